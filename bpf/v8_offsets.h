@@ -1,0 +1,61 @@
+/*
+ * What the stack walk must know of one V8 build. User space derives it (symbols/v8/layout.h), and
+ * the kernel side finds it beside each thread's state, so one program serves several versions.
+ * Offsets are bytes from an object's untagged address.
+ */
+#pragma once
+
+#include <linux/types.h>
+
+struct v8_offsets {
+	/* In the Isolate. */
+	__u32 c_entry_fp;
+	__u32 fast_call_fp;
+	__u32 fast_call_pc;
+	__u32 js_entry_sp;
+	__u32 vm_state; /* 0: unknown */
+
+	/* In heap objects. */
+	__u16 function_shared;
+	__u16 shared_script;
+	__u16 shared_literal_id;
+	__u16 script_id;
+	__u16 debug_info_script; /* a DebugInfo may stand where the Script is expected */
+	__u16 bytecode_data;
+	__u16 regexp_source;
+	__u16 regexp_data_source;
+
+	/* Instance types; 0 where this build has no such type. */
+	__u16 first_function_type;
+	__u16 last_function_type;
+	__u16 script_type;
+	__u16 debug_info_type;
+	__u16 bytecode_array_type;
+	__u16 regexp_type;
+	__u16 regexp_data_type;
+
+	/* Frame types, as v8dbg_frametype_* gives them. */
+	__u16 entry_frame;
+	__u16 construct_entry_frame;
+	__u16 builtin_exit_frame;
+};
+
+#define V8_STATE_GC 1
+#define V8_STATE_ATOMICS_WAIT 7
+#define V8_STATE_UNKNOWN 0xffff
+
+/* What identifies a JavaScript frame after the GC has moved everything. */
+struct js_frame_ids {
+	__u64 shared; /* the tagged SharedFunctionInfo at the time: only a hint later */
+	__s32 script_id; /* -1: a builtin, which has no script */
+	__s32 literal_id;
+	__s32 bytecode_offset; /* from the first bytecode; -1 unless the frame is interpreted */
+	__u32 padding;
+};
+
+/* The first bytes of a string object, copied while it could not move. */
+#define V8_STRING_COPY_SZ 256
+struct v8_string_copy {
+	__u64 tagged; /* 0: none */
+	__u8 bytes[V8_STRING_COPY_SZ]; /* from its map word on; zeroes where unreadable */
+};

@@ -1,0 +1,25 @@
+#include "core/diag.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+int diag_fail(struct diag *d, int err, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(d->message, sizeof(d->message), format, args);
+	va_end(args);
+	return err;
+}
+
+void warner_say(const struct warner *warner, const char *format, ...)
+{
+	struct diag warning;
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(warning.message, sizeof(warning.message), format, args);
+	va_end(args);
+	warner->warn(warner->context, warning.message);
+}

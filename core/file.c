@@ -1,0 +1,80 @@
+#include "core/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/memory.h"
+
+char *file_read(int fd, size_t max_sz, size_t *sz)
+{
+	size_t capacity = MIN(4 * KIB, max_sz + 1), used = 0;
+	char *text = must_realloc(NULL, capacity + 1, 1);
+	ssize_t got;
+
+	while ((got = TEMP_FAILURE_RETRY(read(fd, text + used, capacity - used))) > 0) {
+		used += (size_t)got;
+		if (used > max_sz)
+			break;
+		if (used == capacity) {
+			capacity = MIN(capacity * 2, max_sz + 1);
+			text = must_realloc(text, capacity + 1, 1);
+		}
+	}
+	if (got) {
+		int err = got < 0 ? errno : EFBIG;
+
+		free(text);
+		errno = err;
+		return NULL;
+	}
+	text[used] = '\0';
+	if (sz)
+		*sz = used;
+	return text;
+}
+
+char *file_read_at(int dir_fd, const char *path, size_t max_sz, size_t *sz)
+{
+	int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return NULL;
+	char *text = file_read(fd, max_sz, sz);
+
+	file_close(fd);
+	return text;
+}
+
+const char *file_field(const char *text, const char *key)
+{
+	size_t key_sz = strlen(key);
+
+	for (const char *line = text; line; line = strchr(line, '\n')) {
+		line += *line == '\n';
+		if (strncmp(line, key, key_sz) != 0)
+			continue;
+		size_t blanks = strspn(line + key_sz, " \t");
+
+		if (blanks)
+			return line + key_sz + blanks;
+	}
+	return NULL;
+}
+
+uint64_t file_number(const char *text, const char *key)
+{
+	const char *field = file_field(text, key);
+
+	return field ? strtoull(field, NULL, 10) : 0;
+}
+
+void file_close(int fd)
+{
+	int err = errno;
+
+	if (fd >= 0)
+		close(fd);
+	errno = err;
+}

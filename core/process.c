@@ -1,0 +1,215 @@
+#include "core/process.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/pidfd.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "core/clock.h"
+#include "core/file.h"
+
+struct process {
+	pid_t pid, own_pid;
+	uint64_t start_ticks;
+	int proc_fd, pid_fd;
+};
+
+/* Field numbers of proc(5). */
+enum stat_field {
+	STAT_PARENT = 4,
+	STAT_MINOR_FAULTS = 10,
+	STAT_MAJOR_FAULTS = 12,
+	STAT_USER_TIME = 14,
+	STAT_SYSTEM_TIME = 15,
+	STAT_THREADS = 20,
+	STAT_START_TIME = 22,
+	STAT_RSS = 24,
+	STAT_STACK_START = 28,
+};
+
+bool task_stat_read(int dir_fd, const char *path, struct task_stat *out)
+{
+	char *text = file_read_at(dir_fd, path, 4 * KIB, NULL);
+	/* The name may hold anything, parentheses too. */
+	char *open = text ? strchr(text, '(') : NULL, *close = text ? strrchr(text, ')') : NULL;
+	uint64_t fields[STAT_STACK_START + 1], tick_ns = NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
+
+	if (!open || !close || close < open || strlen(close) < 4) {
+		free(text);
+		return false;
+	}
+	char *cursor = close + 3;
+
+	for (size_t i = STAT_PARENT; i < ARRAY_SIZE(fields); i++)
+		fields[i] = strtoull(cursor, &cursor, 10);
+	*out = (struct task_stat){
+		.state = close[2],
+		.parent = (pid_t)fields[STAT_PARENT],
+		.minor_faults = fields[STAT_MINOR_FAULTS],
+		.major_faults = fields[STAT_MAJOR_FAULTS],
+		.user_ns = fields[STAT_USER_TIME] * tick_ns,
+		.system_ns = fields[STAT_SYSTEM_TIME] * tick_ns,
+		.thread_cnt = fields[STAT_THREADS],
+		.start_ticks = fields[STAT_START_TIME],
+		.rss_bytes = fields[STAT_RSS] * (uint64_t)getpagesize(),
+		.stack_start = fields[STAT_STACK_START],
+	};
+	snprintf(out->name, sizeof(out->name), "%.*s", (int)(close - open - 1), open + 1);
+	free(text);
+	return true;
+}
+
+/* NSpid lists the pid in each namespace, the innermost last. */
+static pid_t innermost_pid(const char *status, pid_t pid)
+{
+	const char *field = file_field(status, "NSpid:");
+	char *rest;
+
+	while (field && *field != '\n' && *field) {
+		pid = (pid_t)strtol(field, &rest, 10);
+		field = rest == field ? NULL : rest;
+	}
+	return pid;
+}
+
+static int no_such_process(pid_t pid, struct diag *d)
+{
+	return diag_fail(d, -ESRCH,
+			 "no process has pid %d; `loopscope ps` lists the Node.js processes", pid);
+}
+
+static int identify(struct process *process, struct diag *d)
+{
+	pid_t pid = process->pid;
+	char *status = file_read_at(process->proc_fd, "status", MIB, NULL);
+	pid_t leader = (pid_t)file_number(status, "Tgid:");
+	struct task_stat stat;
+
+	process->own_pid = innermost_pid(status, pid);
+	free(status);
+	if (!leader || !task_stat_read(process->proc_fd, "stat", &stat))
+		return no_such_process(pid, d);
+	if (leader != pid)
+		return diag_fail(d, -EINVAL, "%d is a thread of process %d; give %d instead", pid,
+				 leader, leader);
+	if (stat.state == 'Z')
+		return diag_fail(d, -ESRCH,
+				 "process %d has already exited (it is a zombie); "
+				 "`loopscope ps` lists the running Node.js processes",
+				 pid);
+	process->start_ticks = stat.start_ticks;
+	process->pid_fd = pidfd_open(pid, 0);
+	if (process->pid_fd >= 0)
+		return 0;
+	if (errno == ESRCH)
+		return no_such_process(pid, d);
+	return diag_fail(d, -errno,
+			 "cannot get a handle on process %d: pidfd_open: %s; "
+			 "loopscope needs Linux 5.8 or later, and a seccomp profile that allows it",
+			 pid, strerror(errno));
+}
+
+int process_open(pid_t pid, struct process **out, struct diag *d)
+{
+	struct process *process = must_calloc(1, sizeof(*process));
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d", pid);
+	process->pid = pid;
+	process->pid_fd = -1;
+	process->proc_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	int err = process->proc_fd < 0 ? no_such_process(pid, d) : identify(process, d);
+
+	if (err)
+		process_free(process);
+	else
+		*out = process;
+	return err;
+}
+
+void process_free(struct process *process)
+{
+	if (!process)
+		return;
+	file_close(process->pid_fd);
+	file_close(process->proc_fd);
+	free(process);
+}
+
+pid_t process_pid(const struct process *process)
+{
+	return process->pid;
+}
+
+pid_t process_own_pid(const struct process *process)
+{
+	return process->own_pid;
+}
+
+uint64_t process_start_ticks(const struct process *process)
+{
+	return process->start_ticks;
+}
+
+bool process_alive(const struct process *process)
+{
+	struct pollfd exit = { .fd = process->pid_fd, .events = POLLIN };
+
+	return poll(&exit, 1, 0) <= 0;
+}
+
+int process_exit_fd(const struct process *process)
+{
+	return process->pid_fd;
+}
+
+int process_proc_fd(const struct process *process)
+{
+	return process->proc_fd;
+}
+
+/* Unlike /proc/PID/mem, this respects protections and never touches a device's mapping. */
+size_t process_read_some(const struct process *process, uint64_t address, void *out, size_t sz)
+{
+	struct iovec local = { out, sz }, remote = { (void *)(uintptr_t)address, sz };
+	ssize_t got = process_vm_readv(process->pid, &local, 1, &remote, 1, 0);
+
+	return got < 0 ? 0 : (size_t)got;
+}
+
+bool process_read(const struct process *process, uint64_t address, void *out, size_t sz)
+{
+	errno = EFAULT;
+	return process_read_some(process, address, out, sz) == sz;
+}
+
+uint64_t process_read_word(const struct process *process, uint64_t address)
+{
+	uint64_t word;
+
+	return process_read(process, address, &word, sizeof(word)) ? word : 0;
+}
+
+void process_threads(const struct process *process, pid_list *out)
+{
+	int fd = openat(process->proc_fd, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *tasks = fd < 0 ? NULL : fdopendir(fd);
+
+	if (!tasks) {
+		file_close(fd);
+		return;
+	}
+	for (struct dirent *entry; (entry = readdir(tasks));) {
+		pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		if (tid > 0)
+			*array_push(out) = tid;
+	}
+	closedir(tasks);
+}

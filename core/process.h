@@ -1,0 +1,56 @@
+/* A handle on one process: its identity, memory, mappings and files. It only ever reads. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "core/diag.h"
+#include "core/memory.h"
+
+struct process;
+
+/* Fails for a missing pid, a thread id or a zombie. Rights are not checked here. */
+int process_open(pid_t pid, struct process **out, struct diag *d);
+void process_free(struct process *process); /* accepts NULL */
+
+/* As loopscope's pid namespace sees it. */
+pid_t process_pid(const struct process *process);
+/* As the process sees itself, which is how it names its perf map. */
+pid_t process_own_pid(const struct process *process);
+/* Clock ticks after boot: with the pid, it identifies the process. */
+uint64_t process_start_ticks(const struct process *process);
+/* False once it has exited, even if the pid has been reused. */
+bool process_alive(const struct process *process);
+/* Becomes readable when it exits. Borrowed. */
+int process_exit_fd(const struct process *process);
+/* Its /proc/PID directory, for file_read_at() and openat(). Borrowed. */
+int process_proc_fd(const struct process *process);
+
+/* All `sz` bytes, or false with errno set. */
+bool process_read(const struct process *process, uint64_t address, void *out, size_t sz);
+/* As many of the first `sz` bytes as are mapped. */
+size_t process_read_some(const struct process *process, uint64_t address, void *out, size_t sz);
+/* 0 where it cannot be read. */
+uint64_t process_read_word(const struct process *process, uint64_t address);
+
+/* The fields of /proc/PID/stat or /proc/PID/task/TID/stat that loopscope uses. */
+struct task_stat {
+	char name[64];
+	char state;
+	pid_t parent;
+	uint64_t minor_faults, major_faults;
+	uint64_t user_ns, system_ns;
+	uint64_t thread_cnt;
+	uint64_t start_ticks;
+	uint64_t rss_bytes;
+	uint64_t stack_start;
+};
+
+/* `path` is relative to `dir_fd`. */
+bool task_stat_read(int dir_fd, const char *path, struct task_stat *out);
+
+typedef ARRAY_OF(pid_t) pid_list;
+
+/* Appends the ids of its threads. */
+void process_threads(const struct process *process, pid_list *out);

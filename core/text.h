@@ -1,0 +1,31 @@
+/* Small string helpers, and the one place where the target's bytes become text. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <string.h>
+
+static inline bool text_starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* Either may be NULL, which equals nothing. */
+static inline bool text_equals(const char *a, const char *b)
+{
+	return a && b && strcmp(a, b) == 0;
+}
+
+/* What follows the last slash. */
+static inline const char *text_basename(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+/*
+ * Copies `text` as valid UTF-8, with U+FFFD for each bad sequence, cut at a character to fit
+ * `out_sz`. Control characters stay: each renderer escapes what its format needs.
+ */
+void text_copy_valid(char *out, size_t out_sz, const char *text);

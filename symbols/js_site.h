@@ -1,0 +1,25 @@
+/* A place in JavaScript, as V8's memory, a perf map or a source map tells it. */
+#pragma once
+
+#include "core/frame.h"
+
+/* The longest source_text, in characters. */
+#define JS_SITE_TEXT_MAX 160
+
+enum js_site_kind {
+	JS_SITE_SCRIPT,
+	JS_SITE_BUILTIN, /* a function with no script: only the name is set */
+	JS_SITE_REGEX, /* compiled regex code: the name is its pattern, where that is known */
+};
+
+/* Strings are borrowed from the source that filled them in, until its next call. */
+struct js_site {
+	enum js_site_kind kind;
+	const char *name; /* "" for an anonymous function */
+	const char *url; /* as V8 has it: a path, file://..., node:..., or "" */
+	int32_t script_id; /* within its isolate; -1 if unknown */
+	struct position at; /* line 0 where it cannot be trusted; columns count UTF-16 units */
+	struct position defined_at;
+	const char *source_text; /* NULL if unknown */
+	bool is_constructor;
+};

@@ -1,0 +1,39 @@
+/* Unwinds native frames from copied registers and stack bytes, after the thread has moved on. */
+#pragma once
+
+#include "bpf/registers.h"
+#include "symbols/modules.h"
+
+struct stack_window {
+	uint64_t address;
+	const uint8_t *bytes;
+	size_t sz;
+};
+
+struct unwind_input {
+	struct cpu_registers registers; /* only ip and sp are certain; 0 stands for unknown */
+	struct stack_window inner; /* from the stack pointer, or a little below it, upwards */
+	struct stack_window outer; /* ends just above stop_fp; empty if `inner` reaches that far */
+	uint64_t stop_fp; /* the frame of the JavaScript caller or its exit frame; 0 if none */
+};
+
+struct native_frame {
+	uint64_t
+		pc; /* a return address in all but the first frame; 0 marks frames that were lost */
+	uint64_t sp; /* the lowest stack address that belongs to it */
+};
+
+struct unwinder;
+
+/* `modules` must outlive the result. */
+struct unwinder *unwinder_new(struct modules *modules);
+void unwinder_free(struct unwinder *unwinder); /* accepts NULL */
+
+/*
+ * Fills `out`, innermost first, from the frame at ip up to and including the one whose frame
+ * pointer is stop_fp, or as far as the bytes reach. Generated code is crossed by its frame pointer.
+ * Where unwinding breaks off, it resumes at a chain of frame pointers that leads to stop_fp. With
+ * more frames than `max`, both ends are kept.
+ */
+size_t unwinder_run(struct unwinder *unwinder, const struct unwind_input *input,
+		    struct native_frame *out, size_t max);

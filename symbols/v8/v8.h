@@ -1,0 +1,58 @@
+/* Names JavaScript frames from the memory of a running V8, without stopping it. */
+#pragma once
+
+#include "bpf/v8_offsets.h"
+#include "symbols/js_site.h"
+#include "symbols/modules.h"
+
+/* What is known of one V8 binary. */
+struct v8_layout;
+
+/* Fails, saying why, for a V8 whose frames cannot be read at all. */
+int v8_layout_derive(const struct module *v8_module, struct v8_layout **out, struct diag *d);
+void v8_layout_free(struct v8_layout *layout); /* accepts NULL */
+
+/* The Isolate of the thread whose stack spans these addresses; 0 if it has none, or none yet. */
+uint64_t v8_find_isolate(const struct process *process, uint64_t stack_low, uint64_t stack_top);
+
+/* Reads one Isolate, and caches what it has read, within a bound. */
+struct v8_reader;
+
+/*
+ * Checks the layout against the live Isolate. A feature whose check fails is switched off, with a
+ * warning. Fails if not even names can be read: with -EAGAIN if the Isolate may just be too young.
+ * All arguments must outlive the result.
+ */
+int v8_reader_open(const struct v8_layout *layout, const struct process *process, uint64_t isolate,
+		   const struct warner *warner, struct v8_reader **out, struct diag *d);
+void v8_reader_free(struct v8_reader *reader); /* accepts NULL */
+const struct v8_offsets *v8_reader_offsets(const struct v8_reader *reader);
+
+/* Call before each batch of stacks: code that was cached may have been replaced since. */
+void v8_reader_begin_batch(struct v8_reader *reader);
+
+struct v8_frame {
+	const struct js_frame_ids
+		*ids; /* NULL if there is only a pc, as in a prologue or a regex */
+	uint64_t pc; /* in generated code; 0 if it is in a binary, as the interpreter is */
+	bool is_return_address;
+};
+
+#define V8_INLINE_MAX 32
+
+/*
+ * Names one physical frame: the functions inlined into it, innermost first, then its own. Where
+ * the code at pc is not the frame's function's, the line is dropped. Returns the number of sites;
+ * 0 if the frame cannot be named.
+ */
+size_t v8_reader_name(struct v8_reader *reader, const struct v8_frame *frame,
+		      struct js_site out[V8_INLINE_MAX]);
+/* Is `pc` in compiled code of this very function? */
+bool v8_reader_code_belongs_to(struct v8_reader *reader, uint64_t pc,
+			       const struct js_frame_ids *ids);
+
+/* Decodes a string to UTF-8, cut to fit. False if it is no string. */
+bool v8_reader_string(struct v8_reader *reader, const struct v8_string_copy *copy, char *out,
+		      size_t out_sz);
+/* A script's sourceMappingURL, which the caller frees; NULL if it has none. */
+char *v8_reader_map_url(struct v8_reader *reader, int32_t script_id);
