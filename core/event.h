@@ -1,0 +1,239 @@
+/*
+ * What every engine produces, and all that analysis reads. Times are on the common clock. The
+ * events of one thread come in time order. Frames live as long as their catalog; every other
+ * pointer is borrowed for the call, and every string is valid UTF-8.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "core/frame.h"
+#include "core/histogram.h"
+
+enum loop_role {
+	LOOP_MAIN,
+	LOOP_WORKER,
+};
+
+/* What a system call is for. Engines translate numbers, so analysis knows no architecture. */
+enum call_purpose {
+	CALL_NONE,
+	CALL_OTHER,
+	CALL_FILE, /* opening, syncing, metadata, directories */
+	CALL_READ,
+	CALL_WRITE,
+	CALL_POLL,
+	CALL_FUTEX,
+	CALL_FILE_LOCK,
+	CALL_SLEEP,
+	CALL_FORK,
+	CALL_AWAIT_CHILD,
+};
+
+enum descriptor_kind {
+	DESCRIPTOR_UNKNOWN,
+	DESCRIPTOR_FILE,
+	DESCRIPTOR_PIPE,
+	DESCRIPTOR_SOCKET,
+	DESCRIPTOR_TERMINAL,
+	DESCRIPTOR_DEVICE,
+};
+
+struct system_call {
+	enum call_purpose purpose;
+	const char *name; /* NULL if unknown */
+	int fd; /* -1 if it takes none */
+	enum descriptor_kind descriptor;
+	const char *path; /* NULL if unknown */
+	uint64_t bytes; /* asked for by a read or write */
+};
+
+/* What a thread was doing at one moment. */
+struct activity {
+	struct stack stack; /* may be empty */
+	struct system_call call;
+	bool in_gc; /* by V8's own state */
+	bool in_atomics_wait;
+	const char *regex; /* a pattern found near the top of the stack; it may not be running */
+	/*
+	 * Fingerprints that stay the same while one callback, or one drain of the tick queue, runs.
+	 * JOB_NONE between callbacks, and JOB_UNKNOWN where the engine cannot tell.
+	 */
+	uint32_t job, drain;
+};
+
+#define JOB_UNKNOWN 0
+#define JOB_NONE 1
+
+struct run_event {
+	const char *engine;
+	uint64_t wall_ns; /* the wall clock at the event's time */
+	uint64_t threshold_ns;
+	uint64_t resolution_ns; /* of a stall's start and end; 0: exact */
+	const char *limits; /* what this engine cannot see; NULL if nothing */
+};
+
+struct process_event {
+	const char *node_version; /* NULL if unknown */
+	const char *title;
+};
+
+struct loop_event {
+	enum loop_role role;
+	bool exact_gc; /* GC events will come; else pauses can only be estimated from samples */
+};
+
+struct sample_event {
+	uint64_t turn; /* a number for each turn of this loop; 0 inside the poll */
+	uint64_t cpu_ns; /* the time on CPU that it stands for */
+	uint64_t turn_cpu_ns; /* the part of that which lies in this turn */
+	struct activity activity;
+};
+
+enum wait_reason {
+	WAIT_SLEEP,
+	WAIT_PAGE_FAULT,
+	WAIT_RUN_QUEUE,
+	WAIT_THROTTLED,
+	WAIT_STOPPED_BY_SIGNAL,
+	WAIT_STOPPED_BY_DEBUGGER,
+	WAIT_FROZEN,
+};
+
+/* Time off CPU within a turn, up to the event's time. A long wait comes in parts as it goes on. */
+struct wait_event {
+	uint64_t turn;
+	uint64_t duration_ns;
+	enum wait_reason reason;
+	const char *held_by; /* who had the CPU, for WAIT_RUN_QUEUE; NULL if unknown */
+	struct activity activity;
+};
+
+enum stall_state {
+	STALL_ONGOING, /* sent again as it goes on */
+	STALL_ENDED,
+	STALL_ENDED_BY_EXIT,
+};
+
+/* A turn that has lasted the threshold or longer, up to the event's time. */
+struct stall_event {
+	uint64_t turn;
+	uint64_t start_ns;
+	enum stall_state state;
+	bool started_before_attach; /* it is at least this old */
+	uint64_t uncertainty_ns; /* of its length; 0: exact */
+	uint64_t wake_delay_ns;
+	uint64_t short_run_queue_ns, short_sleep_ns; /* waits too short for events of their own */
+	uint64_t major_faults;
+	uint64_t lost_events;
+};
+
+/* A woken loop that had to wait the threshold or longer for a CPU, up to the event's time. */
+struct wake_delay_event {
+	uint64_t duration_ns;
+	uint64_t throttled_ns; /* the part spent held back by a quota */
+	const char *held_by;
+};
+
+/* A program that this thread's child, or a descendant, has begun to run. */
+struct child_event {
+	const char *program;
+};
+
+enum gc_kind {
+	GC_UNKNOWN,
+	GC_SCAVENGE,
+	GC_MARK_COMPACT,
+};
+
+/* A pause that ended at the event's time. */
+struct gc_event {
+	uint64_t turn;
+	uint64_t duration_ns;
+	enum gc_kind kind;
+};
+
+/* The turns since the last such event. */
+struct interval_event {
+	uint64_t busy_ns; /* time in turns, the open one included */
+	uint64_t turn_cnt; /* more than `lengths` holds, where turns were only counted */
+	uint64_t longest_ns;
+	const struct histogram *lengths;
+};
+
+/* V8's own counters; 0 where unknown. */
+struct heap_event {
+	uint64_t used_bytes, limit_bytes, allocated_bytes;
+};
+
+enum resource_source {
+	SOURCE_THREAD,
+	SOURCE_PROCESS,
+	SOURCE_CGROUP,
+	SOURCE_HOST,
+};
+
+/* Raw, cumulative readings from one source. What it does not have is 0. */
+struct counter_event {
+	enum resource_source source;
+	const char *name; /* of the cgroup */
+	uint64_t cpu_ns;
+	uint32_t cpu_cnt; /* of the host */
+	uint64_t quota_ns, period_ns;
+	uint64_t throttled_ns, throttled_periods;
+	uint64_t rss_bytes;
+};
+
+enum event_kind {
+	EVENT_RUN, /* the first event */
+	EVENT_PROCESS,
+	EVENT_PROCESS_EXIT,
+	EVENT_LOOP,
+	EVENT_LOOP_END,
+	EVENT_SAMPLE,
+	EVENT_WAIT,
+	EVENT_STALL,
+	EVENT_WAKE_DELAY,
+	EVENT_CHILD,
+	EVENT_GC,
+	EVENT_INTERVAL,
+	EVENT_HEAP,
+	EVENT_COUNTER,
+	EVENT_LOSS,
+	EVENT_WARNING,
+	EVENT_WATERMARK, /* everything up to this time has been sent */
+};
+
+struct event {
+	enum event_kind kind;
+	uint64_t time_ns;
+	pid_t pid, tid; /* 0 where they do not apply */
+	uint64_t process_start_ticks; /* tells apart processes that had the same pid */
+	uint64_t context_id; /* the request or span; 0 for none */
+	union {
+		struct run_event run;
+		struct process_event process;
+		struct loop_event loop;
+		struct sample_event sample;
+		struct wait_event wait;
+		struct stall_event stall;
+		struct wake_delay_event wake_delay;
+		struct child_event child;
+		struct gc_event gc;
+		struct interval_event interval;
+		struct heap_event heap;
+		struct counter_event counter;
+		uint64_t lost_cnt;
+		const char *warning;
+	};
+};
+
+struct event_sink {
+	void (*accept)(void *context, const struct event *event);
+	void *context;
+};
+
+static inline void event_send(const struct event_sink *sink, const struct event *event)
+{
+	sink->accept(sink->context, event);
+}

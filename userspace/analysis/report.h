@@ -1,0 +1,154 @@
+/* The result of an analysis. Renderers read it and decide nothing. */
+#pragma once
+
+#include "core/event.h"
+#include "core/memory.h"
+#include "userspace/analysis/cause.h"
+
+/* Where a stall's time went, each with its JSON key. The parts add up to its length. */
+#define BREAKDOWN_PARTS(X)                \
+	X(PART_JS, "jsMs")                \
+	X(PART_NATIVE, "nativeMs")        \
+	X(PART_GC, "gcMs")                \
+	X(PART_KERNEL, "kernelMs")        \
+	X(PART_IO_WAIT, "ioWaitMs")       \
+	X(PART_LOCK_WAIT, "lockWaitMs")   \
+	X(PART_OTHER_WAIT, "otherWaitMs") \
+	X(PART_RUN_QUEUE, "runQueueMs")   \
+	X(PART_THROTTLED, "throttledMs")  \
+	X(PART_STOPPED, "stoppedMs")      \
+	X(PART_UNATTRIBUTED, "unattributedMs")
+
+enum breakdown_part {
+	BREAKDOWN_PARTS(AS_ENUM) PART_CNT
+};
+
+struct loop_id {
+	pid_t pid, tid;
+	enum loop_role role;
+};
+
+/* What some stretch of time is blamed on. */
+struct verdict {
+	enum cause cause;
+	uint64_t share_ns[CAUSE_CNT]; /* of the time that was observed */
+	const struct frame *culprit; /* NULL if no frame is to blame */
+	struct stack stack; /* the commonest one through the culprit; may be empty */
+	struct evidence evidence;
+};
+
+struct stall {
+	uint64_t id; /* from 1, in the order in which they were noticed */
+	struct loop_id loop;
+	uint64_t start_ns, duration_ns, wake_delay_ns;
+	uint64_t uncertainty_ns; /* of its length; 0: exact */
+	bool ongoing, started_before_attach, ended_by_exit;
+	uint64_t sample_cnt, lost_events;
+	uint64_t breakdown_ns[PART_CNT];
+	struct verdict verdict;
+};
+
+struct wake_delay {
+	struct loop_id loop;
+	uint64_t start_ns, duration_ns;
+	struct verdict verdict;
+};
+
+enum severity {
+	SEVERITY_LOW,
+	SEVERITY_MEDIUM,
+	SEVERITY_HIGH
+};
+
+/* The stalls and wake delays of one loop that share a cause and a culprit. */
+struct finding {
+	struct loop_id loop;
+	enum severity severity;
+	uint64_t stall_cnt, wake_delay_cnt;
+	uint64_t total_ns, worst_ns;
+	bool ongoing; /* one of them has not ended */
+	bool started_before_attach; /* the worst is at least that long */
+	uint64_t breakdown_ns[PART_CNT]; /* of all of them */
+	struct verdict verdict; /* of the worst, but with the shares of all */
+};
+
+/* A cause that takes much of a loop's time outside stalls. */
+struct advisory {
+	struct loop_id loop;
+	uint64_t total_ns;
+	double percentage; /* of the time for which the loop was watched */
+	double busy_percentage; /* of its time in turns that were no stalls */
+	struct verdict verdict;
+};
+
+struct hot_function {
+	struct loop_id loop;
+	const struct frame *frame; /* at its hottest line */
+	uint64_t self_ns; /* with the native code and system calls that it runs */
+	double percentage; /* of the time for which the loop was watched */
+	struct stack stack; /* a typical one: JavaScript frames only */
+};
+
+struct gc_pause {
+	uint64_t start_ns, duration_ns;
+	enum gc_kind kind;
+};
+
+struct loop_summary {
+	struct loop_id id;
+	uint64_t watched_ns, busy_ns;
+	uint64_t stall_cnt, stalled_ns;
+	uint64_t turn_cnt, turn_p50_ns, turn_p90_ns, turn_p99_ns, turn_max_ns;
+	bool gc_exact; /* else the pauses are estimated from samples, and short ones are missed */
+	uint64_t gc_cnt, gc_total_ns, gc_worst_ns;
+	ARRAY_OF(struct gc_pause) gc_pauses; /* the longest, in time order */
+	uint64_t heap_used_bytes, heap_limit_bytes; /* 0: unknown */
+	bool allocation_known;
+	uint64_t allocated_bytes;
+	double allocation_bytes_per_s;
+};
+
+/* CPU time from one source, over the time between its first and last reading. */
+struct cpu_usage {
+	enum resource_source source;
+	pid_t pid, tid; /* 0 where they do not apply */
+	char *name; /* of the cgroup */
+	uint64_t used_ns;
+	double percent; /* of one CPU; for the host, of all of them */
+	uint32_t cpu_cnt; /* of the host */
+	uint64_t quota_ns, period_ns; /* 0: no quota */
+	uint64_t throttled_ns, throttled_periods;
+};
+
+struct target_summary {
+	pid_t pid;
+	char *node_version; /* NULL if unknown */
+	char *title;
+	bool exited;
+	uint64_t rss_bytes;
+};
+
+struct report {
+	char *engine;
+	char *engine_limits; /* what it cannot see; NULL if nothing */
+	uint64_t resolution_ns; /* 0: stalls are timed exactly */
+	uint64_t threshold_ns;
+	uint64_t start_ns, duration_ns, wall_start_ns;
+	ARRAY_OF(struct target_summary) targets;
+	ARRAY_OF(struct loop_summary) loops;
+	ARRAY_OF(struct stall) stalls; /* the worst, in time order */
+	ARRAY_OF(struct wake_delay) wake_delays; /* likewise */
+	ARRAY_OF(struct finding) findings; /* worst first, workers' last; none: healthy */
+	ARRAY_OF(struct advisory) advisories; /* largest first */
+	ARRAY_OF(struct hot_function) hot_functions; /* hottest first */
+	ARRAY_OF(struct cpu_usage) cpu;
+	ARRAY_OF(char *) warnings;
+	struct {
+		uint64_t stalls, wake_delays, findings, gc_pauses, loops, warnings;
+	} omitted;
+	struct {
+		uint64_t samples, lost_events, js_frames, unnamed_js_frames, cut_stacks;
+	} quality;
+};
+
+void report_free(struct report *report); /* accepts NULL */
