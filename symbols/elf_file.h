@@ -22,6 +22,8 @@ bool elf_file_has_symtab(const struct elf_file *file);
 
 /* A defined symbol, from .dynsym or else .symtab. */
 bool elf_file_find(struct elf_file *file, const char *name, struct elf_symbol *out);
+/* Likewise from .dynsym alone, which takes microseconds even when the symbol is missing. */
+bool elf_file_find_exported(struct elf_file *file, const char *name, struct elf_symbol *out);
 /* Visits the defined symbols whose name starts with `prefix`; a name may come twice. */
 enum elf_tables {
 	ELF_DYNSYM_ONLY,
@@ -44,3 +46,5 @@ struct elf_segment {
 
 /* The loadable segments. Borrowed. */
 const struct elf_segment *elf_file_segments(const struct elf_file *file, size_t *cnt);
+/* The link-time address of .eh_frame_hdr; 0 if there is none. */
+uint64_t elf_file_eh_frame_hdr(const struct elf_file *file);

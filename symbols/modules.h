@@ -35,6 +35,13 @@ const struct module *modules_defining(struct modules *modules, const char *symbo
 const struct module *modules_at(struct modules *modules, uint64_t pc, uint64_t *address);
 
 /*
+ * Might code be mapped at `pc`, generated or not? Goes by the mappings as last read, so it suits
+ * words that may be no addresses at all. For a module's code, also gives what modules_at() would.
+ */
+bool modules_known_code(struct modules *modules, uint64_t pc, const struct module **module,
+			uint64_t *address);
+
+/*
  * The demangled name of the function at a link-time address, without parameters, template
  * arguments or a compiler's suffix (".cold", ".isra.0"). False if no symbol covers it.
  */
