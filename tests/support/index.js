@@ -7,6 +7,7 @@
 'use strict';
 
 module.exports = {
+  ...require('./cgroup'),
   ...require('./child'),
   ...require('./loopscope'),
   ...require('./nodes'),

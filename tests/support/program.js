@@ -8,6 +8,7 @@ const channelFd = process.env.TARGET_CHANNEL_FD && Number(process.env.TARGET_CHA
 // Long enough for the loop to sleep, so that the work has a turn to itself.
 const SETTLE_MS = 10;
 const CALIBRATION_MS = 25;
+const STALL_MS = 250;
 
 let spans = [];
 
@@ -67,12 +68,34 @@ function onGo(scenario, details) {
     // From a later turn, so that the last turn of the work is over when the test hears of it.
     setTimeout(() => send('done', { spans, ...result }), SETTLE_MS);
   });
-  setTimeout(announce, SETTLE_MS, details);
+  // An empty span first, so that compiling this file's functions is no part of a measured turn.
+  timed(() => {}).then(() => setTimeout(announce, SETTLE_MS, details));
 }
 
 /** The commonest program: each "go" runs `work` once, as a timer's callback. */
 function stallOnGo(work, details) {
   onGo(() => timed(work), details);
+}
+
+/** Says "blocking" with the time, for work that the test must act on before it ends. */
+function sayBlocking() {
+  send('blocking', { startMs: nowMs() });
+}
+
+/** Repeats `work` until a deadline. One round should cost far more than a look at the clock. */
+function repeat(work, durationMs = STALL_MS) {
+  const deadlineMs = nowMs() + durationMs;
+  do work();
+  while (nowMs() < deadlineMs);
+}
+
+/** Spends `durationMs` in turns of `turnMs` that repeat `work`, with a short sleep between. */
+async function shortTurns(work, { turnMs = 6, durationMs = 1000 } = {}) {
+  const deadlineMs = nowMs() + durationMs;
+  while (nowMs() < deadlineMs) {
+    repeat(work, turnMs);
+    await new Promise((resolve) => setTimeout(resolve, 1));
+  }
 }
 
 /** This thread's time on a CPU, which other load on the machine does not stretch. */
@@ -88,11 +111,24 @@ function costMs(work, size) {
 }
 
 /** The size at which `work(size)`, whose cost is linear, computes for about `targetMs` here. */
-function calibrate(work, targetMs = 250) {
+function calibrate(work, targetMs = STALL_MS) {
   let size = 1;
   // The second try sees through a one-off cost, such as compiling or loading data.
   while (costMs(work, size) < CALIBRATION_MS || costMs(work, size) < CALIBRATION_MS) size *= 2;
   return Math.ceil((size * targetMs) / Math.min(costMs(work, size), costMs(work, size)));
 }
 
-module.exports = { announce, beginSpan, calibrate, cpuMs, nowMs, onGo, send, stallOnGo, timed };
+module.exports = {
+  announce,
+  beginSpan,
+  calibrate,
+  cpuMs,
+  nowMs,
+  onGo,
+  repeat,
+  sayBlocking,
+  send,
+  shortTurns,
+  stallOnGo,
+  timed,
+};
