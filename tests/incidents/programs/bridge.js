@@ -1,0 +1,12 @@
+// Waits for an answer in shared memory that never comes.
+'use strict';
+
+const { stallOnGo } = require('../../support/program');
+
+const mailbox = new Int32Array(new SharedArrayBuffer(4));
+
+function askWorker() {
+  return Atomics.wait(mailbox, 0, 0, 250); // guilty
+}
+
+stallOnGo(askWorker);

@@ -1,0 +1,93 @@
+// Plays one incident under loopscope.
+//
+// An incident's stage may have these hooks, each of which is given the scene:
+//   beforeStart   may change scene.script, and scene.options (those of startTarget)
+//   beforeAttach  scene.target is ready
+//   during        loopscope is attached; gives what was measured. By default the program runs once
+// and `exitStatus`, where loopscope is to end by itself. The scene also has `dir`, the target's own
+// working directory, and `defer`, which takes clean-up to be run in reverse order.
+'use strict';
+
+const fs = require('node:fs');
+
+const { majorOf, startLoopscope, startTarget, unlessGone } = require('../support');
+const { judge, longest } = require('./judge');
+const { programPath } = require('./stages');
+
+// On a disk, where /tmp may be in memory: some incidents need real I/O.
+const SCRATCH_PREFIX = '/var/tmp/loopscope-incident-';
+// The priority keeps other load from making each incident cpu-starved. The death signal ends a
+// program that is stuck for good even if the tests are killed.
+const TARGET_WRAPPER = ['setpriv', '--pdeathsig', 'KILL', 'nice', '-n', '-10'];
+const ATTEMPTS = 3;
+const DISTURBED_SHARE = 0.15;
+const DISTURBED_MS = 40;
+const DISTURBED_BY_DESIGN = ['cpu-starved', 'cpu-throttled'];
+
+/** Why an incident cannot run on this version or machine; false if it can. */
+function whyNot(incident, version) {
+  if (majorOf(version) < incident.since) return `its API came with Node ${incident.since}`;
+  return incident.unavailable ?? false;
+}
+
+/** The kernel's own account of how long the main thread has been runnable without a CPU. */
+function runQueueMs(pid) {
+  const schedstat = unlessGone(() => fs.readFileSync(`/proc/${pid}/schedstat`, 'utf8'));
+  return schedstat?.split(' ')[1] / 1e6;
+}
+
+async function watch(scene, stage, { args = [], wrapper }) {
+  const { target, defer } = scene;
+  const loopscope = startLoopscope([target.pid, '--json', '-d', 60, ...args], { wrapper });
+  defer(() => loopscope.kill());
+  const queuedBeforeMs = runQueueMs(target.pid);
+  await loopscope.watching();
+  const measured = await (stage.during ? stage.during(scene) : target.run());
+  if (!stage.exitStatus) await loopscope.interrupt();
+  const report = await loopscope.report(stage.exitStatus);
+  return { report, measured, queuedMs: runQueueMs(target.pid) - queuedBeforeMs || 0 };
+}
+
+async function play(incident, version, loopscopeOptions) {
+  const { program, flags, args, stage = {} } = incident;
+  const dir = fs.mkdtempSync(SCRATCH_PREFIX);
+  const cleanups = [() => fs.rmSync(dir, { recursive: true })];
+  const scene = {
+    dir,
+    script: programPath(`${program}.js`),
+    options: { version, flags, args, cwd: dir, wrapper: TARGET_WRAPPER },
+    defer: (cleanup) => cleanups.unshift(cleanup),
+  };
+  try {
+    await stage.beforeStart?.(scene);
+    scene.target = await startTarget(scene.script, scene.options);
+    scene.defer(() => scene.target.kill());
+    await stage.beforeAttach?.(scene);
+    return await watch(scene, stage, loopscopeOptions);
+  } finally {
+    for (const cleanup of cleanups) await cleanup();
+  }
+}
+
+function wasDisturbed(incident, { measured, queuedMs }) {
+  if (DISTURBED_BY_DESIGN.includes(incident.cause)) return false;
+  const span = longest(measured.spans);
+  return queuedMs > (span ? DISTURBED_SHARE * span.durationMs : DISTURBED_MS);
+}
+
+/**
+ * Gives { checks, attempts, report, measured }; judge.js describes the checks. A run that misses is
+ * repeated only if the kernel says that other load held the target up, which changes the answer.
+ * `args` are added to loopscope's, and `wrapper` is a command to run it under.
+ */
+async function runIncident(incident, version, loopscopeOptions = {}) {
+  for (let attempts = 1; ; attempts++) {
+    const outcome = await play(incident, version, loopscopeOptions);
+    const checks = judge(incident, outcome);
+    if (checks.every(({ ok }) => ok) || attempts === ATTEMPTS || !wasDisturbed(incident, outcome)) {
+      return { checks, attempts, ...outcome };
+    }
+  }
+}
+
+module.exports = { runIncident, whyNot };

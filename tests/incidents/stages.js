@@ -1,0 +1,213 @@
+// What happens around an incident's program: quotas, neighbours, signals, slow readers.
+// Each stage is a set of the hooks that run.js describes.
+'use strict';
+
+const { execFileSync } = require('node:child_process');
+const fs = require('node:fs');
+const path = require('node:path');
+const { setTimeout: sleep } = require('node:timers/promises');
+
+const { Cgroup, Child, startTarget } = require('../support');
+
+const HOLD_MS = 300;
+// Past the second after which a stall that goes on counts as an infinite loop.
+const STUCK_MS = 1300;
+const CTRL_S = '\x13';
+const CTRL_Q = '\x11';
+
+const programPath = (name) => path.join(__dirname, 'programs', name);
+const shellQuote = (word) => `'${String(word).replaceAll("'", "'\\''")}'`;
+
+function startBlocking(target) {
+  target.go();
+  return target.message('blocking');
+}
+
+/** Once the program is in its turn, holds it up with `hold` and lets it go with `release`. */
+async function holdUp(target, { hold, release }) {
+  await startBlocking(target);
+  hold?.();
+  await sleep(HOLD_MS);
+  release();
+  return target.done();
+}
+
+function makeCgroup({ target, defer }, controller, options) {
+  const cgroup = new Cgroup(controller, options);
+  defer(() => cgroup.remove());
+  cgroup.add(target.pid);
+  return cgroup;
+}
+
+async function startNeighbour({ defer }, busyMs) {
+  const neighbour = await startTarget(programPath('neighbour.js'), { args: [busyMs] });
+  defer(() => neighbour.kill());
+  return neighbour;
+}
+
+function pinToOneCpu(...pids) {
+  const cpu = fs.readFileSync('/proc/self/status', 'utf8').match(/^Cpus_allowed_list:\s*(\d+)/m)[1];
+  for (const pid of pids) execFileSync('taskset', ['--pid', '--cpu-list', cpu, String(pid)]);
+}
+
+async function beatBesideNeighbour({ target, neighbour }) {
+  target.go();
+  await target.message('beating');
+  // Halfway to the first beat the loop is asleep, so the neighbour does not cut into a turn.
+  await sleep(20);
+  neighbour.go();
+  return target.done();
+}
+
+const addon = {
+  beforeStart({ dir }) {
+    const flags = ['-O2', '-shared', '-fPIC', '-pthread'];
+    execFileSync('cc', [...flags, '-o', path.join(dir, 'addon.node'), programPath('addon.c')]);
+  },
+};
+
+const bundled = {
+  beforeStart(scene) {
+    const outfile = path.join(scene.dir, 'bundle.js');
+    const options = { bundle: true, platform: 'node', sourcemap: true, outfile };
+    require('esbuild').buildSync({ entryPoints: [scene.script], ...options });
+    scene.script = outfile;
+  },
+};
+
+const neverEnds = {
+  async during({ target }) {
+    const { startMs } = await startBlocking(target);
+    await sleep(STUCK_MS);
+    return { spans: [{ startMs, durationMs: STUCK_MS }], open: true };
+  },
+};
+
+const stuckBeforeAttach = {
+  beforeAttach: ({ target }) => startBlocking(target),
+  during: () => sleep(STUCK_MS, { spans: [] }),
+};
+
+const stuckAtBoot = { during: stuckBeforeAttach.during };
+
+const slowBoot = {
+  async during({ target, dir }) {
+    await sleep(HOLD_MS);
+    fs.writeFileSync(path.join(dir, 'configured'), '');
+    await target.message('ready');
+    return { spans: [] };
+  },
+};
+
+const dies = {
+  exitStatus: 2,
+  beforeStart({ options }) {
+    options.wrapper = ['prlimit', '--core=0', ...options.wrapper];
+  },
+  async during({ target }) {
+    const { startMs } = await startBlocking(target);
+    await target.wait();
+    return { spans: [{ startMs, durationMs: HOLD_MS }], open: true };
+  },
+};
+
+const slowReader = {
+  beforeStart({ dir, options, defer }) {
+    execFileSync('mkfifo', ['log.fifo'], { cwd: dir });
+    const pipe = fs.openSync(path.join(dir, 'log.fifo'), 'r+');
+    defer(() => fs.closeSync(pipe));
+    Object.assign(options, { sideChannel: true, stdio: ['pipe', pipe, 'pipe', 'pipe'] });
+  },
+  during({ target, dir, defer }) {
+    return holdUp(target, {
+      release() {
+        const reader = new Child(['cat', 'log.fifo'], { cwd: dir, stdio: 'ignore' });
+        defer(() => reader.kill());
+      },
+    });
+  },
+};
+
+const pausedTerminal = {
+  beforeStart({ options }) {
+    const outer = options.wrapper;
+    const command = (argv) => `exec ${argv.map(shellQuote).join(' ')}`;
+    options.wrapper = (argv) => [...outer, 'script', '--quiet', '-c', command(argv), '/dev/null'];
+    Object.assign(options, { sideChannel: true, env: { SHELL: '/bin/sh' } });
+  },
+  beforeAttach: ({ target }) => target.process.stdin.write(CTRL_S),
+  during: ({ target }) => holdUp(target, { release: () => target.process.stdin.write(CTRL_Q) }),
+};
+
+const stoppedBySignal = {
+  during: ({ target }) =>
+    holdUp(target, {
+      hold: () => process.kill(target.pid, 'SIGSTOP'),
+      release: () => process.kill(target.pid, 'SIGCONT'),
+    }),
+};
+
+const frozen = (options) => ({
+  beforeAttach(scene) {
+    scene.cgroup = makeCgroup(scene, 'freezer', options);
+  },
+  during: ({ target, cgroup }) =>
+    holdUp(target, { hold: () => cgroup.setFrozen(true), release: () => cgroup.setFrozen(false) }),
+});
+
+const quota = ({ quotaMs, periodMs }) => ({
+  beforeAttach: (scene) => makeCgroup(scene, 'cpu').setQuota(quotaMs, periodMs),
+});
+
+/** A neighbour in the same cgroup uses up the quota while the loop sleeps. */
+const sharedQuota = ({ quotaMs, periodMs }) => ({
+  async beforeAttach(scene) {
+    scene.neighbour = await startNeighbour(scene, 700);
+    const cgroup = makeCgroup(scene, 'cpu');
+    cgroup.add(scene.neighbour.pid);
+    cgroup.setQuota(quotaMs, periodMs);
+  },
+  during: beatBesideNeighbour,
+});
+
+/** A neighbour of a higher priority takes most of the loop's CPU during a turn. */
+const busyNeighbour = {
+  async beforeAttach(scene) {
+    scene.neighbour = await startNeighbour(scene, 600);
+    pinToOneCpu(scene.target.pid, scene.neighbour.pid);
+    execFileSync('renice', ['-18', '-p', String(scene.neighbour.pid)]);
+  },
+  async during({ target, neighbour }) {
+    await startBlocking(neighbour);
+    return target.run();
+  },
+};
+
+/** The fair scheduler soon runs a task that wakes, so only a real-time neighbour delays it long. */
+const realTimeNeighbour = {
+  async beforeAttach(scene) {
+    scene.neighbour = await startNeighbour(scene, HOLD_MS);
+    pinToOneCpu(scene.target.pid, scene.neighbour.pid);
+    execFileSync('chrt', ['--fifo', '--pid', '1', String(scene.neighbour.pid)]);
+  },
+  during: beatBesideNeighbour,
+};
+
+module.exports = {
+  addon,
+  bundled,
+  busyNeighbour,
+  dies,
+  frozen,
+  neverEnds,
+  pausedTerminal,
+  programPath,
+  quota,
+  realTimeNeighbour,
+  sharedQuota,
+  slowBoot,
+  slowReader,
+  stoppedBySignal,
+  stuckAtBoot,
+  stuckBeforeAttach,
+};
