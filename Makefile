@@ -3,7 +3,10 @@ BUILD ?= build
 
 CLANG ?= clang
 BPFTOOL ?= $(firstword $(wildcard /usr/sbin/bpftool) bpftool)
+NODE ?= node
 CFLAGS ?= -O2 -g
+SANITIZE ?= -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+JOBS ?= $(shell nproc)
 
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wmissing-prototypes
 PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -DLOOPSCOPE_VERSION='"$(VERSION)"' -I. -isystem $(BUILD)/gen
@@ -17,7 +20,18 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 ARCHIVE := $(BUILD)/libloopscope.a
 SKELETON := $(BUILD)/gen/loopscope.skel.h
 
-.PHONY: all clean
+UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
+UNIT_SUPPORT := $(wildcard tests/unit/support/*.c)
+UNIT_NAMES := $(or $(ARGS),$(UNIT_SOURCES:tests/unit/%_test.c=%))
+UNIT_TIMEOUT_S := 120
+E2E_TESTS := $(if $(filter %.js,$(ARGS)),,$(sort $(wildcard tests/e2e/*.test.js)))
+
+C_FILES = $(sort $(shell find bpf core symbols userspace tests -name '*.[ch]'))
+SHELL_FILES = .ci/run $(wildcard scripts/*) $(shell find tests -name '*.sh')
+NPM_BIN := node_modules/.bin
+
+.PHONY: all clean test unit run-unit e2e accuracy bench
+.PHONY: lint lint-format lint-c lint-js lint-types lint-shell
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/loopscope
@@ -29,7 +43,9 @@ $(ARCHIVE): $(OBJECTS)
 	rm -f $@
 	$(AR) rcs $@ $^
 
-$(BUILD)/obj/%.o: %.c | $(SKELETON)
+$(filter $(BUILD)/obj/userspace/capture/%,$(OBJECTS)): | $(SKELETON)
+
+$(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_FLAGS) $(WARNINGS) $(HARDENING) $(CFLAGS) -MD -MP -c -o $@ $<
 
@@ -44,4 +60,55 @@ $(SKELETON): $(BUILD)/gen/loopscope.bpf.o
 clean:
 	rm -rf $(BUILD)
 
--include $(OBJECTS:.o=.d) $(BUILD)/obj/$(MAIN:.c=.d)
+# One after the other even under -j: the end-to-end tests measure time.
+test:
+	$(MAKE) unit ARGS=
+	$(MAKE) e2e
+
+# Fortified calls would bypass the sanitizers' checks.
+unit:
+	$(MAKE) -j$(JOBS) run-unit $(if $(SANITIZE),BUILD=$(BUILD)/sanitized HARDENING= CFLAGS='-O1 -g $(SANITIZE)')
+
+run-unit: $(UNIT_NAMES:%=$(BUILD)/unit/%_test)
+	@failed=; \
+	for program in $^; do timeout $(UNIT_TIMEOUT_S) $$program || failed="$$failed $$program"; done; \
+	[ -z "$$failed" ] || { echo "Failed:$$failed" >&2; exit 1; }
+
+$(UNIT_SOURCES:tests/%.c=$(BUILD)/%): $(BUILD)/%: $(BUILD)/obj/tests/%.o $(UNIT_SUPPORT:%.c=$(BUILD)/obj/%.o) $(ARCHIVE)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) -lcmocka
+
+e2e accuracy bench: export LOOPSCOPE := $(abspath $(BUILD)/loopscope)
+
+e2e: all
+	$(NODE) --test --test-concurrency=1 --test-reporter=spec $(ARGS) $(E2E_TESTS)
+
+accuracy: all
+	$(NODE) tests/accuracy/run.js $(ARGS)
+
+bench: all
+	@$(NODE) tests/bench/run.js $(ARGS)
+
+lint: lint-format lint-c lint-js lint-types lint-shell
+
+lint-format:
+	@clang-format --dry-run --Werror $(C_FILES)
+
+# Headers are checked through the files that include them.
+TIDY_FILES = $(filter %.c,$(or $(ARGS),$(C_FILES)))
+tidy = printf '%s\n' $(1) | xargs -r -P $(JOBS) -I {} clang-tidy --quiet {} -- -fno-caret-diagnostics $(2)
+
+lint-c: $(SKELETON)
+	@$(call tidy,$(filter bpf/%,$(TIDY_FILES)),$(BPF_FLAGS))
+	@$(call tidy,$(filter-out bpf/%,$(TIDY_FILES)),$(PROJECT_FLAGS))
+
+lint-js:
+	$(NPM_BIN)/eslint --max-warnings 0 .
+
+lint-types:
+	$(NPM_BIN)/tsc --project jsconfig.json
+
+lint-shell:
+	shellcheck --external-sources --source-path=SCRIPTDIR $(SHELL_FILES)
+
+-include $(patsubst %.c,$(BUILD)/obj/%.d,$(MAIN) $(SOURCES) $(UNIT_SOURCES) $(UNIT_SUPPORT))
