@@ -9,6 +9,7 @@
 #include "core/text.h"
 
 #define FULL_NAME_SZ 32768
+#define HEAD_SZ 512
 
 struct full_name {
 	jmp_buf overflow;
@@ -29,6 +30,31 @@ static void append(const char *piece, size_t piece_sz, void *context)
 		longjmp(name->overflow, 1);
 }
 
+static bool expand_cpp(const char *symbol, struct full_name *name)
+{
+	name->sz = 0;
+	/* The limit refuses any symbol over 1024 bytes, and V8's compiler has many. */
+	return cplus_demangle_v3_callback(symbol, DMGL_NO_RECURSE_LIMIT, append, name) && name->sz;
+}
+
+/*
+ * libiberty lags behind compilers in template arguments (C++20's constraints, in Node 26). They
+ * start with 'I' and are not wanted anyway, so the name is ended there with 'E'.
+ */
+static bool expand_up_to_template(const char *symbol, struct full_name *name)
+{
+	char head[HEAD_SZ];
+
+	for (size_t sz = strnlen(symbol, sizeof(head) - 1); sz--;) {
+		if (symbol[sz] != 'I')
+			continue;
+		snprintf(head, sizeof(head), "%.*sE", (int)sz, symbol);
+		if (expand_cpp(head, name))
+			return true;
+	}
+	return false;
+}
+
 /* Rust goes first, since its older symbols are also valid C++. */
 static bool expand(const char *symbol, struct full_name *name)
 {
@@ -37,9 +63,7 @@ static bool expand(const char *symbol, struct full_name *name)
 	name->sz = 0;
 	if (rust_demangle_callback(symbol, DMGL_NO_OPTS, append, name))
 		return name->sz;
-	name->sz = 0;
-	/* The limit refuses any symbol over 1024 bytes, and V8's compiler has many. */
-	return cplus_demangle_v3_callback(symbol, DMGL_NO_RECURSE_LIMIT, append, name) && name->sz;
+	return expand_cpp(symbol, name) || expand_up_to_template(symbol, name);
 }
 
 static bool is_word_character(char character)

@@ -12,14 +12,16 @@ struct stack_window {
 
 struct unwind_input {
 	struct cpu_registers registers; /* only ip and sp are certain; 0 stands for unknown */
-	struct stack_window inner; /* from the stack pointer, or a little below it, upwards */
+	/* From the stack pointer upwards; better from 128 bytes below, which OpenSSL's rules read.
+	 */
+	struct stack_window inner;
 	struct stack_window outer; /* ends just above stop_fp; empty if `inner` reaches that far */
 	uint64_t stop_fp; /* the frame of the JavaScript caller or its exit frame; 0 if none */
 };
 
 struct native_frame {
-	uint64_t
-		pc; /* a return address in all but the first frame; 0 marks frames that were lost */
+	/* A return address in all but the first frame; 0 marks frames that were lost. */
+	uint64_t pc;
 	uint64_t sp; /* the lowest stack address that belongs to it */
 };
 
