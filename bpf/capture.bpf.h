@@ -1,0 +1,205 @@
+/*
+ * Captures the current thread. Ticks and context switches both run with interrupts off, so one
+ * scratch area a CPU is enough. Each step of a loop is a global function, which the verifier checks
+ * once instead of once a round.
+ */
+#pragma once
+
+#include "bpf/maps.bpf.h"
+#include "bpf/syscalls.h"
+
+static __always_inline int target_read(const struct stack_walk *walk, void *out, __u32 sz,
+				       __u64 address)
+{
+	(void)walk;
+	return (int)bpf_probe_read_user(out, sz, (const void *)address);
+}
+
+#include "bpf/stack_walk.h"
+
+#define PATH_DEPTH_MAX 24
+#define PATH_PART_SZ 128
+
+struct scratch {
+	struct stack_walk walk;
+	struct capture_record record;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct scratch);
+} scratches SEC(".maps");
+
+static __always_inline struct scratch *own_scratch(void)
+{
+	__u32 only = 0;
+
+	return bpf_map_lookup_elem(&scratches, &only);
+}
+
+__noinline int capture_frame(void)
+{
+	struct scratch *scratch = own_scratch();
+
+	return scratch && walk_step(&scratch->walk, &scratch->record.capture);
+}
+
+__noinline int capture_window(int name)
+{
+	struct scratch *scratch = own_scratch();
+
+	if (scratch)
+		copy_stack(&scratch->walk, &scratch->record.capture, name);
+	return 0;
+}
+
+__noinline int capture_regex(int slot)
+{
+	struct scratch *scratch = own_scratch();
+
+	return scratch && find_regex(&scratch->walk, &scratch->record.capture, slot);
+}
+
+/* Goes up one directory, or out of one mount. Returns whether there is more. */
+__noinline int capture_path_part(void)
+{
+	struct scratch *scratch = own_scratch();
+
+	if (!scratch)
+		return 0;
+
+	struct raw_call *call = &scratch->record.capture.call;
+	struct dentry *dentry = (void *)scratch->walk.path_dentry;
+	struct mount *mount = (void *)scratch->walk.path_mount;
+	struct mount *outer = BPF_CORE_READ(mount, mnt_parent);
+	struct fs_struct *fs = BPF_CORE_READ(current_task(), fs);
+	bool at_mount = dentry == BPF_CORE_READ(mount, mnt.mnt_root);
+	__u64 used = call->path_sz;
+
+	PIN(used);
+	if (used > CAPTURE_PATH_SZ - PATH_PART_SZ)
+		return 0;
+	if (dentry == BPF_CORE_READ(fs, root.dentry) || (at_mount && outer == mount)) {
+		call->path[used] = '\0';
+		call->path_sz++;
+		return 0;
+	}
+	if (at_mount) {
+		scratch->walk.path_dentry = (__u64)BPF_CORE_READ(mount, mnt_mountpoint);
+		scratch->walk.path_mount = (__u64)outer;
+		return 1;
+	}
+	scratch->walk.path_dentry = (__u64)BPF_CORE_READ(dentry, d_parent);
+	if (scratch->walk.path_dentry == (__u64)dentry)
+		return 0;
+
+	long sz = bpf_probe_read_kernel_str(call->path + used, PATH_PART_SZ,
+					    BPF_CORE_READ(dentry, d_name.name));
+
+	if (sz <= 0)
+		return 0;
+	call->path_sz += (__u32)sz;
+	return 1;
+}
+
+/* A descriptor is often closed, and its number reused, before user space could look at it. */
+__noinline int capture_descriptor(__u32 fd)
+{
+	struct scratch *scratch = own_scratch();
+	struct fdtable *table = BPF_CORE_READ(current_task(), files, fdt);
+
+	if (!scratch || fd >= BPF_CORE_READ(table, max_fds))
+		return 0;
+
+	struct raw_call *call = &scratch->record.capture.call;
+	struct file *file = (void *)kernel_word(BPF_CORE_READ(table, fd) + fd);
+	struct inode *inode = BPF_CORE_READ(file, f_inode);
+
+	if (!inode)
+		return 0;
+	call->file_mode = BPF_CORE_READ(inode, i_mode);
+	call->device_major = BPF_CORE_READ(inode, i_rdev) >> KERNEL_MINOR_BITS;
+	call->path_in_parts = 1;
+	scratch->walk.path_dentry = (__u64)BPF_CORE_READ(file, f_path.dentry);
+	scratch->walk.path_mount =
+		(__u64)BPF_CORE_READ(file, f_path.mnt) - bpf_core_field_offset(struct mount, mnt);
+	for (int depth = 0; depth < PATH_DEPTH_MAX && capture_path_part(); depth++)
+		;
+	return 0;
+}
+
+__noinline int capture_call(void)
+{
+	struct scratch *scratch = own_scratch();
+
+	if (!scratch)
+		return 0;
+
+	struct capture *capture = &scratch->record.capture;
+	struct raw_call *call = &capture->call;
+
+	read_user_state(current_task(), &capture->registers, &call->number, call->arguments);
+	call->file_mode = call->device_major = call->path_sz = call->path_in_parts = 0;
+
+	enum call_subject subject = call->number < 0 ? SUBJECT_NONE : syscall_subject(call->number);
+
+	if (subject == SUBJECT_FD)
+		return capture_descriptor((__u32)call->arguments[0]);
+	if (subject != SUBJECT_NONE) {
+		__u64 path = subject == SUBJECT_PATH ? call->arguments[0] : call->arguments[1];
+		long sz = bpf_probe_read_user_str(call->path, sizeof(call->path), (void *)path);
+
+		call->path_sz = sz > 0 ? (__u32)sz : 0;
+	}
+	return 0;
+}
+
+__noinline int capture_user_stack(__u32 index)
+{
+	struct scratch *scratch = own_scratch();
+	struct thread_slot *slot = slot_at(index);
+
+	if (!scratch || !slot)
+		return 0;
+	scratch->walk.subject = slot->settings.subject;
+	walk_begin(&scratch->walk, &scratch->record.capture);
+	for (int step = 0; step < WALK_STEP_MAX && capture_frame(); step++)
+		;
+	for (int name = 0; name < WINDOW_CNT; name++)
+		capture_window(name);
+	for (int word = 0; word < WALK_REGEX_SLOTS && capture_regex(word); word++)
+		;
+	return 0;
+}
+
+/* Fills in the scratch record, all but its header and weights. */
+static __always_inline struct capture_record *
+capture_current(void *context, const struct thread_slot *slot, bool in_kernel)
+{
+	struct scratch *scratch = own_scratch();
+
+	if (!scratch)
+		return NULL;
+
+	struct capture *capture = &scratch->record.capture;
+	long kernel_sz = 0;
+
+	if (in_kernel)
+		kernel_sz =
+			bpf_get_stack(context, capture->kernel_pcs, sizeof(capture->kernel_pcs), 0);
+	capture->kernel_cnt = kernel_sz > 0 ? (__u16)(kernel_sz >> 3) : 0;
+	capture_call();
+	capture_user_stack(slot->index);
+	return &scratch->record;
+}
+
+static __always_inline bool send_capture(struct thread_slot *slot, struct capture_record *record)
+{
+	__u64 sz = __builtin_offsetof(struct capture_record, capture.payload) +
+		   record->capture.payload_sz;
+
+	PIN(sz);
+	return sz <= sizeof(*record) && send(slot, record, sz, false);
+}

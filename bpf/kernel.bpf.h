@@ -1,0 +1,288 @@
+/* The kernel's types, only the fields that are read, and what they say about a task. */
+#pragma once
+
+#include <asm/ptrace.h>
+#include <linux/bpf.h>
+#include <linux/bpf_perf_event.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+
+#include "bpf/records.h"
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct upid {
+	int nr;
+	void *ns;
+};
+
+struct pid {
+	unsigned int level;
+	struct upid numbers[1];
+};
+
+struct cfs_bandwidth {
+	__u64 throttled_time;
+};
+
+struct task_group {
+	struct task_group *parent;
+	struct cfs_bandwidth cfs_bandwidth;
+};
+
+struct cfs_rq {
+	int throttle_count;
+};
+
+struct sched_entity {
+	struct cfs_rq *cfs_rq;
+};
+
+struct inode {
+	unsigned short i_mode;
+	__u32 i_rdev;
+};
+
+struct qstr {
+	const unsigned char *name;
+};
+
+struct dentry {
+	struct dentry *d_parent;
+	struct qstr d_name;
+};
+
+struct vfsmount {
+	struct dentry *mnt_root;
+};
+
+struct mount {
+	struct mount *mnt_parent;
+	struct dentry *mnt_mountpoint;
+	struct vfsmount mnt;
+};
+
+struct path {
+	struct vfsmount *mnt;
+	struct dentry *dentry;
+};
+
+struct file {
+	struct path f_path;
+	struct inode *f_inode;
+};
+
+struct fdtable {
+	unsigned int max_fds;
+	struct file **fd;
+};
+
+struct files_struct {
+	struct fdtable *fdt;
+};
+
+struct fs_struct {
+	struct path root;
+};
+
+struct task_struct {
+	unsigned int __state;
+	void *stack;
+	unsigned int flags;
+	int on_cpu;
+	struct sched_entity se;
+	struct task_group *sched_task_group;
+	unsigned int frozen : 1;
+	int pid;
+	struct task_struct *real_parent;
+	struct task_struct *group_leader;
+	struct pid *thread_pid;
+	unsigned long nvcsw, nivcsw;
+	__u64 start_time;
+	unsigned long maj_flt;
+	char comm[TASK_NAME_SZ];
+	struct fs_struct *fs;
+	struct files_struct *files;
+};
+
+struct task_struct___before_5_14 {
+	long state;
+};
+
+struct linux_binprm {
+	const char *filename;
+};
+
+struct bpf_iter_meta {
+	struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+	struct bpf_iter_meta *meta;
+	struct task_struct *task;
+};
+
+#pragma clang attribute pop
+
+enum bpf_func_id___wanted {
+	BPF_FUNC_task_pt_regs___wanted
+};
+
+#define TASK_RUNNING 0
+#define TASK_STOPPED_BIT 0x4
+#define TASK_TRACED_BIT 0x8
+#define TASK_FROZEN_BIT 0x8000
+#define PF_EXITING 0x4
+#define PF_SIGNALED 0x400
+#define KERNEL_STACK_SZ (16 * 1024)
+#define KERNEL_MINOR_BITS 20
+#define CGROUP_DEPTH_MAX 8
+
+#define HAS_TASK_PT_REGS \
+	bpf_core_enum_value_exists(enum bpf_func_id___wanted, BPF_FUNC_task_pt_regs___wanted)
+
+/* The level of loopscope's own pid namespace, which the task iterator finds. */
+__u32 own_pid_level;
+__u64 own_pid_namespace;
+
+static __always_inline struct task_struct *current_task(void)
+{
+	return HAS_TASK_PT_REGS ? bpf_get_current_task_btf() : (void *)bpf_get_current_task();
+}
+
+/* The registers with which the task last left user space. */
+static __always_inline const struct pt_regs *user_registers_of(struct task_struct *task)
+{
+	if (HAS_TASK_PT_REGS)
+		return (const struct pt_regs *)bpf_task_pt_regs(task);
+	return (const struct pt_regs *)(BPF_CORE_READ(task, stack) + KERNEL_STACK_SZ) - 1;
+}
+
+static __always_inline __u64 kernel_word(const void *address)
+{
+	__u64 word;
+
+	bpf_probe_read_kernel(&word, sizeof(word), address);
+	return word;
+}
+
+static __always_inline __s64 syscall_number_of(struct task_struct *task)
+{
+	return (__s64)kernel_word(&user_registers_of(task)->orig_rax);
+}
+
+static __always_inline int first_argument_of(struct task_struct *task)
+{
+	return (int)kernel_word(&user_registers_of(task)->rdi);
+}
+
+static __always_inline void read_user_state(struct task_struct *task, struct cpu_registers *out,
+					    __s64 *syscall_number, __u64 arguments[3])
+{
+	struct pt_regs saved;
+
+	bpf_probe_read_kernel(&saved, sizeof(saved), user_registers_of(task));
+	*out = (struct cpu_registers){ .ip = saved.rip,
+				       .sp = saved.rsp,
+				       .fp = saved.rbp,
+				       .bx = saved.rbx,
+				       .r12 = saved.r12,
+				       .r13 = saved.r13,
+				       .r14 = saved.r14,
+				       .r15 = saved.r15,
+				       .ax = saved.rax,
+				       .r9 = saved.r9 };
+	*syscall_number = (__s64)saved.orig_rax;
+	arguments[0] = saved.rdi;
+	arguments[1] = saved.rsi;
+	arguments[2] = saved.rdx;
+}
+
+static __always_inline bool interrupted_kernel(const struct bpf_perf_event_data *tick)
+{
+	return (__s64)tick->regs.rip < 0;
+}
+
+/* The first and fourth argument of a probed function. */
+static __always_inline int probed_poll_fd(const struct pt_regs *registers)
+{
+	return (int)registers->rdi;
+}
+
+static __always_inline int probed_poll_timeout(const struct pt_regs *registers)
+{
+	return (int)registers->rcx;
+}
+
+static __always_inline unsigned int state_of(struct task_struct *task)
+{
+	if (bpf_core_field_exists(task->__state))
+		return BPF_CORE_READ(task, __state);
+	return (unsigned int)BPF_CORE_READ((struct task_struct___before_5_14 *)task, state);
+}
+
+/* What follows, such as tearing down a large heap or dumping core, is no stall. */
+static __always_inline bool is_dying(struct task_struct *task)
+{
+	return BPF_CORE_READ(task, flags) & (PF_EXITING | PF_SIGNALED);
+}
+
+static __always_inline struct upid *own_level_id(struct pid *pid)
+{
+	return (void *)pid + bpf_core_field_offset(pid->numbers) +
+	       (__u64)own_pid_level * bpf_core_type_size(struct upid);
+}
+
+/* 0 if the task lies outside loopscope's namespace. */
+static __always_inline __u32 id_in_own_namespace(struct task_struct *task)
+{
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	struct upid *id = own_level_id(pid);
+
+	if (BPF_CORE_READ(pid, level) < own_pid_level ||
+	    (__u64)BPF_CORE_READ(id, ns) != own_pid_namespace)
+		return 0;
+	return BPF_CORE_READ(id, nr);
+}
+
+/* The time for which the task's cgroup and its ancestors have been throttled, up to their release.
+ */
+static __always_inline __u64 throttled_time_of(struct task_struct *task)
+{
+	struct task_group *group = NULL;
+	__u64 sum_ns = 0;
+
+	if (!bpf_core_field_exists(group->cfs_bandwidth.throttled_time))
+		return 0;
+	group = task->sched_task_group;
+	for (int depth = 0; group && depth < CGROUP_DEPTH_MAX; depth++) {
+		sum_ns += group->cfs_bandwidth.throttled_time;
+		group = group->parent;
+	}
+	return sum_ns;
+}
+
+/* Of a task that is not running, or is about to stop. */
+static __always_inline enum off_reason off_reason_of(struct task_struct *task, bool preempted)
+{
+	unsigned int state = state_of(task);
+	struct cfs_rq *queue = NULL;
+
+	if (preempted || state == TASK_RUNNING) {
+		if (bpf_core_field_exists(queue->throttle_count) &&
+		    BPF_CORE_READ(task, se.cfs_rq, throttle_count))
+			return OFF_THROTTLED;
+		return OFF_PREEMPTED;
+	}
+	if (state & TASK_TRACED_BIT)
+		return OFF_DEBUGGER_STOP;
+	if (state & TASK_STOPPED_BIT)
+		return OFF_SIGNAL_STOP;
+	if ((state & TASK_FROZEN_BIT) ||
+	    (bpf_core_field_exists(task->frozen) && BPF_CORE_READ_BITFIELD_PROBED(task, frozen)))
+		return OFF_FROZEN;
+	return syscall_number_of(task) < 0 ? OFF_PAGE_FAULT : OFF_ASLEEP;
+}

@@ -1,0 +1,204 @@
+/*
+ * The kernel side's entry points. Only the four scheduler tracepoints run for other tasks, and they
+ * leave after one look at thread_filter. Nothing here writes to the target or signals it.
+ */
+#include "bpf/waits.bpf.h"
+
+/* Two ticks at the slowest rate. Beyond that the CPU was taken away unseen, as by a hypervisor. */
+#define SAMPLE_WEIGHT_MAX_NS (20 * NS_PER_MS)
+/* libuv polls without waiting, and then at once again; no callback runs in between. */
+#define EMPTY_TURN_NS 10000
+#define CHILD_DEPTH_MAX 4
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+/* The process whose threads describe_tasks lists, as loopscope's namespace sees it. */
+__u32 described_pid;
+
+static __always_inline __u64 capped_weight(__u64 cpu_ns)
+{
+	return cpu_ns < SAMPLE_WEIGHT_MAX_NS ? cpu_ns : SAMPLE_WEIGHT_MAX_NS;
+}
+
+SEC("perf_event")
+int on_tick(struct bpf_perf_event_data *tick)
+{
+	struct thread_slot *slot = current_slot();
+	struct task_struct *task = current_task();
+	__u64 now_ns = bpf_ktime_get_ns();
+
+	if (!slot || slot->in_probe || !see_running(slot, task, now_ns))
+		return 0;
+	follow_loop_count(slot->index, now_ns, false);
+	burst_if_long(slot, now_ns);
+	note_faults(slot, task);
+
+	struct capture_record *record = capture_current(tick, slot, interrupted_kernel(tick));
+
+	if (!record)
+		return 0;
+	record->header = header_for(slot, RECORD_SAMPLE, now_ns);
+	record->cpu_ns = capped_weight(slot->unsampled_ns);
+	record->turn_cpu_ns = capped_weight(slot->turn_unsampled_ns);
+	slot->unsampled_ns = slot->turn_unsampled_ns = 0;
+	send_capture(slot, record);
+	return 0;
+}
+
+SEC("uprobe")
+int on_poll(struct pt_regs *registers)
+{
+	struct thread_slot *slot = current_slot();
+
+	if (!slot || slot->settings.polls_unprobed || !is_own_poll(slot, probed_poll_fd(registers)))
+		return 0;
+	slot->in_probe = 1;
+	barrier();
+
+	struct task_struct *task = current_task();
+	__u64 now_ns = bpf_ktime_get_ns();
+
+	see_first_time(slot, task, PHASE_ON_CPU);
+	account_cpu(slot, now_ns);
+	slot->poll_cnt++;
+	slot->loop_count = 0;
+	if (!probed_poll_timeout(registers) || now_ns > slot->totals.start_ns + EMPTY_TURN_NS)
+		end_turn(slot->index, now_ns);
+	begin_turn(slot, task, now_ns);
+	barrier();
+	slot->in_probe = 0;
+	return 0;
+}
+
+SEC("uprobe")
+int on_gc_start(void *registers)
+{
+	struct thread_slot *slot = current_slot();
+
+	(void)registers;
+	if (slot) {
+		slot->gc_start_ns = bpf_ktime_get_ns();
+		slot->gc_is_full = 0;
+	}
+	return 0;
+}
+
+SEC("uprobe")
+int on_full_gc(void *registers)
+{
+	struct thread_slot *slot = current_slot();
+
+	(void)registers;
+	if (slot)
+		slot->gc_is_full = 1;
+	return 0;
+}
+
+SEC("uprobe")
+int on_gc_end(void *registers)
+{
+	struct thread_slot *slot = current_slot();
+
+	(void)registers;
+	if (!slot || !slot->gc_start_ns)
+		return 0;
+
+	struct gc_record record = { header_for(slot, RECORD_GC, bpf_ktime_get_ns()),
+				    slot->gc_start_ns, slot->gc_is_full };
+
+	slot->gc_start_ns = 0;
+	send(slot, &record, sizeof(record), false);
+	return 0;
+}
+
+SEC("tp_btf/sched_switch")
+int on_switch(__u64 *arguments)
+{
+	struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
+	struct thread_slot *slot = slot_of(previous->pid);
+
+	if (slot)
+		leave_cpu(arguments, slot, previous, (bool)arguments[0], next);
+	slot = slot_of(next->pid);
+	if (slot)
+		take_cpu(slot, next, previous);
+	return 0;
+}
+
+SEC("tp_btf/sched_wakeup")
+int on_wakeup(__u64 *arguments)
+{
+	struct task_struct *task = (void *)arguments[0];
+	struct thread_slot *slot = slot_of(task->pid);
+
+	if (slot && slot->phase != PHASE_ON_CPU && !slot->runnable_since_ns)
+		become_runnable(slot, task, bpf_ktime_get_ns());
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int on_exit(__u64 *arguments)
+{
+	struct thread_slot *slot = slot_of(((struct task_struct *)arguments[0])->pid);
+
+	if (slot)
+		end_thread(slot, bpf_ktime_get_ns());
+	return 0;
+}
+
+/* Tells which programs were started from within a turn, through a shell or not. */
+SEC("tp_btf/sched_process_exec")
+int on_exec(__u64 *arguments)
+{
+	struct task_struct *task = (void *)arguments[0];
+	struct linux_binprm *program = (void *)arguments[2];
+	struct thread_slot *slot = slot_of(task->pid);
+
+	if (slot) {
+		end_thread(slot, bpf_ktime_get_ns());
+		return 0;
+	}
+	for (int depth = 0; depth < CHILD_DEPTH_MAX; depth++, task = task->real_parent) {
+		slot = slot_of(task->real_parent->pid);
+		if (!slot)
+			continue;
+		if (slot->turn && task->start_time >= slot->totals.start_ns) {
+			struct child_record record = { .header = header_for(slot, RECORD_CHILD,
+									    bpf_ktime_get_ns()) };
+
+			bpf_probe_read_kernel_str(record.program, sizeof(record.program),
+						  program->filename);
+			send(slot, &record, sizeof(record), false);
+		}
+		break;
+	}
+	return 0;
+}
+
+/* Runs when user space reads it: the way to the kernel's thread ids, and a sleeper's registers. */
+SEC("iter/task")
+int describe_tasks(struct bpf_iter__task *iterator)
+{
+	struct task_struct *task = iterator->task;
+
+	if (!own_pid_namespace) {
+		struct pid *own = BPF_CORE_READ(current_task(), thread_pid);
+
+		own_pid_level = BPF_CORE_READ(own, level);
+		own_pid_namespace = (__u64)BPF_CORE_READ(own_level_id(own), ns);
+	}
+	if (!task || id_in_own_namespace(task->group_leader) != described_pid)
+		return 0;
+
+	struct task_facts facts = {
+		.tid = id_in_own_namespace(task),
+		.kernel_tid = task->pid,
+		.on_cpu = (__u8)BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu),
+		.off_reason = off_reason_of(task, false),
+		.switch_cnt = task->nvcsw + task->nivcsw,
+	};
+
+	read_user_state(task, &facts.registers, &facts.syscall_number, facts.syscall_arguments);
+	bpf_seq_write(iterator->meta->seq, &facts, sizeof(facts));
+	return 0;
+}

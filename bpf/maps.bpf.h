@@ -1,0 +1,86 @@
+/* The maps, and the ways in and out of them. */
+#pragma once
+
+#include "bpf/kernel.bpf.h"
+
+#define RECORD_RING_SZ (8 * 1024 * 1024)
+
+const volatile __u64 threshold_ns;
+
+/* Non-zero for the low bits of each followed thread id: all that other tasks ever pay for. */
+__u8 thread_filter[THREAD_FILTER_SZ];
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, THREAD_SLOT_CNT);
+	__type(key, __u32); /* the kernel's thread id */
+	__type(value, __u32);
+} slot_indexes SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, THREAD_SLOT_CNT);
+	__type(key, __u32);
+	__type(value, struct thread_slot);
+} slots SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, RECORD_RING_SZ);
+} records SEC(".maps");
+
+/* Slot indexes whose wants_burst changed. Apart from the records, whose naming takes time. */
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 16 * 1024);
+} pace_requests SEC(".maps");
+
+static __always_inline struct thread_slot *slot_at(__u32 index)
+{
+	return bpf_map_lookup_elem(&slots, &index);
+}
+
+static __always_inline struct thread_slot *slot_of(__u32 kernel_tid)
+{
+	if (!thread_filter[kernel_tid % THREAD_FILTER_SZ])
+		return NULL;
+
+	__u32 *index = bpf_map_lookup_elem(&slot_indexes, &kernel_tid);
+	struct thread_slot *slot = index ? slot_at(*index) : NULL;
+
+	return slot && slot->phase != PHASE_GONE ? slot : NULL;
+}
+
+static __always_inline struct thread_slot *current_slot(void)
+{
+	return slot_of((__u32)bpf_get_current_pid_tgid());
+}
+
+static __always_inline struct record_header header_for(const struct thread_slot *slot,
+						       enum record_kind kind, __u64 time_ns)
+{
+	return (struct record_header){ kind, slot->index, time_ns, slot->turn };
+}
+
+/* User space drains on a timer; it is only woken when that would be too late. */
+static __always_inline bool send(struct thread_slot *slot, void *record, __u64 sz, bool urgent)
+{
+	bool filling = bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) > RECORD_RING_SZ / 4;
+
+	if (!bpf_ringbuf_output(&records, record, sz,
+				urgent || filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
+		return true;
+	slot->lost_cnt++;
+	slot->totals.lost_cnt++;
+	return false;
+}
+
+static __always_inline void want_burst(struct thread_slot *slot, bool wanted)
+{
+	if (slot->wants_burst == wanted)
+		return;
+	slot->wants_burst = wanted;
+	/* If this is lost, the pacer's next round finds the flag. */
+	bpf_ringbuf_output(&pace_requests, &slot->index, sizeof(slot->index), BPF_RB_FORCE_WAKEUP);
+}

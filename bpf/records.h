@@ -1,0 +1,161 @@
+/* What the kernel side and user space share: the state of each followed thread, and the records. */
+#pragma once
+
+#include "bpf/capture.h"
+
+#define THREAD_SLOT_CNT 1024
+#define THREAD_FILTER_SZ 65536
+#define TURN_BUCKET_CNT 256
+#define TASK_NAME_SZ 16
+
+/* Why a thread is off CPU. */
+enum off_reason {
+	OFF_UNKNOWN, /* since before the attach */
+	OFF_IDLE, /* in its loop's own poll */
+	OFF_ASLEEP,
+	OFF_PAGE_FAULT,
+	OFF_PREEMPTED,
+	OFF_THROTTLED,
+	OFF_SIGNAL_STOP,
+	OFF_DEBUGGER_STOP,
+	OFF_FROZEN,
+};
+
+enum thread_phase {
+	PHASE_UNSEEN, /* no hook has run for it yet */
+	PHASE_ON_CPU,
+	PHASE_OFF_CPU,
+	PHASE_GONE,
+};
+
+/* Written by user space. */
+struct thread_settings {
+	struct capture_subject subject;
+	__u64 attached_ns;
+	__u64 burst_after_ns; /* the age of a turn at which to ask for faster ticks */
+	__u64 loop_time_address;
+	__u64 loop_count_address;
+	__s64 clock_offset_ns; /* the target's clock minus the host's */
+	__s32 poll_fd;
+	__u32 polls_unprobed; /* turns are found by libuv's iteration count instead */
+};
+
+/* What is known of the turn that is open. */
+struct turn_totals {
+	__u64 start_ns;
+	__u64 uncertainty_ns;
+	__u64 wake_delay_ns;
+	__u64 short_run_queue_ns, short_sleep_ns;
+	__u64 major_faults;
+	__u64 lost_cnt;
+};
+
+struct cpu_holder {
+	__u32 pid; /* in loopscope's namespace; 0 if it lies outside */
+	char name[TASK_NAME_SZ]; /* empty: nobody */
+};
+
+/* One followed thread. User space maps these, and reads the sums without a system call. */
+struct thread_slot {
+	struct thread_settings settings;
+	__u32 index;
+	__u32 phase;
+	__u32 in_probe; /* a tick must not see a turn half ended */
+	__u32 wants_burst;
+
+	__u64 turn; /* the open one; 0 while in the poll */
+	__u64 last_turn; /* the first, 1, is the one that was open at the attach */
+	struct turn_totals totals;
+	__u64 faults_before_turn;
+	__u64 loop_count, loop_count_seen_ns;
+
+	__u64 cpu_mark_ns;
+	__u64 unsampled_ns, turn_unsampled_ns;
+
+	__u64 off_since_ns;
+	__u64 runnable_since_ns; /* 0 while it sleeps */
+	__u64 throttled_before_ns;
+	__u32 off_reason;
+	__u32 off_captured;
+	struct cpu_holder holder;
+	__u64 pending_wake_delay_ns, pending_throttled_ns;
+	__u64 wait_budget_ns;
+	__u64 wait_ip, wait_sp; /* of the last wait whose stack was captured */
+	__u32 wait_same_place;
+
+	__u32 gc_is_full;
+	__u64 gc_start_ns;
+
+	/* Sums since the attach. */
+	__u64 poll_cnt, turn_cnt;
+	__u64 idle_ns;
+	__u64 futile_burst_ns; /* in turns that did not become stalls */
+	__u64 longest_turn_ns; /* user space clears it */
+	__u64 lost_cnt;
+	__u32 turn_lengths[TURN_BUCKET_CNT];
+};
+
+enum record_kind {
+	RECORD_SAMPLE,
+	RECORD_WAIT_START,
+	RECORD_WAIT_END,
+	RECORD_STALL_END,
+	RECORD_WAKE_DELAY,
+	RECORD_GC,
+	RECORD_CHILD,
+	RECORD_THREAD_END,
+};
+
+struct record_header {
+	__u32 kind;
+	__u32 slot;
+	__u64 time_ns;
+	__u64 turn;
+};
+
+/* RECORD_SAMPLE and RECORD_WAIT_START; cut after the capture's payload. */
+struct capture_record {
+	struct record_header header;
+	__u64 cpu_ns, turn_cpu_ns;
+	struct capture capture;
+};
+
+/* RECORD_WAIT_END and RECORD_WAKE_DELAY. */
+struct wait_record {
+	struct record_header header;
+	__u64 start_ns;
+	__u64 runnable_ns; /* the last part of the wait, in which it only lacked a CPU */
+	__u64 throttled_ns; /* a part of that */
+	__u32 reason;
+	__u32 same_place; /* not captured, but at the ip and sp of the last wait that was */
+	struct cpu_holder holder;
+};
+
+/* RECORD_STALL_END, and RECORD_THREAD_END with the turn that was open. */
+struct turn_record {
+	struct record_header header;
+	struct turn_totals totals;
+};
+
+struct gc_record {
+	struct record_header header;
+	__u64 start_ns;
+	__u64 is_full;
+};
+
+struct child_record {
+	struct record_header header;
+	char program[128];
+};
+
+/* What the task iterator tells of each thread of one process. */
+struct task_facts {
+	__u32 tid; /* in loopscope's namespace */
+	__u32 kernel_tid;
+	__u32 on_cpu;
+	__u32 off_reason;
+	__u64 switch_cnt;
+	struct cpu_registers registers; /* at its last entry into the kernel */
+	__s64 syscall_number;
+	__u64 syscall_arguments[3];
+};

@@ -1,0 +1,194 @@
+/*
+ * The turns of a loop. A turn ends at the probe on epoll_pwait. The next starts there too, unless
+ * the thread goes on to sleep in that poll: then it starts when the thread runs again.
+ *
+ * A loop that polls thousands of times a second would pay too much for the probe, so user space
+ * takes it away. Polls that sleep are still seen exactly, by the scheduler hooks; the others are
+ * noticed at the next tick, by libuv's iteration count.
+ */
+#pragma once
+
+#include "bpf/maps.bpf.h"
+#include "bpf/syscalls.h"
+
+#define NS_PER_MS 1000000ULL
+
+/* The least length of each bucket, ascending; user space's histogram defines them. */
+const volatile __s64 turn_bucket_floors[TURN_BUCKET_CNT];
+
+static __always_inline __u64 user_word(__u64 address)
+{
+	__u64 word;
+
+	bpf_probe_read_user(&word, sizeof(word), (const void *)address);
+	return word;
+}
+
+/* A binary search without branches, which the verifier would each have to follow. */
+static __always_inline void count_turns(struct thread_slot *slot, __u64 length_ns, __u64 cnt)
+{
+	__u64 bucket = 0;
+
+#pragma unroll
+	for (__u64 step = TURN_BUCKET_CNT / 2; step; step /= 2) {
+		__s64 excess = (__s64)length_ns - turn_bucket_floors[bucket + step];
+
+		__asm__ volatile("%0 s>>= 63" : "+r"(excess));
+		bucket += step & ~excess;
+	}
+	slot->turn_lengths[bucket % TURN_BUCKET_CNT] += (__u32)cnt;
+	slot->turn_cnt += cnt;
+	if (length_ns > slot->longest_turn_ns)
+		slot->longest_turn_ns = length_ns;
+}
+
+static __always_inline void account_cpu(struct thread_slot *slot, __u64 now_ns)
+{
+	__u64 ran_ns = now_ns > slot->cpu_mark_ns ? now_ns - slot->cpu_mark_ns : 0;
+
+	slot->unsampled_ns += ran_ns;
+	slot->turn_unsampled_ns += ran_ns;
+	slot->cpu_mark_ns = now_ns;
+}
+
+static __always_inline void begin_turn(struct thread_slot *slot, struct task_struct *task,
+				       __u64 start_ns)
+{
+	/* User space reads these as they change, and believes them if `turn` stayed the same. */
+	*(volatile __u64 *)&slot->turn = 0;
+	slot->totals = (struct turn_totals){ .start_ns = start_ns };
+	slot->faults_before_turn = BPF_CORE_READ(task, maj_flt);
+	slot->turn_unsampled_ns = slot->cpu_mark_ns > start_ns ? slot->cpu_mark_ns - start_ns : 0;
+	barrier();
+	*(volatile __u64 *)&slot->turn = ++slot->last_turn;
+}
+
+static __always_inline void note_faults(struct thread_slot *slot, struct task_struct *task)
+{
+	slot->totals.major_faults = BPF_CORE_READ(task, maj_flt) - slot->faults_before_turn;
+}
+
+static __always_inline void send_turn(struct thread_slot *slot, enum record_kind kind, __u64 end_ns)
+{
+	struct turn_record record = { header_for(slot, kind, end_ns), slot->totals };
+
+	send(slot, &record, sizeof(record), true);
+}
+
+/* Ends the current thread's turn. */
+__noinline int end_turn(__u32 index, __u64 end_ns)
+{
+	struct thread_slot *slot = slot_at(index);
+
+	if (!slot || !slot->turn)
+		return 0;
+
+	__u64 length_ns = end_ns > slot->totals.start_ns ? end_ns - slot->totals.start_ns : 0;
+
+	count_turns(slot, length_ns, 1);
+	/* The first turn may be far older than it seems here; user space knows. */
+	if (length_ns >= threshold_ns || slot->turn == 1) {
+		note_faults(slot, current_task());
+		send_turn(slot, RECORD_STALL_END, end_ns);
+	} else if (slot->wants_burst && length_ns > slot->settings.burst_after_ns) {
+		slot->futile_burst_ns += length_ns - slot->settings.burst_after_ns;
+	}
+	slot->turn = 0;
+	slot->pending_wake_delay_ns = slot->pending_throttled_ns = 0;
+	want_burst(slot, false);
+	return 0;
+}
+
+/* A poll that JavaScript waits in, as under execSync, is a part of the turn. */
+static __always_inline bool is_own_poll(const struct thread_slot *slot, int fd)
+{
+	const struct capture_subject *subject = &slot->settings.subject;
+
+	return fd == slot->settings.poll_fd &&
+	       !(subject->isolate && user_word(subject->isolate + subject->v8.js_entry_sp));
+}
+
+/* libuv's own time is whole milliseconds, and moves on whenever a timer is set. */
+static __always_inline __u64 estimate_turn_start(const struct thread_slot *slot, __u64 earliest_ns,
+						 __u64 now_ns)
+{
+	__u64 start_ns = user_word(slot->settings.loop_time_address) * NS_PER_MS + NS_PER_MS / 2 -
+			 slot->settings.clock_offset_ns;
+
+	if (start_ns > now_ns)
+		return now_ns;
+	return start_ns < earliest_ns ? earliest_ns : start_ns;
+}
+
+/* Finds the polls of the current thread that no probe saw. */
+__noinline int follow_loop_count(__u32 index, __u64 now_ns, int in_poll)
+{
+	struct thread_slot *slot = slot_at(index);
+
+	if (!slot || !slot->settings.polls_unprobed)
+		return 0;
+
+	__u64 count = user_word(slot->settings.loop_count_address);
+	__u64 seen_ns = slot->loop_count_seen_ns, poll_cnt = count - slot->loop_count;
+	bool first_look = !slot->loop_count;
+
+	slot->loop_count = count;
+	slot->loop_count_seen_ns = now_ns;
+	if (!count || first_look || !poll_cnt)
+		return 0;
+	slot->poll_cnt += poll_cnt;
+	if (in_poll && poll_cnt == 1)
+		return end_turn(index, now_ns);
+
+	/* A turn seen to be long ended anywhere since; a short one was like the others. */
+	__u64 unseen_ns = now_ns - seen_ns;
+	bool was_long = seen_ns > slot->totals.start_ns + NS_PER_MS;
+	__u64 end_ns = seen_ns + unseen_ns / (was_long ? 2 : poll_cnt + 1);
+
+	slot->totals.uncertainty_ns += unseen_ns / 2;
+	end_turn(index, end_ns);
+
+	__u64 start_ns = in_poll ? now_ns : estimate_turn_start(slot, end_ns, now_ns);
+
+	if (poll_cnt > 1)
+		count_turns(slot, (now_ns - end_ns) / poll_cnt, poll_cnt - 1);
+	begin_turn(slot, current_task(), start_ns);
+	slot->totals.uncertainty_ns = start_ns - seen_ns;
+	return 0;
+}
+
+static __always_inline void burst_if_long(struct thread_slot *slot, __u64 now_ns)
+{
+	if (slot->turn && now_ns >= slot->totals.start_ns + slot->settings.burst_after_ns)
+		want_burst(slot, true);
+}
+
+/* Until a hook says otherwise, the thread has been in its first turn since the attach. */
+static __always_inline void see_first_time(struct thread_slot *slot, struct task_struct *task,
+					   enum thread_phase phase)
+{
+	if (slot->phase != PHASE_UNSEEN)
+		return;
+	slot->cpu_mark_ns = slot->off_since_ns = slot->settings.attached_ns;
+	begin_turn(slot, task, slot->settings.attached_ns);
+	slot->phase = phase;
+}
+
+static __always_inline void end_thread(struct thread_slot *slot, __u64 now_ns)
+{
+	send_turn(slot, RECORD_THREAD_END, now_ns);
+	slot->phase = PHASE_GONE;
+}
+
+/* Call first in each hook that runs in the thread itself. Returns whether it is still followed. */
+static __always_inline bool see_running(struct thread_slot *slot, struct task_struct *task,
+					__u64 now_ns)
+{
+	see_first_time(slot, task, PHASE_ON_CPU);
+	if (is_dying(task)) {
+		end_thread(slot, now_ns);
+		return false;
+	}
+	account_cpu(slot, now_ns);
+	return true;
+}

@@ -1,0 +1,176 @@
+/* A thread's time off CPU: idle in its poll, asleep within a turn, or waiting for a CPU. */
+#pragma once
+
+#include "bpf/capture.bpf.h"
+#include "bpf/turns.bpf.h"
+
+/* Stacks of waits: 500 a second, and 64 in a row. */
+#define WAIT_CAPTURE_INTERVAL_NS (2 * NS_PER_MS)
+#define WAIT_CAPTURE_CREDIT_NS (64 * WAIT_CAPTURE_INTERVAL_NS)
+/* Shorter waits without a stack are only summed. */
+#define SHORT_WAIT_NS 50000
+
+static __always_inline bool is_runnable(enum off_reason reason)
+{
+	return reason == OFF_PREEMPTED || reason == OFF_THROTTLED;
+}
+
+static __always_inline void become_runnable(struct thread_slot *slot, struct task_struct *task,
+					    __u64 now_ns)
+{
+	slot->runnable_since_ns = now_ns;
+	slot->throttled_before_ns = throttled_time_of(task);
+}
+
+static __always_inline void note_holder(struct thread_slot *slot, struct task_struct *holder)
+{
+	if (!holder->pid)
+		return;
+	slot->holder.pid = id_in_own_namespace(holder->group_leader);
+	bpf_probe_read_kernel(slot->holder.name, sizeof(slot->holder.name),
+			      holder->group_leader->comm);
+}
+
+static __always_inline bool may_capture_wait(struct thread_slot *slot, __u64 now_ns)
+{
+	if (slot->wait_budget_ns > now_ns + WAIT_CAPTURE_CREDIT_NS)
+		return false;
+	if (slot->wait_budget_ns < now_ns)
+		slot->wait_budget_ns = now_ns;
+	slot->wait_budget_ns += WAIT_CAPTURE_INTERVAL_NS;
+	return true;
+}
+
+/* Only now is the thread's memory at hand, and nobody knows yet how long the wait will be. */
+static __always_inline void capture_wait(void *context, struct thread_slot *slot,
+					 struct task_struct *task, __u64 now_ns)
+{
+	const struct pt_regs *registers = user_registers_of(task);
+	__u64 ip = kernel_word(&registers->rip), sp = kernel_word(&registers->rsp);
+
+	if (!may_capture_wait(slot, now_ns)) {
+		slot->wait_same_place = ip == slot->wait_ip && sp == slot->wait_sp;
+		return;
+	}
+
+	struct capture_record *record = capture_current(context, slot, true);
+
+	if (!record)
+		return;
+	record->header = header_for(slot, RECORD_WAIT_START, now_ns);
+	slot->off_captured = send_capture(slot, record);
+	slot->wait_ip = slot->off_captured ? ip : 0;
+	slot->wait_sp = sp;
+}
+
+static __always_inline void leave_cpu(void *context, struct thread_slot *slot,
+				      struct task_struct *task, bool preempted,
+				      struct task_struct *successor)
+{
+	__u64 now_ns = bpf_ktime_get_ns();
+
+	if (!see_running(slot, task, now_ns))
+		return;
+
+	enum off_reason reason = off_reason_of(task, preempted);
+	bool in_poll = (reason == OFF_ASLEEP || is_runnable(reason)) &&
+		       syscall_is_epoll(syscall_number_of(task)) &&
+		       is_own_poll(slot, first_argument_of(task));
+
+	if (!slot->in_probe)
+		follow_loop_count(slot->index, now_ns, in_poll);
+	slot->runnable_since_ns = 0;
+	slot->off_captured = slot->wait_same_place = 0;
+	slot->holder.name[0] = '\0';
+	if (is_runnable(reason)) {
+		become_runnable(slot, task, now_ns);
+		note_holder(slot, successor);
+	}
+	if (in_poll) {
+		/* The probe has ended the last turn, unless it has only just been attached. */
+		if (now_ns >= slot->totals.start_ns + threshold_ns)
+			end_turn(slot->index, now_ns);
+		slot->turn = 0;
+		if (reason == OFF_ASLEEP)
+			slot->pending_wake_delay_ns = slot->pending_throttled_ns = 0;
+		reason = OFF_IDLE;
+	} else if (!is_runnable(reason)) {
+		note_faults(slot, task);
+		capture_wait(context, slot, task, now_ns);
+	}
+	slot->off_reason = reason;
+	slot->off_since_ns = now_ns;
+	barrier();
+	slot->phase = PHASE_OFF_CPU;
+}
+
+/*
+ * Newer kernels throttle a woken task only as it returns from the poll, so one delay may span two
+ * times off CPU.
+ */
+static __always_inline void end_idle(struct thread_slot *slot, struct task_struct *task,
+				     struct wait_record *record)
+{
+	__u64 now_ns = record->header.time_ns;
+
+	slot->idle_ns += now_ns - slot->off_since_ns;
+	slot->pending_wake_delay_ns += record->runnable_ns;
+	slot->pending_throttled_ns += record->throttled_ns;
+	begin_turn(slot, task, now_ns);
+	slot->totals.wake_delay_ns = slot->pending_wake_delay_ns;
+	if (slot->pending_wake_delay_ns < threshold_ns)
+		return;
+	record->header.kind = RECORD_WAKE_DELAY;
+	record->runnable_ns = slot->pending_wake_delay_ns;
+	record->throttled_ns = slot->pending_throttled_ns;
+	send(slot, record, sizeof(*record), true);
+	slot->pending_wake_delay_ns = slot->pending_throttled_ns = 0;
+}
+
+static __always_inline void end_wait(struct thread_slot *slot, struct wait_record *record)
+{
+	__u64 off_ns = record->header.time_ns - slot->off_since_ns;
+
+	if (off_ns >= SHORT_WAIT_NS || slot->off_captured) {
+		send(slot, record, sizeof(*record), false);
+	} else {
+		slot->totals.short_run_queue_ns += record->runnable_ns;
+		slot->totals.short_sleep_ns += off_ns - record->runnable_ns;
+	}
+	burst_if_long(slot, record->header.time_ns);
+}
+
+static __always_inline void take_cpu(struct thread_slot *slot, struct task_struct *task,
+				     struct task_struct *predecessor)
+{
+	__u64 now_ns = bpf_ktime_get_ns();
+
+	if (slot->phase == PHASE_UNSEEN) {
+		see_first_time(slot, task, PHASE_OFF_CPU);
+		if (syscall_is_epoll(syscall_number_of(task)) &&
+		    first_argument_of(task) == slot->settings.poll_fd)
+			slot->off_reason = OFF_IDLE;
+	}
+
+	struct wait_record record = { .header = header_for(slot, RECORD_WAIT_END, now_ns),
+				      .start_ns = slot->off_since_ns,
+				      .reason = slot->off_reason,
+				      .same_place = slot->wait_same_place };
+
+	if (slot->runnable_since_ns && now_ns > slot->runnable_since_ns)
+		record.runnable_ns = now_ns - slot->runnable_since_ns;
+	if (record.runnable_ns >= SHORT_WAIT_NS) {
+		__u64 throttled_ns = throttled_time_of(task) - slot->throttled_before_ns;
+
+		record.throttled_ns =
+			throttled_ns < record.runnable_ns ? throttled_ns : record.runnable_ns;
+		note_holder(slot, predecessor);
+		record.holder = slot->holder;
+	}
+	slot->phase = PHASE_ON_CPU;
+	slot->cpu_mark_ns = slot->loop_count_seen_ns = now_ns;
+	if (slot->off_reason == OFF_IDLE)
+		end_idle(slot, task, &record);
+	else
+		end_wait(slot, &record);
+}
