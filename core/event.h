@@ -52,6 +52,7 @@ struct system_call {
 struct activity {
 	struct stack stack; /* may be empty */
 	struct system_call call;
+	bool in_native_call; /* JavaScript has called out of V8's generated code, or none runs */
 	bool in_gc; /* by V8's own state */
 	bool in_atomics_wait;
 	const char *regex; /* a pattern found near the top of the stack; it may not be running */
@@ -177,6 +178,7 @@ enum resource_source {
 struct counter_event {
 	enum resource_source source;
 	const char *name; /* of the cgroup */
+	bool has_cpu; /* a v1 cgroup may have a quota, yet no accounting */
 	uint64_t cpu_ns;
 	uint32_t cpu_cnt; /* of the host */
 	uint64_t quota_ns, period_ns;

@@ -113,6 +113,7 @@ struct cpu_usage {
 	enum resource_source source;
 	pid_t pid, tid; /* 0 where they do not apply */
 	char *name; /* of the cgroup */
+	bool usage_known; /* else only the quota and throttling are */
 	uint64_t used_ns;
 	double percent; /* of one CPU; for the host, of all of them */
 	uint32_t cpu_cnt; /* of the host */

@@ -1,0 +1,22 @@
+/* What the commands share: reading values, and reporting failures. */
+#pragma once
+
+#include <getopt.h>
+#include <sys/types.h>
+
+#include "core/diag.h"
+#include "userspace/report/render.h"
+
+/* Each returns 0 or -EINVAL. */
+int parse_pid(const char *text, pid_t *out, struct diag *d);
+int parse_number(const char *flag, const char *text, double least, double most, const char *unit,
+		 double *out, struct diag *d);
+/* Words what getopt_long() refused; its option string must start with a colon. */
+int refuse_option(int result, char *const *argv, struct diag *d);
+
+/* Prints the one line, and returns EXIT_ERROR. */
+int print_failure(const struct diag *d);
+/* Flushes standard output. Returns `status`, or EXIT_ERROR if the output did not all arrive. */
+int finish_output(int status);
+/* Colour only on a terminal, and not under NO_COLOR. */
+struct text_style style_for(FILE *stream);

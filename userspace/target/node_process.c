@@ -1,0 +1,130 @@
+#include "userspace/target/node_process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "core/clock.h"
+#include "core/file.h"
+#include "core/text.h"
+
+/* node::Start(int, char **). Runtimes that imitate Node export its addon interface, but not this.
+ */
+#define NODE_START_SYMBOL "_ZN4node5StartEiPPc"
+#define VERSION_GETTER_MAX_SZ 160
+
+void process_title(const struct process *process, char out[NODE_TITLE_SZ])
+{
+	int fd = openat(process_proc_fd(process), "cmdline", O_RDONLY | O_CLOEXEC);
+	char line[NODE_TITLE_SZ];
+	ssize_t sz = fd < 0 ? 0 : read(fd, line, sizeof(line) - 1);
+	struct task_stat stat = { 0 };
+
+	file_close(fd);
+	while (sz > 0 && !line[sz - 1])
+		sz--;
+	for (ssize_t i = 0; i < sz; i++)
+		if (!line[i] || line[i] == '\n')
+			line[i] = ' ';
+	line[MAX(sz, 0)] = '\0';
+	if (sz <= 0)
+		task_stat_read(process_proc_fd(process), "stat", &stat);
+	text_copy_valid(out, NODE_TITLE_SZ, sz > 0 ? line : stat.name);
+}
+
+static bool read_version_at(const struct elf_file *elf, uint64_t address, char *out, size_t out_sz)
+{
+	struct {
+		uint32_t major, minor, patch, padding;
+	} version;
+
+	if (!elf_file_read(elf, address, &version, sizeof(version)) || version.major < 8 ||
+	    version.major > 200 || version.minor > 200 || version.patch > 200 || version.padding)
+		return false;
+	snprintf(out, out_sz, "%u.%u.%u", version.major, version.minor, version.patch);
+	return true;
+}
+
+/* napi_get_node_version() does little but give out the address of a constant. */
+static void find_version(struct node_process *node)
+{
+	struct elf_file *elf = node->node->elf;
+	uint8_t code[VERSION_GETTER_MAX_SZ];
+	struct elf_symbol getter;
+
+	if (!elf_file_find(elf, "napi_get_node_version", &getter))
+		return;
+
+	size_t sz = MIN(getter.sz, sizeof(code));
+
+	if (!elf_file_read(elf, getter.address, code, sz))
+		return;
+	for (size_t at = 0; at + 7 <= sz; at++) {
+		bool relative = code[at + 1] == 0x8d, absolute = code[at + 1] == 0xc7;
+		int32_t operand;
+
+		if ((code[at] & 0xf8) != 0x48 || !(relative || absolute))
+			continue;
+		memcpy(&operand, code + at + 3, sizeof(operand));
+		if (read_version_at(elf,
+				    (relative ? getter.address + at + 7 : 0) + (uint64_t)operand,
+				    node->version, sizeof(node->version)))
+			return;
+	}
+}
+
+static int inspect(struct node_process *node, struct elf_cache *cache, struct diag *d)
+{
+	pid_t pid = process_pid(node->process);
+	int proc_fd = process_proc_fd(node->process);
+	int err = modules_open(node->process, cache, &node->modules);
+	struct task_stat stat = { 0 };
+
+	process_title(node->process, node->title);
+	if (err == -EACCES || err == -EPERM)
+		return diag_fail(
+			d, -EACCES,
+			"no permission to look into process %d; run loopscope as root (sudo)", pid);
+	if (!err) {
+		node->node = modules_defining(node->modules, NODE_START_SYMBOL);
+		node->libuv = modules_defining(node->modules, "uv_run");
+	}
+	if (!node->node || !node->libuv)
+		return diag_fail(d, -ENOEXEC,
+				 "process %d (%.60s) is not Node.js; "
+				 "`loopscope ps` lists the processes that are",
+				 pid, node->title);
+
+	char *offsets = file_read_at(proc_fd, "timens_offsets", 256, NULL);
+
+	node->clock_offset_ns = clock_namespace_offset_ns(offsets);
+	free(offsets);
+	task_stat_read(proc_fd, "stat", &stat);
+	node->stack_start = stat.stack_start;
+	find_version(node);
+	return 0;
+}
+
+int node_process_open(pid_t pid, struct elf_cache *cache, struct node_process **out, struct diag *d)
+{
+	struct node_process *node = must_calloc(1, sizeof(*node));
+	int err = process_open(pid, &node->process, d);
+
+	if (!err)
+		err = inspect(node, cache, d);
+	if (err)
+		node_process_free(node);
+	else
+		*out = node;
+	return err;
+}
+
+void node_process_free(struct node_process *node)
+{
+	if (!node)
+		return;
+	modules_free(node->modules);
+	process_free(node->process);
+	free(node);
+}

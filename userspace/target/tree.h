@@ -1,0 +1,9 @@
+/* The processes under a process. */
+#pragma once
+
+#include "core/process.h"
+
+/* Appends the children that one thread has started, oldest first. */
+void tree_children_of_thread(pid_t pid, pid_t tid, pid_list *out);
+/* Appends all descendants, parents before their children; `pid` itself is left out. */
+void tree_descendants(pid_t pid, pid_list *out);
