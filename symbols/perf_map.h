@@ -4,6 +4,10 @@
 #include "core/process.h"
 #include "symbols/js_site.h"
 
+/* A map past either limit is refused. */
+#define PERF_MAP_MAX_SZ (128 * MIB)
+#define PERF_MAP_RANGES_MAX 500000
+
 struct perf_map;
 
 /* The file need not exist yet. `process` and `warner` must outlive the result. */
