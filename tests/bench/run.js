@@ -1,0 +1,86 @@
+// What loopscope costs its target, beside other profilers. Prints Markdown.
+'use strict';
+
+const os = require('node:os');
+const { parseArgs } = require('node:util');
+
+const { resolveVersion } = require('../support');
+const { moveToToolCore, threadsOf } = require('./cores');
+const { MIN_PAIRS } = require('./paired');
+const { sections } = require('./sections');
+const { tools } = require('./tools');
+const { workloads } = require('./workloads');
+
+const DEFAULT_WINDOW_MS = 200;
+const DEFAULT_NODE = '22';
+
+const USAGE = `Usage: make bench ARGS='[OPTIONS] [-- ARGUMENTS OF LOOPSCOPE]'
+  --sections LIST   of ${Object.keys(sections)}
+  --workloads LIST  of ${Object.keys(workloads)}
+  --tools LIST      of ${Object.keys(tools)}
+  --pairs N         of windows for each tool, at least ${MIN_PAIRS}; four times as many halve an interval
+  --window MS       the length of a window (${DEFAULT_WINDOW_MS})
+  --node VERSION    a version or major in the cache (${DEFAULT_NODE})`;
+
+/** The names of a table that a list holds, in the table's order; all of them by default. */
+function choose(table, list) {
+  const known = Object.keys(table);
+  const names = list?.split(',') ?? known;
+  const unknown = names.find((name) => !known.includes(name));
+  if (unknown !== undefined) throw new Error(`"${unknown}" is not one of ${known}`);
+  return known.filter((name) => names.includes(name));
+}
+
+function atLeast(minimum, text, option) {
+  if (text === undefined) return undefined;
+  if (!(Number(text) >= minimum)) throw new Error(`${option} takes a number from ${minimum} up`);
+  return Number(text);
+}
+
+function readSettings() {
+  const valued = ['sections', 'workloads', 'tools', 'pairs', 'window', 'node'];
+  const options = Object.fromEntries(valued.map((name) => [name, { type: 'string' }]));
+  const { values, positionals } = parseArgs({
+    options: { ...options, help: { type: 'boolean' } },
+    allowPositionals: true,
+  });
+  return {
+    help: values.help,
+    sections: choose(sections, values.sections),
+    workloads: choose(workloads, values.workloads),
+    tools: choose(tools, values.tools),
+    pairs: atLeast(MIN_PAIRS, values.pairs, '--pairs'),
+    windowMs: atLeast(1, values.window, '--window') ?? DEFAULT_WINDOW_MS,
+    version: resolveVersion(values.node ?? DEFAULT_NODE),
+    loopscopeArgs: positionals,
+  };
+}
+
+function describeRun({ version, loopscopeArgs }) {
+  const machine = `${os.cpus().length} cores of ${os.cpus()[0].model}, Linux ${os.release()}`;
+  return `Node ${version} on ${machine}; \`${['loopscope', 'PID', ...loopscopeArgs].join(' ')}\`.`;
+}
+
+function asMarkdown({ heading, note, columns, rows }) {
+  const lines = [columns, columns.map(() => '---'), ...rows].map((row) => `| ${row.join(' | ')} |`);
+  return ['', `### ${heading}`, '', note, '', ...lines].join('\n');
+}
+
+async function main() {
+  const settings = readSettings();
+  if (settings.help) {
+    console.log(USAGE);
+    return;
+  }
+  moveToToolCore(threadsOf(process.pid));
+  console.log(describeRun(settings));
+  for (const name of settings.sections) {
+    console.error(`Measuring: ${name}`);
+    console.log(asMarkdown(await sections[name](settings)));
+  }
+}
+
+main().catch((error) => {
+  console.error(`bench: ${error.message}`);
+  process.exit(1);
+});

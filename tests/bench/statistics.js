@@ -1,0 +1,34 @@
+'use strict';
+
+const NORMAL_975 = 1.959964;
+
+const mean = (values) => values.reduce((sum, value) => sum + value, 0) / values.length;
+
+function median(values) {
+  const sorted = [...values].sort((a, b) => a - b);
+  return mean(sorted.slice((sorted.length - 1) >> 1, (sorted.length >> 1) + 1));
+}
+
+/** Student's t at 97.5%, by the Cornish-Fisher series: within 1% from three degrees of freedom. */
+function student975(freedom) {
+  const z = NORMAL_975;
+  const terms = [
+    z,
+    (z ** 3 + z) / 4,
+    (5 * z ** 5 + 16 * z ** 3 + 3 * z) / 96,
+    (3 * z ** 7 + 19 * z ** 5 + 17 * z ** 3 - 15 * z) / 384,
+  ];
+  return terms.reduce((sum, term, order) => sum + term / freedom ** order, 0);
+}
+
+/** The geometric mean of independent ratios, with its 95% confidence interval. */
+function meanRatio(ratios) {
+  const logs = ratios.map(Math.log);
+  const centre = mean(logs);
+  const freedom = logs.length - 1;
+  const standardError = Math.sqrt(mean(logs.map((log) => (log - centre) ** 2)) / freedom);
+  const margin = student975(freedom) * standardError;
+  return { value: Math.exp(centre), low: Math.exp(centre - margin), high: Math.exp(centre + margin) };
+}
+
+module.exports = { mean, meanRatio, median };

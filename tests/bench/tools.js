@@ -1,0 +1,57 @@
+// The tools compared. `during` attaches one, runs an action once it is at work, and detaches it.
+// The default numbers of pairs go to the tools whose cost is hardest to tell from zero.
+'use strict';
+
+const { Child, startLoopscope } = require('../support');
+const { moveToToolCore, threadsOf } = require('./cores');
+const { ask } = require('./workloads');
+
+const LOOPSCOPE_LIMIT_S = 600;
+
+/** The action is given the running loopscope. */
+async function underLoopscope(target, { loopscopeArgs }, action) {
+  const loopscope = startLoopscope([target.pid, '--json', '-d', LOOPSCOPE_LIMIT_S, ...loopscopeArgs]);
+  try {
+    await loopscope.watching();
+    const result = await action(loopscope);
+    await loopscope.interrupt();
+    await loopscope.report();
+    return result;
+  } finally {
+    await loopscope.kill();
+  }
+}
+
+async function underPerf(target, _settings, action) {
+  const record = ['perf', 'record', '-g', '-F', 999, '--pid', target.pid, '--output', '/dev/null'];
+  // These shorten only the start and the end. The answer to "enable" says that it is sampling.
+  const quickly = ['--no-buildid', '--no-bpf-event', '--delay', -1, '--control', 'fd:3,4'];
+  const perf = new Child([...record, ...quickly], { stdio: Array(5).fill('pipe') });
+  try {
+    perf.process.stdio[3].write('enable\n');
+    await perf.waitForLine(/ack/, { fd: 4 });
+    return await action();
+  } finally {
+    await perf.kill();
+  }
+}
+
+async function underV8Profiler(target, _settings, action) {
+  const threadsBefore = threadsOf(target.pid);
+  await ask(target, 'start-profiler');
+  // Its sampling thread is the tool, and would otherwise share the target's core.
+  moveToToolCore(threadsOf(target.pid).filter((tid) => !threadsBefore.includes(tid)));
+  const result = await action();
+  await ask(target, 'stop-profiler');
+  return result;
+}
+
+const tools = {
+  none: { title: 'Nothing', pairs: 48, during: (_target, _settings, action) => action() },
+  loopscope: { title: 'loopscope', pairs: 60, during: underLoopscope },
+  perf: { title: '`perf record -g -F 999`', pairs: 24, during: underPerf },
+  // Last, since it works inside the target and could leave it changed for the others.
+  v8: { title: "V8's profiler, 100 µs", pairs: 12, during: underV8Profiler },
+};
+
+module.exports = { tools, underLoopscope };
