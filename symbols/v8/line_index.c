@@ -1,0 +1,120 @@
+#include "symbols/v8/line_index.h"
+
+#define LINES_PER_CHECKPOINT 64
+#define VARINT_BITS 7
+#define VARINT_MORE 0x80
+#define LINE_SEPARATOR 0x2028
+#define PARAGRAPH_SEPARATOR 0x2029
+
+static void start_line(struct v8_line_index *index, uint32_t start)
+{
+	uint32_t length = start - index->last_start;
+
+	for (; length >= VARINT_MORE; length >>= VARINT_BITS)
+		*array_push(&index->lengths) = (uint8_t)(length | VARINT_MORE);
+	*array_push(&index->lengths) = (uint8_t)length;
+	index->last_start = start;
+	if (++index->ended_cnt % LINES_PER_CHECKPOINT == 0)
+		*array_push(&index->checkpoints) =
+			(struct v8_line_checkpoint){ start, (uint32_t)index->lengths.cnt };
+}
+
+static bool is_line_break(uint16_t unit)
+{
+	return unit == '\n' || unit == '\r' || unit == LINE_SEPARATOR ||
+	       unit == PARAGRAPH_SEPARATOR;
+}
+
+bool v8_line_index_add(struct v8_line_index *index, const uint16_t *units, size_t cnt)
+{
+	for (size_t i = 0; i < cnt;) {
+		/* A carriage return ends its line only if no line feed follows to do so. */
+		if (index->after_return && units[i] != '\n')
+			start_line(index, index->unit_cnt);
+		index->after_return = false;
+		if (index->ended_cnt >= V8_LINES_MAX)
+			return false;
+
+		size_t from = i;
+
+		while (i < cnt - 1 && !is_line_break(units[i]))
+			i++;
+
+		uint16_t last = units[i++];
+
+		index->unit_cnt += (uint32_t)(i - from);
+		if (last == '\r')
+			index->after_return = true;
+		else if (is_line_break(last))
+			start_line(index, index->unit_cnt);
+	}
+	return true;
+}
+
+size_t v8_line_index_finish(struct v8_line_index *index)
+{
+	if (index->after_return)
+		start_line(index, index->unit_cnt);
+	index->after_return = false;
+	if (index->lengths.cnt) {
+		index->lengths.items = must_realloc(index->lengths.items, index->lengths.cnt, 1);
+		index->lengths.capacity = index->lengths.cnt;
+	}
+	return index->lengths.capacity +
+	       index->checkpoints.capacity * sizeof(*index->checkpoints.items);
+}
+
+void v8_line_index_release(struct v8_line_index *index)
+{
+	array_free(&index->lengths);
+	array_free(&index->checkpoints);
+}
+
+static size_t checkpoints_up_to(const struct v8_line_index *index, uint32_t position)
+{
+	size_t low = 0, high = index->checkpoints.cnt;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (index->checkpoints.items[middle].start <= position)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static uint32_t take_length(const struct v8_line_index *index, uint32_t *at)
+{
+	uint32_t length = 0;
+
+	for (unsigned int shift = 0;; shift += VARINT_BITS) {
+		uint8_t byte = index->lengths.items[(*at)++];
+
+		length |= (uint32_t)(byte & (VARINT_MORE - 1)) << shift;
+		if (!(byte & VARINT_MORE))
+			return length;
+	}
+}
+
+bool v8_line_index_find(const struct v8_line_index *index, uint32_t position, struct v8_line *out)
+{
+	if (position > index->unit_cnt)
+		return false;
+
+	size_t passed = checkpoints_up_to(index, position);
+	struct v8_line_checkpoint at = { 0 };
+
+	if (passed)
+		at = index->checkpoints.items[passed - 1];
+	*out = (struct v8_line){ (uint32_t)passed * LINES_PER_CHECKPOINT, at.start, 0 };
+	for (; out->number < index->ended_cnt; out->number++) {
+		out->end = out->start + take_length(index, &at.lengths_at);
+		if (position < out->end)
+			return true;
+		out->start = out->end;
+	}
+	out->end = index->unit_cnt;
+	return true;
+}
