@@ -1,0 +1,29 @@
+/* Numbers as people read them. A result's `text` lasts to the end of the enclosing expression. */
+#pragma once
+
+#include <stdint.h>
+
+struct figure {
+	char text[64];
+};
+
+/* "420 µs", "4.2 ms", "312 ms", "4.31 s", "3 min 20 s" */
+struct figure format_duration(uint64_t ns);
+/* "512 B", "1.5 KiB", "120 MiB" */
+struct figure format_bytes(uint64_t bytes);
+/* "0%", "<0.1%", "4.2%", "52%" */
+struct figure format_percent(double percent);
+/* "1,234,567" */
+struct figure format_count(uint64_t cnt);
+/* "1 stall", "1,200 stalls" */
+struct figure format_counted(uint64_t cnt, const char *noun);
+/* "16:00:01.502", in the local zone */
+struct figure format_time_of_day(uint64_t wall_ns);
+/* "2026-12-25T16:00:01.502Z" */
+struct figure format_iso_time(uint64_t wall_ns);
+
+/* 0 if `whole` is. */
+static inline double percent_of(uint64_t part, uint64_t whole)
+{
+	return whole ? 100.0 * (double)part / (double)whole : 0;
+}

@@ -1,0 +1,290 @@
+/* The JSON document and the lines of --watch, as docs/json.md describes them. */
+#include "userspace/report/format.h"
+#include "userspace/report/json_detective.h"
+#include "userspace/report/json_values.h"
+#include "userspace/report/view.h"
+#include "userspace/report/wording.h"
+
+#define SCHEMA 1
+
+static const char *const gc_kinds[] = {
+	[GC_UNKNOWN] = "unknown",
+	[GC_SCAVENGE] = "scavenge",
+	[GC_MARK_COMPACT] = "mark-compact",
+};
+
+static cJSON *count_or_null(bool known, uint64_t cnt)
+{
+	return known ? json_count(cnt) : json_text(NULL);
+}
+
+static cJSON *target_value(const struct target_summary *target)
+{
+	cJSON *object = json_object();
+
+	json_add(object, "pid", json_count((uint64_t)target->pid));
+	json_add(object, "nodeVersion", json_text(target->node_version));
+	json_add(object, "title", json_text(target->title));
+	json_add(object, "exited", cJSON_CreateBool(target->exited));
+	json_add(object, "rssBytes", count_or_null(target->rss_bytes, target->rss_bytes));
+	return object;
+}
+
+static cJSON *window_value(const struct report *report)
+{
+	cJSON *object = json_object();
+
+	json_add(object, "startMs", json_ms(report->start_ns));
+	json_add(object, "durationMs", json_ms(report->duration_ns));
+	json_add(object, "wallStart", json_text(format_iso_time(report->wall_start_ns).text));
+	return object;
+}
+
+static cJSON *add_stall(cJSON *object, const struct stall *stall)
+{
+	const struct verdict *verdict = &stall->verdict;
+
+	json_add(object, "id", json_count(stall->id));
+	json_add_loop(object, &stall->loop);
+	json_add(object, "startMs", json_ms(stall->start_ns));
+	json_add(object, "durationMs", json_ms(stall->duration_ns));
+	json_add(object, "uncertaintyMs", json_ms(stall->uncertainty_ns));
+	json_add(object, "wakeDelayMs", json_ms(stall->wake_delay_ns));
+	json_add(object, "ongoing", cJSON_CreateBool(stall->ongoing));
+	json_add(object, "startedBeforeAttach", cJSON_CreateBool(stall->started_before_attach));
+	json_add(object, "endedByExit", cJSON_CreateBool(stall->ended_by_exit));
+	json_add(object, "samples", json_count(stall->sample_cnt));
+	json_add(object, "lostEvents", json_count(stall->lost_events));
+	json_add(object, "cause", json_text(cause_names[verdict->cause]));
+	json_add(object, "culprit", json_culprit(verdict));
+	json_add(object, "evidence", json_evidence(&verdict->evidence));
+	json_add(object, "shares", json_shares(verdict));
+	json_add(object, "breakdown", json_breakdown(stall->breakdown_ns));
+	json_add(object, "stack", json_stack(&verdict->stack));
+	return object;
+}
+
+static cJSON *add_wake_delay(cJSON *object, const struct wake_delay *delay)
+{
+	json_add_loop(object, &delay->loop);
+	json_add(object, "startMs", json_ms(delay->start_ns));
+	json_add(object, "durationMs", json_ms(delay->duration_ns));
+	json_add(object, "cause", json_text(cause_names[delay->verdict.cause]));
+	json_add(object, "evidence", json_evidence(&delay->verdict.evidence));
+	return object;
+}
+
+static cJSON *advisory_value(const struct advisory *advisory)
+{
+	const struct verdict *verdict = &advisory->verdict;
+	char *size = wording_advisory_size(advisory), *explanation = wording_explain(verdict);
+	cJSON *object = json_object();
+
+	json_add(object, "type", json_text(cause_names[verdict->cause]));
+	json_add_loop(object, &advisory->loop);
+	json_add(object, "percentage", json_rounded(advisory->percentage, 2));
+	json_add(object, "busyPercentage", json_rounded(advisory->busy_percentage, 2));
+	json_add(object, "totalMs", json_ms(advisory->total_ns));
+	json_add(object, "culprit", json_culprit(verdict));
+	json_add(object, "evidence", json_evidence(&verdict->evidence));
+	json_add(object, "message", json_own_text(must_format("%s. %s", size, explanation)));
+	json_add(object, "suggestion", json_own_text(wording_advise_advisory(advisory)));
+	free(explanation);
+	free(size);
+	return object;
+}
+
+static cJSON *turns_value(const struct loop_summary *loop)
+{
+	cJSON *object = json_object();
+
+	json_add(object, "count", json_count(loop->turn_cnt));
+	json_add(object, "p50Ms", json_ms(loop->turn_p50_ns));
+	json_add(object, "p90Ms", json_ms(loop->turn_p90_ns));
+	json_add(object, "p99Ms", json_ms(loop->turn_p99_ns));
+	json_add(object, "maxMs", json_ms(loop->turn_max_ns));
+	return object;
+}
+
+static cJSON *gc_value(const struct loop_summary *loop)
+{
+	cJSON *object = json_object(), *pauses;
+
+	json_add(object, "exact", cJSON_CreateBool(loop->gc_exact));
+	json_add(object, "count", json_count(loop->gc_cnt));
+	json_add(object, "totalMs", json_ms(loop->gc_total_ns));
+	json_add(object, "worstMs", json_ms(loop->gc_worst_ns));
+	pauses = json_add(object, "pauses", json_array());
+	array_for_each(pause, &loop->gc_pauses) {
+		cJSON *item = json_object();
+
+		json_add(item, "startMs", json_ms(pause->start_ns));
+		json_add(item, "durationMs", json_ms(pause->duration_ns));
+		json_add(item, "kind", json_text(gc_kinds[pause->kind]));
+		json_append(pauses, item);
+	}
+	return object;
+}
+
+static cJSON *heap_value(const struct loop_summary *loop)
+{
+	cJSON *object = json_object();
+
+	json_add(object, "usedBytes", count_or_null(loop->heap_used_bytes, loop->heap_used_bytes));
+	json_add(object, "limitBytes",
+		 count_or_null(loop->heap_limit_bytes, loop->heap_limit_bytes));
+	json_add(object, "allocatedBytes",
+		 count_or_null(loop->allocation_known, loop->allocated_bytes));
+	json_add(object, "allocationBytesPerSecond",
+		 count_or_null(loop->allocation_known, (uint64_t)loop->allocation_bytes_per_s));
+	return object;
+}
+
+static cJSON *loop_value(const struct loop_summary *loop)
+{
+	cJSON *object = json_object();
+
+	json_add_loop(object, &loop->id);
+	json_add(object, "watchedMs", json_ms(loop->watched_ns));
+	json_add(object, "utilization", json_rounded(view_utilization(loop), 4));
+	json_add(object, "stallCount", json_count(loop->stall_cnt));
+	json_add(object, "stalledMs", json_ms(loop->stalled_ns));
+	json_add(object, "turns", turns_value(loop));
+	json_add(object, "heap", heap_value(loop));
+	json_add(object, "gc", gc_value(loop));
+	return object;
+}
+
+static cJSON *cpu_value(const struct cpu_usage *usage)
+{
+	cJSON *object = json_object();
+
+	json_add(object, "source", json_text(source_names[usage->source]));
+	if (usage->pid)
+		json_add(object, "pid", json_count((uint64_t)usage->pid));
+	if (usage->tid)
+		json_add(object, "tid", json_count((uint64_t)usage->tid));
+	if (usage->name)
+		json_add(object, "name", json_text(usage->name));
+	if (usage->usage_known) {
+		json_add(object, "percent", json_rounded(usage->percent, 2));
+		json_add(object, "usedMs", json_ms(usage->used_ns));
+	}
+	if (usage->cpu_cnt)
+		json_add(object, "cpus", json_count(usage->cpu_cnt));
+	if (usage->quota_ns) {
+		json_add(object, "quotaMs", json_ms(usage->quota_ns));
+		json_add(object, "periodMs", json_ms(usage->period_ns));
+	}
+	if (usage->source == SOURCE_CGROUP) {
+		json_add(object, "throttledMs", json_ms(usage->throttled_ns));
+		json_add(object, "throttledPeriods", json_count(usage->throttled_periods));
+	}
+	return object;
+}
+
+static cJSON *omitted_value(const struct report *report)
+{
+	cJSON *object = json_object();
+
+	json_add(object, "stalls", json_count(report->omitted.stalls));
+	json_add(object, "wakeDelays", json_count(report->omitted.wake_delays));
+	json_add(object, "findings", json_count(report->omitted.findings));
+	json_add(object, "gcPauses", json_count(report->omitted.gc_pauses));
+	json_add(object, "loops", json_count(report->omitted.loops));
+	json_add(object, "warnings", json_count(report->omitted.warnings));
+	return object;
+}
+
+static cJSON *quality_value(const struct report *report)
+{
+	cJSON *object = json_object();
+
+	json_add(object, "samples", json_count(report->quality.samples));
+	json_add(object, "lostEvents", json_count(report->quality.lost_events));
+	json_add(object, "jsFrames", json_count(report->quality.js_frames));
+	json_add(object, "unnamedJsFrames", json_count(report->quality.unnamed_js_frames));
+	json_add(object, "cutStacks", json_count(report->quality.cut_stacks));
+	return object;
+}
+
+static cJSON *stall_value(const struct stall *stall)
+{
+	return add_stall(json_object(), stall);
+}
+
+static cJSON *wake_delay_value(const struct wake_delay *delay)
+{
+	return add_wake_delay(json_object(), delay);
+}
+
+static cJSON *warning_value(char *const *warning)
+{
+	return json_text(*warning);
+}
+
+#define put_list(writer, key, array, value_of)                 \
+	do {                                                   \
+		json_begin_list((writer), (key));              \
+		array_for_each(item, (array))                  \
+			json_item((writer), (value_of)(item)); \
+		json_end_list(writer);                         \
+	} while (0)
+
+static void put_members(struct json_writer *writer, const struct report *report)
+{
+	json_member(writer, "schema", json_count(SCHEMA));
+	json_member(writer, "engine", json_text(report->engine));
+	json_member(writer, "engineLimits", json_text(report->engine_limits));
+	json_member(writer, "thresholdMs", json_ms(report->threshold_ns));
+	json_member(writer, "resolutionMs", json_ms(report->resolution_ns));
+	put_list(writer, "targets", &report->targets, target_value);
+	json_member(writer, "window", window_value(report));
+	put_list(writer, "stalls", &report->stalls, stall_value);
+	put_list(writer, "wakeDelays", &report->wake_delays, wake_delay_value);
+	put_list(writer, "advisories", &report->advisories, advisory_value);
+	put_list(writer, "loops", &report->loops, loop_value);
+	put_list(writer, "cpu", &report->cpu, cpu_value);
+	json_member(writer, "omitted", omitted_value(report));
+	json_member(writer, "quality", quality_value(report));
+	put_list(writer, "warnings", &report->warnings, warning_value);
+	json_detective_members(writer, report);
+}
+
+void json_report(FILE *out, const struct report *report)
+{
+	struct json_writer writer = json_begin(out, false);
+
+	put_members(&writer, report);
+	json_end(&writer);
+}
+
+void json_summary_line(FILE *out, const struct report *report)
+{
+	struct json_writer writer = json_begin(out, true);
+
+	json_member(&writer, "type", json_text("summary"));
+	put_members(&writer, report);
+	json_end(&writer);
+}
+
+static cJSON *watch_object(const char *type, const struct wall_anchor *anchor, uint64_t start_ns)
+{
+	cJSON *object = json_object();
+
+	json_add(object, "type", json_text(type));
+	json_add(object, "wallStart",
+		 json_text(format_iso_time(view_wall_ns(anchor, start_ns)).text));
+	return object;
+}
+
+void json_stall_line(FILE *out, const struct wall_anchor *anchor, const struct stall *stall)
+{
+	json_line(out, add_stall(watch_object("stall", anchor, stall->start_ns), stall));
+}
+
+void json_wake_delay_line(FILE *out, const struct wall_anchor *anchor,
+			  const struct wake_delay *delay)
+{
+	json_line(out, add_wake_delay(watch_object("wakeDelay", anchor, delay->start_ns), delay));
+}

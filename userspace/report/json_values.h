@@ -1,0 +1,29 @@
+/* The pieces that the JSON document and the lines of --watch are built from. */
+#pragma once
+
+#include <cjson/cJSON.h>
+
+#include "userspace/report/render.h"
+
+/* These end the program when memory runs out, and never give NULL. */
+cJSON *json_object(void);
+cJSON *json_array(void);
+void json_append(cJSON *array, cJSON *value);
+/* `key` must outlive the object. Returns `value`. */
+cJSON *json_add(cJSON *object, const char *key, cJSON *value);
+
+/* Rounded to three decimals. */
+cJSON *json_ms(uint64_t ns);
+cJSON *json_count(uint64_t cnt);
+cJSON *json_rounded(double value, int decimals);
+/* JSON's null for NULL. */
+cJSON *json_text(const char *text);
+/* Frees `text`. */
+cJSON *json_own_text(char *text);
+
+void json_add_loop(cJSON *object, const struct loop_id *loop);
+cJSON *json_culprit(const struct verdict *verdict);
+cJSON *json_stack(const struct stack *stack);
+cJSON *json_evidence(const struct evidence *evidence);
+cJSON *json_shares(const struct verdict *verdict);
+cJSON *json_breakdown(const uint64_t breakdown_ns[PART_CNT]);

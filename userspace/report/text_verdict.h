@@ -1,0 +1,23 @@
+/* The pieces of text that findings, advisories and watch lines share. */
+#pragma once
+
+#include "userspace/report/page.h"
+
+/* Where the lines under a heading start. */
+#define TEXT_INDENT 3
+
+/* These add to the open paragraph. */
+void text_put_loop(struct page *page, const struct loop_id *loop);
+/* path:line:column, whole. */
+void text_put_location(struct page *page, const struct frame *frame);
+/* The function, and its location. */
+void text_put_frame(struct page *page, const struct frame *frame);
+
+/* These write whole rows, or nothing where there is nothing to say. */
+void text_culprit_rows(struct page *page, const struct verdict *verdict);
+void text_why_row(struct page *page, const struct verdict *verdict);
+void text_shares_row(struct page *page, const struct verdict *verdict);
+void text_breakdown_row(struct page *page, const uint64_t breakdown_ns[PART_CNT]);
+void text_path_row(struct page *page, const struct verdict *verdict);
+/* Frees `advice`. */
+void text_fix_row(struct page *page, char *advice);

@@ -1,0 +1,28 @@
+/* Readings of the report on which every format must agree. */
+#pragma once
+
+#include "userspace/report/render.h"
+
+extern const char *const severity_names[];
+extern const char *const source_names[];
+
+/* Never empty. */
+const char *view_function_name(const struct frame *frame);
+/* The executing position, or where the function starts if that is all that is known. */
+struct position view_position(const struct frame *frame);
+
+struct share {
+	enum cause cause;
+	uint64_t ns;
+	double percentage;
+};
+
+/* Fills in the causes that have any time, largest first, and returns how many they are. */
+size_t view_shares(const struct verdict *verdict, struct share out[CAUSE_CNT]);
+
+/* From 0 to 1. */
+double view_utilization(const struct loop_summary *loop);
+
+struct wall_anchor view_anchor(const struct report *report);
+/* Also for a time before the anchor. */
+uint64_t view_wall_ns(const struct wall_anchor *anchor, uint64_t time_ns);
