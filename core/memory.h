@@ -37,8 +37,8 @@ void *array_make_room(void *items, size_t cnt, size_t *capacity, size_t item_sz)
 					  sizeof(__typeof__((array)->items[0]))),           \
 	 &(array)->items[(array)->cnt++])
 
-#define array_for_each(item, array)                              \
-	for (__typeof__(*(array)->items) *item = (array)->items; \
+#define array_for_each(item, array)                                \
+	for (__typeof__(*(array)->items) *(item) = (array)->items; \
 	     (item) && (item) < (array)->items + (array)->cnt; (item)++)
 
 #define array_sort(array, compare)                                                                 \
