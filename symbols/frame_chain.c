@@ -11,6 +11,8 @@
 #define SEARCH_MAX_SZ (256 * KIB)
 #define TAIL_CALLER_MAX_SZ (4 * KIB)
 #define FORWARDER_MAX_SZ 256
+#define PROLOGUE_MAX_SZ 64
+#define SAVED_REGISTERS_MAX_SZ (5 * WORD_SZ)
 #define KNOWN_JUMP_CNT 61
 #define PLT_JUMP_WITHIN_SZ 8
 /* With no stop_fp and no direct call to go by, a shorter chain proves too little. */
@@ -36,6 +38,7 @@ struct known_jump {
 
 struct scan {
 	const struct chain_search *search;
+	uint64_t floor; /* above the owner's locals */
 	struct known_jump jumps[KNOWN_JUMP_CNT]; /* a recursion asks the same again and again */
 	struct {
 		uint64_t start;
@@ -99,7 +102,8 @@ static enum link link_by_jump(struct cfi *cfi, const struct cfi_site *call,
 static enum link link_between(struct scan *scan, const struct cfi_site *call,
 			      const struct cfi_site *callee)
 {
-	if (!call->call_target || callee->rule == CFI_NONE || call->module != callee->module)
+	if (!call->module || !call->call_target || callee->rule == CFI_NONE ||
+	    call->module != callee->module)
 		return LINK_POSSIBLE;
 	if (covers(callee, call->call_target))
 		return LINK_CERTAIN;
@@ -182,15 +186,38 @@ static void consider(struct scan *scan, uint64_t fp, struct candidate *best)
 	bool convinces =
 		search->input->stop_fp ? chain->anchored : chain->length >= UNANCHORED_MIN_LENGTH;
 
+	/* An indirect call says nothing, but the record lies just where the prologue put it. */
+	if (link == LINK_POSSIBLE && call.module && fp - scan->floor <= SAVED_REGISTERS_MAX_SZ)
+		link = LINK_CERTAIN;
 	if (link != LINK_CERTAIN && !convinces)
 		return;
 	if (link != best->link ? link > best->link : chain->length >= best->length)
 		*best = (struct candidate){ fp, link, chain->length };
 }
 
+/* What the prologue's "sub rsp, N" reserves: all records in there are stale. 0 if none is seen. */
+static uint64_t locals_sz(const struct cfi_site *site)
+{
+	uint8_t code[PROLOGUE_MAX_SZ + sizeof(int32_t)] = { 0 };
+	size_t sz = MIN(site->address - site->function_start, PROLOGUE_MAX_SZ);
+	int32_t reserved = 0;
+
+	if (!elf_file_read(site->module->elf, site->function_start, code, sz))
+		return 0;
+
+	const uint8_t *small = memmem(code, sz, "\x48\x83\xec", 3);
+	const uint8_t *large = memmem(code, sz, "\x48\x81\xec", 3);
+
+	if (large)
+		memcpy(&reserved, large + 3, sizeof(reserved));
+	else if (small && small[3] <= INT8_MAX)
+		reserved = small[3];
+	return reserved > 0 ? (uint64_t)reserved : 0;
+}
+
 static void plan_part(struct scan *scan, size_t index, const struct stack_window *window)
 {
-	uint64_t start = roundup(MAX(scan->search->floor, window->address), WORD_SZ);
+	uint64_t start = roundup(MAX(scan->floor, window->address), WORD_SZ);
 	uint64_t end = window->address + window->sz, stop_fp = scan->search->input->stop_fp;
 
 	if (stop_fp)
@@ -206,6 +233,7 @@ bool frame_chain_find(const struct chain_search *search, struct chain_start *out
 	struct scan scan = { .search = search };
 	struct candidate best = { 0 };
 
+	scan.floor = search->floor + (search->owner ? locals_sz(search->owner) : 0);
 	plan_part(&scan, 0, &input->inner);
 	plan_part(&scan, 1, &input->outer);
 	for (size_t part = ARRAY_SIZE(scan.parts); part--;)

@@ -149,14 +149,15 @@ static void add_module(struct modules *modules, const struct mapping *mapping)
 	*array_push(&modules->loaded) = loaded;
 }
 
-static const struct elf_segment *code_segment(const struct module *module)
+/* The first executable segment that ends after the link-time `address`. */
+static const struct elf_segment *code_from(const struct module *module, uint64_t address)
 {
 	size_t cnt = 0;
 	const struct elf_segment *segments =
 		module->elf ? elf_file_segments(module->elf, &cnt) : NULL;
 
 	for (size_t i = 0; i < cnt; i++)
-		if (segments[i].executable)
+		if (segments[i].executable && segments[i].address + segments[i].file_sz > address)
 			return &segments[i];
 	return NULL;
 }
@@ -168,7 +169,7 @@ static const struct elf_segment *code_segment(const struct module *module)
 static void learn_bias(struct module *module, const struct mapping *head,
 		       const struct mappings *mappings)
 {
-	const struct elf_segment *code = code_segment(module);
+	const struct elf_segment *code = code_from(module, 0);
 	size_t cnt;
 
 	if (!code)
@@ -187,7 +188,7 @@ static void claim_moved_code(const struct modules *modules, struct code_range *r
 {
 	array_for_each(loaded, &modules->loaded) {
 		const struct module *module = &(*loaded)->module;
-		const struct elf_segment *code = code_segment(module);
+		const struct elf_segment *code = code_from(module, range->start - module->bias);
 		uint64_t skipped = code ? range->start - module->bias - code->address : 0;
 
 		if (code && skipped < code->file_sz &&
