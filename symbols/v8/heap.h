@@ -16,5 +16,8 @@ struct v8_heap;
 struct v8_heap *v8_heap_open(const struct module *v8_module, const struct process *process,
 			     uint64_t isolate);
 void v8_heap_free(struct v8_heap *heap); /* accepts NULL */
-/* False if this reading makes no sense, as in the middle of a collection. */
+/*
+ * False if this reading makes no sense, as may happen in the middle of a collection. Only the
+ * differences of allocated_bytes are accurate, and the more so the fewer collections lie between.
+ */
 bool v8_heap_read(struct v8_heap *heap, struct v8_heap_figures *out);

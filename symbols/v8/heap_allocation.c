@@ -2,12 +2,13 @@
 
 #include <string.h>
 
-#include "core/clock.h"
 #include "symbols/v8/heap_layout.h"
 
 #define RECORD_WORD_CNT (sizeof(struct heap_gc_record) / sizeof(uint64_t))
 #define OS_PAGE_SZ (4 * KIB)
 #define HEAP_BYTES_MIN (256 * KIB)
+/* Gaps take up to an eighth of a page. */
+#define SURVIVOR_BYTES_PER_GAP_BYTE 4
 
 static bool objects_fit_pages(uint64_t object_bytes, uint64_t memory_bytes)
 {
@@ -41,9 +42,23 @@ void heap_reading_find_recent(struct heap_reading *reading, const uint64_t *word
 	}
 }
 
-static uint64_t young_freed(const struct heap_gc_record *record)
+/*
+ * Survivors are copied with gaps between them, which must not pass for allocation. So go by the
+ * whole heap's size, which may even grow, unless old objects were freed as well.
+ */
+static int64_t young_freed(const struct heap_gc_record *record)
 {
-	return saturating_sub(record->young_bytes, record->survived_young_bytes);
+	return MIN((int64_t)(record->young_bytes - record->survived_young_bytes),
+		   (int64_t)(record->start_object_bytes - record->end_object_bytes));
+}
+
+/* A little freed beside many survivors may be only the gaps that the collection before left. */
+static uint64_t young_garbage(const struct heap_gc_record *record)
+{
+	int64_t freed = young_freed(record);
+
+	return freed > (int64_t)(record->survived_young_bytes / SURVIVOR_BYTES_PER_GAP_BYTE) ? freed
+											     : 0;
 }
 
 static bool was_seen(const struct heap_reading *before, const struct heap_gc_record *record)
@@ -63,9 +78,9 @@ static uint64_t usual_young_freed(const struct heap_reading *before, const struc
 	uint64_t mean = 0, cap = 0;
 
 	for (size_t i = 0; i < now->recent_cnt; i++)
-		mean += young_freed(&now->recent[i]) / now->recent_cnt;
+		mean += young_garbage(&now->recent[i]) / now->recent_cnt;
 	for (size_t i = 0; i < before->recent_cnt; i++)
-		cap = MAX(cap, young_freed(&before->recent[i]));
+		cap = MAX(cap, young_garbage(&before->recent[i]));
 	return MIN(mean, cap);
 }
 

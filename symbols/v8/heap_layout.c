@@ -11,6 +11,7 @@
 /* How far into Heap the pointers to its spaces may start, and how far any field may lie. */
 #define SPACES_SEARCH_SZ 1024
 #define HEAP_SZ_MAX (16 * KIB)
+#define GC_STATE_MAX 4
 
 /* BaseSpace starts with its vtable, its Heap and its id; Size() is the fourth virtual function. */
 #define SPACE_HEAP 8
@@ -37,10 +38,14 @@ enum space_slot {
 #define RESTORE_LIMIT "_ZN2v87Isolate36AutomaticallyRestoreInitialHeapLimitEd"
 #define GET_STATISTICS "_ZN2v87Isolate17GetHeapStatisticsEPNS_14HeapStatisticsE"
 
+#define SET_GC_STATE "_ZN2v88internal4Heap10SetGCStateENS1_9HeapStateE"
 #define MARK_COMPACT "_ZN2v88internal4Heap11MarkCompactEv"
 #define HAS_LOW_YOUNG_RATE "_ZN2v88internal4Heap35HasLowYoungGenerationAllocationRateEv"
 #define NEW_SPACE_COUNTER "_ZN2v88internal4Heap25NewSpaceAllocationCounterEv"
 #define NEW_SPACE_COUNTER_CONST "_ZNK2v88internal4Heap25NewSpaceAllocationCounterEv"
+
+#define ADD_TO_RDI "\x48\x81\xc7"
+#define STORE_ESI_AT_RDI "\x89\xb7"
 
 struct function {
 	uint64_t address; /* at run time */
@@ -84,50 +89,59 @@ static int32_t int32_at(const uint8_t *bytes)
 	return value;
 }
 
-/* An API function that only forwards to Heap starts with `add rdi, OFFSET`. */
-static uint64_t find_heap(const struct function *forwarder, uint64_t isolate)
+/* The 32 bits that follow the first of these opcode bytes; 0 if there are none. */
+static int32_t operand_after(const struct function *function, const char *opcode)
 {
-	static const uint8_t add_rdi[] = { 0x48, 0x81, 0xc7 };
-	const uint8_t *found = memmem(forwarder->code, forwarder->sz, add_rdi, sizeof(add_rdi));
+	size_t sz = strlen(opcode);
+	const uint8_t *found = memmem(function->code, function->sz, opcode, sz);
 
-	if (!found || found + sizeof(add_rdi) + sizeof(int32_t) > forwarder->code + forwarder->sz)
+	if (!found || found + sz + sizeof(int32_t) > function->code + function->sz)
 		return 0;
-	return isolate + int32_at(found + sizeof(add_rdi));
+	return int32_at(found + sz);
 }
 
 /* The function whose result GetHeapStatistics stores: `call F; mov [REGISTER + field], rax`. */
-static uint64_t find_statistic(const struct function *caller, uint8_t field)
+static uint64_t find_statistic(const struct derivation *d, const struct function *caller,
+			       uint8_t field)
 {
 	enum {
-		CALL_SZ = 5,
+		LONGEST_CALL_SZ = 6,
 		STORE_SZ = 4
 	};
 
-	for (size_t at = CALL_SZ; at + STORE_SZ <= caller->sz; at++) {
-		const uint8_t *store = &caller->code[at], *call = store - CALL_SZ;
+	for (size_t at = LONGEST_CALL_SZ; at + STORE_SZ <= caller->sz; at++) {
+		const uint8_t *store = &caller->code[at], *distance = store - sizeof(int32_t);
+		uint64_t target = caller->address + at + int32_at(distance);
 
-		if (call[0] == 0xe8 && (store[0] & 0xfe) == 0x48 && store[1] == 0x89 &&
-		    (store[2] & 0xf8) == 0x40 && store[3] == field)
-			return caller->address + at + int32_at(call + 1);
+		if ((store[0] & 0xfe) != 0x48 || store[1] != 0x89 || (store[2] & 0xf8) != 0x40 ||
+		    store[3] != field)
+			continue;
+		if (distance[-1] == 0xe8)
+			return target;
+		if (distance[-2] == 0xff && distance[-1] == 0x15) /* -fno-plt: through the GOT */
+			return heap_eval_word(d->eval, target);
 	}
 	return 0;
 }
 
-/* The offset in the first `OPCODE dword [REGISTER + offset], immediate`; 0 if there is none. */
-static uint32_t find_field(const struct function *function, uint8_t opcode, uint8_t immediate)
+/* The offset in the first `inc dword [REGISTER + offset]`, or such an `add` of 1; 0 if none. */
+static uint32_t find_incremented_field(const struct function *function)
 {
 	enum {
 		LONGEST_SZ = 8,
+		INC = 0xff,
+		ADD = 0x83,
 		WITH_SIB = 0x84
 	};
 
 	for (size_t at = 1; at + LONGEST_SZ <= function->sz; at++) {
 		const uint8_t *code = &function->code[at];
 		const uint8_t *offset = code + (code[1] == WITH_SIB ? 3 : 2);
+		bool adds_one = code[0] == INC || (code[0] == ADD && offset[4] == 1);
 		bool is_64_bit = (code[-1] & 0xf8) == 0x48;
 
-		if (code[0] == opcode && (code[1] & 0xf8) == 0x80 && !is_64_bit &&
-		    offset[4] == immediate && (uint32_t)int32_at(offset) < HEAP_SZ_MAX)
+		if (adds_one && !is_64_bit && (code[1] & 0xf8) == 0x80 &&
+		    (uint32_t)int32_at(offset) < HEAP_SZ_MAX)
 			return int32_at(offset);
 	}
 	return 0;
@@ -209,7 +223,7 @@ static bool find_spaces(struct derivation *d)
  */
 static void find_limit(const struct derivation *d, const struct function *get_statistics)
 {
-	uint64_t accessor = find_statistic(get_statistics, STATISTICS_LIMIT);
+	uint64_t accessor = find_statistic(d, get_statistics, STATISTICS_LIMIT);
 	struct heap_eval_result sum;
 
 	if (!heap_eval_call(d->eval, accessor, d->layout->heap, &sum) || sum.value > HEAP_BYTES_MAX)
@@ -243,7 +257,7 @@ static uint64_t first_field(const struct derivation *d, const struct heap_eval_r
 static uint64_t find_total_allocated(const struct derivation *d,
 				     const struct function *get_statistics)
 {
-	uint64_t accessor = find_statistic(get_statistics, STATISTICS_TOTAL_ALLOCATED);
+	uint64_t accessor = find_statistic(d, get_statistics, STATISTICS_TOTAL_ALLOCATED);
 	struct heap_eval_result total;
 
 	if (!heap_eval_call(d->eval, accessor, d->layout->heap, &total))
@@ -262,27 +276,37 @@ static uint64_t find_tracer(const struct derivation *d)
 	return heap_eval_word(d->eval, tracer) == d->layout->heap ? tracer : 0;
 }
 
-/* MarkCompact() sets gc_state_ to MARK_COMPACT. */
-static uint64_t find_gc_state(const struct derivation *d, const struct function *mark_compact)
+/* This API function only forwards to Heap, which is a part of the Isolate. */
+static uint64_t find_heap(const struct derivation *d, uint64_t isolate)
 {
-	enum {
-		MOV = 0xc7,
-		STATE_MARK_COMPACT = 2,
-		STATE_MAX = 4
-	};
-	uint32_t offset = find_field(mark_compact, MOV, STATE_MARK_COMPACT);
-	uint64_t state = d->layout->heap + offset;
+	struct function forwarder;
+	int32_t offset;
 
-	return offset && (uint32_t)heap_eval_word(d->eval, state) <= STATE_MAX ? state : 0;
+	load_function(d, RESTORE_LIMIT, &forwarder);
+	offset = operand_after(&forwarder, ADD_TO_RDI);
+	return offset > 0 ? isolate + offset : 0;
+}
+
+static uint64_t find_gc_state(const struct derivation *d)
+{
+	struct function setter;
+	uint32_t offset, state;
+
+	load_function(d, SET_GC_STATE, &setter);
+	offset = operand_after(&setter, STORE_ESI_AT_RDI);
+	state = heap_eval_word(d->eval, d->layout->heap + offset);
+	return offset && offset < HEAP_SZ_MAX && state <= GC_STATE_MAX ? d->layout->heap + offset
+								       : 0;
 }
 
 /* MarkCompact() adds 1 to its own count, and the count of all collections follows that. */
-static uint64_t find_gc_count(const struct derivation *d, const struct function *mark_compact)
+static uint64_t find_gc_count(const struct derivation *d)
 {
-	enum {
-		ADD = 0x83
-	};
-	uint32_t offset = find_field(mark_compact, ADD, 1);
+	struct function mark_compact;
+
+	load_function(d, MARK_COMPACT, &mark_compact);
+
+	uint32_t offset = find_incremented_field(&mark_compact);
 	uint64_t counts = heap_eval_word(d->eval, d->layout->heap + offset);
 
 	if (!offset || (uint32_t)counts > counts >> 32)
@@ -290,11 +314,11 @@ static uint64_t find_gc_count(const struct derivation *d, const struct function 
 	return d->layout->heap + offset + sizeof(uint32_t);
 }
 
-static void find_counters(const struct derivation *d, const struct function *mark_compact)
+static void find_counters(const struct derivation *d)
 {
 	struct heap_counters found = {
 		.new_space_accessor = function_address(d, NEW_SPACE_COUNTER),
-		.gc_count = find_gc_count(d, mark_compact),
+		.gc_count = find_gc_count(d),
 		.tracer = find_tracer(d),
 	};
 	struct heap_eval_result counter;
@@ -318,23 +342,19 @@ bool heap_layout_derive(const struct module *v8_module, const struct process *pr
 	struct derivation d = {
 		.module = v8_module, .process = process, .eval = eval, .layout = out
 	};
-	struct function function;
+	struct function get_statistics;
 
 	*out = (struct heap_layout){ 0 };
 	if (!v8_module->elf)
 		return false;
-	load_function(&d, RESTORE_LIMIT, &function);
-	out->heap = find_heap(&function, isolate);
+	out->heap = find_heap(&d, isolate);
 	if (!out->heap || !find_spaces(&d))
 		return false;
-
-	load_function(&d, GET_STATISTICS, &function);
-	find_limit(&d, &function);
-	out->total_allocated = find_total_allocated(&d, &function);
-
-	load_function(&d, MARK_COMPACT, &function);
-	out->gc_state = find_gc_state(&d, &function);
+	load_function(&d, GET_STATISTICS, &get_statistics);
+	find_limit(&d, &get_statistics);
+	out->total_allocated = find_total_allocated(&d, &get_statistics);
+	out->gc_state = find_gc_state(&d);
 	if (!out->total_allocated && out->gc_state && out->limit)
-		find_counters(&d, &function);
+		find_counters(&d);
 	return true;
 }
