@@ -188,9 +188,9 @@ static uint64_t address_of(const struct machine *m, struct operand operand)
 	return operand.kind == AFTER_IP ? m->ip + operand.at : operand.at;
 }
 
-static uint8_t *on_stack(struct machine *m, uint64_t address, unsigned int sz)
+static bool is_on_stack(uint64_t address, unsigned int sz)
 {
-	return address - STACK_LOW <= STACK_SZ - sz ? &m->stack[address - STACK_LOW] : NULL;
+	return address - STACK_LOW <= STACK_SZ - sz;
 }
 
 static uint64_t *register_of(struct machine *m, struct operand operand)
@@ -203,12 +203,11 @@ static uint64_t *register_of(struct machine *m, struct operand operand)
 static uint64_t get(struct machine *m, struct operand from)
 {
 	uint64_t address = address_of(m, from), value = 0;
-	const uint8_t *slot = on_stack(m, address, from.sz);
 
 	if (from.kind == IN_REGISTER)
 		return low_bytes(*register_of(m, from), from.sz);
-	if (slot)
-		memcpy(&value, slot, from.sz);
+	if (is_on_stack(address, from.sz))
+		memcpy(&value, &m->stack[address - STACK_LOW], from.sz);
 	else if (!read_cached(m->eval->process, m->eval->data, address, from.sz, &value))
 		m->failed = true;
 	else if (from.sz == 8 && m->result->load_cnt < HEAP_EVAL_LOADS_MAX)
@@ -218,14 +217,14 @@ static uint64_t get(struct machine *m, struct operand from)
 
 static void set(struct machine *m, struct operand to, uint64_t value)
 {
-	uint8_t *slot = on_stack(m, address_of(m, to), to.sz);
+	uint64_t address = address_of(m, to);
 
 	if (to.kind == IN_REGISTER) {
 		uint64_t *reg = register_of(m, to);
 
 		*reg = (to.sz == 1 ? *reg & ~0xffULL : 0) | low_bytes(value, to.sz);
-	} else if (slot) {
-		memcpy(slot, &value, to.sz);
+	} else if (is_on_stack(address, to.sz)) {
+		memcpy(&m->stack[address - STACK_LOW], &value, to.sz);
 	} else {
 		m->failed = true;
 	}

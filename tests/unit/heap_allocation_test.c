@@ -31,7 +31,8 @@ static void scavenge(struct model *model, uint64_t promoted)
 		.young_bytes = counters->young_bytes,
 		.survived_young_bytes = promoted,
 	};
-	counters->recent_cnt = MIN(++counters->gc_cnt, HEAP_RECENT_GCS_MAX);
+	counters->gc_cnt++;
+	counters->recent_cnt = MIN(counters->gc_cnt, HEAP_RECENT_GCS_MAX);
 	counters->old_allocated_bytes += promoted;
 	counters->young_bytes = 0;
 }
