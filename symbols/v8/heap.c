@@ -5,6 +5,7 @@
 
 /* Enough of a GCTracer to hold the sizes in its first two events. */
 #define TRACER_SEARCH_SZ (2 * KIB)
+#define STEEP_FALL_TO_PERCENT 90
 
 struct v8_heap {
 	const struct process *process;
@@ -108,9 +109,10 @@ bool v8_heap_read(struct v8_heap *heap, struct v8_heap_figures *out)
 
 	/*
 	 * A heap near its limit is nearly always being collected, so a reading from then must do.
-	 * But a mark-compact counts its pages anew, from zero: a fall is believed only afterwards.
+	 * But a mark-compact counts its pages anew, from zero: a steep fall is believed only later.
 	 */
-	if (disturbed && figures.used_bytes < heap->figures.used_bytes)
+	if (disturbed &&
+	    figures.used_bytes * 100 < heap->figures.used_bytes * STEEP_FALL_TO_PERCENT)
 		return false;
 	if (counted && !disturbed) {
 		heap_allocation_add(&heap->allocation, &reading);
