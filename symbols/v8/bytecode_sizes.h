@@ -11,7 +11,6 @@ struct v8_bytecode_sizes {
 	uint8_t by_scale[V8_OPERAND_SCALE_CNT][V8_OPCODE_CNT];
 };
 
-/* Needs no .symtab. */
 void v8_bytecode_sizes_find(struct elf_file *elf, struct v8_bytecode_sizes *out);
 
 static inline bool v8_bytecode_sizes_known(const struct v8_bytecode_sizes *sizes)

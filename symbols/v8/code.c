@@ -1,18 +1,12 @@
 #include "symbols/v8/code.h"
 
+#include "symbols/v8/optimized.h"
+
 #define PAGE_SZ (4 * KIB)
 #define CODE_MAX_SZ (8 * MIB)
 /* A chunk's own header and a guard page may come before its first object. */
 #define CHUNK_START_SZ (3 * PAGE_SZ)
 #define STREAM_CODE 8
-#define WRAPPED_SHARED 8
-#define INLINED_CALLS_MAX 4096
-
-/* An element of the deoptimization data's InliningPositions. */
-struct inlining_record {
-	uint64_t position;
-	int32_t literal; /* negative: the function inlined itself */
-};
 
 /* Searches the pages of [low, high) from the top. */
 static uint64_t last_header_in(const struct v8_isolate *isolate, uint64_t low, uint64_t high)
@@ -68,92 +62,10 @@ static enum v8_code_kind kind_of(const struct v8_isolate *isolate, const struct 
 	uint16_t kind = v8_uint16(object, layout->code.flags) & V8_CODE_KIND_MASK;
 
 	if (kind > layout->code.baseline_kind)
-		return V8_CODE_OPTIMIZED;
+		return kind == layout->code.baseline_kind + 1 ? V8_CODE_MAGLEV : V8_CODE_TURBOFAN;
 	if (kind == layout->code.baseline_kind)
 		return V8_CODE_BASELINE;
 	return kind == isolate->regexp_kind ? V8_CODE_REGEX : V8_CODE_OTHER;
-}
-
-static bool read_owner(struct v8_isolate *isolate, const struct v8_array *deopt,
-		       struct v8_code *code)
-{
-	struct v8_memory *memory = &isolate->memory;
-	uint64_t tagged = v8_array_get(memory, deopt, memory->layout->deopt.shared);
-	struct v8_shared shared;
-
-	if (!v8_shared_read(isolate, tagged, &shared) &&
-	    !v8_shared_read(isolate, v8_word(&shared.object, WRAPPED_SHARED), &shared))
-		return false;
-	code->owner = shared.ids;
-	code->has_owner = true;
-	return shared.script != 0;
-}
-
-static bool add_inlined_call(struct v8_isolate *isolate, const struct v8_array *literals,
-			     const struct inlining_record *record, struct v8_code *code)
-{
-	struct v8_shared callee = { .ids = code->owner };
-
-	if (record->literal >= 0 &&
-	    !v8_shared_read(isolate,
-			    v8_array_get(&isolate->memory, literals, (size_t)record->literal),
-			    &callee))
-		return false;
-	*array_push(&code->inlined_calls) =
-		(struct v8_inlined_call){ callee.ids, v8_position_unpack(record->position) };
-	return true;
-}
-
-static bool read_inlined_calls(struct v8_isolate *isolate, const struct v8_array *deopt,
-			       struct v8_code *code)
-{
-	struct v8_memory *memory = &isolate->memory;
-	const struct v8_layout *layout = memory->layout;
-	struct v8_array literals;
-	struct v8_bytes records;
-
-	if (!v8_array_open(memory, v8_array_get(memory, deopt, layout->deopt.literals),
-			   &literals) ||
-	    !v8_byte_array_read(memory, v8_array_get(memory, deopt, layout->deopt.inlinings),
-				&records))
-		return false;
-
-	size_t cnt = records.sz / sizeof(struct inlining_record);
-	bool is_valid =
-		cnt <= INLINED_CALLS_MAX && records.sz % sizeof(struct inlining_record) == 0;
-
-	for (size_t i = 0; is_valid && i < cnt; i++) {
-		struct inlining_record record;
-
-		memcpy(&record, records.items + i * sizeof(record), sizeof(record));
-		is_valid = add_inlined_call(isolate, &literals, &record, code);
-	}
-	free(records.items);
-	return is_valid;
-}
-
-static bool read_optimized(struct v8_isolate *isolate, const struct v8_object *object,
-			   struct v8_code *code)
-{
-	struct v8_memory *memory = &isolate->memory;
-	struct v8_array deopt;
-	struct v8_bytes table;
-
-	if (!v8_array_open(memory, v8_word(object, memory->layout->code.data), &deopt) ||
-	    !read_owner(isolate, &deopt, code))
-		return false;
-	if (!isolate->bytecode_positions)
-		return true;
-	if (!read_inlined_calls(isolate, &deopt, code) ||
-	    !v8_byte_array_read(memory, v8_word(object, memory->layout->code.positions), &table))
-		return false;
-
-	bool is_valid = v8_positions_decode(&table, isolate->position_flag_bits,
-					    code->end - code->start, &code->positions);
-
-	free(table.items);
-	code->has_positions = code->positions.cnt != 0;
-	return is_valid;
 }
 
 bool v8_code_load(struct v8_isolate *isolate, uint64_t header, uint64_t pc, struct v8_code *out)
@@ -176,7 +88,7 @@ bool v8_code_load(struct v8_isolate *isolate, uint64_t header, uint64_t pc, stru
 		.object = object.address,
 	};
 	memcpy(out->fingerprint, object.bytes, sizeof(out->fingerprint));
-	if (out->kind != V8_CODE_OPTIMIZED || read_optimized(isolate, &object, out))
+	if (out->kind < V8_CODE_MAGLEV || v8_optimized_read(isolate, &object, out))
 		return true;
 	v8_code_release(out);
 	return false;
@@ -237,11 +149,15 @@ bool v8_code_is_unchanged(const struct v8_isolate *isolate, const struct v8_code
 size_t v8_code_tables_size(const struct v8_code *code)
 {
 	return code->positions.capacity * sizeof(*code->positions.items) +
-	       code->inlined_calls.capacity * sizeof(*code->inlined_calls.items);
+	       code->inlined_calls.capacity * sizeof(*code->inlined_calls.items) +
+	       code->call_sites.capacity * sizeof(*code->call_sites.items) +
+	       code->call_frames.capacity * sizeof(*code->call_frames.items);
 }
 
 void v8_code_release(struct v8_code *code)
 {
 	array_free(&code->positions);
 	array_free(&code->inlined_calls);
+	array_free(&code->call_sites);
+	array_free(&code->call_frames);
 }

@@ -15,12 +15,20 @@ enum v8_code_kind {
 	V8_CODE_OTHER, /* a stub, or a copy of the interpreter's trampoline */
 	V8_CODE_REGEX,
 	V8_CODE_BASELINE,
-	V8_CODE_OPTIMIZED,
+	V8_CODE_MAGLEV,
+	V8_CODE_TURBOFAN,
 };
 
 struct v8_inlined_call {
 	struct js_frame_ids callee;
 	struct v8_position in_caller;
+};
+
+/* A call whose frames are known exactly. */
+struct v8_call_site {
+	int32_t return_offset;
+	int32_t exit_offset; /* where it returns instead, once the code has been invalidated */
+	uint32_t first_frame, frame_cnt; /* in call_frames, innermost first */
 };
 
 struct v8_code {
@@ -32,6 +40,8 @@ struct v8_code {
 	bool has_positions;
 	v8_positions positions; /* by instruction offset */
 	ARRAY_OF(struct v8_inlined_call) inlined_calls;
+	ARRAY_OF(struct v8_call_site) call_sites; /* by offset */
+	ARRAY_OF(struct js_frame_ids) call_frames;
 	uint64_t object; /* the Code, untagged */
 	uint8_t fingerprint[V8_CODE_FINGERPRINT_SZ];
 };

@@ -15,20 +15,23 @@
 #define FORWARDER_MAX_SZ 24
 
 /*
- * What older releases have no symbol or code for. A row holds from its version up to the next
- * row's, and a symbol overrides it.
+ * What no symbol or code tells. A row holds from its version up to the next row's. 0 stands for an
+ * offset that those versions do tell.
  */
 static const struct version_rule {
 	int since;
 	uint16_t fast_call_fp; /* the pc follows it */
 	uint16_t code_data; /* the position table follows it */
 	uint16_t code_stream, code_start, code_flags, code_size;
+	uint16_t safepoint_count_index;
+	uint16_t static_initializer_kind;
 } version_rules[] = {
-	{ V8_VERSION(10, 1), 256, 16, 0, 0, 0, 0 }, /* Node 18 */
-	{ V8_VERSION(11, 3), 232, 16, 32, 40, 48, 56 }, /* Node 20 */
-	{ V8_VERSION(11, 8), 240, 8, 24, 32, 40, 44 }, /* Node 21 */
-	{ V8_VERSION(12, 4), 240, 8, 0, 0, 0, 0 }, /* Node 22 */
-	{ V8_VERSION(12, 9), 0, 8, 0, 0, 0, 0 }, /* Node 23 and later */
+	{ V8_VERSION(10, 1), 256, 16, 0, 0, 0, 0, 0, 25 }, /* Node 18 */
+	{ V8_VERSION(11, 3), 232, 16, 32, 40, 48, 56, 0, 25 }, /* Node 20 */
+	{ V8_VERSION(11, 8), 240, 8, 24, 32, 40, 44, 0, 25 }, /* Node 21 */
+	{ V8_VERSION(12, 4), 240, 8, 0, 0, 0, 0, 0, 25 }, /* Node 22, 23 */
+	{ V8_VERSION(13, 6), 0, 8, 0, 0, 0, 0, 1, 25 }, /* Node 24, 25 */
+	{ V8_VERSION(14, 6), 0, 8, 0, 0, 0, 0, 1, 26 }, /* Node 26 */
 };
 
 /* The layout, and the symbols that only serve to work out other fields. */
@@ -162,6 +165,8 @@ static void apply_version_rule(struct v8_layout *layout)
 	layout->code.start = rule->code_start;
 	layout->code.flags = rule->code_flags;
 	layout->code.size = rule->code_size;
+	layout->code.safepoint_count_index = rule->safepoint_count_index;
+	layout->static_initializer_kind = rule->static_initializer_kind;
 	/* Only Node 18 has no symbols for these. */
 	layout->deopt.literals = 2;
 	layout->deopt.shared = 6;
@@ -254,6 +259,8 @@ int v8_layout_derive(const struct module *v8_module, struct v8_layout **out, str
 	place_neighbours(&derivation);
 	read_set_idle(elf, derivation.layout.set_idle);
 	v8_bytecode_sizes_find(elf, &derivation.layout.bytecode_sizes);
+	if (derivation.layout.version >= V8_FIRST_WITH_MAGLEV)
+		v8_translation_opcodes_find(elf, &derivation.layout.translation_opcodes);
 	*out = must_copy(&derivation.layout, sizeof(derivation.layout));
 	return 0;
 }

@@ -5,12 +5,14 @@
 #pragma once
 
 #include "symbols/v8/bytecode_sizes.h"
+#include "symbols/v8/translations.h"
 #include "symbols/v8/v8.h"
 
 #define V8_VERSION(major, minor) ((major)*100 + (minor))
 #define V8_MAJOR(version) ((version) / 100)
 #define V8_MINOR(version) ((version) % 100)
 #define V8_NEWEST_KNOWN V8_VERSION(14, 6)
+#define V8_FIRST_WITH_MAGLEV V8_VERSION(11, 8)
 
 /* Every field that is read lies within this many bytes of its object's start. */
 #define V8_FIELDS_SZ 160
@@ -40,6 +42,7 @@ struct v8_layout {
 	uint16_t bytecode_data;
 	uint16_t regexp_source, regexp_data_source;
 	uint16_t scope_first_variable; /* an index of words */
+	uint16_t static_initializer_kind; /* the first kind of function that is one */
 	struct {
 		uint16_t name_or_scope, script, length, flags, literal_id;
 	} shared;
@@ -54,7 +57,9 @@ struct v8_layout {
 		uint16_t data; /* deoptimization data, or the bytecode of baseline code */
 		uint16_t positions, stream, start, size, flags;
 		uint16_t header_sz; /* of the object in front of the instructions */
-		uint16_t baseline_kind; /* the optimizing tiers follow it */
+		uint16_t baseline_kind; /* Maglev and Turbofan follow it */
+		uint16_t safepoint_count_index; /* among the words that start Maglev's table of
+						   calls */
 	} code;
 	struct {
 		uint16_t literals, shared, inlinings;
@@ -65,4 +70,5 @@ struct v8_layout {
 	/* The machine code of Isolate::SetIdle, which names the VM state's offset. */
 	uint8_t set_idle[V8_SET_IDLE_SZ];
 	struct v8_bytecode_sizes bytecode_sizes;
+	struct v8_translation_opcodes translation_opcodes;
 };

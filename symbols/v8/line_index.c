@@ -1,8 +1,8 @@
 #include "symbols/v8/line_index.h"
 
+#include "symbols/v8/varint.h"
+
 #define LINES_PER_CHECKPOINT 64
-#define VARINT_BITS 7
-#define VARINT_MORE 0x80
 #define LINE_SEPARATOR 0x2028
 #define PARAGRAPH_SEPARATOR 0x2029
 
@@ -10,8 +10,8 @@ static void start_line(struct v8_line_index *index, uint32_t start)
 {
 	uint32_t length = start - index->last_start;
 
-	for (; length >= VARINT_MORE; length >>= VARINT_BITS)
-		*array_push(&index->lengths) = (uint8_t)(length | VARINT_MORE);
+	for (; length >= V8_VARINT_MORE; length >>= V8_VARINT_BITS)
+		*array_push(&index->lengths) = (uint8_t)(length | V8_VARINT_MORE);
 	*array_push(&index->lengths) = (uint8_t)length;
 	index->last_start = start;
 	if (++index->ended_cnt % LINES_PER_CHECKPOINT == 0)
@@ -85,19 +85,6 @@ static size_t checkpoints_up_to(const struct v8_line_index *index, uint32_t posi
 	return low;
 }
 
-static uint32_t take_length(const struct v8_line_index *index, uint32_t *at)
-{
-	uint32_t length = 0;
-
-	for (unsigned int shift = 0;; shift += VARINT_BITS) {
-		uint8_t byte = index->lengths.items[(*at)++];
-
-		length |= (uint32_t)(byte & (VARINT_MORE - 1)) << shift;
-		if (!(byte & VARINT_MORE))
-			return length;
-	}
-}
-
 bool v8_line_index_find(const struct v8_line_index *index, uint32_t position, struct v8_line *out)
 {
 	if (position > index->unit_cnt)
@@ -108,9 +95,15 @@ bool v8_line_index_find(const struct v8_line_index *index, uint32_t position, st
 
 	if (passed)
 		at = index->checkpoints.items[passed - 1];
+
+	size_t lengths_at = at.lengths_at;
+
 	*out = (struct v8_line){ (uint32_t)passed * LINES_PER_CHECKPOINT, at.start, 0 };
 	for (; out->number < index->ended_cnt; out->number++) {
-		out->end = out->start + take_length(index, &at.lengths_at);
+		uint64_t length;
+
+		v8_varint_take(index->lengths.items, index->lengths.cnt, &lengths_at, &length);
+		out->end = out->start + (uint32_t)length;
 		if (position < out->end)
 			return true;
 		out->start = out->end;

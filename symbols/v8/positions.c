@@ -1,7 +1,7 @@
 #include "symbols/v8/positions.h"
 
-#define VARINT_BITS 7
-#define VARINT_MORE 0x80
+#include "symbols/v8/varint.h"
+
 #define SCRIPT_OFFSET_SHIFT 1
 #define SCRIPT_OFFSET_MASK 0x3fffffff
 #define INLINING_SHIFT 31
@@ -18,15 +18,7 @@ struct v8_position v8_position_unpack(uint64_t packed)
 
 static bool take_varint(const struct v8_bytes *table, size_t *at, uint64_t *out)
 {
-	*out = 0;
-	for (unsigned int shift = 0; shift < 64 && *at < table->sz; shift += VARINT_BITS) {
-		uint8_t byte = table->items[(*at)++];
-
-		*out |= (uint64_t)(byte & (VARINT_MORE - 1)) << shift;
-		if (!(byte & VARINT_MORE))
-			return true;
-	}
-	return false;
+	return v8_varint_take(table->items, table->sz, at, out);
 }
 
 static uint64_t unzigzag(uint64_t value)

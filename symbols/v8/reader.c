@@ -7,6 +7,7 @@
 #include <errno.h>
 
 #include "symbols/v8/calibrate.h"
+#include "symbols/v8/call_sites.h"
 #include "symbols/v8/code_cache.h"
 #include "symbols/v8/strings.h"
 
@@ -65,6 +66,9 @@ static void warn_of_limits(const struct v8_isolate *isolate, const struct warner
 		lost = "compiled code cannot be read, so its lines and inlined functions";
 	else if (!v8_bytecode_sizes_known(&layout->bytecode_sizes))
 		lost = "bytecode sizes were not found, so the lines of baseline code";
+	else if (layout->version >= V8_FIRST_WITH_MAGLEV && !layout->translation_opcodes.cnt)
+		lost = "deoptimization data cannot be read, so the exact lines of calls in Maglev "
+		       "code";
 	if (lost)
 		warner_say(warner, "V8 %d.%d: %s are missing", major, minor, lost);
 	if (!isolate->offsets.vm_state)
@@ -188,8 +192,25 @@ static size_t name_in_code(struct v8_reader *reader, const struct js_frame_ids *
 			 in_script == V8_NO_POSITION ? function->start : in_script, out);
 }
 
-static size_t name_compiled(struct v8_reader *reader, const struct v8_code *code, uint64_t pc,
-			    struct js_site out[V8_INLINE_MAX])
+static size_t name_call_site(struct v8_reader *reader, const struct v8_code *code,
+			     const struct v8_call_site *site, struct js_site out[V8_INLINE_MAX])
+{
+	size_t cnt = 0, named = 0;
+
+	for (size_t i = 0; i < site->frame_cnt; i++, cnt += named) {
+		struct js_frame_ids ids = code->call_frames.items[site->first_frame + i];
+
+		/* The stack check at a function's entry comes before its first bytecode. */
+		if (ids.script_id == V8_NO_SCRIPT || ids.bytecode_offset < 0)
+			named = name_in_code(reader, &ids, V8_NO_POSITION, &out[cnt]);
+		else
+			named = name_uncompiled(reader, &ids, &out[cnt]);
+	}
+	return named ? cnt : 0;
+}
+
+static size_t name_by_positions(struct v8_reader *reader, const struct v8_code *code, uint64_t pc,
+				struct js_site out[V8_INLINE_MAX])
 {
 	if (!code->has_positions)
 		return name_uncompiled(reader, &code->owner, out);
@@ -213,31 +234,47 @@ static size_t name_compiled(struct v8_reader *reader, const struct v8_code *code
 	return name_in_code(reader, &code->owner, position.in_script, &out[cnt]) ? cnt + 1 : 0;
 }
 
-static size_t name_by_pc(struct v8_reader *reader, uint64_t pc, struct js_site out[V8_INLINE_MAX])
+/* The call is the instruction before a return address. */
+static uint64_t executing_pc(const struct v8_frame *frame)
 {
-	const struct v8_code *code = v8_code_at(reader->code, pc);
+	return frame->is_return_address ? frame->pc - 1 : frame->pc;
+}
+
+static size_t name_compiled(struct v8_reader *reader, const struct v8_code *code,
+			    const struct v8_frame *frame, struct js_site out[V8_INLINE_MAX])
+{
+	const struct v8_call_site *site =
+		frame->is_return_address ? v8_call_site_at(code, frame->pc) : NULL;
+
+	return site ? name_call_site(reader, code, site, out)
+		    : name_by_positions(reader, code, executing_pc(frame), out);
+}
+
+static size_t name_by_pc(struct v8_reader *reader, const struct v8_frame *frame,
+			 struct js_site out[V8_INLINE_MAX])
+{
+	const struct v8_code *code = v8_code_at(reader->code, executing_pc(frame));
 
 	if (code && code->kind == V8_CODE_REGEX)
 		return name_scriptless(JS_SITE_REGEX, "", out);
-	return code && code->has_owner ? name_compiled(reader, code, pc, out) : 0;
+	return code && code->has_owner ? name_compiled(reader, code, frame, out) : 0;
 }
 
 size_t v8_reader_name(struct v8_reader *reader, const struct v8_frame *frame,
 		      struct js_site out[V8_INLINE_MAX])
 {
 	const struct js_frame_ids *ids = frame->ids;
-	/* The call is the instruction before a return address. */
-	uint64_t pc = frame->pc && frame->is_return_address ? frame->pc - 1 : frame->pc;
 
 	trim_caches(reader);
 	if (!ids)
-		return pc ? name_by_pc(reader, pc, out) : 0;
+		return frame->pc ? name_by_pc(reader, frame, out) : 0;
 	if (ids->script_id == V8_NO_SCRIPT)
 		return name_builtin(reader, ids->shared, out);
 
-	const struct v8_code *code = pc ? v8_code_of_function(reader->code, pc, ids) : NULL;
+	const struct v8_code *code =
+		frame->pc ? v8_code_of_function(reader->code, executing_pc(frame), ids) : NULL;
 
-	return code ? name_compiled(reader, code, pc, out) : name_uncompiled(reader, ids, out);
+	return code ? name_compiled(reader, code, frame, out) : name_uncompiled(reader, ids, out);
 }
 
 bool v8_reader_code_belongs_to(struct v8_reader *reader, uint64_t pc,

@@ -12,6 +12,7 @@
 #define FUNCTION_KIND_MASK 31
 #define FIRST_CLASS_CONSTRUCTOR_KIND 3
 #define LAST_CLASS_CONSTRUCTOR_KIND 6
+#define FIRST_CLASS_INITIALIZER_KIND 24
 
 #define SCOPE_FLAGS 8
 #define SCOPE_LOCAL_CNT 24
@@ -124,6 +125,11 @@ static bool read_identity(struct v8_memory *memory, const struct v8_object *shar
 	return true;
 }
 
+static int kind_of(const struct v8_layout *layout, const struct v8_shared *shared)
+{
+	return v8_uint16(&shared->object, layout->shared.flags) & FUNCTION_KIND_MASK;
+}
+
 char *v8_shared_name(struct v8_isolate *isolate, const struct v8_shared *shared, int32_t *start)
 {
 	struct v8_memory *memory = &isolate->memory;
@@ -133,6 +139,11 @@ char *v8_shared_name(struct v8_isolate *isolate, const struct v8_shared *shared,
 	    !read_identity(memory, &shared->object, &identity))
 		return NULL;
 	*start = MAX(identity.start, 0);
+	/* These have no name of their own, and would pass for their class's constructor. */
+	if (kind_of(memory->layout, shared) >= memory->layout->static_initializer_kind)
+		return must_strdup("<static_initializer>");
+	if (kind_of(memory->layout, shared) >= FIRST_CLASS_INITIALIZER_KIND)
+		return must_strdup("<instance_members_initializer>");
 
 	char *name = v8_optional_text(memory, identity.name, NAME_MAX_CNT);
 
@@ -164,7 +175,7 @@ char *v8_shared_builtin_name(struct v8_isolate *isolate, const struct v8_shared 
 
 bool v8_shared_is_class_constructor(const struct v8_layout *layout, const struct v8_shared *shared)
 {
-	int kind = v8_uint16(&shared->object, layout->shared.flags) & FUNCTION_KIND_MASK;
+	int kind = kind_of(layout, shared);
 
 	return kind >= FIRST_CLASS_CONSTRUCTOR_KIND && kind <= LAST_CLASS_CONSTRUCTOR_KIND;
 }
