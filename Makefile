@@ -31,7 +31,7 @@ SHELL_FILES = .ci/run $(wildcard scripts/*) $(shell find tests -name '*.sh')
 NPM_BIN := node_modules/.bin
 
 .PHONY: all clean test unit run-unit e2e accuracy bench
-.PHONY: lint lint-format lint-c lint-js lint-types lint-shell
+.PHONY: lint lint-format lint-bpf lint-c lint-js lint-types lint-shell
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/loopscope
@@ -89,7 +89,7 @@ accuracy: all
 bench: all
 	@$(NODE) tests/bench/run.js $(ARGS)
 
-lint: lint-format lint-c lint-js lint-types lint-shell
+lint: lint-format lint-bpf lint-c lint-js lint-types lint-shell
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
@@ -98,8 +98,10 @@ lint-format:
 TIDY_FILES = $(filter %.c,$(or $(ARGS),$(C_FILES)))
 tidy = printf '%s\n' $(1) | xargs -r -P $(JOBS) -I {} clang-tidy --quiet {} -- -fno-caret-diagnostics $(2)
 
-lint-c: $(SKELETON)
+lint-bpf:
 	@$(call tidy,$(filter bpf/%,$(TIDY_FILES)),$(BPF_FLAGS))
+
+lint-c: $(SKELETON)
 	@$(call tidy,$(filter-out bpf/%,$(TIDY_FILES)),$(PROJECT_FLAGS))
 
 lint-js:
