@@ -128,18 +128,23 @@ static size_t find_callee(const struct verdict *verdict)
 static step_list find_steps(const struct verdict *verdict)
 {
 	const struct frame *native = telling_native_call(&verdict->stack);
-	size_t callee = find_callee(verdict);
+	size_t callee = find_callee(verdict), innermost_js = 0;
 	const char *callee_owner = NULL;
 	step_list steps = { 0 };
 
-	for (size_t i = verdict->stack.cnt; i-- > 0;) {
+	while (innermost_js < verdict->stack.cnt &&
+	       verdict->stack.frames[innermost_js]->kind != FRAME_JS)
+		innermost_js++;
+	for (size_t i = verdict->stack.cnt; i-- > innermost_js;) {
 		const struct frame *frame = verdict->stack.frames[i];
 
+		if (frame->origin == ORIGIN_GAP && steps.cnt)
+			show(&steps, frame);
 		if (frame->kind != FRAME_JS)
 			continue;
-		if (i == callee || is_own(verdict, frame) || frame->origin == ORIGIN_GAP)
+		if (i == callee || is_own(verdict, frame))
 			show(&steps, frame);
-		else if (frame->origin != ORIGIN_BUILTIN && frame->origin != ORIGIN_REGEX &&
+		else if (frame->origin != ORIGIN_BUILTIN &&
 			 !text_equals(owner_of(frame), callee_owner))
 			fold(&steps, frame);
 		if (i == callee)

@@ -23,11 +23,6 @@ static cJSON *timestamp(const struct report *report, uint64_t time_ns)
 	return json_count(view_wall_ns(&anchor, time_ns) / NS_PER_MS);
 }
 
-static bool is_function(const struct frame *frame)
-{
-	return frame->kind == FRAME_JS && frame->origin != ORIGIN_GAP;
-}
-
 /* As in V8's profiles, the position is where the function starts. */
 static cJSON *profile_frame(const struct frame *frame)
 {
@@ -58,7 +53,7 @@ static cJSON *call_stack(const struct hot_function *function)
 	json_add(object, "selfTimeMs", json_rounded(ns_to_ms(function->self_ns), 2));
 	frames = json_add(object, "stack", json_array());
 	for (size_t i = function->stack.cnt; i-- > 0;)
-		if (is_function(function->stack.frames[i]))
+		if (function->stack.frames[i]->kind == FRAME_JS)
 			json_append(frames, profile_frame(function->stack.frames[i]));
 	return object;
 }
@@ -146,7 +141,7 @@ static cJSON *lag_stack(const struct stack *stack)
 		const char *url = frame->url ? frame->url : "";
 		cJSON *object;
 
-		if (!is_function(frame) || text_starts_with(url, "node:internal"))
+		if (frame->kind != FRAME_JS || text_starts_with(url, "node:internal"))
 			continue;
 		object = json_object();
 		json_add(object, "fn", json_text(view_function_name(frame)));

@@ -1,6 +1,8 @@
 /* The text report below its findings: loops, CPU, hot functions, and what weakens the result. */
 #include <math.h>
+#include <string.h>
 
+#include "core/clock.h"
 #include "userspace/report/format.h"
 #include "userspace/report/terminal.h"
 #include "userspace/report/text_sections.h"
@@ -13,15 +15,6 @@
 #define HOT_FUNCTIONS_MAX 10
 #define BAR_COLUMNS 10
 #define EIGHTHS 8
-
-static void put_heading(struct page *page, const char *title, const char *remark)
-{
-	page_end(page);
-	page_begin(page, 0, TEXT_INDENT);
-	page_words(page, INK_STRONG, "%s", title);
-	page_words(page, INK_FAINT, " %s", remark);
-	page_end(page);
-}
 
 static void begin_row(struct page *page, const char *label)
 {
@@ -63,7 +56,7 @@ static void put_gc(struct page *page, const struct loop_summary *loop)
 	else
 		page_words(page, INK_PLAIN, "no pause seen");
 	if (!loop->gc_exact)
-		page_words(page, INK_FAINT, " (sampled: short ones are missed)");
+		page_words(page, INK_FAINT, " (sampled)");
 	page_end(page);
 }
 
@@ -84,7 +77,7 @@ static void put_heap(struct page *page, const struct loop_summary *loop)
 
 static void put_only_loop(struct page *page, const struct loop_summary *loop)
 {
-	put_heading(page, "Event loop", "");
+	text_heading(page, "Event loop", "");
 	begin_row(page, "Busy");
 	page_words(page, INK_PLAIN, "%s of the time",
 		   format_percent(100 * view_utilization(loop)).text);
@@ -165,7 +158,8 @@ static void put_loop_table(struct page *page, const struct report *report)
 	qsort(loops, cnt, sizeof(*loops), compare_loops);
 	for (size_t i = 0; i < shown_cnt; i++)
 		sampled |= !loops[i].gc_exact;
-	put_heading(page, "Event loops", sampled ? "(worst first; ~ is sampled)" : "(worst first)");
+	text_heading(page, "Event loops",
+		     sampled ? "(worst first; ~ is sampled)" : "(worst first)");
 	page_begin(page, TEXT_INDENT, TEXT_INDENT);
 	page_words(page, INK_FAINT, "%-*s", LOOP_NAME_COLUMNS, "pid/worker");
 	for (size_t i = 0; i < ARRAY_SIZE(loop_table); i++)
@@ -173,11 +167,7 @@ static void put_loop_table(struct page *page, const struct report *report)
 	page_end(page);
 	for (size_t i = 0; i < shown_cnt; i++)
 		put_loop_row(page, &loops[i]);
-	if (shown_cnt < cnt) {
-		page_begin(page, TEXT_INDENT, TEXT_INDENT);
-		page_words(page, INK_FAINT, "… and %zu more; see --json", cnt - shown_cnt);
-		page_end(page);
-	}
+	text_more_row(page, TEXT_INDENT, cnt - shown_cnt);
 	free(loops);
 }
 
@@ -249,18 +239,13 @@ void text_cpu(struct page *page, const struct report *report)
 		return;
 	usages = must_copy(report->cpu.items, cnt * sizeof(*usages));
 	qsort(usages, cnt, sizeof(*usages), compare_usages);
-	put_heading(page, "CPU by source", "");
+	text_heading(page, "CPU by source", "");
 	for (size_t i = 0; i < cnt; i++) {
 		if (++rank <= CPU_ROWS_PER_SOURCE_MAX)
 			put_cpu_row(page, report, &usages[i]);
 		if (i + 1 < cnt && usages[i + 1].source == usages[i].source)
 			continue;
-		if (rank > CPU_ROWS_PER_SOURCE_MAX) {
-			page_begin(page, VALUE_COLUMN, VALUE_COLUMN);
-			page_words(page, INK_FAINT, "… and %zu more",
-				   rank - CPU_ROWS_PER_SOURCE_MAX);
-			page_end(page);
-		}
+		text_more_row(page, VALUE_COLUMN, saturating_sub(rank, CPU_ROWS_PER_SOURCE_MAX));
 		rank = 0;
 	}
 	free(usages);
@@ -282,13 +267,24 @@ static void put_bar(struct page *page, double percent)
 	}
 }
 
+/* A package's file is shown from its name on, which keeps most rows on one line. */
+static void put_hot_frame(struct page *page, const struct frame *frame)
+{
+	static const char packages[] = "/node_modules/";
+	struct frame shown = *frame;
+
+	for (const char *found; shown.url && (found = strstr(shown.url, packages));)
+		shown.url = found + strlen(packages);
+	text_put_frame(page, &shown);
+}
+
 void text_hot_functions(struct page *page, const struct report *report)
 {
 	const size_t percent_columns = 6, time_columns = 8, gap_columns = 2;
 
 	if (!report->hot_functions.cnt)
 		return;
-	put_heading(page, "Hottest functions", "(own time, in and outside stalls)");
+	text_heading(page, "Hottest functions", "(own time, in and outside stalls)");
 	for (size_t i = 0; i < MIN(report->hot_functions.cnt, HOT_FUNCTIONS_MAX); i++) {
 		const struct hot_function *function = &report->hot_functions.items[i];
 
@@ -298,7 +294,7 @@ void text_hot_functions(struct page *page, const struct report *report)
 			 format_percent(function->percentage).text);
 		put_cell(page, INK_PLAIN, time_columns, format_duration(function->self_ns).text);
 		page_words(page, INK_PLAIN, "%*s", (int)gap_columns, "");
-		text_put_frame(page, function->frame);
+		put_hot_frame(page, function->frame);
 		if (has_several_loops(report)) {
 			page_words(page, INK_PLAIN, " ");
 			text_put_loop(page, &function->loop);
@@ -363,7 +359,7 @@ static void put_note(struct page *page, const char *label, const char *text)
 
 void text_caveats(struct page *page, const struct report *report)
 {
-	put_heading(page, "About this report", "");
+	text_heading(page, "About this report", "");
 	begin_row(page, "Stall");
 	page_words(page, INK_PLAIN, "a turn of the loop that takes %s or more",
 		   format_duration(report->threshold_ns).text);

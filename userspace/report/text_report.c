@@ -1,17 +1,20 @@
 /*
  * The text report. Its first screen names every finding that it can: the worst in full, as many as
- * fit, and the others one line each. A few of those follow in full below it.
+ * fit, and the others one line each. A few of those follow in full below it. The same fault in
+ * several loops, as in a cluster, is shown once, with the figures of the loop where it is worst.
  */
+#include "core/text.h"
 #include "userspace/report/format.h"
 #include "userspace/report/text_sections.h"
 #include "userspace/report/text_verdict.h"
+#include "userspace/report/view.h"
 #include "userspace/report/wording.h"
 
 #define SCREEN_LINES 24
 #define FULL_FINDINGS_MAX 5
-#define LISTED_FINDINGS_MAX 12
 #define FULL_ADVISORIES_MAX 3
-#define LISTED_ADVISORIES_MAX 8
+#define ENTRIES_MAX 12
+#define NAMED_TWINS_MAX 3
 
 static const struct {
 	const char *label;
@@ -22,152 +25,217 @@ static const struct {
 	[SEVERITY_HIGH] = { "HIGH", INK_ALARM },
 };
 
-static void put_loop_if_needed(struct page *page, const struct report *report,
-			       const struct loop_id *loop)
+/* A finding or an advisory, and the other loops that have the same one. */
+struct entry {
+	const struct finding *finding;
+	const struct advisory *advisory;
+	const struct loop_id *loop;
+	const struct verdict *verdict;
+	bool ongoing;
+	const struct loop_id *twins[NAMED_TWINS_MAX];
+	size_t twin_cnt;
+};
+
+struct entries {
+	struct entry items[ENTRIES_MAX];
+	size_t cnt, left_out_cnt;
+	bool name_loops;
+};
+
+static bool same_place(const struct frame *a, const struct frame *b)
 {
-	if (!has_several_loops(report))
-		return;
-	page_words(page, INK_PLAIN, " ");
-	text_put_loop(page, loop);
+	if (!a || !b)
+		return a == b;
+	return text_equals(a->url, b->url) && view_position(a).line == view_position(b).line &&
+	       view_position(a).column == view_position(b).column;
 }
 
-static void begin_finding(struct page *page, const struct report *report, size_t index)
+static bool are_twins(const struct entry *a, const struct entry *b)
 {
-	const struct finding *finding = &report->findings.items[index];
+	return a->loop->tid != b->loop->tid && a->loop->role == b->loop->role &&
+	       a->ongoing == b->ongoing && a->verdict->cause == b->verdict->cause &&
+	       same_place(a->verdict->culprit, b->verdict->culprit);
+}
+
+static void add_entry(struct entries *entries, const struct entry *entry)
+{
+	for (size_t i = 0; i < entries->cnt; i++) {
+		struct entry *first = &entries->items[i];
+
+		if (!are_twins(first, entry))
+			continue;
+		if (first->twin_cnt < NAMED_TWINS_MAX)
+			first->twins[first->twin_cnt] = entry->loop;
+		first->twin_cnt++;
+		return;
+	}
+	if (entries->cnt < ENTRIES_MAX)
+		entries->items[entries->cnt++] = *entry;
+	else
+		entries->left_out_cnt++;
+}
+
+static struct entries list_findings(const struct report *report)
+{
+	struct entries entries = { .name_loops = has_several_loops(report) };
+
+	array_for_each(finding, &report->findings)
+		add_entry(&entries, &(struct entry){ .finding = finding,
+						     .loop = &finding->loop,
+						     .verdict = &finding->verdict,
+						     .ongoing = finding->ongoing });
+	return entries;
+}
+
+static struct entries list_advisories(const struct report *report)
+{
+	struct entries entries = { .name_loops = has_several_loops(report) };
+
+	array_for_each(advisory, &report->advisories)
+		add_entry(&entries, &(struct entry){ .advisory = advisory,
+						     .loop = &advisory->loop,
+						     .verdict = &advisory->verdict });
+	return entries;
+}
+
+static void begin_entry(struct page *page, const struct entries *entries, size_t index)
+{
+	const struct entry *entry = &entries->items[index];
 
 	page_begin(page, 0, TEXT_INDENT);
-	page_words(page, INK_PLAIN, "%zu. ", index + 1);
-	page_words(page, severities[finding->severity].ink, "%s ",
-		   severities[finding->severity].label);
-	page_words(page, INK_STRONG, "%s", cause_names[finding->verdict.cause]);
-	put_loop_if_needed(page, report, &finding->loop);
-	if (finding->ongoing)
-		page_words(page, severities[finding->severity].ink, " STUCK NOW");
+	if (entry->finding) {
+		page_words(page, INK_PLAIN, "%zu. ", index + 1);
+		page_words(page, severities[entry->finding->severity].ink, "%s ",
+			   severities[entry->finding->severity].label);
+	} else {
+		page_words(page, INK_WARNING, "ADVISORY ");
+	}
+	page_words(page, INK_STRONG, "%s", cause_names[entry->verdict->cause]);
+	if (entries->name_loops) {
+		page_words(page, INK_PLAIN, " ");
+		text_put_loop(page, entry->loop);
+	}
+	if (entry->ongoing)
+		page_words(page, INK_ALARM, " STUCK NOW");
+	page_words(page, INK_PLAIN, ": ");
 }
 
-static void put_full_finding(struct page *page, const struct report *report, size_t index)
+static void put_twins_row(struct page *page, const struct entry *entry)
 {
-	const struct finding *finding = &report->findings.items[index];
-	char *size = wording_finding_size(finding);
+	if (!entry->twin_cnt)
+		return;
+	text_begin_row(page, "Also");
+	page_words(page, INK_PLAIN, "in %s:", format_counted(entry->twin_cnt, "other loop").text);
+	for (size_t i = 0; i < MIN(entry->twin_cnt, NAMED_TWINS_MAX); i++) {
+		page_words(page, INK_PLAIN, " ");
+		text_put_loop(page, entry->twins[i]);
+	}
+	if (entry->twin_cnt > NAMED_TWINS_MAX)
+		page_words(page, INK_PLAIN, " …");
+	page_end(page);
+}
+
+static void put_full_entry(struct page *page, const struct entries *entries, size_t index)
+{
+	const struct entry *entry = &entries->items[index];
+	char *size = entry->finding ? wording_finding_size(entry->finding)
+				    : wording_advisory_size(entry->advisory);
 
 	page_end(page);
-	begin_finding(page, report, index);
-	page_words(page, INK_PLAIN, ": %s", size);
+	begin_entry(page, entries, index);
+	page_words(page, INK_PLAIN, "%s", size);
 	page_end(page);
 	free(size);
-	text_culprit_rows(page, &finding->verdict);
-	text_why_row(page, &finding->verdict);
-	text_shares_row(page, &finding->verdict);
-	text_breakdown_row(page, finding->breakdown_ns);
-	text_path_row(page, &finding->verdict);
-	text_fix_row(page, wording_advise(&finding->verdict, finding->loop.role));
+	put_twins_row(page, entry);
+	text_culprit_rows(page, entry->verdict);
+	text_why_row(page, entry->verdict);
+	if (entry->finding) {
+		text_shares_row(page, entry->verdict);
+		text_breakdown_row(page, entry->finding->breakdown_ns);
+	}
+	text_path_row(page, entry->verdict);
+	text_fix_row(page, entry->finding ? wording_advise(entry->verdict, entry->loop->role)
+					  : wording_advise_advisory(entry->advisory));
 }
 
-/* Ends a one-line entry with where to look, unless a line is not to blame. */
-static void end_short_entry(struct page *page, const struct verdict *verdict)
+static void put_short_size(struct page *page, const struct finding *finding)
 {
-	page_words(page, INK_PLAIN, "  ");
-	if (cause_is_environment(verdict->cause))
-		page_unit(page, INK_PLAIN, "not the code's fault");
-	else if (verdict->evidence.near_heap_limit)
-		page_unit(page, INK_PLAIN, "heap nearly full");
-	else if (verdict->culprit)
-		text_put_location(page, verdict->culprit);
-	page_end(page);
-}
-
-static void put_short_finding(struct page *page, const struct report *report, size_t index)
-{
-	const struct finding *finding = &report->findings.items[index];
-	const char *bound = finding->started_before_attach ? "at least " : "";
 	uint64_t cnt = finding->stall_cnt + finding->wake_delay_cnt;
+	const char *bound = finding->started_before_attach ? "at least " : "";
 
-	begin_finding(page, report, index);
-	page_words(page, INK_PLAIN, ": %s%s", bound, format_duration(finding->total_ns).text);
 	if (cnt > 1)
-		page_words(page, INK_PLAIN, " in %s, worst %s", format_count(cnt).text,
-			   format_duration(finding->worst_ns).text);
-	end_short_entry(page, &finding->verdict);
+		page_words(page, INK_PLAIN, "%s×, %s%s, worst ", format_count(cnt).text, bound,
+			   format_duration(finding->total_ns).text);
+	page_words(page, INK_PLAIN, "%s%s", bound, format_duration(finding->worst_ns).text);
 }
 
-static void put_more(struct page *page, uint64_t cnt)
+static void put_short_entry(struct page *page, const struct entries *entries, size_t index)
 {
-	if (!cnt)
-		return;
-	page_begin(page, 0, TEXT_INDENT);
-	page_words(page, INK_FAINT, "… and %s more; see --json", format_count(cnt).text);
+	const struct entry *entry = &entries->items[index];
+
+	begin_entry(page, entries, index);
+	if (entry->finding)
+		put_short_size(page, entry->finding);
+	else
+		page_words(page, INK_PLAIN, "%s of the time",
+			   format_percent(entry->advisory->percentage).text);
+	if (entry->twin_cnt)
+		page_words(page, INK_PLAIN, ", and in %s",
+			   format_counted(entry->twin_cnt, "other loop").text);
+	page_words(page, INK_PLAIN, "  ");
+	if (cause_is_environment(entry->verdict->cause))
+		page_unit(page, INK_PLAIN, "not the code's fault");
+	else if (entry->verdict->evidence.near_heap_limit)
+		page_unit(page, INK_PLAIN, "heap nearly full");
+	else if (entry->verdict->culprit)
+		text_put_location(page, entry->verdict->culprit);
 	page_end(page);
 }
 
-static void put_first_screen(struct page *page, const struct report *report, size_t full_cnt)
+static void put_entries(struct page *page, const struct entries *entries, size_t full_cnt)
 {
-	size_t listed_cnt = MIN(report->findings.cnt, LISTED_FINDINGS_MAX);
-
-	text_summary(page, report);
-	for (size_t i = 0; i < full_cnt; i++)
-		put_full_finding(page, report, i);
-	if (full_cnt < listed_cnt)
-		page_end(page);
-	for (size_t i = full_cnt; i < listed_cnt; i++)
-		put_short_finding(page, report, i);
-	put_more(page, report->findings.cnt - listed_cnt);
+	for (size_t i = 0; i < entries->cnt; i++) {
+		if (i == full_cnt)
+			page_end(page);
+		if (i < full_cnt)
+			put_full_entry(page, entries, i);
+		else
+			put_short_entry(page, entries, i);
+	}
+	text_more_row(page, 0, entries->left_out_cnt);
 }
 
 /* The worst finding is always shown in full. */
-static size_t count_findings_that_fit(const struct text_style *style, const struct report *report)
+static size_t count_findings_that_fit(const struct text_style *style, const struct report *report,
+				      const struct entries *findings)
 {
-	size_t full_cnt = MIN(report->findings.cnt, FULL_FINDINGS_MAX);
+	size_t full_cnt = MIN(findings->cnt, FULL_FINDINGS_MAX);
 
 	for (; full_cnt > 1; full_cnt--) {
 		struct page trial = page_open(NULL, style);
 
-		put_first_screen(&trial, report, full_cnt);
+		text_summary(&trial, report);
+		put_entries(&trial, findings, full_cnt);
 		if (trial.line_cnt <= SCREEN_LINES)
 			break;
 	}
 	return full_cnt;
 }
 
-static void put_advisory(struct page *page, const struct report *report, size_t index)
-{
-	const struct advisory *advisory = &report->advisories.items[index];
-	const struct verdict *verdict = &advisory->verdict;
-	char *size;
-
-	if (index <= FULL_ADVISORIES_MAX)
-		page_end(page);
-	page_begin(page, 0, TEXT_INDENT);
-	page_words(page, INK_WARNING, "ADVISORY ");
-	page_words(page, INK_STRONG, "%s", cause_names[verdict->cause]);
-	put_loop_if_needed(page, report, &advisory->loop);
-	if (index >= FULL_ADVISORIES_MAX) {
-		page_words(page, INK_PLAIN, ": %s of the time",
-			   format_percent(advisory->percentage).text);
-		end_short_entry(page, verdict);
-		return;
-	}
-	size = wording_advisory_size(advisory);
-	page_words(page, INK_PLAIN, ": %s", size);
-	page_end(page);
-	free(size);
-	text_culprit_rows(page, verdict);
-	text_why_row(page, verdict);
-	text_path_row(page, verdict);
-	text_fix_row(page, wording_advise_advisory(advisory));
-}
-
 void text_report(FILE *out, const struct text_style *style, const struct report *report)
 {
-	size_t full_cnt = count_findings_that_fit(style, report);
-	size_t advisory_cnt = MIN(report->advisories.cnt, LISTED_ADVISORIES_MAX);
+	struct entries findings = list_findings(report), advisories = list_advisories(report);
+	size_t fitting_cnt = count_findings_that_fit(style, report, &findings);
+	size_t full_cnt = MIN(findings.cnt, FULL_FINDINGS_MAX);
 	struct page page = page_open(out, style);
 
-	put_first_screen(&page, report, full_cnt);
-	for (size_t i = full_cnt; i < MIN(report->findings.cnt, FULL_FINDINGS_MAX); i++)
-		put_full_finding(&page, report, i);
-	for (size_t i = 0; i < advisory_cnt; i++)
-		put_advisory(&page, report, i);
-	put_more(&page, report->advisories.cnt - advisory_cnt);
+	text_summary(&page, report);
+	put_entries(&page, &findings, fitting_cnt);
+	if (fitting_cnt < full_cnt)
+		text_heading(&page, "In more detail", "");
+	for (size_t i = fitting_cnt; i < full_cnt; i++)
+		put_full_entry(&page, &findings, i);
+	put_entries(&page, &advisories, FULL_ADVISORIES_MAX);
 	text_loops(&page, report);
 	text_cpu(&page, report);
 	text_hot_functions(&page, report);

@@ -145,8 +145,11 @@ static void put_findings(struct page *page, const struct report *report)
 		page_words(page, INK_PLAIN, "No %s.",
 			   workers.stall_cnt ? "main loop stalled" : "stall");
 	}
-	if (wake_delay_cnt)
-		page_words(page, INK_PLAIN, " %s waited %s or more for a CPU.",
+	if (wake_delay_cnt && mains.stall_cnt)
+		page_words(page, INK_PLAIN, " %s.",
+			   format_counted(wake_delay_cnt, "wake delay").text);
+	else if (wake_delay_cnt)
+		page_words(page, INK_PLAIN, " But %s waited %s or more for a CPU.",
 			   format_counted(wake_delay_cnt, "wake-up").text,
 			   format_duration(report->threshold_ns).text);
 }

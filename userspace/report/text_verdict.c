@@ -58,9 +58,27 @@ void text_put_frame(struct page *page, const struct frame *frame)
 	}
 }
 
-static void begin_row(struct page *page, const char *label)
+void text_begin_row(struct page *page, const char *label)
 {
 	page_begin_labelled(page, TEXT_INDENT, ROW_TEXT_COLUMN, label);
+}
+
+void text_heading(struct page *page, const char *title, const char *remark)
+{
+	page_end(page);
+	page_begin(page, 0, TEXT_INDENT);
+	page_words(page, INK_STRONG, "%s", title);
+	page_words(page, INK_FAINT, " %s", remark);
+	page_end(page);
+}
+
+void text_more_row(struct page *page, size_t indent, size_t cnt)
+{
+	if (!cnt)
+		return;
+	page_begin(page, indent, indent);
+	page_words(page, INK_FAINT, "… and %s more; see --json", format_count(cnt).text);
+	page_end(page);
 }
 
 void text_culprit_rows(struct page *page, const struct verdict *verdict)
@@ -69,14 +87,14 @@ void text_culprit_rows(struct page *page, const struct verdict *verdict)
 
 	if (!culprit)
 		return;
-	begin_row(page, "At");
+	text_begin_row(page, "At");
 	text_put_frame(page, culprit);
 	if (!culprit->at.line && culprit->defined_at.line)
 		page_words(page, INK_FAINT, " (where the function starts)");
 	page_end(page);
 	if (!culprit->source_text || !culprit->source_text[0])
 		return;
-	begin_row(page, "Code");
+	text_begin_row(page, "Code");
 	page_words(page, INK_CODE, "%s", culprit->source_text);
 	page_end(page);
 }
@@ -85,7 +103,7 @@ void text_why_row(struct page *page, const struct verdict *verdict)
 {
 	char *explanation = wording_explain(verdict);
 
-	begin_row(page, "Why");
+	text_begin_row(page, "Why");
 	page_words(page, INK_PLAIN, "%s", explanation);
 	page_end(page);
 	free(explanation);
@@ -107,7 +125,7 @@ void text_shares_row(struct page *page, const struct verdict *verdict)
 		cnt--;
 	if (cnt < 2)
 		return;
-	begin_row(page, "Mix");
+	text_begin_row(page, "Mix");
 	for (size_t i = 0; i < cnt; i++)
 		put_portion(page, i == 0, shares[i].percentage, cause_names[shares[i].cause]);
 	page_end(page);
@@ -137,7 +155,7 @@ void text_breakdown_row(struct page *page, const uint64_t breakdown_ns[PART_CNT]
 	if (!total_ns)
 		return;
 	qsort(parts, PART_CNT, sizeof(parts[0]), compare_parts);
-	begin_row(page, "Time");
+	text_begin_row(page, "Time");
 	for (size_t i = 0; i < PART_CNT; i++) {
 		double percent = percent_of(parts[i].ns, total_ns);
 
@@ -151,14 +169,14 @@ void text_path_row(struct page *page, const struct verdict *verdict)
 {
 	if (!call_path_tells(verdict))
 		return;
-	begin_row(page, "Path");
+	text_begin_row(page, "Path");
 	call_path_put(page, verdict);
 	page_end(page);
 }
 
 void text_fix_row(struct page *page, char *advice)
 {
-	begin_row(page, "Fix");
+	text_begin_row(page, "Fix");
 	page_words(page, INK_PLAIN, "%s", advice);
 	page_end(page);
 	free(advice);

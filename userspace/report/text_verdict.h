@@ -1,10 +1,12 @@
-/* The pieces of text that findings, advisories and watch lines share. */
+/* The pieces of text that the report's sections and the watch lines share. */
 #pragma once
 
 #include "userspace/report/page.h"
 
 /* Where the lines under a heading start. */
 #define TEXT_INDENT 3
+
+void text_begin_row(struct page *page, const char *label);
 
 /* These add to the open paragraph. */
 void text_put_loop(struct page *page, const struct loop_id *loop);
@@ -14,6 +16,8 @@ void text_put_location(struct page *page, const struct frame *frame);
 void text_put_frame(struct page *page, const struct frame *frame);
 
 /* These write whole rows, or nothing where there is nothing to say. */
+void text_heading(struct page *page, const char *title, const char *remark);
+void text_more_row(struct page *page, size_t indent, size_t cnt);
 void text_culprit_rows(struct page *page, const struct verdict *verdict);
 void text_why_row(struct page *page, const struct verdict *verdict);
 void text_shares_row(struct page *page, const struct verdict *verdict);

@@ -18,15 +18,7 @@ const char *const source_names[] = {
 
 const char *view_function_name(const struct frame *frame)
 {
-	if (frame->name[0])
-		return frame->name;
-	if (frame->origin == ORIGIN_GAP)
-		return "(frames left out)";
-	if (frame->origin == ORIGIN_REGEX)
-		return "(regular expression)";
-	if (frame->origin == ORIGIN_UNKNOWN || frame->kind != FRAME_JS)
-		return "(unknown)";
-	return "(anonymous)";
+	return frame->name[0] ? frame->name : "(anonymous)";
 }
 
 struct position view_position(const struct frame *frame)

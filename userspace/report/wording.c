@@ -113,7 +113,7 @@ static const struct wording advice[] = {
 
 	{ CAUSE_REGEX, ALWAYS,
 	  "Limit the input's length, and look for backtracking: nested or overlapping repeats such "
-	  "as (a+)+ or .*.*. For untrusted input use a linear engine such as RE2." },
+	  "as (a+)+ or (\\w+\\s?)*. For untrusted input use a linear engine such as RE2." },
 
 	{ CAUSE_GC, KNOWN("nearHeapLimit"),
 	  "Find what is retained by comparing two heap snapshots. If it is all needed, raise "
@@ -332,7 +332,7 @@ char *wording_finding_size(const struct finding *finding)
 
 char *wording_advisory_size(const struct advisory *advisory)
 {
-	return must_format("%s of the time (%s), %s of the loop's ordinary work",
+	return must_format("%s of the time (%s), %s of the ordinary work",
 			   format_percent(advisory->percentage).text,
 			   format_duration(advisory->total_ns).text,
 			   format_percent(advisory->busy_percentage).text);

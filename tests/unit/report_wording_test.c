@@ -1,0 +1,162 @@
+#include <string.h>
+
+#include "core/clock.h"
+#include "tests/unit/support/unit.h"
+#include "userspace/report/format.h"
+#include "userspace/report/phrase.h"
+#include "userspace/report/terminal.h"
+#include "userspace/report/wording.h"
+
+/* These free `text`. */
+static void assert_reads(char *text, const char *expected)
+{
+	assert_string_equal(text, expected);
+	free(text);
+}
+
+static void assert_mentions(char *text, const char *part)
+{
+	if (!strstr(text, part))
+		fail_msg("no \"%s\" in \"%s\"", part, text);
+	free(text);
+}
+
+static void assert_sentence(char *text)
+{
+	assert_non_null(text);
+	assert_null(strpbrk(text, "[]{}"));
+	assert_int_equal(text[strlen(text) - 1], '.');
+	free(text);
+}
+
+static void rounding_moves_to_the_next_unit(void **state)
+{
+	(void)state;
+	assert_string_equal(format_duration(999499).text, "999 µs");
+	assert_string_equal(format_duration(999500).text, "1.0 ms");
+	assert_string_equal(format_duration(9960 * NS_PER_US).text, "10 ms");
+	assert_string_equal(format_duration(999600 * NS_PER_US).text, "1.00 s");
+	assert_string_equal(format_duration(9996 * NS_PER_MS).text, "10.0 s");
+	assert_string_equal(format_duration(119600 * NS_PER_MS).text, "2 min 0 s");
+	assert_string_equal(format_duration(7500 * NS_PER_S).text, "2 h 5 min");
+	assert_string_equal(format_bytes(512).text, "512 B");
+	assert_string_equal(format_bytes(MIB - 1).text, "1.0 MiB");
+	assert_string_equal(format_percent(0).text, "0%");
+	assert_string_equal(format_percent(0.04).text, "<0.1%");
+	assert_string_equal(format_percent(9.96).text, "10%");
+	assert_string_equal(format_count(UINT64_MAX).text, "18,446,744,073,709,551,615");
+	assert_string_equal(format_counted(1, "stall").text, "1 stall");
+}
+
+static void clipping_counts_columns(void **state)
+{
+	(void)state;
+	assert_reads(terminal_clip("abcde", 5), "abcde");
+	assert_reads(terminal_clip("abcdef", 5), "abcd…");
+	assert_reads(terminal_clip("日本語です", 6), "日本…");
+	assert_reads(terminal_clip("a\033bcd", 5), "a…");
+}
+
+static void phrases_leave_out_what_is_unknown(void **state)
+{
+	const struct evidence evidence = {
+		.texts[EVIDENCE_REGEX] = "[a-z]{2}%s{path}",
+		.numbers = { [EVIDENCE_BYTES] = 2 * MIB, [EVIDENCE_AGE_NS] = 3 * NS_PER_S },
+		.lines = { 4, 5 },
+	};
+
+	(void)state;
+	assert_reads(phrase_fill("/{regex}/[ on {path}][ of {bytes}].", &evidence),
+		     "/[a-z]{2}%s{path}/ of 2.0 MiB.");
+	assert_reads(phrase_fill("[{ageMs} in {path}][{ageMs} over {lines}]", &evidence),
+		     "3.00 s over lines 4, 5");
+	assert_null(phrase_fill("[{bytes} ]on {path}", &evidence));
+}
+
+static void every_cause_is_worded_with_and_without_evidence(void **state)
+{
+	struct advisory advisories[2] = { 0 };
+
+	(void)state;
+	for (size_t i = 0; i < EVIDENCE_TEXT_CNT; i++)
+		advisories[1].verdict.evidence.texts[i] = "x";
+	for (size_t i = 0; i < EVIDENCE_NUMBER_CNT; i++)
+		advisories[1].verdict.evidence.numbers[i] = 1;
+	for (enum cause cause = 0; cause < CAUSE_CNT; cause++) {
+		for (size_t i = 0; i < ARRAY_SIZE(advisories); i++) {
+			struct verdict *verdict = &advisories[i].verdict;
+
+			verdict->cause = cause;
+			assert_sentence(wording_explain(verdict));
+			assert_sentence(wording_advise(verdict, LOOP_MAIN));
+			assert_sentence(wording_advise(verdict, LOOP_WORKER));
+			assert_sentence(wording_advise_advisory(&advisories[i]));
+			if (cause_is_environment(cause))
+				assert_mentions(wording_explain(verdict), "Not the code's fault");
+		}
+	}
+}
+
+static void advice_follows_the_evidence(void **state)
+{
+	static const struct {
+		enum cause cause;
+		enum evidence_text key;
+		char *value;
+		const char *advice;
+	} cases[] = {
+		{ CAUSE_JSON, EVIDENCE_OPERATION, "JSON.stringify", "Serialise less" },
+		{ CAUSE_CPU_HOG, EVIDENCE_LIBRARY, "SQLite", "EXPLAIN QUERY PLAN" },
+		{ CAUSE_CPU_HOG, EVIDENCE_BUILTIN, "shift", "deque" },
+		{ CAUSE_CPU_HOG, EVIDENCE_PACKAGE, "marked", "Give marked less" },
+		{ CAUSE_COMPRESSION, EVIDENCE_CODEC, "Brotli", "BROTLI_PARAM_QUALITY" },
+		{ CAUSE_CRYPTO, EVIDENCE_OPERATION, "scrypt", "crypto.scrypt()" },
+		{ CAUSE_LOCK_WAIT, EVIDENCE_PACKAGE, "sonic-boom", "logger" },
+		{ CAUSE_STDOUT, EVIDENCE_DESCRIPTOR, "terminal", "Ctrl-S" },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct verdict verdict = { .cause = cases[i].cause };
+
+		verdict.evidence.texts[cases[i].key] = cases[i].value;
+		assert_mentions(wording_advise(&verdict, LOOP_MAIN), cases[i].advice);
+	}
+}
+
+static void a_full_heap_clears_the_allocating_line(void **state)
+{
+	const struct verdict verdict = {
+		.cause = CAUSE_GC,
+		.evidence.near_heap_limit = true,
+		.evidence.numbers = { [EVIDENCE_HEAP_USED] = 250 * MIB,
+				      [EVIDENCE_HEAP_LIMIT] = 256 * MIB },
+	};
+
+	(void)state;
+	assert_mentions(wording_explain(&verdict), "250 MiB of 256 MiB");
+	assert_mentions(wording_explain(&verdict), "only happened to allocate");
+	assert_mentions(wording_advise(&verdict, LOOP_MAIN), "--max-old-space-size");
+}
+
+static void a_worker_may_wait_by_design(void **state)
+{
+	(void)state;
+	assert_mentions(wording_advise(&(struct verdict){ .cause = CAUSE_LOCK_WAIT }, LOOP_WORKER),
+			"by design");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(rounding_moves_to_the_next_unit),
+		cmocka_unit_test(clipping_counts_columns),
+		cmocka_unit_test(phrases_leave_out_what_is_unknown),
+		cmocka_unit_test(every_cause_is_worded_with_and_without_evidence),
+		cmocka_unit_test(advice_follows_the_evidence),
+		cmocka_unit_test(a_full_heap_clears_the_allocating_line),
+		cmocka_unit_test(a_worker_may_wait_by_design),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
