@@ -33,7 +33,9 @@ function parseOptions() {
   const pattern = new RegExp(values.incident.join('|'));
   return {
     ...values,
-    chosen: incidents.filter(({ name, cause }) => [name, cause ?? []].flat().some((word) => pattern.test(word))),
+    chosen: incidents.filter(({ name, cause }) =>
+      [name, cause ?? []].flat().some((word) => pattern.test(word)),
+    ),
     nodes: versions[values.node] ?? values.node.split(',').map(resolveVersion),
     loopscope: { args: positionals, wrapper: values.wrapper.split(' ').filter(Boolean) },
   };
@@ -64,14 +66,19 @@ function score(runs, aspect) {
   const judged = runs
     .map(({ checks }) => checks.filter((check) => check.aspect === aspect))
     .filter((checks) => checks.length > 0);
-  return { right: judged.filter((checks) => checks.every(({ ok }) => ok)).length, of: judged.length };
+  return {
+    right: judged.filter((checks) => checks.every(({ ok }) => ok)).length,
+    of: judged.length,
+  };
 }
 
 /** Prints the scores, and says whether they pass. */
 function printScores(runs) {
   const broken = runs.filter(({ error }) => error).length;
   const repeated = runs.filter(({ attempts }) => attempts > 1).length;
-  console.log(`\n${runs.length} runs; ${broken} failed; ${repeated} repeated because of other load`);
+  console.log(
+    `\n${runs.length} runs; ${broken} failed; ${repeated} repeated because of other load`,
+  );
   let passed = broken === 0;
   for (const aspect of SCORED) {
     const { right, of } = score(runs, aspect);
@@ -81,7 +88,9 @@ function printScores(runs) {
     passed &&= percent >= PASS_PERCENT;
   }
   const controls = score(runs, 'false stall');
-  console.log(`false stalls in ${controls.of - controls.right} of ${controls.of} runs of the controls`);
+  console.log(
+    `false stalls in ${controls.of - controls.right} of ${controls.of} runs of the controls`,
+  );
   return passed && controls.right === controls.of;
 }
 
@@ -99,7 +108,9 @@ async function main() {
         console.log(`skip ${title}: ${reason}`);
         continue;
       }
-      const run = await runIncident(incident, version, loopscope).catch((error) => brokenRun(incident, error));
+      const run = await runIncident(incident, version, loopscope).catch((error) =>
+        brokenRun(incident, error),
+      );
       printRun(title, run, verbose);
       runs.push(run);
     }

@@ -17,18 +17,27 @@ const typescript = require.resolve('typescript');
 const TIERS = [
   { name: 'the interpreter', flags: ['--no-opt', '--no-maglev', '--no-sparkplug'] },
   { name: 'Sparkplug', flags: ['--no-opt', '--no-maglev', '--sparkplug', '--always-sparkplug'] },
-  { name: 'Maglev', flags: ['--maglev', '--no-turbofan'], since: 22 },
+  { name: 'Maglev', flags: ['--maglev', '--no-turbofan'], since: 24 },
   { name: 'TurboFan with inlining', flags: ['--no-maglev'] },
   { name: 'TurboFan without inlining', flags: ['--no-maglev', '--no-turbo-inlining'] },
 ];
 
+// Node 18 refuses the flag of a compiler that it does not have.
+const flagsFor = (version, flags) =>
+  flags.filter((flag) => flag !== '--no-maglev' || majorOf(version) > 18);
 const jsFrames = (stall) => stall.stack.filter(({ kind }) => kind === 'js');
-const position = ({ functionName, url, lineNumber, columnNumber }) => ({ functionName, url, lineNumber, columnNumber });
+const position = ({ functionName, url, lineNumber, columnNumber }) => ({
+  functionName,
+  url,
+  lineNumber,
+  columnNumber,
+});
 const shareIn = (items, known) => items.filter((item) => known.has(item)).length / items.length;
 
 for (const version of versions.latest) {
-  for (const { name, flags } of TIERS.filter(({ since = 0 }) => majorOf(version) >= since)) {
-    test(`frames of ${name} agree with Error().stack on Node ${version}`, () =>
+  for (const tier of TIERS.filter(({ since = 0 }) => majorOf(version) >= since)) {
+    const flags = flagsFor(version, tier.flags);
+    test(`frames of ${tier.name} agree with Error().stack on Node ${version}`, () =>
       withTarget(ledger, { version, flags }, async (target) => {
         const { report, measured } = await observe(target);
         const [leaf, ...callers] = jsFrames(stallDuring(report, measured.spans[0]));
@@ -61,14 +70,18 @@ const isNamedInCompiler = ({ url, functionName }) => url === typescript && /^\w/
 function callsIn(stack) {
   return stack.slice(1).flatMap((callee, index) => {
     const pair = [stack[index], callee];
-    return pair.every(isNamedInCompiler) ? [pair.map((frame) => frame.functionName).join(' > ')] : [];
+    return pair.every(isNamedInCompiler)
+      ? [pair.map((frame) => frame.functionName).join(' > ')]
+      : [];
   });
 }
 
 for (const version of versions.latest) {
   test(`frames in the TypeScript compiler agree with V8's profiler on Node ${version}`, async () => {
     // In another process, since the profiler makes V8 keep positions that it would otherwise drop.
-    const { profile } = await withTarget(compiler, { version, args: ['profile'] }, (target) => target.run());
+    const { profile } = await withTarget(compiler, { version, args: ['profile'] }, (target) =>
+      target.run(),
+    );
     const v8 = readProfile(profile);
     const { report, measured } = await withTarget(compiler, { version }, observe);
 
@@ -78,9 +91,15 @@ for (const version of versions.latest) {
     const stall = stallDuring(report, measured.spans[0]);
     assert.equal(stall.culprit.functionName, 'compileModule');
 
-    const hottest = report.heavyFunctions.filter(isNamedInCompiler).slice(0, 10).map(({ functionName }) => functionName);
+    const hottest = report.heavyFunctions
+      .filter(isNamedInCompiler)
+      .slice(0, 10)
+      .map(({ functionName }) => functionName);
     const alsoHot = shareIn(hottest, new Set(v8.hottest.slice(0, 150)));
-    assert.ok(alsoHot >= 0.6, `ours: ${hottest.join(' ')}\nV8's: ${v8.hottest.slice(0, 20).join(' ')}`);
+    assert.ok(
+      alsoHot >= 0.6,
+      `ours: ${hottest.join(' ')}\nV8's: ${v8.hottest.slice(0, 20).join(' ')}`,
+    );
 
     const stacks = [jsFrames(stall).reverse(), ...report.callStacks.map(({ stack }) => stack)];
     const calls = stacks.flatMap(callsIn);
@@ -96,7 +115,7 @@ for (const version of versions.latest) {
     const cwd = fs.mkdtempSync(path.join(os.tmpdir(), 'loopscope-perf-map-'));
     t.after(() => fs.rmSync(cwd, { recursive: true }));
     // A perf map cannot tell what was inlined.
-    const flags = ['--perf-basic-prof', '--no-turbo-inlining', '--no-maglev'];
+    const flags = flagsFor(version, ['--perf-basic-prof', '--no-turbo-inlining', '--no-maglev']);
     const { report, measured } = await withTarget(plugins, { version, flags, cwd }, (target) => {
       t.after(() => fs.rmSync(`/tmp/perf-${target.pid}.map`));
       return observe(target, { args: ['--js-names', 'perf-map'] });

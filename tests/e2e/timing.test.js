@@ -31,14 +31,20 @@ for (const version of versions.latest) {
       const stall = stalls[index];
       const pair = JSON.stringify({ span, startMs: stall.startMs, durationMs: stall.durationMs });
       assert.ok(stall.startMs <= span.startMs + 1 && endOf(stall) >= endOf(span) - 1, pair);
-      return Math.max(Math.abs(stall.startMs - span.startMs), Math.abs(stall.durationMs - span.durationMs));
+      return Math.max(
+        Math.abs(stall.startMs - span.startMs),
+        Math.abs(stall.durationMs - span.durationMs),
+      );
     });
     const exact = errorsMs.filter((errorMs) => errorMs <= 1);
     assert.ok(exact.length >= 0.7 * long.length, `the errors in ms are ${errorsMs.join(', ')}`);
 
     for (const span of measured.spans.filter(({ durationMs }) => durationMs < 25)) {
       const stall = overlapping(report.stalls, span);
-      assert.ok(!stall || stall.breakdown.runQueueMs > 20, `a short turn is ${JSON.stringify(stall)}`);
+      assert.ok(
+        !stall || stall.breakdown.runQueueMs > 20,
+        `a short turn is ${JSON.stringify(stall)}`,
+      );
     }
   });
 }
@@ -48,7 +54,9 @@ test('a stall just over the threshold has dozens of samples, which account for i
   const stalls = measured.spans.map((span) => stallDuring(report, span));
   const samples = stalls.map((stall) => stall.samples);
   assert.ok(median(samples) >= 24, `the stalls have ${samples.join(', ')} samples`);
-  const inJavaScript = stalls.map(({ breakdown, durationMs }) => breakdown.jsMs / (durationMs - breakdown.runQueueMs));
+  const inJavaScript = stalls.map(
+    ({ breakdown, durationMs }) => breakdown.jsMs / (durationMs - breakdown.runQueueMs),
+  );
   assert.ok(median(inJavaScript) >= 0.7, `JavaScript's shares are ${inJavaScript.join(', ')}`);
 });
 
@@ -67,5 +75,8 @@ test('short turns are counted, and give the utilization and percentiles', async 
   assert.ok(Math.abs(utilization - busy) < 0.1, `utilization is ${utilization}, not ${busy}`);
   assert.ok(seen.count >= lengthsMs.length, `${seen.count} turns`);
   assert.ok(seen.maxMs >= Math.max(...lengthsMs) - 1, `the longest turn is ${seen.maxMs} ms`);
-  assert.ok(seen.p90Ms >= 15 && seen.p90Ms <= seen.p99Ms && seen.p99Ms <= seen.maxMs, JSON.stringify(seen));
+  assert.ok(
+    seen.p90Ms >= 15 && seen.p90Ms <= seen.p99Ms && seen.p99Ms <= seen.maxMs,
+    JSON.stringify(seen),
+  );
 });

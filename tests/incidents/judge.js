@@ -14,7 +14,8 @@ const ROUNDING_MS = 0.6;
 
 const longest = (spans) => [...spans].sort((a, b) => b.durationMs - a.durationMs)[0];
 const check = (aspect, ok, expected, got) => ({ aspect, ok: Boolean(ok), expected, got });
-const asText = (value) => (typeof value === 'string' ? value : (JSON.stringify(value) ?? 'nothing'));
+const asText = (value) =>
+  typeof value === 'string' ? value : (JSON.stringify(value) ?? 'nothing');
 const signed = (ms) => `${ms < 0 ? '' : '+'}${ms.toFixed(2)} ms`;
 
 /** The stall, wake delay or advisory that the incident is about. */
@@ -53,7 +54,9 @@ function checkTiming({ toleranceMs = TIMER_TOLERANCE_MS }, found, { spans, open 
   const startErrorMs = found.startMs - span.startMs;
   const lengthErrorMs = open ? 0 : found.durationMs - span.durationMs;
   const ok = Math.max(Math.abs(startErrorMs), Math.abs(lengthErrorMs)) <= toleranceMs;
-  return [check('timing', ok, expected, `start ${signed(startErrorMs)}, length ${signed(lengthErrorMs)}`)];
+  return [
+    check('timing', ok, expected, `start ${signed(startErrorMs)}, length ${signed(lengthErrorMs)}`),
+  ];
 }
 
 function checkEvidence({ evidence = {} }, found) {

@@ -272,8 +272,18 @@ const waiting = [
 ];
 
 const neverYielding = [
-  { name: 'await-loop', program: 'poller', cause: 'microtask-starvation', culprit: 'waitForLeader' },
-  { name: 'next-tick-loop', program: 'retries', cause: 'microtask-starvation', culprit: 'tryAgain' },
+  {
+    name: 'await-loop',
+    program: 'poller',
+    cause: 'microtask-starvation',
+    culprit: 'waitForLeader',
+  },
+  {
+    name: 'next-tick-loop',
+    program: 'retries',
+    cause: 'microtask-starvation',
+    culprit: 'tryAgain',
+  },
   {
     name: 'many-short-callbacks',
     program: 'broadcast',
@@ -440,7 +450,12 @@ const controls = [
     also: ({ report }) => assert.ok(report.loops[0].utilization > 0.5, 'the loop is seen busy'),
   },
   { name: 'misleading-names', program: 'misnamed', cause: 'cpu-hog', culprit: 'parseJsonSync' },
-  { name: 'stall-that-sets-timers', program: 'reminders', cause: 'cpu-hog', culprit: 'planReminder' },
+  {
+    name: 'stall-that-sets-timers',
+    program: 'reminders',
+    cause: 'cpu-hog',
+    culprit: 'planReminder',
+  },
   {
     name: 'constant-deoptimisation',
     program: 'tariffs',
@@ -471,4 +486,9 @@ const controls = [
 
 const causes = [...computing, ...memory, ...waiting, ...neverYielding, ...notTheCode];
 
-module.exports = { advisories, causes, controls, incidents: [...causes, ...advisories, ...controls] };
+module.exports = {
+  advisories,
+  causes,
+  controls,
+  incidents: [...causes, ...advisories, ...controls],
+};

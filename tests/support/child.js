@@ -100,9 +100,11 @@ class Child {
 
   /** The next line of a descriptor (by default standard output) that matches. */
   async waitForLine(pattern, { fd = 1, timeoutMs = PATIENCE_MS } = {}) {
-    const line = await this.#outputs[fd].nextLine(pattern, AbortSignal.timeout(timeoutMs)).catch(() => {
-      throw this.failure(`printed no line like ${pattern} in ${timeoutMs} ms`);
-    });
+    const line = await this.#outputs[fd]
+      .nextLine(pattern, AbortSignal.timeout(timeoutMs))
+      .catch(() => {
+        throw this.failure(`printed no line like ${pattern} in ${timeoutMs} ms`);
+      });
     if (line === undefined) throw this.failure(`ended with no line like ${pattern}`);
     return line;
   }

@@ -20,7 +20,7 @@ function nowMs() {
 /** Prints the line "NAME JSON" for the test's target.message(NAME). */
 function send(name, value = {}) {
   const line = Buffer.from(`${name} ${JSON.stringify(value)}\n`);
-  for (let sent = 0; sent < line.length; ) {
+  for (let sent = 0; sent < line.length;) {
     try {
       sent += fs.writeSync(channelFd || 1, line, sent);
     } catch (error) {

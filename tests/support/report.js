@@ -20,7 +20,11 @@ function overlapping(events, span) {
 /** The stall during a measured span; fails when there is none. */
 function stallDuring(report, span) {
   const stall = overlapping(report.stalls, span);
-  const seen = report.stalls.map(({ startMs, durationMs, cause }) => ({ startMs, durationMs, cause }));
+  const seen = report.stalls.map(({ startMs, durationMs, cause }) => ({
+    startMs,
+    durationMs,
+    cause,
+  }));
   assert.ok(stall, `no stall during ${JSON.stringify(span)}, only ${JSON.stringify(seen)}`);
   return stall;
 }

@@ -71,7 +71,14 @@ class Target extends Child {
  *   sideChannel  talk over descriptor 3, leaving standard output to the program
  */
 async function startTarget(script, options = {}) {
-  const { version, node = nodePath(version), flags = [], args = [], wrapper = [], ...rest } = options;
+  const {
+    version,
+    node = nodePath(version),
+    flags = [],
+    args = [],
+    wrapper = [],
+    ...rest
+  } = options;
   const argv = [node, ...flags, script, ...args];
   const target = new Target(Array.isArray(wrapper) ? [...wrapper, ...argv] : wrapper(argv), rest);
   try {

@@ -6,7 +6,7 @@ const fs = require('node:fs');
 const { repeat, stallOnGo } = require('../../support/program');
 
 const file = `${process.cwd()}/bundle.bin`;
-fs.writeFileSync(file, Buffer.alloc(16 * 2 ** 20, 'asset'));
+fs.writeFileSync(file, Buffer.alloc(2 ** 20, 'asset'));
 
 function assetSize() {
   const content = fs.readFileSync(file); // guilty

@@ -1,14 +1,22 @@
-// Keeps a long window of small objects, so that each collection has to move them all.
+// Keeps long chains of small objects alive, which each collection has to follow link by link.
 'use strict';
 
 const { repeat, stallOnGo } = require('../../support/program');
 
-const WINDOW = 400_000;
-const recent = new Array(WINDOW).fill(null);
+const timelines = new Array(40).fill(null);
 let next = 0;
 
+// V8 would soon allocate object literals in the old generation, and so spare itself the copying.
+class Entry {
+  constructor(previous) {
+    this.previous = previous;
+  }
+}
+
 function recordEvents() {
-  for (let i = 0; i < 10_000; i++) recent[next++ % WINDOW] = { at: { i }, by: { i }, to: {} }; // guilty
+  let last = null;
+  for (let i = 0; i < 50_000; i++) last = new Entry(last); // guilty
+  timelines[next++ % timelines.length] = last;
 }
 
 stallOnGo(() => repeat(recordEvents));

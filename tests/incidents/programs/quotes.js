@@ -1,4 +1,4 @@
-// Ordinary work for 200 ms of wall time, for the test to disturb from outside.
+// Ordinary work for 150 ms of wall time, for the test to disturb from outside.
 'use strict';
 
 const { repeat, sayBlocking, stallOnGo } = require('../../support/program');
@@ -6,5 +6,5 @@ const { compute } = require('./data');
 
 stallOnGo(() => {
   sayBlocking();
-  repeat(compute, 200);
+  repeat(compute, 150);
 });

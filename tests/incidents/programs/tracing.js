@@ -9,4 +9,5 @@ function queryOrigin() {
   return new Error('origin').stack; // guilty
 }
 
+queryOrigin();
 stallOnGo(() => repeat(() => lodash.times(20, queryOrigin)));
