@@ -163,7 +163,7 @@ static char *read_builtin_name(struct v8_functions *functions, uint64_t tagged)
 
 	if (!v8_may_try(&functions->misses, tagged, isolate->batch))
 		return NULL;
-	if (v8_shared_read(isolate, tagged, &shared) && !shared.script)
+	if (v8_shared_read(isolate, tagged, &shared) && !v8_has_source(&shared.ids))
 		name = v8_shared_builtin_name(isolate, &shared);
 	if (!name)
 		v8_note_miss(&functions->misses, tagged, isolate->batch);

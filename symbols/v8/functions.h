@@ -32,5 +32,5 @@ bool v8_functions_locate(struct v8_functions *functions, const struct js_frame_i
 /* Where in its script a bytecode is; V8_NO_POSITION if unknown. */
 int32_t v8_functions_position(struct v8_functions *functions, struct v8_function *function,
 			      int32_t bytecode_offset);
-/* The name of a function that has no script; NULL if it cannot be read. */
+/* The name of a function that has no source; NULL if it cannot be read. */
 const char *v8_functions_builtin(struct v8_functions *functions, uint64_t shared);

@@ -8,6 +8,8 @@
 #define STACK_GUARD 8
 #define STACK_LIMIT_CNT 4
 #define STACK_SEARCH_SZ (128 * KIB)
+/* The kernel maps nothing this close below the main thread's stack. */
+#define MAIN_STACK_GAP_SZ (128 * MIB)
 
 /* The roots and the builtins' tables lie in the first part of the Isolate. */
 #define SURVEY_SZ (64 * KIB)
@@ -78,6 +80,8 @@ uint64_t v8_find_isolate(const struct process *process, uint64_t stack_low, uint
 			found = word;
 			low = limit + 1;
 		}
+		if (limit && top - limit < MAIN_STACK_GAP_SZ)
+			break;
 	}
 	free(words);
 	return found;

@@ -1,5 +1,7 @@
 #include "symbols/v8/line_index.h"
 
+#include <string.h>
+
 #include "symbols/v8/varint.h"
 
 #define LINES_PER_CHECKPOINT 64
@@ -25,6 +27,17 @@ static bool is_line_break(uint16_t unit)
 	       unit == PARAGRAPH_SEPARATOR;
 }
 
+/* Line breaks are below 14 or above 0x1fff, which four units are tested for at once. */
+static size_t skip_plain(const uint16_t *units, size_t at, size_t end)
+{
+	for (uint64_t four; at + 4 <= end; at += 4) {
+		memcpy(&four, units + at, sizeof(four));
+		if (((four - 0x000e000e000e000e) | four) & 0xe000e000e000e000)
+			break;
+	}
+	return at;
+}
+
 bool v8_line_index_add(struct v8_line_index *index, const uint16_t *units, size_t cnt)
 {
 	for (size_t i = 0; i < cnt;) {
@@ -37,6 +50,7 @@ bool v8_line_index_add(struct v8_line_index *index, const uint16_t *units, size_
 
 		size_t from = i;
 
+		i = skip_plain(units, i, cnt - 1);
 		while (i < cnt - 1 && !is_line_break(units[i]))
 			i++;
 

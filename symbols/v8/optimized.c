@@ -23,7 +23,7 @@ static bool read_owner(struct v8_isolate *isolate, const struct v8_array *deopt,
 		return false;
 	code->owner = shared.ids;
 	code->has_owner = true;
-	return shared.script != 0;
+	return v8_has_source(&shared.ids);
 }
 
 static bool add_inlined_call(struct v8_isolate *isolate, const struct v8_array *literals,

@@ -20,7 +20,7 @@ struct v8_reader {
 	struct v8_code_cache *code;
 };
 
-/* Returns -EAGAIN for whatever a GC or a young Isolate could explain. */
+/* -EAGAIN if names cannot be read, and -ENODATA if only lines cannot. */
 static int examine_once(struct v8_isolate *isolate, struct diag *d)
 {
 	int err = v8_isolate_survey(isolate, d);
@@ -182,7 +182,7 @@ static size_t name_uncompiled(struct v8_reader *reader, const struct js_frame_id
 static size_t name_in_code(struct v8_reader *reader, const struct js_frame_ids *ids,
 			   int32_t in_script, struct js_site *out)
 {
-	if (ids->script_id == V8_NO_SCRIPT)
+	if (!v8_has_source(ids))
 		return name_builtin(reader, ids->shared, out);
 
 	struct v8_function *function = v8_functions_get(reader->functions, ids);
@@ -201,7 +201,7 @@ static size_t name_call_site(struct v8_reader *reader, const struct v8_code *cod
 		struct js_frame_ids ids = code->call_frames.items[site->first_frame + i];
 
 		/* The stack check at a function's entry comes before its first bytecode. */
-		if (ids.script_id == V8_NO_SCRIPT || ids.bytecode_offset < 0)
+		if (!v8_has_source(&ids) || ids.bytecode_offset < 0)
 			named = name_in_code(reader, &ids, V8_NO_POSITION, &out[cnt]);
 		else
 			named = name_uncompiled(reader, &ids, &out[cnt]);
@@ -268,7 +268,7 @@ size_t v8_reader_name(struct v8_reader *reader, const struct v8_frame *frame,
 	trim_caches(reader);
 	if (!ids)
 		return frame->pc ? name_by_pc(reader, frame, out) : 0;
-	if (ids->script_id == V8_NO_SCRIPT)
+	if (!v8_has_source(ids))
 		return name_builtin(reader, ids->shared, out);
 
 	const struct v8_code *code =
@@ -280,7 +280,7 @@ size_t v8_reader_name(struct v8_reader *reader, const struct v8_frame *frame,
 bool v8_reader_code_belongs_to(struct v8_reader *reader, uint64_t pc,
 			       const struct js_frame_ids *ids)
 {
-	return pc && ids->script_id != V8_NO_SCRIPT && v8_code_of_function(reader->code, pc, ids);
+	return pc && v8_has_source(ids) && v8_code_of_function(reader->code, pc, ids);
 }
 
 bool v8_reader_string(struct v8_reader *reader, const struct v8_string_copy *copy, char *out,

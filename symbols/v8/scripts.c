@@ -22,7 +22,7 @@ struct indexed_source {
 struct v8_scripts {
 	struct v8_isolate *isolate;
 	struct v8_cache scripts, indexes, places;
-	struct v8_misses misses;
+	struct v8_misses misses, index_misses;
 };
 
 static void release_script(void *entry)
@@ -194,24 +194,39 @@ static bool index_source(struct v8_memory *memory, const struct live_source *sou
 	return is_readable && source_has_stayed(memory, source);
 }
 
+static struct indexed_source *build_index(struct v8_scripts *scripts, struct v8_script *script)
+{
+	struct live_source source;
+
+	if (!open_source(scripts, script, &source))
+		return NULL;
+
+	struct indexed_source *indexed = must_calloc(1, sizeof(*indexed));
+
+	if (index_source(&scripts->isolate->memory, &source, &indexed->lines))
+		return indexed;
+	script->index_from_batch = scripts->isolate->batch +
+				   (uint32_t)(indexed->lines.unit_cnt / WASTED_CNT_PER_BATCH);
+	release_index(indexed);
+	return NULL;
+}
+
 static const struct v8_line_index *lines_of(struct v8_scripts *scripts, struct v8_script *script)
 {
-	struct indexed_source *indexed = v8_cache_find(&scripts->indexes, script->entry.key);
+	uint64_t key = script->entry.key;
+	struct indexed_source *indexed = v8_cache_find(&scripts->indexes, key);
 	uint32_t batch = scripts->isolate->batch;
-	struct live_source source;
 
 	if (indexed)
 		return &indexed->lines;
-	if (batch < script->index_from_batch || !open_source(scripts, script, &source))
+	if (batch < script->index_from_batch || !v8_may_try(&scripts->index_misses, key, batch))
 		return NULL;
-	indexed = must_calloc(1, sizeof(*indexed));
-	if (!index_source(&scripts->isolate->memory, &source, &indexed->lines)) {
-		script->index_from_batch =
-			batch + (uint32_t)(indexed->lines.unit_cnt / WASTED_CNT_PER_BATCH);
-		release_index(indexed);
+	indexed = build_index(scripts, script);
+	if (!indexed) {
+		v8_note_miss(&scripts->index_misses, key, batch);
 		return NULL;
 	}
-	v8_cache_add(&scripts->indexes, &indexed->entry, script->entry.key,
+	v8_cache_add(&scripts->indexes, &indexed->entry, key,
 		     sizeof(*indexed) + v8_line_index_finish(&indexed->lines));
 	return &indexed->lines;
 }

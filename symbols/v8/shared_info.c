@@ -153,24 +153,35 @@ char *v8_shared_name(struct v8_isolate *isolate, const struct v8_shared *shared,
 	return v8_optional_text(memory, identity.inferred_name, NAME_MAX_CNT);
 }
 
+static const char *qualified_name(const struct v8_layout *layout, const struct v8_object *shared,
+				  const char *name)
+{
+	/* The last data slot holds a builtin's id, but the template of a native binding. */
+	bool is_v8s_own = v8_is_smi(v8_word(shared, layout->shared.name_or_scope - V8_WORD_SZ));
+
+	for (size_t i = 0; is_v8s_own && i < ARRAY_SIZE(qualified_builtins); i++)
+		if (text_equals(name, qualified_builtins[i].name) &&
+		    v8_uint16(shared, layout->shared.length) == qualified_builtins[i].parameter_cnt)
+			return qualified_builtins[i].full_name;
+	return name;
+}
+
 char *v8_shared_builtin_name(struct v8_isolate *isolate, const struct v8_shared *shared)
 {
 	const struct v8_layout *layout = isolate->memory.layout;
 	const struct v8_object *object = &shared->object;
 	char *name = v8_optional_text(&isolate->memory,
 				      v8_word(object, layout->shared.name_or_scope), NAME_MAX_CNT);
-	/* The last data slot holds a builtin's id, but the template of a native binding. */
-	bool is_v8s_own = v8_is_smi(v8_word(object, layout->shared.name_or_scope - V8_WORD_SZ));
 
-	for (size_t i = 0; is_v8s_own && i < ARRAY_SIZE(qualified_builtins); i++) {
-		if (text_equals(name, qualified_builtins[i].name) &&
-		    v8_uint16(object, layout->shared.length) ==
-			    qualified_builtins[i].parameter_cnt) {
-			free(name);
-			return must_strdup(qualified_builtins[i].full_name);
-		}
-	}
-	return name;
+	if (!name)
+		return NULL;
+
+	/* Only a Wasm export has a script here, and its name is its index. */
+	char *shown = shared->script ? must_format("wasm-function[%s]", name)
+				     : must_strdup(qualified_name(layout, object, name));
+
+	free(name);
+	return shown;
 }
 
 bool v8_shared_is_class_constructor(const struct v8_layout *layout, const struct v8_shared *shared)

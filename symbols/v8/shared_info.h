@@ -8,7 +8,7 @@
 
 struct v8_shared {
 	struct v8_object object;
-	uint64_t script; /* tagged; 0 for a builtin */
+	uint64_t script; /* tagged; 0 if it has none */
 	struct js_frame_ids ids; /* without a bytecode offset */
 };
 
@@ -16,6 +16,12 @@ bool v8_shared_read(struct v8_isolate *isolate, uint64_t tagged, struct v8_share
 /* Through its Script's table of functions. */
 bool v8_shared_of_script(struct v8_isolate *isolate, const struct v8_object *script,
 			 int32_t literal_id, struct v8_shared *out);
+
+/* False for builtins, native bindings and the exports of Wasm modules. */
+static inline bool v8_has_source(const struct js_frame_ids *ids)
+{
+	return ids->script_id != V8_NO_SCRIPT && ids->literal_id >= 0;
+}
 
 static inline bool v8_same_function(const struct js_frame_ids *a, const struct js_frame_ids *b)
 {
@@ -27,7 +33,7 @@ static inline bool v8_same_function(const struct js_frame_ids *a, const struct j
  * NULL if they cannot be read.
  */
 char *v8_shared_name(struct v8_isolate *isolate, const struct v8_shared *shared, int32_t *start);
-/* The same for a function that has no script. */
+/* The same for a function that has no source. */
 char *v8_shared_builtin_name(struct v8_isolate *isolate, const struct v8_shared *shared);
 bool v8_shared_is_class_constructor(const struct v8_layout *layout, const struct v8_shared *shared);
 bool v8_shared_bytecode(struct v8_isolate *isolate, const struct v8_shared *shared,

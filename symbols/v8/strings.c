@@ -27,6 +27,7 @@ enum shape {
 /* One read visits no more parts than this, so a cycle ends. */
 #define PARTS_MAX 512
 #define STEP_CNT ((size_t)4096)
+#define WIDEN_BLOCK_CNT 16
 #define UTF8_PER_UNIT_MAX 3
 #define REPLACEMENT_CHARACTER 0xfffd
 
@@ -50,11 +51,21 @@ static size_t unit_size(const struct v8_object *string)
 	return string->type & ONE_BYTE_BIT ? 1 : 2;
 }
 
-/* `units` starts with `cnt` Latin-1 bytes. */
+/* `units` starts with `cnt` Latin-1 bytes. Whole blocks let the compiler use vectors. */
 static void widen(uint16_t *units, size_t cnt)
 {
+	const uint8_t *bytes = (const uint8_t *)units;
+	uint8_t block[WIDEN_BLOCK_CNT];
+
+	for (; cnt >= WIDEN_BLOCK_CNT; cnt -= WIDEN_BLOCK_CNT) {
+		uint16_t *wide = units + cnt - WIDEN_BLOCK_CNT;
+
+		memcpy(block, bytes + cnt - WIDEN_BLOCK_CNT, sizeof(block));
+		for (size_t i = 0; i < WIDEN_BLOCK_CNT; i++)
+			wide[i] = block[i];
+	}
 	while (cnt--)
-		units[cnt] = ((const uint8_t *)units)[cnt];
+		units[cnt] = bytes[cnt];
 }
 
 static bool read_flat(const struct v8_memory *memory, const struct v8_object *flat, size_t from,
