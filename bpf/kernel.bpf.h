@@ -88,6 +88,10 @@ struct fs_struct {
 	struct path root;
 };
 
+struct task_io_accounting {
+	__u64 rchar, wchar;
+};
+
 struct task_struct {
 	unsigned int __state;
 	void *stack;
@@ -100,12 +104,12 @@ struct task_struct {
 	struct task_struct *real_parent;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
-	unsigned long nvcsw, nivcsw;
 	__u64 start_time;
 	unsigned long maj_flt;
 	char comm[TASK_NAME_SZ];
 	struct fs_struct *fs;
 	struct files_struct *files;
+	struct task_io_accounting ioac;
 };
 
 struct task_struct___before_5_14 {
@@ -222,6 +226,13 @@ static __always_inline unsigned int state_of(struct task_struct *task)
 	if (bpf_core_field_exists(task->__state))
 		return BPF_CORE_READ(task, __state);
 	return (unsigned int)BPF_CORE_READ((struct task_struct___before_5_14 *)task, state);
+}
+
+static __always_inline __u64 io_bytes_of(struct task_struct *task)
+{
+	if (!bpf_core_field_exists(task->ioac.rchar))
+		return 0;
+	return BPF_CORE_READ(task, ioac.rchar) + BPF_CORE_READ(task, ioac.wchar);
 }
 
 /* What follows, such as tearing down a large heap or dumping core, is no stall. */

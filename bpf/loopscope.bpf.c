@@ -12,8 +12,8 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-/* The process whose threads describe_tasks lists, as loopscope's namespace sees it. */
-__u32 described_pid;
+/* The thread that describe_task looks for, as loopscope's namespace sees it. */
+__u32 described_tid;
 
 static __always_inline __u64 capped_weight(__u64 cpu_ns)
 {
@@ -31,7 +31,7 @@ int on_tick(struct bpf_perf_event_data *tick)
 		return 0;
 	follow_loop_count(slot->index, now_ns, false);
 	burst_if_long(slot, now_ns);
-	note_faults(slot, task);
+	note_counters(slot, task);
 
 	struct capture_record *record = capture_current(tick, slot, interrupted_kernel(tick));
 
@@ -177,7 +177,7 @@ int on_exec(__u64 *arguments)
 
 /* Runs when user space reads it: the way to the kernel's thread ids, and a sleeper's registers. */
 SEC("iter/task")
-int describe_tasks(struct bpf_iter__task *iterator)
+int describe_task(struct bpf_iter__task *iterator)
 {
 	struct task_struct *task = iterator->task;
 
@@ -187,15 +187,13 @@ int describe_tasks(struct bpf_iter__task *iterator)
 		own_pid_level = BPF_CORE_READ(own, level);
 		own_pid_namespace = (__u64)BPF_CORE_READ(own_level_id(own), ns);
 	}
-	if (!task || id_in_own_namespace(task->group_leader) != described_pid)
+	if (!task || id_in_own_namespace(task) != described_tid)
 		return 0;
 
 	struct task_facts facts = {
-		.tid = id_in_own_namespace(task),
 		.kernel_tid = task->pid,
 		.on_cpu = (__u8)BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu),
 		.off_reason = off_reason_of(task, false),
-		.switch_cnt = task->nvcsw + task->nivcsw,
 	};
 
 	read_user_state(task, &facts.registers, &facts.syscall_number, facts.syscall_arguments);

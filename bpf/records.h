@@ -46,7 +46,7 @@ struct turn_totals {
 	__u64 uncertainty_ns;
 	__u64 wake_delay_ns;
 	__u64 short_run_queue_ns, short_sleep_ns;
-	__u64 major_faults;
+	__u64 major_faults, io_bytes;
 	__u64 lost_cnt;
 };
 
@@ -66,7 +66,7 @@ struct thread_slot {
 	__u64 turn; /* the open one; 0 while in the poll */
 	__u64 last_turn; /* the first, 1, is the one that was open at the attach */
 	struct turn_totals totals;
-	__u64 faults_before_turn;
+	__u64 faults_before_turn, io_bytes_before_turn;
 	__u64 loop_count, loop_count_seen_ns;
 
 	__u64 cpu_mark_ns;
@@ -148,13 +148,11 @@ struct child_record {
 	char program[128];
 };
 
-/* What the task iterator tells of each thread of one process. */
+/* What the task iterator tells of one thread. */
 struct task_facts {
-	__u32 tid; /* in loopscope's namespace */
 	__u32 kernel_tid;
 	__u32 on_cpu;
 	__u32 off_reason;
-	__u64 switch_cnt;
 	struct cpu_registers registers; /* at its last entry into the kernel */
 	__s64 syscall_number;
 	__u64 syscall_arguments[3];

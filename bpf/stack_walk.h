@@ -29,6 +29,7 @@
 #define WALK_INNER_SZ (12 * 1024)
 #define WALK_OUTER_SZ (4 * 1024)
 #define WALK_LEAF_SZ 1024
+#define WALK_RED_ZONE_SZ 128 /* below the stack pointer: unwind rules may read it */
 #define WALK_BASE_SZ 1536
 #define WALK_REGEX_SLOTS 8
 
@@ -308,7 +309,8 @@ enum window_name {
 /* Call for each window in turn, after the walk. */
 WALK_FUNCTION void copy_stack(const struct stack_walk *walk, struct capture *capture, int name)
 {
-	__u64 sp = capture->registers.sp, from = sp, to = walk->subject.stack_top;
+	__u64 sp = capture->registers.sp - WALK_RED_ZONE_SZ, from = sp,
+	      to = walk->subject.stack_top;
 	struct raw_window *window = &capture->inner;
 
 	if (capture->anchor_fp)

@@ -58,14 +58,16 @@ static __always_inline void begin_turn(struct thread_slot *slot, struct task_str
 	*(volatile __u64 *)&slot->turn = 0;
 	slot->totals = (struct turn_totals){ .start_ns = start_ns };
 	slot->faults_before_turn = BPF_CORE_READ(task, maj_flt);
+	slot->io_bytes_before_turn = io_bytes_of(task);
 	slot->turn_unsampled_ns = slot->cpu_mark_ns > start_ns ? slot->cpu_mark_ns - start_ns : 0;
 	barrier();
 	*(volatile __u64 *)&slot->turn = ++slot->last_turn;
 }
 
-static __always_inline void note_faults(struct thread_slot *slot, struct task_struct *task)
+static __always_inline void note_counters(struct thread_slot *slot, struct task_struct *task)
 {
 	slot->totals.major_faults = BPF_CORE_READ(task, maj_flt) - slot->faults_before_turn;
+	slot->totals.io_bytes = io_bytes_of(task) - slot->io_bytes_before_turn;
 }
 
 static __always_inline void send_turn(struct thread_slot *slot, enum record_kind kind, __u64 end_ns)
@@ -88,7 +90,7 @@ __noinline int end_turn(__u32 index, __u64 end_ns)
 	count_turns(slot, length_ns, 1);
 	/* The first turn may be far older than it seems here; user space knows. */
 	if (length_ns >= threshold_ns || slot->turn == 1) {
-		note_faults(slot, current_task());
+		note_counters(slot, current_task());
 		send_turn(slot, RECORD_STALL_END, end_ns);
 	} else if (slot->wants_burst && length_ns > slot->settings.burst_after_ns) {
 		slot->futile_burst_ns += length_ns - slot->settings.burst_after_ns;

@@ -95,7 +95,7 @@ static __always_inline void leave_cpu(void *context, struct thread_slot *slot,
 			slot->pending_wake_delay_ns = slot->pending_throttled_ns = 0;
 		reason = OFF_IDLE;
 	} else if (!is_runnable(reason)) {
-		note_faults(slot, task);
+		note_counters(slot, task);
 		capture_wait(context, slot, task, now_ns);
 	}
 	slot->off_reason = reason;

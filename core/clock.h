@@ -11,6 +11,8 @@
 uint64_t clock_now_ns(void);
 /* Nanoseconds since 1970, for anchors only. */
 uint64_t clock_wall_ns(void);
+/* The CPU time that the calling thread has used. */
+uint64_t clock_cpu_ns(void);
 /* What a time namespace adds to the host's clock, from the text of /proc/PID/timens_offsets. */
 int64_t clock_namespace_offset_ns(const char *timens_offsets);
 

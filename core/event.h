@@ -45,7 +45,6 @@ struct system_call {
 	int fd; /* -1 if it takes none */
 	enum descriptor_kind descriptor;
 	const char *path; /* NULL if unknown */
-	uint64_t bytes; /* asked for by a read or write */
 };
 
 /* What a thread was doing at one moment. */
@@ -126,6 +125,7 @@ struct stall_event {
 	uint64_t wake_delay_ns;
 	uint64_t short_run_queue_ns, short_sleep_ns; /* waits too short for events of their own */
 	uint64_t major_faults;
+	uint64_t io_bytes; /* read and written by its system calls */
 	uint64_t lost_events;
 };
 
@@ -138,6 +138,7 @@ struct wake_delay_event {
 
 /* A program that this thread's child, or a descendant, has begun to run. */
 struct child_event {
+	uint64_t turn;
 	const char *program;
 };
 

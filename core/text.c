@@ -1,6 +1,7 @@
 #include "core/text.h"
 
 #include <stdint.h>
+#include <stdio.h>
 #include <unistr.h>
 
 void text_copy_valid(char *out, size_t out_sz, const char *text)
@@ -20,4 +21,23 @@ void text_copy_valid(char *out, size_t out_sz, const char *text)
 		used += (size_t)put;
 	}
 	out[used] = '\0';
+}
+
+bool text_package_of(const char *path, char out[PACKAGE_NAME_SZ])
+{
+	static const char folder[] = "node_modules/";
+	const char *name = NULL;
+
+	for (const char *at = path; (at = strstr(at, folder)); at++)
+		if (at == path || at[-1] == '/')
+			name = at + strlen(folder);
+	if (!name)
+		return false;
+
+	size_t sz = strcspn(name, "/");
+
+	if (name[0] == '@' && name[sz])
+		sz += 1 + strcspn(name + sz + 1, "/");
+	snprintf(out, PACKAGE_NAME_SZ, "%.*s", (int)sz, name);
+	return true;
 }

@@ -29,3 +29,8 @@ static inline const char *text_basename(const char *path)
  * `out_sz`. Control characters stay: each renderer escapes what its format needs.
  */
 void text_copy_valid(char *out, size_t out_sz, const char *text);
+
+#define PACKAGE_NAME_SZ 128
+
+/* The npm package that a path lies in, such as "pino" or "@scope/name". False if it is in none. */
+bool text_package_of(const char *path, char out[PACKAGE_NAME_SZ]);

@@ -153,3 +153,10 @@ struct report {
 };
 
 void report_free(struct report *report); /* accepts NULL */
+
+/* A report owns the lists of frames in its stacks, and the texts of its evidence. */
+struct stack stack_copy(struct stack stack);
+void stack_release(struct stack *stack);
+struct verdict verdict_copy(const struct verdict *verdict);
+void verdict_release(struct verdict *verdict);
+void verdict_set_text(struct verdict *verdict, enum evidence_text key, const char *text);

@@ -1,0 +1,265 @@
+#include "symbols/namer.h"
+
+#include <stdio.h>
+
+#include "core/text.h"
+#include "symbols/perf_map.h"
+#include "symbols/source_map/urls.h"
+#include "symbols/source_maps.h"
+
+#define CACHE_BITS 11
+#define CACHED_FRAME_MAX 6
+#define NATIVE_NAME_SZ 256
+
+struct cache_key {
+	const struct v8_reader *reader;
+	uint64_t pc;
+	uint64_t function; /* script id and literal id, or a builtin's address */
+	int32_t bytecode_offset;
+	uint32_t is_return_address;
+};
+
+struct cache_entry {
+	struct cache_key key;
+	uint32_t batch; /* in which it was named */
+	uint32_t cnt;
+	const struct frame *frames[CACHED_FRAME_MAX];
+};
+
+struct namer {
+	const struct naming *naming;
+	const struct process *process;
+	struct modules *modules;
+	struct source_maps *source_maps;
+	struct perf_map *perf_map;
+	bool perf_map_usable;
+	uint32_t batch, perf_map_batch;
+	/* Direct-mapped, so their size is fixed and an idle process touches none of it. */
+	struct cache_entry addresses[1 << CACHE_BITS], generated[1 << CACHE_BITS];
+};
+
+struct namer *namer_new(const struct naming *naming, const struct process *process,
+			struct modules *modules)
+{
+	struct namer *namer = must_calloc(1, sizeof(*namer));
+
+	namer->naming = naming;
+	namer->process = process;
+	namer->modules = modules;
+	namer->source_maps = source_maps_new(process, naming->warner);
+	namer->perf_map = perf_map_new(process, naming->warner);
+	namer->batch = 1;
+	return namer;
+}
+
+void namer_free(struct namer *namer)
+{
+	if (!namer)
+		return;
+	perf_map_free(namer->perf_map);
+	source_maps_free(namer->source_maps);
+	free(namer);
+}
+
+void namer_begin_batch(struct namer *namer)
+{
+	namer->batch++;
+}
+
+static char *map_url_from_heap(void *reader, int32_t script_id)
+{
+	return v8_reader_map_url(reader, script_id);
+}
+
+void namer_forget_reader(struct namer *namer, struct v8_reader *reader)
+{
+	source_maps_forget(namer->source_maps,
+			   &(struct script_source){ map_url_from_heap, reader });
+	for (size_t i = 0; i < ARRAY_SIZE(namer->generated); i++)
+		if (namer->generated[i].key.reader == reader)
+			namer->generated[i] = (struct cache_entry){ 0 };
+}
+
+/* The entry for `key`, emptied if it held another. */
+static struct cache_entry *cache_entry_for(struct cache_entry *cache, const struct cache_key *key)
+{
+	const uint64_t mixer = 0x9e3779b97f4a7c15;
+	uint64_t hash = (key->pc ^ key->function * mixer) + (uint32_t)key->bytecode_offset;
+	struct cache_entry *entry = &cache[hash * mixer >> (64 - CACHE_BITS)];
+
+	if (memcmp(&entry->key, key, sizeof(*key)) != 0)
+		*entry = (struct cache_entry){ .key = *key };
+	return entry;
+}
+
+const struct frame *namer_kernel(struct namer *namer, uint64_t pc)
+{
+	struct cache_entry *entry =
+		cache_entry_for(namer->addresses, &(struct cache_key){ .pc = pc });
+
+	if (!entry->frames[0]) {
+		struct frame draft = {
+			.kind = FRAME_KERNEL,
+			.origin = ORIGIN_RUNTIME,
+			.name = kernel_symbols_name(namer->naming->kernel_symbols, pc),
+		};
+
+		entry->frames[0] = draft.name ? catalog_frame(namer->naming->catalog, &draft)
+					      : frame_unnamed(FRAME_KERNEL);
+	}
+	return entry->frames[0];
+}
+
+const struct frame *namer_native(struct namer *namer, uint64_t pc, bool is_return_address)
+{
+	uint64_t address;
+	const struct module *module = modules_at(namer->modules, pc - is_return_address, &address);
+
+	if (!module)
+		return NULL;
+
+	struct cache_key key = { .pc = address, .function = (uintptr_t)module };
+	struct cache_entry *entry = cache_entry_for(namer->addresses, &key);
+
+	if (entry->frames[0])
+		return entry->frames[0];
+
+	char name[NATIVE_NAME_SZ], package[PACKAGE_NAME_SZ];
+	struct frame draft = {
+		.kind = FRAME_NATIVE, .origin = ORIGIN_RUNTIME, .name = name, .url = module->path
+	};
+
+	if (!module_function_name(module, address, name, sizeof(name))) {
+		draft.name = frame_unnamed(FRAME_NATIVE)->name;
+		draft.origin = ORIGIN_UNKNOWN;
+	}
+	/* Node itself may have been installed by npm. */
+	if (text_equals(strrchr(module->path, '.'), ".node") &&
+	    text_package_of(module->path, package)) {
+		draft.origin = ORIGIN_PACKAGE;
+		draft.package = package;
+	}
+	entry->frames[0] = catalog_frame(namer->naming->catalog, &draft);
+	return entry->frames[0];
+}
+
+/* An ES module's url becomes the path that an editor opens. The caller frees it. */
+static char *openable_url(const char *url)
+{
+	char *path = text_starts_with(url, "file://") ? url_script_path(url) : NULL;
+
+	return path ? path : must_strdup(url);
+}
+
+static const struct frame *script_frame(struct namer *namer, struct v8_reader *reader,
+					const struct js_site *generated)
+{
+	bool is_runtime = text_starts_with(generated->url, "node:");
+	struct script_source source = { map_url_from_heap, reader };
+	struct js_site original;
+	bool mapped =
+		!is_runtime && source_maps_translate(namer->source_maps, reader ? &source : NULL,
+						     generated, &original);
+	const struct js_site *site = mapped ? &original : generated;
+	char *url = openable_url(site->url), package[PACKAGE_NAME_SZ];
+	char *generated_url = mapped ? openable_url(generated->url) : NULL;
+	struct frame draft = {
+		.kind = FRAME_JS,
+		.origin = is_runtime ? ORIGIN_RUNTIME : ORIGIN_APP,
+		.name = site->name[0] ? site->name : "(anonymous)",
+		.url = url[0] ? url : NULL,
+		.at = site->at,
+		.defined_at = site->defined_at,
+		.source_text = site->source_text,
+		.generated_url = generated_url,
+		.generated_at = mapped ? generated->at : (struct position){ 0 },
+		.is_constructor = generated->is_constructor,
+	};
+
+	if (text_package_of(url, package) || (mapped && text_package_of(generated_url, package)))
+		draft.package = package;
+	/* Evaluated code has no file to open, so its caller takes the blame, as for a package. */
+	if (draft.package || !draft.url)
+		draft.origin = ORIGIN_PACKAGE;
+
+	const struct frame *frame = catalog_frame(namer->naming->catalog, &draft);
+
+	free(generated_url);
+	free(url);
+	return frame;
+}
+
+static const struct frame *site_frame(struct namer *namer, struct v8_reader *reader,
+				      const struct js_site *site)
+{
+	struct frame draft = { .kind = FRAME_JS, .origin = ORIGIN_BUILTIN, .name = site->name };
+
+	if (site->kind == JS_SITE_SCRIPT)
+		return script_frame(namer, reader, site);
+	if (site->kind == JS_SITE_REGEX)
+		draft = (struct frame){ .kind = FRAME_NATIVE,
+					.origin = ORIGIN_REGEX,
+					.name = "(regular expression)",
+					.source_text =
+						site->name && site->name[0] ? site->name : NULL };
+	else if (!site->name[0])
+		draft.name = "(anonymous)";
+	return catalog_frame(namer->naming->catalog, &draft);
+}
+
+bool namer_has_perf_map(struct namer *namer)
+{
+	if (namer->naming->js_names != JS_NAMES_V8 && namer->perf_map_batch != namer->batch) {
+		namer->perf_map_batch = namer->batch;
+		namer->perf_map_usable = perf_map_refresh(namer->perf_map);
+	}
+	return namer->perf_map_usable;
+}
+
+static size_t name_afresh(struct namer *namer, struct v8_reader *reader,
+			  const struct v8_frame *frame, const struct frame *out[V8_INLINE_MAX])
+{
+	struct js_site sites[V8_INLINE_MAX];
+	size_t cnt = reader ? v8_reader_name(reader, frame, sites) : 0;
+
+	if (!cnt && frame->pc && namer_has_perf_map(namer) &&
+	    perf_map_find(namer->perf_map, frame->pc - frame->is_return_address, sites)) {
+		cnt = 1;
+		reader = NULL;
+	}
+	for (size_t i = 0; i < cnt; i++)
+		out[i] = site_frame(namer, reader, &sites[i]);
+	return cnt;
+}
+
+size_t namer_generated(struct namer *namer, struct v8_reader *reader, const struct v8_frame *frame,
+		       const struct frame *out[V8_INLINE_MAX])
+{
+	struct cache_key key = { reader, frame->pc, 0, -1, frame->is_return_address };
+	const struct js_frame_ids *ids = frame->ids;
+
+	if (ids) {
+		key.function = ids->script_id < 0
+				       ? ids->shared
+				       : (uint64_t)ids->script_id << 32 | (uint32_t)ids->literal_id;
+		key.bytecode_offset = ids->bytecode_offset;
+	}
+
+	struct cache_entry *entry = cache_entry_for(namer->generated, &key);
+	/* Bytecode never changes; machine code does, and builtins move. */
+	bool lasts = ids && ids->script_id >= 0 && !frame->pc;
+
+	if (!entry->cnt || (entry->batch != namer->batch && !lasts)) {
+		size_t cnt = name_afresh(namer, reader, frame, out);
+
+		/* For a target that has just died, the last answer is the best. */
+		if (cnt || !entry->cnt || process_alive(namer->process)) {
+			entry->batch = namer->batch;
+			entry->cnt = cnt <= CACHED_FRAME_MAX ? (uint32_t)cnt : 0;
+			memcpy(entry->frames, out, entry->cnt * sizeof(const struct frame *));
+			return cnt;
+		}
+	}
+	memcpy(out, entry->frames, entry->cnt * sizeof(const struct frame *));
+	return entry->cnt;
+}

@@ -1,0 +1,42 @@
+/* Follows the events of one loop. */
+#pragma once
+
+#include "userspace/analysis/analysis.h"
+#include "userspace/analysis/profile.h"
+#include "userspace/analysis/turn.h"
+
+/* What all loops of an analysis share. */
+struct analysis_common {
+	struct report *report;
+	struct stall_listener listener;
+	struct sign_cache signs;
+	uint64_t stall_cnt;
+};
+
+struct loop_analysis {
+	UT_hash_handle hh;
+	struct analysis_common *common;
+	struct loop_summary summary;
+	struct surroundings surroundings;
+	struct turn turn;
+	struct account ordinary; /* the turns that were no stalls */
+	struct profile profile;
+	struct histogram turn_lengths;
+
+	struct stall_event ongoing; /* turn 0: none */
+	uint64_t ongoing_id, ongoing_until_ns;
+	uint64_t announced_ns; /* when the listener was last told, or would have been */
+	enum cause announced_cause;
+
+	struct gc_event sampled_pause; /* duration 0: none */
+	uint64_t sampled_pause_end_ns;
+	struct {
+		uint64_t time_ns, allocated_bytes;
+	} first_allocation;
+};
+
+/* From the loop's EVENT_LOOP. */
+struct loop_analysis *loop_analysis_new(struct analysis_common *common, const struct event *event);
+void loop_analysis_accept(struct loop_analysis *loop, const struct event *event);
+/* Adds the loop's results to the report, and frees it. */
+void loop_analysis_finish(struct loop_analysis *loop, uint64_t end_ns);

@@ -1,0 +1,185 @@
+#include "userspace/analysis/signs.h"
+
+#include <fnmatch.h>
+
+#include "core/memory.h"
+
+/* Patterns are the shell's, and the first that fits decides. */
+struct rule {
+	const char *name;
+	struct frame_sign sign;
+};
+
+struct module_rule {
+	const char *url, *name;
+	struct frame_sign sign;
+};
+
+#define V8 "v8::internal::"
+
+static const struct rule native_rules[] = {
+	{ V8 "JsonParse*", { SIGN_JSON, "JSON.parse" } },
+	{ V8 "Builtin_JsonParse", { SIGN_JSON, "JSON.parse" } },
+	{ V8 "*JsonStringif*", { SIGN_JSON, "JSON.stringify" } },
+
+	{ V8 "Scaveng*", { SIGN_GC, DETAIL_SCAVENGE } },
+	{ V8 "Heap::Scavenge", { SIGN_GC, DETAIL_SCAVENGE } },
+	{ V8 "MarkCompactCollector::*", { SIGN_GC, DETAIL_MARK_COMPACT } },
+	{ V8 "Heap::MarkCompact", { SIGN_GC, DETAIL_MARK_COMPACT } },
+	{ V8 "IncrementalMarking::Step", { SIGN_GC, DETAIL_MARK_COMPACT } },
+	{ V8 "IncrementalMarking::Advance*", { SIGN_GC, DETAIL_MARK_COMPACT } },
+	{ V8 "Heap::Collect*Garbage", { SIGN_GC, NULL } },
+	{ V8 "Heap::PerformGarbageCollection", { SIGN_GC, NULL } },
+	{ V8 "Sweeper::*", { SIGN_GC, NULL } },
+
+	{ V8 "Irregexp*", { SIGN_REGEX, NULL } },
+	{ V8 "*RegExp*", { SIGN_REGEX, NULL } },
+	{ "Builtins_RegExp*", { SIGN_REGEX, NULL } },
+
+	{ V8 "ErrorUtils::*", { SIGN_ERROR, NULL } },
+	{ V8 "Builtin_Error*", { SIGN_ERROR, NULL } },
+	{ V8 "Isolate::Capture*Stack*", { SIGN_ERROR, NULL } },
+	{ V8 "Isolate::Throw*", { SIGN_ERROR, NULL } },
+	{ V8 "Isolate::UnwindAndFindHandler", { SIGN_ERROR, NULL } },
+	{ V8 "Runtime_*Throw*", { SIGN_ERROR, NULL } },
+	{ V8 "Runtime_UnwindAndFindExceptionHandler", { SIGN_ERROR, NULL } },
+
+	{ V8 "Compiler::Compile", { SIGN_COMPILER, NULL } },
+	{ V8 "Runtime_CompileLazy", { SIGN_COMPILER, NULL } },
+	{ "node::contextify::*CompileFunction*Loader", { SIGN_LOADER, NULL } },
+	{ "node::loader::ModuleWrap::New", { SIGN_LOADER, NULL } },
+	{ "node::binding::DLOpen", { SIGN_LOADER, NULL } },
+
+	{ V8 "FutexEmulation::Wait*", { SIGN_ATOMICS_WAIT, NULL } },
+	{ V8 "Builtin_AtomicsWait", { SIGN_ATOMICS_WAIT, NULL } },
+	{ "Builtins_*RunMicrotasks*", { SIGN_JOB_QUEUE, NULL } },
+
+	{ "node::SyncProcessRunner::*", { SIGN_CHILD, NULL } },
+	{ "uv_spawn", { SIGN_CHILD, NULL } },
+	{ "uv__fs_work", { SIGN_FILE, NULL } },
+	{ "node::fs::*FileUtf8", { SIGN_FILE, NULL } },
+
+	{ "SSL_do_handshake", { SIGN_TLS, "TLS handshake" } },
+	{ "ossl_statem_*", { SIGN_TLS, "TLS handshake" } },
+	{ "node::crypto::TLSWrap::*", { SIGN_NONE, NULL } },
+	{ "node::crypto::SecureContext::*", { SIGN_CRYPTO, "TLS context" } },
+	{ "*PBKDF2*", { SIGN_CRYPTO, "pbkdf2" } },
+	{ "EVP_PBE_scrypt*", { SIGN_CRYPTO, "scrypt" } },
+	{ "node::crypto::Hash::*", { SIGN_CRYPTO, "hash" } },
+	{ "node::crypto::Hmac::*", { SIGN_CRYPTO, "hmac" } },
+	{ "node::crypto::*", { SIGN_CRYPTO, NULL } },
+
+	{ "Brotli[DE]*", { SIGN_COMPRESSION, "brotli" } },
+	{ "node::Brotli*", { SIGN_COMPRESSION, "brotli" } },
+	{ "ZSTD_*", { SIGN_COMPRESSION, "zstd" } },
+	{ "node::Zstd*", { SIGN_COMPRESSION, "zstd" } },
+	{ "node::ZlibContext::*", { SIGN_COMPRESSION, "zlib" } },
+	{ "deflate", { SIGN_COMPRESSION, "zlib" } },
+	{ "inflate", { SIGN_COMPRESSION, "zlib" } },
+
+	{ "sqlite3*", { SIGN_LIBRARY, "SQLite" } },
+	{ "node::sqlite::*", { SIGN_LIBRARY, "SQLite" } },
+	{ "icu_[0-9]*", { SIGN_LIBRARY, "ICU" } },
+	{ "u*_[6-9][0-9]", { SIGN_LIBRARY, "ICU" } },
+	{ V8 "Intl::*", { SIGN_LIBRARY, "ICU" } },
+	{ V8 "JSDateTimeFormat::*", { SIGN_LIBRARY, "ICU" } },
+	{ V8 "JSNumberFormat::*", { SIGN_LIBRARY, "ICU" } },
+	{ V8 "JSCollator::*", { SIGN_LIBRARY, "ICU" } },
+};
+
+/* These need no symbols, so they also serve a stripped binary. */
+static const struct rule builtin_rules[] = {
+	{ "JSON.parse", { SIGN_JSON, "JSON.parse" } },
+	{ "JSON.stringify", { SIGN_JSON, "JSON.stringify" } },
+	{ "*Error", { SIGN_ERROR, NULL } },
+	{ "captureStackTrace", { SIGN_ERROR, NULL } },
+	{ "toLocale*String", { SIGN_LIBRARY, "ICU" } },
+	{ "DateTimeFormat", { SIGN_LIBRARY, "ICU" } },
+	{ "NumberFormat", { SIGN_LIBRARY, "ICU" } },
+};
+
+#define CRYPTO "node:internal/crypto/"
+
+static const struct module_rule module_rules[] = {
+	{ "node:internal/main/*", "*", { SIGN_ENTRY_SCRIPT, NULL } },
+	{ "node:internal/modules/run_main", "*", { SIGN_ENTRY_SCRIPT, NULL } },
+	{ "node:internal/modules/*helpers", "require", { SIGN_REQUIRE, NULL } },
+	{ "node:internal/modules/esm/module_job", "run*", { SIGN_REQUIRE, NULL } },
+	{ "node:internal/modules/*", "*", { SIGN_LOADER, NULL } },
+	{ "node:internal/bootstrap/*", "*[cC]ompileFor*Loader", { SIGN_LOADER, NULL } },
+
+	{ "node:*child_process", "*spawn*", { SIGN_CHILD, NULL } },
+	{ "node:child_process", "exec*Sync", { SIGN_CHILD, NULL } },
+	{ "node:internal/fs/sync_write_stream", "*", { SIGN_STDOUT, NULL } },
+	{ "node:fs", "*Sync", { SIGN_FILE, NULL } },
+	{ "node:zlib", "*Sync", { SIGN_COMPRESSION, NULL } },
+	{ "node:internal/source_map/prepare_stack_trace", "*", { SIGN_ERROR, NULL } },
+	{ "node:internal/errors", "*repareStackTrace*", { SIGN_ERROR, NULL } },
+	{ "node:internal/process/task_queues",
+	  "processTicksAndRejections",
+	  { SIGN_JOB_QUEUE, NULL } },
+
+	{ CRYPTO "pbkdf2", "*", { SIGN_CRYPTO, "pbkdf2" } },
+	{ CRYPTO "scrypt", "*", { SIGN_CRYPTO, "scrypt" } },
+	{ CRYPTO "argon2", "*", { SIGN_CRYPTO, "argon2" } },
+	{ CRYPTO "hkdf", "*", { SIGN_CRYPTO, "hkdf" } },
+	{ CRYPTO "hash", "*", { SIGN_CRYPTO, "hash" } },
+	{ CRYPTO "sig", "*", { SIGN_CRYPTO, "signature" } },
+	{ CRYPTO "cipher", "*", { SIGN_CRYPTO, "cipher" } },
+	{ CRYPTO "keygen", "*", { SIGN_CRYPTO, "key generation" } },
+	{ CRYPTO "keys", "*", { SIGN_CRYPTO, "key parsing" } },
+	{ CRYPTO "diffiehellman", "*", { SIGN_CRYPTO, "key exchange" } },
+	{ CRYPTO "random", "*", { SIGN_CRYPTO, "random" } },
+};
+
+static const struct rule kernel_rules[] = {
+	{ "filemap_fault", { SIGN_PAGING, NULL } },
+	{ "do_swap_page", { SIGN_PAGING, NULL } },
+	{ "shmem_swapin*", { SIGN_PAGING, NULL } },
+	{ "*try_to_free*pages", { SIGN_PAGING, NULL } },
+	{ "try_to_compact_pages", { SIGN_PAGING, NULL } },
+	{ "*mem_cgroup_handle_over_high", { SIGN_PAGING, NULL } },
+	{ "shrink_*", { SIGN_PAGING, NULL } },
+	{ "reclaim_throttle", { SIGN_PAGING, NULL } },
+};
+
+static bool fits(const char *pattern, const char *text)
+{
+	return text && fnmatch(pattern, text, 0) == 0;
+}
+
+static struct frame_sign by_name(const struct rule *rules, size_t cnt, const char *name)
+{
+	for (size_t i = 0; i < cnt; i++)
+		if (fits(rules[i].name, name))
+			return rules[i].sign;
+	return (struct frame_sign){ SIGN_NONE, NULL };
+}
+
+static struct frame_sign look_up(const struct frame *frame)
+{
+	if (frame->origin == ORIGIN_REGEX)
+		return (struct frame_sign){ SIGN_REGEX, frame->source_text };
+	if (frame->kind == FRAME_KERNEL)
+		return by_name(kernel_rules, ARRAY_SIZE(kernel_rules), frame->name);
+	if (frame->kind == FRAME_NATIVE)
+		return by_name(native_rules, ARRAY_SIZE(native_rules), frame->name);
+	if (frame->origin == ORIGIN_BUILTIN)
+		return by_name(builtin_rules, ARRAY_SIZE(builtin_rules), frame->name);
+	for (size_t i = 0; frame->origin == ORIGIN_RUNTIME && i < ARRAY_SIZE(module_rules); i++)
+		if (fits(module_rules[i].url, frame->url) &&
+		    fits(module_rules[i].name, frame->name))
+			return module_rules[i].sign;
+	return (struct frame_sign){ SIGN_NONE, NULL };
+}
+
+struct frame_sign sign_of(struct sign_cache *cache, const struct frame *frame)
+{
+	size_t index = (uintptr_t)frame / sizeof(*frame) % SIGN_CACHE_CNT;
+
+	if (cache->entries[index].frame != frame) {
+		cache->entries[index].frame = frame;
+		cache->entries[index].sign = look_up(frame);
+	}
+	return cache->entries[index].sign;
+}

@@ -1,0 +1,276 @@
+/* The eBPF engine: it sends no signal, injects no code and never stops the target. */
+#include "userspace/capture/engine.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <string.h>
+
+#include "core/clock.h"
+#include "userspace/capture/ebpf/follower.h"
+#include "userspace/capture/ebpf/pacer.h"
+#include "userspace/capture/ebpf/probes.h"
+
+/* A probed poll costs about 2 µs. Above the first rate the probes go; below the second they return.
+ */
+#define POLLS_PER_S_TO_UNPROBE 4000
+#define POLLS_PER_S_TO_PROBE 500
+#define UNPROBE_WINDOW_NS (50 * NS_PER_MS)
+#define PROBE_WINDOW_NS (2 * NS_PER_S)
+
+struct followed_process {
+	struct watched_process *watched;
+	struct probes probes;
+	bool exact_gc, polls_unprobed;
+	uint64_t window_start_ns, window_poll_cnt;
+};
+
+struct followed_loop {
+	uint32_t index, kernel_tid;
+	struct follower *follower;
+	uint64_t poll_cnt; /* at the last drain */
+};
+
+struct ebpf_engine {
+	struct engine engine;
+	uint64_t threshold_ns;
+	struct program *program;
+	struct pacer *pacer;
+	struct ring_buffer *records;
+	struct followed_loop *loops[THREAD_SLOT_CNT];
+	uint32_t next_index;
+	ARRAY_OF(struct followed_process *) processes;
+	uint64_t drain_until_ns;
+};
+
+static struct ebpf_engine *ebpf_of(struct engine *engine)
+{
+	return (struct ebpf_engine *)engine;
+}
+
+static int on_record(void *context, void *bytes, size_t sz)
+{
+	struct ebpf_engine *ebpf = context;
+	const struct record_header *record = bytes;
+
+	if (sz < sizeof(*record) || record->slot >= THREAD_SLOT_CNT || !ebpf->loops[record->slot])
+		return 0;
+	follower_take_record(ebpf->loops[record->slot]->follower, record);
+	/* Records that come faster than they are named must not keep a drain going for ever. */
+	return record->time_ns > ebpf->drain_until_ns ? -ECANCELED : 0;
+}
+
+static void ebpf_free(struct engine *engine)
+{
+	struct ebpf_engine *ebpf = ebpf_of(engine);
+
+	ring_buffer__free(ebpf->records);
+	pacer_stop(ebpf->pacer);
+	program_free(ebpf->program);
+	array_free(&ebpf->processes);
+	free(ebpf);
+}
+
+static int ebpf_open(const struct engine_options *options, struct engine **out, struct diag *d)
+{
+	struct ebpf_engine *ebpf = must_calloc(1, sizeof(*ebpf));
+	int err = program_load(options->threshold_ns, &ebpf->program, d);
+
+	ebpf->threshold_ns = options->threshold_ns;
+	if (!err)
+		err = pacer_start(ebpf->program, options->threshold_ns, &ebpf->pacer, d);
+	if (!err) {
+		ebpf->records =
+			ring_buffer__new(program_records_fd(ebpf->program), on_record, ebpf, NULL);
+		if (!ebpf->records)
+			err = diag_fail(
+				d, -errno,
+				"cannot map the BPF ring buffer: %s; raise this shell's limits "
+				"on memory and open files",
+				strerror(errno));
+	}
+	if (err) {
+		ebpf_free(&ebpf->engine);
+		return err;
+	}
+	ebpf->engine = (struct engine){ &ebpf_engine, ring_buffer__epoll_fd(ebpf->records) };
+	*out = &ebpf->engine;
+	return 0;
+}
+
+static int ebpf_add_process(struct engine *engine, struct watched_process *watched, struct diag *d)
+{
+	struct ebpf_engine *ebpf = ebpf_of(engine);
+	struct followed_process *process = must_calloc(1, sizeof(*process));
+
+	process->watched = watched;
+	watched->engine_state = process;
+	*array_push(&ebpf->processes) = process;
+	process->exact_gc = probes_attach_gc(&process->probes, ebpf->program, watched->node);
+
+	int err = probes_attach_polls(&process->probes, ebpf->program, watched->node, d);
+
+	process->window_start_ns = clock_now_ns();
+	return err;
+}
+
+static void ebpf_remove_process(struct engine *engine, struct watched_process *watched)
+{
+	struct ebpf_engine *ebpf = ebpf_of(engine);
+	struct followed_process *process = watched->engine_state;
+
+	probes_detach_polls(&process->probes);
+	probes_detach_gc(&process->probes);
+	array_for_each(entry, &ebpf->processes)
+		if (*entry == process)
+			*entry = ebpf->processes.items[--ebpf->processes.cnt];
+	free(process);
+}
+
+static void ebpf_remove_loop(struct engine *engine, struct watched_loop *watched)
+{
+	struct ebpf_engine *ebpf = ebpf_of(engine);
+	struct followed_loop *loop = watched->engine_state;
+
+	program_unfollow(ebpf->program, loop->kernel_tid);
+	pacer_remove(ebpf->pacer, loop->index);
+	ebpf->loops[loop->index] = NULL;
+	follower_free(loop->follower);
+	free(loop);
+}
+
+/* In rotation, so that the last records of a slot's former thread have long been drained. */
+static bool take_slot(struct ebpf_engine *ebpf, uint32_t *index)
+{
+	for (uint32_t tried = 0; tried < THREAD_SLOT_CNT; tried++) {
+		*index = ebpf->next_index++ % THREAD_SLOT_CNT;
+		if (!ebpf->loops[*index])
+			return true;
+	}
+	return false;
+}
+
+static int ebpf_add_loop(struct engine *engine, struct watched_loop *watched, struct diag *d)
+{
+	struct ebpf_engine *ebpf = ebpf_of(engine);
+	const struct followed_process *process = watched->owner->engine_state;
+	struct task_facts facts;
+	uint32_t index;
+
+	if (!program_describe(ebpf->program, watched->tid, &facts))
+		return diag_fail(d, -ESRCH, "thread %d ended during the attach", watched->tid);
+	if (!take_slot(ebpf, &index))
+		return diag_fail(d, -ENOSPC,
+				 "one run follows at most %d loops; watch fewer processes",
+				 THREAD_SLOT_CNT);
+
+	struct thread_slot *slot = program_slot(ebpf->program, index);
+
+	*slot = (struct thread_slot){ .index = index };
+
+	int err = pacer_add(ebpf->pacer, index, watched->tid, d);
+
+	if (err)
+		return err;
+	slot->settings.subject = watched->subject;
+	slot->settings.loop_time_address = watched->node_loop.time_address;
+	slot->settings.loop_count_address = watched->node_loop.count_address;
+	slot->settings.clock_offset_ns = watched->owner->node->clock_offset_ns;
+	slot->settings.poll_fd = watched->node_loop.poll_fd;
+	slot->settings.polls_unprobed = process->polls_unprobed;
+	slot->settings.attached_ns = clock_now_ns();
+
+	struct followed_loop loop = { index, facts.kernel_tid, NULL, 0 };
+
+	err = program_follow(ebpf->program, facts.kernel_tid, index);
+	loop.follower = follower_new(ebpf->program, watched, slot, ebpf->threshold_ns);
+	watched->engine_state = ebpf->loops[index] = must_copy(&loop, sizeof(loop));
+	watched->exact_gc = process->exact_gc;
+	if (!err)
+		return 0;
+	ebpf_remove_loop(engine, watched);
+	return diag_fail(d, err, "cannot follow thread %d: %s; free some memory", watched->tid,
+			 strerror(-err));
+}
+
+static struct thread_slot *slot_of(const struct ebpf_engine *ebpf,
+				   const struct watched_loop *watched)
+{
+	return program_slot(ebpf->program, ((struct followed_loop *)watched->engine_state)->index);
+}
+
+static void ebpf_update_loop(struct engine *engine, struct watched_loop *watched)
+{
+	struct capture_subject *subject = &slot_of(ebpf_of(engine), watched)->settings.subject;
+
+	subject->v8 = watched->subject.v8;
+	subject->async_id_address = watched->subject.async_id_address;
+	__atomic_store_n(&subject->isolate, watched->subject.isolate, __ATOMIC_RELEASE);
+}
+
+static void set_unprobed(const struct ebpf_engine *ebpf, struct followed_process *process,
+			 bool unprobed)
+{
+	process->polls_unprobed = unprobed;
+	array_for_each(loop, &process->watched->loops)
+		slot_of(ebpf, *loop)->settings.polls_unprobed = unprobed;
+}
+
+static void weigh_poll_probes(struct ebpf_engine *ebpf, struct followed_process *process)
+{
+	uint64_t elapsed_ns = clock_now_ns() - process->window_start_ns;
+	struct diag stays_unprobed;
+
+	array_for_each(watched, &process->watched->loops) {
+		struct followed_loop *loop = (*watched)->engine_state;
+		uint64_t poll_cnt = slot_of(ebpf, *watched)->poll_cnt;
+
+		if (!(*watched)->node_loop.count_address)
+			return;
+		process->window_poll_cnt += poll_cnt - loop->poll_cnt;
+		loop->poll_cnt = poll_cnt;
+	}
+	if (elapsed_ns < (process->polls_unprobed ? PROBE_WINDOW_NS : UNPROBE_WINDOW_NS))
+		return;
+
+	uint64_t polls_per_s = process->window_poll_cnt * 1000 / (elapsed_ns / NS_PER_MS);
+
+	if (!process->polls_unprobed && polls_per_s > POLLS_PER_S_TO_UNPROBE) {
+		set_unprobed(ebpf, process, true);
+		probes_detach_polls(&process->probes);
+	} else if (process->polls_unprobed && polls_per_s < POLLS_PER_S_TO_PROBE &&
+		   !probes_attach_polls(&process->probes, ebpf->program, process->watched->node,
+					&stays_unprobed)) {
+		set_unprobed(ebpf, process, false);
+	}
+	process->window_start_ns += elapsed_ns;
+	process->window_poll_cnt = 0;
+}
+
+static void ebpf_drain(struct engine *engine, bool last)
+{
+	struct ebpf_engine *ebpf = ebpf_of(engine);
+
+	for (size_t i = 0; i < THREAD_SLOT_CNT; i++)
+		if (ebpf->loops[i])
+			follower_note_state(ebpf->loops[i]->follower);
+	ebpf->drain_until_ns = clock_now_ns();
+	ring_buffer__consume(ebpf->records);
+	for (size_t i = 0; i < THREAD_SLOT_CNT; i++)
+		if (ebpf->loops[i])
+			follower_send_state(ebpf->loops[i]->follower, last);
+	if (!last)
+		array_for_each(process, &ebpf->processes)
+			weigh_poll_probes(ebpf, *process);
+}
+
+const struct engine_kind ebpf_engine = {
+	.name = "ebpf",
+	.open = ebpf_open,
+	.free = ebpf_free,
+	.add_process = ebpf_add_process,
+	.remove_process = ebpf_remove_process,
+	.add_loop = ebpf_add_loop,
+	.remove_loop = ebpf_remove_loop,
+	.update_loop = ebpf_update_loop,
+	.drain = ebpf_drain,
+};

@@ -1,0 +1,211 @@
+#include "userspace/capture/ebpf/pacer.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <poll.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "core/clock.h"
+#include "core/file.h"
+
+/* None is a round number, so that ticks do not keep step with an application's timers. */
+#define BUSY_PERIOD_NS 9973000
+#define QUIET_PERIOD_NS 2503000
+#define BURST_PERIOD_NS 797000
+#define STUCK_PERIOD_NS 4001000
+
+/* Below this utilisation, faster ticks still come to no more than 100 a second. */
+#define QUIET_PERCENT 25
+/* By this age a stall has been seen well enough. */
+#define STUCK_AGE_NS (2 * NS_PER_S)
+#define ROUND_MS 250
+/* The share of time that bursts may take in turns that end before they are stalls. */
+#define FUTILE_BURST_PERCENT 3
+#define BURST_AFTER_MIN_NS (2 * NS_PER_MS)
+
+struct ticker {
+	struct bpf_link *link; /* NULL: unused */
+	int perf_fd;
+	uint64_t period_ns, ordinary_period_ns;
+	uint64_t idle_ns, futile_burst_ns; /* at the last round */
+};
+
+struct pacer {
+	struct program *program;
+	uint64_t threshold_ns;
+	struct ring_buffer *requests;
+	int stop_fd;
+	pthread_t thread;
+	bool running;
+	pthread_mutex_t lock; /* guards the tickers */
+	struct ticker tickers[THREAD_SLOT_CNT];
+};
+
+static void apply_period(struct pacer *pacer, uint32_t index)
+{
+	const volatile struct thread_slot *slot = program_slot(pacer->program, index);
+	struct ticker *ticker = &pacer->tickers[index];
+	uint64_t period_ns = ticker->ordinary_period_ns, start_ns = slot->totals.start_ns;
+
+	if (slot->wants_burst)
+		period_ns =
+			start_ns && clock_now_ns() > start_ns + pacer->threshold_ns + STUCK_AGE_NS
+				? STUCK_PERIOD_NS
+				: BURST_PERIOD_NS;
+	if (period_ns != ticker->period_ns &&
+	    !ioctl(ticker->perf_fd, PERF_EVENT_IOC_PERIOD, &period_ns))
+		ticker->period_ns = period_ns;
+}
+
+static int on_request(void *context, void *request, size_t sz)
+{
+	struct pacer *pacer = context;
+	uint32_t index = *(const uint32_t *)request;
+
+	if (sz >= sizeof(index) && index < THREAD_SLOT_CNT && pacer->tickers[index].link)
+		apply_period(pacer, index);
+	return 0;
+}
+
+static uint64_t earliest_burst_ns(const struct pacer *pacer)
+{
+	return MAX(pacer->threshold_ns / 10, BURST_AFTER_MIN_NS);
+}
+
+/* On a saturated server, long turns are ordinary: the burst then waits for a longer one. */
+static void adapt(struct pacer *pacer, uint32_t index, uint64_t elapsed_ns)
+{
+	volatile struct thread_slot *slot = program_slot(pacer->program, index);
+	struct ticker *ticker = &pacer->tickers[index];
+	uint64_t idle_ns = slot->idle_ns, futile_ns = slot->futile_burst_ns;
+	uint64_t after_ns = slot->settings.burst_after_ns;
+	bool quiet = idle_ns == ticker->idle_ns ? !slot->turn
+						: (idle_ns - ticker->idle_ns) * 100 >
+							  elapsed_ns * (100 - QUIET_PERCENT);
+
+	if ((futile_ns - ticker->futile_burst_ns) * 100 > elapsed_ns * FUTILE_BURST_PERCENT)
+		after_ns = MIN(after_ns * 2, pacer->threshold_ns * 2 / 5);
+	else if (futile_ns == ticker->futile_burst_ns)
+		after_ns -= after_ns / 8;
+	slot->settings.burst_after_ns = MAX(after_ns, earliest_burst_ns(pacer));
+	ticker->ordinary_period_ns = quiet ? QUIET_PERIOD_NS : BUSY_PERIOD_NS;
+	ticker->idle_ns = idle_ns;
+	ticker->futile_burst_ns = futile_ns;
+	apply_period(pacer, index);
+}
+
+static void *pace(void *context)
+{
+	struct pacer *pacer = context;
+	struct pollfd inputs[] = { { pacer->stop_fd, POLLIN, 0 },
+				   { ring_buffer__epoll_fd(pacer->requests), POLLIN, 0 } };
+	uint64_t round_ns = clock_now_ns();
+
+	while (poll(inputs, ARRAY_SIZE(inputs), ROUND_MS) < 0 || !inputs[0].revents) {
+		uint64_t elapsed_ns = clock_now_ns() - round_ns;
+
+		pthread_mutex_lock(&pacer->lock);
+		ring_buffer__consume(pacer->requests);
+		if (elapsed_ns >= ROUND_MS * NS_PER_MS) {
+			for (uint32_t index = 0; index < THREAD_SLOT_CNT; index++)
+				if (pacer->tickers[index].link)
+					adapt(pacer, index, elapsed_ns);
+			round_ns += elapsed_ns;
+		}
+		pthread_mutex_unlock(&pacer->lock);
+	}
+	return NULL;
+}
+
+int pacer_start(struct program *program, uint64_t threshold_ns, struct pacer **out, struct diag *d)
+{
+	struct pacer *pacer = must_calloc(1, sizeof(*pacer));
+
+	pacer->program = program;
+	pacer->threshold_ns = threshold_ns;
+	pthread_mutex_init(&pacer->lock, NULL);
+	pacer->stop_fd = eventfd(0, EFD_CLOEXEC);
+	pacer->requests =
+		ring_buffer__new(program_pace_requests_fd(program), on_request, pacer, NULL);
+
+	int err = pacer->stop_fd < 0 || !pacer->requests
+			  ? errno
+			  : pthread_create(&pacer->thread, NULL, pace, pacer);
+
+	if (err) {
+		pacer_stop(pacer);
+		return diag_fail(d, -err,
+				 "cannot start the sampling thread: %s; raise this shell's limits "
+				 "on threads and open files",
+				 strerror(err));
+	}
+	pacer->running = true;
+	*out = pacer;
+	return 0;
+}
+
+void pacer_stop(struct pacer *pacer)
+{
+	if (!pacer)
+		return;
+	if (pacer->running) {
+		eventfd_write(pacer->stop_fd, 1);
+		pthread_join(pacer->thread, NULL);
+	}
+	ring_buffer__free(pacer->requests);
+	file_close(pacer->stop_fd);
+	pthread_mutex_destroy(&pacer->lock);
+	free(pacer);
+}
+
+int pacer_add(struct pacer *pacer, uint32_t index, pid_t tid, struct diag *d)
+{
+	struct thread_slot *slot = program_slot(pacer->program, index);
+	struct perf_event_attr clock = {
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(clock),
+		.config = PERF_COUNT_SW_CPU_CLOCK,
+		.sample_period = BURST_PERIOD_NS,
+		.disabled = 1,
+	};
+	struct ticker ticker = { .period_ns = BURST_PERIOD_NS,
+				 .ordinary_period_ns = QUIET_PERIOD_NS };
+
+	/* The turn that is open may be a stall that began long ago. */
+	slot->wants_burst = true;
+	slot->settings.burst_after_ns = earliest_burst_ns(pacer);
+	ticker.perf_fd =
+		(int)syscall(SYS_perf_event_open, &clock, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	if (ticker.perf_fd >= 0)
+		ticker.link = program_attach_tick(pacer->program, ticker.perf_fd);
+	if (!ticker.link) {
+		int err = errno == EACCES ? EPERM : errno;
+
+		file_close(ticker.perf_fd);
+		return diag_fail(d, -err,
+				 "cannot sample thread %d: perf_event_open: %s; run loopscope as "
+				 "root, under no seccomp profile that forbids it",
+				 tid, strerror(err));
+	}
+	pthread_mutex_lock(&pacer->lock);
+	pacer->tickers[index] = ticker;
+	pthread_mutex_unlock(&pacer->lock);
+	return 0;
+}
+
+void pacer_remove(struct pacer *pacer, uint32_t index)
+{
+	pthread_mutex_lock(&pacer->lock);
+
+	struct bpf_link *link = pacer->tickers[index].link;
+
+	pacer->tickers[index].link = NULL;
+	pthread_mutex_unlock(&pacer->lock);
+	bpf_link__destroy(link);
+}

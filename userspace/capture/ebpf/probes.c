@@ -1,0 +1,90 @@
+/* Never a return probe: on some kernels, under Docker's seccomp profile, it crashes the target. */
+#include "userspace/capture/ebpf/probes.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <string.h>
+
+#include "symbols/v8/gc_sites.h"
+#include "userspace/capture/ebpf/probe_site.h"
+
+static struct bpf_link *attach(struct program *program, enum probe_handler handler,
+			       const struct node_process *node, const struct module *module,
+			       uint64_t function)
+{
+	uint8_t code[PROBE_SITE_SCAN_SZ];
+	uint64_t file_offset, mapped;
+
+	errno = ENOENT;
+	/* Under --use-largepages, code runs from a copy that no probe reaches. */
+	if (modules_at(node->modules, module->bias + function, &mapped) != module ||
+	    !elf_file_read(module->elf, function, code, sizeof(code)) ||
+	    !elf_file_offset_of(module->elf, function + probe_site_offset(code), &file_offset))
+		return NULL;
+	return program_attach_probe(program, handler, process_pid(node->process),
+				    elf_file_fd(module->elf), file_offset);
+}
+
+static void detach(struct bpf_link **links, size_t cnt)
+{
+	for (size_t i = 0; i < cnt; i++) {
+		bpf_link__destroy(links[i]);
+		links[i] = NULL;
+	}
+}
+
+int probes_attach_polls(struct probes *probes, struct program *program,
+			const struct node_process *node, struct diag *d)
+{
+	static const char *const functions[POLL_FUNCTION_CNT] = { "epoll_pwait", "epoll_wait" };
+
+	for (size_t i = 0; i < POLL_FUNCTION_CNT; i++) {
+		const struct module *libc = modules_defining(node->modules, functions[i]);
+		struct elf_symbol function;
+
+		errno = ENOENT;
+		if (libc && elf_file_find(libc->elf, functions[i], &function))
+			probes->polls[i] =
+				attach(program, PROBE_POLL, node, libc, function.address);
+		if (probes->polls[i])
+			continue;
+
+		int err = errno == EACCES ? EPERM : errno;
+
+		probes_detach_polls(probes);
+		return diag_fail(d, -err, "cannot probe %s in process %d: %s; %s", functions[i],
+				 process_pid(node->process), strerror(err),
+				 err == EPERM
+					 ? "run loopscope as root, or with CAP_SYS_ADMIN"
+					 : "it takes a kernel with CONFIG_UPROBE_EVENTS, and a "
+					   "Node.js that uses a shared C library");
+	}
+	return 0;
+}
+
+void probes_detach_polls(struct probes *probes)
+{
+	detach(probes->polls, POLL_FUNCTION_CNT);
+}
+
+bool probes_attach_gc(struct probes *probes, struct program *program,
+		      const struct node_process *node)
+{
+	struct v8_gc_sites sites;
+
+	if (!v8_gc_sites_find(node->node, &sites))
+		return false;
+	/* The start comes last, so that no pause is begun whose end or kind would be missed. */
+	probes->gc[0] = attach(program, PROBE_GC_END, node, node->node, sites.pause_end);
+	probes->gc[1] = attach(program, PROBE_FULL_GC, node, node->node, sites.full_collection);
+	probes->gc[2] = attach(program, PROBE_GC_START, node, node->node, sites.pause_start);
+	if (probes->gc[0] && probes->gc[1] && probes->gc[2])
+		return true;
+	probes_detach_gc(probes);
+	return false;
+}
+
+void probes_detach_gc(struct probes *probes)
+{
+	detach(probes->gc, GC_PROBE_CNT);
+}

@@ -1,0 +1,35 @@
+/* The BPF program, loaded once for all targets, and its maps. */
+#pragma once
+
+#include "bpf/records.h"
+#include "core/process.h"
+
+struct bpf_link;
+struct program;
+
+enum probe_handler {
+	PROBE_POLL,
+	PROBE_GC_START,
+	PROBE_GC_END,
+	PROBE_FULL_GC
+};
+
+/* Fails with -EPERM for missing rights, and -ENOTSUP for a kernel that lacks something. */
+int program_load(uint64_t threshold_ns, struct program **out, struct diag *d);
+void program_free(struct program *program); /* accepts NULL */
+
+int program_records_fd(const struct program *program);
+int program_pace_requests_fd(const struct program *program);
+
+/* Mapped from the kernel, which changes a followed thread's slot at any moment. */
+struct thread_slot *program_slot(const struct program *program, uint32_t index);
+int program_follow(struct program *program, uint32_t kernel_tid, uint32_t index);
+void program_unfollow(struct program *program, uint32_t kernel_tid);
+
+/* False if the thread has gone. */
+bool program_describe(struct program *program, pid_t tid, struct task_facts *out);
+
+/* Each returns NULL with errno set. The link to the tick owns `perf_fd`, if there is a link. */
+struct bpf_link *program_attach_tick(struct program *program, int perf_fd);
+struct bpf_link *program_attach_probe(struct program *program, enum probe_handler handler,
+				      pid_t pid, int binary_fd, uint64_t file_offset);

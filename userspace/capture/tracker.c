@@ -1,0 +1,309 @@
+#include "userspace/capture/tracker.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "core/clock.h"
+#include "userspace/target/resources.h"
+
+/* A worker has its loop and Isolate long before this, even on a starved machine. */
+#define THREAD_PATIENCE_NS (5 * NS_PER_S)
+#define THREAD_SCAN_INTERVAL_NS (50 * NS_PER_MS)
+#define COUNTER_INTERVAL_NS (250 * NS_PER_MS)
+
+struct tracker {
+	struct engine *engine;
+	const struct naming *naming;
+	const struct event_sink *sink;
+	ARRAY_OF(struct watched_process *) processes;
+	uint64_t threads_scanned_ns, counters_read_ns;
+};
+
+struct tracker *tracker_new(struct engine *engine, const struct naming *naming,
+			    const struct event_sink *sink)
+{
+	struct tracker tracker = { .engine = engine, .naming = naming, .sink = sink };
+
+	return must_copy(&tracker, sizeof(tracker));
+}
+
+static void send_counters(const struct watched_process *process)
+{
+	const struct process *handle = process->node->process;
+	struct event event = process_event_at(process, EVENT_COUNTER, clock_now_ns());
+
+	if (resources_read_process(handle, &event.counter))
+		event_send(process->sink, &event);
+	if (process->cgroup && cpu_cgroup_read(process->cgroup, &event.counter))
+		event_send(process->sink, &event);
+	array_for_each(loop, &process->loops) {
+		event.tid = (*loop)->tid;
+		if (resources_read_thread(handle, event.tid, &event.counter))
+			event_send(process->sink, &event);
+	}
+}
+
+static void send_host_counters(const struct tracker *tracker)
+{
+	struct event event = { .kind = EVENT_COUNTER, .time_ns = clock_now_ns() };
+
+	if (resources_read_host(&event.counter))
+		event_send(tracker->sink, &event);
+}
+
+static void send_heap(const struct watched_loop *loop)
+{
+	struct v8_heap_figures figures;
+
+	if (!loop->heap || !v8_heap_read(loop->heap, &figures))
+		return;
+
+	struct event event = loop_event_at(loop, EVENT_HEAP, clock_now_ns());
+
+	event.heap = (struct heap_event){ figures.used_bytes, figures.limit_bytes,
+					  figures.allocated_bytes };
+	loop_send(loop, &event);
+}
+
+static void announce_loop(const struct watched_loop *loop, uint64_t time_ns)
+{
+	struct event event = loop_event_at(loop, EVENT_LOOP, time_ns);
+
+	event.loop = (struct loop_event){ loop->tid == event.pid ? LOOP_MAIN : LOOP_WORKER,
+					  loop->exact_gc };
+	loop_send(loop, &event);
+	send_heap(loop);
+}
+
+/* Takes `loop`, also on failure. */
+static int add_loop(struct tracker *tracker, struct watched_loop *loop, struct diag *d)
+{
+	int err = tracker->engine->kind->add_loop(tracker->engine, loop, d);
+
+	if (err)
+		watched_loop_free(loop);
+	else
+		*array_push(&loop->owner->loops) = loop;
+	return err;
+}
+
+static void remove_loop(struct tracker *tracker, struct watched_loop *loop)
+{
+	tracker->engine->kind->remove_loop(tracker->engine, loop);
+	watched_loop_free(loop);
+}
+
+static void remove_process(struct tracker *tracker, struct watched_process *process)
+{
+	array_for_each(loop, &process->loops)
+		remove_loop(tracker, *loop);
+	tracker->engine->kind->remove_process(tracker->engine, process);
+	watched_process_free(process);
+}
+
+/* Returns whether the thread needs no further look. */
+static bool try_worker(struct tracker *tracker, struct watched_process *process, pid_t tid)
+{
+	struct watched_loop *loop = watched_loop_find(process, tid);
+	struct diag why;
+
+	if (!loop)
+		return false;
+
+	int err = add_loop(tracker, loop, &why);
+
+	if (!err)
+		announce_loop(loop, clock_now_ns());
+	else if (err != -ESRCH)
+		warner_say(tracker->naming->warner, "a worker thread is not watched: %s",
+			   why.message);
+	return true;
+}
+
+static int compare_threads(const void *a, const void *b)
+{
+	return COMPARE(((const struct candidate_thread *)a)->tid,
+		       ((const struct candidate_thread *)b)->tid);
+}
+
+static void find_workers(struct tracker *tracker, struct watched_process *process)
+{
+	__typeof__(process->threads) known = process->threads;
+	uint64_t now_ns = clock_now_ns();
+	pid_list tids = { 0 };
+
+	process_threads(process->node->process, &tids);
+	memset(&process->threads, 0, sizeof(process->threads));
+	array_for_each(tid, &tids) {
+		struct candidate_thread thread = { *tid, now_ns };
+		const struct candidate_thread *before =
+			known.cnt ? bsearch(&thread, known.items, known.cnt, sizeof(thread),
+					    compare_threads)
+				  : NULL;
+
+		if (before)
+			thread = *before;
+		if (*tid != process_pid(process->node->process) &&
+		    now_ns < thread.first_seen_ns + THREAD_PATIENCE_NS &&
+		    try_worker(tracker, process, *tid))
+			thread.first_seen_ns = 0;
+		*array_push(&process->threads) = thread;
+	}
+	array_sort(&process->threads, compare_threads);
+	array_free(&known);
+	array_free(&tids);
+}
+
+static void announce_process(const struct watched_process *process)
+{
+	const struct node_process *node = process->node;
+	struct event event = process_event_at(process, EVENT_PROCESS, clock_now_ns());
+
+	event.process =
+		(struct process_event){ node->version[0] ? node->version : NULL, node->title };
+	event_send(process->sink, &event);
+	announce_loop(process->loops.items[0], event.time_ns);
+}
+
+int tracker_add(struct tracker *tracker, struct node_process *node, struct diag *d)
+{
+	pid_t pid = process_pid(node->process);
+	struct watched_process *process;
+	struct node_loop probe;
+
+	/* Before anything that might warn, since the caller may try again. */
+	if (!node_loop_find(node, pid, &probe)) {
+		bool denied = !process_read(node->process, node->stack_start, &probe, 1) &&
+			      errno == EPERM;
+
+		node_process_free(node);
+		if (denied)
+			return diag_fail(d, -EPERM,
+					 "no permission to read the memory of process %d; run "
+					 "loopscope as root (sudo), or with CAP_SYS_PTRACE",
+					 pid);
+		return diag_fail(d, -EAGAIN,
+				 "process %d has no event loop that loopscope can find; if it is "
+				 "still starting, try again",
+				 pid);
+	}
+
+	int err = watched_process_new(node, tracker->naming, tracker->sink, &process, d);
+
+	if (err)
+		return err;
+	err = tracker->engine->kind->add_process(tracker->engine, process, d);
+	if (!err) {
+		struct watched_loop *loop = watched_loop_find(process, pid);
+
+		err = loop ? add_loop(tracker, loop, d)
+			   : diag_fail(d, -ESRCH, "process %d exited during the attach", pid);
+	}
+	if (err) {
+		remove_process(tracker, process);
+		return err;
+	}
+	*array_push(&tracker->processes) = process;
+	announce_process(process);
+	find_workers(tracker, process);
+	send_counters(process);
+	send_host_counters(tracker);
+	return 0;
+}
+
+bool tracker_follows(const struct tracker *tracker, pid_t pid)
+{
+	array_for_each(process, &tracker->processes)
+		if (process_pid((*process)->node->process) == pid)
+			return true;
+	return false;
+}
+
+size_t tracker_process_cnt(const struct tracker *tracker)
+{
+	return tracker->processes.cnt;
+}
+
+/* Returns whether the process itself, which ends with its main loop, is still there. */
+static bool drop_ended_loops(struct tracker *tracker, struct watched_process *process)
+{
+	uint64_t exited_ns = process->loops.items[0]->ended_ns;
+	size_t kept = 0;
+
+	array_for_each(loop, &process->loops) {
+		uint64_t ended_ns = (*loop)->ended_ns ? (*loop)->ended_ns : exited_ns;
+		struct event event = loop_event_at(*loop, EVENT_LOOP_END, ended_ns);
+
+		if (!ended_ns) {
+			process->loops.items[kept++] = *loop;
+			continue;
+		}
+		loop_send(*loop, &event);
+		remove_loop(tracker, *loop);
+	}
+	process->loops.cnt = kept;
+	if (exited_ns) {
+		struct event event = process_event_at(process, EVENT_PROCESS_EXIT, exited_ns);
+
+		event_send(tracker->sink, &event);
+		remove_process(tracker, process);
+	}
+	return !exited_ns;
+}
+
+/* Whatever names and judges a stall must be fresh before the stall is sent. */
+static void prepare_batch(struct tracker *tracker, struct watched_process *process)
+{
+	namer_begin_batch(process->namer);
+	array_for_each(loop, &process->loops) {
+		if (watched_loop_settle(*loop))
+			tracker->engine->kind->update_loop(tracker->engine, *loop);
+		if ((*loop)->reader)
+			v8_reader_begin_batch((*loop)->reader);
+		send_heap(*loop);
+	}
+}
+
+static bool is_due(uint64_t *done_ns, uint64_t interval_ns, uint64_t now_ns)
+{
+	if (now_ns < *done_ns + interval_ns)
+		return false;
+	*done_ns = now_ns;
+	return true;
+}
+
+void tracker_update(struct tracker *tracker, bool last)
+{
+	uint64_t now_ns = clock_now_ns();
+	bool count = is_due(&tracker->counters_read_ns, COUNTER_INTERVAL_NS, now_ns) || last;
+	bool scan = is_due(&tracker->threads_scanned_ns, THREAD_SCAN_INTERVAL_NS, now_ns) && !last;
+	size_t kept = 0;
+
+	array_for_each(process, &tracker->processes) {
+		prepare_batch(tracker, *process);
+		if (count)
+			send_counters(*process);
+	}
+	if (count)
+		send_host_counters(tracker);
+	tracker->engine->kind->drain(tracker->engine, last);
+	event_send(tracker->sink, &(struct event){ .kind = EVENT_WATERMARK, .time_ns = now_ns });
+	array_for_each(process, &tracker->processes) {
+		if (!drop_ended_loops(tracker, *process))
+			continue;
+		if (scan)
+			find_workers(tracker, *process);
+		tracker->processes.items[kept++] = *process;
+	}
+	tracker->processes.cnt = kept;
+}
+
+void tracker_free(struct tracker *tracker)
+{
+	if (!tracker)
+		return;
+	array_for_each(process, &tracker->processes)
+		remove_process(tracker, *process);
+	array_free(&tracker->processes);
+	free(tracker);
+}

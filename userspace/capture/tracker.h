@@ -1,0 +1,20 @@
+/* Keeps an engine on the loops of a set of processes, as threads and processes come and go. */
+#pragma once
+
+#include "userspace/capture/engine.h"
+
+struct tracker;
+
+/* All arguments must outlive the result. */
+struct tracker *tracker_new(struct engine *engine, const struct naming *naming,
+			    const struct event_sink *sink);
+/* Lets go of every process. Accepts NULL. */
+void tracker_free(struct tracker *tracker);
+
+/* Takes `node`, also on failure. Fails with -EAGAIN if it has no event loop yet. */
+int tracker_add(struct tracker *tracker, struct node_process *node, struct diag *d);
+bool tracker_follows(const struct tracker *tracker, pid_t pid);
+size_t tracker_process_cnt(const struct tracker *tracker);
+
+/* Sends what has happened, and notices new threads and exits. Call about ten times a second. */
+void tracker_update(struct tracker *tracker, bool last);

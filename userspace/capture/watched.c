@@ -1,0 +1,133 @@
+#include "userspace/capture/watched.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "core/clock.h"
+
+/* An Isolate that cannot be read after this long is not merely starting up. */
+#define V8_PATIENCE_NS (2 * NS_PER_S)
+
+#define PERF_MAP_REMEDY "restart it with --perf-basic-prof --interpreted-frames-native-stack"
+
+static void warn_of_lost_names(const struct watched_process *process, const char *why)
+{
+	pid_t pid = process_pid(process->node->process);
+
+	if (namer_has_perf_map(process->namer))
+		warner_say(process->naming->warner,
+			   "process %d: %s; JavaScript is named from its perf map, without the "
+			   "executing line",
+			   pid, why);
+	else
+		warner_say(process->naming->warner,
+			   "process %d: %s; its JavaScript frames have no names. To get "
+			   "them, " PERF_MAP_REMEDY,
+			   pid, why);
+}
+
+int watched_process_new(struct node_process *node, const struct naming *naming,
+			const struct event_sink *sink, struct watched_process **out, struct diag *d)
+{
+	struct watched_process *process = must_calloc(1, sizeof(*process));
+	struct diag why;
+
+	process->node = node;
+	process->sink = sink;
+	process->naming = naming;
+	process->namer = namer_new(naming, node->process, node->modules);
+	process->unwinder = unwinder_new(node->modules);
+	process->cgroup = cpu_cgroup_open(node->process);
+	if (naming->js_names == JS_NAMES_PERF_MAP) {
+		if (!namer_has_perf_map(process->namer))
+			warn_of_lost_names(process, "it has no usable perf map");
+	} else if (v8_layout_derive(node->node, &process->layout, &why)) {
+		if (naming->js_names == JS_NAMES_V8) {
+			diag_fail(d, -ENOTSUP, "process %d: %s; leave out --js-names v8",
+				  process_pid(node->process), why.message);
+			watched_process_free(process);
+			return -ENOTSUP;
+		}
+		warn_of_lost_names(process, why.message);
+	}
+	*out = process;
+	return 0;
+}
+
+void watched_process_free(struct watched_process *process)
+{
+	array_free(&process->threads);
+	array_free(&process->loops);
+	cpu_cgroup_free(process->cgroup);
+	v8_layout_free(process->layout);
+	unwinder_free(process->unwinder);
+	namer_free(process->namer);
+	node_process_free(process->node);
+	free(process);
+}
+
+bool watched_loop_settle(struct watched_loop *loop)
+{
+	struct watched_process *process = loop->owner;
+	struct diag why = { "its V8 Isolate was not found" };
+	int err = -EAGAIN;
+
+	if (loop->v8_settled)
+		return false;
+	if (node_loop_find_isolate(process->node, &loop->node_loop))
+		err = v8_reader_open(process->layout, loop_process(loop), loop->node_loop.isolate,
+				     process->naming->warner, &loop->reader, &why);
+	loop->v8_settled = err != -EAGAIN || clock_now_ns() > loop->found_ns + V8_PATIENCE_NS;
+	if (err) {
+		if (loop->v8_settled && process_alive(loop_process(loop)))
+			warn_of_lost_names(process, why.message);
+		return false;
+	}
+	loop->heap = v8_heap_open(process->node->node, loop_process(loop), loop->node_loop.isolate);
+	loop->subject.v8 = *v8_reader_offsets(loop->reader);
+	loop->subject.isolate = loop->node_loop.isolate;
+	loop->subject.async_id_address = node_loop_find_async_id(process->node, &loop->node_loop);
+	return true;
+}
+
+struct watched_loop *watched_loop_find(struct watched_process *process, pid_t tid)
+{
+	struct watched_loop loop = { .owner = process, .tid = tid, .v8_settled = !process->layout };
+
+	if (!node_loop_find(process->node, tid, &loop.node_loop))
+		return NULL;
+	loop.found_ns = clock_now_ns();
+	loop.subject.stack_top = loop.node_loop.stack_top;
+	watched_loop_settle(&loop);
+	return must_copy(&loop, sizeof(loop));
+}
+
+void watched_loop_free(struct watched_loop *loop)
+{
+	if (loop->reader)
+		namer_forget_reader(loop->owner->namer, loop->reader);
+	v8_heap_free(loop->heap);
+	v8_reader_free(loop->reader);
+	free(loop);
+}
+
+struct event process_event_at(const struct watched_process *process, enum event_kind kind,
+			      uint64_t time_ns)
+{
+	struct event event;
+
+	memset(&event, 0, sizeof(event));
+	event.kind = kind;
+	event.time_ns = time_ns;
+	event.pid = process_pid(process->node->process);
+	event.process_start_ticks = process_start_ticks(process->node->process);
+	return event;
+}
+
+struct event loop_event_at(const struct watched_loop *loop, enum event_kind kind, uint64_t time_ns)
+{
+	struct event event = process_event_at(loop->owner, kind, time_ns);
+
+	event.tid = loop->tid;
+	return event;
+}

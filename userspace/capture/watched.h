@@ -1,0 +1,69 @@
+/* A process and its loops while they are watched: what every engine needs of them. */
+#pragma once
+
+#include "core/event.h"
+#include "symbols/named_stack.h"
+#include "symbols/v8/heap.h"
+#include "userspace/target/cgroup.h"
+#include "userspace/target/node_loop.h"
+
+struct watched_loop {
+	struct watched_process *owner;
+	pid_t tid;
+	struct node_loop node_loop;
+	struct capture_subject subject;
+	struct v8_reader *reader; /* NULL if its frames cannot be read, or not yet */
+	struct v8_heap *heap; /* likewise */
+	uint64_t found_ns;
+	bool v8_settled; /* nothing more will be learned of its Isolate */
+	bool exact_gc; /* set by the engine */
+	uint64_t ended_ns; /* set by the engine when the thread has gone */
+	void *engine_state;
+};
+
+/* A thread that has no loop so far. */
+struct candidate_thread {
+	pid_t tid;
+	uint64_t first_seen_ns;
+};
+
+struct watched_process {
+	struct node_process *node;
+	const struct event_sink *sink;
+	const struct naming *naming;
+	struct namer *namer;
+	struct unwinder *unwinder;
+	struct v8_layout *layout; /* NULL for a V8 that we cannot read */
+	struct cpu_cgroup *cgroup;
+	ARRAY_OF(struct watched_loop *) loops; /* the main one first */
+	ARRAY_OF(struct candidate_thread) threads;
+	void *engine_state;
+};
+
+/* Takes `node`, also on failure. Fails only if V8's names were insisted on and are not to be had.
+ */
+int watched_process_new(struct node_process *node, const struct naming *naming,
+			const struct event_sink *sink, struct watched_process **out,
+			struct diag *d);
+void watched_process_free(struct watched_process *process); /* after its loops */
+
+/* NULL if the thread has no loop, or not yet. */
+struct watched_loop *watched_loop_find(struct watched_process *process, pid_t tid);
+void watched_loop_free(struct watched_loop *loop);
+/* Tries again to read a young Isolate. Returns whether `subject` has changed. */
+bool watched_loop_settle(struct watched_loop *loop);
+
+/* An event of this process or loop, with only its header filled in. */
+struct event process_event_at(const struct watched_process *process, enum event_kind kind,
+			      uint64_t time_ns);
+struct event loop_event_at(const struct watched_loop *loop, enum event_kind kind, uint64_t time_ns);
+
+static inline void loop_send(const struct watched_loop *loop, const struct event *event)
+{
+	event_send(loop->owner->sink, event);
+}
+
+static inline const struct process *loop_process(const struct watched_loop *loop)
+{
+	return loop->owner->node->process;
+}

@@ -1,0 +1,87 @@
+#include "userspace/cli/arguments.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "core/text.h"
+#include "userspace/cli/commands.h"
+
+#define WIDTH_DEFAULT 100
+#define WIDTH_MIN 40
+#define WIDTH_MAX 120
+
+int parse_pid(const char *text, pid_t *out, struct diag *d)
+{
+	long pid = text[strspn(text, "0123456789")] ? 0 : strtol(text, NULL, 10);
+
+	if (pid < 1 || pid > INT_MAX)
+		return diag_fail(d, -EINVAL,
+				 "'%.60s' is neither a pid nor a command; `loopscope ps` lists the "
+				 "Node.js processes, and `loopscope --help` the commands",
+				 text);
+	*out = (pid_t)pid;
+	return 0;
+}
+
+int parse_number(const char *flag, const char *text, double least, double most, const char *unit,
+		 double *out, struct diag *d)
+{
+	char *rest;
+	double value = strtod(text, &rest);
+
+	if (rest == text || *rest || !(value >= least && value <= most))
+		return diag_fail(d, -EINVAL,
+				 "%s cannot be '%.60s'; give a number of %s from %g to %.0f", flag,
+				 text, unit, least, most);
+	*out = value;
+	return 0;
+}
+
+int refuse_option(int result, char *const *argv, struct diag *d)
+{
+	const char *word = argv[optind - 1];
+	char letter[] = { '-', (char)optopt, '\0' };
+
+	if (optopt && !text_starts_with(word, "--"))
+		word = letter;
+	return diag_fail(d, -EINVAL, "%.60s %s; see `loopscope --help`", word,
+			 result == ':' ? "needs a value" : "is not an option");
+}
+
+int print_failure(const struct diag *d)
+{
+	fputs("loopscope: ", stderr);
+	terminal_put(stderr, d->message);
+	fputc('\n', stderr);
+	return EXIT_ERROR;
+}
+
+int finish_output(int status)
+{
+	struct diag d;
+
+	if (!fflush(stdout) && !ferror(stdout))
+		return status;
+	/* A reader such as head has all that it wanted. */
+	if (errno == EPIPE)
+		return status;
+	diag_fail(&d, -errno, "cannot write the output: %s; send it somewhere else",
+		  strerror(errno));
+	return print_failure(&d);
+}
+
+struct text_style style_for(FILE *stream)
+{
+	const char *no_colour = getenv("NO_COLOR");
+	struct text_style style = { false, WIDTH_DEFAULT };
+	struct winsize window;
+
+	if (!isatty(fileno(stream)))
+		return style;
+	style.colour = !(no_colour && *no_colour) && !text_equals(getenv("TERM"), "dumb");
+	if (!ioctl(fileno(stream), TIOCGWINSZ, &window) && window.ws_col)
+		style.width = MIN(MAX(window.ws_col, WIDTH_MIN), WIDTH_MAX);
+	return style;
+}

@@ -1,0 +1,227 @@
+#include "userspace/pipeline/live.h"
+
+#include <errno.h>
+#include <poll.h>
+
+#include "core/clock.h"
+#include "core/text.h"
+#include "userspace/capture/tracker.h"
+#include "userspace/pipeline/family.h"
+
+/* Generated code must be named before it is replaced, or its process dies. */
+#define DRAIN_INTERVAL_NS (100 * NS_PER_MS)
+/* What was going on at the attach is looked at before it can end. */
+#define FIRST_DRAIN_NS (5 * NS_PER_MS)
+#define STARTUP_PATIENCE_NS (2 * NS_PER_S)
+#define STARTUP_RETRY_MS 10
+
+/* The best first. */
+static const struct engine_kind *const engines[] = { &ebpf_engine };
+
+struct live {
+	const struct live_options *options;
+	struct event_sink sink;
+	struct warner warner;
+	struct naming naming;
+	struct elf_cache *elf_cache;
+	struct analysis *analysis;
+	struct engine *engine;
+	struct tracker *tracker;
+	struct family *family; /* NULL without --children */
+	struct event run;
+	uint64_t next_drain_ns;
+};
+
+bool live_knows_engine(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(engines); i++)
+		if (text_equals(name, engines[i]->name))
+			return true;
+	return text_equals(name, "auto");
+}
+
+static void accept_event(void *context, const struct event *event)
+{
+	analysis_accept(((struct live *)context)->analysis, event);
+}
+
+static void accept_warning(void *context, const char *message)
+{
+	struct live *live = context;
+	struct diag valid;
+
+	text_copy_valid(valid.message, sizeof(valid.message), message);
+	event_send(&live->sink, &(struct event){ .kind = EVENT_WARNING,
+						 .time_ns = clock_now_ns(),
+						 .warning = valid.message });
+	live->options->warner.warn(live->options->warner.context, valid.message);
+}
+
+/* Before any engine is opened, so that a wrong pid costs nothing and gets the right message. */
+static int check_targets(struct live *live, struct diag *d)
+{
+	array_for_each(pid, &live->options->pids) {
+		struct node_process *node = NULL;
+		int err = node_process_open(*pid, live->elf_cache, &node, d);
+
+		node_process_free(node);
+		if (err && !(err == -ENOEXEC && live->options->children))
+			return err;
+	}
+	return 0;
+}
+
+static int open_engine(struct live *live, struct diag *d)
+{
+	struct engine_options options = { live->options->threshold_ns, &live->warner };
+
+	return engines[0]->open(&options, &live->engine, d);
+}
+
+static int attach(struct live *live, pid_t pid, struct diag *d)
+{
+	uint64_t give_up_ns = clock_now_ns() + STARTUP_PATIENCE_NS;
+	struct node_process *node;
+	int err;
+
+	if (tracker_follows(live->tracker, pid))
+		return 0;
+	do {
+		err = node_process_open(pid, live->elf_cache, &node, d);
+		if (!err)
+			err = tracker_add(live->tracker, node, d);
+	} while (err == -EAGAIN && clock_now_ns() < give_up_ns &&
+		 poll(NULL, 0, STARTUP_RETRY_MS) == 0);
+	return err == -ENOEXEC && live->options->children ? 0 : err;
+}
+
+static void begin_run(struct live *live)
+{
+	const struct engine_kind *kind = live->engine->kind;
+
+	live->run =
+		(struct event){ .kind = EVENT_RUN,
+				.time_ns = clock_now_ns(),
+				.run = { kind->name, clock_wall_ns(), live->options->threshold_ns,
+					 kind->resolution_ns, kind->limits } };
+	event_send(&live->sink, &live->run);
+}
+
+static int attach_all(struct live *live, struct diag *d)
+{
+	const struct live_options *options = live->options;
+	int err = check_targets(live, d);
+
+	if (!err)
+		err = open_engine(live, d);
+	if (err)
+		return err;
+	begin_run(live);
+	live->tracker = tracker_new(live->engine, &live->naming, &live->sink);
+	for (size_t i = 0; i < options->pids.cnt && !err; i++)
+		err = attach(live, options->pids.items[i], d);
+	if (err || !options->children)
+		return err;
+	live->family = family_new(&options->pids, live->tracker, live->elf_cache, &live->warner);
+	family_adopt(live->family);
+	if (tracker_process_cnt(live->tracker))
+		return 0;
+	return diag_fail(d, -ENOEXEC,
+			 "neither process %d nor any under it is Node.js; `loopscope ps` lists the "
+			 "processes that are",
+			 options->pids.items[0]);
+}
+
+int live_start(const struct live_options *options, struct live **out, struct diag *d)
+{
+	struct live *live = must_calloc(1, sizeof(*live));
+
+	live->options = options;
+	live->sink = (struct event_sink){ accept_event, live };
+	live->warner = (struct warner){ accept_warning, live };
+	live->naming = (struct naming){ catalog_new(), kernel_symbols_new(), &live->warner,
+					options->js_names };
+	live->elf_cache = elf_cache_new();
+	live->analysis = analysis_new(options->listener);
+
+	int err = attach_all(live, d);
+
+	if (err) {
+		live_free(live);
+		return err;
+	}
+	live->next_drain_ns = clock_now_ns() + FIRST_DRAIN_NS;
+	*out = live;
+	return 0;
+}
+
+static void detach(struct live *live)
+{
+	family_free(live->family);
+	tracker_free(live->tracker);
+	if (live->engine)
+		live->engine->kind->free(live->engine);
+	live->family = NULL;
+	live->tracker = NULL;
+	live->engine = NULL;
+}
+
+void live_free(struct live *live)
+{
+	if (!live)
+		return;
+	detach(live);
+	if (live->analysis)
+		report_free(analysis_finish(live->analysis));
+	elf_cache_free(live->elf_cache);
+	kernel_symbols_free(live->naming.kernel_symbols);
+	catalog_free(live->naming.catalog);
+	free(live);
+}
+
+const struct event *live_run_event(const struct live *live)
+{
+	return &live->run;
+}
+
+size_t live_process_cnt(const struct live *live)
+{
+	return tracker_process_cnt(live->tracker);
+}
+
+uint64_t live_stall_cnt(const struct live *live)
+{
+	return analysis_stall_cnt(live->analysis);
+}
+
+enum live_state live_step(struct live *live, uint64_t deadline_ns, int stop_fd)
+{
+	struct pollfd inputs[] = { { stop_fd, POLLIN, 0 }, { live->engine->wake_fd, POLLIN, 0 } };
+	uint64_t wait_ns = saturating_sub(MIN(deadline_ns, live->next_drain_ns), clock_now_ns());
+	struct timespec timeout = { (time_t)(wait_ns / NS_PER_S), (long)(wait_ns % NS_PER_S) };
+
+	if (ppoll(inputs, ARRAY_SIZE(inputs), &timeout, NULL) > 0 && inputs[0].revents)
+		return LIVE_STOP_ASKED;
+	live->next_drain_ns = clock_now_ns() + DRAIN_INTERVAL_NS;
+	tracker_update(live->tracker, false);
+	if (live->family)
+		family_adopt(live->family);
+	if (tracker_process_cnt(live->tracker) || (live->family && family_lives(live->family)))
+		return LIVE_RUNNING;
+	return LIVE_TARGETS_GONE;
+}
+
+struct report *live_finish(struct live *live)
+{
+	tracker_update(live->tracker, true);
+	if (catalog_is_full(live->naming.catalog))
+		warner_say(&live->warner,
+			   "more frames were seen than can be kept, so later ones have "
+			   "no names; start loopscope again");
+	detach(live);
+
+	struct report *report = analysis_finish(live->analysis);
+
+	live->analysis = NULL;
+	return report;
+}

@@ -1,0 +1,40 @@
+/* A live run: engine, names and analysis joined, from the attach to the report. */
+#pragma once
+
+#include "symbols/namer.h"
+#include "userspace/analysis/analysis.h"
+
+struct live_options {
+	pid_list pids;
+	bool children; /* also every Node process under them, now or later */
+	const char *engine; /* a name, or "auto" */
+	enum js_names js_names;
+	uint64_t threshold_ns;
+	struct stall_listener listener;
+	struct warner warner; /* hears each warning as it comes; the report has them too */
+};
+
+struct live;
+
+bool live_knows_engine(const char *name);
+
+/* Attaches to every pid, or to none. `options` must outlive the result. */
+int live_start(const struct live_options *options, struct live **out, struct diag *d);
+/* After the report, whose frames it owns. Accepts NULL. */
+void live_free(struct live *live);
+
+/* The start of the run. */
+const struct event *live_run_event(const struct live *live);
+size_t live_process_cnt(const struct live *live);
+uint64_t live_stall_cnt(const struct live *live);
+
+enum live_state {
+	LIVE_RUNNING,
+	LIVE_STOP_ASKED,
+	LIVE_TARGETS_GONE,
+};
+
+/* Runs for a moment: at most until `deadline_ns`, or until `stop_fd` is readable. */
+enum live_state live_step(struct live *live, uint64_t deadline_ns, int stop_fd);
+/* Lets go of the targets. The caller frees the report. */
+struct report *live_finish(struct live *live);

@@ -1,0 +1,159 @@
+/*
+ * uv_loop_t is a part of libuv's ABI, the same on x86-64 from Node 18 to 26. It holds a handle that
+ * points back at it, so it can be told from all other memory without symbols. The main loop is
+ * libuv's static one, and a worker's lies on the worker's stack; execSync's is on the heap.
+ */
+#include "userspace/target/node_loop.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "core/clock.h"
+#include "core/text.h"
+#include "symbols/v8/v8.h"
+#include "userspace/target/thread.h"
+
+#define LOOP_INTERNAL_FIELDS 40
+#define LOOP_BACKEND_FD 64
+#define LOOP_OWN_HANDLE_BACK_POINTER 184
+#define LOOP_CHECK_HANDLES 400
+#define LOOP_TIME 544
+#define INTERNAL_LOOP_COUNT 8
+
+#define STATIC_DATA_MAX_SZ (64 * MIB)
+#define WORKER_STACK_SCAN_SZ (128 * KIB)
+#define THREAD_STACK_SZ (8 * MIB)
+#define ENVIRONMENT_SCAN_SZ (4 * KIB)
+#define CHECK_HANDLE_MAX 8
+
+static bool is_epoll_descriptor(const struct process *process, int fd)
+{
+	char path[32], link[32] = "";
+
+	snprintf(path, sizeof(path), "fd/%d", fd);
+	/* Without CAP_DAC_READ_SEARCH, another user's descriptors are hidden. */
+	if (readlinkat(process_proc_fd(process), path, link, sizeof(link) - 1) < 0)
+		return fd >= 0 && faccessat(process_proc_fd(process), "fd", X_OK, AT_EACCESS) != 0;
+	return text_equals(link, "anon_inode:[eventpoll]");
+}
+
+/* Takes the highest: on a stack, any other belongs to a call in progress. */
+static bool scan_for_loop(const struct process *process, uint64_t low, uint64_t high,
+			  struct node_loop *loop)
+{
+	uint64_t words[4 * KIB];
+
+	for (high &= ~UINT64_C(7); high > low + sizeof(words[0]);) {
+		size_t cnt = MIN(ARRAY_SIZE(words), (high - low) / sizeof(words[0]));
+
+		high -= cnt * sizeof(words[0]);
+		cnt = process_read_some(process, high, words, cnt * sizeof(words[0])) /
+		      sizeof(words[0]);
+		while (cnt--) {
+			if (words[cnt] + LOOP_OWN_HANDLE_BACK_POINTER !=
+			    high + cnt * sizeof(words[0]))
+				continue;
+			loop->address = words[cnt];
+			loop->poll_fd =
+				(int)process_read_word(process, words[cnt] + LOOP_BACKEND_FD);
+			if (is_epoll_descriptor(process, loop->poll_fd))
+				return true;
+		}
+	}
+	return false;
+}
+
+static bool find_main_loop(const struct node_process *node, struct node_loop *loop)
+{
+	size_t cnt;
+	const struct elf_segment *segments = elf_file_segments(node->libuv->elf, &cnt);
+
+	loop->stack_top = node->stack_start;
+	loop->stack_low = node->stack_start - THREAD_STACK_SZ;
+	for (const struct elf_segment *segment = segments; segment < segments + cnt; segment++) {
+		uint64_t start = node->libuv->bias + segment->address;
+
+		if (segment->writable && segment->memory_sz < STATIC_DATA_MAX_SZ &&
+		    scan_for_loop(node->process, start + segment->file_sz,
+				  start + segment->memory_sz, loop))
+			return true;
+	}
+	return false;
+}
+
+static bool find_worker_loop(const struct node_process *node, pid_t tid, struct node_loop *loop)
+{
+	loop->stack_top = thread_stack_top(node->process, tid);
+	loop->stack_low = loop->stack_top - THREAD_STACK_SZ;
+	/* The inspector's thread has a loop on its stack too, but no Isolate. */
+	return loop->stack_top &&
+	       scan_for_loop(node->process, loop->stack_top - WORKER_STACK_SCAN_SZ, loop->stack_top,
+			     loop) &&
+	       node_loop_find_isolate(node, loop);
+}
+
+bool node_loop_find(const struct node_process *node, pid_t tid, struct node_loop *out)
+{
+	struct elf_symbol counted_since;
+
+	*out = (struct node_loop){ 0 };
+	if (tid == process_pid(node->process) ? !find_main_loop(node, out)
+					      : !find_worker_loop(node, tid, out))
+		return false;
+	out->time_address = out->address + LOOP_TIME;
+	if (elf_file_find(node->libuv->elf, "uv_metrics_info", &counted_since))
+		out->count_address =
+			process_read_word(node->process, out->address + LOOP_INTERNAL_FIELDS) +
+			INTERNAL_LOOP_COUNT;
+	return true;
+}
+
+bool node_loop_find_isolate(const struct node_process *node, struct node_loop *loop)
+{
+	if (!loop->isolate)
+		loop->isolate = v8_find_isolate(node->process, loop->stack_low, loop->stack_top);
+	return loop->isolate != 0;
+}
+
+/* Execution id, trigger id, the last id given out, and the default trigger id (or -1). */
+static bool holds_async_ids(const struct process *process, uint64_t address)
+{
+	double ids[4];
+
+	return process_read(process, address, ids, sizeof(ids)) && ids[2] >= 1 && ids[0] >= 0 &&
+	       ids[0] <= ids[2] && ids[3] >= -1 && ids[3] <= ids[2];
+}
+
+/*
+ * The handle behind setImmediate is a member of Node's Environment, and so is the description of
+ * the buffer of ids: its Isolate, its length (4), its offset (0) and its address.
+ */
+uint64_t node_loop_find_async_id(const struct node_process *node, const struct node_loop *loop)
+{
+	uint64_t list = loop->address + LOOP_CHECK_HANDLES, handle = list;
+	uint64_t words[2 * ENVIRONMENT_SCAN_SZ / sizeof(uint64_t)];
+
+	for (int tried = 0; tried < CHECK_HANDLE_MAX; tried++) {
+		handle = process_read_word(node->process, handle);
+		if (!handle || handle == list)
+			break;
+
+		size_t cnt = process_read_some(node->process, handle - ENVIRONMENT_SCAN_SZ, words,
+					       sizeof(words)) /
+			     sizeof(words[0]);
+
+		for (size_t i = 0; i + 3 < cnt; i++)
+			if (words[i] == loop->isolate && words[i + 1] == 4 && !words[i + 2] &&
+			    holds_async_ids(node->process, words[i + 3]))
+				return words[i + 3];
+	}
+	return 0;
+}
+
+uint64_t node_loop_time_ns(const struct node_process *node, const struct node_loop *loop)
+{
+	uint64_t time_ms = process_read_word(node->process, loop->time_address);
+
+	return time_ms ? time_ms * NS_PER_MS + NS_PER_MS / 2 - (uint64_t)node->clock_offset_ns : 0;
+}

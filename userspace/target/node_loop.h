@@ -1,0 +1,25 @@
+/* Finds a thread's event loop and Isolate in the memory of a running Node process. */
+#pragma once
+
+#include "userspace/target/node_process.h"
+
+struct node_loop {
+	uint64_t stack_low, stack_top;
+	uint64_t address; /* of its uv_loop_t */
+	int poll_fd;
+	uint64_t time_address; /* libuv's idea of now, in whole milliseconds */
+	uint64_t count_address; /* its count of iterations; 0 before libuv 1.45 */
+	uint64_t isolate; /* 0 until found */
+};
+
+/* False if the thread runs no JavaScript event loop, or not yet. */
+bool node_loop_find(const struct node_process *node, pid_t tid, struct node_loop *out);
+/* Looks for the Isolate, which the main thread makes after its loop. */
+bool node_loop_find_isolate(const struct node_process *node, struct node_loop *loop);
+/* Where Node keeps executionAsyncId, which changes with each callback; 0 if that is not found. */
+uint64_t node_loop_find_async_id(const struct node_process *node, const struct node_loop *loop);
+/*
+ * When the loop last read the clock, on the common clock; 0 if unreadable. It does so at each poll,
+ * but also when a timer is set, so the turn that is open is at least this old.
+ */
+uint64_t node_loop_time_ns(const struct node_process *node, const struct node_loop *loop);
