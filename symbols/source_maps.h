@@ -19,7 +19,9 @@ void source_maps_free(struct source_maps *maps); /* accepts NULL */
 
 /*
  * Fills `original` and returns true if the site's script has a map that covers it. A map that is
- * missing, stale, too large or malformed gets one warning.
+ * missing, stale, too large or malformed gets one warning. For a site with no script id, as from a
+ * perf map, `source` may be NULL: the sourceMappingURL is then read from the script on disk.
+ * `original` may borrow the name of `generated`, and its defined_at may be unknown.
  */
 bool source_maps_translate(struct source_maps *maps, const struct script_source *source,
 			   const struct js_site *generated, struct js_site *original);

@@ -1,0 +1,37 @@
+/* A parsed source map (version 3), plain or indexed. It opens no file. */
+#pragma once
+
+#include "symbols/source_map/mappings.h"
+#include "symbols/source_map/outline.h"
+
+/* The most that one document may keep: its mappings, names and paths. */
+#define MAP_DOCUMENT_MAX_SZ (20 * MIB)
+
+struct map_source {
+	char *name; /* with the sourceRoot in front; "" if the map gives none */
+	char *content; /* a short entry of sourcesContent */
+	struct map_span content_span; /* a long one; size 0 if there is none */
+};
+
+/* What a map says of one generated position. */
+struct map_match {
+	size_t source;
+	struct map_point original;
+	const char *name; /* NULL if the segment has none */
+	uint32_t distance; /* from the start of the segment to the position, in columns */
+};
+
+struct map_document;
+
+/* Returns 0, -EINVAL if it is malformed, or -EFBIG. */
+int map_document_parse(const struct map_input *input, struct map_document **out);
+void map_document_free(struct map_document *document); /* accepts NULL */
+
+/* False where the generated code has no original, as a bundler's own helpers have none. */
+bool map_document_find(const struct map_document *document, struct map_point generated,
+		       struct map_match *out);
+/* The last generated line that the map speaks of. */
+uint32_t map_document_last_line(const struct map_document *document);
+size_t map_document_source_cnt(const struct map_document *document);
+const struct map_source *map_document_source(const struct map_document *document, size_t index);
+size_t map_document_kept_sz(const struct map_document *document);

@@ -1,0 +1,37 @@
+/*
+ * The "mappings" field of a source map. It stays in its encoded form, a quarter of the size of a
+ * table, with the decoder's state noted at intervals: a look-up is a binary search and a few steps.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "core/memory.h"
+
+/* Counts from 0, as source maps do. Columns count UTF-16 units. */
+struct map_point {
+	uint32_t line, column;
+};
+
+static inline int map_point_compare(struct map_point a, struct map_point b)
+{
+	return a.line != b.line ? COMPARE(a.line, b.line) : COMPARE(a.column, b.column);
+}
+
+struct map_segment {
+	struct map_point generated, original;
+	uint32_t source, name;
+	bool has_source, has_name;
+};
+
+struct map_mappings;
+
+/* Takes `text`. NULL if it is malformed, or names a source or a name past these counts. */
+struct map_mappings *map_mappings_parse(char *text, size_t source_cnt, size_t name_cnt);
+void map_mappings_free(struct map_mappings *mappings); /* accepts NULL */
+
+/* The last segment of the point's line that starts at or before it. */
+bool map_mappings_find(const struct map_mappings *mappings, struct map_point point,
+		       struct map_segment *out);
+uint32_t map_mappings_last_line(const struct map_mappings *mappings);
+size_t map_mappings_kept_sz(const struct map_mappings *mappings);

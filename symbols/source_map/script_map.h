@@ -1,0 +1,43 @@
+/* The map of one script: where it is, and as much of it and its sources as is loaded now. */
+#pragma once
+
+#include "symbols/source_map/files.h"
+#include "symbols/source_map/naming.h"
+
+#define MAP_FILE_MAX_SZ (64 * MIB)
+#define MAP_DATA_URL_MAX_SZ (16 * MIB)
+
+/* Holds the strings of a translated site, apart from its url. */
+struct site_strings {
+	char name[FUNCTION_NAME_SZ];
+	char text[LISTING_EXCERPT_SZ];
+};
+
+struct script_map;
+
+/*
+ * Errors are -errno: that of opening the map, -EREMOTE if it is no file, -EFBIG, -EBADMSG if it is
+ * malformed, -ESTALE. A map that cannot be found is returned all the same, and fails to load.
+ */
+struct script_map *script_map_locate(const struct process *process, const char *script_url,
+				     const char *map_url);
+void script_map_free(struct script_map *map);
+
+/* Equal for two scripts that can share one map, such as the same file in two workers. */
+const char *script_map_key(const struct script_map *map);
+/* The map's path, or words that stand for it. */
+const char *script_map_label(const struct script_map *map);
+
+bool script_map_is_loaded(const struct script_map *map);
+/* `map_url` is the one that it was located with. */
+int script_map_load(struct script_map *map, const char *map_url);
+/* It must be loaded. Returns 1, 0 if the site has no original, or -ESTALE. */
+int script_map_translate(struct script_map *map, const struct js_site *generated,
+			 struct js_site *original, struct site_strings *strings);
+
+size_t script_map_kept_sz(const struct script_map *map);
+/* The size of the map, for each time that it has been loaded. */
+size_t script_map_parsed_sz(const struct script_map *map);
+/* Frees the texts of files, but for the last used if `keep_last`. They are read again on demand. */
+void script_map_drop_listings(struct script_map *map, bool keep_last);
+void script_map_unload(struct script_map *map);
