@@ -27,6 +27,7 @@ static const struct version_rule {
 	uint16_t static_initializer_kind;
 } version_rules[] = {
 	{ V8_VERSION(10, 1), 256, 16, 0, 0, 0, 0, 0, 25 }, /* Node 18 */
+	{ V8_VERSION(10, 7), 216, 16, 0, 0, 0, 0, 0, 25 }, /* Node 19 */
 	{ V8_VERSION(11, 3), 232, 16, 32, 40, 48, 56, 0, 25 }, /* Node 20 */
 	{ V8_VERSION(11, 8), 240, 8, 24, 32, 40, 44, 0, 25 }, /* Node 21 */
 	{ V8_VERSION(12, 4), 240, 8, 0, 0, 0, 0, 0, 25 }, /* Node 22, 23 */
