@@ -29,6 +29,7 @@ enum shape {
 #define STEP_CNT ((size_t)4096)
 #define WIDEN_BLOCK_CNT 16
 #define UTF8_PER_UNIT_MAX 3
+#define UTF8_CHARACTER_MAX_SZ 4
 #define REPLACEMENT_CHARACTER 0xfffd
 
 bool v8_is_string(const struct v8_object *object)
@@ -177,7 +178,7 @@ static size_t encode(const uint16_t *units, size_t cnt, char *out)
 		i += (size_t)u16_mbtouc(&character, units + i, cnt - i);
 		used += (size_t)u8_uctomb((uint8_t *)out + used,
 					  character ? character : REPLACEMENT_CHARACTER,
-					  2 * UTF8_PER_UNIT_MAX);
+					  UTF8_CHARACTER_MAX_SZ);
 	}
 	return used;
 }
