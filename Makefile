@@ -12,7 +12,7 @@ WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wmissing-prototypes
 PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -DLOOPSCOPE_VERSION='"$(VERSION)"' -I. -isystem $(BUILD)/gen
 HARDENING := -fstack-protector-strong -D_FORTIFY_SOURCE=2
 BPF_FLAGS := -target bpf -mcpu=v2 -O2 -g -I. -idirafter /usr/include/$(shell $(CC) -print-multiarch)
-LIBS := -lbpf -lelf -lunwind-x86_64 -lunwind -lcjson -liberty -lunistring -lm -pthread
+LIBS := -lbpf -lelf -lunwind-x86_64 -lunwind -lcjson -liberty -lunistring -lnettle -lm -pthread
 
 MAIN := userspace/cli/main.c
 SOURCES := $(filter-out $(MAIN),$(wildcard core/*.c symbols/*.c symbols/*/*.c userspace/*/*.c userspace/*/*/*.c))
