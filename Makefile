@@ -12,10 +12,11 @@ WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wmissing-prototypes
 PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -DLOOPSCOPE_VERSION='"$(VERSION)"' -I. -isystem $(BUILD)/gen
 HARDENING := -fstack-protector-strong -D_FORTIFY_SOURCE=2
 BPF_FLAGS := -target bpf -mcpu=v2 -O2 -g -I. -idirafter /usr/include/$(shell $(CC) -print-multiarch)
-LIBS := -lbpf -lelf -lunwind-x86_64 -lunwind -lcjson -liberty -lunistring -lnettle -lm -pthread
+LIBS := -lbpf -lelf -lunwind-x86_64 -lunwind -lcjson -liberty -lunistring -lnettle \
+	-lwslay -lhttp_parser -lzstd -lz -lm -pthread
 
 MAIN := userspace/cli/main.c
-SOURCES := $(filter-out $(MAIN),$(wildcard core/*.c symbols/*.c symbols/*/*.c userspace/*/*.c userspace/*/*/*.c))
+SOURCES := $(filter-out $(MAIN),$(wildcard core/*.c cdp/*.c symbols/*.c symbols/*/*.c userspace/*/*.c userspace/*/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 ARCHIVE := $(BUILD)/libloopscope.a
 SKELETON := $(BUILD)/gen/loopscope.skel.h
@@ -26,7 +27,7 @@ UNIT_NAMES := $(or $(ARGS),$(UNIT_SOURCES:tests/unit/%_test.c=%))
 UNIT_TIMEOUT_S := 120
 E2E_TESTS := $(if $(filter %.js,$(ARGS)),,$(sort $(wildcard tests/e2e/*.test.js)))
 
-C_FILES = $(sort $(shell find bpf core symbols userspace tests -name '*.[ch]'))
+C_FILES = $(sort $(shell find $(wildcard bpf cdp core symbols userspace tests) -name '*.[ch]'))
 SHELL_FILES = .ci/run $(wildcard scripts/*) $(shell find tests -name '*.sh')
 NPM_BIN := node_modules/.bin
 
@@ -44,6 +45,10 @@ $(ARCHIVE): $(OBJECTS)
 	$(AR) rcs $@ $^
 
 $(filter $(BUILD)/obj/userspace/capture/%,$(OBJECTS)): | $(SKELETON)
+
+# What core/embed.h builds in.
+$(filter $(BUILD)/obj/cdp/%,$(OBJECTS)): $(wildcard cdp/*.js cdp/*/*.js)
+$(filter $(BUILD)/obj/userspace/report/html%,$(OBJECTS)): $(wildcard userspace/report/web/*)
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)

@@ -175,6 +175,14 @@ enum resource_source {
 	SOURCE_HOST,
 };
 
+enum thread_role {
+	THREAD_OTHER,
+	THREAD_MAIN,
+	THREAD_WORKER,
+	THREAD_POOL, /* libuv's */
+	THREAD_V8_HELPER, /* collects garbage, and compiles */
+};
+
 /* Raw, cumulative readings from one source. What it does not have is 0. */
 struct counter_event {
 	enum resource_source source;
@@ -185,6 +193,40 @@ struct counter_event {
 	uint64_t quota_ns, period_ns;
 	uint64_t throttled_ns, throttled_periods;
 	uint64_t rss_bytes;
+	uint64_t minor_faults, major_faults;
+	uint64_t read_bytes, written_bytes; /* to and from storage */
+	uint64_t run_queue_ns, io_wait_ns;
+	enum thread_role role; /* of a thread */
+};
+
+/* The inspector's probe ran late. The event's time is when it did run. */
+struct lag_event {
+	uint64_t lag_ns;
+	uint64_t clock_error_ns; /* of that time */
+};
+
+enum slow_io_kind {
+	SLOW_IO_HTTP,
+	SLOW_IO_HTTPS,
+	SLOW_IO_FETCH,
+	SLOW_IO_DNS,
+	SLOW_IO_TCP,
+};
+
+/* An asynchronous operation that ended at the event's time. Texts are NULL where they do not apply.
+ */
+struct slow_io_event {
+	enum slow_io_kind kind;
+	uint64_t duration_ns;
+	const char *target, *method, *error;
+	uint32_t status; /* of HTTP; 0 for none */
+	struct stack caller;
+};
+
+/* loopscope itself held the loop, up to the event's time. It is sent before the stall ends. */
+struct own_pause_event {
+	uint64_t duration_ns;
+	const char *reason; /* such as "heap snapshot" */
 };
 
 enum event_kind {
@@ -205,6 +247,9 @@ enum event_kind {
 	EVENT_LOSS,
 	EVENT_WARNING,
 	EVENT_WATERMARK, /* everything up to this time has been sent */
+	EVENT_LAG,
+	EVENT_SLOW_IO,
+	EVENT_OWN_PAUSE,
 };
 
 struct event {
@@ -226,6 +271,9 @@ struct event {
 		struct interval_event interval;
 		struct heap_event heap;
 		struct counter_event counter;
+		struct lag_event lag;
+		struct slow_io_event slow_io;
+		struct own_pause_event own_pause;
 		uint64_t lost_cnt;
 		const char *warning;
 	};

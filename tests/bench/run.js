@@ -1,15 +1,22 @@
 // What loopscope costs its target, beside other profilers. Prints Markdown.
 'use strict';
 
+const fs = require('node:fs');
 const os = require('node:os');
+const path = require('node:path');
 const { parseArgs } = require('node:util');
 
 const { resolveVersion } = require('../support');
 const { moveToToolCore, threadsOf } = require('./cores');
 const { MIN_PAIRS } = require('./paired');
-const { sections } = require('./sections');
 const { tools } = require('./tools');
 const { workloads } = require('./workloads');
+
+const sectionsDir = path.join(__dirname, 'sections');
+const sections = Object.assign(
+  {},
+  ...fs.readdirSync(sectionsDir).map((file) => require(path.join(sectionsDir, file)).sections),
+);
 
 const DEFAULT_WINDOW_MS = 200;
 const DEFAULT_NODE = '22';

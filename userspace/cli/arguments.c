@@ -39,17 +39,6 @@ int parse_number(const char *flag, const char *text, double least, double most, 
 	return 0;
 }
 
-int refuse_option(int result, char *const *argv, struct diag *d)
-{
-	const char *word = argv[optind - 1];
-	char letter[] = { '-', (char)optopt, '\0' };
-
-	if (optopt && !text_starts_with(word, "--"))
-		word = letter;
-	return diag_fail(d, -EINVAL, "%.60s %s; see `loopscope --help`", word,
-			 result == ':' ? "needs a value" : "is not an option");
-}
-
 int print_failure(const struct diag *d)
 {
 	fputs("loopscope: ", stderr);

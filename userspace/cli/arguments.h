@@ -1,7 +1,6 @@
 /* What the commands share: reading values, and reporting failures. */
 #pragma once
 
-#include <getopt.h>
 #include <sys/types.h>
 
 #include "core/diag.h"
@@ -11,8 +10,6 @@
 int parse_pid(const char *text, pid_t *out, struct diag *d);
 int parse_number(const char *flag, const char *text, double least, double most, const char *unit,
 		 double *out, struct diag *d);
-/* Words what getopt_long() refused; its option string must start with a colon. */
-int refuse_option(int result, char *const *argv, struct diag *d);
 
 /* Prints the one line, and returns EXIT_ERROR. */
 int print_failure(const struct diag *d);

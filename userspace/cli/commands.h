@@ -9,5 +9,19 @@ enum exit_status {
 	EXIT_TARGET_GONE = 2,
 };
 
+struct command {
+	const char *name, *purpose;
+	int (*run)(int argc, char **argv);
+};
+
+/* Up to a zeroed one. The main job has no name. */
+extern const struct command commands[];
+
 int diagnose_command(int argc, char **argv);
+int dump_command(int argc, char **argv);
+int threads_command(int argc, char **argv);
+int doctor_command(int argc, char **argv);
+int record_command(int argc, char **argv);
+int report_command(int argc, char **argv);
+int compare_command(int argc, char **argv);
 int ps_command(int argc, char **argv);

@@ -143,7 +143,8 @@ static int diagnose(struct session *session)
 	if (session->options.watch)
 		options->listener =
 			(struct stall_listener){ print_stall, print_wake_delay, session };
-	if (live_start(options, &live, &d))
+	if (outputs_open(session->options.outputs, &options->tap, &d) ||
+	    live_start(options, &live, &d))
 		return print_failure(&d);
 
 	const struct event *run = live_run_event(live);
@@ -163,6 +164,7 @@ static int diagnose(struct session *session)
 		sigprocmask(SIG_UNBLOCK, &stops, NULL);
 	file_close(stop_fd);
 	print_report(session, report);
+	status = outputs_write(session->options.outputs, report, session->options.json, status);
 	report_free(report);
 	live_free(live);
 	return status;
@@ -176,12 +178,10 @@ int diagnose_command(int argc, char **argv)
 
 	if (diagnose_options_parse(argc, argv, &session.options, &d))
 		status = print_failure(&d);
-	else if (session.options.help)
-		diagnose_options_help(stdout);
 	else if (session.options.version)
 		puts("loopscope " LOOPSCOPE_VERSION);
-	else
+	else if (!session.options.help)
 		status = diagnose(&session);
-	array_free(&session.options.live.pids);
+	diagnose_options_release(&session.options);
 	return finish_output(status);
 }

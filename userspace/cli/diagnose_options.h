@@ -1,15 +1,16 @@
 /* The command line of `loopscope PID`. */
 #pragma once
 
-#include <stdio.h>
-
-#include "userspace/pipeline/live.h"
+#include "userspace/cli/common_options.h"
+#include "userspace/cli/outputs.h"
 
 struct diagnose_options {
-	struct live_options live; /* the caller frees its pids */
+	struct live_options live;
+	struct outputs *outputs;
 	uint64_t duration_ns; /* 0: until stopped */
 	bool json, watch, help, version;
 };
 
+/* Prints the help, if that was asked for. The caller releases `out`, also after a failure. */
 int diagnose_options_parse(int argc, char **argv, struct diagnose_options *out, struct diag *d);
-void diagnose_options_help(FILE *out);
+void diagnose_options_release(struct diagnose_options *options);

@@ -6,6 +6,7 @@
 #include "core/clock.h"
 #include "core/text.h"
 #include "userspace/capture/tracker.h"
+#include "userspace/pipeline/engine_choice.h"
 #include "userspace/pipeline/family.h"
 
 /* Generated code must be named before it is replaced, or its process dies. */
@@ -14,9 +15,6 @@
 #define FIRST_DRAIN_NS (5 * NS_PER_MS)
 #define STARTUP_PATIENCE_NS (2 * NS_PER_S)
 #define STARTUP_RETRY_MS 10
-
-/* The best first. */
-static const struct engine_kind *const engines[] = { &ebpf_engine };
 
 struct live {
 	const struct live_options *options;
@@ -32,17 +30,13 @@ struct live {
 	uint64_t next_drain_ns;
 };
 
-bool live_knows_engine(const char *name)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(engines); i++)
-		if (text_equals(name, engines[i]->name))
-			return true;
-	return text_equals(name, "auto");
-}
-
 static void accept_event(void *context, const struct event *event)
 {
-	analysis_accept(((struct live *)context)->analysis, event);
+	const struct live *live = context;
+
+	analysis_accept(live->analysis, event);
+	if (live->options->tap.accept)
+		event_send(&live->options->tap, event);
 }
 
 static void accept_warning(void *context, const char *message)
@@ -75,7 +69,7 @@ static int open_engine(struct live *live, struct diag *d)
 {
 	struct engine_options options = { live->options->threshold_ns, &live->warner };
 
-	return engines[0]->open(&options, &live->engine, d);
+	return engine_choose(live->options->engine, &options, &live->engine, d);
 }
 
 static int attach(struct live *live, pid_t pid, struct diag *d)

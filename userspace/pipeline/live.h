@@ -11,12 +11,11 @@ struct live_options {
 	enum js_names js_names;
 	uint64_t threshold_ns;
 	struct stall_listener listener;
+	struct event_sink tap; /* also hears every event, if it is set */
 	struct warner warner; /* hears each warning as it comes; the report has them too */
 };
 
 struct live;
-
-bool live_knows_engine(const char *name);
 
 /* Attaches to every pid, or to none. `options` must outlive the result. */
 int live_start(const struct live_options *options, struct live **out, struct diag *d);

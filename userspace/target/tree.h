@@ -3,7 +3,12 @@
 
 #include "core/process.h"
 
-/* Appends the children that one thread has started, oldest first. */
+/* Appends every process that /proc shows. */
+void tree_all(pid_list *out);
+/*
+ * Appends the children that one thread has started, oldest first. A kernel built without
+ * CONFIG_PROC_CHILDREN gives those of the whole process.
+ */
 void tree_children_of_thread(pid_t pid, pid_t tid, pid_list *out);
 /* Appends all descendants, parents before their children; `pid` itself is left out. */
 void tree_descendants(pid_t pid, pid_list *out);

@@ -4,11 +4,11 @@
 const fs = require('node:fs');
 const { setTimeout: sleep } = require('node:timers/promises');
 
-const { threadsOf } = require('./cores');
-const { compare } = require('./paired');
-const { mean, median } = require('./statistics');
-const { tools, underLoopscope } = require('./tools');
-const { ask, withBusyTarget, withIdleTarget, workloads } = require('./workloads');
+const { threadsOf } = require('../cores');
+const { compare } = require('../paired');
+const { mean, median } = require('../statistics');
+const { tools, underLoopscope } = require('../tools');
+const { ask, withBusyTarget, withIdleTarget, workloads } = require('../workloads');
 
 const LARGE_HEAP_MB = 1024;
 const START_COUNT = 5;

@@ -1,0 +1,126 @@
+#include "userspace/cli/common_options.h"
+
+#include <errno.h>
+
+#include "core/clock.h"
+#include "core/text.h"
+#include "userspace/cli/arguments.h"
+
+#define DURATION_MAX_S (366 * 24 * 3600)
+#define THRESHOLD_DEFAULT_MS 50
+#define THRESHOLD_MAX_MS (3600 * 1000)
+
+static int take_switch(void *settings, int option, const char *value, struct diag *d)
+{
+	(void)option, (void)value, (void)d;
+	*(bool *)settings = true;
+	return 0;
+}
+
+const struct option_group help_option = {
+	(const struct option[]){ { "help", no_argument, NULL, 'h' }, { 0 } },
+	"  -h, --help              print this help\n",
+	take_switch,
+};
+
+const struct option_group json_option = {
+	(const struct option[]){ { "json", no_argument, NULL, 'j' }, { 0 } },
+	"  -j, --json              print JSON\n",
+	take_switch,
+};
+
+int parse_duration(const char *text, uint64_t *out_ns, struct diag *d)
+{
+	double seconds = 0;
+	int err = parse_number("--duration", text, 0.001, DURATION_MAX_S, "seconds", &seconds, d);
+
+	*out_ns = (uint64_t)(seconds * (double)NS_PER_S);
+	return err;
+}
+
+static int parse_js_names(const char *text, enum js_names *out, struct diag *d)
+{
+	static const char *const names[] = {
+		[JS_NAMES_AUTO] = "auto", [JS_NAMES_V8] = "v8", [JS_NAMES_PERF_MAP] = "perf-map"
+	};
+
+	for (*out = 0; *out < ARRAY_SIZE(names); (*out)++)
+		if (text_equals(text, names[*out]))
+			return 0;
+	return diag_fail(d, -EINVAL, "--js-names cannot be '%.60s'; give auto, v8 or perf-map",
+			 text);
+}
+
+static int parse_engine(const char *text, const char **out, struct diag *d)
+{
+	static const char *const names[] = { "auto", "ebpf", "ptrace", "cdp" };
+
+	*out = text;
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (text_equals(text, names[i]))
+			return 0;
+	return diag_fail(d, -EINVAL, "--engine cannot be '%.60s'; give auto, ebpf, ptrace or cdp",
+			 text);
+}
+
+enum {
+	OPTION_ENGINE = OPTION_LONG_ONLY,
+	OPTION_JS_NAMES,
+	OPTION_CHILDREN
+};
+
+static int take_target_option(void *settings, int option, const char *value, struct diag *d)
+{
+	struct live_options *out = settings;
+	double ms = 0;
+	int err;
+
+	switch (option) {
+	case 'p':
+		return parse_pid(value, array_push(&out->pids), d);
+	case 't':
+		err = parse_number("--threshold", value, 1, THRESHOLD_MAX_MS, "milliseconds", &ms,
+				   d);
+		out->threshold_ns = (uint64_t)(ms * (double)NS_PER_MS);
+		return err;
+	case OPTION_ENGINE:
+		return parse_engine(value, &out->engine, d);
+	case OPTION_JS_NAMES:
+		return parse_js_names(value, &out->js_names, d);
+	default:
+		out->children = true;
+		return 0;
+	}
+}
+
+const struct option_group target_options = {
+	(const struct option[]){
+		{ "pid", required_argument, NULL, 'p' },
+		{ "children", no_argument, NULL, OPTION_CHILDREN },
+		{ "threshold", required_argument, NULL, 't' },
+		{ "engine", required_argument, NULL, OPTION_ENGINE },
+		{ "js-names", required_argument, NULL, OPTION_JS_NAMES },
+		{ 0 },
+	},
+	"  -p, --pid PID           a process to watch; the same as a bare PID\n"
+	"      --children          also the Node.js processes under it, and their restarts\n"
+	"  -t, --threshold MS      a turn of the loop this long is a stall (50)\n"
+	"      --engine NAME       auto, ebpf, ptrace or cdp (auto)\n"
+	"      --js-names SOURCE   of JavaScript names: auto, v8 or perf-map (auto)\n",
+	take_target_option,
+};
+
+struct live_options target_options_default(void)
+{
+	return (struct live_options){ .engine = "auto",
+				      .threshold_ns = THRESHOLD_DEFAULT_MS * NS_PER_MS };
+}
+
+int target_options_take_pids(int argc, char **argv, struct live_options *out, struct diag *d)
+{
+	int err = 0;
+
+	for (; !err && optind < argc; optind++)
+		err = parse_pid(argv[optind], array_push(&out->pids), d);
+	return err;
+}

@@ -1,0 +1,71 @@
+#include "userspace/cli/options.h"
+
+#include <errno.h>
+
+#include "core/memory.h"
+#include "core/text.h"
+
+/* A long option's `val` is moved to a range of its group's own. */
+#define GROUP_RANGE 1024
+
+struct merged_options {
+	ARRAY_OF(struct option) options;
+	ARRAY_OF(char) letters;
+	int by_letter[OPTION_LONG_ONLY];
+};
+
+static void merge(struct merged_options *merged, const struct option_group *group, int base)
+{
+	for (const struct option *option = group->options; option->name; option++) {
+		*array_push(&merged->options) =
+			(struct option){ option->name, option->has_arg, NULL, base + option->val };
+		if (option->val >= OPTION_LONG_ONLY)
+			continue;
+		merged->by_letter[option->val] = base + option->val;
+		*array_push(&merged->letters) = (char)option->val;
+		if (option->has_arg)
+			*array_push(&merged->letters) = ':';
+	}
+}
+
+static int refuse(int result, char *const *argv, struct diag *d)
+{
+	const char *word = argv[optind - 1];
+	const char *fault = result == ':'	    ? "needs a value"
+			    : optopt >= GROUP_RANGE ? "takes no value"
+						    : "is not an option";
+	char letter[] = { '-', (char)optopt, '\0' };
+
+	if (optopt && optopt < OPTION_LONG_ONLY)
+		word = letter;
+	return diag_fail(d, -EINVAL, "%.60s %s; --help lists the options", word, fault);
+}
+
+int options_parse(int argc, char **argv, const struct option_use *uses, size_t cnt, struct diag *d)
+{
+	struct merged_options merged = { 0 };
+	int found, err = 0;
+
+	*array_push(&merged.letters) = ':';
+	for (size_t i = 0; i < cnt; i++)
+		merge(&merged, uses[i].group, (int)(i + 1) * GROUP_RANGE);
+	*array_push(&merged.letters) = '\0';
+	*array_push(&merged.options) = (struct option){ 0 };
+	while (!err && (found = getopt_long(argc, argv, merged.letters.items, merged.options.items,
+					    NULL)) != -1) {
+		int option = found < OPTION_LONG_ONLY ? merged.by_letter[found] : found;
+		const struct option_use *use = option ? &uses[option / GROUP_RANGE - 1] : NULL;
+
+		err = use ? use->group->take(use->settings, option % GROUP_RANGE, optarg, d)
+			  : refuse(found, argv, d);
+	}
+	array_free(&merged.options);
+	array_free(&merged.letters);
+	return err;
+}
+
+void options_help(FILE *out, const struct option_use *uses, size_t cnt)
+{
+	for (size_t i = 0; i < cnt; i++)
+		fputs(uses[i].group->help, out);
+}

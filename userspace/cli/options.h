@@ -1,0 +1,26 @@
+/* Options come in groups, so that a flag means the same in every command that has it. */
+#pragma once
+
+#include <getopt.h>
+#include <stdio.h>
+
+#include "core/diag.h"
+
+/* The first `val` for an option that has no letter. Each group counts from here. */
+#define OPTION_LONG_ONLY 256
+
+struct option_group {
+	const struct option *options; /* up to a zeroed one; a `val` that is a letter is also -X */
+	const char *help; /* whole lines */
+	/* Returns 0 or -EINVAL. */
+	int (*take)(void *settings, int option, const char *value, struct diag *d);
+};
+
+struct option_use {
+	const struct option_group *group;
+	void *settings;
+};
+
+/* Leaves `optind` at the first operand. */
+int options_parse(int argc, char **argv, const struct option_use *uses, size_t cnt, struct diag *d);
+void options_help(FILE *out, const struct option_use *uses, size_t cnt);

@@ -1,0 +1,18 @@
+/* The files that a report can be written to as well, live or from a recording. */
+#pragma once
+
+#include "userspace/analysis/report.h"
+#include "userspace/cli/options.h"
+
+struct outputs;
+
+/* Its settings are a struct outputs. */
+extern const struct option_group output_options;
+
+struct outputs *outputs_new(void);
+void outputs_free(struct outputs *outputs); /* accepts NULL */
+
+/* Checks the files before any time is spent, and gives what must hear every event, if anything. */
+int outputs_open(struct outputs *outputs, struct event_sink *tap, struct diag *d);
+/* After the report has been printed. Takes the exit status so far, and returns the final one. */
+int outputs_write(struct outputs *outputs, const struct report *report, bool json, int status);
