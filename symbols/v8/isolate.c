@@ -8,6 +8,7 @@
 #define STACK_GUARD 8
 #define STACK_LIMIT_CNT 4
 #define STACK_SEARCH_SZ (128 * KIB)
+#define STACK_STEP_SZ (4 * KIB)
 /* The kernel maps nothing this close below the main thread's stack. */
 #define MAIN_STACK_GAP_SZ (128 * MIB)
 
@@ -64,8 +65,9 @@ uint64_t v8_find_isolate(const struct process *process, uint64_t stack_low, uint
 	uint64_t *words = must_calloc(cnt + 1, V8_WORD_SZ);
 	uint64_t low = lowest_stack_limit(process, stack_low, stack_top);
 
-	cnt = process_read_some(process, top - cnt * V8_WORD_SZ, words, cnt * V8_WORD_SZ) /
-	      V8_WORD_SZ;
+	/* The main thread's stack may not have grown that far. */
+	while (cnt && !process_read(process, top - cnt * V8_WORD_SZ, words, cnt * V8_WORD_SZ))
+		cnt -= MIN(cnt, STACK_STEP_SZ / V8_WORD_SZ);
 	/* The main thread may also point to a worker's Isolate, whose stack is further away. */
 	for (size_t i = cnt; i-- > 0;) {
 		uint64_t word = words[i];
