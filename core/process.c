@@ -19,9 +19,13 @@ struct process {
 	int proc_fd, pid_fd;
 };
 
+#define PF_EXITING 0x4
+#define PF_KTHREAD 0x200000
+
 /* Field numbers of proc(5). */
 enum stat_field {
 	STAT_PARENT = 4,
+	STAT_FLAGS = 9,
 	STAT_MINOR_FAULTS = 10,
 	STAT_MAJOR_FAULTS = 12,
 	STAT_USER_TIME = 14,
@@ -49,6 +53,8 @@ bool task_stat_read(int dir_fd, const char *path, struct task_stat *out)
 		fields[i] = strtoull(cursor, &cursor, 10);
 	*out = (struct task_stat){
 		.state = close[2],
+		.exiting = fields[STAT_FLAGS] & PF_EXITING,
+		.kernel_thread = fields[STAT_FLAGS] & PF_KTHREAD,
 		.parent = (pid_t)fields[STAT_PARENT],
 		.minor_faults = fields[STAT_MINOR_FAULTS],
 		.major_faults = fields[STAT_MAJOR_FAULTS],

@@ -38,6 +38,7 @@ uint64_t process_read_word(const struct process *process, uint64_t address);
 struct task_stat {
 	char name[64];
 	char state;
+	bool exiting, kernel_thread;
 	pid_t parent;
 	uint64_t minor_faults, major_faults;
 	uint64_t user_ns, system_ns;

@@ -96,6 +96,14 @@ void mappings_release(struct mappings *mappings)
 	mappings->text = NULL;
 }
 
+int open_confined(int dir_fd, const char *path, int flags, uint64_t resolve)
+{
+	struct open_how how = { .flags = (uint64_t)flags | O_CLOEXEC,
+				.resolve = resolve | RESOLVE_NO_MAGICLINKS };
+
+	return (int)syscall(SYS_openat2, dir_fd, path, &how, sizeof(how));
+}
+
 /* Takes an O_PATH descriptor. Opening a device or a FIFO has effects, so the type comes first. */
 static int reopen_regular(int path_fd)
 {
@@ -187,14 +195,12 @@ static bool readable_by_target(int fd, const struct open_request *request)
 static void *open_as_target(void *argument)
 {
 	struct open_request *request = argument;
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
-				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
 
 	request->result = -EPERM;
 	if (!assume_identity(request))
 		return NULL;
 	request->result = reopen_regular(
-		(int)syscall(SYS_openat2, request->root_fd, request->path, &how, sizeof(how)));
+		open_confined(request->root_fd, request->path, O_PATH, RESOLVE_IN_ROOT));
 	if (request->result >= 0 && !readable_by_target(request->result, request)) {
 		close(request->result);
 		request->result = -EACCES;

@@ -22,6 +22,9 @@ int process_mappings(const struct process *process, struct mappings *out);
 const struct mapping *mappings_find(const struct mappings *mappings, uint64_t address);
 void mappings_release(struct mappings *mappings);
 
+/* openat2(2), with close-on-exec: `resolve` holds RESOLVE_ flags. -1 with errno set on failure. */
+int open_confined(int dir_fd, const char *path, int flags, uint64_t resolve);
+
 /*
  * Opens a regular file for reading as the process would: inside its root, which no symlink or ".."
  * leaves, and with its own user, groups and capabilities. Returns the descriptor or -errno.

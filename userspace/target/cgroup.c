@@ -1,18 +1,402 @@
+/*
+ * The kernel shows both a process's cgroup and a mount's root relative to the reader's cgroup
+ * namespace, so one comparison finds the directory from the host and from inside a container. A
+ * sidecar has no mount that reaches its neighbour's cgroup, and borrows the target's own.
+ * Ancestors above the mount cannot be seen, nor can their quotas.
+ */
 #include "userspace/target/cgroup.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <linux/openat2.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "core/clock.h"
+#include "core/file.h"
+#include "core/process_files.h"
+#include "core/text.h"
+
+#define MOUNT_TABLE_MAX_SZ (16 * MIB)
+#define SEARCH_MAX_DIRS 4096
+
+/* The process's place in one hierarchy. */
+struct place {
+	char *name; /* as /proc/PID/cgroup gives it */
+	int mount_fd; /* -1 if no mount reaches it */
+	char *path; /* below the mount: "" or "/a/b" */
+};
+
+struct cpu_cgroup {
+	const struct process *process;
+	char *membership; /* the text of /proc/PID/cgroup that the places were found for */
+	bool unified;
+	struct place cpu, accounting; /* the second on v1 only */
+	char *name; /* of the group last read */
+};
+
+static bool list_has(const char *list, const char *word)
+{
+	size_t word_sz = strlen(word);
+
+	for (const char *item = list;; item++) {
+		size_t item_sz = strcspn(item, ",:");
+
+		if (item_sz == word_sz && text_starts_with(item, word))
+			return true;
+		item += item_sz;
+		if (*item != ',')
+			return false;
+	}
+}
+
+/* Lines read "id:controllers:name". The unified hierarchy's controller is "". */
+static char *name_in(const char *membership, const char *controller)
+{
+	for (const char *line = membership; line && *line; line = strchr(line, '\n')) {
+		line += *line == '\n';
+
+		const char *list = strchr(line, ':'), *name = list ? strchr(list + 1, ':') : NULL;
+
+		if (name && name[1] == '/' && list_has(list + 1, controller))
+			return must_format("%.*s", (int)strcspn(name + 1, "\n"), name + 1);
+	}
+	return NULL;
+}
+
+/* The mount may be the target's, who could have covered a file with a FIFO: cross no mount. */
+static int open_below(int mount_fd, const char *dir, size_t dir_sz, const char *file)
+{
+	char *path = must_format(".%.*s/%s", (int)dir_sz, dir, file);
+	int fd = open_confined(mount_fd, path, O_RDONLY, RESOLVE_BENEATH | RESOLVE_NO_XDEV);
+
+	free(path);
+	return fd;
+}
+
+static char *read_below(int mount_fd, const char *dir, size_t dir_sz, const char *file)
+{
+	int fd = open_below(mount_fd, dir, dir_sz, file);
+	char *text = fd < 0 ? NULL : file_read(fd, MIB, NULL);
+
+	file_close(fd);
+	return text;
+}
+
+static bool lists_pid(int mount_fd, const char *dir, pid_t pid)
+{
+	char *text = read_below(mount_fd, dir, strlen(dir), "cgroup.procs");
+	bool found = false;
+
+	for (char *rest = text, *line; !found && (line = strsep(&rest, "\n"));)
+		found = strtol(line, NULL, 10) == pid;
+	free(text);
+	return found;
+}
+
+/*
+ * A mount made outside our namespace has a root such as "/../..", which hides the names of the
+ * `hidden_cnt` directories that lead down to `tail`. The right ones list the process.
+ */
+static char *search(int mount_fd, size_t hidden_cnt, const char *tail, pid_t pid)
+{
+	ARRAY_OF(char *) dirs = { 0 };
+	size_t level = 0;
+	char *found = NULL;
+
+	*array_push(&dirs) = must_strdup("");
+	for (; hidden_cnt; hidden_cnt--) {
+		for (size_t end = dirs.cnt; level < end; level++) {
+			const char *parent = dirs.items[level];
+			int fd = open_below(mount_fd, parent, strlen(parent), "");
+			DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+
+			if (!dir) {
+				file_close(fd);
+				continue;
+			}
+			for (struct dirent *entry;
+			     dirs.cnt < SEARCH_MAX_DIRS && (entry = readdir(dir));)
+				if (entry->d_type == DT_DIR && entry->d_name[0] != '.')
+					*array_push(&dirs) =
+						must_format("%s/%s", parent, entry->d_name);
+			closedir(dir);
+		}
+	}
+	for (; !found && level < dirs.cnt; level++) {
+		char *path = must_format("%s%s", dirs.items[level], tail);
+
+		if (lists_pid(mount_fd, path, pid))
+			found = path;
+		else
+			free(path);
+	}
+	array_for_each(dir, &dirs)
+		free(*dir);
+	array_free(&dirs);
+	return found;
+}
+
+/* What follows `prefix` in `path`, if that is whole components. */
+static const char *after(const char *path, const char *prefix)
+{
+	size_t sz = strlen(prefix);
+
+	return text_starts_with(path, prefix) && (!path[sz] || path[sz] == '/') ? path + sz : NULL;
+}
+
+/* Steps over the leading "/.." components, and over a lone "/". */
+static size_t skip_ascent(const char **path)
+{
+	size_t cnt = 0;
+
+	for (const char *rest; (rest = after(*path, "/..")); cnt++)
+		*path = rest;
+	*path += text_equals(*path, "/");
+	return cnt;
+}
+
+static char *path_below(int mount_fd, const char *mount_root, const char *name, pid_t pid)
+{
+	size_t root_ascent = skip_ascent(&mount_root), ascent = skip_ascent(&name);
+
+	if (root_ascent > ascent && !*mount_root)
+		return search(mount_fd, root_ascent - ascent, name, pid);
+
+	const char *rest = root_ascent == ascent ? after(name, mount_root) : NULL;
+
+	return rest ? must_strdup(rest) : NULL;
+}
+
+/* mountinfo writes blanks and backslashes in octal; systemd's unit names are full of the latter. */
+static char *unescape(char *field)
+{
+	char *out = field;
+
+	for (const char *in = field; *in; out++) {
+		if (*in == '\\' && strspn(in + 1, "01234567") >= 3) {
+			*out = (char)((in[1] - '0') * 64 + (in[2] - '0') * 8 + (in[3] - '0'));
+			in += 4;
+		} else {
+			*out = *in++;
+		}
+	}
+	*out = '\0';
+	return field;
+}
+
+/* Lines read "id parent device root mount-point options... - type source super-options". */
+static bool parse_mount(char *line, const char *controller, char **root, char **point)
+{
+	const char *type = strstr(line, " - ");
+
+	if (!type || !text_starts_with(type, *controller ? " - cgroup " : " - cgroup2 ") ||
+	    (*controller && !list_has(strrchr(type, ' ') + 1, controller)))
+		return false;
+	for (int field = 0; field < 4; field++)
+		*root = strsep(&line, " ");
+	*point = strsep(&line, " ");
+	return *point && unescape(*root) && unescape(*point);
+}
+
+static bool is_cgroup_fs(int fd)
+{
+	struct statfs fs;
+
+	return !fstatfs(fd, &fs) &&
+	       (fs.f_type == CGROUP_SUPER_MAGIC || fs.f_type == CGROUP2_SUPER_MAGIC);
+}
+
+/* Looks through the mounts of the process whose /proc directory is `proc_fd`. */
+static void find_mount(struct place *place, int proc_fd, const char *controller, pid_t pid)
+{
+	char *table = file_read_at(proc_fd, "mountinfo", MOUNT_TABLE_MAX_SZ, NULL), *root, *point;
+	int root_fd = openat(proc_fd, "root", O_PATH | O_CLOEXEC);
+
+	for (char *rest = table, *line; !place->path && (line = strsep(&rest, "\n"));) {
+		if (!parse_mount(line, controller, &root, &point))
+			continue;
+
+		int fd = open_confined(root_fd, point, O_PATH | O_DIRECTORY, RESOLVE_IN_ROOT);
+
+		if (fd >= 0 && is_cgroup_fs(fd))
+			place->path = path_below(fd, root, place->name, pid);
+		if (place->path)
+			place->mount_fd = fd;
+		else
+			file_close(fd);
+	}
+	file_close(root_fd);
+	free(table);
+}
+
+static void place_release(struct place *place)
+{
+	file_close(place->mount_fd);
+	free(place->name);
+	free(place->path);
+	*place = (struct place){ .mount_fd = -1 };
+}
+
+static void place_find(struct place *place, const struct cpu_cgroup *cgroup, const char *controller)
+{
+	pid_t pid = process_pid(cgroup->process);
+
+	place_release(place);
+	place->name = name_in(cgroup->membership, controller);
+	if (!place->name)
+		return;
+
+	int self_fd = open("/proc/self", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	find_mount(place, self_fd, controller, pid);
+	file_close(self_fd);
+	if (!place->path)
+		find_mount(place, process_proc_fd(cgroup->process), controller, pid);
+}
+
+/* Returns whether there is a group to read. An exiting process is shown in the root: stay put. */
+static bool follow(struct cpu_cgroup *cgroup)
+{
+	int proc_fd = process_proc_fd(cgroup->process);
+	char *membership = file_read_at(proc_fd, "cgroup", MIB, NULL);
+	struct task_stat stat;
+
+	if (!membership || text_equals(membership, cgroup->membership) ||
+	    (cgroup->membership && (!task_stat_read(proc_fd, "stat", &stat) || stat.exiting))) {
+		free(membership);
+		return cgroup->cpu.path;
+	}
+	free(cgroup->membership);
+	cgroup->membership = membership;
+	place_find(&cgroup->cpu, cgroup, "cpu");
+	place_find(&cgroup->accounting, cgroup, "cpuacct");
+	cgroup->unified = !cgroup->cpu.name;
+	if (cgroup->unified)
+		place_find(&cgroup->cpu, cgroup, "");
+	return cgroup->cpu.path;
+}
 
 struct cpu_cgroup *cpu_cgroup_open(const struct process *process)
 {
-	(void)process;
+	struct cpu_cgroup *cgroup = must_calloc(1, sizeof(*cgroup));
+
+	cgroup->process = process;
+	cgroup->cpu.mount_fd = cgroup->accounting.mount_fd = -1;
+	if (follow(cgroup))
+		return cgroup;
+	cpu_cgroup_free(cgroup);
 	return NULL;
 }
 
 void cpu_cgroup_free(struct cpu_cgroup *cgroup)
 {
+	if (!cgroup)
+		return;
+	place_release(&cgroup->cpu);
+	place_release(&cgroup->accounting);
+	free(cgroup->membership);
+	free(cgroup->name);
 	free(cgroup);
+}
+
+/* Of the ancestor whose path is the first `path_sz` bytes of ours. False if it has none. */
+static bool read_quota(const struct cpu_cgroup *cgroup, size_t path_sz, uint64_t *quota_ns,
+		       uint64_t *period_ns)
+{
+	const struct place *cpu = &cgroup->cpu;
+	char *text = read_below(cpu->mount_fd, cpu->path, path_sz,
+				cgroup->unified ? "cpu.max" : "cpu.cfs_quota_us");
+	char *period = NULL;
+	/* No quota is "max" or -1. */
+	long long quota_us = text ? strtoll(text, &period, 10) : 0;
+
+	if (quota_us > 0 && !cgroup->unified) {
+		free(text);
+		text = period = read_below(cpu->mount_fd, cpu->path, path_sz, "cpu.cfs_period_us");
+	}
+	*quota_ns = quota_us > 0 ? (uint64_t)quota_us * NS_PER_US : 0;
+	*period_ns = period ? strtoull(period, NULL, 10) * NS_PER_US : 0;
+	free(text);
+	return *quota_ns && *period_ns;
+}
+
+/* Sets the quota, and returns how much of our path names the group that has it. */
+static size_t find_tightest(const struct cpu_cgroup *cgroup, struct counter_event *out)
+{
+	const char *path = cgroup->cpu.path;
+	size_t own_sz = strlen(path), tightest_sz = own_sz;
+	uint64_t quota_ns, period_ns;
+
+	for (size_t sz = own_sz + 1; sz--;) {
+		if ((sz < own_sz && path[sz] != '/') ||
+		    !read_quota(cgroup, sz, &quota_ns, &period_ns))
+			continue;
+		if (!out->quota_ns || (double)quota_ns * (double)out->period_ns <
+					      (double)out->quota_ns * (double)period_ns) {
+			out->quota_ns = quota_ns;
+			out->period_ns = period_ns;
+			tightest_sz = sz;
+		}
+	}
+	return tightest_sz;
+}
+
+/* Mounted apart, cpuacct counts the same processes only if it groups them alike. */
+static void read_v1_usage(const struct cpu_cgroup *cgroup, size_t cut_sz, struct counter_event *out)
+{
+	const struct place *place = &cgroup->accounting;
+
+	if (!place->path || !text_equals(place->name, cgroup->cpu.name) ||
+	    strlen(place->path) < cut_sz)
+		return;
+
+	char *text = read_below(place->mount_fd, place->path, strlen(place->path) - cut_sz,
+				"cpuacct.usage");
+
+	out->has_cpu = text;
+	out->cpu_ns = text ? strtoull(text, NULL, 10) : 0;
+	free(text);
+}
+
+static void name_group(struct cpu_cgroup *cgroup, size_t path_sz)
+{
+	const struct place *cpu = &cgroup->cpu;
+	size_t cut_sz = strlen(cpu->path) - path_sz, name_sz = strlen(cpu->name);
+	/* Above our namespace's root, only the path has the names. */
+	bool named =
+		name_sz >= cut_sz && text_equals(cpu->name + name_sz - cut_sz, cpu->path + path_sz);
+	size_t sz = named ? name_sz - cut_sz : path_sz;
+
+	free(cgroup->name);
+	cgroup->name =
+		sz ? must_format("%.*s", (int)sz, named ? cpu->name : cpu->path) : must_strdup("/");
 }
 
 bool cpu_cgroup_read(struct cpu_cgroup *cgroup, struct counter_event *out)
 {
-	(void)cgroup, (void)out;
-	return false;
+	if (!follow(cgroup))
+		return false;
+	*out = (struct counter_event){ .source = SOURCE_CGROUP };
+
+	const struct place *cpu = &cgroup->cpu;
+	size_t path_sz = find_tightest(cgroup, out);
+	char *stat = read_below(cpu->mount_fd, cpu->path, path_sz, "cpu.stat");
+
+	if (!stat)
+		return false;
+	out->throttled_periods = file_number(stat, "nr_throttled");
+	if (cgroup->unified) {
+		out->has_cpu = file_field(stat, "usage_usec");
+		out->cpu_ns = file_number(stat, "usage_usec") * NS_PER_US;
+		out->throttled_ns = file_number(stat, "throttled_usec") * NS_PER_US;
+	} else {
+		out->throttled_ns = file_number(stat, "throttled_time");
+		read_v1_usage(cgroup, strlen(cpu->path) - path_sz, out);
+	}
+	free(stat);
+	name_group(cgroup, path_sz);
+	out->name = cgroup->name;
+	return true;
 }
