@@ -1,7 +1,8 @@
 /*
  * What every engine produces, and all that analysis reads. Times are on the common clock. The
- * events of one thread come in time order. Frames live as long as their catalog; every other
- * pointer is borrowed for the call, and every string is valid UTF-8.
+ * events of one thread come in time order, but for the inspector's (EVENT_LAG and those after it),
+ * which may be seconds early or late. Frames live as long as their catalog; every other pointer is
+ * borrowed for the call, and every string is valid UTF-8.
  */
 #pragma once
 
@@ -60,6 +61,8 @@ struct activity {
 	 * JOB_NONE between callbacks, and JOB_UNKNOWN where the engine cannot tell.
 	 */
 	uint32_t job, drain;
+	/* Set where what looks like JavaScript computing may be something else: what was seen. */
+	const char *doubt;
 };
 
 #define JOB_UNKNOWN 0
@@ -199,6 +202,12 @@ struct counter_event {
 	enum thread_role role; /* of a thread */
 };
 
+/* The inspector's probe has started in this loop: from now on, no lag event means no lag. */
+struct probe_event {
+	uint64_t interval_ns;
+	uint64_t io_threshold_ns; /* 0: asynchronous I/O is not watched */
+};
+
 /* The inspector's probe ran late. The event's time is when it did run. */
 struct lag_event {
 	uint64_t lag_ns;
@@ -213,8 +222,7 @@ enum slow_io_kind {
 	SLOW_IO_TCP,
 };
 
-/* An asynchronous operation that ended at the event's time. Texts are NULL where they do not apply.
- */
+/* An asynchronous operation that ended at the event's time. A text that does not apply is NULL. */
 struct slow_io_event {
 	enum slow_io_kind kind;
 	uint64_t duration_ns;
@@ -227,6 +235,11 @@ struct slow_io_event {
 struct own_pause_event {
 	uint64_t duration_ns;
 	const char *reason; /* such as "heap snapshot" */
+};
+
+/* What process.memoryUsage() says. A report shows the first reading and the last. */
+struct memory_event {
+	uint64_t rss_bytes, heap_total_bytes, heap_used_bytes, external_bytes, array_buffers_bytes;
 };
 
 enum event_kind {
@@ -250,6 +263,8 @@ enum event_kind {
 	EVENT_LAG,
 	EVENT_SLOW_IO,
 	EVENT_OWN_PAUSE,
+	EVENT_PROBE,
+	EVENT_MEMORY,
 };
 
 struct event {
@@ -274,6 +289,8 @@ struct event {
 		struct lag_event lag;
 		struct slow_io_event slow_io;
 		struct own_pause_event own_pause;
+		struct probe_event probe;
+		struct memory_event memory;
 		uint64_t lost_cnt;
 		const char *warning;
 	};

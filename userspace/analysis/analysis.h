@@ -3,10 +3,13 @@
 
 #include "userspace/analysis/report.h"
 
-/* Hears of each stall as it ends, and of a stuck one before that. Either function may be NULL. */
+/* Hears of each stall as it ends, and of a stuck one before that. Any function may be NULL. */
 struct stall_listener {
 	void (*on_stall)(void *context, const struct stall *stall);
 	void (*on_wake_delay)(void *context, const struct wake_delay *delay);
+	/* Once it is known what explains the lag, or that nothing does. */
+	void (*on_lag)(void *context, const struct lag *lag);
+	void (*on_slow_io)(void *context, const struct slow_io *operation);
 	void *context;
 };
 
@@ -16,5 +19,10 @@ struct analysis *analysis_new(struct stall_listener listener);
 void analysis_accept(struct analysis *analysis, const struct event *event);
 /* So far, with those still going on. */
 uint64_t analysis_stall_cnt(const struct analysis *analysis);
+/*
+ * The report of all since the last cut, up to the latest event; the next one starts there. A stall
+ * that goes on is in both. The caller frees it.
+ */
+struct report *analysis_cut(struct analysis *analysis);
 /* Frees the analysis. The caller frees the report, before the catalog of its frames. */
 struct report *analysis_finish(struct analysis *analysis);

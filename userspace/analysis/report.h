@@ -46,6 +46,69 @@ struct stall {
 	uint64_t sample_cnt, lost_events;
 	uint64_t breakdown_ns[PART_CNT];
 	struct verdict verdict;
+	uint64_t lag_ns; /* how late it made the inspector's probe; 0: it did not, or there is none
+			  */
+};
+
+/* loopscope itself held the loop. That is never a stall, nor a finding. */
+struct own_pause {
+	struct loop_id loop;
+	uint64_t start_ns, duration_ns;
+	char reason[64];
+};
+
+enum lag_reason {
+	LAG_UNEXPLAINED,
+	LAG_STALL,
+	LAG_WAKE_DELAY,
+	LAG_OWN_PAUSE,
+	LAG_REASON_CNT,
+};
+
+/* The inspector's probe ran late. */
+struct lag {
+	struct loop_id loop;
+	uint64_t end_ns, duration_ns; /* it ran at end_ns, that long after it was due */
+	uint64_t clock_error_ns;
+	enum lag_reason reason;
+	/* What held the loop, unless the lag is unexplained. */
+	uint64_t stall_id, held_start_ns, held_ns;
+	char own_pause[64];
+	struct verdict verdict;
+};
+
+struct lag_total {
+	uint64_t cnt, total_ns, worst_ns;
+};
+
+/* An asynchronous operation. Texts are NULL where they do not apply. */
+struct slow_io {
+	struct loop_id loop;
+	enum slow_io_kind kind;
+	uint64_t end_ns, duration_ns;
+	char *target, *method, *error;
+	uint32_t status; /* of HTTP; 0 for none */
+	struct stack caller;
+};
+
+/* The slow operations that share a kind, a method and a target. */
+struct slow_io_group {
+	uint64_t cnt, error_cnt, total_ns;
+	struct slow_io worst;
+};
+
+/* What the inspector told; all zeroes where none was used. */
+struct inspection {
+	bool probed; /* lag was measured */
+	uint64_t interval_ns, io_threshold_ns; /* of the probe; 0: unknown, or not watched */
+	ARRAY_OF(struct lag) lags; /* the worst, in time order */
+	struct lag_total lag_totals[LAG_REASON_CNT];
+	ARRAY_OF(struct own_pause) own_pauses; /* the first */
+	uint64_t slow_io_cnt;
+	ARRAY_OF(struct slow_io) slow_ios; /* the worst, in time order */
+	ARRAY_OF(struct slow_io_group) slow_io_groups; /* by total time, largest first */
+	uint64_t memory_reading_cnt;
+	struct memory_event memory_before, memory_after;
 };
 
 struct wake_delay {
@@ -143,9 +206,11 @@ struct report {
 	ARRAY_OF(struct advisory) advisories; /* largest first */
 	ARRAY_OF(struct hot_function) hot_functions; /* hottest first */
 	ARRAY_OF(struct cpu_usage) cpu;
+	struct inspection inspection;
 	ARRAY_OF(char *) warnings;
 	struct {
 		uint64_t stalls, wake_delays, findings, gc_pauses, loops, warnings;
+		uint64_t lags, own_pauses, slow_ios, slow_io_groups;
 	} omitted;
 	struct {
 		uint64_t samples, lost_events, js_frames, unnamed_js_frames, cut_stacks;

@@ -141,8 +141,9 @@ static int diagnose(struct session *session)
 	sigprocmask(SIG_BLOCK, &stops, NULL);
 	options->warner = (struct warner){ print_warning, session };
 	if (session->options.watch)
-		options->listener =
-			(struct stall_listener){ print_stall, print_wake_delay, session };
+		options->listener = (struct stall_listener){ .on_stall = print_stall,
+							     .on_wake_delay = print_wake_delay,
+							     .context = session };
 	if (outputs_open(session->options.outputs, &options->tap, &d) ||
 	    live_start(options, &live, &d))
 		return print_failure(&d);

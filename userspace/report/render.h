@@ -23,6 +23,13 @@ void text_stall(FILE *out, const struct text_style *style, const struct wall_anc
 		const struct stall *stall, bool name_loop);
 void text_wake_delay(FILE *out, const struct text_style *style, const struct wall_anchor *anchor,
 		     const struct wake_delay *delay, bool name_loop);
+void text_lag(FILE *out, const struct text_style *style, const struct wall_anchor *anchor,
+	      const struct lag *lag);
+void text_slow_io(FILE *out, const struct text_style *style, const struct wall_anchor *anchor,
+		  const struct slow_io *operation);
+void json_lag_line(FILE *out, const struct wall_anchor *anchor, const struct lag *lag);
+void json_slow_io_line(FILE *out, const struct wall_anchor *anchor,
+		       const struct slow_io *operation);
 void json_stall_line(FILE *out, const struct wall_anchor *anchor, const struct stall *stall);
 void json_wake_delay_line(FILE *out, const struct wall_anchor *anchor,
 			  const struct wake_delay *delay);
