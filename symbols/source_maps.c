@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <malloc.h>
-#include <utlist.h>
+#include <stdio.h>
 
 #include "core/hash.h"
 #include "core/text.h"
@@ -21,7 +21,7 @@ struct cached_map {
 	struct script_map *map;
 	bool has_failed;
 	size_t kept_sz;
-	struct cached_map *prev, *next; /* among the loaded ones */
+	uint64_t last_use; /* the use_cnt of that moment */
 	UT_hash_handle hh;
 };
 
@@ -38,7 +38,7 @@ struct source_maps {
 	const struct warner *warner;
 	struct script *scripts;
 	struct cached_map *maps;
-	struct cached_map *loaded; /* the least recently used comes first */
+	uint64_t use_cnt;
 	size_t kept_sz;
 	char *warned_labels[WARNINGS_MAX];
 	size_t warning_cnt;
@@ -64,7 +64,6 @@ static void forget_all(struct source_maps *maps)
 {
 	hash_free_all(maps->scripts, free);
 	hash_free_all(maps->maps, free_cached_map);
-	maps->loaded = NULL;
 	maps->kept_sz = 0;
 }
 
@@ -140,8 +139,6 @@ static void recount(struct source_maps *maps, struct cached_map *cached)
 
 static void unload(struct source_maps *maps, struct cached_map *cached)
 {
-	if (script_map_is_loaded(cached->map))
-		DL_DELETE(maps->loaded, cached);
 	script_map_unload(cached->map);
 	recount(maps, cached);
 }
@@ -149,23 +146,42 @@ static void unload(struct source_maps *maps, struct cached_map *cached)
 static void give_up(struct source_maps *maps, struct cached_map *cached, const char *script_url,
 		    int err)
 {
+	char package[PACKAGE_NAME_SZ];
+
 	/* Thousands of packages name maps that they do not ship. */
-	if (!url_is_in_package(script_url) || (err != -ENOENT && err != -EREMOTE))
+	if (!text_package_of(script_url, package) || (err != -ENOENT && err != -EREMOTE))
 		warn_once(maps, script_map_label(cached->map), err);
 	unload(maps, cached);
 	cached->has_failed = true;
 }
 
+/* Among the loaded maps. */
+static struct cached_map *least_recently_used(const struct source_maps *maps)
+{
+	struct cached_map *oldest = NULL;
+
+	for (struct cached_map *cached = maps->maps; cached; cached = cached->hh.next)
+		if (script_map_is_loaded(cached->map) &&
+		    (!oldest || cached->last_use < oldest->last_use))
+			oldest = cached;
+	return oldest;
+}
+
 /* Texts go first, being quick to read again. What the last result points to stays. */
 static void shrink(struct source_maps *maps, struct cached_map *in_use)
 {
-	for (struct cached_map *cached = maps->loaded; cached && maps->kept_sz > KEPT_MAX_SZ;
-	     cached = cached->next) {
+	for (struct cached_map *cached = maps->maps; cached && maps->kept_sz > KEPT_MAX_SZ;
+	     cached = cached->hh.next) {
 		script_map_drop_listings(cached->map, cached == in_use);
 		recount(maps, cached);
 	}
-	while (maps->kept_sz > KEPT_MAX_SZ && maps->loaded && maps->loaded != in_use)
-		unload(maps, maps->loaded);
+	while (maps->kept_sz > KEPT_MAX_SZ) {
+		struct cached_map *oldest = least_recently_used(maps);
+
+		if (!oldest || oldest == in_use)
+			break;
+		unload(maps, oldest);
+	}
 }
 
 static bool has_id(const struct script_source *source, const struct js_site *site)
@@ -197,8 +213,6 @@ static void load(struct source_maps *maps, struct cached_map *cached, const char
 
 	if (err)
 		give_up(maps, cached, script_url, err);
-	else
-		DL_APPEND(maps->loaded, cached);
 	/* The many small blocks of a large JSON tree would otherwise stay resident. */
 	if (script_map_parsed_sz(cached->map) - parsed_sz > MIB)
 		malloc_trim(0);
@@ -226,10 +240,15 @@ static struct script *find_script(struct source_maps *maps, const struct script_
 				  const struct js_site *site, bool *is_new)
 {
 	const void *context = has_id(source, site) ? source->context : maps;
-	const uint64_t id[] = { (uintptr_t)context, (uint64_t)site->script_id };
-	const void *key = has_id(source, site) ? (const void *)id : site->url;
-	size_t key_sz = has_id(source, site) ? sizeof(id) : strlen(site->url);
+	char key[PATH_MAX + sizeof("url ")];
 	struct script *script;
+
+	if (has_id(source, site))
+		snprintf(key, sizeof(key), "id %p %d", context, site->script_id);
+	else
+		snprintf(key, sizeof(key), "url %s", site->url);
+
+	size_t key_sz = strlen(key);
 
 	HASH_FIND(hh, maps->scripts, key, key_sz, script);
 	*is_new = !script;
@@ -284,8 +303,7 @@ bool source_maps_translate(struct source_maps *maps, const struct script_source 
 		give_up(maps, cached, generated->url, result);
 		return false;
 	}
-	DL_DELETE(maps->loaded, cached);
-	DL_APPEND(maps->loaded, cached);
+	cached->last_use = ++maps->use_cnt;
 	recount(maps, cached);
 	shrink(maps, cached);
 	return result;

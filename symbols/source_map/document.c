@@ -20,9 +20,17 @@ struct map_document {
 	size_t kept_sz;
 };
 
+/* An indexed map whose sections are being read. */
+struct open_index {
+	const cJSON *next_section;
+	struct map_point start;
+};
+
 struct parser {
 	const struct map_input *input;
 	struct map_document *document;
+	struct open_index indexes[SECTION_DEPTH_MAX]; /* the outermost comes first */
+	size_t depth;
 	bool too_large;
 };
 
@@ -138,7 +146,8 @@ static bool enter_section(const struct map_document *document, const cJSON *sect
 	       (!cnt || map_point_compare(document->sections.items[cnt - 1].start, *start) <= 0);
 }
 
-static bool add_map(struct parser *parser, const cJSON *map, struct map_point start, int depth)
+/* A plain map is added at once; the sections of an indexed one are left for add_maps(). */
+static bool open_map(struct parser *parser, const cJSON *map, struct map_point start)
 {
 	const cJSON *version = field(map, "version"), *sections = field(map, "sections");
 
@@ -146,13 +155,28 @@ static bool add_map(struct parser *parser, const cJSON *map, struct map_point st
 		return false;
 	if (!sections)
 		return add_plain_map(parser, map, start);
-	if (!cJSON_IsArray(sections) || depth == SECTION_DEPTH_MAX)
+	if (!cJSON_IsArray(sections) || parser->depth == SECTION_DEPTH_MAX)
 		return false;
-	for (const cJSON *section = sections->child; section; section = section->next) {
-		struct map_point section_start = start;
+	parser->indexes[parser->depth++] = (struct open_index){ sections->child, start };
+	return true;
+}
 
-		if (!enter_section(parser->document, section, &section_start) ||
-		    !add_map(parser, field(section, "map"), section_start, depth + 1))
+static bool add_maps(struct parser *parser, const cJSON *outermost)
+{
+	if (!open_map(parser, outermost, (struct map_point){ 0, 0 }))
+		return false;
+	while (parser->depth) {
+		struct open_index *index = &parser->indexes[parser->depth - 1];
+		const cJSON *section = index->next_section;
+		struct map_point start = index->start;
+
+		if (!section) {
+			parser->depth--;
+			continue;
+		}
+		index->next_section = section->next;
+		if (!enter_section(parser->document, section, &start) ||
+		    !open_map(parser, field(section, "map"), start))
 			return false;
 	}
 	return true;
@@ -167,7 +191,7 @@ int map_document_parse(const struct map_input *input, struct map_document **out)
 	if (err)
 		return err;
 	parser.document = must_calloc(1, sizeof(*parser.document));
-	if (add_map(&parser, map, (struct map_point){ 0, 0 }, 0)) {
+	if (add_maps(&parser, map)) {
 		*out = parser.document;
 	} else {
 		map_document_free(parser.document);

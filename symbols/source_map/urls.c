@@ -29,11 +29,6 @@ bool url_is_data(const char *url)
 	return has_prefix(url, "data:");
 }
 
-bool url_is_in_package(const char *path)
-{
-	return path && strstr(path, PACKAGES);
-}
-
 /* Decodes up to the first of `stops`. What is no escape stays, as does %00. */
 static char *percent_decode(const char *text, const char *stops)
 {
@@ -229,7 +224,10 @@ static char *find_in_webpack_context(const struct process *process, const char *
 /* Takes `url`. A package's map may name the folder it was built in; its code is still its own. */
 static char *keep_in_package(const char *script_path, char *url)
 {
-	if (!url_is_in_package(script_path) || (*url == '/' && url_is_in_package(url)))
+	char package[PACKAGE_NAME_SZ];
+
+	if (!script_path || !text_package_of(script_path, package) ||
+	    (*url == '/' && text_package_of(url, package)))
 		return url;
 
 	char *inside = join("", 0, url);

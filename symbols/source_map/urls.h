@@ -17,5 +17,3 @@ char *url_source(const struct process *process, const char *script_path, const c
 		 const char *source);
 
 bool url_is_data(const char *url);
-/* Accepts NULL. */
-bool url_is_in_package(const char *path);
