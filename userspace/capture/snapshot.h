@@ -16,3 +16,6 @@ struct snapshot_cost {
  */
 int snapshot_thread(const struct process *process, pid_t tid, const struct capture_subject *subject,
 		    struct capture *out, struct snapshot_cost *cost, struct diag *d);
+
+/* Fails with -EBUSY, naming the tracer, if a debugger holds the thread. */
+int snapshot_refuse_traced(const struct process *process, pid_t tid, struct diag *d);
