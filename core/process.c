@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/pidfd.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -20,7 +21,6 @@ struct process {
 };
 
 #define PF_EXITING 0x4
-#define PF_KTHREAD 0x200000
 
 /* Field numbers of proc(5). */
 enum stat_field {
@@ -54,7 +54,6 @@ bool task_stat_read(int dir_fd, const char *path, struct task_stat *out)
 	*out = (struct task_stat){
 		.state = close[2],
 		.exiting = fields[STAT_FLAGS] & PF_EXITING,
-		.kernel_thread = fields[STAT_FLAGS] & PF_KTHREAD,
 		.parent = (pid_t)fields[STAT_PARENT],
 		.minor_faults = fields[STAT_MINOR_FAULTS],
 		.major_faults = fields[STAT_MAJOR_FAULTS],
@@ -178,6 +177,16 @@ int process_exit_fd(const struct process *process)
 int process_proc_fd(const struct process *process)
 {
 	return process->proc_fd;
+}
+
+bool process_has_own(const struct process *process, const char *link)
+{
+	struct stat theirs, ours;
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/self/%s", link);
+	return fstatat(process->proc_fd, link, &theirs, 0) || stat(path, &ours) ||
+	       theirs.st_dev != ours.st_dev || theirs.st_ino != ours.st_ino;
 }
 
 /* Unlike /proc/PID/mem, this respects protections and never touches a device's mapping. */

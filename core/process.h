@@ -27,6 +27,9 @@ int process_exit_fd(const struct process *process);
 /* Its /proc/PID directory, for file_read_at() and openat(). Borrowed. */
 int process_proc_fd(const struct process *process);
 
+/* Whether a link in that directory, such as "ns/pid" or "root", leads elsewhere than ours does. */
+bool process_has_own(const struct process *process, const char *link);
+
 /* All `sz` bytes, or false with errno set. */
 bool process_read(const struct process *process, uint64_t address, void *out, size_t sz);
 /* As many of the first `sz` bytes as are mapped. */
@@ -38,7 +41,7 @@ uint64_t process_read_word(const struct process *process, uint64_t address);
 struct task_stat {
 	char name[64];
 	char state;
-	bool exiting, kernel_thread;
+	bool exiting;
 	pid_t parent;
 	uint64_t minor_faults, major_faults;
 	uint64_t user_ns, system_ns;

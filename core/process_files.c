@@ -208,14 +208,6 @@ static void *open_as_target(void *argument)
 	return NULL;
 }
 
-static bool shares_user_namespace(const struct process *process)
-{
-	struct stat theirs, ours;
-
-	return !fstatat(process_proc_fd(process), "ns/user", &theirs, 0) &&
-	       !stat("/proc/self/ns/user", &ours) && theirs.st_ino == ours.st_ino;
-}
-
 int process_open_file(const struct process *process, const char *path)
 {
 	int root_fd = openat(process_proc_fd(process), "root", O_PATH | O_CLOEXEC);
@@ -224,7 +216,7 @@ int process_open_file(const struct process *process, const char *path)
 		return -errno;
 
 	char *status = file_read_at(process_proc_fd(process), "status", MIB, NULL);
-	struct open_request request = { status, shares_user_namespace(process), root_fd, path,
+	struct open_request request = { status, !process_has_own(process, "ns/user"), root_fd, path,
 					-ESRCH };
 	pthread_t opener;
 

@@ -1,5 +1,6 @@
 #include "symbols/modules.h"
 
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -105,19 +106,16 @@ static void cache_release(struct elf_cache *cache, struct elf_file *elf)
 	}
 }
 
-static int copy_vdso(const struct process *process, const struct mapping *mapping)
+/* The kernel gives every 64-bit process the same image, so ours will do. */
+static int copy_vdso(const struct mapping *mapping)
 {
 	size_t sz = MIN(mapping->end - mapping->start, VDSO_MAX_SZ);
-	void *image = must_calloc(sz, 1);
 	int fd = memfd_create("vdso", MFD_CLOEXEC);
 
-	if (!process_read(process, mapping->start, image, sz) ||
-	    write(fd, image, sz) != (ssize_t)sz) {
-		file_close(fd);
-		fd = -1;
-	}
-	free(image);
-	return fd;
+	if (write(fd, (const void *)getauxval(AT_SYSINFO_EHDR), sz) == (ssize_t)sz)
+		return fd;
+	file_close(fd);
+	return -1;
 }
 
 static bool has_image(const struct mapping *mapping)
@@ -140,7 +138,7 @@ static void add_module(struct modules *modules, const struct mapping *mapping)
 {
 	struct loaded_module *loaded = must_calloc(1, sizeof(*loaded));
 	int fd = mapping->inode ? process_open_mapped(modules->process, mapping)
-				: copy_vdso(modules->process, mapping);
+				: copy_vdso(mapping);
 
 	loaded->module.path = must_strdup(mapping->path);
 	loaded->module.elf = cache_acquire(modules->cache, fd);

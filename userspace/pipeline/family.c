@@ -1,8 +1,6 @@
 #include "userspace/pipeline/family.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 
 #include "core/clock.h"
 #include "userspace/target/tree.h"
@@ -63,12 +61,6 @@ static bool was_judged(const struct family *family, const struct relative *relat
 	return false;
 }
 
-/* A child between fork and exec is a copy of its parent, whose loop it never runs. */
-static bool is_mere_fork(const struct task_stat *stat)
-{
-	return stat->thread_cnt == 1;
-}
-
 /* Returns whether the process needs no further look. */
 static bool judge(struct family *family, pid_t pid)
 {
@@ -101,10 +93,8 @@ void family_adopt(struct family *family)
 		start_ns + MAX(SCAN_INTERVAL_MIN_NS, (clock_cpu_ns() - cpu_ns) * SCAN_COST_FACTOR);
 	array_for_each(pid, &pids) {
 		struct task_stat stat;
-		char path[32];
 
-		snprintf(path, sizeof(path), "/proc/%d/stat", *pid);
-		if (!task_stat_read(AT_FDCWD, path, &stat) || is_mere_fork(&stat))
+		if (!tree_read_stat(*pid, &stat) || !node_process_possible(&stat))
 			continue;
 
 		struct relative relative = { *pid, stat.start_ticks, stat.stack_start };

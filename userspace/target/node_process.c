@@ -86,6 +86,11 @@ static int inspect(struct node_process *node, struct elf_cache *cache, struct di
 		return diag_fail(
 			d, -EACCES,
 			"no permission to look into process %d; run loopscope as root (sudo)", pid);
+	if (!task_stat_read(proc_fd, "stat", &stat) || stat.exiting)
+		return diag_fail(d, -ESRCH,
+				 "process %d is exiting; `loopscope ps` lists the running Node.js "
+				 "processes",
+				 pid);
 	if (!err) {
 		node->node = modules_defining(node->modules, NODE_START_SYMBOL);
 		node->libuv = modules_defining(node->modules, "uv_run");
@@ -100,7 +105,6 @@ static int inspect(struct node_process *node, struct elf_cache *cache, struct di
 
 	node->clock_offset_ns = clock_namespace_offset_ns(offsets);
 	free(offsets);
-	task_stat_read(proc_fd, "stat", &stat);
 	node->stack_start = stat.stack_start;
 	find_version(node);
 	return 0;

@@ -17,6 +17,15 @@ struct node_process {
 };
 
 /*
+ * A cheap first test: Node always has helper threads. It also rules out a child between fork and
+ * exec, which is a copy of its parent but never runs the loop.
+ */
+static inline bool node_process_possible(const struct task_stat *stat)
+{
+	return stat->thread_cnt > 1 && !stat->exiting;
+}
+
+/*
  * Only reads /proc. Fails with -ENOEXEC for a process that is not Node, and -EACCES without the
  * right to look. `cache` must outlive the result.
  */

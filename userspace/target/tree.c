@@ -30,6 +30,14 @@ void tree_all(pid_list *out)
 	closedir(proc);
 }
 
+bool tree_read_stat(pid_t pid, struct task_stat *out)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+	return task_stat_read(AT_FDCWD, path, out);
+}
+
 static int by_parent_then_age(const void *left, const void *right)
 {
 	const struct kin *a = left, *b = right;
@@ -48,10 +56,8 @@ static kin_list read_all(void)
 	tree_all(&pids);
 	array_for_each(pid, &pids) {
 		struct task_stat stat;
-		char path[32];
 
-		snprintf(path, sizeof(path), "/proc/%d/stat", *pid);
-		if (task_stat_read(AT_FDCWD, path, &stat))
+		if (tree_read_stat(*pid, &stat))
 			*array_push(&all) = (struct kin){ *pid, stat.parent, stat.start_ticks };
 	}
 	array_free(&pids);

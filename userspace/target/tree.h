@@ -5,6 +5,8 @@
 
 /* Appends every process that /proc shows. */
 void tree_all(pid_list *out);
+/* False if there is no such process. */
+bool tree_read_stat(pid_t pid, struct task_stat *out);
 /*
  * Appends the children that one thread has started, oldest first. A kernel built without
  * CONFIG_PROC_CHILDREN gives those of the whole process.

@@ -1,0 +1,157 @@
+#include "userspace/target/census.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "core/clock.h"
+#include "userspace/target/container.h"
+#include "userspace/target/node_process.h"
+#include "userspace/target/tree.h"
+
+/* /proc counts CPU time in steps of 10 ms, which are 2% of this. */
+#define INTERVAL_NS (500 * NS_PER_MS)
+
+struct executable {
+	dev_t device;
+	ino_t inode;
+};
+
+struct found {
+	struct node_process *node;
+	uint64_t cpu_ns, read_ns;
+};
+
+struct census {
+	struct elf_cache *cache;
+	ARRAY_OF(struct found) found;
+	ARRAY_OF(struct executable) other_programs;
+	size_t denied_cnt;
+};
+
+static bool is_other_program(const struct census *census, const struct stat *executable)
+{
+	array_for_each(other, &census->other_programs)
+		if (other->device == executable->st_dev && other->inode == executable->st_ino)
+			return true;
+	return false;
+}
+
+/* Reading a process's mappings is the dear part, so it is done once for each other program. */
+static void consider(struct census *census, pid_t pid)
+{
+	struct found found = { .read_ns = clock_now_ns() };
+	struct stat executable;
+	struct task_stat task;
+	struct diag why;
+	char path[32];
+
+	if (!tree_read_stat(pid, &task) || !node_process_possible(&task))
+		return;
+	snprintf(path, sizeof(path), "/proc/%d/exe", pid);
+	if (stat(path, &executable)) {
+		census->denied_cnt += errno == EACCES || errno == EPERM;
+		return;
+	}
+	if (is_other_program(census, &executable))
+		return;
+
+	int err = node_process_open(pid, census->cache, &found.node, &why);
+
+	found.cpu_ns = task.user_ns + task.system_ns;
+	census->denied_cnt += err == -EACCES;
+	if (!err)
+		*array_push(&census->found) = found;
+	else if (err == -ENOEXEC)
+		*array_push(&census->other_programs) =
+			(struct executable){ executable.st_dev, executable.st_ino };
+}
+
+static void list(const struct found *found, struct process_listing *out)
+{
+	const struct node_process *node = found->node;
+	struct task_stat task;
+
+	if (!task_stat_read(process_proc_fd(node->process), "stat", &task) || task.exiting)
+		return;
+
+	struct listed_process *listed = array_push(&out->processes);
+	uint64_t used_ns = saturating_sub(task.user_ns + task.system_ns, found->cpu_ns);
+
+	*listed = (struct listed_process){
+		.pid = process_pid(node->process),
+		.parent = task.parent,
+		.own_pid = process_own_pid(node->process),
+		.version = node->version[0] ? must_strdup(node->version) : NULL,
+		.title = must_strdup(node->title),
+		.cpu_percent = 100.0 * (double)used_ns / (double)(clock_now_ns() - found->read_ns),
+		.rss_bytes = task.rss_bytes,
+	};
+	container_identify(node->process, &listed->container);
+}
+
+static int busiest_first(const void *left, const void *right)
+{
+	const struct listed_process *a = left, *b = right;
+	int order = COMPARE(b->cpu_percent, a->cpu_percent);
+
+	return order ? order : COMPARE(a->pid, b->pid);
+}
+
+static int candidates(pid_t root, pid_list *out, struct diag *d)
+{
+	struct process *process = NULL;
+
+	if (!root) {
+		tree_all(out);
+		return 0;
+	}
+
+	int err = process_open(root, &process, d);
+
+	if (err)
+		return err;
+	*array_push(out) = root;
+	tree_descendants(root, out);
+	process_free(process);
+	return 0;
+}
+
+int census_take(pid_t root, struct process_listing *out, struct diag *d)
+{
+	pid_list pids = { 0 };
+	int err = candidates(root, &pids, d);
+
+	if (err)
+		return err;
+
+	struct census census = { .cache = elf_cache_new() };
+
+	array_for_each(pid, &pids)
+		consider(&census, *pid);
+	if (census.found.cnt)
+		usleep(INTERVAL_NS / NS_PER_US);
+	*out = (struct process_listing){ .interval_ns = INTERVAL_NS,
+					 .denied_cnt = census.denied_cnt };
+	array_for_each(found, &census.found) {
+		list(found, out);
+		node_process_free(found->node);
+	}
+	array_sort(&out->processes, busiest_first);
+	array_free(&census.other_programs);
+	array_free(&census.found);
+	elf_cache_free(census.cache);
+	array_free(&pids);
+	return 0;
+}
+
+void census_release(struct process_listing *listing)
+{
+	array_for_each(listed, &listing->processes) {
+		free(listed->version);
+		free(listed->title);
+	}
+	array_free(&listing->processes);
+}

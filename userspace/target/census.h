@@ -1,0 +1,11 @@
+/* Lists the Node.js processes. It reads /proc, and no process's memory. */
+#pragma once
+
+#include "core/process_listing.h"
+
+/*
+ * Those at or under `root`, or with 0 all that /proc shows. Takes half a second if there are any,
+ * to measure their CPU. Fails only for a `root` that is no running process.
+ */
+int census_take(pid_t root, struct process_listing *out, struct diag *d);
+void census_release(struct process_listing *listing);

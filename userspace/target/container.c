@@ -1,0 +1,67 @@
+#include "userspace/target/container.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "core/file.h"
+#include "core/process_files.h"
+#include "core/text.h"
+
+#define ID_DIGITS (CONTAINER_ID_SZ - 1)
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+/* Docker, containerd, CRI-O and Podman differ in what they put around the id, but not in the id. */
+bool container_id_in(const char *cgroups, char out[CONTAINER_ID_SZ])
+{
+	bool found = false;
+
+	while (*cgroups) {
+		size_t sz = strspn(cgroups, "0123456789abcdef");
+
+		if (sz == ID_DIGITS) {
+			snprintf(out, CONTAINER_ID_SZ, "%.*s", ID_DIGITS, cgroups);
+			found = true;
+		}
+		cgroups += MAX(sz, 1);
+	}
+	return found;
+}
+
+/* A mount namespace alone is no sign: systemd gives one to many services. */
+static const char *isolating_namespace(const struct process *process)
+{
+	if (process_has_own(process, "ns/pid"))
+		return "ns/pid";
+	return process_has_own(process, "root") && process_has_own(process, "ns/mnt") ? "ns/mnt"
+										      : NULL;
+}
+
+/* Under Kubernetes this is the pod's name. */
+static void read_hostname(const struct process *process, struct container *out)
+{
+	int fd = process_open_file(process, "/etc/hostname");
+	char *text = fd < 0 ? NULL : file_read(fd, KIB, NULL), *name = text;
+
+	if (text) {
+		name += text_starts_with(name, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+		name[strcspn(name, "\r\n")] = '\0';
+		text_copy_valid(out->hostname, sizeof(out->hostname), name);
+	}
+	free(text);
+	file_close(fd);
+}
+
+void container_identify(const struct process *process, struct container *out)
+{
+	char *cgroups = file_read_at(process_proc_fd(process), "cgroup", MIB, NULL);
+	const char *link = isolating_namespace(process);
+
+	*out = (struct container){ 0 };
+	if (!(cgroups && container_id_in(cgroups, out->id)) && link &&
+	    readlinkat(process_proc_fd(process), link, out->id, sizeof(out->id) - 1) < 0)
+		out->id[0] = '\0';
+	if (out->id[0] && process_has_own(process, "ns/uts") && process_has_own(process, "root"))
+		read_hostname(process, out);
+	free(cgroups);
+}
