@@ -1,0 +1,34 @@
+/* The report on a recording, or on a part of it. Needs no rights but to read its folder. */
+#pragma once
+
+#include "core/diag.h"
+#include "userspace/analysis/report.h"
+
+/* All zeroes is the whole recording. */
+struct replay_options {
+	const char *from, *to; /* as the user wrote them: offsets or wall times; NULL: no limit */
+	pid_t tid; /* only this thread's loop */
+	uint64_t stall_id; /* only this stall */
+	/*
+	 * A long range is read from its shards' summaries. They give the same stalls and totals,
+	 * but what lies between stalls comes merged and has no place in time. This reads it all
+	 * instead.
+	 */
+	bool every_event;
+	struct event_sink tap; /* also hears every event, if it is set */
+	struct warner warner; /* hears each warning, if it is set; the report has them too */
+};
+
+struct replay;
+
+/* Reads the index only. Fails for a folder that is no recording, and for a newer format. */
+int replay_open(const char *path, struct replay **out, struct diag *d);
+/* After its reports, whose frames it owns. Accepts NULL. */
+void replay_free(struct replay *replay);
+
+/* Where it was recorded. */
+const char *replay_host(const struct replay *replay);
+
+/* May be called again, with other options. The caller frees the report. */
+int replay_run(struct replay *replay, const struct replay_options *options, struct report **out,
+	       struct diag *d);
