@@ -1,4 +1,4 @@
-// `make accuracy`: plays every incident on every Node major, one at a time, and scores the answers.
+// `make accuracy`: plays every incident in every mode on every Node major, and scores the answers.
 'use strict';
 
 const { parseArgs } = require('node:util');
@@ -7,10 +7,11 @@ const { describeMiss, judge } = require('../incidents/judge');
 const { runIncident, whyNot } = require('../incidents/run');
 const { incidents } = require('../incidents/table');
 const { resolveVersion, versions } = require('../support');
+const { loadMode, modeNames } = require('./modes');
 
-const PASS_PERCENT = 95;
 const SCORED = ['cause', 'function', 'line', 'timing', 'evidence', 'report'];
 const USAGE = `usage: node tests/accuracy/run.js [OPTIONS] [-- LOOPSCOPE_ARGUMENTS]
+  -m, --mode NAMES        of ${modeNames}, with commas (default: all)
   -i, --incident PATTERN  only incidents whose name or cause matches; may be repeated
   -n, --node VERSIONS     majors or full versions, with commas; or "early" (default: latest)
   -w, --wrapper COMMAND   run loopscope under this command, split at spaces
@@ -22,6 +23,7 @@ function parseOptions() {
   const { values, positionals } = parseArgs({
     allowPositionals: true,
     options: {
+      mode: { type: 'string', short: 'm', default: modeNames.join() },
       incident: { type: 'string', short: 'i', multiple: true, default: [''] },
       node: { type: 'string', short: 'n', default: 'latest' },
       wrapper: { type: 'string', short: 'w', default: '' },
@@ -37,15 +39,22 @@ function parseOptions() {
       [name, cause ?? []].flat().some((word) => pattern.test(word)),
     ),
     nodes: versions[values.node] ?? values.node.split(',').map(resolveVersion),
-    loopscope: { args: positionals, wrapper: values.wrapper.split(' ').filter(Boolean) },
+    modes: values.mode
+      .split(',')
+      .map(loadMode)
+      .map((mode) => ({
+        ...mode,
+        args: [...mode.args, ...positionals],
+        wrapper: [...mode.wrapper, ...values.wrapper.split(' ').filter(Boolean)],
+      })),
   };
 }
 
 /** A run that breaks down misses all that an empty report would. */
-function brokenRun(incident, error) {
+function brokenRun(incident, mode, error) {
   const report = { stalls: [], wakeDelays: [], advisories: [], blockingPatterns: [] };
   const spans = ['advisory', 'none'].includes(incident.finding) ? [] : [{}];
-  const checks = judge(incident, { report, measured: { spans } });
+  const checks = judge(incident, { report, measured: { spans } }, { ...mode, blindSpots: [] });
   return { checks: checks.filter(({ aspect }) => aspect !== 'false stall'), error };
 }
 
@@ -61,62 +70,82 @@ function printRun(title, { checks, error, report, measured }, verbose) {
   }
 }
 
-/** Of the runs that check an aspect, how many got all of it right. */
+/** Of the runs that check an aspect, how many got all of it right. Excused ones are set apart. */
 function score(runs, aspect) {
   const judged = runs
     .map(({ checks }) => checks.filter((check) => check.aspect === aspect))
     .filter((checks) => checks.length > 0);
-  return {
-    right: judged.filter((checks) => checks.every(({ ok }) => ok)).length,
-    of: judged.length,
-  };
+  const passed = judged.filter((checks) => checks.every(({ ok }) => ok));
+  const excused = passed.filter((checks) => checks.some((check) => check.excused)).length;
+  return { right: passed.length - excused, of: judged.length - excused, excused };
 }
 
 /** Prints the scores, and says whether they pass. */
-function printScores(runs) {
+function printScores(mode, runs) {
   const broken = runs.filter(({ error }) => error).length;
   const repeated = runs.filter(({ attempts }) => attempts > 1).length;
   console.log(
-    `\n${runs.length} runs; ${broken} failed; ${repeated} repeated because of other load`,
+    `\n${mode.name}: ${runs.length} runs; ${broken} failed; ${repeated} repeated because of other load`,
   );
   let passed = broken === 0;
   for (const aspect of SCORED) {
-    const { right, of } = score(runs, aspect);
-    if (of === 0) continue;
-    const percent = (100 * right) / of;
-    console.log(`${aspect.padEnd(9)} ${percent.toFixed(1).padStart(5)}%  ${right} of ${of}`);
-    passed &&= percent >= PASS_PERCENT;
+    const { right, of, excused } = score(runs, aspect);
+    if (of + excused === 0) continue;
+    const percent = of === 0 ? 100 : (100 * right) / of;
+    const mark = mode.passPercent[aspect];
+    const columns = [
+      aspect.padEnd(9),
+      `${of === 0 ? '-' : percent.toFixed(1)}%`.padStart(6),
+      `${right} of ${of}`.padEnd(10),
+      (mark ? `needs ${mark}%` : '').padEnd(9),
+      excused ? `${excused} more in blind spots` : '',
+    ];
+    console.log(columns.join('  ').trimEnd());
+    passed &&= percent >= (mark ?? 0);
   }
   const controls = score(runs, 'false stall');
   console.log(
     `false stalls in ${controls.of - controls.right} of ${controls.of} runs of the controls`,
   );
+  for (const { why } of mode.blindSpots) console.log(`blind spot: ${why}`);
   return passed && controls.right === controls.of;
 }
 
-async function main() {
-  const { chosen, nodes, loopscope, verbose, list, help } = parseOptions();
-  if (help) return console.log(USAGE);
-  if (list) return console.log(chosen.map(({ name }) => name).join('\n'));
-
+async function playAll(mode, { chosen, nodes, verbose }) {
   const runs = [];
   for (const incident of chosen) {
     for (const version of nodes) {
-      const title = `${incident.name} on Node ${version}`;
-      const reason = whyNot(incident, version);
+      const title = `${incident.name} on Node ${version} (${mode.name})`;
+      const reason = whyNot(incident, version, mode);
       if (reason) {
         console.log(`skip ${title}: ${reason}`);
         continue;
       }
-      const run = await runIncident(incident, version, loopscope).catch((error) =>
-        brokenRun(incident, error),
+      const run = await runIncident(incident, version, mode).catch((error) =>
+        brokenRun(incident, mode, error),
       );
       printRun(title, run, verbose);
       runs.push(run);
     }
   }
-  if (runs.length === 0) throw new Error('no incident to run; --list names them');
-  process.exitCode = printScores(runs) ? 0 : 1;
+  return runs;
+}
+
+async function main() {
+  const options = parseOptions();
+  if (options.help) return console.log(USAGE);
+  if (options.list) return console.log(options.chosen.map(({ name }) => name).join('\n'));
+
+  const results = [];
+  for (const mode of options.modes) {
+    if (mode.unavailable) console.log(`skip ${mode.name}: ${mode.unavailable}`);
+    else results.push({ mode, runs: await playAll(mode, options) });
+  }
+  if (results.every(({ runs }) => runs.length === 0)) {
+    throw new Error('no incident to run; --list names them');
+  }
+  const passes = results.map(({ mode, runs }) => printScores(mode, runs));
+  process.exitCode = passes.every(Boolean) ? 0 : 1;
 }
 
 main().catch((error) => {

@@ -1,5 +1,6 @@
 // Compares a report with an incident's right answer. Each check is { aspect, ok, expected, got },
 // and its aspect is one of: cause, function, line, timing, evidence, report, false stall.
+// A miss that lies in a blind spot of the mode is `ok`, and `excused`.
 'use strict';
 
 const assert = require('node:assert/strict');
@@ -8,7 +9,6 @@ const { assertNear, markedLines, overlapMs, overlapping } = require('../support'
 const { programPath } = require('./stages');
 
 const THRESHOLD_MS = 50;
-const TIMER_TOLERANCE_MS = 1;
 // Each of the breakdown's figures is rounded.
 const ROUNDING_MS = 0.6;
 
@@ -46,7 +46,7 @@ function checkCulprit({ program, culprit, mark }, found) {
   ];
 }
 
-function checkTiming({ toleranceMs = TIMER_TOLERANCE_MS }, found, { spans, open }) {
+function checkTiming(toleranceMs, found, { spans, open }) {
   const span = longest(spans);
   if (!span) return [];
   const expected = `within ${toleranceMs} ms`;
@@ -116,16 +116,31 @@ function checkReport(incident, found, outcome) {
   }
 }
 
-function judge(incident, outcome) {
+function isExcused(incident, found, aspect, { blindSpots }) {
+  if (aspect === 'cause' && (found?.cause ?? 'unknown') !== 'unknown') return false;
+  const names = [incident.name, incident.cause].flat();
+  return blindSpots.some(
+    ({ incidents = names, aspects }) =>
+      aspects.includes(aspect) && incidents.some((name) => names.includes(name)),
+  );
+}
+
+function judge(incident, outcome, mode) {
   const found = find(incident, outcome);
-  return [
+  const toleranceMs = Math.max(incident.toleranceMs ?? 0, mode.toleranceMs);
+  const checks = [
     ...checkCause(incident, found, outcome.report),
     ...checkCulprit(incident, found),
-    ...checkTiming(incident, found, outcome.measured),
+    ...checkTiming(toleranceMs, found, outcome.measured),
     ...checkEvidence(incident, found),
     ...checkFalseStalls(incident, found, outcome),
     ...checkReport(incident, found, outcome),
   ];
+  return checks.map((one) =>
+    !one.ok && isExcused(incident, found, one.aspect, mode)
+      ? { ...one, ok: true, excused: true }
+      : one,
+  );
 }
 
 const describeMiss = ({ aspect, expected, got }) => `${aspect}: expected ${expected}, got ${got}`;

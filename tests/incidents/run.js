@@ -10,6 +10,7 @@
 
 const fs = require('node:fs');
 
+const { loadMode, loopscopeWrapper, targetWrapper } = require('../accuracy/modes');
 const { majorOf, startLoopscope, startTarget, unlessGone } = require('../support');
 const { judge, longest } = require('./judge');
 const { programPath } = require('./stages');
@@ -25,9 +26,9 @@ const DISTURBED_MS = 40;
 const DISTURBED_BY_DESIGN = ['cpu-starved', 'cpu-throttled'];
 
 /** Why an incident cannot run on this version or machine; false if it can. */
-function whyNot(incident, version) {
+function whyNot(incident, version, mode) {
   if (majorOf(version) < incident.since) return `its API came with Node ${incident.since}`;
-  return incident.unavailable ?? false;
+  return incident.unavailable || mode?.unavailable || false;
 }
 
 /** The kernel's own account of how long the main thread has been runnable without a CPU. */
@@ -36,9 +37,11 @@ function runQueueMs(pid) {
   return schedstat?.split(' ')[1] / 1e6;
 }
 
-async function watch(scene, stage, { args = [], wrapper }) {
+async function watch(scene, stage, mode) {
   const { target, defer } = scene;
-  const loopscope = startLoopscope([target.pid, '--json', '-d', 60, ...args], { wrapper });
+  const loopscope = startLoopscope([...(await mode.aim(target)), '--json', '-d', 60, ...mode.args], {
+    wrapper: loopscopeWrapper(mode, target),
+  });
   defer(() => loopscope.kill());
   const queuedBeforeMs = runQueueMs(target.pid);
   await loopscope.watching();
@@ -48,22 +51,29 @@ async function watch(scene, stage, { args = [], wrapper }) {
   return { report, measured, queuedMs: runQueueMs(target.pid) - queuedBeforeMs || 0 };
 }
 
-async function play(incident, version, loopscopeOptions) {
-  const { program, flags, args, stage = {} } = incident;
+async function play(incident, version, mode) {
+  const { program, flags = [], args, stage = {} } = incident;
   const dir = fs.mkdtempSync(SCRATCH_PREFIX);
   const cleanups = [() => fs.rmSync(dir, { recursive: true })];
   const scene = {
     dir,
     script: programPath(`${program}.js`),
-    options: { version, flags, args, cwd: dir, wrapper: TARGET_WRAPPER },
+    options: {
+      version,
+      flags: [...flags, ...mode.targetFlags],
+      args,
+      cwd: dir,
+      wrapper: [...TARGET_WRAPPER, ...targetWrapper(mode)],
+    },
     defer: (cleanup) => cleanups.unshift(cleanup),
   };
   try {
+    if (mode.uid !== undefined) fs.chownSync(dir, mode.uid, mode.uid);
     await stage.beforeStart?.(scene);
     scene.target = await startTarget(scene.script, scene.options);
     scene.defer(() => scene.target.kill());
     await stage.beforeAttach?.(scene);
-    return await watch(scene, stage, loopscopeOptions);
+    return await watch(scene, stage, mode);
   } finally {
     for (const cleanup of cleanups) await cleanup();
   }
@@ -78,12 +88,12 @@ function wasDisturbed(incident, { measured, queuedMs }) {
 /**
  * Gives { checks, attempts, report, measured }; judge.js describes the checks. A run that misses is
  * repeated only if the kernel says that other load held the target up, which changes the answer.
- * `args` are added to loopscope's, and `wrapper` is a command to run it under.
+ * ../accuracy/modes.js describes the mode.
  */
-async function runIncident(incident, version, loopscopeOptions = {}) {
+async function runIncident(incident, version, mode = loadMode('ebpf')) {
   for (let attempts = 1; ; attempts++) {
-    const outcome = await play(incident, version, loopscopeOptions);
-    const checks = judge(incident, outcome);
+    const outcome = await play(incident, version, mode);
+    const checks = judge(incident, outcome, mode);
     if (checks.every(({ ok }) => ok) || attempts === ATTEMPTS || !wasDisturbed(incident, outcome)) {
       return { checks, attempts, ...outcome };
     }

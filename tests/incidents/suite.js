@@ -4,6 +4,7 @@
 const assert = require('node:assert/strict');
 const { test } = require('node:test');
 
+const { loadMode } = require('../accuracy/modes');
 const { majorOf, versions } = require('../support');
 const { describeMiss } = require('./judge');
 const { runIncident, whyNot } = require('./run');
@@ -15,13 +16,16 @@ function chooseVersions(incident, index, count) {
   return Array.from({ length: count }, (_, turn) => able[(index + 2 * turn) % able.length]);
 }
 
-function testIncidents(incidents, { majorsEach = 1 } = {}) {
+/** `mode` is the name of a file in ../accuracy/modes. */
+function testIncidents(incidents, { majorsEach = 1, mode: modeName = 'ebpf' } = {}) {
+  const mode = loadMode(modeName);
   incidents.forEach((incident, index) => {
     for (const version of chooseVersions(incident, index, majorsEach)) {
       // One preemption at the edge of a turn exceeds 1 ms; timing.test.js holds that bound.
       const lenient = { ...incident, toleranceMs: Math.max(incident.toleranceMs ?? 0, 25) };
-      test(`${incident.name} on Node ${version}`, { skip: whyNot(incident, version) }, async () => {
-        const { checks } = await runIncident(lenient, version);
+      const title = `${incident.name} on Node ${version} (${mode.name})`;
+      test(title, { skip: whyNot(incident, version, mode) }, async () => {
+        const { checks } = await runIncident(lenient, version, mode);
         assert.deepEqual(checks.filter(({ ok }) => !ok).map(describeMiss), []);
       });
     }
