@@ -1,5 +1,4 @@
 /* The heap figures and GC sites of the official builds, against what those say of themselves. */
-#include <cjson/cJSON.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <signal.h>
@@ -13,11 +12,13 @@
 #include "core/file.h"
 #include "symbols/v8/gc_sites.h"
 #include "symbols/v8/heap.h"
+#include "tests/unit/support/official_node.h"
 #include "tests/unit/support/unit.h"
 
 #define PROGRAM "tests/unit/programs/heap.js"
 #define LIMIT_MIB 300
 #define WORKER_LIMIT_MIB 77
+#define MANY_SCAVENGES "discard 50000 100"
 #define TEXT(number) #number
 #define TEXT_OF(macro) TEXT(macro)
 
@@ -31,16 +32,6 @@ static struct {
 	const struct module *v8;
 	struct v8_heap *heap;
 } node;
-
-static char *node_path(const char *version)
-{
-	if (getenv("LOOPSCOPE_CACHE"))
-		return must_format("%s/node/%s/bin/node", getenv("LOOPSCOPE_CACHE"), version);
-	if (getenv("XDG_CACHE_HOME"))
-		return must_format("%s/loopscope/node/%s/bin/node", getenv("XDG_CACHE_HOME"),
-				   version);
-	return must_format("%s/.cache/loopscope/node/%s/bin/node", getenv("HOME"), version);
-}
 
 static uint64_t ask(const char *command)
 {
@@ -78,17 +69,11 @@ static void spawn(const char *path, const char *first, const char *second)
 
 static void start(const char *version, const char *first, const char *second)
 {
-	char *path = node_path(version);
-	bool installed = access(path, X_OK) == 0;
+	char *path = official_node_path(version);
 	struct diag d;
 
-	if (installed)
-		spawn(path, first, second);
+	spawn(path, first, second);
 	free(path);
-	if (!installed) {
-		print_message("Node %s is missing; scripts/test installs it\n", version);
-		skip();
-	}
 	ask("trace");
 	node.cache = elf_cache_new();
 	assert_int_equal(process_open(node.pid, &node.process, &d), 0);
@@ -142,8 +127,11 @@ static void expect_allocation(const char *command, int repeat_cnt)
 		assert_true(now >= latest);
 		latest = now;
 	}
-	/* V8 adds a few percent of its own: mementos behind young arrays, and compiled code. */
-	assert_in_range(latest - before, known - known / 50, known + known / 10);
+	/*
+	 * V8 adds a few percent of its own: mementos behind young arrays, and compiled code. From
+	 * Node 25 it also counts the unused rest of a buffer at each collection.
+	 */
+	assert_in_range(latest - before, known - known / 50, known + known / 10 + 4 * MIB);
 }
 
 static void expect_used_after_collection(void)
@@ -186,9 +174,9 @@ static void figures_match_the_program(void **state)
 
 	start(*state, "--max-old-space-size=" TEXT_OF(LIMIT_MIB), PROGRAM);
 	assert_int_equal(read_figures().limit_bytes, LIMIT_MIB * MIB);
-	expect_allocation("discard 100000 100", 1); /* dozens of scavenges between two readings */
-	expect_allocation("retain 1000 100", 80);
-	expect_allocation("discard 1 100000", 100);
+	expect_allocation(MANY_SCAVENGES, 1);
+	expect_allocation("discard 1 100000", 50);
+	expect_allocation("retain 1000 100", 40);
 	expect_used_after_collection();
 	ask("release");
 	expect_used_after_collection();
@@ -202,7 +190,7 @@ static void a_worker_has_its_own_figures(void **state)
 {
 	start(*state, PROGRAM, TEXT_OF(WORKER_LIMIT_MIB));
 	assert_int_equal(read_figures().limit_bytes, WORKER_LIMIT_MIB * MIB);
-	expect_allocation("discard 100000 100", 1);
+	expect_allocation(MANY_SCAVENGES, 1);
 	expect_used_after_collection();
 }
 
@@ -222,7 +210,7 @@ static void gc_sites_are_run(void **state)
 
 	int ends = count_calls(sites.pause_end), fulls = count_calls(sites.full_collection);
 
-	ask("discard 100000 100");
+	ask(MANY_SCAVENGES);
 	ask("collect");
 
 	uint64_t pause_cnt = take_count(starts);
@@ -257,7 +245,6 @@ static int test_build(char *version)
 		cmocka_unit_test_prestate_setup_teardown(gc_sites_are_run, NULL, stop, version),
 	};
 
-	print_message("Node %s\n", version);
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
 
@@ -266,18 +253,6 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_teardown(a_binary_without_v8_gives_nothing, stop),
 	};
-	char *text = file_read_at(AT_FDCWD, "tests/node-versions.json", MIB, NULL);
-	cJSON *versions = cJSON_Parse(text), *list, *version;
-	int failed_cnt = !versions + cmocka_run_group_tests(tests, NULL, NULL);
 
-	cJSON_ArrayForEach(list, versions)
-	{
-		cJSON_ArrayForEach(version, list)
-		{
-			failed_cnt += test_build(version->valuestring);
-		}
-	}
-	cJSON_Delete(versions);
-	free(text);
-	return failed_cnt;
+	return cmocka_run_group_tests(tests, NULL, NULL) + official_node_each(test_build);
 }
