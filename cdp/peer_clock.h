@@ -1,7 +1,7 @@
 /* The inspected process's CLOCK_MONOTONIC, which process.hrtime() and V8's profiles both read. */
 #pragma once
 
-#include <stdint.h>
+#include "cdp/session.h"
 
 struct peer_clock {
 	int64_t offset_ns; /* its clock minus the common one */
@@ -12,3 +12,9 @@ static inline uint64_t peer_clock_to_common_ns(const struct peer_clock *clock, u
 {
 	return peer_ns - (uint64_t)clock->offset_ns;
 }
+
+/*
+ * For a process that may be on another host: asks for the time, and bounds the offset by when the
+ * questions left and the answers came.
+ */
+int peer_clock_measure(struct cdp_session *session, struct peer_clock *out, struct diag *d);

@@ -5,20 +5,30 @@
 #pragma once
 
 #include <cjson/cJSON.h>
-#include <stdint.h>
 
+#include "cdp/socket.h"
 #include "core/clock.h"
-#include "core/diag.h"
 
 /* For a call that does no real work. */
 #define CDP_TIMEOUT_NS (5 * NS_PER_S)
 
 struct cdp_session;
 
+/* With a main thread. Takes the socket, whose WebSocket handshake is over. */
+struct cdp_session *cdp_session_new(const struct cdp_socket *socket);
+/*
+ * With a worker, through the session with its main thread, which must outlive the result. `id` is
+ * the sessionId of NodeWorker.attachedToWorker.
+ */
+struct cdp_session *cdp_session_of_worker(struct cdp_session *main_thread, const char *id);
+void cdp_session_free(struct cdp_session *session); /* accepts NULL */
+/* The peer's address, for messages. */
+const char *cdp_session_label(const struct cdp_session *session);
+
 /*
  * Calls `method` and waits for the reply. Takes `params`, which may be NULL. The caller deletes
- * `*result`; pass NULL to drop it. Fails with -ETIMEDOUT, -ECANCELED (the user will not wait),
- * -EREMOTE (the inspector refused), or as cdp_pump() does.
+ * `*result`; pass NULL to drop it. Fails with -ETIMEDOUT, -EREMOTE (the inspector refused),
+ * or as cdp_pump() does.
  */
 int cdp_call(struct cdp_session *session, const char *method, cJSON *params, uint64_t timeout_ns,
 	     cJSON **result, struct diag *d);
@@ -53,3 +63,5 @@ void cdp_forget(struct cdp_session *session, const void *context);
 int cdp_pump(struct cdp_session *session, struct diag *d);
 /* Readable when there is something to pump. Borrowed. */
 int cdp_session_fd(const struct cdp_session *session);
+/* Pumps until a handler has set `*done`. Fails also with -ETIMEDOUT, which it does not word. */
+int cdp_await(struct cdp_session *session, const bool *done, uint64_t timeout_ns, struct diag *d);

@@ -1,0 +1,26 @@
+/* Questions that the inspected thread answers by running a line of JavaScript. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "cdp/session.h"
+#include "core/event.h"
+
+/* Parameters of Runtime.evaluate. The expression has a `require`, also in an ES module program. */
+cJSON *cdp_expression(const char *expression, bool by_value);
+/* The expression's value as JSON, which the caller deletes. Fails with -EREMOTE if it throws. */
+int cdp_evaluate(struct cdp_session *session, const char *expression, cJSON **value,
+		 struct diag *d);
+
+/* As the process sees itself. The texts are valid UTF-8. */
+struct cdp_identity {
+	pid_t pid;
+	char version[24];
+	char title[160];
+};
+
+/* Fails with -ENOEXEC for the inspector of something else, such as a browser. */
+int cdp_identify(struct cdp_session *session, struct cdp_identity *out, struct diag *d);
+/* The kernel's id of the thread, in the process's own namespace; 0 if it cannot be had. */
+pid_t cdp_thread_id(struct cdp_session *session);
+int cdp_memory_usage(struct cdp_session *session, struct memory_event *out, struct diag *d);
