@@ -118,8 +118,8 @@ static void ebpf_remove_process(struct engine *engine, struct watched_process *w
 	struct ebpf_engine *ebpf = ebpf_of(engine);
 	struct followed_process *process = watched->engine_state;
 
-	probes_detach_polls(&process->probes);
-	probes_detach_gc(&process->probes);
+	probes_detach_polls(&process->probes, ebpf->program);
+	probes_detach_gc(&process->probes, ebpf->program);
 	array_for_each(entry, &ebpf->processes)
 		if (*entry == process)
 			*entry = ebpf->processes.items[--ebpf->processes.cnt];
@@ -236,7 +236,7 @@ static void weigh_poll_probes(struct ebpf_engine *ebpf, struct followed_process 
 
 	if (!process->polls_unprobed && polls_per_s > POLLS_PER_S_TO_UNPROBE) {
 		set_unprobed(ebpf, process, true);
-		probes_detach_polls(&process->probes);
+		probes_detach_polls(&process->probes, ebpf->program);
 	} else if (process->polls_unprobed && polls_per_s < POLLS_PER_S_TO_PROBE &&
 		   !probes_attach_polls(&process->probes, ebpf->program, process->watched->node,
 					&stays_unprobed)) {

@@ -30,7 +30,7 @@
 #define BURST_AFTER_MIN_NS (2 * NS_PER_MS)
 
 struct ticker {
-	struct bpf_link *link; /* NULL: unused */
+	struct hook hook; /* none: unused */
 	int perf_fd;
 	uint64_t period_ns, ordinary_period_ns;
 	uint64_t idle_ns, futile_burst_ns; /* at the last round */
@@ -68,7 +68,7 @@ static int on_request(void *context, void *request, size_t sz)
 	struct pacer *pacer = context;
 	uint32_t index = *(const uint32_t *)request;
 
-	if (sz >= sizeof(index) && index < THREAD_SLOT_CNT && pacer->tickers[index].link)
+	if (sz >= sizeof(index) && index < THREAD_SLOT_CNT && pacer->tickers[index].hook.link)
 		apply_period(pacer, index);
 	return 0;
 }
@@ -114,7 +114,7 @@ static void *pace(void *context)
 		ring_buffer__consume(pacer->requests);
 		if (elapsed_ns >= ROUND_MS * NS_PER_MS) {
 			for (uint32_t index = 0; index < THREAD_SLOT_CNT; index++)
-				if (pacer->tickers[index].link)
+				if (pacer->tickers[index].hook.link)
 					adapt(pacer, index, elapsed_ns);
 			round_ns += elapsed_ns;
 		}
@@ -182,9 +182,8 @@ int pacer_add(struct pacer *pacer, uint32_t index, pid_t tid, struct diag *d)
 	slot->settings.burst_after_ns = earliest_burst_ns(pacer);
 	ticker.perf_fd =
 		(int)syscall(SYS_perf_event_open, &clock, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
-	if (ticker.perf_fd >= 0)
-		ticker.link = program_attach_tick(pacer->program, ticker.perf_fd);
-	if (!ticker.link) {
+	if (ticker.perf_fd < 0 ||
+	    !program_attach_tick(pacer->program, ticker.perf_fd, &ticker.hook)) {
 		int err = errno == EACCES ? EPERM : errno;
 
 		file_close(ticker.perf_fd);
@@ -202,10 +201,6 @@ int pacer_add(struct pacer *pacer, uint32_t index, pid_t tid, struct diag *d)
 void pacer_remove(struct pacer *pacer, uint32_t index)
 {
 	pthread_mutex_lock(&pacer->lock);
-
-	struct bpf_link *link = pacer->tickers[index].link;
-
-	pacer->tickers[index].link = NULL;
+	program_detach(pacer->program, &pacer->tickers[index].hook);
 	pthread_mutex_unlock(&pacer->lock);
-	bpf_link__destroy(link);
 }

@@ -1,16 +1,15 @@
 /* Never a return probe: on some kernels, under Docker's seccomp profile, it crashes the target. */
 #include "userspace/capture/ebpf/probes.h"
 
-#include <bpf/libbpf.h>
 #include <errno.h>
 #include <string.h>
 
 #include "symbols/v8/gc_sites.h"
 #include "userspace/capture/ebpf/probe_site.h"
 
-static struct bpf_link *attach(struct program *program, enum probe_handler handler,
-			       const struct node_process *node, const struct module *module,
-			       uint64_t function)
+static bool attach(struct program *program, enum probe_handler handler,
+		   const struct node_process *node, const struct module *module, uint64_t function,
+		   struct hook *out)
 {
 	uint8_t code[PROBE_SITE_SCAN_SZ];
 	uint64_t file_offset, mapped;
@@ -20,17 +19,9 @@ static struct bpf_link *attach(struct program *program, enum probe_handler handl
 	if (modules_at(node->modules, module->bias + function, &mapped) != module ||
 	    !elf_file_read(module->elf, function, code, sizeof(code)) ||
 	    !elf_file_offset_of(module->elf, function + probe_site_offset(code), &file_offset))
-		return NULL;
+		return false;
 	return program_attach_probe(program, handler, process_pid(node->process),
-				    elf_file_fd(module->elf), file_offset);
-}
-
-static void detach(struct bpf_link **links, size_t cnt)
-{
-	for (size_t i = 0; i < cnt; i++) {
-		bpf_link__destroy(links[i]);
-		links[i] = NULL;
-	}
+				    elf_file_fd(module->elf), file_offset, out);
 }
 
 int probes_attach_polls(struct probes *probes, struct program *program,
@@ -43,15 +34,13 @@ int probes_attach_polls(struct probes *probes, struct program *program,
 		struct elf_symbol function;
 
 		errno = ENOENT;
-		if (libc && elf_file_find(libc->elf, functions[i], &function))
-			probes->polls[i] =
-				attach(program, PROBE_POLL, node, libc, function.address);
-		if (probes->polls[i])
+		if (libc && elf_file_find(libc->elf, functions[i], &function) &&
+		    attach(program, PROBE_POLL, node, libc, function.address, &probes->polls[i]))
 			continue;
 
 		int err = errno == EACCES ? EPERM : errno;
 
-		probes_detach_polls(probes);
+		probes_detach_polls(probes, program);
 		return diag_fail(d, -err, "cannot probe %s in process %d: %s; %s", functions[i],
 				 process_pid(node->process), strerror(err),
 				 err == EPERM
@@ -62,9 +51,10 @@ int probes_attach_polls(struct probes *probes, struct program *program,
 	return 0;
 }
 
-void probes_detach_polls(struct probes *probes)
+void probes_detach_polls(struct probes *probes, struct program *program)
 {
-	detach(probes->polls, POLL_FUNCTION_CNT);
+	for (size_t i = 0; i < POLL_FUNCTION_CNT; i++)
+		program_detach(program, &probes->polls[i]);
 }
 
 bool probes_attach_gc(struct probes *probes, struct program *program,
@@ -75,16 +65,17 @@ bool probes_attach_gc(struct probes *probes, struct program *program,
 	if (!v8_gc_sites_find(node->node, &sites))
 		return false;
 	/* The start comes last, so that no pause is begun whose end or kind would be missed. */
-	probes->gc[0] = attach(program, PROBE_GC_END, node, node->node, sites.pause_end);
-	probes->gc[1] = attach(program, PROBE_FULL_GC, node, node->node, sites.full_collection);
-	probes->gc[2] = attach(program, PROBE_GC_START, node, node->node, sites.pause_start);
-	if (probes->gc[0] && probes->gc[1] && probes->gc[2])
+	if (attach(program, PROBE_GC_END, node, node->node, sites.pause_end, &probes->gc[0]) &&
+	    attach(program, PROBE_FULL_GC, node, node->node, sites.full_collection,
+		   &probes->gc[1]) &&
+	    attach(program, PROBE_GC_START, node, node->node, sites.pause_start, &probes->gc[2]))
 		return true;
-	probes_detach_gc(probes);
+	probes_detach_gc(probes, program);
 	return false;
 }
 
-void probes_detach_gc(struct probes *probes)
+void probes_detach_gc(struct probes *probes, struct program *program)
 {
-	detach(probes->gc, GC_PROBE_CNT);
+	for (size_t i = 0; i < GC_PROBE_CNT; i++)
+		program_detach(program, &probes->gc[i]);
 }

@@ -9,14 +9,14 @@
 
 /* All zeroes is none. */
 struct probes {
-	struct bpf_link *polls[POLL_FUNCTION_CNT];
-	struct bpf_link *gc[GC_PROBE_CNT];
+	struct hook polls[POLL_FUNCTION_CNT];
+	struct hook gc[GC_PROBE_CNT];
 };
 
 int probes_attach_polls(struct probes *probes, struct program *program,
 			const struct node_process *node, struct diag *d);
-void probes_detach_polls(struct probes *probes);
+void probes_detach_polls(struct probes *probes, struct program *program);
 /* False if this build's collections cannot be probed. */
 bool probes_attach_gc(struct probes *probes, struct program *program,
 		      const struct node_process *node);
-void probes_detach_gc(struct probes *probes);
+void probes_detach_gc(struct probes *probes, struct program *program);

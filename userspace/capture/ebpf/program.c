@@ -10,6 +10,7 @@
 #include "core/file.h"
 #include "core/histogram.h"
 #include "loopscope.skel.h"
+#include "userspace/capture/ebpf/uprobe_link.h"
 
 #define KERNEL_BTF_PATH "/sys/kernel/btf/vmlinux"
 #define SLOTS_SZ (THREAD_SLOT_CNT * sizeof(struct thread_slot))
@@ -19,6 +20,9 @@ _Static_assert(HISTOGRAM_BUCKET_CNT <= TURN_BUCKET_CNT, "the kernel side must ha
 struct program {
 	struct loopscope_bpf *skeleton;
 	struct thread_slot *slots;
+	struct bpf_program *handlers[PROBE_HANDLER_CNT];
+	bool links_uprobes;
+	struct disposal disposal;
 };
 
 static int print_if_debugging(enum libbpf_print_level level, const char *format, va_list arguments)
@@ -44,6 +48,20 @@ static int word_failure(int err, const char *step, struct diag *d)
 			 step, strerror(-err));
 }
 
+static void prepare_handlers(struct program *program)
+{
+	const struct loopscope_bpf *skeleton = program->skeleton;
+
+	program->handlers[PROBE_POLL] = skeleton->progs.on_poll;
+	program->handlers[PROBE_GC_START] = skeleton->progs.on_gc_start;
+	program->handlers[PROBE_GC_END] = skeleton->progs.on_gc_end;
+	program->handlers[PROBE_FULL_GC] = skeleton->progs.on_full_gc;
+	program->links_uprobes = uprobe_links_work();
+	for (size_t i = 0; program->links_uprobes && i < PROBE_HANDLER_CNT; i++)
+		bpf_program__set_expected_attach_type(program->handlers[i],
+						      UPROBE_LINK_ATTACH_TYPE);
+}
+
 static int load(struct program *program, uint64_t threshold_ns, struct diag *d)
 {
 	struct loopscope_bpf *skeleton = loopscope_bpf__open();
@@ -51,6 +69,7 @@ static int load(struct program *program, uint64_t threshold_ns, struct diag *d)
 	program->skeleton = skeleton;
 	if (!skeleton)
 		return word_failure(-errno, "open", d);
+	prepare_handlers(program);
 	skeleton->rodata->threshold_ns = threshold_ns;
 	for (unsigned int i = 0; i < TURN_BUCKET_CNT; i++)
 		skeleton->rodata->turn_bucket_floors[i] =
@@ -80,7 +99,8 @@ int program_load(uint64_t threshold_ns, struct program **out, struct diag *d)
 				 "/sys, or boot a kernel built with CONFIG_DEBUG_INFO_BTF");
 	libbpf_set_print(print_if_debugging);
 
-	struct program *program = must_calloc(1, sizeof(*program));
+	struct program *program =
+		must_copy(&(struct program){ .disposal = DISPOSAL_EMPTY }, sizeof(*program));
 	int err = load(program, threshold_ns, d);
 
 	if (err)
@@ -96,6 +116,13 @@ void program_free(struct program *program)
 		return;
 	if (program->slots)
 		munmap(program->slots, SLOTS_SZ);
+	for (int i = 0; program->skeleton && i < program->skeleton->skeleton->prog_cnt; i++) {
+		struct bpf_link **link = program->skeleton->skeleton->progs[i].link;
+
+		program_detach(program, &(struct hook){ .link = *link });
+		*link = NULL;
+	}
+	disposal_wait(&program->disposal);
 	loopscope_bpf__destroy(program->skeleton);
 	free(program);
 }
@@ -146,24 +173,34 @@ bool program_describe(struct program *program, pid_t tid, struct task_facts *out
 	return sz == sizeof(*out);
 }
 
-struct bpf_link *program_attach_tick(struct program *program, int perf_fd)
+bool program_attach_tick(struct program *program, int perf_fd, struct hook *out)
 {
-	return bpf_program__attach_perf_event(program->skeleton->progs.on_tick, perf_fd);
+	*out = (struct hook){ .link = bpf_program__attach_perf_event(
+				      program->skeleton->progs.on_tick, perf_fd) };
+	return out->link != NULL;
 }
 
-struct bpf_link *program_attach_probe(struct program *program, enum probe_handler handler,
-				      pid_t pid, int binary_fd, uint64_t file_offset)
+bool program_attach_probe(struct program *program, enum probe_handler handler, pid_t pid,
+			  int binary_fd, uint64_t file_offset, struct hook *out)
 {
-	const struct loopscope_bpf *skeleton = program->skeleton;
-	const struct bpf_program *handlers[] = {
-		[PROBE_POLL] = skeleton->progs.on_poll,
-		[PROBE_GC_START] = skeleton->progs.on_gc_start,
-		[PROBE_GC_END] = skeleton->progs.on_gc_end,
-		[PROBE_FULL_GC] = skeleton->progs.on_full_gc,
-	};
+	const struct bpf_program *code = program->handlers[handler];
 	char path[32];
 
 	/* The very file that is mapped, wherever it lives and even if it has been deleted. */
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", binary_fd);
-	return bpf_program__attach_uprobe(handlers[handler], false, pid, path, file_offset);
+	*out = (struct hook){ 0 };
+	if (!program->links_uprobes) {
+		out->link = bpf_program__attach_uprobe(code, false, pid, path, file_offset);
+		return out->link != NULL;
+	}
+
+	int fd = uprobe_link_create(bpf_program__fd(code), pid, path, file_offset);
+
+	out->fd = MAX(fd, 0);
+	return fd >= 0;
+}
+
+void program_detach(struct program *program, struct hook *hook)
+{
+	disposal_add(&program->disposal, hook);
 }

@@ -3,15 +3,16 @@
 
 #include "bpf/records.h"
 #include "core/process.h"
+#include "userspace/capture/ebpf/disposal.h"
 
-struct bpf_link;
 struct program;
 
 enum probe_handler {
 	PROBE_POLL,
 	PROBE_GC_START,
 	PROBE_GC_END,
-	PROBE_FULL_GC
+	PROBE_FULL_GC,
+	PROBE_HANDLER_CNT
 };
 
 /* Fails with -EPERM for missing rights, and -ENOTSUP for a kernel that lacks something. */
@@ -29,7 +30,9 @@ void program_unfollow(struct program *program, uint32_t kernel_tid);
 /* False if the thread has gone. */
 bool program_describe(struct program *program, pid_t tid, struct task_facts *out);
 
-/* Each returns NULL with errno set. The link to the tick owns `perf_fd`, if there is a link. */
-struct bpf_link *program_attach_tick(struct program *program, int perf_fd);
-struct bpf_link *program_attach_probe(struct program *program, enum probe_handler handler,
-				      pid_t pid, int binary_fd, uint64_t file_offset);
+/* Each returns false with errno set. The tick's hook owns `perf_fd`, if there is a hook. */
+bool program_attach_tick(struct program *program, int perf_fd, struct hook *out);
+bool program_attach_probe(struct program *program, enum probe_handler handler, pid_t pid,
+			  int binary_fd, uint64_t file_offset, struct hook *out);
+/* Returns at once; the hook may run a few more times. */
+void program_detach(struct program *program, struct hook *hook);
