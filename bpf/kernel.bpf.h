@@ -33,11 +33,19 @@ struct task_group {
 	struct cfs_bandwidth cfs_bandwidth;
 };
 
+struct task_struct;
+
+struct rq {
+	struct task_struct *curr;
+};
+
 struct cfs_rq {
 	int throttle_count;
+	struct rq *rq;
 };
 
 struct sched_entity {
+	__u64 sum_exec_runtime, prev_sum_exec_runtime;
 	struct cfs_rq *cfs_rq;
 };
 
@@ -141,6 +149,7 @@ enum bpf_func_id___wanted {
 #define TASK_FROZEN_BIT 0x8000
 #define PF_EXITING 0x4
 #define PF_SIGNALED 0x400
+#define PF_KTHREAD 0x200000
 #define KERNEL_STACK_SZ (16 * 1024)
 #define KERNEL_MINOR_BITS 20
 #define CGROUP_DEPTH_MAX 8
@@ -274,6 +283,20 @@ static __always_inline __u64 throttled_time_of(struct task_struct *task)
 		group = group->parent;
 	}
 	return sum_ns;
+}
+
+/* What runs on the CPU that a woken task is queued for; NULL if the kernel does not tell. */
+static __always_inline struct task_struct *running_ahead_of(struct task_struct *task)
+{
+	if (!bpf_core_field_exists(task->se.cfs_rq))
+		return NULL;
+	return BPF_CORE_READ(task, se.cfs_rq, rq, curr);
+}
+
+/* Of a task that is leaving its CPU. A real-time task's is overstated. */
+static __always_inline __u64 last_run_ns(struct task_struct *task)
+{
+	return task->se.sum_exec_runtime - task->se.prev_sum_exec_runtime;
 }
 
 /* Of a task that is not running, or is about to stop. */

@@ -131,8 +131,10 @@ int on_wakeup(__u64 *arguments)
 	struct task_struct *task = (void *)arguments[0];
 	struct thread_slot *slot = slot_of(task->pid);
 
-	if (slot && slot->phase != PHASE_ON_CPU && !slot->runnable_since_ns)
+	if (slot && slot->phase != PHASE_ON_CPU && !slot->runnable_since_ns) {
 		become_runnable(slot, task, bpf_ktime_get_ns());
+		note_first_holder(slot, task, running_ahead_of(task));
+	}
 	return 0;
 }
 

@@ -52,6 +52,7 @@ struct turn_totals {
 
 struct cpu_holder {
 	__u32 pid; /* in loopscope's namespace; 0 if it lies outside */
+	__u32 is_sibling; /* a thread of the same process; `name` is then the thread's */
 	char name[TASK_NAME_SZ]; /* empty: nobody */
 };
 
@@ -128,6 +129,7 @@ struct wait_record {
 	__u64 throttled_ns; /* a part of that */
 	__u32 reason;
 	__u32 same_place; /* not captured, but at the ip and sp of the last wait that was */
+	__u32 in_gc; /* by the probes */
 	struct cpu_holder holder;
 };
 

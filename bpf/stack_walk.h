@@ -68,6 +68,14 @@ WALK_FUNCTION __u64 read_field(const struct stack_walk *walk, __u64 object, __u3
 	return read_word(walk, object - 1 + offset);
 }
 
+/* While the collector moves an object, its first word is the untagged address of the copy. */
+WALK_FUNCTION __u64 map_of(const struct stack_walk *walk, __u64 object)
+{
+	__u64 word = read_field(walk, object, 0);
+
+	return word && !(word & 7) ? read_word(walk, word) : word;
+}
+
 WALK_FUNCTION __u16 type_in_map(const struct stack_walk *walk, __u64 map)
 {
 	return is_heap_object(map) ? (__u16)read_field(walk, map, V8_MAP_TYPE_OFFSET) : 0xffff;
@@ -75,7 +83,7 @@ WALK_FUNCTION __u16 type_in_map(const struct stack_walk *walk, __u64 map)
 
 WALK_FUNCTION __u16 type_of(const struct stack_walk *walk, __u64 object)
 {
-	return is_heap_object(object) ? type_in_map(walk, read_field(walk, object, 0)) : 0xffff;
+	return is_heap_object(object) ? type_in_map(walk, map_of(walk, object)) : 0xffff;
 }
 
 WALK_FUNCTION __s32 script_id_of(struct stack_walk *walk, __u64 script)
@@ -108,7 +116,7 @@ WALK_FUNCTION int identify_function(struct stack_walk *walk, __u64 function)
 	if (function == walk->function)
 		return 1;
 
-	__u64 map = read_field(walk, function, 0);
+	__u64 map = map_of(walk, function);
 
 	if (!map || map != walk->function_map) {
 		__u16 type = type_in_map(walk, map);

@@ -9,6 +9,7 @@
 #define WAIT_CAPTURE_CREDIT_NS (64 * WAIT_CAPTURE_INTERVAL_NS)
 /* Shorter waits without a stack are only summed. */
 #define SHORT_WAIT_NS 50000
+#define HOLDER_RUN_MIN_NS 500000
 
 static __always_inline bool is_runnable(enum off_reason reason)
 {
@@ -22,13 +23,36 @@ static __always_inline void become_runnable(struct thread_slot *slot, struct tas
 	slot->throttled_before_ns = throttled_time_of(task);
 }
 
-static __always_inline void note_holder(struct thread_slot *slot, struct task_struct *holder)
+static __always_inline void note_holder(struct thread_slot *slot, struct task_struct *task,
+					struct task_struct *holder)
 {
-	if (!holder->pid)
+	struct task_struct *leader = BPF_CORE_READ(holder, group_leader);
+
+	if (!BPF_CORE_READ(holder, pid) || holder == task)
 		return;
-	slot->holder.pid = id_in_own_namespace(holder->group_leader);
-	bpf_probe_read_kernel(slot->holder.name, sizeof(slot->holder.name),
-			      holder->group_leader->comm);
+	slot->holder.is_sibling = leader == BPF_CORE_READ(task, group_leader);
+	if (!slot->holder.is_sibling)
+		holder = leader;
+	slot->holder.pid = id_in_own_namespace(holder);
+	BPF_CORE_READ_INTO(&slot->holder.name, holder, comm);
+}
+
+/* A kernel thread often slips in for a few microseconds, and is then not who was waited for. */
+static __always_inline void note_first_holder(struct thread_slot *slot, struct task_struct *task,
+					      struct task_struct *holder)
+{
+	if (holder && !(BPF_CORE_READ(holder, flags) & PF_KTHREAD))
+		note_holder(slot, task, holder);
+}
+
+static __always_inline void note_last_holder(struct thread_slot *slot, struct task_struct *task,
+					     struct task_struct *holder, __u64 waited_ns)
+{
+	bool is_kernel = holder->flags & PF_KTHREAD;
+
+	if (is_kernel ? !slot->holder.name[0] && last_run_ns(holder) * 2 >= waited_ns
+		      : !slot->holder.name[0] || last_run_ns(holder) >= HOLDER_RUN_MIN_NS)
+		note_holder(slot, task, holder);
 }
 
 static __always_inline bool may_capture_wait(struct thread_slot *slot, __u64 now_ns)
@@ -84,7 +108,7 @@ static __always_inline void leave_cpu(void *context, struct thread_slot *slot,
 	slot->holder.name[0] = '\0';
 	if (is_runnable(reason)) {
 		become_runnable(slot, task, now_ns);
-		note_holder(slot, successor);
+		note_first_holder(slot, task, successor);
 	}
 	if (in_poll) {
 		/* The probe has ended the last turn, unless it has only just been attached. */
@@ -155,7 +179,8 @@ static __always_inline void take_cpu(struct thread_slot *slot, struct task_struc
 	struct wait_record record = { .header = header_for(slot, RECORD_WAIT_END, now_ns),
 				      .start_ns = slot->off_since_ns,
 				      .reason = slot->off_reason,
-				      .same_place = slot->wait_same_place };
+				      .same_place = slot->wait_same_place,
+				      .in_gc = slot->gc_start_ns != 0 };
 
 	if (slot->runnable_since_ns && now_ns > slot->runnable_since_ns)
 		record.runnable_ns = now_ns - slot->runnable_since_ns;
@@ -164,7 +189,7 @@ static __always_inline void take_cpu(struct thread_slot *slot, struct task_struc
 
 		record.throttled_ns =
 			throttled_ns < record.runnable_ns ? throttled_ns : record.runnable_ns;
-		note_holder(slot, predecessor);
+		note_last_holder(slot, task, predecessor, record.runnable_ns);
 		record.holder = slot->holder;
 	}
 	slot->phase = PHASE_ON_CPU;

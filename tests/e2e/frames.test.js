@@ -25,7 +25,7 @@ const TIERS = [
 // Node 18 refuses the flag of a compiler that it does not have.
 const flagsFor = (version, flags) =>
   flags.filter((flag) => flag !== '--no-maglev' || majorOf(version) > 18);
-const jsFrames = (stall) => stall.stack.filter(({ kind }) => kind === 'js');
+const jsFrames = (stall) => stall.stack.filter(({ kind, url }) => kind === 'js' && url);
 const position = ({ functionName, url, lineNumber, columnNumber }) => ({
   functionName,
   url,

@@ -187,12 +187,14 @@ static enum cause enclosing_cause(const struct survey *survey, struct piece *pie
 		return with_text(piece, EVIDENCE_MODULE, module_being_loaded(survey, piece),
 				 CAUSE_MODULE_LOAD);
 	if (callee->seen[SIGN_CHILD] || call->purpose == CALL_AWAIT_CHILD)
-		return CAUSE_CHILD_PROCESS;
+		return with_text(piece, EVIDENCE_OPERATION, callee->details[SIGN_CHILD],
+				 CAUSE_CHILD_PROCESS);
 	if (callee->seen[SIGN_STDOUT] || writes_to_stdout(call))
 		return with_call(piece, call, CAUSE_STDOUT);
 	/* These two call back into JavaScript: to format a stack, to revive or replace a value. */
 	if (survey->all.seen[SIGN_ERROR] && !callee->seen[SIGN_FILE])
-		return CAUSE_EXCEPTIONS;
+		return with_text(piece, EVIDENCE_OPERATION, survey->all.details[SIGN_ERROR],
+				 CAUSE_EXCEPTIONS);
 	if (survey->all.seen[SIGN_JSON])
 		return with_text(piece, EVIDENCE_OPERATION, survey->all.details[SIGN_JSON],
 				 CAUSE_JSON);
@@ -333,6 +335,12 @@ void classify_wait(struct sign_cache *signs, const struct wait_event *wait, stru
 	if (wait->reason == WAIT_SLEEP || wait->reason == WAIT_PAGE_FAULT) {
 		take_survey(signs, &wait->activity, &survey, out);
 		classify_sleep(&survey, wait, out);
+		return;
+	}
+	if (wait->reason == WAIT_RUN_QUEUE && wait->activity.in_gc) {
+		take_survey(signs, &wait->activity, &survey, out);
+		out->cause = enclosing_cause(&survey, out);
+		out->part = PART_RUN_QUEUE;
 		return;
 	}
 	*out = (struct piece){ .cause = held_back[wait->reason].cause,

@@ -54,8 +54,8 @@ static const struct rule native_rules[] = {
 	{ V8 "Builtin_AtomicsWait", { SIGN_ATOMICS_WAIT, NULL } },
 	{ "Builtins_*RunMicrotasks*", { SIGN_JOB_QUEUE, NULL } },
 
-	{ "node::SyncProcessRunner::*", { SIGN_CHILD, NULL } },
-	{ "uv_spawn", { SIGN_CHILD, NULL } },
+	{ "node::SyncProcessRunner::*", { SIGN_CHILD, "wait" } },
+	{ "uv_spawn", { SIGN_CHILD, "fork" } },
 	{ "uv__fs_work", { SIGN_FILE, NULL } },
 	{ "node::fs::*FileUtf8", { SIGN_FILE, NULL } },
 
@@ -108,12 +108,14 @@ static const struct module_rule module_rules[] = {
 	{ "node:internal/modules/*", "*", { SIGN_LOADER, NULL } },
 	{ "node:internal/bootstrap/*", "*[cC]ompileFor*Loader", { SIGN_LOADER, NULL } },
 
+	{ "node:*child_process", "*spawnSync", { SIGN_CHILD, "wait" } },
+	{ "node:*child_process", "*spawn", { SIGN_CHILD, "fork" } },
 	{ "node:*child_process", "*spawn*", { SIGN_CHILD, NULL } },
 	{ "node:child_process", "exec*Sync", { SIGN_CHILD, NULL } },
 	{ "node:internal/fs/sync_write_stream", "*", { SIGN_STDOUT, NULL } },
 	{ "node:fs", "*Sync", { SIGN_FILE, NULL } },
 	{ "node:zlib", "*Sync", { SIGN_COMPRESSION, NULL } },
-	{ "node:internal/source_map/prepare_stack_trace", "*", { SIGN_ERROR, NULL } },
+	{ "node:internal/source_map/prepare_stack_trace", "*", { SIGN_ERROR, "source maps" } },
 	{ "node:internal/errors", "*repareStackTrace*", { SIGN_ERROR, NULL } },
 	{ "node:internal/process/task_queues",
 	  "processTicksAndRejections",

@@ -35,6 +35,9 @@ struct follower {
 	bool polled_at_attach;
 	uint64_t first_turn_start_ns; /* 0 until libuv's clock has been read */
 
+	struct named_activity sampled; /* the latest */
+	uint64_t sampled_turn;
+
 	struct named_activity wait_activity;
 	uint64_t wait_activity_start_ns; /* of the wait that it was captured in */
 	uint64_t waits_sent_until_ns;
@@ -67,11 +70,14 @@ void follower_free(struct follower *follower)
 
 static const char *describe_holder(const struct cpu_holder *holder, char *out, size_t out_sz)
 {
-	char text[TASK_NAME_SZ + 24];
+	char text[TASK_NAME_SZ + 40];
 
 	if (!holder->name[0])
 		return NULL;
-	if (holder->pid)
+	if (holder->is_sibling)
+		snprintf(text, sizeof(text), "its own thread %.*s (tid %u)", TASK_NAME_SZ,
+			 holder->name, holder->pid);
+	else if (holder->pid)
 		snprintf(text, sizeof(text), "%.*s (pid %u)", TASK_NAME_SZ, holder->name,
 			 holder->pid);
 	else
@@ -89,6 +95,20 @@ static void send_wait_part(struct follower *follower, struct event *event, uint6
 	event->wait.duration_ns = event->time_ns - start_ns;
 	follower->waits_sent_until_ns = event->time_ns;
 	loop_send(follower->loop, event);
+}
+
+/* A collection that waits for the CPU behind its own helper threads is still the collection. */
+static struct activity activity_while_queued(const struct follower *follower,
+					     const struct wait_record *wait)
+{
+	struct activity activity = follower->sampled_turn == wait->header.turn
+					   ? follower->sampled.activity
+					   : activity_unknown();
+
+	if (!wait->holder.is_sibling || !(wait->in_gc || activity.in_gc))
+		return activity_unknown();
+	activity.in_gc = true;
+	return activity;
 }
 
 static void send_wait(struct follower *follower, const struct wait_record *wait)
@@ -119,6 +139,7 @@ static void send_wait(struct follower *follower, const struct wait_record *wait)
 	send_wait_part(follower, &event, woken_ns);
 
 	event.wait.reason = WAIT_RUN_QUEUE;
+	event.wait.activity = activity_while_queued(follower, wait);
 	event.wait.held_by = describe_holder(&wait->holder, holder, sizeof(holder));
 	event.time_ns = wait->header.time_ns;
 	send_wait_part(follower, &event, woken_ns + wait->throttled_ns);
@@ -184,14 +205,14 @@ static void send_if_stall(struct follower *follower, uint64_t turn,
 		send_stall_event(follower, &stall, time_ns);
 }
 
-static void send_sample(const struct follower *follower, const struct capture_record *record)
+static void send_sample(struct follower *follower, const struct capture_record *record)
 {
 	struct event event = loop_event_at(follower->loop, EVENT_SAMPLE, record->header.time_ns);
-	struct named_activity named;
 
-	activity_name(follower->loop, &record->capture, &named);
+	activity_name(follower->loop, &record->capture, &follower->sampled);
+	follower->sampled_turn = record->header.turn;
 	event.sample = (struct sample_event){ record->header.turn, record->cpu_ns,
-					      record->turn_cpu_ns, named.activity };
+					      record->turn_cpu_ns, follower->sampled.activity };
 	loop_send(follower->loop, &event);
 }
 
@@ -293,6 +314,7 @@ static bool view_slot(const volatile struct thread_slot *slot, struct thread_vie
 	view->idle_ns = slot->idle_ns;
 	view->wait.reason = slot->off_reason;
 	view->wait.holder = slot->holder;
+	view->wait.in_gc = slot->gc_start_ns != 0;
 
 	uint64_t woken_ns = slot->runnable_since_ns;
 
