@@ -8,8 +8,7 @@
  */
 #pragma once
 
-#include "bpf/maps.bpf.h"
-#include "bpf/syscalls.h"
+#include "bpf/capture.bpf.h"
 
 #define NS_PER_MS 1000000ULL
 
@@ -31,11 +30,16 @@ static __always_inline void count_turns(struct thread_slot *slot, __u64 length_n
 
 #pragma unroll
 	for (__u64 step = TURN_BUCKET_CNT / 2; step; step /= 2) {
-		__s64 excess = (__s64)length_ns - turn_bucket_floors[bucket + step];
+		__u64 middle = bucket + step;
+
+		PIN(middle);
+
+		__s64 excess = (__s64)length_ns - turn_bucket_floors[middle % TURN_BUCKET_CNT];
 
 		__asm__ volatile("%0 s>>= 63" : "+r"(excess));
 		bucket += step & ~excess;
 	}
+	PIN(bucket);
 	slot->turn_lengths[bucket % TURN_BUCKET_CNT] += (__u32)cnt;
 	slot->turn_cnt += cnt;
 	if (length_ns > slot->longest_turn_ns)

@@ -1,7 +1,6 @@
 /* A thread's time off CPU: idle in its poll, asleep within a turn, or waiting for a CPU. */
 #pragma once
 
-#include "bpf/capture.bpf.h"
 #include "bpf/turns.bpf.h"
 
 /* Stacks of waits: 500 a second, and 64 in a row. */
