@@ -15,6 +15,10 @@
 #define HEAD_MAX_SZ 512
 #define CLASS_BODY_MAX_SZ (64 * KIB)
 
+/* What esbuild's keepNames, and so tsx, wraps a function in. The two share one segment. */
+#define NAME_KEEPER "__name("
+#define PURE_NAME_KEEPER "/* @__PURE__ */ " NAME_KEEPER
+
 struct word {
 	const char *start, *end;
 };
@@ -266,6 +270,23 @@ static bool starts_parameters(const char *at)
 	return *skip_blanks(at) == '(' || *skip_blanks(at) == '<';
 }
 
+/* A minifier drops the parentheses of `(a: A) =>`, so that the function starts at its parameter. */
+static bool name_around_parameter(const char *floor, struct word parameter, char *out)
+{
+	const char *after = skip_blanks(parameter.end);
+	const char *end = token_end_before(floor, parameter.start);
+
+	return word_sz(parameter) && *after && strchr(":?),", *after) && follows(floor, end, "(") &&
+	       name_binding(floor, skip_type_parameters_back(floor, end - 1), out);
+}
+
+/* `first` is empty where the text starts with no word. */
+static bool may_start_arrow(struct word first)
+{
+	return starts_parameters(first.start) || word_in(first, " async ") ||
+	       text_starts_with(skip_blanks(first.end), "=>");
+}
+
 bool function_name_from_text(struct listing_place place, uint32_t distance,
 			     const char *generated_name, char out[FUNCTION_NAME_SZ])
 {
@@ -275,6 +296,8 @@ bool function_name_from_text(struct listing_place place, uint32_t distance,
 	/* The longest that the generated code can be, from the segment's start to the function's.
 	 */
 	size_t head_sz = strlen("function* ") + name_sz;
+	size_t name_keeper_sz =
+		strlen(distance < strlen(PURE_NAME_KEEPER) ? NAME_KEEPER : PURE_NAME_KEEPER);
 
 	while (word_in(word, " export default "))
 		word = word_after(word.end);
@@ -283,7 +306,11 @@ bool function_name_from_text(struct listing_place place, uint32_t distance,
 		word = word_after(word.end);
 	}
 	if (word_in(word, " function "))
-		return distance <= head_sz && name_after_keyword(floor, word, out);
+		return (distance <= head_sz ||
+			distance == name_keeper_sz + (size_t)(word.end - first.start)) &&
+		       name_after_keyword(floor, word, out);
+	if (distance == name_keeper_sz && may_start_arrow(first))
+		return name_binding(floor, skip_type_parameters_back(floor, first.start), out);
 	if (distance)
 		return (distance <= name_sz || distance == word_sz(first)) &&
 		       starts_parameters(first.end) && name_declared(place.text, floor, first, out);
@@ -291,9 +318,8 @@ bool function_name_from_text(struct listing_place place, uint32_t distance,
 		return name_class(floor, word, out);
 	if (starts_parameters(place.at))
 		return name_before_parameters(place.text, floor, place.at, out);
-	if (word_in(first, " async ") || text_starts_with(skip_blanks(first.end), "=>"))
-		return name_binding(floor, first.start, out);
-	return false;
+	return may_start_arrow(first) ? name_binding(floor, first.start, out)
+				      : name_around_parameter(floor, first, out);
 }
 
 bool function_name_from_names(const struct map_document *document, struct map_point defined_at,

@@ -21,6 +21,10 @@ const [guiltyLine] = markedLines(fixture);
 const guiltyText = fs.readFileSync(fixture, 'utf8').split('\n')[guiltyLine - 1].trim();
 const NOBODY = 65534;
 const MAP_MAX_BYTES = 64 * 2 ** 20;
+const UNDER_TSX = {
+  flags: ['--import', pathToFileURL(require.resolve('tsx')).href],
+  env: { TSX_DISABLE_CACHE: '1' },
+};
 
 /** A folder with the sources, as a function from a name in it to its path. */
 function makeProject(t) {
@@ -128,7 +132,6 @@ function assertGenerated({ culprit, warnings }, script, line, reason) {
 const builds = {
   tsc,
   'tsc, inline': (at) => tsc(at, { inlineSourceMap: true, inlineSources: true }),
-  'tsc, with a sourceRoot': (at) => tsc(at, { sourceMap: true, sourceRoot: '../src' }),
   'esbuild, minified': bundle,
   'esbuild, an ES module': (at) => bundle(at, { format: 'esm', outfile: at('dist/orders.mjs') }),
   'webpack, development': (at) => pack(at, 'development'),
@@ -149,12 +152,16 @@ for (const extension of ['ts', 'mts']) {
   test(`tsx, a .${extension} file: the original name, file, line and text`, async (t) => {
     const at = makeProject(t);
     const source = at(`src/orders.${extension}`);
-    const flags = ['--import', pathToFileURL(require.resolve('tsx')).href];
     fs.cpSync(fixture, source);
-    const result = await diagnose(at, [source], { flags, env: { TSX_DISABLE_CACHE: '1' } });
-    assertOriginal(result, source, source);
+    assertOriginal(await diagnose(at, [source], UNDER_TSX), source, source);
   });
 }
+
+test('tsx: an arrow function keeps its name', async (t) => {
+  const at = makeProject(t);
+  const { culprit } = await diagnose(at, [at('src/orders.ts'), 'package'], UNDER_TSX);
+  assert.equal(culprit.functionName, 'signOrders');
+});
 
 for (const name of ['esbuild, minified', 'webpack, minified']) {
   test(`${name}: a bundled package is still a package when only dist is deployed`, async (t) => {

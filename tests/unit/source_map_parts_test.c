@@ -199,8 +199,7 @@ static void malformed_documents_are_refused(void **state)
 		"{\"version\":3,\"mappings\":\"\"}",
 		"{\"version\":3,\"sources\":[],\"mappings\":[0,99999999999]}",
 		"{\"version\":3,\"sources\":[],\"mappings\":\"AAAA\"}",
-		"{\"version\":3,\"sections\":[{\"offset\":{\"line\":0,\"column\":0},\"url\":\"a\"}]"
-		"}",
+		"{\"version\":3,\"sections\":[{\"offset\":{\"line\":0,\"column\":0}}]}",
 	};
 	struct map_document *document;
 
@@ -358,6 +357,16 @@ static const struct {
 	{ "const run = <T,>@(a: T) => a", 0, "run" },
 	{ "const run: Handler = @a => a", 0, "run" },
 	{ "const run: (a: A, b: B) => C = @(a) => a", 0, "run" },
+	{ "class A {\n  run = @(a: A): B => {", 7, "run" },
+	{ "const run = @async (a) => a", 7, "run" },
+	{ "const run = @function (a) {", 15, "run" },
+	{ "const run = <T,>@(a: T) => a", 23, "run" },
+	{ "const run = @a => a", 7, "run" },
+	{ "const run = <T,>(@a?: T) => a", 0, "run" },
+	{ "const run = (\n  @a,\n) => a", 0, "run" },
+	{ "const all = items.map((@a) => a)", 0, NULL },
+	{ "const all = wrap(@a => a)", 0, NULL },
+	{ "const sum = @(a + b).map(c => c)", 12, NULL },
 	{ "exports.run = @() => 1", 0, "exports.run" },
 	{ "  this.run = @() => 1", 0, "run" },
 	{ "x = { a: 1,\n  run: @() => 1 }", 0, "run" },
