@@ -18,6 +18,7 @@
 #define CHUNK_SZ (64 * KIB)
 /* V8 cuts a name at 4096 bytes. */
 #define LINE_SZ (4 * KIB + 64)
+#define PATH_SZ 32
 #define TAIL_SZ 64
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 /* A file's time and a process's start are both only as fine as the kernel's tick. */
@@ -37,13 +38,30 @@ struct contents {
 struct perf_map {
 	const struct process *process;
 	const struct warner *warner;
-	char path[32];
+	char path[PATH_SZ];
 	bool warned;
 	int fd;
 	struct contents contents;
 	char line[LINE_SZ];
 	char name[LINE_SZ];
 };
+
+static void path_of(const struct process *process, char out[PATH_SZ])
+{
+	snprintf(out, PATH_SZ, "/tmp/perf-%d.map", process_own_pid(process));
+}
+
+bool perf_map_exists(const struct process *process)
+{
+	char path[PATH_SZ];
+
+	path_of(process, path);
+
+	int fd = process_open_file(process, path);
+
+	file_close(fd);
+	return fd >= 0 || fd == -EINVAL || fd == -ELOOP || fd == -EACCES;
+}
 
 struct perf_map *perf_map_new(const struct process *process, const struct warner *warner)
 {
@@ -52,7 +70,7 @@ struct perf_map *perf_map_new(const struct process *process, const struct warner
 	map->process = process;
 	map->warner = warner;
 	map->fd = -1;
-	snprintf(map->path, sizeof(map->path), "/tmp/perf-%d.map", process_own_pid(process));
+	path_of(process, map->path);
 	return map;
 }
 

@@ -10,6 +10,9 @@
 
 struct perf_map;
 
+/* Whether there is anything in its place. What is wrong with that, a refresh warns of. */
+bool perf_map_exists(const struct process *process);
+
 /* The file need not exist yet. `process` and `warner` must outlive the result. */
 struct perf_map *perf_map_new(const struct process *process, const struct warner *warner);
 void perf_map_free(struct perf_map *map); /* accepts NULL */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/clock.h"
+#include "symbols/perf_map.h"
 
 /* An Isolate that cannot be read after this long is not merely starting up. */
 #define V8_PATIENCE_NS (2 * NS_PER_S)
@@ -39,8 +40,8 @@ int watched_process_new(struct node_process *node, const struct naming *naming,
 	process->unwinder = unwinder_new(node->modules);
 	process->cgroup = cpu_cgroup_open(node->process);
 	if (naming->js_names == JS_NAMES_PERF_MAP) {
-		if (!namer_has_perf_map(process->namer))
-			warn_of_lost_names(process, "it has no usable perf map");
+		if (!namer_has_perf_map(process->namer) && !perf_map_exists(node->process))
+			warn_of_lost_names(process, "it has no perf map");
 	} else if (v8_layout_derive(node->node, &process->layout, &why)) {
 		if (naming->js_names == JS_NAMES_V8) {
 			diag_fail(d, -ENOTSUP, "process %d: %s; leave out --js-names v8",

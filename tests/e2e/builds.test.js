@@ -1,0 +1,47 @@
+// Builds of Node other than the latest official ones.
+'use strict';
+
+const assert = require('node:assert/strict');
+const { execFileSync } = require('node:child_process');
+const fs = require('node:fs');
+const path = require('node:path');
+const { test } = require('node:test');
+
+const { cacheDir, nodePath, observe, versions, withTarget } = require('../support');
+const { assertFaults, favoured, orders, scratchDir } = require('../support/deployed');
+
+async function assertDiagnosed(node, beforeAttach = () => {}) {
+  const version = execFileSync(node, ['--version'], { encoding: 'utf8' }).trim().slice(1);
+  const run = await withTarget(orders, { node, wrapper: favoured }, (target) => {
+    beforeAttach();
+    return observe(target);
+  });
+  assertFaults(run);
+  assert.equal(run.report.targets[0].nodeVersion, version);
+  assert.deepEqual(run.report.warnings, []);
+}
+
+for (const version of versions.early) {
+  test(`the early release ${version}`, () => assertDiagnosed(nodePath(version)));
+}
+
+test("Debian's libnode.so", () => assertDiagnosed(nodePath('debian')));
+
+const noConda =
+  !fs.existsSync(path.join(cacheDir, 'node', 'conda')) && 'it is fetched only with micromamba';
+test("conda-forge's build", { skip: noConda }, () => assertDiagnosed(nodePath('conda')));
+
+test('a stripped binary, under another name', (t) => {
+  const node = path.join(scratchDir(t), 'api-server');
+  execFileSync('strip', ['-o', node, nodePath(24)]);
+  return assertDiagnosed(node);
+});
+
+test('a binary that a deploy has deleted, and replaced by another version', (t) => {
+  const node = path.join(scratchDir(t), 'node');
+  fs.copyFileSync(nodePath(22), node);
+  return assertDiagnosed(node, () => {
+    fs.rmSync(node);
+    fs.symlinkSync(nodePath(18), node);
+  });
+});

@@ -1,0 +1,74 @@
+// What the tests of deployments share: programs/orders.js, its right answers, and scratch folders.
+'use strict';
+
+const assert = require('node:assert/strict');
+const fs = require('node:fs');
+const os = require('node:os');
+const path = require('node:path');
+
+const { markedLines, stallDuring } = require('./report');
+
+const orders = require.resolve('../e2e/programs/orders');
+const guiltyFunctions = { 'cpu-hog': 'scoreOrders', 'json-heavy': 'parseOrders' };
+
+/** A wrapper that keeps other load on the machine from starving a target. */
+const favoured = ['nice', '-n', '-15'];
+
+/** A wrapper that runs shell lines first. The pid stays the same. */
+const after = (lines) => ['sh', '-ec', `${lines}\nexec "$@"`, 'sh'];
+
+/** The cause of a stall, leaving aside the time that a busy machine took from it. */
+const ownCause = (stall) => stall.shares.find(({ cause }) => cause !== 'cpu-starved')?.cause;
+
+/** `url` is where the target has the program. */
+function assertFault(stall, cause, url = orders) {
+  const { functionName, url: foundUrl, lineNumber } = stall.culprit ?? {};
+  assert.deepEqual(
+    [ownCause(stall), functionName, foundUrl, lineNumber],
+    [cause, guiltyFunctions[cause], url, markedLines(orders, cause)[0]],
+  );
+}
+
+/** Checks both stalls of one "go". `clockOffsetMs` is how far the target's clock is ahead. */
+function assertFaults({ report, measured }, { url, pid, clockOffsetMs = 0 } = {}) {
+  const stalls = report.stalls.filter((stall) => !pid || stall.pid === pid);
+  for (const cause of Object.keys(guiltyFunctions)) {
+    const span = { ...measured[cause], startMs: measured[cause].startMs - clockOffsetMs };
+    assertFault(stallDuring({ stalls }, span), cause, url);
+  }
+}
+
+/** The next stall that `--watch --json` prints and `wanted` accepts. */
+async function nextStall(loopscope, wanted) {
+  const test = (line) => {
+    const event = JSON.parse(line);
+    return event.type === 'stall' && wanted(event);
+  };
+  return JSON.parse(await loopscope.waitForLine({ test, toString: () => String(wanted) }));
+}
+
+/** A folder that anyone may read, and that goes when the test ends. */
+function scratchDir(t) {
+  const dir = fs.mkdtempSync(path.join(os.tmpdir(), 'loopscope-test-'));
+  fs.chmodSync(dir, 0o755);
+  t.after(() => fs.rmSync(dir, { recursive: true, force: true }));
+  return dir;
+}
+
+/** Has a child killed when the test ends. */
+function owned(t, child) {
+  t.after(() => child.kill());
+  return child;
+}
+
+module.exports = {
+  after,
+  assertFault,
+  assertFaults,
+  favoured,
+  nextStall,
+  orders,
+  ownCause,
+  owned,
+  scratchDir,
+};
