@@ -157,6 +157,19 @@ pid_t process_own_pid(const struct process *process)
 	return process->own_pid;
 }
 
+pid_t process_own_tid(const struct process *process, pid_t tid)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "task/%d/status", tid);
+
+	char *status = file_read_at(process->proc_fd, path, MIB, NULL);
+	pid_t own_tid = innermost_pid(status, tid);
+
+	free(status);
+	return own_tid;
+}
+
 uint64_t process_start_ticks(const struct process *process)
 {
 	return process->start_ticks;

@@ -18,6 +18,8 @@ void process_free(struct process *process); /* accepts NULL */
 pid_t process_pid(const struct process *process);
 /* As the process sees itself, which is how it names its perf map. */
 pid_t process_own_pid(const struct process *process);
+/* Likewise one of its threads. */
+pid_t process_own_tid(const struct process *process, pid_t tid);
 /* Clock ticks after boot: with the pid, it identifies the process. */
 uint64_t process_start_ticks(const struct process *process);
 /* False once it has exited, even if the pid has been reused. */

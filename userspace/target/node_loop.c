@@ -82,15 +82,39 @@ static bool find_main_loop(const struct node_process *node, struct node_loop *lo
 	return false;
 }
 
+/* setImmediate needs one. The inspector's thread has a loop on its stack too, but none of these. */
+static bool has_check_handle(const struct process *process, const struct node_loop *loop)
+{
+	uint64_t list = loop->address + LOOP_CHECK_HANDLES;
+
+	return process_read_word(process, list) != list;
+}
+
+/* A worker's stack may have any size, and its guard page ends the mapping. */
+static bool find_stack_low(const struct process *process, struct node_loop *loop)
+{
+	struct mappings mappings = { 0 };
+	const struct mapping *stack = process_mappings(process, &mappings)
+					      ? NULL
+					      : mappings_find(&mappings, loop->address);
+
+	loop->stack_low = stack ? stack->start : 0;
+	mappings_release(&mappings);
+	return loop->stack_low != 0;
+}
+
 static bool find_worker_loop(const struct node_process *node, pid_t tid, struct node_loop *loop)
 {
 	loop->stack_top = thread_stack_top(node->process, tid);
 	loop->stack_low = loop->stack_top - THREAD_STACK_SZ;
-	/* The inspector's thread has a loop on its stack too, but no Isolate. */
-	return loop->stack_top &&
-	       scan_for_loop(node->process, loop->stack_top - WORKER_STACK_SCAN_SZ, loop->stack_top,
-			     loop) &&
-	       node_loop_find_isolate(node, loop);
+	if (!loop->stack_top ||
+	    !scan_for_loop(node->process, loop->stack_top - WORKER_STACK_SCAN_SZ, loop->stack_top,
+			   loop) ||
+	    !has_check_handle(node->process, loop))
+		return false;
+	/* The mappings are dear to read, and few workers ask for a larger stack. */
+	return node_loop_find_isolate(node, loop) ||
+	       (find_stack_low(node->process, loop) && node_loop_find_isolate(node, loop));
 }
 
 bool node_loop_find(const struct node_process *node, pid_t tid, struct node_loop *out)

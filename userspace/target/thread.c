@@ -1,6 +1,7 @@
 #include "userspace/target/thread.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -8,6 +9,14 @@
 #include "core/process_files.h"
 
 #define SYSCALL_ARGUMENT_CNT 6
+#define SHALLOW_STACK_SZ (32 * KIB)
+#define SLEEPERS_TRIED_MAX 8
+
+/* The start of struct pthread on x86-64, since musl 1.2.2. */
+struct musl_thread {
+	uint64_t self, dtv, previous, next, sysinfo, canary;
+	pid_t tid; /* in its own pid namespace */
+};
 
 bool sleeper_read(const struct process *process, pid_t tid, struct sleeper *out)
 {
@@ -48,12 +57,63 @@ static uint64_t stack_top_of_sleeper(const struct process *process, pid_t tid)
 	return top;
 }
 
+static bool is_musl_thread(const struct musl_thread *thread, uint64_t address, pid_t own_tid)
+{
+	return thread->self == address && thread->tid == own_tid;
+}
+
+/* A helper thread sleeps on a shallow stack, so its descriptor is a little above. */
+static uint64_t musl_thread_of_sleeper(const struct process *process, pid_t tid)
+{
+	uint64_t words[SHALLOW_STACK_SZ / sizeof(uint64_t)];
+	struct musl_thread thread;
+	struct sleeper sleeper;
+
+	if (tid == process_pid(process) || !sleeper_read(process, tid, &sleeper))
+		return 0;
+
+	uint64_t low = sleeper.sp & ~UINT64_C(7);
+	size_t sz = process_read_some(process, low, words, sizeof(words));
+	pid_t own_tid = process_own_tid(process, tid);
+
+	for (size_t at = 0; at + sizeof(thread) <= sz; at += sizeof(words[0])) {
+		memcpy(&thread, (const char *)words + at, sizeof(thread));
+		if (is_musl_thread(&thread, low + at, own_tid))
+			return low + at;
+	}
+	return 0;
+}
+
+/* The descriptors form a ring, so any one leads to that of a thread that never sleeps. */
+static uint64_t musl_thread_of(const struct process *process, pid_t tid)
+{
+	pid_t own_tid = process_own_tid(process, tid);
+	uint64_t address = 0, found = 0;
+	struct musl_thread thread;
+	pid_list tids = { 0 };
+
+	process_threads(process, &tids);
+	for (size_t i = 0; !address && i < MIN(tids.cnt, SLEEPERS_TRIED_MAX); i++)
+		address = musl_thread_of_sleeper(process, tids.items[i]);
+	for (size_t i = 0; !found && i <= tids.cnt; i++) {
+		if (!process_read(process, address, &thread, sizeof(thread)))
+			break;
+		found = is_musl_thread(&thread, address, own_tid) ? address : 0;
+		address = thread.next;
+	}
+	array_free(&tids);
+	return found;
+}
+
+/* A thread's descriptor tops its stack. The mapping tells less: musl's merge with their neighbours.
+ */
 uint64_t thread_stack_top(const struct process *process, pid_t tid)
 {
 	uint64_t head = 0;
 	size_t head_sz;
+	/* glibc gives the kernel a list that lies in the descriptor. */
+	bool denied = syscall(SYS_get_robust_list, tid, &head, &head_sz) != 0;
+	uint64_t top = head ? head : musl_thread_of(process, tid);
 
-	/* glibc gives the kernel a list in the thread's descriptor, which tops its stack. */
-	syscall(SYS_get_robust_list, tid, &head, &head_sz);
-	return head ? head : stack_top_of_sleeper(process, tid);
+	return !top && denied ? stack_top_of_sleeper(process, tid) : top;
 }

@@ -10,6 +10,9 @@ const { Worker, isMainThread, parentPort, workerData } = require('node:worker_th
 const { onGo } = require('../../support/program');
 const { faults } = require('./orders');
 
+// The default, a large stack and a small one.
+const STACK_SIZES_MB = { 'cpu-hog': 4, 'json-heavy': 64, 'infinite-loop': 1 };
+
 function searchForever() {
   for (let guess = 1; guess > 0;) guess = ((guess * 31) % 65_521) + 1; // guilty
 }
@@ -21,7 +24,8 @@ function work() {
 }
 
 async function start(cause) {
-  const worker = new Worker(__filename, { workerData: cause });
+  const resourceLimits = { stackSizeMb: STACK_SIZES_MB[cause] };
+  const worker = new Worker(__filename, { workerData: cause, resourceLimits });
   const [tid] = await once(worker, 'message');
   return { worker, tid, cause };
 }
