@@ -35,4 +35,7 @@ struct engine_kind {
 	void (*drain)(struct engine *engine, bool last);
 };
 
-extern const struct engine_kind ebpf_engine;
+extern const struct engine_kind ebpf_engine, ptrace_engine;
+
+/* Has an open ptrace engine give this warning, once a target has shown that the engine works. */
+void ptrace_engine_advise(struct engine *engine, const char *advice);

@@ -8,6 +8,7 @@
 #include "core/clock.h"
 #include "core/file.h"
 #include "userspace/capture/ptrace/stop.h"
+#include "userspace/capture/ptrace/wait_channel.h"
 #include "userspace/target/thread.h"
 
 #define ATTEMPT_CNT 4
@@ -46,7 +47,7 @@ static bool read_status(const struct process *process, pid_t tid, struct thread_
  * Without CAP_DAC_READ_SEARCH, /proc hides the registers of another user's sleeper. Its JavaScript
  * can still be read, from the frame where that called out.
  */
-static int locate_hidden_sleeper(struct thread_image *image, struct sleeper *out)
+static int locate_hidden_sleeper(pid_t tid, struct thread_image *image, struct sleeper *out)
 {
 	uint64_t top = image->subject->stack_top, word;
 
@@ -55,7 +56,10 @@ static int locate_hidden_sleeper(struct thread_image *image, struct sleeper *out
 		return -EPERM;
 	image_copy_words(image);
 	word = image->words[WORD_EXIT_FP] ? image->words[WORD_EXIT_FP] : top;
-	*out = (struct sleeper){ .syscall_number = -1, .sp = word - sizeof(word) };
+	*out = (struct sleeper){ .syscall_number =
+					 wait_channel_read(image->process, tid).syscall_number,
+				 .arguments = { UINT64_MAX },
+				 .sp = word - sizeof(word) };
 	return 0;
 }
 
@@ -70,7 +74,7 @@ static int copy_sleeper(pid_t tid, const struct thread_status *before, struct th
 		int err = errno == EPERM ? -EPERM : -EAGAIN;
 
 		if (errno == EACCES)
-			err = locate_hidden_sleeper(image, &sleeper);
+			err = locate_hidden_sleeper(tid, image, &sleeper);
 		if (err)
 			return err;
 	}
@@ -114,6 +118,21 @@ int snapshot_refuse_traced(const struct process *process, pid_t tid, struct diag
 		usleep(TRACER_PAUSE_US);
 	}
 	return explain(-EBUSY, tid, status.tracer, d);
+}
+
+int snapshot_sleeper(const struct process *process, pid_t tid,
+		     const struct capture_subject *subject, struct capture *out, struct diag *d)
+{
+	struct thread_image image = { process, subject, .capture = out };
+	struct thread_status status;
+	int err = read_status(process, tid, &status) ? -EAGAIN : -ESRCH;
+
+	if (err == -EAGAIN && status.state != 'R')
+		err = copy_sleeper(tid, &status, &image);
+	if (err)
+		return explain(err, tid, status.tracer, d);
+	image_walk(&image);
+	return 0;
 }
 
 int snapshot_thread(const struct process *process, pid_t tid, const struct capture_subject *subject,

@@ -16,6 +16,9 @@ struct snapshot_cost {
  */
 int snapshot_thread(const struct process *process, pid_t tid, const struct capture_subject *subject,
 		    struct capture *out, struct snapshot_cost *cost, struct diag *d);
+/* The same for a thread that is asleep. It never stops one, and fails with -EAGAIN instead. */
+int snapshot_sleeper(const struct process *process, pid_t tid,
+		     const struct capture_subject *subject, struct capture *out, struct diag *d);
 
 /* Fails with -EBUSY, naming the tracer, if a debugger holds the thread. */
 int snapshot_refuse_traced(const struct process *process, pid_t tid, struct diag *d);

@@ -1,8 +1,33 @@
 #include "userspace/pipeline/engine_choice.h"
 
+#include <errno.h>
+
+#include "core/text.h"
+
+#define WHAT_EBPF_ADDS "exact lengths and GC pauses, kernel frames and no stops"
+
 int engine_choose(const char *name, const struct engine_options *options, struct engine **out,
 		  struct diag *d)
 {
-	(void)name;
-	return ebpf_engine.open(options, out, d);
+	if (text_equals(name, ptrace_engine.name))
+		return ptrace_engine.open(options, out, d);
+
+	int err = ebpf_engine.open(options, out, d);
+
+	if (!text_equals(name, "auto") || (err != -EPERM && err != -ENOTSUP))
+		return err;
+
+	char *advice =
+		err == -EPERM
+			? must_strdup("using the ptrace engine; as root (sudo), or with "
+				      "CAP_SYS_ADMIN too, eBPF would add " WHAT_EBPF_ADDS)
+			: must_format("using the ptrace engine; eBPF would add " WHAT_EBPF_ADDS
+				      ", but %s",
+				      d->message);
+
+	err = ptrace_engine.open(options, out, d);
+	if (!err)
+		ptrace_engine_advise(*out, advice);
+	free(advice);
+	return err;
 }

@@ -1,0 +1,49 @@
+#include "userspace/capture/ptrace/crossing.h"
+
+#include "core/clock.h"
+
+#define GUESS_MAX_NS NS_PER_MS
+
+static struct edge date_end(const struct look *before, const struct look *after)
+{
+	uint64_t slept_ns = saturating_sub(after->idle_ns, before->idle_ns);
+	uint64_t by_ns =
+		after->poll_entry_ns ? MIN(after->poll_entry_ns, after->time_ns) : after->time_ns;
+	uint64_t range_ns = saturating_sub(by_ns, before->time_ns + slept_ns);
+	uint64_t guess_ns = MIN(range_ns / 2, GUESS_MAX_NS);
+
+	/* It is still in the very poll that ended the turn. */
+	if (after->poll_entry_ns && !slept_ns && after->iteration_cnt - before->iteration_cnt <= 1)
+		return (struct edge){ before->time_ns + range_ns, 0 };
+	return (struct edge){ before->time_ns + guess_ns, range_ns - guess_ns };
+}
+
+static struct edge date_start(const struct look *before, const struct look *after,
+			      const struct crossing *crossing)
+{
+	uint64_t from_ns = before->poll_entry_ns ? crossing->woken_ns : crossing->end.time_ns;
+
+	if (before->poll_entry_ns && after->iteration_cnt == before->iteration_cnt)
+		return (struct edge){ from_ns, 0 };
+
+	/* A timer that was set since has moved the clock on, which only makes the turn seem
+	 * younger. */
+	uint64_t by_ns = MAX(from_ns, MIN(after->clock_ns + NS_PER_MS, after->time_ns));
+	uint64_t likely_ns = (MIN(MAX(from_ns, after->clock_ns), by_ns) + by_ns) / 2;
+
+	return (struct edge){ likely_ns, likely_ns - from_ns };
+}
+
+bool crossing_find(const struct look *before, const struct look *after, struct crossing *out)
+{
+	if (after->iteration_cnt == before->iteration_cnt && after->idle_ns == before->idle_ns &&
+	    after->poll_entry_ns == before->poll_entry_ns)
+		return false;
+
+	uint64_t woken_ns = before->poll_entry_ns + saturating_sub(after->idle_ns, before->idle_ns);
+
+	out->woken_ns = MIN(MAX(woken_ns, before->time_ns), after->time_ns);
+	out->end = date_end(before, after);
+	out->start = date_start(before, after, out);
+	return true;
+}

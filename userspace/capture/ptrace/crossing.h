@@ -1,0 +1,22 @@
+/* Dates the edges of turns from two looks in a row. */
+#pragma once
+
+#include "userspace/capture/ptrace/look.h"
+
+struct edge {
+	uint64_t time_ns;
+	uint64_t uncertainty_ns;
+};
+
+/*
+ * However far apart the looks are, neither edge makes its turn more than a millisecond longer than
+ * it was. So a watcher that ran late may miss a stall, but invents none.
+ */
+struct crossing {
+	struct edge end; /* of the turn that was open at the first look, if one was */
+	struct edge start; /* of the turn that is open at the second, if one is */
+	uint64_t woken_ns; /* when the first look's poll returned, if it was in one */
+};
+
+/* False if the loop is still in the same turn, or the same poll. */
+bool crossing_find(const struct look *before, const struct look *after, struct crossing *out);

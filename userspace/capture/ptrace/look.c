@@ -1,0 +1,186 @@
+/*
+ * For eventLoopUtilization(), Node has libuv note when it enters a poll that may sleep, and add up
+ * the time spent there, both in nanoseconds. They lie in uv__loop_internal_fields_t, to which libuv
+ * 1.45 added a block of counters in front of them. Checked on Node 18 to 26, x86-64.
+ */
+#include "userspace/capture/ptrace/look.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "core/clock.h"
+#include "core/file.h"
+#include "userspace/capture/ptrace/poll_witness.h"
+#include "userspace/capture/ptrace/wait_channel.h"
+
+#define LOOP_INTERNAL_FIELDS 40
+#define TIMES_POLLS_FLAG 1
+/* A reading that took longer cannot be dated, and is repeated. */
+#define READING_MAX_NS (300 * NS_PER_US)
+#define READING_ATTEMPT_CNT 3
+
+struct poll_times {
+	uint64_t entry_ns, idle_ns;
+};
+
+union internal_fields {
+	struct {
+		uint64_t flags;
+		struct poll_times times;
+	} old;
+	struct {
+		uint64_t flags, iteration_cnt, other_counters[15];
+		struct poll_times times;
+	} counted;
+};
+
+struct lookout {
+	const struct node_process *node;
+	struct node_loop loop;
+	pid_t tid;
+	uint64_t fields_address;
+	int task_fd, schedule_fd;
+	struct poll_witness witness;
+	struct look last;
+};
+
+int lookout_open(const struct watched_loop *loop, struct lookout **out, struct diag *d)
+{
+	const struct process *process = loop_process(loop);
+	uint64_t fields =
+		process_read_word(process, loop->node_loop.address + LOOP_INTERNAL_FIELDS);
+	char path[32];
+
+	if (!(process_read_word(process, fields) & TIMES_POLLS_FLAG))
+		return diag_fail(d, -EAGAIN,
+				 "libuv does not time the polls of thread %d, which the ptrace "
+				 "engine needs; use --engine ebpf",
+				 loop->tid);
+	snprintf(path, sizeof(path), "task/%d", loop->tid);
+
+	int task_fd = openat(process_proc_fd(process), path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (task_fd < 0)
+		return diag_fail(d, -ESRCH, "thread %d exited during the attach", loop->tid);
+
+	struct lookout lookout = {
+		.node = loop->owner->node,
+		.loop = loop->node_loop,
+		.tid = loop->tid,
+		.fields_address = fields,
+		.task_fd = task_fd,
+		.schedule_fd = openat(task_fd, "schedstat", O_RDONLY | O_CLOEXEC),
+	};
+
+	*out = must_copy(&lookout, sizeof(lookout));
+	return 0;
+}
+
+void lookout_free(struct lookout *lookout)
+{
+	if (!lookout)
+		return;
+	file_close(lookout->schedule_fd);
+	file_close(lookout->task_fd);
+	free(lookout);
+}
+
+static uint64_t on_common_clock(const struct lookout *lookout, uint64_t target_ns)
+{
+	return target_ns ? target_ns - (uint64_t)lookout->node->clock_offset_ns : 0;
+}
+
+static bool read_libuv(struct lookout *lookout, const struct capture_subject *subject,
+		       struct look *look)
+{
+	const struct process *process = lookout->node->process;
+	bool counts = lookout->loop.count_address;
+	union internal_fields fields;
+	uint64_t clock_ms;
+
+	for (int attempt = 0; attempt < READING_ATTEMPT_CNT; attempt++) {
+		look->time_ns = clock_now_ns();
+		if (!process_read(process, lookout->fields_address, &fields,
+				  counts ? sizeof(fields.counted) : sizeof(fields.old)) ||
+		    !process_read(process, lookout->loop.time_address, &clock_ms, sizeof(clock_ms)))
+			return false;
+		if (clock_now_ns() < look->time_ns + READING_MAX_NS)
+			break;
+	}
+
+	const struct poll_times *times = counts ? &fields.counted.times : &fields.old.times;
+
+	look->clock_ns = on_common_clock(lookout, clock_ms * NS_PER_MS);
+	look->poll_entry_ns = on_common_clock(lookout, times->entry_ns);
+	look->idle_ns = times->idle_ns;
+	look->iteration_cnt =
+		counts ? fields.counted.iteration_cnt
+		       : poll_witness_count(&lookout->witness, process, subject, clock_ms, look);
+	return true;
+}
+
+struct schedule lookout_schedule(const struct lookout *lookout)
+{
+	char text[80] = "", *cursor = text;
+	struct schedule schedule = { 0 };
+
+	if (pread(lookout->schedule_fd, text, sizeof(text) - 1, 0) > 0) {
+		schedule.cpu_ns = strtoull(cursor, &cursor, 10);
+		schedule.queued_ns = strtoull(cursor, &cursor, 10);
+		schedule.run_cnt = strtoull(cursor, &cursor, 10);
+	}
+	return schedule;
+}
+
+static bool read_state(const struct lookout *lookout, bool has_run, struct look *look)
+{
+	enum run_state before = lookout->last.state;
+	struct task_stat stat;
+
+	if (!task_stat_read(lookout->task_fd, "stat", &stat) || stat.state == 'Z' ||
+	    stat.state == 'X')
+		return false;
+	look->major_faults = stat.major_faults;
+	if (stat.state == 'R')
+		look->state = RUN_ACTIVE;
+	else if (stat.state == 'T')
+		look->state = RUN_STOPPED_BY_SIGNAL;
+	else if (stat.state == 't')
+		look->state = RUN_STOPPED_BY_DEBUGGER;
+	else if (has_run || before == RUN_ACTIVE
+			 ? wait_channel_read(lookout->node->process, lookout->tid).frozen
+			 : before == RUN_FROZEN)
+		look->state = RUN_FROZEN;
+	else
+		look->state = stat.state == 'S' ? RUN_ASLEEP : RUN_UNINTERRUPTIBLE;
+	return true;
+}
+
+bool lookout_look(struct lookout *lookout, const struct capture_subject *subject, struct look *out)
+{
+	const struct look *last = &lookout->last;
+
+	*out = *last;
+	if (!read_libuv(lookout, subject, out))
+		return false;
+	out->schedule = lookout_schedule(lookout);
+
+	bool has_run = !out->schedule.run_cnt || out->schedule.run_cnt != last->schedule.run_cnt;
+	bool still_idle = !has_run && out->poll_entry_ns && last->state == RUN_ASLEEP;
+
+	if (!still_idle && !read_state(lookout, has_run, out))
+		return false;
+	lookout->last = *out;
+	return true;
+}
+
+uint64_t lookout_io_bytes(const struct lookout *lookout)
+{
+	char *text = file_read_at(lookout->task_fd, "io", KIB, NULL);
+	uint64_t bytes = file_number(text, "rchar:") + file_number(text, "wchar:");
+
+	free(text);
+	return bytes;
+}

@@ -1,0 +1,426 @@
+/*
+ * The time between two looks goes to the state that the second one finds. Time asleep is posted at
+ * once, with the sleeper's stack. Time in the state "running" is saved up, since the kernel tells
+ * only afterwards which part was a wait for a CPU; the rest goes to the next stack taken.
+ */
+#include "userspace/capture/ptrace/observer.h"
+
+#include <errno.h>
+
+#include "core/clock.h"
+#include "userspace/capture/ptrace/crossing.h"
+#include "userspace/capture/ptrace/sampler.h"
+#include "userspace/capture/ptrace/throttle.h"
+#include "userspace/capture/snapshot.h"
+
+/* Neither is a round number, so that looks do not keep step with an application's timers. */
+#define LOOK_PERIOD_NS 1913000
+#define BURST_LOOK_PERIOD_NS 1097000
+/* One stack speaks for no more than this. What a late watcher missed stays unattributed. */
+#define STACK_WEIGHT_MAX_NS (25 * NS_PER_MS)
+/* A running thread's CPU time moves at every tick of the kernel, at worst a hundred times a second.
+ */
+#define STANDSTILL_NS (25 * NS_PER_MS)
+#define ONGOING_INTERVAL_NS (20 * NS_PER_MS)
+/* By now a child process has started its program. */
+#define LONG_SLEEP_NS (20 * NS_PER_MS)
+/* A total over more runs than this may be many short waits. */
+#define WAKE_DELAY_RUNS_MAX 3
+
+struct open_turn {
+	struct stall_event stall; /* its turn is 0 while the loop polls */
+	uint64_t accounted_ns; /* up to this time */
+	uint64_t running_ns; /* saved up */
+	uint64_t major_faults, io_bytes; /* the thread's totals near its start */
+	uint64_t announced_ns;
+	bool held_in_poll; /* it stands for a stop that came while the loop slept */
+};
+
+struct observer {
+	const struct watched_loop *loop;
+	uint64_t threshold_ns;
+	struct outbox *outbox;
+	struct lookout *lookout;
+	struct sampler *sampler;
+	struct throttle throttle;
+
+	struct look look; /* the last one */
+	struct open_turn turn;
+	uint64_t turn_cnt;
+	uint64_t earlier_running_ns; /* saved up in turns that ended without a stack */
+	uint64_t queued_ns; /* how much of the kernel's total has been accounted for */
+	uint64_t last_ran_ns;
+	struct {
+		uint64_t run_cnt, length_ns;
+		enum wait_reason reason;
+	} sleep; /* the last one whose stack was posted */
+	bool has_warned;
+	struct capture capture;
+};
+
+static void open_turn(struct observer *observer, struct edge start, const struct look *look)
+{
+	observer->turn = (struct open_turn){
+		.stall = { .turn = ++observer->turn_cnt,
+			   .start_ns = start.time_ns,
+			   .uncertainty_ns = start.uncertainty_ns },
+		.accounted_ns = start.time_ns,
+		.major_faults = look->major_faults,
+	};
+}
+
+int observer_new(const struct watched_loop *loop, uint64_t threshold_ns, struct outbox *outbox,
+		 struct observer **out, struct diag *d)
+{
+	struct observer *observer = must_calloc(1, sizeof(*observer));
+	const struct look *look = &observer->look;
+
+	observer->loop = loop;
+	observer->threshold_ns = threshold_ns;
+	observer->outbox = outbox;
+	observer->sampler = sampler_new(loop, threshold_ns);
+	throttle_open(&observer->throttle, loop_process(loop));
+
+	int err = lookout_open(loop, &observer->lookout, d);
+
+	if (!err && !lookout_look(observer->lookout, &loop->subject, &observer->look))
+		err = diag_fail(d, -ESRCH, "thread %d exited during the attach", loop->tid);
+	if (err) {
+		observer_free(observer);
+		return err;
+	}
+	observer->queued_ns = look->schedule.queued_ns;
+	observer->last_ran_ns = look->time_ns;
+	if (!look->poll_entry_ns) {
+		open_turn(observer, (struct edge){ look->time_ns, 0 }, look);
+		observer->turn.stall.started_before_attach = true;
+		if (look->clock_ns)
+			observer->turn.stall.start_ns =
+				MIN(look->clock_ns + NS_PER_MS / 2, look->time_ns);
+	}
+	*out = observer;
+	return 0;
+}
+
+void observer_free(struct observer *observer)
+{
+	if (!observer)
+		return;
+	lookout_free(observer->lookout);
+	throttle_close(&observer->throttle);
+	sampler_free(observer->sampler);
+	free(observer);
+}
+
+static void post_wait(struct observer *observer, enum wait_reason reason, uint64_t duration_ns,
+		      const struct capture *capture)
+{
+	struct event event = loop_event_at(observer->loop, EVENT_WAIT, observer->turn.accounted_ns);
+
+	event.wait =
+		(struct wait_event){ observer->turn.stall.turn, duration_ns, .reason = reason };
+	if (duration_ns || capture)
+		outbox_post(observer->outbox, &event, capture);
+}
+
+static void post_stall(struct observer *observer, enum stall_state state)
+{
+	struct open_turn *turn = &observer->turn;
+	struct event event = loop_event_at(observer->loop, EVENT_STALL, turn->accounted_ns);
+
+	event.stall = turn->stall;
+	event.stall.state = state;
+	event.stall.major_faults = saturating_sub(observer->look.major_faults, turn->major_faults);
+	if (turn->io_bytes)
+		event.stall.io_bytes =
+			saturating_sub(lookout_io_bytes(observer->lookout), turn->io_bytes);
+	outbox_post(observer->outbox, &event, NULL);
+	if (!turn->announced_ns || state != STALL_ONGOING)
+		outbox_hurry(observer->outbox);
+	turn->announced_ns = turn->accounted_ns;
+}
+
+static uint64_t turn_age_ns(const struct open_turn *turn)
+{
+	return saturating_sub(turn->accounted_ns, turn->stall.start_ns);
+}
+
+/* The time from what has been accounted for until `time_ns`. */
+static uint64_t advance(struct open_turn *turn, uint64_t time_ns)
+{
+	uint64_t passed_ns = saturating_sub(time_ns, turn->accounted_ns);
+
+	turn->accounted_ns += passed_ns;
+	return passed_ns;
+}
+
+static void post_cpu_wait(struct observer *observer, uint64_t wait_ns)
+{
+	uint64_t throttled_ns = throttle_claim(&observer->throttle, wait_ns, clock_now_ns());
+
+	post_wait(observer, WAIT_THROTTLED, throttled_ns, NULL);
+	post_wait(observer, WAIT_RUN_QUEUE, wait_ns - throttled_ns, NULL);
+}
+
+/* Takes the waits for a CPU that have ended out of the time saved up, and then out of `recent_ns`.
+ */
+static uint64_t settle_cpu_waits(struct observer *observer, uint64_t queued_ns, uint64_t recent_ns)
+{
+	struct open_turn *turn = &observer->turn;
+	uint64_t wait_ns =
+		MIN(saturating_sub(queued_ns, observer->queued_ns), turn->running_ns + recent_ns);
+	uint64_t saved_part_ns = MIN(wait_ns, turn->running_ns);
+
+	observer->queued_ns += wait_ns;
+	turn->running_ns -= saved_part_ns;
+	post_cpu_wait(observer, wait_ns);
+	return recent_ns - (wait_ns - saved_part_ns);
+}
+
+static void close_turn(struct observer *observer, struct edge end, enum stall_state state)
+{
+	struct open_turn *turn = &observer->turn;
+
+	turn->running_ns += advance(turn, end.time_ns);
+	turn->stall.uncertainty_ns += end.uncertainty_ns;
+	settle_cpu_waits(observer, observer->look.schedule.queued_ns, 0);
+
+	bool is_stall = turn_age_ns(turn) >= observer->threshold_ns;
+
+	if (is_stall)
+		post_stall(observer, state);
+	else if (!turn->held_in_poll)
+		observer->earlier_running_ns += turn->running_ns;
+	outbox_post_turns(observer->outbox, turn_age_ns(turn), 1);
+	sampler_note_turn_end(observer->sampler, is_stall);
+	*turn = (struct open_turn){ 0 };
+}
+
+/* Returns the wait for a CPU that the loop had in its poll, having been woken. */
+static uint64_t settle_wake_delay(struct observer *observer, const struct look *before,
+				  uint64_t woken_ns)
+{
+	const struct schedule *now = &observer->look.schedule;
+	uint64_t delay_ns = MIN(saturating_sub(now->queued_ns, observer->queued_ns),
+				saturating_sub(woken_ns, before->poll_entry_ns));
+	struct event event = loop_event_at(observer->loop, EVENT_WAKE_DELAY, woken_ns);
+
+	observer->queued_ns += delay_ns;
+	if (delay_ns >= observer->threshold_ns &&
+	    now->run_cnt - before->schedule.run_cnt <= WAKE_DELAY_RUNS_MAX) {
+		event.wake_delay.duration_ns = delay_ns;
+		event.wake_delay.throttled_ns =
+			throttle_claim(&observer->throttle, delay_ns, clock_now_ns());
+		outbox_post(observer->outbox, &event, NULL);
+	}
+	return delay_ns;
+}
+
+static uint64_t idle_until_ns(const struct look *look)
+{
+	return look->idle_ns +
+	       (look->poll_entry_ns ? saturating_sub(look->time_ns, look->poll_entry_ns) : 0);
+}
+
+/* Turns that came and went between two looks are known only by their number and their sum. */
+static void count_unseen_turns(struct observer *observer, const struct look *before,
+			       uint64_t sum_ns)
+{
+	const struct look *look = &observer->look;
+	uint64_t poll_cnt = saturating_sub(look->iteration_cnt, before->iteration_cnt);
+	uint64_t cnt = saturating_sub(poll_cnt, !before->poll_entry_ns);
+
+	if (cnt)
+		outbox_post_turns(observer->outbox, MIN(sum_ns / cnt, LOOK_PERIOD_NS), cnt);
+	observer->earlier_running_ns += MIN(sum_ns, LOOK_PERIOD_NS);
+}
+
+static void follow_turns(struct observer *observer, const struct look *before, uint64_t busy_ns)
+{
+	const struct look *look = &observer->look;
+	struct crossing crossing = { .woken_ns = look->time_ns };
+	bool crossed = crossing_find(before, look, &crossing);
+	uint64_t delay_ns = 0;
+
+	if (observer->turn.held_in_poll && (crossed || !look_is_held(look)))
+		close_turn(observer,
+			   (struct edge){ before->time_ns, look->time_ns - before->time_ns },
+			   STALL_ENDED);
+	if (crossed && observer->turn.stall.turn) {
+		busy_ns = saturating_sub(busy_ns, crossing.end.time_ns - before->time_ns);
+		close_turn(observer, crossing.end, STALL_ENDED);
+	}
+	if (before->poll_entry_ns)
+		delay_ns = settle_wake_delay(observer, before, crossing.woken_ns);
+	if (crossed && !look->poll_entry_ns) {
+		open_turn(observer, crossing.start, before);
+		observer->turn.stall.wake_delay_ns = delay_ns;
+		busy_ns = saturating_sub(busy_ns, look->time_ns - crossing.start.time_ns);
+	} else if (!observer->turn.stall.turn && look_is_held(look)) {
+		open_turn(observer, (struct edge){ look->time_ns, look->time_ns - before->time_ns },
+			  look);
+		observer->turn.held_in_poll = true;
+	}
+	if (crossed)
+		count_unseen_turns(observer, before, busy_ns);
+}
+
+static void warn_once(struct observer *observer, int err, const struct diag *why)
+{
+	struct event event = loop_event_at(observer->loop, EVENT_WARNING, clock_now_ns());
+	struct diag warning;
+
+	if (observer->has_warned || (err != -EBUSY && err != -EPERM))
+		return;
+	diag_fail(&warning, err, "stacks are missing: %s", why->message);
+	event.warning = warning.message;
+	outbox_post(observer->outbox, &event, NULL);
+	observer->has_warned = true;
+}
+
+static void post_sample(struct observer *observer)
+{
+	struct open_turn *turn = &observer->turn;
+	struct event event = loop_event_at(observer->loop, EVENT_SAMPLE, turn->accounted_ns);
+
+	event.sample.turn = turn->stall.turn;
+	event.sample.turn_cpu_ns = MIN(turn->running_ns, STACK_WEIGHT_MAX_NS);
+	event.sample.cpu_ns =
+		event.sample.turn_cpu_ns + MIN(observer->earlier_running_ns, STACK_WEIGHT_MAX_NS);
+	outbox_post(observer->outbox, &event, &observer->capture);
+	turn->running_ns = observer->earlier_running_ns = 0;
+}
+
+static void account_running(struct observer *observer, const struct capture_subject *subject)
+{
+	struct open_turn *turn = &observer->turn;
+	uint64_t standstill_ns = observer->look.time_ns - observer->last_ran_ns;
+	struct diag why;
+
+	if (standstill_ns >= STANDSTILL_NS) {
+		/* The kernel will add this wait to its total later. */
+		if (turn->running_ns >= STANDSTILL_NS + throttle_lag_ns(&observer->throttle))
+			settle_cpu_waits(observer, observer->queued_ns + turn->running_ns, 0);
+		return;
+	}
+	if (turn->running_ns + observer->earlier_running_ns <
+	    sampler_period_ns(observer->sampler, turn_age_ns(turn)))
+		return;
+
+	int err = sampler_take(observer->sampler, subject, turn_age_ns(turn), &observer->capture,
+			       &why);
+
+	if (err) {
+		warn_once(observer, err, &why);
+		return;
+	}
+	/* It has run by now, so the kernel's total holds any wait in the time saved up. */
+	settle_cpu_waits(observer, lookout_schedule(observer->lookout).queued_ns, 0);
+	post_sample(observer);
+}
+
+static void account_sleep(struct observer *observer, const struct capture_subject *subject,
+			  uint64_t passed_ns)
+{
+	const struct look *look = &observer->look;
+	struct capture *capture = &observer->capture;
+	struct diag why;
+
+	if (look->schedule.run_cnt && look->schedule.run_cnt == observer->sleep.run_cnt) {
+		post_wait(observer, observer->sleep.reason, passed_ns, NULL);
+		if (observer->sleep.length_ns < LONG_SLEEP_NS &&
+		    observer->sleep.length_ns + passed_ns >= LONG_SLEEP_NS)
+			outbox_hurry(observer->outbox);
+		observer->sleep.length_ns += passed_ns;
+		return;
+	}
+
+	int err = snapshot_sleeper(loop_process(observer->loop), observer->loop->tid, subject,
+				   capture, &why);
+
+	if (err) {
+		warn_once(observer, err, &why);
+		return;
+	}
+
+	bool in_fault = look->state == RUN_UNINTERRUPTIBLE && capture->call.number < 0 &&
+			capture->registers.ip && look->major_faults > observer->turn.major_faults;
+
+	observer->sleep.run_cnt = look->schedule.run_cnt;
+	observer->sleep.length_ns = 0;
+	observer->sleep.reason = in_fault ? WAIT_PAGE_FAULT : WAIT_SLEEP;
+	post_wait(observer, observer->sleep.reason, MIN(passed_ns, STACK_WEIGHT_MAX_NS), capture);
+}
+
+static void account_turn(struct observer *observer, const struct capture_subject *subject)
+{
+	static const enum wait_reason held_by[] = {
+		[RUN_STOPPED_BY_SIGNAL] = WAIT_STOPPED_BY_SIGNAL,
+		[RUN_STOPPED_BY_DEBUGGER] = WAIT_STOPPED_BY_DEBUGGER,
+		[RUN_FROZEN] = WAIT_FROZEN,
+	};
+	const struct look *look = &observer->look;
+	struct open_turn *turn = &observer->turn;
+	uint64_t passed_ns =
+		settle_cpu_waits(observer, look->schedule.queued_ns, advance(turn, look->time_ns));
+
+	if (!turn->io_bytes && turn_age_ns(turn) >= observer->threshold_ns / 8)
+		turn->io_bytes = lookout_io_bytes(observer->lookout);
+	if (look->state == RUN_ACTIVE) {
+		turn->running_ns += passed_ns;
+		account_running(observer, subject);
+	} else if (look_is_held(look)) {
+		post_wait(observer, held_by[look->state], passed_ns, NULL);
+	} else {
+		account_sleep(observer, subject, passed_ns);
+	}
+	if (turn_age_ns(turn) >= observer->threshold_ns &&
+	    turn->accounted_ns >= turn->announced_ns + ONGOING_INTERVAL_NS)
+		post_stall(observer, STALL_ONGOING);
+}
+
+uint64_t observer_step(struct observer *observer, const struct capture_subject *subject)
+{
+	struct look before = observer->look, *look = &observer->look;
+
+	if (!lookout_look(observer->lookout, subject, look)) {
+		uint64_t now_ns = clock_now_ns();
+
+		*look = before;
+		if (observer->turn.stall.turn)
+			close_turn(observer,
+				   (struct edge){ before.time_ns, now_ns - before.time_ns },
+				   STALL_ENDED_BY_EXIT);
+		outbox_post_end(observer->outbox, now_ns);
+		return 0;
+	}
+
+	uint64_t passed_ns = look->time_ns - before.time_ns;
+	uint64_t busy_ns = saturating_sub(
+		passed_ns, saturating_sub(idle_until_ns(look), idle_until_ns(&before)));
+
+	if (before.state != RUN_ACTIVE || !look->schedule.run_cnt ||
+	    look->schedule.cpu_ns != before.schedule.cpu_ns)
+		observer->last_ran_ns = look->time_ns;
+	outbox_post_busy_time(observer->outbox, observer->turn.held_in_poll ? passed_ns : busy_ns);
+	sampler_note_time(observer->sampler, passed_ns, busy_ns);
+	follow_turns(observer, &before, busy_ns);
+	if (observer->turn.stall.turn)
+		account_turn(observer, subject);
+	/* What the kernel's total holds beyond this lay in turns that were not seen. */
+	observer->queued_ns = MAX(observer->queued_ns, look->schedule.queued_ns);
+	if (look->state != RUN_ACTIVE || observer->last_ran_ns == look->time_ns)
+		throttle_refresh(&observer->throttle, look->time_ns);
+
+	bool is_young_stall =
+		observer->turn.stall.turn && look->state == RUN_ACTIVE &&
+		sampler_period_ns(observer->sampler, turn_age_ns(&observer->turn)) < LOOK_PERIOD_NS;
+
+	return is_young_stall ? BURST_LOOK_PERIOD_NS : LOOK_PERIOD_NS;
+}
+
+void observer_finish(struct observer *observer)
+{
+	if (observer->turn.stall.turn && turn_age_ns(&observer->turn) >= observer->threshold_ns)
+		post_stall(observer, STALL_ONGOING);
+}

@@ -1,0 +1,105 @@
+/*
+ * libuv's clock moves at every poll, but also when JavaScript sets a timer, so it cannot tell a
+ * loop that never sleeps from one long turn. Two things can. uv__io_poll copies the clock into a
+ * local variable, the stamp, which lies 12 KB down its frame and so outlives the call unless the
+ * stack grows that deep. Failing that, a callback that is still the same one has not polled. When
+ * neither decides, a clock that moved counts as a poll: a stall may be missed, but none is
+ * invented.
+ */
+#include "userspace/capture/ptrace/poll_witness.h"
+
+#include <string.h>
+
+#include "core/clock.h"
+
+#define SEARCH_SZ (64 * KIB)
+#define SEARCH_MAX_CNT 500
+#define FRESH_STAMP_MS 20
+/* Nothing else on a stack is likely to be this near the clock, but a loop may sleep for long. */
+#define STAMP_AGE_MAX_MS (UINT64_C(3600) * 1000)
+#define ONE_POLL_GAP_MAX_NS (10 * NS_PER_MS)
+
+/* The highest copy of the clock: lower ones are registers that callees have saved. */
+static uint64_t find_stamp(const struct process *process, uint64_t stack_top, uint64_t clock_ms)
+{
+	uint64_t words[4 * KIB / sizeof(uint64_t)], top = stack_top & ~UINT64_C(7);
+
+	for (uint64_t at = top - sizeof(words); at >= top - SEARCH_SZ; at -= sizeof(words)) {
+		if (!process_read(process, at, words, sizeof(words)))
+			break;
+		for (size_t i = ARRAY_SIZE(words); i--;)
+			if (clock_ms - words[i] <= FRESH_STAMP_MS)
+				return at + i * sizeof(words[0]);
+	}
+	return 0;
+}
+
+/* A place is believed if it is found during a poll, or twice running. */
+static void search(struct poll_witness *witness, const struct process *process, uint64_t stack_top,
+		   uint64_t clock_ms, bool in_poll)
+{
+	uint64_t address = find_stamp(process, stack_top, clock_ms);
+
+	if (in_poll || address == witness->candidate_address)
+		witness->stamp_address = address;
+	witness->candidate_address = address;
+	witness->search_cnt++;
+}
+
+static struct js_entry read_entry(const struct process *process,
+				  const struct capture_subject *subject)
+{
+	struct js_entry entry = { 0 };
+
+	if (subject->isolate)
+		entry.fp = process_read_word(process, subject->isolate + subject->v8.js_entry_sp);
+	if (entry.fp) {
+		entry.async_id = process_read_word(process, subject->async_id_address);
+		process_read(process, entry.fp - sizeof(entry.words), entry.words,
+			     sizeof(entry.words));
+	}
+	return entry;
+}
+
+/* For a clock that has moved, while the stamp has not or is lost. */
+static bool is_same_turn(const struct poll_witness *witness, const struct js_entry *entry,
+			 bool has_stamp)
+{
+	const struct js_entry *before = &witness->entry;
+
+	/* An interval's callback keeps its id, but its caller is given the time. */
+	if (!has_stamp)
+		return entry->async_id && memcmp(entry, before, sizeof(*entry)) == 0;
+	/* The first poll after slow timers may repeat the stamp, so the phase must be the same too.
+	 */
+	return !entry->fp || entry->fp == before->fp ||
+	       MAX(entry->fp, before->fp) < witness->stamp_address;
+}
+
+uint64_t poll_witness_count(struct poll_witness *witness, const struct process *process,
+			    const struct capture_subject *subject, uint64_t clock_ms,
+			    const struct look *look)
+{
+	bool clock_moved = clock_ms != witness->clock_ms;
+
+	if (!witness->stamp_address && clock_moved && witness->search_cnt < SEARCH_MAX_CNT)
+		search(witness, process, subject->stack_top, clock_ms, look->poll_entry_ns);
+
+	uint64_t stamp_ms = process_read_word(process, witness->stamp_address);
+	struct js_entry entry = read_entry(process, subject);
+	/* It is read after the clock, so it may be a little ahead. */
+	bool has_stamp = stamp_ms > FRESH_STAMP_MS &&
+			 clock_ms + FRESH_STAMP_MS - stamp_ms <= STAMP_AGE_MAX_MS;
+
+	if ((has_stamp && stamp_ms != witness->stamp_ms) ||
+	    (clock_moved && !is_same_turn(witness, &entry, has_stamp)))
+		witness->iteration_cnt +=
+			look->time_ns > witness->time_ns + ONE_POLL_GAP_MAX_NS ? 2 : 1;
+	witness->time_ns = look->time_ns;
+	witness->clock_ms = clock_ms;
+	if (has_stamp)
+		witness->stamp_ms = stamp_ms;
+	if (entry.fp)
+		witness->entry = entry;
+	return witness->iteration_cnt;
+}

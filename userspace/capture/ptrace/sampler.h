@@ -1,0 +1,19 @@
+/* Decides when a running loop's stack is worth its cost, and takes it the cheapest way. */
+#pragma once
+
+#include "userspace/capture/watched.h"
+
+struct sampler;
+
+struct sampler *sampler_new(const struct watched_loop *loop, uint64_t threshold_ns);
+void sampler_free(struct sampler *sampler); /* accepts NULL */
+
+/* Call at every look, with the time since the last and the part of it spent in turns. */
+void sampler_note_time(struct sampler *sampler, uint64_t passed_ns, uint64_t busy_ns);
+void sampler_note_turn_end(struct sampler *sampler, bool was_stall);
+/* The running time from one stack to the next, in a turn of this age. */
+uint64_t sampler_period_ns(const struct sampler *sampler, uint64_t age_ns);
+
+/* Fails as snapshot_thread() does; with -EAGAIN also if the thread is waiting for a CPU. */
+int sampler_take(struct sampler *sampler, const struct capture_subject *subject, uint64_t age_ns,
+		 struct capture *out, struct diag *d);

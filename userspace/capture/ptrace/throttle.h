@@ -1,0 +1,21 @@
+/* Tells how much of a wait for a CPU was a cgroup's quota, and not other load. */
+#pragma once
+
+#include "userspace/target/cgroup.h"
+
+struct throttle {
+	struct cpu_cgroup *cgroup; /* NULL if none can be seen */
+	struct counter_event last;
+	uint64_t read_ns;
+	uint64_t unclaimed_ns, unclaimed_since_ns;
+};
+
+void throttle_open(struct throttle *throttle, const struct process *process);
+void throttle_close(struct throttle *throttle);
+
+/* Call at every look, so that throttling of long ago is not taken for that of a later wait. */
+void throttle_refresh(struct throttle *throttle, uint64_t now_ns);
+/* The throttled part of a wait that has just ended. */
+uint64_t throttle_claim(struct throttle *throttle, uint64_t wait_ns, uint64_t now_ns);
+/* How long a wait that goes on must last before the counters would show it; 0 with no quota. */
+uint64_t throttle_lag_ns(const struct throttle *throttle);

@@ -1,0 +1,220 @@
+/*
+ * The event is armed for one tick at a time, so it costs nothing in between. A sample holds the
+ * registers and the stack, but not the Isolate's words, which are read just before and after it.
+ * The one that changes fastest, the frame where JavaScript called out, is found in the stack
+ * itself.
+ */
+#include "userspace/capture/ptrace/tick.h"
+
+#include <asm/perf_regs.h>
+#include <linux/perf_event.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "core/clock.h"
+#include "core/file.h"
+
+#define PERIOD_NS (100 * NS_PER_US)
+#define PATIENCE_NS (300 * NS_PER_US)
+#define RING_SZ (2 * IMAGE_STACK_SZ)
+#define WORD_SZ sizeof(uint64_t)
+#define FRAME_MARKER_MAX 128
+#define EXIT_FRAME_MAX_SZ 512
+
+#define REGISTER(name) (UINT64_C(1) << PERF_REG_X86_##name)
+#define SAMPLED_REGISTERS                                                                          \
+	(REGISTER(AX) | REGISTER(BX) | REGISTER(BP) | REGISTER(SP) | REGISTER(IP) | REGISTER(R9) | \
+	 REGISTER(R12) | REGISTER(R13) | REGISTER(R14) | REGISTER(R15))
+
+/* The stack's bytes follow, and then how many of them are valid. */
+struct sample {
+	struct perf_event_header header;
+	uint64_t ran_ns;
+	uint64_t abi;
+	uint64_t ax, bx, bp, sp, ip, r9, r12, r13, r14, r15;
+	uint64_t stack_sz;
+};
+
+struct ticker {
+	int fd;
+	struct perf_event_mmap_page *page;
+	size_t mapped_sz;
+	bool tick_is_owed; /* the last arming ended without one, and the kernel remembers that */
+};
+
+struct ticker *ticker_open(pid_t tid)
+{
+	struct perf_event_attr attributes = {
+		.size = sizeof(attributes),
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_CPU_CLOCK,
+		.sample_period = PERIOD_NS,
+		.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
+		.sample_regs_user = SAMPLED_REGISTERS,
+		.sample_stack_user = IMAGE_STACK_SZ,
+		.wakeup_events = 1,
+		.disabled = 1,
+		.exclude_kernel = 1,
+		.exclude_hv = 1,
+	};
+	struct ticker ticker = { .mapped_sz = (size_t)getpagesize() + RING_SZ };
+
+	ticker.fd =
+		(int)syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	if (ticker.fd < 0)
+		return NULL;
+	ticker.page =
+		mmap(NULL, ticker.mapped_sz, PROT_READ | PROT_WRITE, MAP_SHARED, ticker.fd, 0);
+	if (ticker.page != MAP_FAILED)
+		return must_copy(&ticker, sizeof(ticker));
+	file_close(ticker.fd);
+	return NULL;
+}
+
+void ticker_free(struct ticker *ticker)
+{
+	if (!ticker)
+		return;
+	munmap(ticker->page, ticker->mapped_sz);
+	file_close(ticker->fd);
+	free(ticker);
+}
+
+static void read_ring(const struct ticker *ticker, uint64_t position, void *out, size_t sz)
+{
+	const uint8_t *ring = (const uint8_t *)ticker->page + ticker->mapped_sz - RING_SZ;
+	size_t offset = position % RING_SZ, first_sz = MIN(sz, RING_SZ - offset);
+
+	memcpy(out, ring + offset, first_sz);
+	memcpy((uint8_t *)out + first_sz, ring, sz - first_sz);
+}
+
+static void unpack(const struct ticker *ticker, uint64_t stack_position,
+		   const struct sample *sample, struct thread_image *image)
+{
+	uint64_t valid_sz;
+
+	read_ring(ticker, stack_position + sample->stack_sz, &valid_sz, sizeof(valid_sz));
+	image->stack_address = sample->sp;
+	image->stack_sz = MIN(valid_sz, IMAGE_STACK_SZ);
+	read_ring(ticker, stack_position, image->stack, image->stack_sz);
+	image->capture->call = (struct raw_call){ .number = -1 };
+	image->capture->kernel_cnt = 0;
+	image->capture->registers = (struct cpu_registers){
+		.ip = sample->ip,
+		.sp = sample->sp,
+		.fp = sample->bp,
+		.bx = sample->bx,
+		.r12 = sample->r12,
+		.r13 = sample->r13,
+		.r14 = sample->r14,
+		.r15 = sample->r15,
+		.ax = sample->ax,
+		.r9 = sample->r9,
+	};
+}
+
+/* Empties the ring. Returns how long the thread had run since the arming; 0 if there is no sample.
+ */
+static uint64_t take_sample(struct ticker *ticker, struct thread_image *image)
+{
+	uint64_t head = __atomic_load_n(&ticker->page->data_head, __ATOMIC_ACQUIRE), ran_ns = 0;
+	struct sample sample;
+
+	for (uint64_t at = ticker->page->data_tail; at < head; at += sample.header.size) {
+		read_ring(ticker, at, &sample, sizeof(sample));
+		if (sample.header.type != PERF_RECORD_SAMPLE)
+			continue;
+		ticker->tick_is_owed = false;
+		if (sample.abi == PERF_SAMPLE_REGS_ABI_64 && sample.stack_sz) {
+			unpack(ticker, at + sizeof(sample), &sample, image);
+			ran_ns = sample.ran_ns;
+		}
+	}
+	__atomic_store_n(&ticker->page->data_tail, head, __ATOMIC_RELEASE);
+	return ran_ns;
+}
+
+/* 0 outside the copy. */
+static uint64_t stack_word(const struct thread_image *image, uint64_t address)
+{
+	uint64_t offset = address - image->stack_address, word = 0;
+
+	if (offset < image->stack_sz && offset + WORD_SZ <= image->stack_sz)
+		memcpy(&word, image->stack + offset, WORD_SZ);
+	return word;
+}
+
+/* Below its frame pointer lie its type, and the stack pointer at the call. */
+static bool is_exit_frame(const struct thread_image *image, uint64_t fp)
+{
+	uint64_t marker = stack_word(image, fp - WORD_SZ), sp = stack_word(image, fp - 2 * WORD_SZ);
+
+	return marker && marker < FRAME_MARKER_MAX && !(marker & 1) && sp < fp &&
+	       fp - sp <= EXIT_FRAME_MAX_SZ && sp > image->stack_address;
+}
+
+static bool is_entry_frame(const struct thread_image *image, uint64_t fp)
+{
+	uint64_t marker = stack_word(image, fp - WORD_SZ);
+	const struct v8_offsets *v8 = &image->subject->v8;
+
+	return marker == (uint64_t)v8->entry_frame << 1 ||
+	       marker == (uint64_t)v8->construct_entry_frame << 1;
+}
+
+/* Makes the words those of the sample's moment, if that can be done. */
+static bool fit_words(struct thread_image *image, const uint64_t before[WORD_CNT])
+{
+	uint64_t *words = image->words;
+
+	if (!image->subject->isolate)
+		return true;
+	if (before[WORD_ENTRY_FP] != words[WORD_ENTRY_FP])
+		return false;
+	if (before[WORD_VM_STATE] != words[WORD_VM_STATE])
+		words[WORD_VM_STATE] = V8_STATE_UNKNOWN;
+	if (before[WORD_FAST_CALL_FP] != words[WORD_FAST_CALL_FP] ||
+	    before[WORD_FAST_CALL_PC] != words[WORD_FAST_CALL_PC])
+		words[WORD_FAST_CALL_FP] = 0;
+	for (uint64_t fp = image->capture->registers.fp, below = 0; fp > below;
+	     below = fp, fp = stack_word(image, fp)) {
+		bool exits = is_exit_frame(image, fp);
+
+		if (exits || is_entry_frame(image, fp)) {
+			words[WORD_EXIT_FP] = exits ? fp : 0;
+			return fp <= words[WORD_ENTRY_FP];
+		}
+	}
+	/* Code that keeps no frame pointers has broken the chain, or no JavaScript is running. */
+	return !words[WORD_ENTRY_FP] || (before[WORD_EXIT_FP] == words[WORD_EXIT_FP] &&
+					 is_exit_frame(image, words[WORD_EXIT_FP]));
+}
+
+enum tick_outcome ticker_copy(struct ticker *ticker, struct thread_image *image)
+{
+	struct pollfd ready = { ticker->fd, POLLIN, 0 };
+	uint64_t before[WORD_CNT], ran_ns;
+
+	ioctl(ticker->fd, PERF_EVENT_IOC_RESET, 0);
+	image_copy_words(image);
+	memcpy(before, image->words, sizeof(before));
+	if (ticker->tick_is_owed ? ioctl(ticker->fd, PERF_EVENT_IOC_ENABLE, 0)
+				 : ioctl(ticker->fd, PERF_EVENT_IOC_REFRESH, 1))
+		return TICK_UNCLEAR;
+	ticker->tick_is_owed = true;
+	ppoll(&ready, 1, &(struct timespec){ .tv_nsec = PATIENCE_NS }, NULL);
+	image_copy_words(image);
+	ioctl(ticker->fd, PERF_EVENT_IOC_DISABLE, 0);
+	ran_ns = take_sample(ticker, image);
+	/* A tick that finds the thread in the kernel is dropped, and the next one tries again. */
+	if (ran_ns && ran_ns < 2 * PERIOD_NS)
+		return fit_words(image, before) ? TICK_TAKEN : TICK_UNCLEAR;
+	if (!ran_ns && read(ticker->fd, &ran_ns, sizeof(ran_ns)) < 0)
+		return TICK_UNCLEAR;
+	return ran_ns < PERIOD_NS ? TICK_OFF_CPU : TICK_IN_KERNEL;
+}
