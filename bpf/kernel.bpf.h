@@ -37,6 +37,7 @@ struct task_struct;
 
 struct rq {
 	struct task_struct *curr;
+	__u64 clock;
 };
 
 struct cfs_rq {
@@ -47,6 +48,10 @@ struct cfs_rq {
 struct sched_entity {
 	__u64 sum_exec_runtime, prev_sum_exec_runtime;
 	struct cfs_rq *cfs_rq;
+};
+
+struct sched_info {
+	__u64 last_arrival;
 };
 
 struct inode {
@@ -107,6 +112,7 @@ struct task_struct {
 	int on_cpu;
 	struct sched_entity se;
 	struct task_group *sched_task_group;
+	struct sched_info sched_info;
 	unsigned int frozen : 1;
 	int pid;
 	struct task_struct *real_parent;
@@ -277,10 +283,10 @@ static __always_inline __u64 throttled_time_of(struct task_struct *task)
 
 	if (!bpf_core_field_exists(group->cfs_bandwidth.throttled_time))
 		return 0;
-	group = task->sched_task_group;
+	group = BPF_CORE_READ(task, sched_task_group);
 	for (int depth = 0; group && depth < CGROUP_DEPTH_MAX; depth++) {
-		sum_ns += group->cfs_bandwidth.throttled_time;
-		group = group->parent;
+		sum_ns += BPF_CORE_READ(group, cfs_bandwidth.throttled_time);
+		group = BPF_CORE_READ(group, parent);
 	}
 	return sum_ns;
 }
@@ -293,10 +299,27 @@ static __always_inline struct task_struct *running_ahead_of(struct task_struct *
 	return BPF_CORE_READ(task, se.cfs_rq, rq, curr);
 }
 
-/* Of a task that is leaving its CPU. A real-time task's is overstated. */
+/* Since it took its CPU, up to the last scheduler tick. A real-time task's is overstated. */
 static __always_inline __u64 last_run_ns(struct task_struct *task)
 {
-	return task->se.sum_exec_runtime - task->se.prev_sum_exec_runtime;
+	return BPF_CORE_READ(task, se.sum_exec_runtime) -
+	       BPF_CORE_READ(task, se.prev_sum_exec_runtime);
+}
+
+#define HAS_SCHEDULER_TIMES(task)                                  \
+	(bpf_core_field_exists((task)->sched_info.last_arrival) && \
+	 bpf_core_field_exists((task)->se.cfs_rq))
+
+/* Fresh during a switch. 0 if the kernel does not tell this and the next. */
+static __always_inline __u64 scheduler_clock_of(struct task_struct *task)
+{
+	return HAS_SCHEDULER_TIMES(task) ? BPF_CORE_READ(task, se.cfs_rq, rq, clock) : 0;
+}
+
+/* When it last took a CPU, on that clock. */
+static __always_inline __u64 last_arrival_of(struct task_struct *task)
+{
+	return HAS_SCHEDULER_TIMES(task) ? BPF_CORE_READ(task, sched_info.last_arrival) : 0;
 }
 
 /* Of a task that is not running, or is about to stop. */

@@ -58,8 +58,8 @@ int on_poll(struct pt_regs *registers)
 	struct task_struct *task = current_task();
 	__u64 now_ns = bpf_ktime_get_ns();
 
-	see_first_time(slot, task, PHASE_ON_CPU);
-	account_cpu(slot, now_ns);
+	if (!see_running(slot, task, now_ns))
+		return 0;
 	slot->poll_cnt++;
 	slot->loop_count = 0;
 	if (!probed_poll_timeout(registers) || now_ns > slot->totals.start_ns + EMPTY_TURN_NS)
@@ -78,6 +78,8 @@ int on_gc_start(void *registers)
 	(void)registers;
 	if (slot) {
 		slot->gc_start_ns = bpf_ktime_get_ns();
+		if (slot->phase == PHASE_OFF_CPU)
+			take_cpu_unseen(slot->index, slot->gc_start_ns);
 		slot->gc_is_full = 0;
 	}
 	return 0;
@@ -121,7 +123,7 @@ int on_switch(__u64 *arguments)
 		leave_cpu(arguments, slot, previous, (bool)arguments[0], next);
 	slot = slot_of(next->pid);
 	if (slot)
-		take_cpu(slot, next, previous);
+		take_cpu(slot, next, previous, bpf_ktime_get_ns());
 	return 0;
 }
 

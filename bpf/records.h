@@ -74,6 +74,7 @@ struct thread_slot {
 	__u64 unsampled_ns, turn_unsampled_ns;
 
 	__u64 off_since_ns;
+	__u64 left_by_scheduler_ns; /* the same moment on the scheduler's clock */
 	__u64 runnable_since_ns; /* 0 while it sleeps */
 	__u64 throttled_before_ns;
 	__u32 off_reason;

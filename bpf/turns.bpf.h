@@ -185,16 +185,3 @@ static __always_inline void end_thread(struct thread_slot *slot, __u64 now_ns)
 	send_turn(slot, RECORD_THREAD_END, now_ns);
 	slot->phase = PHASE_GONE;
 }
-
-/* Call first in each hook that runs in the thread itself. Returns whether it is still followed. */
-static __always_inline bool see_running(struct thread_slot *slot, struct task_struct *task,
-					__u64 now_ns)
-{
-	see_first_time(slot, task, PHASE_ON_CPU);
-	if (is_dying(task)) {
-		end_thread(slot, now_ns);
-		return false;
-	}
-	account_cpu(slot, now_ns);
-	return true;
-}

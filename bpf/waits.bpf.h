@@ -86,47 +86,6 @@ static __always_inline void capture_wait(void *context, struct thread_slot *slot
 	slot->wait_sp = sp;
 }
 
-static __always_inline void leave_cpu(void *context, struct thread_slot *slot,
-				      struct task_struct *task, bool preempted,
-				      struct task_struct *successor)
-{
-	__u64 now_ns = bpf_ktime_get_ns();
-
-	if (!see_running(slot, task, now_ns))
-		return;
-
-	enum off_reason reason = off_reason_of(task, preempted);
-	bool in_poll = (reason == OFF_ASLEEP || is_runnable(reason)) &&
-		       syscall_is_epoll(syscall_number_of(task)) &&
-		       is_own_poll(slot, first_argument_of(task));
-
-	if (!slot->in_probe)
-		follow_loop_count(slot->index, now_ns, in_poll);
-	slot->runnable_since_ns = 0;
-	slot->off_captured = slot->wait_same_place = 0;
-	slot->holder.name[0] = '\0';
-	if (is_runnable(reason)) {
-		become_runnable(slot, task, now_ns);
-		note_first_holder(slot, task, successor);
-	}
-	if (in_poll) {
-		/* The probe has ended the last turn, unless it has only just been attached. */
-		if (now_ns >= slot->totals.start_ns + threshold_ns)
-			end_turn(slot->index, now_ns);
-		slot->turn = 0;
-		if (reason == OFF_ASLEEP)
-			slot->pending_wake_delay_ns = slot->pending_throttled_ns = 0;
-		reason = OFF_IDLE;
-	} else if (!is_runnable(reason)) {
-		note_counters(slot, task);
-		capture_wait(context, slot, task, now_ns);
-	}
-	slot->off_reason = reason;
-	slot->off_since_ns = now_ns;
-	barrier();
-	slot->phase = PHASE_OFF_CPU;
-}
-
 /*
  * Newer kernels throttle a woken task only as it returns from the poll, so one delay may span two
  * times off CPU.
@@ -164,10 +123,8 @@ static __always_inline void end_wait(struct thread_slot *slot, struct wait_recor
 }
 
 static __always_inline void take_cpu(struct thread_slot *slot, struct task_struct *task,
-				     struct task_struct *predecessor)
+				     struct task_struct *predecessor, __u64 now_ns)
 {
-	__u64 now_ns = bpf_ktime_get_ns();
-
 	if (slot->phase == PHASE_UNSEEN) {
 		see_first_time(slot, task, PHASE_OFF_CPU);
 		if (syscall_is_epoll(syscall_number_of(task)) &&
@@ -188,7 +145,8 @@ static __always_inline void take_cpu(struct thread_slot *slot, struct task_struc
 
 		record.throttled_ns =
 			throttled_ns < record.runnable_ns ? throttled_ns : record.runnable_ns;
-		note_last_holder(slot, task, predecessor, record.runnable_ns);
+		if (predecessor)
+			note_last_holder(slot, task, predecessor, record.runnable_ns);
 		record.holder = slot->holder;
 	}
 	slot->phase = PHASE_ON_CPU;
@@ -197,4 +155,85 @@ static __always_inline void take_cpu(struct thread_slot *slot, struct task_struc
 		end_idle(slot, task, &record);
 	else
 		end_wait(slot, &record);
+}
+
+/*
+ * Some kernels run no tracing program while certain tasks are current, and so hide a switch from
+ * one of those. The scheduler's own accounts tell when it was.
+ */
+__noinline int take_cpu_unseen(__u32 index, __u64 now_ns)
+{
+	struct thread_slot *slot = slot_at(index);
+	struct task_struct *task = current_task();
+
+	if (!slot)
+		return 0;
+
+	__u64 arrival_ns = now_ns - last_run_ns(task);
+
+	if (slot->left_by_scheduler_ns)
+		arrival_ns =
+			slot->off_since_ns + (last_arrival_of(task) - slot->left_by_scheduler_ns);
+
+	if (arrival_ns < slot->off_since_ns)
+		arrival_ns = slot->off_since_ns;
+	take_cpu(slot, task, NULL, arrival_ns < now_ns ? arrival_ns : now_ns);
+	return 0;
+}
+
+/* Call first in each hook that runs in the thread itself. Returns whether it is still followed. */
+static __always_inline bool see_running(struct thread_slot *slot, struct task_struct *task,
+					__u64 now_ns)
+{
+	see_first_time(slot, task, PHASE_ON_CPU);
+	if (slot->phase == PHASE_OFF_CPU)
+		take_cpu_unseen(slot->index, now_ns);
+	if (is_dying(task)) {
+		end_thread(slot, now_ns);
+		return false;
+	}
+	account_cpu(slot, now_ns);
+	return true;
+}
+
+static __always_inline void leave_cpu(void *context, struct thread_slot *slot,
+				      struct task_struct *task, bool preempted,
+				      struct task_struct *successor)
+{
+	__u64 now_ns = bpf_ktime_get_ns();
+
+	if (!see_running(slot, task, now_ns))
+		return;
+
+	enum off_reason reason = off_reason_of(task, preempted);
+	bool in_poll = (reason == OFF_ASLEEP || is_runnable(reason)) &&
+		       syscall_is_epoll(syscall_number_of(task)) &&
+		       is_own_poll(slot, first_argument_of(task));
+
+	if (!slot->in_probe)
+		follow_loop_count(slot->index, now_ns, in_poll);
+	slot->runnable_since_ns = 0;
+	slot->off_captured = slot->wait_same_place = 0;
+	slot->holder.name[0] = '\0';
+	if (is_runnable(reason)) {
+		become_runnable(slot, task, now_ns);
+		note_first_holder(slot, task, successor);
+	}
+	if (in_poll) {
+		/* The probe has ended the last turn, unless it has only just been attached. */
+		if (now_ns >= slot->totals.start_ns + threshold_ns)
+			end_turn(slot->index, now_ns);
+		slot->turn = 0;
+		if (reason == OFF_ASLEEP)
+			slot->pending_wake_delay_ns = slot->pending_throttled_ns = 0;
+		reason = OFF_IDLE;
+	} else if (!is_runnable(reason)) {
+		note_counters(slot, task);
+		capture_wait(context, slot, task, now_ns);
+	}
+	slot->off_reason = reason;
+	slot->off_since_ns = now_ns;
+	slot->left_by_scheduler_ns = scheduler_clock_of(task);
+	barrier();
+	slot->phase = PHASE_OFF_CPU;
 }
