@@ -10,10 +10,11 @@
 /* Gaps take up to an eighth of a page. */
 #define SURVIVOR_BYTES_PER_GAP_BYTE 4
 
+/* The times before a record, in microseconds since boot, could otherwise pass for its sizes. */
 static bool objects_fit_pages(uint64_t object_bytes, uint64_t memory_bytes)
 {
 	return object_bytes >= HEAP_BYTES_MIN && memory_bytes >= HEAP_BYTES_MIN &&
-	       object_bytes < HEAP_BYTES_MAX && memory_bytes < HEAP_BYTES_MAX &&
+	       object_bytes / 2 <= memory_bytes && memory_bytes < HEAP_BYTES_MAX &&
 	       memory_bytes % OS_PAGE_SZ == 0;
 }
 
@@ -48,6 +49,10 @@ void heap_reading_find_recent(struct heap_reading *reading, const uint64_t *word
  */
 static int64_t young_freed(const struct heap_gc_record *record)
 {
+	/* Node 24 may record next to no young objects for a mark-compact, beside many survivors. */
+	if (record->survived_young_bytes >
+	    record->young_bytes + record->young_bytes / SURVIVOR_BYTES_PER_GAP_BYTE)
+		return 0;
 	return MIN((int64_t)(record->young_bytes - record->survived_young_bytes),
 		   (int64_t)(record->start_object_bytes - record->end_object_bytes));
 }

@@ -104,6 +104,17 @@ static void a_reading_too_high_cancels_out(void **state)
 	assert_int_equal(read_total(&model), model.true_bytes);
 }
 
+static void more_survivors_than_young_objects_take_nothing_away(void **state)
+{
+	struct model model = { 0 };
+
+	(void)state;
+	allocate(&model, 0, 16 * MIB, 0);
+	scavenge(&model, 16 * MIB);
+	model.counters.recent[0].young_bytes = 5 * KIB;
+	assert_int_equal(read_total(&model), model.true_bytes);
+}
+
 static void finds_records_among_times(void **state)
 {
 	const struct heap_gc_record record = { 9 * MIB + 8, 5 * MIB + 8, 12 * MIB, 8 * MIB,
@@ -128,6 +139,18 @@ static void finds_records_among_times(void **state)
 	}
 }
 
+static void times_do_not_pass_for_sizes_that_are_whole_pages(void **state)
+{
+	const uint64_t words[] = { 1156934656, 1156936704, 14 * MIB, 11 * MIB, 20 * MIB,
+				   17 * MIB,   KIB,	   KIB,	     4 * MIB,  KIB };
+	struct heap_reading reading;
+
+	(void)state;
+	heap_reading_find_recent(&reading, words, ARRAY_SIZE(words));
+	assert_int_equal(reading.recent_cnt, 1);
+	assert_int_equal(reading.recent[0].start_object_bytes, 14 * MIB);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -135,7 +158,9 @@ int main(void)
 		cmocka_unit_test(a_steady_load_is_extrapolated),
 		cmocka_unit_test(a_burst_is_not_multiplied),
 		cmocka_unit_test(a_reading_too_high_cancels_out),
+		cmocka_unit_test(more_survivors_than_young_objects_take_nothing_away),
 		cmocka_unit_test(finds_records_among_times),
+		cmocka_unit_test(times_do_not_pass_for_sizes_that_are_whole_pages),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
