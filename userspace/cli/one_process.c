@@ -1,0 +1,46 @@
+#include "userspace/cli/one_process.h"
+
+#include <errno.h>
+
+#include "userspace/cli/arguments.h"
+
+static int take_pid(void *settings, int option, const char *value, struct diag *d)
+{
+	pid_t *pid = settings;
+
+	(void)option;
+	if (*pid)
+		return diag_fail(d, -EINVAL,
+				 "'%.60s' is one argument too many; this command takes one pid",
+				 value);
+	return parse_pid(value, pid, d);
+}
+
+static const struct option_group pid_option = {
+	(const struct option[]){ { "pid", required_argument, NULL, 'p' }, { 0 } },
+	"  -p, --pid PID           the same as a bare PID\n",
+	take_pid,
+};
+
+int one_process_parse(int argc, char **argv, struct one_process_command *command, struct diag *d)
+{
+	const struct option_use all[] = { command->own,
+					  { &pid_option, &command->pid },
+					  { &json_option, &command->json },
+					  { &help_option, &command->help } };
+	const struct option_use *uses = command->own.group ? all : all + 1;
+	size_t cnt = (size_t)(all + ARRAY_SIZE(all) - uses);
+	int err = options_parse(argc, argv, uses, cnt, d);
+
+	if (!err && command->help) {
+		puts(command->usage);
+		options_help(stdout, uses, cnt);
+		return 0;
+	}
+	for (; !err && optind < argc; optind++)
+		err = take_pid(&command->pid, 'p', argv[optind], d);
+	if (!err && !command->pid && !command->pid_is_optional)
+		return diag_fail(d, -EINVAL,
+				 "no pid was given; `loopscope ps` lists the Node.js processes");
+	return err;
+}
