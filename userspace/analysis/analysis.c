@@ -3,6 +3,7 @@
 #include "core/clock.h"
 #include "userspace/analysis/cpu_usage.h"
 #include "userspace/analysis/findings.h"
+#include "userspace/analysis/inspection.h"
 #include "userspace/analysis/loop.h"
 
 #define TARGETS_MAX 1024
@@ -106,6 +107,35 @@ static void accept_of_loop(struct analysis *analysis, const struct event *event)
 	}
 }
 
+static void accept_probe(struct inspection *inspection, const struct probe_event *probe)
+{
+	inspection->probed = true;
+	inspection->interval_ns = probe->interval_ns;
+	inspection->io_threshold_ns = probe->io_threshold_ns;
+}
+
+/* The inspector may tell of a thread that the engine does not follow. */
+static void accept_of_inspector(struct analysis *analysis, const struct event *event)
+{
+	struct analysis_common *common = &analysis->common;
+	struct loop_id id = { event->pid, event->tid,
+			      event->tid == event->pid ? LOOP_MAIN : LOOP_WORKER };
+	struct loop_analysis *loop;
+
+	HASH_FIND_INT(analysis->loops, &event->tid, loop);
+	if (event->kind == EVENT_SLOW_IO)
+		inspection_add_slow_io(common->report, &common->listener,
+				       loop ? &loop->summary.id : &id, event);
+	else if (loop)
+		loop_analysis_accept(loop, event);
+	else
+		inspection_add_lag(common->report, &common->listener,
+				   &(struct lag){ .loop = id,
+						  .end_ns = event->time_ns,
+						  .duration_ns = event->lag.lag_ns,
+						  .clock_error_ns = event->lag.clock_error_ns });
+}
+
 void analysis_accept(struct analysis *analysis, const struct event *event)
 {
 	struct report *report = analysis->common.report;
@@ -133,7 +163,19 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
 	case EVENT_WARNING:
 		accept_warning(report, event->warning);
 		break;
+	case EVENT_PROBE:
+		accept_probe(&report->inspection, &event->probe);
+		break;
+	case EVENT_LAG:
+	case EVENT_SLOW_IO:
+		accept_of_inspector(analysis, event);
+		break;
+	case EVENT_MEMORY:
+		inspection_add_memory(report, &event->memory);
+		break;
 	case EVENT_WATERMARK:
+		for (struct loop_analysis *loop = analysis->loops; loop; loop = loop->hh.next)
+			loop_analysis_settle(loop, event->time_ns);
 		break;
 	default:
 		accept_of_loop(analysis, event);
@@ -155,16 +197,61 @@ static int by_process_then_thread(const void *left, const void *right)
 	return a->role != b->role ? COMPARE(a->role, b->role) : COMPARE(a->tid, b->tid);
 }
 
+/* Once the loops have added their results. */
+static void finish_report(struct analysis *analysis)
+{
+	struct report *report = analysis->common.report;
+
+	report->duration_ns = saturating_sub(analysis->end_ns, report->start_ns);
+	array_sort(&report->loops, by_process_then_thread);
+	findings_finish(report);
+	inspection_finish(&report->inspection);
+	cpu_meters_finish(&analysis->meters, report);
+}
+
+/* Warnings carry over: what weakened one report weakens the next. */
+static struct report *report_after(const struct report *previous)
+{
+	struct report *next = must_calloc(1, sizeof(*next));
+
+	next->engine = copy_or_null(previous->engine);
+	next->engine_limits = copy_or_null(previous->engine_limits);
+	next->resolution_ns = previous->resolution_ns;
+	next->threshold_ns = previous->threshold_ns;
+	next->start_ns = previous->start_ns + previous->duration_ns;
+	next->wall_start_ns = previous->wall_start_ns + previous->duration_ns;
+	next->inspection = inspection_continue(&previous->inspection);
+	array_for_each(target, &previous->targets)
+		if (!target->exited)
+			*array_push(&next->targets) = (struct target_summary){
+				.pid = target->pid,
+				.node_version = copy_or_null(target->node_version),
+				.title = must_strdup(target->title),
+				.rss_bytes = target->rss_bytes,
+			};
+	array_for_each(warning, &previous->warnings)
+		accept_warning(next, *warning);
+	return next;
+}
+
+struct report *analysis_cut(struct analysis *analysis)
+{
+	struct report *report = analysis->common.report;
+
+	for (struct loop_analysis *loop = analysis->loops; loop; loop = loop->hh.next)
+		loop_analysis_cut(loop, analysis->end_ns);
+	finish_report(analysis);
+	analysis->common.report = report_after(report);
+	return report;
+}
+
 struct report *analysis_finish(struct analysis *analysis)
 {
 	struct report *report = analysis->common.report;
 
 #define finish_loop(loop) loop_analysis_finish(loop, analysis->end_ns)
 	hash_free_all(analysis->loops, finish_loop);
-	report->duration_ns = saturating_sub(analysis->end_ns, report->start_ns);
-	array_sort(&report->loops, by_process_then_thread);
-	findings_finish(report);
-	cpu_meters_finish(&analysis->meters, report);
+	finish_report(analysis);
 	free(analysis);
 	return report;
 }

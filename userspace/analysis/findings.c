@@ -3,11 +3,16 @@
 #include <string.h>
 
 #include "core/clock.h"
+#include "userspace/analysis/keep_worst.h"
 
 #define HIGH_WORST_NS (250 * NS_PER_MS)
 #define HIGH_PERCENT 10
 #define MEDIUM_WORST_NS (100 * NS_PER_MS)
 #define MEDIUM_PERCENT 2
+
+/* However young, a loop that is stuck now is what the report must tell of. */
+#define stall_weight(stall) ((stall)->ongoing ? UINT64_MAX : (stall)->duration_ns)
+#define release_verdict(item) verdict_release(&(item)->verdict)
 
 /* Computing moves between the lines of a function; a blocking call stays on its own. */
 static bool same_fault(const struct verdict *a, const struct verdict *b)
@@ -33,14 +38,14 @@ static struct finding *finding_for(struct report *report, const struct loop_id *
 	array_for_each(finding, &report->findings) {
 		if (finding->loop.tid == loop->tid && same_fault(&finding->verdict, verdict))
 			return finding;
-		if (!least || finding->total_ns < least->total_ns)
+		if (!finding->ongoing && (!least || finding->total_ns < least->total_ns))
 			least = finding;
 	}
 	if (report->findings.cnt < FINDINGS_KEPT_MAX) {
 		least = array_push(&report->findings);
 	} else {
 		report->omitted.findings++;
-		if (least->total_ns >= ns)
+		if (!least || least->total_ns >= ns)
 			return NULL;
 		verdict_release(&least->verdict);
 	}
@@ -66,26 +71,10 @@ static bool add_to_finding(struct finding *finding, const struct verdict *verdic
 	return worst;
 }
 
-/* Adds `item` to a list of stalls or wake delays; when that is full, the shortest goes. */
-#define keep_worst(list, item, omitted_cnt)                              \
-	do {                                                             \
-		__typeof__(item) shortest_ = (item);                     \
-		if ((list)->cnt < STALLS_KEPT_MAX) {                     \
-			*array_push(list) = *(item);                     \
-			break;                                           \
-		}                                                        \
-		array_for_each(kept_, list)                              \
-			if (kept_->duration_ns < shortest_->duration_ns) \
-				shortest_ = kept_;                       \
-		verdict_release(&shortest_->verdict);                    \
-		*shortest_ = *(item);                                    \
-		(omitted_cnt)++;                                         \
-	} while (0)
-
 void findings_add_stall(struct report *report, struct stall *stall)
 {
 	struct finding *finding =
-		finding_for(report, &stall->loop, &stall->verdict, stall->duration_ns);
+		finding_for(report, &stall->loop, &stall->verdict, stall_weight(stall));
 
 	if (finding) {
 		if (add_to_finding(finding, &stall->verdict, stall->duration_ns))
@@ -95,7 +84,7 @@ void findings_add_stall(struct report *report, struct stall *stall)
 		for (size_t part = 0; part < PART_CNT; part++)
 			finding->breakdown_ns[part] += stall->breakdown_ns[part];
 	}
-	keep_worst(&report->stalls, stall, report->omitted.stalls);
+	keep_worst(&report->stalls, STALLS_KEPT_MAX, stall, stall_weight, release_verdict, report->omitted.stalls);
 }
 
 void findings_add_wake_delay(struct report *report, struct wake_delay *delay)
@@ -110,7 +99,7 @@ void findings_add_wake_delay(struct report *report, struct wake_delay *delay)
 		finding->breakdown_ns[PART_THROTTLED] += delay->verdict.share_ns[CAUSE_THROTTLED];
 		finding->breakdown_ns[PART_RUN_QUEUE] += delay->verdict.share_ns[CAUSE_STARVED];
 	}
-	keep_worst(&report->wake_delays, delay, report->omitted.wake_delays);
+	keep_worst(&report->wake_delays, STALLS_KEPT_MAX, delay, by_duration, release_verdict, report->omitted.wake_delays);
 }
 
 static enum severity severity_of(const struct finding *finding, uint64_t window_ns)

@@ -3,6 +3,7 @@
 #include "core/clock.h"
 #include "userspace/analysis/advisories.h"
 #include "userspace/analysis/findings.h"
+#include "userspace/analysis/inspection.h"
 
 #define LOOPS_KEPT_MAX 256
 #define GC_PAUSES_KEPT_MAX 500
@@ -10,6 +11,15 @@
 #define STUCK_AGE_NS (750 * NS_PER_MS)
 #define STUCK_WATCHED_NS (100 * NS_PER_MS)
 #define REJUDGE_INTERVAL_NS (250 * NS_PER_MS)
+/* An engine that samples may learn of a stall's end a little after it. */
+#define LAG_PATIENCE_NS (100 * NS_PER_MS)
+
+static void keep_lag(void *context, struct lag *lag)
+{
+	struct analysis_common *common = context;
+
+	inspection_add_lag(common->report, &common->listener, lag);
+}
 
 struct loop_analysis *loop_analysis_new(struct analysis_common *common, const struct event *event)
 {
@@ -19,7 +29,8 @@ struct loop_analysis *loop_analysis_new(struct analysis_common *common, const st
 	loop->summary.id = (struct loop_id){ event->pid, event->tid, event->loop.role };
 	loop->summary.gc_exact = event->loop.exact_gc;
 	loop->surroundings.threshold_ns = common->report->threshold_ns;
-	loop->surroundings.watched_since_ns = event->time_ns;
+	loop->surroundings.watched_since_ns = loop->period_start_ns = event->time_ns;
+	loop->lags = (struct lag_join){ .on_joined = keep_lag, .context = common };
 	return loop;
 }
 
@@ -94,13 +105,40 @@ static void count_frames(struct report *report, struct stack stack)
 	report->quality.cut_stacks += cut;
 }
 
+/* A call that blocks is told by its frames; any other cause may be a guess. */
+static void heed_doubt(struct piece *piece, const struct activity *activity)
+{
+	enum cause cause = piece->cause;
+
+	if (!activity->doubt || cause == CAUSE_SYNC_IO || cause == CAUSE_CHILD_PROCESS ||
+	    cause == CAUSE_MODULE_LOAD || cause == CAUSE_STDOUT)
+		return;
+	piece->cause = CAUSE_UNKNOWN;
+	piece->texts[EVIDENCE_SEEN] = activity->doubt;
+}
+
+/* Time that the engine knows it has missed, and why. */
+static void accept_gap(struct loop_analysis *loop, const struct sample_event *sample)
+{
+	struct piece piece = { .part = PART_UNATTRIBUTED,
+			       .texts[EVIDENCE_SEEN] = sample->activity.doubt };
+
+	enter_turn(loop, sample->turn);
+	turn_add(&loop->turn, &piece, &sample->activity, sample->turn_cpu_ns);
+}
+
 static void accept_sample(struct loop_analysis *loop, const struct event *event)
 {
 	const struct sample_event *sample = &event->sample;
 	uint64_t earlier_ns = saturating_sub(sample->cpu_ns, sample->turn_cpu_ns);
 	struct piece piece;
 
+	if (sample->activity.doubt && !sample->activity.stack.cnt) {
+		accept_gap(loop, sample);
+		return;
+	}
 	classify_sample(&loop->common->signs, sample, &piece);
+	heed_doubt(&piece, &sample->activity);
 	enter_turn(loop, sample->turn);
 	loop->turn.sample_cnt++;
 	turn_add(&loop->turn, &piece, &sample->activity, sample->turn_cpu_ns);
@@ -152,36 +190,91 @@ static void announce_if_stuck(struct loop_analysis *loop, uint64_t now_ns)
 	verdict_release(&stall.verdict);
 }
 
-static void close_stall(struct loop_analysis *loop)
+/* Takes the stall's verdict. */
+static void count_stall(struct loop_analysis *loop, struct stall *stall)
+{
+	loop->summary.stall_cnt++;
+	loop->summary.stalled_ns += saturating_sub(stall->start_ns + stall->duration_ns,
+						   MAX(stall->start_ns, loop->period_start_ns));
+	loop->summary.turn_max_ns = MAX(loop->summary.turn_max_ns, stall->duration_ns);
+	findings_add_stall(loop->common->report, stall);
+}
+
+/* Without loopscope it would have been no stall, or its samples mostly show loopscope's work. */
+static bool is_own_pause(const struct loop_analysis *loop)
+{
+	uint64_t start_ns = loop->ongoing.start_ns, end_ns = loop->ongoing_until_ns;
+	uint64_t own_ns = lag_join_own_ns(&loop->lags, start_ns, end_ns);
+	uint64_t rest_ns = saturating_sub(end_ns, start_ns + own_ns);
+
+	return own_ns && rest_ns < MAX(own_ns, loop->surroundings.threshold_ns);
+}
+
+static void report_stall(struct loop_analysis *loop)
 {
 	const struct stall_listener *listener = &loop->common->listener;
 	struct stall stall;
 
-	end_sampled_pause(loop);
 	judge(loop, &stall);
-	loop->summary.stall_cnt++;
-	loop->summary.stalled_ns +=
-		saturating_sub(stall.start_ns + stall.duration_ns,
-			       MAX(stall.start_ns, loop->surroundings.watched_since_ns));
-	loop->summary.turn_max_ns = MAX(loop->summary.turn_max_ns, stall.duration_ns);
 	if (listener->on_stall && !stall.ongoing)
 		listener->on_stall(listener->context, &stall);
-	findings_add_stall(loop->common->report, &stall);
+
+	struct hold hold = { .reason = LAG_STALL,
+			     .start_ns = stall.start_ns,
+			     .duration_ns = stall.duration_ns,
+			     .stall_id = stall.id,
+			     .verdict = verdict_copy(&stall.verdict) };
+
+	/* The report must have the stall before a waiting lag is joined to it. */
+	count_stall(loop, &stall);
+	lag_join_add_hold(&loop->lags, &hold);
+	verdict_release(&hold.verdict);
+}
+
+static void close_stall(struct loop_analysis *loop)
+{
+	end_sampled_pause(loop);
+	if (!is_own_pause(loop))
+		report_stall(loop);
 	turn_reset(&loop->turn, NULL);
-	loop->ongoing.turn = loop->announced_ns = 0;
+	loop->ongoing.turn = loop->ongoing_id = loop->announced_ns = 0;
 }
 
 static void accept_stall(struct loop_analysis *loop, const struct event *event)
 {
 	enter_turn(loop, event->stall.turn);
 	if (loop->ongoing.turn != event->stall.turn)
-		loop->ongoing_id = ++loop->common->stall_cnt;
+		loop->ongoing_id = 0;
 	loop->ongoing = event->stall;
 	loop->ongoing_until_ns = event->time_ns;
-	if (event->stall.state == STALL_ONGOING)
-		announce_if_stuck(loop, event->time_ns);
-	else
+	if (!loop->ongoing_id && !is_own_pause(loop))
+		loop->ongoing_id = ++loop->common->stall_cnt;
+	if (event->stall.state != STALL_ONGOING)
 		close_stall(loop);
+	else if (!is_own_pause(loop))
+		announce_if_stuck(loop, event->time_ns);
+}
+
+static void accept_own_pause(struct loop_analysis *loop, const struct event *event)
+{
+	uint64_t ns = MIN(event->own_pause.duration_ns, event->time_ns);
+	struct own_pause pause = { loop->summary.id, event->time_ns - ns, ns, "" };
+	struct hold hold = { .reason = LAG_OWN_PAUSE, .start_ns = pause.start_ns, .duration_ns = ns };
+
+	if (event->own_pause.reason)
+		text_copy_valid(pause.reason, sizeof(pause.reason), event->own_pause.reason);
+	memcpy(hold.own_pause, pause.reason, sizeof(hold.own_pause));
+	loop->own_pause_end_ns = MAX(loop->own_pause_end_ns, event->time_ns);
+	inspection_add_own_pause(loop->common->report, &pause);
+	lag_join_add_hold(&loop->lags, &hold);
+}
+
+static void accept_lag(struct loop_analysis *loop, const struct event *event)
+{
+	lag_join_add_lag(&loop->lags, &(struct lag){ .loop = loop->summary.id,
+						     .end_ns = event->time_ns,
+						     .duration_ns = event->lag.lag_ns,
+						     .clock_error_ns = event->lag.clock_error_ns });
 }
 
 static void accept_wake_delay(struct loop_analysis *loop, const struct event *event)
@@ -202,6 +295,10 @@ static void accept_wake_delay(struct loop_analysis *loop, const struct event *ev
 	add_surrounding_evidence(verdict, &loop->surroundings);
 	if (listener->on_wake_delay)
 		listener->on_wake_delay(listener->context, &delay);
+	lag_join_add_hold(&loop->lags, &(struct hold){ .reason = LAG_WAKE_DELAY,
+						       .start_ns = delay.start_ns,
+						       .duration_ns = delay.duration_ns,
+						       .verdict = *verdict });
 	findings_add_wake_delay(loop->common->report, &delay);
 }
 
@@ -209,7 +306,9 @@ static void accept_interval(struct loop_analysis *loop, const struct interval_ev
 {
 	loop->summary.busy_ns += interval->busy_ns;
 	loop->summary.turn_cnt += interval->turn_cnt;
-	loop->summary.turn_max_ns = MAX(loop->summary.turn_max_ns, interval->longest_ns);
+	/* A longer turn is counted as a stall, unless it was loopscope's own pause. */
+	if (!loop->own_pause_end_ns || interval->longest_ns < loop->surroundings.threshold_ns)
+		loop->summary.turn_max_ns = MAX(loop->summary.turn_max_ns, interval->longest_ns);
 	histogram_merge(&loop->turn_lengths, interval->lengths);
 }
 
@@ -235,8 +334,19 @@ static void accept_heap(struct loop_analysis *loop, const struct event *event)
 	}
 }
 
+/* What the loop does within a pause of loopscope's is not the application's work. */
+static bool shows_own_work(const struct loop_analysis *loop, const struct event *event)
+{
+	return (event->kind == EVENT_SAMPLE || event->kind == EVENT_WAIT ||
+		event->kind == EVENT_GC) &&
+	       event->time_ns <= loop->own_pause_end_ns &&
+	       lag_join_own_ns(&loop->lags, event->time_ns - 1, event->time_ns);
+}
+
 void loop_analysis_accept(struct loop_analysis *loop, const struct event *event)
 {
+	if (shows_own_work(loop, event))
+		return;
 	switch (event->kind) {
 	case EVENT_SAMPLE:
 		accept_sample(loop, event);
@@ -264,9 +374,22 @@ void loop_analysis_accept(struct loop_analysis *loop, const struct event *event)
 	case EVENT_HEAP:
 		accept_heap(loop, event);
 		break;
+	case EVENT_LAG:
+		accept_lag(loop, event);
+		break;
+	case EVENT_OWN_PAUSE:
+		accept_own_pause(loop, event);
+		break;
 	default:
 		break;
 	}
+}
+
+void loop_analysis_settle(struct loop_analysis *loop, uint64_t until_ns)
+{
+	until_ns = saturating_sub(until_ns, LAG_PATIENCE_NS);
+	lag_join_settle(&loop->lags,
+			loop->ongoing.turn ? MIN(until_ns, loop->ongoing.start_ns) : until_ns);
 }
 
 static int pauses_in_time_order(const void *a, const void *b)
@@ -280,16 +403,12 @@ static uint64_t turn_quantile_ns(const struct loop_analysis *loop, double quanti
 	return MIN(histogram_quantile_ns(&loop->turn_lengths, quantile), loop->summary.turn_max_ns);
 }
 
-void loop_analysis_finish(struct loop_analysis *loop, uint64_t end_ns)
+static void summarise(struct loop_analysis *loop, uint64_t end_ns)
 {
 	struct loop_summary *summary = &loop->summary;
 	struct report *report = loop->common->report;
 
-	if (loop->ongoing.turn)
-		close_stall(loop);
-	end_sampled_pause(loop);
-	turn_reset(&loop->turn, &loop->ordinary);
-	summary->watched_ns = saturating_sub(end_ns, loop->surroundings.watched_since_ns);
+	summary->watched_ns = saturating_sub(end_ns, loop->period_start_ns);
 	summary->busy_ns = MIN(summary->busy_ns, summary->watched_ns);
 	summary->stalled_ns = MIN(summary->stalled_ns, summary->watched_ns);
 	summary->turn_p50_ns = turn_quantile_ns(loop, 0.5);
@@ -306,5 +425,34 @@ void loop_analysis_finish(struct loop_analysis *loop, uint64_t end_ns)
 		array_free(&summary->gc_pauses);
 	}
 	account_clear(&loop->ordinary);
+}
+
+void loop_analysis_cut(struct loop_analysis *loop, uint64_t end_ns)
+{
+	const struct loop_summary *summary = &loop->summary;
+	struct stall stall;
+
+	if (loop->ongoing.turn && !is_own_pause(loop)) {
+		judge(loop, &stall);
+		count_stall(loop, &stall);
+	}
+	summarise(loop, end_ns);
+	loop->summary = (struct loop_summary){ .id = summary->id,
+					       .gc_exact = summary->gc_exact,
+					       .heap_used_bytes = summary->heap_used_bytes,
+					       .heap_limit_bytes = summary->heap_limit_bytes };
+	loop->turn_lengths = (struct histogram){ 0 };
+	loop->first_allocation.time_ns = 0;
+	loop->period_start_ns = end_ns;
+}
+
+void loop_analysis_finish(struct loop_analysis *loop, uint64_t end_ns)
+{
+	if (loop->ongoing.turn)
+		close_stall(loop);
+	end_sampled_pause(loop);
+	turn_reset(&loop->turn, &loop->ordinary);
+	lag_join_finish(&loop->lags);
+	summarise(loop, end_ns);
 	free(loop);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "userspace/analysis/analysis.h"
+#include "userspace/analysis/lag_join.h"
 #include "userspace/analysis/profile.h"
 #include "userspace/analysis/turn.h"
 
@@ -22,9 +23,12 @@ struct loop_analysis {
 	struct account ordinary; /* the turns that were no stalls */
 	struct profile profile;
 	struct histogram turn_lengths;
+	uint64_t period_start_ns; /* of the report that is being made */
+	struct lag_join lags;
+	uint64_t own_pause_end_ns; /* of the latest */
 
 	struct stall_event ongoing; /* turn 0: none */
-	uint64_t ongoing_id, ongoing_until_ns;
+	uint64_t ongoing_id, ongoing_until_ns; /* id 0: so far, it is loopscope's own pause */
 	uint64_t announced_ns; /* when the listener was last told, or would have been */
 	enum cause announced_cause;
 
@@ -38,5 +42,9 @@ struct loop_analysis {
 /* From the loop's EVENT_LOOP. */
 struct loop_analysis *loop_analysis_new(struct analysis_common *common, const struct event *event);
 void loop_analysis_accept(struct loop_analysis *loop, const struct event *event);
+/* The engine has sent all that happened before this time. */
+void loop_analysis_settle(struct loop_analysis *loop, uint64_t until_ns);
+/* Adds the loop's results to the report, and starts counting afresh. */
+void loop_analysis_cut(struct loop_analysis *loop, uint64_t end_ns);
 /* Adds the loop's results to the report, and frees it. */
 void loop_analysis_finish(struct loop_analysis *loop, uint64_t end_ns);

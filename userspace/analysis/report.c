@@ -1,5 +1,7 @@
 #include "userspace/analysis/report.h"
 
+#include "userspace/analysis/inspection.h"
+
 struct stack stack_copy(struct stack stack)
 {
 	return (struct stack){ must_copy(stack.frames, stack.cnt * sizeof(const struct frame *)),
@@ -63,6 +65,7 @@ void report_free(struct report *report)
 		free(usage->name);
 	array_for_each(warning, &report->warnings)
 		free(*warning);
+	inspection_release(&report->inspection);
 	array_free(&report->targets);
 	array_free(&report->loops);
 	array_free(&report->hot_functions);

@@ -50,11 +50,13 @@ struct stall {
 			  */
 };
 
+#define OWN_PAUSE_REASON_SZ 64
+
 /* loopscope itself held the loop. That is never a stall, nor a finding. */
 struct own_pause {
 	struct loop_id loop;
 	uint64_t start_ns, duration_ns;
-	char reason[64];
+	char reason[OWN_PAUSE_REASON_SZ];
 };
 
 enum lag_reason {
@@ -73,7 +75,7 @@ struct lag {
 	enum lag_reason reason;
 	/* What held the loop, unless the lag is unexplained. */
 	uint64_t stall_id, held_start_ns, held_ns;
-	char own_pause[64];
+	char own_pause[OWN_PAUSE_REASON_SZ];
 	struct verdict verdict;
 };
 
@@ -202,7 +204,7 @@ struct report {
 	ARRAY_OF(struct loop_summary) loops;
 	ARRAY_OF(struct stall) stalls; /* the worst, in time order */
 	ARRAY_OF(struct wake_delay) wake_delays; /* likewise */
-	ARRAY_OF(struct finding) findings; /* worst first, workers' last; none: healthy */
+	ARRAY_OF(struct finding) findings; /* worst first, workers' last */
 	ARRAY_OF(struct advisory) advisories; /* largest first */
 	ARRAY_OF(struct hot_function) hot_functions; /* hottest first */
 	ARRAY_OF(struct cpu_usage) cpu;
@@ -216,6 +218,12 @@ struct report {
 		uint64_t samples, lost_events, js_frames, unnamed_js_frames, cut_stacks;
 	} quality;
 };
+
+/* Without a loop, the lack of findings says nothing. */
+static inline bool report_is_healthy(const struct report *report)
+{
+	return report->loops.cnt && !report->findings.cnt;
+}
 
 void report_free(struct report *report); /* accepts NULL */
 

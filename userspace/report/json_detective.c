@@ -1,7 +1,6 @@
 #include "userspace/report/json_detective.h"
 
 #include "core/clock.h"
-#include "core/text.h"
 #include "userspace/report/json_values.h"
 #include "userspace/report/view.h"
 #include "userspace/report/wording.h"
@@ -9,19 +8,6 @@
 #define HEAVY_FUNCTION_MIN_NS NS_PER_MS
 #define HEAVY_FUNCTIONS_MAX 20
 #define CALL_STACKS_MAX 5
-#define LAG_FRAMES_MAX 20
-
-static cJSON *whole_ms(uint64_t ns)
-{
-	return json_count((ns + NS_PER_MS / 2) / NS_PER_MS);
-}
-
-static cJSON *timestamp(const struct report *report, uint64_t time_ns)
-{
-	struct wall_anchor anchor = view_anchor(report);
-
-	return json_count(view_wall_ns(&anchor, time_ns) / NS_PER_MS);
-}
 
 /* As in V8's profiles, the position is where the function starts. */
 static cJSON *profile_frame(const struct frame *frame)
@@ -66,7 +52,7 @@ static void put_profile(struct json_writer *writer, const struct report *report)
 
 	while (cnt < report->hot_functions.cnt && functions[cnt].self_ns >= HEAVY_FUNCTION_MIN_NS)
 		cnt++;
-	json_add(summary, "totalDurationMs", whole_ms(report->duration_ns));
+	json_add(summary, "totalDurationMs", json_whole_ms(report->duration_ns));
 	json_add(summary, "samplesCount", json_count(report->quality.samples));
 	json_add(summary, "heavyFunctionCount", json_count(cnt));
 	json_member(writer, "summary", summary);
@@ -130,59 +116,17 @@ static cJSON *healthy_pattern(const struct report *report)
 	return object;
 }
 
-/* As in an Error's stack: innermost first, at the executing position, without Node's internals. */
-static cJSON *lag_stack(const struct stack *stack)
-{
-	cJSON *frames = json_array();
-	size_t cnt = 0;
-
-	for (size_t i = 0; i < stack->cnt && cnt < LAG_FRAMES_MAX; i++) {
-		const struct frame *frame = stack->frames[i];
-		const char *url = frame->url ? frame->url : "";
-		cJSON *object;
-
-		if (frame->kind != FRAME_JS || text_starts_with(url, "node:internal"))
-			continue;
-		object = json_object();
-		json_add(object, "fn", json_text(view_function_name(frame)));
-		json_add(object, "file", json_text(url));
-		json_add(object, "line", json_count(view_position(frame).line));
-		json_add(object, "col", json_count(view_position(frame).column));
-		json_append(frames, object);
-		cnt++;
-	}
-	return frames;
-}
-
-static cJSON *lag_event(const struct report *report, const struct stall *stall)
-{
-	cJSON *object = json_object();
-
-	json_add(object, "lag", whole_ms(stall->duration_ns));
-	json_add(object, "timestamp", timestamp(report, stall->start_ns + stall->duration_ns));
-	json_add(object, "stack", lag_stack(&stall->verdict.stack));
-	return object;
-}
-
 void json_detective_members(struct json_writer *writer, const struct report *report)
 {
-	json_member(writer, "timestamp", timestamp(report, report->start_ns + report->duration_ns));
+	struct wall_anchor anchor = view_anchor(report);
+
+	json_member(writer, "timestamp", json_timestamp(&anchor, report->start_ns + report->duration_ns));
 	put_profile(writer, report);
 
 	json_begin_list(writer, "blockingPatterns");
 	array_for_each(finding, &report->findings)
 		json_item(writer, finding_pattern(finding));
-	if (!report->findings.cnt)
+	if (report_is_healthy(report))
 		json_item(writer, healthy_pattern(report));
 	json_end_list(writer);
-
-	/* Its lag is the main thread's, and a script that alerts on it must not fire for a worker.
-	 */
-	json_begin_list(writer, "lagEvents");
-	array_for_each(stall, &report->stalls)
-		if (stall->loop.role == LOOP_MAIN)
-			json_item(writer, lag_event(report, stall));
-	json_end_list(writer);
-
-	json_member(writer, "slowIOEvents", json_array());
 }

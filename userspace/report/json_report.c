@@ -1,6 +1,7 @@
 /* The JSON document and the lines of --watch, as docs/json.md describes them. */
 #include "userspace/report/format.h"
 #include "userspace/report/json_detective.h"
+#include "userspace/report/json_inspection.h"
 #include "userspace/report/json_values.h"
 #include "userspace/report/view.h"
 #include "userspace/report/wording.h"
@@ -50,6 +51,8 @@ static cJSON *add_stall(cJSON *object, const struct stall *stall)
 	json_add(object, "durationMs", json_ms(stall->duration_ns));
 	json_add(object, "uncertaintyMs", json_ms(stall->uncertainty_ns));
 	json_add(object, "wakeDelayMs", json_ms(stall->wake_delay_ns));
+	if (stall->lag_ns)
+		json_add(object, "lagMs", json_ms(stall->lag_ns));
 	json_add(object, "ongoing", cJSON_CreateBool(stall->ongoing));
 	json_add(object, "startedBeforeAttach", cJSON_CreateBool(stall->started_before_attach));
 	json_add(object, "endedByExit", cJSON_CreateBool(stall->ended_by_exit));
@@ -193,6 +196,10 @@ static cJSON *omitted_value(const struct report *report)
 	json_add(object, "gcPauses", json_count(report->omitted.gc_pauses));
 	json_add(object, "loops", json_count(report->omitted.loops));
 	json_add(object, "warnings", json_count(report->omitted.warnings));
+	json_add(object, "lagEvents", json_count(report->omitted.lags));
+	json_add(object, "slowIOEvents", json_count(report->omitted.slow_ios));
+	json_add(object, "slowIOTargets", json_count(report->omitted.slow_io_groups));
+	json_add(object, "ownPauses", json_count(report->omitted.own_pauses));
 	return object;
 }
 
@@ -223,14 +230,6 @@ static cJSON *warning_value(char *const *warning)
 	return json_text(*warning);
 }
 
-#define put_list(writer, key, array, value_of)                 \
-	do {                                                   \
-		json_begin_list((writer), (key));              \
-		array_for_each(item, (array))                  \
-			json_item((writer), (value_of)(item)); \
-		json_end_list(writer);                         \
-	} while (0)
-
 static void put_members(struct json_writer *writer, const struct report *report)
 {
 	json_member(writer, "schema", json_count(SCHEMA));
@@ -238,17 +237,18 @@ static void put_members(struct json_writer *writer, const struct report *report)
 	json_member(writer, "engineLimits", json_text(report->engine_limits));
 	json_member(writer, "thresholdMs", json_ms(report->threshold_ns));
 	json_member(writer, "resolutionMs", json_ms(report->resolution_ns));
-	put_list(writer, "targets", &report->targets, target_value);
+	json_put_list(writer, "targets", &report->targets, target_value);
 	json_member(writer, "window", window_value(report));
-	put_list(writer, "stalls", &report->stalls, stall_value);
-	put_list(writer, "wakeDelays", &report->wake_delays, wake_delay_value);
-	put_list(writer, "advisories", &report->advisories, advisory_value);
-	put_list(writer, "loops", &report->loops, loop_value);
-	put_list(writer, "cpu", &report->cpu, cpu_value);
+	json_put_list(writer, "stalls", &report->stalls, stall_value);
+	json_put_list(writer, "wakeDelays", &report->wake_delays, wake_delay_value);
+	json_put_list(writer, "advisories", &report->advisories, advisory_value);
+	json_put_list(writer, "loops", &report->loops, loop_value);
+	json_put_list(writer, "cpu", &report->cpu, cpu_value);
 	json_member(writer, "omitted", omitted_value(report));
 	json_member(writer, "quality", quality_value(report));
-	put_list(writer, "warnings", &report->warnings, warning_value);
+	json_put_list(writer, "warnings", &report->warnings, warning_value);
 	json_detective_members(writer, report);
+	json_inspection_members(writer, report);
 }
 
 void json_report(FILE *out, const struct report *report)
@@ -268,23 +268,13 @@ void json_summary_line(FILE *out, const struct report *report)
 	json_end(&writer);
 }
 
-static cJSON *watch_object(const char *type, const struct wall_anchor *anchor, uint64_t start_ns)
-{
-	cJSON *object = json_object();
-
-	json_add(object, "type", json_text(type));
-	json_add(object, "wallStart",
-		 json_text(format_iso_time(view_wall_ns(anchor, start_ns)).text));
-	return object;
-}
-
 void json_stall_line(FILE *out, const struct wall_anchor *anchor, const struct stall *stall)
 {
-	json_line(out, add_stall(watch_object("stall", anchor, stall->start_ns), stall));
+	json_line(out, add_stall(json_watch_object("stall", anchor, stall->start_ns), stall));
 }
 
 void json_wake_delay_line(FILE *out, const struct wall_anchor *anchor,
 			  const struct wake_delay *delay)
 {
-	json_line(out, add_wake_delay(watch_object("wakeDelay", anchor, delay->start_ns), delay));
+	json_line(out, add_wake_delay(json_watch_object("wakeDelay", anchor, delay->start_ns), delay));
 }

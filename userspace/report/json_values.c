@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/clock.h"
+#include "userspace/report/format.h"
 #include "userspace/report/view.h"
 
 static const char *const part_keys[PART_CNT] = { BREAKDOWN_PARTS(AS_NAME) };
@@ -54,6 +55,16 @@ cJSON *json_ms(uint64_t ns)
 	return json_rounded(ns_to_ms(ns), 3);
 }
 
+cJSON *json_whole_ms(uint64_t ns)
+{
+	return json_count((ns + NS_PER_MS / 2) / NS_PER_MS);
+}
+
+cJSON *json_timestamp(const struct wall_anchor *anchor, uint64_t time_ns)
+{
+	return json_count(view_wall_ns(anchor, time_ns) / NS_PER_MS);
+}
+
 cJSON *json_count(uint64_t cnt)
 {
 	return checked(cJSON_CreateNumber((double)cnt));
@@ -79,6 +90,16 @@ void json_add_loop(cJSON *object, const struct loop_id *loop)
 	json_add(object, "role", json_text(loop->role == LOOP_WORKER ? "worker" : "main"));
 }
 
+cJSON *json_watch_object(const char *type, const struct wall_anchor *anchor, uint64_t start_ns)
+{
+	cJSON *object = json_object();
+
+	json_add(object, "type", json_text(type));
+	json_add(object, "wallStart",
+		 json_text(format_iso_time(view_wall_ns(anchor, start_ns)).text));
+	return object;
+}
+
 static cJSON *add_place(cJSON *object, const char *url, struct position position)
 {
 	json_add(object, "url", json_text(url ? url : ""));
@@ -87,10 +108,13 @@ static cJSON *add_place(cJSON *object, const char *url, struct position position
 	return object;
 }
 
-static cJSON *frame_value(const struct frame *frame)
+cJSON *json_frame(const struct frame *frame)
 {
-	cJSON *object = json_object();
+	cJSON *object;
 
+	if (!frame)
+		return json_text(NULL);
+	object = json_object();
 	json_add(object, "kind", json_text(frame_kinds[frame->kind]));
 	json_add(object, "functionName", json_text(view_function_name(frame)));
 	add_place(object, frame->url, view_position(frame));
@@ -108,7 +132,7 @@ cJSON *json_culprit(const struct verdict *verdict)
 
 	if (!verdict->culprit)
 		return json_text(NULL);
-	object = frame_value(verdict->culprit);
+	object = json_frame(verdict->culprit);
 	if (verdict->culprit->source_text)
 		json_add(object, "source", json_text(verdict->culprit->source_text));
 	return object;
@@ -119,7 +143,7 @@ cJSON *json_stack(const struct stack *stack)
 	cJSON *array = json_array();
 
 	for (size_t i = 0; i < stack->cnt; i++)
-		json_append(array, frame_value(stack->frames[i]));
+		json_append(array, json_frame(stack->frames[i]));
 	return array;
 }
 
@@ -135,7 +159,7 @@ static void add_evidence_lists(cJSON *object, const struct evidence *evidence)
 		cJSON *callbacks = json_add(object, "callbacks", json_array());
 
 		for (size_t i = 0; i < EVIDENCE_LIST_MAX && evidence->callbacks[i]; i++)
-			json_append(callbacks, frame_value(evidence->callbacks[i]));
+			json_append(callbacks, json_frame(evidence->callbacks[i]));
 	}
 }
 

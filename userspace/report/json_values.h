@@ -14,6 +14,9 @@ cJSON *json_add(cJSON *object, const char *key, cJSON *value);
 
 /* Rounded to three decimals. */
 cJSON *json_ms(uint64_t ns);
+cJSON *json_whole_ms(uint64_t ns);
+/* Whole milliseconds since 1970. */
+cJSON *json_timestamp(const struct wall_anchor *anchor, uint64_t time_ns);
 cJSON *json_count(uint64_t cnt);
 cJSON *json_rounded(double value, int decimals);
 /* JSON's null for NULL. */
@@ -22,6 +25,10 @@ cJSON *json_text(const char *text);
 cJSON *json_own_text(char *text);
 
 void json_add_loop(cJSON *object, const struct loop_id *loop);
+/* What every line of --watch starts with. */
+cJSON *json_watch_object(const char *type, const struct wall_anchor *anchor, uint64_t start_ns);
+/* Null for NULL. */
+cJSON *json_frame(const struct frame *frame);
 cJSON *json_culprit(const struct verdict *verdict);
 cJSON *json_stack(const struct stack *stack);
 cJSON *json_evidence(const struct evidence *evidence);

@@ -9,17 +9,11 @@
 #include "userspace/report/text_verdict.h"
 #include "userspace/report/view.h"
 
-#define VALUE_COLUMN (TEXT_INDENT + 9)
 #define LOOP_ROWS_MAX 12
 #define CPU_ROWS_PER_SOURCE_MAX 3
 #define HOT_FUNCTIONS_MAX 10
 #define BAR_COLUMNS 10
 #define EIGHTHS 8
-
-static void begin_row(struct page *page, const char *label)
-{
-	page_begin_labelled(page, TEXT_INDENT, VALUE_COLUMN, label);
-}
 
 /* Right-aligned by columns, which printf's widths do not count. */
 static void put_cell(struct page *page, enum ink ink, size_t columns, const char *text)
@@ -32,7 +26,7 @@ static void put_cell(struct page *page, enum ink ink, size_t columns, const char
 
 static void put_turns(struct page *page, const struct loop_summary *loop)
 {
-	begin_row(page, "Turns");
+	text_begin_figure_row(page, "Turns");
 	page_words(page, INK_PLAIN, "%s", format_count(loop->turn_cnt).text);
 	if (loop->turn_p99_ns)
 		page_words(page, INK_PLAIN, ": p50 %s, p90 %s, p99 %s",
@@ -47,7 +41,7 @@ static void put_turns(struct page *page, const struct loop_summary *loop)
 
 static void put_gc(struct page *page, const struct loop_summary *loop)
 {
-	begin_row(page, "GC");
+	text_begin_figure_row(page, "GC");
 	if (loop->gc_cnt)
 		page_words(page, INK_PLAIN, "%s, %s in total, worst %s",
 			   format_counted(loop->gc_cnt, "pause").text,
@@ -64,7 +58,7 @@ static void put_heap(struct page *page, const struct loop_summary *loop)
 {
 	if (!loop->heap_used_bytes && !loop->allocation_known)
 		return;
-	begin_row(page, "Heap");
+	text_begin_figure_row(page, "Heap");
 	if (loop->heap_used_bytes)
 		page_words(page, INK_PLAIN, "%s used", format_bytes(loop->heap_used_bytes).text);
 	if (loop->heap_used_bytes && loop->heap_limit_bytes)
@@ -78,7 +72,7 @@ static void put_heap(struct page *page, const struct loop_summary *loop)
 static void put_only_loop(struct page *page, const struct loop_summary *loop)
 {
 	text_heading(page, "Event loop", "");
-	begin_row(page, "Busy");
+	text_begin_figure_row(page, "Busy");
 	page_words(page, INK_PLAIN, "%s of the time",
 		   format_percent(100 * view_utilization(loop)).text);
 	page_end(page);
@@ -195,7 +189,7 @@ static void put_cgroup(struct page *page, const struct cpu_usage *usage)
 	}
 	if (usage->name) {
 		page_words(page, INK_PLAIN, "  ");
-		page_clipped(page, INK_FAINT, usage->name, page->width - VALUE_COLUMN);
+		page_clipped(page, INK_FAINT, usage->name, page->width - TEXT_FIGURE_COLUMN);
 	}
 }
 
@@ -204,7 +198,7 @@ static void put_cpu_row(struct page *page, const struct report *report,
 {
 	bool of_host = usage->source == SOURCE_HOST;
 
-	begin_row(page, source_names[usage->source]);
+	text_begin_figure_row(page, source_names[usage->source]);
 	if (usage->usage_known)
 		page_words(page, INK_PLAIN, "%s of %s", format_percent(usage->percent).text,
 			   format_counted(of_host ? usage->cpu_cnt : 1, "CPU").text);
@@ -245,7 +239,7 @@ void text_cpu(struct page *page, const struct report *report)
 			put_cpu_row(page, report, &usages[i]);
 		if (i + 1 < cnt && usages[i + 1].source == usages[i].source)
 			continue;
-		text_more_row(page, VALUE_COLUMN, saturating_sub(rank, CPU_ROWS_PER_SOURCE_MAX));
+		text_more_row(page, TEXT_FIGURE_COLUMN, saturating_sub(rank, CPU_ROWS_PER_SOURCE_MAX));
 		rank = 0;
 	}
 	free(usages);
@@ -305,7 +299,7 @@ void text_hot_functions(struct page *page, const struct report *report)
 
 static void put_quality(struct page *page, const struct report *report)
 {
-	begin_row(page, "Samples");
+	text_begin_figure_row(page, "Samples");
 	page_words(page, INK_PLAIN, "%s", format_count(report->quality.samples).text);
 	if (report->quality.lost_events)
 		page_words(page, INK_PLAIN, "; %s lost",
@@ -330,6 +324,8 @@ static void put_omissions(struct page *page, const struct report *report)
 		{ report->omitted.stalls, "stall" },
 		{ report->omitted.wake_delays, "wake delay" },
 		{ report->omitted.gc_pauses, "GC pause" },
+		{ report->omitted.lags, "lag event" },
+		{ report->omitted.slow_ios, "slow call" },
 		{ report->omitted.loops, "loop" },
 		{ report->omitted.warnings, "warning" },
 	};
@@ -339,7 +335,7 @@ static void put_omissions(struct page *page, const struct report *report)
 		if (!omissions[i].cnt)
 			continue;
 		if (!any)
-			begin_row(page, "Omitted");
+			text_begin_figure_row(page, "Omitted");
 		page_words(page, INK_PLAIN, "%s%s", any ? ", " : "",
 			   format_counted(omissions[i].cnt, omissions[i].noun).text);
 		any = true;
@@ -352,7 +348,7 @@ static void put_omissions(struct page *page, const struct report *report)
 
 static void put_note(struct page *page, const char *label, const char *text)
 {
-	begin_row(page, label);
+	text_begin_figure_row(page, label);
 	page_words(page, INK_PLAIN, "%s", text);
 	page_end(page);
 }
@@ -360,7 +356,7 @@ static void put_note(struct page *page, const char *label, const char *text)
 void text_caveats(struct page *page, const struct report *report)
 {
 	text_heading(page, "About this report", "");
-	begin_row(page, "Stall");
+	text_begin_figure_row(page, "Stall");
 	page_words(page, INK_PLAIN, "a turn of the loop that takes %s or more",
 		   format_duration(report->threshold_ns).text);
 	if (report->resolution_ns)
@@ -369,6 +365,7 @@ void text_caveats(struct page *page, const struct report *report)
 	page_end(page);
 	put_quality(page, report);
 	put_omissions(page, report);
+	text_own_pauses(page, report);
 	if (report->engine_limits)
 		put_note(page, "Limits", report->engine_limits);
 	array_for_each(warning, &report->warnings)

@@ -236,6 +236,7 @@ void text_report(FILE *out, const struct text_style *style, const struct report 
 	for (size_t i = fitting_cnt; i < full_cnt; i++)
 		put_full_entry(&page, &findings, i);
 	put_entries(&page, &advisories, FULL_ADVISORIES_MAX);
+	text_inspection(&page, report);
 	text_loops(&page, report);
 	text_cpu(&page, report);
 	text_hot_functions(&page, report);

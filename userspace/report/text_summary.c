@@ -176,12 +176,13 @@ void text_summary(struct page *page, const struct report *report)
 	page_begin(page, 0, TEXT_INDENT);
 	if (report->findings.cnt) {
 		put_findings(page, report);
-	} else if (report->loops.cnt) {
+	} else if (report_is_healthy(report)) {
 		put_healthy(page, report);
 	} else {
 		page_words(page, INK_WARNING, "NO DATA  ");
 		page_words(page, INK_PLAIN, "No event loop was seen.");
 	}
+	text_inspection_remarks(page, report);
 	if (report->quality.lost_events)
 		page_words(page, INK_WARNING, " With %s lost, this may be incomplete.",
 			   format_counted(report->quality.lost_events, "event").text);

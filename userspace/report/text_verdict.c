@@ -63,6 +63,17 @@ void text_begin_row(struct page *page, const char *label)
 	page_begin_labelled(page, TEXT_INDENT, ROW_TEXT_COLUMN, label);
 }
 
+void text_begin_figure_row(struct page *page, const char *label)
+{
+	page_begin_labelled(page, TEXT_INDENT, TEXT_FIGURE_COLUMN, label);
+}
+
+void text_begin_timed_line(struct page *page, const struct wall_anchor *anchor, uint64_t start_ns)
+{
+	page_begin(page, 0, TEXT_INDENT);
+	page_words(page, INK_FAINT, "%s ", format_time_of_day(view_wall_ns(anchor, start_ns)).text);
+}
+
 void text_heading(struct page *page, const char *title, const char *remark)
 {
 	page_end(page);

@@ -5,8 +5,13 @@
 
 /* Where the lines under a heading start. */
 #define TEXT_INDENT 3
+/* Where the text of a row of figures starts. */
+#define TEXT_FIGURE_COLUMN (TEXT_INDENT + 9)
 
 void text_begin_row(struct page *page, const char *label);
+void text_begin_figure_row(struct page *page, const char *label);
+/* A line of --watch. */
+void text_begin_timed_line(struct page *page, const struct wall_anchor *anchor, uint64_t start_ns);
 
 /* These add to the open paragraph. */
 void text_put_loop(struct page *page, const struct loop_id *loop);

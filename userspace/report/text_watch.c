@@ -1,14 +1,7 @@
 /* The lines of --watch: short for what has ended, and with advice for a loop that is stuck. */
 #include "userspace/report/format.h"
 #include "userspace/report/text_verdict.h"
-#include "userspace/report/view.h"
 #include "userspace/report/wording.h"
-
-static void begin_line(struct page *page, const struct wall_anchor *anchor, uint64_t start_ns)
-{
-	page_begin(page, 0, TEXT_INDENT);
-	page_words(page, INK_FAINT, "%s ", format_time_of_day(view_wall_ns(anchor, start_ns)).text);
-}
 
 static void end_line(struct page *page, const struct verdict *verdict, const struct loop_id *loop,
 		     bool name_loop)
@@ -31,7 +24,7 @@ void text_stall(FILE *out, const struct text_style *style, const struct wall_anc
 {
 	struct page page = page_open(out, style);
 
-	begin_line(&page, anchor, stall->start_ns);
+	text_begin_timed_line(&page, anchor, stall->start_ns);
 	if (stall->ongoing)
 		page_words(&page, INK_ALARM, "STUCK NOW for ");
 	else
@@ -57,7 +50,7 @@ void text_wake_delay(FILE *out, const struct text_style *style, const struct wal
 {
 	struct page page = page_open(out, style);
 
-	begin_line(&page, anchor, delay->start_ns);
+	text_begin_timed_line(&page, anchor, delay->start_ns);
 	page_words(&page, INK_WARNING, "wake delay of %s",
 		   format_duration(delay->duration_ns).text);
 	end_line(&page, &delay->verdict, &delay->loop, name_loop);

@@ -16,6 +16,11 @@ const char *const source_names[] = {
 	[SOURCE_HOST] = "host",
 };
 
+const char *const slow_io_names[] = {
+	[SLOW_IO_HTTP] = "http", [SLOW_IO_HTTPS] = "https", [SLOW_IO_FETCH] = "fetch",
+	[SLOW_IO_DNS] = "dns", [SLOW_IO_TCP] = "tcp",
+};
+
 const char *view_function_name(const struct frame *frame)
 {
 	return frame->name[0] ? frame->name : "(anonymous)";
@@ -24,6 +29,21 @@ const char *view_function_name(const struct frame *frame)
 struct position view_position(const struct frame *frame)
 {
 	return frame->at.line ? frame->at : frame->defined_at;
+}
+
+const struct frame *view_caller(const struct slow_io *operation)
+{
+	const struct frame *in_package = NULL;
+
+	for (size_t i = 0; i < operation->caller.cnt; i++) {
+		const struct frame *frame = operation->caller.frames[i];
+
+		if (frame->origin == ORIGIN_APP)
+			return frame;
+		if (frame->origin == ORIGIN_PACKAGE && !in_package)
+			in_package = frame;
+	}
+	return in_package;
 }
 
 static int compare_shares(const void *left, const void *right)

@@ -5,11 +5,14 @@
 
 extern const char *const severity_names[];
 extern const char *const source_names[];
+extern const char *const slow_io_names[];
 
 /* Never empty. */
 const char *view_function_name(const struct frame *frame);
 /* The executing position, or where the function starts if that is all that is known. */
 struct position view_position(const struct frame *frame);
+/* The innermost caller that is the application's, or else a package's; NULL if none is. */
+const struct frame *view_caller(const struct slow_io *operation);
 
 struct share {
 	enum cause cause;
