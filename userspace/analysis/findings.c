@@ -84,7 +84,8 @@ void findings_add_stall(struct report *report, struct stall *stall)
 		for (size_t part = 0; part < PART_CNT; part++)
 			finding->breakdown_ns[part] += stall->breakdown_ns[part];
 	}
-	keep_worst(&report->stalls, STALLS_KEPT_MAX, stall, stall_weight, release_verdict, report->omitted.stalls);
+	keep_worst(&report->stalls, STALLS_KEPT_MAX, stall, stall_weight, release_verdict,
+		   report->omitted.stalls);
 }
 
 void findings_add_wake_delay(struct report *report, struct wake_delay *delay)
@@ -99,7 +100,8 @@ void findings_add_wake_delay(struct report *report, struct wake_delay *delay)
 		finding->breakdown_ns[PART_THROTTLED] += delay->verdict.share_ns[CAUSE_THROTTLED];
 		finding->breakdown_ns[PART_RUN_QUEUE] += delay->verdict.share_ns[CAUSE_STARVED];
 	}
-	keep_worst(&report->wake_delays, STALLS_KEPT_MAX, delay, by_duration, release_verdict, report->omitted.wake_delays);
+	keep_worst(&report->wake_delays, STALLS_KEPT_MAX, delay, by_duration, release_verdict,
+		   report->omitted.wake_delays);
 }
 
 static enum severity severity_of(const struct finding *finding, uint64_t window_ns)

@@ -4,7 +4,7 @@
 
 #include "core/clock.h"
 
-#define drop_item(array, index) \
+#define drop_item(array, index)                                       \
 	memmove(&(array)->items[index], &(array)->items[(index) + 1], \
 		(--(array)->cnt - (index)) * sizeof((array)->items[0]))
 
@@ -102,7 +102,8 @@ uint64_t lag_join_own_ns(const struct lag_join *join, uint64_t start_ns, uint64_
 	/* They come in the order in which they end, and one may contain an earlier one. */
 	for (size_t i = join->holds.cnt; i-- > 0;) {
 		const struct hold *hold = &join->holds.items[i];
-		uint64_t ns = hold->reason == LAG_OWN_PAUSE ? overlap_ns(hold, start_ns, end_ns) : 0;
+		uint64_t ns =
+			hold->reason == LAG_OWN_PAUSE ? overlap_ns(hold, start_ns, end_ns) : 0;
 
 		own_ns += ns;
 		if (ns)

@@ -259,7 +259,9 @@ static void accept_own_pause(struct loop_analysis *loop, const struct event *eve
 {
 	uint64_t ns = MIN(event->own_pause.duration_ns, event->time_ns);
 	struct own_pause pause = { loop->summary.id, event->time_ns - ns, ns, "" };
-	struct hold hold = { .reason = LAG_OWN_PAUSE, .start_ns = pause.start_ns, .duration_ns = ns };
+	struct hold hold = { .reason = LAG_OWN_PAUSE,
+			     .start_ns = pause.start_ns,
+			     .duration_ns = ns };
 
 	if (event->own_pause.reason)
 		text_copy_valid(pause.reason, sizeof(pause.reason), event->own_pause.reason);

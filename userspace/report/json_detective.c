@@ -120,7 +120,8 @@ void json_detective_members(struct json_writer *writer, const struct report *rep
 {
 	struct wall_anchor anchor = view_anchor(report);
 
-	json_member(writer, "timestamp", json_timestamp(&anchor, report->start_ns + report->duration_ns));
+	json_member(writer, "timestamp",
+		    json_timestamp(&anchor, report->start_ns + report->duration_ns));
 	put_profile(writer, report);
 
 	json_begin_list(writer, "blockingPatterns");

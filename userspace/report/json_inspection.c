@@ -74,7 +74,8 @@ static void put_lag_events(struct json_writer *writer, const struct report *repo
 	struct wall_anchor anchor = view_anchor(report);
 
 	json_begin_list(writer, "lagEvents");
-	/* A script that alerts on these must fire neither for a worker's stall nor for loopscope. */
+	/* A script that alerts on these must fire neither for a worker's stall nor for loopscope.
+	 */
 	array_for_each(stall, &report->stalls)
 		if (!report->inspection.probed && stall->loop.role == LOOP_MAIN)
 			json_item(writer, add_lag_basics(json_object(), &anchor,
@@ -95,9 +96,10 @@ static cJSON *caller_lines(const struct stack *caller)
 		const struct frame *frame = caller->frames[i];
 		struct position at = view_position(frame);
 
-		json_append(lines, json_own_text(must_format(
-					   "at %s (%s:%u:%u)", view_function_name(frame),
-					   frame->url ? frame->url : "<anonymous>", at.line, at.column)));
+		json_append(lines,
+			    json_own_text(must_format("at %s (%s:%u:%u)", view_function_name(frame),
+						      frame->url ? frame->url : "<anonymous>",
+						      at.line, at.column)));
 	}
 	return lines;
 }
@@ -157,8 +159,8 @@ static cJSON *probe_value(const struct inspection *inspection)
 	object = json_object();
 	json_add(object, "intervalMs", json_ms(inspection->interval_ns));
 	json_add(object, "ioThresholdMs",
-		 inspection->io_threshold_ns ? json_ms(inspection->io_threshold_ns) :
-					       json_text(NULL));
+		 inspection->io_threshold_ns ? json_ms(inspection->io_threshold_ns)
+					     : json_text(NULL));
 	totals = json_add(object, "lagExplainedBy", json_object());
 	for (enum lag_reason reason = 0; reason < LAG_REASON_CNT; reason++) {
 		const struct lag_total *total = &inspection->lag_totals[reason];
@@ -203,8 +205,8 @@ static cJSON *heap_stats_value(const struct inspection *inspection)
 	object = json_object();
 	json_add(object, "before", memory_value(&inspection->memory_before));
 	json_add(object, "after",
-		 inspection->memory_reading_cnt > 1 ? memory_value(&inspection->memory_after) :
-						      json_text(NULL));
+		 inspection->memory_reading_cnt > 1 ? memory_value(&inspection->memory_after)
+						    : json_text(NULL));
 	return object;
 }
 

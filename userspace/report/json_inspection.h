@@ -1,4 +1,5 @@
-/* What the inspector told, as JSON. Lag and slow I/O have node-loop-detective's fields, and more. */
+/* What the inspector told, as JSON. Lag and slow I/O have node-loop-detective's fields, and more.
+ */
 #pragma once
 
 #include "userspace/report/json_writer.h"

@@ -276,5 +276,6 @@ void json_stall_line(FILE *out, const struct wall_anchor *anchor, const struct s
 void json_wake_delay_line(FILE *out, const struct wall_anchor *anchor,
 			  const struct wake_delay *delay)
 {
-	json_line(out, add_wake_delay(json_watch_object("wakeDelay", anchor, delay->start_ns), delay));
+	json_line(out,
+		  add_wake_delay(json_watch_object("wakeDelay", anchor, delay->start_ns), delay));
 }

@@ -27,7 +27,8 @@ static void put_cell(struct page *page, enum ink ink, size_t columns, const char
 static void put_turns(struct page *page, const struct loop_summary *loop)
 {
 	text_begin_figure_row(page, "Turns");
-	page_words(page, INK_PLAIN, "%s", format_count(loop->turn_cnt).text);
+	page_words(page, INK_PLAIN, "%s",
+		   loop->turn_cnt ? format_count(loop->turn_cnt).text : "none counted");
 	if (loop->turn_p99_ns)
 		page_words(page, INK_PLAIN, ": p50 %s, p90 %s, p99 %s",
 			   format_duration(loop->turn_p50_ns).text,
@@ -239,7 +240,8 @@ void text_cpu(struct page *page, const struct report *report)
 			put_cpu_row(page, report, &usages[i]);
 		if (i + 1 < cnt && usages[i + 1].source == usages[i].source)
 			continue;
-		text_more_row(page, TEXT_FIGURE_COLUMN, saturating_sub(rank, CPU_ROWS_PER_SOURCE_MAX));
+		text_more_row(page, TEXT_FIGURE_COLUMN,
+			      saturating_sub(rank, CPU_ROWS_PER_SOURCE_MAX));
 		rank = 0;
 	}
 	free(usages);

@@ -19,8 +19,8 @@ static void put_explanation(struct page *page, const struct lag *lag)
 	} else if (lag->reason == LAG_OWN_PAUSE) {
 		page_words(page, INK_PLAIN, "caused by loopscope itself (%s)", lag->own_pause);
 	} else {
-		page_words(page, INK_PLAIN, "from a %s of %s: ",
-			   lag->reason == LAG_STALL ? "stall" : "wake delay",
+		page_words(page, INK_PLAIN,
+			   "from a %s of %s: ", lag->reason == LAG_STALL ? "stall" : "wake delay",
 			   format_duration(lag->held_ns).text);
 		page_words(page, INK_STRONG, "%s", cause_names[lag->verdict.cause]);
 	}
@@ -48,8 +48,9 @@ static void put_lag_total(struct page *page, const struct inspection *inspection
 	static const struct {
 		const char *label, *remark;
 	} rows[LAG_REASON_CNT] = {
-		[LAG_UNEXPLAINED] = { "No stall", ". Many short turns can add up, or a stall was too "
-						  "short to count: try a lower --threshold." },
+		[LAG_UNEXPLAINED] = { "No stall",
+				      ". Many short turns can add up, or a stall was too "
+				      "short to count: try a lower --threshold." },
 		[LAG_STALL] = { "Stalls", "" },
 		[LAG_WAKE_DELAY] = { "No CPU", "" },
 		[LAG_OWN_PAUSE] = { "Ours", "; caused by loopscope itself" },

@@ -18,7 +18,7 @@ const char *const source_names[] = {
 
 const char *const slow_io_names[] = {
 	[SLOW_IO_HTTP] = "http", [SLOW_IO_HTTPS] = "https", [SLOW_IO_FETCH] = "fetch",
-	[SLOW_IO_DNS] = "dns", [SLOW_IO_TCP] = "tcp",
+	[SLOW_IO_DNS] = "dns",	 [SLOW_IO_TCP] = "tcp",
 };
 
 const char *view_function_name(const struct frame *frame)
