@@ -10,6 +10,7 @@
 #define SAMPLE_MIN 5
 /* Of a thread's samples. */
 #define TELLING_PERCENT 30
+#define OWN_GC_PERCENT 10
 #define SINGLE_CALL_PERCENT 90
 /* Of the window. */
 #define HIGH_DEMAND_PERCENT 30
@@ -145,6 +146,22 @@ static bool loops_endlessly(const struct thread_record *record)
 	       !(is_long_call(cause) && reaches(cause_cnt, working_cnt, SINGLE_CALL_PERCENT));
 }
 
+/* The helpers may do most of the collecting that a loop's allocations cause. */
+static bool causes_gc(const struct judge *judge, const struct thread_record *record)
+{
+	uint64_t gc_ns = 0;
+
+	if (shows(record, MARK_GC, MARK_WORKING))
+		return true;
+	if (!reaches(thread_record_count(record, MARK_GC),
+		     thread_record_count(record, MARK_WORKING), OWN_GC_PERCENT))
+		return false;
+	for_each_record(other, judge) gc_ns += thread_record_used(other).cpu_ns /
+					       MAX(thread_record_count(other, MARK_WORKING), 1) *
+					       thread_record_count(other, MARK_GC);
+	return reaches(gc_ns, judge->report->cpu_ns, TELLING_PERCENT);
+}
+
 /* LOAD_TYPE_CNT where the samples are too few to tell. */
 static enum load_type type_of(const struct judge *judge, const struct thread_record *record)
 {
@@ -161,7 +178,7 @@ static enum load_type type_of(const struct judge *judge, const struct thread_rec
 		return LOAD_LOCK_CONTENTION;
 	if (shows(record, MARK_EXCEPTION, MARK_WORKING))
 		return LOAD_EXCEPTIONS;
-	if (shows(record, MARK_GC, MARK_WORKING))
+	if (causes_gc(judge, record))
 		return LOAD_GC;
 	return loops_endlessly(record) ? LOAD_INFINITE_LOOP : LOAD_REAL;
 }

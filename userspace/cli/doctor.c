@@ -1,7 +1,38 @@
+/* `loopscope doctor [PID]`: which engines will work, and what is missing. */
+#include "userspace/cli/arguments.h"
 #include "userspace/cli/commands.h"
+#include "userspace/cli/one_process.h"
+#include "userspace/pipeline/examination.h"
+#include "userspace/report/render_checkup.h"
+
+static int doctor(const struct one_process_command *command, struct diag *d)
+{
+	struct text_style style = style_for(stdout);
+	struct checkup checkup;
+	int err = examine(command->pid, &checkup, d);
+
+	if (err)
+		return err;
+	if (command->json)
+		json_checkup(stdout, &checkup);
+	else
+		text_checkup(stdout, &style, &checkup);
+	checkup_release(&checkup);
+	return 0;
+}
 
 int doctor_command(int argc, char **argv)
 {
-	(void)argc, (void)argv;
-	return EXIT_ERROR;
+	struct one_process_command command = {
+		.usage = "Usage: loopscope doctor [OPTIONS] [PID]\n\n"
+			 "Tries what each engine needs, and gives the fix for each lack. With a "
+			 "pid, it\n"
+			 "also checks that process, which it only reads.\n",
+		.pid_is_optional = true,
+	};
+	struct diag d;
+
+	if (one_process_parse(argc, argv, &command, &d) || (!command.help && doctor(&command, &d)))
+		return print_failure(&d);
+	return finish_output(EXIT_DONE);
 }

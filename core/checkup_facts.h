@@ -1,0 +1,53 @@
+/* What `doctor` has found out, before any of it is judged. Texts are empty where there is none. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "core/diag.h"
+
+#define SETTING_ABSENT (-99)
+
+/* The system calls that a seccomp profile may forbid, each with its name. */
+#define GUARDED_CALLS(X)                         \
+	X(GUARDED_BPF, bpf)                      \
+	X(GUARDED_PERF, perf_event_open)         \
+	X(GUARDED_PTRACE, ptrace)                \
+	X(GUARDED_READ_MEMORY, process_vm_readv) \
+	X(GUARDED_PIDFD, pidfd_open)
+
+enum guarded_call {
+#define AS_GUARDED_CALL(id, name) id,
+	GUARDED_CALLS(AS_GUARDED_CALL) GUARDED_CALL_CNT
+};
+
+struct host_facts {
+	char kernel[160];
+	uid_t uid;
+	uint64_t capabilities; /* effective; a bit for each CAP_ number */
+	bool in_user_namespace; /* where capabilities do not reach BPF */
+	bool has_btf;
+	char lockdown[24];
+	bool has_seccomp_filter;
+	bool forbidden[GUARDED_CALL_CNT];
+	int perf_event_paranoid, yama_scope;
+	/* 0 or errno, from trying each on loopscope itself. ENODEV: the kernel has no uprobes. */
+	int clock_error, uprobe_error;
+	int bpf_error;
+	struct diag bpf_failure;
+};
+
+struct target_facts {
+	pid_t pid, tracer;
+	uid_t uid;
+	bool may_trace; /* the kernel asks the same for reading its memory */
+	bool may_signal, catches_sigusr1, in_other_network;
+
+	bool is_visible; /* its program could be looked at; else the rest is unknown */
+	bool is_node, is_stripped, has_loop, names_js;
+	char version[24];
+	char title[160];
+	char binary[256]; /* that holds Node */
+	struct diag naming_trouble;
+};

@@ -1,0 +1,357 @@
+/*
+ * Whether an engine works is decided by what happened when it was tried. The settings only explain
+ * a refusal: one that looks strict, but stood in nobody's way, is no lack.
+ */
+#include "userspace/analysis/checkup.h"
+
+#include <errno.h>
+#include <linux/capability.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "core/text.h"
+
+enum yama_scope {
+	YAMA_CLASSIC,
+	YAMA_DESCENDANTS,
+	YAMA_CAPABILITY,
+	YAMA_NOBODY
+};
+
+/* From here on, Debian's and Ubuntu's kernels refuse all but CAP_SYS_ADMIN. */
+#define PARANOID_ADMIN_ONLY 3
+
+static const char *const guarded_names[] = {
+#define AS_GUARDED_NAME(id, name) [id] = #name,
+	GUARDED_CALLS(AS_GUARDED_NAME)
+};
+
+static const struct {
+	int number;
+	const char *name;
+} useful_capabilities[] = {
+	{ CAP_SYS_ADMIN, "CAP_SYS_ADMIN" },
+	{ CAP_SYS_PTRACE, "CAP_SYS_PTRACE" },
+	{ CAP_BPF, "CAP_BPF" },
+	{ CAP_PERFMON, "CAP_PERFMON" },
+	{ CAP_DAC_READ_SEARCH, "CAP_DAC_READ_SEARCH" },
+};
+
+struct obstacle {
+	enum remedy remedy;
+	const char *why; /* NULL if there is none */
+};
+
+static bool has(const struct host_facts *host, int capability)
+{
+	return host->capabilities >> capability & 1;
+}
+
+static bool is_refusal(int err)
+{
+	return err == EPERM || err == EACCES;
+}
+
+/* Without a target, whether any process at all may be traced. */
+static struct obstacle to_reading(const struct host_facts *host, const struct target_facts *target)
+{
+	bool privileged = has(host, CAP_SYS_PTRACE);
+
+	if (host->forbidden[GUARDED_READ_MEMORY] || host->forbidden[GUARDED_PIDFD])
+		return (struct obstacle){ REMEDY_SECCOMP,
+					  "seccomp forbids looking into a process" };
+	if (target ? target->may_trace && target->is_visible
+		   : host->yama_scope <= (privileged ? YAMA_CAPABILITY : YAMA_CLASSIC))
+		return (struct obstacle){ 0 };
+	if (host->yama_scope == YAMA_NOBODY)
+		return (struct obstacle){ REMEDY_YAMA_LOCKED, "Yama lets nobody read a process" };
+	if (privileged && host->in_user_namespace)
+		return (struct obstacle){ REMEDY_USER_NAMESPACE,
+					  "the process is outside this user namespace" };
+	if (privileged)
+		return (struct obstacle){ REMEDY_SECURITY_MODULE,
+					  "the kernel refuses in spite of CAP_SYS_PTRACE" };
+	if (host->yama_scope > YAMA_CLASSIC && (!target || target->uid == host->uid))
+		return (struct obstacle){ REMEDY_YAMA, "Yama asks for CAP_SYS_PTRACE" };
+	return (struct obstacle){ REMEDY_TRACE_RIGHTS,
+				  "reading this process takes CAP_SYS_PTRACE" };
+}
+
+static struct obstacle to_watching(const struct host_facts *host, const struct target_facts *target)
+{
+	struct obstacle obstacle = to_reading(host, target);
+
+	if (obstacle.why || !target)
+		return obstacle;
+	if (!target->is_node)
+		return (struct obstacle){ REMEDY_NOT_NODE, "the process is not Node.js" };
+	if (!target->has_loop)
+		return (struct obstacle){ REMEDY_NONE, "its event loop was not found; if it is "
+						       "still starting, try again" };
+	return obstacle;
+}
+
+static struct obstacle to_bpf(const struct host_facts *host)
+{
+	if (!host->bpf_error && !host->clock_error && !host->uprobe_error)
+		return (struct obstacle){ 0 };
+	if (!host->has_btf)
+		return (struct obstacle){ REMEDY_BTF, "the kernel shows no BTF" };
+	if (host->uprobe_error == ENODEV)
+		return (struct obstacle){ REMEDY_KERNEL, "the kernel has no uprobes" };
+	if (text_equals(host->lockdown, "confidentiality"))
+		return (struct obstacle){ REMEDY_LOCKDOWN,
+					  "lockdown keeps BPF from kernel memory" };
+	if (host->in_user_namespace)
+		return (struct obstacle){ REMEDY_USER_NAMESPACE,
+					  "rights within a user namespace do not reach BPF" };
+	/* Before seccomp, since a container's default profile follows its capabilities. */
+	if (!has(host, CAP_SYS_ADMIN) &&
+	    (is_refusal(host->bpf_error) || is_refusal(host->clock_error) ||
+	     is_refusal(host->uprobe_error)))
+		return (struct obstacle){ REMEDY_BPF_RIGHTS, "it takes CAP_SYS_ADMIN" };
+	if (host->forbidden[GUARDED_BPF] || host->forbidden[GUARDED_PERF])
+		return (struct obstacle){ REMEDY_SECCOMP, "seccomp forbids a call that it needs" };
+	if (host->bpf_error && !is_refusal(host->bpf_error))
+		return (struct obstacle){ REMEDY_KERNEL, host->bpf_failure.message };
+	if (host->bpf_error || is_refusal(host->clock_error) || is_refusal(host->uprobe_error))
+		return (struct obstacle){ REMEDY_SECURITY_MODULE,
+					  "the kernel refuses in spite of CAP_SYS_ADMIN" };
+	return (struct obstacle){ REMEDY_KERNEL, "the kernel's perf events do not work" };
+}
+
+static struct obstacle to_ptrace(const struct host_facts *host, const struct target_facts *target)
+{
+	if (host->forbidden[GUARDED_PTRACE])
+		return (struct obstacle){ REMEDY_SECCOMP, "seccomp forbids ptrace" };
+	if (target && target->tracer)
+		return (struct obstacle){ REMEDY_DEBUGGER,
+					  "a debugger or tracer holds the process" };
+	return (struct obstacle){ 0 };
+}
+
+static struct obstacle to_inspector(const struct host_facts *host,
+				    const struct target_facts *target)
+{
+	if (!target)
+		return (struct obstacle){ 0 };
+	if (target->is_visible && !target->is_node)
+		return (struct obstacle){ REMEDY_NOT_NODE, "the process is not Node.js" };
+	if (!target->may_signal)
+		return (struct obstacle){
+			REMEDY_SIGNAL_RIGHTS,
+			"opening the inspector takes the right to signal the process"
+		};
+	if (!target->is_visible)
+		return to_reading(host, target);
+	if (!target->catches_sigusr1)
+		return (struct obstacle){ REMEDY_NONE,
+					  "the process does not catch SIGUSR1, so its inspector "
+					  "cannot be opened from outside" };
+	if (target->in_other_network && !has(host, CAP_SYS_ADMIN))
+		return (struct obstacle){ REMEDY_NETWORK,
+					  "the process is in another network namespace" };
+	return (struct obstacle){ 0 };
+}
+
+static struct engine_check engine_behind(const char *name, struct obstacle first,
+					 struct obstacle second, const char *limits)
+{
+	struct obstacle obstacle = first.why ? first : second;
+	const char *remark = obstacle.why ? obstacle.why : limits;
+
+	return (struct engine_check){ name, !obstacle.why, remark ? must_strdup(remark) : NULL,
+				      obstacle.remedy };
+}
+
+static void judge_engines(struct checkup *checkup, const struct host_facts *host,
+			  const struct target_facts *target)
+{
+	struct obstacle to_all = to_watching(host, target), none = { 0 };
+	const char *reach =
+		target || has(host, CAP_SYS_PTRACE) ? NULL : "only on your own processes";
+	struct engine_check *engines = checkup->engines;
+
+	engines[CHECKED_EBPF] = engine_behind("ebpf", to_bpf(host), to_all, reach);
+	engines[CHECKED_PTRACE] = engine_behind("ptrace", to_all, to_ptrace(host, target), reach);
+	engines[CHECKED_CDP] = engine_behind("cdp", to_inspector(host, target), none,
+					     "only when asked for, since it opens the inspector");
+	if (engines[CHECKED_EBPF].works || engines[CHECKED_PTRACE].works)
+		checkup->automatic =
+			engines[engines[CHECKED_EBPF].works ? CHECKED_EBPF : CHECKED_PTRACE].name;
+}
+
+__attribute__((format(printf, 5, 6))) static void add_check(struct checkup *checkup,
+							    const char *key, const char *label,
+							    enum remedy remedy, const char *format,
+							    ...)
+{
+	struct check *check = array_push(&checkup->checks);
+	va_list args;
+
+	*check = (struct check){ key, label, NULL, remedy };
+	va_start(args, format);
+	if (vasprintf(&check->found, format, args) < 0)
+		out_of_memory();
+	va_end(args);
+}
+
+/* The remedy, if it is among those called for so far. */
+static enum remedy if_needed(const struct checkup *checkup, enum remedy remedy)
+{
+	return checkup_needs(checkup, remedy) ? remedy : REMEDY_NONE;
+}
+
+static void list_name(char *list, size_t list_sz, const char *name)
+{
+	size_t used = strlen(list);
+
+	snprintf(list + used, list_sz - used, "%s%s", used ? ", " : "", name);
+}
+
+static void check_capabilities(struct checkup *checkup, const struct host_facts *host)
+{
+	static const enum remedy remedies[] = { REMEDY_USER_NAMESPACE, REMEDY_TRACE_RIGHTS,
+						REMEDY_BPF_RIGHTS };
+	enum remedy remedy = REMEDY_NONE;
+	char held[128] = "";
+
+	for (size_t i = 0; i < ARRAY_SIZE(useful_capabilities); i++)
+		if (has(host, useful_capabilities[i].number))
+			list_name(held, sizeof(held), useful_capabilities[i].name);
+	for (size_t i = 0; i < ARRAY_SIZE(remedies) && !remedy; i++)
+		remedy = if_needed(checkup, remedies[i]);
+	add_check(checkup, "capabilities", "Capabilities", remedy, "uid %u%s, with %s", host->uid,
+		  host->in_user_namespace ? " in a user namespace" : "",
+		  held[0] ? held : "none that help");
+}
+
+static void check_seccomp(struct checkup *checkup, const struct host_facts *host)
+{
+	char forbidden[128] = "";
+
+	for (enum guarded_call call = 0; call < GUARDED_CALL_CNT; call++)
+		if (host->forbidden[call])
+			list_name(forbidden, sizeof(forbidden), guarded_names[call]);
+	if (forbidden[0])
+		add_check(checkup, "seccomp", "Seccomp", REMEDY_SECCOMP, "a filter forbids %s",
+			  forbidden);
+	else
+		add_check(checkup, "seccomp", "Seccomp", REMEDY_NONE, "%s",
+			  host->has_seccomp_filter ? "a filter, which allows all that is needed"
+						   : "no filter");
+}
+
+static void check_paranoia(struct checkup *checkup, const struct host_facts *host)
+{
+	int level = host->perf_event_paranoid;
+	bool hinders = level >= PARANOID_ADMIN_ONLY && is_refusal(host->clock_error) &&
+		       !host->forbidden[GUARDED_PERF];
+	const char *outcome =
+		host->clock_error ? "sampling the kernel is refused" : "sampling works";
+
+	if (level == SETTING_ABSENT)
+		add_check(checkup, "perfEventParanoid", "perf_event_paranoid", REMEDY_NONE,
+			  "not shown; %s", outcome);
+	else
+		add_check(checkup, "perfEventParanoid", "perf_event_paranoid",
+			  hinders ? REMEDY_PARANOID : REMEDY_NONE, "%d; %s", level, outcome);
+}
+
+static void check_yama(struct checkup *checkup, int scope)
+{
+	static const char *const meanings[] = {
+		[YAMA_CLASSIC] = "you may trace your own processes",
+		[YAMA_DESCENDANTS] = "tracing any but a descendant takes CAP_SYS_PTRACE",
+		[YAMA_CAPABILITY] = "tracing takes CAP_SYS_PTRACE",
+		[YAMA_NOBODY] = "nobody may trace",
+	};
+
+	if (scope < YAMA_CLASSIC || scope > YAMA_NOBODY)
+		add_check(checkup, "yama", "Yama", REMEDY_NONE, "not in this kernel");
+	else
+		add_check(
+			checkup, "yama", "Yama",
+			if_needed(checkup, scope == YAMA_NOBODY ? REMEDY_YAMA_LOCKED : REMEDY_YAMA),
+			"ptrace_scope %d: %s", scope, meanings[scope]);
+}
+
+static void check_host(struct checkup *checkup, const struct host_facts *host)
+{
+	add_check(checkup, "kernel", "Kernel", if_needed(checkup, REMEDY_KERNEL), "%s, %s uprobes",
+		  host->kernel, host->uprobe_error == ENODEV ? "without" : "with");
+	add_check(checkup, "btf", "BTF", host->has_btf ? REMEDY_NONE : REMEDY_BTF,
+		  "/sys/kernel/btf/vmlinux is %s", host->has_btf ? "there" : "missing");
+	check_capabilities(checkup, host);
+	add_check(checkup, "lockdown", "Lockdown", if_needed(checkup, REMEDY_LOCKDOWN), "%s",
+		  host->lockdown[0] ? host->lockdown : "none that shows from here");
+	check_seccomp(checkup, host);
+	check_paranoia(checkup, host);
+	check_yama(checkup, host->yama_scope);
+}
+
+static void check_build(struct checkup *checkup, const struct target_facts *target)
+{
+	if (!target->is_node) {
+		add_check(checkup, "node", "Node build", REMEDY_NOT_NODE, "not Node.js: %s",
+			  target->title);
+		return;
+	}
+	add_check(checkup, "node", "Node build", REMEDY_NONE, "%s, in %s%s",
+		  target->version[0] ? target->version : "an unknown version", target->binary,
+		  target->is_stripped ? "; stripped, so some native frames have no names" : "");
+	if (target->naming_trouble.message[0])
+		add_check(checkup, "jsNames", "JavaScript names",
+			  target->names_js ? REMEDY_NONE : REMEDY_PERF_MAP, "%s",
+			  target->naming_trouble.message);
+	else if (target->names_js)
+		add_check(checkup, "jsNames", "JavaScript names", REMEDY_NONE,
+			  "can be read from V8's memory");
+}
+
+static void check_target(struct checkup *checkup, const struct host_facts *host,
+			 const struct target_facts *target)
+{
+	struct obstacle obstacle = to_reading(host, target);
+
+	checkup->pid = target->pid;
+	checkup->tracer = target->tracer;
+	add_check(checkup, "access", "Process", obstacle.remedy, "%d, of uid %u; %s", target->pid,
+		  target->uid, obstacle.why ? obstacle.why : "its memory can be read");
+	if (target->tracer)
+		add_check(checkup, "tracer", "Tracer", REMEDY_DEBUGGER, "held by pid %d",
+			  target->tracer);
+	if (target->is_visible)
+		check_build(checkup, target);
+}
+
+struct checkup checkup_judge(const struct host_facts *host, const struct target_facts *target)
+{
+	struct checkup checkup = { 0 };
+
+	judge_engines(&checkup, host, target);
+	check_host(&checkup, host);
+	if (target)
+		check_target(&checkup, host, target);
+	return checkup;
+}
+
+bool checkup_needs(const struct checkup *checkup, enum remedy remedy)
+{
+	for (enum checked_engine engine = 0; engine < CHECKED_ENGINE_CNT; engine++)
+		if (checkup->engines[engine].remedy == remedy)
+			return true;
+	array_for_each(check, &checkup->checks)
+		if (check->remedy == remedy)
+			return true;
+	return false;
+}
+
+void checkup_release(struct checkup *checkup)
+{
+	for (enum checked_engine engine = 0; engine < CHECKED_ENGINE_CNT; engine++)
+		free(checkup->engines[engine].remark);
+	array_for_each(check, &checkup->checks)
+		free(check->found);
+	array_free(&checkup->checks);
+}

@@ -1,0 +1,99 @@
+#include "userspace/pipeline/examination.h"
+
+#include <errno.h>
+
+#include "core/clock.h"
+#include "core/text.h"
+#include "userspace/capture/engine.h"
+#include "userspace/capture/thread_stacks.h"
+#include "userspace/target/rights.h"
+
+/* Any will do: the engine is given no process. */
+#define TRIAL_THRESHOLD_NS NS_PER_S
+
+/* The context is a struct diag. */
+static void keep_first_warning(void *context, const char *message)
+{
+	struct diag *kept = context;
+
+	if (!kept->message[0])
+		text_copy_valid(kept->message, sizeof(kept->message), message);
+}
+
+/* Only the verifier knows whether this kernel takes the program. */
+static int try_bpf(struct host_facts *host)
+{
+	struct warner warner = { keep_first_warning, &host->bpf_failure };
+	struct engine_options options = { .threshold_ns = TRIAL_THRESHOLD_NS, .warner = &warner };
+	struct engine *engine;
+
+	if (host->forbidden[GUARDED_BPF])
+		return EPERM;
+
+	int err = ebpf_engine.open(&options, &engine, &host->bpf_failure);
+
+	if (!err)
+		ebpf_engine.free(engine);
+	return -err;
+}
+
+static void describe_build(struct thread_stacks *stacks, struct target_facts *target)
+{
+	const struct node_process *node = thread_stacks_node(stacks);
+
+	target->is_visible = true;
+	if (!node)
+		return;
+
+	const struct watched_loop *loop =
+		target->may_trace ? thread_stacks_loop(stacks, target->pid) : NULL;
+
+	target->is_node = true;
+	target->is_stripped = !elf_file_has_symtab(node->node->elf);
+	target->has_loop = loop != NULL;
+	target->names_js = loop && loop->reader;
+	text_copy_valid(target->version, sizeof(target->version), node->version);
+	text_copy_valid(target->binary, sizeof(target->binary), node->node->path);
+}
+
+static int examine_target(pid_t pid, struct target_facts *target, struct diag *d)
+{
+	struct process *process;
+	int err = process_open(pid, &process, d);
+
+	if (err)
+		return err;
+	rights_probe_target(process, target);
+	process_title(process, target->title);
+	process_free(process);
+
+	struct warner warner = { keep_first_warning, &target->naming_trouble };
+	struct naming naming = { catalog_new(), kernel_symbols_new(), &warner, JS_NAMES_AUTO };
+	struct thread_stacks *stacks = NULL;
+
+	err = thread_stacks_open(pid, &naming, &stacks, d);
+	if (!err)
+		describe_build(stacks, target);
+	thread_stacks_free(stacks);
+	kernel_symbols_free(naming.kernel_symbols);
+	catalog_free(naming.catalog);
+	return err == -EACCES ? 0 : err;
+}
+
+int examine(pid_t pid, struct checkup *out, struct diag *d)
+{
+	struct target_facts target = { 0 };
+	struct host_facts host;
+
+	rights_probe_host(&host);
+
+	/* A filter may kill for either call, and the checkup will name the filter. */
+	bool looks = pid && !host.forbidden[GUARDED_PIDFD] && !host.forbidden[GUARDED_READ_MEMORY];
+	int err = looks ? examine_target(pid, &target, d) : 0;
+
+	if (err)
+		return err;
+	host.bpf_error = try_bpf(&host);
+	*out = checkup_judge(&host, looks ? &target : NULL);
+	return 0;
+}

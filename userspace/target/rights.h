@@ -1,0 +1,10 @@
+/* What this kernel offers, and what it lets loopscope do. No probe has any effect on a target. */
+#pragma once
+
+#include "core/checkup_facts.h"
+#include "core/process.h"
+
+/* Fills in all but `bpf_failure`. */
+void rights_probe_host(struct host_facts *out);
+/* Fills in the ids and rights; not what takes a look at its program. */
+void rights_probe_target(const struct process *process, struct target_facts *out);
