@@ -48,6 +48,7 @@ $(filter $(BUILD)/obj/userspace/capture/%,$(OBJECTS)): | $(SKELETON)
 
 # What core/embed.h builds in.
 $(filter $(BUILD)/obj/cdp/%,$(OBJECTS)): $(wildcard cdp/*.js cdp/*/*.js)
+$(BUILD)/obj/userspace/capture/cdp/profiler.o: userspace/capture/cdp/heartbeat.js
 $(filter $(BUILD)/obj/userspace/report/html%,$(OBJECTS)): $(wildcard userspace/report/web/*)
 
 $(BUILD)/obj/%.o: %.c

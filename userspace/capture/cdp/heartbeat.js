@@ -1,0 +1,222 @@
+// Runs in the target, for the cdp engine. It keeps V8's profiler going and cuts its profile into
+// pieces, notes when the loop is held, and reads source lines. It sets no global, and removes
+// itself when loopscope no longer calls. Times are microseconds of the target's monotonic clock.
+//
+// The inspector may run this in the middle of any JavaScript: within Node's own timer code, or a
+// regular expression. So only a job or a timer of its own touches timers, and nothing here matches.
+
+/**
+ * @typedef {{ at: number, idle: number, cpu: number }} Reading
+ * @typedef {{ start: number, end: number, cpu: number, first: boolean, exit?: boolean }} Hold
+ * @typedef {{ path: string, line: number, functionLine: number, functionColumn: number }} Site
+ * @typedef {{ title: string, beatMs: number, thresholdUs: number }} Settings
+ */
+
+(/** @param {NodeJS.Require} require @param {Settings} settings */
+function startHeartbeat(require, { title, beatMs, thresholdUs }) {
+  'use strict';
+
+  const LEASE_MS = 4000;
+  const LIST_MAX = 1000;
+  const PIECE_MIN_US = 100e3;
+  const NOTABLE_PAUSE_US = 10e3;
+  const READ_MAX_BYTES = 4 * 2 ** 20;
+  const LINE_MAX = 1000;
+  const NEWLINE = 10;
+
+  const process = require('node:process');
+  const { hrtime, cpuUsage } = process;
+  const began = now();
+  const fs = require('node:fs');
+  const { Buffer } = require('node:buffer');
+  const { nodeTiming } = require('node:perf_hooks').performance;
+  const { setInterval, clearInterval } = require('node:timers');
+  const { getHeapStatistics } = require('node:v8');
+  const inspector = /** @type {any} */ (require('node:inspector')).console;
+
+  /** @type {Hold[]} */
+  const holds = [];
+  /** @type {{ start: number, end: number }[]} */
+  const pauses = [];
+  /** @type {NodeJS.Timeout | undefined} */
+  let timer;
+  let running = true;
+  /** @type {'beating' | 'expired' | 'exited'} */
+  let state = 'beating';
+  let piece = 0;
+  let beatsLeft = LEASE_MS / beatMs;
+  let busyShare = 0;
+
+  inspector.profile(`${title} ${piece}`);
+  const firstReading = read();
+  let last = firstReading;
+  let lastCut = last.at;
+  pauses.push({ start: began, end: last.at });
+
+  function now() {
+    const [seconds, nanoseconds] = hrtime();
+    return seconds * 1e6 + Math.floor(nanoseconds / 1e3);
+  }
+
+  /** @returns {Reading} */
+  function read() {
+    const { user, system } = cpuUsage();
+    return { at: now(), idle: nodeTiming.idleTime * 1e3, cpu: user + system };
+  }
+
+  /**
+   * The time since the last beat in which the loop has not slept. Until the next beat was due, a
+   * busy loop may still have been making short turns.
+   * @param {Reading} reading
+   * @returns {Hold}
+   */
+  function holdUntil(reading) {
+    const idle = reading.idle - last.idle;
+    const start = last.at + idle + (Math.max(beatMs * 1e3 - idle, 0) * busyShare) / 2;
+    return {
+      start: Math.min(Math.round(start), reading.at),
+      end: reading.at,
+      cpu: reading.cpu - last.cpu,
+      first: last === firstReading && idle === 0,
+    };
+  }
+
+  // Starting the profiler walks the whole heap. With the next piece begun first, it never stops.
+  function cut() {
+    if (!running) return;
+    const start = now();
+    inspector.profile(`${title} ${piece + 1}`);
+    inspector.profileEnd(`${title} ${piece++}`);
+    lastCut = now();
+    if (lastCut - start >= NOTABLE_PAUSE_US && pauses.length < LIST_MAX) {
+      pauses.push({ start, end: lastCut });
+    }
+  }
+
+  function stop() {
+    if (running) inspector.profileEnd(`${title} ${piece}`);
+    running = false;
+    process.off('exit', onExit);
+  }
+
+  // Node then waits for loopscope to let go, which is no stall.
+  function onExit() {
+    const hold = holdUntil(read());
+    if (hold.end - hold.start >= thresholdUs) holds.push({ ...hold, exit: true });
+    state = 'exited';
+    stop();
+  }
+
+  function beat() {
+    // Counting beats, not time, lets the lease outlast a stall.
+    if (running && --beatsLeft < 0) {
+      state = 'expired';
+      stop();
+    }
+    if (!running) return clearInterval(timer);
+
+    const reading = read();
+    const hold = holdUntil(reading);
+    const stalled = hold.end - hold.start >= thresholdUs;
+    if (!stalled) busyShare = 1 - (reading.idle - last.idle) / Math.max(reading.at - last.at, 1);
+    last = reading;
+    if (!stalled) return;
+    if (holds.length < LIST_MAX) holds.push(hold);
+    // V8 counts lines for a whole piece, so a stall is best alone in one.
+    if (reading.at - lastCut < PIECE_MIN_US) return;
+    cut();
+    last = read();
+  }
+
+  /**
+   * A file that has changed since the process started may not be what runs.
+   * @param {string} path
+   * @param {number} maxBytes
+   */
+  function readSource(path, maxBytes) {
+    try {
+      if (path === '[eval]') return Buffer.from(/** @type {any} */ (process)._eval);
+      const stats = fs.statSync(path);
+      const unchanged = stats.ctimeMs <= Date.now() - process.uptime() * 1e3 + 50;
+      return stats.isFile() && unchanged && stats.size <= maxBytes ? fs.readFileSync(path) : null;
+    } catch {
+      return null;
+    }
+  }
+
+  /** @param {Buffer} source @param {number} line */
+  function lineOf(source, line) {
+    let start = 0;
+    for (let i = 1; i < line; i++) {
+      start = source.indexOf(NEWLINE, start) + 1;
+      if (start === 0) return '';
+    }
+    const end = source.indexOf(NEWLINE, start);
+    const text = source.toString('utf8', start, end < 0 ? source.length : end);
+    return text[0] === '\ufeff' ? text.slice(1) : text;
+  }
+
+  /**
+   * Null unless a function starts where V8 says: a loader may have transformed the file. Of a
+   * minified line, what follows that start.
+   * @param {Buffer} source
+   * @param {Site} site
+   */
+  function textAt(source, { line, functionLine, functionColumn }) {
+    const head = lineOf(source, functionLine);
+    const rest = head.slice(functionColumn - 1, functionColumn - 1 + LINE_MAX);
+    const topLevel = functionLine === 1 && functionColumn === 1;
+    if (!topLevel && rest[0] !== '(' && !rest.startsWith('async') && !rest.includes('=>')) {
+      return null;
+    }
+    const text = line === functionLine ? head : lineOf(source, line);
+    if (text.length <= LINE_MAX) return { text, whole: true };
+    return line === functionLine ? { text: rest, whole: false } : null;
+  }
+
+  /** @param {Site[]} sites */
+  function textsAt(sites) {
+    /** @type {Map<string, Buffer | null>} */
+    const sources = new Map();
+    let bytesLeft = READ_MAX_BYTES;
+    return sites.map((site) => {
+      if (!sources.has(site.path)) {
+        sources.set(site.path, readSource(site.path, bytesLeft));
+        bytesLeft -= sources.get(site.path)?.length ?? 0;
+      }
+      const source = sources.get(site.path);
+      return source ? textAt(source, site) : null;
+    });
+  }
+
+  /** @param {Site[]} sites */
+  function collect(sites) {
+    const reading = read();
+    const heap = getHeapStatistics();
+    const texts = textsAt(sites);
+    const end = now();
+    if (end - reading.at >= NOTABLE_PAUSE_US) pauses.push({ start: reading.at, end });
+    beatsLeft = LEASE_MS / beatMs;
+    return {
+      holds: holds.splice(0),
+      open: state === 'beating' ? holdUntil(reading) : null,
+      pauses: pauses.splice(0),
+      heapUsed: heap.used_heap_size,
+      heapLimit: heap.heap_size_limit,
+      texts,
+    };
+  }
+
+  /** Says whether loopscope must start afresh. */
+  function next() {
+    cut();
+    return state === 'expired';
+  }
+
+  process.on('exit', onExit);
+  (async () => {
+    await null;
+    if (running) timer = setInterval(beat, beatMs).unref();
+  })();
+  return { next, collect, stop };
+});

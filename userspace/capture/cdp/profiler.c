@@ -1,0 +1,370 @@
+/*
+ * heartbeat.js cuts the profile into pieces, which arrive as notifications. For each piece it is
+ * then asked when the loop was held and what the hot lines say, and with its answer the piece
+ * becomes events.
+ */
+#include "userspace/capture/cdp/profiler.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "cdp/fields.h"
+#include "cdp/runtime.h"
+#include "core/embed.h"
+#include "core/text.h"
+#include "userspace/capture/cdp/timeline.h"
+
+/* So that a stuck loop is told of within about a second, and a crash loses little. */
+#define PIECE_NS (500 * NS_PER_MS)
+#define PIECES_WAITING_MAX 16
+/* Starting walks the whole heap. */
+#define START_TIMEOUT_NS (30 * NS_PER_S)
+#define STOP_TIMEOUT_NS (2 * NS_PER_S)
+#define BEATS_PER_THRESHOLD 10
+#define BEAT_MIN_MS 2
+#define BEAT_MAX_MS 20
+
+EMBED_TEXT(heartbeat_script, "userspace/capture/cdp/heartbeat.js");
+
+struct piece_waiting {
+	struct v8_profile *profile;
+	cJSON *wanted;
+};
+
+struct profiler {
+	struct profiler_options options;
+	char title[64]; /* of our profiles, among those of the application and of other clients */
+	char *heartbeat; /* its object id */
+	struct timeline timeline;
+	struct piece_waiting waiting[PIECES_WAITING_MAX]; /* a ring */
+	size_t received_cnt, sent_cnt;
+	uint64_t next_cut_ns;
+	uint64_t cut_asked_ns; /* 0: answered */
+	bool has_started, has_ended, is_stopping;
+};
+
+static uint64_t beat_ms(uint64_t threshold_ns)
+{
+	return MIN(MAX(threshold_ns / BEATS_PER_THRESHOLD / NS_PER_MS, BEAT_MIN_MS), BEAT_MAX_MS);
+}
+
+struct run_event profiler_run_event(uint64_t threshold_ns)
+{
+	return (struct run_event){
+		.engine = "cdp",
+		.wall_ns = clock_wall_ns(),
+		.threshold_ns = threshold_ns,
+		.resolution_ns = beat_ms(threshold_ns) * NS_PER_MS,
+		.limits =
+			"V8's profiler sees only the JavaScript of one thread. JSON, regular "
+			"expressions, errors and Atomics.wait are told from the source of the hot "
+			"line. Locks, blocked output, throttling, starvation, paging, overload and "
+			"promise loops show as unknown. Callers have no line, and paths and "
+			"commands are not seen.",
+	};
+}
+
+static void send(const struct profiler *profiler, struct event event)
+{
+	event.pid = profiler->options.pid;
+	event.tid = event.kind == EVENT_PROCESS ? 0 : profiler->options.tid;
+	event_send(&profiler->options.sink, &event);
+}
+
+/* Takes `argument`, which may be NULL. */
+static cJSON *method_call(const struct profiler *profiler, const char *method, cJSON *argument)
+{
+	char *function = must_format("function (value) { return this.%s(value); }\n"
+				     "//# sourceURL=" OWN_SCRIPT_PREFIX "call\n",
+				     method);
+	cJSON *params = params_with("objectId", cJSON_CreateString(profiler->heartbeat));
+
+	cJSON_AddStringToObject(params, "functionDeclaration", function);
+	cJSON_AddTrueToObject(params, "returnByValue");
+	cJSON_AddTrueToObject(params, "silent");
+	if (argument)
+		cJSON_AddItemToArray(cJSON_AddArrayToObject(params, "arguments"),
+				     params_with("value", argument));
+	free(function);
+	return params;
+}
+
+/* A peer may claim any time, but cannot have seen the future. */
+static uint64_t latest_plausible_ns(const struct profiler *profiler)
+{
+	return clock_now_ns() + profiler->options.clock.error_ns + NS_PER_S;
+}
+
+static void add_hold(struct profiler *profiler, const cJSON *json, enum stall_state state)
+{
+	const struct peer_clock *clock = &profiler->options.clock;
+	struct held hold = {
+		.start_ns = peer_time_ns(json, "start", clock),
+		.end_ns = peer_time_ns(json, "end", clock),
+		.cpu_ns = field_count(json, "cpu", FIELD_COUNT_MAX / NS_PER_US) * NS_PER_US,
+		.state = cJSON_IsTrue(field_of(json, "exit")) ? STALL_ENDED_BY_EXIT : state,
+		.since_attach = cJSON_IsTrue(field_of(json, "first")),
+	};
+
+	if (hold.end_ns <= latest_plausible_ns(profiler))
+		timeline_add_hold(&profiler->timeline, &hold);
+}
+
+static void send_pause(struct profiler *profiler, const cJSON *json)
+{
+	uint64_t start_ns = peer_time_ns(json, "start", &profiler->options.clock);
+	uint64_t end_ns = peer_time_ns(json, "end", &profiler->options.clock);
+	const char *reason =
+		profiler->has_started ? "reading V8's profile" : "starting V8's profiler";
+
+	if (start_ns && start_ns < end_ns && end_ns <= latest_plausible_ns(profiler))
+		send(profiler, (struct event){ .kind = EVENT_OWN_PAUSE,
+					       .time_ns = end_ns,
+					       .own_pause = { end_ns - start_ns, reason } });
+	profiler->has_started = true;
+}
+
+static void accept_collection(struct profiler *profiler, const cJSON *value)
+{
+	const cJSON *pauses = field_of(value, "pauses"), *holds = field_of(value, "holds"), *item;
+	struct heap_event heap = { .used_bytes = field_count(value, "heapUsed", UINT64_C(1) << 50),
+				   .limit_bytes =
+					   field_count(value, "heapLimit", UINT64_C(1) << 50) };
+
+	cJSON_ArrayForEach(item, pauses) send_pause(profiler, item);
+	cJSON_ArrayForEach(item, holds) add_hold(profiler, item, STALL_ENDED);
+	add_hold(profiler, field_of(value, "open"), STALL_ONGOING);
+	if (heap.used_bytes)
+		send(profiler, (struct event){ .kind = EVENT_HEAP,
+					       .time_ns = profiler->timeline.sent_until_ns,
+					       .heap = heap });
+}
+
+static void send_oldest_piece(struct profiler *profiler, const cJSON *value)
+{
+	struct piece_waiting *piece = &profiler->waiting[profiler->sent_cnt++ % PIECES_WAITING_MAX];
+
+	if (value)
+		accept_collection(profiler, value);
+	sources_learn(profiler->timeline.output.sources, piece->wanted, field_of(value, "texts"));
+	timeline_add_profile(&profiler->timeline, piece->profile);
+	v8_profile_free(piece->profile);
+	cJSON_Delete(piece->wanted);
+}
+
+static const cJSON *value_of(const cJSON *result)
+{
+	return field_of(field_of(result, "result"), "value");
+}
+
+static void on_collected(void *context, const cJSON *result)
+{
+	send_oldest_piece(context, value_of(result));
+}
+
+static void on_notification(void *context, const char *method, const cJSON *params)
+{
+	struct profiler *profiler = context;
+	const struct profiler_options *options = &profiler->options;
+	struct piece_waiting piece = { 0 };
+
+	if (!text_equals(method, "Profiler.consoleProfileFinished") ||
+	    !text_starts_with(field_text_or(params, "title", ""), profiler->title))
+		return;
+	if (profiler->received_cnt - profiler->sent_cnt < PIECES_WAITING_MAX)
+		piece.profile = v8_profile_parse(field_of(params, "profile"), &options->clock);
+	if (!piece.profile || piece.profile->end_ns > latest_plausible_ns(profiler)) {
+		v8_profile_free(piece.profile);
+		warner_say(options->warner,
+			   "a part of V8's profile was malformed, too large or too "
+			   "early, and was left out");
+		send(profiler, (struct event){ .kind = EVENT_LOSS,
+					       .time_ns = clock_now_ns(),
+					       .lost_cnt = 1 });
+		return;
+	}
+	piece.wanted = sources_wanted(profiler->timeline.output.sources, piece.profile);
+	profiler->waiting[profiler->received_cnt++ % PIECES_WAITING_MAX] = piece;
+	profiler->next_cut_ns = clock_now_ns() + PIECE_NS;
+	cdp_post(options->session, "Runtime.callFunctionOn",
+		 method_call(profiler, "collect", cJSON_Duplicate(piece.wanted, true)),
+		 (struct cdp_reply_handler){ on_collected, profiler });
+}
+
+static cJSON *start_expression(const struct profiler *profiler)
+{
+	uint64_t threshold_ns = profiler->options.threshold_ns;
+	/* The script is one expression statement, whose semicolon must go. */
+	char *text = must_format(
+		"%.*s(require, { title: '%s', beatMs: %" PRIu64 ", thresholdUs: %" PRIu64
+		" })\n//# sourceURL=" OWN_SCRIPT_PREFIX "heartbeat\n",
+		(int)(strrchr(heartbeat_script, ';') - heartbeat_script), heartbeat_script,
+		profiler->title, beat_ms(threshold_ns), threshold_ns / NS_PER_US);
+	cJSON *params = cdp_expression(text, false);
+
+	free(text);
+	return params;
+}
+
+/* Takes the heartbeat from the reply to start_expression(). */
+static bool adopt_heartbeat(struct profiler *profiler, const cJSON *result)
+{
+	const char *id = field_text(field_of(result, "result"), "objectId");
+
+	if (!id || field_of(result, "exceptionDetails"))
+		return false;
+	free(profiler->heartbeat);
+	profiler->heartbeat = must_strdup(id);
+	profiler->has_started = false;
+	profiler->next_cut_ns = clock_now_ns() + PIECE_NS;
+	return true;
+}
+
+static void on_restarted(void *context, const cJSON *result)
+{
+	struct profiler *profiler = context;
+
+	profiler->cut_asked_ns = 0;
+	profiler->has_ended = !adopt_heartbeat(profiler, result);
+	if (profiler->has_ended)
+		warner_say(profiler->options.warner,
+			   "V8's profiler has stopped and cannot be started again; the rest of the "
+			   "run was not watched");
+}
+
+static void on_cut(void *context, const cJSON *result)
+{
+	struct profiler *profiler = context;
+
+	profiler->cut_asked_ns = 0;
+	if (!cJSON_IsTrue(value_of(result)) || profiler->is_stopping)
+		return;
+	/* The heartbeat has given up on us, as when loopscope was suspended. */
+	warner_say(profiler->options.warner,
+		   "loopscope fell silent for some seconds, in which the loop was not watched");
+	profiler->cut_asked_ns = clock_now_ns();
+	cdp_post(profiler->options.session, "Runtime.evaluate", start_expression(profiler),
+		 (struct cdp_reply_handler){ on_restarted, profiler });
+}
+
+void profiler_step(struct profiler *profiler)
+{
+	uint64_t now_ns = clock_now_ns();
+
+	if (profiler->cut_asked_ns || profiler->has_ended || now_ns < profiler->next_cut_ns)
+		return;
+	profiler->cut_asked_ns = now_ns;
+	profiler->next_cut_ns = now_ns + PIECE_NS;
+	cdp_post(profiler->options.session, "Runtime.callFunctionOn",
+		 method_call(profiler, "next", NULL),
+		 (struct cdp_reply_handler){ on_cut, profiler });
+}
+
+static void profiler_free(struct profiler *profiler)
+{
+	cdp_forget(profiler->options.session, profiler);
+	sources_free(profiler->timeline.output.sources);
+	timeline_release(&profiler->timeline);
+	free(profiler->heartbeat);
+	free(profiler);
+}
+
+static int start_heartbeat(struct profiler *profiler, struct diag *d)
+{
+	struct cdp_session *session = profiler->options.session;
+	cJSON *result = NULL;
+	int err = cdp_call(session, "Profiler.enable", NULL, CDP_TIMEOUT_NS, NULL, d);
+
+	if (!err)
+		err = cdp_call(
+			session, "Profiler.setSamplingInterval",
+			params_with("interval",
+				    cJSON_CreateNumber((double)SAMPLING_INTERVAL_NS / NS_PER_US)),
+			CDP_TIMEOUT_NS, NULL, d);
+	if (!err)
+		err = cdp_call(session, "Runtime.evaluate", start_expression(profiler),
+			       START_TIMEOUT_NS, &result, d);
+	if (!err && !adopt_heartbeat(profiler, result))
+		err = diag_fail(d, -EREMOTE,
+				"the target refused to start V8's profiler; it needs Node 18 or "
+				"later, with no permission model, or use another --engine");
+	cJSON_Delete(result);
+	return err;
+}
+
+int profiler_start(const struct profiler_options *options, struct profiler **out, struct diag *d)
+{
+	struct profiler *profiler = must_calloc(1, sizeof(*profiler));
+	uint64_t now_ns = clock_now_ns();
+	int err;
+
+	profiler->options = *options;
+	snprintf(profiler->title, sizeof(profiler->title), "loopscope %d %" PRIu64, getpid(),
+		 now_ns);
+	profiler->timeline = (struct timeline){
+		.output = { sources_new(options->catalog, options->process, options->warner),
+			    options->sink, options->pid, options->tid, 0 },
+		.threshold_ns = options->threshold_ns,
+		.resolution_ns = beat_ms(options->threshold_ns) * NS_PER_MS,
+		.sent_until_ns = now_ns,
+		.sampled_until_ns = now_ns,
+	};
+	send(profiler,
+	     (struct event){ .kind = EVENT_PROCESS, .time_ns = now_ns, .process = options->about });
+	send(profiler,
+	     (struct event){ .kind = EVENT_LOOP, .time_ns = now_ns, .loop.role = options->role });
+	err = start_heartbeat(profiler, d);
+	if (err) {
+		profiler_free(profiler);
+		return err;
+	}
+	cdp_listen(options->session, (struct cdp_listener){ on_notification, profiler });
+	*out = profiler;
+	return 0;
+}
+
+/*
+ * The inspector answers even while JavaScript runs, so a thread that does not is in native code.
+ * From another host, the network may as well be at fault.
+ */
+static void report_silence(struct profiler *profiler, uint64_t asked_ns)
+{
+	struct timeline *timeline = &profiler->timeline;
+	uint64_t now_ns = clock_now_ns();
+	struct held hold = { .start_ns = MAX(asked_ns, timeline->sent_until_ns), .end_ns = now_ns };
+
+	warner_say(profiler->options.warner,
+		   "the target has stopped answering, as when it is blocked in native code; only "
+		   "another --engine can see where");
+	if (!profiler->options.clock.error_ns)
+		timeline_add_hold(timeline, &hold);
+	timeline_add_silence(timeline, now_ns);
+}
+
+void profiler_stop(struct profiler *profiler)
+{
+	if (!profiler)
+		return;
+
+	struct cdp_session *session = profiler->options.session;
+	uint64_t asked_ns = clock_now_ns();
+	struct diag d;
+	int err;
+
+	profiler->is_stopping = true;
+	err = cdp_call(session, "Runtime.callFunctionOn", method_call(profiler, "stop", NULL),
+		       STOP_TIMEOUT_NS, NULL, &d);
+	/* Replies come in order, so this one also waits for that about the last piece. */
+	if (!err)
+		err = cdp_call(session, "Profiler.disable", NULL, STOP_TIMEOUT_NS, NULL, &d);
+	while (profiler->sent_cnt < profiler->received_cnt)
+		send_oldest_piece(profiler, NULL);
+	if (err == -ECONNRESET)
+		timeline_add_exit(&profiler->timeline);
+	if (err == -ETIMEDOUT)
+		report_silence(profiler,
+			       profiler->cut_asked_ns ? profiler->cut_asked_ns : asked_ns);
+	profiler_free(profiler);
+}

@@ -1,0 +1,289 @@
+#include "userspace/capture/cdp/sources.h"
+
+#include <stdio.h>
+
+#include "cdp/fields.h"
+#include "core/hash.h"
+#include "core/text.h"
+#include "symbols/source_map/urls.h"
+#include "symbols/source_maps.h"
+
+#define LINES_KEPT_MAX 8192
+#define WANTED_MAX 24
+/* A long call to a builtin gathers more ticks than these, so colder lines need not be read. */
+#define HOT_LINE_TICKS 2
+#define HOT_NODE_HITS 4
+#define KEY_SZ 1100
+#define EVAL_URL "[eval]"
+
+struct source_line {
+	UT_hash_handle hh;
+	struct line_reading reading;
+	char text[JS_SITE_TEXT_MAX + 1]; /* trimmed; empty if unknown */
+	uint32_t column; /* where that starts */
+	char key[];
+};
+
+struct sources {
+	struct catalog *catalog;
+	struct source_maps *maps; /* may be NULL */
+	struct source_line *lines; /* oldest first */
+};
+
+struct candidate {
+	const struct profile_node *node;
+	struct line_ticks line;
+};
+
+struct sources *sources_new(struct catalog *catalog, const struct process *process,
+			    const struct warner *warner)
+{
+	struct sources *sources = must_calloc(1, sizeof(*sources));
+
+	sources->catalog = catalog;
+	sources->maps = process ? source_maps_new(process, warner) : NULL;
+	return sources;
+}
+
+void sources_free(struct sources *sources)
+{
+	if (!sources)
+		return;
+	hash_free_all(sources->lines, free);
+	source_maps_free(sources->maps);
+	free(sources);
+}
+
+bool node_is_users(const struct profile_node *node)
+{
+	return node->kind == NODE_SCRIPT && !text_starts_with(node->url, "node:");
+}
+
+static void make_key(char key[KEY_SZ], const struct profile_node *node, uint32_t line)
+{
+	snprintf(key, KEY_SZ, "%u:%u:%u:%s", line, node->defined_at.line, node->defined_at.column,
+		 node->url);
+}
+
+static const struct source_line *find_line(const struct sources *sources,
+					   const struct profile_node *node, uint32_t line)
+{
+	struct source_line *found;
+	char key[KEY_SZ];
+
+	make_key(key, node, line);
+	HASH_FIND_STR(sources->lines, key, found);
+	return found;
+}
+
+static bool is_hot(const struct profile_node *node, const struct line_ticks *line)
+{
+	return line->ticks >= HOT_LINE_TICKS || node->hit_cnt >= HOT_NODE_HITS;
+}
+
+static int hottest_first(const void *a, const void *b)
+{
+	return COMPARE(((const struct candidate *)b)->line.ticks,
+		       ((const struct candidate *)a)->line.ticks);
+}
+
+static void add_wanted(cJSON *wanted, const struct candidate *candidate)
+{
+	const struct profile_node *node = candidate->node;
+	char *path = text_equals(node->url, EVAL_URL) ? must_strdup(EVAL_URL)
+						      : url_script_path(node->url);
+	char key[KEY_SZ];
+	cJSON *site;
+
+	if (!path)
+		return;
+	make_key(key, node, candidate->line.line);
+	site = params_with("key", cJSON_CreateString(key));
+	cJSON_AddStringToObject(site, "path", path);
+	cJSON_AddNumberToObject(site, "line", candidate->line.line);
+	cJSON_AddNumberToObject(site, "functionLine", MAX(node->defined_at.line, 1));
+	cJSON_AddNumberToObject(site, "functionColumn", MAX(node->defined_at.column, 1));
+	cJSON_AddItemToArray(wanted, site);
+	free(path);
+}
+
+cJSON *sources_wanted(const struct sources *sources, const struct v8_profile *profile)
+{
+	ARRAY_OF(struct candidate) candidates = { 0 };
+	cJSON *wanted = cJSON_CreateArray();
+
+	array_for_each(node, &profile->nodes) {
+		const struct profile_node *script = node->kind == NODE_SCRIPT ? node : node->parent;
+
+		if (!script || !node_is_users(script))
+			continue;
+		array_for_each(line, &node->lines)
+			if (is_hot(node, line) && !find_line(sources, script, line->line))
+				*array_push(&candidates) = (struct candidate){ script, *line };
+	}
+	array_sort(&candidates, hottest_first);
+	array_for_each(candidate, &candidates)
+		if (cJSON_GetArraySize(wanted) < WANTED_MAX)
+			add_wanted(wanted, candidate);
+	array_free(&candidates);
+	return wanted;
+}
+
+static void keep_text(struct source_line *line, const char *text)
+{
+	static const char blanks[] = " \t\r";
+	size_t indent = strspn(text, blanks), sz;
+
+	line->column = (uint32_t)indent + 1;
+	text_copy_valid(line->text, sizeof(line->text), text + indent);
+	for (sz = strlen(line->text); sz && strchr(blanks, line->text[sz - 1]); sz--)
+		line->text[sz - 1] = '\0';
+}
+
+static void learn_line(struct sources *sources, const char *key, const cJSON *answer)
+{
+	const char *text = field_text(answer, "text");
+	bool whole = cJSON_IsTrue(field_of(answer, "whole"));
+	struct source_line *line;
+
+	HASH_FIND_STR(sources->lines, key, line);
+	if (line)
+		return;
+	line = must_calloc(1, sizeof(*line) + strlen(key) + 1);
+	memcpy(line->key, key, strlen(key));
+	line->reading =
+		text ? line_read(text, whole) : (struct line_reading){ .work = WORK_UNREAD };
+	if (text && whole)
+		keep_text(line, text);
+	HASH_ADD_STR(sources->lines, key, line);
+}
+
+void sources_learn(struct sources *sources, const cJSON *wanted, const cJSON *texts)
+{
+	const cJSON *answer = cJSON_IsArray(texts) ? texts->child : NULL;
+
+	if (HASH_COUNT(sources->lines) >= LINES_KEPT_MAX)
+		hash_free_all(sources->lines, free);
+	for (const cJSON *site = wanted->child; site && answer; site = site->next) {
+		learn_line(sources, field_text_or(site, "key", ""), answer);
+		answer = answer->next;
+	}
+}
+
+const struct line_reading *sources_reading(const struct sources *sources,
+					   const struct profile_node *node,
+					   const struct line_ticks *line)
+{
+	static const struct line_reading plain = { .work = WORK_PLAIN };
+	static const struct line_reading unread = { .work = WORK_UNREAD };
+	const struct source_line *known = find_line(sources, node, line->line);
+
+	if (known)
+		return &known->reading;
+	if (!node_is_users(node) || text_starts_with(node->url, "wasm://"))
+		return &plain;
+	return is_hot(node, line) ? &unread : &plain;
+}
+
+/* An ES module's url becomes the path that an editor opens. The caller frees it. */
+static char *shown_url(const char *url)
+{
+	char *path = url_script_path(url);
+
+	return path ? path : must_strdup(url);
+}
+
+/* V8 gives no column, so a map is asked where the line's code starts, unless that is minified. */
+static bool translate(struct sources *sources, const struct profile_node *node, uint32_t line,
+		      const struct source_line *known, struct js_site *original)
+{
+	struct js_site generated = { .kind = JS_SITE_SCRIPT,
+				     .name = node->name,
+				     .url = node->url,
+				     .script_id = -1,
+				     .defined_at = node->defined_at };
+
+	if (known && known->column)
+		generated.at = (struct position){ line, known->column };
+	return sources->maps && node_is_users(node) &&
+	       source_maps_translate(sources->maps, NULL, &generated, original);
+}
+
+static const struct frame *script_frame(struct sources *sources, const struct profile_node *node,
+					uint32_t line)
+{
+	const struct source_line *known = line ? find_line(sources, node, line) : NULL;
+	char *url = shown_url(node->url), package[PACKAGE_NAME_SZ];
+	struct frame draft = { .kind = FRAME_JS,
+			       .name = node->name,
+			       .url = url[0] ? url : NULL,
+			       .at = { line, 0 },
+			       .defined_at = node->defined_at,
+			       .source_text = known && known->text[0] ? known->text : NULL };
+	struct js_site original;
+	const struct frame *frame;
+
+	if (translate(sources, node, line, known, &original))
+		draft = (struct frame){ .kind = FRAME_JS,
+					.name = original.name,
+					.url = original.url,
+					.at = { original.at.line, 0 },
+					.defined_at = original.defined_at,
+					.source_text = original.source_text,
+					.generated_url = url,
+					.generated_at = draft.at };
+	if (!draft.name[0])
+		draft.name = "(anonymous)";
+	if (text_package_of(url, package) || (draft.url && text_package_of(draft.url, package)))
+		draft.package = package;
+	if (!node_is_users(node))
+		draft.origin = ORIGIN_RUNTIME;
+	else
+		draft.origin = draft.package || !draft.url ? ORIGIN_PACKAGE : ORIGIN_APP;
+	frame = catalog_frame(sources->catalog, &draft);
+	free(url);
+	return frame;
+}
+
+static const struct frame *regex_frame(struct sources *sources, const char *pattern)
+{
+	return catalog_frame(sources->catalog,
+			     &(struct frame){ .kind = FRAME_NATIVE,
+					      .origin = ORIGIN_REGEX,
+					      .name = "(regular expression)",
+					      .source_text = pattern[0] ? pattern : NULL });
+}
+
+const struct frame *sources_frame(struct sources *sources, const struct profile_node *node,
+				  uint32_t line)
+{
+	if (node->kind == NODE_SCRIPT)
+		return script_frame(sources, node, line);
+	if (node->kind == NODE_REGEX)
+		return regex_frame(sources, node->name);
+	/* The getter that formats an Error's stack. */
+	if (text_equals(node->name, "get stack"))
+		return sources_builtin(sources, &(struct line_reading){ .work = WORK_ERROR });
+	return catalog_frame(sources->catalog,
+			     &(struct frame){ .kind = FRAME_NATIVE,
+					      .origin = ORIGIN_RUNTIME,
+					      .name = node->name[0] ? node->name : "(anonymous)" });
+}
+
+const struct frame *sources_builtin(struct sources *sources, const struct line_reading *reading)
+{
+	static const char *const names[WORK_CNT] = {
+		[WORK_JSON_PARSE] = "JSON.parse",
+		[WORK_JSON_STRINGIFY] = "JSON.stringify",
+		[WORK_ATOMICS_WAIT] = "Atomics.wait",
+		[WORK_ERROR] = "Error",
+	};
+
+	if (reading->work == WORK_REGEX)
+		return regex_frame(sources, reading->regex);
+	if (!names[reading->work])
+		return NULL;
+	return catalog_frame(sources->catalog, &(struct frame){ .kind = FRAME_JS,
+								.origin = ORIGIN_BUILTIN,
+								.name = names[reading->work] });
+}

@@ -1,0 +1,30 @@
+/* Sends the samples of one stretch of a profile, each with what can be told from it and no more. */
+#pragma once
+
+#include "core/clock.h"
+#include "core/event.h"
+#include "userspace/capture/cdp/sources.h"
+
+#define SAMPLING_INTERVAL_NS (4 * NS_PER_MS)
+/* The url of the scripts that loopscope runs in the target starts so. */
+#define OWN_SCRIPT_PREFIX "loopscope:"
+
+/* A part of a stall, or of the time between two. */
+struct stretch {
+	const struct v8_profile *profile;
+	size_t first, end; /* indexes of its samples */
+	uint64_t start_ns;
+	bool in_stall;
+	bool off_cpu; /* the whole process used a CPU for less than half of the stall */
+};
+
+/* Where the events go. */
+struct stretch_output {
+	struct sources *sources;
+	struct event_sink sink;
+	pid_t pid, tid;
+	uint64_t turn;
+};
+
+/* Returns the time for which the loop was seen busy. */
+uint64_t stretch_send(const struct stretch *stretch, const struct stretch_output *output);
