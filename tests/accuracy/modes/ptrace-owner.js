@@ -1,4 +1,4 @@
-// The ptrace engine, as the target's unprivileged owner.
+// The ptrace engine, as the target's unprivileged owner, who may usually use perf_event_open.
 'use strict';
 
 const fs = require('node:fs');
