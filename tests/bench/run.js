@@ -1,11 +1,13 @@
 // What loopscope costs its target, beside other profilers. Prints Markdown.
 'use strict';
 
+const { spawnSync } = require('node:child_process');
 const fs = require('node:fs');
 const os = require('node:os');
 const path = require('node:path');
 const { parseArgs } = require('node:util');
 
+const { IN_OWN_NETWORK } = require('../accuracy/modes');
 const { resolveVersion } = require('../support');
 const { moveToToolCore, threadsOf } = require('./cores');
 const { MIN_PAIRS } = require('./paired');
@@ -73,10 +75,21 @@ function asMarkdown({ heading, note, columns, rows }) {
   return ['', `### ${heading}`, '', note, '', ...lines].join('\n');
 }
 
+/** Some tools open an inspector's port, which nothing else on the machine should meet. */
+function runAgainInOwnNetwork() {
+  const [command, ...args] = [...IN_OWN_NETWORK, ...process.argv];
+  const env = { ...process.env, BENCH_IN_OWN_NETWORK: '1' };
+  process.exitCode = spawnSync(command, args, { stdio: 'inherit', env }).status ?? 1;
+}
+
 async function main() {
   const settings = readSettings();
   if (settings.help) {
     console.log(USAGE);
+    return;
+  }
+  if (!process.env.BENCH_IN_OWN_NETWORK) {
+    runAgainInOwnNetwork();
     return;
   }
   moveToToolCore(threadsOf(process.pid));

@@ -3,14 +3,16 @@
 'use strict';
 
 const { Child, startLoopscope } = require('../support');
+const { withoutPerf } = require('../accuracy/without-perf');
 const { moveToToolCore, threadsOf } = require('./cores');
 const { ask } = require('./workloads');
 
 const LOOPSCOPE_LIMIT_S = 600;
 
 /** The action is given the running loopscope. */
-async function underLoopscope(target, { loopscopeArgs }, action) {
-  const loopscope = startLoopscope([target.pid, '--json', '-d', LOOPSCOPE_LIMIT_S, ...loopscopeArgs]);
+async function underLoopscope(target, { loopscopeArgs, wrapper }, action) {
+  const args = [target.pid, '--json', '-d', LOOPSCOPE_LIMIT_S, ...loopscopeArgs];
+  const loopscope = startLoopscope(args, { wrapper });
   try {
     await loopscope.watching();
     const result = await action(loopscope);
@@ -20,6 +22,12 @@ async function underLoopscope(target, { loopscopeArgs }, action) {
   } finally {
     await loopscope.kill();
   }
+}
+
+/** loopscope with these arguments, in place of the benchmark's own. */
+function loopscopeWith(loopscopeArgs, makeWrapper = () => []) {
+  return (target, _settings, action) =>
+    underLoopscope(target, { loopscopeArgs, wrapper: makeWrapper() }, action);
 }
 
 async function underPerf(target, _settings, action) {
@@ -49,8 +57,16 @@ async function underV8Profiler(target, _settings, action) {
 const tools = {
   none: { title: 'Nothing', pairs: 48, during: (_target, _settings, action) => action() },
   loopscope: { title: 'loopscope', pairs: 60, during: underLoopscope },
+  ptrace: { title: '`--engine ptrace`', pairs: 48, during: loopscopeWith(['--engine', 'ptrace']) },
+  stops: {
+    title: '`--engine ptrace`, stops only',
+    pairs: 48,
+    during: loopscopeWith(['--engine', 'ptrace'], withoutPerf),
+  },
   perf: { title: '`perf record -g -F 999`', pairs: 24, during: underPerf },
-  // Last, since it works inside the target and could leave it changed for the others.
+  // Last, since these work inside the target and could leave it changed for the others.
+  inspect: { title: '`--inspect`', pairs: 24, during: loopscopeWith(['--inspect']) },
+  cdp: { title: '`--engine cdp`', pairs: 24, during: loopscopeWith(['--engine', 'cdp']) },
   v8: { title: "V8's profiler, 100 µs", pairs: 12, during: underV8Profiler },
 };
 

@@ -26,6 +26,8 @@
 #define LONG_SLEEP_NS (20 * NS_PER_MS)
 /* A total over more runs than this may be many short waits. */
 #define WAKE_DELAY_RUNS_MAX 3
+/* From the fastest of disks. Faults this short are over before their stack can be read. */
+#define MAJOR_FAULT_MIN_NS (100 * NS_PER_US)
 
 struct open_turn {
 	struct stall_event stall; /* its turn is 0 while the loop polls */
@@ -319,7 +321,8 @@ static void account_running(struct observer *observer, const struct capture_subj
 	post_sample(observer);
 }
 
-static void account_sleep(struct observer *observer, const struct capture_subject *subject,
+/* Returns false if the sleep was over before its stack could be read. */
+static bool account_sleep(struct observer *observer, const struct capture_subject *subject,
 			  uint64_t passed_ns)
 {
 	const struct look *look = &observer->look;
@@ -332,7 +335,7 @@ static void account_sleep(struct observer *observer, const struct capture_subjec
 		    observer->sleep.length_ns + passed_ns >= LONG_SLEEP_NS)
 			outbox_hurry(observer->outbox);
 		observer->sleep.length_ns += passed_ns;
-		return;
+		return true;
 	}
 
 	int err = snapshot_sleeper(loop_process(observer->loop), observer->loop->tid, subject,
@@ -340,7 +343,7 @@ static void account_sleep(struct observer *observer, const struct capture_subjec
 
 	if (err) {
 		warn_once(observer, err, &why);
-		return;
+		return false;
 	}
 
 	bool in_fault = look->state == RUN_UNINTERRUPTIBLE && capture->call.number < 0 &&
@@ -350,9 +353,11 @@ static void account_sleep(struct observer *observer, const struct capture_subjec
 	observer->sleep.length_ns = 0;
 	observer->sleep.reason = in_fault ? WAIT_PAGE_FAULT : WAIT_SLEEP;
 	post_wait(observer, observer->sleep.reason, MIN(passed_ns, STACK_WEIGHT_MAX_NS), capture);
+	return true;
 }
 
-static void account_turn(struct observer *observer, const struct capture_subject *subject)
+static void account_turn(struct observer *observer, const struct look *before,
+			 const struct capture_subject *subject)
 {
 	static const enum wait_reason held_by[] = {
 		[RUN_STOPPED_BY_SIGNAL] = WAIT_STOPPED_BY_SIGNAL,
@@ -366,13 +371,15 @@ static void account_turn(struct observer *observer, const struct capture_subject
 
 	if (!turn->io_bytes && turn_age_ns(turn) >= observer->threshold_ns / 8)
 		turn->io_bytes = lookout_io_bytes(observer->lookout);
-	if (look->state == RUN_ACTIVE) {
-		turn->running_ns += passed_ns;
-		account_running(observer, subject);
-	} else if (look_is_held(look)) {
+	if (look_is_held(look)) {
 		post_wait(observer, held_by[look->state], passed_ns, NULL);
-	} else {
-		account_sleep(observer, subject, passed_ns);
+	} else if (look->state == RUN_ACTIVE || !account_sleep(observer, subject, passed_ns)) {
+		uint64_t paging_ns = MIN(passed_ns, (look->major_faults - before->major_faults) *
+							    MAJOR_FAULT_MIN_NS);
+
+		post_wait(observer, WAIT_PAGE_FAULT, paging_ns, NULL);
+		turn->running_ns += passed_ns - paging_ns;
+		account_running(observer, subject);
 	}
 	if (turn_age_ns(turn) >= observer->threshold_ns &&
 	    turn->accounted_ns >= turn->announced_ns + ONGOING_INTERVAL_NS)
@@ -406,7 +413,7 @@ uint64_t observer_step(struct observer *observer, const struct capture_subject *
 	sampler_note_time(observer->sampler, passed_ns, busy_ns);
 	follow_turns(observer, &before, busy_ns);
 	if (observer->turn.stall.turn)
-		account_turn(observer, subject);
+		account_turn(observer, &before, subject);
 	/* What the kernel's total holds beyond this lay in turns that were not seen. */
 	observer->queued_ns = MAX(observer->queued_ns, look->schedule.queued_ns);
 	if (look->state != RUN_ACTIVE || observer->last_ran_ns == look->time_ns)

@@ -134,8 +134,7 @@ static void send_letter(struct outbox *outbox, struct letter *letter)
 		activity_name(outbox->loop, letter->enclosure, &named);
 		event->sample.activity = named.activity;
 	} else if (event->kind == EVENT_WAIT) {
-		bool sleeps =
-			event->wait.reason == WAIT_SLEEP || event->wait.reason == WAIT_PAGE_FAULT;
+		bool sleeps = letter->enclosure || event->wait.reason == WAIT_SLEEP;
 
 		if (letter->enclosure)
 			activity_name(outbox->loop, letter->enclosure, &outbox->sleep);

@@ -10,8 +10,8 @@ struct outbox *outbox_new(struct watched_loop *loop, int wake_fd);
 void outbox_free(struct outbox *outbox); /* accepts NULL */
 
 /*
- * The watcher's side. `capture` gives a sample or a sleep its activity; a sleep without one is in
- * the place of the sleep before. Both arguments are copied, and so is the text of a warning.
+ * The watcher's side. `capture` gives a sample or a wait its activity; a WAIT_SLEEP without one is
+ * in the place of the wait before. Both arguments are copied, and so is the text of a warning.
  */
 void outbox_post(struct outbox *outbox, const struct event *event, const struct capture *capture);
 void outbox_post_turns(struct outbox *outbox, uint64_t length_ns, uint64_t cnt);

@@ -20,13 +20,15 @@
 /* Ticks are blind to the kernel. After one falls there, stops keep the samples from leaning away.
  */
 #define STOPS_AFTER_KERNEL_TICK 3
+/* A thread that only ever runs for moments is missed by every tick. */
+#define MISSED_TICKS_MAX 4
 
 struct sampler {
 	const struct process *process;
 	pid_t tid;
 	uint64_t threshold_ns;
 	struct ticker *ticker; /* NULL if not allowed */
-	unsigned int stops_owed;
+	unsigned int stops_owed, missed_tick_cnt;
 	double utilization;
 	uint64_t burst_stack_cnt; /* in this turn */
 	uint64_t futile_debt_ns;
@@ -88,10 +90,13 @@ int sampler_take(struct sampler *sampler, const struct capture_subject *subject,
 
 		switch (ticker_copy(sampler->ticker, &image)) {
 		case TICK_TAKEN:
+			sampler->missed_tick_cnt = 0;
 			image_walk(&image);
 			return 0;
 		case TICK_OFF_CPU:
-			return -EAGAIN;
+			if (++sampler->missed_tick_cnt % MISSED_TICKS_MAX)
+				return -EAGAIN;
+			break;
 		case TICK_IN_KERNEL:
 			sampler->stops_owed = STOPS_AFTER_KERNEL_TICK;
 			break;
