@@ -26,7 +26,9 @@ function describe(tool, stopsUs) {
 
 async function stops(settings) {
   const stallCount = settings.pairs ?? STALL_COUNT;
-  const options = { version: settings.version, wrapper: onTargetCore, args: [STALL_MS] };
+  // Waiting for V8's helper threads would look like a stop.
+  const flags = ['--single-threaded'];
+  const options = { version: settings.version, flags, wrapper: onTargetCore, args: [STALL_MS] };
   const rows = await withTarget(script, options, async (target) => {
     const measure = async (tool) =>
       describe(tool, await tool.during(target, settings, () => feelStops(target, stallCount)));

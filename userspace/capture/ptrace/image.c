@@ -1,7 +1,9 @@
 #include "userspace/capture/ptrace/image.h"
 
 #include <string.h>
+#include <sys/uio.h>
 
+#include "core/clock.h"
 #include "userspace/capture/still_thread.h"
 
 /* 0 if the subject has no such word. */
@@ -43,26 +45,45 @@ static int target_read(const struct stack_walk *walk, void *out, __u32 sz, __u64
 
 #include "bpf/stack_walk.h"
 
-void image_copy_words(struct thread_image *image)
+/* In one system call, since the thread may be stopped meanwhile. Returns how much of the stack came. */
+static size_t copy_words_and_stack(struct thread_image *image, size_t stack_sz)
 {
+	struct iovec local[WORD_CNT + 1], remote[WORD_CNT + 1];
+	size_t cnt = 0;
+
 	for (enum image_word word = 0; word < WORD_CNT; word++) {
 		uint64_t address = word_address(image->subject, word);
 
-		image->words[word] = address ? process_read_word(image->process, address) : 0;
+		image->words[word] = 0;
+		if (!address)
+			continue;
+		local[cnt] = (struct iovec){ &image->words[word], sizeof(uint64_t) };
+		remote[cnt++] = (struct iovec){ (void *)(uintptr_t)address, sizeof(uint64_t) };
 	}
+	local[cnt] = (struct iovec){ image->stack, stack_sz };
+	remote[cnt] = (struct iovec){ (void *)(uintptr_t)image->stack_address, stack_sz };
+
+	ssize_t sz = process_vm_readv(process_pid(image->process), local, cnt + 1, remote, cnt + 1, 0);
+
+	return sz < 0 ? 0 : saturating_sub((size_t)sz, cnt * sizeof(uint64_t));
+}
+
+void image_copy_words(struct thread_image *image)
+{
+	copy_words_and_stack(image, 0);
 }
 
 void image_copy(struct thread_image *image)
 {
 	static const struct capture_subject no_stack;
 	uint64_t from = image->capture->registers.sp - WALK_RED_ZONE_SZ;
-	uint64_t top = image->subject->stack_top;
 
-	image_copy_words(image);
 	image->stack_address = from;
-	image->stack_sz = process_read_some(image->process, from, image->stack,
-					    top > from ? MIN(top - from, IMAGE_STACK_SZ) : 0);
-	still_thread_capture(image->process, &no_stack, image->capture);
+	image->stack_sz = copy_words_and_stack(image, MIN(saturating_sub(image->subject->stack_top, from), IMAGE_STACK_SZ));
+	image->capture->kernel_cnt = 0;
+	/* With no stack to walk, this only looks up the call's descriptor or path. */
+	if (image->capture->call.number >= 0)
+		still_thread_capture(image->process, &no_stack, image->capture);
 }
 
 void image_walk(const struct thread_image *image)
