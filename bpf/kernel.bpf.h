@@ -156,7 +156,7 @@ enum bpf_func_id___wanted {
 #define PF_EXITING 0x4
 #define PF_SIGNALED 0x400
 #define PF_KTHREAD 0x200000
-#define KERNEL_STACK_SZ (16 * 1024)
+#define KERNEL_STACK_SZ (16 * 1024UL)
 #define KERNEL_MINOR_BITS 20
 #define CGROUP_DEPTH_MAX 8
 

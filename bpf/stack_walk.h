@@ -26,8 +26,8 @@
 #define WALK_CROSSED_MAX 16
 #define WALK_FRAME_MAX_SZ 4096
 #define WALK_PAGE_SZ 4096
-#define WALK_INNER_SZ (12 * 1024)
-#define WALK_OUTER_SZ (4 * 1024)
+#define WALK_INNER_SZ (12 * 1024UL)
+#define WALK_OUTER_SZ (4 * 1024UL)
 #define WALK_LEAF_SZ 1024
 #define WALK_RED_ZONE_SZ 128 /* below the stack pointer: unwind rules may read it */
 #define WALK_BASE_SZ 1536
@@ -291,7 +291,7 @@ WALK_FUNCTION void copy_window(const struct stack_walk *walk, struct capture *ca
 	window->address = from;
 	window->offset = capture->payload_sz;
 	window->sz = 0;
-	for (int page = 0; page <= WALK_INNER_SZ / WALK_PAGE_SZ && from < to; page++) {
+	for (unsigned int page = 0; page <= WALK_INNER_SZ / WALK_PAGE_SZ && from < to; page++) {
 		__u64 offset = capture->payload_sz, sz = WALK_PAGE_SZ - from % WALK_PAGE_SZ;
 
 		if (sz > to - from)

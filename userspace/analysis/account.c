@@ -2,8 +2,7 @@
 
 #include "core/catalog.h"
 
-#define VOTES_BUDGET_SZ (256 * KIB)
-#define STACKS_BUDGET_SZ (256 * KIB)
+#define TALLY_BUDGET_SZ (256 * KIB)
 #define KEPT_INNER_FRAMES 32
 #define KEPT_KERNEL_FRAMES 6
 #define TEXT_MAX_SZ 512
@@ -20,8 +19,7 @@ static void add_vote(struct account *account, union key *key, size_t payload_sz,
 	bool is_stack = key->vote.topic == TOPIC_STACK;
 
 	tally_add(is_stack ? &account->stacks : &account->votes, key,
-		  sizeof(key->vote) + payload_sz, ns,
-		  is_stack ? STACKS_BUDGET_SZ : VOTES_BUDGET_SZ);
+		  sizeof(key->vote) + payload_sz, ns, TALLY_BUDGET_SZ);
 }
 
 /* V8's trampolines between JavaScript frames tell an engineer nothing. */

@@ -72,9 +72,14 @@ void profile_add(struct profile *profile, const struct piece *piece, uint64_t ns
 	const struct frame *frame = piece->in_gc     ? &collector
 				    : piece->running ? piece->running
 						     : &program;
-	struct function_key key = { frame->name, frame->url, frame->defined_at };
 	struct profiled_function *function;
+	struct function_key key;
 
+	/* It is hashed as bytes. */
+	memset(&key, 0, sizeof(key));
+	key.name = frame->name;
+	key.url = frame->url;
+	key.defined_at = frame->defined_at;
 	HASH_FIND(hh, profile->functions, &key, sizeof(key), function);
 	if (!function) {
 		if (HASH_COUNT(profile->functions) >= FUNCTIONS_MAX)

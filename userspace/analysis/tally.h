@@ -18,8 +18,9 @@ struct tally {
 	size_t used_sz;
 };
 
-#define tally_for_each(entry, tally) \
-	for (const struct tally_entry *entry = (tally)->entries; entry; entry = entry->hh.next)
+#define tally_for_each(entry, tally)                                        \
+	for (const struct tally_entry *(entry) = (tally)->entries; (entry); \
+	     (entry) = (entry)->hh.next)
 
 /* Past `budget_sz`, the lighter half of the keys makes room. */
 void tally_add(struct tally *tally, const void *key, size_t key_sz, uint64_t weight,

@@ -1,0 +1,270 @@
+/* From events to a stall's cause, culprit and breakdown. */
+#include "core/catalog.h"
+#include "core/clock.h"
+#include "tests/unit/support/seeded.h"
+#include "tests/unit/support/unit.h"
+#include "userspace/analysis/analysis.h"
+
+#define PID 100
+#define STACK(...)                                                \
+	((struct stack){ (const struct frame *[]){ __VA_ARGS__ }, \
+			 sizeof((const struct frame *[]){ __VA_ARGS__ }) / sizeof(void *) })
+
+static struct {
+	struct catalog *catalog;
+	struct analysis *analysis;
+	struct report *report;
+	uint64_t now_ns, turn, turn_start_ns;
+} run;
+
+static void emit(struct event event)
+{
+	event.time_ns = run.now_ns;
+	event.pid = event.tid = PID;
+	analysis_accept(run.analysis, &event);
+}
+
+static int begin(void **state)
+{
+	(void)state;
+	run.catalog = catalog_new();
+	run.analysis = analysis_new((struct stall_listener){ 0 });
+	run.now_ns = run.turn_start_ns = NS_PER_S;
+	run.turn = 2;
+	emit((struct event){ EVENT_RUN, .run = { "ebpf", .threshold_ns = 50 * NS_PER_MS } });
+	emit((struct event){ EVENT_PROCESS, .process.title = "node" });
+	emit((struct event){ EVENT_LOOP, .loop.exact_gc = true });
+	return 0;
+}
+
+static int end(void **state)
+{
+	(void)state;
+	report_free(run.report);
+	catalog_free(run.catalog);
+	return 0;
+}
+
+static const struct frame *script(enum frame_origin origin, const char *name, const char *url,
+				  uint32_t line)
+{
+	return catalog_frame(run.catalog,
+			     &(struct frame){ FRAME_JS, origin, name, url, .at = { line, 1 },
+					      .package = origin == ORIGIN_PACKAGE ? "lib" : NULL });
+}
+
+static const struct frame *app(const char *name, uint32_t line)
+{
+	return script(ORIGIN_APP, name, "/app/main.js", line);
+}
+
+static const struct frame *native(const char *name)
+{
+	return catalog_frame(run.catalog,
+			     &(struct frame){ FRAME_NATIVE, ORIGIN_RUNTIME, .name = name });
+}
+
+static void compute(unsigned int ms, struct activity activity)
+{
+	activity.call.fd = -1;
+	for (unsigned int i = 0; i < ms; i++) {
+		run.now_ns += NS_PER_MS;
+		emit((struct event){ EVENT_SAMPLE,
+				     .sample = { run.turn, NS_PER_MS, NS_PER_MS, activity } });
+	}
+}
+
+static void compute_in(unsigned int ms, struct stack stack)
+{
+	compute(ms, (struct activity){ .stack = stack });
+}
+
+static void wait_for(unsigned int ms, enum wait_reason reason, struct activity activity)
+{
+	run.now_ns += ms * NS_PER_MS;
+	emit((struct event){ EVENT_WAIT,
+			     .wait = { run.turn, ms * NS_PER_MS, reason, NULL, activity } });
+}
+
+static void end_turn(enum stall_state state)
+{
+	if (run.now_ns >= run.turn_start_ns + 50 * NS_PER_MS)
+		emit((struct event){ EVENT_STALL,
+				     .stall = { run.turn, run.turn_start_ns, state } });
+	run.turn++;
+	run.turn_start_ns = run.now_ns;
+}
+
+static const struct stall *only_stall(enum stall_state state)
+{
+	end_turn(state);
+	run.report = analysis_finish(run.analysis);
+	assert_int_equal(run.report->stalls.cnt, 1);
+	return run.report->stalls.items;
+}
+
+static const struct verdict *expect(enum cause cause, const struct frame *culprit)
+{
+	const struct verdict *verdict = &only_stall(STALL_ENDED)->verdict;
+
+	assert_string_equal(cause_names[verdict->cause], cause_names[cause]);
+	assert_ptr_equal(verdict->culprit, culprit);
+	return verdict;
+}
+
+static void an_applications_names_are_no_evidence(void **state)
+{
+	(void)state;
+	compute_in(60, STACK(app("JSON.parse", 3), app("readFileSync", 9), app("deflate", 20)));
+	expect(CAUSE_CPU_HOG, app("JSON.parse", 3));
+}
+
+static void a_packages_time_goes_to_its_caller(void **state)
+{
+	(void)state;
+	compute_in(60, STACK(script(ORIGIN_PACKAGE, "sort", "/node_modules/lib/a.js", 1),
+			     app("rank", 7)));
+	assert_string_equal(expect(CAUSE_CPU_HOG, app("rank", 7))->evidence.texts[EVIDENCE_PACKAGE],
+			    "lib");
+}
+
+static void the_function_is_elected_before_its_line(void **state)
+{
+	(void)state;
+	compute_in(30, STACK(app("once", 1)));
+	compute_in(20, STACK(app("spread", 11)));
+	compute_in(25, STACK(app("spread", 12)));
+	expect(CAUSE_CPU_HOG, app("spread", 12));
+}
+
+static void an_unnamed_frame_shields_its_caller(void **state)
+{
+	(void)state;
+	compute_in(60, STACK(frame_unnamed(FRAME_JS), app("caller", 2)));
+	expect(CAUSE_CPU_HOG, NULL);
+}
+
+static void a_parse_owns_its_collections(void **state)
+{
+	const struct frame *parser = native("v8::internal::JsonParser::ParseJson");
+
+	(void)state;
+	compute_in(20, STACK(parser, app("load", 4)));
+	compute(60, (struct activity){ STACK(parser, app("load", 4)), .in_gc = true });
+	expect(CAUSE_JSON, app("load", 4));
+	assert_int_equal(run.report->stalls.items->breakdown_ns[PART_GC], 60 * NS_PER_MS);
+}
+
+static void near_the_limit_a_collection_is_the_cause(void **state)
+{
+	const struct frame *parser = native("v8::internal::JsonParser::ParseJson");
+
+	(void)state;
+	emit((struct event){ EVENT_HEAP, .heap = { 95 * MIB, 100 * MIB } });
+	compute(60, (struct activity){ STACK(parser, app("load", 4)), .in_gc = true });
+	assert_true(expect(CAUSE_GC, app("load", 4))->evidence.near_heap_limit);
+}
+
+static void waiting_behind_the_collectors_helpers_is_gc(void **state)
+{
+	struct activity collecting = { STACK(app("grow", 5)), .in_gc = true };
+
+	(void)state;
+	compute(20, collecting);
+	wait_for(80, WAIT_RUN_QUEUE, collecting);
+	expect(CAUSE_GC, app("grow", 5));
+	assert_int_equal(run.report->stalls.items->breakdown_ns[PART_RUN_QUEUE], 80 * NS_PER_MS);
+}
+
+static void throttled_code_is_not_blamed(void **state)
+{
+	(void)state;
+	compute_in(20, STACK(app("innocent", 5)));
+	wait_for(80, WAIT_THROTTLED, (struct activity){ 0 });
+	expect(CAUSE_THROTTLED, NULL);
+}
+
+static void many_short_callbacks_are_an_overload(void **state)
+{
+	(void)state;
+	for (uint32_t job = 10; job < 50; job++)
+		compute(2, (struct activity){ STACK(app("handle", 5)), .job = job });
+	expect(CAUSE_OVERLOAD, app("handle", 5));
+}
+
+static void a_stall_hardly_seen_is_unknown(void **state)
+{
+	(void)state;
+	compute_in(10, STACK(app("glimpsed", 5)));
+	run.now_ns += 200 * NS_PER_MS;
+	assert_int_equal(only_stall(STALL_ENDED)->verdict.cause, CAUSE_UNKNOWN);
+}
+
+static void a_hog_still_going_after_a_second_is_endless(void **state)
+{
+	(void)state;
+	compute_in(1100, STACK(app("spin", 5)));
+	assert_int_equal(only_stall(STALL_ONGOING)->verdict.cause, CAUSE_INFINITE_LOOP);
+}
+
+static void short_turns_get_no_blame_for_a_stall(void **state)
+{
+	(void)state;
+	for (int i = 0; i < 500; i++) {
+		compute_in(2, STACK(app("hot", 1)));
+		end_turn(STALL_ENDED);
+	}
+	compute_in(120, STACK(app("rare", 9)));
+	expect(CAUSE_CPU_HOG, app("rare", 9));
+	assert_ptr_equal(run.report->hot_functions.items->frame, app("hot", 1));
+}
+
+static void every_breakdown_adds_up(void **state)
+{
+	struct seeded random = { 1 };
+
+	(void)state;
+	for (int turn = 0; turn < 100; turn++) {
+		for (uint64_t left = seeded_below(&random, 12); left; left--) {
+			compute_in((unsigned int)seeded_below(&random, 20),
+				   STACK(app("work", (uint32_t)left)));
+			wait_for((unsigned int)seeded_below(&random, 9),
+				 (enum wait_reason)seeded_below(&random, WAIT_FROZEN + 1),
+				 (struct activity){ 0 });
+			run.now_ns += seeded_below(&random, NS_PER_MS);
+		}
+		end_turn(STALL_ENDED);
+	}
+	run.report = analysis_finish(run.analysis);
+	assert_true(run.report->stalls.cnt > 30);
+	array_for_each(stall, &run.report->stalls) {
+		uint64_t sum_ns = 0;
+
+		for (size_t part = 0; part < PART_CNT; part++)
+			sum_ns += stall->breakdown_ns[part];
+		assert_int_equal(sum_ns, stall->duration_ns);
+	}
+}
+
+#define with_run(name) cmocka_unit_test_setup_teardown(name, begin, end)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		with_run(an_applications_names_are_no_evidence),
+		with_run(a_packages_time_goes_to_its_caller),
+		with_run(the_function_is_elected_before_its_line),
+		with_run(an_unnamed_frame_shields_its_caller),
+		with_run(a_parse_owns_its_collections),
+		with_run(near_the_limit_a_collection_is_the_cause),
+		with_run(waiting_behind_the_collectors_helpers_is_gc),
+		with_run(throttled_code_is_not_blamed),
+		with_run(many_short_callbacks_are_an_overload),
+		with_run(a_stall_hardly_seen_is_unknown),
+		with_run(a_hog_still_going_after_a_second_is_endless),
+		with_run(short_turns_get_no_blame_for_a_stall),
+		with_run(every_breakdown_adds_up),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
