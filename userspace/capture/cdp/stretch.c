@@ -246,7 +246,7 @@ static uint64_t send_sample(struct sender *sender, const struct profile_sample *
 	if (ns > SILENCE_NS && !(in_stall && ancestry.in_sync_call)) {
 		if (in_stall)
 			send(sender, &(struct activity){ .call.fd = -1, .doubt = DOUBT_SILENCE },
-			     sample->time_ns - SILENCE_NS, ns - SILENCE_NS);
+			     sample->time_ns, ns - SILENCE_NS);
 		ns = in_stall ? SILENCE_NS : SAMPLING_INTERVAL_NS;
 	}
 

@@ -114,6 +114,10 @@ void timeline_add_profile(struct timeline *timeline, const struct v8_profile *pr
 
 	if (end_ns <= timeline->sent_until_ns)
 		return;
+	/* Each profile begins a moment before the last one ends. */
+	while (stretch.end < profile->samples.cnt &&
+	       profile->samples.items[stretch.end].time_ns <= timeline->sent_until_ns)
+		stretch.end++;
 	array_for_each(hold, &timeline->holds)
 		if (hold->start_ns < end_ns && hold->end_ns > timeline->sent_until_ns)
 			busy_ns += send_hold(timeline, &stretch, hold, end_ns);
