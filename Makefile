@@ -60,8 +60,9 @@ $(BUILD)/gen/loopscope.bpf.o: bpf/loopscope.bpf.c $(wildcard bpf/*.h)
 	$(CLANG) $(BPF_FLAGS) -Wall -Wextra -Werror -c -o $@.full $<
 	$(BPFTOOL) gen object $@ $@.full
 
+# clang-tidy does not know that libbpf frees a skeleton.
 $(SKELETON): $(BUILD)/gen/loopscope.bpf.o
-	$(BPFTOOL) gen skeleton $< name loopscope_bpf > $@
+	{ echo '// NOLINTBEGIN' && $(BPFTOOL) gen skeleton $< name loopscope_bpf && echo '// NOLINTEND'; } > $@
 
 clean:
 	rm -rf $(BUILD)

@@ -68,7 +68,7 @@ struct thread_slot {
 	__u64 last_turn; /* the first, 1, is the one that was open at the attach */
 	struct turn_totals totals;
 	__u64 faults_before_turn, io_bytes_before_turn;
-	__u64 loop_count, loop_count_seen_ns, loop_async_id;
+	__u64 loop_count, loop_count_seen_ns;
 
 	__u64 cpu_mark_ns;
 	__u64 unsampled_ns, turn_unsampled_ns;

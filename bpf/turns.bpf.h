@@ -4,7 +4,7 @@
  *
  * A loop that polls thousands of times a second would pay too much for the probe, so user space
  * takes it away. Polls that sleep are still seen exactly, by the scheduler hooks; the others are
- * noticed at the next tick, by libuv's iteration count or, where there is none, by its clock.
+ * noticed at the next tick, by libuv's iteration count.
  */
 #pragma once
 
@@ -126,21 +126,6 @@ static __always_inline __u64 estimate_turn_start(const struct thread_slot *slot,
 	return start_ns < earliest_ns ? earliest_ns : start_ns;
 }
 
-/*
- * Node 18's libuv counts nothing. Its clock moves with each poll, but also when a timer is set, so
- * it is believed only if the callback has changed too.
- */
-static __always_inline __u64 polls_by_clock(struct thread_slot *slot, __u64 elapsed_ms)
-{
-	__u64 before = slot->loop_async_id;
-
-	slot->loop_async_id = user_word(slot->settings.subject.async_id_address);
-	return slot->loop_async_id != before || !user_word(slot->settings.subject.isolate +
-							   slot->settings.subject.v8.js_entry_sp)
-		       ? elapsed_ms
-		       : 0;
-}
-
 /* Finds the polls of the current thread that no probe saw. */
 __noinline int follow_loop_count(__u32 index, __u64 now_ns, int in_poll)
 {
@@ -149,14 +134,10 @@ __noinline int follow_loop_count(__u32 index, __u64 now_ns, int in_poll)
 	if (!slot || !slot->settings.polls_unprobed)
 		return 0;
 
-	bool counted = slot->settings.loop_count_address != 0;
-	__u64 count = user_word(counted ? slot->settings.loop_count_address
-					: slot->settings.loop_time_address);
+	__u64 count = user_word(slot->settings.loop_count_address);
 	__u64 seen_ns = slot->loop_count_seen_ns, poll_cnt = count - slot->loop_count;
 	bool first_look = !slot->loop_count;
 
-	if (!counted)
-		poll_cnt = polls_by_clock(slot, poll_cnt);
 	slot->loop_count = count;
 	slot->loop_count_seen_ns = now_ns;
 	if (!count || first_look || !poll_cnt)
@@ -175,7 +156,7 @@ __noinline int follow_loop_count(__u32 index, __u64 now_ns, int in_poll)
 
 	__u64 start_ns = in_poll ? now_ns : estimate_turn_start(slot, end_ns, now_ns);
 
-	if (counted && poll_cnt > 1)
+	if (poll_cnt > 1)
 		count_turns(slot, (now_ns - end_ns) / poll_cnt, poll_cnt - 1);
 	begin_turn(slot, current_task(), start_ns);
 	slot->totals.uncertainty_ns = start_ns - seen_ns;

@@ -14,9 +14,6 @@
  */
 #define POLLS_PER_S_TO_UNPROBE 4000
 #define POLLS_PER_S_TO_PROBE 500
-/* Without an iteration count some stalls may then be missed, so only a spinning loop goes unprobed.
- */
-#define POLLS_PER_S_TO_UNPROBE_UNCOUNTED 50000
 #define UNPROBE_WINDOW_NS (50 * NS_PER_MS)
 #define PROBE_WINDOW_NS (2 * NS_PER_S)
 
@@ -221,18 +218,14 @@ static void set_unprobed(const struct ebpf_engine *ebpf, struct followed_process
 static void weigh_poll_probes(struct ebpf_engine *ebpf, struct followed_process *process)
 {
 	uint64_t elapsed_ns = clock_now_ns() - process->window_start_ns;
-	uint64_t unprobe_rate = POLLS_PER_S_TO_UNPROBE;
 	struct diag stays_unprobed;
 
 	array_for_each(watched, &process->watched->loops) {
 		struct followed_loop *loop = (*watched)->engine_state;
 		uint64_t poll_cnt = slot_of(ebpf, *watched)->poll_cnt;
 
-		if (!(*watched)->node_loop.count_address) {
-			if (!(*watched)->subject.async_id_address)
-				return;
-			unprobe_rate = POLLS_PER_S_TO_UNPROBE_UNCOUNTED;
-		}
+		if (!(*watched)->node_loop.count_address)
+			return;
 		process->window_poll_cnt += poll_cnt - loop->poll_cnt;
 		loop->poll_cnt = poll_cnt;
 	}
@@ -241,7 +234,7 @@ static void weigh_poll_probes(struct ebpf_engine *ebpf, struct followed_process 
 
 	uint64_t polls_per_s = process->window_poll_cnt * 1000 / (elapsed_ns / NS_PER_MS);
 
-	if (!process->polls_unprobed && polls_per_s > unprobe_rate) {
+	if (!process->polls_unprobed && polls_per_s > POLLS_PER_S_TO_UNPROBE) {
 		set_unprobed(ebpf, process, true);
 		probes_detach_polls(&process->probes, ebpf->program);
 	} else if (process->polls_unprobed && polls_per_s < POLLS_PER_S_TO_PROBE &&

@@ -17,9 +17,6 @@
 
 _Static_assert(HISTOGRAM_BUCKET_CNT <= TURN_BUCKET_CNT, "the kernel side must have every bucket");
 
-/* Outside a system header, so that the analyzer knows it to free the skeleton. */
-void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s);
-
 struct program {
 	struct loopscope_bpf *skeleton;
 	struct thread_slot *slots;
