@@ -65,10 +65,11 @@ pid_t cdp_thread_id(struct cdp_session *session)
 	struct diag unknown;
 	cJSON *value;
 
+	/* No regular expression: this may interrupt the application between a match and its $1. */
 	cdp_evaluate(
 		session,
 		"({ tid: Number(require('fs').readFileSync('/proc/thread-self/status', 'latin1')"
-		".match(/^NSpid:.*\\s(\\d+)$/m)[1]) })",
+		".split('NSpid:')[1].split('\\n')[0].split('\\t').pop()) })",
 		&value, &unknown);
 
 	pid_t tid = (pid_t)field_count(value, "tid", INT_MAX);

@@ -1,0 +1,197 @@
+#include "cdp/probe.h"
+
+#include <errno.h>
+
+#include "cdp/fields.h"
+#include "cdp/runtime.h"
+#include "core/embed.h"
+#include "core/memory.h"
+#include "core/text.h"
+
+EMBED_TEXT(probe_source, "cdp/probe.js");
+EMBED_TEXT(slow_io_source, "cdp/slow_io.js");
+
+/* Compiles both files as modules. Under a node: name, their frames are never the application's. */
+#define LOADER                                                                                 \
+	"((load, { settings, sources }) => {"                                                  \
+	"  const [startProbe, watchSlowIo] = sources.map((source) => {"                        \
+	"    const module = {}, options = { filename: 'node:loopscope/probe' };"               \
+	"    load('node:vm').compileFunction(source, ['module', 'require'], options)(module, " \
+	"load);"                                                                               \
+	"    return module.exports;"                                                           \
+	"  });"                                                                                \
+	"  return startProbe(settings, watchSlowIo);"                                          \
+	"})(process.getBuiltinModule ?? require, %s)"
+
+struct probe {
+	struct cdp_session *session;
+	struct probe_listener listener;
+	bool closes_inspector;
+	char *object_id; /* NULL until the thread has answered */
+	bool settled; /* it has started, or never will */
+	bool stopping, stopped;
+	uint64_t lost_cnt;
+	struct diag failure;
+};
+
+static void call_method(struct probe *probe, const char *declaration,
+			void (*on_reply)(void *context, const cJSON *result))
+{
+	cJSON *params = params_with("objectId", cJSON_CreateString(probe->object_id));
+
+	cJSON_AddStringToObject(params, "functionDeclaration", declaration);
+	cJSON_AddTrueToObject(params, "returnByValue");
+	/* The last answer must not wait for a microtask, which a stuck loop never runs. */
+	cJSON_AddBoolToObject(params, "awaitPromise", !probe->stopping);
+	cJSON_AddTrueToObject(params, "silent");
+	cdp_post(probe->session, "Runtime.callFunctionOn", params,
+		 (struct cdp_reply_handler){ on_reply, probe });
+}
+
+/* False if the reply holds no batch. */
+static bool hear_batch(struct probe *probe, const cJSON *reply)
+{
+	const cJSON *batch = field_of(field_of(reply, "result"), "value");
+	const cJSON *records = field_of(batch, "records"), *record;
+
+	probe->settled = true;
+	probe->lost_cnt += field_count(batch, "lost", UINT32_MAX);
+	cJSON_ArrayForEach(record, records) if (probe->listener.on_record)
+		probe->listener.on_record(probe->listener.context, record);
+	return cJSON_IsArray(records);
+}
+
+static void on_batch(void *context, const cJSON *reply);
+
+static void ask_for_batch(struct probe *probe)
+{
+	call_method(probe, "function () { return this.take(); }", on_batch);
+}
+
+static void on_batch(void *context, const cJSON *reply)
+{
+	struct probe *probe = context;
+	bool alive = hear_batch(probe, reply);
+
+	if (probe->stopping)
+		return;
+	if (alive)
+		ask_for_batch(probe);
+	else
+		diag_fail(&probe->failure, -ETIMEDOUT,
+			  "it removed itself, since loopscope was held up for seconds");
+}
+
+static void on_last_batch(void *context, const cJSON *reply)
+{
+	struct probe *probe = context;
+
+	hear_batch(probe, reply);
+	probe->stopped = true;
+}
+
+static void ask_to_stop(struct probe *probe)
+{
+	call_method(probe, "function () { return this.stop(); }", on_last_batch);
+}
+
+static void on_injected(void *context, const cJSON *reply)
+{
+	struct probe *probe = context;
+	const cJSON *object = field_of(reply, "result");
+	const char *id = field_text(object, "objectId");
+
+	if (id && !field_of(reply, "exceptionDetails")) {
+		probe->object_id = must_strdup(id);
+		(probe->stopping ? ask_to_stop : ask_for_batch)(probe);
+		return;
+	}
+
+	const char *thrown = field_text_or(object, "description", "the inspector refused it");
+
+	diag_fail(&probe->failure, -EREMOTE, "%.*s", (int)strcspn(thrown, "\n"), thrown);
+	probe->settled = probe->stopped = true;
+}
+
+/* The caller frees it. */
+static char *loading_expression(const struct probe_settings *settings)
+{
+	const char *sources[] = { probe_source, settings->io_threshold_ns ? slow_io_source : "" };
+	cJSON *cargo =
+		params_with("sources", cJSON_CreateStringArray(sources, ARRAY_SIZE(sources)));
+	cJSON *values = cJSON_AddObjectToObject(cargo, "settings");
+
+	cJSON_AddNumberToObject(values, "intervalNs", (double)settings->interval_ns);
+	cJSON_AddNumberToObject(values, "lagThresholdNs", (double)settings->lag_threshold_ns);
+	cJSON_AddNumberToObject(values, "ioThresholdNs", (double)settings->io_threshold_ns);
+	cJSON_AddBoolToObject(values, "closesInspector", settings->closes_inspector);
+
+	char *literal = cJSON_PrintUnformatted(cargo);
+
+	if (!literal)
+		out_of_memory();
+
+	char *expression = must_format(LOADER, literal);
+
+	free(literal);
+	cJSON_Delete(cargo);
+	return expression;
+}
+
+struct probe *probe_inject(struct cdp_session *session, const struct probe_settings *settings,
+			   struct probe_listener listener)
+{
+	struct probe *probe = must_calloc(1, sizeof(*probe));
+	char *expression = loading_expression(settings);
+
+	probe->session = session;
+	probe->listener = listener;
+	probe->closes_inspector = settings->closes_inspector;
+	cdp_post(session, "Runtime.evaluate", cdp_expression(expression, false),
+		 (struct cdp_reply_handler){ on_injected, probe });
+	free(expression);
+	return probe;
+}
+
+int probe_await_start(struct probe *probe, uint64_t timeout_ns, struct diag *d)
+{
+	int err = cdp_await(probe->session, &probe->settled, timeout_ns, d);
+
+	return err == -ETIMEDOUT ? 0 : err;
+}
+
+const char *probe_failure(const struct probe *probe)
+{
+	return *probe->failure.message ? probe->failure.message : NULL;
+}
+
+uint64_t probe_lost_cnt(const struct probe *probe)
+{
+	return probe->lost_cnt;
+}
+
+bool probe_stop(struct probe *probe, uint64_t timeout_ns)
+{
+	struct diag unheard;
+
+	probe->stopping = true;
+	if (probe->object_id) {
+		ask_to_stop(probe);
+	} else if (probe->closes_inspector) {
+		probe->stopped = false;
+		cdp_post(probe->session, "Runtime.evaluate",
+			 cdp_expression("process._debugEnd()", true),
+			 (struct cdp_reply_handler){ on_last_batch, probe });
+	}
+	/* An inspector that closes hangs up instead of answering. */
+	return cdp_await(probe->session, &probe->stopped, timeout_ns, &unheard) != -ETIMEDOUT;
+}
+
+void probe_free(struct probe *probe)
+{
+	if (!probe)
+		return;
+	cdp_forget(probe->session, probe);
+	free(probe->object_id);
+	free(probe);
+}

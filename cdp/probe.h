@@ -1,0 +1,36 @@
+/* Injects probe.js into a thread, hears its records, and keeps renewing its lease. */
+#pragma once
+
+#include "cdp/session.h"
+
+struct probe_settings {
+	uint64_t interval_ns; /* of the lag timer; 0 for none */
+	uint64_t lag_threshold_ns;
+	uint64_t io_threshold_ns; /* 0: asynchronous I/O is not watched */
+	bool closes_inspector; /* when it is stopped, or its lease ends. Only in a main thread */
+};
+
+/* Hears each record, which it borrows. Its "type" is started, lag, io or failure. May be zeroed. */
+struct probe_listener {
+	void (*on_record)(void *context, const cJSON *record);
+	void *context;
+};
+
+struct probe;
+
+/* Does not wait: a stuck loop starts it late, or never. Pumping the session keeps it alive. */
+struct probe *probe_inject(struct cdp_session *session, const struct probe_settings *settings,
+			   struct probe_listener listener);
+/* Waits until it runs, for at most `timeout_ns`. Fails only as cdp_pump() does. */
+int probe_await_start(struct probe *probe, uint64_t timeout_ns, struct diag *d);
+/* Why it has ended, though it was not told to; else NULL. */
+const char *probe_failure(const struct probe *probe);
+/* The records that it had no room for. */
+uint64_t probe_lost_cnt(const struct probe *probe);
+
+/*
+ * Removes it, and hears its last records. False if that was not confirmed in time: it then happens
+ * as soon as the thread runs JavaScript again.
+ */
+bool probe_stop(struct probe *probe, uint64_t timeout_ns);
+void probe_free(struct probe *probe); /* before its session; accepts NULL */
