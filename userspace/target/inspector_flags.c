@@ -1,0 +1,136 @@
+#include "userspace/target/inspector_flags.h"
+
+#include <stdio.h>
+
+#include "core/file.h"
+#include "core/text.h"
+
+#define STRINGS_MAX_SZ (8 * MIB)
+#define FLAG_NAME_SZ 32
+
+static const char *const address_flags[] = { "--inspect",      "--inspect-brk", "--inspect-wait",
+					     "--inspect-port", "--debug-port",	NULL };
+/* The common flags whose value may be the next word, which is then not the script. */
+static const char *const flags_with_value[] = { "--inspect-port",
+						"--debug-port",
+						"--inspect-publish-uid",
+						"-r",
+						"--require",
+						"--import",
+						"--loader",
+						"--experimental-loader",
+						"-e",
+						"--eval",
+						"-p",
+						"--print",
+						"-C",
+						"--conditions",
+						"--env-file",
+						"--input-type",
+						"--title",
+						NULL };
+
+struct flag_reader {
+	struct inspector_flags *flags;
+	char awaiting[FLAG_NAME_SZ]; /* the flag that the next word is the value of */
+};
+
+static bool is_among(const char *name, const char *const *names)
+{
+	while (*names && !text_equals(name, *names))
+		names++;
+	return *names != NULL;
+}
+
+/* HOST, PORT or HOST:PORT, with an IPv6 address in brackets. */
+static void take_address(struct inspector_flags *flags, const char *text)
+{
+	const char *colon = strrchr(text, ':');
+	const char *digits = colon ? colon + 1 : text;
+	size_t host_sz = strlen(text);
+
+	if (*digits && !digits[strspn(digits, "0123456789")]) {
+		flags->port = (uint16_t)strtoul(digits, NULL, 10);
+		host_sz = colon ? (size_t)(colon - text) : 0;
+	}
+	if (host_sz > 2 && *text == '[') {
+		text++;
+		host_sz -= 2;
+	}
+	if (host_sz)
+		snprintf(flags->host, sizeof(flags->host), "%.*s", (int)host_sz, text);
+}
+
+static void take_flag(struct inspector_flags *flags, const char *name, const char *value)
+{
+	if (value && is_among(name, address_flags))
+		take_address(flags, value);
+	else if (value && text_equals(name, "--inspect-publish-uid"))
+		flags->unlisted = !strstr(value, "http");
+	else if (text_equals(name, "--disable-sigusr1"))
+		flags->signal_disabled = true;
+	else if (text_equals(name, "--permission") ||
+		 text_equals(name, "--experimental-permission"))
+		flags->permission_model = true;
+}
+
+/* False at the script: the words after it are the application's. */
+static bool take_word(struct flag_reader *reader, const char *word)
+{
+	size_t name_sz = strcspn(word, "=");
+	char name[FLAG_NAME_SZ];
+
+	if (*reader->awaiting) {
+		take_flag(reader->flags, reader->awaiting, word);
+		*reader->awaiting = '\0';
+		return true;
+	}
+	if (*word != '-' || text_equals(word, "--"))
+		return false;
+	snprintf(name, sizeof(name), "%.*s", (int)MIN(name_sz, sizeof(name)), word);
+	for (char *underscore = name; (underscore = strchr(underscore, '_'));)
+		*underscore = '-';
+	if (!word[name_sz] && is_among(name, flags_with_value))
+		memcpy(reader->awaiting, name, sizeof(name));
+	else
+		take_flag(reader->flags, name, word[name_sz] ? word + name_sz + 1 : NULL);
+	return true;
+}
+
+static void take_node_options(struct inspector_flags *flags, const char *text)
+{
+	struct flag_reader reader = { .flags = flags };
+	char *words = must_strdup(text), *rest = words;
+
+	for (const char *word; (word = strtok_r(rest, " \"", &rest));)
+		take_word(&reader, word);
+	free(words);
+}
+
+void inspector_flags_parse(const char *cmdline, size_t cmdline_sz, const char *environment,
+			   size_t environment_sz, struct inspector_flags *out)
+{
+	struct flag_reader reader = { .flags = out };
+
+	*out = (struct inspector_flags){ .host = "127.0.0.1", .port = INSPECTOR_PORT_DEFAULT };
+	for (size_t at = 0; at < environment_sz; at += strlen(environment + at) + 1) {
+		if (text_starts_with(environment + at, "NODE_OPTIONS="))
+			take_node_options(out, environment + at + strlen("NODE_OPTIONS="));
+		out->is_cluster_worker |= text_starts_with(environment + at, "NODE_UNIQUE_ID=");
+	}
+	for (size_t at = 0; at < cmdline_sz; at += strlen(cmdline + at) + 1)
+		if (at && !take_word(&reader, cmdline + at))
+			break;
+}
+
+void inspector_flags_read(const struct process *process, struct inspector_flags *out)
+{
+	size_t cmdline_sz = 0, environment_sz = 0;
+	int proc_fd = process_proc_fd(process);
+	char *cmdline = file_read_at(proc_fd, "cmdline", STRINGS_MAX_SZ, &cmdline_sz);
+	char *environment = file_read_at(proc_fd, "environ", STRINGS_MAX_SZ, &environment_sz);
+
+	inspector_flags_parse(cmdline, cmdline_sz, environment, environment_sz, out);
+	free(cmdline);
+	free(environment);
+}

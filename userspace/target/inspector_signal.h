@@ -1,0 +1,14 @@
+/* SIGUSR1, which opens a Node process's inspector, and which cannot be taken back. */
+#pragma once
+
+#include "userspace/target/inspector_flags.h"
+#include "userspace/target/node_process.h"
+
+/*
+ * Succeeds only if the signal would reach Node's own handler, and the main thread could act on it
+ * now. It only reads, and gives a loop that is blocked two seconds to come back.
+ */
+int inspector_signal_check(const struct node_process *node, const struct inspector_flags *flags,
+			   struct diag *d);
+/* Through the process's handle, so that no later owner of its pid gets it. */
+int inspector_signal_send(const struct node_process *node, struct diag *d);
