@@ -39,11 +39,27 @@ int parse_number(const char *flag, const char *text, double least, double most, 
 	return 0;
 }
 
+int parse_whole_number(const char *flag, const char *text, unsigned long least, unsigned long most,
+		       unsigned long *out, struct diag *d)
+{
+	*out = strtoul(text, NULL, 10);
+	if (!*text || text[strspn(text, "0123456789")] || *out < least || *out > most)
+		return diag_fail(d, -EINVAL,
+				 "%s cannot be '%.60s'; give a whole number from %lu to %lu", flag,
+				 text, least, most);
+	return 0;
+}
+
+void print_notice(const char *label, const char *message)
+{
+	fprintf(stderr, "loopscope: %s", label);
+	terminal_put(stderr, message);
+	fputc('\n', stderr);
+}
+
 int print_failure(const struct diag *d)
 {
-	fputs("loopscope: ", stderr);
-	terminal_put(stderr, d->message);
-	fputc('\n', stderr);
+	print_notice("", d->message);
 	return EXIT_ERROR;
 }
 

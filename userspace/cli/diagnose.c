@@ -1,21 +1,21 @@
 /* `loopscope PID`: the main job. */
-#include <errno.h>
 #include <inttypes.h>
-#include <signal.h>
-#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "core/clock.h"
-#include "core/file.h"
 #include "core/text.h"
 #include "userspace/cli/arguments.h"
 #include "userspace/cli/commands.h"
 #include "userspace/cli/diagnose_options.h"
+#include "userspace/cli/inspector_commands.h"
+#include "userspace/cli/snapshot_file.h"
+#include "userspace/cli/stops.h"
 
 struct session {
 	struct diagnose_options options;
 	struct text_style style;
 	struct wall_anchor anchor;
+	struct snapshot_file *snapshot; /* NULL if none is wanted */
 	bool shows_progress;
 };
 
@@ -63,6 +63,28 @@ static void print_wake_delay(void *context, const struct wake_delay *delay)
 	fflush(stdout);
 }
 
+static void print_lag(void *context, const struct lag *lag)
+{
+	const struct session *session = context;
+
+	if (session->options.json)
+		json_lag_line(stdout, &session->anchor, lag);
+	else
+		text_lag(stdout, &session->style, &session->anchor, lag);
+	fflush(stdout);
+}
+
+static void print_slow_io(void *context, const struct slow_io *operation)
+{
+	const struct session *session = context;
+
+	if (session->options.json)
+		json_slow_io_line(stdout, &session->anchor, operation);
+	else
+		text_slow_io(stdout, &session->style, &session->anchor, operation);
+	fflush(stdout);
+}
+
 /* The text report ends with the warnings, so a short run need not show them twice. */
 static void print_warning(void *context, const char *message)
 {
@@ -71,9 +93,7 @@ static void print_warning(void *context, const char *message)
 	if (!session->options.json && !session->options.watch)
 		return;
 	clear_progress(session);
-	fputs("loopscope: warning: ", stderr);
-	terminal_put(stderr, message);
-	fputc('\n', stderr);
+	print_notice("warning: ", message);
 }
 
 static void announce(const struct session *session, const struct live *live)
@@ -83,26 +103,15 @@ static void announce(const struct session *session, const struct live *live)
 
 	if (watches_several(session))
 		fprintf(stderr, "Watching %zu process%s", cnt, cnt == 1 ? "" : "es");
-	else
+	else if (options->live.pids.cnt)
 		fprintf(stderr, "Watching process %d", options->live.pids.items[0]);
+	else
+		fprintf(stderr, "Watching the process at port %u", options->live.inspection.port);
 	if (options->duration_ns)
 		fprintf(stderr, " for %g s (Ctrl-C ends early)\n",
 			ns_to_ms(options->duration_ns) / 1000);
 	else
 		fputs(" until Ctrl-C\n", stderr);
-}
-
-static void watch(const struct session *session, struct live *live, int stop_fd)
-{
-	uint64_t start_ns = clock_now_ns(), duration_ns = session->options.duration_ns;
-	uint64_t deadline_ns = duration_ns ? start_ns + duration_ns : UINT64_MAX;
-	enum live_state state = LIVE_RUNNING;
-
-	while (state == LIVE_RUNNING && clock_now_ns() < deadline_ns && !ferror(stdout)) {
-		state = live_step(live, deadline_ns, stop_fd);
-		show_progress(session, start_ns, live_stall_cnt(live));
-	}
-	clear_progress(session);
 }
 
 static void print_report(const struct session *session, const struct report *report)
@@ -118,6 +127,37 @@ static void print_report(const struct session *session, const struct report *rep
 	}
 }
 
+static void print_summary_so_far(const struct session *session, struct live *live)
+{
+	struct report *report = live_cut(live);
+
+	print_report(session, report);
+	fflush(stdout);
+	report_free(report);
+}
+
+static uint64_t after(uint64_t duration_ns)
+{
+	return duration_ns ? clock_now_ns() + duration_ns : UINT64_MAX;
+}
+
+static void watch(const struct session *session, struct live *live, int stop_fd)
+{
+	uint64_t start_ns = clock_now_ns(), end_ns = after(session->options.duration_ns);
+	uint64_t summary_ns = after(session->options.summary_period_ns);
+	enum live_state state = LIVE_RUNNING;
+
+	while (state == LIVE_RUNNING && clock_now_ns() < end_ns && !ferror(stdout)) {
+		state = live_step(live, MIN(end_ns, summary_ns), stop_fd);
+		show_progress(session, start_ns, live_stall_cnt(live));
+		if (state == LIVE_RUNNING && clock_now_ns() >= summary_ns) {
+			summary_ns = after(session->options.summary_period_ns);
+			print_summary_so_far(session, live);
+		}
+	}
+	clear_progress(session);
+}
+
 static bool all_targets_exited(const struct report *report)
 {
 	array_for_each(target, &report->targets)
@@ -126,49 +166,74 @@ static bool all_targets_exited(const struct report *report)
 	return true;
 }
 
+/* Ends the run that has been watched, and prints all that is due. Returns the exit status. */
+static int conclude(struct session *session, struct live *live, int stop_fd)
+{
+	struct diag failure = live_failure(live) ? *live_failure(live) : (struct diag){ "" };
+
+	/* The Ctrl-C that ended the run does not give up the snapshot; a further one does. */
+	stops_forget(stop_fd);
+	if (session->snapshot && !*failure.message)
+		snapshot_file_take(session->snapshot, live, stop_fd, &failure);
+
+	struct report *report = live_finish(live);
+	int status = all_targets_exited(report) ? EXIT_TARGET_GONE
+		     : *failure.message		? EXIT_ERROR
+						: EXIT_DONE;
+
+	/* From here on a further Ctrl-C ends loopscope, as when its reader has stopped reading. */
+	stops_release(stop_fd);
+	print_report(session, report);
+	status = outputs_write(session->options.outputs, report, session->options.json, status);
+	report_free(report);
+	if (*failure.message) {
+		fflush(stdout);
+		print_failure(&failure);
+	}
+	return status;
+}
+
 static int diagnose(struct session *session)
 {
 	struct live_options *options = &session->options.live;
+	const char *snapshot_path = session->options.inspector.snapshot_path;
+	int stop_fd = stops_hold();
 	struct live *live;
-	sigset_t stops;
 	struct diag d;
 
-	/* Blocked before any thread starts, so that they only ever arrive through the descriptor.
-	 */
-	sigemptyset(&stops);
-	sigaddset(&stops, SIGINT);
-	sigaddset(&stops, SIGTERM);
-	sigprocmask(SIG_BLOCK, &stops, NULL);
 	options->warner = (struct warner){ print_warning, session };
 	if (session->options.watch)
-		options->listener = (struct stall_listener){ .on_stall = print_stall,
-							     .on_wake_delay = print_wake_delay,
-							     .context = session };
+		options->listener = (struct stall_listener){ print_stall, print_wake_delay,
+							     print_lag, print_slow_io, session };
 	if (outputs_open(session->options.outputs, &options->tap, &d) ||
-	    live_start(options, &live, &d))
+	    (snapshot_path && snapshot_file_open(snapshot_path, &session->snapshot, &d)) ||
+	    live_start(options, &live, &d)) {
+		stops_release(stop_fd);
 		return print_failure(&d);
+	}
 
 	const struct event *run = live_run_event(live);
-	int stop_fd = signalfd(-1, &stops, SFD_CLOEXEC | SFD_NONBLOCK);
-	struct signalfd_siginfo received[2];
 
 	session->anchor = (struct wall_anchor){ run->time_ns, run->run.wall_ns };
 	session->shows_progress = isatty(STDERR_FILENO) && !session->options.watch;
 	announce(session, live);
 	watch(session, live, stop_fd);
 
-	struct report *report = live_finish(live);
-	int status = all_targets_exited(report) ? EXIT_TARGET_GONE : EXIT_DONE;
+	int status = conclude(session, live, stop_fd);
 
-	/* From here on a further Ctrl-C ends loopscope, as when its reader has stopped reading. */
-	if (read(stop_fd, received, sizeof(received)) >= 0 || errno == EAGAIN)
-		sigprocmask(SIG_UNBLOCK, &stops, NULL);
-	file_close(stop_fd);
-	print_report(session, report);
-	status = outputs_write(session->options.outputs, report, session->options.json, status);
-	report_free(report);
 	live_free(live);
 	return status;
+}
+
+static int carry_out(struct session *session)
+{
+	const struct diagnose_options *options = &session->options;
+
+	if (options->inspector.lists_targets)
+		return list_targets(&options->live, options->json);
+	if (options->inspector.closes)
+		return close_inspectors(&options->live.pids);
+	return diagnose(session);
 }
 
 int diagnose_command(int argc, char **argv)
@@ -182,7 +247,8 @@ int diagnose_command(int argc, char **argv)
 	else if (session.options.version)
 		puts("loopscope " LOOPSCOPE_VERSION);
 	else if (!session.options.help)
-		status = diagnose(&session);
+		status = carry_out(&session);
+	snapshot_file_free(session.snapshot);
 	diagnose_options_release(&session.options);
 	return finish_output(status);
 }

@@ -24,8 +24,9 @@ static const struct option_group own_options = {
 		{ "version", no_argument, NULL, 'v' },
 		{ 0 },
 	},
-	"  -d, --duration SECONDS  how long to watch (10; with --watch, until Ctrl-C)\n"
-	"  -w, --watch             print each stall as it ends, and a summary on exit\n"
+	"  -d, --duration SECONDS  how long to watch (10); with --watch, the time between "
+	"summaries\n"
+	"  -w, --watch             print each stall as it ends, until Ctrl-C, and then a summary\n"
 	"  -v, --version           print the version\n",
 	take_option,
 };
@@ -33,6 +34,7 @@ static const struct option_group own_options = {
 static void print_help(const struct option_use *uses, size_t cnt)
 {
 	puts("Usage: loopscope [OPTIONS] PID...\n"
+	     "       loopscope [OPTIONS] [--host HOST] --port PORT\n"
 	     "       loopscope COMMAND [--help] ...\n\n"
 	     "Tells what blocks the event loop of a running Node.js process: each stall, its\n"
 	     "cause, and the line to open. The process needs no restart, flag or change.\n");
@@ -49,8 +51,11 @@ int diagnose_options_parse(int argc, char **argv, struct diagnose_options *out, 
 	*out = (struct diagnose_options){ target_options_default(), .outputs = outputs_new() };
 
 	const struct option_use uses[] = {
-		{ &target_options, &out->live }, { &own_options, out },
-		{ &json_option, &out->json },	 { &output_options, out->outputs },
+		{ &target_options, &out->live },
+		{ &own_options, out },
+		{ &json_option, &out->json },
+		{ &output_options, out->outputs },
+		{ &inspector_option_group, &out->inspector },
 		{ &help_option, &out->help },
 	};
 	int err = options_parse(argc, argv, uses, ARRAY_SIZE(uses), d);
@@ -60,13 +65,19 @@ int diagnose_options_parse(int argc, char **argv, struct diagnose_options *out, 
 	if (err || out->help || out->version)
 		return err;
 	err = target_options_take_pids(argc, argv, &out->live, d);
-	if (!err && !out->live.pids.cnt)
+	if (!err)
+		err = inspector_request_apply(&out->inspector, &out->live, d);
+	if (!err && !out->live.pids.cnt && !out->live.inspection.port)
 		return diag_fail(
 			d, -EINVAL,
 			"no pid was given; `loopscope ps` lists the Node.js processes, and "
 			"`loopscope --help` the options");
-	if (!out->duration_ns && !out->watch)
+	if (out->watch) {
+		out->summary_period_ns = out->duration_ns;
+		out->duration_ns = 0;
+	} else if (!out->duration_ns) {
 		out->duration_ns = DURATION_DEFAULT_S * NS_PER_S;
+	}
 	return err;
 }
 

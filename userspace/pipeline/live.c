@@ -5,6 +5,7 @@
 
 #include "core/clock.h"
 #include "core/text.h"
+#include "userspace/capture/cdp/profiler.h"
 #include "userspace/capture/tracker.h"
 #include "userspace/pipeline/engine_choice.h"
 #include "userspace/pipeline/family.h"
@@ -19,15 +20,18 @@
 struct live {
 	const struct live_options *options;
 	struct event_sink sink;
-	struct warner warner;
+	struct warner warner, alarm;
 	struct naming naming;
 	struct elf_cache *elf_cache;
 	struct analysis *analysis;
-	struct engine *engine;
+	struct engine *engine; /* NULL, as is the tracker, if the inspector is the engine */
 	struct tracker *tracker;
 	struct family *family; /* NULL without --children */
+	struct inspection *inspection; /* NULL if the inspector is not used */
+	ARRAY_OF(struct diag) early_warnings;
 	struct event run;
 	uint64_t next_drain_ns;
+	uint64_t end_ns; /* 0 while the targets are watched */
 };
 
 static void accept_event(void *context, const struct event *event)
@@ -39,16 +43,40 @@ static void accept_event(void *context, const struct event *event)
 		event_send(&live->options->tap, event);
 }
 
-static void accept_warning(void *context, const char *message)
+static void send_warning(const struct live *live, const char *message)
 {
-	struct live *live = context;
+	event_send(&live->sink,
+		   &(struct event){ .kind = EVENT_WARNING,
+				    .time_ns = live->end_ns ? live->end_ns : clock_now_ns(),
+				    .warning = message });
+}
+
+/* One that comes before the run has begun is kept, since that event must be the first. */
+static void report_warning(struct live *live, const struct warner *listener, const char *message)
+{
 	struct diag valid;
 
 	text_copy_valid(valid.message, sizeof(valid.message), message);
-	event_send(&live->sink, &(struct event){ .kind = EVENT_WARNING,
-						 .time_ns = clock_now_ns(),
-						 .warning = valid.message });
-	live->options->warner.warn(live->options->warner.context, valid.message);
+	listener->warn(listener->context, valid.message);
+	if (live->run.time_ns)
+		send_warning(live, valid.message);
+	else
+		*array_push(&live->early_warnings) = valid;
+}
+
+static void accept_warning(void *context, const char *message)
+{
+	struct live *live = context;
+
+	report_warning(live, &live->options->warner, message);
+}
+
+static void accept_alarm(void *context, const char *message)
+{
+	struct live *live = context;
+	const struct warner *alarm = &live->options->inspection.alarm;
+
+	report_warning(live, alarm->warn ? alarm : &live->options->warner, message);
 }
 
 /* Before any engine is opened, so that a wrong pid costs nothing and gets the right message. */
@@ -91,26 +119,24 @@ static int attach(struct live *live, pid_t pid, struct diag *d)
 
 static void begin_run(struct live *live)
 {
-	const struct engine_kind *kind = live->engine->kind;
+	const struct engine_kind *kind = live->engine ? live->engine->kind : NULL;
+	uint64_t threshold_ns = live->options->threshold_ns;
 
-	live->run =
-		(struct event){ .kind = EVENT_RUN,
-				.time_ns = clock_now_ns(),
-				.run = { kind->name, clock_wall_ns(), live->options->threshold_ns,
-					 kind->resolution_ns, kind->limits } };
+	live->run = (struct event){ .kind = EVENT_RUN, .time_ns = clock_now_ns() };
+	live->run.run = kind ? (struct run_event){ kind->name, 0, threshold_ns, kind->resolution_ns,
+						   kind->limits }
+			     : profiler_run_event(threshold_ns);
+	live->run.run.wall_ns = clock_wall_ns();
 	event_send(&live->sink, &live->run);
+	array_for_each(warning, &live->early_warnings)
+		send_warning(live, warning->message);
 }
 
-static int attach_all(struct live *live, struct diag *d)
+static int attach_engine(struct live *live, struct diag *d)
 {
 	const struct live_options *options = live->options;
-	int err = check_targets(live, d);
+	int err = 0;
 
-	if (!err)
-		err = open_engine(live, d);
-	if (err)
-		return err;
-	begin_run(live);
 	live->tracker = tracker_new(live->engine, &live->naming, &live->sink);
 	for (size_t i = 0; i < options->pids.cnt && !err; i++)
 		err = attach(live, options->pids.items[i], d);
@@ -126,6 +152,49 @@ static int attach_all(struct live *live, struct diag *d)
 			 options->pids.items[0]);
 }
 
+static int open_inspection(struct live *live, struct diag *d)
+{
+	struct inspection_setting setting = {
+		.pids = &live->options->pids,
+		.threshold_ns = live->options->threshold_ns,
+		.is_engine = !live->engine,
+		.cache = live->elf_cache,
+		.catalog = live->naming.catalog,
+		.sink = live->sink,
+		.warner = &live->warner,
+		.alarm = &live->alarm,
+	};
+
+	return inspection_open(&live->options->inspection, &setting, &live->inspection, d);
+}
+
+/* The inspector is opened before the run begins, so that what that costs is in no report. */
+static int attach_all(struct live *live, struct diag *d)
+{
+	const struct live_options *options = live->options;
+	bool by_inspector = text_equals(options->engine, "cdp");
+	int err;
+
+	if (by_inspector && options->children)
+		return diag_fail(d, -EINVAL,
+				 "the cdp engine cannot follow --children; give each pid, or use "
+				 "another engine");
+	err = check_targets(live, d);
+	if (!err && !by_inspector)
+		err = open_engine(live, d);
+	if (!err && (by_inspector || options->inspection.wanted))
+		err = open_inspection(live, d);
+	if (err)
+		return err;
+	begin_run(live);
+	if (!by_inspector)
+		err = attach_engine(live, d);
+	if (!err && live->inspection)
+		err = inspection_begin(live->inspection,
+				       by_inspector ? live->run.time_ns : clock_now_ns(), d);
+	return err;
+}
+
 int live_start(const struct live_options *options, struct live **out, struct diag *d)
 {
 	struct live *live = must_calloc(1, sizeof(*live));
@@ -133,6 +202,7 @@ int live_start(const struct live_options *options, struct live **out, struct dia
 	live->options = options;
 	live->sink = (struct event_sink){ accept_event, live };
 	live->warner = (struct warner){ accept_warning, live };
+	live->alarm = (struct warner){ accept_alarm, live };
 	live->naming = (struct naming){ catalog_new(), kernel_symbols_new(), &live->warner,
 					options->js_names };
 	live->elf_cache = elf_cache_new();
@@ -165,6 +235,8 @@ void live_free(struct live *live)
 	if (!live)
 		return;
 	detach(live);
+	inspection_free(live->inspection);
+	array_free(&live->early_warnings);
 	if (live->analysis)
 		report_free(analysis_finish(live->analysis));
 	elf_cache_free(live->elf_cache);
@@ -180,7 +252,8 @@ const struct event *live_run_event(const struct live *live)
 
 size_t live_process_cnt(const struct live *live)
 {
-	return tracker_process_cnt(live->tracker);
+	return live->tracker ? tracker_process_cnt(live->tracker)
+			     : inspection_cnt(live->inspection);
 }
 
 uint64_t live_stall_cnt(const struct live *live)
@@ -188,31 +261,78 @@ uint64_t live_stall_cnt(const struct live *live)
 	return analysis_stall_cnt(live->analysis);
 }
 
+/* Returns whether `stop_fd` is readable. */
+static bool await_input(const struct live *live, uint64_t deadline_ns, int stop_fd)
+{
+	uint64_t wait_ns = saturating_sub(deadline_ns, clock_now_ns());
+	struct timespec timeout = { (time_t)(wait_ns / NS_PER_S), (long)(wait_ns % NS_PER_S) };
+	poll_list inputs = { 0 };
+
+	*array_push(&inputs) = (struct pollfd){ stop_fd, POLLIN, 0 };
+	if (live->engine)
+		*array_push(&inputs) = (struct pollfd){ live->engine->wake_fd, POLLIN, 0 };
+	if (live->inspection)
+		inspection_add_inputs(live->inspection, &inputs);
+
+	bool stop = ppoll(inputs.items, inputs.cnt, &timeout, NULL) > 0 && inputs.items[0].revents;
+
+	array_free(&inputs);
+	return stop;
+}
+
 enum live_state live_step(struct live *live, uint64_t deadline_ns, int stop_fd)
 {
-	struct pollfd inputs[] = { { stop_fd, POLLIN, 0 }, { live->engine->wake_fd, POLLIN, 0 } };
-	uint64_t wait_ns = saturating_sub(MIN(deadline_ns, live->next_drain_ns), clock_now_ns());
-	struct timespec timeout = { (time_t)(wait_ns / NS_PER_S), (long)(wait_ns % NS_PER_S) };
-
-	if (ppoll(inputs, ARRAY_SIZE(inputs), &timeout, NULL) > 0 && inputs[0].revents)
+	if (await_input(live, MIN(deadline_ns, live->next_drain_ns), stop_fd))
 		return LIVE_STOP_ASKED;
 	live->next_drain_ns = clock_now_ns() + DRAIN_INTERVAL_NS;
-	tracker_update(live->tracker, false);
+	if (live->inspection)
+		inspection_step(live->inspection);
+	if (live->tracker)
+		tracker_update(live->tracker, false);
 	if (live->family)
 		family_adopt(live->family);
-	if (tracker_process_cnt(live->tracker) || (live->family && family_lives(live->family)))
+	if (live_process_cnt(live) || (live->family && family_lives(live->family)))
 		return LIVE_RUNNING;
 	return LIVE_TARGETS_GONE;
 }
 
+struct report *live_cut(struct live *live)
+{
+	return analysis_cut(live->analysis);
+}
+
+const struct diag *live_failure(const struct live *live)
+{
+	return live->inspection ? inspection_failure(live->inspection) : NULL;
+}
+
+static void stop_watching(struct live *live)
+{
+	if (live->end_ns)
+		return;
+	live->end_ns = clock_now_ns();
+	if (live->tracker)
+		tracker_update(live->tracker, true);
+	detach(live);
+	if (live->inspection)
+		inspection_end(live->inspection, live->end_ns);
+}
+
+int live_take_snapshot(struct live *live, int fd, struct snapshot_listener listener, struct diag *d)
+{
+	stop_watching(live);
+	return inspection_take_snapshot(live->inspection, fd, listener, d);
+}
+
 struct report *live_finish(struct live *live)
 {
-	tracker_update(live->tracker, true);
+	stop_watching(live);
+	inspection_free(live->inspection);
+	live->inspection = NULL;
 	if (catalog_is_full(live->naming.catalog))
 		warner_say(&live->warner,
 			   "more frames were seen than can be kept, so later ones have "
 			   "no names; start loopscope again");
-	detach(live);
 
 	struct report *report = analysis_finish(live->analysis);
 

@@ -3,13 +3,15 @@
 
 #include "symbols/namer.h"
 #include "userspace/analysis/analysis.h"
+#include "userspace/pipeline/inspection.h"
 
 struct live_options {
-	pid_list pids;
+	pid_list pids; /* may be empty if the inspector has a port */
 	bool children; /* also every Node process under them, now or later */
 	const char *engine; /* a name, or "auto" */
 	enum js_names js_names;
 	uint64_t threshold_ns;
+	struct inspection_options inspection;
 	struct stall_listener listener;
 	struct event_sink tap; /* also hears every event, if it is set */
 	struct warner warner; /* hears each warning as it comes; the report has them too */
@@ -35,5 +37,12 @@ enum live_state {
 
 /* Runs for a moment: at most until `deadline_ns`, or until `stop_fd` is readable. */
 enum live_state live_step(struct live *live, uint64_t deadline_ns, int stop_fd);
+/* The report of all since the last cut; the next one starts here. The caller frees it. */
+struct report *live_cut(struct live *live);
+/* Why the run ended before its time, though a target lives on; else NULL. Ask before the finish. */
+const struct diag *live_failure(const struct live *live);
+/* Ends the watching first, so that the pause is no part of the report. */
+int live_take_snapshot(struct live *live, int fd, struct snapshot_listener listener,
+		       struct diag *d);
 /* Lets go of the targets. The caller frees the report. */
 struct report *live_finish(struct live *live);

@@ -1,0 +1,116 @@
+#include "userspace/capture/inspector/access.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "cdp/fields.h"
+#include "core/file.h"
+#include "core/text.h"
+#include "userspace/capture/inspector/opening.h"
+
+static void note_exit(void *context, const char *method, const cJSON *params)
+{
+	(void)params;
+	if (text_equals(method, "NodeRuntime.waitingForDisconnect"))
+		*(bool *)context = true;
+}
+
+void access_watch_for_exit(struct cdp_session *session, bool *exiting)
+{
+	cdp_listen(session, (struct cdp_listener){ note_exit, exiting });
+	cdp_post(session, "NodeRuntime.notifyWhenWaitingForDisconnect",
+		 params_with("enabled", cJSON_CreateTrue()), (struct cdp_reply_handler){ 0 });
+}
+
+/* A port that the process itself has is reached in its namespace; any other is a forwarded one. */
+static void use_given_port(struct access *access, const struct access_options *options)
+{
+	struct listening_port own;
+
+	if (access->node && !options->host &&
+	    inspector_port_is_own(access->node, options->port, &own)) {
+		access->address = address_of_port(access->node, &own);
+		return;
+	}
+	snprintf(access->address.host, sizeof(access->address.host), "%s",
+		 options->host ? options->host : "127.0.0.1");
+	access->address.port = options->port;
+}
+
+static int use_own_port(struct access *access, const struct access_options *options, struct diag *d)
+{
+	struct listening_port port;
+	int err = opening_find_port(access->node, &port, d);
+
+	if (err == -ENOENT)
+		err = opening_begin(access->node, options->cache, options->alarm, &access->opening,
+				    &port, d);
+	if (err)
+		return err;
+	access->address = address_of_port(access->node, &port);
+	if (access->opening && port.on_every_address)
+		warner_say(options->warner,
+			   "the flags of process %d open its inspector on every address, so until "
+			   "loopscope ends, whoever can reach port %u can run code in it",
+			   options->pid, port.port);
+	return 0;
+}
+
+static int connect_to_target(struct access *access, size_t index, struct diag *d)
+{
+	int err = cdp_targets_fetch(&access->address, &access->targets, d);
+
+	if (!err)
+		err = cdp_connect(&access->address,
+				  &access->targets.items[index < access->targets.cnt ? index : 0],
+				  &access->session, d);
+	if (err)
+		return err;
+	access_watch_for_exit(access->session, &access->exiting);
+	if (!access->opening)
+		return 0;
+	access->guard =
+		probe_inject(access->session, &(struct probe_settings){ .closes_inspector = true },
+			     (struct probe_listener){ 0 });
+	opening_close_workers(access->opening);
+	return 0;
+}
+
+int access_open(const struct access_options *options, struct access **out, struct diag *d)
+{
+	struct access *access = must_calloc(1, sizeof(*access));
+	int err = options->pid ? node_process_open(options->pid, options->cache, &access->node, d)
+			       : 0;
+
+	access->address.netns_fd = -1;
+	if (!err && options->port)
+		use_given_port(access, options);
+	else if (!err)
+		err = use_own_port(access, options, d);
+	if (!err)
+		err = connect_to_target(access, options->target, d);
+	if (err)
+		access_close(access, CDP_TIMEOUT_NS);
+	else
+		*out = access;
+	return err;
+}
+
+void access_close(struct access *access, uint64_t patience_ns)
+{
+	bool answers = true;
+
+	if (!access)
+		return;
+	if (access->guard && !access->exiting) {
+		opening_linger(access->opening);
+		answers = probe_stop(access->guard, patience_ns);
+	}
+	probe_free(access->guard);
+	cdp_session_free(access->session);
+	opening_end(access->opening, answers);
+	file_close(access->address.netns_fd);
+	array_free(&access->targets);
+	node_process_free(access->node);
+	free(access);
+}

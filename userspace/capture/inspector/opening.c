@@ -1,0 +1,305 @@
+/*
+ * A cluster's primary passes the signal on to its workers. Those that have a port of their own open
+ * it, and are closed again at once. The others find the primary's port taken, unless they are late.
+ */
+#include "userspace/capture/inspector/opening.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+
+#include "cdp/runtime.h"
+#include "cdp/targets.h"
+#include "core/file.h"
+#include "userspace/target/inspector_signal.h"
+#include "userspace/target/tree.h"
+
+#define FIRST_PAUSE_MS 2
+#define PAUSE_MAX_MS 100
+#define WORKERS_PATIENCE_NS NS_PER_S
+#define WORKERS_LINGER_NS (500 * NS_PER_MS)
+
+/* A cluster worker whose inspector was closed when the signal was sent. */
+struct worker {
+	struct node_process *node; /* NULL once it has been dealt with */
+	bool has_own_port;
+};
+
+struct opening {
+	const struct node_process *node;
+	const struct warner *alarm;
+	uint64_t opened_ns;
+	uint64_t inode; /* of the socket that opened; 0 if none has */
+	ARRAY_OF(struct worker) workers;
+};
+
+int opening_find_port(const struct node_process *node, struct listening_port *out, struct diag *d)
+{
+	pid_t pid = process_pid(node->process);
+	struct inspector_flags flags;
+
+	inspector_flags_read(node->process, &flags);
+
+	int err = inspector_port_find(node, &flags, out);
+
+	if (err == -ENOENT)
+		return diag_fail(d, err, "the inspector of process %d is not open", pid);
+	if (err)
+		return diag_fail(d, err,
+				 "no permission to find the inspector's port in process %d; run "
+				 "loopscope as root (sudo), or give --port",
+				 pid);
+	return 0;
+}
+
+struct cdp_address address_of_port(const struct node_process *node,
+				   const struct listening_port *port)
+{
+	struct cdp_address address = { .port = port->port,
+				       .netns_fd = inspector_port_namespace(node) };
+
+	memcpy(address.host, port->host, sizeof(port->host));
+	return address;
+}
+
+static bool await_port(const struct node_process *node, uint64_t deadline_ns,
+		       struct listening_port *out)
+{
+	struct diag closed;
+
+	for (int pause_ms = FIRST_PAUSE_MS; opening_find_port(node, out, &closed);
+	     pause_ms = MIN(pause_ms * 2, PAUSE_MAX_MS)) {
+		if (clock_now_ns() >= deadline_ns || !process_alive(node->process))
+			return false;
+		poll(NULL, 0, pause_ms);
+	}
+	return true;
+}
+
+static int ask_to_close(const struct cdp_address *address, struct diag *d)
+{
+	struct cdp_session *session = NULL;
+	cdp_targets targets = { 0 };
+	cJSON *nothing = NULL;
+	int err = cdp_targets_fetch(address, &targets, d);
+
+	if (!err)
+		err = cdp_connect(address, targets.items, &session, d);
+	if (!err)
+		err = cdp_evaluate(session, "process._debugEnd()", &nothing, d);
+	cJSON_Delete(nothing);
+	cdp_session_free(session);
+	array_free(&targets);
+	return err;
+}
+
+/* Node stops listening before it hangs up. */
+int opening_close_port(const struct node_process *node, struct diag *d)
+{
+	struct listening_port port;
+	struct diag closed;
+	int err = opening_find_port(node, &port, d);
+
+	if (err)
+		return err;
+
+	struct cdp_address address = address_of_port(node, &port);
+
+	err = ask_to_close(&address, d);
+	file_close(address.netns_fd);
+	if (opening_find_port(node, &port, &closed))
+		return 0;
+	return err ? err
+		   : diag_fail(d, -EBUSY, "process %d keeps its inspector open; restart it",
+			       process_pid(node->process));
+}
+
+static void sound_alarm(const struct opening *opening, const struct node_process *node,
+			const char *state)
+{
+	pid_t pid = process_pid(node->process);
+
+	warner_say(opening->alarm,
+		   "SIGUSR1 was sent, and the inspector of process %d %s. While it is open, any "
+		   "local user can run code in that process. Close it with: loopscope "
+		   "--close-inspector %d",
+		   pid, state, pid);
+}
+
+static void close_worker(const struct opening *opening, struct worker *worker)
+{
+	struct diag why;
+	int err = opening_close_port(worker->node, &why);
+
+	if (err && err != -ENOENT)
+		sound_alarm(opening, worker->node, "(a cluster worker) is STILL OPEN");
+	else if (err && worker->has_own_port && process_alive(worker->node->process))
+		sound_alarm(opening, worker->node, "(a cluster worker) MAY STILL OPEN");
+	node_process_free(worker->node);
+	worker->node = NULL;
+}
+
+void opening_close_workers(struct opening *opening)
+{
+	uint64_t deadline_ns = clock_now_ns() + WORKERS_PATIENCE_NS;
+	struct listening_port port;
+
+	array_for_each(worker, &opening->workers)
+		if (worker->has_own_port && await_port(worker->node, deadline_ns, &port))
+			close_worker(opening, worker);
+}
+
+static int check_address(const struct node_process *node, const struct inspector_flags *flags,
+			 struct diag *d)
+{
+	struct listening_port wanted = { .port = flags->port ? flags->port
+							     : INSPECTOR_PORT_DEFAULT };
+	pid_t pid = process_pid(node->process);
+
+	if (flags->unlisted)
+		return diag_fail(
+			d, -ENOTSUP,
+			"process %d was started with an --inspect-publish-uid that hides its "
+			"inspector; add http to that flag",
+			pid);
+	if (inspector_port_is_taken(node, flags))
+		return diag_fail(
+			d, -EADDRINUSE,
+			"port %u, which the inspector of process %d would open, is taken, and "
+			"Node tries no other; free it, or start the process with "
+			"--inspect-port=0",
+			flags->port, pid);
+
+	struct cdp_address address = address_of_port(node, &wanted);
+
+	memcpy(address.host, flags->host, sizeof(flags->host));
+
+	int err = cdp_address_check(&address, d);
+
+	file_close(address.netns_fd);
+	return err;
+}
+
+/* Takes `child`. */
+static int consider_child(struct opening *opening, const struct inspector_flags *primary,
+			  struct node_process *child, struct diag *d)
+{
+	struct inspector_flags flags;
+	struct listening_port port;
+	struct diag why;
+	int err = 0;
+
+	inspector_flags_read(child->process, &flags);
+
+	bool gets_signal = flags.is_cluster_worker && !flags.signal_disabled;
+
+	if (gets_signal)
+		err = inspector_signal_check(child, &flags, &why);
+	if (gets_signal && !err && inspector_port_find(child, &flags, &port) == -ENOENT)
+		*array_push(&opening->workers) =
+			(struct worker){ child, !flags.port || flags.port != primary->port };
+	else
+		node_process_free(child);
+	if (!err || err == -ESRCH)
+		return 0;
+	return diag_fail(d, err,
+			 "process %d would pass SIGUSR1 on to its cluster workers, and %.300s",
+			 process_pid(opening->node->process), why.message);
+}
+
+static int check_workers(struct opening *opening, const struct inspector_flags *flags,
+			 struct elf_cache *cache, struct diag *d)
+{
+	pid_t pid = process_pid(opening->node->process);
+	pid_list children = { 0 };
+	int err = 0;
+
+	/* A worker's children only inherit the mark of one. */
+	if (!flags->is_cluster_worker)
+		tree_children_of_thread(pid, pid, &children);
+	array_for_each(child_pid, &children) {
+		struct node_process *child;
+		struct diag not_node;
+
+		if (!err && !node_process_open(*child_pid, cache, &child, &not_node))
+			err = consider_child(opening, flags, child, d);
+	}
+	array_free(&children);
+	return err;
+}
+
+static void opening_free(struct opening *opening)
+{
+	array_for_each(worker, &opening->workers)
+		node_process_free(worker->node);
+	array_free(&opening->workers);
+	free(opening);
+}
+
+int opening_begin(const struct node_process *node, struct elf_cache *cache,
+		  const struct warner *alarm, struct opening **out, struct listening_port *port,
+		  struct diag *d)
+{
+	struct opening *opening = must_calloc(1, sizeof(*opening));
+	struct inspector_flags flags;
+
+	*opening = (struct opening){ .node = node, .alarm = alarm };
+	inspector_flags_read(node->process, &flags);
+
+	int err = check_address(node, &flags, d);
+
+	if (!err)
+		err = check_workers(opening, &flags, cache, d);
+	/* Last, since what it finds is soonest out of date. */
+	if (!err)
+		err = inspector_signal_check(node, &flags, d);
+	if (!err)
+		err = inspector_signal_send(node, d);
+	if (err) {
+		opening_free(opening);
+		return err;
+	}
+	*out = opening;
+	if (!await_port(node, clock_now_ns() + CDP_TIMEOUT_NS, port))
+		return diag_fail(d, -ETIMEDOUT,
+				 "process %d did not open its inspector within 5 s of SIGUSR1; its "
+				 "standard error may say why",
+				 process_pid(node->process));
+	opening->opened_ns = clock_now_ns();
+	opening->inode = port->inode;
+	return 0;
+}
+
+void opening_linger(const struct opening *opening)
+{
+	if (opening->workers.cnt)
+		poll(NULL, 0,
+		     (int)(saturating_sub(opening->opened_ns + WORKERS_LINGER_NS, clock_now_ns()) /
+			   NS_PER_MS));
+}
+
+void opening_end(struct opening *opening, bool answers)
+{
+	struct listening_port port;
+	struct diag why;
+
+	if (!opening)
+		return;
+
+	bool is_open = !opening_find_port(opening->node, &port, &why);
+	/* Another socket means that ours was closed, and that somebody has opened one since. */
+	bool is_ours = is_open && (!opening->inode || port.inode == opening->inode);
+
+	if (is_ours && !answers)
+		sound_alarm(
+			opening, opening->node,
+			"is STILL OPEN: its loop is blocked, and will close it only once it runs");
+	else if (is_ours && opening_close_port(opening->node, &why))
+		sound_alarm(opening, opening->node, "is STILL OPEN");
+	else if (!is_open && !opening->inode && process_alive(opening->node->process))
+		sound_alarm(opening, opening->node, "MAY STILL OPEN");
+	array_for_each(worker, &opening->workers)
+		if (worker->node)
+			close_worker(opening, worker);
+	opening_free(opening);
+}

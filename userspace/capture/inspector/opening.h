@@ -1,0 +1,33 @@
+/* One SIGUSR1 and all that follows from it: the ports that it opens, and their closing. */
+#pragma once
+
+#include "cdp/socket.h"
+#include "userspace/target/inspector_port.h"
+
+struct opening;
+
+/* The inspector's port, if it is open; fails with -ENOENT if it is not. */
+int opening_find_port(const struct node_process *node, struct listening_port *out, struct diag *d);
+/* The caller closes the result's namespace. */
+struct cdp_address address_of_port(const struct node_process *node,
+				   const struct listening_port *port);
+
+/*
+ * Sends the signal, unless that could do harm or open a port that we cannot close, and waits for
+ * the port. Once it has been sent, `*out` is set, also on failure. The pointers must outlive it.
+ */
+int opening_begin(const struct node_process *node, struct elf_cache *cache,
+		  const struct warner *alarm, struct opening **out, struct listening_port *port,
+		  struct diag *d);
+/* Closes the ports that a cluster's workers have opened along with their primary. */
+void opening_close_workers(struct opening *opening);
+/* Call before closing the port: a cluster's workers that are late would take it over. */
+void opening_linger(const struct opening *opening);
+/*
+ * Closes what is still open, sounds the alarm for what is not closed then, and frees the opening.
+ * `answers` is false if the process has been asked already, and was silent. Accepts NULL.
+ */
+void opening_end(struct opening *opening, bool answers);
+
+/* Closes a process's inspector, whoever opened it. Fails with -ENOENT if it is not open. */
+int opening_close_port(const struct node_process *node, struct diag *d);

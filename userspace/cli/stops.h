@@ -1,0 +1,11 @@
+/* Ctrl-C and SIGTERM, held back so that a command can first leave its targets as it found them. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Call before any thread starts. Returns a descriptor that is readable once one has come. */
+int stops_hold(void);
+/* Returns whether one had come. */
+bool stops_forget(int stop_fd);
+/* Closes the descriptor. The next one ends loopscope. */
+void stops_release(int stop_fd);

@@ -1,0 +1,57 @@
+/* The inspector's part in a live run: one connection for each target, beside an engine or as it. */
+#pragma once
+
+#include <poll.h>
+
+#include "userspace/capture/inspector/inspector.h"
+
+/* All zeroes: the inspector is not used, unless the engine is cdp. */
+struct inspection_options {
+	bool wanted;
+	const char *host; /* NULL: loopback */
+	uint16_t port; /* 0: each process's own */
+	size_t target;
+	uint64_t interval_ns, io_threshold_ns; /* 0: the default */
+	bool no_io, heap_stats;
+	struct warner alarm; /* hears of a port left open; if unset, that is just a warning */
+};
+
+#define LAG_INTERVAL_DEFAULT_MS 100
+#define IO_THRESHOLD_DEFAULT_MS 500
+
+/* What the run lends. It must outlive the inspection. */
+struct inspection_setting {
+	const pid_list *pids; /* empty: only the port is known */
+	uint64_t threshold_ns;
+	bool is_engine;
+	struct elf_cache *cache;
+	struct catalog *catalog;
+	struct event_sink sink;
+	const struct warner *warner, *alarm;
+};
+
+struct inspection;
+
+/* As the engine, it needs every target. Beside another, one that is not to be had is a warning. */
+int inspection_open(const struct inspection_options *options,
+		    const struct inspection_setting *setting, struct inspection **out,
+		    struct diag *d);
+/* Once the engine has the loops, which it began to see at `from_ns`. */
+int inspection_begin(struct inspection *inspection, uint64_t from_ns, struct diag *d);
+/* The targets that are connected. */
+size_t inspection_cnt(const struct inspection *inspection);
+
+typedef ARRAY_OF(struct pollfd) poll_list;
+
+/* Appends what is readable when a step should not wait. */
+void inspection_add_inputs(const struct inspection *inspection, poll_list *inputs);
+void inspection_step(struct inspection *inspection);
+/* Why the engine lost a target that lives on; NULL if it has not. */
+const struct diag *inspection_failure(const struct inspection *inspection);
+
+/* Sends the last events. */
+void inspection_end(struct inspection *inspection, uint64_t until_ns);
+/* Of the first target. */
+int inspection_take_snapshot(struct inspection *inspection, int fd,
+			     struct snapshot_listener listener, struct diag *d);
+void inspection_free(struct inspection *inspection); /* accepts NULL */
