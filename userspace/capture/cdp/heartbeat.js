@@ -13,7 +13,7 @@
  */
 
 (/** @param {NodeJS.Require} require @param {Settings} settings */
-function startHeartbeat(require, { title, beatMs, thresholdUs }) {
+function startHeartbeat(require, settings) {
   'use strict';
 
   const LEASE_MS = 4000;
@@ -24,6 +24,7 @@ function startHeartbeat(require, { title, beatMs, thresholdUs }) {
   const LINE_MAX = 1000;
   const NEWLINE = 10;
 
+  const { title, beatMs, thresholdUs } = settings;
   const process = require('node:process');
   const { hrtime, cpuUsage } = process;
   const began = now();

@@ -22,6 +22,7 @@
 /* Starting walks the whole heap. */
 #define START_TIMEOUT_NS (30 * NS_PER_S)
 #define STOP_TIMEOUT_NS (2 * NS_PER_S)
+#define REASON_MAX_SZ 200
 #define BEATS_PER_THRESHOLD 10
 #define BEAT_MIN_MS 2
 #define BEAT_MAX_MS 20
@@ -286,10 +287,15 @@ static int start_heartbeat(struct profiler *profiler, struct diag *d)
 	if (!err)
 		err = cdp_call(session, "Runtime.evaluate", start_expression(profiler),
 			       START_TIMEOUT_NS, &result, d);
-	if (!err && !adopt_heartbeat(profiler, result))
-		err = diag_fail(d, -EREMOTE,
-				"the target refused to start V8's profiler; it needs Node 18 or "
-				"later, with no permission model, or use another --engine");
+	if (!err && !adopt_heartbeat(profiler, result)) {
+		const char *thrown =
+			field_text_or(field_of(result, "result"), "description", "no reason given");
+
+		err = diag_fail(
+			d, -EREMOTE,
+			"the target refused to start V8's profiler (%.*s); use another --engine",
+			(int)MIN(strcspn(thrown, "\n"), REASON_MAX_SZ), thrown);
+	}
 	cJSON_Delete(result);
 	return err;
 }
