@@ -345,11 +345,23 @@ const struct module *modules_at(struct modules *modules, uint64_t pc, uint64_t *
 	return module;
 }
 
+void modules_teach(struct modules *modules, uint64_t pc, uint64_t sz, const char *name)
+{
+	uint64_t address = 0;
+	const struct module *module = sz ? modules_at(modules, pc, &address) : NULL;
+
+	array_for_each(loaded, &modules->loaded)
+		if (&(*loaded)->module == module)
+			(*loaded)->module.taught = (struct elf_symbol){ name, address, sz };
+}
+
 bool module_function_name(const struct module *module, uint64_t address, char *out, size_t out_sz)
 {
 	struct elf_symbol symbol;
 
-	if (!module->elf || !elf_file_function_at(module->elf, address, &symbol))
+	if (address - module->taught.address < module->taught.sz)
+		symbol = module->taught;
+	else if (!module->elf || !elf_file_function_at(module->elf, address, &symbol))
 		return false;
 	demangle_function(symbol.name, out, out_sz);
 	return true;

@@ -14,6 +14,7 @@ struct module {
 	const char *path; /* as the process sees it; "[vdso]" for the vDSO */
 	struct elf_file *elf; /* NULL if the file cannot be opened */
 	uint64_t bias; /* run-time address minus link-time address, of the loader's own mapping */
+	struct elf_symbol taught; /* see modules_teach() */
 };
 
 struct modules;
@@ -40,6 +41,9 @@ const struct module *modules_at(struct modules *modules, uint64_t pc, uint64_t *
  */
 bool modules_known_code(struct modules *modules, uint64_t pc, const struct module **module,
 			uint64_t *address);
+
+/* Names one function, found at run time, of a module that may be stripped. `name` is borrowed. */
+void modules_teach(struct modules *modules, uint64_t pc, uint64_t sz, const char *name);
 
 /*
  * The demangled name of the function at a link-time address, without parameters, template

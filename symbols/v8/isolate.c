@@ -123,15 +123,36 @@ static bool find_builtins(struct survey *survey)
 	return false;
 }
 
+static bool read_js_entry(const struct v8_isolate *isolate, uint64_t address,
+			  struct v8_offsets *out)
+{
+	uint8_t code[V8_JS_ENTRY_SZ];
+
+	return process_read(isolate->memory.process, address, code, sizeof(code)) &&
+	       v8_anchors_from_js_entry(code, out);
+}
+
+/* Three entries of one form come in a row: for calls, for constructors, and for microtasks. */
+static void find_microtasks_entry(struct v8_isolate *isolate, const uint64_t entries[3])
+{
+	struct v8_offsets unused;
+
+	if (read_js_entry(isolate, entries[1], &unused) &&
+	    read_js_entry(isolate, entries[2], &unused) &&
+	    entries[2] - entries[1] == entries[1] - entries[0] && entries[2] > entries[1])
+		isolate->microtasks_entry =
+			(struct v8_code_range){ entries[2], entries[2] - entries[1] };
+}
+
 static bool find_anchors(struct v8_isolate *isolate, const struct survey *survey)
 {
-	for (size_t i = 0; i < JS_ENTRY_INDEX_MAX; i++) {
-		uint8_t code[V8_JS_ENTRY_SZ];
+	const uint64_t *builtins = survey->words + survey->builtins_start;
 
-		if (process_read(isolate->memory.process, survey->words[survey->builtins_start + i],
-				 code, sizeof(code)) &&
-		    v8_anchors_from_js_entry(code, &isolate->offsets))
+	for (size_t i = 0; i < JS_ENTRY_INDEX_MAX; i++) {
+		if (read_js_entry(isolate, builtins[i], &isolate->offsets)) {
+			find_microtasks_entry(isolate, builtins + i);
 			return true;
+		}
 	}
 	return false;
 }

@@ -5,12 +5,14 @@
 #pragma once
 
 #include "symbols/v8/objects.h"
+#include "symbols/v8/v8.h"
 
 struct v8_isolate {
 	struct v8_memory memory;
 	uint64_t address;
 	struct v8_offsets offsets;
 	uint32_t script_list;
+	struct v8_code_range microtasks_entry;
 	/* The map of the object in front of generated instructions; 0 if Code cannot be read. */
 	uint64_t code_header_map;
 	uint16_t regexp_kind; /* of Code */

@@ -111,6 +111,11 @@ void v8_reader_free(struct v8_reader *reader)
 	free(reader);
 }
 
+struct v8_code_range v8_reader_microtasks_entry(const struct v8_reader *reader)
+{
+	return reader->isolate.microtasks_entry;
+}
+
 const struct v8_offsets *v8_reader_offsets(const struct v8_reader *reader)
 {
 	return &reader->isolate.offsets;

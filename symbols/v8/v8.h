@@ -28,6 +28,15 @@ int v8_reader_open(const struct v8_layout *layout, const struct process *process
 void v8_reader_free(struct v8_reader *reader); /* accepts NULL */
 const struct v8_offsets *v8_reader_offsets(const struct v8_reader *reader);
 
+struct v8_code_range {
+	uint64_t start, sz;
+};
+
+/* The builtin under every promise job, which has this symbol unless it is stripped. May be empty.
+ */
+#define V8_MICROTASKS_ENTRY_NAME "Builtins_JSRunMicrotasksEntry"
+struct v8_code_range v8_reader_microtasks_entry(const struct v8_reader *reader);
+
 /* Call before each batch of stacks: code that was cached may have been replaced since. */
 void v8_reader_begin_batch(struct v8_reader *reader);
 

@@ -7,7 +7,7 @@ const fs = require('node:fs');
 const path = require('node:path');
 const { test } = require('node:test');
 
-const { cacheDir, nodePath, observe, versions, withTarget } = require('../support');
+const { cacheDir, nodePath, observe, stallDuring, versions, withTarget } = require('../support');
 const { assertFaults, favoured, orders, scratchDir } = require('../support/deployed');
 
 async function assertDiagnosed(node, beforeAttach = () => {}) {
@@ -26,6 +26,14 @@ for (const version of versions.early) {
 }
 
 test("Debian's libnode.so", () => assertDiagnosed(nodePath('debian')));
+
+test('promise jobs are told from callbacks where builtins have no symbols', async () => {
+  const awaitLoop = require.resolve('../incidents/programs/poller');
+  const options = { version: 'debian', wrapper: favoured };
+  const { report, measured } = await withTarget(awaitLoop, options, observe);
+  const causes = stallDuring(report, measured.spans[0]).shares.map(({ cause }) => cause);
+  assert.ok(causes.includes('microtask-starvation'), causes.join());
+});
 
 const noConda =
   !fs.existsSync(path.join(cacheDir, 'node', 'conda')) && 'it is fetched only with micromamba';

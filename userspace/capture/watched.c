@@ -80,10 +80,15 @@ bool watched_loop_settle(struct watched_loop *loop)
 				     process->naming->warner, &loop->reader, &why);
 	loop->v8_settled = err != -EAGAIN || clock_now_ns() > loop->found_ns + V8_PATIENCE_NS;
 	if (err) {
-		if (loop->v8_settled && process_alive(loop_process(loop)))
+		/* An Isolate that is gone belonged to a worker or a process on its way out. */
+		if (loop->v8_settled && err != -ESRCH && process_alive(loop_process(loop)))
 			warn_of_lost_names(process, why.message);
 		return false;
 	}
+
+	struct v8_code_range entry = v8_reader_microtasks_entry(loop->reader);
+
+	modules_teach(process->node->modules, entry.start, entry.sz, V8_MICROTASKS_ENTRY_NAME);
 	loop->heap = v8_heap_open(process->node->node, loop_process(loop), loop->node_loop.isolate);
 	loop->subject.v8 = *v8_reader_offsets(loop->reader);
 	loop->subject.isolate = loop->node_loop.isolate;
