@@ -21,6 +21,12 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 ARCHIVE := $(BUILD)/libloopscope.a
 SKELETON := $(BUILD)/gen/loopscope.skel.h
 
+WEB := userspace/report/web
+PAGE_LIBRARIES := $(addprefix node_modules/,uplot/dist/uPlot.iife.min.js \
+	d3-selection/dist/d3-selection.min.js d3-flame-graph/dist/d3-flamegraph.min.js)
+PAGE_LICENCES := $(sort $(wildcard $(patsubst %,node_modules/%/LICENSE,uplot d3-* internmap)))
+PAGE_MODULES := $(filter-out $(WEB)/loader.js,$(sort $(wildcard $(WEB)/*.js)))
+
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
 UNIT_SUPPORT := $(wildcard tests/unit/support/*.c)
 UNIT_NAMES := $(or $(ARGS),$(UNIT_SOURCES:tests/unit/%_test.c=%))
@@ -49,7 +55,28 @@ $(filter $(BUILD)/obj/userspace/capture/%,$(OBJECTS)): | $(SKELETON)
 # What core/embed.h builds in.
 $(filter $(BUILD)/obj/cdp/%,$(OBJECTS)): $(wildcard cdp/*.js cdp/*/*.js)
 $(BUILD)/obj/userspace/capture/cdp/profiler.o: userspace/capture/cdp/heartbeat.js
-$(filter $(BUILD)/obj/userspace/report/html%,$(OBJECTS)): $(wildcard userspace/report/web/*)
+$(BUILD)/obj/userspace/report/html.o: $(WEB)/page.html $(BUILD)/gen/page.js $(BUILD)/gen/page.css
+$(BUILD)/obj/userspace/report/html.o: PROJECT_FLAGS += -Wa,-I$(BUILD)/gen
+
+ifeq ($(wildcard $(PAGE_LIBRARIES)),$(PAGE_LIBRARIES))
+$(BUILD)/gen/page.js: $(PAGE_LICENCES) $(PAGE_LIBRARIES) $(WEB)/loader.js $(PAGE_MODULES)
+	@mkdir -p $(@D)
+	{ echo '/*!'; tail -n +1 $(PAGE_LICENCES); echo '*/'; \
+	  for file in $(PAGE_LIBRARIES) $(WEB)/loader.js; do cat $$file; echo ';'; done; \
+	  for file in $(PAGE_MODULES); do \
+	    echo "defineModule('./$${file##*/}', (module, require) => {"; cat $$file; echo '});'; \
+	  done; } | tr -d '\r' > $@
+
+$(BUILD)/gen/page.css: node_modules/uplot/dist/uPlot.min.css $(WEB)/page.css
+	@mkdir -p $(@D)
+	cat $^ | tr -d '\r' > $@
+else
+# Dated 1970, so that the libraries replace them once they are installed.
+$(BUILD)/gen/page.js $(BUILD)/gen/page.css:
+	@mkdir -p $(@D)
+	@echo "$(@F): no npm packages, so --html will be refused; scripts/setup build gets them" >&2
+	touch -d @1 $@
+endif
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)

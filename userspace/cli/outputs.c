@@ -1,25 +1,219 @@
 #include "userspace/cli/outputs.h"
 
-const struct option_group output_options = { (const struct option[]){ { 0 } }, "", NULL };
+#include <errno.h>
+
+#include "core/clock.h"
+#include "userspace/cli/arguments.h"
+#include "userspace/cli/compare.h"
+#include "userspace/cli/output_file.h"
+#include "userspace/report/comparison_report.h"
+#include "userspace/report/exports.h"
+#include "userspace/report/html.h"
+#include "userspace/report/json_values.h"
+#include "userspace/report/json_writer.h"
+
+/* A trace spells out every call, so it takes far more room for each slice. */
+#define TRACE_SLICES_MAX 32768
+
+/* In the order in which they are written: the timeline can only grow thinner. */
+enum output {
+	OUTPUT_PPROF,
+	OUTPUT_FOLDED,
+	OUTPUT_PROFILE,
+	OUTPUT_HTML,
+	OUTPUT_TRACE,
+	OUTPUT_CNT,
+};
+
+enum {
+	OPTION_COMPARE = OPTION_LONG_ONLY + OUTPUT_CNT,
+	OPTION_FAIL_ON_STALL,
+};
+
+static const struct option options[] = {
+	{ "pprof", required_argument, NULL, OPTION_LONG_ONLY + OUTPUT_PPROF },
+	{ "folded", required_argument, NULL, OPTION_LONG_ONLY + OUTPUT_FOLDED },
+	{ "save-profile", required_argument, NULL, OPTION_LONG_ONLY + OUTPUT_PROFILE },
+	{ "html", required_argument, NULL, OPTION_LONG_ONLY + OUTPUT_HTML },
+	{ "trace", required_argument, NULL, OPTION_LONG_ONLY + OUTPUT_TRACE },
+	{ "compare", required_argument, NULL, OPTION_COMPARE },
+	{ "fail-on-stall", required_argument, NULL, OPTION_FAIL_ON_STALL },
+	{ 0 },
+};
+
+static const struct {
+	size_t slices_max;
+	void (*export)(FILE *out, const struct report *report, const struct timeline *timeline);
+} formats[OUTPUT_CNT] = {
+	[OUTPUT_PPROF] = { TIMELINE_SLICES_MAX, pprof_export },
+	[OUTPUT_FOLDED] = { TIMELINE_SLICES_MAX, folded_export },
+	[OUTPUT_PROFILE] = { TIMELINE_SLICES_MAX, cpuprofile_export },
+	[OUTPUT_HTML] = { HTML_SLICES_MAX, NULL },
+	[OUTPUT_TRACE] = { TRACE_SLICES_MAX, trace_export },
+};
+
+struct outputs {
+	struct output_file files[OUTPUT_CNT];
+	const char *baseline_path;
+	double stall_limit_ms;
+	struct saved_run baseline;
+	struct timeline *timeline; /* NULL if nothing needs one */
+};
+
+static int take_option(void *settings, int option, const char *value, struct diag *d)
+{
+	struct outputs *outputs = settings;
+
+	if (option == OPTION_FAIL_ON_STALL)
+		return parse_stall_limit(value, &outputs->stall_limit_ms, d);
+	if (option == OPTION_COMPARE)
+		outputs->baseline_path = value;
+	else
+		outputs->files[option - OPTION_LONG_ONLY].path = value;
+	return 0;
+}
+
+const struct option_group output_options = {
+	options,
+	"      --html FILE         also write a page with a timeline and flame graphs\n"
+	"      --save-profile FILE ... a .cpuprofile, for Chrome DevTools or speedscope\n"
+	"      --folded FILE       ... folded stacks, for flamegraph.pl\n"
+	"      --pprof FILE        ... a profile for pprof\n"
+	"      --trace FILE        ... a Chrome trace, for Perfetto\n"
+	"      --compare FILE      show what changed since a JSON report or a recording\n"
+	"      --fail-on-stall MS  exit with status 3 if a turn took this long\n",
+	take_option,
+};
 
 struct outputs *outputs_new(void)
 {
-	return NULL;
+	return must_calloc(1, sizeof(struct outputs));
 }
 
 void outputs_free(struct outputs *outputs)
 {
+	if (!outputs)
+		return;
+	for (enum output i = 0; i < OUTPUT_CNT; i++)
+		output_file_abandon(&outputs->files[i]);
+	saved_run_release(&outputs->baseline);
+	timeline_free(outputs->timeline);
 	free(outputs);
+}
+
+static int open_file(struct outputs *outputs, enum output which, struct diag *d)
+{
+	struct output_file *file = &outputs->files[which];
+	int err = which == OUTPUT_HTML ? html_check(d) : 0;
+
+	err = err ?: output_file_open(file, options[which].name, d);
+	for (enum output other = 0; !err && other < which; other++)
+		if (output_file_same(file, &outputs->files[other]))
+			return diag_fail(d, -EINVAL,
+					 "--%s and --%s both name '%.200s'; give each its own file",
+					 options[other].name, options[which].name, file->path);
+	return err;
 }
 
 int outputs_open(struct outputs *outputs, struct event_sink *tap, struct diag *d)
 {
-	(void)outputs, (void)tap, (void)d;
+	bool needs_events = outputs->baseline_path;
+	int err = needs_events ? saved_run_load(outputs->baseline_path, &outputs->baseline, d) : 0;
+
+	for (enum output i = 0; !err && i < OUTPUT_CNT; i++) {
+		if (outputs->files[i].path) {
+			err = open_file(outputs, i, d);
+			needs_events = true;
+		}
+	}
+	if (!err && needs_events) {
+		outputs->timeline = timeline_new();
+		*tap = timeline_sink(outputs->timeline);
+	}
+	return err;
+}
+
+static void print_comparison(const struct comparison *comparison, bool json)
+{
+	const struct text_style style = style_for(stdout);
+
+	if (json) {
+		cJSON *line = json_object();
+
+		json_add(line, "type", json_text("comparison"));
+		json_add(line, "comparison", json_comparison(comparison));
+		json_line(stdout, line);
+	} else {
+		putchar('\n');
+		text_comparison(stdout, &style, comparison);
+	}
+}
+
+static int write_file(struct outputs *outputs, enum output which,
+		      const struct html_content *content, struct diag *d)
+{
+	struct output_file *file = &outputs->files[which];
+	int err = output_file_begin(file, d);
+
+	if (err)
+		return err;
+	timeline_settle(outputs->timeline, formats[which].slices_max);
+	if (formats[which].export)
+		formats[which].export(file->stream, content->report, outputs->timeline);
+	else
+		html_page(file->stream, content);
+	err = output_file_finish(file, d);
+	if (err)
+		return err;
+	fputs("Wrote ", stderr);
+	terminal_put(stderr, file->path);
+	if (which == OUTPUT_PROFILE && outputs->timeline->loops.cnt > 1)
+		fprintf(stderr, " (thread %d only; --trace and --pprof hold every loop)",
+			cpuprofile_loop(content->report, outputs->timeline)->id.tid);
+	fputc('\n', stderr);
 	return 0;
+}
+
+/* A turn under the threshold is no stall, but may still be over the limit. */
+static uint64_t longest_turn_ns(const struct report *report)
+{
+	uint64_t longest_ns = 0;
+
+	array_for_each(stall, &report->stalls)
+		longest_ns = MAX(longest_ns, stall->duration_ns);
+	array_for_each(loop, &report->loops)
+		if (loop->turn_max_ns < report->threshold_ns)
+			longest_ns = MAX(longest_ns, loop->turn_max_ns);
+	return longest_ns;
 }
 
 int outputs_write(struct outputs *outputs, const struct report *report, bool json, int status)
 {
-	(void)outputs, (void)report, (void)json;
-	return status;
+	struct html_content content = { .report = report, .timeline = outputs->timeline };
+	struct comparison comparison = { 0 };
+	struct digest current = { 0 };
+	struct diag d;
+
+	if (outputs->baseline_path) {
+		if (digest_of_run(report, outputs->timeline, "this run", &current, &d)) {
+			status = print_failure(&d);
+		} else {
+			comparison = comparison_make(&outputs->baseline.digest, &current);
+			content.comparison = &comparison;
+			content.baseline = outputs->baseline.timeline;
+			print_comparison(&comparison, json);
+		}
+	}
+	/* One file that fails does not cost the others. */
+	for (enum output i = 0; i < OUTPUT_CNT; i++) {
+		if (!outputs->files[i].path)
+			continue;
+		fflush(stdout);
+		if (write_file(outputs, i, &content, &d))
+			status = print_failure(&d);
+	}
+	comparison_release(&comparison);
+	digest_release(&current);
+	return apply_stall_limit(outputs->stall_limit_ms, ns_to_ms(longest_turn_ns(report)),
+				 status);
 }

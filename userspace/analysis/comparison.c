@@ -1,0 +1,170 @@
+#include "userspace/analysis/comparison.h"
+
+#include <math.h>
+
+#include "core/text.h"
+
+/* Two runs of one program differ by about this much. */
+#define LEAST_RATIO 1.25
+#define LEAST_FUNCTION_PERCENT 1
+
+const struct metric_kind metric_kinds[METRIC_CNT] = {
+	[METRIC_STALL_RATE] = { "stallsPerMinute", "Stalls", UNIT_PER_MINUTE, 0, false },
+	[METRIC_STALLED_SHARE] = { "stalledPercent", "Time stalled", UNIT_PERCENT, 0.1, false },
+	[METRIC_WORST_STALL] = { "worstStallMs", "Worst stall", UNIT_MS, 20, false },
+	[METRIC_TURN_P50] = { "turnP50Ms", "Turn, median", UNIT_MS, 0.5, true },
+	[METRIC_TURN_P90] = { "turnP90Ms", "Turn, p90", UNIT_MS, 1, true },
+	[METRIC_TURN_P99] = { "turnP99Ms", "Turn, p99", UNIT_MS, 5, false },
+	[METRIC_BUSY_SHARE] = { "busyPercent", "Loop busy", UNIT_PERCENT, 2, true },
+	[METRIC_GC_RATE] = { "gcPerMinute", "GC pauses", UNIT_PER_MINUTE, 30, true },
+	[METRIC_GC_SHARE] = { "gcPercent", "Time in GC", UNIT_PERCENT, 1, false },
+	[METRIC_IO_WAIT_SHARE] = { "ioWaitPercent", "I/O wait", UNIT_PERCENT, 1, false },
+	[METRIC_STALL_IO_WAIT_SHARE] = { "stallIoWaitPercent", "I/O wait in stalls", UNIT_PERCENT,
+					 1, false },
+	[METRIC_ALLOCATION_RATE] = { "allocationBytesPerSecond", "Allocation", UNIT_BYTES_PER_S,
+				     1e6, true },
+};
+
+/* For a figure of which less is better. */
+static enum change judge(double before, double after, double least_change)
+{
+	if (isnan(before) || isnan(after))
+		return CHANGE_UNKNOWN;
+	if (fabs(after - before) <= least_change ||
+	    MAX(before, after) < LEAST_RATIO * MIN(before, after))
+		return CHANGE_NONE;
+	return after < before ? CHANGE_BETTER : CHANGE_WORSE;
+}
+
+static double percent_in(const struct digest *run, double ms)
+{
+	return 100 * ms / run->duration_ms;
+}
+
+static const struct digest_function *find_function(const struct digest *run,
+						   const struct digest_function *wanted)
+{
+	array_for_each(function, &run->functions)
+		if (digest_same_function(&function->frame, &wanted->frame))
+			return function;
+	return NULL;
+}
+
+static void add_function(struct comparison *comparison, const struct digest_function *before,
+			 const struct digest_function *after)
+{
+	/* A function that is not listed may only just have missed the list. */
+	double was = percent_in(comparison->before,
+				before ? before->self_ms : comparison->before->unlisted_ms);
+	double is = percent_in(comparison->after,
+			       after ? after->self_ms : comparison->after->unlisted_ms);
+	enum change change = judge(was, is, LEAST_FUNCTION_PERCENT);
+
+	if (!before)
+		change = change == CHANGE_WORSE ? CHANGE_NEW : CHANGE_NONE;
+	else if (!after)
+		change = change == CHANGE_BETTER ? CHANGE_GONE : CHANGE_NONE;
+	*array_push(&comparison->functions) =
+		(struct function_change){ before, after, before ? was : 0, after ? is : 0, change };
+}
+
+static int largest_change_first(const void *left, const void *right)
+{
+	const struct function_change *a = left, *b = right;
+
+	return COMPARE(fabs(b->after_percent - b->before_percent),
+		       fabs(a->after_percent - a->before_percent));
+}
+
+static void compare_functions(struct comparison *comparison)
+{
+	array_for_each(function, &comparison->after->functions)
+		add_function(comparison, find_function(comparison->before, function), function);
+	array_for_each(function, &comparison->before->functions)
+		if (!find_function(comparison->after, function))
+			add_function(comparison, function, NULL);
+	array_sort(&comparison->functions, largest_change_first);
+}
+
+/* Where either names no culprit, the type alone decides. */
+static bool has_pattern(const struct digest *run, const struct digest_pattern *wanted)
+{
+	array_for_each(pattern, &run->patterns)
+		if (text_equals(pattern->type, wanted->type) &&
+		    (!pattern->culprit.name[0] || !wanted->culprit.name[0] ||
+		     digest_same_function(&pattern->culprit, &wanted->culprit)))
+			return true;
+	return false;
+}
+
+static void compare_patterns(struct comparison *comparison)
+{
+	array_for_each(pattern, &comparison->after->patterns)
+		*array_push(&comparison->patterns) = (struct pattern_change){
+			pattern, has_pattern(comparison->before, pattern) ? CHANGE_NONE : CHANGE_NEW
+		};
+	array_for_each(pattern, &comparison->before->patterns)
+		if (!has_pattern(comparison->after, pattern))
+			*array_push(&comparison->patterns) =
+				(struct pattern_change){ pattern, CHANGE_GONE };
+}
+
+static enum change outcome_of(const struct comparison *comparison)
+{
+	bool seen[CHANGE_CNT] = { 0 };
+
+	for (enum metric i = 0; i < METRIC_CNT; i++)
+		seen[comparison->metrics[i]] |= !metric_kinds[i].follows_load;
+	/* Two tools word one fault differently. */
+	if (comparison->before->counts_lag == comparison->after->counts_lag)
+		array_for_each(pattern, &comparison->patterns)
+			seen[pattern->change] = true;
+
+	bool better = seen[CHANGE_BETTER] || seen[CHANGE_GONE];
+	bool worse = seen[CHANGE_WORSE] || seen[CHANGE_NEW];
+
+	if (better && worse)
+		return CHANGE_MIXED;
+	return better ? CHANGE_BETTER : worse ? CHANGE_WORSE : CHANGE_NONE;
+}
+
+static void add_caveats(struct comparison *comparison)
+{
+	const struct digest *before = comparison->before, *after = comparison->after;
+
+	if (before->counts_lag || after->counts_lag)
+		*array_push(&comparison->caveats) =
+			"node-loop-detective measures no stalls. Its lag events stand in for them, "
+			"and are shorter by up to its interval.";
+	else if (!text_equals(before->engine, after->engine))
+		*array_push(&comparison->caveats) =
+			"The runs used different engines, which do not see all things alike.";
+	if (islessgreater(before->threshold_ms, after->threshold_ms))
+		*array_push(&comparison->caveats) =
+			"The runs had different thresholds, so they did not count the same stalls.";
+	if (MAX(before->duration_ms, after->duration_ms) >
+	    2 * MIN(before->duration_ms, after->duration_ms))
+		*array_push(&comparison->caveats) = "One run is much longer, and so had more "
+						    "chances of a rare or a long stall.";
+}
+
+struct comparison comparison_make(const struct digest *before, const struct digest *after)
+{
+	struct comparison comparison = { .before = before, .after = after };
+
+	for (enum metric i = 0; i < METRIC_CNT; i++)
+		comparison.metrics[i] =
+			judge(before->metrics[i], after->metrics[i], metric_kinds[i].least_change);
+	compare_functions(&comparison);
+	compare_patterns(&comparison);
+	comparison.outcome = outcome_of(&comparison);
+	add_caveats(&comparison);
+	return comparison;
+}
+
+void comparison_release(struct comparison *comparison)
+{
+	array_free(&comparison->functions);
+	array_free(&comparison->patterns);
+	array_free(&comparison->caveats);
+}

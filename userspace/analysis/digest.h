@@ -1,0 +1,61 @@
+/* What can be compared of one run, whichever tool measured it. */
+#pragma once
+
+#include <stdint.h>
+
+#include "core/memory.h"
+
+enum metric {
+	METRIC_STALL_RATE,
+	METRIC_STALLED_SHARE,
+	METRIC_WORST_STALL,
+	METRIC_TURN_P50,
+	METRIC_TURN_P90,
+	METRIC_TURN_P99,
+	METRIC_BUSY_SHARE,
+	METRIC_GC_RATE,
+	METRIC_GC_SHARE,
+	METRIC_IO_WAIT_SHARE,
+	METRIC_STALL_IO_WAIT_SHARE,
+	METRIC_ALLOCATION_RATE,
+	METRIC_CNT,
+};
+
+/* No text of a digest is NULL; one that is unknown is empty. */
+struct digest_frame {
+	char *name, *url;
+	uint32_t line;
+};
+
+struct digest_function {
+	struct digest_frame frame;
+	double self_ms;
+	ARRAY_OF(struct digest_frame) stack; /* a typical one, outermost first; may be empty */
+};
+
+/* A finding or an advisory. */
+struct digest_pattern {
+	char *type, *location;
+	struct digest_frame culprit;
+};
+
+struct digest {
+	char *label, *engine;
+	double duration_ms;
+	double threshold_ms; /* NAN if unknown */
+	bool counts_lag; /* its stalls are a timer's delays, which understate them */
+	double metrics[METRIC_CNT]; /* NAN where unknown */
+	ARRAY_OF(struct digest_function) functions;
+	double unlisted_ms; /* the most time that a function can have had without being listed */
+	ARRAY_OF(struct digest_pattern) patterns;
+};
+
+/* Accepts one that is all zeroes. */
+void digest_release(struct digest *digest);
+void digest_frame_release(struct digest_frame *frame);
+
+/*
+ * Is it one function in two versions of a program? An edit moves its line and a deploy its folder,
+ * so only its name, package and file name count.
+ */
+bool digest_same_function(const struct digest_frame *a, const struct digest_frame *b);

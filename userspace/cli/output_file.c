@@ -1,0 +1,128 @@
+#include "userspace/cli/output_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "core/memory.h"
+#include "core/text.h"
+
+#define PRIVATE_MODE 0600
+
+/* Under sudo the file is for the user who asked, whose browser could not read root's. */
+static uid_t intended_owner(void)
+{
+	const char *sudo_uid = getenv("SUDO_UID");
+
+	return sudo_uid && !geteuid() ? (uid_t)strtoul(sudo_uid, NULL, 10) : geteuid();
+}
+
+static const char *remedy_for(int err)
+{
+	switch (err) {
+	case ELOOP:
+		return "it is a symbolic link; name the file itself";
+	case ENXIO:
+		return "nothing reads from it; start the reader first";
+	case EEXIST:
+		return "it belongs to another user; remove it, or choose another name";
+	default:
+		return NULL;
+	}
+}
+
+static int refuse(struct output_file *file, const char *flag, int err, struct diag *d)
+{
+	const char *remedy = remedy_for(err);
+
+	if (remedy)
+		return diag_fail(d, -err, "--%s cannot write '%.200s': %s", flag, file->path,
+				 remedy);
+	return diag_fail(
+		d, -err,
+		"--%s cannot write '%.200s': %s; name a file in a folder that you may write to",
+		flag, file->path, strerror(err));
+}
+
+int output_file_open(struct output_file *file, const char *flag, struct diag *d)
+{
+	/* As root in a shared folder, a link that someone left must not choose what is replaced. */
+	bool is_descriptor = text_starts_with(file->path, "/dev/std") ||
+			     text_starts_with(file->path, "/dev/fd/") ||
+			     text_starts_with(file->path, "/proc/self/fd/");
+	int flags = O_WRONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK | (is_descriptor ? 0 : O_NOFOLLOW);
+	int fd = open(file->path, flags | O_CREAT | O_EXCL, PRIVATE_MODE);
+	struct stat status;
+
+	file->is_ours = fd >= 0;
+	if (fd < 0 && errno == EEXIST)
+		fd = open(file->path, flags);
+	if (fd < 0)
+		return refuse(file, flag, errno, d);
+	file->stream = fdopen(fd, "w");
+	if (!file->stream)
+		out_of_memory();
+	if (fstat(fd, &status) || fcntl(fd, F_SETFL, O_APPEND))
+		return refuse(file, flag, errno, d);
+	file->is_plain = S_ISREG(status.st_mode) && !is_descriptor;
+	if (!file->is_ours && !is_descriptor && !S_ISCHR(status.st_mode) &&
+	    status.st_uid != geteuid() && status.st_uid != intended_owner())
+		return refuse(file, flag, EEXIST, d);
+	return 0;
+}
+
+bool output_file_same(const struct output_file *a, const struct output_file *b)
+{
+	struct stat first, second;
+
+	return a->is_plain && b->is_plain && !fstat(fileno(a->stream), &first) &&
+	       !fstat(fileno(b->stream), &second) && first.st_dev == second.st_dev &&
+	       first.st_ino == second.st_ino;
+}
+
+static int fail_to_write(struct output_file *file, struct diag *d)
+{
+	int err = errno ? errno : EIO;
+
+	output_file_abandon(file);
+	return diag_fail(d, -err,
+			 "cannot write '%.200s': %s; make room, or write it somewhere else",
+			 file->path, strerror(err));
+}
+
+int output_file_begin(struct output_file *file, struct diag *d)
+{
+	int fd = fileno(file->stream);
+
+	if (!file->is_plain)
+		return 0;
+	if (fchmod(fd, PRIVATE_MODE) || ftruncate(fd, 0))
+		return fail_to_write(file, d);
+	file->is_ours = true;
+	/* Where the file system has no such owner, the file stays root's, and as private. */
+	if (fchown(fd, intended_owner(), (gid_t)-1))
+		errno = 0;
+	return 0;
+}
+
+int output_file_finish(struct output_file *file, struct diag *d)
+{
+	bool failed = fflush(file->stream) || ferror(file->stream);
+
+	failed |= fclose(file->stream) != 0;
+	file->stream = NULL;
+	if (failed)
+		return fail_to_write(file, d);
+	file->is_ours = false;
+	return 0;
+}
+
+void output_file_abandon(struct output_file *file)
+{
+	if (file->stream)
+		fclose(file->stream);
+	if (file->is_ours)
+		unlink(file->path);
+	*file = (struct output_file){ .path = file->path };
+}

@@ -1,0 +1,28 @@
+/*
+ * A private file that is opened before a run and filled after it. If the run fails in between, an
+ * older file of that name is still whole, and a new one is gone.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+#include "core/diag.h"
+
+/* Set `path` in one that is all zeroes. */
+struct output_file {
+	const char *path;
+	FILE *stream;
+	bool is_ours; /* it holds nothing but what we put there */
+	bool is_plain; /* not a device, a pipe or a descriptor that we were given */
+};
+
+/* `flag` is the long option that named it, for messages. */
+int output_file_open(struct output_file *file, const char *flag, struct diag *d);
+/* Are both open, and one file? */
+bool output_file_same(const struct output_file *a, const struct output_file *b);
+/* Empties it; then write to `stream`, and finish. A file that fails is removed. */
+int output_file_begin(struct output_file *file, struct diag *d);
+int output_file_finish(struct output_file *file, struct diag *d);
+/* Closes one that is still open. */
+void output_file_abandon(struct output_file *file);

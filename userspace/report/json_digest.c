@@ -1,0 +1,346 @@
+#include "userspace/report/json_digest.h"
+
+#include <errno.h>
+#include <math.h>
+
+#include "core/text.h"
+#include "userspace/report/json_values.h"
+
+#define SCHEMA_READ 1
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+/* A parsed value takes a hundred bytes, however short its text. */
+#define VALUES_MAX 4000000
+#define NUMBER_MAX 1e15
+#define DURATION_MIN_MS 0.001
+#define TEXT_MAX_SZ 1024
+/* Both tools list this many functions, and leave out the rest. */
+#define FULL_LIST_CNT 20
+#define FUNCTIONS_MAX 500
+#define PATTERNS_MAX 200
+#define STACK_MAX 128
+#define MS_PER_S 1000.0
+#define MS_PER_MIN 60000.0
+
+#define REMEDY "give a recording's folder, or the output of loopscope --json"
+
+/* Sums over the reports of one file, which follow one another. A sum with an unknown is NAN. */
+struct totals {
+	size_t report_cnt;
+	double stall_cnt, stalled_ms, stall_io_wait_ms, busy_ms, gc_cnt, gc_ms, allocated_bytes;
+};
+
+static const cJSON *member(const cJSON *object, const char *key)
+{
+	return cJSON_IsObject(object) ? cJSON_GetObjectItemCaseSensitive(object, key) : NULL;
+}
+
+static const cJSON *list(const cJSON *object, const char *key)
+{
+	return cJSON_IsArray(member(object, key)) ? member(object, key) : NULL;
+}
+
+/* NAN unless it is a number that a report could hold. */
+static double number(const cJSON *object, const char *key)
+{
+	double value = cJSON_GetNumberValue(member(object, key));
+
+	return value >= 0 && value <= NUMBER_MAX ? value : NAN;
+}
+
+static double number_or_0(const cJSON *object, const char *key)
+{
+	return fmax(number(object, key), 0);
+}
+
+static const char *text_at(const cJSON *object, const char *key)
+{
+	return cJSON_GetStringValue(member(object, key));
+}
+
+static char *copy_text(const cJSON *object, const char *key)
+{
+	char valid[TEXT_MAX_SZ];
+
+	text_copy_valid(valid, sizeof(valid), text_at(object, key) ?: "");
+	return must_strdup(valid);
+}
+
+static struct digest_frame read_frame(const cJSON *frame)
+{
+	return (struct digest_frame){ copy_text(frame, "functionName"), copy_text(frame, "url"),
+				      (uint32_t)fmin(number_or_0(frame, "lineNumber"),
+						     UINT32_MAX) };
+}
+
+static void read_stack(struct digest_function *function, const cJSON *report, double self_ms)
+{
+	const cJSON *entry, *frame;
+
+	cJSON_ArrayForEach(entry, list(report, "callStacks"))
+	{
+		if (!text_equals(text_at(entry, "target"), function->frame.name) ||
+		    number(entry, "selfTimeMs") != self_ms)
+			continue;
+		cJSON_ArrayForEach(
+			frame,
+			list(entry, "stack")) if (function->stack.cnt < STACK_MAX &&
+						  !text_equals(text_at(frame, "functionName"),
+							       "(root)")) *
+			array_push(&function->stack) = read_frame(frame);
+		return;
+	}
+}
+
+/* A function is listed again for each loop, window or (by node-loop-detective) caller. */
+static void read_function(struct digest *out, const cJSON *report, const cJSON *item)
+{
+	struct digest_function fresh = { read_frame(item), number_or_0(item, "selfTimeMs"), { 0 } };
+	struct digest_function *known = NULL;
+
+	array_for_each(function, &out->functions)
+		if (digest_same_function(&function->frame, &fresh.frame))
+			known = function;
+	if (!known && out->functions.cnt < FUNCTIONS_MAX) {
+		read_stack(&fresh, report, fresh.self_ms);
+		*array_push(&out->functions) = fresh;
+		return;
+	}
+	if (known)
+		known->self_ms += fresh.self_ms;
+	digest_frame_release(&fresh.frame);
+}
+
+static void read_functions(struct digest *out, const cJSON *report)
+{
+	double cnt = 0, least_ms = 0;
+	const cJSON *item;
+
+	cJSON_ArrayForEach(item, list(report, "heavyFunctions"))
+	{
+		if (++cnt > FUNCTIONS_MAX)
+			break;
+		read_function(out, report, item);
+		least_ms = number_or_0(item, "selfTimeMs");
+	}
+	if (cnt >= FULL_LIST_CNT)
+		out->unlisted_ms += least_ms;
+}
+
+static bool knows_pattern(const struct digest *out, const cJSON *item)
+{
+	array_for_each(pattern, &out->patterns)
+		if (text_equals(pattern->type, text_at(item, "type")) &&
+		    text_equals(pattern->culprit.name,
+				text_at(member(item, "culprit"), "functionName") ?: ""))
+			return true;
+	return false;
+}
+
+static void read_patterns(struct digest *out, const cJSON *patterns)
+{
+	const cJSON *item;
+
+	cJSON_ArrayForEach(item, patterns)
+	{
+		const char *type = text_at(item, "type");
+
+		if (!type || text_equals(type, "healthy") || out->patterns.cnt == PATTERNS_MAX ||
+		    knows_pattern(out, item))
+			continue;
+
+		struct digest_frame culprit = read_frame(member(item, "culprit"));
+
+		*array_push(&out->patterns) = (struct digest_pattern){
+			copy_text(item, "type"),
+			culprit.url[0] ? must_format("%s:%u", culprit.url, culprit.line)
+				       : copy_text(item, "location"),
+			culprit,
+		};
+	}
+}
+
+static void raise_to(double *worst, double value)
+{
+	*worst = fmax(*worst, value);
+}
+
+/* Percentiles cannot be added up: those of the worst loop and window stand for the run. */
+static void read_loop(struct digest *out, struct totals *totals, const cJSON *loop)
+{
+	const cJSON *turns = member(loop, "turns"), *gc = member(loop, "gc");
+	double watched_ms = number(loop, "watchedMs");
+
+	totals->stall_cnt += number(loop, "stallCount");
+	totals->stalled_ms += number(loop, "stalledMs");
+	totals->busy_ms += number(loop, "utilization") * watched_ms;
+	totals->gc_cnt += number(gc, "count");
+	totals->gc_ms += number(gc, "totalMs");
+	totals->allocated_bytes +=
+		number(member(loop, "heap"), "allocationBytesPerSecond") * watched_ms / MS_PER_S;
+	if (!number_or_0(turns, "p99Ms"))
+		return;
+	raise_to(&out->metrics[METRIC_TURN_P50], number(turns, "p50Ms"));
+	raise_to(&out->metrics[METRIC_TURN_P90], number(turns, "p90Ms"));
+	raise_to(&out->metrics[METRIC_TURN_P99], number(turns, "p99Ms"));
+}
+
+static void read_own_figures(struct digest *out, struct totals *totals, const cJSON *report)
+{
+	const cJSON *item;
+
+	out->threshold_ms = number(report, "thresholdMs");
+	cJSON_ArrayForEach(item, list(report, "loops")) read_loop(out, totals, item);
+	cJSON_ArrayForEach(item, list(report, "stalls"))
+	{
+		raise_to(&out->metrics[METRIC_WORST_STALL], number(item, "durationMs"));
+		totals->stall_io_wait_ms += number(member(item, "breakdown"), "ioWaitMs");
+	}
+	if (number_or_0(member(report, "omitted"), "stalls"))
+		totals->stall_io_wait_ms = NAN;
+}
+
+static void read_lags(struct digest *out, struct totals *totals, const cJSON *report)
+{
+	const cJSON *item;
+
+	out->counts_lag = true;
+	totals->stall_io_wait_ms = totals->busy_ms = totals->allocated_bytes = NAN;
+	totals->gc_cnt = totals->gc_ms = NAN;
+	cJSON_ArrayForEach(item, list(report, "lagEvents"))
+	{
+		totals->stall_cnt++;
+		totals->stalled_ms += number(item, "lag");
+		raise_to(&out->metrics[METRIC_WORST_STALL], number(item, "lag"));
+	}
+}
+
+static double duration_of(const cJSON *document)
+{
+	double ms = number(member(document, "window"), "durationMs");
+
+	return isnan(ms) ? number(member(document, "summary"), "totalDurationMs") : ms;
+}
+
+static void read_report(struct digest *out, struct totals *totals, const cJSON *report)
+{
+	if (!totals->report_cnt++)
+		out->engine = text_at(report, "engine") ? copy_text(report, "engine")
+							: must_strdup("node-loop-detective");
+	out->duration_ms += duration_of(report);
+	if (list(report, "loops"))
+		read_own_figures(out, totals, report);
+	else
+		read_lags(out, totals, report);
+	read_functions(out, report);
+	read_patterns(out, list(report, "blockingPatterns"));
+	read_patterns(out, list(report, "advisories"));
+}
+
+static void normalise(struct digest *out, const struct totals *totals)
+{
+	double *metrics = out->metrics, ms = out->duration_ms;
+
+	metrics[METRIC_STALL_RATE] = totals->stall_cnt * MS_PER_MIN / ms;
+	metrics[METRIC_STALLED_SHARE] = 100 * totals->stalled_ms / ms;
+	metrics[METRIC_BUSY_SHARE] = 100 * totals->busy_ms / ms;
+	metrics[METRIC_GC_RATE] = totals->gc_cnt * MS_PER_MIN / ms;
+	metrics[METRIC_GC_SHARE] = 100 * totals->gc_ms / ms;
+	metrics[METRIC_STALL_IO_WAIT_SHARE] = 100 * totals->stall_io_wait_ms / ms;
+	metrics[METRIC_ALLOCATION_RATE] = totals->allocated_bytes * MS_PER_S / ms;
+}
+
+static double start_of(const cJSON *report)
+{
+	return number(member(report, "window"), "startMs");
+}
+
+/* Keeps the reports among the documents, but none whose time a later one covers too. */
+static int parse_reports(const char *text, size_t sz, const char *label, cJSON *reports,
+			 struct diag *d)
+{
+	const char *cursor = text + (text_starts_with(text, BYTE_ORDER_MARK) ? 3 : 0);
+
+	while ((cursor += strspn(cursor, " \t\r\n")) < text + sz) {
+		const char *start = cursor;
+		cJSON *document = cJSON_ParseWithLengthOpts(start, sz - (size_t)(start - text),
+							    &cursor, false);
+
+		if (!document)
+			return diag_fail(
+				d, -EINVAL,
+				"'%.200s' is not JSON, or is cut short, at byte %td; " REMEDY,
+				label, cursor - text);
+		if (number(document, "schema") > SCHEMA_READ) {
+			cJSON_Delete(document);
+			return diag_fail(
+				d, -EINVAL,
+				"'%.200s' is in a newer format; upgrade loopscope to read it",
+				label);
+		}
+		if (!(duration_of(document) >= DURATION_MIN_MS)) {
+			cJSON_Delete(document);
+			continue;
+		}
+		while (reports->child && start_of(reports->child->prev) >= start_of(document) &&
+		       start_of(reports->child->prev) < start_of(document) + duration_of(document))
+			cJSON_Delete(cJSON_DetachItemViaPointer(reports, reports->child->prev));
+		cJSON_AddItemToArray(reports, document);
+	}
+	if (!reports->child)
+		return diag_fail(d, -EINVAL,
+				 "'%.200s' holds no report or summary of a run; " REMEDY, label);
+	return 0;
+}
+
+static bool has_too_many_values(const char *text, size_t sz)
+{
+	size_t cnt = 0;
+
+	for (size_t i = 0; i < sz; i++)
+		cnt += text[i] == ',' || text[i] == '[' || text[i] == '{';
+	return cnt > VALUES_MAX;
+}
+
+int json_digest_read(const char *text, size_t sz, const char *label, struct digest *out,
+		     struct diag *d)
+{
+	struct totals totals = { 0 };
+	const cJSON *report;
+
+	*out = (struct digest){ .label = must_strdup(label), .threshold_ms = NAN };
+	for (enum metric i = 0; i < METRIC_CNT; i++)
+		out->metrics[i] = i == METRIC_WORST_STALL ? 0 : NAN;
+	if (has_too_many_values(text, sz))
+		return diag_fail(d, -EFBIG,
+				 "'%.200s' holds over %d values; keep only its summary lines",
+				 label, VALUES_MAX);
+
+	cJSON *reports = json_array();
+	int err = parse_reports(text, sz, label, reports, d);
+
+	if (!err) {
+		cJSON_ArrayForEach(report, reports) read_report(out, &totals, report);
+		normalise(out, &totals);
+	}
+	cJSON_Delete(reports);
+	return err;
+}
+
+int json_digest_of_report(const struct report *report, const char *label, struct digest *out,
+			  struct diag *d)
+{
+	char *text = NULL;
+	size_t sz = 0;
+	FILE *stream = open_memstream(&text, &sz);
+
+	if (!stream)
+		out_of_memory();
+	json_report(stream, report);
+	if (fclose(stream))
+		out_of_memory();
+
+	int err = json_digest_read(text, sz, label, out, d);
+
+	free(text);
+	return err;
+}

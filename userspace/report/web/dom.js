@@ -1,0 +1,101 @@
+// Builds elements. Strings only ever become text nodes and attribute values, never markup.
+/* global document, ResizeObserver, requestAnimationFrame */
+'use strict';
+
+const { visible } = require('./format');
+
+/** @typedef {Node | string | false | null | undefined} Child */
+
+/** @param {Child[]} children */
+const nodesOf = (children) =>
+  children.flatMap((child) => (child ? [typeof child === 'string' ? visible(child) : child] : []));
+
+/**
+ * @param {string} selector a tag and its classes, as in "p.note.faint"
+ * @param {...Child} children
+ */
+function h(selector, ...children) {
+  const [tag, ...classes] = selector.split('.');
+  const element = document.createElement(tag);
+  element.classList.add(...classes);
+  element.append(...nodesOf(children));
+  return element;
+}
+
+/**
+ * @template {Element} T
+ * @param {T} element
+ * @param {Record<string, string>} attributes
+ */
+function withAttributes(element, attributes) {
+  for (const [name, value] of Object.entries(attributes))
+    element.setAttribute(name, visible(value));
+  return element;
+}
+
+/**
+ * @param {Element} element
+ * @param {...Child} children
+ */
+function fill(element, ...children) {
+  element.replaceChildren(...nodesOf(children));
+}
+
+/**
+ * @param {() => void} onClick
+ * @param {...Child} children
+ */
+function button(onClick, ...children) {
+  const element = h('button', ...children);
+  element.addEventListener('click', onClick);
+  return element;
+}
+
+/**
+ * @param {string} label
+ * @param {string[]} options
+ * @param {(index: number) => void} onChange
+ */
+function choice(label, options, onChange) {
+  const select = /** @type {HTMLSelectElement} */ (
+    h('select', ...options.map((text) => h('option', text)))
+  );
+  select.addEventListener('change', () => onChange(select.selectedIndex));
+  return withAttributes(select, { 'aria-label': label });
+}
+
+/** @param {string} colour the name of a custom property */
+function swatch(colour) {
+  const element = h('span.swatch');
+  element.style.background = `var(${colour})`;
+  return element;
+}
+
+/**
+ * Runs the action of each key that is pressed within the element.
+ * @param {HTMLElement} element
+ * @param {Record<string, () => void>} actions
+ */
+function onKeys(element, actions) {
+  element.addEventListener('keydown', (event) => {
+    if (event.ctrlKey || event.metaKey || event.altKey || !actions[event.key]) return;
+    event.preventDefault();
+    actions[event.key]();
+  });
+}
+
+/**
+ * Calls back once the element has a width, and whenever that changes.
+ * @param {Element} element
+ * @param {(width: number) => void} onWidth
+ */
+function watchWidth(element, onWidth) {
+  let known = 0;
+  new ResizeObserver(() => {
+    const width = element.clientWidth;
+    if (width && width !== known) requestAnimationFrame(() => onWidth(width));
+    known = width;
+  }).observe(element);
+}
+
+module.exports = { button, choice, fill, h, onKeys, swatch, watchWidth, withAttributes };

@@ -1,0 +1,186 @@
+// A flame graph, drawn by d3-flame-graph, with search and keys.
+'use strict';
+
+const { fill, h, onKeys, watchWidth, withAttributes } = require('./dom');
+const format = require('./format');
+const { d3, flamegraph } = require('./libraries');
+
+/** @import { Call } from './profile' */
+/** @typedef {{ data: Call, parent: Box | null, children?: Box[], highlight?: boolean }} Box */
+
+const ROW_PX = 19;
+const NARROWEST_PX = 3;
+const HINT = 'Click to zoom. Keys: arrows move, Enter zooms, Esc resets.';
+
+/**
+ * @param {Call} call
+ * @param {string} term in lower case
+ */
+function matches({ place }, term) {
+  return term !== '' && `${place.functionName} ${place.url}`.toLowerCase().includes(term);
+}
+
+/** @type {(call: Call, term: string) => number} */
+function matchedValue(call, term) {
+  if (matches(call, term)) return call.value;
+  return call.children.reduce((sum, child) => sum + matchedValue(child, term), 0);
+}
+
+/** @param {Box} box */
+function label({ data: { place } }) {
+  const named = place.functionName !== '(anonymous)' || !place.url;
+  return format.visible(
+    named ? place.functionName : `(anonymous) ${format.fileName(format.location(place))}`,
+  );
+}
+
+class FlameGraph {
+  #canvas = withAttributes(h('div.flame-canvas'), { tabindex: '0', role: 'application' });
+  #status = withAttributes(h('p.flame-status'), { 'aria-live': 'polite' });
+  #summary = h('span.faint');
+  #matched = h('span.matched');
+  #term = '';
+  #options;
+  /** @type {any} */
+  #chart;
+  /** @type {Call | undefined} */
+  #root;
+  /** @type {Box | undefined} */
+  #cursor;
+
+  /**
+   * @param {object} options
+   * @param {string} options.title
+   * @param {string} options.empty what to say when there is nothing to draw
+   * @param {(call: Call) => string} options.colour
+   * @param {(call: Call, root: Call) => string} options.describe its size, in words
+   */
+  constructor(options) {
+    const chartElement = withAttributes(this.#canvas, {
+      'aria-label': `${options.title} flame graph. ${HINT}`,
+    });
+    this.#options = options;
+    this.element = h(
+      'div.flame',
+      h('h3', options.title, this.#summary, this.#matched),
+      this.#status,
+      chartElement,
+    );
+    watchWidth(this.#canvas, () => this.#draw());
+    onKeys(this.#canvas, {
+      ArrowUp: () => this.#move((box) => box.parent),
+      ArrowDown: () => this.#move((box) => this.#drawn(box.children)[0]),
+      ArrowLeft: () => this.#move((box) => this.#sibling(box, -1)),
+      ArrowRight: () => this.#move((box) => this.#sibling(box, 1)),
+      Enter: () => this.#cursor && this.#chart?.zoomTo(this.#cursor),
+      Escape: () => this.#chart?.resetZoom(),
+    });
+  }
+
+  /**
+   * @param {Call} root
+   * @param {string} summary
+   */
+  show(root, summary) {
+    this.#root = root;
+    fill(this.#summary, summary);
+    this.#draw();
+  }
+
+  /** @param {string} term */
+  search(term) {
+    const root = this.#root;
+    this.#term = term.trim().toLowerCase();
+    this.#chart?.search(this.#term);
+    if (!this.#term || !root?.value) return fill(this.#matched);
+    const matched = root.children.reduce((sum, call) => sum + matchedValue(call, this.#term), 0);
+    fill(this.#matched, `${format.percent((100 * matched) / root.value)} matches`);
+  }
+
+  #draw() {
+    const root = this.#root;
+    const width = this.#canvas.clientWidth;
+    this.#chart = this.#cursor = undefined;
+    fill(this.#canvas);
+    fill(this.#status, root?.value ? HINT : this.#options.empty);
+    if (root?.value && width) {
+      this.#chart = this.#makeChart(root, width);
+      d3.select(this.#canvas).datum(root).call(this.#chart);
+    }
+    if (this.#term) this.search(this.#term);
+  }
+
+  /**
+   * @param {Call} root
+   * @param {number} width
+   */
+  #makeChart(root, width) {
+    /** @param {Box} box */
+    const describe = ({ data }) =>
+      [data.place.functionName, format.location(data.place), this.#options.describe(data, root)]
+        .filter(Boolean)
+        .join('  ·  ');
+    return flamegraph()
+      .width(width)
+      .cellHeight(ROW_PX)
+      .minFrameSize(NARROWEST_PX)
+      .inverted(true)
+      .resetHeightOnZoom(true)
+      .transitionDuration(0)
+      .sort((/** @type {Box} */ a, /** @type {Box} */ b) => b.data.value - a.data.value)
+      .getName(label)
+      .setLabelHandler((/** @type {Box} */ box) => format.visible(describe(box)))
+      .setDetailsHandler((/** @type {string | null} */ text) => fill(this.#status, text ?? HINT))
+      .setSearchMatch((/** @type {Box} */ box) => box.parent && matches(box.data, this.#term))
+      .setSearchHandler(() => {})
+      .setColorMapper((/** @type {Box} */ box) =>
+        box.highlight ? 'var(--match)' : this.#options.colour(box.data),
+      );
+  }
+
+  /** The element of each box that is wide enough to be drawn. @returns {Map<Box, Element>} */
+  #elements() {
+    const elements = [...this.#canvas.querySelectorAll('g')];
+    return new Map(elements.map((element) => [d3.select(element).datum(), element]));
+  }
+
+  /** @param {Box[] | undefined} boxes */
+  #drawn(boxes = []) {
+    const elements = this.#elements();
+    return boxes.filter((box) => elements.has(box));
+  }
+
+  /**
+   * @param {Box} box
+   * @param {number} offset
+   */
+  #sibling(box, offset) {
+    const siblings = this.#drawn(box.parent?.children);
+    return siblings[siblings.indexOf(box) + offset];
+  }
+
+  /** @param {(box: Box) => Box | null | undefined} step */
+  #move(step) {
+    if (!this.#chart) return;
+    /** @type {Box} */
+    const from = this.#cursor ?? d3.select(this.#canvas).datum();
+    const element = this.#elements().get((this.#cursor = step(from) ?? from));
+    this.#canvas.querySelector('[aria-current]')?.removeAttribute('aria-current');
+    element?.setAttribute('aria-current', 'true');
+    element?.scrollIntoView({ block: 'nearest' });
+    fill(this.#status, this.#chart.setLabelHandler()(this.#cursor));
+  }
+}
+
+/** @param {(term: string) => void} onSearch */
+function searchBox(onSearch) {
+  const input = /** @type {HTMLInputElement} */ (h('input'));
+  input.addEventListener('input', () => onSearch(input.value));
+  return withAttributes(input, {
+    type: 'search',
+    placeholder: 'Search functions and files',
+    'aria-label': 'Search the flame graphs',
+  });
+}
+
+module.exports = { FlameGraph, searchBox };

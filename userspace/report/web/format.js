@@ -1,0 +1,102 @@
+// Numbers and names as people read them, in the forms of the text report.
+'use strict';
+
+/** @import { LoopId, Place } from './types' */
+
+/**
+ * Shows control characters as escapes, so that none hides text or turns a line around.
+ * @param {string} text
+ */
+function visible(text) {
+  return text.replace(/[\p{Cc}\p{Bidi_Control}]/gu, (character) => {
+    const code = character.charCodeAt(0).toString(16);
+    return code.length > 2 ? `\\u${code.padStart(4, '0')}` : `\\x${code.padStart(2, '0')}`;
+  });
+}
+
+/** @param {number} value */
+function count(value) {
+  return value.toLocaleString('en-US', { maximumFractionDigits: value < 9.95 ? 1 : 0 });
+}
+
+/**
+ * @param {number} value
+ * @param {string} noun
+ */
+function counted(value, noun) {
+  return `${count(value)} ${noun}${value === 1 ? '' : 's'}`;
+}
+
+/** @param {number} ms */
+function duration(ms) {
+  const seconds = Math.round(ms / 1000);
+  const minutes = Math.floor(seconds / 60);
+  if (ms > 0 && ms < 0.9995) return `${Math.round(ms * 1000)} µs`;
+  if (ms < 999.5) return `${count(ms)} ms`;
+  if (ms < 99_950) return `${(ms / 1000).toPrecision(3)} s`;
+  if (minutes < 60) return `${minutes} min ${seconds % 60} s`;
+  return `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+}
+
+/** @param {number} value */
+function bytes(value) {
+  const units = ['B', 'KiB', 'MiB', 'GiB', 'TiB'];
+  let unit = 0;
+  for (; value >= 999.5 && unit + 1 < units.length; unit++) value /= 1024;
+  return `${count(value)} ${units[unit]}`;
+}
+
+/** @param {number} value */
+function percent(value) {
+  return value > 0 && value < 0.05 ? '<0.1%' : `${count(value)}%`;
+}
+
+/**
+ * @param {number} value
+ * @param {string} unit of a lane or a metric
+ */
+function figure(value, unit) {
+  if (unit === '%') return percent(value);
+  if (unit === 'ms') return duration(value);
+  return unit.startsWith('B') ? bytes(value) + unit.slice(1) : count(value) + unit;
+}
+
+/**
+ * In the reader's zone.
+ * @param {number} wallMs
+ * @param {boolean} withMs
+ */
+function timeOfDay(wallMs, withMs = true) {
+  const date = new Date(wallMs);
+  const time = date.toTimeString().slice(0, 8);
+  return withMs ? `${time}.${String(date.getMilliseconds()).padStart(3, '0')}` : time;
+}
+
+/** @param {Place} place */
+function location({ url, lineNumber }) {
+  return lineNumber ? `${url}:${lineNumber}` : url;
+}
+
+/** @param {string} path */
+function fileName(path) {
+  return path.slice(path.lastIndexOf('/') + 1);
+}
+
+/** @param {LoopId} loop */
+function loopName({ pid, tid, role }) {
+  return role === 'worker' ? `pid ${pid}, worker ${tid}` : `pid ${pid}`;
+}
+
+module.exports = {
+  bytes,
+  count,
+  counted,
+  duration,
+  figure,
+  fileName,
+  location,
+  loopName,
+  percent,
+  timeOfDay,
+  visible,
+};

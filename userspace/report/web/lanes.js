@@ -1,0 +1,252 @@
+// The rows of the timeline. Each is a uPlot chart whose x is wall time; they share a cursor.
+'use strict';
+
+const { fill, h, swatch, withAttributes } = require('./dom');
+const format = require('./format');
+const { uPlot } = require('./libraries');
+const { stateShares } = require('./profile');
+const { PARTS, resolve } = require('./theme');
+
+/** @import { Slice } from './profile' */
+/** @import { Lane, Range, Span, Timeline } from './types' */
+/** @typedef {import('uplot')} Plot */
+
+/**
+ * @typedef {object} Axis What all rows of one timeline share.
+ * @property {number} wallOffsetMs from the common clock to wall time
+ * @property {(range: Range) => void} onSelect
+ * @typedef {{ element: HTMLElement, plot: Plot, show: (range: Range) => void }} Row
+ */
+
+const LEAST_DRAG_PX = 4;
+const STATE_STEP_PX = 4;
+const FILL_ALPHA = '2e';
+/** @type {Record<string, string>} */
+const OWNER_COLOURS = {
+  process: '--violet',
+  cgroup: '--teal',
+  host: '--grey',
+  'pool threads': '--orange',
+  'V8 helper threads': '--olive',
+  'other threads': '--brown',
+};
+
+const stepped = uPlot.paths.stepped?.({ align: 1 });
+
+/**
+ * @param {Axis} axis
+ * @param {object} parts
+ * @param {HTMLElement} parts.label
+ * @param {HTMLElement} [parts.legend]
+ * @param {number} parts.height
+ * @param {Partial<import('uplot').Options>} [parts.options]
+ * @param {(index: number | null) => void} [parts.onCursor]
+ */
+function makeRow(axis, { label, legend, height, options, onCursor }) {
+  const host = h('div.lane-chart', legend);
+  /** @param {Plot} plot */
+  const select = (plot) => {
+    const { left, width } = plot.select;
+    const [from, to] = [left, left + width].map((px) => plot.posToVal(px, 'x') - axis.wallOffsetMs);
+    plot.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
+    if (width >= LEAST_DRAG_PX) axis.onSelect({ from, to });
+  };
+  const plot = new uPlot(
+    {
+      width: 1,
+      height,
+      ms: 1,
+      padding: [1, 0, 0, 0],
+      legend: { show: false },
+      axes: [{ show: false }, { show: false }],
+      series: [{}, {}],
+      scales: { y: { range: (_plot, _least, most) => [0, most || 1] } },
+      cursor: {
+        y: false,
+        points: { show: false },
+        drag: { setScale: false },
+        bind: { dblclick: () => null },
+        // Only the pointer's moves are shared: a drag belongs to the row where it began.
+        sync: { key: 'timeline', filters: { pub: (type) => type === 'mousemove' } },
+      },
+      hooks: { setSelect: [select], setCursor: [({ cursor }) => onCursor?.(cursor.idx ?? null)] },
+      ...options,
+    },
+    undefined,
+    host,
+  );
+  /** @param {Range} range */
+  const show = ({ from, to }) =>
+    plot.setScale('x', { min: from + axis.wallOffsetMs, max: to + axis.wallOffsetMs });
+  return { element: h('div.lane', label, host), plot, show };
+}
+
+/**
+ * uPlot draws no scale for a chart with no data.
+ * @param {Axis} axis
+ * @param {Row} row
+ * @param {Range} range
+ */
+function showEmpty({ wallOffsetMs }, row, range) {
+  row.plot.setData(
+    [
+      [range.from + wallOffsetMs, range.to + wallOffsetMs],
+      [0, 0],
+    ],
+    false,
+  );
+  row.show(range);
+}
+
+/**
+ * @param {Axis} axis
+ * @returns {Row}
+ */
+function rulerRow(axis) {
+  /** @type {import('uplot').Axis} */
+  const ruler = {
+    side: 0,
+    size: 22,
+    gap: 1,
+    space: 110,
+    font: '11px system-ui, sans-serif',
+    stroke: () => resolve('--faint'),
+    ticks: { size: 5, width: 1, stroke: () => resolve('--faint') },
+    grid: { show: false },
+    values: (plot, ticks, _index, _space, stepMs) =>
+      ticks.map((ms) => {
+        const px = plot.valToPos(ms, 'x');
+        return px < 36 || px > plot.width - 36 ? '' : format.timeOfDay(ms, stepMs < 1000);
+      }),
+  };
+  const options = { axes: [ruler, { show: false }] };
+  const row = makeRow(axis, { label: h('div.lane-label'), height: 26, options });
+  row.element.classList.add('ruler');
+  return { ...row, show: (range) => showEmpty(axis, row, range) };
+}
+
+/**
+ * Spans, each drawn as its own element.
+ * @param {Axis} axis
+ * @param {{ title: string, note: string, height: number }} heading
+ * @param {{ span: Span, element: HTMLElement }[]} marks
+ * @returns {Row}
+ */
+function marksRow(axis, { title, note, height }, marks) {
+  const row = makeRow(axis, { label: h('div.lane-label', title, h('small', note)), height });
+  row.plot.over.append(...marks.map(({ element }) => element));
+  /** @param {Range} range */
+  const show = (range) => {
+    /** @param {number} ms */
+    const percentAt = (ms) =>
+      Math.min(Math.max((100 * (ms - range.from)) / (range.to - range.from), 0), 100);
+    showEmpty(axis, row, range);
+    for (const { span, element } of marks) {
+      const [left, right] = [span.startMs, span.startMs + span.durationMs].map(percentAt);
+      element.hidden = right === 0 || left === 100;
+      Object.assign(element.style, { left: `${left}%`, width: `${right - left}%` });
+    }
+  };
+  return { ...row, show };
+}
+
+/**
+ * What the loop's thread was doing, stacked. What is left blank is idle.
+ * @param {Axis} axis
+ * @param {Timeline} timeline
+ * @param {Slice[]} slices
+ * @returns {Row}
+ */
+function statesRow(axis, timeline, slices) {
+  const seen = [...new Set(slices.map(({ part }) => part))].sort((a, b) => b - a);
+  const parts = seen.map((index) => PARTS[timeline.parts[index]]);
+  const keys = parts.map(({ label, colour }) => h('span', swatch(colour), label)).reverse();
+  const series = parts.map(({ colour }) => ({
+    paths: stepped,
+    width: 0,
+    fill: () => resolve(colour),
+    points: { show: false },
+  }));
+  const row = makeRow(axis, {
+    label: h('div.lane-label', 'Thread state', h('small', 'blank is idle')),
+    legend: h('div.legend', ...keys),
+    height: 46,
+    options: { series: [{}, ...series], scales: { y: { range: [0, 100] } } },
+  });
+  /** @param {Range} range */
+  const show = (range) => {
+    const lengthMs = range.to - range.from;
+    const stepMs = Math.max((lengthMs * STATE_STEP_PX) / row.plot.width, 0.01);
+    const stepCount = Math.ceil(lengthMs / stepMs) + 1;
+    const grid = { from: range.from, stepMs, stepCount, partCount: timeline.parts.length };
+    const shares = stateShares(slices, grid);
+    // The tallest comes first, and each of the others is painted over it.
+    const tops = seen.map((_, rank) =>
+      shares[0].map((_share, step) =>
+        seen.slice(rank).reduce((sum, part) => sum + shares[part][step], 0),
+      ),
+    );
+    const times = shares[0].map((_, step) => range.from + axis.wallOffsetMs + step * stepMs);
+    row.plot.setData([times, ...tops], false);
+    row.show(range);
+  };
+  return { ...row, show };
+}
+
+/**
+ * One figure, with a line for each of its sources. They overlap, so they are never stacked.
+ * @param {Axis} axis
+ * @param {Timeline} timeline
+ * @param {Lane[]} lanes of one title
+ * @param {number} tid of the loop that is shown
+ * @returns {Row}
+ */
+function resourceRow(axis, { startMs, stepMs }, lanes, tid) {
+  const { title, unit } = lanes[0];
+  const colours = lanes.map((lane) =>
+    lane.tid === tid ? '--blue' : (OWNER_COLOURS[lane.owner] ?? '--pink'),
+  );
+  const readings = lanes.map(() => h('b'));
+  const keys = lanes.map(({ owner }, i) => h('span', swatch(colours[i]), owner, readings[i]));
+  const peak = h('small');
+  const length = Math.max(...lanes.map(({ values }) => values.length)) + 1;
+  const series = colours.map((colour, i) => ({
+    paths: stepped,
+    width: 1.25,
+    stroke: () => resolve(colour),
+    fill: () => (i ? 'transparent' : resolve(colour) + FILL_ALPHA),
+    points: { show: false },
+  }));
+  const row = makeRow(axis, {
+    label: h('div.lane-label', title, peak),
+    legend: h('div.legend', ...keys),
+    height: 30,
+    options: { series: [{}, ...series] },
+    onCursor: (step) =>
+      lanes.forEach(({ values }, i) => {
+        const value = step === null ? null : values[step];
+        fill(readings[i], typeof value === 'number' && format.figure(value, unit));
+      }),
+  });
+  const times = Array.from({ length }, (_, step) => startMs + axis.wallOffsetMs + step * stepMs);
+  // A step is drawn up to the next point, so the last is given twice.
+  const lines = lanes.map(({ values }) =>
+    times.map((_, step) => (step === values.length ? values[step - 1] : values[step]) ?? null),
+  );
+  row.plot.setData([times, ...lines], false);
+  /** @param {Range} range */
+  const show = (range) => {
+    const [first, end] = [range.from, range.to].map((ms) => Math.max((ms - startMs) / stepMs, 0));
+    const shown = lanes.flatMap(({ values }) => values.slice(Math.floor(first), Math.ceil(end)));
+    const most = shown.reduce((/** @type {number} */ high, value) => Math.max(high, value ?? 0), 0);
+    fill(peak, `up to ${format.figure(most, unit)}`);
+    row.plot.batch(() => {
+      row.show(range);
+      row.plot.setScale('y', { min: 0, max: most || 1 });
+    });
+  };
+  withAttributes(row.element, { role: 'group', 'aria-label': title });
+  return { ...row, show };
+}
+
+module.exports = { marksRow, resourceRow, rulerRow, statesRow };

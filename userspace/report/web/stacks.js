@@ -1,0 +1,91 @@
+// The on-CPU and off-CPU flame graphs of some slices.
+'use strict';
+
+const { choice, fill, h, swatch } = require('./dom');
+const { FlameGraph, searchBox } = require('./flame');
+const format = require('./format');
+const { callTree } = require('./profile');
+
+/** @import { Detail, Slice } from './profile' */
+/** @import { Timeline } from './types' */
+
+const ORIGINS = Object.entries({
+  app: 'your code',
+  package: 'packages',
+  runtime: 'Node.js',
+  native: 'native',
+  kernel: 'kernel',
+});
+
+/** @type {[Detail, string][]} */
+const CALLERS = [
+  ['app', 'Callers: your code'],
+  ['script', 'Callers: all JavaScript'],
+  ['all', 'Callers: native too'],
+];
+
+/**
+ * @param {string} title
+ * @param {string} empty
+ */
+function timeGraph(title, empty) {
+  return new FlameGraph({
+    title,
+    empty,
+    colour: ({ place }) => `var(--frame-${place.origin ?? 'runtime'})`,
+    describe: ({ value }, root) =>
+      `${format.duration(value)}, ${format.percent((100 * value) / root.value)}`,
+  });
+}
+
+class Stacks {
+  #onCpu = timeGraph('On CPU', 'No sample fell here.');
+  #offCpu = timeGraph('Off CPU', 'No wait within a turn was seen here.');
+  #scope = h('span.faint');
+  #detail = choice(
+    'Callers',
+    CALLERS.map(([, label]) => label),
+    () => this.#draw(),
+  );
+  #timeline;
+  /** @type {Slice[]} */
+  #slices = [];
+
+  /** @param {Timeline} timeline */
+  constructor(timeline) {
+    const search = searchBox((term) => [this.#onCpu, this.#offCpu].map((one) => one.search(term)));
+    this.#timeline = timeline;
+    this.element = h(
+      'section.panel.stacks',
+      h(
+        'header',
+        h('h2', 'Flame graphs', this.#scope),
+        h('div.legend', ...ORIGINS.map(([key, text]) => h('span', swatch(`--frame-${key}`), text))),
+        this.#detail,
+        search,
+      ),
+      this.#onCpu.element,
+      this.#offCpu.element,
+    );
+  }
+
+  /**
+   * @param {Slice[]} slices
+   * @param {string} scope what they are of
+   */
+  show(slices, scope) {
+    this.#slices = slices;
+    fill(this.#scope, scope);
+    this.#draw();
+  }
+
+  #draw() {
+    for (const graph of [this.#onCpu, this.#offCpu]) {
+      const slices = this.#slices.filter(({ offCpu }) => offCpu === (graph === this.#offCpu));
+      const root = callTree(this.#timeline, slices, CALLERS[this.#detail.selectedIndex][0]);
+      graph.show(root, format.duration(root.value));
+    }
+  }
+}
+
+module.exports = { Stacks };

@@ -1,0 +1,125 @@
+// The panel beside the timeline: one stall in full, or the worst of the range.
+'use strict';
+
+const { button, h, swatch } = require('./dom');
+const format = require('./format');
+const { PARTS, causeColour } = require('./theme');
+
+/** @import { Frame, Stall } from './types' */
+
+const LISTED_STALLS = 14;
+const LISTED_FRAMES = 10;
+const NOTABLE_PART = 0.005;
+
+/** @param {string} cause */
+function causeLabel(cause) {
+  return h('span.cause', swatch(causeColour(cause)), cause);
+}
+
+/**
+ * The function, the place and the line to open.
+ * @param {Frame | null | undefined} culprit
+ */
+function culpritBlock(culprit) {
+  if (!culprit) return null;
+  return h(
+    'div.culprit',
+    h('p', h('b', culprit.functionName), ' ', h('code.place', format.location(culprit))),
+    culprit.source && h('code.source', culprit.source),
+  );
+}
+
+/** @param {Stall} stall */
+function breakdown({ breakdown: parts, durationMs }) {
+  const notable = Object.entries(parts)
+    .filter(([, ms]) => ms >= NOTABLE_PART * durationMs)
+    .sort((a, b) => b[1] - a[1]);
+  const segments = notable.map(([key, ms]) => {
+    const segment = swatch(PARTS[key].colour);
+    segment.style.flexGrow = String(ms);
+    return segment;
+  });
+  const rows = notable.map(([key, ms]) =>
+    h(
+      'tr',
+      h('td', swatch(PARTS[key].colour), PARTS[key].label),
+      h('td.number', format.duration(ms)),
+      h('td.number.faint', format.percent((100 * ms) / durationMs)),
+    ),
+  );
+  return h('div.breakdown', h('div.bar', ...segments), h('table', ...rows));
+}
+
+/**
+ * @param {string} key
+ * @param {unknown} value
+ * @returns {string}
+ */
+function evidenceText(key, value) {
+  if (Array.isArray(value)) return value.map((item) => item.functionName ?? item).join(', ');
+  if (typeof value !== 'number') return String(value);
+  if (/bytes$/i.test(key)) return format.bytes(value);
+  return key.endsWith('Ms') ? format.duration(value) : format.count(value);
+}
+
+/** @param {Stall} stall */
+function facts({ evidence, wakeDelayMs, lostEvents }) {
+  const known = Object.entries({
+    ...evidence,
+    ...(wakeDelayMs >= 1 && { wakeDelayMs }),
+    ...(lostEvents > 0 && { lostEvents }),
+  });
+  const rows = known.flatMap(([key, value]) => {
+    const words = key.replace(/(Ms|Bytes)$/, '').replace(/[A-Z]/g, ' $&');
+    return [h('dt', words.toLowerCase()), h('dd', evidenceText(key, value))];
+  });
+  return rows.length > 0 && h('div', h('h3', 'Evidence'), h('dl', ...rows));
+}
+
+/** @param {Frame[]} stack */
+function callers(stack) {
+  const frames = stack.filter(({ kind }) => kind === 'js').slice(0, LISTED_FRAMES);
+  const items = frames.map((frame) =>
+    h('li', frame.functionName, ' ', h('span.faint', format.fileName(format.location(frame)))),
+  );
+  return items.length > 0 && h('div', h('h3', 'Stack, innermost first'), h('ol.frames', ...items));
+}
+
+/**
+ * @param {Stall} stall
+ * @param {string} timeOfDay
+ */
+function stallDetails(stall, timeOfDay) {
+  const isOpenEnded = stall.ongoing || stall.startedBeforeAttach;
+  const length = `${isOpenEnded ? 'at least ' : ''}${format.duration(stall.durationMs)}`;
+  return [
+    h('p.stall-title', causeLabel(stall.cause), h('b', length)),
+    h('p.faint', `From ${timeOfDay}`, stall.ongoing && ', and it had not ended'),
+    culpritBlock(stall.culprit),
+    h('h3', 'Where the time went'),
+    breakdown(stall),
+    facts(stall),
+    callers(stall.stack),
+  ];
+}
+
+/**
+ * @param {Stall[]} stalls
+ * @param {(stall: Stall) => void} onStall
+ */
+function stallList(stalls, onStall) {
+  if (!stalls.length) return [h('p.faint', 'None in this range.')];
+  const worst = [...stalls].sort((a, b) => b.durationMs - a.durationMs).slice(0, LISTED_STALLS);
+  const items = worst.map((stall) =>
+    button(
+      () => onStall(stall),
+      h('b.number', format.duration(stall.durationMs)),
+      causeLabel(stall.cause),
+      h('span.faint', stall.culprit?.functionName),
+    ),
+  );
+  const more = stalls.length - worst.length;
+  return [h('div.stall-list', ...items), more > 0 && h('p.hint', `and ${format.count(more)} more`)];
+}
+
+module.exports = { causeLabel, culpritBlock, stallDetails, stallList };

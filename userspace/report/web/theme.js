@@ -1,0 +1,64 @@
+// Light or dark, and which colour stands for what. The colours themselves are in page.css.
+/* global document, getComputedStyle, matchMedia */
+'use strict';
+
+const { button } = require('./dom');
+
+/** The parts of a stall's breakdown. @type {Record<string, { label: string, colour: string }>} */
+const PARTS = {
+  jsMs: { label: 'JavaScript', colour: '--blue' },
+  nativeMs: { label: 'native code', colour: '--teal' },
+  gcMs: { label: 'GC', colour: '--violet' },
+  kernelMs: { label: 'kernel', colour: '--olive' },
+  ioWaitMs: { label: 'waiting for I/O', colour: '--orange' },
+  lockWaitMs: { label: 'waiting for a lock', colour: '--pink' },
+  otherWaitMs: { label: 'other waiting', colour: '--brown' },
+  runQueueMs: { label: 'waiting for a CPU', colour: '--yellow' },
+  throttledMs: { label: 'throttled', colour: '--red' },
+  stoppedMs: { label: 'stopped', colour: '--ink' },
+  unattributedMs: { label: 'not observed', colour: '--grey' },
+};
+
+/** Causes of one family share a colour; each is always named as well. */
+const CAUSES_BY_COLOUR = Object.entries({
+  '--blue': ['cpu-hog', 'overload', 'microtask-starvation'],
+  '--teal': ['json-heavy', 'compression'],
+  '--pink': ['regex-heavy', 'exception-storm', 'lock-wait'],
+  '--olive': ['crypto-heavy'],
+  '--violet': ['gc-pressure', 'paging'],
+  '--orange': ['sync-io', 'stdout-blocked'],
+  '--brown': ['child-process', 'module-load'],
+  '--yellow': ['cpu-starved'],
+  '--red': ['infinite-loop', 'cpu-throttled', 'stopped'],
+});
+
+/** @param {string} cause */
+function causeColour(cause) {
+  return CAUSES_BY_COLOUR.find(([, causes]) => causes.includes(cause))?.[0] ?? '--grey';
+}
+
+/**
+ * A canvas cannot use a custom property.
+ * @param {string} colour
+ */
+function resolve(colour) {
+  return getComputedStyle(document.documentElement).getPropertyValue(colour).trim();
+}
+
+/** Follows the system, until it is pressed. The document hears of each change as "themechange". */
+function themeButton() {
+  const system = matchMedia('(prefers-color-scheme: dark)');
+  const { dataset } = document.documentElement;
+  const element = button(() => apply(dataset.theme !== 'dark'));
+  /** @param {boolean} dark */
+  const apply = (dark) => {
+    dataset.theme = dark ? 'dark' : 'light';
+    element.textContent = dark ? 'Light' : 'Dark';
+    document.dispatchEvent(new Event('themechange'));
+  };
+  system.addEventListener('change', () => apply(system.matches));
+  apply(system.matches);
+  return element;
+}
+
+module.exports = { PARTS, causeColour, resolve, themeButton };

@@ -1,0 +1,101 @@
+// What the page is given. The report and the comparison are those of docs/json.md and
+// docs/compare.md, of which only the fields in use are listed; the timeline is json_timeline.c's.
+'use strict';
+
+/**
+ * @typedef {{ functionName: string, url: string, lineNumber: number }} Place
+ * @typedef {Place & { kind: string, package?: string, source?: string }} Frame
+ * @typedef {{ pid: number, tid: number, role: string }} LoopId
+ * @typedef {{ startMs: number, durationMs: number }} Span
+ * @typedef {{ from: number, to: number }} Range In milliseconds on the common clock.
+ */
+
+/**
+ * @typedef {LoopId & Span & {
+ *   id: number, cause: string, culprit: Frame | null, stack: Frame[], ongoing: boolean,
+ *   startedBeforeAttach: boolean, wakeDelayMs: number, lostEvents: number,
+ *   breakdown: Record<string, number>, evidence: Record<string, unknown>,
+ * }} Stall
+ * @typedef {LoopId & {
+ *   type: string, message: string, suggestion: string, culprit?: Frame | null,
+ *   severity?: string, ongoing?: boolean,
+ * }} Finding
+ * @typedef {LoopId & {
+ *   watchedMs: number, utilization: number, stallCount: number, stalledMs: number,
+ *   turns: { p99Ms: number }, heap: { usedBytes: number | null },
+ *   gc: { exact: boolean, totalMs: number, pauses: (Span & { kind: string })[] },
+ * }} Loop
+ * @typedef {{
+ *   leader: string, follower: string, windowMs: number, lift: number, cases: number,
+ *   message?: string,
+ * }} Resonance
+ */
+
+/**
+ * @typedef {object} Report
+ * @property {string} engine
+ * @property {string | null} engineLimits
+ * @property {{ pid: number, nodeVersion: string | null, title: string | null, exited: boolean }[]} targets
+ * @property {Span & { wallStart: string }} window
+ * @property {Stall[]} stalls
+ * @property {(LoopId & Span & { cause: string })[]} wakeDelays
+ * @property {Finding[]} blockingPatterns
+ * @property {Finding[]} advisories
+ * @property {Resonance[]} [resonances]
+ * @property {Loop[]} loops
+ * @property {Record<string, number>} omitted
+ * @property {Record<string, number>} quality
+ * @property {string[]} warnings
+ */
+
+/**
+ * @typedef {object} Lane
+ * @property {string} title
+ * @property {string} unit
+ * @property {string} source
+ * @property {string} owner the source, and which one
+ * @property {number} pid 0 for the host
+ * @property {number} tid 0 unless it is of one loop
+ * @property {(number | null)[]} values one for each step
+ */
+
+/**
+ * A slice is [its end in µs after the end of the one before, its length in µs, its node, an index
+ * into `parts`, 1 if it is off CPU, 1 if it is in a stall].
+ * @typedef {object} Timeline
+ * @property {number} startMs
+ * @property {number} grainMs within which slices were merged; 0 if none were
+ * @property {string[]} parts the keys of a stall's breakdown
+ * @property {(Place & { origin: string })[]} functions
+ * @property {number[]} nodes the parent and the function of each in turn; the first is the root
+ * @property {(LoopId & { slices: number[][] })[]} loops
+ * @property {number} loopsOmitted
+ * @property {number} stepMs
+ * @property {Lane[]} lanes
+ * @property {boolean} lanesOmitted
+ */
+
+/**
+ * @typedef {{ label: string, engine: string, durationMs: number }} Run
+ * @typedef {{ percentage: number, stack: Place[] } | null} FunctionSide
+ * @typedef {{ type: string, functionName: string, location: string }} Pattern
+ * @typedef {object} Comparison
+ * @property {string} outcome
+ * @property {Run} before
+ * @property {Run} after
+ * @property {Record<string, {
+ *   title: string, unit: string, before: number | null, after: number | null, status: string,
+ * }>} metrics
+ * @property {Record<'newIssues' | 'resolved' | 'persistent', Pattern[]>} patterns
+ * @property {(Place & { status: string, before: FunctionSide, after: FunctionSide })[]} functions
+ * @property {string[]} caveats
+ */
+
+/**
+ * @typedef {{
+ *   version: string, report?: Report, timeline?: Timeline, comparison?: Comparison,
+ *   baseline?: Timeline,
+ * }} PageData
+ */
+
+module.exports = {};

@@ -1,0 +1,146 @@
+// The first screen: what blocked the loop, where, and what to do. The words are the report's.
+'use strict';
+
+const { button, h } = require('./dom');
+const format = require('./format');
+const { causeLabel, culpritBlock } = require('./stall');
+
+/** @import { Finding, Report, Stall, Timeline } from './types' */
+
+const SHOWN_FINDINGS = 3;
+
+/** @type {(values: number[]) => number} */
+const sum = (values) => values.reduce((total, value) => total + value, 0);
+
+/** @param {Report} report */
+function headline({ blockingPatterns: [first], loops, stalls, wakeDelays }) {
+  if (first.type === 'healthy') return h('h1', h('span.good', 'Healthy. '), first.message);
+  const stuck = stalls.some(({ ongoing }) => ongoing);
+  const stallCount = sum(loops.map((loop) => loop.stallCount));
+  const worstMs = Math.max(...[...stalls, ...wakeDelays].map(({ durationMs }) => durationMs));
+  const what = [
+    stallCount && format.counted(stallCount, 'stall'),
+    wakeDelays.length && format.counted(wakeDelays.length, 'wake delay'),
+  ].filter(Boolean);
+  return h(
+    'h1',
+    h('span.bad', stuck ? 'Still blocked. ' : 'Blocked. '),
+    `${what.join(' and ')}, the worst ${format.duration(worstMs)}`,
+  );
+}
+
+/**
+ * Of the loop that the first finding is about.
+ * @param {Report} report
+ */
+function keyFigures({ loops, blockingPatterns }) {
+  const loop = loops.find(({ tid }) => tid === blockingPatterns[0].tid) ?? loops[0];
+  if (!loop) return null;
+  /** @param {number} ms */
+  const share = (ms) => format.percent(loop.watchedMs && (100 * ms) / loop.watchedMs);
+  const figures = Object.entries({
+    loop: loops.length > 1 && format.loopName(loop),
+    stalled: share(loop.stalledMs),
+    busy: format.percent(100 * loop.utilization),
+    'turn, p99': loop.turns.p99Ms && format.duration(loop.turns.p99Ms),
+    'in GC': share(loop.gc.totalMs),
+    heap: loop.heap.usedBytes && format.bytes(loop.heap.usedBytes),
+  });
+  return h(
+    'dl.figures',
+    ...figures.map(([name, value]) => (value ? h('div', h('dt', name), h('dd', value)) : null)),
+  );
+}
+
+/**
+ * @param {Report} report
+ * @param {Finding} finding
+ */
+function worstStallOf({ stalls }, { type, tid, culprit }) {
+  return stalls
+    .filter((stall) => stall.cause === type && stall.tid === tid)
+    .filter((stall) => stall.culprit?.functionName === culprit?.functionName)
+    .filter((stall) => stall.culprit?.url === culprit?.url)
+    .sort((a, b) => b.durationMs - a.durationMs)[0];
+}
+
+/**
+ * @param {Report} report
+ * @param {Finding} finding or an advisory, which has no severity
+ * @param {((stall: Stall) => void) | undefined} onStall
+ */
+function findingCard(report, finding, onStall) {
+  const stall = finding.severity && worstStallOf(report, finding);
+  return h(
+    'article.panel.finding',
+    h(
+      'header',
+      h('h2', causeLabel(finding.type)),
+      h(`span.tag.${finding.severity ?? 'low'}`, finding.severity ?? 'advisory: no stall'),
+      report.loops.length > 1 && h('span.faint', format.loopName(finding)),
+      stall && onStall && button(() => onStall(stall), 'Show the worst'),
+    ),
+    culpritBlock(finding.culprit),
+    h('p', finding.message),
+    h('p.advice', h('b', 'Fix '), finding.suggestion),
+  );
+}
+
+/** @param {Report} report */
+function resonanceNotes({ resonances = [] }) {
+  return resonances.map(({ leader, follower, windowMs, lift, cases, message }) => {
+    const size = `${format.count(lift)} times as often as by chance, in ${cases} cases`;
+    return h(
+      'p.panel.resonance',
+      h('span.tag.medium', 'correlation'),
+      h('b', ` ${leader} → ${follower} `),
+      message ?? `within ${format.duration(windowMs)}, ${size}`,
+    );
+  });
+}
+
+/**
+ * What weakens the result.
+ * @param {Report} report
+ * @param {Timeline | undefined} timeline
+ */
+function caveats({ engineLimits, warnings, quality, omitted, targets }, timeline) {
+  const notes = [
+    ...targets.map(({ pid, exited }) => exited && `Process ${pid} exited during the run.`),
+    engineLimits,
+    ...warnings,
+    quality.lostEvents && `${format.counted(quality.lostEvents, 'event')} lost.`,
+    quality.unnamedJsFrames > quality.jsFrames / 100 &&
+      `${format.percent((100 * quality.unnamedJsFrames) / quality.jsFrames)} of the JavaScript frames could not be named.`,
+    omitted.stalls &&
+      `The timeline leaves out the ${format.count(omitted.stalls)} shortest stalls.`,
+    timeline?.grainMs &&
+      `Outside stalls, stacks were thinned to one of each kind in ${format.duration(timeline.grainMs)}. Report on a shorter time for all of them.`,
+    timeline?.loopsOmitted &&
+      `The timeline leaves out ${format.counted(timeline.loopsOmitted, 'loop')}.`,
+    timeline?.lanesOmitted && 'Some resource lanes did not fit. Watch fewer processes for all.',
+  ].flatMap((note) => (note ? [h('li', note)] : []));
+  return notes.length > 0 && h('ul.caveats', ...notes);
+}
+
+/**
+ * @param {Report} report
+ * @param {{ timeline?: Timeline, onStall?: (stall: Stall) => void }} context
+ */
+function verdict(report, { timeline, onStall }) {
+  const findings = report.blockingPatterns.filter(({ type }) => type !== 'healthy');
+  const cards = [...findings, ...report.advisories].map((one) => findingCard(report, one, onStall));
+  const rest = cards.splice(SHOWN_FINDINGS);
+  return h(
+    'section.verdict',
+    h('div.headline', headline(report), keyFigures(report)),
+    !findings.length && h('p.faint', report.blockingPatterns[0].suggestion),
+    cards.length > 0 && h('div.findings', ...cards),
+    rest.length > 0 &&
+      h('details', h('summary', `${format.count(rest.length)} more`), h('div.findings', ...rest)),
+    ...resonanceNotes(report),
+    caveats(report, timeline),
+  );
+}
+
+module.exports = { verdict };
