@@ -26,7 +26,6 @@ EMBED_TEXT(slow_io_source, "cdp/slow_io.js");
 struct probe {
 	struct cdp_session *session;
 	struct probe_listener listener;
-	bool closes_inspector;
 	char *object_id; /* NULL until the thread has answered */
 	bool settled; /* it has started, or never will */
 	bool stopping, stopped;
@@ -146,11 +145,16 @@ struct probe *probe_inject(struct cdp_session *session, const struct probe_setti
 
 	probe->session = session;
 	probe->listener = listener;
-	probe->closes_inspector = settings->closes_inspector;
 	cdp_post(session, "Runtime.evaluate", cdp_expression(expression, false),
 		 (struct cdp_reply_handler){ on_injected, probe });
 	free(expression);
 	return probe;
+}
+
+struct probe *probe_inject_guard(struct cdp_session *session)
+{
+	return probe_inject(session, &(struct probe_settings){ .closes_inspector = true },
+			    (struct probe_listener){ 0 });
 }
 
 int probe_await_start(struct probe *probe, uint64_t timeout_ns, struct diag *d)
@@ -175,14 +179,8 @@ bool probe_stop(struct probe *probe, uint64_t timeout_ns)
 	struct diag unheard;
 
 	probe->stopping = true;
-	if (probe->object_id) {
+	if (probe->object_id)
 		ask_to_stop(probe);
-	} else if (probe->closes_inspector) {
-		probe->stopped = false;
-		cdp_post(probe->session, "Runtime.evaluate",
-			 cdp_expression("process._debugEnd()", true),
-			 (struct cdp_reply_handler){ on_last_batch, probe });
-	}
 	/* An inspector that closes hangs up instead of answering. */
 	return cdp_await(probe->session, &probe->stopped, timeout_ns, &unheard) != -ETIMEDOUT;
 }

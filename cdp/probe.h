@@ -21,6 +21,8 @@ struct probe;
 /* Does not wait: a stuck loop starts it late, or never. Pumping the session keeps it alive. */
 struct probe *probe_inject(struct cdp_session *session, const struct probe_settings *settings,
 			   struct probe_listener listener);
+/* One that measures nothing, and only closes the inspector. */
+struct probe *probe_inject_guard(struct cdp_session *session);
 /* Waits until it runs, for at most `timeout_ns`. Fails only as cdp_pump() does. */
 int probe_await_start(struct probe *probe, uint64_t timeout_ns, struct diag *d);
 /* Why it has ended, though it was not told to; else NULL. */

@@ -117,7 +117,19 @@ module.exports = function startProbe(settings, watchSlowIo) {
     });
   }
 
+  // Node acts on SIGUSR1 twice: by interrupting JavaScript, and at the loop's next poll. A port that
+  // is closed in between opens again. That poll is over by the second of two immediates.
+  function outlastSignal() {
+    const { setImmediate } = require('node:timers');
+    const closeAgain = () => stopped && attempt(closeInspector);
+    setImmediate(() => {
+      closeAgain();
+      setImmediate(closeAgain);
+    });
+  }
+
   function install() {
+    if (settings.closesInspector) attempt(outlastSignal);
     if (stopped) return;
     const startNs = nowNs();
     attempt(keepLease);

@@ -69,9 +69,7 @@ static int connect_to_target(struct access *access, size_t index, struct diag *d
 	access_watch_for_exit(access->session, &access->exiting);
 	if (!access->opening)
 		return 0;
-	access->guard =
-		probe_inject(access->session, &(struct probe_settings){ .closes_inspector = true },
-			     (struct probe_listener){ 0 });
+	access->guard = probe_inject_guard(access->session);
 	opening_close_workers(access->opening);
 	return 0;
 }

@@ -8,6 +8,7 @@
 #include <poll.h>
 #include <string.h>
 
+#include "cdp/probe.h"
 #include "cdp/runtime.h"
 #include "cdp/targets.h"
 #include "core/file.h"
@@ -76,18 +77,33 @@ static bool await_port(const struct node_process *node, uint64_t deadline_ns,
 	return true;
 }
 
+static int close_through(struct cdp_session *session, struct diag *d)
+{
+	struct probe *guard = probe_inject_guard(session);
+	cJSON *nothing = NULL;
+	int err = 0;
+
+	if (!probe_stop(guard, CDP_TIMEOUT_NS))
+		err = diag_fail(d, -ETIMEDOUT,
+				"the loop behind %s is blocked; it will close the port once it runs",
+				cdp_session_label(session));
+	else if (probe_failure(guard))
+		err = cdp_evaluate(session, "process._debugEnd()", &nothing, d);
+	cJSON_Delete(nothing);
+	probe_free(guard);
+	return err;
+}
+
 static int ask_to_close(const struct cdp_address *address, struct diag *d)
 {
 	struct cdp_session *session = NULL;
 	cdp_targets targets = { 0 };
-	cJSON *nothing = NULL;
 	int err = cdp_targets_fetch(address, &targets, d);
 
 	if (!err)
 		err = cdp_connect(address, targets.items, &session, d);
 	if (!err)
-		err = cdp_evaluate(session, "process._debugEnd()", &nothing, d);
-	cJSON_Delete(nothing);
+		err = close_through(session, d);
 	cdp_session_free(session);
 	array_free(&targets);
 	return err;
