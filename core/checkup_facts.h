@@ -27,14 +27,14 @@ struct host_facts {
 	uid_t uid;
 	uint64_t capabilities; /* effective; a bit for each CAP_ number */
 	bool in_user_namespace; /* where capabilities do not reach BPF */
-	bool has_btf;
+	bool has_btf, has_uprobes;
 	char lockdown[24];
 	bool has_seccomp_filter;
 	bool forbidden[GUARDED_CALL_CNT];
 	int perf_event_paranoid, yama_scope;
-	/* 0 or errno, from trying each on loopscope itself. ENODEV: the kernel has no uprobes. */
-	int clock_error, uprobe_error;
-	int bpf_error;
+	/* 0 or errno, from trying each on loopscope itself. */
+	int clock_error; /* sampling by a perf event */
+	int bpf_error; /* loading the program, and placing its probe */
 	struct diag bpf_failure;
 };
 

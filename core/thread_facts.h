@@ -23,6 +23,7 @@ struct thread_look {
 	uint64_t time_ns;
 	bool was_stopped; /* for this look: it had a CPU or was waiting for one, so was not asleep
 			   */
+	bool has_timeout; /* on the futex that it sleeps on */
 	struct activity activity;
 
 	/* The rest is for a thread that has an event loop. */

@@ -93,11 +93,11 @@ static struct obstacle to_watching(const struct host_facts *host, const struct t
 
 static struct obstacle to_bpf(const struct host_facts *host)
 {
-	if (!host->bpf_error && !host->clock_error && !host->uprobe_error)
+	if (!host->bpf_error && !host->clock_error)
 		return (struct obstacle){ 0 };
 	if (!host->has_btf)
 		return (struct obstacle){ REMEDY_BTF, "the kernel shows no BTF" };
-	if (host->uprobe_error == ENODEV)
+	if (!host->has_uprobes)
 		return (struct obstacle){ REMEDY_KERNEL, "the kernel has no uprobes" };
 	if (text_equals(host->lockdown, "confidentiality"))
 		return (struct obstacle){ REMEDY_LOCKDOWN,
@@ -107,14 +107,14 @@ static struct obstacle to_bpf(const struct host_facts *host)
 					  "rights within a user namespace do not reach BPF" };
 	/* Before seccomp, since a container's default profile follows its capabilities. */
 	if (!has(host, CAP_SYS_ADMIN) &&
-	    (is_refusal(host->bpf_error) || is_refusal(host->clock_error) ||
-	     is_refusal(host->uprobe_error)))
+	    (is_refusal(host->bpf_error) || is_refusal(host->clock_error)))
 		return (struct obstacle){ REMEDY_BPF_RIGHTS, "it takes CAP_SYS_ADMIN" };
-	if (host->forbidden[GUARDED_BPF] || host->forbidden[GUARDED_PERF])
+	if (host->forbidden[GUARDED_BPF] || host->forbidden[GUARDED_PERF] ||
+	    host->forbidden[GUARDED_PIDFD])
 		return (struct obstacle){ REMEDY_SECCOMP, "seccomp forbids a call that it needs" };
 	if (host->bpf_error && !is_refusal(host->bpf_error))
 		return (struct obstacle){ REMEDY_KERNEL, host->bpf_failure.message };
-	if (host->bpf_error || is_refusal(host->clock_error) || is_refusal(host->uprobe_error))
+	if (host->bpf_error || is_refusal(host->clock_error))
 		return (struct obstacle){ REMEDY_SECURITY_MODULE,
 					  "the kernel refuses in spite of CAP_SYS_ADMIN" };
 	return (struct obstacle){ REMEDY_KERNEL, "the kernel's perf events do not work" };
@@ -279,7 +279,7 @@ static void check_yama(struct checkup *checkup, int scope)
 static void check_host(struct checkup *checkup, const struct host_facts *host)
 {
 	add_check(checkup, "kernel", "Kernel", if_needed(checkup, REMEDY_KERNEL), "%s, %s uprobes",
-		  host->kernel, host->uprobe_error == ENODEV ? "without" : "with");
+		  host->kernel, host->has_uprobes ? "with" : "without");
 	add_check(checkup, "btf", "BTF", host->has_btf ? REMEDY_NONE : REMEDY_BTF,
 		  "/sys/kernel/btf/vmlinux is %s", host->has_btf ? "there" : "missing");
 	check_capabilities(checkup, host);

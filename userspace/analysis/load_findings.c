@@ -44,7 +44,7 @@ static const enum sample_mark telling_marks[LOAD_TYPE_CNT] = {
 	[LOAD_LOCK_CONTENTION] = MARK_LOCK,
 	[LOAD_GC] = MARK_GC,
 	[LOAD_EXCEPTIONS] = MARK_EXCEPTION,
-	[LOAD_INFINITE_LOOP] = MARK_WORKING,
+	[LOAD_INFINITE_LOOP] = MARK_OPEN_TURN,
 	[LOAD_REAL] = MARK_WORKING,
 };
 
@@ -81,8 +81,8 @@ static bool shows(const struct thread_record *record, enum sample_mark mark, enu
 
 static bool waits_for_lock(const struct judge *judge, const struct thread_record *record)
 {
-	bool is_timed = 2 * thread_record_count(record, MARK_TIMED_WAIT) >
-			thread_record_count(record, MARK_LOCK);
+	bool is_timed = reaches(thread_record_count(record, MARK_TIMED_WAIT),
+				thread_record_count(record, MARK_LOCK), TELLING_PERCENT);
 
 	return shows(record, MARK_LOCK, MARK_ANY) &&
 	       per_second(judge, thread_record_used(record).voluntary_switches) >=
@@ -143,6 +143,7 @@ static bool loops_endlessly(const struct thread_record *record)
 	enum cause cause = commonest_cause(record, &cause_cnt);
 
 	return record->turn_age_ns >= ENDLESS_NS &&
+	       thread_record_count(record, MARK_OPEN_TURN) >= SAMPLE_MIN &&
 	       !(is_long_call(cause) && reaches(cause_cnt, working_cnt, SINGLE_CALL_PERCENT));
 }
 
@@ -252,15 +253,27 @@ static struct load_finding *finding_for(struct thread_report *report, enum load_
 	return finding;
 }
 
-static void drop_minor_findings(const struct judge *judge)
+static bool stands(const struct judge *judge, const struct load_finding *finding)
+{
+	return finding->matching_cnt >= SAMPLE_MIN &&
+	       is_high(judge, finding->cpu_ns, finding->run_queue_ns) &&
+	       reaches(finding->cpu_ns, judge->report->cpu_ns, NOTABLE_CPU_PERCENT);
+}
+
+static bool is_more_than_load(const struct judge *judge, const struct load_finding *finding)
+{
+	(void)judge;
+	return finding->type != LOAD_REAL;
+}
+
+static void keep_findings(const struct judge *judge,
+			  bool (*wanted)(const struct judge *, const struct load_finding *))
 {
 	struct thread_report *report = judge->report;
 	size_t kept = 0;
 
 	array_for_each(finding, &report->findings) {
-		if (finding->matching_cnt >= SAMPLE_MIN &&
-		    is_high(judge, finding->cpu_ns, finding->run_queue_ns) &&
-		    reaches(finding->cpu_ns, report->cpu_ns, NOTABLE_CPU_PERCENT)) {
+		if (wanted(judge, finding)) {
 			report->findings.items[kept++] = *finding;
 			continue;
 		}
@@ -327,6 +340,9 @@ static void find_crowd(const struct judge *judge)
 
 	if (crowd.crowding == CROWDING_NONE)
 		return;
+	/* What looked like load is the switching itself. */
+	if (crowd.crowding == CROWDING_SWITCHES)
+		keep_findings(judge, is_more_than_load);
 	if (crowd.crowding == CROWDING_CHURN)
 		crowd.cpu_ns = report->cpu_ns;
 	for_each_record(record, judge)
@@ -377,7 +393,7 @@ void load_findings_judge(const struct thread_record *records, size_t cnt,
 		if (type != LOAD_TYPE_CNT)
 			add_thread(finding_for(report, type, record), record);
 	}
-	drop_minor_findings(&judge);
+	keep_findings(&judge, stands);
 	find_crowd(&judge);
 	order_findings(report);
 }

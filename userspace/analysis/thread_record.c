@@ -6,6 +6,9 @@
 #include "core/clock.h"
 #include "userspace/analysis/classify.h"
 
+/* A fifth of the samples. */
+#define SCRIPT_SHARE_DIVISOR 5
+
 /* Native frames that say more than a stall's signs do. The patterns are the shell's. */
 static const struct {
 	const char *name;
@@ -26,8 +29,6 @@ static const struct {
 	{ "v8::internal::Builtin_AtomicsNotify", MARK_LOCK },
 	{ "Builtins_Atomics*Exchange", MARK_LOCK },
 	{ "Builtins_AtomicsLoad", MARK_LOCK },
-
-	{ "*pthread_cond_timedwait", MARK_TIMED_WAIT },
 };
 
 /* Only the frames within the innermost script tell what is going on now. */
@@ -59,6 +60,11 @@ static unsigned int marks_of(const struct thread_look *look, const struct piece 
 		marks |= MARK_GC;
 	if (activity->in_atomics_wait || activity->call.purpose == CALL_FILE_LOCK)
 		marks |= MARK_LOCK;
+	/* With none of the application's code under it, this is a pool's worker awaiting a task. */
+	if (piece->running && !piece->culprit)
+		marks &= ~(unsigned int)MARK_LOCK;
+	if (look->has_timeout)
+		marks |= MARK_TIMED_WAIT;
 	/* The collector's own locks are a part of collecting. */
 	if (marks & MARK_GC)
 		return (marks & ~(unsigned int)MARK_LOCK) | MARK_WORKING;
@@ -93,8 +99,15 @@ static const struct frame *place_of(const struct piece *piece)
 
 static void follow_turn(struct thread_record *record, const struct thread_look *look)
 {
-	if (look->in_poll || look->turn != record->turn || !record->turn_since_ns)
+	struct thread_sample *latest = &record->samples.items[record->samples.cnt - 1];
+
+	if (look->in_poll || look->turn != record->turn || !record->turn_since_ns) {
 		record->turn_since_ns = look->time_ns;
+		array_for_each(sample, &record->samples)
+			sample->marks &= ~(unsigned int)MARK_OPEN_TURN;
+	}
+	if (latest->marks & MARK_WORKING)
+		latest->marks |= MARK_OPEN_TURN;
 	if (look->turn_began_by_ns)
 		record->turn_since_ns = MIN(record->turn_since_ns, look->turn_began_by_ns);
 	record->turn = look->turn;
@@ -172,10 +185,19 @@ const struct thread_sample *thread_record_typical(const struct thread_record *re
 						  enum sample_mark mark)
 {
 	const struct thread_sample *typical = NULL;
-	size_t most = 0;
+	size_t most = 0, script_cnt = 0;
+
+	array_for_each(sample, &record->samples)
+		script_cnt += sample->marks & mark && sample->place->kind == FRAME_JS;
+
+	/* Scripts spread their votes over many functions, and the runtime heaps them on its poll.
+	 */
+	bool scripts_only = script_cnt * SCRIPT_SHARE_DIVISOR >= thread_record_count(record, mark);
 
 	array_for_each(sample, &record->samples) {
-		size_t votes = sample->marks & mark ? votes_for(record, mark, sample->place) : 0;
+		bool stands =
+			sample->marks & mark && (!scripts_only || sample->place->kind == FRAME_JS);
+		size_t votes = stands ? votes_for(record, mark, sample->place) : 0;
 
 		if (votes && votes >= most) {
 			typical = sample;

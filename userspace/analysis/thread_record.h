@@ -15,6 +15,7 @@ enum sample_mark {
 	MARK_TIMED_WAIT = 1 << 6, /* a wait with a timeout, which may be a mere pause */
 	MARK_IDLE = 1 << 7, /* in its event loop's poll */
 	MARK_ASLEEP = 1 << 8,
+	MARK_OPEN_TURN = 1 << 9, /* working, in the turn that the last look saw */
 };
 
 struct thread_sample {

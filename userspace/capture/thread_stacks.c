@@ -6,6 +6,7 @@
 #include "core/clock.h"
 #include "userspace/capture/activity.h"
 #include "userspace/capture/snapshot.h"
+#include "userspace/target/thread_facts.h"
 
 /* With no loop to say where a stack ends, it is read for as far as it is mapped. */
 #define STACK_TOP_UNKNOWN (UINT64_C(1) << 47)
@@ -168,5 +169,7 @@ int thread_stacks_look(struct thread_stacks *stacks, pid_t tid, struct thread_lo
 		v8_reader_begin_batch(thread->reader);
 	activity_name(thread, &stacks->capture, &stacks->named);
 	out->activity = stacks->named.activity;
+	out->has_timeout = !out->was_stopped && out->activity.call.purpose == CALL_FUTEX &&
+			   thread_futex_is_timed(loop_process(thread), tid);
 	return 0;
 }

@@ -1,14 +1,15 @@
 #include "userspace/pipeline/examination.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #include "core/clock.h"
 #include "core/text.h"
-#include "userspace/capture/engine.h"
+#include "userspace/capture/ebpf/probes.h"
 #include "userspace/capture/thread_stacks.h"
 #include "userspace/target/rights.h"
 
-/* Any will do: the engine is given no process. */
+/* Any will do: the program follows no thread. */
 #define TRIAL_THRESHOLD_NS NS_PER_S
 
 /* The context is a struct diag. */
@@ -20,20 +21,38 @@ static void keep_first_warning(void *context, const char *message)
 		text_copy_valid(kept->message, sizeof(kept->message), message);
 }
 
-/* Only the verifier knows whether this kernel takes the program. */
+static int probe_self(struct program *program, struct diag *d)
+{
+	struct elf_cache *cache = elf_cache_new();
+	struct node_process self = { 0 };
+	struct probes probes = { 0 };
+	int err = process_open(getpid(), &self.process, d);
+
+	/* A static build has no C library of its own to probe, and so cannot tell. */
+	if (!err && !modules_open(self.process, cache, &self.modules) &&
+	    modules_defining(self.modules, "epoll_pwait"))
+		err = probes_attach_polls(&probes, program, &self, d);
+	probes_detach_polls(&probes, program);
+	modules_free(self.modules);
+	process_free(self.process);
+	elf_cache_free(cache);
+	return err;
+}
+
+/* Only the verifier knows whether it takes the program, and kernels differ in who may probe. */
 static int try_bpf(struct host_facts *host)
 {
-	struct warner warner = { keep_first_warning, &host->bpf_failure };
-	struct engine_options options = { .threshold_ns = TRIAL_THRESHOLD_NS, .warner = &warner };
-	struct engine *engine;
+	struct program *program = NULL;
 
-	if (host->forbidden[GUARDED_BPF])
+	if (host->forbidden[GUARDED_BPF] || host->forbidden[GUARDED_PERF] ||
+	    host->forbidden[GUARDED_PIDFD])
 		return EPERM;
 
-	int err = ebpf_engine.open(&options, &engine, &host->bpf_failure);
+	int err = program_load(TRIAL_THRESHOLD_NS, &program, &host->bpf_failure);
 
 	if (!err)
-		ebpf_engine.free(engine);
+		err = probe_self(program, &host->bpf_failure);
+	program_free(program);
 	return -err;
 }
 

@@ -19,6 +19,10 @@
 #define ROUNDS_PER_SCAN 10
 /* A runnable thread stops only once it has a CPU, which in a crowd takes long. */
 #define LAST_LOOKS_PATIENCE_NS NS_PER_S
+#define TOP_UP_PATIENCE_NS NS_PER_S
+#define TOP_UP_GAP_NS (2 * NS_PER_MS)
+#define HOT_THREAD_PERCENT 5
+#define HOT_SAMPLE_MIN 20
 #define LOOK_ATTEMPT_CNT 3
 
 typedef ARRAY_OF(struct thread_record) record_list;
@@ -167,6 +171,7 @@ static void scan(struct survey *survey)
 	array_free(&tids);
 }
 
+/* Returns -errno, or else whether the thread had to be stopped. */
 static int look(struct survey *survey, struct thread_record *record, struct diag *d)
 {
 	struct thread_look seen;
@@ -266,6 +271,32 @@ static void take_last_looks(struct survey *survey)
 			   missed_cnt);
 }
 
+static bool needs_samples(const struct survey *survey, const struct thread_record *record)
+{
+	uint64_t cpu_ns = thread_record_used(record).cpu_ns;
+
+	return record->samples.cnt < HOT_SAMPLE_MIN &&
+	       cpu_ns * 100 >= survey->report->duration_ns * HOT_THREAD_PERCENT;
+}
+
+/* On a crowded host, or in a short window, a hot thread may have had too few looks for a verdict.
+ */
+static void top_up(struct survey *survey, int stop_fd)
+{
+	uint64_t deadline_ns = clock_now_ns() + TOP_UP_PATIENCE_NS;
+	bool sampled = true;
+
+	while (sampled && survey->stacks && !survey->refused &&
+	       pause_between_rounds(survey, stop_fd, TOP_UP_GAP_NS, deadline_ns)) {
+		sampled = false;
+		array_for_each(record, &survey->records)
+			if (needs_samples(survey, record) && clock_now_ns() < deadline_ns) {
+				sample(survey, record);
+				sampled = true;
+			}
+	}
+}
+
 static void summarize(const struct survey *survey)
 {
 	array_for_each(record, &survey->records)
@@ -294,6 +325,7 @@ int survey_threads(pid_t pid, uint64_t duration_ns, int stop_fd, struct thread_r
 				sample(survey, record);
 		watch(survey, duration_ns, stop_fd);
 		find_roles(survey);
+		top_up(survey, stop_fd);
 		take_last_looks(survey);
 		out->exited = !process_alive(survey->process);
 		summarize(survey);

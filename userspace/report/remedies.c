@@ -5,12 +5,12 @@
 /* $PID and $TRACER are filled in. Within a container the process has another pid, so that is PID.
  */
 #define AS_ROOT "sudo loopscope $PID"
-#define DOCKER(flags) "docker run --rm -it --pid=container:APP " flags " IMAGE PID"
+#define DOCKER(flags) "docker run --rm -it --pid=container:APP " flags " IMAGE loopscope PID"
 #define DOCKER_TRACE "--cap-add SYS_PTRACE"
 #define DOCKER_BPF "--cap-add SYS_ADMIN --cap-add SYS_PTRACE"
 #define KUBECTL(profile, words)                                                      \
 	"kubectl debug -it POD --target=APP --image=IMAGE --profile=" profile " -- " \
-									      "loopscope " words
+	"loopscope " words
 #define ON_NODE(command) \
 	"kubectl debug -it node/NODE --image=busybox --profile=sysadmin -- chroot /host " command
 #define ON_HOST(command)                                                             \
@@ -65,7 +65,7 @@ static const struct {
 				    "Run outside this user namespace, as the host's own root.",
 				    { AS_ROOT "  # on the host",
 				      "docker run --rm -it --userns=host --pid=host " DOCKER_BPF
-				      " IMAGE PID",
+				      " IMAGE loopscope PID",
 				      "kubectl debug -it node/NODE --image=IMAGE "
 				      "--profile=sysadmin -- "
 				      "loopscope PID" } },
@@ -115,7 +115,8 @@ static const struct {
 			      "threads` "
 			      "works on any process.",
 			      { "loopscope ps",
-				"docker run --rm --pid=container:APP " DOCKER_TRACE " IMAGE ps",
+				"docker run --rm --pid=container:APP " DOCKER_TRACE
+				" IMAGE loopscope ps",
 				KUBECTL("general", "ps") } },
 	[REMEDY_PERF_MAP] = { "perf-map",
 			      "Restart the process so that it writes a perf map.",

@@ -70,8 +70,8 @@ void text_checkup(FILE *out, const struct text_style *style, const struct checku
 			page_end(&page);
 		else
 			text_heading(&page, "Fixes",
-				     "(APP is the application's container, PID its pid there, "
-				     "IMAGE loopscope's image)");
+				     "(APP: the target's container; PID: its pid there; IMAGE: one "
+				     "that has loopscope)");
 		put_remedy(&page, checkup, remedy);
 	}
 }

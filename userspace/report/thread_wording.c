@@ -217,7 +217,7 @@ static char *explain_type(const struct thread_report *report, const struct load_
 	case LOAD_INFINITE_LOOP:
 		return must_format(
 			"An endless loop, or a very long computation: %s lie in one turn.",
-			samples.text);
+			format_counted(finding->matching_cnt, "sample").text);
 	default:
 		if (cause == CAUSE_UNKNOWN || cause == CAUSE_CPU_HOG)
 			return must_format("%s show it computing.", samples.text);

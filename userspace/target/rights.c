@@ -62,34 +62,23 @@ static bool is_forbidden(long number)
 	return child > 0 && waitpid(child, &status, 0) == child && status != 0;
 }
 
-static int try_perf_event(struct perf_event_attr *event)
+static int try_sampling(void)
 {
-	event->size = sizeof(*event);
-	event->disabled = 1;
-
-	int fd = (int)syscall(SYS_perf_event_open, event, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	struct perf_event_attr clock = { .type = PERF_TYPE_SOFTWARE,
+					 .size = sizeof(clock),
+					 .config = PERF_COUNT_SW_CPU_CLOCK,
+					 .sample_period = NS_PER_S,
+					 .disabled = 1 };
+	int fd = (int)syscall(SYS_perf_event_open, &clock, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
 
 	file_close(fd);
 	return fd < 0 ? errno : 0;
-}
-
-/* The right is checked before the path, and a folder can hold no probe. */
-static int try_uprobe(void)
-{
-	int type = read_setting("/sys/bus/event_source/devices/uprobe/type");
-	struct perf_event_attr probe = { .type = (uint32_t)type, .uprobe_path = (uintptr_t) "/" };
-	int err = type == SETTING_ABSENT ? ENODEV : try_perf_event(&probe);
-
-	return err == EINVAL ? 0 : err;
 }
 
 void rights_probe_host(struct host_facts *out)
 {
 	char *status = file_read_at(AT_FDCWD, "/proc/self/status", MIB, NULL);
 	const char *capabilities = file_field(status, "CapEff:");
-	struct perf_event_attr clock = { .type = PERF_TYPE_SOFTWARE,
-					 .config = PERF_COUNT_SW_CPU_CLOCK,
-					 .sample_period = NS_PER_S };
 	struct utsname system = { 0 };
 	struct stat users;
 
@@ -99,6 +88,7 @@ void rights_probe_host(struct host_facts *out)
 		.in_user_namespace = !stat("/proc/self/ns/user", &users) &&
 				     users.st_ino != INITIAL_USER_NAMESPACE,
 		.has_btf = access("/sys/kernel/btf/vmlinux", R_OK) == 0,
+		.has_uprobes = access("/sys/bus/event_source/devices/uprobe", F_OK) == 0,
 		.has_seccomp_filter = file_number(status, "Seccomp:") == SECCOMP_MODE_FILTER,
 		.perf_event_paranoid = read_setting("/proc/sys/kernel/perf_event_paranoid"),
 		.yama_scope = read_setting("/proc/sys/kernel/yama/ptrace_scope"),
@@ -110,8 +100,7 @@ void rights_probe_host(struct host_facts *out)
 	read_lockdown(out->lockdown, sizeof(out->lockdown));
 	for (enum guarded_call call = 0; out->has_seccomp_filter && call < GUARDED_CALL_CNT; call++)
 		out->forbidden[call] = is_forbidden(guarded_numbers[call]);
-	out->clock_error = out->forbidden[GUARDED_PERF] ? EPERM : try_perf_event(&clock);
-	out->uprobe_error = out->forbidden[GUARDED_PERF] ? EPERM : try_uprobe();
+	out->clock_error = out->forbidden[GUARDED_PERF] ? EPERM : try_sampling();
 }
 
 static bool is_in_other_network(const struct process *process)

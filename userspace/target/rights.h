@@ -4,7 +4,7 @@
 #include "core/checkup_facts.h"
 #include "core/process.h"
 
-/* Fills in all but `bpf_failure`. */
+/* Fills in all but the trial of BPF. */
 void rights_probe_host(struct host_facts *out);
 /* Fills in the ids and rights; not what takes a look at its program. */
 void rights_probe_target(const struct process *process, struct target_facts *out);

@@ -2,12 +2,15 @@
 
 #include <sched.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "core/clock.h"
 #include "core/file.h"
 #include "core/text.h"
+
+#define FUTEX_TIMEOUT_POSITION 4
 
 static char *read_task_file(const struct process *process, pid_t tid, const char *name)
 {
@@ -66,6 +69,18 @@ bool thread_facts_read(const struct process *process, pid_t tid, struct thread_f
 	out->usage.involuntary_switches = file_number(status, "nonvoluntary_ctxt_switches:");
 	free(status);
 	return is_there;
+}
+
+bool thread_futex_is_timed(const struct process *process, pid_t tid)
+{
+	char *text = read_task_file(process, tid, "syscall"), *cursor = text;
+	bool is_futex = text && strtol(text, &cursor, 10) == SYS_futex;
+	uint64_t argument = 0;
+
+	for (int i = 0; is_futex && i < FUTEX_TIMEOUT_POSITION; i++)
+		argument = strtoull(cursor, &cursor, 16);
+	free(text);
+	return argument != 0;
 }
 
 unsigned int process_cpu_cnt(const struct process *process)

@@ -67,9 +67,18 @@ static bool started_in_pool(const struct node_process *node, pid_t tid)
 	uint64_t low = node->libuv->bias + queue_work.address - POOL_CODE_SZ;
 	size_t sz = process_read_some(node->process, top - SCAN_BELOW_TOP_SZ, words, sizeof(words));
 
-	for (size_t i = 0; i < sz / sizeof(words[0]); i++)
+	for (size_t i = sz / sizeof(words[0]); i-- > 0;) {
+		const struct module *module = NULL;
+		uint64_t address;
+
 		if (words[i] - low < 2 * POOL_CODE_SZ)
 			return true;
+		/* Below the descriptor, only the highest address of Node's can be the routine. */
+		if (i * sizeof(words[0]) < SCAN_BELOW_TOP_SZ &&
+		    modules_known_code(node->modules, words[i], &module, &address) &&
+		    (module == node->libuv || module == node->node))
+			break;
+	}
 	return false;
 }
 

@@ -5,13 +5,14 @@ const { execFileSync } = require('node:child_process');
 const crypto = require('node:crypto');
 const { once } = require('node:events');
 const fs = require('node:fs');
+const vm = require('node:vm');
 const { Worker, isMainThread, parentPort, workerData } = require('node:worker_threads');
 
 const { announce } = require('../../support/program');
 
 const CONTENDER_COUNT = 3;
 const CROWD_COUNT = 8;
-const KEPT_OBJECT_COUNT = 400_000;
+const KEPT_OBJECT_COUNT = 60_000;
 
 let sink = 0;
 
@@ -33,7 +34,7 @@ const kept = [];
 let slot = 0;
 
 function churn() {
-  for (let i = 0; i < 20_000; i++) kept[slot++ % KEPT_OBJECT_COUNT] = { list: [i, {}] }; // churn
+  for (let i = 0; i < 5000; i++) kept[slot++ % KEPT_OBJECT_COUNT] = { list: [i, {}] }; // churn
 }
 
 function validate(value) {
@@ -54,12 +55,16 @@ function acquire(lock) {
   while (Atomics.compareExchange(lock, 0, 0, 1)) Atomics.wait(lock, 0, 1); // acquire
 }
 
+function release(lock) {
+  Atomics.store(lock, 0, 0);
+  Atomics.notify(lock, 0); // release
+}
+
 function contend(lock) {
   for (;;) {
     acquire(lock);
     mix(300_000);
-    Atomics.store(lock, 0, 0);
-    Atomics.notify(lock, 0);
+    release(lock);
   }
 }
 
@@ -122,8 +127,8 @@ const modes = {
   markup() {
     const name = '</span><img src=x onerror=alert(1)>\u001b[2J';
     process.title = '<script>alert(1)</script>';
-    const named = { [name]: () => spin(announce) };
-    named[name]();
+    const named = vm.runInThisContext(`({ ${JSON.stringify(name)}(work) { work(); } })`, name);
+    named[name](() => spin(announce));
   },
 };
 

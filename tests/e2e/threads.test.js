@@ -1,0 +1,277 @@
+// `loopscope threads` and `loopscope dump`.
+'use strict';
+
+const assert = require('node:assert/strict');
+const fs = require('node:fs');
+const path = require('node:path');
+const { test } = require('node:test');
+const { setTimeout: sleep } = require('node:timers/promises');
+
+const {
+  Child,
+  markedLines,
+  runLoopscope,
+  startLoopscope,
+  versions,
+  withTarget,
+} = require('../support');
+const { owned, scratchDir } = require('../support/deployed');
+const { asNobody, compiled } = require('../support/rights');
+
+const program = require.resolve('./programs/threads');
+
+// Above the target, so that it can sample a crowd; and both above whatever else runs.
+const ahead = ['nice', '-n', '-15'];
+const favoured = ['nice', '-n', '-5'];
+const [, firstCpu] = fs.readFileSync('/proc/self/status', 'utf8').match(/^Cpus\w+list:\s*(\d+)/m);
+const onOneCpu = ['taskset', '-c', firstCpu, ...favoured];
+const WINDOWS_S = [0.5, 1, 2, 4, 8];
+
+const inMode = (mode, options, use) =>
+  withTarget(program, { args: [mode], wrapper: favoured, ...options }, use);
+
+const json = (args, options) =>
+  startLoopscope([...args, '--json'], { wrapper: ahead, ...options }).report();
+
+const placeOf = ({ functionName, url, lineNumber }) => [functionName, url, lineNumber];
+const marked = (name) => [name, program, markedLines(program, name)[0]];
+const firstOwnFrame = (stack) => stack.find(({ url }) => url === program);
+const rolesOf = ({ threads }) => threads.map(({ role }) => role).sort();
+
+/** Asks until `ready` accepts the answer: a target that has said so may not be quite there. */
+async function jsonOnce(ready, args) {
+  for (let attempt = 0; ; attempt++) {
+    const report = await json(args);
+    if (ready(report)) return report;
+    assert.ok(attempt < 100, JSON.stringify(report));
+    await sleep(50);
+  }
+}
+
+/** A survey whose first finding has this type. A starved or young target gets longer windows. */
+async function surveyFinding(pid, type) {
+  let report;
+  for (const seconds of WINDOWS_S) {
+    report = await json(['threads', pid, '-d', seconds]);
+    if (report.findings[0]?.type === type) return report;
+  }
+  return assert.fail(`no ${type} in ${JSON.stringify(report.findings)}`);
+}
+
+const verdicts = [
+  { type: 'real-load', version: 24, culprits: ['mix'], role: 'main' },
+  {
+    type: 'gc',
+    version: 22,
+    flags: ['--max-semi-space-size=1', '--gc-global'],
+    culprits: ['churn'],
+    role: 'main',
+  },
+  { type: 'infinite-loop', version: 18, culprits: ['spin'], role: 'main' },
+  { type: 'infinite-loop', mode: 'stuck-worker', version: 26, culprits: ['spin'], role: 'worker' },
+  { type: 'lock-contention', version: 20, culprits: ['acquire', 'release'], role: 'worker' },
+  { type: 'exceptions', version: 22, culprits: ['validate'], role: 'main' },
+];
+
+for (const { type, mode = type, culprits, role, ...options } of verdicts) {
+  test(`threads finds ${type} in a ${role} thread, and names the line`, () =>
+    inMode(mode, options, async ({ pid }) => {
+      const { findings, threads } = await surveyFinding(pid, type);
+      const { culprit } = findings[0];
+      assert.ok(culprits.includes(culprit.functionName), JSON.stringify(culprit));
+      assert.deepEqual(placeOf(culprit), marked(culprit.functionName));
+      assert.equal(threads.find(({ tid }) => tid === findings[0].tid).role, role);
+      assert.ok(findings[0].evidence.matchingSamples >= 5);
+      const percents = threads.map(({ cpuPercent }) => cpuPercent);
+      assert.deepEqual(
+        percents,
+        [...percents].sort((a, b) => b - a),
+      );
+    }));
+}
+
+test('threads finds too-many-threads in eight busy workers on one CPU', () =>
+  inMode('too-many-threads', { wrapper: onOneCpu }, async ({ pid }) => {
+    const { findings, cpuCount } = await surveyFinding(pid, 'too-many-threads');
+    assert.deepEqual([cpuCount, findings[0].evidence.crowding], [1, 'runnable']);
+    assert.ok(findings[0].tids.length >= 8);
+  }));
+
+test("threads tells work in libuv's pool from the loop's own", () =>
+  inMode('pool', { version: 20 }, async ({ pid }) => {
+    const { findings, threads } = await surveyFinding(pid, 'real-load');
+    assert.equal(findings[0].evidence.cause, 'crypto-heavy');
+    assert.equal(threads.find(({ tid }) => tid === findings[0].tid).role, 'libuv-pool');
+  }));
+
+for (const version of [...versions.latest, 'debian']) {
+  test(`an idle process has no finding, and each thread its role, on Node ${version}`, () =>
+    inMode('idle', { version }, async ({ pid }) => {
+      const startedMs = Date.now();
+      const report = await jsonOnce(
+        ({ cpuHigh, threads }) => !cpuHigh && threads.every(({ stack }) => stack.length),
+        ['threads', pid, '-d', 0.1],
+      );
+      assert.deepEqual([report.findings, report.warnings], [[], []]);
+      // The workers call themselves libuv-worker, where Node names threads.
+      assert.deepEqual(rolesOf(report), [
+        ...Array(4).fill('libuv-pool'),
+        'main',
+        'other',
+        ...Array(5).fill('v8-helper'),
+        ...Array(2).fill('worker'),
+      ]);
+      const main = report.threads.find(({ tid }) => tid === pid);
+      assert.ok(main.userMs + main.systemMs > 0 && main.contextSwitches.voluntary > 0);
+      const ageMs = startedMs - Date.parse(main.startTime);
+      assert.ok(ageMs > -1000 && ageMs < 120_000, main.startTime);
+    }));
+}
+
+test('a stack has both native and JavaScript frames, and the text leads with the verdict', () =>
+  inMode('read', {}, async ({ pid }) => {
+    const asleep = ({ cpuHigh, threads }) =>
+      !cpuHigh && threads.find(({ syscall, state }) => syscall === 'read' && state === 'sleeping');
+    const { stack } = asleep(await jsonOnce(asleep, ['threads', pid, '-d', 0.05]));
+    assert.equal(stack[0].kind, 'native');
+    assert.deepEqual(placeOf(firstOwnFrame(stack)), marked('readInput'));
+
+    const { stdout } = await runLoopscope(['threads', pid, '-d', 0.2]);
+    assert.match(stdout, /^CPU is not high[^]*^ +TID +Role[^]*^main thread \d+: asleep in read/m);
+  }));
+
+test('a process that is not Node gets threads with native stacks, and no dump', async (t) => {
+  const child = owned(t, new Child([...favoured, 'sh', '-c', 'echo ready; while :; do :; done']));
+  await child.waitForLine(/ready/);
+  const { pid } = child.process;
+  const { nodeVersion, threads } = await surveyFinding(pid, 'real-load');
+  assert.deepEqual([nodeVersion, threads.length, threads[0].role], [null, 1, 'main']);
+  assert.ok(threads[0].stack.length > 0);
+  assert.ok(threads[0].stack.every(({ kind }) => kind === 'native'));
+
+  const { status, stderr } = await runLoopscope(['dump', pid]);
+  assert.equal(status, 1);
+  assert.match(stderr, new RegExp(`is not Node.js; \`loopscope threads ${pid}\``));
+});
+
+test('without the right to trace, the figures still come, and one line says what is missing', () =>
+  inMode('infinite-loop', { version: 24 }, async ({ pid }) => {
+    const { threads, findings, warnings } = await json(['threads', pid], { wrapper: asNobody });
+    const main = threads.find(({ tid }) => tid === pid);
+    assert.deepEqual([main.stack, findings], [[], []]);
+    assert.ok(main.cpuPercent > 0);
+    assert.equal(warnings.length, 1);
+    assert.match(warnings[0], /^no stacks: .*CAP_SYS_PTRACE/);
+
+    const { status, stderr } = await runLoopscope(['dump', pid], { wrapper: asNobody });
+    assert.equal(status, 1);
+    assert.match(stderr, /^loopscope: no permission[^\n]*\n$/);
+  }));
+
+test("a target that a debugger holds gets a message with the tracer's pid", (t) =>
+  inMode('infinite-loop', {}, async ({ pid }) => {
+    const tracer = new Child([compiled(t, 'holder'), pid]);
+    try {
+      await tracer.waitForLine(/holding/);
+      const message = new RegExp(`held by a debugger or tracer, pid ${tracer.process.pid}\\b`);
+      const { status, stderr } = await runLoopscope(['dump', pid]);
+      assert.equal(status, 1);
+      assert.match(stderr, message);
+      assert.match((await json(['threads', pid, '-d', 0.05])).warnings[0], message);
+
+      const { engines, fixes } = await json(['doctor', pid]);
+      assert.equal(engines.find(({ name }) => name === 'ptrace').fix, 'debugger');
+      assert.ok(fixes.some(({ shell }) => shell.endsWith(` ${tracer.process.pid}`)));
+    } finally {
+      await tracer.kill();
+    }
+  }));
+
+test('a stopped process is read, and stays stopped', () =>
+  inMode('infinite-loop', {}, async ({ pid }) => {
+    const inSpin = ({ threads }) => threads[0].stack[0]?.functionName === 'spin';
+    await jsonOnce(inSpin, ['dump', pid]);
+    process.kill(pid, 'SIGSTOP');
+    const isStopped = ({ threads }) => threads[0].state === 'stopped';
+    assert.ok(inSpin(await jsonOnce(isStopped, ['dump', pid])));
+    await jsonOnce((report) => isStopped(report) && !report.cpuHigh, ['threads', pid, '-d', 0.05]);
+  }));
+
+/** Resolves once loopscope waits between two rounds of samples. */
+async function sampling({ process: { pid } }) {
+  const ppoll = /^271 /;
+  while (!ppoll.test(fs.readFileSync(`/proc/${pid}/syscall`, 'utf8'))) await sleep(10);
+}
+
+test('Ctrl-C and the exit of the target each end the window with a report', (t) =>
+  inMode('real-load', {}, async (target) => {
+    const start = () => owned(t, startLoopscope(['threads', target.pid, '--json', '-d', 50]));
+    const interrupted = start();
+    await sampling(interrupted);
+    await interrupted.interrupt();
+    assert.equal((await interrupted.report()).exited, false);
+
+    const bereft = start();
+    await sampling(bereft);
+    await target.kill();
+    const { exited, threads } = await bereft.report(2);
+    assert.ok(exited && threads.some(({ role }) => role === 'main'));
+  }));
+
+test("the page is self-contained, and the target's text stays text", (t) =>
+  inMode('markup', {}, async ({ pid }) => {
+    const dir = scratchDir(t);
+    const file = path.join(dir, 'threads.html');
+    const hasMarkup = ({ threads }) => JSON.stringify(threads).includes('<img');
+    await jsonOnce(hasMarkup, ['threads', pid, '-d', 0.1, '--html', file]);
+    const page = fs.readFileSync(file, 'utf8');
+    assert.ok(page.includes('&#60;img src=x') && page.includes('&#60;script&#62;'));
+    assert.ok(page.includes('prefers-color-scheme: dark'));
+    assert.doesNotMatch(page, /<(script|img|link)\b|url\(|href="[^#]/);
+
+    const { stdout } = await runLoopscope(['threads', pid, '-d', 0.1]);
+    assert.ok(!page.includes('\u001b') && !stdout.includes('\u001b'));
+
+    const refused = await runLoopscope(['threads', pid, '-d', 0.01, '--html', dir]);
+    assert.equal(refused.status, 1);
+    assert.match(refused.stderr, /^loopscope: cannot write [^\n]*\n$/);
+  }));
+
+const dumps = [
+  { mode: 'infinite-loop', version: 22, place: 'spin', syscall: null },
+  { mode: 'read', version: 18, place: 'readInput', syscall: 'read' },
+  { mode: 'child', version: 24, place: 'waitForChild', syscall: 'epoll_pwait' },
+];
+
+for (const { mode, version, place, syscall } of dumps) {
+  test(`dump shows the line of a main thread in ${place}`, () =>
+    inMode(mode, { version }, async ({ pid }) => {
+      const isThere = ({ threads: [main] }) =>
+        firstOwnFrame(main.stack)?.lineNumber === marked(place)[2] && main.syscall === syscall;
+      const { threads } = await jsonOnce(isThere, ['dump', pid]);
+      assert.deepEqual([threads.length, threads[0].idle], [1, false]);
+      assert.ok(threads[0].stack.every(({ kind }) => kind === 'js'));
+      assert.deepEqual(placeOf(firstOwnFrame(threads[0].stack)), marked(place));
+      const { stdout } = await runLoopscope(['dump', pid]);
+      assert.match(stdout, new RegExp(`^ +${place}\\s+${program}:\\d+`, 'm'));
+    }));
+}
+
+test('dump shows an idle main thread, and the line of a stuck worker', () =>
+  inMode('stuck-worker', { version: 20 }, async ({ pid }) => {
+    const settled = ({ threads: [main, worker] }) =>
+      main.idle && worker.stack[0]?.lineNumber === marked('spin')[2];
+    const { threads } = await jsonOnce(settled, ['dump', pid]);
+    assert.deepEqual(rolesOf({ threads }), ['main', 'worker']);
+    assert.deepEqual([threads[0].stack, threads[0].turnAgeMs], [[], 0]);
+    assert.deepEqual(placeOf(threads[1].stack[0]), marked('spin'));
+  }));
+
+test('a wrong command line gets one line and status 1', async () => {
+  const lines = [['dump'], ['threads', 'x'], ['threads', 1, 2], ['threads', 1, '-d', 0]];
+  for (const args of [...lines, ['dump', 2 ** 30], ['threads', 2 ** 30], ['doctor', 2 ** 30]]) {
+    const { status, stdout, stderr } = await runLoopscope(args);
+    assert.deepEqual([status, stdout], [1, '']);
+    assert.match(stderr, /^loopscope: [^\n]+; [^\n]+\n$/);
+  }
+});
