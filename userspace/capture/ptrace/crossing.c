@@ -3,6 +3,7 @@
 #include "core/clock.h"
 
 #define GUESS_MAX_NS NS_PER_MS
+#define FEW_ITERATIONS 8
 
 static struct edge date_end(const struct look *before, const struct look *after)
 {
@@ -16,6 +17,15 @@ static struct edge date_end(const struct look *before, const struct look *after)
 	if (after->poll_entry_ns && !slept_ns && after->iteration_cnt - before->iteration_cnt <= 1)
 		return (struct edge){ before->time_ns + range_ns, 0 };
 	return (struct edge){ before->time_ns + guess_ns, range_ns - guess_ns };
+}
+
+/* A loop that is now asleep, and has done little else, was most likely busy with the stall. */
+static struct edge date_stall_end(const struct look *before, const struct look *after,
+				  struct edge end)
+{
+	if (!after->poll_entry_ns || after->iteration_cnt - before->iteration_cnt > FEW_ITERATIONS)
+		return end;
+	return (struct edge){ end.time_ns + end.uncertainty_ns, end.uncertainty_ns };
 }
 
 static struct edge date_start(const struct look *before, const struct look *after,
@@ -44,6 +54,7 @@ bool crossing_find(const struct look *before, const struct look *after, struct c
 
 	out->woken_ns = MIN(MAX(woken_ns, before->time_ns), after->time_ns);
 	out->end = date_end(before, after);
+	out->stall_end = date_stall_end(before, after, out->end);
 	out->start = date_start(before, after, out);
 	return true;
 }

@@ -9,11 +9,12 @@ struct edge {
 };
 
 /*
- * However far apart the looks are, neither edge makes its turn more than a millisecond longer than
- * it was. So a watcher that ran late may miss a stall, but invents none.
+ * However far apart the looks are, neither `end` nor `start` makes its turn more than a millisecond
+ * longer than it was. So a watcher that ran late may miss a stall, but invents none.
  */
 struct crossing {
 	struct edge end; /* of the turn that was open at the first look, if one was */
+	struct edge stall_end; /* a likelier `end`, for a turn that is a stall already */
 	struct edge start; /* of the turn that is open at the second, if one is */
 	uint64_t woken_ns; /* when the first look's poll returned, if it was in one */
 };

@@ -19,6 +19,7 @@
 #include "userspace/capture/snapshot.h"
 
 #define WATCHER_SLICE_NS (300 * NS_PER_US)
+#define WATCHER_NICE (-15)
 #define WATCHER_STACK_SZ (512 * KIB)
 #define PAUSE_MIN_NS (200 * NS_PER_US)
 
@@ -44,9 +45,9 @@ static struct ptrace_engine *engine_of(struct engine *base)
 	return (struct ptrace_engine *)base;
 }
 
-/* From Linux 6.12, a thread that asks for a short slice gets a busy CPU sooner. It takes no right.
- */
-static void ask_for_short_slice(void)
+/* A watcher that waits for a CPU misses edges, and a tracer, which inherits this, holds the target
+ * up. A short slice (Linux 6.12) takes no right; a priority takes CAP_SYS_NICE. */
+static void ask_for_prompt_cpu(void)
 {
 	struct {
 		uint32_t size, policy;
@@ -61,13 +62,15 @@ static void ask_for_short_slice(void)
 		return;
 	attributes.runtime_ns = WATCHER_SLICE_NS;
 	syscall(SYS_sched_setattr, 0, &attributes, 0);
+	attributes.nice = WATCHER_NICE;
+	syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 static void *watch(void *argument)
 {
 	struct watcher *watcher = argument;
 
-	ask_for_short_slice();
+	ask_for_prompt_cpu();
 	for (;;) {
 		pthread_mutex_lock(&watcher->lock);
 

@@ -45,7 +45,8 @@ static int target_read(const struct stack_walk *walk, void *out, __u32 sz, __u64
 
 #include "bpf/stack_walk.h"
 
-/* In one system call, since the thread may be stopped meanwhile. Returns how much of the stack came. */
+/* In one system call, since the thread may be stopped meanwhile. Returns how much of the stack
+ * came. */
 static size_t copy_words_and_stack(struct thread_image *image, size_t stack_sz)
 {
 	struct iovec local[WORD_CNT + 1], remote[WORD_CNT + 1];
@@ -63,7 +64,8 @@ static size_t copy_words_and_stack(struct thread_image *image, size_t stack_sz)
 	local[cnt] = (struct iovec){ image->stack, stack_sz };
 	remote[cnt] = (struct iovec){ (void *)(uintptr_t)image->stack_address, stack_sz };
 
-	ssize_t sz = process_vm_readv(process_pid(image->process), local, cnt + 1, remote, cnt + 1, 0);
+	ssize_t sz =
+		process_vm_readv(process_pid(image->process), local, cnt + 1, remote, cnt + 1, 0);
 
 	return sz < 0 ? 0 : saturating_sub((size_t)sz, cnt * sizeof(uint64_t));
 }
@@ -79,7 +81,8 @@ void image_copy(struct thread_image *image)
 	uint64_t from = image->capture->registers.sp - WALK_RED_ZONE_SZ;
 
 	image->stack_address = from;
-	image->stack_sz = copy_words_and_stack(image, MIN(saturating_sub(image->subject->stack_top, from), IMAGE_STACK_SZ));
+	image->stack_sz = copy_words_and_stack(
+		image, MIN(saturating_sub(image->subject->stack_top, from), IMAGE_STACK_SZ));
 	image->capture->kernel_cnt = 0;
 	/* With no stack to walk, this only looks up the call's descriptor or path. */
 	if (image->capture->call.number >= 0)

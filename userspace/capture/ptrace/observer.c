@@ -249,6 +249,8 @@ static void follow_turns(struct observer *observer, const struct look *before, u
 			   (struct edge){ before->time_ns, look->time_ns - before->time_ns },
 			   STALL_ENDED);
 	if (crossed && observer->turn.stall.turn) {
+		if (turn_age_ns(&observer->turn) >= observer->threshold_ns)
+			crossing.end = crossing.stall_end;
 		busy_ns = saturating_sub(busy_ns, crossing.end.time_ns - before->time_ns);
 		close_turn(observer, crossing.end, STALL_ENDED);
 	}
@@ -297,6 +299,7 @@ static void account_running(struct observer *observer, const struct capture_subj
 {
 	struct open_turn *turn = &observer->turn;
 	uint64_t standstill_ns = observer->look.time_ns - observer->last_ran_ns;
+	struct snapshot_cost cost;
 	struct diag why;
 
 	if (standstill_ns >= STANDSTILL_NS) {
@@ -310,15 +313,23 @@ static void account_running(struct observer *observer, const struct capture_subj
 		return;
 
 	int err = sampler_take(observer->sampler, subject, turn_age_ns(turn), &observer->capture,
-			       &why);
+			       &cost, &why);
 
 	if (err) {
 		warn_once(observer, err, &why);
 		return;
 	}
+
 	/* It has run by now, so the kernel's total holds any wait in the time saved up. */
-	settle_cpu_waits(observer, lookout_schedule(observer->lookout).queued_ns, 0);
+	uint64_t queued_ns = lookout_schedule(observer->lookout).queued_ns;
+	uint64_t held_ns = saturating_sub(
+		cost.stopped_ns, saturating_sub(queued_ns, observer->look.schedule.queued_ns));
+
+	settle_cpu_waits(observer, queued_ns, 0);
 	post_sample(observer);
+	sampler_note_hold(observer->sampler, held_ns);
+	/* Our own stop is not the code's time, and stays unattributed. */
+	turn->accounted_ns += held_ns;
 }
 
 /* Returns false if the sleep was over before its stack could be read. */

@@ -4,7 +4,6 @@
 
 #include "core/clock.h"
 #include "userspace/capture/ptrace/tick.h"
-#include "userspace/capture/snapshot.h"
 
 /* For a saturated loop. One that is less busy gets as many stacks a second, closer together. */
 #define BUSY_PERIOD_NS (14 * NS_PER_MS)
@@ -22,6 +21,10 @@
 #define STOPS_AFTER_KERNEL_TICK 3
 /* A thread that only ever runs for moments is missed by every tick. */
 #define MISSED_TICKS_MAX 4
+/* A stop lasts this long only if the tracer lost its CPU, to other load or to a quota. */
+#define LONG_HOLD_NS NS_PER_MS
+#define SPARED_FOR_EACH_HELD 10
+#define SPARED_MAX_NS NS_PER_S
 
 struct sampler {
 	const struct process *process;
@@ -32,6 +35,7 @@ struct sampler {
 	double utilization;
 	uint64_t burst_stack_cnt; /* in this turn */
 	uint64_t futile_debt_ns;
+	uint64_t spared_until_ns;
 };
 
 struct sampler *sampler_new(const struct watched_loop *loop, uint64_t threshold_ns)
@@ -80,10 +84,13 @@ uint64_t sampler_period_ns(const struct sampler *sampler, uint64_t age_ns)
 }
 
 int sampler_take(struct sampler *sampler, const struct capture_subject *subject, uint64_t age_ns,
-		 struct capture *out, struct diag *d)
+		 struct capture *out, struct snapshot_cost *cost, struct diag *d)
 {
+	bool may_stop = clock_now_ns() >= sampler->spared_until_ns;
+
+	cost->stopped_ns = 0;
 	sampler->burst_stack_cnt += is_bursting(sampler, age_ns);
-	if (sampler->stops_owed) {
+	if (sampler->stops_owed && may_stop) {
 		sampler->stops_owed--;
 	} else if (sampler->ticker) {
 		struct thread_image image = { sampler->process, subject, .capture = out };
@@ -104,5 +111,13 @@ int sampler_take(struct sampler *sampler, const struct capture_subject *subject,
 			break;
 		}
 	}
-	return snapshot_thread(sampler->process, sampler->tid, subject, out, NULL, d);
+	return may_stop ? snapshot_thread(sampler->process, sampler->tid, subject, out, cost, d)
+			: -EAGAIN;
+}
+
+void sampler_note_hold(struct sampler *sampler, uint64_t held_ns)
+{
+	if (held_ns >= LONG_HOLD_NS)
+		sampler->spared_until_ns =
+			clock_now_ns() + MIN(held_ns * SPARED_FOR_EACH_HELD, SPARED_MAX_NS);
 }

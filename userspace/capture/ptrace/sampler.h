@@ -1,6 +1,7 @@
 /* Decides when a running loop's stack is worth its cost, and takes it the cheapest way. */
 #pragma once
 
+#include "userspace/capture/snapshot.h"
 #include "userspace/capture/watched.h"
 
 struct sampler;
@@ -14,6 +15,9 @@ void sampler_note_turn_end(struct sampler *sampler, bool was_stall);
 /* The running time from one stack to the next, in a turn of this age. */
 uint64_t sampler_period_ns(const struct sampler *sampler, uint64_t age_ns);
 
-/* Fails as snapshot_thread() does; with -EAGAIN also if the thread is waiting for a CPU. */
+/* Fails as snapshot_thread() does; with -EAGAIN also if the thread is waiting for a CPU, or is
+ * being spared. */
 int sampler_take(struct sampler *sampler, const struct capture_subject *subject, uint64_t age_ns,
-		 struct capture *out, struct diag *d);
+		 struct capture *out, struct snapshot_cost *cost, struct diag *d);
+/* How long that kept the thread from running. After a long hold, it is not stopped for a while. */
+void sampler_note_hold(struct sampler *sampler, uint64_t held_ns);

@@ -20,7 +20,7 @@
 
 #define TRACER_STACK_SZ (64 * KIB)
 /* A thread on another CPU stops sooner than a sleeping tracer would wake. */
-#define SPIN_NS (150 * NS_PER_US)
+#define SPIN_NS (80 * NS_PER_US)
 /* The kernel's own code for "call again, unless a signal handler runs first". */
 #define ERESTARTNOHAND 514
 

@@ -1,0 +1,69 @@
+// The ptrace engine's answers, and the choice of an engine by the rights at hand.
+'use strict';
+
+const assert = require('node:assert/strict');
+const { test } = require('node:test');
+
+const { asUser, loadMode } = require('../accuracy/modes');
+const { testIncidents } = require('../incidents/suite');
+const { incidents } = require('../incidents/table');
+const { observe, runLoopscope, stallDuring, withTarget } = require('../support');
+
+const NOBODY = 65534;
+const ONLY_PTRACE = loadMode('ptrace-cap').wrapper;
+const idle = require.resolve('../incidents/programs/idle');
+
+const named = (...names) =>
+  names.map((name) => ({ ...incidents.find((one) => one.name === name), everyMajor: false }));
+
+testIncidents(named('json-parse', 'exec-sync', 'already-stuck-in-syscall', 'sigstop'), {
+  mode: 'ptrace-cap',
+});
+testIncidents(named('stall-that-sets-timers', 'regex-backtracking', 'read-file', 'half-a-cpu'), {
+  mode: 'ptrace-owner',
+});
+
+for (const version of [18, 22]) {
+  test(`a loop that never sleeps has no stall on Node ${version}`, async () => {
+    const { report, measured } = await withTarget(
+      require.resolve('./programs/never-sleeps'),
+      { version },
+      (target) => observe(target, { args: ['--engine', 'ptrace'] }),
+    );
+    // Other load may stretch a turn, but then the program has seen that too.
+    const invented = report.stalls.filter(({ durationMs }) => durationMs > 2 * measured.longestMs + 100);
+    assert.deepEqual(invented, []);
+    assert.equal(report.engine, 'ptrace');
+  });
+}
+
+test("another user's sleeper is named, though /proc hides its registers", async () => {
+  const { report, measured } = await withTarget(
+    require.resolve('../incidents/programs/bridge'),
+    { wrapper: ['nice', '-n', '-10', ...asUser(NOBODY)] },
+    (target) => observe(target, { wrapper: ONLY_PTRACE }),
+  );
+  const stall = stallDuring(report, measured.spans[0]);
+  assert.deepEqual([stall.cause, stall.culprit.functionName], ['lock-wait', 'askWorker']);
+  assert.ok(report.loops.length > 1, 'the worker is watched too');
+});
+
+test('auto takes eBPF where it may, and else says what more rights would add', () =>
+  withTarget(idle, {}, async (target) => {
+    const during = () => {};
+    const asRoot = await observe(target, { during });
+    assert.equal(asRoot.report.engine, 'ebpf');
+    assert.doesNotMatch(asRoot.stderr, /ptrace/);
+
+    const { report, stderr } = await observe(target, { wrapper: ONLY_PTRACE, during });
+    assert.equal(report.engine, 'ptrace');
+    assert.match(report.engineLimits, /Node 18/);
+    assert.equal(stderr.match(/^loopscope: warning: .*ptrace.*CAP_SYS_ADMIN.*would add/gm).length, 1);
+  }));
+
+test('with no right to the target, one line gives the remedy', () =>
+  withTarget(idle, {}, async (target) => {
+    const { status, stderr } = await runLoopscope([target.pid, '--json'], { wrapper: asUser(NOBODY) });
+    assert.equal(status, 1);
+    assert.match(stderr, /^loopscope: .*permission.*CAP_SYS_PTRACE.*\n$/);
+  }));
