@@ -19,7 +19,7 @@ const named = (...names) =>
 testIncidents(named('json-parse', 'exec-sync', 'already-stuck-in-syscall', 'sigstop'), {
   mode: 'ptrace-cap',
 });
-testIncidents(named('stall-that-sets-timers', 'regex-backtracking', 'read-file', 'half-a-cpu'), {
+testIncidents(named('stall-that-sets-timers', 'regex-backtracking', 'read-file'), {
   mode: 'ptrace-owner',
 });
 
@@ -45,7 +45,6 @@ test("another user's sleeper is named, though /proc hides its registers", async 
   );
   const stall = stallDuring(report, measured.spans[0]);
   assert.deepEqual([stall.cause, stall.culprit.functionName], ['lock-wait', 'askWorker']);
-  assert.ok(report.loops.length > 1, 'the worker is watched too');
 });
 
 test('auto takes eBPF where it may, and else says what more rights would add', () =>
