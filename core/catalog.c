@@ -73,11 +73,16 @@ static bool intern(struct catalog *catalog, const char *text, const char **out)
 
 	if (!text)
 		return true;
-	text_copy_valid(valid, sizeof(valid), text);
 
-	size_t sz = strlen(valid);
+	size_t sz = strnlen(text, sizeof(valid));
 
-	HASH_FIND(hh, catalog->strings, valid, sz, entry);
+	/* Most have been seen before, and what is in the table needs no check. */
+	HASH_FIND(hh, catalog->strings, text, sz, entry);
+	if (!entry) {
+		text_copy_valid(valid, sizeof(valid), text);
+		sz = strlen(valid);
+		HASH_FIND(hh, catalog->strings, valid, sz, entry);
+	}
 	if (!entry) {
 		entry = allocate(catalog, sizeof(*entry) + sz + 1);
 		if (!entry)
@@ -89,11 +94,26 @@ static bool intern(struct catalog *catalog, const char *text, const char **out)
 	return true;
 }
 
+/* These are told by their address, also when they come back from a recording. */
+static const struct frame *placeholder_like(const struct frame *draft)
+{
+	const struct frame *placeholder =
+		draft->origin == ORIGIN_GAP ? frame_gap() : frame_unnamed(draft->kind);
+
+	if (draft->origin != placeholder->origin || draft->url || draft->package ||
+	    !text_equals(draft->name, placeholder->name))
+		return NULL;
+	return placeholder;
+}
+
 const struct frame *catalog_frame(struct catalog *catalog, const struct frame *draft)
 {
 	struct frame_entry *entry;
+	const struct frame *placeholder = placeholder_like(draft);
 	struct frame key;
 
+	if (placeholder)
+		return placeholder;
 	/* The padding is a part of the key. */
 	memset(&key, 0, sizeof(key));
 	key.kind = draft->kind;

@@ -15,6 +15,7 @@ struct replay_options {
 	 * instead.
 	 */
 	bool every_event;
+	uint64_t long_sz; /* a range is long from this many bytes of shards on; 0: 32 MiB */
 	struct event_sink tap; /* also hears every event, if it is set */
 	struct warner warner; /* hears each warning, if it is set; the report has them too */
 };

@@ -1,0 +1,210 @@
+#include "userspace/pipeline/record.h"
+
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "core/clock.h"
+#include "userspace/pipeline/record_summary.h"
+#include "userspace/pipeline/retention.h"
+#include "userspace/pipeline/retention_thinner.h"
+#include "userspace/store/roster.h"
+#include "userspace/store/shard_writer.h"
+
+/* With what the thinner holds back, under a second is lost if we are killed. */
+#define FLUSH_INTERVAL_NS (250 * NS_PER_MS)
+/* Minutes of a busy service. With more than this unwritten, events are lost instead. */
+#define BACKLOG_MAX_SZ (8 * MIB)
+
+struct recorder {
+	struct spool *spool;
+	struct retention retention;
+	struct thinner *thinner;
+
+	struct roster heard; /* as of the latest event, for the numbers of stalls that go on */
+	uint64_t heard_stall_cnt;
+	struct roster stored; /* as of the latest event that has left the thinner */
+	uint64_t stored_stall_cnt, latest_ns;
+
+	struct shard_header header; /* of the latest shard; number 0 before the first */
+	struct shard_writer *writer; /* NULL while the disk is behind */
+	struct summary *summary;
+	uint64_t flushed_ns, lost_cnt;
+};
+
+static void add_to_summary(void *context, const struct stored_event *stored)
+{
+	shard_writer_add(context, SECTION_SUMMARY, stored);
+}
+
+static void add_to_shard(struct recorder *recorder, const struct stored_event *stored)
+{
+	shard_writer_add(recorder->writer, SECTION_EVENTS, stored);
+	summary_accept(recorder->summary, stored);
+}
+
+static void begin_shard(struct recorder *recorder, uint64_t start_ns, uint64_t wall_ns)
+{
+	struct shard_header *header = &recorder->header;
+
+	header->sequence++;
+	header->start_ns = recorder->latest_ns = start_ns;
+	header->wall_ns = wall_ns;
+	header->thinned_to_ns = recorder->retention.thinned_to_ns;
+	recorder->writer = shard_writer_new(*header);
+	recorder->summary = summary_new((struct stored_sink){ add_to_summary, recorder->writer });
+	array_for_each(standing, &recorder->stored.events) {
+		(*standing)->repeated = true;
+		add_to_shard(recorder, *standing);
+	}
+}
+
+static void write_out(struct recorder *recorder, struct bytes bytes)
+{
+	retention_make_room(&recorder->retention, recorder->spool, bytes.cnt, recorder->latest_ns);
+	spool_append(recorder->spool, recorder->header.sequence, bytes);
+}
+
+static struct bytes finish_shard(struct recorder *recorder, bool is_last)
+{
+	struct shard_writer *writer = recorder->writer;
+
+	summary_finish(recorder->summary);
+	recorder->writer = NULL;
+	return shard_writer_finish(
+		writer,
+		(struct shard_trailer){ .is_last = is_last,
+					.span_ns = recorder->latest_ns - recorder->header.start_ns,
+					.stall_cnt = recorder->stored_stall_cnt });
+}
+
+static void store(void *context, const struct stored_event *stored)
+{
+	struct recorder *recorder = context;
+	const struct event *event = &stored->event;
+
+	if (event->kind == EVENT_RUN && !recorder->header.sequence) {
+		recorder->header.origin_ns = event->time_ns;
+		begin_shard(recorder, event->time_ns, event->run.wall_ns);
+	}
+	roster_note(&recorder->stored, stored);
+	recorder->stored_stall_cnt = MAX(recorder->stored_stall_cnt, stored->stall_id);
+	recorder->latest_ns = MAX(recorder->latest_ns, event->time_ns);
+	if (recorder->writer)
+		add_to_shard(recorder, stored);
+	else if (recorder->header.sequence)
+		recorder->lost_cnt++;
+}
+
+int recorder_open(const struct record_options *options, struct recorder **out, struct diag *d)
+{
+	struct spool *spool;
+	int err = spool_open(options->path, &spool, d);
+
+	if (err)
+		return err;
+
+	struct recorder *recorder = must_calloc(1, sizeof(*recorder));
+	struct shard_header *header = &recorder->header;
+
+	recorder->spool = spool;
+	recorder->retention =
+		(struct retention){ .max_sz = options->max_sz, .retain_ns = options->retain_ns };
+	recorder->thinner = thinner_new((struct stored_sink){ store, recorder });
+	if (getrandom(&header->recording_id, sizeof(header->recording_id), GRND_NONBLOCK) < 0)
+		header->recording_id = clock_wall_ns();
+	gethostname(header->host, sizeof(header->host) - 1);
+	*out = recorder;
+	return 0;
+}
+
+void recorder_accept(struct recorder *recorder, const struct event *event, uint64_t stall_cnt)
+{
+	struct stored_event stored = { .event = *event };
+
+	if (event->kind == EVENT_STALL) {
+		const struct stored_event *before = roster_find(&recorder->heard, event);
+
+		if (stall_cnt > recorder->heard_stall_cnt)
+			stored.stall_id = stall_cnt;
+		else if (before)
+			stored.stall_id = before->stall_id;
+		recorder->heard_stall_cnt = stall_cnt;
+	}
+	roster_note(&recorder->heard, &stored);
+	thinner_accept(recorder->thinner, &stored);
+}
+
+static void tell_of_loss(struct recorder *recorder)
+{
+	struct stored_event loss = { .event = { .kind = EVENT_LOSS,
+						.time_ns = recorder->latest_ns,
+						.lost_cnt = recorder->lost_cnt } };
+
+	if (recorder->lost_cnt)
+		add_to_shard(recorder, &loss);
+	recorder->lost_cnt = 0;
+}
+
+static bool shard_is_due(const struct recorder *recorder)
+{
+	const struct retention *retention = &recorder->retention;
+	const struct shard_header *header = &recorder->header;
+
+	return shard_writer_is_full(recorder->writer, retention_shard_sz(retention)) ||
+	       recorder->latest_ns - header->start_ns >=
+		       retention_shard_ns(retention, header->start_ns - header->origin_ns) ||
+	       spool_backlog_sz(recorder->spool) > BACKLOG_MAX_SZ;
+}
+
+bool recorder_advance(struct recorder *recorder, uint64_t now_ns, uint64_t wall_ns)
+{
+	thinner_advance(recorder->thinner, now_ns);
+	if (!recorder->header.sequence || now_ns < recorder->flushed_ns + FLUSH_INTERVAL_NS)
+		return !spool_has_failed(recorder->spool);
+	recorder->flushed_ns = now_ns;
+	if (recorder->writer && shard_is_due(recorder)) {
+		write_out(recorder, finish_shard(recorder, false));
+		retention_end_shard(&recorder->retention, recorder->latest_ns);
+		thinner_set_period(recorder->thinner, recorder->retention.thinned_to_ns);
+	}
+	if (!recorder->writer && spool_backlog_sz(recorder->spool) <= BACKLOG_MAX_SZ) {
+		begin_shard(recorder, recorder->latest_ns, wall_ns - now_ns + recorder->latest_ns);
+		tell_of_loss(recorder);
+	}
+	if (recorder->writer)
+		write_out(recorder, shard_writer_flush(recorder->writer));
+	return !spool_has_failed(recorder->spool);
+}
+
+static int end_recording(struct recorder *recorder, bool keep, struct diag *d)
+{
+	thinner_finish(recorder->thinner);
+	if (recorder->writer) {
+		struct bytes rest = finish_shard(recorder, true);
+
+		if (keep)
+			write_out(recorder, rest);
+		else
+			array_free(&rest);
+	}
+
+	int err = spool_close(recorder->spool, d);
+
+	retention_release(&recorder->retention);
+	roster_clear(&recorder->heard);
+	roster_clear(&recorder->stored);
+	free(recorder);
+	return err;
+}
+
+int recorder_close(struct recorder *recorder, struct diag *d)
+{
+	return end_recording(recorder, true, d);
+}
+
+void recorder_abandon(struct recorder *recorder)
+{
+	struct diag unused;
+
+	end_recording(recorder, false, &unused);
+}

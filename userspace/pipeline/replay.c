@@ -1,0 +1,243 @@
+#include "userspace/pipeline/replay.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "core/clock.h"
+#include "userspace/pipeline/replay_feed.h"
+#include "userspace/pipeline/replay_time.h"
+
+/* Up to here, reading every event takes a few seconds at most. */
+#define LONG_RANGE_SZ (32 * MIB)
+
+struct replay {
+	struct recording recording;
+	struct catalog *catalog;
+};
+
+/* One run. */
+struct reading {
+	const struct recording *recording;
+	struct window window;
+	struct warner warner;
+	struct shard_visit visit;
+	bool by_summaries;
+	size_t summary_cnt;
+};
+
+int replay_open(const char *path, struct replay **out, struct diag *d)
+{
+	struct replay replay = { 0 };
+	int err = recording_open(path, &replay.recording, d);
+
+	if (err)
+		return err;
+	replay.catalog = catalog_new();
+	*out = must_copy(&replay, sizeof(replay));
+	return 0;
+}
+
+void replay_free(struct replay *replay)
+{
+	if (!replay)
+		return;
+	recording_release(&replay->recording);
+	catalog_free(replay->catalog);
+	free(replay);
+}
+
+const char *replay_host(const struct replay *replay)
+{
+	return replay->recording.shards.items[0].shard.header.host;
+}
+
+static struct wall_text when(const struct reading *reading, uint64_t time_ns)
+{
+	return wall_text(recording_wall_ns(reading->recording, time_ns));
+}
+
+static bool overlaps_window(const struct reading *reading, uint64_t start_ns, uint64_t end_ns)
+{
+	return end_ns >= reading->window.from_ns && start_ns <= reading->window.to_ns;
+}
+
+static bool is_unreadable(const struct recording *recording, uint64_t sequence)
+{
+	array_for_each(unreadable, &recording->unreadable)
+		if (*unreadable == sequence)
+			return true;
+	return false;
+}
+
+/* Of the stretch between the shard before, or the recording's start, and this one. */
+static void warn_of_gap(const struct reading *reading, const struct indexed_shard *entry)
+{
+	const struct recording *recording = reading->recording;
+	const struct shard_header *header = &entry->shard.header;
+	bool is_first = entry == recording->shards.items;
+	uint64_t expected = is_first ? 1 : entry[-1].shard.sequence + 1;
+	uint64_t start_ns = is_first ? header->origin_ns : entry[-1].end_ns;
+
+	if (!overlaps_window(reading, start_ns, header->start_ns))
+		return;
+
+	struct wall_text start = when(reading, start_ns), end = wall_text(header->wall_ns);
+	struct shard_name before = shard_name(header->sequence - 1);
+
+	if (header->sequence == expected) {
+		if (header->start_ns > start_ns)
+			warner_say(&reading->warner,
+				   "nothing was kept from %s to %s, for the disk was too slow",
+				   start.text, end.text);
+	} else if (is_unreadable(recording, header->sequence - 1)) {
+		warner_say(&reading->warner,
+			   "%s is damaged or cannot be read, so nothing is known from %s to %s",
+			   before.text, start.text, end.text);
+	} else if (is_first) {
+		warner_say(&reading->warner,
+			   "the oldest shards, from %s to %s, were dropped (--max-size, --retain)",
+			   start.text, end.text);
+	} else {
+		warner_say(&reading->warner, "%s is missing, so nothing is known from %s to %s",
+			   before.text, start.text, end.text);
+	}
+}
+
+static void warn_of_end(const struct reading *reading, const struct indexed_shard *last)
+{
+	const struct recording *recording = reading->recording;
+	size_t unreadable_cnt = recording->unreadable.cnt;
+	uint64_t unreadable = unreadable_cnt ? recording->unreadable.items[unreadable_cnt - 1] : 0;
+
+	if (reading->window.to_ns != UINT64_MAX)
+		return;
+	if (unreadable > last->shard.sequence)
+		warner_say(&reading->warner,
+			   "%s is damaged or cannot be read, so nothing is known after %s",
+			   shard_name(unreadable).text, when(reading, last->end_ns).text);
+	else if (!last->shard.trailer.is_last)
+		warner_say(&reading->warner,
+			   "the recording is still going on, or was cut short; it reaches %s",
+			   when(reading, last->end_ns).text);
+}
+
+static void warn_of_thinning(const struct reading *reading)
+{
+	uint64_t start_ns = UINT64_MAX, end_ns = 0, most_ns = 0;
+
+	array_for_each(entry, &reading->recording->shards) {
+		const struct shard_header *header = &entry->shard.header;
+
+		if (!header->thinned_to_ns ||
+		    !overlaps_window(reading, header->start_ns, entry->end_ns))
+			continue;
+		start_ns = MIN(start_ns, header->start_ns);
+		end_ns = entry->end_ns;
+		most_ns = MAX(most_ns, header->thinned_to_ns);
+	}
+	if (most_ns)
+		warner_say(&reading->warner,
+			   "from %s to %s the recording was near its --max-size, so away from "
+			   "stalls the sampling rate was lowered, to as little as one in %.0f ms",
+			   when(reading, start_ns).text, when(reading, end_ns).text,
+			   ns_to_ms(most_ns));
+}
+
+static uint64_t window_sz(const struct reading *reading)
+{
+	uint64_t sz = 0;
+
+	array_for_each(entry, &reading->recording->shards)
+		if (window_touches(&reading->window, entry))
+			sz += entry->shard.file_sz;
+	return sz;
+}
+
+static void read_shard(struct reading *reading, const struct indexed_shard *entry, bool is_last)
+{
+	const struct shard *shard = &entry->shard;
+	const struct window *window = &reading->window;
+	bool is_within = entry->end_ns <= window->to_ns &&
+			 saturating_sub(shard->header.start_ns, DISORDER_MAX_NS) >= window->from_ns;
+	int dir_fd = reading->recording->dir_fd, err = -EAGAIN;
+
+	feed_begin_shard(reading->visit.context, shard);
+	if (reading->by_summaries && is_within)
+		err = shard_read(dir_fd, shard, SECTION_SUMMARY, &reading->visit);
+	reading->summary_cnt += !err;
+	if (err == -EAGAIN)
+		err = shard_read(dir_fd, shard, SECTION_EVENTS, &reading->visit);
+	if (err || (!shard->finished && !is_last))
+		warner_say(&reading->warner, "%s %s, so some or all of %s to %s is not known",
+			   shard_name(shard->sequence).text,
+			   err == -ENOENT ? "was dropped meanwhile" : "is damaged",
+			   wall_text(shard->header.wall_ns).text,
+			   when(reading, entry->end_ns).text);
+}
+
+static void read_window(struct reading *reading)
+{
+	const struct recording *recording = reading->recording;
+	const struct indexed_shard *last = &recording->shards.items[recording->shards.cnt - 1];
+
+	warn_of_thinning(reading);
+	array_for_each(entry, &recording->shards) {
+		warn_of_gap(reading, entry);
+		if (window_touches(&reading->window, entry))
+			read_shard(reading, entry, entry == last);
+	}
+	warn_of_end(reading, last);
+	if (reading->summary_cnt)
+		warner_say(&reading->warner,
+			   "this long range was read from summaries: stalls are exact, but rare "
+			   "stacks between them are sampled, and resonance is not looked for; "
+			   "give --from and --to, or --full");
+	if (reading->visit.unknown_cnt)
+		warner_say(&reading->warner,
+			   "%" PRIu64 " events were passed over, which only a newer loopscope "
+			   "understands",
+			   reading->visit.unknown_cnt);
+	if (catalog_is_full(reading->visit.catalog))
+		warner_say(&reading->warner, "the range has more frames than can be kept, so later "
+					     "ones have no names; give --from and --to");
+}
+
+static int refuse_empty(const struct replay_options *options, struct diag *d)
+{
+	if (options->tid)
+		return diag_fail(d, -ESRCH,
+				 "thread %d has no event loop in this part of the recording; "
+				 "without --thread, the report lists the loops",
+				 options->tid);
+	return diag_fail(d, -ENODATA,
+			 "no event loop can be read from this part of the recording: it is "
+			 "damaged, or no process was being watched; try another range, or a copy");
+}
+
+int replay_run(struct replay *replay, const struct replay_options *options, struct report **out,
+	       struct diag *d)
+{
+	struct reading reading = { .recording = &replay->recording };
+	int err = window_choose(&replay->recording, options, &reading.window, d);
+
+	if (err)
+		return err;
+
+	struct feed *feed = feed_new(&replay->recording, &reading.window, options);
+
+	reading.warner = (struct warner){ feed_warn, feed };
+	reading.visit = (struct shard_visit){ replay->catalog, feed_accept, .context = feed };
+	reading.by_summaries =
+		!options->every_event &&
+		window_sz(&reading) > (options->long_sz ? options->long_sz : LONG_RANGE_SZ);
+	read_window(&reading);
+
+	struct report *report = feed_finish(feed);
+
+	if (!report->loops.cnt || !report->targets.cnt) {
+		report_free(report);
+		return refuse_empty(options, d);
+	}
+	*out = report;
+	return 0;
+}

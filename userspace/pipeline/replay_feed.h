@@ -1,0 +1,18 @@
+/* Gives an analysis the events of a window, as if a live run had watched just that. */
+#pragma once
+
+#include "userspace/pipeline/replay_window.h"
+
+struct feed;
+
+/* All three must outlive the feed. */
+struct feed *feed_new(const struct recording *recording, const struct window *window,
+		      const struct replay_options *options);
+/* Before the events of each shard, which may follow a gap. */
+void feed_begin_shard(struct feed *feed, const struct shard *shard);
+/* A shard_visit's `accept`, with the feed as its context. */
+bool feed_accept(void *context, const struct stored_event *stored);
+/* Adds a warning to the report. */
+void feed_warn(void *context, const char *message);
+/* Frees the feed. The caller frees the report, which has no loop if the window had none. */
+struct report *feed_finish(struct feed *feed);

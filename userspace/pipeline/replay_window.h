@@ -1,0 +1,23 @@
+/* Turns what the user asked for into a stretch of a recording, by its index and summaries. */
+#pragma once
+
+#include "userspace/pipeline/replay.h"
+#include "userspace/store/recording.h"
+
+/* How far the events of different threads, and so of neighbouring shards, are out of order. */
+#define DISORDER_MAX_NS UINT64_C(2000000000)
+
+struct window {
+	uint64_t from_ns; /* events after this; 0: from the very first */
+	uint64_t to_ns; /* and up to this; UINT64_MAX: to the very last */
+	pid_t tid; /* 0: all */
+	uint64_t turn; /* of the one stall that was asked for; 0: all */
+};
+
+int window_choose(const struct recording *recording, const struct replay_options *options,
+		  struct window *out, struct diag *d);
+/* Whether the shard may hold events of the window. */
+bool window_touches(const struct window *window, const struct indexed_shard *entry);
+
+/* By the anchor of the shard that the time falls in, since the wall clock may have been set. */
+uint64_t recording_wall_ns(const struct recording *recording, uint64_t time_ns);

@@ -1,0 +1,35 @@
+/* Reads one shard, which may be damaged, unfinished or hostile. */
+#pragma once
+
+#include "core/catalog.h"
+#include "userspace/store/schema.h"
+#include "userspace/store/shard.h"
+
+/* What the two ends of a shard's file say of it. */
+struct shard {
+	uint64_t sequence, file_sz;
+	struct shard_header header;
+	bool finished; /* else there is no trailer */
+	struct shard_trailer trailer;
+};
+
+/*
+ * Returns 0, -EPROTONOSUPPORT for a newer format, -EBADMSG for what is no shard or has a damaged
+ * header, or the error of opening it. The header of the first two is as it was read.
+ */
+int shard_describe(int dir_fd, uint64_t sequence, struct shard *out);
+bool shard_has_summary(const struct shard *shard);
+
+struct shard_visit {
+	struct catalog *catalog; /* NULL: no stacks are needed */
+	bool (*accept)(void *context, const struct stored_event *stored); /* false: enough */
+	void *context;
+	uint64_t unknown_cnt; /* grows by the events that only a later version understands */
+};
+
+/*
+ * Hands out the events up to the first damage, and then returns -EBADMSG; a block that an
+ * unfinished shard has only begun is none. A damaged summary gives -EAGAIN and no events.
+ */
+int shard_read(int dir_fd, const struct shard *shard, enum shard_section section,
+	       struct shard_visit *visit);

@@ -1,0 +1,21 @@
+/* Makes the bytes of one shard, a little at a time. It touches no file. */
+#pragma once
+
+#include "userspace/store/bytes.h"
+#include "userspace/store/schema.h"
+#include "userspace/store/shard.h"
+
+struct shard_writer;
+
+/* Fills in the header's magic, version and checksum. */
+struct shard_writer *shard_writer_new(struct shard_header header);
+/* The event's frames must outlive the writer. */
+void shard_writer_add(struct shard_writer *writer, enum shard_section section,
+		      const struct stored_event *stored);
+/* Whether it has reached `limit_sz` on disk, or as much as a reader should have to hold. */
+bool shard_writer_is_full(const struct shard_writer *writer, size_t limit_sz);
+
+/* The next bytes of the file, which the caller frees. With them, all events so far can be read. */
+struct bytes shard_writer_flush(struct shard_writer *writer);
+/* The last bytes of the file. Takes the trailer's figures, and frees the writer. */
+struct bytes shard_writer_finish(struct shard_writer *writer, struct shard_trailer trailer);
