@@ -42,7 +42,7 @@ struct target_facts {
 	pid_t pid, tracer;
 	uid_t uid;
 	bool may_trace; /* the kernel asks the same for reading its memory */
-	bool may_signal, catches_sigusr1, in_other_network;
+	bool may_signal, in_other_network;
 
 	bool is_visible; /* its program could be looked at; else the rest is unknown */
 	bool is_node, is_stripped, has_loop, names_js;
@@ -50,4 +50,6 @@ struct target_facts {
 	char title[160];
 	char binary[256]; /* that holds Node */
 	struct diag naming_trouble;
+	bool inspector_is_open;
+	struct diag inspector_trouble; /* why a closed one could not be opened now */
 };

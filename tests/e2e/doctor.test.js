@@ -12,7 +12,9 @@ const { asNobody, compiled, withPtraceOnly } = require('../support/rights');
 let target;
 
 before(async () => {
-  target = await startTarget(require.resolve('./programs/threads'), { version: 22, args: ['idle'] });
+  // On any free port, so that its inspector could open whatever else runs here.
+  const options = { version: 22, flags: ['--inspect-port=0'], args: ['idle'] };
+  target = await startTarget(require.resolve('./programs/threads'), options);
 });
 after(() => target.kill());
 

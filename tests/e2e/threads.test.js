@@ -234,7 +234,7 @@ test("the page is self-contained, and the target's text stays text", (t) =>
 
     const refused = await runLoopscope(['threads', pid, '-d', 0.01, '--html', dir]);
     assert.equal(refused.status, 1);
-    assert.match(refused.stderr, /^loopscope: cannot write [^\n]*\n$/);
+    assert.match(refused.stderr, /^loopscope: --html cannot write [^\n]*\n$/);
   }));
 
 const dumps = [

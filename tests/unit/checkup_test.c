@@ -12,9 +12,7 @@
 #define ROOT KERNEL, .capabilities = UINT64_MAX
 #define REFUSED .bpf_error = EPERM, .clock_error = EACCES
 #define USER KERNEL, REFUSED, .uid = 1000
-#define NODE                                                                             \
-	.pid = 42, .uid = 1000, .is_visible = true, .is_node = true, .may_signal = true, \
-	.catches_sigusr1 = true
+#define NODE .pid = 42, .uid = 1000, .is_visible = true, .is_node = true, .may_signal = true
 #define READABLE NODE, .may_trace = true, .has_loop = true, .names_js = true
 
 static const struct {

@@ -137,17 +137,15 @@ static struct obstacle to_inspector(const struct host_facts *host,
 		return (struct obstacle){ 0 };
 	if (target->is_visible && !target->is_node)
 		return (struct obstacle){ REMEDY_NOT_NODE, "the process is not Node.js" };
-	if (!target->may_signal)
+	if (!target->may_signal && !target->inspector_is_open)
 		return (struct obstacle){
 			REMEDY_SIGNAL_RIGHTS,
 			"opening the inspector takes the right to signal the process"
 		};
 	if (!target->is_visible)
 		return to_reading(host, target);
-	if (!target->catches_sigusr1)
-		return (struct obstacle){ REMEDY_NONE,
-					  "the process does not catch SIGUSR1, so its inspector "
-					  "cannot be opened from outside" };
+	if (target->inspector_trouble.message[0])
+		return (struct obstacle){ REMEDY_NONE, target->inspector_trouble.message };
 	if (target->in_other_network && !has(host, CAP_SYS_ADMIN))
 		return (struct obstacle){ REMEDY_NETWORK,
 					  "the process is in another network namespace" };

@@ -35,8 +35,9 @@ struct judge {
 	struct thread_report *report;
 };
 
-#define for_each_record(record, judge) \
-	for (const struct thread_record *record = (judge)->records; record < (judge)->end; record++)
+#define for_each_record(record, judge)                                                         \
+	for (const struct thread_record *(record) = (judge)->records; (record) < (judge)->end; \
+	     (record)++)
 
 /* The samples that are evidence of each type. */
 static const enum sample_mark telling_marks[LOAD_TYPE_CNT] = {

@@ -1,21 +1,16 @@
 /* `loopscope threads PID`: every thread, and why CPU is high. */
-#include <errno.h>
-#include <signal.h>
-#include <string.h>
-#include <sys/signalfd.h>
-#include <unistd.h>
-
 #include "core/clock.h"
-#include "core/file.h"
 #include "userspace/cli/arguments.h"
 #include "userspace/cli/commands.h"
 #include "userspace/cli/one_process.h"
+#include "userspace/cli/output_file.h"
+#include "userspace/cli/stops.h"
 #include "userspace/pipeline/survey.h"
 #include "userspace/report/render_threads.h"
 
 struct threads_options {
 	uint64_t duration_ns;
-	const char *html_path;
+	struct output_file page;
 };
 
 static int take_option(void *settings, int option, const char *value, struct diag *d)
@@ -24,7 +19,7 @@ static int take_option(void *settings, int option, const char *value, struct dia
 
 	if (option == 'd')
 		return parse_duration(value, &out->duration_ns, d);
-	out->html_path = value;
+	out->page.path = value;
 	return 0;
 }
 
@@ -39,58 +34,37 @@ static const struct option_group own_options = {
 	take_option,
 };
 
-static int write_page(const char *path, const struct thread_report *report, struct diag *d)
+static int write_page(struct output_file *page, const struct thread_report *report, struct diag *d)
 {
-	FILE *file = fopen(path, "we");
+	int err = output_file_begin(page, d);
 
-	if (file) {
-		html_threads(file, report);
-
-		bool failed = ferror(file);
-
-		if (!fclose(file) && !failed)
-			return 0;
-	}
-	return diag_fail(d, -EIO, "cannot write %.200s: %s; give --html another path", path,
-			 strerror(errno));
+	if (err)
+		return err;
+	html_threads(page->stream, report);
+	return output_file_finish(page, d);
 }
 
-/* The first Ctrl-C ends the window; one that comes after that ends loopscope. */
-static int survey_until_interrupt(pid_t pid, uint64_t duration_ns, struct thread_report *report,
-				  struct diag *d)
-{
-	sigset_t stops;
-
-	sigemptyset(&stops);
-	sigaddset(&stops, SIGINT);
-	sigaddset(&stops, SIGTERM);
-	sigprocmask(SIG_BLOCK, &stops, NULL);
-
-	int stop_fd = signalfd(-1, &stops, SFD_CLOEXEC);
-	int err = survey_threads(pid, duration_ns, stop_fd, report, d);
-
-	file_close(stop_fd);
-	while (sigtimedwait(&stops, NULL, &(struct timespec){ 0 }) > 0)
-		;
-	sigprocmask(SIG_UNBLOCK, &stops, NULL);
-	return err;
-}
-
-static int show_threads(const struct one_process_command *command,
-			const struct threads_options *options)
+static int show_threads(const struct one_process_command *command, struct threads_options *options)
 {
 	struct text_style style = style_for(stdout);
 	struct thread_report report = { 0 };
+	int stop_fd = stops_hold();
 	struct diag d;
-	int err = survey_until_interrupt(command->pid, options->duration_ns, &report, &d);
+	int err = options->page.path ? output_file_open(&options->page, "html", &d) : 0;
+
+	if (!err)
+		err = survey_threads(command->pid, options->duration_ns, stop_fd, &report, &d);
+	stops_release(stop_fd);
+
 	int status = report.exited ? EXIT_TARGET_GONE : EXIT_DONE;
 
 	if (!err && command->json)
 		json_threads(stdout, &report);
 	else if (!err)
 		text_threads(stdout, &style, &report);
-	if (!err && options->html_path)
-		err = write_page(options->html_path, &report, &d);
+	if (!err && options->page.path)
+		err = write_page(&options->page, &report, &d);
+	output_file_abandon(&options->page);
 	thread_report_release(&report);
 	return err ? print_failure(&d) : status;
 }

@@ -7,6 +7,8 @@
 #include "core/text.h"
 #include "userspace/capture/ebpf/probes.h"
 #include "userspace/capture/thread_stacks.h"
+#include "userspace/target/inspector_port.h"
+#include "userspace/target/inspector_signal.h"
 #include "userspace/target/rights.h"
 
 /* Any will do: the program follows no thread. */
@@ -56,6 +58,24 @@ static int try_bpf(struct host_facts *host)
 	return -err;
 }
 
+/* The checks that come before the signal, and not the signal. */
+static void describe_inspector(const struct node_process *node, struct target_facts *target)
+{
+	struct inspector_flags flags;
+	struct listening_port port;
+	struct diag why;
+
+	inspector_flags_read(node->process, &flags);
+	target->inspector_is_open = inspector_port_find(node, &flags, &port) == 0;
+	if (target->inspector_is_open)
+		return;
+	if (inspector_port_is_taken(node, &flags))
+		diag_fail(&target->inspector_trouble, -EADDRINUSE,
+			  "port %u, which its inspector would open, is taken; free it", flags.port);
+	else if (inspector_signal_check(node, &flags, &why))
+		target->inspector_trouble = why;
+}
+
 static void describe_build(struct thread_stacks *stacks, struct target_facts *target)
 {
 	const struct node_process *node = thread_stacks_node(stacks);
@@ -73,6 +93,7 @@ static void describe_build(struct thread_stacks *stacks, struct target_facts *ta
 	target->names_js = loop && loop->reader;
 	text_copy_valid(target->version, sizeof(target->version), node->version);
 	text_copy_valid(target->binary, sizeof(target->binary), node->node->path);
+	describe_inspector(node, target);
 }
 
 static int examine_target(pid_t pid, struct target_facts *target, struct diag *d)

@@ -115,13 +115,13 @@ static bool is_in_other_network(const struct process *process)
 void rights_probe_target(const struct process *process, struct target_facts *out)
 {
 	char *status = file_read_at(process_proc_fd(process), "status", MIB, NULL);
-	const char *caught = file_field(status, "SigCgt:");
+
 	char byte;
 
 	out->pid = process_pid(process);
 	out->uid = (uid_t)file_number(status, "Uid:");
 	out->tracer = (pid_t)file_number(status, "TracerPid:");
-	out->catches_sigusr1 = caught && strtoull(caught, NULL, 16) >> (SIGUSR1 - 1) & 1;
+
 	free(status);
 	/* Nothing is mapped at 0, and signal 0 is never sent: only the right is checked. */
 	out->may_trace = process_read(process, 0, &byte, sizeof(byte)) || errno == EFAULT;
