@@ -61,7 +61,8 @@ struct activity {
 	 * JOB_NONE between callbacks, and JOB_UNKNOWN where the engine cannot tell.
 	 */
 	uint32_t job, drain;
-	/* Set where what looks like JavaScript computing may be something else: what was seen. */
+	/* Set where the stack may suggest a wrong cause, or is empty for want of one: what was
+	 * seen. */
 	const char *doubt;
 };
 

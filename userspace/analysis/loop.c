@@ -105,13 +105,13 @@ static void count_frames(struct report *report, struct stack stack)
 	report->quality.cut_stacks += cut;
 }
 
-/* A call that blocks is told by its frames; any other cause may be a guess. */
+/* These are told by Node's own frames, whatever runs within them. */
 static void heed_doubt(struct piece *piece, const struct activity *activity)
 {
 	enum cause cause = piece->cause;
 
-	if (!activity->doubt || cause == CAUSE_SYNC_IO || cause == CAUSE_CHILD_PROCESS ||
-	    cause == CAUSE_MODULE_LOAD || cause == CAUSE_STDOUT)
+	if (!activity->doubt || cause == CAUSE_CHILD_PROCESS || cause == CAUSE_MODULE_LOAD ||
+	    cause == CAUSE_STDOUT)
 		return;
 	piece->cause = CAUSE_UNKNOWN;
 	piece->texts[EVIDENCE_SEEN] = activity->doubt;

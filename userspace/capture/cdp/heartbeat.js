@@ -8,7 +8,8 @@
 /**
  * @typedef {{ at: number, idle: number, cpu: number }} Reading
  * @typedef {{ start: number, end: number, cpu: number, first: boolean, exit?: boolean }} Hold
- * @typedef {{ path: string, line: number, functionLine: number, functionColumn: number }} Site
+ * @typedef {{ path: string, functionLine: number, functionColumn: number }} Definition
+ * @typedef {Definition & { line: number, callee?: string }} Site A line, or the call to look for
  * @typedef {{ title: string, beatMs: number, thresholdUs: number }} Settings
  */
 
@@ -21,6 +22,9 @@ function startHeartbeat(require, settings) {
   const PIECE_MIN_US = 100e3;
   const NOTABLE_PAUSE_US = 10e3;
   const READ_MAX_BYTES = 4 * 2 ** 20;
+  const READING_MAX_US = 3e3;
+  const SURE_ANSWERS = 4;
+  const FUNCTION_LINES_MAX = 200;
   const LINE_MAX = 1000;
   const NEWLINE = 10;
 
@@ -73,13 +77,13 @@ function startHeartbeat(require, settings) {
    */
   function holdUntil(reading) {
     const idle = reading.idle - last.idle;
+    const cpu = reading.cpu - last.cpu;
+    // The timer only starts once a loop that was held from the beginning is free.
+    if (last === firstReading && idle < 2 * beatMs * 1e3) {
+      return { start: last.at, end: Math.round(reading.at - idle), cpu, first: true };
+    }
     const start = last.at + idle + (Math.max(beatMs * 1e3 - idle, 0) * busyShare) / 2;
-    return {
-      start: Math.min(Math.round(start), reading.at),
-      end: reading.at,
-      cpu: reading.cpu - last.cpu,
-      first: last === firstReading && idle === 0,
-    };
+    return { start: Math.min(Math.round(start), reading.at), end: reading.at, cpu, first: false };
   }
 
   // Starting the profiler walks the whole heap. With the next piece begun first, it never stops.
@@ -132,29 +136,66 @@ function startHeartbeat(require, settings) {
   /**
    * A file that has changed since the process started may not be what runs.
    * @param {string} path
-   * @param {number} maxBytes
    */
-  function readSource(path, maxBytes) {
+  function readSource(path) {
     try {
       if (path === '[eval]') return Buffer.from(/** @type {any} */ (process)._eval);
       const stats = fs.statSync(path);
       const unchanged = stats.ctimeMs <= Date.now() - process.uptime() * 1e3 + 50;
-      return stats.isFile() && unchanged && stats.size <= maxBytes ? fs.readFileSync(path) : null;
+      const readable = stats.isFile() && stats.size <= READ_MAX_BYTES;
+      return unchanged && readable ? fs.readFileSync(path) : null;
     } catch {
       return null;
     }
   }
 
-  /** @param {Buffer} source @param {number} line */
-  function lineOf(source, line) {
-    let start = 0;
-    for (let i = 1; i < line; i++) {
-      start = source.indexOf(NEWLINE, start) + 1;
-      if (start === 0) return '';
+  /**
+   * Up to `count` lines, from `first` on.
+   * @param {Buffer} source
+   * @param {number} first
+   * @param {number} count
+   */
+  function linesOf(source, first, count) {
+    const lines = [];
+    for (let line = 1, start = 0; line < first + count && start < source.length; line++) {
+      const newline = source.indexOf(NEWLINE, start);
+      const end = newline < 0 ? source.length : newline;
+      if (line >= first) lines.push(source.toString('utf8', start, end));
+      start = end + 1;
     }
-    const end = source.indexOf(NEWLINE, start);
-    const text = source.toString('utf8', start, end < 0 ? source.length : end);
-    return text[0] === '\ufeff' ? text.slice(1) : text;
+    if (first === 1 && lines[0]?.startsWith('\ufeff')) lines[0] = lines[0].slice(1);
+    return lines;
+  }
+
+  /**
+   * The only line of a function that calls `callee`; 0 if there are none or several. The function
+   * ends at the first closing brace that is indented no more than its start.
+   * @param {Buffer} source
+   * @param {number} first
+   * @param {string} callee
+   */
+  function lineThatCalls(source, first, callee) {
+    /** @param {string} text */
+    const indentOf = (text) => text.length - text.trimStart().length;
+    const lines = linesOf(source, first, FUNCTION_LINES_MAX);
+    const length = lines.findIndex(
+      (text, i) => i > 0 && text.trimStart()[0] === '}' && indentOf(text) <= indentOf(lines[0]),
+    );
+    const found = lines
+      .slice(0, lines[0].trimEnd().endsWith(';') ? 1 : length + 1)
+      .flatMap((text, i) => (text.includes(`${callee}(`) ? [first + i] : []));
+    return found.length === 1 ? found[0] : 0;
+  }
+
+  /**
+   * The class that the nearest heading above a constructor extends.
+   * @param {Buffer} source
+   * @param {number} line
+   */
+  function baseClassAt(source, line) {
+    const first = Math.max(line - FUNCTION_LINES_MAX, 1);
+    const lines = linesOf(source, first, line - first + 1).reverse();
+    return lines.find((text) => text.includes('class '))?.split(' extends ')[1]?.split(' ')[0];
   }
 
   /**
@@ -163,31 +204,38 @@ function startHeartbeat(require, settings) {
    * @param {Buffer} source
    * @param {Site} site
    */
-  function textAt(source, { line, functionLine, functionColumn }) {
-    const head = lineOf(source, functionLine);
+  function textAt(source, site) {
+    const { functionLine, functionColumn, callee } = site;
+    const [head = ''] = linesOf(source, functionLine, 1);
     const rest = head.slice(functionColumn - 1, functionColumn - 1 + LINE_MAX);
     const topLevel = functionLine === 1 && functionColumn === 1;
     if (!topLevel && rest[0] !== '(' && !rest.startsWith('async') && !rest.includes('=>')) {
       return null;
     }
-    const text = line === functionLine ? head : lineOf(source, line);
-    if (text.length <= LINE_MAX) return { text, whole: true };
-    return line === functionLine ? { text: rest, whole: false } : null;
+    const line = callee && head ? lineThatCalls(source, functionLine, callee) : site.line;
+    const [text] = linesOf(source, line, line ? 1 : 0);
+    if (text === undefined) return null;
+    if (text.length > LINE_MAX) return line === functionLine ? { line, text: rest } : null;
+    const base = text.includes('super(') ? baseClassAt(source, functionLine) : undefined;
+    return { line, text, base, whole: true };
   }
 
-  /** @param {Site[]} sites */
+  /**
+   * Answers as many as it can in a moment; loopscope asks again for the rest.
+   * @param {Site[]} sites
+   */
   function textsAt(sites) {
+    const deadline = now() + READING_MAX_US;
     /** @type {Map<string, Buffer | null>} */
     const sources = new Map();
-    let bytesLeft = READ_MAX_BYTES;
-    return sites.map((site) => {
-      if (!sources.has(site.path)) {
-        sources.set(site.path, readSource(site.path, bytesLeft));
-        bytesLeft -= sources.get(site.path)?.length ?? 0;
-      }
+    const texts = [];
+    for (const site of sites) {
+      if (texts.length >= SURE_ANSWERS && now() > deadline) break;
+      if (!sources.has(site.path)) sources.set(site.path, readSource(site.path));
       const source = sources.get(site.path);
-      return source ? textAt(source, site) : null;
-    });
+      texts.push(source ? textAt(source, site) : null);
+    }
+    return texts;
   }
 
   /** @param {Site[]} sites */

@@ -58,12 +58,11 @@ struct run_event profiler_run_event(uint64_t threshold_ns)
 		.wall_ns = clock_wall_ns(),
 		.threshold_ns = threshold_ns,
 		.resolution_ns = beat_ms(threshold_ns) * NS_PER_MS,
-		.limits =
-			"V8's profiler sees only the JavaScript of one thread. JSON, regular "
-			"expressions, errors and Atomics.wait are told from the source of the hot "
-			"line. Locks, blocked output, throttling, starvation, paging, overload and "
-			"promise loops show as unknown. Callers have no line, and paths and "
-			"commands are not seen.",
+		.limits = "V8's profiler sees only the JavaScript of one thread. JSON, regular "
+			  "expressions, errors and Atomics.wait are told from the source of the "
+			  "hot line. Locks, blocked output, throttling, starvation, paging, "
+			  "overload and promise loops mostly show as unknown. Wake delays, paths "
+			  "and commands are not seen.",
 	};
 }
 

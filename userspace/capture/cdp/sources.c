@@ -13,14 +13,15 @@
 /* A long call to a builtin gathers more ticks than these, so colder lines need not be read. */
 #define HOT_LINE_TICKS 2
 #define HOT_NODE_HITS 4
-#define KEY_SZ 1100
+#define KEY_SZ 1200
 #define EVAL_URL "[eval]"
 
 struct source_line {
 	UT_hash_handle hh;
 	struct line_reading reading;
 	char text[JS_SITE_TEXT_MAX + 1]; /* trimmed; empty if unknown */
-	uint32_t column; /* where that starts */
+	struct position at; /* where that starts */
+	bool constructs_error;
 	char key[];
 };
 
@@ -30,10 +31,15 @@ struct sources {
 	struct source_line *lines; /* oldest first */
 };
 
-struct candidate {
+/* In the function of `node`: a line, or else wherever it calls `callee`. */
+struct site {
 	const struct profile_node *node;
-	struct line_ticks line;
+	uint32_t line;
+	const char *callee;
+	uint32_t ticks;
 };
+
+typedef ARRAY_OF(struct site) site_list;
 
 struct sources *sources_new(struct catalog *catalog, const struct process *process,
 			    const struct warner *warner)
@@ -59,21 +65,30 @@ bool node_is_users(const struct profile_node *node)
 	return node->kind == NODE_SCRIPT && !text_starts_with(node->url, "node:");
 }
 
-static void make_key(char key[KEY_SZ], const struct profile_node *node, uint32_t line)
+static void make_key(char key[KEY_SZ], const struct site *site)
 {
-	snprintf(key, KEY_SZ, "%u:%u:%u:%s", line, node->defined_at.line, node->defined_at.column,
-		 node->url);
+	const struct profile_node *node = site->node;
+
+	snprintf(key, KEY_SZ, "%u:%.64s:%u:%u:%s", site->line, site->callee ? site->callee : "",
+		 node->defined_at.line, node->defined_at.column, node->url);
 }
 
-static const struct source_line *find_line(const struct sources *sources,
-					   const struct profile_node *node, uint32_t line)
+static const struct source_line *find_line(const struct sources *sources, const struct site *site)
 {
 	struct source_line *found;
 	char key[KEY_SZ];
 
-	make_key(key, node, line);
+	make_key(key, site);
 	HASH_FIND_STR(sources->lines, key, found);
 	return found;
+}
+
+/* V8 gives no line for a caller, but the callee's name can be looked for in it. */
+static struct site site_of_call(const struct profile_node *node)
+{
+	const char *dot = strrchr(node->name, '.'), *name = dot ? dot + 1 : node->name;
+
+	return (struct site){ .node = node->parent, .callee = name[0] ? name : NULL };
 }
 
 static bool is_hot(const struct profile_node *node, const struct line_ticks *line)
@@ -81,52 +96,78 @@ static bool is_hot(const struct profile_node *node, const struct line_ticks *lin
 	return line->ticks >= HOT_LINE_TICKS || node->hit_cnt >= HOT_NODE_HITS;
 }
 
-static int hottest_first(const void *a, const void *b)
+/* Lines decide a cause, and so come before calls. Of those, the innermost lead to a culprit. */
+static int most_wanted_first(const void *left, const void *right)
 {
-	return COMPARE(((const struct candidate *)b)->line.ticks,
-		       ((const struct candidate *)a)->line.ticks);
+	const struct site *a = left, *b = right;
+
+	if (!a->callee != !b->callee)
+		return COMPARE(!b->callee, !a->callee);
+	return a->ticks != b->ticks ? COMPARE(b->ticks, a->ticks)
+				    : COMPARE(b->node->depth, a->node->depth);
 }
 
-static void add_wanted(cJSON *wanted, const struct candidate *candidate)
+static void add_wanted(cJSON *wanted, const struct site *site)
 {
-	const struct profile_node *node = candidate->node;
+	const struct profile_node *node = site->node;
 	char *path = text_equals(node->url, EVAL_URL) ? must_strdup(EVAL_URL)
 						      : url_script_path(node->url);
 	char key[KEY_SZ];
-	cJSON *site;
+	cJSON *json;
 
 	if (!path)
 		return;
-	make_key(key, node, candidate->line.line);
-	site = params_with("key", cJSON_CreateString(key));
-	cJSON_AddStringToObject(site, "path", path);
-	cJSON_AddNumberToObject(site, "line", candidate->line.line);
-	cJSON_AddNumberToObject(site, "functionLine", MAX(node->defined_at.line, 1));
-	cJSON_AddNumberToObject(site, "functionColumn", MAX(node->defined_at.column, 1));
-	cJSON_AddItemToArray(wanted, site);
+	make_key(key, site);
+	json = params_with("key", cJSON_CreateString(key));
+	cJSON_AddStringToObject(json, "path", path);
+	cJSON_AddNumberToObject(json, "line", site->line);
+	if (site->callee)
+		cJSON_AddStringToObject(json, "callee", site->callee);
+	cJSON_AddNumberToObject(json, "functionLine", MAX(node->defined_at.line, 1));
+	cJSON_AddNumberToObject(json, "functionColumn", MAX(node->defined_at.column, 1));
+	cJSON_AddItemToArray(wanted, json);
 	free(path);
+}
+
+static void list_unread(const struct sources *sources, const struct profile_node *node,
+			site_list *out)
+{
+	const struct profile_node *script = node->kind == NODE_SCRIPT ? node : node->parent;
+	struct site call = site_of_call(node);
+	char package[PACKAGE_NAME_SZ];
+
+	array_for_each(line, &node->lines) {
+		struct site site = { script, line->line, NULL, line->ticks };
+
+		if (script && node_is_users(script) && is_hot(node, line) &&
+		    !find_line(sources, &site))
+			*array_push(out) = site;
+	}
+	call.ticks = node->total_cnt;
+	if (call.callee && call.ticks >= HOT_NODE_HITS && call.node && node_is_users(call.node) &&
+	    !text_package_of(call.node->url, package) && !find_line(sources, &call))
+		*array_push(out) = call;
 }
 
 cJSON *sources_wanted(const struct sources *sources, const struct v8_profile *profile)
 {
-	ARRAY_OF(struct candidate) candidates = { 0 };
 	cJSON *wanted = cJSON_CreateArray();
+	site_list sites = { 0 };
 
-	array_for_each(node, &profile->nodes) {
-		const struct profile_node *script = node->kind == NODE_SCRIPT ? node : node->parent;
-
-		if (!script || !node_is_users(script))
-			continue;
-		array_for_each(line, &node->lines)
-			if (is_hot(node, line) && !find_line(sources, script, line->line))
-				*array_push(&candidates) = (struct candidate){ script, *line };
-	}
-	array_sort(&candidates, hottest_first);
-	array_for_each(candidate, &candidates)
+	array_for_each(node, &profile->nodes)
+		list_unread(sources, node, &sites);
+	array_sort(&sites, most_wanted_first);
+	array_for_each(site, &sites)
 		if (cJSON_GetArraySize(wanted) < WANTED_MAX)
-			add_wanted(wanted, candidate);
-	array_free(&candidates);
+			add_wanted(wanted, site);
+	array_free(&sites);
 	return wanted;
+}
+
+static bool is_builtin_error(const char *name)
+{
+	return text_equals(name, "Error") || text_equals(name, "TypeError") ||
+	       text_equals(name, "RangeError");
 }
 
 static void keep_text(struct source_line *line, const char *text)
@@ -134,7 +175,7 @@ static void keep_text(struct source_line *line, const char *text)
 	static const char blanks[] = " \t\r";
 	size_t indent = strspn(text, blanks), sz;
 
-	line->column = (uint32_t)indent + 1;
+	line->at.column = (uint32_t)indent + 1;
 	text_copy_valid(line->text, sizeof(line->text), text + indent);
 	for (sz = strlen(line->text); sz && strchr(blanks, line->text[sz - 1]); sz--)
 		line->text[sz - 1] = '\0';
@@ -153,6 +194,10 @@ static void learn_line(struct sources *sources, const char *key, const cJSON *an
 	memcpy(line->key, key, strlen(key));
 	line->reading =
 		text ? line_read(text, whole) : (struct line_reading){ .work = WORK_UNREAD };
+	line->at.line = (uint32_t)field_count(answer, "line", INT32_MAX);
+	line->constructs_error = is_builtin_error(field_text(answer, "base"));
+	if (line->constructs_error)
+		line->reading.work = WORK_ERROR;
 	if (text && whole)
 		keep_text(line, text);
 	HASH_ADD_STR(sources->lines, key, line);
@@ -176,7 +221,8 @@ const struct line_reading *sources_reading(const struct sources *sources,
 {
 	static const struct line_reading plain = { .work = WORK_PLAIN };
 	static const struct line_reading unread = { .work = WORK_UNREAD };
-	const struct source_line *known = find_line(sources, node, line->line);
+	const struct source_line *known =
+		find_line(sources, &(struct site){ .node = node, .line = line->line });
 
 	if (known)
 		return &known->reading;
@@ -194,7 +240,7 @@ static char *shown_url(const char *url)
 }
 
 /* V8 gives no column, so a map is asked where the line's code starts, unless that is minified. */
-static bool translate(struct sources *sources, const struct profile_node *node, uint32_t line,
+static bool translate(struct sources *sources, const struct profile_node *node,
 		      const struct source_line *known, struct js_site *original)
 {
 	struct js_site generated = { .kind = JS_SITE_SCRIPT,
@@ -203,16 +249,15 @@ static bool translate(struct sources *sources, const struct profile_node *node, 
 				     .script_id = -1,
 				     .defined_at = node->defined_at };
 
-	if (known && known->column)
-		generated.at = (struct position){ line, known->column };
+	if (known && known->at.column)
+		generated.at = known->at;
 	return sources->maps && node_is_users(node) &&
 	       source_maps_translate(sources->maps, NULL, &generated, original);
 }
 
 static const struct frame *script_frame(struct sources *sources, const struct profile_node *node,
-					uint32_t line)
+					uint32_t line, const struct source_line *known)
 {
-	const struct source_line *known = line ? find_line(sources, node, line) : NULL;
 	char *url = shown_url(node->url), package[PACKAGE_NAME_SZ];
 	struct frame draft = { .kind = FRAME_JS,
 			       .name = node->name,
@@ -223,7 +268,7 @@ static const struct frame *script_frame(struct sources *sources, const struct pr
 	struct js_site original;
 	const struct frame *frame;
 
-	if (translate(sources, node, line, known, &original))
+	if (translate(sources, node, known, &original))
 		draft = (struct frame){ .kind = FRAME_JS,
 					.name = original.name,
 					.url = original.url,
@@ -232,6 +277,7 @@ static const struct frame *script_frame(struct sources *sources, const struct pr
 					.source_text = original.source_text,
 					.generated_url = url,
 					.generated_at = draft.at };
+	draft.is_constructor = known && known->constructs_error;
 	if (!draft.name[0])
 		draft.name = "(anonymous)";
 	if (text_package_of(url, package) || (draft.url && text_package_of(draft.url, package)))
@@ -258,7 +304,9 @@ const struct frame *sources_frame(struct sources *sources, const struct profile_
 				  uint32_t line)
 {
 	if (node->kind == NODE_SCRIPT)
-		return script_frame(sources, node, line);
+		return script_frame(
+			sources, node, line,
+			find_line(sources, &(struct site){ .node = node, .line = line }));
 	if (node->kind == NODE_REGEX)
 		return regex_frame(sources, node->name);
 	/* The getter that formats an Error's stack. */
@@ -268,6 +316,16 @@ const struct frame *sources_frame(struct sources *sources, const struct profile_
 			     &(struct frame){ .kind = FRAME_NATIVE,
 					      .origin = ORIGIN_RUNTIME,
 					      .name = node->name[0] ? node->name : "(anonymous)" });
+}
+
+const struct frame *sources_caller(struct sources *sources, const struct profile_node *node)
+{
+	struct site call = site_of_call(node);
+	const struct source_line *known = call.callee ? find_line(sources, &call) : NULL;
+
+	if (!known || !known->at.line)
+		return sources_frame(sources, call.node, 0);
+	return script_frame(sources, call.node, known->at.line, known);
 }
 
 const struct frame *sources_builtin(struct sources *sources, const struct line_reading *reading)

@@ -25,6 +25,8 @@ const struct line_reading *sources_reading(const struct sources *sources,
 /* For a node of any kind. `line` may be 0. */
 const struct frame *sources_frame(struct sources *sources, const struct profile_node *node,
 				  uint32_t line);
+/* That of the node's parent, at the line that calls the node, if there is just one. */
+const struct frame *sources_caller(struct sources *sources, const struct profile_node *node);
 /* What stands for the builtin that does such work; NULL if nothing does. */
 const struct frame *sources_builtin(struct sources *sources, const struct line_reading *reading);
 

@@ -17,6 +17,7 @@
 
 #define DOUBT_SILENCE "a time in which V8 took no sample"
 #define DOUBT_OFF_CPU "a process that was mostly off the CPU, waiting or held back"
+#define DOUBT_WRITE "a write that blocked, to a file or to standard output"
 #define DOUBT_MANY_JOBS "many short callbacks or promise jobs"
 #define DOUBT_LINE "a line that may run JSON, a regular expression, errors, promises or a wait"
 #define DOUBT_UNREAD "JavaScript whose source could not be read, or a builtin that it calls"
@@ -25,7 +26,7 @@
 struct node_state {
 	uint32_t hit_cnt; /* in this stretch */
 	uint32_t sent_cnt;
-	const struct frame *frame; /* with no line */
+	const struct frame *caller;
 };
 
 struct sender {
@@ -53,7 +54,8 @@ static const struct profile_node *node_at(const struct sender *sender, size_t in
 /* What a walk from a leaf to the root finds. */
 struct ancestry {
 	const struct profile_node *callback; /* the outermost of the user's; may be NULL */
-	bool is_own, in_sync_call, is_cut;
+	const struct profile_node *blocking_call; /* what they called in fs or child_process */
+	bool is_own, is_cut;
 };
 
 static struct ancestry ancestry_of(const struct profile_node *node)
@@ -61,10 +63,10 @@ static struct ancestry ancestry_of(const struct profile_node *node)
 	struct ancestry found = { .is_cut = node->depth >= V8_PROFILE_DEPTH_MAX };
 
 	for (size_t i = 0; node && i < V8_PROFILE_DEPTH_MAX; node = node->parent, i++) {
-		found.is_own |= text_starts_with(node->url, OWN_SCRIPT_PREFIX);
-		found.in_sync_call |=
-			!found.callback && (text_equals(node->url, "node:fs") ||
-					    text_equals(node->url, "node:child_process"));
+		found.is_own |= !found.callback && text_starts_with(node->url, OWN_SCRIPT_PREFIX);
+		if (!found.callback && (text_equals(node->url, "node:fs") ||
+					text_equals(node->url, "node:child_process")))
+			found.blocking_call = node;
 		if (node_is_users(node))
 			found.callback = node;
 	}
@@ -138,6 +140,14 @@ static bool is_mixed(const struct sender *sender, const struct profile_node *nod
 static const char *doubt_about(const struct sender *sender, const struct profile_node *node,
 			       enum line_work work)
 {
+	const struct profile_node *call = ancestry_of(node).blocking_call;
+
+	/* Loggers write to standard output so, and V8 does not see the descriptor. */
+	if (call)
+		return sender->stretch->off_cpu && (text_equals(call->name, "writeSync") ||
+						    text_equals(call->name, "writevSync"))
+			       ? DOUBT_WRITE
+			       : NULL;
 	if (sender->stretch->off_cpu && work != WORK_ATOMICS_WAIT)
 		return DOUBT_OFF_CPU;
 	if (node->kind == NODE_SCRIPT && is_mixed(sender, node))
@@ -150,16 +160,13 @@ static const char *doubt_about(const struct sender *sender, const struct profile
 	return work == WORK_UNREAD ? DOUBT_UNREAD : NULL;
 }
 
-static const struct frame *frame_of(const struct sender *sender, const struct profile_node *node,
-				    uint32_t line)
+static const struct frame *caller_of(const struct sender *sender, const struct profile_node *node)
 {
 	struct node_state *state = state_of(sender, node);
 
-	if (line)
-		return sources_frame(sender->output->sources, node, line);
-	if (!state->frame)
-		state->frame = sources_frame(sender->output->sources, node, 0);
-	return state->frame;
+	if (!state->caller)
+		state->caller = sources_caller(sender->output->sources, node);
+	return state->caller;
 }
 
 static void describe(struct sender *sender, const struct profile_node *leaf)
@@ -176,13 +183,13 @@ static void describe(struct sender *sender, const struct profile_node *leaf)
 
 	if (builtin)
 		sender->frames[cnt++] = builtin;
-	for (; node && cnt < V8_PROFILE_DEPTH_MAX; node = node->parent) {
-		bool has_line =
-			node->kind == NODE_SCRIPT &&
-			(node == leaf || (node == leaf->parent && leaf->kind != NODE_SCRIPT));
-
-		sender->frames[cnt++] = frame_of(sender, node, has_line ? line.line : 0);
+	sender->frames[cnt++] = sources_frame(sources, leaf, line.line);
+	if (leaf->kind != NODE_SCRIPT && leaf->parent && line.line) {
+		node = leaf->parent;
+		sender->frames[cnt++] = sources_frame(sources, node, line.line);
 	}
+	for (; node->parent && cnt <= V8_PROFILE_DEPTH_MAX; node = node->parent)
+		sender->frames[cnt++] = caller_of(sender, node);
 	if (leaf->depth >= V8_PROFILE_DEPTH_MAX)
 		sender->frames[cnt++] = frame_gap();
 	sender->waits = builtin && reading->work == WORK_ATOMICS_WAIT;
@@ -243,7 +250,7 @@ static uint64_t send_sample(struct sender *sender, const struct profile_sample *
 		return 0;
 	}
 	/* The signal waits for a system call to return, and so then tells where that was made. */
-	if (ns > SILENCE_NS && !(in_stall && ancestry.in_sync_call)) {
+	if (ns > SILENCE_NS && !(in_stall && ancestry.blocking_call)) {
 		if (in_stall)
 			send(sender, &(struct activity){ .call.fd = -1, .doubt = DOUBT_SILENCE },
 			     sample->time_ns, ns - SILENCE_NS);

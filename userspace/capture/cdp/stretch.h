@@ -7,7 +7,7 @@
 
 #define SAMPLING_INTERVAL_NS (4 * NS_PER_MS)
 /* The url of the scripts that loopscope runs in the target starts so. */
-#define OWN_SCRIPT_PREFIX "loopscope:"
+#define OWN_SCRIPT_PREFIX "node:loopscope/"
 
 /* A part of a stall, or of the time between two. */
 struct stretch {

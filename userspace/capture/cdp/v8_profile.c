@@ -167,6 +167,13 @@ static bool parse_samples(struct v8_profile *profile, const cJSON *json, const s
 		};
 	}
 	array_sort(&profile->samples, in_time_order);
+	for (size_t i = profile->nodes.cnt; i-- > 0;) {
+		struct profile_node *node = &profile->nodes.items[i];
+
+		node->total_cnt += node->hit_cnt;
+		if (node->parent)
+			node->parent->total_cnt += node->total_cnt;
+	}
 	return true;
 }
 

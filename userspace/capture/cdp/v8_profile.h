@@ -29,9 +29,9 @@ struct profile_node {
 	enum profile_node_kind kind;
 	char *name, *url; /* never NULL */
 	struct position defined_at;
-	const struct profile_node *parent; /* NULL under the root; following it always ends */
+	struct profile_node *parent; /* NULL under the root; following it always ends */
 	uint32_t depth; /* 1 under the root */
-	uint32_t hit_cnt;
+	uint32_t hit_cnt, total_cnt; /* its own samples, and those with all below it */
 	/* Where its own samples fell, in no order of time. For native code, the caller's lines. */
 	ARRAY_OF(struct line_ticks) lines;
 };
