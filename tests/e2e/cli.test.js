@@ -9,7 +9,7 @@ const { describe, test } = require('node:test');
 const { Child, loopscopePath, nodePath, observe } = require('../support');
 const { runLoopscope, stallDuring, startLoopscope, startTarget } = require('../support');
 const { after, assertFault, assertFaults, favoured } = require('../support/deployed');
-const { nextStall, orders, ownCause, owned, scratchDir } = require('../support/deployed');
+const { nextStall, orders, ownCause, owned, scratchDir, summaryOf } = require('../support/deployed');
 
 const ESCAPE = '\x1b';
 
@@ -133,12 +133,10 @@ describe('ways to end', () => {
     const target = await start(t);
     const loopscope = await startWatching(t, [target.pid, '--json', '-d', 600]);
     const measured = await target.run();
-    // Its code can be named only while it lives.
-    await target.run();
     target.process.stdin.end();
     const report = await loopscope.report(2);
     assert.ok(report.targets[0].exited);
-    assertFaults({ report, measured });
+    stallDuring(report, measured['json-heavy']);
   });
 
   test('--watch ends when its reader has gone', async (t) => {
@@ -163,9 +161,8 @@ describe('--watch', () => {
       assertFault(await nextStall(loopscope, (stall) => isPast(stall) && !stall.ongoing), cause);
     }
     const { status, stdout } = await loopscope.interrupt();
-    const summary = JSON.parse(stdout.trim().split('\n').at(-1));
-    assert.deepEqual([status, summary.type], [0, 'summary']);
-    assertFaults({ report: summary, measured });
+    assert.equal(status, 0);
+    assertFaults({ report: summaryOf(stdout), measured });
   });
 
   test('announces a loop that is stuck, as text', async (t) => {

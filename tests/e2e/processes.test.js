@@ -6,8 +6,8 @@ const { describe, test } = require('node:test');
 
 const { Child, loopscopePath, nodePath, observe, resolveVersion } = require('../support');
 const { runLoopscope, startLoopscope, startTarget } = require('../support');
-const { after, assertFault, assertFaults, favoured } = require('../support/deployed');
-const { nextStall, orders, owned, scratchDir } = require('../support/deployed');
+const { after, assertFault, assertFaults, bothPrinted, favoured } = require('../support/deployed');
+const { nextStall, orders, owned, scratchDir, summaryOf } = require('../support/deployed');
 
 const fleet = require.resolve('./programs/fleet');
 
@@ -15,15 +15,16 @@ test('several pids, of different versions; the run goes on when one exits', asyn
   const start = async (version) =>
     owned(t, await startTarget(orders, { version, wrapper: favoured }));
   const [old, recent] = await Promise.all([18, 26].map(start));
-  const { report, measured } = await observe(old, {
-    args: ['-p', recent.pid, old.pid],
-    async during() {
-      const first = await old.run();
-      await old.kill();
-      return [first, await recent.run()];
-    },
-  });
+  const loopscope = owned(t, startLoopscope([old.pid, '-p', recent.pid, old.pid, '-w', '-j']));
+  await loopscope.watching();
+  const measured = [await old.run()];
+  await bothPrinted(loopscope, measured[0]);
+  await old.kill();
+  measured.push(await recent.run());
+  const { status, stdout } = await loopscope.interrupt();
+  const report = summaryOf(stdout);
 
+  assert.equal(status, 0);
   assert.deepEqual(
     Object.fromEntries(report.targets.map((one) => [one.pid, [one.nodeVersion, one.exited]])),
     { [old.pid]: [resolveVersion(18), true], [recent.pid]: [resolveVersion(26), false] },
@@ -53,7 +54,7 @@ async function assertFollowsRestart(t, supervisor) {
   await assertSeen(members[2]);
 
   const { status, stdout } = await loopscope.interrupt();
-  const { targets, warnings } = JSON.parse(stdout.trim().split('\n').at(-1));
+  const { targets, warnings } = summaryOf(stdout);
   assert.equal(status, 0);
   assert.deepEqual(
     Object.fromEntries(targets.map(({ pid, exited }) => [pid, exited])),

@@ -6,7 +6,7 @@ const { test } = require('node:test');
 
 const { markedLines, observe, stallDuring, startLoopscope } = require('../support');
 const { startTarget, versions, withTarget } = require('../support');
-const { assertFault, favoured, nextStall, owned } = require('../support/deployed');
+const { assertFault, favoured, nextStall, owned, summaryOf } = require('../support/deployed');
 
 const pool = require.resolve('./programs/pool');
 
@@ -46,7 +46,7 @@ for (const version of [18, 26]) {
     }
 
     const { status, stdout } = await loopscope.interrupt();
-    const summary = JSON.parse(stdout.trim().split('\n').at(-1));
+    const summary = summaryOf(stdout);
     assert.equal(status, 0);
     assert.deepEqual(summary.loops.map(({ role }) => role).sort(), ['main', 'worker', 'worker']);
     assert.deepEqual(summary.warnings, []);

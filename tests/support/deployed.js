@@ -6,7 +6,7 @@ const fs = require('node:fs');
 const os = require('node:os');
 const path = require('node:path');
 
-const { markedLines, stallDuring } = require('./report');
+const { endOf, markedLines, stallDuring } = require('./report');
 
 const orders = require.resolve('../e2e/programs/orders');
 const guiltyFunctions = { 'cpu-hog': 'scoreOrders', 'json-heavy': 'parseOrders' };
@@ -47,6 +47,19 @@ async function nextStall(loopscope, wanted) {
   return JSON.parse(await loopscope.waitForLine({ test, toString: () => String(wanted) }));
 }
 
+/** Waits until `--watch --json` has printed the stalls of one "go": their code has names by then. */
+function bothPrinted(loopscope, measured) {
+  const { startMs, durationMs } = measured['json-heavy'];
+  return nextStall(loopscope, (stall) => !stall.ongoing && endOf(stall) > startMs + durationMs / 2);
+}
+
+/** The summary that ends the output of `--watch --json`. */
+function summaryOf(stdout) {
+  const summary = JSON.parse(stdout.trim().split('\n').at(-1));
+  assert.equal(summary.type, 'summary');
+  return summary;
+}
+
 /** A folder that anyone may read, and that goes when the test ends. */
 function scratchDir(t) {
   const dir = fs.mkdtempSync(path.join(os.tmpdir(), 'loopscope-test-'));
@@ -65,10 +78,12 @@ module.exports = {
   after,
   assertFault,
   assertFaults,
+  bothPrinted,
   favoured,
   nextStall,
   orders,
   ownCause,
   owned,
   scratchDir,
+  summaryOf,
 };

@@ -22,8 +22,9 @@ struct family {
 	struct tracker *tracker;
 	struct elf_cache *cache;
 	const struct warner *warner;
+	struct tree_watch watch;
 	relatives judged;
-	uint64_t next_scan_ns;
+	uint64_t last_cost_ns, next_scan_ns;
 };
 
 struct family *family_new(const pid_list *roots, struct tracker *tracker, struct elf_cache *cache,
@@ -48,6 +49,7 @@ void family_free(struct family *family)
 	array_for_each(root, &family->roots)
 		process_free(*root);
 	array_free(&family->roots);
+	array_free(&family->watch.strangers);
 	array_free(&family->judged);
 	free(family);
 }
@@ -75,22 +77,33 @@ static bool judge(struct family *family, pid_t pid)
 	return err != -EAGAIN;
 }
 
-void family_adopt(struct family *family)
+static void list_members(struct family *family, pid_list *out)
 {
 	uint64_t start_ns = clock_now_ns(), cpu_ns = clock_cpu_ns();
+	pid_list roots = { 0 };
+
+	array_for_each(root, &family->roots)
+		if (process_alive(*root))
+			*array_push(&roots) = process_pid(*root);
+	tree_watch_look(&family->watch, &roots, out);
+	array_free(&roots);
+
+	uint64_t cost_ns = clock_cpu_ns() - cpu_ns;
+	/* One dear look, such as the first, must not leave restarts unseen for long. */
+	uint64_t pause_ns = MIN(cost_ns, family->last_cost_ns) * SCAN_COST_FACTOR;
+
+	family->last_cost_ns = cost_ns;
+	family->next_scan_ns = start_ns + MAX(SCAN_INTERVAL_MIN_NS, pause_ns);
+}
+
+void family_adopt(struct family *family)
+{
 	relatives judged = { 0 };
 	pid_list pids = { 0 };
 
-	if (start_ns < family->next_scan_ns)
+	if (clock_now_ns() < family->next_scan_ns)
 		return;
-	array_for_each(root, &family->roots) {
-		if (process_alive(*root)) {
-			*array_push(&pids) = process_pid(*root);
-			tree_descendants(process_pid(*root), &pids);
-		}
-	}
-	family->next_scan_ns =
-		start_ns + MAX(SCAN_INTERVAL_MIN_NS, (clock_cpu_ns() - cpu_ns) * SCAN_COST_FACTOR);
+	list_members(family, &pids);
 	array_for_each(pid, &pids) {
 		struct task_stat stat;
 

@@ -7,6 +7,8 @@
 #include "core/file.h"
 
 #define CHILDREN_MAX_SZ MIB
+/* A stranger stays one, but its pid may be reused: each is read again once in this many looks. */
+#define RECHECK_LOOKS 64
 
 struct kin {
 	pid_t pid, parent;
@@ -48,20 +50,29 @@ static int by_parent_then_age(const void *left, const void *right)
 						: COMPARE(a->pid, b->pid);
 }
 
-static kin_list read_all(void)
+static kin_list read_kin(const pid_list *pids)
 {
 	kin_list all = { 0 };
-	pid_list pids = { 0 };
 
-	tree_all(&pids);
-	array_for_each(pid, &pids) {
+	array_for_each(pid, pids) {
 		struct task_stat stat;
 
 		if (tree_read_stat(*pid, &stat))
 			*array_push(&all) = (struct kin){ *pid, stat.parent, stat.start_ticks };
 	}
-	array_free(&pids);
 	array_sort(&all, by_parent_then_age);
+	return all;
+}
+
+static kin_list read_all(void)
+{
+	pid_list pids = { 0 };
+
+	tree_all(&pids);
+
+	kin_list all = read_kin(&pids);
+
+	array_free(&pids);
 	return all;
 }
 
@@ -112,4 +123,47 @@ void tree_descendants(pid_t pid, pid_list *out)
 	while (next < out->cnt)
 		take_children(&all, out->items[next++], out);
 	array_free(&all);
+}
+
+static int compare_pids(const void *a, const void *b)
+{
+	return COMPARE(*(const pid_t *)a, *(const pid_t *)b);
+}
+
+static bool is_trusted_stranger(const struct tree_watch *watch, pid_t pid)
+{
+	return watch->strangers.cnt &&
+	       (unsigned int)pid % RECHECK_LOOKS != watch->look_cnt % RECHECK_LOOKS &&
+	       bsearch(&pid, watch->strangers.items, watch->strangers.cnt, sizeof(pid),
+		       compare_pids);
+}
+
+void tree_watch_look(struct tree_watch *watch, const pid_list *roots, pid_list *out)
+{
+	pid_list pids = { 0 }, unknown = { 0 }, strangers = { 0 };
+	size_t next = out->cnt;
+
+	tree_all(&pids);
+	array_for_each(pid, &pids) {
+		pid_list *list = is_trusted_stranger(watch, *pid) ? &strangers : &unknown;
+
+		*array_push(list) = *pid;
+	}
+
+	kin_list all = read_kin(&unknown);
+
+	array_for_each(root, roots)
+		*array_push(out) = *root;
+	while (next < out->cnt)
+		take_children(&all, out->items[next++], out);
+	array_for_each(kin, &all)
+		if (kin->pid)
+			*array_push(&strangers) = kin->pid;
+	array_sort(&strangers, compare_pids);
+	array_free(&watch->strangers);
+	watch->strangers = strangers;
+	watch->look_cnt++;
+	array_free(&all);
+	array_free(&unknown);
+	array_free(&pids);
 }
