@@ -247,10 +247,10 @@ static void drain(struct engine *base, bool last)
 const struct engine_kind ptrace_engine = {
 	.name = "ptrace",
 	.resolution_ns = 2 * NS_PER_MS,
-	.limits = "no kernel frames, no word on who held the CPU, and no child that lives under 20 "
-		  "ms; "
-		  "GC pauses and short turns are estimated; on Node 18, whose libuv counts no "
-		  "iterations, a stall of many callbacks that set timers may be missed",
+	.limits =
+		"no kernel frames, and no word on who held the CPU; GC pauses and short turns are "
+		"estimates; a child program is named only while the loop waits for it; on Node 18, "
+		"whose libuv counts no iterations, a stall that keeps setting timers may be missed",
 	.open = open_engine,
 	.free = free_engine,
 	.add_process = add_process,

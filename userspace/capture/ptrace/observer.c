@@ -295,6 +295,11 @@ static void post_sample(struct observer *observer)
 	turn->running_ns = observer->earlier_running_ns = 0;
 }
 
+static uint64_t active_ns(const struct schedule *schedule)
+{
+	return schedule->cpu_ns + schedule->queued_ns;
+}
+
 static void account_running(struct observer *observer, const struct capture_subject *subject)
 {
 	struct open_turn *turn = &observer->turn;
@@ -321,11 +326,11 @@ static void account_running(struct observer *observer, const struct capture_subj
 	}
 
 	/* It has run by now, so the kernel's total holds any wait in the time saved up. */
-	uint64_t queued_ns = lookout_schedule(observer->lookout).queued_ns;
-	uint64_t held_ns = saturating_sub(
-		cost.stopped_ns, saturating_sub(queued_ns, observer->look.schedule.queued_ns));
+	struct schedule now = lookout_schedule(observer->lookout);
+	uint64_t held_ns = saturating_sub(cost.stopped_ns,
+					  active_ns(&now) - active_ns(&observer->look.schedule));
 
-	settle_cpu_waits(observer, queued_ns, 0);
+	settle_cpu_waits(observer, now.queued_ns, 0);
 	post_sample(observer);
 	sampler_note_hold(observer->sampler, held_ns);
 	/* Our own stop is not the code's time, and stays unattributed. */

@@ -15,8 +15,6 @@
 #define SEARCH_SZ (64 * KIB)
 #define SEARCH_MAX_CNT 500
 #define FRESH_STAMP_MS 20
-/* Nothing else on a stack is likely to be this near the clock, but a loop may sleep for long. */
-#define STAMP_AGE_MAX_MS (UINT64_C(3600) * 1000)
 #define ONE_POLL_GAP_MAX_NS (10 * NS_PER_MS)
 
 /* The highest copy of the clock: lower ones are registers that callees have saved. */
@@ -61,6 +59,16 @@ static struct js_entry read_entry(const struct process *process,
 	return entry;
 }
 
+/* The last one, or what the clock has read since the last look; else a deep call has overwritten
+ * it. */
+static bool is_stamp(const struct poll_witness *witness, uint64_t word, uint64_t clock_ms)
+{
+	uint64_t since_ms = witness->clock_ms ? witness->clock_ms : clock_ms;
+
+	return word && (word == witness->stamp_ms ||
+			(word >= since_ms - FRESH_STAMP_MS && word <= clock_ms + FRESH_STAMP_MS));
+}
+
 /* For a clock that has moved, while the stamp has not or is lost. */
 static bool is_same_turn(const struct poll_witness *witness, const struct js_entry *entry,
 			 bool has_stamp)
@@ -87,9 +95,7 @@ uint64_t poll_witness_count(struct poll_witness *witness, const struct process *
 
 	uint64_t stamp_ms = process_read_word(process, witness->stamp_address);
 	struct js_entry entry = read_entry(process, subject);
-	/* It is read after the clock, so it may be a little ahead. */
-	bool has_stamp = stamp_ms > FRESH_STAMP_MS &&
-			 clock_ms + FRESH_STAMP_MS - stamp_ms <= STAMP_AGE_MAX_MS;
+	bool has_stamp = is_stamp(witness, stamp_ms, clock_ms);
 
 	if ((has_stamp && stamp_ms != witness->stamp_ms) ||
 	    (clock_moved && !is_same_turn(witness, &entry, has_stamp)))

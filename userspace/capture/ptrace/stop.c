@@ -92,7 +92,7 @@ static bool was_cut_short(const struct raw_call *call, int64_t result)
 	return result == -EINTR;
 }
 
-static int copy_and_release(const struct stop *stop, int status)
+static int copy_and_release(struct stop *stop, int status)
 {
 	bool is_signal = status >> 8 != PTRACE_EVENT_STOP;
 	bool is_group_stop = !is_signal && (status & 0xff) != SIGTRAP;
@@ -105,6 +105,7 @@ static int copy_and_release(const struct stop *stop, int status)
 	if (!is_group_stop && was_cut_short(&stop->image->capture->call, (int64_t)registers.rax))
 		ptrace(PTRACE_POKEUSER, stop->tid, offsetof(struct user, regs.rax),
 		       (long)-ERESTARTNOHAND);
+	stop->released_ns = clock_now_ns();
 	/* The kernel puts a thread of a stopped process back into that stop. */
 	return ptrace(PTRACE_DETACH, stop->tid, NULL, (long)(is_signal ? status : 0)) ? -errno : 0;
 }
@@ -131,7 +132,6 @@ static int run_tracer(void *argument)
 	struct stop *stop = argument;
 
 	stop->err = trace(stop);
-	stop->released_ns = clock_now_ns();
 	return 0;
 }
 
