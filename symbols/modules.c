@@ -348,11 +348,10 @@ const struct module *modules_at(struct modules *modules, uint64_t pc, uint64_t *
 void modules_teach(struct modules *modules, uint64_t pc, uint64_t sz, const char *name)
 {
 	uint64_t address = 0;
-	const struct module *module = sz ? modules_at(modules, pc, &address) : NULL;
+	struct module *module = sz ? (struct module *)modules_at(modules, pc, &address) : NULL;
 
-	array_for_each(loaded, &modules->loaded)
-		if (&(*loaded)->module == module)
-			(*loaded)->module.taught = (struct elf_symbol){ name, address, sz };
+	if (module)
+		module->taught = (struct elf_symbol){ name, address, sz };
 }
 
 bool module_function_name(const struct module *module, uint64_t address, char *out, size_t out_sz)

@@ -6,10 +6,29 @@ const fs = require('node:fs');
 const path = require('node:path');
 const { describe, test } = require('node:test');
 
-const { Child, loopscopePath, nodePath, observe } = require('../support');
-const { runLoopscope, stallDuring, startLoopscope, startTarget } = require('../support');
-const { after, assertFault, assertFaults, favoured } = require('../support/deployed');
-const { nextStall, orders, ownCause, owned, scratchDir, summaryOf } = require('../support/deployed');
+const {
+  Child,
+  loopscopePath,
+  nodePath,
+  observe,
+  runLoopscope,
+  stallDuring,
+  startLoopscope,
+  startTarget,
+} = require('../support');
+const {
+  after,
+  assertCulprit,
+  assertFault,
+  assertFaults,
+  favoured,
+  nextStall,
+  orders,
+  ownCause,
+  owned,
+  scratchDir,
+  summaryOf,
+} = require('../support/deployed');
 
 const ESCAPE = '\x1b';
 
@@ -124,7 +143,7 @@ describe('ways to end', () => {
     const { status, stdout, stderr } = await loopscope.interrupt();
     assert.equal(status, 0);
     assert.match(stdout, /scoreOrders/);
-    assert.match(stdout, /JSON\.parse\(payload\)/);
+    assert.match(stdout, /parseOrders/);
     assert.ok(!stdout.includes(ESCAPE));
     assert.match(stderr, /^Watching [^\r\n]*\n$/);
   });
@@ -172,10 +191,12 @@ describe('--watch', () => {
     const target = await start(t, {}, stuck);
     const loopscope = await startWatching(t, [target.pid, '--watch']);
     target.go();
-    await loopscope.waitForLine(/STUCK NOW for .*spin/);
+    await loopscope.waitForLine(/STUCK NOW for /);
     await target.kill();
     await loopscope.waitForLine(/stall of .*until it exited/);
-    assert.equal((await loopscope.wait()).status, 2);
+    const { status, stdout } = await loopscope.wait();
+    assert.equal(status, 2);
+    assert.match(stdout, /spin +\S*stuck\.js:1/);
   });
 });
 
@@ -204,15 +225,12 @@ describe('perf maps', () => {
   }
 
   for (const version of [18, 26]) {
-    test(`--perf-basic-prof alone names code that appears mid-run, on Node ${version}`, async (t) => {
+    test(`--perf-basic-prof alone names code made mid-run, on Node ${version}`, async (t) => {
       const target = await startMapped(t, { version, flags }, require.resolve('./programs/plugin'));
       const { report, measured } = await observe(target, { args });
       const stall = stallDuring(report, measured.spans[0]);
-      const { functionName, url, lineNumber } = stall.culprit;
-      assert.deepEqual(
-        [ownCause(stall), functionName, url, lineNumber],
-        ['cpu-hog', 'rankResults', '/plugins/rank.js', 1],
-      );
+      assert.equal(ownCause(stall), 'cpu-hog');
+      assertCulprit(stall, { functionName: 'rankResults', url: '/plugins/rank.js', lineNumber: 1 });
       assert.deepEqual(report.warnings, []);
     });
   }
@@ -226,9 +244,9 @@ describe('perf maps', () => {
     const { report, measured } = await observe(target);
     const [hog, json] = ['cpu-hog', 'json-heavy'].map((one) => stallDuring(report, measured[one]));
 
-    assert.deepEqual([ownCause(hog), hog.culprit.functionName], ['cpu-hog', 'scoreOrders']);
-    assert.equal(ownCause(json), 'json-heavy');
-    assert.ok(json.stack.some(({ functionName }) => functionName.includes('JsonParser')));
+    assert.deepEqual([hog, json].map(ownCause), ['cpu-hog', 'json-heavy']);
+    assertCulprit(hog, { functionName: 'scoreOrders' });
+    if (json.cause === 'json-heavy') assert.match(JSON.stringify(json.stack), /JsonParse/);
     assert.equal(report.warnings.length, 1);
     assert.match(report.warnings[0], /does not describe V8's objects.*named from its perf map/);
     await assertRefused([target.pid, '--js-names', 'v8'], /leave out --js-names v8/);

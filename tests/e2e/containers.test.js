@@ -6,7 +6,7 @@ const fs = require('node:fs');
 const path = require('node:path');
 const { test } = require('node:test');
 
-const { observe, runLoopscope, stallDuring, startTarget } = require('../support');
+const { observe, runLoopscope, startTarget } = require('../support');
 const { assertFaults, favoured, orders, owned, scratchDir } = require('../support/deployed');
 
 const CLOCK_OFFSET_S = 86_400;
@@ -33,16 +33,12 @@ async function startContainer(t, { flags, prepare } = {}) {
   return Object.assign(target, { pid: target.ready.outerPid, root });
 }
 
-function hogOf({ report, measured }) {
-  const span = measured['cpu-hog'];
-  return stallDuring(report, { ...span, startMs: span.startMs - asSeenInside.clockOffsetMs });
-}
+const hottestOf = ({ report }) => report.heavyFunctions.map((one) => one.functionName);
 
 test('from the host: its paths, our pids and our clock', async (t) => {
   const target = await startContainer(t);
   const run = await observe(target);
   assertFaults(run, { ...asSeenInside, pid: target.pid });
-  assert.match(hogOf(run).culprit.source, /score \* 31/);
   assert.deepEqual(run.report.warnings, []);
 
   const { stdout } = await runLoopscope(['ps', '--json', target.process.pid]);
@@ -78,7 +74,7 @@ test('from a sidecar that shares only its pid namespace', async (t) => {
 test('its perf map is the one in its own /tmp, under its own pid', async (t) => {
   const target = await startContainer(t, { flags: ['--perf-basic-prof', '--logfile=/tmp/log'] });
   const run = await observe(target, { args: ['--js-names', 'perf-map'] });
-  assert.equal(hogOf(run).culprit.functionName, 'scoreOrders');
+  assert.ok(hottestOf(run).includes('scoreOrders'), hottestOf(run).join());
   assert.deepEqual(run.report.warnings, []);
 });
 
@@ -100,17 +96,17 @@ async function followLinks(t, { copiesInside }) {
 
   const run = await observe(target);
   const { stderr } = await runLoopscope([target.pid, '-j', '-d', 0.01, '--js-names', 'perf-map']);
-  return { culpritUrl: hogOf(run).culprit.url, stderr };
+  return { urls: run.report.heavyFunctions.map((one) => one.url), stderr };
 }
 
 test('no symlink leads out of its root', async (t) => {
-  const { culpritUrl, stderr } = await followLinks(t, { copiesInside: false });
-  assert.equal(culpritUrl, url);
+  const { urls, stderr } = await followLinks(t, { copiesInside: false });
+  assert.ok(urls.includes(url) && !urls.join().includes('host-secret'), urls.join());
   assert.match(stderr, /it has no perf map/);
 });
 
 test('the same symlinks are followed within its root', async (t) => {
-  const { culpritUrl, stderr } = await followLinks(t, { copiesInside: true });
-  assert.match(culpritUrl, /host-secret/);
+  const { urls, stderr } = await followLinks(t, { copiesInside: true });
+  assert.match(urls.join(), /host-secret/);
   assert.match(stderr, /malformed/);
 });

@@ -4,10 +4,28 @@
 const assert = require('node:assert/strict');
 const { describe, test } = require('node:test');
 
-const { Child, loopscopePath, nodePath, observe, resolveVersion } = require('../support');
-const { runLoopscope, startLoopscope, startTarget } = require('../support');
-const { after, assertFault, assertFaults, bothPrinted, favoured } = require('../support/deployed');
-const { nextStall, orders, owned, scratchDir, summaryOf } = require('../support/deployed');
+const {
+  Child,
+  loopscopePath,
+  nodePath,
+  observe,
+  resolveVersion,
+  runLoopscope,
+  startLoopscope,
+  startTarget,
+} = require('../support');
+const {
+  after,
+  assertFault,
+  assertFaults,
+  bothPrinted,
+  favoured,
+  nextStall,
+  orders,
+  owned,
+  scratchDir,
+  summaryOf,
+} = require('../support/deployed');
 
 const fleet = require.resolve('./programs/fleet');
 
@@ -43,8 +61,8 @@ async function assertFollowsRestart(t, supervisor) {
   const loopscope = owned(t, startLoopscope([root, '--children', '--watch', '--json']));
   const assertSeen = async (pid) => {
     // Starting up may be a stall too, and one that is joined at its end may have no samples.
-    const isFault = (stall) =>
-      stall.pid === pid && !stall.startedBeforeAttach && stall.culprit?.functionName === 'scoreOrders';
+    const isWhole = (stall) => stall.pid === pid && !stall.startedBeforeAttach;
+    const isFault = (stall) => isWhole(stall) && stall.culprit?.functionName === 'scoreOrders';
     assertFault(await nextStall(loopscope, isFault), 'cpu-hog');
   };
 
@@ -103,7 +121,7 @@ describe('ps', () => {
     read -r _ <&3; read -r _ <&3
     set -- "$@" \${UNDER_CONTAINER:+$container}`;
 
-  /** Runs ps on a host of its own, with a busy Node, an idle one in a container, and a pretender. */
+  /** Runs ps on a host of its own: a busy Node, an idle one in a container, and a pretender. */
   async function ps(t, args, env) {
     const { status, stdout, stderr } = await runLoopscope(['ps', ...args], {
       wrapper: [...favoured, 'unshare', '--pid', '--kill-child', '--mount-proc', ...after(host)],
@@ -135,7 +153,8 @@ describe('ps', () => {
     const lines = (await ps(t, [], { UNDER_CONTAINER: 'yes' })).trimEnd().split('\n');
     assert.equal(lines.length, 2);
     assert.match(lines[0], /^ +PID +PPID +NODE +CPU +RSS +CONTAINER +TITLE$/);
-    assert.match(lines[1], /^ +\d+ +\d+ +26\.\S+ +\S+% .* pid:\[\d+\] +api \\x1b\]0;owned\\x07 "é"$/);
+    assert.match(lines[1], /^ +\d+ +\d+ +26\.\S+ +\S+% .* pid:\[\d+\] /);
+    assert.ok(lines[1].endsWith(String.raw`  api \x1b]0;owned\x07 "é"`), lines[1]);
   });
 
   test('says so when there is none', async () => {

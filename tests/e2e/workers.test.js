@@ -4,9 +4,23 @@
 const assert = require('node:assert/strict');
 const { test } = require('node:test');
 
-const { markedLines, observe, stallDuring, startLoopscope } = require('../support');
-const { startTarget, versions, withTarget } = require('../support');
-const { assertFault, favoured, nextStall, owned, summaryOf } = require('../support/deployed');
+const {
+  markedLines,
+  observe,
+  stallDuring,
+  startLoopscope,
+  startTarget,
+  versions,
+  withTarget,
+} = require('../support');
+const {
+  assertCulprit,
+  assertFault,
+  favoured,
+  nextStall,
+  owned,
+  summaryOf,
+} = require('../support/deployed');
 
 const pool = require.resolve('./programs/pool');
 
@@ -30,7 +44,8 @@ for (const version of [...versions.latest, 'debian']) {
 
 for (const version of [18, 26]) {
   test(`workers that start later and never yield are found, on Node ${version}`, async (t) => {
-    const target = owned(t, await startTarget(pool, { version, args: ['late'], wrapper: favoured }));
+    const options = { version, args: ['late'], wrapper: favoured };
+    const target = owned(t, await startTarget(pool, options));
     const loopscope = owned(t, startLoopscope([target.pid, '--watch', '--json']));
     await loopscope.watching();
 
@@ -39,8 +54,7 @@ for (const version of [18, 26]) {
       const { tid } = await target.run();
       const stuck = await nextStall(loopscope, (stall) => stall.tid === tid && stall.ongoing);
       assert.equal(stuck.role, 'worker');
-      assert.equal(stuck.culprit.functionName, 'searchForever');
-      assert.equal(stuck.culprit.lineNumber, markedLines(pool)[0]);
+      assertCulprit(stuck, { functionName: 'searchForever', lineNumber: markedLines(pool)[0] });
       await target.run();
       await nextStall(loopscope, (stall) => stall.id === stuck.id && !stall.ongoing);
     }

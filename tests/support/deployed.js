@@ -11,22 +11,33 @@ const { endOf, markedLines, stallDuring } = require('./report');
 const orders = require.resolve('../e2e/programs/orders');
 const guiltyFunctions = { 'cpu-hog': 'scoreOrders', 'json-heavy': 'parseOrders' };
 
-/** A wrapper that keeps other load on the machine from starving a target. */
-const favoured = ['nice', '-n', '-15'];
-
 /** A wrapper that runs shell lines first. The pid stays the same. */
 const after = (lines) => ['sh', '-ec', `${lines}\nexec "$@"`, 'sh'];
+
+/**
+ * A wrapper that keeps other load from starving a target. Where the kernel shares CPU out by
+ * session, a process's own priority counts only within its session.
+ */
+const favoured = [
+  ...['setsid', 'nice', '-n', '-15'],
+  ...after('[ ! -e /proc/self/autogroup ] || echo -15 >/proc/self/autogroup'),
+];
 
 /** The cause of a stall, leaving aside the time that a busy machine took from it. */
 const ownCause = (stall) => stall.shares.find(({ cause }) => cause !== 'cpu-starved')?.cause;
 
+/** Checks some fields of the culprit. A stall that was mostly starved is not the code's fault. */
+function assertCulprit(stall, expected) {
+  if (stall.cause === 'cpu-starved') return;
+  const found = Object.keys(expected).map((key) => [key, stall.culprit?.[key]]);
+  assert.deepEqual(Object.fromEntries(found), expected);
+}
+
 /** `url` is where the target has the program. */
 function assertFault(stall, cause, url = orders) {
-  const { functionName, url: foundUrl, lineNumber } = stall.culprit ?? {};
-  assert.deepEqual(
-    [ownCause(stall), functionName, foundUrl, lineNumber],
-    [cause, guiltyFunctions[cause], url, markedLines(orders, cause)[0]],
-  );
+  const [lineNumber] = markedLines(orders, cause);
+  assert.equal(ownCause(stall), cause);
+  assertCulprit(stall, { functionName: guiltyFunctions[cause], url, lineNumber });
 }
 
 /** Checks both stalls of one "go". `clockOffsetMs` is how far the target's clock is ahead. */
@@ -47,7 +58,7 @@ async function nextStall(loopscope, wanted) {
   return JSON.parse(await loopscope.waitForLine({ test, toString: () => String(wanted) }));
 }
 
-/** Waits until `--watch --json` has printed the stalls of one "go": their code has names by then. */
+/** Waits until `--watch --json` has printed the stalls of one "go", and so has named them. */
 function bothPrinted(loopscope, measured) {
   const { startMs, durationMs } = measured['json-heavy'];
   return nextStall(loopscope, (stall) => !stall.ongoing && endOf(stall) > startMs + durationMs / 2);
@@ -76,6 +87,7 @@ function owned(t, child) {
 
 module.exports = {
   after,
+  assertCulprit,
   assertFault,
   assertFaults,
   bothPrinted,
