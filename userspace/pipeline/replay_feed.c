@@ -8,6 +8,8 @@
 /* A week of stall after stall. Later ones are numbered on from the last. */
 #define NUMBERED_STALLS_MAX ((size_t)4 << 20)
 #define EARLY_WARNINGS_MAX 32
+/* A batch's readings are taken after its stalls have ended, but sent before them. */
+#define LENT_READING_LATE_NS (150 * NS_PER_MS)
 
 /* An analysis numbers its stalls from 1, and counts each event as one. These mend its report. */
 struct stall_count {
@@ -155,6 +157,38 @@ static bool is_lasting(enum event_kind kind)
 	       kind == EVENT_LOOP_END || kind == EVENT_PROBE || kind == EVENT_WARNING;
 }
 
+/* The recorded intervals also hold the turns before and after the stall. */
+static void count_only_turn(struct feed *feed, const struct event *stall)
+{
+	uint64_t ns = feed->window->turn_ns;
+	struct event interval = *stall;
+	struct histogram lengths = { 0 };
+
+	if (stall->time_ns != stall->stall.start_ns + ns)
+		return;
+	histogram_add(&lengths, ns, 1);
+	interval.kind = EVENT_INTERVAL;
+	interval.interval = (struct interval_event){ ns, 1, ns, &lengths };
+	send_event(feed, &interval);
+}
+
+/*
+ * A short stall may hold no reading of the heap or the quota, so it gets those around it. All then
+ * bear one time, and no rate is made of them.
+ */
+static bool lend_reading(struct feed *feed, const struct event *event)
+{
+	struct event lent = *event;
+
+	if (!feed->window->turn || feed->window->turn_ns >= NS_PER_S ||
+	    (event->kind != EVENT_HEAP && event->kind != EVENT_COUNTER))
+		return false;
+	lent.time_ns = feed->start_ns;
+	if (event->time_ns <= feed->start_ns + feed->window->turn_ns + LENT_READING_LATE_NS)
+		send_event(feed, &lent);
+	return true;
+}
+
 static void send_if_wanted(void *context, const struct stored_event *stored)
 {
 	struct feed *feed = context;
@@ -162,8 +196,8 @@ static void send_if_wanted(void *context, const struct stored_event *stored)
 	const struct event *event = &stored->event;
 	uint64_t turn;
 
-	if (!feed->start_ns || event->time_ns > window->to_ns ||
-	    (window->tid && event->tid && event->tid != window->tid))
+	if (!feed->start_ns || (window->tid && event->tid && event->tid != window->tid) ||
+	    lend_reading(feed, event) || event->time_ns > window->to_ns)
 		return;
 	if (is_lasting(event->kind)) {
 		struct event within = *event;
@@ -174,10 +208,12 @@ static void send_if_wanted(void *context, const struct stored_event *stored)
 	} else if (event->time_ns <= window->from_ns || event->kind == EVENT_RUN) {
 		return;
 	} else if (!turn_of(event, &turn)) {
-		if (!window->turn || event->kind != EVENT_WAKE_DELAY)
+		if (!window->turn || event->kind != EVENT_INTERVAL)
 			send_event(feed, event);
 	} else if (!window->turn || turn == window->turn) {
 		send_of_turn(feed, stored, turn);
+		if (window->turn && event->kind == EVENT_STALL)
+			count_only_turn(feed, event);
 	}
 }
 
@@ -239,7 +275,7 @@ bool feed_accept(void *context, const struct stored_event *stored)
 		catch_up(feed);
 	feed->in_head = false;
 	feed->latest_ns = MAX(feed->latest_ns, event->time_ns);
-	if (!feed->start_ns && event->time_ns > feed->window->from_ns)
+	if (!feed->start_ns && event->time_ns > window_lead_ns(feed->window))
 		begin_report(feed);
 	if (roster_note(&feed->standing, stored))
 		send_if_wanted(feed, stored);

@@ -8,8 +8,6 @@
 
 /* An edge moves this far at most to take in a whole stall. A worker's may last for days. */
 #define EDGE_MOVE_MAX_NS (10 * NS_PER_S)
-/* Around one stall, this takes in the readings of heap and quota that it is judged by. */
-#define STALL_MARGIN_NS (300 * NS_PER_MS)
 
 static const struct indexed_shard *last_shard(const struct recording *recording)
 {
@@ -34,9 +32,14 @@ static uint64_t time_at_wall(const struct recording *recording, uint64_t wall_ns
 	return saturating_sub(entry->shard.header.start_ns + wall_ns, entry->shard.header.wall_ns);
 }
 
+uint64_t window_lead_ns(const struct window *window)
+{
+	return saturating_sub(window->from_ns, window->turn ? NS_PER_S : 0);
+}
+
 bool window_touches(const struct window *window, const struct indexed_shard *entry)
 {
-	return entry->end_ns >= window->from_ns &&
+	return entry->end_ns >= window_lead_ns(window) &&
 	       saturating_sub(entry->shard.header.start_ns, DISORDER_MAX_NS) <= window->to_ns;
 }
 
@@ -86,9 +89,12 @@ static int choose_stall(const struct recording *recording, uint64_t id, struct w
 				 "the recording holds no stall %" PRIu64
 				 "; without --stall, the report lists those that it has",
 				 id);
-	*out = (struct window){ saturating_sub(search.latest.stall.start_ns, STALL_MARGIN_NS),
-				search.latest.time_ns + STALL_MARGIN_NS, search.latest.tid,
-				search.latest.stall.turn };
+
+	const struct event *stall = &search.latest;
+
+	*out = (struct window){ stall->stall.start_ns, stall->time_ns, stall->tid,
+				stall->stall.turn,
+				saturating_sub(stall->time_ns, stall->stall.start_ns) };
 	return 0;
 }
 

@@ -11,11 +11,13 @@ struct window {
 	uint64_t from_ns; /* events after this; 0: from the very first */
 	uint64_t to_ns; /* and up to this; UINT64_MAX: to the very last */
 	pid_t tid; /* 0: all */
-	uint64_t turn; /* of the one stall that was asked for; 0: all */
+	uint64_t turn, turn_ns; /* the number and length of the one stall asked for; 0: all turns */
 };
 
 int window_choose(const struct recording *recording, const struct replay_options *options,
 		  struct window *out, struct diag *d);
+/* Where reading must begin: a stall is judged by readings that were taken before it. */
+uint64_t window_lead_ns(const struct window *window);
 /* Whether the shard may hold events of the window. */
 bool window_touches(const struct window *window, const struct indexed_shard *entry);
 

@@ -133,7 +133,7 @@ static int describe_all(struct recording *recording, const sequence_list *sequen
 		if (err == -EPROTONOSUPPORT)
 			return err;
 		/* A recorder at work has just dropped this one, or has just created it. */
-		if (err == -ENOENT || (err == -EBADMSG && is_newest && !shard.file_sz))
+		if (err == -ENOENT || (err == -ENODATA && is_newest))
 			continue;
 		if (err) {
 			why_none = looks_newer(&shard.header) ? -EPROTONOSUPPORT : err;

@@ -81,7 +81,7 @@ int shard_describe(int dir_fd, uint64_t sequence, struct shard *out)
 	if (fd < 0)
 		return fd;
 
-	int err = out->file_sz < sizeof(out->header) ? -EBADMSG : read_header(fd, out);
+	int err = out->file_sz ? read_header(fd, out) : -ENODATA;
 
 	out->finished = !err && read_trailer(fd, out);
 	file_close(fd);

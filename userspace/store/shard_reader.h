@@ -14,8 +14,8 @@ struct shard {
 };
 
 /*
- * Returns 0, -EPROTONOSUPPORT for a newer format, -EBADMSG for what is no shard or has a damaged
- * header, or the error of opening it. The header of the first two is as it was read.
+ * Returns 0, -EPROTONOSUPPORT for a newer format, -ENODATA for an empty file, -EBADMSG for what is
+ * no shard or has a damaged header, or the error of opening it. The header is left as it was read.
  */
 int shard_describe(int dir_fd, uint64_t sequence, struct shard *out);
 bool shard_has_summary(const struct shard *shard);
