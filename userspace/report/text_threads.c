@@ -120,7 +120,7 @@ static void put_stack_heading(struct page *page, const struct thread_summary *th
 
 static bool look_alike(const struct thread_summary *a, const struct thread_summary *b)
 {
-	return a->role == b->role && a->stack.cnt == b->stack.cnt &&
+	return a->role == b->role && a->call == b->call && a->stack.cnt == b->stack.cnt &&
 	       !memcmp(a->stack.frames, b->stack.frames,
 		       a->stack.cnt * sizeof(const struct frame *));
 }
