@@ -6,14 +6,10 @@ const path = require('node:path');
 
 const { scratchDir } = require('./deployed');
 
-const NOBODY = 65534;
+const NOBODY = '--reuid=65534 --regid=65534 --clear-groups';
 
 /** Runs the binary by descriptor, since that user may not be able to reach the checkout. */
-const asNobody = [
-  'sh',
-  '-c',
-  `exec 3<"$0"; exec setpriv --reuid=${NOBODY} --regid=${NOBODY} --clear-groups /proc/self/fd/3 "$@"`,
-];
+const asNobody = ['sh', '-c', `exec 3<"$0"; exec setpriv ${NOBODY} /proc/self/fd/3 "$@"`];
 
 const withPtraceOnly = ['setpriv', '--bounding-set=-all,+sys_ptrace'];
 

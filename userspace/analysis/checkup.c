@@ -243,8 +243,9 @@ static void check_seccomp(struct checkup *checkup, const struct host_facts *host
 static void check_paranoia(struct checkup *checkup, const struct host_facts *host)
 {
 	int level = host->perf_event_paranoid;
-	bool hinders = level >= PARANOID_ADMIN_ONLY && is_refusal(host->clock_error) &&
-		       !host->forbidden[GUARDED_PERF];
+	/* Without CAP_PERFMON, no level that is safe to advise would do. */
+	bool hinders = has(host, CAP_PERFMON) && level >= PARANOID_ADMIN_ONLY &&
+		       is_refusal(host->clock_error) && !host->forbidden[GUARDED_PERF];
 	const char *outcome =
 		host->clock_error ? "sampling the kernel is refused" : "sampling works";
 
