@@ -18,6 +18,7 @@
 #include "userspace/capture/snapshot.h"
 
 #define STOP_CNT 100
+#define SIGNAL_CNT 5000
 
 /* Shared with the child. */
 static volatile struct {
@@ -143,14 +144,14 @@ static void every_signal_arrives(void **state)
 
 	(void)state;
 	if (!sender) {
-		for (; sent_cnt < 50 * STOP_CNT; usleep(10))
+		for (; sent_cnt < SIGNAL_CNT; usleep(10))
 			sent_cnt += !sigqueue(pid, SIGRTMIN, (union sigval){ 0 });
 		_exit(0);
 	}
 	while (!waitpid(sender, NULL, WNOHANG))
 		stop_child();
 	await_round();
-	assert_int_equal(tally->signal_cnt, 50 * STOP_CNT);
+	assert_int_equal(tally->signal_cnt, SIGNAL_CNT);
 }
 
 static void a_sleeper_is_left_asleep(void **state)

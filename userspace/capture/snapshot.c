@@ -34,7 +34,7 @@ static bool read_status(const struct process *process, pid_t tid, struct thread_
 	const char *state = file_field(text, "State:");
 
 	*out = (struct thread_status){
-		.state = state ? *state : 'X',
+		.state = *(state ? state : "X"),
 		.tracer = (pid_t)file_number(text, "TracerPid:"),
 		.switch_cnt = file_number(text, "voluntary_ctxt_switches:") +
 			      file_number(text, "nonvoluntary_ctxt_switches:"),

@@ -333,6 +333,8 @@ static void account_running(struct observer *observer, const struct capture_subj
 	settle_cpu_waits(observer, now.queued_ns, 0);
 	post_sample(observer);
 	sampler_note_hold(observer->sampler, held_ns);
+	/* On a CPU that has no kernel tick (nohz_full), this is the only sign of life. */
+	observer->last_ran_ns = observer->look.time_ns;
 	/* Our own stop is not the code's time, and stays unattributed. */
 	turn->accounted_ns += held_ns;
 }
