@@ -8,12 +8,13 @@ const path = require('node:path');
 const { describe, test } = require('node:test');
 
 const { Cgroup, assertNear, cgroupMount, observe, withTarget } = require('../support');
-const { after, favoured } = require('../support/deployed');
+const { after } = require('../support/deployed');
 const { observeInGuest } = require('../support/guest');
 
 const program = require.resolve('./programs/busy-pool');
 // /proc rounds user and system time down to 10 ms each, at both ends of the run.
 const TOLERANCE_MS = 60;
+const MOST_SHARES = 2 ** 18;
 
 const sourcesOf = (report) => Object.fromEntries(report.cpu.map((one) => [one.source, one]));
 
@@ -44,13 +45,15 @@ describe('cgroup v1', { skip: noV1 }, () => {
     const name = `/${path.basename(pod.dir)}`;
     const dirs = [...new Set([pod.dir, cgroupMount('cpuacct') + name])];
     pod.setQuota(25, 50);
+    // Or other load might keep it from ever reaching its quota.
+    fs.writeFileSync(`${pod.dir}/cpu.shares`, String(MOST_SHARES));
     dirs.forEach((dir) => fs.mkdirSync(`${dir}/app`, { recursive: true }));
     t.after(() => dirs.flatMap((dir) => [`${dir}/app`, dir]).forEach((dir) => fs.rmdirSync(dir)));
     return { name, join: dirs.map((dir) => `echo $$ >${dir}/app/cgroup.procs`).join('\n') };
   }
 
   const observeIn = (wrapper, options) =>
-    withTarget(program, { wrapper: [...favoured, ...wrapper] }, (one) => observe(one, options));
+    withTarget(program, { wrapper }, (one) => observe(one, options));
 
   test("from the host, the quota is an ancestor's", async (t) => {
     const { name, join } = makePod(t);
