@@ -112,6 +112,10 @@ $(UNIT_SOURCES:tests/%.c=$(BUILD)/%): $(BUILD)/%: $(BUILD)/obj/tests/%.o $(UNIT_
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) -lcmocka
 
+$(BUILD)/bench/long_run: $(BUILD)/obj/tests/bench/long_run.o $(UNIT_SUPPORT:%.c=$(BUILD)/obj/%.o) $(ARCHIVE)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) -lcmocka
+
 e2e accuracy bench: export LOOPSCOPE := $(abspath $(BUILD)/loopscope)
 
 e2e: all
@@ -120,7 +124,7 @@ e2e: all
 accuracy: all
 	$(NODE) tests/accuracy/run.js $(ARGS)
 
-bench: all
+bench: all $(BUILD)/bench/long_run
 	@$(NODE) tests/bench/run.js $(ARGS)
 
 lint: lint-format lint-bpf lint-c lint-js lint-types lint-shell
@@ -147,4 +151,4 @@ lint-types:
 lint-shell:
 	shellcheck --external-sources --source-path=SCRIPTDIR $(SHELL_FILES)
 
--include $(patsubst %.c,$(BUILD)/obj/%.d,$(MAIN) $(SOURCES) $(UNIT_SOURCES) $(UNIT_SUPPORT))
+-include $(patsubst %.c,$(BUILD)/obj/%.d,$(MAIN) $(SOURCES) $(UNIT_SOURCES) $(UNIT_SUPPORT) tests/bench/long_run.c)

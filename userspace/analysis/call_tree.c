@@ -4,6 +4,9 @@
 
 #include "core/hash.h"
 
+#define FIRST_SLOT_CNT 1024
+#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
+
 struct call_key {
 	const void *first, *second;
 	uint64_t number;
@@ -40,7 +43,7 @@ struct call_tree call_tree_make(void)
 
 void call_tree_release(struct call_tree *tree)
 {
-	hash_free_all(tree->nodes_by_edge, free);
+	free(tree->slots);
 	hash_free_all(tree->frames_by_address, free);
 	hash_free_all(tree->frames_by_function, free);
 	array_free(&tree->nodes);
@@ -65,14 +68,41 @@ static uint32_t intern_frame(struct call_tree *tree, const struct frame *frame)
 	return index;
 }
 
+/* The slot that holds this node, or the free one where it belongs. */
+static uint32_t *slot_of(const struct call_tree *tree, uint32_t parent, const struct frame *frame)
+{
+	uint64_t hash = ((uintptr_t)frame * GOLDEN_RATIO + parent) * GOLDEN_RATIO;
+
+	for (size_t i = hash >> 32;; i++) {
+		uint32_t *slot = &tree->slots[i & (tree->slot_cnt - 1)];
+
+		if (*slot == CALL_TREE_ROOT || (tree->nodes.items[*slot].parent == parent &&
+						call_tree_frame(tree, *slot) == frame))
+			return slot;
+	}
+}
+
+static void grow_slots(struct call_tree *tree)
+{
+	free(tree->slots);
+	tree->slot_cnt = MAX(tree->slot_cnt * 2, FIRST_SLOT_CNT);
+	tree->slots = must_calloc(tree->slot_cnt, sizeof(*tree->slots));
+	for (uint32_t i = 1; i < tree->nodes.cnt; i++)
+		*slot_of(tree, tree->nodes.items[i].parent, call_tree_frame(tree, i)) = i;
+}
+
 uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, const struct frame *frame)
 {
-	uint32_t node = index_of(&tree->nodes_by_edge, (struct call_key){ frame, NULL, parent },
-				 tree->nodes.cnt);
+	if (tree->nodes.cnt * 2 > tree->slot_cnt)
+		grow_slots(tree);
 
-	if (node == tree->nodes.cnt)
+	uint32_t *slot = slot_of(tree, parent, frame);
+
+	if (*slot == CALL_TREE_ROOT) {
+		*slot = (uint32_t)tree->nodes.cnt;
 		*array_push(&tree->nodes) = (struct call_node){ parent, intern_frame(tree, frame) };
-	return node;
+	}
+	return *slot;
 }
 
 uint32_t *call_tree_prune(const struct call_tree *tree, bool *wanted, struct call_tree *out)

@@ -21,7 +21,10 @@ struct call_tree {
 	ARRAY_OF(struct call_node) nodes;
 	ARRAY_OF(struct call_frame) frames;
 	size_t text_sz; /* of the names and urls of its functions */
-	struct call_index *nodes_by_edge, *frames_by_address, *frames_by_function;
+	struct call_index *frames_by_address, *frames_by_function;
+	/* Nodes by parent and frame. With uthash, a node would take six times the memory. */
+	uint32_t *slots;
+	size_t slot_cnt;
 };
 
 struct call_tree call_tree_make(void);

@@ -7,7 +7,6 @@
 /* As many main loops as workers, so that workers that come and go crowd out none. */
 #define WORKER_LOOPS_MAX 128
 #define LOOPS_MAX 256
-#define NODES_MAX 131072
 #define TEXT_MAX_SZ (4 * MIB)
 #define FIRST_GRAIN_NS (2 * NS_PER_MS)
 #define FIRST_GRAINS_PER_STALL 256
@@ -171,7 +170,8 @@ static bool coarsen(struct timeline *timeline, size_t fine_cnt)
 
 static bool tree_fits(const struct call_tree *tree, size_t divisor)
 {
-	return tree->nodes.cnt <= NODES_MAX / divisor && tree->text_sz <= TEXT_MAX_SZ / divisor;
+	return tree->nodes.cnt <= TIMELINE_NODES_MAX / divisor &&
+	       tree->text_sz <= TEXT_MAX_SZ / divisor;
 }
 
 static void sort_for_merging(struct timeline *timeline, bool settling)

@@ -14,6 +14,7 @@
 #include "userspace/analysis/tally.h"
 
 #define TIMELINE_SLICES_MAX 131072
+#define TIMELINE_NODES_MAX 262144
 
 /* A sample or a wait. The stack of a wait ends in a frame that says what kind it was. */
 struct slice {

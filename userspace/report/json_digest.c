@@ -34,9 +34,10 @@ static const cJSON *member(const cJSON *object, const char *key)
 	return cJSON_IsObject(object) ? cJSON_GetObjectItemCaseSensitive(object, key) : NULL;
 }
 
-static const cJSON *list(const cJSON *object, const char *key)
+/* The start of the list under `key`; NULL if it is empty, or no list. */
+static const cJSON *first(const cJSON *object, const char *key)
 {
-	return cJSON_IsArray(member(object, key)) ? member(object, key) : NULL;
+	return cJSON_IsArray(member(object, key)) ? member(object, key)->child : NULL;
 }
 
 /* NAN unless it is a number that a report could hold. */
@@ -74,19 +75,14 @@ static struct digest_frame read_frame(const cJSON *frame)
 
 static void read_stack(struct digest_function *function, const cJSON *report, double self_ms)
 {
-	const cJSON *entry, *frame;
-
-	cJSON_ArrayForEach(entry, list(report, "callStacks"))
-	{
+	for (const cJSON *entry = first(report, "callStacks"); entry; entry = entry->next) {
 		if (!text_equals(text_at(entry, "target"), function->frame.name) ||
 		    number(entry, "selfTimeMs") != self_ms)
 			continue;
-		cJSON_ArrayForEach(
-			frame,
-			list(entry, "stack")) if (function->stack.cnt < STACK_MAX &&
-						  !text_equals(text_at(frame, "functionName"),
-							       "(root)")) *
-			array_push(&function->stack) = read_frame(frame);
+		for (const cJSON *frame = first(entry, "stack"); frame; frame = frame->next)
+			if (function->stack.cnt < STACK_MAX &&
+			    !text_equals(text_at(frame, "functionName"), "(root)"))
+				*array_push(&function->stack) = read_frame(frame);
 		return;
 	}
 }
@@ -113,10 +109,8 @@ static void read_function(struct digest *out, const cJSON *report, const cJSON *
 static void read_functions(struct digest *out, const cJSON *report)
 {
 	double cnt = 0, least_ms = 0;
-	const cJSON *item;
 
-	cJSON_ArrayForEach(item, list(report, "heavyFunctions"))
-	{
+	for (const cJSON *item = first(report, "heavyFunctions"); item; item = item->next) {
 		if (++cnt > FUNCTIONS_MAX)
 			break;
 		read_function(out, report, item);
@@ -136,12 +130,9 @@ static bool knows_pattern(const struct digest *out, const cJSON *item)
 	return false;
 }
 
-static void read_patterns(struct digest *out, const cJSON *patterns)
+static void read_patterns(struct digest *out, const cJSON *item)
 {
-	const cJSON *item;
-
-	cJSON_ArrayForEach(item, patterns)
-	{
+	for (; item; item = item->next) {
 		const char *type = text_at(item, "type");
 
 		if (!type || text_equals(type, "healthy") || out->patterns.cnt == PATTERNS_MAX ||
@@ -186,12 +177,10 @@ static void read_loop(struct digest *out, struct totals *totals, const cJSON *lo
 
 static void read_own_figures(struct digest *out, struct totals *totals, const cJSON *report)
 {
-	const cJSON *item;
-
 	out->threshold_ms = number(report, "thresholdMs");
-	cJSON_ArrayForEach(item, list(report, "loops")) read_loop(out, totals, item);
-	cJSON_ArrayForEach(item, list(report, "stalls"))
-	{
+	for (const cJSON *item = first(report, "loops"); item; item = item->next)
+		read_loop(out, totals, item);
+	for (const cJSON *item = first(report, "stalls"); item; item = item->next) {
 		raise_to(&out->metrics[METRIC_WORST_STALL], number(item, "durationMs"));
 		totals->stall_io_wait_ms += number(member(item, "breakdown"), "ioWaitMs");
 	}
@@ -201,13 +190,10 @@ static void read_own_figures(struct digest *out, struct totals *totals, const cJ
 
 static void read_lags(struct digest *out, struct totals *totals, const cJSON *report)
 {
-	const cJSON *item;
-
 	out->counts_lag = true;
 	totals->stall_io_wait_ms = totals->busy_ms = totals->allocated_bytes = NAN;
 	totals->gc_cnt = totals->gc_ms = NAN;
-	cJSON_ArrayForEach(item, list(report, "lagEvents"))
-	{
+	for (const cJSON *item = first(report, "lagEvents"); item; item = item->next) {
 		totals->stall_cnt++;
 		totals->stalled_ms += number(item, "lag");
 		raise_to(&out->metrics[METRIC_WORST_STALL], number(item, "lag"));
@@ -227,13 +213,13 @@ static void read_report(struct digest *out, struct totals *totals, const cJSON *
 		out->engine = text_at(report, "engine") ? copy_text(report, "engine")
 							: must_strdup("node-loop-detective");
 	out->duration_ms += duration_of(report);
-	if (list(report, "loops"))
+	if (member(report, "loops"))
 		read_own_figures(out, totals, report);
 	else
 		read_lags(out, totals, report);
 	read_functions(out, report);
-	read_patterns(out, list(report, "blockingPatterns"));
-	read_patterns(out, list(report, "advisories"));
+	read_patterns(out, first(report, "blockingPatterns"));
+	read_patterns(out, first(report, "advisories"));
 }
 
 static void normalise(struct digest *out, const struct totals *totals)
@@ -305,7 +291,6 @@ int json_digest_read(const char *text, size_t sz, const char *label, struct dige
 		     struct diag *d)
 {
 	struct totals totals = { 0 };
-	const cJSON *report;
 
 	*out = (struct digest){ .label = must_strdup(label), .threshold_ms = NAN };
 	for (enum metric i = 0; i < METRIC_CNT; i++)
@@ -319,7 +304,8 @@ int json_digest_read(const char *text, size_t sz, const char *label, struct dige
 	int err = parse_reports(text, sz, label, reports, d);
 
 	if (!err) {
-		cJSON_ArrayForEach(report, reports) read_report(out, &totals, report);
+		for (const cJSON *report = reports->child; report; report = report->next)
+			read_report(out, &totals, report);
 		normalise(out, &totals);
 	}
 	cJSON_Delete(reports);

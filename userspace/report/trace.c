@@ -10,6 +10,8 @@
 
 /* Spans on one track must nest, so each kind has a made-up thread, above all real thread ids. */
 #define TIDS_PER_TRACK 10000000
+/* If one call ended just as the next began, a reader might take it for their nesting. */
+#define CALL_GAP_NS NS_PER_US
 
 enum track {
 	TRACK_STACKS,
@@ -158,7 +160,7 @@ static void move_to(struct flame_chart *chart, uint32_t node, uint64_t time_ns)
 	       was.items[shared] == chart->next.items[shared])
 		shared++;
 	for (size_t i = was.cnt; i-- > shared;)
-		put_edge(chart, "E", was.items[i], time_ns);
+		put_edge(chart, "E", was.items[i], time_ns - CALL_GAP_NS);
 	for (size_t i = shared; i < chart->next.cnt; i++)
 		put_edge(chart, "B", chart->next.items[i], time_ns);
 	chart->open = chart->next;
@@ -180,7 +182,7 @@ static void put_stacks(struct json_writer *writer, const struct timeline *timeli
 			move_to(&chart, CALL_TREE_ROOT, free_ns);
 		chart.loop = loop;
 		move_to(&chart, moved[slice->node], start_ns);
-		free_ns = start_ns + slice->duration_ns;
+		free_ns = start_ns + MAX(slice->duration_ns, 2 * CALL_GAP_NS);
 	}
 	move_to(&chart, CALL_TREE_ROOT, free_ns);
 	array_free(&chart.open);

@@ -100,9 +100,12 @@ class Explorer {
     const slices = this.#slices.filter(
       (slice) => slice.inStall && slice.endMs > stall.startMs + ROUNDING_MS && slice.endMs <= endMs,
     );
+    const thinned = this.#timeline.grainMs
+      ? `, thinned to ${format.counted(slices.length, 'stack')}`
+      : '';
     fill(this.#panelTitle, `Stall ${stall.id}`);
     fill(this.#panel, ...stallDetails(stall, this.#view.timeOfDay(stall.startMs)));
-    this.#stacks.show(stall.tid === this.#tid ? slices : [], `of stall ${stall.id}`);
+    this.#stacks.show(stall.tid === this.#tid ? slices : [], `of stall ${stall.id}${thinned}`);
   }
 
   #describeRange() {

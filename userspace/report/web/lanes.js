@@ -59,7 +59,7 @@ function makeRow(axis, { label, legend, height, options, onCursor }) {
       padding: [1, 0, 0, 0],
       legend: { show: false },
       axes: [{ show: false }, { show: false }],
-      series: [{}, {}],
+      series: [{}, { points: { show: false } }],
       scales: { y: { range: (_plot, _least, most) => [0, most || 1] } },
       cursor: {
         y: false,

@@ -54,6 +54,7 @@ class TimelineView {
   #timeline;
   #events;
   #whole;
+  /** @type {Axis} */
   #axis;
   /** @type {Row[]} */
   #rows = [];
@@ -74,7 +75,6 @@ class TimelineView {
     this.#timeline = timeline;
     this.#events = events;
     this.range = this.#whole = { from: startMs, to: startMs + Math.max(durationMs, NARROWEST_MS) };
-    /** @type {Axis} */
     this.#axis = {
       wallOffsetMs: Date.parse(wallStart) - startMs,
       onSelect: (range) => {

@@ -1,0 +1,157 @@
+// The exports, each read back by an outside reader, and the handling of their files.
+'use strict';
+
+const assert = require('node:assert/strict');
+const fs = require('node:fs');
+const path = require('node:path');
+const { test } = require('node:test');
+const zlib = require('node:zlib');
+const { Profile } = require('pprof-format');
+
+const { assertNear, runLoopscope } = require('../support');
+const { launchBrowser, openPage } = require('../support/browser');
+const { scratchDir } = require('../support/deployed');
+const { HOSTILE_NAME, observeInvoices, withInvoices } = require('../support/invoices');
+
+const NOBODY = 65534;
+const MS_PER_UNIT = { microseconds: 1e-3, milliseconds: 1, none: 1e-3 };
+
+/** Has speedscope import a file, and gives what it saves: the time under each name, by thread. */
+async function readInSpeedscope(browser, file) {
+  const app = require.resolve('speedscope/dist/release/index.html');
+  const loader = `${file}.js`;
+  const call = [path.basename(file), fs.readFileSync(file, 'base64')].map((s) => JSON.stringify(s));
+  fs.writeFileSync(loader, `speedscope.loadFileFromBase64(${call})`);
+  const viewport = { width: 600, height: 200 };
+  const page = await openPage(browser, app, { hash: `#localProfilePath=${loader}`, viewport });
+  const [download] = await Promise.all([
+    page.waitForEvent('download'),
+    page.getByText('Export').dispatchEvent('click'),
+  ]);
+  const { shared, profiles } = JSON.parse(fs.readFileSync(await download.path(), 'utf8'));
+  await page.close();
+  return profiles.map(({ name, unit, events }) => {
+    const msUnder = (prefix) =>
+      events
+        .filter(({ frame }) => shared.frames[frame].name.startsWith(prefix))
+        .reduce((sum, { type, at }) => sum + (type === 'C' ? at : -at) * MS_PER_UNIT[unit], 0);
+    return { name, msUnder };
+  });
+}
+
+test('each export holds the time of both stalls', async (t) => {
+  const dir = scratchDir(t);
+  const files = {
+    '--save-profile': path.join(dir, 'run.cpuprofile'),
+    '--folded': path.join(dir, 'run.txt'),
+    '--trace': path.join(dir, 'run.json'),
+    '--pprof': path.join(dir, 'run.pb.gz'),
+  };
+  const { report, computing, waiting } = await observeInvoices(Object.entries(files).flat());
+  const browser = await launchBrowser();
+  t.after(() => browser.close());
+
+  // Against the breakdown, which other load on the machine changes in the same way.
+  const { jsMs, nativeMs, gcMs, kernelMs } = computing.breakdown;
+  const assertTimes = (msUnder) => {
+    const ms = msUnder('</script><img');
+    assert.ok(ms > 0.7 * (jsMs + nativeMs + gcMs + kernelMs), `computing for ${ms} ms`);
+    assert.ok(ms < computing.durationMs + 25, `computing for ${ms} ms`);
+    assert.ok(msUnder('awaitPrinter') > 150 && msUnder('awaitPrinter') < waiting.durationMs + 25);
+    assert.ok(msUnder('(waiting for a lock)') > 150);
+  };
+
+  await t.test('the files are private', () => {
+    for (const file of Object.values(files)) assert.equal(fs.statSync(file).mode & 0o777, 0o600);
+  });
+
+  await t.test('speedscope reads the .cpuprofile', async () => {
+    const [{ msUnder }] = await readInSpeedscope(browser, files['--save-profile']);
+    assertTimes(msUnder);
+    const { nodes, startTime, endTime } = JSON.parse(fs.readFileSync(files['--save-profile']));
+    const { callFrame } = nodes.find((node) => node.callFrame.functionName === HOSTILE_NAME);
+    assert.equal(callFrame.lineNumber + 1, computing.culprit.lineNumber - 1);
+    assertNear((endTime - startTime) / 1000, report.window.durationMs, 50, 'its length');
+  });
+
+  await t.test('speedscope reads the folded stacks', async () => {
+    const [{ msUnder }] = await readInSpeedscope(browser, files['--folded']);
+    assertTimes(msUnder);
+    const lines = fs.readFileSync(files['--folded'], 'utf8').trimEnd().split('\n');
+    for (const line of lines) assert.match(line, /^\P{Cc}+ \d+$/u);
+  });
+
+  await t.test('speedscope reads the trace', async () => {
+    const tracks = await readInSpeedscope(browser, files['--trace']);
+    const track = (kind) => tracks.find(({ name }) => name.includes(`: ${kind}`));
+    assertTimes(track('stacks').msUnder);
+    assert.ok(track('stalls').msUnder(waiting.cause) > waiting.durationMs - 1);
+    const { traceEvents } = JSON.parse(fs.readFileSync(files['--trace']));
+    assert.ok(traceEvents.some(({ ph, name }) => ph === 'C' && name === 'RSS: process'));
+  });
+
+  await t.test('pprof-format reads the profile', () => {
+    const profile = Profile.decode(zlib.gunzipSync(fs.readFileSync(files['--pprof'])));
+    const { strings } = profile.stringTable;
+    const byId = (list, id) => list.find((item) => item.id === id);
+    const placeOf = (id) => {
+      const [{ functionId, line }] = byId(profile.location, id).line;
+      return { name: strings[byId(profile.function, functionId).name], line };
+    };
+    const msOf = (type, wanted) =>
+      profile.sample
+        .filter(({ locationId }) => locationId.map(placeOf).some(wanted))
+        .reduce((sum, { value }) => sum + Number(value[type]) / 1e6, 0);
+    const types = profile.sampleType.map(({ type }) => strings[type]);
+    assert.deepEqual(types, ['cpu', 'off_cpu', 'wall']);
+    assertTimes((prefix) => msOf(2, ({ name }) => name.startsWith(prefix)));
+    assert.ok(msOf(1, ({ name }) => name === 'awaitPrinter') > 150);
+    const { lineNumber } = computing.culprit;
+    assert.ok(msOf(0, ({ name, line }) => name === HOSTILE_NAME && line === lineNumber) > 0);
+  });
+});
+
+test('a file that cannot be written is refused before the run, and nothing is lost', async (t) => {
+  const dir = scratchDir(t);
+  const [kept, link, foreign, fresh] = ['kept', 'link', 'foreign', 'fresh'].map((name) =>
+    path.join(dir, name),
+  );
+  fs.writeFileSync(kept, 'an older profile');
+  fs.symlinkSync(kept, link);
+  fs.writeFileSync(foreign, '');
+  fs.chownSync(foreign, NOBODY, NOBODY);
+  const cases = [
+    [['--html', path.join(dir, 'none', 'page.html')], /--html cannot write .*No such file/],
+    [['--trace', dir], /--trace cannot write .*Is a directory/],
+    [['--trace', link], /symbolic link/],
+    [['--trace', foreign], /another user/],
+    [['--trace', `${dir}/./fresh`], /--folded and --trace both name/],
+    [['--compare', kept], /is not JSON/],
+    [['--fail-on-stall', 'soon'], /--fail-on-stall cannot be 'soon'/],
+  ];
+  await withInvoices([], async ({ pid }) => {
+    for (const [args, message] of cases) {
+      const run = await runLoopscope([pid, '--pprof', kept, '--folded', fresh, ...args]);
+      assert.equal(run.status, 1);
+      assert.match(run.stderr, /^loopscope: .*\n$/);
+      assert.match(run.stderr, message);
+    }
+  });
+  assert.equal(fs.readFileSync(kept, 'utf8'), 'an older profile');
+  assert.ok(!fs.existsSync(fresh));
+});
+
+test('a failed write is an error, and costs only its own file', async (t) => {
+  const file = path.join(scratchDir(t), 'run.json');
+  fs.writeFileSync(file, 'x'.repeat(1e6), { mode: 0o644 });
+  const args = ['-d', 0.1, '--html', '/dev/full', '--trace', file];
+  const { status, stdout, stderr } = await withInvoices([], ({ pid }) =>
+    runLoopscope([pid, ...args], { env: { SUDO_UID: String(NOBODY) } }),
+  );
+  assert.equal(status, 1);
+  assert.notEqual(stdout, '');
+  assert.match(stderr, /cannot write '\/dev\/full': No space left/);
+  assert.ok(JSON.parse(fs.readFileSync(file)).traceEvents.length > 0);
+  const { mode, uid } = fs.statSync(file);
+  assert.deepEqual({ mode: mode & 0o777, uid }, { mode: 0o600, uid: NOBODY });
+});

@@ -1,0 +1,216 @@
+#include <errno.h>
+
+#include "core/text.h"
+#include "tests/unit/support/sample_report.h"
+#include "tests/unit/support/seeded.h"
+#include "tests/unit/support/unit.h"
+#include "userspace/report/comparison_report.h"
+#include "userspace/report/json_digest.h"
+
+/* The texts here have ' where JSON has ". */
+static int try_to_read(const char *text, struct digest *out, struct diag *d)
+{
+	char *json = must_strdup(text);
+
+	for (char *quote = json; (quote = strchr(quote, '\''));)
+		*quote = '"';
+
+	int err = json_digest_read(json, strlen(json), "run.json", out, d);
+
+	free(json);
+	return err;
+}
+
+static struct digest read_text(const char *text)
+{
+	struct digest digest;
+	struct diag d;
+
+	assert_int_equal(try_to_read(text, &digest, &d), 0);
+	return digest;
+}
+
+static struct digest read_report(const struct report *report)
+{
+	struct digest digest;
+	struct diag d;
+
+	assert_int_equal(json_digest_of_report(report, "run", &digest, &d), 0);
+	return digest;
+}
+
+/* Releases the digests. */
+static enum change outcome_of(struct digest before, struct digest after)
+{
+	struct comparison comparison = comparison_make(&before, &after);
+	enum change outcome = comparison.outcome;
+
+	comparison_release(&comparison);
+	digest_release(&before);
+	digest_release(&after);
+	return outcome;
+}
+
+static void the_outcome_follows_the_stalls(void **state)
+{
+	struct digest blocked = read_report(sample_blocked_report());
+
+	(void)state;
+	assert_int_equal(outcome_of(blocked, read_report(sample_healthy_report())), CHANGE_BETTER);
+	blocked = read_report(sample_blocked_report());
+	assert_int_equal(outcome_of(read_report(sample_healthy_report()), blocked), CHANGE_WORSE);
+	blocked = read_report(sample_blocked_report());
+	assert_int_equal(outcome_of(blocked, read_report(sample_blocked_report())), CHANGE_NONE);
+}
+
+#define DETECTIVE(ms, lags, functions)                  \
+	"{'summary': {'totalDurationMs': " #ms "},\r\n" \
+	" 'heavyFunctions': [" functions "],\r\n"       \
+	" 'blockingPatterns': [{'type': 'cpu-hog'}], 'lagEvents': [" lags "]}\r\n"
+#define LAG "{'lag': 200}"
+#define FUNCTION(name, url, line, ms)                                         \
+	"{'functionName': '" name "', 'url': '" url "', 'lineNumber': " #line \
+	", 'selfTimeMs': " #ms "}"
+
+static void a_longer_run_of_a_moved_program_is_no_change(void **state)
+{
+	struct digest before = read_text(DETECTIVE(10000, LAG, FUNCTION("f", "/v1/a.js", 3, 500)));
+	struct digest after = read_text(DETECTIVE(
+		30000, LAG "," LAG "," LAG,
+		FUNCTION("f", "file:///v2/a.js", 9, 1000) "," FUNCTION("f", "/v2/a.js", 9, 500)));
+	struct comparison comparison = comparison_make(&before, &after);
+
+	(void)state;
+	assert_float_equal(after.metrics[METRIC_STALL_RATE], 6, 0.001);
+	assert_int_equal(comparison.metrics[METRIC_GC_RATE], CHANGE_UNKNOWN);
+	assert_int_equal(comparison.functions.cnt, 1);
+	assert_int_equal(comparison.functions.items[0].change, CHANGE_NONE);
+	assert_float_equal(comparison.functions.items[0].after_percent, 5, 0.001);
+	comparison_release(&comparison);
+	assert_int_equal(outcome_of(before, after), CHANGE_NONE);
+}
+
+static void a_function_that_missed_the_list_is_not_new(void **state)
+{
+	struct digest before = read_text(DETECTIVE(1000, , ));
+	struct digest after = read_text(DETECTIVE(
+		1000, , FUNCTION("big", "a.js", 1, 400) "," FUNCTION("small", "a.js", 9, 50)));
+
+	(void)state;
+	before.unlisted_ms = 45;
+
+	struct comparison comparison = comparison_make(&before, &after);
+
+	assert_int_equal(comparison.functions.items[0].change, CHANGE_NEW);
+	assert_int_equal(comparison.functions.items[1].change, CHANGE_NONE);
+	comparison_release(&comparison);
+	outcome_of(before, after);
+}
+
+#define SUMMARY(start, ms, stalls)                                                           \
+	"{'type':'summary','schema':1,'window':{'startMs':" #start ",'durationMs':" #ms "}," \
+	"'loops':[{'stallCount':" #stalls "}]}\r\n"
+
+static void the_summaries_of_a_watch_count_once(void **state)
+{
+	static const char *const texts[] = {
+		SUMMARY(0, 60000, 4),
+		"\xef\xbb\xbf{'type':'stall','durationMs':70}\r\n" SUMMARY(0, 60000, 4) "\r\n",
+		SUMMARY(0, 30000, 1) SUMMARY(30000, 30000, 3),
+		SUMMARY(0, 30000, 1) SUMMARY(0, 60000, 4),
+		SUMMARY(0, 20000, 1) SUMMARY(20000, 20000, 1) SUMMARY(0, 60000, 4),
+		DETECTIVE(30000, LAG, ) DETECTIVE(30000, LAG "," LAG "," LAG, ),
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
+		struct digest digest = read_text(texts[i]);
+
+		assert_float_equal(digest.duration_ms, 60000, 0.001);
+		assert_float_equal(digest.metrics[METRIC_STALL_RATE], 4, 0.001);
+		digest_release(&digest);
+	}
+}
+
+static void what_is_no_report_is_refused(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "", "holds no report" },
+		{ "[1, 2] null {'name': 'package'}", "holds no report" },
+		{ "{'type':'stall','durationMs':70}\n", "holds no report" },
+		{ "{'window':{'durationMs':-5}}", "holds no report" },
+		{ "{'window':{'durationMs':1e999}}", "holds no report" },
+		{ "Watching process 1", "is not JSON" },
+		{ SUMMARY(0, 1000, 1) "{'type':", "cut short" },
+		{ "{'schema':2}", "newer format" },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct digest digest;
+		struct diag d;
+
+		assert_int_equal(try_to_read(cases[i][0], &digest, &d), -EINVAL);
+		assert_non_null(strstr(d.message, cases[i][1]));
+		digest_release(&digest);
+	}
+}
+
+static void render(const struct digest *before, const struct digest *after)
+{
+	struct comparison comparison = comparison_make(before, after);
+	struct capture capture;
+
+	text_comparison(capture_begin(&capture), &(struct text_style){ false, 80 }, &comparison);
+
+	char *text = capture_end(&capture);
+
+	assert_null(strchr(text, '\033'));
+	free(text);
+	cJSON_Delete(json_comparison(&comparison));
+	comparison_release(&comparison);
+}
+
+static void damaged_reports_are_read_or_refused(void **state)
+{
+	struct digest sound = read_report(sample_healthy_report());
+	struct seeded random = { 1 };
+	struct capture capture;
+	size_t read_cnt = 0;
+
+	(void)state;
+	json_report(capture_begin(&capture), sample_blocked_report());
+
+	char *json = capture_end(&capture);
+
+	for (int round = 0; round < 500; round++) {
+		char *damaged = must_strdup(json);
+		struct digest digest;
+		struct diag d;
+
+		seeded_damage(&random, damaged, strlen(json), 1 + seeded_below(&random, 3));
+		if (!json_digest_read(damaged, strlen(json), "\033[2J", &digest, &d)) {
+			render(&sound, &digest);
+			read_cnt++;
+		}
+		digest_release(&digest);
+		free(damaged);
+	}
+	assert_in_range(read_cnt, 50, 499);
+	digest_release(&sound);
+	free(json);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(the_outcome_follows_the_stalls),
+		cmocka_unit_test(a_longer_run_of_a_moved_program_is_no_change),
+		cmocka_unit_test(a_function_that_missed_the_list_is_not_new),
+		cmocka_unit_test(the_summaries_of_a_watch_count_once),
+		cmocka_unit_test(what_is_no_report_is_refused),
+		cmocka_unit_test(damaged_reports_are_read_or_refused),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
