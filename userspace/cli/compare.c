@@ -19,10 +19,6 @@
 
 #define STALL_LIMIT_MAX_MS (24 * 3600 * 1000)
 
-#pragma weak replay_open
-#pragma weak replay_run
-#pragma weak replay_free
-
 int digest_of_run(const struct report *report, struct timeline *timeline, const char *label,
 		  struct digest *out, struct diag *d)
 {
@@ -93,8 +89,7 @@ void saved_run_release(struct saved_run *run)
 {
 	digest_release(&run->digest);
 	timeline_free(run->timeline);
-	if (run->replay)
-		replay_free(run->replay);
+	replay_free(run->replay);
 }
 
 int parse_stall_limit(const char *text, double *out_ms, struct diag *d)

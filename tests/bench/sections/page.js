@@ -16,7 +16,8 @@ const OPENINGS = 5;
 async function openingMs(browser, file) {
   const page = await openPage(browser, file);
   const drawn = await page.waitForFunction(
-    `document.querySelector('.d3-flame-graph-label')?.textContent && performance.now()`,
+    () =>
+      globalThis.document.querySelector('.d3-flame-graph-label')?.textContent && performance.now(),
   );
   const ms = await drawn.jsonValue();
   await page.close();
