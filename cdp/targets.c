@@ -67,14 +67,19 @@ int cdp_targets_fetch(const struct cdp_address *address, cdp_targets *out, struc
 	return err;
 }
 
+/* Its ids follow no order. Only its title, such as "[worker 2] name", holds its threadId. */
 static void note_worker(void *context, const char *method, const cJSON *params)
 {
-	const cJSON *worker = field_of(params, "workerInfo");
 	cdp_targets *targets = context;
 
-	if (text_equals(method, "NodeWorker.attachedToWorker") && targets->cnt < CDP_TARGET_MAX)
-		add_target(targets, worker, field_text_or(params, "sessionId", ""))->thread_id =
-			strtoull(field_text_or(worker, "workerId", ""), NULL, 10);
+	if (!text_equals(method, "NodeWorker.attachedToWorker") || targets->cnt >= CDP_TARGET_MAX)
+		return;
+
+	struct cdp_target *worker = add_target(targets, field_of(params, "workerInfo"),
+					       field_text_or(params, "sessionId", ""));
+
+	worker->thread_id =
+		strtoull(worker->title + strcspn(worker->title, "0123456789"), NULL, 10);
 }
 
 static int by_thread_id(const void *a, const void *b)

@@ -15,7 +15,11 @@ static void note_exit(void *context, const char *method, const cJSON *params)
 		*(bool *)context = true;
 }
 
-void access_watch_for_exit(struct cdp_session *session, bool *exiting)
+/*
+ * Node puts off its exit until the session ends. Never ask this of a worker: it would wait too, for
+ * a message that must pass through a main thread that may be waiting for the worker.
+ */
+static void watch_for_exit(struct cdp_session *session, bool *exiting)
 {
 	cdp_listen(session, (struct cdp_listener){ note_exit, exiting });
 	cdp_post(session, "NodeRuntime.notifyWhenWaitingForDisconnect",
@@ -66,7 +70,7 @@ static int connect_to_target(struct access *access, size_t index, struct diag *d
 				  &access->session, d);
 	if (err)
 		return err;
-	access_watch_for_exit(access->session, &access->exiting);
+	watch_for_exit(access->session, &access->exiting);
 	if (!access->opening)
 		return 0;
 	access->guard = probe_inject_guard(access->session);

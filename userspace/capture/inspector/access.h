@@ -29,6 +29,3 @@ struct access {
 int access_open(const struct access_options *options, struct access **out, struct diag *d);
 /* Hangs up, and closes the port if we opened it, waiting at most `patience_ns`. Accepts NULL. */
 void access_close(struct access *access, uint64_t patience_ns);
-
-/* Has `*exiting` set when the thread wants to end, which Node puts off until the session does. */
-void access_watch_for_exit(struct cdp_session *session, bool *exiting);

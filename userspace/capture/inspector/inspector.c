@@ -20,7 +20,7 @@ struct inspector {
 	struct inspector_options options;
 	struct access *access; /* NULL once we have let go */
 	struct cdp_session *session, *worker_session; /* the first is borrowed */
-	bool worker_exiting, silent;
+	bool silent;
 	struct cdp_identity identity;
 	struct record_reader reader;
 	cJSON *early_records; /* NULL once the run has begun */
@@ -58,7 +58,6 @@ static int choose_session(struct inspector *inspector, struct diag *d)
 				 index, access->targets.cnt - 1);
 	inspector->session = inspector->worker_session =
 		cdp_session_of_worker(access->session, access->targets.items[index].id);
-	access_watch_for_exit(inspector->session, &inspector->worker_exiting);
 	return 0;
 }
 
@@ -282,7 +281,7 @@ int inspector_step(struct inspector *inspector, struct diag *d)
 
 	int err = cdp_pump(inspector->session, d);
 
-	if (!err && !inspector->access->exiting && !inspector->worker_exiting) {
+	if (!err && !inspector->access->exiting) {
 		if (inspector->profiler)
 			profiler_step(inspector->profiler);
 		return 0;
@@ -294,7 +293,7 @@ int inspector_step(struct inspector *inspector, struct diag *d)
 
 	bool ended = process_has_ended(inspector, err);
 
-	if (!ended && inspector->worker_exiting) {
+	if (!ended && inspector->worker_session && !cdp_pump(inspector->access->session, d)) {
 		warner_say(inspector->options.access.warner, "worker thread %d has ended",
 			   inspector->reader.header.tid);
 		err = 0;

@@ -84,9 +84,10 @@ static int close_through(struct cdp_session *session, struct diag *d)
 	int err = 0;
 
 	if (!probe_stop(guard, CDP_TIMEOUT_NS))
-		err = diag_fail(d, -ETIMEDOUT,
-				"the loop behind %s is blocked; it will close the port once it runs",
-				cdp_session_label(session));
+		err = diag_fail(
+			d, -ETIMEDOUT,
+			"the loop behind %s is blocked; it will close the port once it runs",
+			cdp_session_label(session));
 	else if (probe_failure(guard))
 		err = cdp_evaluate(session, "process._debugEnd()", &nothing, d);
 	cJSON_Delete(nothing);
