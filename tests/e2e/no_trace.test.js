@@ -1,0 +1,223 @@
+// Whatever happens, the target is left as it was found: ports, globals, timers, and able to exit.
+'use strict';
+
+const assert = require('node:assert/strict');
+const { execFileSync } = require('node:child_process');
+const fs = require('node:fs');
+const path = require('node:path');
+const { describe, test } = require('node:test');
+
+const { Child, runLoopscope } = require('../support');
+const { owned, scratchDir } = require('../support/deployed');
+const { ask, eventually, finish, newNetwork } = require('../support/inspected');
+
+const BRIEFLY = ['--json', '-d', 0.1];
+
+/** Beside another engine the reason is a warning, and with none it is the error. */
+async function assertRefused(network, target, reason) {
+  const beside = network.loopscope([target.pid, '--inspect', ...BRIEFLY]);
+  const alone = network.loopscope([target.pid, '--engine', 'cdp', ...BRIEFLY]);
+  const report = await beside.report();
+  assert.match(report.warnings.join('\n'), reason);
+  assert.equal(report.probe, null);
+  const { status, stdout, stderr } = await alone.wait();
+  assert.deepEqual([status, stdout], [1, '']);
+  assert.match(stderr, reason);
+  assert.doesNotMatch(target.stderr, /inspector|Debugger/);
+}
+
+/** Blocks the target in a system call. Gives the function that lets it go on. */
+async function block(t, target) {
+  const pipe = path.join(scratchDir(t), 'pipe');
+  execFileSync('mkfifo', [pipe]);
+  target.send(`block ${pipe}`);
+  await target.message('blocking');
+  const openat = /^257 /;
+  await eventually(() => assert.match(fs.readFileSync(`/proc/${target.pid}/syscall`, 'utf8'), openat));
+  return async () => {
+    fs.writeFileSync(pipe, '');
+    await target.message('block');
+  };
+}
+
+/** Each is given the test, its network, and a function that starts a target there. */
+const cases = {
+  async 'the probe is removed and the port closed'(_t, network, start) {
+    const target = await start({ args: ['server', 'threads'] });
+    const ports = network.ports();
+    for (const mode of [['--inspect'], ['--engine', 'cdp']]) {
+      const loopscope = await network.watch([target.pid, ...mode]);
+      const during = await eventually(async () => {
+        const state = await ask(target, 'state');
+        assert.ok(state.intervals > 1 && state.subscribed.length > 0 && state.inspectorIsOpen);
+        return state;
+      });
+      assert.deepEqual(during.globals, target.ready.state.globals);
+      await finish(loopscope);
+      assert.deepEqual(network.ports(), ports);
+    }
+    await network.assertNoTrace(target, ports);
+  },
+
+  async 'an inspector that was open stays open'(_t, network, start) {
+    const target = await start({ flags: ['--inspect=9300'], args: ['handler'] });
+    const report = await network.loopscope([target.pid, '--inspect', ...BRIEFLY]).report();
+    assert.deepEqual(report.warnings, []);
+    await network.assertNoTrace(target, [9300]);
+  },
+
+  async 'if loopscope is killed, the probe leaves and closes only what was opened'(_t, network, start) {
+    const closed = await start();
+    const open = await start({ flags: ['--inspect=9300'] });
+    const loopscope = await network.watch([closed.pid, open.pid, '--engine', 'cdp']);
+    await loopscope.kill();
+    for (const target of [closed, open]) {
+      await eventually(async () => assert.deepEqual(await ask(target, 'state'), target.ready.state));
+    }
+    await network.assertNoTrace(closed, [9300]);
+    await network.assertNoTrace(open);
+  },
+
+  async 'a target that wants to exit is not kept waiting'(_t, network, start) {
+    const ends = [
+      [['--inspect'], (target) => target.send('exit')],
+      [['--engine', 'cdp'], (target) => target.process.stdin.end()],
+    ];
+    for (const [mode, end] of ends) {
+      const target = await start();
+      const loopscope = await network.watch([target.pid, ...mode]);
+      end(target);
+      assert.equal((await target.wait()).status, 0);
+      await loopscope.report(2);
+      assert.doesNotMatch(loopscope.stderr, /DANGER/);
+    }
+  },
+
+  async 'nor is one whose worker is inspected'(_t, network, start) {
+    const target = await start({ args: ['threads'] });
+    const loopscope = await network.watch([target.pid, '--target', 1]);
+    target.process.stdin.end();
+    assert.equal((await target.wait()).status, 0);
+    await loopscope.report(2);
+  },
+
+  async "a cluster's workers are closed with their primary"(_t, network, start) {
+    for (const flags of [['--inspect-port=9300'], []]) {
+      const target = await start({ flags, args: ['cluster'] });
+      await network.loopscope([target.pid, '--inspect', ...BRIEFLY]).report();
+      if (flags.length > 0) assert.match(target.stderr, /listening on ws:\/\/127.0.0.1:9302/);
+      await network.assertNoTrace(target);
+    }
+  },
+
+  async "the application's own handler gets no signal"(_t, network, start) {
+    const target = await start({ args: ['handler'] });
+    await assertRefused(network, target, /has its own SIGUSR1 handler/);
+    await network.assertNoTrace(target);
+  },
+
+  async "nor does a cluster worker's"(_t, network, start) {
+    const target = await start({ args: ['cluster', 'worker-handler'] });
+    await assertRefused(network, target, /cluster workers, and process \d+ has its own SIGUSR1/);
+    await network.assertNoTrace(target);
+  },
+
+  async 'a process that the signal would kill gets none'(_t, network, start) {
+    const target = await start({ args: ['former-handler'] });
+    await assertRefused(network, target, /does not catch SIGUSR1/);
+    await network.assertNoTrace(target);
+  },
+
+  async "a port that is taken is not mistaken for the target's"(_t, network, start) {
+    const other = await start({ flags: ['--inspect'] });
+    const target = await start();
+    await assertRefused(network, target, /port 9229, .* is taken/);
+    assert.doesNotMatch(other.stderr, /Debugger attached/);
+    await network.assertNoTrace(target, [9229]);
+  },
+
+  async 'a loop that is blocked in native code gets no signal'(t, network, start) {
+    const target = await start();
+    const release = await block(t, target);
+    await assertRefused(network, target, /is blocked in native code/);
+    await release();
+    await network.assertNoTrace(target);
+  },
+
+  async 'a loop that is stuck in JavaScript answers, and is closed'(t, network, start) {
+    const target = await start();
+    const file = path.join(scratchDir(t), 'enough');
+    target.send(`spin ${file}`);
+    await target.message('spinning');
+    const report = await network.loopscope([target.pid, '--heap-stats', ...BRIEFLY]).report();
+    assert.ok(report.heapStats.after.heapUsed > 0);
+    assert.deepEqual(network.ports(), []);
+    fs.writeFileSync(file, '');
+    await target.message('spin');
+    await eventually(async () => assert.deepEqual(await ask(target, 'state'), target.ready.state));
+    await network.assertNoTrace(target);
+  },
+
+  async 'a port that cannot be closed now is announced, and closes later'(t, network, start) {
+    const target = await start();
+    const loopscope = await network.watch([target.pid, '--inspect']);
+    const release = await block(t, target);
+    await finish(loopscope);
+    assert.match(loopscope.stderr, /DANGER: .* STILL OPEN/);
+    assert.ok(loopscope.stderr.includes(`loopscope --close-inspector ${target.pid}\n`));
+    await release();
+    await eventually(async () => assert.deepEqual(await ask(target, 'state'), target.ready.state));
+    await network.assertNoTrace(target);
+  },
+};
+
+// Much of each case is waiting for a time-out.
+describe('the inspector leaves no trace', { concurrency: 4 }, () => {
+  for (const version of [18, 26]) {
+    for (const [name, run] of Object.entries(cases)) {
+      test(`Node ${version}: ${name}`, async (t) => {
+        const network = await newNetwork(t);
+        await run(t, network, (options) => network.start({ version, ...options }));
+      });
+    }
+  }
+
+  const hindrances = {
+    '--disable-sigusr1': /was started with --disable-sigusr1/,
+    '--inspect-publish-uid=stderr': /hides its inspector/,
+  };
+  for (const [flag, reason] of Object.entries(hindrances)) {
+    test(`${flag} is named`, async (t) => {
+      const network = await newNetwork(t);
+      const target = await network.start({ env: { NODE_OPTIONS: flag } });
+      await assertRefused(network, target, reason);
+      await network.assertNoTrace(target);
+    });
+  }
+
+  test('what is not Node gets no signal', async (t) => {
+    const cat = owned(t, new Child(['sh', '-c', 'echo here; read line']));
+    await cat.waitForLine(/here/);
+    for (const mode of ['--inspect', '--engine=cdp', '--list-targets']) {
+      const { status, stderr } = await runLoopscope([cat.process.pid, mode]);
+      assert.equal(status, 1);
+      assert.match(stderr, /is not Node\.js/);
+    }
+    cat.process.stdin.end('\n');
+    assert.equal((await cat.wait()).status, 0);
+  });
+
+  test('--close-inspector closes a port, whoever opened it', async (t) => {
+    const network = await newNetwork(t);
+    const target = await network.start();
+    process.kill(target.pid, 'SIGUSR1');
+    await target.waitForLine(/^Debugger listening/, { fd: 2 });
+    await ask(target, 'state');
+    for (const said of [/is closed now/, /is not open/]) {
+      const { status, stdout } = await runLoopscope(['--close-inspector', target.pid]);
+      assert.equal(status, 0);
+      assert.match(stdout, said);
+    }
+    await network.assertNoTrace(target);
+  });
+});
