@@ -22,6 +22,11 @@ module.exports = {
       why: 'V8 does not tell why a thread is off the CPU',
     },
     {
+      incidents: ['flushed-writes'],
+      aspects: ['cause'],
+      why: 'V8 does not tell a file from standard output',
+    },
+    {
       incidents: ['microtask-starvation', 'overload'],
       aspects: ['cause'],
       why: 'a profile does not show where one callback ends and the next begins',

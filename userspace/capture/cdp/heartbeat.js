@@ -22,8 +22,8 @@ function startHeartbeat(require, settings) {
   const PIECE_MIN_US = 100e3;
   const NOTABLE_PAUSE_US = 10e3;
   const READ_MAX_BYTES = 4 * 2 ** 20;
-  const READING_MAX_US = 3e3;
-  const SURE_ANSWERS = 4;
+  const READING_MAX_US = 4e3;
+  const SURE_ANSWERS = 8;
   const FUNCTION_LINES_MAX = 200;
   const LINE_MAX = 1000;
   const NEWLINE = 10;

@@ -88,6 +88,9 @@ static struct site site_of_call(const struct profile_node *node)
 {
 	const char *dot = strrchr(node->name, '.'), *name = dot ? dot + 1 : node->name;
 
+	/* Every synchronous function of zlib is one wrapper. */
+	if (text_equals(node->url, "node:zlib"))
+		name = "Sync";
 	return (struct site){ .node = node->parent, .callee = name[0] ? name : NULL };
 }
 
@@ -96,15 +99,14 @@ static bool is_hot(const struct profile_node *node, const struct line_ticks *lin
 	return line->ticks >= HOT_LINE_TICKS || node->hit_cnt >= HOT_NODE_HITS;
 }
 
-/* Lines decide a cause, and so come before calls. Of those, the innermost lead to a culprit. */
+/* Lines decide a cause, and so come before calls. */
 static int most_wanted_first(const void *left, const void *right)
 {
 	const struct site *a = left, *b = right;
 
 	if (!a->callee != !b->callee)
 		return COMPARE(!b->callee, !a->callee);
-	return a->ticks != b->ticks ? COMPARE(b->ticks, a->ticks)
-				    : COMPARE(b->node->depth, a->node->depth);
+	return COMPARE(b->ticks, a->ticks);
 }
 
 static void add_wanted(cJSON *wanted, const struct site *site)
@@ -129,12 +131,18 @@ static void add_wanted(cJSON *wanted, const struct site *site)
 	free(path);
 }
 
+static bool is_applications(const struct profile_node *node)
+{
+	char package[PACKAGE_NAME_SZ];
+
+	return node && node_is_users(node) && !text_package_of(node->url, package);
+}
+
 static void list_unread(const struct sources *sources, const struct profile_node *node,
 			site_list *out)
 {
 	const struct profile_node *script = node->kind == NODE_SCRIPT ? node : node->parent;
 	struct site call = site_of_call(node);
-	char package[PACKAGE_NAME_SZ];
 
 	array_for_each(line, &node->lines) {
 		struct site site = { script, line->line, NULL, line->ticks };
@@ -143,9 +151,10 @@ static void list_unread(const struct sources *sources, const struct profile_node
 		    !find_line(sources, &site))
 			*array_push(out) = site;
 	}
-	call.ticks = node->total_cnt;
-	if (call.callee && call.ticks >= HOT_NODE_HITS && call.node && node_is_users(call.node) &&
-	    !text_package_of(call.node->url, package) && !find_line(sources, &call))
+	/* Only a call out of the application, or to a hot function of it, can be a culprit. */
+	call.ticks = is_applications(node) ? node->hit_cnt : node->total_cnt;
+	if (call.callee && call.ticks >= HOT_NODE_HITS && is_applications(call.node) &&
+	    !find_line(sources, &call))
 		*array_push(out) = call;
 }
 

@@ -1,0 +1,99 @@
+// `--engine cdp`, given only a port.
+'use strict';
+
+const assert = require('node:assert/strict');
+const { test } = require('node:test');
+
+const { endOf, markedLines, overlapping, stallDuring } = require('../support');
+const { ask, eventually, finish, newNetwork } = require('../support/inspected');
+
+const script = require.resolve('./programs/profiled');
+const PORT = 9229;
+// What the engine rightly says when other load holds the target or V8's sampler back.
+const HELD_BACK = /off the CPU|no sample|too little/;
+const ENOUGH_SAMPLES = 20;
+
+const STALLS = {
+  hog: { cause: 'cpu-hog' },
+  json: { cause: 'json-heavy', culprit: 'loadCatalog' },
+  regex: { cause: 'regex-heavy', culprit: 'checkName' },
+  wait: { cause: 'lock-wait', culprit: 'askWorker' },
+  child: { cause: 'child-process', culprit: 'runTool' },
+};
+
+async function start(t, version, args = []) {
+  const network = await newNetwork(t);
+  const flags = [`--inspect=127.0.0.1:${PORT}`];
+  const target = await network.start({ script, version, flags, wrapper: ['nice', '-n', '-10'] });
+  return { target, loopscope: await network.watch(['--port', PORT, ...args]) };
+}
+
+function assertCause(stall, cause) {
+  if (stall.cause === 'unknown') assert.match(stall.evidence.seen, HELD_BACK);
+  else assert.equal(stall.cause, cause);
+}
+
+for (const version of [18, 26]) {
+  test(`stalls get their cause, line and lag, on Node ${version}`, async (t) => {
+    const { target, loopscope } = await start(t, version);
+    const spans = {};
+    for (const name of Object.keys(STALLS)) spans[name] = await ask(target, name);
+    const report = await finish(loopscope);
+
+    assert.equal(report.engine, 'cdp');
+    for (const [name, { cause, culprit }] of Object.entries(STALLS)) {
+      const stall = stallDuring(report, spans[name]);
+      assertCause(stall, cause);
+      assert.ok(endOf(stall) >= endOf(spans[name]) - 20, `${name} ends with its work`);
+      assert.ok(report.lagEvents.some(({ stallId }) => stallId === stall.id), `${name} made lag`);
+      if (!culprit || stall.cause === 'unknown' || stall.samples < ENOUGH_SAMPLES) continue;
+      assert.equal(stall.culprit.url, script);
+      assert.equal(stall.culprit.functionName, culprit);
+      assert.deepEqual([stall.culprit.lineNumber], markedLines(script, name));
+    }
+    const starts = report.ownPauses.filter(({ reason }) => reason === "starting V8's profiler");
+    assert.equal(starts.length, 1);
+    assert.equal((await ask(target, 'listeners')).count, target.ready.count);
+  });
+
+  test(`a loop that is never idle is not stalled, on Node ${version}`, async (t) => {
+    const { target, loopscope } = await start(t, version);
+    const { startMs, endMs, spans } = await ask(target, 'saturate');
+    const report = await finish(loopscope);
+
+    const during = report.stalls.filter((stall) => stall.startMs > startMs && endOf(stall) < endMs);
+    assert.deepEqual(
+      during.filter((stall) => !overlapping(spans, stall)),
+      [],
+    );
+    assert.ok(report.loops[0].utilization > 0);
+  });
+
+  test(`a stall that ends the process is reported, on Node ${version}`, async (t) => {
+    const { target, loopscope } = await start(t, version);
+    target.send('die');
+    const report = await loopscope.report(2);
+
+    assert.equal(report.stalls.at(-1).endedByExit, true);
+    assertCause(report.stalls.at(-1), 'cpu-hog');
+    assert.equal((await target.wait()).status, 0);
+  });
+}
+
+test('--watch tells of a loop that is stuck', async (t) => {
+  const { target, loopscope } = await start(t, 26, ['--watch']);
+  target.send('hang');
+  const stall = JSON.parse(await loopscope.waitForLine(/"ongoing":true/));
+
+  assert.equal(stall.type, 'stall');
+  assertCause(stall, stall.durationMs < 1000 ? 'cpu-hog' : 'infinite-loop');
+});
+
+test('the heartbeat removes itself when loopscope is killed', async (t) => {
+  const { target, loopscope } = await start(t, 18);
+  await loopscope.kill();
+
+  await eventually(async () =>
+    assert.equal((await ask(target, 'listeners')).count, target.ready.count),
+  );
+});
