@@ -54,7 +54,7 @@ $(filter $(BUILD)/obj/userspace/capture/%,$(OBJECTS)): | $(SKELETON)
 
 # What core/embed.h builds in.
 $(filter $(BUILD)/obj/cdp/%,$(OBJECTS)): $(wildcard cdp/*.js cdp/*/*.js)
-$(BUILD)/obj/userspace/capture/cdp/profiler.o: userspace/capture/cdp/heartbeat.js
+$(BUILD)/obj/userspace/capture/cdp/profiler.o: $(wildcard userspace/capture/cdp/*.js)
 $(BUILD)/obj/userspace/report/html.o: $(WEB)/page.html $(BUILD)/gen/page.js $(BUILD)/gen/page.css
 $(BUILD)/obj/userspace/report/html.o: PROJECT_FLAGS += -Wa,-I$(BUILD)/gen
 

@@ -18,6 +18,8 @@
 
 /* So that a stuck loop is told of within about a second, and a crash loses little. */
 #define PIECE_NS (500 * NS_PER_MS)
+/* Each step may catch a stall in the act; see source_reader.js. */
+#define STEP_NS (80 * NS_PER_MS)
 #define PIECES_WAITING_MAX 16
 /* Starting walks the whole heap. */
 #define START_TIMEOUT_NS (30 * NS_PER_S)
@@ -28,6 +30,7 @@
 #define BEAT_MAX_MS 20
 
 EMBED_TEXT(heartbeat_script, "userspace/capture/cdp/heartbeat.js");
+EMBED_TEXT(reader_script, "userspace/capture/cdp/source_reader.js");
 
 struct piece_waiting {
 	struct v8_profile *profile;
@@ -41,8 +44,8 @@ struct profiler {
 	struct timeline timeline;
 	struct piece_waiting waiting[PIECES_WAITING_MAX]; /* a ring */
 	size_t received_cnt, sent_cnt;
-	uint64_t next_cut_ns;
-	uint64_t cut_asked_ns; /* 0: answered */
+	uint64_t next_step_ns, next_cut_ns;
+	uint64_t asked_ns; /* 0: answered */
 	bool has_started, has_ended, is_stopping;
 };
 
@@ -149,6 +152,7 @@ static void send_oldest_piece(struct profiler *profiler, const cJSON *value)
 	if (value)
 		accept_collection(profiler, value);
 	sources_learn(profiler->timeline.output.sources, piece->wanted, field_of(value, "texts"));
+	sources_learn_loops(profiler->timeline.output.sources, field_of(value, "loops"));
 	timeline_add_profile(&profiler->timeline, piece->profile);
 	v8_profile_free(piece->profile);
 	cJSON_Delete(piece->wanted);
@@ -193,15 +197,20 @@ static void on_notification(void *context, const char *method, const cJSON *para
 		 (struct cdp_reply_handler){ on_collected, profiler });
 }
 
+/* A script is one expression statement, whose semicolon must go. */
+static int expression_sz(const char *script)
+{
+	return (int)(strrchr(script, ';') - script);
+}
+
 static cJSON *start_expression(const struct profiler *profiler)
 {
 	uint64_t threshold_ns = profiler->options.threshold_ns;
-	/* The script is one expression statement, whose semicolon must go. */
 	char *text = must_format(
-		"%.*s(require, { title: '%s', beatMs: %" PRIu64 ", thresholdUs: %" PRIu64
+		"%.*s(require, %.*s, { title: '%s', beatMs: %" PRIu64 ", thresholdUs: %" PRIu64
 		" })\n//# sourceURL=" OWN_SCRIPT_PREFIX "heartbeat\n",
-		(int)(strrchr(heartbeat_script, ';') - heartbeat_script), heartbeat_script,
-		profiler->title, beat_ms(threshold_ns), threshold_ns / NS_PER_US);
+		expression_sz(heartbeat_script), heartbeat_script, expression_sz(reader_script),
+		reader_script, profiler->title, beat_ms(threshold_ns), threshold_ns / NS_PER_US);
 	cJSON *params = cdp_expression(text, false);
 
 	free(text);
@@ -226,7 +235,7 @@ static void on_restarted(void *context, const cJSON *result)
 {
 	struct profiler *profiler = context;
 
-	profiler->cut_asked_ns = 0;
+	profiler->asked_ns = 0;
 	profiler->has_ended = !adopt_heartbeat(profiler, result);
 	if (profiler->has_ended)
 		warner_say(profiler->options.warner,
@@ -234,17 +243,17 @@ static void on_restarted(void *context, const cJSON *result)
 			   "run was not watched");
 }
 
-static void on_cut(void *context, const cJSON *result)
+static void on_stepped(void *context, const cJSON *result)
 {
 	struct profiler *profiler = context;
 
-	profiler->cut_asked_ns = 0;
+	profiler->asked_ns = 0;
 	if (!cJSON_IsTrue(value_of(result)) || profiler->is_stopping)
 		return;
 	/* The heartbeat has given up on us, as when loopscope was suspended. */
 	warner_say(profiler->options.warner,
 		   "loopscope fell silent for some seconds, in which the loop was not watched");
-	profiler->cut_asked_ns = clock_now_ns();
+	profiler->asked_ns = clock_now_ns();
 	cdp_post(profiler->options.session, "Runtime.evaluate", start_expression(profiler),
 		 (struct cdp_reply_handler){ on_restarted, profiler });
 }
@@ -252,14 +261,17 @@ static void on_cut(void *context, const cJSON *result)
 void profiler_step(struct profiler *profiler)
 {
 	uint64_t now_ns = clock_now_ns();
+	bool cuts = now_ns >= profiler->next_cut_ns;
 
-	if (profiler->cut_asked_ns || profiler->has_ended || now_ns < profiler->next_cut_ns)
+	if (profiler->asked_ns || profiler->has_ended || now_ns < profiler->next_step_ns)
 		return;
-	profiler->cut_asked_ns = now_ns;
-	profiler->next_cut_ns = now_ns + PIECE_NS;
+	profiler->asked_ns = now_ns;
+	profiler->next_step_ns = now_ns + STEP_NS;
+	if (cuts)
+		profiler->next_cut_ns = now_ns + PIECE_NS;
 	cdp_post(profiler->options.session, "Runtime.callFunctionOn",
-		 method_call(profiler, "next", NULL),
-		 (struct cdp_reply_handler){ on_cut, profiler });
+		 method_call(profiler, "step", cJSON_CreateBool(cuts)),
+		 (struct cdp_reply_handler){ on_stepped, profiler });
 }
 
 static void profiler_free(struct profiler *profiler)
@@ -369,7 +381,6 @@ void profiler_stop(struct profiler *profiler)
 	if (err == -ECONNRESET)
 		timeline_add_exit(&profiler->timeline);
 	if (err == -ETIMEDOUT)
-		report_silence(profiler,
-			       profiler->cut_asked_ns ? profiler->cut_asked_ns : asked_ns);
+		report_silence(profiler, profiler->asked_ns ? profiler->asked_ns : asked_ns);
 	profiler_free(profiler);
 }

@@ -22,6 +22,7 @@ struct source_line {
 	char text[JS_SITE_TEXT_MAX + 1]; /* trimmed; empty if unknown */
 	struct position at; /* where that starts */
 	bool constructs_error;
+	const struct frame *hidden; /* where the key is that of a hidden loop */
 	char key[];
 };
 
@@ -190,17 +191,28 @@ static void keep_text(struct source_line *line, const char *text)
 		line->text[sz - 1] = '\0';
 }
 
-static void learn_line(struct sources *sources, const char *key, const cJSON *answer)
+/* NULL if the key is known already. */
+static struct source_line *add_line(struct sources *sources, const char *key)
 {
-	const char *text = field_text(answer, "text");
-	bool whole = cJSON_IsTrue(field_of(answer, "whole"));
 	struct source_line *line;
 
 	HASH_FIND_STR(sources->lines, key, line);
 	if (line)
-		return;
+		return NULL;
 	line = must_calloc(1, sizeof(*line) + strlen(key) + 1);
 	memcpy(line->key, key, strlen(key));
+	HASH_ADD_STR(sources->lines, key, line);
+	return line;
+}
+
+static void learn_line(struct sources *sources, const char *key, const cJSON *answer)
+{
+	const char *text = field_text(answer, "text");
+	bool whole = cJSON_IsTrue(field_of(answer, "whole"));
+	struct source_line *line = add_line(sources, key);
+
+	if (!line)
+		return;
 	line->reading =
 		text ? line_read(text, whole) : (struct line_reading){ .work = WORK_UNREAD };
 	line->at.line = (uint32_t)field_count(answer, "line", INT32_MAX);
@@ -209,7 +221,6 @@ static void learn_line(struct sources *sources, const char *key, const cJSON *an
 		line->reading.work = WORK_ERROR;
 	if (text && whole)
 		keep_text(line, text);
-	HASH_ADD_STR(sources->lines, key, line);
 }
 
 void sources_learn(struct sources *sources, const cJSON *wanted, const cJSON *texts)
@@ -298,6 +309,70 @@ static const struct frame *script_frame(struct sources *sources, const struct pr
 	frame = catalog_frame(sources->catalog, &draft);
 	free(url);
 	return frame;
+}
+
+static void make_loop_key(char key[KEY_SZ], const char *caller_path, uint32_t line)
+{
+	snprintf(key, KEY_SZ, "loop:%u:%s", line, caller_path);
+}
+
+static void learn_loop(struct sources *sources, const cJSON *json)
+{
+	const cJSON *caller = field_of(json, "caller"), *body = field_of(json, "body"), *text;
+	struct profile_node function = {
+		.kind = NODE_SCRIPT,
+		.name = (char *)field_text_or(json, "name", ""),
+		.url = (char *)field_text_or(json, "path", ""),
+		.defined_at = { (uint32_t)field_count(json, "functionLine", INT32_MAX),
+				(uint32_t)field_count(json, "functionColumn", INT32_MAX) }
+	};
+	struct source_line *line;
+	char key[KEY_SZ];
+
+	make_loop_key(key, field_text_or(caller, "path", ""),
+		      (uint32_t)field_count(caller, "line", INT32_MAX));
+	line = add_line(sources, key);
+	if (!line) {
+		/* A line that calls several, as Node's timers do, is no clue to any. */
+		HASH_FIND_STR(sources->lines, key, line);
+		line->hidden = NULL;
+		return;
+	}
+	cJSON_ArrayForEach(text, body) if (!cJSON_IsString(text) ||
+					   line_read(text->valuestring, true).work != WORK_PLAIN)
+		line->reading.work = WORK_AMBIGUOUS;
+	line->at.line = (uint32_t)field_count(json, "line", INT32_MAX);
+	keep_text(line, field_text_or(json, "text", ""));
+	line->hidden = script_frame(sources, &function, line->at.line, line);
+}
+
+void sources_learn_loops(struct sources *sources, const cJSON *loops)
+{
+	const cJSON *loop;
+
+	cJSON_ArrayForEach(loop, loops) if (HASH_COUNT(sources->lines) < 2 * LINES_KEPT_MAX)
+		learn_loop(sources, loop);
+}
+
+struct hidden_loop sources_hidden_loop(const struct sources *sources,
+				       const struct profile_node *node,
+				       const struct line_ticks *line)
+{
+	const struct source_line *call =
+		find_line(sources, &(struct site){ .node = node, .line = line->line });
+	struct source_line *found;
+	char key[KEY_SZ], *path;
+
+	/* The line may have work of its own, such as a builtin that takes the function's result. */
+	if (line->ticks < HOT_NODE_HITS ||
+	    (call && (call->reading.work != WORK_PLAIN || strstr(call->text, ")."))))
+		return (struct hidden_loop){ 0 };
+	path = shown_url(node->url);
+	make_loop_key(key, path, line->line);
+	free(path);
+	HASH_FIND_STR(sources->lines, key, found);
+	return found ? (struct hidden_loop){ found->hidden, &found->reading }
+		     : (struct hidden_loop){ 0 };
 }
 
 static const struct frame *regex_frame(struct sources *sources, const char *pattern)

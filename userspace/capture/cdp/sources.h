@@ -13,11 +13,23 @@ struct sources *sources_new(struct catalog *catalog, const struct process *proce
 			    const struct warner *warner);
 void sources_free(struct sources *sources); /* accepts NULL */
 
-/* The hottest lines of `profile` that have not been read, as heartbeat.js takes them. */
+/* The hottest lines of `profile` that have not been read, as source_reader.js takes them. */
 cJSON *sources_wanted(const struct sources *sources, const struct v8_profile *profile);
 /* `texts` is the target's answer to `wanted`. */
 void sources_learn(struct sources *sources, const cJSON *wanted, const cJSON *texts);
 
+/* `loops` lists functions that the target was seen in, and that its profile may be blind to. */
+void sources_learn_loops(struct sources *sources, const cJSON *loops);
+
+/* The function whose loop is what really ran at a line, where V8 books that time to the caller. */
+struct hidden_loop {
+	const struct frame *frame; /* NULL if none is known */
+	const struct line_reading *reading; /* of all its lines */
+};
+
+struct hidden_loop sources_hidden_loop(const struct sources *sources,
+				       const struct profile_node *node,
+				       const struct line_ticks *line);
 /* What a line of a script's node does. The result lasts until the next sources_learn(). */
 const struct line_reading *sources_reading(const struct sources *sources,
 					   const struct profile_node *node,

@@ -18,6 +18,7 @@
 #define DOUBT_SILENCE "a time in which V8 took no sample"
 #define DOUBT_OFF_CPU "a process that was mostly off the CPU, waiting or held back"
 #define DOUBT_WRITE "a write that blocked, to a file or to standard output"
+#define DOUBT_HIDDEN "a callback that V8 optimised before the profiler started, and cannot name"
 #define DOUBT_MANY_JOBS "many short callbacks or promise jobs"
 #define DOUBT_LINE "a line that may run JSON, a regular expression, errors, promises or a wait"
 #define DOUBT_UNREAD "JavaScript whose source could not be read, or a builtin that it calls"
@@ -160,6 +161,15 @@ static const char *doubt_about(const struct sender *sender, const struct profile
 	return work == WORK_UNREAD ? DOUBT_UNREAD : NULL;
 }
 
+/* Node's own dispatching takes no time to speak of. */
+static bool hides_callback(const struct sender *sender, const struct profile_node *leaf)
+{
+	return sender->stretch->in_stall && leaf->kind == NODE_SCRIPT &&
+	       !ancestry_of(leaf).callback &&
+	       (size_t)state_of(sender, leaf)->hit_cnt * 2 >
+		       sender->stretch->end - sender->stretch->first;
+}
+
 static const struct frame *caller_of(const struct sender *sender, const struct profile_node *node)
 {
 	struct node_state *state = state_of(sender, node);
@@ -174,15 +184,23 @@ static void describe(struct sender *sender, const struct profile_node *leaf)
 	static const struct line_reading plain = { .work = WORK_PLAIN };
 	struct sources *sources = sender->output->sources;
 	struct line_ticks line = pick_line(sender, leaf);
-	const struct line_reading *reading =
-		leaf->kind == NODE_SCRIPT ? sources_reading(sources, leaf, &line) : &plain;
-	const char *doubt = doubt_about(sender, leaf, reading->work);
-	const struct frame *builtin = doubt ? NULL : sources_builtin(sources, reading);
+	const struct line_reading *reading = &plain;
 	const struct profile_node *node = leaf;
+	struct hidden_loop hidden = { 0 };
 	size_t cnt = 0;
 
-	if (builtin)
-		sender->frames[cnt++] = builtin;
+	if (leaf->kind == NODE_SCRIPT) {
+		hidden = sources_hidden_loop(sources, leaf, &line);
+		reading = hidden.frame ? hidden.reading : sources_reading(sources, leaf, &line);
+	}
+
+	const char *doubt = doubt_about(sender, leaf, reading->work);
+	const struct frame *builtin = doubt ? NULL : sources_builtin(sources, reading);
+
+	if (!doubt && !hidden.frame && hides_callback(sender, leaf))
+		doubt = DOUBT_HIDDEN;
+	if (builtin || hidden.frame)
+		sender->frames[cnt++] = builtin ? builtin : hidden.frame;
 	sender->frames[cnt++] = sources_frame(sources, leaf, line.line);
 	if (leaf->kind != NODE_SCRIPT && leaf->parent && line.line) {
 		node = leaf->parent;
