@@ -19,7 +19,6 @@
 #include "userspace/capture/snapshot.h"
 
 #define WATCHER_SLICE_NS (300 * NS_PER_US)
-#define WATCHER_NICE (-15)
 #define WATCHER_STACK_SZ (512 * KIB)
 #define PAUSE_MIN_NS (200 * NS_PER_US)
 
@@ -45,9 +44,11 @@ static struct ptrace_engine *engine_of(struct engine *base)
 	return (struct ptrace_engine *)base;
 }
 
-/* A watcher that waits for a CPU misses edges, and a tracer, which inherits this, holds the target
- * up. A short slice (Linux 6.12) takes no right; a priority takes CAP_SYS_NICE. */
-static void ask_for_prompt_cpu(void)
+/*
+ * From Linux 6.12, a short slice gets a busy CPU sooner, for the watcher and for its tracers. A
+ * higher priority would too, but within the target's cgroup it would take from the target's share.
+ */
+static void ask_for_short_slice(void)
 {
 	struct {
 		uint32_t size, policy;
@@ -62,15 +63,13 @@ static void ask_for_prompt_cpu(void)
 		return;
 	attributes.runtime_ns = WATCHER_SLICE_NS;
 	syscall(SYS_sched_setattr, 0, &attributes, 0);
-	attributes.nice = WATCHER_NICE;
-	syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 static void *watch(void *argument)
 {
 	struct watcher *watcher = argument;
 
-	ask_for_prompt_cpu();
+	ask_for_short_slice();
 	for (;;) {
 		pthread_mutex_lock(&watcher->lock);
 
