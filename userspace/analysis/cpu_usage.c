@@ -22,9 +22,23 @@ static bool measures(const struct cpu_meter *meter, const struct event *event)
 	return meter->pid == event->pid && meter->tid == event->tid;
 }
 
+/* The other threads are a part of the process's figure, and have no row of their own. */
+static bool is_of_other_thread(const struct event *event)
+{
+	return event->counter.source == SOURCE_THREAD && event->tid != event->pid &&
+	       event->counter.role != THREAD_WORKER;
+}
+
 void cpu_meters_add(struct cpu_meters *meters, const struct event *counter)
 {
-	array_for_each(meter, &meters->list) {
+	if (is_of_other_thread(counter))
+		return;
+	/* Each round reads its sources in the same order, so the next meter is the likeliest. */
+	for (size_t i = 0; i < meters->list.cnt; i++) {
+		meters->latest = meters->latest + 1 < meters->list.cnt ? meters->latest + 1 : 0;
+
+		struct cpu_meter *meter = &meters->list.items[meters->latest];
+
 		if (measures(meter, counter)) {
 			meter->last_ns = counter->time_ns;
 			meter->last = counter->counter;

@@ -6,6 +6,7 @@
 /* All zeroes is empty. */
 struct cpu_meters {
 	ARRAY_OF(struct cpu_meter) list;
+	size_t latest; /* the index of the one that was read last */
 };
 
 void cpu_meters_add(struct cpu_meters *meters, const struct event *counter);

@@ -4,19 +4,19 @@
 #include <string.h>
 
 #include "core/clock.h"
-#include "userspace/target/resources.h"
+#include "userspace/capture/counters.h"
 
 /* A worker has its loop and Isolate long before this, even on a starved machine. */
 #define THREAD_PATIENCE_NS (5 * NS_PER_S)
 #define THREAD_SCAN_INTERVAL_NS (50 * NS_PER_MS)
-#define COUNTER_INTERVAL_NS (250 * NS_PER_MS)
 
 struct tracker {
 	struct engine *engine;
 	const struct naming *naming;
 	const struct event_sink *sink;
 	ARRAY_OF(struct watched_process *) processes;
-	uint64_t threads_scanned_ns, counters_read_ns;
+	struct counters *counters;
+	uint64_t threads_scanned_ns;
 };
 
 struct tracker *tracker_new(struct engine *engine, const struct naming *naming,
@@ -24,31 +24,8 @@ struct tracker *tracker_new(struct engine *engine, const struct naming *naming,
 {
 	struct tracker tracker = { .engine = engine, .naming = naming, .sink = sink };
 
+	tracker.counters = counters_new(sink);
 	return must_copy(&tracker, sizeof(tracker));
-}
-
-static void send_counters(const struct watched_process *process)
-{
-	const struct process *handle = process->node->process;
-	struct event event = process_event_at(process, EVENT_COUNTER, clock_now_ns());
-
-	if (resources_read_process(handle, &event.counter))
-		event_send(process->sink, &event);
-	if (process->cgroup && cpu_cgroup_read(process->cgroup, &event.counter))
-		event_send(process->sink, &event);
-	array_for_each(loop, &process->loops) {
-		event.tid = (*loop)->tid;
-		if (resources_read_thread(handle, event.tid, &event.counter))
-			event_send(process->sink, &event);
-	}
-}
-
-static void send_host_counters(const struct tracker *tracker)
-{
-	struct event event = { .kind = EVENT_COUNTER, .time_ns = clock_now_ns() };
-
-	if (resources_read_host(&event.counter))
-		event_send(tracker->sink, &event);
 }
 
 static void send_heap(const struct watched_loop *loop)
@@ -98,6 +75,7 @@ static void remove_process(struct tracker *tracker, struct watched_process *proc
 	array_for_each(loop, &process->loops)
 		remove_loop(tracker, *loop);
 	tracker->engine->kind->remove_process(tracker->engine, process);
+	counters_remove(tracker->counters, process);
 	watched_process_free(process);
 }
 
@@ -206,8 +184,7 @@ int tracker_add(struct tracker *tracker, struct node_process *node, struct diag 
 	*array_push(&tracker->processes) = process;
 	announce_process(process);
 	find_workers(tracker, process);
-	send_counters(process);
-	send_host_counters(tracker);
+	counters_add(tracker->counters, process);
 	return 0;
 }
 
@@ -275,17 +252,12 @@ static bool is_due(uint64_t *done_ns, uint64_t interval_ns, uint64_t now_ns)
 void tracker_update(struct tracker *tracker, bool last)
 {
 	uint64_t now_ns = clock_now_ns();
-	bool count = is_due(&tracker->counters_read_ns, COUNTER_INTERVAL_NS, now_ns) || last;
 	bool scan = is_due(&tracker->threads_scanned_ns, THREAD_SCAN_INTERVAL_NS, now_ns) && !last;
 	size_t kept = 0;
 
-	array_for_each(process, &tracker->processes) {
+	array_for_each(process, &tracker->processes)
 		prepare_batch(tracker, *process);
-		if (count)
-			send_counters(*process);
-	}
-	if (count)
-		send_host_counters(tracker);
+	counters_update(tracker->counters, last);
 	tracker->engine->kind->drain(tracker->engine, last);
 	event_send(tracker->sink, &(struct event){ .kind = EVENT_WATERMARK, .time_ns = now_ns });
 	array_for_each(process, &tracker->processes) {
@@ -305,5 +277,6 @@ void tracker_free(struct tracker *tracker)
 	array_for_each(process, &tracker->processes)
 		remove_process(tracker, *process);
 	array_free(&tracker->processes);
+	counters_free(tracker->counters);
 	free(tracker);
 }

@@ -9,6 +9,7 @@
 #include "core/text.h"
 
 #define HOST_STAT_MAX_SZ MIB
+#define TASK_FILE_MAX_SZ (2 * KIB)
 
 /* The columns of a "cpu" line in /proc/stat. Later ones are stolen time, or are counted twice. */
 enum {
@@ -17,6 +18,36 @@ enum {
 	COLUMN_CNT = 7
 };
 
+/* The fields of a task's stat file, numbered as in proc(5). */
+enum {
+	STAT_FIRST_NUMBER = 4,
+	STAT_MINOR_FAULTS = 10,
+	STAT_MAJOR_FAULTS = 12,
+	STAT_USER_TIME = 14,
+	STAT_SYSTEM_TIME,
+	STAT_RSS = 24,
+	STAT_IO_DELAY = 42, /* stays 0 unless kernel.task_delayacct is on */
+};
+
+enum task_file {
+	FILE_SCHEDSTAT,
+	FILE_STAT,
+	FILE_IO,
+	FILE_CNT
+};
+
+struct task_meter {
+	const struct process *process;
+	pid_t tid;
+	int fds[FILE_CNT];
+	struct counter_event last;
+};
+
+static uint64_t ticks_to_ns(uint64_t ticks)
+{
+	return ticks * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
 bool resources_read_host(struct counter_event *out)
 {
 	char *text = file_read_at(AT_FDCWD, "/proc/stat", HOST_STAT_MAX_SZ, NULL);
@@ -24,10 +55,12 @@ bool resources_read_host(struct counter_event *out)
 
 	*out = (struct counter_event){ .source = SOURCE_HOST, .has_cpu = cursor != NULL };
 	for (int column = 0; cursor && column < COLUMN_CNT; column++) {
-		uint64_t ticks = strtoull(cursor, &cursor, 10);
+		uint64_t ns = ticks_to_ns(strtoull(cursor, &cursor, 10));
 
-		if (column != COLUMN_IDLE && column != COLUMN_IO_WAIT)
-			out->cpu_ns += ticks * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
+		if (column == COLUMN_IO_WAIT)
+			out->io_wait_ns = ns;
+		else if (column != COLUMN_IDLE)
+			out->cpu_ns += ns;
 	}
 	while (cursor && (cursor = strstr(cursor + 1, "\ncpu")))
 		out->cpu_cnt++;
@@ -35,29 +68,98 @@ bool resources_read_host(struct counter_event *out)
 	return out->has_cpu;
 }
 
-static bool read_task(const struct process *process, const char *path, enum resource_source source,
-		      struct counter_event *out)
+struct task_meter *task_meter_new(const struct process *process, pid_t tid)
 {
-	struct task_stat stat;
+	struct task_meter meter = { .process = process, .tid = tid, .fds = { -1, -1, -1 } };
 
-	if (!task_stat_read(process_proc_fd(process), path, &stat) || stat.state == 'Z')
+	return must_copy(&meter, sizeof(meter));
+}
+
+void task_meter_free(struct task_meter *meter)
+{
+	for (size_t i = 0; meter && i < FILE_CNT; i++)
+		file_close(meter->fds[i]);
+	free(meter);
+}
+
+static bool read_file(struct task_meter *meter, enum task_file file, char text[TASK_FILE_MAX_SZ])
+{
+	static const char *const names[FILE_CNT] = { "schedstat", "stat", "io" };
+	int fd = meter->fds[file];
+
+	if (fd < 0) {
+		char path[48];
+
+		snprintf(path, sizeof(path), "task/%d/%s", meter->tid, names[file]);
+		fd = openat(process_proc_fd(meter->process), meter->tid ? path : names[file],
+			    O_RDONLY | O_CLOEXEC);
+		if (fd < 0)
+			return false;
+		/* Half of the descriptors are left for what cannot do without one. */
+		if (fd < sysconf(_SC_OPEN_MAX) / 2)
+			meter->fds[file] = fd;
+	}
+
+	ssize_t sz = pread(fd, text, TASK_FILE_MAX_SZ - 1, 0);
+
+	if (meter->fds[file] < 0)
+		file_close(fd);
+	text[MAX(sz, 0)] = '\0';
+	return sz > 0;
+}
+
+static bool read_stat(struct task_meter *meter, struct counter_event *out)
+{
+	uint64_t fields[STAT_IO_DELAY + 1];
+	char text[TASK_FILE_MAX_SZ];
+	/* The name may hold anything, parentheses too. The state follows it. */
+	char *cursor = read_file(meter, FILE_STAT, text) ? strrchr(text, ')') : NULL;
+
+	if (!cursor || strlen(cursor) < strlen(") S") || cursor[2] == 'Z')
 		return false;
-	*out = (struct counter_event){ .source = source,
-				       .has_cpu = true,
-				       .cpu_ns = stat.user_ns + stat.system_ns,
-				       .rss_bytes = source == SOURCE_PROCESS ? stat.rss_bytes : 0 };
+	cursor += strlen(") S");
+	for (size_t i = STAT_FIRST_NUMBER; i < ARRAY_SIZE(fields); i++)
+		fields[i] = strtoull(cursor, &cursor, 10);
+	out->minor_faults = fields[STAT_MINOR_FAULTS];
+	out->major_faults = fields[STAT_MAJOR_FAULTS];
+	if (!out->cpu_ns)
+		out->cpu_ns = ticks_to_ns(fields[STAT_USER_TIME] + fields[STAT_SYSTEM_TIME]);
+	/* A thread's file has the RSS of the process, and the process's the delay of one thread. */
+	if (meter->tid)
+		out->io_wait_ns = ticks_to_ns(fields[STAT_IO_DELAY]);
+	else
+		out->rss_bytes = fields[STAT_RSS] * (uint64_t)getpagesize();
+	return true;
+}
+
+bool task_meter_read(struct task_meter *meter, struct counter_event *out)
+{
+	struct counter_event now = { .source = meter->tid ? SOURCE_THREAD : SOURCE_PROCESS,
+				     .has_cpu = true };
+	char text[TASK_FILE_MAX_SZ], *cursor;
+
+	if (meter->tid && read_file(meter, FILE_SCHEDSTAT, text)) {
+		now.cpu_ns = strtoull(text, &cursor, 10);
+		now.run_queue_ns = strtoull(cursor, NULL, 10);
+	}
+	if (!now.cpu_ns || now.cpu_ns != meter->last.cpu_ns) {
+		if (!read_stat(meter, &now))
+			return false;
+		if (read_file(meter, FILE_IO, text)) {
+			now.read_bytes = file_number(text, "read_bytes:");
+			now.written_bytes = file_number(text, "write_bytes:");
+		}
+		meter->last = now;
+	}
+	*out = meter->last;
 	return true;
 }
 
 bool resources_read_process(const struct process *process, struct counter_event *out)
 {
-	return read_task(process, "stat", SOURCE_PROCESS, out);
-}
+	struct task_meter *meter = task_meter_new(process, 0);
+	bool found = task_meter_read(meter, out);
 
-bool resources_read_thread(const struct process *process, pid_t tid, struct counter_event *out)
-{
-	char path[32];
-
-	snprintf(path, sizeof(path), "task/%d/stat", tid);
-	return read_task(process, path, SOURCE_THREAD, out);
+	task_meter_free(meter);
+	return found;
 }

@@ -1,0 +1,24 @@
+/*
+ * Sends the resource counters of threads, processes, cgroups and the host, in rounds that come as
+ * often as a fixed share of a core pays for.
+ *
+ * A thread that has not run sends nothing. When it has run again, its old reading is sent first,
+ * dated at the round before. So any two readings in a row bound the time in which they changed.
+ */
+#pragma once
+
+#include "userspace/capture/watched.h"
+
+struct counters;
+
+/* `sink` must outlive the result. */
+struct counters *counters_new(const struct event_sink *sink);
+void counters_free(struct counters *counters); /* accepts NULL */
+
+/* Sends its first readings. The process must be removed before it is freed. */
+void counters_add(struct counters *counters, const struct watched_process *process);
+/* Accepts one that was never added. */
+void counters_remove(struct counters *counters, const struct watched_process *process);
+
+/* Makes a round if one is due. The `last` always is, and leaves out no loop. */
+void counters_update(struct counters *counters, bool last);
