@@ -22,6 +22,7 @@ struct analysis *analysis_new(struct stall_listener listener)
 
 	analysis->common.report = must_calloc(1, sizeof(struct report));
 	analysis->common.listener = listener;
+	analysis->common.resonator = resonator_new();
 	return analysis;
 }
 
@@ -142,6 +143,7 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
 	struct target_summary *target;
 
 	analysis->end_ns = MAX(analysis->end_ns, event->time_ns);
+	resonator_accept(analysis->common.resonator, event);
 	switch (event->kind) {
 	case EVENT_RUN:
 		accept_run(report, event);
@@ -207,6 +209,7 @@ static void finish_report(struct analysis *analysis)
 	findings_finish(report);
 	inspection_finish(&report->inspection);
 	cpu_meters_finish(&analysis->meters, report);
+	resonator_report(analysis->common.resonator, analysis->end_ns, report);
 }
 
 /* Warnings carry over: what weakened one report weakens the next. */
@@ -252,6 +255,7 @@ struct report *analysis_finish(struct analysis *analysis)
 #define finish_loop(loop) loop_analysis_finish(loop, analysis->end_ns)
 	hash_free_all(analysis->loops, finish_loop);
 	finish_report(analysis);
+	resonator_free(analysis->common.resonator);
 	free(analysis);
 	return report;
 }

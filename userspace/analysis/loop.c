@@ -41,6 +41,7 @@ static void add_pause(struct loop_analysis *loop, const struct gc_event *gc, uin
 			*place = &pause;
 
 	turn_add_gc(&loop->turn, gc);
+	resonator_add_pause(loop->common->resonator, &summary->id, &pause);
 	summary->gc_cnt++;
 	summary->gc_total_ns += gc->duration_ns;
 	summary->gc_worst_ns = MAX(summary->gc_worst_ns, gc->duration_ns);
@@ -148,6 +149,7 @@ static void accept_sample(struct loop_analysis *loop, const struct event *event)
 		account_add(&loop->turn.earlier, &piece, earlier_ns);
 	sample_pause(loop, &piece, sample->turn_cpu_ns, event->time_ns);
 	profile_add(&loop->profile, &piece, sample->cpu_ns);
+	resonator_add_piece(loop->common->resonator, event, &piece, sample->cpu_ns);
 	loop->common->report->quality.samples++;
 	count_frames(loop->common->report, sample->activity.stack);
 }
@@ -161,6 +163,7 @@ static void accept_wait(struct loop_analysis *loop, const struct event *event)
 	enter_turn(loop, wait->turn);
 	turn_add(&loop->turn, &piece, &wait->activity, wait->duration_ns);
 	sample_pause(loop, &piece, wait->duration_ns, event->time_ns);
+	resonator_add_piece(loop->common->resonator, event, &piece, wait->duration_ns);
 	if (piece.running)
 		profile_add(&loop->profile, &piece, wait->duration_ns);
 }

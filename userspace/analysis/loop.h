@@ -4,6 +4,7 @@
 #include "userspace/analysis/analysis.h"
 #include "userspace/analysis/lag_join.h"
 #include "userspace/analysis/profile.h"
+#include "userspace/analysis/resonance.h"
 #include "userspace/analysis/turn.h"
 
 /* What all loops of an analysis share. */
@@ -11,6 +12,7 @@ struct analysis_common {
 	struct report *report;
 	struct stall_listener listener;
 	struct sign_cache signs;
+	struct resonator *resonator;
 	uint64_t stall_cnt;
 };
 

@@ -70,6 +70,7 @@ void report_free(struct report *report)
 	array_free(&report->loops);
 	array_free(&report->hot_functions);
 	array_free(&report->cpu);
+	array_free(&report->resonances);
 	array_free(&report->warnings);
 	free(report->engine);
 	free(report->engine_limits);

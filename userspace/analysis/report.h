@@ -4,6 +4,7 @@
 #include "core/event.h"
 #include "core/memory.h"
 #include "userspace/analysis/cause.h"
+#include "userspace/analysis/resonance_kinds.h"
 
 /* Where a stall's time went, each with its JSON key. The parts add up to its length. */
 #define BREAKDOWN_PARTS(X)                \
@@ -208,10 +209,11 @@ struct report {
 	ARRAY_OF(struct advisory) advisories; /* largest first */
 	ARRAY_OF(struct hot_function) hot_functions; /* hottest first */
 	ARRAY_OF(struct cpu_usage) cpu;
+	ARRAY_OF(struct resonance) resonances; /* by the time lost, most first */
 	struct inspection inspection;
 	ARRAY_OF(char *) warnings;
 	struct {
-		uint64_t stalls, wake_delays, findings, gc_pauses, loops, warnings;
+		uint64_t stalls, wake_delays, findings, gc_pauses, loops, warnings, resonances;
 		uint64_t lags, own_pauses, slow_ios, slow_io_groups;
 	} omitted;
 	struct {

@@ -13,6 +13,8 @@
 #define COST_SMOOTHING 8
 /* For what costs more to read and says less: the host, a cgroup with no quota, an idle loop. */
 #define SLOW_INTERVAL_NS NS_PER_S
+/* Reading a heap takes dozens of system calls; in less CPU time than this it changes little. */
+#define HEAP_CPU_STEP_NS (2 * NS_PER_MS)
 #define THREADS_MAX 1024
 /* A thread that has just started does not show its role yet. */
 #define ROLE_TRIES_MAX 3
@@ -26,6 +28,7 @@ struct counted_thread {
 	struct counter_event reading;
 	uint64_t read_ns; /* 0 before the first reading */
 	bool reading_sent;
+	uint64_t heap_cpu_ns; /* its CPU time when its heap was last read */
 	uint64_t round; /* the latest that found it */
 };
 
@@ -36,10 +39,15 @@ struct counted_process {
 	bool has_quota;
 };
 
+struct round {
+	uint64_t number;
+	bool slow, last;
+};
+
 struct counters {
 	const struct event_sink *sink;
 	ARRAY_OF(struct counted_process) processes;
-	uint64_t round;
+	uint64_t round_cnt;
 	uint64_t round_ns, slow_round_ns; /* when the latest began */
 	uint64_t round_cost_ns; /* a moving average */
 };
@@ -71,6 +79,20 @@ void counters_free(struct counters *counters)
 		release_process(process);
 	array_free(&counters->processes);
 	free(counters);
+}
+
+void counters_send_heap(const struct watched_loop *loop)
+{
+	struct v8_heap_figures figures;
+
+	if (!loop->heap || !v8_heap_read(loop->heap, &figures))
+		return;
+
+	struct event event = loop_event_at(loop, EVENT_HEAP, clock_now_ns());
+
+	event.heap = (struct heap_event){ figures.used_bytes, figures.limit_bytes,
+					  figures.allocated_bytes };
+	loop_send(loop, &event);
 }
 
 /* NULL if there are too many. */
@@ -135,8 +157,7 @@ static void forget_ended_threads(struct counted_process *process, uint64_t round
 	}
 }
 
-static void read_threads(struct counted_process *process, uint64_t round, uint64_t now_ns,
-			 bool slow)
+static void read_threads(struct counted_process *process, struct round round, uint64_t now_ns)
 {
 	const struct watched_process *watched = process->watched;
 	struct counted_thread *thread;
@@ -146,32 +167,37 @@ static void read_threads(struct counted_process *process, uint64_t round, uint64
 		if (!thread)
 			continue;
 		thread->role = loop == watched->loops.items ? THREAD_MAIN : THREAD_WORKER;
-		thread->round = round;
-		read_thread(watched, thread, now_ns, slow || !thread->read_ns);
+		thread->round = round.number;
+		read_thread(watched, thread, now_ns, round.slow || !thread->read_ns);
+		if (thread->role == THREAD_WORKER &&
+		    (round.last || thread->reading.cpu_ns >= thread->heap_cpu_ns + HEAP_CPU_STEP_NS)) {
+			thread->heap_cpu_ns = thread->reading.cpu_ns;
+			counters_send_heap(*loop);
+		}
 	}
 	array_for_each(other, &watched->threads) {
 		thread = thread_of(process, other->tid);
-		if (!thread || thread->round == round)
+		if (!thread || thread->round == round.number)
 			continue;
-		thread->round = round;
+		thread->round = round.number;
 		read_thread(watched, thread, now_ns, false);
 	}
-	forget_ended_threads(process, round);
+	forget_ended_threads(process, round.number);
 }
 
-static void read_process(struct counted_process *process, uint64_t round, bool slow)
+static void read_process(struct counted_process *process, struct round round)
 {
 	const struct watched_process *watched = process->watched;
 	struct event event = process_event_at(watched, EVENT_COUNTER, clock_now_ns());
 
 	if (task_meter_read(process->meter, &event.counter))
 		event_send(watched->sink, &event);
-	if (watched->cgroup && (slow || process->has_quota) &&
+	if (watched->cgroup && (round.slow || process->has_quota) &&
 	    cpu_cgroup_read(watched->cgroup, &event.counter)) {
 		process->has_quota = event.counter.quota_ns != 0;
 		event_send(watched->sink, &event);
 	}
-	read_threads(process, round, event.time_ns, slow);
+	read_threads(process, round, event.time_ns);
 }
 
 static void read_host(const struct counters *counters)
@@ -188,7 +214,7 @@ void counters_add(struct counters *counters, const struct watched_process *proce
 
 	counted->watched = process;
 	counted->meter = task_meter_new(process->node->process, 0);
-	read_process(counted, ++counters->round, true);
+	read_process(counted, (struct round){ ++counters->round_cnt, .slow = true });
 	read_host(counters);
 }
 
@@ -208,17 +234,19 @@ void counters_update(struct counters *counters, bool last)
 	uint64_t now_ns = clock_now_ns();
 	uint64_t affordable_ns = MIN(counters->round_cost_ns * COST_DIVISOR, ROUND_INTERVAL_MAX_NS);
 
+	/* A stall of a main loop is judged by its heap, which must be fresh. */
+	array_for_each(process, &counters->processes)
+		counters_send_heap(process->watched->loops.items[0]);
 	if (!last && now_ns < counters->round_ns + MAX(affordable_ns, ROUND_INTERVAL_MIN_NS))
 		return;
 
-	bool slow = last || now_ns >= counters->slow_round_ns + SLOW_INTERVAL_NS;
+	struct round round = { ++counters->round_cnt, last || now_ns >= counters->slow_round_ns + SLOW_INTERVAL_NS, last };
 	uint64_t start_cpu_ns = clock_cpu_ns();
 
-	counters->round++;
 	counters->round_ns = now_ns;
 	array_for_each(process, &counters->processes)
-		read_process(process, counters->round, slow);
-	if (slow) {
+		read_process(process, round);
+	if (round.slow) {
 		counters->slow_round_ns = now_ns;
 		read_host(counters);
 	}

@@ -1,6 +1,6 @@
 /*
- * Sends the resource counters of threads, processes, cgroups and the host, in rounds that come as
- * often as a fixed share of a core pays for.
+ * Sends the resource counters of threads, heaps, processes, cgroups and the host, in rounds that
+ * come as often as a fixed share of a core pays for.
  *
  * A thread that has not run sends nothing. When it has run again, its old reading is sent first,
  * dated at the round before. So any two readings in a row bound the time in which they changed.
@@ -20,5 +20,7 @@ void counters_add(struct counters *counters, const struct watched_process *proce
 /* Accepts one that was never added. */
 void counters_remove(struct counters *counters, const struct watched_process *process);
 
-/* Makes a round if one is due. The `last` always is, and leaves out no loop. */
+/* The first reading of a new loop's heap. */
+void counters_send_heap(const struct watched_loop *loop);
+/* Reads main loops' heaps, and makes a round if one is due. The `last` is, and skips no loop. */
 void counters_update(struct counters *counters, bool last);

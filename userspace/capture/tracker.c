@@ -28,20 +28,6 @@ struct tracker *tracker_new(struct engine *engine, const struct naming *naming,
 	return must_copy(&tracker, sizeof(tracker));
 }
 
-static void send_heap(const struct watched_loop *loop)
-{
-	struct v8_heap_figures figures;
-
-	if (!loop->heap || !v8_heap_read(loop->heap, &figures))
-		return;
-
-	struct event event = loop_event_at(loop, EVENT_HEAP, clock_now_ns());
-
-	event.heap = (struct heap_event){ figures.used_bytes, figures.limit_bytes,
-					  figures.allocated_bytes };
-	loop_send(loop, &event);
-}
-
 static void announce_loop(const struct watched_loop *loop, uint64_t time_ns)
 {
 	struct event event = loop_event_at(loop, EVENT_LOOP, time_ns);
@@ -49,7 +35,7 @@ static void announce_loop(const struct watched_loop *loop, uint64_t time_ns)
 	event.loop = (struct loop_event){ loop->tid == event.pid ? LOOP_MAIN : LOOP_WORKER,
 					  loop->exact_gc };
 	loop_send(loop, &event);
-	send_heap(loop);
+	counters_send_heap(loop);
 }
 
 /* Takes `loop`, also on failure. */
@@ -237,7 +223,6 @@ static void prepare_batch(struct tracker *tracker, struct watched_process *proce
 			tracker->engine->kind->update_loop(tracker->engine, *loop);
 		if ((*loop)->reader)
 			v8_reader_begin_batch((*loop)->reader);
-		send_heap(*loop);
 	}
 }
 

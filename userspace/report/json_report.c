@@ -3,6 +3,7 @@
 #include "userspace/report/json_detective.h"
 #include "userspace/report/json_inspection.h"
 #include "userspace/report/json_values.h"
+#include "userspace/report/resonance.h"
 #include "userspace/report/view.h"
 #include "userspace/report/wording.h"
 
@@ -196,6 +197,7 @@ static cJSON *omitted_value(const struct report *report)
 	json_add(object, "gcPauses", json_count(report->omitted.gc_pauses));
 	json_add(object, "loops", json_count(report->omitted.loops));
 	json_add(object, "warnings", json_count(report->omitted.warnings));
+	json_add(object, "resonances", json_count(report->omitted.resonances));
 	json_add(object, "lagEvents", json_count(report->omitted.lags));
 	json_add(object, "slowIOEvents", json_count(report->omitted.slow_ios));
 	json_add(object, "slowIOTargets", json_count(report->omitted.slow_io_groups));
@@ -244,6 +246,7 @@ static void put_members(struct json_writer *writer, const struct report *report)
 	json_put_list(writer, "advisories", &report->advisories, advisory_value);
 	json_put_list(writer, "loops", &report->loops, loop_value);
 	json_put_list(writer, "cpu", &report->cpu, cpu_value);
+	json_put_list(writer, "resonances", &report->resonances, json_resonance);
 	json_member(writer, "omitted", omitted_value(report));
 	json_member(writer, "quality", quality_value(report));
 	json_put_list(writer, "warnings", &report->warnings, warning_value);

@@ -5,6 +5,7 @@
  */
 #include "core/text.h"
 #include "userspace/report/format.h"
+#include "userspace/report/resonance.h"
 #include "userspace/report/text_sections.h"
 #include "userspace/report/text_verdict.h"
 #include "userspace/report/view.h"
@@ -236,6 +237,7 @@ void text_report(FILE *out, const struct text_style *style, const struct report 
 	for (size_t i = fitting_cnt; i < full_cnt; i++)
 		put_full_entry(&page, &findings, i);
 	put_entries(&page, &advisories, FULL_ADVISORIES_MAX);
+	text_resonances(&page, report);
 	text_inspection(&page, report);
 	text_loops(&page, report);
 	text_cpu(&page, report);
