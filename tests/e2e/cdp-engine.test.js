@@ -2,9 +2,12 @@
 'use strict';
 
 const assert = require('node:assert/strict');
+const path = require('node:path');
 const { test } = require('node:test');
 
-const { endOf, markedLines, overlapping, stallDuring } = require('../support');
+const { assertNear, endOf, markedLines, overlapping, stallDuring } = require('../support');
+const { launchBrowser, readInSpeedscope } = require('../support/browser');
+const { favoured, scratchDir } = require('../support/deployed');
 const { ask, eventually, finish, newNetwork } = require('../support/inspected');
 
 const script = require.resolve('./programs/profiled');
@@ -24,7 +27,7 @@ const STALLS = {
 async function start(t, version, args = []) {
   const network = await newNetwork(t);
   const flags = [`--inspect=127.0.0.1:${PORT}`];
-  const target = await network.start({ script, version, flags, wrapper: ['nice', '-n', '-10'] });
+  const target = await network.start({ script, version, flags, wrapper: favoured });
   return { target, loopscope: await network.watch(['--port', PORT, ...args]) };
 }
 
@@ -69,6 +72,15 @@ for (const version of [18, 26]) {
     assert.ok(report.loops[0].utilization > 0);
   });
 
+  test(`a wait beside a busy worker is not taken for work, on Node ${version}`, async (t) => {
+    const { target, loopscope } = await start(t, version);
+    const span = await ask(target, 'disguised');
+    const stall = stallDuring(await finish(loopscope), span);
+
+    assert.equal(stall.cause, 'unknown');
+    assert.match(stall.evidence.seen, HELD_BACK);
+  });
+
   test(`a stall that ends the process is reported, on Node ${version}`, async (t) => {
     const { target, loopscope } = await start(t, version);
     target.send('die');
@@ -79,6 +91,18 @@ for (const version of [18, 26]) {
     assert.equal((await target.wait()).status, 0);
   });
 }
+
+test('speedscope reads its .cpuprofile', async (t) => {
+  const file = path.join(scratchDir(t), 'run.cpuprofile');
+  const { target, loopscope } = await start(t, 26, ['--save-profile', file]);
+  const span = await ask(target, 'child');
+  const stall = stallDuring(await finish(loopscope), span);
+
+  const browser = await launchBrowser();
+  t.after(() => browser.close());
+  const [{ msUnder }] = await readInSpeedscope(browser, file);
+  assertNear(msUnder('runTool'), stall.durationMs, stall.durationMs / 2, 'the time in runTool');
+});
 
 test('--watch tells of a loop that is stuck', async (t) => {
   const { target, loopscope } = await start(t, 26, ['--watch']);

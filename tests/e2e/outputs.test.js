@@ -9,35 +9,11 @@ const zlib = require('node:zlib');
 const { Profile } = require('pprof-format');
 
 const { assertNear, runLoopscope } = require('../support');
-const { launchBrowser, openPage } = require('../support/browser');
+const { launchBrowser, readInSpeedscope } = require('../support/browser');
 const { scratchDir } = require('../support/deployed');
 const { HOSTILE_NAME, observeInvoices, withInvoices } = require('../support/invoices');
 
 const NOBODY = 65534;
-const MS_PER_UNIT = { microseconds: 1e-3, milliseconds: 1, none: 1e-3 };
-
-/** Has speedscope import a file, and gives what it saves: the time under each name, by thread. */
-async function readInSpeedscope(browser, file) {
-  const app = require.resolve('speedscope/dist/release/index.html');
-  const loader = `${file}.js`;
-  const call = [path.basename(file), fs.readFileSync(file, 'base64')].map((s) => JSON.stringify(s));
-  fs.writeFileSync(loader, `speedscope.loadFileFromBase64(${call})`);
-  const viewport = { width: 600, height: 200 };
-  const page = await openPage(browser, app, { hash: `#localProfilePath=${loader}`, viewport });
-  const [download] = await Promise.all([
-    page.waitForEvent('download'),
-    page.getByText('Export').dispatchEvent('click'),
-  ]);
-  const { shared, profiles } = JSON.parse(fs.readFileSync(await download.path(), 'utf8'));
-  await page.close();
-  return profiles.map(({ name, unit, events }) => {
-    const msUnder = (prefix) =>
-      events
-        .filter(({ frame }) => shared.frames[frame].name.startsWith(prefix))
-        .reduce((sum, { type, at }) => sum + (type === 'C' ? at : -at) * MS_PER_UNIT[unit], 0);
-    return { name, msUnder };
-  });
-}
 
 test('each export holds the time of both stalls', async (t) => {
   const dir = scratchDir(t);

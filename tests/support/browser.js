@@ -7,6 +7,7 @@ const { pathToFileURL } = require('node:url');
 const { chromium } = require('playwright-core');
 
 const PATIENCE_MS = 60_000;
+const MS_PER_UNIT = { microseconds: 1e-3, milliseconds: 1, none: 1e-3 };
 
 function launchBrowser() {
   const executablePath = process.env.PATH.split(path.delimiter)
@@ -39,4 +40,27 @@ async function openPage(browser, file, { hash = '', ...options } = {}) {
   return page;
 }
 
-module.exports = { launchBrowser, openPage };
+/** Has speedscope import a file, and gives what it saves: the time under each name, by thread. */
+async function readInSpeedscope(browser, file) {
+  const app = require.resolve('speedscope/dist/release/index.html');
+  const loader = `${file}.js`;
+  const call = [path.basename(file), fs.readFileSync(file, 'base64')].map((s) => JSON.stringify(s));
+  fs.writeFileSync(loader, `speedscope.loadFileFromBase64(${call})`);
+  const viewport = { width: 600, height: 200 };
+  const page = await openPage(browser, app, { hash: `#localProfilePath=${loader}`, viewport });
+  const [download] = await Promise.all([
+    page.waitForEvent('download'),
+    page.getByText('Export').dispatchEvent('click'),
+  ]);
+  const { shared, profiles } = JSON.parse(fs.readFileSync(await download.path(), 'utf8'));
+  await page.close();
+  return profiles.map(({ name, unit, events }) => {
+    const msUnder = (prefix) =>
+      events
+        .filter(({ frame }) => shared.frames[frame].name.startsWith(prefix))
+        .reduce((sum, { type, at }) => sum + (type === 'C' ? at : -at) * MS_PER_UNIT[unit], 0);
+    return { name, msUnder };
+  });
+}
+
+module.exports = { launchBrowser, openPage, readInSpeedscope };

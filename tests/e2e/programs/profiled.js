@@ -2,7 +2,9 @@
 'use strict';
 
 const { execSync } = require('node:child_process');
+const { once } = require('node:events');
 const readline = require('node:readline');
+const { Worker } = require('node:worker_threads');
 
 const { announce, nowMs, repeat, send } = require('../../support/program');
 
@@ -34,6 +36,16 @@ function runTool() {
   execSync(command); // child
 }
 
+/** Waits in a builtin that the line does not name, while another thread keeps the process busy. */
+async function waitBesideWorker() {
+  const doze = Atomics.wait.bind(Atomics, new Int32Array(new SharedArrayBuffer(4)), 0, 0);
+  const worker = new Worker('for (;;);', { eval: true });
+  await once(worker, 'online');
+  const span = measured(() => doze(STALL_MS));
+  await worker.terminate();
+  return span;
+}
+
 function measured(work) {
   const startMs = nowMs();
   work();
@@ -59,6 +71,7 @@ const commands = {
   regex: () => measured(() => repeat(checkName, STALL_MS)),
   wait: () => measured(askWorker),
   child: () => measured(runTool),
+  disguised: waitBesideWorker,
   saturate: async () => ({ startMs: nowMs(), spans: await saturate(), endMs: nowMs() }),
   hang: () => repeat(hashSync, Infinity),
   die() {

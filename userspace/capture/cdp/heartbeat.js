@@ -25,6 +25,7 @@ function startHeartbeat(require, makeReader, settings) {
   const PIECE_MIN_US = 100e3;
   const HELD_US = 10e3;
   const NOTABLE_PAUSE_US = 10e3;
+  const THREAD_CPU_PERIOD_US = 50e3;
 
   const { title, beatMs, thresholdUs } = settings;
   const process = require('node:process');
@@ -33,6 +34,7 @@ function startHeartbeat(require, makeReader, settings) {
   const reader = makeReader(require, now);
   const { nodeTiming } = require('node:perf_hooks').performance;
   const { setInterval, clearInterval } = require('node:timers');
+  const { readFileSync } = require('node:fs');
   const { getHeapStatistics } = require('node:v8');
   const inspector = /** @type {any} */ (require('node:inspector')).console;
 
@@ -53,6 +55,7 @@ function startHeartbeat(require, makeReader, settings) {
   const firstReading = read();
   let last = firstReading;
   let lastCut = last.at;
+  let threadCpu = { at: last.at, us: readThreadCpu() };
   pauses.push({ start: began, end: last.at });
 
   function now() {
@@ -64,6 +67,26 @@ function startHeartbeat(require, makeReader, settings) {
   function read() {
     const { user, system } = cpuUsage();
     return { at: now(), idle: nodeTiming.idleTime * 1e3, cpu: user + system };
+  }
+
+  /** 0 where there is no such file, as on another system. */
+  function readThreadCpu() {
+    try {
+      return Number.parseInt(readFileSync('/proc/thread-self/schedstat', 'latin1'), 10) / 1e3;
+    } catch {
+      return 0;
+    }
+  }
+
+  /**
+   * The process's CPU time includes that of other threads, which would make a wait look like work.
+   * This thread's own is dearer to read, so it counts from a little earlier. Each is an upper bound.
+   * @param {Hold} hold
+   * @returns {Hold}
+   */
+  function withOwnCpu(hold) {
+    const us = threadCpu.us && hold.end - hold.start >= thresholdUs ? readThreadCpu() : 0;
+    return us ? { ...hold, cpu: Math.min(hold.cpu, Math.round(us - threadCpu.us)) } : hold;
   }
 
   /**
@@ -103,7 +126,7 @@ function startHeartbeat(require, makeReader, settings) {
 
   // Node then waits for loopscope to let go, which is no stall.
   function onExit() {
-    const hold = holdUntil(read());
+    const hold = withOwnCpu(holdUntil(read()));
     if (hold.end - hold.start >= thresholdUs) holds.push({ ...hold, exit: true });
     state = 'exited';
     stop();
@@ -118,10 +141,13 @@ function startHeartbeat(require, makeReader, settings) {
     if (!running) return clearInterval(timer);
 
     const reading = read();
-    const hold = holdUntil(reading);
+    const hold = withOwnCpu(holdUntil(reading));
     const stalled = hold.end - hold.start >= thresholdUs;
     if (!stalled) busyShare = 1 - (reading.idle - last.idle) / Math.max(reading.at - last.at, 1);
     last = reading;
+    if (threadCpu.us && (stalled || reading.at - threadCpu.at >= THREAD_CPU_PERIOD_US)) {
+      threadCpu = { at: reading.at, us: readThreadCpu() };
+    }
     if (!stalled) return;
     if (holds.length < LIST_MAX) holds.push(hold);
     // V8 counts lines for a whole piece, so a stall is best alone in one.
@@ -141,7 +167,7 @@ function startHeartbeat(require, makeReader, settings) {
     beatsLeft = LEASE_MS / beatMs;
     return {
       holds: holds.splice(0),
-      open: state === 'beating' ? holdUntil(reading) : null,
+      open: state === 'beating' ? withOwnCpu(holdUntil(reading)) : null,
       pauses: pauses.splice(0),
       heapUsed: heap.used_heap_size,
       heapLimit: heap.heap_size_limit,

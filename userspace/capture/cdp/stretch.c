@@ -16,7 +16,7 @@
 #define GOLDEN_RATIO_32 UINT32_C(2654435769)
 
 #define DOUBT_SILENCE "a time in which V8 took no sample"
-#define DOUBT_OFF_CPU "a process that was mostly off the CPU, waiting or held back"
+#define DOUBT_OFF_CPU "a thread that was mostly off the CPU, waiting or held back"
 #define DOUBT_WRITE "a write that blocked, to a file or to standard output"
 #define DOUBT_HIDDEN "a callback that V8 optimised before the profiler started, and cannot name"
 #define DOUBT_MANY_JOBS "many short callbacks or promise jobs"
