@@ -12,6 +12,7 @@
 //   blindSpots      [{ incidents, aspects, why }]: what the mode cannot see by its stated limits.
 //                   `incidents` lists names or causes; left out, it stands for all. A miss in those
 //                   aspects is excused, but a wrong cause never is: only `unknown`, or no finding
+//   skips           { incident: why }: those that the mode cannot even attach to
 //   unavailable     why this machine cannot run it
 'use strict';
 
@@ -30,6 +31,7 @@ const DEFAULTS = {
   toleranceMs: 1,
   passPercent: { cause: 90, function: 90 },
   blindSpots: [],
+  skips: {},
 };
 
 const modeNames = fs.readdirSync(MODES_DIR).map((file) => path.basename(file, '.js'));

@@ -28,7 +28,7 @@ const DISTURBED_BY_DESIGN = ['cpu-starved', 'cpu-throttled'];
 /** Why an incident cannot run on this version or machine; false if it can. */
 function whyNot(incident, version, mode) {
   if (majorOf(version) < incident.since) return `its API came with Node ${incident.since}`;
-  return incident.unavailable || mode?.unavailable || false;
+  return incident.unavailable || mode?.unavailable || mode?.skips[incident.name] || false;
 }
 
 /** The kernel's own account of how long the main thread has been runnable without a CPU. */
