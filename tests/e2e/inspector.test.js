@@ -13,8 +13,11 @@ const { favoured, scratchDir } = require('../support/deployed');
 const { ask, finish, newNetwork } = require('../support/inspected');
 
 const impostor = require.resolve('./programs/impostor');
+const forwarder = require.resolve('./programs/forwarder');
 const outgoing = require.resolve('./programs/outgoing.mjs');
 const NOBODY = 65534;
+// Reserved for documentation. The test gives it to the loopback of its own network.
+const OTHER_ADDRESS = '192.0.2.1';
 const CLOCK_AHEAD_S = 5000;
 const inOtherTime = ['unshare', '--time', `--monotonic=${CLOCK_AHEAD_S}`, '--pid', '--fork', '--kill-child'];
 const onHostClock = (span) => ({ ...span, startMs: span.startMs - CLOCK_AHEAD_S * 1000 });
@@ -49,7 +52,7 @@ describe('lag', () => {
     });
   }
 
-  test("over IPv6 and by port alone, another clock is measured", async (t) => {
+  test('over IPv6 and by port alone, another clock is measured', async (t) => {
     const network = await newNetwork(t);
     if (!fs.existsSync('/proc/net/if_inet6')) return t.skip('this kernel has no IPv6');
     const target = await network.start({ flags: ['--inspect=[::1]:9300'], wrapper: inOtherTime });
@@ -59,6 +62,29 @@ describe('lag', () => {
     const { lag } = joined(report, span);
     assert.equal(report.engine, 'cdp');
     assert.ok(lag.clockErrorMs > 0 && lag.endMs + lag.clockErrorMs >= endOf(span));
+  });
+
+  test('a forwarded port is followed, and an open network is warned of', async (t) => {
+    const network = await newNetwork(t);
+    await network.addAddress(OTHER_ADDRESS);
+    const target = await network.start({ flags: ['--inspect=9300'] });
+    await network.start({ script: forwarder, args: [OTHER_ADDRESS, 9400, 9300] });
+    const loopscope = await network.watch(['-H', OTHER_ADDRESS, '-P', 9400]);
+    const span = await ask(target, 'stall 300');
+    const report = await finish(loopscope);
+    joined(report, span);
+    assert.match(report.warnings.join('\n'), /at 192\.0\.2\.1:9400 has no authentication/);
+    await network.assertNoTrace(target, [9300, 9400]);
+  });
+
+  test('the ptrace engine explains lag too', async (t) => {
+    const network = await newNetwork(t);
+    const target = await network.start({ wrapper: favoured });
+    const loopscope = await network.watch([target.pid, '--engine', 'ptrace', '--inspect']);
+    const span = await ask(target, 'stall 300');
+    const { lag } = joined(await finish(loopscope), span);
+    assert.ok(lag.stack.some(({ fn }) => fn === 'crunch'));
+    await network.assertNoTrace(target);
   });
 
   test('--engine cdp needs no privilege', async (t) => {
@@ -190,13 +216,17 @@ describe('bad input', { concurrency: 6 }, () => {
     const network = await newNetwork(t);
     const other = await network.start({ flags: ['--inspect=9300'] });
     const target = await network.start();
+    const dir = scratchDir(t);
+    const link = path.join(dir, 'link');
+    fs.symlinkSync('elsewhere', link);
     const mistakes = [
       [['--port', 9229], /Connection refused; start Node with --inspect/],
       [['--port', 65536], /--port cannot be '65536'/],
       [['--port', 9300, '--engine', 'ebpf'], /needs a pid/],
       [[target.pid, '--port', 9300, '--engine', 'cdp'], RegExp(`that of process ${other.pid},`)],
       [[target.pid, other.pid, '--list-targets'], /give only one pid/],
-      [[target.pid, '--heap-snapshot', scratchDir(t)], /cannot write the heap snapshot/],
+      [[target.pid, '--heap-snapshot', dir], /--heap-snapshot cannot write .* directory/],
+      [[target.pid, '--heap-snapshot', link], /--heap-snapshot cannot write .* symbolic link/],
     ];
     for (const [args, complaint] of mistakes) await assertFails(network.loopscope(args), complaint);
     assert.equal(target.stderr, '');

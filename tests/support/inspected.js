@@ -49,6 +49,12 @@ class Network {
     return [...listening].map(([, port]) => Number.parseInt(port, 16)).sort((a, b) => a - b);
   }
 
+  /** Gives the loopback a further address. */
+  async addAddress(address) {
+    const ip = new Child([...this.wrapper, 'ip', 'address', 'add', address, 'dev', 'lo']);
+    assert.equal((await ip.wait()).status, 0, ip.stderr);
+  }
+
   /** Starts a program here; by default programs/inspected.js. Options are those of startTarget(). */
   async start({ script = inspected, wrapper = [], ...options } = {}) {
     const fullWrapper = [...this.wrapper, ...wrapper];

@@ -26,6 +26,12 @@ static void watch_for_exit(struct cdp_session *session, bool *exiting)
 		 params_with("enabled", cJSON_CreateTrue()), (struct cdp_reply_handler){ 0 });
 }
 
+static bool is_loopback(const char *host)
+{
+	return text_starts_with(host, "127.") || text_equals(host, "::1") ||
+	       text_equals(host, "localhost");
+}
+
 /* A port that the process itself has is reached in its namespace; any other is a forwarded one. */
 static void use_given_port(struct access *access, const struct access_options *options)
 {
@@ -60,8 +66,10 @@ static int use_own_port(struct access *access, const struct access_options *opti
 	return 0;
 }
 
-static int connect_to_target(struct access *access, size_t index, struct diag *d)
+static int connect_to_target(struct access *access, const struct access_options *options,
+			     struct diag *d)
 {
+	size_t index = options->target;
 	int err = cdp_targets_fetch(&access->address, &access->targets, d);
 
 	if (!err)
@@ -71,6 +79,11 @@ static int connect_to_target(struct access *access, size_t index, struct diag *d
 	if (err)
 		return err;
 	watch_for_exit(access->session, &access->exiting);
+	if (options->host && !is_loopback(options->host))
+		warner_say(options->warner,
+			   "the inspector at %s has no authentication or encryption: whoever can "
+			   "reach it can run code in the process; prefer a forwarded port",
+			   cdp_session_label(access->session));
 	if (!access->opening)
 		return 0;
 	access->guard = probe_inject_guard(access->session);
@@ -90,7 +103,7 @@ int access_open(const struct access_options *options, struct access **out, struc
 	else if (!err)
 		err = use_own_port(access, options, d);
 	if (!err)
-		err = connect_to_target(access, options->target, d);
+		err = connect_to_target(access, options, d);
 	if (err)
 		access_close(access, CDP_TIMEOUT_NS);
 	else

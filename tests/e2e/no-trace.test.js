@@ -75,7 +75,7 @@ const cases = {
       await eventually(async () => assert.deepEqual(await ask(target, 'state'), target.ready.state));
     }
     await network.assertNoTrace(closed, [9300]);
-    await network.assertNoTrace(open);
+    await network.assertNoTrace(open, [9300]);
   },
 
   async 'a target that wants to exit is not kept waiting'(_t, network, start) {
@@ -108,6 +108,14 @@ const cases = {
       if (flags.length > 0) assert.match(target.stderr, /listening on ws:\/\/127.0.0.1:9302/);
       await network.assertNoTrace(target);
     }
+  },
+
+  async 'and so they are if loopscope is killed'(_t, network, start) {
+    const target = await start({ flags: ['--inspect-port=9300'], args: ['cluster'] });
+    const loopscope = await network.watch([target.pid, '--inspect']);
+    await loopscope.kill();
+    await eventually(async () => assert.deepEqual(await ask(target, 'state'), target.ready.state));
+    await network.assertNoTrace(target);
   },
 
   async "the application's own handler gets no signal"(_t, network, start) {
