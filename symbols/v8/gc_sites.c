@@ -34,6 +34,9 @@ bool v8_gc_sites_find(const struct module *v8_module, struct v8_gc_sites *out)
 	if (!v8_module->elf || !elf_file_find(v8_module->elf, FULL_COLLECTION, &full_collection))
 		return false;
 	out->full_collection = full_collection.address;
-	elf_file_each(v8_module->elf, ELF_ALL_TABLES, TRACER, visit_tracer_function, out);
+	/* The full table takes as long again to search. */
+	elf_file_each(v8_module->elf, ELF_DYNSYM_ONLY, TRACER, visit_tracer_function, out);
+	if (!out->pause_start || !out->pause_end)
+		elf_file_each(v8_module->elf, ELF_ALL_TABLES, TRACER, visit_tracer_function, out);
 	return out->pause_start && out->pause_end;
 }

@@ -102,6 +102,8 @@ describe('bad input', () => {
       ...['0', 'inf', '50ms'].map((bad) => [[pid, '-t', bad], /--threshold cannot/]),
       [[pid, '--engine', `${ESCAPE}[2J\n`], /--engine cannot be '\\x1b\[2J\\n'/],
       [[pid, '--js-names', 'dwarf'], /give auto, v8 or perf-map/],
+      [[pid, '--sample-rate', '50000'], /--sample-rate .*100 to 5000/],
+      [[pid, '--sample-rate', '1000', '--engine', 'ptrace'], /only the eBPF engine/],
       [['ps', pid, pid], /one pid at most/],
       [ebpf, /no permission.*root/, without('-all')],
       [ebpf, /CAP_SYS_ADMIN/, without('-sys_admin,-bpf,-perfmon')],

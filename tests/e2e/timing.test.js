@@ -80,3 +80,10 @@ test('short turns are counted, and give the utilization and percentiles', async 
     JSON.stringify(seen),
   );
 });
+
+test('--sample-rate samples short turns at that rate', async () => {
+  const args = ['--sample-rate', 2000];
+  const { report } = await observeTurns(22, Array(50).fill(4), { args });
+  const { samples } = report.quality;
+  assert.ok(samples >= 200 && samples <= 600, `200 ms of turns have ${samples} samples`);
+});

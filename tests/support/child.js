@@ -21,14 +21,17 @@ function unlessGone(action) {
   }
 }
 
-/** A process and all below it, parents first. */
-function processTree(pid) {
-  const tids = unlessGone(() => fs.readdirSync(`/proc/${pid}/task`)) ?? [];
-  const children = tids.flatMap((tid) => {
-    const list = unlessGone(() => fs.readFileSync(`/proc/${pid}/task/${tid}/children`, 'utf8'));
-    return list?.match(/\d+/g) ?? [];
-  });
-  return [pid, ...children.flatMap((child) => processTree(Number(child)))];
+function parentOf(pid) {
+  const stat = unlessGone(() => fs.readFileSync(`/proc/${pid}/stat`, 'latin1'));
+  return stat && Number(stat.slice(stat.lastIndexOf(')')).split(' ')[2]);
+}
+
+/** A process and all below it, parents first. Not every kernel lists a thread's children. */
+function processTree(rootPid) {
+  const pids = fs.readdirSync('/proc').map(Number).filter(Boolean);
+  const parents = new Map(pids.map((pid) => [pid, parentOf(pid)]));
+  const below = (parent) => [parent, ...pids.filter((pid) => parents.get(pid) === parent).flatMap(below)];
+  return below(rootPid);
 }
 
 /** All the text of a stream so far, with a cursor for reading it by lines. */

@@ -6,6 +6,7 @@
 struct engine_options {
 	uint64_t threshold_ns;
 	const struct warner *warner;
+	uint64_t fixed_period_ns; /* between samples; 0: the engine adapts it */
 };
 
 /* An engine's own state starts with this. */

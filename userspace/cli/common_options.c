@@ -9,6 +9,8 @@
 #define DURATION_MAX_S (366 * 24 * 3600)
 #define THRESHOLD_DEFAULT_MS 50
 #define THRESHOLD_MAX_MS (3600 * 1000)
+#define SAMPLE_RATE_MIN_HZ 100
+#define SAMPLE_RATE_MAX_HZ 5000
 
 static int take_switch(void *settings, int option, const char *value, struct diag *d)
 {
@@ -63,9 +65,24 @@ static int parse_engine(const char *text, const char **out, struct diag *d)
 			 text);
 }
 
+static int parse_sample_rate(const char *text, struct live_options *out, struct diag *d)
+{
+	unsigned long rate = 0;
+	int err = parse_whole_number("--sample-rate", text, SAMPLE_RATE_MIN_HZ, SAMPLE_RATE_MAX_HZ,
+				     &rate, d);
+
+	if (err)
+		return err;
+	out->fixed_period_ns = NS_PER_S / rate;
+	if (text_equals(out->engine, "auto"))
+		out->engine = "ebpf";
+	return 0;
+}
+
 enum {
 	OPTION_ENGINE = OPTION_LONG_ONLY,
 	OPTION_JS_NAMES,
+	OPTION_SAMPLE_RATE,
 	OPTION_CHILDREN
 };
 
@@ -87,6 +104,8 @@ static int take_target_option(void *settings, int option, const char *value, str
 		return parse_engine(value, &out->engine, d);
 	case OPTION_JS_NAMES:
 		return parse_js_names(value, &out->js_names, d);
+	case OPTION_SAMPLE_RATE:
+		return parse_sample_rate(value, out, d);
 	default:
 		out->children = true;
 		return 0;
@@ -100,13 +119,16 @@ const struct option_group target_options = {
 		{ "threshold", required_argument, NULL, 't' },
 		{ "engine", required_argument, NULL, OPTION_ENGINE },
 		{ "js-names", required_argument, NULL, OPTION_JS_NAMES },
+		{ "sample-rate", required_argument, NULL, OPTION_SAMPLE_RATE },
 		{ 0 },
 	},
 	"  -p, --pid PID           a process to watch; the same as a bare PID\n"
 	"      --children          also the Node.js processes under it, and their restarts\n"
 	"  -t, --threshold MS      a turn of the loop this long is a stall (50)\n"
 	"      --engine NAME       auto, ebpf, ptrace or cdp (auto)\n"
-	"      --js-names SOURCE   of JavaScript names: auto, v8 or perf-map (auto)\n",
+	"      --js-names SOURCE   of JavaScript names: auto, v8 or perf-map (auto)\n"
+	"      --sample-rate HZ    sample at a fixed rate, which costs more; eBPF only "
+	"(adaptive)\n",
 	take_target_option,
 };
 

@@ -95,7 +95,8 @@ static int check_targets(struct live *live, struct diag *d)
 
 static int open_engine(struct live *live, struct diag *d)
 {
-	struct engine_options options = { live->options->threshold_ns, &live->warner };
+	struct engine_options options = { live->options->threshold_ns, &live->warner,
+					  live->options->fixed_period_ns };
 
 	return engine_choose(live->options->engine, &options, &live->engine, d);
 }
@@ -179,6 +180,10 @@ static int attach_all(struct live *live, struct diag *d)
 		return diag_fail(d, -EINVAL,
 				 "the cdp engine cannot follow --children; give each pid, or use "
 				 "another engine");
+	if (options->fixed_period_ns && !text_equals(options->engine, ebpf_engine.name))
+		return diag_fail(d, -EINVAL,
+				 "only the eBPF engine has a --sample-rate; leave it out, or give "
+				 "--engine ebpf");
 	err = check_targets(live, d);
 	if (!err && !by_inspector)
 		err = open_engine(live, d);

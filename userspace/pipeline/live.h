@@ -11,6 +11,7 @@ struct live_options {
 	const char *engine; /* a name, or "auto" */
 	enum js_names js_names;
 	uint64_t threshold_ns;
+	uint64_t fixed_period_ns; /* of the eBPF engine's samples; 0: adaptive */
 	struct inspection_options inspection;
 	struct stall_listener listener;
 	struct event_sink tap; /* also hears every event, if it is set */

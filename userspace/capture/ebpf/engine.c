@@ -77,7 +77,7 @@ static int ebpf_open(const struct engine_options *options, struct engine **out, 
 
 	ebpf->threshold_ns = options->threshold_ns;
 	if (!err)
-		err = pacer_start(ebpf->program, options->threshold_ns, &ebpf->pacer, d);
+		err = pacer_start(ebpf->program, options, &ebpf->pacer, d);
 	if (!err) {
 		ebpf->records =
 			ring_buffer__new(program_records_fd(ebpf->program), on_record, ebpf, NULL);

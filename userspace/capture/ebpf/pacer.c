@@ -38,7 +38,7 @@ struct ticker {
 
 struct pacer {
 	struct program *program;
-	uint64_t threshold_ns;
+	uint64_t threshold_ns, fixed_period_ns;
 	struct ring_buffer *requests;
 	int stop_fd;
 	pthread_t thread;
@@ -53,7 +53,9 @@ static void apply_period(struct pacer *pacer, uint32_t index)
 	struct ticker *ticker = &pacer->tickers[index];
 	uint64_t period_ns = ticker->ordinary_period_ns, start_ns = slot->totals.start_ns;
 
-	if (slot->wants_burst)
+	if (pacer->fixed_period_ns)
+		period_ns = pacer->fixed_period_ns;
+	else if (slot->wants_burst)
 		period_ns =
 			start_ns && clock_now_ns() > start_ns + pacer->threshold_ns + STUCK_AGE_NS
 				? STUCK_PERIOD_NS
@@ -123,12 +125,14 @@ static void *pace(void *context)
 	return NULL;
 }
 
-int pacer_start(struct program *program, uint64_t threshold_ns, struct pacer **out, struct diag *d)
+int pacer_start(struct program *program, const struct engine_options *options, struct pacer **out,
+		struct diag *d)
 {
 	struct pacer *pacer = must_calloc(1, sizeof(*pacer));
 
 	pacer->program = program;
-	pacer->threshold_ns = threshold_ns;
+	pacer->threshold_ns = options->threshold_ns;
+	pacer->fixed_period_ns = options->fixed_period_ns;
 	pthread_mutex_init(&pacer->lock, NULL);
 	pacer->stop_fd = eventfd(0, EFD_CLOEXEC);
 	pacer->requests =

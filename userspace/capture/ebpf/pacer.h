@@ -5,11 +5,13 @@
 #pragma once
 
 #include "userspace/capture/ebpf/program.h"
+#include "userspace/capture/engine.h"
 
 struct pacer;
 
 /* `program` must outlive the result. */
-int pacer_start(struct program *program, uint64_t threshold_ns, struct pacer **out, struct diag *d);
+int pacer_start(struct program *program, const struct engine_options *options, struct pacer **out,
+		struct diag *d);
 void pacer_stop(struct pacer *pacer); /* accepts NULL; after its threads have been removed */
 
 /* Starts the ticks of the thread that has this slot. They come only while it is on a CPU. */
