@@ -1,41 +1,88 @@
 // Measures a target with a tool off and on. A shared machine's speed swings by more than the cost
-// sought, so windows are short, and come in blocks of off, on, on, off, which cancel a steady drift.
-// The two pairs of a block share an attach, so the block is the unit of the statistics.
+// sought, so both ways alternate fast. `measure(target, windowMs)` gives { value, ... }, and each
+// result has `ratio`, of the values with the tool to those without, and `off`, the windows without.
 'use strict';
 
 const { setTimeout: sleep } = require('node:timers/promises');
 
 const { mean, meanRatio } = require('./statistics');
 
-const PAIRS_PER_BLOCK = 2;
-const MIN_PAIRS = 8;
-// Keeps the wake of attaching and detaching out of the windows.
-const SETTLE_MS = 100;
+const MIN_BLOCKS = 4;
+const ATTACH_WINDOW_MS = 200;
+const ATTACH_SETTLE_MS = 150;
+const TWIN_WINDOW_MS = 50;
+const TWIN_ROUND_PAIRS = 20;
+// A tool's first moments go into reading symbols, on the core that the load needs.
+const TWIN_WARM_UP_MS = 600;
 
-async function measureBlock(target, tool, settings, measure) {
-  const before = await measure();
-  const on = await tool.during(target, settings, async () => {
-    await sleep(SETTLE_MS);
-    return [await measure(), await measure()];
-  });
-  await sleep(SETTLE_MS);
-  return { on, off: [before, await measure()] };
-}
+const ratioOf = ({ on, off }) =>
+  mean(on.map(({ value }) => value)) / mean(off.map(({ value }) => value));
 
-/**
- * `measure` gives a window's { value, ... }. The result has `ratio`, of the values with the tool on
- * to those with it off, and `off`, all windows without it.
- */
-async function compare(target, tool, settings, measure) {
-  const meanValue = (windows) => mean(windows.map(({ value }) => value));
+/** The pairs of a block share an attach, so the block is the unit of the statistics. */
+async function inBlocks(pairs, pairsPerBlock, measureBlock) {
   const blocks = [];
-  while (blocks.length * PAIRS_PER_BLOCK < (settings.pairs ?? tool.pairs)) {
-    blocks.push(await measureBlock(target, tool, settings, measure));
+  while (blocks.length < Math.max(MIN_BLOCKS, pairs / pairsPerBlock)) {
+    blocks.push(await measureBlock());
   }
   return {
-    ratio: meanRatio(blocks.map(({ on, off }) => meanValue(on) / meanValue(off))),
+    ratio: meanRatio(blocks.map(({ ratio }) => ratio)),
     off: blocks.flatMap(({ off }) => off),
+    pairs: blocks.length * pairsPerBlock,
   };
 }
 
-module.exports = { MIN_PAIRS, compare };
+/** Attaches anew for each block of off, on, on, off, which cancels a steady drift. */
+function compareByAttaching(target, tool, settings, measure) {
+  const window = () => measure(target, ATTACH_WINDOW_MS);
+  return inBlocks(settings.pairs ?? tool.pairs, 2, async () => {
+    const before = await window();
+    const on = await tool.during(target, settings, async () => {
+      await sleep(ATTACH_SETTLE_MS);
+      return [await window(), await window()];
+    });
+    await sleep(ATTACH_SETTLE_MS);
+    const off = [before, await window()];
+    return { ratio: ratioOf({ on, off }), off };
+  });
+}
+
+async function measureRound(watched, other, tool, settings, measure) {
+  const window = (twin) => twin.working(() => measure(twin, TWIN_WINDOW_MS));
+  return tool.during(watched, settings, async () => {
+    for (const endMs = performance.now() + TWIN_WARM_UP_MS; performance.now() < endMs; ) {
+      await window(watched);
+      await window(other);
+    }
+    const round = { on: [], off: [] };
+    while (round.on.length < TWIN_ROUND_PAIRS) {
+      round.on.push(await window(watched));
+      round.off.push(await window(other));
+    }
+    return round;
+  });
+}
+
+/**
+ * Two copies of a program take turns on one core, and the tool stays attached to one of them: far
+ * faster than attaching. A block has a round on each, which cancels what sets the copies apart.
+ */
+function compareTwins([first, second], tool, settings, measure) {
+  return inBlocks(settings.pairs ?? tool.pairs, 2 * TWIN_ROUND_PAIRS, async () => {
+    const rounds = [
+      await measureRound(first, second, tool, settings, measure),
+      await measureRound(second, first, tool, settings, measure),
+    ];
+    return {
+      ratio: Math.sqrt(ratioOf(rounds[0]) * ratioOf(rounds[1])),
+      off: rounds.flatMap(({ off }) => off),
+    };
+  });
+}
+
+/** By the fastest way that suits the tool. */
+function compare(twins, tool, settings, measure) {
+  if (!tool.inside) return compareTwins(twins, tool, settings, measure);
+  return twins[0].working(() => compareByAttaching(twins[0], tool, settings, measure));
+}
+
+module.exports = { compare, compareByAttaching };

@@ -10,7 +10,7 @@ const { parseArgs } = require('node:util');
 const { IN_OWN_NETWORK } = require('../accuracy/modes');
 const { resolveVersion } = require('../support');
 const { moveToToolCore, threadsOf } = require('./cores');
-const { MIN_PAIRS } = require('./paired');
+
 const { tools } = require('./tools');
 const { workloads } = require('./workloads');
 
@@ -20,15 +20,14 @@ const sections = Object.assign(
   ...fs.readdirSync(sectionsDir).map((file) => require(path.join(sectionsDir, file)).sections),
 );
 
-const DEFAULT_WINDOW_MS = 200;
 const DEFAULT_NODE = '22';
 
 const USAGE = `Usage: make bench ARGS='[OPTIONS] [-- ARGUMENTS OF LOOPSCOPE]'
   --sections LIST   of ${Object.keys(sections)}
   --workloads LIST  of ${Object.keys(workloads)}
   --tools LIST      of ${Object.keys(tools)}
-  --pairs N         of windows for each tool, at least ${MIN_PAIRS}; four times as many halve an interval
-  --window MS       the length of a window (${DEFAULT_WINDOW_MS})
+  --pairs N         of windows for each tool; four times as many halve an interval
+  --minutes N       of the soak, which runs only when it is named (20)
   --node VERSION    a version or major in the cache (${DEFAULT_NODE})`;
 
 /** The names of a table that a list holds, in the table's order; all of them by default. */
@@ -47,7 +46,7 @@ function atLeast(minimum, text, option) {
 }
 
 function readSettings() {
-  const valued = ['sections', 'workloads', 'tools', 'pairs', 'window', 'node'];
+  const valued = ['sections', 'workloads', 'tools', 'pairs', 'minutes', 'node'];
   const options = Object.fromEntries(valued.map((name) => [name, { type: 'string' }]));
   const { values, positionals } = parseArgs({
     options: { ...options, help: { type: 'boolean' } },
@@ -55,11 +54,11 @@ function readSettings() {
   });
   return {
     help: values.help,
-    sections: choose(sections, values.sections),
+    sections: choose(sections, values.sections).filter((name) => values.sections || name !== 'soak'),
     workloads: choose(workloads, values.workloads),
     tools: choose(tools, values.tools),
-    pairs: atLeast(MIN_PAIRS, values.pairs, '--pairs'),
-    windowMs: atLeast(1, values.window, '--window') ?? DEFAULT_WINDOW_MS,
+    pairs: atLeast(1, values.pairs, '--pairs'),
+    minutes: atLeast(0.1, values.minutes, '--minutes'),
     version: resolveVersion(values.node ?? DEFAULT_NODE),
     loopscopeArgs: positionals,
   };

@@ -31,4 +31,9 @@ function meanRatio(ratios) {
   return { value: Math.exp(centre), low: Math.exp(centre - margin), high: Math.exp(centre + margin) };
 }
 
-module.exports = { mean, meanRatio, median };
+const percent = (share) => (share * 100).toFixed(1).replace('-0.0', '0.0');
+const interval = (value, low, high) => `${percent(value)}% (${percent(low)} to ${percent(high)})`;
+const asLoss = ({ value, low, high }) => interval(1 - value, 1 - high, 1 - low);
+const asGain = ({ value, low, high }) => interval(value - 1, low - 1, high - 1);
+
+module.exports = { asGain, asLoss, mean, meanRatio, median, percent };

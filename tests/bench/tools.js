@@ -7,7 +7,7 @@ const { withoutPerf } = require('../accuracy/without-perf');
 const { moveToToolCore, threadsOf } = require('./cores');
 const { ask } = require('./workloads');
 
-const LOOPSCOPE_LIMIT_S = 600;
+const LOOPSCOPE_LIMIT_S = 3600;
 
 /** The action is given the running loopscope. */
 async function underLoopscope(target, { loopscopeArgs, wrapper }, action) {
@@ -44,30 +44,45 @@ async function underPerf(target, _settings, action) {
   }
 }
 
-async function underV8Profiler(target, _settings, action) {
-  const threadsBefore = threadsOf(target.pid);
-  await ask(target, 'start-profiler');
-  // Its sampling thread is the tool, and would otherwise share the target's core.
-  moveToToolCore(threadsOf(target.pid).filter((tid) => !threadsBefore.includes(tid)));
-  const result = await action();
-  await ask(target, 'stop-profiler');
-  return result;
+/** A profiler that the target starts and stops itself, on a command of workloads/counter.js. */
+function ownProfiler(name) {
+  return async (target, _settings, action) => {
+    const threadsBefore = threadsOf(target.pid);
+    await ask(target, `start-${name}`);
+    // Its sampling thread is the tool, and would otherwise share the target's core.
+    moveToToolCore(threadsOf(target.pid).filter((tid) => !threadsBefore.includes(tid)));
+    const result = await action();
+    await ask(target, `stop-${name}`);
+    return result;
+  };
 }
 
+// A tool that is `inside` signals even an idle target, so it cannot be measured on twins.
 const tools = {
-  none: { title: 'Nothing', pairs: 48, during: (_target, _settings, action) => action() },
-  loopscope: { title: 'loopscope', pairs: 60, during: underLoopscope },
-  ptrace: { title: '`--engine ptrace`', pairs: 48, during: loopscopeWith(['--engine', 'ptrace']) },
+  none: { title: 'Nothing', pairs: 480, during: (_target, _settings, action) => action() },
+  loopscope: { title: 'loopscope', pairs: 480, during: underLoopscope },
+  fixed: {
+    title: '`--sample-rate 1000`',
+    pairs: 200,
+    during: loopscopeWith(['--sample-rate', 1000]),
+  },
+  ptrace: { title: '`--engine ptrace`', pairs: 200, during: loopscopeWith(['--engine', 'ptrace']) },
   stops: {
     title: '`--engine ptrace`, stops only',
-    pairs: 48,
+    pairs: 200,
     during: loopscopeWith(['--engine', 'ptrace'], withoutPerf),
   },
-  perf: { title: '`perf record -g -F 999`', pairs: 24, during: underPerf },
-  // Last, since these work inside the target and could leave it changed for the others.
-  inspect: { title: '`--inspect`', pairs: 24, during: loopscopeWith(['--inspect']) },
-  cdp: { title: '`--engine cdp`', pairs: 24, during: loopscopeWith(['--engine', 'cdp']) },
-  v8: { title: "V8's profiler, 100 µs", pairs: 12, during: underV8Profiler },
+  perf: { title: '`perf record -g -F 999`', pairs: 200, during: underPerf },
+  // Last, since these work within the target and could leave it changed for the others.
+  inspect: { title: '`--inspect`', pairs: 200, during: loopscopeWith(['--inspect']) },
+  cdp: {
+    title: '`--engine cdp`',
+    pairs: 16,
+    inside: true,
+    during: loopscopeWith(['--engine', 'cdp']),
+  },
+  datadog: { title: '`@datadog/pprof`', pairs: 32, inside: true, during: ownProfiler('datadog') },
+  v8: { title: "V8's profiler, 100 µs", pairs: 16, inside: true, during: ownProfiler('profiler') },
 };
 
 module.exports = { tools, underLoopscope };

@@ -9,6 +9,7 @@ const { onTargetCore } = require('./cores');
 
 // Long enough for V8 to finish optimising.
 const WARM_UP_MS = 3000;
+const HAND_OVER_MS = 8;
 // Ends the load even if the benchmark is killed.
 const LOAD_LIMIT_S = 3600;
 
@@ -36,12 +37,22 @@ function startLoad(port, connections) {
   return new Child(['setpriv', '--pdeathsig', 'KILL', ...wrk]);
 }
 
-/** Gives `use` a warm target that is kept saturated throughout. */
-function withBusyTarget({ file, connections }, version, use) {
+/** Gives `use` a warm target that is saturated, but only within its `working(action)`. */
+function withPausedTarget({ file, connections }, version, use) {
   return withProgram(file, { version }, async (target) => {
     const load = connections && startLoad(target.ready.port, connections);
+    const setWorking = (on) =>
+      load ? load.process.kill(on ? 'SIGCONT' : 'SIGSTOP') : ask(target, on ? 'resume' : 'pause');
+    target.working = async (action) => {
+      await setWorking(true);
+      // The other twin is still answering the requests that it had.
+      await sleep(HAND_OVER_MS);
+      const result = await action();
+      await setWorking(false);
+      return result;
+    };
     try {
-      await sleep(WARM_UP_MS);
+      await target.working(() => sleep(WARM_UP_MS));
       if ((await ask(target, 'mark')).count === 0) throw (load ?? target).failure('did no work');
       return await use(target);
     } finally {
@@ -50,10 +61,42 @@ function withBusyTarget({ file, connections }, version, use) {
   });
 }
 
+/** Gives `use` a warm target that is kept saturated throughout. */
+function withBusyTarget(workload, version, use) {
+  return withPausedTarget(workload, version, (target) => target.working(() => use(target)));
+}
+
+/** Gives `use` two targets, each from `withOne(use)`. */
+function withTwins(withOne, use) {
+  return withOne((first) => withOne((second) => use([first, second])));
+}
+
 /** Gives `use` a target that sleeps until it is asked to "stall". */
 function withIdleTarget(heapMb, version, use) {
   const flags = ['--max-old-space-size=4096', '--max-semi-space-size=64'];
-  return withProgram('stall.js', { version, flags, args: [heapMb] }, use);
+  return withProgram('stall.js', { version, flags, args: [heapMb] }, (target) =>
+    use(Object.assign(target, { working: (action) => action() })),
+  );
 }
 
-module.exports = { ask, withBusyTarget, withIdleTarget, workloads };
+/** Work a second by the target's own count and clock, and the share of the time that it ran. */
+async function measureThroughput(target, windowMs) {
+  const start = await ask(target, 'mark');
+  await sleep(windowMs);
+  const end = await ask(target, 'mark');
+  const elapsedMs = end.nowMs - start.nowMs;
+  return {
+    value: ((end.count - start.count) * 1000) / elapsedMs,
+    busy: (end.cpuMs - start.cpuMs) / elapsedMs,
+  };
+}
+
+module.exports = {
+  ask,
+  measureThroughput,
+  withBusyTarget,
+  withIdleTarget,
+  withPausedTarget,
+  withTwins,
+  workloads,
+};

@@ -8,6 +8,7 @@ const path = require('node:path');
 const { test } = require('node:test');
 
 const { majorOf, markedLines, observe, stallDuring, versions, withTarget } = require('../support');
+const { scratchDir } = require('../support/deployed');
 
 const ledger = require.resolve('../incidents/references/ledger');
 const compiler = require.resolve('../incidents/references/compiler');
@@ -51,61 +52,51 @@ for (const version of versions.latest) {
   }
 }
 
-/** The compiler's functions in a profile of V8's, most self time first, and the calls among them. */
-function readProfile({ nodes }) {
-  const ours = nodes.filter(({ callFrame }) => callFrame.url.endsWith(typescript));
-  const nameOf = new Map(ours.map(({ id, callFrame }) => [id, callFrame.functionName]));
-  const hits = new Map();
-  const calls = new Set();
-  for (const { id, hitCount, children = [] } of ours) {
-    hits.set(nameOf.get(id), (hits.get(nameOf.get(id)) ?? 0) + hitCount);
-    for (const child of children) calls.add(`${nameOf.get(id)} > ${nameOf.get(child)}`);
+/**
+ * The named functions of the compiler in a .cpuprofile: the share of its samples that each is on
+ * the stack in, and the samples under each call from one to another.
+ */
+function readProfile({ nodes, samples }) {
+  const parents = new Map(nodes.flatMap((node) => node.children?.map((id) => [id, node]) ?? []));
+  const byId = new Map(nodes.map((node) => [node.id, node]));
+  const nameOf = ({ callFrame: { url, functionName } }) =>
+    url.endsWith(typescript) && /^\w/.test(functionName) ? functionName : undefined;
+  const stackOf = (node) => (node ? [...stackOf(parents.get(node.id)), nameOf(node)] : []);
+  const stacks = samples.map((id) => stackOf(byId.get(id))).filter((stack) => stack.some(Boolean));
+  const shares = new Map();
+  for (const name of stacks.flatMap((stack) => [...new Set(stack.filter(Boolean))])) {
+    shares.set(name, (shares.get(name) ?? 0) + 1 / stacks.length);
   }
-  return { hottest: [...hits.keys()].sort((a, b) => hits.get(b) - hits.get(a)), calls };
-}
-
-const isNamedInCompiler = ({ url, functionName }) => url === typescript && /^\w/.test(functionName);
-
-/** The calls from one named function of the compiler to another, in a stack that is outermost first. */
-function callsIn(stack) {
-  return stack.slice(1).flatMap((callee, index) => {
-    const pair = [stack[index], callee];
-    return pair.every(isNamedInCompiler)
-      ? [pair.map((frame) => frame.functionName).join(' > ')]
-      : [];
-  });
+  const callsIn = (stack) =>
+    stack.flatMap((name, index) => (name && stack[index + 1] ? `${name} > ${stack[index + 1]}` : []));
+  return { shares, calls: stacks.flatMap(callsIn) };
 }
 
 for (const version of versions.latest) {
-  test(`frames in the TypeScript compiler agree with V8's profiler on Node ${version}`, async () => {
+  test(`frames in the TypeScript compiler agree with V8's profiler on Node ${version}`, async (t) => {
     // In another process, since the profiler makes V8 keep positions that it would otherwise drop.
     const { profile } = await withTarget(compiler, { version, args: ['profile'] }, (target) =>
       target.run(),
     );
-    const v8 = readProfile(profile);
-    const { report, measured } = await withTarget(compiler, { version }, observe);
+    const file = path.join(scratchDir(t), 'compiler.cpuprofile');
+    const { report, measured } = await withTarget(compiler, { version }, (target) =>
+      observe(target, { args: ['--save-profile', file] }),
+    );
 
     const { jsFrames: total, unnamedJsFrames: unnamed } = report.quality;
     assert.ok(total > 5000 && unnamed <= 0.01 * total, `${unnamed} of ${total} frames are unnamed`);
+    assert.equal(stallDuring(report, measured.spans[0]).culprit.functionName, 'compileModule');
 
-    const stall = stallDuring(report, measured.spans[0]);
-    assert.equal(stall.culprit.functionName, 'compileModule');
+    const v8 = readProfile(profile);
+    const ours = readProfile(JSON.parse(fs.readFileSync(file, 'utf8')));
+    const heavy = [...v8.shares].filter(([, share]) => share >= 0.2);
+    const gaps = heavy.map(([name, share]) => Math.abs(ours.shares.get(name) - share));
+    assert.ok(heavy.length >= 20, `only ${heavy.length} functions to compare`);
+    const meanGap = gaps.reduce((sum, gap) => sum + gap) / gaps.length;
+    assert.ok(meanGap <= 0.1, `the shares of ${heavy.join(' ')} are off by ${gaps.join(' ')}`);
 
-    const hottest = report.heavyFunctions
-      .filter(isNamedInCompiler)
-      .slice(0, 10)
-      .map(({ functionName }) => functionName);
-    const alsoHot = shareIn(hottest, new Set(v8.hottest.slice(0, 150)));
-    assert.ok(
-      alsoHot >= 0.6,
-      `ours: ${hottest.join(' ')}\nV8's: ${v8.hottest.slice(0, 20).join(' ')}`,
-    );
-
-    const stacks = [jsFrames(stall).reverse(), ...report.callStacks.map(({ stack }) => stack)];
-    const calls = stacks.flatMap(callsIn);
-    const unknown = calls.filter((call) => !v8.calls.has(call));
-    assert.ok(calls.length >= 10, `only ${calls.length} calls to compare`);
-    assert.ok(shareIn(calls, v8.calls) >= 0.9, `V8 never saw ${unknown.join(', ')}`);
+    const known = shareIn(ours.calls, new Set(v8.calls));
+    assert.ok(known >= 0.9, `V8 saw only ${known} of the calls`);
   });
 }
 

@@ -30,6 +30,8 @@ const commands = {
     post('Profiler.stop');
     session.disconnect();
   },
+  'start-datadog': () => require('@datadog/pprof').time.start({}),
+  'stop-datadog': () => void require('@datadog/pprof').time.stop(),
 };
 
 /** Says "ready", answers each command by a message of its name, and exits when input ends. */

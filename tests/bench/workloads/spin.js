@@ -3,10 +3,11 @@
 
 const { acceptCommands, counter } = require('./counter');
 
+let next;
+
 function spin() {
   counter.count++;
-  setImmediate(spin);
+  next = setImmediate(spin);
 }
 
-spin();
-acceptCommands();
+acceptCommands({}, { resume: spin, pause: () => clearImmediate(next) });

@@ -4,7 +4,7 @@
 const { calibrate, nowMs } = require('../../support/program');
 const { acceptCommands } = require('./counter');
 
-const STALL_MS = 200;
+const STALL_MS = 100;
 const BALLAST_CHUNK_LENGTH = 100_000;
 
 const heapBytes = Number(process.argv[2] ?? 0) * 2 ** 20;

@@ -15,7 +15,8 @@ function compileModule() {
   return ts.transpileModule(source, { compilerOptions: { target: 'es5' } });
 }
 
-const compileMany = () => timed(() => repeat(compileModule, 800));
+// A count, not a time: a slow machine would see too few rounds for the shares to settle.
+const compileMany = () => timed(() => Array.from({ length: 16 }, () => void compileModule()));
 
 async function profileCompiling() {
   const session = new Session();
