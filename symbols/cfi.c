@@ -15,8 +15,8 @@
 
 #define TAG_SHIFT 48
 #define UNTAGGED_MASK ((UINT64_C(1) << TAG_SHIFT) - 1)
-#define SITE_CNT 2039
-#define BLOCK_CNT 127
+#define SITE_CNT 16381
+#define BLOCK_CNT 2039
 #define BLOCK_SZ 512
 /* A rule is a program, which may loop. It reads a byte at a time. */
 #define READS_MAX 200000
