@@ -130,6 +130,17 @@ static struct obstacle to_ptrace(const struct host_facts *host, const struct tar
 	return (struct obstacle){ 0 };
 }
 
+/* NULL if it has none. */
+static const char *ptrace_blind_spot(const struct host_facts *host,
+				     const struct target_facts *target)
+{
+	if (!target || target->uid == host->uid || has(host, CAP_DAC_READ_SEARCH) ||
+	    has(host, CAP_DAC_OVERRIDE))
+		return NULL;
+	return "but another user's waits show no native frames or paths without "
+	       "CAP_DAC_READ_SEARCH";
+}
+
 static struct obstacle to_inspector(const struct host_facts *host,
 				    const struct target_facts *target)
 {
@@ -171,7 +182,8 @@ static void judge_engines(struct checkup *checkup, const struct host_facts *host
 	struct engine_check *engines = checkup->engines;
 
 	engines[CHECKED_EBPF] = engine_behind("ebpf", to_bpf(host), to_all, reach);
-	engines[CHECKED_PTRACE] = engine_behind("ptrace", to_all, to_ptrace(host, target), reach);
+	engines[CHECKED_PTRACE] = engine_behind("ptrace", to_all, to_ptrace(host, target),
+						reach ? reach : ptrace_blind_spot(host, target));
 	engines[CHECKED_CDP] = engine_behind("cdp", to_inspector(host, target), none,
 					     "only when asked for, since it opens the inspector");
 	if (engines[CHECKED_EBPF].works || engines[CHECKED_PTRACE].works)
@@ -212,16 +224,20 @@ static void check_capabilities(struct checkup *checkup, const struct host_facts 
 	static const enum remedy remedies[] = { REMEDY_USER_NAMESPACE, REMEDY_TRACE_RIGHTS,
 						REMEDY_BPF_RIGHTS };
 	enum remedy remedy = REMEDY_NONE;
-	char held[128] = "";
+	char held[128] = "", lacking[64] = "";
 
 	for (size_t i = 0; i < ARRAY_SIZE(useful_capabilities); i++)
 		if (has(host, useful_capabilities[i].number))
 			list_name(held, sizeof(held), useful_capabilities[i].name);
 	for (size_t i = 0; i < ARRAY_SIZE(remedies) && !remedy; i++)
 		remedy = if_needed(checkup, remedies[i]);
-	add_check(checkup, "capabilities", "Capabilities", remedy, "uid %u%s, with %s", host->uid,
-		  host->in_user_namespace ? " in a user namespace" : "",
-		  held[0] ? held : "none that help");
+	if (checkup_needs(checkup, REMEDY_BPF_RIGHTS))
+		list_name(lacking, sizeof(lacking), "CAP_SYS_ADMIN");
+	if (checkup_needs(checkup, REMEDY_TRACE_RIGHTS))
+		list_name(lacking, sizeof(lacking), "CAP_SYS_PTRACE");
+	add_check(checkup, "capabilities", "Capabilities", remedy, "uid %u%s, with %s%s%s",
+		  host->uid, host->in_user_namespace ? " in a user namespace" : "",
+		  held[0] ? held : "none that help", lacking[0] ? "; it lacks " : "", lacking);
 }
 
 static void check_seccomp(struct checkup *checkup, const struct host_facts *host)

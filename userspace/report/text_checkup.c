@@ -12,7 +12,7 @@ static void put_engines(struct page *page, const struct checkup *checkup)
 		page_words(page, INK_GOOD, "loopscope works here, with the %s engine.",
 			   checkup->automatic);
 	else
-		page_words(page, INK_ALARM, "loopscope cannot watch %s yet.",
+		page_words(page, INK_ALARM, "loopscope cannot watch %s.",
 			   checkup->pid ? "this process" : "a process here");
 	page_end(page);
 	for (enum checked_engine i = 0; i < CHECKED_ENGINE_CNT; i++) {

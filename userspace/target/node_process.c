@@ -85,7 +85,9 @@ static int inspect(struct node_process *node, struct elf_cache *cache, struct di
 	if (err == -EACCES || err == -EPERM)
 		return diag_fail(
 			d, -EACCES,
-			"no permission to look into process %d; run loopscope as root (sudo)", pid);
+			"no permission to look into process %d; run loopscope as root (sudo), "
+			"or with CAP_SYS_PTRACE",
+			pid);
 	if (!task_stat_read(proc_fd, "stat", &stat) || stat.exiting)
 		return diag_fail(d, -ESRCH,
 				 "process %d is exiting; `loopscope ps` lists the running Node.js "
