@@ -18,12 +18,19 @@ struct thread_facts {
 	struct thread_usage usage;
 };
 
+/* The arguments of a call of Atomics.wait: it sleeps while the word at `index` is `value`. */
+struct awaited_word {
+	int32_t index, value; /* both 0 if unknown */
+};
+
 /* One thread at one moment. Pointers are borrowed for the call. */
 struct thread_look {
 	uint64_t time_ns;
 	bool was_stopped; /* for this look: it had a CPU or was waiting for one, so was not asleep
 			   */
 	bool has_timeout; /* on the futex that it sleeps on */
+	bool is_hidden; /* it sleeps, and /proc does not show its registers */
+	struct awaited_word awaited;
 	struct activity activity;
 
 	/* The rest is for a thread that has an event loop. */

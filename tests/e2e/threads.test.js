@@ -7,6 +7,7 @@ const path = require('node:path');
 const { test } = require('node:test');
 const { setTimeout: sleep } = require('node:timers/promises');
 
+const { asUser } = require('../accuracy/modes');
 const {
   Child,
   markedLines,
@@ -16,7 +17,7 @@ const {
   withTarget,
 } = require('../support');
 const { owned, scratchDir } = require('../support/deployed');
-const { asNobody, compiled } = require('../support/rights');
+const { asNobody, compiled, withPtraceOnly } = require('../support/rights');
 
 const program = require.resolve('./programs/threads');
 
@@ -25,6 +26,7 @@ const ahead = ['nice', '-n', '-15'];
 const favoured = ['nice', '-n', '-5'];
 const [, firstCpu] = fs.readFileSync('/proc/self/status', 'utf8').match(/^Cpus\w+list:\s*(\d+)/m);
 const onOneCpu = ['taskset', '-c', firstCpu, ...favoured];
+const NOBODY = 65534;
 const WINDOWS_S = [0.5, 1, 2, 4, 8];
 
 const inMode = (mode, options, use) =>
@@ -70,11 +72,12 @@ const verdicts = [
   { type: 'infinite-loop', version: 18, culprits: ['spin'], role: 'main' },
   { type: 'infinite-loop', mode: 'stuck-worker', version: 26, culprits: ['spin'], role: 'worker' },
   { type: 'lock-contention', version: 20, culprits: ['acquire', 'release'], role: 'worker' },
+  { type: 'lock-contention', version: 26, culprits: ['acquire', 'release'], role: 'worker' },
   { type: 'exceptions', version: 22, culprits: ['validate'], role: 'main' },
 ];
 
 for (const { type, mode = type, culprits, role, ...options } of verdicts) {
-  test(`threads finds ${type} in a ${role} thread, and names the line`, () =>
+  test(`threads finds ${type} and its line in a ${role} thread on Node ${options.version}`, () =>
     inMode(mode, options, async ({ pid }) => {
       const { findings, threads } = await surveyFinding(pid, type);
       const { culprit } = findings[0];
@@ -102,6 +105,14 @@ test("threads tells work in libuv's pool from the loop's own", () =>
     const { findings, threads } = await surveyFinding(pid, 'real-load');
     assert.equal(findings[0].evidence.cause, 'crypto-heavy');
     assert.equal(threads.find(({ tid }) => tid === findings[0].tid).role, 'libuv-pool');
+  }));
+
+test('workers that await their tasks in Atomics.wait are neither contending nor stuck', () =>
+  inMode('own-pool', { version: 24 }, async ({ pid }) => {
+    const served = ({ threads }) =>
+      threads.filter(({ role, turnAgeMs }) => role === 'worker' && turnAgeMs > 1000);
+    const { findings } = await jsonOnce((report) => served(report).length > 1, ['threads', pid]);
+    assert.deepEqual(findings.filter(({ type }) => type !== 'real-load'), []);
   }));
 
 for (const version of [...versions.latest, 'debian']) {
@@ -165,7 +176,16 @@ test('without the right to trace, the figures still come, and one line says what
 
     const { status, stderr } = await runLoopscope(['dump', pid], { wrapper: asNobody });
     assert.equal(status, 1);
-    assert.match(stderr, /^loopscope: no permission[^\n]*\n$/);
+    assert.match(stderr, /^loopscope: no permission[^\n]*CAP_SYS_PTRACE\n$/);
+  }));
+
+test("with only CAP_SYS_PTRACE, what is hidden of another user's sleepers is said", () =>
+  inMode('idle', { wrapper: asUser(NOBODY) }, async ({ pid }) => {
+    const wrapper = withPtraceOnly;
+    const { warnings } = await json(['threads', pid, '-d', 0.05], { wrapper });
+    assert.match(warnings.join('\n'), /no native frames.*CAP_DAC_READ_SEARCH/);
+    const { engines } = await json(['doctor', pid], { wrapper });
+    assert.match(engines.find(({ name }) => name === 'ptrace').remark, /CAP_DAC_READ_SEARCH/);
   }));
 
 test("a target that a debugger holds gets a message with the tracer's pid", (t) =>
@@ -195,6 +215,8 @@ test('a stopped process is read, and stays stopped', () =>
     const isStopped = ({ threads }) => threads[0].state === 'stopped';
     assert.ok(inSpin(await jsonOnce(isStopped, ['dump', pid])));
     await jsonOnce((report) => isStopped(report) && !report.cpuHigh, ['threads', pid, '-d', 0.05]);
+    const { stdout } = await runLoopscope(['threads', pid, '-d', 0.05]);
+    assert.match(stdout, /^CPU is not high, but the main thread is stopped by a signal/m);
   }));
 
 /** Resolves once loopscope waits between two rounds of samples. */

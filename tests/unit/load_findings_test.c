@@ -27,6 +27,7 @@ static const struct frame *const locking[] = { NATIVE("v8::internal::FutexEmulat
 static const struct frame *const awaiting_task[] = {
 	NATIVE("v8::internal::FutexEmulation::WaitSync"), SCRIPT("nextTask", ORIGIN_PACKAGE)
 };
+static const struct frame *const on_mutex[] = { NATIVE("pthread_mutex_lock"), NATIVE("crunch") };
 
 #define AT(frames) .activity = { .stack = { frames, ARRAY_SIZE(frames) }, .call.fd = -1 }
 #define RUNNING(frames) ((struct thread_look){ .was_stopped = true, AT(frames) })
@@ -213,6 +214,59 @@ static void pauses_are_no_contention(void **state)
 	assert_only(*state, LOAD_REAL);
 }
 
+#define AWAITING(...) ((struct thread_look){ .awaited = { __VA_ARGS__ }, AT(locking) })
+
+static void add_busy_main_thread(struct scene *scene)
+{
+	add_thread(scene, THREAD_MAIN, 100, 500);
+	see(scene, 10, RUNNING(elsewhere));
+	scene->is_stuck = true;
+}
+
+static void waits_on_a_held_word_are_contention_beside_a_busy_loop(void **state)
+{
+	add_busy_main_thread(*state);
+	add_waiting_workers(*state, 3, AWAITING(.value = 1));
+	assert_only(*state, LOAD_LOCK_CONTENTION);
+}
+
+static void waits_on_an_empty_queue_are_neither_contention_nor_endless(void **state)
+{
+	add_busy_main_thread(*state);
+	add_waiting_workers(*state, 3, AWAITING(.value = 0));
+	see(*state, 20, RUNNING(computing));
+	assert_only(*state, LOAD_REAL);
+}
+
+static void waits_on_a_word_each_are_no_contention(void **state)
+{
+	for (int i = 0; i < 3; i++)
+		add_waiting_workers(*state, 1, AWAITING(.index = i, .value = 1));
+	assert_only(*state, LOAD_REAL);
+}
+
+static void waits_on_a_rising_count_are_no_contention(void **state)
+{
+	add_busy_main_thread(*state);
+	for (int i = 0; i < 3; i++) {
+		add_thread(*state, THREAD_WORKER, 400, 200);
+		for (int task = 1; task <= 20; task++) {
+			see(*state, 3, AWAITING(.value = task));
+			see(*state, 2, RUNNING(computing));
+		}
+	}
+	assert_only(*state, LOAD_REAL);
+}
+
+static void a_native_lock_is_laid_to_who_takes_it(void **state)
+{
+	for (int i = 0; i < 2; i++) {
+		add_thread(*state, THREAD_OTHER, 400, 200);
+		see(*state, 20, ASLEEP(on_mutex));
+	}
+	assert_ptr_equal(assert_only(*state, LOAD_LOCK_CONTENTION)->verdict.culprit, on_mutex[1]);
+}
+
 static void a_lone_loop_may_switch_often(void **state)
 {
 	add_thread(*state, THREAD_MAIN, 600, 40000);
@@ -262,6 +316,11 @@ int main(void)
 		SCENE_TEST(one_waiter_is_no_contention),
 		SCENE_TEST(a_pool_awaiting_tasks_is_no_contention),
 		SCENE_TEST(pauses_are_no_contention),
+		SCENE_TEST(waits_on_a_held_word_are_contention_beside_a_busy_loop),
+		SCENE_TEST(waits_on_an_empty_queue_are_neither_contention_nor_endless),
+		SCENE_TEST(waits_on_a_word_each_are_no_contention),
+		SCENE_TEST(waits_on_a_rising_count_are_no_contention),
+		SCENE_TEST(a_native_lock_is_laid_to_who_takes_it),
 		SCENE_TEST(a_lone_loop_may_switch_often),
 		SCENE_TEST(threads_that_wake_each_other_are_too_many),
 		SCENE_TEST(a_crowd_needs_no_stacks),

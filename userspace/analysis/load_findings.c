@@ -80,7 +80,7 @@ static bool shows(const struct thread_record *record, enum sample_mark mark, enu
 	       reaches(thread_record_count(record, mark), whole, TELLING_PERCENT);
 }
 
-static bool waits_for_lock(const struct judge *judge, const struct thread_record *record)
+static bool keeps_waiting(const struct judge *judge, const struct thread_record *record)
 {
 	bool is_timed = reaches(thread_record_count(record, MARK_TIMED_WAIT),
 				thread_record_count(record, MARK_LOCK), TELLING_PERCENT);
@@ -90,31 +90,76 @@ static bool waits_for_lock(const struct judge *judge, const struct thread_record
 		       (is_timed ? TIMED_WAKES_PER_S : CONTENDED_WAKES_PER_S);
 }
 
+static bool runs_code_of_waiter(const struct thread_record *record,
+				const struct thread_record *waiter)
+{
+	const struct thread_sample *own = thread_record_typical(record, MARK_WORKING);
+	const struct frame *theirs = thread_record_typical(waiter, MARK_LOCK)->callback;
+
+	return own && own->callback && theirs && frame_same_function(own->callback, theirs);
+}
+
+/* Whether a thread is active in another script, and so could be handing the waiter its tasks. */
+static bool has_dispatcher(const struct judge *judge, const struct thread_record *waiter)
+{
+	for_each_record(record, judge)
+	{
+		struct thread_usage used = thread_record_used(record);
+
+		if (!runs_js(record->role) || thread_record_count(record, MARK_ATOMICS_WAIT) ||
+		    (record->role == waiter->role && runs_code_of_waiter(record, waiter)))
+			continue;
+		if (per_second(judge, used.voluntary_switches) >= CONTENDED_WAKES_PER_S ||
+		    reaches(used.cpu_ns, judge->report->duration_ns, LEAST_CPU_PERCENT))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Atomics.wait serves locks and pools alike. A lock's waiters share one word, which says "held"
+ * with the same value each time. A pool's workers each have their own word, or wait on an empty
+ * queue's zero, or on a count that keeps rising; and some other thread must be waking them.
+ */
+static bool share_a_lock(const struct judge *judge, const struct thread_record *one,
+			 const struct thread_record *other)
+{
+	if (!shows(one, MARK_ATOMICS_WAIT, MARK_LOCK))
+		return !shows(other, MARK_ATOMICS_WAIT, MARK_LOCK);
+
+	size_t cnt, others_cnt;
+	struct awaited_word word = thread_record_awaited(one, &cnt);
+	struct awaited_word others = thread_record_awaited(other, &others_cnt);
+
+	if (!others_cnt || word.index != others.index)
+		return false;
+	return !has_dispatcher(judge, one) ||
+	       (word.value && others.value &&
+		reaches(cnt, thread_record_count(one, MARK_ATOMICS_WAIT), TELLING_PERCENT));
+}
+
 static bool contends(const struct judge *judge, const struct thread_record *record)
 {
 	if (shows(record, MARK_SPIN, MARK_ANY))
 		return true;
-	if (!waits_for_lock(judge, record))
+	if (!keeps_waiting(judge, record))
 		return false;
 	/* One thread alone that waits often may just be waiting for its work. */
-	for_each_record(other,
-			judge) if (other != record && waits_for_lock(judge, other)) return true;
+	for_each_record(other, judge)
+	{
+		if (other != record && keeps_waiting(judge, other) &&
+		    share_a_lock(judge, record, other))
+			return true;
+	}
 	return false;
 }
 
 /* An unfair lock's holder hardly ever waits, but it runs the same code as those that do. */
 static bool holds_lock(const struct judge *judge, const struct thread_record *record)
 {
-	const struct thread_sample *own = thread_record_typical(record, MARK_WORKING);
-
 	for_each_record(other, judge)
 	{
-		if (!own || !own->callback || !contends(judge, other))
-			continue;
-
-		const struct frame *theirs = thread_record_typical(other, MARK_LOCK)->callback;
-
-		if (theirs && frame_same_function(own->callback, theirs))
+		if (contends(judge, other) && runs_code_of_waiter(record, other))
 			return true;
 	}
 	return false;
@@ -143,7 +188,9 @@ static bool loops_endlessly(const struct thread_record *record)
 	size_t working_cnt = thread_record_count(record, MARK_WORKING), cause_cnt;
 	enum cause cause = commonest_cause(record, &cause_cnt);
 
+	/* A worker that takes its tasks by Atomics.wait never needs to return to its loop. */
 	return record->turn_age_ns >= ENDLESS_NS &&
+	       !thread_record_count(record, MARK_ATOMICS_WAIT) &&
 	       thread_record_count(record, MARK_OPEN_TURN) >= SAMPLE_MIN &&
 	       !(is_long_call(cause) && reaches(cause_cnt, working_cnt, SINGLE_CALL_PERCENT));
 }

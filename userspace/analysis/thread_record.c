@@ -26,10 +26,21 @@ static const struct {
 	{ "*pthread_spin_lock", MARK_LOCK },
 	{ "__lll_lock_*", MARK_LOCK },
 	{ "v8::internal::FutexEmulation::*", MARK_LOCK },
+	{ "v8::internal::FutexEmulation::Wait*", MARK_ATOMICS_WAIT },
 	{ "v8::internal::Builtin_AtomicsNotify", MARK_LOCK },
 	{ "Builtins_Atomics*Exchange", MARK_LOCK },
 	{ "Builtins_AtomicsLoad", MARK_LOCK },
 };
+
+static unsigned int marks_of_frame(const struct frame *frame)
+{
+	unsigned int marks = 0;
+
+	for (size_t i = 0; frame->kind == FRAME_NATIVE && i < ARRAY_SIZE(native_marks); i++)
+		if (!fnmatch(native_marks[i].name, frame->name, 0))
+			marks |= native_marks[i].marks;
+	return marks;
+}
 
 /* Only the frames within the innermost script tell what is going on now. */
 static unsigned int marks_of_leaf(const struct stack *stack)
@@ -41,10 +52,7 @@ static unsigned int marks_of_leaf(const struct stack *stack)
 
 		if (frame->kind == FRAME_JS && frame->origin != ORIGIN_BUILTIN)
 			break;
-		for (size_t rule = 0;
-		     frame->kind == FRAME_NATIVE && rule < ARRAY_SIZE(native_marks); rule++)
-			if (!fnmatch(native_marks[rule].name, frame->name, 0))
-				marks |= native_marks[rule].marks;
+		marks |= marks_of_frame(frame);
 	}
 	return marks;
 }
@@ -58,7 +66,9 @@ static unsigned int marks_of(const struct thread_look *look, const struct piece 
 		marks |= MARK_ASLEEP;
 	if (piece->in_gc)
 		marks |= MARK_GC;
-	if (activity->in_atomics_wait || activity->call.purpose == CALL_FILE_LOCK)
+	if (activity->in_atomics_wait)
+		marks |= MARK_LOCK | MARK_ATOMICS_WAIT;
+	if (activity->call.purpose == CALL_FILE_LOCK)
 		marks |= MARK_LOCK;
 	/* With none of the application's code under it, this is a pool's worker awaiting a task. */
 	if (piece->running && !piece->culprit)
@@ -77,7 +87,8 @@ static unsigned int marks_of(const struct thread_look *look, const struct piece 
 	if (marks & MARK_LOCK && activity->call.purpose == CALL_NONE)
 		marks |= MARK_SPIN;
 	/* One that was just woken for work would otherwise seem to work at waiting. */
-	if (activity->call.purpose == CALL_FUTEX && !(marks & MARK_LOCK))
+	if (activity->call.purpose == CALL_FUTEX &&
+	    (marks & MARK_ATOMICS_WAIT || !(marks & MARK_LOCK)))
 		return marks;
 	return marks | MARK_WORKING;
 }
@@ -90,10 +101,14 @@ static const struct frame *place_of(const struct piece *piece)
 		return piece->package_frame;
 	if (piece->running)
 		return piece->running;
-	for (size_t i = 0; i < piece->stack.cnt; i++)
-		if (piece->stack.frames[i]->origin != ORIGIN_UNKNOWN &&
-		    piece->stack.frames[i]->origin != ORIGIN_GAP)
-			return piece->stack.frames[i];
+	/* Who takes a lock says more than the lock's own code. */
+	for (size_t i = 0; i < piece->stack.cnt; i++) {
+		const struct frame *frame = piece->stack.frames[i];
+
+		if (frame->origin != ORIGIN_UNKNOWN && frame->origin != ORIGIN_GAP &&
+		    !(marks_of_frame(frame) & MARK_LOCK))
+			return frame;
+	}
 	return frame_unnamed(FRAME_NATIVE);
 }
 
@@ -129,6 +144,7 @@ void thread_record_add(struct thread_record *record, struct sign_cache *signs,
 		.place = place_of(&piece),
 		.callback = piece.callback,
 		.call = look->activity.call.name,
+		.awaited = look->awaited,
 		.stack = stack_copy(look->activity.stack),
 	};
 	if (look->has_loop)
@@ -207,6 +223,34 @@ const struct thread_sample *thread_record_typical(const struct thread_record *re
 	return typical;
 }
 
+static size_t count_waits_on(const struct thread_record *record, struct awaited_word word)
+{
+	size_t cnt = 0;
+
+	array_for_each(sample, &record->samples)
+		cnt += sample->marks & MARK_ATOMICS_WAIT && sample->awaited.index == word.index &&
+		       sample->awaited.value == word.value;
+	return cnt;
+}
+
+struct awaited_word thread_record_awaited(const struct thread_record *record, size_t *cnt)
+{
+	struct awaited_word commonest = { 0 };
+
+	*cnt = 0;
+	array_for_each(sample, &record->samples) {
+		size_t alike_cnt = sample->marks & MARK_ATOMICS_WAIT
+					   ? count_waits_on(record, sample->awaited)
+					   : 0;
+
+		if (alike_cnt > *cnt) {
+			commonest = sample->awaited;
+			*cnt = alike_cnt;
+		}
+	}
+	return commonest;
+}
+
 struct thread_summary thread_record_summary(const struct thread_record *record)
 {
 	/* What a thread does for a quarter of its time matters more than where it rests. */
@@ -223,6 +267,7 @@ struct thread_summary thread_record_summary(const struct thread_record *record)
 		summary.stack = stack_copy(typical->stack);
 		summary.call = typical->call;
 		summary.asleep = typical->marks & MARK_ASLEEP;
+		summary.in_atomics_wait = typical->marks & MARK_ATOMICS_WAIT;
 		summary.idle = typical->marks & MARK_IDLE;
 	}
 	return summary;

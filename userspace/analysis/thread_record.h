@@ -16,6 +16,7 @@ enum sample_mark {
 	MARK_IDLE = 1 << 7, /* in its event loop's poll */
 	MARK_ASLEEP = 1 << 8,
 	MARK_OPEN_TURN = 1 << 9, /* working, in the turn that the last look saw */
+	MARK_ATOMICS_WAIT = 1 << 10, /* for a lock or for a task */
 };
 
 struct thread_sample {
@@ -24,6 +25,7 @@ struct thread_sample {
 	const struct frame *place; /* the application's innermost frame, or the best in its stead */
 	const struct frame *callback; /* the application's outermost; may be NULL */
 	const char *call;
+	struct awaited_word awaited;
 	struct stack stack;
 };
 
@@ -48,5 +50,7 @@ size_t thread_record_count(const struct thread_record *record, enum sample_mark 
 /* Of those, the latest at the commonest line of the commonest function; NULL if there is none. */
 const struct thread_sample *thread_record_typical(const struct thread_record *record,
 						  enum sample_mark mark);
+/* What it most often gave Atomics.wait, and in how many samples. */
+struct awaited_word thread_record_awaited(const struct thread_record *record, size_t *cnt);
 /* The caller releases its stack. */
 struct thread_summary thread_record_summary(const struct thread_record *record);

@@ -33,6 +33,7 @@ struct thread_summary {
 	struct stack stack; /* its commonest; empty if none was taken */
 	const char *call; /* the system call at the top of that; NULL if none, or unknown */
 	bool asleep, idle; /* at that stack; idle is in its event loop's poll */
+	bool in_atomics_wait;
 	uint64_t turn_age_ns; /* it has been away from that poll for at least this long; or 0 */
 };
 

@@ -4,12 +4,15 @@
 
 #include "bpf/syscalls.h"
 #include "core/clock.h"
+#include "symbols/v8/objects.h"
 #include "userspace/capture/activity.h"
 #include "userspace/capture/snapshot.h"
 #include "userspace/target/thread_facts.h"
 
 /* With no loop to say where a stack ends, it is read for as far as it is mapped. */
 #define STACK_TOP_UNKNOWN (UINT64_C(1) << 47)
+/* From the frame pointer: past the caller's, the return address, new.target and the function. */
+#define EXIT_FRAME_ARGUMENT_CNT 32
 
 struct thread_stacks {
 	struct elf_cache *elf_cache;
@@ -146,6 +149,27 @@ static void look_at_loop(const struct watched_loop *loop, const struct capture *
 						 heap.allocated_bytes };
 }
 
+/*
+ * Above a builtin's exit frame lie its count of arguments, a word of padding in most versions of
+ * V8, the receiver, and then the arguments: here an array, an index and a value. A BigInt's wait,
+ * and WebAssembly's, do not fit, and stay unknown.
+ */
+static struct awaited_word awaited_word_at(const struct process *process, uint64_t exit_fp)
+{
+	uint64_t words[6];
+
+	if (!process_read(process, exit_fp + EXIT_FRAME_ARGUMENT_CNT, words, sizeof(words)) ||
+	    !v8_is_smi(words[0]))
+		return (struct awaited_word){ 0 };
+
+	const uint64_t *call = v8_is_smi(words[3]) ? &words[1] : &words[2];
+
+	if (!v8_is_pointer(call[0]) || !v8_is_pointer(call[1]) || !v8_is_smi(call[2]) ||
+	    !v8_is_smi(call[3]))
+		return (struct awaited_word){ 0 };
+	return (struct awaited_word){ v8_smi_value(call[2]), v8_smi_value(call[3]) };
+}
+
 int thread_stacks_look(struct thread_stacks *stacks, pid_t tid, struct thread_look *out,
 		       struct diag *d)
 {
@@ -161,7 +185,8 @@ int thread_stacks_look(struct thread_stacks *stacks, pid_t tid, struct thread_lo
 	if (err)
 		return err;
 	*out = (struct thread_look){ .time_ns = clock_now_ns(),
-				     .was_stopped = cost.stopped_ns > 0 };
+				     .was_stopped = cost.stopped_ns > 0,
+				     .is_hidden = !stacks->capture.registers.ip };
 	if (loop)
 		look_at_loop(loop, &stacks->capture, out);
 	namer_begin_batch(stacks->process->namer);
@@ -169,6 +194,8 @@ int thread_stacks_look(struct thread_stacks *stacks, pid_t tid, struct thread_lo
 		v8_reader_begin_batch(thread->reader);
 	activity_name(thread, &stacks->capture, &stacks->named);
 	out->activity = stacks->named.activity;
+	if (out->activity.in_atomics_wait)
+		out->awaited = awaited_word_at(loop_process(thread), stacks->capture.anchor_fp);
 	out->has_timeout = !out->was_stopped && out->activity.call.purpose == CALL_FUTEX &&
 			   thread_futex_is_timed(loop_process(thread), tid);
 	return 0;

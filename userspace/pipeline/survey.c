@@ -34,6 +34,7 @@ struct survey {
 	struct naming naming;
 	struct thread_stacks *stacks; /* NULL without the right to look */
 	bool refused; /* by the kernel or by a debugger's hold, so no more is tried */
+	bool saw_hidden_sleeper;
 	struct sign_cache signs;
 	record_list records; /* hottest first */
 	size_t next_sampled;
@@ -110,7 +111,7 @@ static void drop_record(struct survey *survey, struct thread_record *record)
 
 /* Moves what `known`, which is sorted by tid, has of the thread. All of a newcomer's use counts. */
 static struct thread_record updated_record(const record_list *known,
-					   const struct thread_facts *facts)
+					   const struct thread_facts *facts, bool opens_window)
 {
 	struct thread_record record = { .last = *facts };
 	struct thread_record *old =
@@ -122,8 +123,10 @@ static struct thread_record updated_record(const record_list *known,
 		record.last = *facts;
 		old->first.tid = 0;
 	} else {
-		record.first = known->cnt ? (struct thread_facts){ .tid = facts->tid } : *facts;
+		record.first.tid = facts->tid;
 	}
+	if (opens_window)
+		record.first = *facts;
 	return record;
 }
 
@@ -159,7 +162,8 @@ static void scan(struct survey *survey)
 		survey->records = (record_list){ 0 };
 		array_sort(&known, by_tid);
 		array_for_each(facts, &readings)
-			*array_push(&survey->records) = updated_record(&known, facts);
+			*array_push(&survey->records) =
+				updated_record(&known, facts, !survey->start_ns);
 		array_for_each(record, &known)
 			if (record->first.tid)
 				drop_record(survey, record);
@@ -177,9 +181,11 @@ static int look(struct survey *survey, struct thread_record *record, struct diag
 	struct thread_look seen;
 	int err = thread_stacks_look(survey->stacks, record->last.tid, &seen, d);
 
-	if (!err)
-		thread_record_add(record, &survey->signs, &seen);
-	return err ? err : seen.was_stopped;
+	if (err)
+		return err;
+	thread_record_add(record, &survey->signs, &seen);
+	survey->saw_hidden_sleeper |= seen.is_hidden;
+	return seen.was_stopped;
 }
 
 /* Returns whether the thread had to be stopped. */
@@ -197,7 +203,9 @@ static bool sample(struct survey *survey, struct thread_record *record)
 
 static bool has_run(const struct thread_record *record)
 {
-	return record->last.state == 'R' || thread_record_used(record).cpu_ns;
+	/* A stopped thread cannot move, and each look would make it run for a moment. */
+	return record->last.state == 'R' ||
+	       (record->last.state != 'T' && thread_record_used(record).cpu_ns);
 }
 
 static void sample_round(struct survey *survey, uint64_t deadline_ns)
@@ -238,6 +246,18 @@ static void find_roles(struct survey *survey)
 							record->last.tid);
 }
 
+/* A first look reads symbols, which must not use up the window. That starts when this returns. */
+static void warm_up(struct survey *survey)
+{
+	scan(survey);
+	find_roles(survey);
+	array_for_each(record, &survey->records)
+		if (record->role == THREAD_MAIN)
+			sample(survey, record);
+	survey->start_ns = 0;
+	scan(survey);
+}
+
 static void watch(struct survey *survey, uint64_t duration_ns, int stop_fd)
 {
 	uint64_t deadline_ns = survey->start_ns + duration_ns;
@@ -269,6 +289,11 @@ static void take_last_looks(struct survey *survey)
 		warner_say(&survey->warner,
 			   "%zu of the threads have no stack: they ended, or got no CPU in time",
 			   missed_cnt);
+	if (survey->saw_hidden_sleeper)
+		warner_say(&survey->warner,
+			   "sleeping threads have no native frames, so a wait for a native lock "
+			   "is not seen; run loopscope as the process's owner, or add "
+			   "CAP_DAC_READ_SEARCH");
 }
 
 static bool needs_samples(const struct survey *survey, const struct thread_record *record)
@@ -311,18 +336,10 @@ int survey_threads(pid_t pid, uint64_t duration_ns, int stop_fd, struct thread_r
 	struct diag why;
 
 	if (!err) {
-		int refusal = thread_stacks_open(pid, &survey->naming, &survey->stacks, &why);
-
-		if (refusal)
-			warner_say(&survey->warner, "no stacks: %s%s", why.message,
-				   refusal == -EACCES ? ", or with CAP_SYS_PTRACE" : "");
+		if (thread_stacks_open(pid, &survey->naming, &survey->stacks, &why))
+			warner_say(&survey->warner, "no stacks: %s", why.message);
+		warm_up(survey);
 		describe_process(survey);
-		/* A first look reads symbols, which must not use up the window. */
-		scan(survey);
-		find_roles(survey);
-		array_for_each(record, &survey->records)
-			if (record->role == THREAD_MAIN)
-				sample(survey, record);
 		watch(survey, duration_ns, stop_fd);
 		find_roles(survey);
 		top_up(survey, stop_fd);

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "core/clock.h"
+#include "userspace/report/wording.h"
 
 /* The threshold of a stall. A younger turn is ordinary work. */
 #define NOTABLE_AGE_NS (50 * NS_PER_MS)
@@ -126,18 +127,24 @@ char *thread_wording_name(enum thread_role role, pid_t tid)
 	return must_format("%s %d", roles[role].title, tid);
 }
 
+static bool is_held(const struct thread_summary *thread)
+{
+	return thread->facts.state == 'T' || thread->facts.state == 't';
+}
+
 char *thread_wording_doing(const struct thread_summary *thread)
 {
 	char state = thread->facts.state;
-	bool is_held = state == 'T' || state == 't';
 	const char *doing = words_for(state)->doing;
 	char *text;
 
 	/* The stack is its commonest, which need not be of the moment when the state was read. */
-	if (thread->sample_cnt && !is_held && thread->asleep == (state == 'R'))
+	if (thread->sample_cnt && !is_held(thread) && thread->asleep == (state == 'R'))
 		doing = words_for(thread->asleep ? 'S' : 'R')->doing;
-	if (thread->idle && !is_held && thread->asleep)
+	if (thread->idle && !is_held(thread) && thread->asleep)
 		text = must_strdup("idle in its event loop");
+	else if (thread->in_atomics_wait)
+		text = must_format("%s in Atomics.wait", doing);
 	else if (thread->call)
 		text = must_format("%s in %s", doing, thread->call);
 	else
@@ -150,14 +157,22 @@ char *thread_wording_doing(const struct thread_summary *thread)
 
 char *thread_wording_no_finding(const struct thread_report *report)
 {
-	if (report->cpu_is_high)
-		return must_strdup("CPU is high, but too few stacks were taken to tell why.");
+	size_t sample_cnt = 0;
+
 	array_for_each(thread, &report->threads)
-		if (thread->role == THREAD_MAIN && thread->turn_age_ns >= NS_PER_S)
+		sample_cnt += thread->sample_cnt;
+	if (report->cpu_is_high)
+		return must_strdup(
+			sample_cnt ? "CPU is high, but the stacks show no one reason. A "
+				     "longer look (-d 5) may."
+				   : "CPU is high, but without stacks there is no telling why.");
+	array_for_each(thread, &report->threads)
+		if (thread->role == THREAD_MAIN &&
+		    (thread->turn_age_ns >= NS_PER_S || is_held(thread)))
 			return joined(
 				joined(must_strdup("CPU is not high, but the main thread is "),
 				       thread_wording_doing(thread)),
-				must_strdup(". Its stack is below."));
+				must_strdup(thread->stack.cnt ? ". Its stack is below." : "."));
 	return must_strdup("CPU is not high.");
 }
 
@@ -193,6 +208,20 @@ static char *explain_crowd(const struct thread_report *report, const struct load
 			   format_count(report->ended_cnt).text);
 }
 
+static const char *const work_names[CAUSE_CNT] = {
+	[CAUSE_JSON] = "converting JSON",
+	[CAUSE_REGEX] = "matching a regular expression",
+	[CAUSE_GC] = "collecting garbage",
+	[CAUSE_SYNC_IO] = "in synchronous I/O",
+	[CAUSE_CRYPTO] = "in cryptography",
+	[CAUSE_COMPRESSION] = "compressing or decompressing",
+	[CAUSE_CHILD_PROCESS] = "starting child processes",
+	[CAUSE_MODULE_LOAD] = "loading modules",
+	[CAUSE_LOCK_WAIT] = "going to sleep and waking",
+	[CAUSE_STDOUT] = "writing to standard output or error",
+	[CAUSE_EXCEPTIONS] = "throwing errors",
+};
+
 static char *explain_type(const struct thread_report *report, const struct load_finding *finding)
 {
 	struct figure share =
@@ -219,10 +248,10 @@ static char *explain_type(const struct thread_report *report, const struct load_
 			"An endless loop, or a very long computation: %s lie in one turn.",
 			format_counted(finding->matching_cnt, "sample").text);
 	default:
-		if (cause == CAUSE_UNKNOWN || cause == CAUSE_CPU_HOG)
-			return must_format("%s show it computing.", samples.text);
-		return must_format("%s show it at work, mostly of the kind %s.", samples.text,
-				   cause_names[cause]);
+		if (work_names[cause])
+			return must_format("%s show it mostly %s.", samples.text,
+					   work_names[cause]);
+		return must_format("%s show it computing.", samples.text);
 	}
 }
 
@@ -241,7 +270,7 @@ char *load_wording_explain(const struct thread_report *report, const struct load
 					  finding->tid,
 					  format_duration(finding->turn_age_ns).text));
 	if (finding->run_queue_ns > finding->cpu_ns / 2 && finding->crowding != CROWDING_RUNNABLE)
-		text = joined(text, must_format(" It would use more: %s went in waiting for a CPU.",
+		text = joined(text, must_format(" Waiting for a CPU took a further %s.",
 						format_duration(finding->run_queue_ns).text));
 	return text;
 }
@@ -273,6 +302,10 @@ char *load_wording_advise(const struct thread_report *report, const struct load_
 		return must_strdup(for_crowding[finding->crowding]);
 	if (finding->type != LOAD_REAL)
 		return must_strdup(for_type[finding->type]);
+	/* One call that blocks the loop: more processes would only be blocked too. */
+	if (finding->role == THREAD_MAIN && finding->turn_age_ns &&
+	    work_names[finding->verdict.cause])
+		return wording_advise(&finding->verdict, LOOP_MAIN);
 	if (report->node_version &&
 	    (finding->role == THREAD_MAIN || finding->role == THREAD_WORKER))
 		return must_format(

@@ -12,6 +12,7 @@ const { announce } = require('../../support/program');
 
 const CONTENDER_COUNT = 3;
 const CROWD_COUNT = 8;
+const TASK_ROUNDS = 2_000_000;
 const KEPT_OBJECT_COUNT = 60_000;
 
 let sink = 0;
@@ -68,6 +69,16 @@ function contend(lock) {
   }
 }
 
+/** A pool's worker. One word says that a task waits, and the other that it is not yet done. */
+function takeTasks(queue) {
+  for (;;) {
+    Atomics.wait(queue, 0, 0);
+    if (!Atomics.exchange(queue, 0, 0)) continue;
+    mix(TASK_ROUNDS);
+    Atomics.store(queue, 1, 0);
+  }
+}
+
 function readInput() {
   announce();
   fs.readSync(0, Buffer.alloc(1)); // readInput
@@ -85,6 +96,10 @@ const workerJobs = {
     sayStarted();
     contend(workerData.lock);
   },
+  takeTasks() {
+    sayStarted();
+    takeTasks(workerData.lock);
+  },
   compute() {
     sayStarted();
     inShortTurns(() => mix(100_000));
@@ -95,10 +110,12 @@ const workerJobs = {
   },
 };
 
+const words = new Int32Array(new SharedArrayBuffer(8));
+
 /** Resolves once all have started. */
 function startWorkers(job, count, name) {
-  const lock = new Int32Array(new SharedArrayBuffer(4));
-  const start = () => once(new Worker(__filename, { name, workerData: { job, lock } }), 'message');
+  const options = { name, workerData: { job, lock: words } };
+  const start = () => once(new Worker(__filename, options), 'message');
   return Promise.all(Array.from({ length: count }, start));
 }
 
@@ -118,7 +135,19 @@ const modes = {
   },
   exceptions: () => inShortTurns(validateMany),
   'infinite-loop': () => spin(announce),
-  'lock-contention': () => startWorkers('contend', CONTENDER_COUNT),
+  async 'lock-contention'() {
+    await startWorkers('contend', CONTENDER_COUNT);
+    // As in a server, the main thread is awake too, so it might be feeding a pool.
+    setInterval(() => {}, 5);
+  },
+  async 'own-pool'() {
+    await startWorkers('takeTasks', CONTENDER_COUNT);
+    setInterval(() => {
+      if (Atomics.exchange(words, 1, 1)) return;
+      Atomics.store(words, 0, 1);
+      Atomics.notify(words, 0, 1);
+    }, 1);
+  },
   'too-many-threads': () => startWorkers('compute', CROWD_COUNT),
   'stuck-worker': () => startWorkers('spin', 1),
   pool: keepHashing,
