@@ -10,6 +10,7 @@
 #include "core/file.h"
 #include "core/histogram.h"
 #include "loopscope.skel.h"
+#include "userspace/capture/ebpf/hook_trial.h"
 #include "userspace/capture/ebpf/uprobe_link.h"
 
 #define KERNEL_BTF_PATH "/sys/kernel/btf/vmlinux"
@@ -103,6 +104,8 @@ int program_load(uint64_t threshold_ns, struct program **out, struct diag *d)
 		must_copy(&(struct program){ .disposal = DISPOSAL_EMPTY }, sizeof(*program));
 	int err = load(program, threshold_ns, d);
 
+	if (!err)
+		err = hook_trial(program->links_uprobes, d);
 	if (err)
 		program_free(program);
 	else

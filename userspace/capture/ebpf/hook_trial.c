@@ -1,0 +1,67 @@
+#include "userspace/capture/ebpf/hook_trial.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "core/clock.h"
+#include "core/file.h"
+#include "core/memory.h"
+
+#define UPROBE_TYPE_PATH "/sys/bus/event_source/devices/uprobe/type"
+
+/* On our own thread, and never enabled. Returns errno, or 0. */
+static int try_event(struct perf_event_attr event)
+{
+	event.size = sizeof(event);
+	event.disabled = 1;
+
+	int fd = (int)syscall(SYS_perf_event_open, &event, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+
+	file_close(fd);
+	return fd < 0 ? errno : 0;
+}
+
+/* Missing capabilities give EACCES; seccomp and lockdown give other errors. */
+static int word_refusal(int error, const char *action, struct diag *d)
+{
+	if (error == EACCES)
+		return diag_fail(d, -EPERM,
+				 "no permission to %s; run loopscope as root (sudo), or with "
+				 "CAP_SYS_ADMIN and CAP_SYS_PTRACE",
+				 action);
+	return diag_fail(d, -ENOTSUP,
+			 "loopscope cannot %s (perf_event_open: %s); `loopscope doctor` tells why",
+			 action, strerror(error));
+}
+
+/* Rights are checked before the path, and no probe can be placed in a directory. */
+static int try_uprobe(struct diag *d)
+{
+	char *type = file_read_at(AT_FDCWD, UPROBE_TYPE_PATH, KIB, NULL);
+
+	if (!type)
+		return diag_fail(d, -ENOTSUP,
+				 "this kernel has no uprobes (" UPROBE_TYPE_PATH " is missing); "
+				 "mount /sys, or boot a kernel built with CONFIG_UPROBE_EVENTS");
+
+	int error = try_event((struct perf_event_attr){ .type = (uint32_t)strtoul(type, NULL, 10),
+							.uprobe_path = (uintptr_t) "/" });
+
+	free(type);
+	return !error || error == EINVAL ? 0 : word_refusal(error, "place uprobes", d);
+}
+
+int hook_trial(bool links_uprobes, struct diag *d)
+{
+	int error = try_event((struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE,
+							.config = PERF_COUNT_SW_CPU_CLOCK,
+							.sample_period = NS_PER_S });
+
+	if (error)
+		return word_refusal(error, "sample stacks", d);
+	return links_uprobes ? 0 : try_uprobe(d);
+}
