@@ -6,12 +6,15 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cdp/probe.h"
 #include "cdp/runtime.h"
 #include "cdp/targets.h"
 #include "core/file.h"
+#include "userspace/capture/inspector/warden.h"
 #include "userspace/target/inspector_signal.h"
 #include "userspace/target/tree.h"
 
@@ -26,11 +29,18 @@ struct worker {
 	bool has_own_port;
 };
 
+/* How far the opening has got, in memory that its warden shares. */
+struct progress {
+	bool signalled, workers_closed;
+	uint64_t inode; /* of the socket that opened; 0 if none has */
+};
+
 struct opening {
 	const struct node_process *node;
 	const struct warner *alarm;
 	uint64_t opened_ns;
-	uint64_t inode; /* of the socket that opened; 0 if none has */
+	struct warden *warden;
+	struct progress *progress;
 	ARRAY_OF(struct worker) workers;
 };
 
@@ -162,8 +172,10 @@ void opening_close_workers(struct opening *opening)
 	struct listening_port port;
 
 	array_for_each(worker, &opening->workers)
-		if (worker->has_own_port && await_port(worker->node, deadline_ns, &port))
+		if (worker->node && worker->has_own_port &&
+		    await_port(worker->node, deadline_ns, &port))
 			close_worker(opening, worker);
+	opening->progress->workers_closed = true;
 }
 
 static int check_address(const struct node_process *node, const struct inspector_flags *flags,
@@ -250,7 +262,62 @@ static void opening_free(struct opening *opening)
 	array_for_each(worker, &opening->workers)
 		node_process_free(worker->node);
 	array_free(&opening->workers);
+	warden_dismiss(opening->warden);
 	free(opening);
+}
+
+static bool await_opening(struct opening *opening, struct listening_port *port)
+{
+	if (!await_port(opening->node, clock_now_ns() + CDP_TIMEOUT_NS, port))
+		return false;
+	opening->opened_ns = clock_now_ns();
+	opening->progress->inode = port->inode;
+	return true;
+}
+
+/* The warden has none of our descriptors. NULL if that very process is no more. */
+static struct node_process *open_again(const struct node_process *node, struct elf_cache *cache)
+{
+	struct node_process *again = NULL;
+	struct diag gone;
+
+	if (!node_process_open(process_pid(node->process), cache, &again, &gone) &&
+	    process_start_ticks(again->process) == process_start_ticks(node->process))
+		return again;
+	node_process_free(again);
+	return NULL;
+}
+
+static void print_alarm(void *context, const char *message)
+{
+	(void)context;
+	dprintf(STDERR_FILENO, "loopscope: DANGER: %s\n", message);
+}
+
+/* The probe's lease would close the port too, but seconds later, and only once it is injected. */
+static void end_as_warden(void *context)
+{
+	static const struct warner alarm = { print_alarm, NULL };
+	struct opening *opening = context;
+	struct elf_cache *cache = elf_cache_new();
+	struct listening_port port;
+
+	opening->progress = warden_notes(opening->warden);
+	opening->warden = NULL;
+	opening->alarm = &alarm;
+	opening->node = opening->progress->signalled ? open_again(opening->node, cache) : NULL;
+	if (!opening->node)
+		return;
+	array_for_each(worker, &opening->workers)
+		worker->node = worker->has_own_port && opening->progress->workers_closed
+				       ? NULL
+				       : open_again(worker->node, cache);
+	opening->opened_ns = clock_now_ns();
+	if (!opening->progress->inode)
+		await_opening(opening, &port);
+	opening_close_workers(opening);
+	opening_linger(opening);
+	opening_end(opening, true);
 }
 
 int opening_begin(const struct node_process *node, struct elf_cache *cache,
@@ -267,23 +334,27 @@ int opening_begin(const struct node_process *node, struct elf_cache *cache,
 
 	if (!err)
 		err = check_workers(opening, &flags, cache, d);
+	if (!err)
+		err = warden_post(end_as_warden, opening, sizeof(*opening->progress),
+				  &opening->warden, d);
 	/* Last, since what it finds is soonest out of date. */
 	if (!err)
 		err = inspector_signal_check(node, &flags, d);
-	if (!err)
+	if (!err) {
+		opening->progress = warden_notes(opening->warden);
+		opening->progress->signalled = true;
 		err = inspector_signal_send(node, d);
+	}
 	if (err) {
 		opening_free(opening);
 		return err;
 	}
 	*out = opening;
-	if (!await_port(node, clock_now_ns() + CDP_TIMEOUT_NS, port))
+	if (!await_opening(opening, port))
 		return diag_fail(d, -ETIMEDOUT,
 				 "process %d did not open its inspector within 5 s of SIGUSR1; its "
 				 "standard error may say why",
 				 process_pid(node->process));
-	opening->opened_ns = clock_now_ns();
-	opening->inode = port->inode;
 	return 0;
 }
 
@@ -303,9 +374,10 @@ void opening_end(struct opening *opening, bool answers)
 	if (!opening)
 		return;
 
+	uint64_t inode = opening->progress->inode;
 	bool is_open = !opening_find_port(opening->node, &port, &why);
 	/* Another socket means that ours was closed, and that somebody has opened one since. */
-	bool is_ours = is_open && (!opening->inode || port.inode == opening->inode);
+	bool is_ours = is_open && (!inode || port.inode == inode);
 
 	if (is_ours && !answers)
 		sound_alarm(
@@ -313,7 +385,7 @@ void opening_end(struct opening *opening, bool answers)
 			"is STILL OPEN: its loop is blocked, and will close it only once it runs");
 	else if (is_ours && opening_close_port(opening->node, &why))
 		sound_alarm(opening, opening->node, "is STILL OPEN");
-	else if (!is_open && !opening->inode && process_alive(opening->node->process))
+	else if (!is_open && !inode && process_alive(opening->node->process))
 		sound_alarm(opening, opening->node, "MAY STILL OPEN");
 	array_for_each(worker, &opening->workers)
 		if (worker->node)
