@@ -5,6 +5,7 @@
 #include "core/clock.h"
 #include "core/text.h"
 #include "userspace/cli/arguments.h"
+#include "userspace/cli/backlog.h"
 #include "userspace/cli/commands.h"
 #include "userspace/cli/diagnose_options.h"
 #include "userspace/cli/inspector_commands.h"
@@ -17,6 +18,7 @@ struct session {
 	struct wall_anchor anchor;
 	struct snapshot_file *snapshot; /* NULL if none is wanted */
 	bool shows_progress;
+	uint64_t unprinted_cnt;
 };
 
 static void clear_progress(const struct session *session)
@@ -39,10 +41,18 @@ static bool watches_several(const struct session *session)
 	return session->options.live.children || session->options.live.pids.cnt > 1;
 }
 
+static bool may_print(struct session *session)
+{
+	session->unprinted_cnt += backlog_is_full();
+	return !backlog_is_full();
+}
+
 static void print_stall(void *context, const struct stall *stall)
 {
-	const struct session *session = context;
+	struct session *session = context;
 
+	if (!may_print(session))
+		return;
 	if (session->options.json)
 		json_stall_line(stdout, &session->anchor, stall);
 	else
@@ -53,8 +63,10 @@ static void print_stall(void *context, const struct stall *stall)
 
 static void print_wake_delay(void *context, const struct wake_delay *delay)
 {
-	const struct session *session = context;
+	struct session *session = context;
 
+	if (!may_print(session))
+		return;
 	if (session->options.json)
 		json_wake_delay_line(stdout, &session->anchor, delay);
 	else
@@ -65,8 +77,10 @@ static void print_wake_delay(void *context, const struct wake_delay *delay)
 
 static void print_lag(void *context, const struct lag *lag)
 {
-	const struct session *session = context;
+	struct session *session = context;
 
+	if (!may_print(session))
+		return;
 	if (session->options.json)
 		json_lag_line(stdout, &session->anchor, lag);
 	else
@@ -76,8 +90,10 @@ static void print_lag(void *context, const struct lag *lag)
 
 static void print_slow_io(void *context, const struct slow_io *operation)
 {
-	const struct session *session = context;
+	struct session *session = context;
 
+	if (!may_print(session))
+		return;
 	if (session->options.json)
 		json_slow_io_line(stdout, &session->anchor, operation);
 	else
@@ -150,9 +166,11 @@ static void watch(const struct session *session, struct live *live, int stop_fd)
 	while (state == LIVE_RUNNING && clock_now_ns() < end_ns && !ferror(stdout)) {
 		state = live_step(live, MIN(end_ns, summary_ns), stop_fd);
 		show_progress(session, start_ns, live_stall_cnt(live));
+		backlog_pump();
 		if (state == LIVE_RUNNING && clock_now_ns() >= summary_ns) {
 			summary_ns = after(session->options.summary_period_ns);
-			print_summary_so_far(session, live);
+			if (!backlog_is_full())
+				print_summary_so_far(session, live);
 		}
 	}
 	clear_progress(session);
@@ -176,6 +194,13 @@ static int conclude(struct session *session, struct live *live, int stop_fd)
 	if (session->snapshot && !*failure.message)
 		snapshot_file_take(session->snapshot, live, stop_fd, &failure);
 
+	live_stop(live);
+	if (session->unprinted_cnt)
+		warner_say(live_warner(live),
+			   "%" PRIu64 " events were not printed, since the output was not being "
+			   "read; the summaries count them",
+			   session->unprinted_cnt);
+
 	struct report *report = live_finish(live);
 	int status = all_targets_exited(report) ? EXIT_TARGET_GONE
 		     : *failure.message		? EXIT_ERROR
@@ -183,6 +208,7 @@ static int conclude(struct session *session, struct live *live, int stop_fd)
 
 	/* From here on a further Ctrl-C ends loopscope, as when its reader has stopped reading. */
 	stops_release(stop_fd);
+	backlog_end();
 	print_report(session, report);
 	status = outputs_write(session->options.outputs, report, session->options.json, status);
 	report_free(report);
@@ -216,6 +242,7 @@ static int diagnose(struct session *session)
 
 	session->anchor = (struct wall_anchor){ run->time_ns, run->run.wall_ns };
 	session->shows_progress = isatty(STDERR_FILENO) && !session->options.watch;
+	backlog_begin();
 	announce(session, live);
 	watch(session, live, stop_fd);
 

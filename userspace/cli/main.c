@@ -1,7 +1,10 @@
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "core/text.h"
+#include "userspace/cli/arguments.h"
 #include "userspace/cli/commands.h"
 
 /* Each process and loop that is watched takes a dozen descriptors. */
@@ -15,8 +18,20 @@ static void allow_many_descriptors(void)
 	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+/*
+ * Or the next file or socket to be opened would take a closed one's place, and get what is printed.
+ * Writing to these fails, as it would have.
+ */
+static void fill_closed_streams(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/", O_RDONLY) != fd)
+			_exit(EXIT_ERROR);
+}
+
 int main(int argc, char **argv)
 {
+	fill_closed_streams();
 	signal(SIGPIPE, SIG_IGN);
 	allow_many_descriptors();
 	for (const struct command *command = commands; argc > 1 && command->name; command++)

@@ -255,6 +255,11 @@ const struct event *live_run_event(const struct live *live)
 	return &live->run;
 }
 
+const struct warner *live_warner(const struct live *live)
+{
+	return &live->warner;
+}
+
 size_t live_process_cnt(const struct live *live)
 {
 	return live->tracker ? tracker_process_cnt(live->tracker)
@@ -311,7 +316,7 @@ const struct diag *live_failure(const struct live *live)
 	return live->inspection ? inspection_failure(live->inspection) : NULL;
 }
 
-static void stop_watching(struct live *live)
+void live_stop(struct live *live)
 {
 	if (live->end_ns)
 		return;
@@ -325,13 +330,13 @@ static void stop_watching(struct live *live)
 
 int live_take_snapshot(struct live *live, int fd, struct snapshot_listener listener, struct diag *d)
 {
-	stop_watching(live);
+	live_stop(live);
 	return inspection_take_snapshot(live->inspection, fd, listener, d);
 }
 
 struct report *live_finish(struct live *live)
 {
-	stop_watching(live);
+	live_stop(live);
 	inspection_free(live->inspection);
 	live->inspection = NULL;
 	if (catalog_is_full(live->naming.catalog))

@@ -27,6 +27,8 @@ void live_free(struct live *live);
 
 /* The start of the run. */
 const struct event *live_run_event(const struct live *live);
+/* What it hears goes into the report. */
+const struct warner *live_warner(const struct live *live);
 size_t live_process_cnt(const struct live *live);
 uint64_t live_stall_cnt(const struct live *live);
 
@@ -42,6 +44,8 @@ enum live_state live_step(struct live *live, uint64_t deadline_ns, int stop_fd);
 struct report *live_cut(struct live *live);
 /* Why the run ended before its time, though a target lives on; else NULL. Ask before the finish. */
 const struct diag *live_failure(const struct live *live);
+/* Ends the watching, and sends the last events. The next two do that too, if need be. */
+void live_stop(struct live *live);
 /* Ends the watching first, so that the pause is no part of the report. */
 int live_take_snapshot(struct live *live, int fd, struct snapshot_listener listener,
 		       struct diag *d);
