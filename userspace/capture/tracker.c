@@ -5,6 +5,7 @@
 
 #include "core/clock.h"
 #include "userspace/capture/counters.h"
+#include "userspace/target/rights.h"
 
 /* A worker has its loop and Isolate long before this, even on a starved machine. */
 #define THREAD_PATIENCE_NS (5 * NS_PER_S)
@@ -142,10 +143,7 @@ int tracker_add(struct tracker *tracker, struct node_process *node, struct diag 
 
 		node_process_free(node);
 		if (denied)
-			return diag_fail(d, -EPERM,
-					 "no permission to read the memory of process %d; run "
-					 "loopscope as root (sudo), or with CAP_SYS_PTRACE",
-					 pid);
+			return rights_word_unreadable(pid, d);
 		return diag_fail(d, -EAGAIN,
 				 "process %d has no event loop that loopscope can find; if it is "
 				 "still starting, try again",
@@ -187,6 +185,20 @@ size_t tracker_process_cnt(const struct tracker *tracker)
 	return tracker->processes.cnt;
 }
 
+/* Of a process whose main loop has ended. Each program gets a stack of its own. */
+static void warn_if_replaced(const struct watched_process *process)
+{
+	const struct node_process *node = process->node;
+	struct task_stat stat;
+
+	if (task_stat_read(process_proc_fd(node->process), "stat", &stat) && !stat.exiting &&
+	    stat.stack_start != node->stack_start)
+		warner_say(process->naming->warner,
+			   "process %d called exec, so the program that was watched has ended; "
+			   "start loopscope again to watch the new one",
+			   process_pid(node->process));
+}
+
 /* Returns whether the process itself, which ends with its main loop, is still there. */
 static bool drop_ended_loops(struct tracker *tracker, struct watched_process *process)
 {
@@ -208,6 +220,7 @@ static bool drop_ended_loops(struct tracker *tracker, struct watched_process *pr
 	if (exited_ns) {
 		struct event event = process_event_at(process, EVENT_PROCESS_EXIT, exited_ns);
 
+		warn_if_replaced(process);
 		event_send(tracker->sink, &event);
 		remove_process(tracker, process);
 	}

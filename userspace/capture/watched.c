@@ -67,6 +67,16 @@ void watched_process_free(struct watched_process *process)
 	free(process);
 }
 
+/* A worker takes its loop down after its Isolate, and then its thread ends. */
+static bool still_runs(const struct watched_loop *loop)
+{
+	struct node_loop found;
+
+	return process_alive(loop_process(loop)) &&
+	       node_loop_find(loop->owner->node, loop->tid, &found) &&
+	       found.address == loop->node_loop.address;
+}
+
 bool watched_loop_settle(struct watched_loop *loop)
 {
 	struct watched_process *process = loop->owner;
@@ -81,7 +91,7 @@ bool watched_loop_settle(struct watched_loop *loop)
 	loop->v8_settled = err != -EAGAIN || clock_now_ns() > loop->found_ns + V8_PATIENCE_NS;
 	if (err) {
 		/* An Isolate that is gone belonged to a worker or a process on its way out. */
-		if (loop->v8_settled && err != -ESRCH && process_alive(loop_process(loop)))
+		if (loop->v8_settled && err != -ESRCH && still_runs(loop))
 			warn_of_lost_names(process, why.message);
 		return false;
 	}

@@ -17,6 +17,7 @@
 #include "core/text.h"
 
 #define SECCOMP_MODE_FILTER 2
+#define YAMA_SCOPE_PATH "/proc/sys/kernel/yama/ptrace_scope"
 /* The kernel gives the first user namespace this inode. */
 #define INITIAL_USER_NAMESPACE 0xeffffffdU
 
@@ -91,7 +92,7 @@ void rights_probe_host(struct host_facts *out)
 		.has_uprobes = access("/sys/bus/event_source/devices/uprobe", F_OK) == 0,
 		.has_seccomp_filter = file_number(status, "Seccomp:") == SECCOMP_MODE_FILTER,
 		.perf_event_paranoid = read_setting("/proc/sys/kernel/perf_event_paranoid"),
-		.yama_scope = read_setting("/proc/sys/kernel/yama/ptrace_scope"),
+		.yama_scope = read_setting(YAMA_SCOPE_PATH),
 	};
 	free(status);
 	uname(&system);
@@ -127,4 +128,18 @@ void rights_probe_target(const struct process *process, struct target_facts *out
 	out->may_trace = process_read(process, 0, &byte, sizeof(byte)) || errno == EFAULT;
 	out->may_signal = kill(out->pid, 0) == 0;
 	out->in_other_network = is_in_other_network(process);
+}
+
+int rights_word_unreadable(pid_t pid, struct diag *d)
+{
+	int scope = read_setting(YAMA_SCOPE_PATH);
+	char yama[80] = "";
+
+	if (scope > 0)
+		snprintf(yama, sizeof(yama),
+			 ": under Yama (ptrace_scope %d), not even its owner may", scope);
+	return diag_fail(d, -EPERM,
+			 "no permission to read the memory of process %d%s; run loopscope as root "
+			 "(sudo), or with CAP_SYS_PTRACE; `loopscope doctor %d` tells more",
+			 pid, yama, pid);
 }
