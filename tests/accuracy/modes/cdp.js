@@ -21,6 +21,12 @@ module.exports = {
       aspects: ['cause'],
       why: 'V8 does not tell why a thread is off the CPU',
     },
+    { incidents: ['half-a-cpu'], aspects: ['report'], why: 'a port does not lead to a cgroup' },
+    {
+      incidents: ['stacks-with-source-maps'],
+      aspects: ['line'],
+      why: "source maps need the target's files, and so its pid",
+    },
     {
       incidents: ['flushed-writes'],
       aspects: ['cause'],

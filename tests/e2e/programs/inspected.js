@@ -36,6 +36,7 @@ function state() {
     subscribed: CHANNELS.filter((name) => channel(name).hasSubscribers),
     exitListeners: process.listenerCount('exit'),
     error: [Error.stackTraceLimit, Reflect.ownKeys(Error)],
+    outputFlags: [1, 2].map((fd) => fs.readFileSync(`/proc/self/fdinfo/${fd}`, 'utf8').match(/flags.*/)[0]),
     inspectorIsOpen: inspector.url() !== undefined,
     signals,
     requests,

@@ -7,7 +7,8 @@
 
 /**
  * @typedef {{ at: number, idle: number, cpu: number }} Reading
- * @typedef {{ start: number, end: number, cpu: number, first: boolean, exit?: boolean }} Hold
+ * @typedef {{ start: number, end: number, cpu: number, ownCpu?: number }} Span
+ * @typedef {Span & { first: boolean, exit?: boolean }} Hold
  * @typedef {{ textsAt(sites: object[]): unknown, noteCalls(): void, loopsCalled(): unknown }} Reader
  * @typedef {{ title: string, beatMs: number, thresholdUs: number }} Settings
  */
@@ -28,7 +29,7 @@ function startHeartbeat(require, makeReader, settings) {
   const THREAD_CPU_PERIOD_US = 50e3;
 
   const { title, beatMs, thresholdUs } = settings;
-  const process = require('node:process');
+  // The global: on Node 18, requiring it opens the standard streams, and makes pipes non-blocking.
   const { hrtime, cpuUsage } = process;
   const began = now();
   const reader = makeReader(require, now);
@@ -86,7 +87,7 @@ function startHeartbeat(require, makeReader, settings) {
    */
   function withOwnCpu(hold) {
     const us = threadCpu.us && hold.end - hold.start >= thresholdUs ? readThreadCpu() : 0;
-    return us ? { ...hold, cpu: Math.min(hold.cpu, Math.round(us - threadCpu.us)) } : hold;
+    return us ? { ...hold, ownCpu: Math.round(us - threadCpu.us) } : hold;
   }
 
   /**

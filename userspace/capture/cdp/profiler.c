@@ -111,6 +111,10 @@ static void add_hold(struct profiler *profiler, const cJSON *json, enum stall_st
 		.since_attach = cJSON_IsTrue(field_of(json, "first")),
 	};
 
+	if (field_of(json, "ownCpu"))
+		hold.others_cpu_ns = saturating_sub(
+			hold.cpu_ns,
+			field_count(json, "ownCpu", FIELD_COUNT_MAX / NS_PER_US) * NS_PER_US);
 	if (hold.end_ns <= latest_plausible_ns(profiler))
 		timeline_add_hold(&profiler->timeline, &hold);
 }

@@ -22,7 +22,6 @@ function makeSourceReader(require, now) {
   const LOOP_WORDS = ['for (', 'for(', 'while (', 'while('];
 
   const fs = require('node:fs');
-  const process = require('node:process');
   const { Buffer } = require('node:buffer');
 
   /** @type {Set<string>} */

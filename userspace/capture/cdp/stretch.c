@@ -249,7 +249,8 @@ static struct activity activity_of(struct sender *sender, const struct profile_n
 	}
 	collecting.in_gc = true;
 	collecting.in_atomics_wait = false;
-	collecting.doubt = sender->stretch->off_cpu ? DOUBT_OFF_CPU : NULL;
+	/* The thread may be waiting for the collector's own threads. */
+	collecting.doubt = sender->stretch->process_off_cpu ? DOUBT_OFF_CPU : NULL;
 	return collecting;
 }
 

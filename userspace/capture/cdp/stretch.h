@@ -15,7 +15,8 @@ struct stretch {
 	size_t first, end; /* indexes of its samples */
 	uint64_t start_ns;
 	bool in_stall;
-	bool off_cpu; /* the whole process used a CPU for less than half of the stall */
+	bool off_cpu; /* the thread used a CPU for less than half of the stall */
+	bool process_off_cpu; /* and so did all threads together */
 };
 
 /* Where the events go. */

@@ -63,7 +63,7 @@ static void leave_hold(struct timeline *timeline, enum stall_state state)
 static uint64_t send_ordinary(struct timeline *timeline, struct stretch *stretch, uint64_t end_ns)
 {
 	leave_hold(timeline, STALL_ENDED);
-	stretch->in_stall = stretch->off_cpu = false;
+	stretch->in_stall = stretch->off_cpu = stretch->process_off_cpu = false;
 	timeline->sent_until_ns = end_ns;
 	return send_until(timeline, stretch, end_ns);
 }
@@ -85,7 +85,9 @@ static uint64_t send_hold(struct timeline *timeline, struct stretch *stretch,
 		timeline->sampled_until_ns = MAX(timeline->sampled_until_ns, start_ns);
 	}
 	stretch->in_stall = true;
-	stretch->off_cpu = length_ns >= timeline->threshold_ns && hold->cpu_ns * 2 < length_ns;
+	stretch->off_cpu = length_ns >= timeline->threshold_ns &&
+			   (hold->cpu_ns - hold->others_cpu_ns) * 2 < length_ns;
+	stretch->process_off_cpu = stretch->off_cpu && hold->cpu_ns * 2 < length_ns;
 	send_until(timeline, stretch, until_ns);
 	busy_ns += until_ns - timeline->sent_until_ns;
 	timeline->sent_until_ns = until_ns;
