@@ -8,7 +8,7 @@ const path = require('node:path');
 const { describe, test } = require('node:test');
 
 const { Child, runLoopscope } = require('../support');
-const { owned, scratchDir } = require('../support/deployed');
+const { after, owned, scratchDir } = require('../support/deployed');
 const { ask, eventually, finish, newNetwork } = require('../support/inspected');
 
 const BRIEFLY = ['--json', '-d', 0.1];
@@ -38,6 +38,17 @@ async function block(t, target) {
     fs.writeFileSync(pipe, '');
     await target.message('block');
   };
+}
+
+/** A named pipe that has no room, and that nobody drains. */
+function fullPipe(t) {
+  const pipe = path.join(scratchDir(t), 'pipe');
+  execFileSync('mkfifo', [pipe]);
+  const fd = fs.openSync(pipe, fs.constants.O_RDWR | fs.constants.O_NONBLOCK);
+  t.after(() => fs.closeSync(fd));
+  const tooMuch = Buffer.alloc(2 ** 21);
+  assert.ok(fs.writeSync(fd, tooMuch) < tooMuch.length);
+  return pipe;
 }
 
 /** Each is given the test, its network, and a function that starts a target there. */
@@ -149,6 +160,13 @@ const cases = {
     const release = await block(t, target);
     await assertRefused(network, target, /is blocked in native code/);
     await release();
+    await network.assertNoTrace(target);
+  },
+
+  async 'nor does one that would block on its standard error'(t, network, start) {
+    const wrapper = after(`exec 2>${fullPipe(t)}`);
+    const target = await start({ wrapper });
+    await assertRefused(network, target, /would block on its standard error/);
     await network.assertNoTrace(target);
   },
 

@@ -9,10 +9,12 @@
 #include "userspace/target/inspector_signal.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/pidfd.h>
+#include <unistd.h>
 
 #include "bpf/syscalls.h"
 #include "core/clock.h"
@@ -94,6 +96,20 @@ static bool is_stopped(const struct main_thread *thread)
 	       sleeps_in(thread, "refrigerator");
 }
 
+/* Node announces its inspector on standard error, and the loop stands still until that is done. */
+static bool error_output_would_block(const struct main_thread *thread)
+{
+	struct pollfd output = { .events = POLLOUT };
+
+	output.fd = pidfd_getfd(process_exit_fd(thread->node->process), STDERR_FILENO, 0);
+
+	bool blocks =
+		output.fd >= 0 && !(fcntl(output.fd, F_GETFL) & O_NONBLOCK) && !poll(&output, 1, 0);
+
+	file_close(output.fd);
+	return blocks;
+}
+
 static bool waits_for_events(const struct main_thread *thread)
 {
 	struct sleeper sleeper;
@@ -155,6 +171,11 @@ static int look(struct main_thread *thread, int look_cnt, struct diag *d)
 			d);
 	if (is_stopped(thread))
 		return refuse(thread, -EAGAIN, "is stopped, so it cannot answer; let it continue",
+			      d);
+	if (error_output_would_block(thread))
+		return refuse(thread, -EAGAIN,
+			      "would block on its standard error to announce the inspector; resume "
+			      "that terminal, or drain that pipe",
 			      d);
 	if (thread->memory_readable && !thread->has_loop) {
 		thread->has_loop = node_loop_find(thread->node, thread->pid, &thread->loop);
