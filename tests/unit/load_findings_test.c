@@ -196,6 +196,16 @@ static void the_holder_of_a_lock_is_among_its_contenders(void **state)
 	assert_int_equal(assert_only(scene, LOAD_LOCK_CONTENTION)->tids.cnt, 3);
 }
 
+static void a_starved_lock_may_change_hands_slowly(void **state)
+{
+	for (int i = 0; i < 4; i++) {
+		add_thread(*state, THREAD_WORKER, 50, 6)->run_queue_ns = 200 * NS_PER_MS;
+		see(*state, 8, RUNNING(computing));
+		see(*state, 22, ASLEEP(locking));
+	}
+	assert_only(*state, LOAD_LOCK_CONTENTION);
+}
+
 static void one_waiter_is_no_contention(void **state)
 {
 	add_waiting_workers(*state, 1, ASLEEP(locking));
@@ -313,6 +323,7 @@ int main(void)
 		SCENE_TEST(one_long_match_is_no_endless_loop),
 		SCENE_TEST(collecting_by_helpers_is_laid_to_the_loop),
 		SCENE_TEST(the_holder_of_a_lock_is_among_its_contenders),
+		SCENE_TEST(a_starved_lock_may_change_hands_slowly),
 		SCENE_TEST(one_waiter_is_no_contention),
 		SCENE_TEST(a_pool_awaiting_tasks_is_no_contention),
 		SCENE_TEST(pauses_are_no_contention),

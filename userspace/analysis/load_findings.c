@@ -84,10 +84,14 @@ static bool keeps_waiting(const struct judge *judge, const struct thread_record 
 {
 	bool is_timed = reaches(thread_record_count(record, MARK_TIMED_WAIT),
 				thread_record_count(record, MARK_LOCK), TELLING_PERCENT);
+	uint64_t wake_cnt = thread_record_used(record).voluntary_switches;
+	/* On a crowded host a lock changes hands only as fast as its holders get a CPU. */
+	uint64_t served_ns = MIN(judge->report->cpu_ns, judge->report->duration_ns);
 
-	return shows(record, MARK_LOCK, MARK_ANY) &&
-	       per_second(judge, thread_record_used(record).voluntary_switches) >=
-		       (is_timed ? TIMED_WAKES_PER_S : CONTENDED_WAKES_PER_S);
+	if (!shows(record, MARK_LOCK, MARK_ANY))
+		return false;
+	return is_timed ? per_second(judge, wake_cnt) >= TIMED_WAKES_PER_S
+			: wake_cnt * NS_PER_S >= CONTENDED_WAKES_PER_S * served_ns;
 }
 
 static bool runs_code_of_waiter(const struct thread_record *record,
