@@ -8,6 +8,8 @@ const { asUser, loadMode } = require('../accuracy/modes');
 const { testIncidents } = require('../incidents/suite');
 const { incidents } = require('../incidents/table');
 const { observe, runLoopscope, stallDuring, withTarget } = require('../support');
+const { statusOf } = require('../support/faults');
+const { eventually } = require('../support/inspected');
 
 const NOBODY = 65534;
 const ONLY_PTRACE = loadMode('ptrace-cap').wrapper;
@@ -46,6 +48,22 @@ test("another user's sleeper is named, though /proc hides its registers", async 
   const stall = stallDuring(report, measured.spans[0]);
   assert.deepEqual([stall.cause, stall.culprit.functionName], ['lock-wait', 'askWorker']);
 });
+
+test('a stall that passed while loopscope was suspended gets a warning', () =>
+  withTarget(require.resolve('../incidents/programs/bridge'), {}, async (target) => {
+    async function during({ process: loopscope }) {
+      loopscope.kill('SIGSTOP');
+      try {
+        await eventually(() => assert.equal(statusOf(loopscope.pid, 'State'), 'T'));
+        await target.run();
+        await eventually(() => assert.equal(statusOf(target.pid, 'State'), 'S'));
+      } finally {
+        loopscope.kill('SIGCONT');
+      }
+    }
+    const { report } = await observe(target, { args: ['--engine', 'ptrace'], during });
+    assert.match(report.warnings.join('\n'), /may have been missed.* unseen for \d{3,} ms/);
+  }));
 
 test('auto takes eBPF where it may, and else says what more rights would add', () =>
   withTarget(idle, {}, async (target) => {

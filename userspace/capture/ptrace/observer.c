@@ -6,6 +6,7 @@
 #include "userspace/capture/ptrace/observer.h"
 
 #include <errno.h>
+#include <inttypes.h>
 
 #include "core/clock.h"
 #include "userspace/capture/ptrace/crossing.h"
@@ -56,7 +57,7 @@ struct observer {
 		uint64_t run_cnt, length_ns;
 		enum wait_reason reason;
 	} sleep; /* the last one whose stack was posted */
-	bool has_warned;
+	bool has_warned_of_stacks, has_warned_of_gap;
 	struct capture capture;
 };
 
@@ -224,6 +225,30 @@ static uint64_t idle_until_ns(const struct look *look)
 	       (look->poll_entry_ns ? saturating_sub(look->time_ns, look->poll_entry_ns) : 0);
 }
 
+static void post_warning(struct observer *observer, const char *message)
+{
+	struct event event = loop_event_at(observer->loop, EVENT_WARNING, clock_now_ns());
+
+	event.warning = message;
+	outbox_post(observer->outbox, &event, NULL);
+}
+
+/* Without this, a report with no stall would vouch for time that nobody watched. */
+static void warn_of_gap(struct observer *observer, uint64_t gap_ns, uint64_t busy_ns)
+{
+	if (observer->has_warned_of_gap || busy_ns < observer->threshold_ns)
+		return;
+
+	char *message = must_format(
+		"a stall may have been missed: loopscope was suspended or got no CPU for %" PRIu64
+		" ms, in which thread %d worked unseen for %" PRIu64 " ms",
+		gap_ns / NS_PER_MS, observer->loop->tid, busy_ns / NS_PER_MS);
+
+	post_warning(observer, message);
+	free(message);
+	observer->has_warned_of_gap = true;
+}
+
 /* Turns that came and went between two looks are known only by their number and their sum. */
 static void count_unseen_turns(struct observer *observer, const struct look *before,
 			       uint64_t sum_ns)
@@ -235,6 +260,7 @@ static void count_unseen_turns(struct observer *observer, const struct look *bef
 	if (cnt)
 		outbox_post_turns(observer->outbox, MIN(sum_ns / cnt, LOOK_PERIOD_NS), cnt);
 	observer->earlier_running_ns += MIN(sum_ns, LOOK_PERIOD_NS);
+	warn_of_gap(observer, look->time_ns - before->time_ns, sum_ns);
 }
 
 static void follow_turns(struct observer *observer, const struct look *before, uint64_t busy_ns)
@@ -271,15 +297,13 @@ static void follow_turns(struct observer *observer, const struct look *before, u
 
 static void warn_once(struct observer *observer, int err, const struct diag *why)
 {
-	struct event event = loop_event_at(observer->loop, EVENT_WARNING, clock_now_ns());
 	struct diag warning;
 
-	if (observer->has_warned || (err != -EBUSY && err != -EPERM))
+	if (observer->has_warned_of_stacks || (err != -EBUSY && err != -EPERM))
 		return;
 	diag_fail(&warning, err, "stacks are missing: %s", why->message);
-	event.warning = warning.message;
-	outbox_post(observer->outbox, &event, NULL);
-	observer->has_warned = true;
+	post_warning(observer, warning.message);
+	observer->has_warned_of_stacks = true;
 }
 
 static void post_sample(struct observer *observer)
