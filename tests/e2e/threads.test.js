@@ -272,7 +272,7 @@ for (const { mode, version, place, syscall } of dumps) {
         firstOwnFrame(main.stack)?.lineNumber === marked(place)[2] && main.syscall === syscall;
       const { threads } = await jsonOnce(isThere, ['dump', pid]);
       assert.deepEqual([threads.length, threads[0].idle], [1, false]);
-      assert.ok(threads[0].stack.every(({ kind }) => kind === 'js'));
+      assert.ok(threads[0].stack.every(({ kind, url }) => kind === (url ? 'js' : 'native')));
       assert.deepEqual(placeOf(firstOwnFrame(threads[0].stack)), marked(place));
       const { stdout } = await runLoopscope(['dump', pid]);
       assert.match(stdout, new RegExp(`^ +${place}\\s+${program}:\\d+`, 'm'));

@@ -7,6 +7,7 @@ const fs = require('node:fs');
 const path = require('node:path');
 const { setTimeout: sleep } = require('node:timers/promises');
 
+const { IN_OWN_NETWORK } = require('../accuracy/modes');
 const { Cgroup, Child, startTarget } = require('../support');
 
 const HOLD_MS = 300;
@@ -128,6 +129,22 @@ const slowReader = {
   },
 };
 
+/** The program has a network of its own, whose only name server is slow. */
+const slowResolver = {
+  beforeStart({ dir, options }) {
+    const files = { 'resolv.conf': 'nameserver 127.0.0.1\n', 'nsswitch.conf': 'hosts: dns\n' };
+    for (const [name, text] of Object.entries(files)) fs.writeFileSync(path.join(dir, name), text);
+    const mounts = Object.keys(files).map((name) => `mount --bind ${name} /etc/${name}`);
+    const ownFiles = ['unshare', '--mount', 'sh', '-c', `${mounts.join(' && ')} && exec "$@"`, 'sh'];
+    options.wrapper = [...IN_OWN_NETWORK, ...ownFiles, ...options.wrapper];
+  },
+  async beforeAttach({ target, defer }) {
+    const wrapper = ['nsenter', `--net=/proc/${target.pid}/ns/net`];
+    const resolver = await startTarget(programPath('resolver.js'), { wrapper });
+    defer(() => resolver.kill());
+  },
+};
+
 const pausedTerminal = {
   beforeStart({ options }) {
     const outer = options.wrapper;
@@ -207,6 +224,7 @@ module.exports = {
   sharedQuota,
   slowBoot,
   slowReader,
+  slowResolver,
   stoppedBySignal,
   stuckAtBoot,
   stuckBeforeAttach,

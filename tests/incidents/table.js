@@ -21,6 +21,7 @@ const stages = require('./stages');
 
 const MB = 2 ** 20;
 const HALF_A_CPU = { quotaMs: 100, periodMs: 200 };
+const FIFTH_OF_A_CPU = { quotaMs: 20, periodMs: 100 };
 const TENTH_OF_A_CPU = { quotaMs: 25, periodMs: 250 };
 const DISPLAY_NAME = /\^\(\\w\+\\s\?\)\*\$/;
 
@@ -64,6 +65,17 @@ const computing = [
     culprit: 'verifyBlocks',
     mark: 'checksum',
   },
+  ...[
+    { mark: 'clone', culprit: 'copyDefaults', cause: 'cpu-hog', operation: 'structured clone' },
+    { mark: 'vm', culprit: 'applyRule', cause: 'cpu-hog', operation: 'new vm context' },
+    { mark: 'tls', culprit: 'trustPartners', cause: 'crypto-heavy', operation: 'TLS context' },
+  ].map(({ operation, ...rest }) => ({
+    name: `${rest.mark}-per-request`,
+    program: 'tenants',
+    args: [rest.mark],
+    evidence: { operation },
+    ...rest,
+  })),
   {
     name: 'json-parse',
     program: 'catalog',
@@ -197,6 +209,14 @@ const waiting = [
     cause: 'sync-io',
     culprit: 'commitRecord',
     evidence: { call: /write/, path: /\/journal\.log$/, bytes: atLeast(64 * 1024) },
+  },
+  {
+    name: 'reverse-dns',
+    program: 'platform',
+    stage: stages.slowResolver,
+    cause: 'sync-io',
+    culprit: 'libcVersion',
+    evidence: { operation: 'DNS lookup' },
   },
   {
     name: 'exec-sync',
@@ -365,6 +385,16 @@ const notTheCode = [
       assert.deepEqual({ quotaMs: cgroup?.quotaMs, periodMs: cgroup?.periodMs }, HALF_A_CPU);
       assert.ok(cgroup.throttledMs >= 50 && cgroup.throttledPeriods >= 1, 'throttling is counted');
     },
+  },
+  {
+    name: 'slow-code-under-quota',
+    program: 'reset',
+    stage: stages.quota(FIFTH_OF_A_CPU),
+    cause: 'cpu-throttled',
+    culprit: 'resetPassword',
+    evidence: { ownCause: 'crypto-heavy', operation: 'pbkdf2', ownMs: atLeast(50) },
+    // The quota may run out again between the end of the callback and its poll.
+    toleranceMs: FIFTH_OF_A_CPU.periodMs,
   },
   {
     name: 'throttled-wake-up',

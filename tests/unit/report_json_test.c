@@ -121,6 +121,17 @@ static void a_frame_without_a_line_is_at_its_function(void **state)
 					"lineNumber':7,'columnNumber':3}");
 }
 
+static void a_builtin_is_native(void **state)
+{
+	const struct frame *shift = &(struct frame){ FRAME_JS, ORIGIN_BUILTIN, .name = "shift" };
+	struct report *report = sample_blocked_report();
+
+	(void)state;
+	report->stalls.items->verdict.stack = (struct stack){ &shift, 1 };
+	render(report);
+	assert_json("stalls.0.stack.0.kind", "'native'");
+}
+
 static void detective_fields_keep_their_meanings(void **state)
 {
 	struct report *report = sample_blocked_report();
@@ -252,6 +263,7 @@ int main(void)
 		json_test(the_document_keeps_the_contract),
 		json_test(what_is_unknown_is_null_or_absent),
 		json_test(a_frame_without_a_line_is_at_its_function),
+		json_test(a_builtin_is_native),
 		json_test(detective_fields_keep_their_meanings),
 		json_test(the_rounded_breakdown_adds_up),
 		json_test(controls_are_escaped_and_read_back),

@@ -125,6 +125,43 @@ static void seeing_no_loop_is_not_health(void **state)
 	render(&(struct report){ .engine = "ebpf" }, 80);
 	assert_shows("NO DATA");
 	assert_hides("HEALTHY");
+
+	struct report *report = sample_healthy_report();
+
+	array_for_each(loop, &report->loops)
+		loop->watched_ns = 0;
+	render(report, 80);
+	assert_shows("NO DATA");
+}
+
+static void a_young_stall_at_the_end_is_not_called_stuck(void **state)
+{
+	struct report *report = sample_blocked_report();
+
+	(void)state;
+	report->stalls.items->ongoing = report->findings.items->ongoing = true;
+	render(report, WIDE);
+	assert_shows("The run ended 312 ms into a stall.");
+	assert_hides("STUCK NOW");
+}
+
+static void a_hot_functions_long_path_loses_its_start(void **state)
+{
+	static const struct frame deep = {
+		FRAME_JS, ORIGIN_APP, "dedupe",
+		"/srv/releases/current/services/billing/invoices/reconciliation/monthly/ledger.ts",
+		.at = { 1234, 56 }
+	};
+	struct report *report = sample_blocked_report();
+
+	(void)state;
+	report->hot_functions.items->frame = &deep;
+	render(report, 100);
+	assert_shows("dedupe  …");
+	assert_shows("/reconciliation/monthly/ledger.ts:1234:56\n");
+	render(report, 50);
+	assert_shows("/ledger.ts:1234:56\n");
+	assert_hides("/srv/releases");
 }
 
 static void a_stall_older_than_the_attach_is_a_lower_bound(void **state)
@@ -134,7 +171,7 @@ static void a_stall_older_than_the_attach_is_a_lower_bound(void **state)
 
 	(void)state;
 	report->stalls.items->ongoing = report->stalls.items->started_before_attach = true;
-	finding->ongoing = finding->started_before_attach = true;
+	finding->ongoing = finding->stuck = finding->started_before_attach = true;
 	finding->stall_cnt = 1;
 	report->loops.items->stalled_ns = 60 * NS_PER_S;
 	render(report, WIDE);
@@ -361,6 +398,8 @@ int main(void)
 		text_test(findings_that_fit_are_shown_once),
 		text_test(healthy_stands_beside_advisories_and_losses),
 		text_test(seeing_no_loop_is_not_health),
+		text_test(a_young_stall_at_the_end_is_not_called_stuck),
+		text_test(a_hot_functions_long_path_loses_its_start),
 		text_test(a_stall_older_than_the_attach_is_a_lower_bound),
 		text_test(wake_delays_alone_are_not_health),
 		text_test(a_cluster_shows_a_shared_fault_once),

@@ -51,6 +51,9 @@ static void rounding_moves_to_the_next_unit(void **state)
 static void clipping_counts_columns(void **state)
 {
 	(void)state;
+	assert_reads(terminal_clip_start("abcde", 5), "abcde");
+	assert_reads(terminal_clip_start("abcdef", 5), "…cdef");
+	assert_reads(terminal_clip_start("日本語です", 6), "…です");
 	assert_reads(terminal_clip("abcde", 5), "abcde");
 	assert_reads(terminal_clip("abcdef", 5), "abcd…");
 	assert_reads(terminal_clip("日本語です", 6), "日本…");
@@ -92,7 +95,8 @@ static void every_cause_is_worded_with_and_without_evidence(void **state)
 			assert_sentence(wording_advise(verdict, LOOP_WORKER));
 			assert_sentence(wording_advise_advisory(&advisories[i]));
 			if (cause_is_environment(cause))
-				assert_mentions(wording_explain(verdict), "Not the code's fault");
+				assert_mentions(wording_explain(verdict),
+						i ? "The code alone took" : "Not the code's fault");
 		}
 	}
 }
@@ -112,6 +116,12 @@ static void advice_follows_the_evidence(void **state)
 		{ CAUSE_COMPRESSION, EVIDENCE_CODEC, "Brotli", "BROTLI_PARAM_QUALITY" },
 		{ CAUSE_CRYPTO, EVIDENCE_OPERATION, "scrypt", "crypto.scrypt()" },
 		{ CAUSE_LOCK_WAIT, EVIDENCE_PACKAGE, "sonic-boom", "logger" },
+		{ CAUSE_LOCK_WAIT, EVIDENCE_PACKAGE, "esbuild", "its asynchronous form" },
+		{ CAUSE_CRYPTO, EVIDENCE_OPERATION, "TLS context", "createSecureContext" },
+		{ CAUSE_CPU_HOG, EVIDENCE_OPERATION, "structured clone", "transfer" },
+		{ CAUSE_INFINITE_LOOP, EVIDENCE_OPERATION, "heap snapshot", "out of traffic" },
+		{ CAUSE_SYNC_IO, EVIDENCE_OPERATION, "DNS lookup", "excludeNetwork" },
+		{ CAUSE_SYNC_IO, EVIDENCE_CALL, "ppoll", "asynchronous client" },
 		{ CAUSE_STDOUT, EVIDENCE_DESCRIPTOR, "terminal", "Ctrl-S" },
 	};
 
@@ -139,6 +149,22 @@ static void a_full_heap_clears_the_allocating_line(void **state)
 	assert_mentions(wording_advise(&verdict, LOOP_MAIN), "--max-old-space-size");
 }
 
+static void slow_code_on_a_slow_machine_gets_both_remedies(void **state)
+{
+	const struct verdict verdict = {
+		.cause = CAUSE_THROTTLED,
+		.evidence = { .own_cause = CAUSE_CRYPTO,
+			      .texts[EVIDENCE_OPERATION] = "scrypt",
+			      .numbers[EVIDENCE_OWN_NS] = 300 * NS_PER_MS },
+	};
+
+	(void)state;
+	assert_mentions(wording_explain(&verdict),
+			"took 300 ms. Synchronous cryptography (scrypt).");
+	assert_mentions(wording_advise(&verdict, LOOP_MAIN), "crypto.scrypt()");
+	assert_mentions(wording_advise(&verdict, LOOP_MAIN), "CPU limit");
+}
+
 static void a_worker_may_wait_by_design(void **state)
 {
 	(void)state;
@@ -155,6 +181,7 @@ int main(void)
 		cmocka_unit_test(every_cause_is_worded_with_and_without_evidence),
 		cmocka_unit_test(advice_follows_the_evidence),
 		cmocka_unit_test(a_full_heap_clears_the_allocating_line),
+		cmocka_unit_test(slow_code_on_a_slow_machine_gets_both_remedies),
 		cmocka_unit_test(a_worker_may_wait_by_design),
 	};
 

@@ -4,6 +4,7 @@
 #include "tests/unit/support/seeded.h"
 #include "tests/unit/support/unit.h"
 #include "userspace/analysis/analysis.h"
+#include "userspace/analysis/findings.h"
 
 #define PID 100
 #define STACK(...)                                                \
@@ -184,6 +185,109 @@ static void throttled_code_is_not_blamed(void **state)
 	expect(CAUSE_THROTTLED, NULL);
 }
 
+static void slow_code_that_is_held_back_is_blamed_too(void **state)
+{
+	(void)state;
+	compute_in(60, STACK(native("PKCS5_PBKDF2_HMAC"), app("login", 5)));
+	wait_for(200, WAIT_RUN_QUEUE, (struct activity){ 0 });
+
+	const struct evidence *evidence = &expect(CAUSE_STARVED, app("login", 5))->evidence;
+
+	assert_int_equal(evidence->own_cause, CAUSE_CRYPTO);
+	assert_int_equal(evidence->numbers[EVIDENCE_OWN_NS], 60 * NS_PER_MS);
+	assert_string_equal(evidence->texts[EVIDENCE_OPERATION], "pbkdf2");
+}
+
+static void a_longer_innocent_stall_hides_no_guilty_one(void **state)
+{
+	(void)state;
+	compute_in(60, STACK(app("guilty", 5)));
+	wait_for(100, WAIT_THROTTLED, (struct activity){ 0 });
+	end_turn(STALL_ENDED);
+	wait_for(300, WAIT_THROTTLED, (struct activity){ 0 });
+	end_turn(STALL_ENDED);
+	run.report = analysis_finish(run.analysis);
+	assert_int_equal(run.report->findings.cnt, 2);
+	assert_ptr_equal(run.report->findings.items[1].verdict.culprit, app("guilty", 5));
+}
+
+static void a_quota_does_not_excuse_an_endless_loop(void **state)
+{
+	(void)state;
+	compute_in(300, STACK(app("spin", 5)));
+	wait_for(2700, WAIT_THROTTLED, (struct activity){ 0 });
+	assert_int_equal(only_stall(STALL_ONGOING)->verdict.cause, CAUSE_INFINITE_LOOP);
+}
+
+static void a_stuck_loop_leads_however_many_findings_are_worse(void **state)
+{
+	(void)state;
+	for (uint32_t line = 1; line <= STALLS_KEPT_MAX + 1; line++) {
+		wait_for(2000, WAIT_SLEEP,
+			 (struct activity){ STACK(app("nap", line)), .call.purpose = CALL_SLEEP });
+		end_turn(STALL_ENDED);
+	}
+	compute_in(1100, STACK(app("spin", 5)));
+	end_turn(STALL_ONGOING);
+	run.report = analysis_finish(run.analysis);
+	assert_ptr_equal(run.report->findings.items->verdict.culprit, app("spin", 5));
+	assert_true(run.report->stalls.items[STALLS_KEPT_MAX - 1].ongoing);
+}
+
+static void a_stripped_addon_is_known_by_its_package(void **state)
+{
+	const struct frame *addon = catalog_frame(
+		run.catalog, &(struct frame){ FRAME_NATIVE, ORIGIN_PACKAGE, "(unnamed)",
+					      .package = "@node-rs/bcrypt-linux-x64-gnu" });
+
+	(void)state;
+	compute_in(60, STACK(addon, app("login", 5)));
+	expect(CAUSE_CRYPTO, app("login", 5));
+}
+
+static void a_poll_below_javascript_is_synchronous_io(void **state)
+{
+	(void)state;
+	wait_for(80, WAIT_SLEEP,
+		 (struct activity){ STACK(app("query", 5)),
+				    .call = { CALL_POLL, "poll", .fd = -1 } });
+	expect(CAUSE_SYNC_IO, app("query", 5));
+}
+
+static void a_nested_loop_is_not_guessed_at(void **state)
+{
+	(void)state;
+	wait_for(80, WAIT_SLEEP,
+		 (struct activity){ STACK(app("block", 5)),
+				    .call = { CALL_POLL, "epoll_pwait", .fd = -1 } });
+	expect(CAUSE_UNKNOWN, app("block", 5));
+}
+
+static void a_message_is_cloned_before_any_javascript_runs(void **state)
+{
+	(void)state;
+	compute_in(60, STACK(native("v8::internal::ValueDeserializer::ReadObject")));
+	assert_string_equal(expect(CAUSE_CPU_HOG, NULL)->evidence.texts[EVIDENCE_OPERATION],
+			    "structured clone");
+}
+
+static void a_small_chore_does_not_name_a_hog(void **state)
+{
+	(void)state;
+	compute_in(60, STACK(app("rank", 5)));
+	compute_in(5, STACK(native("v8::internal::ValueSerializer::WriteObject"), app("rank", 6)));
+	assert_null(expect(CAUSE_CPU_HOG, app("rank", 5))->evidence.texts[EVIDENCE_OPERATION]);
+}
+
+static void a_chore_does_not_own_a_long_collection(void **state)
+{
+	const struct frame *concat = script(ORIGIN_RUNTIME, "concat", "node:buffer", 1);
+
+	(void)state;
+	compute(90, (struct activity){ STACK(concat, app("join", 5)), .in_gc = true });
+	expect(CAUSE_GC, app("join", 5));
+}
+
 static void many_short_callbacks_are_an_overload(void **state)
 {
 	(void)state;
@@ -259,6 +363,16 @@ int main(void)
 		with_run(near_the_limit_a_collection_is_the_cause),
 		with_run(waiting_behind_the_collectors_helpers_is_gc),
 		with_run(throttled_code_is_not_blamed),
+		with_run(slow_code_that_is_held_back_is_blamed_too),
+		with_run(a_longer_innocent_stall_hides_no_guilty_one),
+		with_run(a_quota_does_not_excuse_an_endless_loop),
+		with_run(a_stuck_loop_leads_however_many_findings_are_worse),
+		with_run(a_stripped_addon_is_known_by_its_package),
+		with_run(a_poll_below_javascript_is_synchronous_io),
+		with_run(a_nested_loop_is_not_guessed_at),
+		with_run(a_message_is_cloned_before_any_javascript_runs),
+		with_run(a_small_chore_does_not_name_a_hog),
+		with_run(a_chore_does_not_own_a_long_collection),
 		with_run(many_short_callbacks_are_an_overload),
 		with_run(a_stall_hardly_seen_is_unknown),
 		with_run(a_hog_still_going_after_a_second_is_endless),

@@ -34,10 +34,12 @@ enum cause {
 
 extern const char *const cause_names[CAUSE_CNT];
 
-/* The machine held the loop back: no line of the application is to blame. */
+#define CAUSE_FIRST_ENVIRONMENT CAUSE_THROTTLED
+
+/* The machine held the loop back. */
 static inline bool cause_is_environment(enum cause cause)
 {
-	return cause >= CAUSE_THROTTLED;
+	return cause >= CAUSE_FIRST_ENVIRONMENT;
 }
 
 /* Each with its JSON key. */
@@ -70,6 +72,7 @@ static inline bool cause_is_environment(enum cause cause)
 	X(EVIDENCE_MAJOR_FAULTS, "majorFaults")   \
 	X(EVIDENCE_JOB_COUNT, "callbacksAtLeast") \
 	X(EVIDENCE_AGE_NS, "ageMs")               \
+	X(EVIDENCE_OWN_NS, "ownMs")               \
 	X(EVIDENCE_QUOTA_NS, "quotaMs")           \
 	X(EVIDENCE_PERIOD_NS, "periodMs")
 
@@ -92,4 +95,6 @@ struct evidence {
 	uint32_t lines[EVIDENCE_LIST_MAX]; /* that an endless loop runs, in the culprit's file */
 	const struct frame *callbacks[EVIDENCE_LIST_MAX]; /* the busiest, in an overload */
 	bool near_heap_limit; /* the line that happened to allocate is then not the fault */
+	/* Where the machine is the cause but the code alone would also stall: the code's cause. */
+	enum cause own_cause;
 };

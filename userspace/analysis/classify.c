@@ -178,6 +178,12 @@ static enum cause with_text(struct piece *piece, enum evidence_text key, const c
 	return cause;
 }
 
+static enum cause with_chore(const struct survey *survey, struct piece *piece)
+{
+	return with_text(piece, EVIDENCE_OPERATION, survey->callee.details[SIGN_CHORE],
+			 CAUSE_CPU_HOG);
+}
+
 static enum cause enclosing_cause(const struct survey *survey, struct piece *piece)
 {
 	const struct system_call *call = &survey->activity->call;
@@ -209,6 +215,13 @@ static enum cause enclosing_cause(const struct survey *survey, struct piece *pie
 				 CAUSE_COMPRESSION);
 	if (callee->seen[SIGN_FILE])
 		return with_call(piece, call, CAUSE_SYNC_IO);
+	if (callee->seen[SIGN_NAME_LOOKUP])
+		return with_text(piece, EVIDENCE_OPERATION, callee->details[SIGN_NAME_LOOKUP],
+				 CAUSE_SYNC_IO);
+	/* A snapshot asks for its collections. Any other chore may only have happened to allocate.
+	 */
+	if (piece->in_gc && text_equals(callee->details[SIGN_CHORE], DETAIL_HEAP_SNAPSHOT))
+		return with_chore(survey, piece);
 	return piece->in_gc ? CAUSE_GC : CAUSE_UNKNOWN;
 }
 
@@ -233,6 +246,8 @@ static enum cause running_cause(const struct survey *survey, struct piece *piece
 	const struct activity *activity = survey->activity;
 	const struct system_call *call = &activity->call;
 
+	if (survey->callee.seen[SIGN_CHORE])
+		return with_chore(survey, piece);
 	if (matches_regex(survey))
 		return with_text(piece, EVIDENCE_REGEX,
 				 activity->regex ? activity->regex
@@ -289,12 +304,25 @@ static bool waits_for_memory(const struct survey *survey, const struct wait_even
 	       (wait->reason == WAIT_PAGE_FAULT && !survey->has_kernel_names);
 }
 
+/*
+ * Native code that JavaScript has called waits for a peer, as a synchronous database or HTTP client
+ * does. An epoll tells less: it is a nested libuv loop, which may wait for a child or a timer.
+ */
+static bool waits_for_peer(const struct survey *survey)
+{
+	const struct system_call *call = &survey->activity->call;
+
+	if (call->purpose == CALL_POLL)
+		return survey->has_js && call->name && !text_starts_with(call->name, "epoll");
+	return call->descriptor == DESCRIPTOR_SOCKET;
+}
+
 static void classify_sleep(const struct survey *survey, const struct wait_event *wait,
 			   struct piece *out)
 {
 	const struct system_call *call = &wait->activity.call;
 	const char *lock = lock_waited_on(survey);
-	bool io = is_transfer(call) || call->purpose == CALL_FILE;
+	bool io = is_transfer(call) || call->purpose == CALL_FILE || waits_for_peer(survey);
 
 	if (waits_for_memory(survey, wait)) {
 		out->cause = CAUSE_PAGING;

@@ -11,22 +11,26 @@
 #define MEDIUM_PERCENT 2
 
 /* However young, a loop that is stuck now is what the report must tell of. */
-#define stall_weight(stall) ((stall)->ongoing ? UINT64_MAX : (stall)->duration_ns)
+#define ONGOING_WEIGHT UINT64_MAX
+#define stall_weight(stall) ((stall)->ongoing ? ONGOING_WEIGHT : (stall)->duration_ns)
 #define release_verdict(item) verdict_release(&(item)->verdict)
 
 /* Computing moves between the lines of a function; a blocking call stays on its own. */
 static bool same_fault(const struct verdict *a, const struct verdict *b)
 {
-	if (a->cause != b->cause || a->evidence.near_heap_limit != b->evidence.near_heap_limit)
+	enum cause cause = cause_is_environment(a->cause) ? a->evidence.own_cause : a->cause;
+
+	if (a->cause != b->cause || a->evidence.own_cause != b->evidence.own_cause ||
+	    a->evidence.near_heap_limit != b->evidence.near_heap_limit ||
+	    verdict_clears_code(a) != verdict_clears_code(b))
 		return false;
-	if (cause_is_environment(a->cause) || a->cause == CAUSE_OVERLOAD ||
-	    a->evidence.near_heap_limit)
+	if (verdict_clears_code(a) || cause == CAUSE_OVERLOAD || a->evidence.near_heap_limit)
 		return true;
 	if (!a->culprit || !b->culprit)
 		return a->culprit == b->culprit;
 	return frame_same_function(a->culprit, b->culprit) &&
-	       (a->culprit->at.line == b->culprit->at.line || a->cause == CAUSE_CPU_HOG ||
-		a->cause == CAUSE_GC || a->cause == CAUSE_MICROTASKS || a->cause == CAUSE_UNKNOWN);
+	       (a->culprit->at.line == b->culprit->at.line || cause == CAUSE_CPU_HOG ||
+		cause == CAUSE_GC || cause == CAUSE_MICROTASKS || cause == CAUSE_UNKNOWN);
 }
 
 /* NULL if there are too many findings, all worse than this would be. */
@@ -41,7 +45,8 @@ static struct finding *finding_for(struct report *report, const struct loop_id *
 		if (!finding->ongoing && (!least || finding->total_ns < least->total_ns))
 			least = finding;
 	}
-	if (report->findings.cnt < FINDINGS_KEPT_MAX) {
+	/* A loop has one ongoing stall at most, so those are bounded by the loops. */
+	if (report->findings.cnt < FINDINGS_KEPT_MAX || (!least && ns == ONGOING_WEIGHT)) {
 		least = array_push(&report->findings);
 	} else {
 		report->omitted.findings++;
@@ -81,6 +86,7 @@ void findings_add_stall(struct report *report, struct stall *stall)
 			finding->started_before_attach = stall->started_before_attach;
 		finding->stall_cnt++;
 		finding->ongoing |= stall->ongoing;
+		finding->stuck |= stall_is_stuck(stall);
 		for (size_t part = 0; part < PART_CNT; part++)
 			finding->breakdown_ns[part] += stall->breakdown_ns[part];
 	}
@@ -124,6 +130,8 @@ static int worst_first(const void *left, const void *right)
 
 	if (a->loop.role != b->loop.role)
 		return COMPARE(a->loop.role, b->loop.role);
+	if (a->stuck != b->stuck)
+		return COMPARE(b->stuck, a->stuck);
 	if (a->severity != b->severity)
 		return COMPARE(b->severity, a->severity);
 	return COMPARE(b->total_ns, a->total_ns);

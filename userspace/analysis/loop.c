@@ -8,7 +8,6 @@
 #define LOOPS_KEPT_MAX 256
 #define GC_PAUSES_KEPT_MAX 500
 /* A stuck loop is announced within a second, once it has been watched enough to be judged. */
-#define STUCK_AGE_NS (750 * NS_PER_MS)
 #define STUCK_WATCHED_NS (100 * NS_PER_MS)
 #define REJUDGE_INTERVAL_NS (250 * NS_PER_MS)
 /* An engine that samples may learn of a stall's end a little after it. */

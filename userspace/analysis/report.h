@@ -1,6 +1,7 @@
 /* The result of an analysis. Renderers read it and decide nothing. */
 #pragma once
 
+#include "core/clock.h"
 #include "core/event.h"
 #include "core/memory.h"
 #include "userspace/analysis/cause.h"
@@ -50,6 +51,15 @@ struct stall {
 	uint64_t lag_ns; /* how late it made the inspector's probe; 0: it did not, or there is none
 			  */
 };
+
+#define STUCK_AGE_NS (750 * NS_PER_MS)
+
+/* On a loop that often stalls, a run may well end within a stall that is about to end too. */
+static inline bool stall_is_stuck(const struct stall *stall)
+{
+	return stall->ongoing &&
+	       (stall->started_before_attach || stall->duration_ns >= STUCK_AGE_NS);
+}
 
 #define OWN_PAUSE_REASON_SZ 64
 
@@ -132,7 +142,7 @@ struct finding {
 	enum severity severity;
 	uint64_t stall_cnt, wake_delay_cnt;
 	uint64_t total_ns, worst_ns;
-	bool ongoing; /* one of them has not ended */
+	bool ongoing, stuck; /* one of them is */
 	bool started_before_attach; /* the worst is at least that long */
 	uint64_t breakdown_ns[PART_CNT]; /* of all of them */
 	struct verdict verdict; /* of the worst, but with the shares of all */
@@ -221,10 +231,18 @@ struct report {
 	} quality;
 };
 
-/* Without a loop, the lack of findings says nothing. */
+/* Unless a loop was watched, the lack of findings says nothing. */
 static inline bool report_is_healthy(const struct report *report)
 {
-	return report->loops.cnt && !report->findings.cnt;
+	array_for_each(loop, &report->loops)
+		if (loop->watched_ns)
+			return !report->findings.cnt;
+	return false;
+}
+
+static inline bool verdict_clears_code(const struct verdict *verdict)
+{
+	return cause_is_environment(verdict->cause) && !verdict->evidence.numbers[EVIDENCE_OWN_NS];
 }
 
 void report_free(struct report *report); /* accepts NULL */

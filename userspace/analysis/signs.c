@@ -17,6 +17,12 @@ struct module_rule {
 
 #define V8 "v8::internal::"
 
+#define CLONE "structured clone"
+#define VM_CONTEXT "new vm context"
+#define COMPILING "compiling source text"
+#define REPORT "diagnostic report"
+#define DNS "DNS lookup"
+
 static const struct rule native_rules[] = {
 	{ V8 "JsonParse*", { SIGN_JSON, "JSON.parse" } },
 	{ V8 "Builtin_JsonParse", { SIGN_JSON, "JSON.parse" } },
@@ -59,6 +65,20 @@ static const struct rule native_rules[] = {
 	{ "uv__fs_work", { SIGN_FILE, NULL } },
 	{ "node::fs::*FileUtf8", { SIGN_FILE, NULL } },
 
+	{ "getaddrinfo", { SIGN_NAME_LOOKUP, DNS } },
+	{ "getnameinfo", { SIGN_NAME_LOOKUP, DNS } },
+	{ "uv_getnameinfo", { SIGN_NAME_LOOKUP, DNS } },
+	{ "gethostby*", { SIGN_NAME_LOOKUP, DNS } },
+	{ "getpw[nu][ai][md]*", { SIGN_NAME_LOOKUP, "user lookup" } },
+
+	{ V8 "HeapSnapshot*", { SIGN_CHORE, DETAIL_HEAP_SNAPSHOT } },
+	{ V8 "ValueSerializer::*", { SIGN_CHORE, CLONE } },
+	{ V8 "ValueDeserializer::*", { SIGN_CHORE, CLONE } },
+	{ "node::contextify::ContextifyContext::MakeContext", { SIGN_CHORE, VM_CONTEXT } },
+	{ "node::contextify::ContextifyScript::New", { SIGN_CHORE, COMPILING } },
+	{ V8 "Compiler::GetFunctionFrom*", { SIGN_CHORE, COMPILING } },
+	{ "node::report::*", { SIGN_CHORE, REPORT } },
+
 	{ "SSL_do_handshake", { SIGN_TLS, "TLS handshake" } },
 	{ "ossl_statem_*", { SIGN_TLS, "TLS handshake" } },
 	{ "node::crypto::TLSWrap::*", { SIGN_NONE, NULL } },
@@ -68,6 +88,8 @@ static const struct rule native_rules[] = {
 	{ "node::crypto::Hash::*", { SIGN_CRYPTO, "hash" } },
 	{ "node::crypto::Hmac::*", { SIGN_CRYPTO, "hmac" } },
 	{ "node::crypto::*", { SIGN_CRYPTO, NULL } },
+	{ "Blowfish_*", { SIGN_CRYPTO, "bcrypt" } },
+	{ "argon2*_ctx", { SIGN_CRYPTO, "argon2" } },
 
 	{ "Brotli[DE]*", { SIGN_COMPRESSION, "brotli" } },
 	{ "node::Brotli*", { SIGN_COMPRESSION, "brotli" } },
@@ -76,6 +98,9 @@ static const struct rule native_rules[] = {
 	{ "node::ZlibContext::*", { SIGN_COMPRESSION, "zlib" } },
 	{ "deflate", { SIGN_COMPRESSION, "zlib" } },
 	{ "inflate", { SIGN_COMPRESSION, "zlib" } },
+	{ "LZ4*_*ompress*", { SIGN_COMPRESSION, "lz4" } },
+	{ "lzma_code", { SIGN_COMPRESSION, "lzma" } },
+	{ "snappy::*", { SIGN_COMPRESSION, "snappy" } },
 
 	{ "sqlite3*", { SIGN_LIBRARY, "SQLite" } },
 	{ "node::sqlite::*", { SIGN_LIBRARY, "SQLite" } },
@@ -87,12 +112,26 @@ static const struct rule native_rules[] = {
 	{ V8 "JSCollator::*", { SIGN_LIBRARY, "ICU" } },
 };
 
+/* Addons are often stripped. These packages have native code for one purpose only. */
+static const struct rule addon_rules[] = {
+	{ "bcrypt", { SIGN_CRYPTO, "bcrypt" } },
+	{ "@node-rs/bcrypt*", { SIGN_CRYPTO, "bcrypt" } },
+	{ "argon2", { SIGN_CRYPTO, "argon2" } },
+	{ "@node-rs/argon2*", { SIGN_CRYPTO, "argon2" } },
+	{ "sodium-native", { SIGN_CRYPTO, NULL } },
+	{ "secp256k1", { SIGN_CRYPTO, NULL } },
+	{ "@napi-rs/snappy*", { SIGN_COMPRESSION, "snappy" } },
+};
+
 /* These need no symbols, so they also serve a stripped binary. */
 static const struct rule builtin_rules[] = {
 	{ "JSON.parse", { SIGN_JSON, "JSON.parse" } },
 	{ "JSON.stringify", { SIGN_JSON, "JSON.stringify" } },
 	{ "*Error", { SIGN_ERROR, NULL } },
 	{ "captureStackTrace", { SIGN_ERROR, NULL } },
+	{ "postMessage", { SIGN_CHORE, CLONE } },
+	{ "structuredClone", { SIGN_CHORE, CLONE } },
+	{ "receiveMessageOnPort", { SIGN_CHORE, CLONE } },
 	{ "toLocale*String", { SIGN_LIBRARY, "ICU" } },
 	{ "DateTimeFormat", { SIGN_LIBRARY, "ICU" } },
 	{ "NumberFormat", { SIGN_LIBRARY, "ICU" } },
@@ -121,6 +160,12 @@ static const struct module_rule module_rules[] = {
 	  "processTicksAndRejections",
 	  { SIGN_JOB_QUEUE, NULL } },
 
+	{ "node:v8", "*HeapSnapshot", { SIGN_CHORE, DETAIL_HEAP_SNAPSHOT } },
+	{ "node:vm", "createContext", { SIGN_CHORE, VM_CONTEXT } },
+	{ "node:internal/process/report", "*Report", { SIGN_CHORE, REPORT } },
+	{ "node:buffer", "concat", { SIGN_CHORE, "Buffer.concat" } },
+
+	{ "node:internal/tls/secure-context", "*", { SIGN_CRYPTO, "TLS context" } },
 	{ CRYPTO "pbkdf2", "*", { SIGN_CRYPTO, "pbkdf2" } },
 	{ CRYPTO "scrypt", "*", { SIGN_CRYPTO, "scrypt" } },
 	{ CRYPTO "argon2", "*", { SIGN_CRYPTO, "argon2" } },
@@ -164,8 +209,13 @@ static struct frame_sign look_up(const struct frame *frame)
 		return (struct frame_sign){ SIGN_REGEX, frame->source_text };
 	if (frame->kind == FRAME_KERNEL)
 		return by_name(kernel_rules, ARRAY_SIZE(kernel_rules), frame->name);
-	if (frame->kind == FRAME_NATIVE)
-		return by_name(native_rules, ARRAY_SIZE(native_rules), frame->name);
+	if (frame->kind == FRAME_NATIVE) {
+		struct frame_sign sign =
+			by_name(native_rules, ARRAY_SIZE(native_rules), frame->name);
+
+		return sign.sign ? sign
+				 : by_name(addon_rules, ARRAY_SIZE(addon_rules), frame->package);
+	}
 	if (frame->origin == ORIGIN_BUILTIN)
 		return by_name(builtin_rules, ARRAY_SIZE(builtin_rules), frame->name);
 	for (size_t i = 0; frame->origin == ORIGIN_RUNTIME && i < ARRAY_SIZE(module_rules); i++)

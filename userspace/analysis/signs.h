@@ -20,6 +20,8 @@ enum sign {
 	SIGN_TLS,
 	SIGN_COMPRESSION,
 	SIGN_FILE,
+	SIGN_NAME_LOOKUP,
+	SIGN_CHORE, /* computing by the runtime that has a remedy of its own */
 	SIGN_GC,
 	SIGN_REGEX,
 	SIGN_ATOMICS_WAIT,
@@ -29,6 +31,7 @@ enum sign {
 	SIGN_CNT,
 };
 
+#define DETAIL_HEAP_SNAPSHOT "heap snapshot"
 #define DETAIL_SCAVENGE "scavenge"
 #define DETAIL_MARK_COMPACT "mark-compact"
 

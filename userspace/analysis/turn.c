@@ -8,6 +8,8 @@
 #define ONE_DRAIN_CHANGES_MAX 5
 #define QUEUED_PERCENT 90
 #define ENDLESS_AGE_NS NS_PER_S
+/* Code that has not run for this long may only be waiting to finish. */
+#define STUCK_OWN_NS (250 * NS_PER_MS)
 /* V8 itself gives up on a heap that stays above 80%; the reading may be a little older. */
 #define NEAR_HEAP_LIMIT_PERCENT 75
 /* With less of a stall observed than this, its cause is unknown. */
@@ -175,31 +177,55 @@ static void break_down(const struct turn *turn, const struct stall_event *event,
 	parts[PART_UNATTRIBUTED] = stall->duration_ns - covered_ns;
 }
 
-static enum cause largest_share(const uint64_t share_ns[CAUSE_CNT])
+/* Among the causes before `end`. */
+static enum cause largest_share(const uint64_t share_ns[CAUSE_CNT], enum cause end)
 {
 	enum cause largest = CAUSE_UNKNOWN;
 
-	for (enum cause cause = 0; cause < CAUSE_CNT; cause++)
+	for (enum cause cause = 0; cause < end; cause++)
 		if (share_ns[cause] > share_ns[largest])
 			largest = cause;
 	return largest;
 }
 
-static void blame(const struct ballot *ballot, uint64_t threshold_ns, struct verdict *verdict)
+static uint64_t own_time_ns(const struct verdict *verdict)
 {
-	struct ballot everything = { ballot->account, ballot->reading, CAUSE_CNT };
 	uint64_t own_ns = 0;
 
-	if (!cause_is_environment(verdict->cause)) {
-		ballot_blame(verdict->cause == CAUSE_UNKNOWN ? &everything : ballot, verdict);
-		return;
-	}
-	/* Held back or not, code that takes the threshold by itself is worth opening. */
 	for (enum cause cause = 0; !cause_is_environment(cause); cause++)
 		own_ns += verdict->share_ns[cause];
-	ballot_blame(own_ns >= threshold_ns ? &everything : ballot, verdict);
-	if (own_ns < threshold_ns)
-		verdict->culprit = NULL;
+	return own_ns;
+}
+
+static enum cause leading_cause(const struct ballot *ballot, const struct verdict *verdict,
+				uint64_t threshold_ns)
+{
+	enum cause cause = largest_share(verdict->share_ns, CAUSE_CNT);
+
+	/* Stuck code gets only its part of a busy or limited CPU, but more would not free it. */
+	if (ballot->reading.endless && (cause == CAUSE_STARVED || cause == CAUSE_THROTTLED) &&
+	    own_time_ns(verdict) >= MAX(threshold_ns, STUCK_OWN_NS))
+		return largest_share(verdict->share_ns, CAUSE_FIRST_ENVIRONMENT);
+	return cause;
+}
+
+static void blame(const struct ballot *ballot, struct verdict *verdict)
+{
+	struct ballot everything = { ballot->account, ballot->reading, CAUSE_CNT };
+
+	ballot_blame(ballot->cause == CAUSE_UNKNOWN ? &everything : ballot, verdict);
+}
+
+/* Makes the ballot's cause the stall's, and adds what is known of it. */
+static void give_evidence(const struct turn *turn, const struct stall_event *event,
+			  const struct surroundings *surroundings, const struct ballot *ballot,
+			  struct stall *stall)
+{
+	stall->verdict.cause = ballot->cause;
+	if (ballot->cause != CAUSE_UNKNOWN || !stall->verdict.evidence.texts[EVIDENCE_SEEN])
+		ballot_evidence(ballot, &stall->verdict);
+	add_turn_evidence(turn, event, stall);
+	add_surrounding_evidence(&stall->verdict, surroundings);
 }
 
 void turn_judge(struct turn *turn, const struct stall_event *event, uint64_t end_ns,
@@ -232,15 +258,25 @@ void turn_judge(struct turn *turn, const struct stall_event *event, uint64_t end
 	ballot_shares(&ballot, verdict->share_ns);
 	if (turn->account.total_ns * 100 >= watched_ns * OBSERVED_PERCENT_MIN &&
 	    turn->account.total_ns >= MIN(OBSERVED_MIN_NS, out->duration_ns / 2))
-		ballot.cause = largest_share(verdict->share_ns);
+		ballot.cause = leading_cause(&ballot, verdict, surroundings->threshold_ns);
 	else
 		verdict_set_text(verdict, EVIDENCE_SEEN, "too little of the stall");
-	verdict->cause = ballot.cause;
-	blame(&ballot, surroundings->threshold_ns, verdict);
-	if (!verdict->evidence.texts[EVIDENCE_SEEN])
-		ballot_evidence(&ballot, verdict);
-	add_turn_evidence(turn, event, out);
-	add_surrounding_evidence(verdict, surroundings);
+	if (!cause_is_environment(ballot.cause)) {
+		blame(&ballot, verdict);
+	} else if (own_time_ns(verdict) < surroundings->threshold_ns) {
+		blame(&ballot, verdict);
+		verdict->culprit = NULL;
+	} else {
+		/* Held back or not, code that takes the threshold by itself is at fault too. */
+		struct ballot own = ballot;
+
+		own.cause = largest_share(verdict->share_ns, CAUSE_FIRST_ENVIRONMENT);
+		blame(&own, verdict);
+		give_evidence(turn, event, surroundings, &own, out);
+		verdict->evidence.own_cause = own.cause;
+		verdict->evidence.numbers[EVIDENCE_OWN_NS] = own_time_ns(verdict);
+	}
+	give_evidence(turn, event, surroundings, &ballot, out);
 }
 
 void turn_reset(struct turn *turn, struct account *into)

@@ -1,6 +1,6 @@
 #include "userspace/analysis/verdict.h"
 
-/* A package, library or builtin is named only if it had this much of the cause's time. */
+/* A package, library, builtin or chore is named only if it had this much of the cause's time. */
 #define NOTABLE_PERCENT 25
 /* A line belongs to an endless loop if it had this much of its function's time. */
 #define LOOPING_LINE_PERCENT 2
@@ -151,7 +151,9 @@ void ballot_blame(const struct ballot *ballot, struct verdict *verdict)
 static void elect_text(const struct ballot *ballot, enum evidence_text key, struct verdict *verdict)
 {
 	bool must_be_notable =
-		key == EVIDENCE_PACKAGE || key == EVIDENCE_LIBRARY || key == EVIDENCE_BUILTIN;
+		key == EVIDENCE_PACKAGE || key == EVIDENCE_LIBRARY || key == EVIDENCE_BUILTIN ||
+		(key == EVIDENCE_OPERATION &&
+		 (ballot->cause == CAUSE_CPU_HOG || ballot->cause == CAUSE_INFINITE_LOOP));
 	struct tally texts = { 0 };
 
 	tally_for_each(entry, &ballot->account->votes) {

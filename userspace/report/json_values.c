@@ -108,6 +108,12 @@ static cJSON *add_place(cJSON *object, const char *url, struct position position
 	return object;
 }
 
+/* V8 gives its built-ins JavaScript frames, but they have no script to open. */
+static enum frame_kind shown_kind(const struct frame *frame)
+{
+	return frame->origin == ORIGIN_BUILTIN ? FRAME_NATIVE : frame->kind;
+}
+
 cJSON *json_frame(const struct frame *frame)
 {
 	cJSON *object;
@@ -115,7 +121,7 @@ cJSON *json_frame(const struct frame *frame)
 	if (!frame)
 		return json_text(NULL);
 	object = json_object();
-	json_add(object, "kind", json_text(frame_kinds[frame->kind]));
+	json_add(object, "kind", json_text(frame_kinds[shown_kind(frame)]));
 	json_add(object, "functionName", json_text(view_function_name(frame)));
 	add_place(object, frame->url, view_position(frame));
 	if (frame->package)
@@ -179,6 +185,8 @@ cJSON *json_evidence(const struct evidence *evidence)
 				 strstr(key, "Ms") ? json_ms(value) : json_count(value));
 	}
 	add_evidence_lists(object, evidence);
+	if (evidence->own_cause)
+		json_add(object, "ownCause", json_text(cause_names[evidence->own_cause]));
 	if (evidence->near_heap_limit)
 		json_add(object, "nearHeapLimit", cJSON_CreateTrue());
 	return object;

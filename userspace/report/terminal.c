@@ -81,6 +81,17 @@ char *terminal_clip(const char *text, size_t max_columns)
 	return must_format("%.*s…", (int)(end - text), text);
 }
 
+char *terminal_clip_start(const char *text, size_t max_columns)
+{
+	size_t columns = terminal_columns(text);
+
+	if (columns <= max_columns)
+		return must_strdup(text);
+	while (*text && columns >= max_columns)
+		columns -= terminal_next_glyph(&text).columns;
+	return must_format("…%s", text);
+}
+
 void terminal_put(FILE *out, const char *text)
 {
 	while (*text)

@@ -19,3 +19,5 @@ struct glyph terminal_next_glyph(const char **text);
 size_t terminal_columns(const char *text);
 /* The start of `text`, with an ellipsis if it is cut to fit. Unescaped; the caller frees it. */
 char *terminal_clip(const char *text, size_t max_columns);
+/* The same, but it keeps the end. */
+char *terminal_clip_start(const char *text, size_t max_columns);

@@ -263,15 +263,32 @@ static void put_bar(struct page *page, double percent)
 	}
 }
 
+/* Beside the name if enough of the path fits there, and else on the next line. */
+static size_t path_room(const struct page *page, const struct frame *frame)
+{
+	const size_t gap_columns = 2, useful_columns = 32;
+	struct position at = view_position(frame);
+	size_t position_columns = (size_t)snprintf(NULL, 0, ":%u:%u", at.line, at.column);
+	size_t room = saturating_sub(page_room(page), terminal_columns(view_function_name(frame)) +
+							      gap_columns + position_columns);
+
+	return room >= useful_columns ? room
+				      : saturating_sub(page->width, page->hang + position_columns);
+}
+
 /* A package's file is shown from its name on, which keeps most rows on one line. */
 static void put_hot_frame(struct page *page, const struct frame *frame)
 {
 	static const char packages[] = "/node_modules/";
 	struct frame shown = *frame;
+	char *clipped = NULL;
 
 	for (const char *found; shown.url && (found = strstr(shown.url, packages));)
 		shown.url = found + strlen(packages);
+	if (shown.url)
+		shown.url = clipped = terminal_clip_start(shown.url, path_room(page, frame));
 	text_put_frame(page, &shown);
+	free(clipped);
 }
 
 void text_hot_functions(struct page *page, const struct report *report)

@@ -32,7 +32,7 @@ struct entry {
 	const struct advisory *advisory;
 	const struct loop_id *loop;
 	const struct verdict *verdict;
-	bool ongoing;
+	bool stuck;
 	const struct loop_id *twins[NAMED_TWINS_MAX];
 	size_t twin_cnt;
 };
@@ -54,7 +54,7 @@ static bool same_place(const struct frame *a, const struct frame *b)
 static bool are_twins(const struct entry *a, const struct entry *b)
 {
 	return a->loop->tid != b->loop->tid && a->loop->role == b->loop->role &&
-	       a->ongoing == b->ongoing && a->verdict->cause == b->verdict->cause &&
+	       a->stuck == b->stuck && a->verdict->cause == b->verdict->cause &&
 	       same_place(a->verdict->culprit, b->verdict->culprit);
 }
 
@@ -84,7 +84,7 @@ static struct entries list_findings(const struct report *report)
 		add_entry(&entries, &(struct entry){ .finding = finding,
 						     .loop = &finding->loop,
 						     .verdict = &finding->verdict,
-						     .ongoing = finding->ongoing });
+						     .stuck = finding->stuck });
 	return entries;
 }
 
@@ -116,7 +116,7 @@ static void begin_entry(struct page *page, const struct entries *entries, size_t
 		page_words(page, INK_PLAIN, " ");
 		text_put_loop(page, entry->loop);
 	}
-	if (entry->ongoing)
+	if (entry->stuck)
 		page_words(page, INK_ALARM, " STUCK NOW");
 	page_words(page, INK_PLAIN, ": ");
 }
@@ -184,7 +184,7 @@ static void put_short_entry(struct page *page, const struct entries *entries, si
 		page_words(page, INK_PLAIN, ", and in %s",
 			   format_counted(entry->twin_cnt, "other loop").text);
 	page_words(page, INK_PLAIN, "  ");
-	if (cause_is_environment(entry->verdict->cause))
+	if (verdict_clears_code(entry->verdict))
 		page_unit(page, INK_PLAIN, "not the code's fault");
 	else if (entry->verdict->evidence.near_heap_limit)
 		page_unit(page, INK_PLAIN, "heap nearly full");

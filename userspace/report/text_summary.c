@@ -1,4 +1,6 @@
 /* The first two lines of the text report: what was watched, and the verdict in one sentence. */
+#include <string.h>
+
 #include "userspace/report/format.h"
 #include "userspace/report/text_sections.h"
 #include "userspace/report/text_verdict.h"
@@ -39,6 +41,14 @@ static struct totals add_up(const struct report *report, enum loop_role role)
 	return totals;
 }
 
+/* Where Node is installed would leave no room for the script's name. */
+static const char *without_directory(const char *title)
+{
+	const char *slash = title[0] == '/' ? memrchr(title, '/', strcspn(title, " ")) : NULL;
+
+	return slash ? slash + 1 : title;
+}
+
 static void put_targets(struct page *page, const struct report *report)
 {
 	size_t exited_cnt = 0;
@@ -51,7 +61,8 @@ static void put_targets(struct page *page, const struct report *report)
 		page_words(page, INK_PLAIN, "pid %d", target->pid);
 		if (target->title && target->title[0]) {
 			page_words(page, INK_PLAIN, " (");
-			page_clipped(page, INK_PLAIN, target->title, TITLE_COLUMNS_MAX);
+			page_clipped(page, INK_PLAIN, without_directory(target->title),
+				     TITLE_COLUMNS_MAX);
 			page_words(page, INK_PLAIN, ")");
 		}
 		if (target->node_version) {
@@ -96,16 +107,18 @@ static void put_stalls(struct page *page, const struct report *report, const str
 		   totals->stalled_loop_cnt > 1 ? "a loop's" : "its");
 }
 
-/* The longest stall of a main loop that has not ended; NULL if there is none. */
-static const struct stall *find_stuck(const struct report *report)
+/* The longest stall of a main loop that is stuck, or else ongoing; NULL if there is none. */
+static const struct stall *find_ongoing(const struct report *report)
 {
-	const struct stall *stuck = NULL;
+	const struct stall *longest = NULL;
 
 	array_for_each(stall, &report->stalls)
 		if (stall->ongoing && stall->loop.role == LOOP_MAIN &&
-		    (!stuck || stall->duration_ns > stuck->duration_ns))
-			stuck = stall;
-	return stuck;
+		    (!longest || stall_is_stuck(stall) > stall_is_stuck(longest) ||
+		     (stall_is_stuck(stall) == stall_is_stuck(longest) &&
+		      stall->duration_ns > longest->duration_ns)))
+			longest = stall;
+	return longest;
 }
 
 static void put_stuck(struct page *page, const struct report *report, const struct stall *stuck,
@@ -129,13 +142,16 @@ static void put_findings(struct page *page, const struct report *report)
 {
 	struct totals mains = add_up(report, LOOP_MAIN), workers = add_up(report, LOOP_WORKER);
 	uint64_t wake_delay_cnt = mains.wake_delay_cnt + workers.wake_delay_cnt;
-	const struct stall *stuck = find_stuck(report);
+	const struct stall *ongoing = find_ongoing(report);
 
-	if (stuck) {
-		put_stuck(page, report, stuck, &mains);
+	if (ongoing && stall_is_stuck(ongoing)) {
+		put_stuck(page, report, ongoing, &mains);
 	} else if (mains.stall_cnt) {
 		page_words(page, INK_ALARM, "BLOCKED  ");
 		put_stalls(page, report, &mains, "main loop");
+		if (ongoing)
+			page_words(page, INK_PLAIN, " The run ended %s into a stall.",
+				   format_duration(ongoing->duration_ns).text);
 	} else if (workers.stall_cnt && !mains.wake_delay_cnt) {
 		page_words(page, INK_WARNING, "WORKERS ONLY  ");
 		page_words(page, INK_PLAIN, "No main loop stalled. ");

@@ -1,7 +1,7 @@
 /*
  * The wording of every cause. The first row that fits is used: its cause matches, the evidence
  * under `key` is known and holds `part` in any case, and its pattern (see phrase.h) can be filled.
- * Each cause ends with a row that needs no evidence.
+ * Each cause ends with a row that needs no evidence. The machine's explanations are clauses.
  */
 #include "userspace/report/wording.h"
 
@@ -23,10 +23,11 @@ struct wording {
 #define IN_PACKAGE "[ in the package {package}]"
 #define HEAP_FIGURES "[ Heap: {heapUsedBytes} used of {heapLimitBytes}.]"
 #define GC_FIGURES "[ Collections: {gcCount}.][ Kind: {gcKind}.]"
-#define NOT_THE_CODE "Not the code's fault: "
 
 static const struct wording explanations[] = {
 	{ CAUSE_UNKNOWN, ALWAYS, "The evidence does not decide the cause.[ Seen: {seen}.]" },
+	{ CAUSE_CPU_HOG, ALWAYS,
+	  "Computing in Node itself ({operation})[, called through the package {package}]." },
 	{ CAUSE_CPU_HOG, ALWAYS,
 	  "Native code computing in {library}[, called through the package {package}]." },
 	{ CAUSE_CPU_HOG, ALWAYS,
@@ -39,6 +40,7 @@ static const struct wording explanations[] = {
 	  "The heap is nearly full[ ({heapUsedBytes} of {heapLimitBytes})], so garbage collection "
 	  "keeps running. The line that it interrupted only happened to allocate." GC_FIGURES },
 	{ CAUSE_GC, ALWAYS, "Garbage collection." GC_FIGURES HEAP_FIGURES },
+	{ CAUSE_SYNC_IO, ALWAYS, "Waiting for a synchronous {operation}" IN_PACKAGE "." },
 	{ CAUSE_SYNC_IO, ALWAYS,
 	  "Synchronous I/O[ ({call})][ of {bytes}][ on {path}]" IN_PACKAGE "." },
 	{ CAUSE_CRYPTO, ALWAYS, "Synchronous cryptography[ ({operation})]" IN_PACKAGE "." },
@@ -63,27 +65,51 @@ static const struct wording explanations[] = {
 	  "Throwing errors and building their stack traces[ in {function}]" IN_PACKAGE "." },
 	{ CAUSE_INFINITE_LOOP, ALWAYS,
 	  "JavaScript has run without yielding[ for {ageMs}][, over {lines}]" IN_PACKAGE
-	  ". It may never end." },
+	  ".[ Busy with: {operation}.][ Busy in {library}.] It may never end." },
 	{ CAUSE_OVERLOAD, ALWAYS,
 	  "Many short callbacks[ (at least {callbacksAtLeast})] ran in one turn, and no single one "
 	  "is to blame.[ Busiest: {callbacks}.]" },
 	{ CAUSE_THROTTLED, ALWAYS,
-	  NOT_THE_CODE "the cgroup used up its CPU quota[ of {quotaMs} in every {periodMs}], and "
-		       "the kernel held the loop back." },
-	{ CAUSE_STARVED, ALWAYS,
-	  NOT_THE_CODE "the loop was ready to run, but {heldBy} had the CPU." },
-	{ CAUSE_STARVED, ALWAYS,
-	  NOT_THE_CODE "the loop was ready to run, but other tasks had the CPU." },
+	  "the cgroup used up its CPU quota[ of {quotaMs} in every {periodMs}], and "
+	  "the kernel held the loop back." },
+	{ CAUSE_STARVED, ALWAYS, "the loop was ready to run, but {heldBy} had the CPU." },
+	{ CAUSE_STARVED, ALWAYS, "the loop was ready to run, but other tasks had the CPU." },
 	{ CAUSE_PAGING, ALWAYS,
-	  NOT_THE_CODE "the loop waited for the kernel to reclaim memory or bring it back from "
-		       "disk.[ Major faults: {majorFaults}.][ Resident: {rssBytes}.]" },
-	{ CAUSE_STOPPED, ALWAYS, NOT_THE_CODE "the process was stopped[ ({stoppedBy})]." },
+	  "the loop waited for the kernel to reclaim memory or bring it back from "
+	  "disk.[ Major faults: {majorFaults}.][ Resident: {rssBytes}.]" },
+	{ CAUSE_STOPPED, ALWAYS, "the process was stopped[ ({stoppedBy})]." },
 };
+
+#define AWAIT_THE_PEER                                                                         \
+	"The loop waits for another process or host. Use an asynchronous client, or move the " \
+	"call "                                                                                \
+	"to a worker thread."
 
 static const struct wording advice[] = {
 	{ CAUSE_UNKNOWN, ALWAYS,
 	  "Watch for longer to catch it again, and read its native stack in --json." },
 
+	{ CAUSE_CPU_HOG, HOLDS("operation", "snapshot"),
+	  "A heap snapshot stops the thread until it is done. Take it from an instance that is out "
+	  "of traffic, or use the sampling heap profiler (--heap-prof)." },
+	{ CAUSE_CPU_HOG, HOLDS("operation", "clone"),
+	  "postMessage and structuredClone copy every object, and so does the thread that receives "
+	  "them. Copy less at once, or transfer an ArrayBuffer." },
+	{ CAUSE_CPU_HOG, HOLDS("operation", "context"),
+	  "Each vm context builds all of JavaScript's globals anew. Create one, compile a "
+	  "vm.Script once, and reuse both." },
+	{ CAUSE_CPU_HOG, HOLDS("operation", "compiling"),
+	  "eval, new Function and vm.Script compile on the loop. Compile each template, schema or "
+	  "script once, and keep the result." },
+	{ CAUSE_CPU_HOG, HOLDS("operation", "report"),
+	  "A diagnostic report visits every handle, CPU and worker. Take one at start-up and keep "
+	  "what you need of it." },
+	{ CAUSE_CPU_HOG, HOLDS("operation", "concat"),
+	  "Buffer.concat copies all that it is given. Collect the chunks in an array and join them "
+	  "once, or stream them." },
+	{ CAUSE_CPU_HOG, HOLDS("package", "bcryptjs"),
+	  "bcryptjs computes on the loop, in its asynchronous calls too. Use those of the native "
+	  "bcrypt package, which run in the thread pool." },
 	{ CAUSE_CPU_HOG, HOLDS("library", "sqlite"),
 	  "The query runs on the loop. Check it with EXPLAIN QUERY PLAN and add an index, or move "
 	  "the database to a worker thread." },
@@ -124,6 +150,14 @@ static const struct wording advice[] = {
 	  "Allocate and keep fewer objects: work in batches, and bound caches. A full collection "
 	  "takes longer the more is alive." },
 
+	{ CAUSE_SYNC_IO, HOLDS("operation", "dns"),
+	  "Check the resolver, and look names up with dns.promises. process.report looks up every "
+	  "open socket: set process.report.excludeNetwork, or take one report at start-up." },
+	{ CAUSE_SYNC_IO, HOLDS("operation", "user"),
+	  "The user database may be remote (LDAP, SSSD). Look the user up once, at start-up." },
+	{ CAUSE_SYNC_IO, HOLDS("descriptor", "socket"), AWAIT_THE_PEER },
+	{ CAUSE_SYNC_IO, HOLDS("call", "poll"), AWAIT_THE_PEER },
+	{ CAUSE_SYNC_IO, HOLDS("call", "select"), AWAIT_THE_PEER },
 	{ CAUSE_SYNC_IO, HOLDS("library", "sqlite"),
 	  "Group writes into one transaction and use WAL mode, or move the database to a worker "
 	  "thread." },
@@ -135,7 +169,14 @@ static const struct wording advice[] = {
 	  "Read with fs.promises or a stream. If it rarely changes, read it once and keep it." },
 	{ CAUSE_SYNC_IO, ALWAYS, "Use the fs.promises form of this call, or keep its result." },
 
-	{ CAUSE_CRYPTO, HOLDS("package", "bcrypt"),
+	{ CAUSE_CRYPTO, HOLDS("operation", "tls context"),
+	  "Certificates and keys given as ca, cert, key or pfx are parsed for each connection. "
+	  "Call tls.createSecureContext() once, pass it as secureContext, and keep connections "
+	  "alive." },
+	{ CAUSE_CRYPTO, HOLDS("operation", "handshake"),
+	  "Keep connections alive and resume sessions, or end TLS in a proxy. ECDSA keys cost a "
+	  "server less than RSA keys." },
+	{ CAUSE_CRYPTO, HOLDS("operation", "bcrypt"),
 	  "Use the asynchronous hash() and compare(), which run in the thread pool." },
 	{ CAUSE_CRYPTO, HOLDS("operation", "pbkdf2"),
 	  "Use the asynchronous crypto.pbkdf2(), which runs in the thread pool." },
@@ -157,7 +198,7 @@ static const struct wording advice[] = {
 	  "Use the asynchronous call or a stream. When compressing, lower BROTLI_PARAM_QUALITY: "
 	  "the default of 11 is far too slow for responses." },
 	{ CAUSE_COMPRESSION, ALWAYS,
-	  "Use zlib's asynchronous call or a stream, which run in the thread pool, or compress "
+	  "Use the asynchronous call or a stream, which run in the thread pool, or compress "
 	  "ahead of time." },
 
 	{ CAUSE_CHILD_PROCESS, HOLDS("operation", "fork"),
@@ -179,6 +220,12 @@ static const struct wording advice[] = {
 	{ CAUSE_LOCK_WAIT, HOLDS("package", "pino"),
 	  "The logger sleeps and retries while its reader is behind. Log asynchronously "
 	  "(sync: false), log less, or fix the reader." },
+	{ CAUSE_LOCK_WAIT, HOLDS("package", "atomic-sleep"),
+	  "A logger sleeps like this while its reader is behind. Log asynchronously "
+	  "(sync: false), log less, or fix the reader." },
+	{ CAUSE_LOCK_WAIT, ALWAYS,
+	  "{package} puts the thread to sleep in this call. Use its asynchronous form, or call it "
+	  "from a worker thread." },
 	{ CAUSE_LOCK_WAIT, HOLDS("waitedOn", "atomics"),
 	  "Use Atomics.waitAsync or a message from the other thread; to pause, await a timer." },
 	{ CAUSE_LOCK_WAIT, HOLDS("waitedOn", "sleep"), "Await a timer in place of sleeping." },
@@ -268,9 +315,69 @@ static char *choose(const struct wording *rows, size_t row_cnt, const struct ver
 	return text;
 }
 
+/* Borrows from `verdict`. */
+static struct verdict read_as(const struct verdict *verdict, enum cause cause)
+{
+	struct verdict other = *verdict;
+
+	other.cause = cause;
+	return other;
+}
+
 char *wording_explain(const struct verdict *verdict)
 {
-	return choose(explanations, ARRAY_SIZE(explanations), verdict);
+	char *usual = choose(explanations, ARRAY_SIZE(explanations), verdict), *text;
+
+	if (!cause_is_environment(verdict->cause))
+		return usual;
+	if (verdict_clears_code(verdict)) {
+		text = must_format("Not the code's fault: %s", usual);
+	} else {
+		struct verdict own = read_as(verdict, verdict->evidence.own_cause);
+		char *work = choose(explanations, ARRAY_SIZE(explanations), &own);
+
+		text = must_format("The code alone took %s. %s It took longer still because %s",
+				   format_duration(own.evidence.numbers[EVIDENCE_OWN_NS]).text,
+				   work, usual);
+		free(work);
+	}
+	free(usual);
+	return text;
+}
+
+/* The advice for one known kind of computing; NULL if the evidence shows none. */
+static char *advice_for_computing(const struct verdict *verdict)
+{
+	struct verdict hog = read_as(verdict, CAUSE_CPU_HOG);
+
+	for (size_t i = 0; i < ARRAY_SIZE(advice); i++)
+		if (advice[i].key && fits(&advice[i], &hog))
+			return phrase_fill(advice[i].pattern, &hog.evidence);
+	return NULL;
+}
+
+/* Frees both. `second` may be NULL. */
+static char *join(char *first, const char *separator, char *second)
+{
+	char *text = second ? must_format("%s%s%s", first, separator, second) : must_strdup(first);
+
+	free(first);
+	free(second);
+	return text;
+}
+
+static char *advice_for_main_loop(const struct verdict *verdict)
+{
+	char *usual = choose(advice, ARRAY_SIZE(advice), verdict);
+
+	if (verdict->cause == CAUSE_INFINITE_LOOP)
+		return join(usual, " It may only be slow. ", advice_for_computing(verdict));
+	if (verdict->evidence.own_cause) {
+		struct verdict own = read_as(verdict, verdict->evidence.own_cause);
+
+		return join(choose(advice, ARRAY_SIZE(advice), &own), " ", usual);
+	}
+	return usual;
 }
 
 /* Most advice for the main loop is to move the work to a worker, where it already is. */
@@ -295,10 +402,13 @@ static const char *worker_advice(enum cause cause)
 
 char *wording_advise(const struct verdict *verdict, enum loop_role role)
 {
-	char *usual = choose(advice, ARRAY_SIZE(advice), verdict), *text;
 	const char *for_worker = worker_advice(verdict->cause);
+	char *usual, *text;
 
-	if (role == LOOP_MAIN || cause_is_environment(verdict->cause))
+	if (role == LOOP_MAIN)
+		return advice_for_main_loop(verdict);
+	usual = choose(advice, ARRAY_SIZE(advice), verdict);
+	if (cause_is_environment(verdict->cause))
 		return usual;
 	text = must_format("A worker does not block the main loop. %s",
 			   for_worker ? for_worker : usual);
@@ -308,9 +418,12 @@ char *wording_advise(const struct verdict *verdict, enum loop_role role)
 
 char *wording_advise_advisory(const struct advisory *advisory)
 {
-	char *text = choose(advisory_advice, ARRAY_SIZE(advisory_advice), &advisory->verdict);
+	const struct verdict *verdict = &advisory->verdict;
+	char *text = verdict->cause == CAUSE_CPU_HOG ? advice_for_computing(verdict) : NULL;
 
-	return text ? text : wording_advise(&advisory->verdict, advisory->loop.role);
+	if (!text)
+		text = choose(advisory_advice, ARRAY_SIZE(advisory_advice), verdict);
+	return text ? text : wording_advise(verdict, advisory->loop.role);
 }
 
 char *wording_finding_size(const struct finding *finding)

@@ -28,6 +28,11 @@ module.exports = {
       why: "source maps need the target's files, and so its pid",
     },
     {
+      incidents: ['reverse-dns'],
+      aspects: ['cause'],
+      why: 'V8 does not tell what native code waits for',
+    },
+    {
       incidents: ['flushed-writes'],
       aspects: ['cause'],
       why: 'V8 does not tell a file from standard output',

@@ -14,6 +14,7 @@ const sum = (values) => values.reduce((total, value) => total + value, 0);
 
 /** @param {Report} report */
 function headline({ blockingPatterns: [first], loops, stalls, wakeDelays }) {
+  if (!first) return h('h1', 'No data. No event loop was seen.');
   if (first.type === 'healthy') return h('h1', h('span.good', 'Healthy. '), first.message);
   const stuck = stalls.some(({ ongoing }) => ongoing);
   const stallCount = sum(loops.map((loop) => loop.stallCount));
@@ -34,7 +35,7 @@ function headline({ blockingPatterns: [first], loops, stalls, wakeDelays }) {
  * @param {Report} report
  */
 function keyFigures({ loops, blockingPatterns }) {
-  const loop = loops.find(({ tid }) => tid === blockingPatterns[0].tid) ?? loops[0];
+  const loop = loops.find(({ tid }) => tid === blockingPatterns[0]?.tid) ?? loops[0];
   if (!loop) return null;
   /** @param {number} ms */
   const share = (ms) => format.percent(loop.watchedMs && (100 * ms) / loop.watchedMs);
