@@ -7,11 +7,9 @@
 
 /* A little under the time between drains, so that each of them has a round. */
 #define ROUND_INTERVAL_MIN_NS (80 * NS_PER_MS)
-#define ROUND_INTERVAL_MAX_NS NS_PER_S
-/* Rounds take one part in so many of a core. */
-#define COST_DIVISOR 300
-#define COST_SMOOTHING 8
-/* For what costs more to read and says less: the host, a cgroup with no quota, an idle loop. */
+/* What a pass has not spent is saved up for this long. */
+#define SAVINGS_NS NS_PER_S
+/* For what costs more to read and says less: the host, a quota, an idle loop. */
 #define SLOW_INTERVAL_NS NS_PER_S
 /* Reading a heap takes dozens of system calls; in less CPU time than this it changes little. */
 #define HEAP_CPU_STEP_NS (2 * NS_PER_MS)
@@ -27,8 +25,9 @@ struct counted_thread {
 	unsigned int role_try_cnt;
 	struct counter_event reading;
 	uint64_t read_ns; /* 0 before the first reading */
-	bool reading_sent;
+	bool reading_sent, has_ever_run;
 	uint64_t heap_cpu_ns; /* its CPU time when its heap was last read */
+	uint64_t heap_ns; /* when that was */
 	uint64_t round; /* the latest that found it */
 };
 
@@ -44,20 +43,26 @@ struct round {
 	bool slow, last;
 };
 
-struct counters {
-	const struct event_sink *sink;
-	ARRAY_OF(struct counted_process) processes;
-	uint64_t round_cnt;
-	uint64_t round_ns, slow_round_ns; /* when the latest began */
-	uint64_t round_cost_ns; /* a moving average */
+/* Each has a budget of its own, so that many workers do not blur the main loop's figures. */
+enum pass {
+	PASS_MAIN,
+	PASS_OTHER_THREADS,
+	PASS_WORKER_HEAPS,
+	PASS_CNT,
 };
 
-struct counters *counters_new(const struct event_sink *sink)
-{
-	struct counters counters = { .sink = sink };
+struct schedule {
+	uint64_t round_ns, slow_round_ns; /* when the latest began */
+	uint64_t paid_ns; /* when the rounds so far will have been paid for */
+};
 
-	return must_copy(&counters, sizeof(counters));
-}
+struct counters {
+	const struct event_sink *sink;
+	struct event_sink inlet;
+	ARRAY_OF(struct counted_process) processes;
+	uint64_t round_cnt;
+	struct schedule schedules[PASS_CNT];
+};
 
 static void free_thread(struct counted_thread *thread)
 {
@@ -126,7 +131,7 @@ static void send_reading(const struct watched_process *process, struct counted_t
 }
 
 static void read_thread(const struct watched_process *process, struct counted_thread *thread,
-			uint64_t now_ns, bool even_if_idle)
+			bool even_if_idle)
 {
 	struct counter_event reading;
 
@@ -138,8 +143,9 @@ static void read_thread(const struct watched_process *process, struct counted_th
 	if (has_run && !thread->reading_sent)
 		send_reading(process, thread);
 	thread->reading = reading;
-	thread->read_ns = now_ns;
+	thread->read_ns = clock_now_ns();
 	thread->reading_sent = false;
+	thread->has_ever_run |= has_run;
 	if (has_run || even_if_idle)
 		send_reading(process, thread);
 }
@@ -149,7 +155,7 @@ static void forget_ended_threads(struct counted_process *process, uint64_t round
 	struct counted_thread *thread, *next;
 
 	HASH_ITER(hh, process->threads, thread, next) {
-		if (thread->round == round)
+		if (thread->round == round || thread->role == THREAD_MAIN)
 			continue;
 		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's links */
 		HASH_DEL(process->threads, thread);
@@ -157,48 +163,97 @@ static void forget_ended_threads(struct counted_process *process, uint64_t round
 	}
 }
 
-static void read_threads(struct counted_process *process, struct round round, uint64_t now_ns)
+static void read_heap(const struct watched_loop *loop, struct counted_thread *thread)
+{
+	thread->heap_ns = clock_now_ns();
+	thread->heap_cpu_ns = thread->reading.cpu_ns;
+	counters_send_heap(loop);
+}
+
+static void read_cgroup(struct counted_process *process, struct round round)
+{
+	const struct watched_process *watched = process->watched;
+	struct event event = process_event_at(watched, EVENT_COUNTER, clock_now_ns());
+
+	if (!watched->cgroup || (!round.slow && !process->has_quota))
+		return;
+	if (round.slow ? cpu_cgroup_read(watched->cgroup, &event.counter)
+		       : cpu_cgroup_reread(watched->cgroup, &event.counter)) {
+		process->has_quota = event.counter.quota_ns != 0;
+		event_send(watched->sink, &event);
+	}
+}
+
+static void read_main(struct counted_process *process, struct round round)
+{
+	const struct watched_process *watched = process->watched;
+	const struct watched_loop *loop = watched->loops.items[0];
+	struct counted_thread *thread = thread_of(process, loop->tid);
+	struct event event = process_event_at(watched, EVENT_COUNTER, clock_now_ns());
+
+	if (task_meter_read(process->meter, &event.counter))
+		event_send(watched->sink, &event);
+	read_cgroup(process, round);
+	if (!thread)
+		return;
+	thread->role = THREAD_MAIN;
+	read_thread(watched, thread, round.slow);
+	read_heap(loop, thread);
+}
+
+static void read_other_threads(struct counted_process *process, struct round round)
 {
 	const struct watched_process *watched = process->watched;
 	struct counted_thread *thread;
 
 	array_for_each(loop, &watched->loops) {
 		thread = thread_of(process, (*loop)->tid);
-		if (!thread)
+		if (!thread || thread->role == THREAD_MAIN)
 			continue;
-		thread->role = loop == watched->loops.items ? THREAD_MAIN : THREAD_WORKER;
+		thread->role = THREAD_WORKER;
 		thread->round = round.number;
-		read_thread(watched, thread, now_ns, round.slow || !thread->read_ns);
-		if (thread->role == THREAD_WORKER &&
-		    (round.last || thread->reading.cpu_ns >= thread->heap_cpu_ns + HEAP_CPU_STEP_NS)) {
-			thread->heap_cpu_ns = thread->reading.cpu_ns;
-			counters_send_heap(*loop);
-		}
+		read_thread(watched, thread, round.slow || !thread->read_ns);
 	}
 	array_for_each(other, &watched->threads) {
 		thread = thread_of(process, other->tid);
-		if (!thread || thread->round == round.number)
+		if (!thread || thread->role == THREAD_MAIN || thread->round == round.number)
 			continue;
 		thread->round = round.number;
-		read_thread(watched, thread, now_ns, false);
+		read_thread(watched, thread, round.last && thread->has_ever_run);
 	}
 	forget_ended_threads(process, round.number);
 }
 
-static void read_process(struct counted_process *process, struct round round)
+/* One a round, since all at once would be seconds of the budget: the one that has run the most. */
+static void read_worker_heaps(struct counted_process *process, struct round round)
 {
-	const struct watched_process *watched = process->watched;
-	struct event event = process_event_at(watched, EVENT_COUNTER, clock_now_ns());
+	const struct watched_loop *stalest = NULL;
+	uint64_t most_ns = HEAP_CPU_STEP_NS;
 
-	if (task_meter_read(process->meter, &event.counter))
-		event_send(watched->sink, &event);
-	if (watched->cgroup && (round.slow || process->has_quota) &&
-	    cpu_cgroup_read(watched->cgroup, &event.counter)) {
-		process->has_quota = event.counter.quota_ns != 0;
-		event_send(watched->sink, &event);
+	array_for_each(loop, &process->watched->loops) {
+		struct counted_thread *thread = thread_of(process, (*loop)->tid);
+
+		if (!thread || thread->role != THREAD_WORKER)
+			continue;
+		if (round.last) {
+			read_heap(*loop, thread);
+		} else if (thread->reading.cpu_ns >= thread->heap_cpu_ns + most_ns) {
+			most_ns = thread->reading.cpu_ns - thread->heap_cpu_ns;
+			stalest = *loop;
+		}
 	}
-	read_threads(process, round, event.time_ns);
+	if (stalest)
+		read_heap(stalest, thread_of(process, stalest->tid));
 }
+
+static const struct {
+	void (*read)(struct counted_process *process, struct round round);
+	uint64_t cost_divisor; /* it takes one part in so many of a core; all together, 0.22% */
+} passes[PASS_CNT] = {
+	[PASS_MAIN] = { read_main, 1000 },
+	[PASS_OTHER_THREADS] = { read_other_threads, 1100 },
+	[PASS_WORKER_HEAPS] = { read_worker_heaps, 3300 },
+};
 
 static void read_host(const struct counters *counters)
 {
@@ -208,13 +263,55 @@ static void read_host(const struct counters *counters)
 		event_send(counters->sink, &event);
 }
 
+/* A stall is judged by how full its loop's heap is, which no budget may leave stale. */
+static void refresh_heap(struct counters *counters, pid_t pid, pid_t tid)
+{
+	array_for_each(process, &counters->processes) {
+		if (process_pid(process->watched->node->process) != pid)
+			continue;
+
+		struct counted_thread *thread = thread_of(process, tid);
+
+		if (!thread || clock_now_ns() < thread->heap_ns + ROUND_INTERVAL_MIN_NS)
+			return;
+		array_for_each(loop, &process->watched->loops)
+			if ((*loop)->tid == tid)
+				read_heap(*loop, thread);
+	}
+}
+
+static void pass_on(void *context, const struct event *event)
+{
+	struct counters *counters = context;
+
+	if (event->kind == EVENT_STALL)
+		refresh_heap(counters, event->pid, event->tid);
+	event_send(counters->sink, event);
+}
+
+struct counters *counters_new(const struct event_sink *sink)
+{
+	struct counters *counters = must_calloc(1, sizeof(*counters));
+
+	counters->sink = sink;
+	counters->inlet = (struct event_sink){ pass_on, counters };
+	return counters;
+}
+
+const struct event_sink *counters_inlet(const struct counters *counters)
+{
+	return &counters->inlet;
+}
+
 void counters_add(struct counters *counters, const struct watched_process *process)
 {
 	struct counted_process *counted = array_push(&counters->processes);
+	struct round round = { ++counters->round_cnt, .slow = true };
 
 	counted->watched = process;
 	counted->meter = task_meter_new(process->node->process, 0);
-	read_process(counted, (struct round){ ++counters->round_cnt, .slow = true });
+	read_main(counted, round);
+	read_other_threads(counted, round);
 	read_host(counters);
 }
 
@@ -229,27 +326,31 @@ void counters_remove(struct counters *counters, const struct watched_process *pr
 	}
 }
 
-void counters_update(struct counters *counters, bool last)
+static void run_if_due(struct counters *counters, enum pass pass, bool last)
 {
+	struct schedule *schedule = &counters->schedules[pass];
 	uint64_t now_ns = clock_now_ns();
-	uint64_t affordable_ns = MIN(counters->round_cost_ns * COST_DIVISOR, ROUND_INTERVAL_MAX_NS);
 
-	/* A stall of a main loop is judged by its heap, which must be fresh. */
-	array_for_each(process, &counters->processes)
-		counters_send_heap(process->watched->loops.items[0]);
-	if (!last && now_ns < counters->round_ns + MAX(affordable_ns, ROUND_INTERVAL_MIN_NS))
+	if (!last && now_ns < MAX(schedule->paid_ns, schedule->round_ns + ROUND_INTERVAL_MIN_NS))
 		return;
 
-	struct round round = { ++counters->round_cnt, last || now_ns >= counters->slow_round_ns + SLOW_INTERVAL_NS, last };
+	bool slow = last || now_ns >= schedule->slow_round_ns + SLOW_INTERVAL_NS;
+	struct round round = { ++counters->round_cnt, slow, last };
 	uint64_t start_cpu_ns = clock_cpu_ns();
 
-	counters->round_ns = now_ns;
 	array_for_each(process, &counters->processes)
-		read_process(process, round);
-	if (round.slow) {
-		counters->slow_round_ns = now_ns;
+		passes[pass].read(process, round);
+	if (slow && pass == PASS_MAIN)
 		read_host(counters);
-	}
-	counters->round_cost_ns -= counters->round_cost_ns / COST_SMOOTHING;
-	counters->round_cost_ns += (clock_cpu_ns() - start_cpu_ns) / COST_SMOOTHING;
+	if (slow)
+		schedule->slow_round_ns = now_ns;
+	schedule->round_ns = now_ns;
+	schedule->paid_ns = MAX(schedule->paid_ns, saturating_sub(now_ns, SAVINGS_NS)) +
+			    (clock_cpu_ns() - start_cpu_ns) * passes[pass].cost_divisor;
+}
+
+void counters_update(struct counters *counters, bool last)
+{
+	for (enum pass pass = 0; pass < PASS_CNT; pass++)
+		run_if_due(counters, pass, last);
 }

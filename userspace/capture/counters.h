@@ -15,6 +15,9 @@ struct counters;
 struct counters *counters_new(const struct event_sink *sink);
 void counters_free(struct counters *counters); /* accepts NULL */
 
+/* Where the loops' events must go. It passes them on, and a stall after a reading of its heap. */
+const struct event_sink *counters_inlet(const struct counters *counters);
+
 /* Sends its first readings. The process must be removed before it is freed. */
 void counters_add(struct counters *counters, const struct watched_process *process);
 /* Accepts one that was never added. */
@@ -22,5 +25,5 @@ void counters_remove(struct counters *counters, const struct watched_process *pr
 
 /* The first reading of a new loop's heap. */
 void counters_send_heap(const struct watched_loop *loop);
-/* Reads main loops' heaps, and makes a round if one is due. The `last` is, and skips no loop. */
+/* Makes the rounds that are due. The `last` all are, and skip no loop. */
 void counters_update(struct counters *counters, bool last);

@@ -23,9 +23,10 @@ struct tracker {
 struct tracker *tracker_new(struct engine *engine, const struct naming *naming,
 			    const struct event_sink *sink)
 {
-	struct tracker tracker = { .engine = engine, .naming = naming, .sink = sink };
+	struct tracker tracker = { .engine = engine, .naming = naming };
 
 	tracker.counters = counters_new(sink);
+	tracker.sink = counters_inlet(tracker.counters);
 	return must_copy(&tracker, sizeof(tracker));
 }
 

@@ -20,6 +20,7 @@
 
 #define MOUNT_TABLE_MAX_SZ (16 * MIB)
 #define SEARCH_MAX_DIRS 4096
+#define COUNTER_FILE_MAX_SZ KIB
 
 /* The process's place in one hierarchy. */
 struct place {
@@ -33,7 +34,10 @@ struct cpu_cgroup {
 	char *membership; /* the text of /proc/PID/cgroup that the places were found for */
 	bool unified;
 	struct place cpu, accounting; /* the second on v1 only */
-	char *name; /* of the group last read */
+	/* Of the group last read. */
+	char *name;
+	uint64_t quota_ns, period_ns;
+	int stat_fd, usage_fd; /* the second on v1 only */
 };
 
 static bool list_has(const char *list, const char *word)
@@ -284,6 +288,7 @@ struct cpu_cgroup *cpu_cgroup_open(const struct process *process)
 
 	cgroup->process = process;
 	cgroup->cpu.mount_fd = cgroup->accounting.mount_fd = -1;
+	cgroup->stat_fd = cgroup->usage_fd = -1;
 	if (follow(cgroup))
 		return cgroup;
 	cpu_cgroup_free(cgroup);
@@ -296,6 +301,8 @@ void cpu_cgroup_free(struct cpu_cgroup *cgroup)
 		return;
 	place_release(&cgroup->cpu);
 	place_release(&cgroup->accounting);
+	file_close(cgroup->stat_fd);
+	file_close(cgroup->usage_fd);
 	free(cgroup->membership);
 	free(cgroup->name);
 	free(cgroup);
@@ -344,20 +351,15 @@ static size_t find_tightest(const struct cpu_cgroup *cgroup, struct counter_even
 }
 
 /* Mounted apart, cpuacct counts the same processes only if it groups them alike. */
-static void read_v1_usage(const struct cpu_cgroup *cgroup, size_t cut_sz, struct counter_event *out)
+static int open_v1_usage(const struct cpu_cgroup *cgroup, size_t cut_sz)
 {
 	const struct place *place = &cgroup->accounting;
 
-	if (!place->path || !text_equals(place->name, cgroup->cpu.name) ||
+	if (cgroup->unified || !place->path || !text_equals(place->name, cgroup->cpu.name) ||
 	    strlen(place->path) < cut_sz)
-		return;
-
-	char *text = read_below(place->mount_fd, place->path, strlen(place->path) - cut_sz,
-				"cpuacct.usage");
-
-	out->has_cpu = text;
-	out->cpu_ns = text ? strtoull(text, NULL, 10) : 0;
-	free(text);
+		return -1;
+	return open_below(place->mount_fd, place->path, strlen(place->path) - cut_sz,
+			  "cpuacct.usage");
 }
 
 static void name_group(struct cpu_cgroup *cgroup, size_t path_sz)
@@ -374,29 +376,52 @@ static void name_group(struct cpu_cgroup *cgroup, size_t path_sz)
 		sz ? must_format("%.*s", (int)sz, named ? cpu->name : cpu->path) : must_strdup("/");
 }
 
+static bool read_again(int fd, char text[COUNTER_FILE_MAX_SZ])
+{
+	ssize_t sz = fd < 0 ? 0 : pread(fd, text, COUNTER_FILE_MAX_SZ - 1, 0);
+
+	text[MAX(sz, 0)] = '\0';
+	return sz > 0;
+}
+
+bool cpu_cgroup_reread(struct cpu_cgroup *cgroup, struct counter_event *out)
+{
+	char text[COUNTER_FILE_MAX_SZ];
+
+	if (!read_again(cgroup->stat_fd, text))
+		return false;
+	*out = (struct counter_event){ .source = SOURCE_CGROUP,
+				       .name = cgroup->name,
+				       .quota_ns = cgroup->quota_ns,
+				       .period_ns = cgroup->period_ns,
+				       .throttled_periods = file_number(text, "nr_throttled") };
+	if (cgroup->unified) {
+		out->has_cpu = file_field(text, "usage_usec");
+		out->cpu_ns = file_number(text, "usage_usec") * NS_PER_US;
+		out->throttled_ns = file_number(text, "throttled_usec") * NS_PER_US;
+	} else {
+		out->throttled_ns = file_number(text, "throttled_time");
+		out->has_cpu = read_again(cgroup->usage_fd, text);
+		out->cpu_ns = strtoull(text, NULL, 10);
+	}
+	return true;
+}
+
 bool cpu_cgroup_read(struct cpu_cgroup *cgroup, struct counter_event *out)
 {
 	if (!follow(cgroup))
 		return false;
-	*out = (struct counter_event){ .source = SOURCE_CGROUP };
 
 	const struct place *cpu = &cgroup->cpu;
-	size_t path_sz = find_tightest(cgroup, out);
-	char *stat = read_below(cpu->mount_fd, cpu->path, path_sz, "cpu.stat");
+	struct counter_event limit = { 0 };
+	size_t path_sz = find_tightest(cgroup, &limit);
 
-	if (!stat)
-		return false;
-	out->throttled_periods = file_number(stat, "nr_throttled");
-	if (cgroup->unified) {
-		out->has_cpu = file_field(stat, "usage_usec");
-		out->cpu_ns = file_number(stat, "usage_usec") * NS_PER_US;
-		out->throttled_ns = file_number(stat, "throttled_usec") * NS_PER_US;
-	} else {
-		out->throttled_ns = file_number(stat, "throttled_time");
-		read_v1_usage(cgroup, strlen(cpu->path) - path_sz, out);
-	}
-	free(stat);
+	file_close(cgroup->stat_fd);
+	file_close(cgroup->usage_fd);
+	cgroup->stat_fd = open_below(cpu->mount_fd, cpu->path, path_sz, "cpu.stat");
+	cgroup->usage_fd = open_v1_usage(cgroup, strlen(cpu->path) - path_sz);
+	cgroup->quota_ns = limit.quota_ns;
+	cgroup->period_ns = limit.period_ns;
 	name_group(cgroup, path_sz);
-	out->name = cgroup->name;
-	return true;
+	return cpu_cgroup_reread(cgroup, out);
 }

@@ -11,3 +11,5 @@ struct cpu_cgroup *cpu_cgroup_open(const struct process *process);
 void cpu_cgroup_free(struct cpu_cgroup *cgroup); /* accepts NULL */
 /* Notices a process that was moved, and a quota that changed. The name is borrowed. */
 bool cpu_cgroup_read(struct cpu_cgroup *cgroup, struct counter_event *out);
+/* Far cheaper: only the counters of the group that cpu_cgroup_read() last found. */
+bool cpu_cgroup_reread(struct cpu_cgroup *cgroup, struct counter_event *out);

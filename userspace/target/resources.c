@@ -10,6 +10,8 @@
 
 #define HOST_STAT_MAX_SZ MIB
 #define TASK_FILE_MAX_SZ (2 * KIB)
+/* Faults and I/O take CPU time, so in less than this a thread has had next to none. */
+#define ACTIVITY_STEP_NS (250 * NS_PER_US)
 
 /* The columns of a "cpu" line in /proc/stat. Later ones are stolen time, or are counted twice. */
 enum {
@@ -142,7 +144,9 @@ bool task_meter_read(struct task_meter *meter, struct counter_event *out)
 		now.cpu_ns = strtoull(text, &cursor, 10);
 		now.run_queue_ns = strtoull(cursor, NULL, 10);
 	}
-	if (!now.cpu_ns || now.cpu_ns != meter->last.cpu_ns) {
+	if (!now.cpu_ns || !meter->last.has_cpu ||
+	    now.cpu_ns + now.run_queue_ns >=
+		    meter->last.cpu_ns + meter->last.run_queue_ns + ACTIVITY_STEP_NS) {
 		if (!read_stat(meter, &now))
 			return false;
 		if (read_file(meter, FILE_IO, text)) {

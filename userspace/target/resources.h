@@ -14,5 +14,5 @@ struct task_meter;
 /* A `tid` of 0 is the whole process, which must outlive the result. */
 struct task_meter *task_meter_new(const struct process *process, pid_t tid);
 void task_meter_free(struct task_meter *meter); /* accepts NULL */
-/* A thread that has not run since the last reading costs one short read. Its role is left unset. */
+/* A thread that has hardly run costs one short read, and gives its last reading. Sets no role. */
 bool task_meter_read(struct task_meter *meter, struct counter_event *out);
