@@ -186,6 +186,29 @@ static void workers_do_not_crowd_out_main_loops(void **state)
 	assert_int_equal(timeline->loops.cnt + timeline->omitted_loop_cnt, 1000);
 }
 
+static void workers_leave_lanes_for_what_a_process_does_later(void **state)
+{
+	struct lanes lanes = { 0 };
+
+	(void)state;
+	for (uint64_t second = 1; second <= 2; second++) {
+		struct event event = { .kind = EVENT_COUNTER,
+				       .time_ns = second * NS_PER_S,
+				       .pid = PID };
+
+		event.counter = (struct counter_event){ SOURCE_THREAD, .cpu_ns = second,
+							.role = THREAD_WORKER };
+		for (event.tid = PID + 1; event.tid < PID + 1000; event.tid++)
+			lanes_add_reading(&lanes, &event, true);
+		event.tid = 0;
+		event.counter = (struct counter_event){ SOURCE_PROCESS, .major_faults = second };
+		lanes_add_reading(&lanes, &event, false);
+	}
+	assert_true(lanes.is_full);
+	assert_int_equal(lanes.list.items[lanes.list.cnt - 1].metric, LANE_MAJOR_FAULTS);
+	lanes_release(&lanes);
+}
+
 #define timeline_test(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
 
 int main(void)
@@ -197,6 +220,7 @@ int main(void)
 		timeline_test(asking_for_too_few_slices_ends),
 		timeline_test(counters_become_rates_however_long_the_run),
 		timeline_test(workers_do_not_crowd_out_main_loops),
+		cmocka_unit_test(workers_leave_lanes_for_what_a_process_does_later),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -8,6 +8,8 @@
 #define FIRST_STEP_NS (50 * NS_PER_MS)
 #define STEPS_MAX 4096
 #define LANES_MAX 192
+/* The rest are kept for main loops and processes, whose first fault or wait may come late. */
+#define LANES_BEFORE_WORKERS_STOP 128
 #define METERS_MAX 4096
 
 #define PERCENT "%", 100, false
@@ -131,8 +133,11 @@ static void add(struct lanes *lanes, const struct lane *draft, uint64_t from_ns,
 	struct lane *lane = find_lane(lanes, draft->metric, &draft->owner);
 
 	if (!lane && amount) {
-		lanes->is_full = lanes->list.cnt == LANES_MAX;
-		if (!lanes->is_full) {
+		bool of_worker = draft->owner.tid && draft->owner.tid != draft->owner.pid;
+
+		if (lanes->list.cnt >= (of_worker ? LANES_BEFORE_WORKERS_STOP : LANES_MAX)) {
+			lanes->is_full = true;
+		} else {
 			lane = array_push(&lanes->list);
 			*lane = *draft;
 		}
@@ -196,7 +201,7 @@ static void add_counter(struct lanes *lanes, const struct event *event, bool of_
 		{ LANE_CPU, counter->cpu_ns / MAX(counter->cpu_cnt, 1), true },
 		{ LANE_RUN_QUEUE, counter->run_queue_ns, true },
 		{ LANE_THROTTLED, counter->throttled_ns, true },
-		{ LANE_IO_WAIT, counter->io_wait_ns, true },
+		{ LANE_IO_WAIT, counter->io_wait_ns / MAX(counter->cpu_cnt, 1), true },
 		{ LANE_MINOR_FAULTS, counter->minor_faults, true },
 		{ LANE_MAJOR_FAULTS, counter->major_faults, true },
 		{ LANE_READ, counter->read_bytes, true },
