@@ -9,13 +9,13 @@ const { withTarget } = require('./target');
 const program = require.resolve('../e2e/programs/aftershock');
 
 /** Gives the ready target to `use`. Its files go to /var/tmp, which is seldom in memory. */
-async function withAftershocks({ disturber, relation, seed = 1 }, use) {
+async function withAftershocks({ disturber, relation, seed = 1, version }, use) {
   const directory = fs.mkdtempSync(path.join('/var/tmp', 'loopscope-'));
   const args = [disturber, relation, directory, seed];
   try {
     return await withTarget(
       program,
-      { args, flags: ['--expose-gc'], wrapper: ['nice', '-n', '-10'] },
+      { args, version, flags: ['--expose-gc'], wrapper: ['nice', '-n', '-10'] },
       use,
     );
   } finally {

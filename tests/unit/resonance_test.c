@@ -74,7 +74,8 @@ static struct event event_at(enum event_kind kind, double time_ms)
 	};
 }
 
-static void send_task(struct analysis *analysis, const struct task *task, double end_ms, uint32_t job)
+static void send_task(struct analysis *analysis, const struct task *task, double end_ms,
+		      uint32_t job)
 {
 	struct event event = event_at(EVENT_WAIT, end_ms);
 	uint64_t ns = to_ns(task->length_ms);
@@ -91,12 +92,13 @@ static void send_task(struct analysis *analysis, const struct task *task, double
 		event.kind = EVENT_SAMPLE;
 		event.sample = (struct sample_event){ 1, ns, ns, { .call.fd = -1 } };
 	} else {
-		event.wait = (struct wait_event){ 1, ns, WAIT_SLEEP, .activity = { .call.fd = -1, .job = job } };
+		event.wait = (struct wait_event){ 1, ns, WAIT_SLEEP,
+						  .activity = { .call.fd = -1, .job = job } };
 		if (task->deed == DEED_FAULT)
 			event.wait.reason = WAIT_PAGE_FAULT;
 		else
-			event.wait.activity.call.purpose = task->deed == DEED_IO_WAIT ? CALL_FILE
-										      : CALL_FUTEX;
+			event.wait.activity.call.purpose =
+				task->deed == DEED_IO_WAIT ? CALL_FILE : CALL_FUTEX;
 	}
 	analysis_accept(analysis, &event);
 }
@@ -115,10 +117,10 @@ static void send_readings(struct analysis *analysis, const struct script *script
 						.written_bytes = cnt * 8 * MIB };
 	analysis_accept(analysis, &event);
 	event.tid = 0;
-	event.counter = (struct counter_event){ .source = SOURCE_CGROUP,
-						.name = "/pod",
-						.throttled_ns =
-							script->bursts_throttle * cnt * to_ns(30) };
+	event.counter =
+		(struct counter_event){ .source = SOURCE_CGROUP,
+					.name = "/pod",
+					.throttled_ns = script->bursts_throttle * cnt * to_ns(30) };
 	analysis_accept(analysis, &event);
 }
 
@@ -158,9 +160,15 @@ static struct analysis *perform(scenario write, uint64_t seed, double length_ms)
 	return analysis;
 }
 
+static void nothing(struct script *script)
+{
+	(void)script;
+}
+
 static void gc_then_faults(struct script *script)
 {
-	every(script, at, between(script, 250, 750)) {
+	every(script, at, between(script, 250, 750))
+	{
 		plan(script, DEED_FULL_GC, at, 8);
 		plan(script, DEED_FAULT, at + 8 + 20, 60);
 	}
@@ -168,22 +176,22 @@ static void gc_then_faults(struct script *script)
 
 static void gc_then_io_amid_noise(struct script *script)
 {
-	every(script, at, between(script, 150, 450)) {
+	every(script, at, between(script, 150, 450))
+	{
 		plan(script, DEED_FULL_GC, at, 8);
 		if (between(script, 0, 1) < 0.8)
 			plan(script, DEED_IO_WAIT, at + between(script, 9, 25), 30);
 	}
-	every(script, at, exponential(script, 30))
-		plan(script, DEED_SCAVENGE, at, 1);
+	every(script, at, exponential(script, 30)) plan(script, DEED_SCAVENGE, at, 1);
 	every(script, at, exponential(script, 50))
 		plan(script, DEED_IO_WAIT, at, exponential(script, 2));
-	every(script, at, exponential(script, 10))
-		plan(script, DEED_COMPUTE, at, 3);
+	every(script, at, exponential(script, 10)) plan(script, DEED_COMPUTE, at, 3);
 }
 
 static void gc_then_a_long_wait(struct script *script)
 {
-	every(script, at, between(script, 500, 1100)) {
+	every(script, at, between(script, 500, 1100))
+	{
 		plan(script, DEED_FULL_GC, at, 10);
 		plan(script, DEED_IO_WAIT, at + 1, 250);
 	}
@@ -192,7 +200,8 @@ static void gc_then_a_long_wait(struct script *script)
 /* What is faulted in often sets off a second collection. */
 static void gc_then_faults_then_gc(struct script *script)
 {
-	every(script, at, between(script, 250, 650)) {
+	every(script, at, between(script, 250, 650))
+	{
 		plan(script, DEED_FULL_GC, at, 15);
 		plan(script, DEED_FAULT, at + 1, 30);
 		if (between(script, 0, 1) < 0.6)
@@ -204,7 +213,8 @@ static void gc_then_faults_then_gc(struct script *script)
 static void callback_with_gc_and_io(struct script *script)
 {
 	script->job = JOB_NONE + 1;
-	every(script, at, 300) {
+	every(script, at, 300)
+	{
 		plan(script, DEED_FULL_GC, at, 40);
 		plan(script, DEED_IO_WAIT, at + 1, 30);
 	}
@@ -212,7 +222,8 @@ static void callback_with_gc_and_io(struct script *script)
 
 static void timer_with_gc_and_io(struct script *script)
 {
-	every(script, at, 500) {
+	every(script, at, 500)
+	{
 		plan(script, DEED_FULL_GC, at, 8);
 		plan(script, DEED_IO_WAIT, at + 1, 60);
 	}
@@ -221,7 +232,8 @@ static void timer_with_gc_and_io(struct script *script)
 static void writes_then_lock_waits(struct script *script)
 {
 	script->role = THREAD_WORKER;
-	every(script, at, between(script, 300, 900)) {
+	every(script, at, between(script, 300, 900))
+	{
 		*array_push(&script->bursts_ms) = at;
 		plan(script, DEED_LOCK_WAIT, at + 5, 40);
 	}
@@ -231,18 +243,15 @@ static void helpers_then_throttling(struct script *script)
 {
 	script->role = THREAD_V8_HELPER;
 	script->bursts_throttle = true;
-	every(script, at, between(script, 300, 900))
-		*array_push(&script->bursts_ms) = at;
+	every(script, at, between(script, 300, 900)) * array_push(&script->bursts_ms) = at;
 	plan(script, DEED_COMPUTE, script->length_ms, 1);
 }
 
 static void both_at_random(struct script *script)
 {
 	script->role = THREAD_POOL;
-	every(script, at, exponential(script, 300))
-		plan(script, DEED_FULL_GC, at, 10);
-	every(script, at, exponential(script, 500))
-		*array_push(&script->bursts_ms) = at;
+	every(script, at, exponential(script, 300)) plan(script, DEED_FULL_GC, at, 10);
+	every(script, at, exponential(script, 500)) * array_push(&script->bursts_ms) = at;
 	for (enum deed deed = DEED_IO_WAIT; deed <= DEED_LOCK_WAIT; deed++)
 		every(script, at, exponential(script, 400))
 			plan(script, deed, at, exponential(script, 30));
@@ -251,10 +260,8 @@ static void both_at_random(struct script *script)
 /* Much of the I/O falls due during a pause, and so runs right after it. */
 static void long_pauses(struct script *script)
 {
-	every(script, at, between(script, 200, 500))
-		plan(script, DEED_FULL_GC, at, 120);
-	every(script, at, exponential(script, 80))
-		plan(script, DEED_IO_WAIT, at, 10);
+	every(script, at, between(script, 200, 500)) plan(script, DEED_FULL_GC, at, 120);
+	every(script, at, exponential(script, 80)) plan(script, DEED_IO_WAIT, at, 10);
 }
 
 static void two_timers(struct script *script, double gc_ms, double io_ms, double drift_ms)
@@ -279,6 +286,16 @@ static void drifting_periods(struct script *script)
 	two_timers(script, period_ms, period_ms, between(script, 1, 40));
 }
 
+/* Each further timer is one more chance of starting just after the collector's. */
+static void many_equal_periods(struct script *script)
+{
+	double period_ms = between(script, 300, 1200);
+
+	two_timers(script, period_ms, period_ms, 0);
+	for (enum deed deed = DEED_FAULT; deed <= DEED_LOCK_WAIT; deed++)
+		every(script, at, period_ms) plan(script, deed, at, 30);
+}
+
 static void harmonic_periods(struct script *script)
 {
 	two_timers(script, 600, between(script, 0, 1) < 0.5 ? 300 : 1200, 1);
@@ -296,7 +313,8 @@ static void request_bursts(struct script *script)
 	double burst_ms = between(script, 40, 300);
 
 	script->role = THREAD_POOL;
-	every(script, at, burst_ms + between(script, 200, 700)) {
+	every(script, at, burst_ms + between(script, 200, 700))
+	{
 		for (unsigned int step_ms = 0; step_ms < burst_ms; step_ms += 8) {
 			plan(script, DEED_COMPUTE, at + step_ms, 3);
 			plan(script, DEED_IO_WAIT, at + step_ms + 3, 3);
@@ -311,7 +329,8 @@ static void bursts_of_waiting(struct script *script)
 {
 	double burst_ms = between(script, 40, 300);
 
-	every(script, at, burst_ms + between(script, 200, 700)) {
+	every(script, at, burst_ms + between(script, 200, 700))
+	{
 		for (unsigned int step_ms = 0; step_ms < burst_ms; step_ms += 8)
 			plan(script, DEED_IO_WAIT, at + step_ms, 5);
 		for (int i = 0; i < 3; i++)
@@ -322,7 +341,8 @@ static void bursts_of_waiting(struct script *script)
 /* Every request allocates and then writes; now and then the allocating collects. */
 static void work_of_the_same_turn(struct script *script)
 {
-	every(script, at, between(script, 30, 130)) {
+	every(script, at, between(script, 30, 130))
+	{
 		plan(script, DEED_COMPUTE, at, 2);
 		if (between(script, 0, 1) < 0.15)
 			plan(script, DEED_SCAVENGE, at + 1, 2);
@@ -332,7 +352,8 @@ static void work_of_the_same_turn(struct script *script)
 
 static void too_small_to_matter(struct script *script)
 {
-	every(script, at, between(script, 400, 1000)) {
+	every(script, at, between(script, 400, 1000))
+	{
 		plan(script, DEED_FULL_GC, at, 8);
 		plan(script, DEED_IO_WAIT, at + 1, 2.5);
 	}
@@ -372,16 +393,16 @@ static void clear_effects_are_found_in_ten_seconds(void **state)
 			report_free(report);
 		}
 		print_message("effect %zu: found in %zu of %d\n", i, found_cnt, COUPLED_RUN_CNT);
-		//P assert_in_range(found_cnt, COUPLED_RUN_CNT * 9 / 10, COUPLED_RUN_CNT);
+		assert_in_range(found_cnt, COUPLED_RUN_CNT * 9 / 10, COUPLED_RUN_CNT);
 	}
 }
 
 static void at_most_one_run_in_twenty_reports_what_is_not_there(void **state)
 {
 	static const scenario controls[] = {
-		both_at_random, long_pauses,	equal_periods,	       drifting_periods,
-		harmonic_periods, slow_periods, request_bursts, bursts_of_waiting, work_of_the_same_turn,
-		too_small_to_matter,
+		both_at_random,	       long_pauses,	    equal_periods,	drifting_periods,
+		harmonic_periods,      slow_periods,	    request_bursts,	bursts_of_waiting,
+		work_of_the_same_turn, too_small_to_matter, many_equal_periods,
 	};
 
 	(void)state;
@@ -396,7 +417,7 @@ static void at_most_one_run_in_twenty_reports_what_is_not_there(void **state)
 		}
 		print_message("control %zu: reported in %zu of %d\n", i, false_cnt,
 			      INDEPENDENT_RUN_CNT);
-		//P assert_in_range(false_cnt, 0, INDEPENDENT_RUN_CNT / 20);
+		assert_in_range(false_cnt, 0, INDEPENDENT_RUN_CNT / 20);
 	}
 }
 
@@ -422,6 +443,37 @@ static void figures_hold_over_many_blocks(void **state)
 	assert_non_null(strstr(message, "correlation"));
 	free(message);
 	report_free(report);
+}
+
+static size_t count_after_kernel_time_in(const char *function)
+{
+	struct analysis *analysis = perform(nothing, 1, 0);
+	struct frame frame = { .kind = FRAME_KERNEL, .origin = ORIGIN_RUNTIME, .name = function };
+	const struct frame *frames[] = { &frame };
+	struct seeded random = { 1 };
+
+	for (unsigned int at_ms = 500; at_ms < RUN_MS; at_ms += 250 + seeded_below(&random, 500)) {
+		struct event event = event_at(EVENT_SAMPLE, at_ms + 50);
+
+		send_task(analysis, &(struct task){ 0, 8, DEED_FULL_GC }, at_ms, JOB_UNKNOWN);
+		event.sample = (struct sample_event){
+			1, to_ns(45), to_ns(45), { .stack = { .frames = frames, .cnt = 1 } }
+		};
+		analysis_accept(analysis, &event);
+	}
+
+	struct report *report = analysis_finish(analysis);
+	size_t cnt = report->resonances.cnt;
+
+	report_free(report);
+	return cnt;
+}
+
+static void an_interrupt_is_no_page_fault(void **state)
+{
+	(void)state;
+	assert_int_equal(count_after_kernel_time_in("asm_exc_page_fault"), 1);
+	assert_int_equal(count_after_kernel_time_in("net_rx_action"), 0);
 }
 
 static void a_long_run_makes_no_resonance_of_nothing(void **state)
@@ -470,7 +522,8 @@ static void any_times_and_lengths_are_safe(void **state)
 			struct task task = { .deed = seeded_below(&random, DEED_LOCK_WAIT + 1),
 					     .length_ms = ns_to_ms(seeded_next(&random) >> shift) };
 
-			send_task(analysis, &task, (double)seeded_below(&random, 1000 << run % 12), JOB_NONE + 1);
+			send_task(analysis, &task, (double)seeded_below(&random, 1000 << run % 12),
+				  JOB_NONE + 1);
 		}
 		report_free(analysis_finish(analysis));
 	}
@@ -482,6 +535,7 @@ int main(void)
 		cmocka_unit_test(clear_effects_are_found_in_ten_seconds),
 		cmocka_unit_test(at_most_one_run_in_twenty_reports_what_is_not_there),
 		cmocka_unit_test(figures_hold_over_many_blocks),
+		cmocka_unit_test(an_interrupt_is_no_page_fault),
 		cmocka_unit_test(a_long_run_makes_no_resonance_of_nothing),
 		cmocka_unit_test(a_process_that_has_exited_keeps_its_resonance_until_the_cut),
 		cmocka_unit_test(any_times_and_lengths_are_safe),

@@ -2,6 +2,7 @@
 #include "userspace/analysis/resonance.h"
 
 #include "core/hash.h"
+#include "core/text.h"
 #include "userspace/analysis/resonance_trial.h"
 
 /* Each takes under 1 MB. One that has exited gives up its place only if another needs it. */
@@ -108,7 +109,8 @@ static void find_bursts(struct lead *lead, uint64_t floor_per_s, size_t bin_cnt)
 			bin++;
 		if (bin > first && (bin - first) * SERIES_BIN_NS <= TRIAL_LEADER_MAX_NS)
 			*array_push(&lead->episodes) =
-				(struct episode){ .start_ns = first * SERIES_BIN_NS, .end_ns = bin * SERIES_BIN_NS };
+				(struct episode){ .start_ns = first * SERIES_BIN_NS,
+						  .end_ns = bin * SERIES_BIN_NS };
 	}
 }
 
@@ -214,6 +216,15 @@ static void add_time(const struct subject *subject, struct series *series, uint6
 	add_amount(subject, series, end_ns, duration_ns, duration_ns);
 }
 
+/* A minor fault: no cause of a stall, yet time lost. Interrupts run on the thread's time too. */
+static bool handles_page_fault(struct stack stack)
+{
+	for (size_t i = 0; i < stack.cnt && stack.frames[i]->kind == FRAME_KERNEL; i++)
+		if (strstr(stack.frames[i]->name, "page_fault"))
+			return true;
+	return false;
+}
+
 /* FOLLOWER_CNT for time that is not lost. */
 static enum follower follower_of(const struct piece *piece, const struct activity *activity)
 {
@@ -221,8 +232,7 @@ static enum follower follower_of(const struct piece *piece, const struct activit
 		return FOLLOWER_PAGE_FAULTS;
 	switch (piece->part) {
 	case PART_KERNEL:
-		/* Outside a system call, it is a fault that has brought the thread there. */
-		return activity->call.purpose == CALL_NONE ? FOLLOWER_PAGE_FAULTS : FOLLOWER_CNT;
+		return handles_page_fault(activity->stack) ? FOLLOWER_PAGE_FAULTS : FOLLOWER_CNT;
 	case PART_IO_WAIT:
 		return FOLLOWER_IO_WAIT;
 	case PART_LOCK_WAIT:
@@ -242,7 +252,8 @@ static void note_same_callback(struct subject *subject, enum follower follower)
 		episode_list *pauses = &subject->leads[leader].episodes;
 		struct episode *latest = pauses->cnt ? &pauses->items[pauses->cnt - 1] : NULL;
 
-		if (latest && subject->block_start_ns + latest->start_ns <= subject->collecting_ns &&
+		if (latest &&
+		    subject->block_start_ns + latest->start_ns <= subject->collecting_ns &&
 		    subject->block_start_ns + latest->end_ns >= subject->collecting_ns)
 			latest->in_same_callback |= 1U << follower;
 	}
@@ -258,7 +269,8 @@ void resonator_add_piece(struct resonator *resonator, const struct event *event,
 		return;
 
 	bool is_sample = event->kind == EVENT_SAMPLE;
-	const struct activity *activity = is_sample ? &event->sample.activity : &event->wait.activity;
+	const struct activity *activity =
+		is_sample ? &event->sample.activity : &event->wait.activity;
 	struct callback callback = { is_sample ? event->sample.turn : event->wait.turn,
 				     activity->job };
 	enum follower follower = follower_of(piece, activity);
@@ -402,23 +414,49 @@ void resonator_accept(struct resonator *resonator, const struct event *event)
 	}
 }
 
-static size_t count_tests(const struct subject *subject)
+/* The first kind of its name. */
+static enum leader first_leader_like(enum leader leader)
 {
-	size_t cnt = 0;
+	while (leader && text_equals(leader_kinds[leader - 1].name, leader_kinds[leader].name))
+		leader--;
+	return leader;
+}
 
-	for (const struct lead *lead = subject->leads; lead < subject->leads + LEADER_CNT; lead++)
-		for (size_t i = 0; i < FOLLOWER_CNT; i++)
-			cnt += lead->trials[i] && trial_is_test(lead->trials[i]);
-	return cnt;
+static enum follower first_follower_like(enum follower follower)
+{
+	while (follower &&
+	       text_equals(follower_kinds[follower - 1].name, follower_kinds[follower].name))
+		follower--;
+	return follower;
+}
+
+static void count_tests(const struct subject *subject, struct trial_family *family)
+{
+	bool locked[LEADER_CNT][FOLLOWER_CNT] = { 0 };
+
+	for (enum leader leader = 0; leader < LEADER_CNT; leader++) {
+		for (enum follower follower = 0; follower < FOLLOWER_CNT; follower++) {
+			const struct trial *trial = subject->leads[leader].trials[follower];
+			bool *counted =
+				&locked[first_leader_like(leader)][first_follower_like(follower)];
+
+			if (!trial || !trial_is_test(trial))
+				continue;
+			family->test_cnt++;
+			if (!*counted && trial_is_locked(trial)) {
+				*counted = true;
+				family->locked_cnt++;
+			}
+		}
+	}
 }
 
 static void keep_clearer(struct report *report, const struct resonance *found)
 {
 	array_for_each(kept, &report->resonances) {
 		if (kept->pid == found->pid &&
-		    text_equals(leader_kinds[kept->leader].name, leader_kinds[found->leader].name) &&
-		    text_equals(follower_kinds[kept->follower].name,
-				follower_kinds[found->follower].name)) {
+		    first_leader_like(kept->leader) == first_leader_like(found->leader) &&
+		    first_follower_like(kept->follower) == first_follower_like(found->follower)) {
 			if (found->p_value < kept->p_value)
 				*kept = *found;
 			return;
@@ -427,7 +465,7 @@ static void keep_clearer(struct report *report, const struct resonance *found)
 	*array_push(&report->resonances) = *found;
 }
 
-static void judge_subject(const struct subject *subject, size_t test_cnt, size_t process_cnt,
+static void judge_subject(const struct subject *subject, struct trial_family family,
 			  struct report *report)
 {
 	for (enum leader leader = 0; leader < LEADER_CNT; leader++) {
@@ -437,8 +475,7 @@ static void judge_subject(const struct subject *subject, size_t test_cnt, size_t
 						   .leader = leader,
 						   .follower = follower };
 
-			if (trial && trial_is_test(trial) &&
-			    trial_judge(trial, test_cnt, process_cnt, &found))
+			if (trial && trial_is_test(trial) && trial_judge(trial, family, &found))
 				keep_clearer(report, &found);
 		}
 	}
@@ -456,16 +493,15 @@ static int costliest_first(const void *a, const void *b)
 
 void resonator_report(struct resonator *resonator, uint64_t end_ns, struct report *report)
 {
-	size_t test_cnt = 0, process_cnt = 0;
+	struct trial_family family = { 0 };
 
 	array_for_each(subject, &resonator->subjects) {
 		if (!subject->exited)
 			close_blocks(resonator, subject, end_ns);
-		test_cnt += count_tests(subject);
-		process_cnt += count_tests(subject) != 0;
+		count_tests(subject, &family);
 	}
 	array_for_each(subject, &resonator->subjects) {
-		judge_subject(subject, test_cnt, process_cnt, report);
+		judge_subject(subject, family, report);
 		clear_subject(subject);
 		subject->block_start_ns = end_ns;
 	}

@@ -25,7 +25,7 @@ enum follower {
 	FOLLOWER_CNT,
 };
 
-/* Kinds that share a name are two views of one thing, and only the clearer is reported. */
+/* Neighbours that share a name are two views of one thing, and only the clearer is reported. */
 struct leader_kind {
 	const char *name;
 	const char *plural; /* of its cases, in a sentence */

@@ -10,7 +10,6 @@
 #include "userspace/analysis/resonance_trial.h"
 
 #include <math.h>
-#include <stdio.h> //DBG
 
 #include "core/memory.h"
 
@@ -27,7 +26,9 @@
 /* The chances of a false report that a run may take; see each use. */
 #define CHANCE_MAX 0.01
 #define DIRECTION_CHANCE_MAX 0.02
-#define PHASE_CHANCE_MAX 0.035
+#define PHASE_CHANCE_MAX 0.03
+/* For the best of all shifts, of which some hundred are independent. */
+#define LOCK_CHANCE_MAX 1e-4
 
 #define LIFT_MIN 1.5
 #define EXCESS_MIN_US 2000.0 /* for each episode */
@@ -221,7 +222,8 @@ bool trial_is_test(const struct trial *trial)
 	       trial->follower_us >= CASES_MIN * EXCESS_MIN_US;
 }
 
-/* That `hit_cnt` or more of `cnt` tries succeed. It is an upper bound where their chances differ. */
+/* That `hit_cnt` or more of `cnt` tries succeed. It is an upper bound where their chances differ.
+ */
 static double binomial_tail(double hit_cnt, double cnt, double chance)
 {
 	if (hit_cnt <= cnt * chance)
@@ -309,6 +311,22 @@ static bool has_echo(const struct window *window, double chance_cnt)
 	return false;
 }
 
+bool trial_is_locked(const struct trial *trial)
+{
+	for (size_t i = 0; i < TRIAL_WINDOW_CNT; i++) {
+		const struct window *window = &trial->windows[i];
+		double cnt = (double)window->episode_cnt;
+		uint32_t most = 0;
+
+		for (size_t shift = 0; shift < TRIAL_SHIFT_CNT; shift++)
+			most = MAX(most, window->rise_cnts[shift]);
+		if (most &&
+		    binomial_tail(most, cnt, mean_rise_cnt(window) / cnt) <= LOCK_CHANCE_MAX)
+			return true;
+	}
+	return false;
+}
+
 /* A period too long for any of the shifts to reach its echo. */
 static bool has_slow_beat(const struct trial *trial)
 {
@@ -328,18 +346,17 @@ static double chance_of_phase(const struct trial *trial, const struct window *wi
 }
 
 /* Returns the p-value; over 1 if the window fails for any reason. */
-static double judge_window(const struct trial *trial, const struct window *window, size_t test_cnt,
-			   size_t process_cnt)
+static double judge_window(const struct trial *trial, const struct window *window,
+			   struct trial_family family)
 {
 	double cnt = (double)window->episode_cnt, chance_cnt = mean_rise_cnt(window);
 
-	if (getenv("DBG")) dprintf(2,"n%.0f rise%u ch%.1f fall%lu same%lu obs%.0f exp%.0f tot%.0f load %.0f/%.0f m%d d%d l%d echo%d\n",cnt,window->rise_cnts[UNSHIFTED],chance_cnt,window->seen_fall_cnt,window->same_callback_cnt,window->follower.observed_us/1e3,window->follower.expected_us/1e3,trial->follower_us/1e3,window->load.observed_us/1e3,window->load.expected_us/1e3,matters(trial,window),has_direction(window),is_explained_by_load(window),has_echo(window,chance_cnt)); //DBG
 	if (window->rise_cnts[UNSHIFTED] < CASES_MIN || !matters(trial, window) ||
 	    !has_direction(window) || is_explained_by_load(window))
 		return INFINITY;
 
 	double chance = binomial_tail(window->rise_cnts[UNSHIFTED], cnt, chance_cnt / cnt) *
-			(double)(test_cnt * TRIAL_WINDOW_CNT);
+			(double)(family.test_cnt * TRIAL_WINDOW_CNT);
 
 	if (chance > CHANCE_MAX)
 		return INFINITY;
@@ -348,7 +365,7 @@ static double judge_window(const struct trial *trial, const struct window *windo
 	    window->same_callback_cnt * 2 > window->rise_cnts[UNSHIFTED])
 		return chance;
 
-	double phase_chance = chance_of_phase(trial, window) * (double)process_cnt;
+	double phase_chance = chance_of_phase(trial, window) * (double)MAX(family.locked_cnt, 1);
 
 	return phase_chance > PHASE_CHANCE_MAX ? INFINITY : MAX(chance, phase_chance);
 }
@@ -367,14 +384,13 @@ static void describe(const struct window *window, struct resonance *out)
 	out->lift = lift_of(&window->follower);
 }
 
-bool trial_judge(const struct trial *trial, size_t test_cnt, size_t process_cnt,
-		 struct resonance *out)
+bool trial_judge(const struct trial *trial, struct trial_family family, struct resonance *out)
 {
 	double best_us = 0;
 
 	for (size_t i = 0; i < TRIAL_WINDOW_CNT; i++) {
 		const struct window *window = &trial->windows[i];
-		double p_value = judge_window(trial, window, test_cnt, process_cnt);
+		double p_value = judge_window(trial, window, family);
 
 		if (p_value > 1 || excess_us(&window->follower) < WIDER_WINDOW_GAIN * best_us)
 			continue;

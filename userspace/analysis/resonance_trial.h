@@ -46,9 +46,14 @@ void trial_add(struct trial *trial, const struct trial_block *block);
 
 /* Whether it has had enough of both sides to come out either way, and so counts as a test. */
 bool trial_is_test(const struct trial *trial);
-/*
- * Fills in the figures of `out`, whose kinds must be set, if it passes as one of `test_cnt` trials
- * in `process_cnt` processes.
- */
-bool trial_judge(const struct trial *trial, size_t test_cnt, size_t process_cnt,
-		 struct resonance *out);
+/* Whether the follower keeps step with the leader at any distance, as another timer's work does. */
+bool trial_is_locked(const struct trial *trial);
+
+/* All the chances that a run has of a false report. */
+struct trial_family {
+	size_t test_cnt;
+	size_t locked_cnt; /* of the pairs; two views of one count once */
+};
+
+/* Fills in the figures of `out`, whose kinds must be set, if it passes as one of its family. */
+bool trial_judge(const struct trial *trial, struct trial_family family, struct resonance *out);

@@ -45,13 +45,15 @@ static char *describe_effect(const struct resonance *resonance)
 			   format_count(resonance->case_cnt).text,
 			   format_counted(resonance->leader_cnt, "case").text,
 			   resonance->chance_case_cnt, resonance->p_value < 0.001 ? 3 : 2,
-			   resonance->p_value < 0.001 ? 0.001 : ceil(resonance->p_value * 100) / 100);
+			   resonance->p_value < 0.001 ? 0.001
+						      : ceil(resonance->p_value * 100) / 100);
 }
 
 char *resonance_message(const struct resonance *resonance)
 {
 	char *link = describe_link(resonance), *effect = describe_effect(resonance);
-	char *message = must_format("%s %s This is a correlation, not proof of a cause.", link, effect);
+	char *message =
+		must_format("%s %s This is a correlation, not proof of a cause.", link, effect);
 
 	free(link);
 	free(effect);

@@ -1,4 +1,5 @@
 // How often a resonance is reported: where there is one, and for the same load made independent.
+// --pairs caps the runs of each load.
 'use strict';
 
 const { observe } = require('../../support');
@@ -6,16 +7,17 @@ const { withAftershocks } = require('../../support/aftershocks');
 
 const LOADS = [
   { label: 'Just after each GC', relation: 'coupled', runs: 5, goal: 'all' },
-  { label: 'At times of their own', relation: 'independent', runs: 20, goal: 'at most 1' },
+  { label: 'At times of their own', relation: 'independent', runs: 20, goal: 'at most 1 in 20' },
 ];
 
-async function countReports({ relation, runs }, { loopscopeArgs }) {
+async function countReports(relation, runs, { loopscopeArgs, version }) {
   let count = 0;
   for (let seed = 1; seed <= runs; seed++) {
-    const { report } = await withAftershocks({ disturber: 'gc', relation, seed }, (target) =>
+    const { report } = await withAftershocks({ disturber: 'gc', relation, seed, version }, (target) =>
       observe(target, { args: loopscopeArgs }),
     );
-    if (report.resonances.length) count++;
+    // Any report is a false one for the independent load; only the right one counts for the other.
+    if (report.resonances.some(({ leader }) => relation === 'independent' || leader === 'gc')) count++;
   }
   return count;
 }
@@ -23,7 +25,9 @@ async function countReports({ relation, runs }, { loopscopeArgs }) {
 async function resonance(settings) {
   const rows = [];
   for (const load of LOADS) {
-    rows.push([load.label, `${await countReports(load, settings)} of ${load.runs}`, load.goal]);
+    const runs = Math.min(load.runs, settings.pairs ?? load.runs);
+    const count = await countReports(load.relation, runs, settings);
+    rows.push([load.label, `${count} of ${runs}`, load.goal]);
   }
   return {
     heading: 'Resonance',

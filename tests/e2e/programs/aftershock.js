@@ -56,7 +56,9 @@ function writeThenWait() {
   const worker = new Worker(__filename, { argv: process.argv.slice(2) });
   const lock = new Int32Array(new SharedArrayBuffer(4));
   const lose = () => Atomics.wait(lock, 0, 0, 2 * LOSS_MS);
-  return { meanGapMs: 450, disturb: () => worker.postMessage('write'), lose };
+  const facts = {};
+  worker.once('message', (tid) => (facts.workerTid = tid));
+  return { meanGapMs: 450, disturb: () => worker.postMessage('write'), lose, facts };
 }
 
 async function atTimes(gapsMs, work) {
@@ -66,14 +68,18 @@ async function atTimes(gapsMs, work) {
   }
 }
 
-function serve({ meanGapMs, disturb, lose }) {
+function serve({ meanGapMs, disturb, lose, facts }) {
   const [first, second] = [1, 2].map((stream) => gaps(seed * 7919 + stream * 104729, meanGapMs));
   onGo(async () => {
     if (relation === 'coupled') await atTimes(first, () => [disturb(), lose()]);
     else await Promise.all([atTimes(first, disturb), atTimes(second, lose)]);
-    return { rounds: ROUNDS };
+    return { rounds: ROUNDS, ...facts };
   }, { countsWrites: countsWrites() });
 }
 
-if (isMainThread) serve(disturber === 'gc' ? collectThenFault() : writeThenWait());
-else parentPort.on('message', writer('export', MB));
+if (isMainThread) {
+  serve(disturber === 'gc' ? collectThenFault() : writeThenWait());
+} else {
+  parentPort.postMessage(Number(path.basename(fs.readlinkSync('/proc/thread-self'))));
+  parentPort.on('message', writer('export', MB));
+}
