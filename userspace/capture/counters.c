@@ -9,6 +9,8 @@
 #define ROUND_INTERVAL_MIN_NS (80 * NS_PER_MS)
 /* What a pass has not spent is saved up for this long. */
 #define SAVINGS_NS NS_PER_S
+/* How far ahead of its budget a worker's heap is read for a stall. */
+#define OVERDRAFT_NS (5 * NS_PER_S)
 /* For what costs more to read and says less: the host, a quota, an idle loop. */
 #define SLOW_INTERVAL_NS NS_PER_S
 /* Reading a heap takes dozens of system calls; in less CPU time than this it changes little. */
@@ -263,20 +265,31 @@ static void read_host(const struct counters *counters)
 		event_send(counters->sink, &event);
 }
 
-/* A stall is judged by how full its loop's heap is, which no budget may leave stale. */
-static void refresh_heap(struct counters *counters, pid_t pid, pid_t tid)
+static void charge(struct counters *counters, enum pass pass, uint64_t start_cpu_ns)
 {
-	array_for_each(process, &counters->processes) {
-		if (process_pid(process->watched->node->process) != pid)
-			continue;
+	uint64_t *paid_ns = &counters->schedules[pass].paid_ns;
 
-		struct counted_thread *thread = thread_of(process, tid);
+	*paid_ns = MAX(*paid_ns, saturating_sub(clock_now_ns(), SAVINGS_NS)) +
+		   (clock_cpu_ns() - start_cpu_ns) * passes[pass].cost_divisor;
+}
 
-		if (!thread || clock_now_ns() < thread->heap_ns + ROUND_INTERVAL_MIN_NS)
-			return;
+/* A stall is judged by how full its loop's heap is. Starved workers all stall at once, and pay. */
+static void refresh_heap(struct counters *counters, struct counted_process *process, pid_t tid)
+{
+	struct counted_thread *thread = thread_of(process, tid);
+	uint64_t now_ns = clock_now_ns();
+
+	if (!thread || now_ns < thread->heap_ns + ROUND_INTERVAL_MIN_NS)
+		return;
+	if (thread->role == THREAD_MAIN) {
+		read_heap(process->watched->loops.items[0], thread);
+	} else if (counters->schedules[PASS_WORKER_HEAPS].paid_ns < now_ns + OVERDRAFT_NS) {
+		uint64_t start_cpu_ns = clock_cpu_ns();
+
 		array_for_each(loop, &process->watched->loops)
 			if ((*loop)->tid == tid)
 				read_heap(*loop, thread);
+		charge(counters, PASS_WORKER_HEAPS, start_cpu_ns);
 	}
 }
 
@@ -285,7 +298,9 @@ static void pass_on(void *context, const struct event *event)
 	struct counters *counters = context;
 
 	if (event->kind == EVENT_STALL)
-		refresh_heap(counters, event->pid, event->tid);
+		array_for_each(process, &counters->processes)
+			if (process_pid(process->watched->node->process) == event->pid)
+				refresh_heap(counters, process, event->tid);
 	event_send(counters->sink, event);
 }
 
@@ -345,8 +360,7 @@ static void run_if_due(struct counters *counters, enum pass pass, bool last)
 	if (slow)
 		schedule->slow_round_ns = now_ns;
 	schedule->round_ns = now_ns;
-	schedule->paid_ns = MAX(schedule->paid_ns, saturating_sub(now_ns, SAVINGS_NS)) +
-			    (clock_cpu_ns() - start_cpu_ns) * passes[pass].cost_divisor;
+	charge(counters, pass, start_cpu_ns);
 }
 
 void counters_update(struct counters *counters, bool last)
