@@ -31,6 +31,8 @@ UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
 UNIT_SUPPORT := $(wildcard tests/unit/support/*.c)
 UNIT_NAMES := $(or $(ARGS),$(UNIT_SOURCES:tests/unit/%_test.c=%))
 UNIT_TIMEOUT_S := 120
+BENCH_SOURCES := tests/bench/grow_recording.c tests/bench/long_run.c
+BENCH_PROGRAMS := $(BENCH_SOURCES:tests/%.c=$(BUILD)/%)
 E2E_TESTS := $(if $(filter %.js,$(ARGS)),,$(sort $(wildcard tests/e2e/*.test.js)))
 
 C_FILES = $(sort $(shell find $(wildcard bpf cdp core symbols userspace tests) -name '*.[ch]'))
@@ -112,7 +114,7 @@ $(UNIT_SOURCES:tests/%.c=$(BUILD)/%): $(BUILD)/%: $(BUILD)/obj/tests/%.o $(UNIT_
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) -lcmocka
 
-$(BUILD)/bench/long_run: $(BUILD)/obj/tests/bench/long_run.o $(UNIT_SUPPORT:%.c=$(BUILD)/obj/%.o) $(ARCHIVE)
+$(BENCH_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/tests/%.o $(UNIT_SUPPORT:%.c=$(BUILD)/obj/%.o) $(ARCHIVE)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) -lcmocka
 
@@ -124,7 +126,7 @@ e2e: all
 accuracy: all
 	$(NODE) tests/accuracy/run.js $(ARGS)
 
-bench: all $(BUILD)/bench/long_run
+bench: all $(BENCH_PROGRAMS)
 	@$(NODE) tests/bench/run.js $(ARGS)
 
 lint: lint-format lint-bpf lint-c lint-js lint-types lint-shell
@@ -151,4 +153,4 @@ lint-types:
 lint-shell:
 	shellcheck --external-sources --source-path=SCRIPTDIR $(SHELL_FILES)
 
--include $(patsubst %.c,$(BUILD)/obj/%.d,$(MAIN) $(SOURCES) $(UNIT_SOURCES) $(UNIT_SUPPORT) tests/bench/long_run.c)
+-include $(patsubst %.c,$(BUILD)/obj/%.d,$(MAIN) $(SOURCES) $(UNIT_SOURCES) $(UNIT_SUPPORT) $(BENCH_SOURCES))

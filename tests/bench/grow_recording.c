@@ -18,8 +18,9 @@
 #include "userspace/pipeline/replay.h"
 #include "userspace/store/recording.h"
 
-/* Shards grow with a recording's age. This leaves time for one of an hour. */
-#define GROWN_NS (7800 * NS_PER_S)
+/* Shards grow with a recording's age, so the first one stands empty for as long as that takes. */
+#define GROWN_NS (3600 * NS_PER_S)
+#define GROWN_SHARD 2
 #define NOISE_NS 65536
 
 typedef ARRAY_OF(struct stored_event *) event_list;
@@ -51,26 +52,31 @@ static void record_again(const event_list *events, const struct report *report, 
 {
 	struct seeded random = { 1 };
 	struct recorder *recorder;
-	uint64_t stall_cnt = 0;
+	uint64_t stall_cnt = 0, to_wall_ns = report->wall_start_ns - report->start_ns;
+	char *next_shard = must_format("%s/%s", path, shard_name(GROWN_SHARD + 1).text);
 	struct diag d;
 
 	if (recorder_open(&(struct record_options){ .path = path }, &recorder, &d))
 		errx(1, "%s", d.message);
-	for (uint64_t shift_ns = 0; shift_ns < GROWN_NS; shift_ns += report->duration_ns) {
+	array_for_each(stored, events)
+		if (comes_once((*stored)->event.kind))
+			recorder_accept(recorder, &(*stored)->event, 0);
+	for (uint64_t shift_ns = GROWN_NS; access(next_shard, F_OK);
+	     shift_ns += report->duration_ns) {
 		array_for_each(stored, events) {
 			struct event event = shifted((*stored)->event, shift_ns, &random);
 
-			if ((shift_ns && comes_once(event.kind)) ||
+			if (comes_once(event.kind) ||
 			    (event.kind == EVENT_STALL && event.stall.state == STALL_ONGOING))
 				continue;
 			stall_cnt += event.kind == EVENT_STALL;
 			recorder_accept(recorder, &event, stall_cnt);
-			if (event.kind == EVENT_WATERMARK)
-				recorder_advance(recorder, event.time_ns,
-						 report->wall_start_ns + event.time_ns -
-							 report->start_ns);
+			if (event.kind == EVENT_WATERMARK &&
+			    !recorder_advance(recorder, event.time_ns, event.time_ns + to_wall_ns))
+				errx(1, "cannot write to %s", path);
 		}
 	}
+	free(next_shard);
 	if (recorder_close(recorder, &d))
 		errx(1, "%s", d.message);
 }
@@ -116,7 +122,7 @@ int main(int argc, char **argv)
 	if (recording_open(argv[2], &grown, &d))
 		errx(1, "%s", d.message);
 
-	struct shard shard = grown.shards.items[grown.shards.cnt - 2].shard;
+	struct shard shard = grown.shards.items[GROWN_SHARD - 1].shard;
 	char *bytes =
 		file_read_at(grown.dir_fd, shard_name(shard.sequence).text, shard.file_sz, NULL);
 

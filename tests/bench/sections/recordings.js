@@ -8,7 +8,7 @@ const os = require('node:os');
 const path = require('node:path');
 const { setTimeout: sleep } = require('node:timers/promises');
 
-const { loopscopePath, root, startLoopscope, unlessGone } = require('../../support');
+const { loopscopePath, startLoopscope, unlessGone } = require('../../support');
 const { median } = require('../statistics');
 const { ask, withBusyTarget, withIdleTarget, workloads } = require('../workloads');
 
@@ -44,12 +44,7 @@ function recordSource(dir, { version, loopscopeArgs }) {
 
 /** `sizes` has the megabytes for each folder to make. */
 function grow(scratch, source, sizes) {
-  const program = path.join(scratch, 'grow');
-  const sources = ['tests/bench/grow_recording.c', 'tests/unit/support/seeded.c'];
-  const archive = path.join(path.dirname(loopscopePath), 'libloopscope.a');
-  const libraries = [archive, '-lzstd', '-lz', '-lunistring', '-lm', '-pthread'];
-  const flags = ['-O2', '-D_GNU_SOURCE', '-I.', '-o', program];
-  execFileSync('cc', [...flags, ...sources, ...libraries], { cwd: root });
+  const program = path.join(path.dirname(loopscopePath), 'bench', 'grow_recording');
   execFileSync(program, [source, path.join(scratch, 'grown'), ...sizes.flat().map(String)]);
 }
 
