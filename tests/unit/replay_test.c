@@ -155,6 +155,22 @@ static void summaries_give_the_same_stalls_and_totals(void **state)
 	report_free(live);
 }
 
+static void resonance_is_replayed_but_not_sought_in_summaries(void **state)
+{
+	struct record_options options = { .path = ((struct sandbox *)*state)->root };
+	struct report *live = synthetic_resonant_run(&options, RUN_S);
+	struct replayed all = replay_all(*state);
+	struct replayed quick = replay(*state, (struct replay_options){ .long_sz = 1 });
+
+	assert_true(live->resonances.cnt > 0);
+	assert_same_text(json_of(all.report, NULL), json_of(live, NULL));
+	assert_int_equal(quick.report->resonances.cnt, 0);
+	assert_true(warns(quick.report, "resonance is not looked for"));
+	release(quick);
+	release(all);
+	report_free(live);
+}
+
 static void a_range_keeps_the_ids_and_whole_stalls(void **state)
 {
 	static const struct replay_options ranges[] = {
@@ -378,6 +394,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		sandbox_test(a_replay_gives_the_live_report),
 		sandbox_test(summaries_give_the_same_stalls_and_totals),
+		sandbox_test(resonance_is_replayed_but_not_sought_in_summaries),
 		sandbox_test(a_range_keeps_the_ids_and_whole_stalls),
 		sandbox_test(one_stall_or_thread_can_be_chosen),
 		sandbox_test(what_is_not_there_is_refused),

@@ -139,6 +139,37 @@ static void every_kind_comes_back_whole(void **state)
 	assert_int_equal(decode_start(stream, stream->bytes.cnt), EVENT_CNT);
 }
 
+static void skimming_leaves_the_other_events_as_they_are(void **state)
+{
+	const struct stream *stream = *state;
+	const uint64_t until_ns = STORED_TIME_MAX_NS / 2;
+	struct cursor records = { stream->bytes.items, stream->bytes.items + stream->bytes.cnt,
+				  false };
+	struct decoder *decoder = decoder_new(START_NS, stream->catalog);
+	size_t passed_cnt = 0;
+
+	decoder_skim(decoder, until_ns);
+
+	const struct stored_event *got = decoder_next(decoder, &records);
+
+	for (size_t i = 0; i < EVENT_CNT; i++) {
+		const struct stored_event *expected = stream->events[i];
+
+		if (got && got->event.time_ns == expected->event.time_ns) {
+			assert_int_equal(stored_event_fingerprint(got),
+					 stored_event_fingerprint(expected));
+			got = decoder_next(decoder, &records);
+		} else {
+			assert_true(expected->event.time_ns < until_ns);
+			assert_int_not_equal(expected->event.kind, EVENT_STALL);
+			passed_cnt++;
+		}
+	}
+	assert_true(passed_cnt > 0);
+	assert_int_equal(decoder_unknown_cnt(decoder), 0);
+	decoder_free(decoder);
+}
+
 static void a_cut_stream_gives_a_start_of_its_events(void **state)
 {
 	const struct stream *stream = *state;
@@ -286,6 +317,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_kind_comes_back_whole),
+		cmocka_unit_test(skimming_leaves_the_other_events_as_they_are),
 		cmocka_unit_test(a_cut_stream_gives_a_start_of_its_events),
 		cmocka_unit_test(flipped_bytes_give_only_events_that_analysis_can_take),
 		cmocka_unit_test(what_a_later_version_adds_is_passed_over),

@@ -14,6 +14,7 @@ struct analysis {
 	struct loop_analysis *loops; /* by thread id */
 	struct cpu_meters meters;
 	uint64_t end_ns;
+	bool without_resonance;
 };
 
 struct analysis *analysis_new(struct stall_listener listener)
@@ -24,6 +25,11 @@ struct analysis *analysis_new(struct stall_listener listener)
 	analysis->common.listener = listener;
 	analysis->common.resonator = resonator_new();
 	return analysis;
+}
+
+void analysis_forgo_resonance(struct analysis *analysis)
+{
+	analysis->without_resonance = true;
 }
 
 static char *copy_or_null(const char *text)
@@ -143,7 +149,9 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
 	struct target_summary *target;
 
 	analysis->end_ns = MAX(analysis->end_ns, event->time_ns);
-	resonator_accept(analysis->common.resonator, event);
+	/* A resonator that hears of no process has nothing to look at. */
+	if (!analysis->without_resonance)
+		resonator_accept(analysis->common.resonator, event);
 	switch (event->kind) {
 	case EVENT_RUN:
 		accept_run(report, event);

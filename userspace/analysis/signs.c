@@ -1,6 +1,7 @@
 #include "userspace/analysis/signs.h"
 
 #include <fnmatch.h>
+#include <string.h>
 
 #include "core/memory.h"
 
@@ -192,7 +193,9 @@ static const struct rule kernel_rules[] = {
 
 static bool fits(const char *pattern, const char *text)
 {
-	return text && fnmatch(pattern, text, 0) == 0;
+	/* Nearly all fail before the first wildcard, which fnmatch() is slow to find out. */
+	return text && strncmp(pattern, text, strcspn(pattern, "*?[\\")) == 0 &&
+	       fnmatch(pattern, text, 0) == 0;
 }
 
 static struct frame_sign by_name(const struct rule *rules, size_t cnt, const char *name)

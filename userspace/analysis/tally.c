@@ -1,5 +1,7 @@
 #include "userspace/analysis/tally.h"
 
+#include "core/fingerprint.h"
+
 static int heavier_first(const struct tally_entry *a, const struct tally_entry *b)
 {
 	return COMPARE(b->weight, a->weight);
@@ -10,9 +12,9 @@ void tally_sort(struct tally *tally)
 	HASH_SORT(tally->entries, heavier_first);
 }
 
-static void insert(struct tally *tally, struct tally_entry *entry)
+static void insert(struct tally *tally, struct tally_entry *entry, unsigned int hash)
 {
-	HASH_ADD_KEYPTR(hh, tally->entries, entry->key, entry->key_sz, entry);
+	HASH_ADD_KEYPTR_BYHASHVALUE(hh, tally->entries, entry->key, entry->key_sz, hash, entry);
 	tally->used_sz += sizeof(*entry) + entry->key_sz;
 }
 
@@ -27,7 +29,7 @@ static void keep_heaviest(struct tally *tally, size_t budget_sz)
 	for (; entry; entry = next) {
 		next = entry->hh.next;
 		if (tally->used_sz < budget_sz)
-			insert(tally, entry);
+			insert(tally, entry, entry->hh.hashv);
 		else
 			free(entry);
 	}
@@ -36,16 +38,18 @@ static void keep_heaviest(struct tally *tally, size_t budget_sz)
 void tally_add(struct tally *tally, const void *key, size_t key_sz, uint64_t weight,
 	       size_t budget_sz)
 {
+	unsigned int hash = (unsigned int)fingerprint_bytes(1, key, key_sz);
 	struct tally_entry *entry;
 
-	HASH_FIND(hh, tally->entries, key, key_sz, entry);
+	/* A key may be a whole stack, for which uthash's own function is several times slower. */
+	HASH_FIND_BYHASHVALUE(hh, tally->entries, key, key_sz, hash, entry);
 	if (!entry) {
 		if (tally->used_sz > budget_sz)
 			keep_heaviest(tally, budget_sz / 2);
 		entry = must_calloc(1, sizeof(*entry) + key_sz);
 		entry->key_sz = key_sz;
 		memcpy(entry->key, key, key_sz);
-		insert(tally, entry);
+		insert(tally, entry, hash);
 	}
 	entry->weight += weight;
 }

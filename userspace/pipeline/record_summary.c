@@ -25,9 +25,9 @@ struct summed_loop {
 
 	uint64_t turn;
 	ARRAY_OF(struct held_event) held;
-	size_t run_start; /* the pieces from here on may be merged */
-	uint32_t run_job;
-	bool run_in_gc;
+	size_t job_start, gc_start; /* where `job` and `in_gc` last changed, in `held` */
+	uint32_t job;
+	bool in_gc;
 	struct stored_event stall; /* the latest news of it; turn 0: it is none so far */
 
 	ARRAY_OF(struct stored_event) longest_pauses;
@@ -153,7 +153,7 @@ static void drop_held(struct summed_loop *loop)
 {
 	array_for_each(held, &loop->held)
 		free(held->stored);
-	loop->held.cnt = loop->run_start = 0;
+	loop->held.cnt = loop->job_start = loop->gc_start = 0;
 }
 
 static void send_held(struct summary *summary, struct summed_loop *loop)
@@ -211,7 +211,23 @@ static void merge_piece(struct stored_event *into, const struct event *piece)
 	into->event.sample.turn_cpu_ns += piece->sample.turn_cpu_ns;
 }
 
-/* Analysis counts changes of job, and, where pauses are not probed, runs of pieces within one. */
+/*
+ * Where those start that a piece may be merged with. Analysis counts changes between known jobs,
+ * and, where pauses are not probed, runs of pieces within one.
+ */
+static size_t join_run(struct summed_loop *loop, const struct activity *activity)
+{
+	if (!loop->exact_gc && activity->in_gc != loop->in_gc)
+		loop->gc_start = loop->held.cnt;
+	loop->in_gc = activity->in_gc;
+	if (activity->job == JOB_UNKNOWN)
+		return loop->gc_start;
+	if (activity->job != loop->job)
+		loop->job_start = loop->held.cnt;
+	loop->job = activity->job;
+	return MAX(loop->job_start, loop->gc_start);
+}
+
 static void hold_piece(struct summary *summary, struct summed_loop *loop,
 		       const struct stored_event *stored)
 {
@@ -221,11 +237,6 @@ static void hold_piece(struct summary *summary, struct summed_loop *loop,
 		is_sample ? &bare.event.sample.activity : &bare.event.wait.activity;
 
 	enter_turn(summary, loop, is_sample ? bare.event.sample.turn : bare.event.wait.turn);
-	if (activity->job != loop->run_job ||
-	    (!loop->exact_gc && activity->in_gc != loop->run_in_gc))
-		loop->run_start = loop->held.cnt;
-	loop->run_job = activity->job;
-	loop->run_in_gc = activity->in_gc;
 	if (is_sample)
 		bare.event.sample.cpu_ns = bare.event.sample.turn_cpu_ns = 0;
 	else
@@ -233,7 +244,7 @@ static void hold_piece(struct summary *summary, struct summed_loop *loop,
 
 	uint64_t fingerprint = stored_event_fingerprint(&bare);
 
-	for (size_t i = loop->run_start; i < loop->held.cnt; i++) {
+	for (size_t i = join_run(loop, activity); i < loop->held.cnt; i++) {
 		if (loop->held.items[i].fingerprint == fingerprint) {
 			merge_piece(loop->held.items[i].stored, &stored->event);
 			return;

@@ -7,7 +7,7 @@
 #include "userspace/pipeline/replay_feed.h"
 #include "userspace/pipeline/replay_time.h"
 
-/* Up to here, reading every event takes a few seconds at most. */
+/* About an hour of a busy service. Up to here, reading every event takes seconds. */
 #define LONG_RANGE_SZ (32 * MIB)
 
 struct replay {
@@ -22,7 +22,6 @@ struct reading {
 	struct warner warner;
 	struct shard_visit visit;
 	bool by_summaries;
-	size_t summary_cnt;
 };
 
 int replay_open(const char *path, struct replay **out, struct diag *d)
@@ -164,7 +163,6 @@ static void read_shard(struct reading *reading, const struct indexed_shard *entr
 	feed_begin_shard(reading->visit.context, shard);
 	if (reading->by_summaries && is_within)
 		err = shard_read(dir_fd, shard, SECTION_SUMMARY, &reading->visit);
-	reading->summary_cnt += !err;
 	if (err == -EAGAIN)
 		err = shard_read(dir_fd, shard, SECTION_EVENTS, &reading->visit);
 	if (err || (!shard->finished && !is_last))
@@ -187,7 +185,7 @@ static void read_window(struct reading *reading)
 			read_shard(reading, entry, entry == last);
 	}
 	warn_of_end(reading, last);
-	if (reading->summary_cnt)
+	if (reading->by_summaries)
 		warner_say(&reading->warner,
 			   "this long range was read from summaries: stalls are exact, but rare "
 			   "stacks between them are sampled, and resonance is not looked for; "
@@ -223,13 +221,17 @@ int replay_run(struct replay *replay, const struct replay_options *options, stru
 	if (err)
 		return err;
 
-	struct feed *feed = feed_new(&replay->recording, &reading.window, options);
-
-	reading.warner = (struct warner){ feed_warn, feed };
-	reading.visit = (struct shard_visit){ replay->catalog, feed_accept, .context = feed };
 	reading.by_summaries =
 		!options->every_event &&
 		window_sz(&reading) > (options->long_sz ? options->long_sz : LONG_RANGE_SZ);
+
+	struct feed *feed =
+		feed_new(&replay->recording, &reading.window, options, reading.by_summaries);
+
+	reading.warner = (struct warner){ feed_warn, feed };
+	reading.visit = (struct shard_visit){ replay->catalog, feed_accept, .context = feed };
+	reading.visit.skim_until_ns =
+		saturating_sub(window_lead_ns(&reading.window), DISORDER_MAX_NS);
 	read_window(&reading);
 
 	struct report *report = feed_finish(feed);

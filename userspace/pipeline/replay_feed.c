@@ -44,11 +44,13 @@ struct feed {
 };
 
 struct feed *feed_new(const struct recording *recording, const struct window *window,
-		      const struct replay_options *options)
+		      const struct replay_options *options, bool by_summaries)
 {
 	struct feed feed = { recording, window, options,
 			     .analysis = analysis_new((struct stall_listener){ 0 }) };
 
+	if (by_summaries)
+		analysis_forgo_resonance(feed.analysis);
 	return must_copy(&feed, sizeof(feed));
 }
 

@@ -7,7 +7,7 @@ struct feed;
 
 /* All three must outlive the feed. */
 struct feed *feed_new(const struct recording *recording, const struct window *window,
-		      const struct replay_options *options);
+		      const struct replay_options *options, bool by_summaries);
 /* Before the events of each shard, which may follow a gap. */
 void feed_begin_shard(struct feed *feed, const struct shard *shard);
 /* A shard_visit's `accept`, with the feed as its context. */

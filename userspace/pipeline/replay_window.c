@@ -47,6 +47,7 @@ bool window_touches(const struct window *window, const struct indexed_shard *ent
 static void scan_stalls(const struct recording *recording, const struct shard *shard,
 			struct shard_visit visit)
 {
+	visit.skim_until_ns = UINT64_MAX;
 	if (shard_read(recording->dir_fd, shard, SECTION_SUMMARY, &visit) == -EAGAIN)
 		shard_read(recording->dir_fd, shard, SECTION_EVENTS, &visit);
 }

@@ -29,13 +29,3 @@ void bytes_put_number(struct bytes *bytes, uint64_t number)
 	*out++ = (uint8_t)number;
 	bytes->cnt = (size_t)(out - bytes->items);
 }
-
-struct cursor cursor_take(struct cursor *cursor, uint64_t sz)
-{
-	const uint8_t *start = cursor->at;
-
-	cursor->failed |= sz > (uint64_t)(cursor->end - start);
-	if (!cursor->failed)
-		cursor->at += sz;
-	return (struct cursor){ start, cursor->at, cursor->failed };
-}

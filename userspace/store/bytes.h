@@ -26,21 +26,33 @@ struct cursor {
 
 static inline uint64_t cursor_number(struct cursor *cursor)
 {
+	const uint8_t *at = cursor->at;
 	uint64_t number = 0;
 
-	for (unsigned int shift = 0; shift < 64 && cursor->at < cursor->end; shift += 7) {
-		uint8_t byte = *cursor->at++;
+	for (unsigned int shift = 0; shift < 64 && at < cursor->end; shift += 7) {
+		uint8_t byte = *at++;
 
 		number |= (uint64_t)(byte & 0x7f) << shift;
-		if (byte < 0x80)
+		if (byte < 0x80) {
+			cursor->at = at;
 			return number;
+		}
 	}
+	cursor->at = at;
 	cursor->failed = true;
 	return 0;
 }
 
 /* Passes over the next `sz` bytes, and gives a cursor on them. */
-struct cursor cursor_take(struct cursor *cursor, uint64_t sz);
+static inline struct cursor cursor_take(struct cursor *cursor, uint64_t sz)
+{
+	const uint8_t *start = cursor->at;
+
+	cursor->failed |= sz > (uint64_t)(cursor->end - start);
+	if (!cursor->failed)
+		cursor->at += sz;
+	return (struct cursor){ start, cursor->at, cursor->failed };
+}
 
 /* A difference, modulo 2^64, as a number that is small when the difference is. */
 static inline uint64_t zigzag(uint64_t difference)

@@ -18,9 +18,10 @@ struct decoder {
 	ARRAY_OF(struct stack) stacks;
 	ARRAY_OF(struct lane *) lanes;
 	size_t definitions_sz;
-	uint64_t time_ns, unknown_cnt;
+	uint64_t time_ns, skim_until_ns, unknown_cnt;
 	struct stored_event current;
 	struct histogram histogram; /* no event has more than one */
+	bool has_histogram; /* else it is empty */
 };
 
 struct decoder *decoder_new(uint64_t start_ns, struct catalog *catalog)
@@ -49,6 +50,11 @@ void decoder_free(struct decoder *decoder)
 	free(decoder);
 }
 
+void decoder_skim(struct decoder *decoder, uint64_t until_ns)
+{
+	decoder->skim_until_ns = until_ns;
+}
+
 uint64_t decoder_unknown_cnt(const struct decoder *decoder)
 {
 	return decoder->unknown_cnt;
@@ -70,15 +76,18 @@ static void take_histogram(struct cursor *body, struct histogram *out)
 static void take_changes(struct decoder *decoder, struct cursor *body, struct layout layout,
 			 uint64_t *values)
 {
-	uint64_t mask = cursor_number(body);
+	if (decoder->has_histogram)
+		decoder->histogram = (struct histogram){ 0 };
+	decoder->has_histogram = false;
+	for (uint64_t mask = cursor_number(body); mask; mask &= mask - 1) {
+		size_t i = (size_t)__builtin_ctzll(mask);
 
-	for (size_t i = 0; i < layout.cnt; i++, mask >>= 1) {
+		if (i >= layout.cnt)
+			break;
+
 		enum field_type type = layout.fields[i].type;
 
-		if (type == FIELD_HISTOGRAM)
-			decoder->histogram = (struct histogram){ 0 };
-		if (!(mask & 1))
-			continue;
+		decoder->has_histogram |= type == FIELD_HISTOGRAM;
 		if (type == FIELD_HISTOGRAM)
 			take_histogram(body, &decoder->histogram);
 		else if (type == FIELD_RUNNING)
@@ -234,7 +243,13 @@ static void define(struct decoder *decoder, uint64_t tag, struct cursor *body)
 	body->failed |= decoder->definitions_sz > DEFINITIONS_MAX_SZ;
 }
 
-/* Returns whether it is one that this version knows. */
+static bool is_measurement(enum event_kind kind)
+{
+	return kind == EVENT_SAMPLE || kind == EVENT_WAIT || kind == EVENT_GC ||
+	       kind == EVENT_INTERVAL || kind == EVENT_HEAP || kind == EVENT_COUNTER;
+}
+
+/* Returns whether it is one that is wanted, and that this version knows. */
 static bool take_event(struct decoder *decoder, uint64_t lane_id, struct cursor *body)
 {
 	decoder->time_ns += unzigzag(cursor_number(body));
@@ -245,13 +260,15 @@ static bool take_event(struct decoder *decoder, uint64_t lane_id, struct cursor 
 	struct lane *lane = decoder->lanes.items[lane_id];
 	struct event *event = &decoder->current.event;
 
+	take_changes(decoder, body, lane->layout, lane->values);
+	if (decoder->time_ns < decoder->skim_until_ns && is_measurement(lane->kind))
+		return false;
 	memset(&decoder->current, 0, sizeof(decoder->current));
 	event->kind = lane->kind;
 	event->time_ns = decoder->time_ns;
 	event->pid = lane->pid;
 	event->tid = lane->tid;
 	event->process_start_ticks = lane->process_start_ticks;
-	take_changes(decoder, body, lane->layout, lane->values);
 	if (lane->layout.cnt && fill(decoder, body, lane->layout, lane->values, &decoder->current))
 		return true;
 	decoder->unknown_cnt++;

@@ -6,7 +6,7 @@
 
 #include "core/file.h"
 
-/* More than a terabyte of shards of full size. */
+/* Years of a busy service. */
 #define SHARDS_MAX 200000
 
 static int ascending(const void *a, const void *b)

@@ -5,6 +5,7 @@
  */
 #include "userspace/store/schema.h"
 
+#include "core/fingerprint.h"
 #include "userspace/store/bytes.h"
 
 /* Each enum that is stored, with its last value. */
@@ -207,31 +208,21 @@ struct stored_event *stored_event_copy(const struct stored_event *stored)
 	return (struct stored_event *)copy;
 }
 
-static uint64_t mix(uint64_t hash, uint64_t word)
-{
-	hash = (hash ^ word) * 0x9e3779b97f4a7c15;
-	return hash ^ hash >> 29;
-}
-
 uint64_t stored_event_fingerprint(const struct stored_event *stored)
 {
 	const struct event *event = &stored->event;
+	const uint64_t lane[] = { event->kind, (uint64_t)event->pid, (uint64_t)event->tid };
 	struct layout layout = event_layout(event->kind);
-	uint64_t hash = mix(mix(mix(1, event->kind), (uint64_t)event->pid), (uint64_t)event->tid);
+	uint64_t hash = fingerprint_bytes(1, lane, sizeof(lane));
 
 	for (size_t i = 0; i < layout.cnt; i++) {
 		const struct field *field = &layout.fields[i];
 		struct span span = pointee(field, stored);
+		uint64_t number = field->type < FIELD_TEXT ? field_number(field, stored) : span.sz;
 
-		hash = mix(hash + 1,
-			   field->type < FIELD_TEXT ? field_number(field, stored) : span.sz);
-		for (size_t at = 0; at < span.sz; at += sizeof(uint64_t)) {
-			uint64_t word = 0;
-
-			memcpy(&word, (const uint8_t *)span.start + at,
-			       MIN(sizeof(word), span.sz - at));
-			hash = mix(hash, word);
-		}
+		hash = fingerprint_word(hash + 1, number);
+		if (span.sz)
+			hash = fingerprint_bytes(hash, span.start, span.sz);
 	}
 	return hash;
 }

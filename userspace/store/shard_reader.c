@@ -186,6 +186,7 @@ static int visit_blocks(const struct shard *shard, enum shard_section section, s
 
 	if (!decompressor)
 		out_of_memory();
+	decoder_skim(decoder, visit->skim_until_ns);
 	ZSTD_DCtx_setParameter(decompressor, ZSTD_d_windowLogMax, SHARD_WINDOW_LOG);
 	while (!err && !(err = next_block(&blocks, section, &piece))) {
 		bool sound = records_sz < SHARD_RECORDS_MAX_SZ &&

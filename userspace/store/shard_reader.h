@@ -24,6 +24,7 @@ struct shard_visit {
 	struct catalog *catalog; /* NULL: no stacks are needed */
 	bool (*accept)(void *context, const struct stored_event *stored); /* false: enough */
 	void *context;
+	uint64_t skim_until_ns; /* as in decoder_skim() */
 	uint64_t unknown_cnt; /* grows by the events that only a later version understands */
 };
 

@@ -8,7 +8,7 @@
 #define BLOCK_RECORDS_SZ (128 * KIB)
 /* These keep a reader's memory small, and its way from the start of a shard short. */
 #define FULL_DEFINITIONS_SZ (DEFINITIONS_MAX_SZ / 2)
-#define FULL_RECORDS_SZ (16 * MIB)
+#define FULL_RECORDS_SZ (8 * MIB)
 
 struct stream {
 	enum shard_section section;

@@ -1,5 +1,5 @@
 // What a recording takes on disk, and how fast a long one is reported.
-// BENCH_RECORDING_MB=100 gives a quick and rough run.
+// BENCH_RECORDING_MB=400 gives a quick and rough run; below that, a tenth is not read by summaries.
 'use strict';
 
 const { execFileSync } = require('node:child_process');
@@ -18,6 +18,7 @@ const SOURCE_STALLS = LARGE_MB >= 1000 ? 3 : 1;
 const SOURCE_S = SOURCE_STALLS * STALL_EVERY_S;
 const REPEATS = 3;
 const RSS_POLL_MS = 10;
+const PATIENCE_MS = 600_000;
 
 const megabytesIn = (dir) =>
   fs.readdirSync(dir).reduce((sum, name) => sum + fs.statSync(path.join(dir, name)).size, 0) / 1e6;
@@ -56,7 +57,7 @@ async function timeReport(args) {
     const status = unlessGone(() => fs.readFileSync(`/proc/${reporter.process.pid}/status`, 'utf8'));
     peakMb = Math.max(peakMb, (status?.match(/^VmHWM:\s*(\d+)/m)?.[1] ?? 0) / 1000);
   }, RSS_POLL_MS);
-  await reporter.wait().finally(() => clearInterval(poll));
+  await reporter.wait({ timeoutMs: PATIENCE_MS }).finally(() => clearInterval(poll));
   const seconds = (performance.now() - startMs) / 1000;
   return { seconds, peakMb, report: await reporter.report() };
 }
@@ -76,10 +77,17 @@ const cost = ({ seconds, peakMb }) => `${seconds.toFixed(2)} s in ${Math.round(p
 function wholeRow(title, dir, result) {
   const megabytes = megabytesIn(dir);
   const hours = (result.report.window.durationMs / 3.6e6).toFixed(1);
+  const stallCount = result.report.stalls.length + result.report.omitted.stalls;
   return [
-    `${title}: ${Math.round(megabytes)} MB, ${hours} hours`,
+    `${title}: ${Math.round(megabytes)} MB, ${hours} hours, ${stallCount} stalls`,
     `${cost(result)}, ${Math.round(megabytes / result.seconds)} MB/s`,
   ];
+}
+
+async function hourRow(dir, file) {
+  const result = await timeReport([dir, '--from', '-1h', '--html', file]);
+  const pageMb = (fs.statSync(file).size / 1e6).toFixed(1);
+  return ['Every event of an hour, with `--html`', `${cost(result)}; the page has ${pageMb} MB`];
 }
 
 async function measureAll(scratch, settings) {
@@ -98,7 +106,7 @@ async function measureAll(scratch, settings) {
     wholeRow('The same on a tenth', small, tenth),
     ['Scaling', `${ratios[0].toFixed(1)} times as long for ${ratios[1].toFixed(1)} times the data`],
     ['A minute at the end of a shard', cost(await measure(large, '--from', '-61s', '--to', '-1s'))],
-    wholeRow('Every event (`--full`) of that tenth', small, await timeReport([small, '--full'])),
+    await hourRow(large, path.join(scratch, 'hour.html')),
   ];
 }
 
@@ -111,7 +119,7 @@ async function recordings(settings) {
         `A saturated Express service, and a process that stalls every ${STALL_EVERY_S} s, were ` +
         `recorded for ${SOURCE_S} s. The long recordings repeat those events, and are in the page ` +
         'cache. Megabytes are millions of bytes on disk, compressed; a whole report reads only ' +
-        "the shards' summaries. Memory is the peak RSS.",
+        "the shards' summaries, and takes longer the more stalls they hold. Memory is the peak RSS.",
       columns: ['What', 'Result'],
       rows: await measureAll(scratch, settings),
     };

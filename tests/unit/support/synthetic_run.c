@@ -14,6 +14,7 @@
 #define STALL_TICKS 30
 #define WORKER_FIRST_TICK 800
 #define WORKER_LAST_TICK 2000
+#define AFTERSHOCK_TICKS 4
 
 struct run {
 	struct analysis *analysis;
@@ -21,6 +22,8 @@ struct run {
 	struct seeded random;
 	uint64_t tick, now_ns, turn;
 	uint64_t stall_start_ns; /* 0: the main loop is in none */
+	bool is_resonant;
+	uint64_t pause_tick; /* of a resonant run's latest collection */
 };
 
 static const struct frame *script(const char *name, uint32_t line)
@@ -69,20 +72,39 @@ static void send_ordinary_turn(struct run *run)
 		send_sample(run, SYNTHETIC_WORKER, script("resize", 40), 9);
 }
 
-static void send_piece_of_stall(struct run *run)
+static void send_read(struct run *run)
 {
-	static const struct frame parser = { FRAME_NATIVE, ORIGIN_RUNTIME,
-					     .name = "v8::internal::JsonParser::ParseJson" };
 	const struct frame *frames[] = { script("load", 21) };
 	struct activity read = { .stack = { frames, 1 },
 				 .call = { CALL_READ, "read", 17, DESCRIPTOR_FILE, "/data/a" } };
 
+	send(run, SYNTHETIC_PID,
+	     (struct event){ EVENT_WAIT, .wait = { run->turn, TICK_NS, .activity = read } });
+}
+
+static void send_resonant_turn(struct run *run)
+{
+	run->turn++;
+	if (run->tick <= run->pause_tick + AFTERSHOCK_TICKS) {
+		send_read(run);
+	} else if (seeded_below(&run->random, TICKS_PER_S) == 0) {
+		run->pause_tick = run->tick;
+		send(run, SYNTHETIC_PID,
+		     (struct event){ EVENT_GC, .gc = { run->turn, TICK_NS, GC_MARK_COMPACT } });
+	} else {
+		send_sample(run, SYNTHETIC_PID, script("route", 7), 1);
+	}
+}
+
+static void send_piece_of_stall(struct run *run)
+{
+	static const struct frame parser = { FRAME_NATIVE, ORIGIN_RUNTIME,
+					     .name = "v8::internal::JsonParser::ParseJson" };
+
 	if ((run->tick - STALL_FIRST_TICK) / STALL_EVERY_TICKS % 2 == 0)
 		send_sample(run, SYNTHETIC_PID, &parser, 12);
 	else
-		send(run, SYNTHETIC_PID,
-		     (struct event){ EVENT_WAIT,
-				     .wait = { run->turn, TICK_NS, .activity = read } });
+		send_read(run);
 }
 
 static void send_stall(struct run *run, enum stall_state state)
@@ -124,6 +146,8 @@ static void tick(struct run *run)
 		send(run, SYNTHETIC_WORKER, (struct event){ .kind = EVENT_LOOP_END });
 	if (run->stall_start_ns)
 		send_piece_of_stall(run);
+	else if (run->is_resonant)
+		send_resonant_turn(run);
 	else
 		send_ordinary_turn(run);
 	if (run->now_ns == run->stall_start_ns + STALL_TICKS * TICK_NS) {
@@ -137,10 +161,11 @@ static void tick(struct run *run)
 		end_batch(run);
 }
 
-struct report *synthetic_run(const struct record_options *options, unsigned int seconds)
+static struct report *record(const struct record_options *options, unsigned int seconds,
+			     bool is_resonant)
 {
 	struct run run = { analysis_new((struct stall_listener){ 0 }), .random = { 1 },
-			   .now_ns = SYNTHETIC_START_NS };
+			   .now_ns = SYNTHETIC_START_NS, .is_resonant = is_resonant };
 	struct diag d;
 
 	assert_int_equal(recorder_open(options, &run.recorder, &d), 0);
@@ -153,4 +178,14 @@ struct report *synthetic_run(const struct record_options *options, unsigned int 
 		tick(&run);
 	assert_int_equal(recorder_close(run.recorder, &d), 0);
 	return analysis_finish(run.analysis);
+}
+
+struct report *synthetic_run(const struct record_options *options, unsigned int seconds)
+{
+	return record(options, seconds, false);
+}
+
+struct report *synthetic_resonant_run(const struct record_options *options, unsigned int seconds)
+{
+	return record(options, seconds, true);
 }

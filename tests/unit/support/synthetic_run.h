@@ -16,3 +16,5 @@
  * and its frames last as long as the program.
  */
 struct report *synthetic_run(const struct record_options *options, unsigned int seconds);
+/* The same, but between its stalls collections come at random, each followed by reads. */
+struct report *synthetic_resonant_run(const struct record_options *options, unsigned int seconds);
