@@ -144,7 +144,7 @@ static void hold(uint64_t from_ms, uint64_t to_ms, uint64_t cpu_ms, enum stall_s
 {
 	timeline_add_hold(&run.timeline,
 			  &(struct held){ MS(START_MS + from_ms), MS(START_MS + to_ms), MS(cpu_ms),
-					  state, false });
+					  0, state, false });
 }
 
 static const struct stall *only_stall(void)
@@ -239,6 +239,27 @@ static void a_stall_gets_only_the_cause_that_can_be_told(void **state)
 		assert_string_equal(verdict->culprit->url, "/app/a.js");
 		assert_true(verdict->cause != CAUSE_UNKNOWN ||
 			    verdict->evidence.texts[EVIDENCE_SEEN]);
+		end(state);
+	}
+}
+
+static void other_threads_work_only_for_the_collector(void **state)
+{
+	static const struct {
+		const char *samples;
+		enum cause cause;
+	} cases[] = { { "wwwwwwwwwwwwwwwwwwwwwwwww", CAUSE_UNKNOWN },
+		      { "wwwggggggggggwwgggggggggg", CAUSE_GC } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		begin(state);
+		timeline_add_hold(&run.timeline, &(struct held){ .start_ns = MS(START_MS),
+								 .end_ns = MS(START_MS + 100),
+								 .cpu_ns = MS(150),
+								 .others_cpu_ns = MS(120),
+								 .state = STALL_ENDED });
+		assert_true(add_json(profile_of(cases[i].samples), "list.push({});"));
+		assert_int_equal(only_stall()->verdict.cause, cases[i].cause);
 		end(state);
 	}
 }
@@ -354,6 +375,7 @@ int main(void)
 		cmocka_unit_test(lines_tell_which_builtin_ran),
 		cmocka_unit_test(any_line_can_be_read),
 		cmocka_unit_test(a_stall_gets_only_the_cause_that_can_be_told),
+		cmocka_unit_test(other_threads_work_only_for_the_collector),
 		with_run(a_loop_that_is_never_idle_has_no_stall),
 		with_run(a_stall_may_span_profiles),
 		with_run(a_stall_ends_with_its_process),

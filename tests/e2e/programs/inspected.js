@@ -90,7 +90,7 @@ const preparations = {
     return once(server.listen(8080), 'listening');
   },
   async threads() {
-    for (const _ of [1, 2]) {
+    while (workers.length < 2) {
       workers.push(new Worker(__filename));
       await once(workers.at(-1), 'message');
       workers.at(-1).unref();
