@@ -133,21 +133,21 @@ class Service {
   }
 
   /** Starts loopscope in one of `modes`. `args` come last, and so override. */
-  loopscope(name, args = []) {
+  loopscope(name, args = [], wrapper = []) {
     const mode = modes[name];
     const allArgs = [...mode.args(this.pid, this.dir), ...args];
-    return this.network.loopscope(allArgs, { wrapper: mode.wrapper?.() });
+    return this.network.loopscope(allArgs, { wrapper: [...wrapper, ...(mode.wrapper?.() ?? [])] });
   }
 
   /** Likewise, and waits until it is attached. */
-  async watch(name, args) {
-    const loopscope = this.loopscope(name, args);
+  async watch(name, args, wrapper) {
+    const loopscope = this.loopscope(name, args, wrapper);
     await this.attached(loopscope);
     return loopscope;
   }
 
   async attached(loopscope) {
-    await loopscope.waitForLine(/^(Watching|Recording) /, { fd: 2 });
+    await loopscope.waitForLine(/^Watching /, { fd: 2 });
     this.noteBpfObjects(loopscope.process.pid);
   }
 

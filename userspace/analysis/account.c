@@ -4,6 +4,7 @@
 
 #define TALLY_BUDGET_SZ (256 * KIB)
 #define KEPT_INNER_FRAMES 32
+#define KEPT_OUTER_FRAMES 12
 #define KEPT_KERNEL_FRAMES 6
 #define TEXT_MAX_SZ 512
 
@@ -33,7 +34,16 @@ static bool is_worth_showing(struct stack stack, size_t index)
 	       !text_starts_with(frame->name, "Builtins_");
 }
 
-/* A deep stack keeps its top, and the frames from the culprit outwards. */
+/* 0 if there is none. */
+static size_t outermost_app_index(struct stack stack)
+{
+	for (size_t i = stack.cnt; i--;)
+		if (stack.frames[i]->kind == FRAME_JS && stack.frames[i]->origin == ORIGIN_APP)
+			return i;
+	return 0;
+}
+
+/* A deep stack keeps its top, the frames from the culprit outwards, and where it all began. */
 static size_t shorten_stack(const struct piece *piece, const struct frame *blamed,
 			    const struct frame *out[ACCOUNT_STACK_MAX])
 {
@@ -47,6 +57,12 @@ static size_t shorten_stack(const struct piece *piece, const struct frame *blame
 	for (size_t i = 0; i < stack.cnt; i++) {
 		if (!is_worth_showing(stack, i))
 			continue;
+		if (cnt == ACCOUNT_STACK_MAX - KEPT_OUTER_FRAMES &&
+		    i + KEPT_OUTER_FRAMES < outermost_app_index(stack)) {
+			out[cnt++] = frame_gap();
+			i = outermost_app_index(stack) - KEPT_OUTER_FRAMES / 2;
+			continue;
+		}
 		if (cnt == ACCOUNT_STACK_MAX - 1 ||
 		    (cnt == KEPT_INNER_FRAMES && i + KEPT_INNER_FRAMES / 2 < resume)) {
 			out[cnt++] = frame_gap();

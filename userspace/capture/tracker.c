@@ -7,7 +7,7 @@
 #include "userspace/capture/counters.h"
 #include "userspace/target/rights.h"
 
-/* A worker has its loop and Isolate long before this, even on a starved machine. */
+/* Most workers have their loop and Isolate by then. Later, looks come ever further apart. */
 #define THREAD_PATIENCE_NS (5 * NS_PER_S)
 #define THREAD_SCAN_INTERVAL_NS (50 * NS_PER_MS)
 
@@ -92,6 +92,11 @@ static int compare_threads(const void *a, const void *b)
 		       ((const struct candidate_thread *)b)->tid);
 }
 
+static uint64_t time_of_next_look(const struct candidate_thread *thread, uint64_t now_ns)
+{
+	return now_ns + saturating_sub(now_ns, thread->first_seen_ns + THREAD_PATIENCE_NS) / 2;
+}
+
 static void find_workers(struct tracker *tracker, struct watched_process *process)
 {
 	__typeof__(process->threads) known = process->threads;
@@ -101,7 +106,7 @@ static void find_workers(struct tracker *tracker, struct watched_process *proces
 	process_threads(process->node->process, &tids);
 	memset(&process->threads, 0, sizeof(process->threads));
 	array_for_each(tid, &tids) {
-		struct candidate_thread thread = { *tid, now_ns };
+		struct candidate_thread thread = { *tid, now_ns, now_ns };
 		const struct candidate_thread *before =
 			known.cnt ? bsearch(&thread, known.items, known.cnt, sizeof(thread),
 					    compare_threads)
@@ -109,10 +114,10 @@ static void find_workers(struct tracker *tracker, struct watched_process *proces
 
 		if (before)
 			thread = *before;
-		if (*tid != process_pid(process->node->process) &&
-		    now_ns < thread.first_seen_ns + THREAD_PATIENCE_NS &&
-		    try_worker(tracker, process, *tid))
-			thread.first_seen_ns = 0;
+		if (*tid != process_pid(process->node->process) && now_ns >= thread.next_look_ns)
+			thread.next_look_ns = try_worker(tracker, process, *tid)
+						      ? UINT64_MAX
+						      : time_of_next_look(&thread, now_ns);
 		*array_push(&process->threads) = thread;
 	}
 	array_sort(&process->threads, compare_threads);

@@ -25,6 +25,7 @@ struct watched_loop {
 struct candidate_thread {
 	pid_t tid;
 	uint64_t first_seen_ns;
+	uint64_t next_look_ns; /* UINT64_MAX: never */
 };
 
 struct watched_process {

@@ -8,7 +8,7 @@
 #include "userspace/capture/activity.h"
 #include "userspace/capture/still_thread.h"
 
-/* Seconds of stacks. It fills only while the reader of loopscope's output does not read. */
+/* Seconds of stacks. It fills only while the thread that names them is held up. */
 #define BATCH_MAX_SZ (8 * MIB)
 
 struct letter {
