@@ -173,7 +173,12 @@ const frozen = (options) => ({
 });
 
 const quota = ({ quotaMs, periodMs }) => ({
-  beforeAttach: (scene) => makeCgroup(scene, 'cpu').setQuota(quotaMs, periodMs),
+  beforeAttach(scene) {
+    const cgroup = makeCgroup(scene, 'cpu');
+    // So that the quota holds it back, and not other load.
+    cgroup.setWeight(20);
+    cgroup.setQuota(quotaMs, periodMs);
+  },
 });
 
 /** A neighbour in the same cgroup uses up the quota while the loop sleeps. */

@@ -51,6 +51,12 @@ class Cgroup {
     }
   }
 
+  /** Its claim on a busy CPU, as a multiple of the default. `nice` counts only within the group. */
+  setWeight(times) {
+    if (this.v2) this.#write('cpu.weight', 100 * times);
+    else this.#write('cpu.shares', 1024 * times);
+  }
+
   setFrozen(frozen) {
     if (this.v2) this.#write('cgroup.freeze', Number(frozen));
     else this.#write('freezer.state', frozen ? 'FROZEN' : 'THAWED');
