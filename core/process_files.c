@@ -172,6 +172,9 @@ static bool assume_identity(const struct open_request *request)
 	setfsuid(uid);
 	if (effective && request->same_user_namespace)
 		allowed = strtoull(effective, NULL, 16);
+	/* For reading, the first implies the second, which is the one that loopscope keeps. */
+	if (allowed & UINT64_C(1) << CAP_DAC_OVERRIDE)
+		allowed |= UINT64_C(1) << CAP_DAC_READ_SEARCH;
 	if (syscall(SYS_capget, &header, own))
 		return false;
 	own[0].effective &= (uint32_t)allowed;

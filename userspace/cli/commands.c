@@ -1,12 +1,20 @@
 #include "userspace/cli/commands.h"
 
+#include "userspace/cli/privileges.h"
+
+#define LOOKING (NEED_READ_FILES | NEED_READ_PROCESSES)
+
 const struct command commands[] = {
-	{ "ps", "list the Node.js processes", ps_command },
-	{ "dump", "print the JavaScript stacks, now", dump_command },
-	{ "threads", "show every thread, and why CPU is high", threads_command },
-	{ "doctor", "tell which engines will work here, and what is missing", doctor_command },
-	{ "record", "write all that happens to a folder, for later", record_command },
-	{ "report", "analyse a recording", report_command },
-	{ "compare", "show what changed between two runs", compare_command },
+	{ "ps", "list the Node.js processes", ps_command, LOOKING },
+	{ "dump", "print the JavaScript stacks, now", dump_command, LOOKING },
+	{ "threads", "show every thread, and why CPU is high", threads_command,
+	  LOOKING | NEEDS_OUTPUT },
+	{ "doctor", "tell which engines will work here, and what is missing", doctor_command,
+	  NEEDS_ANY_ENGINE },
+	{ "record", "write all that happens to a folder, for later", record_command,
+	  NEEDS_ANY_ENGINE | NEED_WRITE_FILES },
+	{ "report", "analyse a recording", report_command, NEED_READ_FILES | NEEDS_OUTPUT },
+	{ "compare", "show what changed between two runs", compare_command,
+	  NEED_READ_FILES | NEEDS_OUTPUT },
 	{ 0 },
 };

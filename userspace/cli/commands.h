@@ -12,6 +12,7 @@ enum exit_status {
 struct command {
 	const char *name, *purpose;
 	int (*run)(int argc, char **argv);
+	unsigned int needs; /* at most: once it knows its options, it may keep less */
 };
 
 /* Up to a zeroed one. The main job has no name. */

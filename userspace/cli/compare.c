@@ -11,6 +11,7 @@
 #include "userspace/cli/commands.h"
 #include "userspace/cli/common_options.h"
 #include "userspace/cli/output_file.h"
+#include "userspace/cli/privileges.h"
 #include "userspace/pipeline/replay.h"
 #include "userspace/report/comparison_report.h"
 #include "userspace/report/html.h"
@@ -206,6 +207,8 @@ static int compare(struct compare_options *options, char *const *paths, struct d
 
 	if (options->html.path)
 		err = html_check(d) ?: output_file_open(&options->html, "html", d);
+	else
+		privileges_keep(NEED_READ_FILES);
 	err = err ?: saved_run_load(paths[0], &before, d);
 	err = err ?: saved_run_load(paths[1], &after, d);
 	err = err ?: check_stall_limit(options->stall_limit_ms, &after.digest, d);

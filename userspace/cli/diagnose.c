@@ -9,6 +9,7 @@
 #include "userspace/cli/commands.h"
 #include "userspace/cli/diagnose_options.h"
 #include "userspace/cli/inspector_commands.h"
+#include "userspace/cli/privileges.h"
 #include "userspace/cli/snapshot_file.h"
 #include "userspace/cli/stops.h"
 
@@ -252,10 +253,20 @@ static int diagnose(struct session *session)
 	return status;
 }
 
+static unsigned int needs_of(const struct diagnose_options *options)
+{
+	bool writes = outputs_name_a_file(options->outputs) || options->inspector.snapshot_path;
+
+	if (options->inspector.lists_targets || options->inspector.closes)
+		return NEED_READ_FILES | NEED_READ_PROCESSES | NEED_INSPECTOR;
+	return needs_of_live_run(&options->live) | (writes ? NEEDS_OUTPUT : 0);
+}
+
 static int carry_out(struct session *session)
 {
 	const struct diagnose_options *options = &session->options;
 
+	privileges_keep(needs_of(options));
 	if (options->inspector.lists_targets)
 		return list_targets(&options->live, options->json);
 	if (options->inspector.closes)

@@ -6,6 +6,7 @@
 #include "core/text.h"
 #include "userspace/cli/arguments.h"
 #include "userspace/cli/commands.h"
+#include "userspace/cli/privileges.h"
 
 /* Each process and loop that is watched takes a dozen descriptors. */
 static void allow_many_descriptors(void)
@@ -29,13 +30,24 @@ static void fill_closed_streams(void)
 			_exit(EXIT_ERROR);
 }
 
+/* Before Linux 5.11 BPF maps count as locked memory. Raising that limit takes a capability. */
+static void allow_bpf_maps(void)
+{
+	setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY });
+}
+
 int main(int argc, char **argv)
 {
 	fill_closed_streams();
 	signal(SIGPIPE, SIG_IGN);
 	allow_many_descriptors();
-	for (const struct command *command = commands; argc > 1 && command->name; command++)
-		if (text_equals(argv[1], command->name))
+	allow_bpf_maps();
+	for (const struct command *command = commands; argc > 1 && command->name; command++) {
+		if (text_equals(argv[1], command->name)) {
+			privileges_keep(command->needs);
 			return command->run(argc - 1, argv + 1);
+		}
+	}
+	privileges_keep(NEEDS_ANY_ENGINE | NEEDS_OUTPUT);
 	return diagnose_command(argc, argv);
 }

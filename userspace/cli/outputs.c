@@ -101,6 +101,14 @@ void outputs_free(struct outputs *outputs)
 	free(outputs);
 }
 
+bool outputs_name_a_file(const struct outputs *outputs)
+{
+	for (enum output i = 0; i < OUTPUT_CNT; i++)
+		if (outputs->files[i].path)
+			return true;
+	return false;
+}
+
 static int open_file(struct outputs *outputs, enum output which, struct diag *d)
 {
 	struct output_file *file = &outputs->files[which];

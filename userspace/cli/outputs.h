@@ -12,6 +12,7 @@ extern const struct option_group output_options;
 struct outputs *outputs_new(void);
 void outputs_free(struct outputs *outputs); /* accepts NULL */
 
+bool outputs_name_a_file(const struct outputs *outputs);
 /* Checks the files before any time is spent, and gives what must hear every event, if anything. */
 int outputs_open(struct outputs *outputs, struct event_sink *tap, struct diag *d);
 /* After the report has been printed. Takes the exit status so far, and returns the final one. */

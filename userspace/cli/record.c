@@ -10,6 +10,7 @@
 #include "userspace/cli/arguments.h"
 #include "userspace/cli/commands.h"
 #include "userspace/cli/common_options.h"
+#include "userspace/cli/privileges.h"
 #include "userspace/cli/warnings.h"
 #include "userspace/pipeline/record.h"
 #include "userspace/pipeline/replay_time.h"
@@ -178,6 +179,7 @@ static int record(struct session *session)
 	struct signalfd_siginfo received[3];
 	struct diag d;
 
+	privileges_keep(needs_of_live_run(&session->target) | NEED_WRITE_FILES);
 	sigprocmask(SIG_BLOCK, &stops, NULL);
 	session->target.tap = (struct event_sink){ record_event, session };
 	session->target.warner = stderr_warner;

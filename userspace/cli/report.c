@@ -7,6 +7,7 @@
 #include "userspace/cli/commands.h"
 #include "userspace/cli/common_options.h"
 #include "userspace/cli/outputs.h"
+#include "userspace/cli/privileges.h"
 #include "userspace/cli/warnings.h"
 #include "userspace/pipeline/replay.h"
 
@@ -120,6 +121,10 @@ static int report_on(struct request *request)
 	struct report *report = NULL;
 	struct diag d;
 	int status;
+
+	if (!outputs_name_a_file(request->outputs))
+		privileges_keep(NEED_READ_FILES);
+
 	int err = replay_open(request->path, &replay, &d);
 
 	if (!err)

@@ -4,6 +4,7 @@
 #include "userspace/cli/commands.h"
 #include "userspace/cli/one_process.h"
 #include "userspace/cli/output_file.h"
+#include "userspace/cli/privileges.h"
 #include "userspace/cli/stops.h"
 #include "userspace/pipeline/survey.h"
 #include "userspace/report/render_threads.h"
@@ -84,5 +85,7 @@ int threads_command(int argc, char **argv)
 
 	if (one_process_parse(argc, argv, &command, &d))
 		return print_failure(&d);
+	if (!options.page.path)
+		privileges_keep(NEED_READ_FILES | NEED_READ_PROCESSES);
 	return finish_output(command.help ? EXIT_DONE : show_threads(&command, &options));
 }
