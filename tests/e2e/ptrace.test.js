@@ -5,6 +5,7 @@ const assert = require('node:assert/strict');
 const { test } = require('node:test');
 
 const { asUser, loadMode } = require('../accuracy/modes');
+const { withoutPerf } = require('../accuracy/without-perf');
 const { testIncidents } = require('../incidents/suite');
 const { incidents } = require('../incidents/table');
 const { observe, runLoopscope, stallDuring, withTarget } = require('../support');
@@ -76,6 +77,11 @@ test('auto takes eBPF where it may, and else says what more rights would add', (
     assert.equal(report.engine, 'ptrace');
     assert.match(report.engineLimits, /Node 18/);
     assert.equal(stderr.match(/^loopscope: warning: .*ptrace.*CAP_SYS_ADMIN.*would add/gm).length, 1);
+
+    // The program loads, but cannot be attached.
+    const filtered = await observe(target, { wrapper: withoutPerf(), during });
+    assert.equal(filtered.report.engine, 'ptrace');
+    assert.match(filtered.stderr, /would add .*perf_event_open: Operation not permitted/);
   }));
 
 test('with no right to the target, one line gives the remedy', () =>

@@ -260,6 +260,13 @@ int inspector_signal_check(const struct node_process *node, const struct inspect
 
 int inspector_signal_send(const struct node_process *node, struct diag *d)
 {
+	/* The checks take milliseconds, in which the process may have called exec. */
+	if (!catches_signal(node->process))
+		return diag_fail(
+			d, -EAGAIN,
+			"process %d has just stopped catching SIGUSR1, as on exit or exec; "
+			"try again",
+			process_pid(node->process));
 	if (!pidfd_send_signal(process_exit_fd(node->process), SIGUSR1, NULL, 0))
 		return 0;
 	return diag_fail(
