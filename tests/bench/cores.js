@@ -23,4 +23,14 @@ function moveToToolCore(tids) {
   for (const tid of tids) execFileSync('taskset', ['--pid', '--cpu-list', toolCore, tid]);
 }
 
-module.exports = { moveToToolCore, onTargetCore, threadsOf };
+/** What the action starts may run on either core. */
+async function onBothCores(action) {
+  execFileSync('taskset', ['--pid', '--cpu-list', `${toolCore},${targetCore}`, process.pid]);
+  try {
+    return await action();
+  } finally {
+    moveToToolCore([process.pid]);
+  }
+}
+
+module.exports = { moveToToolCore, onBothCores, onTargetCore, threadsOf };

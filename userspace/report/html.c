@@ -16,6 +16,8 @@
 #include "userspace/report/json_timeline.h"
 
 #define PLAIN_TEXT_WIDTH 100
+/* Those that the page lists for a stall. Its flame graph has the rest. */
+#define STALL_SCRIPT_FRAMES 10
 
 EMBED_TEXT(page_template, "userspace/report/web/page.html");
 /* The Makefile joins these from web/ and the libraries, in a folder that the assembler searches. */
@@ -54,6 +56,27 @@ static void put_policy(FILE *out, const struct html_content *content)
 	fputs("; require-trusted-types-for 'script'", out);
 }
 
+/* Whole stacks would be most of a long run's data. */
+static void put_report(FILE *out, const struct report *report)
+{
+	struct report brief = *report;
+
+	brief.stalls.items = NULL;
+	brief.stalls.cnt = brief.stalls.capacity = 0;
+	array_for_each(stall, &report->stalls) {
+		struct stall copy = *stall;
+		struct stack *stack = &copy.verdict.stack;
+		size_t cnt = 0;
+
+		for (size_t script_cnt = 0; cnt < stack->cnt && script_cnt < STALL_SCRIPT_FRAMES;)
+			script_cnt += stack->frames[cnt++]->kind == FRAME_JS;
+		stack->cnt = cnt;
+		*array_push(&brief.stalls) = copy;
+	}
+	json_report(out, &brief);
+	array_free(&brief.stalls);
+}
+
 static void put_data(FILE *page, const struct html_content *content)
 {
 	FILE *out = gzip_stream_open(page, true);
@@ -61,7 +84,7 @@ static void put_data(FILE *page, const struct html_content *content)
 	fputs("{\"version\":\"" LOOPSCOPE_VERSION "\"", out);
 	if (content->report) {
 		fputs(",\"report\":", out);
-		json_report(out, content->report);
+		put_report(out, content->report);
 	}
 	if (content->timeline) {
 		fputs(",\"timeline\":", out);

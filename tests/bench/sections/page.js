@@ -1,4 +1,5 @@
 // The size of the HTML page for a long run, and how long Chromium takes to show it.
+// BENCH_PAGE_MINUTES=1 gives a quick run.
 'use strict';
 
 const { execFileSync } = require('node:child_process');
@@ -8,8 +9,9 @@ const path = require('node:path');
 
 const { loopscopePath } = require('../../support');
 const { launchBrowser, openPage } = require('../../support/browser');
+const { onBothCores } = require('../cores');
 
-const LENGTHS = { 'A minute': 60, 'An hour': 3600, 'Six hours': 6 * 3600 };
+const LENGTHS_MIN = (process.env.BENCH_PAGE_MINUTES ?? '1,60').split(',').map(Number);
 const OPENINGS = 5;
 
 /** From the start of the navigation until the first frame that has the flame graph in it. */
@@ -35,11 +37,12 @@ async function measure(browser, file, seconds) {
 
 async function page() {
   const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'loopscope-page-'));
-  const browser = await launchBrowser();
+  const browser = await onBothCores(launchBrowser);
   const rows = [];
   try {
-    for (const [name, seconds] of Object.entries(LENGTHS)) {
-      rows.push([name, ...(await measure(browser, path.join(folder, 'page.html'), seconds))]);
+    for (const minutes of LENGTHS_MIN) {
+      const figures = await measure(browser, path.join(folder, 'page.html'), minutes * 60);
+      rows.push([`${minutes} min`, ...figures]);
     }
   } finally {
     await browser.close();
@@ -50,7 +53,7 @@ async function page() {
     note:
       'Generated events: a saturated service with a stall every second, and up to 100,000 ' +
       `distinct stacks of 40 frames. The median of ${OPENINGS} openings, until the flame graph ` +
-      'is drawn, with Chromium on one core.',
+      'is drawn, with Chromium on two cores and with no GPU.',
     columns: ['Run', 'Size', 'Opens in'],
     rows,
   };

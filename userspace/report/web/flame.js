@@ -10,6 +10,9 @@ const { d3, flamegraph } = require('./libraries');
 
 const ROW_PX = 19;
 const NARROWEST_PX = 3;
+// Laying out the rarer calls of a long range would take seconds, and none would show.
+const RAREST_SHARE = 1e-4;
+const NAMESPACES = /^(?:[a-z][a-z\d_]*::)+/;
 const HINT = 'Click to zoom. Keys: arrows move, Enter zooms, Esc resets.';
 
 /**
@@ -26,8 +29,16 @@ function matchedValue(call, term) {
   return call.children.reduce((sum, child) => sum + matchedValue(child, term), 0);
 }
 
+/** @type {(call: Call, least: number) => Call} */
+function withoutRare(call, least) {
+  const children = call.children.filter(({ value }) => value >= least);
+  return { ...call, children: children.map((child) => withoutRare(child, least)) };
+}
+
 /** @param {Box} box */
 function label({ data: { place } }) {
+  // In a narrow box, C++ names would all show the same start.
+  if (place.origin === 'native') return format.visible(place.functionName.replace(NAMESPACES, ''));
   const named = place.functionName !== '(anonymous)' || !place.url;
   return format.visible(
     named ? place.functionName : `(anonymous) ${format.fileName(format.location(place))}`,
@@ -105,7 +116,9 @@ class FlameGraph {
     fill(this.#status, root?.value ? HINT : this.#options.empty);
     if (root?.value && width) {
       this.#chart = this.#makeChart(root, width);
-      d3.select(this.#canvas).datum(root).call(this.#chart);
+      d3.select(this.#canvas)
+        .datum(withoutRare(root, RAREST_SHARE * root.value))
+        .call(this.#chart);
     }
     if (this.#term) this.search(this.#term);
   }

@@ -1,6 +1,11 @@
 // Numbers and names as people read them, in the forms of the text report.
 'use strict';
 
+// Making one is slow, and toLocaleString() does it at each call.
+const [wholes, tenths] = [0, 1].map(
+  (maximumFractionDigits) => new Intl.NumberFormat('en-US', { maximumFractionDigits }),
+);
+
 /** @import { LoopId, Place } from './types' */
 
 /**
@@ -16,7 +21,7 @@ function visible(text) {
 
 /** @param {number} value */
 function count(value) {
-  return value.toLocaleString('en-US', { maximumFractionDigits: value < 9.95 ? 1 : 0 });
+  return (value < 9.95 ? tenths : wholes).format(value);
 }
 
 /**

@@ -8,7 +8,6 @@ const { PARTS, causeColour } = require('./theme');
 /** @import { Frame, Stall } from './types' */
 
 const LISTED_STALLS = 14;
-const LISTED_FRAMES = 10;
 const NOTABLE_PART = 0.005;
 
 /** @param {string} cause */
@@ -78,7 +77,7 @@ function facts({ evidence, wakeDelayMs, lostEvents }) {
 
 /** @param {Frame[]} stack */
 function callers(stack) {
-  const frames = stack.filter(({ kind }) => kind === 'js').slice(0, LISTED_FRAMES);
+  const frames = stack.filter(({ kind }) => kind === 'js');
   const items = frames.map((frame) =>
     h('li', frame.functionName, ' ', h('span.faint', format.fileName(format.location(frame)))),
   );

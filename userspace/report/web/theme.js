@@ -32,6 +32,12 @@ const CAUSES_BY_COLOUR = Object.entries({
   '--red': ['infinite-loop', 'cpu-throttled', 'stopped'],
 });
 
+/**
+ * By theme and colour. Asking the browser makes it style the whole page anew.
+ * @type {Record<string, string>}
+ */
+const resolved = {};
+
 /** @param {string} cause */
 function causeColour(cause) {
   return CAUSES_BY_COLOUR.find(([, causes]) => causes.includes(cause))?.[0] ?? '--grey';
@@ -42,7 +48,9 @@ function causeColour(cause) {
  * @param {string} colour
  */
 function resolve(colour) {
-  return getComputedStyle(document.documentElement).getPropertyValue(colour).trim();
+  const root = document.documentElement;
+  const key = `${root.dataset.theme} ${colour}`;
+  return (resolved[key] ??= getComputedStyle(root).getPropertyValue(colour).trim());
 }
 
 /** Follows the system, until it is pressed. The document hears of each change as "themechange". */

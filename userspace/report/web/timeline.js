@@ -12,6 +12,7 @@ const { causeColour } = require('./theme');
 /** @import { Lane, LoopId, Range, Report, Stall, Timeline } from './types' */
 
 const NARROWEST_MS = 5;
+const LABELLED_STALLS_MAX = 200;
 const PAN_SHARE = 0.25;
 const WHEEL_PX_PER_DOUBLING = 200;
 const HINT = 'Drag to select. Keys: ← → pan, + − zoom, 0 all, N and P next and previous stall.';
@@ -38,7 +39,7 @@ function lanesFor(lanes, { pid, tid }) {
  */
 function asMark(element, colour, text) {
   element.classList.add('mark');
-  element.style.setProperty('--colour', `var(${colour})`);
+  element.style.color = `var(${colour})`;
   return withAttributes(element, { title: text, 'aria-label': text });
 }
 
@@ -154,9 +155,11 @@ class TimelineView {
   #stallsRow({ tid }) {
     const stalls = this.#report.stalls.filter((stall) => stall.tid === tid);
     const delays = this.#report.wakeDelays.filter((delay) => delay.tid === tid);
+    /** @param {Stall} stall */
+    const label = ({ cause }) => stalls.length <= LABELLED_STALLS_MAX && h('span', h('span.cause', cause));
     this.#stallMarks = new Map(
       stalls.map((stall) => {
-        const element = button(() => this.#events.onStall(stall), h('span', stall.cause));
+        const element = button(() => this.#events.onStall(stall), label(stall));
         const text = `Stall ${stall.id}: ${stall.cause}, ${format.duration(stall.durationMs)}`;
         element.tabIndex = -1;
         return [stall, asMark(element, causeColour(stall.cause), text)];

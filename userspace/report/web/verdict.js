@@ -25,7 +25,7 @@ function headline({ blockingPatterns: [first], loops, stalls, wakeDelays }) {
   ].filter(Boolean);
   return h(
     'h1',
-    h('span.bad', stuck ? 'Still blocked. ' : 'Blocked. '),
+    h('span.bad', stuck ? 'Still blocked at the end. ' : 'Blocked. '),
     `${what.join(' and ')}, the worst ${format.duration(worstMs)}`,
   );
 }
@@ -130,15 +130,18 @@ function caveats({ engineLimits, warnings, quality, omitted, targets }, timeline
  */
 function verdict(report, { timeline, onStall }) {
   const findings = report.blockingPatterns.filter(({ type }) => type !== 'healthy');
-  const cards = [...findings, ...report.advisories].map((one) => findingCard(report, one, onStall));
-  const rest = cards.splice(SHOWN_FINDINGS);
+  const shown = [...findings, ...report.advisories];
+  const rest = shown.splice(SHOWN_FINDINGS);
+  /** @param {Finding[]} some */
+  const cards = (some) => h('div.findings', ...some.map((one) => findingCard(report, one, onStall)));
+  const more = h('details', h('summary', `${format.count(rest.length)} more`));
+  more.addEventListener('toggle', () => more.append(cards(rest)), { once: true });
   return h(
     'section.verdict',
     h('div.headline', headline(report), keyFigures(report)),
     !findings.length && h('p.faint', report.blockingPatterns[0].suggestion),
-    cards.length > 0 && h('div.findings', ...cards),
-    rest.length > 0 &&
-      h('details', h('summary', `${format.count(rest.length)} more`), h('div.findings', ...rest)),
+    shown.length > 0 && cards(shown),
+    rest.length > 0 && more,
     ...resonanceNotes(report),
     caveats(report, timeline),
   );
