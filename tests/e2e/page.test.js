@@ -5,10 +5,24 @@ const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const path = require('node:path');
 const { test } = require('node:test');
+const zlib = require('node:zlib');
 
+const { runLoopscope } = require('../support');
 const { launchBrowser, openPage } = require('../support/browser');
 const { scratchDir } = require('../support/deployed');
 const { ESCAPED_NAME, observeInvoices } = require('../support/invoices');
+
+const recording = path.join(__dirname, '..', 'recordings', 'version-1');
+
+/** Has `change` edit the report that a page holds. */
+function editReport(file, change) {
+  const html = fs.readFileSync(file, 'utf8');
+  const [, packed] = html.match(/id="data"[^>]*>([^<]+)/);
+  const data = JSON.parse(zlib.gunzipSync(Buffer.from(packed, 'base64')));
+  change(data.report);
+  const repacked = zlib.gzipSync(JSON.stringify(data)).toString('base64');
+  fs.writeFileSync(file, html.replace(packed, repacked));
+}
 
 test('the page', async (t) => {
   const file = path.join(scratchDir(t), 'report.html');
@@ -111,6 +125,24 @@ test('the page', async (t) => {
     for (const notice of ['Leon Sorokin', 'Mike Bostock', 'Apache License']) {
       assert.ok(html.includes(notice), notice);
     }
+  });
+
+  await t.test("shows a recording's other findings and loops, and any resonance", async () => {
+    const replayed = `${file}.replayed.html`;
+    const message = 'Collections are followed by page faults.';
+    assert.equal((await runLoopscope(['report', recording, '--html', replayed])).status, 0);
+    editReport(replayed, ({ resonances }) =>
+      resonances.push({ leader: 'gc', follower: 'page-faults', message }),
+    );
+    const other = await openPage(browser, replayed);
+    const note = await other.locator('.resonance').last().textContent();
+    assert.equal(note, `correlation gc → page-faults ${message}`);
+    await other.locator('summary').click();
+    await other.locator('details .finding', { hasText: 'openDrawer' }).waitFor();
+    assert.equal(await other.locator('button.mark').count(), 5);
+    await other.getByRole('combobox', { name: 'Loop' }).selectOption('pid 9, worker 16');
+    assert.equal(await other.locator('button.mark').count(), 0);
+    assert.deepEqual(other.problems, []);
   });
 
   await t.test('is the text report where scripts do not run', async () => {

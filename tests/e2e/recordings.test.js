@@ -15,6 +15,7 @@ const fixture = path.join(__dirname, '..', 'recordings', 'version-1');
 
 const ODD_NAME = '</script>\x1b[2J';
 const NOBODY = 65534;
+const HEADER_BYTES = 128;
 const ROUNDS_MAX = 100;
 
 async function startRecording(t, args = []) {
@@ -176,15 +177,40 @@ test('bad input gets one line, and leaves no folder', async (t) => {
   assert.deepEqual(fs.readdirSync(empty), []);
 });
 
-test('the recording of format 1 still opens', async () => {
-  const report = await reportOn(fixture);
-  const expected = require('../recordings/version-1.json');
-  const stalls = report.stalls.map(({ id, startMs, durationMs, cause, culprit }) => ({
-    id,
-    startMs,
-    durationMs,
-    cause,
-    at: `${culprit.functionName} ${culprit.url}:${culprit.lineNumber}`,
-  }));
-  assert.deepEqual({ window: report.window, stalls }, expected);
+test('a damaged shard costs only itself, and a newer format is refused', async (t) => {
+  const dir = scratchDir(t);
+  const first = path.join(dir, '00000001.shard');
+  fs.cpSync(fixture, dir, { recursive: true });
+  const bytes = fs.readFileSync(first);
+  bytes[HEADER_BYTES + 20] ^= 1;
+  fs.writeFileSync(first, bytes);
+  const { stalls, warnings } = await reportOn(dir);
+  assert.deepEqual(stalls, (await reportOn(fixture)).stalls.slice(-1));
+  assert.match(warnings.join(), /00000001.shard is damaged/);
+
+  fs.rmSync(path.join(dir, '00000002.shard'));
+  bytes.writeUInt32LE(2 ** 31, 'LOOPSCOP'.length);
+  fs.writeFileSync(first, bytes);
+  await assertRefused(['report', dir], /its format is newer/);
+});
+
+// Never record this one anew: a later format gets a folder of its own.
+test('the recording of format 1 still opens whole', async () => {
+  const { window, targets, stalls, loops, cpu, quality, warnings } = await reportOn(fixture);
+  const found = {
+    window,
+    warnings,
+    samples: quality.samples,
+    jsFrames: quality.jsFrames,
+    targets: targets.map(({ pid, title, nodeVersion, exited }) => [pid, title, nodeVersion, exited]),
+    loops: loops.map(({ tid, role, turns, gc, heap }) => {
+      return [tid, role, turns.count, gc.count, gc.totalMs, heap.usedBytes];
+    }),
+    cpuSources: [...new Set(cpu.map(({ source }) => source))],
+    stalls: stalls.map(({ id, startMs, durationMs, cause, culprit }) => {
+      const { functionName, url, lineNumber, source } = culprit;
+      return [id, startMs, durationMs, cause, `${functionName} ${url}:${lineNumber}`, source];
+    }),
+  };
+  assert.deepEqual(found, require('../recordings/version-1.json'));
 });

@@ -326,6 +326,66 @@ static void the_less_is_cut_off_the_more_is_read(void **state)
 	}
 }
 
+static uint64_t readable_ns(const struct sandbox *sandbox)
+{
+	struct replayed all = replay(sandbox, (struct replay_options){ 0 });
+	uint64_t ns = all.err ? 0 : all.report->duration_ns;
+
+	release(all);
+	return ns;
+}
+
+/* What is on the disk while the recorder is open is what a SIGKILL leaves. */
+static void all_but_the_last_second_is_on_the_disk(void **state)
+{
+	static const struct event firsts[] = {
+		{ EVENT_RUN, SYNTHETIC_START_NS, .run = { "ebpf", SYNTHETIC_WALL_NS } },
+		{ EVENT_PROCESS, SYNTHETIC_START_NS, .pid = 1, .process = { .title = "shop" } },
+		{ EVENT_LOOP, SYNTHETIC_START_NS, .pid = 1, .tid = 1 },
+	};
+	const struct sandbox *sandbox = *state;
+	const uint64_t batch_ns = 100 * NS_PER_MS;
+	struct recorder *recorder;
+	struct diag d;
+
+	assert_int_equal(
+		recorder_open(&(struct record_options){ .path = sandbox->root }, &recorder, &d), 0);
+	for (size_t i = 0; i < ARRAY_SIZE(firsts); i++)
+		recorder_accept(recorder, &firsts[i], 0);
+	for (uint64_t ns = batch_ns; ns < 4 * NS_PER_S; ns += batch_ns) {
+		struct event mark = { .kind = EVENT_WATERMARK, .time_ns = SYNTHETIC_START_NS + ns };
+
+		recorder_accept(recorder, &mark, 0);
+		assert_true(recorder_advance(recorder, mark.time_ns, SYNTHETIC_WALL_NS + ns));
+		/* Another thread writes. The kill may come just before the next batch. */
+		for (int tries = 0; readable_ns(sandbox) + NS_PER_S < ns + batch_ns; tries++) {
+			assert_true(tries < 30000);
+			usleep(1000);
+		}
+	}
+	recorder_abandon(recorder);
+}
+
+static void the_summaries_of_format_1_give_its_stalls(void **state)
+{
+	struct replay *replay;
+	struct report *whole, *quick;
+	struct diag d;
+
+	(void)state;
+	assert_int_equal(replay_open("tests/recordings/version-1", &replay, &d), 0);
+	assert_int_equal(replay_run(replay, &(struct replay_options){ 0 }, &whole, &d), 0);
+	assert_int_equal(replay_run(replay, &(struct replay_options){ .long_sz = 1 }, &quick, &d),
+			 0);
+	assert_stalls(quick, whole, 1, 5);
+	assert_int_equal(quick->quality.samples, whole->quality.samples);
+	/* Like samples are merged, so fewer frames are read. */
+	assert_true(quick->quality.js_frames < whole->quality.js_frames);
+	report_free(quick);
+	report_free(whole);
+	replay_free(replay);
+}
+
 static void a_budget_thins_and_then_drops(void **state)
 {
 	struct sandbox *sandbox = *state;
@@ -402,6 +462,8 @@ int main(void)
 		sandbox_test(a_fifo_or_link_in_a_shards_place_is_not_opened),
 		sandbox_test(a_damaged_shard_costs_only_itself),
 		sandbox_test(the_less_is_cut_off_the_more_is_read),
+		sandbox_test(all_but_the_last_second_is_on_the_disk),
+		cmocka_unit_test(the_summaries_of_format_1_give_its_stalls),
 		sandbox_test(a_budget_thins_and_then_drops),
 		sandbox_test(what_is_older_than_retain_is_dropped),
 		sandbox_test(a_folder_has_one_recorder_and_one_recording),
