@@ -41,10 +41,10 @@ async function workUntil(target, isDone) {
 }
 
 /** Has the target stall, and gives its spans once the recording is seen to hold them. */
-async function recordedSpans(target, dir) {
+async function recordedSpans(target, dir, options) {
   const { spans } = await target.run();
   await workUntil(target, async () => {
-    const { status, stdout } = await runLoopscope(['report', dir, '--json']);
+    const { status, stdout } = await runLoopscope(['report', dir, '--json'], options);
     return status === 0 && JSON.parse(stdout).stalls.at(-1)?.startMs > endOf(spans.at(-1));
   });
   return spans;
@@ -126,7 +126,8 @@ test('a full disk ends the recording, and what was written opens', async (t) => 
   const recorder = owned(t, startLoopscope(command, { wrapper }));
   await recorder.watching();
   const diskFromOutside = `/proc/${recorder.process.pid}/root${disk}`;
-  await recordedSpans(target, `${diskFromOutside}/night`);
+  const inside = { wrapper: ['nsenter', '--mount', '--target', recorder.process.pid] };
+  await recordedSpans(target, path.join(disk, 'night'), inside);
   assert.throws(() => fs.writeFileSync(`${diskFromOutside}/filler`, Buffer.alloc(2 ** 20)), /ENOSPC/);
   await workUntil(target, () => recorder.process.exitCode !== null);
   const live = await recorder.report(1);
