@@ -1,7 +1,7 @@
 /*
- * libunwind sees an address space made for it: stack addresses as they are, and each module's
- * link-time addresses under a tag in the top bits. So it reads files and copies, never the target,
- * and its cache holds however a module is mapped.
+ * libunwind sees an address space made for it: stack addresses as they are, and the checked rules
+ * of one function at an address that no stack has. So it reads copies, never the target or its
+ * files.
  *
  * Nearly all rules are simple. One step over made-up registers shows which an instruction has, and
  * from then on libunwind is not needed there.
@@ -9,17 +9,12 @@
 #include "symbols/cfi.h"
 
 #include <libunwind-x86_64.h>
-#include <unistd.h>
 
+#include "symbols/eh_frame.h"
 #include "symbols/stack_copy.h"
 
-#define TAG_SHIFT 48
-#define UNTAGGED_MASK ((UINT64_C(1) << TAG_SHIFT) - 1)
+#define TABLE_ADDRESS (UINT64_C(1) << 48)
 #define SITE_CNT 16381
-#define BLOCK_CNT 2039
-#define BLOCK_SZ 512
-/* A rule is a program, which may loop. It reads a byte at a time. */
-#define READS_MAX 200000
 
 /* Far apart, so that a result shows what it was derived from. */
 #define PROBE_SP (UINT64_C(1) << 32)
@@ -31,33 +26,10 @@
 int search_unwind_table(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *table,
 			unw_proc_info_t *out, int need_unwind_info, void *context);
 
-#define ENCODING_UINT32 0x03
-#define ENCODING_RELATIVE_INT32 0x1b
-#define ENCODING_FROM_HEADER_INT32 0x3b
-
-/* The start of .eh_frame_hdr, in the only form that linkers write. */
-struct table_header {
-	uint8_t version, frames_encoding, count_encoding, entry_encoding;
-	int32_t frames;
-	uint32_t entry_cnt;
-};
-
-struct table {
-	const struct module *module;
-	uint64_t entry_cnt;
-};
-
-struct block {
-	const struct module *module;
-	uint64_t number;
-	uint8_t bytes[BLOCK_SZ];
-};
-
 struct cfi {
 	unw_addr_space_t space;
-	ARRAY_OF(struct table) tables; /* by tag - 1 */
+	struct eh_function function; /* the one being evaluated */
 	struct cfi_site sites[SITE_CNT];
-	struct block blocks[BLOCK_CNT];
 };
 
 struct evaluation {
@@ -65,76 +37,22 @@ struct evaluation {
 	const struct unwind_input *input; /* NULL for a probe */
 	struct cpu_registers registers;
 	uint64_t missing;
-	size_t read_cnt;
 };
-
-static uint64_t count_entries(const struct elf_file *elf)
-{
-	uint64_t address = elf_file_eh_frame_hdr(elf);
-	struct table_header header;
-
-	if (!address || !elf_file_read(elf, address, &header, sizeof(header)) ||
-	    header.version != 1 || header.frames_encoding != ENCODING_RELATIVE_INT32 ||
-	    header.count_encoding != ENCODING_UINT32 ||
-	    header.entry_encoding != ENCODING_FROM_HEADER_INT32)
-		return 0;
-	return header.entry_cnt;
-}
-
-static uint64_t tagged(struct cfi *cfi, const struct module *module, uint64_t address)
-{
-	uint64_t index = 0;
-
-	while (index < cfi->tables.cnt && cfi->tables.items[index].module != module)
-		index++;
-	if (index == cfi->tables.cnt)
-		*array_push(&cfi->tables) = (struct table){ module, count_entries(module->elf) };
-	return (index + 1) << TAG_SHIFT | (address & UNTAGGED_MASK);
-}
-
-static const struct table *table_of(const struct cfi *cfi, uint64_t tagged_address)
-{
-	uint64_t index = (tagged_address >> TAG_SHIFT) - 1;
-
-	return index < cfi->tables.cnt ? &cfi->tables.items[index] : NULL;
-}
-
-static bool read_file_word(struct cfi *cfi, const struct module *module, uint64_t address,
-			   uint64_t *out)
-{
-	uint64_t offset;
-
-	if (!elf_file_offset_of(module->elf, address, &offset) || offset % WORD_SZ)
-		return false;
-
-	uint64_t number = offset / BLOCK_SZ;
-	struct block *block = &cfi->blocks[number % BLOCK_CNT];
-
-	if (block->module != module || block->number != number) {
-		*block = (struct block){ .module = module, .number = number };
-		if (pread(elf_file_fd(module->elf), block->bytes, BLOCK_SZ,
-			  (off_t)(number * BLOCK_SZ)) <= 0) {
-			block->module = NULL;
-			return false;
-		}
-	}
-	memcpy(out, block->bytes + offset % BLOCK_SZ, WORD_SZ);
-	return true;
-}
 
 static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write,
 			 void *context)
 {
 	struct evaluation *evaluation = context;
-	const struct table *table = table_of(evaluation->cfi, address);
+	const struct eh_function *function = &evaluation->cfi->function;
+	uint64_t offset = address - TABLE_ADDRESS;
 	bool found = true;
 
 	(void)space;
-	if (write || ++evaluation->read_cnt > READS_MAX)
+	if (write)
 		return -UNW_EINVAL;
-	if (table) {
-		found = read_file_word(evaluation->cfi, table->module, address & UNTAGGED_MASK,
-				       value);
+	if (offset < function->table_sz) {
+		*value = 0;
+		memcpy(value, function->table + offset, MIN(WORD_SZ, function->table_sz - offset));
 	} else if (!evaluation->input) {
 		*value = PROBE_CONTENT + address;
 	} else if (!stack_copy_word(evaluation->input, address, value)) {
@@ -166,23 +84,14 @@ static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word
 static int find_function(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t *out,
 			 int need_unwind_info, void *context)
 {
-	const struct table *table = table_of(((struct evaluation *)context)->cfi, ip);
-
-	/* Any error but UNW_ENOINFO keeps libunwind from guessing. */
-	if (!table || !table->entry_cnt)
-		return -UNW_EINVALIDIP;
-
-	uint64_t tag = ip & ~UNTAGGED_MASK;
-	uint64_t header = tag + elf_file_eh_frame_hdr(table->module->elf);
 	unw_dyn_info_t info = {
 		.start_ip = ip,
 		.end_ip = ip + 1,
 		.format = UNW_INFO_FORMAT_REMOTE_TABLE,
-		.u.rti = { .segbase = header,
-			   .table_data = header + sizeof(struct table_header),
-			   .table_len = table->entry_cnt }, /* in words; an entry is one */
+		.u.rti = { .segbase = TABLE_ADDRESS, .table_data = TABLE_ADDRESS, .table_len = 1 },
 	};
 
+	/* Any error but UNW_ENOINFO keeps libunwind from guessing. */
 	return search_unwind_table(space, ip, &info, out, need_unwind_info, context) < 0
 		       ? -UNW_EINVALIDIP
 		       : 0;
@@ -215,18 +124,20 @@ void cfi_free(struct cfi *cfi)
 	if (!cfi)
 		return;
 	unw_destroy_addr_space(cfi->space);
-	array_free(&cfi->tables);
 	free(cfi);
 }
 
-/* As unw_step(): positive on success, 0 in the outermost frame. */
+/* By the rules last found. As unw_step(): positive on success, 0 in the outermost frame. */
 static int evaluate(struct evaluation *evaluation, const struct cfi_site *site,
 		    struct cpu_registers *caller)
 {
+	const struct eh_function *function = &evaluation->cfi->function;
 	unw_word_t ip = 0, sp = 0, fp = 0;
 	unw_cursor_t cursor;
 
-	evaluation->registers.ip = tagged(evaluation->cfi, site->module, site->address);
+	if (!function->table_sz)
+		return -UNW_EBADFRAME;
+	evaluation->registers.ip = eh_shown_address(function, TABLE_ADDRESS, site->address);
 
 	int result = unw_init_remote(&cursor, evaluation->cfi->space, evaluation);
 
@@ -244,7 +155,7 @@ static int evaluate(struct evaluation *evaluation, const struct cfi_site *site,
 static enum cfi_rule probe_rule(struct cfi *cfi, struct cfi_site *site)
 {
 	struct evaluation probe = { .cfi = cfi, .registers = { .sp = PROBE_SP, .fp = PROBE_FP } };
-	struct cpu_registers caller;
+	struct cpu_registers caller = { 0 };
 	int result = evaluate(&probe, site, &caller);
 
 	if (!result)
@@ -306,16 +217,14 @@ struct cfi_site cfi_site_at(struct cfi *cfi, const struct module *module, uint64
 		return (struct cfi_site){ .rule = CFI_NONE };
 
 	struct cfi_site *site = &cfi->sites[address % SITE_CNT];
-	struct evaluation search = { .cfi = cfi };
-	unw_proc_info_t function = { 0 };
 
 	if (site->module == module && site->address == address)
 		return *site;
 	*site = (struct cfi_site){ .module = module, .address = address };
 	decode_call(site);
-	if (!find_function(cfi->space, tagged(cfi, module, address), &function, 0, &search)) {
-		site->function_start = function.start_ip & UNTAGGED_MASK;
-		site->function_end = function.end_ip & UNTAGGED_MASK;
+	if (eh_frame_find(module->elf, address, TABLE_ADDRESS, &cfi->function)) {
+		site->function_start = cfi->function.start;
+		site->function_end = cfi->function.end;
 		site->rule = probe_rule(cfi, site);
 	}
 	return *site;
@@ -325,7 +234,9 @@ bool cfi_step(struct cfi *cfi, const struct cfi_site *site, const struct unwind_
 	      struct cpu_registers *registers, uint64_t *missing)
 {
 	struct evaluation step = { .cfi = cfi, .input = input, .registers = *registers };
-	bool done = evaluate(&step, site, registers) > 0;
+	bool done =
+		eh_frame_find(site->module->elf, site->address, TABLE_ADDRESS, &cfi->function) &&
+		evaluate(&step, site, registers) > 0;
 
 	*missing = done ? 0 : step.missing;
 	return done;
