@@ -5,7 +5,9 @@ CLANG ?= clang
 BPFTOOL ?= $(firstword $(wildcard /usr/sbin/bpftool) bpftool)
 NODE ?= node
 CFLAGS ?= -O2 -g
-SANITIZE ?= -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+# Adding 0 to the null pointer of an empty array is harmless, and would be reported.
+SANITIZE ?= -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize=pointer-overflow \
+	-fno-sanitize-recover=all -fno-omit-frame-pointer
 JOBS ?= $(shell nproc)
 
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wmissing-prototypes
@@ -30,6 +32,7 @@ PAGE_MODULES := $(filter-out $(WEB)/loader.js,$(sort $(wildcard $(WEB)/*.js)))
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
 UNIT_SUPPORT := $(wildcard tests/unit/support/*.c)
 UNIT_NAMES := $(or $(ARGS),$(UNIT_SOURCES:tests/unit/%_test.c=%))
+FUZZ_SOURCES := $(wildcard tests/fuzz/*.c)
 UNIT_TIMEOUT_S := 120
 BENCH_SOURCES := tests/bench/grow_recording.c tests/bench/long_run.c
 BENCH_PROGRAMS := $(BENCH_SOURCES:tests/%.c=$(BUILD)/%)
@@ -39,7 +42,7 @@ C_FILES = $(sort $(shell find $(wildcard bpf cdp core symbols userspace tests) -
 SHELL_FILES = .ci/run $(wildcard scripts/*) $(shell find tests -name '*.sh')
 NPM_BIN := node_modules/.bin
 
-.PHONY: all clean test unit run-unit e2e accuracy bench
+.PHONY: all clean test unit run-unit fuzz e2e-sanitized e2e accuracy bench
 .PHONY: lint lint-format lint-bpf lint-c lint-js lint-types lint-shell
 .DELETE_ON_ERROR:
 
@@ -99,11 +102,29 @@ clean:
 # One after the other even under -j: the end-to-end tests measure time.
 test:
 	$(MAKE) unit ARGS=
+	$(MAKE) fuzz ARGS=--short
 	$(MAKE) e2e
 
-# Fortified calls would bypass the sanitizers' checks.
+# One build serves the unit tests and the fuzzers. Fortified calls would bypass its checks.
+INSTRUMENTED := $(BUILD)/instrumented
+instrumented = -j$(JOBS) BUILD=$(INSTRUMENTED) CC=$(CLANG) HARDENING= \
+	CFLAGS='-O1 -gline-tables-only -Wno-error -Wno-missing-field-initializers $(SANITIZE)'
+
 unit:
-	$(MAKE) -j$(JOBS) run-unit $(if $(SANITIZE),BUILD=$(BUILD)/sanitized HARDENING= CFLAGS='-O1 -g $(SANITIZE)')
+	$(MAKE) run-unit $(if $(SANITIZE),$(instrumented),-j$(JOBS))
+
+fuzz:
+	$(MAKE) $(INSTRUMENTED)/fuzzer $(instrumented)
+	@tests/fuzz/run.sh $(INSTRUMENTED)/fuzzer $(ARGS)
+
+e2e-sanitized:
+	$(MAKE) all $(instrumented)
+	tests/fuzz/sanitized.sh $(MAKE) e2e $(instrumented)
+
+# One harness falsifies the target's memory, and one sets the clock.
+$(BUILD)/fuzzer: $(FUZZ_SOURCES:%.c=$(BUILD)/obj/%.o) $(UNIT_SUPPORT:%.c=$(BUILD)/obj/%.o) $(ARCHIVE)
+	$(CC) $(CFLAGS) $(LDFLAGS) -fsanitize=fuzzer -Wl,--wrap=process_vm_readv,--wrap=clock_now_ns \
+		-o $@ $^ $(LIBS) -lcmocka
 
 run-unit: $(UNIT_NAMES:%=$(BUILD)/unit/%_test)
 	@failed=; \
@@ -153,4 +174,4 @@ lint-types:
 lint-shell:
 	shellcheck --external-sources --source-path=SCRIPTDIR $(SHELL_FILES)
 
--include $(patsubst %.c,$(BUILD)/obj/%.d,$(MAIN) $(SOURCES) $(UNIT_SOURCES) $(UNIT_SUPPORT) $(BENCH_SOURCES))
+-include $(patsubst %.c,$(BUILD)/obj/%.d,$(MAIN) $(SOURCES) $(UNIT_SOURCES) $(UNIT_SUPPORT) $(FUZZ_SOURCES) $(BENCH_SOURCES))

@@ -1,0 +1,138 @@
+/*
+ * The input is a shard with its records unpacked: a `struct outline`, the events, the summary. The
+ * harness compresses it and sets the checksums, replays it, and writes the report in every format.
+ */
+#include <fcntl.h>
+#include <zstd.h>
+
+#include "core/file.h"
+#include "tests/fuzz/fuzz.h"
+#include "tests/unit/support/synthetic_run.h"
+#include "userspace/pipeline/replay.h"
+#include "userspace/store/bytes.h"
+#include "userspace/store/shard.h"
+
+#define SHARD "recording/00000001.shard"
+#define SEED_SECONDS 6
+
+struct outline {
+	struct shard_header header;
+	struct shard_trailer trailer;
+	uint32_t events_sz;
+	uint8_t way; /* of replaying */
+	uint8_t cut_sz; /* taken off the end of the file */
+	uint8_t is_packed; /* the records are taken as zstd's already */
+	uint8_t keeps_offset;
+};
+
+static void unpack(const char *at, const char *end, struct bytes *out)
+{
+	ZSTD_DCtx *decompressor = ZSTD_createDCtx();
+	struct block_header block;
+
+	for (; at < end; at += sizeof(block) + block.sz) {
+		memcpy(&block, at, sizeof(block));
+
+		ZSTD_inBuffer piece = { at + sizeof(block), block.sz, 0 };
+		ZSTD_outBuffer records = { bytes_reserve(out, MIB), MIB, 0 };
+
+		fuzz_require(!ZSTD_isError(ZSTD_decompressStream(decompressor, &records, &piece)));
+		out->cnt += records.pos;
+	}
+	ZSTD_freeDCtx(decompressor);
+}
+
+static void prepare(void)
+{
+	char *folder = must_strdup(fuzz_path("recording"));
+	struct outline outline = { 0 };
+	struct bytes seed = { 0 };
+	size_t sz;
+
+	report_free(synthetic_run(&(struct record_options){ .path = folder }, SEED_SECONDS));
+
+	char *shard = file_read_at(AT_FDCWD, fuzz_path(SHARD), MIB, &sz);
+
+	fuzz_require(shard);
+	sz -= sizeof(outline.trailer);
+	memcpy(&outline.header, shard, sizeof(outline.header));
+	memcpy(&outline.trailer, shard + sz, sizeof(outline.trailer));
+	bytes_put(&seed, &outline, sizeof(outline));
+	unpack(shard + sizeof(outline.header), shard + outline.trailer.summary_offset, &seed);
+	outline.events_sz = (uint32_t)(seed.cnt - sizeof(outline));
+	unpack(shard + outline.trailer.summary_offset, shard + sz, &seed);
+	for (; outline.way < 2; outline.way++) {
+		memcpy(seed.items, &outline, sizeof(outline));
+		fuzz_seed(seed.items, seed.cnt);
+	}
+	array_free(&seed);
+	free(shard);
+	free(folder);
+}
+
+static void put_block(struct bytes *shard, enum shard_section section, const char *records,
+		      size_t sz, bool is_packed)
+{
+	struct block_header header = { .section = section, .sz = (uint32_t)sz };
+	size_t room_sz = ZSTD_compressBound(sz);
+	uint8_t *block = bytes_reserve(shard, sizeof(header) + room_sz);
+
+	if (is_packed)
+		memcpy(block + sizeof(header), records, sz);
+	else
+		header.sz =
+			(uint32_t)ZSTD_compress(block + sizeof(header), room_sz, records, sz, -1);
+	memcpy(block, &header, sizeof(header));
+	header.checksum = block_checksum(block, header.sz);
+	memcpy(block, &header, sizeof(header));
+	shard->cnt += sizeof(header) + header.sz;
+}
+
+static void write_shard(struct outline outline, const char *records, size_t sz)
+{
+	size_t events_sz = MIN(outline.events_sz, sz);
+	struct bytes shard = { 0 };
+
+	outline.header.checksum = shard_header_checksum(outline.header);
+	bytes_put(&shard, &outline.header, sizeof(outline.header));
+	put_block(&shard, SECTION_EVENTS, records, events_sz, outline.is_packed);
+	if (!outline.keeps_offset)
+		outline.trailer.summary_offset = shard.cnt;
+	put_block(&shard, SECTION_SUMMARY, records + events_sz, sz - events_sz, outline.is_packed);
+	outline.trailer.checksum = shard_trailer_checksum(outline.trailer);
+	bytes_put(&shard, &outline.trailer, sizeof(outline.trailer));
+	fuzz_write(fuzz_path(SHARD), shard.items, shard.cnt - MIN(outline.cut_sz, shard.cnt));
+	array_free(&shard);
+}
+
+static void run(const char *data, size_t sz)
+{
+	static const struct replay_options ways[] = {
+		{ .every_event = true }, { .long_sz = 1 },	   { .from = "1s", .to = "-1s" },
+		{ .stall_id = 1 },	 { .tid = SYNTHETIC_PID },
+	};
+	struct replay *replay = NULL;
+	struct report *report = NULL;
+	struct outline outline;
+	struct diag d;
+
+	if (sz < sizeof(outline))
+		return;
+	memcpy(&outline, data, sizeof(outline));
+	write_shard(outline, data + sizeof(outline), sz - sizeof(outline));
+
+	struct replay_options options = ways[outline.way % ARRAY_SIZE(ways)];
+	struct timeline *timeline = options.every_event ? timeline_new() : NULL;
+
+	options.warner = fuzz_warner;
+	if (timeline)
+		options.tap = timeline_sink(timeline);
+	if (!replay_open(fuzz_path("recording"), &replay, &d) &&
+	    !replay_run(replay, &options, &report, &d))
+		fuzz_render(report, timeline);
+	report_free(report);
+	timeline_free(timeline);
+	replay_free(replay);
+}
+
+const struct harness recording_harness = { "recording", prepare, run };

@@ -1,0 +1,62 @@
+#!/usr/bin/env bash
+# Runs harnesses one after the other, from the root of the checkout: run.sh FUZZER [OPTION] [NAME...]
+set -euo pipefail
+
+readonly all=(cdp elf inspector perf_map recording report source_map v8)
+# The tries of --short, which take a second or two for each.
+declare -Ar short_runs=(
+	[cdp]=300 [elf]=300 [inspector]=3000 [perf_map]=500
+	[recording]=60 [report]=1000 [source_map]=500 [v8]=100
+)
+readonly fuzzer=$1
+readonly kept=${fuzzer%/*}/fuzz
+shift
+
+seconds=60
+short=
+names=()
+while [ $# -gt 0 ]; do
+	case $1 in
+	--short) short=1 ;;
+	--seconds) seconds=$2 && shift ;;
+	-*)
+		echo "usage: make fuzz ARGS='[--short | --seconds N] [NAME...]'; the names are ${all[*]}"
+		[ "$1" = --help ]
+		exit
+		;;
+	*) names+=("$1") ;;
+	esac
+	shift
+done
+[ ${#names[@]} -gt 0 ] || names=("${all[@]}")
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+export FUZZ_LIBRARY=$scratch/subject.so
+export UBSAN_OPTIONS=print_stacktrace=1
+cc -shared -nostdlib -Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16,-z,common-page-size=16 \
+	-o "$FUZZ_LIBRARY" tests/fuzz/subject.s
+
+failed=()
+for name in "${names[@]}"; do
+	export FUZZ_HARNESS=$name FUZZ_DIR=$scratch/$name
+	mkdir -p "$FUZZ_DIR/corpus" "$kept/$name"
+	# New inputs go to the first folder. A long run builds on the last one's.
+	if [ "$short" ]; then
+		arguments=(-seed=1 "-runs=${short_runs[$name]:-0}" "$FUZZ_DIR/corpus")
+	else
+		arguments=("-max_total_time=$seconds" "$kept/$name" "$FUZZ_DIR/corpus")
+	fi
+	[ ! -d "tests/fuzz/inputs/$name" ] || arguments+=("tests/fuzz/inputs/$name")
+	if "$fuzzer" -timeout=60 -malloc_limit_mb=512 -len_control=0 -print_funcs=0 \
+		"-artifact_prefix=$kept/$name-" "${arguments[@]}" >"$kept/$name.log" 2>&1; then
+		echo "$name: $(grep -a '^#.*DONE' "$kept/$name.log")"
+	else
+		grep -av '^#[0-9]' "$kept/$name.log" | tail -n 70 >&2
+		failed+=("$name")
+	fi
+done
+[ ${#failed[@]} -eq 0 ] || {
+	echo "Failed: ${failed[*]}. Once it is mended, keep the input in tests/fuzz/inputs/NAME/" >&2
+	exit 1
+}

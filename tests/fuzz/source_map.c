@@ -1,0 +1,65 @@
+/*
+ * The input has four parts, between form feeds: a script's sourceMappingURL, and the files app.js,
+ * app.js.map and app.ts.
+ */
+#include "symbols/source_maps.h"
+#include "tests/fuzz/fuzz.h"
+
+#define LINE_CNT 3
+#define COLUMN_CNT 40
+
+static char *give_map_url(void *url, int32_t script_id)
+{
+	(void)script_id;
+	return must_strdup(url);
+}
+
+static void translate(struct source_maps *maps, const struct script_source *source,
+		      struct js_site site)
+{
+	struct js_site original;
+
+	for (site.at.line = 1; site.at.line <= LINE_CNT; site.at.line++) {
+		for (site.at.column = 1; site.at.column <= COLUMN_CNT; site.at.column += 3) {
+			site.defined_at = (struct position){ site.at.line, site.at.column / 2 };
+			site.is_constructor = site.at.column % 2;
+			if (!source_maps_translate(maps, source, &site, &original))
+				continue;
+			fuzz_read_text(original.name);
+			fuzz_read_text(original.url);
+			fuzz_read_text(original.source_text);
+		}
+	}
+}
+
+static void run(const char *data, size_t sz)
+{
+	static const char *const files[] = { "app.js", "app.js.map", "app.ts" };
+	const char *at = strchrnul(data, '\f'), *end = data + sz;
+	char *map_url = must_format("%.*s", (int)(at - data), data);
+	char *first_line =
+		must_format("%.*s", (int)MIN(strcspn(at + (at < end), "\n\f"), JS_SITE_TEXT_MAX),
+			    at + (at < end));
+
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
+		const char *start = at + (at < end);
+
+		at = memchr(start, '\f', (size_t)(end - start)) ?: end;
+		fuzz_write(fuzz_path(files[i]), start, (size_t)(at - start));
+	}
+
+	struct source_maps *maps = source_maps_new(fuzz_self, &fuzz_warner);
+	struct js_site site = { .name = "a",
+				.url = fuzz_path("app.js"),
+				.source_text = first_line };
+
+	translate(maps, &(struct script_source){ give_map_url, map_url }, site);
+	site.script_id = -1;
+	site.source_text = NULL;
+	translate(maps, NULL, site);
+	source_maps_free(maps);
+	free(first_line);
+	free(map_url);
+}
+
+const struct harness source_map_harness = { "source_map", NULL, run };

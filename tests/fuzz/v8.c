@@ -1,0 +1,313 @@
+/*
+ * Made-up bytes would never pass the reader's checks of an Isolate. So the memory is that of a real
+ * Node, blocked at a known stack, and the input says how reads of it are falsified: one byte to
+ * choose the Node, then any number of `struct lie`.
+ */
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "core/file.h"
+#include "core/text.h"
+#include "symbols/v8/heap.h"
+#include "symbols/v8/shared_info.h"
+#include "tests/fuzz/fuzz.h"
+#include "tests/unit/support/official_node.h"
+
+#define PROGRAM "tests/unit/programs/frames.js"
+#define FRAMES_MAX 24
+#define LIES_MAX 16
+#define WORD_SZ sizeof(uint64_t)
+
+enum phase {
+	PHASE_OPEN,
+	PHASE_HEAP,
+	PHASE_NAMES,
+	PHASE_CNT
+};
+
+/* From the given read on, a word of it has another value whenever it is read. */
+struct lie {
+	uint8_t phase, kind;
+	uint16_t read, word;
+	uint16_t unused;
+	uint64_t value;
+};
+
+/* The latest release of each major, and how many of the program's stops it has passed. */
+static struct subject {
+	int stop_cnt;
+	char *version;
+	struct process *process;
+	const struct module *module;
+	struct v8_layout *layout;
+	struct v8_isolate isolate;
+	struct js_frame_ids ids[FRAMES_MAX];
+	uint64_t pcs[FRAMES_MAX];
+	size_t frame_cnt, read_cnts[PHASE_CNT];
+} subjects[] = {
+	{ .stop_cnt = 9 }, /* Turbofan */
+	{ .stop_cnt = 0 }, /* builtins, eval and classes */
+	{ .stop_cnt = 9 }, /* Maglev */
+	{ .stop_cnt = 5 }, /* baseline */
+	{ .stop_cnt = 13 }, /* Turbofan */
+};
+
+static struct {
+	struct subject *subject; /* NULL: all reads are true */
+	struct lie lies[LIES_MAX];
+	struct {
+		uint64_t address, value;
+	} told[LIES_MAX];
+	size_t lie_cnt, told_cnt, read_cnts[PHASE_CNT];
+	enum phase phase;
+} world;
+
+ssize_t __real_process_vm_readv(pid_t pid, const struct iovec *local, unsigned long local_cnt,
+				const struct iovec *remote, unsigned long remote_cnt,
+				unsigned long flags);
+__typeof__(__real_process_vm_readv) __wrap_process_vm_readv;
+
+static uint64_t falsified(const struct lie *lie, uint64_t truth, uint64_t read_address)
+{
+	const uint64_t choices[] = {
+		truth ^ lie->value,
+		lie->value,
+		lie->value << 32, /* a small integer */
+		truth + ((uint64_t)(int8_t)lie->value << 32),
+		truth + (uint64_t)(int16_t)lie->value * WORD_SZ, /* a neighbouring object */
+		read_address + 1, /* the object itself */
+	};
+
+	return choices[lie->kind % ARRAY_SIZE(choices)];
+}
+
+static void falsify(uint8_t *bytes, uint64_t address, size_t sz)
+{
+	size_t read = world.read_cnts[world.phase]++;
+	size_t read_cnt = MAX(world.subject->read_cnts[world.phase], 1);
+
+	for (const struct lie *lie = world.lies; lie < world.lies + world.lie_cnt; lie++) {
+		uint64_t offset = lie->word % MAX(sz / WORD_SZ, 1) * WORD_SZ, truth = 0;
+
+		if (lie->phase % PHASE_CNT != world.phase || lie->read % read_cnt != read)
+			continue;
+		memcpy(&truth, bytes + offset, MIN(sz, WORD_SZ));
+		world.told[world.told_cnt].address = address + offset;
+		world.told[world.told_cnt++].value = falsified(lie, truth, address);
+	}
+	for (size_t i = 0; i < world.told_cnt; i++) {
+		uint64_t offset = world.told[i].address - address;
+
+		if (offset < sz)
+			memcpy(bytes + offset, &world.told[i].value, MIN(sz - offset, WORD_SZ));
+	}
+}
+
+ssize_t __wrap_process_vm_readv(pid_t pid, const struct iovec *local, unsigned long local_cnt,
+				const struct iovec *remote, unsigned long remote_cnt,
+				unsigned long flags)
+{
+	ssize_t got = __real_process_vm_readv(pid, local, local_cnt, remote, remote_cnt, flags);
+
+	if (got > 0 && world.subject)
+		falsify(local->iov_base, (uintptr_t)remote->iov_base,
+			MIN((size_t)got, local->iov_len));
+	return got;
+}
+
+/* It ends with this process. */
+static void start_blocked(struct subject *subject)
+{
+	char *path = official_node_path(subject->version);
+	int in[2], out[2];
+	struct diag d;
+	char byte;
+
+	fuzz_require(!pipe2(in, O_CLOEXEC) && !pipe2(out, O_CLOEXEC));
+
+	pid_t pid = fork();
+
+	if (!pid) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		dup2(in[0], STDIN_FILENO);
+		dup2(out[1], STDOUT_FILENO);
+		execl(path, path, "--allow-natives-syntax", "--sparkplug", PROGRAM, NULL);
+		_exit(1);
+	}
+	free(path);
+	close(out[1]);
+	fuzz_require(pid > 0 && !process_open(pid, &subject->process, &d));
+	for (int stop = 0; stop <= subject->stop_cnt; stop += byte == '\n') {
+		fuzz_require(read(out[0], &byte, 1) == 1);
+		fuzz_require(byte != '\n' || stop == subject->stop_cnt ||
+			     write(in[1], "x", 1) == 1);
+	}
+	for (bool is_reading = false; !is_reading; sched_yield()) {
+		char *call = file_read_at(process_proc_fd(subject->process), "syscall", KIB, NULL);
+
+		fuzz_require(call);
+		is_reading = text_starts_with(call, "0 0x0 ");
+		free(call);
+	}
+}
+
+static void walk_stack(struct subject *subject, const struct v8_offsets *offsets)
+{
+	const struct process *process = subject->process;
+	uint64_t fp = process_read_word(process, subject->isolate.address + offsets->c_entry_fp);
+
+	for (uint64_t pc = 0; fp && subject->frame_cnt < FRAMES_MAX;) {
+		uint64_t words[10]; /* from fp - 64 to the return address */
+		struct v8_object function;
+		struct v8_shared shared;
+
+		fuzz_require(process_read(process, fp - 64, words, sizeof(words)));
+
+		bool is_entry = words[7] == 2ULL * offsets->entry_frame;
+
+		if (words[7] & 1 && v8_object_read(&subject->isolate.memory, words[6], &function) &&
+		    v8_shared_read(&subject->isolate, v8_word(&function, offsets->function_shared),
+				   &shared)) {
+			shared.ids.bytecode_offset =
+				v8_smi_value(words[3]) - offsets->bytecode_data + 1;
+			subject->ids[subject->frame_cnt] = shared.ids;
+			subject->pcs[subject->frame_cnt++] = pc;
+		}
+		pc = is_entry ? 0 : words[9];
+		fp = words[is_entry ? 0 : 8];
+	}
+}
+
+/* By its ids, and by its pc alone. Every other function seems to have moved. */
+static size_t name_frames(const struct subject *subject, struct v8_reader *reader)
+{
+	struct js_site sites[V8_INLINE_MAX];
+	size_t named_cnt = 0;
+
+	v8_reader_begin_batch(reader);
+	for (size_t i = 0; i < subject->frame_cnt; i++) {
+		struct js_frame_ids ids = subject->ids[i];
+		const struct v8_frame frames[] = { { &ids, subject->pcs[i], true },
+						   { NULL, subject->pcs[i], false } };
+
+		if (i % 2 && v8_has_source(&ids))
+			ids.shared = 0;
+		for (size_t way = 0; way < ARRAY_SIZE(frames); way++) {
+			for (size_t cnt = v8_reader_name(reader, &frames[way], sites); cnt--;
+			     named_cnt++) {
+				fuzz_read_text(sites[cnt].name);
+				fuzz_read_text(sites[cnt].url);
+				fuzz_read_text(sites[cnt].source_text);
+			}
+		}
+		free(v8_reader_map_url(reader, ids.script_id));
+	}
+	return named_cnt;
+}
+
+static void read_heap(const struct subject *subject)
+{
+	struct v8_heap *heap =
+		v8_heap_open(subject->module, subject->process, subject->isolate.address);
+	struct v8_heap_figures figures;
+
+	for (int i = 0; heap && i < 2; i++)
+		v8_heap_read(heap, &figures);
+	v8_heap_free(heap);
+}
+
+/* Returns the number of sites that were named. */
+static size_t read_all(struct subject *subject, bool with_heap)
+{
+	struct v8_reader *reader = NULL;
+	size_t named_cnt = 0;
+	struct diag d;
+
+	world.subject = subject;
+	world.phase = PHASE_HEAP;
+	if (with_heap)
+		read_heap(subject);
+	world.phase = PHASE_OPEN;
+	if (!v8_reader_open(subject->layout, subject->process, subject->isolate.address,
+			    &fuzz_warner, &reader, &d)) {
+		world.phase = PHASE_NAMES;
+		named_cnt = name_frames(subject, reader);
+	}
+	v8_reader_free(reader);
+	world.subject = NULL;
+	return named_cnt;
+}
+
+static void examine(struct subject *subject, struct modules *modules)
+{
+	struct mappings mappings = { 0 };
+	struct v8_reader *reader;
+	struct diag d;
+
+	subject->module = modules_defining(modules, "v8dbg_TaggedSize");
+	fuzz_require(!v8_layout_derive(subject->module, &subject->layout, &d));
+	subject->isolate.memory.process = subject->process;
+	subject->isolate.memory.layout = subject->layout;
+	fuzz_require(!process_mappings(subject->process, &mappings));
+	array_for_each(mapping, &mappings.list)
+		if (text_equals(mapping->path, "[stack]"))
+			subject->isolate.address =
+				v8_find_isolate(subject->process, mapping->start, mapping->end);
+	mappings_release(&mappings);
+	fuzz_require(!v8_reader_open(subject->layout, subject->process, subject->isolate.address,
+				     &fuzz_warner, &reader, &d));
+	walk_stack(subject, v8_reader_offsets(reader));
+	v8_reader_free(reader);
+
+	memset(&world, 0, sizeof(world));
+	fuzz_require(subject->frame_cnt && read_all(subject, true) >= subject->frame_cnt);
+	memcpy(subject->read_cnts, world.read_cnts, sizeof(world.read_cnts));
+}
+
+static int add_subject(char *version)
+{
+	static struct modules *modules[ARRAY_SIZE(subjects)];
+	static uint8_t cnt;
+
+	if (cnt == ARRAY_SIZE(subjects))
+		return 0;
+
+	struct subject *subject = &subjects[cnt];
+
+	subject->version = version;
+	start_blocked(subject);
+	fuzz_require(!modules_open(subject->process, elf_cache_new(), &modules[cnt]));
+	examine(subject, modules[cnt]);
+	for (uint8_t phase = 0; phase < PHASE_CNT; phase++) {
+		uint8_t seed[1 + sizeof(struct lie)] = { cnt, phase, 0, 40, 0, 1 };
+
+		fuzz_seed(seed, sizeof(seed));
+	}
+	cnt++;
+	return 0;
+}
+
+static void prepare(void)
+{
+	fuzz_require(!official_node_each(add_subject));
+}
+
+static void run(const char *data, size_t sz)
+{
+	bool with_heap = false;
+
+	if (!sz)
+		return;
+	memset(&world, 0, sizeof(world));
+	world.lie_cnt = MIN((sz - 1) / sizeof(struct lie), LIES_MAX);
+	memcpy(world.lies, data + 1, world.lie_cnt * sizeof(struct lie));
+	for (size_t i = 0; i < world.lie_cnt; i++)
+		with_heap |= world.lies[i].phase % PHASE_CNT == PHASE_HEAP;
+	read_all(&subjects[(uint8_t)data[0] % ARRAY_SIZE(subjects)], with_heap);
+}
+
+const struct harness v8_harness = { "v8", prepare, run };
