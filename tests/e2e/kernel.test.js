@@ -1,32 +1,52 @@
-// The BPF program on an older kernel than the host's: only loading it there proves that it loads.
+// The core cases on older kernels than the host's: only running there proves that they work.
+// Each kernel boots once, and programs/guest-cases.js plays every case in it.
 'use strict';
 
 const assert = require('node:assert/strict');
-const path = require('node:path');
-const { test } = require('node:test');
+const { describe, test } = require('node:test');
 
-const { assertNear, markedLines, stallDuring } = require('../support');
-const { observeInGuest } = require('../support/guest');
+const { runScriptInGuest } = require('../support/guest');
 
-const program = path.join(__dirname, 'programs', 'primes.js');
-// Under emulation, the few calls around the measured work take tens of milliseconds.
-const TOLERANCE_MS = 300;
+const driver = require.resolve('./programs/guest-cases');
 
-test("finds a stall and its line on Debian's 6.1 kernel", async () => {
-  const { report, measured, release } = await observeInGuest(program, {
-    series: '6.1',
-    version: 22,
-    args: ['--engine', 'ebpf'],
-  });
-  const [span] = measured.spans;
-  const stall = stallDuring(report, span);
+const assertRight = (verdict, engine) => assert.deepEqual(verdict, { engine, lostEvents: 0, misses: [] });
 
-  assert.match(release, /^6\.1\./);
-  assert.equal(report.engine, 'ebpf');
-  assertNear(stall.startMs, span.startMs, TOLERANCE_MS, 'start');
-  assertNear(stall.durationMs, span.durationMs, TOLERANCE_MS, 'length');
-  assert.equal(stall.cause, 'cpu-hog');
-  assert.equal(stall.culprit.functionName, 'countDivisors');
-  assert.equal(stall.culprit.url, program);
-  assert.equal(stall.culprit.lineNumber, markedLines(program)[0]);
+const cases = {
+  'a CPU stall, with its function and line': (seen) => assertRight(seen.computing, 'ebpf'),
+  'a wait for a child process': (seen) => assertRight(seen.child, 'ebpf'),
+  'throttling under cgroup v2': (seen) => assertRight(seen.throttled, 'ebpf'),
+  'a read that still blocks': (seen) => assertRight(seen.stuck, 'ebpf'),
+
+  'under Yama, CAP_SYS_PTRACE is enough for ptrace'({ tracedComputing, tracedStuck }) {
+    assert.equal(tracedComputing.engine, 'ptrace');
+    assert.ok(tracedComputing.functions.includes('projectBalance'), tracedComputing.functions.join());
+    assertRight(tracedStuck, 'ptrace');
+  },
+
+  'under Yama, the owner is told why not, and doctor has the fix'({ owner: { run, doctor } }) {
+    assert.equal(run.status, 1);
+    assert.match(run.stderr, /^loopscope: .*Yama \(ptrace_scope 1\).*CAP_SYS_PTRACE.*\n$/);
+    assert.equal(doctor.engines.find(({ name }) => name === 'ptrace').fix, 'yama');
+    assert.match(JSON.stringify(doctor.fixes), /kernel\.yama\.ptrace_scope/);
+  },
+
+  'without CAP_SYS_ADMIN, auto takes an engine that works'({ noAdmin: { run, doctor } }, series) {
+    // Where uprobes cannot be BPF links, perf_event_open makes them, and wants that capability.
+    const expected = series === '6.1' ? 'ptrace' : 'ebpf';
+    assert.equal(run.status, 0, run.stderr);
+    assert.deepEqual([JSON.parse(run.stdout).engine, doctor.auto], [expected, expected]);
+  },
+};
+
+describe("on Debian's kernels", { concurrency: true }, () => {
+  for (const series of ['6.1', '6.12']) {
+    test(series, async (t) => {
+      const { release, seen } = await runScriptInGuest(driver, { series, version: 22 });
+      t.diagnostic(`Linux ${release.trim()}`);
+      assert.ok(release.startsWith(`${series}.`), release);
+      for (const [title, check] of Object.entries(cases)) {
+        await t.test(title, () => check(JSON.parse(seen), series));
+      }
+    });
+  }
 });

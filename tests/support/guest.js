@@ -13,7 +13,9 @@ const { nodePath } = require('./nodes');
 
 const GUEST_LIMIT_MS = 240_000;
 const LOG_TAIL_CHARS = 3000;
-const KERNEL_ARGS = 'console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests no_timer_check';
+// QEMU keeps translated code by its address, so each process starts faster under norandmaps.
+const KERNEL_ARGS =
+  'console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests no_timer_check norandmaps';
 
 // Results leave as an archive on the second serial port, apart from the kernel's messages.
 const INIT = `#!/bin/busybox sh
@@ -35,6 +37,7 @@ reboot -f
 
 const quote = (word) => `'${String(word).replaceAll("'", "'\\''")}'`;
 const capture = (command, ...args) => execFileSync(command, args, { encoding: 'utf8' }).trim();
+const which = (name) => capture('sh', '-c', `command -v ${name}`);
 
 /** The loader and libraries of a binary; none for a static one. */
 function librariesOf(binary) {
@@ -43,7 +46,7 @@ function librariesOf(binary) {
 
 /** Writes an initramfs. Files are staged as links, which the archive replaces by their content. */
 function packInitramfs(archive, stage, { script, files, programs }) {
-  const busybox = capture('sh', '-c', 'command -v busybox');
+  const busybox = which('busybox');
   const sources = { ...files, '/bin/busybox': busybox };
   for (const [name, binary] of Object.entries(programs)) sources[`/usr/local/bin/${name}`] = binary;
   for (const library of [busybox, ...Object.values(programs)].flatMap(librariesOf)) {
@@ -60,14 +63,15 @@ function packInitramfs(archive, stage, { script, files, programs }) {
   execFileSync('sh', ['-c', pack, archive], { cwd: stage });
 }
 
-function startQemu({ kernel, initramfs, resultsArchive, cpus }) {
+function startQemu({ kernel, initramfs, resultsArchive }) {
   const options = {
     accel: 'tcg',
     nic: 'none',
     display: 'none',
     monitor: 'none',
     m: '1G',
-    smp: cpus,
+    // With more, QEMU may run stale code while the kernel patches itself, and the guest panics.
+    smp: 1,
     kernel,
     initrd: initramfs,
     append: KERNEL_ARGS,
@@ -93,14 +97,14 @@ function unpackResults(archive, dir) {
  *   files     { path in the guest: file or folder here }
  *   programs  { name on the guest's PATH: binary here }; their libraries come too
  */
-async function runInGuest(script, { series, files = {}, programs = {}, cpus = 2 }) {
+async function runInGuest(script, { series, files = {}, programs = {} }) {
   const kernel = capture(path.join(root, 'scripts', 'fetch'), 'kernel', series);
   const scratch = fs.mkdtempSync(path.join(os.tmpdir(), 'loopscope-guest-'));
   const initramfs = path.join(scratch, 'initramfs');
   const resultsArchive = path.join(scratch, 'results.tar');
   try {
     packInitramfs(initramfs, path.join(scratch, 'stage'), { script, files, programs });
-    const qemu = startQemu({ kernel, initramfs, resultsArchive, cpus });
+    const qemu = startQemu({ kernel, initramfs, resultsArchive });
     const ending = await qemu.wait({ timeoutMs: GUEST_LIMIT_MS }).catch((error) => error);
     const results = unpackResults(resultsArchive, path.join(scratch, 'results'));
     if (results.status !== '0\n') {
@@ -164,4 +168,19 @@ async function observeInGuest(program, { version, args = [], beforeAttach = '', 
   return { report: JSON.parse(report), measured: JSON.parse(measured), release: release.trim() };
 }
 
-module.exports = { observeInGuest, runInGuest };
+/**
+ * Runs a Node script of tests/ in a guest that has the whole harness, and that `version` of Node.
+ * The other options and the result are those of runInGuest().
+ */
+function runScriptInGuest(script, { version, ...options }) {
+  const tests = path.join(root, 'tests');
+  // Busybox has no nice, its setpriv cannot change the user, and its shell hides what it runs.
+  const tools = { nice: which('nice'), setpriv: which('setpriv') };
+  return runInGuest(`LOOPSCOPE=/usr/local/bin/loopscope node ${quote(script)}`, {
+    ...options,
+    files: { [tests]: tests, '/bin/sh': '/bin/sh' },
+    programs: { node: nodePath(version), loopscope: loopscopePath, ...tools },
+  });
+}
+
+module.exports = { observeInGuest, runScriptInGuest };

@@ -8,7 +8,8 @@ const channelFd = process.env.TARGET_CHANNEL_FD && Number(process.env.TARGET_CHA
 // Long enough for the loop to sleep, so that the work has a turn to itself.
 const SETTLE_MS = 10;
 const CALIBRATION_MS = 25;
-const STALL_MS = 250;
+// An emulated machine needs longer ones.
+const STALL_MS = Number(process.env.TARGET_STALL_MS ?? 250);
 
 let spans = [];
 

@@ -1,0 +1,124 @@
+// Runs in the guest of kernel.test.js, as root, and leaves what it saw in /out/seen, as JSON.
+// One unprivileged target plays all the incidents, and one run of the eBPF engine watches them.
+'use strict';
+
+const fs = require('node:fs');
+
+const { describeMiss, judge } = require('../../incidents/judge');
+const stages = require('../../incidents/stages');
+const { incidents } = require('../../incidents/table');
+const support = require('../../support');
+const { nextStall, summaryOf } = require('../../support/deployed');
+
+const { Cgroup, observe, overlapMs, runLoopscope, stallDuring, startLoopscope, withTarget } = support;
+
+// Under emulation, the few calls around the measured work take up to hundreds of milliseconds.
+const MODE = { toleranceMs: 600, blindSpots: [] };
+const STALL_MS = 2000;
+// Against 100 for loopscope, with which it shares the one CPU.
+const TARGET_WEIGHT = 1000;
+const QUOTA = { quotaMs: 25, periodMs: 100 };
+
+const named = (name) => incidents.find((one) => one.name === name);
+const child = named('exec-sync');
+const computing = named('one-costly-line');
+const throttled = { cause: 'cpu-throttled', evidence: QUOTA, toleranceMs: STALL_MS };
+const stuck = named('already-stuck-in-syscall');
+
+function asOwner(...capabilities) {
+  const list = ['-all', ...capabilities.map((name) => `+${name}`)].join();
+  const user = ['--reuid=65534', '--regid=65534', '--clear-groups'];
+  return ['setpriv', ...user, `--inh-caps=${list}`, `--ambient-caps=${list}`];
+}
+
+const setKernel = (name, value) => fs.writeFileSync(`/proc/sys/kernel/${name}`, String(value));
+
+function verdict(incident, report, measured) {
+  const checks = judge(incident, { report, measured }, MODE);
+  const misses = checks.filter(({ ok }) => !ok).map(describeMiss);
+  return { engine: report.engine, lostEvents: report.quality.lostEvents, misses };
+}
+
+function nextProgram(target) {
+  process.kill(target.pid, 'SIGUSR2');
+  return target.message('ready');
+}
+
+async function askAs(wrapper, { pid }) {
+  const [run, doctor] = await Promise.all([
+    runLoopscope([pid, '--json', '-d', 0.1], { wrapper }),
+    runLoopscope(['doctor', pid, '--json'], { wrapper }),
+  ]);
+  return { run, doctor: JSON.parse(doctor.stdout) };
+}
+
+/** The ptrace engine takes much of the one emulated CPU, so this stall has no clear cause. */
+async function traceComputing(target) {
+  const { report, measured } = await observe(target, { wrapper: asOwner('sys_ptrace') });
+  const { stack } = stallDuring(report, measured.spans[0]);
+  return { engine: report.engine, functions: stack.map(({ functionName }) => functionName) };
+}
+
+async function traceStuck(target) {
+  const { during } = stuck.stage;
+  const { report, measured } = await observe(target, { wrapper: asOwner('sys_ptrace'), during });
+  return verdict(stuck, report, measured);
+}
+
+/** Waits for the stall to be printed, since loopscope falls behind while the target computes. */
+async function runOnce(target, loopscope) {
+  const measured = await target.run();
+  const [span] = measured.spans;
+  await nextStall(loopscope, (stall) => !stall.ongoing && overlapMs(stall, span) > 0);
+  return measured;
+}
+
+async function playAll(target) {
+  const cgroup = new Cgroup('cpu');
+  fs.writeFileSync(`${cgroup.dir}/cpu.weight`, String(TARGET_WEIGHT));
+  cgroup.setQuota(QUOTA.quotaMs, QUOTA.periodMs);
+  cgroup.add(target.pid);
+  const loopscope = startLoopscope([target.pid, '--watch', '--json', '-d', 600]);
+  await loopscope.watching();
+
+  const measured = { throttled: await runOnce(target, loopscope) };
+  fs.writeFileSync(`${cgroup.dir}/cpu.max`, 'max');
+  measured.computing = await runOnce(target, loopscope);
+  await nextProgram(target);
+  measured.child = await runOnce(target, loopscope);
+  await nextProgram(target);
+  measured.stuck = await stages.neverEnds.during({ target });
+
+  const report = summaryOf((await loopscope.interrupt()).stdout);
+  const played = Object.entries({ child, computing, throttled, stuck });
+  return Object.fromEntries(played.map(([key, one]) => [key, verdict(one, report, measured[key])]));
+}
+
+async function examine(target) {
+  setKernel('yama/ptrace_scope', 1);
+  // Debian's own level, 3, would refuse every perf event before a uprobe is asked for.
+  setKernel('perf_event_paranoid', 2);
+  const seen = {
+    owner: await askAs(asOwner(), target),
+    noAdmin: await askAs(asOwner('bpf', 'perfmon', 'sys_ptrace'), target),
+    tracedComputing: await traceComputing(target),
+    ...(await playAll(target)),
+    tracedStuck: await traceStuck(target),
+  };
+  fs.writeFileSync('/out/seen', JSON.stringify(seen));
+}
+
+const programs = [computing, child, stuck].map(({ program }) => stages.programPath(program));
+
+fs.chmodSync('/tmp', 0o1777);
+withTarget(
+  require.resolve('./medley'),
+  {
+    node: process.execPath,
+    args: programs,
+    env: { TARGET_STALL_MS: STALL_MS },
+    cwd: '/tmp',
+    wrapper: ['nice', '-n', '-10', ...asOwner()],
+  },
+  examine,
+);
