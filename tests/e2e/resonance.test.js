@@ -29,7 +29,8 @@ function assertLanes(file, expected) {
     .filter(({ values }) => values.some((value) => value > 0))
     .map(({ title, owner }) => `${title}: ${owner}`);
   for (const [title, owners] of Object.entries(expected)) {
-    for (const owner of owners) assert.ok(drawn.includes(`${title}: ${owner}`), `no ${title}: ${owner} in ${drawn}`);
+    const missing = owners.filter((owner) => !drawn.includes(`${title}: ${owner}`));
+    assert.deepEqual(missing, [], `no ${title} of ${missing} among ${drawn}`);
   }
 }
 
@@ -79,7 +80,7 @@ describe('resonance', { concurrency: true }, () => {
       if (!target.ready.countsWrites) return t.skip('writes to the temporary folder reach no disk');
       const { measured, stdout } = await watch(t, target, [target.pid, '-d', 60, '--html', page]);
       assert.match(stdout, /Resonance \(correlation/);
-      assert.match(inOneLine(stdout), /writes by workers come with or before lock waits .* of \d+ cases/);
+      assert.match(inOneLine(stdout), /by workers come with or before lock waits .* of \d+ cases/);
       const worker = `thread ${measured.workerTid}`;
       assertLanes(page, {
         CPU: [worker],

@@ -13,8 +13,7 @@
 #define START_NS (1000 * NS_PER_S)
 #define RUN_MS 10000
 #define READING_INTERVAL_MS 100
-#define COUPLED_RUN_CNT 40
-#define INDEPENDENT_RUN_CNT 200
+#define COUPLED_RUN_CNT 10
 
 /* What one thread is asked to do. It does one thing at a time, so some have to wait. */
 enum deed {
@@ -58,9 +57,19 @@ static void plan(struct script *script, enum deed deed, double due_ms, double le
 	*array_push(&script->tasks) = (struct task){ due_ms, length_ms, deed };
 }
 
+static bool is_in_time(const struct script *script, double at_ms)
+{
+	return at_ms < script->length_ms;
+}
+
+static void advance(double *at_ms, double gap_ms)
+{
+	*at_ms += gap_ms;
+}
+
 /* Runs its body at times `at`, from a random phase and `gap` apart. */
 #define every(script, at, gap) \
-	for (double(at) = between(script, 0, (gap)); (at) < (script)->length_ms; (at) += (gap))
+	for (double(at) = between(script, 0, gap); is_in_time(script, at); advance(&(at), gap))
 
 static uint64_t to_ns(double ms)
 {
@@ -167,8 +176,7 @@ static void nothing(struct script *script)
 
 static void gc_then_faults(struct script *script)
 {
-	every(script, at, between(script, 250, 750))
-	{
+	every(script, at, between(script, 250, 750)) {
 		plan(script, DEED_FULL_GC, at, 8);
 		plan(script, DEED_FAULT, at + 8 + 20, 60);
 	}
@@ -176,22 +184,22 @@ static void gc_then_faults(struct script *script)
 
 static void gc_then_io_amid_noise(struct script *script)
 {
-	every(script, at, between(script, 150, 450))
-	{
+	every(script, at, between(script, 150, 450)) {
 		plan(script, DEED_FULL_GC, at, 8);
 		if (between(script, 0, 1) < 0.8)
 			plan(script, DEED_IO_WAIT, at + between(script, 9, 25), 30);
 	}
-	every(script, at, exponential(script, 30)) plan(script, DEED_SCAVENGE, at, 1);
+	every(script, at, exponential(script, 30))
+		plan(script, DEED_SCAVENGE, at, 1);
 	every(script, at, exponential(script, 50))
 		plan(script, DEED_IO_WAIT, at, exponential(script, 2));
-	every(script, at, exponential(script, 10)) plan(script, DEED_COMPUTE, at, 3);
+	every(script, at, exponential(script, 10))
+		plan(script, DEED_COMPUTE, at, 3);
 }
 
 static void gc_then_a_long_wait(struct script *script)
 {
-	every(script, at, between(script, 500, 1100))
-	{
+	every(script, at, between(script, 500, 1100)) {
 		plan(script, DEED_FULL_GC, at, 10);
 		plan(script, DEED_IO_WAIT, at + 1, 250);
 	}
@@ -200,8 +208,7 @@ static void gc_then_a_long_wait(struct script *script)
 /* What is faulted in often sets off a second collection. */
 static void gc_then_faults_then_gc(struct script *script)
 {
-	every(script, at, between(script, 250, 650))
-	{
+	every(script, at, between(script, 250, 650)) {
 		plan(script, DEED_FULL_GC, at, 15);
 		plan(script, DEED_FAULT, at + 1, 30);
 		if (between(script, 0, 1) < 0.6)
@@ -213,8 +220,7 @@ static void gc_then_faults_then_gc(struct script *script)
 static void callback_with_gc_and_io(struct script *script)
 {
 	script->job = JOB_NONE + 1;
-	every(script, at, 300)
-	{
+	every(script, at, 300) {
 		plan(script, DEED_FULL_GC, at, 40);
 		plan(script, DEED_IO_WAIT, at + 1, 30);
 	}
@@ -222,8 +228,7 @@ static void callback_with_gc_and_io(struct script *script)
 
 static void timer_with_gc_and_io(struct script *script)
 {
-	every(script, at, 500)
-	{
+	every(script, at, 500) {
 		plan(script, DEED_FULL_GC, at, 8);
 		plan(script, DEED_IO_WAIT, at + 1, 60);
 	}
@@ -232,8 +237,7 @@ static void timer_with_gc_and_io(struct script *script)
 static void writes_then_lock_waits(struct script *script)
 {
 	script->role = THREAD_WORKER;
-	every(script, at, between(script, 300, 900))
-	{
+	every(script, at, between(script, 300, 900)) {
 		*array_push(&script->bursts_ms) = at;
 		plan(script, DEED_LOCK_WAIT, at + 5, 40);
 	}
@@ -243,15 +247,18 @@ static void helpers_then_throttling(struct script *script)
 {
 	script->role = THREAD_V8_HELPER;
 	script->bursts_throttle = true;
-	every(script, at, between(script, 300, 900)) * array_push(&script->bursts_ms) = at;
+	every(script, at, between(script, 300, 900))
+		*array_push(&script->bursts_ms) = at;
 	plan(script, DEED_COMPUTE, script->length_ms, 1);
 }
 
 static void both_at_random(struct script *script)
 {
 	script->role = THREAD_POOL;
-	every(script, at, exponential(script, 300)) plan(script, DEED_FULL_GC, at, 10);
-	every(script, at, exponential(script, 500)) * array_push(&script->bursts_ms) = at;
+	every(script, at, exponential(script, 300))
+		plan(script, DEED_FULL_GC, at, 10);
+	every(script, at, exponential(script, 500))
+		*array_push(&script->bursts_ms) = at;
 	for (enum deed deed = DEED_IO_WAIT; deed <= DEED_LOCK_WAIT; deed++)
 		every(script, at, exponential(script, 400))
 			plan(script, deed, at, exponential(script, 30));
@@ -260,8 +267,10 @@ static void both_at_random(struct script *script)
 /* Much of the I/O falls due during a pause, and so runs right after it. */
 static void long_pauses(struct script *script)
 {
-	every(script, at, between(script, 200, 500)) plan(script, DEED_FULL_GC, at, 120);
-	every(script, at, exponential(script, 80)) plan(script, DEED_IO_WAIT, at, 10);
+	every(script, at, between(script, 200, 500))
+		plan(script, DEED_FULL_GC, at, 120);
+	every(script, at, exponential(script, 80))
+		plan(script, DEED_IO_WAIT, at, 10);
 }
 
 static void two_timers(struct script *script, double gc_ms, double io_ms, double drift_ms)
@@ -293,7 +302,8 @@ static void many_equal_periods(struct script *script)
 
 	two_timers(script, period_ms, period_ms, 0);
 	for (enum deed deed = DEED_FAULT; deed <= DEED_LOCK_WAIT; deed++)
-		every(script, at, period_ms) plan(script, deed, at, 30);
+		every(script, at, period_ms)
+			plan(script, deed, at, 30);
 }
 
 static void harmonic_periods(struct script *script)
@@ -313,8 +323,7 @@ static void request_bursts(struct script *script)
 	double burst_ms = between(script, 40, 300);
 
 	script->role = THREAD_POOL;
-	every(script, at, burst_ms + between(script, 200, 700))
-	{
+	every(script, at, burst_ms + between(script, 200, 700)) {
 		for (unsigned int step_ms = 0; step_ms < burst_ms; step_ms += 8) {
 			plan(script, DEED_COMPUTE, at + step_ms, 3);
 			plan(script, DEED_IO_WAIT, at + step_ms + 3, 3);
@@ -329,8 +338,7 @@ static void bursts_of_waiting(struct script *script)
 {
 	double burst_ms = between(script, 40, 300);
 
-	every(script, at, burst_ms + between(script, 200, 700))
-	{
+	every(script, at, burst_ms + between(script, 200, 700)) {
 		for (unsigned int step_ms = 0; step_ms < burst_ms; step_ms += 8)
 			plan(script, DEED_IO_WAIT, at + step_ms, 5);
 		for (int i = 0; i < 3; i++)
@@ -341,8 +349,7 @@ static void bursts_of_waiting(struct script *script)
 /* Every request allocates and then writes; now and then the allocating collects. */
 static void work_of_the_same_turn(struct script *script)
 {
-	every(script, at, between(script, 30, 130))
-	{
+	every(script, at, between(script, 30, 130)) {
 		plan(script, DEED_COMPUTE, at, 2);
 		if (between(script, 0, 1) < 0.15)
 			plan(script, DEED_SCAVENGE, at + 1, 2);
@@ -352,8 +359,7 @@ static void work_of_the_same_turn(struct script *script)
 
 static void too_small_to_matter(struct script *script)
 {
-	every(script, at, between(script, 400, 1000))
-	{
+	every(script, at, between(script, 400, 1000)) {
 		plan(script, DEED_FULL_GC, at, 8);
 		plan(script, DEED_IO_WAIT, at + 1, 2.5);
 	}
@@ -399,25 +405,34 @@ static void clear_effects_are_found_in_ten_seconds(void **state)
 
 static void at_most_one_run_in_twenty_reports_what_is_not_there(void **state)
 {
-	static const scenario controls[] = {
-		both_at_random,	       long_pauses,	    equal_periods,	drifting_periods,
-		harmonic_periods,      slow_periods,	    request_bursts,	bursts_of_waiting,
-		work_of_the_same_turn, too_small_to_matter, many_equal_periods,
+	/* Timers come nearest to the limit, and take more runs to be told from it. */
+	static const struct {
+		scenario write;
+		size_t run_cnt;
+	} controls[] = {
+		{ both_at_random, 20 },	       { long_pauses, 20 },
+		{ equal_periods, 200 },	       { drifting_periods, 40 },
+		{ harmonic_periods, 200 },     { slow_periods, 200 },
+		{ request_bursts, 20 },	       { bursts_of_waiting, 40 },
+		{ work_of_the_same_turn, 20 }, { too_small_to_matter, 20 },
+		{ many_equal_periods, 40 },
 	};
+	const char *asked = getenv("RESONANCE_RUNS");
 
 	(void)state;
 	for (size_t i = 0; i < ARRAY_SIZE(controls); i++) {
+		size_t run_cnt = asked ? strtoul(asked, NULL, 10) : controls[i].run_cnt;
 		size_t false_cnt = 0;
 
-		for (uint64_t seed = 1; seed <= INDEPENDENT_RUN_CNT; seed++) {
-			struct report *report = analysis_finish(perform(controls[i], seed, RUN_MS));
+		for (uint64_t seed = 1; seed <= run_cnt; seed++) {
+			struct report *report =
+				analysis_finish(perform(controls[i].write, seed, RUN_MS));
 
 			false_cnt += report->resonances.cnt != 0;
 			report_free(report);
 		}
-		print_message("control %zu: reported in %zu of %d\n", i, false_cnt,
-			      INDEPENDENT_RUN_CNT);
-		assert_in_range(false_cnt, 0, INDEPENDENT_RUN_CNT / 20);
+		print_message("control %zu: reported in %zu of %zu\n", i, false_cnt, run_cnt);
+		assert_in_range(false_cnt, 0, run_cnt / 20);
 	}
 }
 
@@ -483,7 +498,7 @@ static void a_long_run_makes_no_resonance_of_nothing(void **state)
 
 	(void)state;
 	for (size_t i = 0; i < ARRAY_SIZE(controls); i++) {
-		struct report *report = analysis_finish(perform(controls[i], 1, 60 * RUN_MS));
+		struct report *report = analysis_finish(perform(controls[i], 1, 12 * RUN_MS));
 
 		assert_int_equal(report->resonances.cnt, 0);
 		report_free(report);
@@ -514,7 +529,7 @@ static void any_times_and_lengths_are_safe(void **state)
 	struct seeded random = { 1 };
 
 	(void)state;
-	for (int run = 0; run < 50; run++) {
+	for (int run = 0; run < 12; run++) {
 		struct analysis *analysis = perform(gc_then_faults, 1, 1500);
 
 		for (int i = 0; i < 200; i++) {

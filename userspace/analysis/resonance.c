@@ -2,7 +2,6 @@
 #include "userspace/analysis/resonance.h"
 
 #include "core/hash.h"
-#include "core/text.h"
 #include "userspace/analysis/resonance_trial.h"
 
 /* Each takes under 1 MB. One that has exited gives up its place only if another needs it. */
@@ -412,22 +411,6 @@ void resonator_accept(struct resonator *resonator, const struct event *event)
 		close_blocks(resonator, subject, event->time_ns);
 		subject->exited = true;
 	}
-}
-
-/* The first kind of its name. */
-static enum leader first_leader_like(enum leader leader)
-{
-	while (leader && text_equals(leader_kinds[leader - 1].name, leader_kinds[leader].name))
-		leader--;
-	return leader;
-}
-
-static enum follower first_follower_like(enum follower follower)
-{
-	while (follower &&
-	       text_equals(follower_kinds[follower - 1].name, follower_kinds[follower].name))
-		follower--;
-	return follower;
 }
 
 static void count_tests(const struct subject *subject, struct trial_family *family)

@@ -2,6 +2,7 @@
 
 #include "core/clock.h"
 #include "core/memory.h"
+#include "core/text.h"
 
 #define ONLY(follower) (1U << (follower))
 #define BLOCKING (ONLY(FOLLOWER_PAGE_FAULTS) | ONLY(FOLLOWER_IO_WAIT) | ONLY(FOLLOWER_LOCK_WAIT))
@@ -38,3 +39,18 @@ const struct follower_kind follower_kinds[FOLLOWER_CNT] = {
 	[FOLLOWER_THROTTLED] = { "throttling", "throttling of the main thread", SOURCE_THREAD },
 	[FOLLOWER_CGROUP_THROTTLED] = { "throttling", "throttling of the cgroup", SOURCE_CGROUP },
 };
+
+enum leader first_leader_like(enum leader leader)
+{
+	while (leader && text_equals(leader_kinds[leader - 1].name, leader_kinds[leader].name))
+		leader--;
+	return leader;
+}
+
+enum follower first_follower_like(enum follower follower)
+{
+	while (follower &&
+	       text_equals(follower_kinds[follower - 1].name, follower_kinds[follower].name))
+		follower--;
+	return follower;
+}

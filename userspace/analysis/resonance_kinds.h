@@ -43,6 +43,10 @@ struct follower_kind {
 extern const struct leader_kind leader_kinds[LEADER_CNT];
 extern const struct follower_kind follower_kinds[FOLLOWER_CNT];
 
+/* The first kind that has the same name. */
+enum leader first_leader_like(enum leader leader);
+enum follower first_follower_like(enum follower follower);
+
 struct resonance {
 	pid_t pid;
 	enum leader leader;

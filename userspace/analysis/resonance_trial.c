@@ -13,7 +13,7 @@
 
 #include "core/memory.h"
 
-#define UNSHIFTED (TRIAL_SHIFT_CNT / 2)
+#define UNSHIFTED (TRIAL_SHIFT_CNT >> 1)
 #define BIN_US ((double)SERIES_BIN_NS / NS_PER_US)
 /* Keeps the sums of a ring within 31 bits. Only a cgroup, with its many CPUs, can exceed a bin. */
 #define BIN_MAX_US (16 * BIN_US)

@@ -11,13 +11,15 @@ const LOADS = [
 ];
 
 async function countReports(relation, runs, { loopscopeArgs, version }) {
+  // Any report is a false one for the independent load; only the right one counts for the other.
+  const counts = ({ leader }) => relation === 'independent' || leader === 'gc';
   let count = 0;
   for (let seed = 1; seed <= runs; seed++) {
-    const { report } = await withAftershocks({ disturber: 'gc', relation, seed, version }, (target) =>
+    const load = { disturber: 'gc', relation, seed, version };
+    const { report } = await withAftershocks(load, (target) =>
       observe(target, { args: loopscopeArgs }),
     );
-    // Any report is a false one for the independent load; only the right one counts for the other.
-    if (report.resonances.some(({ leader }) => relation === 'independent' || leader === 'gc')) count++;
+    if (report.resonances.some(counts)) count++;
   }
   return count;
 }
