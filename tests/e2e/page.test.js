@@ -38,7 +38,7 @@ test('the page', async (t) => {
   const range = () => page.locator('.range').textContent();
 
   await t.test('starts with the verdict, in the words of the report', async () => {
-    await shown('h1', /locked.*\. \d+ stalls/);
+    await shown('h1', /Blocked\. \d+ stalls/);
     const [{ type, message, suggestion }] = report.blockingPatterns;
     const first = await page.locator('.finding').first().textContent();
     const explanation = message.split('</script>')[0];

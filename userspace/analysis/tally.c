@@ -35,13 +35,27 @@ static void keep_heaviest(struct tally *tally, size_t budget_sz)
 	}
 }
 
+/* A key may be a whole stack, for which uthash's own function is several times slower. */
+static unsigned int hash_of(const void *key, size_t key_sz)
+{
+	return (unsigned int)fingerprint_bytes(1, key, key_sz);
+}
+
+uint64_t tally_weight(const struct tally *tally, const void *key, size_t key_sz)
+{
+	const struct tally_entry *entry;
+	unsigned int hash = hash_of(key, key_sz);
+
+	HASH_FIND_BYHASHVALUE(hh, tally->entries, key, key_sz, hash, entry);
+	return entry ? entry->weight : 0;
+}
+
 void tally_add(struct tally *tally, const void *key, size_t key_sz, uint64_t weight,
 	       size_t budget_sz)
 {
-	unsigned int hash = (unsigned int)fingerprint_bytes(1, key, key_sz);
+	unsigned int hash = hash_of(key, key_sz);
 	struct tally_entry *entry;
 
-	/* A key may be a whole stack, for which uthash's own function is several times slower. */
 	HASH_FIND_BYHASHVALUE(hh, tally->entries, key, key_sz, hash, entry);
 	if (!entry) {
 		if (tally->used_sz > budget_sz)

@@ -25,6 +25,8 @@ struct tally {
 /* Past `budget_sz`, the lighter half of the keys makes room. */
 void tally_add(struct tally *tally, const void *key, size_t key_sz, uint64_t weight,
 	       size_t budget_sz);
+/* 0 for a key that it does not have. */
+uint64_t tally_weight(const struct tally *tally, const void *key, size_t key_sz);
 /* The first of the heaviest; NULL if the tally is empty. */
 const struct tally_entry *tally_heaviest(const struct tally *tally);
 /* Heaviest first. */

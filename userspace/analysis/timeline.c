@@ -60,10 +60,7 @@ void timeline_free(struct timeline *timeline)
 
 static uint64_t stall_length_ns(const struct timeline *timeline, struct stall_key key)
 {
-	const struct tally_entry *entry;
-
-	HASH_FIND(hh, timeline->stalls.entries, &key, sizeof(key), entry);
-	return entry ? entry->weight : 0;
+	return tally_weight(&timeline->stalls, &key, sizeof(key));
 }
 
 /* While events still come, a loop's latest turn may yet prove a stall: it is kept apart as one. */

@@ -19,7 +19,7 @@ const LISTED_FUNCTIONS = 10;
 const OUTCOMES = {
   improved: 'Improved.',
   regressed: 'Regressed.',
-  mixed: 'Mixed: some things improved, and some regressed.',
+  mixed: 'Some things improved, and some regressed.',
   unchanged: 'No clear change.',
 };
 /** @type {Record<string, string>} */

@@ -16,7 +16,7 @@ const sum = (values) => values.reduce((total, value) => total + value, 0);
 function headline({ blockingPatterns: [first], loops, stalls, wakeDelays }) {
   if (!first) return h('h1', 'No data. No event loop was seen.');
   if (first.type === 'healthy') return h('h1', h('span.good', 'Healthy. '), first.message);
-  const stuck = stalls.some(({ ongoing }) => ongoing);
+  const open = stalls.find(({ ongoing }) => ongoing);
   const stallCount = sum(loops.map((loop) => loop.stallCount));
   const worstMs = Math.max(...[...stalls, ...wakeDelays].map(({ durationMs }) => durationMs));
   const what = [
@@ -25,8 +25,9 @@ function headline({ blockingPatterns: [first], loops, stalls, wakeDelays }) {
   ].filter(Boolean);
   return h(
     'h1',
-    h('span.bad', stuck ? 'Still blocked at the end. ' : 'Blocked. '),
+    h('span.bad', 'Blocked. '),
     `${what.join(' and ')}, the worst ${format.duration(worstMs)}`,
+    open && `. The run ended ${format.duration(open.durationMs)} into a stall`,
   );
 }
 
