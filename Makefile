@@ -42,7 +42,7 @@ C_FILES = $(sort $(shell find $(wildcard bpf cdp core symbols userspace tests) -
 SHELL_FILES = .ci/run $(wildcard scripts/*) $(shell find tests -name '*.sh')
 NPM_BIN := node_modules/.bin
 
-.PHONY: all clean test unit run-unit fuzz e2e-sanitized e2e accuracy bench
+.PHONY: all clean test unit run-unit fuzzer fuzz e2e-sanitized e2e accuracy bench
 .PHONY: lint lint-format lint-bpf lint-c lint-js lint-types lint-shell
 .DELETE_ON_ERROR:
 
@@ -113,8 +113,10 @@ instrumented = -j$(JOBS) BUILD=$(INSTRUMENTED) CC=$(CLANG) HARDENING= \
 unit:
 	$(MAKE) run-unit $(if $(SANITIZE),$(instrumented),-j$(JOBS))
 
-fuzz:
+fuzzer:
 	$(MAKE) $(INSTRUMENTED)/fuzzer $(instrumented)
+
+fuzz: fuzzer
 	@tests/fuzz/run.sh $(INSTRUMENTED)/fuzzer $(ARGS)
 
 e2e-sanitized:
