@@ -38,7 +38,7 @@ static int parse_size(const char *text, uint64_t *out_sz, struct diag *d)
 	char *unit;
 	double sz = strtod(text, &unit);
 
-	for (size_t power = 0; power < ARRAY_SIZE(units); power++, sz *= KIB) {
+	for (size_t power = 0; power < ARRAY_SIZE(units); power++) {
 		for (size_t i = 0; i < ARRAY_SIZE(units[0]) && units[power][i]; i++) {
 			if (strcasecmp(unit, units[power][i]) == 0 && sz >= RETENTION_SIZE_MIN &&
 			    sz <= MAX_SIZE_MOST) {
@@ -46,6 +46,7 @@ static int parse_size(const char *text, uint64_t *out_sz, struct diag *d)
 				return 0;
 			}
 		}
+		sz *= KIB;
 	}
 	return diag_fail(d, -EINVAL,
 			 "--max-size cannot be '%.60s'; give a size from 64K to 1T, such as 500M",

@@ -187,11 +187,16 @@ static uint32_t stack_id(struct encoder *encoder, const struct stack *stack, str
 static struct lane *lane_of(struct encoder *encoder, const struct event *event, size_t field_cnt,
 			    struct bytes *out)
 {
-	struct lane_key key = { event->process_start_ticks, event->kind, (uint32_t)event->pid,
-				(uint32_t)event->tid,
-				event->kind == EVENT_COUNTER ? event->counter.source : 0 };
+	struct lane_key key;
 	struct lane *lane;
 
+	/* It is hashed as bytes. */
+	memset(&key, 0, sizeof(key));
+	key.process_start_ticks = event->process_start_ticks;
+	key.kind = event->kind;
+	key.pid = (uint32_t)event->pid;
+	key.tid = (uint32_t)event->tid;
+	key.source = event->kind == EVENT_COUNTER ? event->counter.source : 0;
 	HASH_FIND(hh, encoder->lanes, &key, sizeof(key), lane);
 	if (lane)
 		return lane;

@@ -55,6 +55,7 @@ STORED_ENUMS(AS_LAST_VALUE)
 #define COMMON                                                   \
 	NUMBER(context_id), STORED(merged_cnt, FIELD_NUMBER, 0), \
 		STORED(repeated, FIELD_CHOICE, true)
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is the name of a member
 #define ACTIVITY(of)                                                                    \
 	STACK(of.activity.stack), NUMBER(of.activity.job), NUMBER(of.activity.drain),   \
 		FLAG(of.activity.in_native_call), FLAG(of.activity.in_gc),              \
@@ -63,6 +64,7 @@ STORED_ENUMS(AS_LAST_VALUE)
 		CHOICE(of.activity.call.descriptor, descriptor_kind),                   \
 		TEXT_OR_NULL(of.activity.call.path), FLAG(of.activity.in_atomics_wait), \
 		TEXT_OR_NULL(of.activity.regex), TEXT_OR_NULL(of.activity.doubt)
+// NOLINTEND(bugprone-macro-parentheses)
 
 #define RETURN_LAYOUT(...)                                                       \
 	do {                                                                     \
@@ -148,6 +150,7 @@ struct layout event_layout(enum event_kind kind)
 }
 
 #define OF_FRAME(member, type, last) FIELD_OF(struct frame, member, type, last)
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is the name of a member
 #define POSITION(of) OF_FRAME(of.line, FIELD_NUMBER, 0), OF_FRAME(of.column, FIELD_NUMBER, 0)
 
 struct layout frame_layout(void)
