@@ -12,7 +12,6 @@
 #include "tests/fuzz/fuzz.h"
 #include "userspace/capture/cdp/profiler.h"
 #include "userspace/capture/inspector/records.h"
-#include "userspace/store/bytes.h"
 
 #define PID 7
 #define START_NS NS_PER_S
@@ -148,4 +147,4 @@ static void run(const char *data, size_t sz)
 	close(peer_fd);
 }
 
-const struct harness cdp_harness = { "cdp", NULL, run };
+const struct harness cdp_harness = { "cdp", NULL, run, fuzz_exaggerate_text };

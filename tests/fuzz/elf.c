@@ -62,4 +62,4 @@ static void run(const char *data, size_t sz)
 	elf_file_free(module.elf);
 }
 
-const struct harness elf_harness = { "elf", prepare, run };
+const struct harness elf_harness = { "elf", prepare, run, NULL };

@@ -1,5 +1,6 @@
 #include "tests/fuzz/fuzz.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/mman.h>
@@ -13,6 +14,8 @@
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t sz);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t sz, size_t max_sz, unsigned int seed);
+size_t LLVMFuzzerMutate(uint8_t *data, size_t sz, size_t max_sz);
 
 static const struct harness *const harnesses[] = {
 	&cdp_harness,	    &elf_harness,    &inspector_harness,  &perf_map_harness,
@@ -128,4 +131,55 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t sz)
 	chosen->run(text, sz);
 	free(text);
 	return 0;
+}
+
+void fuzz_exaggerate_text(struct seeded *random, const uint8_t *data, size_t sz, struct bytes *out)
+{
+	static const char *const extremes[] = {
+		"0",
+		"-1",
+		"1e-320",
+		"65536",
+		"2147483647",
+		"4294967295",
+		"9007199254740992",
+		"1152921504606846976",
+		"18446744073709551615",
+		"1e300",
+		"1e999",
+		"-1e999",
+		"null",
+		"[]",
+	};
+	size_t rarity = 2 + seeded_below(random, 1 + sz / 32);
+
+	for (size_t at = 0, end; at < sz; at = end) {
+		const char *extreme = extremes[seeded_below(random, ARRAY_SIZE(extremes))];
+		bool is_number =
+			at && isdigit(data[at]) && data[at - 1] && strchr(":,[", data[at - 1]);
+
+		for (end = at + 1;
+		     is_number && end < sz && (isdigit(data[end]) || data[end] == '.');)
+			end++;
+		if (is_number && !seeded_below(random, rarity))
+			bytes_put(out, extreme, strlen(extreme));
+		else
+			bytes_put(out, data + at, end - at);
+	}
+}
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t sz, size_t max_sz, unsigned int seed)
+{
+	struct bytes changed = { 0 };
+
+	if (chosen->exaggerate && seed % 2)
+		chosen->exaggerate(&(struct seeded){ seed }, data, sz, &changed);
+	if (changed.cnt && changed.cnt <= max_sz) {
+		sz = changed.cnt;
+		memcpy(data, changed.items, sz);
+	} else {
+		sz = LLVMFuzzerMutate(data, sz, max_sz);
+	}
+	array_free(&changed);
+	return sz;
 }

@@ -6,8 +6,10 @@
 #include "cdp/socket.h"
 #include "core/event.h"
 #include "core/process.h"
+#include "tests/unit/support/seeded.h"
 #include "userspace/analysis/analysis.h"
 #include "userspace/analysis/timeline.h"
+#include "userspace/store/bytes.h"
 
 struct harness {
 	const char *name;
@@ -15,7 +17,14 @@ struct harness {
 	void (*prepare)(void);
 	/* A NUL follows the `sz` bytes. */
 	void (*run)(const char *data, size_t sz);
+	/* May be NULL. Copies an input with some of its numbers made extreme, as chance never
+	 * would. */
+	void (*exaggerate)(struct seeded *random, const uint8_t *data, size_t sz,
+			   struct bytes *out);
 };
+
+/* For an input whose numbers are in decimal. */
+void fuzz_exaggerate_text(struct seeded *random, const uint8_t *data, size_t sz, struct bytes *out);
 
 extern const struct harness cdp_harness, elf_harness, inspector_harness, perf_map_harness,
 	recording_harness, report_harness, source_map_harness, v8_harness;

@@ -95,4 +95,4 @@ static void run(const char *data, size_t sz)
 	close(peer_fd);
 }
 
-const struct harness inspector_harness = { "inspector", prepare, run };
+const struct harness inspector_harness = { "inspector", prepare, run, NULL };

@@ -36,4 +36,4 @@ static void run(const char *data, size_t sz)
 	free(path);
 }
 
-const struct harness perf_map_harness = { "perf_map", NULL, run };
+const struct harness perf_map_harness = { "perf_map", NULL, run, fuzz_exaggerate_text };

@@ -9,11 +9,11 @@
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/support/synthetic_run.h"
 #include "userspace/pipeline/replay.h"
-#include "userspace/store/bytes.h"
 #include "userspace/store/shard.h"
 
 #define SHARD "recording/00000001.shard"
 #define SEED_SECONDS 6
+#define TAG_CNT 48
 
 struct outline {
 	struct shard_header header;
@@ -135,4 +135,53 @@ static void run(const char *data, size_t sz)
 	replay_free(replay);
 }
 
-const struct harness recording_harness = { "recording", prepare, run };
+static void exaggerate_record(struct seeded *random, struct cursor body, struct bytes *out)
+{
+	size_t chosen = seeded_below(random, (size_t)(body.end - body.at) + 1);
+	uint64_t extreme = (UINT64_MAX >> seeded_below(random, 64)) + seeded_below(random, 2);
+
+	while (chosen && body.at[chosen - 1] >= 0x80)
+		chosen--;
+	bytes_put(out, cursor_take(&body, chosen).at, chosen);
+	if (body.at == body.end)
+		return;
+	cursor_number(&body);
+	bytes_put_number(out, extreme);
+	bytes_put(out, body.at, (size_t)(body.end - body.at));
+}
+
+/* A record is its tag, its size, and mostly numbers. */
+static void exaggerate(struct seeded *random, const uint8_t *data, size_t sz, struct bytes *out)
+{
+	struct cursor rest = { data, data + sz, false };
+	/* Of one tag, so that the rare kinds of event get their turn. */
+	uint64_t wanted_tag = seeded_below(random, TAG_CNT), rarity = 1 + seeded_below(random, 8);
+	struct bytes body = { 0 };
+	struct outline outline;
+
+	if (cursor_take(&rest, sizeof(outline)).failed)
+		return;
+	memcpy(&outline, data, sizeof(outline));
+	bytes_put(out, &outline, sizeof(outline));
+	for (size_t events_end = sizeof(outline) + outline.events_sz; rest.at < rest.end;) {
+		uint64_t tag = cursor_number(&rest);
+		struct cursor old = cursor_take(&rest, cursor_number(&rest));
+
+		if (rest.failed)
+			break;
+		body.cnt = 0;
+		if (tag == wanted_tag && !seeded_below(random, rarity))
+			exaggerate_record(random, old, &body);
+		else
+			bytes_put(&body, old.at, (size_t)(old.end - old.at));
+		bytes_put_number(out, tag);
+		bytes_put_number(out, body.cnt);
+		bytes_put(out, body.items, body.cnt);
+		if ((size_t)(rest.at - data) <= events_end)
+			outline.events_sz = (uint32_t)(out->cnt - sizeof(outline));
+	}
+	memcpy(out->items, &outline, sizeof(outline));
+	array_free(&body);
+}
+
+const struct harness recording_harness = { "recording", prepare, run, exaggerate };

@@ -50,4 +50,4 @@ static void run(const char *data, size_t sz)
 	digest_release(&digest);
 }
 
-const struct harness report_harness = { "report", prepare, run };
+const struct harness report_harness = { "report", prepare, run, fuzz_exaggerate_text };

@@ -48,7 +48,7 @@ for name in "${names[@]}"; do
 		arguments=("-max_total_time=$seconds" "$kept/$name" "$FUZZ_DIR/corpus")
 	fi
 	[ ! -d "tests/fuzz/inputs/$name" ] || arguments+=("tests/fuzz/inputs/$name")
-	if "$fuzzer" -timeout=60 -malloc_limit_mb=512 -len_control=0 -print_funcs=0 \
+	if "$fuzzer" -timeout=60 -malloc_limit_mb=512 -len_control=0 -max_len=32768 -print_funcs=0 \
 		"-artifact_prefix=$kept/$name-" "${arguments[@]}" >"$kept/$name.log" 2>&1; then
 		echo "$name: $(grep -a '^#.*DONE' "$kept/$name.log")"
 	else

@@ -62,4 +62,4 @@ static void run(const char *data, size_t sz)
 	free(map_url);
 }
 
-const struct harness source_map_harness = { "source_map", NULL, run };
+const struct harness source_map_harness = { "source_map", NULL, run, fuzz_exaggerate_text };

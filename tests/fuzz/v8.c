@@ -310,4 +310,4 @@ static void run(const char *data, size_t sz)
 	read_all(&subjects[(uint8_t)data[0] % ARRAY_SIZE(subjects)], with_heap);
 }
 
-const struct harness v8_harness = { "v8", prepare, run };
+const struct harness v8_harness = { "v8", prepare, run, NULL };
