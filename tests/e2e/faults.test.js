@@ -65,7 +65,7 @@ describe(`loopscope is killed ${KILL_COUNT} times`, { concurrency: 2 }, () => {
         const { status, signal, stderr } = await loopscope.wait();
         assert.ok(signal === 'SIGKILL' || status === 0, `round ${round}: ${signal} ${stderr}`);
         assert.doesNotMatch(stderr, /DANGER|without the inspector/);
-        assert.deepEqual(service.network.ports(), [], `round ${round}`);
+        await eventually(() => assert.deepEqual(service.network.ports(), [], `round ${round}`));
         await service.answersSignal();
       }
       assert.equal(service.bpfObjects.size > 0, Boolean(mode.usesBpf));

@@ -168,8 +168,8 @@ class Service {
     await this.request();
     await this.answersSignal();
     await this.assertNoBpfObjectLeft();
-    assert.deepEqual(this.network.ports(), []);
     await eventually(() => {
+      assert.deepEqual(this.network.ports(), []);
       assert.equal(statusOf(this.pid, 'TracerPid'), '0');
       assert.ok(libcCodeOf(this.pid).equals(this.#libcCode), 'a breakpoint is left in libc');
     });

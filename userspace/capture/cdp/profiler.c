@@ -291,14 +291,14 @@ static int start_heartbeat(struct profiler *profiler, struct diag *d)
 {
 	struct cdp_session *session = profiler->options.session;
 	cJSON *result = NULL;
-	int err = cdp_call(session, "Profiler.enable", NULL, CDP_TIMEOUT_NS, NULL, d);
+	/* First: once it is enabled, the heartbeat of another run may start a profile in it. */
+	int err = cdp_call(session, "Profiler.setSamplingInterval",
+			   params_with("interval", cJSON_CreateNumber((double)SAMPLING_INTERVAL_NS /
+								      NS_PER_US)),
+			   CDP_TIMEOUT_NS, NULL, d);
 
 	if (!err)
-		err = cdp_call(
-			session, "Profiler.setSamplingInterval",
-			params_with("interval",
-				    cJSON_CreateNumber((double)SAMPLING_INTERVAL_NS / NS_PER_US)),
-			CDP_TIMEOUT_NS, NULL, d);
+		err = cdp_call(session, "Profiler.enable", NULL, CDP_TIMEOUT_NS, NULL, d);
 	if (!err)
 		err = cdp_call(session, "Runtime.evaluate", start_expression(profiler),
 			       START_TIMEOUT_NS, &result, d);

@@ -78,6 +78,8 @@ static int connect_to_target(struct access *access, const struct access_options 
 				  &access->session, d);
 	if (err)
 		return err;
+	if (access->opening)
+		opening_hold_session(access->opening, cdp_session_fd(access->session));
 	watch_for_exit(access->session, &access->exiting);
 	if (options->host && !is_loopback(options->host))
 		warner_say(options->warner,
@@ -118,10 +120,11 @@ void access_close(struct access *access, uint64_t patience_ns)
 	if (!access)
 		return;
 	if (access->guard && !access->exiting) {
-		opening_linger(access->opening);
+		opening_prepare_to_close(access->opening);
 		answers = probe_stop(access->guard, patience_ns);
 	}
 	probe_free(access->guard);
+	opening_release_session(access->opening);
 	cdp_session_free(access->session);
 	opening_end(access->opening, answers);
 	file_close(access->address.netns_fd);

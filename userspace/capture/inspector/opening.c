@@ -20,6 +20,8 @@
 
 #define FIRST_PAUSE_MS 2
 #define PAUSE_MAX_MS 100
+#define CLOSING_PAUSE_MS 10
+#define CLOSING_PATIENCE_NS NS_PER_S
 #define WORKERS_PATIENCE_NS NS_PER_S
 #define WORKERS_LINGER_NS (500 * NS_PER_MS)
 
@@ -31,7 +33,7 @@ struct worker {
 
 /* How far the opening has got, in memory that its warden shares. */
 struct progress {
-	bool signalled, workers_closed;
+	bool signalled, workers_closed, closing;
 	uint64_t inode; /* of the socket that opened; 0 if none has */
 };
 
@@ -120,11 +122,24 @@ static int ask_to_close(const struct cdp_address *address, struct diag *d)
 	return err;
 }
 
-/* Node stops listening before it hangs up. */
+/* Node may hang up a moment before it stops listening. */
+static bool await_closing(const struct node_process *node, uint64_t patience_ns)
+{
+	uint64_t deadline_ns = clock_now_ns() + patience_ns;
+	struct listening_port port;
+	struct diag closed;
+
+	while (!opening_find_port(node, &port, &closed)) {
+		if (clock_now_ns() >= deadline_ns)
+			return false;
+		poll(NULL, 0, CLOSING_PAUSE_MS);
+	}
+	return true;
+}
+
 int opening_close_port(const struct node_process *node, struct diag *d)
 {
 	struct listening_port port;
-	struct diag closed;
 	int err = opening_find_port(node, &port, d);
 
 	if (err)
@@ -134,7 +149,7 @@ int opening_close_port(const struct node_process *node, struct diag *d)
 
 	err = ask_to_close(&address, d);
 	file_close(address.netns_fd);
-	if (opening_find_port(node, &port, &closed))
+	if (await_closing(node, CLOSING_PATIENCE_NS))
 		return 0;
 	return err ? err
 		   : diag_fail(d, -EBUSY, "process %d keeps its inspector open; restart it",
@@ -313,10 +328,13 @@ static void end_as_warden(void *context)
 				       ? NULL
 				       : open_again(worker->node, cache);
 	opening->opened_ns = clock_now_ns();
-	if (!opening->progress->inode)
+	/* The request to close may be on its way already. */
+	if (opening->progress->closing)
+		await_closing(opening->node, CDP_TIMEOUT_NS);
+	else if (!opening->progress->inode)
 		await_opening(opening, &port);
 	opening_close_workers(opening);
-	opening_linger(opening);
+	opening_prepare_to_close(opening);
 	opening_end(opening, true);
 }
 
@@ -358,12 +376,24 @@ int opening_begin(const struct node_process *node, struct elf_cache *cache,
 	return 0;
 }
 
-void opening_linger(const struct opening *opening)
+void opening_prepare_to_close(struct opening *opening)
 {
 	if (opening->workers.cnt)
 		poll(NULL, 0,
 		     (int)(saturating_sub(opening->opened_ns + WORKERS_LINGER_NS, clock_now_ns()) /
 			   NS_PER_MS));
+	opening->progress->closing = true;
+}
+
+void opening_hold_session(const struct opening *opening, int fd)
+{
+	warden_hold(opening->warden, fd);
+}
+
+void opening_release_session(const struct opening *opening)
+{
+	if (opening)
+		warden_release(opening->warden);
 }
 
 void opening_end(struct opening *opening, bool answers)

@@ -21,8 +21,14 @@ int opening_begin(const struct node_process *node, struct elf_cache *cache,
 		  struct diag *d);
 /* Closes the ports that a cluster's workers have opened along with their primary. */
 void opening_close_workers(struct opening *opening);
+/*
+ * Node crashes if a client hangs up just as a reply is sent to it. So if loopscope is killed, this
+ * socket stays open until Node itself has hung up.
+ */
+void opening_hold_session(const struct opening *opening, int fd);
+void opening_release_session(const struct opening *opening); /* accepts NULL */
 /* Call before closing the port: a cluster's workers that are late would take it over. */
-void opening_linger(const struct opening *opening);
+void opening_prepare_to_close(struct opening *opening);
 /*
  * Closes what is still open, sounds the alarm for what is not closed then, and frees the opening.
  * `answers` is false if the process has been asked already, and was silent. Accepts NULL.

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/pidfd.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,9 +18,10 @@ struct warden {
 	pid_t pid;
 	void *notes;
 	size_t notes_sz;
+	int pocket[2]; /* a descriptor that is sent to [0] stays open while it is not received */
 };
 
-static void await_death(int parent_fd)
+static void await_death(int parent_fd, int pocket_fd)
 {
 	struct pollfd death = { STDIN_FILENO, POLLIN, 0 };
 
@@ -27,7 +29,7 @@ static void await_death(int parent_fd)
 	prctl(PR_SET_NAME, "inspector-guard");
 	setsid();
 	dup2(parent_fd, STDIN_FILENO);
-	dup2(parent_fd, STDOUT_FILENO);
+	dup2(pocket_fd, STDOUT_FILENO);
 	closefrom(STDERR_FILENO + 1);
 	while (poll(&death, 1, -1) < 0 && errno == EINTR)
 		;
@@ -44,11 +46,11 @@ int warden_post(void (*duty)(void *context), void *context, size_t notes_sz, str
 
 	int own_fd = pidfd_open(getpid(), 0);
 
-	*out = must_copy(&(struct warden){ -1, notes, notes_sz }, sizeof(**out));
-	if (own_fd >= 0)
+	*out = must_copy(&(struct warden){ -1, notes, notes_sz, { -1, -1 } }, sizeof(**out));
+	if (own_fd >= 0 && !socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, (*out)->pocket))
 		(*out)->pid = fork();
 	if (!(*out)->pid) {
-		await_death(own_fd);
+		await_death(own_fd, (*out)->pocket[0]);
 		duty(context);
 		_exit(0);
 	}
@@ -71,12 +73,36 @@ void *warden_notes(const struct warden *warden)
 	return warden->notes;
 }
 
+void warden_hold(const struct warden *warden, int fd)
+{
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(fd))] = { 0 };
+	struct cmsghdr header = { CMSG_LEN(sizeof(fd)), SOL_SOCKET, SCM_RIGHTS };
+	struct msghdr message = { .msg_iov = &(struct iovec){ "", 1 },
+				  .msg_iovlen = 1,
+				  .msg_control = control,
+				  .msg_controllen = sizeof(control) };
+
+	memcpy(control, &header, sizeof(header));
+	memcpy(control + CMSG_LEN(0), &fd, sizeof(fd));
+	sendmsg(warden->pocket[1], &message, MSG_DONTWAIT);
+}
+
+/* A descriptor for which the receiver gives no room is closed. */
+void warden_release(const struct warden *warden)
+{
+	char byte;
+
+	recv(warden->pocket[0], &byte, 1, MSG_DONTWAIT);
+}
+
 void warden_dismiss(struct warden *warden)
 {
 	if (!warden)
 		return;
 	if (warden->pid > 0 && !kill(warden->pid, SIGKILL))
 		waitpid(warden->pid, NULL, 0);
+	file_close(warden->pocket[0]);
+	file_close(warden->pocket[1]);
 	munmap(warden->notes, warden->notes_sz);
 	free(warden);
 }
