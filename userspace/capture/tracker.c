@@ -68,9 +68,10 @@ static void remove_process(struct tracker *tracker, struct watched_process *proc
 }
 
 /* Returns whether the thread needs no further look. */
-static bool try_worker(struct tracker *tracker, struct watched_process *process, pid_t tid)
+static bool try_worker(struct tracker *tracker, struct watched_process *process,
+		       const struct candidate_thread *thread)
 {
-	struct watched_loop *loop = watched_loop_find(process, tid);
+	struct watched_loop *loop = watched_loop_find(process, thread->tid);
 	struct diag why;
 
 	if (!loop)
@@ -78,6 +79,9 @@ static bool try_worker(struct tracker *tracker, struct watched_process *process,
 
 	int err = add_loop(tracker, loop, &why);
 
+	/* Its loop is being set up or taken down. One that stays so is worth a warning. */
+	if (err == -EAGAIN && clock_now_ns() < thread->first_seen_ns + THREAD_PATIENCE_NS)
+		return false;
 	if (!err)
 		announce_loop(loop, clock_now_ns());
 	else if (err != -ESRCH)
@@ -115,7 +119,7 @@ static void find_workers(struct tracker *tracker, struct watched_process *proces
 		if (before)
 			thread = *before;
 		if (*tid != process_pid(process->node->process) && now_ns >= thread.next_look_ns)
-			thread.next_look_ns = try_worker(tracker, process, *tid)
+			thread.next_look_ns = try_worker(tracker, process, &thread)
 						      ? UINT64_MAX
 						      : time_of_next_look(&thread, now_ns);
 		*array_push(&process->threads) = thread;
