@@ -34,6 +34,8 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 export FUZZ_LIBRARY=$scratch/subject.so
 export UBSAN_OPTIONS=print_stacktrace=1
+# Memory that is reused sooner takes fewer page faults. One input frees far less than this.
+export ASAN_OPTIONS=quarantine_size_mb=32:malloc_context_size=8
 cc -shared -nostdlib -Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16,-z,common-page-size=16 \
 	-o "$FUZZ_LIBRARY" tests/fuzz/subject.s
 

@@ -282,7 +282,7 @@ static int add_subject(char *version)
 	start_blocked(subject);
 	fuzz_require(!modules_open(subject->process, elf_cache_new(), &modules[cnt]));
 	examine(subject, modules[cnt]);
-	for (uint8_t phase = 0; phase < PHASE_CNT; phase++) {
+	for (enum phase phase = 0; phase < PHASE_CNT; phase++) {
 		uint8_t seed[1 + sizeof(struct lie)] = { cnt, phase, 0, 40, 0, 1 };
 
 		fuzz_seed(seed, sizeof(seed));
