@@ -102,6 +102,7 @@ clean:
 # One after the other even under -j: the end-to-end tests measure time.
 test:
 	$(MAKE) unit ARGS=
+	$(MAKE) unit ARGS=store_codec SANITIZE= # one of its tests needs gcc
 	$(MAKE) fuzz ARGS=--short
 	$(MAKE) e2e
 
