@@ -12,6 +12,7 @@
 #define RETURN_COLUMN 16
 #define REMEMBERED_MAX 32
 #define COMMON_MAX_SZ 128
+#define SEARCH_CHUNK_CNT 1024
 /* The table's offsets have 32 bits. */
 #define FUNCTION_MAX_SZ (1024 * MIB)
 
@@ -201,13 +202,24 @@ static bool search(const struct elf_file *elf, uint64_t address, uint64_t *start
 	    header.count_encoding != ENCODING_UINT32 ||
 	    header.entry_encoding != ENCODING_FROM_HEADER_INT32)
 		return false;
+	struct search_entry held[SEARCH_CHUNK_CNT];
+	uint64_t first_held = 0, held_cnt = 0;
+
 	for (uint64_t high = header.entry_cnt; low < high;) {
 		uint64_t middle = low + (high - low) / 2;
-		struct search_entry entry;
 
-		if (!elf_file_read(elf, base + sizeof(header) + middle * sizeof(entry), &entry,
-				   sizeof(entry)))
-			return false;
+		/* The last steps take one read. */
+		if (middle - first_held >= held_cnt) {
+			bool fits = high - low <= SEARCH_CHUNK_CNT;
+
+			first_held = fits ? low : middle;
+			held_cnt = fits ? high - low : 1;
+			if (!elf_file_read(elf, base + sizeof(header) + first_held * sizeof(*held),
+					   held, held_cnt * sizeof(*held)))
+				return false;
+		}
+
+		struct search_entry entry = held[middle - first_held];
 		if (base + (uint64_t)entry.start > address) {
 			high = middle;
 			continue;

@@ -7,9 +7,10 @@
 #include "symbols/source_map/urls.h"
 #include "symbols/source_maps.h"
 
-#define CACHE_BITS 11
+#define CACHE_BITS 13
 #define CACHED_FRAME_MAX 6
 #define NATIVE_NAME_SZ 256
+#define CALLER_BATCH_CNT 32
 
 struct cache_key {
 	const struct v8_reader *reader;
@@ -232,6 +233,19 @@ static size_t name_afresh(struct namer *namer, struct v8_reader *reader,
 	return cnt;
 }
 
+/*
+ * Bytecode never changes; machine code does, and builtins move. But new code of the same function
+ * would hardly make a call from the very same address, so a caller is looked at less often.
+ */
+static uint32_t batches_valid(const struct v8_frame *frame)
+{
+	if (!frame->ids || frame->ids->script_id < 0)
+		return 1;
+	if (!frame->pc)
+		return UINT32_MAX;
+	return frame->is_return_address ? CALLER_BATCH_CNT : 1;
+}
+
 size_t namer_generated(struct namer *namer, struct v8_reader *reader, const struct v8_frame *frame,
 		       const struct frame *out[V8_INLINE_MAX])
 {
@@ -246,10 +260,7 @@ size_t namer_generated(struct namer *namer, struct v8_reader *reader, const stru
 	}
 
 	struct cache_entry *entry = cache_entry_for(namer->generated, &key);
-	/* Bytecode never changes; machine code does, and builtins move. */
-	bool lasts = ids && ids->script_id >= 0 && !frame->pc;
-
-	if (!entry->cnt || (entry->batch != namer->batch && !lasts)) {
+	if (!entry->cnt || namer->batch - entry->batch >= batches_valid(frame)) {
 		size_t cnt = name_afresh(namer, reader, frame, out);
 
 		/* For a target that has just died, the last answer is the best. */
