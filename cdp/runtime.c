@@ -42,16 +42,29 @@ int cdp_evaluate(struct cdp_session *session, const char *expression, cJSON **va
 int cdp_identify(struct cdp_session *session, struct cdp_identity *out, struct diag *d)
 {
 	cJSON *value;
-	int err = cdp_evaluate(session,
-			       "typeof process === 'object' && { pid: process.pid,"
-			       " version: process.versions.node,"
-			       " title: [process.title, ...process.argv.slice(1)].join(' ') }",
-			       &value, d);
+	int err =
+		cdp_evaluate(session,
+			     "typeof process === 'object' && { pid: process.pid,"
+			     " version: process.versions.node,"
+			     " unstarted: !process.argv,"
+			     " title: [process.title, ...process.argv?.slice(1) ?? []].join(' ') }",
+			     &value, d);
 
 	out->pid = (pid_t)field_count(value, "pid", INT_MAX);
 	text_copy_valid(out->version, sizeof(out->version), field_text_or(value, "version", ""));
 	text_copy_valid(out->title, sizeof(out->title), field_text_or(value, "title", ""));
+
+	/* Node gives `process` its arguments only once it has stopped waiting. */
+	bool unstarted = cJSON_IsTrue(field_of(value, "unstarted"));
+
 	cJSON_Delete(value);
+	if (unstarted && *out->version)
+		return diag_fail(
+			d, -EAGAIN,
+			"the process at %s waits for a debugger, as under --inspect-brk or "
+			"--inspect-wait, and has not started its program; resume it from "
+			"one, or start it with --inspect",
+			cdp_session_label(session));
 	if (!err && !(out->pid && *out->version))
 		return diag_fail(
 			d, -ENOEXEC,

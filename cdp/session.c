@@ -17,6 +17,7 @@ struct cdp_session {
 	char *worker_id;
 	bool worker_ended;
 	uint64_t last_id;
+	uint64_t heard_ns; /* when the latest message came */
 	ARRAY_OF(struct pending_call) pending;
 	ARRAY_OF(struct cdp_listener) listeners;
 	const char *refusal; /* why, while the handler of a refused call runs */
@@ -46,6 +47,7 @@ static void take_message(void *context, const cJSON *message)
 	struct cdp_session *session = context;
 	const char *method = field_text(message, "method");
 
+	session->heard_ns = clock_now_ns();
 	if (!method)
 		take_reply(session, message);
 	for (size_t i = 0; method && i < session->listeners.cnt; i++)
@@ -212,6 +214,16 @@ static void keep_reply(void *context, const cJSON *result)
 		*call->result = cJSON_Duplicate(result, true);
 }
 
+/* A thread that is blocked sends nothing. */
+static const char *why_unanswered(const struct cdp_session *session, uint64_t timeout_ns)
+{
+	if (clock_now_ns() - session->heard_ns < timeout_ns / 2)
+		return "it keeps sending other messages instead; check that it is the port of a "
+		       "Node.js inspector";
+	return "it may be no inspector, or its loop blocked in native code, which `loopscope PID` "
+	       "on its host can see";
+}
+
 int cdp_call(struct cdp_session *session, const char *method, cJSON *params, uint64_t timeout_ns,
 	     cJSON **result, struct diag *d)
 {
@@ -225,10 +237,8 @@ int cdp_call(struct cdp_session *session, const char *method, cJSON *params, uin
 
 	cdp_forget(session, &call);
 	if (err == -ETIMEDOUT)
-		return diag_fail(
-			d, err,
-			"the inspector at %s did not answer %s within %g s; its loop may be "
-			"blocked in native code, which `loopscope PID` on its host can see",
-			cdp_session_label(session), method, ns_to_ms(timeout_ns) / 1000);
+		return diag_fail(d, err, "the inspector at %s did not answer %s within %g s; %s",
+				 cdp_session_label(session), method, ns_to_ms(timeout_ns) / 1000,
+				 why_unanswered(session, timeout_ns));
 	return err ? err : call.err;
 }

@@ -245,24 +245,30 @@ function watchTcp(watch) {
 function watchDns(watch) {
   const dns = require('node:dns');
   const { PerformanceObserver, performance } = require('node:perf_hooks');
-  /** @type {(Operation & { target: unknown })[]} */
+  /** @type {(Operation & { target: unknown, fromMs: number, untilMs: number })[]} */
   const lookups = [];
 
-  /** @param {unknown} target @returns {(error: unknown) => void} hears of its failure */
-  function begin(target) {
-    const lookup = { ...watch.newOperation(), target };
+  /**
+   * @param {unknown} target
+   * @param {(failed: (error: unknown) => void) => unknown} call makes the lookup
+   */
+  function follow(target, call) {
+    const lookup = { ...watch.newOperation(), target, fromMs: performance.now(), untilMs: 0 };
     if (lookups.push(lookup) > REMEMBERED_LOOKUPS) lookups.shift();
     const describe = (/** @type {unknown} */ error) => ({ kind: 'dns', target: `${target}`, error });
-    return (error) => watch.safely(() => watch.conclude(lookup, () => describe(error)));
+    const result = call((error) => watch.safely(() => watch.conclude(lookup, () => describe(error))));
+    lookup.untilMs = performance.now();
+    return result;
   }
 
   /** @param {any} entry */
   function observe({ startTime, duration, detail }) {
     const startNs = watch.context.nowNs() - (performance.now() - startTime) * 1e6;
     const target = detail?.hostname ?? detail?.host ?? 'unknown';
-    const lookup = lookups.findLast((it) => it.target === target && it.startNs <= startNs);
-    // A call long before it was another lookup's.
-    const origin = lookup && startNs - lookup.startNs < 50e6 ? lookup.origin : undefined;
+    // Node stamps an entry during the call, so one that began at any other time is another's.
+    const origin = lookups.findLast(
+      (it) => it.target === target && it.fromMs <= startTime && startTime <= it.untilMs,
+    )?.origin;
     watch.conclude({ startNs, origin }, () => ({ kind: 'dns', target }), startNs + duration * 1e6);
   }
 
@@ -275,22 +281,24 @@ function watchDns(watch) {
   watch.wrap(dns, 'lookup', (original, self, args) => {
     const callback = args.at(-1);
     if (typeof callback !== 'function') return Reflect.apply(original, self, args);
-    const failed = begin(args[0]);
-    /** @this {unknown} @param {unknown[]} results */
-    function onLookup(...results) {
-      if (results[0]) failed(results[0]);
-      return Reflect.apply(callback, this, results);
-    }
-    return Reflect.apply(original, self, [...args.slice(0, -1), onLookup]);
-  });
-  watch.wrap(dns.promises, 'lookup', (original, self, args) => {
-    const failed = begin(args[0]);
-    // The caller gets the derived promise, so a rejection that it ignores is still unhandled.
-    return Reflect.apply(original, self, args).catch((/** @type {unknown} */ error) => {
-      failed(error);
-      throw error;
+    return follow(args[0], (failed) => {
+      /** @this {unknown} @param {unknown[]} results */
+      function onLookup(...results) {
+        if (results[0]) failed(results[0]);
+        return Reflect.apply(callback, this, results);
+      }
+      return Reflect.apply(original, self, [...args.slice(0, -1), onLookup]);
     });
   });
+  watch.wrap(dns.promises, 'lookup', (original, self, args) =>
+    // The caller gets the derived promise, so a rejection that it ignores is still unhandled.
+    follow(args[0], (failed) =>
+      Reflect.apply(original, self, args).catch((/** @type {unknown} */ error) => {
+        failed(error);
+        throw error;
+      }),
+    ),
+  );
 }
 
 /** @param {Context} context */

@@ -143,7 +143,8 @@ static void judge_connection(struct websocket *websocket, bool reading_failed)
 
 	if (wslay_event_get_close_received(wslay) || websocket->hung_up)
 		websocket->err = diag_fail(&websocket->failure, -ECONNRESET,
-					   "the inspector at %s closed the connection",
+					   "the inspector at %s closed the connection; its process "
+					   "has exited, or another client has closed the inspector",
 					   websocket->socket.label);
 	else if (wslay_event_get_status_code_sent(wslay) == WSLAY_CODE_MESSAGE_TOO_BIG)
 		blame_peer(websocket, -EMSGSIZE, "sent a message of over 32 MiB");

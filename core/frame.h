@@ -5,6 +5,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Of the URL of each script that loopscope runs in a target. */
+#define OWN_SCRIPT_PREFIX "node:loopscope/"
+
 enum frame_kind {
 	FRAME_JS,
 	FRAME_NATIVE,

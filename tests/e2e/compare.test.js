@@ -129,14 +129,25 @@ test('comparing a faulty program and its fix', async (t) => {
     }
   });
 
+  await t.test('--fail-on-stall counts a turn under the threshold, in both commands', async () => {
+    for (const command of [
+      ['report', fixed],
+      ['compare', faulty, fixed],
+    ]) {
+      assert.equal((await runLoopscope([...command, '--fail-on-stall', 1])).status, 3);
+    }
+  });
+
   await t.test('bad input gets one line', async () => {
+    const untimed = path.join(dir, 'untimed.json');
+    fs.writeFileSync(untimed, '{"thresholdMs":150,"window":{"durationMs":1000},"loops":[]}');
     const cases = [
       [[saved], /two runs, not 1/],
       [[saved, path.join(dir, 'none')], /cannot read .*No such file/],
       [[saved, dir], /recording/],
       [[__filename, saved], /is not JSON/],
       [['/dev/zero', saved], /over 64 MiB/],
-      [[saved, saved, '--fail-on-stall', 10], /counts stalls from 150 ms/],
+      [[saved, untimed, '--fail-on-stall', 10], /counts stalls from 150 ms/],
       [[saved, saved, '--html', dir], /--html cannot write/],
     ];
     for (const [args, message] of cases) {

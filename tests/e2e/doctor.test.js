@@ -83,7 +83,8 @@ test('as another user nothing works, and the text gives each fix', async () => {
 });
 
 test('a seccomp filter is found by trying the calls, even one that kills', async (t) => {
-  const report = await doctor([compiled(t, 'forbid')]);
+  // In a sanitized build, the search for leaks needs ptrace.
+  const report = await doctor(['env', 'LSAN_OPTIONS=detect_leaks=0', compiled(t, 'forbid')]);
   assert.equal(named(report.checks, 'seccomp').found, 'a filter forbids bpf, ptrace');
   assert.deepEqual(fixesOf(report), { ebpf: 'seccomp', ptrace: 'seccomp', cdp: null });
 });

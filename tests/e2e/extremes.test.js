@@ -98,7 +98,7 @@ describe('standard output', () => {
     const loopscope = service.network.loopscope(args, { wrapper: after(`exec 1<>${pipe}`) });
     await service.attached(loopscope);
     // Each prints a long stack.
-    for (let sent = 0; sent < 150; sent++) await service.request('/deep/300/6');
+    for (let sent = 0; sent < 300; sent++) await service.request('/deep/300/6');
     return { loopscope, pipe };
   }
 

@@ -8,8 +8,8 @@ const path = require('node:path');
 const { describe, test } = require('node:test');
 
 const { asUser } = require('../accuracy/modes');
-const { assertNear, endOf, markedLines, observe, stallDuring, versions } = require('../support');
-const { favoured, scratchDir } = require('../support/deployed');
+const { Child, assertNear, endOf, markedLines, nodePath, observe, stallDuring, versions } = require('../support');
+const { favoured, owned, scratchDir } = require('../support/deployed');
 const { ask, finish, newNetwork } = require('../support/inspected');
 
 const impostor = require.resolve('./programs/impostor');
@@ -107,6 +107,8 @@ describe('slow calls', { concurrency: 3 }, () => {
     ['refused', { type: 'tcp', target: 'cache:1', error: 'connect ECONNREFUSED 127.0.0.1:1' }],
     ['lookup', { type: 'dns', target: 'localhost' }],
     ['promisedLookup', { type: 'dns', target: 'localhost' }],
+    ['wrappedLookup', { type: 'dns', target: 'LOCALHOST' }],
+    [undefined, { type: 'dns', target: 'LOCALHOST', caller: null }],
     [undefined, { type: 'dns', target: 'shop.test' }],
   ];
   const address = { address: '127.0.0.1', family: 4 };
@@ -119,6 +121,7 @@ describe('slow calls', { concurrency: 3 }, () => {
     refused: 'ECONNREFUSED',
     lookup: address,
     promisedLookup: address,
+    twoLookups: true,
     query: ['127.0.0.1'],
   };
 
@@ -184,7 +187,8 @@ describe('workers', { concurrency: 2 }, () => {
 describe('bad input', { concurrency: 6 }, () => {
   const complaints = {
     silent: /did not answer within 5 s/,
-    'endless-chatter': /did not answer Runtime.evaluate within 5 s/,
+    'endless-chatter': /did not answer Runtime.evaluate within 5 s; it keeps sending other messages/,
+    'half-message': /did not answer Runtime.evaluate within 5 s; it may be no inspector/,
     'hangs-up': /hung up before it had answered/,
     'not-http': /is not HTTP/,
     'not-found': /HTTP status 404/,
@@ -209,6 +213,15 @@ describe('bad input', { concurrency: 6 }, () => {
       const network = await newNetwork(t);
       await network.start({ script: impostor, args: [manner] });
       await assertFails(network.loopscope(['--port', 9229]), complaint);
+    });
+  }
+
+  for (const [version, flag] of [[18, '--inspect-brk'], [26, '--inspect-wait']]) {
+    test(`a process that waits under ${flag}`, async (t) => {
+      const network = await newNetwork(t);
+      const target = owned(t, new Child([...network.wrapper, nodePath(version), flag, '-e', '0']));
+      await target.waitForLine(/^Debugger listening/, { fd: 2 });
+      await assertFails(network.loopscope(['--port', 9229]), /waits for a debugger/);
     });
   }
 

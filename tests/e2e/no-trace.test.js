@@ -6,6 +6,7 @@ const { execFileSync } = require('node:child_process');
 const fs = require('node:fs');
 const path = require('node:path');
 const { describe, test } = require('node:test');
+const { setTimeout: sleep } = require('node:timers/promises');
 
 const { Child, runLoopscope } = require('../support');
 const { after, owned, scratchDir } = require('../support/deployed');
@@ -207,6 +208,70 @@ describe('the inspector leaves no trace', { concurrency: 4 }, () => {
       });
     }
   }
+
+  async function withLateWorker(t) {
+    const network = await newNetwork(t);
+    const target = await network.start({ version: 18, args: ['cluster'] });
+    const { worker } = await ask(target, 'delay-worker');
+    const loopscope = await network.watch([target.pid, '--engine', 'cdp']);
+    return { network, target, worker, loopscope };
+  }
+
+  test("a cluster worker that is late does not take over its primary's port", async (t) => {
+    const { network, target, worker, loopscope } = await withLateWorker(t);
+    const finished = finish(loopscope);
+    // How late it is.
+    await sleep(1000);
+    process.kill(worker, 'SIGCONT');
+    await finished;
+    await eventually(() => assert.equal(target.stderr.match(/address already in use/g).length, 2));
+    assert.doesNotMatch(loopscope.stderr, /DANGER/);
+    await network.assertNoTrace(target);
+  });
+
+  test('one that is too late is announced', async (t) => {
+    const { network, target, worker, loopscope } = await withLateWorker(t);
+    await finish(loopscope).finally(() => process.kill(worker, 'SIGCONT'));
+    assert.deepEqual(loopscope.stderr.match(/DANGER: .* MAY STILL OPEN.*/g).length, 1);
+    assert.ok(loopscope.stderr.includes(`loopscope --close-inspector ${worker}\n`));
+    await eventually(() => assert.deepEqual(network.ports(), [9229]));
+    await network.loopscope(['--close-inspector', worker]).wait();
+    await network.assertNoTrace(target);
+  });
+
+  test('a loop that computes in native code is not said to be blocked', async (t) => {
+    const network = await newNetwork(t);
+    const target = await network.start();
+    target.send('hash');
+    await target.message('hashing');
+    const ticks = () => Number(fs.readFileSync(`/proc/${target.pid}/stat`, 'utf8').split(' ')[13]);
+    const before = ticks();
+    await eventually(() => assert.ok(ticks() > before + 10));
+    await assertRefused(network, target, /may be busy in native code or short of CPU/);
+  });
+
+  test('a target that dies during the attach is said to have exited', async (t) => {
+    const network = await newNetwork(t);
+    const target = await network.start({ flags: ['--inspect'] });
+    await block(t, target);
+    const loopscope = network.loopscope([target.pid, '--engine', 'cdp']);
+    const sockets = () => fs.readFileSync(`/proc/${target.pid}/net/tcp`, 'utf8');
+    await eventually(() => assert.match(sockets(), /:240D \w+:\w+ 01 /));
+    await target.kill();
+    const { status, stderr } = await loopscope.wait();
+    assert.equal(status, 2);
+    assert.match(stderr, /exited while loopscope was attaching/);
+  });
+
+  test('a second loopscope is told what has cut it off', async (t) => {
+    const network = await newNetwork(t);
+    const target = await network.start();
+    const first = await network.watch([target.pid, '--engine', 'cdp']);
+    const second = await network.watch([target.pid, '--engine', 'cdp']);
+    await finish(first);
+    await second.report(1);
+    assert.match(second.stderr, /most likely by another loopscope/);
+  });
 
   const hindrances = {
     '--disable-sigusr1': /was started with --disable-sigusr1/,

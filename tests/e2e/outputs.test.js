@@ -117,6 +117,31 @@ test('a file that cannot be written is refused before the run, and nothing is lo
   assert.ok(!fs.existsSync(fresh));
 });
 
+test('an output never replaces an input, or a part of a recording', async (t) => {
+  const dir = scratchDir(t);
+  const [run, saved, alias] = ['run', 'saved.json', 'alias'].map((name) => path.join(dir, name));
+  fs.cpSync(path.join(__dirname, '..', 'recordings', 'version-1'), run, { recursive: true });
+  const shard = path.join(run, fs.readdirSync(run).find((name) => name.endsWith('.shard')));
+  fs.linkSync(shard, alias);
+  fs.writeFileSync(saved, (await runLoopscope(['report', run, '--json'])).stdout);
+  const contents = () => [fs.readdirSync(run), fs.readFileSync(shard), fs.readFileSync(saved)];
+  const before = contents();
+  for (const [args, message] of [
+    [['report', run, '--html', shard], /shard of a recording/],
+    [['report', run, '--folded', alias], /shard of a recording/],
+    [['report', run, '--trace', path.join(run, '00000099.shard')], /shard of a recording/],
+    [['report', run, '--compare', saved, '--pprof', saved], /one of the runs/],
+    [['compare', saved, run, '--html', saved], /one of the runs/],
+    [['compare', run, saved, '--html', `${dir}/./saved.json`], /one of the runs/],
+    [['report', run, '--folded', '-'], /give \/dev\/stdout/],
+  ]) {
+    const { status, stderr } = await runLoopscope(args);
+    assert.equal(status, 1);
+    assert.match(stderr, message);
+  }
+  assert.deepEqual(contents(), before);
+});
+
 test('a failed write is an error, and costs only its own file', async (t) => {
   const file = path.join(scratchDir(t), 'run.json');
   fs.writeFileSync(file, 'x'.repeat(1e6), { mode: 0o644 });

@@ -58,6 +58,7 @@ test('the page', async (t) => {
     await shown('.stall h2', `Stall ${computing.id}`);
     await shown('.stall .breakdown', 'JavaScript');
     await shown('.stall .source', '// </script><b>guilty</b>');
+    await page.getByText(`of stall ${computing.id}`).first().waitFor();
     await box(onCpu, ESCAPED_NAME).waitFor();
     assert.equal(await box(offCpu, 'awaitPrinter').count(), 0);
   });
@@ -77,6 +78,19 @@ test('the page', async (t) => {
     assert.equal(await box(onCpu, ESCAPED_NAME).count(), 0);
     await page.getByRole('button', { name: 'All', exact: true }).click();
     assert.equal(await range(), whole);
+  });
+
+  await t.test("takes a drag that starts on a lane's legend", async () => {
+    const whole = await range();
+    const legend = page.getByRole('group', { name: 'CPU' }).locator('.legend');
+    await legend.scrollIntoViewIfNeeded();
+    const { x, y, width, height } = await legend.boundingBox();
+    await page.mouse.move(x + width * 0.25, y + height / 2);
+    await page.mouse.down();
+    await page.mouse.move(x + width * 0.5, y + height / 2, { steps: 3 });
+    await page.mouse.up();
+    assert.notEqual(await range(), whole);
+    await page.getByRole('button', { name: 'All', exact: true }).click();
   });
 
   await t.test('searches for plain text', async () => {
@@ -131,10 +145,13 @@ test('the page', async (t) => {
     const replayed = `${file}.replayed.html`;
     const message = 'Collections are followed by page faults.';
     assert.equal((await runLoopscope(['report', recording, '--html', replayed])).status, 0);
-    editReport(replayed, ({ resonances }) =>
-      resonances.push({ leader: 'gc', follower: 'page-faults', message }),
-    );
+    editReport(replayed, ({ resonances, loops }) => {
+      resonances.push({ leader: 'gc', follower: 'page-faults', message });
+      loops.find(({ role }) => role === 'worker').stallCount = 7;
+    });
     const other = await openPage(browser, replayed);
+    const headline = await other.locator('.headline h1').textContent();
+    assert.match(headline, /^Blocked\. 5 stalls.*Workers had 7 stalls$/);
     const note = await other.locator('.resonance').last().textContent();
     assert.equal(note, `correlation gc → page-faults ${message}`);
     await other.locator('summary').click();

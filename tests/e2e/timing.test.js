@@ -72,7 +72,9 @@ test('short turns are counted, and give the utilization and percentiles', async 
   const [{ utilization, turns: seen }] = report.loops;
   const lengthsMs = measured.spans.map(({ durationMs }) => durationMs);
   const busy = lengthsMs.reduce((sum, ms) => sum + ms) / report.window.durationMs;
-  assert.ok(Math.abs(utilization - busy) < 0.1, `utilization is ${utilization}, not ${busy}`);
+  // The program's messages to the test are in no span, and neither is a wait for a CPU in them.
+  const near = utilization > busy - 0.05 && utilization < busy + 0.2;
+  assert.ok(near, `utilization is ${utilization}, not ${busy}`);
   assert.ok(seen.count >= lengthsMs.length, `${seen.count} turns`);
   assert.ok(seen.maxMs >= Math.max(...lengthsMs) - 1, `the longest turn is ${seen.maxMs} ms`);
   assert.ok(

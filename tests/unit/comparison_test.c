@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <math.h>
 
 #include "core/text.h"
 #include "tests/unit/support/sample_report.h"
@@ -156,6 +157,123 @@ static void what_is_no_report_is_refused(void **state)
 	}
 }
 
+static void utf16_is_named(void **state)
+{
+	static const char texts[][7] = { "\xff\xfe{\0}\0", "\xfe\xff\0{\0}", "{\0}\0\n\0",
+					 "\0{\0}\0\n" };
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
+		struct digest digest;
+		struct diag d;
+
+		assert_int_equal(json_digest_read(texts[i], 6, "run", &digest, &d), -EINVAL);
+		assert_non_null(strstr(d.message, "is in UTF-16"));
+		digest_release(&digest);
+	}
+}
+
+#define LOOP(role, stalls, stalled_ms, longest_ms)                                               \
+	"{'role':'" role "','watchedMs':10000,'stallCount':" #stalls ",'stalledMs':" #stalled_ms \
+	",'turns':{'maxMs':" #longest_ms "}}"
+#define RUN(threshold, loops, stalls, findings)                                       \
+	"{'thresholdMs':" #threshold ",'window':{'durationMs':10000},'loops':[" loops \
+	"],'stalls':[" stalls "],'blockingPatterns':[" findings "]}"
+#define SLOW "{'functionName':'slow','url':'/a.js'}"
+#define ONE_STALL(type, culprit, ms)                                                     \
+	RUN(50, LOOP("main", 1, ms, ms), "{'durationMs':" #ms ",'culprit':" culprit "}", \
+	    "{'type':'" type "','worstMs':" #ms ",'culprit':" culprit "}")
+#define HOG ONE_STALL("cpu-hog", SLOW, 200)
+#define NO_STALL(threshold) RUN(threshold, LOOP("main", 0, 0, 40), , )
+
+static void another_threshold_decides_nothing(void **state)
+{
+	static const char *const cases[][2] = {
+		{ HOG, "different thresholds" },
+		{ DETECTIVE(10000, LAG, ), "threshold of a run is not known" },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct digest low = read_text(cases[i][0]), high = read_text(NO_STALL(1000));
+		struct comparison forth = comparison_make(&low, &high);
+		struct comparison back = comparison_make(&high, &low);
+
+		assert_true(isnan(forth.after_figures[METRIC_STALL_RATE]));
+		assert_float_equal(forth.before_figures[METRIC_STALL_RATE], 6, 0.001);
+		assert_int_equal(forth.metrics[METRIC_WORST_STALL], CHANGE_UNKNOWN);
+		assert_int_equal(forth.patterns.items[0].change, CHANGE_UNKNOWN);
+		assert_int_equal(back.patterns.items[0].change, CHANGE_UNKNOWN);
+		assert_int_equal(back.outcome, CHANGE_NONE);
+		assert_non_null(strstr(forth.caveats.items[forth.caveats.cnt - 1], cases[i][1]));
+		comparison_release(&forth);
+		comparison_release(&back);
+		assert_int_equal(outcome_of(low, high), CHANGE_NONE);
+	}
+}
+
+static enum change fate_of_the_hog(const char *before_text, const char *after_text)
+{
+	struct digest before = read_text(before_text), after = read_text(after_text);
+	struct comparison comparison = comparison_make(&before, &after);
+	enum change change = CHANGE_CNT;
+
+	array_for_each(entry, &comparison.patterns)
+		if (text_equals(entry->pattern->type, "cpu-hog"))
+			change = entry->change;
+	comparison_release(&comparison);
+	outcome_of(before, after);
+	return change;
+}
+
+static void code_that_stalls_under_another_cause_is_not_resolved(void **state)
+{
+	static const struct {
+		const char *other;
+		enum change as_after, as_before;
+	} cases[] = {
+		{ NO_STALL(50), CHANGE_GONE, CHANGE_NEW },
+		{ ONE_STALL("cpu-starved", SLOW, 300), CHANGE_NONE, CHANGE_NONE },
+		{ ONE_STALL("sync-io", SLOW, 300), CHANGE_NONE, CHANGE_NEW },
+		{ ONE_STALL("cpu-starved", "null", 300), CHANGE_UNKNOWN, CHANGE_UNKNOWN },
+		{ ONE_STALL("cpu-starved", "null", 60), CHANGE_GONE, CHANGE_NEW },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		assert_int_equal(fate_of_the_hog(HOG, cases[i].other), cases[i].as_after);
+		assert_int_equal(fate_of_the_hog(cases[i].other, HOG), cases[i].as_before);
+	}
+}
+
+static void the_figures_are_those_of_the_headline(void **state)
+{
+	struct digest digest = read_text(
+		RUN(50,
+		    LOOP("main", 2, 200, 100) "," LOOP("main", 1, 90, 90) "," LOOP("worker", 7,
+										   5000, 900),
+		    "{'role':'main','durationMs':100},{'role':'worker','durationMs':900}", ));
+
+	(void)state;
+	assert_float_equal(digest.metrics[METRIC_STALL_RATE], 18, 0.001);
+	assert_float_equal(digest.metrics[METRIC_STALLED_SHARE], 2, 0.001);
+	assert_float_equal(digest.metrics[METRIC_WORST_STALL], 100, 0.001);
+	assert_float_equal(digest.longest_turn_ms, 900, 0.001);
+	digest_release(&digest);
+	digest = read_text(RUN(50, LOOP("worker", 7, 5000, 900), , ));
+	assert_float_equal(digest.metrics[METRIC_STALLED_SHARE], 50, 0.001);
+	digest_release(&digest);
+}
+
+static void the_longest_turn_need_not_be_a_stall(void **state)
+{
+	struct digest digest = read_text(NO_STALL(1000));
+
+	(void)state;
+	assert_float_equal(digest.longest_turn_ms, 40, 0.001);
+	digest_release(&digest);
+}
+
 static void render(const struct digest *before, const struct digest *after)
 {
 	struct comparison comparison = comparison_make(before, after);
@@ -209,6 +327,11 @@ int main(void)
 		cmocka_unit_test(a_function_that_missed_the_list_is_not_new),
 		cmocka_unit_test(the_summaries_of_a_watch_count_once),
 		cmocka_unit_test(what_is_no_report_is_refused),
+		cmocka_unit_test(utf16_is_named),
+		cmocka_unit_test(another_threshold_decides_nothing),
+		cmocka_unit_test(code_that_stalls_under_another_cause_is_not_resolved),
+		cmocka_unit_test(the_figures_are_those_of_the_headline),
+		cmocka_unit_test(the_longest_turn_need_not_be_a_stall),
 		cmocka_unit_test(damaged_reports_are_read_or_refused),
 	};
 

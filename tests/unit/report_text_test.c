@@ -219,6 +219,41 @@ static void stalled_workers_do_not_block_the_main_loop(void **state)
 	assert_shows("A worker does not block the main loop.");
 }
 
+static void a_worker_alone_says_nothing_of_the_main_loop(void **state)
+{
+	struct report *report = sample_blocked_report();
+
+	(void)state;
+	array_for_each(loop, &report->loops)
+		loop->id.role = LOOP_WORKER;
+	array_for_each(finding, &report->findings)
+		finding->loop.role = LOOP_WORKER;
+	render(report, WIDE);
+	assert_shows("No main loop was looked at.");
+	assert_hides("main loop stalled");
+}
+
+static void a_recording_lists_its_worst_stalls(void **state)
+{
+	struct report copy = *sample_blocked_report(), *report = &copy;
+	struct stall stalls[] = { copy.stalls.items[0], copy.stalls.items[0] };
+	struct capture capture;
+
+	(void)state;
+	stalls[1].id = 4711;
+	stalls[1].duration_ns = 9 * NS_PER_S;
+	report->stalls.items = stalls;
+	report->stalls.cnt = ARRAY_SIZE(stalls);
+	render(report, WIDE);
+	assert_hides("4711");
+	free(text);
+	text_recorded_report(capture_begin(&capture), &(struct text_style){ .width = WIDE },
+			     report);
+	text = capture_end(&capture);
+	assert_shows("--stall ID shows one)\n   4711  2026-12-2");
+	assert_shows("9.00 s");
+}
+
 static void lines_fit_the_width(void **state)
 {
 	(void)state;
@@ -404,6 +439,8 @@ int main(void)
 		text_test(wake_delays_alone_are_not_health),
 		text_test(a_cluster_shows_a_shared_fault_once),
 		text_test(stalled_workers_do_not_block_the_main_loop),
+		text_test(a_worker_alone_says_nothing_of_the_main_loop),
+		text_test(a_recording_lists_its_worst_stalls),
 		text_test(lines_fit_the_width),
 		text_test(a_long_path_stays_whole),
 		text_test(call_paths_fold_what_is_not_the_application),

@@ -14,6 +14,7 @@ struct analysis {
 	struct loop_analysis *loops; /* by thread id */
 	struct cpu_meters meters;
 	uint64_t end_ns;
+	uint64_t watermark_ns; /* the latest; 0 before the first */
 	bool without_resonance;
 };
 
@@ -184,6 +185,7 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
 		inspection_add_memory(report, &event->memory);
 		break;
 	case EVENT_WATERMARK:
+		analysis->watermark_ns = MAX(analysis->watermark_ns, event->time_ns);
 		for (struct loop_analysis *loop = analysis->loops; loop; loop = loop->hh.next)
 			loop_analysis_settle(loop, event->time_ns);
 		break;
@@ -249,6 +251,9 @@ struct report *analysis_cut(struct analysis *analysis)
 {
 	struct report *report = analysis->common.report;
 
+	/* A stall from after the watermark may be yet to come, and must lie in the next period. */
+	if (analysis->watermark_ns)
+		analysis->end_ns = MAX(analysis->watermark_ns, report->start_ns);
 	for (struct loop_analysis *loop = analysis->loops; loop; loop = loop->hh.next)
 		loop_analysis_cut(loop, analysis->end_ns);
 	finish_report(analysis);

@@ -3,10 +3,13 @@
 #include <math.h>
 
 #include "core/text.h"
+#include "userspace/analysis/cause.h"
 
 /* Two runs of one program differ by about this much. */
 #define LEAST_RATIO 1.25
 #define LEAST_FUNCTION_PERCENT 1
+/* A stall may be another run's fault again, if it is at least this part of its length. */
+#define LIKE_STALL_SHARE 0.5
 
 const struct metric_kind metric_kinds[METRIC_CNT] = {
 	[METRIC_STALL_RATE] = { "stallsPerMinute", "Stalls", UNIT_PER_MINUTE, 0, false },
@@ -36,16 +39,58 @@ static enum change judge(double before, double after, double least_change)
 	return after < before ? CHANGE_BETTER : CHANGE_WORSE;
 }
 
+/* Two reports of node-loop-detective, which tells none, are taken to have had the same. */
+static bool thresholds_match(const struct digest *a, const struct digest *b)
+{
+	return a->threshold_ms == b->threshold_ms ||
+	       (isnan(a->threshold_ms) && isnan(b->threshold_ms) && a->counts_lag && b->counts_lag);
+}
+
+/* A threshold that is not known was no higher than a stall that it let through. */
+static bool misses_stalls_of(const struct digest *run, const struct digest *other)
+{
+	double worst_ms = other->metrics[METRIC_WORST_STALL];
+
+	return run->threshold_ms >
+	       (isnan(other->threshold_ms) && worst_ms > 0 ? worst_ms : other->threshold_ms);
+}
+
+static bool depends_on_threshold(enum metric metric)
+{
+	return metric == METRIC_STALL_RATE || metric == METRIC_STALLED_SHARE ||
+	       metric == METRIC_WORST_STALL || metric == METRIC_STALL_IO_WAIT_SHARE;
+}
+
+static double figure_of(const struct digest *run, const struct digest *other, enum metric metric)
+{
+	return depends_on_threshold(metric) && misses_stalls_of(run, other) ? NAN
+									    : run->metrics[metric];
+}
+
+static void compare_metrics(struct comparison *comparison)
+{
+	const struct digest *before = comparison->before, *after = comparison->after;
+
+	for (enum metric i = 0; i < METRIC_CNT; i++) {
+		comparison->before_figures[i] = figure_of(before, after, i);
+		comparison->after_figures[i] = figure_of(after, before, i);
+		comparison->metrics[i] = depends_on_threshold(i) && !thresholds_match(before, after)
+						 ? CHANGE_UNKNOWN
+						 : judge(before->metrics[i], after->metrics[i],
+							 metric_kinds[i].least_change);
+	}
+}
+
 static double percent_in(const struct digest *run, double ms)
 {
 	return 100 * ms / run->duration_ms;
 }
 
 static const struct digest_function *find_function(const struct digest *run,
-						   const struct digest_function *wanted)
+						   const struct digest_frame *wanted)
 {
 	array_for_each(function, &run->functions)
-		if (digest_same_function(&function->frame, &wanted->frame))
+		if (digest_same_function(&function->frame, wanted))
 			return function;
 	return NULL;
 }
@@ -79,9 +124,10 @@ static int largest_change_first(const void *left, const void *right)
 static void compare_functions(struct comparison *comparison)
 {
 	array_for_each(function, &comparison->after->functions)
-		add_function(comparison, find_function(comparison->before, function), function);
+		add_function(comparison, find_function(comparison->before, &function->frame),
+			     function);
 	array_for_each(function, &comparison->before->functions)
-		if (!find_function(comparison->after, function))
+		if (!find_function(comparison->after, &function->frame))
 			add_function(comparison, function, NULL);
 	array_sort(&comparison->functions, largest_change_first);
 }
@@ -97,16 +143,62 @@ static bool has_pattern(const struct digest *run, const struct digest_pattern *w
 	return false;
 }
 
+static bool blames_machine(const struct digest_pattern *pattern)
+{
+	for (enum cause cause = CAUSE_FIRST_ENVIRONMENT; cause < CAUSE_CNT; cause++)
+		if (text_equals(pattern->type, cause_names[cause]))
+			return true;
+	return false;
+}
+
+/* On a busy machine the same code is called cpu-starved, or the like. */
+static bool stalls_in(const struct digest *run, const struct digest_frame *culprit, bool any_cause)
+{
+	array_for_each(pattern, &run->patterns)
+		if (pattern->worst_ms && (any_cause || blames_machine(pattern)) &&
+		    digest_same_function(&pattern->culprit, culprit))
+			return true;
+	return false;
+}
+
+/* Could it be behind the run's stalls that name no culprit? */
+static bool may_hide_in(const struct digest *run, const struct digest_pattern *pattern)
+{
+	return run->unblamed_ms && (run->unblamed_ms >= LIKE_STALL_SHARE * pattern->worst_ms ||
+				    find_function(run, &pattern->culprit));
+}
+
+/* For a pattern that `other` lacks: `change`, if that is sure. */
+static enum change judge_lack(const struct comparison *comparison, const struct digest *other,
+			      const struct digest_pattern *pattern, enum change change)
+{
+	bool has_culprit = pattern->culprit.name[0] || pattern->culprit.url[0];
+
+	/* Code that still stalls is never resolved, but it may have gained a new fault. */
+	if (has_culprit && stalls_in(other, &pattern->culprit, change == CHANGE_GONE))
+		return CHANGE_NONE;
+	/* Advisories are of the time outside stalls, so they too depend on the threshold. */
+	if (!thresholds_match(comparison->before, comparison->after) ||
+	    (has_culprit && may_hide_in(other, pattern)))
+		return CHANGE_UNKNOWN;
+	return change;
+}
+
 static void compare_patterns(struct comparison *comparison)
 {
-	array_for_each(pattern, &comparison->after->patterns)
+	const struct digest *before = comparison->before, *after = comparison->after;
+
+	array_for_each(pattern, &after->patterns)
 		*array_push(&comparison->patterns) = (struct pattern_change){
-			pattern, has_pattern(comparison->before, pattern) ? CHANGE_NONE : CHANGE_NEW
+			pattern, has_pattern(before, pattern)
+					 ? CHANGE_NONE
+					 : judge_lack(comparison, before, pattern, CHANGE_NEW)
 		};
-	array_for_each(pattern, &comparison->before->patterns)
-		if (!has_pattern(comparison->after, pattern))
-			*array_push(&comparison->patterns) =
-				(struct pattern_change){ pattern, CHANGE_GONE };
+	array_for_each(pattern, &before->patterns)
+		if (!has_pattern(after, pattern))
+			*array_push(&comparison->patterns) = (struct pattern_change){
+				pattern, judge_lack(comparison, after, pattern, CHANGE_GONE)
+			};
 }
 
 static enum change outcome_of(const struct comparison *comparison)
@@ -128,6 +220,14 @@ static enum change outcome_of(const struct comparison *comparison)
 	return better ? CHANGE_BETTER : worse ? CHANGE_WORSE : CHANGE_NONE;
 }
 
+static bool has_unknown_pattern(const struct comparison *comparison)
+{
+	array_for_each(pattern, &comparison->patterns)
+		if (pattern->change == CHANGE_UNKNOWN)
+			return true;
+	return false;
+}
+
 static void add_caveats(struct comparison *comparison)
 {
 	const struct digest *before = comparison->before, *after = comparison->after;
@@ -141,7 +241,23 @@ static void add_caveats(struct comparison *comparison)
 			"The runs used different engines, which do not see all things alike.";
 	if (islessgreater(before->threshold_ms, after->threshold_ms))
 		*array_push(&comparison->caveats) =
-			"The runs had different thresholds, so they did not count the same stalls.";
+			"The runs had different thresholds, so their stalls and findings are not "
+			"compared. Give both runs the same --threshold.";
+	else if (!thresholds_match(before, after))
+		*array_push(&comparison->caveats) =
+			"The threshold of a run is not known, so stalls and findings are not "
+			"compared.";
+	else if (isnan(before->threshold_ms))
+		*array_push(&comparison->caveats) =
+			"The thresholds are not known, and are taken to be the same.";
+	else if (has_unknown_pattern(comparison))
+		*array_push(&comparison->caveats) =
+			"A finding is unknown where the other run has stalls with no culprit, "
+			"which may be the same code.";
+	if (before->leaves_out_workers || after->leaves_out_workers)
+		*array_push(&comparison->caveats) =
+			"The figures are those of main loops. Workers show in findings and "
+			"functions only.";
 	if (MAX(before->duration_ms, after->duration_ms) >
 	    2 * MIN(before->duration_ms, after->duration_ms))
 		*array_push(&comparison->caveats) = "One run is much longer, and so had more "
@@ -152,9 +268,7 @@ struct comparison comparison_make(const struct digest *before, const struct dige
 {
 	struct comparison comparison = { .before = before, .after = after };
 
-	for (enum metric i = 0; i < METRIC_CNT; i++)
-		comparison.metrics[i] =
-			judge(before->metrics[i], after->metrics[i], metric_kinds[i].least_change);
+	compare_metrics(&comparison);
 	compare_functions(&comparison);
 	compare_patterns(&comparison);
 	comparison.outcome = outcome_of(&comparison);

@@ -39,7 +39,7 @@ struct function_change {
 
 struct pattern_change {
 	const struct digest_pattern *pattern;
-	enum change change; /* new, gone or none */
+	enum change change; /* new, gone, none or unknown */
 };
 
 /* Borrows from the two digests. */
@@ -47,6 +47,8 @@ struct comparison {
 	const struct digest *before, *after;
 	enum change outcome;
 	enum change metrics[METRIC_CNT];
+	/* The runs' metrics, but NAN where a higher threshold hid what the other run counts. */
+	double before_figures[METRIC_CNT], after_figures[METRIC_CNT];
 	ARRAY_OF(struct function_change) functions; /* the largest change first */
 	ARRAY_OF(struct pattern_change) patterns;
 	ARRAY_OF(const char *) caveats;

@@ -37,6 +37,7 @@ struct digest_function {
 struct digest_pattern {
 	char *type, *location;
 	struct digest_frame culprit;
+	double worst_ms; /* of its stalls; 0 for an advisory, or if not known */
 };
 
 struct digest {
@@ -44,7 +45,10 @@ struct digest {
 	double duration_ms;
 	double threshold_ms; /* NAN if unknown */
 	bool counts_lag; /* its stalls are a timer's delays, which understate them */
-	double metrics[METRIC_CNT]; /* NAN where unknown */
+	double metrics[METRIC_CNT]; /* of the main loops, if it has any; NAN where unknown */
+	bool leaves_out_workers; /* from the metrics */
+	double longest_turn_ms; /* of any loop, stall or not; 0 if none was timed */
+	double unblamed_ms; /* the longest stall whose culprit it does not tell */
 	ARRAY_OF(struct digest_function) functions;
 	double unlisted_ms; /* the most time that a function can have had without being listed */
 	ARRAY_OF(struct digest_pattern) patterns;

@@ -1,6 +1,7 @@
 #include "userspace/analysis/profile.h"
 
 #include "core/hash.h"
+#include "core/text.h"
 
 #define FUNCTIONS_MAX 8192
 #define HOT_FUNCTIONS_MAX 20
@@ -27,6 +28,14 @@ static const struct frame collector = { .kind = FRAME_NATIVE,
 static const struct frame program = { .kind = FRAME_NATIVE,
 				      .origin = ORIGIN_RUNTIME,
 				      .name = "(program)" };
+static const struct frame probe = { .kind = FRAME_NATIVE,
+				    .origin = ORIGIN_RUNTIME,
+				    .name = "(loopscope's probe)" };
+
+static bool is_probe(const struct frame *frame)
+{
+	return frame && frame->url && text_starts_with(frame->url, OWN_SCRIPT_PREFIX);
+}
 
 static struct stack script_frames(struct stack stack)
 {
@@ -69,9 +78,10 @@ static void keep_hottest(struct profile *profile, size_t cnt)
 
 void profile_add(struct profile *profile, const struct piece *piece, uint64_t ns)
 {
-	const struct frame *frame = piece->in_gc     ? &collector
-				    : piece->running ? piece->running
-						     : &program;
+	const struct frame *frame = piece->in_gc	       ? &collector
+				    : is_probe(piece->running) ? &probe
+				    : piece->running	       ? piece->running
+							       : &program;
 	struct profiled_function *function;
 	struct function_key key;
 

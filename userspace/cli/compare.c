@@ -30,7 +30,10 @@ int digest_of_run(const struct report *report, struct timeline *timeline, const 
 		return err;
 	timeline_settle(timeline, HTML_SLICES_MAX);
 	array_for_each(slice, &timeline->slices)
-		io_wait_ns += slice->part == PART_IO_WAIT ? slice->duration_ns : 0;
+		if (slice->part == PART_IO_WAIT &&
+		    (!out->leaves_out_workers ||
+		     timeline->loops.items[slice->loop].id.role == LOOP_MAIN))
+			io_wait_ns += slice->duration_ns;
 	out->metrics[METRIC_IO_WAIT_SHARE] = 100 * ns_to_ms(io_wait_ns) / out->duration_ms;
 	return 0;
 }
@@ -137,7 +140,7 @@ static const struct option_group own_options = {
 		{ 0 },
 	},
 	"      --html FILE         also write a page, with a differential flame graph\n"
-	"      --fail-on-stall MS  exit with status 3 if AFTER has a stall this long\n",
+	"      --fail-on-stall MS  exit with status 3 if a turn of AFTER took this long\n",
 	take_option,
 };
 
@@ -165,13 +168,14 @@ static int parse_options(int argc, char **argv, struct compare_options *out, str
 	return err;
 }
 
-/* A report lists only the turns that reach its threshold. */
+/* Not every engine times the turns that stay under the threshold. */
 static int check_stall_limit(double limit_ms, const struct digest *after, struct diag *d)
 {
-	if (!limit_ms || !(limit_ms < after->threshold_ms))
+	if (!limit_ms || after->longest_turn_ms || !(limit_ms < after->threshold_ms))
 		return 0;
 	return diag_fail(d, -EINVAL,
-			 "'%.200s' counts stalls from %g ms; give --fail-on-stall at least that",
+			 "'%.200s' counts stalls from %g ms, and timed no shorter turn; give "
+			 "--fail-on-stall at least that",
 			 after->label, after->threshold_ms);
 }
 
@@ -209,13 +213,15 @@ static int compare(struct compare_options *options, char *const *paths, struct d
 		err = html_check(d) ?: output_file_open(&options->html, "html", d);
 	else
 		privileges_keep(NEED_READ_FILES);
+	err = err ?: output_file_spare(&options->html, "html", paths[0], d);
+	err = err ?: output_file_spare(&options->html, "html", paths[1], d);
 	err = err ?: saved_run_load(paths[0], &before, d);
 	err = err ?: saved_run_load(paths[1], &after, d);
 	err = err ?: check_stall_limit(options->stall_limit_ms, &after.digest, d);
 	err = err ?: show(options, &before, &after, d);
 	status = err ? print_failure(d)
-		     : apply_stall_limit(options->stall_limit_ms,
-					 after.digest.metrics[METRIC_WORST_STALL], EXIT_DONE);
+		     : apply_stall_limit(options->stall_limit_ms, after.digest.longest_turn_ms,
+					 EXIT_DONE);
 	saved_run_release(&after);
 	saved_run_release(&before);
 	output_file_abandon(&options->html);

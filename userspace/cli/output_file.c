@@ -5,8 +5,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/file.h"
 #include "core/memory.h"
 #include "core/text.h"
+#include "userspace/store/shard.h"
 
 #define PRIVATE_MODE 0600
 
@@ -27,6 +29,8 @@ static const char *remedy_for(int err)
 		return "nothing reads from it; start the reader first";
 	case EEXIST:
 		return "it belongs to another user; remove it, or choose another name";
+	case EBUSY:
+		return "it is, or is named like, a shard of a recording; choose another name";
 	default:
 		return NULL;
 	}
@@ -45,8 +49,27 @@ static int refuse(struct output_file *file, const char *flag, int err, struct di
 		flag, file->path, strerror(err));
 }
 
+/* By its content, since a hard link or a descriptor hides its name. */
+static bool is_shard(const char *path)
+{
+	char magic[sizeof(SHARD_MAGIC)] = "";
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+	bool found = fd >= 0 && read(fd, magic, sizeof(magic) - 1) > 0 &&
+		     text_equals(magic, SHARD_MAGIC);
+
+	file_close(fd);
+	return found;
+}
+
 int output_file_open(struct output_file *file, const char *flag, struct diag *d)
 {
+	if (text_equals(file->path, "-"))
+		return diag_fail(d, -EINVAL,
+				 "--%s cannot write '-': for standard output give /dev/stdout",
+				 flag);
+	if (shard_sequence_of(text_basename(file->path)))
+		return refuse(file, flag, EBUSY, d);
+
 	/* As root in a shared folder, a link that someone left must not choose what is replaced. */
 	bool is_descriptor = text_starts_with(file->path, "/dev/std") ||
 			     text_starts_with(file->path, "/dev/fd/") ||
@@ -69,7 +92,24 @@ int output_file_open(struct output_file *file, const char *flag, struct diag *d)
 	if (!file->is_ours && !is_descriptor && !S_ISCHR(status.st_mode) &&
 	    status.st_uid != geteuid() && status.st_uid != intended_owner())
 		return refuse(file, flag, EEXIST, d);
+	if (S_ISREG(status.st_mode) && is_shard(file->path))
+		return refuse(file, flag, EBUSY, d);
 	return 0;
+}
+
+int output_file_spare(const struct output_file *file, const char *flag, const char *input_path,
+		      struct diag *d)
+{
+	struct stat output, input;
+
+	if (!file->stream || !input_path || fstat(fileno(file->stream), &output) ||
+	    stat(input_path, &input) || !S_ISREG(input.st_mode) || input.st_dev != output.st_dev ||
+	    input.st_ino != output.st_ino)
+		return 0;
+	return diag_fail(d, -EINVAL,
+			 "--%s cannot write '%.200s': it is one of the runs to compare; choose "
+			 "another name",
+			 flag, file->path);
 }
 
 bool output_file_same(const struct output_file *a, const struct output_file *b)

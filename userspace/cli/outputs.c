@@ -115,6 +115,7 @@ static int open_file(struct outputs *outputs, enum output which, struct diag *d)
 	int err = which == OUTPUT_HTML ? html_check(d) : 0;
 
 	err = err ?: output_file_open(file, options[which].name, d);
+	err = err ?: output_file_spare(file, options[which].name, outputs->baseline_path, d);
 	for (enum output other = 0; !err && other < which; other++)
 		if (output_file_same(file, &outputs->files[other]))
 			return diag_fail(d, -EINVAL,

@@ -111,7 +111,7 @@ static void print_report(const struct request *request, const struct replay *rep
 	if (request->json)
 		json_report(stdout, report);
 	else
-		text_report(stdout, &style, report);
+		text_recorded_report(stdout, &style, report);
 }
 
 static int report_on(struct request *request)

@@ -39,7 +39,8 @@ static int add_target(struct inspection *inspection, const struct inspection_opt
 	if (!err)
 		*array_push(&inspection->inspectors) = inspector;
 	/* A target that is not there is a mistake in the command, whatever the engine. */
-	if (!err || inspection->setting.is_engine || err == -ERANGE)
+	if (!err || inspection->setting.is_engine || err == -ERANGE ||
+	    (err == -EOWNERDEAD && inspection->setting.pids->cnt == 1))
 		return err;
 	warner_say(inspection->setting.warner, "going on without the inspector: %s", d->message);
 	return 0;

@@ -14,6 +14,8 @@
 #define DRAIN_INTERVAL_NS (100 * NS_PER_MS)
 /* What was going on at the attach is looked at before it can end. */
 #define FIRST_DRAIN_NS (5 * NS_PER_MS)
+#define PROMPT_DRAIN_NS (10 * NS_PER_MS)
+#define CATCH_UP_DRAINS_MAX 5
 #define STARTUP_PATIENCE_NS (2 * NS_PER_S)
 #define STARTUP_RETRY_MS 10
 
@@ -306,8 +308,21 @@ enum live_state live_step(struct live *live, uint64_t deadline_ns, int stop_fd)
 	return LIVE_TARGETS_GONE;
 }
 
+/* A drain that was slow, as the first ones are, has left behind what happened meanwhile. */
+static void catch_up(struct live *live)
+{
+	for (int i = 0; live->tracker && i < CATCH_UP_DRAINS_MAX; i++) {
+		uint64_t start_ns = clock_now_ns();
+
+		tracker_update(live->tracker, false);
+		if (clock_now_ns() - start_ns < PROMPT_DRAIN_NS)
+			return;
+	}
+}
+
 struct report *live_cut(struct live *live)
 {
+	catch_up(live);
 	return analysis_cut(live->analysis);
 }
 

@@ -111,6 +111,15 @@ static uint64_t on_nearest_day(struct clock_time time, const struct time_frame *
 	return best_ns;
 }
 
+/* strptime() takes day 31 in any month, and mktime() would move it into the next. */
+static bool day_exists(struct tm date)
+{
+	int day = date.tm_mday;
+
+	timegm(&date);
+	return date.tm_mday == day;
+}
+
 static bool parse_wall_time(const char *text, const struct time_frame *frame, uint64_t *out_ns)
 {
 	struct clock_time time = { 0 };
@@ -122,6 +131,8 @@ static bool parse_wall_time(const char *text, const struct time_frame *frame, ui
 		*out_ns = on_nearest_day(time, frame);
 		return true;
 	}
+	if (!day_exists(time.fields))
+		return false;
 	if (*rest && ((*rest != 'T' && *rest != ' ') || !parse_clock_time(rest + 1, &time)))
 		return false;
 	*out_ns = wall_ns_of(time);

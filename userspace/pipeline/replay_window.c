@@ -88,7 +88,7 @@ static int choose_stall(const struct recording *recording, uint64_t id, struct w
 	if (!search.latest.stall.turn)
 		return diag_fail(d, -ENOENT,
 				 "the recording holds no stall %" PRIu64
-				 "; without --stall, the report lists those that it has",
+				 "; without --stall, the report lists the worst, with their ids",
 				 id);
 
 	const struct event *stall = &search.latest;

@@ -41,8 +41,8 @@ static cJSON *metrics_value(const struct comparison *comparison)
 
 		json_add(object, "title", json_text(metric_kinds[i].title));
 		json_add(object, "unit", json_text(units[metric_kinds[i].unit]));
-		json_add(object, "before", figure_value(comparison->before->metrics[i]));
-		json_add(object, "after", figure_value(comparison->after->metrics[i]));
+		json_add(object, "before", figure_value(comparison->before_figures[i]));
+		json_add(object, "after", figure_value(comparison->after_figures[i]));
 		json_add(object, "status", json_text(change_names[comparison->metrics[i]]));
 	}
 	return metrics;
@@ -114,6 +114,7 @@ cJSON *json_comparison(const struct comparison *comparison)
 	json_add(part, "newIssues", patterns_value(comparison, CHANGE_NEW));
 	json_add(part, "resolved", patterns_value(comparison, CHANGE_GONE));
 	json_add(part, "persistent", patterns_value(comparison, CHANGE_NONE));
+	json_add(part, "unknown", patterns_value(comparison, CHANGE_UNKNOWN));
 	part = json_add(object, "functions", json_array());
 	array_for_each(function, &comparison->functions)
 		json_append(part, function_value(function));

@@ -120,52 +120,74 @@ static void read_functions(struct digest *out, const cJSON *report)
 		out->unlisted_ms += least_ms;
 }
 
-static bool knows_pattern(const struct digest *out, const cJSON *item)
-{
-	array_for_each(pattern, &out->patterns)
-		if (text_equals(pattern->type, text_at(item, "type")) &&
-		    text_equals(pattern->culprit.name,
-				text_at(member(item, "culprit"), "functionName") ?: ""))
-			return true;
-	return false;
-}
-
-static void read_patterns(struct digest *out, const cJSON *item)
-{
-	for (; item; item = item->next) {
-		const char *type = text_at(item, "type");
-
-		if (!type || text_equals(type, "healthy") || out->patterns.cnt == PATTERNS_MAX ||
-		    knows_pattern(out, item))
-			continue;
-
-		struct digest_frame culprit = read_frame(member(item, "culprit"));
-
-		*array_push(&out->patterns) = (struct digest_pattern){
-			copy_text(item, "type"),
-			culprit.url[0] ? must_format("%s:%u", culprit.url, culprit.line)
-				       : copy_text(item, "location"),
-			culprit,
-		};
-	}
-}
-
 static void raise_to(double *worst, double value)
 {
 	*worst = fmax(*worst, value);
 }
 
+static void read_pattern(struct digest *out, const cJSON *item)
+{
+	struct digest_frame culprit = read_frame(member(item, "culprit"));
+	double worst_ms = number_or_0(item, "worstMs");
+	struct digest_pattern *known = NULL;
+
+	array_for_each(pattern, &out->patterns)
+		if (text_equals(pattern->type, text_at(item, "type")) &&
+		    digest_same_function(&pattern->culprit, &culprit))
+			known = pattern;
+	if (!known && out->patterns.cnt < PATTERNS_MAX) {
+		*array_push(&out->patterns) = (struct digest_pattern){
+			copy_text(item, "type"),
+			culprit.url[0] ? must_format("%s:%u", culprit.url, culprit.line)
+				       : copy_text(item, "location"),
+			culprit,
+			worst_ms,
+		};
+		return;
+	}
+	raise_to(known ? &known->worst_ms : &out->unblamed_ms, worst_ms);
+	digest_frame_release(&culprit);
+}
+
+static void read_patterns(struct digest *out, const cJSON *item)
+{
+	for (; item; item = item->next)
+		if (text_at(item, "type") && !text_equals(text_at(item, "type"), "healthy"))
+			read_pattern(out, item);
+}
+
+static bool is_of_worker(const cJSON *item)
+{
+	return text_equals(text_at(item, "role"), "worker");
+}
+
+static bool has_main_loop(const cJSON *report)
+{
+	for (const cJSON *item = first(report, "loops"); item; item = item->next)
+		if (!is_of_worker(item))
+			return true;
+	return false;
+}
+
+/* Of one loop's time, each from the loop where it is largest. */
+struct shares {
+	double stalled, busy, gc;
+};
+
 /* Percentiles cannot be added up: those of the worst loop and window stand for the run. */
-static void read_loop(struct digest *out, struct totals *totals, const cJSON *loop)
+static void read_loop(struct digest *out, struct totals *totals, struct shares *shares,
+		      const cJSON *loop)
 {
 	const cJSON *turns = member(loop, "turns"), *gc = member(loop, "gc");
 	double watched_ms = number(loop, "watchedMs");
 
 	totals->stall_cnt += number(loop, "stallCount");
-	totals->stalled_ms += number(loop, "stalledMs");
-	totals->busy_ms += number(loop, "utilization") * watched_ms;
+	if (watched_ms > 0) {
+		raise_to(&shares->stalled, number(loop, "stalledMs") / watched_ms);
+		raise_to(&shares->busy, number(loop, "utilization"));
+		raise_to(&shares->gc, number(gc, "totalMs") / watched_ms);
+	}
 	totals->gc_cnt += number(gc, "count");
-	totals->gc_ms += number(gc, "totalMs");
 	totals->allocated_bytes +=
 		number(member(loop, "heap"), "allocationBytesPerSecond") * watched_ms / MS_PER_S;
 	if (!number_or_0(turns, "p99Ms"))
@@ -175,17 +197,72 @@ static void read_loop(struct digest *out, struct totals *totals, const cJSON *lo
 	raise_to(&out->metrics[METRIC_TURN_P99], number(turns, "p99Ms"));
 }
 
-static void read_own_figures(struct digest *out, struct totals *totals, const cJSON *report)
+static double duration_of(const cJSON *document)
 {
-	out->threshold_ms = number(report, "thresholdMs");
-	for (const cJSON *item = first(report, "loops"); item; item = item->next)
-		read_loop(out, totals, item);
+	double ms = number(member(document, "window"), "durationMs");
+
+	return isnan(ms) ? number(member(document, "summary"), "totalDurationMs") : ms;
+}
+
+/* As in the report's headline, workers count only where there is no main loop. */
+static void read_loops(struct digest *out, struct totals *totals, const cJSON *report)
+{
+	struct shares shares = { NAN, NAN, NAN };
+	bool has_main = has_main_loop(report);
+
+	for (const cJSON *item = first(report, "loops"); item; item = item->next) {
+		double longest_ms = number(member(item, "turns"), "maxMs");
+
+		/* A longer one is among the stalls, unless loopscope itself held the loop. */
+		if (longest_ms < number(report, "thresholdMs"))
+			raise_to(&out->longest_turn_ms, longest_ms);
+		if (has_main && is_of_worker(item))
+			out->leaves_out_workers = true;
+		else
+			read_loop(out, totals, &shares, item);
+	}
+	totals->stalled_ms += shares.stalled * duration_of(report);
+	totals->busy_ms += shares.busy * duration_of(report);
+	totals->gc_ms += shares.gc * duration_of(report);
+}
+
+static void read_stalls(struct digest *out, struct totals *totals, const cJSON *report)
+{
+	bool has_main = has_main_loop(report);
+
 	for (const cJSON *item = first(report, "stalls"); item; item = item->next) {
-		raise_to(&out->metrics[METRIC_WORST_STALL], number(item, "durationMs"));
+		double ms = number(item, "durationMs");
+
+		raise_to(&out->longest_turn_ms, ms);
+		if (!cJSON_IsObject(member(item, "culprit")))
+			raise_to(&out->unblamed_ms, ms);
+		if (has_main && is_of_worker(item))
+			continue;
+		raise_to(&out->metrics[METRIC_WORST_STALL], ms);
 		totals->stall_io_wait_ms += number(member(item, "breakdown"), "ioWaitMs");
 	}
 	if (number_or_0(member(report, "omitted"), "stalls"))
 		totals->stall_io_wait_ms = NAN;
+}
+
+static void read_own_figures(struct digest *out, struct totals *totals, const cJSON *report)
+{
+	double threshold_ms = number(report, "thresholdMs");
+
+	/* Reports that were joined into one file may have had different ones. */
+	out->threshold_ms =
+		totals->report_cnt == 1 || threshold_ms == out->threshold_ms ? threshold_ms : NAN;
+	read_loops(out, totals, report);
+	read_stalls(out, totals, report);
+	/* The list of stalls may be full of the workers' longer ones. */
+	if (!number_or_0(member(report, "omitted"), "stalls"))
+		return;
+	for (const cJSON *item = first(report, "blockingPatterns"); item; item = item->next) {
+		if (!cJSON_IsObject(member(item, "culprit")))
+			raise_to(&out->unblamed_ms, number(item, "worstMs"));
+		else if (!is_of_worker(item))
+			raise_to(&out->metrics[METRIC_WORST_STALL], number(item, "worstMs"));
+	}
 }
 
 static void read_lags(struct digest *out, struct totals *totals, const cJSON *report)
@@ -197,14 +274,8 @@ static void read_lags(struct digest *out, struct totals *totals, const cJSON *re
 		totals->stall_cnt++;
 		totals->stalled_ms += number(item, "lag");
 		raise_to(&out->metrics[METRIC_WORST_STALL], number(item, "lag"));
+		raise_to(&out->longest_turn_ms, number(item, "lag"));
 	}
-}
-
-static double duration_of(const cJSON *document)
-{
-	double ms = number(member(document, "window"), "durationMs");
-
-	return isnan(ms) ? number(member(document, "summary"), "totalDurationMs") : ms;
 }
 
 static void read_report(struct digest *out, struct totals *totals, const cJSON *report)
@@ -287,6 +358,13 @@ static bool has_too_many_values(const char *text, size_t sz)
 	return cnt > VALUES_MAX;
 }
 
+/* JSON starts with an ASCII character, so the encoding shows even without a byte order mark. */
+static bool is_utf16(const char *text, size_t sz)
+{
+	return text_starts_with(text, "\xff\xfe") || text_starts_with(text, "\xfe\xff") ||
+	       (sz >= 2 && ((text[0] == '{' && !text[1]) || (!text[0] && text[1] == '{')));
+}
+
 int json_digest_read(const char *text, size_t sz, const char *label, struct digest *out,
 		     struct diag *d)
 {
@@ -295,6 +373,11 @@ int json_digest_read(const char *text, size_t sz, const char *label, struct dige
 	*out = (struct digest){ .label = must_strdup(label), .threshold_ms = NAN };
 	for (enum metric i = 0; i < METRIC_CNT; i++)
 		out->metrics[i] = i == METRIC_WORST_STALL ? 0 : NAN;
+	if (is_utf16(text, sz))
+		return diag_fail(d, -EINVAL,
+				 "'%.200s' is in UTF-16, as PowerShell's > saves it; save it as "
+				 "UTF-8, or convert it with iconv -f UTF-16 -t UTF-8",
+				 label);
 	if (has_too_many_values(text, sz))
 		return diag_fail(d, -EFBIG,
 				 "'%.200s' holds over %d values; keep only its summary lines",

@@ -16,6 +16,8 @@ struct wall_anchor {
 };
 
 void text_report(FILE *out, const struct text_style *style, const struct report *report);
+/* The same, with the ids and times by which a recording's worst stalls can be chosen. */
+void text_recorded_report(FILE *out, const struct text_style *style, const struct report *report);
 void json_report(FILE *out, const struct report *report);
 
 /* For --watch. `name_loop` says which process and thread it was, also for a main thread. */

@@ -53,7 +53,9 @@ static void put_run(struct page *page, const char *side, const struct digest *ru
 {
 	page_begin_labelled(page, TEXT_INDENT, LABEL_COLUMNS, side);
 	page_unit(page, INK_CODE, "%s", run->label);
-	page_words(page, INK_FAINT, " (%s, %s)", format_ms(run->duration_ms).text, run->engine);
+	page_words(page, INK_FAINT, " (%s, %s, threshold %s)", format_ms(run->duration_ms).text,
+		   run->engine,
+		   isnan(run->threshold_ms) ? "unknown" : format_ms(run->threshold_ms).text);
 	page_end(page);
 }
 
@@ -83,8 +85,7 @@ static void put_metrics(struct page *page, const struct comparison *comparison)
 	page_end(page);
 	for (enum metric i = 0; i < METRIC_CNT; i++) {
 		const struct metric_kind *kind = &metric_kinds[i];
-		double before = comparison->before->metrics[i],
-		       after = comparison->after->metrics[i];
+		double before = comparison->before_figures[i], after = comparison->after_figures[i];
 		enum change change = comparison->metrics[i];
 
 		if (isnan(before) && isnan(after))
@@ -95,6 +96,8 @@ static void put_metrics(struct page *page, const struct comparison *comparison)
 		put_figure(page, INK_PLAIN, format_metric(kind->unit, after).text);
 		if (change == CHANGE_BETTER || change == CHANGE_WORSE)
 			page_words(page, change_inks[change], "   %s", change_names[change]);
+		else if (change == CHANGE_UNKNOWN && !isnan(before) && !isnan(after))
+			page_words(page, INK_FAINT, "   not compared");
 		page_end(page);
 	}
 }
@@ -119,7 +122,8 @@ static void put_patterns(struct page *page, const struct comparison *comparison)
 		const char *label;
 	} groups[] = { { CHANGE_NEW, "new" },
 		       { CHANGE_GONE, "resolved" },
-		       { CHANGE_NONE, "in both" } };
+		       { CHANGE_NONE, "in both" },
+		       { CHANGE_UNKNOWN, "unknown" } };
 
 	if (comparison->patterns.cnt)
 		text_heading(page, "Findings", "(and advisories)");

@@ -223,7 +223,8 @@ static size_t count_findings_that_fit(const struct text_style *style, const stru
 	return full_cnt;
 }
 
-void text_report(FILE *out, const struct text_style *style, const struct report *report)
+static void put_report(FILE *out, const struct text_style *style, const struct report *report,
+		       bool lists_stalls)
 {
 	struct entries findings = list_findings(report), advisories = list_advisories(report);
 	size_t fitting_cnt = count_findings_that_fit(style, report, &findings);
@@ -237,10 +238,22 @@ void text_report(FILE *out, const struct text_style *style, const struct report 
 	for (size_t i = fitting_cnt; i < full_cnt; i++)
 		put_full_entry(&page, &findings, i);
 	put_entries(&page, &advisories, FULL_ADVISORIES_MAX);
+	if (lists_stalls)
+		text_worst_stalls(&page, report);
 	text_resonances(&page, report);
 	text_inspection(&page, report);
 	text_loops(&page, report);
 	text_cpu(&page, report);
 	text_hot_functions(&page, report);
 	text_caveats(&page, report);
+}
+
+void text_report(FILE *out, const struct text_style *style, const struct report *report)
+{
+	put_report(out, style, report, false);
+}
+
+void text_recorded_report(FILE *out, const struct text_style *style, const struct report *report)
+{
+	put_report(out, style, report, true);
 }

@@ -41,6 +41,15 @@ static struct totals add_up(const struct report *report, enum loop_role role)
 	return totals;
 }
 
+/* --thread and --stall may choose a worker alone. */
+static bool has_only_workers(const struct report *report)
+{
+	array_for_each(loop, &report->loops)
+		if (loop->id.role == LOOP_MAIN)
+			return false;
+	return report->loops.cnt > 0;
+}
+
 /* Where Node is installed would leave no room for the script's name. */
 static const char *without_directory(const char *title)
 {
@@ -100,7 +109,8 @@ static void put_stalls(struct page *page, const struct report *report, const str
 		   format_counted(totals->stall_cnt, "stall").text,
 		   has_several_loops(report)
 			   ? format_counted(totals->stalled_loop_cnt, kind_of_loop).text
-			   : "the loop",
+		   : has_only_workers(report) ? "the worker"
+					      : "the loop",
 		   totals->lower_bound ? "at least " : "", format_duration(totals->stalled_ns).text,
 		   totals->stalled_loop_cnt > 1 ? "up to " : "",
 		   format_percent(totals->worst_percent).text,
@@ -154,7 +164,8 @@ static void put_findings(struct page *page, const struct report *report)
 				   format_duration(ongoing->duration_ns).text);
 	} else if (workers.stall_cnt && !mains.wake_delay_cnt) {
 		page_words(page, INK_WARNING, "WORKERS ONLY  ");
-		page_words(page, INK_PLAIN, "No main loop stalled. ");
+		if (!has_only_workers(report))
+			page_words(page, INK_PLAIN, "No main loop stalled. ");
 		put_stalls(page, report, &workers, "worker");
 	} else {
 		page_words(page, INK_WARNING, "DELAYED  ");
@@ -198,6 +209,8 @@ void text_summary(struct page *page, const struct report *report)
 		page_words(page, INK_WARNING, "NO DATA  ");
 		page_words(page, INK_PLAIN, "No event loop was seen.");
 	}
+	if (has_only_workers(report))
+		page_words(page, INK_PLAIN, " No main loop was looked at.");
 	text_inspection_remarks(page, report);
 	if (report->quality.lost_events)
 		page_words(page, INK_WARNING, " With %s lost, this may be incomplete.",

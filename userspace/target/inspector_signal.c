@@ -27,6 +27,12 @@
 #define PATIENCE_NS (2 * NS_PER_S)
 #define LOOK_INTERVAL_MS 2
 #define LOOKS_BEFORE_V8 10
+/* On a crowded host, the patience may be over after very few. */
+#define LOOKS_MIN 50
+#define V8_TRIES 3
+/* libuv reads its clock up to twice between a poll and the callbacks of the next. */
+#define TURN_PROGRESS_CNT 3
+#define THREAD_TURN_NS (5 * NS_PER_MS)
 
 /* libuv's ABI on x86-64. */
 #define LOOP_HANDLE_QUEUE 16
@@ -50,16 +56,23 @@ struct main_thread {
 	struct node_loop loop;
 	uint64_t first_progress; /* a figure that changes as the loop runs */
 	struct v8_offsets v8; /* zeroed until read */
+	int v8_try_cnt;
 };
+
+/* `field` names one of the masks in /proc/PID/status. */
+static bool mask_has_signal(const struct process *process, const char *field)
+{
+	char *status = file_read_at(process_proc_fd(process), "status", MIB, NULL);
+	const char *mask = file_field(status, field);
+	bool found = mask && (strtoull(mask, NULL, 16) >> (SIGUSR1 - 1) & 1);
+
+	free(status);
+	return found;
+}
 
 static bool catches_signal(const struct process *process)
 {
-	char *status = file_read_at(process_proc_fd(process), "status", MIB, NULL);
-	const char *mask = file_field(status, "SigCgt:");
-	bool caught = mask && (strtoull(mask, NULL, 16) >> (SIGUSR1 - 1) & 1);
-
-	free(status);
-	return caught;
+	return mask_has_signal(process, "SigCgt:");
 }
 
 static uint64_t read_progress(const struct main_thread *thread)
@@ -158,6 +171,21 @@ static int refuse(const struct main_thread *thread, int err, const char *why, st
 	return diag_fail(d, err, "process %d %s", thread->pid, why);
 }
 
+static const char *why_silent(const struct main_thread *thread)
+{
+	struct sleeper sleeper;
+
+	if (!thread->memory_readable)
+		return "may be blocked in native code, where it cannot answer; run loopscope as "
+		       "root (sudo), which can tell";
+	if (sleeper_read(thread->node->process, thread->pid, &sleeper) &&
+	    sleeper.syscall_number >= 0 && !waits_for_events(thread))
+		return "is blocked in native code, so it cannot answer; try again when its loop "
+		       "runs";
+	return "was not seen to run its loop or JavaScript for 2 s, so it might not answer; it may "
+	       "be busy in native code or short of CPU, which `loopscope PID` can tell";
+}
+
 /* Fails with -EAGAIN where a later look may succeed. */
 static int look(struct main_thread *thread, int look_cnt, struct diag *d)
 {
@@ -183,19 +211,16 @@ static int look(struct main_thread *thread, int look_cnt, struct diag *d)
 			return refuse(thread, -EAGAIN, "has no event loop yet; try again", d);
 		thread->first_progress = read_progress(thread);
 	}
-	if (thread->has_loop && look_cnt == LOOKS_BEFORE_V8)
+	/* A process that is still starting has no Isolate to read yet. */
+	if (thread->has_loop && !thread->v8.c_entry_fp && thread->v8_try_cnt < V8_TRIES &&
+	    look_cnt >= LOOKS_BEFORE_V8 << 2 * thread->v8_try_cnt) {
+		thread->v8_try_cnt++;
 		read_v8_offsets(thread);
+	}
 	if (waits_for_events(thread) || read_progress(thread) != thread->first_progress ||
 	    runs_javascript(thread))
 		return 0;
-	return refuse(
-		thread, -EAGAIN,
-		thread->memory_readable
-			? "is blocked in native code, so it cannot answer; try again when its "
-			  "loop runs"
-			: "may be blocked in native code, where it cannot answer; run loopscope "
-			  "as root (sudo), which can tell",
-		d);
+	return refuse(thread, -EAGAIN, why_silent(thread), d);
 }
 
 /* process.on('SIGUSR1') makes a handle. 1 if there is one, 0 if not, -1 if the list moved. */
@@ -253,7 +278,8 @@ int inspector_signal_check(const struct node_process *node, const struct inspect
 	thread.memory_readable =
 		process_read(node->process, node->stack_start, &word, sizeof(word));
 	thread.first_progress = read_progress(&thread);
-	while ((err = look(&thread, look_cnt++, d)) == -EAGAIN && clock_now_ns() < give_up_ns)
+	while ((err = look(&thread, look_cnt++, d)) == -EAGAIN &&
+	       (clock_now_ns() < give_up_ns || look_cnt < LOOKS_MIN))
 		poll(NULL, 0, LOOK_INTERVAL_MS);
 	return err || !thread.has_loop ? err : check_handler(&thread, d);
 }
@@ -273,4 +299,120 @@ int inspector_signal_send(const struct node_process *node, struct diag *d)
 		d, -errno,
 		"cannot signal process %d: %s; run loopscope as its user, or as root (sudo)",
 		process_pid(node->process), strerror(errno));
+}
+
+/* The way of the signal through a process. Each step is over only if it is seen to be. */
+enum passage_step {
+	STEP_PENDING,
+	STEP_HANDLER, /* the main thread posts a semaphore */
+	STEP_RELAY, /* a thread that waits on that wakes the loop */
+	STEP_LOOP, /* which tries to open the port, for the last time */
+	STEP_DONE,
+};
+
+struct awaited_thread {
+	pid_t tid;
+	uint64_t first_cpu_ns;
+};
+
+struct signal_passage {
+	struct main_thread thread;
+	enum passage_step step;
+	uint64_t progress;
+	int progress_cnt;
+	ARRAY_OF(struct awaited_thread) awaited;
+};
+
+struct signal_passage *signal_passage_new(const struct node_process *node)
+{
+	struct signal_passage *passage = must_calloc(1, sizeof(*passage));
+
+	passage->thread = (struct main_thread){ .node = node, .pid = process_pid(node->process) };
+	return passage;
+}
+
+void signal_passage_free(struct signal_passage *passage)
+{
+	if (!passage)
+		return;
+	array_free(&passage->awaited);
+	free(passage);
+}
+
+static uint64_t thread_cpu_ns(const struct process *process, pid_t tid)
+{
+	char path[48];
+
+	snprintf(path, sizeof(path), "task/%d/schedstat", tid);
+
+	char *text = file_read_at(process_proc_fd(process), path, KIB, NULL);
+	uint64_t ns = text ? strtoull(text, NULL, 10) : 0;
+
+	free(text);
+	return ns;
+}
+
+static bool has_had_its_turn(const struct process *process, const struct awaited_thread *thread)
+{
+	struct task_stat stat = { 0 };
+	char path[48];
+
+	snprintf(path, sizeof(path), "task/%d/stat", thread->tid);
+	task_stat_read(process_proc_fd(process), path, &stat);
+	return !stat.state || stat.state == 'S' ||
+	       thread_cpu_ns(process, thread->tid) >= thread->first_cpu_ns + THREAD_TURN_NS;
+}
+
+/* Nothing tells the relaying thread from the others, so all are waited for. */
+static void await_other_threads(struct signal_passage *passage)
+{
+	const struct process *process = passage->thread.node->process;
+	pid_list tids = { 0 };
+
+	process_threads(process, &tids);
+	array_for_each(tid, &tids)
+		if (*tid != passage->thread.pid)
+			*array_push(&passage->awaited) =
+				(struct awaited_thread){ *tid, thread_cpu_ns(process, *tid) };
+	array_free(&tids);
+}
+
+static bool loop_has_polled(struct signal_passage *passage)
+{
+	struct main_thread *thread = &passage->thread;
+
+	if (!thread->has_loop)
+		thread->has_loop = node_loop_find(thread->node, thread->pid, &thread->loop);
+
+	uint64_t progress = read_progress(thread);
+
+	passage->progress_cnt += progress != passage->progress;
+	passage->progress = progress;
+	/* The first change may be from before this step. */
+	return passage->progress_cnt > TURN_PROGRESS_CNT ||
+	       (waits_for_events(thread) && !is_stopped(thread));
+}
+
+static bool step_is_over(struct signal_passage *passage)
+{
+	const struct process *process = passage->thread.node->process;
+
+	if (passage->step == STEP_PENDING)
+		return !mask_has_signal(process, "ShdPnd:");
+	if (passage->step != STEP_RELAY)
+		return loop_has_polled(passage);
+	for (size_t i = passage->awaited.cnt; i--;)
+		if (has_had_its_turn(process, &passage->awaited.items[i]))
+			passage->awaited.items[i] = passage->awaited.items[--passage->awaited.cnt];
+	return !passage->awaited.cnt;
+}
+
+bool signal_passage_is_over(struct signal_passage *passage)
+{
+	while (passage->step != STEP_DONE && step_is_over(passage)) {
+		passage->progress_cnt = 0;
+		if (++passage->step == STEP_RELAY)
+			await_other_threads(passage);
+	}
+	return passage->step == STEP_DONE || !process_alive(passage->thread.node->process);
 }

@@ -12,3 +12,11 @@ int inspector_signal_check(const struct node_process *node, const struct inspect
 			   struct diag *d);
 /* Through the process's handle, so that no later owner of its pid gets it. */
 int inspector_signal_send(const struct node_process *node, struct diag *d);
+
+/* Follows a SIGUSR1 that has been sent to a process, which must outlive the passage. */
+struct signal_passage;
+
+struct signal_passage *signal_passage_new(const struct node_process *node);
+/* Looks, without waiting. True once the signal can no longer open a port that is not open now. */
+bool signal_passage_is_over(struct signal_passage *passage);
+void signal_passage_free(struct signal_passage *passage); /* accepts NULL */

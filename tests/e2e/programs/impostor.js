@@ -35,6 +35,7 @@ const manners = {
   'endless-message': afterHandshake((socket) =>
     flood(socket, Buffer.from([0x81, 127, 0, 0, 1, 0, 0, 0, 0, 0]), Buffer.alloc(65536, ' ')),
   ),
+  'half-message': afterHandshake((socket) => socket.write(frame('{"id":1}').subarray(0, 5))),
   'endless-chatter': afterHandshake((socket) => {
     setInterval(() => socket.write(frame('{"method":"Log.entryAdded"}')), 1);
   }),

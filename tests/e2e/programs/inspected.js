@@ -71,6 +71,17 @@ const commands = {
     send('spinning');
     while (!fs.existsSync(file)) crunch(20);
   },
+  /** In native code, for minutes. */
+  hash() {
+    send('hashing');
+    require('node:crypto').pbkdf2Sync('', '', 2 ** 30, 64, 'sha512');
+  },
+  /** Stops a cluster worker once the primary has a signal to pass on, and gives its pid. */
+  'delay-worker'() {
+    const { pid } = cluster.workers[1].process;
+    process.prependOnceListener('internalMessage', () => process.kill(pid, 'SIGSTOP'));
+    return { worker: pid };
+  },
   async worker() {
     workers[0].postMessage(300);
     return (await once(workers[0], 'message'))[0];

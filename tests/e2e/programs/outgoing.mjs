@@ -1,7 +1,7 @@
 // Makes one slow call of each kind, to servers of its own, and tells what the application saw.
 // An ES module with named imports, which no assignment to a module's exports can reach.
 import { createSocket } from 'node:dgram';
-import dns, { Resolver } from 'node:dns';
+import dns, { Resolver, lookup } from 'node:dns';
 import { once } from 'node:events';
 import { createServer, get } from 'node:http';
 import https from 'node:https';
@@ -73,6 +73,12 @@ const calls = {
   promisedLookup() {
     occupyPool();
     return dns.promises.lookup('localhost', 4); // promisedLookup
+  },
+  async twoLookups() {
+    occupyPool();
+    const wrapped = promisify(dns.lookup)('LOCALHOST', 4); // wrappedLookup
+    await Promise.all([wrapped, promisify(lookup)('LOCALHOST', 4)]);
+    return true;
   },
   query() {
     const resolver = new Resolver();

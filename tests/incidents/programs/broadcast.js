@@ -32,8 +32,7 @@ const totalSteps = calibrate(composeDigest);
 const stepsEach = Math.ceil(totalSteps / CALLBACKS / (withDigest ? 8 : 1));
 
 onGo(async () => {
-  let endSpan;
-  setImmediate(() => (endSpan = beginSpan()));
+  const endSpan = beginSpan();
   for (let i = 0; i < CALLBACKS; i++) {
     setImmediate(handlers[i % handlers.length], stepsEach);
     if (withDigest && i === CALLBACKS / 2) setImmediate(composeDigest, totalSteps);

@@ -6,8 +6,6 @@
 #include "userspace/capture/cdp/sources.h"
 
 #define SAMPLING_INTERVAL_NS (4 * NS_PER_MS)
-/* The url of the scripts that loopscope runs in the target starts so. */
-#define OWN_SCRIPT_PREFIX "node:loopscope/"
 
 /* A part of a stall, or of the time between two. */
 struct stretch {

@@ -1,12 +1,16 @@
 #include "userspace/capture/inspector/access.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdio.h>
 
 #include "cdp/fields.h"
 #include "core/file.h"
 #include "core/text.h"
 #include "userspace/capture/inspector/opening.h"
+
+/* A dying process hangs up a moment before it is gone. */
+#define EXIT_PATIENCE_NS NS_PER_S
 
 static void note_exit(void *context, const char *method, const cJSON *params)
 {
@@ -93,6 +97,28 @@ static int connect_to_target(struct access *access, const struct access_options 
 	return 0;
 }
 
+int access_explain(const struct access *access, int err, struct diag *d)
+{
+	if (!err || !access->node)
+		return err;
+
+	const struct process *process = access->node->process;
+	bool cut_off = err == -ECONNRESET || err == -ECONNREFUSED;
+	struct diag why;
+
+	if (access->exiting || !process_alive(process) ||
+	    (cut_off &&
+	     cdp_socket_wait(process_exit_fd(process), POLLIN, clock_now_ns() + EXIT_PATIENCE_NS)))
+		return diag_fail(d, -EOWNERDEAD, "process %d exited while loopscope was attaching",
+				 process_pid(process));
+	if (err != -ECONNRESET || !access->session || !cdp_pump(access->session, &why))
+		return err;
+	return diag_fail(d, err,
+			 "the inspector of process %d was closed while in use, most likely by "
+			 "another loopscope that had opened it and has ended; run this one again",
+			 process_pid(process));
+}
+
 int access_open(const struct access_options *options, struct access **out, struct diag *d)
 {
 	struct access *access = must_calloc(1, sizeof(*access));
@@ -106,6 +132,7 @@ int access_open(const struct access_options *options, struct access **out, struc
 		err = use_own_port(access, options, d);
 	if (!err)
 		err = connect_to_target(access, options, d);
+	err = access_explain(access, err, d);
 	if (err)
 		access_close(access, CDP_TIMEOUT_NS);
 	else

@@ -27,5 +27,10 @@ struct access {
 };
 
 int access_open(const struct access_options *options, struct access **out, struct diag *d);
+/*
+ * Rewords a failure whose cause shows in the process itself, and returns it: -EOWNERDEAD if that
+ * has exited. Passes 0 through.
+ */
+int access_explain(const struct access *access, int err, struct diag *d);
 /* Hangs up, and closes the port if we opened it, waiting at most `patience_ns`. Accepts NULL. */
 void access_close(struct access *access, uint64_t patience_ns);

@@ -2,18 +2,16 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <poll.h>
 
 #include "cdp/runtime.h"
 #include "userspace/capture/cdp/profiler.h"
+#include "userspace/capture/inspector/opening.h"
 #include "userspace/capture/inspector/records.h"
 
 #define START_PATIENCE_NS NS_PER_S
 #define STOP_PATIENCE_NS (3 * NS_PER_S)
 /* For a thread that has let one question go unanswered already. */
 #define SILENT_PATIENCE_NS (200 * NS_PER_MS)
-/* A dying process hangs up a moment before it is gone. */
-#define EXIT_PATIENCE_NS NS_PER_S
 #define EARLY_RECORD_MAX 256
 
 struct inspector {
@@ -145,6 +143,8 @@ int inspector_open(const struct inspector_options *options, struct inspector **o
 						(struct probe_listener){ hear_record, inspector });
 		err = probe_await_start(inspector->probe, START_PATIENCE_NS, d);
 	}
+	if (inspector->access)
+		err = access_explain(inspector->access, err, d);
 	if (err)
 		inspector_free(inspector);
 	else
@@ -190,9 +190,11 @@ int inspector_begin(struct inspector *inspector, uint64_t from_ns, struct diag *
 	int err = 0;
 
 	if (inspector->options.profiles)
-		err = inspector->access ? start_profiler(inspector, d)
-					: diag_fail(d, -ESRCH, "process %d has exited",
-						    inspector->reader.header.pid);
+		err = inspector->access
+			      ? access_explain(inspector->access, start_profiler(inspector, d), d)
+			      : diag_fail(d, -EOWNERDEAD,
+					  "process %d exited while loopscope was attaching",
+					  inspector->reader.header.pid);
 	if (err)
 		return err;
 	inspector->reader.from_ns = from_ns;
@@ -261,7 +263,7 @@ static void let_go(struct inspector *inspector)
 }
 
 /* Of a process that is known only by its port, hanging up is all that can be seen. */
-static bool process_has_ended(const struct inspector *inspector, int err)
+static bool process_has_ended(const struct inspector *inspector, int err, struct diag *d)
 {
 	const struct access *access = inspector->access;
 	struct diag why;
@@ -270,8 +272,7 @@ static bool process_has_ended(const struct inspector *inspector, int err)
 		return true;
 	if (err != -ECONNRESET || cdp_pump(access->session, &why) != -ECONNRESET)
 		return false;
-	return !access->node || cdp_socket_wait(process_exit_fd(access->node->process), POLLIN,
-						clock_now_ns() + EXIT_PATIENCE_NS);
+	return !access->node || access_explain(access, err, d) == -EOWNERDEAD;
 }
 
 int inspector_step(struct inspector *inspector, struct diag *d)
@@ -284,6 +285,8 @@ int inspector_step(struct inspector *inspector, struct diag *d)
 	if (!err && !inspector->access->exiting) {
 		if (inspector->profiler)
 			profiler_step(inspector->profiler);
+		if (inspector->access->opening)
+			opening_follow_workers(inspector->access->opening);
 		return 0;
 	}
 
@@ -291,7 +294,7 @@ int inspector_step(struct inspector *inspector, struct diag *d)
 
 	inspector_end(inspector, clock_now_ns());
 
-	bool ended = process_has_ended(inspector, err);
+	bool ended = process_has_ended(inspector, err, d);
 
 	if (!ended && inspector->worker_session && !cdp_pump(inspector->access->session, d)) {
 		warner_say(inspector->options.access.warner, "worker thread %d has ended",

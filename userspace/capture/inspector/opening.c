@@ -1,6 +1,7 @@
 /*
  * A cluster's primary passes the signal on to its workers. Those that have a port of their own open
- * it, and are closed again at once. The others find the primary's port taken, unless they are late.
+ * it, and are closed again at once. The others find the primary's port taken, so that
+ * is kept open until each is seen to have tried.
  */
 #include "userspace/capture/inspector/opening.h"
 
@@ -23,12 +24,16 @@
 #define CLOSING_PAUSE_MS 10
 #define CLOSING_PATIENCE_NS NS_PER_S
 #define WORKERS_PATIENCE_NS NS_PER_S
+/* In which the primary passes the signal on. */
 #define WORKERS_LINGER_NS (500 * NS_PER_MS)
+#define LATE_WORKERS_PATIENCE_NS (3 * NS_PER_S)
+#define LATE_WORKERS_PAUSE_MS 10
 
 /* A cluster worker whose inspector was closed when the signal was sent. */
 struct worker {
 	struct node_process *node; /* NULL once it has been dealt with */
-	bool has_own_port;
+	bool has_own_port, has_tried;
+	struct signal_passage *passage; /* NULL until it is first looked at */
 };
 
 /* How far the opening has got, in memory that its warden shares. */
@@ -41,6 +46,8 @@ struct opening {
 	const struct node_process *node;
 	const struct warner *alarm;
 	uint64_t opened_ns;
+	bool has_lingered;
+	pid_list children; /* as they were before the signal */
 	struct warden *warden;
 	struct progress *progress;
 	ARRAY_OF(struct worker) workers;
@@ -175,8 +182,10 @@ static void close_worker(const struct opening *opening, struct worker *worker)
 
 	if (err && err != -ENOENT)
 		sound_alarm(opening, worker->node, "(a cluster worker) is STILL OPEN");
-	else if (err && worker->has_own_port && process_alive(worker->node->process))
+	else if (err && !worker->has_tried && process_alive(worker->node->process))
 		sound_alarm(opening, worker->node, "(a cluster worker) MAY STILL OPEN");
+	signal_passage_free(worker->passage);
+	worker->passage = NULL;
 	node_process_free(worker->node);
 	worker->node = NULL;
 }
@@ -240,8 +249,9 @@ static int consider_child(struct opening *opening, const struct inspector_flags 
 	if (gets_signal)
 		err = inspector_signal_check(child, &flags, &why);
 	if (gets_signal && !err && inspector_port_find(child, &flags, &port) == -ENOENT)
-		*array_push(&opening->workers) =
-			(struct worker){ child, !flags.port || flags.port != primary->port };
+		*array_push(&opening->workers) = (struct worker){
+			.node = child, .has_own_port = !flags.port || flags.port != primary->port
+		};
 	else
 		node_process_free(child);
 	if (!err || err == -ESRCH)
@@ -255,21 +265,45 @@ static int check_workers(struct opening *opening, const struct inspector_flags *
 			 struct elf_cache *cache, struct diag *d)
 {
 	pid_t pid = process_pid(opening->node->process);
-	pid_list children = { 0 };
 	int err = 0;
 
 	/* A worker's children only inherit the mark of one. */
 	if (!flags->is_cluster_worker)
-		tree_children_of_thread(pid, pid, &children);
-	array_for_each(child_pid, &children) {
+		tree_children_of_thread(pid, pid, &opening->children);
+	array_for_each(child_pid, &opening->children) {
 		struct node_process *child;
 		struct diag not_node;
 
 		if (!err && !node_process_open(*child_pid, cache, &child, &not_node))
 			err = consider_child(opening, flags, child, d);
 	}
-	array_free(&children);
 	return err;
+}
+
+/* One that was forked between the check and the signal gets it too. */
+static void add_newborn_workers(struct opening *opening, struct elf_cache *cache)
+{
+	pid_t pid = process_pid(opening->node->process);
+	pid_list children = { 0 };
+
+	tree_children_of_thread(pid, pid, &children);
+	array_for_each(child_pid, &children) {
+		struct inspector_flags flags;
+		struct node_process *child;
+		struct diag not_node;
+		bool known = false;
+
+		array_for_each(earlier, &opening->children)
+			known |= *earlier == *child_pid;
+		if (known || node_process_open(*child_pid, cache, &child, &not_node))
+			continue;
+		inspector_flags_read(child->process, &flags);
+		if (flags.is_cluster_worker)
+			*array_push(&opening->workers) = (struct worker){ .node = child };
+		else
+			node_process_free(child);
+	}
+	array_free(&children);
 }
 
 static void opening_free(struct opening *opening)
@@ -277,6 +311,7 @@ static void opening_free(struct opening *opening)
 	array_for_each(worker, &opening->workers)
 		node_process_free(worker->node);
 	array_free(&opening->workers);
+	array_free(&opening->children);
 	warden_dismiss(opening->warden);
 	free(opening);
 }
@@ -373,15 +408,40 @@ int opening_begin(const struct node_process *node, struct elf_cache *cache,
 				 "process %d did not open its inspector within 5 s of SIGUSR1; its "
 				 "standard error may say why",
 				 process_pid(node->process));
+	if (!flags.is_cluster_worker)
+		add_newborn_workers(opening, cache);
 	return 0;
+}
+
+bool opening_follow_workers(struct opening *opening)
+{
+	bool is_passed_on = clock_now_ns() >= opening->opened_ns + WORKERS_LINGER_NS;
+	bool all_have_tried = true;
+
+	array_for_each(worker, &opening->workers) {
+		if (!worker->node || worker->has_tried)
+			continue;
+		if (!worker->passage)
+			worker->passage = signal_passage_new(worker->node);
+		worker->has_tried = is_passed_on && signal_passage_is_over(worker->passage);
+		all_have_tried &= worker->has_tried;
+	}
+	return all_have_tried;
+}
+
+static void linger(struct opening *opening)
+{
+	uint64_t deadline_ns = clock_now_ns() + LATE_WORKERS_PATIENCE_NS;
+
+	while (!opening_follow_workers(opening) && !opening->has_lingered &&
+	       clock_now_ns() < deadline_ns)
+		poll(NULL, 0, LATE_WORKERS_PAUSE_MS);
+	opening->has_lingered = true;
 }
 
 void opening_prepare_to_close(struct opening *opening)
 {
-	if (opening->workers.cnt)
-		poll(NULL, 0,
-		     (int)(saturating_sub(opening->opened_ns + WORKERS_LINGER_NS, clock_now_ns()) /
-			   NS_PER_MS));
+	linger(opening);
 	opening->progress->closing = true;
 }
 
@@ -403,6 +463,7 @@ void opening_end(struct opening *opening, bool answers)
 
 	if (!opening)
 		return;
+	linger(opening);
 
 	uint64_t inode = opening->progress->inode;
 	bool is_open = !opening_find_port(opening->node, &port, &why);

@@ -21,6 +21,8 @@ int opening_begin(const struct node_process *node, struct elf_cache *cache,
 		  struct diag *d);
 /* Closes the ports that a cluster's workers have opened along with their primary. */
 void opening_close_workers(struct opening *opening);
+/* Looks, without waiting, whether those that share its port have all acted on the signal. */
+bool opening_follow_workers(struct opening *opening);
 /*
  * Node crashes if a client hangs up just as a reply is sent to it. So if loopscope is killed, this
  * socket stays open until Node itself has hung up.

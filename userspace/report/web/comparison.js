@@ -169,8 +169,8 @@ function functionTable({ functions }) {
 }
 
 /** @param {Comparison} comparison */
-function patternTable({ patterns: { newIssues, resolved, persistent } }) {
-  const rows = Object.entries({ new: newIssues, resolved, 'in both': persistent }).flatMap(
+function patternTable({ patterns: { newIssues, resolved, persistent, unknown } }) {
+  const rows = Object.entries({ new: newIssues, resolved, 'in both': persistent, unknown }).flatMap(
     ([status, patterns]) =>
       patterns.map(({ type, functionName, location }) =>
         h(

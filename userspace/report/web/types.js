@@ -86,7 +86,7 @@
  * @property {Record<string, {
  *   title: string, unit: string, before: number | null, after: number | null, status: string,
  * }>} metrics
- * @property {Record<'newIssues' | 'resolved' | 'persistent', Pattern[]>} patterns
+ * @property {Record<'newIssues' | 'resolved' | 'persistent' | 'unknown', Pattern[]>} patterns
  * @property {(Place & { status: string, before: FunctionSide, after: FunctionSide })[]} functions
  * @property {string[]} caveats
  */

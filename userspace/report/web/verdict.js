@@ -16,18 +16,28 @@ const sum = (values) => values.reduce((total, value) => total + value, 0);
 function headline({ blockingPatterns: [first], loops, stalls, wakeDelays }) {
   if (!first) return h('h1', 'No data. No event loop was seen.');
   if (first.type === 'healthy') return h('h1', h('span.good', 'Healthy. '), first.message);
-  const open = stalls.find(({ ongoing }) => ongoing);
-  const stallCount = sum(loops.map((loop) => loop.stallCount));
-  const worstMs = Math.max(...[...stalls, ...wakeDelays].map(({ durationMs }) => durationMs));
+  // As in the text report, main loops and workers are never added up.
+  const [mainCount, workerCount] = ['main', 'worker'].map((wanted) =>
+    sum(loops.map(({ role, stallCount }) => (role === wanted ? stallCount : 0))),
+  );
+  const isMainHeld = mainCount > 0 || wakeDelays.some(({ role }) => role === 'main');
+  /** @param {{ role: string }} span */
+  const counts = ({ role }) => role === (isMainHeld ? 'main' : 'worker');
+  const [ownStalls, ownDelays] = [stalls.filter(counts), wakeDelays.filter(counts)];
+  const open = stalls.find((stall) => stall.ongoing && counts(stall));
+  const stallCount = isMainHeld ? mainCount : workerCount;
+  const worstMs = Math.max(0, ...[...ownStalls, ...ownDelays].map(({ durationMs }) => durationMs));
   const what = [
     stallCount && format.counted(stallCount, 'stall'),
-    wakeDelays.length && format.counted(wakeDelays.length, 'wake delay'),
+    ownDelays.length && format.counted(ownDelays.length, 'wake delay'),
   ].filter(Boolean);
   return h(
     'h1',
-    h('span.bad', 'Blocked. '),
-    `${what.join(' and ')}, the worst ${format.duration(worstMs)}`,
+    h('span.bad', isMainHeld ? 'Blocked. ' : 'Workers only. '),
+    what.join(' and '),
+    worstMs > 0 && `, the worst ${format.duration(worstMs)}`,
     open && `. The run ended ${format.duration(open.durationMs)} into a stall`,
+    isMainHeld && workerCount > 0 && `. Workers had ${format.counted(workerCount, 'stall')}`,
   );
 }
 
