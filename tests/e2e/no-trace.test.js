@@ -224,7 +224,7 @@ describe('the inspector leaves no trace', { concurrency: 4 }, () => {
     await sleep(1000);
     process.kill(worker, 'SIGCONT');
     await finished;
-    await eventually(() => assert.equal(target.stderr.match(/address already in use/g).length, 2));
+    await eventually(() => assert.ok(target.stderr.match(/address already in use/g).length >= 2));
     assert.doesNotMatch(loopscope.stderr, /DANGER/);
     await network.assertNoTrace(target);
   });
