@@ -259,7 +259,7 @@ describe('the inspector leaves no trace', { concurrency: 4 }, () => {
     await eventually(() => assert.match(sockets(), /:240D \w+:\w+ 01 /));
     await target.kill();
     const { status, stderr } = await loopscope.wait();
-    assert.equal(status, 2);
+    assert.equal(status, 1);
     assert.match(stderr, /exited while loopscope was attaching/);
   });
 

@@ -422,7 +422,7 @@ static void summarise(struct loop_analysis *loop, uint64_t end_ns)
 	advisories_add(report, summary, &loop->ordinary, &loop->surroundings);
 	profile_finish(&loop->profile, summary, report);
 	/* Workers that come and go must not crowd out the main loops, which end last. */
-	if (report->loops.cnt < (summary->id.role == LOOP_MAIN ? 2 : 1) * LOOPS_KEPT_MAX) {
+	if (report->loops.cnt < (summary->id.role == LOOP_MAIN ? 2UL : 1UL) * LOOPS_KEPT_MAX) {
 		*array_push(&report->loops) = *summary;
 	} else {
 		report->omitted.loops++;

@@ -1,5 +1,4 @@
 /* `loopscope PID`: the main job. */
-#include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -226,24 +225,18 @@ static int diagnose(struct session *session)
 	struct live_options *options = &session->options.live;
 	const char *snapshot_path = session->options.inspector.snapshot_path;
 	int stop_fd = stops_hold();
-	struct live *live = NULL;
+	struct live *live;
 	struct diag d;
 
 	options->warner = (struct warner){ print_warning, session };
 	if (session->options.watch)
 		options->listener = (struct stall_listener){ print_stall, print_wake_delay,
 							     print_lag, print_slow_io, session };
-
-	int err = outputs_open(session->options.outputs, &options->tap, &d);
-
-	if (!err && snapshot_path)
-		err = snapshot_file_open(snapshot_path, &session->snapshot, &d);
-	if (!err)
-		err = live_start(options, &live, &d);
-	if (err) {
+	if (outputs_open(session->options.outputs, &options->tap, &d) ||
+	    (snapshot_path && snapshot_file_open(snapshot_path, &session->snapshot, &d)) ||
+	    live_start(options, &live, &d)) {
 		stops_release(stop_fd);
-		print_failure(&d);
-		return err == -EOWNERDEAD ? EXIT_TARGET_GONE : EXIT_ERROR;
+		return print_failure(&d);
 	}
 
 	const struct event *run = live_run_event(live);

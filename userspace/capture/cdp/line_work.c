@@ -127,7 +127,7 @@ static const char *skip_text(struct code *code, const char *at, size_t *template
 	}
 	if (!resumes_template && !strchr("'\"`", *at))
 		return at;
-	end = skip_string(at + 1, resumes_template ? '`' : *at);
+	end = skip_string(at + 1, *(resumes_template ? "`" : at));
 	*template_depth += (size_t)(*end == '$') - resumes_template;
 	put(code, '"');
 	return end + (*end == '$' ? 2 : *end != 0);

@@ -335,7 +335,8 @@ static void learn_loop(struct sources *sources, const cJSON *json)
 	if (!line) {
 		/* A line that calls several, as Node's timers do, is no clue to any. */
 		HASH_FIND_STR(sources->lines, key, line);
-		line->hidden = NULL;
+		if (line)
+			line->hidden = NULL;
 		return;
 	}
 	cJSON_ArrayForEach(text, body) if (!cJSON_IsString(text) ||
