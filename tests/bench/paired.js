@@ -1,11 +1,11 @@
 // Measures a target with a tool off and on. A shared machine's speed swings by more than the cost
-// sought, so both ways alternate fast. `measure(target, windowMs)` gives { value, ... }, and each
+// sought, so both ways alternate fast. `measure(target, windowMs, tool)` gives { value, ... }. A
 // result has `ratio`, of the values with the tool to those without, and `off`, the windows without.
 'use strict';
 
 const { setTimeout: sleep } = require('node:timers/promises');
 
-const { mean, meanRatio } = require('./statistics');
+const { meanRatio, trimmedMean } = require('./statistics');
 
 const MIN_BLOCKS = 4;
 const ATTACH_WINDOW_MS = 200;
@@ -15,8 +15,11 @@ const TWIN_ROUND_PAIRS = 20;
 // A tool's first moments go into reading symbols, on the core that the load needs.
 const TWIN_WARM_UP_MS = 600;
 
-const ratioOf = ({ on, off }) =>
-  mean(on.map(({ value }) => value)) / mean(off.map(({ value }) => value));
+/** Of neighbouring windows. A collection or a busy host spoils a few pairs, so the ends are cut. */
+function ratioOf({ on, off }) {
+  const logs = on.map(({ value }, index) => Math.log(value / off[index].value));
+  return Math.exp(trimmedMean(logs));
+}
 
 /** The pairs of a block share an attach, so the block is the unit of the statistics. */
 async function inBlocks(pairs, pairsPerBlock, measureBlock) {
@@ -33,7 +36,7 @@ async function inBlocks(pairs, pairsPerBlock, measureBlock) {
 
 /** Attaches anew for each block of off, on, on, off, which cancels a steady drift. */
 function compareByAttaching(target, tool, settings, measure) {
-  const window = () => measure(target, ATTACH_WINDOW_MS);
+  const window = () => measure(target, ATTACH_WINDOW_MS, tool);
   return inBlocks(settings.pairs ?? tool.pairs, 2, async () => {
     const before = await window();
     const on = await tool.during(target, settings, async () => {
@@ -47,7 +50,7 @@ function compareByAttaching(target, tool, settings, measure) {
 }
 
 async function measureRound(watched, other, tool, settings, measure) {
-  const window = (twin) => twin.working(() => measure(twin, TWIN_WINDOW_MS));
+  const window = (twin) => twin.working(() => measure(twin, TWIN_WINDOW_MS, tool));
   return tool.during(watched, settings, async () => {
     for (const endMs = performance.now() + TWIN_WARM_UP_MS; performance.now() < endMs; ) {
       await window(watched);

@@ -9,6 +9,12 @@ function median(values) {
   return mean(sorted.slice((sorted.length - 1) >> 1, (sorted.length >> 1) + 1));
 }
 
+/** Without the lowest and the highest fifth. */
+function trimmedMean(values) {
+  const cut = Math.floor(values.length / 5);
+  return mean([...values].sort((a, b) => a - b).slice(cut, values.length - cut));
+}
+
 /** Student's t at 97.5%, by the Cornish-Fisher series: within 1% from three degrees of freedom. */
 function student975(freedom) {
   const z = NORMAL_975;
@@ -36,4 +42,4 @@ const interval = (value, low, high) => `${percent(value)}% (${percent(low)} to $
 const asLoss = ({ value, low, high }) => interval(1 - value, 1 - high, 1 - low);
 const asGain = ({ value, low, high }) => interval(value - 1, low - 1, high - 1);
 
-module.exports = { asGain, asLoss, mean, meanRatio, median, percent };
+module.exports = { asGain, asLoss, mean, meanRatio, median, percent, trimmedMean };

@@ -59,22 +59,33 @@ function ownProfiler(name) {
 
 // A tool that is `inside` signals even an idle target, so it cannot be measured on twins.
 const tools = {
-  none: { title: 'Nothing', pairs: 480, during: (_target, _settings, action) => action() },
-  loopscope: { title: 'loopscope', pairs: 480, during: underLoopscope },
+  none: {
+    title: 'Nothing',
+    pairs: 280,
+    neverStops: true,
+    during: (_target, _settings, action) => action(),
+  },
+  loopscope: { title: 'loopscope', pairs: 480, neverStops: true, during: underLoopscope },
   fixed: {
     title: '`--sample-rate 1000`',
-    pairs: 200,
+    pairs: 160,
+    neverStops: true,
     during: loopscopeWith(['--sample-rate', 1000]),
   },
-  ptrace: { title: '`--engine ptrace`', pairs: 200, during: loopscopeWith(['--engine', 'ptrace']) },
+  ptrace: { title: '`--engine ptrace`', pairs: 160, during: loopscopeWith(['--engine', 'ptrace']) },
   stops: {
     title: '`--engine ptrace`, stops only',
-    pairs: 200,
+    pairs: 160,
     during: loopscopeWith(['--engine', 'ptrace'], withoutPerf),
   },
-  perf: { title: '`perf record -g -F 999`', pairs: 200, during: underPerf },
+  perf: { title: '`perf record -g -F 999`', pairs: 160, neverStops: true, during: underPerf },
   // Last, since these work within the target and could leave it changed for the others.
-  inspect: { title: '`--inspect`', pairs: 200, during: loopscopeWith(['--inspect']) },
+  inspect: {
+    title: '`--inspect`',
+    pairs: 160,
+    neverStops: true,
+    during: loopscopeWith(['--inspect']),
+  },
   cdp: {
     title: '`--engine cdp`',
     pairs: 16,

@@ -9,7 +9,7 @@ const { onTargetCore } = require('./cores');
 
 // Long enough for V8 to finish optimising.
 const WARM_UP_MS = 3000;
-const HAND_OVER_MS = 8;
+const HAND_OVER_MS = 15;
 // Ends the load even if the benchmark is killed.
 const LOAD_LIMIT_S = 3600;
 
@@ -79,16 +79,16 @@ function withIdleTarget(heapMb, version, use) {
   );
 }
 
-/** Work a second by the target's own count and clock, and the share of the time that it ran. */
-async function measureThroughput(target, windowMs) {
+/**
+ * Work a second by the target's own count and clock. Under a tool that never makes it wait, the
+ * clock is its CPU time, which leaves out what the hypervisor takes.
+ */
+async function measureThroughput(target, windowMs, { neverStops }) {
   const start = await ask(target, 'mark');
   await sleep(windowMs);
   const end = await ask(target, 'mark');
-  const elapsedMs = end.nowMs - start.nowMs;
-  return {
-    value: ((end.count - start.count) * 1000) / elapsedMs,
-    busy: (end.cpuMs - start.cpuMs) / elapsedMs,
-  };
+  const rateBy = (clock) => ((end.count - start.count) * 1000) / (end[clock] - start[clock]);
+  return { value: rateBy(neverStops ? 'cpuMs' : 'nowMs'), rate: rateBy('nowMs') };
 }
 
 module.exports = {

@@ -4,7 +4,7 @@
 const { setTimeout: sleep } = require('node:timers/promises');
 
 const { compare } = require('../paired');
-const { asGain, asLoss, mean, percent } = require('../statistics');
+const { asGain, asLoss, mean } = require('../statistics');
 const { tools } = require('../tools');
 const {
   ask,
@@ -45,15 +45,14 @@ async function throughput(settings) {
     );
     rows.push([
       workload.title,
-      Math.round(meanOff(results, 'value')).toLocaleString('en-US'),
-      `${percent(meanOff(results, 'busy'))}%`,
+      Math.round(meanOff(results, 'rate')).toLocaleString('en-US'),
       ...results.map(({ ratio }) => asLoss(ratio)),
     ]);
   }
   return {
     heading: 'Throughput lost',
     note: `With 95% confidence intervals. Pairs of windows: ${describePairs(settings, results)}.`,
-    columns: ['Workload', 'Requests or turns a second', 'Loop on CPU', ...toolTitles(settings)],
+    columns: ['Workload', 'Requests or turns a second',  ...toolTitles(settings)],
     rows,
   };
 }
