@@ -17,11 +17,14 @@
 /* None is a round number, so that ticks do not keep step with an application's timers. */
 #define BUSY_PERIOD_NS 9973000
 #define QUIET_PERIOD_NS 2503000
-#define BURST_PERIOD_NS 797000
+#define BURST_PERIOD_NS 997000
+#define LONG_STALL_PERIOD_NS 2503000
 #define STUCK_PERIOD_NS 4001000
 
 /* Below this utilisation, faster ticks still come to no more than 100 a second. */
 #define QUIET_PERCENT 25
+/* A tick may cost 30 µs in a virtual machine, so a burst ends once it has dozens of stacks. */
+#define BURST_NS (50 * NS_PER_MS)
 /* By this age a stall has been seen well enough. */
 #define STUCK_AGE_NS (2 * NS_PER_S)
 #define ROUND_MS 250
@@ -39,6 +42,7 @@ struct ticker {
 struct pacer {
 	struct program *program;
 	uint64_t threshold_ns, fixed_period_ns;
+	uint64_t burst_end_ns; /* the earliest; 0 if none is going on */
 	struct ring_buffer *requests;
 	int stop_fd;
 	pthread_t thread;
@@ -47,19 +51,30 @@ struct pacer {
 	struct ticker tickers[THREAD_SLOT_CNT];
 };
 
+static uint64_t long_turn_period(struct pacer *pacer, const volatile struct thread_slot *slot)
+{
+	uint64_t now_ns = clock_now_ns(), start_ns = slot->totals.start_ns ?: now_ns;
+	uint64_t burst_end_ns = start_ns + slot->settings.burst_after_ns + BURST_NS;
+
+	if (now_ns >= burst_end_ns)
+		return now_ns > start_ns + pacer->threshold_ns + STUCK_AGE_NS
+			       ? STUCK_PERIOD_NS
+			       : LONG_STALL_PERIOD_NS;
+	if (!pacer->burst_end_ns || burst_end_ns < pacer->burst_end_ns)
+		pacer->burst_end_ns = burst_end_ns;
+	return BURST_PERIOD_NS;
+}
+
 static void apply_period(struct pacer *pacer, uint32_t index)
 {
 	const volatile struct thread_slot *slot = program_slot(pacer->program, index);
 	struct ticker *ticker = &pacer->tickers[index];
-	uint64_t period_ns = ticker->ordinary_period_ns, start_ns = slot->totals.start_ns;
+	uint64_t period_ns = ticker->ordinary_period_ns;
 
 	if (pacer->fixed_period_ns)
 		period_ns = pacer->fixed_period_ns;
 	else if (slot->wants_burst)
-		period_ns =
-			start_ns && clock_now_ns() > start_ns + pacer->threshold_ns + STUCK_AGE_NS
-				? STUCK_PERIOD_NS
-				: BURST_PERIOD_NS;
+		period_ns = long_turn_period(pacer, slot);
 	if (period_ns != ticker->period_ns &&
 	    !ioctl(ticker->perf_fd, PERF_EVENT_IOC_PERIOD, &period_ns))
 		ticker->period_ns = period_ns;
@@ -102,6 +117,23 @@ static void adapt(struct pacer *pacer, uint32_t index, uint64_t elapsed_ns)
 	apply_period(pacer, index);
 }
 
+static void end_bursts(struct pacer *pacer)
+{
+	if (!pacer->burst_end_ns || clock_now_ns() < pacer->burst_end_ns)
+		return;
+	pacer->burst_end_ns = 0;
+	for (uint32_t index = 0; index < THREAD_SLOT_CNT; index++)
+		if (pacer->tickers[index].hook.link)
+			apply_period(pacer, index);
+}
+
+static int pause_ms(const struct pacer *pacer)
+{
+	uint64_t left_ns = saturating_sub(pacer->burst_end_ns, clock_now_ns());
+
+	return pacer->burst_end_ns ? (int)MIN(left_ns / NS_PER_MS + 1, ROUND_MS) : ROUND_MS;
+}
+
 static void *pace(void *context)
 {
 	struct pacer *pacer = context;
@@ -109,11 +141,12 @@ static void *pace(void *context)
 				   { ring_buffer__epoll_fd(pacer->requests), POLLIN, 0 } };
 	uint64_t round_ns = clock_now_ns();
 
-	while (poll(inputs, ARRAY_SIZE(inputs), ROUND_MS) < 0 || !inputs[0].revents) {
+	while (poll(inputs, ARRAY_SIZE(inputs), pause_ms(pacer)) < 0 || !inputs[0].revents) {
 		uint64_t elapsed_ns = clock_now_ns() - round_ns;
 
 		pthread_mutex_lock(&pacer->lock);
 		ring_buffer__consume(pacer->requests);
+		end_bursts(pacer);
 		if (elapsed_ns >= ROUND_MS * NS_PER_MS) {
 			for (uint32_t index = 0; index < THREAD_SLOT_CNT; index++)
 				if (pacer->tickers[index].hook.link)
