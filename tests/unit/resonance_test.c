@@ -216,6 +216,19 @@ static void gc_then_faults_then_gc(struct script *script)
 	}
 }
 
+/* Shifted onto the second collection, the faults do as well as after the first: no period, though.
+ */
+static void faults_between_two_gcs(struct script *script)
+{
+	every(script, at, between(script, 100, 420)) {
+		plan(script, DEED_FULL_GC, at, 6);
+		plan(script, DEED_COMPUTE, at + 1, 3);
+		plan(script, DEED_FAULT, at + 2, 15);
+		plan(script, DEED_COMPUTE, at + 3, 30);
+		plan(script, DEED_FULL_GC, at + 4, 2);
+	}
+}
+
 /* Too close to its period to be told from two timers, but for the callback that they share. */
 static void callback_with_gc_and_io(struct script *script)
 {
@@ -375,6 +388,7 @@ static void clear_effects_are_found_in_ten_seconds(void **state)
 		{ gc_then_io_amid_noise, "gc", "io-wait" },
 		{ gc_then_a_long_wait, "gc", "io-wait" },
 		{ gc_then_faults_then_gc, "gc", "page-faults" },
+		{ faults_between_two_gcs, "gc", "page-faults" },
 		{ callback_with_gc_and_io, "gc", "io-wait" },
 		{ timer_with_gc_and_io, "gc", "io-wait" },
 		{ writes_then_lock_waits, "worker-writes", "lock-wait" },

@@ -44,6 +44,8 @@
 /* As shares of the height of the unshifted peak above chance. */
 #define PEAK_FOOT 0.4
 #define ECHO_HEIGHT 0.7
+/* Of the leader's mean gap: the nearest that a period's echo can lie. */
+#define ECHO_GAP_SHARE_MIN 0.75
 /* Gaps that differ by less than one part in so many are a beat. */
 #define BEAT_TOLERANCE 20
 /* A wider window is reported only if it holds this much more. */
@@ -292,23 +294,32 @@ static bool is_explained_by_load(const struct window *window)
 	       lift_of(&window->load) * LIFT_MIN >= lift_of(&window->follower);
 }
 
-/* Whether some shifted copy does nearly as well, as one does that is moved by a whole period. */
-static bool has_echo(const struct window *window, double chance_cnt)
+/* The farthest shift, one way, at which a copy does nearly as well; 0 if there is none. */
+static uint64_t echo_distance_ns(const struct window *window, double chance_cnt, int step)
 {
 	double height = window->rise_cnts[UNSHIFTED] - chance_cnt;
+	bool past_peak = false;
+	int distance = 0;
 
-	for (int step = -1; step <= 1; step += 2) {
-		bool past_peak = false;
+	for (int shift = UNSHIFTED; shift >= 0 && shift < TRIAL_SHIFT_CNT; shift += step) {
+		double above = window->rise_cnts[shift] - chance_cnt;
 
-		for (int shift = UNSHIFTED; shift >= 0 && shift < TRIAL_SHIFT_CNT; shift += step) {
-			double above = window->rise_cnts[shift] - chance_cnt;
-
-			past_peak |= above < PEAK_FOOT * height;
-			if (past_peak && above >= ECHO_HEIGHT * height)
-				return true;
-		}
+		past_peak |= above < PEAK_FOOT * height;
+		if (past_peak && above >= ECHO_HEIGHT * height)
+			distance = step * (shift - UNSHIFTED);
 	}
-	return false;
+	return (uint64_t)distance * SERIES_BIN_NS;
+}
+
+/* A period echoes both ways, or a whole gap away. A leader that comes in pairs does neither. */
+static bool has_echo(const struct trial *trial, const struct window *window, double chance_cnt)
+{
+	uint64_t earlier_ns = echo_distance_ns(window, chance_cnt, -1);
+	uint64_t later_ns = echo_distance_ns(window, chance_cnt, 1);
+	double gap_ns = (double)trial->elapsed_ns / (double)trial->episode_cnt;
+
+	return (earlier_ns && later_ns) ||
+	       (double)MAX(earlier_ns, later_ns) >= ECHO_GAP_SHARE_MIN * gap_ns;
 }
 
 bool trial_is_locked(const struct trial *trial)
@@ -361,7 +372,7 @@ static double judge_window(const struct trial *trial, const struct window *windo
 	if (chance > CHANCE_MAX)
 		return INFINITY;
 	/* What comes in one callback is not on two timers. */
-	if ((!has_echo(window, chance_cnt) && !has_slow_beat(trial)) ||
+	if ((!has_echo(trial, window, chance_cnt) && !has_slow_beat(trial)) ||
 	    window->same_callback_cnt * 2 > window->rise_cnts[UNSHIFTED])
 		return chance;
 
