@@ -20,6 +20,7 @@ const STALLS = {
   hog: { cause: 'cpu-hog' },
   json: { cause: 'json-heavy', culprit: 'loadCatalog' },
   regex: { cause: 'regex-heavy', culprit: 'checkName' },
+  zlib: { cause: 'compression', culprit: 'packCatalog' },
   wait: { cause: 'lock-wait', culprit: 'askWorker' },
   child: { cause: 'child-process', culprit: 'runTool' },
 };
@@ -89,6 +90,18 @@ for (const version of [18, 26]) {
     assert.equal(report.stalls.at(-1).endedByExit, true);
     assertCause(report.stalls.at(-1), 'cpu-hog');
     assert.equal((await target.wait()).status, 0);
+  });
+
+  test(`so is one in which the process is killed, on Node ${version}`, async (t) => {
+    const { target, loopscope } = await start(t, version);
+    target.send('linger');
+    await target.message('stalled');
+    await target.kill();
+    const report = await loopscope.report(2);
+
+    assert.equal(report.stalls.at(-1).endedByExit, true);
+    assert.match(report.stalls.at(-1).cause, /^(unknown|cpu-hog)$/);
+    assert.ok(report.blockingPatterns.every(({ type }) => type !== 'healthy'));
   });
 }
 

@@ -53,6 +53,11 @@ module.exports = {
       why: 'V8 cannot name a loop that it optimised, while it ran, before the profiler started',
     },
     {
+      incidents: ['out-of-memory'],
+      aspects: ['cause', 'function', 'line'],
+      why: 'a crash loses the last piece of the profile',
+    },
+    {
       incidents: ['sqlite-busy'],
       aspects: ['function', 'line', 'timing'],
       why: "the profiler's signal cuts SQLite's sleeps short",

@@ -5,6 +5,7 @@ const { execSync } = require('node:child_process');
 const { once } = require('node:events');
 const readline = require('node:readline');
 const { Worker } = require('node:worker_threads');
+const { gzipSync } = require('node:zlib');
 
 const { announce, nowMs, repeat, send } = require('../../support/program');
 
@@ -21,6 +22,10 @@ function hashSync() {
 
 function loadCatalog() {
   return JSON.parse(catalog); // json
+}
+
+function packCatalog() {
+  return gzipSync(catalog); // zlib
 }
 
 function checkName() {
@@ -70,6 +75,7 @@ const commands = {
   json: () => measured(() => repeat(loadCatalog, STALL_MS)),
   regex: () => measured(() => repeat(checkName, STALL_MS)),
   wait: () => measured(askWorker),
+  zlib: () => measured(() => repeat(packCatalog, STALL_MS)),
   child: () => measured(runTool),
   disguised: waitBesideWorker,
   saturate: async () => ({ startMs: nowMs(), spans: await saturate(), endMs: nowMs() }),
@@ -77,6 +83,11 @@ const commands = {
   die() {
     repeat(hashSync, STALL_MS);
     process.exit(0);
+  },
+  linger() {
+    repeat(hashSync, STALL_MS);
+    send('stalled');
+    repeat(hashSync, Infinity);
   },
   listeners: () => ({ count: process.listenerCount('exit') }),
 };

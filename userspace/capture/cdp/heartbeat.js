@@ -178,14 +178,15 @@ function startHeartbeat(require, makeReader, settings) {
   }
 
   /**
-   * Says whether loopscope must start afresh.
+   * Says whether loopscope must start afresh, and since when the loop is held: after a crash,
+   * nothing else is known of this piece.
    * @param {boolean} cuts
    */
   function step(cuts) {
     const hold = holdUntil(read());
     if (running && hold.end - hold.start >= HELD_US) reader.noteCalls();
     if (cuts) cut();
-    return state === 'expired';
+    return { expired: state === 'expired', open: state === 'beating' ? hold : null };
   }
 
   process.on('exit', onExit);

@@ -46,6 +46,7 @@ struct profiler {
 	size_t received_cnt, sent_cnt;
 	uint64_t next_step_ns, next_cut_ns;
 	uint64_t asked_ns; /* 0: answered */
+	struct held held_at_last_step;
 	bool has_started, has_ended, is_stopping;
 };
 
@@ -100,7 +101,9 @@ static uint64_t latest_plausible_ns(const struct profiler *profiler)
 	return clock_now_ns() + profiler->options.clock.error_ns + NS_PER_S;
 }
 
-static void add_hold(struct profiler *profiler, const cJSON *json, enum stall_state state)
+/* All zeroes if there is none. */
+static struct held parse_hold(const struct profiler *profiler, const cJSON *json,
+			      enum stall_state state)
 {
 	const struct peer_clock *clock = &profiler->options.clock;
 	struct held hold = {
@@ -115,8 +118,14 @@ static void add_hold(struct profiler *profiler, const cJSON *json, enum stall_st
 		hold.others_cpu_ns = saturating_sub(
 			hold.cpu_ns,
 			field_count(json, "ownCpu", FIELD_COUNT_MAX / NS_PER_US) * NS_PER_US);
-	if (hold.end_ns <= latest_plausible_ns(profiler))
-		timeline_add_hold(&profiler->timeline, &hold);
+	return hold.end_ns <= latest_plausible_ns(profiler) ? hold : (struct held){ 0 };
+}
+
+static void add_hold(struct profiler *profiler, const cJSON *json, enum stall_state state)
+{
+	struct held hold = parse_hold(profiler, json, state);
+
+	timeline_add_hold(&profiler->timeline, &hold);
 }
 
 static void send_pause(struct profiler *profiler, const cJSON *json)
@@ -252,7 +261,10 @@ static void on_stepped(void *context, const cJSON *result)
 	struct profiler *profiler = context;
 
 	profiler->asked_ns = 0;
-	if (!cJSON_IsTrue(value_of(result)) || profiler->is_stopping)
+	if (result)
+		profiler->held_at_last_step = parse_hold(
+			profiler, field_of(value_of(result), "open"), STALL_ENDED_BY_EXIT);
+	if (!cJSON_IsTrue(field_of(value_of(result), "expired")) || profiler->is_stopping)
 		return;
 	/* The heartbeat has given up on us, as when loopscope was suspended. */
 	warner_say(profiler->options.warner,
@@ -364,6 +376,31 @@ static void report_silence(struct profiler *profiler, uint64_t asked_ns)
 	timeline_add_silence(timeline, now_ns);
 }
 
+static void send_waiting_pieces(struct profiler *profiler)
+{
+	while (profiler->sent_cnt < profiler->received_cnt)
+		send_oldest_piece(profiler, NULL);
+}
+
+/* The last piece is lost, but a stall that was going on in it must not pass for health. */
+static void report_sudden_end(struct profiler *profiler)
+{
+	struct timeline *timeline = &profiler->timeline;
+	const struct held *hold = &profiler->held_at_last_step;
+
+	if (hold->start_ns && hold->end_ns >= hold->start_ns + timeline->threshold_ns &&
+	    hold->end_ns > timeline->sent_until_ns) {
+		warner_say(profiler->options.warner,
+			   "the target went away in a stall, before V8 gave the last of its "
+			   "profile; only another --engine can see such a stall whole");
+		timeline_add_hold(timeline, hold);
+		send_waiting_pieces(profiler);
+		timeline_add_silence(timeline, hold->end_ns);
+	}
+	send_waiting_pieces(profiler);
+	timeline_add_exit(timeline);
+}
+
 void profiler_stop(struct profiler *profiler)
 {
 	if (!profiler)
@@ -380,10 +417,10 @@ void profiler_stop(struct profiler *profiler)
 	/* Replies come in order, so this one also waits for that about the last piece. */
 	if (!err)
 		err = cdp_call(session, "Profiler.disable", NULL, STOP_TIMEOUT_NS, NULL, &d);
-	while (profiler->sent_cnt < profiler->received_cnt)
-		send_oldest_piece(profiler, NULL);
 	if (err == -ECONNRESET)
-		timeline_add_exit(&profiler->timeline);
+		report_sudden_end(profiler);
+	else
+		send_waiting_pieces(profiler);
 	if (err == -ETIMEDOUT)
 		report_silence(profiler, profiler->asked_ns ? profiler->asked_ns : asked_ns);
 	profiler_free(profiler);
