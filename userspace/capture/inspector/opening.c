@@ -456,6 +456,15 @@ void opening_release_session(const struct opening *opening)
 		warden_release(opening->warden);
 }
 
+/* The probe's own request may close the port between two looks at it. */
+static bool stays_open(const struct node_process *node)
+{
+	struct diag why;
+	int err = opening_close_port(node, &why);
+
+	return err && err != -ENOENT;
+}
+
 void opening_end(struct opening *opening, bool answers)
 {
 	struct listening_port port;
@@ -474,7 +483,7 @@ void opening_end(struct opening *opening, bool answers)
 		sound_alarm(
 			opening, opening->node,
 			"is STILL OPEN: its loop is blocked, and will close it only once it runs");
-	else if (is_ours && opening_close_port(opening->node, &why))
+	else if (is_ours && stays_open(opening->node))
 		sound_alarm(opening, opening->node, "is STILL OPEN");
 	else if (!is_open && !inode && process_alive(opening->node->process))
 		sound_alarm(opening, opening->node, "MAY STILL OPEN");
