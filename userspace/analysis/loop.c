@@ -5,6 +5,9 @@
 #include "userspace/analysis/findings.h"
 #include "userspace/analysis/inspection.h"
 
+/* Keeps a forged counter's rate within an integer. */
+#define ALLOCATION_BYTES_PER_S_MAX 1e18
+
 #define LOOPS_KEPT_MAX 256
 #define GC_PAUSES_KEPT_MAX 500
 /* A stuck loop is announced within a second, once it has been watched enough to be judged. */
@@ -333,8 +336,9 @@ static void accept_heap(struct loop_analysis *loop, const struct event *event)
 		summary->allocated_bytes = saturating_sub(heap->allocated_bytes,
 							  loop->first_allocation.allocated_bytes);
 		summary->allocation_bytes_per_s =
-			(double)summary->allocated_bytes * (double)NS_PER_S /
-			(double)(event->time_ns - loop->first_allocation.time_ns);
+			MIN((double)summary->allocated_bytes * (double)NS_PER_S /
+				    (double)(event->time_ns - loop->first_allocation.time_ns),
+			    ALLOCATION_BYTES_PER_S_MAX);
 	}
 }
 
