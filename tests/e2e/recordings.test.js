@@ -188,6 +188,8 @@ test('a damaged shard costs only itself, and a newer format is refused', async (
   const { stalls, warnings } = await reportOn(dir);
   assert.deepEqual(stalls, (await reportOn(fixture)).stalls.slice(-1));
   assert.match(warnings.join(), /00000001.shard is damaged/);
+  const headline = (await runLoopscope(['report', dir])).stdout.split('\n\n')[0];
+  assert.match(headline.replace(/\s+/g, ' '), /A part of the recording is damaged/);
 
   fs.rmSync(path.join(dir, '00000002.shard'));
   bytes.writeUInt32LE(2 ** 31, 'LOOPSCOP'.length);

@@ -229,6 +229,7 @@ struct report {
 	struct {
 		uint64_t samples, lost_events, js_frames, unnamed_js_frames, cut_stacks;
 	} quality;
+	bool reads_damaged_shard;
 };
 
 /* Unless a loop was watched, the lack of findings says nothing. */

@@ -22,6 +22,7 @@ struct reading {
 	struct warner warner;
 	struct shard_visit visit;
 	bool by_summaries;
+	bool met_damage;
 };
 
 int replay_open(const char *path, struct replay **out, struct diag *d)
@@ -165,12 +166,14 @@ static void read_shard(struct reading *reading, const struct indexed_shard *entr
 		err = shard_read(dir_fd, shard, SECTION_SUMMARY, &reading->visit);
 	if (err == -EAGAIN)
 		err = shard_read(dir_fd, shard, SECTION_EVENTS, &reading->visit);
-	if (err || (!shard->finished && !is_last))
+	if (err || (!shard->finished && !is_last)) {
+		reading->met_damage = true;
 		warner_say(&reading->warner, "%s %s, so some or all of %s to %s is not known",
 			   shard_name(shard->sequence).text,
 			   err == -ENOENT ? "was dropped meanwhile" : "is damaged",
 			   wall_text(shard->header.wall_ns).text,
 			   when(reading, entry->end_ns).text);
+	}
 }
 
 static void read_window(struct reading *reading)
@@ -240,6 +243,7 @@ int replay_run(struct replay *replay, const struct replay_options *options, stru
 		report_free(report);
 		return refuse_empty(options, d);
 	}
+	report->reads_damaged_shard = reading.met_damage;
 	*out = report;
 	return 0;
 }

@@ -203,6 +203,9 @@ void text_summary(struct page *page, const struct report *report)
 	page_begin(page, 0, TEXT_INDENT);
 	if (report->findings.cnt) {
 		put_findings(page, report);
+	} else if (report->reads_damaged_shard) {
+		page_words(page, INK_WARNING, "UNSURE  ");
+		page_words(page, INK_PLAIN, "No stall is in what could be read.");
 	} else if (report_is_healthy(report)) {
 		put_healthy(page, report);
 	} else {
@@ -212,6 +215,8 @@ void text_summary(struct page *page, const struct report *report)
 	if (has_only_workers(report))
 		page_words(page, INK_PLAIN, " No main loop was looked at.");
 	text_inspection_remarks(page, report);
+	if (report->reads_damaged_shard)
+		page_words(page, INK_WARNING, " A part of the recording is damaged.");
 	if (report->quality.lost_events)
 		page_words(page, INK_WARNING, " With %s lost, this may be incomplete.",
 			   format_counted(report->quality.lost_events, "event").text);
