@@ -23,6 +23,8 @@ EMBED_TEXT(slow_io_source, "cdp/slow_io.js");
 	"  return startProbe(settings, watchSlowIo);"                                          \
 	"})(process.getBuiltinModule ?? require, %s)"
 
+#define RENEWAL_INTERVAL_NS (750 * NS_PER_MS)
+
 struct probe {
 	struct cdp_session *session;
 	struct probe_listener listener;
@@ -30,6 +32,7 @@ struct probe {
 	bool settled; /* it has started, or never will */
 	bool stopping, stopped;
 	uint64_t lost_cnt;
+	uint64_t renewed_ns;
 	struct diag failure;
 };
 
@@ -43,6 +46,7 @@ static void call_method(struct probe *probe, const char *declaration,
 	/* The last answer must not wait for a microtask, which a stuck loop never runs. */
 	cJSON_AddBoolToObject(params, "awaitPromise", !probe->stopping);
 	cJSON_AddTrueToObject(params, "silent");
+	probe->renewed_ns = clock_now_ns();
 	cdp_post(probe->session, "Runtime.callFunctionOn", params,
 		 (struct cdp_reply_handler){ on_reply, probe });
 }
@@ -112,6 +116,19 @@ static void on_injected(void *context, const cJSON *reply)
 	probe->settled = probe->stopped = true;
 }
 
+/* The probe's answer may queue for seconds behind the chunks of a heap snapshot. */
+static void renew_behind_backlog(void *context, const char *method, const cJSON *params)
+{
+	struct probe *probe = context;
+
+	(void)method;
+	(void)params;
+	if (!probe->object_id || probe->stopping ||
+	    clock_now_ns() < probe->renewed_ns + RENEWAL_INTERVAL_NS)
+		return;
+	call_method(probe, "function () { this.renew(); }", NULL);
+}
+
 /* The caller frees it. */
 static char *loading_expression(const struct probe_settings *settings)
 {
@@ -145,6 +162,7 @@ struct probe *probe_inject(struct cdp_session *session, const struct probe_setti
 
 	probe->session = session;
 	probe->listener = listener;
+	cdp_listen(session, (struct cdp_listener){ renew_behind_backlog, probe });
 	cdp_post(session, "Runtime.evaluate", cdp_expression(expression, false),
 		 (struct cdp_reply_handler){ on_injected, probe });
 	free(expression);

@@ -153,6 +153,11 @@ module.exports = function startProbe(settings, watchSlowIo) {
       });
     },
 
+    /** For when loopscope is there, but has yet to read the last answer. */
+    renew() {
+      answeredNs = nowNs();
+    },
+
     /** Gives what has not been taken. */
     stop() {
       stopped = true;

@@ -90,6 +90,15 @@ const cases = {
     await network.assertNoTrace(open, [9300]);
   },
 
+  async 'if loopscope is suspended, the port closes and the loop runs on'(_t, network, start) {
+    const target = await start();
+    const loopscope = await network.watch([target.pid, '--engine', 'cdp']);
+    loopscope.process.kill('SIGSTOP');
+    await eventually(() => assert.deepEqual(network.ports(), []));
+    await eventually(async () => assert.deepEqual(await ask(target, 'state'), target.ready.state));
+    await network.assertNoTrace(target);
+  },
+
   async 'a target that wants to exit is not kept waiting'(_t, network, start) {
     const ends = [
       [['--inspect'], (target) => target.send('exit')],

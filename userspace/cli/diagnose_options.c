@@ -43,7 +43,8 @@ static void print_help(const struct option_use *uses, size_t cnt)
 	for (const struct command *command = commands; command->name; command++)
 		printf("  %-9s %s\n", command->name, command->purpose);
 	puts("\nCtrl-C prints the report so far.\n"
-	     "Exit status: 0 done, 1 error, 2 the target exited (the report is still printed).");
+	     "Exit status: 0 done, 1 error, 2 the target exited (the report is still printed),\n"
+	     "3 a turn reached --fail-on-stall.");
 }
 
 int diagnose_options_parse(int argc, char **argv, struct diagnose_options *out, struct diag *d)

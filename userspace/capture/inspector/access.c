@@ -59,6 +59,9 @@ static int use_own_port(struct access *access, const struct access_options *opti
 	if (err == -ENOENT)
 		err = opening_begin(access->node, options->cache, options->alarm, &access->opening,
 				    &port, d);
+	/* Another loopscope may have had the process open it just now. */
+	if (err == -EADDRINUSE && !opening_find_port(access->node, &port, &(struct diag){ 0 }))
+		err = 0;
 	if (err)
 		return err;
 	access->address = address_of_port(access->node, &port);
@@ -113,6 +116,13 @@ int access_explain(const struct access *access, int err, struct diag *d)
 				 process_pid(process));
 	if (err != -ECONNRESET || !access->session || !cdp_pump(access->session, &why))
 		return err;
+	if (access->opening)
+		return diag_fail(
+			d, err,
+			"the inspector of process %d was closed while in use, as it is when "
+			"loopscope is held up for seconds, or by another loopscope; run this "
+			"one again",
+			process_pid(process));
 	return diag_fail(d, err,
 			 "the inspector of process %d was closed while in use, most likely by "
 			 "another loopscope that had opened it and has ended; run this one again",

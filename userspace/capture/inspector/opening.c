@@ -49,6 +49,7 @@ struct opening {
 	bool has_lingered;
 	pid_list children; /* as they were before the signal */
 	struct warden *warden;
+	const struct node_process *wardens_node; /* only in the warden, once it is needed */
 	struct progress *progress;
 	ARRAY_OF(struct worker) workers;
 };
@@ -373,6 +374,27 @@ static void end_as_warden(void *context)
 	opening_end(opening, true);
 }
 
+/*
+ * The probe closes the port when loopscope falls silent, as under Ctrl-Z. Node then holds its loop
+ * until the client has hung up.
+ */
+static bool has_closed_itself(void *context)
+{
+	struct opening *opening = context;
+	const struct progress *progress = warden_notes(opening->warden);
+	struct listening_port port;
+	struct diag why;
+
+	if (!opening->wardens_node)
+		opening->wardens_node = open_again(opening->node, elf_cache_new());
+	if (!opening->wardens_node)
+		return false;
+
+	int err = opening_find_port(opening->wardens_node, &port, &why);
+
+	return err ? err == -ENOENT : port.inode != progress->inode;
+}
+
 int opening_begin(const struct node_process *node, struct elf_cache *cache,
 		  const struct warner *alarm, struct opening **out, struct listening_port *port,
 		  struct diag *d)
@@ -388,8 +410,9 @@ int opening_begin(const struct node_process *node, struct elf_cache *cache,
 	if (!err)
 		err = check_workers(opening, &flags, cache, d);
 	if (!err)
-		err = warden_post(end_as_warden, opening, sizeof(*opening->progress),
-				  &opening->warden, d);
+		err = warden_post(
+			&(struct warden_duties){ end_as_warden, has_closed_itself, opening },
+			sizeof(*opening->progress), &opening->warden, d);
 	/* Last, since what it finds is soonest out of date. */
 	if (!err)
 		err = inspector_signal_check(node, &flags, d);

@@ -1,9 +1,12 @@
 #include "userspace/capture/inspector/warden.h"
 
 #include <errno.h>
+#include <linux/tcp.h>
+#include <netinet/in.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/pidfd.h>
 #include <sys/prctl.h>
@@ -14,6 +17,8 @@
 #include "core/file.h"
 #include "core/memory.h"
 
+#define LOOK_INTERVAL_MS 20
+
 struct warden {
 	pid_t pid;
 	void *notes;
@@ -21,9 +26,40 @@ struct warden {
 	int pocket[2]; /* a descriptor that is sent to [0] stays open while it is not received */
 };
 
-static void await_death(int parent_fd, int pocket_fd)
+/* A copy of the descriptor that is held, which stays in the pocket; -1 if there is none. */
+static int peek_at_held(int pocket_fd)
+{
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+	char byte;
+	struct msghdr message = { .msg_iov = &(struct iovec){ &byte, 1 },
+				  .msg_iovlen = 1,
+				  .msg_control = control,
+				  .msg_controllen = sizeof(control) };
+	int fd = -1;
+
+	if (recvmsg(pocket_fd, &message, MSG_PEEK | MSG_DONTWAIT) > 0 && CMSG_FIRSTHDR(&message))
+		memcpy(&fd, control + CMSG_LEN(0), sizeof(fd));
+	return fd;
+}
+
+/* Whether bytes wait, and none was read since `*read_bytes` was last set. */
+static bool is_left_unread(int fd, uint64_t *read_bytes)
+{
+	struct tcp_info info = { 0 };
+	uint64_t before_bytes = *read_bytes;
+	int unread_sz = 0;
+
+	if (getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){ sizeof(info) }) ||
+	    ioctl(fd, FIONREAD, &unread_sz))
+		return false;
+	*read_bytes = info.tcpi_bytes_received - (uint64_t)unread_sz;
+	return unread_sz && *read_bytes == before_bytes;
+}
+
+static void await_death(const struct warden_duties *duties, int parent_fd, int pocket_fd)
 {
 	struct pollfd death = { STDIN_FILENO, POLLIN, 0 };
+	uint64_t read_bytes = 0;
 
 	/* What ends loopscope by its name, its group or its terminal must pass this process by. */
 	prctl(PR_SET_NAME, "inspector-guard");
@@ -31,11 +67,19 @@ static void await_death(int parent_fd, int pocket_fd)
 	dup2(parent_fd, STDIN_FILENO);
 	dup2(pocket_fd, STDOUT_FILENO);
 	closefrom(STDERR_FILENO + 1);
-	while (poll(&death, 1, -1) < 0 && errno == EINTR)
-		;
+	while (poll(&death, 1, LOOK_INTERVAL_MS) <= 0) {
+		int fd = peek_at_held(STDOUT_FILENO);
+
+		if (fd >= 0 && is_left_unread(fd, &read_bytes) &&
+		    duties->peer_awaits_hang_up(duties->context)) {
+			shutdown(fd, SHUT_WR);
+			recv(STDOUT_FILENO, &(char){ 0 }, 1, MSG_DONTWAIT);
+		}
+		file_close(fd);
+	}
 }
 
-int warden_post(void (*duty)(void *context), void *context, size_t notes_sz, struct warden **out,
+int warden_post(const struct warden_duties *duties, size_t notes_sz, struct warden **out,
 		struct diag *d)
 {
 	void *notes =
@@ -50,8 +94,8 @@ int warden_post(void (*duty)(void *context), void *context, size_t notes_sz, str
 	if (own_fd >= 0 && !socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, (*out)->pocket))
 		(*out)->pid = fork();
 	if (!(*out)->pid) {
-		await_death(own_fd, (*out)->pocket[0]);
-		duty(context);
+		await_death(duties, own_fd, (*out)->pocket[0]);
+		duties->after_death(duties->context);
 		_exit(0);
 	}
 	file_close(own_fd);

@@ -1,6 +1,7 @@
-/* A copy of this process that sleeps, and clears up if loopscope dies before it could do so. */
+/* A copy of this process that stands in for loopscope, should that be killed or suspended. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "core/diag.h"
@@ -8,10 +9,17 @@
 struct warden;
 
 /*
- * `duty` runs in the copy, with no descriptor of ours but standard error. It sees memory as it is
- * now, except for the warden's notes.
+ * These run in the copy, with no descriptor of ours but standard error. They see memory as it is
+ * at the posting, except for the warden's notes.
  */
-int warden_post(void (*duty)(void *context), void *context, size_t notes_sz, struct warden **out,
+struct warden_duties {
+	void (*after_death)(void *context);
+	/* Asked while loopscope leaves the held socket unread. If so, the warden hangs up. */
+	bool (*peer_awaits_hang_up)(void *context);
+	void *context;
+};
+
+int warden_post(const struct warden_duties *duties, size_t notes_sz, struct warden **out,
 		struct diag *d);
 /* `notes_sz` bytes, zero at first, that both processes share. */
 void *warden_notes(const struct warden *warden);
