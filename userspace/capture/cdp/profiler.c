@@ -376,29 +376,23 @@ static void report_silence(struct profiler *profiler, uint64_t asked_ns)
 	timeline_add_silence(timeline, now_ns);
 }
 
-static void send_waiting_pieces(struct profiler *profiler)
-{
-	while (profiler->sent_cnt < profiler->received_cnt)
-		send_oldest_piece(profiler, NULL);
-}
-
-/* The last piece is lost, but a stall that was going on in it must not pass for health. */
-static void report_sudden_end(struct profiler *profiler)
+/*
+ * A crash loses the last piece, but a stall that was going on in it must not pass for health.
+ * Returns whether there was one.
+ */
+static bool add_unfinished_stall(struct profiler *profiler)
 {
 	struct timeline *timeline = &profiler->timeline;
 	const struct held *hold = &profiler->held_at_last_step;
 
-	if (hold->start_ns && hold->end_ns >= hold->start_ns + timeline->threshold_ns &&
-	    hold->end_ns > timeline->sent_until_ns) {
-		warner_say(profiler->options.warner,
-			   "the target went away in a stall, before V8 gave the last of its "
-			   "profile; only another --engine can see such a stall whole");
-		timeline_add_hold(timeline, hold);
-		send_waiting_pieces(profiler);
-		timeline_add_silence(timeline, hold->end_ns);
-	}
-	send_waiting_pieces(profiler);
-	timeline_add_exit(timeline);
+	if (!hold->start_ns || hold->end_ns < hold->start_ns + timeline->threshold_ns ||
+	    hold->end_ns <= timeline->sent_until_ns)
+		return false;
+	warner_say(profiler->options.warner,
+		   "the target went away in a stall, before V8 gave the last of its "
+		   "profile; only another --engine can see such a stall whole");
+	timeline_add_hold(timeline, hold);
+	return true;
 }
 
 void profiler_stop(struct profiler *profiler)
@@ -417,10 +411,15 @@ void profiler_stop(struct profiler *profiler)
 	/* Replies come in order, so this one also waits for that about the last piece. */
 	if (!err)
 		err = cdp_call(session, "Profiler.disable", NULL, STOP_TIMEOUT_NS, NULL, &d);
+
+	bool ended_in_stall = err == -ECONNRESET && add_unfinished_stall(profiler);
+
+	while (profiler->sent_cnt < profiler->received_cnt)
+		send_oldest_piece(profiler, NULL);
+	if (ended_in_stall)
+		timeline_add_silence(&profiler->timeline, profiler->held_at_last_step.end_ns);
 	if (err == -ECONNRESET)
-		report_sudden_end(profiler);
-	else
-		send_waiting_pieces(profiler);
+		timeline_add_exit(&profiler->timeline);
 	if (err == -ETIMEDOUT)
 		report_silence(profiler, profiler->asked_ns ? profiler->asked_ns : asked_ns);
 	profiler_free(profiler);

@@ -116,17 +116,16 @@ int access_explain(const struct access *access, int err, struct diag *d)
 				 process_pid(process));
 	if (err != -ECONNRESET || !access->session || !cdp_pump(access->session, &why))
 		return err;
-	if (access->opening)
-		return diag_fail(
-			d, err,
-			"the inspector of process %d was closed while in use, as it is when "
-			"loopscope is held up for seconds, or by another loopscope; run this "
-			"one again",
-			process_pid(process));
-	return diag_fail(d, err,
-			 "the inspector of process %d was closed while in use, most likely by "
-			 "another loopscope that had opened it and has ended; run this one again",
-			 process_pid(process));
+
+	const char *how =
+		access->opening
+			? "as it is when loopscope is held up for seconds, or by another loopscope"
+			: "most likely by another loopscope that had opened it and has ended";
+
+	return diag_fail(
+		d, err,
+		"the inspector of process %d was closed while in use, %s; run this one again",
+		process_pid(process), how);
 }
 
 int access_open(const struct access_options *options, struct access **out, struct diag *d)

@@ -56,7 +56,7 @@ static bool is_left_unread(int fd, uint64_t *read_bytes)
 	return unread_sz && *read_bytes == before_bytes;
 }
 
-static void await_death(const struct warden_duties *duties, int parent_fd, int pocket_fd)
+static void await_death(struct warden *warden, const struct warden_duties *duties, int parent_fd)
 {
 	struct pollfd death = { STDIN_FILENO, POLLIN, 0 };
 	uint64_t read_bytes = 0;
@@ -65,15 +65,15 @@ static void await_death(const struct warden_duties *duties, int parent_fd, int p
 	prctl(PR_SET_NAME, "inspector-guard");
 	setsid();
 	dup2(parent_fd, STDIN_FILENO);
-	dup2(pocket_fd, STDOUT_FILENO);
+	warden->pocket[0] = dup2(warden->pocket[0], STDOUT_FILENO);
 	closefrom(STDERR_FILENO + 1);
 	while (poll(&death, 1, LOOK_INTERVAL_MS) <= 0) {
-		int fd = peek_at_held(STDOUT_FILENO);
+		int fd = peek_at_held(warden->pocket[0]);
 
 		if (fd >= 0 && is_left_unread(fd, &read_bytes) &&
 		    duties->peer_awaits_hang_up(duties->context)) {
 			shutdown(fd, SHUT_WR);
-			recv(STDOUT_FILENO, &(char){ 0 }, 1, MSG_DONTWAIT);
+			warden_release(warden);
 		}
 		file_close(fd);
 	}
@@ -94,7 +94,7 @@ int warden_post(const struct warden_duties *duties, size_t notes_sz, struct ward
 	if (own_fd >= 0 && !socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, (*out)->pocket))
 		(*out)->pid = fork();
 	if (!(*out)->pid) {
-		await_death(duties, own_fd, (*out)->pocket[0]);
+		await_death(*out, duties, own_fd);
 		duties->after_death(duties->context);
 		_exit(0);
 	}
