@@ -15,7 +15,7 @@ PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -DLOOPSCOPE_VERSION='"$(VERSION)"' -I.
 HARDENING := -fstack-protector-strong -D_FORTIFY_SOURCE=2
 BPF_FLAGS := -target bpf -mcpu=v2 -O2 -g -I. -idirafter /usr/include/$(shell $(CC) -print-multiarch)
 LIBS := -lbpf -lelf -lunwind-x86_64 -lunwind -lcjson -liberty -lunistring -lnettle \
-	-lcap -lwslay -lhttp_parser -lzstd -lz -lm -pthread
+	-lcap -lwslay -lhttp_parser -levent_extra -levent_core -lzstd -lz -lm -pthread
 
 MAIN := userspace/cli/main.c
 SOURCES := $(filter-out $(MAIN),$(wildcard core/*.c cdp/*.c symbols/*.c symbols/*/*.c userspace/*/*.c userspace/*/*/*.c))
