@@ -37,7 +37,7 @@ static int start(void **state)
 	sem_init(&entered, 0, 0);
 	sem_init(&released, 0, 0);
 	return listen_address_parse("--listen", "0", &address, &d) ||
-	       listener_open(&address, (struct request_handler){ answer },
+	       listener_open(&address, (struct request_handler){ answer, NULL },
 			     (struct listener **)state, &d);
 }
 
@@ -139,8 +139,8 @@ static void a_port_in_use_is_refused(void **state)
 	struct listener *second;
 	struct diag d;
 
-	assert_int_equal(listener_open(listener_address(*state), (struct request_handler){ answer },
-				       &second, &d),
+	assert_int_equal(listener_open(listener_address(*state),
+				       (struct request_handler){ answer, NULL }, &second, &d),
 			 -EADDRINUSE);
 	assert_non_null(strstr(d.message, "give another port"));
 }

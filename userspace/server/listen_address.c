@@ -1,6 +1,7 @@
 /* Addresses are numbers only: a static binary has no resolver that it could trust. */
 #include <arpa/inet.h>
 #include <errno.h>
+#include <stdint.h>
 #include <stdlib.h>
 
 #include "core/text.h"
@@ -12,10 +13,13 @@ static bool parse_host(char *host, uint16_t port, struct listen_address *out)
 
 	if (sz > 2 && host[0] == '[' && host[sz - 1] == ']') {
 		host[sz - 1] = '\0';
-		out->v6 = (struct sockaddr_in6){ AF_INET6, htons(port) };
+		out->v6 =
+			(struct sockaddr_in6){ .sin6_family = AF_INET6, .sin6_port = htons(port) };
 		return inet_pton(AF_INET6, host + 1, &out->v6.sin6_addr) == 1;
 	}
-	out->v4 = (struct sockaddr_in){ AF_INET, htons(port), { htonl(INADDR_LOOPBACK) } };
+	out->v4 = (struct sockaddr_in){ .sin_family = AF_INET,
+					.sin_port = htons(port),
+					.sin_addr = { htonl(INADDR_LOOPBACK) } };
 	return !sz || text_equals(host, "localhost") ||
 	       inet_pton(AF_INET, host, &out->v4.sin_addr) == 1;
 }
