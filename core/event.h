@@ -75,11 +75,13 @@ struct run_event {
 	uint64_t threshold_ns;
 	uint64_t resolution_ns; /* of a stall's start and end; 0: exact */
 	const char *limits; /* what this engine cannot see; NULL if nothing */
+	const char *host; /* where the targets run; NULL if unknown */
 };
 
 struct process_event {
 	const char *node_version; /* NULL if unknown */
 	const char *title;
+	const char *service; /* the name that its instances share; NULL if unknown */
 };
 
 struct loop_event {

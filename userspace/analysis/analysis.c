@@ -5,6 +5,7 @@
 #include "userspace/analysis/findings.h"
 #include "userspace/analysis/inspection.h"
 #include "userspace/analysis/loop.h"
+#include "userspace/analysis/service.h"
 
 #define TARGETS_MAX 1024
 #define WARNINGS_MAX 20
@@ -42,6 +43,7 @@ static void accept_run(struct report *report, const struct event *event)
 {
 	report->engine = must_strdup(event->run.engine);
 	report->engine_limits = copy_or_null(event->run.limits);
+	report->host = copy_or_null(event->run.host);
 	report->resolution_ns = event->run.resolution_ns;
 	report->threshold_ns = event->run.threshold_ns;
 	report->start_ns = event->time_ns;
@@ -63,6 +65,7 @@ static void accept_process(struct report *report, const struct event *event)
 			.pid = event->pid,
 			.node_version = copy_or_null(event->process.node_version),
 			.title = must_strdup(event->process.title),
+			.service = service_of(&event->process),
 		};
 }
 
@@ -229,6 +232,7 @@ static struct report *report_after(const struct report *previous)
 
 	next->engine = copy_or_null(previous->engine);
 	next->engine_limits = copy_or_null(previous->engine_limits);
+	next->host = copy_or_null(previous->host);
 	next->resolution_ns = previous->resolution_ns;
 	next->threshold_ns = previous->threshold_ns;
 	next->start_ns = previous->start_ns + previous->duration_ns;
@@ -240,6 +244,7 @@ static struct report *report_after(const struct report *previous)
 				.pid = target->pid,
 				.node_version = copy_or_null(target->node_version),
 				.title = must_strdup(target->title),
+				.service = must_strdup(target->service),
 				.rss_bytes = target->rss_bytes,
 			};
 	array_for_each(warning, &previous->warnings)

@@ -56,6 +56,7 @@ void report_free(struct report *report)
 	array_for_each(target, &report->targets) {
 		free(target->node_version);
 		free(target->title);
+		free(target->service);
 	}
 	array_for_each(loop, &report->loops)
 		array_free(&loop->gc_pauses);
@@ -74,5 +75,6 @@ void report_free(struct report *report)
 	array_free(&report->warnings);
 	free(report->engine);
 	free(report->engine_limits);
+	free(report->host);
 	free(report);
 }

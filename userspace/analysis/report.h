@@ -203,11 +203,13 @@ struct target_summary {
 	char *title;
 	bool exited;
 	uint64_t rss_bytes;
+	char *service;
 };
 
 struct report {
 	char *engine;
 	char *engine_limits; /* what it cannot see; NULL if nothing */
+	char *host; /* NULL if unknown */
 	uint64_t resolution_ns; /* 0: stalls are timed exactly */
 	uint64_t threshold_ns;
 	uint64_t start_ns, duration_ns, wall_start_ns;

@@ -6,6 +6,7 @@
 #include "core/clock.h"
 #include "userspace/capture/counters.h"
 #include "userspace/target/rights.h"
+#include "userspace/target/service_name.h"
 
 /* Most workers have their loop and Isolate by then. Later, looks come ever further apart. */
 #define THREAD_PATIENCE_NS (5 * NS_PER_S)
@@ -133,9 +134,11 @@ static void announce_process(const struct watched_process *process)
 {
 	const struct node_process *node = process->node;
 	struct event event = process_event_at(process, EVENT_PROCESS, clock_now_ns());
+	char service[SERVICE_NAME_SZ];
 
-	event.process =
-		(struct process_event){ node->version[0] ? node->version : NULL, node->title };
+	service_name_find(node->process, service);
+	event.process = (struct process_event){ node->version[0] ? node->version : NULL,
+						node->title, service };
 	event_send(process->sink, &event);
 	announce_loop(process->loops.items[0], event.time_ns);
 }

@@ -5,6 +5,7 @@
 #include "core/clock.h"
 #include "core/text.h"
 #include "userspace/cli/arguments.h"
+#include "userspace/target/service_name.h"
 
 #define DURATION_MAX_S (366 * 24 * 3600)
 #define THRESHOLD_DEFAULT_MS 50
@@ -38,6 +39,18 @@ int parse_duration(const char *text, uint64_t *out_ns, struct diag *d)
 
 	*out_ns = (uint64_t)(seconds * (double)NS_PER_S);
 	return err;
+}
+
+int parse_service(const char *text, const char **out, struct diag *d)
+{
+	char valid[SERVICE_NAME_SZ];
+
+	*out = text;
+	text_copy_valid(valid, sizeof(valid), text);
+	if (*text && text_equals(text, valid))
+		return 0;
+	return diag_fail(d, -EINVAL, "--service cannot be '%.60s'; give 1 to %d bytes of UTF-8",
+			 valid, SERVICE_NAME_SZ - 1);
 }
 
 static int parse_js_names(const char *text, enum js_names *out, struct diag *d)

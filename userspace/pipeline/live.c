@@ -4,6 +4,7 @@
 #include <poll.h>
 
 #include "core/clock.h"
+#include "core/host.h"
 #include "core/text.h"
 #include "userspace/capture/cdp/profiler.h"
 #include "userspace/capture/tracker.h"
@@ -32,6 +33,7 @@ struct live {
 	struct inspection *inspection; /* NULL if the inspector is not used */
 	ARRAY_OF(struct diag) early_warnings;
 	struct event run;
+	char host[HOST_NAME_SZ];
 	uint64_t next_drain_ns;
 	uint64_t end_ns; /* 0 while the targets are watched */
 };
@@ -39,7 +41,13 @@ struct live {
 static void accept_event(void *context, const struct event *event)
 {
 	const struct live *live = context;
+	struct event renamed;
 
+	if (event->kind == EVENT_PROCESS && live->options->service) {
+		renamed = *event;
+		renamed.process.service = live->options->service;
+		event = &renamed;
+	}
 	analysis_accept(live->analysis, event);
 	if (live->options->tap.accept)
 		event_send(&live->options->tap, event);
@@ -126,10 +134,16 @@ static void begin_run(struct live *live)
 	uint64_t threshold_ns = live->options->threshold_ns;
 
 	live->run = (struct event){ .kind = EVENT_RUN, .time_ns = clock_now_ns() };
-	live->run.run = kind ? (struct run_event){ kind->name, 0, threshold_ns, kind->resolution_ns,
-						   kind->limits }
-			     : profiler_run_event(threshold_ns);
+	live->run.run =
+		kind ? (struct run_event){ kind->name,	 0,   threshold_ns, kind->resolution_ns,
+					   kind->limits, NULL }
+		     : profiler_run_event(threshold_ns);
 	live->run.run.wall_ns = clock_wall_ns();
+	if (!live->options->pids.cnt && live->options->inspection.host)
+		text_copy_valid(live->host, sizeof(live->host), live->options->inspection.host);
+	else
+		host_name(live->host);
+	live->run.run.host = live->host;
 	event_send(&live->sink, &live->run);
 	array_for_each(warning, &live->early_warnings)
 		send_warning(live, warning->message);

@@ -9,6 +9,7 @@ struct live_options {
 	pid_list pids; /* may be empty if the inspector has a port */
 	bool children; /* also every Node process under them, now or later */
 	const char *engine; /* a name, or "auto" */
+	const char *service; /* for every process; NULL: each has its own */
 	enum js_names js_names;
 	uint64_t threshold_ns;
 	uint64_t fixed_period_ns; /* of the eBPF engine's samples; 0: adaptive */

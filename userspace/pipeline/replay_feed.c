@@ -232,6 +232,8 @@ static void begin_report(struct feed *feed)
 
 	run.time_ns = feed->start_ns = MAX(MAX(feed->window->from_ns, feed->shard_start_ns), 1);
 	run.run.wall_ns = recording_wall_ns(feed->recording, run.time_ns);
+	if (!run.run.host)
+		run.run.host = feed->recording->shards.items[0].shard.header.host;
 	send_event(feed, &run);
 	array_for_each(warning, &feed->early_warnings)
 		feed_warn(feed, *warning);

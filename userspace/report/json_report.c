@@ -27,6 +27,7 @@ static cJSON *target_value(const struct target_summary *target)
 	json_add(object, "pid", json_count((uint64_t)target->pid));
 	json_add(object, "nodeVersion", json_text(target->node_version));
 	json_add(object, "title", json_text(target->title));
+	json_add(object, "service", json_text(target->service));
 	json_add(object, "exited", cJSON_CreateBool(target->exited));
 	json_add(object, "rssBytes", count_or_null(target->rss_bytes, target->rss_bytes));
 	return object;
@@ -239,6 +240,7 @@ static void put_members(struct json_writer *writer, const struct report *report)
 	json_member(writer, "engineLimits", json_text(report->engine_limits));
 	json_member(writer, "thresholdMs", json_ms(report->threshold_ns));
 	json_member(writer, "resolutionMs", json_ms(report->resolution_ns));
+	json_member(writer, "host", json_text(report->host));
 	json_put_list(writer, "targets", &report->targets, target_value);
 	json_member(writer, "window", window_value(report));
 	json_put_list(writer, "stalls", &report->stalls, stall_value);

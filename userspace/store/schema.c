@@ -83,9 +83,10 @@ struct layout event_layout(enum event_kind kind)
 	case EVENT_RUN:
 		RETURN_LAYOUT(COMMON, TEXT(run.engine), NUMBER(run.wall_ns),
 			      NUMBER(run.threshold_ns), NUMBER(run.resolution_ns),
-			      TEXT_OR_NULL(run.limits));
+			      TEXT_OR_NULL(run.limits), TEXT_OR_NULL(run.host));
 	case EVENT_PROCESS:
-		RETURN_LAYOUT(COMMON, TEXT_OR_NULL(process.node_version), TEXT(process.title));
+		RETURN_LAYOUT(COMMON, TEXT_OR_NULL(process.node_version), TEXT(process.title),
+			      TEXT_OR_NULL(process.service));
 	case EVENT_LOOP:
 		RETURN_LAYOUT(COMMON, CHOICE(loop.role, loop_role), FLAG(loop.exact_gc));
 	case EVENT_SAMPLE:

@@ -29,10 +29,12 @@ static const char *const flags_with_value[] = { "--inspect-port",
 						"--input-type",
 						"--title",
 						NULL };
+static const char *const evaluating_flags[] = { "-", "-e", "--eval", "-p", "--print", "-pe", NULL };
 
 struct flag_reader {
 	struct inspector_flags *flags;
 	char awaiting[FLAG_NAME_SZ]; /* the flag that the next word is the value of */
+	bool evaluates; /* so there is no script */
 };
 
 static bool is_among(const char *name, const char *const *names)
@@ -90,6 +92,7 @@ static bool take_word(struct flag_reader *reader, const char *word)
 	snprintf(name, sizeof(name), "%.*s", (int)MIN(name_sz, sizeof(name)), word);
 	for (char *underscore = name; (underscore = strchr(underscore, '_'));)
 		*underscore = '-';
+	reader->evaluates |= is_among(name, evaluating_flags);
 	if (!word[name_sz] && is_among(name, flags_with_value))
 		memcpy(reader->awaiting, name, sizeof(name));
 	else
@@ -107,6 +110,16 @@ static void take_node_options(struct inspector_flags *flags, const char *text)
 	free(words);
 }
 
+/* Returns the offset at which the flags end. */
+static size_t take_command_line(struct flag_reader *reader, const char *cmdline, size_t sz)
+{
+	size_t at = 0;
+
+	while (at < sz && (!at || take_word(reader, cmdline + at)))
+		at += strlen(cmdline + at) + 1;
+	return at;
+}
+
 void inspector_flags_parse(const char *cmdline, size_t cmdline_sz, const char *environment,
 			   size_t environment_sz, struct inspector_flags *out)
 {
@@ -118,9 +131,18 @@ void inspector_flags_parse(const char *cmdline, size_t cmdline_sz, const char *e
 			take_node_options(out, environment + at + strlen("NODE_OPTIONS="));
 		out->is_cluster_worker |= text_starts_with(environment + at, "NODE_UNIQUE_ID=");
 	}
-	for (size_t at = 0; at < cmdline_sz; at += strlen(cmdline + at) + 1)
-		if (at && !take_word(&reader, cmdline + at))
-			break;
+	take_command_line(&reader, cmdline, cmdline_sz);
+}
+
+const char *node_script_argument(const char *cmdline, size_t cmdline_sz)
+{
+	struct inspector_flags unused;
+	struct flag_reader reader = { .flags = &unused };
+	size_t at = take_command_line(&reader, cmdline, cmdline_sz);
+
+	if (at < cmdline_sz && text_equals(cmdline + at, "--"))
+		at += sizeof("--");
+	return at < cmdline_sz && !reader.evaluates ? cmdline + at : NULL;
 }
 
 void inspector_flags_read(const struct process *process, struct inspector_flags *out)

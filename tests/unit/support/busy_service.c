@@ -130,7 +130,8 @@ void busy_service_run(const struct busy_service *service, struct catalog *catalo
 	     (struct event){ EVENT_RUN, .run = { .engine = "ebpf",
 						 .wall_ns = WALL_START_NS,
 						 .threshold_ns = THRESHOLD_MS * NS_PER_MS } });
-	play(&player, (struct event){ EVENT_PROCESS, .process = { "22.24.0", "node server.js" } });
+	play(&player,
+	     (struct event){ EVENT_PROCESS, .process = { "22.24.0", .title = "node server.js" } });
 	play(&player, (struct event){ EVENT_LOOP, .loop = { LOOP_MAIN, true } });
 	for (uint64_t second = 1; second <= service->seconds; second++) {
 		stall(&player);

@@ -170,9 +170,10 @@ static struct report *record(const struct record_options *options, unsigned int 
 
 	assert_int_equal(recorder_open(options, &run.recorder, &d), 0);
 	send(&run, 0,
-	     (struct event){ EVENT_RUN, .run = { "ebpf", SYNTHETIC_WALL_NS,
-						 .threshold_ns = 50 * NS_PER_MS } });
-	send(&run, 0, (struct event){ EVENT_PROCESS, .process = { "22.0.0", "shop" } });
+	     (struct event){ EVENT_RUN,
+			     .run = { "ebpf", SYNTHETIC_WALL_NS, .threshold_ns = 50 * NS_PER_MS,
+				      .host = "web-1" } });
+	send(&run, 0, (struct event){ EVENT_PROCESS, .process = { "22.0.0", .title = "shop" } });
 	send(&run, SYNTHETIC_PID, (struct event){ EVENT_LOOP, .loop = { LOOP_MAIN, true } });
 	while (run.tick < (uint64_t)seconds * TICKS_PER_S)
 		tick(&run);

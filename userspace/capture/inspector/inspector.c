@@ -7,6 +7,7 @@
 #include "userspace/capture/cdp/profiler.h"
 #include "userspace/capture/inspector/opening.h"
 #include "userspace/capture/inspector/records.h"
+#include "userspace/target/service_name.h"
 
 #define START_PATIENCE_NS NS_PER_S
 #define STOP_PATIENCE_NS (3 * NS_PER_S)
@@ -166,6 +167,11 @@ static void send_event(const struct inspector *inspector, enum event_kind kind, 
 static int start_profiler(struct inspector *inspector, struct diag *d)
 {
 	const struct node_process *node = inspector->access->node;
+	char service[SERVICE_NAME_SZ];
+
+	if (node)
+		service_name_find(node->process, service);
+
 	struct profiler_options options = {
 		.session = inspector->session,
 		.clock = inspector->reader.clock,
@@ -173,7 +179,7 @@ static int start_profiler(struct inspector *inspector, struct diag *d)
 		.tid = inspector->reader.header.tid,
 		.role = inspector->worker_session ? LOOP_WORKER : LOOP_MAIN,
 		.about = { inspector->identity.version,
-			   node ? node->title : inspector->identity.title },
+			   node ? node->title : inspector->identity.title, node ? service : NULL },
 		.process = node ? node->process : NULL,
 		.threshold_ns = inspector->options.probe.lag_threshold_ns,
 		.catalog = inspector->options.catalog,

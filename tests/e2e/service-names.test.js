@@ -1,0 +1,70 @@
+// The names of the service and the host, by which instances are told apart.
+'use strict';
+
+const assert = require('node:assert/strict');
+const fs = require('node:fs');
+const os = require('node:os');
+const path = require('node:path');
+const { test } = require('node:test');
+
+const { root, runLoopscope, startLoopscope, startTarget } = require('../support');
+const { owned, scratchDir } = require('../support/deployed');
+
+const idle = `require(${JSON.stringify(require.resolve('../incidents/programs/idle'))});`;
+const GLANCE = ['--json', '-d', 0.01, '--engine', 'ptrace'];
+
+function layOut(t) {
+  const dir = scratchDir(t);
+  const files = {
+    'shop/package.json': '{"name": "@acme/shop"}',
+    'shop/dist/package.json': '{"type": "commonjs"}',
+    'shop/dist/main.js': idle,
+    'shop/titled.js': `process.title = 'worker hunter2'; ${idle}`,
+    'shop/node_modules/runner/package.json': '{"name": "runner"}',
+    'shop/node_modules/runner/cli.js': idle,
+    'loose/package.json': '{"private": true}',
+    'loose/mailer.js': idle,
+  };
+  for (const [name, text] of Object.entries(files)) {
+    fs.mkdirSync(path.dirname(path.join(dir, name)), { recursive: true });
+    fs.writeFileSync(path.join(dir, name), text);
+  }
+  return dir;
+}
+
+test('a service is named after its package, or else its script', async (t) => {
+  const dir = layOut(t);
+  const cases = [
+    ['@acme/shop', 'loose', path.join(dir, 'shop/dist/main.js')],
+    ['@acme/shop', 'shop', 'dist/main'],
+    ['@acme/shop', 'shop', 'node_modules/runner/cli.js'],
+    ['@acme/shop', 'shop', 'titled.js'],
+    ['mailer.js', 'shop', '../loose/mailer.js'],
+    ['node', 'loose', 'mailer.js', ['-e', idle]],
+  ];
+  for (const [service, folder, script, flags] of cases) {
+    const target = owned(t, await startTarget(script, { cwd: path.join(dir, folder), flags }));
+    const { host, targets } = await startLoopscope([target.pid, ...GLANCE]).report();
+    assert.deepEqual([targets[0].service, host], [service, os.hostname()], script);
+    await target.kill();
+  }
+});
+
+test('record --service names it in the recording', async (t) => {
+  const dir = layOut(t);
+  const target = owned(t, await startTarget(path.join(dir, 'shop/dist/main.js')));
+  const record = ['record', target.pid, '-o', path.join(dir, 'night'), ...GLANCE, '--service'];
+  assert.match((await runLoopscope([...record, ''])).stderr, /--service cannot be ''; give/);
+  await startLoopscope([...record, 'checkout']).report();
+  const { targets } = await startLoopscope(['report', path.join(dir, 'night'), '--json']).report();
+  assert.equal(targets[0].service, 'checkout');
+});
+
+test('a recording that has neither name gets them from its title and its header', async () => {
+  const fixture = path.join(root, 'tests', 'recordings', 'version-1');
+  const run = startLoopscope(['report', fixture, '--json']);
+  const { host, targets } = await run.report();
+  assert.equal(`Recorded on ${host}`, run.stderr.split('\n')[0]);
+  assert.match(targets[0].service, /^\w+\.js$/);
+  assert.ok(targets[0].title.includes(targets[0].service));
+});

@@ -1,0 +1,12 @@
+/* What a team calls the program that a process runs. Its instances share the name. */
+#pragma once
+
+#include "core/process.h"
+
+#define SERVICE_NAME_SZ 128
+
+/*
+ * The `name` of the nearest package.json above its script, or above its working directory if no
+ * script is known; else the script's name, or the program's. No other argument is ever used.
+ */
+void service_name_find(const struct process *process, char out[SERVICE_NAME_SZ]);
