@@ -281,7 +281,9 @@ static void assert_rest_is_whole(struct sandbox *sandbox, const struct report *l
 	assert_int_equal(whole_cnt, live->stalls.cnt - 4);
 	assert_false(all.report->targets.items[0].exited);
 	/* Damage to the summary goes unnoticed, as that is not read. */
-	if (!warns(all.report, "00000002.shard"))
+	assert_int_equal(all.report->gap,
+			 warns(all.report, "00000002.shard") ? GAP_DAMAGED : GAP_NONE);
+	if (!all.report->gap)
 		assert_same_text(json_of(all.report, NULL), json_of(live, NULL));
 	release(all);
 }
@@ -307,6 +309,56 @@ static void a_damaged_shard_costs_only_itself(void **state)
 	assert_rest_is_whole(*state, live);
 	free(sound);
 	report_free(live);
+}
+
+/* No stall lies between seconds 10.15 and 14.85. */
+static void a_quiet_range_with_a_gap_is_not_healthy(void **state)
+{
+	const struct replay_options to_end = { .from = "11s" };
+	struct replayed part;
+
+	report_free(record(*state, 14));
+	part = replay(*state, to_end);
+	assert_true(report_is_healthy(part.report));
+	release(part);
+
+	struct stat status;
+
+	stat(shard_path(*state, 1), &status);
+	assert_int_equal(truncate(shard_path(*state, 1), status.st_size - 1), 0);
+	overwrite(shard_path(*state, 2), "no header", sizeof("no header"));
+	part = replay(*state, to_end);
+	assert_int_equal(part.report->findings.cnt, 0);
+	assert_false(report_is_healthy(part.report));
+
+	char *json = json_of(part.report, NULL);
+
+	assert_null(strstr(json, "healthy"));
+	assert_non_null(strstr(json, "\"recordingGap\":\"damaged\""));
+	free(json);
+	release(part);
+}
+
+static void a_shard_dropped_during_the_reading_is_not_damage(void **state)
+{
+	report_free(record(*state, 37));
+
+	struct replayed all = replay_all(*state);
+
+	for (uint64_t sequence = 1; sequence <= 2; sequence++) {
+		char *aside = must_format("%s.aside", shard_path(*state, sequence));
+
+		assert_int_equal(rename(shard_path(*state, sequence), aside), 0);
+		report_free(all.report);
+		assert_int_equal(
+			replay_run(all.replay, &(struct replay_options){ 0 }, &all.report, &all.d),
+			0);
+		assert_true(warns(all.report, "dropped meanwhile"));
+		assert_int_equal(all.report->gap, sequence == 1 ? GAP_NONE : GAP_DROPPED);
+		assert_int_equal(rename(aside, shard_path(*state, sequence)), 0);
+		free(aside);
+	}
+	release(all);
 }
 
 static void the_less_is_cut_off_the_more_is_read(void **state)
@@ -464,6 +516,8 @@ int main(void)
 		sandbox_test(a_newer_format_is_refused),
 		sandbox_test(a_fifo_or_link_in_a_shards_place_is_not_opened),
 		sandbox_test(a_damaged_shard_costs_only_itself),
+		sandbox_test(a_quiet_range_with_a_gap_is_not_healthy),
+		sandbox_test(a_shard_dropped_during_the_reading_is_not_damage),
 		sandbox_test(the_less_is_cut_off_the_more_is_read),
 		sandbox_test(all_but_the_last_second_is_on_the_disk),
 		cmocka_unit_test(the_summaries_of_format_1_give_its_stalls),

@@ -232,6 +232,10 @@ static void add_caveats(struct comparison *comparison)
 {
 	const struct digest *before = comparison->before, *after = comparison->after;
 
+	if (before->has_gap || after->has_gap)
+		*array_push(&comparison->caveats) =
+			"A part of a recording could not be read, so its figures are too low and "
+			"findings may be missing.";
 	if (before->counts_lag || after->counts_lag)
 		*array_push(&comparison->caveats) =
 			"node-loop-detective measures no stalls. Its lag events stand in for them, "

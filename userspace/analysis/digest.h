@@ -44,6 +44,7 @@ struct digest {
 	char *label, *engine;
 	double duration_ms;
 	double threshold_ms; /* NAN if unknown */
+	bool has_gap; /* a part of its recording could not be read */
 	bool counts_lag; /* its stalls are a timer's delays, which understate them */
 	double metrics[METRIC_CNT]; /* of the main loops, if it has any; NAN where unknown */
 	bool leaves_out_workers; /* from the metrics */

@@ -206,6 +206,13 @@ struct target_summary {
 	char *service;
 };
 
+/* Why a stretch of the report's time is not known. A later one says more than an earlier. */
+enum recording_gap {
+	GAP_NONE,
+	GAP_DROPPED, /* the recorder's budget overtook the reading */
+	GAP_DAMAGED, /* a shard is damaged or missing */
+};
+
 struct report {
 	char *engine;
 	char *engine_limits; /* what it cannot see; NULL if nothing */
@@ -231,15 +238,16 @@ struct report {
 	struct {
 		uint64_t samples, lost_events, js_frames, unnamed_js_frames, cut_stacks;
 	} quality;
-	bool reads_damaged_shard;
+	enum recording_gap gap;
 };
 
-/* Unless a loop was watched, the lack of findings says nothing. */
+/* Unless a loop was watched, and all that was seen can be read, the lack of findings says nothing.
+ */
 static inline bool report_is_healthy(const struct report *report)
 {
 	array_for_each(loop, &report->loops)
 		if (loop->watched_ns)
-			return !report->findings.cnt;
+			return !report->findings.cnt && !report->gap;
 	return false;
 }
 

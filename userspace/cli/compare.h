@@ -3,7 +3,7 @@
 
 #include "core/diag.h"
 #include "userspace/analysis/comparison.h"
-#include "userspace/analysis/timeline.h"
+#include "userspace/report/run_digest.h"
 
 /* A recording or a JSON report, read for comparing. */
 struct saved_run {
@@ -15,10 +15,6 @@ struct saved_run {
 /* `out` is all zeroes. The caller releases it, also after a failure. */
 int saved_run_load(const char *path, struct saved_run *out, struct diag *d);
 void saved_run_release(struct saved_run *run);
-
-/* The digest of a run that is at hand. Settles the timeline for a page. */
-int digest_of_run(const struct report *report, struct timeline *timeline, const char *label,
-		  struct digest *out, struct diag *d);
 
 /* The exit status of --fail-on-stall, beside those of commands.h. */
 #define EXIT_STALLED 3

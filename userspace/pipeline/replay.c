@@ -13,6 +13,7 @@
 struct replay {
 	struct recording recording;
 	struct catalog *catalog;
+	bool used_summaries;
 };
 
 /* One run. */
@@ -22,19 +23,25 @@ struct reading {
 	struct warner warner;
 	struct shard_visit visit;
 	bool by_summaries;
-	bool met_damage;
+	bool checks_events; /* of the shards whose summaries are read */
+	bool has_begun; /* a shard has been read */
+	enum recording_gap gap;
 };
+
+struct replay *replay_new(struct recording recording)
+{
+	return must_copy(&(struct replay){ recording, .catalog = catalog_new() },
+			 sizeof(struct replay));
+}
 
 int replay_open(const char *path, struct replay **out, struct diag *d)
 {
-	struct replay replay = { 0 };
-	int err = recording_open(path, &replay.recording, d);
+	struct recording recording;
+	int err = recording_open(path, &recording, d);
 
-	if (err)
-		return err;
-	replay.catalog = catalog_new();
-	*out = must_copy(&replay, sizeof(replay));
-	return 0;
+	if (!err)
+		*out = replay_new(recording);
+	return err;
 }
 
 void replay_free(struct replay *replay)
@@ -51,6 +58,16 @@ const char *replay_host(const struct replay *replay)
 	return replay->recording.shards.items[0].shard.header.host;
 }
 
+const struct recording *replay_recording(const struct replay *replay)
+{
+	return &replay->recording;
+}
+
+bool replay_used_summaries(const struct replay *replay)
+{
+	return replay->used_summaries;
+}
+
 static struct wall_text when(const struct reading *reading, uint64_t time_ns)
 {
 	return wall_text(recording_wall_ns(reading->recording, time_ns));
@@ -61,16 +78,19 @@ static bool overlaps_window(const struct reading *reading, uint64_t start_ns, ui
 	return end_ns >= reading->window.from_ns && start_ns <= reading->window.to_ns;
 }
 
-static bool is_unreadable(const struct recording *recording, uint64_t sequence)
+/* The last such shard from `first` to before `end`; 0 if there is none. */
+static uint64_t unreadable_within(const struct recording *recording, uint64_t first, uint64_t end)
 {
+	uint64_t found = 0;
+
 	array_for_each(unreadable, &recording->unreadable)
-		if (*unreadable == sequence)
-			return true;
-	return false;
+		if (*unreadable >= first && *unreadable < end)
+			found = *unreadable;
+	return found;
 }
 
 /* Of the stretch between the shard before, or the recording's start, and this one. */
-static void warn_of_gap(const struct reading *reading, const struct indexed_shard *entry)
+static void warn_of_gap(struct reading *reading, const struct indexed_shard *entry)
 {
 	const struct recording *recording = reading->recording;
 	const struct shard_header *header = &entry->shard.header;
@@ -82,14 +102,16 @@ static void warn_of_gap(const struct reading *reading, const struct indexed_shar
 		return;
 
 	struct wall_text start = when(reading, start_ns), end = wall_text(header->wall_ns);
-	struct shard_name before = shard_name(header->sequence - 1);
+	uint64_t unreadable = unreadable_within(recording, expected, header->sequence);
+	struct shard_name before = shard_name(unreadable ? unreadable : header->sequence - 1);
 
 	if (header->sequence == expected) {
 		if (header->start_ns > start_ns)
 			warner_say(&reading->warner,
 				   "nothing was kept from %s to %s, for the disk was too slow",
 				   start.text, end.text);
-	} else if (is_unreadable(recording, header->sequence - 1)) {
+	} else if (unreadable) {
+		reading->gap = GAP_DAMAGED;
 		warner_say(&reading->warner,
 			   "%s is damaged or cannot be read, so nothing is known from %s to %s",
 			   before.text, start.text, end.text);
@@ -98,20 +120,22 @@ static void warn_of_gap(const struct reading *reading, const struct indexed_shar
 			   "the oldest shards, from %s to %s, were dropped (--max-size, --retain)",
 			   start.text, end.text);
 	} else {
+		reading->gap = GAP_DAMAGED;
 		warner_say(&reading->warner, "%s is missing, so nothing is known from %s to %s",
 			   before.text, start.text, end.text);
 	}
 }
 
-static void warn_of_end(const struct reading *reading, const struct indexed_shard *last)
+static void warn_of_end(struct reading *reading, const struct indexed_shard *last)
 {
 	const struct recording *recording = reading->recording;
-	size_t unreadable_cnt = recording->unreadable.cnt;
-	uint64_t unreadable = unreadable_cnt ? recording->unreadable.items[unreadable_cnt - 1] : 0;
+	uint64_t unreadable = unreadable_within(recording, last->shard.sequence, UINT64_MAX);
 
 	if (reading->window.to_ns != UINT64_MAX)
 		return;
-	if (unreadable > last->shard.sequence)
+	if (unreadable && !last->shard.trailer.is_last)
+		reading->gap = GAP_DAMAGED;
+	if (unreadable)
 		warner_say(&reading->warner,
 			   "%s is damaged or cannot be read, so nothing is known after %s",
 			   shard_name(unreadable).text, when(reading, last->end_ns).text);
@@ -162,18 +186,23 @@ static void read_shard(struct reading *reading, const struct indexed_shard *entr
 	int dir_fd = reading->recording->dir_fd, err = -EAGAIN;
 
 	feed_begin_shard(reading->visit.context, shard);
-	if (reading->by_summaries && is_within)
+	if (reading->by_summaries && is_within &&
+	    (!reading->checks_events || shard_events_are_sound(dir_fd, shard)))
 		err = shard_read(dir_fd, shard, SECTION_SUMMARY, &reading->visit);
 	if (err == -EAGAIN)
 		err = shard_read(dir_fd, shard, SECTION_EVENTS, &reading->visit);
 	if (err || (!shard->finished && !is_last)) {
-		reading->met_damage = true;
+		/* Until one has been read, the report merely starts later. */
+		if (err != -ENOENT || reading->has_begun)
+			reading->gap =
+				MAX(reading->gap, err == -ENOENT ? GAP_DROPPED : GAP_DAMAGED);
 		warner_say(&reading->warner, "%s %s, so some or all of %s to %s is not known",
 			   shard_name(shard->sequence).text,
 			   err == -ENOENT ? "was dropped meanwhile" : "is damaged",
 			   wall_text(shard->header.wall_ns).text,
 			   when(reading, entry->end_ns).text);
 	}
+	reading->has_begun |= err != -ENOENT;
 }
 
 static void read_window(struct reading *reading)
@@ -227,6 +256,7 @@ int replay_run(struct replay *replay, const struct replay_options *options, stru
 	reading.by_summaries =
 		!options->every_event &&
 		window_sz(&reading) > (options->long_sz ? options->long_sz : LONG_RANGE_SZ);
+	reading.checks_events = window_sz(&reading) <= options->checked_sz;
 
 	struct feed *feed =
 		feed_new(&replay->recording, &reading.window, options, reading.by_summaries);
@@ -243,7 +273,8 @@ int replay_run(struct replay *replay, const struct replay_options *options, stru
 		report_free(report);
 		return refuse_empty(options, d);
 	}
-	report->reads_damaged_shard = reading.met_damage;
+	report->gap = reading.gap;
+	replay->used_summaries = reading.by_summaries;
 	*out = report;
 	return 0;
 }

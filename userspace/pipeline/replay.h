@@ -3,6 +3,7 @@
 
 #include "core/diag.h"
 #include "userspace/analysis/report.h"
+#include "userspace/store/recording.h"
 
 /* All zeroes is the whole recording. */
 struct replay_options {
@@ -16,6 +17,8 @@ struct replay_options {
 	 */
 	bool every_event;
 	uint64_t long_sz; /* a range is long from this many bytes of shards on; 0: 32 MiB */
+	uint64_t checked_sz; /* in a long range of up to this, damage among the events is found too
+			      */
 	struct event_sink tap; /* also hears every event, if it is set */
 	struct warner warner; /* hears each warning, if it is set; the report has them too */
 };
@@ -24,11 +27,16 @@ struct replay;
 
 /* Reads the index only. Fails for a folder that is no recording, and for a newer format. */
 int replay_open(const char *path, struct replay **out, struct diag *d);
+/* Takes `recording`. */
+struct replay *replay_new(struct recording recording);
 /* After its reports, whose frames it owns. Accepts NULL. */
 void replay_free(struct replay *replay);
 
 /* Where it was recorded. */
 const char *replay_host(const struct replay *replay);
+const struct recording *replay_recording(const struct replay *replay);
+/* Whether the latest report was of a long range. */
+bool replay_used_summaries(const struct replay *replay);
 
 /* May be called again, with other options. The caller frees the report. */
 int replay_run(struct replay *replay, const struct replay_options *options, struct report **out,

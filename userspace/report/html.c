@@ -77,10 +77,8 @@ static void put_report(FILE *out, const struct report *report)
 	array_free(&brief.stalls);
 }
 
-static void put_data(FILE *page, const struct html_content *content)
+void html_data(FILE *out, const struct html_content *content)
 {
-	FILE *out = gzip_stream_open(page, true);
-
 	fputs("{\"version\":\"" LOOPSCOPE_VERSION "\"", out);
 	if (content->report) {
 		fputs(",\"report\":", out);
@@ -99,6 +97,13 @@ static void put_data(FILE *page, const struct html_content *content)
 		json_timeline(out, content->baseline);
 	}
 	fputc('}', out);
+}
+
+static void put_data(FILE *page, const struct html_content *content)
+{
+	FILE *out = gzip_stream_open(page, true);
+
+	html_data(out, content);
 	fclose(out);
 }
 

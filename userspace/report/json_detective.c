@@ -75,7 +75,7 @@ static cJSON *location(const struct frame *culprit)
 	return json_own_text(must_format("%s:%u", culprit->url, view_position(culprit).line));
 }
 
-static cJSON *finding_pattern(const struct finding *finding)
+cJSON *json_finding(const struct finding *finding)
 {
 	const struct verdict *verdict = &finding->verdict;
 	char *size = wording_finding_size(finding), *explanation = wording_explain(verdict);
@@ -126,7 +126,7 @@ void json_detective_members(struct json_writer *writer, const struct report *rep
 
 	json_begin_list(writer, "blockingPatterns");
 	array_for_each(finding, &report->findings)
-		json_item(writer, finding_pattern(finding));
+		json_item(writer, json_finding(finding));
 	if (report_is_healthy(report))
 		json_item(writer, healthy_pattern(report));
 	json_end_list(writer);

@@ -5,3 +5,5 @@
 #include "userspace/report/json_writer.h"
 
 void json_detective_members(struct json_writer *writer, const struct report *report);
+/* An item of `blockingPatterns`. */
+cJSON *json_finding(const struct finding *finding);

@@ -252,6 +252,7 @@ static void read_own_figures(struct digest *out, struct totals *totals, const cJ
 	/* Reports that were joined into one file may have had different ones. */
 	out->threshold_ms =
 		totals->report_cnt == 1 || threshold_ms == out->threshold_ms ? threshold_ms : NAN;
+	out->has_gap |= text_at(cJSON_GetObjectItem(report, "quality"), "recordingGap") != NULL;
 	read_loops(out, totals, report);
 	read_stalls(out, totals, report);
 	/* The list of stalls may be full of the workers' longer ones. */

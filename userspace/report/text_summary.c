@@ -203,11 +203,11 @@ void text_summary(struct page *page, const struct report *report)
 	page_begin(page, 0, TEXT_INDENT);
 	if (report->findings.cnt) {
 		put_findings(page, report);
-	} else if (report->reads_damaged_shard) {
-		page_words(page, INK_WARNING, "UNSURE  ");
-		page_words(page, INK_PLAIN, "No stall is in what could be read.");
 	} else if (report_is_healthy(report)) {
 		put_healthy(page, report);
+	} else if (report->gap) {
+		page_words(page, INK_WARNING, "UNSURE  ");
+		page_words(page, INK_PLAIN, "No stall is in what could be read.");
 	} else {
 		page_words(page, INK_WARNING, "NO DATA  ");
 		page_words(page, INK_PLAIN, "No event loop was seen.");
@@ -215,8 +215,10 @@ void text_summary(struct page *page, const struct report *report)
 	if (has_only_workers(report))
 		page_words(page, INK_PLAIN, " No main loop was looked at.");
 	text_inspection_remarks(page, report);
-	if (report->reads_damaged_shard)
-		page_words(page, INK_WARNING, " A part of the recording is damaged.");
+	if (report->gap)
+		page_words(page, INK_WARNING, " A part of the recording %s.",
+			   report->gap == GAP_DAMAGED ? "is damaged"
+						      : "was dropped while it was read");
 	if (report->quality.lost_events)
 		page_words(page, INK_WARNING, " With %s lost, this may be incomplete.",
 			   format_counted(report->quality.lost_events, "event").text);

@@ -9,6 +9,8 @@ const char *const severity_names[] = {
 	[SEVERITY_HIGH] = "high",
 };
 
+const char *const gap_names[] = { [GAP_DROPPED] = "dropped", [GAP_DAMAGED] = "damaged" };
+
 const char *const source_names[] = {
 	[SOURCE_THREAD] = "thread",
 	[SOURCE_PROCESS] = "process",

@@ -6,6 +6,7 @@
 extern const char *const severity_names[];
 extern const char *const source_names[];
 extern const char *const slow_io_names[];
+extern const char *const gap_names[]; /* NULL for none */
 
 /* Never empty. */
 const char *view_function_name(const struct frame *frame);

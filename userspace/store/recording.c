@@ -147,18 +147,25 @@ static int describe_all(struct recording *recording, const sequence_list *sequen
 
 int recording_open(const char *path, struct recording *out, struct diag *d)
 {
+	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	return recording_adopt(fd < 0 ? -errno : fd, path, out, d);
+}
+
+int recording_adopt(int dir_fd, const char *name, struct recording *out, struct diag *d)
+{
 	sequence_list sequences = { 0 };
 
-	*out = (struct recording){ .dir_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) };
+	*out = (struct recording){ .dir_fd = MAX(dir_fd, -1) };
 
-	int err = out->dir_fd < 0 ? -errno : recording_list(out->dir_fd, &sequences);
+	int err = dir_fd < 0 ? dir_fd : recording_list(dir_fd, &sequences);
 
 	if (!err)
 		err = describe_all(out, &sequences);
 	array_free(&sequences);
 	if (err) {
 		recording_release(out);
-		return refuse(path, err, d);
+		return refuse(name, err, d);
 	}
 	leave_out_strays(out);
 	find_ends(out);

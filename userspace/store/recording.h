@@ -18,6 +18,8 @@ struct recording {
 
 /* Fails unless some shard's header can be read, and for a newer format. */
 int recording_open(const char *path, struct recording *out, struct diag *d);
+/* The same for a folder's descriptor, which it takes, or the -errno of opening that. */
+int recording_adopt(int dir_fd, const char *name, struct recording *out, struct diag *d);
 void recording_release(struct recording *recording);
 
 typedef ARRAY_OF(uint64_t) sequence_list;

@@ -144,6 +144,17 @@ static bool is_sound(struct cursor blocks, enum shard_section section)
 	return blocks.at == blocks.end;
 }
 
+bool shard_events_are_sound(int dir_fd, const struct shard *shard)
+{
+	struct bytes bytes = { 0 };
+	bool sound = !load_section(dir_fd, shard, SECTION_EVENTS, &bytes) &&
+		     is_sound((struct cursor){ bytes.items, bytes.items + bytes.cnt, false },
+			      SECTION_EVENTS);
+
+	array_free(&bytes);
+	return sound;
+}
+
 static bool decompress(ZSTD_DCtx *decompressor, ZSTD_inBuffer *piece, struct bytes *records)
 {
 	size_t room_sz = ZSTD_DStreamOutSize();

@@ -19,6 +19,8 @@ struct shard {
  */
 int shard_describe(int dir_fd, uint64_t sequence, struct shard *out);
 bool shard_has_summary(const struct shard *shard);
+/* By their checksums, which is far quicker than reading them. */
+bool shard_events_are_sound(int dir_fd, const struct shard *shard);
 
 struct shard_visit {
 	struct catalog *catalog; /* NULL: no stacks are needed */

@@ -64,7 +64,7 @@ class Explorer {
     aside.ariaLive = 'polite';
     this.#panel.tabIndex = -1;
     this.element = h('div.explorer', this.#view.element, aside, this.#stacks.element);
-    this.#showLoop(report.blockingPatterns[0].tid);
+    this.#showLoop(report.blockingPatterns[0]?.tid);
     this.showStall(undefined);
   }
 

@@ -19,7 +19,7 @@ function defineModule(name, factory) {
 
 /** @param {string} name */
 function loadModule(name) {
-  const definition = definitions[name.replace(/(\.js)?$/, '.js')];
+  const definition = definitions[name.replace(/^.*\/(.*?)(\.js)?$/, './$1.js')];
   if (!definition.module) {
     definition.module = { exports: {} };
     definition.factory(definition.module, loadModule);

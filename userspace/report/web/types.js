@@ -44,7 +44,9 @@
  * @property {Resonance[]} [resonances]
  * @property {Loop[]} loops
  * @property {Record<string, number>} omitted
- * @property {Record<string, number>} quality
+ * @property {Record<'lostEvents' | 'jsFrames' | 'unnamedJsFrames', number> & {
+ *   recordingGap: string | null,
+ * }} quality
  * @property {string[]} warnings
  */
 

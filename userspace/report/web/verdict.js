@@ -13,7 +13,10 @@ const SHOWN_FINDINGS = 3;
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 
 /** @param {Report} report */
-function headline({ blockingPatterns: [first], loops, stalls, wakeDelays }) {
+function headline({ blockingPatterns: [first], loops, stalls, wakeDelays, quality }) {
+  if (!first && quality.recordingGap) {
+    return h('h1', h('span.warn', 'Unsure. '), 'No stall is in what could be read.');
+  }
   if (!first) return h('h1', 'No data. No event loop was seen.');
   if (first.type === 'healthy') return h('h1', h('span.good', 'Healthy. '), first.message);
   // As in the text report, main loops and workers are never added up.
@@ -141,6 +144,7 @@ function caveats({ engineLimits, warnings, quality, omitted, targets }, timeline
  */
 function verdict(report, { timeline, onStall }) {
   const findings = report.blockingPatterns.filter(({ type }) => type !== 'healthy');
+  const healthy = report.blockingPatterns.find(({ type }) => type === 'healthy');
   const shown = [...findings, ...report.advisories];
   const rest = shown.splice(SHOWN_FINDINGS);
   /** @param {Finding[]} some */
@@ -150,7 +154,7 @@ function verdict(report, { timeline, onStall }) {
   return h(
     'section.verdict',
     h('div.headline', headline(report), keyFigures(report)),
-    !findings.length && h('p.faint', report.blockingPatterns[0].suggestion),
+    healthy && h('p.faint', healthy.suggestion),
     shown.length > 0 && cards(shown),
     rest.length > 0 && more,
     ...resonanceNotes(report),
