@@ -14,17 +14,15 @@
 
 struct tracker {
 	struct engine *engine;
-	const struct naming *naming;
 	const struct event_sink *sink;
 	ARRAY_OF(struct watched_process *) processes;
 	struct counters *counters;
 	uint64_t threads_scanned_ns;
 };
 
-struct tracker *tracker_new(struct engine *engine, const struct naming *naming,
-			    const struct event_sink *sink)
+struct tracker *tracker_new(struct engine *engine, const struct event_sink *sink)
 {
-	struct tracker tracker = { .engine = engine, .naming = naming };
+	struct tracker tracker = { .engine = engine };
 
 	tracker.counters = counters_new(sink);
 	tracker.sink = counters_inlet(tracker.counters);
@@ -86,7 +84,7 @@ static bool try_worker(struct tracker *tracker, struct watched_process *process,
 	if (!err)
 		announce_loop(loop, clock_now_ns());
 	else if (err != -ESRCH)
-		warner_say(tracker->naming->warner, "a worker thread is not watched: %s",
+		warner_say(process->naming->warner, "a worker thread is not watched: %s",
 			   why.message);
 	return true;
 }
@@ -143,7 +141,8 @@ static void announce_process(const struct watched_process *process)
 	announce_loop(process->loops.items[0], event.time_ns);
 }
 
-int tracker_add(struct tracker *tracker, struct node_process *node, struct diag *d)
+int tracker_add(struct tracker *tracker, struct node_process *node, const struct naming *naming,
+		struct diag *d)
 {
 	pid_t pid = process_pid(node->process);
 	struct watched_process *process;
@@ -163,7 +162,7 @@ int tracker_add(struct tracker *tracker, struct node_process *node, struct diag 
 				 pid);
 	}
 
-	int err = watched_process_new(node, tracker->naming, tracker->sink, &process, d);
+	int err = watched_process_new(node, naming, tracker->sink, &process, d);
 
 	if (err)
 		return err;

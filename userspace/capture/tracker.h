@@ -6,13 +6,16 @@
 struct tracker;
 
 /* All arguments must outlive the result. */
-struct tracker *tracker_new(struct engine *engine, const struct naming *naming,
-			    const struct event_sink *sink);
+struct tracker *tracker_new(struct engine *engine, const struct event_sink *sink);
 /* Lets go of every process. Accepts NULL. */
 void tracker_free(struct tracker *tracker);
 
-/* Takes `node`, also on failure. Fails with -EAGAIN if it has no event loop yet. */
-int tracker_add(struct tracker *tracker, struct node_process *node, struct diag *d);
+/*
+ * Takes `node`, also on failure. Fails with -EAGAIN if it has no event loop yet. `naming` must last
+ * until the update that tells of its exit is over.
+ */
+int tracker_add(struct tracker *tracker, struct node_process *node, const struct naming *naming,
+		struct diag *d);
 bool tracker_follows(const struct tracker *tracker, pid_t pid);
 size_t tracker_process_cnt(const struct tracker *tracker);
 

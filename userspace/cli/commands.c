@@ -13,6 +13,8 @@ const struct command commands[] = {
 	  NEEDS_ANY_ENGINE },
 	{ "record", "write all that happens to a folder, for later", record_command,
 	  NEEDS_ANY_ENGINE | NEED_WRITE_FILES },
+	{ "agent", "record every Node.js process of a cgroup, a tree or the host", agent_command,
+	  NEEDS_ANY_ENGINE | NEED_WRITE_FILES },
 	{ "report", "analyse a recording", report_command, NEED_READ_FILES | NEEDS_OUTPUT },
 	{ "compare", "show what changed between two runs", compare_command,
 	  NEED_READ_FILES | NEEDS_OUTPUT },

@@ -23,6 +23,7 @@ int dump_command(int argc, char **argv);
 int threads_command(int argc, char **argv);
 int doctor_command(int argc, char **argv);
 int record_command(int argc, char **argv);
+int agent_command(int argc, char **argv);
 int report_command(int argc, char **argv);
 int compare_command(int argc, char **argv);
 int ps_command(int argc, char **argv);

@@ -6,27 +6,41 @@
 
 #include "core/file.h"
 
-static sigset_t mask_stops(int how)
+static sigset_t mask_stops(int how, bool with_hangup)
 {
 	sigset_t stops;
 
 	sigemptyset(&stops);
 	sigaddset(&stops, SIGINT);
 	sigaddset(&stops, SIGTERM);
+	if (with_hangup)
+		sigaddset(&stops, SIGHUP);
 	sigprocmask(how, &stops, NULL);
 	return stops;
 }
 
-int stops_hold(void)
+static int hold(bool with_hangup)
 {
-	sigset_t stops = mask_stops(SIG_BLOCK);
+	sigset_t stops = mask_stops(SIG_BLOCK, with_hangup);
 
 	return signalfd(-1, &stops, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
+int stops_hold(void)
+{
+	return hold(false);
+}
+
+int stops_hold_with_hangup(void)
+{
+	struct sigaction hangup;
+
+	return hold(!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN);
+}
+
 bool stops_forget(int stop_fd)
 {
-	struct signalfd_siginfo received[2];
+	struct signalfd_siginfo received[3];
 
 	return read(stop_fd, received, sizeof(received)) > 0;
 }
@@ -35,5 +49,5 @@ void stops_release(int stop_fd)
 {
 	stops_forget(stop_fd);
 	file_close(stop_fd);
-	mask_stops(SIG_UNBLOCK);
+	mask_stops(SIG_UNBLOCK, true);
 }

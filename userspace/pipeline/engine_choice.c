@@ -6,9 +6,22 @@
 
 #define WHAT_EBPF_ADDS "exact lengths and GC pauses, kernel frames and no stops"
 
-int engine_choose(const char *name, const struct engine_options *options, struct engine **out,
+int engine_check_options(const struct live_options *options, struct diag *d)
+{
+	if (options->fixed_period_ns && !text_equals(options->engine, ebpf_engine.name))
+		return diag_fail(d, -EINVAL,
+				 "only the eBPF engine has a --sample-rate; leave it out, or give "
+				 "--engine ebpf");
+	return 0;
+}
+
+int engine_choose(const struct live_options *live, const struct warner *warner, struct engine **out,
 		  struct diag *d)
 {
+	const struct engine_options *options =
+		&(struct engine_options){ live->threshold_ns, warner, live->fixed_period_ns };
+	const char *name = live->engine;
+
 	if (text_equals(name, ptrace_engine.name))
 		return ptrace_engine.open(options, out, d);
 

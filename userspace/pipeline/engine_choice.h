@@ -2,7 +2,10 @@
 #pragma once
 
 #include "userspace/capture/engine.h"
+#include "userspace/pipeline/live.h"
 
-/* `name` is "auto", or that of an engine that watches a process on this host. */
-int engine_choose(const char *name, const struct engine_options *options, struct engine **out,
+/* Refuses what the engine that was asked for cannot do. */
+int engine_check_options(const struct live_options *options, struct diag *d);
+/* For "auto", or an engine that watches a process on this host. */
+int engine_choose(const struct live_options *live, const struct warner *warner, struct engine **out,
 		  struct diag *d);

@@ -1,16 +1,37 @@
-/* Hands a tracker the Node processes that appear under some processes: a cluster, a pm2 tree. */
+/* Finds the Node processes that appear under some processes, in a cgroup, or on the whole host. */
 #pragma once
 
 #include "userspace/capture/tracker.h"
 
+/* Where to look. One of the three is set. */
+struct family_scope {
+	pid_list roots;
+	const char *cgroup_path;
+	bool whole_host;
+};
+
+struct family_setting {
+	const struct tracker *tracker;
+	struct elf_cache *cache;
+	/* Hands the process to that tracker. Takes `node`, and fails, as tracker_add() does. */
+	int (*adopt)(void *context, struct node_process *node, struct diag *d);
+	void *context;
+	const struct warner *warner;
+	const char *noun; /* for a warning: "a child" */
+};
+
 struct family;
 
-/* All arguments but `roots` must outlive the result. */
-struct family *family_new(const pid_list *roots, struct tracker *tracker, struct elf_cache *cache,
-			  const struct warner *warner);
+/* What the arguments point to, but for the roots, must outlive the result. */
+struct family *family_new(struct family_scope scope, struct family_setting setting);
 void family_free(struct family *family); /* accepts NULL */
 
-/* Looks for new ones, unless it has only just done so. */
-void family_adopt(struct family *family);
-/* Whether a root is still there to start more. */
+/*
+ * Looks for new ones, unless it has only just done so. Returns false if the deadline has left some
+ * for the next call.
+ */
+bool family_adopt(struct family *family, uint64_t deadline_ns);
+/* Whether more may yet come. */
 bool family_lives(const struct family *family);
+/* The processes that are there, and could not be examined or watched. */
+size_t family_refused_cnt(const struct family *family);

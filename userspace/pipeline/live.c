@@ -6,13 +6,11 @@
 #include "core/clock.h"
 #include "core/host.h"
 #include "core/text.h"
-#include "userspace/capture/cdp/profiler.h"
 #include "userspace/capture/tracker.h"
 #include "userspace/pipeline/engine_choice.h"
 #include "userspace/pipeline/family.h"
+#include "userspace/pipeline/intake.h"
 
-/* Generated code must be named before it is replaced, or its process dies. */
-#define DRAIN_INTERVAL_NS (100 * NS_PER_MS)
 /* What was going on at the attach is looked at before it can end. */
 #define FIRST_DRAIN_NS (5 * NS_PER_MS)
 #define PROMPT_DRAIN_NS (10 * NS_PER_MS)
@@ -22,71 +20,23 @@
 
 struct live {
 	const struct live_options *options;
-	struct event_sink sink;
-	struct warner warner, alarm;
-	struct naming naming;
+	struct intake intake;
+	struct warner alarm;
 	struct elf_cache *elf_cache;
-	struct analysis *analysis;
 	struct engine *engine; /* NULL, as is the tracker, if the inspector is the engine */
 	struct tracker *tracker;
 	struct family *family; /* NULL without --children */
 	struct inspection *inspection; /* NULL if the inspector is not used */
-	ARRAY_OF(struct diag) early_warnings;
-	struct event run;
 	char host[HOST_NAME_SZ];
 	uint64_t next_drain_ns;
-	uint64_t end_ns; /* 0 while the targets are watched */
 };
-
-static void accept_event(void *context, const struct event *event)
-{
-	const struct live *live = context;
-	struct event renamed;
-
-	if (event->kind == EVENT_PROCESS && live->options->service) {
-		renamed = *event;
-		renamed.process.service = live->options->service;
-		event = &renamed;
-	}
-	analysis_accept(live->analysis, event);
-	if (live->options->tap.accept)
-		event_send(&live->options->tap, event);
-}
-
-static void send_warning(const struct live *live, const char *message)
-{
-	event_send(&live->sink,
-		   &(struct event){ .kind = EVENT_WARNING,
-				    .time_ns = live->end_ns ? live->end_ns : clock_now_ns(),
-				    .warning = message });
-}
-
-/* One that comes before the run has begun is kept, since that event must be the first. */
-static void report_warning(struct live *live, const struct warner *listener, const char *message)
-{
-	struct diag valid;
-
-	text_copy_valid(valid.message, sizeof(valid.message), message);
-	listener->warn(listener->context, valid.message);
-	if (live->run.time_ns)
-		send_warning(live, valid.message);
-	else
-		*array_push(&live->early_warnings) = valid;
-}
-
-static void accept_warning(void *context, const char *message)
-{
-	struct live *live = context;
-
-	report_warning(live, &live->options->warner, message);
-}
 
 static void accept_alarm(void *context, const char *message)
 {
 	struct live *live = context;
 	const struct warner *alarm = &live->options->inspection.alarm;
 
-	report_warning(live, alarm->warn ? alarm : &live->options->warner, message);
+	intake_warn(&live->intake, alarm->warn ? alarm : &live->options->warner, message);
 }
 
 /* Before any engine is opened, so that a wrong pid costs nothing and gets the right message. */
@@ -103,12 +53,11 @@ static int check_targets(struct live *live, struct diag *d)
 	return 0;
 }
 
-static int open_engine(struct live *live, struct diag *d)
+static int adopt(void *context, struct node_process *node, struct diag *d)
 {
-	struct engine_options options = { live->options->threshold_ns, &live->warner,
-					  live->options->fixed_period_ns };
+	struct live *live = context;
 
-	return engine_choose(live->options->engine, &options, &live->engine, d);
+	return tracker_add(live->tracker, node, &live->intake.naming, d);
 }
 
 static int attach(struct live *live, pid_t pid, struct diag *d)
@@ -122,7 +71,7 @@ static int attach(struct live *live, pid_t pid, struct diag *d)
 	do {
 		err = node_process_open(pid, live->elf_cache, &node, d);
 		if (!err)
-			err = tracker_add(live->tracker, node, d);
+			err = adopt(live, node, d);
 	} while (err == -EAGAIN && clock_now_ns() < give_up_ns &&
 		 poll(NULL, 0, STARTUP_RETRY_MS) == 0);
 	return err == -ENOEXEC && live->options->children ? 0 : err;
@@ -130,23 +79,11 @@ static int attach(struct live *live, pid_t pid, struct diag *d)
 
 static void begin_run(struct live *live)
 {
-	const struct engine_kind *kind = live->engine ? live->engine->kind : NULL;
-	uint64_t threshold_ns = live->options->threshold_ns;
-
-	live->run = (struct event){ .kind = EVENT_RUN, .time_ns = clock_now_ns() };
-	live->run.run =
-		kind ? (struct run_event){ kind->name,	 0,   threshold_ns, kind->resolution_ns,
-					   kind->limits, NULL }
-		     : profiler_run_event(threshold_ns);
-	live->run.run.wall_ns = clock_wall_ns();
 	if (!live->options->pids.cnt && live->options->inspection.host)
 		text_copy_valid(live->host, sizeof(live->host), live->options->inspection.host);
 	else
 		host_name(live->host);
-	live->run.run.host = live->host;
-	event_send(&live->sink, &live->run);
-	array_for_each(warning, &live->early_warnings)
-		send_warning(live, warning->message);
+	intake_begin(&live->intake, intake_run_event(live->options, live->engine, live->host));
 }
 
 static int attach_engine(struct live *live, struct diag *d)
@@ -154,13 +91,15 @@ static int attach_engine(struct live *live, struct diag *d)
 	const struct live_options *options = live->options;
 	int err = 0;
 
-	live->tracker = tracker_new(live->engine, &live->naming, &live->sink);
+	live->tracker = tracker_new(live->engine, &live->intake.sink);
 	for (size_t i = 0; i < options->pids.cnt && !err; i++)
 		err = attach(live, options->pids.items[i], d);
 	if (err || !options->children)
 		return err;
-	live->family = family_new(&options->pids, live->tracker, live->elf_cache, &live->warner);
-	family_adopt(live->family);
+	live->family = family_new((struct family_scope){ .roots = options->pids },
+				  (struct family_setting){ live->tracker, live->elf_cache, adopt,
+							   live, &live->intake.warner, "a child" });
+	family_adopt(live->family, UINT64_MAX);
 	if (tracker_process_cnt(live->tracker))
 		return 0;
 	return diag_fail(d, -ENOEXEC,
@@ -176,9 +115,9 @@ static int open_inspection(struct live *live, struct diag *d)
 		.threshold_ns = live->options->threshold_ns,
 		.is_engine = !live->engine,
 		.cache = live->elf_cache,
-		.catalog = live->naming.catalog,
-		.sink = live->sink,
-		.warner = &live->warner,
+		.catalog = live->intake.naming.catalog,
+		.sink = live->intake.sink,
+		.warner = &live->intake.warner,
 		.alarm = &live->alarm,
 	};
 
@@ -196,13 +135,11 @@ static int attach_all(struct live *live, struct diag *d)
 		return diag_fail(d, -EINVAL,
 				 "the cdp engine cannot follow --children; give each pid, or use "
 				 "another engine");
-	if (options->fixed_period_ns && !text_equals(options->engine, ebpf_engine.name))
-		return diag_fail(d, -EINVAL,
-				 "only the eBPF engine has a --sample-rate; leave it out, or give "
-				 "--engine ebpf");
-	err = check_targets(live, d);
+	err = engine_check_options(options, d);
+	if (!err)
+		err = check_targets(live, d);
 	if (!err && !by_inspector)
-		err = open_engine(live, d);
+		err = engine_choose(options, &live->intake.warner, &live->engine, d);
 	if (!err && (by_inspector || options->inspection.wanted))
 		err = open_inspection(live, d);
 	if (err)
@@ -212,7 +149,7 @@ static int attach_all(struct live *live, struct diag *d)
 		err = attach_engine(live, d);
 	if (!err && live->inspection)
 		err = inspection_begin(live->inspection,
-				       by_inspector ? live->run.time_ns : clock_now_ns(), d);
+				       by_inspector ? live->intake.run.time_ns : clock_now_ns(), d);
 	return err;
 }
 
@@ -221,13 +158,9 @@ int live_start(const struct live_options *options, struct live **out, struct dia
 	struct live *live = must_calloc(1, sizeof(*live));
 
 	live->options = options;
-	live->sink = (struct event_sink){ accept_event, live };
-	live->warner = (struct warner){ accept_warning, live };
 	live->alarm = (struct warner){ accept_alarm, live };
-	live->naming = (struct naming){ catalog_new(), kernel_symbols_new(), &live->warner,
-					options->js_names };
+	intake_init(&live->intake, options, kernel_symbols_new());
 	live->elf_cache = elf_cache_new();
-	live->analysis = analysis_new(options->listener);
 
 	int err = attach_all(live, d);
 
@@ -257,23 +190,20 @@ void live_free(struct live *live)
 		return;
 	detach(live);
 	inspection_free(live->inspection);
-	array_free(&live->early_warnings);
-	if (live->analysis)
-		report_free(analysis_finish(live->analysis));
+	intake_release(&live->intake);
 	elf_cache_free(live->elf_cache);
-	kernel_symbols_free(live->naming.kernel_symbols);
-	catalog_free(live->naming.catalog);
+	kernel_symbols_free(live->intake.naming.kernel_symbols);
 	free(live);
 }
 
 const struct event *live_run_event(const struct live *live)
 {
-	return &live->run;
+	return &live->intake.run;
 }
 
 const struct warner *live_warner(const struct live *live)
 {
-	return &live->warner;
+	return &live->intake.warner;
 }
 
 size_t live_process_cnt(const struct live *live)
@@ -284,14 +214,20 @@ size_t live_process_cnt(const struct live *live)
 
 uint64_t live_stall_cnt(const struct live *live)
 {
-	return analysis_stall_cnt(live->analysis);
+	return analysis_stall_cnt(live->intake.analysis);
+}
+
+bool live_await(struct pollfd *inputs, size_t cnt, uint64_t deadline_ns)
+{
+	uint64_t wait_ns = saturating_sub(deadline_ns, clock_now_ns());
+	struct timespec timeout = { (time_t)(wait_ns / NS_PER_S), (long)(wait_ns % NS_PER_S) };
+
+	return ppoll(inputs, cnt, &timeout, NULL) > 0 && inputs[0].revents;
 }
 
 /* Returns whether `stop_fd` is readable. */
 static bool await_input(const struct live *live, uint64_t deadline_ns, int stop_fd)
 {
-	uint64_t wait_ns = saturating_sub(deadline_ns, clock_now_ns());
-	struct timespec timeout = { (time_t)(wait_ns / NS_PER_S), (long)(wait_ns % NS_PER_S) };
 	poll_list inputs = { 0 };
 
 	*array_push(&inputs) = (struct pollfd){ stop_fd, POLLIN, 0 };
@@ -300,7 +236,7 @@ static bool await_input(const struct live *live, uint64_t deadline_ns, int stop_
 	if (live->inspection)
 		inspection_add_inputs(live->inspection, &inputs);
 
-	bool stop = ppoll(inputs.items, inputs.cnt, &timeout, NULL) > 0 && inputs.items[0].revents;
+	bool stop = live_await(inputs.items, inputs.cnt, deadline_ns);
 
 	array_free(&inputs);
 	return stop;
@@ -310,13 +246,13 @@ enum live_state live_step(struct live *live, uint64_t deadline_ns, int stop_fd)
 {
 	if (await_input(live, MIN(deadline_ns, live->next_drain_ns), stop_fd))
 		return LIVE_STOP_ASKED;
-	live->next_drain_ns = clock_now_ns() + DRAIN_INTERVAL_NS;
+	live->next_drain_ns = clock_now_ns() + LIVE_DRAIN_INTERVAL_NS;
 	if (live->inspection)
 		inspection_step(live->inspection);
 	if (live->tracker)
 		tracker_update(live->tracker, false);
 	if (live->family)
-		family_adopt(live->family);
+		family_adopt(live->family, UINT64_MAX);
 	if (live_process_cnt(live) || (live->family && family_lives(live->family)))
 		return LIVE_RUNNING;
 	return LIVE_TARGETS_GONE;
@@ -337,7 +273,7 @@ static void catch_up(struct live *live)
 struct report *live_cut(struct live *live)
 {
 	catch_up(live);
-	return analysis_cut(live->analysis);
+	return analysis_cut(live->intake.analysis);
 }
 
 const struct diag *live_failure(const struct live *live)
@@ -347,14 +283,14 @@ const struct diag *live_failure(const struct live *live)
 
 void live_stop(struct live *live)
 {
-	if (live->end_ns)
+	if (live->intake.end_ns)
 		return;
-	live->end_ns = clock_now_ns();
+	live->intake.end_ns = clock_now_ns();
 	if (live->tracker)
 		tracker_update(live->tracker, true);
 	detach(live);
 	if (live->inspection)
-		inspection_end(live->inspection, live->end_ns);
+		inspection_end(live->inspection, live->intake.end_ns);
 }
 
 int live_take_snapshot(struct live *live, int fd, struct snapshot_listener listener, struct diag *d)
@@ -368,13 +304,5 @@ struct report *live_finish(struct live *live)
 	live_stop(live);
 	inspection_free(live->inspection);
 	live->inspection = NULL;
-	if (catalog_is_full(live->naming.catalog))
-		warner_say(&live->warner,
-			   "more frames were seen than can be kept, so later ones have "
-			   "no names; start loopscope again");
-
-	struct report *report = analysis_finish(live->analysis);
-
-	live->analysis = NULL;
-	return report;
+	return intake_finish(&live->intake);
 }

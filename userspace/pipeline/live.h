@@ -1,9 +1,14 @@
 /* A live run: engine, names and analysis joined, from the attach to the report. */
 #pragma once
 
+#include <poll.h>
+
 #include "symbols/namer.h"
 #include "userspace/analysis/analysis.h"
 #include "userspace/pipeline/inspection.h"
+
+/* Generated code must be named before it is replaced, or its process dies. */
+#define LIVE_DRAIN_INTERVAL_NS (100 * NS_PER_MS)
 
 struct live_options {
 	pid_list pids; /* may be empty if the inspector has a port */
@@ -39,6 +44,8 @@ enum live_state {
 	LIVE_TARGETS_GONE,
 };
 
+/* Waits for any of the inputs, or the deadline. Returns whether the first is readable. */
+bool live_await(struct pollfd *inputs, size_t cnt, uint64_t deadline_ns);
 /* Runs for a moment: at most until `deadline_ns`, or until `stop_fd` is readable. */
 enum live_state live_step(struct live *live, uint64_t deadline_ns, int stop_fd);
 /* The report of all since the last cut; the next one starts here. The caller frees it. */

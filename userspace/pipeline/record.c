@@ -5,19 +5,22 @@
 
 #include "core/clock.h"
 #include "userspace/pipeline/record_summary.h"
-#include "userspace/pipeline/retention.h"
 #include "userspace/pipeline/retention_thinner.h"
 #include "userspace/store/roster.h"
 #include "userspace/store/shard_writer.h"
 
 /* With what the thinner holds back, under a second is lost if we are killed. */
 #define FLUSH_INTERVAL_NS (250 * NS_PER_MS)
+/* For one of many, while it has nothing but ordinary turns to tell. */
+#define CALM_FLUSH_INTERVAL_NS (5 * NS_PER_S)
+#define CALM_UNFLUSHED_MAX_SZ (8 * KIB)
 /* Minutes of a busy service. With more than this unwritten, events are lost instead. */
 #define BACKLOG_MAX_SZ (8 * MIB)
 
 struct recorder {
-	struct spool *spool;
-	struct retention retention;
+	struct retention *retention;
+	struct spool_folder *folder;
+	bool is_one_of_many;
 	struct thinner *thinner;
 
 	struct roster heard; /* as of the latest event, for the numbers of stalls that go on */
@@ -28,7 +31,10 @@ struct recorder {
 	struct shard_header header; /* of the latest shard; number 0 before the first */
 	struct shard_writer *writer; /* NULL while the disk is behind */
 	struct summary *summary;
+	uint64_t shard_sz; /* as the retention has counted it so far */
+	uint64_t thinned_to_ns; /* for the next shard */
 	uint64_t flushed_ns, lost_cnt;
+	bool has_news; /* that should not wait for a calm recording's next flush */
 };
 
 static void add_to_summary(void *context, const struct stored_event *stored)
@@ -49,8 +55,8 @@ static void begin_shard(struct recorder *recorder, uint64_t start_ns, uint64_t w
 	header->sequence++;
 	header->start_ns = recorder->latest_ns = start_ns;
 	header->wall_ns = wall_ns;
-	header->thinned_to_ns = recorder->retention.thinned_to_ns;
-	recorder->writer = shard_writer_new(*header);
+	header->thinned_to_ns = recorder->thinned_to_ns;
+	recorder->writer = shard_writer_new(*header, recorder->is_one_of_many);
 	recorder->summary = summary_new((struct stored_sink){ add_to_summary, recorder->writer });
 	array_for_each(standing, &recorder->stored.events) {
 		(*standing)->repeated = true;
@@ -60,8 +66,20 @@ static void begin_shard(struct recorder *recorder, uint64_t start_ns, uint64_t w
 
 static void write_out(struct recorder *recorder, struct bytes bytes)
 {
-	retention_make_room(&recorder->retention, recorder->spool, bytes.cnt, recorder->latest_ns);
-	spool_append(recorder->spool, recorder->header.sequence, bytes);
+	size_t sz = bytes.cnt + (recorder->shard_sz ? 0 : recorder->retention->shard_overhead_sz);
+
+	recorder->shard_sz += sz;
+	retention_make_room(recorder->retention, sz, recorder->latest_ns);
+	spool_append(recorder->folder, recorder->header.sequence, bytes);
+}
+
+static void write_out_last(struct recorder *recorder, struct bytes bytes)
+{
+	write_out(recorder, bytes);
+	retention_end_shard(recorder->retention,
+			    (struct kept_shard){ recorder->folder, recorder->shard_sz,
+						 (int64_t)recorder->latest_ns });
+	recorder->shard_sz = 0;
 }
 
 static struct bytes finish_shard(struct recorder *recorder, bool is_last)
@@ -87,6 +105,7 @@ static void store(void *context, const struct stored_event *stored)
 		begin_shard(recorder, event->time_ns, event->run.wall_ns);
 	}
 	roster_note(&recorder->stored, stored);
+	recorder->has_news |= event->kind == EVENT_STALL || event->kind == EVENT_WAKE_DELAY;
 	recorder->stored_stall_cnt = MAX(recorder->stored_stall_cnt, stored->stall_id);
 	recorder->latest_ns = MAX(recorder->latest_ns, event->time_ns);
 	if (recorder->writer)
@@ -95,26 +114,37 @@ static void store(void *context, const struct stored_event *stored)
 		recorder->lost_cnt++;
 }
 
-int recorder_open(const struct record_options *options, struct recorder **out, struct diag *d)
+static struct recorder *recorder_new(struct retention *retention, const char *folder_name)
 {
-	struct spool *spool;
-	int err = spool_open(options->path, &spool, d);
-
-	if (err)
-		return err;
-
 	struct recorder *recorder = must_calloc(1, sizeof(*recorder));
 	struct shard_header *header = &recorder->header;
 
-	recorder->spool = spool;
-	recorder->retention =
-		(struct retention){ .max_sz = options->max_sz, .retain_ns = options->retain_ns };
+	retention->writer_cnt++;
+	recorder->retention = retention;
+	recorder->folder = spool_add_folder(retention->spool, folder_name);
 	recorder->thinner = thinner_new((struct stored_sink){ store, recorder });
 	if (getrandom(&header->recording_id, sizeof(header->recording_id), GRND_NONBLOCK) < 0)
 		header->recording_id = clock_wall_ns();
 	gethostname(header->host, sizeof(header->host) - 1);
-	*out = recorder;
-	return 0;
+	return recorder;
+}
+
+int recorder_open(const struct record_options *options, struct recorder **out, struct diag *d)
+{
+	struct retention retention = { .max_sz = options->max_sz, .retain_ns = options->retain_ns };
+	int err = spool_open(options->path, &retention.spool, d);
+
+	if (!err)
+		*out = recorder_new(must_copy(&retention, sizeof(retention)), ".");
+	return err;
+}
+
+struct recorder *recorder_join(struct retention *retention, const char *folder_name)
+{
+	struct recorder *recorder = recorder_new(retention, folder_name);
+
+	recorder->is_one_of_many = true;
+	return recorder;
 }
 
 void recorder_accept(struct recorder *recorder, const struct event *event, uint64_t stall_cnt)
@@ -147,64 +177,93 @@ static void tell_of_loss(struct recorder *recorder)
 
 static bool shard_is_due(const struct recorder *recorder)
 {
-	const struct retention *retention = &recorder->retention;
+	const struct retention *retention = recorder->retention;
 	const struct shard_header *header = &recorder->header;
 
 	return shard_writer_is_full(recorder->writer, retention_shard_sz(retention)) ||
 	       recorder->latest_ns - header->start_ns >=
 		       retention_shard_ns(retention, header->start_ns - header->origin_ns) ||
-	       spool_backlog_sz(recorder->spool) > BACKLOG_MAX_SZ;
+	       spool_backlog_sz(retention->spool) > BACKLOG_MAX_SZ;
 }
 
-bool recorder_advance(struct recorder *recorder, uint64_t now_ns, uint64_t wall_ns)
+static void flush(struct recorder *recorder, uint64_t now_ns, uint64_t wall_ns)
 {
-	thinner_advance(recorder->thinner, now_ns);
-	if (!recorder->header.sequence || now_ns < recorder->flushed_ns + FLUSH_INTERVAL_NS)
-		return !spool_has_failed(recorder->spool);
 	recorder->flushed_ns = now_ns;
+	recorder->has_news = false;
 	if (recorder->writer && shard_is_due(recorder)) {
-		write_out(recorder, finish_shard(recorder, false));
-		retention_end_shard(&recorder->retention, recorder->latest_ns);
-		thinner_set_period(recorder->thinner, recorder->retention.thinned_to_ns);
+		write_out_last(recorder, finish_shard(recorder, false));
+		recorder->thinned_to_ns = retention_thinned_to_ns(recorder->retention);
+		thinner_set_period(recorder->thinner, recorder->thinned_to_ns);
 	}
-	if (!recorder->writer && spool_backlog_sz(recorder->spool) <= BACKLOG_MAX_SZ) {
+	if (!recorder->writer && spool_backlog_sz(recorder->retention->spool) <= BACKLOG_MAX_SZ) {
 		begin_shard(recorder, recorder->latest_ns, wall_ns - now_ns + recorder->latest_ns);
 		tell_of_loss(recorder);
 	}
 	if (recorder->writer)
 		write_out(recorder, shard_writer_flush(recorder->writer));
-	return !spool_has_failed(recorder->spool);
 }
 
-static int end_recording(struct recorder *recorder, bool keep, struct diag *d)
+static uint64_t flush_interval_ns(const struct recorder *recorder)
+{
+	bool is_calm = recorder->is_one_of_many && recorder->writer && !recorder->has_news &&
+		       shard_writer_unflushed_sz(recorder->writer) < CALM_UNFLUSHED_MAX_SZ;
+
+	return is_calm ? CALM_FLUSH_INTERVAL_NS : FLUSH_INTERVAL_NS;
+}
+
+bool recorder_advance(struct recorder *recorder, uint64_t now_ns, uint64_t wall_ns)
+{
+	thinner_advance(recorder->thinner, now_ns);
+	if (recorder->header.sequence &&
+	    (!recorder->flushed_ns || now_ns >= recorder->flushed_ns + flush_interval_ns(recorder)))
+		flush(recorder, now_ns, wall_ns);
+	return !spool_has_failed(recorder->retention->spool);
+}
+
+static void end_recording(struct recorder *recorder, bool keep)
 {
 	thinner_finish(recorder->thinner);
 	if (recorder->writer) {
 		struct bytes rest = finish_shard(recorder, true);
 
 		if (keep)
-			write_out(recorder, rest);
+			write_out_last(recorder, rest);
 		else
 			array_free(&rest);
 	}
-
-	int err = spool_close(recorder->spool, d);
-
-	retention_release(&recorder->retention);
+	spool_end_folder(recorder->folder);
+	recorder->retention->writer_cnt--;
 	roster_clear(&recorder->heard);
 	roster_clear(&recorder->stored);
 	free(recorder);
+}
+
+void recorder_leave(struct recorder *recorder)
+{
+	end_recording(recorder, true);
+}
+
+static int close_with_spool(struct recorder *recorder, bool keep, struct diag *d)
+{
+	struct retention *retention = recorder->retention;
+
+	end_recording(recorder, keep);
+
+	int err = spool_close(retention->spool, d);
+
+	retention_release(retention);
+	free(retention);
 	return err;
 }
 
 int recorder_close(struct recorder *recorder, struct diag *d)
 {
-	return end_recording(recorder, true, d);
+	return close_with_spool(recorder, true, d);
 }
 
 void recorder_abandon(struct recorder *recorder)
 {
 	struct diag unused;
 
-	end_recording(recorder, false, &unused);
+	close_with_spool(recorder, false, &unused);
 }

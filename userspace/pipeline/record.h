@@ -3,6 +3,7 @@
 
 #include "core/diag.h"
 #include "core/event.h"
+#include "userspace/pipeline/retention.h"
 
 struct record_options {
 	const char *path;
@@ -16,6 +17,11 @@ int recorder_open(const struct record_options *options, struct recorder **out, s
 int recorder_close(struct recorder *recorder, struct diag *d);
 /* Instead, for a run that did not start: leaves nothing behind. Before any recorder_advance(). */
 void recorder_abandon(struct recorder *recorder);
+
+/* One of many that share a spool and a budget, in a folder within the spool's. */
+struct recorder *recorder_join(struct retention *retention, const char *folder_name);
+/* Ends such a recording and frees the recorder, without waiting. Before its frames go. */
+void recorder_leave(struct recorder *recorder);
 
 /* `stall_cnt` is that of an analysis which has just heard the event; it numbers the stalls. */
 void recorder_accept(struct recorder *recorder, const struct event *event, uint64_t stall_cnt);

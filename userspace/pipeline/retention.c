@@ -26,8 +26,9 @@ void retention_release(struct retention *retention)
 
 size_t retention_shard_sz(const struct retention *retention)
 {
-	return retention->max_sz ? MIN(retention->max_sz / SHARDS_PER_LIMIT, SHARD_MAX_SZ)
-				 : SHARD_MAX_SZ;
+	uint64_t share_sz = retention->max_sz / MAX(retention->writer_cnt, 1);
+
+	return retention->max_sz ? MIN(share_sz / SHARDS_PER_LIMIT, SHARD_MAX_SZ) : SHARD_MAX_SZ;
 }
 
 /* Each shard repeats its definitions, yet a short recording must not hang on a single one. */
@@ -38,37 +39,46 @@ uint64_t retention_shard_ns(const struct retention *retention, uint64_t age_ns)
 	return retention->retain_ns ? MIN(ns, retention->retain_ns / SHARDS_PER_LIMIT) : ns;
 }
 
-static bool must_drop_oldest(const struct retention *retention, uint64_t now_ns)
+uint64_t retention_thinned_to_ns(const struct retention *retention)
 {
-	if (!retention->finished.cnt)
-		return false;
-	return (retention->max_sz && retention->used_sz > retention->max_sz) ||
-	       (retention->retain_ns &&
-		retention->finished.items[0].end_ns + retention->retain_ns < now_ns);
-}
+	uint64_t thinned_to_ns = 0;
 
-void retention_make_room(struct retention *retention, struct spool *spool, size_t sz,
-			 uint64_t now_ns)
-{
-	struct kept_shard *shards = retention->finished.items;
-
-	retention->used_sz += sz;
-	retention->open_sz += sz;
-	while (must_drop_oldest(retention, now_ns)) {
-		retention->used_sz -= shards[0].sz;
-		memmove(shards, shards + 1, --retention->finished.cnt * sizeof(*shards));
-		spool_remove_oldest(spool);
-	}
-}
-
-void retention_end_shard(struct retention *retention, uint64_t end_ns)
-{
-	if (retention->max_sz || retention->retain_ns)
-		*array_push(&retention->finished) =
-			(struct kept_shard){ retention->open_sz, end_ns };
-	retention->open_sz = 0;
-	retention->thinned_to_ns = 0;
 	for (size_t i = 0; i < ARRAY_SIZE(thinning_steps) && retention->max_sz; i++)
 		if (retention->used_sz >= retention->max_sz / 100 * thinning_steps[i].used_percent)
-			retention->thinned_to_ns = thinning_steps[i].thinned_to_ns;
+			thinned_to_ns = thinning_steps[i].thinned_to_ns;
+	return thinned_to_ns;
+}
+
+bool retention_fits_another_writer(const struct retention *retention)
+{
+	return !retention->max_sz || retention->writer_cnt < retention->max_sz / RETENTION_SIZE_MIN;
+}
+
+static bool must_drop(const struct retention *retention, const struct kept_shard *oldest,
+		      uint64_t now_ns)
+{
+	return (retention->max_sz && retention->used_sz > retention->max_sz) ||
+	       (retention->retain_ns &&
+		oldest->end_ns + (int64_t)retention->retain_ns < (int64_t)now_ns);
+}
+
+void retention_make_room(struct retention *retention, size_t sz, uint64_t now_ns)
+{
+	struct kept_shard *shards = retention->finished.items;
+	size_t cnt = 0;
+
+	retention->used_sz += sz;
+	for (; cnt < retention->finished.cnt && must_drop(retention, &shards[cnt], now_ns); cnt++) {
+		retention->used_sz -= shards[cnt].sz;
+		spool_remove_oldest(shards[cnt].folder);
+	}
+	retention->finished.cnt -= cnt;
+	if (cnt)
+		memmove(shards, shards + cnt, retention->finished.cnt * sizeof(*shards));
+}
+
+void retention_end_shard(struct retention *retention, struct kept_shard shard)
+{
+	if (retention->max_sz || retention->retain_ns)
+		*array_push(&retention->finished) = shard;
 }

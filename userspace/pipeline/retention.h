@@ -1,21 +1,30 @@
-/* Keeps a recording within its size and age: when shards end, are thinned, and are dropped. */
+/*
+ * Keeps the recordings of one spool within a size and an age: when shards end, are thinned, and are
+ * dropped. The oldest shard goes first, whichever recording it is of.
+ */
 #pragma once
 
 #include "core/memory.h"
 #include "userspace/store/spool.h"
 
+/* For each recording that is being written. */
 #define RETENTION_SIZE_MIN (64 * KIB)
 
 struct kept_shard {
-	uint64_t sz, end_ns;
+	struct spool_folder *folder;
+	uint64_t sz;
+	int64_t end_ns; /* below 0 if it is from before the boot */
 };
 
-/* Set the limits, and leave the rest zero. */
+/* Set the first group, and leave the rest zero. */
 struct retention {
+	struct spool *spool;
 	uint64_t max_sz, retain_ns; /* 0: no limit */
+	uint64_t shard_overhead_sz; /* what a shard is taken to need beyond its bytes */
+
+	size_t writer_cnt; /* of recordings that are being written */
 	ARRAY_OF(struct kept_shard) finished; /* oldest first */
-	uint64_t used_sz, open_sz; /* by all shards, and by the open one */
-	uint64_t thinned_to_ns; /* for the next shard's header */
+	uint64_t used_sz; /* by all shards, finished or not */
 };
 
 void retention_release(struct retention *retention);
@@ -23,8 +32,11 @@ void retention_release(struct retention *retention);
 /* Where a shard ends, by size and by time, if it begins when the recording has this age. */
 size_t retention_shard_sz(const struct retention *retention);
 uint64_t retention_shard_ns(const struct retention *retention, uint64_t age_ns);
+/* For the header of a shard that begins now. */
+uint64_t retention_thinned_to_ns(const struct retention *retention);
+bool retention_fits_another_writer(const struct retention *retention);
 
-/* Drops what is too old, or stands in the way of `sz` more bytes in the open shard. */
-void retention_make_room(struct retention *retention, struct spool *spool, size_t sz,
-			 uint64_t now_ns);
-void retention_end_shard(struct retention *retention, uint64_t end_ns);
+/* Drops what is too old, or stands in the way of `sz` more bytes in an open shard. */
+void retention_make_room(struct retention *retention, size_t sz, uint64_t now_ns);
+/* Room has been made for all of it. From now on it may be dropped. */
+void retention_end_shard(struct retention *retention, struct kept_shard shard);

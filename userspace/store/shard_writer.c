@@ -5,6 +5,8 @@
 #include "userspace/store/codec.h"
 
 #define COMPRESSION_LEVEL 6
+#define FRUGAL_WINDOW_LOG 16
+#define FRUGAL_TABLE_LOG 13
 #define BLOCK_RECORDS_SZ (128 * KIB)
 /* These keep a reader's memory small, and its way from the start of a shard short. */
 #define FULL_DEFINITIONS_SZ (DEFINITIONS_MAX_SZ / 2)
@@ -30,7 +32,7 @@ static size_t must_succeed(size_t result)
 	return result;
 }
 
-static struct stream stream_new(enum shard_section section, uint64_t start_ns)
+static struct stream stream_new(enum shard_section section, uint64_t start_ns, bool frugal)
 {
 	ZSTD_CCtx *compressor = ZSTD_createCCtx();
 
@@ -38,7 +40,12 @@ static struct stream stream_new(enum shard_section section, uint64_t start_ns)
 		out_of_memory();
 	must_succeed(
 		ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL));
-	must_succeed(ZSTD_CCtx_setParameter(compressor, ZSTD_c_windowLog, SHARD_WINDOW_LOG));
+	must_succeed(ZSTD_CCtx_setParameter(compressor, ZSTD_c_windowLog,
+					    frugal ? FRUGAL_WINDOW_LOG : SHARD_WINDOW_LOG));
+	if (frugal) {
+		must_succeed(ZSTD_CCtx_setParameter(compressor, ZSTD_c_hashLog, FRUGAL_TABLE_LOG));
+		must_succeed(ZSTD_CCtx_setParameter(compressor, ZSTD_c_chainLog, FRUGAL_TABLE_LOG));
+	}
 	return (struct stream){ section, encoder_new(start_ns), .compressor = compressor };
 }
 
@@ -79,10 +86,10 @@ static void end_block(struct stream *stream)
 	stream->records.cnt = 0;
 }
 
-struct shard_writer *shard_writer_new(struct shard_header header)
+struct shard_writer *shard_writer_new(struct shard_header header, bool frugal)
 {
-	struct shard_writer writer = { stream_new(SECTION_EVENTS, header.start_ns),
-				       stream_new(SECTION_SUMMARY, header.start_ns) };
+	struct shard_writer writer = { stream_new(SECTION_EVENTS, header.start_ns, frugal),
+				       stream_new(SECTION_SUMMARY, header.start_ns, frugal) };
 
 	memcpy(header.magic, SHARD_MAGIC, sizeof(header.magic));
 	header.version = SHARD_VERSION;
@@ -106,6 +113,11 @@ bool shard_writer_is_full(const struct shard_writer *writer, size_t limit_sz)
 	return writer->events.blocks_sz >= limit_sz ||
 	       writer->events.records_sz >= FULL_RECORDS_SZ ||
 	       encoder_definitions_sz(writer->events.encoder) >= FULL_DEFINITIONS_SZ;
+}
+
+size_t shard_writer_unflushed_sz(const struct shard_writer *writer)
+{
+	return writer->events.records.cnt;
 }
 
 struct bytes shard_writer_flush(struct shard_writer *writer)

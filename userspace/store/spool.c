@@ -5,23 +5,45 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <utlist.h>
 
 #include "core/file.h"
+#include "core/text.h"
 #include "userspace/store/recording.h"
+
+enum job_kind {
+	JOB_APPEND,
+	JOB_END_FOLDER,
+	JOB_REMOVE_OLDEST,
+};
 
 struct job {
 	struct job *prev, *next;
-	uint64_t sequence; /* 0: remove the oldest shard */
+	enum job_kind kind;
+	struct spool_folder *folder;
+	uint64_t sequence;
 	struct bytes bytes;
 };
 
+/* As it was left. The number of an inode alone may have been given to another file since. */
 struct written_shard {
 	struct written_shard *prev, *next;
 	uint64_t sequence;
-	struct stat status; /* as it was left */
+	dev_t device;
+	ino_t inode;
+	off_t sz;
+};
+
+struct spool_folder {
+	struct spool_folder *prev, *next;
+	struct spool *spool;
+	char *name;
+
+	int fd; /* these are the thread's */
+	uint64_t sequence;
+	struct written_shard *written;
+	bool ended;
 };
 
 struct spool {
@@ -32,47 +54,78 @@ struct spool {
 
 	pthread_mutex_t lock; /* guards this group */
 	pthread_cond_t changed;
+	struct spool_folder *folders;
 	struct job *jobs;
 	size_t backlog_sz;
 	bool closing;
 	int err;
 
-	int fd; /* these are the thread's */
-	uint64_t sequence;
-	struct written_shard *written;
+	bool has_written; /* these are the thread's */
+	struct diag failure;
 };
 
-static int end_shard(struct spool *spool)
+void spool_inherit(struct spool_folder *folder, uint64_t sequence, const struct stat *status)
 {
-	if (spool->fd < 0)
+	struct written_shard *shard = must_calloc(1, sizeof(*shard));
+
+	*shard = (struct written_shard){ .sequence = sequence,
+					 .device = status->st_dev,
+					 .inode = status->st_ino,
+					 .sz = status->st_size };
+	DL_APPEND(folder->written, shard);
+}
+
+static int end_shard(struct spool_folder *folder)
+{
+	struct stat status = { 0 };
+
+	if (folder->fd < 0)
 		return 0;
 
-	struct written_shard *shard = must_calloc(1, sizeof(*shard));
-	int err = fdatasync(spool->fd) || fstat(spool->fd, &shard->status) ? -errno : 0;
+	int err = fdatasync(folder->fd) || fstat(folder->fd, &status) ? -errno : 0;
 
-	shard->sequence = spool->sequence;
-	DL_APPEND(spool->written, shard);
-	file_close(spool->fd);
-	spool->fd = -1;
+	spool_inherit(folder, folder->sequence, &status);
+	file_close(folder->fd);
+	folder->fd = -1;
 	return err;
 }
 
-static int append(struct spool *spool, const struct job *job)
+static int open_folder(const struct spool_folder *folder)
 {
-	if (job->sequence != spool->sequence) {
-		int err = end_shard(spool);
+	return openat(folder->spool->dir_fd, folder->name,
+		      O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
 
+/* The folder is made for each shard, since it may have been moved away to be kept. */
+static int begin_shard(struct spool_folder *folder, uint64_t sequence)
+{
+	folder->sequence = sequence;
+	folder->spool->has_written = true;
+	if (mkdirat(folder->spool->dir_fd, folder->name, 0700) && errno != EEXIST)
+		return -errno;
+
+	int dir_fd = open_folder(folder);
+
+	if (dir_fd >= 0)
+		folder->fd = openat(dir_fd, shard_name(sequence).text,
+				    O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
+	file_close(dir_fd);
+	return folder->fd < 0 ? -errno : 0;
+}
+
+static int append(struct spool_folder *folder, const struct job *job)
+{
+	if (job->sequence != folder->sequence) {
+		int err = end_shard(folder);
+
+		if (!err)
+			err = begin_shard(folder, job->sequence);
 		if (err)
 			return err;
-		spool->sequence = job->sequence;
-		spool->fd = openat(spool->dir_fd, shard_name(job->sequence).text,
-				   O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
-		if (spool->fd < 0)
-			return -errno;
 	}
 	for (size_t done = 0; done < job->bytes.cnt;) {
 		ssize_t put = TEMP_FAILURE_RETRY(
-			write(spool->fd, job->bytes.items + done, job->bytes.cnt - done));
+			write(folder->fd, job->bytes.items + done, job->bytes.cnt - done));
 
 		if (put < 0)
 			return -errno;
@@ -81,30 +134,75 @@ static int append(struct spool *spool, const struct job *job)
 	return 0;
 }
 
-/* The number of an inode alone may have been given to another file since. */
-static bool is_same_file(const struct stat *a, const struct stat *b)
-{
-	return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_size == b->st_size;
-}
-
-static int remove_oldest(struct spool *spool)
+static int remove_oldest(struct spool_folder *folder)
 {
 	/* Room for a shard's first bytes is made before they come. */
-	int err = spool->written ? 0 : end_shard(spool);
-	struct written_shard *oldest = spool->written;
+	int err = folder->written ? 0 : end_shard(folder);
+	struct written_shard *oldest = folder->written;
 	struct stat status;
 
 	if (err || !oldest)
 		return err;
 
 	struct shard_name name = shard_name(oldest->sequence);
+	int dir_fd = open_folder(folder);
 
-	if (!fstatat(spool->dir_fd, name.text, &status, AT_SYMLINK_NOFOLLOW) &&
-	    is_same_file(&status, &oldest->status) && unlinkat(spool->dir_fd, name.text, 0))
+	if (dir_fd >= 0 && !fstatat(dir_fd, name.text, &status, AT_SYMLINK_NOFOLLOW) &&
+	    status.st_dev == oldest->device && status.st_ino == oldest->inode &&
+	    status.st_size == oldest->sz && unlinkat(dir_fd, name.text, 0) && errno != ENOENT)
 		err = -errno;
-	DL_DELETE(spool->written, oldest);
+	file_close(dir_fd);
+	DL_DELETE(folder->written, oldest);
 	free(oldest);
 	return err;
+}
+
+static void free_folder(struct spool_folder *folder)
+{
+	struct written_shard *shard, *next;
+
+	pthread_mutex_lock(&folder->spool->lock);
+	DL_DELETE(folder->spool->folders, folder);
+	pthread_mutex_unlock(&folder->spool->lock);
+	DL_FOREACH_SAFE(folder->written, shard, next)
+	{
+		free(shard);
+	}
+	file_close(folder->fd);
+	free(folder->name);
+	free(folder);
+}
+
+static int word_failure(const struct spool_folder *folder, int err)
+{
+	bool is_full = err == -ENOSPC || err == -EDQUOT || err == -EFBIG;
+	bool is_own = text_equals(folder->name, ".");
+
+	return diag_fail(&folder->spool->failure, err,
+			 "recording stopped, for %.200s/%s%s%s cannot be written: %s; what came "
+			 "before can be read. %s",
+			 folder->spool->path, is_own ? "" : folder->name, is_own ? "" : "/",
+			 folder->sequence ? shard_name(folder->sequence).text : "", strerror(-err),
+			 is_full ? "Next time give a --max-size that fits"
+				 : "Record to another folder");
+}
+
+static int carry_out(const struct job *job)
+{
+	struct spool_folder *folder = job->folder;
+	int err = job->kind == JOB_APPEND	? append(folder, job)
+		  : job->kind == JOB_END_FOLDER ? end_shard(folder)
+						: remove_oldest(folder);
+
+	if (err)
+		return word_failure(folder, err);
+	folder->ended |= job->kind == JOB_END_FOLDER;
+	if (folder->ended && !folder->written) {
+		/* This fails, as it should, for "." and for a folder with other files. */
+		unlinkat(folder->spool->dir_fd, folder->name, AT_REMOVEDIR);
+		free_folder(folder);
+	}
+	return 0;
 }
 
 /* NULL once the spool is closing and all is done. */
@@ -134,7 +232,7 @@ static void *work(void *context)
 	pthread_sigmask(SIG_BLOCK, &all, NULL);
 	while ((job = await_job(spool))) {
 		if (!err)
-			err = job->sequence ? append(spool, job) : remove_oldest(spool);
+			err = carry_out(job);
 		pthread_mutex_lock(&spool->lock);
 		spool->backlog_sz -= job->bytes.cnt;
 		spool->err = err;
@@ -179,13 +277,13 @@ static int claim_folder(struct spool *spool, struct diag *d)
 
 static void spool_free(struct spool *spool)
 {
-	struct written_shard *shard, *next;
+	struct spool_folder *folder, *next;
 
-	if (spool->created_dir && !spool->sequence)
+	if (spool->created_dir && !spool->has_written)
 		rmdir(spool->path);
-	DL_FOREACH_SAFE(spool->written, shard, next)
+	DL_FOREACH_SAFE(spool->folders, folder, next)
 	{
-		free(shard);
+		free_folder(folder);
 	}
 	file_close(spool->dir_fd);
 	pthread_cond_destroy(&spool->changed);
@@ -199,7 +297,7 @@ int spool_open(const char *path, struct spool **out, struct diag *d)
 	struct spool *spool = must_calloc(1, sizeof(*spool));
 
 	spool->path = must_strdup(path);
-	spool->dir_fd = spool->fd = -1;
+	spool->dir_fd = -1;
 	pthread_mutex_init(&spool->lock, NULL);
 	pthread_cond_init(&spool->changed, NULL);
 
@@ -224,34 +322,56 @@ int spool_close(struct spool *spool, struct diag *d)
 	pthread_mutex_unlock(&spool->lock);
 	pthread_join(spool->thread, NULL);
 
-	int end_err = end_shard(spool), err = spool->err ? spool->err : end_err;
-	bool is_full = err == -ENOSPC || err == -EDQUOT || err == -EFBIG;
+	int err = spool->err;
 
 	if (err)
-		diag_fail(d, err, "recording stopped, for %.200s/%s cannot be written: %s; %s",
-			  spool->path, shard_name(spool->sequence).text, strerror(-err),
-			  is_full ? "what came before can be read. Next time give a --max-size "
-				    "that fits"
-				  : "what came before can be read. Record to another folder");
+		*d = spool->failure;
 	spool_free(spool);
 	return err;
 }
 
-void spool_append(struct spool *spool, uint64_t sequence, struct bytes bytes)
+int spool_dir_fd(const struct spool *spool)
 {
-	struct job *job =
-		must_copy(&(struct job){ .sequence = sequence, .bytes = bytes }, sizeof(*job));
+	return spool->dir_fd;
+}
+
+struct spool_folder *spool_add_folder(struct spool *spool, const char *name)
+{
+	struct spool_folder *folder = must_calloc(1, sizeof(*folder));
+
+	*folder = (struct spool_folder){ .spool = spool, .name = must_strdup(name), .fd = -1 };
+	pthread_mutex_lock(&spool->lock);
+	DL_APPEND(spool->folders, folder);
+	pthread_mutex_unlock(&spool->lock);
+	return folder;
+}
+
+static void add_job(struct job draft)
+{
+	struct spool *spool = draft.folder->spool;
+	struct job *job = must_copy(&draft, sizeof(draft));
 
 	pthread_mutex_lock(&spool->lock);
 	DL_APPEND(spool->jobs, job);
-	spool->backlog_sz += bytes.cnt;
-	pthread_cond_signal(&spool->changed);
+	spool->backlog_sz += draft.bytes.cnt;
 	pthread_mutex_unlock(&spool->lock);
+	pthread_cond_signal(&spool->changed);
 }
 
-void spool_remove_oldest(struct spool *spool)
+void spool_append(struct spool_folder *folder, uint64_t sequence, struct bytes bytes)
 {
-	spool_append(spool, 0, (struct bytes){ 0 });
+	add_job((struct job){
+		.kind = JOB_APPEND, .folder = folder, .sequence = sequence, .bytes = bytes });
+}
+
+void spool_end_folder(struct spool_folder *folder)
+{
+	add_job((struct job){ .kind = JOB_END_FOLDER, .folder = folder });
+}
+
+void spool_remove_oldest(struct spool_folder *folder)
+{
+	add_job((struct job){ .kind = JOB_REMOVE_OLDEST, .folder = folder });
 }
 
 size_t spool_backlog_sz(struct spool *spool)

@@ -1,22 +1,34 @@
 /*
- * Writes a recording's files on a thread of its own, so that no caller waits for the disk. It
- * creates every file that it writes to, and removes none but those.
+ * Writes the files of recordings on a thread of its own, so that no caller waits for the disk. It
+ * creates every file that it writes to, and removes none but those and the ones it was handed.
  */
 #pragma once
+
+#include <sys/stat.h>
 
 #include "core/diag.h"
 #include "userspace/store/bytes.h"
 
 struct spool;
+/* The folder of one recording. */
+struct spool_folder;
 
 /* Creates the folder if need be. Fails if it holds a recording, or another spool has it. */
 int spool_open(const char *path, struct spool **out, struct diag *d);
 /* Waits until all is on disk, and frees the spool. Returns the first error of any write. */
 int spool_close(struct spool *spool, struct diag *d);
+/* Borrowed. */
+int spool_dir_fd(const struct spool *spool);
 
+/* One within the spool's, made when it is first written to; with "." the spool's own. */
+struct spool_folder *spool_add_folder(struct spool *spool, const char *name);
+/* A shard of an earlier run. They must come oldest first, before any other use of the folder. */
+void spool_inherit(struct spool_folder *folder, uint64_t sequence, const struct stat *status);
 /* Takes the bytes. The first bytes of a shard end the one before. */
-void spool_append(struct spool *spool, uint64_t sequence, struct bytes bytes);
-void spool_remove_oldest(struct spool *spool);
+void spool_append(struct spool_folder *folder, uint64_t sequence, struct bytes bytes);
+/* Nothing more is appended. The folder goes, and is freed, with its last shard. */
+void spool_end_folder(struct spool_folder *folder);
+void spool_remove_oldest(struct spool_folder *folder);
 
 /* What has been handed over, but not yet written. */
 size_t spool_backlog_sz(struct spool *spool);

@@ -204,7 +204,7 @@ static bool parse_mount(char *line, const char *controller, char **root, char **
 	return *point && unescape(*root) && unescape(*point);
 }
 
-static bool is_cgroup_fs(int fd)
+bool cgroup_is_at(int fd)
 {
 	struct statfs fs;
 
@@ -224,7 +224,7 @@ static void find_mount(struct place *place, int proc_fd, const char *controller,
 
 		int fd = open_confined(root_fd, point, O_PATH | O_DIRECTORY, RESOLVE_IN_ROOT);
 
-		if (fd >= 0 && is_cgroup_fs(fd))
+		if (fd >= 0 && cgroup_is_at(fd))
 			place->path = path_below(fd, root, place->name, pid);
 		if (place->path)
 			place->mount_fd = fd;

@@ -13,3 +13,6 @@ void cpu_cgroup_free(struct cpu_cgroup *cgroup); /* accepts NULL */
 bool cpu_cgroup_read(struct cpu_cgroup *cgroup, struct counter_event *out);
 /* Far cheaper: only the counters of the group that cpu_cgroup_read() last found. */
 bool cpu_cgroup_reread(struct cpu_cgroup *cgroup, struct counter_event *out);
+
+/* Whether the descriptor is of a cgroup file system, v1 or v2. */
+bool cgroup_is_at(int fd);

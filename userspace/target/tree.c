@@ -7,15 +7,8 @@
 #include "core/file.h"
 
 #define CHILDREN_MAX_SZ MIB
-/* A stranger stays one, but its pid may be reused: each is read again once in this many looks. */
+/* A pid may be reused between two looks, so each is read again once in this many. */
 #define RECHECK_LOOKS 64
-
-struct kin {
-	pid_t pid, parent;
-	uint64_t start_ticks;
-};
-
-typedef ARRAY_OF(struct kin) kin_list;
 
 void tree_all(pid_list *out)
 {
@@ -50,28 +43,23 @@ static int by_parent_then_age(const void *left, const void *right)
 						: COMPARE(a->pid, b->pid);
 }
 
-static kin_list read_kin(const pid_list *pids)
+static void read_kin(pid_t pid, kin_list *out)
 {
-	kin_list all = { 0 };
+	struct task_stat stat;
 
-	array_for_each(pid, pids) {
-		struct task_stat stat;
-
-		if (tree_read_stat(*pid, &stat))
-			*array_push(&all) = (struct kin){ *pid, stat.parent, stat.start_ticks };
-	}
-	array_sort(&all, by_parent_then_age);
-	return all;
+	if (tree_read_stat(pid, &stat))
+		*array_push(out) = (struct kin){ pid, stat.parent, stat.start_ticks };
 }
 
 static kin_list read_all(void)
 {
 	pid_list pids = { 0 };
+	kin_list all = { 0 };
 
 	tree_all(&pids);
-
-	kin_list all = read_kin(&pids);
-
+	array_for_each(pid, &pids)
+		read_kin(*pid, &all);
+	array_sort(&all, by_parent_then_age);
 	array_free(&pids);
 	return all;
 }
@@ -125,45 +113,60 @@ void tree_descendants(pid_t pid, pid_list *out)
 	array_free(&all);
 }
 
+/* Also for a struct kin, which starts with its pid. */
 static int compare_pids(const void *a, const void *b)
 {
 	return COMPARE(*(const pid_t *)a, *(const pid_t *)b);
 }
 
-static bool is_trusted_stranger(const struct tree_watch *watch, pid_t pid)
+/* A process keeps its parent for as long as that lives. NULL if it must be read. */
+static const struct kin *trusted_kin(const struct tree_watch *watch, const pid_list *pids,
+				     pid_t pid)
 {
-	return watch->strangers.cnt &&
-	       (unsigned int)pid % RECHECK_LOOKS != watch->look_cnt % RECHECK_LOOKS &&
-	       bsearch(&pid, watch->strangers.items, watch->strangers.cnt, sizeof(pid),
-		       compare_pids);
+	if (!watch->known.cnt ||
+	    (unsigned int)pid % RECHECK_LOOKS == watch->look_cnt % RECHECK_LOOKS)
+		return NULL;
+
+	const struct kin *kin =
+		bsearch(&pid, watch->known.items, watch->known.cnt, sizeof(*kin), compare_pids);
+
+	if (kin && kin->parent &&
+	    !bsearch(&kin->parent, pids->items, pids->cnt, sizeof(pid), compare_pids))
+		return NULL;
+	return kin;
 }
 
 void tree_watch_look(struct tree_watch *watch, const pid_list *roots, pid_list *out)
 {
-	pid_list pids = { 0 }, unknown = { 0 }, strangers = { 0 };
+	kin_list known = { 0 }, by_parent = { 0 };
+	pid_list pids = { 0 };
 	size_t next = out->cnt;
 
 	tree_all(&pids);
+	array_sort(&pids, compare_pids);
 	array_for_each(pid, &pids) {
-		pid_list *list = is_trusted_stranger(watch, *pid) ? &strangers : &unknown;
+		const struct kin *trusted = trusted_kin(watch, &pids, *pid);
 
-		*array_push(list) = *pid;
+		if (trusted)
+			*array_push(&known) = *trusted;
+		else
+			read_kin(*pid, &known);
 	}
-
-	kin_list all = read_kin(&unknown);
-
+	array_for_each(kin, &known)
+		*array_push(&by_parent) = *kin;
+	array_sort(&by_parent, by_parent_then_age);
 	array_for_each(root, roots)
 		*array_push(out) = *root;
 	while (next < out->cnt)
-		take_children(&all, out->items[next++], out);
-	array_for_each(kin, &all)
-		if (kin->pid)
-			*array_push(&strangers) = kin->pid;
-	array_sort(&strangers, compare_pids);
-	array_free(&watch->strangers);
-	watch->strangers = strangers;
+		take_children(&by_parent, out->items[next++], out);
+	tree_watch_release(watch);
+	watch->known = known;
 	watch->look_cnt++;
-	array_free(&all);
-	array_free(&unknown);
+	array_free(&by_parent);
 	array_free(&pids);
+}
+
+void tree_watch_release(struct tree_watch *watch)
+{
+	array_free(&watch->known);
 }

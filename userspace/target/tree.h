@@ -15,12 +15,20 @@ void tree_children_of_thread(pid_t pid, pid_t tid, pid_list *out);
 /* Appends all descendants, parents before their children; `pid` itself is left out. */
 void tree_descendants(pid_t pid, pid_list *out);
 
-/* For looking again and again. Starts zeroed; the caller frees `strangers`. */
+struct kin {
+	pid_t pid, parent;
+	uint64_t start_ticks;
+};
+
+typedef ARRAY_OF(struct kin) kin_list;
+
+/* For looking again and again. Starts zeroed. */
 struct tree_watch {
-	pid_list strangers; /* sorted; known to be under none of the roots */
+	kin_list known; /* by pid */
 	unsigned int look_cnt;
 };
 
+void tree_watch_release(struct tree_watch *watch);
 /* Appends the roots and all their descendants. Reads little more than the processes that are new.
  */
 void tree_watch_look(struct tree_watch *watch, const pid_list *roots, pid_list *out);

@@ -1,0 +1,177 @@
+/* `loopscope agent`: records every Node process of a cgroup, a tree or the host, for months. */
+#include "userspace/pipeline/agent.h"
+
+#include <errno.h>
+
+#include "core/clock.h"
+#include "userspace/cli/arguments.h"
+#include "userspace/cli/backlog.h"
+#include "userspace/cli/commands.h"
+#include "userspace/cli/privileges.h"
+#include "userspace/cli/record_options.h"
+#include "userspace/cli/stops.h"
+#include "userspace/cli/warnings.h"
+#include "userspace/target/cgroup_members.h"
+
+struct session {
+	struct record_request request;
+	struct family_scope scope;
+	bool help;
+};
+
+enum {
+	OPTION_CGROUP = OPTION_LONG_ONLY,
+	OPTION_ALL
+};
+
+static int take_option(void *settings, int option, const char *value, struct diag *d)
+{
+	struct family_scope *out = settings;
+
+	if (option == OPTION_ALL) {
+		out->whole_host = true;
+		return 0;
+	}
+	if (out->cgroup_path)
+		return diag_fail(d, -EINVAL,
+				 "--cgroup was given twice; give a group that holds both, or run "
+				 "an agent for each");
+	out->cgroup_path = value;
+	return 0;
+}
+
+static const struct option_group scope_options = {
+	(const struct option[]){
+		{ "cgroup", required_argument, NULL, OPTION_CGROUP },
+		{ "all", no_argument, NULL, OPTION_ALL },
+		{ 0 },
+	},
+	"      --cgroup FOLDER     follow this cgroup, and the groups below it\n"
+	"      --all               follow every Node.js process of the host\n",
+	take_option,
+};
+
+static int check_scope(const struct family_scope *scope, struct diag *d)
+{
+	int given_cnt = (scope->roots.cnt > 0) + (scope->cgroup_path != NULL) + scope->whole_host;
+	bool exists = true;
+	int err = 0;
+
+	if (given_cnt != 1)
+		return diag_fail(d, -EINVAL, "%s; give pids, or --cgroup FOLDER, or --all",
+				 given_cnt ? "the agent follows one kind of thing at a time"
+					   : "nothing to follow was given");
+	array_for_each(pid, &scope->roots) {
+		struct process *root = NULL;
+
+		err = err ? err : process_open(*pid, &root, d);
+		process_free(root);
+	}
+	if (scope->cgroup_path)
+		err = cgroup_members_check(scope->cgroup_path, &exists, d);
+	if (!err && !exists)
+		warner_say(&stderr_warner, "there is no cgroup %.200s so far; waiting for it",
+			   scope->cgroup_path);
+	return err;
+}
+
+static int parse(int argc, char **argv, struct session *out, struct diag *d)
+{
+	const struct option_use uses[] = {
+		{ &scope_options, &out->scope },
+		{ &record_option_group, &out->request },
+		{ &target_options, &out->request.target },
+		{ &help_option, &out->help },
+	};
+	int err = options_parse(argc, argv, uses, ARRAY_SIZE(uses), d);
+
+	if (!err && out->help) {
+		puts("Usage: loopscope agent [OPTIONS] PID... -o DIR\n"
+		     "       loopscope agent [OPTIONS] --cgroup FOLDER -o DIR\n"
+		     "       loopscope agent [OPTIONS] --all -o DIR\n\n"
+		     "Follows the Node.js processes at or under some pids, in a cgroup or on the\n"
+		     "host, as they come and go. Each gets a recording of its own within DIR, and\n"
+		     "--max-size is for all of them together, those of earlier runs included.\n");
+		options_help(stdout, uses, ARRAY_SIZE(uses));
+		return 0;
+	}
+	if (!err)
+		err = target_options_take_pids(argc, argv, &out->request.target, d);
+	out->scope.roots = out->request.target.pids;
+	if (!err)
+		err = check_scope(&out->scope, d);
+	return err ? err : record_request_check(&out->request, d);
+}
+
+static void print_log_line(void *context, const char *message)
+{
+	(void)context;
+	print_notice("", message);
+}
+
+static enum live_state follow(const struct session *session, struct agent *agent, int stop_fd)
+{
+	uint64_t deadline_ns = record_request_deadline_ns(&session->request);
+	enum live_state state = LIVE_RUNNING;
+	bool announced = false;
+
+	while (state == LIVE_RUNNING && clock_now_ns() < deadline_ns) {
+		state = agent_step(agent, deadline_ns, stop_fd);
+
+		struct agent_status status = agent_status(agent);
+
+		if (!announced && !status.is_adopting) {
+			announced = true;
+			fprintf(stderr, "Watching %zu process%s", status.process_cnt,
+				status.process_cnt == 1 ? "" : "es");
+			record_request_announce(&session->request);
+		}
+		backlog_pump();
+	}
+	return state;
+}
+
+static int run_agent(struct session *session)
+{
+	struct live_options *live = &session->request.target;
+	struct agent_options options = { live, &session->request.record, session->scope,
+					 .log = { print_log_line, NULL } };
+	struct agent *agent;
+	struct diag d;
+
+	privileges_keep(needs_of_live_run(live) | NEED_WRITE_FILES);
+
+	int stop_fd = stops_hold_with_hangup();
+
+	live->warner = stderr_warner;
+	if (agent_start(&options, &agent, &d))
+		return print_failure(&d);
+	backlog_begin();
+
+	enum live_state state = follow(session, agent, stop_fd);
+
+	agent_stop(agent);
+	/* The targets have been let go, so a further Ctrl-C may end a wait for the disk. */
+	stops_release(stop_fd);
+
+	int err = agent_finish(agent, &d);
+
+	backlog_end();
+	if (err)
+		return print_failure(&d);
+	return state == LIVE_TARGETS_GONE ? EXIT_TARGET_GONE : EXIT_DONE;
+}
+
+int agent_command(int argc, char **argv)
+{
+	struct session session = { .request = record_request_default() };
+	int status = EXIT_DONE;
+	struct diag d;
+
+	if (parse(argc, argv, &session, &d))
+		status = print_failure(&d);
+	else if (!session.help)
+		status = run_agent(&session);
+	array_free(&session.request.target.pids);
+	return finish_output(status);
+}

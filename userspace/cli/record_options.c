@@ -1,0 +1,113 @@
+#include "userspace/cli/record_options.h"
+
+#include <errno.h>
+
+#include "core/clock.h"
+#include "core/text.h"
+#include "userspace/pipeline/replay_time.h"
+#include "userspace/report/render.h"
+
+#define MAX_SIZE_DEFAULT (1024 * MIB)
+#define MAX_SIZE_MOST (MIB * MIB)
+#define RETAIN_MIN_NS NS_PER_S
+
+static int parse_size(const char *text, uint64_t *out_sz, struct diag *d)
+{
+	static const char *const units[][3] = {
+		{ "", "B" },	      { "K", "KB", "KiB" }, { "M", "MB", "MiB" },
+		{ "G", "GB", "GiB" }, { "T", "TB", "TiB" },
+	};
+	char *unit;
+	double sz = strtod(text, &unit);
+
+	for (size_t power = 0; power < ARRAY_SIZE(units); power++) {
+		for (size_t i = 0; i < ARRAY_SIZE(units[0]) && units[power][i]; i++) {
+			if (strcasecmp(unit, units[power][i]) == 0 && sz >= RETENTION_SIZE_MIN &&
+			    sz <= MAX_SIZE_MOST) {
+				*out_sz = (uint64_t)sz;
+				return 0;
+			}
+		}
+		sz *= KIB;
+	}
+	return diag_fail(d, -EINVAL,
+			 "--max-size cannot be '%.60s'; give a size from 64K to 1T, such as 500M",
+			 text);
+}
+
+enum {
+	OPTION_MAX_SIZE = OPTION_LONG_ONLY,
+	OPTION_SERVICE,
+	OPTION_RETAIN
+};
+
+static int take_option(void *settings, int option, const char *value, struct diag *d)
+{
+	struct record_request *out = settings;
+
+	switch (option) {
+	case 'o':
+		out->record.path = value;
+		return 0;
+	case 'd':
+		return parse_duration(value, &out->duration_ns, d);
+	case OPTION_MAX_SIZE:
+		return parse_size(value, &out->record.max_sz, d);
+	case OPTION_SERVICE:
+		return parse_service(value, &out->target.service, d);
+	default:
+		if (span_parse(value, &out->record.retain_ns) &&
+		    out->record.retain_ns >= RETAIN_MIN_NS)
+			return 0;
+		return diag_fail(d, -EINVAL,
+				 "--retain cannot be '%.60s'; give a time from 1s to 3660d, such "
+				 "as 30m or 12h",
+				 value);
+	}
+}
+
+const struct option_group record_option_group = {
+	(const struct option[]){
+		{ "output", required_argument, NULL, 'o' },
+		{ "duration", required_argument, NULL, 'd' },
+		{ "max-size", required_argument, NULL, OPTION_MAX_SIZE },
+		{ "retain", required_argument, NULL, OPTION_RETAIN },
+		{ "service", required_argument, NULL, OPTION_SERVICE },
+		{ 0 },
+	},
+	"  -o, --output DIR        the folder to record to; it is made if need be\n"
+	"  -d, --duration SECONDS  how long to record (until Ctrl-C)\n"
+	"      --max-size SIZE     near it, keep fewer samples; at it, drop the oldest (1G)\n"
+	"      --retain TIME       drop what is older than this, such as 12h\n"
+	"      --service NAME      what `loopscope serve` lists it under (its package's name)\n",
+	take_option,
+};
+
+struct record_request record_request_default(void)
+{
+	return (struct record_request){ target_options_default(),
+					.record.max_sz = MAX_SIZE_DEFAULT };
+}
+
+int record_request_check(const struct record_request *request, struct diag *d)
+{
+	if (!request->record.path)
+		return diag_fail(d, -EINVAL, "no folder to record to was given; add -o DIR");
+	return 0;
+}
+
+uint64_t record_request_deadline_ns(const struct record_request *request)
+{
+	return request->duration_ns ? clock_now_ns() + request->duration_ns : UINT64_MAX;
+}
+
+void record_request_announce(const struct record_request *request)
+{
+	fputs(" and recording to ", stderr);
+	terminal_put(stderr, request->record.path);
+	if (request->duration_ns)
+		fprintf(stderr, " for %g s (Ctrl-C ends early)\n",
+			ns_to_ms(request->duration_ns) / 1000);
+	else
+		fputs(" until Ctrl-C\n", stderr);
+}

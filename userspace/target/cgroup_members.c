@@ -1,0 +1,77 @@
+#include "userspace/target/cgroup_members.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fts.h>
+#include <libgen.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/file.h"
+#include "userspace/target/cgroup.h"
+
+/* Whoever has been given a group may make any number below it. */
+#define GROUPS_MAX 16384
+#define PROCS_MAX_SZ (4 * MIB)
+
+int cgroup_members_check(const char *path, bool *exists, struct diag *d)
+{
+	char *copy = must_strdup(path), *ancestor = copy;
+	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	*exists = fd >= 0;
+	while (fd < 0 && errno == ENOENT && strlen(ancestor) > 1) {
+		ancestor = dirname(ancestor);
+		fd = open(ancestor, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	}
+
+	const char *why = fd < 0	     ? strerror(errno)
+			  : cgroup_is_at(fd) ? NULL
+					     : "it is not within a cgroup file system";
+
+	file_close(fd);
+	free(copy);
+	if (!why)
+		return 0;
+	return diag_fail(d, -EINVAL,
+			 "--cgroup cannot be '%.200s': %s; give the group's folder, such as "
+			 "/sys/fs/cgroup/system.slice/shop.service",
+			 path, why);
+}
+
+static void list_group(const char *dir, pid_list *out)
+{
+	char *path = must_format("%s/cgroup.procs", dir);
+	char *text = file_read_at(AT_FDCWD, path, PROCS_MAX_SZ, NULL);
+
+	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+		pid_t pid = (pid_t)strtol(line, NULL, 10);
+
+		if (pid > 0)
+			*array_push(out) = pid;
+	}
+	free(text);
+	free(path);
+}
+
+void cgroup_members_list(const char *path, pid_list *out)
+{
+	FTS *walk =
+		fts_open((char *[]){ (char *)path, NULL },
+			 FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT | FTS_XDEV, NULL);
+	size_t group_cnt = 0;
+
+	if (!walk)
+		return;
+	for (FTSENT *entry; group_cnt < GROUPS_MAX && (entry = fts_read(walk));) {
+		if (entry->fts_info != FTS_D)
+			continue;
+		group_cnt++;
+		list_group(entry->fts_path, out);
+		/* Each group below adds a link. Without any, the dozens of files need no listing.
+		 */
+		if (entry->fts_nlink == 2)
+			fts_set(walk, entry, FTS_SKIP);
+	}
+	fts_close(walk);
+}
