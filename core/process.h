@@ -58,5 +58,17 @@ bool task_stat_read(int dir_fd, const char *path, struct task_stat *out);
 
 typedef ARRAY_OF(pid_t) pid_list;
 
+/* The last one takes its place. Returns whether it was there. */
+static inline bool pid_list_remove(pid_list *list, pid_t pid)
+{
+	for (size_t i = 0; i < list->cnt; i++) {
+		if (list->items[i] == pid) {
+			list->items[i] = list->items[--list->cnt];
+			return true;
+		}
+	}
+	return false;
+}
+
 /* Appends the ids of its threads. */
 void process_threads(const struct process *process, pid_list *out);

@@ -64,6 +64,13 @@ static inline void loop_send(const struct watched_loop *loop, const struct event
 	event_send(loop->owner->sink, event);
 }
 
+static inline bool loop_is_watched_from_start(const struct watched_loop *loop)
+{
+	const struct node_process *node = loop->owner->node;
+
+	return node->is_at_first_line && loop->tid == process_pid(node->process);
+}
+
 static inline const struct process *loop_process(const struct watched_loop *loop)
 {
 	return loop->owner->node->process;

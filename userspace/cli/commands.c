@@ -12,7 +12,7 @@ const struct command commands[] = {
 	{ "doctor", "tell which engines will work here, and what is missing", doctor_command,
 	  NEEDS_ANY_ENGINE },
 	{ "record", "write all that happens to a folder, for later", record_command,
-	  NEEDS_ANY_ENGINE | NEED_WRITE_FILES },
+	  NEEDS_ANY_ENGINE | NEED_WRITE_FILES | NEED_PROGRAM },
 	{ "agent", "record every Node.js process of a cgroup, a tree or the host", agent_command,
 	  NEEDS_ANY_ENGINE | NEED_WRITE_FILES },
 	{ "report", "analyse a recording", report_command, NEED_READ_FILES | NEEDS_OUTPUT },

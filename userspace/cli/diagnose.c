@@ -10,6 +10,7 @@
 #include "userspace/cli/diagnose_options.h"
 #include "userspace/cli/inspector_commands.h"
 #include "userspace/cli/privileges.h"
+#include "userspace/cli/program.h"
 #include "userspace/cli/snapshot_file.h"
 #include "userspace/cli/stops.h"
 
@@ -118,7 +119,9 @@ static void announce(const struct session *session, const struct live *live)
 	const struct diagnose_options *options = &session->options;
 	size_t cnt = live_process_cnt(live);
 
-	if (watches_several(session))
+	if (options->live.launch)
+		fputs("Watching the program", stderr);
+	else if (watches_several(session))
 		fprintf(stderr, "Watching %zu process%s", cnt, cnt == 1 ? "" : "es");
 	else if (options->live.pids.cnt)
 		fprintf(stderr, "Watching process %d", options->live.pids.items[0]);
@@ -128,7 +131,7 @@ static void announce(const struct session *session, const struct live *live)
 		fprintf(stderr, " for %g s (Ctrl-C ends early)\n",
 			ns_to_ms(options->duration_ns) / 1000);
 	else
-		fputs(" until Ctrl-C\n", stderr);
+		fputs(options->live.launch ? " until it ends\n" : " until Ctrl-C\n", stderr);
 }
 
 static void print_report(const struct session *session, const struct report *report)
@@ -190,6 +193,7 @@ static int conclude(struct session *session, struct live *live, int stop_fd)
 {
 	struct diag failure = live_failure(live) ? *live_failure(live) : (struct diag){ "" };
 
+	program_pass_signals(stop_fd);
 	/* The Ctrl-C that ended the run does not give up the snapshot; a further one does. */
 	stops_forget(stop_fd);
 	if (session->snapshot && !*failure.message)
@@ -210,8 +214,13 @@ static int conclude(struct session *session, struct live *live, int stop_fd)
 	/* From here on a further Ctrl-C ends loopscope, as when its reader has stopped reading. */
 	stops_release(stop_fd);
 	backlog_end();
-	print_report(session, report);
-	status = outputs_write(session->options.outputs, report, session->options.json, status);
+	if (program_check_report(report, &failure)) {
+		status = EXIT_ERROR;
+	} else {
+		print_report(session, report);
+		status = outputs_write(session->options.outputs, report, session->options.json,
+				       status);
+	}
 	report_free(report);
 	if (*failure.message) {
 		fflush(stdout);
@@ -242,7 +251,8 @@ static int diagnose(struct session *session)
 	const struct event *run = live_run_event(live);
 
 	session->anchor = (struct wall_anchor){ run->time_ns, run->run.wall_ns };
-	session->shows_progress = isatty(STDERR_FILENO) && !session->options.watch;
+	session->shows_progress =
+		isatty(STDERR_FILENO) && !session->options.watch && !options->launch;
 	backlog_begin();
 	announce(session, live);
 	watch(session, live, stop_fd);

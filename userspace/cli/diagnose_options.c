@@ -4,6 +4,7 @@
 
 #include "core/clock.h"
 #include "userspace/cli/commands.h"
+#include "userspace/cli/program.h"
 
 #define DURATION_DEFAULT_S 10
 
@@ -34,17 +35,19 @@ static const struct option_group own_options = {
 static void print_help(const struct option_use *uses, size_t cnt)
 {
 	puts("Usage: loopscope [OPTIONS] PID...\n"
+	     "       loopscope [OPTIONS] -- PROGRAM [ARGUMENT...]\n"
 	     "       loopscope [OPTIONS] [--host HOST] --port PORT\n"
 	     "       loopscope COMMAND [--help] ...\n\n"
 	     "Tells what blocks the event loop of a running Node.js process: each stall, its\n"
-	     "cause, and the line to open. The process needs no restart, flag or change.\n");
+	     "cause, and the line to open. The process needs no restart, flag or change.\n"
+	     "A PROGRAM is started, and watched from its first line until it ends.\n");
 	options_help(stdout, uses, cnt);
 	puts("\nCommands:");
 	for (const struct command *command = commands; command->name; command++)
 		printf("  %-9s %s\n", command->name, command->purpose);
 	puts("\nCtrl-C prints the report so far.\n"
-	     "Exit status: 0 done, 1 error, 2 the target exited (the report is still printed),\n"
-	     "3 a turn reached --fail-on-stall.");
+	     "Exit status: 0 done, 1 error, 2 the target exited or the PROGRAM failed (the\n"
+	     "report is still printed), 3 a turn reached --fail-on-stall.");
 }
 
 int diagnose_options_parse(int argc, char **argv, struct diagnose_options *out, struct diag *d)
@@ -67,6 +70,8 @@ int diagnose_options_parse(int argc, char **argv, struct diagnose_options *out, 
 		return err;
 	err = target_options_take_pids(argc, argv, &out->live, d);
 	if (!err)
+		err = program_aim_at(&out->live, out->json, d);
+	if (!err)
 		err = inspector_request_apply(&out->inspector, &out->live, d);
 	if (!err && !out->live.pids.cnt && !out->live.inspection.port)
 		return diag_fail(
@@ -76,7 +81,7 @@ int diagnose_options_parse(int argc, char **argv, struct diagnose_options *out, 
 	if (out->watch) {
 		out->summary_period_ns = out->duration_ns;
 		out->duration_ns = 0;
-	} else if (!out->duration_ns) {
+	} else if (!out->duration_ns && !out->live.launch) {
 		out->duration_ns = DURATION_DEFAULT_S * NS_PER_S;
 	}
 	return err;

@@ -7,6 +7,7 @@
 #include "userspace/cli/arguments.h"
 #include "userspace/cli/commands.h"
 #include "userspace/cli/privileges.h"
+#include "userspace/cli/program.h"
 
 /* Each process and loop that is watched takes a dozen descriptors. */
 static void allow_many_descriptors(void)
@@ -26,7 +27,7 @@ static void allow_many_descriptors(void)
 static void fill_closed_streams(void)
 {
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-		if (fcntl(fd, F_GETFD) < 0 && open("/", O_RDONLY) != fd)
+		if (fcntl(fd, F_GETFD) < 0 && open("/", O_RDONLY | O_CLOEXEC) != fd)
 			_exit(EXIT_ERROR);
 }
 
@@ -36,18 +37,30 @@ static void allow_bpf_maps(void)
 	setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY });
 }
 
+static const struct command *command_named(const char *word)
+{
+	static const struct command main_job = {
+		.run = diagnose_command, .needs = NEEDS_ANY_ENGINE | NEEDS_OUTPUT | NEED_PROGRAM
+	};
+
+	for (const struct command *command = commands; command->name; command++)
+		if (text_equals(word, command->name))
+			return command;
+	return &main_job;
+}
+
 int main(int argc, char **argv)
 {
+	const struct command *command = command_named(argc > 1 ? argv[1] : NULL);
+	int name_cnt = command->name ? 1 : 0;
+	struct diag d;
+
 	fill_closed_streams();
+	if (command->needs & NEED_PROGRAM && program_take(&argc, argv, &d))
+		return print_failure(&d);
 	signal(SIGPIPE, SIG_IGN);
 	allow_many_descriptors();
 	allow_bpf_maps();
-	for (const struct command *command = commands; argc > 1 && command->name; command++) {
-		if (text_equals(argv[1], command->name)) {
-			privileges_keep(command->needs);
-			return command->run(argc - 1, argv + 1);
-		}
-	}
-	privileges_keep(NEEDS_ANY_ENGINE | NEEDS_OUTPUT);
-	return diagnose_command(argc, argv);
+	privileges_keep(command->needs);
+	return program_finish(command->run(argc - name_cnt, argv + name_cnt));
 }

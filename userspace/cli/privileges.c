@@ -25,6 +25,8 @@ static const struct {
 	{ NEED_INSPECTOR, BIT(CAP_KILL) | BIT(CAP_SYS_ADMIN), 0 },
 	{ NEED_WRITE_FILES, BIT(CAP_DAC_OVERRIDE), 0 },
 	{ NEED_GIVE_FILES, BIT(CAP_CHOWN) | BIT(CAP_FOWNER), 0 },
+	/* Passing signals on to it, when it runs as the user behind sudo. */
+	{ NEED_PROGRAM, BIT(CAP_KILL), 0 },
 };
 
 static uint64_t permitted_in(cap_t sets)
@@ -91,5 +93,6 @@ unsigned int needs_of_live_run(const struct live_options *options)
 	bool may_use_bpf = !is_cdp && !text_equals(options->engine, "ptrace");
 
 	return NEED_READ_FILES | NEED_READ_PROCESSES | (may_use_bpf ? NEED_BPF : 0) |
+	       (options->launch ? NEED_PROGRAM : 0) |
 	       (is_cdp || options->inspection.wanted ? NEED_INSPECTOR : 0);
 }

@@ -10,6 +10,7 @@ enum need {
 	NEED_INSPECTOR = 1 << 3,
 	NEED_WRITE_FILES = 1 << 4,
 	NEED_GIVE_FILES = 1 << 5, /* to the user behind sudo */
+	NEED_PROGRAM = 1 << 6, /* it may start one, given after `--` */
 	NEEDS_OUTPUT = NEED_WRITE_FILES | NEED_GIVE_FILES,
 	NEEDS_ANY_ENGINE = NEED_READ_FILES | NEED_READ_PROCESSES | NEED_BPF | NEED_INSPECTOR,
 };

@@ -5,6 +5,7 @@
 #include "userspace/cli/arguments.h"
 #include "userspace/cli/commands.h"
 #include "userspace/cli/privileges.h"
+#include "userspace/cli/program.h"
 #include "userspace/cli/record_options.h"
 #include "userspace/cli/stops.h"
 #include "userspace/cli/warnings.h"
@@ -27,7 +28,8 @@ static int parse(int argc, char **argv, struct session *out, struct diag *d)
 	int err = options_parse(argc, argv, uses, ARRAY_SIZE(uses), d);
 
 	if (!err && out->help) {
-		puts("Usage: loopscope record [OPTIONS] PID... -o DIR\n\n"
+		puts("Usage: loopscope record [OPTIONS] PID... -o DIR\n"
+		     "       loopscope record [OPTIONS] -o DIR -- PROGRAM [ARGUMENT...]\n\n"
 		     "Watches as `loopscope PID` does, and writes all that happens to a folder.\n"
 		     "`loopscope report DIR` reads it, at any time and on any machine.\n");
 		options_help(stdout, uses, ARRAY_SIZE(uses));
@@ -35,6 +37,8 @@ static int parse(int argc, char **argv, struct session *out, struct diag *d)
 	}
 	if (!err)
 		err = target_options_take_pids(argc, argv, &out->request.target, d);
+	if (!err)
+		err = program_aim_at(&out->request.target, out->json, d);
 	if (!err && !out->request.target.pids.cnt)
 		return diag_fail(d, -EINVAL,
 				 "no pid was given; `loopscope ps` lists the Node.js processes");
@@ -53,7 +57,9 @@ static void announce(const struct session *session)
 {
 	size_t cnt = live_process_cnt(session->live);
 
-	if (session->request.target.children || cnt != 1)
+	if (session->request.target.launch)
+		fputs("Watching the program", stderr);
+	else if (session->request.target.children || cnt != 1)
 		fprintf(stderr, "Watching %zu process%s", cnt, cnt == 1 ? "" : "es");
 	else
 		fprintf(stderr, "Watching process %d", session->request.target.pids.items[0]);
@@ -93,12 +99,15 @@ static int record(struct session *session)
 	struct report *report = live_finish(session->live);
 	struct text_style style = style_for(stdout);
 
+	program_pass_signals(stop_fd);
 	/* The target has been let go, so a further Ctrl-C may end a wait for the disk. */
 	stops_release(stop_fd);
 
 	int err = recorder_close(session->recorder, &d);
 
-	if (session->json)
+	if (!err && program_check_report(report, &d))
+		err = -ENOEXEC;
+	else if (session->json)
 		json_report(stdout, report);
 	else
 		text_report(stdout, &style, report);

@@ -109,5 +109,5 @@ void record_request_announce(const struct record_request *request)
 		fprintf(stderr, " for %g s (Ctrl-C ends early)\n",
 			ns_to_ms(request->duration_ns) / 1000);
 	else
-		fputs(" until Ctrl-C\n", stderr);
+		fputs(request->target.launch ? " until it ends\n" : " until Ctrl-C\n", stderr);
 }

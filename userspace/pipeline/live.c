@@ -10,6 +10,7 @@
 #include "userspace/pipeline/engine_choice.h"
 #include "userspace/pipeline/family.h"
 #include "userspace/pipeline/intake.h"
+#include "userspace/pipeline/startup.h"
 
 /* What was going on at the attach is looked at before it can end. */
 #define FIRST_DRAIN_NS (5 * NS_PER_MS)
@@ -26,6 +27,7 @@ struct live {
 	struct engine *engine; /* NULL, as is the tracker, if the inspector is the engine */
 	struct tracker *tracker;
 	struct family *family; /* NULL without --children */
+	struct startup *startup; /* NULL unless a program has only just been started */
 	struct inspection *inspection; /* NULL if the inspector is not used */
 	char host[HOST_NAME_SZ];
 	uint64_t next_drain_ns;
@@ -86,6 +88,14 @@ static void begin_run(struct live *live)
 	intake_begin(&live->intake, intake_run_event(live->options, live->engine, live->host));
 }
 
+static int start_program(struct live *live, struct diag *d)
+{
+	struct startup_setting setting = { live->tracker, live->elf_cache, &live->intake.naming,
+					   live->engine->kind == &ptrace_engine };
+
+	return startup_begin(live->options->launch, &setting, &live->startup, d);
+}
+
 static int attach_engine(struct live *live, struct diag *d)
 {
 	const struct live_options *options = live->options;
@@ -99,6 +109,8 @@ static int attach_engine(struct live *live, struct diag *d)
 	live->family = family_new((struct family_scope){ .roots = options->pids },
 				  (struct family_setting){ live->tracker, live->elf_cache, adopt,
 							   live, &live->intake.warner, "a child" });
+	if (options->launch)
+		return start_program(live, d);
 	family_adopt(live->family, UINT64_MAX);
 	if (tracker_process_cnt(live->tracker))
 		return 0;
@@ -131,6 +143,10 @@ static int attach_all(struct live *live, struct diag *d)
 	bool by_inspector = text_equals(options->engine, "cdp");
 	int err;
 
+	if (options->launch && (by_inspector || options->inspection.wanted))
+		return diag_fail(d, -EINVAL,
+				 "the inspector cannot be used on a program that loopscope starts; "
+				 "start it first, and give its pid");
 	if (by_inspector && options->children)
 		return diag_fail(d, -EINVAL,
 				 "the cdp engine cannot follow --children; give each pid, or use "
@@ -175,10 +191,12 @@ int live_start(const struct live_options *options, struct live **out, struct dia
 
 static void detach(struct live *live)
 {
+	startup_free(live->startup);
 	family_free(live->family);
 	tracker_free(live->tracker);
 	if (live->engine)
 		live->engine->kind->free(live->engine);
+	live->startup = NULL;
 	live->family = NULL;
 	live->tracker = NULL;
 	live->engine = NULL;
@@ -233,6 +251,8 @@ static bool await_input(const struct live *live, uint64_t deadline_ns, int stop_
 	*array_push(&inputs) = (struct pollfd){ stop_fd, POLLIN, 0 };
 	if (live->engine)
 		*array_push(&inputs) = (struct pollfd){ live->engine->wake_fd, POLLIN, 0 };
+	if (live->startup)
+		*array_push(&inputs) = (struct pollfd){ startup_fd(live->startup), POLLIN, 0 };
 	if (live->inspection)
 		inspection_add_inputs(live->inspection, &inputs);
 
@@ -240,6 +260,16 @@ static bool await_input(const struct live *live, uint64_t deadline_ns, int stop_
 
 	array_free(&inputs);
 	return stop;
+}
+
+static void follow_startup(struct live *live)
+{
+	if (!startup_step(live->startup)) {
+		startup_free(live->startup);
+		live->startup = NULL;
+	} else if (startup_wants_haste(live->startup)) {
+		live->next_drain_ns = clock_now_ns() + FIRST_DRAIN_NS;
+	}
 }
 
 enum live_state live_step(struct live *live, uint64_t deadline_ns, int stop_fd)
@@ -251,7 +281,9 @@ enum live_state live_step(struct live *live, uint64_t deadline_ns, int stop_fd)
 		inspection_step(live->inspection);
 	if (live->tracker)
 		tracker_update(live->tracker, false);
-	if (live->family)
+	if (live->startup)
+		follow_startup(live);
+	if (live->family && !(live->startup && startup_expects_one(live->startup)))
 		family_adopt(live->family, UINT64_MAX);
 	if (live_process_cnt(live) || (live->family && family_lives(live->family)))
 		return LIVE_RUNNING;

@@ -6,6 +6,7 @@
 #include "symbols/namer.h"
 #include "userspace/analysis/analysis.h"
 #include "userspace/pipeline/inspection.h"
+#include "userspace/target/launch.h"
 
 /* Generated code must be named before it is replaced, or its process dies. */
 #define LIVE_DRAIN_INTERVAL_NS (100 * NS_PER_MS)
@@ -13,6 +14,7 @@
 struct live_options {
 	pid_list pids; /* may be empty if the inspector has a port */
 	bool children; /* also every Node process under them, now or later */
+	struct launch *launch; /* if set, the one pid is this program, which the run starts */
 	const char *engine; /* a name, or "auto" */
 	const char *service; /* for every process; NULL: each has its own */
 	enum js_names js_names;

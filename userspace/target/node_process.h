@@ -14,6 +14,7 @@ struct node_process {
 	char title[NODE_TITLE_SZ];
 	int64_t clock_offset_ns; /* its CLOCK_MONOTONIC minus the host's */
 	uint64_t stack_start; /* of the main thread; an exec changes it */
+	bool is_at_first_line; /* it was held there for the attach: no turn is older than that */
 };
 
 /*

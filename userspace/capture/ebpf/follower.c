@@ -188,7 +188,8 @@ static void send_if_stall(struct follower *follower, uint64_t turn,
 		.turn = turn,
 		.start_ns = totals->start_ns,
 		.state = state,
-		.started_before_attach = turn == FIRST_TURN,
+		.started_before_attach =
+			turn == FIRST_TURN && !loop_is_watched_from_start(follower->loop),
 		.uncertainty_ns = totals->uncertainty_ns,
 		.wake_delay_ns = totals->wake_delay_ns,
 		.short_run_queue_ns = totals->short_run_queue_ns,
@@ -329,7 +330,7 @@ static void date_first_turn(struct follower *follower)
 	uint64_t attached_ns = follower->slot->settings.attached_ns;
 
 	if (follower->view.turn != FIRST_TURN || follower->first_turn_start_ns ||
-	    follower->polled_at_attach ||
+	    follower->polled_at_attach || loop_is_watched_from_start(follower->loop) ||
 	    follower->view.time_ns < attached_ns + FIRST_TURN_SETTLED_NS)
 		return;
 

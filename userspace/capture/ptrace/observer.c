@@ -96,8 +96,8 @@ int observer_new(const struct watched_loop *loop, uint64_t threshold_ns, struct 
 	observer->last_ran_ns = look->time_ns;
 	if (!look->poll_entry_ns) {
 		open_turn(observer, (struct edge){ look->time_ns, 0 }, look);
-		observer->turn.stall.started_before_attach = true;
-		if (look->clock_ns)
+		observer->turn.stall.started_before_attach = !loop_is_watched_from_start(loop);
+		if (look->clock_ns && observer->turn.stall.started_before_attach)
 			observer->turn.stall.start_ns =
 				MIN(look->clock_ns + NS_PER_MS / 2, look->time_ns);
 	}

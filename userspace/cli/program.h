@@ -1,0 +1,19 @@
+/* `-- PROGRAM ARGUMENT...` on a command line: the program that loopscope starts and watches. */
+#pragma once
+
+#include "userspace/analysis/report.h"
+#include "userspace/pipeline/live.h"
+
+/*
+ * Takes the program, if there is one, off the command line, and forks for it. Call before anything
+ * that it should not inherit.
+ */
+int program_take(int *argc, char **argv, struct diag *d);
+/* Makes it the target, if there is one. With `json`, standard output is kept for the report. */
+int program_aim_at(struct live_options *options, bool json, struct diag *d);
+/* Takes the signals that have come on this signalfd, and sends it those that it did not get. */
+void program_pass_signals(int stop_fd);
+/* Fails if there is a program, and it had no Node.js to report on. */
+int program_check_report(const struct report *report, struct diag *d);
+/* Waits for its end, if it was run. Returns loopscope's exit status, given the command's. */
+int program_finish(int status);

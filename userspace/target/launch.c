@@ -1,0 +1,122 @@
+#include "userspace/target/launch.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "core/file.h"
+#include "core/memory.h"
+#include "core/text.h"
+#include "userspace/target/invoker.h"
+
+struct launch {
+	const char *name;
+	pid_t pid;
+	int gate_fd; /* out goes the order to run; back comes a failure, or the exec closes it */
+	bool diverts_output, was_run;
+};
+
+static void run_program(char *const *argv, struct diag *d)
+{
+	bool is_under_sudo = getenv("SUDO_UID");
+
+	if (invoker_become(d))
+		return;
+	execvp(argv[0], argv);
+
+	const char *remedy = "check its name and its rights";
+
+	if (is_under_sudo && !strchr(argv[0], '/'))
+		remedy = "sudo has its own PATH, so give the full path, or use "
+			 "`sudo env PATH=\"$PATH\" loopscope`";
+	diag_fail(d, -errno, "cannot run '%.100s': %s; %s", argv[0], strerror(errno), remedy);
+}
+
+static __attribute__((noreturn)) void wait_at_gate(char *const *argv, int gate_fd)
+{
+	bool diverts_output = false;
+	struct diag failure;
+
+	/* Yama lets only an ancestor trace, and the tracer is a sibling. */
+	prctl(PR_SET_PTRACER, (long)getppid());
+	if (send(gate_fd, "", 1, MSG_NOSIGNAL) != 1 ||
+	    recv(gate_fd, &diverts_output, sizeof(diverts_output), 0) <= 0)
+		_exit(EXIT_FAILURE);
+	prctl(PR_SET_PTRACER, 0L);
+	if (diverts_output)
+		dup2(STDERR_FILENO, STDOUT_FILENO);
+	run_program(argv, &failure);
+	send(gate_fd, failure.message, strlen(failure.message) + 1, MSG_NOSIGNAL);
+	_exit(EXIT_FAILURE);
+}
+
+int launch_prepare(char *const *argv, struct launch **out, struct diag *d)
+{
+	int ends[2] = { -1, -1 };
+	pid_t pid = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) ? -1 : fork();
+	char ready;
+
+	if (!pid) {
+		close(ends[0]);
+		wait_at_gate(argv, ends[1]);
+	}
+	file_close(ends[1]);
+	if (pid < 0) {
+		file_close(ends[0]);
+		return diag_fail(d, -errno,
+				 "cannot start a process: %s; raise the limits on processes and "
+				 "open files",
+				 strerror(errno));
+	}
+	/* If it was inherited as ignored, the kernel would throw the exit status away. */
+	signal(SIGCHLD, SIG_DFL);
+	recv(ends[0], &ready, sizeof(ready), 0);
+	*out = must_copy(&(struct launch){ .name = argv[0], .pid = pid, .gate_fd = ends[0] },
+			 sizeof(**out));
+	return 0;
+}
+
+void launch_free(struct launch *launch)
+{
+	if (!launch)
+		return;
+	shutdown(launch->gate_fd, SHUT_RDWR);
+	close(launch->gate_fd);
+	if (!launch->was_run)
+		waitpid(launch->pid, NULL, 0);
+	free(launch);
+}
+
+pid_t launch_pid(const struct launch *launch)
+{
+	return launch->pid;
+}
+
+const char *launch_name(const struct launch *launch)
+{
+	return launch->name;
+}
+
+void launch_divert_output(struct launch *launch)
+{
+	launch->diverts_output = true;
+}
+
+int launch_run(struct launch *launch, struct diag *d)
+{
+	if (send(launch->gate_fd, &launch->diverts_output, sizeof(bool), MSG_NOSIGNAL) < 0)
+		return diag_fail(d, -ESRCH, "'%.100s' was ended before it could start",
+				 launch->name);
+	if (recv(launch->gate_fd, d->message, sizeof(d->message), 0) > 0)
+		return -ENOEXEC;
+	launch->was_run = true;
+	return 0;
+}
+
+bool launch_was_run(const struct launch *launch)
+{
+	return launch->was_run;
+}
