@@ -245,6 +245,32 @@ struct memory_event {
 	uint64_t rss_bytes, heap_total_bytes, heap_used_bytes, external_bytes, array_buffers_bytes;
 };
 
+/* What a span's code did. Time off CPU and pauses are not part of `cpu_ns`. */
+struct span_cost {
+	uint64_t cpu_ns, gc_ns;
+	uint64_t io_wait_ns; /* synchronous, and for the asynchronous operations that it began */
+	uint64_t lock_wait_ns, other_wait_ns;
+	uint64_t allocated_bytes; /* an estimate */
+};
+
+/* One span of the request in context_id. A request's spans come together, parents first. */
+struct span_event {
+	uint32_t id; /* the context_id of its samples and waits */
+	uint32_t parent_id; /* 0 for a root */
+	const char *name;
+	uint64_t start_ns, duration_ns;
+	struct span_cost own; /* without its children's */
+	bool failed, unfinished;
+	bool incomplete; /* records were lost while its trace was open */
+};
+
+/* What became of a loop's spans since the last such event. */
+struct span_counts_event {
+	uint64_t started_cnt, unfinished_cnt, orphan_cnt;
+	uint64_t over_limit_cnt; /* merged into their parents, or left out */
+	uint64_t lost_slot_cnt; /* of the SDK's buffer; a record takes one or a few */
+};
+
 enum event_kind {
 	EVENT_RUN, /* the first event */
 	EVENT_PROCESS,
@@ -268,6 +294,8 @@ enum event_kind {
 	EVENT_OWN_PAUSE,
 	EVENT_PROBE,
 	EVENT_MEMORY,
+	EVENT_SPAN,
+	EVENT_SPAN_COUNTS,
 };
 
 struct event {
@@ -294,6 +322,8 @@ struct event {
 		struct own_pause_event own_pause;
 		struct probe_event probe;
 		struct memory_event memory;
+		struct span_event span;
+		struct span_counts_event span_counts;
 		uint64_t lost_cnt;
 		const char *warning;
 	};

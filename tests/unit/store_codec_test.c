@@ -309,6 +309,8 @@ static void no_field_is_forgotten(void **state)
 			CASE_OF(EVENT_OWN_PAUSE, own_pause);
 			CASE_OF(EVENT_PROBE, probe);
 			CASE_OF(EVENT_MEMORY, memory);
+			CASE_OF(EVENT_SPAN, span);
+			CASE_OF(EVENT_SPAN_COUNTS, span_counts);
 		}
 	}
 }

@@ -146,6 +146,18 @@ struct layout event_layout(enum event_kind kind)
 		RETURN_LAYOUT(COMMON, NUMBER(memory.rss_bytes), NUMBER(memory.heap_total_bytes),
 			      NUMBER(memory.heap_used_bytes), NUMBER(memory.external_bytes),
 			      NUMBER(memory.array_buffers_bytes));
+	case EVENT_SPAN:
+		RETURN_LAYOUT(COMMON, RUNNING(span.id), RUNNING(span.parent_id), TEXT(span.name),
+			      TIME(span.start_ns), NUMBER(span.duration_ns),
+			      NUMBER(span.own.cpu_ns), NUMBER(span.own.gc_ns),
+			      NUMBER(span.own.io_wait_ns), NUMBER(span.own.lock_wait_ns),
+			      NUMBER(span.own.other_wait_ns), NUMBER(span.own.allocated_bytes),
+			      FLAG(span.failed), FLAG(span.unfinished), FLAG(span.incomplete));
+	case EVENT_SPAN_COUNTS:
+		RETURN_LAYOUT(COMMON, NUMBER(span_counts.started_cnt),
+			      NUMBER(span_counts.unfinished_cnt), NUMBER(span_counts.orphan_cnt),
+			      NUMBER(span_counts.over_limit_cnt),
+			      NUMBER(span_counts.lost_slot_cnt));
 	}
 	return (struct layout){ 0 };
 }

@@ -142,7 +142,8 @@ static bool accept_slots(struct ring *ring, uint32_t cnt, uint64_t now_ns)
 
 		if (!is_sound(slot, cnt))
 			return false;
-		slot->time_ns = (uint64_t)(slot->time_ms * NS_PER_MS) - (uint64_t)ring->clock_offset_ns;
+		slot->time_ns =
+			(uint64_t)(slot->time_ms * NS_PER_MS) - (uint64_t)ring->clock_offset_ns;
 		if (slot->time_ns > now_ns + AHEAD_MAX_NS)
 			return false;
 		if (slot->kind == RING_LEAVE && cnt == 1) {
@@ -206,9 +207,14 @@ static void take_text(const char *bytes, size_t sz, char out[RING_TEXT_MAX_SZ + 
 	text_copy_valid(out, RING_TEXT_MAX_SZ + 1, raw);
 }
 
+bool ring_is_empty(const struct ring *ring)
+{
+	return ring->taken_cnt == ring->cnt;
+}
+
 bool ring_take(struct ring *ring, uint64_t until_ns, struct ring_record *out)
 {
-	if (ring->taken_cnt == ring->cnt || ring->slots[ring->taken_cnt].time_ns > until_ns)
+	if (ring_is_empty(ring) || ring->slots[ring->taken_cnt].time_ns > until_ns)
 		return false;
 
 	const struct ring_slot *slot = &ring->slots[ring->taken_cnt];

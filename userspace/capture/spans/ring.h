@@ -62,7 +62,8 @@ struct ring *ring_new(const struct process *process, uint64_t address, int64_t c
 		      bool from_now);
 void ring_free(struct ring *ring); /* accepts NULL */
 
-/* Copies what is new. No record is dated later than `now_ns` by more than a moment. */
+/* Copies what is new. What was overwritten, or makes no sense, becomes a RING_LOSS. */
 void ring_copy(struct ring *ring, uint64_t now_ns);
+bool ring_is_empty(const struct ring *ring);
 /* Takes the next record that was copied, unless it is later than `until_ns`. */
 bool ring_take(struct ring *ring, uint64_t until_ns, struct ring_record *out);
