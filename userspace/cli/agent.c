@@ -7,6 +7,7 @@
 #include "userspace/cli/arguments.h"
 #include "userspace/cli/backlog.h"
 #include "userspace/cli/commands.h"
+#include "userspace/cli/metrics_option.h"
 #include "userspace/cli/privileges.h"
 #include "userspace/cli/record_options.h"
 #include "userspace/cli/stops.h"
@@ -16,7 +17,9 @@
 struct session {
 	struct record_request request;
 	struct family_scope scope;
+	struct metrics_request metrics_request;
 	bool help;
+	struct metrics *metrics; /* NULL if none are wanted */
 };
 
 enum {
@@ -80,6 +83,7 @@ static int parse(int argc, char **argv, struct session *out, struct diag *d)
 	const struct option_use uses[] = {
 		{ &scope_options, &out->scope },
 		{ &record_option_group, &out->request },
+		{ &metrics_option, &out->metrics_request },
 		{ &target_options, &out->request.target },
 		{ &help_option, &out->help },
 	};
@@ -120,6 +124,7 @@ static enum live_state follow(const struct session *session, struct agent *agent
 
 		struct agent_status status = agent_status(agent);
 
+		metrics_set_agent_status(session->metrics, status);
 		if (!announced && !status.is_adopting) {
 			announced = true;
 			fprintf(stderr, "Watching %zu process%s", status.process_cnt,
@@ -144,6 +149,12 @@ static int run_agent(struct session *session)
 	int stop_fd = stops_hold_with_hangup();
 
 	live->warner = stderr_warner;
+	if (metrics_request_open(&session->metrics_request, live, &session->metrics, &d))
+		return print_failure(&d);
+	if (session->metrics)
+		live->listener = (struct stall_listener){ .on_stall = metrics_add_stall,
+							  .on_wake_delay = metrics_add_wake_delay,
+							  .context = session->metrics };
 	if (agent_start(&options, &agent, &d))
 		return print_failure(&d);
 	backlog_begin();
@@ -172,6 +183,7 @@ int agent_command(int argc, char **argv)
 		status = print_failure(&d);
 	else if (!session.help)
 		status = run_agent(&session);
+	metrics_free(session.metrics);
 	array_free(&session.request.target.pids);
 	return finish_output(status);
 }

@@ -41,7 +41,7 @@ int parse_duration(const char *text, uint64_t *out_ns, struct diag *d)
 	return err;
 }
 
-int parse_service(const char *text, const char **out, struct diag *d)
+static int parse_service(const char *text, const char **out, struct diag *d)
 {
 	char valid[SERVICE_NAME_SZ];
 
@@ -96,6 +96,7 @@ enum {
 	OPTION_ENGINE = OPTION_LONG_ONLY,
 	OPTION_JS_NAMES,
 	OPTION_SAMPLE_RATE,
+	OPTION_SERVICE,
 	OPTION_CHILDREN
 };
 
@@ -119,6 +120,8 @@ static int take_target_option(void *settings, int option, const char *value, str
 		return parse_js_names(value, &out->js_names, d);
 	case OPTION_SAMPLE_RATE:
 		return parse_sample_rate(value, out, d);
+	case OPTION_SERVICE:
+		return parse_service(value, &out->service, d);
 	default:
 		out->children = true;
 		return 0;
@@ -130,6 +133,7 @@ const struct option_group target_options = {
 		{ "pid", required_argument, NULL, 'p' },
 		{ "children", no_argument, NULL, OPTION_CHILDREN },
 		{ "threshold", required_argument, NULL, 't' },
+		{ "service", required_argument, NULL, OPTION_SERVICE },
 		{ "engine", required_argument, NULL, OPTION_ENGINE },
 		{ "js-names", required_argument, NULL, OPTION_JS_NAMES },
 		{ "sample-rate", required_argument, NULL, OPTION_SAMPLE_RATE },
@@ -138,6 +142,7 @@ const struct option_group target_options = {
 	"  -p, --pid PID           a process to watch; the same as a bare PID\n"
 	"      --children          also the Node.js processes under it, and their restarts\n"
 	"  -t, --threshold MS      a turn of the loop this long is a stall (50)\n"
+	"      --service NAME      its name in recordings and metrics (its package's name)\n"
 	"      --engine NAME       auto, ebpf, ptrace or cdp (auto)\n"
 	"      --js-names SOURCE   of JavaScript names: auto, v8 or perf-map (auto)\n"
 	"      --sample-rate HZ    sample at a fixed rate, which costs more; eBPF only "

@@ -15,4 +15,3 @@ int target_options_take_pids(int argc, char **argv, struct live_options *out, st
 
 /* The value of -d. */
 int parse_duration(const char *text, uint64_t *out_ns, struct diag *d);
-int parse_service(const char *text, const char **out, struct diag *d);

@@ -19,6 +19,7 @@ struct session {
 	struct text_style style;
 	struct wall_anchor anchor;
 	struct snapshot_file *snapshot; /* NULL if none is wanted */
+	struct metrics *metrics; /* likewise */
 	bool shows_progress;
 	uint64_t unprinted_cnt;
 };
@@ -53,6 +54,7 @@ static void print_stall(void *context, const struct stall *stall)
 {
 	struct session *session = context;
 
+	metrics_add_stall(session->metrics, stall);
 	if (!may_print(session))
 		return;
 	if (session->options.json)
@@ -67,6 +69,7 @@ static void print_wake_delay(void *context, const struct wake_delay *delay)
 {
 	struct session *session = context;
 
+	metrics_add_wake_delay(session->metrics, delay);
 	if (!may_print(session))
 		return;
 	if (session->options.json)
@@ -243,6 +246,7 @@ static int diagnose(struct session *session)
 							     print_lag, print_slow_io, session };
 	if (outputs_open(session->options.outputs, &options->tap, &d) ||
 	    (snapshot_path && snapshot_file_open(snapshot_path, &session->snapshot, &d)) ||
+	    metrics_request_open(&session->options.metrics, options, &session->metrics, &d) ||
 	    live_start(options, &live, &d)) {
 		stops_release(stop_fd);
 		return print_failure(&d);
@@ -296,6 +300,7 @@ int diagnose_command(int argc, char **argv)
 		puts("loopscope " LOOPSCOPE_VERSION);
 	else if (!session.options.help)
 		status = carry_out(&session);
+	metrics_free(session.metrics);
 	snapshot_file_free(session.snapshot);
 	diagnose_options_release(&session.options);
 	return finish_output(status);

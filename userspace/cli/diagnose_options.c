@@ -55,11 +55,9 @@ int diagnose_options_parse(int argc, char **argv, struct diagnose_options *out, 
 	*out = (struct diagnose_options){ target_options_default(), .outputs = outputs_new() };
 
 	const struct option_use uses[] = {
-		{ &target_options, &out->live },
-		{ &own_options, out },
-		{ &json_option, &out->json },
-		{ &output_options, out->outputs },
-		{ &inspector_option_group, &out->inspector },
+		{ &target_options, &out->live },    { &own_options, out },
+		{ &metrics_option, &out->metrics }, { &json_option, &out->json },
+		{ &output_options, out->outputs },  { &inspector_option_group, &out->inspector },
 		{ &help_option, &out->help },
 	};
 	int err = options_parse(argc, argv, uses, ARRAY_SIZE(uses), d);
@@ -78,6 +76,10 @@ int diagnose_options_parse(int argc, char **argv, struct diagnose_options *out, 
 			d, -EINVAL,
 			"no pid was given; `loopscope ps` lists the Node.js processes, and "
 			"`loopscope --help` the options");
+	if (!err && out->metrics.wanted && !out->watch)
+		return diag_fail(d, -EINVAL,
+				 "--metrics is for a run that goes on; add --watch, or use "
+				 "`loopscope agent`");
 	if (out->watch) {
 		out->summary_period_ns = out->duration_ns;
 		out->duration_ns = 0;

@@ -3,12 +3,14 @@
 
 #include "userspace/cli/common_options.h"
 #include "userspace/cli/inspector_options.h"
+#include "userspace/cli/metrics_option.h"
 #include "userspace/cli/outputs.h"
 
 struct diagnose_options {
 	struct live_options live;
 	struct outputs *outputs;
 	struct inspector_request inspector;
+	struct metrics_request metrics;
 	uint64_t duration_ns; /* 0: until stopped */
 	uint64_t summary_period_ns; /* 0: one summary, at the end */
 	bool json, watch, help, version;

@@ -37,7 +37,6 @@ static int parse_size(const char *text, uint64_t *out_sz, struct diag *d)
 
 enum {
 	OPTION_MAX_SIZE = OPTION_LONG_ONLY,
-	OPTION_SERVICE,
 	OPTION_RETAIN
 };
 
@@ -53,8 +52,6 @@ static int take_option(void *settings, int option, const char *value, struct dia
 		return parse_duration(value, &out->duration_ns, d);
 	case OPTION_MAX_SIZE:
 		return parse_size(value, &out->record.max_sz, d);
-	case OPTION_SERVICE:
-		return parse_service(value, &out->target.service, d);
 	default:
 		if (span_parse(value, &out->record.retain_ns) &&
 		    out->record.retain_ns >= RETAIN_MIN_NS)
@@ -72,14 +69,12 @@ const struct option_group record_option_group = {
 		{ "duration", required_argument, NULL, 'd' },
 		{ "max-size", required_argument, NULL, OPTION_MAX_SIZE },
 		{ "retain", required_argument, NULL, OPTION_RETAIN },
-		{ "service", required_argument, NULL, OPTION_SERVICE },
 		{ 0 },
 	},
 	"  -o, --output DIR        the folder to record to; it is made if need be\n"
 	"  -d, --duration SECONDS  how long to record (until Ctrl-C)\n"
 	"      --max-size SIZE     near it, keep fewer samples; at it, drop the oldest (1G)\n"
-	"      --retain TIME       drop what is older than this, such as 12h\n"
-	"      --service NAME      what `loopscope serve` lists it under (its package's name)\n",
+	"      --retain TIME       drop what is older than this, such as 12h\n",
 	take_option,
 };
 

@@ -229,9 +229,14 @@ enum live_state agent_step(struct agent *agent, uint64_t deadline_ns, int stop_f
 
 struct agent_status agent_status(const struct agent *agent)
 {
-	return (struct agent_status){ agent->is_adopting, HASH_COUNT(agent->members),
-				      family_refused_cnt(agent->family), agent->retention.used_sz,
-				      agent->retention.max_sz };
+	return (struct agent_status){
+		.is_adopting = agent->is_adopting,
+		.process_cnt = HASH_COUNT(agent->members),
+		.refused_cnt = family_refused_cnt(agent->family),
+		.used_sz = agent->retention.used_sz,
+		.max_sz = agent->retention.max_sz,
+		.unrecorded_cnt = agent->retention.unrecorded_cnt,
+	};
 }
 
 void agent_stop(struct agent *agent)

@@ -26,8 +26,9 @@ int agent_finish(struct agent *agent, struct diag *d);
 
 struct agent_status {
 	bool is_adopting; /* processes that it has found are still waiting for their turn */
-	size_t process_cnt, refused_cnt;
+	uint64_t process_cnt, refused_cnt;
 	uint64_t used_sz, max_sz; /* of the disk budget */
+	uint64_t unrecorded_cnt; /* events that came while the disk was behind */
 };
 
 struct agent_status agent_status(const struct agent *agent);

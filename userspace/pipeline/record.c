@@ -108,10 +108,12 @@ static void store(void *context, const struct stored_event *stored)
 	recorder->has_news |= event->kind == EVENT_STALL || event->kind == EVENT_WAKE_DELAY;
 	recorder->stored_stall_cnt = MAX(recorder->stored_stall_cnt, stored->stall_id);
 	recorder->latest_ns = MAX(recorder->latest_ns, event->time_ns);
-	if (recorder->writer)
+	if (recorder->writer) {
 		add_to_shard(recorder, stored);
-	else if (recorder->header.sequence)
+	} else if (recorder->header.sequence) {
 		recorder->lost_cnt++;
+		recorder->retention->unrecorded_cnt++;
+	}
 }
 
 static struct recorder *recorder_new(struct retention *retention, const char *folder_name)

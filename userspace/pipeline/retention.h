@@ -25,6 +25,7 @@ struct retention {
 	size_t writer_cnt; /* of recordings that are being written */
 	ARRAY_OF(struct kept_shard) finished; /* oldest first */
 	uint64_t used_sz; /* by all shards, finished or not */
+	uint64_t unrecorded_cnt; /* events that came while the disk was behind */
 };
 
 void retention_release(struct retention *retention);
