@@ -325,14 +325,10 @@ struct spans *spans_new(struct watched_loop *loop, struct trace_listener listene
 
 void spans_free(struct spans *spans)
 {
-	struct trace *trace, *next;
-
 	if (!spans)
 		return;
-	DL_FOREACH_SAFE(spans->open, trace, next)
-	trace_release(trace);
-	DL_FOREACH_SAFE(spans->closed, trace, next)
-	trace_release(trace);
+	while (spans->trace_cnt)
+		trace_release(spans->open ? spans->open : spans->closed);
 	spans->playing = true;
 	send_counts(spans);
 	span_feed_free(spans->feed);
@@ -449,11 +445,9 @@ static struct span_event describe(const struct span *span, uint64_t time_ns)
 void trace_send(struct trace *trace, uint64_t request_id, uint64_t time_ns)
 {
 	struct event event = loop_event_at(trace->spans->loop, EVENT_SPAN, time_ns);
-	const struct span *span;
 
 	event.context_id = request_id;
-	DL_FOREACH(trace->members, span)
-	{
+	for (const struct span *span = trace->members; span; span = span->next) {
 		if (span->payer != span)
 			continue;
 		event.span = describe(span, time_ns);
@@ -465,10 +459,9 @@ void trace_release(struct trace *trace)
 {
 	struct spans *spans = trace->spans;
 	struct trace **list = trace->closed ? &spans->closed : &spans->open;
-	struct span *span, *next;
 
-	DL_FOREACH_SAFE(trace->members, span, next)
-	{
+	for (struct span *span = trace->members, *next; span; span = next) {
+		next = span->next;
 		spans->counts.unfinished_cnt += !span->ended;
 		remove_span(spans, span);
 	}
