@@ -2,11 +2,11 @@
 # Runs harnesses one after the other, from the root of the checkout: run.sh FUZZER [OPTION] [NAME...]
 set -euo pipefail
 
-readonly all=(cdp elf inspector perf_map recording report source_map v8)
+readonly all=(cdp elf inspector perf_map recording report source_map spans v8)
 # The tries of --short, which take a second or two for each.
 declare -Ar short_runs=(
 	[cdp]=300 [elf]=300 [inspector]=3000 [perf_map]=500
-	[recording]=60 [report]=1000 [source_map]=500 [v8]=100
+	[recording]=60 [report]=1000 [source_map]=500 [spans]=1000 [v8]=100
 )
 readonly fuzzer=$1
 readonly kept=${fuzzer%/*}/fuzz

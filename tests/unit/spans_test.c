@@ -70,7 +70,8 @@ static void put(enum ring_kind kind, uint32_t number, uint64_t at_ns)
 /* Starts a span, a root without `parent`, and switches to it. */
 static void enter(uint32_t number, uint32_t parent, uint64_t at_ns)
 {
-	span_stage_put(&stage, parent ? RING_SPAN : RING_TRACE, number, at_ns, parent, "work", NULL);
+	span_stage_put(&stage, parent ? RING_SPAN : RING_TRACE, number, at_ns, parent, "work",
+		       NULL);
 	put(RING_SWITCH, number, at_ns);
 }
 
@@ -87,10 +88,10 @@ static void collect_until(uint64_t at_ns, uint64_t ns)
 	span_stage_play(&stage, at_ns, &(struct event){ .kind = EVENT_GC, .gc.duration_ns = ns });
 }
 
-static const struct span_node *tree_of(struct trace *trace, uint64_t at_ns)
+static const struct span_node *tree_of(size_t index, uint64_t at_ns)
 {
 	span_stage_play(&stage, at_ns, NULL);
-	trace_send(trace, 7, stage.start_ns + at_ns);
+	trace_send(traces[index], 7, stage.start_ns + at_ns);
 	span_tree_release(&tree);
 	tree = span_collector_take(&collector,
 				   &(struct event){ .tid = stage.loop.tid, .context_id = 7 });
@@ -119,7 +120,7 @@ static void waits_and_pauses_are_not_cpu(void **state)
 	sleep_until(50 * MS, 5 * MS, CALL_READ);
 	assert_null(running);
 
-	const struct span_node *nodes = tree_of(traces[0], 70 * MS);
+	const struct span_node *nodes = tree_of(0, 70 * MS);
 
 	assert_about(nodes[1].span.own.io_wait_ns, 5 * MS);
 	assert_about(nodes[1].span.own.lock_wait_ns, 3 * MS);
@@ -142,7 +143,7 @@ static void overlapping_operations_are_waited_for_once(void **state)
 	spans_add_io_wait(stage.spans, 1, 35, 50);
 	spans_add_io_wait(stage.spans, 1, 70, 75);
 	spans_add_io_wait(stage.spans, 9, 0, 1000);
-	assert_int_equal(tree_of(traces[0], MS)->span.own.io_wait_ns, 45);
+	assert_int_equal(tree_of(0, MS)->span.own.io_wait_ns, 45);
 	close_stage();
 }
 
@@ -157,7 +158,7 @@ static void allocation_goes_to_the_span_between_two_readings(void **state)
 	put(RING_HEAP_USED, 1000 + MIB / RING_HEAP_UNIT_BYTES, 3 * MS);
 	put(RING_SWITCH, 0, 3 * MS);
 
-	const struct span_node *nodes = tree_of(traces[0], 4 * MS);
+	const struct span_node *nodes = tree_of(0, 4 * MS);
 
 	assert_int_equal(nodes[0].span.own.allocated_bytes, 0);
 	assert_in_range(nodes[0].total.allocated_bytes, MIB - KIB, MIB + KIB);
@@ -189,7 +190,7 @@ static void strays_are_counted_and_charged_to_nobody(void **state)
 	enter(4, 3, 5 * MS);
 	put(RING_END, 1, 9 * MS);
 
-	const struct span_node *nodes = tree_of(traces[0], 10 * MS);
+	const struct span_node *nodes = tree_of(0, 10 * MS);
 
 	assert_int_equal(tree.nodes.cnt, 2);
 	assert_about(nodes[0].total.cpu_ns, 2 * MS);
@@ -213,7 +214,7 @@ static void a_full_trace_charges_further_spans_to_their_parent(void **state)
 		enter(number, 1, number * 10 * US);
 		put(RING_END, number, number * 10 * US + 5 * US);
 	}
-	assert_about(tree_of(traces[0], 20 * MS)->total.cpu_ns, 20 * MS);
+	assert_about(tree_of(0, 20 * MS)->total.cpu_ns, 20 * MS);
 	assert_int_equal(tree.nodes.cnt, TRACE_SPANS_MAX);
 	close_stage();
 	assert_int_equal(collector.counts.over_limit_cnt, 500);
@@ -244,11 +245,11 @@ static void an_overrun_is_a_loss(void **state)
 	spans_read(stage.spans);
 	enter(2, 0, 30 * MS);
 
-	const struct span_node *root = tree_of(traces[0], 40 * MS);
+	const struct span_node *root = tree_of(0, 40 * MS);
 
 	assert_true(root->span.incomplete);
 	assert_about(root->total.cpu_ns, MS);
-	assert_false(tree_of(traces[1], 40 * MS)->span.incomplete);
+	assert_false(tree_of(1, 40 * MS)->span.incomplete);
 	close_stage();
 	assert_int_equal(collector.counts.lost_slot_cnt, RING_SLOT_CNT + 1);
 }
@@ -262,7 +263,7 @@ static void a_leave_that_is_taken_back_loses_nothing(void **state)
 	spans_read(stage.spans);
 	stage.header->head--;
 	enter(2, 1, 600 * MS);
-	assert_about(tree_of(traces[0], 700 * MS)->total.cpu_ns, 700 * MS);
+	assert_about(tree_of(0, 700 * MS)->total.cpu_ns, 700 * MS);
 	assert_int_equal(tree.nodes.cnt, 2);
 	close_stage();
 }
@@ -328,7 +329,7 @@ static void interleaved_traces_add_up_as_in_a_model(void **state)
 		for (size_t step = 0; step < RANDOM_STEPS; step++)
 			take_random_step(&random, &model);
 		for (uint32_t root = 1; root <= RANDOM_TRACES; root++) {
-			tree_of(traces[root - 1], model.now_ns);
+			tree_of(root - 1, model.now_ns);
 			assert_as_modelled(&model, root);
 			span_cnt += tree.nodes.cnt;
 		}

@@ -42,9 +42,9 @@ static int open_thread(int root_fd, const struct process *process, pid_t pid, pi
 	int folder_fd = open_confined(root_fd, path, O_PATH | O_DIRECTORY,
 				      RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS);
 
-	snprintf(path, sizeof(path), "task/%d", tid);
+	snprintf(path, sizeof(path), "task/%d/statm", tid);
 	if (folder_fd >= 0 && is_same_process(folder_fd, process))
-		fd = open_confined(folder_fd, path, O_RDONLY | O_DIRECTORY, RESOLVE_NO_XDEV);
+		fd = open_confined(folder_fd, path, O_RDONLY, RESOLVE_NO_XDEV);
 	file_close(folder_fd);
 	return fd;
 }

@@ -1,5 +1,5 @@
 /*
- * Asks the SDK on one thread to record. The lease is the date of that thread's folder in the /proc
+ * Asks the SDK on one thread to record. The lease is the date of that thread's `statm` in the /proc
  * that the target sees, set a little ahead of its monotonic clock. So nothing is written to its
  * memory or its files, only its own user and root can take a lease, several may hold it at once,
  * and it runs out if we are killed.
@@ -9,7 +9,7 @@
 #include "userspace/target/node_process.h"
 
 struct lease {
-	int fd; /* -1: none */
+	int fd; /* -1: none. The kernel keeps the date only while the file is open or cached */
 	pid_t tid; /* as that /proc numbers the thread */
 	int64_t clock_offset_ns;
 };
