@@ -45,9 +45,9 @@ function acceptCommands(details, ownCommands) {
 }
 
 /** Serves on a loopback port, which the ready line gives. */
-function serve(server) {
+function serve(server, ownCommands) {
   const listener = server.listen(0, '127.0.0.1', () => {
-    acceptCommands({ port: listener.address().port });
+    acceptCommands({ port: listener.address().port }, ownCommands);
   });
 }
 

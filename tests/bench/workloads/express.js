@@ -4,24 +4,12 @@
 const express = require('express');
 
 const { counter, serve } = require('./counter');
-
-const PAGE_SIZE = 20;
-const orders = Array.from({ length: 200 }, (_, id) => ({
-  id,
-  customer: `customer-${id % 17}`,
-  items: [{ sku: `sku-${id}`, quantity: 1 + (id % 3), price: 4.5 + id }],
-}));
-
-const withTotal = (order) => ({
-  ...order,
-  total: order.items.reduce((sum, item) => sum + item.quantity * item.price, 0),
-});
+const { pageOf } = require('./orders');
 
 const app = express();
 app.use(express.json());
 app.get('/orders', (request, response) => {
-  const first = Number(request.query.page) * PAGE_SIZE;
-  response.json({ orders: orders.slice(first, first + PAGE_SIZE).map(withTotal) });
+  response.json(pageOf(request));
   counter.count++;
 });
 
