@@ -38,8 +38,9 @@ BENCH_SOURCES := tests/bench/grow_recording.c tests/bench/long_run.c
 BENCH_PROGRAMS := $(BENCH_SOURCES:tests/%.c=$(BUILD)/%)
 E2E_TESTS := $(if $(filter %.js,$(ARGS)),,$(sort $(wildcard tests/e2e/*.test.js)))
 
-C_FILES = $(sort $(shell find $(wildcard bpf cdp core symbols userspace tests) -name '*.[ch]'))
-SHELL_FILES = .ci/run $(wildcard scripts/*) $(shell find tests -name '*.sh')
+C_FILES = $(sort $(shell find $(wildcard bpf cdp core packaging symbols userspace tests) -name '*.[ch]'))
+SHELL_FILES = .ci/run $(wildcard scripts/*) packaging/list-licences packaging/completion.bash \
+	$(shell find tests -name '*.sh')
 NPM_BIN := node_modules/.bin
 
 .PHONY: all clean test unit run-unit fuzzer fuzz e2e-sanitized e2e accuracy bench
@@ -95,6 +96,8 @@ $(BUILD)/gen/loopscope.bpf.o: bpf/loopscope.bpf.c $(wildcard bpf/*.h)
 # clang-tidy does not know that libbpf frees a skeleton.
 $(SKELETON): $(BUILD)/gen/loopscope.bpf.o
 	{ echo '// NOLINTBEGIN' && $(BPFTOOL) gen skeleton $< name loopscope_bpf && echo '// NOLINTEND'; } > $@
+
+include packaging/packaging.mk
 
 clean:
 	rm -rf $(BUILD)

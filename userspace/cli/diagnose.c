@@ -9,6 +9,7 @@
 #include "userspace/cli/commands.h"
 #include "userspace/cli/diagnose_options.h"
 #include "userspace/cli/inspector_commands.h"
+#include "userspace/cli/licences.h"
 #include "userspace/cli/privileges.h"
 #include "userspace/cli/program.h"
 #include "userspace/cli/snapshot_file.h"
@@ -298,6 +299,8 @@ int diagnose_command(int argc, char **argv)
 		status = print_failure(&d);
 	else if (session.options.version)
 		puts("loopscope " LOOPSCOPE_VERSION);
+	else if (session.options.licences)
+		fputs(licences_text(), stdout);
 	else if (!session.options.help)
 		status = carry_out(&session);
 	metrics_free(session.metrics);

@@ -14,7 +14,7 @@ static int take_option(void *settings, int option, const char *value, struct dia
 
 	if (option == 'd')
 		return parse_duration(value, &out->duration_ns, d);
-	*(option == 'w' ? &out->watch : &out->version) = true;
+	*(option == 'w' ? &out->watch : option == 'v' ? &out->version : &out->licences) = true;
 	return 0;
 }
 
@@ -23,12 +23,14 @@ static const struct option_group own_options = {
 		{ "duration", required_argument, NULL, 'd' },
 		{ "watch", no_argument, NULL, 'w' },
 		{ "version", no_argument, NULL, 'v' },
+		{ "licences", no_argument, NULL, OPTION_LONG_ONLY },
 		{ 0 },
 	},
 	"  -d, --duration SECONDS  how long to watch (10); with --watch, the time between "
 	"summaries\n"
 	"  -w, --watch             print each stall as it ends, until Ctrl-C, and then a summary\n"
-	"  -v, --version           print the version\n",
+	"  -v, --version           print the version\n"
+	"      --licences          print the licences of what is built in\n",
 	take_option,
 };
 
@@ -64,7 +66,7 @@ int diagnose_options_parse(int argc, char **argv, struct diagnose_options *out, 
 
 	if (!err && out->help)
 		print_help(uses, ARRAY_SIZE(uses));
-	if (err || out->help || out->version)
+	if (err || out->help || out->version || out->licences)
 		return err;
 	err = target_options_take_pids(argc, argv, &out->live, d);
 	if (!err)

@@ -13,7 +13,7 @@ struct diagnose_options {
 	struct metrics_request metrics;
 	uint64_t duration_ns; /* 0: until stopped */
 	uint64_t summary_period_ns; /* 0: one summary, at the end */
-	bool json, watch, help, version;
+	bool json, watch, help, version, licences;
 };
 
 /* Prints the help, if that was asked for. The caller releases `out`, also after a failure. */

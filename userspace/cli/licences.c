@@ -1,0 +1,11 @@
+#include "userspace/cli/licences.h"
+
+#include "core/embed.h"
+
+/* Made by the build, which has another for the static binary. */
+EMBED_TEXT(built_in_licences, "licences.txt");
+
+const char *licences_text(void)
+{
+	return built_in_licences;
+}
