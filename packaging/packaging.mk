@@ -105,4 +105,5 @@ $(STATIC)/licences.o: $(LICENCES_SOURCE) $(STATIC)/licences.txt
 $(STATIC)/loopscope: $(BUILD)/obj/$(MAIN:.c=.o) $(BUILD)/obj/packaging/static_lookups.o \
 		$(STATIC)/licences.o $(ARCHIVE) $(STATIC_FROM_SOURCE)
 	$(need_page_libraries)
-	$(CC) $(CFLAGS) $(LDFLAGS) -static -Wl,-z,relro,-z,now,--strip-debug -o $@ $^ $(STATIC_LIBS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -static -Wl,-z,relro,-z,now,--strip-debug,--trace \
+		-o $@ $^ $(STATIC_LIBS) > $@.inputs

@@ -1,0 +1,124 @@
+// Each way to install loopscope gives one that does the main job, away from the checkout.
+'use strict';
+
+const assert = require('node:assert/strict');
+const fs = require('node:fs');
+const os = require('node:os');
+const path = require('node:path');
+const { before, describe, test } = require('node:test');
+
+const { Child, observe, root, startTarget } = require('../support');
+const { after, assertFaults, favoured, orders, owned, scratchDir } = require('../support/deployed');
+const { newNetwork } = require('../support/inspected');
+const { make, succeed } = require('../support/make');
+
+/** A wrapper that runs `command` in place of the checkout's binary. */
+const instead = (command) => ['sh', '-ec', `shift; cd /; exec ${command} "$@"`, 'sh'];
+
+async function assertDiagnoses(t, wrapper, args = []) {
+  const target = owned(t, await startTarget(orders, { wrapper: favoured }));
+  const observed = await observe(target, { wrapper, args });
+  assertFaults(observed);
+  return observed.report;
+}
+
+const filesUnder = async (dir) => (await succeed(['find', dir, '-type', 'f'])).split('\n').filter(Boolean);
+
+test('the Debian package passes lintian, installs, works and goes without a trace', async (t) => {
+  await make(['deb']);
+  const version = (await succeed([`${root}/build/loopscope`, '--version'])).trim().split(' ')[1];
+  const deb = `${root}/build/loopscope_${version}_amd64.deb`;
+  await succeed(['lintian', '--fail-on', 'error,warning', deb]);
+
+  // dpkg writes to overlays that only this namespace has, and finds no service manager in /run.
+  const layers = scratchDir(t);
+  const overlays = `
+    mount -t tmpfs none /run; mount -t tmpfs none ${layers}; cd ${layers}
+    for top in usr etc var; do
+      mkdir $top $top.work
+      mount -t overlay none /$top -o lowerdir=/$top,upperdir=$top,workdir=$top.work
+    done`;
+  const holder = ['unshare', '--mount', ...after(overlays), 'sh', '-c', 'echo up; exec cat'];
+  const system = owned(t, new Child(holder));
+  await system.waitForLine(/^up$/);
+  const inside = ['nsenter', `--mount=/proc/${system.process.pid}/ns/mnt`];
+
+  await succeed([...inside, 'dpkg', '--no-triggers', '--install', deb]);
+  await assertDiagnoses(t, [...inside, ...instead('/usr/bin/loopscope')]);
+  assert.equal(await succeed([...inside, 'find', '/etc/systemd', '-name', 'loopscope*']), '');
+  assert.equal(
+    await succeed([...inside, 'zcat', '/usr/share/doc/loopscope/licences.txt.gz']),
+    await succeed([...inside, '/usr/bin/loopscope', '--licences']),
+  );
+  await succeed([...inside, 'dpkg', '--no-triggers', '--purge', 'loopscope']);
+  await succeed([...inside, 'test', '!', '-e', '/usr/bin/loopscope']);
+});
+
+test('make install works from a fresh clone, and make uninstall undoes it', async (t) => {
+  const dir = scratchDir(t);
+  const clone = path.join(dir, 'clone');
+  const staged = [`DESTDIR=${dir}/staged`, 'PREFIX=/opt/tools'];
+  await succeed(['git', 'clone', '--quiet', '--depth=1', `file://${root}`, clone]);
+  await succeed(['scripts/setup', 'build'], { cwd: clone, env: { npm_config_prefer_offline: 'true' } });
+  // Optimising would take three times as long.
+  await make([`-j${os.cpus().length}`, 'install', 'CFLAGS=-O0', ...staged], clone);
+  fs.rmSync(path.join(clone, 'build'), { recursive: true });
+
+  await assertDiagnoses(t, instead(`${dir}/staged/opt/tools/bin/loopscope`));
+  const unit = `${dir}/staged/opt/tools/lib/systemd/system/loopscope-agent.service`;
+  assert.match(fs.readFileSync(unit, 'utf8'), /^ExecStart=\/opt\/tools\/bin\/loopscope /m);
+  await make(['uninstall', ...staged], clone);
+  assert.deepEqual(await filesUnder(`${dir}/staged`), []);
+});
+
+describe('the static binary, in a root that holds nothing else', () => {
+  const binary = `${root}/build/static/loopscope`;
+  before(() => make(['static']));
+
+  function bareRoot(t) {
+    const dir = scratchDir(t);
+    fs.copyFileSync(binary, `${dir}/loopscope`);
+    const mounts = `for top in proc sys; do mkdir -p ${dir}/$top; mount --rbind /$top ${dir}/$top; done`;
+    const wrapper = ['unshare', '--mount', ...after(mounts), ...instead(`chroot ${dir} /loopscope`)];
+    return { dir, wrapper };
+  }
+
+  for (const engine of ['ebpf', 'ptrace']) {
+    test(`finds stalls with ${engine}, and writes the page`, async (t) => {
+      const { dir, wrapper } = bareRoot(t);
+      const args = ['--engine', engine, '--html', '/page.html'];
+      const report = await assertDiagnoses(t, wrapper, args);
+      const natives = report.stalls.flatMap(({ stack }) => stack.map((frame) => frame.functionName));
+      assert.ok(natives.some((name) => name.includes('JsonParse')));
+      assert.match(fs.readFileSync(`${dir}/page.html`, 'utf8'), /uPlot[^]*scoreOrders|scoreOrders[^]*uPlot/);
+    });
+  }
+
+  test('finds a stall with cdp, and looks up a host with no module of the system', async (t) => {
+    const { dir, wrapper } = bareRoot(t);
+    fs.mkdirSync(`${dir}/etc`);
+    fs.writeFileSync(`${dir}/etc/hosts`, '127.0.0.1 orders.test\n');
+    fs.writeFileSync(`${dir}/etc/nsswitch.conf`, 'hosts: myhostname\n');
+    const network = await newNetwork(t);
+    const target = await network.start({ script: orders, flags: ['--inspect'], wrapper: favoured });
+    const loopscope = await network.watch(['--host', 'orders.test', '--port', 9229], { wrapper });
+    await target.run();
+    await loopscope.interrupt();
+    const { engine, stalls } = await loopscope.report();
+    assert.equal(engine, 'cdp');
+    assert.ok(stalls.some(({ culprit }) => culprit?.functionName === 'scoreOrders'));
+  });
+
+  test('prints the licence of each library that was linked', async () => {
+    const licences = await succeed([binary, '--licences']);
+    const archives = fs.readFileSync(`${binary}.inputs`, 'utf8').match(/^\/\S+\.a$/gm);
+    const files = [...new Set(archives.map((archive) => fs.realpathSync(archive)))];
+    const owners = (await succeed(['dpkg-query', '--search', ...files])).match(/^[^:]+/gm);
+    assert.ok(owners.includes('libc6-dev'));
+    for (const owner of [...owners, 'libcjson-dev', 'libwslay-dev']) {
+      assert.ok(licences.includes(fs.readFileSync(`/usr/share/doc/${owner}/copyright`, 'utf8')), owner);
+    }
+    assert.ok(licences.includes(fs.readFileSync(`${root}/node_modules/uplot/LICENSE`, 'utf8')));
+    assert.ok(licences.includes(fs.readFileSync('/usr/share/common-licenses/LGPL-2.1', 'utf8')));
+  });
+});
