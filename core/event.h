@@ -222,7 +222,9 @@ enum slow_io_kind {
 	SLOW_IO_HTTPS,
 	SLOW_IO_FETCH,
 	SLOW_IO_DNS,
-	SLOW_IO_TCP,
+	SLOW_IO_TCP, /* a connect, also to a Unix socket */
+	SLOW_IO_REPLY, /* on a socket that does not speak HTTP */
+	SLOW_IO_FILE,
 };
 
 /* An asynchronous operation that ended at the event's time. A text that does not apply is NULL. */
@@ -231,6 +233,34 @@ struct slow_io_event {
 	uint64_t duration_ns;
 	const char *target, *method, *error;
 	uint32_t status; /* of HTTP; 0 for none */
+	struct stack caller;
+	bool ongoing; /* it had not ended when the watching did */
+	bool started_before_attach; /* it is at least this old */
+	uint64_t queued_ns; /* the part of it in which it waited for a thread of libuv's pool */
+	uint64_t loop_delay_ns; /* after its end, until the loop took it up */
+};
+
+enum work_class {
+	WORK_OTHER,
+	WORK_FILE,
+	WORK_DNS,
+	WORK_CRYPTO,
+	WORK_COMPRESSION,
+	WORK_ADDON,
+};
+
+/*
+ * Work has been queued for libuv's pool for the threshold or longer. One look at the pool gives an
+ * event, at the same time, for each kind of work and caller that holds its threads.
+ */
+struct full_pool_event {
+	uint64_t duration_ns; /* that this look stands for */
+	uint64_t waited_ns; /* by the oldest in the queue, so far */
+	uint32_t thread_cnt, queued_cnt;
+	bool lookups_only; /* threads are idle, but name lookups may take no more than half */
+	enum work_class work_class;
+	const char *work; /* such as "pbkdf2" */
+	uint32_t held_cnt; /* threads */
 	struct stack caller;
 };
 
@@ -296,6 +326,7 @@ enum event_kind {
 	EVENT_MEMORY,
 	EVENT_SPAN,
 	EVENT_SPAN_COUNTS,
+	EVENT_FULL_POOL,
 };
 
 struct event {
@@ -324,6 +355,7 @@ struct event {
 		struct memory_event memory;
 		struct span_event span;
 		struct span_counts_event span_counts;
+		struct full_pool_event full_pool;
 		uint64_t lost_cnt;
 		const char *warning;
 	};

@@ -51,6 +51,20 @@ struct stack {
 	size_t cnt;
 };
 
+/* The innermost frame of the application, or else of a package; NULL if there is neither. */
+static inline const struct frame *stack_caller(struct stack stack)
+{
+	const struct frame *in_package = NULL;
+
+	for (size_t i = 0; i < stack.cnt; i++) {
+		if (stack.frames[i]->origin == ORIGIN_APP)
+			return stack.frames[i];
+		if (stack.frames[i]->origin == ORIGIN_PACKAGE && !in_package)
+			in_package = stack.frames[i];
+	}
+	return in_package;
+}
+
 /* Do both belong to one function, whatever line they are at? */
 static inline bool frame_same_function(const struct frame *a, const struct frame *b)
 {

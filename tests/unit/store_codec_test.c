@@ -311,6 +311,7 @@ static void no_field_is_forgotten(void **state)
 			CASE_OF(EVENT_MEMORY, memory);
 			CASE_OF(EVENT_SPAN, span);
 			CASE_OF(EVENT_SPAN_COUNTS, span_counts);
+			CASE_OF(EVENT_FULL_POOL, full_pool);
 		}
 	}
 }

@@ -3,6 +3,7 @@
 #include "core/clock.h"
 #include "userspace/analysis/cpu_usage.h"
 #include "userspace/analysis/findings.h"
+#include "userspace/analysis/full_pool.h"
 #include "userspace/analysis/inspection.h"
 #include "userspace/analysis/loop.h"
 #include "userspace/analysis/service.h"
@@ -14,6 +15,7 @@ struct analysis {
 	struct analysis_common common;
 	struct loop_analysis *loops; /* by thread id */
 	struct cpu_meters meters;
+	full_pools pools;
 	uint64_t end_ns;
 	uint64_t watermark_ns; /* the latest; 0 before the first */
 	bool without_resonance;
@@ -184,6 +186,9 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
 	case EVENT_SLOW_IO:
 		accept_of_inspector(analysis, event);
 		break;
+	case EVENT_FULL_POOL:
+		full_pools_add(&analysis->pools, event);
+		break;
 	case EVENT_MEMORY:
 		inspection_add_memory(report, &event->memory);
 		break;
@@ -219,6 +224,7 @@ static void finish_report(struct analysis *analysis)
 
 	report->duration_ns = saturating_sub(analysis->end_ns, report->start_ns);
 	array_sort(&report->loops, by_process_then_thread);
+	full_pools_finish(&analysis->pools, report);
 	findings_finish(report);
 	inspection_finish(&report->inspection);
 	cpu_meters_finish(&analysis->meters, report);

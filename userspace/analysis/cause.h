@@ -3,26 +3,27 @@
 
 #include "core/frame.h"
 
-#define CAUSES(X)                                   \
-	X(CAUSE_UNKNOWN, "unknown")                 \
-	X(CAUSE_CPU_HOG, "cpu-hog")                 \
-	X(CAUSE_JSON, "json-heavy")                 \
-	X(CAUSE_REGEX, "regex-heavy")               \
-	X(CAUSE_GC, "gc-pressure")                  \
-	X(CAUSE_SYNC_IO, "sync-io")                 \
-	X(CAUSE_CRYPTO, "crypto-heavy")             \
-	X(CAUSE_COMPRESSION, "compression")         \
-	X(CAUSE_CHILD_PROCESS, "child-process")     \
-	X(CAUSE_MODULE_LOAD, "module-load")         \
-	X(CAUSE_LOCK_WAIT, "lock-wait")             \
-	X(CAUSE_STDOUT, "stdout-blocked")           \
-	X(CAUSE_MICROTASKS, "microtask-starvation") \
-	X(CAUSE_EXCEPTIONS, "exception-storm")      \
-	X(CAUSE_INFINITE_LOOP, "infinite-loop")     \
-	X(CAUSE_OVERLOAD, "overload")               \
-	X(CAUSE_THROTTLED, "cpu-throttled")         \
-	X(CAUSE_STARVED, "cpu-starved")             \
-	X(CAUSE_PAGING, "paging")                   \
+#define CAUSES(X)                                                    \
+	X(CAUSE_UNKNOWN, "unknown")                                  \
+	X(CAUSE_CPU_HOG, "cpu-hog")                                  \
+	X(CAUSE_JSON, "json-heavy")                                  \
+	X(CAUSE_REGEX, "regex-heavy")                                \
+	X(CAUSE_GC, "gc-pressure")                                   \
+	X(CAUSE_SYNC_IO, "sync-io")                                  \
+	X(CAUSE_CRYPTO, "crypto-heavy")                              \
+	X(CAUSE_COMPRESSION, "compression")                          \
+	X(CAUSE_CHILD_PROCESS, "child-process")                      \
+	X(CAUSE_MODULE_LOAD, "module-load")                          \
+	X(CAUSE_LOCK_WAIT, "lock-wait")                              \
+	X(CAUSE_STDOUT, "stdout-blocked")                            \
+	X(CAUSE_MICROTASKS, "microtask-starvation")                  \
+	X(CAUSE_EXCEPTIONS, "exception-storm")                       \
+	X(CAUSE_INFINITE_LOOP, "infinite-loop")                      \
+	X(CAUSE_OVERLOAD, "overload")                                \
+	X(CAUSE_FULL_POOL, "threadpool-saturated") /* of no stall */ \
+	X(CAUSE_THROTTLED, "cpu-throttled")                          \
+	X(CAUSE_STARVED, "cpu-starved")                              \
+	X(CAUSE_PAGING, "paging")                                    \
 	X(CAUSE_STOPPED, "stopped")
 
 #define AS_ENUM(id, name) id,
@@ -60,20 +61,26 @@ static inline bool cause_is_environment(enum cause cause)
 	X(EVIDENCE_GC_KIND, "gcKind")                                                        \
 	X(EVIDENCE_HELD_BY, "heldBy")                                                        \
 	X(EVIDENCE_STOPPED_BY, "stoppedBy")                                                  \
+	X(EVIDENCE_FILLED_BY, "filledBy")                                                    \
+	X(EVIDENCE_WORK_CLASS, "workClass")                                                  \
 	X(EVIDENCE_SEEN, "seen")
 
 /* Keys that end in Ms are kept in nanoseconds. */
-#define EVIDENCE_NUMBERS(X)                       \
-	X(EVIDENCE_BYTES, "bytes")                \
-	X(EVIDENCE_RSS_BYTES, "rssBytes")         \
-	X(EVIDENCE_GC_COUNT, "gcCount")           \
-	X(EVIDENCE_HEAP_USED, "heapUsedBytes")    \
-	X(EVIDENCE_HEAP_LIMIT, "heapLimitBytes")  \
-	X(EVIDENCE_MAJOR_FAULTS, "majorFaults")   \
-	X(EVIDENCE_JOB_COUNT, "callbacksAtLeast") \
-	X(EVIDENCE_AGE_NS, "ageMs")               \
-	X(EVIDENCE_OWN_NS, "ownMs")               \
-	X(EVIDENCE_QUOTA_NS, "quotaMs")           \
+#define EVIDENCE_NUMBERS(X)                         \
+	X(EVIDENCE_BYTES, "bytes")                  \
+	X(EVIDENCE_RSS_BYTES, "rssBytes")           \
+	X(EVIDENCE_GC_COUNT, "gcCount")             \
+	X(EVIDENCE_HEAP_USED, "heapUsedBytes")      \
+	X(EVIDENCE_HEAP_LIMIT, "heapLimitBytes")    \
+	X(EVIDENCE_MAJOR_FAULTS, "majorFaults")     \
+	X(EVIDENCE_JOB_COUNT, "callbacksAtLeast")   \
+	X(EVIDENCE_POOL_THREADS, "poolThreads")     \
+	X(EVIDENCE_LOOKUP_THREADS, "lookupThreads") \
+	X(EVIDENCE_QUEUE_LENGTH, "queueLength")     \
+	X(EVIDENCE_QUEUED_NS, "queuedMs")           \
+	X(EVIDENCE_AGE_NS, "ageMs")                 \
+	X(EVIDENCE_OWN_NS, "ownMs")                 \
+	X(EVIDENCE_QUOTA_NS, "quotaMs")             \
 	X(EVIDENCE_PERIOD_NS, "periodMs")
 
 enum evidence_text {

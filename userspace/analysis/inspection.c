@@ -55,6 +55,10 @@ static struct slow_io slow_io_of(const struct loop_id *loop, const struct event 
 		.error = copy_bounded(seen->error),
 		.status = seen->status,
 		.caller = stack_copy(caller),
+		.ongoing = seen->ongoing,
+		.started_before_attach = seen->started_before_attach,
+		.queued_ns = seen->queued_ns,
+		.loop_delay_ns = seen->loop_delay_ns,
 	};
 }
 

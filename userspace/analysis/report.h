@@ -102,6 +102,8 @@ struct slow_io {
 	char *target, *method, *error;
 	uint32_t status; /* of HTTP; 0 for none */
 	struct stack caller;
+	bool ongoing, started_before_attach;
+	uint64_t queued_ns, loop_delay_ns;
 };
 
 /* The slow operations that share a kind, a method and a target. */
@@ -110,7 +112,7 @@ struct slow_io_group {
 	struct slow_io worst;
 };
 
-/* What the inspector told; all zeroes where none was used. */
+/* What the inspector told, and the slow operations that --requests saw; else all zeroes. */
 struct inspection {
 	bool probed; /* lag was measured */
 	uint64_t interval_ns, io_threshold_ns; /* of the probe; 0: unknown, or not watched */
@@ -141,12 +143,18 @@ struct finding {
 	struct loop_id loop;
 	enum severity severity;
 	uint64_t stall_cnt, wake_delay_cnt;
+	uint64_t full_pool_cnt; /* the times that the pool was full, where that is the cause */
 	uint64_t total_ns, worst_ns;
 	bool ongoing, stuck; /* one of them is */
 	bool started_before_attach; /* the worst is at least that long */
 	uint64_t breakdown_ns[PART_CNT]; /* of all of them */
 	struct verdict verdict; /* of the worst, but with the shares of all */
 };
+
+static inline uint64_t finding_cnt(const struct finding *finding)
+{
+	return finding->stall_cnt + finding->wake_delay_cnt + finding->full_pool_cnt;
+}
 
 /* A cause that takes much of a loop's time outside stalls. */
 struct advisory {

@@ -86,7 +86,7 @@ cJSON *json_finding(const struct finding *finding)
 	json_add(object, "message", json_own_text(must_format("%s. %s", size, explanation)));
 	json_add(object, "location", location(verdict->culprit));
 	json_add(object, "suggestion", json_own_text(wording_advise(verdict, finding->loop.role)));
-	json_add(object, "count", json_count(finding->stall_cnt + finding->wake_delay_cnt));
+	json_add(object, "count", json_count(finding_cnt(finding)));
 	json_add(object, "totalMs", json_ms(finding->total_ns));
 	json_add(object, "worstMs", json_ms(finding->worst_ns));
 	json_add_loop(object, &finding->loop);

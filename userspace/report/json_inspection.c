@@ -134,6 +134,14 @@ static cJSON *add_slow_io(cJSON *object, const char *kind_key, const struct wall
 		 json_ms(saturating_sub(operation->end_ns, operation->duration_ns)));
 	json_add(object, "durationMs", json_ms(operation->duration_ns));
 	json_add(object, "caller", json_frame(view_caller(operation)));
+	if (operation->ongoing)
+		json_add(object, "ongoing", cJSON_CreateTrue());
+	if (operation->started_before_attach)
+		json_add(object, "startedBeforeAttach", cJSON_CreateTrue());
+	if (operation->queued_ns)
+		json_add(object, "queuedMs", json_ms(operation->queued_ns));
+	if (operation->loop_delay_ns)
+		json_add(object, "loopDelayMs", json_ms(operation->loop_delay_ns));
 	return object;
 }
 

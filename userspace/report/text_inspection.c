@@ -11,6 +11,7 @@
 #define METHOD_COLUMNS_MAX 10
 #define TARGET_COLUMNS_MAX 60
 #define ERROR_COLUMNS_MAX 60
+#define NOTABLE_PART 10
 
 static void put_explanation(struct page *page, const struct lag *lag)
 {
@@ -118,6 +119,16 @@ static void put_target(struct page *page, const struct slow_io *operation)
 
 static void put_outcome(struct page *page, const struct slow_io *operation)
 {
+	if (operation->started_before_attach)
+		page_words(page, INK_PLAIN, " or more");
+	if (operation->queued_ns > operation->duration_ns / NOTABLE_PART)
+		page_words(page, INK_PLAIN, " (%s queued for the pool)",
+			   format_duration(operation->queued_ns).text);
+	if (operation->loop_delay_ns > operation->duration_ns / NOTABLE_PART)
+		page_words(page, INK_PLAIN, " (then %s behind the loop)",
+			   format_duration(operation->loop_delay_ns).text);
+	if (operation->ongoing)
+		page_words(page, INK_WARNING, " → still waiting");
 	if (operation->status)
 		page_words(page, INK_PLAIN, " → %u", operation->status);
 	if (operation->error) {

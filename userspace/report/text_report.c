@@ -161,7 +161,7 @@ static void put_full_entry(struct page *page, const struct entries *entries, siz
 
 static void put_short_size(struct page *page, const struct finding *finding)
 {
-	uint64_t cnt = finding->stall_cnt + finding->wake_delay_cnt;
+	uint64_t cnt = finding_cnt(finding);
 	const char *bound = finding->started_before_attach ? "at least " : "";
 
 	if (cnt > 1)

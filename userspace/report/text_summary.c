@@ -148,11 +148,21 @@ static void put_stuck(struct page *page, const struct report *report, const stru
 	}
 }
 
+/* The worst; NULL if no pool was full. */
+static const struct finding *find_full_pool(const struct report *report)
+{
+	array_for_each(finding, &report->findings)
+		if (finding->full_pool_cnt)
+			return finding;
+	return NULL;
+}
+
 static void put_findings(struct page *page, const struct report *report)
 {
 	struct totals mains = add_up(report, LOOP_MAIN), workers = add_up(report, LOOP_WORKER);
 	uint64_t wake_delay_cnt = mains.wake_delay_cnt + workers.wake_delay_cnt;
 	const struct stall *ongoing = find_ongoing(report);
+	const struct finding *pool = find_full_pool(report);
 
 	if (ongoing && stall_is_stuck(ongoing)) {
 		put_stuck(page, report, ongoing, &mains);
@@ -162,13 +172,13 @@ static void put_findings(struct page *page, const struct report *report)
 		if (ongoing)
 			page_words(page, INK_PLAIN, " The run ended %s into a stall.",
 				   format_duration(ongoing->duration_ns).text);
-	} else if (workers.stall_cnt && !mains.wake_delay_cnt) {
+	} else if (workers.stall_cnt && !mains.wake_delay_cnt && !pool) {
 		page_words(page, INK_WARNING, "WORKERS ONLY  ");
 		if (!has_only_workers(report))
 			page_words(page, INK_PLAIN, "No main loop stalled. ");
 		put_stalls(page, report, &workers, "worker");
 	} else {
-		page_words(page, INK_WARNING, "DELAYED  ");
+		page_words(page, INK_WARNING, "%s  ", pool ? "POOL FULL" : "DELAYED");
 		page_words(page, INK_PLAIN, "No %s.",
 			   workers.stall_cnt ? "main loop stalled" : "stall");
 	}
@@ -179,6 +189,9 @@ static void put_findings(struct page *page, const struct report *report)
 		page_words(page, INK_PLAIN, " But %s waited %s or more for a CPU.",
 			   format_counted(wake_delay_cnt, "wake-up").text,
 			   format_duration(report->threshold_ns).text);
+	if (pool)
+		page_words(page, INK_PLAIN, " libuv's thread pool was full for %s.",
+			   format_duration(pool->total_ns).text);
 }
 
 static void put_healthy(struct page *page, const struct report *report)

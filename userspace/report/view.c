@@ -20,7 +20,8 @@ const char *const source_names[] = {
 
 const char *const slow_io_names[] = {
 	[SLOW_IO_HTTP] = "http", [SLOW_IO_HTTPS] = "https", [SLOW_IO_FETCH] = "fetch",
-	[SLOW_IO_DNS] = "dns",	 [SLOW_IO_TCP] = "tcp",
+	[SLOW_IO_DNS] = "dns",	 [SLOW_IO_TCP] = "tcp",	    [SLOW_IO_REPLY] = "reply",
+	[SLOW_IO_FILE] = "file",
 };
 
 const char *view_function_name(const struct frame *frame)
@@ -35,17 +36,7 @@ struct position view_position(const struct frame *frame)
 
 const struct frame *view_caller(const struct slow_io *operation)
 {
-	const struct frame *in_package = NULL;
-
-	for (size_t i = 0; i < operation->caller.cnt; i++) {
-		const struct frame *frame = operation->caller.frames[i];
-
-		if (frame->origin == ORIGIN_APP)
-			return frame;
-		if (frame->origin == ORIGIN_PACKAGE && !in_package)
-			in_package = frame;
-	}
-	return in_package;
+	return stack_caller(operation->caller);
 }
 
 static int compare_shares(const void *left, const void *right)

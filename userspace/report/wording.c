@@ -69,6 +69,13 @@ static const struct wording explanations[] = {
 	{ CAUSE_OVERLOAD, ALWAYS,
 	  "Many short callbacks[ (at least {callbacksAtLeast})] ran in one turn, and no single one "
 	  "is to blame.[ Busiest: {callbacks}.]" },
+	{ CAUSE_FULL_POOL, ALWAYS,
+	  "Name lookups may take {lookupThreads} of the {poolThreads} threads of libuv's pool, and "
+	  "those were all busy. More lookups[, up to {queueLength},] had to wait, and so did the "
+	  "connections that needed them." },
+	{ CAUSE_FULL_POOL, ALWAYS,
+	  "Every thread of libuv's pool[ ({poolThreads})] was busy[, with {filledBy}]. Files, name "
+	  "lookups, crypto and zlib all wait for it[; up to {queueLength} were queued]." },
 	{ CAUSE_THROTTLED, ALWAYS,
 	  "the cgroup used up its CPU quota[ of {quotaMs} in every {periodMs}], and "
 	  "the kernel held the loop back." },
@@ -260,6 +267,16 @@ static const struct wording advice[] = {
 	{ CAUSE_OVERLOAD, ALWAYS,
 	  "Limit concurrency, spread out timers that fire together, shed load, or add processes." },
 
+	{ CAUSE_FULL_POOL, HOLDS("workClass", "dns"),
+	  "Check the resolver and the search domains. Keep connections alive, cache lookups, or "
+	  "use dns.resolve(), which needs no thread. A larger UV_THREADPOOL_SIZE also helps." },
+	{ CAUSE_FULL_POOL, HOLDS("workClass", "file"),
+	  "Find what makes these files slow, such as a network mount or a pipe. Run fewer such "
+	  "calls at once, or start Node with a larger UV_THREADPOOL_SIZE." },
+	{ CAUSE_FULL_POOL, ALWAYS,
+	  "Run fewer of these at once than the pool has threads, or move them to worker threads. "
+	  "A larger UV_THREADPOOL_SIZE lets other work pass, but adds no CPU." },
+
 	{ CAUSE_THROTTLED, ALWAYS,
 	  "Raise or remove the CPU limit. A burst can use up a period's quota at a low average "
 	  "load, and every thread in the cgroup draws on it." },
@@ -434,7 +451,12 @@ char *wording_finding_size(const struct finding *finding)
 	bool both = finding->stall_cnt && finding->wake_delay_cnt;
 	const char *bound = finding->started_before_attach ? "at least " : "";
 
-	if (finding->stall_cnt + finding->wake_delay_cnt == 1)
+	if (finding->full_pool_cnt)
+		return must_format("full for %s%s; work queued for %s or more",
+				   format_duration(finding->total_ns).text,
+				   finding->ongoing ? " so far" : "",
+				   format_duration(finding->worst_ns).text);
+	if (finding_cnt(finding) == 1)
 		return must_format("%s of %s%s%s", first, bound,
 				   format_duration(finding->worst_ns).text,
 				   finding->ongoing ? " so far" : "");

@@ -18,7 +18,8 @@
 	X(gc_kind, GC_MARK_COMPACT)           \
 	X(resource_source, SOURCE_HOST)       \
 	X(thread_role, THREAD_V8_HELPER)      \
-	X(slow_io_kind, SLOW_IO_TCP)          \
+	X(slow_io_kind, SLOW_IO_FILE)         \
+	X(work_class, WORK_ADDON)             \
 	X(frame_kind, FRAME_KERNEL)           \
 	X(frame_origin, ORIGIN_GAP)
 
@@ -137,7 +138,15 @@ struct layout event_layout(enum event_kind kind)
 		RETURN_LAYOUT(COMMON, CHOICE(slow_io.kind, slow_io_kind),
 			      NUMBER(slow_io.duration_ns), TEXT_OR_NULL(slow_io.target),
 			      TEXT_OR_NULL(slow_io.method), TEXT_OR_NULL(slow_io.error),
-			      NUMBER(slow_io.status), STACK(slow_io.caller));
+			      NUMBER(slow_io.status), STACK(slow_io.caller), FLAG(slow_io.ongoing),
+			      FLAG(slow_io.started_before_attach), NUMBER(slow_io.queued_ns),
+			      NUMBER(slow_io.loop_delay_ns));
+	case EVENT_FULL_POOL:
+		RETURN_LAYOUT(COMMON, NUMBER(full_pool.duration_ns), NUMBER(full_pool.waited_ns),
+			      NUMBER(full_pool.thread_cnt), NUMBER(full_pool.queued_cnt),
+			      FLAG(full_pool.lookups_only),
+			      CHOICE(full_pool.work_class, work_class), TEXT(full_pool.work),
+			      NUMBER(full_pool.held_cnt), STACK(full_pool.caller));
 	case EVENT_OWN_PAUSE:
 		RETURN_LAYOUT(COMMON, NUMBER(own_pause.duration_ns), TEXT(own_pause.reason));
 	case EVENT_PROBE:

@@ -28,7 +28,7 @@ const CAUSES_BY_COLOUR = Object.entries({
   '--violet': ['gc-pressure', 'paging'],
   '--orange': ['sync-io', 'stdout-blocked'],
   '--brown': ['child-process', 'module-load'],
-  '--yellow': ['cpu-starved'],
+  '--yellow': ['cpu-starved', 'threadpool-saturated'],
   '--red': ['infinite-loop', 'cpu-throttled', 'stopped'],
 });
 

@@ -18,7 +18,7 @@
  * }} Stall
  * @typedef {LoopId & {
  *   type: string, message: string, suggestion: string, culprit?: Frame | null,
- *   severity?: string, ongoing?: boolean,
+ *   severity?: string, ongoing?: boolean, totalMs?: number,
  * }} Finding
  * @typedef {LoopId & {
  *   watchedMs: number, utilization: number, stallCount: number, stalledMs: number,

@@ -13,7 +13,8 @@ const SHOWN_FINDINGS = 3;
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 
 /** @param {Report} report */
-function headline({ blockingPatterns: [first], loops, stalls, wakeDelays, quality }) {
+function headline({ blockingPatterns, loops, stalls, wakeDelays, quality }) {
+  const [first] = blockingPatterns;
   if (!first && quality.recordingGap) {
     return h('h1', h('span.warn', 'Unsure. '), 'No stall is in what could be read.');
   }
@@ -24,6 +25,9 @@ function headline({ blockingPatterns: [first], loops, stalls, wakeDelays, qualit
     sum(loops.map(({ role, stallCount }) => (role === wanted ? stallCount : 0))),
   );
   const isMainHeld = mainCount > 0 || wakeDelays.some(({ role }) => role === 'main');
+  const pool = blockingPatterns.find(({ type }) => type === 'threadpool-saturated');
+  const fullPool = pool && `libuv's thread pool was full for ${format.duration(pool.totalMs ?? 0)}`;
+  if (fullPool && !isMainHeld) return h('h1', h('span.bad', 'Pool full. '), fullPool);
   /** @param {{ role: string }} span */
   const counts = ({ role }) => role === (isMainHeld ? 'main' : 'worker');
   const [ownStalls, ownDelays] = [stalls.filter(counts), wakeDelays.filter(counts)];
@@ -41,6 +45,7 @@ function headline({ blockingPatterns: [first], loops, stalls, wakeDelays, qualit
     worstMs > 0 && `, the worst ${format.duration(worstMs)}`,
     open && `. The run ended ${format.duration(open.durationMs)} into a stall`,
     isMainHeld && workerCount > 0 && `. Workers had ${format.counted(workerCount, 'stall')}`,
+    fullPool && `. ${fullPool}`,
   );
 }
 
