@@ -6,7 +6,7 @@ readonly all=(cdp elf inspector perf_map recording report source_map spans v8)
 # The tries of --short, which take a second or two for each.
 declare -Ar short_runs=(
 	[cdp]=300 [elf]=300 [inspector]=3000 [perf_map]=500
-	[recording]=60 [report]=1000 [source_map]=500 [spans]=1000 [v8]=100
+	[recording]=60 [report]=1000 [source_map]=500 [spans]=300 [v8]=100
 )
 readonly fuzzer=$1
 readonly kept=${fuzzer%/*}/fuzz
