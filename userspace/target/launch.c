@@ -40,12 +40,13 @@ static __attribute__((noreturn)) void wait_at_gate(char *const *argv, int gate_f
 	bool diverts_output = false;
 	struct diag failure;
 
-	/* Yama lets only an ancestor trace, and the tracer is a sibling. */
+	/* Yama lets only an ancestor trace, and loopscope's tracers are siblings. */
 	prctl(PR_SET_PTRACER, (long)getppid());
 	if (send(gate_fd, "", 1, MSG_NOSIGNAL) != 1 ||
 	    recv(gate_fd, &diverts_output, sizeof(diverts_output), 0) <= 0)
 		_exit(EXIT_FAILURE);
-	prctl(PR_SET_PTRACER, 0L);
+	if (!getuid())
+		prctl(PR_SET_PTRACER, 0L); /* root needs no leave to come back */
 	if (diverts_output)
 		dup2(STDERR_FILENO, STDOUT_FILENO);
 	run_program(argv, &failure);
