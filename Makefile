@@ -28,6 +28,9 @@ PAGE_LIBRARIES := $(addprefix node_modules/,uplot/dist/uPlot.iife.min.js \
 	d3-selection/dist/d3-selection.min.js d3-flame-graph/dist/d3-flamegraph.min.js)
 PAGE_LICENCES := $(sort $(wildcard $(patsubst %,node_modules/%/LICENSE,uplot d3-* internmap)))
 PAGE_MODULES := $(filter-out $(WEB)/loader.js,$(sort $(wildcard $(WEB)/*.js)))
+SITE := userspace/server/web
+define_modules = for file in $(1); do \
+	echo "defineModule('./$${file\#\#*/}', (module, require) => {"; cat $$file; echo '});'; done
 
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
 UNIT_SUPPORT := $(wildcard tests/unit/support/*.c)
@@ -62,16 +65,19 @@ $(filter $(BUILD)/obj/userspace/capture/%,$(OBJECTS)): | $(SKELETON)
 $(filter $(BUILD)/obj/cdp/%,$(OBJECTS)): $(wildcard cdp/*.js cdp/*/*.js)
 $(BUILD)/obj/userspace/capture/cdp/profiler.o: $(wildcard userspace/capture/cdp/*.js)
 $(BUILD)/obj/userspace/report/html.o: $(WEB)/page.html $(BUILD)/gen/page.js $(BUILD)/gen/page.css
-$(BUILD)/obj/userspace/report/html.o: PROJECT_FLAGS += -Wa,-I$(BUILD)/gen
+$(BUILD)/obj/userspace/server/site.o: $(wildcard $(SITE)/*) $(BUILD)/gen/site.js
+$(BUILD)/obj/userspace/report/html.o $(BUILD)/obj/userspace/server/site.o: PROJECT_FLAGS += -Wa,-I$(BUILD)/gen
+
+$(BUILD)/gen/site.js: $(sort $(wildcard $(SITE)/*.js))
+	@mkdir -p $(@D)
+	$(call define_modules,$^) > $@
 
 ifeq ($(wildcard $(PAGE_LIBRARIES)),$(PAGE_LIBRARIES))
 $(BUILD)/gen/page.js: $(PAGE_LICENCES) $(PAGE_LIBRARIES) $(WEB)/loader.js $(PAGE_MODULES)
 	@mkdir -p $(@D)
 	{ echo '/*!'; tail -n +1 $(PAGE_LICENCES); echo '*/'; \
 	  for file in $(PAGE_LIBRARIES) $(WEB)/loader.js; do cat $$file; echo ';'; done; \
-	  for file in $(PAGE_MODULES); do \
-	    echo "defineModule('./$${file##*/}', (module, require) => {"; cat $$file; echo '});'; \
-	  done; } | tr -d '\r' > $@
+	  $(call define_modules,$(PAGE_MODULES)); } | tr -d '\r' > $@
 
 $(BUILD)/gen/page.css: node_modules/uplot/dist/uPlot.min.css $(WEB)/page.css
 	@mkdir -p $(@D)

@@ -18,25 +18,38 @@ function launchBrowser() {
   return chromium.launch({ executablePath, args: ['--enable-unsafe-swiftshader'] });
 }
 
-/**
- * Opens a file, offline. The page's `problems` are its errors, dialogs, refusals by its policy, and
- * its requests for anything but itself. `hash` is added to the address; the other options are
- * those of browser.newPage().
- */
-async function openPage(browser, file, { hash = '', ...options } = {}) {
-  const url = pathToFileURL(file).href;
+/** A page whose `problems` are its errors, dialogs, refusals by its policy, and foreign requests. */
+async function watchedPage(browser, isOwn, options) {
   const viewport = { width: 1400, height: 900 };
-  const page = await browser.newPage({ offline: true, viewport, ...options });
+  const page = await browser.newPage({ viewport, ...options });
   page.problems = [];
   page.setDefaultTimeout(PATIENCE_MS);
   page.on('pageerror', (error) => page.problems.push(error.stack));
   page.on('console', (line) => line.type() === 'error' && page.problems.push(line.text()));
-  page.on('request', (request) => request.url() === url || page.problems.push(request.url()));
+  page.on('request', (request) => isOwn(request.url()) || page.problems.push(request.url()));
   page.on('dialog', (dialog) => {
     page.problems.push(dialog.message());
     return dialog.dismiss();
   });
+  return page;
+}
+
+/**
+ * Opens a file, offline, which may request nothing but itself. `hash` is added to the address; the
+ * other options are those of browser.newPage().
+ */
+async function openPage(browser, file, { hash = '', ...options } = {}) {
+  const url = pathToFileURL(file).href;
+  const page = await watchedPage(browser, (asked) => asked === url, { offline: true, ...options });
   await page.goto(url + hash);
+  return page;
+}
+
+/** Opens a server's page, which may make requests of that server only. */
+async function openSite(browser, url, options = {}) {
+  const isOwn = (asked) => new URL(asked).origin === new URL(url).origin;
+  const page = await watchedPage(browser, isOwn, options);
+  await page.goto(url);
   return page;
 }
 
@@ -63,4 +76,4 @@ async function readInSpeedscope(browser, file) {
   });
 }
 
-module.exports = { launchBrowser, openPage, readInSpeedscope };
+module.exports = { launchBrowser, openPage, openSite, readInSpeedscope };

@@ -18,5 +18,6 @@ const struct command commands[] = {
 	{ "report", "analyse a recording", report_command, NEED_READ_FILES | NEEDS_OUTPUT },
 	{ "compare", "show what changed between two runs", compare_command,
 	  NEED_READ_FILES | NEEDS_OUTPUT },
+	{ "serve", "browse the recordings of many instances", serve_command, NEED_READ_FILES },
 	{ 0 },
 };

@@ -26,4 +26,5 @@ int record_command(int argc, char **argv);
 int agent_command(int argc, char **argv);
 int report_command(int argc, char **argv);
 int compare_command(int argc, char **argv);
+int serve_command(int argc, char **argv);
 int ps_command(int argc, char **argv);

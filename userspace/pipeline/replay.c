@@ -232,14 +232,15 @@ static void read_window(struct reading *reading)
 					     "ones have no names; give --from and --to");
 }
 
-static int refuse_empty(const struct replay_options *options, struct diag *d)
+static int refuse_empty(const struct replay_options *options, enum recording_gap gap,
+			struct diag *d)
 {
 	if (options->tid)
 		return diag_fail(d, -ESRCH,
 				 "thread %d has no event loop in this part of the recording; "
 				 "without --thread, the report lists the loops",
 				 options->tid);
-	return diag_fail(d, -ENODATA,
+	return diag_fail(d, gap == GAP_DAMAGED ? -EBADMSG : -ENODATA,
 			 "no event loop can be read from this part of the recording: it is "
 			 "damaged, or no process was being watched; try another range, or a copy");
 }
@@ -271,7 +272,7 @@ int replay_run(struct replay *replay, const struct replay_options *options, stru
 
 	if (!report->loops.cnt || !report->targets.cnt) {
 		report_free(report);
-		return refuse_empty(options, d);
+		return refuse_empty(options, reading.gap, d);
 	}
 	report->gap = reading.gap;
 	replay->used_summaries = reading.by_summaries;

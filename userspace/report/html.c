@@ -28,9 +28,10 @@ int html_check(struct diag *d)
 {
 	if (page_script[0])
 		return 0;
-	return diag_fail(d, -ENOTSUP,
-			 "--html needs the page's libraries, and this loopscope was built without "
-			 "them; run scripts/setup build, and make again");
+	return diag_fail(
+		d, -ENOTSUP,
+		"--html and serve need the page's libraries, and this loopscope was built without "
+		"them; run scripts/setup build, and make again");
 }
 
 static void put_hash(FILE *out, const char *text)

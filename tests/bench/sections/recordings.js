@@ -128,4 +128,4 @@ async function recordings(settings) {
   }
 }
 
-module.exports = { sections: { recordings } };
+module.exports = { grow, recordSource, sections: { recordings } };

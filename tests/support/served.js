@@ -1,0 +1,69 @@
+// `loopscope serve`, and folders of recordings for it.
+'use strict';
+
+const { once } = require('node:events');
+const fs = require('node:fs');
+const http = require('node:http');
+const path = require('node:path');
+const { buffer } = require('node:stream/consumers');
+const zlib = require('node:zlib');
+
+const { startLoopscope } = require('./loopscope');
+
+const HEADER = { bytes: 128, checksum: 12, wall: 48, host: 64 };
+const PATIENCE_MS = 60_000;
+
+/** A gzip stream ends with it, and Node 18 has no other way to it. */
+const crc32 = (bytes) => zlib.gzipSync(bytes).subarray(-8).readUInt32LE();
+
+const shardsOf = (dir) =>
+  fs
+    .readdirSync(dir)
+    .filter((name) => name.endsWith('.shard'))
+    .sort();
+
+/** Copies a recording, as if it had begun at `startMs`, and with `host` in its headers if given. */
+function copyRecording(from, to, { startMs, host }) {
+  let shiftNs;
+  fs.mkdirSync(to, { recursive: true });
+  for (const name of shardsOf(from)) {
+    const bytes = fs.readFileSync(path.join(from, name));
+    const wallNs = bytes.readBigUInt64LE(HEADER.wall);
+    shiftNs ??= BigInt(startMs) * 1_000_000n - wallNs;
+    bytes.writeBigUInt64LE(wallNs + shiftNs, HEADER.wall);
+    if (host) bytes.fill(0, HEADER.host, HEADER.bytes).write(host, HEADER.host);
+    bytes.writeUInt32LE(0, HEADER.checksum);
+    bytes.writeUInt32LE(crc32(bytes.subarray(0, HEADER.bytes)), HEADER.checksum);
+    fs.writeFileSync(path.join(to, name), bytes);
+  }
+}
+
+/** Starts a server on a free port. The result also has `url`, and `get` and `listing` to ask it. */
+async function startServer(dir, args = [], options = {}) {
+  const server = startLoopscope(['serve', dir, '--listen', '0', ...args], options);
+  const line = await server.waitForLine(/^Serving /, { fd: 2 });
+  server.url = line.match(/http:\S+/)[0];
+
+  /** The path is sent as it is. `request` has options of http.request. */
+  server.get = async (target, request = {}) => {
+    const { hostname, port } = new URL(server.url);
+    const sent = http.request({ hostname, port, path: target, agent: false, ...request }).end();
+    const [response] = await once(sent, 'response');
+    const text = String(await buffer(response));
+    return { status: response.statusCode, headers: response.headers, text };
+  };
+
+  /** Asks until every summary is there, and `isReady` holds for the recordings, by name. */
+  server.listing = async (query = {}, isReady = () => true) => {
+    for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline;) {
+      const { text } = await server.get(`/api/recordings?${new URLSearchParams(query)}`);
+      const { partial, recordings } = JSON.parse(text);
+      const byName = Object.fromEntries(recordings.map((one) => [one.name, one]));
+      if (!partial && recordings.every(({ summary }) => summary) && isReady(byName)) return byName;
+    }
+    throw server.failure('never gave the listing that was awaited');
+  };
+  return server;
+}
+
+module.exports = { copyRecording, shardsOf, startServer };

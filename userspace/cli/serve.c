@@ -1,0 +1,141 @@
+/* `loopscope serve`: a web interface over a folder of recordings. */
+#include <errno.h>
+#include <poll.h>
+
+#include "core/host.h"
+#include "userspace/cli/arguments.h"
+#include "userspace/cli/commands.h"
+#include "userspace/cli/common_options.h"
+#include "userspace/cli/stops.h"
+#include "userspace/server/site.h"
+
+#define ADDRESS_DEFAULT "7420"
+
+struct settings {
+	const char *path, *address, *token_path;
+	struct admission admission;
+	char host[HOST_NAME_SZ];
+	bool help;
+};
+
+enum {
+	OPTION_LISTEN = OPTION_LONG_ONLY,
+	OPTION_TOKEN_FILE,
+	OPTION_ALLOW_HOST
+};
+
+static int take_option(void *settings, int option, const char *value, struct diag *d)
+{
+	struct settings *out = settings;
+
+	if (option == OPTION_LISTEN)
+		out->address = value;
+	else if (option == OPTION_TOKEN_FILE)
+		out->token_path = value;
+	else if (*value && !strpbrk(value, ":/ *"))
+		*array_push(&out->admission.host_names) = value;
+	else
+		return diag_fail(
+			d, -EINVAL,
+			"--allow-host cannot be '%.60s'; give one name with no port, such as "
+			"stalls.example.com",
+			value);
+	return 0;
+}
+
+static const struct option_group own_options = {
+	(const struct option[]){
+		{ "listen", required_argument, NULL, OPTION_LISTEN },
+		{ "token-file", required_argument, NULL, OPTION_TOKEN_FILE },
+		{ "allow-host", required_argument, NULL, OPTION_ALLOW_HOST },
+		{ 0 },
+	},
+	"      --listen ADDR:PORT  where to listen; a bare port is on loopback (" ADDRESS_DEFAULT
+	")\n"
+	"      --token-file FILE   require its token; beyond loopback, one is made otherwise\n"
+	"      --allow-host NAME   also answer to this name, as behind a proxy\n",
+	take_option,
+};
+
+static int parse(int argc, char **argv, struct settings *out, struct diag *d)
+{
+	const struct option_use uses[] = { { &own_options, out }, { &help_option, &out->help } };
+	int err = options_parse(argc, argv, uses, ARRAY_SIZE(uses), d);
+
+	if (!err && out->help) {
+		puts("Usage: loopscope serve [OPTIONS] DIR\n\n"
+		     "Shows all the recordings under a folder in a browser, until Ctrl-C.\n"
+		     "It only reads them, and needs no root.\n");
+		options_help(stdout, uses, ARRAY_SIZE(uses));
+	} else if (!err && argc - optind != 1) {
+		return diag_fail(d, -EINVAL,
+				 "serve takes one folder; give the one where the recordings were "
+				 "gathered");
+	}
+	out->path = argv[optind];
+	return err;
+}
+
+static int settle_admission(struct settings *settings, const struct listen_address *address,
+			    struct diag *d)
+{
+	struct admission *admission = &settings->admission;
+	/* A proxy's name leads here from beyond loopback too. */
+	bool is_local = listen_address_is_loopback(address) && !admission->host_names.cnt;
+
+	admission->loopback_only = listen_address_is_loopback(address);
+	if (!admission->loopback_only) {
+		host_name(settings->host);
+		*array_push(&admission->host_names) = settings->host;
+	}
+	if (settings->token_path)
+		return admission_read_token(admission, settings->token_path, d);
+	return is_local ? 0 : admission_make_token(admission, d);
+}
+
+/* A browser sends no fragment, so the token is in no log. */
+static void announce(const struct settings *settings, const struct site *site)
+{
+	fputs("Serving ", stderr);
+	terminal_put(stderr, settings->path);
+	fprintf(stderr, " at http://%s/", listen_address_text(site_address(site)).text);
+	if (*settings->admission.token && !settings->token_path)
+		fprintf(stderr, "#token=%s", settings->admission.token);
+	fputs(" until Ctrl-C\n", stderr);
+}
+
+static int serve(struct settings *settings, struct diag *d)
+{
+	struct listen_address address;
+	struct site *site;
+	int err = listen_address_parse("--listen", settings->address, &address, d)
+			  ?: settle_admission(settings, &address, d);
+
+	if (err)
+		return err;
+
+	struct pollfd stop = { .fd = stops_hold(), .events = POLLIN };
+
+	err = site_open(settings->path, &address, &settings->admission, &site, d);
+	if (!err) {
+		announce(settings, site);
+		while (poll(&stop, 1, -1) < 0 && errno == EINTR)
+			;
+	}
+	stops_release(stop.fd);
+	if (!err)
+		site_free(site);
+	return err;
+}
+
+int serve_command(int argc, char **argv)
+{
+	struct settings settings = { .address = ADDRESS_DEFAULT };
+	struct diag d;
+	int err = parse(argc, argv, &settings, &d);
+
+	if (!err && !settings.help)
+		err = serve(&settings, &d);
+	array_free(&settings.admission.host_names);
+	return finish_output(err ? print_failure(&d) : EXIT_DONE);
+}

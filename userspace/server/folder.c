@@ -1,0 +1,132 @@
+#include "userspace/server/folder.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "core/file.h"
+#include "core/fingerprint.h"
+#include "core/text.h"
+
+#define DEPTH_MAX 8
+#define FOLDERS_MAX 100000
+
+struct pending_folder {
+	char *path;
+	unsigned int depth;
+};
+
+struct walk {
+	ARRAY_OF(struct pending_folder) folders;
+	bool cut;
+};
+
+static int open_step(int dir_fd, const char *name)
+{
+	int fd = openat(dir_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+
+	return fd < 0 ? -errno : fd;
+}
+
+/* Step by step, since recordings are also read on kernels that have no openat2(). */
+int folder_open(int root_fd, const char *path)
+{
+	char *steps = must_strdup(path), *rest = steps;
+	int fd = open_step(root_fd, ".");
+
+	for (const char *step; fd >= 0 && (step = strtok_r(rest, "/", &rest));) {
+		int parent_fd = fd;
+
+		fd = text_equals(step, "..") ? -EXDEV : open_step(parent_fd, step);
+		file_close(parent_fd);
+	}
+	free(steps);
+	return fd;
+}
+
+static bool is_folder(DIR *dir, const struct dirent *entry)
+{
+	struct stat status;
+
+	if (entry->d_type != DT_UNKNOWN)
+		return entry->d_type == DT_DIR;
+	return !fstatat(dirfd(dir), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) &&
+	       S_ISDIR(status.st_mode);
+}
+
+static void add_subfolders(struct walk *walk, struct pending_folder parent, DIR *dir)
+{
+	for (const struct dirent *entry; (entry = readdir(dir));) {
+		if (entry->d_name[0] == '.' || !is_folder(dir, entry))
+			continue;
+
+		char *path = parent.depth ? must_format("%s/%s", parent.path, entry->d_name)
+					  : must_strdup(entry->d_name);
+
+		if (parent.depth < DEPTH_MAX && walk->folders.cnt < FOLDERS_MAX &&
+		    strlen(path) < FOLDER_PATH_SZ) {
+			*array_push(&walk->folders) =
+				(struct pending_folder){ path, parent.depth + 1 };
+		} else {
+			walk->cut = true;
+			free(path);
+		}
+	}
+}
+
+/* The time of the last change, since a tool that copies sets that of the last write. */
+static void sign(struct found_folder *found)
+{
+	array_for_each(sequence, &found->sequences) {
+		struct stat status = { 0 };
+
+		fstatat(found->fd, shard_name(*sequence).text, &status, AT_SYMLINK_NOFOLLOW);
+
+		const uint64_t facts[] = { *sequence, (uint64_t)status.st_size,
+					   (uint64_t)status.st_ctim.tv_sec,
+					   (uint64_t)status.st_ctim.tv_nsec };
+
+		found->signature = fingerprint_bytes(found->signature, facts, sizeof(facts));
+		found->sz += (uint64_t)status.st_size;
+	}
+}
+
+/* Returns whether to go on. */
+static bool look_into(struct walk *walk, int root_fd, struct pending_folder folder,
+		      const struct folder_visitor *visitor)
+{
+	int fd = folder_open(root_fd, folder.path);
+	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+	struct found_folder found = { folder.path, .fd = dir ? fd : -1 };
+	bool go_on = true;
+
+	if (dir) {
+		add_subfolders(walk, folder, dir);
+		recording_list(fd, &found.sequences);
+		sign(&found);
+	}
+	if (found.sequences.cnt || fd == -EACCES)
+		go_on = visitor->visit(visitor->context, &found);
+	array_free(&found.sequences);
+	if (dir)
+		closedir(dir);
+	else
+		file_close(MAX(fd, -1));
+	return go_on;
+}
+
+bool folder_walk(int root_fd, const struct folder_visitor *visitor)
+{
+	struct walk walk = { .cut = false };
+	bool go_on = true;
+
+	array_push(&walk.folders)->path = must_strdup(".");
+	for (size_t i = 0; i < walk.folders.cnt; i++) {
+		go_on = go_on && look_into(&walk, root_fd, walk.folders.items[i], visitor);
+		free(walk.folders.items[i].path);
+	}
+	array_free(&walk.folders);
+	return go_on && !walk.cut;
+}

@@ -1,0 +1,40 @@
+/* What is asked of recordings. A job is plain bytes, since another process carries it out. */
+#pragma once
+
+#include <stdio.h>
+
+#include "userspace/server/folder.h"
+
+enum http_status {
+	STATUS_OK = 200,
+	STATUS_BAD_REQUEST = 400,
+	STATUS_UNAUTHORIZED = 401,
+	STATUS_FORBIDDEN = 403,
+	STATUS_NOT_FOUND = 404,
+	STATUS_UNPROCESSABLE = 422,
+	STATUS_BUSY = 429,
+};
+
+/* In milliseconds since 1970; 0 is no limit. */
+struct wall_range {
+	uint64_t from_ms, to_ms;
+};
+
+struct excerpt {
+	char path[FOLDER_PATH_SZ];
+	struct wall_range range;
+};
+
+enum job_kind {
+	JOB_SUMMARY,
+	JOB_REPORT,
+	JOB_COMPARISON,
+};
+
+struct job {
+	enum job_kind kind;
+	struct excerpt subject, baseline;
+};
+
+/* Writes JSON and returns STATUS_OK, or writes one line on why not and returns another status. */
+int job_carry_out(int root_fd, const struct job *job, FILE *out);

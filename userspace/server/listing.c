@@ -1,0 +1,87 @@
+#include "userspace/server/listing.h"
+
+#include "core/clock.h"
+#include "core/text.h"
+#include "userspace/report/json_values.h"
+#include "userspace/report/json_writer.h"
+
+#define LISTED_MAX 1000
+
+typedef ARRAY_OF(const char *) name_list;
+
+static int alphabetically(const void *a, const void *b)
+{
+	return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* Each once. Frees the list. */
+static void put_names(struct json_writer *writer, const char *key, name_list *names)
+{
+	array_sort(names, alphabetically);
+	json_begin_list(writer, key);
+	array_for_each(name, names)
+		if (**name && (name == names->items || !text_equals(name[-1], *name)))
+			json_item(writer, json_text(*name));
+	json_end_list(writer);
+	array_free(names);
+}
+
+static void put_choices(struct json_writer *writer, const struct library_listing *listing)
+{
+	name_list services = { 0 }, hosts = { 0 };
+
+	array_for_each(entry, &listing->entries) {
+		*array_push(&hosts) = entry->label.host;
+		for (size_t i = 0; i < entry->label.service_cnt; i++)
+			*array_push(&services) = entry->label.services[i];
+	}
+	put_names(writer, "services", &services);
+	put_names(writer, "hosts", &hosts);
+}
+
+static cJSON *entry_value(const struct library_entry *entry, const char *summary)
+{
+	const struct recording_label *label = &entry->label;
+	cJSON *object = json_object(), *services = json_add(object, "services", json_array());
+
+	for (size_t i = 0; i < label->service_cnt; i++)
+		json_append(services, json_text(label->services[i]));
+	json_add(object, "name", json_text(entry->name));
+	json_add(object, "host", json_text(label->host));
+	json_add(object, "startMs", json_count(label->start_wall_ns / NS_PER_MS));
+	json_add(object, "endMs", json_count(label->end_wall_ns / NS_PER_MS));
+	json_add(object, "ended", cJSON_CreateBool(label->ended));
+	json_add(object, "bytes", json_count(entry->sz));
+	json_add(object, "summary", summary ? cJSON_CreateRaw(summary) : json_text(NULL));
+	return object;
+}
+
+void listing_write(FILE *out, const struct library_listing *listing,
+		   const struct selection *selection, struct summary_cache *summaries)
+{
+	struct json_writer writer = json_begin(out, true);
+	size_t selected_cnt = 0, nameless_cnt = 0;
+
+	put_choices(&writer, listing);
+	json_begin_list(&writer, "recordings");
+	array_for_each(entry, &listing->entries) {
+		nameless_cnt += (selection->host && !*entry->label.host) ||
+				(selection->service && !entry->label.service_cnt);
+		if (!selection_has(selection, entry) || ++selected_cnt > LISTED_MAX)
+			continue;
+
+		char *summary = summary_cache_get(summaries, entry, selection->range);
+
+		if (summary)
+			summary[strcspn(summary, "\n")] = '\0';
+		json_item(&writer, entry_value(entry, summary));
+		free(summary);
+	}
+	json_end_list(&writer);
+	json_member(&writer, "omitted", json_count(saturating_sub(selected_cnt, LISTED_MAX)));
+	json_member(&writer, "nameless", json_count(nameless_cnt));
+	json_member(&writer, "total", json_count(listing->entries.cnt));
+	json_member(&writer, "partial", cJSON_CreateBool(listing->partial));
+	json_member(&writer, "cut", cJSON_CreateBool(listing->cut));
+	json_end(&writer);
+}

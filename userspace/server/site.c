@@ -1,0 +1,222 @@
+/* A request never gives a path to open: it names a recording that the library has found. */
+#include "userspace/server/site.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "core/embed.h"
+#include "core/file.h"
+#include "core/text.h"
+#include "userspace/report/gzip_stream.h"
+#include "userspace/report/html.h"
+#include "userspace/server/listing.h"
+
+EMBED_TEXT(site_page, "userspace/server/web/site.html");
+EMBED_TEXT(site_style, "userspace/server/web/site.css");
+EMBED_TEXT(site_icon, "userspace/server/web/icon.svg");
+/* The Makefile joins this from web/. */
+EMBED_TEXT(site_script, "site.js");
+
+struct site {
+	int root_fd;
+	const struct admission *admission;
+	struct workshop *workshop;
+	struct library *library;
+	struct summary_cache *summaries;
+	struct listener *listener;
+};
+
+static int refuse(FILE *out, int status, const struct diag *d)
+{
+	fputs(d->message, out);
+	return status;
+}
+
+static int list_recordings(const struct site *site, const struct exchange *exchange, FILE *out)
+{
+	struct selection selection;
+	struct diag d;
+
+	if (selection_parse(exchange, &selection, &d))
+		return refuse(out, STATUS_BAD_REQUEST, &d);
+
+	struct library_listing listing = library_list(site->library);
+
+	listing_write(out, &listing, &selection, site->summaries);
+	array_free(&listing.entries);
+	return STATUS_OK;
+}
+
+/* The parameters that choose a part of one recording. */
+struct excerpt_names {
+	const char *recording, *from, *to;
+};
+
+static int find_excerpt(const struct site *site, const struct exchange *exchange,
+			struct excerpt_names names, struct excerpt *out, struct diag *d)
+{
+	const char *name = exchange_parameter(exchange, names.recording);
+	struct library_entry entry;
+	struct wall_range range;
+
+	if (!name)
+		return diag_fail(d, -EINVAL, "no recording was chosen; give %s=NAME",
+				 names.recording);
+	if (range_parse(exchange, names.from, names.to, &range, d))
+		return -EINVAL;
+	if (!library_find(site->library, name, &entry))
+		return diag_fail(d, -ENOENT,
+				 "there is no recording '%.200s'; choose one from the list", name);
+	*out = excerpt_of(&entry, range);
+	return 0;
+}
+
+static int run_or_refuse(const struct site *site, const struct job *job, int err,
+			 const struct diag *d, FILE *out)
+{
+	if (err)
+		return refuse(out, err == -ENOENT ? STATUS_NOT_FOUND : STATUS_BAD_REQUEST, d);
+	return workshop_run(site->workshop, job, out);
+}
+
+static int report_on_range(const struct site *site, const struct exchange *exchange, FILE *out)
+{
+	const struct excerpt_names names = { "recording", "from", "to" };
+	struct job job = { .kind = JOB_REPORT };
+	struct diag d;
+
+	return run_or_refuse(site, &job, find_excerpt(site, exchange, names, &job.subject, &d), &d,
+			     out);
+}
+
+static int compare_two(const struct site *site, const struct exchange *exchange, FILE *out)
+{
+	const struct excerpt_names before = { "before", "beforeFrom", "beforeTo" };
+	const struct excerpt_names after = { "after", "afterFrom", "afterTo" };
+	struct job job = { .kind = JOB_COMPARISON };
+	struct diag d;
+	int err = find_excerpt(site, exchange, before, &job.baseline, &d)
+			  ?: find_excerpt(site, exchange, after, &job.subject, &d);
+
+	return run_or_refuse(site, &job, err, &d, out);
+}
+
+#define HTML "text/html; charset=utf-8"
+#define SCRIPT "text/javascript; charset=utf-8"
+#define STYLE "text/css; charset=utf-8"
+#define JSON "application/json"
+
+static const struct route {
+	const char *path, *type;
+	const char *text; /* the same for every folder, so it needs no token; or else: */
+	int (*write)(const struct site *site, const struct exchange *exchange, FILE *out);
+} routes[] = {
+	{ "/", HTML, site_page, NULL },
+	{ "/report", HTML, site_page, NULL },
+	{ "/compare", HTML, site_page, NULL },
+	{ "/page.js", SCRIPT, page_script, NULL },
+	{ "/site.js", SCRIPT, site_script, NULL },
+	{ "/page.css", STYLE, page_style, NULL },
+	{ "/site.css", STYLE, site_style, NULL },
+	{ "/icon.svg", "image/svg+xml", site_icon, NULL },
+	{ "/api/recordings", JSON, NULL, list_recordings },
+	{ "/api/report", JSON, NULL, report_on_range },
+	{ "/api/comparison", JSON, NULL, compare_two },
+};
+
+static const char *const guard_headers[][2] = {
+	{ "Content-Security-Policy",
+	  "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
+	  "img-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+	  "require-trusted-types-for 'script'" },
+	{ "Cache-Control", "no-store" },
+	{ "Cross-Origin-Resource-Policy", "same-origin" },
+	{ "Referrer-Policy", "no-referrer" },
+};
+
+static int follow(const struct site *site, const struct route *route, struct exchange *exchange)
+{
+	const char *encodings = exchange_header(exchange, "Accept-Encoding");
+	FILE *out = exchange_body(exchange);
+	int status = route->write ? admission_check_reader(site->admission, exchange) : STATUS_OK;
+
+	if (status != STATUS_OK)
+		return status;
+	if (route->text) {
+		fputs(route->text, out);
+	} else if (encodings && strstr(encodings, "gzip")) {
+		exchange_add_header(exchange, "Content-Encoding", "gzip");
+		out = gzip_stream_open(out, false);
+		status = route->write(site, exchange, out);
+		fclose(out);
+	} else {
+		status = route->write(site, exchange, out);
+	}
+	if (status == STATUS_OK)
+		exchange_add_header(exchange, "Content-Type", route->type);
+	return status;
+}
+
+static int answer(void *context, struct exchange *exchange)
+{
+	const struct site *site = context;
+	int status = admission_check_host(site->admission, exchange);
+
+	for (size_t i = 0; i < ARRAY_SIZE(guard_headers); i++)
+		exchange_add_header(exchange, guard_headers[i][0], guard_headers[i][1]);
+	if (status != STATUS_OK)
+		return status;
+	for (const struct route *route = routes; route < routes + ARRAY_SIZE(routes); route++)
+		if (text_equals(exchange_path(exchange), route->path))
+			return follow(site, route, exchange);
+	fputs("there is no such page; start at /", exchange_body(exchange));
+	return STATUS_NOT_FOUND;
+}
+
+int site_open(const char *path, const struct listen_address *address,
+	      const struct admission *admission, struct site **out, struct diag *d)
+{
+	int root_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (root_fd < 0)
+		return diag_fail(
+			d, -errno,
+			"cannot read %.200s: %s; give a folder with recordings, which this "
+			"user may read",
+			path, strerror(errno));
+
+	struct site *site =
+		must_copy(&(struct site){ root_fd, .admission = admission }, sizeof(*site));
+	int err = html_check(d) ?: workshop_open(root_fd, &site->workshop, d);
+
+	if (!err) {
+		site->library = library_new(root_fd);
+		site->summaries = summary_cache_new(site->workshop);
+		err = listener_open(address, (struct request_handler){ answer, site },
+				    &site->listener, d);
+	}
+	if (err)
+		site_free(site);
+	else
+		*out = site;
+	return err;
+}
+
+const struct listen_address *site_address(const struct site *site)
+{
+	return listener_address(site->listener);
+}
+
+void site_free(struct site *site)
+{
+	if (!site)
+		return;
+	if (site->workshop)
+		workshop_close(site->workshop);
+	listener_free(site->listener);
+	summary_cache_free(site->summaries);
+	library_free(site->library);
+	workshop_free(site->workshop);
+	file_close(site->root_fd);
+	free(site);
+}

@@ -1,0 +1,11 @@
+/* What the list of recordings shows of one, as a JSON object. web/served.js describes it. */
+#pragma once
+
+#include <stdio.h>
+
+#include "userspace/analysis/report.h"
+#include "userspace/store/recording.h"
+
+void summary_of_report(FILE *out, const struct report *report, const struct recording *recording);
+/* `err` is that of opening or replaying it. */
+void summary_of_failure(FILE *out, int err, const char *message);

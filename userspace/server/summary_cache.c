@@ -1,0 +1,198 @@
+#include "userspace/server/summary_cache.h"
+
+#include <errno.h>
+
+#include "core/hash.h"
+#include "userspace/server/monitor.h"
+#include "userspace/server/selection.h"
+#include "userspace/server/summary.h"
+
+#define MAKER_CNT 2
+#define KEPT_MAX 8192
+#define KEPT_MAX_SZ (128 * MIB)
+/* An open page asks more often than this. */
+#define WANTED_FOR_NS (10 * NS_PER_S)
+/* The summary of a recording that grows is kept this many times as long as it took to make. */
+#define REST_FACTOR 20
+#define RETRY_NS (60 * NS_PER_S)
+
+struct cached {
+	UT_hash_handle hh;
+	struct excerpt excerpt;
+	char *json;
+	uint64_t signature, made_signature; /* of the recording: the latest known, and that read */
+	uint64_t recording_sz;
+	uint64_t wanted_ns, made_ns, rested_ns;
+	bool in_the_making, failed;
+};
+
+struct summary_cache {
+	struct workshop *workshop;
+	pthread_t makers[MAKER_CNT];
+	struct monitor monitor;
+	struct cached *table; /* in the order in which they were last wanted */
+	size_t json_sz;
+	bool stopping;
+};
+
+static void free_cached(struct cached *cached)
+{
+	free(cached->json);
+	free(cached);
+}
+
+static bool is_due(const struct cached *cached, uint64_t now_ns)
+{
+	return !cached->in_the_making && now_ns < cached->wanted_ns + WANTED_FOR_NS &&
+	       now_ns >= cached->rested_ns &&
+	       (!cached->json || cached->failed || cached->signature != cached->made_signature);
+}
+
+/* The oldest, and of those never made the smallest, so that a page fills quickly. */
+static struct cached *most_urgent(const struct summary_cache *cache)
+{
+	uint64_t now_ns = clock_now_ns();
+	struct cached *best = NULL;
+
+	for (struct cached *cached = cache->table; cached; cached = cached->hh.next)
+		if (is_due(cached, now_ns) &&
+		    (!best || (COMPARE(cached->made_ns, best->made_ns)
+				       ?: COMPARE(cached->recording_sz, best->recording_sz)) < 0))
+			best = cached;
+	return best;
+}
+
+static FILE *open_text(char **text, size_t *sz)
+{
+	FILE *stream = open_memstream(text, sz);
+
+	if (!stream)
+		out_of_memory();
+	return stream;
+}
+
+/* Returns whether the job ran to its end. */
+static bool make_json(struct workshop *workshop, const struct excerpt *excerpt, char **out)
+{
+	size_t sz;
+	FILE *stream = open_text(out, &sz);
+	int status =
+		workshop_run(workshop, &(struct job){ JOB_SUMMARY, .subject = *excerpt }, stream);
+
+	fclose(stream);
+	if (status != STATUS_OK) {
+		char *why = *out;
+
+		stream = open_text(out, &sz);
+		summary_of_failure(stream, -ECHILD, why);
+		fclose(stream);
+		free(why);
+	}
+	return status == STATUS_OK;
+}
+
+/* Within the monitor, which it leaves meanwhile. */
+static void make(struct summary_cache *cache, struct cached *cached)
+{
+	uint64_t start_ns = clock_now_ns();
+	char *json;
+
+	cached->in_the_making = true;
+	cached->made_signature = cached->signature;
+	monitor_leave(&cache->monitor);
+
+	bool made = make_json(cache->workshop, &cached->excerpt, &json);
+
+	monitor_enter(&cache->monitor);
+	cache->json_sz += strlen(json) - (cached->json ? strlen(cached->json) : 0);
+	free(cached->json);
+	cached->json = json;
+	cached->failed = !made;
+	cached->made_ns = clock_now_ns();
+	cached->rested_ns = cached->made_ns + REST_FACTOR * (cached->made_ns - start_ns) +
+			    (made ? 0 : RETRY_NS);
+	cached->in_the_making = false;
+}
+
+static void *make_when_wanted(void *argument)
+{
+	struct summary_cache *cache = argument;
+
+	monitor_enter(&cache->monitor);
+	while (!cache->stopping) {
+		struct cached *cached = most_urgent(cache);
+
+		if (cached)
+			make(cache, cached);
+		else
+			monitor_wait(&cache->monitor);
+	}
+	monitor_leave(&cache->monitor);
+	return NULL;
+}
+
+struct summary_cache *summary_cache_new(struct workshop *workshop)
+{
+	struct summary_cache *cache = must_calloc(1, sizeof(*cache));
+
+	cache->workshop = workshop;
+	cache->monitor = MONITOR_INITIALIZER;
+	for (size_t i = 0; i < MAKER_CNT; i++)
+		cache->makers[i] = must_start_thread(make_when_wanted, cache);
+	return cache;
+}
+
+void summary_cache_free(struct summary_cache *cache)
+{
+	if (!cache)
+		return;
+	monitor_enter(&cache->monitor);
+	cache->stopping = true;
+	monitor_notify(&cache->monitor);
+	monitor_leave(&cache->monitor);
+	for (size_t i = 0; i < MAKER_CNT; i++)
+		pthread_join(cache->makers[i], NULL);
+	hash_free_all(cache->table, free_cached);
+	free(cache);
+}
+
+static void make_room(struct summary_cache *cache)
+{
+	struct cached *cached, *next;
+
+	HASH_ITER(hh, cache->table, cached, next) {
+		if (HASH_COUNT(cache->table) < KEPT_MAX && cache->json_sz < KEPT_MAX_SZ)
+			return;
+		if (cached->in_the_making)
+			continue;
+		cache->json_sz -= cached->json ? strlen(cached->json) : 0;
+		HASH_DEL(cache->table, cached);
+		free_cached(cached);
+	}
+}
+
+char *summary_cache_get(struct summary_cache *cache, const struct library_entry *entry,
+			struct wall_range range)
+{
+	struct excerpt excerpt = excerpt_of(entry, range);
+	struct cached *cached;
+
+	monitor_enter(&cache->monitor);
+	HASH_FIND(hh, cache->table, &excerpt, sizeof(excerpt), cached);
+	if (cached)
+		HASH_DEL(cache->table, cached);
+	else
+		cached = must_copy(&(struct cached){ .excerpt = excerpt }, sizeof(*cached));
+	make_room(cache);
+	HASH_ADD(hh, cache->table, excerpt, sizeof(excerpt), cached);
+	cached->signature = entry->signature;
+	cached->recording_sz = entry->sz;
+	cached->wanted_ns = clock_now_ns();
+	if (is_due(cached, cached->wanted_ns))
+		monitor_notify(&cache->monitor);
+
+	char *json = cached->json ? must_strdup(cached->json) : NULL;
+
+	monitor_leave(&cache->monitor);
+	return json;
+}

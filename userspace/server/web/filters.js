@@ -1,0 +1,87 @@
+// The controls that choose recordings. They stay in place while the list changes under them.
+/* global Option */
+'use strict';
+
+const { button, choice, h } = require('../../report/web/dom');
+const { visible } = require('../../report/web/format');
+const { RangeFields, rangeOf } = require('./wall_range');
+
+/** @import { Query } from './api' */
+/** @import { Listing } from './served' */
+
+const HOUR_MS = 3_600_000;
+const STATES = ['blocked', 'healthy', 'damaged', 'unreadable'];
+
+class Menu {
+  #all;
+  #known = '';
+
+  /**
+   * @param {string} label
+   * @param {(value: string) => void} onValue
+   */
+  constructor(label, onValue) {
+    this.#all = `All ${label.toLowerCase()}s`;
+    this.element = choice(label, [this.#all], () => onValue(this.element.value));
+  }
+
+  /**
+   * @param {string[]} values
+   * @param {string} chosen
+   */
+  show(values, chosen = '') {
+    const all = [...new Set(['', ...values, chosen])];
+    // Replacing the options would close an open menu.
+    if (JSON.stringify(all) !== this.#known) {
+      this.element.replaceChildren(
+        ...all.map((value) => new Option(visible(value) || this.#all, value)),
+      );
+    }
+    this.#known = JSON.stringify(all);
+    this.element.value = chosen;
+  }
+}
+
+class Filters {
+  #service;
+  #host;
+  #state;
+  #range;
+
+  /** @param {(change: Query) => void} onChange */
+  constructor(onChange) {
+    this.#service = new Menu('Service', (service) => onChange({ service }));
+    this.#host = new Menu('Host', (host) => onChange({ host }));
+    this.#state = new Menu('State', (state) => onChange({ state }));
+    this.#range = new RangeFields(onChange);
+    /** @param {number} hours */
+    const last = (hours) => () => onChange({ from: Date.now() - hours * HOUR_MS, to: null });
+    this.element = h(
+      'div.panel.controls',
+      this.#service.element,
+      this.#host.element,
+      this.#state.element,
+      this.#range.element,
+      button(last(1), 'Last hour'),
+      button(last(24), 'Last day'),
+      button(() => onChange({ from: null, to: null }), 'All time'),
+    );
+  }
+
+  /** @param {Record<string, string>} query */
+  showQuery(query) {
+    this.#state.show(STATES, query.state);
+    this.#range.show(rangeOf(query));
+  }
+
+  /**
+   * @param {Listing} listing
+   * @param {Record<string, string>} query
+   */
+  showChoices({ services, hosts }, { service, host }) {
+    this.#service.show(services, service);
+    this.#host.show(hosts, host);
+  }
+}
+
+module.exports = { Filters };

@@ -1,0 +1,180 @@
+// The first page: which instances are blocked, and by what. Its address holds all that is chosen.
+/* global document, history, location, window */
+'use strict';
+
+const { button, fill, h } = require('../../report/web/dom');
+const format = require('../../report/web/format');
+const { address, currentQuery, followListing, isSettled } = require('./api');
+const { Filters } = require('./filters');
+const { RecordingTable } = require('./recording_table');
+const { RecurringFindings } = require('./recurring');
+const { rangeOf } = require('./wall_range');
+const { caveats, failure } = require('./widgets');
+
+/** @import { Query } from './api' */
+/** @import { Listing, Recording } from './served' */
+
+/**
+ * @param {Listing} listing
+ * @param {Recording[]} recordings those that are shown
+ */
+function verdictOf(listing, recordings) {
+  const all = format.counted(recordings.length, 'recording');
+  const blockedCount = recordings.filter(({ summary }) => summary?.findings?.length).length;
+  if (blockedCount)
+    return [h('span.bad', 'Blocked. '), `${format.count(blockedCount)} of ${all} had findings`];
+  if (!isSettled(listing)) return [`Reading ${all}…`];
+  if (!recordings.length) return [listing.total ? 'No recording matches' : 'No recording yet'];
+  if (
+    !listing.omitted &&
+    !listing.cut &&
+    recordings.every(({ summary }) => summary?.state === 'healthy')
+  ) {
+    return [h('span.good', 'Healthy. '), `No stall in ${all}`];
+  }
+  return [h('span.warn', 'Unsure. '), `No stall is in what could be read of ${all}`];
+}
+
+/**
+ * @param {Listing} listing
+ * @param {Recording[]} recordings
+ */
+function headline(listing, recordings) {
+  /** @param {string | undefined} state */
+  const countOf = (state) => recordings.filter(({ summary }) => summary?.state === state).length;
+  const figures = Object.entries({
+    'being read': countOf(undefined),
+    damaged: countOf('damaged'),
+    unreadable: countOf('unreadable'),
+    services: new Set(recordings.flatMap(({ services }) => services)).size,
+    hosts: new Set(recordings.map(({ host }) => host).filter(Boolean)).size,
+  }).map(([name, count]) => count > 0 && h('div', h('dt', name), h('dd', format.count(count))));
+  return h('div.headline', h('h1', ...verdictOf(listing, recordings)), h('dl.figures', ...figures));
+}
+
+/**
+ * @param {Listing} listing
+ * @param {Recording[]} recordings
+ */
+function listingCaveats({ omitted, nameless, partial, cut, total }, recordings) {
+  const crowdedCount = recordings.filter(({ summary }) => summary?.findingsOmitted).length;
+  return caveats([
+    !total &&
+      !partial &&
+      'Put the folders that `loopscope record` or `loopscope agent` wrote under the served one. They show up here by themselves.',
+    partial && 'The folder is still being looked through.',
+    cut &&
+      'The folder holds more recordings, or deeper ones, than are looked at. Serve a part of it.',
+    omitted &&
+      `${format.counted(omitted, 'earlier recording')} left out. Choose a service, a host or a time.`,
+    nameless &&
+      `${format.counted(nameless, 'recording')} left out whose service or host cannot be read.`,
+    crowdedCount &&
+      `Only the worst findings of ${format.counted(crowdedCount, 'recording')} are counted. Their reports have the rest.`,
+  ]);
+}
+
+class Overview {
+  #headline = h('div');
+  #notices = h('div.stack');
+  #lists = h('div.stack');
+  #filters = new Filters((change) => this.#change(change));
+  #findings = new RecurringFindings(() => this.#draw());
+  #table = new RecordingTable(() => this.#draw(), {
+    onRange: (range) => this.#change(range),
+    onCompare: (name) => this.#compare(name),
+  });
+  /** @type {Listing | undefined} */
+  #listing;
+  #stopFollowing = () => {};
+
+  constructor() {
+    this.element = h(
+      'main.overview',
+      this.#headline,
+      this.#filters.element,
+      this.#notices,
+      this.#lists,
+    );
+    window.addEventListener('popstate', () => this.#follow());
+    this.#follow();
+  }
+
+  /** @param {Query} change */
+  #change(change) {
+    history.pushState(null, '', address('.', { ...currentQuery(), ...change }));
+    this.#follow();
+  }
+
+  #follow() {
+    const query = currentQuery();
+    const { service, host, from, to } = query;
+    this.#filters.showQuery(query);
+    this.element.ariaBusy = 'true';
+    this.#listing = undefined;
+    this.#stopFollowing();
+    this.#stopFollowing = followListing(
+      { service, host, from, to },
+      (listing) => {
+        this.#listing = listing;
+        this.#filters.showChoices(listing, query);
+        this.#draw();
+      },
+      (error) => {
+        fill(this.#notices, failure(error));
+        if (!this.#listing) for (const part of [this.#headline, this.#lists]) fill(part);
+      },
+    );
+  }
+
+  /**
+   * The first to be chosen is the baseline. Each keeps the time that was shown when it was chosen.
+   * @param {string} name
+   */
+  #compare(name) {
+    const { before, beforeFrom, beforeTo, from, to } = currentQuery();
+    const after = { after: name, afterFrom: from, afterTo: to };
+    if (before) location.assign(address('compare', { before, beforeFrom, beforeTo, ...after }));
+    else this.#change({ before: name, beforeFrom: from, beforeTo: to });
+  }
+
+  /** @param {string} name */
+  #baselineNotice(name) {
+    return h(
+      'div.panel.controls.baseline',
+      h(
+        'span',
+        'Comparing ',
+        h('b', name),
+        ' with… Choose the later one, also under another filter or time.',
+      ),
+      button(() => this.#change({ before: null, beforeFrom: null, beforeTo: null }), 'Cancel'),
+    );
+  }
+
+  #draw() {
+    if (!this.#listing) return;
+    const query = currentQuery();
+    const range = rangeOf(query);
+    const focus = document.activeElement?.getAttribute('data-focus');
+    const present = this.#listing.recordings.filter(({ summary }) => summary?.state !== 'absent');
+    const recordings = present.filter(
+      ({ summary }) => !query.state || summary?.state === query.state,
+    );
+    fill(this.#headline, headline(this.#listing, recordings));
+    fill(this.#notices, listingCaveats(this.#listing, recordings));
+    fill(
+      this.#lists,
+      this.#findings.view(recordings, query.service, range),
+      recordings.length > 0 && this.#table.view(recordings, range),
+      query.before && this.#baselineNotice(query.before),
+    );
+    this.element.ariaBusy = `${!isSettled(this.#listing)}`;
+    for (const element of this.#lists.querySelectorAll('[data-focus]')) {
+      if (element.getAttribute('data-focus') !== focus) continue;
+      /** @type {HTMLElement} */ (element).focus({ preventScroll: true });
+    }
+  }
+}
+
+module.exports = { Overview };

@@ -1,0 +1,132 @@
+// The recordings, one a row, each with its stalls on a common axis.
+'use strict';
+
+const { button, choice, h, withAttributes } = require('../../report/web/dom');
+const format = require('../../report/web/format');
+const { Axis, extentOf } = require('./strip');
+const { CLOCKS_NOTE, days, link, moments, sentence, table } = require('./widgets');
+
+/** @import { Recording, WallRange } from './served' */
+/** @typedef {{ onRange: (range: WallRange) => void, onCompare: (name: string) => void }} Events */
+
+const ROWS_AT_FIRST = 40;
+/** @type {Record<string, string>} */
+const TONES = {
+  blocked: 'high',
+  healthy: 'good',
+  damaged: 'medium',
+  unreadable: 'medium',
+  unsure: 'medium',
+};
+
+/** @param {Recording} recording */
+const stalledShare = ({ summary }) => (summary?.stalledMs ?? 0) / (summary?.watchedMs || 1);
+
+/** The server lists the latest first. @type {Record<string, (a: Recording, b: Recording) => number>} */
+const ORDERS = {
+  'Most stalled first': (a, b) => stalledShare(b) - stalledShare(a),
+  'Worst stall first': (a, b) => (b.summary?.worstMs ?? 0) - (a.summary?.worstMs ?? 0),
+  'Latest first': () => 0,
+  'By host': (a, b) => a.host.localeCompare(b.host, 'en', { numeric: true }),
+};
+
+/** @param {Recording} recording */
+function stateTag({ summary }) {
+  return summary
+    ? h(`span.tag.${TONES[summary.state] ?? 'low'}`, summary.state)
+    : h('span.faint', 'reading…');
+}
+
+/** @param {Recording} recording */
+function whenCell(recording) {
+  const { from, to } = extentOf(recording);
+  if (!from) return h('td');
+  const isKnown = recording.ended || recording.summary;
+  const length = [isKnown && format.duration(to - from), !recording.ended && 'unfinished'];
+  return h('td.when', moments.format(from), h('small', length.filter(Boolean).join(', ')));
+}
+
+/** @param {Recording} recording */
+function figureCells(recording) {
+  const { stallCount = 0, worstMs = 0 } = recording.summary ?? {};
+  return [
+    stallCount > 0 && format.count(stallCount),
+    stallCount > 0 && format.percent(100 * stalledShare(recording)),
+    worstMs > 0 && format.duration(worstMs),
+  ].map((text) => h('td.number', text));
+}
+
+class RecordingTable {
+  #rowsMax = ROWS_AT_FIRST;
+  #order = choice('Order', Object.keys(ORDERS), () => this.#redraw());
+  #redraw;
+  #events;
+
+  /**
+   * @param {() => void} redraw
+   * @param {Events} events
+   */
+  constructor(redraw, events) {
+    this.#redraw = redraw;
+    this.#events = events;
+    this.#order.dataset.focus = 'order';
+  }
+
+  /**
+   * @param {Recording} recording
+   * @param {Axis} axis
+   * @param {WallRange} range
+   */
+  #row(recording, axis, range) {
+    const { name, services, host, summary } = recording;
+    const opener = link('report', { recording: name, ...range }, services.join(', ') || 'unknown');
+    const comparer = button(() => this.#events.onCompare(name), 'Compare');
+    return h(
+      'tr.recording',
+      h('td', withAttributes(opener, { 'data-focus': `open ${name}` }), h('small', name)),
+      h('td', host),
+      whenCell(recording),
+      h('td', stateTag(recording)),
+      ...figureCells(recording),
+      h('td', summary?.problem ? h('small', sentence(summary.problem)) : axis.strip(recording)),
+      h('td', !summary?.problem && withAttributes(comparer, { 'data-focus': `compare ${name}` })),
+    );
+  }
+
+  /**
+   * @param {Recording[]} recordings
+   * @param {WallRange} range
+   */
+  view(recordings, range) {
+    const axis = new Axis(recordings, range, this.#events.onRange);
+    const shown = [...recordings].sort(ORDERS[this.#order.value]).slice(0, this.#rowsMax);
+    const titles = ['Service', 'Host', 'Start', 'State', '#Stalls', '#Stalled', '#Worst', '', ''];
+    const list = table(
+      'table.listing',
+      titles,
+      shown.map((one) => this.#row(one, axis, range)),
+    );
+    list.querySelector('th:nth-last-child(2)')?.append(axis.ruler());
+    const showAll = () => {
+      this.#rowsMax = Infinity;
+      this.#redraw();
+    };
+    return h(
+      'section.panel.recordings',
+      h(
+        'header',
+        h('h2', 'Recordings', h('span.faint', days.formatRange(axis.from, axis.to))),
+        this.#order,
+      ),
+      h(
+        'p.hint',
+        `${CLOCKS_NOTE} Drag over the marks to narrow the time, or click one to open that stall.`,
+      ),
+      h('div.scroller', list),
+      shown.length < recordings.length &&
+        button(showAll, `Show all ${format.count(recordings.length)}`),
+    );
+  }
+}
+
+module.exports = { RecordingTable, stateTag };

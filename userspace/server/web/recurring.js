@@ -1,0 +1,159 @@
+// Each finding once, with all the instances that have it.
+'use strict';
+
+const { button, h, withAttributes } = require('../../report/web/dom');
+const format = require('../../report/web/format');
+const { causeLabel, culpritBlock } = require('../../report/web/stall');
+const { link, table } = require('./widgets');
+
+/** @import { KeyedFinding, Recording, WallRange } from './served' */
+/** @typedef {{ recording: Recording, count: number, totalMs: number, worstMs: number }} Instance */
+/** @typedef {{ worst: KeyedFinding, instances: Instance[], count: number, totalMs: number }} Group */
+
+const SHOWN_AT_FIRST = 6;
+
+/**
+ * By the time lost, most first, and those of workers last.
+ * @param {Recording[]} recordings
+ * @param {string | undefined} service
+ */
+function groupFindings(recordings, service) {
+  /** @type {Map<string, Group>} */
+  const groups = new Map();
+  for (const recording of recordings) {
+    for (const finding of recording.summary?.findings ?? []) {
+      if (service && finding.service !== service) continue;
+      const group = groups.get(finding.key) ?? {
+        worst: finding,
+        instances: [],
+        count: 0,
+        totalMs: 0,
+      };
+      groups.set(finding.key, group);
+      if (group.instances[0]?.recording !== recording) {
+        group.instances.unshift({ recording, count: 0, totalMs: 0, worstMs: 0 });
+      }
+      const [instance] = group.instances;
+      for (const sum of [group, instance]) {
+        sum.count += finding.count;
+        sum.totalMs += finding.totalMs;
+      }
+      instance.worstMs = Math.max(instance.worstMs, finding.worstMs);
+      if (finding.worstMs > group.worst.worstMs) group.worst = finding;
+    }
+  }
+  /** @param {Group} group */
+  const ofWorker = ({ worst }) => Number(worst.role === 'worker');
+  return [...groups.values()].sort((a, b) => ofWorker(a) - ofWorker(b) || b.totalMs - a.totalMs);
+}
+
+/** @param {{ count: number, totalMs: number }} sum @param {number} worstMs */
+const sizeCells = ({ count, totalMs }, worstMs) =>
+  [format.count(count), format.duration(totalMs), format.duration(worstMs)].map((text) =>
+    h('td.number', text),
+  );
+
+/**
+ * @param {Group} group
+ * @param {WallRange} range
+ */
+function details({ worst, instances }, range) {
+  const rows = [...instances]
+    .sort((a, b) => b.totalMs - a.totalMs)
+    .map((instance) => {
+      const { name, host } = instance.recording;
+      const opener = link('report', { recording: name, ...range }, name);
+      return h('tr', h('td', opener), h('td', host), ...sizeCells(instance, instance.worstMs));
+    });
+  const body = h(
+    'div.instances',
+    h(
+      'div.finding',
+      culpritBlock(worst.culprit),
+      h('p', h('b', 'Where it was worst '), worst.message),
+      h('p.advice', h('b', 'Fix '), worst.suggestion),
+    ),
+    h(
+      'div.scroller',
+      table('table.listing', ['Recording', 'Host', '#Times', '#Total', '#Worst'], rows),
+    ),
+  );
+  return h('tr.details', withAttributes(h('td', body), { colspan: '7' }));
+}
+
+class RecurringFindings {
+  /** @type {Set<string>} */
+  #opened = new Set();
+  #showsAll = false;
+  #redraw;
+
+  /** @param {() => void} redraw */
+  constructor(redraw) {
+    this.#redraw = redraw;
+  }
+
+  /**
+   * @param {Group} group
+   * @param {Recording[]} recordings
+   */
+  #row(group, recordings) {
+    const { key, type, culprit, service, role, worstMs } = group.worst;
+    const peerCount = recordings.filter(({ services }) => services.includes(service)).length;
+    const hostCount = new Set(group.instances.map(({ recording }) => recording.host)).size;
+    const toggle = button(() => {
+      if (!this.#opened.delete(key)) this.#opened.add(key);
+      this.#redraw();
+    }, causeLabel(type));
+    const ofPeers = format.counted(Math.max(peerCount, group.instances.length), 'recording');
+    return h(
+      'tr.group',
+      h(
+        'td',
+        withAttributes(toggle, { 'aria-expanded': `${this.#opened.has(key)}`, 'data-focus': key }),
+      ),
+      h(
+        'td',
+        culprit && h('b', `${culprit.functionName} `),
+        culprit?.url && h('code.faint', format.fileName(format.location(culprit)), ' '),
+        role === 'worker' && h('span.tag', 'worker'),
+      ),
+      h('td', service),
+      h(
+        'td',
+        `${format.count(group.instances.length)} of ${ofPeers}, on ${format.counted(hostCount, 'host')}`,
+      ),
+      ...sizeCells(group, worstMs),
+    );
+  }
+
+  /**
+   * @param {Recording[]} recordings
+   * @param {string | undefined} service
+   * @param {WallRange} range
+   */
+  view(recordings, service, range) {
+    const groups = groupFindings(recordings, service);
+    if (!groups.length) return null;
+    const shown = this.#showsAll ? groups : groups.slice(0, SHOWN_AT_FIRST);
+    const rows = shown.flatMap((group) => [
+      this.#row(group, recordings),
+      this.#opened.has(group.worst.key) && details(group, range),
+    ]);
+    const showAll = () => {
+      this.#showsAll = true;
+      this.#redraw();
+    };
+    const titles = ['Cause', 'Where', 'Service', 'Seen in', '#Times', '#Total', '#Worst'];
+    return h(
+      'section.panel.recurring',
+      h(
+        'header',
+        h('h2', 'Findings across instances', h('span.faint', 'by the time lost')),
+        shown.length < groups.length && button(showAll, `Show all ${format.count(groups.length)}`),
+      ),
+      table('table.listing', titles, rows),
+    );
+  }
+}
+
+module.exports = { RecurringFindings };

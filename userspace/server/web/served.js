@@ -1,0 +1,56 @@
+// What the server answers, as listing.c and summary.c write it. Times are milliseconds since 1970.
+'use strict';
+
+/** @import { Finding } from '../../report/web/types' */
+
+/**
+ * @typedef {{ from?: number, to?: number }} WallRange Each end may be open.
+ * @typedef {[startMs: number, durationMs: number, cause: string, stallId: number]} Mark
+ *   The id is 0 for a wake delay.
+ * @typedef {Finding & {
+ *   key: string, service: string, severity: string, count: number, totalMs: number, worstMs: number,
+ * }} KeyedFinding The key is the same for one fault in every instance of a service.
+ */
+
+/**
+ * Of the time that was asked for. One with a `problem` has no field after that. The totals are
+ * those of main loops.
+ * @typedef {object} Summary
+ * @property {'blocked' | 'healthy' | 'unsure' | 'damaged' | 'unreadable' | 'empty' | 'absent'} state
+ * @property {string} [problem]
+ * @property {number} [fromMs]
+ * @property {number} [toMs]
+ * @property {number} [stallCount]
+ * @property {number} [stalledMs]
+ * @property {number} [watchedMs]
+ * @property {number} [worstMs]
+ * @property {KeyedFinding[]} [findings]
+ * @property {number} [findingsOmitted]
+ * @property {Mark[]} [marks]
+ */
+
+/**
+ * @typedef {object} Recording
+ * @property {string} name
+ * @property {string[]} services
+ * @property {string} host
+ * @property {number} startMs 0 if unknown
+ * @property {number} endMs
+ * @property {boolean} ended else it may reach further
+ * @property {number} bytes
+ * @property {Summary | null} summary null until it has been read
+ */
+
+/**
+ * @typedef {object} Listing
+ * @property {string[]} services of all recordings, selected or not
+ * @property {string[]} hosts
+ * @property {number} total
+ * @property {Recording[]} recordings
+ * @property {number} omitted selected, but too many to list
+ * @property {number} nameless left out because their service or host cannot be read
+ * @property {boolean} partial the folder is still being looked through
+ * @property {boolean} cut it holds more than is looked at
+ */
+
+module.exports = {};

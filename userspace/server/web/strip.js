@@ -1,0 +1,151 @@
+// Recordings and their stalls on one axis of wall time. A drag over any strip chooses a range.
+/* global document */
+'use strict';
+
+const { h, withAttributes } = require('../../report/web/dom');
+const format = require('../../report/web/format');
+const { causeColour } = require('../../report/web/theme');
+const { link, moments } = require('./widgets');
+
+/** @import { Range } from '../../report/web/types' */
+/** @import { Mark, Recording, WallRange } from './served' */
+
+const [SECOND, MINUTE, HOUR, DAY] = [1000, 60_000, 3_600_000, 86_400_000];
+const STEPS_MS = [
+  ...[SECOND, MINUTE].flatMap((unit) => [1, 2, 5, 10, 15, 30].map((count) => count * unit)),
+  ...[1, 2, 3, 6, 12].map((count) => count * HOUR),
+];
+const TICKS_MAX = 6;
+// A later one would have no room for its label.
+const LAST_TICK_SHARE = 0.87;
+const MARK_PLACES = 160;
+const DRAG_MIN_PX = 4;
+const AROUND_STALL_MS = 5 * SECOND;
+const shortDays = new Intl.DateTimeFormat('en-GB', { day: 'numeric', month: 'short' });
+
+/** @param {Recording} recording */
+function extentOf({ startMs, endMs, summary }) {
+  return { from: startMs, to: Math.max(startMs, endMs, summary?.toMs ?? 0) };
+}
+
+/** @param {number} ms @param {number} stepMs */
+function tickLabel(ms, stepMs) {
+  const time = format.timeOfDay(ms, false);
+  if (time === '00:00:00' || stepMs >= DAY) return shortDays.format(ms);
+  return stepMs < MINUTE ? time : time.slice(0, 5);
+}
+
+class Axis {
+  #onRange;
+
+  /**
+   * @param {Recording[]} recordings
+   * @param {WallRange} limits
+   * @param {(range: Range) => void} onRange
+   */
+  constructor(recordings, limits, onRange) {
+    const extents = recordings.filter(({ startMs }) => startMs).map(extentOf);
+    const first = extents.length ? Math.min(...extents.map(({ from }) => from)) : Date.now();
+    const last = Math.max(first, ...extents.map(({ to }) => to));
+    this.from = Math.max(limits.from ?? 0, first);
+    this.to = Math.max(Math.min(limits.to ?? Infinity, last), this.from + SECOND);
+    this.#onRange = onRange;
+  }
+
+  /** @param {number} ms */
+  #share(ms) {
+    return Math.min(Math.max((ms - this.from) / (this.to - this.from), 0), 1);
+  }
+
+  /**
+   * @param {HTMLElement} element
+   * @param {Range} range
+   */
+  place(element, { from, to }) {
+    element.style.left = `${100 * this.#share(from)}%`;
+    if (to > from) element.style.width = `${100 * (this.#share(to) - this.#share(from))}%`;
+    return element;
+  }
+
+  ruler() {
+    const leastMs = (this.to - this.from) / TICKS_MAX;
+    const stepMs = STEPS_MS.find((ms) => ms >= leastMs) ?? Math.ceil(leastMs / DAY) * DAY;
+    const zoneMs = new Date(this.from).getTimezoneOffset() * MINUTE;
+    const ticks = [];
+    for (
+      let ms = Math.ceil((this.from - zoneMs) / stepMs) * stepMs + zoneMs;
+      this.#share(ms) < LAST_TICK_SHARE;
+      ms += stepMs
+    ) {
+      ticks.push(this.place(h('span.tick', tickLabel(ms, stepMs)), { from: ms, to: ms }));
+    }
+    return this.#draggable(h('div.strip.ticks', ...ticks));
+  }
+
+  /** @param {Recording} recording */
+  strip(recording) {
+    /** @type {Map<number, Mark>} */
+    const longest = new Map();
+    for (const mark of recording.summary?.marks ?? []) {
+      const place = Math.round(this.#share(mark[0]) * MARK_PLACES);
+      if (mark[1] > (longest.get(place)?.[1] ?? 0)) longest.set(place, mark);
+    }
+    const extent = recording.startMs > 0 && this.place(h('div.extent'), extentOf(recording));
+    const marks = [...longest.values()].map((mark) => this.#mark(recording.name, mark));
+    return this.#draggable(h('div.strip', extent, ...marks));
+  }
+
+  /**
+   * @param {string} recording
+   * @param {Mark} mark
+   */
+  #mark(recording, [startMs, durationMs, cause, stall]) {
+    const [from, to] = [startMs - AROUND_STALL_MS, startMs + durationMs + AROUND_STALL_MS];
+    const element = withAttributes(link('report', { recording, from, to, stall }), {
+      class: 'mark',
+      title: `${cause}, ${format.duration(durationMs)}, at ${moments.format(startMs)}`,
+      tabindex: '-1',
+      draggable: 'false',
+    });
+    element.style.color = `var(${causeColour(cause)})`;
+    return this.place(element, { from: startMs, to: startMs + durationMs });
+  }
+
+  /** @param {HTMLElement} element */
+  #draggable(element) {
+    let hasDragged = false;
+    // A drag within one mark is also a click on it.
+    element.addEventListener('click', (event) => hasDragged && event.preventDefault());
+    element.addEventListener('mousedown', (down) => {
+      if (down.button) return;
+      const { left, width } = element.getBoundingClientRect();
+      const band = h('div.band');
+      const drag = new AbortController();
+      /** @param {MouseEvent} event */
+      const rangeTo = ({ clientX }) => {
+        const [from, to] = [Math.min(down.clientX, clientX), Math.max(down.clientX, clientX)]
+          .map((x) => Math.min(Math.max((x - left) / width, 0), 1))
+          .map((share) => Math.round(this.from + share * (this.to - this.from)));
+        return Math.abs(clientX - down.clientX) >= DRAG_MIN_PX && to > from && { from, to };
+      };
+      /** @param {MouseEvent} event */
+      const follow = (event) => {
+        const range = rangeTo(event);
+        if (range) element.append(this.place(band, range));
+      };
+      /** @param {MouseEvent} event */
+      const end = (event) => {
+        const range = rangeTo(event);
+        drag.abort();
+        band.remove();
+        hasDragged = Boolean(range);
+        if (range) this.#onRange(range);
+      };
+      document.addEventListener('mousemove', follow, { signal: drag.signal });
+      document.addEventListener('mouseup', end, { signal: drag.signal });
+    });
+    return element;
+  }
+}
+
+module.exports = { Axis, extentOf };

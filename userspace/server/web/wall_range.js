@@ -1,0 +1,53 @@
+// The fields in which a stretch of wall time is chosen, in the reader's zone.
+'use strict';
+
+const { h } = require('../../report/web/dom');
+const { input } = require('./widgets');
+
+/** @import { WallRange } from './served' */
+
+const MS_PER_MINUTE = 60_000;
+
+/**
+ * @param {Record<string, string>} query
+ * @returns {WallRange}
+ */
+function rangeOf({ from, to }) {
+  /** @param {string | undefined} text */
+  const time = (text) => (new Date(Number(text)).getTime() > 0 ? Number(text) : undefined);
+  return { from: time(from), to: time(to) };
+}
+
+/** @param {number | undefined} ms */
+function fieldText(ms) {
+  if (!ms) return '';
+  return new Date(ms - new Date(ms).getTimezoneOffset() * MS_PER_MINUTE).toISOString().slice(0, 19);
+}
+
+class RangeFields {
+  #fields = ['From', 'To'].map((label) => input(label, { type: 'datetime-local', step: '1' }));
+
+  /** @param {(range: WallRange) => void} onRange called once a field is left, or at Enter */
+  constructor(onRange) {
+    const [first, last] = this.#fields;
+    this.element = h('span.controls', first, h('span.faint', 'to'), last);
+    let edited = false;
+    const commit = () => {
+      const [from, to] = this.#fields.map(({ value }) => new Date(value).getTime() || undefined);
+      if (edited) onRange({ from, to });
+      edited = false;
+    };
+    this.element.addEventListener('input', () => (edited = true));
+    this.element.addEventListener('keydown', ({ key }) => key === 'Enter' && commit());
+    this.element.addEventListener('focusout', ({ relatedTarget }) => {
+      if (!this.#fields.some((field) => field === relatedTarget)) commit();
+    });
+  }
+
+  /** @param {WallRange} range */
+  show({ from, to }) {
+    [this.#fields[0].value, this.#fields[1].value] = [from, to].map(fieldText);
+  }
+}
+
+module.exports = { RangeFields, rangeOf };

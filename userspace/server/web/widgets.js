@@ -1,0 +1,119 @@
+// The small parts that the server's pages share.
+/* global location */
+'use strict';
+
+const { button, fill, h, withAttributes } = require('../../report/web/dom');
+const { Refusal, address, keepToken } = require('./api');
+
+/** @import { Child } from '../../report/web/dom' */
+/** @import { Query } from './api' */
+
+const CLOCKS_NOTE =
+  'Hosts are lined up by their wall-clock anchors, so times of different hosts agree only as well as their clocks do.';
+
+const [days, moments] = [{}, { timeStyle: /** @type {const} */ ('medium') }].map(
+  (more) => new Intl.DateTimeFormat('en-GB', { dateStyle: 'medium', ...more }),
+);
+
+/**
+ * @param {string} path
+ * @param {Query} query
+ * @param {...Child} children
+ */
+function link(path, query, ...children) {
+  return withAttributes(h('a', ...children), { href: address(path, query) });
+}
+
+/**
+ * @param {string} label
+ * @param {Record<string, string>} attributes
+ */
+function input(label, attributes) {
+  return /** @type {HTMLInputElement} */ (
+    withAttributes(h('input'), { 'aria-label': label, ...attributes })
+  );
+}
+
+/**
+ * @param {HTMLInputElement} field
+ * @param {string} action
+ * @param {(text: string) => void} onSubmit
+ */
+function oneFieldForm(field, action, onSubmit) {
+  const form = h(
+    'form.controls',
+    field,
+    button(() => {}, action),
+  );
+  form.addEventListener('submit', (event) => {
+    event.preventDefault();
+    if (field.value.trim()) onSubmit(field.value.trim());
+  });
+  return form;
+}
+
+/** @param {string} text one of the server's messages */
+const sentence = (text) => `${text.trim().replace(/^./, (first) => first.toUpperCase())}.`;
+
+/** @param {unknown} error */
+function failure(error) {
+  const asksForToken =
+    error instanceof Refusal &&
+    error.wantsToken &&
+    oneFieldForm(input('Token', { type: 'password', placeholder: 'Token' }), 'Open', (token) => {
+      keepToken(token);
+      location.reload();
+    });
+  const message = error instanceof Error ? error.message : String(error);
+  return withAttributes(h('div.panel.failure', h('p', sentence(message)), asksForToken), {
+    role: 'alert',
+  });
+}
+
+/**
+ * Holds the place of what the server is still reading.
+ * @param {Promise<Child[]>} content
+ */
+function awaited(content) {
+  const element = h('div.stack', h('p.faint', 'Reading…'));
+  element.ariaBusy = 'true';
+  content
+    .catch((error) => [failure(error)])
+    .then((children) => {
+      fill(element, ...children);
+      element.ariaBusy = 'false';
+    });
+  return element;
+}
+
+/**
+ * @param {string} selector
+ * @param {string[]} titles those after "#" are of numbers
+ * @param {Child[]} rows
+ */
+function table(selector, titles, rows) {
+  const cells = titles.map((title) =>
+    title[0] === '#' ? h('th.number', title.slice(1)) : h('th', title),
+  );
+  return h(selector, h('thead', h('tr', ...cells)), h('tbody', ...rows));
+}
+
+/** @param {(string | false | 0)[]} notes */
+function caveats(notes) {
+  const items = notes.flatMap((note) => (note ? [h('li', note)] : []));
+  return items.length > 0 && h('ul.caveats', ...items);
+}
+
+module.exports = {
+  CLOCKS_NOTE,
+  awaited,
+  caveats,
+  days,
+  failure,
+  input,
+  link,
+  moments,
+  oneFieldForm,
+  sentence,
+  table,
+};

@@ -1,0 +1,225 @@
+/*
+ * A fork of a process with threads may inherit a lock that is held. So a parent is forked at the
+ * start, which is sent each job with a pipe for the answer, and forks a child for it.
+ */
+#include "userspace/server/workshop.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "core/file.h"
+#include "userspace/server/monitor.h"
+
+#define JOB_MAX_S 300
+#define JOB_MEMORY_MAX_SZ (2048 * MIB)
+#define ANSWER_MAX_SZ (128 * MIB)
+/* Beside the summaries, whose threads bound them. */
+#define JOBS_AT_ONCE_MAX 4
+#define QUEUE_PATIENCE_NS (20 * NS_PER_S)
+#define SUMMARY_NICENESS 5
+
+struct workshop {
+	int socket;
+	pid_t parent;
+	struct monitor monitor;
+	size_t running_cnt;
+};
+
+/* An answer ends with this, so one that was cut short is known. */
+struct answer_end {
+	size_t sz;
+	int status;
+};
+
+struct parcel {
+	struct msghdr message;
+	struct iovec content;
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+};
+
+static struct msghdr *parcel_of(struct parcel *parcel, const struct job *job)
+{
+	*parcel = (struct parcel){ .message = { .msg_iov = &parcel->content,
+						.msg_iovlen = 1,
+						.msg_control = parcel->control,
+						.msg_controllen = sizeof(parcel->control) },
+				   .content = { (void *)job, sizeof(*job) } };
+	return &parcel->message;
+}
+
+/* On top of what is mapped already, which under a sanitizer is terabytes. */
+static void limit_memory(void)
+{
+	char *status = file_read_at(AT_FDCWD, "/proc/self/status", MIB, NULL);
+	rlim_t sz = file_number(status, "VmSize:") * KIB + JOB_MEMORY_MAX_SZ;
+
+	setrlimit(RLIMIT_AS, &(struct rlimit){ sz, sz });
+	free(status);
+}
+
+static int work(int root_fd, const struct job *job, int answer_fd)
+{
+	struct answer_end end = { 0 };
+	char *bytes = NULL;
+	FILE *answer = open_memstream(&bytes, &end.sz), *pipe = fdopen(answer_fd, "w");
+
+	if (!answer || !pipe)
+		out_of_memory();
+	alarm(JOB_MAX_S);
+	limit_memory();
+	if (job->kind == JOB_SUMMARY)
+		setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + SUMMARY_NICENESS);
+	end.status = job_carry_out(root_fd, job, answer);
+	if (fclose(answer))
+		out_of_memory();
+	fwrite(bytes, 1, end.sz, pipe);
+	fwrite(&end, sizeof(end), 1, pipe);
+	free(bytes);
+	return fclose(pipe);
+}
+
+/* Until the server closes the socket, or dies. The children then die too. */
+static void fork_for_each_job(int root_fd, int socket)
+{
+	pid_t self = getpid();
+	struct parcel parcel;
+	struct job job;
+
+	signal(SIGCHLD, SIG_IGN);
+	while (TEMP_FAILURE_RETRY(recvmsg(socket, parcel_of(&parcel, &job), 0)) == sizeof(job)) {
+		const struct cmsghdr *header = CMSG_FIRSTHDR(&parcel.message);
+		int answer_fd;
+
+		if (!header)
+			continue;
+		memcpy(&answer_fd, CMSG_DATA(header), sizeof(answer_fd));
+		if (!fork()) {
+			close(socket);
+			prctl(PR_SET_PDEATHSIG, SIGKILL);
+			_exit(getppid() != self || work(root_fd, &job, answer_fd));
+		}
+		close(answer_fd);
+	}
+}
+
+int workshop_open(int root_fd, struct workshop **out, struct diag *d)
+{
+	int sockets[2] = { -1, -1 };
+	pid_t parent = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) ? -1 : fork();
+
+	if (!parent) {
+		close(sockets[0]);
+		fork_for_each_job(root_fd, sockets[1]);
+		_exit(0);
+	}
+	file_close(sockets[1]);
+	if (parent < 0) {
+		file_close(sockets[0]);
+		return diag_fail(d, -errno,
+				 "cannot start the process that reads recordings: %s; check the "
+				 "limits on processes and open files",
+				 strerror(errno));
+	}
+	*out = must_copy(&(struct workshop){ sockets[0], parent, MONITOR_INITIALIZER, 0 },
+			 sizeof(**out));
+	return 0;
+}
+
+void workshop_close(struct workshop *workshop)
+{
+	shutdown(workshop->socket, SHUT_RDWR);
+}
+
+void workshop_free(struct workshop *workshop)
+{
+	if (!workshop)
+		return;
+	close(workshop->socket);
+	waitpid(workshop->parent, NULL, 0);
+	free(workshop);
+}
+
+/* Returns the descriptor that the answer comes from, or -1. */
+static int hand_over(const struct workshop *workshop, const struct job *job)
+{
+	struct parcel parcel;
+	struct cmsghdr *header = CMSG_FIRSTHDR(parcel_of(&parcel, job));
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC))
+		return -1;
+	header->cmsg_len = CMSG_LEN(sizeof(int));
+	header->cmsg_level = SOL_SOCKET;
+	header->cmsg_type = SCM_RIGHTS;
+	memcpy(CMSG_DATA(header), &ends[1], sizeof(int));
+
+	bool sent = sendmsg(workshop->socket, &parcel.message, MSG_NOSIGNAL) == sizeof(*job);
+
+	close(ends[1]);
+	if (!sent)
+		close(ends[0]);
+	return sent ? ends[0] : -1;
+}
+
+static int run(const struct workshop *workshop, const struct job *job, FILE *out)
+{
+	int fd = hand_over(workshop, job);
+	size_t sz = 0;
+	char *bytes = fd < 0 ? NULL : file_read(fd, ANSWER_MAX_SZ, &sz);
+	struct answer_end end = { 0 };
+
+	if (bytes && sz >= sizeof(end))
+		memcpy(&end, bytes + sz - sizeof(end), sizeof(end));
+	if (bytes && end.sz + sizeof(end) == sz) {
+		fwrite(bytes, 1, end.sz, out);
+	} else {
+		end.status = STATUS_UNPROCESSABLE;
+		fprintf(out,
+			"the reading failed, or needed over %d s or %zu MiB; choose a shorter "
+			"range, or try `loopscope report`",
+			JOB_MAX_S, JOB_MEMORY_MAX_SZ / MIB);
+	}
+	free(bytes);
+	file_close(fd);
+	return end.status;
+}
+
+static bool take_turn(struct workshop *workshop)
+{
+	uint64_t deadline_ns = clock_now_ns() + QUEUE_PATIENCE_NS;
+
+	monitor_enter(&workshop->monitor);
+	while (workshop->running_cnt == JOBS_AT_ONCE_MAX &&
+	       monitor_wait_until(&workshop->monitor, deadline_ns))
+		;
+
+	bool taken = workshop->running_cnt < JOBS_AT_ONCE_MAX;
+
+	workshop->running_cnt += taken;
+	monitor_leave(&workshop->monitor);
+	return taken;
+}
+
+int workshop_run(struct workshop *workshop, const struct job *job, FILE *out)
+{
+	if (job->kind == JOB_SUMMARY)
+		return run(workshop, job, out);
+	if (!take_turn(workshop)) {
+		fputs("too many reports are being made; try again in a moment", out);
+		return STATUS_BUSY;
+	}
+
+	int status = run(workshop, job, out);
+
+	monitor_enter(&workshop->monitor);
+	workshop->running_cnt--;
+	monitor_notify(&workshop->monitor);
+	monitor_leave(&workshop->monitor);
+	return status;
+}
