@@ -68,6 +68,7 @@ static void forget_unseen(struct library *library)
 	HASH_ITER(hh, library->shelf, shelved, next) {
 		if (shelved->scan == library->scan_cnt)
 			continue;
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's links */
 		HASH_DEL(library->shelf, shelved);
 		free(shelved);
 	}

@@ -142,7 +142,7 @@ static int follow(const struct site *site, const struct route *route, struct exc
 
 	if (status != STATUS_OK)
 		return status;
-	if (route->text) {
+	if (!route->write) {
 		fputs(route->text, out);
 	} else if (encodings && strstr(encodings, "gzip")) {
 		exchange_add_header(exchange, "Content-Encoding", "gzip");
