@@ -224,6 +224,15 @@ uint64_t process_read_word(const struct process *process, uint64_t address)
 	return process_read(process, address, &word, sizeof(word)) ? word : 0;
 }
 
+/* The folder has a link for each, beside its own two. */
+size_t process_thread_cnt(const struct process *process)
+{
+	struct stat status;
+
+	return fstatat(process->proc_fd, "task", &status, 0) ? 0
+							     : saturating_sub(status.st_nlink, 2);
+}
+
 void process_threads(const struct process *process, pid_list *out)
 {
 	int fd = openat(process->proc_fd, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);

@@ -70,5 +70,7 @@ static inline bool pid_list_remove(pid_list *list, pid_t pid)
 	return false;
 }
 
+/* Far cheaper than listing them; 0 once it has gone. */
+size_t process_thread_cnt(const struct process *process);
 /* Appends the ids of its threads. */
 void process_threads(const struct process *process, pid_list *out);

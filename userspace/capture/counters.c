@@ -15,6 +15,10 @@
 #define SLOW_INTERVAL_NS NS_PER_S
 /* Reading a heap takes dozens of system calls; in less CPU time than this it changes little. */
 #define HEAP_CPU_STEP_NS (2 * NS_PER_MS)
+/* With more processes than this, the budget is kept for those whose loops have lately worked. */
+#define FEW_PROCESSES_MAX 8
+#define ACTIVE_BUSY_NS (2 * NS_PER_MS)
+#define ACTIVE_FOR_NS (2 * NS_PER_S)
 #define THREADS_MAX 1024
 /* A thread that has just started does not show its role yet. */
 #define ROLE_TRIES_MAX 3
@@ -38,6 +42,7 @@ struct counted_process {
 	struct task_meter *meter;
 	struct counted_thread *threads; /* by id */
 	bool has_quota;
+	uint64_t active_until_ns;
 };
 
 struct round {
@@ -55,6 +60,7 @@ enum pass {
 
 struct schedule {
 	uint64_t round_ns, slow_round_ns; /* when the latest began */
+	uint64_t slow_round_cnt;
 	uint64_t paid_ns; /* when the rounds so far will have been paid for */
 };
 
@@ -293,14 +299,25 @@ static void refresh_heap(struct counters *counters, struct counted_process *proc
 	}
 }
 
+static bool shows_activity(const struct event *event)
+{
+	return event->kind == EVENT_STALL || event->kind == EVENT_WAKE_DELAY ||
+	       (event->kind == EVENT_INTERVAL && event->interval.busy_ns >= ACTIVE_BUSY_NS);
+}
+
 static void pass_on(void *context, const struct event *event)
 {
 	struct counters *counters = context;
 
-	if (event->kind == EVENT_STALL)
-		array_for_each(process, &counters->processes)
-			if (process_pid(process->watched->node->process) == event->pid)
+	if (shows_activity(event)) {
+		array_for_each(process, &counters->processes) {
+			if (process_pid(process->watched->node->process) != event->pid)
+				continue;
+			process->active_until_ns = event->time_ns + ACTIVE_FOR_NS;
+			if (event->kind == EVENT_STALL)
 				refresh_heap(counters, process, event->tid);
+		}
+	}
 	event_send(counters->sink, event);
 }
 
@@ -353,8 +370,17 @@ static void run_if_due(struct counters *counters, enum pass pass, bool last)
 	struct round round = { ++counters->round_cnt, slow, last };
 	uint64_t start_cpu_ns = clock_cpu_ns();
 
-	array_for_each(process, &counters->processes)
-		passes[pass].read(process, round);
+	size_t cnt = counters->processes.cnt;
+
+	schedule->slow_round_cnt += slow;
+	for (size_t i = 0; i < cnt; i++) {
+		struct counted_process *process = &counters->processes.items[i];
+
+		/* Of the idle ones, each slow round reads one. */
+		if (last || cnt <= FEW_PROCESSES_MAX || now_ns < process->active_until_ns ||
+		    (slow && i == schedule->slow_round_cnt % cnt))
+			passes[pass].read(process, round);
+	}
 	if (slow && pass == PASS_MAIN)
 		read_host(counters);
 	if (slow)

@@ -1,6 +1,6 @@
 /*
  * Sends the resource counters of threads, heaps, processes, cgroups and the host, in rounds that
- * come as often as a fixed share of a core pays for.
+ * come as often as a fixed share of a core pays for. Of many processes, the idle ones take turns.
  *
  * A thread that has not run sends nothing. When it has run again, its old reading is sent first,
  * dated at the round before. So any two readings in a row bound the time in which they changed.

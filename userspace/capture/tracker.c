@@ -11,13 +11,14 @@
 /* Most workers have their loop and Isolate by then. Later, looks come ever further apart. */
 #define THREAD_PATIENCE_NS (5 * NS_PER_S)
 #define THREAD_SCAN_INTERVAL_NS (50 * NS_PER_MS)
+#define THREAD_COUNTS_PER_SCAN 12
 
 struct tracker {
 	struct engine *engine;
 	const struct event_sink *sink;
 	ARRAY_OF(struct watched_process *) processes;
 	struct counters *counters;
-	uint64_t threads_scanned_ns;
+	uint64_t threads_scanned_ns, scan_cnt;
 };
 
 struct tracker *tracker_new(struct engine *engine, const struct event_sink *sink)
@@ -128,6 +129,24 @@ static void find_workers(struct tracker *tracker, struct watched_process *proces
 	array_free(&tids);
 }
 
+/*
+ * Of many processes, a scan lists the threads of one and counts those of a few, in turn. A thread
+ * that only takes another's place waits for the listing.
+ */
+static bool is_worth_listing(const struct tracker *tracker, const struct watched_process *process,
+			     size_t place, uint64_t now_ns)
+{
+	size_t cnt = tracker->processes.cnt;
+
+	if ((tracker->scan_cnt + place) % cnt == 0)
+		return true;
+	array_for_each(thread, &process->threads)
+		if (now_ns >= thread->next_look_ns && thread->tid != process->loops.items[0]->tid)
+			return true;
+	return (tracker->scan_cnt + place) % howmany(cnt, THREAD_COUNTS_PER_SCAN) == 0 &&
+	       process_thread_cnt(process->node->process) != process->threads.cnt;
+}
+
 static void announce_process(const struct watched_process *process)
 {
 	const struct node_process *node = process->node;
@@ -207,7 +226,7 @@ static void warn_if_replaced(const struct watched_process *process)
 	    stat.stack_start != node->stack_start)
 		warner_say(process->naming->warner,
 			   "process %d called exec, so the program that was watched has ended; "
-			   "start loopscope again to watch the new one",
+			   "only --children and the agent go on to watch the new one",
 			   process_pid(node->process));
 }
 
@@ -265,6 +284,7 @@ void tracker_update(struct tracker *tracker, bool last)
 	bool scan = is_due(&tracker->threads_scanned_ns, THREAD_SCAN_INTERVAL_NS, now_ns) && !last;
 	size_t kept = 0;
 
+	tracker->scan_cnt += scan;
 	array_for_each(process, &tracker->processes)
 		prepare_batch(tracker, *process);
 	counters_update(tracker->counters, last);
@@ -273,7 +293,7 @@ void tracker_update(struct tracker *tracker, bool last)
 	array_for_each(process, &tracker->processes) {
 		if (!drop_ended_loops(tracker, *process))
 			continue;
-		if (scan)
+		if (scan && is_worth_listing(tracker, *process, kept, now_ns))
 			find_workers(tracker, *process);
 		tracker->processes.items[kept++] = *process;
 	}

@@ -2,6 +2,7 @@
 #include "userspace/pipeline/agent.h"
 
 #include <errno.h>
+#include <malloc.h>
 
 #include "core/clock.h"
 #include "userspace/cli/arguments.h"
@@ -13,6 +14,12 @@
 #include "userspace/cli/stops.h"
 #include "userspace/cli/warnings.h"
 #include "userspace/target/cgroup_members.h"
+
+/*
+ * Each process gets large tables, of which it touches little. Fresh pages cost nothing until then,
+ * and go back with it; left to itself, malloc() would take them from the heap and clear them.
+ */
+#define FRESH_PAGES_FROM_SZ (256 * KIB)
 
 struct session {
 	struct record_request request;
@@ -144,6 +151,7 @@ static int run_agent(struct session *session)
 	struct agent *agent;
 	struct diag d;
 
+	mallopt(M_MMAP_THRESHOLD, FRESH_PAGES_FROM_SZ);
 	privileges_keep(needs_of_live_run(live) | NEED_WRITE_FILES);
 
 	int stop_fd = stops_hold_with_hangup();

@@ -10,6 +10,7 @@
 #include "userspace/pipeline/agent_folder.h"
 #include "userspace/pipeline/engine_choice.h"
 #include "userspace/pipeline/intake.h"
+#include "userspace/pipeline/interval_merger.h"
 
 /* An attach takes tens of milliseconds, in which nothing is drained. */
 #define ADOPTION_SLICE_NS (50 * NS_PER_MS)
@@ -25,6 +26,7 @@ struct member {
 	struct agent *agent;
 	struct live_options options; /* the agent's, with a tap of its own */
 	struct intake intake;
+	struct interval_merger *merger; /* before the intake */
 	struct event run; /* sent once the attach has worked */
 	struct recorder *recorder; /* NULL until then */
 	uint64_t watermark_ns, cut_ns;
@@ -78,7 +80,7 @@ static void deliver(struct member *member, const struct event *event)
 		member->watermark_ns = event->time_ns;
 	}
 	if (member->recorder)
-		event_send(&member->intake.sink, event);
+		interval_merger_accept(member->merger, event);
 	member->has_gone |= event->kind == EVENT_PROCESS_EXIT;
 }
 
@@ -109,6 +111,7 @@ static struct member *add_member(struct agent *agent, pid_t pid)
 	member->run = intake_run_event(&member->options, agent->engine, agent->host);
 	member->cut_ns = member->run.time_ns;
 	intake_init(&member->intake, &member->options, agent->kernel_symbols);
+	member->merger = interval_merger_new(&member->intake.sink);
 	analysis_forgo_resonance(member->intake.analysis);
 	HASH_ADD_INT(agent->members, pid, member);
 	return member;
@@ -119,6 +122,7 @@ static void remove_member(struct agent *agent, struct member *member)
 {
 	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's links */
 	HASH_DEL(agent->members, member);
+	interval_merger_finish(member->merger);
 	if (member->recorder) {
 		report_free(intake_finish(&member->intake));
 		recorder_leave(member->recorder);
@@ -205,6 +209,7 @@ static void tend_members(struct agent *agent)
 		}
 		recorder_advance(member->recorder, now_ns, wall_ns);
 		if (now_ns >= member->cut_ns + CUT_INTERVAL_NS) {
+			intake_check_catalog(&member->intake);
 			report_free(analysis_cut(member->intake.analysis));
 			member->cut_ns = now_ns;
 		}

@@ -12,7 +12,7 @@
 #include "userspace/store/recording.h"
 
 #define NAME_PART_SZ 64
-#define NAME_PATTERN "+([!_])_+([!_])_+([0-9])T+([0-9])Z_+([0-9])"
+#define NAME_PATTERN "+([!_])_+([!_])_+([0-9])T+([0-9.])Z_+([0-9])"
 /* Its last block and its folder, or very many short recordings would outgrow the budget. */
 #define SHARD_OVERHEAD_SZ (8 * KIB)
 
@@ -41,15 +41,18 @@ static void make_name_part(const char *text, char out[NAME_PART_SZ])
 struct recording_name agent_folder_name(const char *service, const struct event *run, pid_t pid)
 {
 	char service_part[NAME_PART_SZ], host_part[NAME_PART_SZ];
-	char start[sizeof("20261225T160000Z")] = "";
+	char start[sizeof("20261225T160000")] = "";
 	time_t seconds = (time_t)(run->run.wall_ns / NS_PER_S);
 	struct recording_name name;
 	struct tm parts;
 
 	make_name_part(service, service_part);
 	make_name_part(run->run.host, host_part);
-	strftime(start, sizeof(start), "%Y%m%dT%H%M%SZ", gmtime_r(&seconds, &parts));
-	snprintf(name.text, sizeof(name.text), "%s_%s_%s_%d", service_part, host_part, start, pid);
+	strftime(start, sizeof(start), "%Y%m%dT%H%M%S", gmtime_r(&seconds, &parts));
+	/* To the millisecond, since a restarted agent may meet the process again within a second.
+	 */
+	snprintf(name.text, sizeof(name.text), "%s_%s_%s.%03uZ_%d", service_part, host_part, start,
+		 (unsigned int)(run->run.wall_ns / NS_PER_MS % 1000), pid);
 	return name;
 }
 

@@ -6,10 +6,10 @@
 #include "userspace/pipeline/record.h"
 
 struct recording_name {
-	char text[160];
+	char text[176];
 };
 
-/* "shop_web-1_20261225T160000Z_4242", whatever the service and the host are called. */
+/* "shop_web-1_20261225T160000.123Z_4242", whatever the service and the host are called. */
 struct recording_name agent_folder_name(const char *service, const struct event *run, pid_t pid);
 
 /* Takes the folder, and counts the recordings of earlier runs towards the budget. */

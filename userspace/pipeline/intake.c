@@ -90,12 +90,18 @@ void intake_begin(struct intake *intake, struct event run)
 		send_warning(intake, warning->message);
 }
 
+void intake_check_catalog(struct intake *intake)
+{
+	if (intake->told_of_full_catalog || !catalog_is_full(intake->naming.catalog))
+		return;
+	intake->told_of_full_catalog = true;
+	warner_say(&intake->warner, "more frames were seen than can be kept, so later ones have "
+				    "no names; start loopscope again");
+}
+
 struct report *intake_finish(struct intake *intake)
 {
-	if (catalog_is_full(intake->naming.catalog))
-		warner_say(&intake->warner,
-			   "more frames were seen than can be kept, so later ones have "
-			   "no names; start loopscope again");
+	intake_check_catalog(intake);
 
 	struct report *report = analysis_finish(intake->analysis);
 

@@ -14,6 +14,7 @@ struct intake {
 	struct analysis *analysis; /* NULL once it has been finished */
 	ARRAY_OF(struct diag) early_warnings;
 	struct event run; /* time 0 before the beginning */
+	bool told_of_full_catalog;
 	uint64_t end_ns; /* 0 while the targets are watched */
 };
 
@@ -30,5 +31,7 @@ struct event intake_run_event(const struct live_options *options, const struct e
 void intake_begin(struct intake *intake, struct event run);
 /* As its warner, but it is `listener` that hears. */
 void intake_warn(struct intake *intake, const struct warner *listener, const char *message);
+/* Warns, once, if frames have begun to go unnamed. The finish does that too. */
+void intake_check_catalog(struct intake *intake);
 /* The caller frees the report. */
 struct report *intake_finish(struct intake *intake);

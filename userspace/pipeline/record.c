@@ -14,6 +14,8 @@
 /* For one of many, while it has nothing but ordinary turns to tell. */
 #define CALM_FLUSH_INTERVAL_NS (5 * NS_PER_S)
 #define CALM_UNFLUSHED_MAX_SZ (8 * KIB)
+/* The shards of one of many begin as long as those of a recording of this age. */
+#define HEAD_START_NS (300 * NS_PER_S)
 /* Minutes of a busy service. With more than this unwritten, events are lost instead. */
 #define BACKLOG_MAX_SZ (8 * MIB)
 
@@ -181,10 +183,11 @@ static bool shard_is_due(const struct recorder *recorder)
 {
 	const struct retention *retention = recorder->retention;
 	const struct shard_header *header = &recorder->header;
+	uint64_t age_ns = MAX(header->start_ns - header->origin_ns,
+			      recorder->is_one_of_many ? HEAD_START_NS : 0);
 
 	return shard_writer_is_full(recorder->writer, retention_shard_sz(retention)) ||
-	       recorder->latest_ns - header->start_ns >=
-		       retention_shard_ns(retention, header->start_ns - header->origin_ns) ||
+	       recorder->latest_ns - header->start_ns >= retention_shard_ns(retention, age_ns) ||
 	       spool_backlog_sz(retention->spool) > BACKLOG_MAX_SZ;
 }
 

@@ -7,6 +7,7 @@
 #include "userspace/pipeline/record_summary.h"
 
 #include "core/hash.h"
+#include "userspace/pipeline/interval_merger.h"
 #include "userspace/pipeline/record_pool.h"
 
 #define HELD_MAX 2048
@@ -103,14 +104,8 @@ static void accept_reading(struct summary *summary, const struct stored_event *s
 static void sum_interval(struct summed_loop *loop, const struct stored_event *stored)
 {
 	struct interval_event sum = loop->intervals.event.interval;
-	const struct interval_event *interval = &stored->event.interval;
 
-	sum.busy_ns += interval->busy_ns;
-	sum.turn_cnt += interval->turn_cnt;
-	sum.longest_ns = MAX(sum.longest_ns, interval->longest_ns);
-	sum.lengths = &loop->turn_lengths;
-	if (interval->lengths)
-		histogram_merge(&loop->turn_lengths, interval->lengths);
+	interval_add(&sum, &loop->turn_lengths, &stored->event.interval);
 	loop->intervals = *stored;
 	loop->intervals.event.interval = sum;
 }

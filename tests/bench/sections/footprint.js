@@ -4,7 +4,7 @@
 const fs = require('node:fs');
 const { setTimeout: sleep } = require('node:timers/promises');
 
-const { threadsOf } = require('../cores');
+const { cpuMsOf, memoryOf, shareOfCore } = require('../own-cost');
 const { median } = require('../statistics');
 const { underLoopscope } = require('../tools');
 const { ask, withBusyTarget, withIdleTarget, workloads } = require('../workloads');
@@ -16,23 +16,6 @@ const WINDOW_MS = 10_000;
 const STALL_PAUSE_MS = 20;
 const SOAK_MINUTES = 20;
 const SOAK_READINGS = 10;
-
-function memoryOf({ process: { pid } }, field) {
-  const status = fs.readFileSync(`/proc/${pid}/status`, 'utf8');
-  return `${(status.match(`\n${field}:\\s*(\\d+)`)[1] / 1024).toFixed(1)} MB`;
-}
-
-function cpuMsOf({ process: { pid } }) {
-  const runNs = (tid) => Number.parseInt(fs.readFileSync(`/proc/${pid}/task/${tid}/schedstat`), 10);
-  return threadsOf(pid).reduce((sum, tid) => sum + runNs(tid), 0) / 1e6;
-}
-
-async function shareOfCore(loopscope, activity) {
-  const before = { nowMs: performance.now(), cpuMs: cpuMsOf(loopscope) };
-  await activity();
-  const share = (cpuMsOf(loopscope) - before.cpuMs) / (performance.now() - before.nowMs);
-  return `${(share * 100).toFixed(2)}%`;
-}
 
 /** `activity(durationMs)` keeps the target at work. */
 async function measureFootprint(target, settings, activity) {

@@ -354,8 +354,13 @@ void follower_note_state(struct follower *follower)
 	if (view->off_cpu && view->wait.reason == OFF_IDLE)
 		view->idle_ns += saturating_sub(view->time_ns, view->wait.start_ns);
 	date_first_turn(follower);
+
+	enum thread_phase phase = follower->slot->phase;
+	/* A thread must run in order to die, and the hooks would have seen that. */
+	bool sleeps = phase == PHASE_OFF_CPU && view->wait.reason == OFF_IDLE;
+
 	/* Its last record may have been lost, or it may have died before the first hook. */
-	if (follower->slot->phase == PHASE_GONE || !process_alive(loop_process(follower->loop)))
+	if (phase == PHASE_GONE || (!sleeps && !process_alive(loop_process(follower->loop))))
 		follower->loop->ended_ns = view->time_ns;
 }
 
@@ -405,9 +410,9 @@ static void send_interval(struct follower *follower, uint64_t time_ns)
 	struct event event = loop_event_at(follower->loop, EVENT_INTERVAL, time_ns);
 	uint64_t idle_ns = MAX(follower->view.idle_ns, follower->idle_ns),
 		 turn_cnt = slot->turn_cnt;
-	struct histogram lengths;
+	struct histogram lengths = { 0 };
 
-	for (size_t i = 0; i < HISTOGRAM_BUCKET_CNT; i++) {
+	for (size_t i = 0; turn_cnt != follower->turn_cnt && i < HISTOGRAM_BUCKET_CNT; i++) {
 		uint32_t cnt = slot->turn_lengths[i];
 
 		lengths.counts[i] = (uint32_t)(cnt - follower->turn_lengths[i]);
