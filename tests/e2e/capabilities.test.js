@@ -73,6 +73,7 @@ test('a live run keeps what its engine and its files need', async (t) => {
     [[pid, '--engine', 'ptrace', '--folded', `${dir}/folded`], [...LOOKING, ...OUTPUT]],
     [[pid, '--engine', 'cdp'], [...LOOKING, ...INSPECTOR]],
     [['record', pid, '--engine', 'ptrace', '-o', `${dir}/run`], [...LOOKING, 'DAC_OVERRIDE']],
+    [['agent', pid, '--metrics', 0, '-o', `${dir}/agent`], [...EBPF, 'DAC_OVERRIDE']],
   ];
   for (const [args, names] of cases) {
     const inheriting = ['setpriv', '--inh-caps=+net_raw', '--ambient-caps=+net_raw'];

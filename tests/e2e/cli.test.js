@@ -16,6 +16,7 @@ const {
   startLoopscope,
   startTarget,
 } = require('../support');
+const { assertRefused } = require('../support/loopscope');
 const {
   after,
   assertCulprit,
@@ -39,13 +40,6 @@ async function startWatching(t, args, options) {
   const loopscope = owned(t, startLoopscope(args, options));
   await loopscope.watching();
   return loopscope;
-}
-
-async function assertRefused(args, expected, options) {
-  const { status, stdout, stderr } = await runLoopscope(args, options);
-  assert.deepEqual([status, stdout], [1, ''], `${args.join(' ')}: ${stderr}`);
-  assert.match(stderr, /^loopscope: [^\n]+; [^\n]+\n$/, 'one line, with a cause and a remedy');
-  assert.match(stderr, expected);
 }
 
 describe('flags', () => {

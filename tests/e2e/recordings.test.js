@@ -8,6 +8,7 @@ const { test } = require('node:test');
 
 const { endOf, runLoopscope, stallDuring, startLoopscope, startTarget } = require('../support');
 const { favoured, owned, scratchDir } = require('../support/deployed');
+const { assertRefused } = require('../support/loopscope');
 const { asNobody } = require('../support/rights');
 
 const oddNames = require.resolve('./programs/odd-names');
@@ -48,13 +49,6 @@ async function recordedSpans(target, dir, options) {
     return status === 0 && JSON.parse(stdout).stalls.at(-1)?.startMs > endOf(spans.at(-1));
   });
   return spans;
-}
-
-async function assertRefused(args, expected, options) {
-  const { status, stdout, stderr } = await runLoopscope(args, options);
-  assert.deepEqual([status, stdout], [1, ''], `${args.join(' ')}: ${stderr}`);
-  assert.match(stderr, /^loopscope: [^\n]+; [^\n]+\n$/);
-  assert.match(stderr, expected);
 }
 
 test('a recording of a process that has gone', async (t) => {

@@ -22,7 +22,7 @@ function cgroupMount(controller) {
 
 class Cgroup {
   /** A group for 'cpu' or 'freezer': in v1 where that has the controller, unless `v2` is asked. */
-  constructor(controller, { v2 = !cgroupMount(controller) } = {}) {
+  constructor(controller, { v2 = !cgroupMount(controller), parent } = {}) {
     const mount = v2 ? cgroupMount() : cgroupMount(controller);
     if (!mount) throw new Error(`no cgroup hierarchy has the ${controller} controller`);
     if (v2 && controller === 'cpu') {
@@ -30,7 +30,7 @@ class Cgroup {
     }
     this.controller = controller;
     this.v2 = v2;
-    this.dir = path.join(mount, `loopscope-test-${process.pid}-${made++}`);
+    this.dir = path.join(parent?.dir ?? mount, `loopscope-test-${process.pid}-${made++}`);
     fs.mkdirSync(this.dir);
   }
 

@@ -1,6 +1,7 @@
 // Runs the binary under test: $LOOPSCOPE, or build/loopscope.
 'use strict';
 
+const assert = require('node:assert/strict');
 const path = require('node:path');
 
 const { Child } = require('./child');
@@ -43,6 +44,14 @@ function runLoopscope(args, options) {
   return startLoopscope(args, options).wait();
 }
 
+/** Checks that loopscope fails with these arguments, and says why in one line. */
+async function assertRefused(args, expected, options) {
+  const { status, stdout, stderr } = await runLoopscope(args, options);
+  assert.deepEqual([status, stdout], [1, ''], `${args.join(' ')}: ${stderr}`);
+  assert.match(stderr, /^loopscope: [^\n]+; [^\n]+\n$/, 'one line, with a cause and a remedy');
+  assert.match(stderr, expected);
+}
+
 /**
  * Watches a target (or anything with a `pid`) while `during` runs: by default, the target's work.
  * Gives { report, measured, stderr }, where `measured` is the result of `during`.
@@ -60,4 +69,4 @@ async function observe(target, { args = [], during = () => target.run(), ...opti
   }
 }
 
-module.exports = { loopscopePath, observe, root, runLoopscope, startLoopscope };
+module.exports = { assertRefused, loopscopePath, observe, root, runLoopscope, startLoopscope };

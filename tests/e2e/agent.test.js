@@ -1,0 +1,259 @@
+// `loopscope agent`, on real processes that come and go.
+'use strict';
+
+const assert = require('node:assert/strict');
+const fs = require('node:fs');
+const os = require('node:os');
+const path = require('node:path');
+const { test } = require('node:test');
+
+const support = require('../support');
+const { after, assertFaults, favoured, orders, owned, scratchDir } = require('../support/deployed');
+const { metricsUrlOf, scrapeWith, until } = require('../support/metrics');
+
+const { Cgroup, Child, assertRefused, cgroupMount, nodePath, processTree } = support;
+const { runLoopscope, startLoopscope, startTarget, unlessGone } = support;
+
+const KIB = 1024;
+const DAY_S = 24 * 3600;
+// More than get their threads counted at every scan.
+const CROWD = 12;
+const IDLE = 'setInterval(() => {}, 1000)';
+
+const reportOn = (dir) => startLoopscope(['report', dir, '--json']).report();
+
+function startAgent(t, args, options = { wrapper: favoured }) {
+  return owned(t, startLoopscope(['agent', ...args], options));
+}
+
+/** The name of the next recording that the agent begins, of this pid or of any. */
+async function nextRecording(agent, pid = '\\d+') {
+  const line = await agent.waitForLine(new RegExp(`recording process ${pid} to `), { fd: 2 });
+  return line.split(' ').at(-1);
+}
+
+const ended = (agent, pid) => agent.waitForLine(new RegExp(`process ${pid} has ended`), { fd: 2 });
+
+function newCgroup(t, options) {
+  const group = new Cgroup('freezer', options);
+  t.after(() => group.remove());
+  return group;
+}
+
+async function startIn(t, group, options) {
+  const target = owned(t, await startTarget(orders, { wrapper: favoured, ...options }));
+  group.add(target.pid);
+  return target;
+}
+
+function bpfProgramsOf({ process: { pid } }) {
+  const fds = fs.readdirSync(`/proc/${pid}/fdinfo`);
+  const read = (fd) => unlessGone(() => fs.readFileSync(`/proc/${pid}/fdinfo/${fd}`, 'utf8'));
+  return new Set(fds.map((fd) => read(fd)?.match(/^prog_id:\s*(\d+)/m)?.[1]).filter(Boolean));
+}
+
+test('follows a cgroup as its processes come and go', async (t) => {
+  const dir = scratchDir(t);
+  const groups = [new Cgroup('freezer')];
+  const [group] = groups;
+  t.after(async () => {
+    for (const each of groups) await each.remove();
+  });
+  const outsider = owned(t, await startTarget(orders));
+  fs.rmdirSync(group.dir);
+  const agent = startAgent(t, ['--cgroup', group.dir, '-o', dir, '--service', 'shop/é 1']);
+  assert.match(await agent.watching(), /^Watching 0 processes/);
+  assert.match(agent.stderr, /there is no cgroup .* so far/);
+  fs.mkdirSync(group.dir);
+
+  const first = await startIn(t, group, { version: 18 });
+  const firstDir = path.join(dir, await nextRecording(agent, first.pid));
+  const programs = bpfProgramsOf(agent);
+  const below = new Cgroup('freezer', { parent: group });
+  groups.unshift(below);
+  const second = await startIn(t, below, { version: 26 });
+  const secondDir = path.join(dir, await nextRecording(agent, second.pid));
+  assert.ok(programs.size > 0);
+  assert.deepEqual(bpfProgramsOf(agent), programs);
+
+  const firstMeasured = await first.run();
+  const secondMeasured = await second.run();
+  await outsider.run();
+  await first.kill();
+  await ended(agent, first.pid);
+
+  await t.test('a recording can be read while its process runs', async () => {
+    const { startMs } = secondMeasured['json-heavy'];
+    const report = await until(async () => {
+      const sofar = await reportOn(secondDir);
+      return sofar.stalls.some((stall) => !stall.ongoing && stall.startMs > startMs - 10) && sofar;
+    });
+    assertFaults({ report, measured: secondMeasured });
+  });
+
+  await second.kill();
+  await ended(agent, second.pid);
+  const third = await startIn(t, group, { version: 22 });
+  const thirdDir = path.join(dir, await nextRecording(agent, third.pid));
+  agent.process.kill('SIGTERM');
+  assert.equal((await agent.wait()).status, 0, agent.stderr);
+
+  await t.test('each has a recording of its own, and nobody else has', async () => {
+    const names = [firstDir, secondDir, thirdDir].map((at) => path.basename(at));
+    assert.deepEqual(fs.readdirSync(dir).sort(), names.sort());
+    assert.match(path.basename(firstDir), /^shop-1_[\w.-]+_\d{8}T\d{6}\.\d{3}Z_\d+$/);
+    for (const [at, { pid }, major, exited] of [
+      [firstDir, first, 18, true],
+      [secondDir, second, 26, true],
+      [thirdDir, third, 22, false],
+    ]) {
+      const { targets, host, warnings } = await reportOn(at);
+      const found = targets.map((it) => [it.pid, parseInt(it.nodeVersion), it.exited, it.service]);
+      assert.deepEqual(found, [[pid, major, exited, 'shop/é 1']]);
+      assert.deepEqual([host, warnings], [os.hostname(), []]);
+    }
+  });
+
+  await t.test('which holds its stalls, and all of its time', async () => {
+    const report = await reportOn(firstDir);
+    assertFaults({ report, measured: firstMeasured });
+    assert.ok(report.stalls.every(({ pid }) => pid === first.pid));
+    const [{ utilization, watchedMs, stalledMs }] = report.loops;
+    assert.ok(utilization * watchedMs >= stalledMs - 1, `${utilization} of ${watchedMs} ms`);
+  });
+
+  await t.test('and can be compared with another', async () => {
+    const { status, stdout } = await runLoopscope(['compare', thirdDir, firstDir]);
+    assert.equal(status, 0);
+    assert.match(stdout, /parseOrders|cpu-starved/);
+  });
+
+  await t.test('leaves a process running', async () => {
+    assert.ok((await third.run())['cpu-hog']);
+  });
+});
+
+test('follows a tree, also without eBPF, and ends with it', async (t) => {
+  const dir = scratchDir(t);
+  const script = 'read -r _; "$0" -e "$1" & read -r _; kill $!';
+  const shell = owned(t, new Child(['sh', '-c', script, nodePath(20), IDLE]));
+  const agent = startAgent(t, [shell.process.pid, '-o', dir, '--engine', 'ptrace']);
+  await agent.watching();
+  shell.process.stdin.write('\n');
+  const name = await nextRecording(agent);
+  shell.process.stdin.write('\n');
+
+  assert.equal((await agent.wait()).status, 2, agent.stderr);
+  const { engine, targets } = await reportOn(path.join(dir, name));
+  assert.deepEqual([engine, targets.length, targets[0].exited], ['ptrace', 1, true]);
+});
+
+test('--all follows a host, with the containers on it', async (t) => {
+  const dir = scratchDir(t);
+  const host = `
+    "$NODE" -e "$IDLE" &
+    unshare --pid --fork "$NODE" -e "$IDLE" &
+    cp /bin/sleep node; ./node 60 &`;
+  const agent = startAgent(t, ['--all', '-o', 'all'], {
+    wrapper: ['unshare', '--pid', '--kill-child', '--mount-proc', ...after(host)],
+    cwd: dir,
+    env: { NODE: nodePath(24), IDLE },
+  });
+  const names = [await nextRecording(agent), await nextRecording(agent)];
+  process.kill(processTree(agent.process.pid)[1], 'SIGTERM');
+
+  assert.equal((await agent.wait()).status, 0, agent.stderr);
+  assert.deepEqual(fs.readdirSync(path.join(dir, 'all')).sort(), names.sort());
+  for (const name of names) {
+    assert.match((await reportOn(path.join(dir, 'all', name))).targets[0].nodeVersion, /^24\./);
+  }
+});
+
+test('finds the workers of one process among many', async (t) => {
+  const dir = scratchDir(t);
+  const group = newCgroup(t, { v2: Boolean(cgroupMount()) });
+  const start = () => startIn(t, group, { version: 22 });
+  await Promise.all(Array.from({ length: CROWD }, start));
+  const late = owned(t, await startTarget(require.resolve('./programs/late-worker')));
+  group.add(late.pid);
+  const agent = startAgent(t, ['--cgroup', group.dir, '-o', dir, '--metrics', 0]);
+  const url = await metricsUrlOf(agent);
+  assert.match(await agent.watching(), new RegExp(`^Watching ${CROWD + 1} processes`));
+
+  late.go();
+  await scrapeWith(url, 1, 'stall_seconds_count', { loop: 'worker' });
+  assert.equal((await agent.interrupt()).status, 0);
+  assert.equal(fs.readdirSync(dir).length, CROWD + 1);
+});
+
+/** What an earlier run left: one shard, so many days old. */
+function leaveRecording(dir, name, ageDays) {
+  const shard = path.join(dir, name, '00000001.shard');
+  fs.mkdirSync(path.dirname(shard));
+  fs.writeFileSync(shard, Buffer.alloc(40 * KIB));
+  const writtenS = Date.now() / 1000 - ageDays * DAY_S;
+  fs.utimesSync(shard, writtenS, writtenS);
+  return name;
+}
+
+test('one budget holds the recordings of this run and of earlier ones', async (t) => {
+  const dir = scratchDir(t);
+  const earlier = (ageDays) => leaveRecording(dir, `old_web_20261225T160000.000Z_${ageDays}`, ageDays);
+  const [oldest, older, old] = [earlier(9), earlier(3), earlier(1)];
+  const kept = leaveRecording(dir, 'kept', 30);
+  const group = newCgroup(t);
+  const args = ['--cgroup', group.dir, '-o', dir, '--max-size', '100K'];
+  const listed = () => fs.readdirSync(dir).sort();
+
+  const agent = startAgent(t, args);
+  await until(() => !listed().includes(oldest));
+  assert.deepEqual(listed(), [kept, old, older]);
+  await assertRefused(['agent', ...args], /another loopscope is recording/);
+
+  const first = await startIn(t, group);
+  const firstName = await nextRecording(agent, first.pid);
+  await until(() => !listed().includes(older));
+  const second = await startIn(t, group);
+  await agent.waitForLine(new RegExp(`budget has no room for process ${second.pid}`), { fd: 2 });
+  await first.kill();
+  const secondName = await nextRecording(agent, second.pid);
+  assert.equal((await agent.interrupt()).status, 0);
+  assert.deepEqual(listed(), [kept, old, firstName, secondName].sort());
+
+  const again = startAgent(t, [...args, '--retain', '12h']);
+  const thirdName = await nextRecording(again, second.pid);
+  assert.equal((await again.interrupt()).status, 0);
+  assert.deepEqual(listed(), [kept, firstName, secondName, thirdName].sort());
+});
+
+test('a full disk ends the agent, and says so', async (t) => {
+  const dir = scratchDir(t);
+  const { pid } = owned(t, await startTarget(orders));
+  const fill = 'mount -t tmpfs -o size=4k none "$DIR"; echo >"$DIR/other"';
+  const { status, stderr } = await runLoopscope(['agent', pid, '-o', dir], {
+    wrapper: ['unshare', '--mount', ...after(fill)],
+    env: { DIR: dir },
+  });
+  assert.equal(status, 1);
+  assert.match(stderr, /recording stopped, for \S+_\d+\/00000001.shard cannot be written: No space/);
+});
+
+test('bad input gets one line, and leaves no folder', async (t) => {
+  const dir = scratchDir(t);
+  const output = ['-o', path.join(dir, 'new')];
+  const group = ['--cgroup', newCgroup(t).dir];
+  for (const [args, expected] of [
+    [output, /nothing to follow was given/],
+    [[...output, ...group, process.pid], /one kind of thing at a time/],
+    [[...output, ...group, ...group], /--cgroup was given twice/],
+    [[...output, '--cgroup', dir], /not within a cgroup file system/],
+    [[...output, '--cgroup', 'shop.service'], /give the group's folder/],
+    [[...output, 2 ** 22 + 1], /no process has pid/],
+    [[...output, ...group, '--engine', 'cdp'], /cannot use the cdp engine/],
+    [[...output, ...group, '--metrics', 'port'], /--metrics cannot be/],
+    [group, /add -o DIR/],
+  ]) {
+    await assertRefused(['agent', ...args], expected);
+  }
+  assert.deepEqual(fs.readdirSync(dir), []);
+});
