@@ -108,17 +108,14 @@ __noinline int capture_path_part(void)
 __noinline int capture_descriptor(__u32 fd)
 {
 	struct scratch *scratch = own_scratch();
-	struct fdtable *table = BPF_CORE_READ(current_task(), files, fdt);
+	struct file *file = file_at(fd);
+	struct inode *inode = BPF_CORE_READ(file, f_inode);
 
-	if (!scratch || fd >= BPF_CORE_READ(table, max_fds))
+	if (!scratch || !inode)
 		return 0;
 
 	struct raw_call *call = &scratch->record.capture.call;
-	struct file *file = (void *)kernel_word(BPF_CORE_READ(table, fd) + fd);
-	struct inode *inode = BPF_CORE_READ(file, f_inode);
 
-	if (!inode)
-		return 0;
 	call->file_mode = BPF_CORE_READ(inode, i_mode);
 	call->device_major = BPF_CORE_READ(inode, i_rdev) >> KERNEL_MINOR_BITS;
 	call->path_in_parts = 1;

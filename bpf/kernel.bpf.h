@@ -57,6 +57,7 @@ struct sched_info {
 struct inode {
 	unsigned short i_mode;
 	__u32 i_rdev;
+	unsigned long i_ino;
 };
 
 struct qstr {
@@ -86,6 +87,7 @@ struct path {
 struct file {
 	struct path f_path;
 	struct inode *f_inode;
+	void *private_data;
 };
 
 struct fdtable {
@@ -234,6 +236,35 @@ static __always_inline int probed_poll_fd(const struct pt_regs *registers)
 static __always_inline int probed_poll_timeout(const struct pt_regs *registers)
 {
 	return (int)registers->rcx;
+}
+
+/* The first three arguments of a probed function. */
+#define PROBED_ARGUMENTS(registers)                                  \
+	{                                                            \
+		(registers)->rdi, (registers)->rsi, (registers)->rdx \
+	}
+
+struct returning_call {
+	__s64 number, result;
+	__u64 arguments[3];
+	__u64 sp;
+};
+
+static __always_inline struct returning_call returning_call_of(const struct pt_regs *registers,
+							       __s64 result)
+{
+	return (struct returning_call){ (__s64)registers->orig_rax, result,
+					PROBED_ARGUMENTS(registers), registers->rsp };
+}
+
+/* Of the current thread; NULL if the descriptor is not open. */
+static __always_inline struct file *file_at(__u32 fd)
+{
+	struct fdtable *table = BPF_CORE_READ(current_task(), files, fdt);
+
+	return fd < BPF_CORE_READ(table, max_fds)
+		       ? (void *)kernel_word(BPF_CORE_READ(table, fd) + fd)
+		       : NULL;
 }
 
 static __always_inline unsigned int state_of(struct task_struct *task)

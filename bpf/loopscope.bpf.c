@@ -1,7 +1,9 @@
 /*
- * The kernel side's entry points. Only the four scheduler tracepoints run for other tasks, and they
- * leave after one look at thread_filter. Nothing here writes to the target or signals it.
+ * The kernel side's entry points. Only the tracepoints run for other tasks, and they leave after
+ * one look at thread_filter or port_filter. Nothing here writes to the target or signals it. Those
+ * marked "?" are loaded only under --requests.
  */
+#include "bpf/sockets.bpf.h"
 #include "bpf/waits.bpf.h"
 
 /* Two ticks at the slowest rate. Beyond that the CPU was taken away unseen, as by a hypervisor. */
@@ -41,7 +43,8 @@ int on_tick(struct bpf_perf_event_data *tick)
 	record->cpu_ns = capped_weight(slot->unsampled_ns);
 	record->turn_cpu_ns = capped_weight(slot->turn_unsampled_ns);
 	slot->unsampled_ns = slot->turn_unsampled_ns = 0;
-	send_capture(slot, record);
+	if (send_capture(slot, record) && slot->wants_burst)
+		dispatch_with_capture(slot, now_ns);
 	return 0;
 }
 
@@ -119,8 +122,11 @@ int on_switch(__u64 *arguments)
 	struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
 	struct thread_slot *slot = slot_of(previous->pid);
 
-	if (slot)
+	if (slot) {
 		leave_cpu(arguments, slot, previous, (bool)arguments[0], next);
+		if (slot->off_captured)
+			dispatch_with_capture(slot, slot->off_since_ns);
+	}
 	slot = slot_of(next->pid);
 	if (slot)
 		take_cpu(slot, next, previous, bpf_ktime_get_ns());
@@ -176,6 +182,53 @@ int on_exec(__u64 *arguments)
 		}
 		break;
 	}
+	return 0;
+}
+
+SEC("?tp_btf/sys_exit")
+int on_call_return(__u64 *arguments)
+{
+	struct thread_slot *slot = current_slot();
+
+	if (slot) {
+		struct returning_call call =
+			returning_call_of((void *)arguments[0], (__s64)arguments[1]);
+
+		if (slot->phase == PHASE_OFF_CPU)
+			take_cpu_unseen(slot->index, bpf_ktime_get_ns());
+		see_call(slot, &call);
+	}
+	return 0;
+}
+
+SEC("?tp_btf/tcp_probe")
+int on_segment(__u64 *arguments)
+{
+	note_arrival((void *)arguments[0], (void *)arguments[1]);
+	return 0;
+}
+
+/* llhttp_execute(parser, bytes, sz) */
+SEC("?uprobe")
+int on_parse(struct pt_regs *registers)
+{
+	struct thread_slot *slot = current_slot();
+	__u64 given[] = PROBED_ARGUMENTS(registers);
+
+	if (slot)
+		see_parser_input(slot, given[0], (struct piece){ given[1], given[2] });
+	return 0;
+}
+
+/* SSL_write(ssl, bytes, sz) */
+SEC("?uprobe")
+int on_encrypt(struct pt_regs *registers)
+{
+	struct thread_slot *slot = current_slot();
+	__u64 given[] = PROBED_ARGUMENTS(registers);
+
+	if (slot)
+		see_plaintext(slot, (struct piece){ given[1], (__u32)given[2] });
 	return 0;
 }
 

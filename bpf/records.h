@@ -106,6 +106,8 @@ enum record_kind {
 	RECORD_GC,
 	RECORD_CHILD,
 	RECORD_THREAD_END,
+	RECORD_TRANSFER, /* this and those after it come only under --requests */
+	RECORD_DISPATCH,
 };
 
 struct record_header {

@@ -10,6 +10,7 @@
 
 #include "core/frame.h"
 #include "core/histogram.h"
+#include "core/request_event.h"
 
 enum loop_role {
 	LOOP_MAIN,
@@ -327,6 +328,11 @@ enum event_kind {
 	EVENT_SPAN,
 	EVENT_SPAN_COUNTS,
 	EVENT_FULL_POOL,
+	EVENT_REQUEST_PART,
+	EVENT_REQUEST,
+	EVENT_BLAME,
+	EVENT_ROUTE,
+	EVENT_TRAFFIC,
 };
 
 struct event {
@@ -356,6 +362,11 @@ struct event {
 		struct span_event span;
 		struct span_counts_event span_counts;
 		struct full_pool_event full_pool;
+		struct request_part_event request_part;
+		struct request_event request;
+		struct blame_event blame;
+		struct route_event route;
+		struct traffic_event traffic;
 		uint64_t lost_cnt;
 		const char *warning;
 	};

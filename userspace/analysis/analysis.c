@@ -28,12 +28,18 @@ struct analysis *analysis_new(struct stall_listener listener)
 	analysis->common.report = must_calloc(1, sizeof(struct report));
 	analysis->common.listener = listener;
 	analysis->common.resonator = resonator_new();
+	analysis->common.requests = request_analysis_new();
 	return analysis;
 }
 
 void analysis_forgo_resonance(struct analysis *analysis)
 {
 	analysis->without_resonance = true;
+}
+
+void analysis_keep_only_trace(struct analysis *analysis, const char *trace_id)
+{
+	request_analysis_keep_only(analysis->common.requests, trace_id);
 }
 
 static char *copy_or_null(const char *text)
@@ -192,6 +198,19 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
 	case EVENT_MEMORY:
 		inspection_add_memory(report, &event->memory);
 		break;
+	case EVENT_STALL:
+		request_analysis_accept(analysis->common.requests, report, event);
+		accept_of_loop(analysis, event);
+		break;
+	case EVENT_REQUEST_PART:
+	case EVENT_REQUEST:
+	case EVENT_BLAME:
+	case EVENT_ROUTE:
+	case EVENT_TRAFFIC:
+	case EVENT_SPAN:
+	case EVENT_SPAN_COUNTS:
+		request_analysis_accept(analysis->common.requests, report, event);
+		break;
 	case EVENT_WATERMARK:
 		analysis->watermark_ns = MAX(analysis->watermark_ns, event->time_ns);
 		for (struct loop_analysis *loop = analysis->loops; loop; loop = loop->hh.next)
@@ -226,6 +245,7 @@ static void finish_report(struct analysis *analysis)
 	array_sort(&report->loops, by_process_then_thread);
 	full_pools_finish(&analysis->pools, report);
 	findings_finish(report);
+	request_analysis_finish(analysis->common.requests, report);
 	inspection_finish(&report->inspection);
 	cpu_meters_finish(&analysis->meters, report);
 	resonator_report(analysis->common.resonator, analysis->end_ns, report);
@@ -243,6 +263,8 @@ static struct report *report_after(const struct report *previous)
 	next->threshold_ns = previous->threshold_ns;
 	next->start_ns = previous->start_ns + previous->duration_ns;
 	next->wall_start_ns = previous->wall_start_ns + previous->duration_ns;
+	next->requests.followed = previous->requests.followed;
+	next->requests.counts.slow_ns = previous->requests.counts.slow_ns;
 	next->inspection = inspection_continue(&previous->inspection);
 	array_for_each(target, &previous->targets)
 		if (!target->exited)
@@ -280,6 +302,7 @@ struct report *analysis_finish(struct analysis *analysis)
 	hash_free_all(analysis->loops, finish_loop);
 	finish_report(analysis);
 	resonator_free(analysis->common.resonator);
+	request_analysis_free(analysis->common.requests);
 	free(analysis);
 	return report;
 }

@@ -18,6 +18,8 @@ struct analysis;
 struct analysis *analysis_new(struct stall_listener listener);
 /* For events that are not all in their places in time. It must come before the first. */
 void analysis_forgo_resonance(struct analysis *analysis);
+/* Keeps no other requests. The id must outlive the analysis. */
+void analysis_keep_only_trace(struct analysis *analysis, const char *trace_id);
 void analysis_accept(struct analysis *analysis, const struct event *event);
 /* So far, with those still going on. */
 uint64_t analysis_stall_cnt(const struct analysis *analysis);

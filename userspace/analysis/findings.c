@@ -4,6 +4,7 @@
 
 #include "core/clock.h"
 #include "userspace/analysis/keep_worst.h"
+#include "userspace/analysis/requests.h"
 
 #define HIGH_WORST_NS (250 * NS_PER_MS)
 #define HIGH_PERCENT 10
@@ -85,6 +86,7 @@ void findings_add_stall(struct report *report, struct stall *stall)
 		if (add_to_finding(finding, &stall->verdict, stall->duration_ns))
 			finding->started_before_attach = stall->started_before_attach;
 		finding->stall_cnt++;
+		finding_add_route(finding, &stall->request);
 		finding->ongoing |= stall->ongoing;
 		finding->stuck |= stall_is_stuck(stall);
 		for (size_t part = 0; part < PART_CNT; part++)

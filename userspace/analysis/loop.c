@@ -175,6 +175,7 @@ static void judge(struct loop_analysis *loop, struct stall *stall)
 	turn_judge(&loop->turn, &loop->ongoing, loop->ongoing_until_ns, &loop->surroundings, stall);
 	stall->id = loop->ongoing_id;
 	stall->loop = loop->summary.id;
+	request_analysis_blame(loop->common->requests, loop->ongoing.turn, stall);
 }
 
 /* Once, and again whenever its cause changes. */
@@ -202,6 +203,7 @@ static void count_stall(struct loop_analysis *loop, struct stall *stall)
 	loop->summary.stalled_ns += saturating_sub(stall->start_ns + stall->duration_ns,
 						   MAX(stall->start_ns, loop->period_start_ns));
 	loop->summary.turn_max_ns = MAX(loop->summary.turn_max_ns, stall->duration_ns);
+	request_analysis_count(loop->common->requests, stall);
 	findings_add_stall(loop->common->report, stall);
 }
 

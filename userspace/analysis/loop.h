@@ -4,6 +4,7 @@
 #include "userspace/analysis/analysis.h"
 #include "userspace/analysis/lag_join.h"
 #include "userspace/analysis/profile.h"
+#include "userspace/analysis/requests.h"
 #include "userspace/analysis/resonance.h"
 #include "userspace/analysis/turn.h"
 
@@ -13,6 +14,7 @@ struct analysis_common {
 	struct stall_listener listener;
 	struct sign_cache signs;
 	struct resonator *resonator;
+	struct request_analysis *requests;
 	uint64_t stall_cnt;
 };
 

@@ -67,6 +67,7 @@ void report_free(struct report *report)
 	array_for_each(warning, &report->warnings)
 		free(*warning);
 	inspection_release(&report->inspection);
+	request_report_release(&report->requests);
 	array_free(&report->targets);
 	array_free(&report->loops);
 	array_free(&report->hot_functions);

@@ -5,6 +5,7 @@
 #include "core/event.h"
 #include "core/memory.h"
 #include "userspace/analysis/cause.h"
+#include "userspace/analysis/request_report.h"
 #include "userspace/analysis/resonance_kinds.h"
 
 /* Where a stall's time went, each with its JSON key. The parts add up to its length. */
@@ -48,8 +49,9 @@ struct stall {
 	uint64_t sample_cnt, lost_events;
 	uint64_t breakdown_ns[PART_CNT];
 	struct verdict verdict;
-	uint64_t lag_ns; /* how late it made the inspector's probe; 0: it did not, or there is none
-			  */
+	uint64_t lag_ns; /* how late it made the inspector's probe, if there is one */
+	struct guilty_request request;
+	uint64_t held_up_cnt; /* of requests; known only in a finished report */
 };
 
 #define STUCK_AGE_NS (750 * NS_PER_MS)
@@ -149,6 +151,7 @@ struct finding {
 	bool started_before_attach; /* the worst is at least that long */
 	uint64_t breakdown_ns[PART_CNT]; /* of all of them */
 	struct verdict verdict; /* of the worst, but with the shares of all */
+	struct guilty_route routes[FINDING_ROUTES_MAX]; /* the first to be seen, commonest first */
 };
 
 static inline uint64_t finding_cnt(const struct finding *finding)
@@ -238,6 +241,7 @@ struct report {
 	ARRAY_OF(struct cpu_usage) cpu;
 	ARRAY_OF(struct resonance) resonances; /* by the time lost, most first */
 	struct inspection inspection;
+	struct request_report requests;
 	ARRAY_OF(char *) warnings;
 	struct {
 		uint64_t stalls, wake_delays, findings, gc_pauses, loops, warnings, resonances;

@@ -3,10 +3,17 @@
 
 #include "userspace/capture/watched.h"
 
+/* Only the eBPF engine follows requests. */
+struct request_options {
+	bool wanted;
+	uint64_t slow_ns; /* a request this long is kept in full */
+};
+
 struct engine_options {
 	uint64_t threshold_ns;
 	const struct warner *warner;
 	uint64_t fixed_period_ns; /* between samples; 0: the engine adapts it */
+	struct request_options requests;
 };
 
 /* An engine's own state starts with this. */

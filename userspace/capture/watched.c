@@ -147,3 +147,12 @@ struct event loop_event_at(const struct watched_loop *loop, enum event_kind kind
 	event.tid = loop->tid;
 	return event;
 }
+
+void loop_send(const struct watched_loop *loop, const struct event *event)
+{
+	struct event observed = *event;
+
+	if (loop->observer.observe)
+		loop->observer.observe(loop->observer.context, &observed);
+	event_send(loop->owner->sink, &observed);
+}

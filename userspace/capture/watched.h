@@ -7,6 +7,12 @@
 #include "userspace/target/cgroup.h"
 #include "userspace/target/node_loop.h"
 
+/* Sees each event of a loop before it is sent, and may give it its context. */
+struct loop_observer {
+	void (*observe)(void *context, struct event *event);
+	void *context;
+};
+
 struct watched_loop {
 	struct watched_process *owner;
 	pid_t tid;
@@ -18,6 +24,7 @@ struct watched_loop {
 	bool v8_settled; /* nothing more will be learned of its Isolate */
 	bool exact_gc; /* set by the engine */
 	uint64_t ended_ns; /* set by the engine when the thread has gone */
+	struct loop_observer observer; /* may be unset */
 	void *engine_state;
 };
 
@@ -59,10 +66,7 @@ struct event process_event_at(const struct watched_process *process, enum event_
 			      uint64_t time_ns);
 struct event loop_event_at(const struct watched_loop *loop, enum event_kind kind, uint64_t time_ns);
 
-static inline void loop_send(const struct watched_loop *loop, const struct event *event)
-{
-	event_send(loop->owner->sink, event);
-}
+void loop_send(const struct watched_loop *loop, const struct event *event);
 
 static inline bool loop_is_watched_from_start(const struct watched_loop *loop)
 {

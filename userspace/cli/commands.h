@@ -25,6 +25,8 @@ int doctor_command(int argc, char **argv);
 int record_command(int argc, char **argv);
 int agent_command(int argc, char **argv);
 int report_command(int argc, char **argv);
+int requests_command(int argc, char **argv);
+int trace_command(int argc, char **argv);
 int compare_command(int argc, char **argv);
 int serve_command(int argc, char **argv);
 int ps_command(int argc, char **argv);

@@ -97,6 +97,8 @@ enum {
 	OPTION_JS_NAMES,
 	OPTION_SAMPLE_RATE,
 	OPTION_SERVICE,
+	OPTION_REQUESTS,
+	OPTION_SLOW,
 	OPTION_CHILDREN
 };
 
@@ -120,6 +122,14 @@ static int take_target_option(void *settings, int option, const char *value, str
 		return parse_js_names(value, &out->js_names, d);
 	case OPTION_SAMPLE_RATE:
 		return parse_sample_rate(value, out, d);
+	case OPTION_REQUESTS:
+		out->requests = true;
+		return 0;
+	case OPTION_SLOW:
+		err = parse_number("--slow", value, 0, THRESHOLD_MAX_MS, "milliseconds", &ms, d);
+		out->slow_ns = (uint64_t)(ms * (double)NS_PER_MS);
+		out->has_slow = true;
+		return err;
 	case OPTION_SERVICE:
 		return parse_service(value, &out->service, d);
 	default:
@@ -133,6 +143,8 @@ const struct option_group target_options = {
 		{ "pid", required_argument, NULL, 'p' },
 		{ "children", no_argument, NULL, OPTION_CHILDREN },
 		{ "threshold", required_argument, NULL, 't' },
+		{ "requests", no_argument, NULL, OPTION_REQUESTS },
+		{ "slow", required_argument, NULL, OPTION_SLOW },
 		{ "service", required_argument, NULL, OPTION_SERVICE },
 		{ "engine", required_argument, NULL, OPTION_ENGINE },
 		{ "js-names", required_argument, NULL, OPTION_JS_NAMES },
@@ -142,6 +154,8 @@ const struct option_group target_options = {
 	"  -p, --pid PID           a process to watch; the same as a bare PID\n"
 	"      --children          also the Node.js processes under it, and their restarts\n"
 	"  -t, --threshold MS      a turn of the loop this long is a stall (50)\n"
+	"      --requests          also follow HTTP requests, spans and slow I/O; eBPF only\n"
+	"      --slow MS           keep requests this long in full, and failed ones (--threshold)\n"
 	"      --service NAME      its name in recordings and metrics (its package's name)\n"
 	"      --engine NAME       auto, ebpf, ptrace or cdp (auto)\n"
 	"      --js-names SOURCE   of JavaScript names: auto, v8 or perf-map (auto)\n"

@@ -12,6 +12,14 @@ int engine_check_options(const struct live_options *options, struct diag *d)
 		return diag_fail(d, -EINVAL,
 				 "only the eBPF engine has a --sample-rate; leave it out, or give "
 				 "--engine ebpf");
+	if (options->requests && !text_equals(options->engine, ebpf_engine.name) &&
+	    !text_equals(options->engine, "auto"))
+		return diag_fail(
+			d, -EINVAL,
+			"only the eBPF engine follows --requests; give a pid, and leave out "
+			"--engine");
+	if (options->has_slow && !options->requests)
+		return diag_fail(d, -EINVAL, "--slow is about requests; add --requests");
 	return 0;
 }
 
@@ -19,8 +27,12 @@ int engine_choose(const struct live_options *live, const struct warner *warner, 
 		  struct diag *d)
 {
 	const struct engine_options *options =
-		&(struct engine_options){ live->threshold_ns, warner, live->fixed_period_ns };
-	const char *name = live->engine;
+		&(struct engine_options){ live->threshold_ns,
+					  warner,
+					  live->fixed_period_ns,
+					  { live->requests,
+					    live->has_slow ? live->slow_ns : live->threshold_ns } };
+	const char *name = live->requests ? ebpf_engine.name : live->engine;
 
 	if (text_equals(name, ptrace_engine.name))
 		return ptrace_engine.open(options, out, d);

@@ -50,7 +50,8 @@ static int try_bpf(struct host_facts *host)
 	    host->forbidden[GUARDED_PIDFD])
 		return EPERM;
 
-	int err = program_load(TRIAL_THRESHOLD_NS, &program, &host->bpf_failure);
+	int err = program_load(&(struct engine_options){ .threshold_ns = TRIAL_THRESHOLD_NS },
+			       &program, &host->bpf_failure);
 
 	if (!err)
 		err = probe_self(program, &host->bpf_failure);

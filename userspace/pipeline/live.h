@@ -20,6 +20,9 @@ struct live_options {
 	enum js_names js_names;
 	uint64_t threshold_ns;
 	uint64_t fixed_period_ns; /* of the eBPF engine's samples; 0: adaptive */
+	bool requests, has_slow;
+	uint64_t slow_ns; /* requests this long are kept in full; without it, from the threshold on
+			   */
 	struct inspection_options inspection;
 	struct stall_listener listener;
 	struct event_sink tap; /* also hears every event, if it is set */

@@ -10,6 +10,7 @@ struct replay_options {
 	const char *from, *to; /* as the user wrote them: offsets or wall times; NULL: no limit */
 	pid_t tid; /* only this thread's loop */
 	uint64_t stall_id; /* only this stall */
+	const char *trace_id; /* only its requests, and their time; fails with -ENOENT for none */
 	/*
 	 * A long range is read from its shards' summaries. They give the same stalls and totals,
 	 * but what lies between stalls comes merged and has no place in time. This reads it all

@@ -51,6 +51,8 @@ struct feed *feed_new(const struct recording *recording, const struct window *wi
 
 	if (by_summaries)
 		analysis_forgo_resonance(feed.analysis);
+	if (window->last_sequence)
+		analysis_keep_only_trace(feed.analysis, window->trace_id);
 	return must_copy(&feed, sizeof(feed));
 }
 
@@ -303,6 +305,9 @@ static void mend_counts(const struct feed *feed, struct report *report)
 	}
 	array_for_each(lag, &report->inspection.lags)
 		lag->stall_id = whole_id(feed, lag->stall_id);
+	array_for_each(request, &report->requests.kept)
+		array_for_each(met, &request->stalls)
+			met->id = whole_id(feed, met->id);
 	array_for_each(summary, &report->loops) {
 		struct loop_count *loop;
 

@@ -5,6 +5,7 @@
 
 #include "core/clock.h"
 #include "userspace/pipeline/replay_time.h"
+#include "userspace/pipeline/trace_lookup.h"
 
 /* An edge moves this far at most to take in a whole stall. A worker's may last for days. */
 #define EDGE_MOVE_MAX_NS (10 * NS_PER_S)
@@ -39,6 +40,8 @@ uint64_t window_lead_ns(const struct window *window)
 
 bool window_touches(const struct window *window, const struct indexed_shard *entry)
 {
+	if (window->last_sequence && entry->shard.sequence > window->last_sequence)
+		return false;
 	return entry->end_ns >= window_lead_ns(window) &&
 	       saturating_sub(entry->shard.header.start_ns, DISORDER_MAX_NS) <= window->to_ns;
 }
@@ -95,7 +98,7 @@ static int choose_stall(const struct recording *recording, uint64_t id, struct w
 
 	*out = (struct window){ stall->stall.start_ns, stall->time_ns, stall->tid,
 				stall->stall.turn,
-				saturating_sub(stall->time_ns, stall->stall.start_ns) };
+				.turn_ns = saturating_sub(stall->time_ns, stall->stall.start_ns) };
 	return 0;
 }
 
@@ -185,6 +188,8 @@ static int choose_range(const struct recording *recording, const struct replay_o
 int window_choose(const struct recording *recording, const struct replay_options *options,
 		  struct window *out, struct diag *d)
 {
+	if (options->trace_id)
+		return trace_lookup(recording, options->trace_id, out, d);
 	*out = (struct window){ .to_ns = UINT64_MAX, .tid = options->tid };
 	if (options->stall_id && (options->from || options->to || options->tid))
 		return diag_fail(d, -EINVAL,

@@ -12,6 +12,8 @@ struct window {
 	uint64_t to_ns; /* and up to this; UINT64_MAX: to the very last */
 	pid_t tid; /* 0: all */
 	uint64_t turn, turn_ns; /* the number and length of the one stall asked for; 0: all turns */
+	char trace_id[TRACE_ID_SZ]; /* of the requests asked for */
+	uint64_t last_sequence; /* of the shard with the last of those; 0: all are asked for */
 };
 
 int window_choose(const struct recording *recording, const struct replay_options *options,

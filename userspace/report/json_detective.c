@@ -1,6 +1,7 @@
 #include "userspace/report/json_detective.h"
 
 #include "core/clock.h"
+#include "userspace/report/json_requests.h"
 #include "userspace/report/json_values.h"
 #include "userspace/report/view.h"
 #include "userspace/report/wording.h"
@@ -93,6 +94,7 @@ cJSON *json_finding(const struct finding *finding)
 	json_add(object, "ongoing", cJSON_CreateBool(finding->ongoing));
 	json_add(object, "startedBeforeAttach", cJSON_CreateBool(finding->started_before_attach));
 	json_add(object, "culprit", json_culprit(verdict));
+	json_add(object, "routes", json_guilty_routes(finding));
 	json_add(object, "shares", json_shares(verdict));
 	json_add(object, "evidence", json_evidence(&verdict->evidence));
 	free(explanation);

@@ -2,6 +2,7 @@
 #include "userspace/report/format.h"
 #include "userspace/report/json_detective.h"
 #include "userspace/report/json_inspection.h"
+#include "userspace/report/json_requests.h"
 #include "userspace/report/json_values.h"
 #include "userspace/report/resonance.h"
 #include "userspace/report/view.h"
@@ -62,6 +63,7 @@ static cJSON *add_stall(cJSON *object, const struct stall *stall)
 	json_add(object, "lostEvents", json_count(stall->lost_events));
 	json_add(object, "cause", json_text(cause_names[verdict->cause]));
 	json_add(object, "culprit", json_culprit(verdict));
+	json_add(object, "request", json_guilty_request(&stall->request));
 	json_add(object, "evidence", json_evidence(&verdict->evidence));
 	json_add(object, "shares", json_shares(verdict));
 	json_add(object, "breakdown", json_breakdown(stall->breakdown_ns));
@@ -199,6 +201,7 @@ static cJSON *omitted_value(const struct report *report)
 	json_add(object, "loops", json_count(report->omitted.loops));
 	json_add(object, "warnings", json_count(report->omitted.warnings));
 	json_add(object, "resonances", json_count(report->omitted.resonances));
+	json_add(object, "requests", json_count(report->requests.omitted_cnt));
 	json_add(object, "lagEvents", json_count(report->omitted.lags));
 	json_add(object, "slowIOEvents", json_count(report->omitted.slow_ios));
 	json_add(object, "slowIOTargets", json_count(report->omitted.slow_io_groups));
@@ -219,9 +222,17 @@ static cJSON *quality_value(const struct report *report)
 	return object;
 }
 
-static cJSON *stall_value(const struct stall *stall)
+static void put_stalls(struct json_writer *writer, const struct report *report)
 {
-	return add_stall(json_object(), stall);
+	json_begin_list(writer, "stalls");
+	array_for_each(stall, &report->stalls) {
+		cJSON *object = add_stall(json_object(), stall);
+
+		if (report->requests.followed)
+			json_add(object, "heldUp", json_held_up(report, stall));
+		json_item(writer, object);
+	}
+	json_end_list(writer);
 }
 
 static cJSON *wake_delay_value(const struct wake_delay *delay)
@@ -244,12 +255,13 @@ static void put_members(struct json_writer *writer, const struct report *report)
 	json_member(writer, "host", json_text(report->host));
 	json_put_list(writer, "targets", &report->targets, target_value);
 	json_member(writer, "window", window_value(report));
-	json_put_list(writer, "stalls", &report->stalls, stall_value);
+	put_stalls(writer, report);
 	json_put_list(writer, "wakeDelays", &report->wake_delays, wake_delay_value);
 	json_put_list(writer, "advisories", &report->advisories, advisory_value);
 	json_put_list(writer, "loops", &report->loops, loop_value);
 	json_put_list(writer, "cpu", &report->cpu, cpu_value);
 	json_put_list(writer, "resonances", &report->resonances, json_resonance);
+	json_request_members(writer, report);
 	json_member(writer, "omitted", omitted_value(report));
 	json_member(writer, "quality", quality_value(report));
 	json_put_list(writer, "warnings", &report->warnings, warning_value);

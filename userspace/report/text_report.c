@@ -6,6 +6,7 @@
 #include "core/text.h"
 #include "userspace/report/format.h"
 #include "userspace/report/resonance.h"
+#include "userspace/report/text_requests.h"
 #include "userspace/report/text_sections.h"
 #include "userspace/report/text_verdict.h"
 #include "userspace/report/view.h"
@@ -149,6 +150,8 @@ static void put_full_entry(struct page *page, const struct entries *entries, siz
 	free(size);
 	put_twins_row(page, entry);
 	text_culprit_rows(page, entry->verdict);
+	if (entry->finding)
+		text_guilty_routes_row(page, entry->finding);
 	text_why_row(page, entry->verdict);
 	if (entry->finding) {
 		text_shares_row(page, entry->verdict);
@@ -240,6 +243,7 @@ static void put_report(FILE *out, const struct text_style *style, const struct r
 	put_entries(&page, &advisories, FULL_ADVISORIES_MAX);
 	if (lists_stalls)
 		text_worst_stalls(&page, report);
+	text_requests(&page, report);
 	text_resonances(&page, report);
 	text_inspection(&page, report);
 	text_loops(&page, report);

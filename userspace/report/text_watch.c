@@ -1,5 +1,6 @@
 /* The lines of --watch: short for what has ended, and with advice for a loop that is stuck. */
 #include "userspace/report/format.h"
+#include "userspace/report/text_requests.h"
 #include "userspace/report/text_verdict.h"
 #include "userspace/report/wording.h"
 
@@ -38,6 +39,7 @@ void text_stall(FILE *out, const struct text_style *style, const struct wall_anc
 		page_words(&page, INK_PLAIN, " (%s lost)",
 			   format_counted(stall->lost_events, "event").text);
 	end_line(&page, &stall->verdict, &stall->loop, name_loop);
+	text_guilty_request_row(&page, &stall->request);
 	text_shares_row(&page, &stall->verdict);
 	if (stall->ongoing) {
 		text_path_row(&page, &stall->verdict);

@@ -22,8 +22,11 @@ struct decoder;
 /* Without a catalog, which is quicker, every stack comes empty. */
 struct decoder *decoder_new(uint64_t start_ns, struct catalog *catalog);
 void decoder_free(struct decoder *decoder); /* accepts NULL */
-/* Has the samples, waits, pauses and readings before that time passed over, which is quicker. */
+/* Has the samples, waits, pauses, readings and requests before that time passed over, which is
+ * quicker. */
 void decoder_skim(struct decoder *decoder, uint64_t until_ns);
+/* Has every other kind passed over. */
+void decoder_keep_only(struct decoder *decoder, enum event_kind kind);
 /*
  * The next event among these records, valid until the next call. NULL at their end, and with
  * `records->failed` set if they make no sense. Whatever they are, what comes keeps the promises of

@@ -19,6 +19,7 @@ struct decoder {
 	ARRAY_OF(struct lane *) lanes;
 	size_t definitions_sz;
 	uint64_t time_ns, skim_until_ns, unknown_cnt;
+	enum event_kind only_kind; /* EVENT_RUN: all */
 	struct stored_event current;
 	struct histogram histogram; /* no event has more than one */
 	bool has_histogram; /* else it is empty */
@@ -53,6 +54,11 @@ void decoder_free(struct decoder *decoder)
 void decoder_skim(struct decoder *decoder, uint64_t until_ns)
 {
 	decoder->skim_until_ns = until_ns;
+}
+
+void decoder_keep_only(struct decoder *decoder, enum event_kind kind)
+{
+	decoder->only_kind = kind;
 }
 
 uint64_t decoder_unknown_cnt(const struct decoder *decoder)
@@ -246,7 +252,8 @@ static void define(struct decoder *decoder, uint64_t tag, struct cursor *body)
 static bool is_measurement(enum event_kind kind)
 {
 	return kind == EVENT_SAMPLE || kind == EVENT_WAIT || kind == EVENT_GC ||
-	       kind == EVENT_INTERVAL || kind == EVENT_HEAP || kind == EVENT_COUNTER;
+	       kind == EVENT_INTERVAL || kind == EVENT_HEAP || kind == EVENT_COUNTER ||
+	       kind == EVENT_REQUEST || kind == EVENT_REQUEST_PART || kind == EVENT_SPAN;
 }
 
 /* Returns whether it is one that is wanted, and that this version knows. */
@@ -260,6 +267,8 @@ static bool take_event(struct decoder *decoder, uint64_t lane_id, struct cursor 
 	struct lane *lane = decoder->lanes.items[lane_id];
 	struct event *event = &decoder->current.event;
 
+	if (decoder->only_kind && lane->kind != decoder->only_kind)
+		return false;
 	take_changes(decoder, body, lane->layout, lane->values);
 	if (decoder->time_ns < decoder->skim_until_ns && is_measurement(lane->kind))
 		return false;

@@ -9,18 +9,20 @@
 #include "userspace/store/bytes.h"
 
 /* Each enum that is stored, with its last value. */
-#define STORED_ENUMS(X)                       \
-	X(loop_role, LOOP_WORKER)             \
-	X(call_purpose, CALL_AWAIT_CHILD)     \
-	X(descriptor_kind, DESCRIPTOR_DEVICE) \
-	X(wait_reason, WAIT_FROZEN)           \
-	X(stall_state, STALL_ENDED_BY_EXIT)   \
-	X(gc_kind, GC_MARK_COMPACT)           \
-	X(resource_source, SOURCE_HOST)       \
-	X(thread_role, THREAD_V8_HELPER)      \
-	X(slow_io_kind, SLOW_IO_FILE)         \
-	X(work_class, WORK_ADDON)             \
-	X(frame_kind, FRAME_KERNEL)           \
+#define STORED_ENUMS(X)                          \
+	X(loop_role, LOOP_WORKER)                \
+	X(call_purpose, CALL_AWAIT_CHILD)        \
+	X(descriptor_kind, DESCRIPTOR_DEVICE)    \
+	X(wait_reason, WAIT_FROZEN)              \
+	X(stall_state, STALL_ENDED_BY_EXIT)      \
+	X(gc_kind, GC_MARK_COMPACT)              \
+	X(resource_source, SOURCE_HOST)          \
+	X(thread_role, THREAD_V8_HELPER)         \
+	X(slow_io_kind, SLOW_IO_FILE)            \
+	X(work_class, WORK_ADDON)                \
+	X(frame_kind, FRAME_KERNEL)              \
+	X(request_outcome, REQUEST_UNFINISHED)   \
+	X(request_part_kind, REQUEST_OTHER_WAIT) \
 	X(frame_origin, ORIGIN_GAP)
 
 /* The switch draws a warning once the enum has a later value. */
@@ -52,7 +54,7 @@ STORED_ENUMS(AS_LAST_VALUE)
 #define STACK(member) STORED(event.member, FIELD_STACK, 0)
 #define HISTOGRAM(member) STORED(event.member, FIELD_HISTOGRAM, 0)
 
-/* These two lists are closed, since other fields follow them. */
+/* These lists are closed, since other fields follow them. */
 #define COMMON                                                   \
 	NUMBER(context_id), STORED(merged_cnt, FIELD_NUMBER, 0), \
 		STORED(repeated, FIELD_CHOICE, true)
@@ -65,6 +67,9 @@ STORED_ENUMS(AS_LAST_VALUE)
 		CHOICE(of.activity.call.descriptor, descriptor_kind),                   \
 		TEXT_OR_NULL(of.activity.call.path), FLAG(of.activity.in_atomics_wait), \
 		TEXT_OR_NULL(of.activity.regex), TEXT_OR_NULL(of.activity.doubt)
+#define REQUEST_NAME(of)                                                          \
+	TEXT(of.name.trace_id), TEXT_OR_NULL(of.name.method), TEXT(of.name.path), \
+		TEXT(of.name.route)
 // NOLINTEND(bugprone-macro-parentheses)
 
 #define RETURN_LAYOUT(...)                                                       \
@@ -167,6 +172,36 @@ struct layout event_layout(enum event_kind kind)
 			      NUMBER(span_counts.unfinished_cnt), NUMBER(span_counts.orphan_cnt),
 			      NUMBER(span_counts.over_limit_cnt),
 			      NUMBER(span_counts.lost_slot_cnt));
+	case EVENT_REQUEST_PART:
+		RETURN_LAYOUT(COMMON, CHOICE(request_part.kind, request_part_kind),
+			      TIME(request_part.start_ns), NUMBER(request_part.duration_ns),
+			      NUMBER(request_part.turn), TEXT_OR_NULL(request_part.target),
+			      FLAG(request_part.inferred));
+	case EVENT_REQUEST:
+		RETURN_LAYOUT(COMMON, REQUEST_NAME(request), TEXT_OR_NULL(request.sdk_trace_id),
+			      TIME(request.start_ns), NUMBER(request.duration_ns),
+			      TIME(request.stalls_from_ns), TIME(request.stalls_until_ns),
+			      NUMBER(request.status), CHOICE(request.outcome, request_outcome),
+			      FLAG(request.is_tls), FLAG(request.inferred),
+			      FLAG(request.arrival_unknown),
+			      NUMBER(request.breakdown_ns[REQUEST_QUEUE]),
+			      NUMBER(request.breakdown_ns[REQUEST_OWN]),
+			      NUMBER(request.breakdown_ns[REQUEST_GC]),
+			      NUMBER(request.breakdown_ns[REQUEST_BEHIND]),
+			      NUMBER(request.breakdown_ns[REQUEST_IO]),
+			      NUMBER(request.breakdown_ns[REQUEST_OTHER_WAIT]));
+	case EVENT_BLAME:
+		RETURN_LAYOUT(COMMON, RUNNING(blame.turn), NUMBER(blame.own_ns),
+			      FLAG(blame.inferred), REQUEST_NAME(blame));
+	case EVENT_ROUTE:
+		RETURN_LAYOUT(COMMON, TEXT_OR_NULL(route.method), TEXT(route.route),
+			      NUMBER(route.cnt), NUMBER(route.failed_cnt), NUMBER(route.total_ns),
+			      NUMBER(route.longest_ns), HISTOGRAM(route.lengths));
+	case EVENT_TRAFFIC:
+		RETURN_LAYOUT(COMMON, NUMBER(traffic.slow_ns), NUMBER(traffic.malformed_cnt),
+			      NUMBER(traffic.upgrade_cnt), NUMBER(traffic.http2_cnt),
+			      NUMBER(traffic.aborted_cnt), NUMBER(traffic.unfinished_cnt),
+			      NUMBER(traffic.lost_cnt));
 	}
 	return (struct layout){ 0 };
 }

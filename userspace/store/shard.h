@@ -1,4 +1,4 @@
-/* A shard's file: a header, blocks of events, blocks of their summary, and a trailer. */
+/* A shard's file: a header, blocks of events, blocks of their summary, an index, and a trailer. */
 #pragma once
 
 #include <stdbool.h>

@@ -9,6 +9,7 @@
 #include "core/file.h"
 #include "core/text.h"
 #include "userspace/store/codec.h"
+#include "userspace/store/trace_index.h"
 
 static bool can_be_shard(const struct stat *status)
 {
@@ -72,6 +73,23 @@ static bool read_trailer(int fd, struct shard *shard)
 	return true;
 }
 
+static void read_index_end(int fd, struct shard *shard)
+{
+	uint64_t trailer_offset = shard->file_sz - sizeof(shard->trailer);
+	uint64_t room_sz = trailer_offset - shard->trailer.summary_offset;
+	struct trace_index_end end;
+
+	shard->summary_end = trailer_offset;
+	if (room_sz < sizeof(end) ||
+	    !read_at(fd, trailer_offset - sizeof(end), &end, sizeof(end)) ||
+	    !trace_index_end_is_sound(&end) ||
+	    end.page_cnt > (room_sz - sizeof(end)) / TRACE_PAGE_SZ)
+		return;
+	shard->has_index = true;
+	shard->index_page_cnt = end.page_cnt;
+	shard->summary_end -= sizeof(end) + (uint64_t)end.page_cnt * TRACE_PAGE_SZ;
+}
+
 int shard_describe(int dir_fd, uint64_t sequence, struct shard *out)
 {
 	*out = (struct shard){ .sequence = sequence };
@@ -84,14 +102,30 @@ int shard_describe(int dir_fd, uint64_t sequence, struct shard *out)
 	int err = out->file_sz ? read_header(fd, out) : -ENODATA;
 
 	out->finished = !err && read_trailer(fd, out);
+	if (out->finished)
+		read_index_end(fd, out);
 	file_close(fd);
 	return err;
 }
 
 bool shard_has_summary(const struct shard *shard)
 {
-	return shard->finished &&
-	       shard->trailer.summary_offset + sizeof(shard->trailer) < shard->file_sz;
+	return shard->finished && shard->trailer.summary_offset < shard->summary_end;
+}
+
+bool shard_may_hold_trace(int dir_fd, const struct shard *shard, uint64_t hash)
+{
+	if (!shard->index_page_cnt)
+		return !shard->has_index;
+
+	uint64_t file_sz, page_number = trace_page_of(hash, shard->index_page_cnt);
+	int fd = open_shard(dir_fd, shard->sequence, &file_sz);
+	uint8_t page[TRACE_PAGE_SZ];
+	bool was_read = fd >= 0 && read_at(fd, shard->summary_end + page_number * TRACE_PAGE_SZ,
+					   page, sizeof(page));
+
+	file_close(MAX(fd, -1));
+	return !was_read || trace_page_may_hold(page, hash);
 }
 
 /* Only as far as the file went when it was described, though it may have grown since. */
@@ -105,7 +139,7 @@ static int load_section(int dir_fd, const struct shard *shard, enum shard_sectio
 		return fd;
 	if (section == SECTION_SUMMARY) {
 		start = shard->trailer.summary_offset;
-		end -= sizeof(shard->trailer);
+		end = shard->summary_end;
 	} else if (shard->finished) {
 		end = shard->trailer.summary_offset;
 	}
@@ -198,6 +232,7 @@ static int visit_blocks(const struct shard *shard, enum shard_section section, s
 	if (!decompressor)
 		out_of_memory();
 	decoder_skim(decoder, visit->skim_until_ns);
+	decoder_keep_only(decoder, visit->only_kind);
 	ZSTD_DCtx_setParameter(decompressor, ZSTD_d_windowLogMax, SHARD_WINDOW_LOG);
 	while (!err && !(err = next_block(&blocks, section, &piece))) {
 		bool sound = records_sz < SHARD_RECORDS_MAX_SZ &&

@@ -11,6 +11,9 @@ struct shard {
 	struct shard_header header;
 	bool finished; /* else there is no trailer */
 	struct shard_trailer trailer;
+	uint64_t summary_end; /* where the index of trace ids starts, or else the trailer */
+	bool has_index;
+	uint32_t index_page_cnt;
 };
 
 /*
@@ -19,6 +22,8 @@ struct shard {
  */
 int shard_describe(int dir_fd, uint64_t sequence, struct shard *out);
 bool shard_has_summary(const struct shard *shard);
+/* By its index, for a trace_hash(). True also where it has none, or that cannot be read. */
+bool shard_may_hold_trace(int dir_fd, const struct shard *shard, uint64_t hash);
 /* By their checksums, which is far quicker than reading them. */
 bool shard_events_are_sound(int dir_fd, const struct shard *shard);
 
@@ -27,6 +32,7 @@ struct shard_visit {
 	bool (*accept)(void *context, const struct stored_event *stored); /* false: enough */
 	void *context;
 	uint64_t skim_until_ns; /* as in decoder_skim() */
+	enum event_kind only_kind; /* EVENT_RUN: all */
 	uint64_t unknown_cnt; /* grows by the events that only a later version understands */
 };
 

@@ -3,6 +3,7 @@
 #include <zstd.h>
 
 #include "userspace/store/codec.h"
+#include "userspace/store/trace_index.h"
 
 #define COMPRESSION_LEVEL 6
 #define FRUGAL_WINDOW_LOG 16
@@ -11,6 +12,7 @@
 /* These keep a reader's memory small, and its way from the start of a shard short. */
 #define FULL_DEFINITIONS_SZ (DEFINITIONS_MAX_SZ / 2)
 #define FULL_RECORDS_SZ (8 * MIB)
+#define FULL_TRACE_CNT 8192
 
 struct stream {
 	enum shard_section section;
@@ -22,6 +24,7 @@ struct stream {
 
 struct shard_writer {
 	struct stream events, summary;
+	trace_hashes traces;
 };
 
 /* zstd fails only for want of memory, given parameters that are valid. */
@@ -89,7 +92,8 @@ static void end_block(struct stream *stream)
 struct shard_writer *shard_writer_new(struct shard_header header, bool frugal)
 {
 	struct shard_writer writer = { stream_new(SECTION_EVENTS, header.start_ns, frugal),
-				       stream_new(SECTION_SUMMARY, header.start_ns, frugal) };
+				       .summary = stream_new(SECTION_SUMMARY, header.start_ns,
+							     frugal) };
 
 	memcpy(header.magic, SHARD_MAGIC, sizeof(header.magic));
 	header.version = SHARD_VERSION;
@@ -103,6 +107,13 @@ void shard_writer_add(struct shard_writer *writer, enum shard_section section,
 {
 	struct stream *stream = section == SECTION_EVENTS ? &writer->events : &writer->summary;
 
+	if (section == SECTION_EVENTS && stored->event.kind == EVENT_REQUEST) {
+		const struct request_event *request = &stored->event.request;
+
+		*array_push(&writer->traces) = trace_hash(request->name.trace_id);
+		if (request->sdk_trace_id)
+			*array_push(&writer->traces) = trace_hash(request->sdk_trace_id);
+	}
 	encoder_put(stream->encoder, stored, &stream->records);
 	if (stream->records.cnt >= BLOCK_RECORDS_SZ)
 		end_block(stream);
@@ -110,7 +121,7 @@ void shard_writer_add(struct shard_writer *writer, enum shard_section section,
 
 bool shard_writer_is_full(const struct shard_writer *writer, size_t limit_sz)
 {
-	return writer->events.blocks_sz >= limit_sz ||
+	return writer->events.blocks_sz >= limit_sz || writer->traces.cnt >= FULL_TRACE_CNT ||
 	       writer->events.records_sz >= FULL_RECORDS_SZ ||
 	       encoder_definitions_sz(writer->events.encoder) >= FULL_DEFINITIONS_SZ;
 }
@@ -138,6 +149,8 @@ struct bytes shard_writer_finish(struct shard_writer *writer, struct shard_trail
 	/* One that saves little time is not worth its room. */
 	if (writer->summary.blocks_sz <= writer->events.blocks_sz / 2)
 		bytes_put(&rest, writer->summary.blocks.items, writer->summary.blocks.cnt);
+	trace_index_write(&writer->traces, &rest);
+	array_free(&writer->traces);
 	memcpy(trailer.magic, SHARD_TRAILER_MAGIC, sizeof(trailer.magic));
 	trailer.summary_offset = sizeof(struct shard_header) + writer->events.blocks_sz;
 	trailer.checksum = shard_trailer_checksum(trailer);

@@ -4,114 +4,24 @@
  */
 #include "userspace/target/inspector_port.h"
 
-#include <arpa/inet.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "core/file.h"
 #include "core/text.h"
 #include "userspace/target/node_loop.h"
 
-#define TCP_STATE_LISTEN "0A"
-#define HEX_DIGITS_PER_WORD 8
-#define LINE_SZ 256
-
-typedef ARRAY_OF(struct listening_port) listening_ports;
-
-/* The kernel prints an address as 32-bit words, each in the host's byte order. */
-static bool parse_address(const char *hex, struct listening_port *out)
-{
-	uint32_t words[4] = { 0 }, any = 0;
-	size_t cnt = strlen(hex) / HEX_DIGITS_PER_WORD;
-
-	if (cnt != 1 && cnt != ARRAY_SIZE(words))
-		return false;
-	for (size_t i = 0; i < cnt; i++) {
-		char word[HEX_DIGITS_PER_WORD + 1] = "";
-
-		memcpy(word, hex + i * HEX_DIGITS_PER_WORD, HEX_DIGITS_PER_WORD);
-		words[i] = (uint32_t)strtoul(word, NULL, 16);
-		any |= words[i];
-	}
-	out->on_every_address = !any;
-	if (any)
-		return inet_ntop(cnt == 1 ? AF_INET : AF_INET6, words, out->host,
-				 sizeof(out->host));
-	snprintf(out->host, sizeof(out->host), "%s", cnt == 1 ? "127.0.0.1" : "::1");
-	return true;
-}
-
-bool listening_port_parse(const char *line, struct listening_port *out)
-{
-	char address[33], port[5], state[3], inode[21];
-
-	if (sscanf(line, " %*s %32[0-9A-F]:%4[0-9A-F] %*s %2s %*s %*s %*s %*s %*s %20[0-9]",
-		   address, port, state, inode) != 4 ||
-	    !text_equals(state, TCP_STATE_LISTEN))
-		return false;
-	out->port = (uint16_t)strtoul(port, NULL, 16);
-	out->inode = strtoull(inode, NULL, 10);
-	return parse_address(address, out);
-}
-
-static FILE *open_proc_file(const struct node_process *node, const char *path)
-{
-	int fd = openat(process_proc_fd(node->process), path, O_RDONLY | O_CLOEXEC);
-	FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
-
-	if (!file)
-		file_close(fd);
-	return file;
-}
-
-/* On `port`, or on any if that is 0. They head each table, so a busy host's rest is not read. */
-static listening_ports list_ports(const struct node_process *node, uint16_t port)
-{
-	static const char *const tables[] = { "net/tcp", "net/tcp6" };
-	listening_ports ports = { 0 };
-
-	for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
-		FILE *table = open_proc_file(node, tables[i]);
-		struct listening_port found;
-		char line[LINE_SZ];
-
-		if (!table)
-			continue;
-		if (fgets(line, sizeof(line), table))
-			while (fgets(line, sizeof(line), table) &&
-			       listening_port_parse(line, &found))
-				if (!port || found.port == port)
-					*array_push(&ports) = found;
-		fclose(table);
-	}
-	return ports;
-}
-
 static bool epoll_watches_one_of(const struct node_process *node, int epoll_fd,
 				 const listening_ports *ports, struct listening_port *out)
 {
-	char line[LINE_SZ];
-	bool found = false;
+	listening_ports polled = listening_ports_polled(node, epoll_fd, ports);
+	bool found = polled.cnt;
 
-	snprintf(line, sizeof(line), "fdinfo/%d", epoll_fd);
-
-	FILE *watches = open_proc_file(node, line);
-
-	while (watches && !found && fgets(line, sizeof(line), watches)) {
-		const char *inode = text_starts_with(line, "tfd:") ? strstr(line, " ino:") : NULL;
-
-		array_for_each(port, ports) {
-			if (inode && port->inode == strtoull(inode + strlen(" ino:"), NULL, 16)) {
-				*out = *port;
-				found = true;
-			}
-		}
-	}
-	if (watches)
-		fclose(watches);
+	if (found)
+		*out = polled.items[0];
+	array_free(&polled);
 	return found;
 }
 
@@ -141,7 +51,7 @@ static int find_polled(const struct node_process *node, uint16_t port,
 		return errno == EACCES ? -EACCES : -ENOENT;
 	}
 
-	listening_ports ports = list_ports(node, port);
+	listening_ports ports = listening_ports_list(node, port);
 	bool found = false;
 
 	for (struct dirent *entry; ports.cnt && !found && (entry = readdir(descriptors));) {
@@ -185,7 +95,7 @@ bool inspector_port_is_taken(const struct node_process *node, const struct inspe
 	if (!flags->port)
 		return false;
 
-	listening_ports ports = list_ports(node, flags->port);
+	listening_ports ports = listening_ports_list(node, flags->port);
 
 	array_for_each(port, &ports)
 		taken |= wants_every_address || port->on_every_address ||

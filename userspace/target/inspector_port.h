@@ -1,21 +1,8 @@
 /* Finds the port of a process's inspector from /proc alone: no connection is made to try one. */
 #pragma once
 
-#include <netinet/in.h>
-
 #include "userspace/target/inspector_flags.h"
-#include "userspace/target/node_process.h"
-
-/* A TCP socket that listens in the process's network namespace. */
-struct listening_port {
-	char host[INET6_ADDRSTRLEN]; /* to connect to: loopback, if it listens on every address */
-	uint16_t port;
-	bool on_every_address;
-	uint64_t inode;
-};
-
-/* From a line of /proc/net/tcp or tcp6. False unless it describes a socket that listens. */
-bool listening_port_parse(const char *line, struct listening_port *out);
+#include "userspace/target/listening_ports.h"
 
 /*
  * The socket on which the process's own inspector listens. Fails with -ENOENT if that is closed,

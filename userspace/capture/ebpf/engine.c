@@ -4,11 +4,14 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 
+#include "bpf/socket_records.h"
 #include "core/clock.h"
 #include "userspace/capture/ebpf/follower.h"
 #include "userspace/capture/ebpf/pacer.h"
 #include "userspace/capture/ebpf/probes.h"
+#include "userspace/target/listening_ports.h"
 
 /* A probed poll costs about 2 µs. Above the first rate the probes go; below the second they return.
  */
@@ -32,7 +35,7 @@ struct followed_loop {
 
 struct ebpf_engine {
 	struct engine engine;
-	uint64_t threshold_ns;
+	struct engine_options options;
 	struct program *program;
 	struct pacer *pacer;
 	struct ring_buffer *records;
@@ -73,9 +76,9 @@ static void ebpf_free(struct engine *engine)
 static int ebpf_open(const struct engine_options *options, struct engine **out, struct diag *d)
 {
 	struct ebpf_engine *ebpf = must_calloc(1, sizeof(*ebpf));
-	int err = program_load(options->threshold_ns, &ebpf->program, d);
+	int err = program_load(options, &ebpf->program, d);
 
-	ebpf->threshold_ns = options->threshold_ns;
+	ebpf->options = *options;
 	if (!err)
 		err = pacer_start(ebpf->program, options, &ebpf->pacer, d);
 	if (!err) {
@@ -106,6 +109,13 @@ static int ebpf_add_process(struct engine *engine, struct watched_process *watch
 	watched->engine_state = process;
 	*array_push(&ebpf->processes) = process;
 	process->exact_gc = probes_attach_gc(&process->probes, ebpf->program, watched->node);
+	if (ebpf->options.requests.wanted &&
+	    !probes_attach_plaintext(&process->probes, ebpf->program, watched->node))
+		warner_say(
+			watched->naming->warner,
+			"process %d: its Node.js lacks the symbols by which HTTPS is followed, so "
+			"only plain HTTP is",
+			process_pid(watched->node->process));
 
 	int err = probes_attach_polls(&process->probes, ebpf->program, watched->node, d);
 
@@ -120,6 +130,7 @@ static void ebpf_remove_process(struct engine *engine, struct watched_process *w
 
 	probes_detach_polls(&process->probes, ebpf->program);
 	probes_detach_gc(&process->probes, ebpf->program);
+	probes_detach_plaintext(&process->probes, ebpf->program);
 	array_for_each(entry, &ebpf->processes)
 		if (*entry == process)
 			*entry = ebpf->processes.items[--ebpf->processes.cnt];
@@ -132,6 +143,7 @@ static void ebpf_remove_loop(struct engine *engine, struct watched_loop *watched
 	struct followed_loop *loop = watched->engine_state;
 
 	program_unfollow(ebpf->program, loop->kernel_tid);
+	program_unfollow_sockets(ebpf->program, loop->index);
 	pacer_remove(ebpf->pacer, loop->index);
 	ebpf->loops[loop->index] = NULL;
 	follower_free(loop->follower);
@@ -147,6 +159,28 @@ static bool take_slot(struct ebpf_engine *ebpf, uint32_t *index)
 			return true;
 	}
 	return false;
+}
+
+/* A loop that is blocked now would not touch its listeners until it is free again. */
+static void follow_sockets(struct ebpf_engine *ebpf, const struct watched_loop *watched,
+			   uint32_t index)
+{
+	const struct node_process *node = watched->owner->node;
+	listening_ports all = listening_ports_list(node, 0);
+	listening_ports own = listening_ports_polled(node, watched->node_loop.poll_fd, &all);
+	struct stat net;
+
+	if (!fstatat(process_proc_fd(node->process), "ns/net", &net, 0))
+		array_for_each(port, &own)
+			program_watch_port(ebpf->program, (uint32_t)net.st_ino, port->port);
+	if (program_follow_sockets(ebpf->program, index))
+		warner_say(
+			watched->owner->naming->warner,
+			"the requests of at most %d loops are followed, so those of thread %d are "
+			"not; watch fewer processes",
+			TRAFFIC_LOOP_CNT, watched->tid);
+	array_free(&own);
+	array_free(&all);
 }
 
 static int ebpf_add_loop(struct engine *engine, struct watched_loop *watched, struct diag *d)
@@ -177,12 +211,14 @@ static int ebpf_add_loop(struct engine *engine, struct watched_loop *watched, st
 	slot->settings.clock_offset_ns = watched->owner->node->clock_offset_ns;
 	slot->settings.poll_fd = watched->node_loop.poll_fd;
 	slot->settings.polls_unprobed = process->polls_unprobed;
+	if (ebpf->options.requests.wanted)
+		follow_sockets(ebpf, watched, index);
 	slot->settings.attached_ns = clock_now_ns();
 
 	struct followed_loop loop = { index, facts.kernel_tid, NULL, 0 };
 
 	err = program_follow(ebpf->program, facts.kernel_tid, index);
-	loop.follower = follower_new(ebpf->program, watched, slot, ebpf->threshold_ns);
+	loop.follower = follower_new(ebpf->program, watched, slot, &ebpf->options);
 	watched->engine_state = ebpf->loops[index] = must_copy(&loop, sizeof(loop));
 	watched->exact_gc = process->exact_gc;
 	if (!err)

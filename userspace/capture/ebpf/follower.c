@@ -6,6 +6,7 @@
 #include "core/clock.h"
 #include "core/text.h"
 #include "userspace/capture/activity.h"
+#include "userspace/capture/requests/traffic.h"
 #include "userspace/capture/still_thread.h"
 
 #define FIRST_TURN 1
@@ -30,6 +31,7 @@ struct follower {
 	volatile struct thread_slot *slot;
 	uint64_t threshold_ns;
 	struct thread_view view;
+	struct traffic *traffic; /* NULL without --requests */
 
 	enum off_reason reason_at_attach; /* OFF_UNKNOWN until it has been seen off CPU */
 	bool polled_at_attach;
@@ -51,20 +53,24 @@ struct follower {
 };
 
 struct follower *follower_new(struct program *program, struct watched_loop *loop,
-			      struct thread_slot *slot, uint64_t threshold_ns)
+			      struct thread_slot *slot, const struct engine_options *options)
 {
 	struct follower *follower = must_calloc(1, sizeof(*follower));
 
 	follower->program = program;
 	follower->loop = loop;
 	follower->slot = slot;
-	follower->threshold_ns = threshold_ns;
+	follower->threshold_ns = options->threshold_ns;
+	if (options->requests.wanted)
+		follower->traffic = traffic_new(loop, options);
 	follower->interval_ns = slot->settings.attached_ns;
 	return follower;
 }
 
 void follower_free(struct follower *follower)
 {
+	if (follower)
+		traffic_free(follower->traffic);
 	free(follower);
 }
 
@@ -206,11 +212,20 @@ static void send_if_stall(struct follower *follower, uint64_t turn,
 		send_stall_event(follower, &stall, time_ns);
 }
 
+static void name_capture(const struct follower *follower, const struct capture_record *record,
+			 struct named_activity *out)
+{
+	activity_name(follower->loop, &record->capture, out);
+	if (follower->traffic)
+		traffic_see_capture(follower->traffic, record->header.time_ns, &record->capture,
+				    &out->stack);
+}
+
 static void send_sample(struct follower *follower, const struct capture_record *record)
 {
 	struct event event = loop_event_at(follower->loop, EVENT_SAMPLE, record->header.time_ns);
 
-	activity_name(follower->loop, &record->capture, &follower->sampled);
+	name_capture(follower, record, &follower->sampled);
 	follower->sampled_turn = record->header.turn;
 	event.sample = (struct sample_event){ record->header.turn, record->cpu_ns,
 					      record->turn_cpu_ns, follower->sampled.activity };
@@ -253,6 +268,10 @@ void follower_take_record(struct follower *follower, const struct record_header 
 	const struct capture_record *captured = (const void *)record;
 	const struct wait_record *wait = (const void *)record;
 
+	if (follower->traffic)
+		traffic_take_record(follower->traffic, record);
+	if (record->kind >= RECORD_TRANSFER)
+		return;
 	if (record->turn > follower->ongoing.turn)
 		end_vanished_stall(follower, record->turn, record->time_ns);
 	switch (record->kind) {
@@ -260,7 +279,7 @@ void follower_take_record(struct follower *follower, const struct record_header 
 		send_sample(follower, captured);
 		break;
 	case RECORD_WAIT_START:
-		activity_name(follower->loop, &captured->capture, &follower->wait_activity);
+		name_capture(follower, captured, &follower->wait_activity);
 		follower->wait_activity_start_ns = record->time_ns;
 		break;
 	case RECORD_WAIT_END:
@@ -354,6 +373,8 @@ void follower_note_state(struct follower *follower)
 	if (view->off_cpu && view->wait.reason == OFF_IDLE)
 		view->idle_ns += saturating_sub(view->time_ns, view->wait.start_ns);
 	date_first_turn(follower);
+	if (follower->traffic)
+		traffic_begin_drain(follower->traffic);
 
 	enum thread_phase phase = follower->slot->phase;
 	/* A thread must run in order to die, and the hooks would have seen that. */
@@ -453,4 +474,6 @@ void follower_send_state(struct follower *follower, bool last)
 	}
 	send_interval(follower, ended_ns ? MIN(ended_ns, view->time_ns) : view->time_ns);
 	send_losses(follower);
+	if (follower->traffic)
+		traffic_end_drain(follower->traffic, view->time_ns, last || ended_ns);
 }

@@ -8,7 +8,7 @@ struct follower;
 
 /* The slot must have its settings. All arguments must outlive the result. */
 struct follower *follower_new(struct program *program, struct watched_loop *loop,
-			      struct thread_slot *slot, uint64_t threshold_ns);
+			      struct thread_slot *slot, const struct engine_options *options);
 void follower_free(struct follower *follower); /* accepts NULL */
 
 /*

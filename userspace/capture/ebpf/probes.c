@@ -79,3 +79,30 @@ void probes_detach_gc(struct probes *probes, struct program *program)
 	for (size_t i = 0; i < GC_PROBE_CNT; i++)
 		program_detach(program, &probes->gc[i]);
 }
+
+/* In a library of its own, or within Node. */
+static bool attach_by_name(struct program *program, enum probe_handler handler,
+			   const struct node_process *node, const char *name, struct hook *out)
+{
+	const struct module *module = modules_defining(node->modules, name) ?: node->node;
+	struct elf_symbol function;
+
+	return elf_file_find(module->elf, name, &function) &&
+	       attach(program, handler, node, module, function.address, out);
+}
+
+bool probes_attach_plaintext(struct probes *probes, struct program *program,
+			     const struct node_process *node)
+{
+	if (attach_by_name(program, PROBE_ENCRYPT, node, "SSL_write", &probes->encrypt) &&
+	    attach_by_name(program, PROBE_PARSE, node, "llhttp_execute", &probes->parse))
+		return true;
+	probes_detach_plaintext(probes, program);
+	return false;
+}
+
+void probes_detach_plaintext(struct probes *probes, struct program *program)
+{
+	program_detach(program, &probes->parse);
+	program_detach(program, &probes->encrypt);
+}

@@ -1,4 +1,4 @@
-/* The entry probes in one process: on its polls, and around its collections. */
+/* The entry probes in one process: on its polls, around its collections, and on its plaintext. */
 #pragma once
 
 #include "userspace/capture/ebpf/program.h"
@@ -11,6 +11,7 @@
 struct probes {
 	struct hook polls[POLL_FUNCTION_CNT];
 	struct hook gc[GC_PROBE_CNT];
+	struct hook parse, encrypt;
 };
 
 int probes_attach_polls(struct probes *probes, struct program *program,
@@ -20,3 +21,7 @@ void probes_detach_polls(struct probes *probes, struct program *program);
 bool probes_attach_gc(struct probes *probes, struct program *program,
 		      const struct node_process *node);
 void probes_detach_gc(struct probes *probes, struct program *program);
+/* False if HTTP under TLS cannot be seen in this build. */
+bool probes_attach_plaintext(struct probes *probes, struct program *program,
+			     const struct node_process *node);
+void probes_detach_plaintext(struct probes *probes, struct program *program);

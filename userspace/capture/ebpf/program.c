@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "bpf/socket_records.h"
 #include "core/file.h"
 #include "core/histogram.h"
 #include "loopscope.skel.h"
@@ -57,13 +58,29 @@ static void prepare_handlers(struct program *program)
 	program->handlers[PROBE_GC_START] = skeleton->progs.on_gc_start;
 	program->handlers[PROBE_GC_END] = skeleton->progs.on_gc_end;
 	program->handlers[PROBE_FULL_GC] = skeleton->progs.on_full_gc;
+	program->handlers[PROBE_PARSE] = skeleton->progs.on_parse;
+	program->handlers[PROBE_ENCRYPT] = skeleton->progs.on_encrypt;
 	program->links_uprobes = uprobe_links_work();
 	for (size_t i = 0; program->links_uprobes && i < PROBE_HANDLER_CNT; i++)
 		bpf_program__set_expected_attach_type(program->handlers[i],
 						      UPROBE_LINK_ATTACH_TYPE);
 }
 
-static int load(struct program *program, uint64_t threshold_ns, struct diag *d)
+static void prepare_requests(struct loopscope_bpf *skeleton, bool wanted)
+{
+	struct bpf_map *const maps[] = { skeleton->maps.loop_traffics, skeleton->maps.socket_states,
+					 skeleton->maps.listening_ports };
+	struct bpf_program *code;
+
+	skeleton->rodata->follows_sockets = wanted;
+	for (size_t i = 0; !wanted && i < ARRAY_SIZE(maps); i++)
+		bpf_map__set_max_entries(maps[i], 1);
+	if (wanted)
+		bpf_object__for_each_program(code, skeleton->obj)
+			bpf_program__set_autoload(code, true);
+}
+
+static int load(struct program *program, const struct engine_options *options, struct diag *d)
 {
 	struct loopscope_bpf *skeleton = loopscope_bpf__open();
 
@@ -71,7 +88,8 @@ static int load(struct program *program, uint64_t threshold_ns, struct diag *d)
 	if (!skeleton)
 		return word_failure(-errno, "open", d);
 	prepare_handlers(program);
-	skeleton->rodata->threshold_ns = threshold_ns;
+	prepare_requests(skeleton, options->requests.wanted);
+	skeleton->rodata->threshold_ns = options->threshold_ns;
 	for (unsigned int i = 0; i < TURN_BUCKET_CNT; i++)
 		skeleton->rodata->turn_bucket_floors[i] =
 			i < HISTOGRAM_BUCKET_CNT ? (int64_t)histogram_bucket_floor_ns(i)
@@ -92,7 +110,7 @@ static int load(struct program *program, uint64_t threshold_ns, struct diag *d)
 	return err ? word_failure(err, "attach", d) : 0;
 }
 
-int program_load(uint64_t threshold_ns, struct program **out, struct diag *d)
+int program_load(const struct engine_options *options, struct program **out, struct diag *d)
 {
 	if (access(KERNEL_BTF_PATH, R_OK) != 0)
 		return diag_fail(d, -ENOTSUP,
@@ -102,7 +120,7 @@ int program_load(uint64_t threshold_ns, struct program **out, struct diag *d)
 
 	struct program *program =
 		must_copy(&(struct program){ .disposal = DISPOSAL_EMPTY }, sizeof(*program));
-	int err = load(program, threshold_ns, d);
+	int err = load(program, options, d);
 
 	if (!err)
 		err = hook_trial(program->links_uprobes, d);
@@ -159,6 +177,29 @@ void program_unfollow(struct program *program, uint32_t kernel_tid)
 {
 	if (!bpf_map_delete_elem(bpf_map__fd(program->skeleton->maps.slot_indexes), &kernel_tid))
 		program->skeleton->bss->thread_filter[kernel_tid % THREAD_FILTER_SZ]--;
+}
+
+int program_follow_sockets(struct program *program, uint32_t index)
+{
+	struct loop_traffic *fresh = must_calloc(1, sizeof(*fresh));
+	int err = bpf_map_update_elem(bpf_map__fd(program->skeleton->maps.loop_traffics), &index,
+				      fresh, BPF_ANY);
+
+	free(fresh);
+	return err;
+}
+
+void program_unfollow_sockets(struct program *program, uint32_t index)
+{
+	bpf_map_delete_elem(bpf_map__fd(program->skeleton->maps.loop_traffics), &index);
+}
+
+void program_watch_port(struct program *program, uint32_t namespace_inode, uint16_t port)
+{
+	bpf_map_update_elem(bpf_map__fd(program->skeleton->maps.listening_ports),
+			    &(uint64_t){ listening_key(namespace_inode, port) }, &(uint8_t){ 1 },
+			    BPF_ANY);
+	program->skeleton->bss->port_filter[port] = 1;
 }
 
 bool program_describe(struct program *program, pid_t tid, struct task_facts *out)

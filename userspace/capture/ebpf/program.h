@@ -4,6 +4,7 @@
 #include "bpf/records.h"
 #include "core/process.h"
 #include "userspace/capture/ebpf/disposal.h"
+#include "userspace/capture/engine.h"
 
 struct program;
 
@@ -12,11 +13,13 @@ enum probe_handler {
 	PROBE_GC_START,
 	PROBE_GC_END,
 	PROBE_FULL_GC,
+	PROBE_PARSE,
+	PROBE_ENCRYPT,
 	PROBE_HANDLER_CNT
 };
 
 /* Fails with -EPERM for missing rights, and -ENOTSUP for a kernel that lacks something. */
-int program_load(uint64_t threshold_ns, struct program **out, struct diag *d);
+int program_load(const struct engine_options *options, struct program **out, struct diag *d);
 void program_free(struct program *program); /* accepts NULL */
 
 int program_records_fd(const struct program *program);
@@ -26,6 +29,12 @@ int program_pace_requests_fd(const struct program *program);
 struct thread_slot *program_slot(const struct program *program, uint32_t index);
 int program_follow(struct program *program, uint32_t kernel_tid, uint32_t index);
 void program_unfollow(struct program *program, uint32_t kernel_tid);
+
+/* Under --requests: has the sockets of this slot's thread followed. Returns 0 or -errno. */
+int program_follow_sockets(struct program *program, uint32_t index);
+void program_unfollow_sockets(struct program *program, uint32_t index);
+/* Has arrivals noted on a port that a target listens on, before it next uses that. */
+void program_watch_port(struct program *program, uint32_t namespace_inode, uint16_t port);
 
 /* False if the thread has gone. */
 bool program_describe(struct program *program, pid_t tid, struct task_facts *out);

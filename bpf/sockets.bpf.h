@@ -1,0 +1,393 @@
+/*
+ * A loop's calls on its sockets, seen as they return. Bytes are copied only from the start of what
+ * looks like HTTP. Under TLS the plaintext comes from two entry probes, and belongs to the read
+ * just before or the write just after.
+ */
+#pragma once
+
+#include "bpf/arrivals.bpf.h"
+#include "bpf/turns.bpf.h"
+
+#define WRITE_PIECES_MAX 16
+#define LAST_CHUNK 0x0a0d0a0d30 /* "0\r\n\r\n" */
+#define LAST_CHUNK_SZ 5
+#define LINE_END 0x0a0d
+#define TLS_FIRST_TYPE 0x14
+#define TLS_HANDSHAKE 0x16
+#define TLS_LAST_TYPE 0x17
+#define TLS_MAJOR_VERSION 3
+
+/* Set under --requests. */
+const volatile bool follows_sockets;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, TRAFFIC_LOOP_CNT);
+	__type(key, __u32); /* the slot */
+	__type(value, struct loop_traffic);
+} loop_traffics SEC(".maps");
+
+struct piece {
+	__u64 address, sz;
+};
+
+static __always_inline struct loop_traffic *traffic_at(__u32 index)
+{
+	return bpf_map_lookup_elem(&loop_traffics, &index);
+}
+
+static __always_inline __u64 js_entry_sp_of(const struct thread_slot *slot)
+{
+	const struct capture_subject *subject = &slot->settings.subject;
+
+	return subject->isolate ? user_word(subject->isolate + subject->v8.js_entry_sp) : 0;
+}
+
+/* Sent after each wait's capture and each sample of a long turn, and before that turn's answers. */
+__noinline int send_dispatch(__u32 index, __u64 now_ns)
+{
+	struct thread_slot *slot = slot_at(index);
+	__u64 entry_sp = slot ? js_entry_sp_of(slot) : 0;
+	struct dispatch_record *record =
+		entry_sp ? bpf_ringbuf_reserve(&records, sizeof(*record), 0) : NULL;
+
+	if (!record)
+		return 0;
+	record->header = header_for(slot, RECORD_DISPATCH, now_ns);
+	record->js_entry_sp = entry_sp;
+	record->async_id = user_word(slot->settings.subject.async_id_address);
+	if (bpf_probe_read_user(record->words, sizeof(record->words),
+				(__u64 *)entry_sp - DISPATCH_BELOW_WORDS))
+		bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
+	else
+		bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+	return 0;
+}
+
+static __always_inline void dispatch_with_capture(struct thread_slot *slot, __u64 now_ns)
+{
+	struct loop_traffic *traffic = follows_sockets ? traffic_at(slot->index) : NULL;
+
+	if (!traffic)
+		return;
+	traffic->sampled_turn = slot->turn;
+	send_dispatch(slot->index, now_ns);
+}
+
+static __always_inline void forget_bytes(struct transfer_record *record)
+{
+	record->plain_sz = record->copied_sz = 0;
+	record->has_more = record->ends_chunks = 0;
+}
+
+static __always_inline void send_transfer(struct thread_slot *slot, struct loop_traffic *traffic,
+					  enum transfer_call call, __u64 time_ns)
+{
+	struct transfer_record *record = &traffic->record;
+	__u64 sz = __builtin_offsetof(struct transfer_record, bytes) + record->copied_sz;
+
+	record->header = header_for(slot, RECORD_TRANSFER, time_ns);
+	record->call = call;
+	record->turn_start_ns = slot->totals.start_ns;
+	record->lost_cnt = slot->lost_cnt;
+	traffic->holds_plaintext = 0;
+	PIN(sz);
+	if (sz <= sizeof(*record))
+		send(slot, record, sz, false);
+}
+
+/* A callback of the poll starts with a system call of its own, outside JavaScript. */
+static __always_inline void end_callback(struct thread_slot *slot, struct loop_traffic *traffic)
+{
+	bool slept =
+		slot->off_reason == OFF_IDLE && slot->off_since_ns > traffic->callback_since_ns;
+
+	traffic->holds_plaintext = 0;
+	if (!traffic->callback_since_ns || js_entry_sp_of(slot))
+		return;
+	traffic->callback_since_ns = traffic->tls_socket = 0;
+	forget_bytes(&traffic->record);
+	send_transfer(slot, traffic, TRANSFER_NONE,
+		      slept ? slot->off_since_ns : bpf_ktime_get_ns());
+}
+
+/* A method, or "HTTP", as far as there are bytes. */
+static __always_inline bool starts_message(__u64 word, __u64 sz)
+{
+	for (__u64 i = 0; i < 3 && i < sz; i++)
+		if ((__u8)((word >> (8 * i)) - 'A') > 'Z' - 'A')
+			return false;
+	return true;
+}
+
+static __always_inline bool starts_tls_record(__u64 word)
+{
+	return (__u8)word >= TLS_FIRST_TYPE && (__u8)word <= TLS_LAST_TYPE &&
+	       (__u8)(word >> 8) == TLS_MAJOR_VERSION &&
+	       (__u8)(word >> 16) <= TLS_MAJOR_VERSION + 1;
+}
+
+static __always_inline __u64 first_word(__u64 address, __u64 sz)
+{
+	__u64 word = 0;
+
+	if (sz > sizeof(word))
+		sz = sizeof(word);
+	PIN(sz);
+	if (sz <= sizeof(word))
+		bpf_probe_read_user(&word, sz, (const void *)address);
+	return word;
+}
+
+/* Adds as much of a piece as `copy_left_sz` allows. */
+__noinline int copy_piece(__u32 index, __u64 address, __u64 sz)
+{
+	struct loop_traffic *traffic = traffic_at(index);
+
+	if (!traffic)
+		return 0;
+
+	struct transfer_record *record = &traffic->record;
+	__u64 at = record->copied_sz;
+	__u64 wanted_sz = sz < traffic->copy_left_sz ? sz : traffic->copy_left_sz;
+
+	PIN(at);
+	PIN(wanted_sz);
+	if (at > READ_COPY_MAX_SZ || wanted_sz > READ_COPY_MAX_SZ ||
+	    bpf_probe_read_user(record->bytes + at, wanted_sz, (const void *)address)) {
+		traffic->copy_left_sz = 0;
+		return 0;
+	}
+	record->copied_sz += wanted_sz;
+	traffic->copy_left_sz -= wanted_sz;
+	return 0;
+}
+
+static __always_inline bool ends_chunks(struct piece last)
+{
+	__u64 tail_sz = last.sz == LAST_CHUNK_SZ ? LAST_CHUNK_SZ : LAST_CHUNK_SZ + 2;
+
+	return last.sz >= tail_sz &&
+	       first_word(last.address + last.sz - tail_sz, tail_sz) ==
+		       (last.sz == LAST_CHUNK_SZ ? LAST_CHUNK : (__u64)LAST_CHUNK << 16 | LINE_END);
+}
+
+static __always_inline void copy_whole(struct thread_slot *slot, struct loop_traffic *traffic,
+				       struct piece plain)
+{
+	traffic->record.plain_sz = (__u32)plain.sz;
+	if (traffic->copy_left_sz)
+		copy_piece(slot->index, plain.address, plain.sz);
+	if (traffic->record.copied_sz < plain.sz)
+		traffic->record.ends_chunks = ends_chunks(plain);
+}
+
+static __always_inline struct piece piece_at(__u64 vector, __u64 number)
+{
+	struct piece piece;
+
+	bpf_probe_read_user(&piece, sizeof(piece), (struct piece *)vector + number);
+	return piece;
+}
+
+__noinline int gather_piece(__u32 index, __u64 vector, __u64 number)
+{
+	struct loop_traffic *traffic = traffic_at(index);
+	struct piece piece = piece_at(vector, number);
+
+	if (!traffic)
+		return 0;
+	traffic->total_sz += piece.sz;
+	return traffic->copy_left_sz ? copy_piece(index, piece.address, piece.sz) : 0;
+}
+
+/* How much of these bytes to copy. It may find the socket to speak TLS, and then says 0. */
+static __always_inline __u32 allowance(struct socket_state *state, enum transfer_call call,
+				       __u64 word, __u64 sz)
+{
+	bool is_write = call == TRANSFER_WRITE;
+
+	state->is_tls |= !state->is_plain_http && starts_tls_record(word);
+	if (state->is_tls)
+		return 0;
+	if (starts_message(word, sz)) {
+		state->is_plain_http = 1;
+		state->copy_left_sz[is_write] = is_write ? WRITE_COPY_MAX_SZ : READ_COPY_MAX_SZ;
+	}
+
+	__u32 allowed_sz = sz < state->copy_left_sz[is_write] ? sz : state->copy_left_sz[is_write];
+
+	state->copy_left_sz[is_write] -= allowed_sz;
+	return allowed_sz;
+}
+
+static __always_inline void see_read(struct thread_slot *slot, struct loop_traffic *traffic,
+				     struct sock *sock, struct socket_state *state, __u64 buffer)
+{
+	struct transfer_record *record = &traffic->record;
+	struct piece got = { buffer, record->result > 0 ? record->result : 0 };
+
+	forget_bytes(record);
+	if (got.sz) {
+		traffic->copy_left_sz =
+			allowance(state, TRANSFER_READ, first_word(buffer, got.sz), got.sz);
+		if (!state->is_tls)
+			copy_whole(slot, traffic, got);
+		if (record->family != AF_UNIX)
+			record->arrival_ns = arrival_of_read(sock, state, got.sz);
+	}
+	record->is_tls = state->is_tls;
+	traffic->tls_socket = state->is_tls ? (__u64)sock : 0;
+	traffic->tls_fd = record->fd;
+	traffic->callback_since_ns = bpf_ktime_get_ns();
+	send_transfer(slot, traffic, TRANSFER_READ, traffic->callback_since_ns);
+}
+
+/* The peer may have been woken, and have run, before the call returned. */
+static __always_inline __u64 time_of_write(const struct thread_slot *slot)
+{
+	__u64 now_ns = bpf_ktime_get_ns();
+	bool was_preempted =
+		slot->off_reason == OFF_PREEMPTED && now_ns < slot->cpu_mark_ns + 20000;
+
+	return was_preempted ? slot->off_since_ns : now_ns;
+}
+
+/* `piece_cnt` is 0 for a plain write. */
+static __always_inline void see_write(struct thread_slot *slot, struct loop_traffic *traffic,
+				      struct socket_state *state, struct piece given,
+				      __u64 piece_cnt)
+{
+	struct transfer_record *record = &traffic->record;
+	struct piece first = piece_cnt ? piece_at(given.address, 0) : given;
+	__u64 word = first_word(first.address, first.sz);
+	__u32 sz = record->result > 0 ? record->result : 0;
+
+	traffic->copy_left_sz = sz ? allowance(state, TRANSFER_WRITE, word, sz) : 0;
+	record->is_tls = state->is_tls;
+	if (!state->is_tls || !traffic->holds_plaintext || (__u8)word == TLS_HANDSHAKE)
+		forget_bytes(record);
+	traffic->total_sz = piece_cnt ? 0 : given.sz;
+	for (__u64 i = 0; i < WRITE_PIECES_MAX && i < piece_cnt; i++)
+		gather_piece(slot->index, given.address, i);
+	if (!state->is_tls && !piece_cnt) {
+		copy_whole(slot, traffic, (struct piece){ given.address, sz });
+	} else if (!state->is_tls) {
+		record->plain_sz = sz;
+		record->ends_chunks = record->copied_sz < sz && sz >= traffic->total_sz &&
+				      ends_chunks(piece_at(given.address, piece_cnt - 1));
+	}
+	record->has_more = sz < traffic->total_sz;
+
+	__u64 time_ns = time_of_write(slot);
+
+	if (record->side == SIDE_ACCEPTED && slot->turn && traffic->sampled_turn == slot->turn)
+		send_dispatch(slot->index, time_ns);
+	send_transfer(slot, traffic, TRANSFER_WRITE, time_ns);
+}
+
+static __always_inline void see_socket_call(struct thread_slot *slot, struct loop_traffic *traffic,
+					    const struct returning_call *call)
+{
+	struct transfer_record *record = &traffic->record;
+	struct sock *sock = stream_at((__u32)call->arguments[0], &record->inode);
+	struct socket_state *state =
+		sock && describe_socket(sock, record) ? own_socket_state(sock, record) : NULL;
+
+	if (!state || call->number == __NR_listen) {
+		end_callback(slot, traffic);
+		return;
+	}
+	record->fd = (__s32)call->arguments[0];
+	record->result = (__s32)call->result;
+	record->sp = call->sp;
+	record->js_entry_sp = js_entry_sp_of(slot);
+	record->arrival_ns = 0;
+	if (call->number == __NR_read) {
+		see_read(slot, traffic, sock, state, call->arguments[1]);
+	} else if (call->number == __NR_connect) {
+		forget_bytes(record);
+		send_transfer(slot, traffic, TRANSFER_CONNECT, bpf_ktime_get_ns());
+	} else {
+		see_write(slot, traffic, state,
+			  (struct piece){ call->arguments[1], call->arguments[2] },
+			  call->number == __NR_writev ? call->arguments[2] : 0);
+	}
+}
+
+static __always_inline void see_call(struct thread_slot *slot, const struct returning_call *call)
+{
+	struct loop_traffic *traffic = traffic_at(slot->index);
+
+	if (!traffic)
+		return;
+	switch (call->number) {
+	case __NR_read:
+	case __NR_write:
+	case __NR_writev:
+	case __NR_connect:
+	case __NR_listen:
+		see_socket_call(slot, traffic, call);
+		break;
+	case __NR_close:
+		forget_bytes(&traffic->record);
+		traffic->record.fd = (__s32)call->arguments[0];
+		send_transfer(slot, traffic, TRANSFER_CLOSE, bpf_ktime_get_ns());
+		break;
+	case __NR_accept4:
+	case __NR_getsockopt:
+	case __NR_recvmsg:
+	case __NR_recvmmsg:
+	case __NR_recvfrom:
+	case __NR_epoll_pwait:
+	case __NR_epoll_wait:
+		end_callback(slot, traffic);
+		break;
+	default:
+		break;
+	}
+}
+
+static __always_inline void see_parser_input(struct thread_slot *slot, __u64 parser,
+					     struct piece plain)
+{
+	struct loop_traffic *traffic = traffic_at(slot->index);
+
+	if (!traffic || !traffic->tls_socket || !plain.sz)
+		return;
+
+	struct transfer_record *record = &traffic->record;
+	struct sock *sock = stream_at(traffic->tls_fd, &record->inode);
+	struct socket_state *state = bpf_map_lookup_elem(&socket_states, &traffic->tls_socket);
+
+	if (!state || (__u64)sock != traffic->tls_socket || !describe_socket(sock, record))
+		return;
+	forget_bytes(record);
+	if (starts_message(first_word(plain.address, plain.sz), plain.sz))
+		state->copy_left_sz[TRANSFER_READ] = READ_COPY_MAX_SZ;
+	traffic->copy_left_sz = state->copy_left_sz[TRANSFER_READ];
+	copy_whole(slot, traffic, plain);
+	state->copy_left_sz[TRANSFER_READ] = traffic->copy_left_sz;
+	record->fd = (__s32)traffic->tls_fd;
+	record->is_tls = 1;
+	record->parser = parser;
+	send_transfer(slot, traffic, TRANSFER_DECRYPTED, bpf_ktime_get_ns());
+}
+
+/* The socket is not known yet, so only what starts a message is copied, or an HTTP/2 preface. */
+static __always_inline void see_plaintext(struct thread_slot *slot, struct piece plain)
+{
+	struct loop_traffic *traffic = traffic_at(slot->index);
+
+	if (!traffic)
+		return;
+
+	__u64 word = first_word(plain.address, plain.sz);
+
+	forget_bytes(&traffic->record);
+	traffic->copy_left_sz = starts_message(word, plain.sz) ? WRITE_COPY_MAX_SZ
+				: starts_http2_settings(word)  ? sizeof(word)
+							       : 0;
+	copy_whole(slot, traffic, plain);
+	traffic->holds_plaintext = 1;
+}

@@ -1,0 +1,90 @@
+/* The events of --requests. Each has the request's number as its context, but for the sums. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <strings.h>
+
+#include "core/histogram.h"
+
+#define FIRST_FAILED_STATUS 500
+
+struct request_name {
+	const char *trace_id;
+	const char *method; /* NULL for a trace of the SDK's that no HTTP request belongs to */
+	const char *path; /* for such a trace, its name */
+	const char *route;
+};
+
+enum request_outcome {
+	REQUEST_ANSWERED,
+	REQUEST_ABORTED, /* its connection closed first */
+	REQUEST_THREW, /* of a trace */
+	REQUEST_UNFINISHED, /* when the watching ended */
+};
+
+static inline bool request_has_failed(enum request_outcome outcome, uint32_t status)
+{
+	return outcome == REQUEST_ABORTED || outcome == REQUEST_THREW ||
+	       status >= FIRST_FAILED_STATUS;
+}
+
+enum request_part_kind {
+	REQUEST_QUEUE,
+	REQUEST_OWN,
+	REQUEST_GC,
+	REQUEST_BEHIND, /* a stall that was not its own work */
+	REQUEST_IO,
+	REQUEST_OTHER_WAIT, /* a timer, or I/O that is not known to be its own */
+};
+
+#define REQUEST_PART_KIND_CNT (REQUEST_OTHER_WAIT + 1)
+
+/* Comes just before its request. Of one that is not kept, only the waits behind stalls come. */
+struct request_part_event {
+	enum request_part_kind kind;
+	uint64_t start_ns, duration_ns;
+	uint64_t turn; /* of the stall, for REQUEST_BEHIND */
+	const char *target; /* for REQUEST_IO */
+	bool inferred;
+};
+
+/* One that is kept in full. It comes after the stalls that it met, or news that they go on. */
+struct request_event {
+	struct request_name name;
+	const char *sdk_trace_id; /* NULL unless the application gave it another */
+	uint64_t start_ns, duration_ns;
+	uint64_t stalls_from_ns, stalls_until_ns; /* its life, and that of those stalls */
+	uint32_t status; /* 0: none */
+	enum request_outcome outcome;
+	bool is_tls, inferred;
+	bool arrival_unknown; /* it is counted from its first read */
+	uint64_t breakdown_ns[REQUEST_PART_KIND_CNT];
+};
+
+static inline bool request_has_id(const struct request_event *request, const char *trace_id)
+{
+	return strcasecmp(request->name.trace_id, trace_id) == 0 ||
+	       (request->sdk_trace_id && strcasecmp(request->sdk_trace_id, trace_id) == 0);
+}
+
+/* A request's work in a stall so far. It comes just before each news of that stall. */
+struct blame_event {
+	uint64_t turn, own_ns;
+	bool inferred;
+	struct request_name name;
+};
+
+/* The requests of one route that have ended since the last such event. */
+struct route_event {
+	const char *method, *route;
+	uint64_t cnt, failed_cnt, total_ns, longest_ns;
+	const struct histogram *lengths;
+};
+
+/* What was not followed to an answer, since the last such event. */
+struct traffic_event {
+	uint64_t slow_ns; /* requests from this length on are kept */
+	uint64_t malformed_cnt, upgrade_cnt, http2_cnt; /* connections */
+	uint64_t aborted_cnt, unfinished_cnt, lost_cnt; /* requests */
+};

@@ -1,0 +1,27 @@
+#include "userspace/analysis/request_report.h"
+
+void known_stall_release(struct known_stall *stall)
+{
+	if (!--stall->holder_cnt)
+		free(stall);
+}
+
+void kept_request_release(struct kept_request *request)
+{
+	array_for_each(part, &request->parts)
+		free((char *)part->target);
+	array_for_each(met, &request->stalls)
+		known_stall_release(met->stall);
+	array_free(&request->parts);
+	array_free(&request->stalls);
+	span_tree_release(&request->spans);
+	free(request->sdk_trace_id);
+}
+
+void request_report_release(struct request_report *report)
+{
+	array_for_each(request, &report->kept)
+		kept_request_release(request);
+	array_free(&report->kept);
+	array_free(&report->routes);
+}

@@ -1,0 +1,365 @@
+#include "userspace/capture/requests/attribution.h"
+
+#include <stdio.h>
+
+#include "core/clock.h"
+#include "core/text.h"
+
+/* A little over the slowest tick. What lasts longer unseen is not taken to be the same callback. */
+#define UNSEEN_MAX_NS (12 * NS_PER_MS)
+/* Captures come with a dispatch_record only once the turn has grown long. */
+#define BEFORE_FIRST_CAPTURE_NS (20 * NS_PER_MS)
+/* libuv's poll has a frame of 12 KB, and timers and immediates run above that. */
+#define POLL_FRAME_MARGIN_SZ 4096
+#define LONG_RUN_NS NS_PER_MS
+#define LONG_RUN_GAP_NS (100 * NS_PER_US)
+#define LONG_RUN_CNT 128
+#define RECENT_REQUESTS_MAX 4096
+#define TARGET_SZ 320
+
+enum certainty {
+	CERTAIN,
+	INFERRED,
+	DOUBTFUL, /* inferred from what was inferred: a pool hands its connections on */
+};
+
+struct run {
+	struct request *request; /* held */
+	uint64_t start_ns, end_ns;
+	enum certainty certainty;
+};
+
+/* One that the poll has called. */
+struct callback {
+	bool is_open, has_answered;
+	struct request *request; /* held; NULL: nobody's */
+	enum certainty certainty;
+	uint64_t seen_ns; /* the last sign that it still ran */
+	struct finished_io io; /* what it follows; no target: nothing */
+};
+
+struct attribution {
+	struct request_book *book;
+	struct request *traced; /* held */
+	struct callback callback;
+	char io_target[TARGET_SZ];
+	uint64_t run_since_ns;
+	uint64_t accounted_ns; /* what lies before has an owner, or was another callback */
+	uint64_t read_sp;
+	struct dispatches dispatches;
+	struct run long_runs[LONG_RUN_CNT]; /* the latest may be short */
+	size_t latest_run;
+};
+
+struct attribution *attribution_new(struct request_book *book)
+{
+	return must_copy(&(struct attribution){ .book = book }, sizeof(struct attribution));
+}
+
+void attribution_free(struct attribution *attribution)
+{
+	request_release(attribution->traced);
+	request_release(attribution->callback.request);
+	for (size_t i = 0; i < LONG_RUN_CNT; i++)
+		request_release(attribution->long_runs[i].request);
+	free(attribution);
+}
+
+static void replace_held(struct request **place, struct request *request)
+{
+	request_hold(request);
+	request_release(*place);
+	*place = request;
+}
+
+static void add_run(struct attribution *attribution, struct run run)
+{
+	struct run *latest = &attribution->long_runs[attribution->latest_run];
+
+	if (!run.request || run.end_ns <= run.start_ns)
+		return;
+	attribution->accounted_ns = MAX(attribution->accounted_ns, run.end_ns);
+	request_mark(run.request, (struct mark){ MARK_RUN, run.certainty != CERTAIN, run.start_ns,
+						 run.end_ns, NULL });
+	if (latest->request == run.request && latest->certainty == run.certainty &&
+	    run.start_ns - latest->end_ns <= LONG_RUN_GAP_NS) {
+		latest->end_ns = run.end_ns;
+		return;
+	}
+	if (latest->end_ns - latest->start_ns >= LONG_RUN_NS) {
+		attribution->latest_run = (attribution->latest_run + 1) % LONG_RUN_CNT;
+		latest = &attribution->long_runs[attribution->latest_run];
+	}
+	replace_held(&latest->request, run.request);
+	*latest = run;
+}
+
+/* Its request is not held. */
+static struct run open_run(const struct attribution *attribution, uint64_t now_ns)
+{
+	const struct callback *callback = &attribution->callback;
+
+	if (attribution->traced)
+		return (struct run){ attribution->traced, attribution->run_since_ns, now_ns,
+				     CERTAIN };
+	return (struct run){ callback->request, attribution->run_since_ns,
+			     now_ns > callback->seen_ns + UNSEEN_MAX_NS ? callback->seen_ns
+									: now_ns,
+			     callback->certainty };
+}
+
+static void end_run(struct attribution *attribution, uint64_t now_ns)
+{
+	add_run(attribution, open_run(attribution, now_ns));
+	attribution->run_since_ns = MAX(attribution->run_since_ns, now_ns);
+}
+
+static void mark_io(struct request *request, const struct finished_io *io, bool inferred)
+{
+	request_mark(request, (struct mark){ MARK_IO, inferred, io->start_ns, io->ready_ns,
+					     (char *)io->target });
+	request_mark(request,
+		     (struct mark){ MARK_READY, inferred, io->ready_ns, io->resumed_ns, NULL });
+}
+
+static void end_callback(struct attribution *attribution, uint64_t now_ns)
+{
+	struct callback *callback = &attribution->callback;
+
+	if (!callback->is_open)
+		return;
+	if (!attribution->traced)
+		end_run(attribution, now_ns);
+	if (callback->io.target && callback->request && !callback->has_answered)
+		mark_io(callback->request, &callback->io, callback->io.owner.inferred);
+	request_release(callback->request);
+	*callback = (struct callback){ 0 };
+}
+
+static void begin_callback(struct attribution *attribution, uint64_t now_ns)
+{
+	end_callback(attribution, now_ns);
+	attribution->callback = (struct callback){ .is_open = true, .seen_ns = now_ns };
+	attribution->accounted_ns = MAX(attribution->accounted_ns, now_ns);
+	attribution->dispatches.since_ns = 0;
+	if (!attribution->traced)
+		attribution->run_since_ns = now_ns;
+}
+
+/* JavaScript was entered at this height of the stack; 0 if none ran. */
+static void see_entry(struct attribution *attribution, uint64_t now_ns, uint64_t js_entry_sp)
+{
+	struct callback *callback = &attribution->callback;
+
+	if (js_entry_sp > attribution->read_sp + POLL_FRAME_MARGIN_SZ)
+		end_callback(attribution, MIN(now_ns, callback->seen_ns + LONG_RUN_NS / 4));
+	else if (js_entry_sp || now_ns <= callback->seen_ns + UNSEEN_MAX_NS)
+		callback->seen_ns = MAX(callback->seen_ns, now_ns);
+}
+
+void attribution_see_transfer(struct attribution *attribution, const struct transfer_record *record)
+{
+	uint64_t now_ns = record->header.time_ns;
+
+	if (record->call == TRANSFER_NONE) {
+		end_callback(attribution, now_ns);
+	} else if (record->call == TRANSFER_READ && !record->js_entry_sp) {
+		attribution->read_sp = record->sp;
+		begin_callback(attribution, now_ns);
+	} else if (record->call == TRANSFER_WRITE && record->js_entry_sp) {
+		see_entry(attribution, now_ns, record->js_entry_sp);
+	}
+}
+
+void attribution_read_for(struct attribution *attribution, struct request *request)
+{
+	struct callback *callback = &attribution->callback;
+
+	if (!callback->is_open || callback->request == request)
+		return;
+	/* Pipelined requests share a read, and their answers part them. */
+	if (callback->request)
+		callback->certainty = DOUBTFUL;
+	else
+		callback->request = request_hold(request);
+}
+
+/* An answer is written within its own trace, unless a background job writes it. */
+static void learn_partner(struct request *http, struct request *traced)
+{
+	if (http->partner == traced)
+		request_set_partners(http, traced, false);
+	else if ((!traced->partner || traced->partner_inferred) && !traced->is_gone &&
+		 (!http->partner || http->partner_inferred) && traced->start_ns >= http->start_ns)
+		request_set_partners(http, traced, true);
+}
+
+void attribution_answer(struct attribution *attribution, struct request *request,
+			const struct transfer_record *record)
+{
+	struct callback *callback = &attribution->callback;
+	uint64_t now_ns = record->header.time_ns;
+	uint64_t captured_ns = dispatches_take_writer(&attribution->dispatches, now_ns);
+
+	if (attribution->traced)
+		learn_partner(request, attribution->traced);
+
+	bool is_owner = callback->request && request_principal(callback->request) == request;
+
+	if (callback->io.target) {
+		mark_io(request, &callback->io, !is_owner || callback->io.owner.inferred);
+		callback->has_answered = true;
+	}
+	if (attribution->traced || (callback->request && callback->certainty == CERTAIN))
+		return;
+	if (callback->io.target || callback->request) {
+		replace_held(&callback->request, request);
+		callback->certainty = INFERRED;
+		end_run(attribution, now_ns);
+		callback->certainty = DOUBTFUL;
+	} else if (captured_ns) {
+		add_run(attribution,
+			(struct run){ request,
+				      MAX(MAX(attribution->accounted_ns, record->turn_start_ns),
+					  captured_ns - BEFORE_FIRST_CAPTURE_NS),
+				      now_ns, INFERRED });
+	}
+	attribution->accounted_ns = MAX(attribution->accounted_ns, now_ns);
+}
+
+void attribution_see_capture(struct attribution *attribution, uint64_t time_ns,
+			     const struct capture *capture, const struct named_stack *stack)
+{
+	see_entry(attribution, time_ns, capture->js_entry_fp);
+	dispatches_see_capture(&attribution->dispatches, time_ns, capture, stack);
+}
+
+void attribution_see_dispatch(struct attribution *attribution, const struct dispatch_record *record)
+{
+	struct dispatches *dispatches = &attribution->dispatches;
+	uint64_t since_ns = dispatches->since_ns, seen_ns = dispatches->seen.header.time_ns;
+
+	dispatches_take_record(dispatches, record);
+	if (since_ns && dispatches->since_ns != since_ns)
+		attribution->accounted_ns = MAX(attribution->accounted_ns, seen_ns);
+}
+
+/* A sleep with no stack may lie in a later callback. */
+void attribution_see_wait(struct attribution *attribution, const struct event *wait)
+{
+	struct callback *callback = &attribution->callback;
+
+	if ((wait->wait.activity.stack.cnt || wait->wait.reason != WAIT_SLEEP) &&
+	    wait->time_ns - wait->wait.duration_ns <= callback->seen_ns + UNSEEN_MAX_NS)
+		callback->seen_ns = MAX(callback->seen_ns, wait->time_ns);
+}
+
+/* One trace may make several requests, so only one that has no partner counts. */
+static struct request *request_with_id(const struct request *newest, const char *trace_id)
+{
+	struct request *request = newest->hh.prev;
+
+	for (int i = 0; request && i < RECENT_REQUESTS_MAX; i++, request = request->hh.prev)
+		if (!request->trace && !request->partner && !request->has_ended &&
+		    text_equals(request->trace_id, trace_id))
+			return request;
+	return NULL;
+}
+
+void attribution_begin_trace(struct attribution *attribution, struct request *traced)
+{
+	const struct callback *callback = &attribution->callback;
+	struct request *reader = callback->io.target ? NULL : callback->request;
+
+	if (reader && (reader->partner || reader->has_ended || reader->is_gone))
+		reader = NULL;
+
+	struct request *named = reader && text_equals(reader->trace_id, traced->trace_id) ? reader
+				: traced->trace_id && (!reader || reader->trace_id)
+					? request_with_id(traced, traced->trace_id)
+					: NULL;
+
+	if (named || reader)
+		request_set_partners(named ?: reader, traced, !named);
+}
+
+void attribution_switch(struct attribution *attribution, struct request *traced, uint64_t time_ns)
+{
+	end_run(attribution, time_ns);
+	replace_held(&attribution->traced, traced);
+}
+
+struct io_owner attribution_owner_at(struct attribution *attribution, uint64_t time_ns,
+				     uint64_t js_entry_sp)
+{
+	const struct callback *callback = &attribution->callback;
+
+	see_entry(attribution, time_ns, js_entry_sp);
+	if (attribution->traced)
+		return (struct io_owner){ .request_id = attribution->traced->id };
+	if (!callback->request)
+		return (struct io_owner){ 0 };
+	return (struct io_owner){ callback->request->id, 0, callback->certainty != CERTAIN };
+}
+
+void attribution_resume(struct attribution *attribution, const struct finished_io *io)
+{
+	struct callback *callback = &attribution->callback;
+
+	begin_callback(attribution, io->resumed_ns);
+	snprintf(attribution->io_target, TARGET_SZ, "%s", io->target ?: "unknown");
+	callback->io = *io;
+	callback->io.target = attribution->io_target;
+	callback->request = request_hold(request_find(attribution->book, io->owner.request_id));
+	callback->certainty = io->owner.inferred ? DOUBTFUL : INFERRED;
+}
+
+bool attribution_is_running(const struct attribution *attribution, const struct request *request)
+{
+	return attribution->callback.request == request || attribution->traced == request;
+}
+
+void attribution_stop(struct attribution *attribution, uint64_t time_ns)
+{
+	attribution_switch(attribution, NULL, time_ns);
+	end_callback(attribution, time_ns);
+}
+
+/* The smallest gives way when there is no room. */
+static void add_share(struct run_share *shares, size_t *cnt, struct run run)
+{
+	struct request *request = request_principal(run.request);
+	uint64_t ns = run.end_ns - run.start_ns;
+	struct run_share *share = NULL;
+
+	for (size_t i = 0; i < *cnt && !(share && share->request == request); i++)
+		if (!share || shares[i].request == request || shares[i].ns < share->ns)
+			share = &shares[i];
+	if (!share || share->request != request) {
+		if (*cnt < SHARES_MAX)
+			share = &shares[(*cnt)++];
+		else if (share->ns >= ns)
+			return;
+		*share = (struct run_share){ .request = request };
+	}
+	share->ns += ns;
+	if (run.certainty != CERTAIN || (request != run.request && request->partner_inferred))
+		share->inferred_ns += ns;
+}
+
+size_t attribution_shares(const struct attribution *attribution, uint64_t start_ns, uint64_t end_ns,
+			  struct run_share out[SHARES_MAX])
+{
+	size_t cnt = 0;
+
+	for (size_t i = 0; i <= LONG_RUN_CNT; i++) {
+		struct run run = i < LONG_RUN_CNT ? attribution->long_runs[i]
+						  : open_run(attribution, end_ns);
+
+		run.start_ns = MAX(run.start_ns, start_ns);
+		run.end_ns = MIN(run.end_ns, end_ns);
+		if (run.request && run.certainty != DOUBTFUL && run.start_ns < run.end_ns)
+			add_share(out, &cnt, run);
+	}
+	return cnt;
+}

@@ -1,0 +1,69 @@
+/*
+ * Whose work the loop is doing. The SDK's switches tell for certain, and so does the callback of a
+ * request's own read. The rest is inferred: from the I/O that a callback follows, and from the
+ * answer that it writes.
+ */
+#pragma once
+
+#include "userspace/capture/requests/dispatch.h"
+#include "userspace/capture/requests/request.h"
+
+/* For whom an asynchronous operation was begun. */
+struct io_owner {
+	uint64_t request_id; /* 0: nobody */
+	uint64_t span_id;
+	bool inferred;
+};
+
+struct finished_io {
+	struct io_owner owner;
+	const char *target;
+	uint64_t start_ns;
+	uint64_t ready_ns; /* the reply arrived, or the pool finished */
+	uint64_t resumed_ns; /* the loop took it up */
+};
+
+struct attribution;
+
+/* The book must outlive the result. */
+struct attribution *attribution_new(struct request_book *book);
+void attribution_free(struct attribution *attribution);
+
+/* Each call on a socket, before anything else hears of it. */
+void attribution_see_transfer(struct attribution *attribution,
+			      const struct transfer_record *record);
+/* The callback of the last read goes on for this request. */
+void attribution_read_for(struct attribution *attribution, struct request *request);
+/* JavaScript has written a part of this request's answer. */
+void attribution_answer(struct attribution *attribution, struct request *request,
+			const struct transfer_record *record);
+void attribution_see_capture(struct attribution *attribution, uint64_t time_ns,
+			     const struct capture *capture, const struct named_stack *stack);
+void attribution_see_dispatch(struct attribution *attribution,
+			      const struct dispatch_record *record);
+void attribution_see_wait(struct attribution *attribution, const struct event *wait);
+
+/* A trace of the SDK's has begun, or runs from now on; NULL: none does. */
+void attribution_begin_trace(struct attribution *attribution, struct request *traced);
+void attribution_switch(struct attribution *attribution, struct request *traced, uint64_t time_ns);
+
+/* For each asynchronous operation: when it is begun, and when its callback is about to run. */
+struct io_owner attribution_owner_at(struct attribution *attribution, uint64_t time_ns,
+				     uint64_t js_entry_sp);
+void attribution_resume(struct attribution *attribution, const struct finished_io *io);
+
+/* Whether the loop may still be working for it. */
+bool attribution_is_running(const struct attribution *attribution, const struct request *request);
+/* Ends whatever runs. */
+void attribution_stop(struct attribution *attribution, uint64_t time_ns);
+
+#define SHARES_MAX 8
+
+struct run_share {
+	struct request *request;
+	uint64_t ns, inferred_ns;
+};
+
+/* The requests that ran for long between those times. Returns how many. */
+size_t attribution_shares(const struct attribution *attribution, uint64_t start_ns, uint64_t end_ns,
+			  struct run_share out[SHARES_MAX]);

@@ -1,0 +1,100 @@
+/*
+ * While one callback runs, and the promise jobs that it sets off, the frames that called it do not
+ * change: Node's C++ above the entry into JavaScript, and below that the frames that go through
+ * the timers or immediates, which point at the one in hand.
+ */
+#include "userspace/capture/requests/dispatch.h"
+
+#include "core/text.h"
+
+#define WORD_SZ sizeof(uint64_t)
+#define SAVED_WORDS 2 /* a frame pointer and a return address */
+
+static bool runs_jobs(const struct frame *frame)
+{
+	return text_equals(frame->name, "runNextTicks") ||
+	       text_equals(frame->name, "processTicksAndRejections");
+}
+
+void dispatches_see_capture(struct dispatches *dispatches, uint64_t time_ns,
+			    const struct capture *capture, const struct named_stack *stack)
+{
+	dispatches->captured_ns = time_ns;
+	dispatches->boundary = capture->reached_entry ? capture->js_entry_fp : 0;
+	dispatches->outermost = NULL;
+
+	bool in_dispatcher = capture->reached_entry;
+
+	for (size_t i = stack->cnt; i-- > 0 && !dispatches->outermost;) {
+		const struct frame *frame = stack->frames[i];
+
+		if (frame->kind != FRAME_JS || stack->raw_indexes[i] == RAW_INDEX_NONE)
+			continue;
+		if (frame->origin == ORIGIN_APP || frame->origin == ORIGIN_PACKAGE)
+			dispatches->outermost = frame;
+		/* A dispatcher's own variables lie below its frame pointer, and above the next. */
+		if (in_dispatcher && (runs_jobs(frame) || !dispatches->outermost ||
+				      dispatches->boundary != capture->js_entry_fp))
+			dispatches->boundary =
+				capture->frames[stack->raw_indexes[i]].fp + SAVED_WORDS * WORD_SZ;
+		in_dispatcher &= !runs_jobs(frame);
+	}
+}
+
+/* Down to `boundary`. Below the entry only pointers count: numbers there may be scratch. */
+static bool same_callers(const struct dispatch_record *a, const struct dispatch_record *b,
+			 uint64_t boundary)
+{
+	uint64_t below_cnt = (a->js_entry_sp - boundary) / WORD_SZ;
+
+	if (!boundary || a->js_entry_sp != b->js_entry_sp || a->async_id != b->async_id ||
+	    a->header.turn != b->header.turn)
+		return false;
+	for (size_t i = DISPATCH_BELOW_WORDS - MIN(below_cnt, DISPATCH_BELOW_WORDS);
+	     i < ARRAY_SIZE(a->words); i++)
+		if (a->words[i] != b->words[i] && (i >= DISPATCH_BELOW_WORDS || a->words[i] & 1))
+			return false;
+	return true;
+}
+
+/* A collection moves what the callers point at, and deep in a stack they are not found. */
+static bool goes_on(const struct dispatches *dispatches, const struct dispatch_record *record)
+{
+	const struct dispatch_record *seen = &dispatches->seen;
+
+	return same_callers(seen, record, dispatches->seen_boundary) ||
+	       (seen->header.turn == record->header.turn &&
+		seen->js_entry_sp == record->js_entry_sp && seen->async_id == record->async_id &&
+		dispatches->outermost && dispatches->seen_outermost &&
+		frame_same_function(dispatches->outermost, dispatches->seen_outermost));
+}
+
+void dispatches_take_record(struct dispatches *dispatches, const struct dispatch_record *record)
+{
+	uint64_t time_ns = record->header.time_ns;
+
+	if (time_ns != dispatches->captured_ns) {
+		if (dispatches->since_ns &&
+		    same_callers(&dispatches->seen, record, dispatches->seen_boundary))
+			dispatches->writes_at_ns = time_ns;
+		return;
+	}
+	if (!dispatches->since_ns || !goes_on(dispatches, record)) {
+		dispatches->since_ns = time_ns;
+		dispatches->seen_boundary = 0;
+		dispatches->seen_outermost = NULL;
+	}
+	dispatches->seen = *record;
+	dispatches->seen_boundary = dispatches->boundary ?: dispatches->seen_boundary;
+	dispatches->seen_outermost = dispatches->outermost ?: dispatches->seen_outermost;
+}
+
+uint64_t dispatches_take_writer(struct dispatches *dispatches, uint64_t time_ns)
+{
+	uint64_t since_ns = dispatches->since_ns;
+
+	if (dispatches->writes_at_ns != time_ns)
+		return 0;
+	dispatches->since_ns = 0;
+	return since_ns;
+}

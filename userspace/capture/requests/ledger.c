@@ -1,0 +1,215 @@
+#include "userspace/capture/requests/ledger.h"
+
+#include "core/clock.h"
+#include "core/text.h"
+#include "userspace/capture/requests/breakdown.h"
+#include "userspace/capture/requests/routes.h"
+#include "userspace/capture/spans/spans.h"
+
+#define SUMS_INTERVAL_NS NS_PER_S
+/* For a root span that outlasts its answer, and for a turn that may yet become a stall. */
+#define PATIENCE_NS NS_PER_S
+/* A replay looks no further than this for events that are out of order. */
+#define LATE_MAX_NS (3 * NS_PER_S / 2)
+#define PARTS_SENT_MAX 100
+
+struct ledger {
+	const struct watched_loop *loop;
+	struct request_book *book;
+	const struct attribution *attribution;
+	uint64_t slow_ns, sums_sent_ns;
+	struct routes *routes;
+	struct breakdown breakdown;
+	struct loop_history history;
+};
+
+struct ledger *ledger_new(const struct watched_loop *loop, struct request_book *book,
+			  const struct attribution *attribution, uint64_t threshold_ns,
+			  uint64_t slow_ns)
+{
+	struct ledger *ledger = must_calloc(1, sizeof(*ledger));
+
+	ledger->loop = loop;
+	ledger->book = book;
+	ledger->attribution = attribution;
+	ledger->slow_ns = slow_ns;
+	ledger->routes = routes_new();
+	ledger->history.threshold_ns = threshold_ns;
+	return ledger;
+}
+
+static void drop(struct ledger *ledger, struct request *request)
+{
+	if (request->trace)
+		trace_release(request->trace);
+	request->trace = NULL;
+	request_drop(ledger->book, request);
+}
+
+void ledger_free(struct ledger *ledger)
+{
+	while (ledger->book->open)
+		drop(ledger, ledger->book->open);
+	routes_free(ledger->routes);
+	array_free(&ledger->breakdown.parts);
+	free(ledger);
+}
+
+static struct request_name name_of(struct ledger *ledger, const struct request *request,
+				   char route[ROUTE_SZ])
+{
+	routes_name(ledger->routes, request->path, request->status != HTTP_STATUS_NOT_FOUND, route);
+	return (struct request_name){ .method = request->method[0] ? request->method : NULL,
+				      .path = request->path,
+				      .route = route };
+}
+
+static void send_blame(struct ledger *ledger, const struct event *stall)
+{
+	uint64_t least_ns =
+		MIN(ledger->history.threshold_ns, (stall->time_ns - stall->stall.start_ns) / 2);
+	struct event event = loop_event_at(ledger->loop, EVENT_BLAME, stall->time_ns);
+	struct run_share shares[SHARES_MAX];
+	size_t cnt = attribution_shares(ledger->attribution, stall->stall.start_ns, stall->time_ns,
+					shares);
+	char route[ROUTE_SZ];
+
+	for (const struct run_share *share = shares; share < shares + cnt; share++) {
+		if (share->ns < least_ns)
+			continue;
+		share->request->blamed = true;
+		event.context_id = share->request->id;
+		event.blame = (struct blame_event){ stall->stall.turn, share->ns,
+						    share->inferred_ns * 2 > share->ns,
+						    name_of(ledger, share->request, route) };
+		event.blame.name.trace_id = request_trace_id(share->request);
+		loop_send(ledger->loop, &event);
+	}
+}
+
+void ledger_observe(struct ledger *ledger, const struct event *event)
+{
+	history_observe(&ledger->history, event);
+	if (event->kind == EVENT_STALL)
+		send_blame(ledger, event);
+}
+
+/* Of many, the shortest are left out; a wait behind a stall never is. */
+static void send_parts(const struct ledger *ledger, struct event event, bool all)
+{
+	const struct breakdown *breakdown = &ledger->breakdown;
+	uint64_t least_ns = 0;
+
+	if (breakdown->parts.cnt > PARTS_SENT_MAX)
+		array_for_each(part, &breakdown->parts)
+			least_ns += part->duration_ns / PARTS_SENT_MAX;
+	event.kind = EVENT_REQUEST_PART;
+	array_for_each(part, &breakdown->parts) {
+		event.request_part = *part;
+		if (part->kind == REQUEST_BEHIND || (all && part->duration_ns >= least_ns))
+			loop_send(ledger->loop, &event);
+	}
+}
+
+static void send_in_full(struct ledger *ledger, struct request *request, struct event *event)
+{
+	const struct breakdown *breakdown = &ledger->breakdown;
+	const struct request *traced = request->trace ? request : request->partner;
+	struct request_event *sent = &event->request;
+
+	sent->name.trace_id = request_trace_id(request);
+	if (traced && !text_equals(traced->trace_id, sent->name.trace_id))
+		sent->sdk_trace_id = traced->trace_id;
+	memcpy(sent->breakdown_ns, breakdown->ns, sizeof(sent->breakdown_ns));
+	sent->stalls_from_ns = breakdown->stalls_from_ns;
+	sent->stalls_until_ns = breakdown->stalls_until_ns;
+	sent->inferred = breakdown->inferred;
+	if (traced)
+		trace_send(traced->trace, request->id, event->time_ns);
+	loop_send(ledger->loop, event);
+}
+
+static void send_request(struct ledger *ledger, struct request *request, uint64_t now_ns)
+{
+	struct event event =
+		loop_event_at(ledger->loop, EVENT_REQUEST,
+			      MAX(request->end_ns, saturating_sub(now_ns, LATE_MAX_NS)));
+	struct request_event *sent = &event.request;
+	char route[ROUTE_SZ];
+
+	event.context_id = request->id;
+	*sent = (struct request_event){ .name = name_of(ledger, request, route),
+					.start_ns = request->start_ns,
+					.duration_ns = request->end_ns - request->start_ns,
+					.status = request->status,
+					.outcome = request->outcome,
+					.is_tls = request->is_tls,
+					.arrival_unknown = request->arrival_unknown };
+
+	bool failed = request_has_failed(sent->outcome, sent->status);
+	bool is_kept = failed || sent->duration_ns >= ledger->slow_ns || request->blamed ||
+		       (request->partner && request->partner->blamed);
+
+	if (request->outcome == REQUEST_UNFINISHED)
+		ledger->book->counts.unfinished_cnt++;
+	else
+		routes_count(ledger->routes, request->method, route, sent->duration_ns, failed);
+	if (is_kept ||
+	    history_has_stall_within(&ledger->history, request->start_ns, request->end_ns)) {
+		breakdown_make(&ledger->history, request, &ledger->breakdown);
+		send_parts(ledger, event, is_kept);
+	}
+	if (is_kept)
+		send_in_full(ledger, request, &event);
+}
+
+static bool is_due(const struct ledger *ledger, const struct request *request, uint64_t now_ns)
+{
+	const struct request *partner = request->partner;
+	bool awaits_partner = partner && !partner->has_ended;
+	uint64_t hold_ns =
+		awaits_partner ? PATIENCE_NS : MIN(ledger->history.threshold_ns, PATIENCE_NS);
+
+	return now_ns >= request->end_ns + hold_ns &&
+	       !attribution_is_running(ledger->attribution, request) &&
+	       !(partner && attribution_is_running(ledger->attribution, partner));
+}
+
+static void send_ended(struct ledger *ledger, uint64_t now_ns, bool last)
+{
+	struct request *next;
+
+	for (struct request *request = ledger->book->ended; request; request = next) {
+		struct request *partner = request->partner;
+
+		next = request->next;
+		if (request_principal(request) != request ||
+		    !(last || is_due(ledger, request, now_ns)))
+			continue;
+		if (next && next == partner)
+			next = next->next;
+		send_request(ledger, request, now_ns);
+		if (partner)
+			drop(ledger, partner);
+		drop(ledger, request);
+	}
+}
+
+void ledger_settle(struct ledger *ledger, uint64_t now_ns, bool last)
+{
+	struct request_book *book = ledger->book;
+	struct event counts = loop_event_at(ledger->loop, EVENT_TRAFFIC, now_ns);
+
+	for (struct request *request = book->open; last && request; request = request->hh.next)
+		if (request->path)
+			request_end(book, request, REQUEST_UNFINISHED, now_ns);
+	send_ended(ledger, now_ns, last);
+	if (!last && now_ns < ledger->sums_sent_ns + SUMS_INTERVAL_NS)
+		return;
+	ledger->sums_sent_ns = now_ns;
+	routes_send(ledger->routes, ledger->loop, now_ns);
+	counts.traffic = book->counts;
+	counts.traffic.slow_ns = ledger->slow_ns;
+	book->counts = (struct traffic_event){ 0 };
+	loop_send(ledger->loop, &counts);
+}

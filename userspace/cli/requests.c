@@ -1,0 +1,120 @@
+/* `loopscope requests` and `loopscope trace`: the requests of a recording, and one of them. */
+#include <errno.h>
+
+#include "userspace/analysis/requests.h"
+#include "userspace/cli/arguments.h"
+#include "userspace/cli/commands.h"
+#include "userspace/cli/common_options.h"
+#include "userspace/cli/range_options.h"
+#include "userspace/cli/warnings.h"
+#include "userspace/pipeline/replay.h"
+#include "userspace/report/text_requests.h"
+
+#define LISTED_DEFAULT 10
+
+struct query {
+	struct replay_options replay;
+	unsigned long listed_max;
+	bool json, help;
+};
+
+static int take_limit(void *settings, int option, const char *value, struct diag *d)
+{
+	(void)option;
+	return parse_whole_number("--limit", value, 1, REQUESTS_KEPT_MAX, settings, d);
+}
+
+static const struct option_group limit_option = {
+	(const struct option[]){ { "limit", required_argument, NULL, 'n' }, { 0 } },
+	"  -n, --limit N           how many of the slowest, and of the failed, the text lists "
+	"(10)\n",
+	take_limit,
+};
+
+static int answer(const char *path, struct query *query)
+{
+	struct text_style style = style_for(stdout);
+	struct replay *replay = NULL;
+	struct report *report = NULL;
+	struct diag d;
+
+	if (query->json || query->replay.trace_id)
+		query->replay.warner = stderr_warner;
+
+	int err = replay_open(path, &replay, &d);
+
+	if (!err)
+		err = replay_run(replay, &query->replay, &report, &d);
+	if (!err && !report->requests.followed)
+		err = diag_fail(&d, -ENODATA,
+				"no requests were followed in this recording, or in this part of "
+				"it; record with --requests");
+	if (!err && query->json)
+		json_report(stdout, report);
+	else if (!err && query->replay.trace_id)
+		text_trace(stdout, &style, report);
+	else if (!err)
+		text_request_list(stdout, &style, report, query->listed_max);
+	report_free(report);
+	replay_free(replay);
+	return finish_output(err ? print_failure(&d) : EXIT_DONE);
+}
+
+static int print_help(const char *usage, const struct option_use *uses, size_t cnt)
+{
+	puts(usage);
+	options_help(stdout, uses, cnt);
+	return finish_output(EXIT_DONE);
+}
+
+int requests_command(int argc, char **argv)
+{
+	struct query query = { .listed_max = LISTED_DEFAULT };
+	const struct option_use uses[] = {
+		{ &range_options, &query.replay },
+		{ &limit_option, &query.listed_max },
+		{ &json_option, &query.json },
+		{ &help_option, &query.help },
+	};
+	struct diag d;
+	int err = options_parse(argc, argv, uses, ARRAY_SIZE(uses), &d);
+
+	if (!err && query.help)
+		return print_help("Usage: loopscope requests [OPTIONS] DIR\n\n"
+				  "Lists the routes of a recording made with --requests, and its "
+				  "slowest and\n"
+				  "failed requests, each with where its time went.\n",
+				  uses, ARRAY_SIZE(uses));
+	if (!err && argc - optind != 1)
+		err = diag_fail(&d, -EINVAL,
+				"requests takes one folder; give the one that `loopscope record "
+				"--requests -o` wrote");
+	return err ? print_failure(&d) : answer(argv[optind], &query);
+}
+
+int trace_command(int argc, char **argv)
+{
+	struct query query = { 0 };
+	const struct option_use uses[] = {
+		{ &json_option, &query.json },
+		{ &help_option, &query.help },
+	};
+	struct diag d;
+	int err = options_parse(argc, argv, uses, ARRAY_SIZE(uses), &d);
+
+	if (!err && query.help)
+		return print_help(
+			"Usage: loopscope trace [OPTIONS] DIR ID\n\n"
+			"Tells why one request of a recording was slow. ID is its trace id, its\n"
+			"x-request-id, or a whole traceparent header.\n",
+			uses, ARRAY_SIZE(uses));
+	if (!err && argc - optind != 2)
+		err = diag_fail(
+			&d, -EINVAL,
+			"trace takes a recording's folder and a trace id; `loopscope requests "
+			"DIR` lists the ids");
+	if (err)
+		return print_failure(&d);
+	query.replay.trace_id = argv[optind + 1];
+	return answer(argv[optind], &query);
+}

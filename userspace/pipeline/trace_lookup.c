@@ -1,0 +1,73 @@
+#include "userspace/pipeline/trace_lookup.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdio.h>
+
+#include "userspace/store/trace_index.h"
+
+#define TRACEPARENT_SZ 55
+
+struct search {
+	struct window *window;
+	uint64_t sequence; /* of the shard that is being read */
+};
+
+static void take_id(const char *text, char out[TRACE_ID_SZ])
+{
+	char trailing;
+
+	while (isspace((unsigned char)*text))
+		text++;
+	if (strlen(text) < TRACEPARENT_SZ ||
+	    sscanf(text, "%*2[0-9a-fA-F]-%32[0-9a-fA-F]-%*16[0-9a-fA-F]-%1c", out, &trailing) != 2)
+		snprintf(out, TRACE_ID_SZ, "%s", text);
+	for (size_t sz = strlen(out); sz && isspace((unsigned char)out[sz - 1]); sz--)
+		out[sz - 1] = '\0';
+}
+
+static bool look_at(void *context, const struct stored_event *stored)
+{
+	struct search *search = context;
+	struct window *window = search->window;
+	const struct event *event = &stored->event;
+
+	if (event->kind != EVENT_REQUEST || !request_has_id(&event->request, window->trace_id))
+		return true;
+	window->from_ns = MIN(window->from_ns, saturating_sub(event->request.stalls_from_ns, 1));
+	window->from_ns = MIN(window->from_ns, saturating_sub(event->time_ns, 1));
+	window->to_ns = MAX(window->to_ns, MAX(event->request.stalls_until_ns, event->time_ns));
+	window->last_sequence = search->sequence;
+	return true;
+}
+
+int trace_lookup(const struct recording *recording, const char *id, struct window *out,
+		 struct diag *d)
+{
+	struct search search = { .window = out };
+	bool met_damage = recording->unreadable.cnt;
+
+	*out = (struct window){ .from_ns = UINT64_MAX };
+	take_id(id, out->trace_id);
+
+	uint64_t hash = trace_hash(out->trace_id);
+
+	array_for_each(entry, &recording->shards) {
+		struct shard_visit visit = { .accept = look_at,
+					     .context = &search,
+					     .only_kind = EVENT_REQUEST };
+
+		search.sequence = entry->shard.sequence;
+		if (shard_may_hold_trace(recording->dir_fd, &entry->shard, hash))
+			met_damage |= shard_read(recording->dir_fd, &entry->shard, SECTION_EVENTS,
+						 &visit) != 0;
+	}
+	if (out->last_sequence)
+		return 0;
+	return diag_fail(
+		d, -ENOENT,
+		"the recording holds no request with the trace id '%.140s'%s; only slow and "
+		"failed ones are kept (record with --requests --slow 0 for all), and "
+		"`loopscope requests` lists them",
+		out->trace_id, met_damage ? ", though a part of it is damaged" : "");
+}
