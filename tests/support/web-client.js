@@ -1,0 +1,100 @@
+// The client's side of programs/web-service.js, and the scoring of what loopscope says of it.
+'use strict';
+
+const { execFileSync } = require('node:child_process');
+const { randomBytes } = require('node:crypto');
+const http = require('node:http');
+const https = require('node:https');
+const path = require('node:path');
+
+const { observe } = require('./loopscope');
+const { nowMs } = require('./program');
+const { overlapping } = require('./report');
+const { withTarget } = require('./target');
+
+const webService = require.resolve('../e2e/programs/web-service');
+const BYSTANDERS = 6;
+
+/** The path of a new file with a key and its certificate. */
+function makeCertificate(dir) {
+  const file = path.join(dir, 'localhost.pem');
+  const request = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost';
+  execFileSync('openssl', [...request.split(' '), '-keyout', file, '-out', file], { stdio: 'pipe' });
+  return file;
+}
+
+class WebClient {
+  constructor(port, { tls = false, keepAlive = true } = {}) {
+    this.port = port;
+    this.protocol = tls ? https : http;
+    this.agent = new this.protocol.Agent({ keepAlive, rejectUnauthorized: false });
+  }
+
+  /** For "GET /path". Gives { traceId, status, durationMs }. */
+  call(line, { body = line.startsWith('POST') ? '{}' : undefined, headers } = {}) {
+    const [method, target] = line.split(' ');
+    const traceId = randomBytes(16).toString('hex');
+    const traceparent = `00-${traceId}-00f067aa0ba902b7-01`;
+    return new Promise((resolve, reject) => {
+      let startMs;
+      const request = this.protocol.request(
+        {
+          host: '127.0.0.1',
+          port: this.port,
+          agent: this.agent,
+          method,
+          path: target,
+          headers: headers ?? { traceparent, 'content-type': 'application/json' },
+        },
+        (response) => {
+          const durationMs = nowMs() - startMs;
+          response.resume().on('end', () => resolve({ traceId, status: response.statusCode, durationMs }));
+        },
+      );
+      request.on('socket', () => (startMs = nowMs()));
+      request.on('error', reject).end(body);
+    });
+  }
+
+  /** Keeps several harmless requests going while `work` runs. */
+  async underLoad(work) {
+    let isBusy = true;
+    const bystanders = Array.from({ length: BYSTANDERS }, async (_, number) => {
+      while (isBusy) await this.call(number ? `GET /users/${number}` : 'GET /ping');
+    });
+    try {
+      return await work();
+    } finally {
+      isBusy = false;
+      await Promise.all(bystanders);
+    }
+  }
+}
+
+/**
+ * Calls each of `lines` under load, `rounds` times. Gives the report, and for each block of the
+ * service { route, named, inferred }, where `named` is the route that loopscope blamed, or null.
+ */
+function blameUnderLoad({ version, args, lines, rounds }) {
+  return withTarget(webService, { version, args }, async (target) => {
+    const client = new WebClient(target.ready.port);
+    const during = () =>
+      client.underLoad(async () => {
+        if (args.includes('sdk')) await target.message('leased');
+        for (let round = 0; round < rounds; round++) {
+          for (const line of lines) {
+            await client.call(line);
+            await client.call('GET /users/0');
+          }
+        }
+      });
+    const { report } = await observe(target, { args: ['--requests'], during });
+    const blames = (await target.run()).blocks.map((block) => {
+      const request = overlapping(report.stalls, block)?.request;
+      return { route: block.route, named: request?.route ?? null, inferred: request?.inferred };
+    });
+    return { report, blames };
+  });
+}
+
+module.exports = { WebClient, blameUnderLoad, makeCertificate, webService };
