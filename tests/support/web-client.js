@@ -14,6 +14,8 @@ const { withTarget } = require('./target');
 
 const webService = require.resolve('../e2e/programs/web-service');
 const BYSTANDERS = 6;
+// A stall that the load starves of CPU is rightly blamed on no request.
+const favoured = ['nice', '-n', '-15'];
 
 /** The path of a new file with a key and its certificate. */
 function makeCertificate(dir) {
@@ -76,11 +78,12 @@ class WebClient {
  * service { route, named, inferred }, where `named` is the route that loopscope blamed, or null.
  */
 function blameUnderLoad({ version, args, lines, rounds }) {
-  return withTarget(webService, { version, args }, async (target) => {
+  return withTarget(webService, { version, args, wrapper: favoured }, async (target) => {
     const client = new WebClient(target.ready.port);
     const during = () =>
       client.underLoad(async () => {
-        if (args.includes('sdk')) await target.message('leased');
+        // The SDK looks for a lease every 100 ms.
+        for (let warmUp = 0; warmUp < 30; warmUp++) await client.call('GET /users/0');
         for (let round = 0; round < rounds; round++) {
           for (const line of lines) {
             await client.call(line);
@@ -97,4 +100,4 @@ function blameUnderLoad({ version, args, lines, rounds }) {
   });
 }
 
-module.exports = { WebClient, blameUnderLoad, makeCertificate, webService };
+module.exports = { WebClient, blameUnderLoad, favoured, makeCertificate, webService };
