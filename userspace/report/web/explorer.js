@@ -9,6 +9,7 @@ const { stallDetails, stallList } = require('./stall');
 const { TimelineView } = require('./timeline');
 
 /** @import { Slice } from './profile' */
+/** @import { RequestsView } from './requests' */
 /** @import { Report, Stall, Timeline } from './types' */
 
 // Zooming by wheel or key comes in bursts, and a flame graph is slow to draw.
@@ -25,6 +26,7 @@ class Explorer {
   #view;
   #stacks;
   #loopChoice;
+  #requests;
   #tid = 0;
   /** @type {Slice[]} */
   #slices = [];
@@ -36,11 +38,13 @@ class Explorer {
   /**
    * @param {Report} report
    * @param {Timeline} timeline with at least one loop
+   * @param {RequestsView} [requests]
    */
-  constructor(report, timeline) {
+  constructor(report, timeline, requests) {
     const { loops } = timeline;
     this.#report = report;
     this.#timeline = timeline;
+    this.#requests = requests;
     this.#loopChoice = choice('Loop', loops.map(format.loopName), (index) => {
       this.#showLoop(loops[index].tid);
       this.showStall(undefined);
@@ -104,7 +108,8 @@ class Explorer {
       ? `, thinned to ${format.counted(slices.length, 'stack')}`
       : '';
     fill(this.#panelTitle, `Stall ${stall.id}`);
-    fill(this.#panel, ...stallDetails(stall, this.#view.timeOfDay(stall.startMs)));
+    const requests = this.#requests?.describeStall(stall) ?? [];
+    fill(this.#panel, ...stallDetails(stall, this.#view.timeOfDay(stall.startMs), requests));
     this.#stacks.show(stall.tid === this.#tid ? slices : [], `of stall ${stall.id}${thinned}`);
   }
 

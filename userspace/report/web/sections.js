@@ -4,6 +4,7 @@
 const { comparisonView } = require('./comparison');
 const { Explorer } = require('./explorer');
 const format = require('./format');
+const { RequestsView } = require('./requests');
 const { verdict } = require('./verdict');
 
 /** @import { PageData, Report, Stall, Timeline } from './types' */
@@ -28,15 +29,19 @@ function describeRun({ targets, engine, window }) {
  * @param {number} [stallId] one to show at first
  */
 function reportViews(report, timeline, stallId) {
-  const explorer = timeline?.loops.length ? new Explorer(report, timeline) : undefined;
+  const { requestTotals: totals } = report;
+  const explored = timeline?.loops.length ? timeline : undefined;
   /** @param {Stall} stall */
   const onStall = (stall) => {
     explorer?.showStall(stall);
     explorer?.element.scrollIntoView();
   };
+  const requests = totals && new RequestsView(report, totals, explored && onStall);
+  const explorer = explored && new Explorer(report, explored, requests);
   const chosen = report.stalls.find(({ id }) => id === stallId);
   if (chosen) explorer?.showStall(chosen);
-  return [verdict(report, { timeline, onStall: explorer && onStall }), explorer?.element];
+  const first = verdict(report, { timeline, onStall: explorer && onStall });
+  return [first, requests?.element, explorer?.element];
 }
 
 /**
@@ -44,9 +49,9 @@ function reportViews(report, timeline, stallId) {
  * @param {number} [stallId] one to show at first
  */
 function sectionsOf({ report, timeline, comparison, baseline }, stallId) {
-  const [first, second] = report ? reportViews(report, timeline, stallId) : [];
+  const [first, ...rest] = report ? reportViews(report, timeline, stallId) : [];
   const changes = comparison && comparisonView(comparison, { before: baseline, after: timeline });
-  return [first, changes, second];
+  return [first, changes, ...rest];
 }
 
 module.exports = { describeRun, sectionsOf };

@@ -5,6 +5,7 @@ const { button, h, swatch } = require('./dom');
 const format = require('./format');
 const { PARTS, causeColour } = require('./theme');
 
+/** @import { Child } from './dom' */
 /** @import { Frame, Stall } from './types' */
 
 const LISTED_STALLS = 14;
@@ -87,8 +88,9 @@ function callers(stack) {
 /**
  * @param {Stall} stall
  * @param {string} timeOfDay
+ * @param {Child[]} requests what it has to do with them
  */
-function stallDetails(stall, timeOfDay) {
+function stallDetails(stall, timeOfDay, requests) {
   const isOpenEnded = stall.ongoing || stall.startedBeforeAttach;
   const length = `${isOpenEnded ? 'at least ' : ''}${format.duration(stall.durationMs)}`;
   return [
@@ -97,6 +99,7 @@ function stallDetails(stall, timeOfDay) {
     culpritBlock(stall.culprit),
     h('h3', 'Where the time went'),
     breakdown(stall),
+    ...requests,
     facts(stall),
     callers(stall.stack),
   ];

@@ -15,6 +15,7 @@
  *   id: number, cause: string, culprit: Frame | null, stack: Frame[], ongoing: boolean,
  *   startedBeforeAttach: boolean, wakeDelayMs: number, lostEvents: number,
  *   breakdown: Record<string, number>, evidence: Record<string, unknown>,
+ *   request?: (RouteName & { inferred: boolean }) | null, heldUp?: { count: number },
  * }} Stall
  * @typedef {LoopId & {
  *   type: string, message: string, suggestion: string, culprit?: Frame | null,
@@ -32,6 +33,30 @@
  */
 
 /**
+ * @typedef {{ method: string | null, route: string }} RouteName
+ * @typedef {RouteName & Record<
+ *   'count' | 'failed' | 'p50Ms' | 'p95Ms' | 'p99Ms' | 'maxMs' | 'causedStalls', number
+ * >} Route
+ * @typedef {Record<
+ *   'cpuMs' | 'gcMs' | 'ioWaitMs' | 'lockWaitMs' | 'otherWaitMs' | 'estimatedAllocatedBytes', number
+ * >} Cost
+ * @typedef {Span & {
+ *   name: string, depth: number, failed: boolean, unfinished: boolean, incomplete: boolean,
+ *   own: Cost, total: Cost,
+ * }} TraceSpan
+ * @typedef {Span & { kind: string, inferred: boolean, stallId?: number, what?: string }} RequestPart
+ * @typedef {Span & RouteName & {
+ *   traceId: string, sdkTraceId?: string, path: string, status: number | null, outcome: string,
+ *   failed: boolean, verdict: string, causedStalls: number[], waitedBehind: number[],
+ *   parts: RequestPart[], spans: TraceSpan[],
+ * }} Request
+ * @typedef {Record<
+ *   'count' | 'failed' | 'heldUp' | 'slowMs' | 'lost' | 'malformed' | 'upgrades' | 'http2Connections',
+ *   number
+ * > & { spans: Record<'unfinished' | 'orphans' | 'overLimit' | 'lostRecords', number> }} RequestTotals
+ */
+
+/**
  * @typedef {object} Report
  * @property {string} engine
  * @property {string | null} engineLimits
@@ -43,6 +68,9 @@
  * @property {Finding[]} advisories
  * @property {Resonance[]} [resonances]
  * @property {Loop[]} loops
+ * @property {RequestTotals} [requestTotals]
+ * @property {Route[]} [routes]
+ * @property {Request[]} [requests]
  * @property {Record<string, number>} omitted
  * @property {Record<'lostEvents' | 'jsFrames' | 'unnamedJsFrames', number> & {
  *   recordingGap: string | null,

@@ -1,0 +1,210 @@
+// What --requests saw: the routes, the slow and the failed requests, and one of them in full.
+'use strict';
+
+const { button, fill, h, withAttributes } = require('./dom');
+const format = require('./format');
+const { waterfall } = require('./waterfall');
+
+/** @import { Report, Request, RequestTotals, Route, Stall } from './types' */
+
+const LISTED_REQUESTS = 100;
+const HELD_UP_SHOWN = 3;
+
+/** @type {(method: string | null, path: string) => string} */
+const named = (method, path) => (method ? `${method} ${path}` : path);
+
+/** @param {Request} request */
+function outcomeOf({ status, outcome, failed }) {
+  const text = outcome === 'answered' ? String(status ?? '') : outcome;
+  return h(failed ? 'span.bad' : 'span.faint', text);
+}
+
+/** @param {RequestTotals} totals */
+function caveats(totals) {
+  const { spans } = totals;
+  const counts = Object.entries({
+    'HTTP/2 connections': totals.http2Connections,
+    upgrades: totals.upgrades,
+    'malformed connections': totals.malformed,
+    'requests lost track of': totals.lost,
+    'unfinished spans': spans.unfinished,
+    'spans without a parent': spans.orphans,
+    'spans beyond a limit': spans.overLimit,
+    'lost span records': spans.lostRecords,
+  }).flatMap(([what, count]) => (count ? [`${what} (${format.count(count)})`] : []));
+  return counts.length > 0 && h('p.hint', `Not followed to the end: ${counts.join(', ')}.`);
+}
+
+class RequestsView {
+  #list = h('div.request-list');
+  #details = h('div.request');
+  #search = /** @type {HTMLInputElement} */ (h('input'));
+  #report;
+  #requests;
+  #onStall;
+  /** @type {Map<Route, HTMLElement>} */
+  #routeButtons = new Map();
+  /** @type {Map<Request, HTMLElement>} */
+  #requestButtons = new Map();
+  /** @type {Route | undefined} */
+  #route;
+  /** @type {Request | undefined} */
+  #request;
+
+  /**
+   * @param {Report} report
+   * @param {RequestTotals} totals the report's
+   * @param {((stall: Stall) => void) | undefined} onStall
+   */
+  constructor(report, totals, onStall) {
+    const summary = [
+      format.counted(totals.count, 'request'),
+      `${format.count(totals.failed)} failed`,
+      `${format.count(totals.heldUp)} held up by stalls`,
+    ];
+    const label = 'Path or trace id';
+    this.#report = report;
+    this.#requests = report.requests ?? [];
+    this.#onStall = onStall;
+    withAttributes(this.#search, { type: 'search', placeholder: label, 'aria-label': label });
+    this.#search.addEventListener('input', () => this.#listRequests());
+    const kept = `${format.duration(totals.slowMs)} or longer, and the failed`;
+    this.element = h(
+      'section.panel.requests',
+      h('header', h('h2', 'Requests', h('span.faint', summary.join(' · '))), this.#search),
+      h(
+        'div.choosers',
+        h('div.routes', this.#routeTable(report.routes ?? [])),
+        h('div', h('h3', 'Slowest first', h('span.faint', kept)), this.#list),
+      ),
+      caveats(totals),
+      this.#details,
+    );
+    this.#listRequests();
+    this.#details.hidden = !this.#requests.length;
+    if (this.#requests.length) this.#showRequest(this.#requests[0]);
+  }
+
+  /** @param {Route[]} routes */
+  #routeTable(routes) {
+    const titles = ['count', 'failed', 'P50', 'P95', 'P99', 'max', 'stalls caused'];
+    /** @param {number} count */
+    const alarming = (count) => h(count ? 'td.number.bad' : 'td.number.faint', format.count(count));
+    const rows = routes.map((route) => {
+      const chooser = button(() => this.#toggleRoute(route), named(route.method, route.route));
+      this.#routeButtons.set(route, withAttributes(chooser, { 'aria-pressed': 'false' }));
+      const times = [route.p50Ms, route.p95Ms, route.p99Ms, route.maxMs];
+      return h(
+        'tr',
+        h('td', chooser),
+        h('td.number', format.count(route.count)),
+        alarming(route.failed),
+        ...times.map((ms) => h('td.number', format.duration(ms))),
+        alarming(route.causedStalls),
+      );
+    });
+    const head = h('tr', h('th', 'Route'), ...titles.map((title) => h('th.number', title)));
+    return h('table', head, ...rows);
+  }
+
+  /** @param {Route} route */
+  #toggleRoute(route) {
+    this.#route = route === this.#route ? undefined : route;
+    for (const [one, chooser] of this.#routeButtons) chooser.ariaPressed = `${one === this.#route}`;
+    const [slowest] = this.#listRequests();
+    if (slowest) this.#showRequest(slowest);
+  }
+
+  /** Gives those that are listed. */
+  #listRequests() {
+    const wanted = this.#search.value.trim();
+    const route = this.#route;
+    const matches = this.#requests
+      .filter((one) => !route || (one.route === route.route && one.method === route.method))
+      .filter((one) => `${named(one.method, one.path)} ${one.traceId} ${one.sdkTraceId ?? ''}`.includes(wanted));
+    const listed = [
+      ...matches.filter(({ failed }) => !failed).slice(0, LISTED_REQUESTS),
+      ...matches.filter(({ failed }) => failed).slice(0, LISTED_REQUESTS),
+    ].sort((a, b) => b.durationMs - a.durationMs);
+    const more = matches.length - listed.length;
+    this.#requestButtons = new Map(listed.map((one) => [one, this.#requestButton(one)]));
+    fill(
+      this.#list,
+      ...this.#requestButtons.values(),
+      !listed.length && h('p.faint', 'None.'),
+      more > 0 && h('p.hint', `and ${format.count(more)} more; choose a route, or search`),
+    );
+    return listed;
+  }
+
+  /** @param {Request} request */
+  #requestButton(request) {
+    const chooser = button(
+      () => this.#showRequest(request),
+      h('b.number', format.duration(request.durationMs)),
+      h('span', named(request.method, request.path)),
+      h('span', request.causedStalls.length > 0 && h('span.tag.high', 'stalled the loop')),
+      outcomeOf(request),
+    );
+    return withAttributes(chooser, { 'aria-pressed': `${request === this.#request}` });
+  }
+
+  /** @param {number} stallId */
+  #linkTo(stallId) {
+    const stall = this.#report.stalls.find(({ id }) => id === stallId);
+    const onStall = this.#onStall;
+    return stall && onStall && (() => onStall(stall));
+  }
+
+  /** @param {Request} request */
+  #showRequest(request) {
+    const { window } = this.#report;
+    const wallMs = Date.parse(window.wallStart) + request.startMs - window.startMs;
+    const caused = request.causedStalls.map((id) => {
+      const show = this.#linkTo(id);
+      return show && button(show, `Caused stall ${id}`);
+    });
+    this.#request = request;
+    for (const [one, chooser] of this.#requestButtons) chooser.ariaPressed = `${one === request}`;
+    fill(
+      this.#details,
+      h(
+        'header',
+        h('h2', named(request.method, request.path)),
+        outcomeOf(request),
+        h('span.faint', format.timeOfDay(wallMs)),
+        h('code.place', request.traceId),
+        ...caused,
+      ),
+      h('p.request-verdict', request.verdict),
+      waterfall(request, (id) => this.#linkTo(id)),
+    );
+  }
+
+  /** @param {Request} request */
+  #jumpTo(request) {
+    const label = `${named(request.method, request.path)}, ${format.duration(request.durationMs)}`;
+    return button(() => {
+      this.#showRequest(request);
+      this.#details.scrollIntoView({ block: 'nearest' });
+    }, label);
+  }
+
+  /**
+   * For a stall's panel: the request that caused it, and those that it held up.
+   * @param {Stall} stall
+   */
+  describeStall({ id, request: guilty, heldUp }) {
+    const cause = this.#requests.find(({ causedStalls }) => causedStalls.includes(id));
+    const waiters = this.#requests.filter(({ waitedBehind }) => waitedBehind.includes(id));
+    const inferred = guilty?.inferred ? ' (inferred)' : '';
+    return [
+      guilty && h('h3', `Caused by ${named(guilty.method, guilty.route)}${inferred}`),
+      cause && h('div.buttons', this.#jumpTo(cause)),
+      heldUp?.count ? h('h3', `Held up ${format.counted(heldUp.count, 'request')}`) : null,
+      h('div.buttons', ...waiters.slice(0, HELD_UP_SHOWN).map((one) => this.#jumpTo(one))),
+    ];
+  }
+}
+
+module.exports = { RequestsView };

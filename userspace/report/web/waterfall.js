@@ -1,0 +1,175 @@
+// One request on a time axis: what it did or waited for, and below that its spans.
+'use strict';
+
+const { button, h, swatch, withAttributes } = require('./dom');
+const format = require('./format');
+
+/** @import { Cost, Range, Request, RequestPart, Span, TraceSpan } from './types' */
+/** @typedef {(stallId: number) => (() => void) | undefined} StallLink What shows that stall. */
+
+const TICKS_MAX = 7;
+const INDENT_PX = 14;
+const INDENTED_DEPTH_MAX = 10;
+
+/** @type {Record<string, { label: string, colour: string }>} */
+const KINDS = {
+  queue: { label: 'queued', colour: '--yellow' },
+  own: { label: 'its own work', colour: '--blue' },
+  gc: { label: 'garbage collection', colour: '--violet' },
+  behind: { label: 'behind', colour: '--red' },
+  ioWait: { label: 'waiting for', colour: '--orange' },
+  otherWait: { label: 'waiting for something unseen', colour: '--grey' },
+};
+
+/** @type {[key: keyof Cost, title: string, show: (value: number) => string][]} */
+const COSTS = [
+  ['cpuMs', 'CPU', format.duration],
+  ['gcMs', 'GC', format.duration],
+  ['ioWaitMs', 'I/O wait', format.duration],
+  ['lockWaitMs', 'lock wait', format.duration],
+  ['otherWaitMs', 'other wait', format.duration],
+  ['estimatedAllocatedBytes', 'allocated', (bytes) => `~${format.bytes(bytes)}`],
+];
+
+/**
+ * Spans may go on after the answer. One that never ends is cut off.
+ * @param {Request} request
+ * @returns {Range}
+ */
+function rangeOf(request) {
+  const all = [request, ...request.spans];
+  const ends = all.map((one) => one.startMs + ('unfinished' in one && one.unfinished ? 0 : one.durationMs));
+  const from = Math.min(...all.map(({ startMs }) => startMs));
+  return { from, to: Math.max(...ends, from + 0.001) };
+}
+
+/**
+ * @param {HTMLElement} element
+ * @param {Range} range
+ * @param {Span} span
+ */
+function place(element, { from, to }, { startMs, durationMs }) {
+  element.style.left = `${(100 * (startMs - from)) / (to - from)}%`;
+  element.style.width = `${(100 * Math.min(durationMs, to - startMs)) / (to - from)}%`;
+  return element;
+}
+
+/** @param {Range} range */
+function ruler(range) {
+  const least = (range.to - range.from) / TICKS_MAX;
+  const decade = 10 ** Math.floor(Math.log10(least));
+  const step = decade * ([1, 2, 5].find((factor) => factor * decade >= least) ?? 10);
+  const ticks = Array.from({ length: Math.ceil((range.to - range.from) / step - 0.4) }, (_, i) =>
+    place(h('span.tick', i ? format.duration(i * step) : '0'), range, {
+      startMs: range.from + i * step,
+      durationMs: step,
+    }),
+  );
+  return h('th.track', ...ticks);
+}
+
+/**
+ * @param {Range} range
+ * @param {Span} span
+ * @param {string} colour
+ * @param {boolean} isUnsure
+ */
+function bar(range, span, colour, isUnsure) {
+  const element = place(h(isUnsure ? 'span.stretch.unsure' : 'span.stretch'), range, span);
+  element.style.color = `var(${colour})`;
+  const title = `${format.duration(span.durationMs)}, from ${format.duration(span.startMs - range.from)}`;
+  return withAttributes(element, { title });
+}
+
+/**
+ * One row for all the parts that have the same wording.
+ * @param {Request} request
+ * @param {Range} range
+ * @param {StallLink | undefined} linkTo
+ */
+function partRows({ parts }, range, linkTo) {
+  /** @type {Map<string, RequestPart[]>} */
+  const groups = new Map();
+  for (const part of parts) {
+    const key = `${part.kind} ${part.stallId} ${part.what}`;
+    groups.set(key, [...(groups.get(key) ?? []), part]);
+  }
+  return [...groups.values()].map((group) => {
+    const [{ kind, what, stallId }] = group;
+    const { label, colour } = KINDS[kind];
+    const show = stallId === undefined ? undefined : linkTo?.(stallId);
+    const object = what ?? { behind: 'a stall', ioWait: 'I/O' }[kind];
+    return h(
+      'tr.part',
+      h(
+        'td',
+        swatch(colour),
+        object ? `${label} ${object} ` : label,
+        show && button(show, `Stall ${stallId}`),
+      ),
+      h('td.track', ...group.map((part) => bar(range, part, colour, part.inferred))),
+      h('td.number', format.duration(group.reduce((sum, part) => sum + part.durationMs, 0))),
+    );
+  });
+}
+
+/**
+ * @param {TraceSpan} span
+ * @param {Range} range
+ * @param {typeof COSTS} costs
+ */
+function spanRow(span, range, costs) {
+  const name = h(
+    'td',
+    `${span.name} `,
+    span.failed && h('span.tag.high', 'failed'),
+    span.unfinished && h('span.tag.medium', 'unfinished'),
+  );
+  name.style.paddingLeft = `${Math.min(span.depth, INDENTED_DEPTH_MAX) * INDENT_PX}px`;
+  const cells = costs.map(([key, , show]) =>
+    span.total[key]
+      ? withAttributes(h('td.number', show(span.total[key])), {
+          title: `Without its children: ${show(span.own[key])}`,
+        })
+      : h('td.number.faint', '–'),
+  );
+  return h(
+    'tr.span',
+    name,
+    h('td.track', bar(range, span, span.failed ? '--red' : '--teal', span.unfinished)),
+    h('td.number', span.unfinished ? '' : format.duration(span.durationMs)),
+    ...cells,
+  );
+}
+
+/** @param {Request} request */
+function notes({ parts, spans }) {
+  return [
+    parts.some(({ inferred }) => inferred) && 'Hatched parts are inferred. ',
+    spans.length > 0 && "A span's figures include its children's. Allocation is an estimate. ",
+    spans.some(({ incomplete }) => incomplete) &&
+      h('span.warn', 'Records were lost, so spans may be missing and figures too low.'),
+  ];
+}
+
+/**
+ * @param {Request} request an entry of a report's `requests`
+ * @param {StallLink} [linkTo]
+ */
+function waterfall(request, linkTo) {
+  const { spans } = request;
+  const range = rangeOf(request);
+  const costs = COSTS.filter(([key]) => spans.some(({ total }) => total[key] > 0));
+  const titles = costs.map(([, title]) => h('th.number', title));
+  const table = h(
+    'table',
+    h('tr', h('th', 'Where the time went'), ruler(range), h('th.number', 'time')),
+    ...partRows(request, range, linkTo),
+    spans.length > 0 &&
+      h('tr.heading', h('th', 'Spans'), h('th'), h('th.number', 'length'), ...titles),
+    ...spans.map((span) => spanRow(span, range, costs)),
+  );
+  return h('div.waterfall', table, h('p.hint', ...notes(request)));
+}
+
+module.exports = { waterfall };
