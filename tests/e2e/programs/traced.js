@@ -71,7 +71,7 @@ function work(index) {
   ]);
 }
 
-/** Outside any trace, so that compiling is no part of a measured span. */
+/** So that compiling is no part of a measured span. */
 async function warmUp() {
   for (let index = 0; index < pauses.length; index++) await work(index);
   costs = {};
@@ -124,9 +124,12 @@ async function isHooked() {
 
 const scenarios = {
   interleave: () => onGo(interleave),
-  few: () => onGo(() => interleave(5), { outerPid: Number(process.env.OUTER_PID) }),
+  few: () => onGo(() => interleave(5)),
   mixed: () => onGo(mixed),
-  hooks: () => onGo(isHooked),
+  hooks: () => {
+    process.on('SIGUSR2', () => process.stdin.unref());
+    onGo(isHooked);
+  },
   serve,
   worker: inWorker,
 };
