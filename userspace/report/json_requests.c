@@ -1,6 +1,7 @@
 #include "userspace/report/json_requests.h"
 
 #include "userspace/report/request_wording.h"
+#include "userspace/report/spans.h"
 
 #define HELD_UP_LISTED_MAX 100
 
@@ -130,6 +131,7 @@ static cJSON *request_value(const struct kept_request *request)
 	parts = json_add(object, "parts", json_array());
 	array_for_each(part, &request->parts)
 		json_append(parts, part_value(request, part));
+	json_add(object, "spans", json_spans(&request->spans));
 	return object;
 }
 
@@ -170,6 +172,7 @@ static cJSON *totals_value(const struct request_report *requests)
 	json_add(object, "malformed", json_count(counts->malformed_cnt));
 	json_add(object, "upgrades", json_count(counts->upgrade_cnt));
 	json_add(object, "http2Connections", json_count(counts->http2_cnt));
+	json_add(object, "spans", json_span_counts(&requests->span_counts));
 	return object;
 }
 

@@ -2,6 +2,7 @@
 
 #include "userspace/report/format.h"
 #include "userspace/report/request_wording.h"
+#include "userspace/report/spans.h"
 #include "userspace/report/terminal.h"
 #include "userspace/report/text_sections.h"
 #include "userspace/report/text_verdict.h"
@@ -80,6 +81,7 @@ static void put_route(struct page *page, const struct route_summary *route)
 static void put_totals(struct page *page, const struct request_report *requests)
 {
 	char *unfollowed = wording_unfollowed(requests);
+	char *span_losses = describe_span_losses(&requests->span_counts);
 
 	page_begin(page, TEXT_INDENT, TEXT_INDENT);
 	page_words(page, INK_PLAIN, "%s", format_counted(requests->cnt, "request").text);
@@ -91,7 +93,10 @@ static void put_totals(struct page *page, const struct request_report *requests)
 	page_words(page, INK_PLAIN, ".");
 	if (unfollowed)
 		page_words(page, INK_PLAIN, " Not followed to an answer: %s.", unfollowed);
+	if (span_losses)
+		page_words(page, INK_PLAIN, " %s", span_losses);
 	page_end(page);
+	free(span_losses);
 	free(unfollowed);
 }
 

@@ -3,6 +3,7 @@
 
 #include "userspace/report/format.h"
 #include "userspace/report/request_wording.h"
+#include "userspace/report/spans.h"
 #include "userspace/report/terminal.h"
 #include "userspace/report/text_requests.h"
 #include "userspace/report/text_verdict.h"
@@ -90,6 +91,7 @@ static void put_request(struct page *page, const struct report *report,
 	array_for_each(part, &request->parts)
 		if (part->duration_ns >= request->duration_ns / PART_DIVISOR)
 			put_part(page, request, part);
+	text_span_tree(page, &request->spans, request->start_ns);
 	array_for_each(met, &request->stalls) {
 		if (!met->id || !(met->caused || met->behind_ns))
 			continue;

@@ -9,6 +9,7 @@ const sdk = require('../../../sdk');
 const { cpuMs, onGo } = require('../../support/program');
 
 const TRACE_COUNT = 100;
+const LEASE_CHECK_MS = 100;
 const HOARD_BYTES = 40 << 20;
 const [way, scenario] = process.argv.slice(2);
 
@@ -75,6 +76,8 @@ function work(index) {
 async function warmUp() {
   for (let index = 0; index < pauses.length; index++) await work(index);
   costs = {};
+  // Until the SDK will look for a lease again.
+  await new Promise((resolve) => setTimeout(resolve, LEASE_CHECK_MS));
 }
 
 async function interleave(count = TRACE_COUNT) {
