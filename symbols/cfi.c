@@ -10,6 +10,7 @@
 
 #include <libunwind-x86_64.h>
 
+#include "core/dense.h"
 #include "symbols/eh_frame.h"
 #include "symbols/stack_copy.h"
 
@@ -29,7 +30,7 @@ int search_unwind_table(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *t
 struct cfi {
 	unw_addr_space_t space;
 	struct eh_function function; /* the one being evaluated */
-	struct cfi_site sites[SITE_CNT];
+	DENSE_TABLE(struct cfi_site, SITE_CNT) sites;
 };
 
 struct evaluation {
@@ -216,7 +217,7 @@ struct cfi_site cfi_site_at(struct cfi *cfi, const struct module *module, uint64
 	if (!module || !module->elf)
 		return (struct cfi_site){ .rule = CFI_NONE };
 
-	struct cfi_site *site = &cfi->sites[address % SITE_CNT];
+	struct cfi_site *site = dense_entry(&cfi->sites, address % SITE_CNT);
 
 	if (site->module == module && site->address == address)
 		return *site;

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "core/dense.h"
 #include "core/text.h"
 #include "symbols/perf_map.h"
 #include "symbols/source_map/urls.h"
@@ -27,6 +28,8 @@ struct cache_entry {
 	const struct frame *frames[CACHED_FRAME_MAX];
 };
 
+typedef DENSE_TABLE(struct cache_entry, 1 << CACHE_BITS) frame_cache;
+
 struct namer {
 	const struct naming *naming;
 	const struct process *process;
@@ -36,7 +39,7 @@ struct namer {
 	bool perf_map_usable;
 	uint32_t batch, perf_map_batch;
 	/* Direct-mapped, so their size is fixed and an idle process touches none of it. */
-	struct cache_entry addresses[1 << CACHE_BITS], generated[1 << CACHE_BITS];
+	frame_cache addresses, generated;
 };
 
 struct namer *namer_new(const struct naming *naming, const struct process *process,
@@ -76,17 +79,17 @@ void namer_forget_reader(struct namer *namer, struct v8_reader *reader)
 {
 	source_maps_forget(namer->source_maps,
 			   &(struct script_source){ map_url_from_heap, reader });
-	for (size_t i = 0; i < ARRAY_SIZE(namer->generated); i++)
-		if (namer->generated[i].key.reader == reader)
-			namer->generated[i] = (struct cache_entry){ 0 };
+	for (size_t i = 0; i < namer->generated.used_cnt; i++)
+		if (namer->generated.entries[i].key.reader == reader)
+			namer->generated.entries[i] = (struct cache_entry){ 0 };
 }
 
 /* The entry for `key`, emptied if it held another. */
-static struct cache_entry *cache_entry_for(struct cache_entry *cache, const struct cache_key *key)
+static struct cache_entry *cache_entry_for(frame_cache *cache, const struct cache_key *key)
 {
 	const uint64_t mixer = 0x9e3779b97f4a7c15;
 	uint64_t hash = (key->pc ^ key->function * mixer) + (uint32_t)key->bytecode_offset;
-	struct cache_entry *entry = &cache[hash * mixer >> (64 - CACHE_BITS)];
+	struct cache_entry *entry = dense_entry(cache, hash * mixer >> (64 - CACHE_BITS));
 
 	if (memcmp(&entry->key, key, sizeof(*key)) != 0)
 		*entry = (struct cache_entry){ .key = *key };
@@ -96,7 +99,7 @@ static struct cache_entry *cache_entry_for(struct cache_entry *cache, const stru
 const struct frame *namer_kernel(struct namer *namer, uint64_t pc)
 {
 	struct cache_entry *entry =
-		cache_entry_for(namer->addresses, &(struct cache_key){ .pc = pc });
+		cache_entry_for(&namer->addresses, &(struct cache_key){ .pc = pc });
 
 	if (!entry->frames[0]) {
 		struct frame draft = {
@@ -120,7 +123,7 @@ const struct frame *namer_native(struct namer *namer, uint64_t pc, bool is_retur
 		return NULL;
 
 	struct cache_key key = { .pc = address, .function = (uintptr_t)module };
-	struct cache_entry *entry = cache_entry_for(namer->addresses, &key);
+	struct cache_entry *entry = cache_entry_for(&namer->addresses, &key);
 
 	if (entry->frames[0])
 		return entry->frames[0];
@@ -259,7 +262,7 @@ size_t namer_generated(struct namer *namer, struct v8_reader *reader, const stru
 		key.bytecode_offset = ids->bytecode_offset;
 	}
 
-	struct cache_entry *entry = cache_entry_for(namer->generated, &key);
+	struct cache_entry *entry = cache_entry_for(&namer->generated, &key);
 	if (!entry->cnt || namer->batch - entry->batch >= batches_valid(frame)) {
 		size_t cnt = name_afresh(namer, reader, frame, out);
 

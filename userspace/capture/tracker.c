@@ -96,9 +96,19 @@ static int compare_threads(const void *a, const void *b)
 		       ((const struct candidate_thread *)b)->tid);
 }
 
-static uint64_t time_of_next_look(const struct candidate_thread *thread, uint64_t now_ns)
+/* How many scans it takes to count the threads of every process. */
+static size_t scans_per_count(const struct tracker *tracker)
 {
-	return now_ns + saturating_sub(now_ns, thread->first_seen_ns + THREAD_PATIENCE_NS) / 2;
+	return howmany(tracker->processes.cnt, THREAD_COUNTS_PER_SCAN);
+}
+
+/* Each process has ten threads that never get a loop, so with many the looks thin out sooner. */
+static uint64_t time_of_next_look(const struct tracker *tracker,
+				  const struct candidate_thread *thread, uint64_t now_ns)
+{
+	uint64_t patience_ns = THREAD_PATIENCE_NS / scans_per_count(tracker);
+
+	return now_ns + saturating_sub(now_ns, thread->first_seen_ns + patience_ns) / 2;
 }
 
 static void find_workers(struct tracker *tracker, struct watched_process *process)
@@ -121,7 +131,7 @@ static void find_workers(struct tracker *tracker, struct watched_process *proces
 		if (*tid != process_pid(process->node->process) && now_ns >= thread.next_look_ns)
 			thread.next_look_ns = try_worker(tracker, process, &thread)
 						      ? UINT64_MAX
-						      : time_of_next_look(&thread, now_ns);
+						      : time_of_next_look(tracker, &thread, now_ns);
 		*array_push(&process->threads) = thread;
 	}
 	array_sort(&process->threads, compare_threads);
@@ -143,7 +153,7 @@ static bool is_worth_listing(const struct tracker *tracker, const struct watched
 	array_for_each(thread, &process->threads)
 		if (now_ns >= thread->next_look_ns && thread->tid != process->loops.items[0]->tid)
 			return true;
-	return (tracker->scan_cnt + place) % howmany(cnt, THREAD_COUNTS_PER_SCAN) == 0 &&
+	return (tracker->scan_cnt + place) % scans_per_count(tracker) == 0 &&
 	       process_thread_cnt(process->node->process) != process->threads.cnt;
 }
 
