@@ -25,7 +25,6 @@ struct session {
 	struct record_request request;
 	struct family_scope scope;
 	struct metrics_request metrics_request;
-	bool help;
 	struct metrics *metrics; /* NULL if none are wanted */
 };
 
@@ -85,32 +84,24 @@ static int check_scope(const struct family_scope *scope, struct diag *d)
 	return err;
 }
 
+static const char usage[] =
+	"Usage: loopscope agent [OPTIONS] PID... -o DIR\n"
+	"       loopscope agent [OPTIONS] --cgroup FOLDER -o DIR\n"
+	"       loopscope agent [OPTIONS] --all -o DIR\n\n"
+	"Follows the Node.js processes at or under some pids, in a cgroup or on the\n"
+	"host, as they come and go. Each gets a recording of its own within DIR, and\n"
+	"--max-size is for all of them together, those of earlier runs included.\n";
+
 static int parse(int argc, char **argv, struct session *out, struct diag *d)
 {
-	const struct option_use uses[] = {
-		{ &scope_options, &out->scope },
-		{ &record_option_group, &out->request },
-		{ &metrics_option, &out->metrics_request },
-		{ &target_options, &out->request.target },
-		{ &help_option, &out->help },
-	};
-	int err = options_parse(argc, argv, uses, ARRAY_SIZE(uses), d);
+	const struct option_use own[] = { { &scope_options, &out->scope },
+					  { &metrics_option, &out->metrics_request } };
+	int err = record_request_parse(argc, argv, usage, own, ARRAY_SIZE(own), &out->request, d);
 
-	if (!err && out->help) {
-		puts("Usage: loopscope agent [OPTIONS] PID... -o DIR\n"
-		     "       loopscope agent [OPTIONS] --cgroup FOLDER -o DIR\n"
-		     "       loopscope agent [OPTIONS] --all -o DIR\n\n"
-		     "Follows the Node.js processes at or under some pids, in a cgroup or on the\n"
-		     "host, as they come and go. Each gets a recording of its own within DIR, and\n"
-		     "--max-size is for all of them together, those of earlier runs included.\n");
-		options_help(stdout, uses, ARRAY_SIZE(uses));
-		return 0;
-	}
-	if (!err)
-		err = target_options_take_pids(argc, argv, &out->request.target, d);
+	if (err || out->request.help)
+		return err;
 	out->scope.roots = out->request.target.pids;
-	if (!err)
-		err = check_scope(&out->scope, d);
+	err = check_scope(&out->scope, d);
 	return err ? err : record_request_check(&out->request, d);
 }
 
@@ -189,7 +180,7 @@ int agent_command(int argc, char **argv)
 
 	if (parse(argc, argv, &session, &d))
 		status = print_failure(&d);
-	else if (!session.help)
+	else if (!session.request.help)
 		status = run_agent(&session);
 	metrics_free(session.metrics);
 	array_free(&session.request.target.pids);

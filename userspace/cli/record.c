@@ -12,33 +12,25 @@
 
 struct session {
 	struct record_request request;
-	bool json, help;
+	bool json;
 	struct recorder *recorder;
 	struct live *live;
 };
 
+static const char usage[] =
+	"Usage: loopscope record [OPTIONS] PID... -o DIR\n"
+	"       loopscope record [OPTIONS] -o DIR -- PROGRAM [ARGUMENT...]\n\n"
+	"Watches as `loopscope PID` does, and writes all that happens to a folder.\n"
+	"`loopscope report DIR` reads it, at any time and on any machine.\n";
+
 static int parse(int argc, char **argv, struct session *out, struct diag *d)
 {
-	const struct option_use uses[] = {
-		{ &record_option_group, &out->request },
-		{ &target_options, &out->request.target },
-		{ &json_option, &out->json },
-		{ &help_option, &out->help },
-	};
-	int err = options_parse(argc, argv, uses, ARRAY_SIZE(uses), d);
+	const struct option_use own[] = { { &json_option, &out->json } };
+	int err = record_request_parse(argc, argv, usage, own, ARRAY_SIZE(own), &out->request, d);
 
-	if (!err && out->help) {
-		puts("Usage: loopscope record [OPTIONS] PID... -o DIR\n"
-		     "       loopscope record [OPTIONS] -o DIR -- PROGRAM [ARGUMENT...]\n\n"
-		     "Watches as `loopscope PID` does, and writes all that happens to a folder.\n"
-		     "`loopscope report DIR` reads it, at any time and on any machine.\n");
-		options_help(stdout, uses, ARRAY_SIZE(uses));
-		return 0;
-	}
-	if (!err)
-		err = target_options_take_pids(argc, argv, &out->request.target, d);
-	if (!err)
-		err = program_aim_at(&out->request.target, out->json, d);
+	if (err || out->request.help)
+		return err;
+	err = program_aim_at(&out->request.target, out->json, d);
 	if (!err && !out->request.target.pids.cnt)
 		return diag_fail(d, -EINVAL,
 				 "no pid was given; `loopscope ps` lists the Node.js processes");
@@ -125,7 +117,7 @@ int record_command(int argc, char **argv)
 
 	if (parse(argc, argv, &session, &d))
 		status = print_failure(&d);
-	else if (!session.help)
+	else if (!session.request.help)
 		status = record(&session);
 	array_free(&session.request.target.pids);
 	return finish_output(status);

@@ -63,7 +63,7 @@ static int take_option(void *settings, int option, const char *value, struct dia
 	}
 }
 
-const struct option_group record_option_group = {
+static const struct option_group record_option_group = {
 	(const struct option[]){
 		{ "output", required_argument, NULL, 'o' },
 		{ "duration", required_argument, NULL, 'd' },
@@ -82,6 +82,29 @@ struct record_request record_request_default(void)
 {
 	return (struct record_request){ target_options_default(),
 					.record.max_sz = MAX_SIZE_DEFAULT };
+}
+
+int record_request_parse(int argc, char **argv, const char *usage, const struct option_use *own,
+			 size_t own_cnt, struct record_request *out, struct diag *d)
+{
+	ARRAY_OF(struct option_use) uses = { 0 };
+
+	*array_push(&uses) = (struct option_use){ &record_option_group, out };
+	for (size_t i = 0; i < own_cnt; i++)
+		*array_push(&uses) = own[i];
+	*array_push(&uses) = (struct option_use){ &target_options, &out->target };
+	*array_push(&uses) = (struct option_use){ &help_option, &out->help };
+
+	int err = options_parse(argc, argv, uses.items, uses.cnt, d);
+
+	if (!err && out->help) {
+		puts(usage);
+		options_help(stdout, uses.items, uses.cnt);
+	} else if (!err) {
+		err = target_options_take_pids(argc, argv, &out->target, d);
+	}
+	array_free(&uses);
+	return err;
 }
 
 int record_request_check(const struct record_request *request, struct diag *d)

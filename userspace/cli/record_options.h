@@ -8,13 +8,14 @@ struct record_request {
 	struct live_options target;
 	struct record_options record;
 	uint64_t duration_ns; /* 0: until it is stopped */
+	bool help;
 };
 
-/* The settings are a struct record_request. */
-extern const struct option_group record_option_group;
-
 struct record_request record_request_default(void);
-/* Once the options have been parsed. */
+/* With the command's own options beside. Prints the help, if asked. The caller frees the pids. */
+int record_request_parse(int argc, char **argv, const char *usage, const struct option_use *own,
+			 size_t own_cnt, struct record_request *out, struct diag *d);
+/* Once the command has checked what it is to watch. */
 int record_request_check(const struct record_request *request, struct diag *d);
 /* For a run that starts now. */
 uint64_t record_request_deadline_ns(const struct record_request *request);

@@ -123,7 +123,8 @@ static void judge(struct family *family, struct relative *relative)
 
 	if (!err)
 		err = setting->adopt(setting->context, node, &why);
-	if (!err)
+	/* Meeting a process that is still starting is a part of adopting it. */
+	if (!err || (err == -EAGAIN && clock_now_ns() < relative->young_until_ns))
 		family->adoptions_cpu_ns += clock_cpu_ns() - start_cpu_ns;
 	relative->judged = err != -EAGAIN;
 	relative->refused = err && err != -EAGAIN && err != -ENOEXEC && err != -ESRCH;
@@ -150,7 +151,9 @@ static void look_at(struct family *family, struct relative *relative)
 
 static bool look_at_those_due(struct family *family, uint64_t now_ns, uint64_t deadline_ns)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's links */
 	uint64_t stride = HASH_COUNT(family->relatives) / OLD_LOOKS_PER_SCAN + 1;
+	size_t followed_cnt = tracker_process_cnt(family->setting.tracker);
 	uint64_t place = family->scan_cnt;
 
 	for (struct relative *relative = family->relatives; relative;
@@ -158,7 +161,8 @@ static bool look_at_those_due(struct family *family, uint64_t now_ns, uint64_t d
 		if (++place % stride && relative->looked_at && now_ns > relative->young_until_ns)
 			continue;
 		/* Not sooner, so that every call gets somewhere. */
-		if (family->adoptions_cpu_ns && clock_now_ns() > deadline_ns)
+		if (tracker_process_cnt(family->setting.tracker) > followed_cnt &&
+		    clock_now_ns() > deadline_ns)
 			return false;
 		look_at(family, relative);
 	}
