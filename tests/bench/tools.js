@@ -72,6 +72,12 @@ const tools = {
     neverStops: true,
     during: loopscopeWith(['--sample-rate', 1000]),
   },
+  requests: {
+    title: '`--requests`',
+    pairs: 160,
+    neverStops: true,
+    during: loopscopeWith(['--requests']),
+  },
   ptrace: { title: '`--engine ptrace`', pairs: 160, during: loopscopeWith(['--engine', 'ptrace']) },
   stops: {
     title: '`--engine ptrace`, stops only',

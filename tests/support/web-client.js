@@ -13,6 +13,14 @@ const { overlapping } = require('./report');
 const { withTarget } = require('./target');
 
 const webService = require.resolve('../e2e/programs/web-service');
+const blockingCalls = [
+  'GET /at-once/7',
+  'POST /after-body',
+  'GET /after-timer',
+  'GET /after-file',
+  'GET /between-awaits',
+  'GET /ask-for-job',
+];
 const BYSTANDERS = 6;
 // A stall that the load starves of CPU is rightly blamed on no request.
 const favoured = ['nice', '-n', '-15'];
@@ -100,4 +108,4 @@ function blameUnderLoad({ version, args, lines, rounds }) {
   });
 }
 
-module.exports = { WebClient, blameUnderLoad, favoured, makeCertificate, webService };
+module.exports = { WebClient, blameUnderLoad, blockingCalls, favoured, makeCertificate, webService };

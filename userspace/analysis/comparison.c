@@ -8,6 +8,9 @@
 /* Two runs of one program differ by about this much. */
 #define LEAST_RATIO 1.25
 #define LEAST_FUNCTION_PERCENT 1
+#define LEAST_ROUTE_MS 5
+/* Of fewer requests, the P95 is only the slowest one. */
+#define LEAST_ROUTE_CNT 20
 /* A stall may be another run's fault again, if it is at least this part of its length. */
 #define LIKE_STALL_SHARE 0.5
 
@@ -201,12 +204,58 @@ static void compare_patterns(struct comparison *comparison)
 			};
 }
 
+/* With few requests, the median must have changed as well. */
+static enum change judge_route(const struct digest_route *before, const struct digest_route *after)
+{
+	enum change change = judge(before->ms[ROUTE_P95], after->ms[ROUTE_P95], LEAST_ROUTE_MS);
+
+	if (MIN(before->cnt, after->cnt) >= LEAST_ROUTE_CNT ||
+	    change == judge(before->ms[ROUTE_P50], after->ms[ROUTE_P50], LEAST_ROUTE_MS))
+		return change;
+	return CHANGE_UNKNOWN;
+}
+
+static double route_difference(const struct route_change *change)
+{
+	return change->before && change->after
+		       ? fabs(change->after->ms[ROUTE_P95] - change->before->ms[ROUTE_P95])
+		       : -1;
+}
+
+static int most_changed_route_first(const void *a, const void *b)
+{
+	return COMPARE(route_difference(b), route_difference(a));
+}
+
+static void compare_routes(struct comparison *comparison)
+{
+	const struct digest *before = comparison->before, *after = comparison->after;
+
+	if (!before->follows_requests || !after->follows_requests)
+		return;
+	array_for_each(route, &after->routes) {
+		const struct digest_route *was =
+			digest_find_route(before, route->method, route->route);
+
+		*array_push(&comparison->routes) =
+			(struct route_change){ was, route,
+					       was ? judge_route(was, route) : CHANGE_NEW };
+	}
+	array_for_each(route, &before->routes)
+		if (!digest_find_route(after, route->method, route->route))
+			*array_push(&comparison->routes) =
+				(struct route_change){ route, NULL, CHANGE_GONE };
+	array_sort(&comparison->routes, most_changed_route_first);
+}
+
 static enum change outcome_of(const struct comparison *comparison)
 {
 	bool seen[CHANGE_CNT] = { 0 };
 
 	for (enum metric i = 0; i < METRIC_CNT; i++)
 		seen[comparison->metrics[i]] |= !metric_kinds[i].follows_load;
+	array_for_each(route, &comparison->routes)
+		seen[route->change] |= route->before && route->after;
 	/* Two tools word one fault differently. */
 	if (comparison->before->counts_lag == comparison->after->counts_lag)
 		array_for_each(pattern, &comparison->patterns)
@@ -258,6 +307,9 @@ static void add_caveats(struct comparison *comparison)
 		*array_push(&comparison->caveats) =
 			"A finding is unknown where the other run has stalls with no culprit, "
 			"which may be the same code.";
+	if (before->follows_requests != after->follows_requests)
+		*array_push(&comparison->caveats) =
+			"Only one run had --requests, so routes are not compared.";
 	if (before->leaves_out_workers || after->leaves_out_workers)
 		*array_push(&comparison->caveats) =
 			"The figures are those of main loops. Workers show in findings and "
@@ -275,6 +327,7 @@ struct comparison comparison_make(const struct digest *before, const struct dige
 	compare_metrics(&comparison);
 	compare_functions(&comparison);
 	compare_patterns(&comparison);
+	compare_routes(&comparison);
 	comparison.outcome = outcome_of(&comparison);
 	add_caveats(&comparison);
 	return comparison;
@@ -284,5 +337,6 @@ void comparison_release(struct comparison *comparison)
 {
 	array_free(&comparison->functions);
 	array_free(&comparison->patterns);
+	array_free(&comparison->routes);
 	array_free(&comparison->caveats);
 }

@@ -42,6 +42,12 @@ struct pattern_change {
 	enum change change; /* new, gone, none or unknown */
 };
 
+/* A side is NULL where its run had no such request. */
+struct route_change {
+	const struct digest_route *before, *after;
+	enum change change; /* of its P95 */
+};
+
 /* Borrows from the two digests. */
 struct comparison {
 	const struct digest *before, *after;
@@ -51,6 +57,7 @@ struct comparison {
 	double before_figures[METRIC_CNT], after_figures[METRIC_CNT];
 	ARRAY_OF(struct function_change) functions; /* the largest change first */
 	ARRAY_OF(struct pattern_change) patterns;
+	ARRAY_OF(struct route_change) routes; /* those of both runs first, by their change */
 	ARRAY_OF(const char *) caveats;
 };
 

@@ -21,11 +21,25 @@ void digest_release(struct digest *digest)
 		free(pattern->location);
 		digest_frame_release(&pattern->culprit);
 	}
+	array_for_each(route, &digest->routes) {
+		free(route->method);
+		free(route->route);
+	}
+	array_free(&digest->routes);
 	array_free(&digest->functions);
 	array_free(&digest->patterns);
 	free(digest->label);
 	free(digest->engine);
 	*digest = (struct digest){ 0 };
+}
+
+struct digest_route *digest_find_route(const struct digest *digest, const char *method,
+				       const char *route)
+{
+	array_for_each(known, &digest->routes)
+		if (text_equals(known->route, route) && text_equals(known->method, method))
+			return known;
+	return NULL;
 }
 
 bool digest_same_function(const struct digest_frame *a, const struct digest_frame *b)

@@ -40,6 +40,19 @@ struct digest_pattern {
 	double worst_ms; /* of its stalls; 0 for an advisory, or if not known */
 };
 
+enum route_percentile {
+	ROUTE_P50,
+	ROUTE_P95,
+	ROUTE_P99,
+	ROUTE_PERCENTILE_CNT,
+};
+
+struct digest_route {
+	char *method, *route;
+	double cnt;
+	double ms[ROUTE_PERCENTILE_CNT];
+};
+
 struct digest {
 	char *label, *engine;
 	double duration_ms;
@@ -53,11 +66,17 @@ struct digest {
 	ARRAY_OF(struct digest_function) functions;
 	double unlisted_ms; /* the most time that a function can have had without being listed */
 	ARRAY_OF(struct digest_pattern) patterns;
+	bool follows_requests;
+	ARRAY_OF(struct digest_route) routes;
 };
 
 /* Accepts one that is all zeroes. */
 void digest_release(struct digest *digest);
 void digest_frame_release(struct digest_frame *frame);
+
+/* NULL if the run had no such route. */
+struct digest_route *digest_find_route(const struct digest *digest, const char *method,
+				       const char *route);
 
 /*
  * Is it one function in two versions of a program? An edit moves its line and a deploy its folder,

@@ -13,3 +13,4 @@ cJSON *json_comparison(const struct comparison *comparison);
 
 /* Such as "improved". */
 extern const char *const change_names[CHANGE_CNT];
+extern const char *const route_percentile_keys[ROUTE_PERCENTILE_CNT];

@@ -12,6 +12,8 @@ const char *const change_names[CHANGE_CNT] = {
 	[CHANGE_GONE] = "removed",
 };
 
+const char *const route_percentile_keys[ROUTE_PERCENTILE_CNT] = { "p50Ms", "p95Ms", "p99Ms" };
+
 static cJSON *figure_value(double value)
 {
 	return isnan(value) ? json_text(NULL) : json_rounded(value, DECIMALS);
@@ -101,6 +103,32 @@ static cJSON *patterns_value(const struct comparison *comparison, enum change wa
 	return array;
 }
 
+static cJSON *route_side_value(const struct digest_route *route)
+{
+	if (!route)
+		return json_text(NULL);
+
+	cJSON *object = json_object();
+
+	json_add(object, "count", figure_value(route->cnt));
+	for (size_t i = 0; i < ROUTE_PERCENTILE_CNT; i++)
+		json_add(object, route_percentile_keys[i], figure_value(route->ms[i]));
+	return object;
+}
+
+static cJSON *route_value(const struct route_change *change)
+{
+	const struct digest_route *route = change->after ?: change->before;
+	cJSON *object = json_object();
+
+	json_add(object, "method", json_text(route->method[0] ? route->method : NULL));
+	json_add(object, "route", json_text(route->route));
+	json_add(object, "status", json_text(change_names[change->change]));
+	json_add(object, "before", route_side_value(change->before));
+	json_add(object, "after", route_side_value(change->after));
+	return object;
+}
+
 cJSON *json_comparison(const struct comparison *comparison)
 {
 	cJSON *object = json_object(), *part;
@@ -118,6 +146,9 @@ cJSON *json_comparison(const struct comparison *comparison)
 	part = json_add(object, "functions", json_array());
 	array_for_each(function, &comparison->functions)
 		json_append(part, function_value(function));
+	part = json_add(object, "routes", json_array());
+	array_for_each(route, &comparison->routes)
+		json_append(part, route_value(route));
 	part = json_add(object, "caveats", json_array());
 	array_for_each(caveat, &comparison->caveats)
 		json_append(part, json_text(*caveat));

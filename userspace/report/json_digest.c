@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "core/text.h"
+#include "userspace/report/comparison_report.h"
 #include "userspace/report/json_values.h"
 
 #define SCHEMA_READ 1
@@ -17,6 +18,7 @@
 #define FULL_LIST_CNT 20
 #define FUNCTIONS_MAX 500
 #define PATTERNS_MAX 200
+#define ROUTES_MAX 2000
 #define STACK_MAX 128
 #define MS_PER_S 1000.0
 #define MS_PER_MIN 60000.0
@@ -156,6 +158,29 @@ static void read_patterns(struct digest *out, const cJSON *item)
 			read_pattern(out, item);
 }
 
+/* Percentiles cannot be added up: over several windows they are averaged, by their requests. */
+static void read_route(struct digest *out, const cJSON *item)
+{
+	struct digest_route fresh = { copy_text(item, "method"),
+				      .route = copy_text(item, "route") };
+	struct digest_route *known = digest_find_route(out, fresh.method, fresh.route);
+	double cnt = number_or_0(item, "count");
+
+	if (!known && cnt && out->routes.cnt < ROUTES_MAX) {
+		known = array_push(&out->routes);
+		*known = fresh;
+	} else {
+		free(fresh.method);
+		free(fresh.route);
+	}
+	if (!known)
+		return;
+	known->cnt += cnt;
+	for (size_t i = 0; i < ROUTE_PERCENTILE_CNT; i++)
+		known->ms[i] += (number_or_0(item, route_percentile_keys[i]) - known->ms[i]) * cnt /
+				known->cnt;
+}
+
 static bool is_of_worker(const cJSON *item)
 {
 	return text_equals(text_at(item, "role"), "worker");
@@ -290,6 +315,9 @@ static void read_report(struct digest *out, struct totals *totals, const cJSON *
 	else
 		read_lags(out, totals, report);
 	read_functions(out, report);
+	out->follows_requests |= member(report, "routes") != NULL;
+	for (const cJSON *item = first(report, "routes"); item; item = item->next)
+		read_route(out, item);
 	read_patterns(out, first(report, "blockingPatterns"));
 	read_patterns(out, first(report, "advisories"));
 }

@@ -11,6 +11,7 @@
 #define LABEL_COLUMNS (TEXT_INDENT + 10)
 #define NOTE_COLUMNS 6
 #define FUNCTIONS_MAX 10
+#define ROUTES_MAX 10
 #define NAME_COLUMNS_MAX 48
 /* Far beyond any real figure, and within a uint64_t. */
 #define FIGURE_MAX 1e18
@@ -167,6 +168,42 @@ static void put_functions(struct page *page, const struct comparison *comparison
 	text_more_row(page, TEXT_INDENT, saturating_sub(cnt, FUNCTIONS_MAX));
 }
 
+static struct figure format_percentile(const struct digest_route *route, size_t percentile)
+{
+	return route ? format_ms(route->ms[percentile]) : (struct figure){ "-" };
+}
+
+static void put_route(struct page *page, const struct route_change *change)
+{
+	static const char *const titles[ROUTE_PERCENTILE_CNT] = { "P50", "P95", "P99" };
+	const struct digest_route *route = change->after ?: change->before;
+	char *name =
+		must_format("%s%s%s", route->method, route->method[0] ? " " : "", route->route);
+
+	page_begin_labelled(page, TEXT_INDENT, LABEL_COLUMNS, change_names[change->change]);
+	page_clipped(page, INK_STRONG, name, NAME_COLUMNS_MAX);
+	for (size_t i = 0; i < ROUTE_PERCENTILE_CNT; i++) {
+		page_words(page, INK_PLAIN, "  ");
+		page_unit(page,
+			  change->before && change->after ? change_inks[change->change] : INK_PLAIN,
+			  "%s %s → %s", titles[i], format_percentile(change->before, i).text,
+			  format_percentile(change->after, i).text);
+	}
+	page_end(page);
+	free(name);
+}
+
+static void put_routes(struct page *page, const struct comparison *comparison)
+{
+	size_t cnt = MIN(comparison->routes.cnt, ROUTES_MAX);
+
+	if (cnt)
+		text_heading(page, "Routes", "(judged by P95)");
+	for (size_t i = 0; i < cnt; i++)
+		put_route(page, &comparison->routes.items[i]);
+	text_more_row(page, TEXT_INDENT, comparison->routes.cnt - cnt);
+}
+
 void text_comparison(FILE *out, const struct text_style *style, const struct comparison *comparison)
 {
 	struct page page = page_open(out, style);
@@ -174,6 +211,7 @@ void text_comparison(FILE *out, const struct text_style *style, const struct com
 	put_outcome(&page, comparison);
 	put_metrics(&page, comparison);
 	put_patterns(&page, comparison);
+	put_routes(&page, comparison);
 	put_functions(&page, comparison);
 	if (comparison->caveats.cnt)
 		page_end(&page);

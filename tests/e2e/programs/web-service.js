@@ -28,7 +28,11 @@ function block(route, step = () => Math.sqrt(nowMs()), ms = BLOCK_MS) {
 const handlers = {
   'GET /ping': () => 'pong',
   'GET /users/:id': () => delay(4, 'a user'),
-  'POST /import': () => block('/import', () => JSON.parse(document), 300),
+  'POST /import': () => {
+    send('importing');
+    block('/import', () => JSON.parse(document), 300);
+  },
+  'GET /endless': () => block('/endless', undefined, Infinity),
   'GET /at-once/:id': () => block('/at-once/:id'),
   'POST /after-body': () => block('/after-body'),
   'GET /after-timer': async () => {

@@ -15,6 +15,7 @@ const { causeLabel } = require('./stall');
 /** @type {Side[]} */
 const SIDES = ['before', 'after'];
 const LISTED_FUNCTIONS = 10;
+const LISTED_ROUTES = 10;
 /** @type {Record<string, string>} */
 const OUTCOMES = {
   improved: 'Improved.',
@@ -169,6 +170,20 @@ function functionTable({ functions }) {
 }
 
 /** @param {Comparison} comparison */
+function routeTable({ routes }) {
+  return changeTable(
+    'Route: P50, P95, P99',
+    routes.slice(0, LISTED_ROUTES).map(({ method, route, before, after, status }) => ({
+      name: method ? `${method} ${route}` : route,
+      figures: [before, after].map((one) =>
+        one ? [one.p50Ms, one.p95Ms, one.p99Ms].map((ms) => format.duration(ms)).join(', ') : '–',
+      ),
+      status: before && after ? status : 'unchanged',
+    })),
+  );
+}
+
+/** @param {Comparison} comparison */
 function patternTable({ patterns: { newIssues, resolved, persistent, unknown } }) {
   const rows = Object.entries({ new: newIssues, resolved, 'in both': persistent, unknown }).flatMap(
     ([status, patterns]) =>
@@ -195,7 +210,9 @@ function comparisonView(comparison, timelines) {
     const { label, durationMs, engine } = comparison[side];
     return `${label} (${format.duration(durationMs)}, ${engine})`;
   });
-  const details = [patternTable(comparison), functionTable(comparison)].filter(Boolean);
+  const details = [patternTable, routeTable, functionTable]
+    .map((table) => table(comparison))
+    .filter(Boolean);
   return h(
     'section.comparison',
     h('h1', 'Comparison: ', toned(outcome, OUTCOMES[outcome])),

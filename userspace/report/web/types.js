@@ -109,6 +109,7 @@
  * @typedef {{ label: string, engine: string, durationMs: number }} Run
  * @typedef {{ percentage: number, stack: Place[] } | null} FunctionSide
  * @typedef {{ type: string, functionName: string, location: string }} Pattern
+ * @typedef {{ p50Ms: number, p95Ms: number, p99Ms: number } | null} RouteSide
  * @typedef {object} Comparison
  * @property {string} outcome
  * @property {Run} before
@@ -118,6 +119,9 @@
  * }>} metrics
  * @property {Record<'newIssues' | 'resolved' | 'persistent' | 'unknown', Pattern[]>} patterns
  * @property {(Place & { status: string, before: FunctionSide, after: FunctionSide })[]} functions
+ * @property {{
+ *   method: string | null, route: string, status: string, before: RouteSide, after: RouteSide,
+ * }[]} routes
  * @property {string[]} caveats
  */
 

@@ -1,0 +1,37 @@
+// Which route a stall is blamed on, on real frameworks under load.
+'use strict';
+
+const assert = require('node:assert/strict');
+const { test } = require('node:test');
+
+const { versions } = require('../support');
+const { blameUnderLoad, blockingCalls } = require('../support/web-client');
+
+// Without the SDK these can be known: the block and the read, or the answer, share a callback.
+const KNOWABLE = ['/at-once/:id', '/after-body', '/after-timer', '/after-file'];
+
+for (const [index, version] of versions.latest.entries()) {
+  for (const framework of ['express', 'fastify']) {
+    test(`with the SDK, ${framework} on Node ${version} has each guilty route named`, async () => {
+      const args = [framework, 'sdk'];
+      const { blames } = await blameUnderLoad({ version, args, lines: blockingCalls, rounds: 1 });
+      assert.equal(blames.length, blockingCalls.length);
+      assert.deepEqual(
+        blames.map(({ named }) => named),
+        blames.map(({ route }) => route),
+      );
+    });
+  }
+
+  const framework = index % 2 ? 'express' : 'fastify';
+  test(`without it, ${framework} on Node ${version} has no wrong route named`, async () => {
+    const args = [framework];
+    const { blames } = await blameUnderLoad({ version, args, lines: blockingCalls, rounds: 2 });
+    const wrong = blames.filter(({ route, named }) => named !== null && named !== route);
+    assert.deepEqual(wrong, []);
+    for (const route of KNOWABLE) {
+      const blame = blames.find(({ named }) => named === route);
+      assert.equal(blame?.inferred, /timer|file/.test(route), route);
+    }
+  });
+}

@@ -1,0 +1,135 @@
+/* HTTP messages, cut at any place, and seen only in part. */
+#include "userspace/capture/requests/http_stream.h"
+
+#include <stdio.h>
+
+#include "core/memory.h"
+#include "tests/unit/support/seeded.h"
+#include "tests/unit/support/unit.h"
+
+#define TRACE_ID "4bf92f3577b34da6a3ce929d0e0e4736"
+#define CHUNKED "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
+
+/* Writes down each head, and a mark for each other step that matters. */
+struct reader {
+	struct http_stream stream;
+	char log[1024];
+};
+
+static void feed_input(struct reader *reader, struct http_input input)
+{
+	static const char *const marks[] = {
+		[HTTP_BEGIN] = "",	[HTTP_END] = ";",   [HTTP_ENDED_BEFORE] = "<;",
+		[HTTP_MALFORMED] = "!", [HTTP_OTHER] = "?", [HTTP_VERSION_2] = "2"
+	};
+	const struct http_head *head = &reader->stream.head;
+
+	for (enum http_step step; (step = http_stream_next(&reader->stream, &input));) {
+		size_t used = strlen(reader->log), room = sizeof(reader->log) - used;
+
+		if (step != HTTP_HEAD_READ)
+			snprintf(reader->log + used, room, "%s", marks[step]);
+		else if (reader->stream.of_responses)
+			snprintf(reader->log + used, room, "%u", head->status);
+		else
+			snprintf(reader->log + used, room, "%s %s %s", head->method, head->path,
+				 head->trace_id);
+	}
+}
+
+static void feed(struct reader *reader, const char *text, size_t unseen_sz)
+{
+	feed_input(reader,
+		   (struct http_input){ text, strlen(text), strlen(text) + unseen_sz, 0, 0 });
+}
+
+static void assert_at_any_cuts(bool of_responses, const char *text, const char *expected)
+{
+	struct seeded random = { 1 };
+
+	for (int round = 0; round < 300; round++) {
+		struct reader reader = { .stream.of_responses = of_responses };
+
+		for (size_t at = 0, sz; text[at]; at += sz) {
+			sz = 1 + seeded_below(&random, MIN(strlen(text + at), 1U << round % 10));
+			feed_input(&reader, (struct http_input){ text + at, sz, sz, 0, 0 });
+		}
+		assert_string_equal(reader.log, expected);
+	}
+}
+
+static void finds_requests_wherever_they_are_cut(void **state)
+{
+	(void)state;
+	assert_at_any_cuts(
+		false,
+		"GET /a?secret HTTP/1.1\r\nX-Request-ID: ignored\r\nTraceParent:  00-" TRACE_ID
+		"-00f067aa0ba902b7-01\r\n\r\n"
+		"POST /b;jsessionid=1 HTTP/1.1\r\nContent-Length: 18\r\n\r\nGET /no HTTP/1.1\r\n"
+		"\r\nQUERY http://user:secret@host/c#d HTTP/1.1\r\nx-request-id: r 1 \r\n"
+		"traceparent: 00-bad\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nab\r\n0\r\n"
+		"x-request-id: trailer\r\n\r\n"
+		"OPTIONS * HTTP/1.0\r\nx-request-identity: no\r\n\r\n",
+		"GET /a " TRACE_ID ";POST /b ;QUERY /c r%201;OPTIONS * ;");
+}
+
+static void finds_responses_wherever_they_are_cut(void **state)
+{
+	(void)state;
+	assert_at_any_cuts(true,
+			   "HTTP/1.1 100 Continue\r\n\r\n" CHUNKED "5\r\n0\r\n\r\n\r\n0\r\n\r\n"
+			   "HTTP/1.1 304 Not Modified\r\nContent-Length: 9\r\n\r\n"
+			   "HTTP/1.1 503 Busy\r\nContent-Length: 2\r\n\r\nno",
+			   "100;200;304;503;");
+}
+
+static void counts_through_bodies_that_were_not_copied(void **state)
+{
+	struct reader reader = { 0 };
+
+	(void)state;
+	feed(&reader, "PUT /big HTTP/1.1\r\nContent-Length: 300002\r\n\r\nab", 100000);
+	feed(&reader, "", 199999);
+	assert_string_equal(reader.log, "PUT /big ");
+	feed(&reader, "", 1);
+	feed(&reader, "GET /next HTTP/1.1\r\n\r\n", 0);
+	assert_string_equal(reader.log, "PUT /big ;GET /next ;");
+}
+
+static void ends_unseen_chunks_by_their_tail_or_the_next_message(void **state)
+{
+	struct reader reader = { .stream.of_responses = true };
+
+	(void)state;
+	feed(&reader, CHUNKED "1\r\na\r\n", 9000);
+	feed_input(&reader, (struct http_input){ "", 0, 5, .ends_chunks = true });
+	feed(&reader, "HTTP/1.1 201 Created\r\nSet-Cookie: long", 9000);
+	assert_true(http_stream_has_no_end(&reader.stream));
+	feed(&reader, "HTTP/1.1 204 No Content\r\n\r\n", 0);
+	assert_string_equal(reader.log, "200;201<;204;");
+}
+
+static void tells_what_is_not_http_1(void **state)
+{
+	struct reader reader = { 0 };
+
+	(void)state;
+	feed(&reader, "\x81\x05hello", 0);
+	feed(&reader, "GET / HTTP/1.1\r\nContent-Length: x\r\n\r\n", 0);
+	feed(&reader, "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", 0);
+	feed(&reader, "GET /\xc3\xa9 HTTP/1.1\r\n\r\n", 0);
+	assert_string_equal(reader.log, "?!2GET /%C3%A9 ;");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(finds_requests_wherever_they_are_cut),
+		cmocka_unit_test(finds_responses_wherever_they_are_cut),
+		cmocka_unit_test(counts_through_bodies_that_were_not_copied),
+		cmocka_unit_test(ends_unseen_chunks_by_their_tail_or_the_next_message),
+		cmocka_unit_test(tells_what_is_not_http_1),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
