@@ -52,7 +52,7 @@ struct transfer_record {
 /* The stack around the outermost entry into JavaScript, which tells one callback from the next. */
 struct dispatch_record {
 	struct record_header header;
-	__u64 js_entry_sp, async_id;
+	__u64 js_entry_sp;
 	__u64 words[DISPATCH_BELOW_WORDS + DISPATCH_ABOVE_WORDS];
 };
 

@@ -55,7 +55,6 @@ __noinline int send_dispatch(__u32 index, __u64 now_ns)
 		return 0;
 	record->header = header_for(slot, RECORD_DISPATCH, now_ns);
 	record->js_entry_sp = entry_sp;
-	record->async_id = user_word(slot->settings.subject.async_id_address);
 	if (bpf_probe_read_user(record->words, sizeof(record->words),
 				(__u64 *)entry_sp - DISPATCH_BELOW_WORDS))
 		bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
@@ -118,6 +117,12 @@ static __always_inline bool starts_message(__u64 word, __u64 sz)
 		if ((__u8)((word >> (8 * i)) - 'A') > 'Z' - 'A')
 			return false;
 	return true;
+}
+
+/* The line with its size fits into this first word. */
+static __always_inline bool starts_chunk(__u64 word)
+{
+	return (__u8)(word - '0') <= 9 || (__u8)(word - 'a') <= 'f' - 'a';
 }
 
 static __always_inline bool starts_tls_record(__u64 word)
@@ -218,6 +223,8 @@ static __always_inline __u32 allowance(struct socket_state *state, enum transfer
 	__u32 allowed_sz = sz < state->copy_left_sz[is_write] ? sz : state->copy_left_sz[is_write];
 
 	state->copy_left_sz[is_write] -= allowed_sz;
+	if (!allowed_sz && state->is_plain_http && starts_chunk(word))
+		return sz < sizeof(word) ? sz : sizeof(word);
 	return allowed_sz;
 }
 
@@ -374,7 +381,7 @@ static __always_inline void see_parser_input(struct thread_slot *slot, __u64 par
 	send_transfer(slot, traffic, TRANSFER_DECRYPTED, bpf_ktime_get_ns());
 }
 
-/* The socket is not known yet, so only what starts a message is copied, or an HTTP/2 preface. */
+/* The socket is not known yet, so only what starts a message, a chunk or HTTP/2 is copied. */
 static __always_inline void see_plaintext(struct thread_slot *slot, struct piece plain)
 {
 	struct loop_traffic *traffic = traffic_at(slot->index);
@@ -386,8 +393,8 @@ static __always_inline void see_plaintext(struct thread_slot *slot, struct piece
 
 	forget_bytes(&traffic->record);
 	traffic->copy_left_sz = starts_message(word, plain.sz) ? WRITE_COPY_MAX_SZ
-				: starts_http2_settings(word)  ? sizeof(word)
-							       : 0;
+				: starts_chunk(word) || starts_http2_settings(word) ? sizeof(word)
+										    : 0;
 	copy_whole(slot, traffic, plain);
 	traffic->holds_plaintext = 1;
 }

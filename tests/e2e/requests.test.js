@@ -12,7 +12,7 @@ const { test } = require('node:test');
 
 const support = require('../support');
 const { owned, scratchDir } = require('../support/deployed');
-const { WebClient, favoured, makeCertificate, webService } = require('../support/web-client');
+const { BareClient, WebClient, favoured, makeCertificate, webService } = require('../support/web-client');
 
 const { assertNear, assertRefused, observe, runLoopscope, startLoopscope, startTarget } = support;
 
@@ -21,7 +21,7 @@ const keepingAll = ['--requests', '--slow', 0];
 async function startService(t, { tls = false, ...options } = {}) {
   const args = tls ? ['express', `tls=${makeCertificate(scratchDir(t))}`] : ['express'];
   const target = owned(t, await startTarget(webService, { args, wrapper: favoured, ...options }));
-  const client = new WebClient(target.ready.port, { tls });
+  const client = new WebClient(target.ready.port, tls);
   t.after(() => client.agent.destroy());
   await client.call('GET /ping');
   return { target, client };
@@ -43,12 +43,13 @@ async function sendAndAwaitClose(target, text) {
 }
 
 /** Gives the guilty call, and those made while it blocks: on an old connection, and a new one. */
-async function waitBehindImport(target, client, tls) {
-  await Promise.all([client.call('GET /users/1'), client.call('GET /users/2')]);
-  const guilty = client.call('POST /import');
+async function waitBehindImport(target, tls) {
+  const [first, second] = [1, 2].map(() => new BareClient(target.ready.port, tls));
+  await Promise.all([first.call('GET /users/1'), second.call('GET /users/2')]);
+  const guilty = first.call('POST /import');
   await target.message('importing');
-  const fresh = new WebClient(target.ready.port, { tls, keepAlive: false });
-  return Promise.all([guilty, client.call('GET /ping'), fresh.call('GET /ping')]);
+  const waiting = [second, new BareClient(target.ready.port, tls)];
+  return Promise.all([guilty, ...waiting.map((client) => client.call('GET /ping'))]);
 }
 
 async function record(t, target, args, during) {
@@ -69,10 +70,8 @@ async function output(args) {
 for (const [version, tls] of [[18, true], [20, false], [22, true], [24, false], [26, true]]) {
   const scheme = tls ? 'HTTPS' : 'HTTP';
   test(`a waiting ${scheme} request has its client's time on Node ${version}`, async (t) => {
-    const { target, client } = await startService(t, { version, tls });
-    // A client's first connection of a kind spends milliseconds before it sends anything.
-    await new WebClient(target.ready.port, { tls, keepAlive: false }).call('GET /ping');
-    const during = () => waitBehindImport(target, client, tls);
+    const { target } = await startService(t, { version, tls });
+    const during = () => waitBehindImport(target, tls);
     const { report, measured } = await observe(target, { args: ['--requests'], during });
     const [guilty, ...victims] = measured.map((call) => withId(report, call));
     const stall = report.stalls.find(({ id }) => id === guilty.causedStalls[0]);
@@ -217,7 +216,7 @@ test('a recording lists its requests, finds one, and compares routes', async (t)
   const before = await record(t, target, ['--requests'], () => client.call('GET /ping'));
   const { dir, live, measured } = await record(t, target, ['--requests', '--slow', 100], async () => {
     const quick = await client.call('GET /users/3');
-    return [quick, await client.call('GET /fail'), ...(await waitBehindImport(target, client))];
+    return [quick, await client.call('GET /fail'), ...(await waitBehindImport(target))];
   });
   const [quick, failed, guilty, victim] = measured;
 

@@ -3,9 +3,12 @@
 
 const { execFileSync } = require('node:child_process');
 const { randomBytes } = require('node:crypto');
+const { once } = require('node:events');
 const http = require('node:http');
 const https = require('node:https');
+const net = require('node:net');
 const path = require('node:path');
+const tls = require('node:tls');
 
 const { observe } = require('./loopscope');
 const { nowMs } = require('./program');
@@ -33,20 +36,41 @@ function makeCertificate(dir) {
   return file;
 }
 
-class WebClient {
-  constructor(port, { tls = false, keepAlive = true } = {}) {
-    this.port = port;
-    this.protocol = tls ? https : http;
-    this.agent = new this.protocol.Agent({ keepAlive, rejectUnauthorized: false });
+function newTrace() {
+  const traceId = randomBytes(16).toString('hex');
+  return { traceId, traceparent: `00-${traceId}-00f067aa0ba902b7-01` };
+}
+
+/** One connection, with no HTTP client whose own work would count in the time. */
+class BareClient {
+  constructor(port, isTls) {
+    this.socket = (isTls ? tls : net).connect({ port, host: '127.0.0.1', rejectUnauthorized: false });
+    this.socket.setNoDelay().unref().on('error', () => {});
   }
 
-  /** For "GET /path". Gives { traceId, status, durationMs }. */
+  /** For an answer that comes in one piece. Gives { traceId, durationMs }. */
+  async call(line) {
+    const { traceId, traceparent } = newTrace();
+    if (this.socket.connecting) await once(this.socket, 'connect');
+    const startMs = nowMs();
+    this.socket.write(`${line} HTTP/1.1\r\nHost: x\r\ntraceparent: ${traceparent}\r\n\r\n`);
+    await once(this.socket, 'data');
+    return { traceId, durationMs: nowMs() - startMs };
+  }
+}
+
+class WebClient {
+  constructor(port, isTls) {
+    this.port = port;
+    this.protocol = isTls ? https : http;
+    this.agent = new this.protocol.Agent({ keepAlive: true, rejectUnauthorized: false });
+  }
+
+  /** For "GET /path". Gives { traceId, status }. */
   call(line, { body = line.startsWith('POST') ? '{}' : undefined, headers } = {}) {
     const [method, target] = line.split(' ');
-    const traceId = randomBytes(16).toString('hex');
-    const traceparent = `00-${traceId}-00f067aa0ba902b7-01`;
+    const { traceId, traceparent } = newTrace();
     return new Promise((resolve, reject) => {
-      let startMs;
       const request = this.protocol.request(
         {
           host: '127.0.0.1',
@@ -57,11 +81,9 @@ class WebClient {
           headers: headers ?? { traceparent, 'content-type': 'application/json' },
         },
         (response) => {
-          const durationMs = nowMs() - startMs;
-          response.resume().on('end', () => resolve({ traceId, status: response.statusCode, durationMs }));
+          response.resume().on('end', () => resolve({ traceId, status: response.statusCode }));
         },
       );
-      request.on('socket', () => (startMs = nowMs()));
       request.on('error', reject).end(body);
     });
   }
@@ -108,4 +130,4 @@ function blameUnderLoad({ version, args, lines, rounds }) {
   });
 }
 
-module.exports = { WebClient, blameUnderLoad, blockingCalls, favoured, makeCertificate, webService };
+module.exports = { BareClient, WebClient, blameUnderLoad, blockingCalls, favoured, makeCertificate, webService };

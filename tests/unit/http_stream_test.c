@@ -2,6 +2,7 @@
 #include "userspace/capture/requests/http_stream.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "core/memory.h"
 #include "tests/unit/support/seeded.h"
@@ -109,6 +110,19 @@ static void ends_unseen_chunks_by_their_tail_or_the_next_message(void **state)
 	assert_string_equal(reader.log, "200;201<;204;");
 }
 
+static void follows_chunks_that_come_one_at_a_time(void **state)
+{
+	struct reader reader = { .stream.of_responses = true };
+
+	(void)state;
+	feed(&reader, CHUNKED "1000\r\n", 0x1000 + 2);
+	feed_input(&reader,
+		   (struct http_input){ "1000\r\n", 6, 6 + 0x1000 + 2, .ends_chunks = true });
+	assert_string_equal(reader.log, "200");
+	feed(&reader, "0\r\n\r\n", 0);
+	assert_string_equal(reader.log, "200;");
+}
+
 static void tells_what_is_not_http_1(void **state)
 {
 	struct reader reader = { 0 };
@@ -128,6 +142,7 @@ int main(void)
 		cmocka_unit_test(finds_responses_wherever_they_are_cut),
 		cmocka_unit_test(counts_through_bodies_that_were_not_copied),
 		cmocka_unit_test(ends_unseen_chunks_by_their_tail_or_the_next_message),
+		cmocka_unit_test(follows_chunks_that_come_one_at_a_time),
 		cmocka_unit_test(tells_what_is_not_http_1),
 	};
 

@@ -9,22 +9,16 @@
 
 #define WORD_SZ sizeof(uint64_t)
 #define SAVED_WORDS 2 /* a frame pointer and a return address */
-
-static bool runs_jobs(const struct frame *frame)
-{
-	return text_equals(frame->name, "runNextTicks") ||
-	       text_equals(frame->name, "processTicksAndRejections");
-}
+#define TIMERS_URL "node:internal/timers"
 
 void dispatches_see_capture(struct dispatches *dispatches, uint64_t time_ns,
 			    const struct capture *capture, const struct named_stack *stack)
 {
+	bool in_timers = false, has_boundary = !capture->reached_entry;
+
 	dispatches->captured_ns = time_ns;
-	dispatches->boundary = capture->reached_entry ? capture->js_entry_fp : 0;
+	dispatches->boundary = 0;
 	dispatches->outermost = NULL;
-
-	bool in_dispatcher = capture->reached_entry;
-
 	for (size_t i = stack->cnt; i-- > 0 && !dispatches->outermost;) {
 		const struct frame *frame = stack->frames[i];
 
@@ -32,12 +26,16 @@ void dispatches_see_capture(struct dispatches *dispatches, uint64_t time_ns,
 			continue;
 		if (frame->origin == ORIGIN_APP || frame->origin == ORIGIN_PACKAGE)
 			dispatches->outermost = frame;
-		/* A dispatcher's own variables lie below its frame pointer, and above the next. */
-		if (in_dispatcher && (runs_jobs(frame) || !dispatches->outermost ||
-				      dispatches->boundary != capture->js_entry_fp))
-			dispatches->boundary =
-				capture->frames[stack->raw_indexes[i]].fp + SAVED_WORDS * WORD_SZ;
-		in_dispatcher &= !runs_jobs(frame);
+		if (text_equals(frame->url, TIMERS_URL)) {
+			in_timers = true;
+		} else if (!has_boundary && frame->origin != ORIGIN_UNKNOWN) {
+			/* A caller's variables lie above the frame of what it has called. */
+			dispatches->boundary = in_timers
+						       ? capture->frames[stack->raw_indexes[i]].fp +
+								 SAVED_WORDS * WORD_SZ
+						       : capture->js_entry_fp;
+		}
+		has_boundary |= !text_equals(frame->url, TIMERS_URL);
 	}
 }
 
@@ -47,8 +45,7 @@ static bool same_callers(const struct dispatch_record *a, const struct dispatch_
 {
 	uint64_t below_cnt = (a->js_entry_sp - boundary) / WORD_SZ;
 
-	if (!boundary || a->js_entry_sp != b->js_entry_sp || a->async_id != b->async_id ||
-	    a->header.turn != b->header.turn)
+	if (!boundary || a->js_entry_sp != b->js_entry_sp || a->header.turn != b->header.turn)
 		return false;
 	for (size_t i = DISPATCH_BELOW_WORDS - MIN(below_cnt, DISPATCH_BELOW_WORDS);
 	     i < ARRAY_SIZE(a->words); i++)
@@ -64,8 +61,8 @@ static bool goes_on(const struct dispatches *dispatches, const struct dispatch_r
 
 	return same_callers(seen, record, dispatches->seen_boundary) ||
 	       (seen->header.turn == record->header.turn &&
-		seen->js_entry_sp == record->js_entry_sp && seen->async_id == record->async_id &&
-		dispatches->outermost && dispatches->seen_outermost &&
+		seen->js_entry_sp == record->js_entry_sp && dispatches->outermost &&
+		dispatches->seen_outermost &&
 		frame_same_function(dispatches->outermost, dispatches->seen_outermost));
 }
 

@@ -266,7 +266,18 @@ static enum http_step read_unseen(struct http_stream *stream, struct http_input 
 		stream->phase = HTTP_BLIND;
 		return HTTP_HEAD_READ;
 	}
-	consume(input, parse(stream, filler, MIN(input->sz, sizeof(filler))));
+
+	/* Two bytes after a chunk's data can only end its line. */
+	uint64_t data_sz = stream->parser.content_length;
+	bool ends_line = !data_sz && input->sz == strlen("\r\n");
+
+	if (!data_sz && !ends_line) {
+		stream->phase = HTTP_BLIND;
+		return HTTP_NEEDS_INPUT;
+	}
+	consume(input,
+		ends_line ? parse(stream, "\r\n", input->sz)
+			  : parse(stream, filler, MIN(MIN(input->sz, data_sz), sizeof(filler))));
 	if (stream->step == HTTP_NEEDS_INPUT && stream->parser.http_errno)
 		stream->phase = HTTP_BLIND;
 	return stream->step;
