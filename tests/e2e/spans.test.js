@@ -24,7 +24,7 @@ async function untilHooked(target, wanted) {
   while ((await target.run()).hooked !== wanted);
 }
 
-/** Gives the spans whose CPU time is not the one that the program measured for them. */
+/** Checks the trees, and gives each span with the cost that the program measured for it. */
 function checkTraces(report, costs, count) {
   assert.equal(report.requests.length, count);
   return report.requests.flatMap(({ path: name, spans: [top, ...spans] }) => {
@@ -33,43 +33,42 @@ function checkTraces(report, costs, count) {
     assert.deepEqual(shape, [`1 outer ${index}`, `2 inner ${index}`, `1 side ${index}`]);
     const sumMs = spans.reduce((sum, { own }) => sum + own.cpuMs, top.own.cpuMs);
     assert.ok(Math.abs(top.total.cpuMs - sumMs) < 0.01, `${top.total.cpuMs} is not ${sumMs}`);
-    // The program's figure includes the part of a collection that its own thread ran.
-    return spans
-      .map(({ name, own: { cpuMs, gcMs } }) => ({ name, cpuMs, gcMs, knownMs: costs[name] }))
-      .filter(({ cpuMs, gcMs, knownMs }) => cpuMs > knownMs * (1 + TOLERANCE) || cpuMs + gcMs < knownMs * (1 - TOLERANCE));
+    return spans.map(({ name, own }) => ({ name, own, known: costs[name] }));
   });
+}
+
+/** The program's figures include its thread's part in a collection. */
+function errorOf({ own: { cpuMs, gcMs }, known }) {
+  return Math.max(cpuMs / known.mostMs - 1, 1 - (cpuMs + gcMs) / known.leastMs, 0);
 }
 
 function assertAccurate(t, report, costs) {
-  const wrong = checkTraces(report, costs, TRACE_COUNT);
-  t.diagnostic(`${wrong.length} of ${3 * TRACE_COUNT} spans are off by more than 10%`);
-  assert.deepEqual(wrong, []);
+  const spans = checkTraces(report, costs, TRACE_COUNT).sort((a, b) => errorOf(b) - errorOf(a));
+  const percentAt = (rank) => `${(100 * errorOf(spans[rank])).toFixed(1)}%`;
+  t.diagnostic(`errors of CPU time: median ${percentAt(spans.length / 2)}, worst ${percentAt(0)}`);
+  assert.ok(errorOf(spans[0]) <= TOLERANCE, JSON.stringify(spans[0]));
 }
 
-for (const version of [18, 26]) {
-  test(`100 interleaved traces through the SDK, on Node ${version}`, async (t) => {
-    const { report, measured } = await observe(await start(t, 'sdk', 'interleave', { version }), { args });
-    assertAccurate(t, report, measured.costs);
-    for (const { traceId, path: name } of report.requests) assert.equal(traceId, name.replace(' ', '-'));
-  });
-}
+test('100 interleaved traces through the SDK', async (t) => {
+  const { report, measured } = await observe(await start(t, 'sdk', 'interleave', { version: 18 }), { args });
+  assertAccurate(t, report, measured.costs);
+  for (const { traceId, path: name } of report.requests) assert.equal(traceId, name.replace(' ', '-'));
+});
 
-for (const version of [20, 24]) {
-  test(`100 requests through OpenTelemetry's http instrumentation, on Node ${version}`, async (t) => {
-    const target = await start(t, 'otel', 'serve', { version });
-    const idOf = (index) => String(index).padStart(32, 'a');
-    const get = (_, index) =>
-      fetch(`http://127.0.0.1:${target.ready.port}/jobs/${index}`, {
-        headers: { traceparent: `00-${idOf(index)}-00f067aa0ba902b7-01` },
-      });
-    const during = () => Promise.all(Array.from({ length: TRACE_COUNT }, get)).then(() => target.run());
-    const { report, measured } = await observe(target, { args, during });
-    assertAccurate(t, report, measured.costs);
-    for (const { traceId, sdkTraceId, path: name } of report.requests) {
-      assert.deepEqual([traceId, sdkTraceId], [idOf(name.split('/')[2]), undefined]);
-    }
-  });
-}
+test("100 requests through OpenTelemetry's http instrumentation", async (t) => {
+  const target = await start(t, 'otel', 'serve', { version: 26 });
+  const idOf = (index) => String(index).padStart(32, 'a');
+  const get = (_, index) =>
+    fetch(`http://127.0.0.1:${target.ready.port}/jobs/${index}`, {
+      headers: { traceparent: `00-${idOf(index)}-00f067aa0ba902b7-01` },
+    });
+  const during = () => Promise.all(Array.from({ length: TRACE_COUNT }, get)).then(() => target.run());
+  const { report, measured } = await observe(target, { args, during });
+  assertAccurate(t, report, measured.costs);
+  for (const { traceId, sdkTraceId, path: name } of report.requests) {
+    assert.deepEqual([traceId, sdkTraceId], [idOf(name.split('/')[2]), undefined]);
+  }
+});
 
 test('waits, allocation, failures and strays, in a recording', async (t) => {
   const target = await start(t, 'sdk', 'mixed', { version: 22 });
@@ -104,7 +103,7 @@ test('waits, allocation, failures and strays, in a recording', async (t) => {
 });
 
 test('in a worker, for two loopscopes at once', async (t) => {
-  const target = await start(t, 'otel', 'worker');
+  const target = await start(t, 'otel', 'worker', { version: 20 });
   const outer = await observe(target, { args, during: () => observe(target, { args }) });
   for (const { report } of [outer, outer.measured]) {
     checkTraces(report, outer.measured.measured.costs, 5);
@@ -121,7 +120,7 @@ test('as another user, under a read-only root, with its own pids and clock', asy
     ...['sh', '-c', 'exec 7<"$0"; mount -o remount,bind,ro / && exec "$@"', node],
     ...['setpriv', '--reuid=nobody', '--regid=nogroup', '--clear-groups', '/proc/self/fd/7', ...rest],
   ];
-  const options = { args: ['sdk', 'few'], wrapper, cwd: dir };
+  const options = { args: ['sdk', 'few'], version: 24, wrapper, cwd: dir };
   const { report, measured } = await withTarget(path.join(dir, copies[2]), options, (target) =>
     observe(target, { args }),
   );

@@ -6,7 +6,7 @@ const fs = require('node:fs');
 const { Worker, isMainThread, parentPort } = require('node:worker_threads');
 
 const sdk = require('../../../sdk');
-const { cpuMs, onGo } = require('../../support/program');
+const { onGo } = require('../../support/program');
 
 const TRACE_COUNT = 100;
 const LEASE_CHECK_MS = 100;
@@ -38,14 +38,44 @@ function startOpenTelemetry() {
 const { span, trace } = way === 'otel' ? startOpenTelemetry() : sdk;
 const http = require('node:http');
 
-/** The CPU time of each span, by its name. */
+/**
+ * The CPU time under each span's name. The kernel has two accounts of it, its own and the time not
+ * spent in a run queue, and under a hypervisor they differ now and then.
+ */
 let costs = {};
+let account = { name: 'none', cpuMs: 0, unqueuedMs: 0 };
 let sink = 1;
 
-function burn(name, ms) {
-  const startMs = cpuMs();
-  while (cpuMs() < startMs + ms) for (let i = 0; i < 100_000; i++) sink = (sink * 31 + i) | 0;
-  costs[name] = (costs[name] ?? 0) + cpuMs() - startMs;
+// program.js opens it for each reading, which would itself be a notable part of a span.
+const schedstat = fs.openSync('/proc/thread-self/schedstat');
+const line = Buffer.alloc(64);
+
+function readAccounts() {
+  process.cpuUsage(); // Makes the kernel bring them up to date.
+  const wallMs = performance.now();
+  const text = line.toString('latin1', 0, fs.readSync(schedstat, line, 0, line.length, 0));
+  const [cpuMs, queuedMs] = text.split(' ').map((ns) => ns / 1e6);
+  return { cpuMs, unqueuedMs: wallMs - queuedMs };
+}
+
+function turnTo(name) {
+  const before = account;
+  account = { name, ...readAccounts() };
+  const cost = (costs[before.name] ??= { leastMs: 0, mostMs: 0 });
+  const both = [account.cpuMs - before.cpuMs, account.unqueuedMs - before.unqueuedMs];
+  cost.leastMs += Math.min(...both);
+  cost.mostMs += Math.max(...both);
+  return before.name;
+}
+
+/** Computes for `ms`, and then calls `next`. Both are charged to `name`. */
+function burn(name, ms, next) {
+  const outer = turnTo(name);
+  const untilMs = account.cpuMs + ms;
+  while (readAccounts().cpuMs < untilMs) for (let i = 0; i < 100_000; i++) sink = (sink * 31 + i) | 0;
+  const result = next?.();
+  turnTo(outer);
+  return result;
 }
 
 const pauses = [
@@ -56,8 +86,7 @@ const pauses = [
 ];
 
 async function step(name, ms, index) {
-  burn(name, ms / 2);
-  await pauses[index % pauses.length]();
+  await burn(name, ms / 2, pauses[index % pauses.length]);
   burn(name, ms / 2);
 }
 
@@ -65,10 +94,11 @@ async function step(name, ms, index) {
 function work(index) {
   return Promise.all([
     span(`outer ${index}`, async () => {
-      await span(`inner ${index}`, () => step(`inner ${index}`, 3 + (index % 3), index));
-      await step(`outer ${index}`, 4, index + 1);
+      const inner = () => step(`inner ${index}`, 8 + (index % 5), index);
+      await burn(`outer ${index}`, 0, () => span(`inner ${index}`, inner));
+      await step(`outer ${index}`, 9, index + 1);
     }),
-    span(`side ${index}`, () => step(`side ${index}`, 3 + (index % 2), index + 2)),
+    span(`side ${index}`, () => step(`side ${index}`, 8 + (index % 2), index + 2)),
   ]);
 }
 
@@ -93,7 +123,6 @@ function hoard() {
 
 async function mixed() {
   const header = '00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01';
-  span('stray', () => burn('stray', 5));
   await trace(header, async () => {
     span('lock', () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 40));
     span('child', () => execFileSync('true'));
@@ -102,6 +131,7 @@ async function mixed() {
     await span('refused', () => Promise.reject(new Error('no'))).catch(() => {});
     span('forgotten', () => new Promise(() => {}));
   });
+  span('stray', () => {});
 }
 
 function serve() {
