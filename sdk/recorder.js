@@ -47,7 +47,8 @@ function noteHeap(timeMs) {
   if (mayRead) at.heapCredit = Math.max(at.heapCredit, timeMs - HEAP.BURST_MS) + HEAP.EVERY_MS;
   at.heapRead = timeMs;
   const { used_heap_size: used, total_allocated_bytes: allocated } = heapStatistics();
-  ring.put(allocated ? KIND.HEAP_ALLOCATED : KIND.HEAP_USED, (allocated || used) / HEAP.UNIT_BYTES, timeMs);
+  if (allocated) ring.put(KIND.HEAP_ALLOCATED, allocated / HEAP.UNIT_BYTES, timeMs);
+  ring.put(KIND.HEAP_USED, used / HEAP.UNIT_BYTES, timeMs);
 }
 
 /**

@@ -13,6 +13,7 @@ const traced = path.join(__dirname, 'programs', 'traced.js');
 const args = ['--requests', '--slow', 0];
 const TRACE_COUNT = 100;
 const TOLERANCE = 0.1;
+const UNLUCKY_SPANS_MAX = 3;
 
 const start = (t, way, scenario, options) =>
   startTarget(traced, { args: [way, scenario], wrapper: favoured, ...options }).then((target) =>
@@ -37,38 +38,48 @@ function checkTraces(report, costs, count) {
   });
 }
 
-/** The program's figures include its thread's part in a collection. */
-function errorOf({ own: { cpuMs, gcMs }, known }) {
-  return Math.max(cpuMs / known.mostMs - 1, 1 - (cpuMs + gcMs) / known.leastMs, 0);
+function errorOf({ own: { cpuMs }, known }) {
+  return Math.max(cpuMs / known.mostMs - 1, 1 - cpuMs / known.leastMs, 0);
 }
 
-function assertAccurate(t, report, costs) {
-  const spans = checkTraces(report, costs, TRACE_COUNT).sort((a, b) => errorOf(b) - errorOf(a));
-  const percentAt = (rank) => `${(100 * errorOf(spans[rank])).toFixed(1)}%`;
-  t.diagnostic(`errors of CPU time: median ${percentAt(spans.length / 2)}, worst ${percentAt(0)}`);
-  assert.ok(errorOf(spans[0]) <= TOLERANCE, JSON.stringify(spans[0]));
+/** A hypervisor may take a millisecond where the program cannot see it, but not twice in one span. */
+async function assertAccurate(t, measure) {
+  const wrongSpans = async () => {
+    const { report, measured } = await measure();
+    const spans = checkTraces(report, measured.costs, TRACE_COUNT);
+    const errors = spans.map(errorOf).sort((a, b) => b - a);
+    const [worst, median] = [0, errors.length / 2].map((rank) => (100 * errors[rank]).toFixed(1));
+    t.diagnostic(`errors of CPU time: median ${median}%, worst ${worst}%`);
+    return spans.filter((span) => errorOf(span) > TOLERANCE);
+  };
+  const first = await wrongSpans();
+  assert.ok(first.length <= UNLUCKY_SPANS_MAX, JSON.stringify(first));
+  const second = first.length ? await wrongSpans() : [];
+  assert.deepEqual(second.filter(({ name }) => first.some((span) => span.name === name)), []);
 }
 
-test('100 interleaved traces through the SDK', async (t) => {
-  const { report, measured } = await observe(await start(t, 'sdk', 'interleave', { version: 18 }), { args });
-  assertAccurate(t, report, measured.costs);
-  for (const { traceId, path: name } of report.requests) assert.equal(traceId, name.replace(' ', '-'));
-});
+test('100 interleaved traces through the SDK', (t) =>
+  assertAccurate(t, async () => {
+    const run = await observe(await start(t, 'sdk', 'interleave', { version: 18 }), { args });
+    for (const one of run.report.requests) assert.equal(one.traceId, one.path.replace(' ', '-'));
+    return run;
+  }));
 
-test("100 requests through OpenTelemetry's http instrumentation", async (t) => {
-  const target = await start(t, 'otel', 'serve', { version: 26 });
-  const idOf = (index) => String(index).padStart(32, 'a');
-  const get = (_, index) =>
-    fetch(`http://127.0.0.1:${target.ready.port}/jobs/${index}`, {
-      headers: { traceparent: `00-${idOf(index)}-00f067aa0ba902b7-01` },
-    });
-  const during = () => Promise.all(Array.from({ length: TRACE_COUNT }, get)).then(() => target.run());
-  const { report, measured } = await observe(target, { args, during });
-  assertAccurate(t, report, measured.costs);
-  for (const { traceId, sdkTraceId, path: name } of report.requests) {
-    assert.deepEqual([traceId, sdkTraceId], [idOf(name.split('/')[2]), undefined]);
-  }
-});
+test("100 requests through OpenTelemetry's http instrumentation", (t) =>
+  assertAccurate(t, async () => {
+    const target = await start(t, 'otel', 'serve', { version: 26 });
+    const idOf = (index) => String(index).padStart(32, 'a');
+    const get = (_, index) =>
+      fetch(`http://127.0.0.1:${target.ready.port}/jobs/${index}`, {
+        headers: { traceparent: `00-${idOf(index)}-00f067aa0ba902b7-01` },
+      });
+    const load = () => Promise.all(Array.from({ length: TRACE_COUNT }, get));
+    const run = await observe(target, { args, during: () => load().then(() => target.run()) });
+    for (const { traceId, sdkTraceId, path: name } of run.report.requests) {
+      assert.deepEqual([traceId, sdkTraceId], [idOf(name.split('/')[2]), undefined]);
+    }
+    return run;
+  }));
 
 test('waits, allocation, failures and strays, in a recording', async (t) => {
   const target = await start(t, 'sdk', 'mixed', { version: 22 });

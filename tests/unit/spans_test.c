@@ -165,6 +165,28 @@ static void allocation_goes_to_the_span_between_two_readings(void **state)
 	close_stage();
 }
 
+static void what_readings_add_to_the_total_is_taken_out(void **state)
+{
+	struct heap_event heap = { .allocated_bytes = UINT64_C(20000) * RING_HEAP_UNIT_BYTES };
+
+	(void)state;
+	open_stage(0);
+	put(RING_HEAP_ALLOCATED, 5000, 0);
+	put(RING_HEAP_USED, 1000, 0);
+	enter(1, 0, 0);
+	put(RING_HEAP_ALLOCATED, 5000 + 100 + 6000, 1 * MS);
+	put(RING_HEAP_USED, 1000 + 100, 1 * MS);
+	collect_until(2 * MS, US);
+	put(RING_HEAP_ALLOCATED, 11100 + 900 + 6000, 3 * MS);
+	put(RING_HEAP_USED, 500, 3 * MS);
+	put(RING_SWITCH, 0, 3 * MS);
+	assert_in_range(tree_of(0, 4 * MS)->total.allocated_bytes / RING_HEAP_UNIT_BYTES, 999,
+			1000);
+	spans_correct_heap(stage.spans, &heap);
+	assert_int_equal(heap.allocated_bytes / RING_HEAP_UNIT_BYTES, 20000 - 2 * 6000);
+	close_stage();
+}
+
 static void only_ids_and_names_are_kept(void **state)
 {
 	(void)state;
@@ -366,6 +388,7 @@ int main(void)
 		cmocka_unit_test(waits_and_pauses_are_not_cpu),
 		cmocka_unit_test(overlapping_operations_are_waited_for_once),
 		cmocka_unit_test(allocation_goes_to_the_span_between_two_readings),
+		cmocka_unit_test(what_readings_add_to_the_total_is_taken_out),
 		cmocka_unit_test(only_ids_and_names_are_kept),
 		cmocka_unit_test(strays_are_counted_and_charged_to_nobody),
 		cmocka_unit_test(a_full_trace_charges_further_spans_to_their_parent),

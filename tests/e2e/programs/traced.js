@@ -10,6 +10,7 @@ const { onGo } = require('../../support/program');
 
 const TRACE_COUNT = 100;
 const LEASE_CHECK_MS = 100;
+const GAP_MS = 0.2;
 const HOARD_BYTES = 40 << 20;
 const [way, scenario] = process.argv.slice(2);
 
@@ -39,40 +40,35 @@ const { span, trace } = way === 'otel' ? startOpenTelemetry() : sdk;
 const http = require('node:http');
 
 /**
- * The CPU time under each span's name. The kernel has two accounts of it, its own and the time not
- * spent in a run queue, and under a hypervisor they differ now and then.
+ * The CPU time under each span's name, by two accounts: the time in which the program saw the clock
+ * move on without a gap, and the time that the kernel did not count as waiting for a CPU. They
+ * differ by what a hypervisor took, and by a preemption that the scheduler dated early.
  */
 let costs = {};
-let account = { name: 'none', cpuMs: 0, unqueuedMs: 0 };
-let sink = 1;
 
-// program.js opens it for each reading, which would itself be a notable part of a span.
+// Opening it for each reading would itself be a notable part of a span.
 const schedstat = fs.openSync('/proc/thread-self/schedstat');
 const line = Buffer.alloc(64);
-
-function readAccounts() {
-  process.cpuUsage(); // Makes the kernel bring them up to date.
-  const wallMs = performance.now();
-  const text = line.toString('latin1', 0, fs.readSync(schedstat, line, 0, line.length, 0));
-  const [cpuMs, queuedMs] = text.split(' ').map((ns) => ns / 1e6);
-  return { cpuMs, unqueuedMs: wallMs - queuedMs };
-}
+let account = { name: 'none', unqueuedMs: 0, seenMs: 0 };
 
 function turnTo(name) {
   const before = account;
-  account = { name, ...readAccounts() };
+  const text = line.toString('latin1', 0, fs.readSync(schedstat, line, 0, line.length, 0));
+  account = { name, unqueuedMs: performance.now() - text.split(' ')[1] / 1e6, seenMs: 0 };
   const cost = (costs[before.name] ??= { leastMs: 0, mostMs: 0 });
-  const both = [account.cpuMs - before.cpuMs, account.unqueuedMs - before.unqueuedMs];
-  cost.leastMs += Math.min(...both);
-  cost.mostMs += Math.max(...both);
+  cost.leastMs += before.seenMs;
+  cost.mostMs += Math.max(before.seenMs, account.unqueuedMs - before.unqueuedMs);
   return before.name;
 }
 
 /** Computes for `ms`, and then calls `next`. Both are charged to `name`. */
 function burn(name, ms, next) {
   const outer = turnTo(name);
-  const untilMs = account.cpuMs + ms;
-  while (readAccounts().cpuMs < untilMs) for (let i = 0; i < 100_000; i++) sink = (sink * 31 + i) | 0;
+  for (let lastMs = performance.now(), nowMs; account.seenMs < ms; lastMs = nowMs) {
+    for (let i = 0; i < 2000; i++) line[63] += i;
+    nowMs = performance.now();
+    if (nowMs - lastMs < GAP_MS) account.seenMs += nowMs - lastMs;
+  }
   const result = next?.();
   turnTo(outer);
   return result;

@@ -58,6 +58,8 @@ static void observe(void *context, struct event *event)
 		spans_advance(traffic->spans, event->time_ns);
 	if (event->kind == EVENT_SAMPLE || event->kind == EVENT_WAIT)
 		event->context_id = spans_current_id(traffic->spans);
+	if (event->kind == EVENT_HEAP)
+		spans_correct_heap(traffic->spans, &event->heap);
 	if (event->kind == EVENT_WAIT)
 		attribution_see_wait(traffic->attribution, event);
 	if (is_in_time_order(event->kind) || event->kind == EVENT_HEAP)

@@ -96,9 +96,9 @@ static uint64_t allocated_by(const struct span *span)
 			     ALLOCATED_MAX_BYTES);
 }
 
-static void read_heap(struct spans *spans, const struct ring_record *record)
+static void read_heap(struct spans *spans, uint32_t used)
 {
-	allocation_read(&spans->meter, record);
+	allocation_read(&spans->meter, used);
 	array_for_each(id, &spans->unmetered_ids) {
 		struct span *span = find_span(spans, *id);
 
@@ -284,9 +284,11 @@ static void play(struct spans *spans, const struct ring_record *record)
 	case RING_LEAVE:
 		switch_to(spans, NULL);
 		break;
-	case RING_HEAP_USED:
 	case RING_HEAP_ALLOCATED:
-		read_heap(spans, record);
+		spans->meter.next_total = record->number;
+		break;
+	case RING_HEAP_USED:
+		read_heap(spans, record->number);
 		break;
 	case RING_LOSS:
 		spans->counts.lost_slot_cnt += record->number;
@@ -365,6 +367,11 @@ void spans_observe(struct spans *spans, const struct event *event)
 	spans_advance(spans, event->time_ns);
 	if (spans->running)
 		span_stretch_observe(&spans->stretch, event, &spans->running->cost);
+}
+
+void spans_correct_heap(struct spans *spans, struct heap_event *heap)
+{
+	allocation_correct(&spans->meter, heap);
 }
 
 uint64_t spans_current_id(const struct spans *spans)

@@ -39,6 +39,8 @@ void spans_read(struct spans *spans);
 void spans_advance(struct spans *spans, uint64_t until_ns);
 /* Takes each sample, wait, GC and heap event of the loop, and ignores the others. */
 void spans_observe(struct spans *spans, const struct event *event);
+/* Takes out of V8's total what the SDK's own readings have added to it. */
+void spans_correct_heap(struct spans *spans, struct heap_event *heap);
 /* The running span's id, or 0. */
 uint64_t spans_current_id(const struct spans *spans);
 /* An asynchronous operation that was begun in that span. Overlapping ones count once. */

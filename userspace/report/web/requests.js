@@ -186,6 +186,7 @@ class RequestsView {
     const label = `${named(request.method, request.path)}, ${format.duration(request.durationMs)}`;
     return button(() => {
       this.#showRequest(request);
+      this.#requestButtons.get(request)?.scrollIntoView({ block: 'nearest' });
       this.#details.scrollIntoView({ block: 'nearest' });
     }, label);
   }
