@@ -312,6 +312,11 @@ static void no_field_is_forgotten(void **state)
 			CASE_OF(EVENT_SPAN, span);
 			CASE_OF(EVENT_SPAN_COUNTS, span_counts);
 			CASE_OF(EVENT_FULL_POOL, full_pool);
+			CASE_OF(EVENT_REQUEST_PART, request_part);
+			CASE_OF(EVENT_REQUEST, request);
+			CASE_OF(EVENT_BLAME, blame);
+			CASE_OF(EVENT_ROUTE, route);
+			CASE_OF(EVENT_TRAFFIC, traffic);
 		}
 	}
 }
