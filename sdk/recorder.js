@@ -3,7 +3,7 @@
 'use strict';
 
 const { createHook, executionAsyncResource } = require('node:async_hooks');
-const { clearInterval, setInterval } = require('node:timers');
+const { clearInterval, setInterval, setTimeout } = require('node:timers');
 
 const lease = require('./lease');
 const { KIND, Ring } = require('./ring');
@@ -26,6 +26,7 @@ let heapStatistics;
 /** @type {NodeJS.Timeout | undefined} */
 let lapseTimer;
 let recording = false;
+let mayCheckLease = true;
 let running = 0;
 let lastNumber = 0;
 /** The span that has left, while its LEAVE is the last record. */
@@ -33,7 +34,7 @@ let justLeft = 0;
 /** @type {number[]} What ran outside each callback that is under way. */
 const outerSpans = [];
 // In an object, where V8 changes a fraction in place; in a variable, each would be allocated.
-const at = { leaseCheck: -Infinity, start: 0.5, switch: 0.5, heapRead: 0.5, heapCredit: 0.5 };
+const at = { start: 0.5, switch: 0.5, heapRead: 0.5, heapCredit: 0.5 };
 
 function nowMs() {
   const time = hrtime();
@@ -111,18 +112,20 @@ function startRecording() {
   recording = true;
 }
 
-/** Looks for a lease only when a trace starts, so an idle process is never woken. */
-function isLeased() {
-  if (recording) return true;
-  const timeMs = nowMs();
-  if (timeMs < at.leaseCheck) return false;
-  at.leaseCheck = timeMs + LEASE_CHECK_MS;
+function checkLease() {
+  mayCheckLease = false;
   try {
-    if (lease.isHeld(timeMs)) startRecording();
+    if (lease.isHeld(nowMs())) startRecording();
+    // Cheaper than a look at the clock in every trace.
+    setTimeout(() => (mayCheckLease = true), LEASE_CHECK_MS).unref();
   } catch {
     // No /proc, no right to read it, or no WebAssembly memory: none of these will change.
-    at.leaseCheck = Infinity;
   }
+}
+
+/** Looks for a lease only when a trace starts, so an idle process stays asleep. */
+function isLeased() {
+  if (!recording && mayCheckLease) checkLease();
   return recording;
 }
 
