@@ -200,6 +200,11 @@ static __always_inline int first_argument_of(struct task_struct *task)
 	return (int)kernel_word(&user_registers_of(task)->rdi);
 }
 
+static __always_inline __u64 fourth_argument_of(struct task_struct *task)
+{
+	return kernel_word(&user_registers_of(task)->r10);
+}
+
 static __always_inline void read_user_state(struct task_struct *task, struct cpu_registers *out,
 					    __s64 *syscall_number, __u64 arguments[3])
 {
@@ -243,6 +248,15 @@ static __always_inline int probed_poll_timeout(const struct pt_regs *registers)
 	{                                                            \
 		(registers)->rdi, (registers)->rsi, (registers)->rdx \
 	}
+
+/* `number` counts from 0, and must be a constant. */
+#define probed_argument(registers, number)  \
+	((number) == 0	 ? (registers)->rdi \
+	 : (number) == 1 ? (registers)->rsi \
+	 : (number) == 2 ? (registers)->rdx \
+	 : (number) == 3 ? (registers)->rcx \
+	 : (number) == 4 ? (registers)->r8  \
+			 : (registers)->r9)
 
 struct returning_call {
 	__s64 number, result;

@@ -3,6 +3,8 @@
  * one look at thread_filter or port_filter. Nothing here writes to the target or signals it. Those
  * marked "?" are loaded only under --requests.
  */
+#include "bpf/pool.bpf.h"
+#include "bpf/resolver.bpf.h"
 #include "bpf/sockets.bpf.h"
 #include "bpf/waits.bpf.h"
 
@@ -229,6 +231,20 @@ int on_encrypt(struct pt_regs *registers)
 
 	if (slot)
 		see_plaintext(slot, (struct piece){ given[1], (__u32)given[2] });
+	return 0;
+}
+
+/* EmitToJSStreamListener::OnStreamRead(this, sz, buffer) */
+SEC("?uprobe")
+int on_deliver(struct pt_regs *registers)
+{
+	struct thread_slot *slot = current_slot();
+	const struct loop_traffic *traffic = slot ? traffic_at(slot->index) : NULL;
+	__s64 sz = (__s64)probed_argument(registers, 1);
+
+	if (traffic && traffic->tls_socket && sz > 0)
+		see_delivery(slot, (__s32)traffic->tls_fd, sz,
+			     user_word(probed_argument(registers, 2)));
 	return 0;
 }
 

@@ -28,6 +28,12 @@ enum thread_phase {
 	PHASE_GONE,
 };
 
+struct address_range {
+	__u64 start, sz;
+};
+
+#define FILE_JOB_CNT 2
+
 /* Written by user space. */
 struct thread_settings {
 	struct capture_subject subject;
@@ -36,6 +42,7 @@ struct thread_settings {
 	__u64 loop_time_address;
 	__u64 loop_count_address;
 	__s64 clock_offset_ns; /* the target's clock minus the host's */
+	struct address_range file_job_vtables[FILE_JOB_CNT]; /* see bpf/pool.bpf.h */
 	__s32 poll_fd;
 	__u32 polls_unprobed; /* turns are found by libuv's iteration count instead */
 };
@@ -69,6 +76,7 @@ struct thread_slot {
 	struct turn_totals totals;
 	__u64 faults_before_turn, io_bytes_before_turn;
 	__u64 loop_count, loop_count_seen_ns;
+	__u64 news_since_ns; /* what this turn's poll found was not yet there at that time */
 
 	__u64 cpu_mark_ns;
 	__u64 unsampled_ns, turn_unsampled_ns;
@@ -81,7 +89,7 @@ struct thread_slot {
 	__u32 off_captured;
 	struct cpu_holder holder;
 	__u64 pending_wake_delay_ns, pending_throttled_ns;
-	__u64 wait_budget_ns;
+	__u64 wait_budget_ns, caller_budget_ns;
 	__u64 wait_ip, wait_sp; /* of the last wait whose stack was captured */
 	__u32 wait_same_place;
 
@@ -108,6 +116,13 @@ enum record_kind {
 	RECORD_THREAD_END,
 	RECORD_TRANSFER, /* this and those after it come only under --requests */
 	RECORD_DISPATCH,
+	RECORD_CALLER,
+	RECORD_SOCKET_NEWS,
+	RECORD_WORK_QUEUED,
+	RECORD_WORK_RAN,
+	RECORD_WORK_DONE,
+	RECORD_QUERY_SENT,
+	RECORD_QUERY_ANSWERED,
 };
 
 struct record_header {

@@ -31,6 +31,8 @@ struct transfer_record {
 	__u64 turn_start_ns;
 	__u64 lost_cnt; /* of the thread so far: after a change, streams have holes */
 	__u64 arrival_ns; /* in the kernel, of a read's first byte; 0: unknown */
+	__u64 unready_ns; /* see news_since_ns */
+	__u64 site; /* of a connect, or a write to a connected socket; see struct beginning */
 	__u64 sp;
 	__u64 js_entry_sp; /* 0: no JavaScript is on the stack */
 	__u64 parser; /* of TRANSFER_DECRYPTED */
@@ -42,6 +44,7 @@ struct transfer_record {
 	__u32 copied_sz;
 	__u8 call, side, family;
 	__u8 is_tls;
+	__u8 peer_has_spoken; /* at such a write: it has sent a byte, now or before the attach */
 	__u8 has_more; /* a write that the kernel took only in part */
 	__u8 ends_chunks; /* the plaintext ends as a chunked body does */
 	__u16 peer_port; /* these two only of a connected TCP socket */

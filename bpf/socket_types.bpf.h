@@ -43,11 +43,21 @@ struct socket {
 
 struct tcp_sock {
 	__u32 rcv_nxt, copied_seq;
+	__u64 bytes_received;
 	__u64 tcp_mstamp;
 };
 
+struct sockaddr_un {
+	unsigned short sun_family;
+};
+
+struct unix_address {
+	int len;
+	struct sockaddr_un name[];
+};
+
 struct unix_sock {
-	void *addr;
+	struct unix_address *addr;
 	struct sock *peer;
 };
 

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "bpf/arrivals.bpf.h"
-#include "bpf/turns.bpf.h"
+#include "bpf/outbound.bpf.h"
 
 #define WRITE_PIECES_MAX 16
 #define LAST_CHUNK 0x0a0d0a0d30 /* "0\r\n\r\n" */
@@ -34,13 +34,6 @@ struct piece {
 static __always_inline struct loop_traffic *traffic_at(__u32 index)
 {
 	return bpf_map_lookup_elem(&loop_traffics, &index);
-}
-
-static __always_inline __u64 js_entry_sp_of(const struct thread_slot *slot)
-{
-	const struct capture_subject *subject = &slot->settings.subject;
-
-	return subject->isolate ? user_word(subject->isolate + subject->v8.js_entry_sp) : 0;
 }
 
 /* Sent after each wait's capture and each sample of a long turn, and before that turn's answers. */
@@ -89,6 +82,7 @@ static __always_inline void send_transfer(struct thread_slot *slot, struct loop_
 	record->call = call;
 	record->turn_start_ns = slot->totals.start_ns;
 	record->lost_cnt = slot->lost_cnt;
+	record->unready_ns = slot->news_since_ns;
 	traffic->holds_plaintext = 0;
 	PIN(sz);
 	if (sz <= sizeof(*record))
@@ -108,6 +102,15 @@ static __always_inline void end_callback(struct thread_slot *slot, struct loop_t
 	forget_bytes(&traffic->record);
 	send_transfer(slot, traffic, TRANSFER_NONE,
 		      slept ? slot->off_since_ns : bpf_ktime_get_ns());
+}
+
+/* For one that starts with no read, so that its end is told as well. */
+static __always_inline void begin_callback(const struct thread_slot *slot, __u64 now_ns)
+{
+	struct loop_traffic *traffic = traffic_at(slot->index);
+
+	if (traffic)
+		traffic->callback_since_ns = now_ns;
 }
 
 /* A method, or "HTTP", as far as there are bytes. */
@@ -310,6 +313,8 @@ static __always_inline void see_socket_call(struct thread_slot *slot, struct loo
 	record->sp = call->sp;
 	record->js_entry_sp = js_entry_sp_of(slot);
 	record->arrival_ns = 0;
+	if (record->side == SIDE_CONNECTED && call->number != __NR_read)
+		describe_outgoing(slot, sock, record);
 	if (call->number == __NR_read) {
 		see_read(slot, traffic, sock, state, call->arguments[1]);
 	} else if (call->number == __NR_connect) {
@@ -341,8 +346,14 @@ static __always_inline void see_call(struct thread_slot *slot, const struct retu
 		traffic->record.fd = (__s32)call->arguments[0];
 		send_transfer(slot, traffic, TRANSFER_CLOSE, bpf_ktime_get_ns());
 		break;
-	case __NR_accept4:
 	case __NR_getsockopt:
+		end_callback(slot, traffic);
+		if (call->arguments[1] == SOL_SOCKET && call->arguments[2] == SO_ERROR) {
+			send_connected(slot->index, (__s32)call->arguments[0]);
+			traffic->callback_since_ns = bpf_ktime_get_ns();
+		}
+		break;
+	case __NR_accept4:
 	case __NR_recvmsg:
 	case __NR_recvmmsg:
 	case __NR_recvfrom:

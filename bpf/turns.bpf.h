@@ -60,6 +60,7 @@ static __always_inline void begin_turn(struct thread_slot *slot, struct task_str
 {
 	/* User space reads these as they change, and believes them if `turn` stayed the same. */
 	*(volatile __u64 *)&slot->turn = 0;
+	slot->news_since_ns = slot->totals.start_ns;
 	slot->totals = (struct turn_totals){ .start_ns = start_ns };
 	slot->faults_before_turn = BPF_CORE_READ(task, maj_flt);
 	slot->io_bytes_before_turn = io_bytes_of(task);
@@ -105,13 +106,17 @@ __noinline int end_turn(__u32 index, __u64 end_ns)
 	return 0;
 }
 
-/* A poll that JavaScript waits in, as under execSync, is a part of the turn. */
-static __always_inline bool is_own_poll(const struct thread_slot *slot, int fd)
+static __always_inline __u64 js_entry_sp_of(const struct thread_slot *slot)
 {
 	const struct capture_subject *subject = &slot->settings.subject;
 
-	return fd == slot->settings.poll_fd &&
-	       !(subject->isolate && user_word(subject->isolate + subject->v8.js_entry_sp));
+	return subject->isolate ? user_word(subject->isolate + subject->v8.js_entry_sp) : 0;
+}
+
+/* A poll that JavaScript waits in, as under execSync, is a part of the turn. */
+static __always_inline bool is_own_poll(const struct thread_slot *slot, int fd)
+{
+	return fd == slot->settings.poll_fd && !js_entry_sp_of(slot);
 }
 
 /* libuv's own time is whole milliseconds, and moves on whenever a timer is set. */

@@ -3,9 +3,9 @@
 
 #include "bpf/turns.bpf.h"
 
-/* Stacks of waits: 500 a second, and 64 in a row. */
-#define WAIT_CAPTURE_INTERVAL_NS (2 * NS_PER_MS)
-#define WAIT_CAPTURE_CREDIT_NS (64 * WAIT_CAPTURE_INTERVAL_NS)
+/* Stacks of waits, and likewise of callers: 500 a second, and 64 in a row. */
+#define CAPTURE_INTERVAL_NS (2 * NS_PER_MS)
+#define CAPTURE_CREDIT_NS (64 * CAPTURE_INTERVAL_NS)
 /* Shorter waits without a stack are only summed. */
 #define SHORT_WAIT_NS 50000
 #define HOLDER_RUN_MIN_NS 500000
@@ -54,13 +54,13 @@ static __always_inline void note_last_holder(struct thread_slot *slot, struct ta
 		note_holder(slot, task, holder);
 }
 
-static __always_inline bool may_capture_wait(struct thread_slot *slot, __u64 now_ns)
+static __always_inline bool may_capture(__u64 *budget_ns, __u64 now_ns)
 {
-	if (slot->wait_budget_ns > now_ns + WAIT_CAPTURE_CREDIT_NS)
+	if (*budget_ns > now_ns + CAPTURE_CREDIT_NS)
 		return false;
-	if (slot->wait_budget_ns < now_ns)
-		slot->wait_budget_ns = now_ns;
-	slot->wait_budget_ns += WAIT_CAPTURE_INTERVAL_NS;
+	if (*budget_ns < now_ns)
+		*budget_ns = now_ns;
+	*budget_ns += CAPTURE_INTERVAL_NS;
 	return true;
 }
 
@@ -71,7 +71,7 @@ static __always_inline void capture_wait(void *context, struct thread_slot *slot
 	const struct pt_regs *registers = user_registers_of(task);
 	__u64 ip = kernel_word(&registers->rip), sp = kernel_word(&registers->rsp);
 
-	if (!may_capture_wait(slot, now_ns)) {
+	if (!may_capture(&slot->wait_budget_ns, now_ns)) {
 		slot->wait_same_place = ip == slot->wait_ip && sp == slot->wait_sp;
 		return;
 	}
@@ -93,13 +93,16 @@ static __always_inline void capture_wait(void *context, struct thread_slot *slot
 static __always_inline void end_idle(struct thread_slot *slot, struct task_struct *task,
 				     struct wait_record *record)
 {
-	__u64 now_ns = record->header.time_ns;
+	__u64 now_ns = record->header.time_ns, news_since_ns = slot->news_since_ns;
+	bool slept = record->runnable_ns < now_ns - slot->off_since_ns;
 
 	slot->idle_ns += now_ns - slot->off_since_ns;
 	slot->pending_wake_delay_ns += record->runnable_ns;
 	slot->pending_throttled_ns += record->throttled_ns;
 	begin_turn(slot, task, now_ns);
 	slot->totals.wake_delay_ns = slot->pending_wake_delay_ns;
+	/* A poll that was only preempted may have found something old. */
+	slot->news_since_ns = slept ? now_ns - record->runnable_ns : news_since_ns;
 	if (slot->pending_wake_delay_ns < threshold_ns)
 		return;
 	record->header.kind = RECORD_WAKE_DELAY;

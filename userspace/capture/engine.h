@@ -7,6 +7,7 @@
 struct request_options {
 	bool wanted;
 	uint64_t slow_ns; /* a request this long is kept in full */
+	uint64_t slow_io_ns; /* an asynchronous operation this long is reported; 0: none is */
 };
 
 struct engine_options {

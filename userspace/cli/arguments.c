@@ -8,6 +8,7 @@
 #include "core/text.h"
 #include "userspace/cli/commands.h"
 
+#define TIME_MAX_MS (3600 * 1000)
 #define WIDTH_DEFAULT 100
 #define WIDTH_MIN 40
 #define WIDTH_MAX 120
@@ -89,4 +90,13 @@ struct text_style style_for(FILE *stream)
 	if (!ioctl(fileno(stream), TIOCGWINSZ, &window) && window.ws_col)
 		style.width = MIN(MAX(window.ws_col, WIDTH_MIN), WIDTH_MAX);
 	return style;
+}
+
+int parse_milliseconds(const char *flag, const char *text, uint64_t *out_ns, struct diag *d)
+{
+	double ms = 0;
+	int err = parse_number(flag, text, 1, TIME_MAX_MS, "milliseconds", &ms, d);
+
+	*out_ns = (uint64_t)ms * NS_PER_MS;
+	return err;
 }

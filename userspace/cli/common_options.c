@@ -99,6 +99,8 @@ enum {
 	OPTION_SERVICE,
 	OPTION_REQUESTS,
 	OPTION_SLOW,
+	OPTION_IO_THRESHOLD,
+	OPTION_NO_IO,
 	OPTION_CHILDREN
 };
 
@@ -130,6 +132,11 @@ static int take_target_option(void *settings, int option, const char *value, str
 		out->slow_ns = (uint64_t)(ms * (double)NS_PER_MS);
 		out->has_slow = true;
 		return err;
+	case OPTION_IO_THRESHOLD:
+		return parse_milliseconds("--io-threshold", value, &out->io_threshold_ns, d);
+	case OPTION_NO_IO:
+		out->no_io = true;
+		return 0;
 	case OPTION_SERVICE:
 		return parse_service(value, &out->service, d);
 	default:
@@ -145,6 +152,8 @@ const struct option_group target_options = {
 		{ "threshold", required_argument, NULL, 't' },
 		{ "requests", no_argument, NULL, OPTION_REQUESTS },
 		{ "slow", required_argument, NULL, OPTION_SLOW },
+		{ "io-threshold", required_argument, NULL, OPTION_IO_THRESHOLD },
+		{ "no-io", no_argument, NULL, OPTION_NO_IO },
 		{ "service", required_argument, NULL, OPTION_SERVICE },
 		{ "engine", required_argument, NULL, OPTION_ENGINE },
 		{ "js-names", required_argument, NULL, OPTION_JS_NAMES },
@@ -156,6 +165,8 @@ const struct option_group target_options = {
 	"  -t, --threshold MS      a turn of the loop this long is a stall (50)\n"
 	"      --requests          also follow HTTP requests, spans and slow I/O; eBPF only\n"
 	"      --slow MS           keep requests this long in full, and failed ones (--threshold)\n"
+	"      --io-threshold MS   an asynchronous operation this long is slow (500)\n"
+	"      --no-io             list none of those\n"
 	"      --service NAME      its name in recordings and metrics (its package's name)\n"
 	"      --engine NAME       auto, ebpf, ptrace or cdp (auto)\n"
 	"      --js-names SOURCE   of JavaScript names: auto, v8 or perf-map (auto)\n"

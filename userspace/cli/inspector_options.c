@@ -5,12 +5,8 @@
 #include "core/text.h"
 #include "userspace/cli/arguments.h"
 
-#define TIME_MAX_MS (3600 * 1000)
-
 enum {
 	OPTION_INSPECT = OPTION_LONG_ONLY,
-	OPTION_IO_THRESHOLD,
-	OPTION_NO_IO,
 	OPTION_LIST_TARGETS,
 	OPTION_TARGET,
 	OPTION_HEAP_STATS,
@@ -30,16 +26,6 @@ static int parse_host(const char *text, char out[CDP_HOST_SZ], struct diag *d)
 	return 0;
 }
 
-/* Node's timers count whole milliseconds. */
-static int parse_milliseconds(const char *flag, const char *text, uint64_t *out_ns, struct diag *d)
-{
-	double ms = 0;
-	int err = parse_number(flag, text, 1, TIME_MAX_MS, "milliseconds", &ms, d);
-
-	*out_ns = (uint64_t)ms * NS_PER_MS;
-	return err;
-}
-
 static int take_option(void *settings, int option, const char *value, struct diag *d)
 {
 	struct inspector_request *request = settings;
@@ -47,7 +33,7 @@ static int take_option(void *settings, int option, const char *value, struct dia
 	unsigned long number = 0;
 	int err = 0;
 
-	out->wanted |= option != OPTION_NO_IO;
+	out->wanted = true;
 	switch (option) {
 	case 'H':
 		return parse_host(value, request->host, d);
@@ -57,8 +43,6 @@ static int take_option(void *settings, int option, const char *value, struct dia
 		return err;
 	case 'i':
 		return parse_milliseconds("--interval", value, &out->interval_ns, d);
-	case OPTION_IO_THRESHOLD:
-		return parse_milliseconds("--io-threshold", value, &out->io_threshold_ns, d);
 	case OPTION_TARGET:
 		err = parse_whole_number("--target", value, 0, CDP_TARGET_MAX - 1, &number, d);
 		out->target = number;
@@ -68,7 +52,6 @@ static int take_option(void *settings, int option, const char *value, struct dia
 		out->heap_stats = true;
 		return 0;
 	default:
-		out->no_io |= option == OPTION_NO_IO;
 		out->heap_stats |= option == OPTION_HEAP_STATS;
 		request->lists_targets |= option == OPTION_LIST_TARGETS;
 		request->closes |= option == OPTION_CLOSE_INSPECTOR;
@@ -82,8 +65,6 @@ const struct option_group inspector_option_group = {
 		{ "host", required_argument, NULL, 'H' },
 		{ "port", required_argument, NULL, 'P' },
 		{ "interval", required_argument, NULL, 'i' },
-		{ "io-threshold", required_argument, NULL, OPTION_IO_THRESHOLD },
-		{ "no-io", no_argument, NULL, OPTION_NO_IO },
 		{ "list-targets", no_argument, NULL, OPTION_LIST_TARGETS },
 		{ "target", required_argument, NULL, OPTION_TARGET },
 		{ "heap-stats", no_argument, NULL, OPTION_HEAP_STATS },
@@ -96,8 +77,6 @@ const struct option_group inspector_option_group = {
 	"  -P, --port PORT         an inspector that is open; with no pid, implies --engine cdp\n"
 	"  -H, --host HOST         where that port is (127.0.0.1)\n"
 	"  -i, --interval MS       how often the probe looks for lag (100)\n"
-	"      --io-threshold MS   an outgoing request, lookup or connect this long is slow (500)\n"
-	"      --no-io             do not watch those\n"
 	"      --list-targets      list the main thread and the workers, and exit\n"
 	"      --target N          the one of them to inspect (0)\n"
 	"      --heap-stats        show the memory in use before and after\n"
@@ -143,6 +122,7 @@ int inspector_request_apply(const struct inspector_request *request, struct live
 	struct inspection_options *out = &live->inspection;
 
 	*out = request->inspection;
+	out->wanted |= live->io_threshold_ns && !live->requests;
 	out->host = *request->host ? request->host : NULL;
 	out->alarm = (struct warner){ print_alarm, NULL };
 	if (!live->pids.cnt && !out->port && (out->host || request->lists_targets))

@@ -20,6 +20,8 @@ int engine_check_options(const struct live_options *options, struct diag *d)
 			"--engine");
 	if (options->has_slow && !options->requests)
 		return diag_fail(d, -EINVAL, "--slow is about requests; add --requests");
+	if (options->io_threshold_ns && !options->requests && !options->inspection.wanted)
+		return diag_fail(d, -EINVAL, "--io-threshold needs --requests here; add that");
 	return 0;
 }
 
@@ -31,7 +33,8 @@ int engine_choose(const struct live_options *live, const struct warner *warner, 
 					  warner,
 					  live->fixed_period_ns,
 					  { live->requests,
-					    live->has_slow ? live->slow_ns : live->threshold_ns } };
+					    live->has_slow ? live->slow_ns : live->threshold_ns,
+					    live_slow_io_ns(live) } };
 	const char *name = live->requests ? ebpf_engine.name : live->engine;
 
 	if (text_equals(name, ptrace_engine.name))

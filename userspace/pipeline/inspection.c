@@ -11,9 +11,6 @@ struct inspection {
 static struct inspector_options options_for(const struct inspection_options *options,
 					    const struct inspection_setting *setting, pid_t pid)
 {
-	uint64_t io_threshold_ns = options->io_threshold_ns ? options->io_threshold_ns
-							    : IO_THRESHOLD_DEFAULT_MS * NS_PER_MS;
-
 	return (struct inspector_options){
 		.access = { pid, options->host, options->port, options->target, setting->cache,
 			    setting->warner, setting->alarm },
@@ -21,7 +18,7 @@ static struct inspector_options options_for(const struct inspection_options *opt
 						  ? options->interval_ns
 						  : LAG_INTERVAL_DEFAULT_MS * NS_PER_MS,
 			   .lag_threshold_ns = setting->threshold_ns,
-			   .io_threshold_ns = options->no_io ? 0 : io_threshold_ns },
+			   .io_threshold_ns = setting->io_threshold_ns },
 		.profiles = setting->is_engine,
 		.heap_stats = options->heap_stats,
 		.catalog = setting->catalog,

@@ -11,18 +11,18 @@ struct inspection_options {
 	const char *host; /* NULL: loopback */
 	uint16_t port; /* 0: each process's own */
 	size_t target;
-	uint64_t interval_ns, io_threshold_ns; /* 0: the default */
-	bool no_io, heap_stats;
+	uint64_t interval_ns; /* 0: the default */
+	bool heap_stats;
 	struct warner alarm; /* hears of a port left open; if unset, that is just a warning */
 };
 
 #define LAG_INTERVAL_DEFAULT_MS 100
-#define IO_THRESHOLD_DEFAULT_MS 500
 
 /* What the run lends. It must outlive the inspection. */
 struct inspection_setting {
 	const pid_list *pids; /* empty: only the port is known */
 	uint64_t threshold_ns;
+	uint64_t io_threshold_ns; /* 0: the probe leaves I/O alone */
 	bool is_engine;
 	struct elf_cache *cache;
 	struct catalog *catalog;

@@ -125,6 +125,7 @@ static int open_inspection(struct live *live, struct diag *d)
 	struct inspection_setting setting = {
 		.pids = &live->options->pids,
 		.threshold_ns = live->options->threshold_ns,
+		.io_threshold_ns = live->options->requests ? 0 : live_slow_io_ns(live->options),
 		.is_engine = !live->engine,
 		.cache = live->elf_cache,
 		.catalog = live->intake.naming.catalog,

@@ -23,11 +23,21 @@ struct live_options {
 	bool requests, has_slow;
 	uint64_t slow_ns; /* requests this long are kept in full; without it, from the threshold on
 			   */
+	uint64_t io_threshold_ns; /* 0: the default */
+	bool no_io;
 	struct inspection_options inspection;
 	struct stall_listener listener;
 	struct event_sink tap; /* also hears every event, if it is set */
 	struct warner warner; /* hears each warning as it comes; the report has them too */
 };
+
+#define IO_THRESHOLD_DEFAULT_MS 500
+
+/* The length from which an asynchronous operation is reported; 0: none is. */
+static inline uint64_t live_slow_io_ns(const struct live_options *options)
+{
+	return options->no_io ? 0 : options->io_threshold_ns ?: IO_THRESHOLD_DEFAULT_MS * NS_PER_MS;
+}
 
 struct live;
 

@@ -9,6 +9,7 @@
 #include "bpf/socket_records.h"
 #include "core/clock.h"
 #include "userspace/capture/ebpf/follower.h"
+#include "userspace/capture/ebpf/io_probes.h"
 #include "userspace/capture/ebpf/pacer.h"
 #include "userspace/capture/ebpf/probes.h"
 #include "userspace/target/listening_ports.h"
@@ -23,6 +24,9 @@
 struct followed_process {
 	struct watched_process *watched;
 	struct probes probes;
+	io_probes io_probes;
+	struct landmarks landmarks;
+	struct process_io *io; /* NULL without --requests */
 	bool exact_gc, polls_unprobed;
 	uint64_t window_start_ns, window_poll_cnt;
 };
@@ -116,6 +120,10 @@ static int ebpf_add_process(struct engine *engine, struct watched_process *watch
 			"process %d: its Node.js lacks the symbols by which HTTPS is followed, so "
 			"only plain HTTP is",
 			process_pid(watched->node->process));
+	if (ebpf->options.requests.wanted) {
+		process->landmarks = io_probes_attach(&process->io_probes, ebpf->program, watched);
+		process->io = process_io_new(watched, &process->landmarks, &ebpf->options);
+	}
 
 	int err = probes_attach_polls(&process->probes, ebpf->program, watched->node, d);
 
@@ -131,6 +139,8 @@ static void ebpf_remove_process(struct engine *engine, struct watched_process *w
 	probes_detach_polls(&process->probes, ebpf->program);
 	probes_detach_gc(&process->probes, ebpf->program);
 	probes_detach_plaintext(&process->probes, ebpf->program);
+	io_probes_detach(&process->io_probes, ebpf->program);
+	process_io_free(process->io);
 	array_for_each(entry, &ebpf->processes)
 		if (*entry == process)
 			*entry = ebpf->processes.items[--ebpf->processes.cnt];
@@ -209,6 +219,8 @@ static int ebpf_add_loop(struct engine *engine, struct watched_loop *watched, st
 	slot->settings.loop_time_address = watched->node_loop.time_address;
 	slot->settings.loop_count_address = watched->node_loop.count_address;
 	slot->settings.clock_offset_ns = watched->owner->node->clock_offset_ns;
+	memcpy(slot->settings.file_job_vtables, process->landmarks.pool.file_job_vtables,
+	       sizeof(slot->settings.file_job_vtables));
 	slot->settings.poll_fd = watched->node_loop.poll_fd;
 	slot->settings.polls_unprobed = process->polls_unprobed;
 	if (ebpf->options.requests.wanted)
@@ -218,7 +230,7 @@ static int ebpf_add_loop(struct engine *engine, struct watched_loop *watched, st
 	struct followed_loop loop = { index, facts.kernel_tid, NULL, 0 };
 
 	err = program_follow(ebpf->program, facts.kernel_tid, index);
-	loop.follower = follower_new(ebpf->program, watched, slot, &ebpf->options);
+	loop.follower = follower_new(ebpf->program, watched, slot, &ebpf->options, process->io);
 	watched->engine_state = ebpf->loops[index] = must_copy(&loop, sizeof(loop));
 	watched->exact_gc = process->exact_gc;
 	if (!err)

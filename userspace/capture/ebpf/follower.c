@@ -53,7 +53,8 @@ struct follower {
 };
 
 struct follower *follower_new(struct program *program, struct watched_loop *loop,
-			      struct thread_slot *slot, const struct engine_options *options)
+			      struct thread_slot *slot, const struct engine_options *options,
+			      struct process_io *io)
 {
 	struct follower *follower = must_calloc(1, sizeof(*follower));
 
@@ -62,7 +63,7 @@ struct follower *follower_new(struct program *program, struct watched_loop *loop
 	follower->slot = slot;
 	follower->threshold_ns = options->threshold_ns;
 	if (options->requests.wanted)
-		follower->traffic = traffic_new(loop, options);
+		follower->traffic = traffic_new(loop, slot, options, io);
 	follower->interval_ns = slot->settings.attached_ns;
 	return follower;
 }

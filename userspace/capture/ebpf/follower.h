@@ -1,14 +1,17 @@
 /* Turns one thread's records, and the state in its slot, into events. */
 #pragma once
 
+#include "userspace/capture/async_io/async_io.h"
 #include "userspace/capture/ebpf/program.h"
 #include "userspace/capture/watched.h"
 
 struct follower;
 
-/* The slot must have its settings. All arguments must outlive the result. */
+/* The slot must have its settings, and `io` is NULL without --requests. All arguments must outlive
+ * the result. */
 struct follower *follower_new(struct program *program, struct watched_loop *loop,
-			      struct thread_slot *slot, const struct engine_options *options);
+			      struct thread_slot *slot, const struct engine_options *options,
+			      struct process_io *io);
 void follower_free(struct follower *follower); /* accepts NULL */
 
 /*

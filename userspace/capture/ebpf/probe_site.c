@@ -18,6 +18,10 @@ static const struct encoding harmless[] = {
 	{ { 0x80, 0x3d }, 2, 7 }, /* cmpb $n, address(%rip) */
 	{ { 0x41, 0x89, 0xca }, 3, 3 }, /* mov %ecx, %r10d */
 	{ { 0x64, 0x8b, 0x04, 0x25 }, 4, 8 }, /* mov %fs:offset, %eax */
+	{ { 0x8b, 0x47 }, 2, 3 }, /* mov n(%rdi), %eax */
+	{ { 0x48, 0x8b, 0x47 }, 3, 4 }, /* mov n(%rdi), %rax */
+	{ { 0xa8 }, 1, 2 }, /* test $n, %al */
+	{ { 0x48, 0x85, 0xd2 }, 3, 3 }, /* test %rdx, %rdx */
 	{ { 0x85, 0xc0 }, 2, 2 }, /* test %eax, %eax */
 	{ { 0x48, 0x83, 0xec }, 3, 4 }, /* sub $n, %rsp */
 };

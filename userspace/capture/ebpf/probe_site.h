@@ -7,7 +7,7 @@
 #define PROBE_SITE_SCAN_SZ 32
 
 /*
- * The offset of an instruction that every call reaches with its first and fourth argument intact,
+ * The offset of an instruction that every call reaches with its arguments intact,
  * and that the kernel emulates, at a third of the cost of single-stepping it. 0, the entry, where
  * that is not certain.
  */

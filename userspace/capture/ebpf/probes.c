@@ -7,9 +7,9 @@
 #include "symbols/v8/gc_sites.h"
 #include "userspace/capture/ebpf/probe_site.h"
 
-static bool attach(struct program *program, enum probe_handler handler,
-		   const struct node_process *node, const struct module *module, uint64_t function,
-		   struct hook *out)
+bool probe_attach(struct program *program, enum probe_handler handler,
+		  const struct node_process *node, const struct module *module, uint64_t function,
+		  struct hook *out)
 {
 	uint8_t code[PROBE_SITE_SCAN_SZ];
 	uint64_t file_offset, mapped;
@@ -35,7 +35,8 @@ int probes_attach_polls(struct probes *probes, struct program *program,
 
 		errno = ENOENT;
 		if (libc && elf_file_find(libc->elf, functions[i], &function) &&
-		    attach(program, PROBE_POLL, node, libc, function.address, &probes->polls[i]))
+		    probe_attach(program, PROBE_POLL, node, libc, function.address,
+				 &probes->polls[i]))
 			continue;
 
 		int err = errno == EACCES ? EPERM : errno;
@@ -65,10 +66,12 @@ bool probes_attach_gc(struct probes *probes, struct program *program,
 	if (!v8_gc_sites_find(node->node, &sites))
 		return false;
 	/* The start comes last, so that no pause is begun whose end or kind would be missed. */
-	if (attach(program, PROBE_GC_END, node, node->node, sites.pause_end, &probes->gc[0]) &&
-	    attach(program, PROBE_FULL_GC, node, node->node, sites.full_collection,
-		   &probes->gc[1]) &&
-	    attach(program, PROBE_GC_START, node, node->node, sites.pause_start, &probes->gc[2]))
+	if (probe_attach(program, PROBE_GC_END, node, node->node, sites.pause_end,
+			 &probes->gc[0]) &&
+	    probe_attach(program, PROBE_FULL_GC, node, node->node, sites.full_collection,
+			 &probes->gc[1]) &&
+	    probe_attach(program, PROBE_GC_START, node, node->node, sites.pause_start,
+			 &probes->gc[2]))
 		return true;
 	probes_detach_gc(probes, program);
 	return false;
@@ -88,7 +91,7 @@ static bool attach_by_name(struct program *program, enum probe_handler handler,
 	struct elf_symbol function;
 
 	return elf_file_find(module->elf, name, &function) &&
-	       attach(program, handler, node, module, function.address, out);
+	       probe_attach(program, handler, node, module, function.address, out);
 }
 
 bool probes_attach_plaintext(struct probes *probes, struct program *program,

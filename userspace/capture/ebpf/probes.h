@@ -14,6 +14,11 @@ struct probes {
 	struct hook parse, encrypt;
 };
 
+/* On the function at a link-time address. False with errno set. */
+bool probe_attach(struct program *program, enum probe_handler handler,
+		  const struct node_process *node, const struct module *module, uint64_t function,
+		  struct hook *out);
+
 int probes_attach_polls(struct probes *probes, struct program *program,
 			const struct node_process *node, struct diag *d);
 void probes_detach_polls(struct probes *probes, struct program *program);

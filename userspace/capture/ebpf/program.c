@@ -60,6 +60,16 @@ static void prepare_handlers(struct program *program)
 	program->handlers[PROBE_FULL_GC] = skeleton->progs.on_full_gc;
 	program->handlers[PROBE_PARSE] = skeleton->progs.on_parse;
 	program->handlers[PROBE_ENCRYPT] = skeleton->progs.on_encrypt;
+	program->handlers[PROBE_WORK_QUEUED] = skeleton->progs.on_work_queued;
+	program->handlers[PROBE_JOB_QUEUED] = skeleton->progs.on_job_queued;
+	program->handlers[PROBE_WORK_RAN] = skeleton->progs.on_work_ran;
+	program->handlers[PROBE_WORK_DONE] = skeleton->progs.on_work_done;
+	program->handlers[PROBE_QUERY_SENT] = skeleton->progs.on_query_sent;
+	program->handlers[PROBE_QUERY_ANSWERED] = skeleton->progs.on_query_answered;
+	program->handlers[PROBE_HANDLE_OPEN] = skeleton->progs.on_handle_open;
+	program->handlers[PROBE_HANDLE_CONNECT] = skeleton->progs.on_handle_connect;
+	program->handlers[PROBE_HANDLE_REUSE] = skeleton->progs.on_handle_reuse;
+	program->handlers[PROBE_DELIVER] = skeleton->progs.on_deliver;
 	program->links_uprobes = uprobe_links_work();
 	for (size_t i = 0; program->links_uprobes && i < PROBE_HANDLER_CNT; i++)
 		bpf_program__set_expected_attach_type(program->handlers[i],
@@ -73,6 +83,8 @@ static void prepare_requests(struct loopscope_bpf *skeleton, bool wanted)
 	struct bpf_program *code;
 
 	skeleton->rodata->follows_sockets = wanted;
+	bpf_map__set_autocreate(skeleton->maps.caller_scratches, wanted);
+	bpf_map__set_autocreate(skeleton->maps.known_sites, wanted);
 	for (size_t i = 0; !wanted && i < ARRAY_SIZE(maps); i++)
 		bpf_map__set_max_entries(maps[i], 1);
 	if (wanted)

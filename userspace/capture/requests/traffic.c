@@ -11,6 +11,7 @@ struct traffic {
 	struct connections *connections;
 	struct ledger *ledger;
 	struct spans *spans;
+	struct loop_io *io;
 };
 
 static void on_trace_start(void *context, struct trace *trace, uint64_t time_ns)
@@ -67,7 +68,8 @@ static void observe(void *context, struct event *event)
 	ledger_observe(traffic->ledger, event);
 }
 
-struct traffic *traffic_new(struct watched_loop *loop, const struct engine_options *options)
+struct traffic *traffic_new(struct watched_loop *loop, const struct thread_slot *slot,
+			    const struct engine_options *options, struct process_io *io)
 {
 	struct traffic *traffic = must_calloc(1, sizeof(*traffic));
 
@@ -78,6 +80,7 @@ struct traffic *traffic_new(struct watched_loop *loop, const struct engine_optio
 				     options->threshold_ns, options->requests.slow_ns);
 	traffic->spans = spans_new(loop, (struct trace_listener){ on_trace_start, on_trace_switch,
 								  on_trace_end, traffic });
+	traffic->io = loop_io_new(io, loop, slot, traffic->attribution);
 	loop->observer = (struct loop_observer){ observe, traffic };
 	return traffic;
 }
@@ -87,6 +90,7 @@ void traffic_free(struct traffic *traffic)
 	if (!traffic)
 		return;
 	traffic->loop->observer = (struct loop_observer){ 0 };
+	loop_io_free(traffic->io);
 	ledger_free(traffic->ledger);
 	spans_free(traffic->spans);
 	connections_free(traffic->connections);
@@ -97,6 +101,7 @@ void traffic_free(struct traffic *traffic)
 void traffic_begin_drain(struct traffic *traffic)
 {
 	spans_read(traffic->spans);
+	loop_io_begin_drain(traffic->io);
 }
 
 void traffic_take_record(struct traffic *traffic, const struct record_header *record)
@@ -108,6 +113,7 @@ void traffic_take_record(struct traffic *traffic, const struct record_header *re
 	} else if (record->kind == RECORD_DISPATCH) {
 		attribution_see_dispatch(traffic->attribution, (const void *)record);
 	}
+	loop_io_take_record(traffic->io, record);
 }
 
 void traffic_see_capture(struct traffic *traffic, uint64_t time_ns, const struct capture *capture,
@@ -119,6 +125,7 @@ void traffic_see_capture(struct traffic *traffic, uint64_t time_ns, const struct
 void traffic_end_drain(struct traffic *traffic, uint64_t now_ns, bool last)
 {
 	spans_advance(traffic->spans, now_ns);
+	loop_io_end_drain(traffic->io, now_ns, last);
 	if (last)
 		attribution_stop(traffic->attribution, now_ns);
 	ledger_settle(traffic->ledger, now_ns, last);

@@ -3,12 +3,13 @@
 
 #include "bpf/socket_records.h"
 #include "symbols/named_stack.h"
-#include "userspace/capture/engine.h"
+#include "userspace/capture/async_io/async_io.h"
 
 struct traffic;
 
 /* Takes the loop's `observer`. The loop must outlive the result. */
-struct traffic *traffic_new(struct watched_loop *loop, const struct engine_options *options);
+struct traffic *traffic_new(struct watched_loop *loop, const struct thread_slot *slot,
+			    const struct engine_options *options, struct process_io *io);
 void traffic_free(struct traffic *traffic); /* accepts NULL */
 
 void traffic_begin_drain(struct traffic *traffic);

@@ -1,0 +1,160 @@
+/*
+ * Who began an operation. Nobody knows yet whether it will be slow, and a stack for each would cost
+ * too much. So each gets a fingerprint of its call path, its site, at one read a frame; the stack
+ * is captured only when the site is new.
+ */
+#pragma once
+
+#include "bpf/async_records.h"
+#include "bpf/waits.bpf.h"
+
+/* fetch() is some thirty frames deep by the time that it opens a socket. */
+#define CALLER_FRAME_MAX 48
+#define KNOWN_SITES_MAX 8192
+/* The collector reuses the addresses of code, so a fingerprint is not believed for ever. */
+#define SITE_LIFE_NS (5000 * NS_PER_MS)
+
+/* These hooks can be preempted, so they cannot share the scratch area of the ticks. */
+struct caller_scratch {
+	__u64 user_cnt;
+	__u64 site;
+	struct stack_walk walk;
+	struct caller_record record;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct caller_scratch);
+} caller_scratches SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, KNOWN_SITES_MAX);
+	__type(key, __u64);
+	__type(value, __u64); /* when its stack was sent */
+} known_sites SEC(".maps");
+
+static __always_inline struct caller_scratch *own_caller_scratch(void)
+{
+	__u32 only = 0;
+
+	return bpf_map_lookup_elem(&caller_scratches, &only);
+}
+
+static __always_inline __u64 mixed(__u64 hash, __u64 word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+	return hash ^ hash >> 29;
+}
+
+/* Returns whether there are more frames, up to where native code called this JavaScript. */
+__noinline int fingerprint_frame(void)
+{
+	struct caller_scratch *scratch = own_caller_scratch();
+	struct frame_words words;
+
+	if (!scratch)
+		return 0;
+
+	struct stack_walk *walk = &scratch->walk;
+	const struct v8_offsets *v8 = &walk->subject.v8;
+
+	if (target_read(walk, &words, sizeof(words),
+			walk->fp - __builtin_offsetof(struct frame_words, caller_fp)))
+		return 0;
+	if (words.context_or_marker == (__u64)v8->entry_frame << 1 ||
+	    words.context_or_marker == (__u64)v8->construct_entry_frame << 1)
+		return 0;
+	/* All interpreted functions run the same machine code. */
+	if (is_heap_object(words.context_or_marker) && !(__u32)words.bytecode_offset &&
+	    type_of(walk, words.bytecode_array) == v8->bytecode_array_type)
+		scratch->site = mixed(scratch->site, words.bytecode_array ^ words.bytecode_offset);
+	scratch->site = mixed(scratch->site, words.return_address);
+	return leave_frame(walk, &words);
+}
+
+__noinline int capture_caller_frame(void)
+{
+	struct caller_scratch *scratch = own_caller_scratch();
+
+	return scratch && walk_step(&scratch->walk, &scratch->record.capture) &&
+	       !scratch->walk.resume_fp;
+}
+
+static __always_inline void send_caller(struct thread_slot *slot, struct caller_scratch *scratch,
+					__u64 now_ns)
+{
+	struct caller_record *record = &scratch->record;
+
+	walk_begin(&scratch->walk, &record->capture);
+	for (int step = 0; step < CALLER_FRAME_MAX && capture_caller_frame(); step++)
+		;
+	record->header = header_for(slot, RECORD_CALLER, now_ns);
+	record->site = scratch->site;
+
+	__u64 sz = __builtin_offsetof(struct caller_record, capture.payload) +
+		   record->capture.frame_cnt * sizeof(struct raw_frame);
+
+	PIN(sz);
+	if (sz <= sizeof(*record) && send(slot, record, sz, false))
+		bpf_map_update_elem(&known_sites, &record->site, &now_ns, BPF_ANY);
+}
+
+static __always_inline __u64 find_site(struct thread_slot *slot, struct caller_scratch *scratch,
+				       __u64 now_ns)
+{
+	struct capture *capture = &scratch->record.capture;
+
+	scratch->walk.subject = slot->settings.subject;
+	capture->registers.sp = kernel_word(&user_registers_of(current_task())->rsp);
+	walk_begin(&scratch->walk, capture);
+	if (!capture->anchor_fp)
+		return 0;
+	scratch->site = mixed(slot->settings.attached_ns, scratch->walk.pc);
+	for (int step = 0; step < CALLER_FRAME_MAX && fingerprint_frame(); step++)
+		;
+
+	const __u64 *sent_ns = bpf_map_lookup_elem(&known_sites, &scratch->site);
+
+	if ((!sent_ns || now_ns > *sent_ns + SITE_LIFE_NS) &&
+	    may_capture(&slot->caller_budget_ns, now_ns))
+		send_caller(slot, scratch, now_ns);
+	return scratch->site;
+}
+
+__noinline __u64 current_site(__u32 index, __u64 now_ns)
+{
+	struct caller_scratch *scratch = own_caller_scratch();
+	struct thread_slot *slot = slot_at(index);
+	__u64 site = 0;
+
+	if (!scratch || !slot)
+		return 0;
+	__sync_fetch_and_add(&scratch->user_cnt, 1);
+	if (*(volatile __u64 *)&scratch->user_cnt == 1)
+		site = find_site(slot, scratch, now_ns);
+	__sync_fetch_and_add(&scratch->user_cnt, -1);
+	return site;
+}
+
+static __always_inline struct beginning begin_operation(const struct thread_slot *slot,
+							__u64 now_ns)
+{
+	__u64 js_entry_sp = js_entry_sp_of(slot);
+
+	return (struct beginning){ js_entry_sp ? current_site(slot->index, now_ns) : 0,
+				   js_entry_sp };
+}
+
+/* Copies a string of the target's. Returns its size with the NUL; it is empty if unreadable. */
+static __always_inline __u64 copy_name(char name[OPERATION_NAME_SZ], __u64 address)
+{
+	long sz = address ? bpf_probe_read_user_str(name, OPERATION_NAME_SZ, (void *)address) : 0;
+
+	if (sz > 0 && sz <= OPERATION_NAME_SZ)
+		return sz;
+	name[0] = '\0';
+	return 1;
+}

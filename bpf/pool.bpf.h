@@ -1,0 +1,159 @@
+/*
+ * Work in libuv's thread pool, by entry probes: as a loop queues it, as a thread of the pool
+ * hands it back, and as the loop takes it up. When it began to run follows from these.
+ */
+#pragma once
+
+#include "bpf/sockets.bpf.h"
+
+/* uv__work_submit()'s third argument. */
+#define FAST_IO_LANE 1
+#define SLOW_IO_LANE 2
+/* In a uv_loop_t: the handle that the pool wakes it by, and the last of its finished work. */
+#define LOOP_WORK_HANDLE 176
+#define LOOP_LAST_FINISHED 128
+#define HANDLE_LOOP 8
+/* In a uv_work_t. */
+#define JOB_WORK 88
+#define PATH_MAX_SZ 4096
+
+static __always_inline __u64 inode_of_descriptor(__u32 fd)
+{
+	struct file *file = file_at(fd);
+
+	return BPF_CORE_READ(file, f_inode, i_ino);
+}
+
+static __always_inline void begin_work(const struct thread_slot *slot, __u64 work,
+				       struct work_queued_record *out)
+{
+	__u64 now_ns = bpf_ktime_get_ns();
+
+	*out = (struct work_queued_record){ header_for(slot, RECORD_WORK_QUEUED, now_ns),
+					    begin_operation(slot, now_ns),
+					    { .address = work } };
+}
+
+/* `name` is the address of its path or host; 0 for none. */
+static __always_inline void send_work(struct thread_slot *slot, struct work_queued_record *record,
+				      __u64 name)
+{
+	__u64 name_sz = copy_name(record->work.name, name);
+
+	send(slot, record, __builtin_offsetof(struct work_queued_record, work.name) + name_sz,
+	     false);
+}
+
+/* On uv__work_submit(loop, work, lane, routine, done). */
+SEC("?uprobe")
+int on_work_queued(struct pt_regs *registers)
+{
+	struct thread_slot *slot = current_slot();
+	__u64 work = probed_argument(registers, 1), name = 0;
+	__u32 lane = (__u32)probed_argument(registers, 2);
+	struct work_queued_record record;
+
+	if (!slot || (lane != FAST_IO_LANE && lane != SLOW_IO_LANE))
+		return 0;
+	begin_work(slot, work, &record);
+	record.work.done = probed_argument(registers, 4);
+	if (lane == FAST_IO_LANE) {
+		name = user_word(work + FILE_WORK_PATH);
+		record.work.file_type = (__u32)user_word(work + FILE_WORK_TYPE);
+		if (!name) {
+			record.work.fd = (__s32)user_word(work + FILE_WORK_FD);
+			record.work.inode = inode_of_descriptor(record.work.fd);
+		}
+	} else if ((__u32)user_word(work + LOOKUP_WORK_TYPE) == UV_GETADDRINFO_REQUEST) {
+		name = user_word(work + LOOKUP_WORK_HOST);
+	}
+	send_work(slot, &record, name);
+	return 0;
+}
+
+/* libstdc++'s has the address of its bytes and their count, and ends them with a NUL. */
+static __always_inline bool is_string(__u64 address)
+{
+	__u64 sz = user_word(address + sizeof(__u64));
+	__u16 end = 0;
+
+	return sz && sz < PATH_MAX_SZ &&
+	       !bpf_probe_read_user(&end, sizeof(end), (char *)user_word(address) + sz - 1) &&
+	       end && end <= 0xff;
+}
+
+/* 0 unless it is one of Node's jobs that read or write a whole file. */
+static __always_inline __u64 path_of_job(const struct thread_slot *slot,
+					 const struct work_facts *job)
+{
+	for (int i = 0; i < FILE_JOB_CNT; i++) {
+		const struct address_range *vtable = &slot->settings.file_job_vtables[i];
+
+		if (job->job_vtable - vtable->start < vtable->sz &&
+		    is_string(job->address + FILE_JOB_PATH))
+			return user_word(job->address + FILE_JOB_PATH);
+	}
+	return 0;
+}
+
+/* On uv_queue_work(loop, request, routine), into which compilers copy uv__work_submit(). */
+SEC("?uprobe")
+int on_job_queued(struct pt_regs *registers)
+{
+	struct thread_slot *slot = current_slot();
+
+	if (!slot)
+		return 0;
+
+	struct work_queued_record record;
+
+	begin_work(slot, probed_argument(registers, 1) + JOB_WORK, &record);
+	record.work.job_routine = probed_argument(registers, 2);
+	record.work.job_vtable = user_word(record.work.address + JOB_WORK_VTABLE);
+	send_work(slot, &record, path_of_job(slot, &record.work));
+	return 0;
+}
+
+/* On uv_async_send(), which the pool calls while it holds the list of finished work. */
+SEC("?uprobe")
+int on_work_ran(struct pt_regs *registers)
+{
+	__u64 handle = probed_argument(registers, 0), loop = handle - LOOP_WORK_HANDLE;
+	__u64 ids = bpf_get_current_pid_tgid();
+	struct thread_slot *slot = slot_of(ids >> 32);
+
+	if (!slot || user_word(handle + HANDLE_LOOP) != loop)
+		return 0;
+
+	struct work_ran_record record = { header_for(slot, RECORD_WORK_RAN, bpf_ktime_get_ns()),
+					  user_word(loop + LOOP_LAST_FINISHED) - WORK_LINKS,
+					  (__u32)ids };
+
+	send(slot, &record, sizeof(record), false);
+	return 0;
+}
+
+/* One handler serves every kind of work, so it reads the results of each. */
+SEC("?uprobe")
+int on_work_done(struct pt_regs *registers)
+{
+	struct thread_slot *slot = current_slot();
+
+	if (!slot)
+		return 0;
+
+	__u64 work = probed_argument(registers, 0);
+	struct work_done_record record = {
+		.header = header_for(slot, RECORD_WORK_DONE, bpf_ktime_get_ns()),
+		.address = work,
+		.file_result = (__s64)user_word(work + FILE_WORK_RESULT),
+		.lookup_result = (__s32)user_word(work + LOOKUP_WORK_RESULT),
+		.status = (__s32)probed_argument(registers, 1),
+	};
+
+	if ((__u32)user_word(work + FILE_WORK_TYPE) == UV_FS_OPEN_TYPE)
+		record.opened_inode = inode_of_descriptor((__u32)record.file_result);
+	begin_callback(slot, record.header.time_ns);
+	send(slot, &record, sizeof(record), false);
+	return 0;
+}

@@ -1,0 +1,76 @@
+// Slow asynchronous I/O under --requests, with no inspector.
+'use strict';
+
+const assert = require('node:assert/strict');
+const { describe, test } = require('node:test');
+
+const { markedLines, observe, versions } = require('../support');
+const { withSlowPeers } = require('../support/slow-peers');
+
+const slowCalls = require.resolve('./programs/slow-calls');
+const IO_THRESHOLD_MS = 300;
+const WEB = '127.0.0.1:8080';
+const SECURE_WEB = '127.0.0.1:8443';
+
+/** By the mark of the line that makes the call. */
+const expectedCalls = (dir) => ({
+  http: { type: 'http', protocol: 'http', method: 'GET', target: `${WEB}/slow-users`, statusCode: 201 },
+  reused: { type: 'http', target: `${WEB}/slow-again`, statusCode: 201 },
+  release: { type: 'http', target: `${WEB}/slow-release` },
+  reset: { type: 'http', target: `${WEB}/slow-reset`, error: 'closed by the peer' },
+  https: { type: 'http', protocol: 'https', target: `${SECURE_WEB}/slow-orders`, statusCode: 201 },
+  fetch: { type: 'fetch', method: 'DELETE', target: `${WEB}/slow-carts`, statusCode: 201 },
+  secureFetch: { type: 'fetch', target: `${SECURE_WEB}/slow-prices`, statusCode: 201 },
+  connect: { type: 'tcp', target: '127.0.0.1:7001' },
+  refused: { type: 'tcp', target: '127.0.0.1:7002', error: 'ECONNREFUSED' },
+  reply: { type: 'reply', target: '127.0.0.1:5000' },
+  unixReply: { type: 'reply', target: `${dir}/socket` },
+  secureReply: { type: 'reply', target: '127.0.0.1:5001' },
+  lookup: { type: 'dns', target: 'slow.test' },
+  failedLookup: { type: 'dns', target: 'slow-missing.test', error: 'ENOTFOUND' },
+  query: { type: 'dns', target: 'slow-query.test' },
+  failedQuery: { type: 'dns', target: 'slow-query-missing.test', error: 'ENOTFOUND' },
+  open: { type: 'file', method: 'open', target: `${dir}/opened` },
+  read: { type: 'file', method: 'read', target: `${dir}/read` },
+  endlessRequest: { type: 'http', target: `${WEB}/never`, ongoing: true },
+  endlessReply: { type: 'reply', target: '127.0.0.1:5000', ongoing: true },
+  endlessOpen: { type: 'file', method: 'open', target: `${dir}/never`, ongoing: true },
+});
+
+async function assertEachCallOnce(t, version, args = []) {
+  const { dir, start } = await withSlowPeers(t);
+  const target = await start(slowCalls, { version, args: [dir], env: { UV_THREADPOOL_SIZE: 16 } });
+  const { report, measured } = await observe(target, {
+    args: ['--requests', '--io-threshold', IO_THRESHOLD_MS, ...args],
+  });
+  assert.deepEqual(measured.failures, ['ECONNRESET', 'ECONNREFUSED', 'ENOTFOUND', 'ENOTFOUND']);
+
+  const unclaimed = new Set(report.slowIOEvents);
+  for (const [mark, fields] of Object.entries(expectedCalls(dir))) {
+    const wanted = { error: undefined, ongoing: undefined, ...fields };
+    const event = [...unclaimed].find((one) => Object.keys(wanted).every((key) => one[key] === wanted[key]));
+    assert.ok(event, `no ${mark} in ${JSON.stringify([...unclaimed])}`);
+    assert.deepEqual([mark, event.caller?.url, event.caller?.lineNumber], [mark, slowCalls, markedLines(slowCalls, mark)[0]]);
+    unclaimed.delete(event);
+  }
+  // Neither what waited behind the stall, nor an idle connection, a subscription or a log stream.
+  assert.deepEqual([...unclaimed], []);
+  assert.doesNotMatch(JSON.stringify(report.slowIOEvents, (key, value) => (key === 'caller' ? null : value)), /secret/);
+  assert.ok(!report.blockingPatterns.some(({ type }) => type === 'threadpool-saturated'));
+  return { report, target };
+}
+
+describe('each kind of slow call, with its caller, and nothing else', { concurrency: 2 }, () => {
+  for (const version of versions.latest) {
+    test(`Node ${version}`, async (t) => {
+      const { report, target } = await assertEachCallOnce(t, version);
+      assert.equal(report.probe, null);
+      assert.doesNotMatch(target.stderr, /Debugger/);
+    });
+  }
+
+  test('also with --inspect, only once', async (t) => {
+    const { report } = await assertEachCallOnce(t, 22, ['--inspect']);
+    assert.ok(report.probe);
+  });
+});

@@ -1,0 +1,43 @@
+/* Where a build of Node has the functions and variables by which its operations are followed. */
+#pragma once
+
+#include "bpf/records.h"
+#include "userspace/target/node_process.h"
+
+enum work_kind {
+	WORK_KIND_FILE,
+	WORK_KIND_ADDRESS_LOOKUP,
+	WORK_KIND_NAME_LOOKUP,
+	WORK_KIND_JOB, /* uv_queue_work(): crypto, zlib and addons */
+	WORK_KIND_CNT
+};
+
+#define QUERY_CALLBACKS_MAX 32
+
+/* Addresses in the running process; 0 for what was not found. */
+struct pool_landmarks {
+	uint64_t submit, submit_job, hand_back, done[WORK_KIND_CNT];
+	uint64_t queue, lookup_queue, thread_cnt, idle_cnt, running_lookup_cnt;
+	struct address_range file_job_vtables[FILE_JOB_CNT]; /* from Node 26 on */
+};
+
+struct resolver_landmarks {
+	uint64_t query, reverse_query;
+	uint64_t callbacks[QUERY_CALLBACKS_MAX]; /* Node has one for each type of record */
+	size_t callback_cnt;
+};
+
+struct handle_landmarks {
+	uint64_t open, connect, reuse;
+	uint64_t deliver; /* hands what a stream has read to JavaScript */
+};
+
+struct landmarks {
+	bool has_pool; /* all of it; a stripped build has no names for it */
+	bool has_deliveries; /* `handles.deliver` is probed */
+	struct pool_landmarks pool;
+	struct resolver_landmarks resolver;
+	struct handle_landmarks handles;
+};
+
+struct landmarks landmarks_find(const struct node_process *node);

@@ -1,0 +1,94 @@
+#include "userspace/capture/async_io/operation.h"
+
+#include "core/clock.h"
+#include "core/text.h"
+
+#define RIPE_AGE_NS (50 * NS_PER_MS)
+#define TARGET_SZ 512
+
+struct operation operation_begin(const struct io_origin *origin, uint64_t time_ns,
+				 struct beginning beginning)
+{
+	return (struct operation){
+		.start_ns = time_ns,
+		.site = beginning.site,
+		.owner = attribution_owner_at(origin->attribution, time_ns, beginning.js_entry_sp),
+	};
+}
+
+static bool is_of_application(struct caller caller)
+{
+	const struct frame *frame = stack_caller(caller.stack);
+
+	return frame && frame->origin == ORIGIN_APP;
+}
+
+struct caller operation_caller(const struct io_origin *origin, const struct operation *operation)
+{
+	struct caller own = callers_name(origin->callers, operation->site);
+
+	if (is_of_application(own))
+		return own;
+
+	struct caller opener = callers_name(origin->callers, operation->opener_site);
+
+	opener.through_undici |= own.through_undici;
+	return is_of_application(opener) || !own.stack.cnt ? opener : own;
+}
+
+bool operation_ripen(const struct io_origin *origin, const struct operation *operation,
+		     uint64_t now_ns)
+{
+	uint64_t slow_ns = origin->limits->slow_ns;
+
+	if (!slow_ns || now_ns < operation->start_ns + MIN(RIPE_AGE_NS, slow_ns))
+		return false;
+	operation_caller(origin, operation);
+	return true;
+}
+
+static uint64_t ready_time(const struct operation *operation, struct ending ending)
+{
+	return MAX(ending.ready_ns, operation->start_ns);
+}
+
+void operation_resume(const struct io_origin *origin, const struct operation *operation,
+		      struct ending ending, const char *awaited)
+{
+	uint64_t ready_ns = ready_time(operation, ending);
+	char valid[TARGET_SZ];
+
+	text_copy_valid(valid, sizeof(valid), awaited);
+	attribution_resume(origin->attribution,
+			   &(struct finished_io){ operation->owner, valid, operation->start_ns,
+						  ready_ns, MAX(ending.resumed_ns, ready_ns) });
+}
+
+bool operation_is_slow(const struct io_origin *origin, const struct operation *operation,
+		       struct ending ending)
+{
+	const struct io_limits *limits = origin->limits;
+
+	return limits->slow_ns && operation->start_ns >= limits->trusted_since_ns &&
+	       ending.ready_ns >= operation->start_ns + limits->slow_ns;
+}
+
+void operation_report(const struct io_origin *origin, const struct operation *operation,
+		      struct ending ending, struct slow_io_event draft)
+{
+	struct event event = loop_event_at(origin->loop, EVENT_SLOW_IO, ending.ready_ns);
+	char target[TARGET_SZ];
+
+	text_copy_valid(target, sizeof(target), draft.target);
+	event.slow_io = draft;
+	event.slow_io.target = target;
+	event.slow_io.duration_ns = ending.ready_ns - operation->start_ns;
+	event.slow_io.loop_delay_ns = saturating_sub(ending.resumed_ns, ending.ready_ns);
+	event.slow_io.caller = operation_caller(origin, operation).stack;
+	loop_send(origin->loop, &event);
+}
+
+const char *operation_errno_name(int error)
+{
+	return strerrorname_np(error) ?: "unknown error";
+}

@@ -1,0 +1,13 @@
+/* The entry probes by which one process's asynchronous operations are followed. */
+#pragma once
+
+#include "userspace/capture/async_io/landmarks.h"
+#include "userspace/capture/ebpf/program.h"
+
+/* All zeroes is none. */
+typedef ARRAY_OF(struct hook) io_probes;
+
+/* Warns of what this build does not let be followed, and gives the landmarks of the rest. */
+struct landmarks io_probes_attach(io_probes *probes, struct program *program,
+				  const struct watched_process *process);
+void io_probes_detach(io_probes *probes, struct program *program);
