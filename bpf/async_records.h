@@ -102,6 +102,7 @@ enum socket_news {
 	NEWS_CONNECTING, /* the next connect is that of `handle` */
 	NEWS_CONNECTED, /* or not, with `error` */
 	NEWS_REUSED, /* a pool of connections hands it out */
+	NEWS_URL_PARSED, /* perhaps by fetch(), which uses a socket later */
 	NEWS_PEER_PATH, /* `text` is that of the Unix socket in the next transfer */
 	NEWS_DELIVERED, /* the last read, under TLS, held plaintext; `text` has any status line */
 };

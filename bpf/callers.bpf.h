@@ -152,9 +152,11 @@ static __always_inline struct beginning begin_operation(const struct thread_slot
 static __always_inline __u64 copy_name(char name[OPERATION_NAME_SZ], __u64 address)
 {
 	long sz = address ? bpf_probe_read_user_str(name, OPERATION_NAME_SZ, (void *)address) : 0;
+	__u64 length = sz - 1;
 
-	if (sz > 0 && sz <= OPERATION_NAME_SZ)
-		return sz;
+	PIN(length);
+	if (length < OPERATION_NAME_SZ)
+		return length + 1;
 	name[0] = '\0';
 	return 1;
 }

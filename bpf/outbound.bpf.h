@@ -74,6 +74,15 @@ int on_handle_reuse(struct pt_regs *registers)
 	return 0;
 }
 
+/* node::url::BindingData::Parse() */
+SEC("?uprobe")
+int on_url_parse(void *registers)
+{
+	(void)registers;
+	send_handle_use(NEWS_URL_PARSED, 0, -1);
+	return 0;
+}
+
 /* libuv learns by getsockopt() how a connect has ended. */
 __noinline int send_connected(__u32 index, __s32 fd)
 {

@@ -24,14 +24,20 @@ static __always_inline __u64 inode_of_descriptor(__u32 fd)
 	return BPF_CORE_READ(file, f_inode, i_ino);
 }
 
-static __always_inline void begin_work(const struct thread_slot *slot, __u64 work,
-				       struct work_queued_record *out)
+/* NULL if the thread is not followed. */
+static __always_inline struct work_queued_record *begin_work(const struct thread_slot *slot,
+							     __u64 work)
 {
+	struct loop_traffic *traffic = traffic_at(slot->index);
 	__u64 now_ns = bpf_ktime_get_ns();
 
-	*out = (struct work_queued_record){ header_for(slot, RECORD_WORK_QUEUED, now_ns),
-					    begin_operation(slot, now_ns),
-					    { .address = work } };
+	if (!traffic)
+		return NULL;
+	__builtin_memset(&traffic->work.work, 0, __builtin_offsetof(struct work_facts, name));
+	traffic->work.header = header_for(slot, RECORD_WORK_QUEUED, now_ns);
+	traffic->work.beginning = begin_operation(slot, now_ns);
+	traffic->work.work.address = work;
+	return &traffic->work;
 }
 
 /* `name` is the address of its path or host; 0 for none. */
@@ -51,23 +57,24 @@ int on_work_queued(struct pt_regs *registers)
 	struct thread_slot *slot = current_slot();
 	__u64 work = probed_argument(registers, 1), name = 0;
 	__u32 lane = (__u32)probed_argument(registers, 2);
-	struct work_queued_record record;
+	struct work_queued_record *record = slot && (lane == FAST_IO_LANE || lane == SLOW_IO_LANE)
+						    ? begin_work(slot, work)
+						    : NULL;
 
-	if (!slot || (lane != FAST_IO_LANE && lane != SLOW_IO_LANE))
+	if (!record)
 		return 0;
-	begin_work(slot, work, &record);
-	record.work.done = probed_argument(registers, 4);
+	record->work.done = probed_argument(registers, 4);
 	if (lane == FAST_IO_LANE) {
 		name = user_word(work + FILE_WORK_PATH);
-		record.work.file_type = (__u32)user_word(work + FILE_WORK_TYPE);
+		record->work.file_type = (__u32)user_word(work + FILE_WORK_TYPE);
 		if (!name) {
-			record.work.fd = (__s32)user_word(work + FILE_WORK_FD);
-			record.work.inode = inode_of_descriptor(record.work.fd);
+			record->work.fd = (__s32)user_word(work + FILE_WORK_FD);
+			record->work.inode = inode_of_descriptor(record->work.fd);
 		}
 	} else if ((__u32)user_word(work + LOOKUP_WORK_TYPE) == UV_GETADDRINFO_REQUEST) {
 		name = user_word(work + LOOKUP_WORK_HOST);
 	}
-	send_work(slot, &record, name);
+	send_work(slot, record, name);
 	return 0;
 }
 
@@ -101,16 +108,14 @@ SEC("?uprobe")
 int on_job_queued(struct pt_regs *registers)
 {
 	struct thread_slot *slot = current_slot();
+	struct work_queued_record *record =
+		slot ? begin_work(slot, probed_argument(registers, 1) + JOB_WORK) : NULL;
 
-	if (!slot)
+	if (!record)
 		return 0;
-
-	struct work_queued_record record;
-
-	begin_work(slot, probed_argument(registers, 1) + JOB_WORK, &record);
-	record.work.job_routine = probed_argument(registers, 2);
-	record.work.job_vtable = user_word(record.work.address + JOB_WORK_VTABLE);
-	send_work(slot, &record, path_of_job(slot, &record.work));
+	record->work.job_routine = probed_argument(registers, 2);
+	record->work.job_vtable = user_word(record->work.address + JOB_WORK_VTABLE);
+	send_work(slot, record, path_of_job(slot, &record->work));
 	return 0;
 }
 

@@ -14,27 +14,27 @@ SEC("?uprobe")
 int on_query_sent(struct pt_regs *registers)
 {
 	struct thread_slot *slot = current_slot();
+	struct loop_traffic *traffic = slot ? traffic_at(slot->index) : NULL;
 
-	if (!slot)
+	if (!traffic)
 		return 0;
 
+	struct query_sent_record *record = &traffic->query;
 	__u64 now_ns = bpf_ktime_get_ns(), name = probed_argument(registers, 1);
 	__u64 sz = (__u32)probed_argument(registers, 2);
-	struct query_sent_record record = {
-		.header = header_for(slot, RECORD_QUERY_SENT, now_ns),
-		.beginning = begin_operation(slot, now_ns),
-		.callback = probed_argument(registers, 4),
-		.argument = probed_argument(registers, 5),
-	};
 
-	if (sz == IPV4_ADDRESS_SZ || sz == IPV6_ADDRESS_SZ) {
-		record.address_sz = (__u32)sz;
-		bpf_probe_read_user(record.name, IPV6_ADDRESS_SZ, (void *)name);
+	record->header = header_for(slot, RECORD_QUERY_SENT, now_ns);
+	record->beginning = begin_operation(slot, now_ns);
+	record->callback = probed_argument(registers, 4);
+	record->argument = probed_argument(registers, 5);
+	record->address_sz = sz == IPV4_ADDRESS_SZ || sz == IPV6_ADDRESS_SZ ? (__u32)sz : 0;
+	if (record->address_sz) {
+		bpf_probe_read_user(record->name, IPV6_ADDRESS_SZ, (void *)name);
 		sz = IPV6_ADDRESS_SZ;
 	} else {
-		sz = copy_name(record.name, name);
+		sz = copy_name(record->name, name);
 	}
-	send(slot, &record, __builtin_offsetof(struct query_sent_record, name) + sz, false);
+	send(slot, record, __builtin_offsetof(struct query_sent_record, name) + sz, false);
 	return 0;
 }
 

@@ -1,7 +1,7 @@
 /* What the kernel side tells of a loop's sockets, under --requests. */
 #pragma once
 
-#include "bpf/records.h"
+#include "bpf/async_records.h"
 
 #define TRAFFIC_LOOP_CNT 256
 #define PORT_CNT 65536
@@ -67,6 +67,10 @@ struct loop_traffic {
 	__u32 holds_plaintext; /* `record` has what SSL_write was given, for the next write */
 	__u64 sampled_turn; /* the latest that a dispatch_record was sent for */
 	__u32 copy_left_sz, total_sz; /* while a write is gathered */
+	union { /* too large for the stack of older kernels */
+		struct work_queued_record work;
+		struct query_sent_record query;
+	};
 	struct transfer_record record;
 };
 

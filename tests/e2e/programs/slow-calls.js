@@ -38,8 +38,9 @@ const slowCalls = (old) => [
   () => answered(http.get(`${WEB}/slow-again`, { agent })), // reused
   () => answered(http.get(`${WEB}/slow-reset`, { agent: false })), // reset
   () => answered(https.get(`https://${HOST}:8443/slow-orders`)), // https
-  () => fetch(`${WEB}/slow-carts`, { method: 'DELETE' }), // fetch
+  () => fetch(`${WEB}/slow-carts`, { method: 'POST', body: 'secret' }), // fetch
   () => fetch(`https://${HOST}:8443/slow-prices?key=secret`), // secureFetch
+  () => sleep(2 * SLOW_MS).then(() => fetch(`${WEB}/slow-later`, { method: 'PUT', body: 'x' })), // laterFetch
   () => once(net.connect(7001, HOST), 'connect'), // connect
   () => once(net.connect(7002, HOST), 'connect'), // refused
   () => old.tcp.write('slow secret') && replied(old.tcp), // reply

@@ -4,6 +4,8 @@
 
 #define QUERY_CLASS_PREFIX "_ZN4node10cares_wrap9QueryWrapI"
 #define DELIVER_FUNCTION "_ZN4node22EmitToJSStreamListener12OnStreamReadElRK8uv_buf_t"
+#define PARSE_URL_FUNCTION \
+	"_ZN4node3url11BindingData5ParseERKN2v820FunctionCallbackInfoINS2_5ValueEEE"
 
 struct callback_search {
 	struct resolver_landmarks *out;
@@ -85,10 +87,12 @@ static void find_resolver(const struct node_process *node, struct resolver_landm
 
 struct landmarks landmarks_find(const struct node_process *node)
 {
-	struct landmarks found = { .handles = { address_in(node->libuv, "uv_tcp_init"),
-						address_in(node->libuv, "uv_tcp_connect"),
-						address_in(node->libuv, "uv_ref"),
-						address_in(node->node, DELIVER_FUNCTION) } };
+	struct landmarks found = { .handles = {
+					   address_in(node->libuv, "uv_tcp_init"),
+					   address_in(node->libuv, "uv_tcp_connect"),
+					   address_in(node->libuv, "uv_ref"),
+					   address_in(node->node, DELIVER_FUNCTION),
+					   exported_range(node->node, PARSE_URL_FUNCTION).start } };
 
 	found.has_pool = find_pool(node->libuv, &found.pool);
 	found.pool.file_job_vtables[0] = exported_range(node->node, "_ZTVN4node2fs11ReadFileJobE");

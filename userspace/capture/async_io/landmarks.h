@@ -30,6 +30,7 @@ struct resolver_landmarks {
 struct handle_landmarks {
 	uint64_t open, connect, reuse;
 	uint64_t deliver; /* hands what a stream has read to JavaScript */
+	uint64_t parse_url;
 };
 
 struct landmarks {

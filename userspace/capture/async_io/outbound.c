@@ -14,6 +14,7 @@
 #include "core/fingerprint.h"
 #include "core/hash.h"
 #include "core/text.h"
+#include "userspace/capture/async_io/fetch_calls.h"
 #include "userspace/capture/requests/http_stream.h"
 
 #define CONNECTIONS_MAX 16384
@@ -50,7 +51,8 @@ struct connection {
 	bool is_tls, is_new, has_spoken, has_answered;
 
 	uint64_t opener_site; /* of the handle, for the first waits */
-	uint64_t reuser_site, reused_turn;
+	struct operation reuse; /* who last took it from a pool, until the next write */
+	uint64_t reused_turn;
 	uint64_t read_ns, read_turn;
 	struct ending latest_read;
 	uint64_t written_turn, unanswered_turn_cnt;
@@ -73,6 +75,7 @@ struct outbound {
 	struct opened_handle opened[OPENED_HANDLE_CNT]; /* by a hash; a later one takes the place */
 	uint64_t connecting_site; /* of the next connect */
 	uint64_t failed_site, failed_turn; /* Node tries a host's next address with a new handle */
+	struct fetch_calls fetches;
 	char peer_path[PEER_SZ]; /* of the next transfer */
 };
 
@@ -223,8 +226,14 @@ static void begin_wait(struct outbound *outbound, struct connection *connection,
 	    connection->operation.owner.request_id != operation.owner.request_id)
 		operation.owner = (struct io_owner){ 0 };
 	operation.opener_site = connection->opener_site;
-	if (connection->reuser_site && connection->reused_turn == record->header.turn)
-		operation.opener_site = connection->reuser_site;
+	if (connection->reuse.site && connection->reused_turn == record->header.turn) {
+		operation.opener_site = connection->reuse.site;
+	} else if (connection->reuse.site && kind == AWAITS_RESPONSE) {
+		/* undici lets a turn pass, to see that the idle socket is still open. */
+		operation.opener_site = connection->reuse.site;
+		operation.owner = connection->reuse.owner;
+	}
+	connection->reuse.site = 0;
 	connection->operation = operation;
 	connection->awaits = kind;
 }
@@ -431,6 +440,8 @@ static void take_close(struct outbound *outbound, const struct transfer_record *
 
 void outbound_take_transfer(struct outbound *outbound, const struct transfer_record *record)
 {
+	if (record->call == TRANSFER_READ || record->call == TRANSFER_NONE)
+		outbound->fetches.cnt = 0;
 	if (record->call == TRANSFER_CLOSE)
 		take_close(outbound, record);
 	else if (record->side != SIDE_CONNECTED || record->fd <= STDERR_FILENO)
@@ -448,6 +459,12 @@ static struct opened_handle *place_of(struct outbound *outbound, uint64_t handle
 	return &outbound->opened[fingerprint_word(0, handle) % OPENED_HANDLE_CNT];
 }
 
+static uint64_t site_behind(struct outbound *outbound, const struct socket_news_record *record)
+{
+	return fetch_calls_origin(&outbound->fetches, outbound->origin->callers,
+				  record->header.turn, record->beginning.site);
+}
+
 static void take_opened(struct outbound *outbound, const struct socket_news_record *record)
 {
 	struct operation retry = { .site = record->beginning.site };
@@ -455,8 +472,8 @@ static void take_opened(struct outbound *outbound, const struct socket_news_reco
 			!operation_caller(outbound->origin, &retry).stack.cnt;
 
 	*place_of(outbound, record->handle) =
-		(struct opened_handle){ record->handle,
-					is_retry ? outbound->failed_site : record->beginning.site };
+		(struct opened_handle){ record->handle, is_retry ? outbound->failed_site
+								 : site_behind(outbound, record) };
 	outbound->failed_site = 0;
 }
 
@@ -501,8 +518,14 @@ void outbound_take_news(struct outbound *outbound, const struct socket_news_reco
 	case NEWS_REUSED:
 		if (!connection)
 			connection = add_connection(outbound, record->fd);
-		connection->reuser_site = record->beginning.site;
+		connection->reuse = operation_begin(outbound->origin, record->header.time_ns,
+						    record->beginning);
+		connection->reuse.site = site_behind(outbound, record);
 		connection->reused_turn = record->header.turn;
+		break;
+	case NEWS_URL_PARSED:
+		fetch_calls_see_url(&outbound->fetches, outbound->origin->callers,
+				    record->header.turn, record->beginning.site);
 		break;
 	case NEWS_PEER_PATH:
 		take_peer_path(outbound, record->text);

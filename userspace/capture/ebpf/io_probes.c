@@ -67,6 +67,9 @@ struct landmarks io_probes_attach(io_probes *probes, struct program *program,
 	warn_unless(attach_resolver(&attacher, &found.resolver), process, "dns.resolve() is");
 	warn_unless(attach_handles(&attacher, &found.handles), process,
 		    "the callers of most outgoing connections are");
+	/* The first releases of Node 18 lack it. */
+	if (found.handles.parse_url)
+		attach_at(&attacher, PROBE_URL_PARSE, found.handles.parse_url);
 	found.has_deliveries = attach_at(&attacher, PROBE_DELIVER, found.handles.deliver);
 	warn_unless(found.has_deliveries, process, "the status of outgoing HTTPS is");
 	return found;

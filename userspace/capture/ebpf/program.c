@@ -69,6 +69,7 @@ static void prepare_handlers(struct program *program)
 	program->handlers[PROBE_HANDLE_OPEN] = skeleton->progs.on_handle_open;
 	program->handlers[PROBE_HANDLE_CONNECT] = skeleton->progs.on_handle_connect;
 	program->handlers[PROBE_HANDLE_REUSE] = skeleton->progs.on_handle_reuse;
+	program->handlers[PROBE_URL_PARSE] = skeleton->progs.on_url_parse;
 	program->handlers[PROBE_DELIVER] = skeleton->progs.on_deliver;
 	program->links_uprobes = uprobe_links_work();
 	for (size_t i = 0; program->links_uprobes && i < PROBE_HANDLER_CNT; i++)
