@@ -2,7 +2,6 @@
 'use strict';
 
 const assert = require('node:assert/strict');
-const { execFileSync } = require('node:child_process');
 const { once } = require('node:events');
 const fs = require('node:fs');
 const http2 = require('node:http2');
@@ -12,6 +11,7 @@ const { test } = require('node:test');
 
 const support = require('../support');
 const { owned, scratchDir } = require('../support/deployed');
+const { unpack } = require('../support/unpack');
 const { BareClient, WebClient, favoured, makeCertificate, webService } = require('../support/web-client');
 
 const { assertNear, assertRefused, observe, runLoopscope, startLoopscope, startTarget } = support;
@@ -162,23 +162,6 @@ test('bad input is counted, and charged to no other request', async (t) => {
     { malformed: 2, http2Connections: 1, upgrades: 1, aborted: 1, unfinished: 1, lost: 0 },
   );
 });
-
-/** The records of every shard. Blocks are the pieces of a zstd frame; docs/recordings.md. */
-function unpack(dir) {
-  return fs.readdirSync(dir).map((name) => {
-    const shard = fs.readFileSync(path.join(dir, name));
-    const sections = { 1: [], 2: [] };
-    for (let at = 128; shard.readUInt32LE(at + 4) in sections; at += 12 + shard.readUInt32LE(at + 8)) {
-      sections[shard.readUInt32LE(at + 4)].push(shard.subarray(at + 12, at + 12 + shard.readUInt32LE(at + 8)));
-    }
-    const inflate =
-      'const z = zlib.createZstdDecompress().on("error", () => {}); process.stdin.pipe(z).pipe(process.stdout)';
-    const records = Object.values(sections).map((blocks) =>
-      execFileSync(support.nodePath(), ['-e', inflate], { input: Buffer.concat(blocks) }),
-    );
-    return Buffer.concat([shard, ...records]).toString('latin1');
-  });
-}
 
 for (const tls of [false, true]) {
   test(`no planted secret is stored or shown${tls ? ' under TLS' : ''}`, async (t) => {

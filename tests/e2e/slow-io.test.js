@@ -2,10 +2,14 @@
 'use strict';
 
 const assert = require('node:assert/strict');
+const path = require('node:path');
 const { describe, test } = require('node:test');
 
-const { markedLines, observe, versions } = require('../support');
+const { markedLines, startLoopscope, versions } = require('../support');
+const { owned } = require('../support/deployed');
+const { finish } = require('../support/inspected');
 const { withSlowPeers } = require('../support/slow-peers');
+const { unpack } = require('../support/unpack');
 
 const slowCalls = require.resolve('./programs/slow-calls');
 const IO_THRESHOLD_MS = 300;
@@ -38,12 +42,16 @@ const expectedCalls = (dir) => ({
   endlessOpen: { type: 'file', method: 'open', target: `${dir}/never`, ongoing: true },
 });
 
-async function assertEachCallOnce(t, version, args = []) {
+/** `command` gives loopscope's first arguments, from a folder that it may write. */
+async function assertEachCallOnce(t, version, command = () => []) {
   const { dir, start } = await withSlowPeers(t);
   const target = await start(slowCalls, { version, args: [dir], env: { UV_THREADPOOL_SIZE: 16 } });
-  const { report, measured } = await observe(target, {
-    args: ['--requests', '--io-threshold', IO_THRESHOLD_MS, ...args],
-  });
+  const recording = path.join(dir, 'night');
+  const options = ['--json', '-d', 60, '--requests', '--io-threshold', IO_THRESHOLD_MS];
+  const loopscope = owned(t, startLoopscope([...command(recording), target.pid, ...options]));
+  await loopscope.watching();
+  const measured = await target.run();
+  const report = await finish(loopscope);
   assert.deepEqual(measured.failures, ['ECONNRESET', 'ECONNREFUSED', 'ENOTFOUND', 'ENOTFOUND']);
 
   const unclaimed = new Set(report.slowIOEvents);
@@ -56,9 +64,9 @@ async function assertEachCallOnce(t, version, args = []) {
   }
   // Neither what waited behind the stall, nor an idle connection, a subscription or a log stream.
   assert.deepEqual([...unclaimed], []);
-  assert.doesNotMatch(JSON.stringify(report.slowIOEvents, (key, value) => (key === 'caller' ? null : value)), /secret/);
+  assert.doesNotMatch(JSON.stringify(report), /planted/i);
   assert.ok(!report.blockingPatterns.some(({ type }) => type === 'threadpool-saturated'));
-  return { report, target };
+  return { report, target, recording };
 }
 
 describe('each kind of slow call, with its caller, and nothing else', { concurrency: 2 }, () => {
@@ -71,7 +79,16 @@ describe('each kind of slow call, with its caller, and nothing else', { concurre
   }
 
   test('also with --inspect, only once', async (t) => {
-    const { report } = await assertEachCallOnce(t, 22, ['--inspect']);
+    const { report } = await assertEachCallOnce(t, 22, () => ['--inspect']);
     assert.ok(report.probe);
+  });
+
+  test('in a recording, which holds no planted secret', async (t) => {
+    const { report, recording } = await assertEachCallOnce(t, 24, (dir) => ['record', '-o', dir]);
+    const replayed = await startLoopscope(['report', recording, '--json']).report();
+    assert.deepEqual(replayed.slowIOEvents, report.slowIOEvents);
+    const stored = unpack(recording).join();
+    assert.match(stored, /slow-carts/);
+    assert.doesNotMatch(stored, /planted/i);
   });
 });

@@ -1,26 +1,53 @@
-// A service in front of PostgreSQL, with a pool of two connections. The argument is its port.
+// A service in front of PostgreSQL, with a pool of two connections. The arguments are its port,
+// and "sdk" for spans. /own/q300,t50 makes a query of 300 ms on a connection that it takes out, and
+// then sleeps for 50; /pooled/... uses pool.query(). The answer is when it awaited the database.
 'use strict';
 
+const { executionAsyncId } = require('node:async_hooks');
 const http = require('node:http');
+const { setTimeout: sleep } = require('node:timers/promises');
 
 const { Pool } = require('pg');
 
-const { announce } = require('../../support/program');
+const { announce, nowMs } = require('../../support/program');
 
+const untraced = (_, work) => work();
+const { span, trace } = process.argv[3] === 'sdk' ? require('../../../sdk') : { span: untraced, trace: untraced };
 const pool = new Pool({ host: '127.0.0.1', port: Number(process.argv[2]), user: 'shop', database: 'postgres', max: 2 });
+const SQL = "SELECT 'PLANTED', pg_sleep($1)";
 
 async function findOrders(seconds) {
   const client = await pool.connect();
   try {
-    return await client.query('SELECT pg_sleep($1)', [seconds]); // query
+    return await client.query(SQL, [seconds]); // query
   } finally {
     client.release();
   }
 }
 
+async function play(style, steps) {
+  const awaited = [];
+  for (const step of steps) {
+    const [startMs, ms] = [nowMs(), Number(step.slice(1))];
+    if (step[0] === 't') {
+      await span('pause', () => sleep(ms));
+    } else {
+      await span('query', () => (style === 'pooled' ? pool.query(SQL, [ms / 1000]) : findOrders(ms / 1000)));
+      awaited.push({ startMs, durationMs: nowMs() - startMs });
+    }
+  }
+  return awaited;
+}
+
+async function untilSpansAreRecorded() {
+  do await trace(undefined, () => sleep(5));
+  while (!executionAsyncId());
+}
+
 const server = http.createServer(async (request, response) => {
-  const [, style, seconds] = request.url.split('/');
-  await (style === 'pooled' ? pool.query('SELECT pg_sleep($1)', [seconds]) : findOrders(seconds));
-  response.end('done');
+  const [, style, steps] = request.url.split('/');
+  const answer = async () => response.end(JSON.stringify(await play(style, steps.split(','))));
+  if (style === 'leased') await untilSpansAreRecorded();
+  trace(request.headers['x-request-id'], answer);
 });
 server.listen(0, '127.0.0.1', () => announce({ port: server.address().port }));

@@ -17,6 +17,9 @@ const SLOW_MS = 400;
 const HOST = '127.0.0.1';
 const WEB = `http://${HOST}:8080`;
 const dir = process.argv[2];
+// A caller's line of source is recorded, so that must not spell it.
+const SECRET = 'PLANTED';
+const headers = { authorization: SECRET };
 const agent = new http.Agent({ keepAlive: true });
 
 const answered = async (request) => once((await once(request, 'response'))[0].resume(), 'end');
@@ -34,18 +37,18 @@ function ask(socket, query) {
 }
 
 const slowCalls = (old) => [
-  () => answered(http.get(`${WEB}/slow-users?token=secret`, { agent: false })), // http
+  () => answered(http.get(`${WEB}/slow-users?token=${SECRET}`, { agent: false, headers })), // http
   () => answered(http.get(`${WEB}/slow-again`, { agent })), // reused
   () => answered(http.get(`${WEB}/slow-reset`, { agent: false })), // reset
-  () => answered(https.get(`https://${HOST}:8443/slow-orders`)), // https
-  () => fetch(`${WEB}/slow-carts`, { method: 'POST', body: 'secret' }), // fetch
-  () => fetch(`https://${HOST}:8443/slow-prices?key=secret`), // secureFetch
-  () => sleep(2 * SLOW_MS).then(() => fetch(`${WEB}/slow-later`, { method: 'PUT', body: 'x' })), // laterFetch
+  () => answered(https.get(`https://me:${SECRET}@${HOST}:8443/slow-orders`, { headers })), // https
+  () => fetch(`${WEB}/slow-carts`, { method: 'POST', body: SECRET, headers }), // fetch
+  () => fetch(`https://${HOST}:8443/slow-prices?key=${SECRET}`, { headers }), // secureFetch
+  () => sleep(2 * SLOW_MS).then(() => fetch(`${WEB}/slow-later`, { method: 'PUT', body: SECRET })), // laterFetch
   () => once(net.connect(7001, HOST), 'connect'), // connect
   () => once(net.connect(7002, HOST), 'connect'), // refused
-  () => old.tcp.write('slow secret') && replied(old.tcp), // reply
-  () => old.unix.write('slow secret') && replied(old.unix), // unixReply
-  () => old.tls.write('slow secret') && replied(old.tls), // secureReply
+  () => old.tcp.write(`slow ${SECRET}`) && replied(old.tcp), // reply
+  () => old.unix.write(`slow ${SECRET}`) && replied(old.unix), // unixReply
+  () => old.tls.write(`slow ${SECRET}`) && replied(old.tls), // secureReply
   () => dns.promises.lookup('slow.test', 4), // lookup
   () => dns.promises.lookup('slow-missing.test', 4), // failedLookup
   () => dns.promises.resolve4('slow-query.test'), // query

@@ -37,7 +37,7 @@ function serveNames(socket) {
 const ignoreErrors = (socket) => socket.on('error', () => {});
 
 function database(socket) {
-  ignoreErrors(socket).on('data', (query) => inTime(String(query), () => socket.write('rows')));
+  ignoreErrors(socket).on('data', (query) => inTime(String(query), () => socket.write('PLANTED rows')));
 }
 
 function publisher(socket) {
@@ -70,7 +70,7 @@ async function main(socketPath, pem) {
     inTime(request.resume().url.slice(1), () => {
       if (request.url === '/slow-release') releases.forEach((release) => release());
       if (request.url === '/slow-reset') request.socket.destroy();
-      else response.writeHead(201).end('made');
+      else response.writeHead(201, { 'set-cookie': 'PLANTED' }).end('PLANTED');
     });
   const identity = { key: pem, cert: pem };
   const servers = [

@@ -10,7 +10,7 @@
 struct site {
 	UT_hash_handle hh;
 	uint64_t fingerprint;
-	bool is_named, through_undici;
+	bool is_named, through_undici, hands_on;
 	const struct frame *named[NAMED_FRAMES_MAX];
 	size_t named_cnt;
 	uint64_t anchor_fp;
@@ -61,6 +61,16 @@ void callers_take(struct callers *callers, const struct caller_record *record)
 	HASH_ADD(hh, callers->sites, fingerprint, sizeof(site->fingerprint), site);
 }
 
+/* As pg-pool's _release() and mysql's releaseConnection(). */
+static bool takes_connection_back(const struct frame *frame)
+{
+	const char *name = frame->name ?: "";
+
+	name = strrchr(name, '.') ? strrchr(name, '.') + 1 : name;
+	return frame->origin == ORIGIN_PACKAGE &&
+	       text_starts_with(name + (name[0] == '_'), "release");
+}
+
 static void keep_frame(struct site *site, const struct frame *frame)
 {
 	struct stack kept = { site->named, site->named_cnt };
@@ -71,6 +81,8 @@ static void keep_frame(struct site *site, const struct frame *frame)
 	if (frame->kind != FRAME_JS ||
 	    (frame->origin != ORIGIN_APP && frame->origin != ORIGIN_PACKAGE))
 		return;
+	if (!kept.cnt || stack_caller(kept)->origin != ORIGIN_APP)
+		site->hands_on = takes_connection_back(frame);
 	if (kept.cnt < NAMED_FRAMES_MAX)
 		site->named[site->named_cnt++] = frame;
 	else if (frame->origin == ORIGIN_APP && stack_caller(kept)->origin != ORIGIN_APP)
@@ -87,7 +99,7 @@ static void name_site(const struct watched_loop *loop, struct site *site)
 	capture->frame_cnt = site->raw_cnt;
 	memcpy(capture->frames, site->raw, site->raw_cnt * sizeof(site->raw[0]));
 	activity_name(loop, capture, &named);
-	for (size_t i = 0; i < named.stack.cnt; i++)
+	for (size_t i = 0; i < named.stack.cnt && !site->hands_on; i++)
 		keep_frame(site, named.stack.frames[i]);
 	site->is_named = true;
 	free(capture);
@@ -101,5 +113,14 @@ struct caller callers_name(struct callers *callers, uint64_t fingerprint)
 		return (struct caller){ 0 };
 	if (!site->is_named)
 		name_site(callers->loop, site);
-	return (struct caller){ { site->named, site->named_cnt }, site->through_undici };
+	return (struct caller){ { site->named, site->named_cnt },
+				site->through_undici,
+				site->hands_on };
+}
+
+bool caller_is_of_application(struct caller caller)
+{
+	const struct frame *frame = stack_caller(caller.stack);
+
+	return frame && frame->origin == ORIGIN_APP;
 }

@@ -16,24 +16,17 @@ struct operation operation_begin(const struct io_origin *origin, uint64_t time_n
 	};
 }
 
-static bool is_of_application(struct caller caller)
-{
-	const struct frame *frame = stack_caller(caller.stack);
-
-	return frame && frame->origin == ORIGIN_APP;
-}
-
 struct caller operation_caller(const struct io_origin *origin, const struct operation *operation)
 {
 	struct caller own = callers_name(origin->callers, operation->site);
 
-	if (is_of_application(own))
+	if (caller_is_of_application(own))
 		return own;
 
 	struct caller opener = callers_name(origin->callers, operation->opener_site);
 
 	opener.through_undici |= own.through_undici;
-	return is_of_application(opener) || !own.stack.cnt ? opener : own;
+	return caller_is_of_application(opener) || !own.stack.cnt ? opener : own;
 }
 
 bool operation_ripen(const struct io_origin *origin, const struct operation *operation,

@@ -53,7 +53,9 @@ struct connection {
 	uint64_t opener_site; /* of the handle, for the first waits */
 	struct operation reuse; /* who last took it from a pool, until the next write */
 	uint64_t reused_turn;
+	uint64_t opener_request_id; /* the SDK runs the connection's callbacks in that trace */
 	uint64_t read_ns, read_turn;
+	uint64_t replied_ns; /* when the first part of the last answer was read */
 	struct ending latest_read;
 	uint64_t written_turn, unanswered_turn_cnt;
 
@@ -212,6 +214,26 @@ static void end_wait(struct outbound *outbound, struct connection *connection, s
 	report_if_slow(outbound, connection, ending, draft);
 	operation_resume(outbound->origin, &connection->operation, ending, connection->peer);
 	connection->awaits = AWAITS_NOTHING;
+	connection->replied_ns = ending.resumed_ns;
+}
+
+/* Whether the work of one request may have sent what another had queued for this connection. */
+static bool is_for_another(const struct outbound *outbound, const struct connection *connection,
+			   const struct operation *operation, uint64_t turn)
+{
+	struct callers *callers = outbound->origin->callers;
+	const struct io_owner *owner = &operation->owner;
+
+	if (!owner->has_rivals || !(owner->inferred || owner->span_id))
+		return false;
+	if (callers_name(callers, operation->site).hands_on)
+		return true;
+	/* The next in line awaits a promise, across which only the SDK keeps track. */
+	if (owner->inferred)
+		return callers_name(callers, operation->opener_site).hands_on;
+	return owner->request_id == connection->opener_request_id &&
+	       connection->read_turn == turn &&
+	       !caller_is_of_application(operation_caller(outbound->origin, operation));
 }
 
 static void begin_wait(struct outbound *outbound, struct connection *connection,
@@ -233,6 +255,8 @@ static void begin_wait(struct outbound *outbound, struct connection *connection,
 		operation.opener_site = connection->reuse.site;
 		operation.owner = connection->reuse.owner;
 	}
+	if (is_for_another(outbound, connection, &operation, record->header.turn))
+		operation.owner = (struct io_owner){ 0 };
 	connection->reuse.site = 0;
 	connection->operation = operation;
 	connection->awaits = kind;
@@ -253,10 +277,12 @@ static void take_connect(struct outbound *outbound, const struct transfer_record
 	connection->opener_site =
 		record->family == AF_UNIX ? record->site : outbound->connecting_site;
 	outbound->connecting_site = 0;
-	if (!record->result || record->result == -EINPROGRESS)
-		begin_wait(outbound, connection, AWAITS_CONNECTION, record);
-	else
+	if (record->result && record->result != -EINPROGRESS) {
 		note_failed_connect(outbound, connection, record->header.turn);
+		return;
+	}
+	begin_wait(outbound, connection, AWAITS_CONNECTION, record);
+	connection->opener_request_id = connection->operation.owner.request_id;
 }
 
 /* HTTP_HEAD_READ if these bytes start with the head of a request. */
@@ -366,7 +392,9 @@ static void take_unasked(struct outbound *outbound, struct connection *connectio
 	if (connection->conduct == CONDUCT_PUSHES)
 		return;
 	if (connection->read_ns && (!is_silent || connection->conduct == CONDUCT_HTTP)) {
-		connection->operation.start_ns = connection->read_ns;
+		/* Whoever an answer in several parts wakes has waited for them all. */
+		if (connection->latest_read.resumed_ns > connection->replied_ns + SILENCE_NS)
+			connection->operation.start_ns = connection->read_ns;
 		operation_resume(outbound->origin, &connection->operation, connection->latest_read,
 				 connection->peer[0] ? connection->peer : "a socket");
 	} else if (connection->read_ns) {

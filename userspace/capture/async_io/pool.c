@@ -279,8 +279,12 @@ static void take_done(struct pool_watch *pool, const struct io_origin *origin,
 	struct work *work = find_work(pool, record->address);
 
 	pool->read_job.origin = NULL;
-	if (!work)
+	if (!work) {
+		/* Its callback is no longer that of the work before. */
+		operation_resume(origin, &(struct operation){ .start_ns = record->header.time_ns },
+				 (struct ending){ 0 }, "the thread pool");
 		return;
+	}
 	if (work->origin == origin) {
 		enum work_kind kind = pool_memory_kind(&pool->memory, work->facts.done);
 		struct ending ending = { work->ready_ns, record->header.time_ns };

@@ -16,6 +16,7 @@
 #define LONG_RUN_CNT 128
 #define RECENT_REQUESTS_MAX 4096
 #define TARGET_SZ 320
+#define WOKEN_MAX 8
 
 enum certainty {
 	CERTAIN,
@@ -31,15 +32,19 @@ struct run {
 
 /* One that the poll has called. */
 struct callback {
-	bool is_open, has_answered;
+	bool is_open;
 	struct request *request; /* held; NULL: nobody's */
 	enum certainty certainty;
 	uint64_t seen_ns; /* the last sign that it still ran */
 	struct finished_io io; /* what it follows; no target: nothing */
+	uint32_t io_mark; /* of that, among the marks of `request` */
+	struct io_owner woken[WOKEN_MAX]; /* the first traces that ran in it */
+	size_t woken_cnt;
 };
 
 struct attribution {
 	struct request_book *book;
+	struct spans *spans;
 	struct request *traced; /* held */
 	struct callback callback;
 	char io_target[TARGET_SZ];
@@ -65,6 +70,11 @@ void attribution_free(struct attribution *attribution)
 	free(attribution);
 }
 
+void attribution_use_spans(struct attribution *attribution, struct spans *spans)
+{
+	attribution->spans = spans;
+}
+
 static void replace_held(struct request **place, struct request *request)
 {
 	request_hold(request);
@@ -80,7 +90,7 @@ static void add_run(struct attribution *attribution, struct run run)
 		return;
 	attribution->accounted_ns = MAX(attribution->accounted_ns, run.end_ns);
 	request_mark(run.request, (struct mark){ MARK_RUN, run.certainty != CERTAIN, run.start_ns,
-						 run.end_ns, NULL });
+						 .end_ns = run.end_ns });
 	if (latest->request == run.request && latest->certainty == run.certainty &&
 	    run.start_ns - latest->end_ns <= LONG_RUN_GAP_NS) {
 		latest->end_ns = run.end_ns;
@@ -114,12 +124,20 @@ static void end_run(struct attribution *attribution, uint64_t now_ns)
 	attribution->run_since_ns = MAX(attribution->run_since_ns, now_ns);
 }
 
-static void mark_io(struct request *request, const struct finished_io *io, bool inferred)
+/* Charges the callback's I/O to `request`, which `as` stands for. Gives the number of its mark. */
+static uint32_t charge_io(struct attribution *attribution, struct request *request,
+			  struct io_owner as)
 {
-	request_mark(request, (struct mark){ MARK_IO, inferred, io->start_ns, io->ready_ns,
-					     (char *)io->target });
-	request_mark(request,
-		     (struct mark){ MARK_READY, inferred, io->ready_ns, io->resumed_ns, NULL });
+	const struct finished_io *io = &attribution->callback.io;
+	bool unconfirmed = as.inferred && as.has_rivals;
+	uint32_t waited = request_mark(request, (struct mark){ MARK_IO, as.inferred, io->start_ns,
+							       io->ready_ns, (char *)io->target,
+							       unconfirmed, as.follows });
+
+	if (as.span_id)
+		spans_add_io_wait(attribution->spans, as.span_id, io->start_ns, io->ready_ns);
+	return request_mark(request, (struct mark){ MARK_READY, as.inferred, io->ready_ns,
+						    io->resumed_ns, NULL, unconfirmed, waited });
 }
 
 static void end_callback(struct attribution *attribution, uint64_t now_ns)
@@ -130,8 +148,6 @@ static void end_callback(struct attribution *attribution, uint64_t now_ns)
 		return;
 	if (!attribution->traced)
 		end_run(attribution, now_ns);
-	if (callback->io.target && callback->request && !callback->has_answered)
-		mark_io(callback->request, &callback->io, callback->io.owner.inferred);
 	request_release(callback->request);
 	*callback = (struct callback){ 0 };
 }
@@ -194,6 +210,15 @@ static void learn_partner(struct request *http, struct request *traced)
 		request_set_partners(http, traced, true);
 }
 
+/* The span in which the callback first ran this request's trace; 0 if it did not. */
+static uint64_t woken_span(const struct callback *callback, const struct request *request)
+{
+	for (size_t i = 0; request->partner && i < callback->woken_cnt; i++)
+		if (callback->woken[i].request_id == request->partner->id)
+			return callback->woken[i].span_id;
+	return 0;
+}
+
 void attribution_answer(struct attribution *attribution, struct request *request,
 			const struct transfer_record *record)
 {
@@ -206,13 +231,17 @@ void attribution_answer(struct attribution *attribution, struct request *request
 
 	bool is_owner = callback->request && request_principal(callback->request) == request;
 
-	if (callback->io.target) {
-		mark_io(request, &callback->io, !is_owner || callback->io.owner.inferred);
-		callback->has_answered = true;
-	}
+	if (is_owner)
+		request_confirm(callback->request, callback->io_mark);
+	if (callback->io.target && (!is_owner || callback->io.owner.inferred))
+		charge_io(attribution, request,
+			  (struct io_owner){ .span_id = woken_span(callback, request),
+					     .inferred = true });
 	if (attribution->traced || (callback->request && callback->certainty == CERTAIN))
 		return;
 	if (callback->io.target || callback->request) {
+		if (callback->request != request)
+			callback->io_mark = 0;
 		replace_held(&callback->request, request);
 		callback->certainty = INFERRED;
 		end_run(attribution, now_ns);
@@ -285,8 +314,14 @@ void attribution_begin_trace(struct attribution *attribution, struct request *tr
 
 void attribution_switch(struct attribution *attribution, struct request *traced, uint64_t time_ns)
 {
+	struct callback *callback = &attribution->callback;
+
 	end_run(attribution, time_ns);
 	replace_held(&attribution->traced, traced);
+	if (traced && callback->io.target && callback->woken_cnt < WOKEN_MAX)
+		callback->woken[callback->woken_cnt++] =
+			(struct io_owner){ traced->id,
+					   .span_id = spans_current_id(attribution->spans) };
 }
 
 struct io_owner attribution_owner_at(struct attribution *attribution, uint64_t time_ns,
@@ -296,10 +331,15 @@ struct io_owner attribution_owner_at(struct attribution *attribution, uint64_t t
 
 	see_entry(attribution, time_ns, js_entry_sp);
 	if (attribution->traced)
-		return (struct io_owner){ .request_id = attribution->traced->id };
+		return (struct io_owner){
+			attribution->traced->id, spans_current_id(attribution->spans),
+			.has_rivals = !request_is_alone(attribution->book, attribution->traced)
+		};
 	if (!callback->request)
 		return (struct io_owner){ 0 };
-	return (struct io_owner){ callback->request->id, 0, callback->certainty != CERTAIN };
+	return (struct io_owner){ callback->request->id, 0, callback->certainty != CERTAIN,
+				  !request_is_alone(attribution->book, callback->request),
+				  callback->io_mark };
 }
 
 void attribution_resume(struct attribution *attribution, const struct finished_io *io)
@@ -312,6 +352,8 @@ void attribution_resume(struct attribution *attribution, const struct finished_i
 	callback->io.target = attribution->io_target;
 	callback->request = request_hold(request_find(attribution->book, io->owner.request_id));
 	callback->certainty = io->owner.inferred ? DOUBTFUL : INFERRED;
+	if (callback->request)
+		callback->io_mark = charge_io(attribution, callback->request, io->owner);
 }
 
 bool attribution_is_running(const struct attribution *attribution, const struct request *request)

@@ -2,17 +2,23 @@
  * Whose work the loop is doing. The SDK's switches tell for certain, and so does the callback of a
  * request's own read. The rest is inferred: from the I/O that a callback follows, and from the
  * answer that it writes.
+ *
+ * The callback of one request's I/O may begin another's, as when a pool hands its connection on.
+ * So while others are in progress, such a wait counts only if it leads to its owner's answer.
  */
 #pragma once
 
 #include "userspace/capture/requests/dispatch.h"
 #include "userspace/capture/requests/request.h"
+#include "userspace/capture/spans/spans.h"
 
 /* For whom an asynchronous operation was begun. */
 struct io_owner {
 	uint64_t request_id; /* 0: nobody */
 	uint64_t span_id;
 	bool inferred;
+	bool has_rivals; /* other requests were in progress */
+	uint32_t follows; /* see struct mark */
 };
 
 struct finished_io {
@@ -28,6 +34,8 @@ struct attribution;
 /* The book must outlive the result. */
 struct attribution *attribution_new(struct request_book *book);
 void attribution_free(struct attribution *attribution);
+/* These get the waits that are begun in them. Needed before any trace runs. */
+void attribution_use_spans(struct attribution *attribution, struct spans *spans);
 
 /* Each call on a socket, before anything else hears of it. */
 void attribution_see_transfer(struct attribution *attribution,

@@ -105,7 +105,7 @@ static void paint_marks(struct breakdown *breakdown, const struct request *reque
 {
 	for (int side = 0; request && side < 2; side++, request = request->partner)
 		array_for_each(mark, &request->marks)
-			if (mark->kind == kind)
+			if (mark->kind == kind && !mark->unconfirmed)
 				paint(breakdown,
 				      (struct request_part_event){
 					      as, mark->start_ns, mark->end_ns - mark->start_ns,

@@ -149,12 +149,13 @@ static void mark_read(struct request *request, struct read_times read)
 {
 	if (read.arrival_ns)
 		request_mark(request, (struct mark){ MARK_READY, false, read.arrival_ns,
-						     read.read_ns, NULL });
+						     .end_ns = read.read_ns });
 }
 
 static void mark_client(struct request *request, uint64_t start_ns, uint64_t end_ns)
 {
-	request_mark(request, (struct mark){ MARK_IO, false, start_ns, end_ns, "the client" });
+	request_mark(request,
+		     (struct mark){ MARK_IO, false, start_ns, end_ns, .target = "the client" });
 }
 
 /* The client's clock has run since its first hello, which a blocked loop also answers late. */
@@ -166,8 +167,9 @@ static void count_from_handshake(struct connection *connection, struct request *
 	    request->start_ns < connection->written_ns + AFTER_HANDSHAKE_MAX_NS) {
 		for (size_t i = 0; i < connection->handshake_cnt; i++)
 			mark_read(request, connection->handshake[i]);
-		request_mark(request, (struct mark){ MARK_IO, false, first->arrival_ns,
-						     request->start_ns, "the TLS handshake" });
+		request_mark(request,
+			     (struct mark){ MARK_IO, false, first->arrival_ns, request->start_ns,
+					    .target = "the TLS handshake" });
 		request->start_ns = first->arrival_ns;
 	}
 	connection->is_shaking_hands = false;

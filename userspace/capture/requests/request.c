@@ -7,6 +7,7 @@
 #include "core/clock.h"
 
 #define MARKS_MAX 512
+#define ALONE_SEARCH_MAX 256
 /* Runs this close are one: what lies between is Node's own dispatching. */
 #define RUN_GAP_NS (50 * NS_PER_US)
 
@@ -85,26 +86,48 @@ void request_release(struct request *request)
 	free(request);
 }
 
-void request_mark(struct request *request, struct mark mark)
+uint32_t request_mark(struct request *request, struct mark mark)
 {
 	struct mark *last =
 		request->marks.cnt ? &request->marks.items[request->marks.cnt - 1] : NULL;
 
 	if (mark.end_ns <= mark.start_ns)
-		return;
+		return mark.follows;
 	if (last && mark.kind == MARK_RUN && last->kind == MARK_RUN &&
 	    last->inferred == mark.inferred && mark.start_ns - last->end_ns <= RUN_GAP_NS) {
 		last->end_ns = mark.end_ns;
-		return;
+		return mark.follows;
 	}
 	/* The second half of the room is for what could matter. */
 	if (request->marks.cnt < MARKS_MAX / 2 ||
 	    (request->marks.cnt < MARKS_MAX && mark.end_ns - mark.start_ns > 10 * NS_PER_MS)) {
 		mark.target = mark.target ? must_strdup(mark.target) : NULL;
 		*array_push(&request->marks) = mark;
-	} else if (mark.kind == MARK_RUN) {
-		request->unmarked_run_ns += mark.end_ns - mark.start_ns;
+		return (uint32_t)request->marks.cnt;
 	}
+	if (mark.kind == MARK_RUN)
+		request->unmarked_run_ns += mark.end_ns - mark.start_ns;
+	return mark.follows;
+}
+
+void request_confirm(struct request *request, uint32_t mark_number)
+{
+	while (mark_number) {
+		struct mark *mark = &request->marks.items[mark_number - 1];
+
+		mark->unconfirmed = false;
+		mark_number = mark->follows;
+	}
+}
+
+bool request_is_alone(const struct request_book *book, const struct request *request)
+{
+	const struct request *other = book->open;
+
+	for (int i = 0; other && i < ALONE_SEARCH_MAX; i++, other = other->hh.next)
+		if (!other->has_ended && other != request && other != request->partner)
+			return false;
+	return !other;
 }
 
 void request_set_partners(struct request *http, struct request *traced, bool inferred)

@@ -17,6 +17,8 @@ struct mark {
 	bool inferred;
 	uint64_t start_ns, end_ns;
 	char *target;
+	bool unconfirmed; /* it may be another request's, and does not count */
+	uint32_t follows; /* the number of the mark whose callback began this; 0: none */
 };
 
 /* An HTTP request, or a trace of the SDK's. Where both are one, they are partners. */
@@ -63,7 +65,12 @@ void request_drop(struct request_book *book, struct request *request);
 struct request *request_hold(struct request *request);
 void request_release(struct request *request);
 
-void request_mark(struct request *request, struct mark mark); /* copies the target */
+/* Copies the target. Gives the mark's number, or `mark.follows` if it is not kept by itself. */
+uint32_t request_mark(struct request *request, struct mark mark);
+/* That mark has led to the request's answer, and so have those that it follows. */
+void request_confirm(struct request *request, uint32_t mark_number);
+/* Whether it is the only one in progress, but for its partner. */
+bool request_is_alone(const struct request_book *book, const struct request *request);
 void request_set_partners(struct request *http, struct request *traced, bool inferred);
 /* The HTTP request that a trace belongs to; else the request itself. */
 struct request *request_principal(struct request *request);

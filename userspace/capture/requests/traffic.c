@@ -80,6 +80,7 @@ struct traffic *traffic_new(struct watched_loop *loop, const struct thread_slot 
 				     options->threshold_ns, options->requests.slow_ns);
 	traffic->spans = spans_new(loop, (struct trace_listener){ on_trace_start, on_trace_switch,
 								  on_trace_end, traffic });
+	attribution_use_spans(traffic->attribution, traffic->spans);
 	traffic->io = loop_io_new(io, loop, slot, traffic->attribution);
 	loop->observer = (struct loop_observer){ observe, traffic };
 	return traffic;

@@ -1,0 +1,27 @@
+// A recording as text, to search for what must not be in it.
+'use strict';
+
+const { execFileSync } = require('node:child_process');
+const fs = require('node:fs');
+const path = require('node:path');
+
+const { nodePath } = require('./nodes');
+
+/** The records of every shard. Blocks are the pieces of a zstd frame; docs/recordings.md. */
+function unpack(dir) {
+  return fs.readdirSync(dir).map((name) => {
+    const shard = fs.readFileSync(path.join(dir, name));
+    const sections = { 1: [], 2: [] };
+    for (let at = 128; shard.readUInt32LE(at + 4) in sections; at += 12 + shard.readUInt32LE(at + 8)) {
+      sections[shard.readUInt32LE(at + 4)].push(shard.subarray(at + 12, at + 12 + shard.readUInt32LE(at + 8)));
+    }
+    const inflate =
+      'const z = zlib.createZstdDecompress().on("error", () => {}); process.stdin.pipe(z).pipe(process.stdout)';
+    const records = Object.values(sections).map((blocks) =>
+      execFileSync(nodePath(), ['-e', inflate], { input: Buffer.concat(blocks) }),
+    );
+    return Buffer.concat([shard, ...records]).toString('latin1');
+  });
+}
+
+module.exports = { unpack };
