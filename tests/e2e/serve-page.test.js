@@ -20,6 +20,8 @@ const MARKUP = '<img src=x onerror=alert(1)>';
 const FIRST_MS = Date.parse('2026-12-25T03:00:00Z');
 const APART_MS = 60_000;
 const COPIES = 40;
+const TRACE_ID = '4bf92f3577b34da6a3ce929d0e0e4736';
+const TRACEPARENT = `00-${TRACE_ID}-00f067aa0ba902b7-01`;
 const SEEDS = {
   'web-1': { service: 'billing', script: invoices },
   'web-2': { service: 'billing', script: invoices },
@@ -28,16 +30,29 @@ const SEEDS = {
 };
 
 /** Gives the report of the run. */
-function recordOn(host, dir, { service, script, args }) {
+function recordOn(
+  host,
+  dir,
+  { service, script, args, flags = [], during = (target) => target.run() },
+) {
   const wrapper = [...favoured, 'unshare', '--uts', ...after(`hostname ${host}`)];
   return withTarget(script, { args, wrapper: favoured }, async (target) => {
     const command = ['record', target.pid, '-o', dir, '--json', '--service', service, '-t', 100];
-    const recorder = startLoopscope(command, { wrapper });
+    const recorder = startLoopscope([...command, ...flags], { wrapper });
     await recorder.watching();
-    await target.run();
+    await during(target);
     await recorder.interrupt();
     return recorder.report();
   });
+}
+
+/** The traced request waits behind another's stall. */
+async function placeOrder(target) {
+  const ask = (route, options) => fetch(`http://127.0.0.1:${target.ready.port}${route}`, options);
+  const order = ask('/orders/17', { headers: { traceparent: TRACEPARENT } });
+  await target.message('waiting');
+  await Promise.all([order, ask('/import', { method: 'POST' })]);
+  await target.run();
 }
 
 /** Each host has one real recording, again for every minute. The last of `web-2` is damaged. */
@@ -158,6 +173,34 @@ test('the pages over 200 recordings', async (t) => {
     await shown('.changes tr', /lock-wait.*awaitPrinter.*resolved/);
     await press('Swap');
     await shown('.changes tr', /lock-wait.*awaitPrinter.*new/);
+  });
+
+  await t.test('look up a trace id on every host', async () => {
+    const seed = path.join(scratchDir(t), 'shop');
+    const script = require.resolve('./programs/traced-shop.mjs');
+    const shop = { service: 'shop', script, flags: ['--requests'], during: placeOrder };
+    const { requests } = await recordOn('shop-1', seed, shop);
+    const order = requests.find(({ traceId }) => traceId === TRACE_ID);
+    copyRecording(seed, path.join(dir, 'shop', 'early'), { startMs: FIRST_MS });
+    copyRecording(seed, path.join(dir, 'shop', 'late'), { startMs: FIRST_MS + 40 });
+    await server.listing({ service: 'shop' }, (known) => known['shop/early'] && known['shop/late']);
+    const lookUp = async (id) => {
+      await page.getByLabel('Trace id', { exact: true }).fill(id);
+      await press('Look up');
+    };
+
+    await visit({ host: 'web-1' });
+    await lookUp(TRACEPARENT);
+    await shown('h1', 'Not found in 40 recordings');
+    await page.getByRole('link', { name: 'Search all' }).click();
+    await shown('h1', '2 requests, in 2 of 201 recordings');
+    await shown('.caveats', '1 recording not searched');
+    await shown('.line-up', /GET \/orders\/17\+40 ms.*wall-clock anchors/);
+    await shown('.request-verdict', order.verdict);
+    await shown('.waterfall .span', '<b>render</b>');
+    await press(`Stall ${order.waitedBehind[0]}`, page.locator('.sighting').first());
+    await shown('.stall h3', 'Caused by POST /import');
+    await shown('.navigator', 'shop/early');
   });
 
   await t.test("keep the target's text as text, and need nothing else", async () => {

@@ -84,6 +84,7 @@ test('bad requests get a 4xx, and nothing outside the folder is reached', async 
     [404, '/../secret/00000001.shard'],
     [404, '/own/00000001.shard'],
     [400, '/api/report'],
+    ...['', '?id=', `?id=${'f'.repeat(256)}`].map((query) => [400, `/api/trace${query}`]),
     [400, '/api/report?recording=own%00'],
     [400, '/api/comparison?before=own'],
     ...['x', '-1', '1e3', '9'.repeat(30), '2&to=1'].map((from) => [
@@ -177,7 +178,10 @@ test('a token from a file is required, and shown nowhere', async (t) => {
   const bearing = (token, more) => ({ headers: { authorization: `Bearer ${token}`, ...more } });
   const wrong = ['', TOKEN.slice(0, -1), `${TOKEN}x`, TOKEN.toUpperCase(), 'x'.repeat(1000)];
   await assertStatuses(server, [
-    ...['recordings', 'report?recording=a', 'comparison'].map((what) => [401, `/api/${what}`]),
+    ...['recordings', 'report?recording=a', 'comparison', 'trace?id=a'].map((what) => [
+      401,
+      `/api/${what}`,
+    ]),
     ...wrong.map((token) => [401, '/api/recordings', bearing(token)]),
     [200, '/api/recordings', bearing(TOKEN, { host: 'Proxy:443' })],
     [403, '/api/recordings', bearing(TOKEN, { host: 'other' })],

@@ -255,7 +255,7 @@ int replay_run(struct replay *replay, const struct replay_options *options, stru
 		return err;
 
 	reading.by_summaries =
-		!options->every_event &&
+		!options->every_event && !options->trace_id &&
 		window_sz(&reading) > (options->long_sz ? options->long_sz : LONG_RANGE_SZ);
 	reading.checks_events = window_sz(&reading) <= options->checked_sz;
 

@@ -6,6 +6,7 @@
 #include "userspace/pipeline/replay.h"
 #include "userspace/report/format.h"
 #include "userspace/report/html.h"
+#include "userspace/report/render.h"
 #include "userspace/report/run_digest.h"
 #include "userspace/server/summary.h"
 
@@ -120,12 +121,25 @@ static int compare(int root_fd, const struct job *job, FILE *out, struct diag *d
 	return err;
 }
 
+static int find_trace(int root_fd, const struct job *job, FILE *out, struct diag *d)
+{
+	struct reading reading = { .replay = NULL };
+	int err = read_excerpt(root_fd, &job->subject,
+			       (struct replay_options){ .trace_id = job->trace_id }, &reading, d);
+
+	if (!err)
+		json_report(out, reading.report);
+	release(&reading);
+	return err;
+}
+
 int job_carry_out(int root_fd, const struct job *job, FILE *out)
 {
 	static int (*const kinds[])(int, const struct job *, FILE *, struct diag *) = {
 		[JOB_SUMMARY] = summarise,
 		[JOB_REPORT] = report_on,
 		[JOB_COMPARISON] = compare,
+		[JOB_TRACE] = find_trace,
 	};
 	struct diag d;
 	int err = kinds[job->kind](root_fd, job, out, &d);

@@ -5,6 +5,8 @@
 
 #include "userspace/server/folder.h"
 
+#define JOB_TRACE_ID_SZ 256
+
 enum http_status {
 	STATUS_OK = 200,
 	STATUS_BAD_REQUEST = 400,
@@ -29,11 +31,13 @@ enum job_kind {
 	JOB_SUMMARY,
 	JOB_REPORT,
 	JOB_COMPARISON,
+	JOB_TRACE,
 };
 
 struct job {
 	enum job_kind kind;
 	struct excerpt subject, baseline;
+	char trace_id[JOB_TRACE_ID_SZ];
 };
 
 /* Writes JSON and returns STATUS_OK, or writes one line on why not and returns another status. */

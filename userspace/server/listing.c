@@ -39,7 +39,7 @@ static void put_choices(struct json_writer *writer, const struct library_listing
 	put_names(writer, "hosts", &hosts);
 }
 
-static cJSON *entry_value(const struct library_entry *entry, const char *summary)
+cJSON *listing_label(const struct library_entry *entry)
 {
 	const struct recording_label *label = &entry->label;
 	cJSON *object = json_object(), *services = json_add(object, "services", json_array());
@@ -52,8 +52,22 @@ static cJSON *entry_value(const struct library_entry *entry, const char *summary
 	json_add(object, "endMs", json_count(label->end_wall_ns / NS_PER_MS));
 	json_add(object, "ended", cJSON_CreateBool(label->ended));
 	json_add(object, "bytes", json_count(entry->sz));
-	json_add(object, "summary", summary ? cJSON_CreateRaw(summary) : json_text(NULL));
 	return object;
+}
+
+cJSON *listing_embed(char *json)
+{
+	if (!json)
+		return json_text(NULL);
+	/* The writer would escape them, and they stand only between tokens. */
+	for (char *newline = json; (newline = strchr(newline, '\n'));)
+		*newline = ' ';
+
+	cJSON *value = cJSON_CreateRaw(json);
+
+	if (!value)
+		out_of_memory();
+	return value;
 }
 
 void listing_write(FILE *out, const struct library_listing *listing,
@@ -71,10 +85,10 @@ void listing_write(FILE *out, const struct library_listing *listing,
 			continue;
 
 		char *summary = summary_cache_get(summaries, entry, selection->range);
+		cJSON *item = listing_label(entry);
 
-		if (summary)
-			summary[strcspn(summary, "\n")] = '\0';
-		json_item(&writer, entry_value(entry, summary));
+		json_add(item, "summary", listing_embed(summary));
+		json_item(&writer, item);
 		free(summary);
 	}
 	json_end_list(&writer);

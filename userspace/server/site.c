@@ -10,6 +10,7 @@
 #include "userspace/report/gzip_stream.h"
 #include "userspace/report/html.h"
 #include "userspace/server/listing.h"
+#include "userspace/server/trace_search.h"
 
 EMBED_TEXT(site_page, "userspace/server/web/site.html");
 EMBED_TEXT(site_style, "userspace/server/web/site.css");
@@ -76,7 +77,12 @@ static int run_or_refuse(const struct site *site, const struct job *job, int err
 {
 	if (err)
 		return refuse(out, err == -ENOENT ? STATUS_NOT_FOUND : STATUS_BAD_REQUEST, d);
-	return workshop_run(site->workshop, job, out);
+
+	struct answer answer = workshop_run(site->workshop, job);
+
+	fputs(answer.text, out);
+	free(answer.text);
+	return answer.status;
 }
 
 static int report_on_range(const struct site *site, const struct exchange *exchange, FILE *out)
@@ -101,6 +107,32 @@ static int compare_two(const struct site *site, const struct exchange *exchange,
 	return run_or_refuse(site, &job, err, &d, out);
 }
 
+static int parse_trace_id(const char *text, char out[JOB_TRACE_ID_SZ], struct diag *d)
+{
+	if (!text || !text[strspn(text, " ")] ||
+	    snprintf(out, JOB_TRACE_ID_SZ, "%s", text) >= JOB_TRACE_ID_SZ)
+		return diag_fail(d, -EINVAL, "that is no trace id; give id=ID, of 1 to %d bytes",
+				 JOB_TRACE_ID_SZ - 1);
+	return 0;
+}
+
+static int search_for_trace(const struct site *site, const struct exchange *exchange, FILE *out)
+{
+	struct job job = { .kind = JOB_TRACE };
+	struct selection selection;
+	struct diag d;
+
+	if (parse_trace_id(exchange_parameter(exchange, "id"), job.trace_id, &d) ||
+	    selection_parse(exchange, &selection, &d))
+		return refuse(out, STATUS_BAD_REQUEST, &d);
+
+	struct library_listing listing = library_list(site->library);
+
+	trace_search_write(out, &listing, &selection, site->workshop, job);
+	array_free(&listing.entries);
+	return STATUS_OK;
+}
+
 #define HTML "text/html; charset=utf-8"
 #define SCRIPT "text/javascript; charset=utf-8"
 #define STYLE "text/css; charset=utf-8"
@@ -114,6 +146,7 @@ static const struct route {
 	{ "/", HTML, site_page, NULL },
 	{ "/report", HTML, site_page, NULL },
 	{ "/compare", HTML, site_page, NULL },
+	{ "/trace", HTML, site_page, NULL },
 	{ "/page.js", SCRIPT, page_script, NULL },
 	{ "/site.js", SCRIPT, site_script, NULL },
 	{ "/page.css", STYLE, page_style, NULL },
@@ -122,6 +155,7 @@ static const struct route {
 	{ "/api/recordings", JSON, NULL, list_recordings },
 	{ "/api/report", JSON, NULL, report_on_range },
 	{ "/api/comparison", JSON, NULL, compare_two },
+	{ "/api/trace", JSON, NULL, search_for_trace },
 };
 
 static const char *const guard_headers[][2] = {
@@ -157,7 +191,7 @@ static int follow(const struct site *site, const struct route *route, struct exc
 	return status;
 }
 
-static int answer(void *context, struct exchange *exchange)
+static int answer_request(void *context, struct exchange *exchange)
 {
 	const struct site *site = context;
 	int status = admission_check_host(site->admission, exchange);
@@ -192,7 +226,7 @@ int site_open(const char *path, const struct listen_address *address,
 	if (!err) {
 		site->library = library_new(root_fd);
 		site->summaries = summary_cache_new(site->workshop);
-		err = listener_open(address, (struct request_handler){ answer, site },
+		err = listener_open(address, (struct request_handler){ answer_request, site },
 				    &site->listener, d);
 	}
 	if (err)

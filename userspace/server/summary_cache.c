@@ -62,46 +62,34 @@ static struct cached *most_urgent(const struct summary_cache *cache)
 	return best;
 }
 
-static FILE *open_text(char **text, size_t *sz)
+/* Frees `why`. */
+static char *summary_instead(char *why)
 {
-	FILE *stream = open_memstream(text, sz);
+	char *json;
+	size_t sz;
+	FILE *stream = open_memstream(&json, &sz);
 
 	if (!stream)
 		out_of_memory();
-	return stream;
-}
-
-/* Returns whether the job ran to its end. */
-static bool make_json(struct workshop *workshop, const struct excerpt *excerpt, char **out)
-{
-	size_t sz;
-	FILE *stream = open_text(out, &sz);
-	int status =
-		workshop_run(workshop, &(struct job){ JOB_SUMMARY, .subject = *excerpt }, stream);
-
+	summary_of_failure(stream, -ECHILD, why);
 	fclose(stream);
-	if (status != STATUS_OK) {
-		char *why = *out;
-
-		stream = open_text(out, &sz);
-		summary_of_failure(stream, -ECHILD, why);
-		fclose(stream);
-		free(why);
-	}
-	return status == STATUS_OK;
+	free(why);
+	return json;
 }
 
 /* Within the monitor, which it leaves meanwhile. */
 static void make(struct summary_cache *cache, struct cached *cached)
 {
 	uint64_t start_ns = clock_now_ns();
-	char *json;
 
 	cached->in_the_making = true;
 	cached->made_signature = cached->signature;
 	monitor_leave(&cache->monitor);
 
-	bool made = make_json(cache->workshop, &cached->excerpt, &json);
+	struct answer answer = workshop_run(
+		cache->workshop, &(struct job){ JOB_SUMMARY, .subject = cached->excerpt });
+	bool made = answer.status == STATUS_OK;
+	char *json = made ? answer.text : summary_instead(answer.text);
 
 	monitor_enter(&cache->monitor);
 	cache->json_sz += strlen(json) - (cached->json ? strlen(cached->json) : 0);

@@ -167,27 +167,27 @@ static int hand_over(const struct workshop *workshop, const struct job *job)
 	return sent ? ends[0] : -1;
 }
 
-static int run(const struct workshop *workshop, const struct job *job, FILE *out)
+static struct answer run(const struct workshop *workshop, const struct job *job)
 {
 	int fd = hand_over(workshop, job);
 	size_t sz = 0;
 	char *bytes = fd < 0 ? NULL : file_read(fd, ANSWER_MAX_SZ, &sz);
 	struct answer_end end = { 0 };
 
+	file_close(fd);
 	if (bytes && sz >= sizeof(end))
 		memcpy(&end, bytes + sz - sizeof(end), sizeof(end));
 	if (bytes && end.sz + sizeof(end) == sz) {
-		fwrite(bytes, 1, end.sz, out);
-	} else {
-		end.status = STATUS_UNPROCESSABLE;
-		fprintf(out,
-			"the reading failed, or needed over %d s or %zu MiB; choose a shorter "
-			"range, or try `loopscope report`",
-			JOB_MAX_S, JOB_MEMORY_MAX_SZ / MIB);
+		bytes[end.sz] = '\0';
+		return (struct answer){ end.status, bytes };
 	}
 	free(bytes);
-	file_close(fd);
-	return end.status;
+	return (struct answer){
+		STATUS_UNPROCESSABLE,
+		must_format("the reading failed, or needed over %d s or %zu MiB; choose a shorter "
+			    "range, or try `loopscope report`",
+			    JOB_MAX_S, JOB_MEMORY_MAX_SZ / MIB)
+	};
 }
 
 static bool take_turn(struct workshop *workshop)
@@ -206,20 +206,21 @@ static bool take_turn(struct workshop *workshop)
 	return taken;
 }
 
-int workshop_run(struct workshop *workshop, const struct job *job, FILE *out)
+struct answer workshop_run(struct workshop *workshop, const struct job *job)
 {
 	if (job->kind == JOB_SUMMARY)
-		return run(workshop, job, out);
-	if (!take_turn(workshop)) {
-		fputs("too many reports are being made; try again in a moment", out);
-		return STATUS_BUSY;
-	}
+		return run(workshop, job);
+	if (!take_turn(workshop))
+		return (struct answer){
+			STATUS_BUSY,
+			must_strdup("too many reports are being made; try again in a moment")
+		};
 
-	int status = run(workshop, job, out);
+	struct answer answer = run(workshop, job);
 
 	monitor_enter(&workshop->monitor);
 	workshop->running_cnt--;
 	monitor_notify(&workshop->monitor);
 	monitor_leave(&workshop->monitor);
-	return status;
+	return answer;
 }

@@ -15,5 +15,9 @@ int workshop_open(int root_fd, struct workshop **out, struct diag *d);
 void workshop_close(struct workshop *workshop);
 void workshop_free(struct workshop *workshop); /* accepts NULL */
 
-/* As job_carry_out(). */
-int workshop_run(struct workshop *workshop, const struct job *job, FILE *out);
+struct answer {
+	int status;
+	char *text; /* as job_carry_out() wrote it. The caller frees it */
+};
+
+struct answer workshop_run(struct workshop *workshop, const struct job *job);

@@ -7,7 +7,7 @@ const format = require('../../report/web/format');
 const { describeRun, sectionsOf } = require('../../report/web/sections');
 const { address, ask, followListing } = require('./api');
 const { stateTag } = require('./recording_table');
-const { Axis, extentOf } = require('./strip');
+const { Axis, extentOf, extentOfAll } = require('./strip');
 const { RangeFields, rangeOf } = require('./wall_range');
 const { awaited, link, moments } = require('./widgets');
 
@@ -32,7 +32,7 @@ function wholeRecording(name, range) {
   /** @param {Recording} recording */
   const show = (recording) => {
     const { services, host } = recording;
-    const axis = new Axis([recording], {}, open);
+    const axis = new Axis(extentOfAll([recording], {}), open);
     const strip = axis.strip(recording);
     const { from, to } = extentOf(recording);
     const chosen = { from: range.from ?? from, to: range.to ?? to };

@@ -8,10 +8,16 @@ const { themeButton } = require('../../report/web/theme');
 const { adoptToken, currentQuery } = require('./api');
 const { comparisonPage, reportPage } = require('./drill');
 const { Overview } = require('./overview');
+const { traceForm, tracePage } = require('./trace');
 const { link } = require('./widgets');
 
 /** @type {Record<string, (query: Record<string, string>) => HTMLElement>} */
-const PAGES = { '': () => new Overview().element, report: reportPage, compare: comparisonPage };
+const PAGES = {
+  '': () => new Overview().element,
+  report: reportPage,
+  compare: comparisonPage,
+  trace: tracePage,
+};
 
 /** A theme that was chosen holds on the next page too. */
 function lastingThemeButton() {
@@ -29,6 +35,7 @@ const banner = h(
   'header.banner',
   h('b', link('.', {}, 'loopscope')),
   h('span', `Times are in ${zone}`),
+  traceForm(),
   lastingThemeButton(),
 );
 document.body.replaceChildren(

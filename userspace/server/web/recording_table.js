@@ -3,7 +3,7 @@
 
 const { button, choice, h, withAttributes } = require('../../report/web/dom');
 const format = require('../../report/web/format');
-const { Axis, extentOf } = require('./strip');
+const { Axis, extentOf, extentOfAll } = require('./strip');
 const { CLOCKS_NOTE, days, link, moments, sentence, table } = require('./widgets');
 
 /** @import { Recording, WallRange } from './served' */
@@ -98,7 +98,7 @@ class RecordingTable {
    * @param {WallRange} range
    */
   view(recordings, range) {
-    const axis = new Axis(recordings, range, this.#events.onRange);
+    const axis = new Axis(extentOfAll(recordings, range), this.#events.onRange);
     const shown = [...recordings].sort(ORDERS[this.#order.value]).slice(0, this.#rowsMax);
     const titles = ['Service', 'Host', 'Start', 'State', '#Stalls', '#Stalled', '#Worst', '', ''];
     const list = table(

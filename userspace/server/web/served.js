@@ -1,7 +1,8 @@
-// What the server answers, as listing.c and summary.c write it. Times are milliseconds since 1970.
+// What the server answers, as listing.c, summary.c and trace_search.c write it.
+// Times are milliseconds since 1970.
 'use strict';
 
-/** @import { Finding } from '../../report/web/types' */
+/** @import { Finding, Report } from '../../report/web/types' */
 
 /**
  * @typedef {{ from?: number, to?: number }} WallRange Each end may be open.
@@ -51,6 +52,11 @@
  * @property {number} nameless left out because their service or host cannot be read
  * @property {boolean} partial the folder is still being looked through
  * @property {boolean} cut it holds more than is looked at
+ */
+
+/**
+ * @typedef {Omit<Recording, 'summary'> & { report: Report }} Hit The report has only that trace.
+ * @typedef {{ hits: Hit[], searched: number, skipped: number, cut: boolean }} TraceSearch
  */
 
 module.exports = {};

@@ -20,7 +20,7 @@ const TICKS_MAX = 6;
 const LAST_TICK_SHARE = 0.87;
 const MARK_PLACES = 160;
 const DRAG_MIN_PX = 4;
-const AROUND_STALL_MS = 5 * SECOND;
+const MARGIN_MS = 5 * SECOND;
 const shortDays = new Intl.DateTimeFormat('en-GB', { day: 'numeric', month: 'short' });
 
 /** @param {Recording} recording */
@@ -35,20 +35,37 @@ function tickLabel(ms, stepMs) {
   return stepMs < MINUTE ? time : time.slice(0, 5);
 }
 
+/**
+ * The time that they cover, within the limits.
+ * @param {Recording[]} recordings
+ * @param {WallRange} limits
+ */
+function extentOfAll(recordings, limits) {
+  const extents = recordings.filter(({ startMs }) => startMs).map(extentOf);
+  const first = extents.length ? Math.min(...extents.map(({ from }) => from)) : Date.now();
+  const last = Math.max(first, ...extents.map(({ to }) => to));
+  const from = Math.max(limits.from ?? 0, first);
+  return { from, to: Math.max(Math.min(limits.to ?? Infinity, last), from + SECOND) };
+}
+
+/**
+ * The range of the report that shows something in its setting.
+ * @param {Range} range
+ */
+function around({ from, to }) {
+  return { from: Math.floor(from - MARGIN_MS), to: Math.ceil(to + MARGIN_MS) };
+}
+
 class Axis {
   #onRange;
 
   /**
-   * @param {Recording[]} recordings
-   * @param {WallRange} limits
+   * @param {Range} range
    * @param {(range: Range) => void} onRange
    */
-  constructor(recordings, limits, onRange) {
-    const extents = recordings.filter(({ startMs }) => startMs).map(extentOf);
-    const first = extents.length ? Math.min(...extents.map(({ from }) => from)) : Date.now();
-    const last = Math.max(first, ...extents.map(({ to }) => to));
-    this.from = Math.max(limits.from ?? 0, first);
-    this.to = Math.max(Math.min(limits.to ?? Infinity, last), this.from + SECOND);
+  constructor({ from, to }, onRange = () => {}) {
+    this.from = from;
+    this.to = to;
     this.#onRange = onRange;
   }
 
@@ -77,7 +94,7 @@ class Axis {
       this.#share(ms) < LAST_TICK_SHARE;
       ms += stepMs
     ) {
-      ticks.push(this.place(h('span.tick', tickLabel(ms, stepMs)), { from: ms, to: ms }));
+      ticks.push(this.place(h('span.wall-tick', tickLabel(ms, stepMs)), { from: ms, to: ms }));
     }
     return this.#draggable(h('div.strip.ticks', ...ticks));
   }
@@ -100,15 +117,15 @@ class Axis {
    * @param {Mark} mark
    */
   #mark(recording, [startMs, durationMs, cause, stall]) {
-    const [from, to] = [startMs - AROUND_STALL_MS, startMs + durationMs + AROUND_STALL_MS];
-    const element = withAttributes(link('report', { recording, from, to, stall }), {
+    const time = { from: startMs, to: startMs + durationMs };
+    const element = withAttributes(link('report', { recording, ...around(time), stall }), {
       class: 'mark',
       title: `${cause}, ${format.duration(durationMs)}, at ${moments.format(startMs)}`,
       tabindex: '-1',
       draggable: 'false',
     });
     element.style.color = `var(${causeColour(cause)})`;
-    return this.place(element, { from: startMs, to: startMs + durationMs });
+    return this.place(element, time);
   }
 
   /** @param {HTMLElement} element */
@@ -148,4 +165,4 @@ class Axis {
   }
 }
 
-module.exports = { Axis, extentOf };
+module.exports = { Axis, around, extentOf, extentOfAll };
