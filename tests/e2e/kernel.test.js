@@ -3,6 +3,7 @@
 'use strict';
 
 const assert = require('node:assert/strict');
+const path = require('node:path');
 const { describe, test } = require('node:test');
 
 const { runScriptInGuest } = require('../support/guest');
@@ -16,6 +17,14 @@ const cases = {
   'a wait for a child process': (seen) => assertRight(seen.child, 'ebpf'),
   'throttling under cgroup v2': (seen) => assertRight(seen.throttled, 'ebpf'),
   'a read that still blocks': (seen) => assertRight(seen.stuck, 'ebpf'),
+
+  'a request, and the I/O that it waited for'({ followed: { requests, slowIOEvents, stderr } }) {
+    assert.doesNotMatch(stderr, /cannot be probed/);
+    assert.deepEqual(requests.map((one) => [one.path, one.status]), [['/orders', 200]]);
+    assert.match(requests[0].verdict, /\d{3} waiting for 127\.0\.0\.1:5000/);
+    const calls = slowIOEvents.map(({ type, caller }) => `${type} ${path.basename(caller?.url ?? '')}`);
+    assert.ok(calls.includes('reply slow-request.js') && calls.includes('file slow-request.js'), calls.join());
+  },
 
   'under Yama, CAP_SYS_PTRACE is enough for ptrace'({ tracedComputing, tracedStuck }) {
     assert.equal(tracedComputing.engine, 'ptrace');

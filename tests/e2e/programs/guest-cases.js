@@ -94,11 +94,20 @@ async function playAll(target) {
   return Object.fromEntries(played.map(([key, one]) => [key, verdict(one, report, measured[key])]));
 }
 
+async function followRequest(target) {
+  const { report, stderr } = await observe(target, { args: ['--requests', '--io-threshold', 200] });
+  const { requests, slowIOEvents } = report;
+  return { requests, slowIOEvents, stderr };
+}
+
 async function examine(target) {
   setKernel('yama/ptrace_scope', 1);
   // Debian's own level, 3, would refuse every perf event before a uprobe is asked for.
   setKernel('perf_event_paranoid', 2);
+  const followed = await followRequest(target);
+  await nextProgram(target);
   const seen = {
+    followed,
     owner: await askAs(asOwner(), target),
     noAdmin: await askAs(asOwner('bpf', 'perfmon', 'sys_ptrace'), target),
     tracedComputing: await traceComputing(target),
@@ -115,7 +124,7 @@ withTarget(
   require.resolve('./medley'),
   {
     node: process.execPath,
-    args: programs,
+    args: [require.resolve('./slow-request'), ...programs],
     env: { TARGET_STALL_MS: STALL_MS },
     cwd: '/tmp',
     wrapper: ['nice', '-n', '-10', ...asOwner()],
