@@ -43,9 +43,9 @@ const expectedCalls = (dir) => ({
 });
 
 /** `command` gives loopscope's first arguments, from a folder that it may write. */
-async function assertEachCallOnce(t, version, command = () => []) {
+async function assertEachCallOnce(t, version, command = () => [], way = 'plain') {
   const { dir, start } = await withSlowPeers(t);
-  const target = await start(slowCalls, { version, args: [dir], env: { UV_THREADPOOL_SIZE: 16 } });
+  const target = await start(slowCalls, { version, args: [dir, way], env: { UV_THREADPOOL_SIZE: 16 } });
   const recording = path.join(dir, 'night');
   const options = ['--json', '-d', 60, '--requests', '--io-threshold', IO_THRESHOLD_MS];
   const loopscope = owned(t, startLoopscope([...command(recording), target.pid, ...options]));
@@ -82,6 +82,17 @@ describe('each kind of slow call, with its caller, and nothing else', { concurre
     const { report } = await assertEachCallOnce(t, 22, () => ['--inspect']);
     assert.ok(report.probe);
   });
+
+  for (const version of [18, 26]) {
+    test(`each span gets its wait, on Node ${version}`, async (t) => {
+      const { report } = await assertEachCallOnce(t, version, () => [], 'sdk');
+      const calls = report.requests.filter(({ traceId }) => traceId.startsWith('call-'));
+      const isWrong = ({ durationMs, breakdown, spans: [{ own }] }) =>
+        Math.min(own.ioWaitMs, breakdown.ioWaitMs) < IO_THRESHOLD_MS || own.ioWaitMs > durationMs;
+      assert.ok(calls.length > 15);
+      assert.deepEqual(calls.filter(isWrong).map(({ traceId, verdict, spans }) => [traceId, verdict, spans[0].own.ioWaitMs]), []);
+    });
+  }
 
   test('in a recording, which holds no planted secret', async (t) => {
     const { report, recording } = await assertEachCallOnce(t, 24, (dir) => ['record', '-o', dir]);

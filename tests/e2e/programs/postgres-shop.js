@@ -3,16 +3,15 @@
 // then sleeps for 50; /pooled/... uses pool.query(). The answer is when it awaited the database.
 'use strict';
 
-const { executionAsyncId } = require('node:async_hooks');
 const http = require('node:http');
 const { setTimeout: sleep } = require('node:timers/promises');
 
 const { Pool } = require('pg');
 
 const { announce, nowMs } = require('../../support/program');
+const { tracing } = require('../../support/tracing');
 
-const untraced = (_, work) => work();
-const { span, trace } = process.argv[3] === 'sdk' ? require('../../../sdk') : { span: untraced, trace: untraced };
+const { span, trace, untilRecorded } = tracing(process.argv[3]);
 const pool = new Pool({ host: '127.0.0.1', port: Number(process.argv[2]), user: 'shop', database: 'postgres', max: 2 });
 const SQL = "SELECT 'PLANTED', pg_sleep($1)";
 
@@ -39,15 +38,10 @@ async function play(style, steps) {
   return awaited;
 }
 
-async function untilSpansAreRecorded() {
-  do await trace(undefined, () => sleep(5));
-  while (!executionAsyncId());
-}
-
 const server = http.createServer(async (request, response) => {
   const [, style, steps] = request.url.split('/');
   const answer = async () => response.end(JSON.stringify(await play(style, steps.split(','))));
-  if (style === 'leased') await untilSpansAreRecorded();
+  if (style === 'leased') await untilRecorded();
   trace(request.headers['x-request-id'], answer);
 });
 server.listen(0, '127.0.0.1', () => announce({ port: server.address().port }));

@@ -1,5 +1,6 @@
 // Each "go" makes one slow call of every kind to slow-peers.js, beside much that only looks slow.
-// The argument is a folder with that program's socket and three named pipes.
+// The arguments are a folder with that program's socket and three named pipes, and "sdk" to make
+// each call a trace.
 'use strict';
 
 const dns = require('node:dns');
@@ -12,11 +13,13 @@ const { setTimeout: sleep } = require('node:timers/promises');
 const tls = require('node:tls');
 
 const { onGo, repeat } = require('../../support/program');
+const { tracing } = require('../../support/tracing');
 
 const SLOW_MS = 400;
 const HOST = '127.0.0.1';
 const WEB = `http://${HOST}:8080`;
 const dir = process.argv[2];
+const { trace, untilRecorded } = tracing(process.argv[3]);
 // A caller's line of source is recorded, so that must not spell it.
 const SECRET = 'PLANTED';
 const headers = { authorization: SECRET };
@@ -113,9 +116,9 @@ async function connectAll() {
 
 connectAll().then((old) =>
   onGo(async () => {
-    await ask(old.idle, 'quick');
+    await Promise.all([ask(old.idle, 'quick'), untilRecorded()]);
     beginEndlessCalls(old);
-    const outcomes = slowCalls(old).map((call) => call().then(() => 'ok', ({ code }) => code));
+    const outcomes = slowCalls(old).map((call, index) => trace(`call-${index}`, call).then(() => 'ok', ({ code }) => code));
     const [seen] = await Promise.all([Promise.all(outcomes), feedPipes(), writeLogs(old.logs)]);
     await quickCallsBehindStall(old);
     return { failures: seen.filter((outcome) => outcome !== 'ok') };

@@ -58,6 +58,7 @@ struct connection {
 	uint64_t replied_ns; /* when the first part of the last answer was read */
 	struct ending latest_read;
 	uint64_t written_turn, unanswered_turn_cnt;
+	uint64_t pipelined_cnt; /* writes that did not wait for the reply to the one before */
 
 	enum wait_kind awaits;
 	struct operation operation; /* the open one, or else the last */
@@ -324,6 +325,8 @@ static void begin_exchange(struct outbound *outbound, struct connection *connect
 {
 	uint64_t turn = record->header.turn;
 
+	connection->pipelined_cnt =
+		connection->awaits == AWAITS_REPLY ? connection->pipelined_cnt + 1 : 0;
 	begin_wait(outbound, connection, AWAITS_REPLY, record);
 	connection->has_spoken = record->peer_has_spoken;
 	connection->follows_read = connection->read_turn == turn;
@@ -391,6 +394,10 @@ static void take_unasked(struct outbound *outbound, struct connection *connectio
 
 	if (connection->conduct == CONDUCT_PUSHES)
 		return;
+	if (is_silent && connection->pipelined_cnt) {
+		connection->pipelined_cnt--;
+		is_silent = false;
+	}
 	if (connection->read_ns && (!is_silent || connection->conduct == CONDUCT_HTTP)) {
 		/* Whoever an answer in several parts wakes has waited for them all. */
 		if (connection->latest_read.resumed_ns > connection->replied_ns + SILENCE_NS)

@@ -337,6 +337,10 @@ struct io_owner attribution_owner_at(struct attribution *attribution, uint64_t t
 		};
 	if (!callback->request)
 		return (struct io_owner){ 0 };
+	/* Native code goes on with the same operation, as TLS does after its handshake. */
+	if (!js_entry_sp && callback->io.owner.span_id &&
+	    callback->io.owner.request_id == callback->request->id)
+		return callback->io.owner;
 	return (struct io_owner){ callback->request->id, 0, callback->certainty != CERTAIN,
 				  !request_is_alone(attribution->book, callback->request),
 				  callback->io_mark };
