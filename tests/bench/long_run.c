@@ -4,8 +4,8 @@
  */
 #include "tests/unit/support/busy_service.h"
 #include "userspace/analysis/analysis.h"
-#include "userspace/cli/arguments.h"
 #include "userspace/cli/commands.h"
+#include "userspace/cli/console.h"
 #include "userspace/cli/outputs.h"
 
 #define FUNCTION_CNT 8000
@@ -48,7 +48,7 @@ int main(int argc, char **argv)
 	const struct option_use use = { &output_options, outputs };
 	struct event_sink tap = { 0 };
 	struct diag d = { "usage: long_run SECONDS [OPTIONS]" };
-	bool failed = options_parse(argc, argv, &use, 1, &d) || optind != argc - 1 ||
+	bool failed = options_parse(argc, argv, d.message, &use, 1, &d) || optind != argc - 1 ||
 		      outputs_open(outputs, &tap, &d);
 	int status = failed ? print_failure(&d) : run(outputs, tap, argv[optind]);
 

@@ -59,7 +59,7 @@ describe('flags', () => {
     const { pid } = await start(t);
     for (const args of [
       ['-p', pid, '-d', 0.2, '-t', 72.5, '-j'],
-      [`--pid=${pid}`, '--duration', 0.2, '--threshold=72.5', '--json', '--engine', 'ebpf'],
+      [`--pid=${pid}`, '--duration', '200ms', '--threshold=72.5', '--json', '--engine', 'ebpf'],
     ]) {
       const report = await startLoopscope(args).report();
       assert.deepEqual([report.targets[0].pid, report.thresholdMs], [pid, 72.5]);
@@ -92,13 +92,13 @@ describe('bad input', () => {
       [[pid, '--bogus'], /--bogus is not an option/],
       [[pid, '-d'], /-d needs a value/],
       [[pid, '--json=yes'], /takes no value/],
-      ...['0', '-1', 'ten', 'nan', '5s', ''].map((bad) => [[pid, '-d', bad], /--duration cannot/]),
+      ...['0', '-1', 'ten', 'nan', '5x', '0s', '400d', ''].map((bad) => [[pid, '-d', bad], /--duration cannot/]),
       ...['0', 'inf', '50ms'].map((bad) => [[pid, '-t', bad], /--threshold cannot/]),
       [[pid, '--engine', `${ESCAPE}[2J\n`], /--engine cannot be '\\x1b\[2J\\n'/],
       [[pid, '--js-names', 'dwarf'], /give auto, v8 or perf-map/],
       [[pid, '--sample-rate', '50000'], /--sample-rate .*100 to 5000/],
       [[pid, '--sample-rate', '1000', '--engine', 'ptrace'], /only the eBPF engine/],
-      [['ps', pid, pid], /one pid at most/],
+      [['ps', pid, pid], /takes one pid/],
       [ebpf, /no permission.*root/, without('-all')],
       [ebpf, /CAP_SYS_ADMIN/, without('-sys_admin,-bpf,-perfmon')],
       [ebpf, /no BTF/, noBtf],

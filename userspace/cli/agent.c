@@ -5,14 +5,13 @@
 #include <malloc.h>
 
 #include "core/clock.h"
-#include "userspace/cli/arguments.h"
 #include "userspace/cli/backlog.h"
 #include "userspace/cli/commands.h"
+#include "userspace/cli/console.h"
 #include "userspace/cli/metrics_option.h"
 #include "userspace/cli/privileges.h"
 #include "userspace/cli/record_options.h"
 #include "userspace/cli/stops.h"
-#include "userspace/cli/warnings.h"
 #include "userspace/target/cgroup_members.h"
 
 /*
@@ -98,22 +97,17 @@ static int parse(int argc, char **argv, struct session *out, struct diag *d)
 					  { &metrics_option, &out->metrics_request } };
 	int err = record_request_parse(argc, argv, usage, own, ARRAY_SIZE(own), &out->request, d);
 
-	if (err || out->request.help)
+	if (err)
 		return err;
+	out->request.target.children = true;
 	out->scope.roots = out->request.target.pids;
 	err = check_scope(&out->scope, d);
 	return err ? err : record_request_check(&out->request, d);
 }
 
-static void print_log_line(void *context, const char *message)
-{
-	(void)context;
-	print_notice("", message);
-}
-
 static enum live_state follow(const struct session *session, struct agent *agent, int stop_fd)
 {
-	uint64_t deadline_ns = record_request_deadline_ns(&session->request);
+	uint64_t deadline_ns = live_deadline_ns(session->request.duration_ns);
 	enum live_state state = LIVE_RUNNING;
 	bool announced = false;
 
@@ -125,9 +119,8 @@ static enum live_state follow(const struct session *session, struct agent *agent
 		metrics_set_agent_status(session->metrics, status);
 		if (!announced && !status.is_adopting) {
 			announced = true;
-			fprintf(stderr, "Watching %zu process%s", status.process_cnt,
-				status.process_cnt == 1 ? "" : "es");
-			record_request_announce(&session->request);
+			announce_run(&session->request.target, status.process_cnt,
+				     session->request.record.path, session->request.duration_ns);
 		}
 		backlog_pump();
 	}
@@ -138,7 +131,7 @@ static int run_agent(struct session *session)
 {
 	struct live_options *live = &session->request.target;
 	struct agent_options options = { live, &session->request.record, session->scope,
-					 .log = { print_log_line, NULL } };
+					 .log = { print_labelled, "" } };
 	struct agent *agent;
 	struct diag d;
 
@@ -175,14 +168,11 @@ static int run_agent(struct session *session)
 int agent_command(int argc, char **argv)
 {
 	struct session session = { .request = record_request_default() };
-	int status = EXIT_DONE;
 	struct diag d;
+	int result = parse(argc, argv, &session, &d);
+	int status = result ? status_after(result, &d) : run_agent(&session);
 
-	if (parse(argc, argv, &session, &d))
-		status = print_failure(&d);
-	else if (!session.request.help)
-		status = run_agent(&session);
 	metrics_free(session.metrics);
 	array_free(&session.request.target.pids);
-	return finish_output(status);
+	return status;
 }

@@ -2,16 +2,12 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
+#include <stdlib.h>
 
+#include "core/clock.h"
 #include "core/text.h"
-#include "userspace/cli/commands.h"
 
 #define TIME_MAX_MS (3600 * 1000)
-#define WIDTH_DEFAULT 100
-#define WIDTH_MIN 40
-#define WIDTH_MAX 120
 
 int parse_pid(const char *text, pid_t *out, struct diag *d)
 {
@@ -49,47 +45,6 @@ int parse_whole_number(const char *flag, const char *text, unsigned long least, 
 				 "%s cannot be '%.60s'; give a whole number from %lu to %lu", flag,
 				 text, least, most);
 	return 0;
-}
-
-void print_notice(const char *label, const char *message)
-{
-	fprintf(stderr, "loopscope: %s", label);
-	terminal_put(stderr, message);
-	fputc('\n', stderr);
-}
-
-int print_failure(const struct diag *d)
-{
-	print_notice("", d->message);
-	return EXIT_ERROR;
-}
-
-int finish_output(int status)
-{
-	struct diag d;
-
-	if (!fflush(stdout) && !ferror(stdout))
-		return status;
-	/* A reader such as head has all that it wanted. */
-	if (errno == EPIPE)
-		return status;
-	diag_fail(&d, -errno, "cannot write the output: %s; send it somewhere else",
-		  strerror(errno));
-	return print_failure(&d);
-}
-
-struct text_style style_for(FILE *stream)
-{
-	const char *no_colour = getenv("NO_COLOR");
-	struct text_style style = { false, WIDTH_DEFAULT };
-	struct winsize window;
-
-	if (!isatty(fileno(stream)))
-		return style;
-	style.colour = !(no_colour && *no_colour) && !text_equals(getenv("TERM"), "dumb");
-	if (!ioctl(fileno(stream), TIOCGWINSZ, &window) && window.ws_col)
-		style.width = MIN(MAX(window.ws_col, WIDTH_MIN), WIDTH_MAX);
-	return style;
 }
 
 int parse_milliseconds(const char *flag, const char *text, uint64_t *out_ns, struct diag *d)

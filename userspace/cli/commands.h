@@ -7,6 +7,7 @@ enum exit_status {
 	EXIT_DONE = 0,
 	EXIT_ERROR = 1,
 	EXIT_TARGET_GONE = 2,
+	EXIT_STALLED = 3, /* by --fail-on-stall */
 };
 
 struct command {

@@ -5,26 +5,14 @@
 #include "core/clock.h"
 #include "core/text.h"
 #include "userspace/cli/arguments.h"
+#include "userspace/pipeline/replay_time.h"
 #include "userspace/target/service_name.h"
 
-#define DURATION_MAX_S (366 * 24 * 3600)
+#define DURATION_MAX_S (UINT64_C(366) * 24 * 3600)
 #define THRESHOLD_DEFAULT_MS 50
 #define THRESHOLD_MAX_MS (3600 * 1000)
 #define SAMPLE_RATE_MIN_HZ 100
 #define SAMPLE_RATE_MAX_HZ 5000
-
-static int take_switch(void *settings, int option, const char *value, struct diag *d)
-{
-	(void)option, (void)value, (void)d;
-	*(bool *)settings = true;
-	return 0;
-}
-
-const struct option_group help_option = {
-	(const struct option[]){ { "help", no_argument, NULL, 'h' }, { 0 } },
-	"  -h, --help              print this help\n",
-	take_switch,
-};
 
 const struct option_group json_option = {
 	(const struct option[]){ { "json", no_argument, NULL, 'j' }, { 0 } },
@@ -35,6 +23,11 @@ const struct option_group json_option = {
 int parse_duration(const char *text, uint64_t *out_ns, struct diag *d)
 {
 	double seconds = 0;
+
+	if (span_parse(text, out_ns) && *out_ns >= NS_PER_MS &&
+	    *out_ns <= DURATION_MAX_S * NS_PER_S)
+		return 0;
+
 	int err = parse_number("--duration", text, 0.001, DURATION_MAX_S, "seconds", &seconds, d);
 
 	*out_ns = (uint64_t)(seconds * (double)NS_PER_S);

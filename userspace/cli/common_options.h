@@ -4,8 +4,8 @@
 #include "userspace/cli/options.h"
 #include "userspace/pipeline/live.h"
 
-/* -h and -j. The settings of each are a bool. */
-extern const struct option_group help_option, json_option;
+/* Its settings are a bool. */
+extern const struct option_group json_option;
 
 /* What to watch, and how. The settings are a struct live_options, whose pids the caller frees. */
 extern const struct option_group target_options;
@@ -13,5 +13,5 @@ struct live_options target_options_default(void);
 /* Adds the operands, from `optind`, to the pids. */
 int target_options_take_pids(int argc, char **argv, struct live_options *out, struct diag *d);
 
-/* The value of -d. */
+/* The value of -d: seconds, or a length with units as --retain takes it. */
 int parse_duration(const char *text, uint64_t *out_ns, struct diag *d);

@@ -4,12 +4,11 @@
 
 #include "core/clock.h"
 #include "core/text.h"
-#include "userspace/cli/arguments.h"
 #include "userspace/cli/backlog.h"
 #include "userspace/cli/commands.h"
+#include "userspace/cli/console.h"
 #include "userspace/cli/diagnose_options.h"
 #include "userspace/cli/inspector_commands.h"
-#include "userspace/cli/licences.h"
 #include "userspace/cli/privileges.h"
 #include "userspace/cli/program.h"
 #include "userspace/cli/snapshot_file.h"
@@ -118,26 +117,6 @@ static void print_warning(void *context, const char *message)
 	print_notice("warning: ", message);
 }
 
-static void announce(const struct session *session, const struct live *live)
-{
-	const struct diagnose_options *options = &session->options;
-	size_t cnt = live_process_cnt(live);
-
-	if (options->live.launch)
-		fputs("Watching the program", stderr);
-	else if (watches_several(session))
-		fprintf(stderr, "Watching %zu process%s", cnt, cnt == 1 ? "" : "es");
-	else if (options->live.pids.cnt)
-		fprintf(stderr, "Watching process %d", options->live.pids.items[0]);
-	else
-		fprintf(stderr, "Watching the process at port %u", options->live.inspection.port);
-	if (options->duration_ns)
-		fprintf(stderr, " for %g s (Ctrl-C ends early)\n",
-			ns_to_ms(options->duration_ns) / 1000);
-	else
-		fputs(options->live.launch ? " until it ends\n" : " until Ctrl-C\n", stderr);
-}
-
 static void print_report(const struct session *session, const struct report *report)
 {
 	if (!session->options.json) {
@@ -160,15 +139,10 @@ static void print_summary_so_far(const struct session *session, struct live *liv
 	report_free(report);
 }
 
-static uint64_t after(uint64_t duration_ns)
-{
-	return duration_ns ? clock_now_ns() + duration_ns : UINT64_MAX;
-}
-
 static void watch(const struct session *session, struct live *live, int stop_fd)
 {
-	uint64_t start_ns = clock_now_ns(), end_ns = after(session->options.duration_ns);
-	uint64_t summary_ns = after(session->options.summary_period_ns);
+	uint64_t start_ns = clock_now_ns(), end_ns = live_deadline_ns(session->options.duration_ns);
+	uint64_t summary_ns = live_deadline_ns(session->options.summary_period_ns);
 	enum live_state state = LIVE_RUNNING;
 
 	while (state == LIVE_RUNNING && clock_now_ns() < end_ns && !ferror(stdout)) {
@@ -176,7 +150,7 @@ static void watch(const struct session *session, struct live *live, int stop_fd)
 		show_progress(session, start_ns, live_stall_cnt(live));
 		backlog_pump();
 		if (state == LIVE_RUNNING && clock_now_ns() >= summary_ns) {
-			summary_ns = after(session->options.summary_period_ns);
+			summary_ns = live_deadline_ns(session->options.summary_period_ns);
 			if (!backlog_is_full())
 				print_summary_so_far(session, live);
 		}
@@ -195,7 +169,7 @@ static bool all_targets_exited(const struct report *report)
 /* Ends the run that has been watched, and prints all that is due. Returns the exit status. */
 static int conclude(struct session *session, struct live *live, int stop_fd)
 {
-	struct diag failure = live_failure(live) ? *live_failure(live) : (struct diag){ "" };
+	struct diag failure = live_failure(live);
 
 	program_pass_signals(stop_fd);
 	/* The Ctrl-C that ended the run does not give up the snapshot; a further one does. */
@@ -259,7 +233,7 @@ static int diagnose(struct session *session)
 	session->shows_progress =
 		isatty(STDERR_FILENO) && !session->options.watch && !options->launch;
 	backlog_begin();
-	announce(session, live);
+	announce_run(options, live_process_cnt(live), NULL, session->options.duration_ns);
 	watch(session, live, stop_fd);
 
 	int status = conclude(session, live, stop_fd);
@@ -292,19 +266,12 @@ static int carry_out(struct session *session)
 int diagnose_command(int argc, char **argv)
 {
 	struct session session = { .style = style_for(stdout) };
-	int status = EXIT_DONE;
 	struct diag d;
+	int result = diagnose_options_parse(argc, argv, &session.options, &d);
+	int status = result ? status_after(result, &d) : carry_out(&session);
 
-	if (diagnose_options_parse(argc, argv, &session.options, &d))
-		status = print_failure(&d);
-	else if (session.options.version)
-		puts("loopscope " LOOPSCOPE_VERSION);
-	else if (session.options.licences)
-		fputs(licences_text(), stdout);
-	else if (!session.options.help)
-		status = carry_out(&session);
 	metrics_free(session.metrics);
 	snapshot_file_free(session.snapshot);
 	diagnose_options_release(&session.options);
-	return finish_output(status);
+	return status;
 }

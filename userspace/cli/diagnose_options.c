@@ -4,6 +4,7 @@
 
 #include "core/clock.h"
 #include "userspace/cli/commands.h"
+#include "userspace/cli/licences.h"
 #include "userspace/cli/program.h"
 
 #define DURATION_DEFAULT_S 10
@@ -26,24 +27,25 @@ static const struct option_group own_options = {
 		{ "licences", no_argument, NULL, OPTION_LONG_ONLY },
 		{ 0 },
 	},
-	"  -d, --duration SECONDS  how long to watch (10); with --watch, the time between "
-	"summaries\n"
+	"  -d, --duration TIME     how long to watch, in seconds or as in 5m (10); with\n"
+	"                          --watch, the time between summaries\n"
 	"  -w, --watch             print each stall as it ends, until Ctrl-C, and then a summary\n"
 	"  -v, --version           print the version\n"
 	"      --licences          print the licences of what is built in\n",
 	take_option,
 };
 
-static void print_help(const struct option_use *uses, size_t cnt)
+static const char usage[] =
+	"Usage: loopscope [OPTIONS] PID...\n"
+	"       loopscope [OPTIONS] -- PROGRAM [ARGUMENT...]\n"
+	"       loopscope [OPTIONS] [--host HOST] --port PORT\n"
+	"       loopscope COMMAND [--help] ...\n\n"
+	"Tells what blocks the event loop of a running Node.js process: each stall, its\n"
+	"cause, and the line to open. The process needs no restart, flag or change.\n"
+	"A PROGRAM is started, and watched from its first line until it ends.\n";
+
+static void print_end_of_help(void)
 {
-	puts("Usage: loopscope [OPTIONS] PID...\n"
-	     "       loopscope [OPTIONS] -- PROGRAM [ARGUMENT...]\n"
-	     "       loopscope [OPTIONS] [--host HOST] --port PORT\n"
-	     "       loopscope COMMAND [--help] ...\n\n"
-	     "Tells what blocks the event loop of a running Node.js process: each stall, its\n"
-	     "cause, and the line to open. The process needs no restart, flag or change.\n"
-	     "A PROGRAM is started, and watched from its first line until it ends.\n");
-	options_help(stdout, uses, cnt);
 	puts("\nCommands:");
 	for (const struct command *command = commands; command->name; command++)
 		printf("  %-9s %s\n", command->name, command->purpose);
@@ -60,14 +62,17 @@ int diagnose_options_parse(int argc, char **argv, struct diagnose_options *out, 
 		{ &target_options, &out->live },    { &own_options, out },
 		{ &metrics_option, &out->metrics }, { &json_option, &out->json },
 		{ &output_options, out->outputs },  { &inspector_option_group, &out->inspector },
-		{ &help_option, &out->help },
 	};
-	int err = options_parse(argc, argv, uses, ARRAY_SIZE(uses), d);
+	int err = options_parse(argc, argv, usage, uses, ARRAY_SIZE(uses), d);
 
-	if (!err && out->help)
-		print_help(uses, ARRAY_SIZE(uses));
-	if (err || out->help || out->version || out->licences)
+	if (err == OPTIONS_ANSWERED)
+		print_end_of_help();
+	if (err)
 		return err;
+	if (out->version || out->licences) {
+		fputs(out->version ? "loopscope " LOOPSCOPE_VERSION "\n" : licences_text(), stdout);
+		return OPTIONS_ANSWERED;
+	}
 	err = target_options_take_pids(argc, argv, &out->live, d);
 	if (!err)
 		err = program_aim_at(&out->live, out->json, d);

@@ -13,9 +13,9 @@ struct diagnose_options {
 	struct metrics_request metrics;
 	uint64_t duration_ns; /* 0: until stopped */
 	uint64_t summary_period_ns; /* 0: one summary, at the end */
-	bool json, watch, help, version, licences;
+	bool json, watch, version, licences;
 };
 
-/* Prints the help, if that was asked for. The caller releases `out`, also after a failure. */
+/* Returns as options_parse(). The caller releases `out`, also after a failure. */
 int diagnose_options_parse(int argc, char **argv, struct diagnose_options *out, struct diag *d);
 void diagnose_options_release(struct diagnose_options *options);

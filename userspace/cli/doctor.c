@@ -1,6 +1,6 @@
 /* `loopscope doctor [PID]`: which engines will work, and what is missing. */
-#include "userspace/cli/arguments.h"
 #include "userspace/cli/commands.h"
+#include "userspace/cli/console.h"
 #include "userspace/cli/one_process.h"
 #include "userspace/pipeline/examination.h"
 #include "userspace/report/render_checkup.h"
@@ -32,7 +32,6 @@ int doctor_command(int argc, char **argv)
 	};
 	struct diag d;
 
-	if (one_process_parse(argc, argv, &command, &d) || (!command.help && doctor(&command, &d)))
-		return print_failure(&d);
-	return finish_output(EXIT_DONE);
+	return status_after(one_process_parse(argc, argv, &command, &d) ?: doctor(&command, &d),
+			    &d);
 }

@@ -1,6 +1,6 @@
 /* `loopscope dump PID`: the JavaScript stacks, now. */
-#include "userspace/cli/arguments.h"
 #include "userspace/cli/commands.h"
+#include "userspace/cli/console.h"
 #include "userspace/cli/one_process.h"
 #include "userspace/pipeline/survey.h"
 #include "userspace/report/render_threads.h"
@@ -30,7 +30,5 @@ int dump_command(int argc, char **argv)
 	};
 	struct diag d;
 
-	if (one_process_parse(argc, argv, &command, &d) || (!command.help && dump(&command, &d)))
-		return print_failure(&d);
-	return finish_output(EXIT_DONE);
+	return status_after(one_process_parse(argc, argv, &command, &d) ?: dump(&command, &d), &d);
 }

@@ -3,15 +3,11 @@
 #include <errno.h>
 
 #include "userspace/capture/inspector/opening.h"
-#include "userspace/cli/arguments.h"
 #include "userspace/cli/commands.h"
+#include "userspace/cli/console.h"
 #include "userspace/cli/stops.h"
-
-static void print_warning(void *context, const char *message)
-{
-	(void)context;
-	print_notice("warning: ", message);
-}
+#include "userspace/report/json_values.h"
+#include "userspace/report/json_writer.h"
 
 static void print_targets_as_text(const struct access *access)
 {
@@ -30,32 +26,25 @@ static void print_targets_as_text(const struct access *access)
 /* With node-loop-detective's fields. A worker has no URL of its own. */
 static void print_targets_as_json(const struct access *access)
 {
-	cJSON *list = cJSON_CreateArray();
+	cJSON *list = json_array();
 	char label[CDP_LABEL_SZ];
 
 	array_for_each(target, &access->targets) {
-		char *url = must_format("ws://%s%s", cdp_address_label(&access->address, label),
-					target->path);
-		cJSON *entry = cJSON_CreateObject();
+		cJSON *entry = json_object();
 
-		cJSON_AddNumberToObject(entry, "index", (double)(target - access->targets.items));
-		cJSON_AddStringToObject(entry, "id", target->id);
-		cJSON_AddStringToObject(entry, "title", target->title);
-		cJSON_AddStringToObject(entry, "url", target->url);
-		cJSON_AddStringToObject(entry, "type", target->type);
+		json_add(entry, "index", json_count((uint64_t)(target - access->targets.items)));
+		json_add(entry, "id", json_text(target->id));
+		json_add(entry, "title", json_text(target->title));
+		json_add(entry, "url", json_text(target->url));
+		json_add(entry, "type", json_text(target->type));
 		if (*target->path)
-			cJSON_AddStringToObject(entry, "webSocketDebuggerUrl", url);
-		cJSON_AddItemToArray(list, entry);
-		free(url);
+			json_add(entry, "webSocketDebuggerUrl",
+				 json_own_text(must_format(
+					 "ws://%s%s", cdp_address_label(&access->address, label),
+					 target->path)));
+		json_append(list, entry);
 	}
-
-	char *text = cJSON_Print(list);
-
-	if (!text)
-		out_of_memory();
-	puts(text);
-	free(text);
-	cJSON_Delete(list);
+	json_line(stdout, list);
 }
 
 int list_targets(const struct live_options *options, bool json)
@@ -65,7 +54,7 @@ int list_targets(const struct live_options *options, bool json)
 					 .host = inspection->host,
 					 .port = inspection->port,
 					 .cache = elf_cache_new(),
-					 .warner = &(struct warner){ print_warning, NULL },
+					 .warner = &stderr_warner,
 					 .alarm = &inspection->alarm };
 	struct access *access = NULL;
 	int stop_fd = stops_hold();
@@ -79,7 +68,7 @@ int list_targets(const struct live_options *options, bool json)
 	access_close(access, CDP_TIMEOUT_NS);
 	stops_release(stop_fd);
 	elf_cache_free(wanted.cache);
-	return err ? print_failure(&d) : EXIT_DONE;
+	return status_after(err, &d);
 }
 
 int close_inspectors(const pid_list *pids)

@@ -4,6 +4,7 @@
 
 #include "core/text.h"
 #include "userspace/cli/arguments.h"
+#include "userspace/cli/console.h"
 
 enum {
 	OPTION_INSPECT = OPTION_LONG_ONLY,
@@ -85,12 +86,6 @@ const struct option_group inspector_option_group = {
 	take_option,
 };
 
-static void print_alarm(void *context, const char *message)
-{
-	(void)context;
-	print_notice("DANGER: ", message);
-}
-
 static int check_combination(const struct inspector_request *request,
 			     const struct live_options *live, struct diag *d)
 {
@@ -124,7 +119,7 @@ int inspector_request_apply(const struct inspector_request *request, struct live
 	*out = request->inspection;
 	out->wanted |= live->io_threshold_ns && !live->requests;
 	out->host = *request->host ? request->host : NULL;
-	out->alarm = (struct warner){ print_alarm, NULL };
+	out->alarm = (struct warner){ print_labelled, "DANGER: " };
 	if (!live->pids.cnt && !out->port && (out->host || request->lists_targets))
 		out->port = INSPECTOR_PORT_DEFAULT;
 

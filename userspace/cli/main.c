@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "core/text.h"
-#include "userspace/cli/arguments.h"
 #include "userspace/cli/commands.h"
+#include "userspace/cli/console.h"
 #include "userspace/cli/privileges.h"
 #include "userspace/cli/program.h"
 
@@ -62,5 +62,5 @@ int main(int argc, char **argv)
 	allow_many_descriptors();
 	allow_bpf_maps();
 	privileges_keep(command->needs);
-	return program_finish(command->run(argc - name_cnt, argv + name_cnt));
+	return program_finish(finish_output(command->run(argc - name_cnt, argv + name_cnt)));
 }

@@ -24,19 +24,11 @@ static const struct option_group pid_option = {
 
 int one_process_parse(int argc, char **argv, struct one_process_command *command, struct diag *d)
 {
-	const struct option_use all[] = { command->own,
-					  { &pid_option, &command->pid },
-					  { &json_option, &command->json },
-					  { &help_option, &command->help } };
-	const struct option_use *uses = command->own.group ? all : all + 1;
-	size_t cnt = (size_t)(all + ARRAY_SIZE(all) - uses);
-	int err = options_parse(argc, argv, uses, cnt, d);
+	const struct option_use uses[] = { command->own,
+					   { &pid_option, &command->pid },
+					   { &json_option, &command->json } };
+	int err = options_parse(argc, argv, command->usage, uses, ARRAY_SIZE(uses), d);
 
-	if (!err && command->help) {
-		puts(command->usage);
-		options_help(stdout, uses, cnt);
-		return 0;
-	}
 	for (; !err && optind < argc; optind++)
 		err = take_pid(&command->pid, 'p', argv[optind], d);
 	if (!err && !command->pid && !command->pid_is_optional)

@@ -8,10 +8,10 @@ struct one_process_command {
 	struct option_use own; /* zeroed if it has only the common ones */
 	bool pid_is_optional;
 
-	/* What was given. With `help`, that has been printed. */
+	/* What was given. */
 	pid_t pid;
-	bool json, help;
+	bool json;
 };
 
-/* Takes the pid as an operand or as -p. Returns 0 or -EINVAL. */
+/* Takes the pid as an operand or as -p. Returns as options_parse(). */
 int one_process_parse(int argc, char **argv, struct one_process_command *command, struct diag *d);

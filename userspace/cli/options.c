@@ -9,14 +9,32 @@
 #define GROUP_RANGE 1024
 
 struct merged_options {
+	ARRAY_OF(struct option_use) uses;
 	ARRAY_OF(struct option) options;
 	ARRAY_OF(char) letters;
 	int by_letter[OPTION_LONG_ONLY];
 };
 
-static void merge(struct merged_options *merged, const struct option_group *group, int base)
+int take_switch(void *settings, int option, const char *value, struct diag *d)
 {
-	for (const struct option *option = group->options; option->name; option++) {
+	(void)option, (void)value, (void)d;
+	*(bool *)settings = true;
+	return 0;
+}
+
+static const struct option_group help_option = {
+	(const struct option[]){ { "help", no_argument, NULL, 'h' }, { 0 } },
+	"  -h, --help              print this help\n",
+	take_switch,
+};
+
+static void merge(struct merged_options *merged, struct option_use use)
+{
+	*array_push(&merged->uses) = use;
+
+	int base = (int)merged->uses.cnt * GROUP_RANGE;
+
+	for (const struct option *option = use.group->options; option->name; option++) {
 		*array_push(&merged->options) =
 			(struct option){ option->name, option->has_arg, NULL, base + option->val };
 		if (option->val >= OPTION_LONG_ONLY)
@@ -41,31 +59,38 @@ static int refuse(int result, char *const *argv, struct diag *d)
 	return diag_fail(d, -EINVAL, "%.60s %s; --help lists the options", word, fault);
 }
 
-int options_parse(int argc, char **argv, const struct option_use *uses, size_t cnt, struct diag *d)
+int options_parse(int argc, char **argv, const char *usage, const struct option_use *uses,
+		  size_t cnt, struct diag *d)
 {
 	struct merged_options merged = { 0 };
+	bool help = false;
 	int found, err = 0;
 
 	*array_push(&merged.letters) = ':';
 	for (size_t i = 0; i < cnt; i++)
-		merge(&merged, uses[i].group, (int)(i + 1) * GROUP_RANGE);
+		if (uses[i].group)
+			merge(&merged, uses[i]);
+	merge(&merged, (struct option_use){ &help_option, &help });
 	*array_push(&merged.letters) = '\0';
 	*array_push(&merged.options) = (struct option){ 0 };
+
 	while (!err && (found = getopt_long(argc, argv, merged.letters.items, merged.options.items,
 					    NULL)) != -1) {
 		int option = found < OPTION_LONG_ONLY ? merged.by_letter[found] : found;
-		const struct option_use *use = option ? &uses[option / GROUP_RANGE - 1] : NULL;
+		const struct option_use *use =
+			option ? &merged.uses.items[option / GROUP_RANGE - 1] : NULL;
 
 		err = use ? use->group->take(use->settings, option % GROUP_RANGE, optarg, d)
 			  : refuse(found, argv, d);
 	}
+	if (!err && help) {
+		puts(usage);
+		array_for_each(use, &merged.uses)
+			fputs(use->group->help, stdout);
+		err = OPTIONS_ANSWERED;
+	}
+	array_free(&merged.uses);
 	array_free(&merged.options);
 	array_free(&merged.letters);
 	return err;
-}
-
-void options_help(FILE *out, const struct option_use *uses, size_t cnt)
-{
-	for (size_t i = 0; i < cnt; i++)
-		fputs(uses[i].group->help, out);
 }

@@ -21,6 +21,15 @@ struct option_use {
 	void *settings;
 };
 
-/* Leaves `optind` at the first operand. */
-int options_parse(int argc, char **argv, const struct option_use *uses, size_t cnt, struct diag *d);
-void options_help(FILE *out, const struct option_use *uses, size_t cnt);
+/* A result that is no failure, but after which a command has nothing left to do. */
+#define OPTIONS_ANSWERED 1
+
+/*
+ * Takes -h too, for which it prints `usage` and the options. A use with no group is passed over.
+ * Returns 0 with `optind` at the first operand, OPTIONS_ANSWERED or -EINVAL.
+ */
+int options_parse(int argc, char **argv, const char *usage, const struct option_use *uses,
+		  size_t cnt, struct diag *d);
+
+/* The `take` of a group that is one flag. Its settings are a bool. */
+int take_switch(void *settings, int option, const char *value, struct diag *d);

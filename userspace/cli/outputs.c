@@ -3,9 +3,10 @@
 #include <errno.h>
 
 #include "core/clock.h"
-#include "userspace/cli/arguments.h"
-#include "userspace/cli/compare.h"
+#include "userspace/cli/console.h"
 #include "userspace/cli/output_file.h"
+#include "userspace/cli/saved_run.h"
+#include "userspace/cli/stall_limit.h"
 #include "userspace/report/comparison_report.h"
 #include "userspace/report/exports.h"
 #include "userspace/report/html.h"

@@ -5,7 +5,7 @@
 #include <sys/prctl.h>
 
 #include "core/text.h"
-#include "userspace/cli/warnings.h"
+#include "userspace/cli/console.h"
 
 #define BIT(capability) (UINT64_C(1) << (capability))
 

@@ -12,7 +12,6 @@
 
 #include "core/file.h"
 #include "core/text.h"
-#include "userspace/cli/arguments.h"
 #include "userspace/cli/commands.h"
 #include "userspace/cli/stops.h"
 

@@ -2,13 +2,12 @@
 #include <errno.h>
 
 #include "core/clock.h"
-#include "userspace/cli/arguments.h"
 #include "userspace/cli/commands.h"
+#include "userspace/cli/console.h"
 #include "userspace/cli/privileges.h"
 #include "userspace/cli/program.h"
 #include "userspace/cli/record_options.h"
 #include "userspace/cli/stops.h"
-#include "userspace/cli/warnings.h"
 
 struct session {
 	struct record_request request;
@@ -28,7 +27,7 @@ static int parse(int argc, char **argv, struct session *out, struct diag *d)
 	const struct option_use own[] = { { &json_option, &out->json } };
 	int err = record_request_parse(argc, argv, usage, own, ARRAY_SIZE(own), &out->request, d);
 
-	if (err || out->request.help)
+	if (err)
 		return err;
 	err = program_aim_at(&out->request.target, out->json, d);
 	if (!err && !out->request.target.pids.cnt)
@@ -45,22 +44,9 @@ static void record_event(void *context, const struct event *event)
 			session->live ? live_stall_cnt(session->live) : 0);
 }
 
-static void announce(const struct session *session)
-{
-	size_t cnt = live_process_cnt(session->live);
-
-	if (session->request.target.launch)
-		fputs("Watching the program", stderr);
-	else if (session->request.target.children || cnt != 1)
-		fprintf(stderr, "Watching %zu process%s", cnt, cnt == 1 ? "" : "es");
-	else
-		fprintf(stderr, "Watching process %d", session->request.target.pids.items[0]);
-	record_request_announce(&session->request);
-}
-
 static enum live_state watch(const struct session *session, int stop_fd)
 {
-	uint64_t deadline_ns = record_request_deadline_ns(&session->request);
+	uint64_t deadline_ns = live_deadline_ns(session->request.duration_ns);
 	enum live_state state = LIVE_RUNNING;
 
 	while (recorder_advance(session->recorder, clock_now_ns(), clock_wall_ns()) &&
@@ -85,9 +71,11 @@ static int record(struct session *session)
 		recorder_abandon(session->recorder);
 		return print_failure(&d);
 	}
-	announce(session);
+	announce_run(&session->request.target, live_process_cnt(session->live),
+		     session->request.record.path, session->request.duration_ns);
 
 	int status = watch(session, stop_fd) == LIVE_TARGETS_GONE ? EXIT_TARGET_GONE : EXIT_DONE;
+	struct diag failure = live_failure(session->live);
 	struct report *report = live_finish(session->live);
 	struct text_style style = style_for(stdout);
 
@@ -106,19 +94,18 @@ static int record(struct session *session)
 	report_free(report);
 	live_free(session->live);
 	fflush(stdout);
-	return err ? print_failure(&d) : status;
+	if (err || *failure.message)
+		return print_failure(err ? &d : &failure);
+	return status;
 }
 
 int record_command(int argc, char **argv)
 {
 	struct session session = { .request = record_request_default() };
-	int status = EXIT_DONE;
 	struct diag d;
+	int result = parse(argc, argv, &session, &d);
+	int status = result ? status_after(result, &d) : record(&session);
 
-	if (parse(argc, argv, &session, &d))
-		status = print_failure(&d);
-	else if (!session.request.help)
-		status = record(&session);
 	array_free(&session.request.target.pids);
-	return finish_output(status);
+	return status;
 }

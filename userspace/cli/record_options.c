@@ -72,7 +72,7 @@ static const struct option_group record_option_group = {
 		{ 0 },
 	},
 	"  -o, --output DIR        the folder to record to; it is made if need be\n"
-	"  -d, --duration SECONDS  how long to record (until Ctrl-C)\n"
+	"  -d, --duration TIME     how long to record, in seconds or as in 5m (until Ctrl-C)\n"
 	"      --max-size SIZE     near it, keep fewer samples; at it, drop the oldest (1G)\n"
 	"      --retain TIME       drop what is older than this, such as 12h\n",
 	take_option,
@@ -93,18 +93,11 @@ int record_request_parse(int argc, char **argv, const char *usage, const struct 
 	for (size_t i = 0; i < own_cnt; i++)
 		*array_push(&uses) = own[i];
 	*array_push(&uses) = (struct option_use){ &target_options, &out->target };
-	*array_push(&uses) = (struct option_use){ &help_option, &out->help };
 
-	int err = options_parse(argc, argv, uses.items, uses.cnt, d);
+	int err = options_parse(argc, argv, usage, uses.items, uses.cnt, d);
 
-	if (!err && out->help) {
-		puts(usage);
-		options_help(stdout, uses.items, uses.cnt);
-	} else if (!err) {
-		err = target_options_take_pids(argc, argv, &out->target, d);
-	}
 	array_free(&uses);
-	return err;
+	return err ?: target_options_take_pids(argc, argv, &out->target, d);
 }
 
 int record_request_check(const struct record_request *request, struct diag *d)
@@ -112,20 +105,4 @@ int record_request_check(const struct record_request *request, struct diag *d)
 	if (!request->record.path)
 		return diag_fail(d, -EINVAL, "no folder to record to was given; add -o DIR");
 	return 0;
-}
-
-uint64_t record_request_deadline_ns(const struct record_request *request)
-{
-	return request->duration_ns ? clock_now_ns() + request->duration_ns : UINT64_MAX;
-}
-
-void record_request_announce(const struct record_request *request)
-{
-	fputs(" and recording to ", stderr);
-	terminal_put(stderr, request->record.path);
-	if (request->duration_ns)
-		fprintf(stderr, " for %g s (Ctrl-C ends early)\n",
-			ns_to_ms(request->duration_ns) / 1000);
-	else
-		fputs(request->target.launch ? " until it ends\n" : " until Ctrl-C\n", stderr);
 }

@@ -1,21 +1,24 @@
 /* `loopscope report`: the report of a live run, from its recording. */
 #include <errno.h>
 
-#include "userspace/cli/arguments.h"
 #include "userspace/cli/commands.h"
 #include "userspace/cli/common_options.h"
+#include "userspace/cli/console.h"
 #include "userspace/cli/outputs.h"
 #include "userspace/cli/privileges.h"
 #include "userspace/cli/range_options.h"
-#include "userspace/cli/warnings.h"
 #include "userspace/pipeline/replay.h"
 
 struct request {
 	const char *path;
 	struct replay_options replay;
 	struct outputs *outputs;
-	bool json, help;
+	bool json;
 };
+
+static const char usage[] = "Usage: loopscope report [OPTIONS] DIR\n\n"
+			    "Reports on what `loopscope record` wrote, also while it still does.\n"
+			    "It needs neither root nor the process.\n";
 
 static int parse(int argc, char **argv, struct request *out, struct diag *d)
 {
@@ -23,17 +26,9 @@ static int parse(int argc, char **argv, struct request *out, struct diag *d)
 		{ &range_options, &out->replay },
 		{ &json_option, &out->json },
 		{ &output_options, out->outputs },
-		{ &help_option, &out->help },
 	};
-	int err = options_parse(argc, argv, uses, ARRAY_SIZE(uses), d);
+	int err = options_parse(argc, argv, usage, uses, ARRAY_SIZE(uses), d);
 
-	if (!err && out->help) {
-		puts("Usage: loopscope report [OPTIONS] DIR\n\n"
-		     "Reports on what `loopscope record` wrote, also while it still does.\n"
-		     "It needs neither root nor the process.\n");
-		options_help(stdout, uses, ARRAY_SIZE(uses));
-		return 0;
-	}
 	if (!err && argc - optind != 1)
 		return diag_fail(d, -EINVAL,
 				 "report takes one folder; give the one that `loopscope record -o` "
@@ -90,13 +85,10 @@ static int report_on(struct request *request)
 int report_command(int argc, char **argv)
 {
 	struct request request = { .outputs = outputs_new() };
-	int status = EXIT_DONE;
 	struct diag d;
+	int result = parse(argc, argv, &request, &d);
+	int status = result ? status_after(result, &d) : report_on(&request);
 
-	if (parse(argc, argv, &request, &d))
-		status = print_failure(&d);
-	else if (!request.help)
-		status = report_on(&request);
 	outputs_free(request.outputs);
-	return finish_output(status);
+	return status;
 }

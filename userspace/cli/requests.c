@@ -5,8 +5,8 @@
 #include "userspace/cli/arguments.h"
 #include "userspace/cli/commands.h"
 #include "userspace/cli/common_options.h"
+#include "userspace/cli/console.h"
 #include "userspace/cli/range_options.h"
-#include "userspace/cli/warnings.h"
 #include "userspace/pipeline/replay.h"
 #include "userspace/report/text_requests.h"
 
@@ -15,7 +15,7 @@
 struct query {
 	struct replay_options replay;
 	unsigned long listed_max;
-	bool json, help;
+	bool json;
 };
 
 static int take_limit(void *settings, int option, const char *value, struct diag *d)
@@ -57,15 +57,13 @@ static int answer(const char *path, struct query *query)
 		text_request_list(stdout, &style, report, query->listed_max);
 	report_free(report);
 	replay_free(replay);
-	return finish_output(err ? print_failure(&d) : EXIT_DONE);
+	return status_after(err, &d);
 }
 
-static int print_help(const char *usage, const struct option_use *uses, size_t cnt)
-{
-	puts(usage);
-	options_help(stdout, uses, cnt);
-	return finish_output(EXIT_DONE);
-}
+static const char requests_usage[] =
+	"Usage: loopscope requests [OPTIONS] DIR\n\n"
+	"Lists the routes of a recording made with --requests, and its slowest and\n"
+	"failed requests, each with where its time went.\n";
 
 int requests_command(int argc, char **argv)
 {
@@ -74,47 +72,35 @@ int requests_command(int argc, char **argv)
 		{ &range_options, &query.replay },
 		{ &limit_option, &query.listed_max },
 		{ &json_option, &query.json },
-		{ &help_option, &query.help },
 	};
 	struct diag d;
-	int err = options_parse(argc, argv, uses, ARRAY_SIZE(uses), &d);
+	int result = options_parse(argc, argv, requests_usage, uses, ARRAY_SIZE(uses), &d);
 
-	if (!err && query.help)
-		return print_help("Usage: loopscope requests [OPTIONS] DIR\n\n"
-				  "Lists the routes of a recording made with --requests, and its "
-				  "slowest and\n"
-				  "failed requests, each with where its time went.\n",
-				  uses, ARRAY_SIZE(uses));
-	if (!err && argc - optind != 1)
-		err = diag_fail(&d, -EINVAL,
-				"requests takes one folder; give the one that `loopscope record "
-				"--requests -o` wrote");
-	return err ? print_failure(&d) : answer(argv[optind], &query);
+	if (!result && argc - optind != 1)
+		result = diag_fail(&d, -EINVAL,
+				   "requests takes one folder; give the one that `loopscope record "
+				   "--requests -o` wrote");
+	return result ? status_after(result, &d) : answer(argv[optind], &query);
 }
+
+static const char trace_usage[] =
+	"Usage: loopscope trace [OPTIONS] DIR ID\n\n"
+	"Tells why one request of a recording was slow. ID is its trace id, its\n"
+	"x-request-id, or a whole traceparent header.\n";
 
 int trace_command(int argc, char **argv)
 {
 	struct query query = { 0 };
-	const struct option_use uses[] = {
-		{ &json_option, &query.json },
-		{ &help_option, &query.help },
-	};
+	const struct option_use use = { &json_option, &query.json };
 	struct diag d;
-	int err = options_parse(argc, argv, uses, ARRAY_SIZE(uses), &d);
+	int result = options_parse(argc, argv, trace_usage, &use, 1, &d);
 
-	if (!err && query.help)
-		return print_help(
-			"Usage: loopscope trace [OPTIONS] DIR ID\n\n"
-			"Tells why one request of a recording was slow. ID is its trace id, its\n"
-			"x-request-id, or a whole traceparent header.\n",
-			uses, ARRAY_SIZE(uses));
-	if (!err && argc - optind != 2)
-		err = diag_fail(
-			&d, -EINVAL,
-			"trace takes a recording's folder and a trace id; `loopscope requests "
-			"DIR` lists the ids");
-	if (err)
-		return print_failure(&d);
+	if (!result && argc - optind != 2)
+		result = diag_fail(&d, -EINVAL,
+				   "trace takes a recording's folder and a trace id; `loopscope "
+				   "requests DIR` lists the ids");
+	if (result)
+		return status_after(result, &d);
 	query.replay.trace_id = argv[optind + 1];
 	return answer(argv[optind], &query);
 }

@@ -3,9 +3,9 @@
 #include <poll.h>
 
 #include "core/host.h"
-#include "userspace/cli/arguments.h"
 #include "userspace/cli/commands.h"
 #include "userspace/cli/common_options.h"
+#include "userspace/cli/console.h"
 #include "userspace/cli/stops.h"
 #include "userspace/server/site.h"
 
@@ -15,7 +15,6 @@ struct settings {
 	const char *path, *address, *token_path;
 	struct admission admission;
 	char host[HOST_NAME_SZ];
-	bool help;
 };
 
 enum {
@@ -50,28 +49,25 @@ static const struct option_group own_options = {
 		{ "allow-host", required_argument, NULL, OPTION_ALLOW_HOST },
 		{ 0 },
 	},
-	"      --listen ADDR:PORT  where to listen; a bare port is on loopback (" ADDRESS_DEFAULT
+	"      --listen ADDR:PORT  where to listen; a bare PORT is on loopback (" ADDRESS_DEFAULT
 	")\n"
 	"      --token-file FILE   require its token; beyond loopback, one is made otherwise\n"
 	"      --allow-host NAME   also answer to this name, as behind a proxy\n",
 	take_option,
 };
 
+static const char usage[] = "Usage: loopscope serve [OPTIONS] DIR\n\n"
+			    "Shows all the recordings under a folder in a browser, until Ctrl-C.\n"
+			    "It only reads them, and needs no root.\n";
+
 static int parse(int argc, char **argv, struct settings *out, struct diag *d)
 {
-	const struct option_use uses[] = { { &own_options, out }, { &help_option, &out->help } };
-	int err = options_parse(argc, argv, uses, ARRAY_SIZE(uses), d);
+	int err = options_parse(argc, argv, usage, &(struct option_use){ &own_options, out }, 1, d);
 
-	if (!err && out->help) {
-		puts("Usage: loopscope serve [OPTIONS] DIR\n\n"
-		     "Shows all the recordings under a folder in a browser, until Ctrl-C.\n"
-		     "It only reads them, and needs no root.\n");
-		options_help(stdout, uses, ARRAY_SIZE(uses));
-	} else if (!err && argc - optind != 1) {
-		return diag_fail(d, -EINVAL,
-				 "serve takes one folder; give the one where the recordings were "
-				 "gathered");
-	}
+	if (!err && argc - optind != 1)
+		return diag_fail(
+			d, -EINVAL,
+			"serve takes one folder; give the one where the recordings were gathered");
 	out->path = argv[optind];
 	return err;
 }
@@ -132,10 +128,8 @@ int serve_command(int argc, char **argv)
 {
 	struct settings settings = { .address = ADDRESS_DEFAULT };
 	struct diag d;
-	int err = parse(argc, argv, &settings, &d);
+	int result = parse(argc, argv, &settings, &d) ?: serve(&settings, &d);
 
-	if (!err && !settings.help)
-		err = serve(&settings, &d);
 	array_free(&settings.admission.host_names);
-	return finish_output(err ? print_failure(&d) : EXIT_DONE);
+	return status_after(result, &d);
 }

@@ -1,7 +1,7 @@
 /* `loopscope threads PID`: every thread, and why CPU is high. */
 #include "core/clock.h"
-#include "userspace/cli/arguments.h"
 #include "userspace/cli/commands.h"
+#include "userspace/cli/console.h"
 #include "userspace/cli/one_process.h"
 #include "userspace/cli/output_file.h"
 #include "userspace/cli/privileges.h"
@@ -30,8 +30,8 @@ static const struct option_group own_options = {
 		{ "html", required_argument, NULL, OPTION_LONG_ONLY },
 		{ 0 },
 	},
-	"  -d, --duration SECONDS  how long to look (1)\n"
-	"      --html FILE         also write a self-contained page\n",
+	"  -d, --duration TIME     how long to look, in seconds or as in 5m (1)\n"
+	"      --html FILE         also write a page with every thread and stack\n",
 	take_option,
 };
 
@@ -82,10 +82,11 @@ int threads_command(int argc, char **argv)
 		.own = { &own_options, &options },
 	};
 	struct diag d;
+	int result = one_process_parse(argc, argv, &command, &d);
 
-	if (one_process_parse(argc, argv, &command, &d))
-		return print_failure(&d);
+	if (result)
+		return status_after(result, &d);
 	if (!options.page.path)
 		privileges_keep(NEED_READ_FILES | NEED_READ_PROCESSES);
-	return finish_output(command.help ? EXIT_DONE : show_threads(&command, &options));
+	return show_threads(&command, &options);
 }

@@ -115,9 +115,9 @@ void inspection_step(struct inspection *inspection)
 	}
 }
 
-const struct diag *inspection_failure(const struct inspection *inspection)
+struct diag inspection_failure(const struct inspection *inspection)
 {
-	return *inspection->failure.message ? &inspection->failure : NULL;
+	return inspection->failure;
 }
 
 void inspection_end(struct inspection *inspection, uint64_t until_ns)

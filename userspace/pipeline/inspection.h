@@ -46,8 +46,8 @@ typedef ARRAY_OF(struct pollfd) poll_list;
 /* Appends what is readable when a step should not wait. */
 void inspection_add_inputs(const struct inspection *inspection, poll_list *inputs);
 void inspection_step(struct inspection *inspection);
-/* Why the engine lost a target that lives on; NULL if it has not. */
-const struct diag *inspection_failure(const struct inspection *inspection);
+/* Why the engine lost a target that lives on; empty if it has not. */
+struct diag inspection_failure(const struct inspection *inspection);
 
 /* Sends the last events. */
 void inspection_end(struct inspection *inspection, uint64_t until_ns);

@@ -309,9 +309,9 @@ struct report *live_cut(struct live *live)
 	return analysis_cut(live->intake.analysis);
 }
 
-const struct diag *live_failure(const struct live *live)
+struct diag live_failure(const struct live *live)
 {
-	return live->inspection ? inspection_failure(live->inspection) : NULL;
+	return live->inspection ? inspection_failure(live->inspection) : (struct diag){ "" };
 }
 
 void live_stop(struct live *live)

@@ -59,14 +59,20 @@ enum live_state {
 	LIVE_TARGETS_GONE,
 };
 
+/* For a run that starts now. A duration of 0 has no end. */
+static inline uint64_t live_deadline_ns(uint64_t duration_ns)
+{
+	return duration_ns ? clock_now_ns() + duration_ns : UINT64_MAX;
+}
+
 /* Waits for any of the inputs, or the deadline. Returns whether the first is readable. */
 bool live_await(struct pollfd *inputs, size_t cnt, uint64_t deadline_ns);
 /* Runs for a moment: at most until `deadline_ns`, or until `stop_fd` is readable. */
 enum live_state live_step(struct live *live, uint64_t deadline_ns, int stop_fd);
 /* The report of all since the last cut; the next one starts here. The caller frees it. */
 struct report *live_cut(struct live *live);
-/* Why the run ended before its time, though a target lives on; else NULL. Ask before the finish. */
-const struct diag *live_failure(const struct live *live);
+/* Why the run ended early, though a target lives on; else empty. Ask before the finish. */
+struct diag live_failure(const struct live *live);
 /* Ends the watching, and sends the last events. The next two do that too, if need be. */
 void live_stop(struct live *live);
 /* Ends the watching first, so that the pause is no part of the report. */

@@ -1,0 +1,25 @@
+/* What every command prints beside its result. A terminal obeys none of a message's text. */
+#pragma once
+
+#include "userspace/pipeline/live.h"
+#include "userspace/report/render.h"
+
+/* One line on standard error. */
+void print_notice(const char *label, const char *message);
+/* The same as a warner's function, whose context is the label. */
+void print_labelled(void *label, const char *message);
+extern const struct warner stderr_warner;
+
+/* Prints the one line, and returns EXIT_ERROR. */
+int print_failure(const struct diag *d);
+/* As print_failure() if `result` is a -errno; else EXIT_DONE. */
+int status_after(int result, const struct diag *d);
+/* Flushes standard output. Returns `status`, or EXIT_ERROR if the output did not all arrive. */
+int finish_output(int status);
+
+/* Colour only on a terminal, and not under NO_COLOR. */
+struct text_style style_for(FILE *stream);
+
+/* Says what is watched. `folder` is NULL unless it is recorded; a duration of 0 has no end. */
+void announce_run(const struct live_options *live, size_t process_cnt, const char *folder,
+		  uint64_t duration_ns);

@@ -1,0 +1,65 @@
+#include "userspace/cli/saved_run.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "core/file.h"
+#include "userspace/cli/console.h"
+#include "userspace/pipeline/replay.h"
+#include "userspace/report/json_digest.h"
+
+static void print_warning(void *path, const char *message)
+{
+	warner_say(&stderr_warner, "%.100s: %s", (const char *)path, message);
+}
+
+static int load_recording(const char *path, struct saved_run *out, struct diag *d)
+{
+	struct report *report = NULL;
+
+	out->timeline = timeline_new();
+
+	const struct replay_options options = { .tap = timeline_sink(out->timeline),
+						.warner = { print_warning, (void *)path } };
+	int err = replay_open(path, &out->replay, d);
+
+	err = err ?: replay_run(out->replay, &options, &report, d);
+	err = err ?: digest_of_run(report, out->timeline, path, &out->digest, d);
+	report_free(report);
+	return err;
+}
+
+static int load_report(const char *path, struct saved_run *out, struct diag *d)
+{
+	size_t sz = 0;
+	char *text = file_read_at(AT_FDCWD, path, JSON_DIGEST_MAX_SZ, &sz);
+	int err = text ? json_digest_read(text, sz, path, &out->digest, d) : -errno;
+
+	if (!text && err == -EFBIG)
+		diag_fail(d, err, "'%.200s' is over %zu MiB; keep only its summary lines", path,
+			  JSON_DIGEST_MAX_SZ / MIB);
+	else if (!text)
+		diag_fail(d, err,
+			  "cannot read '%.200s': %s; give a recording's folder, or a file with the "
+			  "output of loopscope --json",
+			  path, strerror(-err));
+	free(text);
+	return err;
+}
+
+int saved_run_load(const char *path, struct saved_run *out, struct diag *d)
+{
+	struct stat status;
+
+	if (!stat(path, &status) && S_ISDIR(status.st_mode))
+		return load_recording(path, out, d);
+	return load_report(path, out, d);
+}
+
+void saved_run_release(struct saved_run *run)
+{
+	digest_release(&run->digest);
+	timeline_free(run->timeline);
+	replay_free(run->replay);
+}
