@@ -117,6 +117,15 @@ test('speedscope reads its .cpuprofile', async (t) => {
   assertNear(msUnder('runTool'), stall.durationMs, stall.durationMs / 2, 'the time in runTool');
 });
 
+test('record fails, and says why, if the inspector closes under it', async (t) => {
+  const network = await newNetwork(t);
+  const target = await network.start({ script, version: 26, flags: ['--inspect'] });
+  const recorder = await network.watch(['record', target.pid, '--engine', 'cdp', '-o', scratchDir(t)]);
+  await ask(target, 'close');
+  assert.equal((await recorder.wait()).status, 1);
+  assert.match(recorder.stderr, /^loopscope: (?!warning)/m);
+});
+
 test('--watch tells of a loop that is stuck', async (t) => {
   const { target, loopscope } = await start(t, 26, ['--watch']);
   target.send('hang');

@@ -46,6 +46,16 @@ test('the manual page holds all of each help, and groff has no complaint', async
   }
 });
 
+test('a flag has one letter and one kind of value in every command', () => {
+  const forms = {};
+  for (const help of helps.values()) {
+    for (const [form, flag] of help.matchAll(/^ {2}(?:-\w,| {3}) (--[\w-]+)(?: [A-Z:]+)?/gm)) {
+      assert.equal(form, (forms[flag] ??= form));
+    }
+  }
+  assert.equal(forms['--duration'], '  -d, --duration TIME');
+});
+
 test('the completion offers the commands, and the flags of each', async () => {
   const commands = [...helps.keys()].filter(Boolean);
   assert.deepEqual(await offers(['']), [...commands, ...flagsOf(helps.get(''))].sort());

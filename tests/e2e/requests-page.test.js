@@ -15,7 +15,8 @@ async function visit(target) {
   const ask = (route, method) => fetch(`http://127.0.0.1:${target.ready.port}${route}`, { method });
   await ask('/broken');
   const waiting = [ask('/orders/17'), ask('/orders/18')];
-  for (const _ of waiting) await target.message('waiting');
+  await target.message('waiting');
+  await target.message('waiting');
   await Promise.all([...waiting, ask('/import', 'POST')]);
   await target.run();
 }

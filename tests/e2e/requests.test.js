@@ -242,10 +242,11 @@ test('a loop that a request has blocked for good names that request', async (t) 
   assert.equal(stall.request.route, '/endless');
 });
 
-test('--requests and its commands refuse what cannot work', async () => {
+test('--requests and its commands refuse what cannot work', async (t) => {
   const old = path.join(__dirname, '..', 'recordings', 'version-1');
   await assertRefused([process.pid, '--requests', '--engine', 'ptrace'], /only the eBPF engine/);
   await assertRefused([process.pid, '--slow', 5], /add --requests/);
+  await assertRefused(['record', process.pid, '-o', scratchDir(t), '--io-threshold', 5], /add --requests/);
   await assertRefused(['requests', old], /record with --requests/);
   await assertRefused(['trace', old, 'any'], /holds no request/);
   await assertRefused(['trace', old], /a trace id/);

@@ -271,7 +271,7 @@ static void a_loop_that_is_never_idle_has_no_stall(void **state)
 	add_json(profile_of("wwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwww"), "sum += i;");
 	add_json(profile_of("wwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwwww"), "sum += i;");
 	run.report = analysis_finish(run.analysis);
-	assert_true(report_is_healthy(run.report));
+	assert_int_equal(report_state(run.report), STATE_HEALTHY);
 	assert_true(run.report->loops.items[0].busy_ns >= MS(390));
 }
 

@@ -231,7 +231,7 @@ static void an_own_pause_is_no_finding(void **state)
 			     .interval = { MS(1000), 1, MS(1000), &(struct histogram){ { 0 } } } });
 	assert_int_equal(analysis_stall_cnt(run.analysis), 0);
 	assert_int_equal(finish()->lags.items[0].reason, LAG_OWN_PAUSE);
-	assert_true(report_is_healthy(run.report));
+	assert_int_equal(report_state(run.report), STATE_HEALTHY);
 	assert_int_equal(run.stalls_heard + run.report->stalls.cnt, 0);
 	assert_int_equal(run.report->loops.items[0].turn_max_ns, 0);
 	assert_shows(false, "loopscope itself held the loop for 988 ms (heap snapshot)");

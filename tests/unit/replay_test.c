@@ -319,7 +319,7 @@ static void a_quiet_range_with_a_gap_is_not_healthy(void **state)
 
 	report_free(record(*state, 14));
 	part = replay(*state, to_end);
-	assert_true(report_is_healthy(part.report));
+	assert_int_equal(report_state(part.report), STATE_HEALTHY);
 	release(part);
 
 	struct stat status;
@@ -329,7 +329,7 @@ static void a_quiet_range_with_a_gap_is_not_healthy(void **state)
 	overwrite(shard_path(*state, 2), "no header", sizeof("no header"));
 	part = replay(*state, to_end);
 	assert_int_equal(part.report->findings.cnt, 0);
-	assert_false(report_is_healthy(part.report));
+	assert_int_equal(report_state(part.report), STATE_UNSURE);
 
 	char *json = json_of(part.report, NULL);
 

@@ -77,6 +77,7 @@ static void the_document_keeps_the_contract(void **state)
 	(void)state;
 	render(sample_blocked_report());
 	assert_json("schema", "1");
+	assert_json("state", "'blocked'");
 	assert_json(
 		"window",
 		"{'startMs':81234.567,'durationMs':10000,'wallStart':'2026-12-25T16:00:00.000Z'}");

@@ -53,7 +53,6 @@ static bool try_to_join(struct lag_join *join, size_t index, bool settled)
 	if (hold) {
 		lag.reason = hold->reason;
 		lag.stall_id = hold->stall_id;
-		lag.held_start_ns = hold->start_ns;
 		lag.held_ns = hold->duration_ns;
 		lag.verdict = verdict_copy(&hold->verdict);
 		memcpy(lag.own_pause, hold->own_pause, sizeof(lag.own_pause));

@@ -62,11 +62,6 @@ static bool is_high(const struct judge *judge, uint64_t cpu_ns, uint64_t run_que
 	       reaches(cpu_ns, window_ns, LEAST_CPU_PERCENT);
 }
 
-static uint64_t per_second(const struct judge *judge, uint64_t cnt)
-{
-	return (uint64_t)((double)cnt * (double)NS_PER_S / (double)judge->report->duration_ns);
-}
-
 static bool runs_js(enum thread_role role)
 {
 	return role == THREAD_MAIN || role == THREAD_WORKER;
@@ -90,7 +85,7 @@ static bool keeps_waiting(const struct judge *judge, const struct thread_record 
 
 	if (!shows(record, MARK_LOCK, MARK_ANY))
 		return false;
-	return is_timed ? per_second(judge, wake_cnt) >= TIMED_WAKES_PER_S
+	return is_timed ? thread_per_second(judge->report, wake_cnt) >= TIMED_WAKES_PER_S
 			: wake_cnt * NS_PER_S >= CONTENDED_WAKES_PER_S * served_ns;
 }
 
@@ -113,7 +108,8 @@ static bool has_dispatcher(const struct judge *judge, const struct thread_record
 		if (!runs_js(record->role) || thread_record_count(record, MARK_ATOMICS_WAIT) ||
 		    (record->role == waiter->role && runs_code_of_waiter(record, waiter)))
 			continue;
-		if (per_second(judge, used.voluntary_switches) >= CONTENDED_WAKES_PER_S ||
+		if (thread_per_second(judge->report, used.voluntary_switches) >=
+			    CONTENDED_WAKES_PER_S ||
 		    reaches(used.cpu_ns, judge->report->duration_ns, LEAST_CPU_PERCENT))
 			return true;
 	}
@@ -354,7 +350,7 @@ static bool is_in_crowd(const struct judge *judge, const struct thread_record *r
 	if (crowding == CROWDING_RUNNABLE)
 		return reaches(used.cpu_ns + used.run_queue_ns, judge->report->duration_ns,
 			       HIGH_DEMAND_PERCENT);
-	return per_second(judge, used.voluntary_switches) >= CONTENDED_WAKES_PER_S;
+	return thread_per_second(judge->report, used.voluntary_switches) >= CONTENDED_WAKES_PER_S;
 }
 
 static enum crowding crowding_of(const struct judge *judge)
@@ -374,7 +370,8 @@ static enum crowding crowding_of(const struct judge *judge)
 	if (report->cpu_cnt && runnable_cnt >= MAX(CROWD_MIN, CROWD_PER_CPU * report->cpu_cnt))
 		return CROWDING_RUNNABLE;
 	/* A lone loop that sleeps between requests switches as often, and so does a fought lock. */
-	if (waking_cnt > 1 && per_second(judge, switch_cnt) >= STORM_SWITCHES_PER_S &&
+	if (waking_cnt > 1 &&
+	    thread_per_second(judge->report, switch_cnt) >= STORM_SWITCHES_PER_S &&
 	    cpu_ns / switch_cnt <= STORM_WORK_PER_SWITCH_NS &&
 	    !has_finding(report, LOAD_LOCK_CONTENTION))
 		return CROWDING_SWITCHES;

@@ -26,6 +26,8 @@ enum breakdown_part {
 	BREAKDOWN_PARTS(AS_ENUM) PART_CNT
 };
 
+extern const char *const part_keys[PART_CNT];
+
 struct loop_id {
 	pid_t pid, tid;
 	enum loop_role role;
@@ -87,7 +89,7 @@ struct lag {
 	uint64_t clock_error_ns;
 	enum lag_reason reason;
 	/* What held the loop, unless the lag is unexplained. */
-	uint64_t stall_id, held_start_ns, held_ns;
+	uint64_t stall_id, held_ns;
 	char own_pause[OWN_PAUSE_REASON_SZ];
 	struct verdict verdict;
 };
@@ -253,15 +255,24 @@ struct report {
 	enum recording_gap gap;
 };
 
-/* Unless a loop was watched, and all that was seen can be read, the lack of findings says nothing.
- */
-static inline bool report_is_healthy(const struct report *report)
-{
-	array_for_each(loop, &report->loops)
-		if (loop->watched_ns)
-			return !report->findings.cnt && !report->gap;
-	return false;
-}
+/* The answer in one word, each with its JSON name. The first that fits is the report's. */
+#define REPORT_STATES(X)                                                                   \
+	X(STATE_STUCK, "stuck") /* a main loop is */                                       \
+	X(STATE_BLOCKED, "blocked") /* a main loop has stalled */                          \
+	X(STATE_POOL_FULL, "pool-full")                                                    \
+	X(STATE_DELAYED, "delayed") /* wake delays; a worker's only if none has stalled */ \
+	X(STATE_WORKERS_ONLY, "workers-only")                                              \
+	X(STATE_UNSURE, "unsure") /* no finding, but a part could not be read */           \
+	X(STATE_HEALTHY, "healthy")                                                        \
+	X(STATE_NO_DATA, "no-data") /* no loop was watched */
+
+enum report_state {
+	REPORT_STATES(AS_ENUM) REPORT_STATE_CNT
+};
+
+extern const char *const report_state_names[REPORT_STATE_CNT];
+
+enum report_state report_state(const struct report *report);
 
 static inline bool verdict_clears_code(const struct verdict *verdict)
 {

@@ -1,5 +1,14 @@
 #include "userspace/analysis/request_report.h"
 
+const struct met_stall *request_stall_of(const struct kept_request *request,
+					 const struct request_part_event *part)
+{
+	array_for_each(met, &request->stalls)
+		if (part->kind == REQUEST_BEHIND && met->stall->turn == part->turn && met->id)
+			return met;
+	return NULL;
+}
+
 void known_stall_release(struct known_stall *stall)
 {
 	if (!--stall->holder_cnt)

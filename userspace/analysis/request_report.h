@@ -42,7 +42,7 @@ struct known_stall {
 	enum cause cause;
 	char operation[32]; /* empty if unknown */
 	const struct frame *culprit;
-	uint64_t held_up_cnt, last_held_up;
+	uint64_t held_up_cnt;
 	uint64_t blamed_ns; /* when `blames` came */
 	struct {
 		uint64_t request_id, own_ns;
@@ -56,7 +56,7 @@ struct met_stall {
 	struct known_stall *stall;
 	uint64_t id; /* 0: unknown */
 	uint64_t behind_ns;
-	bool caused, inferred;
+	bool caused;
 };
 
 struct kept_request {
@@ -94,6 +94,10 @@ struct request_report {
 	ARRAY_OF(struct route_summary) routes; /* by total time, largest first */
 	uint64_t omitted_cnt;
 };
+
+/* The stall that a part waited behind; NULL for another kind of part, or if it is unknown. */
+const struct met_stall *request_stall_of(const struct kept_request *request,
+					 const struct request_part_event *part);
 
 void known_stall_release(struct known_stall *stall);
 void kept_request_release(struct kept_request *request);

@@ -211,7 +211,6 @@ static void accept_part(struct request_analysis *analysis, struct report *report
 
 		known->held_up_cnt += !met->behind_ns;
 		met->behind_ns += part.duration_ns;
-		met->inferred |= part.inferred;
 		report->requests.held_up_cnt += analysis->last_held_up != request->number;
 		analysis->last_held_up = request->number;
 	}

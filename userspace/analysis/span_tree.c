@@ -7,17 +7,6 @@
 #define FIGURE_MAX (UINT64_C(1) << 50)
 #define NO_PARENT SIZE_MAX
 
-void span_tree_copy(const struct span_tree *tree, struct span_tree *out)
-{
-	*out = (struct span_tree){ .omitted_cnt = tree->omitted_cnt };
-	array_for_each(node, &tree->nodes) {
-		struct span_node *copy = array_push(&out->nodes);
-
-		*copy = *node;
-		copy->span.name = must_strdup(node->span.name);
-	}
-}
-
 void span_tree_release(struct span_tree *tree)
 {
 	array_for_each(node, &tree->nodes)

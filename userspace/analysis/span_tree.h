@@ -18,7 +18,6 @@ struct span_tree {
 	uint64_t omitted_cnt;
 };
 
-void span_tree_copy(const struct span_tree *tree, struct span_tree *out);
 void span_tree_release(struct span_tree *tree);
 
 /* Holds the spans of the request whose own event comes next. All zeroes is an empty one. */

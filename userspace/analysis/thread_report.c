@@ -1,10 +1,18 @@
 #include "userspace/analysis/thread_report.h"
 
 #include "core/catalog.h"
+#include "core/clock.h"
 #include "core/diag.h"
 #include "core/text.h"
 
 #define WARNING_MAX 8
+
+uint64_t thread_per_second(const struct thread_report *report, uint64_t cnt)
+{
+	if (!report->duration_ns)
+		return 0;
+	return (uint64_t)((double)cnt * (double)NS_PER_S / (double)report->duration_ns);
+}
 
 void thread_report_warn(struct thread_report *report, const char *message)
 {

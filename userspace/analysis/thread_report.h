@@ -65,6 +65,9 @@ struct thread_report {
 	struct catalog *catalog; /* owns the frames */
 };
 
+/* A count within the window, as a rate. */
+uint64_t thread_per_second(const struct thread_report *report, uint64_t cnt);
+
 /* Keeps the first few that differ. */
 void thread_report_warn(struct thread_report *report, const char *message);
 void thread_report_release(struct thread_report *report);

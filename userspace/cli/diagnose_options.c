@@ -27,8 +27,8 @@ static const struct option_group own_options = {
 		{ "licences", no_argument, NULL, OPTION_LONG_ONLY },
 		{ 0 },
 	},
-	"  -d, --duration TIME     how long to watch, in seconds or as in 5m (10); with\n"
-	"                          --watch, the time between summaries\n"
+	"  -d, --duration TIME     how long to watch, in seconds or as in 5m (10);\n"
+	"                          with --watch, the time between summaries\n"
 	"  -w, --watch             print each stall as it ends, until Ctrl-C, and then a summary\n"
 	"  -v, --version           print the version\n"
 	"      --licences          print the licences of what is built in\n",

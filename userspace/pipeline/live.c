@@ -28,7 +28,7 @@ struct live {
 	struct tracker *tracker;
 	struct family *family; /* NULL without --children */
 	struct startup *startup; /* NULL unless a program has only just been started */
-	struct inspection *inspection; /* NULL if the inspector is not used */
+	struct inspectors *inspectors; /* NULL if the inspector is not used */
 	char host[HOST_NAME_SZ];
 	uint64_t next_drain_ns;
 };
@@ -120,9 +120,9 @@ static int attach_engine(struct live *live, struct diag *d)
 			 options->pids.items[0]);
 }
 
-static int open_inspection(struct live *live, struct diag *d)
+static int open_inspectors(struct live *live, struct diag *d)
 {
-	struct inspection_setting setting = {
+	struct inspectors_setting setting = {
 		.pids = &live->options->pids,
 		.threshold_ns = live->options->threshold_ns,
 		.io_threshold_ns = live->options->requests ? 0 : live_slow_io_ns(live->options),
@@ -134,7 +134,7 @@ static int open_inspection(struct live *live, struct diag *d)
 		.alarm = &live->alarm,
 	};
 
-	return inspection_open(&live->options->inspection, &setting, &live->inspection, d);
+	return inspectors_open(&live->options->inspection, &setting, &live->inspectors, d);
 }
 
 /* The inspector is opened before the run begins, so that what that costs is in no report. */
@@ -158,14 +158,14 @@ static int attach_all(struct live *live, struct diag *d)
 	if (!err && !by_inspector)
 		err = engine_choose(options, &live->intake.warner, &live->engine, d);
 	if (!err && (by_inspector || options->inspection.wanted))
-		err = open_inspection(live, d);
+		err = open_inspectors(live, d);
 	if (err)
 		return err;
 	begin_run(live);
 	if (!by_inspector)
 		err = attach_engine(live, d);
-	if (!err && live->inspection)
-		err = inspection_begin(live->inspection,
+	if (!err && live->inspectors)
+		err = inspectors_begin(live->inspectors,
 				       by_inspector ? live->intake.run.time_ns : clock_now_ns(), d);
 	return err;
 }
@@ -208,7 +208,7 @@ void live_free(struct live *live)
 	if (!live)
 		return;
 	detach(live);
-	inspection_free(live->inspection);
+	inspectors_free(live->inspectors);
 	intake_release(&live->intake);
 	elf_cache_free(live->elf_cache);
 	kernel_symbols_free(live->intake.naming.kernel_symbols);
@@ -228,7 +228,7 @@ const struct warner *live_warner(const struct live *live)
 size_t live_process_cnt(const struct live *live)
 {
 	return live->tracker ? tracker_process_cnt(live->tracker)
-			     : inspection_cnt(live->inspection);
+			     : inspectors_cnt(live->inspectors);
 }
 
 uint64_t live_stall_cnt(const struct live *live)
@@ -254,8 +254,8 @@ static bool await_input(const struct live *live, uint64_t deadline_ns, int stop_
 		*array_push(&inputs) = (struct pollfd){ live->engine->wake_fd, POLLIN, 0 };
 	if (live->startup)
 		*array_push(&inputs) = (struct pollfd){ startup_fd(live->startup), POLLIN, 0 };
-	if (live->inspection)
-		inspection_add_inputs(live->inspection, &inputs);
+	if (live->inspectors)
+		inspectors_add_inputs(live->inspectors, &inputs);
 
 	bool stop = live_await(inputs.items, inputs.cnt, deadline_ns);
 
@@ -278,8 +278,8 @@ enum live_state live_step(struct live *live, uint64_t deadline_ns, int stop_fd)
 	if (await_input(live, MIN(deadline_ns, live->next_drain_ns), stop_fd))
 		return LIVE_STOP_ASKED;
 	live->next_drain_ns = clock_now_ns() + LIVE_DRAIN_INTERVAL_NS;
-	if (live->inspection)
-		inspection_step(live->inspection);
+	if (live->inspectors)
+		inspectors_step(live->inspectors);
 	if (live->tracker)
 		tracker_update(live->tracker, false);
 	if (live->startup)
@@ -311,7 +311,7 @@ struct report *live_cut(struct live *live)
 
 struct diag live_failure(const struct live *live)
 {
-	return live->inspection ? inspection_failure(live->inspection) : (struct diag){ "" };
+	return live->inspectors ? inspectors_failure(live->inspectors) : (struct diag){ "" };
 }
 
 void live_stop(struct live *live)
@@ -322,20 +322,20 @@ void live_stop(struct live *live)
 	if (live->tracker)
 		tracker_update(live->tracker, true);
 	detach(live);
-	if (live->inspection)
-		inspection_end(live->inspection, live->intake.end_ns);
+	if (live->inspectors)
+		inspectors_end(live->inspectors, live->intake.end_ns);
 }
 
 int live_take_snapshot(struct live *live, int fd, struct snapshot_listener listener, struct diag *d)
 {
 	live_stop(live);
-	return inspection_take_snapshot(live->inspection, fd, listener, d);
+	return inspectors_take_snapshot(live->inspectors, fd, listener, d);
 }
 
 struct report *live_finish(struct live *live)
 {
 	live_stop(live);
-	inspection_free(live->inspection);
-	live->inspection = NULL;
+	inspectors_free(live->inspectors);
+	live->inspectors = NULL;
 	return intake_finish(&live->intake);
 }

@@ -5,7 +5,7 @@
 
 #include "symbols/namer.h"
 #include "userspace/analysis/analysis.h"
-#include "userspace/pipeline/inspection.h"
+#include "userspace/pipeline/inspectors.h"
 #include "userspace/target/launch.h"
 
 /* Generated code must be named before it is replaced, or its process dies. */

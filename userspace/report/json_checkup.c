@@ -3,8 +3,6 @@
 #include "userspace/report/remedies.h"
 #include "userspace/report/render_checkup.h"
 
-#define SCHEMA 1
-
 static cJSON *engine_value(const struct engine_check *engine)
 {
 	cJSON *object = json_object();
@@ -43,7 +41,7 @@ void json_checkup(FILE *out, const struct checkup *checkup)
 {
 	struct json_writer writer = json_begin(out, false);
 
-	json_member(&writer, "schema", json_count(SCHEMA));
+	json_member(&writer, "schema", json_count(JSON_SCHEMA));
 	json_member(&writer, "pid",
 		    checkup->pid ? json_count((uint64_t)checkup->pid) : json_text(NULL));
 	json_member(&writer, "auto", json_text(checkup->automatic));

@@ -3,7 +3,6 @@
 #include "userspace/report/comparison_report.h"
 #include "userspace/report/json_values.h"
 
-#define SCHEMA 1
 #define DECIMALS 3
 
 const char *const change_names[CHANGE_CNT] = {
@@ -133,7 +132,7 @@ cJSON *json_comparison(const struct comparison *comparison)
 {
 	cJSON *object = json_object(), *part;
 
-	json_add(object, "schema", json_count(SCHEMA));
+	json_add(object, "schema", json_count(JSON_SCHEMA));
 	json_add(object, "outcome", json_text(change_names[comparison->outcome]));
 	json_add(object, "before", run_value(comparison->before));
 	json_add(object, "after", run_value(comparison->after));

@@ -129,7 +129,7 @@ void json_detective_members(struct json_writer *writer, const struct report *rep
 	json_begin_list(writer, "blockingPatterns");
 	array_for_each(finding, &report->findings)
 		json_item(writer, json_finding(finding));
-	if (report_is_healthy(report))
+	if (report_state(report) == STATE_HEALTHY)
 		json_item(writer, healthy_pattern(report));
 	json_end_list(writer);
 }

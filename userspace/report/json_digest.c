@@ -4,10 +4,10 @@
 #include <math.h>
 
 #include "core/text.h"
+#include "core/text_stream.h"
 #include "userspace/report/comparison_report.h"
 #include "userspace/report/json_values.h"
 
-#define SCHEMA_READ 1
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 /* A parsed value takes a hundred bytes, however short its text. */
 #define VALUES_MAX 4000000
@@ -277,13 +277,15 @@ static void read_own_figures(struct digest *out, struct totals *totals, const cJ
 	/* Reports that were joined into one file may have had different ones. */
 	out->threshold_ms =
 		totals->report_cnt == 1 || threshold_ms == out->threshold_ms ? threshold_ms : NAN;
-	out->has_gap |= text_at(cJSON_GetObjectItem(report, "quality"), "recordingGap") != NULL;
+	out->has_gap |= text_at(member(report, "quality"), "recordingGap") != NULL;
 	read_loops(out, totals, report);
 	read_stalls(out, totals, report);
 	/* The list of stalls may be full of the workers' longer ones. */
 	if (!number_or_0(member(report, "omitted"), "stalls"))
 		return;
 	for (const cJSON *item = first(report, "blockingPatterns"); item; item = item->next) {
+		if (text_equals(text_at(item, "type"), cause_names[CAUSE_FULL_POOL]))
+			continue;
 		if (!cJSON_IsObject(member(item, "culprit")))
 			raise_to(&out->unblamed_ms, number(item, "worstMs"));
 		else if (!is_of_worker(item))
@@ -356,7 +358,7 @@ static int parse_reports(const char *text, size_t sz, const char *label, cJSON *
 				d, -EINVAL,
 				"'%.200s' is not JSON, or is cut short, at byte %td; " REMEDY,
 				label, cursor - text);
-		if (number(document, "schema") > SCHEMA_READ) {
+		if (number(document, "schema") > JSON_SCHEMA) {
 			cJSON_Delete(document);
 			return diag_fail(
 				d, -EINVAL,
@@ -429,13 +431,10 @@ int json_digest_of_report(const struct report *report, const char *label, struct
 {
 	char *text = NULL;
 	size_t sz = 0;
-	FILE *stream = open_memstream(&text, &sz);
+	FILE *stream = must_open_text(&text, &sz);
 
-	if (!stream)
-		out_of_memory();
 	json_report(stream, report);
-	if (fclose(stream))
-		out_of_memory();
+	must_close_text(stream);
 
 	int err = json_digest_read(text, sz, label, out, d);
 

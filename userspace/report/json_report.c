@@ -8,8 +8,6 @@
 #include "userspace/report/view.h"
 #include "userspace/report/wording.h"
 
-#define SCHEMA 1
-
 static const char *const gc_kinds[] = {
 	[GC_UNKNOWN] = "unknown",
 	[GC_SCAVENGE] = "scavenge",
@@ -247,7 +245,8 @@ static cJSON *warning_value(char *const *warning)
 
 static void put_members(struct json_writer *writer, const struct report *report)
 {
-	json_member(writer, "schema", json_count(SCHEMA));
+	json_member(writer, "schema", json_count(JSON_SCHEMA));
+	json_member(writer, "state", json_text(report_state_names[report_state(report)]));
 	json_member(writer, "engine", json_text(report->engine));
 	json_member(writer, "engineLimits", json_text(report->engine_limits));
 	json_member(writer, "thresholdMs", json_ms(report->threshold_ns));

@@ -3,8 +3,6 @@
 #include "userspace/report/render_threads.h"
 #include "userspace/report/thread_wording.h"
 
-#define SCHEMA 1
-
 static cJSON *window_percent(const struct thread_report *report, uint64_t ns)
 {
 	return json_rounded(percent_of(ns, report->duration_ns), 1);
@@ -14,7 +12,7 @@ static struct json_writer begin_document(FILE *out, const struct thread_report *
 {
 	struct json_writer writer = json_begin(out, false);
 
-	json_member(&writer, "schema", json_count(SCHEMA));
+	json_member(&writer, "schema", json_count(JSON_SCHEMA));
 	json_member(&writer, "pid", json_count((uint64_t)report->pid));
 	json_member(&writer, "title", json_text(report->title));
 	json_member(&writer, "nodeVersion", json_text(report->node_version));

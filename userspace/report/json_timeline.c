@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "core/clock.h"
+#include "core/text_stream.h"
 #include "userspace/report/json_values.h"
 #include "userspace/report/view.h"
 
@@ -93,13 +94,11 @@ static cJSON *loop_value(const struct timeline *timeline, size_t loop, const uin
 {
 	char *rows = NULL;
 	size_t sz = 0;
-	FILE *out = open_memstream(&rows, &sz);
+	FILE *out = must_open_text(&rows, &sz);
 	int64_t previous_us = (int64_t)(timeline->lanes.start_ns / NS_PER_US);
 	const char *separator = "";
 	cJSON *object = json_object();
 
-	if (!out)
-		out_of_memory();
 	fputc('[', out);
 	array_for_each(slice, &timeline->slices) {
 		int64_t end_us = (int64_t)(slice->end_ns / NS_PER_US);
@@ -113,8 +112,7 @@ static cJSON *loop_value(const struct timeline *timeline, size_t loop, const uin
 		separator = ",";
 	}
 	fputc(']', out);
-	if (fclose(out))
-		out_of_memory();
+	must_close_text(out);
 	json_add_loop(object, &timeline->loops.items[loop].id);
 	/* As cJSON values, the rows would take twenty times the memory. */
 	json_add(object, "slices", cJSON_CreateRaw(rows));
@@ -124,7 +122,6 @@ static cJSON *loop_value(const struct timeline *timeline, size_t loop, const uin
 
 void json_timeline(FILE *out, const struct timeline *timeline)
 {
-	static const char *const part_keys[PART_CNT] = { BREAKDOWN_PARTS(AS_NAME) };
 	struct json_writer writer = json_begin(out, true);
 	struct call_tree functions;
 	uint32_t *moved = call_tree_by_function(&timeline->tree, &functions);

@@ -7,8 +7,6 @@
 #include "userspace/report/format.h"
 #include "userspace/report/view.h"
 
-static const char *const part_keys[PART_CNT] = { BREAKDOWN_PARTS(AS_NAME) };
-
 static const char *const frame_kinds[] = {
 	[FRAME_JS] = "js",
 	[FRAME_NATIVE] = "native",

@@ -5,6 +5,9 @@
 
 #include "userspace/report/render.h"
 
+/* Of every document. */
+#define JSON_SCHEMA 1
+
 /* These end the program when memory runs out, and never give NULL. */
 cJSON *json_object(void);
 cJSON *json_array(void);

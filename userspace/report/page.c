@@ -118,6 +118,12 @@ void page_clipped(struct page *page, enum ink ink, const char *text, size_t max_
 	free(clipped);
 }
 
+void page_cell(struct page *page, enum ink ink, size_t columns, const char *text)
+{
+	page_unit(page, ink, " %*s%s", (int)saturating_sub(columns, 1 + terminal_columns(text)), "",
+		  text);
+}
+
 size_t page_room(const struct page *page)
 {
 	return saturating_sub(page->width,

@@ -44,5 +44,8 @@ void page_unit(struct page *page, enum ink ink, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 /* One unit, cut to `max_columns`. */
 void page_clipped(struct page *page, enum ink ink, const char *text, size_t max_columns);
+/* One unit at the right of `columns`, which printf does not count. A space always leads it. */
+void page_cell(struct page *page, enum ink ink, size_t columns, const char *text);
+
 /* The columns left on this line. */
 size_t page_room(const struct page *page);

@@ -79,7 +79,7 @@ void json_process_table(FILE *out, const struct process_listing *listing)
 {
 	struct json_writer writer = json_begin(out, false);
 
-	json_member(&writer, "schema", json_count(1));
+	json_member(&writer, "schema", json_count(JSON_SCHEMA));
 	json_member(&writer, "intervalMs", json_ms(listing->interval_ns));
 	json_begin_list(&writer, "processes");
 	array_for_each(listed, &listing->processes) {

@@ -6,6 +6,7 @@
  */
 #define AS_ROOT "sudo loopscope $PID"
 #define DOCKER(flags) "docker run --rm -it --pid=container:APP " flags " IMAGE loopscope PID"
+#define CDP " --engine cdp"
 #define DOCKER_TRACE "--cap-add SYS_PTRACE"
 #define DOCKER_BPF "--cap-add SYS_ADMIN --cap-add SYS_PTRACE"
 #define KUBECTL(profile, words)                                                      \
@@ -22,6 +23,11 @@
 		"sudo loopscope --engine ptrace $PID", DOCKER(DOCKER_TRACE) " --engine ptrace", \
 			KUBECTL("general", "PID --engine ptrace")                               \
 	}
+#define WITH_CDP_ENGINE(docker_flags, profile)                                    \
+	{                                                                         \
+		AS_ROOT CDP, DOCKER("--network=container:APP " docker_flags) CDP, \
+			KUBECTL(profile, "PID" CDP)                               \
+	}
 #define PERF_MAP_FLAGS "--perf-basic-prof --interpreted-frames-native-stack"
 
 const char *const setting_names[SETTING_CNT] = { "shell", "docker", "kubectl" };
@@ -36,8 +42,7 @@ static const struct {
 			    WITH_PTRACE_ENGINE },
 	[REMEDY_BTF] = { "btf",
 			 "Make /sys/kernel/btf visible. If the host has none either, it needs a "
-			 "kernel "
-			 "built with CONFIG_DEBUG_INFO_BTF; the ptrace engine does not.",
+			 "kernel built with CONFIG_DEBUG_INFO_BTF; the ptrace engine does not.",
 			 { "sudo mount -t sysfs sysfs /sys",
 			   DOCKER(DOCKER_BPF " -v /sys/kernel/btf:/sys/kernel/btf:ro"),
 			   KUBECTL("sysadmin", "PID") } },
@@ -49,18 +54,11 @@ static const struct {
 				  { AS_ROOT, DOCKER(DOCKER_TRACE), KUBECTL("general", "PID") } },
 	[REMEDY_SIGNAL_RIGHTS] = { "signal-rights",
 				   "For the cdp engine, be the process's owner, or get CAP_KILL.",
-				   { AS_ROOT " --engine cdp",
-				     DOCKER("--network=container:APP --user 0 " DOCKER_TRACE) " --"
-											      "engi"
-											      "ne "
-											      "cdp",
-				     KUBECTL("sysadmin", "PID --engine cdp") } },
+				   WITH_CDP_ENGINE("--user 0 " DOCKER_TRACE, "sysadmin") },
 	[REMEDY_NETWORK] = { "network",
 			     "For the cdp engine, share the process's network, or get "
 			     "CAP_SYS_ADMIN.",
-			     { AS_ROOT " --engine cdp",
-			       DOCKER("--network=container:APP " DOCKER_TRACE) " --engine cdp",
-			       KUBECTL("general", "PID --engine cdp") } },
+			     WITH_CDP_ENGINE(DOCKER_TRACE, "general") },
 	[REMEDY_USER_NAMESPACE] = { "user-namespace",
 				    "Run outside this user namespace, as the host's own root.",
 				    { AS_ROOT "  # on the host",
@@ -71,8 +69,7 @@ static const struct {
 				      "loopscope PID" } },
 	[REMEDY_LOCKDOWN] = { "lockdown",
 			      "Lockdown cannot be lowered while the kernel runs. Boot the host "
-			      "with "
-			      "lockdown=integrity, or use the ptrace engine.",
+			      "with lockdown=integrity, or use the ptrace engine.",
 			      WITH_PTRACE_ENGINE },
 	[REMEDY_SECCOMP] = { "seccomp",
 			     "Run under no seccomp filter. A filter is inherited, even through "
@@ -86,34 +83,27 @@ static const struct {
 			      ON_HOST("sysctl kernel.perf_event_paranoid=2") },
 	[REMEDY_YAMA] = { "yama",
 			  "Get CAP_SYS_PTRACE. Or set kernel.yama.ptrace_scope to 0, which lets "
-			  "every "
-			  "user of the host trace their own processes.",
+			  "every user of the host trace their own processes.",
 			  { AS_ROOT, DOCKER(DOCKER_TRACE), KUBECTL("general", "PID") } },
 	[REMEDY_YAMA_LOCKED] = { "yama-locked",
 				 "A ptrace_scope of 3 lasts until the host boots with a lower one. "
-				 "Until "
-				 "then, use the inspector.",
-				 { AS_ROOT " --engine cdp",
-				   DOCKER("--network=container:APP " DOCKER_TRACE) " --engine cdp",
-				   KUBECTL("general", "PID --engine cdp") } },
+				 "Until then, use the inspector.",
+				 WITH_CDP_ENGINE(DOCKER_TRACE, "general") },
 	[REMEDY_SECURITY_MODULE] = { "security-module",
 				     "Most likely AppArmor or SELinux refuses. Its log tells; or "
-				     "run "
-				     "unconfined.",
+				     "run unconfined.",
 				     { "sudo dmesg | grep -i denied",
 				       DOCKER(DOCKER_BPF " --security-opt apparmor=unconfined "
 							 "--security-opt label=disable"),
 				       KUBECTL("sysadmin", "PID") } },
 	[REMEDY_DEBUGGER] = { "debugger",
 			      "A thread can have one tracer. See which program it is, and detach "
-			      "or quit "
-			      "it. The ebpf engine works beside it.",
+			      "or quit it. The ebpf engine works beside it.",
 			      { "ps -fp $TRACER", "docker top APP",
 				"kubectl exec POD -c APP -- ps" } },
 	[REMEDY_NOT_NODE] = { "not-node",
 			      "Find the Node.js process; this one may be its wrapper. `loopscope "
-			      "threads` "
-			      "works on any process.",
+			      "threads` works on any process.",
 			      { "loopscope ps",
 				"docker run --rm --pid=container:APP " DOCKER_TRACE
 				" IMAGE loopscope ps",

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "core/text.h"
+#include "core/text_stream.h"
 #include "userspace/report/format.h"
 
 #define NAMED_MAX 3
@@ -78,15 +79,6 @@ char *wording_known_stall(const struct known_stall *stall)
 	free(route);
 	free(noun);
 	return text;
-}
-
-const struct met_stall *request_stall_of(const struct kept_request *request,
-					 const struct request_part_event *part)
-{
-	array_for_each(met, &request->stalls)
-		if (part->kind == REQUEST_BEHIND && met->stall->turn == part->turn && met->id)
-			return met;
-	return NULL;
 }
 
 /* Takes `what`. */
@@ -174,22 +166,13 @@ static void put_own(FILE *out, const struct kept_request *request)
 	free(noun);
 }
 
-static FILE *open_text(char **text)
-{
-	static _Thread_local size_t sz;
-	FILE *out = open_memstream(text, &sz);
-
-	if (!out)
-		out_of_memory();
-	return out;
-}
-
 char *wording_request_verdict(const struct kept_request *request)
 {
 	const uint64_t *ns = request->breakdown_ns;
 	bool is_cut = request->outcome == REQUEST_UNFINISHED || request->arrival_unknown;
 	char *text;
-	FILE *out = open_text(&text);
+	size_t sz;
+	FILE *out = must_open_text(&text, &sz);
 
 	fprintf(out, "%s%s ms: ", is_cut ? "at least " : "", whole_ms(request->duration_ns).text);
 	put_own(out, request);
@@ -199,7 +182,7 @@ char *wording_request_verdict(const struct kept_request *request)
 	put_item(out, ns[REQUEST_QUEUE], "queued", "", false);
 	put_item(out, ns[REQUEST_OTHER_WAIT], "waiting for ", "something unseen, such as a timer",
 		 false);
-	fclose(out);
+	must_close_text(out);
 	return text;
 }
 
@@ -219,7 +202,8 @@ char *wording_unfollowed(const struct request_report *requests)
 	};
 	const char *separator = "";
 	char *text;
-	FILE *out = open_text(&text);
+	size_t sz;
+	FILE *out = must_open_text(&text, &sz);
 
 	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
 		if (!rows[i].cnt)
@@ -228,7 +212,7 @@ char *wording_unfollowed(const struct request_report *requests)
 			rows[i].remark);
 		separator = ", ";
 	}
-	fclose(out);
+	must_close_text(out);
 	if (*separator)
 		return text;
 	free(text);

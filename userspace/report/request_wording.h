@@ -14,7 +14,3 @@ char *wording_known_stall(const struct known_stall *stall);
 char *wording_request_verdict(const struct kept_request *request);
 /* What was seen but not followed to an answer; NULL if there was nothing. */
 char *wording_unfollowed(const struct request_report *requests);
-
-/* The stall that a part waited behind; NULL for another kind of part, or if it is unknown. */
-const struct met_stall *request_stall_of(const struct kept_request *request,
-					 const struct request_part_event *part);

@@ -3,7 +3,6 @@
 #include "core/clock.h"
 #include "userspace/report/comparison_report.h"
 #include "userspace/report/format.h"
-#include "userspace/report/terminal.h"
 #include "userspace/report/text_verdict.h"
 
 #define TITLE_COLUMNS 18
@@ -44,12 +43,6 @@ static struct figure format_metric(enum metric_unit unit, double value)
 	return figure;
 }
 
-static void put_figure(struct page *page, enum ink ink, const char *text)
-{
-	page_unit(page, ink, "%*s%s", (int)saturating_sub(FIGURE_COLUMNS, terminal_columns(text)),
-		  "", text);
-}
-
 static void put_run(struct page *page, const char *side, const struct digest *run)
 {
 	page_begin_labelled(page, TEXT_INDENT, LABEL_COLUMNS, side);
@@ -81,8 +74,8 @@ static void put_metrics(struct page *page, const struct comparison *comparison)
 {
 	page_end(page);
 	page_begin(page, TEXT_INDENT + TITLE_COLUMNS, TEXT_INDENT);
-	put_figure(page, INK_FAINT, "before");
-	put_figure(page, INK_FAINT, "after");
+	page_cell(page, INK_FAINT, FIGURE_COLUMNS, "before");
+	page_cell(page, INK_FAINT, FIGURE_COLUMNS, "after");
 	page_end(page);
 	for (enum metric i = 0; i < METRIC_CNT; i++) {
 		const struct metric_kind *kind = &metric_kinds[i];
@@ -93,8 +86,8 @@ static void put_metrics(struct page *page, const struct comparison *comparison)
 			continue;
 		page_begin(page, TEXT_INDENT, TEXT_INDENT);
 		page_unit(page, INK_PLAIN, "%-*s", TITLE_COLUMNS, kind->title);
-		put_figure(page, INK_PLAIN, format_metric(kind->unit, before).text);
-		put_figure(page, INK_PLAIN, format_metric(kind->unit, after).text);
+		page_cell(page, INK_PLAIN, FIGURE_COLUMNS, format_metric(kind->unit, before).text);
+		page_cell(page, INK_PLAIN, FIGURE_COLUMNS, format_metric(kind->unit, after).text);
 		if (change == CHANGE_BETTER || change == CHANGE_WORSE)
 			page_words(page, change_inks[change], "   %s", change_names[change]);
 		else if (change == CHANGE_UNKNOWN && !isnan(before) && !isnan(after))

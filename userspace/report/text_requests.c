@@ -3,7 +3,6 @@
 #include "userspace/report/format.h"
 #include "userspace/report/request_wording.h"
 #include "userspace/report/spans.h"
-#include "userspace/report/terminal.h"
 #include "userspace/report/text_sections.h"
 #include "userspace/report/text_verdict.h"
 #include "userspace/report/view.h"
@@ -53,21 +52,15 @@ void text_guilty_request_row(struct page *page, const struct guilty_request *gui
 	page_end(page);
 }
 
-static void put_figure(struct page *page, enum ink ink, const char *text)
-{
-	page_unit(page, ink, "%*s%s", (int)saturating_sub(FIGURE_COLUMNS, terminal_columns(text)),
-		  "", text);
-}
-
 static void put_route(struct page *page, const struct route_summary *route)
 {
 	const uint64_t percentiles_ns[] = { route->p50_ns, route->p95_ns, route->p99_ns };
 
 	page_begin(page, TEXT_INDENT, TEXT_INDENT + FIGURE_COLUMNS);
-	put_figure(page, INK_PLAIN, format_count(route->cnt).text);
+	page_cell(page, INK_PLAIN, FIGURE_COLUMNS, format_count(route->cnt).text);
 	for (size_t i = 0; i < ARRAY_SIZE(percentiles_ns); i++)
-		put_figure(page, INK_PLAIN,
-			   route->cnt ? format_duration(percentiles_ns[i]).text : "-");
+		page_cell(page, INK_PLAIN, FIGURE_COLUMNS,
+			  route->cnt ? format_duration(percentiles_ns[i]).text : "-");
 	page_words(page, INK_PLAIN, "  ");
 	put_name(page, &route->name, route->name.route);
 	if (route->failed_cnt)
@@ -111,7 +104,7 @@ static void put_routes(struct page *page, const struct request_report *requests,
 		return;
 	page_begin(page, TEXT_INDENT, TEXT_INDENT);
 	for (size_t i = 0; i < ARRAY_SIZE(titles); i++)
-		put_figure(page, INK_FAINT, titles[i]);
+		page_cell(page, INK_FAINT, FIGURE_COLUMNS, titles[i]);
 	page_words(page, INK_FAINT, "  Route");
 	page_end(page);
 	for (size_t i = 0; i < cnt; i++)

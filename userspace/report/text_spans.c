@@ -77,12 +77,6 @@ static void begin_row(const struct span_table *table, enum ink ink, const char *
 	free(clipped);
 }
 
-static void put_cell(const struct span_table *table, enum ink ink, const char *text)
-{
-	page_unit(table->page, ink, "%*s%s",
-		  (int)MAX(saturating_sub(FIGURE_COLUMNS, terminal_columns(text)), 1), "", text);
-}
-
 static void put_span(const struct span_table *table, const struct span_node *node)
 {
 	begin_row(table, node->span.failed ? INK_ALARM : INK_PLAIN, node->span.name, node->depth);
@@ -92,7 +86,8 @@ static void put_span(const struct span_table *table, const struct span_node *nod
 			column == COLUMN_ALLOCATED ? format_bytes(value) : format_duration(value);
 
 		if (table->shown[column])
-			put_cell(table, value ? INK_PLAIN : INK_FAINT, value ? figure.text : "-");
+			page_cell(table->page, value ? INK_PLAIN : INK_FAINT, FIGURE_COLUMNS,
+				  value ? figure.text : "-");
 	}
 	if (node->span.failed || node->span.unfinished)
 		page_words(table->page, INK_WARNING, " %s",
@@ -126,7 +121,7 @@ void text_span_tree(struct page *page, const struct span_tree *tree, uint64_t re
 	begin_row(&table, INK_STRONG, "Spans", 0);
 	for (enum column column = 0; column < COLUMN_CNT; column++)
 		if (table.shown[column])
-			put_cell(&table, INK_FAINT, titles[column]);
+			page_cell(page, INK_FAINT, FIGURE_COLUMNS, titles[column]);
 	page_end(page);
 	for (size_t i = 0; i < MIN(tree->nodes.cnt, SHOWN_MAX); i++)
 		put_span(&table, &tree->nodes.items[i]);

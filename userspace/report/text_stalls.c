@@ -3,7 +3,6 @@
 #include <time.h>
 
 #include "userspace/report/format.h"
-#include "userspace/report/terminal.h"
 #include "userspace/report/text_sections.h"
 #include "userspace/report/text_verdict.h"
 #include "userspace/report/view.h"
@@ -39,15 +38,14 @@ static void put_stall(struct page *page, const struct report *report, const stru
 {
 	struct wall_anchor anchor = view_anchor(report);
 	uint64_t wall_ns = view_wall_ns(&anchor, stall->start_ns);
-	struct figure length = format_duration(stall->duration_ns);
 
 	page_begin(page, TEXT_INDENT, TEXT_INDENT + (size_t)id_columns + 2);
 	page_unit(page, INK_STRONG, "%*" PRIu64, id_columns, stall->id);
 	page_words(page, INK_FAINT, "  %s %s  ", format_date(wall_ns).text,
 		   format_time_of_day(wall_ns).text);
-	page_unit(page, INK_PLAIN, "%*s%s%s",
-		  (int)saturating_sub(LENGTH_COLUMNS, terminal_columns(length.text)), "",
-		  length.text, stall->ongoing || stall->started_before_attach ? " or more" : "");
+	page_cell(page, INK_PLAIN, LENGTH_COLUMNS, format_duration(stall->duration_ns).text);
+	if (stall->ongoing || stall->started_before_attach)
+		page_unit(page, INK_PLAIN, " or more");
 	page_words(page, INK_STRONG, "  %s", cause_names[stall->verdict.cause]);
 	if (has_several_loops(report) || stall->loop.role == LOOP_WORKER) {
 		page_words(page, INK_PLAIN, " ");

@@ -9,6 +9,20 @@
 #define TITLE_COLUMNS_MAX 24
 #define VERSION_COLUMNS_MAX 20
 
+static const struct {
+	const char *label;
+	enum ink ink;
+} states[REPORT_STATE_CNT] = {
+	[STATE_STUCK] = { "STUCK NOW", INK_ALARM },
+	[STATE_BLOCKED] = { "BLOCKED", INK_ALARM },
+	[STATE_POOL_FULL] = { "POOL FULL", INK_WARNING },
+	[STATE_DELAYED] = { "DELAYED", INK_WARNING },
+	[STATE_WORKERS_ONLY] = { "WORKERS ONLY", INK_WARNING },
+	[STATE_UNSURE] = { "UNSURE", INK_WARNING },
+	[STATE_HEALTHY] = { "HEALTHY", INK_GOOD },
+	[STATE_NO_DATA] = { "NO DATA", INK_WARNING },
+};
+
 struct totals {
 	uint64_t stall_cnt, stalled_ns, wake_delay_cnt;
 	size_t stalled_loop_cnt;
@@ -134,7 +148,6 @@ static const struct stall *find_ongoing(const struct report *report)
 static void put_stuck(struct page *page, const struct report *report, const struct stall *stuck,
 		      const struct totals *totals)
 {
-	page_words(page, INK_ALARM, "STUCK NOW  ");
 	if (has_several_loops(report))
 		page_words(page, INK_PLAIN, "The main loop of pid %d", stuck->loop.pid);
 	else
@@ -157,28 +170,25 @@ static const struct finding *find_full_pool(const struct report *report)
 	return NULL;
 }
 
-static void put_findings(struct page *page, const struct report *report)
+static void put_findings(struct page *page, const struct report *report, enum report_state state)
 {
 	struct totals mains = add_up(report, LOOP_MAIN), workers = add_up(report, LOOP_WORKER);
 	uint64_t wake_delay_cnt = mains.wake_delay_cnt + workers.wake_delay_cnt;
 	const struct stall *ongoing = find_ongoing(report);
 	const struct finding *pool = find_full_pool(report);
 
-	if (ongoing && stall_is_stuck(ongoing)) {
+	if (state == STATE_STUCK && ongoing) {
 		put_stuck(page, report, ongoing, &mains);
-	} else if (mains.stall_cnt) {
-		page_words(page, INK_ALARM, "BLOCKED  ");
+	} else if (state == STATE_BLOCKED) {
 		put_stalls(page, report, &mains, "main loop");
 		if (ongoing)
 			page_words(page, INK_PLAIN, " The run ended %s into a stall.",
 				   format_duration(ongoing->duration_ns).text);
-	} else if (workers.stall_cnt && !mains.wake_delay_cnt && !pool) {
-		page_words(page, INK_WARNING, "WORKERS ONLY  ");
+	} else if (state == STATE_WORKERS_ONLY) {
 		if (!has_only_workers(report))
 			page_words(page, INK_PLAIN, "No main loop stalled. ");
 		put_stalls(page, report, &workers, "worker");
 	} else {
-		page_words(page, INK_WARNING, "%s  ", pool ? "POOL FULL" : "DELAYED");
 		page_words(page, INK_PLAIN, "No %s.",
 			   workers.stall_cnt ? "main loop stalled" : "stall");
 	}
@@ -201,7 +211,6 @@ static void put_healthy(struct page *page, const struct report *report)
 
 	array_for_each(loop, &report->loops)
 		longest_ns = MAX(longest_ns, loop->turn_max_ns);
-	page_words(page, INK_GOOD, "HEALTHY  ");
 	page_words(page, INK_PLAIN, "%s", no_stall);
 	if (longest_ns)
 		page_words(page, INK_PLAIN, "; the longest turn took %s",
@@ -212,19 +221,19 @@ static void put_healthy(struct page *page, const struct report *report)
 
 void text_summary(struct page *page, const struct report *report)
 {
+	enum report_state state = report_state(report);
+
 	put_header(page, report);
 	page_begin(page, 0, TEXT_INDENT);
-	if (report->findings.cnt) {
-		put_findings(page, report);
-	} else if (report_is_healthy(report)) {
+	page_words(page, states[state].ink, "%s  ", states[state].label);
+	if (state == STATE_HEALTHY)
 		put_healthy(page, report);
-	} else if (report->gap) {
-		page_words(page, INK_WARNING, "UNSURE  ");
+	else if (state == STATE_UNSURE)
 		page_words(page, INK_PLAIN, "No stall is in what could be read.");
-	} else {
-		page_words(page, INK_WARNING, "NO DATA  ");
+	else if (state == STATE_NO_DATA)
 		page_words(page, INK_PLAIN, "No event loop was seen.");
-	}
+	else
+		put_findings(page, report, state);
 	if (has_only_workers(report))
 		page_words(page, INK_PLAIN, " No main loop was looked at.");
 	text_inspection_remarks(page, report);

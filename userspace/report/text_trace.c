@@ -4,7 +4,6 @@
 #include "userspace/report/format.h"
 #include "userspace/report/request_wording.h"
 #include "userspace/report/spans.h"
-#include "userspace/report/terminal.h"
 #include "userspace/report/text_requests.h"
 #include "userspace/report/text_verdict.h"
 #include "userspace/report/view.h"
@@ -20,23 +19,15 @@ static const char *const part_phrases[REQUEST_PART_KIND_CNT] = {
 	[REQUEST_IO] = "waiting for",	     [REQUEST_OTHER_WAIT] = "waiting for something unseen",
 };
 
-static void put_duration(struct page *page, enum ink ink, uint64_t ns)
-{
-	struct figure figure = format_duration(ns);
-
-	page_unit(page, ink, "%*s%s",
-		  (int)saturating_sub(FIGURE_COLUMNS, terminal_columns(figure.text)), "",
-		  figure.text);
-}
-
 static void put_part(struct page *page, const struct kept_request *request,
 		     const struct request_part_event *part)
 {
 	const struct met_stall *met = request_stall_of(request, part);
 
 	page_begin(page, TEXT_INDENT, TEXT_INDENT + 2 * FIGURE_COLUMNS + 2);
-	put_duration(page, INK_FAINT, saturating_sub(part->start_ns, request->start_ns));
-	put_duration(page, INK_PLAIN, part->duration_ns);
+	page_cell(page, INK_FAINT, FIGURE_COLUMNS,
+		  format_duration(saturating_sub(part->start_ns, request->start_ns)).text);
+	page_cell(page, INK_PLAIN, FIGURE_COLUMNS, format_duration(part->duration_ns).text);
 	if (met)
 		page_words(page, INK_WARNING, "  behind stall %" PRIu64, met->id);
 	else

@@ -59,11 +59,6 @@ double thread_cpu_percent(const struct thread_report *report, const struct threa
 	return percent_of(MIN(thread->used.cpu_ns, report->duration_ns), report->duration_ns);
 }
 
-uint64_t thread_per_second(const struct thread_report *report, uint64_t cnt)
-{
-	return (uint64_t)(percent_of(cnt, report->duration_ns) * (double)NS_PER_S / 100);
-}
-
 struct stack thread_js_stack(const struct thread_summary *thread)
 {
 	const struct frame **frames =

@@ -12,8 +12,6 @@ const char *thread_role_name(enum thread_role role);
 const char *thread_state_name(char state);
 /* Of one CPU. */
 double thread_cpu_percent(const struct thread_report *report, const struct thread_summary *thread);
-/* A count within the window, as a rate. */
-uint64_t thread_per_second(const struct thread_report *report, uint64_t cnt);
 /* Its JavaScript frames, and the gaps among them. The caller releases the result. */
 struct stack thread_js_stack(const struct thread_summary *thread);
 

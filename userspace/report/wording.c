@@ -89,8 +89,7 @@ static const struct wording explanations[] = {
 
 #define AWAIT_THE_PEER                                                                         \
 	"The loop waits for another process or host. Use an asynchronous client, or move the " \
-	"call "                                                                                \
-	"to a worker thread."
+	"call to a worker thread."
 
 static const struct wording advice[] = {
 	{ CAUSE_UNKNOWN, ALWAYS,

@@ -8,7 +8,6 @@
 
 #include "core/file.h"
 #include "core/text.h"
-#include "userspace/server/job.h"
 
 #define TOKEN_MIN_SZ 16
 #define RANDOM_TOKEN_SZ 20

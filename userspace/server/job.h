@@ -4,18 +4,9 @@
 #include <stdio.h>
 
 #include "userspace/server/folder.h"
+#include "userspace/server/listener.h"
 
 #define JOB_TRACE_ID_SZ 256
-
-enum http_status {
-	STATUS_OK = 200,
-	STATUS_BAD_REQUEST = 400,
-	STATUS_UNAUTHORIZED = 401,
-	STATUS_FORBIDDEN = 403,
-	STATUS_NOT_FOUND = 404,
-	STATUS_UNPROCESSABLE = 422,
-	STATUS_BUSY = 429,
-};
 
 /* In milliseconds since 1970; 0 is no limit. */
 struct wall_range {

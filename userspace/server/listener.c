@@ -20,10 +20,10 @@
 
 #include "core/file.h"
 #include "core/memory.h"
+#include "core/text_stream.h"
 
 #define REQUEST_MAX_SZ (16 * KIB)
 #define IDLE_MAX_S 10
-#define HTTP_TOO_MANY_REQUESTS 429
 
 struct connection {
 	struct connection *prev, *next;
@@ -168,8 +168,7 @@ static void send_answer(struct exchange *exchange, int status)
 	struct evhttp_request *request = exchange->request;
 	char length[24];
 
-	if (fclose(exchange->body))
-		out_of_memory();
+	must_close_text(exchange->body);
 	snprintf(length, sizeof(length), "%zu", exchange->sz);
 	exchange_add_header(exchange, "Content-Length", length);
 	exchange_add_header(exchange, "Connection", "close");
@@ -211,19 +210,18 @@ static void accept_request(struct evhttp_request *request, void *context)
 
 	exchange->listener = listener;
 	exchange->request = request;
-	exchange->body = open_memstream(&exchange->bytes, &exchange->sz);
-	if (!exchange->body)
-		out_of_memory();
+	exchange->body = must_open_text(&exchange->bytes, &exchange->sz);
 	DL_COUNT(listener->exchanges, other, running_cnt);
 	if (!(evhttp_request_get_command(request) & (EVHTTP_REQ_GET | EVHTTP_REQ_HEAD))) {
 		exchange_add_header(exchange, "Allow", "GET, HEAD");
-		refuse(exchange, HTTP_BADMETHOD, "only GET and HEAD are answered");
+		refuse(exchange, STATUS_BAD_METHOD, "only GET and HEAD are answered");
 	} else if (evhttp_parse_query_str(query ? query : "", &exchange->parameters) ||
 		   (query && strstr(query, "%00"))) {
-		refuse(exchange, HTTP_BADREQUEST, "the query is malformed; give name=value pairs");
+		refuse(exchange, STATUS_BAD_REQUEST,
+		       "the query is malformed; give name=value pairs");
 	} else if (running_cnt >= LISTENER_CONNECTIONS_MAX / 2 ||
 		   pthread_create(&exchange->thread, NULL, run_handler, exchange)) {
-		refuse(exchange, HTTP_TOO_MANY_REQUESTS, "too many requests at once; try again");
+		refuse(exchange, STATUS_BUSY, "too many requests at once; try again");
 	} else {
 		set_awaiting(exchange, true);
 		DL_APPEND(listener->exchanges, exchange);

@@ -35,6 +35,17 @@ struct address_text {
 /* "127.0.0.1:9464" or "[::1]:9464" */
 struct address_text listen_address_text(const struct listen_address *address);
 
+enum http_status {
+	STATUS_OK = 200,
+	STATUS_BAD_REQUEST = 400,
+	STATUS_UNAUTHORIZED = 401,
+	STATUS_FORBIDDEN = 403,
+	STATUS_NOT_FOUND = 404,
+	STATUS_BAD_METHOD = 405,
+	STATUS_UNPROCESSABLE = 422,
+	STATUS_BUSY = 429,
+};
+
 /* A request and its answer. It lives, as do its texts, until the handler returns. */
 struct exchange;
 

@@ -7,9 +7,6 @@
 #include "core/text.h"
 #include "userspace/server/metrics_text.h"
 
-#define HTTP_STATUS_OK 200
-#define HTTP_STATUS_NOT_FOUND 404
-
 struct metrics {
 	struct listener *listener;
 	struct event_sink next_tap;
@@ -84,7 +81,7 @@ static int answer(void *context, struct exchange *exchange)
 		exchange_add_header(exchange, "Content-Type", "text/plain");
 		fputs("there is no such page; the metrics are at /metrics\n",
 		      exchange_body(exchange));
-		return HTTP_STATUS_NOT_FOUND;
+		return STATUS_NOT_FOUND;
 	}
 	pthread_mutex_lock(&metrics->lock);
 
@@ -96,7 +93,7 @@ static int answer(void *context, struct exchange *exchange)
 	exchange_add_header(exchange, "Content-Type", "text/plain; version=0.0.4; charset=utf-8");
 	metrics_text(exchange_body(exchange), &reading);
 	array_free(&reading.services);
-	return HTTP_STATUS_OK;
+	return STATUS_OK;
 }
 
 int metrics_open(const struct listen_address *address, struct live_options *options,

@@ -135,7 +135,7 @@ static void put_totals(struct json_writer *writer, const struct report *report)
 		watched_ns += loop->watched_ns;
 	}
 	array_for_each(finding, &report->findings)
-		if (finding->loop.role == LOOP_MAIN)
+		if (finding->loop.role == LOOP_MAIN && !finding->full_pool_cnt)
 			worst_ns = MAX(worst_ns, finding->worst_ns);
 	json_member(writer, "stallCount", json_count(stall_cnt));
 	json_member(writer, "stalledMs", json_ms(stalled_ns));
@@ -145,11 +145,12 @@ static void put_totals(struct json_writer *writer, const struct report *report)
 
 static const char *state_of(const struct report *report)
 {
+	enum report_state state = report_state(report);
+
 	if (report->gap == GAP_DAMAGED)
 		return "damaged";
-	if (report->findings.cnt)
-		return "blocked";
-	return report_is_healthy(report) ? "healthy" : "unsure";
+	/* Long after, it matters little whether the range ended within the stall. */
+	return report_state_names[state == STATE_STUCK ? STATE_BLOCKED : state];
 }
 
 void summary_of_report(FILE *out, const struct report *report, const struct recording *recording)

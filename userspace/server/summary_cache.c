@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "core/hash.h"
+#include "core/text_stream.h"
 #include "userspace/server/monitor.h"
 #include "userspace/server/selection.h"
 #include "userspace/server/summary.h"
@@ -67,12 +68,10 @@ static char *summary_instead(char *why)
 {
 	char *json;
 	size_t sz;
-	FILE *stream = open_memstream(&json, &sz);
+	FILE *stream = must_open_text(&json, &sz);
 
-	if (!stream)
-		out_of_memory();
 	summary_of_failure(stream, -ECHILD, why);
-	fclose(stream);
+	must_close_text(stream);
 	free(why);
 	return json;
 }

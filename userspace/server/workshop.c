@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "core/file.h"
+#include "core/text_stream.h"
 #include "userspace/server/monitor.h"
 
 #define JOB_MAX_S 300
@@ -67,17 +68,16 @@ static int work(int root_fd, const struct job *job, int answer_fd)
 {
 	struct answer_end end = { 0 };
 	char *bytes = NULL;
-	FILE *answer = open_memstream(&bytes, &end.sz), *pipe = fdopen(answer_fd, "w");
+	FILE *answer = must_open_text(&bytes, &end.sz), *pipe = fdopen(answer_fd, "w");
 
-	if (!answer || !pipe)
+	if (!pipe)
 		out_of_memory();
 	alarm(JOB_MAX_S);
 	limit_memory();
 	if (job->kind == JOB_SUMMARY)
 		setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + SUMMARY_NICENESS);
 	end.status = job_carry_out(root_fd, job, answer);
-	if (fclose(answer))
-		out_of_memory();
+	must_close_text(answer);
 	fwrite(bytes, 1, end.sz, pipe);
 	fwrite(&end, sizeof(end), 1, pipe);
 	free(bytes);

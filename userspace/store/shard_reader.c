@@ -108,7 +108,7 @@ int shard_describe(int dir_fd, uint64_t sequence, struct shard *out)
 	return err;
 }
 
-bool shard_has_summary(const struct shard *shard)
+static bool shard_has_summary(const struct shard *shard)
 {
 	return shard->finished && shard->trailer.summary_offset < shard->summary_end;
 }

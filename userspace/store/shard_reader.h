@@ -21,7 +21,6 @@ struct shard {
  * no shard or has a damaged header, or the error of opening it. The header is left as it was read.
  */
 int shard_describe(int dir_fd, uint64_t sequence, struct shard *out);
-bool shard_has_summary(const struct shard *shard);
 /* By its index, for a trace_hash(). True also where it has none, or that cannot be read. */
 bool shard_may_hold_trace(int dir_fd, const struct shard *shard, uint64_t hash);
 /* By their checksums, which is far quicker than reading them. */

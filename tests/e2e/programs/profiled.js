@@ -89,6 +89,7 @@ const commands = {
     send('stalled');
     repeat(hashSync, Infinity);
   },
+  close: () => require('node:inspector').close(),
   listeners: () => ({ count: process.listenerCount('exit') }),
 };
 

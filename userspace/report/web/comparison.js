@@ -174,7 +174,7 @@ function routeTable({ routes }) {
   return changeTable(
     'Route: P50, P95, P99',
     routes.slice(0, LISTED_ROUTES).map(({ method, route, before, after, status }) => ({
-      name: method ? `${method} ${route}` : route,
+      name: format.requestName(method, route),
       figures: [before, after].map((one) =>
         one ? [one.p50Ms, one.p95Ms, one.p99Ms].map((ms) => format.duration(ms)).join(', ') : '–',
       ),

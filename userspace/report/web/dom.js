@@ -98,4 +98,31 @@ function watchWidth(element, onWidth) {
   }).observe(element);
 }
 
-module.exports = { button, choice, fill, h, onKeys, swatch, watchWidth, withAttributes };
+/**
+ * @param {string} label
+ * @param {Record<string, string>} attributes
+ */
+function input(label, attributes) {
+  return /** @type {HTMLInputElement} */ (
+    withAttributes(h('input'), { 'aria-label': label, ...attributes })
+  );
+}
+
+/** @param {(string | false | 0 | null | undefined)[]} notes of which the empty are left out */
+function caveats(notes) {
+  const items = notes.flatMap((note) => (note ? [h('li', note)] : []));
+  return items.length > 0 && h('ul.caveats', ...items);
+}
+
+module.exports = {
+  button,
+  caveats,
+  choice,
+  fill,
+  h,
+  input,
+  onKeys,
+  swatch,
+  watchWidth,
+  withAttributes,
+};

@@ -1,7 +1,7 @@
 // A flame graph, drawn by d3-flame-graph, with search and keys.
 'use strict';
 
-const { fill, h, onKeys, watchWidth, withAttributes } = require('./dom');
+const { fill, h, input, onKeys, watchWidth, withAttributes } = require('./dom');
 const format = require('./format');
 const { d3, flamegraph } = require('./libraries');
 
@@ -187,13 +187,12 @@ class FlameGraph {
 
 /** @param {(term: string) => void} onSearch */
 function searchBox(onSearch) {
-  const input = /** @type {HTMLInputElement} */ (h('input'));
-  input.addEventListener('input', () => onSearch(input.value));
-  return withAttributes(input, {
+  const box = input('Search the flame graphs', {
     type: 'search',
     placeholder: 'Search functions and files',
-    'aria-label': 'Search the flame graphs',
   });
+  box.addEventListener('input', () => onSearch(box.value));
+  return box;
 }
 
 module.exports = { FlameGraph, searchBox };

@@ -92,6 +92,15 @@ function loopName({ pid, tid, role }) {
   return role === 'worker' ? `pid ${pid}, worker ${tid}` : `pid ${pid}`;
 }
 
+/**
+ * A trace of the SDK's has no method.
+ * @param {string | null} method
+ * @param {string} path or route
+ */
+function requestName(method, path) {
+  return method ? `${method} ${path}` : path;
+}
+
 module.exports = {
   bytes,
   count,
@@ -102,6 +111,7 @@ module.exports = {
   location,
   loopName,
   percent,
+  requestName,
   timeOfDay,
   visible,
 };

@@ -1,17 +1,15 @@
 // What --requests saw: the routes, the slow and the failed requests, and one of them in full.
 'use strict';
 
-const { button, fill, h, withAttributes } = require('./dom');
+const { button, fill, h, input, withAttributes } = require('./dom');
 const format = require('./format');
+const { requestName: named } = require('./format');
 const { waterfall } = require('./waterfall');
 
 /** @import { Report, Request, RequestTotals, Route, Stall } from './types' */
 
 const LISTED_REQUESTS = 100;
 const HELD_UP_SHOWN = 3;
-
-/** @type {(method: string | null, path: string) => string} */
-const named = (method, path) => (method ? `${method} ${path}` : path);
 
 /** @param {Request} request */
 function outcomeOf({ status, outcome, failed }) {
@@ -38,7 +36,7 @@ function caveats(totals) {
 class RequestsView {
   #list = h('div.request-list');
   #details = h('div.request');
-  #search = /** @type {HTMLInputElement} */ (h('input'));
+  #search = input('Path or trace id', { type: 'search', placeholder: 'Path or trace id' });
   #report;
   #requests;
   #onStall;
@@ -62,11 +60,9 @@ class RequestsView {
       `${format.count(totals.failed)} failed`,
       `${format.count(totals.heldUp)} held up by stalls`,
     ];
-    const label = 'Path or trace id';
     this.#report = report;
     this.#requests = report.requests ?? [];
     this.#onStall = onStall;
-    withAttributes(this.#search, { type: 'search', placeholder: label, 'aria-label': label });
     this.#search.addEventListener('input', () => this.#listRequests());
     const kept = `${format.duration(totals.slowMs)} or longer, and the failed`;
     this.element = h(

@@ -26,10 +26,7 @@
  *   turns: { p99Ms: number }, heap: { usedBytes: number | null },
  *   gc: { exact: boolean, totalMs: number, pauses: (Span & { kind: string })[] },
  * }} Loop
- * @typedef {{
- *   leader: string, follower: string, windowMs: number, lift: number, cases: number,
- *   message?: string,
- * }} Resonance
+ * @typedef {{ leader: string, follower: string, message: string }} Resonance
  */
 
 /**
@@ -58,6 +55,7 @@
 
 /**
  * @typedef {object} Report
+ * @property {string} state
  * @property {string} engine
  * @property {string | null} engineLimits
  * @property {{ pid: number, nodeVersion: string | null, title: string | null, exited: boolean }[]} targets
@@ -66,7 +64,7 @@
  * @property {(LoopId & Span & { cause: string })[]} wakeDelays
  * @property {Finding[]} blockingPatterns
  * @property {Finding[]} advisories
- * @property {Resonance[]} [resonances]
+ * @property {Resonance[]} resonances
  * @property {Loop[]} loops
  * @property {RequestTotals} [requestTotals]
  * @property {Route[]} [routes]

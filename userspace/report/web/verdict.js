@@ -1,7 +1,7 @@
 // The first screen: what blocked the loop, where, and what to do. The words are the report's.
 'use strict';
 
-const { button, h } = require('./dom');
+const { button, caveats, h } = require('./dom');
 const format = require('./format');
 const { causeLabel, culpritBlock } = require('./stall');
 
@@ -9,17 +9,28 @@ const { causeLabel, culpritBlock } = require('./stall');
 
 const SHOWN_FINDINGS = 3;
 
+/** The tone and the label of each state. @type {Record<string, [string, string]>} */
+const STATES = {
+  stuck: ['bad', 'Stuck. '],
+  blocked: ['bad', 'Blocked. '],
+  'pool-full': ['warn', 'Pool full. '],
+  delayed: ['warn', 'Delayed. '],
+  'workers-only': ['warn', 'Workers only. '],
+  unsure: ['warn', 'Unsure. '],
+  healthy: ['good', 'Healthy. '],
+  'no-data': ['warn', 'No data. '],
+};
+
 /** @type {(values: number[]) => number} */
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 
 /** @param {Report} report */
-function headline({ blockingPatterns, loops, stalls, wakeDelays, quality }) {
-  const [first] = blockingPatterns;
-  if (!first && quality.recordingGap) {
-    return h('h1', h('span.warn', 'Unsure. '), 'No stall is in what could be read.');
-  }
-  if (!first) return h('h1', 'No data. No event loop was seen.');
-  if (first.type === 'healthy') return h('h1', h('span.good', 'Healthy. '), first.message);
+function headline({ state, blockingPatterns, loops, stalls, wakeDelays }) {
+  const [tone, text] = STATES[state];
+  const label = h(`span.${tone}`, text);
+  if (state === 'unsure') return h('h1', label, 'No stall is in what could be read.');
+  if (state === 'no-data') return h('h1', label, 'No event loop was seen.');
+  if (state === 'healthy') return h('h1', label, blockingPatterns[0].message);
   // As in the text report, main loops and workers are never added up.
   const [mainCount, workerCount] = ['main', 'worker'].map((wanted) =>
     sum(loops.map(({ role, stallCount }) => (role === wanted ? stallCount : 0))),
@@ -27,7 +38,7 @@ function headline({ blockingPatterns, loops, stalls, wakeDelays, quality }) {
   const isMainHeld = mainCount > 0 || wakeDelays.some(({ role }) => role === 'main');
   const pool = blockingPatterns.find(({ type }) => type === 'threadpool-saturated');
   const fullPool = pool && `libuv's thread pool was full for ${format.duration(pool.totalMs ?? 0)}`;
-  if (fullPool && !isMainHeld) return h('h1', h('span.bad', 'Pool full. '), fullPool);
+  if (state === 'pool-full') return h('h1', label, fullPool);
   /** @param {{ role: string }} span */
   const counts = ({ role }) => role === (isMainHeld ? 'main' : 'worker');
   const [ownStalls, ownDelays] = [stalls.filter(counts), wakeDelays.filter(counts)];
@@ -40,7 +51,7 @@ function headline({ blockingPatterns, loops, stalls, wakeDelays, quality }) {
   ].filter(Boolean);
   return h(
     'h1',
-    h('span.bad', isMainHeld ? 'Blocked. ' : 'Workers only. '),
+    label,
     what.join(' and '),
     worstMs > 0 && `, the worst ${format.duration(worstMs)}`,
     open && `. The run ended ${format.duration(open.durationMs)} into a stall`,
@@ -107,16 +118,15 @@ function findingCard(report, finding, onStall) {
 }
 
 /** @param {Report} report */
-function resonanceNotes({ resonances = [] }) {
-  return resonances.map(({ leader, follower, windowMs, lift, cases, message }) => {
-    const size = `${format.count(lift)} times as often as by chance, in ${cases} cases`;
-    return h(
+function resonanceNotes({ resonances }) {
+  return resonances.map(({ leader, follower, message }) =>
+    h(
       'p.panel.resonance',
       h('span.tag.medium', 'correlation'),
       h('b', ` ${leader} → ${follower} `),
-      message ?? `within ${format.duration(windowMs)}, ${size}`,
-    );
-  });
+      message,
+    ),
+  );
 }
 
 /**
@@ -124,8 +134,8 @@ function resonanceNotes({ resonances = [] }) {
  * @param {Report} report
  * @param {Timeline | undefined} timeline
  */
-function caveats({ engineLimits, warnings, quality, omitted, targets }, timeline) {
-  const notes = [
+function weaknesses({ engineLimits, warnings, quality, omitted, targets }, timeline) {
+  return caveats([
     ...targets.map(({ pid, exited }) => exited && `Process ${pid} exited during the run.`),
     engineLimits,
     ...warnings,
@@ -139,8 +149,7 @@ function caveats({ engineLimits, warnings, quality, omitted, targets }, timeline
     timeline?.loopsOmitted &&
       `The timeline leaves out ${format.counted(timeline.loopsOmitted, 'loop')}.`,
     timeline?.lanesOmitted && 'Some resource lanes did not fit. Watch fewer processes for all.',
-  ].flatMap((note) => (note ? [h('li', note)] : []));
-  return notes.length > 0 && h('ul.caveats', ...notes);
+  ]);
 }
 
 /**
@@ -163,7 +172,7 @@ function verdict(report, { timeline, onStall }) {
     shown.length > 0 && cards(shown),
     rest.length > 0 && more,
     ...resonanceNotes(report),
-    caveats(report, timeline),
+    weaknesses(report, timeline),
   );
 }
 

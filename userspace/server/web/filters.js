@@ -10,7 +10,10 @@ const { RangeFields, rangeOf } = require('./wall_range');
 /** @import { Listing } from './served' */
 
 const HOUR_MS = 3_600_000;
-const STATES = ['blocked', 'healthy', 'damaged', 'unreadable'];
+const STATES = [
+  ...['blocked', 'pool-full', 'delayed', 'workers-only'],
+  ...['healthy', 'damaged', 'unreadable'],
+];
 
 class Menu {
   #all;

@@ -2,14 +2,14 @@
 /* global document, history, location, window */
 'use strict';
 
-const { button, fill, h } = require('../../report/web/dom');
+const { button, caveats, fill, h } = require('../../report/web/dom');
 const format = require('../../report/web/format');
 const { address, currentQuery, followListing, isSettled } = require('./api');
 const { Filters } = require('./filters');
 const { RecordingTable } = require('./recording_table');
 const { RecurringFindings } = require('./recurring');
 const { rangeOf } = require('./wall_range');
-const { caveats, failure } = require('./widgets');
+const { failure } = require('./widgets');
 
 /** @import { Query } from './api' */
 /** @import { Listing, Recording } from './served' */
@@ -20,9 +20,13 @@ const { caveats, failure } = require('./widgets');
  */
 function verdictOf(listing, recordings) {
   const all = format.counted(recordings.length, 'recording');
-  const blockedCount = recordings.filter(({ summary }) => summary?.findings?.length).length;
-  if (blockedCount)
-    return [h('span.bad', 'Blocked. '), `${format.count(blockedCount)} of ${all} had findings`];
+  const troubled = recordings.filter(({ summary }) => summary?.findings?.length);
+  if (troubled.length) {
+    const label = troubled.some(({ summary }) => summary?.stallCount)
+      ? h('span.bad', 'Blocked. ')
+      : h('span.warn', 'No main loop stalled. ');
+    return [label, `${format.count(troubled.length)} of ${all} had findings`];
+  }
   if (!isSettled(listing)) return [`Reading ${all}…`];
   if (!recordings.length) return [listing.total ? 'No recording matches' : 'No recording yet'];
   if (

@@ -13,6 +13,8 @@ const ROWS_AT_FIRST = 40;
 /** @type {Record<string, string>} */
 const TONES = {
   blocked: 'high',
+  'pool-full': 'medium',
+  delayed: 'medium',
   healthy: 'good',
   damaged: 'medium',
   unreadable: 'medium',

@@ -17,7 +17,7 @@
  * Of the time that was asked for. One with a `problem` has no field after that. The totals are
  * those of main loops.
  * @typedef {object} Summary
- * @property {'blocked' | 'healthy' | 'unsure' | 'damaged' | 'unreadable' | 'empty' | 'absent'} state
+ * @property {string} state the report's, or damaged, unreadable, empty or absent
  * @property {string} [problem]
  * @property {number} [fromMs]
  * @property {number} [toMs]

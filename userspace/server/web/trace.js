@@ -2,21 +2,12 @@
 /* global document, location */
 'use strict';
 
-const { h } = require('../../report/web/dom');
+const { caveats, h, input } = require('../../report/web/dom');
 const format = require('../../report/web/format');
 const { waterfall } = require('../../report/web/waterfall');
 const { address, ask, currentQuery } = require('./api');
 const { Axis, around } = require('./strip');
-const {
-  CLOCKS_NOTE,
-  awaited,
-  caveats,
-  days,
-  input,
-  link,
-  oneFieldForm,
-  table,
-} = require('./widgets');
+const { CLOCKS_NOTE, awaited, days, link, oneFieldForm, table } = require('./widgets');
 
 /** @import { Range, Request } from '../../report/web/types' */
 /** @import { Hit, TraceSearch } from './served' */
@@ -52,7 +43,7 @@ function wallTimeOf({ report: { window } }, { startMs, durationMs }) {
 }
 
 /** @param {Request} request */
-const titleOf = ({ method, path }) => [method, path].filter(Boolean).join(' ');
+const titleOf = ({ method, path }) => format.requestName(method, path);
 
 /** @param {Sighting[]} sightings in time order */
 function lineUp(sightings) {

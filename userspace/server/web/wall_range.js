@@ -1,8 +1,7 @@
 // The fields in which a stretch of wall time is chosen, in the reader's zone.
 'use strict';
 
-const { h } = require('../../report/web/dom');
-const { input } = require('./widgets');
+const { h, input } = require('../../report/web/dom');
 
 /** @import { WallRange } from './served' */
 

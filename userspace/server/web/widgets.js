@@ -2,7 +2,7 @@
 /* global location */
 'use strict';
 
-const { button, fill, h, withAttributes } = require('../../report/web/dom');
+const { button, fill, h, input, withAttributes } = require('../../report/web/dom');
 const { Refusal, address, keepToken } = require('./api');
 
 /** @import { Child } from '../../report/web/dom' */
@@ -22,16 +22,6 @@ const [days, moments] = [{}, { timeStyle: /** @type {const} */ ('medium') }].map
  */
 function link(path, query, ...children) {
   return withAttributes(h('a', ...children), { href: address(path, query) });
-}
-
-/**
- * @param {string} label
- * @param {Record<string, string>} attributes
- */
-function input(label, attributes) {
-  return /** @type {HTMLInputElement} */ (
-    withAttributes(h('input'), { 'aria-label': label, ...attributes })
-  );
 }
 
 /**
@@ -98,19 +88,11 @@ function table(selector, titles, rows) {
   return h(selector, h('thead', h('tr', ...cells)), h('tbody', ...rows));
 }
 
-/** @param {(string | false | 0)[]} notes */
-function caveats(notes) {
-  const items = notes.flatMap((note) => (note ? [h('li', note)] : []));
-  return items.length > 0 && h('ul.caveats', ...items);
-}
-
 module.exports = {
   CLOCKS_NOTE,
   awaited,
-  caveats,
   days,
   failure,
-  input,
   link,
   moments,
   oneFieldForm,

@@ -18,8 +18,8 @@ struct inspection_options {
 
 #define LAG_INTERVAL_DEFAULT_MS 100
 
-/* What the run lends. It must outlive the inspection. */
-struct inspection_setting {
+/* What the run lends. It must outlive them. */
+struct inspectors_setting {
 	const pid_list *pids; /* empty: only the port is known */
 	uint64_t threshold_ns;
 	uint64_t io_threshold_ns; /* 0: the probe leaves I/O alone */
@@ -30,28 +30,28 @@ struct inspection_setting {
 	const struct warner *warner, *alarm;
 };
 
-struct inspection;
+struct inspectors;
 
 /* As the engine, it needs every target. Beside another, one that is not to be had is a warning. */
-int inspection_open(const struct inspection_options *options,
-		    const struct inspection_setting *setting, struct inspection **out,
+int inspectors_open(const struct inspection_options *options,
+		    const struct inspectors_setting *setting, struct inspectors **out,
 		    struct diag *d);
 /* Once the engine has the loops, which it began to see at `from_ns`. */
-int inspection_begin(struct inspection *inspection, uint64_t from_ns, struct diag *d);
+int inspectors_begin(struct inspectors *inspectors, uint64_t from_ns, struct diag *d);
 /* The targets that are connected. */
-size_t inspection_cnt(const struct inspection *inspection);
+size_t inspectors_cnt(const struct inspectors *inspectors);
 
 typedef ARRAY_OF(struct pollfd) poll_list;
 
 /* Appends what is readable when a step should not wait. */
-void inspection_add_inputs(const struct inspection *inspection, poll_list *inputs);
-void inspection_step(struct inspection *inspection);
+void inspectors_add_inputs(const struct inspectors *inspectors, poll_list *inputs);
+void inspectors_step(struct inspectors *inspectors);
 /* Why the engine lost a target that lives on; empty if it has not. */
-struct diag inspection_failure(const struct inspection *inspection);
+struct diag inspectors_failure(const struct inspectors *inspectors);
 
 /* Sends the last events. */
-void inspection_end(struct inspection *inspection, uint64_t until_ns);
+void inspectors_end(struct inspectors *inspectors, uint64_t until_ns);
 /* Of the first target. */
-int inspection_take_snapshot(struct inspection *inspection, int fd,
+int inspectors_take_snapshot(struct inspectors *inspectors, int fd,
 			     struct snapshot_listener listener, struct diag *d);
-void inspection_free(struct inspection *inspection); /* accepts NULL */
+void inspectors_free(struct inspectors *inspectors); /* accepts NULL */
