@@ -75,10 +75,13 @@ test('it has been full since before the attach', async (t) => {
   }
 });
 
-test('lookups queue when they have taken half of it', async (t) => {
+test('lookups queue when they have taken half of it, which --no-io does not hide', async (t) => {
   const peers = await withSlowPeers(t);
   const target = await peers.start(poolUsers, { args: ['lookups'], env: { UV_THREADPOOL_SIZE: 4 } });
-  const { evidence, culprit } = fullPool((await observe(target, { args })).report);
+  const { report } = await observe(target, { args: [...args, '--no-io'] });
+  const { evidence, culprit } = fullPool(report);
+  assert.deepEqual([report.slowIOEvents, report.probe], [[], null]);
+  assert.doesNotMatch(target.stderr, /Debugger/);
   assert.deepEqual([evidence.workClass, evidence.lookupThreads, evidence.poolThreads], ['dns', 2, 4]);
   assert.deepEqual([culprit.lineNumber], markedLines(poolUsers, 'lookups'));
 });

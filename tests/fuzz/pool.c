@@ -48,7 +48,7 @@ static void write_seed(void)
 	int links = QUEUE;
 
 	put_word(THREAD_CNT, 1);
-	strcpy(image + NAME, "/a/path");
+	memcpy(image + NAME, "/a/path", sizeof("/a/path"));
 	for (int i = 0; i <= WORK_KIND_CNT; i++) {
 		int work = (i + 1) * WORK_SZ;
 

@@ -258,7 +258,7 @@ static void slow_calls_are_summed_up_by_target(void **state)
 
 	assert_string_equal(group->worst.target, "a.test/x");
 	assert_int_equal(group->total_ns, MS(1500));
-	assert_shows(false, "3 slow outgoing calls");
+	assert_shows(false, "3 slow I/O calls");
 	assert_shows(
 		false,
 		"2 calls (1 failed), 1.50 s in total, worst 900 ms → socket hang up  from rebuild");

@@ -190,7 +190,7 @@ static void put_slow_io_section(struct page *page, const struct inspection *insp
 	text_heading(page, "Slow I/O", "(asynchronous: it delays requests, but not the loop)");
 	if (!cnt) {
 		text_begin_figure_row(page, "None");
-		page_words(page, INK_PLAIN, "no outgoing call took %s or more",
+		page_words(page, INK_PLAIN, "no I/O call took %s or more",
 			   format_duration(inspection->io_threshold_ns).text);
 		page_end(page);
 	}
@@ -255,7 +255,7 @@ void text_inspection_remarks(struct page *page, const struct report *report)
 			   format_duration(unexplained->worst_ns).text);
 	if (inspection->slow_io_cnt)
 		page_words(page, INK_WARNING, " %s; see Slow I/O.",
-			   format_counted(inspection->slow_io_cnt, "slow outgoing call").text);
+			   format_counted(inspection->slow_io_cnt, "slow I/O call").text);
 }
 
 void text_own_pauses(struct page *page, const struct report *report)

@@ -58,6 +58,7 @@ void callers_take(struct callers *callers, const struct caller_record *record)
 	site->anchor_fp = record->capture.anchor_fp;
 	site->raw_cnt = cnt;
 	memcpy(site->raw, record->capture.frames, cnt * sizeof(site->raw[0]));
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's links */
 	HASH_ADD(hh, callers->sites, fingerprint, sizeof(site->fingerprint), site);
 }
 

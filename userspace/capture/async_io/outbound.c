@@ -125,6 +125,7 @@ static struct connection *add_connection(struct outbound *outbound, int fd)
 
 	if (HASH_COUNT(outbound->connections) == CONNECTIONS_MAX)
 		drop_connection(outbound, outbound->connections);
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's links */
 	HASH_ADD_INT(outbound->connections, fd, connection);
 	return connection;
 }
