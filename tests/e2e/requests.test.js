@@ -214,7 +214,7 @@ test('a recording lists its requests, finds one, and compares routes', async (t)
   );
   assert.match(await output(['report', dir]), /For +POST \/import/);
 
-  const header = `00-${victim.traceId.toUpperCase()}-00f067aa0ba902b7-01`;
+  const header = `TraceParent: 00-${victim.traceId.toUpperCase()}-00f067aa0ba902b7-01`;
   assert.match(
     await output(['trace', dir, header]),
     /^\d+ ms: \d+ its own, \d+ behind a JSON\.parse of POST \/import[^]*web-service\.js:\d+/m,
@@ -231,6 +231,19 @@ test('a recording lists its requests, finds one, and compares routes', async (t)
   const shard = path.join(dir, fs.readdirSync(dir).sort().at(-1));
   fs.truncateSync(shard, fs.statSync(shard).size - 50);
   assert.match(await output(['trace', dir, guilty.traceId]), /its own \(a JSON\.parse\)/);
+});
+
+test('a trace tells of the whole of a stall that outlasts its request', async (t) => {
+  const { target, client } = await startService(t);
+  const { dir, live, measured } = await record(t, target, ['--requests'], async () => {
+    const early = await client.call('GET /answers-early');
+    await client.call('GET /ping');
+    return early;
+  });
+  const { stalls } = JSON.parse(await output(['trace', dir, measured.traceId, '--json']));
+  const gist = ({ id, cause, durationMs, ongoing }) => ({ id, cause, durationMs, ongoing });
+  assert.ok(stalls.at(-1).durationMs > 1500);
+  assert.deepEqual(gist(stalls.at(-1)), gist(live.stalls.at(-1)));
 });
 
 test('a loop that a request has blocked for good names that request', async (t) => {

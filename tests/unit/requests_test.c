@@ -10,9 +10,9 @@
 #include "userspace/store/trace_index.h"
 
 #define MS(ms) ((ms)*NS_PER_MS)
-#define MARK(kind, from, to)                        \
-	{                                           \
-		kind, false, MS(from), MS(to), "db" \
+#define MARK(kind, from, to)                                  \
+	{                                                     \
+		kind, false, MS(from), MS(to), .target = "db" \
 	}
 
 /* The request lives from 100 to 600 ms. A stall lasts from 200 to 400, with a pause near its end.
@@ -67,6 +67,17 @@ static void a_request_does_not_wait_behind_its_own_stall(void **state)
 	(void)state;
 	ASSERT_BREAKDOWN("q105 o175 g10 o210 ", MARK(MARK_READY, 100, 205),
 			 MARK(MARK_RUN, 205, 600));
+}
+
+static void many_short_parts_are_gathered_with_no_time_lost(void **state)
+{
+	struct mark marks[100];
+
+	(void)state;
+	for (uint64_t i = 0; i < ARRAY_SIZE(marks); i++)
+		marks[i] = i % 2 ? (struct mark)MARK(MARK_IO, 401 + i, 402 + i)
+				 : (struct mark)MARK(MARK_RUN, 401 + i, 402 + i);
+	assert_breakdown(marks, ARRAY_SIZE(marks), "w100 b?200 w1 o25 i24 i26 o25 w99 ");
 }
 
 static void ids_are_known_by_their_looks(void **state)
@@ -155,6 +166,7 @@ int main(void)
 		cmocka_unit_test(a_stall_holds_up_only_what_was_ready),
 		cmocka_unit_test(an_unseen_wait_is_behind_a_stall_only_if_it_ends_with_it),
 		cmocka_unit_test(a_request_does_not_wait_behind_its_own_stall),
+		cmocka_unit_test(many_short_parts_are_gathered_with_no_time_lost),
 		cmocka_unit_test(ids_are_known_by_their_looks),
 		cmocka_unit_test(names_are_ids_once_there_are_many),
 		cmocka_unit_test(the_index_misses_no_id_even_when_damaged),

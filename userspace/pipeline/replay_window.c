@@ -56,7 +56,9 @@ static void scan_stalls(const struct recording *recording, const struct shard *s
 }
 
 struct stall_search {
-	uint64_t id;
+	uint64_t id; /* 0: the stall of this thread at this time */
+	pid_t tid;
+	uint64_t time_ns;
 	struct event latest; /* turn 0: not found */
 	bool goes_on; /* it was seen in this shard, and not its end */
 };
@@ -64,12 +66,54 @@ struct stall_search {
 static bool look_for_stall(void *context, const struct stored_event *stored)
 {
 	struct stall_search *search = context;
+	const struct event *event = &stored->event;
 
-	if (stored->event.kind != EVENT_STALL || stored->stall_id != search->id)
+	if (event->kind != EVENT_STALL ||
+	    (search->id ? stored->stall_id != search->id
+			: event->tid != search->tid || event->time_ns < search->time_ns ||
+				  event->stall.start_ns >= search->time_ns))
 		return true;
-	search->latest = stored->event;
-	search->goes_on = stored->event.stall.state == STALL_ONGOING;
+	search->latest = *event;
+	search->goes_on = event->stall.state == STALL_ONGOING;
 	return search->goes_on;
+}
+
+/* Finds its latest news, and returns the number of the last shard that was read. */
+static uint64_t follow_stall(const struct recording *recording, struct stall_search *search)
+{
+	uint64_t sequence = 0;
+
+	array_for_each(entry, &recording->shards) {
+		const struct shard *shard = &entry->shard;
+
+		if (shard->finished &&
+		    (shard->trailer.stall_cnt < search->id || entry->end_ns < search->time_ns))
+			continue;
+		sequence = shard->sequence;
+		search->goes_on = false;
+		scan_stalls(recording, shard,
+			    (struct shard_visit){ .accept = look_for_stall, .context = search });
+		if (!search->goes_on && (shard->finished || search->latest.stall.turn))
+			break;
+	}
+	return sequence;
+}
+
+/* A stall that is cut short where its request ends might be given another cause. */
+static int choose_trace(const struct recording *recording, const char *id, struct window *out,
+			struct diag *d)
+{
+	int err = trace_lookup(recording, id, out, d);
+	struct stall_search search = { .tid = out->outlasted_tid, .time_ns = out->outlasted_ns };
+
+	if (err || !search.tid)
+		return err;
+
+	uint64_t sequence = follow_stall(recording, &search);
+
+	out->last_sequence = MAX(out->last_sequence, sequence);
+	out->to_ns = MAX(out->to_ns, search.latest.time_ns);
+	return 0;
 }
 
 static int choose_stall(const struct recording *recording, uint64_t id, struct window *out,
@@ -77,17 +121,7 @@ static int choose_stall(const struct recording *recording, uint64_t id, struct w
 {
 	struct stall_search search = { .id = id };
 
-	array_for_each(entry, &recording->shards) {
-		const struct shard *shard = &entry->shard;
-
-		if (shard->finished && shard->trailer.stall_cnt < id)
-			continue;
-		search.goes_on = false;
-		scan_stalls(recording, shard,
-			    (struct shard_visit){ .accept = look_for_stall, .context = &search });
-		if (!search.goes_on && (shard->finished || search.latest.stall.turn))
-			break;
-	}
+	follow_stall(recording, &search);
 	if (!search.latest.stall.turn)
 		return diag_fail(d, -ENOENT,
 				 "the recording holds no stall %" PRIu64
@@ -189,7 +223,7 @@ int window_choose(const struct recording *recording, const struct replay_options
 		  struct window *out, struct diag *d)
 {
 	if (options->trace_id)
-		return trace_lookup(recording, options->trace_id, out, d);
+		return choose_trace(recording, options->trace_id, out, d);
 	*out = (struct window){ .to_ns = UINT64_MAX, .tid = options->tid };
 	if (options->stall_id && (options->from || options->to || options->tid))
 		return diag_fail(d, -EINVAL,

@@ -14,6 +14,8 @@ struct window {
 	uint64_t turn, turn_ns; /* the number and length of the one stall asked for; 0: all turns */
 	char trace_id[TRACE_ID_SZ]; /* of the requests asked for */
 	uint64_t last_sequence; /* of the shard with the last of those; 0: all are asked for */
+	pid_t outlasted_tid; /* whose stall went on after the last of those; 0: none did */
+	uint64_t outlasted_ns; /* until this time at least */
 };
 
 int window_choose(const struct recording *recording, const struct replay_options *options,

@@ -7,6 +7,7 @@
 #include "userspace/store/trace_index.h"
 
 #define TRACEPARENT_SZ 55
+#define SPACES " \t\r\n"
 
 struct search {
 	struct window *window;
@@ -15,10 +16,14 @@ struct search {
 
 static void take_id(const char *text, char out[TRACE_ID_SZ])
 {
+	static const char *const header_names[] = { "traceparent:", "x-request-id:" };
 	char trailing;
 
-	while (isspace((unsigned char)*text))
-		text++;
+	text += strspn(text, SPACES);
+	for (size_t i = 0; i < ARRAY_SIZE(header_names); i++)
+		if (strncasecmp(text, header_names[i], strlen(header_names[i])) == 0)
+			text += strlen(header_names[i]);
+	text += strspn(text, SPACES);
 	if (strlen(text) < TRACEPARENT_SZ ||
 	    sscanf(text, "%*2[0-9a-fA-F]-%32[0-9a-fA-F]-%*16[0-9a-fA-F]-%1c", out, &trailing) != 2)
 		snprintf(out, TRACE_ID_SZ, "%s", text);
@@ -38,6 +43,11 @@ static bool look_at(void *context, const struct stored_event *stored)
 	window->from_ns = MIN(window->from_ns, saturating_sub(event->time_ns, 1));
 	window->to_ns = MAX(window->to_ns, MAX(event->request.stalls_until_ns, event->time_ns));
 	window->last_sequence = search->sequence;
+	if (event->request.stalls_until_ns >
+	    MAX(window->outlasted_ns, event->request.start_ns + event->request.duration_ns)) {
+		window->outlasted_ns = event->request.stalls_until_ns;
+		window->outlasted_tid = event->tid;
+	}
 	return true;
 }
 

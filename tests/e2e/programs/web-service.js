@@ -32,6 +32,10 @@ const handlers = {
     send('importing');
     block('/import', () => JSON.parse(document), 300);
   },
+  'GET /answers-early': () => {
+    process.nextTick(() => setImmediate(() => block(null, undefined, 1500)));
+    block('/answers-early');
+  },
   'GET /endless': () => block('/endless', undefined, Infinity),
   'GET /at-once/:id': () => block('/at-once/:id'),
   'POST /after-body': () => block('/after-body'),

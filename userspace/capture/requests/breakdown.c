@@ -8,6 +8,9 @@
 #include "core/clock.h"
 
 #define PARTS_MAX 2048
+/* Of more parts, those under that share of the whole are gathered, a tenth of it at a time. */
+#define PLAIN_PARTS_MAX 40
+#define GATHERING_CNT 10
 /* A request that goes on this soon after a stall was most likely due within it. */
 #define DUE_SLACK_NS (20 * NS_PER_MS)
 
@@ -180,6 +183,36 @@ static void sum_up(struct breakdown *breakdown, const struct request *request)
 	breakdown->ns[REQUEST_OWN] += unmarked_ns;
 }
 
+/* Within a gathering, like parts become one: their sums stay exact, and their order does not. */
+static void gather_short_parts(struct breakdown *breakdown, uint64_t start_ns, uint64_t whole_ns)
+{
+	struct request_part_event *parts = breakdown->parts.items;
+	size_t cnt = 0, first = 0;
+	uint64_t gathered_ns = 0;
+
+	array_for_each(part, &breakdown->parts) {
+		bool is_short = part->duration_ns < whole_ns / PLAIN_PARTS_MAX;
+		size_t like = is_short ? first : cnt;
+
+		while (like < cnt && !are_alike(&parts[like], part))
+			like++;
+		gathered_ns += part->duration_ns;
+		if (like < cnt)
+			parts[like].duration_ns += part->duration_ns;
+		else
+			parts[cnt++] = *part;
+		if (!is_short || gathered_ns >= whole_ns / GATHERING_CNT) {
+			first = cnt;
+			gathered_ns = 0;
+		}
+	}
+	breakdown->parts.cnt = cnt;
+	array_for_each(part, &breakdown->parts) {
+		part->start_ns = start_ns;
+		start_ns += part->duration_ns;
+	}
+}
+
 void breakdown_make(const struct loop_history *history, const struct request *request,
 		    struct breakdown *out)
 {
@@ -210,4 +243,6 @@ void breakdown_make(const struct loop_history *history, const struct request *re
 						   .duration_ns = held->end_ns - held->start_ns },
 		      KIND(REQUEST_OWN) | KIND(REQUEST_QUEUE));
 	sum_up(out, request);
+	if (out->parts.cnt > PLAIN_PARTS_MAX)
+		gather_short_parts(out, start_ns, end_ns - start_ns);
 }

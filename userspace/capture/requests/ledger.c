@@ -11,7 +11,6 @@
 #define PATIENCE_NS NS_PER_S
 /* A replay looks no further than this for events that are out of order. */
 #define LATE_MAX_NS (3 * NS_PER_S / 2)
-#define PARTS_SENT_MAX 100
 
 struct ledger {
 	const struct watched_loop *loop;
@@ -94,19 +93,12 @@ void ledger_observe(struct ledger *ledger, const struct event *event)
 		send_blame(ledger, event);
 }
 
-/* Of many, the shortest are left out; a wait behind a stall never is. */
 static void send_parts(const struct ledger *ledger, struct event event, bool all)
 {
-	const struct breakdown *breakdown = &ledger->breakdown;
-	uint64_t least_ns = 0;
-
-	if (breakdown->parts.cnt > PARTS_SENT_MAX)
-		array_for_each(part, &breakdown->parts)
-			least_ns += part->duration_ns / PARTS_SENT_MAX;
 	event.kind = EVENT_REQUEST_PART;
-	array_for_each(part, &breakdown->parts) {
+	array_for_each(part, &ledger->breakdown.parts) {
 		event.request_part = *part;
-		if (part->kind == REQUEST_BEHIND || (all && part->duration_ns >= least_ns))
+		if (all || part->kind == REQUEST_BEHIND)
 			loop_send(ledger->loop, &event);
 	}
 }
