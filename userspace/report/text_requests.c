@@ -136,7 +136,7 @@ static void put_request(struct page *page, const struct report *report,
 		   format_time_of_day(view_wall_ns(&anchor, request->start_ns)).text);
 	page_unit(page, INK_CODE, "%s", request->label.trace_id);
 	page_end(page);
-	page_begin(page, 2 * TEXT_INDENT, 2 * TEXT_INDENT);
+	page_begin(page, TEXT_DEEP_INDENT, TEXT_DEEP_INDENT);
 	page_words(page, INK_PLAIN, "%s", verdict);
 	page_end(page);
 	free(verdict);

@@ -93,7 +93,7 @@ static void put_table(struct page *page, const struct thread_report *report)
 
 static void put_frame(struct page *page, const struct frame *frame)
 {
-	page_begin(page, TEXT_INDENT, 2 * (size_t)TEXT_INDENT);
+	page_begin(page, TEXT_INDENT, TEXT_DEEP_INDENT);
 	if (frame->kind == FRAME_JS) {
 		text_put_frame(page, frame);
 	} else {

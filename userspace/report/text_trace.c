@@ -43,7 +43,7 @@ static void put_stall(struct page *page, const struct met_stall *met)
 	char *what = wording_known_stall(met->stall);
 	const struct guilty_request *guilty = &met->stall->most_blamed;
 
-	page_begin(page, TEXT_INDENT, 2 * TEXT_INDENT);
+	page_begin(page, TEXT_INDENT, TEXT_DEEP_INDENT);
 	page_words(page, INK_STRONG, "%s stall %" PRIu64, met->caused ? "Caused" : "Waited behind",
 		   met->id);
 	page_words(page, INK_PLAIN, " (%s, %s): %s%s",
@@ -55,7 +55,7 @@ static void put_stall(struct page *page, const struct met_stall *met)
 	}
 	page_end(page);
 	if (met->stall->culprit) {
-		page_begin(page, 2 * TEXT_INDENT, 2 * TEXT_INDENT);
+		page_begin(page, TEXT_DEEP_INDENT, TEXT_DEEP_INDENT);
 		text_put_frame(page, met->stall->culprit);
 		page_end(page);
 	}

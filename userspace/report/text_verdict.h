@@ -3,8 +3,9 @@
 
 #include "userspace/report/page.h"
 
-/* Where the lines under a heading start. */
+/* Where the lines under a heading start, and those under such a line. */
 #define TEXT_INDENT 3
+#define TEXT_DEEP_INDENT (TEXT_INDENT + TEXT_INDENT)
 /* Where the text of a row of figures starts. */
 #define TEXT_FIGURE_COLUMN (TEXT_INDENT + 9)
 
