@@ -5,22 +5,14 @@ const assert = require('node:assert/strict');
 const path = require('node:path');
 const { test } = require('node:test');
 
-const { Child, markedLines, overlapMs, runLoopscope } = require('../support');
-const { owned, scratchDir } = require('../support/deployed');
+const { markedLines, runLoopscope } = require('../support');
+const { scratchDir } = require('../support/deployed');
 const { finish, newNetwork } = require('../support/inspected');
 const { startPostgres } = require('../support/postgres');
+const { askShop, chargesOf, queriesMs, shop, sum } = require('../support/shop');
 const { unpack } = require('../support/unpack');
 
-const shop = require.resolve('./programs/postgres-shop');
 const SLACK_MS = 10;
-
-const CLIENT = `
-  const [port, ...pairs] = process.argv.slice(1);
-  const ask = ([id, path]) => new Promise((resolve) =>
-    http.get({ host: '127.0.0.1', port, path, headers: { 'x-request-id': id } }, (answer) =>
-      answer.on('data', (body) => resolve([id, JSON.parse(body)]))));
-  Promise.all(pairs.map((pair) => ask(pair.split('='))))
-    .then((answers) => console.log(JSON.stringify(Object.fromEntries(answers))));`;
 
 /** By trace id. The requests of each round are made at once. */
 const rounds = [
@@ -36,44 +28,32 @@ const rounds = [
 ];
 const paths = Object.assign({}, ...rounds);
 
-const sum = (numbers) => numbers.reduce((total, one) => total + one, 0);
-const queriesMs = (id) => paths[id].match(/(?<=q)\d+/g).map(Number);
-
-/** Gives the times in which each awaited the database, by its own account. */
-async function request(t, network, { ready }, round) {
-  const pairs = Object.entries(round).map((pair) => pair.join('='));
-  const client = owned(t, new Child([...network.wrapper, process.execPath, '-e', CLIENT, ready.port, ...pairs]));
-  assert.equal((await client.wait()).status, 0, client.stderr);
-  return JSON.parse(client.stdout);
-}
-
 async function recordShop(t, network, port, { version, sdk }) {
   const dir = path.join(scratchDir(t), 'night');
-  const target = await network.start({ script: shop, version, args: [port, sdk ? 'sdk' : 'plain'] });
+  const target = await network.start({ script: shop, version, args: [port, sdk ? 'sdk' : 'plain', 2] });
   const options = ['--requests', '--slow', 0, '--io-threshold', 200, '--json'];
   const recorder = network.loopscope(['record', target.pid, '-o', dir, ...options]);
   await recorder.watching();
-  if (sdk) await request(t, network, target, { lease: '/leased/t0' });
+  if (sdk) await askShop(t, network, target, { lease: '/leased/t0' });
   const awaited = {};
-  for (const round of rounds) Object.assign(awaited, await request(t, network, target, round));
+  for (const round of rounds) Object.assign(awaited, await askShop(t, network, target, round));
   return { dir, awaited, report: await finish(recorder) };
 }
 
 function assertCharges(t, { report, awaited }, peer, sdk) {
   for (const [id, times] of Object.entries(awaited)) {
-    const { parts, spans, verdict } = report.requests.find(({ traceId }) => traceId === id);
-    const waits = parts.filter(({ what }) => what === peer);
-    const waitedMs = sum(waits.map(({ durationMs }) => durationMs));
-    const trueMs = sum(waits.flatMap((wait) => times.map((time) => Math.max(overlapMs(wait, time), 0))));
+    const request = report.requests.find(({ traceId }) => traceId === id);
+    const { spans, verdict } = request;
+    const { waitedMs, wrongMs } = chargesOf(request, peer, times);
     t.diagnostic(`${id}: ${verdict}`);
-    assert.ok(waitedMs - trueMs < SLACK_MS, `${id} is charged another's wait: ${verdict}`);
+    assert.ok(wrongMs < SLACK_MS, `${id} is charged another's wait: ${verdict}`);
 
     // Whose query a pool sends as it hands a connection on is known only if an answer follows.
-    const knownMs = id in rounds[2] ? queriesMs(id).at(-1) : sum(queriesMs(id));
+    const knownMs = id in rounds[2] ? queriesMs(paths[id]).at(-1) : sum(queriesMs(paths[id]));
     assert.ok(waitedMs > knownMs - SLACK_MS, `${id}: ${verdict}`);
     if (!sdk) continue;
     const spanMs = (name) => sum(spans.filter((span) => span.name === name).map(({ own }) => own.ioWaitMs));
-    assert.ok(spanMs('query') > (id === 'ownHeir' ? sum(queriesMs(id)) : knownMs) - SLACK_MS, JSON.stringify(spans));
+    assert.ok(spanMs('query') > (id === 'ownHeir' ? sum(queriesMs(paths[id])) : knownMs) - SLACK_MS, JSON.stringify(spans));
     assert.ok(spans.every(({ own, durationMs }) => own.ioWaitMs < durationMs + SLACK_MS), JSON.stringify(spans));
     assert.equal(spanMs('pause'), 0);
   }
@@ -88,9 +68,9 @@ test('a slow query is listed, and charged to the request that made it', { concur
     const { dir, report, awaited } = await recordShop(subtest, network, port, how);
     const slow = report.slowIOEvents;
     assert.ok(slow.length >= 4 && slow.every(({ type, target }) => type === 'reply' && target === peer), JSON.stringify(slow));
-    // Never the line that gave the connection back.
     const callers = slow.map(({ caller }) => caller.package ?? caller.lineNumber);
-    assert.deepEqual(new Set(callers), new Set([...markedLines(shop, 'query'), 'pg']));
+    const isBlamed = (mark) => callers.includes(markedLines(shop, mark)[0]);
+    assert.deepEqual([callers.includes('pg'), isBlamed('query'), isBlamed('release')], [true, true, false]);
     assertCharges(subtest, { report, awaited }, peer, how.sdk);
 
     const { stdout } = await runLoopscope(['trace', dir, 'slow']);

@@ -1,5 +1,5 @@
-// A service in front of PostgreSQL, with a pool of two connections. The arguments are its port,
-// and "sdk" for spans. /own/q300,t50 makes a query of 300 ms on a connection that it takes out, and
+// A service in front of PostgreSQL. The arguments are its port, "sdk" for spans, and the size of
+// the pool. /own/q300,t50 makes a query of 300 ms on a connection that it takes out, and
 // then sleeps for 50; /pooled/... uses pool.query(). The answer is when it awaited the database.
 'use strict';
 
@@ -12,7 +12,7 @@ const { announce, nowMs } = require('../../support/program');
 const { tracing } = require('../../support/tracing');
 
 const { span, trace, untilRecorded } = tracing(process.argv[3]);
-const pool = new Pool({ host: '127.0.0.1', port: Number(process.argv[2]), user: 'shop', database: 'postgres', max: 2 });
+const pool = new Pool({ host: '127.0.0.1', port: Number(process.argv[2]), user: 'shop', database: 'postgres', max: Number(process.argv[4]) });
 const SQL = "SELECT 'PLANTED', pg_sleep($1)";
 
 async function findOrders(seconds) {
@@ -20,7 +20,7 @@ async function findOrders(seconds) {
   try {
     return await client.query(SQL, [seconds]); // query
   } finally {
-    client.release();
+    client.release(); // release
   }
 }
 
