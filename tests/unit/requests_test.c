@@ -77,7 +77,7 @@ static void many_short_parts_are_gathered_with_no_time_lost(void **state)
 	for (uint64_t i = 0; i < ARRAY_SIZE(marks); i++)
 		marks[i] = i % 2 ? (struct mark)MARK(MARK_IO, 401 + i, 402 + i)
 				 : (struct mark)MARK(MARK_RUN, 401 + i, 402 + i);
-	assert_breakdown(marks, ARRAY_SIZE(marks), "w100 b?200 w1 o25 i24 i26 o25 w99 ");
+	assert_breakdown(marks, ARRAY_SIZE(marks), "w100 b?200 w1 o25 i24 i25 o25 i1 w99 ");
 }
 
 static void ids_are_known_by_their_looks(void **state)

@@ -6,6 +6,7 @@
 #include "userspace/capture/requests/breakdown.h"
 
 #include "core/clock.h"
+#include "core/text.h"
 
 #define PARTS_MAX 2048
 /* Of more parts, those under that share of the whole are gathered, a tenth of it at a time. */
@@ -158,8 +159,8 @@ static void paint_stall(struct breakdown *breakdown, const struct held_stretch *
 
 static bool are_alike(const struct request_part_event *a, const struct request_part_event *b)
 {
-	return a->kind == b->kind && a->turn == b->turn && a->target == b->target &&
-	       a->inferred == b->inferred;
+	return a->kind == b->kind && a->turn == b->turn && a->inferred == b->inferred &&
+	       (a->target == b->target || text_equals(a->target, b->target));
 }
 
 static void sum_up(struct breakdown *breakdown, const struct request *request)
