@@ -6,8 +6,8 @@
 #define TRAFFIC_LOOP_CNT 256
 #define PORT_CNT 65536
 /* From the start of what looks like HTTP, this much is copied. Node refuses a longer head. */
-#define READ_COPY_MAX_SZ (16 * 1024)
-#define WRITE_COPY_MAX_SZ (4 * 1024)
+#define READ_COPY_MAX_SZ 16384
+#define WRITE_COPY_MAX_SZ 4096
 #define DISPATCH_BELOW_WORDS 192
 #define DISPATCH_ABOVE_WORDS 64
 

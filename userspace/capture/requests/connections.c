@@ -364,6 +364,7 @@ void connections_take(struct connections *connections, const struct transfer_rec
 	struct connection *connection;
 
 	while (record->lost_cnt != connections->lost_record_cnt && connections->by_fd)
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's links */
 		forget(connections, connections->by_fd);
 	connections->lost_record_cnt = record->lost_cnt;
 	if (record->call == TRANSFER_NONE)

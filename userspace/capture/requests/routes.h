@@ -3,7 +3,7 @@
 
 #include "userspace/capture/requests/request.h"
 
-#define ROUTE_SZ (HTTP_PATH_SZ * 2)
+#define ROUTE_SZ ((size_t)HTTP_PATH_SZ * 2)
 
 struct routes;
 
