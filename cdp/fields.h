@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "core/memory.h"
+
 static inline cJSON *field_of(const cJSON *object, const char *key)
 {
 	return cJSON_IsObject(object) ? cJSON_GetObjectItemCaseSensitive(object, key) : NULL;
@@ -40,4 +42,15 @@ static inline cJSON *params_with(const char *key, cJSON *value)
 
 	cJSON_AddItemToObject(params, key, value);
 	return params;
+}
+
+/* Takes `json`. The caller frees the text. */
+static inline char *params_print(cJSON *json)
+{
+	char *text = cJSON_PrintUnformatted(json);
+
+	cJSON_Delete(json);
+	if (!text)
+		out_of_memory();
+	return text;
 }

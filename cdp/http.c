@@ -10,6 +10,7 @@
 #include <sys/socket.h>
 
 #include "cdp/session.h"
+#include "core/file.h"
 
 #define WEBSOCKET_NONCE_SZ 16
 
@@ -52,7 +53,7 @@ static int read_response(const struct cdp_socket *socket, struct response *respo
 	http_parser_init(&response->parser, HTTP_RESPONSE);
 	response->parser.data = response;
 	for (size_t total_sz = 0; total_sz <= CDP_HTTP_MAX_SZ;) {
-		if (!cdp_socket_wait(socket->fd, POLLIN, deadline_ns))
+		if (!file_await(socket->fd, POLLIN, deadline_ns))
 			return cdp_bad_peer(socket, -ETIMEDOUT, "did not answer within 5 s", d);
 
 		ssize_t sz = recv(socket->fd, bytes, sizeof(bytes), MSG_PEEK);

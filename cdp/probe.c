@@ -39,13 +39,10 @@ struct probe {
 static void call_method(struct probe *probe, const char *declaration,
 			void (*on_reply)(void *context, const cJSON *result))
 {
-	cJSON *params = params_with("objectId", cJSON_CreateString(probe->object_id));
+	cJSON *params = cdp_method_call(probe->object_id, declaration);
 
-	cJSON_AddStringToObject(params, "functionDeclaration", declaration);
-	cJSON_AddTrueToObject(params, "returnByValue");
 	/* The last answer must not wait for a microtask, which a stuck loop never runs. */
 	cJSON_AddBoolToObject(params, "awaitPromise", !probe->stopping);
-	cJSON_AddTrueToObject(params, "silent");
 	probe->renewed_ns = clock_now_ns();
 	cdp_post(probe->session, "Runtime.callFunctionOn", params,
 		 (struct cdp_reply_handler){ on_reply, probe });
@@ -54,7 +51,7 @@ static void call_method(struct probe *probe, const char *declaration,
 /* False if the reply holds no batch. */
 static bool hear_batch(struct probe *probe, const cJSON *reply)
 {
-	const cJSON *batch = field_of(field_of(reply, "result"), "value");
+	const cJSON *batch = cdp_value_of(reply);
 	const cJSON *records = field_of(batch, "records"), *record;
 
 	probe->settled = true;
@@ -142,15 +139,10 @@ static char *loading_expression(const struct probe_settings *settings)
 	cJSON_AddNumberToObject(values, "ioThresholdNs", (double)settings->io_threshold_ns);
 	cJSON_AddBoolToObject(values, "closesInspector", settings->closes_inspector);
 
-	char *literal = cJSON_PrintUnformatted(cargo);
-
-	if (!literal)
-		out_of_memory();
-
+	char *literal = params_print(cargo);
 	char *expression = must_format(LOADER, literal);
 
 	free(literal);
-	cJSON_Delete(cargo);
 	return expression;
 }
 

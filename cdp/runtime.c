@@ -19,6 +19,21 @@ cJSON *cdp_expression(const char *expression, bool by_value)
 	return params;
 }
 
+cJSON *cdp_method_call(const char *object_id, const char *declaration)
+{
+	cJSON *params = params_with("objectId", cJSON_CreateString(object_id));
+
+	cJSON_AddStringToObject(params, "functionDeclaration", declaration);
+	cJSON_AddTrueToObject(params, "returnByValue");
+	cJSON_AddTrueToObject(params, "silent");
+	return params;
+}
+
+const cJSON *cdp_value_of(const cJSON *reply)
+{
+	return field_of(field_of(reply, "result"), "value");
+}
+
 int cdp_evaluate(struct cdp_session *session, const char *expression, cJSON **value, struct diag *d)
 {
 	cJSON *reply;

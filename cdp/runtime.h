@@ -8,6 +8,10 @@
 
 /* Parameters of Runtime.evaluate. The expression has a `require`, also in an ES module program. */
 cJSON *cdp_expression(const char *expression, bool by_value);
+/* Parameters of Runtime.callFunctionOn, for a result by value. */
+cJSON *cdp_method_call(const char *object_id, const char *declaration);
+/* What a reply to either holds by value. `reply` may be NULL. */
+const cJSON *cdp_value_of(const cJSON *reply);
 /* The expression's value as JSON, which the caller deletes. Fails with -EREMOTE if it throws. */
 int cdp_evaluate(struct cdp_session *session, const char *expression, cJSON **value,
 		 struct diag *d);

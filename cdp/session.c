@@ -4,6 +4,7 @@
 
 #include "cdp/fields.h"
 #include "cdp/websocket.h"
+#include "core/file.h"
 #include "core/text.h"
 
 struct pending_call {
@@ -125,12 +126,7 @@ static char *encode_call(struct cdp_session *session, const char *method, cJSON 
 	if (params)
 		cJSON_AddItemToObject(call, "params", params);
 
-	char *text = cJSON_PrintUnformatted(call);
-
-	cJSON_Delete(call);
-	if (!text)
-		out_of_memory();
-	return text;
+	return params_print(call);
 }
 
 void cdp_post(struct cdp_session *session, const char *method, cJSON *params,
@@ -187,8 +183,8 @@ int cdp_await(struct cdp_session *session, const bool *done, uint64_t timeout_ns
 
 		if (*done || err)
 			return *done ? 0 : err;
-	} while (cdp_socket_wait(cdp_session_fd(session), websocket_events(session->websocket),
-				 deadline_ns));
+	} while (file_await(cdp_session_fd(session), websocket_events(session->websocket),
+			    deadline_ns));
 	return -ETIMEDOUT;
 }
 

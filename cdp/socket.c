@@ -26,16 +26,6 @@ const char *cdp_address_label(const struct cdp_address *address, char out[CDP_LA
 	return out;
 }
 
-bool cdp_socket_wait(int fd, short events, uint64_t deadline_ns)
-{
-	struct pollfd input = { fd, events, 0 };
-
-	for (uint64_t left_ns; (left_ns = saturating_sub(deadline_ns, clock_now_ns()));)
-		if (poll(&input, 1, (int)(MIN(left_ns, NS_PER_S) / NS_PER_MS) + 1) > 0)
-			return true;
-	return false;
-}
-
 struct socket_order {
 	const struct addrinfo *peer;
 	int netns_fd;
@@ -79,7 +69,7 @@ static int connect_to(const struct addrinfo *peer, int netns_fd)
 	failure = connect(fd, peer->ai_addr, peer->ai_addrlen) ? errno : 0;
 	if (failure == EINPROGRESS) {
 		failure = ETIMEDOUT;
-		if (cdp_socket_wait(fd, POLLOUT, clock_now_ns() + CDP_TIMEOUT_NS))
+		if (file_await(fd, POLLOUT, clock_now_ns() + CDP_TIMEOUT_NS))
 			getsockopt(fd, SOL_SOCKET, SO_ERROR, &failure, &sz);
 	}
 	if (!failure)

@@ -31,5 +31,3 @@ struct cdp_socket {
 /* A refused connection is tried again, with growing pauses, for `patience_ns`. */
 int cdp_socket_open(const struct cdp_address *address, uint64_t patience_ns, struct cdp_socket *out,
 		    struct diag *d);
-/* Waits for poll(2) events. False once the deadline has passed, even if they are there. */
-bool cdp_socket_wait(int fd, short events, uint64_t deadline_ns);

@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
+#include <unistd.h>
 
 #include "core/file.h"
 
@@ -15,7 +15,7 @@ static uint64_t read_clock(clockid_t clock)
 	struct timespec now;
 
 	clock_gettime(clock, &now);
-	return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
+	return timespec_to_ns(now);
 }
 
 int64_t clock_namespace_offset_ns(const char *timens_offsets)
@@ -54,4 +54,14 @@ uint64_t clock_wall_ns(void)
 uint64_t clock_cpu_ns(void)
 {
 	return read_clock(CLOCK_THREAD_CPUTIME_ID);
+}
+
+uint64_t clock_ticks_to_ns(uint64_t ticks)
+{
+	return ticks * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
+uint64_t clock_wall_of_ticks(uint64_t start_ticks)
+{
+	return clock_wall_ns() - read_clock(CLOCK_BOOTTIME) + clock_ticks_to_ns(start_ticks);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <time.h>
 
 #define NS_PER_US UINT64_C(1000)
 #define NS_PER_MS UINT64_C(1000000)
@@ -13,8 +14,17 @@ uint64_t clock_now_ns(void);
 uint64_t clock_wall_ns(void);
 /* The CPU time that the calling thread has used. */
 uint64_t clock_cpu_ns(void);
+/* From the ticks in which /proc counts CPU time. */
+uint64_t clock_ticks_to_ns(uint64_t ticks);
+/* When a task started, in nanoseconds since 1970, from its ticks after boot. */
+uint64_t clock_wall_of_ticks(uint64_t start_ticks);
 /* What a time namespace adds to the host's clock, from the text of /proc/PID/timens_offsets. */
 int64_t clock_namespace_offset_ns(const char *timens_offsets);
+
+static inline uint64_t timespec_to_ns(struct timespec time)
+{
+	return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
+}
 
 static inline double ns_to_ms(uint64_t ns)
 {

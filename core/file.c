@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "core/clock.h"
 #include "core/memory.h"
 
 char *file_read(int fd, size_t max_sz, size_t *sz)
@@ -68,6 +70,23 @@ uint64_t file_number(const char *text, const char *key)
 	const char *field = file_field(text, key);
 
 	return field ? strtoull(field, NULL, 10) : 0;
+}
+
+uint64_t file_mask(const char *text, const char *key)
+{
+	const char *field = file_field(text, key);
+
+	return field ? strtoull(field, NULL, 16) : 0;
+}
+
+bool file_await(int fd, short events, uint64_t deadline_ns)
+{
+	struct pollfd input = { fd, events, 0 };
+
+	for (uint64_t left_ns; (left_ns = saturating_sub(deadline_ns, clock_now_ns()));)
+		if (poll(&input, 1, (int)(MIN(left_ns, NS_PER_S) / NS_PER_MS) + 1) > 0)
+			return true;
+	return false;
 }
 
 void file_close(int fd)

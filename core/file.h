@@ -1,6 +1,7 @@
-/* Bounded reads of whole files, and the "key value" lines of /proc and /sys. */
+/* Descriptors, bounded reads of whole files, and the "key value" lines of /proc and /sys. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -16,6 +17,10 @@ char *file_read_at(int dir_fd, const char *path, size_t max_sz, size_t *sz);
 const char *file_field(const char *text, const char *key);
 /* That field as a decimal number; 0 if it is missing. */
 uint64_t file_number(const char *text, const char *key);
+/* Likewise in hexadecimal, as masks of signals and capabilities are. */
+uint64_t file_mask(const char *text, const char *key);
 
+/* Waits for poll(2) events. False once the deadline has passed, even if they are there. */
+bool file_await(int fd, short events, uint64_t deadline_ns);
 /* Accepts -1, and keeps errno. */
 void file_close(int fd);

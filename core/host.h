@@ -1,3 +1,4 @@
+/* The host that loopscope runs on. */
 #pragma once
 
 #include <sys/utsname.h>

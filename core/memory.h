@@ -51,3 +51,17 @@ void *array_make_room(void *items, size_t cnt, size_t *capacity, size_t item_sz)
 
 /* The three-way comparison that sorting needs. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* How many of the indexes below `cnt` meet a condition that, once false, stays so. By bisection. */
+#define count_leading(index, cnt, condition)                       \
+	({                                                         \
+		size_t low_ = 0;                                   \
+		for (size_t high_ = (cnt); low_ < high_;) {        \
+			size_t(index) = low_ + (high_ - low_) / 2; \
+			if (condition)                             \
+				low_ = (index) + 1;                \
+			else                                       \
+				high_ = (index);                   \
+		}                                                  \
+		low_;                                              \
+	})

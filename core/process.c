@@ -34,19 +34,18 @@ enum stat_field {
 	STAT_START_TIME = 22,
 	STAT_RSS = 24,
 	STAT_STACK_START = 28,
+	STAT_IO_DELAY = 42,
 };
 
-bool task_stat_read(int dir_fd, const char *path, struct task_stat *out)
+bool task_stat_parse(const char *text, struct task_stat *out)
 {
-	char *text = file_read_at(dir_fd, path, 4 * KIB, NULL);
 	/* The name may hold anything, parentheses too. */
-	char *open = text ? strchr(text, '(') : NULL, *close = text ? strrchr(text, ')') : NULL;
-	uint64_t fields[STAT_STACK_START + 1], tick_ns = NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
+	char *open = strchr(text, '('), *close = strrchr(text, ')');
+	uint64_t fields[STAT_IO_DELAY + 1];
 
-	if (!open || !close || close < open || strlen(close) < 4) {
-		free(text);
+	if (!open || !close || close < open || strlen(close) < 4)
 		return false;
-	}
+
 	char *cursor = close + 3;
 
 	for (size_t i = STAT_PARENT; i < ARRAY_SIZE(fields); i++)
@@ -57,16 +56,43 @@ bool task_stat_read(int dir_fd, const char *path, struct task_stat *out)
 		.parent = (pid_t)fields[STAT_PARENT],
 		.minor_faults = fields[STAT_MINOR_FAULTS],
 		.major_faults = fields[STAT_MAJOR_FAULTS],
-		.user_ns = fields[STAT_USER_TIME] * tick_ns,
-		.system_ns = fields[STAT_SYSTEM_TIME] * tick_ns,
+		.user_ns = clock_ticks_to_ns(fields[STAT_USER_TIME]),
+		.system_ns = clock_ticks_to_ns(fields[STAT_SYSTEM_TIME]),
 		.thread_cnt = fields[STAT_THREADS],
 		.start_ticks = fields[STAT_START_TIME],
 		.rss_bytes = fields[STAT_RSS] * (uint64_t)getpagesize(),
 		.stack_start = fields[STAT_STACK_START],
+		.io_wait_ns = clock_ticks_to_ns(fields[STAT_IO_DELAY]),
 	};
 	snprintf(out->name, sizeof(out->name), "%.*s", (int)(close - open - 1), open + 1);
-	free(text);
 	return true;
+}
+
+/* Takes `text`, which may be NULL. */
+static bool take_stat(char *text, struct task_stat *out)
+{
+	bool found = text && task_stat_parse(text, out);
+
+	free(text);
+	return found;
+}
+
+bool task_stat_read(int dir_fd, const char *path, struct task_stat *out)
+{
+	return take_stat(file_read_at(dir_fd, path, 4 * KIB, NULL), out);
+}
+
+char *process_thread_file(const struct process *process, pid_t tid, const char *name)
+{
+	char path[48];
+
+	snprintf(path, sizeof(path), "task/%d/%s", tid, name);
+	return file_read_at(process->proc_fd, path, MIB, NULL);
+}
+
+bool process_thread_stat(const struct process *process, pid_t tid, struct task_stat *out)
+{
+	return take_stat(process_thread_file(process, tid, "stat"), out);
 }
 
 /* NSpid lists the pid in each namespace, the innermost last. */
@@ -159,11 +185,7 @@ pid_t process_own_pid(const struct process *process)
 
 pid_t process_own_tid(const struct process *process, pid_t tid)
 {
-	char path[32];
-
-	snprintf(path, sizeof(path), "task/%d/status", tid);
-
-	char *status = file_read_at(process->proc_fd, path, MIB, NULL);
+	char *status = process_thread_file(process, tid, "status");
 	pid_t own_tid = innermost_pid(status, tid);
 
 	free(status);
@@ -233,20 +255,25 @@ size_t process_thread_cnt(const struct process *process)
 							     : saturating_sub(status.st_nlink, 2);
 }
 
-void process_threads(const struct process *process, pid_list *out)
+void pid_list_add_folder(pid_list *list, int dir_fd, const char *path)
 {
-	int fd = openat(process->proc_fd, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	DIR *tasks = fd < 0 ? NULL : fdopendir(fd);
+	int fd = openat(dir_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
 
-	if (!tasks) {
+	if (!folder) {
 		file_close(fd);
 		return;
 	}
-	for (struct dirent *entry; (entry = readdir(tasks));) {
-		pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
+	for (struct dirent *entry; (entry = readdir(folder));) {
+		pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
 
-		if (tid > 0)
-			*array_push(out) = tid;
+		if (id > 0)
+			*array_push(list) = id;
 	}
-	closedir(tasks);
+	closedir(folder);
+}
+
+void process_threads(const struct process *process, pid_list *out)
+{
+	pid_list_add_folder(out, process->proc_fd, "task");
 }

@@ -51,10 +51,15 @@ struct task_stat {
 	uint64_t start_ticks;
 	uint64_t rss_bytes;
 	uint64_t stack_start;
+	uint64_t io_wait_ns; /* stays 0 unless kernel.task_delayacct is on */
 };
 
+bool task_stat_parse(const char *text, struct task_stat *out);
 /* `path` is relative to `dir_fd`. */
 bool task_stat_read(int dir_fd, const char *path, struct task_stat *out);
+bool process_thread_stat(const struct process *process, pid_t tid, struct task_stat *out);
+/* A file of /proc/PID/task/TID, as file_read() gives it. */
+char *process_thread_file(const struct process *process, pid_t tid, const char *name);
 
 typedef ARRAY_OF(pid_t) pid_list;
 
@@ -69,6 +74,9 @@ static inline bool pid_list_remove(pid_list *list, pid_t pid)
 	}
 	return false;
 }
+
+/* Appends the ids that name the entries of a folder of /proc. `path` is relative to `dir_fd`. */
+void pid_list_add_folder(pid_list *list, int dir_fd, const char *path);
 
 /* Far cheaper than listing them; 0 once it has gone. */
 size_t process_thread_cnt(const struct process *process);

@@ -163,15 +163,12 @@ static bool assume_identity(const struct open_request *request)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct own[2];
-	const char *effective = file_field(request->status, "CapEff:");
 	uid_t uid = filesystem_id(request->status, "Uid:");
-	uint64_t allowed = 0;
+	uint64_t allowed = request->same_user_namespace ? file_mask(request->status, "CapEff:") : 0;
 
 	assume_groups(request->status);
 	setfsgid(filesystem_id(request->status, "Gid:"));
 	setfsuid(uid);
-	if (effective && request->same_user_namespace)
-		allowed = strtoull(effective, NULL, 16);
 	/* For reading, the first implies the second, which is the one that loopscope keeps. */
 	if (allowed & UINT64_C(1) << CAP_DAC_OVERRIDE)
 		allowed |= UINT64_C(1) << CAP_DAC_READ_SEARCH;

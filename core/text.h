@@ -16,6 +16,12 @@ static inline bool text_equals(const char *a, const char *b)
 	return a && b && strcmp(a, b) == 0;
 }
 
+/* The length of the byte order mark that starts `text`; 0 if none does. */
+static inline size_t text_bom_sz(const char *text)
+{
+	return text_starts_with(text, "\xef\xbb\xbf") ? 3 : 0;
+}
+
 /* What follows the last slash. */
 static inline const char *text_basename(const char *path)
 {

@@ -247,22 +247,6 @@ static void drop_labels(struct elf_file *file)
 	file->functions.cnt = kept;
 }
 
-/* How many functions start at or before `start`. */
-static size_t count_up_to(const struct elf_file *file, uint64_t start)
-{
-	size_t low = 0, high = file->functions.cnt;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (file->functions.items[middle].start <= start)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
 /* In a stripped file, what follows a function of unknown size may be any number of others. */
 static uint64_t extent_of(const struct elf_file *file, const struct function *function, size_t next)
 {
@@ -292,8 +276,8 @@ bool elf_file_function_at(struct elf_file *file, uint64_t address, struct elf_sy
 	}
 
 	uint64_t base = file->segments.items[0].address, wanted = address - base;
-	size_t next = count_up_to(file, wanted);
 	const struct function *functions = file->functions.items;
+	size_t next = count_leading(i, file->functions.cnt, functions[i].start <= wanted);
 	char name[ELF_NAME_SZ];
 	bool found = false;
 

@@ -108,17 +108,9 @@ const char *kernel_symbols_name(struct kernel_symbols *symbols, uint64_t address
 
 	const struct function *functions = symbols->functions.items;
 	uint64_t wanted = address - TEXT_BASE;
-	size_t low = 0, high = symbols->functions.cnt;
+	size_t next = count_leading(i, symbols->functions.cnt, functions[i].start <= wanted);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (functions[middle].start <= wanted)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	if (!low || wanted - functions[low - 1].start >= FUNCTION_MAX_SZ)
+	if (!next || wanted - functions[next - 1].start >= FUNCTION_MAX_SZ)
 		return NULL;
-	return symbols->names + functions[low - 1].name_offset;
+	return symbols->names + functions[next - 1].name_offset;
 }

@@ -3,9 +3,10 @@
 #include <stdio.h>
 
 #include "core/dense.h"
+#include "core/fingerprint.h"
 #include "core/text.h"
 #include "symbols/perf_map.h"
-#include "symbols/source_map/urls.h"
+#include "symbols/script_frame.h"
 #include "symbols/source_maps.h"
 
 #define CACHE_BITS 13
@@ -87,9 +88,8 @@ void namer_forget_reader(struct namer *namer, struct v8_reader *reader)
 /* The entry for `key`, emptied if it held another. */
 static struct cache_entry *cache_entry_for(frame_cache *cache, const struct cache_key *key)
 {
-	const uint64_t mixer = 0x9e3779b97f4a7c15;
-	uint64_t hash = (key->pc ^ key->function * mixer) + (uint32_t)key->bytecode_offset;
-	struct cache_entry *entry = dense_entry(cache, hash * mixer >> (64 - CACHE_BITS));
+	uint64_t hash = fingerprint_bytes(0, key, sizeof(*key));
+	struct cache_entry *entry = dense_entry(cache, hash >> (64 - CACHE_BITS));
 
 	if (memcmp(&entry->key, key, sizeof(*key)) != 0)
 		*entry = (struct cache_entry){ .key = *key };
@@ -147,68 +147,26 @@ const struct frame *namer_native(struct namer *namer, uint64_t pc, bool is_retur
 	return entry->frames[0];
 }
 
-/* An ES module's url becomes the path that an editor opens. The caller frees it. */
-static char *openable_url(const char *url)
-{
-	char *path = text_starts_with(url, "file://") ? url_script_path(url) : NULL;
-
-	return path ? path : must_strdup(url);
-}
-
-static const struct frame *script_frame(struct namer *namer, struct v8_reader *reader,
-					const struct js_site *generated)
-{
-	bool is_runtime = text_starts_with(generated->url, "node:");
-	struct script_source source = { map_url_from_heap, reader };
-	struct js_site original;
-	bool mapped =
-		!is_runtime && source_maps_translate(namer->source_maps, reader ? &source : NULL,
-						     generated, &original);
-	const struct js_site *site = mapped ? &original : generated;
-	char *url = openable_url(site->url), package[PACKAGE_NAME_SZ];
-	char *generated_url = mapped ? openable_url(generated->url) : NULL;
-	struct frame draft = {
-		.kind = FRAME_JS,
-		.origin = is_runtime ? ORIGIN_RUNTIME : ORIGIN_APP,
-		.name = site->name[0] ? site->name : "(anonymous)",
-		.url = url[0] ? url : NULL,
-		.at = site->at,
-		.defined_at = site->defined_at,
-		.source_text = site->source_text,
-		.generated_url = generated_url,
-		.generated_at = mapped ? generated->at : (struct position){ 0 },
-		.is_constructor = generated->is_constructor,
-	};
-
-	if (text_package_of(url, package) || (mapped && text_package_of(generated_url, package)))
-		draft.package = package;
-	/* Evaluated code has no file to open, so its caller takes the blame, as for a package. */
-	if (draft.package || !draft.url)
-		draft.origin = ORIGIN_PACKAGE;
-
-	const struct frame *frame = catalog_frame(namer->naming->catalog, &draft);
-
-	free(generated_url);
-	free(url);
-	return frame;
-}
-
 static const struct frame *site_frame(struct namer *namer, struct v8_reader *reader,
 				      const struct js_site *site)
 {
-	struct frame draft = { .kind = FRAME_JS, .origin = ORIGIN_BUILTIN, .name = site->name };
+	struct catalog *catalog = namer->naming->catalog;
+	struct script_source source = { map_url_from_heap, reader };
+	struct js_site original;
 
-	if (site->kind == JS_SITE_SCRIPT)
-		return script_frame(namer, reader, site);
 	if (site->kind == JS_SITE_REGEX)
-		draft = (struct frame){ .kind = FRAME_NATIVE,
-					.origin = ORIGIN_REGEX,
-					.name = "(regular expression)",
-					.source_text =
-						site->name && site->name[0] ? site->name : NULL };
-	else if (!site->name[0])
-		draft.name = "(anonymous)";
-	return catalog_frame(namer->naming->catalog, &draft);
+		return script_regex_frame(catalog, site->name);
+	if (site->kind == JS_SITE_BUILTIN)
+		return catalog_frame(
+			catalog,
+			&(struct frame){ .kind = FRAME_JS,
+					 .origin = ORIGIN_BUILTIN,
+					 .name = site->name[0] ? site->name : "(anonymous)" });
+
+	bool mapped =
+		source_maps_translate(namer->source_maps, reader ? &source : NULL, site, &original);
+
+	return script_frame(catalog, site, mapped ? &original : NULL);
 }
 
 bool namer_has_perf_map(struct namer *namer)

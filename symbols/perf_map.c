@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "core/clock.h"
@@ -20,7 +19,6 @@
 #define LINE_SZ (4 * KIB + 64)
 #define PATH_SZ 32
 #define TAIL_SZ 64
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 /* A file's time and a process's start are both only as fine as the kernel's tick. */
 #define STALE_SLACK_NS (20 * NS_PER_MS)
 #define RESTART_ADVICE "remove it, and start Node with --perf-basic-prof for a new one"
@@ -105,21 +103,10 @@ static void refuse(struct perf_map *map, const char *problem)
 	map->contents.refused = true;
 }
 
-static uint64_t to_ns(struct timespec time)
-{
-	return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
-}
-
 static bool predates(const struct stat *status, const struct process *process)
 {
-	uint64_t tick_ns = NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
-	struct timespec since_boot;
-
-	clock_gettime(CLOCK_BOOTTIME, &since_boot);
-
-	uint64_t age_ns = saturating_sub(to_ns(since_boot), process_start_ticks(process) * tick_ns);
-
-	return to_ns(status->st_mtim) + age_ns + STALE_SLACK_NS < clock_wall_ns();
+	return timespec_to_ns(status->st_mtim) + STALE_SLACK_NS <
+	       clock_wall_of_ticks(process_start_ticks(process));
 }
 
 /* Root counts, since a service may give up its rights after V8 has opened the file. */
@@ -171,7 +158,7 @@ static char *trim_line(char *line, char *end)
 	while (end > line && isspace((unsigned char)end[-1]))
 		end--;
 	*end = '\0';
-	return text_starts_with(line, BYTE_ORDER_MARK) ? line + strlen(BYTE_ORDER_MARK) : line;
+	return line + text_bom_sz(line);
 }
 
 static void take_line(struct contents *contents, char *line, char *end)

@@ -12,8 +12,8 @@ static struct range_run overlay(const struct range_run *older, const struct rang
 	uint64_t covered_end = 0;
 	size_t cnt = 0, old = 0;
 
-	for (size_t new = 0; new <= newer->cnt; new ++) {
-		uint64_t limit = new < newer->cnt ? newer->ranges[new].start : UINT64_MAX;
+	for (size_t next = 0; next <= newer->cnt; next++) {
+		uint64_t limit = next < newer->cnt ? newer->ranges[next].start : UINT64_MAX;
 
 		for (; old < older->cnt; old++) {
 			const struct range *range = &older->ranges[old];
@@ -26,9 +26,9 @@ static struct range_run overlay(const struct range_run *older, const struct rang
 			if (end_of(range) > limit)
 				break;
 		}
-		if (new < newer->cnt) {
-			out[cnt++] = newer->ranges[new];
-			covered_end = end_of(&newer->ranges[new]);
+		if (next < newer->cnt) {
+			out[cnt++] = newer->ranges[next];
+			covered_end = end_of(&newer->ranges[next]);
 		}
 	}
 	return (struct range_run){ must_realloc(out, cnt, sizeof(*out)), cnt };

@@ -287,7 +287,7 @@ static struct cached_map *loaded_map(struct source_maps *maps, const struct scri
 bool source_maps_translate(struct source_maps *maps, const struct script_source *source,
 			   const struct js_site *generated, struct js_site *original)
 {
-	if (generated->kind != JS_SITE_SCRIPT ||
+	if (generated->kind != JS_SITE_SCRIPT || text_starts_with(generated->url, "node:") ||
 	    !(generated->at.line || generated->defined_at.line) ||
 	    strnlen(generated->url, PATH_MAX) == PATH_MAX)
 		return false;

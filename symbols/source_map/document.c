@@ -222,17 +222,11 @@ void map_document_free(struct map_document *document)
 static const struct section *find_section(const struct map_document *document,
 					  struct map_point point)
 {
-	size_t low = 0, high = document->sections.cnt;
+	const struct section *sections = document->sections.items;
+	size_t next = count_leading(i, document->sections.cnt,
+				    map_point_compare(sections[i].start, point) <= 0);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (map_point_compare(document->sections.items[middle].start, point) <= 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low ? &document->sections.items[low - 1] : NULL;
+	return next ? &sections[next - 1] : NULL;
 }
 
 bool map_document_find(const struct map_document *document, struct map_point generated,

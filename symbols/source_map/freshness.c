@@ -1,8 +1,6 @@
 #include "symbols/source_map/freshness.h"
 
 #include <ctype.h>
-#include <time.h>
-#include <unistd.h>
 
 #include "core/clock.h"
 #include "core/text.h"
@@ -16,15 +14,7 @@
 
 int64_t freshness_start_ns(const struct process *process)
 {
-	uint64_t tick_ns = NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
-	struct timespec uptime;
-
-	clock_gettime(CLOCK_BOOTTIME, &uptime);
-
-	uint64_t boot_ns =
-		clock_wall_ns() - (uint64_t)uptime.tv_sec * NS_PER_S - (uint64_t)uptime.tv_nsec;
-
-	return (int64_t)(boot_ns + process_start_ticks(process) * tick_ns) + START_MARGIN_NS;
+	return (int64_t)clock_wall_of_ticks(process_start_ticks(process)) + START_MARGIN_NS;
 }
 
 bool freshness_replaced_alone(const struct file_stamp *map, const struct file_stamp *script,

@@ -58,9 +58,8 @@ static inline void advance(const char *text, struct mark *mark)
 
 struct listing *listing_new(char *text)
 {
-	static const char bom[] = "\xef\xbb\xbf";
 	struct listing *listing = must_calloc(1, sizeof(*listing));
-	struct mark mark = { .offset = text_starts_with(text, bom) ? strlen(bom) : 0 };
+	struct mark mark = { .offset = (uint32_t)text_bom_sz(text) };
 
 	listing->text = text;
 	listing->text_sz = strlen(text);
@@ -85,24 +84,15 @@ void listing_free(struct listing *listing)
 
 bool listing_find(const struct listing *listing, struct map_point point, struct listing_place *out)
 {
-	size_t low = 0, high = listing->marks.cnt;
-
-	while (high - low > 1) {
-		size_t middle = low + (high - low) / 2;
-
-		if (map_point_compare(listing->marks.items[middle].point, point) <= 0)
-			low = middle;
-		else
-			high = middle;
-	}
-
-	struct mark mark = listing->marks.items[low];
+	const struct mark *marks = listing->marks.items;
+	struct mark mark = marks[count_leading(i, listing->marks.cnt - 1,
+					       map_point_compare(marks[i + 1].point, point) <= 0)];
 
 	while (mark.point.line < point.line && listing->text[mark.offset])
 		advance(listing->text, &mark);
 	while (mark.point.column < point.column && !ends_line(listing->text + mark.offset))
 		advance(listing->text, &mark);
-	out->text = listing->text + listing->marks.items[0].offset;
+	out->text = listing->text + marks[0].offset;
 	out->at = listing->text + mark.offset;
 	return mark.point.line == point.line;
 }

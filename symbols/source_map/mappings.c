@@ -137,21 +137,20 @@ void map_mappings_free(struct map_mappings *mappings)
 }
 
 /* Where segments may be out of order, the search has to start before their line. */
+static bool is_passed(const struct map_mappings *mappings, struct map_point at,
+		      struct map_point point)
+{
+	return mappings->has_unsorted_line ? at.line < point.line
+					   : map_point_compare(at, point) <= 0;
+}
+
 static struct decoder checkpoint_before(const struct map_mappings *mappings, struct map_point point)
 {
-	size_t low = 0, high = mappings->checkpoints.cnt;
+	const struct decoder *checkpoints = mappings->checkpoints.items;
 
-	while (high - low > 1) {
-		size_t middle = low + (high - low) / 2;
-		struct map_point at = mappings->checkpoints.items[middle].segment.generated;
-
-		if (mappings->has_unsorted_line ? at.line < point.line
-						: map_point_compare(at, point) <= 0)
-			low = middle;
-		else
-			high = middle;
-	}
-	return mappings->checkpoints.items[low];
+	return checkpoints[count_leading(
+		i, mappings->checkpoints.cnt - 1,
+		is_passed(mappings, checkpoints[i + 1].segment.generated, point))];
 }
 
 bool map_mappings_find(const struct map_mappings *mappings, struct map_point point,

@@ -70,14 +70,14 @@ static void take_byte(struct outliner *outliner, char c, size_t offset)
 /* A byte order mark, and the line that keeps a browser from running a map as a script. */
 static size_t preamble_sz(const struct map_input *input)
 {
-	static const char bom[] = "\xef\xbb\xbf", guard[] = ")]}";
+	static const char guard[] = ")]}";
 	char head[SHORT_STRING_MAX_SZ] = "";
-	size_t sz = 0;
 
 	if (!read_input(input, 0, head, MIN(input->sz, sizeof(head) - 1)))
 		return 0;
-	if (text_starts_with(head, bom))
-		sz = strlen(bom);
+
+	size_t sz = text_bom_sz(head);
+
 	if (text_starts_with(head + sz, guard))
 		sz += strcspn(head + sz, "\r\n{");
 	return sz;

@@ -1,11 +1,12 @@
 #include "symbols/v8/cache.h"
 
+#include "core/fingerprint.h"
+
 #define TRIES_PER_BATCH 3
-#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 
 static unsigned int hash_of(uint64_t key)
 {
-	return (unsigned int)((key ^ key >> 29) * GOLDEN_RATIO >> 32);
+	return (unsigned int)(fingerprint_word(key >> 29, key) >> 32);
 }
 
 static void append(struct v8_cache *cache, struct v8_cache_entry *entry)

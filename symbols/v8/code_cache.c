@@ -21,17 +21,8 @@ struct v8_code_cache {
 /* The index of the first piece that ends after `address`. */
 static size_t first_ending_after(const struct v8_code_cache *cache, uint64_t address)
 {
-	size_t low = 0, high = cache->by_address.cnt;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (cache->by_address.items[middle]->code.end <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return count_leading(i, cache->by_address.cnt,
+			     cache->by_address.items[i]->code.end <= address);
 }
 
 static struct cached_code *overlapping(const struct v8_code_cache *cache, uint64_t start,

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "core/text.h"
+
 /*
  * Heap calls each of these from another source file, so only link-time optimisation could inline
  * them. The tracer's two bound the time that --trace-gc prints; their parameters vary by version.
@@ -14,7 +16,7 @@
 static void take_if_named(const struct elf_symbol *symbol, const char *prefix, uint64_t *site)
 {
 	/* A suffix such as ".cold" marks a piece of the function, not its entry. */
-	if (strncmp(symbol->name, prefix, strlen(prefix)) == 0 && !strchr(symbol->name, '.'))
+	if (text_starts_with(symbol->name, prefix) && !strchr(symbol->name, '.'))
 		*site = symbol->address;
 }
 

@@ -84,27 +84,13 @@ void v8_line_index_release(struct v8_line_index *index)
 	array_free(&index->checkpoints);
 }
 
-static size_t checkpoints_up_to(const struct v8_line_index *index, uint32_t position)
-{
-	size_t low = 0, high = index->checkpoints.cnt;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (index->checkpoints.items[middle].start <= position)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
 bool v8_line_index_find(const struct v8_line_index *index, uint32_t position, struct v8_line *out)
 {
 	if (position > index->unit_cnt)
 		return false;
 
-	size_t passed = checkpoints_up_to(index, position);
+	size_t passed = count_leading(i, index->checkpoints.cnt,
+				      index->checkpoints.items[i].start <= position);
 	struct v8_line_checkpoint at = { 0 };
 
 	if (passed)

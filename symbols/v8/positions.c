@@ -62,18 +62,11 @@ bool v8_positions_decode(const struct v8_bytes *table, unsigned int flag_bits, s
 
 struct v8_position v8_positions_find(const v8_positions *positions, int32_t code_offset)
 {
-	size_t low = 0, high = positions->cnt;
+	size_t next =
+		count_leading(i, positions->cnt, positions->items[i].code_offset <= code_offset);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (positions->items[middle].code_offset <= code_offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low ? positions->items[low - 1].position
-		   : (struct v8_position){ V8_NO_POSITION, V8_NOT_INLINED };
+	return next ? positions->items[next - 1].position
+		    : (struct v8_position){ V8_NO_POSITION, V8_NOT_INLINED };
 }
 
 bool v8_positions_of_baseline(const struct v8_baseline_tables *tables,

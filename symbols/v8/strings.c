@@ -32,14 +32,14 @@ enum shape {
 #define UTF8_CHARACTER_MAX_SZ 4
 #define REPLACEMENT_CHARACTER 0xfffd
 
-bool v8_is_string(const struct v8_object *object)
+static bool is_string(const struct v8_object *object)
 {
 	return object->type < FIRST_NON_STRING_TYPE && v8_int32(object, LENGTH) >= 0;
 }
 
 bool v8_string_open(struct v8_memory *memory, uint64_t tagged, struct v8_object *out)
 {
-	return v8_object_read(memory, tagged, out) && v8_is_string(out);
+	return v8_object_read(memory, tagged, out) && is_string(out);
 }
 
 size_t v8_string_length(const struct v8_object *string)
@@ -190,7 +190,7 @@ char *v8_units_text(const uint16_t *units, size_t cnt)
 	return must_realloc(text, encode(units, cnt, text) + 1, 1);
 }
 
-char *v8_string_text(struct v8_memory *memory, const struct v8_object *string, size_t max_cnt)
+static char *string_text(struct v8_memory *memory, const struct v8_object *string, size_t max_cnt)
 {
 	size_t length = v8_string_length(string), wanted = MIN(length, max_cnt), used = 0;
 	char *text = must_calloc(wanted + 1, UTF8_PER_UNIT_MAX);
@@ -217,7 +217,7 @@ char *v8_optional_text(struct v8_memory *memory, uint64_t tagged, size_t max_cnt
 	struct v8_object object;
 
 	if (v8_string_open(memory, tagged, &object))
-		return v8_string_text(memory, &object, max_cnt);
+		return string_text(memory, &object, max_cnt);
 	if (v8_is_smi(tagged) || object.type == memory->layout->types.oddball)
 		return must_strdup("");
 	return NULL;
@@ -235,7 +235,7 @@ static char *sequential_copy_text(struct v8_memory *memory, const struct v8_stri
 	if (cnt < v8_string_length(string) &&
 	    process_read(memory->process, string->address + LENGTH, live, sizeof(live)) &&
 	    !memcmp(live, copy->bytes + LENGTH, sizeof(live)))
-		return v8_string_text(memory, string, max_cnt);
+		return string_text(memory, string, max_cnt);
 	memcpy(units, copy->bytes + SEQUENTIAL_CHARACTERS, cnt * unit_size(string));
 	if (unit_size(string) == 1)
 		widen(units, cnt);
@@ -249,12 +249,12 @@ bool v8_string_decode_copy(struct v8_memory *memory, const struct v8_string_copy
 
 	memcpy(string.bytes, copy->bytes, sizeof(string.bytes));
 	string.type = v8_map_type(memory, v8_word(&string, 0));
-	if (!copy->tagged || !out_sz || !v8_is_string(&string))
+	if (!copy->tagged || !out_sz || !is_string(&string))
 		return false;
 
 	char *text = (string.type & SHAPE_MASK) == SEQUENTIAL
 			     ? sequential_copy_text(memory, copy, &string, out_sz)
-			     : v8_string_text(memory, &string, out_sz);
+			     : string_text(memory, &string, out_sz);
 
 	if (!text)
 		return false;

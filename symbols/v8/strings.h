@@ -3,7 +3,6 @@
 
 #include "symbols/v8/objects.h"
 
-bool v8_is_string(const struct v8_object *object);
 /* False for anything but a string. */
 bool v8_string_open(struct v8_memory *memory, uint64_t tagged, struct v8_object *out);
 size_t v8_string_length(const struct v8_object *string);
@@ -11,11 +10,9 @@ size_t v8_string_length(const struct v8_object *string);
 /* All `cnt` units from position `from`, or false. */
 bool v8_string_units(struct v8_memory *memory, const struct v8_object *string, size_t from,
 		     size_t cnt, uint16_t *out);
-/* At most `max_cnt` units as UTF-8, which the caller frees; NULL if they cannot be read. */
-char *v8_string_text(struct v8_memory *memory, const struct v8_object *string, size_t max_cnt);
 /*
- * The same for a field that holds a string or nothing (undefined, or a Smi), which gives "". NULL
- * for anything else, as the GC may just have moved it.
+ * At most `max_cnt` units of a field as UTF-8, which the caller frees. One that holds nothing
+ * (undefined, or a Smi) gives "". NULL for anything else, as the GC may just have moved it.
  */
 char *v8_optional_text(struct v8_memory *memory, uint64_t tagged, size_t max_cnt);
 /* As v8_reader_string(). */

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "core/memory.h"
 #include "symbols/v8/constants.h"
 #include "symbols/v8/varint.h"
 
@@ -31,7 +32,7 @@ static bool take_table(const uint8_t *bytes, void *table)
 {
 	struct v8_translation_opcodes found = { 0 };
 	uint32_t counts[V8_TRANSLATION_OPCODES_MAX];
-	size_t last_cnt = sizeof(last_counts) / sizeof(last_counts[0]);
+	size_t last_cnt = ARRAY_SIZE(last_counts);
 
 	memcpy(counts, bytes, sizeof(counts));
 	for (size_t i = 0; i < V8_TRANSLATION_OPCODES_MAX && counts[i] <= OPERANDS_MAX; i++) {

@@ -7,7 +7,8 @@ const { after, before, test } = require('node:test');
 
 const { resolveVersion, runLoopscope, startLoopscope, startTarget } = require('../support');
 const deployed = require('../support/deployed');
-const { asNobody, compiled, withPtraceOnly } = require('../support/rights');
+const { compiled } = require('../support/c-program');
+const { asNobody, withPtraceOnly } = require('../support/rights');
 
 let target;
 

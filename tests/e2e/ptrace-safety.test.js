@@ -10,7 +10,7 @@ const { Child } = require('../support');
 const { owned } = require('../support/deployed');
 const { seededRandom, startService, statusOf } = require('../support/faults');
 const { eventually, finish } = require('../support/inspected');
-const { compiled } = require('../support/rights');
+const { compiled } = require('../support/c-program');
 
 test('every signal reaches the target', async (t) => {
   const service = await startService(t);

@@ -17,7 +17,8 @@ const {
   withTarget,
 } = require('../support');
 const { owned, scratchDir } = require('../support/deployed');
-const { asNobody, compiled, withPtraceOnly } = require('../support/rights');
+const { compiled } = require('../support/c-program');
+const { asNobody, withPtraceOnly } = require('../support/rights');
 
 const program = require.resolve('./programs/threads');
 

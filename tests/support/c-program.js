@@ -1,9 +1,10 @@
-// Builds the small C programs that measurements need.
+// Builds the small C programs that tests and measurements need.
 'use strict';
 
 const { execFileSync } = require('node:child_process');
 const path = require('node:path');
 
+const { scratchDir } = require('./deployed');
 const { loopscopePath } = require('./loopscope');
 
 const built = new Set();
@@ -16,4 +17,11 @@ function cProgram(source) {
   return binary;
 }
 
-module.exports = { cProgram };
+/** Builds e2e/programs/NAME.c, and gives the path of a binary that goes when the test ends. */
+function compiled(t, name) {
+  const binary = path.join(scratchDir(t), name);
+  execFileSync('cc', ['-o', binary, path.join(__dirname, '..', 'e2e', 'programs', `${name}.c`)]);
+  return binary;
+}
+
+module.exports = { cProgram, compiled };

@@ -157,14 +157,14 @@ static void every_signal_arrives(void **state)
 static void a_sleeper_is_left_asleep(void **state)
 {
 	pid_t pid = start_child(sleep_for_good);
-	struct snapshot_cost cost;
+	uint64_t stopped_ns;
 
 	(void)state;
 	do
 		await_state('S');
-	while (snapshot_thread(child, pid, &no_subject, &capture, &cost, &why) ||
+	while (snapshot_thread(child, pid, &no_subject, &capture, &stopped_ns, &why) ||
 	       capture.call.number != SYS_pause);
-	assert_int_equal(cost.stopped_ns, 0);
+	assert_int_equal(stopped_ns, 0);
 }
 
 static void a_stopped_process_stays_stopped(void **state)
@@ -192,7 +192,8 @@ static void a_debugger_is_named(void **state)
 
 	(void)state;
 	assert_int_equal(ptrace(PTRACE_SEIZE, pid, NULL, NULL), 0);
-	assert_int_equal(snapshot_thread(child, pid, &no_subject, &capture, NULL, &why), -EBUSY);
+	assert_int_equal(snapshot_thread(child, pid, &no_subject, &capture, &(uint64_t){ 0 }, &why),
+			 -EBUSY);
 	snprintf(expected, sizeof(expected), "pid %d;", getpid());
 	assert_non_null(strstr(why.message, expected));
 }

@@ -6,22 +6,18 @@
  */
 #include "userspace/capture/job.h"
 
+#include "core/fingerprint.h"
 #include "core/text.h"
 
 #define WORD_SZ sizeof(uint64_t)
 #define ARGUMENT_CNT_BELOW_FP (3 * WORD_SZ)
 #define FIRST_ARGUMENT_ABOVE_FP (3 * WORD_SZ)
 
-static uint64_t mix(uint64_t hash, uint64_t word)
-{
-	return (hash ^ word ^ word >> 32) * 0x9e3779b97f4a7c15;
-}
-
 /* Of the heap pointers above a frame, but for its arguments, which the function may assign to. */
 static uint32_t hash_callers(const struct capture *capture, size_t raw_index, uint64_t seed)
 {
 	const struct raw_window *base = &capture->base;
-	uint64_t fp = capture->frames[raw_index].fp, hash = mix(0, seed);
+	uint64_t fp = capture->frames[raw_index].fp, hash = fingerprint_word(0, seed);
 	uint16_t argument_cnt = (uint16_t)capture_word(capture, base, fp - ARGUMENT_CNT_BELOW_FP);
 	uint64_t from = fp + FIRST_ARGUMENT_ABOVE_FP + argument_cnt * WORD_SZ;
 
@@ -29,7 +25,7 @@ static uint32_t hash_callers(const struct capture *capture, size_t raw_index, ui
 		uint64_t word = capture_word(capture, base, at);
 
 		if (word & 1)
-			hash = mix(hash, word);
+			hash = fingerprint_word(hash, word);
 	}
 	return MAX((uint32_t)(hash >> 32), JOB_NONE + 1);
 }

@@ -1,7 +1,6 @@
 #include "userspace/capture/snapshot.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -26,11 +25,7 @@ struct thread_status {
 
 static bool read_status(const struct process *process, pid_t tid, struct thread_status *out)
 {
-	char path[48];
-
-	snprintf(path, sizeof(path), "task/%d/status", tid);
-
-	char *text = file_read_at(process_proc_fd(process), path, MIB, NULL);
+	char *text = process_thread_file(process, tid, "status");
 	const char *state = file_field(text, "State:");
 
 	*out = (struct thread_status){
@@ -136,13 +131,13 @@ int snapshot_sleeper(const struct process *process, pid_t tid,
 }
 
 int snapshot_thread(const struct process *process, pid_t tid, const struct capture_subject *subject,
-		    struct capture *out, struct snapshot_cost *cost, struct diag *d)
+		    struct capture *out, uint64_t *stopped_ns, struct diag *d)
 {
 	struct thread_image image = { process, subject, .capture = out };
 	struct thread_status status;
-	uint64_t stopped_ns = 0;
 	int err = -EAGAIN;
 
+	*stopped_ns = 0;
 	for (int attempt = 0; attempt < ATTEMPT_CNT && err && err != -ESRCH && err != -ETIMEDOUT;
 	     attempt++) {
 		if (!read_status(process, tid, &status)) {
@@ -152,13 +147,11 @@ int snapshot_thread(const struct process *process, pid_t tid, const struct captu
 			usleep(TRACER_PAUSE_US);
 		} else if (status.state == 'R' || status.state == 'T') {
 			/* One that a signal stopped has registers which /proc does not show. */
-			err = stop_and_copy(tid, PATIENCE_NS, &image, &stopped_ns);
+			err = stop_and_copy(tid, PATIENCE_NS, &image, stopped_ns);
 		} else {
 			err = copy_sleeper(tid, &status, &image);
 		}
 	}
-	if (cost)
-		cost->stopped_ns = stopped_ns;
 	if (err)
 		return explain(err, tid, status.tracer, d);
 	image_walk(&image);

@@ -7,7 +7,7 @@
 #include "symbols/v8/objects.h"
 #include "userspace/capture/activity.h"
 #include "userspace/capture/snapshot.h"
-#include "userspace/target/thread_facts.h"
+#include "userspace/target/thread.h"
 
 /* With no loop to say where a stack ends, it is read for as far as it is mapped. */
 #define STACK_TOP_UNKNOWN (UINT64_C(1) << 47)
@@ -178,14 +178,14 @@ int thread_stacks_look(struct thread_stacks *stacks, pid_t tid, struct thread_lo
 					    .tid = tid,
 					    .subject.stack_top = STACK_TOP_UNKNOWN };
 	const struct watched_loop *thread = loop ? loop : &plain;
-	struct snapshot_cost cost;
+	uint64_t stopped_ns;
 	int err = snapshot_thread(loop_process(thread), tid, &thread->subject, &stacks->capture,
-				  &cost, d);
+				  &stopped_ns, d);
 
 	if (err)
 		return err;
 	*out = (struct thread_look){ .time_ns = clock_now_ns(),
-				     .was_stopped = cost.stopped_ns > 0,
+				     .was_stopped = stopped_ns > 0,
 				     .is_hidden = !stacks->capture.registers.ip };
 	if (loop)
 		look_at_loop(loop, &stacks->capture, out);
@@ -197,6 +197,6 @@ int thread_stacks_look(struct thread_stacks *stacks, pid_t tid, struct thread_lo
 	if (out->activity.in_atomics_wait)
 		out->awaited = awaited_word_at(loop_process(thread), stacks->capture.anchor_fp);
 	out->has_timeout = !out->was_stopped && out->activity.call.purpose == CALL_FUTEX &&
-			   thread_futex_is_timed(loop_process(thread), tid);
+			   sleeper_has_futex_timeout(loop_process(thread), tid);
 	return 0;
 }

@@ -9,7 +9,6 @@
 #include "core/text.h"
 
 #define ID_DIGITS (CONTAINER_ID_SZ - 1)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* Docker, containerd, CRI-O and Podman differ in what they put around the id, but not in the id. */
 bool container_id_in(const char *cgroups, char out[CONTAINER_ID_SZ])
@@ -44,7 +43,7 @@ static void read_hostname(const struct process *process, struct container *out)
 	char *text = fd < 0 ? NULL : file_read(fd, KIB, NULL), *name = text;
 
 	if (text) {
-		name += text_starts_with(name, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+		name += text_bom_sz(name);
 		name[strcspn(name, "\r\n")] = '\0';
 		text_copy_valid(out->hostname, sizeof(out->hostname), name);
 	}

@@ -120,20 +120,6 @@ static size_t take_command_line(struct flag_reader *reader, const char *cmdline,
 	return at;
 }
 
-void inspector_flags_parse(const char *cmdline, size_t cmdline_sz, const char *environment,
-			   size_t environment_sz, struct inspector_flags *out)
-{
-	struct flag_reader reader = { .flags = out };
-
-	*out = (struct inspector_flags){ .host = "127.0.0.1", .port = INSPECTOR_PORT_DEFAULT };
-	for (size_t at = 0; at < environment_sz; at += strlen(environment + at) + 1) {
-		if (text_starts_with(environment + at, "NODE_OPTIONS="))
-			take_node_options(out, environment + at + strlen("NODE_OPTIONS="));
-		out->is_cluster_worker |= text_starts_with(environment + at, "NODE_UNIQUE_ID=");
-	}
-	take_command_line(&reader, cmdline, cmdline_sz);
-}
-
 const char *node_script_argument(const char *cmdline, size_t cmdline_sz)
 {
 	struct inspector_flags unused;
@@ -152,7 +138,13 @@ void inspector_flags_read(const struct process *process, struct inspector_flags 
 	char *cmdline = file_read_at(proc_fd, "cmdline", STRINGS_MAX_SZ, &cmdline_sz);
 	char *environment = file_read_at(proc_fd, "environ", STRINGS_MAX_SZ, &environment_sz);
 
-	inspector_flags_parse(cmdline, cmdline_sz, environment, environment_sz, out);
+	*out = (struct inspector_flags){ .host = "127.0.0.1", .port = INSPECTOR_PORT_DEFAULT };
+	for (size_t at = 0; at < environment_sz; at += strlen(environment + at) + 1) {
+		if (text_starts_with(environment + at, "NODE_OPTIONS="))
+			take_node_options(out, environment + at + strlen("NODE_OPTIONS="));
+		out->is_cluster_worker |= text_starts_with(environment + at, "NODE_UNIQUE_ID=");
+	}
+	take_command_line(&(struct flag_reader){ .flags = out }, cmdline, cmdline_sz);
 	free(cmdline);
 	free(environment);
 }

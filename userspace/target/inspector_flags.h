@@ -18,6 +18,3 @@ struct inspector_flags {
 const char *node_script_argument(const char *cmdline, size_t cmdline_sz);
 
 void inspector_flags_read(const struct process *process, struct inspector_flags *out);
-/* The same from /proc's cmdline and environ: strings that each end in a NUL, as does the last. */
-void inspector_flags_parse(const char *cmdline, size_t cmdline_sz, const char *environment,
-			   size_t environment_sz, struct inspector_flags *out);

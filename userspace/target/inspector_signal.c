@@ -12,7 +12,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/pidfd.h>
 #include <unistd.h>
 
@@ -23,6 +22,7 @@
 #include "symbols/v8/v8.h"
 #include "userspace/target/node_loop.h"
 #include "userspace/target/thread.h"
+#include "userspace/target/thread_facts.h"
 
 #define PATIENCE_NS (2 * NS_PER_S)
 #define LOOK_INTERVAL_MS 2
@@ -63,8 +63,7 @@ struct main_thread {
 static bool mask_has_signal(const struct process *process, const char *field)
 {
 	char *status = file_read_at(process_proc_fd(process), "status", MIB, NULL);
-	const char *mask = file_field(status, field);
-	bool found = mask && (strtoull(mask, NULL, 16) >> (SIGUSR1 - 1) & 1);
+	bool found = file_mask(status, field) >> (SIGUSR1 - 1) & 1;
 
 	free(status);
 	return found;
@@ -77,13 +76,10 @@ static bool catches_signal(const struct process *process)
 
 static uint64_t read_progress(const struct main_thread *thread)
 {
-	char path[32];
-
 	if (thread->has_loop)
 		return node_loop_time_ns(thread->node, &thread->loop);
-	snprintf(path, sizeof(path), "task/%d/io", thread->pid);
 
-	char *io = file_read_at(process_proc_fd(thread->node->process), path, KIB, NULL);
+	char *io = process_thread_file(thread->node->process, thread->pid, "io");
 	uint64_t call_cnt = file_number(io, "syscr:") + file_number(io, "syscw:");
 
 	free(io);
@@ -339,28 +335,12 @@ void signal_passage_free(struct signal_passage *passage)
 	free(passage);
 }
 
-static uint64_t thread_cpu_ns(const struct process *process, pid_t tid)
-{
-	char path[48];
-
-	snprintf(path, sizeof(path), "task/%d/schedstat", tid);
-
-	char *text = file_read_at(process_proc_fd(process), path, KIB, NULL);
-	uint64_t ns = text ? strtoull(text, NULL, 10) : 0;
-
-	free(text);
-	return ns;
-}
-
 static bool has_had_its_turn(const struct process *process, const struct awaited_thread *thread)
 {
-	struct task_stat stat = { 0 };
-	char path[48];
+	struct thread_facts now;
 
-	snprintf(path, sizeof(path), "task/%d/stat", thread->tid);
-	task_stat_read(process_proc_fd(process), path, &stat);
-	return !stat.state || stat.state == 'S' ||
-	       thread_cpu_ns(process, thread->tid) >= thread->first_cpu_ns + THREAD_TURN_NS;
+	return !thread_facts_read(process, thread->tid, &now) || now.state == 'S' ||
+	       now.usage.cpu_ns >= thread->first_cpu_ns + THREAD_TURN_NS;
 }
 
 /* Nothing tells the relaying thread from the others, so all are waited for. */
@@ -368,12 +348,13 @@ static void await_other_threads(struct signal_passage *passage)
 {
 	const struct process *process = passage->thread.node->process;
 	pid_list tids = { 0 };
+	struct thread_facts facts;
 
 	process_threads(process, &tids);
 	array_for_each(tid, &tids)
-		if (*tid != passage->thread.pid)
+		if (*tid != passage->thread.pid && thread_facts_read(process, *tid, &facts))
 			*array_push(&passage->awaited) =
-				(struct awaited_thread){ *tid, thread_cpu_ns(process, *tid) };
+				(struct awaited_thread){ *tid, facts.usage.cpu_ns };
 	array_free(&tids);
 }
 

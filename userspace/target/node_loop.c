@@ -125,11 +125,10 @@ bool node_loop_find(const struct node_process *node, pid_t tid, struct node_loop
 	if (tid == process_pid(node->process) ? !find_main_loop(node, out)
 					      : !find_worker_loop(node, tid, out))
 		return false;
+	out->fields_address = process_read_word(node->process, out->address + LOOP_INTERNAL_FIELDS);
 	out->time_address = out->address + LOOP_TIME;
 	if (elf_file_find(node->libuv->elf, "uv_metrics_info", &counted_since))
-		out->count_address =
-			process_read_word(node->process, out->address + LOOP_INTERNAL_FIELDS) +
-			INTERNAL_LOOP_COUNT;
+		out->count_address = out->fields_address + INTERNAL_LOOP_COUNT;
 	return true;
 }
 

@@ -7,6 +7,7 @@ struct node_loop {
 	uint64_t stack_low, stack_top;
 	uint64_t address; /* of its uv_loop_t */
 	int poll_fd;
+	uint64_t fields_address; /* of its uv__loop_internal_fields_t */
 	uint64_t time_address; /* libuv's idea of now, in whole milliseconds */
 	uint64_t count_address; /* its count of iterations; 0 before libuv 1.45 */
 	uint64_t isolate; /* 0 until found */

@@ -20,17 +20,6 @@ enum {
 	COLUMN_CNT = 7
 };
 
-/* The fields of a task's stat file, numbered as in proc(5). */
-enum {
-	STAT_FIRST_NUMBER = 4,
-	STAT_MINOR_FAULTS = 10,
-	STAT_MAJOR_FAULTS = 12,
-	STAT_USER_TIME = 14,
-	STAT_SYSTEM_TIME,
-	STAT_RSS = 24,
-	STAT_IO_DELAY = 42, /* stays 0 unless kernel.task_delayacct is on */
-};
-
 enum task_file {
 	FILE_SCHEDSTAT,
 	FILE_STAT,
@@ -45,11 +34,6 @@ struct task_meter {
 	struct counter_event last;
 };
 
-static uint64_t ticks_to_ns(uint64_t ticks)
-{
-	return ticks * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
-}
-
 bool resources_read_host(struct counter_event *out)
 {
 	char *text = file_read_at(AT_FDCWD, "/proc/stat", HOST_STAT_MAX_SZ, NULL);
@@ -57,7 +41,7 @@ bool resources_read_host(struct counter_event *out)
 
 	*out = (struct counter_event){ .source = SOURCE_HOST, .has_cpu = cursor != NULL };
 	for (int column = 0; cursor && column < COLUMN_CNT; column++) {
-		uint64_t ns = ticks_to_ns(strtoull(cursor, &cursor, 10));
+		uint64_t ns = clock_ticks_to_ns(strtoull(cursor, &cursor, 10));
 
 		if (column == COLUMN_IO_WAIT)
 			out->io_wait_ns = ns;
@@ -112,25 +96,21 @@ static bool read_file(struct task_meter *meter, enum task_file file, char text[T
 
 static bool read_stat(struct task_meter *meter, struct counter_event *out)
 {
-	uint64_t fields[STAT_IO_DELAY + 1];
 	char text[TASK_FILE_MAX_SZ];
-	/* The name may hold anything, parentheses too. The state follows it. */
-	char *cursor = read_file(meter, FILE_STAT, text) ? strrchr(text, ')') : NULL;
+	struct task_stat stat;
 
-	if (!cursor || strlen(cursor) < strlen(") S") || cursor[2] == 'Z')
+	if (!read_file(meter, FILE_STAT, text) || !task_stat_parse(text, &stat) ||
+	    stat.state == 'Z')
 		return false;
-	cursor += strlen(") S");
-	for (size_t i = STAT_FIRST_NUMBER; i < ARRAY_SIZE(fields); i++)
-		fields[i] = strtoull(cursor, &cursor, 10);
-	out->minor_faults = fields[STAT_MINOR_FAULTS];
-	out->major_faults = fields[STAT_MAJOR_FAULTS];
+	out->minor_faults = stat.minor_faults;
+	out->major_faults = stat.major_faults;
 	if (!out->cpu_ns)
-		out->cpu_ns = ticks_to_ns(fields[STAT_USER_TIME] + fields[STAT_SYSTEM_TIME]);
+		out->cpu_ns = stat.user_ns + stat.system_ns;
 	/* A thread's file has the RSS of the process, and the process's the delay of one thread. */
 	if (meter->tid)
-		out->io_wait_ns = ticks_to_ns(fields[STAT_IO_DELAY]);
+		out->io_wait_ns = stat.io_wait_ns;
 	else
-		out->rss_bytes = fields[STAT_RSS] * (uint64_t)getpagesize();
+		out->rss_bytes = stat.rss_bytes;
 	return true;
 }
 

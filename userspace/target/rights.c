@@ -79,13 +79,12 @@ static int try_sampling(void)
 void rights_probe_host(struct host_facts *out)
 {
 	char *status = file_read_at(AT_FDCWD, "/proc/self/status", MIB, NULL);
-	const char *capabilities = file_field(status, "CapEff:");
 	struct utsname system = { 0 };
 	struct stat users;
 
 	*out = (struct host_facts){
 		.uid = geteuid(),
-		.capabilities = capabilities ? strtoull(capabilities, NULL, 16) : 0,
+		.capabilities = file_mask(status, "CapEff:"),
 		.in_user_namespace = !stat("/proc/self/ns/user", &users) &&
 				     users.st_ino != INITIAL_USER_NAMESPACE,
 		.has_btf = access("/sys/kernel/btf/vmlinux", R_OK) == 0,

@@ -1,11 +1,9 @@
 #include "userspace/target/thread.h"
 
-#include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "core/file.h"
 #include "core/process_files.h"
 
 #define SYSCALL_ARGUMENT_CNT 6
@@ -20,11 +18,7 @@ struct musl_thread {
 
 bool sleeper_read(const struct process *process, pid_t tid, struct sleeper *out)
 {
-	char path[48], *cursor;
-
-	snprintf(path, sizeof(path), "task/%d/syscall", tid);
-
-	char *text = file_read_at(process_proc_fd(process), path, 256, NULL);
+	char *text = process_thread_file(process, tid, "syscall"), *cursor;
 
 	if (!text)
 		return false;
@@ -39,6 +33,14 @@ bool sleeper_read(const struct process *process, pid_t tid, struct sleeper *out)
 	out->ip = strtoull(cursor, &cursor, 16);
 	free(text);
 	return out->sp != 0;
+}
+
+bool sleeper_has_futex_timeout(const struct process *process, pid_t tid)
+{
+	struct sleeper sleeper;
+
+	return sleeper_read(process, tid, &sleeper) && sleeper.syscall_number == SYS_futex &&
+	       sleeper.arguments[3];
 }
 
 /* The end of the mapping that holds the stack pointer, which /proc shows only during a sleep. */

@@ -6,11 +6,13 @@
 /* A thread that is off CPU, and not waiting for one. */
 struct sleeper {
 	int64_t syscall_number; /* negative outside a system call */
-	uint64_t arguments[3];
+	uint64_t arguments[4];
 	uint64_t sp, ip;
 };
 
 /* False if it is running, or gone. */
 bool sleeper_read(const struct process *process, pid_t tid, struct sleeper *out);
+/* Whether it sleeps in futex(), and gave a timeout. */
+bool sleeper_has_futex_timeout(const struct process *process, pid_t tid);
 /* Of a thread other than the main one; 0 if it cannot be found now. */
 uint64_t thread_stack_top(const struct process *process, pid_t tid);

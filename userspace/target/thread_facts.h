@@ -6,7 +6,5 @@
 
 /* False if the thread has gone. */
 bool thread_facts_read(const struct process *process, pid_t tid, struct thread_facts *out);
-/* Of a thread asleep in futex(): whether it gave a timeout. Takes the right to trace it. */
-bool thread_futex_is_timed(const struct process *process, pid_t tid);
 /* How many CPUs the process may run on; 0 if unknown. */
 unsigned int process_cpu_cnt(const struct process *process);

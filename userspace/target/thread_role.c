@@ -12,7 +12,6 @@
 #include "userspace/target/thread_role.h"
 
 #include <signal.h>
-#include <stdio.h>
 
 #include "core/file.h"
 #include "core/text.h"
@@ -36,13 +35,8 @@ static const struct {
 
 static uint64_t blocked_signals(const struct process *process, pid_t tid)
 {
-	char path[32];
-
-	snprintf(path, sizeof(path), "task/%d/status", tid);
-
-	char *status = file_read_at(process_proc_fd(process), path, MIB, NULL);
-	const char *field = file_field(status, "SigBlk:");
-	uint64_t mask = field ? strtoull(field, NULL, 16) : 0;
+	char *status = process_thread_file(process, tid, "status");
+	uint64_t mask = file_mask(status, "SigBlk:");
 
 	free(status);
 	return mask;
@@ -85,10 +79,8 @@ static bool started_in_pool(const struct node_process *node, pid_t tid)
 static enum thread_role role_by_name(const struct process *process, pid_t tid)
 {
 	struct task_stat stat;
-	char path[32];
 
-	snprintf(path, sizeof(path), "task/%d/stat", tid);
-	if (!task_stat_read(process_proc_fd(process), path, &stat))
+	if (!process_thread_stat(process, tid, &stat))
 		return THREAD_OTHER;
 	for (size_t i = 0; i < ARRAY_SIZE(thread_names); i++)
 		if (text_equals(stat.name, thread_names[i].name))

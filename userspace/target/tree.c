@@ -1,6 +1,5 @@
 #include "userspace/target/tree.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 
@@ -12,17 +11,7 @@
 
 void tree_all(pid_list *out)
 {
-	DIR *proc = opendir("/proc");
-
-	if (!proc)
-		return;
-	for (const struct dirent *entry; (entry = readdir(proc));) {
-		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-
-		if (pid > 0)
-			*array_push(out) = pid;
-	}
-	closedir(proc);
+	pid_list_add_folder(out, AT_FDCWD, "/proc");
 }
 
 bool tree_read_stat(pid_t pid, struct task_stat *out)
@@ -67,19 +56,11 @@ static kin_list read_all(void)
 /* Each is given once, so pids reused during the reading cannot make a cycle. */
 static void take_children(kin_list *all, pid_t parent, pid_list *out)
 {
-	size_t low = 0, high = all->cnt;
+	size_t at = count_leading(i, all->cnt, all->items[i].parent < parent);
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (all->items[middle].parent < parent)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	for (; low < all->cnt && all->items[low].parent == parent && all->items[low].pid; low++) {
-		*array_push(out) = all->items[low].pid;
-		all->items[low].pid = 0;
+	for (; at < all->cnt && all->items[at].parent == parent && all->items[at].pid; at++) {
+		*array_push(out) = all->items[at].pid;
+		all->items[at].pid = 0;
 	}
 }
 

@@ -83,11 +83,8 @@ static cJSON *method_call(const struct profiler *profiler, const char *method, c
 	char *function = must_format("function (value) { return this.%s(value); }\n"
 				     "//# sourceURL=" OWN_SCRIPT_PREFIX "call\n",
 				     method);
-	cJSON *params = params_with("objectId", cJSON_CreateString(profiler->heartbeat));
+	cJSON *params = cdp_method_call(profiler->heartbeat, function);
 
-	cJSON_AddStringToObject(params, "functionDeclaration", function);
-	cJSON_AddTrueToObject(params, "returnByValue");
-	cJSON_AddTrueToObject(params, "silent");
 	if (argument)
 		cJSON_AddItemToArray(cJSON_AddArrayToObject(params, "arguments"),
 				     params_with("value", argument));
@@ -171,14 +168,9 @@ static void send_oldest_piece(struct profiler *profiler, const cJSON *value)
 	cJSON_Delete(piece->wanted);
 }
 
-static const cJSON *value_of(const cJSON *result)
-{
-	return field_of(field_of(result, "result"), "value");
-}
-
 static void on_collected(void *context, const cJSON *result)
 {
-	send_oldest_piece(context, value_of(result));
+	send_oldest_piece(context, cdp_value_of(result));
 }
 
 static void on_notification(void *context, const char *method, const cJSON *params)
@@ -263,8 +255,8 @@ static void on_stepped(void *context, const cJSON *result)
 	profiler->asked_ns = 0;
 	if (result)
 		profiler->held_at_last_step = parse_hold(
-			profiler, field_of(value_of(result), "open"), STALL_ENDED_BY_EXIT);
-	if (!cJSON_IsTrue(field_of(value_of(result), "expired")) || profiler->is_stopping)
+			profiler, field_of(cdp_value_of(result), "open"), STALL_ENDED_BY_EXIT);
+	if (!cJSON_IsTrue(field_of(cdp_value_of(result), "expired")) || profiler->is_stopping)
 		return;
 	/* The heartbeat has given up on us, as when loopscope was suspended. */
 	warner_say(profiler->options.warner,

@@ -5,6 +5,7 @@
 #include "cdp/fields.h"
 #include "core/hash.h"
 #include "core/text.h"
+#include "symbols/script_frame.h"
 #include "symbols/source_map/urls.h"
 #include "symbols/source_maps.h"
 
@@ -251,64 +252,28 @@ const struct line_reading *sources_reading(const struct sources *sources,
 	return is_hot(node, line) ? &unread : &plain;
 }
 
-/* An ES module's url becomes the path that an editor opens. The caller frees it. */
-static char *shown_url(const char *url)
+static const struct frame *line_frame(struct sources *sources, const struct profile_node *node,
+				      uint32_t line, const struct source_line *known)
 {
-	char *path = url_script_path(url);
+	struct js_site original = { 0 }, site = {
+		.kind = JS_SITE_SCRIPT,
+		.name = node->name,
+		.url = node->url,
+		.script_id = -1,
+		.defined_at = node->defined_at,
+		.is_constructor = known && known->constructs_error,
+	};
 
-	return path ? path : must_strdup(url);
-}
-
-/* V8 gives no column, so a map is asked where the line's code starts, unless that is minified. */
-static bool translate(struct sources *sources, const struct profile_node *node,
-		      const struct source_line *known, struct js_site *original)
-{
-	struct js_site generated = { .kind = JS_SITE_SCRIPT,
-				     .name = node->name,
-				     .url = node->url,
-				     .script_id = -1,
-				     .defined_at = node->defined_at };
-
+	/* V8 gives no column, so a map is asked where the line's code starts, unless minified. */
 	if (known && known->at.column)
-		generated.at = known->at;
-	return sources->maps && node_is_users(node) &&
-	       source_maps_translate(sources->maps, NULL, &generated, original);
-}
+		site.at = known->at;
 
-static const struct frame *script_frame(struct sources *sources, const struct profile_node *node,
-					uint32_t line, const struct source_line *known)
-{
-	char *url = shown_url(node->url), package[PACKAGE_NAME_SZ];
-	struct frame draft = { .kind = FRAME_JS,
-			       .name = node->name,
-			       .url = url[0] ? url : NULL,
-			       .at = { line, 0 },
-			       .defined_at = node->defined_at,
-			       .source_text = known && known->text[0] ? known->text : NULL };
-	struct js_site original;
-	const struct frame *frame;
+	bool mapped = sources->maps && source_maps_translate(sources->maps, NULL, &site, &original);
 
-	if (translate(sources, node, known, &original))
-		draft = (struct frame){ .kind = FRAME_JS,
-					.name = original.name,
-					.url = original.url,
-					.at = { original.at.line, 0 },
-					.defined_at = original.defined_at,
-					.source_text = original.source_text,
-					.generated_url = url,
-					.generated_at = draft.at };
-	draft.is_constructor = known && known->constructs_error;
-	if (!draft.name[0])
-		draft.name = "(anonymous)";
-	if (text_package_of(url, package) || (draft.url && text_package_of(draft.url, package)))
-		draft.package = package;
-	if (!node_is_users(node))
-		draft.origin = ORIGIN_RUNTIME;
-	else
-		draft.origin = draft.package || !draft.url ? ORIGIN_PACKAGE : ORIGIN_APP;
-	frame = catalog_frame(sources->catalog, &draft);
-	free(url);
-	return frame;
+	original.at.column = 0;
+	site.at = (struct position){ line, 0 };
+	site.source_text = known && known->text[0] ? known->text : NULL;
+	return script_frame(sources->catalog, &site, mapped ? &original : NULL);
 }
 
 static void make_loop_key(char key[KEY_SZ], const char *caller_path, uint32_t line)
@@ -344,7 +309,7 @@ static void learn_loop(struct sources *sources, const cJSON *json)
 		line->reading.work = WORK_AMBIGUOUS;
 	line->at.line = (uint32_t)field_count(json, "line", INT32_MAX);
 	keep_text(line, field_text_or(json, "text", ""));
-	line->hidden = script_frame(sources, &function, line->at.line, line);
+	line->hidden = line_frame(sources, &function, line->at.line, line);
 }
 
 void sources_learn_loops(struct sources *sources, const cJSON *loops)
@@ -368,7 +333,7 @@ struct hidden_loop sources_hidden_loop(const struct sources *sources,
 	if (line->ticks < HOT_NODE_HITS ||
 	    (call && (call->reading.work != WORK_PLAIN || strstr(call->text, ")."))))
 		return (struct hidden_loop){ 0 };
-	path = shown_url(node->url);
+	path = script_shown_url(node->url);
 	make_loop_key(key, path, line->line);
 	free(path);
 	HASH_FIND_STR(sources->lines, key, found);
@@ -376,24 +341,14 @@ struct hidden_loop sources_hidden_loop(const struct sources *sources,
 		     : (struct hidden_loop){ 0 };
 }
 
-static const struct frame *regex_frame(struct sources *sources, const char *pattern)
-{
-	return catalog_frame(sources->catalog,
-			     &(struct frame){ .kind = FRAME_NATIVE,
-					      .origin = ORIGIN_REGEX,
-					      .name = "(regular expression)",
-					      .source_text = pattern[0] ? pattern : NULL });
-}
-
 const struct frame *sources_frame(struct sources *sources, const struct profile_node *node,
 				  uint32_t line)
 {
 	if (node->kind == NODE_SCRIPT)
-		return script_frame(
-			sources, node, line,
-			find_line(sources, &(struct site){ .node = node, .line = line }));
+		return line_frame(sources, node, line,
+				  find_line(sources, &(struct site){ .node = node, .line = line }));
 	if (node->kind == NODE_REGEX)
-		return regex_frame(sources, node->name);
+		return script_regex_frame(sources->catalog, node->name);
 	/* The getter that formats an Error's stack. */
 	if (text_equals(node->name, "get stack"))
 		return sources_builtin(sources, &(struct line_reading){ .work = WORK_ERROR });
@@ -410,7 +365,7 @@ const struct frame *sources_caller(struct sources *sources, const struct profile
 
 	if (!known || !known->at.line)
 		return sources_frame(sources, call.node, 0);
-	return script_frame(sources, call.node, known->at.line, known);
+	return line_frame(sources, call.node, known->at.line, known);
 }
 
 const struct frame *sources_builtin(struct sources *sources, const struct line_reading *reading)
@@ -423,7 +378,7 @@ const struct frame *sources_builtin(struct sources *sources, const struct line_r
 	};
 
 	if (reading->work == WORK_REGEX)
-		return regex_frame(sources, reading->regex);
+		return script_regex_frame(sources->catalog, reading->regex);
 	if (!names[reading->work])
 		return NULL;
 	return catalog_frame(sources->catalog, &(struct frame){ .kind = FRAME_JS,

@@ -111,7 +111,7 @@ int access_explain(const struct access *access, int err, struct diag *d)
 
 	if (access->exiting || !process_alive(process) ||
 	    (cut_off &&
-	     cdp_socket_wait(process_exit_fd(process), POLLIN, clock_now_ns() + EXIT_PATIENCE_NS)))
+	     file_await(process_exit_fd(process), POLLIN, clock_now_ns() + EXIT_PATIENCE_NS)))
 		return diag_fail(d, -EOWNERDEAD, "process %d exited while loopscope was attaching",
 				 process_pid(process));
 	if (err != -ECONNRESET || !access->session || !cdp_pump(access->session, &why))

@@ -3,7 +3,7 @@
 #include "cdp/fields.h"
 #include "core/memory.h"
 #include "core/text.h"
-#include "symbols/source_map/urls.h"
+#include "symbols/script_frame.h"
 
 #define CALLER_FRAME_MAX 16
 #define TEXT_SZ 256
@@ -33,24 +33,10 @@ static const struct frame *caller_frame(const struct record_reader *reader, cons
 		.at = { (uint32_t)field_count(json, "line", UINT32_MAX),
 			(uint32_t)field_count(json, "column", UINT32_MAX) },
 	};
-	char package[PACKAGE_NAME_SZ];
+	bool is_mapped = reader->source_maps &&
+			 source_maps_translate(reader->source_maps, NULL, &site, &mapped);
 
-	if (reader->source_maps && source_maps_translate(reader->source_maps, NULL, &site, &mapped))
-		site = mapped;
-
-	char *path = url_script_path(site.url);
-	bool in_package = text_package_of(site.url, package);
-	const struct frame *frame =
-		catalog_frame(reader->catalog,
-			      &(struct frame){ .kind = FRAME_JS,
-					       .origin = in_package ? ORIGIN_PACKAGE : ORIGIN_APP,
-					       .name = *site.name ? site.name : "(anonymous)",
-					       .url = path ? path : site.url,
-					       .package = in_package ? package : NULL,
-					       .at = site.at });
-
-	free(path);
-	return frame;
+	return script_frame(reader->catalog, &site, is_mapped ? &mapped : NULL);
 }
 
 static void send_slow_io(const struct record_reader *reader, const cJSON *record,

@@ -1,10 +1,13 @@
 #include "userspace/capture/ptrace/image.h"
 
+#include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 #include "core/clock.h"
-#include "userspace/capture/still_thread.h"
 
 /* 0 if the subject has no such word. */
 static uint64_t word_address(const struct capture_subject *subject, enum image_word word)
@@ -44,6 +47,7 @@ static int target_read(const struct stack_walk *walk, void *out, __u32 sz, __u64
 }
 
 #include "bpf/stack_walk.h"
+#include "bpf/syscalls.h"
 
 /* In one system call, since the thread may be stopped meanwhile. Returns how much of the stack
  * came. */
@@ -75,18 +79,45 @@ void image_copy_words(struct thread_image *image)
 	copy_words_and_stack(image, 0);
 }
 
+static void capture_descriptor(const struct process *process, struct raw_call *call)
+{
+	struct statx status;
+	char link[32];
+
+	snprintf(link, sizeof(link), "fd/%d", (int)call->arguments[0]);
+	/* The file system may be the very thing that hangs, so it is asked nothing. */
+	if (!statx(process_proc_fd(process), link, AT_STATX_DONT_SYNC, STATX_TYPE, &status)) {
+		call->file_mode = status.stx_mode;
+		call->device_major = status.stx_rdev_major;
+	}
+
+	ssize_t sz = readlinkat(process_proc_fd(process), link, call->path, sizeof(call->path));
+
+	call->path_sz = sz > 0 && call->path[0] == '/' ? (uint32_t)sz : 0;
+}
+
+static void capture_call(const struct process *process, struct raw_call *call)
+{
+	enum call_subject subject = syscall_subject(call->number);
+
+	call->file_mode = call->device_major = call->path_sz = call->path_in_parts = 0;
+	if (subject == SUBJECT_FD)
+		capture_descriptor(process, call);
+	else if (subject != SUBJECT_NONE)
+		call->path_sz = (uint32_t)process_read_some(
+			process, call->arguments[subject == SUBJECT_PATH_AT], call->path,
+			sizeof(call->path));
+}
+
 void image_copy(struct thread_image *image)
 {
-	static const struct capture_subject no_stack;
 	uint64_t from = image->capture->registers.sp - WALK_RED_ZONE_SZ;
 
 	image->stack_address = from;
 	image->stack_sz = copy_words_and_stack(
 		image, MIN(saturating_sub(image->subject->stack_top, from), IMAGE_STACK_SZ));
 	image->capture->kernel_cnt = 0;
-	/* With no stack to walk, this only looks up the call's descriptor or path. */
-	if (image->capture->call.number >= 0)
-		still_thread_capture(image->process, &no_stack, image->capture);
+	capture_call(image->process, &image->capture->call);
 }
 
 void image_walk(const struct thread_image *image)

@@ -15,7 +15,6 @@
 #include "userspace/capture/ptrace/poll_witness.h"
 #include "userspace/capture/ptrace/wait_channel.h"
 
-#define LOOP_INTERNAL_FIELDS 40
 #define TIMES_POLLS_FLAG 1
 /* A reading that took longer cannot be dated, and is repeated. */
 #define READING_MAX_NS (300 * NS_PER_US)
@@ -40,7 +39,6 @@ struct lookout {
 	const struct node_process *node;
 	struct node_loop loop;
 	pid_t tid;
-	uint64_t fields_address;
 	int task_fd, schedule_fd;
 	struct poll_witness witness;
 	struct look last;
@@ -49,11 +47,9 @@ struct lookout {
 int lookout_open(const struct watched_loop *loop, struct lookout **out, struct diag *d)
 {
 	const struct process *process = loop_process(loop);
-	uint64_t fields =
-		process_read_word(process, loop->node_loop.address + LOOP_INTERNAL_FIELDS);
 	char path[32];
 
-	if (!(process_read_word(process, fields) & TIMES_POLLS_FLAG))
+	if (!(process_read_word(process, loop->node_loop.fields_address) & TIMES_POLLS_FLAG))
 		return diag_fail(d, -EAGAIN,
 				 "libuv does not time the polls of thread %d, which the ptrace "
 				 "engine needs; use --engine ebpf",
@@ -69,7 +65,6 @@ int lookout_open(const struct watched_loop *loop, struct lookout **out, struct d
 		.node = loop->owner->node,
 		.loop = loop->node_loop,
 		.tid = loop->tid,
-		.fields_address = fields,
 		.task_fd = task_fd,
 		.schedule_fd = openat(task_fd, "schedstat", O_RDONLY | O_CLOEXEC),
 	};
@@ -102,7 +97,7 @@ static bool read_libuv(struct lookout *lookout, const struct capture_subject *su
 
 	for (int attempt = 0; attempt < READING_ATTEMPT_CNT; attempt++) {
 		look->time_ns = clock_now_ns();
-		if (!process_read(process, lookout->fields_address, &fields,
+		if (!process_read(process, lookout->loop.fields_address, &fields,
 				  counts ? sizeof(fields.counted) : sizeof(fields.old)) ||
 		    !process_read(process, lookout->loop.time_address, &clock_ms, sizeof(clock_ms)))
 			return false;

@@ -328,7 +328,7 @@ static void account_running(struct observer *observer, const struct capture_subj
 {
 	struct open_turn *turn = &observer->turn;
 	uint64_t standstill_ns = observer->look.time_ns - observer->last_ran_ns;
-	struct snapshot_cost cost;
+	uint64_t stopped_ns;
 	struct diag why;
 
 	if (standstill_ns >= STANDSTILL_NS) {
@@ -342,7 +342,7 @@ static void account_running(struct observer *observer, const struct capture_subj
 		return;
 
 	int err = sampler_take(observer->sampler, subject, turn_age_ns(turn), &observer->capture,
-			       &cost, &why);
+			       &stopped_ns, &why);
 
 	if (err) {
 		warn_once(observer, err, &why);
@@ -351,8 +351,8 @@ static void account_running(struct observer *observer, const struct capture_subj
 
 	/* It has run by now, so the kernel's total holds any wait in the time saved up. */
 	struct schedule now = lookout_schedule(observer->lookout);
-	uint64_t held_ns = saturating_sub(cost.stopped_ns,
-					  active_ns(&now) - active_ns(&observer->look.schedule));
+	uint64_t held_ns =
+		saturating_sub(stopped_ns, active_ns(&now) - active_ns(&observer->look.schedule));
 
 	settle_cpu_waits(observer, now.queued_ns, 0);
 	post_sample(observer);

@@ -84,11 +84,11 @@ uint64_t sampler_period_ns(const struct sampler *sampler, uint64_t age_ns)
 }
 
 int sampler_take(struct sampler *sampler, const struct capture_subject *subject, uint64_t age_ns,
-		 struct capture *out, struct snapshot_cost *cost, struct diag *d)
+		 struct capture *out, uint64_t *stopped_ns, struct diag *d)
 {
 	bool may_stop = clock_now_ns() >= sampler->spared_until_ns;
 
-	cost->stopped_ns = 0;
+	*stopped_ns = 0;
 	sampler->burst_stack_cnt += is_bursting(sampler, age_ns);
 	if (sampler->stops_owed && may_stop) {
 		sampler->stops_owed--;
@@ -111,7 +111,8 @@ int sampler_take(struct sampler *sampler, const struct capture_subject *subject,
 			break;
 		}
 	}
-	return may_stop ? snapshot_thread(sampler->process, sampler->tid, subject, out, cost, d)
+	return may_stop ? snapshot_thread(sampler->process, sampler->tid, subject, out, stopped_ns,
+					  d)
 			: -EAGAIN;
 }
 

@@ -18,6 +18,6 @@ uint64_t sampler_period_ns(const struct sampler *sampler, uint64_t age_ns);
 /* Fails as snapshot_thread() does; with -EAGAIN also if the thread is waiting for a CPU, or is
  * being spared. */
 int sampler_take(struct sampler *sampler, const struct capture_subject *subject, uint64_t age_ns,
-		 struct capture *out, struct snapshot_cost *cost, struct diag *d);
+		 struct capture *out, uint64_t *stopped_ns, struct diag *d);
 /* How long that kept the thread from running. After a long hold, it is not stopped for a while. */
 void sampler_note_hold(struct sampler *sampler, uint64_t held_ns);

@@ -1,9 +1,7 @@
 #include "userspace/capture/ptrace/wait_channel.h"
 
 #include <asm/unistd.h>
-#include <stdio.h>
 
-#include "core/file.h"
 #include "core/text.h"
 
 /* The first whose text is a part of the name applies. */
@@ -27,11 +25,7 @@ static const struct {
 struct wait_channel wait_channel_read(const struct process *process, pid_t tid)
 {
 	struct wait_channel found = { false, -1 };
-	char path[48];
-
-	snprintf(path, sizeof(path), "task/%d/wchan", tid);
-
-	char *name = file_read_at(process_proc_fd(process), path, KIB, NULL);
+	char *name = process_thread_file(process, tid, "wchan");
 
 	for (size_t i = 0; name && i < ARRAY_SIZE(channels); i++)
 		if (strstr(name, channels[i].text)) {

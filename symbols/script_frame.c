@@ -1,0 +1,55 @@
+#include "symbols/script_frame.h"
+
+#include "core/memory.h"
+#include "core/text.h"
+#include "symbols/source_map/urls.h"
+
+char *script_shown_url(const char *url)
+{
+	char *path = url_script_path(url);
+
+	return path ? path : must_strdup(url);
+}
+
+const struct frame *script_frame(struct catalog *catalog, const struct js_site *generated,
+				 const struct js_site *original)
+{
+	const struct js_site *site = original ? original : generated;
+	char *url = script_shown_url(site->url), package[PACKAGE_NAME_SZ];
+	char *generated_url = original ? script_shown_url(generated->url) : NULL;
+	struct frame draft = {
+		.kind = FRAME_JS,
+		.origin = ORIGIN_APP,
+		.name = site->name[0] ? site->name : "(anonymous)",
+		.url = url[0] ? url : NULL,
+		.at = site->at,
+		.defined_at = site->defined_at,
+		.source_text = site->source_text,
+		.generated_url = generated_url,
+		.generated_at = original ? generated->at : (struct position){ 0 },
+		.is_constructor = generated->is_constructor,
+	};
+
+	if (text_package_of(url, package) || (original && text_package_of(generated_url, package)))
+		draft.package = package;
+	/* Evaluated code has no file to open, so its caller takes the blame, as for a package. */
+	if (draft.package || !draft.url)
+		draft.origin = ORIGIN_PACKAGE;
+	else if (text_starts_with(generated->url, "node:"))
+		draft.origin = ORIGIN_RUNTIME;
+
+	const struct frame *frame = catalog_frame(catalog, &draft);
+
+	free(generated_url);
+	free(url);
+	return frame;
+}
+
+const struct frame *script_regex_frame(struct catalog *catalog, const char *pattern)
+{
+	return catalog_frame(
+		catalog, &(struct frame){ .kind = FRAME_NATIVE,
+					  .origin = ORIGIN_REGEX,
+					  .name = "(regular expression)",
+					  .source_text = pattern && pattern[0] ? pattern : NULL });
+}
