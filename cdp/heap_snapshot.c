@@ -1,10 +1,13 @@
 #include "cdp/heap_snapshot.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include "cdp/fields.h"
 #include "cdp/runtime.h"
+#include "core/file.h"
 #include "core/memory.h"
 #include "core/text.h"
 
@@ -20,12 +23,47 @@
 struct transfer {
 	struct cdp_session *session;
 	int fd;
+	struct snapshot_listener listener;
 	struct snapshot_progress progress;
-	uint64_t limit_bytes, heard_ns;
+	uint64_t limit_bytes, start_ns, heard_ns;
 	bool over;
 	int err;
 	struct diag *d;
 };
+
+/* Tells the listener, and fails if the rest is not to be waited for. */
+static int report_progress(struct transfer *transfer)
+{
+	uint64_t now_ns = clock_now_ns();
+
+	transfer->progress.elapsed_ns = now_ns - transfer->start_ns;
+
+	bool wanted =
+		transfer->listener.on_progress(transfer->listener.context, &transfer->progress);
+
+	if (transfer->over)
+		return transfer->err;
+	if (!wanted)
+		return diag_fail(transfer->d, -ECANCELED,
+				 "the heap snapshot was given up; the process stands still "
+				 "until V8 has finished it all the same");
+	if (now_ns - transfer->heard_ns > SILENCE_MAX_NS ||
+	    transfer->progress.elapsed_ns > TOTAL_MAX_NS)
+		return diag_fail(transfer->d, -ETIMEDOUT,
+				 "the heap snapshot makes no progress; check that the process has "
+				 "the memory for it, and that its file is read");
+	return 0;
+}
+
+/* For a pipe whose reader is slow, or has stopped. */
+static int await_room(struct transfer *transfer)
+{
+	int err = 0;
+
+	while (!err && !file_await(transfer->fd, POLLOUT, clock_now_ns() + PROGRESS_INTERVAL_NS))
+		err = report_progress(transfer);
+	return err;
+}
 
 static int write_chunk(struct transfer *transfer, const char *chunk)
 {
@@ -40,14 +78,20 @@ static int write_chunk(struct transfer *transfer, const char *chunk)
 			cdp_session_label(transfer->session));
 	while (left_sz) {
 		ssize_t sz = TEMP_FAILURE_RETRY(write(transfer->fd, chunk, left_sz));
+		int err = 0;
 
-		if (sz <= 0)
-			return diag_fail(
-				transfer->d, -EIO,
-				"cannot write the heap snapshot: %s; put it somewhere else",
-				strerror(errno));
-		chunk += sz;
-		left_sz -= (size_t)sz;
+		if (sz > 0) {
+			chunk += sz;
+			left_sz -= (size_t)sz;
+		} else if (sz && errno == EAGAIN) {
+			err = await_room(transfer);
+		} else {
+			err = diag_fail(transfer->d, -EIO,
+					"cannot write the heap snapshot: %s; put it somewhere else",
+					strerror(errno));
+		}
+		if (err)
+			return err;
 	}
 	return 0;
 }
@@ -79,41 +123,27 @@ static void on_reply(void *context, const cJSON *result)
 	transfer->over = true;
 }
 
-static int follow(struct transfer *transfer, struct snapshot_listener listener)
+static int follow(struct transfer *transfer)
 {
-	uint64_t start_ns = transfer->heard_ns = clock_now_ns();
+	int err = 0;
 
-	for (;;) {
+	transfer->start_ns = transfer->heard_ns = clock_now_ns();
+	while (!err && !transfer->over) {
 		struct diag lost;
-		int err =
-			cdp_await(transfer->session, &transfer->over, PROGRESS_INTERVAL_NS, &lost);
-		uint64_t now_ns = clock_now_ns();
 
+		err = cdp_await(transfer->session, &transfer->over, PROGRESS_INTERVAL_NS, &lost);
 		if (err && err != -ETIMEDOUT)
 			return diag_fail(transfer->d, err, "the heap snapshot broke off: %.400s",
 					 lost.message);
-		transfer->progress.elapsed_ns = now_ns - start_ns;
-
-		bool wanted = listener.on_progress(listener.context, &transfer->progress);
-
-		if (transfer->over)
-			return transfer->err;
-		if (!wanted)
-			return diag_fail(transfer->d, -ECANCELED,
-					 "the heap snapshot was given up; the process stands still "
-					 "until V8 has finished it all the same");
-		if (now_ns - transfer->heard_ns > SILENCE_MAX_NS ||
-		    now_ns - start_ns > TOTAL_MAX_NS)
-			return diag_fail(transfer->d, -ETIMEDOUT,
-					 "the heap snapshot makes no progress; check that the "
-					 "process has the memory for it");
+		err = report_progress(transfer);
 	}
+	return err;
 }
 
 int heap_snapshot_take(struct cdp_session *session, int fd, struct snapshot_listener listener,
 		       struct diag *d)
 {
-	struct transfer transfer = { .session = session, .fd = fd, .d = d };
+	struct transfer transfer = { .session = session, .fd = fd, .listener = listener, .d = d };
 	struct memory_event memory;
 	/* This also shows that the thread answers: a snapshot that is asked for cannot be recalled.
 	 */
@@ -131,7 +161,12 @@ int heap_snapshot_take(struct cdp_session *session, int fd, struct snapshot_list
 	cdp_post(session, "HeapProfiler.takeHeapSnapshot",
 		 params_with("reportProgress", cJSON_CreateTrue()),
 		 (struct cdp_reply_handler){ on_reply, &transfer });
-	err = follow(&transfer, listener);
+
+	int flags = fcntl(fd, F_GETFL);
+
+	fcntl(fd, F_SETFL, flags | O_NONBLOCK);
+	err = follow(&transfer);
+	fcntl(fd, F_SETFL, flags);
 	cdp_forget(session, &transfer);
 	/* Else V8 goes on tracking every object that moves. */
 	cdp_post(session, "HeapProfiler.disable", NULL, (struct cdp_reply_handler){ 0 });

@@ -10,7 +10,7 @@ const { describe, test } = require('node:test');
 const { asUser } = require('../accuracy/modes');
 const { Child, assertNear, endOf, markedLines, nodePath, observe, stallDuring, versions } = require('../support');
 const { favoured, owned, scratchDir } = require('../support/deployed');
-const { ask, finish, newNetwork } = require('../support/inspected');
+const { ask, eventually, finish, newNetwork } = require('../support/inspected');
 
 const impostor = require.resolve('./programs/impostor');
 const forwarder = require.resolve('./programs/forwarder');
@@ -243,6 +243,21 @@ describe('bad input', { concurrency: 6 }, () => {
     ];
     for (const [args, complaint] of mistakes) await assertFails(network.loopscope(args), complaint);
     assert.equal(target.stderr, '');
+  });
+
+  test('Ctrl-C gives up a snapshot into a pipe that nobody reads', async (t) => {
+    const network = await newNetwork(t);
+    const target = await network.start();
+    const pipe = path.join(scratchDir(t), 'pipe');
+    execFileSync('mkfifo', [pipe]);
+    const reader = fs.openSync(pipe, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK);
+    t.after(() => fs.closeSync(reader));
+    const loopscope = network.loopscope([target.pid, '-jd', 0.1, '--heap-snapshot', pipe]);
+    await eventually(() => assert.equal(fs.readSync(reader, Buffer.alloc(1)), 1));
+
+    assert.equal((await loopscope.interrupt()).status, 1);
+    assert.match(loopscope.stderr, /the heap snapshot was given up/);
+    await eventually(() => assert.deepEqual(network.ports(), []));
   });
 
   test('a snapshot that does not fit is an error, after the report', async (t) => {

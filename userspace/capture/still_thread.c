@@ -1,11 +1,10 @@
 #include "userspace/capture/still_thread.h"
 
 #include "core/text.h"
+#include "userspace/capture/ptrace/image.h"
 #include "userspace/target/tree.h"
 
 #define CHILD_DEPTH_MAX 3
-
-#include "userspace/capture/ptrace/image.h"
 
 void still_thread_capture(const struct process *process, const struct capture_subject *subject,
 			  struct capture *capture)

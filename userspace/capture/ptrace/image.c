@@ -7,6 +7,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "bpf/syscalls.h"
 #include "core/clock.h"
 
 /* 0 if the subject has no such word. */
@@ -47,7 +48,6 @@ static int target_read(const struct stack_walk *walk, void *out, __u32 sz, __u64
 }
 
 #include "bpf/stack_walk.h"
-#include "bpf/syscalls.h"
 
 /* In one system call, since the thread may be stopped meanwhile. Returns how much of the stack
  * came. */
