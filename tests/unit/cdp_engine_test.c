@@ -300,8 +300,13 @@ static void a_stall_ends_with_its_process(void **state)
 	(void)state;
 	hold(0, 82, 82, STALL_ONGOING);
 	add_json(profile_of("wwwwwwwwwwwwwwwwwwww"), "sum += i;");
+	run.timeline.gone_ns = MS(START_MS + 500);
 	timeline_add_exit(&run.timeline);
-	assert_true(only_stall()->ended_by_exit);
+
+	const struct stall *stall = only_stall();
+
+	assert_true(stall->ended_by_exit && stall_may_be_longer(stall));
+	assert_true(stall->duration_ns + stall->uncertainty_ns >= MS(500));
 }
 
 static void a_tree_with_a_cycle_is_refused(void **state)

@@ -171,7 +171,7 @@ static void a_stall_older_than_the_attach_is_a_lower_bound(void **state)
 
 	(void)state;
 	report->stalls.items->ongoing = report->stalls.items->started_before_attach = true;
-	finding->ongoing = finding->stuck = finding->started_before_attach = true;
+	finding->ongoing = finding->stuck = finding->may_be_longer = true;
 	finding->stall_cnt = 1;
 	report->loops.items->stalled_ns = 60 * NS_PER_S;
 	render(report, WIDE);

@@ -83,8 +83,10 @@ void findings_add_stall(struct report *report, struct stall *stall)
 		finding_for(report, &stall->loop, &stall->verdict, stall_weight(stall));
 
 	if (finding) {
-		if (add_to_finding(finding, &stall->verdict, stall->duration_ns))
+		if (add_to_finding(finding, &stall->verdict, stall->duration_ns)) {
 			finding->started_before_attach = stall->started_before_attach;
+			finding->may_be_longer = stall_may_be_longer(stall);
+		}
 		finding->stall_cnt++;
 		finding_add_route(finding, &stall->request);
 		finding->ongoing |= stall->ongoing;
@@ -103,7 +105,7 @@ void findings_add_wake_delay(struct report *report, struct wake_delay *delay)
 
 	if (finding) {
 		if (add_to_finding(finding, &delay->verdict, delay->duration_ns))
-			finding->started_before_attach = false;
+			finding->started_before_attach = finding->may_be_longer = false;
 		finding->wake_delay_cnt++;
 		finding->breakdown_ns[PART_THROTTLED] += delay->verdict.share_ns[CAUSE_THROTTLED];
 		finding->breakdown_ns[PART_RUN_QUEUE] += delay->verdict.share_ns[CAUSE_STARVED];

@@ -56,6 +56,12 @@ struct stall {
 	uint64_t held_up_cnt; /* of requests; known only in a finished report */
 };
 
+/* An engine that only takes looks sees a thread for the last time some while before it dies. */
+static inline bool stall_may_be_longer(const struct stall *stall)
+{
+	return stall->started_before_attach || (stall->ended_by_exit && stall->uncertainty_ns);
+}
+
 #define STUCK_AGE_NS (750 * NS_PER_MS)
 
 /* On a loop that often stalls, a run may well end within a stall that is about to end too. */
@@ -150,7 +156,7 @@ struct finding {
 	uint64_t full_pool_cnt; /* the times that the pool was full, where that is the cause */
 	uint64_t total_ns, worst_ns;
 	bool ongoing, stuck; /* one of them is */
-	bool started_before_attach; /* the worst is at least that long */
+	bool started_before_attach, may_be_longer; /* of the worst */
 	uint64_t breakdown_ns[PART_CNT]; /* of all of them */
 	struct verdict verdict; /* of the worst, but with the shares of all */
 	struct guilty_route routes[FINDING_ROUTES_MAX]; /* the first to be seen, commonest first */

@@ -165,7 +165,7 @@ static void put_full_entry(struct page *page, const struct entries *entries, siz
 static void put_short_size(struct page *page, const struct finding *finding)
 {
 	uint64_t cnt = finding_cnt(finding);
-	const char *bound = finding->started_before_attach ? "at least " : "";
+	const char *bound = finding->may_be_longer ? "at least " : "";
 
 	if (cnt > 1)
 		page_words(page, INK_PLAIN, "%s×, %s%s, worst ", format_count(cnt).text, bound,

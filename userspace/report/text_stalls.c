@@ -44,7 +44,7 @@ static void put_stall(struct page *page, const struct report *report, const stru
 	page_words(page, INK_FAINT, "  %s %s  ", format_date(wall_ns).text,
 		   format_time_of_day(wall_ns).text);
 	page_cell(page, INK_PLAIN, LENGTH_COLUMNS, format_duration(stall->duration_ns).text);
-	if (stall->ongoing || stall->started_before_attach)
+	if (stall->ongoing || stall_may_be_longer(stall))
 		page_unit(page, INK_PLAIN, " or more");
 	page_words(page, INK_STRONG, "  %s", cause_names[stall->verdict.cause]);
 	if (has_several_loops(report) || stall->loop.role == LOOP_WORKER) {

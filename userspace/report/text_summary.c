@@ -50,7 +50,7 @@ static struct totals add_up(const struct report *report, enum loop_role role)
 		if (finding->loop.role != role)
 			continue;
 		totals.wake_delay_cnt += finding->wake_delay_cnt;
-		totals.lower_bound |= finding->started_before_attach;
+		totals.lower_bound |= finding->may_be_longer;
 	}
 	return totals;
 }

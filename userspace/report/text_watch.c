@@ -31,7 +31,7 @@ void text_stall(FILE *out, const struct text_style *style, const struct wall_anc
 	else
 		page_words(&page, INK_WARNING, "stall of ");
 	page_unit(&page, stall->ongoing ? INK_ALARM : INK_WARNING, "%s%s",
-		  stall->started_before_attach ? "at least " : "",
+		  stall_may_be_longer(stall) ? "at least " : "",
 		  format_duration(stall->duration_ns).text);
 	if (stall->ended_by_exit)
 		page_words(&page, INK_PLAIN, ", until it exited");

@@ -448,7 +448,7 @@ char *wording_finding_size(const struct finding *finding)
 	struct figure delays = format_counted(finding->wake_delay_cnt, "wake delay");
 	const char *first = finding->stall_cnt ? stalls.text : delays.text;
 	bool both = finding->stall_cnt && finding->wake_delay_cnt;
-	const char *bound = finding->started_before_attach ? "at least " : "";
+	const char *bound = finding->may_be_longer ? "at least " : "";
 
 	if (finding->full_pool_cnt)
 		return must_format("full for %s%s; work queued for %s or more",

@@ -404,6 +404,9 @@ void profiler_stop(struct profiler *profiler)
 	if (!err)
 		err = cdp_call(session, "Profiler.disable", NULL, STOP_TIMEOUT_NS, NULL, &d);
 
+	if (err == -ECONNRESET)
+		profiler->timeline.gone_ns = clock_now_ns();
+
 	bool ended_in_stall = err == -ECONNRESET && add_unfinished_stall(profiler);
 
 	while (profiler->sent_cnt < profiler->received_cnt)

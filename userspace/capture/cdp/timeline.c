@@ -39,16 +39,20 @@ static uint64_t send_until(struct timeline *timeline, struct stretch *stretch, u
 static void send_stall(const struct timeline *timeline, uint64_t time_ns, enum stall_state state)
 {
 	const struct held *entered = &timeline->entered;
+	/* It may have gone on until then. */
+	uint64_t unseen_ns =
+		state == STALL_ENDED_BY_EXIT ? saturating_sub(timeline->gone_ns, time_ns) : 0;
 
 	if (time_ns - entered->start_ns >= timeline->threshold_ns)
 		send(timeline,
-		     (struct event){ .kind = EVENT_STALL,
-				     .time_ns = time_ns,
-				     .stall = { .turn = timeline->output.turn,
-						.start_ns = entered->start_ns,
-						.state = state,
-						.started_before_attach = entered->since_attach,
-						.uncertainty_ns = timeline->resolution_ns } });
+		     (struct event){
+			     .kind = EVENT_STALL,
+			     .time_ns = time_ns,
+			     .stall = { .turn = timeline->output.turn,
+					.start_ns = entered->start_ns,
+					.state = state,
+					.started_before_attach = entered->since_attach,
+					.uncertainty_ns = timeline->resolution_ns + unseen_ns } });
 }
 
 /* A stall that was sent as ongoing must end, whatever the peer says of it next. */

@@ -23,6 +23,7 @@ struct timeline {
 	uint64_t threshold_ns, resolution_ns;
 	uint64_t sent_until_ns, sampled_until_ns;
 	ARRAY_OF(struct held) holds; /* in time order; only the last may not have ended */
+	uint64_t gone_ns; /* when the thread was found to have gone without a word; else 0 */
 	struct held entered; /* whose turn is the current one; all zeroes for none */
 };
 

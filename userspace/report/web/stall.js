@@ -91,7 +91,7 @@ function callers(stack) {
  * @param {Child[]} requests what it has to do with them
  */
 function stallDetails(stall, timeOfDay, requests) {
-  const isOpenEnded = stall.ongoing || stall.startedBeforeAttach;
+  const isOpenEnded = stall.ongoing || stall.startedBeforeAttach || (stall.endedByExit && stall.uncertaintyMs > 0);
   const length = `${isOpenEnded ? 'at least ' : ''}${format.duration(stall.durationMs)}`;
   return [
     h('p.stall-title', causeLabel(stall.cause), h('b', length)),

@@ -13,7 +13,7 @@
 /**
  * @typedef {LoopId & Span & {
  *   id: number, cause: string, culprit: Frame | null, stack: Frame[], ongoing: boolean,
- *   startedBeforeAttach: boolean, wakeDelayMs: number, lostEvents: number,
+ *   startedBeforeAttach: boolean, endedByExit: boolean, uncertaintyMs: number, wakeDelayMs: number, lostEvents: number,
  *   breakdown: Record<string, number>, evidence: Record<string, unknown>,
  *   request?: (RouteName & { inferred: boolean }) | null, heldUp?: { count: number },
  * }} Stall
