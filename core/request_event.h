@@ -53,6 +53,7 @@ struct request_part_event {
 struct request_event {
 	struct request_name name;
 	const char *sdk_trace_id; /* NULL unless the application gave it another */
+	const char *request_id; /* its x-request-id; NULL if that is the trace id */
 	uint64_t start_ns, duration_ns;
 	uint64_t stalls_from_ns, stalls_until_ns; /* its life, and that of those stalls */
 	uint32_t status; /* 0: none */
@@ -65,6 +66,7 @@ struct request_event {
 static inline bool request_has_id(const struct request_event *request, const char *trace_id)
 {
 	return strcasecmp(request->name.trace_id, trace_id) == 0 ||
+	       (request->request_id && strcasecmp(request->request_id, trace_id) == 0) ||
 	       (request->sdk_trace_id && strcasecmp(request->sdk_trace_id, trace_id) == 0);
 }
 

@@ -168,6 +168,7 @@ for (const tls of [false, true]) {
     const { target, client } = await startService(t, { tls });
     const headers = {
       'x-request-id': 'the-visible-id',
+      traceparent: `00-${'ab'.repeat(16)}-00f067aa0ba902b7-01`,
       authorization: 'Bearer PLANTED',
       cookie: 'session=PLANTED',
       host: 'PLANTED.example',
@@ -183,13 +184,14 @@ for (const tls of [false, true]) {
     const texts = [
       unpack(dir).join(),
       JSON.stringify(live),
-      await output(['report', dir, '--html', page]),
-      await output(['trace', dir, 'the-visible-id']),
+      await output(['trace', dir, 'The-Visible-Id', '--json']),
+      await output(['trace', dir, 'ab'.repeat(16), '--json']),
     ];
-    for (const text of texts) {
-      assert.match(text, /the-visible-id/);
-      assert.doesNotMatch(text, /planted/i);
-    }
+    assert.equal(live.requests[0].requestId, 'the-visible-id');
+    await assertRefused(['trace', dir, 'another'], /though it was made with --slow 0; check/);
+    for (const text of texts) assert.match(text, /the-visible-id/);
+    texts.push(await output(['report', dir, '--html', page]), await output(['trace', dir, 'the-visible-id']));
+    for (const text of texts) assert.doesNotMatch(text, /planted/i);
     assert.doesNotMatch(fs.readFileSync(page, 'utf8'), /PLANTED/);
   });
 }
@@ -222,6 +224,7 @@ test('a recording lists its requests, finds one, and compares routes', async (t)
   const found = JSON.parse(await output(['trace', dir, victim.traceId, '--json']));
   assert.deepEqual(found.requests, [withId(live, victim)]);
   await assertRefused(['trace', dir, quick.traceId], /only slow and failed ones are kept/);
+  await assertRefused(['trace', dir, victim.traceId.slice(0, 8)], /give the whole/);
 
   const { routes } = JSON.parse(await output(['compare', before.dir, dir, '--json']));
   assert.deepEqual([routes[0].route, routes[0].status], ['/ping', 'regressed']);
@@ -261,6 +264,6 @@ test('--requests and its commands refuse what cannot work', async (t) => {
   await assertRefused([process.pid, '--slow', 5], /add --requests/);
   await assertRefused(['record', process.pid, '-o', scratchDir(t), '--io-threshold', 5], /add --requests/);
   await assertRefused(['requests', old], /record with --requests/);
-  await assertRefused(['trace', old, 'any'], /holds no request/);
+  await assertRefused(['trace', old, 'any'], /holds no requests at all; record with --requests/);
   await assertRefused(['trace', old], /a trace id/);
 });

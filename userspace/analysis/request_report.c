@@ -25,6 +25,7 @@ void kept_request_release(struct kept_request *request)
 	array_free(&request->stalls);
 	span_tree_release(&request->spans);
 	free(request->sdk_trace_id);
+	free(request->request_id);
 }
 
 void request_report_release(struct request_report *report)

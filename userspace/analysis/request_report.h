@@ -63,7 +63,7 @@ struct kept_request {
 	pid_t pid, tid;
 	uint64_t number; /* within its run */
 	struct request_label label;
-	char *sdk_trace_id; /* NULL unless it differs */
+	char *sdk_trace_id, *request_id; /* NULL unless they differ from the trace id */
 	uint64_t start_ns, duration_ns;
 	uint32_t status;
 	enum request_outcome outcome;

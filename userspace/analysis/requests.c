@@ -248,6 +248,14 @@ static void keep(struct bounded_requests *kept, size_t max_cnt, struct kept_requ
 		kept->shortest_ns = MIN(kept->shortest_ns, other->duration_ns);
 }
 
+static char *copy_id(const char *id)
+{
+	char valid[TRACE_ID_SZ];
+
+	text_copy_valid(valid, sizeof(valid), id ?: "");
+	return valid[0] ? must_strdup(valid) : NULL;
+}
+
 static void accept_request(struct request_analysis *analysis, struct report *report,
 			   const struct event *event)
 {
@@ -255,7 +263,6 @@ static void accept_request(struct request_analysis *analysis, struct report *rep
 	struct kept_request *request = next_request(analysis, event);
 	bool failed = request_has_failed(seen->outcome, seen->status);
 	struct bounded_requests *kept = failed ? &analysis->failed : &analysis->slow;
-	char sdk_trace_id[TRACE_ID_SZ];
 
 	if (analysis->only_trace_id && !request_has_id(seen, analysis->only_trace_id))
 		return;
@@ -264,8 +271,8 @@ static void accept_request(struct request_analysis *analysis, struct report *rep
 		return;
 	}
 	fill_label(&request->label, &seen->name);
-	text_copy_valid(sdk_trace_id, sizeof(sdk_trace_id), seen->sdk_trace_id ?: "");
-	request->sdk_trace_id = sdk_trace_id[0] ? must_strdup(sdk_trace_id) : NULL;
+	request->sdk_trace_id = copy_id(seen->sdk_trace_id);
+	request->request_id = copy_id(seen->request_id);
 	request->start_ns = seen->start_ns;
 	request->duration_ns = seen->duration_ns;
 	request->status = seen->status;

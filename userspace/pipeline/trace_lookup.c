@@ -7,11 +7,14 @@
 #include "userspace/store/trace_index.h"
 
 #define TRACEPARENT_SZ 55
+#define HEX_ID_SZ 32
 #define SPACES " \t\r\n"
 
 struct search {
 	struct window *window;
 	uint64_t sequence; /* of the shard that is being read */
+	bool has_requests, has_traffic, is_damaged;
+	uint64_t slow_ns; /* known with the traffic */
 };
 
 static void take_id(const char *text, char out[TRACE_ID_SZ])
@@ -37,6 +40,7 @@ static bool look_at(void *context, const struct stored_event *stored)
 	struct window *window = search->window;
 	const struct event *event = &stored->event;
 
+	search->has_requests |= event->kind == EVENT_REQUEST;
 	if (event->kind != EVENT_REQUEST || !request_has_id(&event->request, window->trace_id))
 		return true;
 	window->from_ns = MIN(window->from_ns, saturating_sub(event->request.stalls_from_ns, 1));
@@ -51,11 +55,53 @@ static bool look_at(void *context, const struct stored_event *stored)
 	return true;
 }
 
+static bool look_at_traffic(void *context, const struct stored_event *stored)
+{
+	struct search *search = context;
+
+	search->has_traffic = stored->event.kind == EVENT_TRAFFIC;
+	if (search->has_traffic)
+		search->slow_ns = stored->event.traffic.slow_ns;
+	return !search->has_traffic;
+}
+
+/* What was kept is told every second, so the start of one shard is enough. */
+static int explain_miss(const struct recording *recording, struct search *search, struct diag *d)
+{
+	const struct shard *first = &recording->shards.items[0].shard;
+	struct shard_visit visit = { .accept = look_at_traffic,
+				     .context = search,
+				     .only_kind = EVENT_TRAFFIC };
+	const char *id = search->window->trace_id;
+	const char *damage = search->is_damaged ? " (a part of it is damaged)" : "";
+	const char *advice = "check the id and the time; `loopscope requests` lists the slowest";
+
+	if (shard_read(recording->dir_fd, first, SECTION_SUMMARY, &visit) == -EAGAIN)
+		shard_read(recording->dir_fd, first, SECTION_EVENTS, &visit);
+
+	bool keeps_all = search->has_traffic && !search->slow_ns;
+
+	if (!search->has_requests)
+		return diag_fail(d, -ENOENT, "the recording holds no requests at all%s; %s", damage,
+				 keeps_all ? "record while the process serves HTTP/1, and with "
+					     "--children for a cluster"
+				 : search->has_traffic ? "only slow and failed ones are kept, so "
+							 "record with --slow 0 for all"
+						       : "record with --requests");
+	if (strlen(id) < HEX_ID_SZ && !id[strspn(id, "0123456789abcdefABCDEF-")])
+		advice = "if that is the start of an id, give the whole, as `loopscope requests` "
+			 "lists it";
+	else if (search->slow_ns)
+		advice = "only slow and failed ones are kept (record with --slow 0 for all), and "
+			 "`loopscope requests` lists them";
+	return diag_fail(d, -ENOENT, "the recording%s holds no request with the id '%.140s'%s; %s",
+			 damage, id, keeps_all ? ", though it was made with --slow 0" : "", advice);
+}
+
 int trace_lookup(const struct recording *recording, const char *id, struct window *out,
 		 struct diag *d)
 {
-	struct search search = { .window = out };
-	bool met_damage = recording->unreadable.cnt;
+	struct search search = { .window = out, .is_damaged = recording->unreadable.cnt };
 
 	*out = (struct window){ .from_ns = UINT64_MAX };
 	take_id(id, out->trace_id);
@@ -68,16 +114,12 @@ int trace_lookup(const struct recording *recording, const char *id, struct windo
 					     .only_kind = EVENT_REQUEST };
 
 		search.sequence = entry->shard.sequence;
+		search.has_requests |= entry->shard.index_page_cnt != 0;
 		if (shard_may_hold_trace(recording->dir_fd, &entry->shard, hash))
-			met_damage |= shard_read(recording->dir_fd, &entry->shard, SECTION_EVENTS,
-						 &visit) != 0;
+			search.is_damaged |= shard_read(recording->dir_fd, &entry->shard,
+							SECTION_EVENTS, &visit) != 0;
 	}
 	if (out->last_sequence)
 		return 0;
-	return diag_fail(
-		d, -ENOENT,
-		"the recording holds no request with the trace id '%.140s'%s; only slow and "
-		"failed ones are kept (record with --requests --slow 0 for all), and "
-		"`loopscope requests` lists them",
-		out->trace_id, met_damage ? ", though a part of it is damaged" : "");
+	return explain_miss(recording, &search, d);
 }

@@ -113,6 +113,8 @@ static cJSON *request_value(const struct kept_request *request)
 
 	if (request->sdk_trace_id)
 		json_add(object, "sdkTraceId", json_text(request->sdk_trace_id));
+	if (request->request_id)
+		json_add(object, "requestId", json_text(request->request_id));
 	json_add(object, "status", request->status ? json_count(request->status) : json_text(NULL));
 	json_add(object, "outcome", json_text(request_outcome_names[request->outcome]));
 	json_add(object, "failed", cJSON_CreateBool(request->failed));

@@ -189,7 +189,8 @@ struct layout event_layout(enum event_kind kind)
 			      NUMBER(request.breakdown_ns[REQUEST_GC]),
 			      NUMBER(request.breakdown_ns[REQUEST_BEHIND]),
 			      NUMBER(request.breakdown_ns[REQUEST_IO]),
-			      NUMBER(request.breakdown_ns[REQUEST_OTHER_WAIT]));
+			      NUMBER(request.breakdown_ns[REQUEST_OTHER_WAIT]),
+			      TEXT_OR_NULL(request.request_id));
 	case EVENT_BLAME:
 		RETURN_LAYOUT(COMMON, RUNNING(blame.turn), NUMBER(blame.own_ns),
 			      FLAG(blame.inferred), REQUEST_NAME(blame));

@@ -113,6 +113,8 @@ void shard_writer_add(struct shard_writer *writer, enum shard_section section,
 		*array_push(&writer->traces) = trace_hash(request->name.trace_id);
 		if (request->sdk_trace_id)
 			*array_push(&writer->traces) = trace_hash(request->sdk_trace_id);
+		if (request->request_id)
+			*array_push(&writer->traces) = trace_hash(request->request_id);
 	}
 	encoder_put(stream->encoder, stored, &stream->records);
 	if (stream->records.cnt >= BLOCK_RECORDS_SZ)

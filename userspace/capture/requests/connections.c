@@ -213,6 +213,8 @@ static void take_head(struct connections *connections, struct connection *connec
 	memcpy(request->method, head->method, sizeof(request->method));
 	request->path = must_strdup(head->path);
 	request->trace_id = head->trace_id[0] ? must_strdup(head->trace_id) : NULL;
+	if (head->request_id[0] && strcmp(head->request_id, head->trace_id) != 0)
+		request->request_id = must_strdup(head->request_id);
 	*array_push(&connection->unanswered) = request_hold(request);
 	attribution_read_for(connections->attribution, request);
 }

@@ -67,6 +67,13 @@ static void take_traceparent(struct http_stream *stream, size_t sz)
 	stream->has_traceparent = true;
 }
 
+static void take_request_id(struct http_stream *stream, size_t sz)
+{
+	copy_printable(stream->head.request_id, HTTP_VALUE_SZ, stream->value, sz);
+	if (!stream->has_traceparent)
+		memcpy(stream->head.trace_id, stream->head.request_id, HTTP_VALUE_SZ);
+}
+
 static bool is_name(const struct http_stream *stream, const char *name)
 {
 	return stream->name_sz == strlen(name) && strcasecmp(stream->name, name) == 0;
@@ -80,8 +87,8 @@ static void end_header(struct http_stream *stream)
 		sz--;
 	if (is_name(stream, "traceparent"))
 		take_traceparent(stream, sz);
-	else if (is_name(stream, "x-request-id") && !stream->has_traceparent)
-		copy_printable(stream->head.trace_id, HTTP_VALUE_SZ, stream->value, sz);
+	else if (is_name(stream, "x-request-id"))
+		take_request_id(stream, sz);
 	else if (is_name(stream, "host"))
 		copy_printable(stream->head.host, HTTP_VALUE_SZ, stream->value, sz);
 	stream->name_sz = stream->value_sz = 0;
@@ -213,6 +220,7 @@ static enum http_step begin(struct http_stream *stream, struct http_input *input
 	struct http_head *head = &stream->head;
 
 	head->method[0] = head->path[0] = head->host[0] = head->trace_id[0] = stream->url[0] = '\0';
+	head->request_id[0] = '\0';
 	stream->method_sz = stream->name_sz = stream->value_sz = stream->url_sz = 0;
 	stream->in_value = stream->has_traceparent = false;
 	stream->phase = stream->of_responses ? HTTP_IN_HEAD : HTTP_IN_METHOD;

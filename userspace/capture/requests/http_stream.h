@@ -17,6 +17,7 @@ struct http_head {
 	char path[HTTP_PATH_SZ]; /* without scheme, host, parameters or query */
 	char host[HTTP_VALUE_SZ];
 	char trace_id[HTTP_VALUE_SZ]; /* from traceparent, or else x-request-id */
+	char request_id[HTTP_VALUE_SZ]; /* from x-request-id */
 	unsigned int status;
 };
 

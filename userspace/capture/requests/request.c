@@ -83,6 +83,7 @@ void request_release(struct request *request)
 	array_free(&request->marks);
 	free(request->path);
 	free(request->trace_id);
+	free(request->request_id);
 	free(request);
 }
 

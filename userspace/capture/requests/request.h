@@ -34,6 +34,7 @@ struct request {
 
 	char method[HTTP_METHOD_SZ]; /* empty for a trace */
 	char *path, *trace_id; /* NULL until known */
+	char *request_id; /* its x-request-id; NULL if that is the trace id */
 	unsigned int status;
 	bool is_tls, arrival_unknown;
 	uint64_t start_ns, end_ns;
