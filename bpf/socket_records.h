@@ -32,7 +32,8 @@ struct transfer_record {
 	__u64 lost_cnt; /* of the thread so far: after a change, streams have holes */
 	__u64 arrival_ns; /* in the kernel, of a read's first byte; 0: unknown */
 	__u64 unready_ns; /* see news_since_ns */
-	__u64 site; /* of a connect, or a write to a connected socket; see struct beginning */
+	__u64 site; /* of an outgoing call, or an answer in a long turn; see struct beginning */
+	__u64 last_async_id; /* of a read: the bits of the last that Node has given out */
 	__u64 sp;
 	__u64 js_entry_sp; /* 0: no JavaScript is on the stack */
 	__u64 parser; /* of TRANSFER_DECRYPTED */

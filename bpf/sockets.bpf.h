@@ -9,6 +9,7 @@
 #include "bpf/outbound.bpf.h"
 
 #define WRITE_PIECES_MAX 16
+#define LAST_ASYNC_ID_OFFSET 16
 #define LAST_CHUNK 0x0a0d0a0d30 /* "0\r\n\r\n" */
 #define LAST_CHUNK_SZ 5
 #define LINE_END 0x0a0d
@@ -236,6 +237,7 @@ static __always_inline void see_read(struct thread_slot *slot, struct loop_traff
 {
 	struct transfer_record *record = &traffic->record;
 	struct piece got = { buffer, record->result > 0 ? record->result : 0 };
+	__u64 ids = slot->settings.subject.async_id_address;
 
 	forget_bytes(record);
 	if (got.sz) {
@@ -247,6 +249,7 @@ static __always_inline void see_read(struct thread_slot *slot, struct loop_traff
 			record->arrival_ns = arrival_of_read(sock, state, got.sz);
 	}
 	record->is_tls = state->is_tls;
+	record->last_async_id = ids ? user_word(ids + LAST_ASYNC_ID_OFFSET) : 0;
 	traffic->tls_socket = state->is_tls ? (__u64)sock : 0;
 	traffic->tls_fd = record->fd;
 	traffic->callback_since_ns = bpf_ktime_get_ns();
@@ -291,8 +294,10 @@ static __always_inline void see_write(struct thread_slot *slot, struct loop_traf
 
 	__u64 time_ns = time_of_write(slot);
 
-	if (record->side == SIDE_ACCEPTED && slot->turn && traffic->sampled_turn == slot->turn)
+	if (record->side == SIDE_ACCEPTED && slot->turn && traffic->sampled_turn == slot->turn) {
 		send_dispatch(slot->index, time_ns);
+		record->site = begin_operation(slot, time_ns).site;
+	}
 	send_transfer(slot, traffic, TRANSFER_WRITE, time_ns);
 }
 
@@ -312,7 +317,7 @@ static __always_inline void see_socket_call(struct thread_slot *slot, struct loo
 	record->result = (__s32)call->result;
 	record->sp = call->sp;
 	record->js_entry_sp = js_entry_sp_of(slot);
-	record->arrival_ns = 0;
+	record->arrival_ns = record->site = 0;
 	if (record->side == SIDE_CONNECTED && call->number != __NR_read)
 		describe_outgoing(slot, sock, record);
 	if (call->number == __NR_read) {

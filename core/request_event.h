@@ -70,7 +70,8 @@ static inline bool request_has_id(const struct request_event *request, const cha
 	       (request->sdk_trace_id && strcasecmp(request->sdk_trace_id, trace_id) == 0);
 }
 
-/* A request's work in a stall so far. It comes just before each news of that stall. */
+/* A request's work in a stall so far. It comes just before each news of that stall.
+ * With no context and no trace id, it is that of a route's requests together. */
 struct blame_event {
 	uint64_t turn, own_ns;
 	bool inferred;

@@ -29,7 +29,8 @@ for (const [index, version] of versions.latest.entries()) {
     const { blames } = await blameUnderLoad({ version, args, lines: blockingCalls, rounds: 2 });
     const wrong = blames.filter(({ route, named }) => named !== null && named !== route);
     assert.deepEqual(wrong, []);
-    for (const route of KNOWABLE) {
+    // Under Express, the service answers in another function than the one that blocks.
+    for (const route of KNOWABLE.filter((one) => framework === 'fastify' || one !== '/after-timer')) {
       const blame = blames.find(({ named }) => named === route);
       assert.equal(blame?.inferred, /timer|file/.test(route), route);
     }

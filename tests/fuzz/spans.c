@@ -34,7 +34,8 @@ static void maybe_finish(void *context, struct trace *trace, uint64_t time_ns)
 		&collector, &(struct event){ .tid = stage.loop.tid, .context_id = 1 });
 
 	fuzz_require(tree.nodes.cnt && tree.nodes.cnt <= TRACE_SPANS_MAX);
-	fuzz_require(tree.nodes.items[0].total.cpu_ns <= time_ns - trace_start_ns(trace));
+	fuzz_require(tree.nodes.items[0].total.cpu_ns <=
+		     time_ns - tree.nodes.items[0].span.start_ns);
 	array_for_each(node, &tree.nodes)
 		fuzz_require(!strchr(node->span.name, '?') &&
 			     !node->depth == (node == tree.nodes.items));

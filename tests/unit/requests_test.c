@@ -69,6 +69,33 @@ static void a_request_does_not_wait_behind_its_own_stall(void **state)
 			 MARK(MARK_RUN, 205, 600));
 }
 
+static void an_unanswered_call_gets_only_what_is_left(void **state)
+{
+	(void)state;
+	ASSERT_BREAKDOWN("i400 o100 ", MARK(MARK_RUN, 500, 600), MARK(MARK_UNANSWERED, 100, 600));
+}
+
+static void waits_beyond_the_bound_on_marks_stay_waits(void **state)
+{
+	struct loop_history *history = must_calloc(1, sizeof(*history));
+	struct request_book book = { 0 };
+	struct request *request = request_open(&book, 0);
+	struct breakdown breakdown = { 0 };
+
+	(void)state;
+	for (uint64_t at = 0; at < 4000; at += 4) {
+		request_mark(request, (struct mark)MARK(MARK_IO, at, at + 3));
+		request_mark(request, (struct mark)MARK(MARK_RUN, at + 3, at + 4));
+	}
+	request_end(&book, request, REQUEST_ANSWERED, MS(4000));
+	breakdown_make(history, request, &breakdown);
+	assert_in_range(breakdown.ns[REQUEST_IO], MS(2999), MS(3001));
+	assert_in_range(breakdown.ns[REQUEST_OWN], MS(999), MS(1001));
+	array_free(&breakdown.parts);
+	request_drop(&book, request);
+	free(history);
+}
+
 static void many_short_parts_are_gathered_with_no_time_lost(void **state)
 {
 	struct mark marks[100];
@@ -166,6 +193,8 @@ int main(void)
 		cmocka_unit_test(a_stall_holds_up_only_what_was_ready),
 		cmocka_unit_test(an_unseen_wait_is_behind_a_stall_only_if_it_ends_with_it),
 		cmocka_unit_test(a_request_does_not_wait_behind_its_own_stall),
+		cmocka_unit_test(an_unanswered_call_gets_only_what_is_left),
+		cmocka_unit_test(waits_beyond_the_bound_on_marks_stay_waits),
 		cmocka_unit_test(many_short_parts_are_gathered_with_no_time_lost),
 		cmocka_unit_test(ids_are_known_by_their_looks),
 		cmocka_unit_test(names_are_ids_once_there_are_many),

@@ -26,8 +26,7 @@ static void collect(void *context, const struct event *event)
 
 static void on_start(void *context, struct trace *trace, uint64_t time_ns)
 {
-	(void)context;
-	assert_int_equal(trace_start_ns(trace), time_ns);
+	(void)context, (void)time_ns;
 	traces[started_cnt++ % RANDOM_TRACES] = trace;
 }
 

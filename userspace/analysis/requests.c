@@ -110,11 +110,11 @@ static void accept_blame(struct known_stall *known, const struct event *event)
 {
 	const struct blame_event *blame = &event->blame;
 
-	if (known->blame_cnt == BLAMES_MAX)
-		return;
 	known->blamed_ns = event->time_ns;
-	known->blames[known->blame_cnt].request_id = event->context_id;
-	known->blames[known->blame_cnt++].own_ns = blame->own_ns;
+	if (known->blame_cnt < BLAMES_MAX) {
+		known->blames[known->blame_cnt].request_id = event->context_id;
+		known->blames[known->blame_cnt++].own_ns = blame->own_ns;
+	}
 	if (blame->own_ns <= known->most_blamed.own_ns)
 		return;
 	known->most_blamed.own_ns = blame->own_ns;

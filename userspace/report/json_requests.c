@@ -22,7 +22,7 @@ static cJSON *label_value(const struct request_label *label)
 {
 	cJSON *object = json_object();
 
-	json_add(object, "traceId", json_text(label->trace_id));
+	json_add(object, "traceId", json_text(label->trace_id[0] ? label->trace_id : NULL));
 	add_route_name(object, &label->name);
 	json_add(object, "path", json_text(label->path));
 	return object;
@@ -87,7 +87,7 @@ static cJSON *part_value(const struct kept_request *request, const struct reques
 	json_add(object, "inferred", cJSON_CreateBool(part->inferred));
 	if (met) {
 		json_add(object, "stallId", json_count(met->id));
-		json_add(object, "what", json_own_text(wording_known_stall(met->stall)));
+		json_add(object, "what", json_own_text(wording_waited_behind(met)));
 	} else if (part->target) {
 		json_add(object, "what", json_text(part->target));
 	}

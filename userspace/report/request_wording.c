@@ -49,6 +49,7 @@ static const char *const stall_nouns[CAUSE_CNT] = {
 struct item {
 	char *what;
 	uint64_t ns, inferred_ns;
+	bool is_bound; /* it is not known when within the stall the request became ready */
 };
 
 typedef ARRAY_OF(struct item) item_list;
@@ -69,9 +70,14 @@ char *wording_known_stall(const struct known_stall *stall)
 {
 	const struct route_name *name = &stall->most_blamed.label.name;
 	char *noun = noun_of(stall), *route = wording_request(name, name->route), *text;
+	uint64_t own_ns = stall->most_blamed.own_ns;
 
 	if (stall->has_guilty)
-		text = must_format("%s of %s", noun, route);
+		text = must_format("%s%s of %s", noun,
+				   own_ns >= stall->duration_ns / 5 * 4 ? ""
+				   : own_ns >= stall->duration_ns / 2	? ", mostly"
+									: ", partly",
+				   route);
 	else if (stall->culprit && stall->culprit->name[0] && stall->cause != CAUSE_OVERLOAD)
 		text = must_format("%s in %s", noun, stall->culprit->name);
 	else
@@ -81,8 +87,15 @@ char *wording_known_stall(const struct known_stall *stall)
 	return text;
 }
 
+char *wording_waited_behind(const struct met_stall *met)
+{
+	return met->caused ? must_strdup("other work in its own stall")
+			   : wording_known_stall(met->stall);
+}
+
 /* Takes `what`. */
-static void add_item(item_list *items, char *what, uint64_t ns, bool inferred)
+static void add_item(item_list *items, char *what, const struct request_part_event *part,
+		     bool what_is_inferred)
 {
 	struct item *same = NULL;
 
@@ -93,8 +106,9 @@ static void add_item(item_list *items, char *what, uint64_t ns, bool inferred)
 		free(what);
 	else
 		(same = array_push(items))->what = what;
-	same->ns += ns;
-	same->inferred_ns += inferred ? ns : 0;
+	same->ns += part->duration_ns;
+	same->inferred_ns += part->inferred || what_is_inferred ? part->duration_ns : 0;
+	same->is_bound |= part->inferred && part->kind == REQUEST_BEHIND;
 }
 
 static int largest_first(const void *a, const void *b)
@@ -107,11 +121,12 @@ static struct figure whole_ms(uint64_t ns)
 	return format_count((uint64_t)llround(MIN(ns_to_ms(ns), 1e15)));
 }
 
-static void put_item(FILE *out, uint64_t ns, const char *verb, const char *what, bool inferred)
+static void put_item(FILE *out, const char *verb, struct item item)
 {
-	if (ns >= NOTABLE_NS)
-		fprintf(out, ", %s %s%s%s", whole_ms(ns).text, verb, what,
-			inferred ? " (inferred)" : "");
+	if (item.ns >= NOTABLE_NS)
+		fprintf(out, ", %s%s %s%s%s%s", item.is_bound ? "up to " : "",
+			whole_ms(item.ns).text, verb, item.what[0] ? " " : "", item.what,
+			item.inferred_ns > item.ns / 2 ? " (inferred)" : "");
 }
 
 /* The largest by name, and what is left of the kind as one. */
@@ -125,22 +140,20 @@ static void put_kind(FILE *out, const struct kept_request *request, enum request
 		const struct met_stall *met = request_stall_of(request, part);
 
 		if (part->kind == kind && met)
-			add_item(&items, wording_known_stall(met->stall), part->duration_ns,
-				 part->inferred || (met->stall->has_guilty &&
-						    met->stall->most_blamed.inferred));
+			add_item(&items, wording_waited_behind(met), part,
+				 met->stall->has_guilty && met->stall->most_blamed.inferred);
 		else if (part->kind == kind && part->target)
-			add_item(&items, must_strdup(part->target), part->duration_ns,
-				 part->inferred);
+			add_item(&items, must_strdup(part->target), part, false);
 	}
 	array_sort(&items, largest_first);
 	array_for_each(item, &items) {
 		if (item < items.items + NAMED_MAX) {
-			put_item(out, item->ns, verb, item->what, item->inferred_ns > item->ns / 2);
+			put_item(out, verb, *item);
 			left_ns = saturating_sub(left_ns, item->ns);
 		}
 		free(item->what);
 	}
-	put_item(out, left_ns, verb, rest, false);
+	put_item(out, verb, (struct item){ (char *)rest, .ns = left_ns });
 	array_free(&items);
 }
 
@@ -168,7 +181,6 @@ static void put_own(FILE *out, const struct kept_request *request)
 
 char *wording_request_verdict(const struct kept_request *request)
 {
-	const uint64_t *ns = request->breakdown_ns;
 	bool is_cut = request->outcome == REQUEST_UNFINISHED || request->arrival_unknown;
 	char *text;
 	size_t sz;
@@ -176,12 +188,12 @@ char *wording_request_verdict(const struct kept_request *request)
 
 	fprintf(out, "%s%s ms: ", is_cut ? "at least " : "", whole_ms(request->duration_ns).text);
 	put_own(out, request);
-	put_kind(out, request, REQUEST_BEHIND, "behind ", "other stalls");
-	put_kind(out, request, REQUEST_IO, "waiting for ", "other I/O");
-	put_item(out, ns[REQUEST_GC], "in ", "garbage collection", false);
-	put_item(out, ns[REQUEST_QUEUE], "queued", "", false);
-	put_item(out, ns[REQUEST_OTHER_WAIT], "waiting for ", "something unseen, such as a timer",
-		 false);
+	put_kind(out, request, REQUEST_BEHIND, "behind", "other stalls");
+	put_kind(out, request, REQUEST_IO, "waiting for", "other I/O");
+	put_kind(out, request, REQUEST_GC, "in", "garbage collection");
+	put_kind(out, request, REQUEST_QUEUE, "queued", "");
+	put_kind(out, request, REQUEST_OTHER_WAIT, "waiting for",
+		 "something unseen, such as a timer");
 	must_close_text(out);
 	return text;
 }

@@ -49,7 +49,7 @@ static void put_stall(struct page *page, const struct met_stall *met)
 	page_words(page, INK_PLAIN, " (%s, %s): %s%s",
 		   format_duration(met->stall->duration_ns).text, cause_names[met->stall->cause],
 		   what, met->stall->has_guilty && guilty->inferred ? " (inferred)" : "");
-	if (met->stall->has_guilty && !met->caused) {
+	if (met->stall->has_guilty && !met->caused && guilty->label.trace_id[0]) {
 		page_words(page, INK_PLAIN, ", ");
 		page_unit(page, INK_CODE, "%s", guilty->label.trace_id);
 	}

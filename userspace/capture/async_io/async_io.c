@@ -107,6 +107,11 @@ void loop_io_take_record(struct loop_io *io, const struct record_header *record)
 	}
 }
 
+struct stack loop_io_stack_at(struct loop_io *io, uint64_t site)
+{
+	return site ? callers_name(io->origin.callers, site).stack : (struct stack){ 0 };
+}
+
 void loop_io_begin_drain(struct loop_io *io)
 {
 	const volatile struct thread_slot *slot = io->slot;

@@ -22,6 +22,8 @@ void loop_io_free(struct loop_io *io);
 
 /* Every record of the loop, after the attribution has seen it. */
 void loop_io_take_record(struct loop_io *io, const struct record_header *record);
+/* Empty for site 0. Borrowed until the next record is taken. */
+struct stack loop_io_stack_at(struct loop_io *io, uint64_t site);
 /* Call before the drain, so that no answer which comes meanwhile is taken for missing. */
 void loop_io_begin_drain(struct loop_io *io);
 /* Every record up to `known_ns` has been taken. The last time, what is open is reported. */

@@ -45,16 +45,50 @@ static uint64_t ready_time(const struct operation *operation, struct ending endi
 	return MAX(ending.ready_ns, operation->start_ns);
 }
 
+static struct finished_io describe(const struct operation *operation, struct ending ending,
+				   const char *awaited, const char *remark, char text[TARGET_SZ])
+{
+	uint64_t ready_ns = ready_time(operation, ending);
+	uint64_t queued_ns = saturating_sub(MIN(ending.running_ns, ready_ns), operation->start_ns);
+
+	text_copy_valid(text, TARGET_SZ - strlen(remark), awaited);
+	memcpy(strchr(text, '\0'), remark, strlen(remark) + 1);
+	return (struct finished_io){ operation->owner,
+				     text,
+				     operation->start_ns,
+				     ready_ns,
+				     MAX(ending.resumed_ns, ready_ns),
+				     queued_ns < NS_PER_MS ? 0 : queued_ns };
+}
+
 void operation_resume(const struct io_origin *origin, const struct operation *operation,
 		      struct ending ending, const char *awaited)
 {
-	uint64_t ready_ns = ready_time(operation, ending);
-	char valid[TARGET_SZ];
+	char text[TARGET_SZ];
+	struct finished_io io = describe(operation, ending, awaited, "", text);
 
-	text_copy_valid(valid, sizeof(valid), awaited);
-	attribution_resume(origin->attribution,
-			   &(struct finished_io){ operation->owner, valid, operation->start_ns,
-						  ready_ns, MAX(ending.resumed_ns, ready_ns) });
+	attribution_resume(origin->attribution, &io);
+}
+
+void operation_give_up(const struct io_origin *origin, const struct operation *operation,
+		       uint64_t time_ns, const char *awaited)
+{
+	char text[TARGET_SZ];
+	struct finished_io io = describe(operation, (struct ending){ .ready_ns = time_ns }, awaited,
+					 " (given up)", text);
+
+	attribution_give_up(origin->attribution, &io);
+}
+
+bool operation_outlives_request(const struct io_origin *origin, const struct operation *operation,
+				const char *awaited)
+{
+	char text[TARGET_SZ];
+
+	return operation->owner.request_id &&
+	       attribution_see_unanswered(
+		       origin->attribution,
+		       describe(operation, (struct ending){ 0 }, awaited, " (unanswered)", text));
 }
 
 bool operation_is_slow(const struct io_origin *origin, const struct operation *operation,

@@ -31,6 +31,7 @@ struct operation {
 struct ending {
 	uint64_t ready_ns; /* the earliest time at which its result may have been there */
 	uint64_t resumed_ns; /* when the loop took it up; 0: it has not */
+	uint64_t running_ns; /* when a thread of the pool began it; 0: unknown, or no such work */
 };
 
 struct operation operation_begin(const struct io_origin *origin, uint64_t time_ns,
@@ -46,6 +47,12 @@ bool operation_ripen(const struct io_origin *origin, const struct operation *ope
 /* Tells the request that began it, slow or not. `awaited` completes "waiting for". */
 void operation_resume(const struct io_origin *origin, const struct operation *operation,
 		      struct ending ending, const char *awaited);
+/* The same where no callback follows. */
+void operation_give_up(const struct io_origin *origin, const struct operation *operation,
+		       uint64_t time_ns, const char *awaited);
+/* For one that is open. Returns whether its request has ended, and has now been told. */
+bool operation_outlives_request(const struct io_origin *origin, const struct operation *operation,
+				const char *awaited);
 bool operation_is_slow(const struct io_origin *origin, const struct operation *operation,
 		       struct ending ending);
 /* Sends `draft` with its times and its caller. Its texts may be any bytes. */

@@ -48,7 +48,7 @@ struct connection {
 	uint32_t inode; /* 0 until a transfer has been seen */
 	char peer[PEER_SZ];
 	enum conduct conduct;
-	bool is_tls, is_new, has_spoken, has_answered;
+	bool is_tls, is_new, has_spoken, has_answered, is_shared;
 
 	uint64_t opener_site; /* of the handle, for the first waits */
 	struct operation reuse; /* who last took it from a pool, until the next write */
@@ -62,6 +62,7 @@ struct connection {
 
 	enum wait_kind awaits;
 	struct operation operation; /* the open one, or else the last */
+	bool outlives_request; /* and that has been charged with it */
 	bool follows_read; /* its write may be no question, but the acknowledgement of a push */
 	char method[HTTP_METHOD_SZ];
 	char *resource; /* host and path */
@@ -247,8 +248,11 @@ static void begin_wait(struct outbound *outbound, struct connection *connection,
 
 	/* Whose reply comes first on a shared connection cannot be told. */
 	if (connection->awaits == AWAITS_REPLY &&
-	    connection->operation.owner.request_id != operation.owner.request_id)
+	    connection->operation.owner.request_id != operation.owner.request_id) {
 		operation.owner = (struct io_owner){ 0 };
+		connection->is_shared = true;
+	}
+	operation.owner.shares_callback = connection->is_shared;
 	operation.opener_site = connection->opener_site;
 	if (connection->reuse.site && connection->reused_turn == record->header.turn) {
 		operation.opener_site = connection->reuse.site;
@@ -262,6 +266,7 @@ static void begin_wait(struct outbound *outbound, struct connection *connection,
 	connection->reuse.site = 0;
 	connection->operation = operation;
 	connection->awaits = kind;
+	connection->outlives_request = false;
 }
 
 static void note_failed_connect(struct outbound *outbound, const struct connection *connection,
@@ -448,8 +453,8 @@ static void take_read(struct outbound *outbound, const struct transfer_record *r
 
 	if (record->result == -EAGAIN || record->result == -EINTR)
 		return;
-	connection->latest_read =
-		(struct ending){ record->arrival_ns ?: record->unready_ns, record->header.time_ns };
+	connection->latest_read = (struct ending){ record->arrival_ns ?: record->unready_ns,
+						   .resumed_ns = record->header.time_ns };
 	if (record->result > 0)
 		take_data(outbound, connection, record);
 	else if (connection->awaits)
@@ -457,6 +462,12 @@ static void take_read(struct outbound *outbound, const struct transfer_record *r
 			 (struct slow_io_event){
 				 .error = record->result ? operation_errno_name(-record->result)
 							 : "closed by the peer" });
+}
+
+static bool is_question(const struct outbound *outbound, const struct connection *connection)
+{
+	return connection->awaits &&
+	       (connection->awaits != AWAITS_REPLY || expects_reply(outbound, connection, false));
 }
 
 /* No callback of this connection runs, so nobody is resumed. */
@@ -469,8 +480,12 @@ static void take_close(struct outbound *outbound, const struct transfer_record *
 	if (connection->awaits == AWAITS_CONNECTION)
 		note_failed_connect(outbound, connection, record->header.turn);
 	if (connection->awaits)
-		report_if_slow(outbound, connection, (struct ending){ record->unready_ns, 0 },
+		report_if_slow(outbound, connection,
+			       (struct ending){ .ready_ns = record->unready_ns },
 			       (struct slow_io_event){ .error = "given up" });
+	if (is_question(outbound, connection))
+		operation_give_up(outbound->origin, &connection->operation, record->unready_ns,
+				  connection->peer);
 	drop_connection(outbound, connection);
 }
 
@@ -521,7 +536,7 @@ static void take_connected(struct outbound *outbound, struct connection *connect
 	if (record->error)
 		note_failed_connect(outbound, connection, record->header.turn);
 	end_wait(outbound, connection,
-		 (struct ending){ record->unready_ns, record->header.time_ns },
+		 (struct ending){ record->unready_ns, .resumed_ns = record->header.time_ns },
 		 (struct slow_io_event){
 			 .error = record->error ? operation_errno_name(record->error) : NULL });
 }
@@ -576,15 +591,19 @@ void outbound_take_news(struct outbound *outbound, const struct socket_news_reco
 
 void outbound_look(struct outbound *outbound, uint64_t known_ns)
 {
-	for (const struct connection *each = outbound->connections; each; each = each->hh.next)
+	for (struct connection *each = outbound->connections; each; each = each->hh.next) {
 		if (each->awaits)
 			operation_ripen(outbound->origin, &each->operation, known_ns);
+		if (!each->outlives_request && is_question(outbound, each))
+			each->outlives_request = operation_outlives_request(
+				outbound->origin, &each->operation, each->peer);
+	}
 }
 
 void outbound_report_open(struct outbound *outbound, uint64_t unready_ns)
 {
 	for (const struct connection *each = outbound->connections; each; each = each->hh.next)
 		if (each->awaits)
-			report_if_slow(outbound, each, (struct ending){ unready_ns, 0 },
+			report_if_slow(outbound, each, (struct ending){ .ready_ns = unready_ns },
 				       (struct slow_io_event){ .ongoing = true });
 }

@@ -287,7 +287,7 @@ static void take_done(struct pool_watch *pool, const struct io_origin *origin,
 	}
 	if (work->origin == origin) {
 		enum work_kind kind = pool_memory_kind(&pool->memory, work->facts.done);
-		struct ending ending = { work->ready_ns, record->header.time_ns };
+		struct ending ending = { work->ready_ns, record->header.time_ns, work->running_ns };
 
 		if (kind == WORK_KIND_FILE && record->opened_inode)
 			note_open_file(pool, work, (int)record->file_result, record->opened_inode);
@@ -455,7 +455,7 @@ void pool_watch_report_open(struct pool_watch *pool, const struct io_origin *ori
 			    uint64_t end_ns)
 {
 	for (const struct work *work = pool->works; work; work = work->hh.next) {
-		struct ending ending = { work->ready_ns ?: end_ns, end_ns };
+		struct ending ending = { work->ready_ns ?: end_ns, end_ns, work->running_ns };
 		struct slow_io_event draft = { .ongoing = !work->ready_ns };
 
 		if (work->origin != origin)

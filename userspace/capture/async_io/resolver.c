@@ -105,7 +105,7 @@ void resolver_watch_take_answer(struct resolver_watch *resolver,
 				const struct query_answered_record *record)
 {
 	struct query *query = take_out(resolver, record->argument);
-	struct ending ending = { record->unready_ns, record->header.time_ns };
+	struct ending ending = { record->unready_ns, .resumed_ns = record->header.time_ns };
 	char awaited[OPERATION_NAME_SZ + 16];
 
 	if (!query)
@@ -127,5 +127,5 @@ void resolver_watch_look(struct resolver_watch *resolver, uint64_t known_ns)
 void resolver_watch_report_open(struct resolver_watch *resolver, uint64_t unready_ns)
 {
 	for (const struct query *query = resolver->queries; query; query = query->hh.next)
-		report_if_slow(resolver, query, (struct ending){ unready_ns, 0 }, NULL);
+		report_if_slow(resolver, query, (struct ending){ .ready_ns = unready_ns }, NULL);
 }

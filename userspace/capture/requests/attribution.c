@@ -13,7 +13,6 @@
 #define POLL_FRAME_MARGIN_SZ 4096
 #define LONG_RUN_NS NS_PER_MS
 #define LONG_RUN_GAP_NS (100 * NS_PER_US)
-#define LONG_RUN_CNT 128
 #define RECENT_REQUESTS_MAX 4096
 #define TARGET_SZ 320
 #define WOKEN_MAX 8
@@ -54,6 +53,8 @@ struct attribution {
 	struct dispatches dispatches;
 	struct run long_runs[LONG_RUN_CNT]; /* the latest may be short */
 	size_t latest_run;
+	struct run *guess; /* the last that only its answer has shown to be a request's */
+	uint32_t guess_mark;
 };
 
 struct attribution *attribution_new(struct request_book *book)
@@ -82,26 +83,33 @@ static void replace_held(struct request **place, struct request *request)
 	*place = request;
 }
 
-static void add_run(struct attribution *attribution, struct run run)
+/* Gives the number of its mark; 0 if it has none of its own. */
+static uint32_t add_run(struct attribution *attribution, struct run run)
 {
 	struct run *latest = &attribution->long_runs[attribution->latest_run];
 
 	if (!run.request || run.end_ns <= run.start_ns)
-		return;
+		return 0;
 	attribution->accounted_ns = MAX(attribution->accounted_ns, run.end_ns);
-	request_mark(run.request, (struct mark){ MARK_RUN, run.certainty != CERTAIN, run.start_ns,
-						 .end_ns = run.end_ns });
+
+	uint32_t mark =
+		request_mark(run.request, (struct mark){ MARK_RUN, run.certainty != CERTAIN,
+							 run.start_ns, .end_ns = run.end_ns });
+
 	if (latest->request == run.request && latest->certainty == run.certainty &&
 	    run.start_ns - latest->end_ns <= LONG_RUN_GAP_NS) {
 		latest->end_ns = run.end_ns;
-		return;
+		return mark;
 	}
 	if (latest->end_ns - latest->start_ns >= LONG_RUN_NS) {
 		attribution->latest_run = (attribution->latest_run + 1) % LONG_RUN_CNT;
 		latest = &attribution->long_runs[attribution->latest_run];
 	}
+	if (latest == attribution->guess)
+		attribution->guess = NULL;
 	replace_held(&latest->request, run.request);
 	*latest = run;
+	return mark;
 }
 
 /* Its request is not held. */
@@ -124,20 +132,27 @@ static void end_run(struct attribution *attribution, uint64_t now_ns)
 	attribution->run_since_ns = MAX(attribution->run_since_ns, now_ns);
 }
 
-/* Charges the callback's I/O to `request`, which `as` stands for. Gives the number of its mark. */
-static uint32_t charge_io(struct attribution *attribution, struct request *request,
-			  struct io_owner as)
+/* Charges the I/O to `request`, which `as` stands for. Gives the number of its last mark. */
+static uint32_t charge_io(struct attribution *attribution, const struct finished_io *io,
+			  enum mark_kind kind, struct request *request, struct io_owner as)
 {
-	const struct finished_io *io = &attribution->callback.io;
-	bool unconfirmed = as.inferred && as.has_rivals;
-	uint32_t waited = request_mark(request, (struct mark){ MARK_IO, as.inferred, io->start_ns,
-							       io->ready_ns, (char *)io->target,
-							       unconfirmed, as.follows });
+	struct mark stages[] = {
+		{ kind, .end_ns = io->start_ns + io->queued_ns,
+		  .target = "a free thread of libuv's pool" },
+		{ kind, .end_ns = io->ready_ns, .target = (char *)io->target },
+		{ MARK_READY, .end_ns = io->resumed_ns },
+	};
 
+	for (size_t i = 0; i < ARRAY_SIZE(stages); i++) {
+		stages[i].start_ns = i ? stages[i - 1].end_ns : io->start_ns;
+		stages[i].inferred = as.inferred || kind == MARK_UNANSWERED;
+		stages[i].unconfirmed = as.inferred && as.has_rivals;
+		stages[i].follows = as.follows;
+		as.follows = request_mark(request, stages[i]);
+	}
 	if (as.span_id)
 		spans_add_io_wait(attribution->spans, as.span_id, io->start_ns, io->ready_ns);
-	return request_mark(request, (struct mark){ MARK_READY, as.inferred, io->ready_ns,
-						    io->resumed_ns, NULL, unconfirmed, waited });
+	return as.follows;
 }
 
 static void end_callback(struct attribution *attribution, uint64_t now_ns)
@@ -219,12 +234,60 @@ static uint64_t woken_span(const struct callback *callback, const struct request
 	return 0;
 }
 
+void attribution_see_writer(struct attribution *attribution, struct stack stack)
+{
+	dispatches_see_writer(&attribution->dispatches, stack);
+}
+
+/* One callback may serve several requests, by a promise or a connection that they share. */
+static bool may_take_callback(const struct dispatches *dispatches, const struct request *request)
+{
+	return !dispatches->since_ns || (!request->partner && dispatches->writer == WRITER_SAME);
+}
+
+/*
+ * A timer or an immediate has worked for long, and now answers. That work is not the request's if
+ * the SDK saw it outside the trace, if the timer is older than the request, or if another function
+ * answers. If it answers two requests, it cannot be told whose it was.
+ */
+static void guess_by_answer(struct attribution *attribution, struct request *request,
+			    const struct transfer_record *record)
+{
+	struct dispatches *dispatches = &attribution->dispatches;
+	uint64_t now_ns = record->header.time_ns;
+	uint64_t since_ns = dispatches_writer_since(dispatches, now_ns);
+	struct run *guess = attribution->guess;
+
+	if (!since_ns)
+		return;
+	if (dispatches->has_written) {
+		if (!guess || guess->request == request || guess->end_ns < since_ns)
+			return;
+		guess->certainty = DOUBTFUL;
+		if (attribution->guess_mark)
+			guess->request->marks.items[attribution->guess_mark - 1].unconfirmed = true;
+		return;
+	}
+	dispatches->has_written = true;
+	attribution->guess = NULL;
+
+	struct run run = { request,
+			   MAX(MAX(attribution->accounted_ns, record->turn_start_ns),
+			       since_ns - BEFORE_FIRST_CAPTURE_NS),
+			   now_ns, INFERRED };
+
+	if (request->partner || dispatches->writer == WRITER_OTHER || run.start_ns >= run.end_ns ||
+	    (dispatches->async_id && dispatches->async_id <= request->last_async_id))
+		return;
+	attribution->guess_mark = add_run(attribution, run);
+	attribution->guess = &attribution->long_runs[attribution->latest_run];
+}
+
 void attribution_answer(struct attribution *attribution, struct request *request,
 			const struct transfer_record *record)
 {
 	struct callback *callback = &attribution->callback;
 	uint64_t now_ns = record->header.time_ns;
-	uint64_t captured_ns = dispatches_take_writer(&attribution->dispatches, now_ns);
 
 	if (attribution->traced)
 		learn_partner(request, attribution->traced);
@@ -234,7 +297,7 @@ void attribution_answer(struct attribution *attribution, struct request *request
 	if (is_owner)
 		request_confirm(callback->request, callback->io_mark);
 	if (callback->io.target && (!is_owner || callback->io.owner.inferred))
-		charge_io(attribution, request,
+		charge_io(attribution, &callback->io, MARK_IO, request,
 			  (struct io_owner){ .span_id = woken_span(callback, request),
 					     .inferred = true });
 	if (attribution->traced || (callback->request && callback->certainty == CERTAIN))
@@ -242,16 +305,20 @@ void attribution_answer(struct attribution *attribution, struct request *request
 	if (callback->io.target || callback->request) {
 		if (callback->request != request)
 			callback->io_mark = 0;
-		replace_held(&callback->request, request);
+		replace_held(&callback->request,
+			     is_owner || may_take_callback(&attribution->dispatches, request)
+				     ? request
+				     : NULL);
 		callback->certainty = INFERRED;
+		if (!is_owner)
+			attribution->run_since_ns =
+				MAX(attribution->run_since_ns, attribution->accounted_ns);
 		end_run(attribution, now_ns);
+		replace_held(&callback->request, request);
 		callback->certainty = DOUBTFUL;
-	} else if (captured_ns) {
-		add_run(attribution,
-			(struct run){ request,
-				      MAX(MAX(attribution->accounted_ns, record->turn_start_ns),
-					  captured_ns - BEFORE_FIRST_CAPTURE_NS),
-				      now_ns, INFERRED });
+		attribution->dispatches.since_ns = 0;
+	} else {
+		guess_by_answer(attribution, request, record);
 	}
 	attribution->accounted_ns = MAX(attribution->accounted_ns, now_ns);
 }
@@ -332,7 +399,7 @@ struct io_owner attribution_owner_at(struct attribution *attribution, uint64_t t
 	see_entry(attribution, time_ns, js_entry_sp);
 	if (attribution->traced)
 		return (struct io_owner){
-			attribution->traced->id, spans_current_id(attribution->spans),
+			attribution->traced->id, spans_calling_id(attribution->spans),
 			.has_rivals = !request_is_alone(attribution->book, attribution->traced)
 		};
 	if (!callback->request)
@@ -343,7 +410,7 @@ struct io_owner attribution_owner_at(struct attribution *attribution, uint64_t t
 		return callback->io.owner;
 	return (struct io_owner){ callback->request->id, 0, callback->certainty != CERTAIN,
 				  !request_is_alone(attribution->book, callback->request),
-				  callback->io_mark };
+				  .follows = callback->io_mark };
 }
 
 void attribution_resume(struct attribution *attribution, const struct finished_io *io)
@@ -357,7 +424,29 @@ void attribution_resume(struct attribution *attribution, const struct finished_i
 	callback->request = request_hold(request_find(attribution->book, io->owner.request_id));
 	callback->certainty = io->owner.inferred ? DOUBTFUL : INFERRED;
 	if (callback->request)
-		callback->io_mark = charge_io(attribution, callback->request, io->owner);
+		callback->io_mark = charge_io(attribution, &callback->io, MARK_IO,
+					      callback->request, io->owner);
+	if (io->owner.shares_callback)
+		replace_held(&callback->request, NULL);
+}
+
+void attribution_give_up(struct attribution *attribution, const struct finished_io *io)
+{
+	struct request *owner = request_find(attribution->book, io->owner.request_id);
+
+	if (owner)
+		charge_io(attribution, io, MARK_IO, owner, io->owner);
+}
+
+bool attribution_see_unanswered(struct attribution *attribution, struct finished_io io)
+{
+	struct request *owner = request_find(attribution->book, io.owner.request_id);
+
+	if (!owner || !request_principal(owner)->has_ended)
+		return false;
+	io.ready_ns = request_principal(owner)->end_ns;
+	charge_io(attribution, &io, MARK_UNANSWERED, owner, io.owner);
+	return true;
 }
 
 bool attribution_is_running(const struct attribution *attribution, const struct request *request)
@@ -371,23 +460,16 @@ void attribution_stop(struct attribution *attribution, uint64_t time_ns)
 	end_callback(attribution, time_ns);
 }
 
-/* The smallest gives way when there is no room. */
 static void add_share(struct run_share *shares, size_t *cnt, struct run run)
 {
 	struct request *request = request_principal(run.request);
 	uint64_t ns = run.end_ns - run.start_ns;
-	struct run_share *share = NULL;
+	struct run_share *share = shares;
 
-	for (size_t i = 0; i < *cnt && !(share && share->request == request); i++)
-		if (!share || shares[i].request == request || shares[i].ns < share->ns)
-			share = &shares[i];
-	if (!share || share->request != request) {
-		if (*cnt < SHARES_MAX)
-			share = &shares[(*cnt)++];
-		else if (share->ns >= ns)
-			return;
-		*share = (struct run_share){ .request = request };
-	}
+	while (share < shares + *cnt && share->request != request)
+		share++;
+	if (share == shares + *cnt)
+		shares[(*cnt)++] = (struct run_share){ .request = request };
 	share->ns += ns;
 	if (run.certainty != CERTAIN || (request != run.request && request->partner_inferred))
 		share->inferred_ns += ns;

@@ -19,6 +19,7 @@ struct io_owner {
 	bool inferred;
 	bool has_rivals; /* other requests were in progress */
 	uint32_t follows; /* see struct mark */
+	bool shares_callback; /* its connection carries the calls of several requests at once */
 };
 
 struct finished_io {
@@ -27,6 +28,7 @@ struct finished_io {
 	uint64_t start_ns;
 	uint64_t ready_ns; /* the reply arrived, or the pool finished */
 	uint64_t resumed_ns; /* the loop took it up */
+	uint64_t queued_ns; /* its first part, in which it waited for a thread of the pool */
 };
 
 struct attribution;
@@ -42,6 +44,8 @@ void attribution_see_transfer(struct attribution *attribution,
 			      const struct transfer_record *record);
 /* The callback of the last read goes on for this request. */
 void attribution_read_for(struct attribution *attribution, struct request *request);
+/* Who makes the write that comes next. */
+void attribution_see_writer(struct attribution *attribution, struct stack stack);
 /* JavaScript has written a part of this request's answer. */
 void attribution_answer(struct attribution *attribution, struct request *request,
 			const struct transfer_record *record);
@@ -59,13 +63,18 @@ void attribution_switch(struct attribution *attribution, struct request *traced,
 struct io_owner attribution_owner_at(struct attribution *attribution, uint64_t time_ns,
 				     uint64_t js_entry_sp);
 void attribution_resume(struct attribution *attribution, const struct finished_io *io);
+/* For one that no callback follows, since it was given up. */
+void attribution_give_up(struct attribution *attribution, const struct finished_io *io);
+/* For one that is open. If its request has ended, that is charged with it, and true is returned. */
+bool attribution_see_unanswered(struct attribution *attribution, struct finished_io io);
 
 /* Whether the loop may still be working for it. */
 bool attribution_is_running(const struct attribution *attribution, const struct request *request);
 /* Ends whatever runs. */
 void attribution_stop(struct attribution *attribution, uint64_t time_ns);
 
-#define SHARES_MAX 8
+#define LONG_RUN_CNT 128
+#define SHARES_MAX (LONG_RUN_CNT + 1)
 
 struct run_share {
 	struct request *request;

@@ -13,7 +13,7 @@
 #define PLAIN_PARTS_MAX 40
 #define GATHERING_CNT 10
 /* A request that goes on this soon after a stall was most likely due within it. */
-#define DUE_SLACK_NS (20 * NS_PER_MS)
+#define DUE_SLACK_NS (5 * NS_PER_MS)
 
 #define KIND(kind) (1U << (kind))
 
@@ -28,14 +28,27 @@ static const struct held_stretch *nth_latest(const struct stretch_ring *ring, ui
 	for (uint64_t n_ = 0;                   \
 	     ((stretch) = nth_latest(ring, n_)) && (stretch)->end_ns > (since_ns); n_++)
 
+static void add_stretch(struct stretch_ring *ring, uint64_t end_ns, uint64_t ns)
+{
+	ring->items[ring->cnt++ % HISTORY_CNT] = (struct held_stretch){ end_ns - ns, end_ns, 0 };
+}
+
+static bool is_notable_cpu_wait(const struct event *event)
+{
+	return event->kind == EVENT_WAIT && event->wait.duration_ns >= NS_PER_MS &&
+	       (event->wait.reason == WAIT_RUN_QUEUE || event->wait.reason == WAIT_THROTTLED);
+}
+
 void history_observe(struct loop_history *history, const struct event *event)
 {
-	struct stretch_ring *stalls = &history->stalls, *pauses = &history->pauses;
+	struct stretch_ring *stalls = &history->stalls;
 
 	if (event->kind == EVENT_GC) {
-		pauses->items[pauses->cnt++ % HISTORY_CNT] =
-			(struct held_stretch){ event->time_ns - event->gc.duration_ns,
-					       event->time_ns, 0 };
+		add_stretch(&history->pauses, event->time_ns, event->gc.duration_ns);
+	} else if (event->kind == EVENT_WAKE_DELAY) {
+		add_stretch(&history->cpu_waits, event->time_ns, event->wake_delay.duration_ns);
+	} else if (is_notable_cpu_wait(event)) {
+		add_stretch(&history->cpu_waits, event->time_ns, event->wait.duration_ns);
 	} else if (event->kind == EVENT_STALL) {
 		if (stalls->cnt && nth_latest(stalls, 0)->turn == event->stall.turn)
 			stalls->cnt--;
@@ -104,11 +117,14 @@ static void paint(struct breakdown *breakdown, struct request_part_event like, u
 	}
 }
 
+/* The last to end comes first: of calls that were out together, that one held the request. */
 static void paint_marks(struct breakdown *breakdown, const struct request *request,
 			enum mark_kind kind, enum request_part_kind as)
 {
 	for (int side = 0; request && side < 2; side++, request = request->partner)
-		array_for_each(mark, &request->marks)
+		for (size_t i = request->marks.cnt; i-- > 0;) {
+			const struct mark *mark = &request->marks.items[i];
+
 			if (mark->kind == kind && !mark->unconfirmed)
 				paint(breakdown,
 				      (struct request_part_event){
@@ -117,6 +133,20 @@ static void paint_marks(struct breakdown *breakdown, const struct request *reque
 					      .inferred = mark->inferred ||
 							  (side && request->partner_inferred) },
 				      KIND(REQUEST_OTHER_WAIT));
+		}
+}
+
+static void paint_over_loop_time(struct breakdown *breakdown, const struct stretch_ring *ring,
+				 uint64_t since_ns, struct request_part_event like)
+{
+	const struct held_stretch *held;
+
+	for_each_since(held, ring, since_ns)
+	{
+		like.start_ns = held->start_ns;
+		like.duration_ns = held->end_ns - held->start_ns;
+		paint(breakdown, like, KIND(REQUEST_OWN) | KIND(REQUEST_QUEUE));
+	}
 }
 
 static uint64_t ns_within(const struct breakdown *breakdown, const struct held_stretch *stretch,
@@ -179,9 +209,13 @@ static void sum_up(struct breakdown *breakdown, const struct request *request)
 			parts[cnt++] = *part;
 	}
 	breakdown->parts.cnt = cnt;
-	unmarked_ns = MIN(unmarked_ns, breakdown->ns[REQUEST_OTHER_WAIT]);
-	breakdown->ns[REQUEST_OTHER_WAIT] -= unmarked_ns;
-	breakdown->ns[REQUEST_OWN] += unmarked_ns;
+
+	uint64_t bridged_ns = MIN(MIN(unmarked_ns, request->bridged_ns), breakdown->ns[REQUEST_IO]);
+	uint64_t unseen_ns = MIN(unmarked_ns - bridged_ns, breakdown->ns[REQUEST_OTHER_WAIT]);
+
+	breakdown->ns[REQUEST_IO] -= bridged_ns;
+	breakdown->ns[REQUEST_OTHER_WAIT] -= unseen_ns;
+	breakdown->ns[REQUEST_OWN] += bridged_ns + unseen_ns;
 }
 
 /* Within a gathering, like parts become one: their sums stay exact, and their order does not. */
@@ -228,6 +262,7 @@ void breakdown_make(const struct loop_history *history, const struct request *re
 	paint_marks(out, request, MARK_RUN, REQUEST_OWN);
 	paint_marks(out, request, MARK_READY, REQUEST_QUEUE);
 	paint_marks(out, request, MARK_IO, REQUEST_IO);
+	paint_marks(out, request, MARK_UNANSWERED, REQUEST_IO);
 	for_each_since(held, &history->stalls, start_ns)
 	{
 		if (held->start_ns >= end_ns)
@@ -238,11 +273,10 @@ void breakdown_make(const struct loop_history *history, const struct request *re
 		if (end_ns >= held->start_ns + history->threshold_ns / 2)
 			paint_stall(out, held, history->threshold_ns);
 	}
-	for_each_since(held, &history->pauses, start_ns)
-		paint(out,
-		      (struct request_part_event){ REQUEST_GC, held->start_ns,
-						   .duration_ns = held->end_ns - held->start_ns },
-		      KIND(REQUEST_OWN) | KIND(REQUEST_QUEUE));
+	paint_over_loop_time(out, &history->pauses, start_ns,
+			     (struct request_part_event){ .kind = REQUEST_GC });
+	paint_over_loop_time(out, &history->cpu_waits, start_ns,
+			     (struct request_part_event){ REQUEST_QUEUE, .target = "for a CPU" });
 	sum_up(out, request);
 	if (out->parts.cnt > PLAIN_PARTS_MAX)
 		gather_short_parts(out, start_ns, end_ns - start_ns);

@@ -19,10 +19,10 @@ struct stretch_ring {
 /* All zeroes but the threshold is an empty one. */
 struct loop_history {
 	uint64_t threshold_ns;
-	struct stretch_ring stalls, pauses;
+	struct stretch_ring stalls, pauses, cpu_waits;
 };
 
-/* Takes note of stalls and GC pauses. */
+/* Takes note of stalls, GC pauses and waits for a CPU. */
 void history_observe(struct loop_history *history, const struct event *event);
 bool history_has_stall_within(const struct loop_history *history, uint64_t start_ns,
 			      uint64_t end_ns);

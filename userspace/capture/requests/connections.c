@@ -32,6 +32,7 @@ struct connection {
 	ARRAY_OF(struct request *) unanswered; /* held; oldest first */
 	bool is_flushing; /* the oldest's answer is whole, but the kernel has not taken it all */
 	struct read_times read;
+	uint64_t last_async_id; /* at that read */
 	uint64_t written_ns;
 
 	bool is_shaking_hands;
@@ -189,6 +190,7 @@ static void begin_request(struct connections *connections, struct connection *co
 	if (!request)
 		return;
 	request->is_tls = is_tls;
+	request->last_async_id = connection->last_async_id;
 	request->arrival_unknown = !read.arrival_ns;
 	mark_read(request, read);
 	if (connection->is_shaking_hands)
@@ -268,6 +270,7 @@ static void take_read(struct connections *connections, struct connection *connec
 		mark_client(connection->receiving, connection->read.read_ns, read.arrival_ns);
 	}
 	connection->read = read;
+	connection->last_async_id = record->last_async_id;
 	if (connection->is_shaking_hands && connection->handshake_cnt < HANDSHAKE_READS_MAX)
 		connection->handshake[connection->handshake_cnt++] = read;
 	if (!record->is_tls)

@@ -18,7 +18,11 @@ void dispatches_see_capture(struct dispatches *dispatches, uint64_t time_ns,
 
 	dispatches->captured_ns = time_ns;
 	dispatches->boundary = 0;
-	dispatches->outermost = NULL;
+	dispatches->outermost = dispatches->outermost_own = NULL;
+	dispatches->async_id = capture->async_id;
+	for (size_t i = 0; i < stack->cnt; i++)
+		if (stack->frames[i]->origin == ORIGIN_APP)
+			dispatches->outermost_own = stack->frames[i];
 	for (size_t i = stack->cnt; i-- > 0 && !dispatches->outermost;) {
 		const struct frame *frame = stack->frames[i];
 
@@ -59,6 +63,10 @@ static bool goes_on(const struct dispatches *dispatches, const struct dispatch_r
 {
 	const struct dispatch_record *seen = &dispatches->seen;
 
+	/* Promise jobs have the same callers, and the next may be another request's. */
+	if (dispatches->outermost_own && dispatches->seen_own &&
+	    !frame_same_function(dispatches->outermost_own, dispatches->seen_own))
+		return false;
 	return same_callers(seen, record, dispatches->seen_boundary) ||
 	       (seen->header.turn == record->header.turn &&
 		seen->js_entry_sp == record->js_entry_sp && dispatches->outermost &&
@@ -76,22 +84,31 @@ void dispatches_take_record(struct dispatches *dispatches, const struct dispatch
 			dispatches->writes_at_ns = time_ns;
 		return;
 	}
-	if (!dispatches->since_ns || !goes_on(dispatches, record)) {
+	if (!dispatches->since_ns || dispatches->has_written || !goes_on(dispatches, record)) {
 		dispatches->since_ns = time_ns;
 		dispatches->seen_boundary = 0;
-		dispatches->seen_outermost = NULL;
+		dispatches->seen_outermost = dispatches->seen_own = NULL;
+		dispatches->has_written = false;
 	}
 	dispatches->seen = *record;
 	dispatches->seen_boundary = dispatches->boundary ?: dispatches->seen_boundary;
 	dispatches->seen_outermost = dispatches->outermost ?: dispatches->seen_outermost;
+	dispatches->seen_own = dispatches->outermost_own ?: dispatches->seen_own;
 }
 
-uint64_t dispatches_take_writer(struct dispatches *dispatches, uint64_t time_ns)
+void dispatches_see_writer(struct dispatches *dispatches, struct stack stack)
 {
-	uint64_t since_ns = dispatches->since_ns;
+	dispatches->writer = WRITER_UNKNOWN;
+	for (size_t i = 0; i < stack.cnt && dispatches->writer != WRITER_SAME; i++)
+		if (stack.frames[i]->origin == ORIGIN_APP)
+			dispatches->writer =
+				dispatches->seen_own && frame_same_function(stack.frames[i],
+									    dispatches->seen_own)
+					? WRITER_SAME
+					: WRITER_OTHER;
+}
 
-	if (dispatches->writes_at_ns != time_ns)
-		return 0;
-	dispatches->since_ns = 0;
-	return since_ns;
+uint64_t dispatches_writer_since(const struct dispatches *dispatches, uint64_t time_ns)
+{
+	return dispatches->writes_at_ns == time_ns ? dispatches->since_ns : 0;
 }

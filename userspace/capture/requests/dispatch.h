@@ -7,22 +7,35 @@
 #include "bpf/socket_records.h"
 #include "symbols/named_stack.h"
 
+/* What the stack of a write has in common with the work before it. */
+enum writer_kind {
+	WRITER_UNKNOWN, /* it holds none of the application's code: a framework writes */
+	WRITER_SAME, /* the function that did the work */
+	WRITER_OTHER,
+};
+
 /* All zeroes at first. */
 struct dispatches {
 	/* Of the latest capture, whose dispatch_record comes next. */
 	uint64_t captured_ns, boundary;
 	const struct frame *outermost;
+	const struct frame *outermost_own; /* of the application */
+	uint64_t async_id;
 
 	/* The callback that the captures have been in since `since_ns`; 0: none. */
 	uint64_t since_ns, seen_boundary;
-	const struct frame *seen_outermost;
+	const struct frame *seen_outermost, *seen_own;
 	struct dispatch_record seen;
 
 	uint64_t writes_at_ns; /* when it was last about to write */
+	enum writer_kind writer;
+	bool has_written; /* since it was last captured */
 };
 
 void dispatches_see_capture(struct dispatches *dispatches, uint64_t time_ns,
 			    const struct capture *capture, const struct named_stack *stack);
 void dispatches_take_record(struct dispatches *dispatches, const struct dispatch_record *record);
-/* When the callback that wrote at this time was first captured; 0 if it was not. Forgets it. */
-uint64_t dispatches_take_writer(struct dispatches *dispatches, uint64_t time_ns);
+/* Before each write; the stack is empty unless the turn is long. */
+void dispatches_see_writer(struct dispatches *dispatches, struct stack stack);
+/* When the callback that wrote at this time was first captured; 0 if it was not. */
+uint64_t dispatches_writer_since(const struct dispatches *dispatches, uint64_t time_ns);

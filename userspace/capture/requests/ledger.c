@@ -63,16 +63,61 @@ static struct request_name name_of(struct ledger *ledger, const struct request *
 				      .route = route };
 }
 
+static bool is_of_route(struct ledger *ledger, const struct request *request,
+			const struct request_name *name, char scratch[ROUTE_SZ])
+{
+	return text_equals(name_of(ledger, request, scratch).route, name->route) &&
+	       text_equals(request->method, name->method ?: "");
+}
+
+/* Several requests of one route may make a stall that none of them would make alone. */
+static void send_route_blame(struct ledger *ledger, struct event *event, uint64_t least_ns,
+			     const struct run_share *shares, size_t cnt)
+{
+	struct run_share all = { 0 };
+	char route[ROUTE_SZ], other[ROUTE_SZ];
+	struct request_name name = { 0 };
+	int64_t lead_ns = 0;
+
+	/* A route with over half of the time is left in the lead: Boyer and Moore's vote. */
+	for (const struct run_share *share = shares; share < shares + cnt; share++) {
+		lead_ns += is_of_route(ledger, share->request, &name, other) ? (int64_t)share->ns
+									     : -(int64_t)share->ns;
+		if (lead_ns < 0) {
+			name = name_of(ledger, share->request, route);
+			lead_ns = -lead_ns;
+		}
+	}
+	for (const struct run_share *share = shares; share < shares + cnt; share++) {
+		if (!is_of_route(ledger, share->request, &name, other))
+			continue;
+		if (share->ns >= least_ns)
+			return;
+		all.ns += share->ns;
+		all.inferred_ns += share->inferred_ns;
+	}
+	if (!all.ns || all.ns < least_ns)
+		return;
+	name.trace_id = "";
+	name.path = route;
+	event->context_id = 0;
+	event->blame = (struct blame_event){ event->blame.turn, all.ns,
+					     all.inferred_ns * 2 > all.ns, name };
+	loop_send(ledger->loop, event);
+}
+
 static void send_blame(struct ledger *ledger, const struct event *stall)
 {
-	uint64_t least_ns =
-		MIN(ledger->history.threshold_ns, (stall->time_ns - stall->stall.start_ns) / 2);
+	uint64_t half_ns = (stall->time_ns - stall->stall.start_ns) / 2;
+	uint64_t least_ns = MIN(ledger->history.threshold_ns, half_ns);
 	struct event event = loop_event_at(ledger->loop, EVENT_BLAME, stall->time_ns);
 	struct run_share shares[SHARES_MAX];
 	size_t cnt = attribution_shares(ledger->attribution, stall->stall.start_ns, stall->time_ns,
 					shares);
 	char route[ROUTE_SZ];
 
+	event.blame.turn = stall->stall.turn;
+	send_route_blame(ledger, &event, half_ns, shares, cnt);
 	for (const struct run_share *share = shares; share < shares + cnt; share++) {
 		if (share->ns < least_ns)
 			continue;

@@ -5,8 +5,11 @@
 #include <utlist.h>
 
 #include "core/clock.h"
+#include "core/text.h"
 
 #define MARKS_MAX 512
+#define NOTABLE_NS (10 * NS_PER_MS)
+#define BRIDGE_SEARCH_MAX 8
 #define ALONE_SEARCH_MAX 256
 /* Runs this close are one: what lies between is Node's own dispatching. */
 #define RUN_GAP_NS (50 * NS_PER_US)
@@ -87,6 +90,23 @@ void request_release(struct request *request)
 	free(request);
 }
 
+/* A long upload has more waits than there is room for, so the last like one grows. */
+static void bridge_wait(struct request *request, const struct mark *wait)
+{
+	for (size_t i = request->marks.cnt; i-- > request->marks.cnt - BRIDGE_SEARCH_MAX;) {
+		struct mark *like = &request->marks.items[i];
+
+		if (like->kind != MARK_IO || like->unconfirmed != wait->unconfirmed ||
+		    !text_equals(like->target, wait->target))
+			continue;
+		if (wait->start_ns - like->end_ns <= NOTABLE_NS) {
+			request->bridged_ns += wait->start_ns - like->end_ns;
+			like->end_ns = wait->end_ns;
+		}
+		return;
+	}
+}
+
 uint32_t request_mark(struct request *request, struct mark mark)
 {
 	struct mark *last =
@@ -101,13 +121,15 @@ uint32_t request_mark(struct request *request, struct mark mark)
 	}
 	/* The second half of the room is for what could matter. */
 	if (request->marks.cnt < MARKS_MAX / 2 ||
-	    (request->marks.cnt < MARKS_MAX && mark.end_ns - mark.start_ns > 10 * NS_PER_MS)) {
+	    (request->marks.cnt < MARKS_MAX && mark.end_ns - mark.start_ns > NOTABLE_NS)) {
 		mark.target = mark.target ? must_strdup(mark.target) : NULL;
 		*array_push(&request->marks) = mark;
 		return (uint32_t)request->marks.cnt;
 	}
 	if (mark.kind == MARK_RUN)
 		request->unmarked_run_ns += mark.end_ns - mark.start_ns;
+	if (mark.kind == MARK_IO)
+		bridge_wait(request, &mark);
 	return mark.follows;
 }
 

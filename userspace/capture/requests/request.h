@@ -8,6 +8,7 @@
 enum mark_kind {
 	MARK_RUN, /* the loop worked for it */
 	MARK_IO, /* it waited for `target` */
+	MARK_UNANSWERED, /* it ended while `target` was still out, which it need not have awaited */
 	MARK_READY, /* it waited for the loop alone */
 };
 
@@ -38,11 +39,13 @@ struct request {
 	unsigned int status;
 	bool is_tls, arrival_unknown;
 	uint64_t start_ns, end_ns;
+	uint64_t last_async_id; /* before its first read: a timer up to this is none of its own */
 	enum request_outcome outcome;
 	bool has_ended, is_gone, blamed;
 
 	ARRAY_OF(struct mark) marks;
 	uint64_t unmarked_run_ns; /* beyond the bound on marks */
+	uint64_t bridged_ns; /* between the waits that were joined there */
 };
 
 /* All zeroes is an empty one. */

@@ -109,8 +109,13 @@ void traffic_take_record(struct traffic *traffic, const struct record_header *re
 {
 	spans_advance(traffic->spans, record->time_ns);
 	if (record->kind == RECORD_TRANSFER) {
-		attribution_see_transfer(traffic->attribution, (const void *)record);
-		connections_take(traffic->connections, (const void *)record);
+		const struct transfer_record *transfer = (const void *)record;
+
+		if (transfer->call == TRANSFER_WRITE && transfer->side == SIDE_ACCEPTED)
+			attribution_see_writer(traffic->attribution,
+					       loop_io_stack_at(traffic->io, transfer->site));
+		attribution_see_transfer(traffic->attribution, transfer);
+		connections_take(traffic->connections, transfer);
 	} else if (record->kind == RECORD_DISPATCH) {
 		attribution_see_dispatch(traffic->attribution, (const void *)record);
 	}

@@ -53,6 +53,7 @@ struct spans {
 	bool playing;
 	uint64_t now_ns;
 	struct span *running; /* a payer, or NULL */
+	uint32_t unentered_id; /* a child that it has started, with no switch since */
 	uint64_t heard_root_id; /* of the trace that the listener believes to run */
 	struct span_stretch stretch;
 	struct allocation_meter meter;
@@ -116,6 +117,7 @@ static void switch_to(struct spans *spans, const struct span *span)
 	uint64_t root_id = trace ? trace->members->id : 0;
 
 	spans->running = span ? span->payer : NULL;
+	spans->unentered_id = 0;
 	span_stretch_begin(&spans->stretch, spans->now_ns);
 	if (root_id == spans->heard_root_id)
 		return;
@@ -216,6 +218,7 @@ static void start_child(struct spans *spans, const struct ring_record *record)
 	struct span *span = add_span(parent->trace, record);
 
 	span->parent_id = parent->id;
+	spans->unentered_id = span->id;
 	if (span->trace->payer_cnt < TRACE_SPANS_MAX) {
 		span->trace->payer_cnt++;
 	} else {
@@ -379,6 +382,15 @@ uint64_t spans_current_id(const struct spans *spans)
 	return spans->running ? spans->running->id : 0;
 }
 
+uint64_t spans_calling_id(const struct spans *spans)
+{
+	const struct span *child = find_span(spans, spans->unentered_id);
+
+	return child && !child->ended && child->parent_id == spans_current_id(spans)
+		       ? child->payer->id
+		       : spans_current_id(spans);
+}
+
 void spans_add_io_wait(struct spans *spans, uint64_t span_id, uint64_t start_ns, uint64_t end_ns)
 {
 	struct span *span = find_span(spans, (uint32_t)span_id);
@@ -413,11 +425,6 @@ const char *trace_name(const struct trace *trace)
 bool trace_failed(const struct trace *trace)
 {
 	return trace->members->failed;
-}
-
-uint64_t trace_start_ns(const struct trace *trace)
-{
-	return trace->members->start_ns;
 }
 
 void **trace_owner(struct trace *trace)

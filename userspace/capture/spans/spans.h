@@ -43,13 +43,14 @@ void spans_observe(struct spans *spans, const struct event *event);
 void spans_correct_heap(struct spans *spans, struct heap_event *heap);
 /* The running span's id, or 0. */
 uint64_t spans_current_id(const struct spans *spans);
+/* For I/O that begins now. OpenTelemetry's database clients start a span, and never enter it. */
+uint64_t spans_calling_id(const struct spans *spans);
 /* An asynchronous operation that was begun in that span. Overlapping ones count once. */
 void spans_add_io_wait(struct spans *spans, uint64_t span_id, uint64_t start_ns, uint64_t end_ns);
 
 const char *trace_id(const struct trace *trace); /* NULL if it has none */
 const char *trace_name(const struct trace *trace);
 bool trace_failed(const struct trace *trace); /* its root did */
-uint64_t trace_start_ns(const struct trace *trace);
 /* For the listener's own use; NULL at first. */
 void **trace_owner(struct trace *trace);
 
