@@ -1,5 +1,6 @@
 #include "core/file.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -47,6 +48,23 @@ char *file_read_at(int dir_fd, const char *path, size_t max_sz, size_t *sz)
 
 	file_close(fd);
 	return text;
+}
+
+int file_refuse_utf16(const char *text, size_t sz, const char *label, struct diag *d)
+{
+	if (sz < 2)
+		return 0;
+
+	bool has_mark = !memcmp(text, "\xff\xfe", 2) || !memcmp(text, "\xfe\xff", 2);
+	bool has_wide_letter =
+		(!text[0] || !text[1]) && isgraph((unsigned char)(text[0] | text[1]));
+
+	if (!has_mark && !has_wide_letter)
+		return 0;
+	return diag_fail(d, -EINVAL,
+			 "'%.200s' is in UTF-16, as PowerShell's > saves it; save it as "
+			 "UTF-8, or convert it with iconv -f UTF-16 -t UTF-8",
+			 label);
 }
 
 const char *file_field(const char *text, const char *key)

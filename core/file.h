@@ -5,12 +5,17 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "core/diag.h"
+
 /*
  * The rest of `fd`, NUL-terminated, which the caller frees. NULL with errno set on failure, EFBIG
  * if there is more than `max_sz`. `sz` may be NULL.
  */
 char *file_read(int fd, size_t max_sz, size_t *sz);
 char *file_read_at(int dir_fd, const char *path, size_t max_sz, size_t *sz);
+
+/* Fails if what was read from the file `label` is in UTF-16. */
+int file_refuse_utf16(const char *text, size_t sz, const char *label, struct diag *d);
 
 /* What follows `key` and blanks on the line that starts so; NULL if none does, or `text` is NULL.
  */

@@ -3,11 +3,13 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/pidfd.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -108,10 +110,24 @@ static pid_t innermost_pid(const char *status, pid_t pid)
 	return pid;
 }
 
+int process_check_proc(struct diag *d)
+{
+	struct statfs fs;
+
+	if (!statfs("/proc", &fs) && fs.f_type == PROC_SUPER_MAGIC)
+		return 0;
+	return diag_fail(d, -ENOENT,
+			 "/proc is not mounted, so no process can be seen; mount it with `mount -t "
+			 "proc proc /proc`");
+}
+
 static int no_such_process(pid_t pid, struct diag *d)
 {
-	return diag_fail(d, -ESRCH,
-			 "no process has pid %d; `loopscope ps` lists the Node.js processes", pid);
+	return process_check_proc(d)
+		       ?: diag_fail(d, -ESRCH,
+				    "no process has pid %d; `loopscope ps` lists the Node.js "
+				    "processes",
+				    pid);
 }
 
 static int identify(struct process *process, struct diag *d)

@@ -10,6 +10,9 @@
 
 struct process;
 
+/* Fails if /proc is not mounted. */
+int process_check_proc(struct diag *d);
+
 /* Fails for a missing pid, a thread id or a zombie. Rights are not checked here. */
 int process_open(pid_t pid, struct process **out, struct diag *d);
 void process_free(struct process *process); /* accepts NULL */

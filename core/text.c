@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <unistr.h>
 
+#include "core/memory.h"
+
 void text_copy_valid(char *out, size_t out_sz, const char *text)
 {
 	const uint8_t *in = (const uint8_t *)text;
@@ -40,4 +42,14 @@ bool text_package_of(const char *path, char out[PACKAGE_NAME_SZ])
 		sz += 1 + strcspn(name + sz + 1, "/");
 	snprintf(out, PACKAGE_NAME_SZ, "%.*s", (int)sz, name);
 	return true;
+}
+
+bool text_names_script(const char *word)
+{
+	static const char *const endings[] = { ".js", ".mjs", ".cjs", ".ts", ".mts", ".cts" };
+
+	for (size_t i = 0; *word != '-' && i < ARRAY_SIZE(endings); i++)
+		if (text_equals(strrchr(word, '.'), endings[i]))
+			return true;
+	return false;
 }

@@ -40,3 +40,5 @@ void text_copy_valid(char *out, size_t out_sz, const char *text);
 
 /* The npm package that a path lies in, such as "pino" or "@scope/name". False if it is in none. */
 bool text_package_of(const char *path, char out[PACKAGE_NAME_SZ]);
+/* By its ending, such as ".js". A flag does not. */
+bool text_names_script(const char *word);

@@ -15,10 +15,19 @@ _loopscope() {
 
 	for ((i = 1; i < COMP_CWORD; i++)); do
 		if [[ ${COMP_WORDS[i]} == -- ]]; then
-			declare -F _command_offset >/dev/null && _command_offset $((i + 1))
+			if declare -F _command_offset >/dev/null; then
+				_command_offset $((i + 1))
+			elif ((COMP_CWORD == i + 1)); then
+				mapfile -t COMPREPLY < <(compgen -c -- "$word")
+			else
+				mapfile -t COMPREPLY < <(compgen -f -- "$word")
+			fi
 			return
 		fi
 	done
+	# Bash splits --flag=value into three words.
+	[[ $word == = ]] && word=
+	[[ $previous == = ]] && previous=${COMP_WORDS[COMP_CWORD - 2]}
 	if ((COMP_CWORD > 1)) && [[ ${COMP_WORDS[1]} == [a-z]* && ${_loopscope_words[${COMP_WORDS[1]}]-} ]]; then
 		command=${COMP_WORDS[1]}
 	fi
@@ -30,6 +39,8 @@ _loopscope() {
 	else
 		kind=${_loopscope_values[$command]}
 	fi
+	# A choice is no folder, even if one has its name.
+	[[ $kind == [a-z]* ]] && compopt +o filenames 2>/dev/null
 	mapfile -t COMPREPLY < <(_loopscope_value "$kind" "$word")
 }
 

@@ -47,7 +47,7 @@ install: $(BUILD)/loopscope $(INSTALLED_GENERATED)
 	sed 's|@PREFIX@|$(PREFIX)|' packaging/loopscope-agent.service | \
 		install -D -m 644 /dev/stdin '$(UNIT)'
 	install -D -m 644 -t '$(DOCUMENTS)' README.md $(BUILD)/gen/licences.txt
-	find docs -type f -exec install -D -m 644 {} '$(DOCUMENTS)/{}' \;
+	find docs sdk/README.md -type f -exec install -D -m 644 {} '$(DOCUMENTS)/{}' \;
 
 uninstall:
 	rm -f '$(BINARY)' '$(MANUAL)' '$(COMPLETION)' '$(UNIT)'

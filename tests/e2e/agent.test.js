@@ -10,9 +10,12 @@ const { test } = require('node:test');
 const support = require('../support');
 const { after, assertFaults, favoured, orders, owned, scratchDir } = require('../support/deployed');
 const { metricsUrlOf, scrapeWith, until } = require('../support/metrics');
+const { copyRecording } = require('../support/served');
 
 const { Cgroup, Child, assertRefused, cgroupMount, nodePath, processTree } = support;
 const { runLoopscope, startLoopscope, startTarget, unlessGone } = support;
+
+const fixture = path.join(support.root, 'tests', 'recordings', 'version-1');
 
 const KIB = 1024;
 const DAY_S = 24 * 3600;
@@ -144,6 +147,7 @@ test('follows a tree, also without eBPF, and ends with it', async (t) => {
   shell.process.stdin.write('\n');
 
   assert.equal((await agent.wait()).status, 2, agent.stderr);
+  assert.match(agent.stderr, /all that the agent followed has ended/);
   const { engine, targets } = await reportOn(path.join(dir, name));
   assert.deepEqual([engine, targets.length, targets[0].exited], ['ptrace', 1, true]);
 });
@@ -189,8 +193,9 @@ test('finds the workers of one process among many', async (t) => {
 /** What an earlier run left: one shard, so many days old. */
 function leaveRecording(dir, name, ageDays) {
   const shard = path.join(dir, name, '00000001.shard');
-  fs.mkdirSync(path.dirname(shard));
-  fs.writeFileSync(shard, Buffer.alloc(40 * KIB));
+  copyRecording(fixture, path.dirname(shard), { startMs: Date.now() });
+  fs.rmSync(path.join(dir, name, '00000002.shard'));
+  fs.truncateSync(shard, 40 * KIB);
   const writtenS = Date.now() / 1000 - ageDays * DAY_S;
   fs.utimesSync(shard, writtenS, writtenS);
   return name;
@@ -200,7 +205,8 @@ test('one budget holds the recordings of this run and of earlier ones', async (t
   const dir = scratchDir(t);
   const earlier = (ageDays) => leaveRecording(dir, `old_web_20261225T160000.000Z_${ageDays}`, ageDays);
   const [oldest, older, old] = [earlier(9), earlier(3), earlier(1)];
-  const kept = leaveRecording(dir, 'kept', 30);
+  const kept = `keep-${earlier(30)}`;
+  fs.renameSync(path.join(dir, kept.slice('keep-'.length)), path.join(dir, kept));
   const group = newCgroup(t);
   const args = ['--cgroup', group.dir, '-o', dir, '--max-size', '100K'];
   const listed = () => fs.readdirSync(dir).sort();
@@ -208,6 +214,7 @@ test('one budget holds the recordings of this run and of earlier ones', async (t
   const agent = startAgent(t, args);
   await until(() => !listed().includes(oldest));
   assert.deepEqual(listed(), [kept, old, older]);
+  await agent.waitForLine(new RegExp(`dropping ${oldest}, .* --max-size`), { fd: 2 });
   await assertRefused(['agent', ...args], /another loopscope is recording/);
 
   const first = await startIn(t, group);
@@ -224,6 +231,29 @@ test('one budget holds the recordings of this run and of earlier ones', async (t
   const thirdName = await nextRecording(again, second.pid);
   assert.equal((await again.interrupt()).status, 0);
   assert.deepEqual(listed(), [kept, firstName, secondName, thirdName].sort());
+  assert.match(again.stderr, new RegExp(`dropping ${old}, which is older than --retain`));
+  const hint = /is a folder of 4 recordings; give one, such as \S+_\d+, .*loopscope serve/;
+  await assertRefused(['report', dir], hint);
+  await assertRefused(['compare', dir, dir], hint);
+});
+
+test('a recording that is moved or deleted goes on in a new shard', async (t) => {
+  const dir = path.join(scratchDir(t), 'a', 'b');
+  const target = owned(t, await startTarget(orders, { wrapper: favoured }));
+  const agent = startAgent(t, [target.pid, '-o', dir]);
+  const at = path.join(dir, await nextRecording(agent));
+  const takings = [() => fs.renameSync(at, `${at}-kept`), () => fs.rmSync(dir, { recursive: true })];
+  for (const [index, take] of takings.entries()) {
+    const shard = `0000000${index + 1}.shard`;
+    await until(() => fs.existsSync(path.join(at, shard)));
+    take();
+    await target.run();
+    await agent.waitForLine(new RegExp(`${shard} was moved or deleted`), { fd: 2 });
+  }
+  const measured = await target.run();
+  assert.equal((await agent.interrupt()).status, 0, agent.stderr);
+  const { stalls } = await reportOn(at);
+  assert.ok(stalls.some(({ startMs }) => startMs > measured['cpu-hog'].startMs - 100));
 });
 
 test('a full disk ends the agent, and says so', async (t) => {
@@ -251,9 +281,13 @@ test('bad input gets one line, and leaves no folder', async (t) => {
     [[...output, 2 ** 22 + 1], /no process has pid/],
     [[...output, ...group, '--engine', 'cdp'], /cannot use the cdp engine/],
     [[...output, ...group, '--metrics', 'port'], /--metrics cannot be/],
+    [[...output, ...group, '--retain', 7], /add a unit/],
+    [[...output, '--', 'node', 'app.js'], /starts no program; use `loopscope record/],
     [group, /add -o DIR/],
   ]) {
     await assertRefused(['agent', ...args], expected);
   }
   assert.deepEqual(fs.readdirSync(dir), []);
+  const { stderr } = await runLoopscope(['agent', ...output, '--cgroup', dir]);
+  assert.ok(fs.existsSync(`${stderr.match(/such as (\S+)\/system.slice/)[1]}/cgroup.procs`), stderr);
 });

@@ -5,7 +5,7 @@ const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const { after, before, test } = require('node:test');
 
-const { resolveVersion, runLoopscope, startLoopscope, startTarget } = require('../support');
+const { assertRefused, resolveVersion, runLoopscope, startLoopscope, startTarget } = require('../support');
 const deployed = require('../support/deployed');
 const { compiled } = require('../support/c-program');
 const { asNobody, withPtraceOnly } = require('../support/rights');
@@ -94,4 +94,11 @@ test('hidden BTF is a lack, and a pid is optional', async () => {
   const wrapper = ['unshare', '--mount', ...deployed.after('mount -t tmpfs none /sys/kernel/btf')];
   const report = await startLoopscope(['doctor', '--json'], { wrapper }).report();
   assert.deepEqual([report.pid, report.auto, fixesOf(report).ebpf], [null, 'ptrace', 'btf']);
+});
+
+test('without /proc, each command says so', async () => {
+  const wrapper = ['unshare', '--mount', ...deployed.after('mount -t tmpfs none /proc')];
+  for (const args of [['ps'], ['doctor'], [process.pid], ['--', 'true']]) {
+    await assertRefused(args, /\/proc is not mounted/, { wrapper });
+  }
 });

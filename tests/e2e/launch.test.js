@@ -97,6 +97,7 @@ test('the exit status tells of a program that failed, and of a stall', async () 
   const killed = await runLoopscope(['--', nodePath(), '-e', 'process.kill(process.pid, 9)']);
   assert.equal(killed.status, 2);
   assert.match(killed.stderr, /ended by signal 9/);
+  assert.match(killed.stdout, /^FAILED +The program was ended by signal 9/);
 
   await reportOn(['--fail-on-stall', BLOCK_MS / 2, '--', ...blocking], { status: 3 });
 });
@@ -105,6 +106,13 @@ test('what cannot be started or watched is refused, and a bad option starts noth
   const marker = path.join(scratchDir(t), 'ran');
   for (const [args, message, env] of [
     [['--', 'no-such-program'], /cannot run 'no-such-program': No such file/],
+    [['--', 'app.js'], /put node before a script/],
+    [['--', 'node app.js'], /leave out the quotes/],
+    [['--', 'PORT=1', 'node', 'app.js'], /set variables with env/],
+    [['node', '--inspect', 'app.js'], /use `loopscope -- node --inspect app.js`/],
+    [['-t', 20, 'app.js'], /use `loopscope -- node app.js`/],
+    [['record', '-o', marker, 'npm', 'start'], /use `loopscope record -o DIR -- npm start`/],
+    [['-o', marker, '--', 'true'], /-o is an option of `record`/],
     [['--', 'true'], /'true' ran no script under Node\.js/],
     [['-t', 'soon', '--', 'touch', marker], /--threshold cannot be/],
     [[process.pid, '--', 'touch', marker], /both a pid and a program/],

@@ -69,6 +69,8 @@ test('the completion offers the values that a flag takes', async (t) => {
   fs.mkdirSync(`${dir}/recording`);
   fs.writeFileSync(`${dir}/report.json`, '');
   assert.deepEqual(await offers(['--engine', '']), ['auto', 'cdp', 'ebpf', 'ptrace']);
+  assert.deepEqual(await offers(['agent', '--engine', '=', '']), ['auto', 'ebpf', 'ptrace']);
+  assert.deepEqual(await offers(['--', 'node', 'rep'], dir), ['report.json']);
   assert.deepEqual(await offers(['record', '-o', 're'], dir), ['recording']);
   assert.deepEqual(await offers(['--compare', 're'], dir), ['recording', 'report.json']);
   assert.deepEqual(await offers(['compare', '--json', 'rep'], dir), ['report.json']);

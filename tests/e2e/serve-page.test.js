@@ -20,12 +20,13 @@ const MARKUP = '<img src=x onerror=alert(1)>';
 const FIRST_MS = Date.parse('2026-12-25T03:00:00Z');
 const APART_MS = 60_000;
 const COPIES = 40;
+const SEED_TRIES = 5;
 const TRACE_ID = '4bf92f3577b34da6a3ce929d0e0e4736';
 const TRACEPARENT = `00-${TRACE_ID}-00f067aa0ba902b7-01`;
 const SEEDS = {
-  'web-1': { service: 'billing', script: invoices },
-  'web-2': { service: 'billing', script: invoices },
-  'web-3': { service: 'billing', script: invoices, args: ['fixed'] },
+  'web-1': { service: 'billing', script: invoices, causes: ['lock-wait', 'cpu-hog'] },
+  'web-2': { service: 'billing', script: invoices, causes: ['lock-wait'] },
+  'web-3': { service: 'billing', script: invoices, args: ['fixed'], flags: ['-t', 10_000] },
   'jobs-1': { service: MARKUP, script: require.resolve('./programs/odd-names') },
 };
 
@@ -60,7 +61,13 @@ async function gatherFleet(t) {
   const [seeds, dir] = [scratchDir(t), scratchDir(t)];
   const reports = {};
   for (const [host, seed] of Object.entries(SEEDS)) {
-    reports[host] = await recordOn(host, path.join(seeds, host), seed);
+    // On a loaded machine cpu-starved may be the true cause, which is of no use here.
+    for (let tries = 0; tries < SEED_TRIES; tries++) {
+      fs.rmSync(path.join(seeds, host), { recursive: true, force: true });
+      reports[host] = await recordOn(host, path.join(seeds, host), seed);
+      const causes = reports[host].stalls.map(({ cause }) => cause);
+      if ((seed.causes ?? []).every((cause) => causes.includes(cause))) break;
+    }
   }
   for (let copy = 0; copy < COPIES; copy++) {
     const startMs = FIRST_MS + copy * APART_MS;
@@ -69,7 +76,7 @@ async function gatherFleet(t) {
     }
     copyRecording(fixture, path.join(dir, 'old', `${MARKUP} #${copy}&`), { startMs, host: MARKUP });
   }
-  fs.writeFileSync(path.join(dir, 'web-2', `run-${COPIES - 1}`, '00000001.shard'), 'not a shard');
+  fs.writeFileSync(path.join(dir, 'web-2', `run-${COPIES - 1}`, '00000001.shard'), '');
   return { dir, reports };
 }
 
@@ -103,6 +110,7 @@ test('the pages over 200 recordings', async (t) => {
     assert.match(await rowOf('web-1/run-7').textContent(), /billing.*web-1.*03:07:00.*blocked/);
     assert.match(await rowOf('web-3/run-7').textContent(), /healthy/);
     assert.match(await rowOf('web-2/run-39').textContent(), /damaged.*all its shards are damaged/);
+    assert.match(await rowOf('web-1/run-7').textContent(), new RegExp(`${reports['web-1'].targets[0].pid} /`));
     const leftOf = async (name) => (await rowOf(name).locator('.extent').boundingBox()).x;
     assert.equal(await leftOf('web-1/run-7'), await leftOf('jobs-1/run-7'));
     assert.ok((await leftOf('web-1/run-7')) < (await leftOf('jobs-1/run-8')));
@@ -126,6 +134,9 @@ test('the pages over 200 recordings', async (t) => {
     await shown('.caveats', '1 recording left out whose service or host cannot be read');
     await page.getByLabel('Host').selectOption('web-1');
     await listed(40);
+    await page.getByLabel('From').press('1');
+    await page.keyboard.press('Enter');
+    await shown('.controls .bad', 'Give both a date and a time');
     await page.getByLabel('From').fill('2026-12-25T03:09:30');
     await page.getByLabel('To', { exact: true }).fill('2026-12-25T03:12:30');
     await page.keyboard.press('Enter');
@@ -183,7 +194,11 @@ test('the pages over 200 recordings', async (t) => {
     const order = requests.find(({ traceId }) => traceId === TRACE_ID);
     copyRecording(seed, path.join(dir, 'shop', 'early'), { startMs: FIRST_MS });
     copyRecording(seed, path.join(dir, 'shop', 'late'), { startMs: FIRST_MS + 40 });
-    await server.listing({ service: 'shop' }, (known) => known['shop/early'] && known['shop/late']);
+    fs.cpSync(path.join(dir, 'shop', 'late'), path.join(dir, 'shop', 'twin'), { recursive: true });
+    await server.listing({ service: 'shop' }, (known) => Object.keys(known).length === 3);
+    await visit({ service: 'shop' });
+    await shown('.group', '2 of 2 recordings');
+    await shown('.caveats', '1 folder not counted');
     const lookUp = async (id) => {
       await page.getByLabel('Trace id', { exact: true }).fill(id);
       await press('Look up');
@@ -193,7 +208,7 @@ test('the pages over 200 recordings', async (t) => {
     await lookUp(TRACEPARENT);
     await shown('h1', 'Not found in 40 recordings');
     await page.getByRole('link', { name: 'Search all' }).click();
-    await shown('h1', '2 requests, in 2 of 201 recordings');
+    await shown('h1', '2 requests, in 2 of 202 recordings');
     await shown('.caveats', '1 recording not searched');
     await shown('.line-up', /GET \/orders\/17\+40 ms.*wall-clock anchors/);
     await shown('.request-verdict', order.verdict);
@@ -222,6 +237,8 @@ test('the pages over 200 recordings', async (t) => {
       const late = path.join(dir, 'late');
       copyRecording(fixture, late, { startMs: FIRST_MS + 3 * COPIES * APART_MS, host: 'late' });
       await listed(1);
+      fs.truncateSync(path.join(late, '00000001.shard'), 4096);
+      await page.locator('.hole').waitFor();
 
       const quiet = path.join(dir, 'web-3', 'run-0');
       const first = path.join(quiet, '00000001.shard');

@@ -173,7 +173,7 @@ test('a reading that dies costs only its own answer', async (t) => {
 test('a token from a file is required, and shown nowhere', async (t) => {
   const dir = folderOf(t, 'a');
   const file = path.join(scratchDir(t), 'token');
-  fs.writeFileSync(file, `${TOKEN}\n`);
+  fs.writeFileSync(file, `\ufeff${TOKEN}\r\n`);
   const server = owned(t, await startServer(dir, ['--token-file', file, '--allow-host', 'proxy']));
   const bearing = (token, more) => ({ headers: { authorization: `Bearer ${token}`, ...more } });
   const wrong = ['', TOKEN.slice(0, -1), `${TOKEN}x`, TOKEN.toUpperCase(), 'x'.repeat(1000)];
@@ -205,6 +205,7 @@ test('bad arguments get one line, with the remedy', async (t) => {
   const dir = folderOf(t, 'a');
   const short = path.join(dir, 'token');
   fs.writeFileSync(short, 'short\n');
+  fs.writeFileSync(`${short}-16`, `\ufeff${TOKEN}`, 'utf16le');
   const { port } = new URL(owned(t, await startServer(dir)).url);
   const cases = [
     [[], /takes one folder/],
@@ -212,6 +213,8 @@ test('bad arguments get one line, with the remedy', async (t) => {
     [[dir, '--listen', 'somewhere:80'], /--listen cannot be/],
     [[dir, '--listen', port], /already in use/],
     [[dir, '--token-file', short], /holds no token/],
+    [[dir, '--token-file', `${short}-16`], /is in UTF-16/],
+    [[dir, '--token', TOKEN], /^loopscope: --token is not an option, since/],
     [[dir, '--token-file', dir], /cannot read/],
     [[dir, '--allow-host', '*'], /--allow-host cannot be/],
   ];

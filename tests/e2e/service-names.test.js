@@ -22,6 +22,10 @@ function layOut(t) {
     'shop/titled.js': `process.title = 'worker hunter2'; ${idle}`,
     'shop/node_modules/runner/package.json': '{"name": "runner"}',
     'shop/node_modules/runner/cli.js': idle,
+    'nvm/package.json': '{"name": "nvm"}',
+    'nvm/lib/node_modules/pm/package.json': '{"name": "pm"}',
+    'nvm/lib/node_modules/pm/cli.js': idle,
+    'shop/as-pm.js': `process.title = 'PM start'; ${idle}`,
     'loose/package.json': '{"private": true}',
     'loose/mailer.js': idle,
   };
@@ -29,6 +33,7 @@ function layOut(t) {
     fs.mkdirSync(path.dirname(path.join(dir, name)), { recursive: true });
     fs.writeFileSync(path.join(dir, name), text);
   }
+  fs.symlinkSync('lib/node_modules/pm/cli.js', path.join(dir, 'nvm/pm'));
   return dir;
 }
 
@@ -39,11 +44,14 @@ test('a service is named after its package, or else its script', async (t) => {
     ['@acme/shop', 'shop', 'dist/main'],
     ['@acme/shop', 'shop', 'node_modules/runner/cli.js'],
     ['@acme/shop', 'shop', 'titled.js'],
+    ['pm', 'shop', '../nvm/pm'],
+    ['pm', 'shop', 'as-pm.js'],
     ['mailer.js', 'shop', '../loose/mailer.js'],
     ['node', 'loose', 'mailer.js', ['-e', idle]],
   ];
+  const env = { PATH: `${process.env.PATH}:${dir}/nvm` };
   for (const [service, folder, script, flags] of cases) {
-    const target = owned(t, await startTarget(script, { cwd: path.join(dir, folder), flags }));
+    const target = owned(t, await startTarget(script, { cwd: path.join(dir, folder), flags, env }));
     const { host, targets } = await startLoopscope([target.pid, ...GLANCE]).report();
     assert.deepEqual([targets[0].service, host], [service, os.hostname()], script);
     await target.kill();

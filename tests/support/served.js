@@ -1,6 +1,7 @@
 // `loopscope serve`, and folders of recordings for it.
 'use strict';
 
+const { randomBytes } = require('node:crypto');
 const { once } = require('node:events');
 const fs = require('node:fs');
 const http = require('node:http');
@@ -10,7 +11,7 @@ const zlib = require('node:zlib');
 
 const { startLoopscope } = require('./loopscope');
 
-const HEADER = { bytes: 128, checksum: 12, wall: 48, host: 64 };
+const HEADER = { bytes: 128, checksum: 12, id: 16, wall: 48, host: 64 };
 const PATIENCE_MS = 60_000;
 
 /** A gzip stream ends with it, and Node 18 has no other way to it. */
@@ -22,8 +23,13 @@ const shardsOf = (dir) =>
     .filter((name) => name.endsWith('.shard'))
     .sort();
 
-/** Copies a recording, as if it had begun at `startMs`, and with `host` in its headers if given. */
+/**
+ * Makes another recording of one, as if an agent had begun it there at `startMs`, and with `host` in
+ * its headers if given.
+ */
 function copyRecording(from, to, { startMs, host }) {
+  const id = randomBytes(8);
+  id.writeUInt32LE(crc32(path.basename(to)));
   let shiftNs;
   fs.mkdirSync(to, { recursive: true });
   for (const name of shardsOf(from)) {
@@ -31,6 +37,7 @@ function copyRecording(from, to, { startMs, host }) {
     const wallNs = bytes.readBigUInt64LE(HEADER.wall);
     shiftNs ??= BigInt(startMs) * 1_000_000n - wallNs;
     bytes.writeBigUInt64LE(wallNs + shiftNs, HEADER.wall);
+    id.copy(bytes, HEADER.id);
     if (host) bytes.fill(0, HEADER.host, HEADER.bytes).write(host, HEADER.host);
     bytes.writeUInt32LE(0, HEADER.checksum);
     bytes.writeUInt32LE(crc32(bytes.subarray(0, HEADER.bytes)), HEADER.checksum);

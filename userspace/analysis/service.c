@@ -3,16 +3,6 @@
 #include "core/memory.h"
 #include "core/text.h"
 
-static bool is_script(const char *word)
-{
-	static const char *const endings[] = { ".js", ".mjs", ".cjs", ".ts", ".mts", ".cts" };
-
-	for (size_t i = 0; *word != '-' && i < ARRAY_SIZE(endings); i++)
-		if (text_equals(strrchr(word, '.'), endings[i]))
-			return true;
-	return false;
-}
-
 char *service_of(const struct process_event *process)
 {
 	if (process->service && *process->service)
@@ -21,7 +11,7 @@ char *service_of(const struct process_event *process)
 	char *words = must_strdup(process->title), *rest;
 	const char *program = strtok_r(words, " ", &rest), *word = program;
 
-	while (word && !is_script(word))
+	while (word && !text_names_script(word))
 		word = strtok_r(NULL, " ", &rest);
 	if (!word)
 		word = program;

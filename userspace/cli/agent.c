@@ -10,6 +10,7 @@
 #include "userspace/cli/console.h"
 #include "userspace/cli/metrics_option.h"
 #include "userspace/cli/privileges.h"
+#include "userspace/cli/program.h"
 #include "userspace/cli/record_options.h"
 #include "userspace/cli/stops.h"
 #include "userspace/target/cgroup_members.h"
@@ -95,13 +96,20 @@ static int parse(int argc, char **argv, struct session *out, struct diag *d)
 {
 	const struct option_use own[] = { { &scope_options, &out->scope },
 					  { &metrics_option, &out->metrics_request } };
+
+	if (program_dashes(argc, argv))
+		return diag_fail(d, -EINVAL,
+				 "the agent starts no program; use `loopscope record -o DIR -- "
+				 "PROGRAM`, or start it yourself and give the agent its pid");
+	out->request.is_for_agent = true;
+
 	int err = record_request_parse(argc, argv, usage, own, ARRAY_SIZE(own), &out->request, d);
 
 	if (err)
 		return err;
 	out->request.target.children = true;
 	out->scope.roots = out->request.target.pids;
-	err = check_scope(&out->scope, d);
+	err = process_check_proc(d) ?: check_scope(&out->scope, d);
 	return err ? err : record_request_check(&out->request, d);
 }
 
@@ -162,7 +170,11 @@ static int run_agent(struct session *session)
 	backlog_end();
 	if (err)
 		return print_failure(&d);
-	return state == LIVE_TARGETS_GONE ? EXIT_TARGET_GONE : EXIT_DONE;
+	if (state != LIVE_TARGETS_GONE)
+		return EXIT_DONE;
+	print_notice("", "all that the agent followed has ended; to outlast a restart, give "
+			 "--cgroup or --all");
+	return EXIT_TARGET_GONE;
 }
 
 int agent_command(int argc, char **argv)

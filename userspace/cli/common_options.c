@@ -138,33 +138,46 @@ static int take_target_option(void *settings, int option, const char *value, str
 	}
 }
 
+static const struct option target_flags[] = {
+	{ "pid", required_argument, NULL, 'p' },
+	{ "children", no_argument, NULL, OPTION_CHILDREN },
+	{ "threshold", required_argument, NULL, 't' },
+	{ "requests", no_argument, NULL, OPTION_REQUESTS },
+	{ "slow", required_argument, NULL, OPTION_SLOW },
+	{ "io-threshold", required_argument, NULL, OPTION_IO_THRESHOLD },
+	{ "no-io", no_argument, NULL, OPTION_NO_IO },
+	{ "service", required_argument, NULL, OPTION_SERVICE },
+	{ "engine", required_argument, NULL, OPTION_ENGINE },
+	{ "js-names", required_argument, NULL, OPTION_JS_NAMES },
+	{ "sample-rate", required_argument, NULL, OPTION_SAMPLE_RATE },
+	{ 0 },
+};
+
+#define TARGET_HELP(children, engines)                                                         \
+	"  -p, --pid PID           a process to watch; the same as a bare PID\n" children      \
+	"  -t, --threshold MS      a turn of the loop this long is a stall (50)\n"             \
+	"      --requests          also follow HTTP requests, spans and slow I/O; eBPF only\n" \
+	"      --slow MS           keep requests this long in full, and failed ones "          \
+	"(--threshold)\n"                                                                      \
+	"      --io-threshold MS   an asynchronous operation this long is slow (500)\n"        \
+	"      --no-io             list none of those\n"                                       \
+	"      --service NAME      its name in recordings and metrics (its package's name)\n"  \
+	"      --engine NAME       " engines " (auto)\n"                                       \
+	"      --js-names SOURCE   of JavaScript names: auto, v8 or perf-map (auto)\n"         \
+	"      --sample-rate HZ    sample at a fixed rate, which costs more; eBPF only "       \
+	"(adaptive)\n"
+
 const struct option_group target_options = {
-	(const struct option[]){
-		{ "pid", required_argument, NULL, 'p' },
-		{ "children", no_argument, NULL, OPTION_CHILDREN },
-		{ "threshold", required_argument, NULL, 't' },
-		{ "requests", no_argument, NULL, OPTION_REQUESTS },
-		{ "slow", required_argument, NULL, OPTION_SLOW },
-		{ "io-threshold", required_argument, NULL, OPTION_IO_THRESHOLD },
-		{ "no-io", no_argument, NULL, OPTION_NO_IO },
-		{ "service", required_argument, NULL, OPTION_SERVICE },
-		{ "engine", required_argument, NULL, OPTION_ENGINE },
-		{ "js-names", required_argument, NULL, OPTION_JS_NAMES },
-		{ "sample-rate", required_argument, NULL, OPTION_SAMPLE_RATE },
-		{ 0 },
-	},
-	"  -p, --pid PID           a process to watch; the same as a bare PID\n"
-	"      --children          also the Node.js processes under it, and their restarts\n"
-	"  -t, --threshold MS      a turn of the loop this long is a stall (50)\n"
-	"      --requests          also follow HTTP requests, spans and slow I/O; eBPF only\n"
-	"      --slow MS           keep requests this long in full, and failed ones (--threshold)\n"
-	"      --io-threshold MS   an asynchronous operation this long is slow (500)\n"
-	"      --no-io             list none of those\n"
-	"      --service NAME      its name in recordings and metrics (its package's name)\n"
-	"      --engine NAME       auto, ebpf, ptrace or cdp (auto)\n"
-	"      --js-names SOURCE   of JavaScript names: auto, v8 or perf-map (auto)\n"
-	"      --sample-rate HZ    sample at a fixed rate, which costs more; eBPF only "
-	"(adaptive)\n",
+	target_flags,
+	TARGET_HELP("      --children          also the Node.js processes under it, and their "
+		    "restarts\n",
+		    "auto, ebpf, ptrace or cdp"),
+	take_target_option,
+};
+
+const struct option_group agent_target_options = {
+	target_flags,
+	TARGET_HELP("", "auto, ebpf or ptrace"),
 	take_target_option,
 };
 

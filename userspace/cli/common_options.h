@@ -9,6 +9,8 @@ extern const struct option_group json_option;
 
 /* What to watch, and how. The settings are a struct live_options, whose pids the caller frees. */
 extern const struct option_group target_options;
+/* The same, but its help leaves out what the agent always does, or cannot do. */
+extern const struct option_group agent_target_options;
 struct live_options target_options_default(void);
 /* Adds the operands, from `optind`, to the pids. */
 int target_options_take_pids(int argc, char **argv, struct live_options *out, struct diag *d);

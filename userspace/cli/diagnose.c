@@ -122,6 +122,7 @@ static void print_report(const struct session *session, const struct report *rep
 	if (!session->options.json) {
 		if (session->options.watch)
 			putchar('\n');
+		program_lead_report();
 		text_report(stdout, &session->style, report);
 	} else if (session->options.watch) {
 		json_summary_line(stdout, report);

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "core/clock.h"
+#include "core/text.h"
 #include "userspace/cli/commands.h"
 #include "userspace/cli/licences.h"
 #include "userspace/cli/program.h"
@@ -63,8 +64,14 @@ int diagnose_options_parse(int argc, char **argv, struct diagnose_options *out, 
 		{ &metrics_option, &out->metrics }, { &json_option, &out->json },
 		{ &output_options, out->outputs },  { &inspector_option_group, &out->inspector },
 	};
-	int err = options_parse(argc, argv, usage, uses, ARRAY_SIZE(uses), d);
+	/* First, or the program's flags would be taken for ours. */
+	int err = program_refuse_bare("", argc - 1, argv + 1, d)
+			  ?: options_parse(argc, argv, usage, uses, ARRAY_SIZE(uses), d);
 
+	if (err < 0 && (optopt == 'o' || text_starts_with(argv[optind - 1], "--output")))
+		return diag_fail(d, err,
+				 "-o is an option of `record`; use `loopscope record -o DIR ...`, "
+				 "or --html FILE for a report in a file");
 	if (err == OPTIONS_ANSWERED)
 		print_end_of_help();
 	if (err)
@@ -73,7 +80,8 @@ int diagnose_options_parse(int argc, char **argv, struct diagnose_options *out, 
 		fputs(out->version ? "loopscope " LOOPSCOPE_VERSION "\n" : licences_text(), stdout);
 		return OPTIONS_ANSWERED;
 	}
-	err = target_options_take_pids(argc, argv, &out->live, d);
+	err = program_refuse_bare("", argc - optind, argv + optind, d)
+		      ?: target_options_take_pids(argc, argv, &out->live, d);
 	if (!err)
 		err = program_aim_at(&out->live, out->json, d);
 	if (!err)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "core/process.h"
 #include "userspace/cli/arguments.h"
 
 static int take_pid(void *settings, int option, const char *value, struct diag *d)
@@ -27,7 +28,8 @@ int one_process_parse(int argc, char **argv, struct one_process_command *command
 	const struct option_use uses[] = { command->own,
 					   { &pid_option, &command->pid },
 					   { &json_option, &command->json } };
-	int err = options_parse(argc, argv, command->usage, uses, ARRAY_SIZE(uses), d);
+	int err = options_parse(argc, argv, command->usage, uses, ARRAY_SIZE(uses), d)
+			  ?: process_check_proc(d);
 
 	for (; !err && optind < argc; optind++)
 		err = take_pid(&command->pid, 'p', argv[optind], d);

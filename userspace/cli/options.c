@@ -56,7 +56,8 @@ static int refuse(int result, char *const *argv, struct diag *d)
 
 	if (optopt && optopt < OPTION_LONG_ONLY)
 		word = letter;
-	return diag_fail(d, -EINVAL, "%.60s %s; --help lists the options", word, fault);
+	return diag_fail(d, -EINVAL, "%.*s %s; --help lists the options",
+			 (int)MIN(strcspn(word, "="), 60), word, fault);
 }
 
 int options_parse(int argc, char **argv, const char *usage, const struct option_use *uses,

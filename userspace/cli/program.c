@@ -12,8 +12,10 @@
 #include <unistd.h>
 
 #include "core/file.h"
+#include "core/process.h"
 #include "core/text.h"
 #include "userspace/cli/commands.h"
+#include "userspace/cli/console.h"
 #include "userspace/cli/stops.h"
 
 /* A program that is on its way out is not said to run on. */
@@ -35,21 +37,59 @@ static void reopen_if_pipe(int fd, const char *path)
 	file_close(own);
 }
 
-int program_take(int *argc, char **argv, struct diag *d)
+int program_dashes(int argc, char *const *argv)
 {
 	int dashes = 1;
 
-	while (dashes < *argc && !text_equals(argv[dashes], "--"))
+	while (dashes < argc && !text_equals(argv[dashes], "--"))
 		dashes++;
-
-	char **words = argv + dashes + 1;
-
 	/* Pids may follow the dashes too. */
-	if (dashes + 1 >= *argc || !words[0][strspn(words[0], "0123456789")])
+	if (dashes + 1 >= argc || !argv[dashes + 1][strspn(argv[dashes + 1], "0123456789")])
+		return 0;
+	return dashes;
+}
+
+static bool is_program(const char *word)
+{
+	char *folders = must_strdup(getenv("PATH") ?: ""), *rest = folders;
+	/* These may be missing from sudo's PATH. */
+	bool found = text_equals(word, "node") || text_equals(word, "npm");
+
+	for (const char *folder; !found && (folder = strsep(&rest, ":"));) {
+		char *path =
+			strchr(word, '/') ? must_strdup(word) : must_format("%s/%s", folder, word);
+		struct stat status;
+
+		found = !stat(path, &status) && S_ISREG(status.st_mode) && status.st_mode & S_IXUSR;
+		free(path);
+	}
+	free(folders);
+	return found;
+}
+
+int program_refuse_bare(const char *command, int cnt, char *const *words, struct diag *d)
+{
+	char line[200] = "";
+
+	if (cnt < 1 || *words[0] == '-' || !(text_names_script(words[0]) || is_program(words[0])))
+		return 0;
+	for (int i = 0; i < cnt; i++)
+		snprintf(line + strlen(line), sizeof(line) - strlen(line), " %s", words[i]);
+	return diag_fail(d, -EINVAL,
+			 "'%.60s' is neither a pid nor a command; to start and watch it, use "
+			 "`loopscope %s--%s%s`",
+			 words[0], command, text_names_script(words[0]) ? " node" : "", line);
+}
+
+int program_take(int *argc, char **argv, struct diag *d)
+{
+	int dashes = program_dashes(*argc, argv);
+
+	if (!dashes)
 		return 0;
 	*argc = dashes;
 
-	int err = launch_prepare(words, &launch, d);
+	int err = launch_prepare(argv + dashes + 1, &launch, d);
 
 	reopen_if_pipe(STDOUT_FILENO, "/proc/self/fd/1");
 	reopen_if_pipe(STDERR_FILENO, "/proc/self/fd/2");
@@ -63,6 +103,8 @@ int program_aim_at(struct live_options *options, bool json, struct diag *d)
 	if (options->pids.cnt)
 		return diag_fail(d, -EINVAL,
 				 "both a pid and a program to start were given; give one of them");
+	if (process_check_proc(d))
+		return -ENOENT;
 	if (json)
 		launch_divert_output(launch);
 	*array_push(&options->pids) = launch_pid(launch);
@@ -113,24 +155,40 @@ static int await_end(void)
 	return end;
 }
 
-/* Returns whether it failed. */
-static bool tell_of_end(int end)
+/* Returns whether it failed, and then how. */
+static bool word_end(int end, struct diag *d)
 {
 	if (!end || was_asked_to_stop)
 		return false;
 	if (WIFEXITED(end))
-		fprintf(stderr, "loopscope: the program exited with status %d\n", WEXITSTATUS(end));
+		diag_fail(d, 0, "exited with status %d", WEXITSTATUS(end));
 	else
-		fprintf(stderr, "loopscope: the program was ended by signal %d (%s)\n",
-			WTERMSIG(end), strsignal(WTERMSIG(end)));
+		diag_fail(d, 0, "was ended by signal %d (%s)", WTERMSIG(end),
+			  strsignal(WTERMSIG(end)));
 	return true;
+}
+
+void program_lead_report(void)
+{
+	siginfo_t end = { 0 };
+	struct diag how;
+
+	if (!launch || waitid(P_PID, (id_t)launch_pid(launch), &end, WEXITED | WNOHANG | WNOWAIT))
+		return;
+	if (word_end(end.si_code == CLD_EXITED ? W_EXITCODE(end.si_status, 0) : end.si_status,
+		     &how))
+		printf("FAILED  The program %s. This is its event loop until then:\n\n",
+		       how.message);
 }
 
 int program_finish(int status)
 {
 	if (launch && launch_was_run(launch)) {
-		bool failed = tell_of_end(await_end());
+		struct diag how;
+		bool failed = word_end(await_end(), &how);
 
+		if (failed)
+			print_notice("the program ", how.message);
 		if (status == EXIT_DONE || status == EXIT_TARGET_GONE)
 			status = failed ? EXIT_TARGET_GONE : EXIT_DONE;
 	}

@@ -85,12 +85,14 @@ static int record(struct session *session)
 
 	int err = recorder_close(session->recorder, &d);
 
-	if (!err && program_check_report(report, &d))
+	if (!err && program_check_report(report, &d)) {
 		err = -ENOEXEC;
-	else if (session->json)
+	} else if (session->json) {
 		json_report(stdout, report);
-	else
+	} else {
+		program_lead_report();
 		text_report(stdout, &style, report);
+	}
 	report_free(report);
 	live_free(session->live);
 	fflush(stdout);

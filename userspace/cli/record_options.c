@@ -4,6 +4,8 @@
 
 #include "core/clock.h"
 #include "core/text.h"
+#include "userspace/cli/console.h"
+#include "userspace/cli/program.h"
 #include "userspace/pipeline/replay_time.h"
 #include "userspace/report/render.h"
 
@@ -53,6 +55,12 @@ static int take_option(void *settings, int option, const char *value, struct dia
 	case OPTION_MAX_SIZE:
 		return parse_size(value, &out->record.max_sz, d);
 	default:
+		/* A 7 that is meant as days would wipe the recordings of earlier runs. */
+		if (out->is_for_agent && *value && strchr("0123456789.", value[strlen(value) - 1]))
+			return diag_fail(
+				d, -EINVAL,
+				"--retain cannot be '%.60s'; add a unit, as in 7d, 12h or 30m",
+				value);
 		if (span_parse(value, &out->record.retain_ns) &&
 		    out->record.retain_ns >= RETAIN_MIN_NS)
 			return 0;
@@ -81,7 +89,8 @@ static const struct option_group record_option_group = {
 struct record_request record_request_default(void)
 {
 	return (struct record_request){ target_options_default(),
-					.record.max_sz = MAX_SIZE_DEFAULT };
+					.record = { .max_sz = MAX_SIZE_DEFAULT,
+						    .warner = stderr_warner } };
 }
 
 int record_request_parse(int argc, char **argv, const char *usage, const struct option_use *own,
@@ -92,12 +101,14 @@ int record_request_parse(int argc, char **argv, const char *usage, const struct 
 	*array_push(&uses) = (struct option_use){ &record_option_group, out };
 	for (size_t i = 0; i < own_cnt; i++)
 		*array_push(&uses) = own[i];
-	*array_push(&uses) = (struct option_use){ &target_options, &out->target };
+	*array_push(&uses) =
+		(struct option_use){ out->is_for_agent ? &agent_target_options : &target_options,
+				     &out->target };
 
 	int err = options_parse(argc, argv, usage, uses.items, uses.cnt, d);
 
 	array_free(&uses);
-	return err ?: target_options_take_pids(argc, argv, &out->target, d);
+	return err ?: program_refuse_bare("record -o DIR ", argc - optind, argv + optind, d) ?: target_options_take_pids(argc, argv, &out->target, d);
 }
 
 int record_request_check(const struct record_request *request, struct diag *d)

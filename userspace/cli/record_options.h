@@ -8,6 +8,7 @@ struct record_request {
 	struct live_options target;
 	struct record_options record;
 	uint64_t duration_ns; /* 0: until it is stopped */
+	bool is_for_agent;
 };
 
 struct record_request record_request_default(void);

@@ -19,6 +19,7 @@ struct settings {
 
 enum {
 	OPTION_LISTEN = OPTION_LONG_ONLY,
+	OPTION_TOKEN,
 	OPTION_TOKEN_FILE,
 	OPTION_ALLOW_HOST
 };
@@ -27,6 +28,10 @@ static int take_option(void *settings, int option, const char *value, struct dia
 {
 	struct settings *out = settings;
 
+	if (option == OPTION_TOKEN)
+		return diag_fail(d, -EINVAL,
+				 "--token is not an option, since every user can read a command "
+				 "line; put the token into a file, and give --token-file");
 	if (option == OPTION_LISTEN)
 		out->address = value;
 	else if (option == OPTION_TOKEN_FILE)
@@ -45,6 +50,8 @@ static int take_option(void *settings, int option, const char *value, struct dia
 static const struct option_group own_options = {
 	(const struct option[]){
 		{ "listen", required_argument, NULL, OPTION_LISTEN },
+		/* Or it would be short for the next, and the secret be shown as a file's name. */
+		{ "token", optional_argument, NULL, OPTION_TOKEN },
 		{ "token-file", required_argument, NULL, OPTION_TOKEN_FILE },
 		{ "allow-host", required_argument, NULL, OPTION_ALLOW_HOST },
 		{ 0 },

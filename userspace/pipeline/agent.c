@@ -183,6 +183,7 @@ int agent_start(const struct agent_options *options, struct agent **out, struct 
 		free(agent);
 		return err;
 	}
+	agent->retention.log = options->log;
 	host_name(agent->host);
 	agent->sink = (struct event_sink){ route_event, agent };
 	agent->kernel_symbols = kernel_symbols_new();

@@ -65,6 +65,17 @@ static int64_t end_of(const struct stat *status)
 	return (int64_t)clock_now_ns() - (int64_t)(wall_ns - written_s * NS_PER_S);
 }
 
+/* One whose headers are all damaged may be anybody's. */
+static bool has_given_name(int dir_fd, const sequence_list *sequences, const char *name)
+{
+	struct shard shard;
+
+	array_for_each(sequence, sequences)
+		if (!shard_describe(dir_fd, *sequence, &shard))
+			return (uint32_t)shard.header.recording_id == folder_name_checksum(name);
+	return false;
+}
+
 static void inherit_recording(struct spool *spool, const char *name, found_shards *out)
 {
 	int fd = openat(spool_dir_fd(spool), name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -72,12 +83,11 @@ static void inherit_recording(struct spool *spool, const char *name, found_shard
 	int64_t end_ns = INT64_MIN;
 	struct stat status;
 
-	if (fd < 0)
-		return;
+	if (fd < 0 || recording_list(fd, &sequences) || !has_given_name(fd, &sequences, name))
+		goto out;
 
 	struct spool_folder *folder = spool_add_folder(spool, name);
 
-	recording_list(fd, &sequences);
 	array_for_each(sequence, &sequences) {
 		if (fstatat(fd, shard_name(*sequence).text, &status, AT_SYMLINK_NOFOLLOW) ||
 		    !S_ISREG(status.st_mode))
@@ -87,10 +97,13 @@ static void inherit_recording(struct spool *spool, const char *name, found_shard
 		end_ns = MAX(end_ns, end_of(&status));
 		spool_inherit(folder, *sequence, &status);
 		*array_push(out) = (struct found_shard){
-			{ folder, (uint64_t)status.st_size + SHARD_OVERHEAD_SZ, end_ns }, *sequence
+			{ folder, (uint64_t)status.st_size + SHARD_OVERHEAD_SZ, end_ns,
+			  .is_last = *sequence == sequences.items[sequences.cnt - 1] },
+			*sequence
 		};
 	}
 	spool_end_folder(folder);
+out:
 	array_free(&sequences);
 	file_close(fd);
 }
@@ -131,6 +144,7 @@ int agent_folder_open(const struct record_options *options, struct retention *ou
 {
 	*out = (struct retention){ .max_sz = options->max_sz,
 				   .retain_ns = options->retain_ns,
+				   .warner = options->warner,
 				   .shard_overhead_sz = SHARD_OVERHEAD_SZ };
 
 	int err = spool_open(options->path, &out->spool, d);

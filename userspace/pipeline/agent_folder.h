@@ -1,5 +1,4 @@
-/* The agent's folder: one recording for each process, told from all else by the form of its name.
- */
+/* The agent's folder: a recording for each process, which is its own while it keeps its name. */
 #pragma once
 
 #include "core/event.h"

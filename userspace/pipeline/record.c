@@ -75,12 +75,12 @@ static void write_out(struct recorder *recorder, struct bytes bytes)
 	spool_append(recorder->folder, recorder->header.sequence, bytes);
 }
 
-static void write_out_last(struct recorder *recorder, struct bytes bytes)
+static void write_out_last(struct recorder *recorder, struct bytes bytes, bool is_last)
 {
 	write_out(recorder, bytes);
 	retention_end_shard(recorder->retention,
 			    (struct kept_shard){ recorder->folder, recorder->shard_sz,
-						 (int64_t)recorder->latest_ns });
+						 (int64_t)recorder->latest_ns, is_last });
 	recorder->shard_sz = 0;
 }
 
@@ -135,7 +135,9 @@ static struct recorder *recorder_new(struct retention *retention, const char *fo
 
 int recorder_open(const struct record_options *options, struct recorder **out, struct diag *d)
 {
-	struct retention retention = { .max_sz = options->max_sz, .retain_ns = options->retain_ns };
+	struct retention retention = { .max_sz = options->max_sz,
+				       .retain_ns = options->retain_ns,
+				       .warner = options->warner };
 	int err = spool_open(options->path, &retention.spool, d);
 
 	if (!err)
@@ -148,6 +150,8 @@ struct recorder *recorder_join(struct retention *retention, const char *folder_n
 	struct recorder *recorder = recorder_new(retention, folder_name);
 
 	recorder->is_one_of_many = true;
+	recorder->header.recording_id =
+		recorder->header.recording_id << 32 | folder_name_checksum(folder_name);
 	return recorder;
 }
 
@@ -191,12 +195,26 @@ static bool shard_is_due(const struct recorder *recorder)
 	       spool_backlog_sz(retention->spool) > BACKLOG_MAX_SZ;
 }
 
+static bool shard_was_taken(const struct recorder *recorder)
+{
+	return recorder->writer &&
+	       spool_taken_sequence(recorder->folder) == recorder->header.sequence;
+}
+
 static void flush(struct recorder *recorder, uint64_t now_ns, uint64_t wall_ns)
 {
+	const struct warner *warner = &recorder->retention->warner;
+	bool was_taken = shard_was_taken(recorder);
+
+	if (was_taken && warner->warn)
+		warner_say(warner,
+			   "%s was moved or deleted while it was being written; the recording goes "
+			   "on in a new shard, in the old place",
+			   spool_shard_path(recorder->folder, recorder->header.sequence).text);
 	recorder->flushed_ns = now_ns;
 	recorder->has_news = false;
-	if (recorder->writer && shard_is_due(recorder)) {
-		write_out_last(recorder, finish_shard(recorder, false));
+	if (was_taken || (recorder->writer && shard_is_due(recorder))) {
+		write_out_last(recorder, finish_shard(recorder, false), false);
 		recorder->thinned_to_ns = retention_thinned_to_ns(recorder->retention);
 		thinner_set_period(recorder->thinner, recorder->thinned_to_ns);
 	}
@@ -211,6 +229,7 @@ static void flush(struct recorder *recorder, uint64_t now_ns, uint64_t wall_ns)
 static uint64_t flush_interval_ns(const struct recorder *recorder)
 {
 	bool is_calm = recorder->is_one_of_many && recorder->writer && !recorder->has_news &&
+		       !shard_was_taken(recorder) &&
 		       shard_writer_unflushed_sz(recorder->writer) < CALM_UNFLUSHED_MAX_SZ;
 
 	return is_calm ? CALM_FLUSH_INTERVAL_NS : FLUSH_INTERVAL_NS;
@@ -232,7 +251,7 @@ static void end_recording(struct recorder *recorder, bool keep)
 		struct bytes rest = finish_shard(recorder, true);
 
 		if (keep)
-			write_out_last(recorder, rest);
+			write_out_last(recorder, rest, true);
 		else
 			array_free(&rest);
 	}

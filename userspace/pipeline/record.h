@@ -8,6 +8,7 @@
 struct record_options {
 	const char *path;
 	uint64_t max_sz, retain_ns; /* 0: no limit */
+	struct warner warner; /* may be unset */
 };
 
 struct recorder;

@@ -34,6 +34,10 @@ static bool read_name(void *context, const struct stored_event *stored)
 
 	if (event->kind == EVENT_RUN && event->run.host)
 		text_copy_valid(reader->label->host, LABEL_TEXT_SZ, event->run.host);
+	if (event->kind == EVENT_PROCESS && !reader->label->pid) {
+		reader->label->pid = event->pid;
+		text_copy_valid(reader->label->title, LABEL_TEXT_SZ, event->process.title);
+	}
 	if (event->kind == EVENT_PROCESS)
 		add_service(reader->label, &event->process);
 	return ++reader->event_cnt < HEAD_EVENTS_MAX &&
@@ -63,12 +67,15 @@ void recording_label_read(int dir_fd, const sequence_list *sequences, struct rec
 			continue;
 		if (!out->start_wall_ns)
 			out->start_wall_ns = shard.header.wall_ns;
+		out->id = shard.header.recording_id;
+		out->first_sequence = shard.sequence;
 		read_head(dir_fd, shard, out);
 	}
 	for (size_t i = 1; i <= tried_cnt && !out->end_wall_ns; i++) {
 		if (shard_describe(dir_fd, sequences->items[sequences->cnt - i], &shard))
 			continue;
 		out->end_wall_ns = shard.header.wall_ns + shard.trailer.span_ns;
+		out->last_sequence = shard.sequence;
 		out->ended = shard.trailer.is_last;
 	}
 }

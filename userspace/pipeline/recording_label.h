@@ -12,6 +12,9 @@ struct recording_label {
 	char host[LABEL_TEXT_SZ];
 	char services[LABEL_SERVICES_MAX][LABEL_TEXT_SZ]; /* of the processes at its start */
 	size_t service_cnt;
+	pid_t pid; /* of the first of them */
+	char title[LABEL_TEXT_SZ];
+	uint64_t id, first_sequence, last_sequence; /* which tell a copy */
 	uint64_t start_wall_ns, end_wall_ns;
 	bool ended; /* else it goes on or was cut short, and may reach beyond that end */
 };

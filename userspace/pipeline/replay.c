@@ -14,6 +14,7 @@ struct replay {
 	struct recording recording;
 	struct catalog *catalog;
 	bool used_summaries;
+	hole_list holes;
 };
 
 /* One run. */
@@ -26,6 +27,7 @@ struct reading {
 	bool checks_events; /* of the shards whose summaries are read */
 	bool has_begun; /* a shard has been read */
 	enum recording_gap gap;
+	hole_list *holes;
 };
 
 struct replay *replay_new(struct recording recording)
@@ -50,6 +52,7 @@ void replay_free(struct replay *replay)
 		return;
 	recording_release(&replay->recording);
 	catalog_free(replay->catalog);
+	array_free(&replay->holes);
 	free(replay);
 }
 
@@ -61,6 +64,11 @@ const char *replay_host(const struct replay *replay)
 const struct recording *replay_recording(const struct replay *replay)
 {
 	return &replay->recording;
+}
+
+const hole_list *replay_holes(const struct replay *replay)
+{
+	return &replay->holes;
 }
 
 bool replay_used_summaries(const struct replay *replay)
@@ -105,6 +113,8 @@ static void warn_of_gap(struct reading *reading, const struct indexed_shard *ent
 	uint64_t unreadable = unreadable_within(recording, expected, header->sequence);
 	struct shard_name before = shard_name(unreadable ? unreadable : header->sequence - 1);
 
+	if (header->start_ns > start_ns && (!is_first || unreadable))
+		*array_push(reading->holes) = (struct hole){ start_ns, header->start_ns };
 	if (header->sequence == expected) {
 		if (header->start_ns > start_ns)
 			warner_say(&reading->warner,
@@ -117,7 +127,8 @@ static void warn_of_gap(struct reading *reading, const struct indexed_shard *ent
 			   before.text, start.text, end.text);
 	} else if (is_first) {
 		warner_say(&reading->warner,
-			   "the oldest shards, from %s to %s, were dropped (--max-size, --retain)",
+			   "the oldest shards, from %s to %s, were dropped (--max-size, --retain) "
+			   "or taken away",
 			   start.text, end.text);
 	} else {
 		reading->gap = GAP_DAMAGED;
@@ -192,6 +203,8 @@ static void read_shard(struct reading *reading, const struct indexed_shard *entr
 	if (err == -EAGAIN)
 		err = shard_read(dir_fd, shard, SECTION_EVENTS, &reading->visit);
 	if (err || (!shard->finished && !is_last)) {
+		*array_push(reading->holes) =
+			(struct hole){ feed_latest_ns(reading->visit.context), entry->end_ns };
 		/* Until one has been read, the report merely starts later. */
 		if (err != -ENOENT || reading->has_begun)
 			reading->gap =
@@ -248,12 +261,13 @@ static int refuse_empty(const struct replay_options *options, enum recording_gap
 int replay_run(struct replay *replay, const struct replay_options *options, struct report **out,
 	       struct diag *d)
 {
-	struct reading reading = { .recording = &replay->recording };
+	struct reading reading = { .recording = &replay->recording, .holes = &replay->holes };
 	int err = window_choose(&replay->recording, options, &reading.window, d);
 
 	if (err)
 		return err;
 
+	replay->holes.cnt = 0;
 	reading.by_summaries =
 		!options->every_event && !options->trace_id &&
 		window_sz(&reading) > (options->long_sz ? options->long_sz : LONG_RANGE_SZ);

@@ -26,6 +26,13 @@ struct replay_options {
 
 struct replay;
 
+/* A stretch of which nothing could be read. */
+struct hole {
+	uint64_t start_ns, end_ns;
+};
+
+typedef ARRAY_OF(struct hole) hole_list;
+
 /* Reads the index only. Fails for a folder that is no recording, and for a newer format. */
 int replay_open(const char *path, struct replay **out, struct diag *d);
 /* Takes `recording`. */
@@ -36,6 +43,8 @@ void replay_free(struct replay *replay);
 /* Where it was recorded. */
 const char *replay_host(const struct replay *replay);
 const struct recording *replay_recording(const struct replay *replay);
+/* Those that the latest report met, in order. */
+const hole_list *replay_holes(const struct replay *replay);
 /* Whether the latest report was of a long range. */
 bool replay_used_summaries(const struct replay *replay);
 

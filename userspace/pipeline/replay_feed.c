@@ -268,6 +268,11 @@ void feed_begin_shard(struct feed *feed, const struct shard *shard)
 	feed->shard_start_ns = shard->header.start_ns;
 }
 
+uint64_t feed_latest_ns(const struct feed *feed)
+{
+	return MAX(feed->latest_ns, feed->shard_start_ns);
+}
+
 bool feed_accept(void *context, const struct stored_event *stored)
 {
 	struct feed *feed = context;

@@ -16,3 +16,5 @@ bool feed_accept(void *context, const struct stored_event *stored);
 void feed_warn(void *context, const char *message);
 /* Frees the feed. The caller frees the report, which has no loop if the window had none. */
 struct report *feed_finish(struct feed *feed);
+/* How far the reading has come. */
+uint64_t feed_latest_ns(const struct feed *feed);

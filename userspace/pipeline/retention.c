@@ -1,6 +1,8 @@
 #include "userspace/pipeline/retention.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "core/clock.h"
 
@@ -62,6 +64,19 @@ static bool must_drop(const struct retention *retention, const struct kept_shard
 		oldest->end_ns + (int64_t)retention->retain_ns < (int64_t)now_ns);
 }
 
+static void tell_of_drop(const struct retention *retention, const struct kept_shard *last)
+{
+	const char *name = spool_folder_name(last->folder);
+	bool is_full = retention->max_sz && retention->used_sz > retention->max_sz;
+
+	/* One that was renamed meanwhile stays. */
+	if (retention->log.warn &&
+	    !faccessat(spool_dir_fd(retention->spool), name, F_OK, AT_EACCESS))
+		warner_say(&retention->log, "dropping %s, which is %s", name,
+			   is_full ? "the oldest, to stay within --max-size"
+				   : "older than --retain");
+}
+
 void retention_make_room(struct retention *retention, size_t sz, uint64_t now_ns)
 {
 	struct kept_shard *shards = retention->finished.items;
@@ -69,6 +84,8 @@ void retention_make_room(struct retention *retention, size_t sz, uint64_t now_ns
 
 	retention->used_sz += sz;
 	for (; cnt < retention->finished.cnt && must_drop(retention, &shards[cnt], now_ns); cnt++) {
+		if (shards[cnt].is_last)
+			tell_of_drop(retention, &shards[cnt]);
 		retention->used_sz -= shards[cnt].sz;
 		spool_remove_oldest(shards[cnt].folder);
 	}

@@ -14,6 +14,7 @@ struct kept_shard {
 	struct spool_folder *folder;
 	uint64_t sz;
 	int64_t end_ns; /* below 0 if it is from before the boot */
+	bool is_last; /* of a recording that has ended */
 };
 
 /* Set the first group, and leave the rest zero. */
@@ -21,6 +22,8 @@ struct retention {
 	struct spool *spool;
 	uint64_t max_sz, retain_ns; /* 0: no limit */
 	uint64_t shard_overhead_sz; /* what a shard is taken to need beyond its bytes */
+	struct warner warner; /* if it is set, hears of a shard taken from under its writer */
+	struct warner log; /* likewise, of each recording that is dropped whole */
 
 	size_t writer_cnt; /* of recordings that are being written */
 	ARRAY_OF(struct kept_shard) finished; /* oldest first */

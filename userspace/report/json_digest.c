@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <math.h>
 
+#include "core/file.h"
 #include "core/text.h"
 #include "core/text_stream.h"
 #include "userspace/report/comparison_report.h"
@@ -390,12 +391,6 @@ static bool has_too_many_values(const char *text, size_t sz)
 }
 
 /* JSON starts with an ASCII character, so the encoding shows even without a byte order mark. */
-static bool is_utf16(const char *text, size_t sz)
-{
-	return text_starts_with(text, "\xff\xfe") || text_starts_with(text, "\xfe\xff") ||
-	       (sz >= 2 && ((text[0] == '{' && !text[1]) || (!text[0] && text[1] == '{')));
-}
-
 int json_digest_read(const char *text, size_t sz, const char *label, struct digest *out,
 		     struct diag *d)
 {
@@ -404,11 +399,8 @@ int json_digest_read(const char *text, size_t sz, const char *label, struct dige
 	*out = (struct digest){ .label = must_strdup(label), .threshold_ms = NAN };
 	for (enum metric i = 0; i < METRIC_CNT; i++)
 		out->metrics[i] = i == METRIC_WORST_STALL ? 0 : NAN;
-	if (is_utf16(text, sz))
-		return diag_fail(d, -EINVAL,
-				 "'%.200s' is in UTF-16, as PowerShell's > saves it; save it as "
-				 "UTF-8, or convert it with iconv -f UTF-16 -t UTF-8",
-				 label);
+	if (file_refuse_utf16(text, sz, label, d))
+		return -EINVAL;
 	if (has_too_many_values(text, sz))
 		return diag_fail(d, -EFBIG,
 				 "'%.200s' holds over %d values; keep only its summary lines",

@@ -13,29 +13,43 @@
 #define RANDOM_TOKEN_SZ 20
 /* What both a header and a URL's fragment can carry. */
 #define TOKEN_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-._~+/="
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define BLANKS " \t\r\n"
 #define SCHEME "Bearer "
+
+static int take_token(struct admission *admission, const char *text, const char *path,
+		      struct diag *d)
+{
+	if (text_starts_with(text, BYTE_ORDER_MARK))
+		text += strlen(BYTE_ORDER_MARK);
+	text += strspn(text, BLANKS);
+
+	size_t sz = strspn(text, TOKEN_CHARACTERS);
+
+	if (sz < TOKEN_MIN_SZ || sz >= TOKEN_SZ || text[sz + strspn(text + sz, BLANKS)])
+		return diag_fail(
+			d, -EINVAL,
+			"%.200s holds no token; put one line into it, of %d to %d letters, "
+			"digits or -._~+/=, with no quotes",
+			path, TOKEN_MIN_SZ, TOKEN_SZ - 1);
+	memcpy(admission->token, text, sz);
+	return 0;
+}
 
 int admission_read_token(struct admission *admission, const char *path, struct diag *d)
 {
-	char *text = file_read_at(AT_FDCWD, path, MIB, NULL);
+	size_t sz = 0;
+	char *text = file_read_at(AT_FDCWD, path, MIB, &sz);
 
 	if (!text)
 		return diag_fail(d, -errno,
 				 "cannot read %.200s: %s; give a file that holds the token", path,
 				 strerror(errno));
 
-	size_t sz = strspn(text, TOKEN_CHARACTERS);
-	bool sound = sz >= TOKEN_MIN_SZ && sz < TOKEN_SZ && !text[sz + strspn(text + sz, " \r\n")];
+	int err = file_refuse_utf16(text, sz, path, d) ?: take_token(admission, text, path, d);
 
-	if (sound)
-		memcpy(admission->token, text, sz);
 	free(text);
-	return sound ? 0
-		     : diag_fail(
-			       d, -EINVAL,
-			       "%.200s holds no token; put one line into it, of %d to %d letters, "
-			       "digits or -._~+/=",
-			       path, TOKEN_MIN_SZ, TOKEN_SZ - 1);
+	return err;
 }
 
 int admission_make_token(struct admission *admission, struct diag *d)

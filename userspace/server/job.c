@@ -72,7 +72,7 @@ static int summarise(int root_fd, const struct job *job, FILE *out, struct diag 
 	if (err)
 		summary_of_failure(out, err, d->message);
 	else
-		summary_of_report(out, reading.report, replay_recording(reading.replay));
+		summary_of_report(out, reading.report, reading.replay);
 	release(&reading);
 	return 0;
 }

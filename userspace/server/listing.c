@@ -1,5 +1,7 @@
 #include "userspace/server/listing.h"
 
+#include <inttypes.h>
+
 #include "core/clock.h"
 #include "core/text.h"
 #include "userspace/report/json_values.h"
@@ -48,6 +50,13 @@ cJSON *listing_label(const struct library_entry *entry)
 		json_append(services, json_text(label->services[i]));
 	json_add(object, "name", json_text(entry->name));
 	json_add(object, "host", json_text(label->host));
+	json_add(object, "pid", json_count((uint64_t)label->pid));
+	json_add(object, "title", json_text(label->title));
+	json_add(object, "id",
+		 label->id ? json_own_text(must_format("%016" PRIx64, label->id))
+			   : json_text(NULL));
+	json_add(object, "firstShard", json_count(label->first_sequence));
+	json_add(object, "lastShard", json_count(label->last_sequence));
 	json_add(object, "startMs", json_count(label->start_wall_ns / NS_PER_MS));
 	json_add(object, "endMs", json_count(label->end_wall_ns / NS_PER_MS));
 	json_add(object, "ended", cJSON_CreateBool(label->ended));
@@ -84,7 +93,10 @@ void listing_write(FILE *out, const struct library_listing *listing,
 		if (!selection_has(selection, entry) || ++selected_cnt > LISTED_MAX)
 			continue;
 
-		char *summary = summary_cache_get(summaries, entry, selection->range);
+		/* Their reading would take the disk from the first look at the folder. */
+		char *summary = listing->partial
+					? NULL
+					: summary_cache_get(summaries, entry, selection->range);
 		cJSON *item = listing_label(entry);
 
 		json_add(item, "summary", listing_embed(summary));

@@ -153,8 +153,22 @@ static const char *state_of(const struct report *report)
 	return report_state_names[state == STATE_STUCK ? STATE_BLOCKED : state];
 }
 
-void summary_of_report(FILE *out, const struct report *report, const struct recording *recording)
+static void put_holes(struct json_writer *writer, const struct replay *replay)
 {
+	json_begin_list(writer, "holes");
+	array_for_each(hole, replay_holes(replay)) {
+		cJSON *item = json_object();
+
+		json_add(item, "from", wall_ms(replay_recording(replay), hole->start_ns));
+		json_add(item, "to", wall_ms(replay_recording(replay), hole->end_ns));
+		json_item(writer, item);
+	}
+	json_end_list(writer);
+}
+
+void summary_of_report(FILE *out, const struct report *report, const struct replay *replay)
+{
+	const struct recording *recording = replay_recording(replay);
 	struct json_writer writer = json_begin(out, true);
 
 	json_member(&writer, "state", json_text(state_of(report)));
@@ -163,6 +177,7 @@ void summary_of_report(FILE *out, const struct report *report, const struct reco
 	put_totals(&writer, report);
 	put_findings(&writer, report);
 	put_marks(&writer, report, recording);
+	put_holes(&writer, replay);
 	json_end(&writer);
 }
 

@@ -4,8 +4,8 @@
 #include <stdio.h>
 
 #include "userspace/analysis/report.h"
-#include "userspace/store/recording.h"
+#include "userspace/pipeline/replay.h"
 
-void summary_of_report(FILE *out, const struct report *report, const struct recording *recording);
+void summary_of_report(FILE *out, const struct report *report, const struct replay *replay);
 /* `err` is that of opening or replaying it. */
 void summary_of_failure(FILE *out, int err, const char *message);

@@ -23,7 +23,8 @@
 /* Beside the summaries, whose threads bound them. */
 #define JOBS_AT_ONCE_MAX 4
 #define QUEUE_PATIENCE_NS (20 * NS_PER_S)
-#define SUMMARY_NICENESS 5
+/* A tenth of a core that the server or a browser wants too, and the disk after them. */
+#define SUMMARY_NICENESS 10
 
 struct workshop {
 	int socket;

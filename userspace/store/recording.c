@@ -5,6 +5,7 @@
 #include <fcntl.h>
 
 #include "core/file.h"
+#include "core/text.h"
 
 /* Years of a busy service. */
 #define SHARDS_MAX 200000
@@ -133,8 +134,10 @@ static int describe_all(struct recording *recording, const sequence_list *sequen
 		if (err == -EPROTONOSUPPORT)
 			return err;
 		/* A recorder at work has just dropped this one, or has just created it. */
-		if (err == -ENOENT || (err == -ENODATA && is_newest))
+		if (err == -ENOENT || (err == -ENODATA && is_newest && recording->shards.cnt))
 			continue;
+		if (err == -ENODATA)
+			err = -EBADMSG;
 		if (err) {
 			why_none = looks_newer(&shard.header) ? -EPROTONOSUPPORT : err;
 			*array_push(&recording->unreadable) = *sequence;
@@ -145,11 +148,44 @@ static int describe_all(struct recording *recording, const sequence_list *sequen
 	return recording->shards.cnt ? 0 : why_none;
 }
 
+/* Words the failure anew if there are recordings within the folder, as in the agent's. */
+static void point_to_inner(const char *path, struct diag *d)
+{
+	struct dirent **entries = NULL;
+	int entry_cnt = scandir(path, &entries, NULL, alphasort);
+	char *example = NULL;
+	size_t cnt = 0;
+
+	for (int i = 0; i < entry_cnt; i++) {
+		const char *name = entries[i]->d_name;
+		char *inner = must_format("%s%s%s", path, *text_basename(path) ? "/" : "", name);
+		int fd = *name == '.' ? -1 : open(inner, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		sequence_list sequences = { 0 };
+
+		if (fd >= 0 && !recording_list(fd, &sequences) && sequences.cnt && !cnt++)
+			example = must_strdup(inner);
+		array_free(&sequences);
+		file_close(fd);
+		free(inner);
+		free(entries[i]);
+	}
+	if (cnt)
+		diag_fail(d, -ENODATA,
+			  "%.80s is a folder of %zu recording%s; give one, such as %.240s, or see "
+			  "them all with `loopscope serve %.80s`",
+			  path, cnt, cnt == 1 ? "" : "s", example, path);
+	free(example);
+	free(entries);
+}
+
 int recording_open(const char *path, struct recording *out, struct diag *d)
 {
 	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int err = recording_adopt(fd < 0 ? -errno : fd, path, out, d);
 
-	return recording_adopt(fd < 0 ? -errno : fd, path, out, d);
+	if (err == -ENODATA)
+		point_to_inner(path, d);
+	return err;
 }
 
 int recording_adopt(int dir_fd, const char *name, struct recording *out, struct diag *d)

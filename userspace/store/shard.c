@@ -30,6 +30,11 @@ uint32_t block_checksum(const uint8_t *block, size_t piece_sz)
 	return checksum(block + skipped_sz, sizeof(struct block_header) - skipped_sz + piece_sz);
 }
 
+uint32_t folder_name_checksum(const char *name)
+{
+	return checksum(name, strlen(name));
+}
+
 struct shard_name shard_name(uint64_t sequence)
 {
 	struct shard_name name;

@@ -57,6 +57,9 @@ uint32_t shard_header_checksum(struct shard_header header);
 uint32_t shard_trailer_checksum(struct shard_trailer trailer);
 uint32_t block_checksum(const uint8_t *block, size_t piece_sz);
 
+/* The agent's recordings bear this in the low half of their id, so that a rename shows. */
+uint32_t folder_name_checksum(const char *name);
+
 struct shard_name {
 	char text[32];
 };

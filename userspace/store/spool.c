@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <unistd.h>
 #include <utlist.h>
@@ -39,6 +40,7 @@ struct spool_folder {
 	struct spool_folder *prev, *next;
 	struct spool *spool;
 	char *name;
+	_Atomic uint64_t taken_sequence;
 
 	int fd; /* these are the thread's */
 	uint64_t sequence;
@@ -96,11 +98,45 @@ static int open_folder(const struct spool_folder *folder)
 		      O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
+/* As mkdir(), but also makes the folders above. */
+static int make_folder(char *path)
+{
+	for (char *slash = path; *slash && (slash = strchr(slash + 1, '/'));) {
+		if (!slash[strspn(slash, "/")])
+			break;
+		*slash = '\0';
+
+		bool failed = mkdir(path, 0755) && errno != EEXIST;
+
+		*slash = '/';
+		if (failed)
+			return -1;
+	}
+	return mkdir(path, 0700);
+}
+
+/* If this fails, so does the shard that comes next. */
+static void remake_if_deleted(struct spool *spool)
+{
+	struct stat status;
+
+	if (fstat(spool->dir_fd, &status) || status.st_nlink)
+		return;
+	make_folder(spool->path);
+
+	int fd = open(spool->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+
+	if (fd >= 0 && !flock(fd, LOCK_EX | LOCK_NB))
+		dup3(fd, spool->dir_fd, O_CLOEXEC);
+	file_close(fd);
+}
+
 /* The folder is made for each shard, since it may have been moved away to be kept. */
 static int begin_shard(struct spool_folder *folder, uint64_t sequence)
 {
 	folder->sequence = sequence;
 	folder->spool->has_written = true;
+	remake_if_deleted(folder->spool);
 	if (mkdirat(folder->spool->dir_fd, folder->name, 0700) && errno != EEXIST)
 		return -errno;
 
@@ -111,6 +147,18 @@ static int begin_shard(struct spool_folder *folder, uint64_t sequence)
 				    O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
 	file_close(dir_fd);
 	return folder->fd < 0 ? -errno : 0;
+}
+
+static bool shard_is_in_place(const struct spool_folder *folder)
+{
+	char *path = must_format("%s/%s", folder->name, shard_name(folder->sequence).text);
+	struct stat named, written;
+	bool is_in_place = fstatat(folder->spool->dir_fd, path, &named, 0)
+				   ? errno != ENOENT
+				   : fstat(folder->fd, &written) || named.st_ino == written.st_ino;
+
+	free(path);
+	return is_in_place;
 }
 
 static int append(struct spool_folder *folder, const struct job *job)
@@ -131,6 +179,8 @@ static int append(struct spool_folder *folder, const struct job *job)
 			return -errno;
 		done += (size_t)put;
 	}
+	if (!shard_is_in_place(folder))
+		folder->taken_sequence = folder->sequence;
 	return 0;
 }
 
@@ -173,16 +223,25 @@ static void free_folder(struct spool_folder *folder)
 	free(folder);
 }
 
+struct shard_path spool_shard_path(const struct spool_folder *folder, uint64_t sequence)
+{
+	bool is_own = text_equals(folder->name, ".");
+	struct shard_path path;
+
+	snprintf(path.text, sizeof(path.text), "%.180s/%.180s%s%s", folder->spool->path,
+		 is_own ? "" : folder->name, is_own ? "" : "/",
+		 sequence ? shard_name(sequence).text : "");
+	return path;
+}
+
 static int word_failure(const struct spool_folder *folder, int err)
 {
 	bool is_full = err == -ENOSPC || err == -EDQUOT || err == -EFBIG;
-	bool is_own = text_equals(folder->name, ".");
 
 	return diag_fail(&folder->spool->failure, err,
-			 "recording stopped, for %.200s/%s%s%s cannot be written: %s; what came "
+			 "recording stopped, for %s cannot be written: %s; what came "
 			 "before can be read. %s",
-			 folder->spool->path, is_own ? "" : folder->name, is_own ? "" : "/",
-			 folder->sequence ? shard_name(folder->sequence).text : "", strerror(-err),
+			 spool_shard_path(folder, folder->sequence).text, strerror(-err),
 			 is_full ? "Next time give a --max-size that fits"
 				 : "Record to another folder");
 }
@@ -248,7 +307,7 @@ static int claim_folder(struct spool *spool, struct diag *d)
 	const char *path = spool->path;
 	sequence_list sequences = { 0 };
 
-	spool->created_dir = !mkdir(path, 0700);
+	spool->created_dir = !make_folder(spool->path);
 	if (spool->created_dir || errno == EEXIST)
 		spool->dir_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (spool->dir_fd < 0 || faccessat(spool->dir_fd, ".", W_OK, AT_EACCESS))
@@ -372,6 +431,16 @@ void spool_end_folder(struct spool_folder *folder)
 void spool_remove_oldest(struct spool_folder *folder)
 {
 	add_job((struct job){ .kind = JOB_REMOVE_OLDEST, .folder = folder });
+}
+
+const char *spool_folder_name(const struct spool_folder *folder)
+{
+	return folder->name;
+}
+
+uint64_t spool_taken_sequence(const struct spool_folder *folder)
+{
+	return folder->taken_sequence;
 }
 
 size_t spool_backlog_sz(struct spool *spool)

@@ -13,7 +13,8 @@ struct spool;
 /* The folder of one recording. */
 struct spool_folder;
 
-/* Creates the folder if need be. Fails if it holds a recording, or another spool has it. */
+/* Creates the folder and its parents if need be. Fails if it holds a recording, or another spool
+ * has it. */
 int spool_open(const char *path, struct spool **out, struct diag *d);
 /* Waits until all is on disk, and frees the spool. Returns the first error of any write. */
 int spool_close(struct spool *spool, struct diag *d);
@@ -29,6 +30,17 @@ void spool_append(struct spool_folder *folder, uint64_t sequence, struct bytes b
 /* Nothing more is appended. The folder goes, and is freed, with its last shard. */
 void spool_end_folder(struct spool_folder *folder);
 void spool_remove_oldest(struct spool_folder *folder);
+
+const char *spool_folder_name(const struct spool_folder *folder);
+/* The latest shard that an append found to be no longer in its place; 0 if there was none. */
+uint64_t spool_taken_sequence(const struct spool_folder *folder);
+
+struct shard_path {
+	char text[400];
+};
+
+/* For messages. With a `sequence` of 0, the folder's. */
+struct shard_path spool_shard_path(const struct spool_folder *folder, uint64_t sequence);
 
 /* What has been handed over, but not yet written. */
 size_t spool_backlog_sz(struct spool *spool);

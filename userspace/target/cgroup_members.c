@@ -4,15 +4,62 @@
 #include <fcntl.h>
 #include <fts.h>
 #include <libgen.h>
+#include <mntent.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "core/file.h"
+#include "core/text.h"
 #include "userspace/target/cgroup.h"
 
 /* Whoever has been given a group may make any number below it. */
 #define GROUPS_MAX 16384
 #define PROCS_MAX_SZ (4 * MIB)
+#define USUAL_ROOT "/sys/fs/cgroup/"
+
+/* Of the hierarchies, one that has every service: v2, or else systemd's. The caller frees it. */
+static char *find_mount(void)
+{
+	FILE *table = setmntent("/proc/self/mounts", "re");
+	char *best = NULL;
+	int best_rank = 0;
+
+	if (!table)
+		return NULL;
+	for (const struct mntent *mount; (mount = getmntent(table));) {
+		int rank = text_equals(mount->mnt_type, "cgroup2") ? 3 : 0;
+
+		if (text_equals(mount->mnt_type, "cgroup"))
+			rank = hasmntopt(mount, "name=systemd") ? 2 : 1;
+		if (rank > best_rank) {
+			free(best);
+			best = must_strdup(mount->mnt_dir);
+			best_rank = rank;
+		}
+	}
+	endmntent(table);
+	return best;
+}
+
+static int refuse(const char *path, const char *why, struct diag *d)
+{
+	char *mount = find_mount();
+
+	if (!mount)
+		return diag_fail(d, -EINVAL,
+				 "--cgroup cannot be used, for no cgroup file system is mounted; "
+				 "give pids, or --all");
+
+	bool lacks_hierarchy = text_starts_with(path, USUAL_ROOT) &&
+			       !text_starts_with(path, mount) && path[strlen(USUAL_ROOT)];
+
+	diag_fail(d, -EINVAL,
+		  "--cgroup cannot be '%.150s': %s; give the group's folder, such as %.80s/%.150s",
+		  path, why, mount,
+		  lacks_hierarchy ? path + strlen(USUAL_ROOT) : "system.slice/shop.service");
+	free(mount);
+	return -EINVAL;
+}
 
 int cgroup_members_check(const char *path, bool *exists, struct diag *d)
 {
@@ -31,12 +78,7 @@ int cgroup_members_check(const char *path, bool *exists, struct diag *d)
 
 	file_close(fd);
 	free(copy);
-	if (!why)
-		return 0;
-	return diag_fail(d, -EINVAL,
-			 "--cgroup cannot be '%.200s': %s; give the group's folder, such as "
-			 "/sys/fs/cgroup/system.slice/shop.service",
-			 path, why);
+	return why ? refuse(path, why, d) : 0;
 }
 
 static void list_group(const char *dir, pid_list *out)

@@ -19,6 +19,21 @@ struct launch {
 	bool diverts_output, was_run;
 };
 
+static const char *remedy_for(const char *program, bool is_under_sudo)
+{
+	if (program[strcspn(program, "=/ ")] == '=')
+		return "no shell reads it, so set variables with env, as in `-- env PORT=1 node "
+		       "app.js`";
+	if (strchr(program, ' ') && access(program, F_OK))
+		return "no shell reads it, so leave out the quotes, or use `-- sh -c '...'`";
+	if (text_names_script(program))
+		return "put node before a script, as in `-- node app.js`";
+	if (is_under_sudo && !strchr(program, '/'))
+		return "sudo has its own PATH, so give the full path, or use "
+		       "`sudo env PATH=\"$PATH\" loopscope`";
+	return "check its name and its rights";
+}
+
 static void run_program(char *const *argv, struct diag *d)
 {
 	bool is_under_sudo = getenv("SUDO_UID");
@@ -27,12 +42,10 @@ static void run_program(char *const *argv, struct diag *d)
 		return;
 	execvp(argv[0], argv);
 
-	const char *remedy = "check its name and its rights";
+	int err = -errno;
 
-	if (is_under_sudo && !strchr(argv[0], '/'))
-		remedy = "sudo has its own PATH, so give the full path, or use "
-			 "`sudo env PATH=\"$PATH\" loopscope`";
-	diag_fail(d, -errno, "cannot run '%.100s': %s; %s", argv[0], strerror(errno), remedy);
+	diag_fail(d, err, "cannot run '%.100s': %s; %s", argv[0], strerror(-err),
+		  remedy_for(argv[0], is_under_sudo));
 }
 
 static __attribute__((noreturn)) void wait_at_gate(char *const *argv, int gate_fd)

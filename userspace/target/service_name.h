@@ -8,5 +8,6 @@
 /*
  * The `name` of the nearest package.json above its script, or above its working directory if no
  * script is known; else the script's name, or the program's. No other argument is ever used.
+ * A tool that runs from its own installation, such as npm, bears its own package's name.
  */
 void service_name_find(const struct process *process, char out[SERVICE_NAME_SZ]);

@@ -24,14 +24,14 @@ const megabytesIn = (dir) =>
   fs.readdirSync(dir).reduce((sum, name) => sum + fs.statSync(path.join(dir, name)).size, 0) / 1e6;
 
 /** One recording of a saturated service, and of a second process that stalls now and then. */
-function recordSource(dir, { version, loopscopeArgs }) {
+function recordSource(dir, { version, loopscopeArgs }, stalls = SOURCE_STALLS) {
   return withIdleTarget(0, version, (staller) =>
     withBusyTarget(workloads.express, version, async (service) => {
-      const options = ['-o', dir, '--json', '-d', SOURCE_S, ...loopscopeArgs];
+      const options = ['-o', dir, '--json', '-d', stalls * STALL_EVERY_S, ...loopscopeArgs];
       const recorder = startLoopscope(['record', service.pid, staller.pid, ...options]);
       try {
         await recorder.watching();
-        for (let stall = 0; stall < SOURCE_STALLS; stall++) {
+        for (let stall = 0; stall < stalls; stall++) {
           await ask(staller, 'stall');
           await sleep(STALL_EVERY_S * 1000);
         }

@@ -12,7 +12,7 @@ const { RangeFields, rangeOf } = require('./wall_range');
 const HOUR_MS = 3_600_000;
 const STATES = [
   ...['blocked', 'pool-full', 'delayed', 'workers-only'],
-  ...['healthy', 'damaged', 'unreadable'],
+  ...['healthy', 'unsure', 'damaged', 'unreadable', 'empty'],
 ];
 
 class Menu {

@@ -15,6 +15,31 @@ const { failure } = require('./widgets');
 /** @import { Listing, Recording } from './served' */
 
 /**
+ * Those that share a shard with a sounder or fuller one.
+ * @param {Recording[]} recordings
+ */
+function copiesAmong(recordings) {
+  /** @param {Recording} recording */
+  const flaws = ({ summary }) => Number(summary?.state === 'damaged');
+  const ranked = recordings
+    .filter(({ id }) => id)
+    .sort((a, b) => flaws(a) - flaws(b) || b.bytes - a.bytes);
+  /** @type {Recording[]} */
+  const originals = [];
+  /** @type {Set<Recording>} */
+  const copies = new Set();
+  for (const one of ranked) {
+    const isCopy = originals.some(
+      ({ id, firstShard, lastShard }) =>
+        id === one.id && firstShard <= one.lastShard && one.firstShard <= lastShard,
+    );
+    if (isCopy) copies.add(one);
+    else originals.push(one);
+  }
+  return copies;
+}
+
+/**
  * @param {Listing} listing
  * @param {Recording[]} recordings those that are shown
  */
@@ -59,8 +84,9 @@ function headline(listing, recordings) {
 /**
  * @param {Listing} listing
  * @param {Recording[]} recordings
+ * @param {number} copyCount
  */
-function listingCaveats({ omitted, nameless, partial, cut, total }, recordings) {
+function listingCaveats({ omitted, nameless, partial, cut, total }, recordings, copyCount) {
   const crowdedCount = recordings.filter(({ summary }) => summary?.findingsOmitted).length;
   return caveats([
     !total &&
@@ -73,6 +99,8 @@ function listingCaveats({ omitted, nameless, partial, cut, total }, recordings) 
       `${format.counted(omitted, 'earlier recording')} left out. Choose a service, a host or a time.`,
     nameless &&
       `${format.counted(nameless, 'recording')} left out whose service or host cannot be read.`,
+    copyCount &&
+      `${format.counted(copyCount, 'folder')} not counted, for another holds the same recording. See “copy” in the list.`,
     crowdedCount &&
       `Only the worst findings of ${format.counted(crowdedCount, 'recording')} are counted. Their reports have the rest.`,
   ]);
@@ -165,12 +193,14 @@ class Overview {
     const recordings = present.filter(
       ({ summary }) => !query.state || summary?.state === query.state,
     );
-    fill(this.#headline, headline(this.#listing, recordings));
-    fill(this.#notices, listingCaveats(this.#listing, recordings));
+    const copies = copiesAmong(recordings);
+    const originals = recordings.filter((one) => !copies.has(one));
+    fill(this.#headline, headline(this.#listing, originals));
+    fill(this.#notices, listingCaveats(this.#listing, originals, copies.size));
     fill(
       this.#lists,
-      this.#findings.view(recordings, query.service, range),
-      recordings.length > 0 && this.#table.view(recordings, range),
+      this.#findings.view(originals, query.service, range),
+      recordings.length > 0 && this.#table.view(recordings, range, copies),
       query.before && this.#baselineNotice(query.before),
     );
     this.element.ariaBusy = `${!isSettled(this.#listing)}`;

@@ -58,6 +58,9 @@ function figureCells(recording) {
   ].map((text) => h('td.number', text));
 }
 
+/** @param {string} text */
+const oneLine = (text) => withAttributes(h('small', text), { title: format.visible(text) });
+
 class RecordingTable {
   #rowsMax = ROWS_AT_FIRST;
   #order = choice('Order', Object.keys(ORDERS), () => this.#redraw());
@@ -78,17 +81,23 @@ class RecordingTable {
    * @param {Recording} recording
    * @param {Axis} axis
    * @param {WallRange} range
+   * @param {boolean} isCopy
    */
-  #row(recording, axis, range) {
-    const { name, services, host, summary } = recording;
+  #row(recording, axis, range, isCopy) {
+    const { name, services, host, pid, title, summary } = recording;
     const opener = link('report', { recording: name, ...range }, services.join(', ') || 'unknown');
     const comparer = button(() => this.#events.onCompare(name), 'Compare');
     return h(
       'tr.recording',
-      h('td', withAttributes(opener, { 'data-focus': `open ${name}` }), h('small', name)),
+      h(
+        'td',
+        withAttributes(opener, { 'data-focus': `open ${name}` }),
+        pid > 0 && oneLine(`${pid} ${title}`),
+        oneLine(name),
+      ),
       h('td', host),
       whenCell(recording),
-      h('td', stateTag(recording)),
+      h('td', stateTag(recording), isCopy && h('small', 'copy')),
       ...figureCells(recording),
       h('td', summary?.problem ? h('small', sentence(summary.problem)) : axis.strip(recording)),
       h('td', !summary?.problem && withAttributes(comparer, { 'data-focus': `compare ${name}` })),
@@ -98,15 +107,16 @@ class RecordingTable {
   /**
    * @param {Recording[]} recordings
    * @param {WallRange} range
+   * @param {Set<Recording>} copies
    */
-  view(recordings, range) {
+  view(recordings, range, copies) {
     const axis = new Axis(extentOfAll(recordings, range), this.#events.onRange);
     const shown = [...recordings].sort(ORDERS[this.#order.value]).slice(0, this.#rowsMax);
     const titles = ['Service', 'Host', 'Start', 'State', '#Stalls', '#Stalled', '#Worst', '', ''];
     const list = table(
       'table.listing',
       titles,
-      shown.map((one) => this.#row(one, axis, range)),
+      shown.map((one) => this.#row(one, axis, range, copies.has(one))),
     );
     list.querySelector('th:nth-last-child(2)')?.append(axis.ruler());
     const showAll = () => {

@@ -28,6 +28,7 @@
  * @property {KeyedFinding[]} [findings]
  * @property {number} [findingsOmitted]
  * @property {Mark[]} [marks]
+ * @property {{ from: number, to: number }[]} [holes] of which nothing could be read
  */
 
 /**
@@ -35,6 +36,11 @@
  * @property {string} name
  * @property {string[]} services
  * @property {string} host
+ * @property {number} pid of its first process; 0 if unknown
+ * @property {string} title
+ * @property {string | null} id the same in its copies
+ * @property {number} firstShard
+ * @property {number} lastShard
  * @property {number} startMs 0 if unknown
  * @property {number} endMs
  * @property {boolean} ended else it may reach further

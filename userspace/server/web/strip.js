@@ -109,7 +109,10 @@ class Axis {
     }
     const extent = recording.startMs > 0 && this.place(h('div.extent'), extentOf(recording));
     const marks = [...longest.values()].map((mark) => this.#mark(recording.name, mark));
-    return this.#draggable(h('div.strip', extent, ...marks));
+    const holes = (recording.summary?.holes ?? []).map((hole) =>
+      this.place(withAttributes(h('div.hole'), { title: 'This time cannot be read' }), hole),
+    );
+    return this.#draggable(h('div.strip', extent, ...holes, ...marks));
   }
 
   /**

@@ -104,6 +104,12 @@ function requestPanel({ hit, request, time }) {
  * @param {Record<string, string>} query
  */
 function results({ hits, searched, skipped, cut }, { id, service, host, from, to }) {
+  const seen = new Set();
+  /** Copies of a recording hold the same request. @param {Sighting} sighting */
+  const isNew = ({ hit, request }) => {
+    const key = JSON.stringify([hit.id, request.startMs, request.durationMs, titleOf(request)]);
+    return !seen.has(key) && seen.add(key);
+  };
   const all = hits
     .flatMap((hit) =>
       (hit.report.requests ?? []).map((request) => ({
@@ -112,10 +118,12 @@ function results({ hits, searched, skipped, cut }, { id, service, host, from, to
         time: wallTimeOf(hit, request),
       })),
     )
+    .filter(isNew)
     .sort((a, b) => a.time.from - b.time.from);
   const sightings = all.slice(0, SHOWN_MAX);
+  const holderCount = new Set(all.map(({ hit }) => hit)).size;
   const among = format.counted(searched, 'recording');
-  const found = `${format.counted(all.length, 'request')}, in ${format.count(hits.length)} of ${among}`;
+  const found = `${format.counted(all.length, 'request')}, in ${format.count(holderCount)} of ${among}`;
   return [
     h('h1', ...(all.length ? [found] : [h('span.warn', 'Not found '), `in ${among}`])),
     !all.length && h('p.faint', NONE_NOTE),

@@ -25,13 +25,18 @@ function fieldText(ms) {
 
 class RangeFields {
   #fields = ['From', 'To'].map((label) => input(label, { type: 'datetime-local', step: '1' }));
+  #complaint = h('span.bad');
 
   /** @param {(range: WallRange) => void} onRange called once a field is left, or at Enter */
   constructor(onRange) {
     const [first, last] = this.#fields;
-    this.element = h('span.controls', first, h('span.faint', 'to'), last);
+    this.element = h('span.controls', first, h('span.faint', 'to'), last, this.#complaint);
     let edited = false;
     const commit = () => {
+      // A browser gives nothing of a field that is partly filled.
+      const isPartial = this.#fields.some(({ validity }) => validity.badInput);
+      this.#complaint.textContent = isPartial ? 'Give both a date and a time, such as 00:00:00' : '';
+      if (isPartial) return;
       const [from, to] = this.#fields.map(({ value }) => new Date(value).getTime() || undefined);
       if (edited) onRange({ from, to });
       edited = false;
@@ -45,6 +50,7 @@ class RangeFields {
 
   /** @param {WallRange} range */
   show({ from, to }) {
+    this.#complaint.textContent = '';
     [this.#fields[0].value, this.#fields[1].value] = [from, to].map(fieldText);
   }
 }
