@@ -24,9 +24,9 @@ const SEED_TRIES = 5;
 const TRACE_ID = '4bf92f3577b34da6a3ce929d0e0e4736';
 const TRACEPARENT = `00-${TRACE_ID}-00f067aa0ba902b7-01`;
 const SEEDS = {
-  'web-1': { service: 'billing', script: invoices, causes: ['lock-wait', 'cpu-hog'] },
-  'web-2': { service: 'billing', script: invoices, causes: ['lock-wait'] },
-  'web-3': { service: 'billing', script: invoices, args: ['fixed'], flags: ['-t', 10_000] },
+  'web-1': { service: 'billing', script: invoices, causes: ['cpu-hog', 'lock-wait'] },
+  'web-2': { service: 'billing', script: invoices, causes: ['cpu-hog', 'lock-wait'] },
+  'web-3': { service: 'billing', script: invoices, args: ['fixed'], causes: [] },
   'jobs-1': { service: MARKUP, script: require.resolve('./programs/odd-names') },
 };
 
@@ -65,8 +65,9 @@ async function gatherFleet(t) {
     for (let tries = 0; tries < SEED_TRIES; tries++) {
       fs.rmSync(path.join(seeds, host), { recursive: true, force: true });
       reports[host] = await recordOn(host, path.join(seeds, host), seed);
-      const causes = reports[host].stalls.map(({ cause }) => cause);
-      if ((seed.causes ?? []).every((cause) => causes.includes(cause))) break;
+      const { stalls, wakeDelays } = reports[host];
+      const causes = [...stalls, ...wakeDelays].map(({ cause }) => cause);
+      if (!seed.causes || `${causes}` === `${seed.causes}`) break;
     }
   }
   for (let copy = 0; copy < COPIES; copy++) {
@@ -110,7 +111,7 @@ test('the pages over 200 recordings', async (t) => {
     assert.match(await rowOf('web-1/run-7').textContent(), /billing.*web-1.*03:07:00.*blocked/);
     assert.match(await rowOf('web-3/run-7').textContent(), /healthy/);
     assert.match(await rowOf('web-2/run-39').textContent(), /damaged.*all its shards are damaged/);
-    assert.match(await rowOf('web-1/run-7').textContent(), new RegExp(`${reports['web-1'].targets[0].pid} /`));
+    assert.match(await rowOf('web-1/run-7').textContent(), new RegExp(`${reports['web-1'].targets[0].pid} node invoices`));
     const leftOf = async (name) => (await rowOf(name).locator('.extent').boundingBox()).x;
     assert.equal(await leftOf('web-1/run-7'), await leftOf('jobs-1/run-7'));
     assert.ok((await leftOf('web-1/run-7')) < (await leftOf('jobs-1/run-8')));

@@ -59,7 +59,8 @@ function figureCells(recording) {
 }
 
 /** @param {string} text */
-const oneLine = (text) => withAttributes(h('small', text), { title: format.visible(text) });
+const oneLine = (text, whole = text) =>
+  withAttributes(h('small', text), { title: format.visible(whole) });
 
 class RecordingTable {
   #rowsMax = ROWS_AT_FIRST;
@@ -92,10 +93,10 @@ class RecordingTable {
       h(
         'td',
         withAttributes(opener, { 'data-focus': `open ${name}` }),
-        pid > 0 && oneLine(`${pid} ${title}`),
+        pid > 0 && oneLine(`${pid} ${title.replace(/(^| )\/\S*\//g, '$1')}`, title),
         oneLine(name),
       ),
-      h('td', host),
+      withAttributes(h('td', host), { title: format.visible(host) }),
       whenCell(recording),
       h('td', stateTag(recording), isCopy && h('small', 'copy')),
       ...figureCells(recording),
