@@ -93,6 +93,7 @@ test('Prometheus scrapes three instances, and the queries of the manual find the
       ['jobs', 'shop', ODD_NAME],
     );
     assert.ok(loops.every(({ value }) => value >= 0 && value <= 1.001));
+    await answer('The busiest main loop of each service', (all) => all.length === 3);
     const collects = ({ labels, value }) => labels.service === 'shop' && value > 0;
     const shares = await answer('The share of time in garbage collection', (all) => all.some(collects));
     assert.deepEqual(servicesOf(shares), ['jobs', 'shop']);
