@@ -55,14 +55,25 @@ function runRecorded(number, fn) {
   }
 }
 
+/**
+ * @param {string} usage
+ * @param {unknown} got
+ */
+function misuse(usage, got) {
+  const kind = got instanceof Promise ? 'a promise' : typeof got;
+  return new TypeError(`loopscope-sdk: the second argument must be a function, not ${kind}; write ${usage}`);
+}
+
 /** @type {typeof import('./index').trace} */
 function trace(id, fn, name = 'trace') {
+  if (typeof fn !== 'function') throw misuse('trace(id, () => work()), with undefined for no id', fn);
   if (!recorder.isLeased()) return runUnrecorded(fn);
   return runRecorded(recorder.startTrace(typeof id === 'number' ? String(id) : id, name), fn);
 }
 
 /** @type {typeof import('./index').span} */
 function span(name, fn) {
+  if (typeof fn !== 'function') throw misuse("span('name', () => work())", fn);
   if (!recorder.isRecording()) return runUnrecorded(fn);
   return runRecorded(recorder.startSpan(recorder.running(), name), fn);
 }

@@ -77,6 +77,24 @@ describe('lag', () => {
     await network.assertNoTrace(target, [9300, 9400]);
   });
 
+  test('--io-threshold alone says that it opens the inspector', async (t) => {
+    const network = await newNetwork(t);
+    const target = await network.start();
+    const { stderr } = await network.loopscope([target.pid, '--io-threshold', 100, '-d', 0.1]).wait();
+    assert.match(stderr, /^Opened the inspector of process \d+ .* for --io-threshold; --requests does/m);
+  });
+
+  test('a name that only starts like a loopback address is warned of', async (t) => {
+    const network = await newNetwork(t);
+    const hosts = path.join(scratchDir(t), 'hosts');
+    fs.writeFileSync(hosts, '127.0.0.1 127.localhost\n');
+    await network.start({ flags: ['--inspect=9300'] });
+    const wrapper = ['unshare', '--mount', 'sh', '-c', 'mount --bind "$0" /etc/hosts && exec "$@"', hosts];
+    const args = ['-H', '127.localhost', '-P', 9300, '-d', 0.1, '--json'];
+    const { stderr } = await network.loopscope(args, { wrapper }).wait();
+    assert.match(stderr, /at 127\.localhost:9300 has no authentication/);
+  });
+
   test('the ptrace engine explains lag too', async (t) => {
     const network = await newNetwork(t);
     const target = await network.start({ wrapper: favoured });

@@ -59,6 +59,7 @@ const cases = {
     const ports = network.ports();
     for (const mode of [['--inspect'], ['--engine', 'cdp']]) {
       const loopscope = await network.watch([target.pid, ...mode]);
+      assert.equal(/^Opened the inspector .* for (.*)$/m.exec(loopscope.stderr)?.[1], mode.join(' '));
       const during = await eventually(async () => {
         const state = await ask(target, 'state');
         assert.ok(state.intervals > 1 && state.subscribed.length > 0 && state.inspectorIsOpen);

@@ -85,6 +85,17 @@ test('--children follows a cluster through a restart', async (t) => {
   await assertFollowsRestart(t, owned(t, new Child([...favoured, nodePath(22), fleet])));
 });
 
+test('the first screen tells of children that are not watched', async (t) => {
+  const primary = owned(t, new Child([nodePath(22), fleet]));
+  const nextMember = async () => JSON.parse((await primary.waitForLine(/^member /)).slice('member '.length)).pid;
+  const members = [await nextMember(), await nextMember()];
+  const watch = (pids) => runLoopscope([primary.process.pid, ...pids, '-d', 0.1]);
+  const [alone, all] = await Promise.all([watch([]), watch(members)]);
+  assert.match(alone.stdout, /has Node\.js children that are not watched, such as \d+;\s+add\s+--children/);
+  assert.match(alone.stdout.split('\n\n')[0], /--children/);
+  assert.doesNotMatch(all.stdout + all.stderr, /--children/);
+});
+
 test('--children follows a pm2 tree through a restart', async (t) => {
   const pm2 = [nodePath(24), require.resolve('pm2/bin/pm2-runtime'), '--raw', '-i', 2, fleet];
   // With no network, pm2 cannot ask its makers for news.

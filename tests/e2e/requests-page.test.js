@@ -14,6 +14,7 @@ const shop = path.join(__dirname, 'programs', 'traced-shop.mjs');
 async function visit(target) {
   const ask = (route, method) => fetch(`http://127.0.0.1:${target.ready.port}${route}`, { method });
   await ask('/broken');
+  await ask('/calls-out');
   const waiting = [ask('/orders/17'), ask('/orders/18')];
   await target.message('waiting');
   await target.message('waiting');
@@ -24,7 +25,7 @@ async function visit(target) {
 test('the requests on the page', async (t) => {
   const file = path.join(scratchDir(t), 'report.html');
   const { report } = await withTarget(shop, { wrapper: favoured }, (target) =>
-    observe(target, { args: ['--requests', '--html', file], during: () => visit(target) }),
+    observe(target, { args: ['--requests', '--io-threshold', 20, '--html', file], during: () => visit(target) }),
   );
   const browser = await launchBrowser();
   t.after(() => browser.close());
@@ -32,6 +33,11 @@ test('the requests on the page', async (t) => {
   const guilty = report.requests.find(({ route }) => route === '/import');
   const [stallId] = guilty.causedStalls;
   const one = (selector, hasText) => page.locator(selector, { hasText }).first();
+
+  await t.test('a finding names its route, and slow I/O has a section', async () => {
+    await one('.finding .guilty', 'For POST /import').waitFor();
+    assert.match(await page.locator('.slow-io').innerText(), /GET 127\.0\.0\.1:\d+\/stock/);
+  });
 
   await t.test('a route filters the list, and a failed request shows its failed span', async () => {
     assert.match(await one('.routes tr', 'GET /orders/:id').innerText(), /\s2\s+0\s+\d+ ms/);

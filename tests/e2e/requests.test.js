@@ -216,6 +216,15 @@ test('a recording lists its requests, finds one, and compares routes', async (t)
   );
   assert.match(await output(['report', dir]), /For +POST \/import/);
 
+  const listed = async (...args) => JSON.parse(await output(['requests', dir, '--json', ...args]));
+  const ids = (requests) => requests.map(({ traceId }) => traceId).sort();
+  const ofStall = await listed('--stall', withId(live, guilty).causedStalls[0]);
+  assert.deepEqual(ids(ofStall.requests), ids(measured.slice(2)));
+  assert.deepEqual([ofStall.requestTotals.count, ofStall.requestTotals.heldUp], [3, 2]);
+  const ofRoute = await listed('--route', 'GET /fa');
+  assert.deepEqual([ids(ofRoute.requests), ofRoute.routes.length], [[failed.traceId], 1]);
+  await assertRefused(['requests', dir, '--route', '/none'], /no route contains/);
+
   const header = `TraceParent: 00-${victim.traceId.toUpperCase()}-00f067aa0ba902b7-01`;
   assert.match(
     await output(['trace', dir, header]),

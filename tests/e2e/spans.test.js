@@ -155,3 +155,10 @@ test('a process that is recording still ends by itself', async (t) => {
   assert.equal((await target.wait()).status, 0);
   assert.equal((await loopscope.wait()).status, 2);
 });
+
+test('a wrong call of the SDK shows the right one', () => {
+  const { span, trace } = require('../../sdk');
+  assert.throws(() => trace(() => {}), /^TypeError: .* write trace\(id, \(\) => /);
+  assert.throws(() => span(() => {}), /^TypeError: .* write span\('name', \(\) => /);
+  assert.throws(() => span('a', Promise.resolve()), /^TypeError: .* not a promise; write span/);
+});

@@ -424,6 +424,19 @@ static void watch_lines_carry_the_time_of_day(void **state)
 	assert_shows("15:59:59.000 STUCK NOW for at least 312 ms");
 }
 
+static void a_guilty_route_is_never_among_the_rest(void **state)
+{
+	struct route_summary routes[30] = { [29] = { { "GET", "/guilty" }, .stall_cnt = 1 } };
+	struct report report = { .requests = { .followed = true,
+					       .routes = { .items = routes,
+							   .cnt = ARRAY_SIZE(routes) } } };
+
+	(void)state;
+	render(&report, WIDE);
+	assert_shows("GET /guilty, caused 1 stall");
+	assert_shows("and 25 more");
+}
+
 #define text_test(test) cmocka_unit_test_teardown(test, free_text)
 
 int main(void)
@@ -441,6 +454,7 @@ int main(void)
 		text_test(stalled_workers_do_not_block_the_main_loop),
 		text_test(a_worker_alone_says_nothing_of_the_main_loop),
 		text_test(a_recording_lists_its_worst_stalls),
+		text_test(a_guilty_route_is_never_among_the_rest),
 		text_test(lines_fit_the_width),
 		text_test(a_long_path_stays_whole),
 		text_test(call_paths_fold_what_is_not_the_application),

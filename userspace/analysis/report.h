@@ -232,6 +232,9 @@ enum recording_gap {
 	GAP_DAMAGED, /* a shard is damaged or missing */
 };
 
+/* Part of the one warning that the first screen repeats. Recordings hold it, so it must stay. */
+#define UNWATCHED_CHILDREN "has Node.js children that are not watched"
+
 struct report {
 	char *engine;
 	char *engine_limits; /* what it cannot see; NULL if nothing */

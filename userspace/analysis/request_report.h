@@ -86,6 +86,8 @@ typedef ARRAY_OF(struct kept_request) kept_requests;
 /* All zeroes where requests were not followed. */
 struct request_report {
 	bool followed;
+	bool of_one_stall; /* only those that met it count; there are no routes or percentiles */
+	const char *only_route; /* borrowed: the lists, but not the totals, are narrowed to this */
 	struct traffic_event counts;
 	struct span_counts_event span_counts;
 	uint64_t cnt, failed_cnt, held_up_cnt;

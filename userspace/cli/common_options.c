@@ -5,6 +5,7 @@
 #include "core/clock.h"
 #include "core/text.h"
 #include "userspace/cli/arguments.h"
+#include "userspace/cli/console.h"
 #include "userspace/pipeline/replay_time.h"
 #include "userspace/target/service_name.h"
 
@@ -153,18 +154,19 @@ static const struct option target_flags[] = {
 	{ 0 },
 };
 
-#define TARGET_HELP(children, engines)                                                         \
-	"  -p, --pid PID           a process to watch; the same as a bare PID\n" children      \
-	"  -t, --threshold MS      a turn of the loop this long is a stall (50)\n"             \
-	"      --requests          also follow HTTP requests, spans and slow I/O; eBPF only\n" \
-	"      --slow MS           keep requests this long in full, and failed ones "          \
-	"(--threshold)\n"                                                                      \
-	"      --io-threshold MS   an asynchronous operation this long is slow (500)\n"        \
-	"      --no-io             list none of those\n"                                       \
-	"      --service NAME      its name in recordings and metrics (its package's name)\n"  \
-	"      --engine NAME       " engines " (auto)\n"                                       \
-	"      --js-names SOURCE   of JavaScript names: auto, v8 or perf-map (auto)\n"         \
-	"      --sample-rate HZ    sample at a fixed rate, which costs more; eBPF only "       \
+#define TARGET_HELP(children, engines)                                                           \
+	"  -p, --pid PID           a process to watch; the same as a bare PID\n" children        \
+	"  -t, --threshold MS      a turn of the loop this long is a stall (50)\n"               \
+	"      --requests          also follow HTTP requests, spans and slow I/O; eBPF only\n"   \
+	"      --slow MS           keep requests this long in full, and failed ones "            \
+	"(--threshold)\n"                                                                        \
+	"      --io-threshold MS   an asynchronous operation this long is slow (500); without\n" \
+	"                          --requests, `loopscope PID` opens Node's inspector for it\n"  \
+	"      --no-io             list no slow operations\n"                                    \
+	"      --service NAME      its name in recordings and metrics (its package's name)\n"    \
+	"      --engine NAME       " engines " (auto)\n"                                         \
+	"      --js-names SOURCE   of JavaScript names: auto, v8 or perf-map (auto)\n"           \
+	"      --sample-rate HZ    sample at a fixed rate, which costs more; eBPF only "         \
 	"(adaptive)\n"
 
 const struct option_group target_options = {
@@ -184,7 +186,8 @@ const struct option_group agent_target_options = {
 struct live_options target_options_default(void)
 {
 	return (struct live_options){ .engine = "auto",
-				      .threshold_ns = THRESHOLD_DEFAULT_MS * NS_PER_MS };
+				      .threshold_ns = THRESHOLD_DEFAULT_MS * NS_PER_MS,
+				      .inspection.herald = inspector_herald("engine cdp") };
 }
 
 int target_options_take_pids(int argc, char **argv, struct live_options *out, struct diag *d)

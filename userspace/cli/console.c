@@ -62,6 +62,18 @@ void print_labelled(void *label, const char *message)
 
 const struct warner stderr_warner = { print_labelled, "warning: " };
 
+static void announce_inspector(void *option, const char *message)
+{
+	fprintf(stderr, "%s until this run ends, for --%s%s\n", message, (const char *)option,
+		text_equals(option, "io-threshold") ? "; --requests does that job without one"
+						    : "");
+}
+
+struct warner inspector_herald(const char *option)
+{
+	return (struct warner){ announce_inspector, (void *)option };
+}
+
 void announce_run(const struct live_options *live, size_t process_cnt, const char *folder,
 		  uint64_t duration_ns)
 {

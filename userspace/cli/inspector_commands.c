@@ -55,7 +55,8 @@ int list_targets(const struct live_options *options, bool json)
 					 .port = inspection->port,
 					 .cache = elf_cache_new(),
 					 .warner = &stderr_warner,
-					 .alarm = &inspection->alarm };
+					 .alarm = &inspection->alarm,
+					 .herald = inspection->herald };
 	struct access *access = NULL;
 	int stop_fd = stops_hold();
 	struct diag d;

@@ -35,6 +35,9 @@ static int take_option(void *settings, int option, const char *value, struct dia
 	int err = 0;
 
 	out->wanted = true;
+	for (const struct option *known = inspector_option_group.options; known->name; known++)
+		if (known->val == option && !out->herald.warn)
+			out->herald = inspector_herald(known->name);
 	switch (option) {
 	case 'H':
 		return parse_host(value, request->host, d);
@@ -115,8 +118,12 @@ int inspector_request_apply(const struct inspector_request *request, struct live
 			    struct diag *d)
 {
 	struct inspection_options *out = &live->inspection;
+	struct warner of_engine = out->herald;
 
 	*out = request->inspection;
+	if (!out->wanted)
+		out->herald = text_equals(live->engine, "cdp") ? of_engine
+							       : inspector_herald("io-threshold");
 	out->wanted |= live->io_threshold_ns && !live->requests;
 	out->host = *request->host ? request->host : NULL;
 	out->alarm = (struct warner){ print_labelled, "DANGER: " };

@@ -31,6 +31,20 @@ static const struct option_group limit_option = {
 	take_limit,
 };
 
+static int take_route(void *settings, int option, const char *value, struct diag *d)
+{
+	(void)option;
+	(void)d;
+	*(const char **)settings = value;
+	return 0;
+}
+
+static const struct option_group route_option = {
+	(const struct option[]){ { "route", required_argument, NULL, OPTION_LONG_ONLY }, { 0 } },
+	"      --route TEXT        only the routes that contain this, as 'GET /users/:id' does\n",
+	take_route,
+};
+
 static int answer(const char *path, struct query *query)
 {
 	struct text_style style = style_for(stdout);
@@ -49,6 +63,12 @@ static int answer(const char *path, struct query *query)
 		err = diag_fail(&d, -ENODATA,
 				"no requests were followed in this recording, or in this part of "
 				"it; record with --requests");
+	if (!err && query->replay.route && !query->replay.stall_id &&
+	    !report->requests.routes.cnt && !report->requests.kept.cnt)
+		err = diag_fail(&d, -ENOENT,
+				"no route contains '%.100s'; without --route, the routes are "
+				"listed, with :id for each id",
+				query->replay.route);
 	if (!err && query->json)
 		json_report(stdout, report);
 	else if (!err && query->replay.trace_id)
@@ -70,6 +90,7 @@ int requests_command(int argc, char **argv)
 	struct query query = { .listed_max = LISTED_DEFAULT };
 	const struct option_use uses[] = {
 		{ &range_options, &query.replay },
+		{ &route_option, &query.replay.route },
 		{ &limit_option, &query.listed_max },
 		{ &json_option, &query.json },
 	};

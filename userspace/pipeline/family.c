@@ -8,6 +8,7 @@
 #include "userspace/target/tree.h"
 
 /* Looking takes longer on a host with many processes; it gets at most this share of a core. */
+#define GLANCES_MAX 16
 #define SCAN_INTERVAL_MIN_NS (200 * NS_PER_MS)
 #define SCAN_COST_FACTOR 400
 /* A launcher mostly becomes Node within this time. Of the older ones, a scan looks at so many. */
@@ -207,4 +208,37 @@ size_t family_refused_cnt(const struct family *family)
 	for (struct relative *relative = family->relatives; relative; relative = relative->hh.next)
 		cnt += relative->refused;
 	return cnt;
+}
+
+static bool is_among(const pid_list *pids, pid_t pid)
+{
+	array_for_each(one, pids)
+		if (*one == pid)
+			return true;
+	return false;
+}
+
+pid_t family_find_unwatched(pid_t pid, const pid_list *watched, struct elf_cache *cache)
+{
+	pid_list children = { 0 };
+	size_t look_cnt = 0;
+	pid_t found = 0;
+
+	tree_children_of_thread(pid, pid, &children);
+	for (size_t i = 0; i < children.cnt && look_cnt < GLANCES_MAX && !found; i++) {
+		pid_t child = children.items[i];
+		struct node_process *node = NULL;
+		struct task_stat stat;
+
+		if (is_among(watched, child) || !tree_read_stat(child, &stat))
+			continue;
+		look_cnt++;
+		if (!node_process_possible(&stat))
+			tree_children_of_thread(child, child, &children);
+		else if (!node_process_open(child, cache, &node, &(struct diag){ 0 }))
+			found = child;
+		node_process_free(node);
+	}
+	array_free(&children);
+	return found;
 }

@@ -35,3 +35,9 @@ bool family_adopt(struct family *family, uint64_t deadline_ns);
 bool family_lives(const struct family *family);
 /* The processes that are there, and could not be examined or watched. */
 size_t family_refused_cnt(const struct family *family);
+
+/*
+ * A Node.js child of `pid`, perhaps behind a shell, that is not among `watched`; 0 if none is found
+ * among the first few.
+ */
+pid_t family_find_unwatched(pid_t pid, const pid_list *watched, struct elf_cache *cache);

@@ -13,7 +13,7 @@ static struct inspector_options options_for(const struct inspection_options *opt
 {
 	return (struct inspector_options){
 		.access = { pid, options->host, options->port, options->target, setting->cache,
-			    setting->warner, setting->alarm },
+			    setting->warner, setting->alarm, options->herald },
 		.probe = { .interval_ns = options->interval_ns
 						  ? options->interval_ns
 						  : LAG_INTERVAL_DEFAULT_MS * NS_PER_MS,

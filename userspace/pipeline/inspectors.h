@@ -14,6 +14,7 @@ struct inspection_options {
 	uint64_t interval_ns; /* 0: the default */
 	bool heap_stats;
 	struct warner alarm; /* hears of a port left open; if unset, that is just a warning */
+	struct warner herald; /* hears of each inspector that is opened, if it is set */
 };
 
 #define LAG_INTERVAL_DEFAULT_MS 100

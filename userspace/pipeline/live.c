@@ -31,6 +31,7 @@ struct live {
 	struct inspectors *inspectors; /* NULL if the inspector is not used */
 	char host[HOST_NAME_SZ];
 	uint64_t next_drain_ns;
+	bool told_of_children;
 };
 
 static void accept_alarm(void *context, const char *message)
@@ -137,6 +138,28 @@ static int open_inspectors(struct live *live, struct diag *d)
 	return inspectors_open(&live->options->inspection, &setting, &live->inspectors, d);
 }
 
+/* A cluster's primary is healthy while its workers stall. */
+static void tell_of_children(struct live *live)
+{
+	const struct live_options *options = live->options;
+
+	for (size_t i = 0; i < options->pids.cnt && !options->children && !live->told_of_children;
+	     i++) {
+		pid_t pid = options->pids.items[i];
+		pid_t child = live->tracker && !tracker_follows(live->tracker, pid)
+				      ? 0
+				      : family_find_unwatched(pid, &options->pids, live->elf_cache);
+
+		live->told_of_children = child != 0;
+		if (child)
+			warner_say(&live->intake.warner,
+				   "process %d " UNWATCHED_CHILDREN ", such as %d; %s", pid, child,
+				   live->engine ? "add --children"
+						: "give their pids too, or use --children with "
+						  "another engine");
+	}
+}
+
 /* The inspector is opened before the run begins, so that what that costs is in no report. */
 static int attach_all(struct live *live, struct diag *d)
 {
@@ -185,6 +208,7 @@ int live_start(const struct live_options *options, struct live **out, struct dia
 		live_free(live);
 		return err;
 	}
+	tell_of_children(live);
 	live->next_drain_ns = clock_now_ns() + FIRST_DRAIN_NS;
 	*out = live;
 	return 0;
@@ -318,6 +342,7 @@ void live_stop(struct live *live)
 {
 	if (live->intake.end_ns)
 		return;
+	tell_of_children(live);
 	live->intake.end_ns = clock_now_ns();
 	if (live->tracker)
 		tracker_update(live->tracker, true);

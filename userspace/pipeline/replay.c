@@ -272,6 +272,7 @@ int replay_run(struct replay *replay, const struct replay_options *options, stru
 		!options->every_event && !options->trace_id &&
 		window_sz(&reading) > (options->long_sz ? options->long_sz : LONG_RANGE_SZ);
 	reading.checks_events = window_sz(&reading) <= options->checked_sz;
+	window_await_requests(&replay->recording, &reading.window);
 
 	struct feed *feed =
 		feed_new(&replay->recording, &reading.window, options, reading.by_summaries);

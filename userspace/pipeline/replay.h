@@ -11,6 +11,8 @@ struct replay_options {
 	pid_t tid; /* only this thread's loop */
 	uint64_t stall_id; /* only this stall */
 	const char *trace_id; /* only its requests, and their time; fails with -ENOENT for none */
+	const char *route; /* only the routes that contain this, and their requests; the report
+			      borrows it */
 	/*
 	 * A long range is read from its shards' summaries. They give the same stalls and totals,
 	 * but what lies between stalls comes merged and has no place in time. This reads it all

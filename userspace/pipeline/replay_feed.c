@@ -3,6 +3,7 @@
 #include "core/clock.h"
 #include "core/hash.h"
 #include "userspace/analysis/analysis.h"
+#include "userspace/pipeline/request_filter.h"
 #include "userspace/store/roster.h"
 
 /* A week of stall after stall. Later ones are numbered on from the last. */
@@ -41,13 +42,15 @@ struct feed {
 	ARRAY_OF(struct stall_count) stalls;
 	struct loop_count *loops;
 	uint64_t merged_sample_cnt;
+	struct request_filter filter;
 };
 
 struct feed *feed_new(const struct recording *recording, const struct window *window,
 		      const struct replay_options *options, bool by_summaries)
 {
 	struct feed feed = { recording, window, options,
-			     .analysis = analysis_new((struct stall_listener){ 0 }) };
+			     .analysis = analysis_new((struct stall_listener){ 0 }),
+			     .filter = { options->route, window->turn } };
 
 	if (by_summaries)
 		analysis_forgo_resonance(feed.analysis);
@@ -193,6 +196,24 @@ static bool lend_reading(struct feed *feed, const struct event *event)
 	return true;
 }
 
+/* The requests that met the one stall end after it. Of the traffic, only its settings hold for it.
+ */
+static bool lend_request(struct feed *feed, const struct event *event)
+{
+	if (!feed->window->turn || event->time_ns <= feed->window->from_ns ||
+	    (event->kind != EVENT_REQUEST && event->kind != EVENT_REQUEST_PART &&
+	     event->kind != EVENT_SPAN && event->kind != EVENT_TRAFFIC))
+		return false;
+
+	struct event lent = *event;
+
+	lent.time_ns = MIN(event->time_ns, feed->window->to_ns);
+	if (event->kind == EVENT_TRAFFIC)
+		lent.traffic = (struct traffic_event){ .slow_ns = event->traffic.slow_ns };
+	send_event(feed, &lent);
+	return true;
+}
+
 static void send_if_wanted(void *context, const struct stored_event *stored)
 {
 	struct feed *feed = context;
@@ -201,7 +222,8 @@ static void send_if_wanted(void *context, const struct stored_event *stored)
 	uint64_t turn;
 
 	if (!feed->start_ns || (window->tid && event->tid && event->tid != window->tid) ||
-	    lend_reading(feed, event) || event->time_ns > window->to_ns)
+	    !request_filter_passes(&feed->filter, event) || lend_reading(feed, event) ||
+	    lend_request(feed, event) || event->time_ns > window->to_ns)
 		return;
 	if (is_lasting(event->kind)) {
 		struct event within = *event;
@@ -291,7 +313,7 @@ bool feed_accept(void *context, const struct stored_event *stored)
 	if (roster_note(&feed->standing, stored))
 		send_if_wanted(feed, stored);
 	return event->kind != EVENT_WATERMARK ||
-	       saturating_sub(event->time_ns, DISORDER_MAX_NS) <= feed->window->to_ns;
+	       saturating_sub(event->time_ns, DISORDER_MAX_NS) <= window_tail_ns(feed->window);
 }
 
 static uint64_t whole_id(const struct feed *feed, uint64_t number)
@@ -336,6 +358,7 @@ struct report *feed_finish(struct feed *feed)
 	struct report *report = analysis_finish(feed->analysis);
 
 	mend_counts(feed, report);
+	request_filter_finish(&feed->filter, &report->requests);
 	hash_free_all(feed->loops, free);
 	array_free(&feed->stalls);
 	array_for_each(warning, &feed->early_warnings)

@@ -9,6 +9,8 @@
 
 /* An edge moves this far at most to take in a whole stall. A worker's may last for days. */
 #define EDGE_MOVE_MAX_NS (10 * NS_PER_S)
+/* A request that ends later than this after a stall is not found from that stall. */
+#define REQUEST_TAIL_NS (30 * NS_PER_S)
 
 static const struct indexed_shard *last_shard(const struct recording *recording)
 {
@@ -38,12 +40,26 @@ uint64_t window_lead_ns(const struct window *window)
 	return saturating_sub(window->from_ns, window->turn ? NS_PER_S : 0);
 }
 
+uint64_t window_tail_ns(const struct window *window)
+{
+	return MAX(window->to_ns, window->requests_until_ns);
+}
+
+void window_await_requests(const struct recording *recording, struct window *window)
+{
+	array_for_each(entry, &recording->shards)
+		if (window->turn && window->to_ns != UINT64_MAX &&
+		    (entry->shard.index_page_cnt || !entry->shard.has_index))
+			window->requests_until_ns = window->to_ns + REQUEST_TAIL_NS;
+}
+
 bool window_touches(const struct window *window, const struct indexed_shard *entry)
 {
 	if (window->last_sequence && entry->shard.sequence > window->last_sequence)
 		return false;
 	return entry->end_ns >= window_lead_ns(window) &&
-	       saturating_sub(entry->shard.header.start_ns, DISORDER_MAX_NS) <= window->to_ns;
+	       saturating_sub(entry->shard.header.start_ns, DISORDER_MAX_NS) <=
+		       window_tail_ns(window);
 }
 
 /* Every stall of a shard is in its summary too. Damage is left for the replay to tell of. */

@@ -16,12 +16,17 @@ struct window {
 	uint64_t last_sequence; /* of the shard with the last of those; 0: all are asked for */
 	pid_t outlasted_tid; /* whose stall went on after the last of those; 0: none did */
 	uint64_t outlasted_ns; /* until this time at least */
+	uint64_t requests_until_ns; /* those that met the one stall end after it; 0: none is read */
 };
 
 int window_choose(const struct recording *recording, const struct replay_options *options,
 		  struct window *out, struct diag *d);
 /* Where reading must begin: a stall is judged by readings that were taken before it. */
 uint64_t window_lead_ns(const struct window *window);
+/* Where reading may end. */
+uint64_t window_tail_ns(const struct window *window);
+/* For a window of one stall: reads on for the requests that met it, if there may be any. */
+void window_await_requests(const struct recording *recording, struct window *window);
 /* Whether the shard may hold events of the window. */
 bool window_touches(const struct window *window, const struct indexed_shard *entry);
 

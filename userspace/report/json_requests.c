@@ -166,7 +166,8 @@ static cJSON *totals_value(const struct request_report *requests)
 	json_add(object, "count", json_count(requests->cnt));
 	json_add(object, "failed", json_count(requests->failed_cnt));
 	json_add(object, "heldUp", json_count(requests->held_up_cnt));
-	add_percentiles(object, requests->p50_ns, requests->p95_ns, requests->p99_ns);
+	if (!requests->of_one_stall)
+		add_percentiles(object, requests->p50_ns, requests->p95_ns, requests->p99_ns);
 	json_add(object, "slowMs", json_ms(counts->slow_ns));
 	json_add(object, "aborted", json_count(counts->aborted_cnt));
 	json_add(object, "unfinished", json_count(counts->unfinished_cnt));

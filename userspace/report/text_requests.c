@@ -75,6 +75,8 @@ static void put_totals(struct page *page, const struct request_report *requests)
 {
 	char *unfollowed = wording_unfollowed(requests);
 	char *span_losses = describe_span_losses(&requests->span_counts);
+	uint64_t quick_cnt =
+		saturating_sub(requests->cnt, requests->kept.cnt + requests->omitted_cnt);
 
 	page_begin(page, TEXT_INDENT, TEXT_INDENT);
 	page_words(page, INK_PLAIN, "%s", format_counted(requests->cnt, "request").text);
@@ -84,6 +86,13 @@ static void put_totals(struct page *page, const struct request_report *requests)
 		page_words(page, INK_WARNING, ", %s held up by stalls",
 			   format_count(requests->held_up_cnt).text);
 	page_words(page, INK_PLAIN, ".");
+	if (requests->only_route)
+		page_words(page, INK_PLAIN, " Only routes with '%s' are listed.",
+			   requests->only_route);
+	else if (requests->of_one_stall && quick_cnt)
+		page_words(page, INK_PLAIN, " %s took under %s (--slow), and cannot be listed.",
+			   format_count(quick_cnt).text,
+			   format_duration(requests->counts.slow_ns).text);
 	if (unfollowed)
 		page_words(page, INK_PLAIN, " Not followed to an answer: %s.", unfollowed);
 	if (span_losses)
@@ -96,20 +105,31 @@ static void put_totals(struct page *page, const struct request_report *requests)
 static void put_routes(struct page *page, const struct request_report *requests, size_t max_cnt)
 {
 	static const char *const titles[] = { "Count", "P50", "P95", "P99" };
-	size_t cnt = MIN(requests->routes.cnt, max_cnt);
+	size_t guilty_cnt = 0, shown_cnt = 0;
 
-	text_heading(page, "Requests", "(from their arrival; HTTP/2 is not followed)");
+	text_heading(page, "Requests",
+		     requests->of_one_stall ? "(that ran in this stall, or waited behind it)"
+					    : "(from their arrival; HTTP/2 is not followed)");
 	put_totals(page, requests);
-	if (!cnt)
+	if (!requests->routes.cnt)
 		return;
 	page_begin(page, TEXT_INDENT, TEXT_INDENT);
 	for (size_t i = 0; i < ARRAY_SIZE(titles); i++)
 		page_cell(page, INK_FAINT, FIGURE_COLUMNS, titles[i]);
 	page_words(page, INK_FAINT, "  Route");
 	page_end(page);
-	for (size_t i = 0; i < cnt; i++)
-		put_route(page, &requests->routes.items[i]);
-	text_more_row(page, TEXT_INDENT, requests->routes.cnt - cnt);
+	array_for_each(route, &requests->routes)
+		guilty_cnt += route->stall_cnt != 0;
+	array_for_each(route, &requests->routes) {
+		/* Those that caused stalls are all shown, and take their rows first. */
+		if (route->stall_cnt)
+			guilty_cnt--;
+		else if (shown_cnt + guilty_cnt >= max_cnt)
+			continue;
+		put_route(page, route);
+		shown_cnt++;
+	}
+	text_more_row(page, TEXT_INDENT, requests->routes.cnt - shown_cnt);
 }
 
 void text_begin_request(struct page *page, size_t indent, const struct kept_request *request)
@@ -175,11 +195,12 @@ void text_request_list(FILE *out, const struct text_style *style, const struct r
 	put_routes(&page, &report->requests, LISTED_ROUTES_MAX);
 	put_list(&page, report, false, listed_max);
 	put_list(&page, report, true, listed_max);
-	if (!report->requests.kept.cnt) {
+	if (!report->requests.kept.cnt && !report->requests.of_one_stall) {
 		page_begin(&page, TEXT_INDENT, TEXT_INDENT);
 		page_words(&page, INK_PLAIN, "None failed, or took %s or more (--slow).",
 			   format_duration(report->requests.counts.slow_ns).text);
 		page_end(&page);
 	}
+	text_inspection(&page, report);
 	text_caveats(&page, report);
 }

@@ -236,6 +236,10 @@ void text_summary(struct page *page, const struct report *report)
 		put_findings(page, report, state);
 	if (has_only_workers(report))
 		page_words(page, INK_PLAIN, " No main loop was looked at.");
+	array_for_each(warning, &report->warnings)
+		if (strstr(*warning, UNWATCHED_CHILDREN))
+			page_words(page, INK_WARNING,
+				   " Node.js child processes were not watched; see --children.");
 	text_inspection_remarks(page, report);
 	if (report->gap)
 		page_words(page, INK_WARNING, " A part of the recording %s.",

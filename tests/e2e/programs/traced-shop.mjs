@@ -1,4 +1,5 @@
 // An Express service with spans: /import stalls the loop after an await, while /orders waits.
+import http from 'node:http';
 import express from 'express';
 import { span, trace } from '../../../sdk/index.js';
 import program from '../../support/program.js';
@@ -23,6 +24,10 @@ app.post('/import', async (_request, response) => {
   for (const resolve of waiting) resolve();
   waiting = [];
   response.end();
+});
+app.get('/stock', (_request, response) => setTimeout(() => response.end(), 30));
+app.get('/calls-out', (_request, response) => {
+  http.get(`http://127.0.0.1:${server.address().port}/stock`, (answer) => answer.pipe(response));
 });
 app.get('/broken', (_request, response) =>
   span('charge card', () => Promise.reject(new Error('declined'))).catch(() => response.sendStatus(500)),

@@ -1,5 +1,6 @@
 #include "userspace/capture/inspector/access.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
@@ -32,8 +33,14 @@ static void watch_for_exit(struct cdp_session *session, bool *exiting)
 
 static bool is_loopback(const char *host)
 {
-	return text_starts_with(host, "127.") || text_equals(host, "::1") ||
-	       text_equals(host, "localhost");
+	struct in_addr v4;
+	struct in6_addr v6;
+
+	if (inet_pton(AF_INET, host, &v4) == 1)
+		return ntohl(v4.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+	if (inet_pton(AF_INET6, host, &v6) == 1)
+		return IN6_IS_ADDR_LOOPBACK(&v6);
+	return text_equals(host, "localhost");
 }
 
 /* A port that the process itself has is reached in its namespace; any other is a forwarded one. */
@@ -65,6 +72,9 @@ static int use_own_port(struct access *access, const struct access_options *opti
 	if (err)
 		return err;
 	access->address = address_of_port(access->node, &port);
+	if (access->opening && options->herald.warn)
+		warner_say(&options->herald, "Opened the inspector of process %d on port %u",
+			   options->pid, port.port);
 	if (access->opening && port.on_every_address)
 		warner_say(options->warner,
 			   "the flags of process %d open its inspector on every address, so until "

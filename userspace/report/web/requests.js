@@ -86,7 +86,8 @@ class RequestsView {
     const titles = ['count', 'failed', 'P50', 'P95', 'P99', 'max', 'stalls caused'];
     /** @param {number} count */
     const alarming = (count) => h(count ? 'td.number.bad' : 'td.number.faint', format.count(count));
-    const rows = routes.map((route) => {
+    const guiltyFirst = [...routes].sort((a, b) => Math.sign(b.causedStalls) - Math.sign(a.causedStalls));
+    const rows = guiltyFirst.map((route) => {
       const chooser = button(() => this.#toggleRoute(route), named(route.method, route.route));
       this.#routeButtons.set(route, withAttributes(chooser, { 'aria-pressed': 'false' }));
       const times = [route.p50Ms, route.p95Ms, route.p99Ms, route.maxMs];
@@ -117,7 +118,7 @@ class RequestsView {
     const route = this.#route;
     const matches = this.#requests
       .filter((one) => !route || (one.route === route.route && one.method === route.method))
-      .filter((one) => `${named(one.method, one.path)} ${one.traceId} ${one.sdkTraceId ?? ''}`.includes(wanted));
+      .filter((one) => `${named(one.method, one.path)} ${one.traceId} ${one.sdkTraceId ?? ''} ${one.requestId ?? ''}`.includes(wanted));
     const listed = [
       ...matches.filter(({ failed }) => !failed).slice(0, LISTED_REQUESTS),
       ...matches.filter(({ failed }) => failed).slice(0, LISTED_REQUESTS),

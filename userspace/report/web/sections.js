@@ -5,6 +5,7 @@ const { comparisonView } = require('./comparison');
 const { Explorer } = require('./explorer');
 const format = require('./format');
 const { RequestsView } = require('./requests');
+const { slowIOView } = require('./slow_io');
 const { verdict } = require('./verdict');
 
 /** @import { PageData, Report, Stall, Timeline } from './types' */
@@ -41,7 +42,7 @@ function reportViews(report, timeline, stallId) {
   const chosen = report.stalls.find(({ id }) => id === stallId);
   if (chosen) explorer?.showStall(chosen);
   const first = verdict(report, { timeline, onStall: explorer && onStall });
-  return [first, requests?.element, explorer?.element];
+  return [first, requests?.element, slowIOView(report), explorer?.element];
 }
 
 /**

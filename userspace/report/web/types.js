@@ -19,13 +19,17 @@
  * }} Stall
  * @typedef {LoopId & {
  *   type: string, message: string, suggestion: string, culprit?: Frame | null,
- *   severity?: string, ongoing?: boolean, totalMs?: number,
+ *   severity?: string, ongoing?: boolean, totalMs?: number, count?: number,
+ *   routes?: (RouteName & { stalls: number, inferredStalls: number })[],
  * }} Finding
  * @typedef {LoopId & {
  *   watchedMs: number, utilization: number, stallCount: number, stalledMs: number,
  *   turns: { p99Ms: number }, heap: { usedBytes: number | null },
  *   gc: { exact: boolean, totalMs: number, pauses: (Span & { kind: string })[] },
  * }} Loop
+ * @typedef {Record<'count' | 'errors' | 'totalMs' | 'worstMs', number> & {
+ *   type: string, protocol?: string, method?: string, target: string, caller: Frame | null,
+ * }} SlowIOTarget
  * @typedef {{ leader: string, follower: string, message: string }} Resonance
  */
 
@@ -43,8 +47,8 @@
  * }} TraceSpan
  * @typedef {Span & { kind: string, inferred: boolean, stallId?: number, what?: string }} RequestPart
  * @typedef {Span & RouteName & {
- *   traceId: string, sdkTraceId?: string, path: string, status: number | null, outcome: string,
- *   failed: boolean, verdict: string, causedStalls: number[], waitedBehind: number[],
+ *   traceId: string, sdkTraceId?: string, requestId?: string, path: string, status: number | null,
+ *   outcome: string, failed: boolean, verdict: string, causedStalls: number[], waitedBehind: number[],
  *   parts: RequestPart[], spans: TraceSpan[],
  * }} Request
  * @typedef {Record<
@@ -69,6 +73,7 @@
  * @property {RequestTotals} [requestTotals]
  * @property {Route[]} [routes]
  * @property {Request[]} [requests]
+ * @property {SlowIOTarget[]} [slowIOTargets]
  * @property {Record<string, number>} omitted
  * @property {Record<'lostEvents' | 'jsFrames' | 'unnamedJsFrames', number> & {
  *   recordingGap: string | null,

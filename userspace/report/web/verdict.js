@@ -95,6 +95,15 @@ function worstStallOf({ stalls }, { type, tid, culprit }) {
     .sort((a, b) => b.durationMs - a.durationMs)[0];
 }
 
+/** @param {Finding} finding */
+function guiltyRoutes({ routes = [], count = 0 }) {
+  const names = routes.map(({ method, route, stalls, inferredStalls }) => {
+    const share = count > 1 ? ` in ${format.count(stalls)} of ${format.count(count)}` : '';
+    return format.requestName(method, route) + share + (2 * inferredStalls > stalls ? ' (inferred)' : '');
+  });
+  return names.length > 0 && h('p.guilty', h('b', 'For '), names.join(', '));
+}
+
 /**
  * @param {Report} report
  * @param {Finding} finding or an advisory, which has no severity
@@ -112,6 +121,7 @@ function findingCard(report, finding, onStall) {
       stall && onStall && button(() => onStall(stall), 'Show the worst'),
     ),
     culpritBlock(finding.culprit),
+    guiltyRoutes(finding),
     h('p', finding.message),
     h('p.advice', h('b', 'Fix '), finding.suggestion),
   );

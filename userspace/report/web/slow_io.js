@@ -1,0 +1,33 @@
+// The asynchronous calls that took too long, by what they waited for.
+'use strict';
+
+const { h } = require('./dom');
+const format = require('./format');
+
+/** @import { Report, SlowIOTarget } from './types' */
+
+/** @param {SlowIOTarget} group */
+function row({ type, protocol, method, target, count, errors, totalMs, worstMs, caller }) {
+  return h(
+    'tr',
+    h('td', h('span.faint', `${protocol ?? type} `), format.requestName(method ?? null, target)),
+    h('td', caller && `${caller.functionName} `, caller && h('code.place', format.location(caller))),
+    h('td.number', format.count(count)),
+    h(errors ? 'td.number.bad' : 'td.number.faint', format.count(errors)),
+    ...[totalMs, worstMs].map((ms) => h('td.number', format.duration(ms))),
+  );
+}
+
+/** @param {Report} report */
+function slowIOView({ slowIOTargets = [] }) {
+  if (!slowIOTargets.length) return undefined;
+  const titles = ['calls', 'failed', 'in total', 'worst'].map((title) => h('th.number', title));
+  const head = h('tr', h('th', 'Waited for'), h('th', 'Caller of the worst'), ...titles);
+  return h(
+    'section.panel.slow-io',
+    h('header', h('h2', 'Slow I/O', h('span.faint', 'asynchronous: it delays requests, but not the loop'))),
+    h('div', h('table', head, ...slowIOTargets.map(row))),
+  );
+}
+
+module.exports = { slowIOView };
