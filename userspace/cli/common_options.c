@@ -154,19 +154,19 @@ static const struct option target_flags[] = {
 	{ 0 },
 };
 
-#define TARGET_HELP(children, engines)                                                           \
-	"  -p, --pid PID           a process to watch; the same as a bare PID\n" children        \
-	"  -t, --threshold MS      a turn of the loop this long is a stall (50)\n"               \
-	"      --requests          also follow HTTP requests, spans and slow I/O; eBPF only\n"   \
-	"      --slow MS           keep requests this long in full, and failed ones "            \
-	"(--threshold)\n"                                                                        \
-	"      --io-threshold MS   an asynchronous operation this long is slow (500); without\n" \
-	"                          --requests, `loopscope PID` opens Node's inspector for it\n"  \
-	"      --no-io             list no slow operations\n"                                    \
-	"      --service NAME      its name in recordings and metrics (its package's name)\n"    \
-	"      --engine NAME       " engines " (auto)\n"                                         \
-	"      --js-names SOURCE   of JavaScript names: auto, v8 or perf-map (auto)\n"           \
-	"      --sample-rate HZ    sample at a fixed rate, which costs more; eBPF only "         \
+#define TARGET_HELP(children, engines)                                                         \
+	"  -p, --pid PID           a process to watch; the same as a bare PID\n" children      \
+	"  -t, --threshold MS      a turn of the loop this long is a stall (50)\n"             \
+	"      --requests          also follow HTTP requests, spans and slow I/O; eBPF only\n" \
+	"      --slow MS           keep requests this long in full, and failed ones "          \
+	"(--threshold)\n"                                                                      \
+	"      --io-threshold MS   an asynchronous operation this long is slow (500);\n"       \
+	"                          without --requests, a live report opens the inspector\n"    \
+	"      --no-io             list no slow operations\n"                                  \
+	"      --service NAME      its name in recordings and metrics (its package's name)\n"  \
+	"      --engine NAME       " engines " (auto)\n"                                       \
+	"      --js-names SOURCE   of JavaScript names: auto, v8 or perf-map (auto)\n"         \
+	"      --sample-rate HZ    sample at a fixed rate, which costs more; eBPF only "       \
 	"(adaptive)\n"
 
 const struct option_group target_options = {
