@@ -93,8 +93,9 @@ void request_release(struct request *request)
 /* A long upload has more waits than there is room for, so the last like one grows. */
 static void bridge_wait(struct request *request, const struct mark *wait)
 {
-	for (size_t i = request->marks.cnt; i-- > request->marks.cnt - BRIDGE_SEARCH_MAX;) {
-		struct mark *like = &request->marks.items[i];
+	for (size_t n = 1; request->marks.items && n <= MIN(request->marks.cnt, BRIDGE_SEARCH_MAX);
+	     n++) {
+		struct mark *like = &request->marks.items[request->marks.cnt - n];
 
 		if (like->kind != MARK_IO || like->unconfirmed != wait->unconfirmed ||
 		    !text_equals(like->target, wait->target))
