@@ -10,6 +10,7 @@
 #include "tests/unit/support/synthetic_run.h"
 #include "userspace/pipeline/replay.h"
 #include "userspace/store/shard.h"
+#include "userspace/store/trace_index.h"
 
 #define SHARD "recording/00000001.shard"
 #define SEED_SECONDS 6
@@ -60,7 +61,8 @@ static void prepare(void)
 	bytes_put(&seed, &outline, sizeof(outline));
 	unpack(shard + sizeof(outline.header), shard + outline.trailer.summary_offset, &seed);
 	outline.events_sz = (uint32_t)(seed.cnt - sizeof(outline));
-	unpack(shard + outline.trailer.summary_offset, shard + sz, &seed);
+	unpack(shard + outline.trailer.summary_offset, shard + sz - sizeof(struct trace_index_end),
+	       &seed);
 	for (; outline.way < 2; outline.way++) {
 		memcpy(seed.items, &outline, sizeof(outline));
 		fuzz_seed(seed.items, seed.cnt);
@@ -109,7 +111,7 @@ static void run(const char *data, size_t sz)
 {
 	static const struct replay_options ways[] = {
 		{ .every_event = true }, { .long_sz = 1 },	   { .from = "1s", .to = "-1s" },
-		{ .stall_id = 1 },	 { .tid = SYNTHETIC_PID },
+		{ .stall_id = 1 },	 { .tid = SYNTHETIC_PID }, { .trace_id = "a" },
 	};
 	struct replay *replay = NULL;
 	struct report *report = NULL;

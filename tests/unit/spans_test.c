@@ -232,8 +232,8 @@ static void a_full_trace_charges_further_spans_to_their_parent(void **state)
 	open_stage(0);
 	enter(1, 0, 0);
 	for (uint32_t number = 2; number <= TRACE_SPANS_MAX + 500; number++) {
-		enter(number, 1, number * 10 * US);
-		put(RING_END, number, number * 10 * US + 5 * US);
+		enter(number, 1, US * 10 * number);
+		put(RING_END, number, US * 10 * number + 5 * US);
 	}
 	assert_about(tree_of(0, 20 * MS)->total.cpu_ns, 20 * MS);
 	assert_int_equal(tree.nodes.cnt, TRACE_SPANS_MAX);

@@ -303,7 +303,7 @@ void attribution_answer(struct attribution *attribution, struct request *request
 	if (attribution->traced || (callback->request && callback->certainty == CERTAIN))
 		return;
 	if (callback->io.target || callback->request) {
-		if (callback->request != request)
+		if (!is_owner || callback->request->trace)
 			callback->io_mark = 0;
 		replace_held(&callback->request,
 			     is_owner || may_take_callback(&attribution->dispatches, request)

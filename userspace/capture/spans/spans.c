@@ -333,6 +333,7 @@ void spans_free(struct spans *spans)
 	if (!spans)
 		return;
 	while (spans->trace_cnt)
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow utlist's links */
 		trace_release(spans->open ? spans->open : spans->closed);
 	spans->playing = true;
 	send_counts(spans);
