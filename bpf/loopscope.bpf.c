@@ -210,15 +210,19 @@ int on_segment(__u64 *arguments)
 	return 0;
 }
 
-/* llhttp_execute(parser, bytes, sz) */
+/* llhttp_execute(parser, bytes, sz); the probe may come after it has added `bytes` to `sz`. */
 SEC("?uprobe")
 int on_parse(struct pt_regs *registers)
 {
 	struct thread_slot *slot = current_slot();
 	__u64 given[] = PROBED_ARGUMENTS(registers);
 
-	if (slot)
-		see_parser_input(slot, given[0], (struct piece){ given[1], given[2] });
+	if (!slot)
+		return 0;
+	slot->parse_cnt++;
+	if (given[2] >= given[1])
+		given[2] -= given[1];
+	see_parser_input(slot, given[0], (struct piece){ given[1], given[2] });
 	return 0;
 }
 

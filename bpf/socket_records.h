@@ -67,6 +67,7 @@ struct loop_traffic {
 	__u32 tls_fd;
 	__u32 holds_plaintext; /* `record` has what SSL_write was given, for the next write */
 	__u64 sampled_turn; /* the latest that a dispatch_record was sent for */
+	__u64 writes_left; /* of those after its last capture that get one too */
 	__u32 copy_left_sz, total_sz; /* while a write is gathered */
 	union { /* too large for the stack of older kernels */
 		struct work_queued_record work;

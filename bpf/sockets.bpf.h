@@ -9,6 +9,9 @@
 #include "bpf/outbound.bpf.h"
 
 #define WRITE_PIECES_MAX 16
+/* A later piece of a write that is longer than this is a body, of which only the length counts. */
+#define FRAMING_MAX_SZ 256
+#define WRITES_AFTER_CAPTURE 4
 #define LAST_ASYNC_ID_OFFSET 16
 #define LAST_CHUNK 0x0a0d0a0d30 /* "0\r\n\r\n" */
 #define LAST_CHUNK_SZ 5
@@ -64,6 +67,7 @@ static __always_inline void dispatch_with_capture(struct thread_slot *slot, __u6
 	if (!traffic)
 		return;
 	traffic->sampled_turn = slot->turn;
+	traffic->writes_left = WRITES_AFTER_CAPTURE;
 	send_dispatch(slot->index, now_ns);
 }
 
@@ -207,6 +211,8 @@ __noinline int gather_piece(__u32 index, __u64 vector, __u64 number)
 	if (!traffic)
 		return 0;
 	traffic->total_sz += piece.sz;
+	if (number && piece.sz > FRAMING_MAX_SZ)
+		traffic->copy_left_sz = 0;
 	return traffic->copy_left_sz ? copy_piece(index, piece.address, piece.sz) : 0;
 }
 
@@ -252,6 +258,7 @@ static __always_inline void see_read(struct thread_slot *slot, struct loop_traff
 	record->last_async_id = ids ? user_word(ids + LAST_ASYNC_ID_OFFSET) : 0;
 	traffic->tls_socket = state->is_tls ? (__u64)sock : 0;
 	traffic->tls_fd = record->fd;
+	slot->accepted_tls_read_cnt += state->is_tls && record->side == SIDE_ACCEPTED;
 	traffic->callback_since_ns = bpf_ktime_get_ns();
 	send_transfer(slot, traffic, TRANSFER_READ, traffic->callback_since_ns);
 }
@@ -294,7 +301,10 @@ static __always_inline void see_write(struct thread_slot *slot, struct loop_traf
 
 	__u64 time_ns = time_of_write(slot);
 
-	if (record->side == SIDE_ACCEPTED && slot->turn && traffic->sampled_turn == slot->turn) {
+	/* Who writes is worth its cost only just after long work, in what may be a stall. */
+	if (record->side == SIDE_ACCEPTED && slot->turn && traffic->sampled_turn == slot->turn &&
+	    traffic->writes_left && time_ns >= slot->totals.start_ns + threshold_ns / 2) {
+		traffic->writes_left--;
 		send_dispatch(slot->index, time_ns);
 		record->site = begin_operation(slot, time_ns).site;
 	}

@@ -11,19 +11,19 @@ const { blameUnderLoad, blockingCalls } = require('../support/web-client');
 const KNOWABLE = ['/at-once/:id', '/after-body', '/after-timer', '/after-file'];
 
 for (const [index, version] of versions.latest.entries()) {
-  for (const framework of ['express', 'fastify']) {
-    test(`with the SDK, ${framework} on Node ${version} has each guilty route named`, async () => {
-      const args = [framework, 'sdk'];
-      const { blames } = await blameUnderLoad({ version, args, lines: blockingCalls, rounds: 1 });
-      assert.equal(blames.length, blockingCalls.length);
-      assert.deepEqual(
-        blames.map(({ named }) => named),
-        blames.map(({ route }) => route),
-      );
-    });
-  }
+  // `make bench` plays every pairing.
+  const [traced, framework] = index % 2 ? ['fastify', 'express'] : ['express', 'fastify'];
 
-  const framework = index % 2 ? 'express' : 'fastify';
+  test(`with the SDK, ${traced} on Node ${version} has each guilty route named`, async () => {
+    const args = [traced, 'sdk'];
+    const { blames } = await blameUnderLoad({ version, args, lines: blockingCalls, rounds: 1 });
+    assert.equal(blames.length, blockingCalls.length);
+    assert.deepEqual(
+      blames.map(({ named }) => named),
+      blames.map(({ route }) => route),
+    );
+  });
+
   test(`without it, ${framework} on Node ${version} has no wrong route named`, async () => {
     const args = [framework];
     const { blames } = await blameUnderLoad({ version, args, lines: blockingCalls, rounds: 2 });

@@ -114,6 +114,21 @@ for (const tls of [false, true]) {
   });
 }
 
+test('TLS is followed again after much plain HTTP has sent its probe away', async (t) => {
+  const args = ['express', `tls=${makeCertificate(scratchDir(t))}`];
+  const target = owned(t, await startTarget(webService, { args }));
+  const during = async () => {
+    execFileSync('wrk', ['-t1', '-c4', '-d1', `http://127.0.0.1:${target.ready.plainPort}/`]);
+    const client = new BareClient(target.ready.port, true);
+    const calls = [];
+    while (calls.length < 3) calls.push(await client.call('POST /import'));
+    return calls.at(-1);
+  };
+  const { report, measured } = await observe(target, { args: ['--requests'], during });
+  assert.ok(report.requestTotals.count > 1000);
+  assert.equal(withId(report, measured).tls, true);
+});
+
 test('bad input is counted, and charged to no other request', async (t) => {
   const { target } = await startService(t);
   const head = (line, more = '') => `${line} HTTP/1.1\r\nHost: x\r\n${more}\r\n`;

@@ -106,7 +106,12 @@ servers[framework]().then((server) => {
     socket.write('HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\r\n');
     socket.on('error', () => {}).pipe(socket);
   });
-  server.listen(0, '127.0.0.1', () => announce({ port: server.address().port }));
+  const plain = require('node:http').createServer((_request, response) => response.end());
+  plain.listen(0, '127.0.0.1', () =>
+    server.listen(0, '127.0.0.1', () =>
+      announce({ port: server.address().port, plainPort: plain.address().port }),
+    ),
+  );
   readline
     .createInterface({ input: process.stdin })
     .on('line', () => send('done', { blocks: blocks.splice(0) }))

@@ -18,6 +18,7 @@
  */
 #define POLLS_PER_S_TO_UNPROBE 4000
 #define POLLS_PER_S_TO_PROBE 500
+#define PARSES_PER_DRAIN_TO_UNPROBE 100
 #define UNPROBE_WINDOW_NS (50 * NS_PER_MS)
 #define PROBE_WINDOW_NS (2 * NS_PER_S)
 
@@ -27,7 +28,7 @@ struct followed_process {
 	io_probes io_probes;
 	struct landmarks landmarks;
 	struct process_io *io; /* NULL without --requests */
-	bool exact_gc, polls_unprobed;
+	bool exact_gc, polls_unprobed, parser_unprobed;
 	uint64_t window_start_ns, window_poll_cnt;
 };
 
@@ -294,6 +295,26 @@ static void weigh_poll_probes(struct ebpf_engine *ebpf, struct followed_process 
 	process->window_poll_cnt = 0;
 }
 
+/* Only TLS needs it, so a busy server of plain HTTP goes without it until it gets any. */
+static void weigh_parser_probe(struct ebpf_engine *ebpf, struct followed_process *process)
+{
+	uint64_t parse_cnt = 0, tls_cnt = 0;
+
+	array_for_each(watched, &process->watched->loops) {
+		struct thread_slot *slot = slot_of(ebpf, *watched);
+
+		parse_cnt += __atomic_exchange_n(&slot->parse_cnt, 0, __ATOMIC_RELAXED);
+		tls_cnt += slot->accepted_tls_read_cnt;
+	}
+	if (process->parser_unprobed && tls_cnt) {
+		probes_attach_parser(&process->probes, ebpf->program, process->watched->node);
+		process->parser_unprobed = false;
+	} else if (!tls_cnt && parse_cnt >= PARSES_PER_DRAIN_TO_UNPROBE) {
+		program_detach(ebpf->program, &process->probes.parse);
+		process->parser_unprobed = true;
+	}
+}
+
 static void ebpf_drain(struct engine *engine, bool last)
 {
 	struct ebpf_engine *ebpf = ebpf_of(engine);
@@ -306,9 +327,13 @@ static void ebpf_drain(struct engine *engine, bool last)
 	for (size_t i = 0; i < THREAD_SLOT_CNT; i++)
 		if (ebpf->loops[i])
 			follower_send_state(ebpf->loops[i]->follower, last);
-	if (!last)
-		array_for_each(process, &ebpf->processes)
-			weigh_poll_probes(ebpf, *process);
+	if (last)
+		return;
+	array_for_each(process, &ebpf->processes) {
+		weigh_poll_probes(ebpf, *process);
+		if (ebpf->options.requests.wanted)
+			weigh_parser_probe(ebpf, *process);
+	}
 }
 
 const struct engine_kind ebpf_engine = {

@@ -20,18 +20,19 @@ static const struct encoding harmless[] = {
 	{ { 0x64, 0x8b, 0x04, 0x25 }, 4, 8 }, /* mov %fs:offset, %eax */
 	{ { 0x8b, 0x47 }, 2, 3 }, /* mov n(%rdi), %eax */
 	{ { 0x48, 0x8b, 0x47 }, 3, 4 }, /* mov n(%rdi), %rax */
+	{ { 0xf6, 0x05 }, 2, 7 }, /* testb $n, address(%rip) */
 	{ { 0xa8 }, 1, 2 }, /* test $n, %al */
 	{ { 0x48, 0x85, 0xd2 }, 3, 3 }, /* test %rdx, %rdx */
 	{ { 0x85, 0xc0 }, 2, 2 }, /* test %eax, %eax */
 	{ { 0x48, 0x83, 0xec }, 3, 4 }, /* sub $n, %rsp */
 };
 
-/* A push of a register, or a short conditional jump. */
+/* A push of a register, a short conditional jump, or a near jump. */
 static bool is_emulated(const uint8_t *code)
 {
 	uint8_t opcode = code[code[0] == 0x41];
 
-	return (opcode & 0xf8) == 0x50 || (code[0] & 0xf0) == 0x70;
+	return (opcode & 0xf8) == 0x50 || (code[0] & 0xf0) == 0x70 || code[0] == 0xe9;
 }
 
 static size_t harmless_sz(const uint8_t *code)

@@ -88,17 +88,32 @@ static bool attach_by_name(struct program *program, enum probe_handler handler,
 			   const struct node_process *node, const char *name, struct hook *out)
 {
 	const struct module *module = modules_defining(node->modules, name) ?: node->node;
+	/* It turns a size into an end, which on_parse allows for. A probe on it costs thrice as
+	 * much. */
+	static const uint8_t add_rsi_to_rdx[] = { 0x48, 0x01, 0xf2 };
+	uint8_t first[sizeof(add_rsi_to_rdx)];
 	struct elf_symbol function;
 
-	return elf_file_find(module->elf, name, &function) &&
-	       probe_attach(program, handler, node, module, function.address, out);
+	if (!elf_file_find(module->elf, name, &function))
+		return false;
+	if (handler == PROBE_PARSE &&
+	    elf_file_read(module->elf, function.address, first, sizeof(first)) &&
+	    memcmp(first, add_rsi_to_rdx, sizeof(first)) == 0)
+		function.address += sizeof(first);
+	return probe_attach(program, handler, node, module, function.address, out);
+}
+
+bool probes_attach_parser(struct probes *probes, struct program *program,
+			  const struct node_process *node)
+{
+	return attach_by_name(program, PROBE_PARSE, node, "llhttp_execute", &probes->parse);
 }
 
 bool probes_attach_plaintext(struct probes *probes, struct program *program,
 			     const struct node_process *node)
 {
 	if (attach_by_name(program, PROBE_ENCRYPT, node, "SSL_write", &probes->encrypt) &&
-	    attach_by_name(program, PROBE_PARSE, node, "llhttp_execute", &probes->parse))
+	    probes_attach_parser(probes, program, node))
 		return true;
 	probes_detach_plaintext(probes, program);
 	return false;

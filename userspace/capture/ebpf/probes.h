@@ -29,4 +29,7 @@ void probes_detach_gc(struct probes *probes, struct program *program);
 /* False if HTTP under TLS cannot be seen in this build. */
 bool probes_attach_plaintext(struct probes *probes, struct program *program,
 			     const struct node_process *node);
+/* The one of those that plain HTTP meets too. */
+bool probes_attach_parser(struct probes *probes, struct program *program,
+			  const struct node_process *node);
 void probes_detach_plaintext(struct probes *probes, struct program *program);
