@@ -2,6 +2,7 @@
 'use strict';
 
 const assert = require('node:assert/strict');
+const { execFileSync } = require('node:child_process');
 const { once } = require('node:events');
 const fs = require('node:fs');
 const http2 = require('node:http2');
@@ -42,14 +43,14 @@ async function sendAndAwaitClose(target, text) {
   await once(socket, 'close');
 }
 
-/** Gives the guilty call, and those made while it blocks: on an old connection, and a new one. */
-async function waitBehindImport(target, tls) {
+/** Gives the guilty call, and one made while it blocks: on an old connection, or a new one. */
+async function waitBehindImport(target, { tls = false, isNew = false } = {}) {
   const [first, second] = [1, 2].map(() => new BareClient(target.ready.port, tls));
   await Promise.all([first.call('GET /users/1'), second.call('GET /users/2')]);
   const guilty = first.call('POST /import');
   await target.message('importing');
-  const waiting = [second, new BareClient(target.ready.port, tls)];
-  return Promise.all([guilty, ...waiting.map((client) => client.call('GET /ping'))]);
+  const waiting = isNew ? new BareClient(target.ready.port, tls) : second;
+  return Promise.all([guilty, waiting.call('GET /ping')]);
 }
 
 async function record(t, target, args, during) {
@@ -71,17 +72,21 @@ for (const [version, tls] of [[18, true], [20, false], [22, true], [24, false], 
   const scheme = tls ? 'HTTPS' : 'HTTP';
   test(`a waiting ${scheme} request has its client's time on Node ${version}`, async (t) => {
     const { target } = await startService(t, { version, tls });
-    const during = () => waitBehindImport(target, tls);
+    // One after the other, or the client's work on a handshake would count in the other's time.
+    const during = async () => [
+      await waitBehindImport(target, { tls }),
+      await waitBehindImport(target, { tls, isNew: true }),
+    ];
     const { report, measured } = await observe(target, { args: ['--requests'], during });
-    const [guilty, ...victims] = measured.map((call) => withId(report, call));
-    const stall = report.stalls.find(({ id }) => id === guilty.causedStalls[0]);
+    for (const calls of measured) {
+      const [guilty, victim] = calls.map((call) => withId(report, call));
+      const stall = report.stalls.find(({ id }) => id === guilty.causedStalls[0]);
+      const clientMs = calls[1].durationMs;
 
-    assert.deepEqual([stall.request.traceId, stall.request.inferred], [guilty.traceId, false]);
-    assert.deepEqual([guilty.method, guilty.path, guilty.status], ['POST', '/import', 200]);
-    assert.deepEqual(guilty.waitedBehind, []);
-    assert.deepEqual(new Set(stall.heldUp.traceIds), new Set(victims.map((one) => one.traceId)));
-    for (const [index, victim] of victims.entries()) {
-      const clientMs = measured[index + 1].durationMs;
+      assert.deepEqual([stall.request.traceId, stall.request.inferred], [guilty.traceId, false]);
+      assert.deepEqual([guilty.method, guilty.path, guilty.status], ['POST', '/import', 200]);
+      assert.deepEqual(guilty.waitedBehind, []);
+      assert.deepEqual(stall.heldUp.traceIds, [victim.traceId]);
       t.diagnostic(`${victim.durationMs} ms, against the client's ${clientMs.toFixed(3)}`);
       assertNear(victim.durationMs, clientMs, 5, 'the time');
       assert.deepEqual([victim.waitedBehind, victim.tls], [[stall.id], tls]);
@@ -235,7 +240,7 @@ test('a recording lists its requests, finds one, and compares routes', async (t)
   const ids = (requests) => requests.map(({ traceId }) => traceId).sort();
   const ofStall = await listed('--stall', withId(live, guilty).causedStalls[0]);
   assert.deepEqual(ids(ofStall.requests), ids(measured.slice(2)));
-  assert.deepEqual([ofStall.requestTotals.count, ofStall.requestTotals.heldUp], [3, 2]);
+  assert.deepEqual([ofStall.requestTotals.count, ofStall.requestTotals.heldUp], [2, 1]);
   const ofRoute = await listed('--route', 'GET /fa');
   assert.deepEqual([ids(ofRoute.requests), ofRoute.routes.length], [[failed.traceId], 1]);
   await assertRefused(['requests', dir, '--route', '/none'], /no route contains/);
