@@ -7,6 +7,7 @@ const { once } = require('node:events');
 const fs = require('node:fs');
 const http2 = require('node:http2');
 const net = require('node:net');
+const os = require('node:os');
 const path = require('node:path');
 const { test } = require('node:test');
 
@@ -47,10 +48,17 @@ async function sendAndAwaitClose(target, text) {
 async function waitBehindImport(target, { tls = false, isNew = false } = {}) {
   const [first, second] = [1, 2].map(() => new BareClient(target.ready.port, tls));
   await Promise.all([first.call('GET /users/1'), second.call('GET /users/2')]);
-  const guilty = first.call('POST /import');
-  await target.message('importing');
-  const waiting = isNew ? new BareClient(target.ready.port, tls) : second;
-  return Promise.all([guilty, waiting.call('GET /ping')]);
+  // The service's collector would otherwise keep this client from reading its answer for 10 ms.
+  const priority = os.getPriority();
+  os.setPriority(os.constants.priority.PRIORITY_HIGHEST);
+  try {
+    const guilty = first.call('POST /import');
+    await target.message('importing');
+    const waiting = isNew ? new BareClient(target.ready.port, tls) : second;
+    return await Promise.all([guilty, waiting.call('GET /ping')]);
+  } finally {
+    os.setPriority(priority);
+  }
 }
 
 async function record(t, target, args, during) {
@@ -71,7 +79,7 @@ async function output(args) {
 for (const [version, tls] of [[18, true], [20, false], [22, true], [24, false], [26, true]]) {
   const scheme = tls ? 'HTTPS' : 'HTTP';
   test(`a waiting ${scheme} request has its client's time on Node ${version}`, async (t) => {
-    const { target } = await startService(t, { version, tls });
+    const { target } = await startService(t, { version, tls, wrapper: [] });
     // One after the other, or the client's work on a handshake would count in the other's time.
     const during = async () => [
       await waitBehindImport(target, { tls }),
