@@ -40,8 +40,10 @@ function makeCgroup({ target, defer }, controller, options) {
   return cgroup;
 }
 
-async function startNeighbour({ defer }, busyMs) {
-  const neighbour = await startTarget(programPath('neighbour.js'), { args: [busyMs] });
+/** With helper threads it would wait for them now and then, and so let the target have the CPU. */
+async function startNeighbour({ defer }, ...args) {
+  const flags = ['--single-threaded'];
+  const neighbour = await startTarget(programPath('neighbour.js'), { args, flags });
   defer(() => neighbour.kill());
   return neighbour;
 }
@@ -54,8 +56,6 @@ function pinToOneCpu(...pids) {
 async function beatBesideNeighbour({ target, neighbour }) {
   target.go();
   await target.message('beating');
-  // Halfway to the first beat the loop is asleep, so the neighbour does not cut into a turn.
-  await sleep(20);
   neighbour.go();
   return target.done();
 }
@@ -184,7 +184,7 @@ const quota = ({ quotaMs, periodMs }) => ({
 /** A neighbour in the same cgroup uses up the quota while the loop sleeps. */
 const sharedQuota = ({ quotaMs, periodMs }) => ({
   async beforeAttach(scene) {
-    scene.neighbour = await startNeighbour(scene, 700);
+    scene.neighbour = await startNeighbour(scene, 700, scene.target.pid);
     const cgroup = makeCgroup(scene, 'cpu');
     cgroup.add(scene.neighbour.pid);
     cgroup.setQuota(quotaMs, periodMs);
@@ -208,7 +208,7 @@ const busyNeighbour = {
 /** The fair scheduler soon runs a task that wakes, so only a real-time neighbour delays it long. */
 const realTimeNeighbour = {
   async beforeAttach(scene) {
-    scene.neighbour = await startNeighbour(scene, HOLD_MS);
+    scene.neighbour = await startNeighbour(scene, HOLD_MS, scene.target.pid);
     pinToOneCpu(scene.target.pid, scene.neighbour.pid);
     execFileSync('chrt', ['--fifo', '--pid', '1', String(scene.neighbour.pid)]);
   },
