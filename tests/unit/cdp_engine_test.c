@@ -12,9 +12,9 @@
 #define MS(ms) ((uint64_t)(ms)*NS_PER_MS)
 
 /* A sample is written as its node's letter, and a time with none as a dot. */
-static const char letters[] = "rpigwfn";
+static const char letters[] = "rpigwfnqm";
 static const char nodes[] =
-	"{'nodes':[{'id':1,'callFrame':{'functionName':'(root)'},'children':[2,3,4,5]},"
+	"{'nodes':[{'id':1,'callFrame':{'functionName':'(root)'},'children':[2,3,4,5,8]},"
 	"{'id':2,'callFrame':{'functionName':'(program)'}},"
 	"{'id':3,'callFrame':{'functionName':'(idle)'}},"
 	"{'id':4,'callFrame':{'functionName':'(garbage collector)'}},"
@@ -22,7 +22,10 @@ static const char nodes[] =
 	"'url':'file:///app/a.js','lineNumber':9,'columnNumber':4},"
 	"'positionTicks':[{'line':12,'ticks':9}],'children':[6]},"
 	"{'id':6,'callFrame':{'functionName':'readSync','url':'node:fs'},'children':[7]},"
-	"{'id':7,'callFrame':{'functionName':'read'}}]}";
+	"{'id':7,'callFrame':{'functionName':'read'}},"
+	"{'id':8,'callFrame':{'functionName':'runNextTicks',"
+	"'url':'node:internal/process/task_queues'},'children':[9]},"
+	"{'id':9,'callFrame':{'functionName':'runMicrotasks'}}]}";
 
 static const struct peer_clock same_clock;
 
@@ -224,6 +227,8 @@ static void a_stall_gets_only_the_cause_that_can_be_told(void **state)
 		{ "w.......................n", "sum += i;", 0, CAUSE_SYNC_IO },
 		{ "ww......................w", "sum += i;", 100, CAUSE_UNKNOWN },
 		{ "wwwpwwwwpwwwpwwwwpwwwpwww", "sum += i;", 100, CAUSE_UNKNOWN },
+		{ "qqqqqqqqqqqwwwwwwwwgggggg", "await ready;", 100, CAUSE_UNKNOWN },
+		{ "mmmmmmmmmmmwwwwwwwwgggggg", "await ready;", 100, CAUSE_UNKNOWN },
 		{ "wwwwwwwwwwwwpwwwwwwwwwwww", "sum += i;", 100, CAUSE_CPU_HOG },
 	};
 

@@ -14,6 +14,7 @@
 #define LONG_RUN_PERCENT 25
 /* Spreads a node's samples over its lines evenly, however few of them are taken. */
 #define GOLDEN_RATIO_32 UINT32_C(2654435769)
+#define JOB_QUEUE_URL "node:internal/process/task_queues"
 
 #define DOUBT_SILENCE "a time in which V8 took no sample"
 #define DOUBT_OFF_CPU "a thread that was mostly off the CPU, waiting or held back"
@@ -170,6 +171,14 @@ static bool hides_callback(const struct sender *sender, const struct profile_nod
 		       sender->stretch->end - sender->stretch->first;
 }
 
+/* V8 books the time between promise jobs to the frame that drains their queue. */
+static bool drains_jobs(const struct sender *sender, const struct profile_node *leaf)
+{
+	const struct profile_node *script = leaf->kind == NODE_NATIVE ? leaf->parent : leaf;
+
+	return sender->stretch->in_stall && script && text_equals(script->url, JOB_QUEUE_URL);
+}
+
 static const struct frame *caller_of(const struct sender *sender, const struct profile_node *node)
 {
 	struct node_state *state = state_of(sender, node);
@@ -199,6 +208,8 @@ static void describe(struct sender *sender, const struct profile_node *leaf)
 
 	if (!doubt && !hidden.frame && hides_callback(sender, leaf))
 		doubt = DOUBT_HIDDEN;
+	if (!doubt && !hidden.frame && drains_jobs(sender, leaf))
+		doubt = DOUBT_MANY_JOBS;
 	if (builtin || hidden.frame)
 		sender->frames[cnt++] = builtin ? builtin : hidden.frame;
 	sender->frames[cnt++] = sources_frame(sources, leaf, line.line);
