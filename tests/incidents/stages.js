@@ -185,6 +185,8 @@ const quota = ({ quotaMs, periodMs }) => ({
 const sharedQuota = ({ quotaMs, periodMs }) => ({
   async beforeAttach(scene) {
     scene.neighbour = await startNeighbour(scene, 700, scene.target.pid);
+    // On another CPU the loop would have a rest of the quota to itself, and use it up within a turn.
+    pinToOneCpu(scene.target.pid, scene.neighbour.pid);
     const cgroup = makeCgroup(scene, 'cpu');
     cgroup.add(scene.neighbour.pid);
     cgroup.setQuota(quotaMs, periodMs);
