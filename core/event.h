@@ -8,6 +8,7 @@
 
 #include <sys/types.h>
 
+#include "core/clock.h"
 #include "core/frame.h"
 #include "core/histogram.h"
 #include "core/request_event.h"
@@ -106,6 +107,9 @@ enum wait_reason {
 	WAIT_STOPPED_BY_DEBUGGER,
 	WAIT_FROZEN,
 };
+
+/* From the fastest of disks; for engines that can count faults but not time them. */
+#define MAJOR_FAULT_MIN_NS (100 * NS_PER_US)
 
 /* Time off CPU within a turn, up to the event's time. A long wait comes in parts as it goes on. */
 struct wait_event {

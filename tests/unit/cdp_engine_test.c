@@ -147,7 +147,7 @@ static void hold(uint64_t from_ms, uint64_t to_ms, uint64_t cpu_ms, enum stall_s
 {
 	timeline_add_hold(&run.timeline,
 			  &(struct held){ MS(START_MS + from_ms), MS(START_MS + to_ms), MS(cpu_ms),
-					  0, state, false });
+					  0, 0, state, false });
 }
 
 static const struct stall *only_stall(void)
@@ -264,6 +264,30 @@ static void other_threads_work_only_for_the_collector(void **state)
 								 .others_cpu_ns = MS(120),
 								 .state = STALL_ENDED });
 		assert_true(add_json(profile_of(cases[i].samples), "list.push({});"));
+		assert_int_equal(only_stall()->verdict.cause, cases[i].cause);
+		end(state);
+	}
+}
+
+static void many_major_faults_are_not_taken_for_work(void **state)
+{
+	static const struct {
+		const char *samples;
+		uint64_t major_faults;
+		enum cause cause;
+	} cases[] = { { "wwwwwwwwwwwwwwwwwwwwwwwww", 20, CAUSE_CPU_HOG },
+		      { "wwwwwwwwwwwwwwwwwwwwwwwww", 500, CAUSE_UNKNOWN },
+		      { "wwwggggggggggwwgggggggggg", 500, CAUSE_UNKNOWN } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		begin(state);
+		timeline_add_hold(&run.timeline,
+				  &(struct held){ .start_ns = MS(START_MS),
+						  .end_ns = MS(START_MS + 100),
+						  .cpu_ns = MS(100),
+						  .major_faults = cases[i].major_faults,
+						  .state = STALL_ENDED });
+		assert_true(add_json(profile_of(cases[i].samples), "sum += table[i];"));
 		assert_int_equal(only_stall()->verdict.cause, cases[i].cause);
 		end(state);
 	}
@@ -386,6 +410,7 @@ int main(void)
 		cmocka_unit_test(any_line_can_be_read),
 		cmocka_unit_test(a_stall_gets_only_the_cause_that_can_be_told),
 		cmocka_unit_test(other_threads_work_only_for_the_collector),
+		cmocka_unit_test(many_major_faults_are_not_taken_for_work),
 		with_run(a_loop_that_is_never_idle_has_no_stall),
 		with_run(a_stall_may_span_profiles),
 		with_run(a_stall_ends_with_its_process),

@@ -6,8 +6,8 @@
 // regular expression. So only a job or a timer of its own touches timers, and nothing here matches.
 
 /**
- * @typedef {{ at: number, idle: number, cpu: number }} Reading
- * @typedef {{ start: number, end: number, cpu: number, ownCpu?: number }} Span
+ * @typedef {{ at: number, idle: number, cpu: number, faults: number }} Reading
+ * @typedef {{ start: number, end: number, cpu: number, ownCpu?: number, faults: number }} Span
  * @typedef {Span & { first: boolean, exit?: boolean }} Hold
  * @typedef {{ textsAt(sites: object[]): unknown, noteCalls(): void, loopsCalled(): unknown }} Reader
  * @typedef {{ title: string, beatMs: number, thresholdUs: number }} Settings
@@ -30,7 +30,7 @@ function startHeartbeat(require, makeReader, settings) {
 
   const { title, beatMs, thresholdUs } = settings;
   // The global: on Node 18, requiring it opens the standard streams, and makes pipes non-blocking.
-  const { hrtime, cpuUsage } = process;
+  const { hrtime, resourceUsage } = process;
   const began = now();
   const reader = makeReader(require, now);
   const { nodeTiming } = require('node:perf_hooks').performance;
@@ -66,8 +66,8 @@ function startHeartbeat(require, makeReader, settings) {
 
   /** @returns {Reading} */
   function read() {
-    const { user, system } = cpuUsage();
-    return { at: now(), idle: nodeTiming.idleTime * 1e3, cpu: user + system };
+    const { userCPUTime, systemCPUTime, majorPageFault: faults } = resourceUsage();
+    return { at: now(), idle: nodeTiming.idleTime * 1e3, cpu: userCPUTime + systemCPUTime, faults };
   }
 
   /** 0 where there is no such file, as on another system. */
@@ -98,13 +98,13 @@ function startHeartbeat(require, makeReader, settings) {
    */
   function holdUntil(reading) {
     const idle = reading.idle - last.idle;
-    const cpu = reading.cpu - last.cpu;
+    const used = { cpu: reading.cpu - last.cpu, faults: reading.faults - last.faults };
     // The timer only starts once a loop that was held from the beginning is free.
     if (last === firstReading && idle < 2 * beatMs * 1e3) {
-      return { start: last.at, end: Math.round(reading.at - idle), cpu, first: true };
+      return { start: last.at, end: Math.round(reading.at - idle), ...used, first: true };
     }
     const start = last.at + idle + (Math.max(beatMs * 1e3 - idle, 0) * busyShare) / 2;
-    return { start: Math.min(Math.round(start), reading.at), end: reading.at, cpu, first: false };
+    return { start: Math.min(Math.round(start), reading.at), end: reading.at, ...used, first: false };
   }
 
   // Starting the profiler walks the whole heap. With the next piece begun first, it never stops.

@@ -107,6 +107,7 @@ static struct held parse_hold(const struct profiler *profiler, const cJSON *json
 		.start_ns = peer_time_ns(json, "start", clock),
 		.end_ns = peer_time_ns(json, "end", clock),
 		.cpu_ns = field_count(json, "cpu", FIELD_COUNT_MAX / NS_PER_US) * NS_PER_US,
+		.major_faults = field_count(json, "faults", UINT32_MAX),
 		.state = cJSON_IsTrue(field_of(json, "exit")) ? STALL_ENDED_BY_EXIT : state,
 		.since_attach = cJSON_IsTrue(field_of(json, "first")),
 	};

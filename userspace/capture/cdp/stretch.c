@@ -18,6 +18,7 @@
 
 #define DOUBT_SILENCE "a time in which V8 took no sample"
 #define DOUBT_OFF_CPU "a thread that was mostly off the CPU, waiting or held back"
+#define DOUBT_PAGING "a process that took many major page faults"
 #define DOUBT_WRITE "a write that blocked, to a file or to standard output"
 #define DOUBT_HIDDEN "a callback that V8 optimised before the profiler started, and cannot name"
 #define DOUBT_MANY_JOBS "many short callbacks or promise jobs"
@@ -152,6 +153,8 @@ static const char *doubt_about(const struct sender *sender, const struct profile
 			       : NULL;
 	if (sender->stretch->off_cpu && work != WORK_ATOMICS_WAIT)
 		return DOUBT_OFF_CPU;
+	if (sender->stretch->may_page && work != WORK_ATOMICS_WAIT)
+		return DOUBT_PAGING;
 	if (node->kind == NODE_SCRIPT && is_mixed(sender, node))
 		return DOUBT_MIXED;
 	if (sender->in_short_run && node->kind != NODE_NATIVE &&
@@ -262,6 +265,8 @@ static struct activity activity_of(struct sender *sender, const struct profile_n
 	collecting.in_atomics_wait = false;
 	/* The thread may be waiting for the collector's own threads. */
 	collecting.doubt = sender->stretch->process_off_cpu ? DOUBT_OFF_CPU : NULL;
+	if (sender->stretch->may_page)
+		collecting.doubt = DOUBT_PAGING;
 	return collecting;
 }
 

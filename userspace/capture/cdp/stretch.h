@@ -15,6 +15,7 @@ struct stretch {
 	bool in_stall;
 	bool off_cpu; /* the thread used a CPU for less than half of the stall */
 	bool process_off_cpu; /* and so did all threads together */
+	bool may_page; /* major faults can account for half of the stall, on a CPU or off it */
 };
 
 /* Where the events go. */

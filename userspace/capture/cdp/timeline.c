@@ -67,7 +67,7 @@ static void leave_hold(struct timeline *timeline, enum stall_state state)
 static uint64_t send_ordinary(struct timeline *timeline, struct stretch *stretch, uint64_t end_ns)
 {
 	leave_hold(timeline, STALL_ENDED);
-	stretch->in_stall = stretch->off_cpu = stretch->process_off_cpu = false;
+	stretch->in_stall = stretch->off_cpu = stretch->process_off_cpu = stretch->may_page = false;
 	timeline->sent_until_ns = end_ns;
 	return send_until(timeline, stretch, end_ns);
 }
@@ -92,6 +92,8 @@ static uint64_t send_hold(struct timeline *timeline, struct stretch *stretch,
 	stretch->off_cpu = length_ns >= timeline->threshold_ns &&
 			   (hold->cpu_ns - hold->others_cpu_ns) * 2 < length_ns;
 	stretch->process_off_cpu = stretch->off_cpu && hold->cpu_ns * 2 < length_ns;
+	stretch->may_page = length_ns >= timeline->threshold_ns &&
+			    hold->major_faults * MAJOR_FAULT_MIN_NS * 2 >= length_ns;
 	send_until(timeline, stretch, until_ns);
 	busy_ns += until_ns - timeline->sent_until_ns;
 	timeline->sent_until_ns = until_ns;

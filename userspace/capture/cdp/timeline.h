@@ -13,6 +13,7 @@ struct held {
 	uint64_t start_ns, end_ns;
 	uint64_t cpu_ns; /* of the whole process */
 	uint64_t others_cpu_ns; /* the part of it that is known to be other threads' */
+	uint64_t major_faults; /* of the whole process */
 	enum stall_state state;
 	bool since_attach;
 };

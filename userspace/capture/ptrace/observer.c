@@ -27,8 +27,6 @@
 #define LONG_SLEEP_NS (20 * NS_PER_MS)
 /* A total over more runs than this may be many short waits. */
 #define WAKE_DELAY_RUNS_MAX 3
-/* From the fastest of disks. Faults this short are over before their stack can be read. */
-#define MAJOR_FAULT_MIN_NS (100 * NS_PER_US)
 
 struct open_turn {
 	struct stall_event stall; /* its turn is 0 while the loop polls */
@@ -416,6 +414,7 @@ static void account_turn(struct observer *observer, const struct look *before,
 	if (look_is_held(look)) {
 		post_wait(observer, held_by[look->state], passed_ns, NULL);
 	} else if (look->state == RUN_ACTIVE || !account_sleep(observer, subject, passed_ns)) {
+		/* Faults this short are over before their stack can be read. */
 		uint64_t paging_ns = MIN(passed_ns, (look->major_faults - before->major_faults) *
 							    MAJOR_FAULT_MIN_NS);
 
