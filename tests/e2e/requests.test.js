@@ -7,7 +7,6 @@ const { once } = require('node:events');
 const fs = require('node:fs');
 const http2 = require('node:http2');
 const net = require('node:net');
-const os = require('node:os');
 const path = require('node:path');
 const { test } = require('node:test');
 
@@ -48,16 +47,16 @@ async function sendAndAwaitClose(target, text) {
 async function waitBehindImport(target, { tls = false, isNew = false } = {}) {
   const [first, second] = [1, 2].map(() => new BareClient(target.ready.port, tls));
   await Promise.all([first.call('GET /users/1'), second.call('GET /users/2')]);
-  // The service's collector would otherwise keep this client from reading its answer for 10 ms.
-  const priority = os.getPriority();
-  os.setPriority(os.constants.priority.PRIORITY_HIGHEST);
+  // Even at the lowest nice value, this client would wait out a time slice of the service's
+  // collector before it reads its answer.
+  execFileSync('chrt', ['--fifo', '--reset-on-fork', '--pid', '1', String(process.pid)]);
   try {
     const guilty = first.call('POST /import');
     await target.message('importing');
     const waiting = isNew ? new BareClient(target.ready.port, tls) : second;
     return await Promise.all([guilty, waiting.call('GET /ping')]);
   } finally {
-    os.setPriority(priority);
+    execFileSync('chrt', ['--other', '--pid', '0', String(process.pid)]);
   }
 }
 
