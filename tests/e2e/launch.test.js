@@ -56,6 +56,8 @@ function publish(t, program) {
 
 for (const version of [...support.versions.latest, 'debian']) {
   test(`a block in the first statement is named, though Node ${version} then exits`, async () => {
+    // A Node that must first be read from a slow disk has a stall of paging instead.
+    await new Child([nodePath(version), firstLine, 1]).wait();
     assertFirstLine(await reportOn(['--', nodePath(version), firstLine, BLOCK_MS]));
   });
 }
