@@ -97,6 +97,19 @@ bool process_thread_stat(const struct process *process, pid_t tid, struct task_s
 	return take_stat(process_thread_file(process, tid, "stat"), out);
 }
 
+uint64_t process_thread_io_bytes(const struct process *process, pid_t tid)
+{
+	char path[32], text[128] = "";
+
+	snprintf(path, sizeof(path), "task/%d/io", tid);
+
+	int fd = openat(process->proc_fd, path, O_RDONLY | O_CLOEXEC);
+	bool is_read = fd >= 0 && read(fd, text, sizeof(text) - 1) > 0;
+
+	file_close(fd);
+	return is_read ? file_number(text, "rchar:") + file_number(text, "wchar:") : 0;
+}
+
 /* NSpid lists the pid in each namespace, the innermost last. */
 static pid_t innermost_pid(const char *status, pid_t pid)
 {

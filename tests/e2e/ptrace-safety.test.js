@@ -6,8 +6,9 @@ const assert = require('node:assert/strict');
 const { test } = require('node:test');
 const { setTimeout: sleep } = require('node:timers/promises');
 
-const { Child } = require('../support');
-const { owned } = require('../support/deployed');
+const { withoutPerf } = require('../accuracy/without-perf');
+const { Child, observe, stallDuring, startTarget } = require('../support');
+const { assertCulprit, favoured, ownCause, owned } = require('../support/deployed');
 const { seededRandom, startService, statusOf } = require('../support/faults');
 const { eventually, finish } = require('../support/inspected');
 const { compiled } = require('../support/c-program');
@@ -34,6 +35,17 @@ test('the target runs on while loopscope is suspended', async (t) => {
   await finish(loopscope);
   await service.assertUnharmed();
 });
+
+for (const [name, wrapper] of [['timer interrupts', []], ['stops alone', withoutPerf()]]) {
+  test(`a read far longer than the time between stops ends, and is named, with ${name}`, async (t) => {
+    const tokens = require.resolve('./programs/tokens');
+    const target = owned(t, await startTarget(tokens, { args: [64], wrapper: favoured }));
+    const { report, measured } = await observe(target, { args: ['--engine', 'ptrace'], wrapper });
+    const stall = stallDuring(report, measured.spans[0]);
+    assert.equal(ownCause(stall), 'sync-io');
+    assertCulprit(stall, { functionName: 'refillTokens' });
+  });
+}
 
 test('a stopped process is reported, and stays stopped', async (t) => {
   const service = await startService(t);

@@ -27,6 +27,7 @@ static volatile struct {
 
 static const struct capture_subject no_subject;
 static struct capture capture;
+static repeated_reads repeated;
 static struct process *child;
 static struct diag why;
 
@@ -59,7 +60,7 @@ static bool time_out_on_socket(void)
 
 static bool read_random_bytes(void)
 {
-	static char bytes[256 * KIB];
+	static char bytes[MIB];
 	static int fd;
 
 	if (!fd)
@@ -102,6 +103,7 @@ static int end_child(void **state)
 	kill(process_pid(child), SIGKILL);
 	waitpid(process_pid(child), NULL, 0);
 	process_free(child);
+	array_free(&repeated);
 	return 0;
 }
 
@@ -137,6 +139,24 @@ static void a_long_read_is_not_cut_short(void **state)
 	assert_undisturbed(read_random_bytes);
 }
 
+static void a_read_begins_again_only_once(void **state)
+{
+	pid_t pid = start_child(read_random_bytes);
+	uint64_t restart_cnt = 0, stopped_ns;
+
+	(void)state;
+	while (restart_cnt < 20) {
+		if (snapshot_thread(child, pid, &no_subject, &repeated, &capture, &stopped_ns,
+				    &why))
+			continue;
+		restart_cnt += stopped_ns && repeated.cnt;
+		assert_true(restart_cnt <= tally->round_cnt + 1);
+		if (repeated.cnt)
+			assert_int_equal(capture.call.number, SYS_read);
+	}
+	assert_int_equal(tally->fault_cnt, 0);
+}
+
 static void every_signal_arrives(void **state)
 {
 	pid_t pid = start_child(spin), sender = fork();
@@ -162,7 +182,7 @@ static void a_sleeper_is_left_asleep(void **state)
 	(void)state;
 	do
 		await_state('S');
-	while (snapshot_thread(child, pid, &no_subject, &capture, &stopped_ns, &why) ||
+	while (snapshot_thread(child, pid, &no_subject, &repeated, &capture, &stopped_ns, &why) ||
 	       capture.call.number != SYS_pause);
 	assert_int_equal(stopped_ns, 0);
 }
@@ -192,7 +212,8 @@ static void a_debugger_is_named(void **state)
 
 	(void)state;
 	assert_int_equal(ptrace(PTRACE_SEIZE, pid, NULL, NULL), 0);
-	assert_int_equal(snapshot_thread(child, pid, &no_subject, &capture, &(uint64_t){ 0 }, &why),
+	assert_int_equal(snapshot_thread(child, pid, &no_subject, &repeated, &capture,
+					 &(uint64_t){ 0 }, &why),
 			 -EBUSY);
 	snprintf(expected, sizeof(expected), "pid %d;", getpid());
 	assert_non_null(strstr(why.message, expected));
@@ -203,6 +224,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_teardown(a_timed_read_is_not_interrupted, end_child),
 		cmocka_unit_test_teardown(a_long_read_is_not_cut_short, end_child),
+		cmocka_unit_test_teardown(a_read_begins_again_only_once, end_child),
 		cmocka_unit_test_teardown(every_signal_arrives, end_child),
 		cmocka_unit_test_teardown(a_sleeper_is_left_asleep, end_child),
 		cmocka_unit_test_teardown(a_stopped_process_stays_stopped, end_child),

@@ -130,14 +130,35 @@ int snapshot_sleeper(const struct process *process, pid_t tid,
 	return 0;
 }
 
-int snapshot_thread(const struct process *process, pid_t tid, const struct capture_subject *subject,
-		    struct capture *out, uint64_t *stopped_ns, struct diag *d)
+/* Forgets a read that has ended. */
+static const struct capture *unfinished_read(const struct process *process, pid_t tid,
+					     repeated_reads *repeated)
 {
+	array_for_each(read, repeated) {
+		if (read->tid != tid)
+			continue;
+		if (read->io_bytes == process_thread_io_bytes(process, tid))
+			return &read->capture;
+		*read = repeated->items[--repeated->cnt];
+		break;
+	}
+	return NULL;
+}
+
+int snapshot_thread(const struct process *process, pid_t tid, const struct capture_subject *subject,
+		    repeated_reads *repeated, struct capture *out, uint64_t *stopped_ns,
+		    struct diag *d)
+{
+	const struct capture *reading = unfinished_read(process, tid, repeated);
 	struct thread_image image = { process, subject, .capture = out };
 	struct thread_status status;
 	int err = -EAGAIN;
 
 	*stopped_ns = 0;
+	if (reading) {
+		*out = *reading;
+		return 0;
+	}
 	for (int attempt = 0; attempt < ATTEMPT_CNT && err && err != -ESRCH && err != -ETIMEDOUT;
 	     attempt++) {
 		if (!read_status(process, tid, &status)) {
@@ -155,5 +176,8 @@ int snapshot_thread(const struct process *process, pid_t tid, const struct captu
 	if (err)
 		return explain(err, tid, status.tracer, d);
 	image_walk(&image);
+	if (image.repeated_at_bytes)
+		*array_push(repeated) =
+			(struct repeated_read){ tid, image.repeated_at_bytes, *out };
 	return 0;
 }

@@ -18,6 +18,7 @@ struct thread_stacks {
 	struct elf_cache *elf_cache;
 	struct watched_process *process; /* if it is not Node, only what names native frames */
 	struct capture capture;
+	repeated_reads repeated;
 	struct named_activity named;
 };
 
@@ -76,6 +77,7 @@ void thread_stacks_free(struct thread_stacks *stacks)
 		watched_process_free(stacks->process);
 	}
 	elf_cache_free(stacks->elf_cache);
+	array_free(&stacks->repeated);
 	free(stacks);
 }
 
@@ -179,8 +181,8 @@ int thread_stacks_look(struct thread_stacks *stacks, pid_t tid, struct thread_lo
 					    .subject.stack_top = STACK_TOP_UNKNOWN };
 	const struct watched_loop *thread = loop ? loop : &plain;
 	uint64_t stopped_ns;
-	int err = snapshot_thread(loop_process(thread), tid, &thread->subject, &stacks->capture,
-				  &stopped_ns, d);
+	int err = snapshot_thread(loop_process(thread), tid, &thread->subject, &stacks->repeated,
+				  &stacks->capture, &stopped_ns, d);
 
 	if (err)
 		return err;

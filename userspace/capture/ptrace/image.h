@@ -25,6 +25,7 @@ struct thread_image {
 	const struct capture_subject *subject;
 	struct capture *capture; /* holds the registers and the system call, and gets the rest */
 	uint64_t words[WORD_CNT];
+	uint64_t repeated_at_bytes; /* the thread's I/O total, if its stop had a read begin again */
 	uint64_t stack_address;
 	size_t stack_sz;
 	uint8_t stack[IMAGE_STACK_SZ];

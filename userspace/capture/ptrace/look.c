@@ -173,9 +173,5 @@ bool lookout_look(struct lookout *lookout, const struct capture_subject *subject
 
 uint64_t lookout_io_bytes(const struct lookout *lookout)
 {
-	char *text = file_read_at(lookout->task_fd, "io", KIB, NULL);
-	uint64_t bytes = file_number(text, "rchar:") + file_number(text, "wchar:");
-
-	free(text);
-	return bytes;
+	return process_thread_io_bytes(lookout->node->process, lookout->tid);
 }

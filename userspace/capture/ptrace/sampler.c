@@ -36,6 +36,7 @@ struct sampler {
 	uint64_t burst_stack_cnt; /* in this turn */
 	uint64_t futile_debt_ns;
 	uint64_t spared_until_ns;
+	repeated_reads repeated;
 };
 
 struct sampler *sampler_new(const struct watched_loop *loop, uint64_t threshold_ns)
@@ -48,8 +49,10 @@ struct sampler *sampler_new(const struct watched_loop *loop, uint64_t threshold_
 
 void sampler_free(struct sampler *sampler)
 {
-	if (sampler)
-		ticker_free(sampler->ticker);
+	if (!sampler)
+		return;
+	ticker_free(sampler->ticker);
+	array_free(&sampler->repeated);
 	free(sampler);
 }
 
@@ -111,8 +114,8 @@ int sampler_take(struct sampler *sampler, const struct capture_subject *subject,
 			break;
 		}
 	}
-	return may_stop ? snapshot_thread(sampler->process, sampler->tid, subject, out, stopped_ns,
-					  d)
+	return may_stop ? snapshot_thread(sampler->process, sampler->tid, subject,
+					  &sampler->repeated, out, stopped_ns, d)
 			: -EAGAIN;
 }
 

@@ -77,19 +77,31 @@ static void take_registers(const struct user_regs_struct *from, struct capture *
 					   .arguments = { from->rdi, from->rsi, from->rdx } };
 }
 
+static bool is_short_device_read(const struct raw_call *call, int64_t result)
+{
+	return (call->number == __NR_read || call->number == __NR_pread64) &&
+	       S_ISCHR(call->file_mode) && call->device_major == MEM_MAJOR && result > 0 &&
+	       (uint64_t)result < call->arguments[2] && result % PAGE_SIZE == 0;
+}
+
 /*
  * The kernel restarts most calls that a stop interrupts, but not one with a socket's timeout, nor a
  * long read of /dev/urandom or /dev/zero. libuv repeats a poll itself, with the time that is left;
  * and an interrupted close has closed.
  */
-static bool was_cut_short(const struct raw_call *call, int64_t result)
+static void repeat_if_cut_short(const struct stop *stop, int64_t result)
 {
+	struct thread_image *image = stop->image;
+	const struct raw_call *call = &image->capture->call;
+
 	if (call->number < 0 || call->number == __NR_close || syscall_is_epoll(call->number))
-		return false;
-	if ((call->number == __NR_read || call->number == __NR_pread64) &&
-	    S_ISCHR(call->file_mode) && call->device_major == MEM_MAJOR && result > 0)
-		return (uint64_t)result < call->arguments[2] && result % PAGE_SIZE == 0;
-	return result == -EINTR;
+		return;
+	/* Only a read whose end can be seen is repeated, since no stop may come before that. */
+	if (is_short_device_read(call, result))
+		image->repeated_at_bytes = process_thread_io_bytes(image->process, stop->tid);
+	if (image->repeated_at_bytes || result == -EINTR)
+		ptrace(PTRACE_POKEUSER, stop->tid, offsetof(struct user, regs.rax),
+		       (long)-ERESTARTNOHAND);
 }
 
 static int copy_and_release(struct stop *stop, int status)
@@ -102,9 +114,8 @@ static int copy_and_release(struct stop *stop, int status)
 		return -errno;
 	take_registers(&registers, stop->image->capture);
 	image_copy(stop->image);
-	if (!is_group_stop && was_cut_short(&stop->image->capture->call, (int64_t)registers.rax))
-		ptrace(PTRACE_POKEUSER, stop->tid, offsetof(struct user, regs.rax),
-		       (long)-ERESTARTNOHAND);
+	if (!is_group_stop)
+		repeat_if_cut_short(stop, (int64_t)registers.rax);
 	stop->released_ns = clock_now_ns();
 	/* The kernel puts a thread of a stopped process back into that stop. */
 	return ptrace(PTRACE_DETACH, stop->tid, NULL, (long)(is_signal ? status : 0)) ? -errno : 0;
@@ -141,6 +152,7 @@ int stop_and_copy(pid_t tid, uint64_t patience_ns, struct thread_image *image, u
 	_Alignas(16) char stack[TRACER_STACK_SZ];
 	sigset_t all, before;
 
+	image->repeated_at_bytes = 0;
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 
