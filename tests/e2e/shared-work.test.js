@@ -25,6 +25,7 @@ for (const [version, args] of [[18, []], [26, []], [22, ['sdk']]]) {
       () => first.call('GET /unanswered'),
       () => share('GET /heavy', 'GET /light'),
       () => share('GET /framed-heavy', 'GET /framed-light'),
+      () => share('GET /framed-late', 'GET /framed-light'),
       () => first.call('GET /poll'),
       async () => {
         const own = first.call('GET /own');
@@ -42,7 +43,7 @@ for (const [version, args] of [[18, []], [26, []], [22, ['sdk']]]) {
 
     assert.deepEqual(
       report.stalls.map(({ request }) => request?.route ?? null),
-      [...(args.length ? ['/heavy', '/framed-heavy'] : [null, null]), null, '/own', '/small'],
+      [...(args.length ? ['/heavy', '/framed-heavy', '/framed-late'] : [null, null, null]), null, '/own', '/small'],
     );
     assert.equal(report.stalls.at(-1).request.traceId, null);
     const verdictOf = (path) => report.requests.find((one) => one.path === path).verdict;

@@ -46,6 +46,8 @@ const routes = {
     response.end();
   },
   '/framed-heavy': (response) => answerWhen(shared().then(() => block(100)), response),
+  // Samples fall between its answer and that of the request it shares with.
+  '/framed-late': (response) => answerWhen(shared().then(() => block(100)).then(() => block(5)), response),
   '/framed-light': (response) => answerWhen(shared(), response),
   '/poll': (response) => polls.push(response),
   '/small'(response) {

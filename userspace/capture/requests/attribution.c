@@ -260,14 +260,13 @@ static void guess_by_answer(struct attribution *attribution, struct request *req
 
 	if (!since_ns)
 		return;
-	if (dispatches->has_written) {
-		if (!guess || guess->request == request || guess->end_ns < since_ns)
-			return;
+	if (guess && guess->request != request && guess->end_ns >= dispatches->callers_since_ns) {
 		guess->certainty = DOUBTFUL;
 		if (attribution->guess_mark)
 			guess->request->marks.items[attribution->guess_mark - 1].unconfirmed = true;
-		return;
 	}
+	if (dispatches->has_written)
+		return;
 	dispatches->has_written = true;
 	attribution->guess = NULL;
 

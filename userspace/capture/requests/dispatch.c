@@ -77,16 +77,20 @@ static bool goes_on(const struct dispatches *dispatches, const struct dispatch_r
 void dispatches_take_record(struct dispatches *dispatches, const struct dispatch_record *record)
 {
 	uint64_t time_ns = record->header.time_ns;
+	bool has_same_callers = dispatches->since_ns &&
+				same_callers(&dispatches->seen, record, dispatches->seen_boundary);
 
 	if (time_ns != dispatches->captured_ns) {
-		if (dispatches->since_ns &&
-		    same_callers(&dispatches->seen, record, dispatches->seen_boundary))
+		if (has_same_callers)
 			dispatches->writes_at_ns = time_ns;
 		return;
 	}
 	if (!dispatches->since_ns || dispatches->has_written || !goes_on(dispatches, record)) {
 		dispatches->since_ns = time_ns;
-		dispatches->seen_boundary = 0;
+		if (!has_same_callers) {
+			dispatches->callers_since_ns = time_ns;
+			dispatches->seen_boundary = 0;
+		}
 		dispatches->seen_outermost = dispatches->seen_own = NULL;
 		dispatches->has_written = false;
 	}
