@@ -53,44 +53,49 @@ for (const version of versions.latest) {
 }
 
 /**
- * The named functions of the compiler in a .cpuprofile: the share of its samples that each is on
- * the stack in, and the samples under each call from one to another.
+ * The named functions of the compiler in a .cpuprofile: the share of its time that each is on
+ * the stack, and the samples under each call from one to another.
  */
-function readProfile({ nodes, samples }) {
+function readProfile({ nodes, samples, timeDeltas }) {
   const parents = new Map(nodes.flatMap((node) => node.children?.map((id) => [id, node]) ?? []));
   const byId = new Map(nodes.map((node) => [node.id, node]));
   const nameOf = ({ callFrame: { url, functionName } }) =>
     url.endsWith(typescript) && /^\w/.test(functionName) ? functionName : undefined;
   const stackOf = (node) => (node ? [...stackOf(parents.get(node.id)), nameOf(node)] : []);
-  const stacks = samples.map((id) => stackOf(byId.get(id))).filter((stack) => stack.some(Boolean));
+  // Samples are not evenly spaced: each lasts until the next.
+  const timed = samples
+    .map((id, index) => ({ stack: stackOf(byId.get(id)), us: timeDeltas[index + 1] ?? 0 }))
+    .filter(({ stack }) => stack.some(Boolean));
+  const totalUs = timed.reduce((sum, { us }) => sum + us, 0);
   const shares = new Map();
-  for (const name of stacks.flatMap((stack) => [...new Set(stack.filter(Boolean))])) {
-    shares.set(name, (shares.get(name) ?? 0) + 1 / stacks.length);
+  for (const { stack, us } of timed) {
+    for (const name of new Set(stack.filter(Boolean))) shares.set(name, (shares.get(name) ?? 0) + us / totalUs);
   }
   const callsIn = (stack) =>
     stack.flatMap((name, index) => (name && stack[index + 1] ? `${name} > ${stack[index + 1]}` : []));
-  return { shares, calls: stacks.flatMap(callsIn) };
+  return { shares, calls: timed.flatMap(({ stack }) => callsIn(stack)) };
 }
 
 for (const version of versions.latest) {
   test(`frames in the TypeScript compiler agree with V8's profiler on Node ${version}`, async (t) => {
-    // In another process, since the profiler makes V8 keep positions that it would otherwise drop.
-    const { profile } = await withTarget(compiler, { version, args: ['profile'] }, (target) =>
-      target.run(),
-    );
     const file = path.join(scratchDir(t), 'compiler.cpuprofile');
-    const { report, measured } = await withTarget(compiler, { version }, (target) =>
-      observe(target, { args: ['--save-profile', file] }),
-    );
+    const watch = (args) =>
+      withTarget(compiler, { version, args }, async (target) => ({
+        ...(await observe(target, { args: ['--save-profile', file] })),
+        ours: readProfile(JSON.parse(fs.readFileSync(file, 'utf8'))),
+      }));
+    // Shares are compared within one run, since they depend on what V8 happens to optimize first.
+    const profiled = await watch(['profile']);
+    // Names come from another, since the profiler makes V8 keep positions that it would drop.
+    const { report, measured, ours } = await watch([]);
 
     const { jsFrames: total, unnamedJsFrames: unnamed } = report.quality;
     assert.ok(total > 5000 && unnamed <= 0.01 * total, `${unnamed} of ${total} frames are unnamed`);
     assert.equal(stallDuring(report, measured.spans[0]).culprit.functionName, 'compileModule');
 
-    const v8 = readProfile(profile);
-    const ours = readProfile(JSON.parse(fs.readFileSync(file, 'utf8')));
+    const v8 = readProfile(profiled.measured.profile);
     const heavy = [...v8.shares].filter(([, share]) => share >= 0.2);
-    const gaps = heavy.map(([name, share]) => Math.abs(ours.shares.get(name) - share));
+    const gaps = heavy.map(([name, share]) => Math.abs(profiled.ours.shares.get(name) - share));
     assert.ok(heavy.length >= 20, `only ${heavy.length} functions to compare`);
     const meanGap = gaps.reduce((sum, gap) => sum + gap) / gaps.length;
     assert.ok(meanGap <= 0.1, `the shares of ${heavy.join(' ')} are off by ${gaps.join(' ')}`);
