@@ -59,7 +59,8 @@ static bool same_callers(const struct dispatch_record *a, const struct dispatch_
 }
 
 /* A collection moves what the callers point at, and deep in a stack they are not found. */
-static bool goes_on(const struct dispatches *dispatches, const struct dispatch_record *record)
+static bool goes_on(const struct dispatches *dispatches, const struct dispatch_record *record,
+		    bool has_same_callers)
 {
 	const struct dispatch_record *seen = &dispatches->seen;
 
@@ -67,7 +68,7 @@ static bool goes_on(const struct dispatches *dispatches, const struct dispatch_r
 	if (dispatches->outermost_own && dispatches->seen_own &&
 	    !frame_same_function(dispatches->outermost_own, dispatches->seen_own))
 		return false;
-	return same_callers(seen, record, dispatches->seen_boundary) ||
+	return has_same_callers ||
 	       (seen->header.turn == record->header.turn &&
 		seen->js_entry_sp == record->js_entry_sp && dispatches->outermost &&
 		dispatches->seen_outermost &&
@@ -85,7 +86,8 @@ void dispatches_take_record(struct dispatches *dispatches, const struct dispatch
 			dispatches->writes_at_ns = time_ns;
 		return;
 	}
-	if (!dispatches->since_ns || dispatches->has_written || !goes_on(dispatches, record)) {
+	if (!dispatches->since_ns || dispatches->has_written ||
+	    !goes_on(dispatches, record, has_same_callers)) {
 		dispatches->since_ns = time_ns;
 		if (!has_same_callers) {
 			dispatches->callers_since_ns = time_ns;

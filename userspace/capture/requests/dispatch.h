@@ -26,8 +26,8 @@ struct dispatches {
 	uint64_t since_ns, seen_boundary;
 	const struct frame *seen_outermost, *seen_own;
 	struct dispatch_record seen;
-	uint64_t
-		callers_since_ns; /* the same, but a write or another promise job is no new start */
+	/* Like `since_ns`, but a write or another promise job is no new start. */
+	uint64_t callers_since_ns;
 
 	uint64_t writes_at_ns; /* when it was last about to write */
 	enum writer_kind writer;
