@@ -63,7 +63,10 @@ bool task_stat_read(int dir_fd, const char *path, struct task_stat *out);
 bool process_thread_stat(const struct process *process, pid_t tid, struct task_stat *out);
 /* A file of /proc/PID/task/TID, as file_read() gives it. */
 char *process_thread_file(const struct process *process, pid_t tid, const char *name);
-/* All that the thread has read and written; 0 if that is hidden. Allocates nothing. */
+/*
+ * All that the thread has read and written; 0 if that is hidden. Unlike process_thread_file(), it
+ * allocates nothing, so a tracer that shares our heap may call it.
+ */
 uint64_t process_thread_io_bytes(const struct process *process, pid_t tid);
 
 typedef ARRAY_OF(pid_t) pid_list;

@@ -170,8 +170,3 @@ bool lookout_look(struct lookout *lookout, const struct capture_subject *subject
 	lookout->last = *out;
 	return true;
 }
-
-uint64_t lookout_io_bytes(const struct lookout *lookout)
-{
-	return process_thread_io_bytes(lookout->node->process, lookout->tid);
-}

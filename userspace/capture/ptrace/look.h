@@ -45,5 +45,3 @@ void lookout_free(struct lookout *lookout); /* accepts NULL */
 /* False once the thread has gone. */
 bool lookout_look(struct lookout *lookout, const struct capture_subject *subject, struct look *out);
 struct schedule lookout_schedule(const struct lookout *lookout);
-/* All that the thread has read and written; 0 if that is hidden. */
-uint64_t lookout_io_bytes(const struct lookout *lookout);

@@ -133,8 +133,9 @@ static void post_stall(struct observer *observer, enum stall_state state)
 	event.stall.state = state;
 	event.stall.major_faults = saturating_sub(observer->look.major_faults, turn->major_faults);
 	if (turn->io_bytes)
-		event.stall.io_bytes =
-			saturating_sub(lookout_io_bytes(observer->lookout), turn->io_bytes);
+		event.stall.io_bytes = saturating_sub(
+			process_thread_io_bytes(loop_process(observer->loop), observer->loop->tid),
+			turn->io_bytes);
 	outbox_post(observer->outbox, &event, NULL);
 	if (!turn->announced_ns || state != STALL_ONGOING)
 		outbox_hurry(observer->outbox);
@@ -410,7 +411,8 @@ static void account_turn(struct observer *observer, const struct look *before,
 		settle_cpu_waits(observer, look->schedule.queued_ns, advance(turn, look->time_ns));
 
 	if (!turn->io_bytes && turn_age_ns(turn) >= observer->threshold_ns / 8)
-		turn->io_bytes = lookout_io_bytes(observer->lookout);
+		turn->io_bytes =
+			process_thread_io_bytes(loop_process(observer->loop), observer->loop->tid);
 	if (look_is_held(look)) {
 		post_wait(observer, held_by[look->state], passed_ns, NULL);
 	} else if (look->state == RUN_ACTIVE || !account_sleep(observer, subject, passed_ns)) {
