@@ -55,6 +55,7 @@ struct observer {
 		uint64_t run_cnt, length_ns;
 		enum wait_reason reason;
 	} sleep; /* the last one whose stack was posted */
+	bool is_held_for_attach;
 	bool has_warned_of_stacks, has_warned_of_gap;
 	struct capture capture;
 };
@@ -92,10 +93,11 @@ int observer_new(const struct watched_loop *loop, uint64_t threshold_ns, struct 
 	}
 	observer->queued_ns = look->schedule.queued_ns;
 	observer->last_ran_ns = look->time_ns;
-	if (!look->poll_entry_ns) {
+	observer->is_held_for_attach = loop_is_watched_from_start(loop);
+	if (!look->poll_entry_ns && !observer->is_held_for_attach) {
 		open_turn(observer, (struct edge){ look->time_ns, 0 }, look);
-		observer->turn.stall.started_before_attach = !loop_is_watched_from_start(loop);
-		if (look->clock_ns && observer->turn.stall.started_before_attach)
+		observer->turn.stall.started_before_attach = true;
+		if (look->clock_ns)
 			observer->turn.stall.start_ns =
 				MIN(look->clock_ns + NS_PER_MS / 2, look->time_ns);
 	}
@@ -429,6 +431,18 @@ static void account_turn(struct observer *observer, const struct look *before,
 		post_stall(observer, STALL_ONGOING);
 }
 
+/* The first turn begins when the usher lets go, since its hold is no fault of the program's. */
+static void end_hold(struct observer *observer, struct look *before)
+{
+	const struct look *look = &observer->look;
+	uint64_t gap_ns = look->time_ns - before->time_ns;
+	uint64_t free_ns = MIN(active_ns(&look->schedule) - active_ns(&before->schedule), gap_ns);
+
+	before->time_ns = look->time_ns - free_ns;
+	open_turn(observer, (struct edge){ before->time_ns, gap_ns - free_ns }, before);
+	observer->is_held_for_attach = false;
+}
+
 uint64_t observer_step(struct observer *observer, const struct capture_subject *subject)
 {
 	struct look before = observer->look, *look = &observer->look;
@@ -444,6 +458,10 @@ uint64_t observer_step(struct observer *observer, const struct capture_subject *
 		outbox_post_end(observer->outbox, now_ns);
 		return 0;
 	}
+	if (observer->is_held_for_attach && look->state == RUN_STOPPED_BY_DEBUGGER)
+		return BURST_LOOK_PERIOD_NS;
+	if (observer->is_held_for_attach)
+		end_hold(observer, &before);
 
 	uint64_t passed_ns = look->time_ns - before.time_ns;
 	uint64_t busy_ns = saturating_sub(
