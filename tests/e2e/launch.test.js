@@ -30,8 +30,9 @@ function assertFirstLine(report, url = firstLine) {
   assert.equal(ownCause(stall), 'cpu-hog');
   assertCulprit(stall, { functionName: 'warmCaches', url, lineNumber: markedLines(firstLine)[0] });
   assert.equal(stall.startedBeforeAttach, false);
-  assert.ok(stall.durationMs >= BLOCK_MS - 2, `only ${stall.durationMs} ms were seen`);
-  assert.ok(stall.breakdown.stoppedMs < BLOCK_MS / 5, 'the wait for the attach was counted');
+  assert.ok(stall.durationMs + stall.uncertaintyMs >= BLOCK_MS - 2, `only ${stall.durationMs} ms were seen`);
+  assert.equal(stall.breakdown.stoppedMs, 0, 'the wait for the attach was counted');
+  return stall;
 }
 
 async function factsOf(child, fd = 1) {
@@ -42,6 +43,16 @@ async function factsOf(child, fd = 1) {
 async function startWatched(t, args = [], options = {}) {
   const loopscope = owned(t, startLoopscope([...args, '--', nodePath(), introspect], options));
   return { loopscope, facts: await factsOf(loopscope, args.includes('--json') ? 2 : 1) };
+}
+
+/** Starts a shell under loopscope, which becomes `program` once it is sent a line. */
+async function startGated(t, args, program, options) {
+  const gate = ['sh', '-c', 'echo $$ >&2; read go; exec "$@"', 'sh'];
+  const loopscope = owned(t, startLoopscope([...args, '--', ...gate, ...program], options));
+  const pid = Number(await loopscope.waitForLine(/^\d+$/, { fd: 2 }));
+  const usher = Number(fieldOf(statusOf(pid), 'TracerPid'));
+  assert.equal(fieldOf(statusOf(usher), 'PPid'), String(loopscope.process.pid));
+  return { loopscope, pid, usher };
 }
 
 /** Copies of Node and of a program, where any user can run them. */
@@ -82,6 +93,30 @@ test('an ordinary user gets it from the ptrace engine', async (t) => {
   const report = await reportOn(['--', node, script, BLOCK_MS], { wrapper, cwd: '/' });
   assert.equal(report.engine, 'ptrace');
   assertFirstLine(report, script);
+});
+
+for (const engine of ['ebpf', 'ptrace']) {
+  test(`${engine}: a long hold for the attach is no part of the first turn`, async (t) => {
+    const holdMs = 2 * BLOCK_MS;
+    const { loopscope, usher } = await startGated(t, ['--json', '--engine', engine], blocking, { wrapper: favoured });
+    const delay = ['-e', 'trace=recvfrom', '-e', `inject=recvfrom:delay_exit=${holdMs}ms`];
+    const strace = owned(t, new Child(['strace', ...delay, '-p', usher]));
+    await strace.waitForLine(/attached/, { fd: 2 });
+    loopscope.process.stdin.write('go\n');
+
+    const { breakdown } = assertFirstLine(await loopscope.report());
+    assert.match(strace.stderr, /DELAYED/);
+    assert.ok(breakdown.unattributedMs < holdMs / 2, `${breakdown.unattributedMs} ms are unattributed`);
+  });
+}
+
+test("loopscope writes whole lines, so the program's cannot split them", async (t) => {
+  const dir = scratchDir(t);
+  const wrapper = ['strace', '-e', 'trace=write', '-s', 4096, '-o', `${dir}/calls`];
+  const { stderr } = await runLoopscope(['--html', `${dir}/page.html`, '--', ...blocking, 7], { wrapper });
+  const writes = fs.readFileSync(`${dir}/calls`, 'utf8').match(/^write\(2, .*/gm);
+  assert.match(stderr, /^Watching the program until it ends\n[^]*^Wrote [^]*status 7/m);
+  for (const write of writes) assert.match(write, /\\n", \d+\)/);
 });
 
 test('record starts a program too', async (t) => {
@@ -203,13 +238,7 @@ test('job control works on the program, and a suspended loopscope keeps no signa
 
 for (const victim of ['loopscope', 'its usher']) {
   test(`a program that is held runs on when ${victim} is killed`, async (t) => {
-    const script = 'echo $$; read go; exec "$@"';
-    const program = ['sh', '-c', script, 'sh', nodePath(), '-p', '"first line"'];
-    const loopscope = owned(t, startLoopscope(['--', ...program]));
-    const pid = Number(await loopscope.waitForLine(/^\d+$/));
-    const usher = Number(fieldOf(statusOf(pid), 'TracerPid'));
-    assert.equal(fieldOf(statusOf(usher), 'PPid'), String(loopscope.process.pid));
-
+    const { loopscope, pid, usher } = await startGated(t, [], [nodePath(), '-p', '"first line"']);
     loopscope.process.kill('SIGSTOP');
     loopscope.process.stdin.write('go\n');
     await eventually(() => assert.match(statusOf(pid), /tracing stop[^]*Threads:\s+2\n/));

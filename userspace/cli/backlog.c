@@ -82,7 +82,7 @@ void backlog_begin(void)
 {
 	divert(&stdout, &of_stdout);
 	divert(&stderr, &of_stderr);
-	setbuf(stderr, NULL);
+	setlinebuf(stderr);
 }
 
 void backlog_pump(void)

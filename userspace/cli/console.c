@@ -1,6 +1,7 @@
 #include "userspace/cli/console.h"
 
 #include <errno.h>
+#include <stdarg.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -14,6 +15,16 @@ void print_notice(const char *label, const char *message)
 	fprintf(stderr, "loopscope: %s", label);
 	terminal_put(stderr, message);
 	fputc('\n', stderr);
+}
+
+void print_progress(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	vfprintf(stderr, format, arguments);
+	va_end(arguments);
+	fflush(stderr);
 }
 
 int print_failure(const struct diag *d)

@@ -9,6 +9,8 @@ void print_notice(const char *label, const char *message);
 /* The same as a warner's function, whose context is the label. */
 void print_labelled(void *label, const char *message);
 extern const struct warner stderr_warner;
+/* Text on standard error that must show before its line has ended. */
+void print_progress(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Says that an inspector has been opened for this option, which is named without its dashes. */
 struct warner inspector_herald(const char *option);
 

@@ -27,16 +27,16 @@ struct session {
 static void clear_progress(const struct session *session)
 {
 	if (session->shows_progress)
-		fprintf(stderr, "\r%50s\r", "");
+		print_progress("\r%50s\r", "");
 }
 
 static void show_progress(const struct session *session, uint64_t start_ns, uint64_t stall_cnt)
 {
 	if (session->shows_progress)
-		fprintf(stderr, "\r  %.1f of %g s, %" PRIu64 " stall%s so far ",
-			ns_to_ms(clock_now_ns() - start_ns) / 1000,
-			ns_to_ms(session->options.duration_ns) / 1000, stall_cnt,
-			stall_cnt == 1 ? "" : "s");
+		print_progress("\r  %.1f of %g s, %" PRIu64 " stall%s so far ",
+			       ns_to_ms(clock_now_ns() - start_ns) / 1000,
+			       ns_to_ms(session->options.duration_ns) / 1000, stall_cnt,
+			       stall_cnt == 1 ? "" : "s");
 }
 
 static bool watches_several(const struct session *session)

@@ -56,6 +56,8 @@ int main(int argc, char **argv)
 	struct diag d;
 
 	fill_closed_streams();
+	/* A program that loopscope starts writes there too, and must not split a line. */
+	setlinebuf(stderr);
 	if (command->needs & NEED_PROGRAM && program_take(&argc, argv, &d))
 		return print_failure(&d);
 	signal(SIGPIPE, SIG_IGN);

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "userspace/cli/console.h"
 #include "userspace/cli/output_file.h"
 #include "userspace/cli/stops.h"
 #include "userspace/report/render.h"
@@ -57,10 +58,10 @@ static void show_progress(struct snapshot_file *file)
 	if (!on_terminal && progress->elapsed_ns < file->logged_ns + LOGGED_PROGRESS_INTERVAL_NS)
 		return;
 	file->logged_ns = progress->elapsed_ns;
-	fprintf(stderr, "  %.0f s: %.0f%% of the heap walked, %.0f MB written%c",
-		ns_to_ms(progress->elapsed_ns) / 1000,
-		100 * (double)progress->walked_cnt / (double)MAX(progress->object_cnt, 1),
-		in_mb(progress->written_bytes), on_terminal ? '\r' : '\n');
+	print_progress("  %.0f s: %.0f%% of the heap walked, %.0f MB written%c",
+		       ns_to_ms(progress->elapsed_ns) / 1000,
+		       100 * (double)progress->walked_cnt / (double)MAX(progress->object_cnt, 1),
+		       in_mb(progress->written_bytes), on_terminal ? '\r' : '\n');
 }
 
 static bool hear_progress(void *context, const struct snapshot_progress *progress)
@@ -84,7 +85,7 @@ int snapshot_file_take(struct snapshot_file *file, struct live *live, int stop_f
 				     (struct snapshot_listener){ hear_progress, file }, d);
 
 	if (isatty(STDERR_FILENO))
-		fprintf(stderr, "%60s\r", "");
+		print_progress("%60s\r", "");
 	if (*file->failure.message)
 		*d = file->failure;
 	if (!err)
