@@ -49,6 +49,7 @@ struct modules {
 	struct elf_cache *cache;
 	ARRAY_OF(struct loaded_module *) loaded;
 	ARRAY_OF(struct code_range) ranges; /* sorted */
+	uint64_t stack_low;
 	uint64_t read_ns, next_read_ns;
 };
 
@@ -219,13 +220,12 @@ static void take_mappings(struct modules *modules, const struct mappings *mappin
 	}
 }
 
-/* The list of a process that exits while it is read stops short of the stack, near its end. */
-static bool is_complete(const struct mappings *mappings)
+static const struct mapping *main_stack(const struct mappings *mappings)
 {
 	array_for_each(mapping, &mappings->list)
 		if (text_equals(mapping->path, "[stack]"))
-			return true;
-	return false;
+			return mapping;
+	return NULL;
 }
 
 static int read_mappings(struct modules *modules)
@@ -234,13 +234,17 @@ static int read_mappings(struct modules *modules)
 	uint64_t start_ns = clock_now_ns();
 	int err = process_mappings(modules->process, &mappings);
 	uint64_t pause_ns = (clock_now_ns() - start_ns) * READ_PAUSE_FACTOR;
+	const struct mapping *stack = main_stack(&mappings);
 
 	modules->read_ns = start_ns;
 	modules->next_read_ns =
 		MAX(modules->next_read_ns, saturating_sub(start_ns, READ_SAVINGS_NS)) +
 		MIN(MAX(pause_ns, READ_PAUSE_MIN_NS), MAPPINGS_MAX_AGE_NS);
-	if (!err && (!modules->ranges.cnt || is_complete(&mappings)))
+	/* The list of a process that exits meanwhile stops short of the stack, near its end. */
+	if (!err && (!modules->ranges.cnt || stack))
 		take_mappings(modules, &mappings);
+	if (stack)
+		modules->stack_low = stack->start;
 	mappings_release(&mappings);
 	return err;
 }
@@ -343,6 +347,11 @@ const struct module *modules_at(struct modules *modules, uint64_t pc, uint64_t *
 	    (!known || now_ns - modules->read_ns > MAPPINGS_MAX_AGE_NS) && !read_mappings(modules))
 		modules_known_code(modules, pc, &module, address);
 	return module;
+}
+
+uint64_t modules_stack_low(const struct modules *modules)
+{
+	return modules->stack_low;
 }
 
 void modules_teach(struct modules *modules, uint64_t pc, uint64_t sz, const char *name)

@@ -42,6 +42,12 @@ const struct module *modules_at(struct modules *modules, uint64_t pc, uint64_t *
 bool modules_known_code(struct modules *modules, uint64_t pc, const struct module **module,
 			uint64_t *address);
 
+/*
+ * How far the main thread's stack had grown when the mappings were last read. A read just below it
+ * grows the stack on older kernels, and makes newer ones log a backtrace.
+ */
+uint64_t modules_stack_low(const struct modules *modules);
+
 /* Names one function, found at run time, of a module that may be stripped. `name` is borrowed. */
 void modules_teach(struct modules *modules, uint64_t pc, uint64_t sz, const char *name);
 

@@ -2,13 +2,14 @@
 
 #include <errno.h>
 
+#include "core/clock.h"
 #include "symbols/v8/anchors.h"
 
 /* The stack guard: the Isolate's own address, then its stack limits. */
 #define STACK_GUARD 8
 #define STACK_LIMIT_CNT 4
 #define STACK_SEARCH_SZ (128 * KIB)
-#define STACK_STEP_SZ (4 * KIB)
+#define MAIN_STACK_GROWTH_SZ (8 * MIB)
 /* The kernel maps nothing this close below the main thread's stack. */
 #define MAIN_STACK_GAP_SZ (128 * MIB)
 
@@ -43,15 +44,12 @@ static uint64_t stack_limit_of(const struct process *process, uint64_t address, 
 	return 0;
 }
 
-/* The main thread's stack grows on demand, so its limit lies below what is mapped so far. */
-static uint64_t lowest_stack_limit(const struct process *process, uint64_t low, uint64_t top)
+static bool is_main_stack(const struct process *process, uint64_t low, uint64_t top)
 {
 	struct task_stat stat;
 
-	if (!task_stat_read(process_proc_fd(process), "stat", &stat) || stat.stack_start < low ||
-	    stat.stack_start > top)
-		return low;
-	return top - MIN(top, UINT32_MAX);
+	return task_stat_read(process_proc_fd(process), "stat", &stat) && stat.stack_start >= low &&
+	       stat.stack_start <= top;
 }
 
 uint64_t v8_find_isolate(const struct process *process, uint64_t stack_low, uint64_t stack_top)
@@ -63,11 +61,15 @@ uint64_t v8_find_isolate(const struct process *process, uint64_t stack_low, uint
 
 	size_t cnt = MIN(top - stack_low, STACK_SEARCH_SZ) / V8_WORD_SZ;
 	uint64_t *words = must_calloc(cnt + 1, V8_WORD_SZ);
-	uint64_t low = lowest_stack_limit(process, stack_low, stack_top);
+	uint64_t low = stack_low;
 
-	/* The main thread's stack may not have grown that far. */
-	while (cnt && !process_read(process, top - cnt * V8_WORD_SZ, words, cnt * V8_WORD_SZ))
-		cnt -= MIN(cnt, STACK_STEP_SZ / V8_WORD_SZ);
+	/* It grows on demand, so its limit, and words that point into it, lie below its mapping. */
+	if (is_main_stack(process, stack_low, stack_top)) {
+		low = saturating_sub(top, UINT32_MAX);
+		stack_low = saturating_sub(stack_low, MAIN_STACK_GROWTH_SZ);
+	}
+	if (!process_read(process, top - cnt * V8_WORD_SZ, words, cnt * V8_WORD_SZ))
+		cnt = 0;
 	/* The main thread may also point to a worker's Isolate, whose stack is further away. */
 	for (size_t i = cnt; i-- > 0;) {
 		uint64_t word = words[i];

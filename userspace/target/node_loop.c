@@ -70,7 +70,7 @@ static bool find_main_loop(const struct node_process *node, struct node_loop *lo
 	const struct elf_segment *segments = elf_file_segments(node->libuv->elf, &cnt);
 
 	loop->stack_top = node->stack_start;
-	loop->stack_low = node->stack_start - THREAD_STACK_SZ;
+	loop->stack_low = modules_stack_low(node->modules);
 	for (const struct elf_segment *segment = segments; segment < segments + cnt; segment++) {
 		uint64_t start = node->libuv->bias + segment->address;
 
