@@ -25,10 +25,17 @@ static uint64_t word_address(const struct capture_subject *subject, enum image_w
 	return subject->isolate && offsets[word] ? subject->isolate + offsets[word] : 0;
 }
 
+/* Bytes `from` to `to` of a read at `address`, as they are now. */
+static bool read_part(const struct thread_image *image, uint64_t address, uint8_t *out, size_t from,
+		      size_t to)
+{
+	return from == to || process_read(image->process, address + from, out + from, to - from);
+}
+
+/* What the image holds comes from there, since the thread has run on. */
 static int target_read(const struct stack_walk *walk, void *out, __u32 sz, __u64 address)
 {
 	const struct thread_image *image = walk->reader;
-	uint64_t offset = address - image->stack_address;
 
 	for (enum image_word word = 0; address && sz == sizeof(uint64_t) && word < WORD_CNT; word++)
 		if (address == word_address(image->subject, word)) {
@@ -36,12 +43,14 @@ static int target_read(const struct stack_walk *walk, void *out, __u32 sz, __u64
 			return 0;
 		}
 
-	size_t copied_sz = offset < image->stack_sz ? MIN(sz, image->stack_sz - offset) : 0;
+	size_t below_sz = MIN(sz, saturating_sub(image->stack_address, address));
+	uint64_t offset = address + below_sz - image->stack_address;
+	size_t copied_sz = MIN(sz - below_sz, saturating_sub(image->stack_sz, offset));
+	size_t end = below_sz + copied_sz;
 
 	if (copied_sz)
-		memcpy(out, image->stack + offset, copied_sz);
-	if (copied_sz == sz || process_read(image->process, address + copied_sz,
-					    (uint8_t *)out + copied_sz, sz - copied_sz))
+		memcpy((uint8_t *)out + below_sz, image->stack + offset, copied_sz);
+	if (read_part(image, address, out, 0, below_sz) && read_part(image, address, out, end, sz))
 		return 0;
 	memset(out, 0, sz);
 	return -1;
@@ -120,6 +129,17 @@ void image_copy(struct thread_image *image)
 	capture_call(image->process, &image->capture->call);
 }
 
+/* A tick does not copy the red zone, and what lies there now is of a later moment. */
+static void cut_below_image(const struct thread_image *image, struct raw_window *window)
+{
+	uint32_t sz =
+		(uint32_t)MIN(saturating_sub(image->stack_address, window->address), window->sz);
+
+	window->address += sz;
+	window->offset += sz;
+	window->sz -= sz;
+}
+
 void image_walk(const struct thread_image *image)
 {
 	struct stack_walk walk = { .subject = *image->subject, .reader = image };
@@ -130,6 +150,7 @@ void image_walk(const struct thread_image *image)
 		;
 	for (int name = 0; name < WINDOW_CNT; name++)
 		copy_stack(&walk, capture, name);
+	cut_below_image(image, &capture->inner);
 	for (int slot = 0; slot < WALK_REGEX_SLOTS && find_regex(&walk, capture, slot); slot++)
 		;
 }
