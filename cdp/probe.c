@@ -9,18 +9,21 @@
 #include "core/text.h"
 
 EMBED_TEXT(probe_source, "cdp/probe.js");
+EMBED_TEXT(call_sites_source, "cdp/call_sites.js");
+EMBED_TEXT(signal_echo_source, "cdp/signal_echo.js");
 EMBED_TEXT(slow_io_source, "cdp/slow_io.js");
 
-/* Compiles both files as modules. Under a node: name, their frames are never the application's. */
-#define LOADER                                                                                 \
-	"((load, { settings, sources }) => {"                                                  \
-	"  const [startProbe, watchSlowIo] = sources.map((source) => {"                        \
-	"    const module = {}, options = { filename: 'node:loopscope/probe' };"               \
-	"    load('node:vm').compileFunction(source, ['module', 'require'], options)(module, " \
-	"load);"                                                                               \
-	"    return module.exports;"                                                           \
-	"  });"                                                                                \
-	"  return startProbe(settings, watchSlowIo);"                                          \
+/* Compiles the files as modules. Under a node: name, their frames are never the application's. */
+#define LOADER                                                                              \
+	"((builtin, { settings, sources }) => {"                                            \
+	"  const { compileFunction } = builtin('node:vm');"                                 \
+	"  const load = (name) => {"                                                        \
+	"    if (name.startsWith('node:')) return builtin(name);"                           \
+	"    const module = {}, options = { filename: 'node:loopscope/probe' };"            \
+	"    compileFunction(sources[name], ['module', 'require'], options)(module, load);" \
+	"    return module.exports;"                                                        \
+	"  };"                                                                              \
+	"  return load('./probe')(settings);"                                               \
 	"})(process.getBuiltinModule ?? require, %s)"
 
 #define RENEWAL_INTERVAL_NS (750 * NS_PER_MS)
@@ -129,11 +132,16 @@ static void renew_behind_backlog(void *context, const char *method, const cJSON 
 /* The caller frees it. */
 static char *loading_expression(const struct probe_settings *settings)
 {
-	const char *sources[] = { probe_source, settings->io_threshold_ns ? slow_io_source : "" };
-	cJSON *cargo =
-		params_with("sources", cJSON_CreateStringArray(sources, ARRAY_SIZE(sources)));
+	cJSON *cargo = cJSON_CreateObject();
+	cJSON *sources = cJSON_AddObjectToObject(cargo, "sources");
 	cJSON *values = cJSON_AddObjectToObject(cargo, "settings");
 
+	cJSON_AddStringToObject(sources, "./probe", probe_source);
+	cJSON_AddStringToObject(sources, "./call_sites", call_sites_source);
+	if (settings->closes_inspector)
+		cJSON_AddStringToObject(sources, "./signal_echo", signal_echo_source);
+	if (settings->io_threshold_ns)
+		cJSON_AddStringToObject(sources, "./slow_io", slow_io_source);
 	cJSON_AddNumberToObject(values, "intervalNs", (double)settings->interval_ns);
 	cJSON_AddNumberToObject(values, "lagThresholdNs", (double)settings->lag_threshold_ns);
 	cJSON_AddNumberToObject(values, "ioThresholdNs", (double)settings->io_threshold_ns);

@@ -30,11 +30,8 @@ const nowNs = () => Number(hrtime());
 /** inspector.close(), without loading a module. */
 const closeInspector = () => Reflect.get(process, '_debugEnd')();
 
-/**
- * @param {Settings} settings
- * @param {typeof import('./slow_io')} watchSlowIo
- */
-module.exports = function startProbe(settings, watchSlowIo) {
+/** @param {Settings} settings */
+module.exports = function startProbe(settings) {
   /** @type {(() => void)[]} */
   const undoings = [];
   /** @type {Batch} */
@@ -117,25 +114,17 @@ module.exports = function startProbe(settings, watchSlowIo) {
     });
   }
 
-  // Node acts on SIGUSR1 twice: by interrupting JavaScript, and at the loop's next poll. A port that
-  // is closed in between opens again. That poll is over by the second of two immediates.
-  function outlastSignal() {
-    const { setImmediate } = require('node:timers');
-    const closeAgain = () => stopped && attempt(closeInspector);
-    setImmediate(() => {
-      closeAgain();
-      setImmediate(closeAgain);
-    });
-  }
-
   function install() {
-    if (settings.closesInspector) attempt(outlastSignal);
+    if (settings.closesInspector) {
+      const context = { hasClosed: () => stopped, closeInspector, attempt };
+      attempt(() => require('./signal_echo')(context));
+    }
     if (stopped) return;
     const startNs = nowNs();
     attempt(keepLease);
     if (settings.ioThresholdNs) {
       const context = { thresholdNs: settings.ioThresholdNs, nowNs, report, attempt, undoings };
-      attempt(() => watchSlowIo(context));
+      attempt(() => require('./slow_io')(context));
     }
     if (settings.intervalNs) attempt(watchLag);
     const atNs = nowNs();

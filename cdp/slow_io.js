@@ -3,6 +3,8 @@
 // channel that fires while the caller is still on the stack.
 'use strict';
 
+const { callSitesOf, captureOrigin } = require('./call_sites');
+
 // fetch() is many frames deep by the time its request is made.
 const CAPTURED_FRAMES = 40;
 const CALLER_FRAMES = 10;
@@ -17,46 +19,22 @@ const REMEMBERED_LOOKUPS = 256;
  * @property {(action: () => void) => void} attempt
  * @property {(() => void)[]} undoings
  *
- * @typedef {{ startNs: number, origin?: Error }} Operation
+ * @typedef {import('./call_sites').Origin} Origin
+ * @typedef {{ startNs: number, origin?: Origin }} Operation
  * @typedef {{ kind: string, target: string, method?: string, status?: number, error?: any }} Outcome
  */
 
-/**
- * Runs `action` with one of Error's settings changed. Where Error is frozen, it stays as it is.
- * @template T
- * @param {string} key
- * @param {unknown} value
- * @param {() => T} action
- */
-function withErrorSetting(key, value, action) {
-  const before = Object.getOwnPropertyDescriptor(Error, key);
-  Reflect.defineProperty(Error, key, { value, writable: true, configurable: true });
-  try {
-    return action();
-  } finally {
-    if (before) Reflect.defineProperty(Error, key, before);
-    else Reflect.deleteProperty(Error, key);
-  }
-}
-
-/** V8 only notes the frames. Their names are worked out on demand, which few operations need. */
-const captureOrigin = () => withErrorSetting('stackTraceLimit', CAPTURED_FRAMES, () => new Error());
-
-/** @param {Error | undefined} origin */
+/** @param {Origin | undefined} origin */
 function callerOf(origin) {
-  /** @type {(error: Error, sites: NodeJS.CallSite[]) => object[]} */
-  const describe = (_error, sites) =>
-    sites
-      .filter((site) => /^(?!node:)./.test(site.getFileName() ?? ''))
-      .slice(0, CALLER_FRAMES)
-      .map((site) => ({
-        name: site.getFunctionName() ?? '',
-        url: site.getFileName(),
-        line: site.getLineNumber(),
-        column: site.getColumnNumber(),
-      }));
-  const frames = withErrorSetting('prepareStackTrace', describe, () => origin?.stack);
-  return Array.isArray(frames) ? frames : [];
+  return (callSitesOf(origin) ?? [])
+    .filter((site) => /^(?!node:)./.test(site.getFileName() ?? ''))
+    .slice(0, CALLER_FRAMES)
+    .map((site) => ({
+      name: site.getFunctionName() ?? '',
+      url: site.getFileName(),
+      line: site.getLineNumber(),
+      column: site.getColumnNumber(),
+    }));
 }
 
 /** @param {unknown} url whose query may hold secrets */
@@ -89,7 +67,7 @@ class Watch {
 
   /** @returns {Operation} */
   newOperation() {
-    return { startNs: this.context.nowNs(), origin: captureOrigin() };
+    return { startNs: this.context.nowNs(), origin: captureOrigin(CAPTURED_FRAMES) };
   }
 
   /** @param {Operation} operation @param {() => Outcome} describe */

@@ -41,6 +41,20 @@ async function block(t, target) {
   };
 }
 
+/** Keeps the target in JavaScript. Gives the function that lets it go on. */
+async function spin(t, target, how = 'spin') {
+  const file = path.join(scratchDir(t), 'enough');
+  target.send(`${how} ${file}`);
+  await target.message('spinning');
+  return () => fs.writeFileSync(file, '');
+}
+
+/** A loop that was stuck acts on the signal once more when it next polls. */
+async function awaitOpenings(target, count) {
+  const opening = /listening on ws:\/\/127.0.0.1:(9229|9300)/;
+  for (let seen = 0; seen < count; seen++) await target.waitForLine(opening, { fd: 2 });
+}
+
 /** A named pipe that has no room, and that nobody drains. */
 function fullPipe(t) {
   const pipe = path.join(scratchDir(t), 'pipe');
@@ -181,18 +195,44 @@ const cases = {
     await network.assertNoTrace(target);
   },
 
-  async 'a loop that is stuck in JavaScript answers, and is closed'(t, network, start) {
+  async 'a loop that is stuck in JavaScript answers, and stays closed in its next stall'(t, network, start) {
     const target = await start();
-    const file = path.join(scratchDir(t), 'enough');
-    target.send(`spin ${file}`);
-    await target.message('spinning');
+    const endSpin = await spin(t, target);
     const report = await network.loopscope([target.pid, '--heap-stats', ...BRIEFLY]).report();
     assert.ok(report.heapStats.after.heapUsed > 0);
     assert.deepEqual(network.ports(), []);
-    fs.writeFileSync(file, '');
-    await target.message('spin');
+    const blocked = block(t, target);
+    endSpin();
+    const release = await blocked;
+    await awaitOpenings(target, 2);
+    assert.deepEqual(network.ports(), []);
+    await release();
     await eventually(async () => assert.deepEqual(await ask(target, 'state'), target.ready.state));
     await network.assertNoTrace(target);
+  },
+
+  async 'a loop that is still starved can be inspected again'(t, network, start) {
+    const target = await start();
+    const endSpin = await spin(t, target, 'starve');
+    for (let run = 0; run < 2; run++) {
+      const report = await network.loopscope([target.pid, '--heap-stats', ...BRIEFLY]).report();
+      assert.ok(report.heapStats.after.heapUsed > 0);
+    }
+    endSpin();
+    await awaitOpenings(target, 3);
+    await eventually(async () => assert.deepEqual(await ask(target, 'state'), target.ready.state));
+    await network.assertNoTrace(target);
+  },
+
+  async "a cluster's primary that was stuck does not signal its workers again"(t, network, start) {
+    const target = await start({ flags: ['--inspect-port=9300'], args: ['cluster'] });
+    const endSpin = await spin(t, target);
+    await network.loopscope([target.pid, '--heap-stats', ...BRIEFLY]).report();
+    endSpin();
+    await awaitOpenings(target, 2);
+    await eventually(async () => assert.deepEqual(await ask(target, 'state'), target.ready.state));
+    await network.assertNoTrace(target);
+    assert.equal(target.stderr.match(/listening on ws:\/\/127.0.0.1:930[12]/g).length, 2);
   },
 
   async 'a port that cannot be closed now is announced, and closes later'(t, network, start) {

@@ -12,6 +12,7 @@ const http = require('node:http');
 const inspector = require('node:inspector');
 const net = require('node:net');
 const readline = require('node:readline');
+const { setImmediate: nextTurn } = require('node:timers/promises');
 const { types } = require('node:util');
 const { Worker, isMainThread, parentPort } = require('node:worker_threads');
 
@@ -34,7 +35,7 @@ function state() {
     intervals: [...timers].filter((timer) => timer._repeat && !timer._destroyed).length,
     wrapped: [...hooked, http.Agent.prototype.addRequest].filter(types.isProxy).length,
     subscribed: CHANNELS.filter((name) => channel(name).hasSubscribers),
-    exitListeners: process.listenerCount('exit'),
+    listeners: ['exit', 'internalMessage'].map((name) => process.listenerCount(name)),
     error: [Error.stackTraceLimit, Reflect.ownKeys(Error)],
     outputFlags: [1, 2].map((fd) => fs.readFileSync(`/proc/self/fdinfo/${fd}`, 'utf8').match(/flags.*/)[0]),
     inspectorIsOpen: inspector.url() !== undefined,
@@ -66,10 +67,17 @@ const commands = {
     send('blocking');
     fs.readFileSync(pipe);
   },
-  /** In JavaScript, until this file exists. */
-  spin(file) {
+  /** In JavaScript, until this file exists. After a poll, so that the next lists its events in the order they came. */
+  async spin(file) {
+    await nextTurn();
+    await nextTurn();
     send('spinning');
     while (!fs.existsSync(file)) crunch(20);
+  },
+  /** Likewise in microtasks, so that the probe starts although the loop never polls. */
+  async starve(file) {
+    send('spinning');
+    while (!fs.existsSync(file)) await crunch(1);
   },
   /** In native code, for minutes. */
   hash() {
