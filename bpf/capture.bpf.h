@@ -51,7 +51,8 @@ __noinline int capture_window(int name)
 	struct scratch *scratch = own_scratch();
 
 	if (scratch)
-		copy_stack(&scratch->walk, &scratch->record.capture, name);
+		copy_stack(&scratch->walk, &scratch->record.capture, name,
+			   scratch->record.capture.registers.sp - WALK_RED_ZONE_SZ);
 	return 0;
 }
 

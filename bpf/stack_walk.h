@@ -314,17 +314,17 @@ enum window_name {
 	WINDOW_CNT
 };
 
-/* Call for each window in turn, after the walk. */
-WALK_FUNCTION void copy_stack(const struct stack_walk *walk, struct capture *capture, int name)
+/* Call for each window in turn, after the walk. The inner one starts at `lowest`. */
+WALK_FUNCTION void copy_stack(const struct stack_walk *walk, struct capture *capture, int name,
+			      __u64 lowest)
 {
-	__u64 sp = capture->registers.sp - WALK_RED_ZONE_SZ, from = sp,
-	      to = walk->subject.stack_top;
+	__u64 from = lowest, to = walk->subject.stack_top;
 	struct raw_window *window = &capture->inner;
 
 	if (capture->anchor_fp)
 		to = capture->anchor_fp + 2 * sizeof(__u64);
-	else if (capture->reached_entry && to > sp + WALK_LEAF_SZ)
-		to = sp + WALK_LEAF_SZ;
+	else if (capture->reached_entry && to > lowest + WALK_LEAF_SZ)
+		to = lowest + WALK_LEAF_SZ;
 
 	if (name == WINDOW_BASE) {
 		capture->payload_sz = capture->frame_cnt * (__u32)sizeof(struct raw_frame);
@@ -333,9 +333,9 @@ WALK_FUNCTION void copy_stack(const struct stack_walk *walk, struct capture *cap
 		from = to ? to - WALK_BASE_SZ : 0;
 	} else if (name == WINDOW_OUTER) {
 		window = &capture->outer;
-		from = capture->anchor_fp && to > sp + WALK_INNER_SZ ? to - WALK_OUTER_SZ : to;
-	} else if (to > sp + WALK_INNER_SZ) {
-		to = sp + WALK_INNER_SZ;
+		from = capture->anchor_fp && to > lowest + WALK_INNER_SZ ? to - WALK_OUTER_SZ : to;
+	} else if (to > lowest + WALK_INNER_SZ) {
+		to = lowest + WALK_INNER_SZ;
 	}
 	copy_window(walk, capture, window, from, to);
 }

@@ -129,17 +129,6 @@ void image_copy(struct thread_image *image)
 	capture_call(image->process, &image->capture->call);
 }
 
-/* A tick does not copy the red zone, and what lies there now is of a later moment. */
-static void cut_below_image(const struct thread_image *image, struct raw_window *window)
-{
-	uint32_t sz =
-		(uint32_t)MIN(saturating_sub(image->stack_address, window->address), window->sz);
-
-	window->address += sz;
-	window->offset += sz;
-	window->sz -= sz;
-}
-
 void image_walk(const struct thread_image *image)
 {
 	struct stack_walk walk = { .subject = *image->subject, .reader = image };
@@ -148,9 +137,9 @@ void image_walk(const struct thread_image *image)
 	walk_begin(&walk, capture);
 	for (int step = 0; step < WALK_STEP_MAX && walk_step(&walk, capture); step++)
 		;
+	/* A tick does not copy the red zone, and what lies there now is of a later moment. */
 	for (int name = 0; name < WINDOW_CNT; name++)
-		copy_stack(&walk, capture, name);
-	cut_below_image(image, &capture->inner);
+		copy_stack(&walk, capture, name, image->stack_address);
 	for (int slot = 0; slot < WALK_REGEX_SLOTS && find_regex(&walk, capture, slot); slot++)
 		;
 }
