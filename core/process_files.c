@@ -89,6 +89,14 @@ const struct mapping *mappings_find(const struct mappings *mappings, uint64_t ad
 		       compare_to_mapping);
 }
 
+const struct mapping *mappings_main_stack(const struct mappings *mappings)
+{
+	array_for_each(mapping, &mappings->list)
+		if (text_equals(mapping->path, "[stack]"))
+			return mapping;
+	return NULL;
+}
+
 void mappings_release(struct mappings *mappings)
 {
 	array_free(&mappings->list);

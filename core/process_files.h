@@ -20,6 +20,7 @@ struct mappings {
 /* Returns 0 or -errno. `out` must be zeroed or hold an earlier result, which success replaces. */
 int process_mappings(const struct process *process, struct mappings *out);
 const struct mapping *mappings_find(const struct mappings *mappings, uint64_t address);
+const struct mapping *mappings_main_stack(const struct mappings *mappings); /* NULL if not listed */
 void mappings_release(struct mappings *mappings);
 
 /* openat2(2), with close-on-exec: `resolve` holds RESOLVE_ flags. -1 with errno set on failure. */

@@ -220,21 +220,13 @@ static void take_mappings(struct modules *modules, const struct mappings *mappin
 	}
 }
 
-static const struct mapping *main_stack(const struct mappings *mappings)
-{
-	array_for_each(mapping, &mappings->list)
-		if (text_equals(mapping->path, "[stack]"))
-			return mapping;
-	return NULL;
-}
-
 static int read_mappings(struct modules *modules)
 {
 	struct mappings mappings = { 0 };
 	uint64_t start_ns = clock_now_ns();
 	int err = process_mappings(modules->process, &mappings);
 	uint64_t pause_ns = (clock_now_ns() - start_ns) * READ_PAUSE_FACTOR;
-	const struct mapping *stack = main_stack(&mappings);
+	const struct mapping *stack = mappings_main_stack(&mappings);
 
 	modules->read_ns = start_ns;
 	modules->next_read_ns =

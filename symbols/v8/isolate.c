@@ -44,29 +44,21 @@ static uint64_t stack_limit_of(const struct process *process, uint64_t address, 
 	return 0;
 }
 
-static bool is_main_stack(const struct process *process, uint64_t low, uint64_t top)
+uint64_t v8_find_isolate(const struct process *process, struct v8_stack stack)
 {
-	struct task_stat stat;
+	uint64_t top = stack.top - stack.top % V8_WORD_SZ, found = 0;
 
-	return task_stat_read(process_proc_fd(process), "stat", &stat) && stat.stack_start >= low &&
-	       stat.stack_start <= top;
-}
-
-uint64_t v8_find_isolate(const struct process *process, uint64_t stack_low, uint64_t stack_top)
-{
-	uint64_t top = stack_top - stack_top % V8_WORD_SZ, found = 0;
-
-	if (top <= stack_low)
+	if (top <= stack.low)
 		return 0;
 
-	size_t cnt = MIN(top - stack_low, STACK_SEARCH_SZ) / V8_WORD_SZ;
+	size_t cnt = MIN(top - stack.low, STACK_SEARCH_SZ) / V8_WORD_SZ;
 	uint64_t *words = must_calloc(cnt + 1, V8_WORD_SZ);
-	uint64_t low = stack_low;
+	uint64_t lowest_limit = stack.low, lowest_slot = stack.low;
 
-	/* It grows on demand, so its limit, and words that point into it, lie below its mapping. */
-	if (is_main_stack(process, stack_low, stack_top)) {
-		low = saturating_sub(top, UINT32_MAX);
-		stack_low = saturating_sub(stack_low, MAIN_STACK_GROWTH_SZ);
+	/* Its limit, and words that point into it, then lie below its mapping. */
+	if (stack.grows) {
+		lowest_limit = saturating_sub(top, UINT32_MAX);
+		lowest_slot = saturating_sub(stack.low, MAIN_STACK_GROWTH_SZ);
 	}
 	if (!process_read(process, top - cnt * V8_WORD_SZ, words, cnt * V8_WORD_SZ))
 		cnt = 0;
@@ -75,14 +67,14 @@ uint64_t v8_find_isolate(const struct process *process, uint64_t stack_low, uint
 		uint64_t word = words[i];
 
 		if (word == found || !v8_is_pointer(word + 1) || word % V8_WORD_SZ ||
-		    (word >= stack_low && word < stack_top))
+		    (word >= lowest_slot && word < stack.top))
 			continue;
 
-		uint64_t limit = stack_limit_of(process, word, low, top);
+		uint64_t limit = stack_limit_of(process, word, lowest_limit, top);
 
 		if (limit) {
 			found = word;
-			low = limit + 1;
+			lowest_limit = limit + 1;
 		}
 		if (limit && top - limit < MAIN_STACK_GAP_SZ)
 			break;

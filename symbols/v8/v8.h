@@ -12,8 +12,14 @@ struct v8_layout;
 int v8_layout_derive(const struct module *v8_module, struct v8_layout **out, struct diag *d);
 void v8_layout_free(struct v8_layout *layout); /* accepts NULL */
 
-/* The Isolate of the thread whose stack is mapped here; 0 if it has none, or none yet. */
-uint64_t v8_find_isolate(const struct process *process, uint64_t stack_low, uint64_t stack_top);
+/* The part of a thread's stack that is mapped. Only the main thread's grows on demand. */
+struct v8_stack {
+	uint64_t low, top;
+	bool grows;
+};
+
+/* The Isolate of the thread that has this stack; 0 if it has none, or none yet. */
+uint64_t v8_find_isolate(const struct process *process, struct v8_stack stack);
 
 /* Reads one Isolate, and caches what it has read, within a bound. */
 struct v8_reader;

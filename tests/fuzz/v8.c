@@ -253,10 +253,11 @@ static void examine(struct subject *subject, struct modules *modules)
 	subject->isolate.memory.process = subject->process;
 	subject->isolate.memory.layout = subject->layout;
 	fuzz_require(!process_mappings(subject->process, &mappings));
-	array_for_each(mapping, &mappings.list)
-		if (text_equals(mapping->path, "[stack]"))
-			subject->isolate.address =
-				v8_find_isolate(subject->process, mapping->start, mapping->end);
+
+	const struct mapping *stack = mappings_main_stack(&mappings);
+
+	subject->isolate.address = v8_find_isolate(
+		subject->process, (struct v8_stack){ stack->start, stack->end, true });
 	mappings_release(&mappings);
 	fuzz_require(!v8_reader_open(subject->layout, subject->process, subject->isolate.address,
 				     &fuzz_warner, &reader, &d));

@@ -86,12 +86,13 @@ static bool await_block(void)
 static uint64_t find_isolate(void)
 {
 	struct mappings mappings = { 0 };
-	uint64_t isolate = 0;
 
 	assert_int_equal(process_mappings(node.process, &mappings), 0);
-	array_for_each(mapping, &mappings.list)
-		if (text_equals(mapping->path, "[stack]"))
-			isolate = v8_find_isolate(node.process, mapping->start, mapping->end);
+
+	const struct mapping *stack = mappings_main_stack(&mappings);
+	uint64_t isolate =
+		v8_find_isolate(node.process, (struct v8_stack){ stack->start, stack->end, true });
+
 	mappings_release(&mappings);
 	return isolate;
 }

@@ -71,6 +71,7 @@ static bool find_main_loop(const struct node_process *node, struct node_loop *lo
 
 	loop->stack_top = node->stack_start;
 	loop->stack_low = modules_stack_low(node->modules);
+	loop->stack_grows = true;
 	for (const struct elf_segment *segment = segments; segment < segments + cnt; segment++) {
 		uint64_t start = node->libuv->bias + segment->address;
 
@@ -134,8 +135,10 @@ bool node_loop_find(const struct node_process *node, pid_t tid, struct node_loop
 
 bool node_loop_find_isolate(const struct node_process *node, struct node_loop *loop)
 {
+	struct v8_stack stack = { loop->stack_low, loop->stack_top, loop->stack_grows };
+
 	if (!loop->isolate)
-		loop->isolate = v8_find_isolate(node->process, loop->stack_low, loop->stack_top);
+		loop->isolate = v8_find_isolate(node->process, stack);
 	return loop->isolate != 0;
 }
 

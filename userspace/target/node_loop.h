@@ -5,6 +5,7 @@
 
 struct node_loop {
 	uint64_t stack_low, stack_top;
+	bool stack_grows;
 	uint64_t address; /* of its uv_loop_t */
 	int poll_fd;
 	uint64_t fields_address; /* of its uv__loop_internal_fields_t */
