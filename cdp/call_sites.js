@@ -1,6 +1,9 @@
 // Stacks as V8 has them, whatever the application has made of Error's settings.
 'use strict';
 
+// fetch() is many frames deep by the time its request is made.
+const CAPTURED_FRAMES = 40;
+
 /**
  * Runs `action` with one of Error's settings changed. Where Error is frozen, it stays as it is.
  * @template T
@@ -23,25 +26,28 @@ function withErrorSetting(key, value, action) {
 
 /**
  * Notes the frames that led to the call of `callee`. Their names are worked out only on demand.
- * @param {number} framesMax
  * @param {Function} callee
  */
-function captureOrigin(framesMax, callee = captureOrigin) {
+function captureOrigin(callee = captureOrigin) {
   /** @type {Origin} */
   const origin = {};
-  withErrorSetting('stackTraceLimit', framesMax, () => Error.captureStackTrace(origin, callee));
+  withErrorSetting('stackTraceLimit', CAPTURED_FRAMES, () => Error.captureStackTrace(origin, callee));
   return origin;
 }
 
 /**
+ * None where Error is frozen.
  * @param {Origin | undefined} origin
- * @returns {NodeJS.CallSite[] | undefined} nothing where Error is frozen
+ * @returns {NodeJS.CallSite[]}
  */
 function callSitesOf(origin) {
   /** @type {(error: Error, sites: NodeJS.CallSite[]) => unknown} */
   const asTheyAre = (_error, sites) => sites;
   const sites = withErrorSetting('prepareStackTrace', asTheyAre, () => origin?.stack);
-  return Array.isArray(sites) ? sites : undefined;
+  return Array.isArray(sites) ? sites : [];
 }
 
-module.exports = { callSitesOf, captureOrigin };
+/** @param {NodeJS.CallSite} site */
+const isApplication = (site) => /^(?!node:)./.test(site.getFileName() ?? '');
+
+module.exports = { callSitesOf, captureOrigin, isApplication };

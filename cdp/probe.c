@@ -26,26 +26,27 @@ EMBED_TEXT(slow_io_source, "cdp/slow_io.js");
 	"  return load('./probe')(settings);"                                               \
 	"})(process.getBuiltinModule ?? require, %s)"
 
+#define START_LOOK_INTERVAL_NS (50 * NS_PER_MS)
 #define RENEWAL_INTERVAL_NS (750 * NS_PER_MS)
 
 struct probe {
 	struct cdp_session *session;
 	struct probe_listener listener;
 	char *object_id; /* NULL until the thread has answered */
-	bool settled; /* it has started, or never will */
+	bool settled; /* it has started, waits behind a stall, or never will */
 	bool stopping, stopped;
 	uint64_t lost_cnt;
 	uint64_t renewed_ns;
 	struct diag failure;
 };
 
-static void call_method(struct probe *probe, const char *declaration,
+/* Awaiting an answer takes a microtask, which a stuck loop never runs. */
+static void call_method(struct probe *probe, const char *declaration, bool awaits,
 			void (*on_reply)(void *context, const cJSON *result))
 {
 	cJSON *params = cdp_method_call(probe->object_id, declaration);
 
-	/* The last answer must not wait for a microtask, which a stuck loop never runs. */
-	cJSON_AddBoolToObject(params, "awaitPromise", !probe->stopping);
+	cJSON_AddBoolToObject(params, "awaitPromise", awaits);
 	probe->renewed_ns = clock_now_ns();
 	cdp_post(probe->session, "Runtime.callFunctionOn", params,
 		 (struct cdp_reply_handler){ on_reply, probe });
@@ -68,7 +69,7 @@ static void on_batch(void *context, const cJSON *reply);
 
 static void ask_for_batch(struct probe *probe)
 {
-	call_method(probe, "function () { return this.take(); }", on_batch);
+	call_method(probe, "function () { return this.take(); }", true, on_batch);
 }
 
 static void on_batch(void *context, const cJSON *reply)
@@ -95,7 +96,7 @@ static void on_last_batch(void *context, const cJSON *reply)
 
 static void ask_to_stop(struct probe *probe)
 {
-	call_method(probe, "function () { return this.stop(); }", on_last_batch);
+	call_method(probe, "function () { return this.stop(); }", false, on_last_batch);
 }
 
 static void on_injected(void *context, const cJSON *reply)
@@ -126,7 +127,7 @@ static void renew_behind_backlog(void *context, const char *method, const cJSON 
 	if (!probe->object_id || probe->stopping ||
 	    clock_now_ns() < probe->renewed_ns + RENEWAL_INTERVAL_NS)
 		return;
-	call_method(probe, "function () { this.renew(); }", NULL);
+	call_method(probe, "function () { this.renew(); }", false, NULL);
 }
 
 /* The caller frees it. */
@@ -175,11 +176,27 @@ struct probe *probe_inject_guard(struct cdp_session *session)
 			    (struct probe_listener){ 0 });
 }
 
+static void on_kept_waiting(void *context, const cJSON *reply)
+{
+	struct probe *probe = context;
+
+	probe->settled |= cJSON_IsTrue(cdp_value_of(reply));
+}
+
 int probe_await_start(struct probe *probe, uint64_t timeout_ns, struct diag *d)
 {
-	int err = cdp_await(probe->session, &probe->settled, timeout_ns, d);
+	uint64_t deadline_ns = clock_now_ns() + timeout_ns;
 
-	return err == -ETIMEDOUT ? 0 : err;
+	do {
+		int err = cdp_await(probe->session, &probe->settled, START_LOOK_INTERVAL_NS, d);
+
+		if (err != -ETIMEDOUT)
+			return err;
+		if (probe->object_id)
+			call_method(probe, "function () { return this.isKeptWaiting(); }", false,
+				    on_kept_waiting);
+	} while (clock_now_ns() < deadline_ns);
+	return 0;
 }
 
 const char *probe_failure(const struct probe *probe)

@@ -23,7 +23,10 @@ struct probe *probe_inject(struct cdp_session *session, const struct probe_setti
 			   struct probe_listener listener);
 /* One that measures nothing, and only closes the inspector. */
 struct probe *probe_inject_guard(struct cdp_session *session);
-/* Waits until it runs, for at most `timeout_ns`. Fails only as cdp_pump() does. */
+/*
+ * Waits until it runs, for about `timeout_ns` at most, but not for the end of a stall: that is what
+ * the caller came to see. Fails only as cdp_pump() does.
+ */
 int probe_await_start(struct probe *probe, uint64_t timeout_ns, struct diag *d);
 /* Why it has ended, though it was not told to; else NULL. */
 const char *probe_failure(const struct probe *probe);

@@ -6,6 +6,8 @@
 // code. So whatever changes shared state waits for a microtask.
 'use strict';
 
+const { callSitesOf, captureOrigin, isApplication } = require('./call_sites');
+
 const TICK_MS = 250;
 const IDLE_ANSWER_NS = 450e6;
 const LEASE_NS = 2500e6;
@@ -40,6 +42,7 @@ module.exports = function startProbe(settings) {
   let answer;
   let answeredNs = nowNs();
   let unaskedTicks = 0;
+  let hasBegun = false;
   let stopped = false;
 
   /** @type {Report} */
@@ -115,6 +118,7 @@ module.exports = function startProbe(settings) {
   }
 
   function install() {
+    hasBegun = true;
     if (settings.closesInspector) {
       const context = { hasClosed: () => stopped, closeInspector, attempt };
       attempt(() => require('./signal_echo')(context));
@@ -131,8 +135,13 @@ module.exports = function startProbe(settings) {
     report(() => ({ type: 'started', atNs, durationNs: atNs - startNs }));
   }
 
+  /** Whether `install` still waits for the application's code to return. */
+  const isKeptWaiting = () => !hasBegun && callSitesOf(captureOrigin()).some(isApplication);
+
   Promise.resolve().then(install);
   return {
+    isKeptWaiting,
+
     /** Resolves once there is news, or else after half a second. Nothing, once the probe is gone. */
     take() {
       if (stopped) return undefined;

@@ -3,10 +3,8 @@
 // channel that fires while the caller is still on the stack.
 'use strict';
 
-const { callSitesOf, captureOrigin } = require('./call_sites');
+const { callSitesOf, captureOrigin, isApplication } = require('./call_sites');
 
-// fetch() is many frames deep by the time its request is made.
-const CAPTURED_FRAMES = 40;
 const CALLER_FRAMES = 10;
 const TEXT_MAX = 200;
 const REMEMBERED_LOOKUPS = 256;
@@ -26,8 +24,8 @@ const REMEMBERED_LOOKUPS = 256;
 
 /** @param {Origin | undefined} origin */
 function callerOf(origin) {
-  return (callSitesOf(origin) ?? [])
-    .filter((site) => /^(?!node:)./.test(site.getFileName() ?? ''))
+  return callSitesOf(origin)
+    .filter(isApplication)
     .slice(0, CALLER_FRAMES)
     .map((site) => ({
       name: site.getFunctionName() ?? '',
@@ -67,7 +65,7 @@ class Watch {
 
   /** @returns {Operation} */
   newOperation() {
-    return { startNs: this.context.nowNs(), origin: captureOrigin(CAPTURED_FRAMES) };
+    return { startNs: this.context.nowNs(), origin: captureOrigin() };
   }
 
   /** @param {Operation} operation @param {() => Outcome} describe */
