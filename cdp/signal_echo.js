@@ -10,11 +10,13 @@ const { callSitesOf, captureOrigin } = require('./call_sites');
 // Node emits this on the process as soon as the port listens. The cluster module acts on it.
 const EVENT = 'internalMessage';
 const OPENED = 'NODE_DEBUG_ENABLED';
+// Through which the loop calls JavaScript, with async hooks and with domains.
+const ENTRIES = ['callbackTrampoline', 'topLevelDomainCallback'];
 
-/** A later signal, to a loop that is still stuck, has the JavaScript that it interrupted beneath it. */
-function isEmittedByLoop() {
-  const beneath = callSitesOf(captureOrigin(2, process.emit));
-  return beneath?.every((site) => site.getFunctionName() === 'callbackTrampoline');
+/** Somebody's new signal, to a loop that is still stuck, has the code that it interrupted beneath it. */
+function isNewSignal() {
+  const beneath = callSitesOf(captureOrigin(process.emit));
+  return beneath.some((site) => !ENTRIES.includes(site.getFunctionName() ?? ''));
 }
 
 /**
@@ -31,21 +33,13 @@ module.exports = function undoSignalEcho({ hasClosed, closeInspector, attempt })
   function undo(message) {
     if (!hasClosed() || message?.cmd !== OPENED) return;
     message.cmd = '';
-    // The loop's next stall may come before any immediate.
-    if (isEmittedByLoop()) closeInspector();
+    if (!isNewSignal()) closeInspector();
   }
 
   /** @param {{ cmd?: string } | undefined} message */
   const listener = (message) => attempt(() => undo(message));
-  const closeAgain = () => hasClosed() && attempt(closeInspector);
 
   emitter.prependListener(EVENT, listener);
   // The poll is over by the second of two immediates.
-  setImmediate(() => {
-    closeAgain();
-    setImmediate(() => {
-      closeAgain();
-      attempt(() => emitter.off(EVENT, listener));
-    });
-  });
+  setImmediate(() => setImmediate(attempt, () => emitter.off(EVENT, listener)));
 };

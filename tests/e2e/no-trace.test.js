@@ -196,19 +196,21 @@ const cases = {
   },
 
   async 'a loop that is stuck in JavaScript answers, and stays closed in its next stall'(t, network, start) {
-    const target = await start();
-    const endSpin = await spin(t, target);
-    const report = await network.loopscope([target.pid, '--heap-stats', ...BRIEFLY]).report();
-    assert.ok(report.heapStats.after.heapUsed > 0);
-    assert.deepEqual(network.ports(), []);
-    const blocked = block(t, target);
-    endSpin();
-    const release = await blocked;
-    await awaitOpenings(target, 2);
-    assert.deepEqual(network.ports(), []);
-    await release();
-    await eventually(async () => assert.deepEqual(await ask(target, 'state'), target.ready.state));
-    await network.assertNoTrace(target);
+    for (const flags of [[], ['--frozen-intrinsics'], ['--require=domain']]) {
+      const target = await start({ flags });
+      const endSpin = await spin(t, target);
+      const report = await network.loopscope([target.pid, '--heap-stats', ...BRIEFLY]).report();
+      assert.ok(report.heapStats.after.heapUsed > 0);
+      assert.deepEqual(network.ports(), []);
+      const blocked = block(t, target);
+      endSpin();
+      const release = await blocked;
+      await awaitOpenings(target, 2);
+      assert.deepEqual(network.ports(), []);
+      await release();
+      await eventually(async () => assert.deepEqual(await ask(target, 'state'), target.ready.state));
+      await network.assertNoTrace(target);
+    }
   },
 
   async 'a loop that is still starved can be inspected again'(t, network, start) {
@@ -222,6 +224,22 @@ const cases = {
     await awaitOpenings(target, 3);
     await eventually(async () => assert.deepEqual(await ask(target, 'state'), target.ready.state));
     await network.assertNoTrace(target);
+  },
+
+  async "the probe of an earlier run does not close a later run's port"(t, network, start) {
+    for (const how of ['spin', 'starve']) {
+      const target = await start();
+      const endSpin = await spin(t, target, how);
+      await network.loopscope([target.pid, '--heap-stats', ...BRIEFLY]).report();
+      const later = await network.watch([target.pid, '--heap-stats']);
+      endSpin();
+      await target.message(how);
+      await ask(target, 'stall 1');
+      assert.deepEqual(network.ports(), [9229]);
+      assert.ok((await finish(later)).heapStats.after.heapUsed > 0);
+      await eventually(async () => assert.deepEqual(await ask(target, 'state'), target.ready.state));
+      await network.assertNoTrace(target);
+    }
   },
 
   async "a cluster's primary that was stuck does not signal its workers again"(t, network, start) {

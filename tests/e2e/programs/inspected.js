@@ -77,7 +77,8 @@ const commands = {
   /** Likewise in microtasks, so that the probe starts although the loop never polls. */
   async starve(file) {
     send('spinning');
-    while (!fs.existsSync(file)) await crunch(1);
+    // Mostly in Node's own promise hooks, with no frame of this file on the stack.
+    while (!fs.existsSync(file)) for (let i = 0; i < 1000; i++) await null;
   },
   /** In native code, for minutes. */
   hash() {
