@@ -2,13 +2,15 @@
 'use strict';
 
 const assert = require('node:assert/strict');
+const fs = require('node:fs');
 const { test } = require('node:test');
+const { setTimeout: sleep } = require('node:timers/promises');
 
 const { asUser, loadMode } = require('../accuracy/modes');
 const { withoutPerf } = require('../accuracy/without-perf');
 const { testIncidents } = require('../incidents/suite');
 const { incidents } = require('../incidents/table');
-const { observe, runLoopscope, stallDuring, withTarget } = require('../support');
+const { Cgroup, cgroupMount, observe, runLoopscope, stallDuring, withTarget } = require('../support');
 const { statusOf } = require('../support/faults');
 const { eventually } = require('../support/inspected');
 
@@ -49,6 +51,27 @@ test("another user's sleeper is named, though /proc hides its registers", async 
   const stall = stallDuring(report, measured.spans[0]);
   assert.deepEqual([stall.cause, stall.culprit.functionName], ['lock-wait', 'askWorker']);
 });
+
+const skip = !cgroupMount('freezer') && 'the cgroup v1 freezer is not mounted';
+test('a sleeper that is frozen where it sleeps is stopped for that long', { skip }, (t) =>
+  withTarget(require.resolve('../incidents/programs/bridge'), { args: ['Infinity'] }, async (target) => {
+    const HOLD_MS = 400;
+    const group = new Cgroup('freezer');
+    t.after(() => group.remove());
+    group.add(target.pid);
+    async function during() {
+      target.go();
+      await eventually(() => assert.match(fs.readFileSync(`/proc/${target.pid}/wchan`, 'utf8'), /futex/));
+      for (const isFrozen of [true, false]) {
+        group.setFrozen(isFrozen);
+        await sleep(HOLD_MS);
+      }
+    }
+    const { report } = await observe(target, { args: ['--engine', 'ptrace'], during });
+    const { stoppedMs, lockWaitMs } = report.stalls.at(-1).breakdown;
+    assert.ok(Math.min(stoppedMs, lockWaitMs) > HOLD_MS / 2, `${stoppedMs} ms stopped, ${lockWaitMs} ms on a lock`);
+  }),
+);
 
 test('a stall that passed while loopscope was suspended gets a warning', () =>
   withTarget(require.resolve('../incidents/programs/bridge'), {}, async (target) => {

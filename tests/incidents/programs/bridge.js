@@ -3,10 +3,11 @@
 
 const { stallOnGo } = require('../../support/program');
 
+const patienceMs = Number(process.argv[2] ?? 250);
 const mailbox = new Int32Array(new SharedArrayBuffer(4));
 
 function askWorker() {
-  return Atomics.wait(mailbox, 0, 0, 250); // guilty
+  return Atomics.wait(mailbox, 0, 0, patienceMs); // guilty
 }
 
 stallOnGo(askWorker);

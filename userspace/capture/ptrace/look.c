@@ -5,6 +5,7 @@
  */
 #include "userspace/capture/ptrace/look.h"
 
+#include <asm/unistd.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -42,6 +43,7 @@ struct lookout {
 	int task_fd, schedule_fd;
 	struct poll_witness witness;
 	struct look last;
+	char last_letter; /* of its state, as /proc has it */
 };
 
 int lookout_open(const struct watched_loop *loop, struct lookout **out, struct diag *d)
@@ -129,9 +131,24 @@ struct schedule lookout_schedule(const struct lookout *lookout)
 	return schedule;
 }
 
-static bool read_state(const struct lookout *lookout, bool has_run, struct look *look)
+/* The freezer of cgroup v1 leaves these two sleeps where they are, and makes them uninterruptible.
+ */
+static bool is_frozen(const struct lookout *lookout, char letter)
 {
-	enum run_state before = lookout->last.state;
+	struct wait_channel channel = wait_channel_read(lookout->node->process, lookout->tid);
+	bool freezes_in_place = channel.syscall_number == __NR_futex ||
+				channel.syscall_number == __NR_clock_nanosleep;
+	struct task_stat stat;
+
+	/* The second reading rules out that it went from one sleep to another meanwhile. */
+	if (freezes_in_place)
+		return letter == 'D' && task_stat_read(lookout->task_fd, "stat", &stat) &&
+		       stat.state == 'D';
+	return channel.frozen;
+}
+
+static bool read_state(struct lookout *lookout, bool has_run, struct look *look)
+{
 	struct task_stat stat;
 
 	if (!task_stat_read(lookout->task_fd, "stat", &stat) || stat.state == 'Z' ||
@@ -144,12 +161,12 @@ static bool read_state(const struct lookout *lookout, bool has_run, struct look 
 		look->state = RUN_STOPPED_BY_SIGNAL;
 	else if (stat.state == 't')
 		look->state = RUN_STOPPED_BY_DEBUGGER;
-	else if (has_run || before == RUN_ACTIVE
-			 ? wait_channel_read(lookout->node->process, lookout->tid).frozen
-			 : before == RUN_FROZEN)
+	else if (has_run || stat.state != lookout->last_letter ? is_frozen(lookout, stat.state)
+							       : lookout->last.state == RUN_FROZEN)
 		look->state = RUN_FROZEN;
 	else
 		look->state = stat.state == 'S' ? RUN_ASLEEP : RUN_UNINTERRUPTIBLE;
+	lookout->last_letter = stat.state;
 	return true;
 }
 
