@@ -3,10 +3,7 @@
  * Node, blocked at a known stack, and the input says how reads of it are falsified: one byte to
  * choose the Node, then any number of `struct lie`.
  */
-#include <fcntl.h>
 #include <sched.h>
-#include <signal.h>
-#include <sys/prctl.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -122,29 +119,16 @@ ssize_t __wrap_process_vm_readv(pid_t pid, const struct iovec *local, unsigned l
 /* It ends with this process. */
 static void start_blocked(struct subject *subject)
 {
-	char *path = official_node_path(subject->version);
-	int in[2], out[2];
+	const char *args[] = { "--allow-natives-syntax", "--sparkplug", PROGRAM, NULL };
+	struct node_child child = official_node_start(subject->version, args);
 	struct diag d;
 	char byte;
 
-	fuzz_require(!pipe2(in, O_CLOEXEC) && !pipe2(out, O_CLOEXEC));
-
-	pid_t pid = fork();
-
-	if (!pid) {
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
-		dup2(in[0], STDIN_FILENO);
-		dup2(out[1], STDOUT_FILENO);
-		execl(path, path, "--allow-natives-syntax", "--sparkplug", PROGRAM, NULL);
-		_exit(1);
-	}
-	free(path);
-	close(out[1]);
-	fuzz_require(pid > 0 && !process_open(pid, &subject->process, &d));
+	fuzz_require(!process_open(child.pid, &subject->process, &d));
 	for (int stop = 0; stop <= subject->stop_cnt; stop += byte == '\n') {
-		fuzz_require(read(out[0], &byte, 1) == 1);
+		fuzz_require(read(fileno(child.output), &byte, 1) == 1);
 		fuzz_require(byte != '\n' || stop == subject->stop_cnt ||
-			     write(in[1], "x", 1) == 1);
+			     write(fileno(child.input), "x", 1) == 1);
 	}
 	for (bool is_reading = false; !is_reading; sched_yield()) {
 		char *call = file_read_at(process_proc_fd(subject->process), "syscall", KIB, NULL);

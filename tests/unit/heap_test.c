@@ -1,12 +1,9 @@
 /* The heap figures and GC sites of the official builds, against what those say of themselves. */
 #include <fcntl.h>
 #include <linux/perf_event.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "core/file.h"
@@ -23,8 +20,7 @@
 #define TEXT_OF(macro) TEXT(macro)
 
 static struct {
-	pid_t pid;
-	FILE *commands, *answers;
+	struct node_child child;
 	uint64_t isolate;
 	struct process *process;
 	struct elf_cache *cache;
@@ -37,46 +33,25 @@ static uint64_t ask(const char *command)
 {
 	char line[1024];
 
-	fprintf(node.commands, "%s\n", command);
-	assert_int_equal(fflush(node.commands), 0);
+	fprintf(node.child.input, "%s\n", command);
+	assert_int_equal(fflush(node.child.input), 0);
 	for (;;) {
-		assert_non_null(fgets(line, sizeof(line), node.answers));
+		assert_non_null(fgets(line, sizeof(line), node.child.output));
 		if (line[0] != '[')
 			return strtoull(line, NULL, 10);
 		node.isolate = strtoull(line + strcspn(line, ":") + 1, NULL, 16);
 	}
 }
 
-static void spawn(const char *path, const char *first, const char *second)
-{
-	int in[2], out[2];
-
-	assert_int_equal(pipe2(in, O_CLOEXEC) | pipe2(out, O_CLOEXEC), 0);
-	node.pid = fork();
-	assert_true(node.pid >= 0);
-	if (!node.pid) {
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
-		dup2(in[0], STDIN_FILENO);
-		dup2(out[1], STDOUT_FILENO);
-		execl(path, path, "--expose-gc", first, second, NULL);
-		_exit(1);
-	}
-	close(in[0]);
-	close(out[1]);
-	node.commands = fdopen(in[1], "w");
-	node.answers = fdopen(out[0], "r");
-}
-
 static void start(const char *version, const char *first, const char *second)
 {
-	char *path = official_node_path(version);
+	const char *args[] = { "--expose-gc", first, second, NULL };
 	struct diag d;
 
-	spawn(path, first, second);
-	free(path);
+	node.child = official_node_start(version, args);
 	ask("trace");
 	node.cache = elf_cache_new();
-	assert_int_equal(process_open(node.pid, &node.process, &d), 0);
+	assert_int_equal(process_open(node.child.pid, &node.process, &d), 0);
 	assert_int_equal(modules_open(node.process, node.cache, &node.modules), 0);
 	node.v8 = modules_defining(node.modules, "_ZN2v88internal7Version6major_E");
 	assert_non_null(node.v8);
@@ -84,21 +59,10 @@ static void start(const char *version, const char *first, const char *second)
 	assert_non_null(node.heap);
 }
 
-static void end_process(void)
-{
-	if (node.pid <= 0)
-		return;
-	kill(node.pid, SIGKILL);
-	waitpid(node.pid, NULL, 0);
-	fclose(node.commands);
-	fclose(node.answers);
-	node.pid = 0;
-}
-
 static int stop(void **state)
 {
 	(void)state;
-	end_process();
+	official_node_kill(&node.child);
 	v8_heap_free(node.heap);
 	modules_free(node.modules);
 	elf_cache_free(node.cache);
@@ -156,7 +120,8 @@ static int count_calls(uint64_t address)
 	free(type);
 	assert_true(elf_file_offset_of(node.v8->elf, address, &offset));
 	attr.probe_offset = offset;
-	return (int)syscall(SYS_perf_event_open, &attr, node.pid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	return (int)syscall(SYS_perf_event_open, &attr, node.child.pid, -1, -1,
+			    PERF_FLAG_FD_CLOEXEC);
 }
 
 static uint64_t take_count(int fd)
@@ -182,7 +147,7 @@ static void figures_match_the_program(void **state)
 	expect_used_after_collection();
 	assert_null(v8_heap_open(node.v8, node.process, node.isolate + 8));
 	assert_null(v8_heap_open(node.v8, node.process, 0));
-	end_process();
+	official_node_kill(&node.child);
 	assert_false(v8_heap_read(node.heap, &figures));
 }
 

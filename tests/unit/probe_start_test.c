@@ -1,11 +1,8 @@
 /* When the wait for the probe's start ends, against a real Node in a network of its own. */
 #include <net/if.h>
 #include <sched.h>
-#include <signal.h>
 #include <sys/ioctl.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "cdp/fields.h"
@@ -34,28 +31,6 @@ static void enter_own_network(void)
 	close(fd);
 }
 
-static pid_t start_node(const char *version, const char *script)
-{
-	char *path = official_node_path(version), byte;
-	int output[2];
-
-	assert_int_equal(pipe(output), 0);
-
-	pid_t pid = fork();
-
-	if (!pid) {
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
-		dup2(output[1], STDOUT_FILENO);
-		execl(path, "node", "--inspect", "--inspect-publish-uid=http", "-e", script, NULL);
-		_exit(1);
-	}
-	free(path);
-	close(output[1]);
-	assert_int_equal(read(output[0], &byte, 1), 1);
-	close(output[0]);
-	return pid;
-}
-
 static void note_start(void *context, const cJSON *record)
 {
 	*(bool *)context |= text_equals(field_text(record, "type"), "started");
@@ -63,6 +38,7 @@ static void note_start(void *context, const cJSON *record)
 
 static bool has_started_after_wait(const char *version, const char *script)
 {
+	const char *args[] = { "--inspect", "--inspect-publish-uid=http", "-e", script, NULL };
 	struct cdp_address address = { "127.0.0.1", 9229, -1 };
 	struct probe_settings settings = { .io_threshold_ns = NS_PER_S };
 	struct cdp_session *session;
@@ -72,8 +48,9 @@ static bool has_started_after_wait(const char *version, const char *script)
 
 	enter_own_network();
 
-	pid_t pid = start_node(version, script);
+	struct node_child node = official_node_start(version, args);
 
+	assert_int_equal(fgetc(node.output), '.');
 	assert_int_equal(cdp_targets_fetch(&address, &targets, &d), 0);
 	assert_int_equal(cdp_connect(&address, targets.items, &session, &d), 0);
 
@@ -82,8 +59,7 @@ static bool has_started_after_wait(const char *version, const char *script)
 
 	assert_int_equal(probe_await_start(probe, FOR_EVER_NS, &d), 0);
 	assert_null(probe_failure(probe));
-	kill(pid, SIGKILL);
-	waitpid(pid, NULL, 0);
+	official_node_kill(&node);
 	probe_free(probe);
 	cdp_session_free(session);
 	array_free(&targets);

@@ -2,10 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdio.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "core/file.h"
@@ -21,9 +18,7 @@
 #define MIN_STACK_CNT 13
 
 static struct {
-	pid_t pid;
-	int input;
-	FILE *output;
+	struct node_child child;
 	struct process *process;
 	struct elf_cache *cache;
 	struct modules *modules;
@@ -46,31 +41,10 @@ static void keep_warning(void *context, const char *message)
 
 static const struct warner warner = { keep_warning, NULL };
 
-static void spawn(const char *path)
-{
-	int in[2], out[2];
-
-	assert_int_equal(pipe2(in, O_CLOEXEC), 0);
-	assert_int_equal(pipe2(out, O_CLOEXEC), 0);
-	node.pid = fork();
-	assert_true(node.pid >= 0);
-	if (!node.pid) {
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
-		dup2(in[0], STDIN_FILENO);
-		dup2(out[1], STDOUT_FILENO);
-		execl(path, path, "--allow-natives-syntax", "--sparkplug", PROGRAM, NULL);
-		_exit(1);
-	}
-	close(in[0]);
-	close(out[1]);
-	node.input = in[1];
-	node.output = fdopen(out[0], "r");
-}
-
 /* False once the program has ended. */
 static bool await_block(void)
 {
-	if (!fgets(node.expected, sizeof(node.expected), node.output))
+	if (!fgets(node.expected, sizeof(node.expected), node.child.output))
 		return false;
 	node.expected[strcspn(node.expected, "\n")] = '\0';
 	for (bool is_reading = false; !is_reading; sched_yield()) {
@@ -108,13 +82,12 @@ static int open_reader(struct diag *d)
 
 static void start(const char *version)
 {
-	char *path = official_node_path(version);
+	const char *args[] = { "--allow-natives-syntax", "--sparkplug", PROGRAM, NULL };
 	struct diag d;
 
-	spawn(path);
-	free(path);
+	node.child = official_node_start(version, args);
 	node.cache = elf_cache_new();
-	assert_int_equal(process_open(node.pid, &node.process, &d), 0);
+	assert_int_equal(process_open(node.child.pid, &node.process, &d), 0);
 	assert_true(await_block());
 	assert_int_equal(modules_open(node.process, node.cache, &node.modules), 0);
 	assert_int_equal(v8_layout_derive(modules_defining(node.modules, "v8dbg_TaggedSize"),
@@ -128,21 +101,10 @@ static void start(const char *version)
 	node.isolate.offsets = *v8_reader_offsets(node.reader);
 }
 
-static void end_process(void)
-{
-	if (node.pid <= 0)
-		return;
-	kill(node.pid, SIGKILL);
-	waitpid(node.pid, NULL, 0);
-	fclose(node.output);
-	close(node.input);
-	node.pid = 0;
-}
-
 static int stop(void **state)
 {
 	(void)state;
-	end_process();
+	official_node_kill(&node.child);
 	v8_reader_free(node.reader);
 	v8_layout_free(node.layout);
 	modules_free(node.modules);
@@ -252,7 +214,7 @@ static void forget_addresses(void)
 
 static void resume(void)
 {
-	assert_int_equal(write(node.input, "x", 1), 1);
+	assert_int_equal(write(fileno(node.child.input), "x", 1), 1);
 }
 
 static void every_tier_gives_the_programs_own_stack(void **state)
@@ -348,7 +310,7 @@ static void names_outlive_the_process(void **state)
 
 	struct description alive = describe_stack();
 
-	end_process();
+	official_node_kill(&node.child);
 	for (int batch = 0; batch < 3; batch++) {
 		struct description dead = describe_stack();
 
@@ -400,7 +362,7 @@ static void a_failed_check_costs_only_its_feature(void **state)
 	assert_int_equal(open_reader(&d), -ENOTSUP);
 	assert_non_null(strstr(d.message, "names match their source"));
 
-	end_process();
+	official_node_kill(&node.child);
 	assert_int_equal(open_reader(&d), -ESRCH);
 }
 

@@ -2,6 +2,9 @@
 
 #include <cjson/cJSON.h>
 #include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "core/file.h"
@@ -28,6 +31,47 @@ char *official_node_path(const char *version)
 	print_message("Node %s is missing; scripts/test installs it\n", version);
 	skip();
 	return NULL;
+}
+
+struct node_child official_node_start(const char *version, const char *const args[])
+{
+	char *path = official_node_path(version);
+	int in[2], out[2];
+
+	assert_int_equal(pipe2(in, O_CLOEXEC), 0);
+	assert_int_equal(pipe2(out, O_CLOEXEC), 0);
+
+	pid_t pid = fork();
+
+	assert_true(pid >= 0);
+	if (!pid) {
+		ARRAY_OF(const char *) argv = { 0 };
+
+		*array_push(&argv) = path;
+		do
+			*array_push(&argv) = *args;
+		while (*args++);
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		dup2(in[0], STDIN_FILENO);
+		dup2(out[1], STDOUT_FILENO);
+		execv(path, (char *const *)argv.items);
+		_exit(1);
+	}
+	free(path);
+	close(in[0]);
+	close(out[1]);
+	return (struct node_child){ pid, fdopen(in[1], "w"), fdopen(out[0], "r") };
+}
+
+void official_node_kill(struct node_child *child)
+{
+	if (child->pid <= 0)
+		return;
+	kill(child->pid, SIGKILL);
+	waitpid(child->pid, NULL, 0);
+	fclose(child->input);
+	fclose(child->output);
+	child->pid = 0;
 }
 
 int official_node_each(int (*test)(char *version))
