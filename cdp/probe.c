@@ -14,16 +14,18 @@ EMBED_TEXT(signal_echo_source, "cdp/signal_echo.js");
 EMBED_TEXT(slow_io_source, "cdp/slow_io.js");
 
 /* Compiles the files as modules. Under a node: name, their frames are never the application's. */
-#define LOADER                                                                              \
-	"((builtin, { settings, sources }) => {"                                            \
-	"  const { compileFunction } = builtin('node:vm');"                                 \
-	"  const load = (name) => {"                                                        \
-	"    if (name.startsWith('node:')) return builtin(name);"                           \
-	"    const module = {}, options = { filename: 'node:loopscope/probe' };"            \
-	"    compileFunction(sources[name], ['module', 'require'], options)(module, load);" \
-	"    return module.exports;"                                                        \
-	"  };"                                                                              \
-	"  return load('./probe')(settings);"                                               \
+#define LOADER                                                                           \
+	"((builtin, { settings, sources }) => {"                                         \
+	"  const { compileFunction } = builtin('node:vm');"                              \
+	"  const loaded = {};"                                                           \
+	"  const compile = (source) => {"                                                \
+	"    const module = {}, options = { filename: 'node:loopscope/probe' };"         \
+	"    compileFunction(source, ['module', 'require'], options)(module, load);"     \
+	"    return module.exports;"                                                     \
+	"  };"                                                                           \
+	"  const loadOwn = (name) => (loaded[name] ||= compile(sources[name]));"         \
+	"  const load = (name) => (name.startsWith('node:') ? builtin : loadOwn)(name);" \
+	"  return load('./probe')(settings);"                                            \
 	"})(process.getBuiltinModule ?? require, %s)"
 
 #define START_LOOK_INTERVAL_NS (50 * NS_PER_MS)
