@@ -113,7 +113,7 @@ struct watched_loop *watched_loop_find(struct watched_process *process, pid_t ti
 	if (!node_loop_find(process->node, tid, &loop.node_loop))
 		return NULL;
 	loop.found_ns = clock_now_ns();
-	loop.subject.stack_top = loop.node_loop.stack_top;
+	loop.subject.stack_top = loop.node_loop.stack.top;
 	watched_loop_settle(&loop);
 	return must_copy(&loop, sizeof(loop));
 }

@@ -11,7 +11,6 @@
 
 #include "core/clock.h"
 #include "core/text.h"
-#include "symbols/v8/v8.h"
 #include "userspace/target/thread.h"
 
 #define LOOP_INTERNAL_FIELDS 40
@@ -69,9 +68,9 @@ static bool find_main_loop(const struct node_process *node, struct node_loop *lo
 	size_t cnt;
 	const struct elf_segment *segments = elf_file_segments(node->libuv->elf, &cnt);
 
-	loop->stack_top = node->stack_start;
-	loop->stack_low = modules_stack_low(node->modules);
-	loop->stack_grows = true;
+	loop->stack.top = node->stack_start;
+	loop->stack.low = modules_stack_low(node->modules);
+	loop->stack.grows = true;
 	for (const struct elf_segment *segment = segments; segment < segments + cnt; segment++) {
 		uint64_t start = node->libuv->bias + segment->address;
 
@@ -99,17 +98,17 @@ static bool find_stack_low(const struct process *process, struct node_loop *loop
 					      ? NULL
 					      : mappings_find(&mappings, loop->address);
 
-	loop->stack_low = stack ? stack->start : 0;
+	loop->stack.low = stack ? stack->start : 0;
 	mappings_release(&mappings);
-	return loop->stack_low != 0;
+	return loop->stack.low != 0;
 }
 
 static bool find_worker_loop(const struct node_process *node, pid_t tid, struct node_loop *loop)
 {
-	loop->stack_top = thread_stack_top(node->process, tid);
-	loop->stack_low = loop->stack_top - THREAD_STACK_SZ;
-	if (!loop->stack_top ||
-	    !scan_for_loop(node->process, loop->stack_top - WORKER_STACK_SCAN_SZ, loop->stack_top,
+	loop->stack.top = thread_stack_top(node->process, tid);
+	loop->stack.low = loop->stack.top - THREAD_STACK_SZ;
+	if (!loop->stack.top ||
+	    !scan_for_loop(node->process, loop->stack.top - WORKER_STACK_SCAN_SZ, loop->stack.top,
 			   loop) ||
 	    !has_check_handle(node->process, loop))
 		return false;
@@ -135,10 +134,8 @@ bool node_loop_find(const struct node_process *node, pid_t tid, struct node_loop
 
 bool node_loop_find_isolate(const struct node_process *node, struct node_loop *loop)
 {
-	struct v8_stack stack = { loop->stack_low, loop->stack_top, loop->stack_grows };
-
 	if (!loop->isolate)
-		loop->isolate = v8_find_isolate(node->process, stack);
+		loop->isolate = v8_find_isolate(node->process, loop->stack);
 	return loop->isolate != 0;
 }
 

@@ -1,11 +1,11 @@
 /* Finds a thread's event loop and Isolate in the memory of a running Node process. */
 #pragma once
 
+#include "symbols/v8/v8.h"
 #include "userspace/target/node_process.h"
 
 struct node_loop {
-	uint64_t stack_low, stack_top;
-	bool stack_grows;
+	struct v8_stack stack;
 	uint64_t address; /* of its uv_loop_t */
 	int poll_fd;
 	uint64_t fields_address; /* of its uv__loop_internal_fields_t */
