@@ -131,8 +131,7 @@ struct schedule lookout_schedule(const struct lookout *lookout)
 	return schedule;
 }
 
-/* The freezer of cgroup v1 leaves these two sleeps where they are, and makes them uninterruptible.
- */
+/* The freezer of cgroup v1 leaves two kinds of sleep in place, and makes them uninterruptible. */
 static bool is_frozen(const struct lookout *lookout, char letter)
 {
 	struct wait_channel channel = wait_channel_read(lookout->node->process, lookout->tid);
