@@ -306,6 +306,39 @@ struct span_counts_event {
 	uint64_t lost_slot_cnt; /* of the SDK's buffer; a record takes one or a few */
 };
 
+enum blind_reason {
+	BLIND_LOST_EVENTS,
+	BLIND_ENGINE_GAP, /* the engine did not look, as when loopscope is suspended */
+	BLIND_UNWATCHED, /* a process or a worker that was asked for */
+	BLIND_REQUESTS_UNWATCHED, /* --requests was given, but a loop's are not followed */
+	BLIND_NOT_RECORDED, /* the disk was full or too slow */
+	BLIND_SHARD_DAMAGED, /* or missing, or cut short */
+	BLIND_SHARD_DROPPED, /* the recorder's budget overtook the reading */
+};
+
+#define BLIND_REASON_CNT (BLIND_SHARD_DROPPED + 1)
+
+/*
+ * Time in which a stall could have been missed, up to the event's time. A long stretch comes in
+ * parts as it goes on. These events may overlap, and need not come in time order.
+ */
+struct blind_event {
+	enum blind_reason reason;
+	uint64_t duration_ns; /* 0: unknown */
+};
+
+enum exit_reason {
+	EXIT_REASON_UNKNOWN,
+	EXIT_REASON_CODE,
+	EXIT_REASON_SIGNAL,
+	EXIT_REASON_EXEC, /* it lives on as another program */
+};
+
+struct exit_event {
+	enum exit_reason reason;
+	uint32_t number; /* the code or the signal */
+};
+
 enum event_kind {
 	EVENT_RUN, /* the first event */
 	EVENT_PROCESS,
@@ -337,6 +370,7 @@ enum event_kind {
 	EVENT_BLAME,
 	EVENT_ROUTE,
 	EVENT_TRAFFIC,
+	EVENT_BLIND,
 };
 
 struct event {
@@ -371,6 +405,8 @@ struct event {
 		struct blame_event blame;
 		struct route_event route;
 		struct traffic_event traffic;
+		struct blind_event blind;
+		struct exit_event exit;
 		uint64_t lost_cnt;
 		const char *warning;
 	};

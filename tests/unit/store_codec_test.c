@@ -289,7 +289,7 @@ static void no_field_is_forgotten(void **state)
 		switch (each) {
 			CASE_OF(EVENT_RUN, run);
 			CASE_OF(EVENT_PROCESS, process);
-			CASE_OF(EVENT_PROCESS_EXIT, context_id);
+			CASE_OF(EVENT_PROCESS_EXIT, exit);
 			CASE_OF(EVENT_LOOP, loop);
 			CASE_OF(EVENT_LOOP_END, context_id);
 			CASE_OF(EVENT_SAMPLE, sample);
@@ -317,6 +317,7 @@ static void no_field_is_forgotten(void **state)
 			CASE_OF(EVENT_BLAME, blame);
 			CASE_OF(EVENT_ROUTE, route);
 			CASE_OF(EVENT_TRAFFIC, traffic);
+			CASE_OF(EVENT_BLIND, blind);
 		}
 	}
 }

@@ -23,6 +23,8 @@
 	X(frame_kind, FRAME_KERNEL)              \
 	X(request_outcome, REQUEST_UNFINISHED)   \
 	X(request_part_kind, REQUEST_OTHER_WAIT) \
+	X(blind_reason, BLIND_SHARD_DROPPED)     \
+	X(exit_reason, EXIT_REASON_EXEC)         \
 	X(frame_origin, ORIGIN_GAP)
 
 /* The switch draws a warning once the enum has a later value. */
@@ -83,6 +85,10 @@ struct layout event_layout(enum event_kind kind)
 {
 	switch (kind) {
 	case EVENT_PROCESS_EXIT:
+		RETURN_LAYOUT(COMMON, CHOICE(exit.reason, exit_reason), NUMBER(exit.number));
+	case EVENT_BLIND:
+		RETURN_LAYOUT(COMMON, CHOICE(blind.reason, blind_reason),
+			      NUMBER(blind.duration_ns));
 	case EVENT_LOOP_END:
 	case EVENT_WATERMARK:
 		RETURN_LAYOUT(COMMON);
