@@ -258,7 +258,7 @@ static void the_figures_are_those_of_the_headline(void **state)
 	assert_float_equal(digest.metrics[METRIC_STALL_RATE], 18, 0.001);
 	assert_float_equal(digest.metrics[METRIC_STALLED_SHARE], 2, 0.001);
 	assert_float_equal(digest.metrics[METRIC_WORST_STALL], 100, 0.001);
-	assert_float_equal(digest.longest_turn_ms, 900, 0.001);
+	assert_float_equal(digest.longest_turn.ms, 900, 0.001);
 	digest_release(&digest);
 	digest = read_text(RUN(50, LOOP("worker", 7, 5000, 900), , ));
 	assert_float_equal(digest.metrics[METRIC_STALLED_SHARE], 50, 0.001);
@@ -270,8 +270,101 @@ static void the_longest_turn_need_not_be_a_stall(void **state)
 	struct digest digest = read_text(NO_STALL(1000));
 
 	(void)state;
-	assert_float_equal(digest.longest_turn_ms, 40, 0.001);
+	assert_float_equal(digest.longest_turn.ms, 40, 0.001);
 	digest_release(&digest);
+}
+
+#define WITH(members, run) "{" members "," run
+#define BODY(loops, findings)                                            \
+	"'thresholdMs':50,'window':{'durationMs':10000},'loops':[" loops \
+	"],'blockingPatterns':[" findings "]}"
+#define CALM BODY(LOOP("main", 0, 0, 40), )
+
+static void nothing_is_resolved_by_a_run_that_was_not_seen_whole(void **state)
+{
+	static const char *const runs[] = {
+		WITH("'quality':{'blindMs':600}", CALM),
+		WITH("'quality':{'lostEvents':1}", CALM),
+		WITH("'quality':{'recordingGap':'damaged'}", CALM),
+		WITH("'state':'no-data'", BODY(, )),
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(runs); i++) {
+		struct digest after = read_text(runs[i]);
+
+		assert_true(after.longest_turn.may_be_longer);
+		assert_int_equal(fate_of_the_hog(HOG, runs[i]), CHANGE_UNKNOWN);
+		assert_int_equal(outcome_of(read_text(HOG), after), CHANGE_UNKNOWN);
+	}
+}
+
+#define ROUTE(path, cnt, failed, unanswered, ms)                                \
+	"{'method':'GET','route':'" path "','count':" #cnt ",'failed':" #failed \
+	",'unanswered':" #unanswered ",'p50Ms':" #ms ",'p95Ms':" #ms ",'p99Ms':" #ms "}"
+#define SERVING(routes, findings) \
+	WITH("'routes':[" routes "]", BODY(LOOP("main", 0, 0, 40), findings))
+#define OUTAGE(type) "{'type':'requests-" type "','method':'GET','route':'/me'}"
+#define WORKING SERVING(ROUTE("/me", 100, 0, 0, 40), )
+#define FAILING SERVING(ROUTE("/me", 100, 100, 0, 1), OUTAGE("failing"))
+#define HANGING SERVING(ROUTE("/me", 0, 0, 55, null), OUTAGE("hanging"))
+
+static void an_outage_is_a_regression_however_quick(void **state)
+{
+	static const struct {
+		const char *before, *after;
+		enum change outcome;
+	} cases[] = {
+		{ WORKING, FAILING, CHANGE_WORSE },
+		{ WORKING, HANGING, CHANGE_WORSE },
+		{ WORKING, SERVING(ROUTE("/me", 100, 100, 0, 1), ), CHANGE_WORSE },
+		{ WORKING, SERVING(ROUTE("/me", 100, 1, 0, 10), ), CHANGE_BETTER },
+		{ HOG, FAILING, CHANGE_WORSE },
+		{ HOG, WITH("'state':'crashed'", CALM), CHANGE_WORSE },
+		{ FAILING, FAILING, CHANGE_NONE },
+		{ FAILING, HANGING, CHANGE_WORSE },
+		{ FAILING, WORKING, CHANGE_BETTER },
+		{ HANGING, WORKING, CHANGE_BETTER },
+		{ FAILING, SERVING(ROUTE("/other", 100, 0, 0, 1), ), CHANGE_NONE },
+		{ FAILING, SERVING(, ), CHANGE_UNKNOWN },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		if (outcome_of(read_text(cases[i].before), read_text(cases[i].after)) !=
+		    cases[i].outcome)
+			fail_msg("case %zu", i);
+}
+
+static struct digest many_routes(double ms)
+{
+	struct digest digest = read_text(SERVING(, ));
+
+	for (int i = 0; i < 25; i++)
+		*array_push(&digest.routes) =
+			(struct digest_route){ must_strdup("GET"), must_format("/page-%d", i), 100,
+					       .ms = { ms, ms, ms } };
+	return digest;
+}
+
+static void every_route_that_changed_is_shown(void **state)
+{
+	struct digest before = many_routes(10), after = many_routes(90);
+	struct comparison comparison = comparison_make(&before, &after);
+	struct capture capture;
+	size_t cnt = 0;
+
+	(void)state;
+	text_comparison(capture_begin(&capture), &(struct text_style){ false, 80 }, &comparison);
+
+	char *text = capture_end(&capture);
+
+	for (const char *at = text; (at = strstr(at, "GET /page-")); at++)
+		cnt++;
+	assert_int_equal(cnt, 25);
+	free(text);
+	comparison_release(&comparison);
+	outcome_of(before, after);
 }
 
 static void render(const struct digest *before, const struct digest *after)
@@ -332,6 +425,9 @@ int main(void)
 		cmocka_unit_test(code_that_stalls_under_another_cause_is_not_resolved),
 		cmocka_unit_test(the_figures_are_those_of_the_headline),
 		cmocka_unit_test(the_longest_turn_need_not_be_a_stall),
+		cmocka_unit_test(nothing_is_resolved_by_a_run_that_was_not_seen_whole),
+		cmocka_unit_test(an_outage_is_a_regression_however_quick),
+		cmocka_unit_test(every_route_that_changed_is_shown),
 		cmocka_unit_test(damaged_reports_are_read_or_refused),
 	};
 

@@ -105,16 +105,14 @@ static void findings_that_fit_are_shown_once(void **state)
 	assert_shows("return EMAIL.test(address);");
 }
 
-static void healthy_stands_beside_advisories_and_losses(void **state)
+static void healthy_stands_beside_advisories(void **state)
 {
 	struct report *report = sample_blocked_report();
 
 	(void)state;
 	report->findings.cnt = 0;
-	report->quality.lost_events = 7;
 	render(report, WIDE);
 	assert_shows("HEALTHY  No stall of 50 ms or more in 10.0 s");
-	assert_shows("With 7 events lost");
 	assert_shows("ADVISORY sync-io: 6.5% of the time");
 	assert_shows("readFlags > readFileSync (node:fs)\n");
 }
@@ -444,7 +442,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		text_test(first_screen_names_every_finding),
 		text_test(findings_that_fit_are_shown_once),
-		text_test(healthy_stands_beside_advisories_and_losses),
+		text_test(healthy_stands_beside_advisories),
 		text_test(seeing_no_loop_is_not_health),
 		text_test(a_young_stall_at_the_end_is_not_called_stuck),
 		text_test(a_hot_functions_long_path_loses_its_start),

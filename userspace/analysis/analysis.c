@@ -1,6 +1,7 @@
 #include "userspace/analysis/analysis.h"
 
 #include "core/clock.h"
+#include "userspace/analysis/blind_time.h"
 #include "userspace/analysis/cpu_usage.h"
 #include "userspace/analysis/findings.h"
 #include "userspace/analysis/full_pool.h"
@@ -16,6 +17,7 @@ struct analysis {
 	struct loop_analysis *loops; /* by thread id */
 	struct cpu_meters meters;
 	full_pools pools;
+	struct blind_time blind;
 	uint64_t end_ns;
 	uint64_t watermark_ns; /* the latest; 0 before the first */
 	bool without_resonance;
@@ -66,15 +68,45 @@ static struct target_summary *running_target(const struct report *report, pid_t 
 	return NULL;
 }
 
+/* Once the list is full, a process that ended well makes room: a later one may crash. */
 static void accept_process(struct report *report, const struct event *event)
 {
-	if (report->targets.cnt < TARGETS_MAX)
-		*array_push(&report->targets) = (struct target_summary){
-			.pid = event->pid,
-			.node_version = copy_or_null(event->process.node_version),
-			.title = must_strdup(event->process.title),
-			.service = service_of(&event->process),
-		};
+	struct target_summary *target =
+		report->targets.cnt < TARGETS_MAX
+			? array_push(&report->targets)
+			: (struct target_summary *)report_find_fate(report, FATE_ENDED);
+
+	if (!target)
+		return;
+	target_summary_release(target);
+	*target = (struct target_summary){
+		.pid = event->pid,
+		.node_version = copy_or_null(event->process.node_version),
+		.title = must_strdup(event->process.title),
+		.service = service_of(&event->process),
+	};
+}
+
+static void accept_exit(struct report *report, const struct event *event)
+{
+	struct target_summary *target = running_target(report, event->pid);
+
+	if (!target)
+		return;
+	target->exited = true;
+	target->exit = event->exit;
+}
+
+/* The events were lost at some time since all had last been sent. */
+static void accept_loss(struct analysis *analysis, const struct event *event)
+{
+	struct report *report = analysis->common.report;
+	uint64_t since_ns = analysis->watermark_ns ?: event->time_ns;
+
+	report->quality.lost_events += event->lost_cnt;
+	blind_time_add(&analysis->blind, report, event->time_ns,
+		       (struct blind_event){ BLIND_LOST_EVENTS,
+					     saturating_sub(event->time_ns, since_ns) });
 }
 
 static void accept_counter(struct analysis *analysis, const struct event *event)
@@ -158,8 +190,12 @@ static void accept_of_inspector(struct analysis *analysis, const struct event *e
 void analysis_accept(struct analysis *analysis, const struct event *event)
 {
 	struct report *report = analysis->common.report;
-	struct target_summary *target;
 
+	/* Blind time may lie outside the part of a recording that could be read. */
+	if (event->kind == EVENT_BLIND) {
+		blind_time_add(&analysis->blind, report, event->time_ns, event->blind);
+		return;
+	}
 	analysis->end_ns = MAX(analysis->end_ns, event->time_ns);
 	/* A resonator that hears of no process has nothing to look at. */
 	if (!analysis->without_resonance)
@@ -172,15 +208,13 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
 		accept_process(report, event);
 		break;
 	case EVENT_PROCESS_EXIT:
-		target = running_target(report, event->pid);
-		if (target)
-			target->exited = true;
+		accept_exit(report, event);
 		break;
 	case EVENT_COUNTER:
 		accept_counter(analysis, event);
 		break;
 	case EVENT_LOSS:
-		report->quality.lost_events += event->lost_cnt;
+		accept_loss(analysis, event);
 		break;
 	case EVENT_WARNING:
 		accept_warning(report, event->warning);
@@ -243,6 +277,7 @@ static void finish_report(struct analysis *analysis)
 
 	report->duration_ns = saturating_sub(analysis->end_ns, report->start_ns);
 	array_sort(&report->loops, by_process_then_thread);
+	blind_time_finish(&analysis->blind, report);
 	full_pools_finish(&analysis->pools, report);
 	findings_finish(report);
 	request_analysis_finish(analysis->common.requests, report);

@@ -11,6 +11,9 @@
 #define LEAST_ROUTE_MS 5
 /* Of fewer requests, the P95 is only the slowest one. */
 #define LEAST_ROUTE_CNT 20
+/* Fewer failures than this, or a smaller rise in their share, are strays. */
+#define LEAST_FAILED_CNT 3
+#define LEAST_FAILED_SHARE 0.1
 /* A stall may be another run's fault again, if it is at least this part of its length. */
 #define LIKE_STALL_SHARE 0.5
 
@@ -140,6 +143,8 @@ static bool has_pattern(const struct digest *run, const struct digest_pattern *w
 {
 	array_for_each(pattern, &run->patterns)
 		if (text_equals(pattern->type, wanted->type) &&
+		    text_equals(pattern->method, wanted->method) &&
+		    text_equals(pattern->route, wanted->route) &&
 		    (!pattern->culprit.name[0] || !wanted->culprit.name[0] ||
 		     digest_same_function(&pattern->culprit, &wanted->culprit)))
 			return true;
@@ -177,6 +182,12 @@ static enum change judge_lack(const struct comparison *comparison, const struct 
 {
 	bool has_culprit = pattern->culprit.name[0] || pattern->culprit.url[0];
 
+	/* A route that got no request has not shown that it works. */
+	if (pattern->route[0])
+		return change == CHANGE_NEW ||
+				       digest_find_route(other, pattern->method, pattern->route)
+			       ? change
+			       : CHANGE_UNKNOWN;
 	/* Code that still stalls is never resolved, but it may have gained a new fault. */
 	if (has_culprit && stalls_in(other, &pattern->culprit, change == CHANGE_GONE))
 		return CHANGE_NONE;
@@ -204,15 +215,70 @@ static void compare_patterns(struct comparison *comparison)
 			};
 }
 
+static bool has_finding(const struct digest *run, const struct digest_route *route)
+{
+	array_for_each(pattern, &run->patterns)
+		if (text_equals(pattern->route, route->route) &&
+		    text_equals(pattern->method, route->method))
+			return true;
+	return false;
+}
+
+static double failed_share(const struct digest_route *route)
+{
+	return (route->failed_cnt + route->unanswered_cnt) / (route->cnt + route->unanswered_cnt);
+}
+
+/* `other` is the same route in the other run, or NULL. */
+static bool fails_more(const struct digest_route *route, const struct digest_route *other)
+{
+	return other && route->failed_cnt + route->unanswered_cnt >= LEAST_FAILED_CNT &&
+	       failed_share(route) >= LEAST_RATIO * failed_share(other) + LEAST_FAILED_SHARE;
+}
+
 /* With few requests, the median must have changed as well. */
-static enum change judge_route(const struct digest_route *before, const struct digest_route *after)
+static enum change judge_latency(const struct digest_route *before,
+				 const struct digest_route *after)
 {
 	enum change change = judge(before->ms[ROUTE_P95], after->ms[ROUTE_P95], LEAST_ROUTE_MS);
 
+	if (!before->cnt || !after->cnt)
+		return CHANGE_UNKNOWN;
 	if (MIN(before->cnt, after->cnt) >= LEAST_ROUTE_CNT ||
 	    change == judge(before->ms[ROUTE_P50], after->ms[ROUTE_P50], LEAST_ROUTE_MS))
 		return change;
 	return CHANGE_UNKNOWN;
+}
+
+/* Failures come first: an error is often quicker than an answer. `before` may be NULL. */
+static struct route_change judge_route(const struct comparison *comparison,
+				       const struct digest_route *before,
+				       const struct digest_route *after)
+{
+	bool failed = before && has_finding(comparison->before, before);
+	bool fails = has_finding(comparison->after, after);
+	struct route_change result = { before, after, CHANGE_NEW, false };
+
+	if ((fails && !failed) || fails_more(after, before)) {
+		result.change = CHANGE_WORSE;
+		result.fails_more = true;
+	} else if (fails) {
+		result.change = CHANGE_UNKNOWN;
+	} else if (before) {
+		result.change = failed || fails_more(before, after) ? CHANGE_BETTER
+								    : judge_latency(before, after);
+	}
+	return result;
+}
+
+/* Those that decide the outcome come first, and the worse before the better. */
+static int route_rank(const struct route_change *route)
+{
+	if (route->change == CHANGE_WORSE)
+		return route->fails_more ? 0 : 1;
+	if (route->change == CHANGE_BETTER)
+		return 2;
+	return route->before && route->after ? 3 : 4;
 }
 
 static double route_difference(const struct route_change *change)
@@ -224,7 +290,8 @@ static double route_difference(const struct route_change *change)
 
 static int most_changed_route_first(const void *a, const void *b)
 {
-	return COMPARE(route_difference(b), route_difference(a));
+	return COMPARE(route_rank(a), route_rank(b))
+		       ?: COMPARE(route_difference(b), route_difference(a));
 }
 
 static void compare_routes(struct comparison *comparison)
@@ -233,19 +300,62 @@ static void compare_routes(struct comparison *comparison)
 
 	if (!before->follows_requests || !after->follows_requests)
 		return;
-	array_for_each(route, &after->routes) {
-		const struct digest_route *was =
-			digest_find_route(before, route->method, route->route);
-
-		*array_push(&comparison->routes) =
-			(struct route_change){ was, route,
-					       was ? judge_route(was, route) : CHANGE_NEW };
-	}
+	array_for_each(route, &after->routes)
+		*array_push(&comparison->routes) = judge_route(
+			comparison, digest_find_route(before, route->method, route->route), route);
 	array_for_each(route, &before->routes)
 		if (!digest_find_route(after, route->method, route->route))
 			*array_push(&comparison->routes) =
-				(struct route_change){ route, NULL, CHANGE_GONE };
-	array_sort(&comparison->routes, most_changed_route_first);
+				(struct route_change){ route, NULL, CHANGE_GONE, false };
+}
+
+/* The later run crashed, or has requests that fail or hang, where the earlier one did not. */
+static bool has_new_outage(const struct comparison *comparison)
+{
+	array_for_each(entry, &comparison->patterns)
+		if (entry->change == CHANGE_NEW && entry->pattern->route[0])
+			return true;
+	array_for_each(route, &comparison->routes)
+		if (route->fails_more)
+			return true;
+	return comparison->after->crashed && !comparison->before->crashed;
+}
+
+/* Why what looks like a gain may be none; NULL if it can be trusted. */
+static const char *doubt_of_gains(const struct comparison *comparison)
+{
+	const struct digest *before = comparison->before, *after = comparison->after;
+
+	if (after->crashed)
+		return "The later run crashed, so nothing counts as improved or resolved.";
+	if (has_new_outage(comparison))
+		return "Requests of the later run fail or hang, and so skip their work. Nothing "
+		       "counts as improved or resolved.";
+	if (before->is_blind || after->is_blind)
+		return "A part of a run was not seen, so its figures are too low and findings may "
+		       "be missing. Nothing counts as improved or resolved.";
+	if (before->routes.cnt && after->follows_requests && !after->routes.cnt)
+		return "The later run served no request, so nothing counts as improved or "
+		       "resolved.";
+	return NULL;
+}
+
+static void withhold_gain(enum change *change)
+{
+	if (*change == CHANGE_BETTER || *change == CHANGE_GONE)
+		*change = CHANGE_UNKNOWN;
+}
+
+static void withhold_gains(struct comparison *comparison)
+{
+	for (enum metric i = 0; i < METRIC_CNT; i++)
+		withhold_gain(&comparison->metrics[i]);
+	array_for_each(function, &comparison->functions)
+		withhold_gain(&function->change);
+	array_for_each(pattern, &comparison->patterns)
+		withhold_gain(&pattern->change);
+	array_for_each(route, &comparison->routes)
+		withhold_gain(&route->change);
 }
 
 static enum change outcome_of(const struct comparison *comparison)
@@ -262,7 +372,7 @@ static enum change outcome_of(const struct comparison *comparison)
 			seen[pattern->change] = true;
 
 	bool better = seen[CHANGE_BETTER] || seen[CHANGE_GONE];
-	bool worse = seen[CHANGE_WORSE] || seen[CHANGE_NEW];
+	bool worse = seen[CHANGE_WORSE] || seen[CHANGE_NEW] || has_new_outage(comparison);
 
 	if (better && worse)
 		return CHANGE_MIXED;
@@ -272,7 +382,7 @@ static enum change outcome_of(const struct comparison *comparison)
 static bool has_unknown_pattern(const struct comparison *comparison)
 {
 	array_for_each(pattern, &comparison->patterns)
-		if (pattern->change == CHANGE_UNKNOWN)
+		if (pattern->change == CHANGE_UNKNOWN && !pattern->pattern->route[0])
 			return true;
 	return false;
 }
@@ -281,10 +391,6 @@ static void add_caveats(struct comparison *comparison)
 {
 	const struct digest *before = comparison->before, *after = comparison->after;
 
-	if (before->has_gap || after->has_gap)
-		*array_push(&comparison->caveats) =
-			"A part of a recording could not be read, so its figures are too low and "
-			"findings may be missing.";
 	if (before->counts_lag || after->counts_lag)
 		*array_push(&comparison->caveats) =
 			"node-loop-detective measures no stalls. Its lag events stand in for them, "
@@ -328,8 +434,16 @@ struct comparison comparison_make(const struct digest *before, const struct dige
 	compare_functions(&comparison);
 	compare_patterns(&comparison);
 	compare_routes(&comparison);
-	comparison.outcome = outcome_of(&comparison);
+	comparison.doubt = doubt_of_gains(&comparison);
+	if (comparison.doubt)
+		*array_push(&comparison.caveats) = comparison.doubt;
 	add_caveats(&comparison);
+	if (comparison.doubt)
+		withhold_gains(&comparison);
+	array_sort(&comparison.routes, most_changed_route_first);
+	comparison.outcome = outcome_of(&comparison);
+	if (comparison.doubt && comparison.outcome == CHANGE_NONE)
+		comparison.outcome = CHANGE_UNKNOWN;
 	return comparison;
 }
 

@@ -45,7 +45,8 @@ struct pattern_change {
 /* A side is NULL where its run had no such request. */
 struct route_change {
 	const struct digest_route *before, *after;
-	enum change change; /* of its P95 */
+	enum change change; /* of its failures, or else of its P95 */
+	bool fails_more;
 };
 
 /* Borrows from the two digests. */
@@ -57,8 +58,9 @@ struct comparison {
 	double before_figures[METRIC_CNT], after_figures[METRIC_CNT];
 	ARRAY_OF(struct function_change) functions; /* the largest change first */
 	ARRAY_OF(struct pattern_change) patterns;
-	ARRAY_OF(struct route_change) routes; /* those of both runs first, by their change */
+	ARRAY_OF(struct route_change) routes; /* regressed, improved, and then the others */
 	ARRAY_OF(const char *) caveats;
+	const char *doubt; /* the caveat for which no gain counts; NULL if there is none */
 };
 
 struct comparison comparison_make(const struct digest *before, const struct digest *after);

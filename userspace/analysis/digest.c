@@ -19,6 +19,8 @@ void digest_release(struct digest *digest)
 	array_for_each(pattern, &digest->patterns) {
 		free(pattern->type);
 		free(pattern->location);
+		free(pattern->method);
+		free(pattern->route);
 		digest_frame_release(&pattern->culprit);
 	}
 	array_for_each(route, &digest->routes) {

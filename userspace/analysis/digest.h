@@ -1,9 +1,7 @@
 /* What can be compared of one run, whichever tool measured it. */
 #pragma once
 
-#include <stdint.h>
-
-#include "core/memory.h"
+#include "userspace/analysis/report.h"
 
 enum metric {
 	METRIC_STALL_RATE,
@@ -36,6 +34,7 @@ struct digest_function {
 /* A finding or an advisory. */
 struct digest_pattern {
 	char *type, *location;
+	char *method, *route; /* of a finding that is about a route */
 	struct digest_frame culprit;
 	double worst_ms; /* of its stalls; 0 for an advisory, or if not known */
 };
@@ -49,19 +48,21 @@ enum route_percentile {
 
 struct digest_route {
 	char *method, *route;
-	double cnt;
-	double ms[ROUTE_PERCENTILE_CNT];
+	double cnt, failed_cnt; /* of those that ended */
+	double unanswered_cnt;
+	double ms[ROUTE_PERCENTILE_CNT]; /* unknown if `cnt` is 0 */
 };
 
 struct digest {
 	char *label, *engine;
 	double duration_ms;
 	double threshold_ms; /* NAN if unknown */
-	bool has_gap; /* a part of its recording could not be read */
+	bool is_blind; /* a fault could have been missed */
+	bool crashed;
 	bool counts_lag; /* its stalls are a timer's delays, which understate them */
 	double metrics[METRIC_CNT]; /* of the main loops, if it has any; NAN where unknown */
 	bool leaves_out_workers; /* from the metrics */
-	double longest_turn_ms; /* of any loop, stall or not; 0 if none was timed */
+	struct longest_turn longest_turn;
 	double unblamed_ms; /* the longest stall whose culprit it does not tell */
 	ARRAY_OF(struct digest_function) functions;
 	double unlisted_ms; /* the most time that a function can have had without being listed */

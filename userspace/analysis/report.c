@@ -3,39 +3,6 @@
 #include "userspace/analysis/inspection.h"
 
 const char *const part_keys[PART_CNT] = { BREAKDOWN_PARTS(AS_NAME) };
-const char *const report_state_names[REPORT_STATE_CNT] = { REPORT_STATES(AS_NAME) };
-
-static enum report_state state_of_findings(const struct report *report)
-{
-	bool stalled[LOOP_WORKER + 1] = { false }, pool_full = false, main_delayed = false;
-
-	array_for_each(loop, &report->loops)
-		stalled[loop->id.role] |= loop->stall_cnt > 0;
-	array_for_each(stall, &report->stalls)
-		if (stall->loop.role == LOOP_MAIN && stall_is_stuck(stall))
-			return STATE_STUCK;
-	array_for_each(finding, &report->findings) {
-		pool_full |= finding->full_pool_cnt > 0;
-		main_delayed |= finding->loop.role == LOOP_MAIN && finding->wake_delay_cnt;
-	}
-	if (stalled[LOOP_MAIN])
-		return STATE_BLOCKED;
-	if (pool_full)
-		return STATE_POOL_FULL;
-	return stalled[LOOP_WORKER] && !main_delayed ? STATE_WORKERS_ONLY : STATE_DELAYED;
-}
-
-enum report_state report_state(const struct report *report)
-{
-	if (report->findings.cnt)
-		return state_of_findings(report);
-	if (report->gap)
-		return STATE_UNSURE;
-	array_for_each(loop, &report->loops)
-		if (loop->watched_ns)
-			return STATE_HEALTHY;
-	return STATE_NO_DATA;
-}
 
 struct stack stack_copy(struct stack stack)
 {
@@ -73,6 +40,13 @@ void verdict_release(struct verdict *verdict)
 		verdict_set_text(verdict, key, NULL);
 }
 
+void target_summary_release(struct target_summary *target)
+{
+	free(target->node_version);
+	free(target->title);
+	free(target->service);
+}
+
 #define release_verdicts(list)                           \
 	do {                                             \
 		array_for_each(item, list)               \
@@ -88,11 +62,8 @@ void report_free(struct report *report)
 	release_verdicts(&report->wake_delays);
 	release_verdicts(&report->findings);
 	release_verdicts(&report->advisories);
-	array_for_each(target, &report->targets) {
-		free(target->node_version);
-		free(target->title);
-		free(target->service);
-	}
+	array_for_each(target, &report->targets)
+		target_summary_release(target);
 	array_for_each(loop, &report->loops)
 		array_free(&loop->gc_pauses);
 	array_for_each(function, &report->hot_functions)

@@ -221,6 +221,7 @@ struct target_summary {
 	char *node_version; /* NULL if unknown */
 	char *title;
 	bool exited;
+	struct exit_event exit;
 	uint64_t rss_bytes;
 	char *service;
 };
@@ -242,6 +243,7 @@ struct report {
 	uint64_t resolution_ns; /* 0: stalls are timed exactly */
 	uint64_t threshold_ns;
 	uint64_t start_ns, duration_ns, wall_start_ns;
+	uint64_t dropped_before_ns; /* by the recording's budget; 0 if nothing was */
 	ARRAY_OF(struct target_summary) targets;
 	ARRAY_OF(struct loop_summary) loops;
 	ARRAY_OF(struct stall) stalls; /* the worst, in time order */
@@ -260,18 +262,22 @@ struct report {
 	} omitted;
 	struct {
 		uint64_t samples, lost_events, js_frames, unnamed_js_frames, cut_stacks;
+		uint64_t blind_ns; /* in which a stall could have been missed */
+		bool is_blind[BLIND_REASON_CNT];
 	} quality;
 	enum recording_gap gap;
 };
 
 /* The answer in one word, each with its JSON name. The first that fits is the report's. */
 #define REPORT_STATES(X)                                                                   \
+	X(STATE_CRASHED, "crashed")                                                        \
 	X(STATE_STUCK, "stuck") /* a main loop is */                                       \
 	X(STATE_BLOCKED, "blocked") /* a main loop has stalled */                          \
 	X(STATE_POOL_FULL, "pool-full")                                                    \
 	X(STATE_DELAYED, "delayed") /* wake delays; a worker's only if none has stalled */ \
 	X(STATE_WORKERS_ONLY, "workers-only")                                              \
-	X(STATE_UNSURE, "unsure") /* no finding, but a part could not be read */           \
+	X(STATE_DEGRADED, "degraded") /* something failed that is no stall */              \
+	X(STATE_UNSURE, "unsure") /* no finding, but not all was seen */                   \
 	X(STATE_HEALTHY, "healthy")                                                        \
 	X(STATE_NO_DATA, "no-data") /* no loop was watched */
 
@@ -282,12 +288,35 @@ enum report_state {
 extern const char *const report_state_names[REPORT_STATE_CNT];
 
 enum report_state report_state(const struct report *report);
+/* What the state would be if only the loops counted, and neither requests nor exits. */
+enum report_state report_loop_state(const struct report *report);
+
+enum target_fate {
+	FATE_RUNNING,
+	FATE_ENDED, /* by itself, or because it was asked to */
+	FATE_UNKNOWN, /* it is gone, and may have crashed */
+	FATE_FAILED, /* it exited with an error code */
+	FATE_CRASHED,
+};
+
+enum target_fate target_fate(const struct target_summary *target);
+/* The first target with that fate; NULL if there is none. */
+const struct target_summary *report_find_fate(const struct report *report, enum target_fate fate);
+
+/* What a gate judges. A turn under the threshold is no stall, but may still be over a limit. */
+struct longest_turn {
+	double ms; /* of any loop; 0 if none was timed */
+	bool may_be_longer; /* not all was seen, or a loop is still stuck */
+};
+
+struct longest_turn report_longest_turn(const struct report *report);
 
 static inline bool verdict_clears_code(const struct verdict *verdict)
 {
 	return cause_is_environment(verdict->cause) && !verdict->evidence.numbers[EVIDENCE_OWN_NS];
 }
 
+void target_summary_release(struct target_summary *target);
 void report_free(struct report *report); /* accepts NULL */
 
 /* A report owns the lists of frames in its stacks, and the texts of its evidence. */

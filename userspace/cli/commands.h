@@ -8,6 +8,7 @@ enum exit_status {
 	EXIT_ERROR = 1,
 	EXIT_TARGET_GONE = 2,
 	EXIT_STALLED = 3, /* by --fail-on-stall */
+	EXIT_UNSURE = 4, /* nothing tripped a gate, but not all was seen */
 };
 
 struct command {

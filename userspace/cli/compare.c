@@ -41,7 +41,8 @@ static const struct option_group own_options = {
 		{ 0 },
 	},
 	"      --html FILE         also write a page with a differential flame graph\n"
-	"      --fail-on-stall MS  exit with status 3 if a turn of AFTER took this long\n",
+	"      --fail-on-stall MS  exit with status 3 if a turn of AFTER took this long,\n"
+	"                          and with 4 if one may have been missed\n",
 	take_option,
 };
 
@@ -66,7 +67,7 @@ static int parse_options(int argc, char **argv, struct compare_options *out, str
 /* Not every engine times the turns that stay under the threshold. */
 static int check_stall_limit(double limit_ms, const struct digest *after, struct diag *d)
 {
-	if (!limit_ms || after->longest_turn_ms || !(limit_ms < after->threshold_ms))
+	if (!limit_ms || after->longest_turn.ms || !(limit_ms < after->threshold_ms))
 		return 0;
 	return diag_fail(d, -EINVAL,
 			 "'%.200s' counts stalls from %g ms, and timed no shorter turn; give "
@@ -115,8 +116,7 @@ static int compare(struct compare_options *options, char *const *paths, struct d
 	err = err ?: check_stall_limit(options->stall_limit_ms, &after.digest, d);
 	err = err ?: show(options, &before, &after, d);
 	status = err ? print_failure(d)
-		     : apply_stall_limit(options->stall_limit_ms, after.digest.longest_turn_ms,
-					 EXIT_DONE);
+		     : gate_status(options->stall_limit_ms, after.digest.longest_turn, EXIT_DONE);
 	saved_run_release(&after);
 	saved_run_release(&before);
 	output_file_abandon(&options->html);

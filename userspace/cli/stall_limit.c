@@ -13,12 +13,20 @@ int parse_stall_limit(const char *text, double *out_ms, struct diag *d)
 			    d);
 }
 
-int apply_stall_limit(double limit_ms, double worst_ms, int status)
+int gate_status(double limit_ms, struct longest_turn longest, int status)
 {
-	if (!limit_ms || worst_ms < limit_ms || status == EXIT_ERROR)
+	if (!limit_ms || status == EXIT_ERROR || (longest.ms < limit_ms && !longest.may_be_longer))
 		return status;
 	fflush(stdout);
+	if (longest.ms < limit_ms) {
+		fprintf(stderr,
+			"loopscope: --fail-on-stall is %g, and a longer stall may have been "
+			"missed; "
+			"the report says why\n",
+			limit_ms);
+		return EXIT_UNSURE;
+	}
 	fprintf(stderr, "loopscope: the loop was held for %.1f ms, and --fail-on-stall is %g\n",
-		worst_ms, limit_ms);
+		longest.ms, limit_ms);
 	return EXIT_STALLED;
 }

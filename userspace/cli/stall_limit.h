@@ -2,7 +2,10 @@
 #pragma once
 
 #include "core/diag.h"
+#include "userspace/analysis/report.h"
 
 int parse_stall_limit(const char *text, double *out_ms, struct diag *d);
-/* `status`, unless the stall reaches the limit: then it says so, and gives EXIT_STALLED. */
-int apply_stall_limit(double limit_ms, double worst_ms, int status);
+/* `status` if the run passes. Else it says why, and gives EXIT_STALLED or EXIT_UNSURE. */
+int gate_status(double limit_ms, struct longest_turn longest, int status);
+#define apply_stall_limit(limit_ms, ms, status) \
+	gate_status(limit_ms, (struct longest_turn){ ms, false }, status)

@@ -1,8 +1,10 @@
 #include "userspace/report/format.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 #include <time.h>
 
 #include "core/clock.h"
@@ -113,4 +115,16 @@ struct figure format_iso_time(uint64_t wall_ns)
 	gmtime_r(&seconds, &parts);
 	strftime(date, sizeof(date), "%Y-%m-%dT%H:%M:%S", &parts);
 	return figure_of("%s.%03" PRIu64 "Z", date, wall_ns % NS_PER_S / NS_PER_MS);
+}
+
+struct figure format_signal(uint32_t signal)
+{
+	const char *name = signal < NSIG ? sigabbrev_np((int)signal) : NULL;
+	struct figure figure;
+
+	if (name)
+		snprintf(figure.text, sizeof(figure.text), "SIG%s", name);
+	else
+		snprintf(figure.text, sizeof(figure.text), "signal %u", signal);
+	return figure;
 }

@@ -17,6 +17,8 @@ struct figure format_percent(double percent);
 struct figure format_count(uint64_t cnt);
 /* "1 stall", "1,200 stalls" */
 struct figure format_counted(uint64_t cnt, const char *noun);
+/* "SIGABRT" */
+struct figure format_signal(uint32_t signal);
 /* "16:00:01.502", in the local zone */
 struct figure format_time_of_day(uint64_t wall_ns);
 /* "2026-12-25T16:00:01.502Z" */

@@ -96,6 +96,10 @@ static cJSON *patterns_value(const struct comparison *comparison, enum change wa
 
 		json_add(object, "type", json_text(entry->pattern->type));
 		json_add(object, "functionName", json_text(entry->pattern->culprit.name));
+		if (entry->pattern->route[0]) {
+			json_add(object, "method", json_text(entry->pattern->method));
+			json_add(object, "route", json_text(entry->pattern->route));
+		}
 		json_add(object, "location", json_text(entry->pattern->location));
 		json_append(array, object);
 	}
@@ -110,8 +114,11 @@ static cJSON *route_side_value(const struct digest_route *route)
 	cJSON *object = json_object();
 
 	json_add(object, "count", figure_value(route->cnt));
+	json_add(object, "failed", figure_value(route->failed_cnt));
+	json_add(object, "unanswered", figure_value(route->unanswered_cnt));
 	for (size_t i = 0; i < ROUTE_PERCENTILE_CNT; i++)
-		json_add(object, route_percentile_keys[i], figure_value(route->ms[i]));
+		json_add(object, route_percentile_keys[i],
+			 figure_value(route->cnt ? route->ms[i] : NAN));
 	return object;
 }
 

@@ -131,11 +131,13 @@ static void raise_to(double *worst, double value)
 static void read_pattern(struct digest *out, const cJSON *item)
 {
 	struct digest_frame culprit = read_frame(member(item, "culprit"));
-	double worst_ms = number_or_0(item, "worstMs");
+	double worst_ms = text_at(item, "route") ? 0 : number_or_0(item, "worstMs");
 	struct digest_pattern *known = NULL;
 
 	array_for_each(pattern, &out->patterns)
 		if (text_equals(pattern->type, text_at(item, "type")) &&
+		    text_equals(pattern->method, text_at(item, "method") ?: "") &&
+		    text_equals(pattern->route, text_at(item, "route") ?: "") &&
 		    digest_same_function(&pattern->culprit, &culprit))
 			known = pattern;
 	if (!known && out->patterns.cnt < PATTERNS_MAX) {
@@ -143,6 +145,8 @@ static void read_pattern(struct digest *out, const cJSON *item)
 			copy_text(item, "type"),
 			culprit.url[0] ? must_format("%s:%u", culprit.url, culprit.line)
 				       : copy_text(item, "location"),
+			copy_text(item, "method"),
+			copy_text(item, "route"),
 			culprit,
 			worst_ms,
 		};
@@ -165,9 +169,9 @@ static void read_route(struct digest *out, const cJSON *item)
 	struct digest_route fresh = { copy_text(item, "method"),
 				      .route = copy_text(item, "route") };
 	struct digest_route *known = digest_find_route(out, fresh.method, fresh.route);
-	double cnt = number_or_0(item, "count");
+	double cnt = number_or_0(item, "count"), unanswered_cnt = number_or_0(item, "unanswered");
 
-	if (!known && cnt && out->routes.cnt < ROUTES_MAX) {
+	if (!known && (cnt || unanswered_cnt) && out->routes.cnt < ROUTES_MAX) {
 		known = array_push(&out->routes);
 		*known = fresh;
 	} else {
@@ -177,7 +181,9 @@ static void read_route(struct digest *out, const cJSON *item)
 	if (!known)
 		return;
 	known->cnt += cnt;
-	for (size_t i = 0; i < ROUTE_PERCENTILE_CNT; i++)
+	known->failed_cnt += number_or_0(item, "failed");
+	known->unanswered_cnt += unanswered_cnt;
+	for (size_t i = 0; cnt && i < ROUTE_PERCENTILE_CNT; i++)
 		known->ms[i] += (number_or_0(item, route_percentile_keys[i]) - known->ms[i]) * cnt /
 				known->cnt;
 }
@@ -241,7 +247,7 @@ static void read_loops(struct digest *out, struct totals *totals, const cJSON *r
 
 		/* A longer one is among the stalls, unless loopscope itself held the loop. */
 		if (longest_ms < number(report, "thresholdMs"))
-			raise_to(&out->longest_turn_ms, longest_ms);
+			raise_to(&out->longest_turn.ms, longest_ms);
 		if (has_main && is_of_worker(item))
 			out->leaves_out_workers = true;
 		else
@@ -259,7 +265,7 @@ static void read_stalls(struct digest *out, struct totals *totals, const cJSON *
 	for (const cJSON *item = first(report, "stalls"); item; item = item->next) {
 		double ms = number(item, "durationMs");
 
-		raise_to(&out->longest_turn_ms, ms);
+		raise_to(&out->longest_turn.ms, ms);
 		if (!cJSON_IsObject(member(item, "culprit")))
 			raise_to(&out->unblamed_ms, ms);
 		if (has_main && is_of_worker(item))
@@ -271,6 +277,22 @@ static void read_stalls(struct digest *out, struct totals *totals, const cJSON *
 		totals->stall_io_wait_ms = NAN;
 }
 
+static bool has_state(const cJSON *report, enum report_state state)
+{
+	return text_equals(text_at(report, "state"), report_state_names[state]);
+}
+
+static void read_verdict(struct digest *out, const cJSON *report)
+{
+	const cJSON *quality = member(report, "quality");
+
+	/* Stored reports may be from before there was a `blindMs`. */
+	out->is_blind |= number_or_0(quality, "blindMs") || number_or_0(quality, "lostEvents") ||
+			 text_at(quality, "recordingGap") || has_state(report, STATE_NO_DATA);
+	out->crashed |= has_state(report, STATE_CRASHED);
+	out->longest_turn.may_be_longer = out->is_blind || has_state(report, STATE_STUCK);
+}
+
 static void read_own_figures(struct digest *out, struct totals *totals, const cJSON *report)
 {
 	double threshold_ms = number(report, "thresholdMs");
@@ -278,14 +300,15 @@ static void read_own_figures(struct digest *out, struct totals *totals, const cJ
 	/* Reports that were joined into one file may have had different ones. */
 	out->threshold_ms =
 		totals->report_cnt == 1 || threshold_ms == out->threshold_ms ? threshold_ms : NAN;
-	out->has_gap |= text_at(member(report, "quality"), "recordingGap") != NULL;
+	read_verdict(out, report);
 	read_loops(out, totals, report);
 	read_stalls(out, totals, report);
 	/* The list of stalls may be full of the workers' longer ones. */
 	if (!number_or_0(member(report, "omitted"), "stalls"))
 		return;
 	for (const cJSON *item = first(report, "blockingPatterns"); item; item = item->next) {
-		if (text_equals(text_at(item, "type"), cause_names[CAUSE_FULL_POOL]))
+		if (text_equals(text_at(item, "type"), cause_names[CAUSE_FULL_POOL]) ||
+		    text_at(item, "route"))
 			continue;
 		if (!cJSON_IsObject(member(item, "culprit")))
 			raise_to(&out->unblamed_ms, number(item, "worstMs"));
@@ -303,7 +326,7 @@ static void read_lags(struct digest *out, struct totals *totals, const cJSON *re
 		totals->stall_cnt++;
 		totals->stalled_ms += number(item, "lag");
 		raise_to(&out->metrics[METRIC_WORST_STALL], number(item, "lag"));
-		raise_to(&out->longest_turn_ms, number(item, "lag"));
+		raise_to(&out->longest_turn.ms, number(item, "lag"));
 	}
 }
 

@@ -1,5 +1,6 @@
 /* The JSON document and the lines of --watch, as docs/json.md describes them. */
 #include "userspace/report/format.h"
+#include "userspace/report/headline.h"
 #include "userspace/report/json_detective.h"
 #include "userspace/report/json_inspection.h"
 #include "userspace/report/json_requests.h"
@@ -19,6 +20,29 @@ static cJSON *count_or_null(bool known, uint64_t cnt)
 	return known ? json_count(cnt) : json_text(NULL);
 }
 
+static cJSON *exit_value(const struct target_summary *target)
+{
+	static const char *const reasons[] = {
+		[EXIT_REASON_UNKNOWN] = "unknown",
+		[EXIT_REASON_CODE] = "exit",
+		[EXIT_REASON_SIGNAL] = "signal",
+		[EXIT_REASON_EXEC] = "exec",
+	};
+	const struct exit_event *end = &target->exit;
+
+	if (!target->exited)
+		return json_text(NULL);
+
+	cJSON *object = json_object();
+
+	json_add(object, "code", count_or_null(end->reason == EXIT_REASON_CODE, end->number));
+	json_add(object, "signal",
+		 json_text(end->reason == EXIT_REASON_SIGNAL ? format_signal(end->number).text
+							     : NULL));
+	json_add(object, "reason", json_text(reasons[end->reason]));
+	return object;
+}
+
 static cJSON *target_value(const struct target_summary *target)
 {
 	cJSON *object = json_object();
@@ -28,6 +52,7 @@ static cJSON *target_value(const struct target_summary *target)
 	json_add(object, "title", json_text(target->title));
 	json_add(object, "service", json_text(target->service));
 	json_add(object, "exited", cJSON_CreateBool(target->exited));
+	json_add(object, "exit", exit_value(target));
 	json_add(object, "rssBytes", count_or_null(target->rss_bytes, target->rss_bytes));
 	return object;
 }
@@ -209,8 +234,22 @@ static cJSON *omitted_value(const struct report *report)
 
 static cJSON *quality_value(const struct report *report)
 {
-	cJSON *object = json_object();
+	static const char *const blind_names[BLIND_REASON_CNT] = {
+		[BLIND_LOST_EVENTS] = "lost-events",
+		[BLIND_ENGINE_GAP] = "engine-gap",
+		[BLIND_UNWATCHED] = "unwatched",
+		[BLIND_REQUESTS_UNWATCHED] = "requests-unwatched",
+		[BLIND_NOT_RECORDED] = "not-recorded",
+		[BLIND_SHARD_DAMAGED] = "shard-damaged",
+		[BLIND_SHARD_DROPPED] = "shard-dropped",
+	};
+	cJSON *object = json_object(), *reasons;
 
+	json_add(object, "blindMs", json_ms(report->quality.blind_ns));
+	reasons = json_add(object, "blindReasons", json_array());
+	for (enum blind_reason reason = 0; reason < BLIND_REASON_CNT; reason++)
+		if (report->quality.is_blind[reason])
+			json_append(reasons, json_text(blind_names[reason]));
 	json_add(object, "samples", json_count(report->quality.samples));
 	json_add(object, "lostEvents", json_count(report->quality.lost_events));
 	json_add(object, "jsFrames", json_count(report->quality.js_frames));
@@ -238,15 +277,25 @@ static cJSON *wake_delay_value(const struct wake_delay *delay)
 	return add_wake_delay(json_object(), delay);
 }
 
-static cJSON *warning_value(char *const *warning)
+static cJSON *text_value(char *const *text)
 {
-	return json_text(*warning);
+	return json_text(*text);
+}
+
+static void put_verdict(struct json_writer *writer, const struct report *report)
+{
+	struct headline headline = headline_of(report);
+
+	json_member(writer, "state", json_text(report_state_names[report_state(report)]));
+	json_member(writer, "headline", json_text(headline.text));
+	json_put_list(writer, "remarks", &headline.remarks, text_value);
+	headline_release(&headline);
 }
 
 static void put_members(struct json_writer *writer, const struct report *report)
 {
 	json_member(writer, "schema", json_count(JSON_SCHEMA));
-	json_member(writer, "state", json_text(report_state_names[report_state(report)]));
+	put_verdict(writer, report);
 	json_member(writer, "engine", json_text(report->engine));
 	json_member(writer, "engineLimits", json_text(report->engine_limits));
 	json_member(writer, "thresholdMs", json_ms(report->threshold_ns));
@@ -263,7 +312,7 @@ static void put_members(struct json_writer *writer, const struct report *report)
 	json_request_members(writer, report);
 	json_member(writer, "omitted", omitted_value(report));
 	json_member(writer, "quality", quality_value(report));
-	json_put_list(writer, "warnings", &report->warnings, warning_value);
+	json_put_list(writer, "warnings", &report->warnings, text_value);
 	json_detective_members(writer, report);
 	json_inspection_members(writer, report);
 }

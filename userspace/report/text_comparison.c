@@ -10,7 +10,7 @@
 #define LABEL_COLUMNS (TEXT_INDENT + 10)
 #define NOTE_COLUMNS 6
 #define FUNCTIONS_MAX 10
-#define ROUTES_MAX 10
+#define ROUTES_MAX 10 /* more, if more have changed */
 #define NAME_COLUMNS_MAX 48
 /* Far beyond any real figure, and within a uint64_t. */
 #define FIGURE_MAX 1e18
@@ -53,9 +53,17 @@ static void put_run(struct page *page, const char *side, const struct digest *ru
 	page_end(page);
 }
 
+static void put_note(struct page *page, const char *text)
+{
+	page_begin_labelled(page, 0, NOTE_COLUMNS, "Note");
+	page_words(page, INK_PLAIN, "%s", text);
+	page_end(page);
+}
+
 static void put_outcome(struct page *page, const struct comparison *comparison)
 {
 	static const char *const outcomes[CHANGE_CNT] = {
+		[CHANGE_UNKNOWN] = "Unknown",
 		[CHANGE_NONE] = "No clear change",
 		[CHANGE_BETTER] = "Improved",
 		[CHANGE_WORSE] = "Regressed",
@@ -68,6 +76,8 @@ static void put_outcome(struct page *page, const struct comparison *comparison)
 	page_end(page);
 	put_run(page, "Before", comparison->before);
 	put_run(page, "After", comparison->after);
+	if (comparison->doubt)
+		put_note(page, comparison->doubt);
 }
 
 static void put_metrics(struct page *page, const struct comparison *comparison)
@@ -109,6 +119,14 @@ static void put_place(struct page *page, const char *name, const char *location)
 	page_end(page);
 }
 
+static void put_route_name(struct page *page, const char *method, const char *route)
+{
+	char *name = must_format("%s%s%s", method, method[0] ? " " : "", route);
+
+	page_clipped(page, INK_STRONG, name, NAME_COLUMNS_MAX);
+	free(name);
+}
+
 static void put_patterns(struct page *page, const struct comparison *comparison)
 {
 	static const struct {
@@ -128,6 +146,10 @@ static void put_patterns(struct page *page, const struct comparison *comparison)
 			page_begin_labelled(page, TEXT_INDENT, LABEL_COLUMNS, groups[i].label);
 			page_clipped(page, change_inks[entry->change], entry->pattern->type,
 				     NAME_COLUMNS_MAX);
+			if (entry->pattern->route[0]) {
+				page_words(page, INK_PLAIN, "  ");
+				put_route_name(page, entry->pattern->method, entry->pattern->route);
+			}
 			put_place(page, entry->pattern->culprit.name, entry->pattern->location);
 		}
 	}
@@ -163,18 +185,29 @@ static void put_functions(struct page *page, const struct comparison *comparison
 
 static struct figure format_percentile(const struct digest_route *route, size_t percentile)
 {
-	return route ? format_ms(route->ms[percentile]) : (struct figure){ "-" };
+	return route && route->cnt ? format_ms(route->ms[percentile]) : (struct figure){ "-" };
+}
+
+static void put_failures(struct page *page, const char *label, double before, double after)
+{
+	if (!before && !after)
+		return;
+	page_words(page, INK_PLAIN, "  ");
+	page_unit(page, after ? INK_ALARM : INK_PLAIN, "%s %.0f → %.0f", label, before, after);
 }
 
 static void put_route(struct page *page, const struct route_change *change)
 {
 	static const char *const titles[ROUTE_PERCENTILE_CNT] = { "P50", "P95", "P99" };
+	static const struct digest_route none;
 	const struct digest_route *route = change->after ?: change->before;
-	char *name =
-		must_format("%s%s%s", route->method, route->method[0] ? " " : "", route->route);
+	const struct digest_route *before = change->before ?: &none,
+				  *after = change->after ?: &none;
 
 	page_begin_labelled(page, TEXT_INDENT, LABEL_COLUMNS, change_names[change->change]);
-	page_clipped(page, INK_STRONG, name, NAME_COLUMNS_MAX);
+	put_route_name(page, route->method, route->route);
+	put_failures(page, "failed", before->failed_cnt, after->failed_cnt);
+	put_failures(page, "unanswered", before->unanswered_cnt, after->unanswered_cnt);
 	for (size_t i = 0; i < ROUTE_PERCENTILE_CNT; i++) {
 		page_words(page, INK_PLAIN, "  ");
 		page_unit(page,
@@ -183,15 +216,17 @@ static void put_route(struct page *page, const struct route_change *change)
 			  format_percentile(change->after, i).text);
 	}
 	page_end(page);
-	free(name);
 }
 
 static void put_routes(struct page *page, const struct comparison *comparison)
 {
-	size_t cnt = MIN(comparison->routes.cnt, ROUTES_MAX);
+	size_t cnt = 0;
 
+	array_for_each(route, &comparison->routes)
+		cnt += route->change == CHANGE_WORSE || route->change == CHANGE_BETTER;
+	cnt = MAX(cnt, MIN(comparison->routes.cnt, ROUTES_MAX));
 	if (cnt)
-		text_heading(page, "Routes", "(judged by P95)");
+		text_heading(page, "Routes", "(judged by failures, then by P95)");
 	for (size_t i = 0; i < cnt; i++)
 		put_route(page, &comparison->routes.items[i]);
 	text_more_row(page, TEXT_INDENT, comparison->routes.cnt - cnt);
@@ -206,11 +241,9 @@ void text_comparison(FILE *out, const struct text_style *style, const struct com
 	put_patterns(&page, comparison);
 	put_routes(&page, comparison);
 	put_functions(&page, comparison);
-	if (comparison->caveats.cnt)
+	if (comparison->caveats.cnt > (comparison->doubt ? 1 : 0))
 		page_end(&page);
-	array_for_each(caveat, &comparison->caveats) {
-		page_begin_labelled(&page, 0, NOTE_COLUMNS, "Note");
-		page_words(&page, INK_PLAIN, "%s", *caveat);
-		page_end(&page);
-	}
+	array_for_each(caveat, &comparison->caveats)
+		if (*caveat != comparison->doubt)
+			put_note(&page, *caveat);
 }

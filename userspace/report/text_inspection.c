@@ -244,20 +244,6 @@ void text_inspection(struct page *page, const struct report *report)
 	put_memory_section(page, &report->inspection);
 }
 
-void text_inspection_remarks(struct page *page, const struct report *report)
-{
-	const struct inspection *inspection = &report->inspection;
-	const struct lag_total *unexplained = &inspection->lag_totals[LAG_UNEXPLAINED];
-
-	if (unexplained->cnt)
-		page_words(page, INK_WARNING, " No stall explains %s of up to %s.",
-			   format_counted(unexplained->cnt, "lag event").text,
-			   format_duration(unexplained->worst_ns).text);
-	if (inspection->slow_io_cnt)
-		page_words(page, INK_WARNING, " %s; see Slow I/O.",
-			   format_counted(inspection->slow_io_cnt, "slow I/O call").text);
-}
-
 void text_own_pauses(struct page *page, const struct report *report)
 {
 	size_t cnt = report->inspection.own_pauses.cnt, shown_cnt = MIN(cnt, OWN_PAUSE_ROWS_MAX);

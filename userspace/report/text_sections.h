@@ -7,8 +7,6 @@
 void text_summary(struct page *page, const struct report *report);
 /* Slow I/O, lag and memory. */
 void text_inspection(struct page *page, const struct report *report);
-/* Adds to the line that sums up what only the inspector saw. */
-void text_inspection_remarks(struct page *page, const struct report *report);
 void text_own_pauses(struct page *page, const struct report *report);
 void text_worst_stalls(struct page *page, const struct report *report);
 void text_loops(struct page *page, const struct report *report);

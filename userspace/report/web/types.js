@@ -60,6 +60,8 @@
 /**
  * @typedef {object} Report
  * @property {string} state
+ * @property {string} headline
+ * @property {string[]} remarks
  * @property {string} engine
  * @property {string | null} engineLimits
  * @property {{ pid: number, nodeVersion: string | null, title: string | null, exited: boolean }[]} targets

@@ -11,53 +11,22 @@ const SHOWN_FINDINGS = 3;
 
 /** The tone and the label of each state. @type {Record<string, [string, string]>} */
 const STATES = {
+  crashed: ['bad', 'Crashed. '],
   stuck: ['bad', 'Stuck. '],
   blocked: ['bad', 'Blocked. '],
   'pool-full': ['warn', 'Pool full. '],
   delayed: ['warn', 'Delayed. '],
   'workers-only': ['warn', 'Workers only. '],
+  degraded: ['bad', 'Degraded. '],
   unsure: ['warn', 'Unsure. '],
   healthy: ['good', 'Healthy. '],
   'no-data': ['warn', 'No data. '],
 };
 
-/** @type {(values: number[]) => number} */
-const sum = (values) => values.reduce((total, value) => total + value, 0);
-
 /** @param {Report} report */
-function headline({ state, blockingPatterns, loops, stalls, wakeDelays }) {
-  const [tone, text] = STATES[state];
-  const label = h(`span.${tone}`, text);
-  if (state === 'unsure') return h('h1', label, 'No stall is in what could be read.');
-  if (state === 'no-data') return h('h1', label, 'No event loop was seen.');
-  if (state === 'healthy') return h('h1', label, blockingPatterns[0].message);
-  // As in the text report, main loops and workers are never added up.
-  const [mainCount, workerCount] = ['main', 'worker'].map((wanted) =>
-    sum(loops.map(({ role, stallCount }) => (role === wanted ? stallCount : 0))),
-  );
-  const isMainHeld = mainCount > 0 || wakeDelays.some(({ role }) => role === 'main');
-  const pool = blockingPatterns.find(({ type }) => type === 'threadpool-saturated');
-  const fullPool = pool && `libuv's thread pool was full for ${format.duration(pool.totalMs ?? 0)}`;
-  if (state === 'pool-full') return h('h1', label, fullPool);
-  /** @param {{ role: string }} span */
-  const counts = ({ role }) => role === (isMainHeld ? 'main' : 'worker');
-  const [ownStalls, ownDelays] = [stalls.filter(counts), wakeDelays.filter(counts)];
-  const open = stalls.find((stall) => stall.ongoing && counts(stall));
-  const stallCount = isMainHeld ? mainCount : workerCount;
-  const worstMs = Math.max(0, ...[...ownStalls, ...ownDelays].map(({ durationMs }) => durationMs));
-  const what = [
-    stallCount && format.counted(stallCount, 'stall'),
-    ownDelays.length && format.counted(ownDelays.length, 'wake delay'),
-  ].filter(Boolean);
-  return h(
-    'h1',
-    label,
-    what.join(' and '),
-    worstMs > 0 && `, the worst ${format.duration(worstMs)}`,
-    open && `. The run ended ${format.duration(open.durationMs)} into a stall`,
-    isMainHeld && workerCount > 0 && `. Workers had ${format.counted(workerCount, 'stall')}`,
-    fullPool && `. ${fullPool}`,
-  );
+function headline(report) {
+  const [tone, label] = STATES[report.state];
+  return h('h1', h(`span.${tone}`, label), report.headline);
 }
 
 /**
@@ -178,6 +147,7 @@ function verdict(report, { timeline, onStall }) {
   return h(
     'section.verdict',
     h('div.headline', headline(report), keyFigures(report)),
+    report.remarks.length > 0 && h('p.warn', report.remarks.join(' ')),
     healthy && h('p.faint', healthy.suggestion),
     shown.length > 0 && cards(shown),
     rest.length > 0 && more,

@@ -1,0 +1,115 @@
+/* The one verdict on a run. The headline, the JSON, gates, pages and comparisons all read it. */
+#include <signal.h>
+
+#include "userspace/analysis/report.h"
+
+/* What shells and Node's signal handlers add to a signal, to make an exit code of it. */
+#define SIGNAL_CODE_BASE 128
+
+const char *const report_state_names[REPORT_STATE_CNT] = { REPORT_STATES(AS_NAME) };
+
+static bool asks_to_stop(uint32_t signal)
+{
+	return signal == SIGTERM || signal == SIGINT || signal == SIGHUP;
+}
+
+enum target_fate target_fate(const struct target_summary *target)
+{
+	uint32_t number = target->exit.number;
+
+	if (!target->exited)
+		return FATE_RUNNING;
+	switch (target->exit.reason) {
+	case EXIT_REASON_SIGNAL:
+		return asks_to_stop(number) ? FATE_ENDED : FATE_CRASHED;
+	case EXIT_REASON_CODE:
+		return !number || asks_to_stop(number - SIGNAL_CODE_BASE) ? FATE_ENDED
+									  : FATE_FAILED;
+	case EXIT_REASON_EXEC:
+		return FATE_ENDED;
+	default:
+		return FATE_UNKNOWN;
+	}
+}
+
+const struct target_summary *report_find_fate(const struct report *report, enum target_fate fate)
+{
+	array_for_each(target, &report->targets)
+		if (target_fate(target) == fate)
+			return target;
+	return NULL;
+}
+
+static bool is_stuck(const struct report *report)
+{
+	array_for_each(stall, &report->stalls)
+		if (stall->loop.role == LOOP_MAIN && stall_is_stuck(stall))
+			return true;
+	return false;
+}
+
+static enum report_state state_of_findings(const struct report *report)
+{
+	bool stalled[LOOP_WORKER + 1] = { false }, pool_full = false, main_delayed = false;
+
+	if (is_stuck(report))
+		return STATE_STUCK;
+	array_for_each(loop, &report->loops)
+		stalled[loop->id.role] |= loop->stall_cnt > 0;
+	array_for_each(finding, &report->findings) {
+		pool_full |= finding->full_pool_cnt > 0;
+		main_delayed |= finding->loop.role == LOOP_MAIN && finding->wake_delay_cnt;
+	}
+	if (stalled[LOOP_MAIN])
+		return STATE_BLOCKED;
+	if (pool_full)
+		return STATE_POOL_FULL;
+	return stalled[LOOP_WORKER] && !main_delayed ? STATE_WORKERS_ONLY : STATE_DELAYED;
+}
+
+static bool watched_a_loop(const struct report *report)
+{
+	array_for_each(loop, &report->loops)
+		if (loop->watched_ns)
+			return true;
+	return false;
+}
+
+enum report_state report_loop_state(const struct report *report)
+{
+	if (report->findings.cnt)
+		return state_of_findings(report);
+	if (report->quality.blind_ns || report->gap)
+		return STATE_UNSURE;
+	return watched_a_loop(report) ? STATE_HEALTHY : STATE_NO_DATA;
+}
+
+enum report_state report_state(const struct report *report)
+{
+	enum report_state state = report_loop_state(report);
+
+	if (report_find_fate(report, FATE_CRASHED))
+		return STATE_CRASHED;
+	if (report_find_fate(report, FATE_FAILED))
+		return MIN(state, STATE_DEGRADED);
+	if (state == STATE_HEALTHY && report_find_fate(report, FATE_UNKNOWN))
+		return STATE_UNSURE;
+	return state;
+}
+
+struct longest_turn report_longest_turn(const struct report *report)
+{
+	uint64_t longest_ns = 0;
+
+	array_for_each(stall, &report->stalls)
+		longest_ns = MAX(longest_ns, stall->duration_ns);
+	/* A longer one is among the stalls, unless loopscope itself held the loop. */
+	array_for_each(loop, &report->loops)
+		if (loop->turn_max_ns < report->threshold_ns)
+			longest_ns = MAX(longest_ns, loop->turn_max_ns);
+	return (struct longest_turn){
+		.ms = ns_to_ms(longest_ns),
+		.may_be_longer = report->quality.blind_ns || report->gap ||
+				 !watched_a_loop(report) || is_stuck(report),
+	};
+}
