@@ -2,7 +2,6 @@
 
 #include <errno.h>
 
-#include "core/clock.h"
 #include "userspace/cli/console.h"
 #include "userspace/cli/output_file.h"
 #include "userspace/cli/saved_run.h"
@@ -82,7 +81,8 @@ const struct option_group output_options = {
 	"      --pprof FILE        ... a profile for pprof\n"
 	"      --trace FILE        ... a Chrome trace, for Perfetto\n"
 	"      --compare FILE      show what changed since a JSON report or a recording\n"
-	"      --fail-on-stall MS  exit with status 3 if a turn took this long\n",
+	"      --fail-on-stall MS  exit with status 3 if a turn took this long,\n"
+	"                          and with 4 if one may have been missed\n",
 	take_option,
 };
 
@@ -184,19 +184,6 @@ static int write_file(struct outputs *outputs, enum output which,
 	return 0;
 }
 
-/* A turn under the threshold is no stall, but may still be over the limit. */
-static uint64_t longest_turn_ns(const struct report *report)
-{
-	uint64_t longest_ns = 0;
-
-	array_for_each(stall, &report->stalls)
-		longest_ns = MAX(longest_ns, stall->duration_ns);
-	array_for_each(loop, &report->loops)
-		if (loop->turn_max_ns < report->threshold_ns)
-			longest_ns = MAX(longest_ns, loop->turn_max_ns);
-	return longest_ns;
-}
-
 int outputs_write(struct outputs *outputs, const struct report *report, bool json, int status)
 {
 	struct html_content content = { .report = report, .timeline = outputs->timeline };
@@ -224,6 +211,5 @@ int outputs_write(struct outputs *outputs, const struct report *report, bool jso
 	}
 	comparison_release(&comparison);
 	digest_release(&current);
-	return apply_stall_limit(outputs->stall_limit_ms, ns_to_ms(longest_turn_ns(report)),
-				 status);
+	return gate_status(outputs->stall_limit_ms, report_longest_turn(report), status);
 }
