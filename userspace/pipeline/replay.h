@@ -13,6 +13,7 @@ struct replay_options {
 	const char *trace_id; /* only its requests, and their time; fails with -ENOENT for none */
 	const char *route; /* only the routes that contain this, and their requests; the report
 			      borrows it */
+	const char *service; /* only the processes of this service */
 	/*
 	 * A long range is read from its shards' summaries. They give the same stalls and totals,
 	 * but what lies between stalls comes merged and has no place in time. This reads it all

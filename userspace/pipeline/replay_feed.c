@@ -4,6 +4,7 @@
 #include "core/hash.h"
 #include "userspace/analysis/analysis.h"
 #include "userspace/pipeline/request_filter.h"
+#include "userspace/pipeline/service_filter.h"
 #include "userspace/store/roster.h"
 
 /* A week of stall after stall. Later ones are numbered on from the last. */
@@ -43,14 +44,18 @@ struct feed {
 	struct loop_count *loops;
 	uint64_t merged_sample_cnt;
 	struct request_filter filter;
+	struct service_filter service_filter;
 };
 
 struct feed *feed_new(const struct recording *recording, const struct window *window,
 		      const struct replay_options *options, bool by_summaries)
 {
-	struct feed feed = { recording, window, options,
+	struct feed feed = { recording,
+			     window,
+			     options,
 			     .analysis = analysis_new((struct stall_listener){ 0 }),
-			     .filter = { options->route, window->turn } };
+			     .filter = { options->route, window->turn },
+			     .service_filter = { options->service } };
 
 	if (by_summaries)
 		analysis_forgo_resonance(feed.analysis);
@@ -221,7 +226,8 @@ static void send_if_wanted(void *context, const struct stored_event *stored)
 	const struct event *event = &stored->event;
 	uint64_t turn;
 
-	if (!feed->start_ns || (window->tid && event->tid && event->tid != window->tid) ||
+	if (!feed->start_ns || !service_filter_passes(&feed->service_filter, event) ||
+	    (window->tid && event->tid && event->tid != window->tid) ||
 	    !request_filter_passes(&feed->filter, event) || lend_reading(feed, event) ||
 	    lend_request(feed, event) || event->time_ns > window->to_ns)
 		return;
@@ -359,6 +365,7 @@ struct report *feed_finish(struct feed *feed)
 
 	mend_counts(feed, report);
 	request_filter_finish(&feed->filter, &report->requests);
+	service_filter_release(&feed->service_filter);
 	hash_free_all(feed->loops, free);
 	array_free(&feed->stalls);
 	array_for_each(warning, &feed->early_warnings)
