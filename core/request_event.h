@@ -44,7 +44,7 @@ enum request_part_kind {
 struct request_part_event {
 	enum request_part_kind kind;
 	uint64_t start_ns, duration_ns;
-	uint64_t turn; /* of the stall, for REQUEST_BEHIND */
+	uint64_t turn; /* of a stall: that it was behind, or that lay within an unseen wait */
 	const char *target; /* for REQUEST_IO */
 	bool inferred;
 };
@@ -61,6 +61,12 @@ struct request_event {
 	bool is_tls, inferred;
 	bool arrival_unknown; /* it is counted from its first read */
 	uint64_t breakdown_ns[REQUEST_PART_KIND_CNT];
+	/*
+	 * The part of its life in which it did not wait for a free loop to begin the response:
+	 * stalls, its upload, the requests before it on its connection, and the response itself.
+	 */
+	uint64_t excused_ns;
+	bool dropped_by_server; /* it was aborted, and not by its client */
 };
 
 static inline bool request_has_id(const struct request_event *request, const char *trace_id)
@@ -78,11 +84,23 @@ struct blame_event {
 	struct request_name name;
 };
 
-/* The requests of one route that have ended since the last such event. */
+/* A request that has waited this long for a response is overdue, on a route with that usual wait.
+ */
+static inline uint64_t overdue_wait_ns(uint64_t usual_wait_ns)
+{
+	return 2 * usual_wait_ns;
+}
+
+/*
+ * The requests of one route that have ended since the last such event, and those that are overdue.
+ * A loop's come together, before its EVENT_TRAFFIC. A wait leaves out what `excused_ns` does.
+ */
 struct route_event {
 	const char *method, *route;
 	uint64_t cnt, failed_cnt, total_ns, longest_ns;
 	const struct histogram *lengths;
+	uint64_t usual_wait_ns; /* the longest of the last minutes that a good response ended */
+	uint64_t overdue_cnt, oldest_wait_ns; /* of those that are waiting now */
 };
 
 /* What was not followed to an answer, since the last such event. */

@@ -1,11 +1,28 @@
 /* How routes are written. */
 #pragma once
 
+#include <ctype.h>
+#include <stddef.h>
+
 /* Stands for a segment that differs from request to request. */
 #define ROUTE_ID ":id"
-/* A place in a route that has had this many different segments holds an id. */
+/* A place in a route that has had this many different segments of one shape holds an id. */
 #define ROUTE_SIBLINGS_MAX 64
 /* Stands for the routes beyond a bound. */
 #define ROUTE_OTHERS "(other routes)"
 /* Stands for the paths that got a 404 and lie on no known route. */
 #define ROUTE_NOT_FOUND "(not found)"
+
+/* "checkout" is no id only because a thousand like "red-wool-scarf" share its place. */
+enum segment_shape {
+	SEGMENT_WORD,
+	SEGMENT_SLUG,
+	SEGMENT_SHAPE_CNT,
+};
+
+static inline enum segment_shape segment_shape_of(const char *segment, size_t sz)
+{
+	while (sz && isalpha((unsigned char)segment[sz - 1]))
+		sz--;
+	return sz ? SEGMENT_SLUG : SEGMENT_WORD;
+}

@@ -145,7 +145,7 @@ static void names_are_ids_once_there_are_many(void **state)
 		snprintf(path, sizeof(path), "/users/%c%c/posts", 'a' + i / 2 % 26,
 			 'a' + i / 2 % 7);
 		routes_name(routes, i % 2 ? path : "/users/self/posts", true, route);
-		route_table_add(&table,
+		route_table_add(&table, 0,
 				&(struct route_event){ "GET", route, 1, .total_ns = 1 + i % 2 });
 	}
 	route_table_finish(&table, &report);

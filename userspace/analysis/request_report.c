@@ -1,10 +1,16 @@
 #include "userspace/analysis/request_report.h"
 
+const char *const route_finding_names[ROUTE_FINDING_KIND_CNT] = {
+	[ROUTE_HANGING] = "requests-hanging",
+	[ROUTE_FAILING] = "requests-failing",
+};
+
 const struct met_stall *request_stall_of(const struct kept_request *request,
 					 const struct request_part_event *part)
 {
 	array_for_each(met, &request->stalls)
-		if (part->kind == REQUEST_BEHIND && met->stall->turn == part->turn && met->id)
+		if (met->stall->turn == part->turn && met->id &&
+		    (part->kind == REQUEST_BEHIND || met->may_have_caused))
 			return met;
 	return NULL;
 }
@@ -34,4 +40,5 @@ void request_report_release(struct request_report *report)
 		kept_request_release(request);
 	array_free(&report->kept);
 	array_free(&report->routes);
+	array_free(&report->findings);
 }

@@ -49,6 +49,7 @@ struct known_stall {
 	} blames[BLAMES_MAX];
 	size_t blame_cnt;
 	struct guilty_request most_blamed;
+	bool is_of_code; /* and not of the machine or a full heap */
 	bool has_guilty; /* else the blames are no more than work done in its turn */
 };
 
@@ -56,7 +57,9 @@ struct met_stall {
 	struct known_stall *stall;
 	uint64_t id; /* 0: unknown */
 	uint64_t behind_ns;
+	uint64_t unseen_ns; /* of the stall, in which it is not known what the request did */
 	bool caused;
+	bool may_have_caused; /* it is not known whose work the stall was */
 };
 
 struct kept_request {
@@ -79,7 +82,47 @@ struct route_summary {
 	uint64_t cnt, failed_cnt, total_ns, longest_ns;
 	uint64_t p50_ns, p95_ns, p99_ns;
 	uint64_t stall_cnt, stalled_ns; /* that its requests caused */
+	uint64_t unanswered_cnt; /* that hung; `cnt` has those of them whose clients left */
+	uint64_t abandoned_cnt; /* of `cnt`: their clients left before any response */
+	bool has_finding;
 };
+
+/* Else its percentiles mean nothing. */
+static inline bool route_has_answers(const struct route_summary *route)
+{
+	return route->cnt > route->abandoned_cnt;
+}
+
+enum route_finding_kind {
+	ROUTE_HANGING,
+	ROUTE_FAILING,
+	ROUTE_FINDING_KIND_CNT,
+};
+
+extern const char *const route_finding_names[ROUTE_FINDING_KIND_CNT];
+
+/* One of a finding's requests. A text that is not known is empty. */
+struct route_example {
+	char trace_id[TRACE_ID_SZ];
+	char waited_for[REQUEST_PATH_SZ]; /* the peer or file that took most of its time */
+};
+
+struct route_finding {
+	enum route_finding_kind kind;
+	struct route_name name; /* ROUTE_OTHERS for failures that are spread over many routes */
+	uint64_t cnt, all_cnt; /* the requests that failed or hung, and all of the route's */
+	uint32_t status; /* of failing ones; 0: they were dropped, or threw */
+	bool statuses_differ;
+	uint64_t oldest_ns; /* the longest wait of hanging ones */
+	uint64_t abandoned_cnt; /* of those: their clients left */
+	uint64_t answered_cnt; /* well, beside the hanging ones */
+	struct route_example example;
+};
+
+static inline bool route_finding_is_severe(const struct route_finding *finding)
+{
+	return finding->cnt * 4 >= finding->all_cnt;
+}
 
 typedef ARRAY_OF(struct kept_request) kept_requests;
 
@@ -94,12 +137,26 @@ struct request_report {
 	uint64_t p50_ns, p95_ns, p99_ns;
 	kept_requests kept; /* the slowest and the failed, slowest first */
 	ARRAY_OF(struct route_summary) routes; /* by total time, largest first */
+	ARRAY_OF(struct route_finding) findings; /* worst first */
 	uint64_t omitted_cnt;
 };
 
-/* The stall that a part waited behind; NULL for another kind of part, or if it is unknown. */
+/* Whether there was traffic of which nobody knows if it failed or hung. */
+static inline bool requests_were_missed(const struct request_report *report)
+{
+	return report->counts.http2_cnt || report->counts.lost_cnt;
+}
+
+/* The stall that a part waited behind, or that may be its work; NULL if none is known. */
 const struct met_stall *request_stall_of(const struct kept_request *request,
 					 const struct request_part_event *part);
+
+/* For a part and its stall. A request that was known to be ready did wait. */
+static inline bool request_part_may_be_own(const struct met_stall *met,
+					   const struct request_part_event *part)
+{
+	return met->may_have_caused && (part->inferred || part->kind != REQUEST_BEHIND);
+}
 
 void known_stall_release(struct known_stall *stall);
 void kept_request_release(struct kept_request *request);

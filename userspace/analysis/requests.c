@@ -15,6 +15,14 @@ struct bounded_requests {
 	uint64_t shortest_ns; /* none shorter is in a full list */
 };
 
+/* What a loop last told of a route's overdue requests. */
+struct overdue_route {
+	pid_t tid;
+	uint64_t time_ns;
+	struct route_name name;
+	struct waiting_requests waiting;
+};
+
 struct request_analysis {
 	const char *only_trace_id;
 	struct known_stall *stalls[KNOWN_STALLS_MAX]; /* the latest, as a ring */
@@ -23,6 +31,7 @@ struct request_analysis {
 	struct span_collector spans;
 	struct bounded_requests slow, failed;
 	struct route_table routes;
+	ARRAY_OF(struct overdue_route) overdue; /* it lasts from one report to the next */
 	uint64_t last_held_up;
 };
 
@@ -37,6 +46,7 @@ void request_analysis_free(struct request_analysis *analysis)
 		known_stall_release(analysis->stalls[i]);
 	kept_request_release(&analysis->next);
 	span_collector_release(&analysis->spans);
+	array_free(&analysis->overdue);
 	free(analysis);
 }
 
@@ -139,8 +149,8 @@ void request_analysis_blame(struct request_analysis *analysis, uint64_t turn, st
 	known->culprit = verdict_clears_code(verdict) ? NULL : verdict->culprit;
 	text_copy_valid(known->operation, sizeof(known->operation),
 			verdict->evidence.texts[EVIDENCE_OPERATION] ?: "");
-	known->has_guilty = blamed_ns && blamed_ns >= stall->duration_ns / 2 &&
-			    !verdict_clears_code(verdict) && !verdict->evidence.near_heap_limit;
+	known->is_of_code = !verdict_clears_code(verdict) && !verdict->evidence.near_heap_limit;
+	known->has_guilty = blamed_ns && blamed_ns >= stall->duration_ns / 2 && known->is_of_code;
 	if (known->has_guilty)
 		stall->request = known->most_blamed;
 }
@@ -201,12 +211,14 @@ static void accept_part(struct request_analysis *analysis, struct report *report
 {
 	struct kept_request *request = next_request(analysis, event);
 	struct request_part_event part = event->request_part;
-	struct known_stall *known =
-		part.kind == REQUEST_BEHIND ? find_stall(analysis, event->tid, part.turn) : NULL;
+	bool is_behind = part.kind == REQUEST_BEHIND;
+	struct known_stall *known = part.turn ? find_stall(analysis, event->tid, part.turn) : NULL;
 
 	if (request->parts.cnt == PARTS_MAX)
 		return;
-	if (known) {
+	if (known && (!is_behind || part.inferred))
+		meet(request, known)->unseen_ns += part.duration_ns;
+	if (known && is_behind) {
 		struct met_stall *met = meet(request, known);
 
 		known->held_up_cnt += !met->behind_ns;
@@ -256,6 +268,42 @@ static char *copy_id(const char *id)
 	return valid[0] ? must_strdup(valid) : NULL;
 }
 
+static void accept_route(struct request_analysis *analysis, const struct event *event)
+{
+	const struct route_event *sums = &event->route;
+
+	route_table_add(&analysis->routes, event->time_ns, sums);
+	if (sums->overdue_cnt && analysis->overdue.cnt < NOTABLE_ROUTES_MAX)
+		*array_push(&analysis->overdue) =
+			(struct overdue_route){ event->tid,
+						event->time_ns,
+						route_name_of(sums->method, sums->route),
+						{ sums->overdue_cnt, sums->oldest_wait_ns } };
+}
+
+/* The loop has just told of all its routes anew. */
+static void forget_earlier_overdue(struct request_analysis *analysis, const struct event *traffic)
+{
+	size_t cnt = 0;
+
+	array_for_each(route, &analysis->overdue)
+		if (route->tid != traffic->tid || route->time_ns >= traffic->time_ns)
+			analysis->overdue.items[cnt++] = *route;
+	analysis->overdue.cnt = cnt;
+}
+
+/* Else it would count twice until the loop's next sums: as waiting, and as abandoned. */
+static void stop_waiting(struct request_analysis *analysis, const struct event *event)
+{
+	const struct request_event *request = &event->request;
+	struct route_name name = route_name_of(request->name.method, request->name.route);
+
+	array_for_each(route, &analysis->overdue)
+		if (route->tid == event->tid && request->start_ns < route->time_ns &&
+		    route_names_equal(&route->name, &name))
+			route->waiting.cnt = saturating_sub(route->waiting.cnt, 1);
+}
+
 static void accept_request(struct request_analysis *analysis, struct report *report,
 			   const struct event *event)
 {
@@ -266,6 +314,9 @@ static void accept_request(struct request_analysis *analysis, struct report *rep
 
 	if (analysis->only_trace_id && !request_has_id(seen, analysis->only_trace_id))
 		return;
+	route_table_add_request(&analysis->routes, event->time_ns, seen);
+	if (request_was_abandoned(seen))
+		stop_waiting(analysis, event);
 	if (seen->duration_ns < kept->shortest_ns) {
 		report->requests.omitted_cnt++;
 		return;
@@ -310,6 +361,8 @@ void request_analysis_accept(struct request_analysis *analysis, struct report *r
 		break;
 	case EVENT_BLAME:
 		accept_blame(note_stall(analysis, report, event, event->blame.turn), event);
+		route_table_reserve(&analysis->routes, route_name_of(event->blame.name.method,
+								     event->blame.name.route));
 		break;
 	case EVENT_REQUEST_PART:
 		accept_part(analysis, report, event);
@@ -318,10 +371,11 @@ void request_analysis_accept(struct request_analysis *analysis, struct report *r
 		accept_request(analysis, report, event);
 		break;
 	case EVENT_ROUTE:
-		route_table_add(&analysis->routes, &event->route);
+		accept_route(analysis, event);
 		break;
 	case EVENT_TRAFFIC:
 		accept_counts(&report->requests.counts, &event->traffic);
+		forget_earlier_overdue(analysis, event);
 		break;
 	default:
 		span_collector_accept(&analysis->spans, event);
@@ -347,6 +401,10 @@ static void settle_stalls(struct kept_request *request, const struct route_table
 			met->caused |= known->blames[i].request_id == request->number &&
 				       known->blames[i].own_ns >=
 					       MIN(threshold_ns, known->most_blamed.own_ns);
+		/* With spans, all of a request's work is known. */
+		met->may_have_caused = known->is_of_code && !known->has_guilty &&
+				       !request->spans.nodes.cnt &&
+				       met->unseen_ns >= MIN(threshold_ns, known->duration_ns / 2);
 	}
 }
 
@@ -370,11 +428,41 @@ static int slowest_first(const void *left, const void *right)
 						: COMPARE(a->number, b->number);
 }
 
+static bool is_example_of(const struct kept_request *request, const struct route_finding *finding)
+{
+	bool had_no_response = !request->status && request->outcome != REQUEST_ANSWERED;
+
+	return route_names_equal(&request->label.name, &finding->name) &&
+	       (finding->kind == ROUTE_HANGING
+			? had_no_response
+			: request->failed && request->status == finding->status);
+}
+
+static void find_example(struct route_finding *finding, const kept_requests *slowest_first)
+{
+	struct route_example *example = &finding->example;
+
+	array_for_each(request, slowest_first) {
+		if (!is_example_of(request, finding))
+			continue;
+		memcpy(example->trace_id, request->label.trace_id, sizeof(example->trace_id));
+		array_for_each(part, &request->parts)
+			if (part->kind == REQUEST_IO && part->target &&
+			    part->duration_ns > request->duration_ns / 2)
+				text_copy_valid(example->waited_for, sizeof(example->waited_for),
+						part->target);
+		return;
+	}
+}
+
 void request_analysis_finish(struct request_analysis *analysis, struct report *report)
 {
 	struct request_report *requests = &report->requests;
 	const struct known_stall *known;
 
+	array_for_each(route, &analysis->overdue)
+		if (route->waiting.cnt)
+			route_table_add_waiting(&analysis->routes, &route->name, route->waiting);
 	route_table_finish(&analysis->routes, requests);
 	requests->span_counts = analysis->spans.counts;
 	analysis->spans.counts = (struct span_counts_event){ 0 };
@@ -388,6 +476,8 @@ void request_analysis_finish(struct request_analysis *analysis, struct report *r
 		route_table_rename(&analysis->routes, &request->label.name);
 		settle_stalls(request, &analysis->routes, report->threshold_ns);
 	}
+	array_for_each(finding, &requests->findings)
+		find_example(finding, &requests->kept);
 	for (uint64_t n = 0; (known = nth_latest(analysis, n)); n++)
 		tell_of_held_up(report, known);
 	array_for_each(stall, &report->stalls)

@@ -11,7 +11,7 @@ static const char *const breakdown_keys[REQUEST_PART_KIND_CNT] = {
 	[REQUEST_IO] = "ioWaitMs",   [REQUEST_OTHER_WAIT] = "otherWaitMs",
 };
 
-static cJSON *add_route_name(cJSON *object, const struct route_name *name)
+cJSON *json_add_route_name(cJSON *object, const struct route_name *name)
 {
 	json_add(object, "method", json_text(name->method[0] ? name->method : NULL));
 	json_add(object, "route", json_text(name->route));
@@ -23,7 +23,7 @@ static cJSON *label_value(const struct request_label *label)
 	cJSON *object = json_object();
 
 	json_add(object, "traceId", json_text(label->trace_id[0] ? label->trace_id : NULL));
-	add_route_name(object, &label->name);
+	json_add_route_name(object, &label->name);
 	json_add(object, "path", json_text(label->path));
 	return object;
 }
@@ -67,7 +67,7 @@ cJSON *json_guilty_routes(const struct finding *finding)
 	cJSON *routes = json_array();
 
 	for (size_t i = 0; i < FINDING_ROUTES_MAX && finding->routes[i].stall_cnt; i++) {
-		cJSON *object = add_route_name(json_object(), &finding->routes[i].name);
+		cJSON *object = json_add_route_name(json_object(), &finding->routes[i].name);
 
 		json_add(object, "stalls", json_count(finding->routes[i].stall_cnt));
 		json_add(object, "inferredStalls", json_count(finding->routes[i].inferred_cnt));
@@ -88,6 +88,8 @@ static cJSON *part_value(const struct kept_request *request, const struct reques
 	if (met) {
 		json_add(object, "stallId", json_count(met->id));
 		json_add(object, "what", json_own_text(wording_waited_behind(met)));
+		if (request_part_may_be_own(met, part))
+			json_add(object, "mayBeOwn", cJSON_CreateBool(true));
 	} else if (part->target) {
 		json_add(object, "what", json_text(part->target));
 	}
@@ -98,12 +100,15 @@ static void add_stall_ids(cJSON *object, const struct kept_request *request)
 {
 	cJSON *caused = json_add(object, "causedStalls", json_array());
 	cJSON *behind = json_add(object, "waitedBehind", json_array());
+	cJSON *suspected = json_add(object, "mayHaveCaused", json_array());
 
 	array_for_each(met, &request->stalls) {
 		if (met->id && met->caused)
 			json_append(caused, json_count(met->id));
 		if (met->id && met->behind_ns)
 			json_append(behind, json_count(met->id));
+		if (met->id && met->may_have_caused)
+			json_append(suspected, json_count(met->id));
 	}
 }
 
@@ -137,21 +142,24 @@ static cJSON *request_value(const struct kept_request *request)
 	return object;
 }
 
-static void add_percentiles(cJSON *object, uint64_t p50_ns, uint64_t p95_ns, uint64_t p99_ns)
+static void add_percentiles(cJSON *object, bool are_known, uint64_t p50_ns, uint64_t p95_ns,
+			    uint64_t p99_ns)
 {
-	json_add(object, "p50Ms", json_ms(p50_ns));
-	json_add(object, "p95Ms", json_ms(p95_ns));
-	json_add(object, "p99Ms", json_ms(p99_ns));
+	json_add(object, "p50Ms", are_known ? json_ms(p50_ns) : json_text(NULL));
+	json_add(object, "p95Ms", are_known ? json_ms(p95_ns) : json_text(NULL));
+	json_add(object, "p99Ms", are_known ? json_ms(p99_ns) : json_text(NULL));
 }
 
 static cJSON *route_value(const struct route_summary *route)
 {
-	cJSON *object = add_route_name(json_object(), &route->name);
+	cJSON *object = json_add_route_name(json_object(), &route->name);
 
 	json_add(object, "count", json_count(route->cnt));
 	json_add(object, "failed", json_count(route->failed_cnt));
+	json_add(object, "unanswered", json_count(route->unanswered_cnt));
 	json_add(object, "totalMs", json_ms(route->total_ns));
-	add_percentiles(object, route->p50_ns, route->p95_ns, route->p99_ns);
+	add_percentiles(object, route_has_answers(route), route->p50_ns, route->p95_ns,
+			route->p99_ns);
 	json_add(object, "maxMs", json_ms(route->longest_ns));
 	json_add(object, "causedStalls", json_count(route->stall_cnt));
 	json_add(object, "stalledMs", json_ms(route->stalled_ns));
@@ -167,7 +175,7 @@ static cJSON *totals_value(const struct request_report *requests)
 	json_add(object, "failed", json_count(requests->failed_cnt));
 	json_add(object, "heldUp", json_count(requests->held_up_cnt));
 	if (!requests->of_one_stall)
-		add_percentiles(object, requests->p50_ns, requests->p95_ns, requests->p99_ns);
+		add_percentiles(object, true, requests->p50_ns, requests->p95_ns, requests->p99_ns);
 	json_add(object, "slowMs", json_ms(counts->slow_ns));
 	json_add(object, "aborted", json_count(counts->aborted_cnt));
 	json_add(object, "unfinished", json_count(counts->unfinished_cnt));

@@ -10,3 +10,5 @@ void json_request_members(struct json_writer *writer, const struct report *repor
 cJSON *json_guilty_request(const struct guilty_request *guilty);
 cJSON *json_held_up(const struct report *report, const struct stall *stall);
 cJSON *json_guilty_routes(const struct finding *finding);
+/* Adds method and route, and returns `object`. */
+cJSON *json_add_route_name(cJSON *object, const struct route_name *name);

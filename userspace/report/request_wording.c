@@ -49,6 +49,7 @@ static const char *const stall_nouns[CAUSE_CNT] = {
 struct item {
 	char *what;
 	uint64_t ns, inferred_ns;
+	bool may_be_own; /* it is not known whose work the stall was */
 	bool is_bound; /* it is not known when within the stall the request became ready */
 };
 
@@ -95,17 +96,18 @@ char *wording_waited_behind(const struct met_stall *met)
 
 /* Takes `what`. */
 static void add_item(item_list *items, char *what, const struct request_part_event *part,
-		     bool what_is_inferred)
+		     bool what_is_inferred, bool may_be_own)
 {
 	struct item *same = NULL;
 
 	array_for_each(item, items)
-		if (text_equals(item->what, what))
+		if (text_equals(item->what, what) && item->may_be_own == may_be_own)
 			same = item;
 	if (same)
 		free(what);
 	else
 		(same = array_push(items))->what = what;
+	same->may_be_own = may_be_own;
 	same->ns += part->duration_ns;
 	same->inferred_ns += part->inferred || what_is_inferred ? part->duration_ns : 0;
 	same->is_bound |= part->inferred && part->kind == REQUEST_BEHIND;
@@ -123,7 +125,12 @@ static struct figure whole_ms(uint64_t ns)
 
 static void put_item(FILE *out, const char *verb, struct item item)
 {
-	if (item.ns >= NOTABLE_NS)
+	if (item.ns < NOTABLE_NS)
+		return;
+	if (item.may_be_own)
+		fprintf(out, ", %s during %s that may be its own or another's",
+			whole_ms(item.ns).text, item.what);
+	else
 		fprintf(out, ", %s%s %s%s%s%s", item.is_bound ? "up to " : "",
 			whole_ms(item.ns).text, verb, item.what[0] ? " " : "", item.what,
 			item.inferred_ns > item.ns / 2 ? " (inferred)" : "");
@@ -141,9 +148,10 @@ static void put_kind(FILE *out, const struct kept_request *request, enum request
 
 		if (part->kind == kind && met)
 			add_item(&items, wording_waited_behind(met), part,
-				 met->stall->has_guilty && met->stall->most_blamed.inferred);
+				 met->stall->has_guilty && met->stall->most_blamed.inferred,
+				 request_part_may_be_own(met, part));
 		else if (part->kind == kind && part->target)
-			add_item(&items, must_strdup(part->target), part, false);
+			add_item(&items, must_strdup(part->target), part, false, false);
 	}
 	array_sort(&items, largest_first);
 	array_for_each(item, &items) {
@@ -161,10 +169,13 @@ static void put_own(FILE *out, const struct kept_request *request)
 {
 	uint64_t own_ns = request->breakdown_ns[REQUEST_OWN], inferred_ns = 0;
 	const struct known_stall *worst = NULL;
+	bool may_be_more = false;
 
-	array_for_each(met, &request->stalls)
+	array_for_each(met, &request->stalls) {
+		may_be_more |= met->may_have_caused;
 		if (met->caused && (!worst || met->stall->duration_ns > worst->duration_ns))
 			worst = met->stall;
+	}
 	array_for_each(part, &request->parts)
 		inferred_ns += part->kind == REQUEST_OWN && part->inferred ? part->duration_ns : 0;
 
@@ -172,7 +183,7 @@ static void put_own(FILE *out, const struct kept_request *request)
 	/* It may have stalled the loop only after its answer. */
 	char *noun = worst && own_ns >= worst->duration_ns / 10 ? noun_of(worst) : NULL;
 
-	fprintf(out, "%s its own", whole_ms(own_ns).text);
+	fprintf(out, "%s%s its own", may_be_more ? "at least " : "", whole_ms(own_ns).text);
 	if (noun || inferred)
 		fprintf(out, " (%s%s%s)", noun ?: "", noun && inferred ? "; " : "",
 			inferred ? "inferred" : "");

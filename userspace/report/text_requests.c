@@ -1,6 +1,7 @@
 #include "userspace/report/text_requests.h"
 
 #include "userspace/report/format.h"
+#include "userspace/report/request_findings.h"
 #include "userspace/report/request_wording.h"
 #include "userspace/report/spans.h"
 #include "userspace/report/text_sections.h"
@@ -60,11 +61,14 @@ static void put_route(struct page *page, const struct route_summary *route)
 	page_cell(page, INK_PLAIN, FIGURE_COLUMNS, format_count(route->cnt).text);
 	for (size_t i = 0; i < ARRAY_SIZE(percentiles_ns); i++)
 		page_cell(page, INK_PLAIN, FIGURE_COLUMNS,
-			  route->cnt ? format_duration(percentiles_ns[i]).text : "-");
+			  route_has_answers(route) ? format_duration(percentiles_ns[i]).text : "-");
 	page_words(page, INK_PLAIN, "  ");
 	put_name(page, &route->name, route->name.route);
 	if (route->failed_cnt)
 		page_words(page, INK_ALARM, ", %s failed", format_count(route->failed_cnt).text);
+	if (route->unanswered_cnt)
+		page_words(page, INK_ALARM, ", %s unanswered",
+			   format_count(route->unanswered_cnt).text);
 	if (route->stall_cnt)
 		page_words(page, INK_WARNING, ", caused %s",
 			   format_counted(route->stall_cnt, "stall").text);
@@ -119,10 +123,11 @@ static void put_routes(struct page *page, const struct request_report *requests,
 	page_words(page, INK_FAINT, "  Route");
 	page_end(page);
 	array_for_each(route, &requests->routes)
-		guilty_cnt += route->stall_cnt != 0;
+		guilty_cnt += route->stall_cnt || route->has_finding;
 	array_for_each(route, &requests->routes) {
-		/* Those that caused stalls are all shown, and take their rows first. */
-		if (route->stall_cnt)
+		/* Those that caused stalls or have a finding are all shown, and take their rows
+		 * first. */
+		if (route->stall_cnt || route->has_finding)
 			guilty_cnt--;
 		else if (shown_cnt + guilty_cnt >= max_cnt)
 			continue;
@@ -192,6 +197,7 @@ void text_request_list(FILE *out, const struct text_style *style, const struct r
 	struct page page = page_open(out, style);
 
 	text_summary(&page, report);
+	text_route_findings(&page, report, 1);
 	put_routes(&page, &report->requests, LISTED_ROUTES_MAX);
 	put_list(&page, report, false, listed_max);
 	put_list(&page, report, true, listed_max);

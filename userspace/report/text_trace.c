@@ -28,7 +28,9 @@ static void put_part(struct page *page, const struct kept_request *request,
 	page_cell(page, INK_FAINT, FIGURE_COLUMNS,
 		  format_duration(saturating_sub(part->start_ns, request->start_ns)).text);
 	page_cell(page, INK_PLAIN, FIGURE_COLUMNS, format_duration(part->duration_ns).text);
-	if (met)
+	if (met && request_part_may_be_own(met, part))
+		page_words(page, INK_WARNING, "  stall %" PRIu64 ", its own or another's", met->id);
+	else if (met)
 		page_words(page, INK_WARNING, "  behind stall %" PRIu64, met->id);
 	else
 		page_words(page, INK_PLAIN, "  %s%s%s", part_phrases[part->kind],
@@ -44,7 +46,10 @@ static void put_stall(struct page *page, const struct met_stall *met)
 	const struct guilty_request *guilty = &met->stall->most_blamed;
 
 	page_begin(page, TEXT_INDENT, TEXT_DEEP_INDENT);
-	page_words(page, INK_STRONG, "%s stall %" PRIu64, met->caused ? "Caused" : "Waited behind",
+	page_words(page, INK_STRONG, "%s stall %" PRIu64,
+		   met->caused		  ? "Caused"
+		   : met->may_have_caused ? "May have caused"
+					  : "Waited behind",
 		   met->id);
 	page_words(page, INK_PLAIN, " (%s, %s): %s%s",
 		   format_duration(met->stall->duration_ns).text, cause_names[met->stall->cause],
@@ -84,7 +89,7 @@ static void put_request(struct page *page, const struct report *report,
 			put_part(page, request, part);
 	text_span_tree(page, &request->spans, request->start_ns);
 	array_for_each(met, &request->stalls) {
-		if (!met->id || !(met->caused || met->behind_ns))
+		if (!met->id || !(met->caused || met->may_have_caused || met->behind_ns))
 			continue;
 		if (!stall_cnt++)
 			text_heading(page, "Stalls",
