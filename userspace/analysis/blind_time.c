@@ -28,14 +28,20 @@ void blind_time_add(struct blind_time *blind, struct report *report, uint64_t en
 	*array_push(&blind->recent) = added;
 }
 
+uint64_t blind_time_total_ns(const struct blind_time *blind)
+{
+	uint64_t total_ns = blind->older_ns;
+
+	array_for_each(stretch, &blind->recent)
+		total_ns += stretch->end_ns - stretch->start_ns;
+	return total_ns;
+}
+
 void blind_time_finish(struct blind_time *blind, struct report *report)
 {
-	report->quality.blind_ns = blind->older_ns;
-	array_for_each(stretch, &blind->recent)
-		report->quality.blind_ns += stretch->end_ns - stretch->start_ns;
 	/* However short, it must not be rounded to nothing. */
 	if (blind->recent.cnt)
-		report->quality.blind_ns = MAX(report->quality.blind_ns, NS_PER_MS);
+		report->quality.blind_ns = MAX(blind_time_total_ns(blind), NS_PER_MS);
 	if (report->quality.is_blind[BLIND_SHARD_DAMAGED])
 		report->gap = GAP_DAMAGED;
 	else if (report->quality.is_blind[BLIND_SHARD_DROPPED])

@@ -16,5 +16,6 @@ struct blind_time {
 /* Adds the stretch that ends at `end_ns`, and notes its reason in the report. */
 void blind_time_add(struct blind_time *blind, struct report *report, uint64_t end_ns,
 		    struct blind_event event);
+uint64_t blind_time_total_ns(const struct blind_time *blind);
 /* Puts the sum in the report, and empties `blind`. */
 void blind_time_finish(struct blind_time *blind, struct report *report);

@@ -331,7 +331,7 @@ static const char *doubt_of_gains(const struct comparison *comparison)
 	if (has_new_outage(comparison))
 		return "Requests of the later run fail or hang, and so skip their work. Nothing "
 		       "counts as improved or resolved.";
-	if (before->is_blind || after->is_blind)
+	if (before->is_unsure || after->is_unsure)
 		return "A part of a run was not seen, so its figures are too low and findings may "
 		       "be missing. Nothing counts as improved or resolved.";
 	if (before->routes.cnt && after->follows_requests && !after->routes.cnt)

@@ -57,7 +57,7 @@ struct digest {
 	char *label, *engine;
 	double duration_ms;
 	double threshold_ms; /* NAN if unknown */
-	bool is_blind; /* a fault could have been missed */
+	bool is_unsure; /* a fault could have been missed */
 	bool crashed;
 	bool counts_lag; /* its stalls are a timer's delays, which understate them */
 	double metrics[METRIC_CNT]; /* of the main loops, if it has any; NAN where unknown */

@@ -90,9 +90,10 @@ enum report_state report_state(const struct report *report)
 
 	if (report_find_fate(report, FATE_CRASHED))
 		return STATE_CRASHED;
-	if (report_find_fate(report, FATE_FAILED))
+	if (report->requests.findings.cnt || report_find_fate(report, FATE_FAILED))
 		return MIN(state, STATE_DEGRADED);
-	if (state == STATE_HEALTHY && report_find_fate(report, FATE_UNKNOWN))
+	if (state == STATE_HEALTHY &&
+	    (report_find_fate(report, FATE_UNKNOWN) || requests_were_missed(&report->requests)))
 		return STATE_UNSURE;
 	return state;
 }

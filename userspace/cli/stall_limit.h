@@ -7,5 +7,3 @@
 int parse_stall_limit(const char *text, double *out_ms, struct diag *d);
 /* `status` if the run passes. Else it says why, and gives EXIT_STALLED or EXIT_UNSURE. */
 int gate_status(double limit_ms, struct longest_turn longest, int status);
-#define apply_stall_limit(limit_ms, ms, status) \
-	gate_status(limit_ms, (struct longest_turn){ ms, false }, status)

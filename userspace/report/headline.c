@@ -4,6 +4,8 @@
 
 #include "core/text_stream.h"
 #include "userspace/report/format.h"
+#include "userspace/report/request_findings.h"
+#include "userspace/report/request_wording.h"
 #include "userspace/report/text_sections.h"
 #include "userspace/report/view.h"
 #include "userspace/report/wording.h"
@@ -199,6 +201,19 @@ static void put_exit(FILE *out, const struct report *report)
 	fputs(". ", out);
 }
 
+static void put_routes(FILE *out, const struct request_report *requests, const char *before,
+		       const char *after)
+{
+	if (!requests->findings.cnt)
+		return;
+
+	char *worst = wording_route_finding(&requests->findings.items[0]);
+
+	fprintf(out, "%s%s.%s", before, worst, after);
+	free(worst);
+}
+
+/* What decides the state comes first. */
 static char *word_sentences(const struct report *report)
 {
 	char *text = NULL;
@@ -206,7 +221,11 @@ static char *word_sentences(const struct report *report)
 	FILE *out = must_open_text(&text, &sz);
 
 	put_exit(out, report);
+	if (!report->findings.cnt)
+		put_routes(out, &report->requests, "", " ");
 	put_loops(out, report);
+	if (report->findings.cnt)
+		put_routes(out, &report->requests, " ", "");
 	must_close_text(out);
 	return text;
 }
@@ -250,8 +269,16 @@ static void add_what_was_left_out(struct headline *headline, const struct report
 		if (strstr(*warning, UNWATCHED_CHILDREN))
 			add_remark(headline,
 				   "Node.js child processes were not watched; see --children.");
-	if (report_state(report) == STATE_HEALTHY && !report->requests.followed)
-		add_remark(headline, "Requests were not looked at; see --requests.");
+	if (requests_were_missed(&report->requests)) {
+		char *unfollowed = wording_unfollowed(&report->requests);
+
+		add_remark(headline, "Some requests may have failed unseen: %s.", unfollowed);
+		free(unfollowed);
+	} else if (report_state(report) == STATE_HEALTHY && !report->requests.cnt) {
+		add_remark(headline, report->requests.followed
+					     ? "No HTTP/1 request was seen to end."
+					     : "Requests were not looked at; see --requests.");
+	}
 }
 
 struct headline headline_of(const struct report *report)

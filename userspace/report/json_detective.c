@@ -3,6 +3,7 @@
 #include "core/clock.h"
 #include "userspace/report/json_requests.h"
 #include "userspace/report/json_values.h"
+#include "userspace/report/request_findings.h"
 #include "userspace/report/view.h"
 #include "userspace/report/wording.h"
 
@@ -129,6 +130,8 @@ void json_detective_members(struct json_writer *writer, const struct report *rep
 	json_begin_list(writer, "blockingPatterns");
 	array_for_each(finding, &report->findings)
 		json_item(writer, json_finding(finding));
+	array_for_each(finding, &report->requests.findings)
+		json_item(writer, json_route_finding(finding));
 	if (report_state(report) == STATE_HEALTHY)
 		json_item(writer, healthy_pattern(report));
 	json_end_list(writer);

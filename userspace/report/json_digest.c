@@ -285,12 +285,13 @@ static bool has_state(const cJSON *report, enum report_state state)
 static void read_verdict(struct digest *out, const cJSON *report)
 {
 	const cJSON *quality = member(report, "quality");
-
 	/* Stored reports may be from before there was a `blindMs`. */
-	out->is_blind |= number_or_0(quality, "blindMs") || number_or_0(quality, "lostEvents") ||
-			 text_at(quality, "recordingGap") || has_state(report, STATE_NO_DATA);
+	bool is_blind = number_or_0(quality, "blindMs") || number_or_0(quality, "lostEvents") ||
+			text_at(quality, "recordingGap") || has_state(report, STATE_NO_DATA);
+
+	out->is_unsure |= is_blind || has_state(report, STATE_UNSURE);
 	out->crashed |= has_state(report, STATE_CRASHED);
-	out->longest_turn.may_be_longer = out->is_blind || has_state(report, STATE_STUCK);
+	out->longest_turn.may_be_longer |= is_blind || has_state(report, STATE_STUCK);
 }
 
 static void read_own_figures(struct digest *out, struct totals *totals, const cJSON *report)

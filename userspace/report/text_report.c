@@ -5,6 +5,7 @@
  */
 #include "core/text.h"
 #include "userspace/report/format.h"
+#include "userspace/report/request_findings.h"
 #include "userspace/report/resonance.h"
 #include "userspace/report/text_requests.h"
 #include "userspace/report/text_sections.h"
@@ -220,6 +221,7 @@ static size_t count_findings_that_fit(const struct text_style *style, const stru
 
 		text_summary(&trial, report);
 		put_entries(&trial, findings, full_cnt);
+		text_route_findings(&trial, report, findings->cnt + 1);
 		if (trial.line_cnt <= SCREEN_LINES)
 			break;
 	}
@@ -236,6 +238,7 @@ static void put_report(FILE *out, const struct text_style *style, const struct r
 
 	text_summary(&page, report);
 	put_entries(&page, &findings, fitting_cnt);
+	text_route_findings(&page, report, findings.cnt + 1);
 	if (fitting_cnt < full_cnt)
 		text_heading(&page, "In more detail", "");
 	for (size_t i = fitting_cnt; i < full_cnt; i++)

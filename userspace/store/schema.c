@@ -196,14 +196,17 @@ struct layout event_layout(enum event_kind kind)
 			      NUMBER(request.breakdown_ns[REQUEST_BEHIND]),
 			      NUMBER(request.breakdown_ns[REQUEST_IO]),
 			      NUMBER(request.breakdown_ns[REQUEST_OTHER_WAIT]),
-			      TEXT_OR_NULL(request.request_id));
+			      TEXT_OR_NULL(request.request_id), NUMBER(request.excused_ns),
+			      FLAG(request.dropped_by_server));
 	case EVENT_BLAME:
 		RETURN_LAYOUT(COMMON, RUNNING(blame.turn), NUMBER(blame.own_ns),
 			      FLAG(blame.inferred), REQUEST_NAME(blame));
 	case EVENT_ROUTE:
 		RETURN_LAYOUT(COMMON, TEXT_OR_NULL(route.method), TEXT(route.route),
 			      NUMBER(route.cnt), NUMBER(route.failed_cnt), NUMBER(route.total_ns),
-			      NUMBER(route.longest_ns), HISTOGRAM(route.lengths));
+			      NUMBER(route.longest_ns), HISTOGRAM(route.lengths),
+			      NUMBER(route.usual_wait_ns), NUMBER(route.overdue_cnt),
+			      NUMBER(route.oldest_wait_ns));
 	case EVENT_TRAFFIC:
 		RETURN_LAYOUT(COMMON, NUMBER(traffic.slow_ns), NUMBER(traffic.malformed_cnt),
 			      NUMBER(traffic.upgrade_cnt), NUMBER(traffic.http2_cnt),

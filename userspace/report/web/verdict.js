@@ -8,6 +8,15 @@ const { causeLabel, culpritBlock } = require('./stall');
 /** @import { Finding, Report, Stall, Timeline } from './types' */
 
 const SHOWN_FINDINGS = 3;
+/** A finding keeps no more routes than this. */
+const KEPT_ROUTES = 3;
+const OMITTED_NOUNS = {
+  findings: 'finding',
+  wakeDelays: 'wake delay',
+  loops: 'loop',
+  warnings: 'warning',
+  resonances: 'resonance',
+};
 
 /** The tone and the label of each state. @type {Record<string, [string, string]>} */
 const STATES = {
@@ -70,6 +79,8 @@ function guiltyRoutes({ routes = [], count = 0 }) {
     const share = count > 1 ? ` in ${format.count(stalls)} of ${format.count(count)}` : '';
     return format.requestName(method, route) + share + (2 * inferredStalls > stalls ? ' (inferred)' : '');
   });
+  const named = routes.reduce((total, { stalls }) => total + stalls, 0);
+  if (routes.length === KEPT_ROUTES && named < count) names.push('and maybe others');
   return names.length > 0 && h('p.guilty', h('b', 'For '), names.join(', '));
 }
 
@@ -86,7 +97,7 @@ function findingCard(report, finding, onStall) {
       'header',
       h('h2', causeLabel(finding.type)),
       h(`span.tag.${finding.severity ?? 'low'}`, finding.severity ?? 'advisory: no stall'),
-      report.loops.length > 1 && h('span.faint', format.loopName(finding)),
+      report.loops.length > 1 && finding.tid > 0 && h('span.faint', format.loopName(finding)),
       stall && onStall && button(() => onStall(stall), 'Show the worst'),
     ),
     culpritBlock(finding.culprit),
@@ -123,6 +134,9 @@ function weaknesses({ engineLimits, warnings, quality, omitted, targets }, timel
       `${format.percent((100 * quality.unnamedJsFrames) / quality.jsFrames)} of the JavaScript frames could not be named.`,
     omitted.stalls &&
       `The timeline leaves out the ${format.count(omitted.stalls)} shortest stalls.`,
+    ...Object.entries(OMITTED_NOUNS).map(
+      ([key, noun]) => omitted[key] && `${format.counted(omitted[key], noun)} did not fit in the report.`,
+    ),
     timeline?.grainMs &&
       `Outside stalls, stacks were thinned to one of each kind in ${format.duration(timeline.grainMs)}. Report on a shorter time for all of them.`,
     timeline?.loopsOmitted &&
