@@ -114,3 +114,29 @@ const char *kernel_symbols_name(struct kernel_symbols *symbols, uint64_t address
 		return NULL;
 	return symbols->names + functions[next - 1].name_offset;
 }
+
+bool kernel_symbols_next_part(struct kernel_symbols *symbols, const char *name,
+			      struct kernel_code *part)
+{
+	if (!symbols->loaded)
+		load(symbols);
+
+	const struct function *functions = symbols->functions.items;
+	size_t cnt = symbols->functions.cnt;
+
+	for (size_t i = 0; i < cnt; i++) {
+		uint64_t start = TEXT_BASE + functions[i].start;
+
+		if (start <= part->start ||
+		    !text_equals(symbols->names + functions[i].name_offset, name))
+			continue;
+
+		size_t next = count_leading(j, cnt, functions[j].start <= functions[i].start);
+
+		*part = (struct kernel_code){
+			start, next < cnt ? functions[next].start - functions[i].start : 0
+		};
+		return true;
+	}
+	return false;
+}

@@ -1,9 +1,14 @@
 /* Names of kernel addresses, from /proc/kallsyms, which is read at the first look-up. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct kernel_symbols;
+
+struct kernel_code {
+	uint64_t start, sz;
+};
 
 struct kernel_symbols *kernel_symbols_new(void);
 /* From another file of that format. `path` must outlive the result. */
@@ -11,3 +16,9 @@ struct kernel_symbols *kernel_symbols_from(const char *path);
 void kernel_symbols_free(struct kernel_symbols *symbols); /* accepts NULL */
 /* Without a compiler's suffix. Borrowed; NULL if unknown, as when kptr_restrict hides addresses. */
 const char *kernel_symbols_name(struct kernel_symbols *symbols, uint64_t address);
+/*
+ * A compiler may split a function into parts, such as "name.cold". Replaces `part`, which starts
+ * zeroed, by the next one. Returns false if there is no other.
+ */
+bool kernel_symbols_next_part(struct kernel_symbols *symbols, const char *name,
+			      struct kernel_code *part);

@@ -1,4 +1,7 @@
-/* A kernel that loads the program may still refuse its hooks. This finds out, and places none. */
+/*
+ * A kernel that loads the program may still refuse its hooks, or deadlock in them. This finds out,
+ * and places none.
+ */
 #pragma once
 
 #include <stdbool.h>
