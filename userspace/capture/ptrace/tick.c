@@ -3,6 +3,9 @@
  * registers and the stack, but not the Isolate's words, which are read just before and after it.
  * The one that changes fastest, the frame where JavaScript called out, is found in the stack
  * itself.
+ *
+ * The event must never disable itself, as PERF_EVENT_IOC_REFRESH would have it do: on Linux 6.16.8
+ * to 6.17.7 its timer then waits for its own handler, and the machine hangs.
  */
 #include "userspace/capture/ptrace/tick.h"
 
@@ -20,6 +23,7 @@
 
 #define PERIOD_NS (100 * NS_PER_US)
 #define PATIENCE_NS (300 * NS_PER_US)
+/* Too small for two samples, so ticks that come before the event is disabled copy nothing. */
 #define RING_SZ (2 * IMAGE_STACK_SZ)
 #define WORD_SZ sizeof(uint64_t)
 #define FRAME_MARKER_MAX 128
@@ -43,7 +47,7 @@ struct ticker {
 	int fd;
 	struct perf_event_mmap_page *page;
 	size_t mapped_sz;
-	bool tick_is_owed; /* the last arming ended without one, and the kernel remembers that */
+	bool tick_is_owed; /* the last arming ended without one; the next goes on from there */
 };
 
 struct ticker *ticker_open(pid_t tid)
@@ -201,10 +205,12 @@ enum tick_outcome ticker_copy(struct ticker *ticker, struct thread_image *image)
 	uint64_t before[WORD_CNT], ran_ns;
 
 	ioctl(ticker->fd, PERF_EVENT_IOC_RESET, 0);
+	/* The timer ran on after the last tick. This starts a whole period. */
+	if (!ticker->tick_is_owed)
+		ioctl(ticker->fd, PERF_EVENT_IOC_PERIOD, &(uint64_t){ PERIOD_NS });
 	image_copy_words(image);
 	memcpy(before, image->words, sizeof(before));
-	if (ticker->tick_is_owed ? ioctl(ticker->fd, PERF_EVENT_IOC_ENABLE, 0)
-				 : ioctl(ticker->fd, PERF_EVENT_IOC_REFRESH, 1))
+	if (ioctl(ticker->fd, PERF_EVENT_IOC_ENABLE, 0))
 		return TICK_UNCLEAR;
 	ticker->tick_is_owed = true;
 	ppoll(&ready, 1, &(struct timespec){ .tv_nsec = PATIENCE_NS }, NULL);
