@@ -2,6 +2,7 @@
 
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/perf_event.h>
 #include <poll.h>
 #include <pthread.h>
@@ -31,6 +32,9 @@
 /* The share of time that bursts may take in turns that end before they are stalls. */
 #define FUTILE_BURST_PERCENT 3
 #define BURST_AFTER_MIN_NS (2 * NS_PER_MS)
+#define RATE_LIMIT_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
+/* The kernel counts samples between two of its own ticks, and throttles on reaching the limit. */
+#define RATE_LIMIT_MARGIN 3
 
 struct ticker {
 	struct hook hook; /* none: unused */
@@ -42,6 +46,7 @@ struct ticker {
 struct pacer {
 	struct program *program;
 	uint64_t threshold_ns, fixed_period_ns;
+	uint64_t shortest_period_ns;
 	uint64_t burst_end_ns; /* the earliest; 0 if none is going on */
 	struct ring_buffer *requests;
 	int stop_fd;
@@ -50,6 +55,19 @@ struct pacer {
 	pthread_mutex_t lock; /* guards the tickers */
 	struct ticker tickers[THREAD_SLOT_CNT];
 };
+
+/*
+ * Above its rate limit, which it lowers by itself on a slow host, the kernel stops an event from
+ * within the event's handler. Linux 6.16 starts it again only at the thread's next context switch.
+ */
+static uint64_t read_shortest_period(void)
+{
+	char *text = file_read_at(AT_FDCWD, RATE_LIMIT_PATH, KIB, NULL);
+	uint64_t limit = text ? strtoull(text, NULL, 10) : 0;
+
+	free(text);
+	return limit ? MIN(RATE_LIMIT_MARGIN * NS_PER_S / limit, BUSY_PERIOD_NS) : 0;
+}
 
 static uint64_t long_turn_period(struct pacer *pacer, const volatile struct thread_slot *slot)
 {
@@ -75,6 +93,7 @@ static void apply_period(struct pacer *pacer, uint32_t index)
 		period_ns = pacer->fixed_period_ns;
 	else if (slot->wants_burst)
 		period_ns = long_turn_period(pacer, slot);
+	period_ns = MAX(period_ns, pacer->shortest_period_ns);
 	if (period_ns != ticker->period_ns &&
 	    !ioctl(ticker->perf_fd, PERF_EVENT_IOC_PERIOD, &period_ns))
 		ticker->period_ns = period_ns;
@@ -148,6 +167,7 @@ static void *pace(void *context)
 		ring_buffer__consume(pacer->requests);
 		end_bursts(pacer);
 		if (elapsed_ns >= ROUND_MS * NS_PER_MS) {
+			pacer->shortest_period_ns = read_shortest_period();
 			for (uint32_t index = 0; index < THREAD_SLOT_CNT; index++)
 				if (pacer->tickers[index].hook.link)
 					adapt(pacer, index, elapsed_ns);
@@ -166,6 +186,7 @@ int pacer_start(struct program *program, const struct engine_options *options, s
 	pacer->program = program;
 	pacer->threshold_ns = options->threshold_ns;
 	pacer->fixed_period_ns = options->fixed_period_ns;
+	pacer->shortest_period_ns = read_shortest_period();
 	pthread_mutex_init(&pacer->lock, NULL);
 	pacer->stop_fd = eventfd(0, EFD_CLOEXEC);
 	pacer->requests =
@@ -204,15 +225,15 @@ void pacer_stop(struct pacer *pacer)
 int pacer_add(struct pacer *pacer, uint32_t index, pid_t tid, struct diag *d)
 {
 	struct thread_slot *slot = program_slot(pacer->program, index);
+	uint64_t period_ns = MAX(BURST_PERIOD_NS, read_shortest_period());
 	struct perf_event_attr clock = {
 		.type = PERF_TYPE_SOFTWARE,
 		.size = sizeof(clock),
 		.config = PERF_COUNT_SW_CPU_CLOCK,
-		.sample_period = BURST_PERIOD_NS,
+		.sample_period = period_ns,
 		.disabled = 1,
 	};
-	struct ticker ticker = { .period_ns = BURST_PERIOD_NS,
-				 .ordinary_period_ns = QUIET_PERIOD_NS };
+	struct ticker ticker = { .period_ns = period_ns, .ordinary_period_ns = QUIET_PERIOD_NS };
 
 	/* The turn that is open may be a stall that began long ago. */
 	slot->wants_burst = true;
