@@ -6,6 +6,7 @@
 #include "bpf/pool.bpf.h"
 #include "bpf/resolver.bpf.h"
 #include "bpf/sockets.bpf.h"
+#include "bpf/uprobe.bpf.h"
 #include "bpf/waits.bpf.h"
 
 /* Two ticks at the slowest rate. Beyond that the CPU was taken away unseen, as by a hypervisor. */
@@ -50,8 +51,7 @@ int on_tick(struct bpf_perf_event_data *tick)
 	return 0;
 }
 
-SEC("uprobe")
-int on_poll(struct pt_regs *registers)
+UPROBE("uprobe", on_poll)
 {
 	struct thread_slot *slot = current_slot();
 
@@ -75,12 +75,10 @@ int on_poll(struct pt_regs *registers)
 	return 0;
 }
 
-SEC("uprobe")
-int on_gc_start(void *registers)
+UPROBE("uprobe", on_gc_start)
 {
 	struct thread_slot *slot = current_slot();
 
-	(void)registers;
 	if (slot) {
 		slot->gc_start_ns = bpf_ktime_get_ns();
 		if (slot->phase == PHASE_OFF_CPU)
@@ -90,23 +88,19 @@ int on_gc_start(void *registers)
 	return 0;
 }
 
-SEC("uprobe")
-int on_full_gc(void *registers)
+UPROBE("uprobe", on_full_gc)
 {
 	struct thread_slot *slot = current_slot();
 
-	(void)registers;
 	if (slot)
 		slot->gc_is_full = 1;
 	return 0;
 }
 
-SEC("uprobe")
-int on_gc_end(void *registers)
+UPROBE("uprobe", on_gc_end)
 {
 	struct thread_slot *slot = current_slot();
 
-	(void)registers;
 	if (!slot || !slot->gc_start_ns)
 		return 0;
 
@@ -211,8 +205,7 @@ int on_segment(__u64 *arguments)
 }
 
 /* llhttp_execute(parser, bytes, sz); the probe may come after it has added `bytes` to `sz`. */
-SEC("?uprobe")
-int on_parse(struct pt_regs *registers)
+UPROBE("?uprobe", on_parse)
 {
 	struct thread_slot *slot = current_slot();
 	__u64 given[] = PROBED_ARGUMENTS(registers);
@@ -227,8 +220,7 @@ int on_parse(struct pt_regs *registers)
 }
 
 /* SSL_write(ssl, bytes, sz) */
-SEC("?uprobe")
-int on_encrypt(struct pt_regs *registers)
+UPROBE("?uprobe", on_encrypt)
 {
 	struct thread_slot *slot = current_slot();
 	__u64 given[] = PROBED_ARGUMENTS(registers);
@@ -239,8 +231,7 @@ int on_encrypt(struct pt_regs *registers)
 }
 
 /* EmitToJSStreamListener::OnStreamRead(this, sz, buffer) */
-SEC("?uprobe")
-int on_deliver(struct pt_regs *registers)
+UPROBE("?uprobe", on_deliver)
 {
 	struct thread_slot *slot = current_slot();
 	const struct loop_traffic *traffic = slot ? traffic_at(slot->index) : NULL;

@@ -6,6 +6,7 @@
 
 #include "bpf/callers.bpf.h"
 #include "bpf/socket_types.bpf.h"
+#include "bpf/uprobe.bpf.h"
 
 /* In a uv_stream_t. */
 #define HANDLE_TYPE 16
@@ -47,24 +48,21 @@ static __always_inline void send_handle_use(enum socket_news news, __u64 handle,
 }
 
 /* uv_tcp_init(loop, handle) */
-SEC("?uprobe")
-int on_handle_open(struct pt_regs *registers)
+UPROBE("?uprobe", on_handle_open)
 {
 	send_handle_use(NEWS_OPENED, probed_argument(registers, 1), -1);
 	return 0;
 }
 
 /* uv_tcp_connect(request, handle, ...) */
-SEC("?uprobe")
-int on_handle_connect(struct pt_regs *registers)
+UPROBE("?uprobe", on_handle_connect)
 {
 	send_handle_use(NEWS_CONNECTING, probed_argument(registers, 1), -1);
 	return 0;
 }
 
 /* uv_ref(handle) */
-SEC("?uprobe")
-int on_handle_reuse(struct pt_regs *registers)
+UPROBE("?uprobe", on_handle_reuse)
 {
 	__u64 handle = probed_argument(registers, 0);
 	__u32 type = (__u32)user_word(handle + HANDLE_TYPE);
@@ -75,10 +73,8 @@ int on_handle_reuse(struct pt_regs *registers)
 }
 
 /* node::url::BindingData::Parse() */
-SEC("?uprobe")
-int on_url_parse(void *registers)
+UPROBE("?uprobe", on_url_parse)
 {
-	(void)registers;
 	send_handle_use(NEWS_URL_PARSED, 0, -1);
 	return 0;
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "bpf/sockets.bpf.h"
+#include "bpf/uprobe.bpf.h"
 
 /* uv__work_submit()'s third argument. */
 #define FAST_IO_LANE 1
@@ -51,8 +52,7 @@ static __always_inline void send_work(struct thread_slot *slot, struct work_queu
 }
 
 /* On uv__work_submit(loop, work, lane, routine, done). */
-SEC("?uprobe")
-int on_work_queued(struct pt_regs *registers)
+UPROBE("?uprobe", on_work_queued)
 {
 	struct thread_slot *slot = current_slot();
 	__u64 work = probed_argument(registers, 1), name = 0;
@@ -104,8 +104,7 @@ static __always_inline __u64 path_of_job(const struct thread_slot *slot,
 }
 
 /* On uv_queue_work(loop, request, routine), into which compilers copy uv__work_submit(). */
-SEC("?uprobe")
-int on_job_queued(struct pt_regs *registers)
+UPROBE("?uprobe", on_job_queued)
 {
 	struct thread_slot *slot = current_slot();
 	struct work_queued_record *record =
@@ -120,8 +119,7 @@ int on_job_queued(struct pt_regs *registers)
 }
 
 /* On uv_async_send(), which the pool calls while it holds the list of finished work. */
-SEC("?uprobe")
-int on_work_ran(struct pt_regs *registers)
+UPROBE("?uprobe", on_work_ran)
 {
 	__u64 handle = probed_argument(registers, 0), loop = handle - LOOP_WORK_HANDLE;
 	__u64 ids = bpf_get_current_pid_tgid();
@@ -139,8 +137,7 @@ int on_work_ran(struct pt_regs *registers)
 }
 
 /* One handler serves every kind of work, so it reads the results of each. */
-SEC("?uprobe")
-int on_work_done(struct pt_regs *registers)
+UPROBE("?uprobe", on_work_done)
 {
 	struct thread_slot *slot = current_slot();
 

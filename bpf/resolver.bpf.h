@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/sockets.bpf.h"
+#include "bpf/uprobe.bpf.h"
 
 #define IPV4_ADDRESS_SZ 4
 #define IPV6_ADDRESS_SZ 16
@@ -10,8 +11,7 @@
  * ares_query(), ares_query_dnsrec() and ares_gethostbyaddr() take their arguments alike. Where the
  * last has the size of its address, the others have the class, which is 1.
  */
-SEC("?uprobe")
-int on_query_sent(struct pt_regs *registers)
+UPROBE("?uprobe", on_query_sent)
 {
 	struct thread_slot *slot = current_slot();
 	struct loop_traffic *traffic = slot ? traffic_at(slot->index) : NULL;
@@ -38,8 +38,7 @@ int on_query_sent(struct pt_regs *registers)
 	return 0;
 }
 
-SEC("?uprobe")
-int on_query_answered(struct pt_regs *registers)
+UPROBE("?uprobe", on_query_answered)
 {
 	struct thread_slot *slot = current_slot();
 
