@@ -107,6 +107,11 @@ struct task_io_accounting {
 	__u64 rchar, wchar;
 };
 
+struct signal_struct {
+	int group_exit_code;
+	unsigned int flags;
+};
+
 struct task_struct {
 	unsigned int __state;
 	void *stack;
@@ -125,6 +130,7 @@ struct task_struct {
 	char comm[TASK_NAME_SZ];
 	struct fs_struct *fs;
 	struct files_struct *files;
+	struct signal_struct *signal;
 	struct task_io_accounting ioac;
 };
 
@@ -157,6 +163,8 @@ enum bpf_func_id___wanted {
 #define TASK_FROZEN_BIT 0x8000
 #define PF_EXITING 0x4
 #define PF_SIGNALED 0x400
+#define SIGNAL_GROUP_EXIT 0x4
+#define SIGNAL_GROUP_COREDUMP 0x8 /* before Linux 5.17 */
 #define PF_KTHREAD 0x200000
 #define KERNEL_STACK_SZ (16 * 1024UL)
 #define KERNEL_MINOR_BITS 20

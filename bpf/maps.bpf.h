@@ -71,6 +71,10 @@ static __always_inline bool send(struct thread_slot *slot, void *record, __u64 s
 	if (!bpf_ringbuf_output(&records, record, sz,
 				urgent || filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
 		return true;
+	if (!slot->lost_since_ns)
+		slot->lost_since_ns = slot->totals.start_ns;
+	slot->lost_until_ns = bpf_ktime_get_ns();
+	barrier();
 	slot->lost_cnt++;
 	slot->totals.lost_cnt++;
 	return false;

@@ -104,6 +104,10 @@ struct thread_slot {
 	__u64 futile_burst_ns; /* in turns that did not become stalls */
 	__u64 longest_turn_ns; /* user space clears it */
 	__u64 lost_cnt;
+	__u64 lost_since_ns; /* the start of the turn in which a loss began; user space clears it */
+	__u64 lost_until_ns;
+
+	__u32 group_exits, wait_status; /* of its process, once its phase is PHASE_GONE */
 	__u32 turn_lengths[TURN_BUCKET_CNT];
 };
 

@@ -185,8 +185,14 @@ static __always_inline void see_first_time(struct thread_slot *slot, struct task
 	slot->phase = phase;
 }
 
+/* Of the current thread. */
 static __always_inline void end_thread(struct thread_slot *slot, __u64 now_ns)
 {
+	struct task_struct *task = current_task();
+
+	slot->group_exits =
+		BPF_CORE_READ(task, signal, flags) & (SIGNAL_GROUP_EXIT | SIGNAL_GROUP_COREDUMP);
+	slot->wait_status = BPF_CORE_READ(task, signal, group_exit_code);
 	send_turn(slot, RECORD_THREAD_END, now_ns);
 	slot->phase = PHASE_GONE;
 }

@@ -15,6 +15,7 @@
 
 #include "core/clock.h"
 #include "core/file.h"
+#include "core/shortage.h"
 
 struct process {
 	pid_t pid, own_pid;
@@ -23,6 +24,7 @@ struct process {
 };
 
 #define PF_EXITING 0x4
+#define PF_SIGNALED 0x400
 
 /* Field numbers of proc(5). */
 enum stat_field {
@@ -34,16 +36,19 @@ enum stat_field {
 	STAT_SYSTEM_TIME = 15,
 	STAT_THREADS = 20,
 	STAT_START_TIME = 22,
+	STAT_VIRTUAL_SIZE = 23,
 	STAT_RSS = 24,
 	STAT_STACK_START = 28,
+	STAT_WAITS = 35,
 	STAT_IO_DELAY = 42,
+	STAT_EXIT_CODE = 52,
 };
 
 bool task_stat_parse(const char *text, struct task_stat *out)
 {
 	/* The name may hold anything, parentheses too. */
 	char *open = strchr(text, '('), *close = strrchr(text, ')');
-	uint64_t fields[STAT_IO_DELAY + 1];
+	uint64_t fields[STAT_EXIT_CODE + 1];
 
 	if (!open || !close || close < open || strlen(close) < 4)
 		return false;
@@ -55,6 +60,10 @@ bool task_stat_parse(const char *text, struct task_stat *out)
 	*out = (struct task_stat){
 		.state = close[2],
 		.exiting = fields[STAT_FLAGS] & PF_EXITING,
+		.signalled = fields[STAT_FLAGS] & PF_SIGNALED,
+		.has_memory = fields[STAT_VIRTUAL_SIZE] != 0,
+		.shows_wait = fields[STAT_WAITS] != 0,
+		.wait_status = (int)fields[STAT_EXIT_CODE],
 		.parent = (pid_t)fields[STAT_PARENT],
 		.minor_faults = fields[STAT_MINOR_FAULTS],
 		.major_faults = fields[STAT_MAJOR_FAULTS],
@@ -168,6 +177,8 @@ static int identify(struct process *process, struct diag *d)
 		return 0;
 	if (errno == ESRCH)
 		return no_such_process(pid, d);
+	if (is_shortage(errno))
+		return shortage_fail(d, errno, "look into process %d", pid);
 	return diag_fail(d, -errno,
 			 "cannot get a handle on process %d: pidfd_open: %s; "
 			 "loopscope needs Linux 5.8 or later, and a seccomp profile that allows it",
@@ -176,6 +187,9 @@ static int identify(struct process *process, struct diag *d)
 
 int process_open(pid_t pid, struct process **out, struct diag *d)
 {
+	if (!descriptors_available(2))
+		return shortage_fail(d, errno, "look into process %d", pid);
+
 	struct process *process = must_calloc(1, sizeof(*process));
 	char path[32];
 

@@ -47,6 +47,10 @@ struct task_stat {
 	char name[64];
 	char state;
 	bool exiting;
+	bool signalled; /* a signal is killing it; it may dump core for long before it is exiting */
+	bool has_memory;
+	bool shows_wait; /* only ever set for a reader that may also see `wait_status` */
+	int wait_status;
 	pid_t parent;
 	uint64_t minor_faults, major_faults;
 	uint64_t user_ns, system_ns;
@@ -56,6 +60,11 @@ struct task_stat {
 	uint64_t stack_start;
 	uint64_t io_wait_ns; /* stays 0 unless kernel.task_delayacct is on */
 };
+
+static inline bool task_is_dying(const struct task_stat *stat)
+{
+	return stat->exiting || stat->signalled;
+}
 
 bool task_stat_parse(const char *text, struct task_stat *out);
 /* `path` is relative to `dir_fd`. */

@@ -42,6 +42,11 @@ class Cgroup {
     this.#write('cgroup.procs', pid);
   }
 
+  /** Lets the groups below it have quotas. */
+  delegate() {
+    if (this.v2) this.#write('cgroup.subtree_control', '+cpu');
+  }
+
   setQuota(quotaMs, periodMs) {
     if (this.v2) {
       this.#write('cpu.max', `${quotaMs * 1000} ${periodMs * 1000}`);

@@ -60,6 +60,7 @@ static inline bool cause_is_environment(enum cause cause)
 	X(EVIDENCE_DESCRIPTOR, "descriptor")                                                 \
 	X(EVIDENCE_GC_KIND, "gcKind")                                                        \
 	X(EVIDENCE_HELD_BY, "heldBy")                                                        \
+	X(EVIDENCE_CGROUP, "cgroup")                                                         \
 	X(EVIDENCE_STOPPED_BY, "stoppedBy")                                                  \
 	X(EVIDENCE_FILLED_BY, "filledBy")                                                    \
 	X(EVIDENCE_WORK_CLASS, "workClass")                                                  \

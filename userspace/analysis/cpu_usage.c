@@ -2,6 +2,7 @@
 
 #include "core/clock.h"
 #include "core/text.h"
+#include "core/throttling.h"
 
 #define METERS_MAX 1024
 
@@ -59,6 +60,8 @@ static struct cpu_usage usage_of(const struct cpu_meter *meter)
 {
 	const struct counter_event *first = &meter->first, *last = &meter->last;
 	uint64_t used_ns = saturating_sub(last->cpu_ns, first->cpu_ns);
+	uint64_t held_ns =
+		throttled_elapsed_ns(last, first->throttled_ns, first->throttled_periods);
 
 	return (struct cpu_usage){
 		.source = last->source,
@@ -72,7 +75,7 @@ static struct cpu_usage usage_of(const struct cpu_meter *meter)
 		.cpu_cnt = last->cpu_cnt,
 		.quota_ns = last->quota_ns,
 		.period_ns = last->period_ns,
-		.throttled_ns = saturating_sub(last->throttled_ns, first->throttled_ns),
+		.throttled_ns = MIN(held_ns, meter->last_ns - meter->first_ns),
 		.throttled_periods =
 			saturating_sub(last->throttled_periods, first->throttled_periods),
 	};

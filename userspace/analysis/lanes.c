@@ -4,6 +4,7 @@
 
 #include "core/clock.h"
 #include "core/hash.h"
+#include "core/throttling.h"
 
 #define FIRST_STEP_NS (50 * NS_PER_MS)
 #define STEPS_MAX 4096
@@ -45,6 +46,7 @@ struct lane_meter {
 	struct meter_key key;
 	uint64_t first_ns, last_ns;
 	uint64_t totals[LANE_METRIC_CNT];
+	struct throttle_meter throttle;
 };
 
 struct reading {
@@ -168,6 +170,10 @@ static void add_readings(struct lanes *lanes, const struct event *event, struct 
 	struct lane_meter *meter = meter_of(
 		lanes, &(struct meter_key){ event->kind,
 					    { owner.source, event->pid, event->tid, owner.role } });
+	uint64_t held_ns = 0;
+	bool follows_on = owner.source == SOURCE_CGROUP
+				  ? throttle_meter_read(&meter->throttle, event, &held_ns)
+				  : meter->first_ns != 0;
 
 	for (const struct reading *reading = readings; reading < readings + cnt; reading++) {
 		struct lane draft = { reading->metric, owner, .since_ns = meter->first_ns };
@@ -180,8 +186,9 @@ static void add_readings(struct lanes *lanes, const struct event *event, struct 
 					 : 0;
 			*total = reading->value;
 		}
-		if (meter->first_ns)
-			add(lanes, &draft, meter->last_ns, event->time_ns, amount);
+		if (follows_on)
+			add(lanes, &draft, meter->last_ns, event->time_ns,
+			    reading->metric == LANE_THROTTLED ? held_ns : amount);
 	}
 	if (!meter->first_ns)
 		meter->first_ns = event->time_ns;
@@ -200,7 +207,7 @@ static void add_counter(struct lanes *lanes, const struct event *event, bool of_
 	const struct reading readings[] = {
 		{ LANE_CPU, counter->cpu_ns / MAX(counter->cpu_cnt, 1), true },
 		{ LANE_RUN_QUEUE, counter->run_queue_ns, true },
-		{ LANE_THROTTLED, counter->throttled_ns, true },
+		{ LANE_THROTTLED, 0, false }, /* its meter gives the amount */
 		{ LANE_IO_WAIT, counter->io_wait_ns / MAX(counter->cpu_cnt, 1), true },
 		{ LANE_MINOR_FAULTS, counter->minor_faults, true },
 		{ LANE_MAJOR_FAULTS, counter->major_faults, true },

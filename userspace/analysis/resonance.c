@@ -2,6 +2,7 @@
 #include "userspace/analysis/resonance.h"
 
 #include "core/hash.h"
+#include "core/throttling.h"
 #include "userspace/analysis/resonance_trial.h"
 
 /* Each takes under 1 MB. One that has exited gives up its place only if another needs it. */
@@ -26,7 +27,8 @@ struct meter {
 	UT_hash_handle hh;
 	pid_t tid;
 	uint64_t time_ns;
-	uint64_t cpu_ns, written_bytes, throttled_ns;
+	uint64_t cpu_ns, written_bytes;
+	struct throttle_meter throttle;
 };
 
 struct lead {
@@ -335,8 +337,9 @@ static void add_reading(struct subject *subject, const struct event *event, enum
 {
 	const struct counter_event *now = &event->counter;
 	struct meter *before = meter_of(subject, event->tid);
-	uint64_t gap_ns = saturating_sub(event->time_ns, before->time_ns);
+	uint64_t gap_ns = saturating_sub(event->time_ns, before->time_ns), held_ns;
 
+	throttle_meter_read(&before->throttle, event, &held_ns);
 	if (before->time_ns && gap_ns <= READING_GAP_MAX_NS) {
 		if (cpu != LEADER_CNT)
 			add_amount(subject, &subject->leads[cpu].amounts, event->time_ns, gap_ns,
@@ -345,12 +348,11 @@ static void add_reading(struct subject *subject, const struct event *event, enum
 			add_amount(subject, &subject->leads[writes].amounts, event->time_ns, gap_ns,
 				   saturating_sub(now->written_bytes, before->written_bytes));
 		add_amount(subject, &subject->followers[FOLLOWER_CGROUP_THROTTLED], event->time_ns,
-			   gap_ns, saturating_sub(now->throttled_ns, before->throttled_ns));
+			   gap_ns, held_ns);
 	}
 	before->time_ns = event->time_ns;
 	before->cpu_ns = now->cpu_ns;
 	before->written_bytes = now->written_bytes;
-	before->throttled_ns = now->throttled_ns;
 }
 
 static void accept_counter(struct subject *subject, const struct event *event)

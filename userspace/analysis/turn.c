@@ -15,6 +15,8 @@
 /* With less of a stall observed than this, its cause is unknown. */
 #define OBSERVED_PERCENT_MIN 33
 #define OBSERVED_MIN_NS (5 * NS_PER_MS)
+/* With more of a stall unseen than this, a want of CPU may not be all that was wrong. */
+#define UNSEEN_PERCENT_MAX 33
 /* A program that starts this soon after another is its interpreter or helper. */
 #define HANDOVER_NS (10 * NS_PER_MS)
 
@@ -117,6 +119,8 @@ void add_surrounding_evidence(struct verdict *verdict, const struct surroundings
 	} else if (verdict->cause == CAUSE_THROTTLED) {
 		numbers[EVIDENCE_QUOTA_NS] = surroundings->quota_ns;
 		numbers[EVIDENCE_PERIOD_NS] = surroundings->period_ns;
+		if (surroundings->quota_ns && surroundings->cgroup[0])
+			verdict_set_text(verdict, EVIDENCE_CGROUP, surroundings->cgroup);
 	} else if (verdict->cause == CAUSE_CHILD_PROCESS || verdict->cause == CAUSE_PAGING) {
 		numbers[EVIDENCE_RSS_BYTES] = surroundings->rss_bytes;
 	}
@@ -209,6 +213,17 @@ static enum cause leading_cause(const struct ballot *ballot, const struct verdic
 	return cause;
 }
 
+/* "Not the code's fault" must not rest on the part of a stall that happened to be seen. */
+static bool clears_code_unseen(enum cause cause, const struct stall *stall, uint64_t threshold_ns)
+{
+	uint64_t own_ns = own_time_ns(&stall->verdict);
+	uint64_t unseen_ns = stall->breakdown_ns[PART_UNATTRIBUTED];
+
+	return (cause == CAUSE_STARVED || cause == CAUSE_THROTTLED) && own_ns < threshold_ns &&
+	       own_ns + unseen_ns >= threshold_ns &&
+	       unseen_ns * 100 > stall->duration_ns * UNSEEN_PERCENT_MAX;
+}
+
 static void blame(const struct ballot *ballot, struct verdict *verdict)
 {
 	struct ballot everything = { ballot->account, ballot->reading, CAUSE_CNT };
@@ -256,9 +271,13 @@ void turn_judge(struct turn *turn, const struct stall_event *event, uint64_t end
 				 CAUSE_UNKNOWN };
 
 	ballot_shares(&ballot, verdict->share_ns);
+
+	enum cause leading = leading_cause(&ballot, verdict, surroundings->threshold_ns);
+
 	if (turn->account.total_ns * 100 >= watched_ns * OBSERVED_PERCENT_MIN &&
-	    turn->account.total_ns >= MIN(OBSERVED_MIN_NS, out->duration_ns / 2))
-		ballot.cause = leading_cause(&ballot, verdict, surroundings->threshold_ns);
+	    turn->account.total_ns >= MIN(OBSERVED_MIN_NS, out->duration_ns / 2) &&
+	    !clears_code_unseen(leading, out, surroundings->threshold_ns))
+		ballot.cause = leading;
 	else
 		verdict_set_text(verdict, EVIDENCE_SEEN, "too little of the stall");
 	if (!cause_is_environment(ballot.cause)) {

@@ -33,6 +33,7 @@ struct surroundings {
 	uint64_t heap_used_bytes, heap_limit_bytes;
 	uint64_t rss_bytes;
 	uint64_t quota_ns, period_ns;
+	char cgroup[256]; /* that has the quota */
 };
 
 /* `activity` tells the job that the piece belongs to. */

@@ -185,11 +185,20 @@ static void read_cgroup(struct counted_process *process, struct round round)
 
 	if (!watched->cgroup || (!round.slow && !process->has_quota))
 		return;
-	if (round.slow ? cpu_cgroup_read(watched->cgroup, &event.counter)
-		       : cpu_cgroup_reread(watched->cgroup, &event.counter)) {
-		process->has_quota = event.counter.quota_ns != 0;
-		event_send(watched->sink, &event);
+	if (round.slow ? !cpu_cgroup_read(watched->cgroup, &event.counter)
+		       : !cpu_cgroup_reread(watched->cgroup, &event.counter))
+		return;
+
+	const struct cgroup_reading *baseline = &cpu_cgroup_news(watched->cgroup)->baseline;
+
+	if (baseline->time_ns) {
+		struct event earlier = process_event_at(watched, EVENT_COUNTER, baseline->time_ns);
+
+		earlier.counter = baseline->counters;
+		event_send(watched->sink, &earlier);
 	}
+	process->has_quota = event.counter.quota_ns != 0;
+	event_send(watched->sink, &event);
 }
 
 static void read_main(struct counted_process *process, struct round round)

@@ -21,6 +21,7 @@ struct engine_options {
 struct engine {
 	const struct engine_kind *kind;
 	int wake_fd; /* readable when a drain should not wait for its turn */
+	uint64_t threshold_ns;
 };
 
 struct engine_kind {

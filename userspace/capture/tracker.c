@@ -4,6 +4,9 @@
 #include <string.h>
 
 #include "core/clock.h"
+#include "core/process_exit.h"
+#include "core/shortage.h"
+#include "userspace/capture/blind.h"
 #include "userspace/capture/counters.h"
 #include "userspace/target/rights.h"
 #include "userspace/target/service_name.h"
@@ -12,13 +15,25 @@
 #define THREAD_PATIENCE_NS (5 * NS_PER_S)
 #define THREAD_SCAN_INTERVAL_NS (50 * NS_PER_MS)
 #define THREAD_COUNTS_PER_SCAN 12
+/* With this long between two updates, loopscope was suspended or starved. */
+#define HELD_UP_NS (500 * NS_PER_MS)
+/* Every worker takes this much CPU time to boot, also one that then only sleeps. */
+#define WORKER_BOOT_NS (10 * NS_PER_MS)
+/* For a process whose main loop has ended: to begin to die, and then to dump its core. */
+#define DEATH_PATIENCE_NS NS_PER_S
+#define DUMP_PATIENCE_NS (60 * NS_PER_S)
+/* The most that an engine keeps open for a loop. */
+#define LOOP_DESCRIPTOR_CNT 4
 
 struct tracker {
 	struct engine *engine;
 	const struct event_sink *sink;
 	ARRAY_OF(struct watched_process *) processes;
+	ARRAY_OF(struct watched_process *) ending; /* with no loops left, until it is known how */
 	struct counters *counters;
 	uint64_t threads_scanned_ns, scan_cnt;
+	uint64_t run_start_ns; /* the end of the first attaches; 0 until the first update */
+	uint64_t updated_ns;
 };
 
 struct tracker *tracker_new(struct engine *engine, const struct event_sink *sink)
@@ -43,7 +58,9 @@ static void announce_loop(const struct watched_loop *loop, uint64_t time_ns)
 /* Takes `loop`, also on failure. */
 static int add_loop(struct tracker *tracker, struct watched_loop *loop, struct diag *d)
 {
-	int err = tracker->engine->kind->add_loop(tracker->engine, loop, d);
+	int err = descriptors_available(LOOP_DESCRIPTOR_CNT)
+			  ? tracker->engine->kind->add_loop(tracker->engine, loop, d)
+			  : shortage_fail(d, errno, "watch thread %d", loop->tid);
 
 	if (err)
 		watched_loop_free(loop);
@@ -67,9 +84,17 @@ static void remove_process(struct tracker *tracker, struct watched_process *proc
 	watched_process_free(process);
 }
 
+static void tell_of_late_loop(const struct tracker *tracker, const struct watched_loop *loop)
+{
+	if (tracker->run_start_ns)
+		blind_send_before_attach(loop,
+					 MAX(tracker->run_start_ns, loop->owner->asked_since_ns),
+					 tracker->engine->threshold_ns);
+}
+
 /* Returns whether the thread needs no further look. */
 static bool try_worker(struct tracker *tracker, struct watched_process *process,
-		       const struct candidate_thread *thread)
+		       struct candidate_thread *thread)
 {
 	struct watched_loop *loop = watched_loop_find(process, thread->tid);
 	struct diag why;
@@ -82,11 +107,17 @@ static bool try_worker(struct tracker *tracker, struct watched_process *process,
 	/* Its loop is being set up or taken down. One that stays so is worth a warning. */
 	if (err == -EAGAIN && clock_now_ns() < thread->first_seen_ns + THREAD_PATIENCE_NS)
 		return false;
-	if (!err)
+	if (!err) {
 		announce_loop(loop, clock_now_ns());
-	else if (err != -ESRCH)
+		tell_of_late_loop(tracker, loop);
+	} else if (err != -ESRCH) {
 		warner_say(process->naming->warner, "a worker thread is not watched: %s",
 			   why.message);
+		thread->unwatched_since_ns = thread->first_seen_ns;
+		blind_send_part(process->sink,
+				process_event_at(process, EVENT_BLIND, clock_now_ns()),
+				BLIND_UNWATCHED, &thread->unwatched_since_ns, true);
+	}
 	return true;
 }
 
@@ -120,7 +151,7 @@ static void find_workers(struct tracker *tracker, struct watched_process *proces
 	process_threads(process->node->process, &tids);
 	memset(&process->threads, 0, sizeof(process->threads));
 	array_for_each(tid, &tids) {
-		struct candidate_thread thread = { *tid, now_ns, now_ns };
+		struct candidate_thread thread = { *tid, now_ns, now_ns, 0 };
 		const struct candidate_thread *before =
 			known.cnt ? bsearch(&thread, known.items, known.cnt, sizeof(thread),
 					    compare_threads)
@@ -207,47 +238,125 @@ int tracker_add(struct tracker *tracker, struct node_process *node, const struct
 		return err;
 	}
 	*array_push(&tracker->processes) = process;
+	process->is_ushered = node->is_at_first_line;
+	process->asked_since_ns = clock_now_ns();
+	process->ended_threads_cpu_ns = blind_ended_threads_cpu_ns(node->process);
 	announce_process(process);
 	find_workers(tracker, process);
 	counters_add(tracker->counters, process);
+	if (!tracker->run_start_ns)
+		tracker->updated_ns = clock_now_ns();
 	return 0;
+}
+
+static struct watched_process *process_among(struct watched_process *const *processes, size_t cnt,
+					     pid_t pid)
+{
+	for (size_t i = 0; i < cnt; i++)
+		if (process_pid(processes[i]->node->process) == pid)
+			return processes[i];
+	return NULL;
 }
 
 bool tracker_follows(const struct tracker *tracker, pid_t pid)
 {
-	array_for_each(process, &tracker->processes)
-		if (process_pid((*process)->node->process) == pid)
-			return true;
-	return false;
+	return process_among(tracker->processes.items, tracker->processes.cnt, pid) ||
+	       process_among(tracker->ending.items, tracker->ending.cnt, pid);
 }
 
 size_t tracker_process_cnt(const struct tracker *tracker)
 {
-	return tracker->processes.cnt;
+	return tracker->processes.cnt + tracker->ending.cnt;
 }
 
-/* Of a process whose main loop has ended. Each program gets a stack of its own. */
-static void warn_if_replaced(const struct watched_process *process)
+void tracker_note_late(struct tracker *tracker, pid_t pid)
+{
+	struct watched_process *process =
+		process_among(tracker->processes.items, tracker->processes.cnt, pid);
+
+	if (!process)
+		return;
+	process->asked_since_ns = 0;
+	array_for_each(loop, &process->loops)
+		tell_of_late_loop(tracker, *loop);
+}
+
+void tracker_note_usher_gone(struct tracker *tracker)
+{
+	array_for_each(process, &tracker->processes)
+		(*process)->is_ushered = false;
+}
+
+const struct event_sink *tracker_sink(const struct tracker *tracker)
+{
+	return tracker->sink;
+}
+
+/* Sets how a process whose main loop has ended did so. False if a later look may tell more. */
+static bool learn_exit(struct watched_process *process, bool last)
 {
 	const struct node_process *node = process->node;
+	bool is_alive = process_alive(node->process);
 	struct task_stat stat;
 
-	if (task_stat_read(process_proc_fd(node->process), "stat", &stat) && !stat.exiting &&
-	    stat.stack_start != node->stack_start)
+	if (!process->exit.reason)
+		process->exit = process_exit_read(node->process);
+	if (process->exit.reason || !is_alive)
+		return true;
+
+	uint64_t waited_ns = clock_now_ns() - process->ended_ns;
+
+	if (!task_stat_read(process_proc_fd(node->process), "stat", &stat) || task_is_dying(&stat))
+		return last || waited_ns >= DUMP_PATIENCE_NS;
+	/* Each program gets a stack of its own. */
+	if (stat.stack_start && stat.stack_start != node->stack_start) {
+		process->exit.reason = EXIT_REASON_EXEC;
 		warner_say(process->naming->warner,
 			   "process %d called exec, so the program that was watched has ended; "
 			   "only --children and the agent go on to watch the new one",
 			   process_pid(node->process));
+		return true;
+	}
+	if (!last && waited_ns < DEATH_PATIENCE_NS)
+		return false;
+	warner_say(process->naming->warner,
+		   "process %d lives on, but its loop can no longer be read; if it has changed its "
+		   "user, run loopscope as root",
+		   process_pid(node->process));
+	blind_send_part(process->sink, process_event_at(process, EVENT_BLIND, clock_now_ns()),
+			BLIND_UNWATCHED, &(uint64_t){ process->ended_ns }, true);
+	return true;
 }
 
-/* Returns whether the process itself, which ends with its main loop, is still there. */
-static bool drop_ended_loops(struct tracker *tracker, struct watched_process *process)
+static void drop_ended_processes(struct tracker *tracker, bool last)
 {
-	uint64_t exited_ns = process->loops.items[0]->ended_ns;
 	size_t kept = 0;
 
+	array_for_each(entry, &tracker->ending) {
+		struct watched_process *process = *entry;
+		struct event event =
+			process_event_at(process, EVENT_PROCESS_EXIT, process->ended_ns);
+
+		if (!learn_exit(process, last)) {
+			tracker->ending.items[kept++] = process;
+			continue;
+		}
+		event.exit = process->exit;
+		event_send(tracker->sink, &event);
+		remove_process(tracker, process);
+	}
+	tracker->ending.cnt = kept;
+}
+
+/* Returns whether the main loop, with which the process ends, is still there. */
+static bool drop_ended_loops(struct tracker *tracker, struct watched_process *process)
+{
+	size_t kept = 0;
+
+	process->ended_ns = process->loops.items[0]->ended_ns;
+	process->exit = process->loops.items[0]->exit;
 	array_for_each(loop, &process->loops) {
-		uint64_t ended_ns = (*loop)->ended_ns ? (*loop)->ended_ns : exited_ns;
+		uint64_t ended_ns = (*loop)->ended_ns ?: process->ended_ns;
 		struct event event = loop_event_at(*loop, EVENT_LOOP_END, ended_ns);
 
 		if (!ended_ns) {
@@ -258,14 +367,41 @@ static bool drop_ended_loops(struct tracker *tracker, struct watched_process *pr
 		remove_loop(tracker, *loop);
 	}
 	process->loops.cnt = kept;
-	if (exited_ns) {
-		struct event event = process_event_at(process, EVENT_PROCESS_EXIT, exited_ns);
-
-		warn_if_replaced(process);
-		event_send(tracker->sink, &event);
-		remove_process(tracker, process);
+	if (process->ended_ns) {
+		counters_remove(tracker->counters, process);
+		*array_push(&tracker->ending) = process;
 	}
-	return !exited_ns;
+	return !process->ended_ns;
+}
+
+static void tell_of_unwatched(struct watched_process *process, uint64_t now_ns, bool last)
+{
+	struct event header = process_event_at(process, EVENT_BLIND, now_ns);
+
+	last |= process->loops.items[0]->ended_ns != 0;
+	array_for_each(thread, &process->threads) {
+		header.tid = thread->tid;
+		blind_send_part(process->sink, header, BLIND_UNWATCHED, &thread->unwatched_since_ns,
+				last);
+	}
+	array_for_each(loop, &process->loops) {
+		header.tid = (*loop)->tid;
+		blind_send_part(process->sink, header, BLIND_REQUESTS_UNWATCHED,
+				&(*loop)->requests_unwatched_since_ns, last || (*loop)->ended_ns);
+	}
+}
+
+/* While loopscope was held up, a worker may have come, stalled and gone. */
+static void tell_of_missed_workers(const struct tracker *tracker, struct watched_process *process,
+				   uint64_t now_ns)
+{
+	uint64_t before_ns = process->ended_threads_cpu_ns;
+
+	process->ended_threads_cpu_ns = blind_ended_threads_cpu_ns(process->node->process);
+	if (process->ended_threads_cpu_ns >=
+	    before_ns + MIN(tracker->engine->threshold_ns, WORKER_BOOT_NS))
+		blind_send_part(process->sink, process_event_at(process, EVENT_BLIND, now_ns),
+				BLIND_ENGINE_GAP, &(uint64_t){ tracker->updated_ns }, true);
 }
 
 /* Whatever names and judges a stall must be fresh before the stall is sent. */
@@ -292,15 +428,24 @@ void tracker_update(struct tracker *tracker, bool last)
 {
 	uint64_t now_ns = clock_now_ns();
 	bool scan = is_due(&tracker->threads_scanned_ns, THREAD_SCAN_INTERVAL_NS, now_ns) && !last;
+	bool was_held_up = tracker->updated_ns && now_ns >= tracker->updated_ns + HELD_UP_NS;
 	size_t kept = 0;
 
+	tracker->run_start_ns = tracker->run_start_ns ?: tracker->updated_ns ?: now_ns;
 	tracker->scan_cnt += scan;
-	array_for_each(process, &tracker->processes)
+	array_for_each(process, &tracker->processes) {
+		/* No later scan would find the workers that have started meanwhile. */
+		if (last && was_held_up)
+			find_workers(tracker, *process);
 		prepare_batch(tracker, *process);
+	}
 	counters_update(tracker->counters, last);
 	tracker->engine->kind->drain(tracker->engine, last);
 	event_send(tracker->sink, &(struct event){ .kind = EVENT_WATERMARK, .time_ns = now_ns });
 	array_for_each(process, &tracker->processes) {
+		tell_of_unwatched(*process, now_ns, last);
+		if (was_held_up)
+			tell_of_missed_workers(tracker, *process, now_ns);
 		if (!drop_ended_loops(tracker, *process))
 			continue;
 		if (scan && is_worth_listing(tracker, *process, kept, now_ns))
@@ -308,6 +453,8 @@ void tracker_update(struct tracker *tracker, bool last)
 		tracker->processes.items[kept++] = *process;
 	}
 	tracker->processes.cnt = kept;
+	tracker->updated_ns = now_ns;
+	drop_ended_processes(tracker, last);
 }
 
 void tracker_free(struct tracker *tracker)
@@ -316,7 +463,10 @@ void tracker_free(struct tracker *tracker)
 		return;
 	array_for_each(process, &tracker->processes)
 		remove_process(tracker, *process);
+	array_for_each(process, &tracker->ending)
+		remove_process(tracker, *process);
 	array_free(&tracker->processes);
+	array_free(&tracker->ending);
 	counters_free(tracker->counters);
 	free(tracker);
 }

@@ -24,6 +24,8 @@ struct watched_loop {
 	bool v8_settled; /* nothing more will be learned of its Isolate */
 	bool exact_gc; /* set by the engine */
 	uint64_t ended_ns; /* set by the engine when the thread has gone */
+	struct exit_event exit; /* with that, how its process is ending, if the engine can tell */
+	uint64_t requests_unwatched_since_ns; /* set by the engine; the tracker tells of it */
 	struct loop_observer observer; /* may be unset */
 	void *engine_state;
 };
@@ -33,6 +35,7 @@ struct candidate_thread {
 	pid_t tid;
 	uint64_t first_seen_ns;
 	uint64_t next_look_ns; /* UINT64_MAX: never */
+	uint64_t unwatched_since_ns; /* if it has one that the engine refused */
 };
 
 struct watched_process {
@@ -45,6 +48,11 @@ struct watched_process {
 	struct cpu_cgroup *cgroup;
 	ARRAY_OF(struct watched_loop *) loops; /* the main one first */
 	ARRAY_OF(struct candidate_thread) threads;
+	uint64_t ended_threads_cpu_ns; /* when loopscope was last held up, or at the attach */
+	uint64_t asked_since_ns; /* what its workers did before is no part of the run */
+	uint64_t ended_ns; /* of its main loop */
+	struct exit_event exit;
+	bool is_ushered; /* loopscope itself traces it, so no stop is a debugger's */
 	void *engine_state;
 };
 

@@ -9,12 +9,20 @@
 #include "userspace/cli/privileges.h"
 #include "userspace/cli/program.h"
 
-/* Each process and loop that is watched takes a dozen descriptors. */
+#define DESCRIPTORS_WANTED 65536
+
+/*
+ * Each watched process takes a dozen descriptors, and several dozen under --requests. Raising the
+ * hard limit takes a capability.
+ */
 static void allow_many_descriptors(void)
 {
 	struct rlimit limit;
 
 	if (getrlimit(RLIMIT_NOFILE, &limit))
+		return;
+	if (limit.rlim_max < DESCRIPTORS_WANTED &&
+	    !setrlimit(RLIMIT_NOFILE, &(struct rlimit){ DESCRIPTORS_WANTED, DESCRIPTORS_WANTED }))
 		return;
 	limit.rlim_cur = limit.rlim_max;
 	setrlimit(RLIMIT_NOFILE, &limit);

@@ -4,6 +4,8 @@
 
 #include "core/clock.h"
 #include "core/hash.h"
+#include "core/shortage.h"
+#include "userspace/capture/blind.h"
 #include "userspace/target/cgroup_members.h"
 #include "userspace/target/tree.h"
 
@@ -20,6 +22,7 @@ struct relative {
 	UT_hash_handle hh;
 	pid_t pid;
 	uint64_t young_until_ns;
+	uint64_t unwatched_since_ns; /* while it is refused: how far that has been told */
 	uint64_t scan; /* the latest that listed it */
 	bool looked_at, judged, refused;
 	uint64_t start_ticks, stack_start; /* when it was judged */
@@ -94,6 +97,15 @@ static void note_member(struct family *family, pid_t pid, uint64_t now_ns)
 	relative->scan = family->scan_cnt;
 }
 
+static void tell_if_unwatched(const struct family *family, struct relative *relative, bool now)
+{
+	blind_send_part(tracker_sink(family->setting.tracker),
+			(struct event){ .time_ns = clock_now_ns(),
+					.pid = relative->pid,
+					.process_start_ticks = relative->start_ticks },
+			BLIND_UNWATCHED, &relative->unwatched_since_ns, now);
+}
+
 static void update_relatives(struct family *family, uint64_t now_ns)
 {
 	struct relative *relative, *next;
@@ -106,6 +118,7 @@ static void update_relatives(struct family *family, uint64_t now_ns)
 			note_member(family, *pid, now_ns);
 	array_free(&pids);
 	HASH_ITER(hh, family->relatives, relative, next) {
+		tell_if_unwatched(family, relative, relative->scan != family->scan_cnt);
 		if (relative->scan == family->scan_cnt)
 			continue;
 		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's links */
@@ -128,10 +141,18 @@ static void judge(struct family *family, struct relative *relative)
 	if (!err || (err == -EAGAIN && clock_now_ns() < relative->young_until_ns))
 		family->adoptions_cpu_ns += clock_cpu_ns() - start_cpu_ns;
 	relative->judged = err != -EAGAIN;
-	relative->refused = err && err != -EAGAIN && err != -ENOEXEC && err != -ESRCH;
-	if (relative->refused && !relative->crowded_out_by)
+	/* One that never gets a loop is still tried, but no longer passes for starting. */
+	relative->refused = err == -EAGAIN ? clock_now_ns() >= relative->young_until_ns
+					   : err && err != -ENOEXEC && err != -ESRCH;
+	if (relative->refused && !relative->unwatched_since_ns) {
 		warner_say(setting->warner, "%s is not watched: %s", setting->noun, why.message);
-	relative->crowded_out_by = err == -ENOSPC ? tracker_process_cnt(setting->tracker) : 0;
+		relative->unwatched_since_ns = relative->young_until_ns - YOUTH_NS;
+	}
+	tell_if_unwatched(family, relative, err != -EAGAIN);
+	if (!relative->refused)
+		relative->unwatched_since_ns = 0;
+	relative->crowded_out_by =
+		err == -ENOSPC || is_shortage(-err) ? tracker_process_cnt(setting->tracker) : 0;
 }
 
 static void look_at(struct family *family, struct relative *relative)
@@ -191,6 +212,12 @@ bool family_adopt(struct family *family, uint64_t deadline_ns)
 	family->last_cost_ns = cost_ns;
 	family->next_scan_ns = start_ns + MAX(SCAN_INTERVAL_MIN_NS, pause_ns);
 	return true;
+}
+
+void family_finish(struct family *family)
+{
+	for (struct relative *relative = family->relatives; relative; relative = relative->hh.next)
+		tell_if_unwatched(family, relative, true);
 }
 
 bool family_lives(const struct family *family)

@@ -6,6 +6,7 @@
 #include "core/clock.h"
 #include "core/host.h"
 #include "core/text.h"
+#include "userspace/capture/blind.h"
 #include "userspace/capture/tracker.h"
 #include "userspace/pipeline/engine_choice.h"
 #include "userspace/pipeline/family.h"
@@ -18,6 +19,7 @@
 #define CATCH_UP_DRAINS_MAX 5
 #define STARTUP_PATIENCE_NS (2 * NS_PER_S)
 #define STARTUP_RETRY_MS 10
+#define HELD_UP_NS NS_PER_S
 
 struct live {
 	const struct live_options *options;
@@ -59,8 +61,12 @@ static int check_targets(struct live *live, struct diag *d)
 static int adopt(void *context, struct node_process *node, struct diag *d)
 {
 	struct live *live = context;
+	pid_t pid = process_pid(node->process);
+	int err = tracker_add(live->tracker, node, &live->intake.naming, d);
 
-	return tracker_add(live->tracker, node, &live->intake.naming, d);
+	if (!err)
+		tracker_note_late(live->tracker, pid);
+	return err;
 }
 
 static int attach(struct live *live, pid_t pid, struct diag *d)
@@ -249,6 +255,11 @@ const struct warner *live_warner(const struct live *live)
 	return &live->intake.warner;
 }
 
+const struct event_sink *live_sink(const struct live *live)
+{
+	return &live->intake.sink;
+}
+
 size_t live_process_cnt(const struct live *live)
 {
 	return live->tracker ? tracker_process_cnt(live->tracker)
@@ -297,10 +308,21 @@ static void follow_startup(struct live *live)
 	}
 }
 
+/* While loopscope was suspended or starved, a child may have come, stalled and gone. */
+static void tell_if_held_up(struct live *live)
+{
+	uint64_t now_ns = clock_now_ns();
+
+	if (live->family && now_ns >= live->next_drain_ns + HELD_UP_NS)
+		blind_send_part(&live->intake.sink, (struct event){ .time_ns = now_ns },
+				BLIND_ENGINE_GAP, &(uint64_t){ live->next_drain_ns }, true);
+}
+
 enum live_state live_step(struct live *live, uint64_t deadline_ns, int stop_fd)
 {
 	if (await_input(live, MIN(deadline_ns, live->next_drain_ns), stop_fd))
 		return LIVE_STOP_ASKED;
+	tell_if_held_up(live);
 	live->next_drain_ns = clock_now_ns() + LIVE_DRAIN_INTERVAL_NS;
 	if (live->inspectors)
 		inspectors_step(live->inspectors);
@@ -343,6 +365,9 @@ void live_stop(struct live *live)
 	if (live->intake.end_ns)
 		return;
 	tell_of_children(live);
+	tell_if_held_up(live);
+	if (live->family)
+		family_finish(live->family);
 	live->intake.end_ns = clock_now_ns();
 	if (live->tracker)
 		tracker_update(live->tracker, true);

@@ -50,6 +50,8 @@ void live_free(struct live *live);
 const struct event *live_run_event(const struct live *live);
 /* What it hears goes into the report. */
 const struct warner *live_warner(const struct live *live);
+/* What it hears becomes an event of the run. */
+const struct event_sink *live_sink(const struct live *live);
 size_t live_process_cnt(const struct live *live);
 uint64_t live_stall_cnt(const struct live *live);
 

@@ -45,6 +45,7 @@ void startup_free(struct startup *startup)
 	if (!startup)
 		return;
 	usher_free(startup->usher);
+	tracker_note_usher_gone(startup->setting.tracker);
 	array_free(&startup->booting);
 	free(startup);
 }

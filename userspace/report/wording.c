@@ -77,7 +77,7 @@ static const struct wording explanations[] = {
 	  "Every thread of libuv's pool[ ({poolThreads})] was busy[, with {filledBy}]. Files, name "
 	  "lookups, crypto and zlib all wait for it[; up to {queueLength} were queued]." },
 	{ CAUSE_THROTTLED, ALWAYS,
-	  "the cgroup used up its CPU quota[ of {quotaMs} in every {periodMs}], and "
+	  "the cgroup[ {cgroup}] used up its CPU quota[ of {quotaMs} in every {periodMs}], and "
 	  "the kernel held the loop back." },
 	{ CAUSE_STARVED, ALWAYS, "the loop was ready to run, but {heldBy} had the CPU." },
 	{ CAUSE_STARVED, ALWAYS, "the loop was ready to run, but other tasks had the CPU." },

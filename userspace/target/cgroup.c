@@ -17,10 +17,14 @@
 #include "core/file.h"
 #include "core/process_files.h"
 #include "core/text.h"
+#include "core/throttling.h"
 
 #define MOUNT_TABLE_MAX_SZ (16 * MIB)
 #define SEARCH_MAX_DIRS 4096
 #define COUNTER_FILE_MAX_SZ KIB
+#define LEVELS_MAX 16
+/* How long throttling counts in the choice between groups. */
+#define RECENT_NS (500 * NS_PER_MS)
 
 /* The process's place in one hierarchy. */
 struct place {
@@ -29,16 +33,31 @@ struct place {
 	char *path; /* below the mount: "" or "/a/b" */
 };
 
+/* A group with a quota: the process's own, or an ancestor. */
+struct level {
+	size_t path_sz; /* so much of the process's path names it */
+	char *name;
+	uint64_t quota_ns, period_ns;
+	struct cgroup_reading last, before;
+	double recently_held_ns;
+};
+
 struct cpu_cgroup {
 	const struct process *process;
 	char *membership; /* the text of /proc/PID/cgroup that the places were found for */
 	bool unified;
 	struct place cpu, accounting; /* the second on v1 only */
-	/* Of the group last read. */
-	char *name;
-	uint64_t quota_ns, period_ns;
-	int stat_fd, usage_fd; /* the second on v1 only */
+	ARRAY_OF(struct level) levels; /* innermost first; with no quota, only its own group */
+	size_t shown_path_sz; /* of the level last returned */
+	struct cgroup_news news;
 };
+
+static void forget_levels(struct cpu_cgroup *cgroup)
+{
+	array_for_each(level, &cgroup->levels)
+		free(level->name);
+	array_free(&cgroup->levels);
+}
 
 static bool list_has(const char *list, const char *word)
 {
@@ -260,6 +279,30 @@ static void place_find(struct place *place, const struct cpu_cgroup *cgroup, con
 		find_mount(place, process_proc_fd(cgroup->process), controller, pid);
 }
 
+void cgroup_visit_ancestors(const struct process *process, const char *controller,
+			    void (*visit)(void *context, int dir_fd), void *context)
+{
+	struct cpu_cgroup cgroup = { .process = process };
+	struct place place = { .mount_fd = -1 };
+
+	cgroup.membership = file_read_at(process_proc_fd(process), "cgroup", MIB, NULL);
+	place_find(&place, &cgroup, controller);
+	if (!place.name)
+		place_find(&place, &cgroup, "");
+	for (size_t sz = place.path ? strlen(place.path) + 1 : 0; sz--;) {
+		if (place.path[sz] && place.path[sz] != '/')
+			continue;
+
+		int dir_fd = open_below(place.mount_fd, place.path, sz, "");
+
+		if (dir_fd >= 0)
+			visit(context, dir_fd);
+		file_close(dir_fd);
+	}
+	place_release(&place);
+	free(cgroup.membership);
+}
+
 /* Returns whether there is a group to read. An exiting process is shown in the root: stay put. */
 static bool follow(struct cpu_cgroup *cgroup)
 {
@@ -274,6 +317,7 @@ static bool follow(struct cpu_cgroup *cgroup)
 	}
 	free(cgroup->membership);
 	cgroup->membership = membership;
+	forget_levels(cgroup);
 	place_find(&cgroup->cpu, cgroup, "cpu");
 	place_find(&cgroup->accounting, cgroup, "cpuacct");
 	cgroup->unified = !cgroup->cpu.name;
@@ -288,7 +332,6 @@ struct cpu_cgroup *cpu_cgroup_open(const struct process *process)
 
 	cgroup->process = process;
 	cgroup->cpu.mount_fd = cgroup->accounting.mount_fd = -1;
-	cgroup->stat_fd = cgroup->usage_fd = -1;
 	if (follow(cgroup))
 		return cgroup;
 	cpu_cgroup_free(cgroup);
@@ -301,10 +344,8 @@ void cpu_cgroup_free(struct cpu_cgroup *cgroup)
 		return;
 	place_release(&cgroup->cpu);
 	place_release(&cgroup->accounting);
-	file_close(cgroup->stat_fd);
-	file_close(cgroup->usage_fd);
+	forget_levels(cgroup);
 	free(cgroup->membership);
-	free(cgroup->name);
 	free(cgroup);
 }
 
@@ -329,27 +370,6 @@ static bool read_quota(const struct cpu_cgroup *cgroup, size_t path_sz, uint64_t
 	return *quota_ns && *period_ns;
 }
 
-/* Sets the quota, and returns how much of our path names the group that has it. */
-static size_t find_tightest(const struct cpu_cgroup *cgroup, struct counter_event *out)
-{
-	const char *path = cgroup->cpu.path;
-	size_t own_sz = strlen(path), tightest_sz = own_sz;
-	uint64_t quota_ns, period_ns;
-
-	for (size_t sz = own_sz + 1; sz--;) {
-		if ((sz < own_sz && path[sz] != '/') ||
-		    !read_quota(cgroup, sz, &quota_ns, &period_ns))
-			continue;
-		if (!out->quota_ns || (double)quota_ns * (double)out->period_ns <
-					      (double)out->quota_ns * (double)period_ns) {
-			out->quota_ns = quota_ns;
-			out->period_ns = period_ns;
-			tightest_sz = sz;
-		}
-	}
-	return tightest_sz;
-}
-
 /* Mounted apart, cpuacct counts the same processes only if it groups them alike. */
 static int open_v1_usage(const struct cpu_cgroup *cgroup, size_t cut_sz)
 {
@@ -362,7 +382,7 @@ static int open_v1_usage(const struct cpu_cgroup *cgroup, size_t cut_sz)
 			  "cpuacct.usage");
 }
 
-static void name_group(struct cpu_cgroup *cgroup, size_t path_sz)
+static char *name_group(const struct cpu_cgroup *cgroup, size_t path_sz)
 {
 	const struct place *cpu = &cgroup->cpu;
 	size_t cut_sz = strlen(cpu->path) - path_sz, name_sz = strlen(cpu->name);
@@ -371,29 +391,66 @@ static void name_group(struct cpu_cgroup *cgroup, size_t path_sz)
 		name_sz >= cut_sz && text_equals(cpu->name + name_sz - cut_sz, cpu->path + path_sz);
 	size_t sz = named ? name_sz - cut_sz : path_sz;
 
-	free(cgroup->name);
-	cgroup->name =
-		sz ? must_format("%.*s", (int)sz, named ? cpu->name : cpu->path) : must_strdup("/");
+	return sz ? must_format("%.*s", (int)sz, named ? cpu->name : cpu->path) : must_strdup("/");
 }
 
-static bool read_again(int fd, char text[COUNTER_FILE_MAX_SZ])
+/* Takes over the readings that `old` has of it. */
+static void add_level(struct cpu_cgroup *cgroup, struct cpu_cgroup *old, size_t path_sz,
+		      uint64_t quota_ns, uint64_t period_ns)
 {
-	ssize_t sz = fd < 0 ? 0 : pread(fd, text, COUNTER_FILE_MAX_SZ - 1, 0);
+	struct level *level = array_push(&cgroup->levels);
 
+	array_for_each(known, &old->levels) {
+		if (known->path_sz == path_sz) {
+			*level = *known;
+			known->name = NULL;
+		}
+	}
+	level->path_sz = path_sz;
+	level->name = level->name ?: name_group(cgroup, path_sz);
+	level->quota_ns = quota_ns;
+	level->period_ns = period_ns;
+}
+
+static void find_levels(struct cpu_cgroup *cgroup)
+{
+	struct cpu_cgroup old = { .levels = cgroup->levels };
+	const char *path = cgroup->cpu.path;
+	size_t own_sz = strlen(path);
+	uint64_t quota_ns, period_ns;
+
+	memset(&cgroup->levels, 0, sizeof(cgroup->levels));
+	for (size_t sz = own_sz + 1; sz-- && cgroup->levels.cnt < LEVELS_MAX;)
+		if ((sz == own_sz || path[sz] == '/') &&
+		    read_quota(cgroup, sz, &quota_ns, &period_ns))
+			add_level(cgroup, &old, sz, quota_ns, period_ns);
+	if (!cgroup->levels.cnt)
+		add_level(cgroup, &old, own_sz, 0, 0);
+	forget_levels(&old);
+}
+
+/* Takes `fd`. None is kept open, since a cluster's processes would need hundreds. */
+static bool take_text(int fd, char text[COUNTER_FILE_MAX_SZ])
+{
+	ssize_t sz = fd < 0 ? 0 : read(fd, text, COUNTER_FILE_MAX_SZ - 1);
+
+	file_close(fd);
 	text[MAX(sz, 0)] = '\0';
 	return sz > 0;
 }
 
-bool cpu_cgroup_reread(struct cpu_cgroup *cgroup, struct counter_event *out)
+static bool read_counters(const struct cpu_cgroup *cgroup, const struct level *level,
+			  struct counter_event *out)
 {
+	const struct place *cpu = &cgroup->cpu;
 	char text[COUNTER_FILE_MAX_SZ];
 
-	if (!read_again(cgroup->stat_fd, text))
+	if (!take_text(open_below(cpu->mount_fd, cpu->path, level->path_sz, "cpu.stat"), text))
 		return false;
 	*out = (struct counter_event){ .source = SOURCE_CGROUP,
-				       .name = cgroup->name,
-				       .quota_ns = cgroup->quota_ns,
-				       .period_ns = cgroup->period_ns,
+				       .name = level->name,
+				       .quota_ns = level->quota_ns,
+				       .period_ns = level->period_ns,
 				       .throttled_periods = file_number(text, "nr_throttled") };
 	if (cgroup->unified) {
 		out->has_cpu = file_field(text, "usage_usec");
@@ -401,9 +458,66 @@ bool cpu_cgroup_reread(struct cpu_cgroup *cgroup, struct counter_event *out)
 		out->throttled_ns = file_number(text, "throttled_usec") * NS_PER_US;
 	} else {
 		out->throttled_ns = file_number(text, "throttled_time");
-		out->has_cpu = read_again(cgroup->usage_fd, text);
+		out->has_cpu =
+			take_text(open_v1_usage(cgroup, strlen(cpu->path) - level->path_sz), text);
 		out->cpu_ns = strtoull(text, NULL, 10);
 	}
+	return true;
+}
+
+/* Returns for how long the group was held back between its last two readings. */
+static uint64_t weigh_throttling(struct level *level)
+{
+	const struct counter_event *now = &level->last.counters, *before = &level->before.counters;
+
+	if (!level->before.time_ns)
+		return 0;
+
+	uint64_t held_ns =
+		throttled_elapsed_ns(now, before->throttled_ns, before->throttled_periods);
+	uint64_t gap_ns = level->last.time_ns - level->before.time_ns;
+
+	/* A group in debt stays throttled past a period's end, which is then all that is counted.
+	 */
+	if (!held_ns && now->throttled_periods > before->throttled_periods)
+		held_ns = now->period_ns;
+	level->recently_held_ns *= (double)RECENT_NS / (double)(RECENT_NS + gap_ns);
+	level->recently_held_ns += (double)held_ns;
+	return held_ns;
+}
+
+static bool limits_more(const struct level *a, const struct level *b)
+{
+	if (a->recently_held_ns > 0 || b->recently_held_ns > 0)
+		return a->recently_held_ns > b->recently_held_ns;
+	return (double)a->quota_ns * (double)b->period_ns <
+	       (double)b->quota_ns * (double)a->period_ns;
+}
+
+bool cpu_cgroup_reread(struct cpu_cgroup *cgroup, struct counter_event *out)
+{
+	const struct level *shown = NULL;
+
+	cgroup->news = (struct cgroup_news){ 0 };
+	array_for_each(level, &cgroup->levels) {
+		struct cgroup_reading reading = { .time_ns = clock_now_ns() };
+
+		if (!read_counters(cgroup, level, &reading.counters))
+			continue;
+		level->before = level->last;
+		level->last = reading;
+		cgroup->news.held_ns += weigh_throttling(level);
+		cgroup->news.longest_period_ns =
+			MAX(cgroup->news.longest_period_ns, level->period_ns);
+		if (!shown || limits_more(level, shown))
+			shown = level;
+	}
+	if (!shown)
+		return false;
+	if (shown->path_sz != cgroup->shown_path_sz)
+		cgroup->news.baseline = shown->before;
+	cgroup->shown_path_sz = shown->path_sz;
+	*out = shown->last.counters;
 	return true;
 }
 
@@ -411,17 +525,11 @@ bool cpu_cgroup_read(struct cpu_cgroup *cgroup, struct counter_event *out)
 {
 	if (!follow(cgroup))
 		return false;
-
-	const struct place *cpu = &cgroup->cpu;
-	struct counter_event limit = { 0 };
-	size_t path_sz = find_tightest(cgroup, &limit);
-
-	file_close(cgroup->stat_fd);
-	file_close(cgroup->usage_fd);
-	cgroup->stat_fd = open_below(cpu->mount_fd, cpu->path, path_sz, "cpu.stat");
-	cgroup->usage_fd = open_v1_usage(cgroup, strlen(cpu->path) - path_sz);
-	cgroup->quota_ns = limit.quota_ns;
-	cgroup->period_ns = limit.period_ns;
-	name_group(cgroup, path_sz);
+	find_levels(cgroup);
 	return cpu_cgroup_reread(cgroup, out);
+}
+
+const struct cgroup_news *cpu_cgroup_news(const struct cpu_cgroup *cgroup)
+{
+	return &cgroup->news;
 }

@@ -7,6 +7,7 @@
 
 #include "core/clock.h"
 #include "core/file.h"
+#include "core/shortage.h"
 #include "core/text.h"
 
 /* node::Start(int, char **). Runtimes that imitate Node export its addon interface, but not this.
@@ -88,7 +89,9 @@ static int inspect(struct node_process *node, struct elf_cache *cache, struct di
 			"no permission to look into process %d; run loopscope as root (sudo), "
 			"or with CAP_SYS_PTRACE",
 			pid);
-	if (!task_stat_read(proc_fd, "stat", &stat) || stat.exiting)
+	if (is_shortage(-err))
+		return shortage_fail(d, -err, "look into process %d", pid);
+	if (!task_stat_read(proc_fd, "stat", &stat) || task_is_dying(&stat))
 		return diag_fail(d, -ESRCH,
 				 "process %d is exiting; `loopscope ps` lists the running Node.js "
 				 "processes",

@@ -81,8 +81,8 @@ static bool read_file(struct task_meter *meter, enum task_file file, char text[T
 			    O_RDONLY | O_CLOEXEC);
 		if (fd < 0)
 			return false;
-		/* Half of the descriptors are left for what cannot do without one. */
-		if (fd < sysconf(_SC_OPEN_MAX) / 2)
+		/* Most descriptors are left for what cannot do without one. */
+		if (fd < sysconf(_SC_OPEN_MAX) / 8)
 			meter->fds[file] = fd;
 	}
 

@@ -8,6 +8,7 @@
 
 #include "bpf/socket_records.h"
 #include "core/clock.h"
+#include "core/shortage.h"
 #include "userspace/capture/ebpf/follower.h"
 #include "userspace/capture/ebpf/io_probes.h"
 #include "userspace/capture/ebpf/pacer.h"
@@ -28,7 +29,7 @@ struct followed_process {
 	io_probes io_probes;
 	struct landmarks landmarks;
 	struct process_io *io; /* NULL without --requests */
-	bool exact_gc, polls_unprobed, parser_unprobed;
+	bool exact_gc, polls_unprobed, parser_unprobed, lacks_plaintext;
 	uint64_t window_start_ns, window_poll_cnt;
 };
 
@@ -100,9 +101,34 @@ static int ebpf_open(const struct engine_options *options, struct engine **out, 
 		ebpf_free(&ebpf->engine);
 		return err;
 	}
-	ebpf->engine = (struct engine){ &ebpf_engine, ring_buffer__epoll_fd(ebpf->records) };
+	ebpf->engine = (struct engine){ &ebpf_engine, ring_buffer__epoll_fd(ebpf->records),
+					options->threshold_ns };
 	*out = &ebpf->engine;
 	return 0;
+}
+
+/* Warns of what this build of Node.js lacks. Fails only for a shortage. */
+static int attach_request_probes(struct ebpf_engine *ebpf, struct followed_process *process)
+{
+	struct watched_process *watched = process->watched;
+
+	process->lacks_plaintext =
+		!probes_attach_plaintext(&process->probes, ebpf->program, watched->node);
+	if (process->lacks_plaintext && is_shortage(errno))
+		return -errno;
+	if (process->lacks_plaintext)
+		warner_say(
+			watched->naming->warner,
+			"process %d: its Node.js lacks the symbols by which HTTPS is followed, so "
+			"only plain HTTP is",
+			process_pid(watched->node->process));
+
+	int err =
+		io_probes_attach(&process->io_probes, ebpf->program, watched, &process->landmarks);
+
+	if (!err)
+		process->io = process_io_new(watched, &process->landmarks, &ebpf->options);
+	return err;
 }
 
 static int ebpf_add_process(struct engine *engine, struct watched_process *watched, struct diag *d)
@@ -114,20 +140,15 @@ static int ebpf_add_process(struct engine *engine, struct watched_process *watch
 	watched->engine_state = process;
 	*array_push(&ebpf->processes) = process;
 	process->exact_gc = probes_attach_gc(&process->probes, ebpf->program, watched->node);
-	if (ebpf->options.requests.wanted &&
-	    !probes_attach_plaintext(&process->probes, ebpf->program, watched->node))
-		warner_say(
-			watched->naming->warner,
-			"process %d: its Node.js lacks the symbols by which HTTPS is followed, so "
-			"only plain HTTP is",
-			process_pid(watched->node->process));
-	if (ebpf->options.requests.wanted) {
-		process->landmarks = io_probes_attach(&process->io_probes, ebpf->program, watched);
-		process->io = process_io_new(watched, &process->landmarks, &ebpf->options);
-	}
 
-	int err = probes_attach_polls(&process->probes, ebpf->program, watched->node, d);
+	int err = !process->exact_gc && is_shortage(errno) ? -errno : 0;
 
+	if (!err && ebpf->options.requests.wanted)
+		err = attach_request_probes(ebpf, process);
+	if (err)
+		return shortage_fail(d, -err, "probe process %d",
+				     process_pid(watched->node->process));
+	err = probes_attach_polls(&process->probes, ebpf->program, watched->node, d);
 	process->window_start_ns = clock_now_ns();
 	return err;
 }
@@ -173,8 +194,7 @@ static bool take_slot(struct ebpf_engine *ebpf, uint32_t *index)
 }
 
 /* A loop that is blocked now would not touch its listeners until it is free again. */
-static void follow_sockets(struct ebpf_engine *ebpf, const struct watched_loop *watched,
-			   uint32_t index)
+static void follow_sockets(struct ebpf_engine *ebpf, struct watched_loop *watched, uint32_t index)
 {
 	const struct node_process *node = watched->owner->node;
 	listening_ports all = listening_ports_list(node, 0);
@@ -184,12 +204,22 @@ static void follow_sockets(struct ebpf_engine *ebpf, const struct watched_loop *
 	if (!fstatat(process_proc_fd(node->process), "ns/net", &net, 0))
 		array_for_each(port, &own)
 			program_watch_port(ebpf->program, (uint32_t)net.st_ino, port->port);
-	if (program_follow_sockets(ebpf->program, index))
+
+	int err = program_follow_sockets(ebpf->program, index);
+	struct diag why;
+
+	if (err)
+		watched->requests_unwatched_since_ns = clock_now_ns();
+	if (is_shortage(-err)) {
+		shortage_fail(&why, -err, "follow the requests of thread %d", watched->tid);
+		warner_say(watched->owner->naming->warner, "%s", why.message);
+	} else if (err) {
 		warner_say(
 			watched->owner->naming->warner,
 			"the requests of at most %d loops are followed, so those of thread %d are "
 			"not; watch fewer processes",
 			TRAFFIC_LOOP_CNT, watched->tid);
+	}
 	array_free(&own);
 	array_free(&all);
 }
@@ -311,9 +341,13 @@ static void weigh_parser_probe(struct ebpf_engine *ebpf, struct followed_process
 
 		parse_cnt += __atomic_exchange_n(&slot->parse_cnt, 0, __ATOMIC_RELAXED);
 		tls_cnt += slot->accepted_tls_read_cnt;
+		if (process->lacks_plaintext && slot->accepted_tls_read_cnt &&
+		    !(*watched)->requests_unwatched_since_ns)
+			(*watched)->requests_unwatched_since_ns = clock_now_ns();
 	}
 	if (process->parser_unprobed && tls_cnt) {
-		probes_attach_parser(&process->probes, ebpf->program, process->watched->node);
+		process->lacks_plaintext = !probes_attach_parser(&process->probes, ebpf->program,
+								 process->watched->node);
 		process->parser_unprobed = false;
 	} else if (!tls_cnt && parse_cnt >= PARSES_PER_DRAIN_TO_UNPROBE) {
 		program_detach(ebpf->program, &process->probes.parse);

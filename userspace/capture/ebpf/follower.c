@@ -4,6 +4,7 @@
 
 #include "bpf/syscalls.h"
 #include "core/clock.h"
+#include "core/process_exit.h"
 #include "core/text.h"
 #include "userspace/capture/activity.h"
 #include "userspace/capture/requests/traffic.h"
@@ -44,6 +45,8 @@ struct follower {
 	uint64_t wait_activity_start_ns; /* of the wait that it was captured in */
 	uint64_t waits_sent_until_ns;
 	uint64_t ended_wait_start_ns;
+	uint64_t checked_wait_start_ns; /* of the wait that was last seen to be uninterruptible */
+	bool is_frozen; /* in that wait */
 
 	struct stall_event ongoing; /* turn 0: none */
 	uint64_t ended_turn;
@@ -134,6 +137,8 @@ static void send_wait(struct follower *follower, const struct wait_record *wait)
 	bool captured = wait->same_place || wait->start_ns == follower->wait_activity_start_ns;
 	char holder[64];
 
+	if (reason == OFF_DEBUGGER_STOP && follower->loop->owner->is_ushered)
+		reason = OFF_ASLEEP;
 	event.wait.turn = wait->header.turn;
 	event.wait.reason = reasons[reason];
 	event.wait.activity = captured ? follower->wait_activity.activity : activity_unknown();
@@ -410,9 +415,30 @@ static void capture_sleeper(struct follower *follower, uint64_t wait_start_ns)
 	free(capture);
 }
 
+/*
+ * The freezer of cgroup v1 may leave a sleeper where it is, which no hook sees. /proc then calls it
+ * uninterruptible; only then is the dearer task iterator asked.
+ */
+static bool is_frozen_in_place(struct follower *follower, uint64_t wait_start_ns)
+{
+	const struct watched_loop *loop = follower->loop;
+	struct task_facts facts;
+	struct task_stat stat;
+
+	if (!process_thread_stat(loop_process(loop), loop->tid, &stat) || stat.state != 'D') {
+		follower->checked_wait_start_ns = 0;
+		return false;
+	}
+	if (follower->checked_wait_start_ns != wait_start_ns)
+		follower->is_frozen = program_describe(follower->program, loop->tid, &facts) &&
+				      facts.off_reason == OFF_FROZEN;
+	follower->checked_wait_start_ns = wait_start_ns;
+	return follower->is_frozen;
+}
+
 static void send_open_wait(struct follower *follower, bool last)
 {
-	const struct wait_record *wait = &follower->view.wait;
+	struct wait_record *wait = &follower->view.wait;
 	bool since_attach = wait->start_ns == follower->slot->settings.attached_ns;
 
 	if (!follower->view.off_cpu || wait->start_ns <= follower->ended_wait_start_ns ||
@@ -423,6 +449,9 @@ static void send_open_wait(struct follower *follower, bool last)
 		if (since_attach)
 			still_thread_send_children(follower->loop, FIRST_TURN, wait->start_ns);
 	}
+	if (wait->reason == OFF_ASLEEP && !wait->runnable_ns &&
+	    is_frozen_in_place(follower, wait->start_ns))
+		wait->reason = OFF_FROZEN;
 	send_wait(follower, wait);
 }
 
@@ -453,20 +482,30 @@ static void send_interval(struct follower *follower, uint64_t time_ns)
 	loop_send(follower->loop, &event);
 }
 
-static void send_losses(struct follower *follower)
+static void send_losses(struct follower *follower, uint64_t seen_until_ns)
 {
 	struct event event = loop_event_at(follower->loop, EVENT_LOSS, follower->view.time_ns);
 
 	event.lost_cnt = follower->slot->lost_cnt - follower->lost_cnt;
 	follower->lost_cnt += event.lost_cnt;
-	if (event.lost_cnt)
-		loop_send(follower->loop, &event);
+	if (!event.lost_cnt)
+		return;
+	loop_send(follower->loop, &event);
+
+	uint64_t since_ns =
+		__atomic_exchange_n(&follower->slot->lost_since_ns, 0, __ATOMIC_RELAXED);
+
+	event = loop_event_at(follower->loop, EVENT_BLIND, follower->slot->lost_until_ns);
+	event.blind =
+		(struct blind_event){ BLIND_LOST_EVENTS,
+				      saturating_sub(event.time_ns, MAX(since_ns, seen_until_ns)) };
+	loop_send(follower->loop, &event);
 }
 
 void follower_send_state(struct follower *follower, bool last)
 {
 	const struct thread_view *view = &follower->view;
-	uint64_t ended_ns = follower->loop->ended_ns;
+	uint64_t ended_ns = follower->loop->ended_ns, previous_drain_ns = follower->interval_ns;
 
 	end_vanished_stall(follower, view->turn, view->time_ns);
 	if (view->turn > follower->ended_turn && !ended_ns) {
@@ -474,7 +513,9 @@ void follower_send_state(struct follower *follower, bool last)
 		send_if_stall(follower, view->turn, &view->totals, STALL_ONGOING, view->time_ns);
 	}
 	send_interval(follower, ended_ns ? MIN(ended_ns, view->time_ns) : view->time_ns);
-	send_losses(follower);
+	send_losses(follower, previous_drain_ns);
+	if (ended_ns && follower->slot->group_exits)
+		follower->loop->exit = exit_of_wait_status((int)follower->slot->wait_status);
 	if (follower->traffic)
 		traffic_end_drain(follower->traffic, view->time_ns, last || ended_ns);
 }

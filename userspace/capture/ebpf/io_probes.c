@@ -1,78 +1,103 @@
 #include "userspace/capture/ebpf/io_probes.h"
 
+#include <errno.h>
+
+#include "core/shortage.h"
 #include "userspace/capture/ebpf/probes.h"
+
+_Static_assert(QUERY_CALLBACKS_MAX <= PROBE_GROUP_MAX, "the callbacks are probed as one group");
 
 struct attacher {
 	io_probes *probes;
 	struct program *program;
-	const struct node_process *node;
+	const struct watched_process *process;
+	int shortage; /* an errno; once it is set, nothing more is tried */
 };
 
-static bool attach_at(const struct attacher *attacher, enum probe_handler handler,
-		      uint64_t function)
+/* The functions lie in one module. */
+static bool attach_all(struct attacher *attacher, enum probe_handler handler,
+		       const uint64_t *functions, size_t cnt)
 {
-	uint64_t address;
-	const struct module *module = modules_at(attacher->node->modules, function, &address);
+	const struct node_process *node = attacher->process->node;
+	size_t step = program_groups_probes(attacher->program) ? cnt : 1;
+	const struct module *module = NULL;
+	uint64_t addresses[PROBE_GROUP_MAX];
 
-	return module && module->elf &&
-	       probe_attach(attacher->program, handler, attacher->node, module, address,
-			    array_push(attacher->probes));
+	for (size_t i = 0; i < cnt; i++) {
+		const struct module *own = modules_at(node->modules, functions[i], &addresses[i]);
+
+		if (!own || !own->elf || (module && own != module) || attacher->shortage)
+			return false;
+		module = own;
+	}
+	for (size_t i = 0; i < cnt; i += step) {
+		if (!probe_attach_all(attacher->program, handler, node, module, addresses + i, step,
+				      array_push(attacher->probes))) {
+			attacher->shortage = is_shortage(errno) ? errno : 0;
+			return false;
+		}
+	}
+	return cnt > 0;
+}
+
+static bool attach_at(struct attacher *attacher, enum probe_handler handler, uint64_t function)
+{
+	return attach_all(attacher, handler, &function, 1);
 }
 
 /* In each of these the beginning comes last, so that nothing is begun whose end would be missed. */
-static bool attach_pool(const struct attacher *attacher, const struct pool_landmarks *pool)
+static bool attach_pool(struct attacher *attacher, const struct pool_landmarks *pool)
 {
-	for (enum work_kind kind = 0; kind < WORK_KIND_CNT; kind++)
-		if (!attach_at(attacher, PROBE_WORK_DONE, pool->done[kind]))
-			return false;
-	return attach_at(attacher, PROBE_WORK_RAN, pool->hand_back) &&
+	return attach_all(attacher, PROBE_WORK_DONE, pool->done, WORK_KIND_CNT) &&
+	       attach_at(attacher, PROBE_WORK_RAN, pool->hand_back) &&
 	       attach_at(attacher, PROBE_JOB_QUEUED, pool->submit_job) &&
 	       attach_at(attacher, PROBE_WORK_QUEUED, pool->submit);
 }
 
-static bool attach_resolver(const struct attacher *attacher,
-			    const struct resolver_landmarks *resolver)
+static bool attach_resolver(struct attacher *attacher, const struct resolver_landmarks *resolver)
 {
-	for (size_t i = 0; i < resolver->callback_cnt; i++)
-		if (!attach_at(attacher, PROBE_QUERY_ANSWERED, resolver->callbacks[i]))
-			return false;
-	return resolver->callback_cnt && attach_at(attacher, PROBE_QUERY_SENT, resolver->query) &&
-	       attach_at(attacher, PROBE_QUERY_SENT, resolver->reverse_query);
+	const uint64_t queries[] = { resolver->query, resolver->reverse_query };
+
+	return attach_all(attacher, PROBE_QUERY_ANSWERED, resolver->callbacks,
+			  resolver->callback_cnt) &&
+	       attach_all(attacher, PROBE_QUERY_SENT, queries, ARRAY_SIZE(queries));
 }
 
-static bool attach_handles(const struct attacher *attacher, const struct handle_landmarks *handles)
+static bool attach_handles(struct attacher *attacher, const struct handle_landmarks *handles)
 {
 	return attach_at(attacher, PROBE_HANDLE_CONNECT, handles->connect) &&
 	       attach_at(attacher, PROBE_HANDLE_OPEN, handles->open) &&
 	       attach_at(attacher, PROBE_HANDLE_REUSE, handles->reuse);
 }
 
-static void warn_unless(bool works, const struct watched_process *process, const char *missing)
+static void warn_unless(bool works, const struct attacher *attacher, const char *missing)
 {
-	if (!works)
+	if (!works && !attacher->shortage)
 		warner_say(
-			process->naming->warner,
+			attacher->process->naming->warner,
 			"process %d: its Node.js is stripped or cannot be probed, so %s not seen",
-			process_pid(process->node->process), missing);
+			process_pid(attacher->process->node->process), missing);
 }
 
-struct landmarks io_probes_attach(io_probes *probes, struct program *program,
-				  const struct watched_process *process)
+int io_probes_attach(io_probes *probes, struct program *program,
+		     const struct watched_process *process, struct landmarks *out)
 {
-	struct attacher attacher = { probes, program, process->node };
+	struct attacher attacher = { probes, program, process, 0 };
 	struct landmarks found = landmarks_find(process->node);
 
 	found.has_pool = found.has_pool && attach_pool(&attacher, &found.pool);
-	warn_unless(found.has_pool, process, "slow files, dns.lookup() and a full thread pool are");
-	warn_unless(attach_resolver(&attacher, &found.resolver), process, "dns.resolve() is");
-	warn_unless(attach_handles(&attacher, &found.handles), process,
+	warn_unless(found.has_pool, &attacher,
+		    "slow files, dns.lookup() and a full thread pool are");
+	warn_unless(attach_resolver(&attacher, &found.resolver), &attacher, "dns.resolve() is");
+	warn_unless(attach_handles(&attacher, &found.handles), &attacher,
 		    "the callers of most outgoing connections are");
 	/* The first releases of Node 18 lack it. */
 	if (found.handles.parse_url)
 		attach_at(&attacher, PROBE_URL_PARSE, found.handles.parse_url);
 	found.has_deliveries = attach_at(&attacher, PROBE_DELIVER, found.handles.deliver);
-	warn_unless(found.has_deliveries, process, "the status of outgoing HTTPS is");
-	return found;
+	warn_unless(found.has_deliveries, &attacher, "the status of outgoing HTTPS is");
+	*out = found;
+	return -attacher.shortage;
 }
 
 void io_probes_detach(io_probes *probes, struct program *program)

@@ -4,24 +4,36 @@
 #include <errno.h>
 #include <string.h>
 
+#include "core/shortage.h"
 #include "symbols/v8/gc_sites.h"
 #include "userspace/capture/ebpf/probe_site.h"
 
-bool probe_attach(struct program *program, enum probe_handler handler,
-		  const struct node_process *node, const struct module *module, uint64_t function,
-		  struct hook *out)
+bool probe_attach_all(struct program *program, enum probe_handler handler,
+		      const struct node_process *node, const struct module *module,
+		      const uint64_t *functions, size_t cnt, struct hook *out)
 {
+	uint64_t file_offsets[PROBE_GROUP_MAX], mapped;
 	uint8_t code[PROBE_SITE_SCAN_SZ];
-	uint64_t file_offset, mapped;
 
-	errno = ENOENT;
-	/* Under --use-largepages, code runs from a copy that no probe reaches. */
-	if (modules_at(node->modules, module->bias + function, &mapped) != module ||
-	    !elf_file_read(module->elf, function, code, sizeof(code)) ||
-	    !elf_file_offset_of(module->elf, function + probe_site_offset(code), &file_offset))
-		return false;
+	for (size_t i = 0; i < cnt; i++) {
+		/* Under --use-largepages, code runs from a copy that no probe reaches. */
+		if (modules_at(node->modules, module->bias + functions[i], &mapped) != module ||
+		    !elf_file_read(module->elf, functions[i], code, sizeof(code)) ||
+		    !elf_file_offset_of(module->elf, functions[i] + probe_site_offset(code),
+					&file_offsets[i])) {
+			errno = ENOENT;
+			return false;
+		}
+	}
 	return program_attach_probe(program, handler, process_pid(node->process),
-				    elf_file_fd(module->elf), file_offset, out);
+				    elf_file_fd(module->elf), file_offsets, cnt, out);
+}
+
+static bool probe_attach(struct program *program, enum probe_handler handler,
+			 const struct node_process *node, const struct module *module,
+			 uint64_t function, struct hook *out)
+{
+	return probe_attach_all(program, handler, node, module, &function, 1, out);
 }
 
 int probes_attach_polls(struct probes *probes, struct program *program,
@@ -42,6 +54,9 @@ int probes_attach_polls(struct probes *probes, struct program *program,
 		int err = errno == EACCES ? EPERM : errno;
 
 		probes_detach_polls(probes, program);
+		if (is_shortage(err))
+			return shortage_fail(d, err, "probe process %d",
+					     process_pid(node->process));
 		return diag_fail(d, -err, "cannot probe %s in process %d: %s; %s", functions[i],
 				 process_pid(node->process), strerror(err),
 				 err == EPERM
@@ -63,6 +78,7 @@ bool probes_attach_gc(struct probes *probes, struct program *program,
 {
 	struct v8_gc_sites sites;
 
+	errno = ENOENT;
 	if (!v8_gc_sites_find(node->node, &sites))
 		return false;
 	/* The start comes last, so that no pause is begun whose end or kind would be missed. */
@@ -94,6 +110,7 @@ static bool attach_by_name(struct program *program, enum probe_handler handler,
 	uint8_t first[sizeof(add_rsi_to_rdx)];
 	struct elf_symbol function;
 
+	errno = ENOENT;
 	if (!elf_file_find(module->elf, name, &function))
 		return false;
 	if (handler == PROBE_PARSE &&

@@ -6,6 +6,7 @@
 
 #define POLL_FUNCTION_CNT 2
 #define GC_PROBE_CNT 3
+#define PROBE_GROUP_MAX 32
 
 /* All zeroes is none. */
 struct probes {
@@ -14,19 +15,19 @@ struct probes {
 	struct hook parse, encrypt;
 };
 
-/* On the function at a link-time address. False with errno set. */
-bool probe_attach(struct program *program, enum probe_handler handler,
-		  const struct node_process *node, const struct module *module, uint64_t function,
-		  struct hook *out);
+/* On functions at link-time addresses; see program_groups_probes(). False with errno set. */
+bool probe_attach_all(struct program *program, enum probe_handler handler,
+		      const struct node_process *node, const struct module *module,
+		      const uint64_t *functions, size_t cnt, struct hook *out);
 
 int probes_attach_polls(struct probes *probes, struct program *program,
 			const struct node_process *node, struct diag *d);
 void probes_detach_polls(struct probes *probes, struct program *program);
-/* False if this build's collections cannot be probed. */
+/* False, with errno set, if this build's collections cannot be probed. */
 bool probes_attach_gc(struct probes *probes, struct program *program,
 		      const struct node_process *node);
 void probes_detach_gc(struct probes *probes, struct program *program);
-/* False if HTTP under TLS cannot be seen in this build. */
+/* Likewise if HTTP under TLS cannot be seen in this build. */
 bool probes_attach_plaintext(struct probes *probes, struct program *program,
 			     const struct node_process *node);
 /* The one of those that plain HTTP meets too. */

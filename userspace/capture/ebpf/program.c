@@ -10,6 +10,7 @@
 #include "bpf/socket_records.h"
 #include "core/file.h"
 #include "core/histogram.h"
+#include "core/shortage.h"
 #include "loopscope.skel.h"
 #include "userspace/capture/ebpf/hook_trial.h"
 #include "userspace/capture/ebpf/uprobe_link.h"
@@ -39,6 +40,8 @@ static int print_if_debugging(enum libbpf_print_level level, const char *format,
 
 static int word_failure(int err, const char *step, struct diag *d)
 {
+	if (is_shortage(-err))
+		return shortage_fail(d, -err, "%s the BPF program", step);
 	if (err == -EPERM)
 		return diag_fail(d, -EPERM,
 				 "no permission to %s the BPF program; run loopscope as root "
@@ -100,6 +103,11 @@ static int load(struct program *program, const struct engine_options *options, s
 	program->skeleton = skeleton;
 	if (!skeleton)
 		return word_failure(-errno, "open", d);
+	/* libbpf would take a probe of the kernel that lacked a descriptor for a missing feature.
+	 */
+	if (!descriptors_available((size_t)skeleton->skeleton->prog_cnt +
+				   (size_t)skeleton->skeleton->map_cnt))
+		return word_failure(-errno, "load", d);
 	prepare_handlers(program);
 	prepare_requests(skeleton, options->requests.wanted);
 	skeleton->rodata->threshold_ns = options->threshold_ns;
@@ -238,7 +246,7 @@ bool program_attach_tick(struct program *program, int perf_fd, struct hook *out)
 }
 
 bool program_attach_probe(struct program *program, enum probe_handler handler, pid_t pid,
-			  int binary_fd, uint64_t file_offset, struct hook *out)
+			  int binary_fd, const uint64_t *file_offsets, size_t cnt, struct hook *out)
 {
 	const struct bpf_program *code = program->handlers[handler];
 	char path[32];
@@ -246,18 +254,28 @@ bool program_attach_probe(struct program *program, enum probe_handler handler, p
 	/* The very file that is mapped, wherever it lives and even if it has been deleted. */
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", binary_fd);
 	*out = (struct hook){ 0 };
+	if (!descriptors_available(2))
+		return false;
 	if (!program->links_uprobes) {
-		out->link = bpf_program__attach_uprobe(code, false, pid, path, file_offset);
+		out->link = bpf_program__attach_uprobe(code, false, pid, path, file_offsets[0]);
 		return out->link != NULL;
 	}
 
-	int fd = uprobe_link_create(bpf_program__fd(code), pid, path, file_offset);
+	int fd = uprobe_link_create(bpf_program__fd(code), pid, path, file_offsets, cnt);
 
 	out->fd = MAX(fd, 0);
 	return fd >= 0;
 }
 
+bool program_groups_probes(const struct program *program)
+{
+	return program->links_uprobes;
+}
+
 void program_detach(struct program *program, struct hook *hook)
 {
+	int error = errno;
+
 	disposal_add(&program->disposal, hook);
+	errno = error;
 }

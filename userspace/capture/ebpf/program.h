@@ -53,6 +53,9 @@ bool program_describe(struct program *program, pid_t tid, struct task_facts *out
 /* Each returns false with errno set. The tick's hook owns `perf_fd`, if there is a hook. */
 bool program_attach_tick(struct program *program, int perf_fd, struct hook *out);
 bool program_attach_probe(struct program *program, enum probe_handler handler, pid_t pid,
-			  int binary_fd, uint64_t file_offset, struct hook *out);
-/* Returns at once; the hook may run a few more times. */
+			  int binary_fd, const uint64_t *file_offsets, size_t cnt,
+			  struct hook *out);
+/* Whether that `cnt` may be more than 1, which saves descriptors. */
+bool program_groups_probes(const struct program *program);
+/* Keeps errno, and returns at once; the hook may run a few more times. */
 void program_detach(struct program *program, struct hook *hook);

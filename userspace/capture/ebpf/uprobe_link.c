@@ -15,14 +15,15 @@ struct link_request {
 	uint32_t cnt, probe_flags, pid, padding;
 };
 
-int uprobe_link_create(int program_fd, pid_t pid, const char *path, uint64_t file_offset)
+int uprobe_link_create(int program_fd, pid_t pid, const char *path, const uint64_t *file_offsets,
+		       size_t cnt)
 {
 	struct link_request request = {
 		.program_fd = (uint32_t)program_fd,
 		.attach_type = UPROBE_LINK_ATTACH_TYPE,
 		.path = (uintptr_t)path,
-		.offsets = (uintptr_t)&file_offset,
-		.cnt = 1,
+		.offsets = (uintptr_t)file_offsets,
+		.cnt = (uint32_t)cnt,
 		.pid = (uint32_t)pid,
 	};
 
@@ -32,7 +33,8 @@ int uprobe_link_create(int program_fd, pid_t pid, const char *path, uint64_t fil
 /* No link can be made to a directory, so the error tells how far the kernel understood. */
 static bool fails_with(int program_fd, pid_t pid, int expected)
 {
-	return uprobe_link_create(program_fd, pid, "/", 0) < 0 && errno == expected;
+	return uprobe_link_create(program_fd, pid, "/", &(uint64_t){ 0 }, 1) < 0 &&
+	       errno == expected;
 }
 
 bool uprobe_links_work(void)

@@ -14,4 +14,5 @@
 /* Also false on the first kernels that had them, where a link saw only the main thread. */
 bool uprobe_links_work(void);
 /* The link's descriptor, or -1 with errno set. */
-int uprobe_link_create(int program_fd, pid_t pid, const char *path, uint64_t file_offset);
+int uprobe_link_create(int program_fd, pid_t pid, const char *path, const uint64_t *file_offsets,
+		       size_t cnt);

@@ -34,7 +34,6 @@ struct watcher {
 
 struct ptrace_engine {
 	struct engine base;
-	uint64_t threshold_ns;
 	char *advice; /* NULL once given */
 	ARRAY_OF(struct watcher *) watchers;
 };
@@ -139,8 +138,8 @@ static void free_watcher(struct watcher *watcher)
 static int open_engine(const struct engine_options *options, struct engine **out, struct diag *d)
 {
 	struct ptrace_engine engine = {
-		.base = { &ptrace_engine, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) },
-		.threshold_ns = options->threshold_ns,
+		.base = { &ptrace_engine, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+			  options->threshold_ns },
 	};
 
 	if (engine.base.wake_fd < 0)
@@ -195,7 +194,7 @@ static int add_loop(struct engine *base, struct watched_loop *loop, struct diag 
 	watcher->subject = loop->subject;
 	watcher->outbox = outbox_new(loop, base->wake_fd);
 
-	int err = observer_new(loop, engine->threshold_ns, watcher->outbox, &watcher->observer, d);
+	int err = observer_new(loop, base->threshold_ns, watcher->outbox, &watcher->observer, d);
 
 	if (!err)
 		err = start_watcher(watcher, d);

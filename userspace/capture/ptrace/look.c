@@ -115,6 +115,7 @@ static bool read_libuv(struct lookout *lookout, const struct capture_subject *su
 	look->iteration_cnt =
 		counts ? fields.counted.iteration_cnt
 		       : poll_witness_count(&lookout->witness, process, subject, clock_ms, look);
+	look->is_poll_guessed = lookout->witness.has_guessed;
 	return true;
 }
 
@@ -151,7 +152,7 @@ static bool read_state(struct lookout *lookout, bool has_run, struct look *look)
 	struct task_stat stat;
 
 	if (!task_stat_read(lookout->task_fd, "stat", &stat) || stat.state == 'Z' ||
-	    stat.state == 'X')
+	    stat.state == 'X' || task_is_dying(&stat))
 		return false;
 	look->major_faults = stat.major_faults;
 	if (stat.state == 'R')

@@ -29,7 +29,15 @@ struct look {
 	struct schedule schedule;
 	enum run_state state;
 	uint64_t major_faults;
+	bool is_poll_guessed; /* the count rose on no evidence but libuv's clock */
 };
+
+/* In all polls that may sleep, the open one too. */
+static inline uint64_t look_idle_ns(const struct look *look)
+{
+	return look->idle_ns +
+	       (look->poll_entry_ns ? saturating_sub(look->time_ns, look->poll_entry_ns) : 0);
+}
 
 static inline bool look_is_held(const struct look *look)
 {

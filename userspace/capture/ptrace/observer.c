@@ -9,6 +9,7 @@
 #include <inttypes.h>
 
 #include "core/clock.h"
+#include "core/process_exit.h"
 #include "userspace/capture/ptrace/crossing.h"
 #include "userspace/capture/ptrace/sampler.h"
 #include "userspace/capture/ptrace/throttle.h"
@@ -27,6 +28,8 @@
 #define LONG_SLEEP_NS (20 * NS_PER_MS)
 /* A total over more runs than this may be many short waits. */
 #define WAKE_DELAY_RUNS_MAX 3
+/* Less unseen work than this is the engine's resolution at a turn's two ends, and no gap. */
+#define GAP_MIN_NS (5 * NS_PER_MS)
 
 struct open_turn {
 	struct stall_event stall; /* its turn is 0 while the loop polls */
@@ -34,6 +37,7 @@ struct open_turn {
 	uint64_t running_ns; /* saved up */
 	uint64_t major_faults, io_bytes; /* the thread's totals near its start */
 	uint64_t announced_ns;
+	uint64_t unseen_ns; /* work just before its start that may have been a part of it */
 	bool held_in_poll; /* it stands for a stop that came while the loop slept */
 };
 
@@ -51,6 +55,7 @@ struct observer {
 	uint64_t earlier_running_ns; /* saved up in turns that ended without a stack */
 	uint64_t queued_ns; /* how much of the kernel's total has been accounted for */
 	uint64_t last_ran_ns;
+	uint64_t guessing_since_ns; /* the start of a row of turns whose ends were all guessed */
 	struct {
 		uint64_t run_cnt, length_ns;
 		enum wait_reason reason;
@@ -124,6 +129,16 @@ static void post_wait(struct observer *observer, enum wait_reason reason, uint64
 		(struct wait_event){ observer->turn.stall.turn, duration_ns, .reason = reason };
 	if (duration_ns || capture)
 		outbox_post(observer->outbox, &event, capture);
+}
+
+/* Up to the latest look. */
+static void post_blind(struct observer *observer, uint64_t since_ns)
+{
+	struct event event = loop_event_at(observer->loop, EVENT_BLIND, observer->look.time_ns);
+
+	event.blind =
+		(struct blind_event){ BLIND_ENGINE_GAP, saturating_sub(event.time_ns, since_ns) };
+	outbox_post(observer->outbox, &event, NULL);
 }
 
 static void post_stall(struct observer *observer, enum stall_state state)
@@ -210,20 +225,17 @@ static uint64_t settle_wake_delay(struct observer *observer, const struct look *
 	struct event event = loop_event_at(observer->loop, EVENT_WAKE_DELAY, woken_ns);
 
 	observer->queued_ns += delay_ns;
-	if (delay_ns >= observer->threshold_ns &&
-	    now->run_cnt - before->schedule.run_cnt <= WAKE_DELAY_RUNS_MAX) {
+	if (delay_ns < observer->threshold_ns)
+		return delay_ns;
+	if (now->run_cnt - before->schedule.run_cnt > WAKE_DELAY_RUNS_MAX) {
+		post_blind(observer, before->time_ns);
+	} else {
 		event.wake_delay.duration_ns = delay_ns;
 		event.wake_delay.throttled_ns =
 			throttle_claim(&observer->throttle, delay_ns, clock_now_ns());
 		outbox_post(observer->outbox, &event, NULL);
 	}
 	return delay_ns;
-}
-
-static uint64_t idle_until_ns(const struct look *look)
-{
-	return look->idle_ns +
-	       (look->poll_entry_ns ? saturating_sub(look->time_ns, look->poll_entry_ns) : 0);
 }
 
 static void post_warning(struct observer *observer, const char *message)
@@ -234,10 +246,9 @@ static void post_warning(struct observer *observer, const char *message)
 	outbox_post(observer->outbox, &event, NULL);
 }
 
-/* Without this, a report with no stall would vouch for time that nobody watched. */
 static void warn_of_gap(struct observer *observer, uint64_t gap_ns, uint64_t busy_ns)
 {
-	if (observer->has_warned_of_gap || busy_ns < observer->threshold_ns)
+	if (observer->has_warned_of_gap)
 		return;
 
 	char *message = must_format(
@@ -261,7 +272,42 @@ static void count_unseen_turns(struct observer *observer, const struct look *bef
 	if (cnt)
 		outbox_post_turns(observer->outbox, MIN(sum_ns / cnt, LOOK_PERIOD_NS), cnt);
 	observer->earlier_running_ns += MIN(sum_ns, LOOK_PERIOD_NS);
-	warn_of_gap(observer, look->time_ns - before->time_ns, sum_ns);
+	if (sum_ns >= observer->threshold_ns) {
+		post_blind(observer, before->time_ns);
+		warn_of_gap(observer, look->time_ns - before->time_ns, sum_ns);
+	}
+}
+
+/* A turn that seemed short may have been a stall, with the unseen work at its two ends. */
+static void doubt_turn(struct observer *observer, const struct open_turn *turn, uint64_t end_ns,
+		       uint64_t unseen_after_ns)
+{
+	uint64_t length_ns = saturating_sub(end_ns, turn->stall.start_ns);
+	uint64_t unseen_ns = turn->unseen_ns + unseen_after_ns;
+
+	if (turn->stall.turn && length_ns < observer->threshold_ns && unseen_ns >= GAP_MIN_NS &&
+	    length_ns + unseen_ns >= observer->threshold_ns)
+		post_blind(observer, turn->stall.start_ns - turn->unseen_ns);
+}
+
+/* On Node 18, turns that are told apart by libuv's clock alone may be one that sets timers. */
+static void doubt_guesses(struct observer *observer, const struct look *before,
+			  const struct open_turn *ended)
+{
+	const struct look *look = &observer->look;
+	bool is_guess = look->is_poll_guessed && look_idle_ns(look) == look_idle_ns(before);
+	uint64_t *since_ns = &observer->guessing_since_ns;
+
+	if (!ended->stall.turn || turn_age_ns(ended) >= observer->threshold_ns)
+		*since_ns = 0;
+	else if (is_guess && !*since_ns)
+		*since_ns = ended->stall.start_ns;
+	if (*since_ns && before->time_ns >= *since_ns + observer->threshold_ns) {
+		post_blind(observer, *since_ns);
+		*since_ns = before->time_ns;
+	}
+	if (!is_guess)
+		*since_ns = 0;
 }
 
 static void follow_turns(struct observer *observer, const struct look *before, uint64_t busy_ns)
@@ -275,6 +321,9 @@ static void follow_turns(struct observer *observer, const struct look *before, u
 		close_turn(observer,
 			   (struct edge){ before->time_ns, look->time_ns - before->time_ns },
 			   STALL_ENDED);
+
+	struct open_turn ended = observer->turn;
+
 	if (crossed && observer->turn.stall.turn) {
 		if (turn_age_ns(&observer->turn) >= observer->threshold_ns)
 			crossing.end = crossing.stall_end;
@@ -292,8 +341,14 @@ static void follow_turns(struct observer *observer, const struct look *before, u
 			  look);
 		observer->turn.held_in_poll = true;
 	}
-	if (crossed)
-		count_unseen_turns(observer, before, busy_ns);
+	if (!crossed)
+		return;
+	count_unseen_turns(observer, before, busy_ns);
+	doubt_turn(observer, &ended, crossing.end.time_ns,
+		   MIN(crossing.end.uncertainty_ns, busy_ns));
+	doubt_guesses(observer, before, &ended);
+	if (!look->poll_entry_ns)
+		observer->turn.unseen_ns = MIN(crossing.start.uncertainty_ns, busy_ns);
 }
 
 static void warn_once(struct observer *observer, int err, const struct diag *why)
@@ -443,19 +498,31 @@ static void end_hold(struct observer *observer, struct look *before)
 	observer->is_held_for_attach = false;
 }
 
+static void see_end(struct observer *observer)
+{
+	/* First, since its parent may reap it at any moment. */
+	struct exit_event exit = process_exit_read(loop_process(observer->loop));
+	struct open_turn ended = observer->turn;
+	uint64_t seen_ns = observer->look.time_ns, now_ns = clock_now_ns();
+
+	if (ended.stall.turn)
+		close_turn(observer, (struct edge){ seen_ns, now_ns - seen_ns },
+			   STALL_ENDED_BY_EXIT);
+	observer->look.time_ns = now_ns;
+	if (now_ns - seen_ns >= observer->threshold_ns)
+		post_blind(observer, seen_ns);
+	else
+		doubt_turn(observer, &ended, seen_ns, now_ns - seen_ns);
+	outbox_post_end(observer->outbox, now_ns, exit);
+}
+
 uint64_t observer_step(struct observer *observer, const struct capture_subject *subject)
 {
 	struct look before = observer->look, *look = &observer->look;
 
 	if (!lookout_look(observer->lookout, subject, look)) {
-		uint64_t now_ns = clock_now_ns();
-
 		*look = before;
-		if (observer->turn.stall.turn)
-			close_turn(observer,
-				   (struct edge){ before.time_ns, now_ns - before.time_ns },
-				   STALL_ENDED_BY_EXIT);
-		outbox_post_end(observer->outbox, now_ns);
+		see_end(observer);
 		return 0;
 	}
 	if (observer->is_held_for_attach && look->state == RUN_STOPPED_BY_DEBUGGER)
@@ -465,7 +532,7 @@ uint64_t observer_step(struct observer *observer, const struct capture_subject *
 
 	uint64_t passed_ns = look->time_ns - before.time_ns;
 	uint64_t busy_ns = saturating_sub(
-		passed_ns, saturating_sub(idle_until_ns(look), idle_until_ns(&before)));
+		passed_ns, saturating_sub(look_idle_ns(look), look_idle_ns(&before)));
 
 	if (before.state != RUN_ACTIVE || !look->schedule.run_cnt ||
 	    look->schedule.cpu_ns != before.schedule.cpu_ns)

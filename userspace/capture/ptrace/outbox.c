@@ -19,7 +19,8 @@ struct letter {
 struct batch {
 	ARRAY_OF(struct letter) letters;
 	size_t sz;
-	uint64_t lost_cnt, ended_ns;
+	uint64_t lost_cnt, lost_since_ns, ended_ns;
+	struct exit_event exit;
 	struct interval_event interval;
 	struct histogram lengths;
 };
@@ -74,7 +75,9 @@ void outbox_post(struct outbox *outbox, const struct event *event, const struct 
 		batch->sz += sizeof(letter) + sz;
 	} else {
 		free(letter.enclosure);
-		batch->lost_cnt++;
+		if (!batch->lost_cnt++)
+			batch->lost_since_ns =
+				batch->letters.items[batch->letters.cnt - 1].event.time_ns;
 	}
 	pthread_mutex_unlock(&outbox->lock);
 }
@@ -97,10 +100,11 @@ void outbox_post_busy_time(struct outbox *outbox, uint64_t busy_ns)
 	pthread_mutex_unlock(&outbox->lock);
 }
 
-void outbox_post_end(struct outbox *outbox, uint64_t time_ns)
+void outbox_post_end(struct outbox *outbox, uint64_t time_ns, struct exit_event exit)
 {
 	pthread_mutex_lock(&outbox->lock);
 	outbox->batch.ended_ns = time_ns;
+	outbox->batch.exit = exit;
 	pthread_mutex_unlock(&outbox->lock);
 	outbox_hurry(outbox);
 }
@@ -187,8 +191,15 @@ void outbox_deliver(struct outbox *outbox)
 		event.kind = EVENT_LOSS;
 		event.lost_cnt = batch.lost_cnt;
 		loop_send(outbox->loop, &event);
+		event.kind = EVENT_BLIND;
+		event.blind =
+			(struct blind_event){ BLIND_LOST_EVENTS,
+					      saturating_sub(event.time_ns, batch.lost_since_ns) };
+		loop_send(outbox->loop, &event);
 	}
-	if (batch.ended_ns)
+	if (batch.ended_ns) {
 		outbox->loop->ended_ns = batch.ended_ns;
+		outbox->loop->exit = batch.exit;
+	}
 	release_batch(&batch);
 }

@@ -16,8 +16,8 @@ void outbox_free(struct outbox *outbox); /* accepts NULL */
 void outbox_post(struct outbox *outbox, const struct event *event, const struct capture *capture);
 void outbox_post_turns(struct outbox *outbox, uint64_t length_ns, uint64_t cnt);
 void outbox_post_busy_time(struct outbox *outbox, uint64_t busy_ns);
-void outbox_post_end(struct outbox *outbox, uint64_t time_ns);
+void outbox_post_end(struct outbox *outbox, uint64_t time_ns, struct exit_event exit);
 void outbox_hurry(const struct outbox *outbox);
 
-/* The other side: sends all that was posted, and sets the loop's ended_ns. */
+/* The other side: sends all that was posted, and sets the loop's ended_ns and exit. */
 void outbox_deliver(struct outbox *outbox);

@@ -101,6 +101,7 @@ uint64_t poll_witness_count(struct poll_witness *witness, const struct process *
 	    (clock_moved && !is_same_turn(witness, &entry, has_stamp)))
 		witness->iteration_cnt +=
 			look->time_ns > witness->time_ns + ONE_POLL_GAP_MAX_NS ? 2 : 1;
+	witness->has_guessed = !has_stamp && clock_moved;
 	witness->time_ns = look->time_ns;
 	witness->clock_ms = clock_ms;
 	if (has_stamp)

@@ -19,6 +19,7 @@ struct poll_witness {
 	struct js_entry entry; /* the last one seen */
 	uint64_t stamp_address, candidate_address;
 	unsigned int search_cnt;
+	bool has_guessed; /* at the last look, for want of the stamp */
 };
 
 /* A count that rises by one if the loop has polled since the last call, or more if that was long

@@ -10,25 +10,19 @@
 
 static void read_counters(struct throttle *throttle, uint64_t now_ns)
 {
-	const struct counter_event *last = &throttle->last;
 	struct counter_event counters;
 
 	if (!throttle->cgroup || !cpu_cgroup_read(throttle->cgroup, &counters))
 		return;
 
-	uint64_t added_ns = saturating_sub(counters.throttled_ns, last->throttled_ns);
+	uint64_t added_ns = cpu_cgroup_news(throttle->cgroup)->held_ns;
 
-	/* A group in debt stays throttled past a period's end, which is then all that is counted.
-	 */
-	if (!added_ns && counters.throttled_periods > last->throttled_periods)
-		added_ns = counters.period_ns;
 	if (now_ns > throttle->unclaimed_since_ns + CLAIM_WITHIN_NS)
 		throttle->unclaimed_ns = 0;
-	if (added_ns && throttle->read_ns) {
+	if (added_ns) {
 		throttle->unclaimed_ns += added_ns;
 		throttle->unclaimed_since_ns = now_ns;
 	}
-	throttle->last = counters;
 	throttle->read_ns = now_ns;
 }
 
@@ -63,5 +57,5 @@ uint64_t throttle_claim(struct throttle *throttle, uint64_t wait_ns, uint64_t no
 
 uint64_t throttle_lag_ns(const struct throttle *throttle)
 {
-	return throttle->last.quota_ns ? throttle->last.period_ns : 0;
+	return throttle->cgroup ? cpu_cgroup_news(throttle->cgroup)->longest_period_ns : 0;
 }

@@ -5,7 +5,6 @@
 
 struct throttle {
 	struct cpu_cgroup *cgroup; /* NULL if none can be seen */
-	struct counter_event last;
 	uint64_t read_ns;
 	uint64_t unclaimed_ns, unclaimed_since_ns;
 };

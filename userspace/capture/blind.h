@@ -1,0 +1,21 @@
+/* Finds the time in which a stall could have been missed because no engine was on a loop. */
+#pragma once
+
+#include "userspace/capture/watched.h"
+
+/*
+ * Tells of a blindness that goes on: about once a second, and at once if `now`. `untold_since_ns`
+ * is 0 if there is none, and is moved on. `header` gives the event its process and thread.
+ */
+void blind_send_part(const struct event_sink *sink, struct event header, enum blind_reason reason,
+		     uint64_t *untold_since_ns, bool now);
+
+/*
+ * For a loop that began during the run and has only now been found: tells of its time so far, if it
+ * has worked long enough for a stall.
+ */
+void blind_send_before_attach(const struct watched_loop *loop, uint64_t run_start_ns,
+			      uint64_t threshold_ns);
+
+/* The CPU time of the process's threads that have ended, such as workers that nobody saw. */
+uint64_t blind_ended_threads_cpu_ns(const struct process *process);
