@@ -125,6 +125,8 @@ static void accept_counter(struct analysis *analysis, const struct event *event)
 		if (counter->source == SOURCE_CGROUP) {
 			loop->surroundings.quota_ns = counter->quota_ns;
 			loop->surroundings.period_ns = counter->period_ns;
+			text_copy_valid(loop->surroundings.cgroup,
+					sizeof(loop->surroundings.cgroup), counter->name ?: "");
 		} else if (counter->rss_bytes) {
 			loop->surroundings.rss_bytes = counter->rss_bytes;
 		}
