@@ -5,24 +5,13 @@ const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const path = require('node:path');
 const { test } = require('node:test');
-const zlib = require('node:zlib');
 
 const { runLoopscope } = require('../support');
-const { launchBrowser, openPage } = require('../support/browser');
+const { editPage, launchBrowser, openPage } = require('../support/browser');
 const { scratchDir } = require('../support/deployed');
 const { ESCAPED_NAME, observeInvoices } = require('../support/invoices');
 
 const recording = path.join(__dirname, '..', 'recordings', 'version-1');
-
-/** Has `change` edit the report that a page holds. */
-function editReport(file, change) {
-  const html = fs.readFileSync(file, 'utf8');
-  const [, packed] = html.match(/id="data"[^>]*>([^<]+)/);
-  const data = JSON.parse(zlib.gunzipSync(Buffer.from(packed, 'base64')));
-  change(data.report);
-  const repacked = zlib.gzipSync(JSON.stringify(data)).toString('base64');
-  fs.writeFileSync(file, html.replace(packed, repacked));
-}
 
 test('the page', async (t) => {
   const file = path.join(scratchDir(t), 'report.html');
@@ -145,7 +134,7 @@ test('the page', async (t) => {
     const replayed = `${file}.replayed.html`;
     const message = 'Collections are followed by page faults.';
     assert.equal((await runLoopscope(['report', recording, '--html', replayed])).status, 0);
-    editReport(replayed, ({ resonances, loops }) => {
+    editPage(replayed, ({ report: { resonances, loops } }) => {
       resonances.push({ leader: 'gc', follower: 'page-faults', message });
       loops.find(({ role }) => role === 'worker').stallCount = 7;
     });

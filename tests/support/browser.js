@@ -4,6 +4,7 @@
 const fs = require('node:fs');
 const path = require('node:path');
 const { pathToFileURL } = require('node:url');
+const zlib = require('node:zlib');
 const { chromium } = require('playwright-core');
 
 const PATIENCE_MS = 60_000;
@@ -53,6 +54,37 @@ async function openSite(browser, url, options = {}) {
   return page;
 }
 
+/** Has `change` edit the data that a page holds. */
+function editPage(file, change) {
+  const html = fs.readFileSync(file, 'utf8');
+  const [, packed] = html.match(/id="data"[^>]*>([^<]+)/);
+  const data = JSON.parse(zlib.gunzipSync(Buffer.from(packed, 'base64')));
+  change(data);
+  const repacked = zlib.gzipSync(JSON.stringify(data)).toString('base64');
+  fs.writeFileSync(file, html.replace(packed, repacked));
+}
+
+/** Drags, each as a share of an axis at which it starts, the pixels of its end, and what it means. */
+const DRAGS = [
+  { name: 'within', start: 0.25, end: (width) => [0.5 * width, 0], expected: [0.25, 0.5] },
+  { name: 'past the right', start: 0.7, end: (width) => [width + 3, 0], expected: [0.7, 1] },
+  { name: 'past the left', start: 0.3, end: () => [-3, 0], expected: [0, 0.3] },
+  { name: 'drifting down', start: 0.2, end: (width) => [0.4 * width, 20], expected: [0.2, 0.4] },
+  { name: 'back and far up', start: 0.6, end: (width) => [0.4 * width, -90], expected: [0.4, 0.6] },
+];
+
+/** Makes one of DRAGS over an element, with the mouse. */
+async function dragOver(locator, { start, end }) {
+  await locator.scrollIntoViewIfNeeded();
+  const { mouse } = locator.page();
+  const { x, y, width, height } = await locator.boundingBox();
+  const [right, down] = end(width);
+  await mouse.move(x + start * width, y + height / 2);
+  await mouse.down();
+  await mouse.move(x + right, y + height / 2 + down, { steps: 4 });
+  await mouse.up();
+}
+
 /** Has speedscope import a file, and gives what it saves: the time under each name, by thread. */
 async function readInSpeedscope(browser, file) {
   const app = require.resolve('speedscope/dist/release/index.html');
@@ -76,4 +108,4 @@ async function readInSpeedscope(browser, file) {
   });
 }
 
-module.exports = { launchBrowser, openPage, openSite, readInSpeedscope };
+module.exports = { DRAGS, dragOver, editPage, launchBrowser, openPage, openSite, readInSpeedscope };

@@ -1,15 +1,16 @@
 // Two runs side by side, and a differential flame graph.
 'use strict';
 
-const { choice, h, swatch } = require('./dom');
+const { caveats, choice, firstOf, h, swatch } = require('./dom');
 const { FlameGraph, searchBox } = require('./flame');
 const format = require('./format');
-const { callFinder, childOf, newRoot, slicesOf, sumUp } = require('./profile');
+const { callFinder, childOf, msUnder, newRoot, slicesOf, sumUp } = require('./profile');
 const { causeLabel } = require('./stall');
 
-/** @import { Call } from './profile' */
-/** @import { Comparison, Place, Timeline } from './types' */
+/** @import { Call, Measure } from './profile' */
+/** @import { Comparison, Place, RouteSide, Timeline } from './types' */
 /** @typedef {'before' | 'after'} Side */
+/** @typedef {{ name: HTMLElement | string, figures: string[], status: string }} Change */
 /** @typedef {Partial<Record<Side, Timeline>>} Timelines */
 
 /** @type {Side[]} */
@@ -22,7 +23,10 @@ const OUTCOMES = {
   regressed: 'Regressed.',
   mixed: 'Some things improved, and some regressed.',
   unchanged: 'No clear change.',
+  unknown: 'Unknown.',
 };
+/** @type {Record<string, string>} */
+const ONE_SIDED = { new: 'only after', removed: 'only before' };
 /** @type {Record<string, string>} */
 const TONES = { improved: 'good', removed: 'good', resolved: 'good', regressed: 'bad', new: 'bad' };
 /** @type {[string, Side[]][]} */
@@ -44,6 +48,26 @@ const toned = (status, text = status) => h(`span.${TONES[status] ?? 'faint'}`, t
  */
 const keyOf = ({ functionName, url }) => `${functionName}\n${format.fileName(url)}`;
 
+/** @param {Timeline} timeline */
+const allSlices = (timeline) => timeline.loops.flatMap((loop) => slicesOf(timeline, loop));
+
+/**
+ * In the units of differentialTree(). Without both timelines, the tree has all that is known.
+ * @param {Comparison} comparison
+ * @param {Timelines} timelines
+ * @param {Side[]} widthSides
+ * @returns {Measure | undefined}
+ */
+function measureOf(comparison, { before, after }, widthSides) {
+  if (!before || !after) return undefined;
+  const runs = widthSides.map((side) => {
+    const timeline = { before, after }[side];
+    return { timeline, slices: allSlices(timeline), runMs: comparison[side].durationMs };
+  });
+  return (isWanted) =>
+    runs.reduce((sum, run) => sum + (100 * msUnder(run.timeline, run.slices, isWanted)) / run.runMs, 0);
+}
+
 /**
  * Values are percentages of each run's length. Both sides come from the same kind of source.
  * @param {Comparison} comparison
@@ -62,7 +86,7 @@ function differentialTree(comparison, timelines, widthSides) {
     const timeline = timelines.before && timelines.after && timelines[side];
     if (timeline) {
       const find = callFinder(timeline, root, { detail: 'app', keyOf });
-      for (const { node, ms } of timeline.loops.flatMap((loop) => slicesOf(timeline, loop))) {
+      for (const { node, ms } of allSlices(timeline)) {
         add(find(node), (100 * ms) / comparison[side].durationMs);
       }
       continue;
@@ -99,8 +123,11 @@ function differentialGraph(comparison, timelines) {
       ? 'on and off CPU'
       : 'the hottest functions only; two recordings give whole stacks';
   /** @param {number} index */
-  const draw = (index) =>
-    graph.show(differentialTree(comparison, timelines, WIDTHS[index][1]), source);
+  const draw = (index) => {
+    const [, sides] = WIDTHS[index];
+    const measure = measureOf(comparison, timelines, sides);
+    graph.show(differentialTree(comparison, timelines, sides), source, measure);
+  };
   draw(0);
   return h(
     'section.panel',
@@ -121,18 +148,20 @@ function differentialGraph(comparison, timelines) {
 
 /**
  * @param {string} title
- * @param {{ name: HTMLElement | string, figures: string[], status: string }[]} rows
+ * @param {Change[]} rows
+ * @param {number} shownCount at first
  */
-function changeTable(title, rows) {
+function changeTable(title, rows, shownCount = rows.length) {
   const heading = h('tr', h('th', title), ...SIDES.map((side) => h('th.number', side)), h('th'));
-  const body = rows.map(({ name, figures, status }) =>
+  /** @param {Change} change */
+  const row = ({ name, figures, status }) =>
     h(
       'tr',
       h('td', name),
       ...figures.map((text) => h('td.number', text)),
-      h('td', TONES[status] && toned(status)),
-    ),
-  );
+      h('td', status !== 'unchanged' && toned(status)),
+    );
+  const body = firstOf(rows, shownCount, row, (more) => h('tr', h('td', more)));
   return rows.length > 0 && h('table.changes', heading, ...body);
 }
 
@@ -154,7 +183,7 @@ function functionTable({ functions }) {
   const changed = functions.filter(({ status }) => status !== 'unchanged');
   return changeTable(
     'Function, own time',
-    changed.slice(0, LISTED_FUNCTIONS).map((entry) => ({
+    changed.map((entry) => ({
       name: h(
         'span',
         entry.functionName,
@@ -166,32 +195,46 @@ function functionTable({ functions }) {
       ),
       status: entry.status,
     })),
+    LISTED_FUNCTIONS,
   );
 }
 
-/** @param {Comparison} comparison */
+/** @param {RouteSide} side */
+function routeFigures(side) {
+  if (!side) return '–';
+  const { p50Ms, p95Ms, p99Ms, failed, unanswered } = side;
+  return [
+    ...[p50Ms, p95Ms, p99Ms].map((ms) => ms !== null && format.duration(ms)),
+    failed && `${format.count(failed)} failed`,
+    unanswered && `${format.count(unanswered)} unanswered`,
+  ]
+    .filter(Boolean)
+    .join(', ');
+}
+
+/** Only unchanged routes are ever folded away. @param {Comparison} comparison */
 function routeTable({ routes }) {
-  return changeTable(
-    'Route: P50, P95, P99',
-    routes.slice(0, LISTED_ROUTES).map(({ method, route, before, after, status }) => ({
-      name: format.requestName(method, route),
-      figures: [before, after].map((one) =>
-        one ? [one.p50Ms, one.p95Ms, one.p99Ms].map((ms) => format.duration(ms)).join(', ') : '–',
-      ),
-      status: before && after ? status : 'unchanged',
-    })),
+  const rows = routes.map(({ method, route, before, after, status }) => ({
+    name: format.requestName(method, route),
+    figures: [before, after].map(routeFigures),
+    // That a route was asked for in one run only is neither good nor bad.
+    status: ONE_SIDED[status] ?? status,
+  }));
+  const [same, changed] = [true, false].map((isSame) =>
+    rows.filter(({ status }) => (status === 'unchanged') === isSame),
   );
+  return changeTable('Route: P50, P95, P99', [...changed, ...same], Math.max(changed.length, LISTED_ROUTES));
 }
 
 /** @param {Comparison} comparison */
 function patternTable({ patterns: { newIssues, resolved, persistent, unknown } }) {
   const rows = Object.entries({ new: newIssues, resolved, 'in both': persistent, unknown }).flatMap(
     ([status, patterns]) =>
-      patterns.map(({ type, functionName, location }) =>
+      patterns.map(({ type, functionName, location, method = null, route }) =>
         h(
           'tr',
           h('td', causeLabel(type)),
-          h('td', functionName, ' ', h('span.faint', format.fileName(location))),
+          h('td', route ? format.requestName(method, route) : functionName, ' ', h('span.faint', format.fileName(location))),
           h('td', toned(status)),
         ),
       ),
@@ -205,7 +248,7 @@ function patternTable({ patterns: { newIssues, resolved, persistent, unknown } }
  * @param {Timelines} timelines
  */
 function comparisonView(comparison, timelines) {
-  const { outcome, caveats } = comparison;
+  const { outcome } = comparison;
   const [before, after] = SIDES.map((side) => {
     const { label, durationMs, engine } = comparison[side];
     return `${label} (${format.duration(durationMs)}, ${engine})`;
@@ -217,12 +260,12 @@ function comparisonView(comparison, timelines) {
     'section.comparison',
     h('h1', 'Comparison: ', toned(outcome, OUTCOMES[outcome])),
     h('p.faint', `${before} → ${after}`),
+    caveats(comparison.caveats),
     h(
       'div.findings',
       h('div.panel', metricTable(comparison)),
       details.length > 0 && h('div.panel', ...details),
     ),
-    caveats.length > 0 && h('ul.caveats', ...caveats.map((text) => h('li', text))),
     differentialGraph(comparison, timelines),
   );
 }

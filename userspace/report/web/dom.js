@@ -2,7 +2,7 @@
 /* global document, ResizeObserver, requestAnimationFrame */
 'use strict';
 
-const { visible } = require('./format');
+const { count, visible } = require('./format');
 
 /** @typedef {Node | string | false | null | undefined} Child */
 
@@ -114,11 +114,28 @@ function caveats(notes) {
   return items.length > 0 && h('ul.caveats', ...items);
 }
 
+/**
+ * The first items, and a button that counts the others and puts them in its own place.
+ * @template T
+ * @param {T[]} items
+ * @param {number} shownCount
+ * @param {(item: T) => HTMLElement} view
+ * @param {(more: HTMLElement) => HTMLElement} wrap makes the button fit among the items
+ */
+function firstOf(items, shownCount, view, wrap = (more) => more) {
+  const rest = items.slice(shownCount);
+  const more = wrap(
+    button(() => more.replaceWith(...rest.map(view)), `Show ${count(rest.length)} more`),
+  );
+  return [...items.slice(0, shownCount).map(view), ...(rest.length ? [more] : [])];
+}
+
 module.exports = {
   button,
   caveats,
   choice,
   fill,
+  firstOf,
   h,
   input,
   onKeys,

@@ -121,7 +121,7 @@ class Explorer {
     );
     const scope = `of ${this.#view.timeOfDay(range.from)} to ${this.#view.timeOfDay(range.to)}`;
     fill(this.#panelTitle, 'Worst stalls');
-    fill(this.#panel, ...stallList(stalls, (stall) => this.showStall(stall)));
+    fill(this.#panel, ...stallList(this.#report, stalls, (stall) => this.showStall(stall)));
     this.#stacks.show(slicesWithin(this.#slices, range), scope);
   }
 

@@ -5,7 +5,8 @@ const { fill, h, input, onKeys, watchWidth, withAttributes } = require('./dom');
 const format = require('./format');
 const { d3, flamegraph } = require('./libraries');
 
-/** @import { Call } from './profile' */
+/** @import { Call, Measure } from './profile' */
+/** @import { Place } from './types' */
 /** @typedef {{ data: Call, parent: Box | null, children?: Box[], highlight?: boolean }} Box */
 
 const ROW_PX = 19;
@@ -16,17 +17,19 @@ const NAMESPACES = /^(?:[a-z][a-z\d_]*::)+/;
 const HINT = 'Click to zoom. Keys: arrows move, Enter zooms, Esc resets.';
 
 /**
- * @param {Call} call
+ * @param {Place} place
  * @param {string} term in lower case
  */
-function matches({ place }, term) {
-  return term !== '' && `${place.functionName} ${place.url}`.toLowerCase().includes(term);
+function matches({ functionName, url }, term) {
+  return term !== '' && `${functionName} ${url}`.toLowerCase().includes(term);
 }
 
-/** @type {(call: Call, term: string) => number} */
-function matchedValue(call, term) {
-  if (matches(call, term)) return call.value;
-  return call.children.reduce((sum, child) => sum + matchedValue(child, term), 0);
+/** @type {(call: Call, isWanted: (place: Place) => boolean) => number} */
+function drawnValue({ children }, isWanted) {
+  return children.reduce(
+    (sum, child) => sum + (isWanted(child.place) ? child.value : drawnValue(child, isWanted)),
+    0,
+  );
 }
 
 /** @type {(call: Call, least: number) => Call} */
@@ -56,6 +59,8 @@ class FlameGraph {
   #chart;
   /** @type {Call | undefined} */
   #root;
+  /** @type {Measure | undefined} */
+  #measure;
   /** @type {Box | undefined} */
   #cursor;
 
@@ -91,9 +96,11 @@ class FlameGraph {
   /**
    * @param {Call} root
    * @param {string} summary
+   * @param {Measure} [measure] for a tree that leaves out callers
    */
-  show(root, summary) {
+  show(root, summary, measure) {
     this.#root = root;
+    this.#measure = measure;
     fill(this.#summary, summary);
     this.#draw();
   }
@@ -104,8 +111,21 @@ class FlameGraph {
     this.#term = term.trim().toLowerCase();
     this.#chart?.search(this.#term);
     if (!this.#term || !root?.value) return fill(this.#matched);
-    const matched = root.children.reduce((sum, call) => sum + matchedValue(call, this.#term), 0);
-    fill(this.#matched, `${format.percent((100 * matched) / root.value)} matches`);
+    /** @param {Place} place */
+    const isWanted = (place) => matches(place, this.#term);
+    const drawn = drawnValue(root, isWanted);
+    const matched = this.#measure?.(isWanted) ?? drawn;
+    const [all, hidden] = [matched, matched - drawn].map((value) => (100 * value) / root.value);
+    fill(
+      this.#matched,
+      `${format.percent(all)} matches`,
+      hidden > 100 * RAREST_SHARE && `, ${format.percent(hidden)} in callers that are not drawn`,
+    );
+  }
+
+  /** A box stands in for the callers that are left out above it. @param {Box} box */
+  #isMatch({ parent, data: { place, hiddenCallers = new Set() } }) {
+    return Boolean(parent) && [place, ...hiddenCallers].some((one) => matches(one, this.#term));
   }
 
   #draw() {
@@ -144,7 +164,7 @@ class FlameGraph {
       .getName(label)
       .setLabelHandler((/** @type {Box} */ box) => format.visible(describe(box)))
       .setDetailsHandler((/** @type {string | null} */ text) => fill(this.#status, text ?? HINT))
-      .setSearchMatch((/** @type {Box} */ box) => box.parent && matches(box.data, this.#term))
+      .setSearchMatch((/** @type {Box} */ box) => this.#isMatch(box))
       .setSearchHandler(() => {})
       .setColorMapper((/** @type {Box} */ box) =>
         box.highlight ? 'var(--match)' : this.#options.colour(box.data),

@@ -2,6 +2,7 @@
 'use strict';
 
 const { fill, h, swatch, withAttributes } = require('./dom');
+const { onDragOver } = require('./drag');
 const format = require('./format');
 const { uPlot } = require('./libraries');
 const { stateShares } = require('./profile');
@@ -14,11 +15,10 @@ const { PARTS, resolve } = require('./theme');
 /**
  * @typedef {object} Axis What all rows of one timeline share.
  * @property {number} wallOffsetMs from the common clock to wall time
- * @property {(range: Range) => void} onSelect
+ * @property {(shares: Range) => void} onSelect of the range that is shown, from 0 to 1
  * @typedef {{ element: HTMLElement, plot: Plot, show: (range: Range) => void }} Row
  */
 
-const LEAST_DRAG_PX = 4;
 const STATE_STEP_PX = 4;
 const FILL_ALPHA = '2e';
 /** @type {Record<string, string>} */
@@ -44,13 +44,6 @@ const stepped = uPlot.paths.stepped?.({ align: 1 });
  */
 function makeRow(axis, { label, legend, height, options, onCursor }) {
   const host = h('div.lane-chart', legend);
-  /** @param {Plot} plot */
-  const select = (plot) => {
-    const { left, width } = plot.select;
-    const [from, to] = [left, left + width].map((px) => plot.posToVal(px, 'x') - axis.wallOffsetMs);
-    plot.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
-    if (width >= LEAST_DRAG_PX) axis.onSelect({ from, to });
-  };
   const plot = new uPlot(
     {
       width: 1,
@@ -64,17 +57,17 @@ function makeRow(axis, { label, legend, height, options, onCursor }) {
       cursor: {
         y: false,
         points: { show: false },
-        drag: { setScale: false },
-        bind: { dblclick: () => null },
-        // Only the pointer's moves are shared: a drag belongs to the row where it began.
-        sync: { key: 'timeline', filters: { pub: (type) => type === 'mousemove' } },
+        // uPlot's own drag jumps to an edge when the pointer leaves a row this low.
+        bind: { mousedown: () => null, dblclick: () => null },
+        sync: { key: 'timeline' },
       },
-      hooks: { setSelect: [select], setCursor: [({ cursor }) => onCursor?.(cursor.idx ?? null)] },
+      hooks: { setCursor: [({ cursor }) => onCursor?.(cursor.idx ?? null)] },
       ...options,
     },
     undefined,
     host,
   );
+  onDragOver(plot.over, axis.onSelect);
   /** @param {Range} range */
   const show = ({ from, to }) =>
     plot.setScale('x', { min: from + axis.wallOffsetMs, max: to + axis.wallOffsetMs });
@@ -155,9 +148,10 @@ function marksRow(axis, { title, note, height }, marks) {
  * @param {Axis} axis
  * @param {Timeline} timeline
  * @param {Slice[]} slices
+ * @param {boolean} isBlind some of the run was not seen
  * @returns {Row}
  */
-function statesRow(axis, timeline, slices) {
+function statesRow(axis, timeline, slices, isBlind) {
   const seen = [...new Set(slices.map(({ part }) => part))].sort((a, b) => b - a);
   const parts = seen.map((index) => PARTS[timeline.parts[index]]);
   const keys = parts.map(({ label, colour }) => h('span', swatch(colour), label)).reverse();
@@ -168,7 +162,7 @@ function statesRow(axis, timeline, slices) {
     points: { show: false },
   }));
   const row = makeRow(axis, {
-    label: h('div.lane-label', 'Thread state', h('small', 'blank is idle')),
+    label: h('div.lane-label', 'Thread state', h('small', isBlind ? 'blank: idle or unseen' : 'blank is idle')),
     legend: h('div.legend', ...keys),
     height: 46,
     options: { series: [{}, ...series], scales: { y: { range: [0, 100] } } },

@@ -22,9 +22,11 @@
  * @property {number} after
  * @property {Call[]} children
  * @property {Map<unknown, Call>} [byKey]
+ * @property {Set<Place>} [hiddenCallers] those left out between it and its parent, in any stack
  */
 
 /** @typedef {'app' | 'script' | 'all'} Detail */
+/** @typedef {(isWanted: (place: Place) => boolean) => number} Measure The width under such places. */
 
 /**
  * The rank of each origin. A frame hides its callers of lower rank, but never what it calls.
@@ -105,11 +107,32 @@ function callFinder({ nodes, functions }, root, { detail, keyOf = (place) => pla
     if (calls[node]) return calls[node];
     const index = nodes[2 * node + 1];
     let parent = nodes[2 * node];
-    while (parent && ranks[nodes[2 * parent + 1]] < ranks[index]) parent = nodes[2 * parent];
-    return (calls[node] = childOf(find(parent), keys[index], functions[index]));
+    const hidden = [];
+    for (; parent && ranks[nodes[2 * parent + 1]] < ranks[index]; parent = nodes[2 * parent]) {
+      hidden.push(functions[nodes[2 * parent + 1]]);
+    }
+    const call = childOf(find(parent), keys[index], functions[index]);
+    for (const place of hidden) (call.hiddenCallers ??= new Set()).add(place);
+    return (calls[node] = call);
   };
   calls[0] = root;
   return find;
+}
+
+/**
+ * The time of the slices whose whole stack holds a wanted function, whichever callers are drawn.
+ * @param {Timeline} timeline
+ * @param {Slice[]} slices
+ * @param {(place: Place) => boolean} isWanted
+ */
+function msUnder({ nodes, functions }, slices, isWanted) {
+  const wanted = functions.map(isWanted);
+  /** @type {boolean[]} */
+  const known = new Array(nodes.length / 2);
+  /** @type {(node: number) => boolean} */
+  const isUnder = (node) =>
+    node > 0 && (known[node] ??= wanted[nodes[2 * node + 1]] || isUnder(nodes[2 * node]));
+  return slices.reduce((sum, { node, ms }) => sum + (isUnder(node) ? ms : 0), 0);
 }
 
 /**
@@ -163,6 +186,7 @@ module.exports = {
   callFinder,
   callTree,
   childOf,
+  msUnder,
   newRoot,
   slicesOf,
   slicesWithin,

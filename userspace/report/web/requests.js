@@ -1,7 +1,7 @@
 // What --requests saw: the routes, the slow and the failed requests, and one of them in full.
 'use strict';
 
-const { button, fill, h, input, withAttributes } = require('./dom');
+const { button, fill, firstOf, h, input, withAttributes } = require('./dom');
 const format = require('./format');
 const { requestName: named } = require('./format');
 const { waterfall } = require('./waterfall');
@@ -15,6 +15,12 @@ const HELD_UP_SHOWN = 3;
 function outcomeOf({ status, outcome, failed }) {
   const text = outcome === 'answered' ? String(status ?? '') : outcome;
   return h(failed ? 'span.bad' : 'span.faint', text);
+}
+
+/** @param {Request} request */
+function guiltOf({ causedStalls, mayHaveCaused }) {
+  if (causedStalls.length) return h('span.tag.high', 'stalled the loop');
+  return mayHaveCaused.length > 0 && h('span.tag.medium', 'may have stalled it');
 }
 
 /** @param {RequestTotals} totals */
@@ -60,6 +66,7 @@ class RequestsView {
       `${format.count(totals.failed)} failed`,
       `${format.count(totals.heldUp)} held up by stalls`,
     ];
+    const { requests: omittedCount } = report.omitted;
     this.#report = report;
     this.#requests = report.requests ?? [];
     this.#onStall = onStall;
@@ -73,6 +80,7 @@ class RequestsView {
         h('div.routes', this.#routeTable(report.routes ?? [])),
         h('div', h('h3', 'Slowest first', h('span.faint', kept)), this.#list),
       ),
+      omittedCount > 0 && h('p.hint', `${format.counted(omittedCount, 'more such request')} did not fit in the report.`),
       caveats(totals),
       this.#details,
     );
@@ -83,20 +91,27 @@ class RequestsView {
 
   /** @param {Route[]} routes */
   #routeTable(routes) {
-    const titles = ['count', 'failed', 'P50', 'P95', 'P99', 'max', 'stalls caused'];
+    const hangs = routes.some(({ unanswered }) => unanswered);
+    const counts = ['count', 'failed', ...(hangs ? ['unanswered'] : [])];
+    const titles = [...counts, 'P50', 'P95', 'P99', 'max', 'stalls caused'];
     /** @param {number} count */
     const alarming = (count) => h(count ? 'td.number.bad' : 'td.number.faint', format.count(count));
-    const guiltyFirst = [...routes].sort((a, b) => Math.sign(b.causedStalls) - Math.sign(a.causedStalls));
+    /** @param {Route} route */
+    const isGuilty = ({ method, route, causedStalls }) =>
+      causedStalls > 0 ||
+      this.#report.blockingPatterns.some((one) => one.route === route && one.method === method);
+    const guiltyFirst = [...routes].sort((a, b) => Number(isGuilty(b)) - Number(isGuilty(a)));
     const rows = guiltyFirst.map((route) => {
       const chooser = button(() => this.#toggleRoute(route), named(route.method, route.route));
       this.#routeButtons.set(route, withAttributes(chooser, { 'aria-pressed': 'false' }));
-      const times = [route.p50Ms, route.p95Ms, route.p99Ms, route.maxMs];
+      const times = [route.p50Ms, route.p95Ms, route.p99Ms, route.p50Ms === null ? null : route.maxMs];
       return h(
         'tr',
         h('td', chooser),
         h('td.number', format.count(route.count)),
         alarming(route.failed),
-        ...times.map((ms) => h('td.number', format.duration(ms))),
+        hangs && alarming(route.unanswered),
+        ...times.map((ms) => h('td.number', ms === null ? '–' : format.duration(ms))),
         alarming(route.causedStalls),
       );
     });
@@ -114,11 +129,11 @@ class RequestsView {
 
   /** Gives those that are listed. */
   #listRequests() {
-    const wanted = this.#search.value.trim();
+    const wanted = this.#search.value.trim().toLowerCase();
     const route = this.#route;
     const matches = this.#requests
       .filter((one) => !route || (one.route === route.route && one.method === route.method))
-      .filter((one) => `${named(one.method, one.path)} ${one.traceId} ${one.sdkTraceId ?? ''} ${one.requestId ?? ''}`.includes(wanted));
+      .filter((one) => `${named(one.method, one.path)} ${one.traceId} ${one.sdkTraceId ?? ''} ${one.requestId ?? ''}`.toLowerCase().includes(wanted));
     const listed = [
       ...matches.filter(({ failed }) => !failed).slice(0, LISTED_REQUESTS),
       ...matches.filter(({ failed }) => failed).slice(0, LISTED_REQUESTS),
@@ -140,7 +155,7 @@ class RequestsView {
       () => this.#showRequest(request),
       h('b.number', format.duration(request.durationMs)),
       h('span', named(request.method, request.path)),
-      h('span', request.causedStalls.length > 0 && h('span.tag.high', 'stalled the loop')),
+      h('span', guiltOf(request)),
       outcomeOf(request),
     );
     return withAttributes(chooser, { 'aria-pressed': `${request === this.#request}` });
@@ -157,10 +172,13 @@ class RequestsView {
   #showRequest(request) {
     const { window } = this.#report;
     const wallMs = Date.parse(window.wallStart) + request.startMs - window.startMs;
-    const caused = request.causedStalls.map((id) => {
-      const show = this.#linkTo(id);
-      return show && button(show, `Caused stall ${id}`);
-    });
+    const guilts = { Caused: request.causedStalls, 'May have caused': request.mayHaveCaused };
+    const caused = Object.entries(guilts).flatMap(([verb, ids]) =>
+      ids.map((id) => {
+        const show = this.#linkTo(id);
+        return show && button(show, `${verb} stall ${id}`);
+      }),
+    );
     this.#request = request;
     for (const [one, chooser] of this.#requestButtons) chooser.ariaPressed = `${one === request}`;
     fill(
@@ -194,13 +212,20 @@ class RequestsView {
    */
   describeStall({ id, request: guilty, heldUp }) {
     const cause = this.#requests.find(({ causedStalls }) => causedStalls.includes(id));
-    const waiters = this.#requests.filter(({ waitedBehind }) => waitedBehind.includes(id));
+    const suspects = this.#requests.filter(({ mayHaveCaused }) => mayHaveCaused.includes(id));
+    const waiters = this.#requests.filter(
+      ({ waitedBehind, mayHaveCaused }) => waitedBehind.includes(id) && !mayHaveCaused.includes(id),
+    );
+    /** @param {Request[]} some */
+    const jumps = (some) => h('div.buttons', ...firstOf(some, HELD_UP_SHOWN, (one) => this.#jumpTo(one)));
     const inferred = guilty?.inferred ? ' (inferred)' : '';
     return [
       guilty && h('h3', `Caused by ${named(guilty.method, guilty.route)}${inferred}`),
       cause && h('div.buttons', this.#jumpTo(cause)),
+      suspects.length > 0 && h('h3', 'May have been caused by'),
+      suspects.length > 0 && jumps(suspects),
       heldUp?.count ? h('h3', `Held up ${format.counted(heldUp.count, 'request')}`) : null,
-      h('div.buttons', ...waiters.slice(0, HELD_UP_SHOWN).map((one) => this.#jumpTo(one))),
+      jumps(waiters),
     ];
   }
 }

@@ -19,7 +19,7 @@ function row({ type, protocol, method, target, count, errors, totalMs, worstMs, 
 }
 
 /** @param {Report} report */
-function slowIOView({ slowIOTargets = [] }) {
+function slowIOView({ slowIOTargets = [], omitted }) {
   if (!slowIOTargets.length) return undefined;
   const titles = ['calls', 'failed', 'in total', 'worst'].map((title) => h('th.number', title));
   const head = h('tr', h('th', 'Waited for'), h('th', 'Caller of the worst'), ...titles);
@@ -27,6 +27,7 @@ function slowIOView({ slowIOTargets = [] }) {
     'section.panel.slow-io',
     h('header', h('h2', 'Slow I/O', h('span.faint', 'asynchronous: it delays requests, but not the loop'))),
     h('div', h('table', head, ...slowIOTargets.map(row))),
+    omitted.slowIOTargets > 0 && h('p.hint', `${format.count(omitted.slowIOTargets)} more did not fit in the report.`),
   );
 }
 

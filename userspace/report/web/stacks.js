@@ -4,7 +4,7 @@
 const { choice, fill, h, swatch } = require('./dom');
 const { FlameGraph, searchBox } = require('./flame');
 const format = require('./format');
-const { callTree } = require('./profile');
+const { callTree, msUnder } = require('./profile');
 
 /** @import { Detail, Slice } from './profile' */
 /** @import { Timeline } from './types' */
@@ -83,7 +83,9 @@ class Stacks {
     for (const graph of [this.#onCpu, this.#offCpu]) {
       const slices = this.#slices.filter(({ offCpu }) => offCpu === (graph === this.#offCpu));
       const root = callTree(this.#timeline, slices, CALLERS[this.#detail.selectedIndex][0]);
-      graph.show(root, format.duration(root.value));
+      graph.show(root, format.duration(root.value), (isWanted) =>
+        msUnder(this.#timeline, slices, isWanted),
+      );
     }
   }
 }

@@ -1,14 +1,16 @@
 // The panel beside the timeline: one stall in full, or the worst of the range.
 'use strict';
 
-const { button, h, swatch } = require('./dom');
+const { button, firstOf, h, swatch } = require('./dom');
 const format = require('./format');
 const { PARTS, causeColour } = require('./theme');
 
 /** @import { Child } from './dom' */
-/** @import { Frame, Stall } from './types' */
+/** @import { Frame, Report, Stall } from './types' */
 
 const LISTED_STALLS = 14;
+// As html.c cuts a stall's stack.
+const STACK_FRAMES_MAX = 10;
 const NOTABLE_PART = 0.005;
 
 /** @param {string} cause */
@@ -82,7 +84,8 @@ function callers(stack) {
   const items = frames.map((frame) =>
     h('li', frame.functionName, ' ', h('span.faint', format.fileName(format.location(frame)))),
   );
-  return items.length > 0 && h('div', h('h3', 'Stack, innermost first'), h('ol.frames', ...items));
+  const note = items.length >= STACK_FRAMES_MAX && h('p.hint', 'Further callers are in the flame graph.');
+  return items.length > 0 && h('div', h('h3', 'Stack, innermost first'), h('ol.frames', ...items), note);
 }
 
 /**
@@ -106,13 +109,13 @@ function stallDetails(stall, timeOfDay, requests) {
 }
 
 /**
- * @param {Stall[]} stalls
+ * @param {Report} report
+ * @param {Stall[]} stalls those of a range
  * @param {(stall: Stall) => void} onStall
  */
-function stallList(stalls, onStall) {
-  if (!stalls.length) return [h('p.faint', 'None in this range.')];
-  const worst = [...stalls].sort((a, b) => b.durationMs - a.durationMs).slice(0, LISTED_STALLS);
-  const items = worst.map((stall) =>
+function stallList({ omitted, quality }, stalls, onStall) {
+  const worst = [...stalls].sort((a, b) => b.durationMs - a.durationMs);
+  const items = firstOf(worst, LISTED_STALLS, (stall) =>
     button(
       () => onStall(stall),
       h('b.number', format.duration(stall.durationMs)),
@@ -120,8 +123,13 @@ function stallList(stalls, onStall) {
       h('span.faint', stall.culprit?.functionName),
     ),
   );
-  const more = stalls.length - worst.length;
-  return [h('div.stall-list', ...items), more > 0 && h('p.hint', `and ${format.count(more)} more`)];
+  const mayLackSome = omitted.stalls > 0 || quality.blindMs > 0;
+  return [
+    items.length > 0 && h('div.stall-list', ...items),
+    !items.length && h('p.faint', mayLackSome ? 'None is known in this range.' : 'None in this range.'),
+    omitted.stalls > 0 && h('p.hint', "The run's shortest stalls were not kept."),
+    quality.blindMs > 0 && h('p.hint', `${format.duration(quality.blindMs)} of the run was not seen.`),
+  ];
 }
 
 module.exports = { causeLabel, culpritBlock, stallDetails, stallList };

@@ -29,7 +29,7 @@ const CAUSES_BY_COLOUR = Object.entries({
   '--orange': ['sync-io', 'stdout-blocked'],
   '--brown': ['child-process', 'module-load'],
   '--yellow': ['cpu-starved', 'threadpool-saturated'],
-  '--red': ['infinite-loop', 'cpu-throttled', 'stopped'],
+  '--red': ['infinite-loop', 'cpu-throttled', 'stopped', 'requests-failing', 'requests-hanging'],
 });
 
 /**

@@ -78,8 +78,9 @@ class TimelineView {
     this.range = this.#whole = { from: startMs, to: startMs + Math.max(durationMs, NARROWEST_MS) };
     this.#axis = {
       wallOffsetMs: Date.parse(wallStart) - startMs,
-      onSelect: (range) => {
-        this.setRange(range);
+      onSelect: (shares) => {
+        const { from, to } = this.range;
+        this.setRange({ from: from + shares.from * (to - from), to: from + shares.to * (to - from) });
         if (this.#stall) events.onStall(undefined);
       },
     };
@@ -141,7 +142,7 @@ class TimelineView {
     this.#rows = [
       rulerRow(axis),
       this.#stallsRow(loop),
-      statesRow(axis, timeline, slices),
+      statesRow(axis, timeline, slices, this.#report.quality.blindMs > 0),
       this.#pausesRow(loop),
       ...lanesFor(timeline.lanes, loop).map((lanes) =>
         resourceRow(axis, timeline, lanes, loop.tid),
@@ -169,7 +170,7 @@ class TimelineView {
       const text = `Wake delay: ${span.cause}, ${format.duration(span.durationMs)}`;
       return { span, element: asMark(h('div.delay'), causeColour(span.cause), text) };
     });
-    const note = delays.length ? 'hatched: wake delays' : stalls.length ? 'click one' : 'none';
+    const note = delays.length ? 'hatched: wake delays' : stalls.length ? 'click one' : 'none seen';
     return marksRow(this.#axis, { title: 'Stalls', note, height: 32 }, [
       ...delayMarks,
       ...[...this.#stallMarks].map(([span, element]) => ({ span, element })),

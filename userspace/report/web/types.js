@@ -21,7 +21,7 @@
  *   type: string, message: string, suggestion: string, culprit?: Frame | null,
  *   severity?: string, ongoing?: boolean, totalMs?: number, count?: number,
  *   routes?: (RouteName & { stalls: number, inferredStalls: number })[],
- * }} Finding
+ * } & Partial<RouteName>} Finding That of a route is of no loop.
  * @typedef {LoopId & {
  *   watchedMs: number, utilization: number, stallCount: number, stalledMs: number,
  *   turns: { p99Ms: number }, heap: { usedBytes: number | null },
@@ -35,9 +35,10 @@
 
 /**
  * @typedef {{ method: string | null, route: string }} RouteName
+ * @typedef {Record<'p50Ms' | 'p95Ms' | 'p99Ms', number | null>} Percentiles Null with no answer.
  * @typedef {RouteName & Record<
- *   'count' | 'failed' | 'p50Ms' | 'p95Ms' | 'p99Ms' | 'maxMs' | 'causedStalls', number
- * >} Route
+ *   'count' | 'failed' | 'unanswered' | 'maxMs' | 'causedStalls', number
+ * > & Percentiles} Route
  * @typedef {Record<
  *   'cpuMs' | 'gcMs' | 'ioWaitMs' | 'lockWaitMs' | 'otherWaitMs' | 'estimatedAllocatedBytes', number
  * >} Cost
@@ -45,11 +46,13 @@
  *   name: string, depth: number, failed: boolean, unfinished: boolean, incomplete: boolean,
  *   own: Cost, total: Cost,
  * }} TraceSpan
- * @typedef {Span & { kind: string, inferred: boolean, stallId?: number, what?: string }} RequestPart
+ * @typedef {Span & {
+ *   kind: string, inferred: boolean, stallId?: number, what?: string, mayBeOwn?: boolean,
+ * }} RequestPart
  * @typedef {Span & RouteName & {
  *   traceId: string, sdkTraceId?: string, requestId?: string, path: string, status: number | null,
  *   outcome: string, failed: boolean, verdict: string, causedStalls: number[], waitedBehind: number[],
- *   parts: RequestPart[], spans: TraceSpan[],
+ *   mayHaveCaused: number[], parts: RequestPart[], spans: TraceSpan[],
  * }} Request
  * @typedef {Record<
  *   'count' | 'failed' | 'heldUp' | 'slowMs' | 'lost' | 'malformed' | 'upgrades' | 'http2Connections',
@@ -77,7 +80,7 @@
  * @property {Request[]} [requests]
  * @property {SlowIOTarget[]} [slowIOTargets]
  * @property {Record<string, number>} omitted
- * @property {Record<'lostEvents' | 'jsFrames' | 'unnamedJsFrames', number> & {
+ * @property {Record<'blindMs' | 'lostEvents' | 'jsFrames' | 'unnamedJsFrames', number> & {
  *   recordingGap: string | null,
  * }} quality
  * @property {string[]} warnings
@@ -113,8 +116,8 @@
 /**
  * @typedef {{ label: string, engine: string, durationMs: number }} Run
  * @typedef {{ percentage: number, stack: Place[] } | null} FunctionSide
- * @typedef {{ type: string, functionName: string, location: string }} Pattern
- * @typedef {{ p50Ms: number, p95Ms: number, p99Ms: number } | null} RouteSide
+ * @typedef {{ type: string, functionName: string, location: string } & Partial<RouteName>} Pattern
+ * @typedef {(Percentiles & { failed: number, unanswered: number }) | null} RouteSide
  * @typedef {object} Comparison
  * @property {string} outcome
  * @property {Run} before

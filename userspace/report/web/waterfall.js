@@ -21,6 +21,8 @@ const KINDS = {
   otherWait: { label: 'waiting for something unseen', colour: '--grey' },
 };
 
+const UNKNOWN_OWNER = { label: "its own or another's work, in", colour: '--pink' };
+
 /** @type {[key: keyof Cost, title: string, show: (value: number) => string][]} */
 const COSTS = [
   ['cpuMs', 'CPU', format.duration],
@@ -91,12 +93,12 @@ function partRows({ parts }, range, linkTo) {
   /** @type {Map<string, RequestPart[]>} */
   const groups = new Map();
   for (const part of parts) {
-    const key = `${part.kind} ${part.stallId} ${part.what}`;
+    const key = `${part.kind} ${part.stallId} ${part.what} ${part.mayBeOwn}`;
     groups.set(key, [...(groups.get(key) ?? []), part]);
   }
   return [...groups.values()].map((group) => {
-    const [{ kind, what, stallId }] = group;
-    const { label, colour } = KINDS[kind];
+    const [{ kind, what, stallId, mayBeOwn }] = group;
+    const { label, colour } = mayBeOwn ? UNKNOWN_OWNER : KINDS[kind];
     const show = stallId === undefined ? undefined : linkTo?.(stallId);
     const object = what ?? { behind: 'a stall', ioWait: 'I/O' }[kind];
     return h(
