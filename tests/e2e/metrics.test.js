@@ -85,6 +85,15 @@ test('Prometheus scrapes three instances, and the queries of the manual find the
     assert.ok(servicesOf(await answer('Services that a quota holds back')).includes('jobs'));
   });
 
+  await t.test('blind time, of an instance that was suspended', async () => {
+    const { process: watcher } = instances[2];
+    watcher.kill('SIGSTOP');
+    await until(async () => (await prometheus.query('up == 0')).length);
+    watcher.kill('SIGCONT');
+    const isOdd = ({ labels }) => labels.service === ODD_NAME;
+    await answer('Services that were not fully seen', (all) => all.some(isOdd));
+  });
+
   await t.test('utilisation, collections and its own cost', async () => {
     const loops = await answer('Utilisation of the main loops', (all) => all.length === 3);
     const busiestFirst = loops.sort((a, b) => b.value - a.value);
@@ -113,7 +122,7 @@ test('Prometheus scrapes three instances, and the queries of the manual find the
   });
 
   await t.test('a process that dies ends its stall, and leaves its series', async () => {
-    const seriesIn = (text) => text.replace(/ \S+$/gm, '');
+    const seriesIn = (text) => text.replace(/^loopscope_heap_used.*\n| \S+$/gm, '');
     const before = await scrape(urls[1]);
     await stuck.kill();
     const text = await until(async () => {

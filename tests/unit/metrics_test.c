@@ -1,3 +1,5 @@
+#include <signal.h>
+
 #include "core/text.h"
 #include "tests/unit/support/unit.h"
 #include "userspace/server/metrics_text.h"
@@ -165,6 +167,60 @@ static void services_are_bounded_and_give_up_their_places(void **state)
 	assert_int_equal(service_cnt(START_NS + METRICS_SERVICE_KEPT_NS), 1);
 }
 
+static void send_blind(uint64_t end_ms, pid_t pid, uint64_t ms)
+{
+	send_at(end_ms, pid,
+		(struct event){ .kind = EVENT_BLIND,
+				.blind = { BLIND_ENGINE_GAP, ms * NS_PER_MS } });
+}
+
+static void blind_time_counts_once_and_for_whom_it_may_concern(void **state)
+{
+	(void)state;
+	start_process(10, "shop");
+	start_process(11, "shop");
+	start_process(20, "jobs");
+	send_blind(2000, 10, 1000);
+	send_blind(2500, 11, 1000);
+	send_blind(500, 10, 250);
+	assert_series("blind_seconds_total", SHOP "} 1.750000");
+	assert_series("blind_seconds_total", "service=\"jobs\"} 0.000000");
+	send_blind(9000, 99, 2000);
+	assert_series("blind_seconds_total", "service=\"jobs\"} 2.000000");
+	send_at(10000, 0, (struct event){ .kind = EVENT_WATERMARK });
+	send_at(10500, 20, (struct event){ .kind = EVENT_LOSS, .lost_cnt = 1 });
+	assert_series("blind_seconds_total", "service=\"jobs\"} 2.500000");
+	assert_series("blind_seconds_total", SHOP "} 3.750000");
+}
+
+static void exits_are_judged_as_in_a_report(void **state)
+{
+	const struct exit_event exits[] = { { EXIT_REASON_SIGNAL, SIGABRT },
+					    { EXIT_REASON_SIGNAL, SIGKILL },
+					    { EXIT_REASON_SIGNAL, SIGTERM },
+					    { EXIT_REASON_CODE, 1 },
+					    { EXIT_REASON_CODE, 0 } };
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(exits); i++) {
+		start_process(10, "shop");
+		send_at(0, 10, (struct event){ .kind = EVENT_PROCESS_EXIT, .exit = exits[i] });
+	}
+	assert_series("crashes_total", SHOP "} 2");
+	assert_series("failed_exits_total", SHOP "} 1");
+}
+
+static void an_unread_heap_is_not_an_empty_one(void **state)
+{
+	(void)state;
+	start_process(10, "shop");
+
+	char *text = scrape(START_NS);
+
+	assert_null(strstr(text, "heap_used_max_ratio{"));
+	free(text);
+}
+
 static void a_name_cannot_leave_its_label(void **state)
 {
 	(void)state;
@@ -180,6 +236,9 @@ int main(void)
 		TEST(gauges_tell_of_the_worst_loop),
 		TEST(a_shared_cgroup_counts_once_and_only_while_watched),
 		TEST(services_are_bounded_and_give_up_their_places),
+		TEST(blind_time_counts_once_and_for_whom_it_may_concern),
+		TEST(exits_are_judged_as_in_a_report),
+		TEST(an_unread_heap_is_not_an_empty_one),
 		TEST(a_name_cannot_leave_its_label),
 	};
 

@@ -2,6 +2,7 @@
 
 #include "core/hash.h"
 #include "core/text.h"
+#include "userspace/analysis/blind_time.h"
 
 #define UTILISATION_WINDOW_NS (10 * NS_PER_S)
 
@@ -12,6 +13,7 @@ const uint64_t stall_bounds_ns[STALL_BOUND_CNT] = {
 
 struct service {
 	struct service_figures figures;
+	struct blind_time blind;
 	uint64_t left_ns; /* when its latest process went */
 };
 
@@ -38,6 +40,7 @@ struct metrics_tally {
 	ARRAY_OF(struct service *) services;
 	struct tallied_process *processes; /* by pid */
 	struct tallied_loop *loops; /* by thread id */
+	uint64_t threshold_ns, watermark_ns;
 };
 
 struct metrics_tally *metrics_tally_new(void)
@@ -51,12 +54,18 @@ static void free_process(struct tallied_process *process)
 	free(process);
 }
 
+static void free_service(struct service *service)
+{
+	array_free(&service->blind.recent);
+	free(service);
+}
+
 void metrics_tally_free(struct metrics_tally *tally)
 {
 	hash_free_all(tally->loops, free);
 	hash_free_all(tally->processes, free_process);
 	array_for_each(service, &tally->services)
-		free(*service);
+		free_service(*service);
 	array_free(&tally->services);
 	free(tally);
 }
@@ -70,7 +79,7 @@ static void forget_old_services(struct metrics_tally *tally, uint64_t now_ns)
 		    now_ns < (*service)->left_ns + METRICS_SERVICE_KEPT_NS)
 			tally->services.items[kept++] = *service;
 		else
-			free(*service);
+			free_service(*service);
 	}
 	tally->services.cnt = kept;
 }
@@ -120,15 +129,19 @@ static void remove_loop(struct metrics_tally *tally, struct tallied_loop *loop)
 }
 
 static void remove_process(struct metrics_tally *tally, struct tallied_process *process,
-			   uint64_t time_ns)
+			   const struct event *event)
 {
+	enum target_fate fate =
+		target_fate(&(struct target_summary){ .exited = true, .exit = event->exit });
 	struct tallied_loop *loop, *next;
 
 	HASH_ITER(hh, tally->loops, loop, next)
 		if (loop->pid == process->pid)
 			remove_loop(tally, loop);
 	process->service->figures.process_cnt--;
-	process->service->left_ns = time_ns;
+	process->service->figures.crash_cnt += fate == FATE_CRASHED;
+	process->service->figures.failed_exit_cnt += fate == FATE_FAILED;
+	process->service->left_ns = event->time_ns;
 	HASH_DEL(tally->processes, process);
 	free_process(process);
 }
@@ -245,19 +258,54 @@ static struct tallied_loop *find_loop(const struct metrics_tally *tally, pid_t t
 	return loop;
 }
 
+static void add_blind(const struct metrics_tally *tally, struct service *service, uint64_t end_ns,
+		      struct blind_event event)
+{
+	struct report unused = { .threshold_ns = tally->threshold_ns };
+
+	blind_time_add(&service->blind, &unused, end_ns, event);
+	service->figures.blind_ns = blind_time_total_ns(&service->blind);
+}
+
+/* Without a known process, it may concern any service that runs. */
+static void accept_blind(const struct metrics_tally *tally, const struct tallied_process *process,
+			 uint64_t end_ns, struct blind_event event)
+{
+	array_for_each(service, &tally->services)
+		if (process ? *service == process->service : (*service)->figures.process_cnt > 0)
+			add_blind(tally, *service, end_ns, event);
+}
+
+static void accept_loss(const struct metrics_tally *tally, const struct tallied_process *process,
+			const struct event *event)
+{
+	uint64_t lost_ns = saturating_sub(event->time_ns, tally->watermark_ns ?: event->time_ns);
+
+	if (process)
+		process->service->figures.lost_cnt += event->lost_cnt;
+	accept_blind(tally, process, event->time_ns,
+		     (struct blind_event){ BLIND_LOST_EVENTS, lost_ns });
+}
+
 void metrics_tally_accept(struct metrics_tally *tally, const struct event *event)
 {
 	struct tallied_loop *loop = find_loop(tally, event->tid);
 	struct tallied_process *process;
 
 	HASH_FIND_INT(tally->processes, &event->pid, process);
-	if (!process) {
+	if (event->kind == EVENT_RUN) {
+		tally->threshold_ns = event->run.threshold_ns;
+	} else if (event->kind == EVENT_WATERMARK) {
+		tally->watermark_ns = event->time_ns;
+	} else if (event->kind == EVENT_BLIND) {
+		accept_blind(tally, process, event->time_ns, event->blind);
+	} else if (event->kind == EVENT_LOSS) {
+		accept_loss(tally, process, event);
+	} else if (!process) {
 		if (event->kind == EVENT_PROCESS)
 			add_process(tally, event);
 	} else if (event->kind == EVENT_PROCESS_EXIT) {
-		remove_process(tally, process, event->time_ns);
-	} else if (event->kind == EVENT_LOSS) {
-		process->service->figures.lost_cnt += event->lost_cnt;
+		remove_process(tally, process, event);
 	} else if (event->kind == EVENT_SAMPLE) {
 		count_frames(&process->service->figures, event->sample.activity.stack);
 	} else if (event->kind == EVENT_COUNTER && event->counter.source == SOURCE_CGROUP) {

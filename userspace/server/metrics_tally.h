@@ -42,8 +42,9 @@ struct loop_figures {
 
 struct service_figures {
 	char name[SERVICE_NAME_SZ];
-	uint64_t process_cnt, attach_cnt;
+	uint64_t process_cnt, attach_cnt, crash_cnt, failed_exit_cnt;
 	uint64_t throttled_ns, throttled_periods;
+	uint64_t blind_ns;
 	uint64_t lost_cnt, js_frame_cnt, unnamed_js_frame_cnt;
 	struct loop_figures loops[LOOP_ROLE_CNT];
 };

@@ -88,6 +88,11 @@ static void put_seconds(FILE *out, uint64_t ns)
 	fprintf(out, "%" PRIu64 ".%06" PRIu64 "\n", ns / NS_PER_S, ns % NS_PER_S / NS_PER_US);
 }
 
+static void put_ratio(FILE *out, double ratio)
+{
+	fprintf(out, "%.4f\n", ratio);
+}
+
 static void put_total(const struct series *series, struct label label, struct time_total total)
 {
 	put_head(series, "_sum", label, (struct label){ 0 });
@@ -136,6 +141,15 @@ static void put_gc_pauses(const struct series *series)
 	put_total(series, (struct label){ "kind", DETAIL_MARK_COMPACT }, pauses[GC_MARK_COMPACT]);
 }
 
+/* Where no heap can be read, a zero would be false. */
+static void put_heap_ratio(const struct series *series)
+{
+	if (!(series->loops->heap_ratio > 0))
+		return;
+	put_head(series, "", (struct label){ 0 }, (struct label){ 0 });
+	put_ratio(series->out, series->loops->heap_ratio);
+}
+
 static void put_info(const struct series *series)
 {
 	const char *engine = series->reading->engine;
@@ -169,7 +183,7 @@ static const struct metric metrics[] = {
 	{ "gc_pause_seconds", "summary", "The pauses for garbage collection.", OF_LOOPS,
 	  .put = put_gc_pauses },
 	{ "heap_used_max_ratio", "gauge", "The share of its limit that the fullest heap uses.",
-	  LOOPS(UNIT_RATIO, heap_ratio) },
+	  OF_LOOPS, .put = put_heap_ratio },
 	{ "throttled_seconds_total", "counter",
 	  "The time for which a quota has held back the service's cgroups.",
 	  SERVICE(UNIT_NS, throttled_ns) },
@@ -180,6 +194,12 @@ static const struct metric metrics[] = {
 	  SERVICE(UNIT_COUNT, process_cnt) },
 	{ "attaches_total", "counter", "The processes that loopscope has begun to watch.",
 	  SERVICE(UNIT_COUNT, attach_cnt) },
+	{ "crashes_total", "counter", "The processes that have died of a fatal signal.",
+	  SERVICE(UNIT_COUNT, crash_cnt) },
+	{ "failed_exits_total", "counter", "The processes that have exited with an error code.",
+	  SERVICE(UNIT_COUNT, failed_exit_cnt) },
+	{ "blind_seconds_total", "counter", "The time in which a stall could have been missed.",
+	  SERVICE(UNIT_NS, blind_ns) },
 	{ "lost_events_total", "counter", "Events that came faster than loopscope took them.",
 	  SERVICE(UNIT_COUNT, lost_cnt) },
 	{ "js_frames_total", "counter", "The JavaScript frames of all samples.",
@@ -213,7 +233,7 @@ static void put_subject(const struct series *series, const struct metric *metric
 	}
 	put_head(series, "", (struct label){ 0 }, (struct label){ 0 });
 	if (metric->unit == UNIT_RATIO)
-		fprintf(series->out, "%.4f\n", *(const double *)figure);
+		put_ratio(series->out, *(const double *)figure);
 	else if (metric->unit == UNIT_NS)
 		put_seconds(series->out, *(const uint64_t *)figure);
 	else
