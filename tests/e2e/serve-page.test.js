@@ -97,7 +97,7 @@ test('the pages over 200 recordings', async (t) => {
     await shown('h1', new RegExp(` ${count} recordings?\\b`));
   };
   const visit = async (query) => {
-    await page.goto(`${server.url}?${new URLSearchParams(query)}`);
+    await page.goto(server.urlOf('', query));
     await settled();
   };
   const press = (name, within = page) => within.getByRole('button', { name, exact: true }).click();
@@ -247,17 +247,17 @@ test('the pages over 200 recordings', async (t) => {
       fs.writeFileSync(path.join(quiet, '00000002.shard'), 'not a shard');
       await server.listing(
         { host: 'web-3' },
-        (known) => known['web-3/run-0'].summary.state === 'damaged',
+        (known) => known['web-3/run-0'].summary.damaged,
       );
-      await page.goto(`${server.url}report?recording=web-3/run-0`);
-      await shown('h1', 'Unsure. No stall is in what could be read.');
+      await page.goto(server.urlOf('report', { recording: 'web-3/run-0' }));
+      await shown('h1', 'Unsure. No stall is in what was seen.');
       await shown('.navigator .tag', 'damaged');
       assert.deepEqual(page.problems, []);
     },
   );
 
   await t.test('ask for a token, or take it from the address', async () => {
-    const guarded = owned(t, await startServer(path.join(dir, 'late'), ['--allow-host', 'proxy']));
+    const guarded = owned(t, await startServer(path.join(dir, 'late')));
     const [url, token] = guarded.url.split('#token=');
     const stranger = await openSite(browser, url);
     await stranger.getByLabel('Token').fill(token);

@@ -11,6 +11,7 @@ const { IN_OWN_NETWORK } = require('../accuracy/modes');
 const { root, runLoopscope, startLoopscope, startTarget } = require('../support');
 const { processTree, unlessGone } = require('../support/child');
 const { owned, scratchDir } = require('../support/deployed');
+const { eventually } = require('../support/inspected');
 const { asNobody } = require('../support/rights');
 const { copyRecording, startServer } = require('../support/served');
 
@@ -26,7 +27,7 @@ function folderOf(t, ...names) {
 }
 
 const statesOf = (listing) =>
-  Object.fromEntries(Object.values(listing).map(({ name, summary }) => [name, summary.state]));
+  Object.fromEntries(Object.values(listing).map(({ name, summary }) => [name, summary.damaged ? `${summary.state}, damaged` : summary.state]));
 
 async function assertStatuses(server, cases) {
   for (const [expected, target, request] of cases) {
@@ -69,7 +70,7 @@ test('bad requests get a 4xx, and nothing outside the folder is reached', async 
   );
   execFileSync('mkfifo', [path.join(dir, 'linked-shards/00000002.shard')]);
   const server = owned(t, await startServer(dir));
-  assert.match(server.url, /^http:\/\/127\.0\.0\.1:\d+\/$/);
+  assert.match(server.url, /^http:\/\/127\.0\.0\.1:\d+\/#token=\w{40}$/);
   const states = { own: 'blocked', swapped: 'blocked', 'linked-shards': 'damaged' };
   assert.deepEqual(statesOf(await server.listing()), states);
 
@@ -124,15 +125,15 @@ test('what cannot be read is listed as such, beside the rest', async (t) => {
   const server = owned(t, await startServer(dir, [], { wrapper: asNobody }));
   const listing = await server.listing();
   assert.deepEqual(statesOf(listing), {
-    ...{ sound: 'blocked', holed: 'blocked', gone: 'blocked', flipped: 'damaged' },
-    ...{ headless: 'damaged', private: 'unreadable', newer: 'unreadable' },
+    ...{ sound: 'blocked', holed: 'blocked', gone: 'blocked', flipped: 'blocked, damaged' },
+    ...{ headless: 'blocked, damaged', private: 'unreadable', newer: 'unreadable' },
   });
   assert.match(listing.private.summary.problem, /Permission denied; .*chown/);
   assert.deepEqual(listing.headless.services, listing.sound.services);
 
   fs.rmSync(path.join(dir, 'gone'), { recursive: true });
   edit('holed/00000001.shard', (bytes) => bytes.fill(0, 500, 600));
-  await server.listing({}, ({ gone, holed }) => !gone && holed.summary.state === 'damaged');
+  await server.listing({}, ({ gone, holed }) => !gone && holed.summary.damaged);
 });
 
 test('a recording is noticed as it appears, grows and ends', async (t) => {
@@ -187,6 +188,57 @@ test('a token from a file is required, and shown nowhere', async (t) => {
     [403, '/api/recordings', bearing(TOKEN, { host: 'other' })],
   ]);
   assert.ok(!server.stderr.includes(TOKEN));
+});
+
+test('on loopback too a token is required, and only standard error has it', async (t) => {
+  const dir = folderOf(t, 'a');
+  const [server, other] = [owned(t, await startServer(dir)), owned(t, await startServer(dir))];
+  await assertStatuses(server, [
+    ...['recordings', 'report?recording=a', 'comparison?before=a&after=a', 'trace?id=a'].flatMap(
+      (what) => ['', other.token].map((token) => [401, `/api/${what}`, { token }]),
+    ),
+    [200, '/api/recordings'],
+  ]);
+  const shown = processTree(server.process.pid).flatMap((pid) =>
+    ['cmdline', 'environ'].map((name) => unlessGone(() => fs.readFileSync(`/proc/${pid}/${name}`))),
+  );
+  const { text, headers } = await server.get('/', { token: '' });
+  assert.ok(![...shown, text].join().includes(server.token));
+  assert.equal(headers['referrer-policy'], 'no-referrer');
+});
+
+test('a token is printed into no log that other users can read', async (t) => {
+  const dir = folderOf(t, 'a');
+  const log = path.join(dir, 'log');
+  const command = ['serve', dir, '--listen', 0];
+  const logged = (script) => ({ wrapper: ['sh', '-c', `${script} exec "$@" 2>>${log}`, 'sh'] });
+  const emptyLog = () => {
+    fs.writeFileSync(log, '');
+    fs.chmodSync(log, 0o666);
+  };
+
+  emptyLog();
+  const server = owned(t, startLoopscope(command, logged('')));
+  await eventually(() => assert.match(fs.readFileSync(log, 'utf8'), /#token=/));
+  assert.equal(fs.statSync(log).mode & 0o777, 0o600);
+  await server.kill();
+
+  const asJournal = logged(`export JOURNAL_STREAM=$(stat -c %d:%i ${log});`);
+  const asStranger = { wrapper: [...logged('').wrapper, ...asNobody] };
+  for (const options of [asJournal, asStranger]) {
+    emptyLog();
+    assert.equal((await runLoopscope(command, options)).status, 1);
+    assert.match(fs.readFileSync(log, 'utf8'), /^[^\n#]*can read.*give --token-file\n$/);
+  }
+});
+
+test('a summary does not outlive damage to its recording', async (t) => {
+  const dir = folderOf(t, 'a');
+  const server = owned(t, await startServer(dir));
+  const { bytes } = (await server.listing()).a;
+  fs.truncateSync(path.join(dir, 'a/00000001.shard'), 4096);
+  const { a } = await server.listing({}, (known) => known.a.bytes !== bytes);
+  assert.equal(a.summary.damaged, true);
 });
 
 test('beyond loopback a token is made', async (t) => {

@@ -45,16 +45,24 @@ function copyRecording(from, to, { startMs, host }) {
   }
 }
 
-/** Starts a server on a free port. The result also has `url`, and `get` and `listing` to ask it. */
+/**
+ * Starts a server on a free port. The result also has `url` as it was printed, its `token`,
+ * `urlOf` for other pages, and `get` and `listing` to ask it.
+ */
 async function startServer(dir, args = [], options = {}) {
   const server = startLoopscope(['serve', dir, '--listen', '0', ...args], options);
   const line = await server.waitForLine(/^Serving /, { fd: 2 });
   server.url = line.match(/http:\S+/)[0];
+  const { hostname, port, hash } = new URL(server.url);
+  server.token = hash.split('#token=')[1];
+  server.urlOf = (page, query = {}) =>
+    new URL(`${page}?${new URLSearchParams(query)}${hash}`, server.url).href;
 
-  /** The path is sent as it is. `request` has options of http.request. */
-  server.get = async (target, request = {}) => {
-    const { hostname, port } = new URL(server.url);
-    const sent = http.request({ hostname, port, path: target, agent: false, ...request }).end();
+  /** The path is sent as it is. `request` has options of http.request, and may have a `token`. */
+  server.get = async (target, { token = server.token, ...request } = {}) => {
+    const headers = { ...(token && { authorization: `Bearer ${token}` }), ...request.headers };
+    const options = { hostname, port, path: target, agent: false, ...request, headers };
+    const sent = http.request(options).end();
     const [response] = await once(sent, 'response');
     const text = String(await buffer(response));
     return { status: response.statusCode, headers: response.headers, text };
@@ -64,9 +72,10 @@ async function startServer(dir, args = [], options = {}) {
   server.listing = async (query = {}, isReady = () => true) => {
     for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline;) {
       const { text } = await server.get(`/api/recordings?${new URLSearchParams(query)}`);
-      const { partial, recordings } = JSON.parse(text);
+      const { partial, unread, recordings } = JSON.parse(text);
       const byName = Object.fromEntries(recordings.map((one) => [one.name, one]));
-      if (!partial && recordings.every(({ summary }) => summary) && isReady(byName)) return byName;
+      const isRead = !partial && !unread && recordings.every(({ summary }) => summary);
+      if (isRead && isReady(byName)) return byName;
     }
     throw server.failure('never gave the listing that was awaited');
   };

@@ -1,8 +1,11 @@
 /* `loopscope serve`: a web interface over a folder of recordings. */
 #include <errno.h>
 #include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "core/host.h"
+#include "core/text.h"
 #include "userspace/cli/commands.h"
 #include "userspace/cli/common_options.h"
 #include "userspace/cli/console.h"
@@ -58,7 +61,7 @@ static const struct option_group own_options = {
 	},
 	"      --listen ADDR:PORT  where to listen; a bare PORT is on loopback (" ADDRESS_DEFAULT
 	")\n"
-	"      --token-file FILE   require its token; beyond loopback, one is made otherwise\n"
+	"      --token-file FILE   require its token, instead of one that is made and printed\n"
 	"      --allow-host NAME   also answer to this name, as behind a proxy\n",
 	take_option,
 };
@@ -79,12 +82,51 @@ static int parse(int argc, char **argv, struct settings *out, struct diag *d)
 	return err;
 }
 
+/* systemd names the stream by its device and inode. */
+static bool is_journal(const struct stat *status)
+{
+	char *name = must_format("%ju:%ju", (uintmax_t)status->st_dev, (uintmax_t)status->st_ino);
+	bool same = text_equals(getenv("JOURNAL_STREAM"), name);
+
+	free(name);
+	return same;
+}
+
+/* The token is about to be printed there. */
+static int keep_stderr_private(struct diag *d)
+{
+	struct stat status;
+
+	if (fstat(STDERR_FILENO, &status))
+		return 0;
+
+	bool is_shared_file = S_ISREG(status.st_mode) && status.st_mode & (S_IRGRP | S_IROTH);
+
+	if (is_journal(&status) ||
+	    (is_shared_file && fchmod(STDERR_FILENO, status.st_mode & S_IRWXU)))
+		return diag_fail(d, -EPERM,
+				 "standard error goes to a log that other users can read, so no "
+				 "token is printed there; give --token-file");
+	if (is_shared_file)
+		print_notice("", "this log holds the token, so now only its owner may read it");
+	return 0;
+}
+
+static int read_token(struct settings *settings, struct diag *d)
+{
+	int err = admission_read_token(&settings->admission, settings->token_path, d);
+	struct stat status;
+
+	if (!err && !stat(settings->token_path, &status) && status.st_mode & S_IROTH)
+		print_notice("warning: ",
+			     "the --token-file is readable by all users; chmod 600 it");
+	return err;
+}
+
 static int settle_admission(struct settings *settings, const struct listen_address *address,
 			    struct diag *d)
 {
 	struct admission *admission = &settings->admission;
-	/* A proxy's name leads here from beyond loopback too. */
-	bool is_local = listen_address_is_loopback(address) && !admission->host_names.cnt;
 
 	admission->loopback_only = listen_address_is_loopback(address);
 	if (!admission->loopback_only) {
@@ -92,17 +134,17 @@ static int settle_admission(struct settings *settings, const struct listen_addre
 		*array_push(&admission->host_names) = settings->host;
 	}
 	if (settings->token_path)
-		return admission_read_token(admission, settings->token_path, d);
-	return is_local ? 0 : admission_make_token(admission, d);
+		return read_token(settings, d);
+	return keep_stderr_private(d) ?: admission_make_token(admission, d);
 }
 
-/* A browser sends no fragment, so the token is in no log. */
+/* A browser sends no fragment, so the token is in no proxy's log and no Referer. */
 static void announce(const struct settings *settings, const struct site *site)
 {
 	fputs("Serving ", stderr);
 	terminal_put(stderr, settings->path);
 	fprintf(stderr, " at http://%s/", listen_address_text(site_address(site)).text);
-	if (*settings->admission.token && !settings->token_path)
+	if (!settings->token_path)
 		fprintf(stderr, "#token=%s", settings->admission.token);
 	fputs(" until Ctrl-C\n", stderr);
 }

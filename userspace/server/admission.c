@@ -126,8 +126,7 @@ int admission_check_reader(const struct admission *admission, struct exchange *e
 	if (site && !text_equals(site, "same-origin") && !text_equals(site, "none"))
 		return refuse(exchange, STATUS_FORBIDDEN,
 			      "another site made this request; open the server's own page");
-	if (!*admission->token ||
-	    bears_token(admission, exchange_header(exchange, "Authorization")))
+	if (bears_token(admission, exchange_header(exchange, "Authorization")))
 		return STATUS_OK;
 	exchange_add_header(exchange, "WWW-Authenticate", "Bearer");
 	return refuse(exchange, STATUS_UNAUTHORIZED,

@@ -9,7 +9,7 @@
 struct admission {
 	bool loopback_only;
 	ARRAY_OF(const char *) host_names; /* beside localhost and IP addresses */
-	char token[TOKEN_SZ]; /* empty: none is needed */
+	char token[TOKEN_SZ];
 };
 
 int admission_read_token(struct admission *admission, const char *path, struct diag *d);

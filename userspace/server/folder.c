@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "core/clock.h"
 #include "core/file.h"
 #include "core/fingerprint.h"
 #include "core/text.h"
@@ -84,13 +85,31 @@ static void sign(struct found_folder *found)
 
 		fstatat(found->fd, shard_name(*sequence).text, &status, AT_SYMLINK_NOFOLLOW);
 
-		const uint64_t facts[] = { *sequence, (uint64_t)status.st_size,
-					   (uint64_t)status.st_ctim.tv_sec,
-					   (uint64_t)status.st_ctim.tv_nsec };
+		struct folder_signature *signature = &found->signature;
 
-		found->signature = fingerprint_bytes(found->signature, facts, sizeof(facts));
-		found->sz += (uint64_t)status.st_size;
+		signature->last = *array_push(&found->shards) =
+			(struct shard_facts){ *sequence, (uint64_t)status.st_size,
+					      (uint64_t)status.st_ctim.tv_sec * NS_PER_S +
+						      (uint64_t)status.st_ctim.tv_nsec };
+		signature->all_but_last = signature->all;
+		signature->all = fingerprint_bytes(signature->all, &signature->last,
+						   sizeof(signature->last));
+		found->sz += signature->last.sz;
 	}
+}
+
+bool folder_only_grew(const struct found_folder *found, const struct folder_signature *earlier)
+{
+	uint64_t fingerprint = 0;
+
+	array_for_each(shard, &found->shards) {
+		if (shard->sequence == earlier->last.sequence)
+			return fingerprint == earlier->all_but_last &&
+			       (shard->sz > earlier->last.sz ||
+				!memcmp(shard, &earlier->last, sizeof(*shard)));
+		fingerprint = fingerprint_bytes(fingerprint, shard, sizeof(*shard));
+	}
+	return false;
 }
 
 /* Returns whether to go on. */
@@ -110,6 +129,7 @@ static bool look_into(struct walk *walk, int root_fd, struct pending_folder fold
 	if (found.sequences.cnt || fd == -EACCES)
 		go_on = visitor->visit(visitor->context, &found);
 	array_free(&found.sequences);
+	array_free(&found.shards);
 	if (dir)
 		closedir(dir);
 	else

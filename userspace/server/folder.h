@@ -8,14 +8,28 @@
 /* `path` is below `root_fd`, or "." for itself. Returns the folder's descriptor or -errno. */
 int folder_open(int root_fd, const char *path);
 
+struct shard_facts {
+	uint64_t sequence, sz, changed_ns;
+};
+
+/* What is enough to tell later whether the shards have changed, and whether they only grew. */
+struct folder_signature {
+	uint64_t all, all_but_last; /* fingerprints of the shards' facts */
+	struct shard_facts last;
+};
+
 /* A folder that holds files named like shards, or that may not be read. */
 struct found_folder {
 	const char *path;
 	int fd; /* -1 if it may not be read */
 	sequence_list sequences; /* in order */
+	ARRAY_OF(struct shard_facts) shards; /* likewise */
 	uint64_t sz; /* of its shards */
-	uint64_t signature; /* changes when any of them does */
+	struct folder_signature signature;
 };
+
+/* Whether its shards are those of then, but for later ones and for more bytes in the last. */
+bool folder_only_grew(const struct found_folder *found, const struct folder_signature *earlier);
 
 struct folder_visitor {
 	bool (*visit)(void *context, const struct found_folder *found); /* false: enough */

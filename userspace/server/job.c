@@ -48,6 +48,7 @@ static int read_excerpt(int root_fd, const struct excerpt *excerpt, struct repla
 	options.checked_sz = CHECKED_SZ;
 	options.from = excerpt->range.from_ms ? from.text : NULL;
 	options.to = excerpt->range.to_ms ? to.text : NULL;
+	options.service = *excerpt->service ? excerpt->service : NULL;
 	err = replay_run(out->replay, &options, &out->report, d);
 	if (err == -ERANGE)
 		diag_fail(d, err, "%.200s holds nothing of that time; choose another range",

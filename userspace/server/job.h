@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "userspace/pipeline/recording_label.h"
 #include "userspace/server/folder.h"
 #include "userspace/server/listener.h"
 
@@ -16,6 +17,7 @@ struct wall_range {
 struct excerpt {
 	char path[FOLDER_PATH_SZ];
 	struct wall_range range;
+	char service[LABEL_TEXT_SZ]; /* empty: all */
 };
 
 enum job_kind {

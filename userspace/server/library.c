@@ -41,10 +41,15 @@ static bool shelve(void *context, const struct found_folder *found)
 		library->overflowed = true;
 		return true;
 	}
-	if (shelved && shelved->entry.signature == entry.signature)
-		entry.label = shelved->entry.label;
-	else
+	if (shelved && shelved->entry.signature.all == entry.signature.all) {
+		entry = shelved->entry;
+	} else {
+		bool goes_on = shelved && !shelved->entry.label.ended &&
+			       folder_only_grew(found, &shelved->entry.signature);
+
+		entry.revision = goes_on ? shelved->entry.revision : entry.signature.all;
 		recording_label_read(found->fd, &found->sequences, &entry.label);
+	}
 
 	monitor_enter(&library->monitor);
 	if (shelved) {

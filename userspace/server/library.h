@@ -10,7 +10,9 @@
 struct library_entry {
 	char path[FOLDER_PATH_SZ];
 	char name[FOLDER_PATH_SZ]; /* the path as valid UTF-8, by which requests choose it */
-	uint64_t sz, signature;
+	uint64_t sz;
+	struct folder_signature signature;
+	uint64_t revision; /* changes with its shards, unless the recording merely goes on */
 	struct recording_label label;
 };
 

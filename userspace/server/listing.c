@@ -4,20 +4,18 @@
 
 #include "core/clock.h"
 #include "core/text.h"
+#include "userspace/analysis/report.h"
 #include "userspace/report/json_values.h"
 #include "userspace/report/json_writer.h"
 
 #define LISTED_MAX 1000
-
-typedef ARRAY_OF(const char *) name_list;
 
 static int alphabetically(const void *a, const void *b)
 {
 	return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-/* Each once. Frees the list. */
-static void put_names(struct json_writer *writer, const char *key, name_list *names)
+void listing_put_names(struct json_writer *writer, const char *key, name_list *names)
 {
 	array_sort(names, alphabetically);
 	json_begin_list(writer, key);
@@ -37,8 +35,8 @@ static void put_choices(struct json_writer *writer, const struct library_listing
 		for (size_t i = 0; i < entry->label.service_cnt; i++)
 			*array_push(&services) = entry->label.services[i];
 	}
-	put_names(writer, "services", &services);
-	put_names(writer, "hosts", &hosts);
+	listing_put_names(writer, "services", &services);
+	listing_put_names(writer, "hosts", &hosts);
 }
 
 cJSON *listing_label(const struct library_entry *entry)
@@ -79,24 +77,44 @@ cJSON *listing_embed(char *json)
 	return value;
 }
 
+static void put_states(struct json_writer *writer)
+{
+	json_begin_list(writer, "states");
+	for (enum report_state state = 0; state < REPORT_STATE_CNT; state++)
+		json_item(writer, json_text(report_state_names[state]));
+	json_end_list(writer);
+}
+
+static enum presence presence_of(const struct library_entry *entry,
+				 const struct selection *selection, struct summary_cache *summaries)
+{
+	if (selection->host && !*entry->label.host)
+		return PRESENCE_UNREADABLE;
+	if (!selection_may_have(selection, entry))
+		return PRESENCE_NONE;
+	return selection->service ? summary_cache_presence(summaries, entry, selection)
+				  : PRESENCE_FOUND;
+}
+
 void listing_write(FILE *out, const struct library_listing *listing,
 		   const struct selection *selection, struct summary_cache *summaries)
 {
 	struct json_writer writer = json_begin(out, true);
-	size_t selected_cnt = 0, nameless_cnt = 0;
+	size_t selected_cnt = 0, presence_cnts[PRESENCE_FOUND + 1] = { 0 };
 
 	put_choices(&writer, listing);
+	put_states(&writer);
 	json_begin_list(&writer, "recordings");
 	array_for_each(entry, &listing->entries) {
-		nameless_cnt += (selection->host && !*entry->label.host) ||
-				(selection->service && !entry->label.service_cnt);
-		if (!selection_has(selection, entry) || ++selected_cnt > LISTED_MAX)
+		enum presence presence = presence_of(entry, selection, summaries);
+
+		presence_cnts[presence]++;
+		if (presence != PRESENCE_FOUND || ++selected_cnt > LISTED_MAX)
 			continue;
 
 		/* Their reading would take the disk from the first look at the folder. */
-		char *summary = listing->partial
-					? NULL
-					: summary_cache_get(summaries, entry, selection->range);
+		char *summary =
+			listing->partial ? NULL : summary_cache_get(summaries, entry, selection);
 		cJSON *item = listing_label(entry);
 
 		json_add(item, "summary", listing_embed(summary));
@@ -105,7 +123,8 @@ void listing_write(FILE *out, const struct library_listing *listing,
 	}
 	json_end_list(&writer);
 	json_member(&writer, "omitted", json_count(saturating_sub(selected_cnt, LISTED_MAX)));
-	json_member(&writer, "nameless", json_count(nameless_cnt));
+	json_member(&writer, "nameless", json_count(presence_cnts[PRESENCE_UNREADABLE]));
+	json_member(&writer, "unread", json_count(presence_cnts[PRESENCE_UNREAD]));
 	json_member(&writer, "total", json_count(listing->entries.cnt));
 	json_member(&writer, "partial", cJSON_CreateBool(listing->partial));
 	json_member(&writer, "cut", cJSON_CreateBool(listing->cut));

@@ -50,14 +50,6 @@ int selection_parse(const struct exchange *exchange, struct selection *out, stru
 	return range_parse(exchange, "from", "to", &out->range, d);
 }
 
-static bool has_service(const struct recording_label *label, const char *service)
-{
-	for (size_t i = 0; i < label->service_cnt; i++)
-		if (text_equals(label->services[i], service))
-			return true;
-	return false;
-}
-
 static bool may_overlap(const struct recording_label *label, struct wall_range range)
 {
 	uint64_t end_ns = label->end_wall_ns + (label->ended ? 0 : UNFINISHED_SHARD_MAX_NS);
@@ -66,19 +58,20 @@ static bool may_overlap(const struct recording_label *label, struct wall_range r
 	       (!label->end_wall_ns || end_ns > range.from_ms * NS_PER_MS);
 }
 
-bool selection_has(const struct selection *selection, const struct library_entry *entry)
+bool selection_may_have(const struct selection *selection, const struct library_entry *entry)
 {
 	return (!selection->recording || text_equals(entry->name, selection->recording)) &&
 	       (!selection->host || text_equals(entry->label.host, selection->host)) &&
-	       (!selection->service || has_service(&entry->label, selection->service)) &&
 	       may_overlap(&entry->label, selection->range);
 }
 
-struct excerpt excerpt_of(const struct library_entry *entry, struct wall_range range)
+struct excerpt excerpt_of(const struct library_entry *entry, struct wall_range range,
+			  const char *service)
 {
 	struct excerpt excerpt = { .range = range };
 
 	memcpy(excerpt.path, entry->path, sizeof(excerpt.path));
+	text_copy_valid(excerpt.service, sizeof(excerpt.service), service ?: "");
 	if (range.from_ms * NS_PER_MS <= entry->label.start_wall_ns)
 		excerpt.range.from_ms = 0;
 	if (entry->label.ended && range.to_ms * NS_PER_MS >= entry->label.end_wall_ns)

@@ -15,7 +15,8 @@ int selection_parse(const struct exchange *exchange, struct selection *out, stru
 int range_parse(const struct exchange *exchange, const char *from_name, const char *to_name,
 		struct wall_range *out, struct diag *d);
 
-/* By its label. A recording whose time is not known may hold any. */
-bool selection_has(const struct selection *selection, const struct library_entry *entry);
+/* By all but the service, which takes a reading. One whose time is not known may hold any. */
+bool selection_may_have(const struct selection *selection, const struct library_entry *entry);
 /* Limits that cut nothing off are left out, so that ranges which mean the same are equal. */
-struct excerpt excerpt_of(const struct library_entry *entry, struct wall_range range);
+struct excerpt excerpt_of(const struct library_entry *entry, struct wall_range range,
+			  const char *service);

@@ -50,7 +50,7 @@ static int list_recordings(const struct site *site, const struct exchange *excha
 
 /* The parameters that choose a part of one recording. */
 struct excerpt_names {
-	const char *recording, *from, *to;
+	const char *recording, *from, *to, *service;
 };
 
 static int find_excerpt(const struct site *site, const struct exchange *exchange,
@@ -68,7 +68,7 @@ static int find_excerpt(const struct site *site, const struct exchange *exchange
 	if (!library_find(site->library, name, &entry))
 		return diag_fail(d, -ENOENT,
 				 "there is no recording '%.200s'; choose one from the list", name);
-	*out = excerpt_of(&entry, range);
+	*out = excerpt_of(&entry, range, exchange_parameter(exchange, names.service));
 	return 0;
 }
 
@@ -87,7 +87,7 @@ static int run_or_refuse(const struct site *site, const struct job *job, int err
 
 static int report_on_range(const struct site *site, const struct exchange *exchange, FILE *out)
 {
-	const struct excerpt_names names = { "recording", "from", "to" };
+	const struct excerpt_names names = { "recording", "from", "to", "service" };
 	struct job job = { .kind = JOB_REPORT };
 	struct diag d;
 
@@ -97,8 +97,8 @@ static int report_on_range(const struct site *site, const struct exchange *excha
 
 static int compare_two(const struct site *site, const struct exchange *exchange, FILE *out)
 {
-	const struct excerpt_names before = { "before", "beforeFrom", "beforeTo" };
-	const struct excerpt_names after = { "after", "afterFrom", "afterTo" };
+	const struct excerpt_names before = { "before", "beforeFrom", "beforeTo", "beforeService" };
+	const struct excerpt_names after = { "after", "afterFrom", "afterTo", "afterService" };
 	struct job job = { .kind = JOB_COMPARISON };
 	struct diag d;
 	int err = find_excerpt(site, exchange, before, &job.baseline, &d)
@@ -128,7 +128,7 @@ static int search_for_trace(const struct site *site, const struct exchange *exch
 
 	struct library_listing listing = library_list(site->library);
 
-	trace_search_write(out, &listing, &selection, site->workshop, job);
+	trace_search_write(out, &listing, &selection, site->summaries, site->workshop, job);
 	array_free(&listing.entries);
 	return STATUS_OK;
 }

@@ -5,11 +5,12 @@
 
 #include "core/fingerprint.h"
 #include "core/text.h"
-#include "userspace/pipeline/recording_label.h"
 #include "userspace/pipeline/replay_window.h"
+#include "userspace/report/headline.h"
 #include "userspace/report/json_detective.h"
 #include "userspace/report/json_values.h"
-#include "userspace/report/json_writer.h"
+#include "userspace/report/request_findings.h"
+#include "userspace/server/listing.h"
 
 #define FINDINGS_MAX 20
 /* The time is cut into this many parts, and each shows the longest that began in it. */
@@ -26,12 +27,21 @@ static cJSON *wall_ms(const struct recording *recording, uint64_t time_ns)
 	return json_count(recording_wall_ns(recording, time_ns) / NS_PER_MS);
 }
 
+/* Routes are summed over processes, so among several services it is not known whose one is. */
+static const char *sole_service(const struct report *report)
+{
+	array_for_each(target, &report->targets)
+		if (!text_equals(target->service, report->targets.items[0].service))
+			return NULL;
+	return report->targets.items[0].service;
+}
+
 static const char *service_of_pid(const struct report *report, pid_t pid)
 {
 	array_for_each(target, &report->targets)
 		if (target->pid == pid)
 			return target->service;
-	return report->targets.items[0].service;
+	return sole_service(report);
 }
 
 static uint64_t add_text(uint64_t hash, const char *text)
@@ -43,7 +53,7 @@ static uint64_t add_text(uint64_t hash, const char *text)
  * The same for one fault in every instance and release of a service. As in a comparison, a
  * function's line and folder do not count, but for the line of one that has no name.
  */
-static char *key_of(const struct finding *finding, const char *service)
+static uint64_t key_of(const struct finding *finding, const char *service)
 {
 	const struct verdict *verdict = &finding->verdict;
 	const struct frame *culprit = verdict_clears_code(verdict) ? NULL : verdict->culprit;
@@ -56,30 +66,49 @@ static char *key_of(const struct finding *finding, const char *service)
 		if (!*culprit->name)
 			hash = fingerprint_word(hash, culprit->defined_at.line);
 	}
-	return must_format("%016" PRIx64, hash);
+	return hash;
+}
+
+static uint64_t key_of_route(const struct route_finding *finding, const char *service)
+{
+	uint64_t hash = add_text(add_text(1, service), route_finding_names[finding->kind]);
+
+	return add_text(add_text(hash, finding->name.method), finding->name.route);
+}
+
+static void put_finding(struct json_writer *writer, cJSON *object, const char *service,
+			uint64_t key)
+{
+	cJSON_DeleteItemFromObject(object, "shares");
+	cJSON_DeleteItemFromObject(object, "evidence");
+	json_add(object, "service", json_text(service));
+	json_add(object, "key", json_own_text(must_format("%016" PRIx64, key)));
+	json_item(writer, object);
 }
 
 static void put_findings(struct json_writer *writer, const struct report *report)
 {
-	size_t cnt = MIN(report->findings.cnt, FINDINGS_MAX);
+	size_t loop_cnt = MIN(report->findings.cnt, FINDINGS_MAX);
+	size_t route_cnt = MIN(report->requests.findings.cnt, FINDINGS_MAX);
+	size_t all_cnt =
+		report->findings.cnt + report->omitted.findings + report->requests.findings.cnt;
 
 	json_begin_list(writer, "findings");
-	for (size_t i = 0; i < cnt; i++) {
+	for (size_t i = 0; i < loop_cnt; i++) {
 		const struct finding *finding = &report->findings.items[i];
-		cJSON *object = json_finding(finding);
-		char service[LABEL_TEXT_SZ];
+		const char *service = service_of_pid(report, finding->loop.pid);
 
-		text_copy_valid(service, sizeof(service),
-				service_of_pid(report, finding->loop.pid));
-		cJSON_DeleteItemFromObject(object, "shares");
-		cJSON_DeleteItemFromObject(object, "evidence");
-		json_add(object, "service", json_text(service));
-		json_add(object, "key", json_own_text(key_of(finding, service)));
-		json_item(writer, object);
+		put_finding(writer, json_finding(finding), service, key_of(finding, service));
+	}
+	for (size_t i = 0; i < route_cnt; i++) {
+		const struct route_finding *finding = &report->requests.findings.items[i];
+		const char *service = sole_service(report);
+
+		put_finding(writer, json_route_finding(finding), service,
+			    key_of_route(finding, service));
 	}
 	json_end_list(writer);
-	json_member(writer, "findingsOmitted",
-		    json_count(report->findings.cnt - cnt + report->omitted.findings));
+	json_member(writer, "findingsOmitted", json_count(all_cnt - loop_cnt - route_cnt));
 }
 
 static void keep_longest(struct mark marks[MARKS_MAX], const struct report *report,
@@ -120,37 +149,60 @@ static void put_marks(struct json_writer *writer, const struct report *report,
 		json_item(writer, item);
 	}
 	json_end_list(writer);
+	json_member(writer, "marksOmitted",
+		    json_count(report->omitted.stalls + report->omitted.wake_delays));
 }
 
-/* As everywhere, main loops and workers are never added up. */
-static void put_totals(struct json_writer *writer, const struct report *report)
+/* A process that lived for a moment may have stalled for all of it, which tells little. */
+static double stalled_rank(const struct report *report, const struct loop_summary *loop)
 {
-	uint64_t stall_cnt = 0, stalled_ns = 0, watched_ns = 0, worst_ns = 0;
+	return (double)loop->stalled_ns /
+	       (double)MAX(loop->watched_ns, report->duration_ns / 10 + 1);
+}
+
+/* Of main loops. The share is one loop's, since idle ones would hide it in a mean. */
+static void put_figures(struct json_writer *writer, const struct report *report)
+{
+	struct loop_summary most = { 0 };
+	uint64_t loop_cnt = 0, stall_cnt = 0, worst_ns = 0;
 
 	array_for_each(loop, &report->loops) {
 		if (loop->id.role != LOOP_MAIN)
 			continue;
+		if (!loop_cnt++ || stalled_rank(report, loop) > stalled_rank(report, &most))
+			most = *loop;
 		stall_cnt += loop->stall_cnt;
-		stalled_ns += loop->stalled_ns;
-		watched_ns += loop->watched_ns;
 	}
 	array_for_each(finding, &report->findings)
-		if (finding->loop.role == LOOP_MAIN && !finding->full_pool_cnt)
+		if (finding->loop.role == LOOP_MAIN &&
+		    (finding->stall_cnt || finding->wake_delay_cnt))
 			worst_ns = MAX(worst_ns, finding->worst_ns);
+	json_member(writer, "loopCount", json_count(loop_cnt));
 	json_member(writer, "stallCount", json_count(stall_cnt));
-	json_member(writer, "stalledMs", json_ms(stalled_ns));
-	json_member(writer, "watchedMs", json_ms(watched_ns));
 	json_member(writer, "worstMs", json_ms(worst_ns));
+	json_member(writer, "stalledPid", json_count((uint64_t)most.id.pid));
+	json_member(writer, "stalledMs", json_ms(most.stalled_ns));
+	json_member(writer, "watchedMs", json_ms(most.watched_ns));
 }
 
-static const char *state_of(const struct report *report)
+static void put_verdict(struct json_writer *writer, const struct report *report)
 {
-	enum report_state state = report_state(report);
+	struct headline headline = headline_of(report);
 
-	if (report->gap == GAP_DAMAGED)
-		return "damaged";
-	/* Long after, it matters little whether the range ended within the stall. */
-	return report_state_names[state == STATE_STUCK ? STATE_BLOCKED : state];
+	json_member(writer, "state", json_text(report_state_names[report_state(report)]));
+	json_member(writer, "headline", json_text(headline.text));
+	json_member(writer, "blindMs", json_ms(report->quality.blind_ns));
+	json_member(writer, "damaged", cJSON_CreateBool(report->gap == GAP_DAMAGED));
+	headline_release(&headline);
+}
+
+static void put_services(struct json_writer *writer, const struct report *report)
+{
+	name_list names = { 0 };
+
+	array_for_each(target, &report->targets)
+		*array_push(&names) = target->service;
+	listing_put_names(writer, "services", &names);
 }
 
 static void put_holes(struct json_writer *writer, const struct replay *replay)
@@ -171,10 +223,11 @@ void summary_of_report(FILE *out, const struct report *report, const struct repl
 	const struct recording *recording = replay_recording(replay);
 	struct json_writer writer = json_begin(out, true);
 
-	json_member(&writer, "state", json_text(state_of(report)));
+	put_verdict(&writer, report);
 	json_member(&writer, "fromMs", wall_ms(recording, report->start_ns));
 	json_member(&writer, "toMs", wall_ms(recording, report->start_ns + report->duration_ns));
-	put_totals(&writer, report);
+	put_services(&writer, report);
+	put_figures(&writer, report);
 	put_findings(&writer, report);
 	put_marks(&writer, report, recording);
 	put_holes(&writer, replay);

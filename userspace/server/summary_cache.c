@@ -1,30 +1,34 @@
 #include "userspace/server/summary_cache.h"
 
+#include <cjson/cJSON.h>
 #include <errno.h>
 
 #include "core/hash.h"
+#include "core/text.h"
 #include "core/text_stream.h"
 #include "userspace/server/monitor.h"
-#include "userspace/server/selection.h"
 #include "userspace/server/summary.h"
 
 #define MAKER_CNT 2
-#define KEPT_MAX 8192
+/* A filter by service wants one for each recording of the library, and more. */
+#define KEPT_MAX 16384
 #define KEPT_MAX_SZ (128 * MIB)
 /* An open page asks more often than this. */
 #define WANTED_FOR_NS (10 * NS_PER_S)
 /* The summary of a recording that grows is kept this many times as long as it took to make. */
 #define REST_FACTOR 20
 #define RETRY_NS (60 * NS_PER_S)
+#define RECHECK_MIN_NS (2 * NS_PER_S)
 
 struct cached {
 	UT_hash_handle hh;
 	struct excerpt excerpt;
 	char *json;
+	cJSON *services; /* the list in it; NULL if it has none */
 	uint64_t signature, made_signature; /* of the recording: the latest known, and that read */
-	uint64_t recording_sz;
-	uint64_t wanted_ns, made_ns, rested_ns;
-	bool in_the_making, failed;
+	uint64_t revision, recording_sz;
+	uint64_t wanted_ns, changed_ns, made_ns, rested_ns;
+	bool ended, in_the_making, failed;
 };
 
 struct summary_cache {
@@ -39,14 +43,40 @@ struct summary_cache {
 static void free_cached(struct cached *cached)
 {
 	free(cached->json);
+	cJSON_Delete(cached->services);
 	free(cached);
+}
+
+/* Takes `json`, which may be NULL. */
+static void set_json(struct summary_cache *cache, struct cached *cached, char *json)
+{
+	cJSON *summary = cJSON_Parse(json);
+
+	cache->json_sz += strlen(json ?: "") - strlen(cached->json ?: "");
+	free(cached->json);
+	cJSON_Delete(cached->services);
+	cached->json = json;
+	cached->services = cJSON_DetachItemFromObject(summary, "services");
+	cJSON_Delete(summary);
+}
+
+/*
+ * When a recorder is killed, no file changes, but the verdict does. So a recording with no end is
+ * read again each time that it has been still for twice as long.
+ */
+static bool may_be_cut_short(const struct cached *cached, uint64_t now_ns)
+{
+	uint64_t still_ns = saturating_sub(cached->made_ns, cached->changed_ns);
+
+	return !cached->ended && now_ns >= cached->made_ns + MAX(still_ns, RECHECK_MIN_NS);
 }
 
 static bool is_due(const struct cached *cached, uint64_t now_ns)
 {
 	return !cached->in_the_making && now_ns < cached->wanted_ns + WANTED_FOR_NS &&
 	       now_ns >= cached->rested_ns &&
-	       (!cached->json || cached->failed || cached->signature != cached->made_signature);
+	       (!cached->json || cached->failed || cached->signature != cached->made_signature ||
+		may_be_cut_short(cached, now_ns));
 }
 
 /* The oldest, and of those never made the smallest, so that a page fills quickly. */
@@ -79,7 +109,7 @@ static char *summary_instead(char *why)
 /* Within the monitor, which it leaves meanwhile. */
 static void make(struct summary_cache *cache, struct cached *cached)
 {
-	uint64_t start_ns = clock_now_ns();
+	uint64_t start_ns = clock_now_ns(), revision = cached->revision;
 
 	cached->in_the_making = true;
 	cached->made_signature = cached->signature;
@@ -91,14 +121,16 @@ static void make(struct summary_cache *cache, struct cached *cached)
 	char *json = made ? answer.text : summary_instead(answer.text);
 
 	monitor_enter(&cache->monitor);
-	cache->json_sz += strlen(json) - (cached->json ? strlen(cached->json) : 0);
-	free(cached->json);
-	cached->json = json;
+	cached->in_the_making = false;
+	if (cached->revision != revision) {
+		free(json);
+		return;
+	}
+	set_json(cache, cached, json);
 	cached->failed = !made;
 	cached->made_ns = clock_now_ns();
 	cached->rested_ns = cached->made_ns + REST_FACTOR * (cached->made_ns - start_ns) +
 			    (made ? 0 : RETRY_NS);
-	cached->in_the_making = false;
 }
 
 static void *make_when_wanted(void *argument)
@@ -152,19 +184,19 @@ static void make_room(struct summary_cache *cache)
 			return;
 		if (cached->in_the_making)
 			continue;
-		cache->json_sz -= cached->json ? strlen(cached->json) : 0;
+		set_json(cache, cached, NULL);
 		HASH_DEL(cache->table, cached);
 		free_cached(cached);
 	}
 }
 
-char *summary_cache_get(struct summary_cache *cache, const struct library_entry *entry,
-			struct wall_range range)
+/* Within the monitor. The result lasts until the next call. */
+static const struct cached *want(struct summary_cache *cache, const struct library_entry *entry,
+				 struct wall_range range, const char *service)
 {
-	struct excerpt excerpt = excerpt_of(entry, range);
+	struct excerpt excerpt = excerpt_of(entry, range, service);
 	struct cached *cached;
 
-	monitor_enter(&cache->monitor);
 	HASH_FIND(hh, cache->table, &excerpt, sizeof(excerpt), cached);
 	if (cached)
 		HASH_DEL(cache->table, cached);
@@ -172,14 +204,63 @@ char *summary_cache_get(struct summary_cache *cache, const struct library_entry 
 		cached = must_copy(&(struct cached){ .excerpt = excerpt }, sizeof(*cached));
 	make_room(cache);
 	HASH_ADD(hh, cache->table, excerpt, sizeof(excerpt), cached);
-	cached->signature = entry->signature;
-	cached->recording_sz = entry->sz;
 	cached->wanted_ns = clock_now_ns();
+	if (cached->revision != entry->revision) {
+		set_json(cache, cached, NULL);
+		cached->made_ns = cached->rested_ns = 0;
+	}
+	if (cached->signature != entry->signature.all)
+		cached->changed_ns = cached->wanted_ns;
+	cached->signature = entry->signature.all;
+	cached->revision = entry->revision;
+	cached->recording_sz = entry->sz;
+	cached->ended = entry->label.ended;
 	if (is_due(cached, cached->wanted_ns))
 		monitor_notify(&cache->monitor);
+	return cached;
+}
+
+char *summary_cache_get(struct summary_cache *cache, const struct library_entry *entry,
+			const struct selection *selection)
+{
+	monitor_enter(&cache->monitor);
+
+	const struct cached *cached = want(cache, entry, selection->range, NULL);
+
+	/* Most recordings hold one service, and then one reading serves with and without the
+	 * filter. */
+	if (selection->service && cJSON_GetArraySize(cached->services) > 1)
+		cached = want(cache, entry, selection->range, selection->service);
 
 	char *json = cached->json ? must_strdup(cached->json) : NULL;
 
 	monitor_leave(&cache->monitor);
 	return json;
+}
+
+static enum presence presence_in(const struct cached *cached, const struct recording_label *label,
+				 const char *service)
+{
+	const cJSON *name;
+
+	cJSON_ArrayForEach(name, cached->services) if (text_equals(name->valuestring,
+								   service)) return PRESENCE_FOUND;
+	for (size_t i = 0; i < label->service_cnt && !cached->services; i++)
+		if (text_equals(label->services[i], service))
+			return PRESENCE_FOUND;
+	if (!cached->json)
+		return PRESENCE_UNREAD;
+	return cached->services || label->service_cnt ? PRESENCE_NONE : PRESENCE_UNREADABLE;
+}
+
+enum presence summary_cache_presence(struct summary_cache *cache, const struct library_entry *entry,
+				     const struct selection *selection)
+{
+	monitor_enter(&cache->monitor);
+
+	enum presence presence = presence_in(want(cache, entry, selection->range, NULL),
+					     &entry->label, selection->service);
+
+	monitor_leave(&cache->monitor);
+	return presence;
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "userspace/server/library.h"
+#include "userspace/server/selection.h"
 #include "userspace/server/workshop.h"
 
 struct summary_cache;
@@ -14,6 +14,21 @@ struct summary_cache *summary_cache_new(struct workshop *workshop);
 /* Waits for the jobs that run, so close the workshop first. Accepts NULL. */
 void summary_cache_free(struct summary_cache *cache);
 
-/* The latest one, as JSON, which the caller frees; NULL if there is none yet. Never waits. */
+/*
+ * Of the selection's range and service, as JSON, which the caller frees; NULL if there is none yet.
+ * It may be behind a recording that goes on, but is never of shards that have changed. Never waits.
+ */
 char *summary_cache_get(struct summary_cache *cache, const struct library_entry *entry,
-			struct wall_range range);
+			const struct selection *selection);
+
+/* Whether a recording holds a service. Its label names only the first few. */
+enum presence {
+	PRESENCE_NONE,
+	PRESENCE_UNREADABLE, /* no service's name can be read */
+	PRESENCE_UNREAD, /* the label does not name it, and the reading has not ended */
+	PRESENCE_FOUND,
+};
+
+/* Of the selection's service, in its range. Never waits. */
+enum presence summary_cache_presence(struct summary_cache *cache, const struct library_entry *entry,
+				     const struct selection *selection);

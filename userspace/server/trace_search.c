@@ -10,8 +10,8 @@
 #define PATIENCE_NS (60 * NS_PER_S)
 
 void trace_search_write(FILE *out, const struct library_listing *listing,
-			const struct selection *selection, struct workshop *workshop,
-			struct job job)
+			const struct selection *selection, struct summary_cache *summaries,
+			struct workshop *workshop, struct job job)
 {
 	uint64_t deadline_ns = clock_now_ns() + PATIENCE_NS;
 	size_t hit_cnt = 0, hits_sz = 0, searched_cnt = 0, skipped_cnt = 0;
@@ -19,13 +19,15 @@ void trace_search_write(FILE *out, const struct library_listing *listing,
 
 	json_begin_list(&writer, "hits");
 	array_for_each(entry, &listing->entries) {
-		if (!selection_has(selection, entry))
+		if (!selection_may_have(selection, entry) ||
+		    (selection->service &&
+		     summary_cache_presence(summaries, entry, selection) <= PRESENCE_UNREADABLE))
 			continue;
 		if (hit_cnt == HITS_MAX || hits_sz > HITS_MAX_SZ || clock_now_ns() > deadline_ns) {
 			skipped_cnt++;
 			continue;
 		}
-		job.subject = excerpt_of(entry, (struct wall_range){ 0 });
+		job.subject = excerpt_of(entry, (struct wall_range){ 0 }, NULL);
 
 		struct answer answer = workshop_run(workshop, &job);
 

@@ -65,7 +65,8 @@ async function ask(what, query) {
 }
 
 /** @param {Listing} listing */
-const isSettled = ({ partial, recordings }) => !partial && recordings.every((one) => one.summary);
+const isSettled = ({ partial, unread, recordings }) =>
+  !partial && !unread && recordings.every((one) => one.summary);
 
 /**
  * Tells of the listing, and of each change while the page is in sight. Gives a function that stops.

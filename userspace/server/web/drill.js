@@ -6,13 +6,14 @@ const { button, fill, h } = require('../../report/web/dom');
 const format = require('../../report/web/format');
 const { describeRun, sectionsOf } = require('../../report/web/sections');
 const { address, ask, followListing } = require('./api');
-const { stateTag } = require('./recording_table');
+const { scopeOf, scopeOfSide, sideQuery } = require('./scope');
 const { Axis, extentOf, extentOfAll } = require('./strip');
-const { RangeFields, rangeOf } = require('./wall_range');
+const { servicesOf, stateTag } = require('./summaries');
+const { RangeFields } = require('./wall_range');
 const { awaited, link, moments } = require('./widgets');
 
 /** @import { PageData } from '../../report/web/types' */
-/** @import { Recording, WallRange } from './served' */
+/** @import { Recording, Scope, WallRange } from './served' */
 
 const LONG_RANGE_NOTE =
   'This range is too long for a timeline and flame graphs. Drag over a shorter one above, or click a stall there.';
@@ -20,26 +21,26 @@ const LONG_RANGE_NOTE =
 /**
  * The whole recording, from which another range can be chosen.
  * @param {string} name
- * @param {WallRange} range
+ * @param {Scope} scope
  */
-function wholeRecording(name, range) {
+function wholeRecording(name, { service, ...range }) {
   /** @param {WallRange} next */
-  const open = (next) => location.assign(address('report', { recording: name, ...next }));
+  const open = (next) => location.assign(address('report', { recording: name, service, ...next }));
   const fields = new RangeFields(open);
   const title = h('h2', name);
   const strips = h('div.whole');
-  const baseline = { before: name, beforeFrom: range.from, beforeTo: range.to };
+  const baseline = sideQuery('before', name, { service, ...range });
   /** @param {Recording} recording */
   const show = (recording) => {
-    const { services, host } = recording;
+    const { host } = recording;
     const axis = new Axis(extentOfAll([recording], {}), open);
-    const strip = axis.strip(recording);
+    const strip = axis.strip(recording, service);
     const { from, to } = extentOf(recording);
     const chosen = { from: range.from ?? from, to: range.to ?? to };
     if (range.from || range.to) strip.append(axis.place(h('div.band'), chosen));
     if (!fields.element.matches(':focus-within')) fields.show(chosen);
     const who = [
-      ...services.flatMap((service) => [link('.', { service }, service), ' ']),
+      ...servicesOf(recording).flatMap((one) => [link('.', { service: one }, one), ' ']),
       host && 'on ',
       host && link('.', { host }, host),
     ];
@@ -48,7 +49,7 @@ function wholeRecording(name, range) {
   };
   fields.show(range);
   followListing(
-    { recording: name },
+    { recording: name, service },
     ({ recordings: [one] }) => one && show(one),
     () => {},
   );
@@ -59,6 +60,7 @@ function wholeRecording(name, range) {
       title,
       fields.element,
       button(() => open({}), 'Whole recording'),
+      service && link('report', { recording: name, ...range }, 'All its services'),
       button(() => location.assign(address('.', baseline)), 'Compare with…'),
     ),
     strips,
@@ -67,7 +69,7 @@ function wholeRecording(name, range) {
 
 /** @param {Record<string, string>} query */
 function reportPage(query) {
-  const { recording, from, to, stall } = query;
+  const { recording, from, to, service, stall } = query;
   document.title = format.visible(`loopscope: ${recording}`);
   /** @param {PageData} data */
   const show = (data) => [
@@ -77,40 +79,39 @@ function reportPage(query) {
   ];
   return h(
     'main',
-    recording && wholeRecording(recording, rangeOf(query)),
-    awaited(ask('report', { recording, from, to }).then(show)),
+    recording && wholeRecording(recording, scopeOf(query)),
+    awaited(ask('report', { recording, from, to, service }).then(show)),
   );
 }
 
 /**
  * @param {string} title
  * @param {string} recording
- * @param {WallRange} range
+ * @param {Scope} scope
  */
-function side(title, recording, range) {
+function side(title, recording, { service, ...range }) {
   const times = Object.entries(range).map(([end, ms]) => ms && ` ${end} ${moments.format(ms)}`);
   return h(
     'span',
     h('span.faint', `${title} `),
-    link('report', { recording, ...range }, recording),
+    link('report', { recording, service, ...range }, recording),
+    service && `, only ${service}`,
     times.filter(Boolean).join(''),
   );
 }
 
 /** @param {Record<string, string>} query */
 function comparisonPage(query) {
-  const { before, beforeFrom, beforeTo, after, afterFrom, afterTo } = query;
-  const swapped = {
-    ...{ before: after, beforeFrom: afterFrom, beforeTo: afterTo },
-    ...{ after: before, afterFrom: beforeFrom, afterTo: beforeTo },
-  };
+  const { before, after } = query;
+  const [earlier, later] = [scopeOfSide('before', query), scopeOfSide('after', query)];
+  const swapped = { ...sideQuery('before', after, later), ...sideQuery('after', before, earlier) };
   document.title = 'loopscope: comparison';
   return h(
     'main',
     h(
       'div.panel.controls.sides',
-      side('Before', before, rangeOf({ from: beforeFrom, to: beforeTo })),
-      side('After', after, rangeOf({ from: afterFrom, to: afterTo })),
+      side('Before', before, earlier),
+      side('After', after, later),
       button(() => location.assign(address('compare', swapped)), 'Swap'),
     ),
     awaited(ask('comparison', query).then((data) => sectionsOf(data))),

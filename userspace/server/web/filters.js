@@ -4,16 +4,13 @@
 
 const { button, choice, h } = require('../../report/web/dom');
 const { visible } = require('../../report/web/format');
+const { PROBLEM_STATES, servicesOf } = require('./summaries');
 const { RangeFields, rangeOf } = require('./wall_range');
 
 /** @import { Query } from './api' */
 /** @import { Listing } from './served' */
 
 const HOUR_MS = 3_600_000;
-const STATES = [
-  ...['blocked', 'pool-full', 'delayed', 'workers-only'],
-  ...['healthy', 'unsure', 'damaged', 'unreadable', 'empty'],
-];
 
 class Menu {
   #all;
@@ -73,7 +70,6 @@ class Filters {
 
   /** @param {Record<string, string>} query */
   showQuery(query) {
-    this.#state.show(STATES, query.state);
     this.#range.show(rangeOf(query));
   }
 
@@ -81,8 +77,9 @@ class Filters {
    * @param {Listing} listing
    * @param {Record<string, string>} query
    */
-  showChoices({ services, hosts }, { service, host }) {
-    this.#service.show(services, service);
+  showChoices({ services, hosts, states, recordings }, { service, host, state }) {
+    this.#service.show([...services, ...recordings.flatMap(servicesOf)].sort(), service);
+    this.#state.show([...states, ...PROBLEM_STATES], state);
     this.#host.show(hosts, host);
   }
 }

@@ -8,19 +8,28 @@ const { address, currentQuery, followListing, isSettled } = require('./api');
 const { Filters } = require('./filters');
 const { RecordingTable } = require('./recording_table');
 const { RecurringFindings } = require('./recurring');
-const { rangeOf } = require('./wall_range');
-const { failure } = require('./widgets');
+const { scopeOf, scopeOfSide, sideQuery } = require('./scope');
+const { extentOf } = require('./strip');
+const { TONES, fitsState, isDamaged, servicesOf } = require('./summaries');
+const { failure, sentence } = require('./widgets');
 
 /** @import { Query } from './api' */
 /** @import { Listing, Recording } from './served' */
 
 /**
- * Those that share a shard with a sounder or fuller one.
+ * @param {Recording} a
+ * @param {Recording} b
+ */
+const shareShards = (a, b) =>
+  Boolean(a.id) && a.id === b.id && a.firstShard <= b.lastShard && b.firstShard <= a.lastShard;
+
+/**
+ * Those of which a sounder or fuller one holds everything.
  * @param {Recording[]} recordings
  */
 function copiesAmong(recordings) {
   /** @param {Recording} recording */
-  const flaws = ({ summary }) => Number(summary?.state === 'damaged');
+  const flaws = (recording) => Number(isDamaged(recording));
   const ranked = recordings
     .filter(({ id }) => id)
     .sort((a, b) => flaws(a) - flaws(b) || b.bytes - a.bytes);
@@ -30,8 +39,10 @@ function copiesAmong(recordings) {
   const copies = new Set();
   for (const one of ranked) {
     const isCopy = originals.some(
-      ({ id, firstShard, lastShard }) =>
-        id === one.id && firstShard <= one.lastShard && one.firstShard <= lastShard,
+      (other) =>
+        shareShards(one, other) &&
+        other.firstShard <= one.firstShard &&
+        extentOf(other).to >= extentOf(one).to,
     );
     if (isCopy) copies.add(one);
     else originals.push(one);
@@ -40,25 +51,24 @@ function copiesAmong(recordings) {
 }
 
 /**
+ * The worst of the recordings' states. One that is left out, or gives no report, counts as unsure.
  * @param {Listing} listing
  * @param {Recording[]} recordings those that are shown
  */
 function verdictOf(listing, recordings) {
+  const { states, omitted, nameless, cut } = listing;
   const all = format.counted(recordings.length, 'recording');
-  const troubled = recordings.filter(({ summary }) => summary?.findings?.length);
-  if (troubled.length) {
-    const label = troubled.some(({ summary }) => summary?.stallCount)
-      ? h('span.bad', 'Blocked. ')
-      : h('span.warn', 'No main loop stalled. ');
-    return [label, `${format.count(troubled.length)} of ${all} had findings`];
+  const found = recordings.map(({ summary }) => summary?.state);
+  const troubles = states.slice(0, states.indexOf('unsure'));
+  const worst = troubles.find((state) => found.includes(state));
+  if (worst) {
+    const count = found.filter((state) => state && troubles.includes(state)).length;
+    const label = h(TONES[worst] ? 'span.bad' : 'span.warn', sentence(worst.replace('-', ' ')), ' ');
+    return [label, `${format.count(count)} of ${all} had findings`];
   }
   if (!isSettled(listing)) return [`Reading ${all}…`];
   if (!recordings.length) return [listing.total ? 'No recording matches' : 'No recording yet'];
-  if (
-    !listing.omitted &&
-    !listing.cut &&
-    recordings.every(({ summary }) => summary?.state === 'healthy')
-  ) {
+  if (!omitted && !nameless && !cut && found.every((state) => state === 'healthy')) {
     return [h('span.good', 'Healthy. '), `No stall in ${all}`];
   }
   return [h('span.warn', 'Unsure. '), `No stall is in what could be read of ${all}`];
@@ -72,10 +82,11 @@ function headline(listing, recordings) {
   /** @param {string | undefined} state */
   const countOf = (state) => recordings.filter(({ summary }) => summary?.state === state).length;
   const figures = Object.entries({
-    'being read': countOf(undefined),
-    damaged: countOf('damaged'),
+    'being read': countOf(undefined) + listing.unread,
+    'partly seen': recordings.filter(({ summary }) => summary?.blindMs).length,
+    damaged: recordings.filter(isDamaged).length,
     unreadable: countOf('unreadable'),
-    services: new Set(recordings.flatMap(({ services }) => services)).size,
+    services: new Set(recordings.flatMap(servicesOf)).size,
     hosts: new Set(recordings.map(({ host }) => host).filter(Boolean)).size,
   }).map(([name, count]) => count > 0 && h('div', h('dt', name), h('dd', format.count(count))));
   return h('div.headline', h('h1', ...verdictOf(listing, recordings)), h('dl.figures', ...figures));
@@ -88,6 +99,10 @@ function headline(listing, recordings) {
  */
 function listingCaveats({ omitted, nameless, partial, cut, total }, recordings, copyCount) {
   const crowdedCount = recordings.filter(({ summary }) => summary?.findingsOmitted).length;
+  const thinnedCount = recordings.filter(({ summary }) => summary?.marksOmitted).length;
+  const overlapCount = recordings.filter((one) =>
+    recordings.some((other) => other !== one && shareShards(one, other)),
+  ).length;
   return caveats([
     !total &&
       !partial &&
@@ -101,6 +116,10 @@ function listingCaveats({ omitted, nameless, partial, cut, total }, recordings, 
       `${format.counted(nameless, 'recording')} left out whose service or host cannot be read.`,
     copyCount &&
       `${format.counted(copyCount, 'folder')} not counted, for another holds the same recording. See “copy” in the list.`,
+    overlapCount &&
+      `${format.counted(overlapCount, 'folder')} hold overlapping parts of one recording, so some stalls count twice. Merge them.`,
+    thinnedCount &&
+      `The marks of ${format.counted(thinnedCount, 'recording')} leave out the shorter stalls. Choose a shorter time.`,
     crowdedCount &&
       `Only the worst findings of ${format.counted(crowdedCount, 'recording')} are counted. Their reports have the rest.`,
   ]);
@@ -160,14 +179,15 @@ class Overview {
   }
 
   /**
-   * The first to be chosen is the baseline. Each keeps the time that was shown when it was chosen.
+   * The first to be chosen is the baseline. Each keeps the time and service of when it was chosen.
    * @param {string} name
    */
   #compare(name) {
-    const { before, beforeFrom, beforeTo, from, to } = currentQuery();
-    const after = { after: name, afterFrom: from, afterTo: to };
-    if (before) location.assign(address('compare', { before, beforeFrom, beforeTo, ...after }));
-    else this.#change({ before: name, beforeFrom: from, beforeTo: to });
+    const query = currentQuery();
+    const baseline = sideQuery('before', query.before, scopeOfSide('before', query));
+    const side = sideQuery(query.before ? 'after' : 'before', name, scopeOf(query));
+    if (query.before) location.assign(address('compare', { ...baseline, ...side }));
+    else this.#change(side);
   }
 
   /** @param {string} name */
@@ -180,27 +200,25 @@ class Overview {
         h('b', name),
         ' with… Choose the later one, also under another filter or time.',
       ),
-      button(() => this.#change({ before: null, beforeFrom: null, beforeTo: null }), 'Cancel'),
+      button(() => this.#change(sideQuery('before', undefined, {})), 'Cancel'),
     );
   }
 
   #draw() {
     if (!this.#listing) return;
     const query = currentQuery();
-    const range = rangeOf(query);
+    const scope = scopeOf(query);
     const focus = document.activeElement?.getAttribute('data-focus');
     const present = this.#listing.recordings.filter(({ summary }) => summary?.state !== 'absent');
-    const recordings = present.filter(
-      ({ summary }) => !query.state || summary?.state === query.state,
-    );
+    const recordings = present.filter((one) => !query.state || fitsState(one, query.state));
     const copies = copiesAmong(recordings);
     const originals = recordings.filter((one) => !copies.has(one));
     fill(this.#headline, headline(this.#listing, originals));
     fill(this.#notices, listingCaveats(this.#listing, originals, copies.size));
     fill(
       this.#lists,
-      this.#findings.view(originals, query.service, range),
-      recordings.length > 0 && this.#table.view(recordings, range, copies),
+      this.#findings.view(originals, scope),
+      recordings.length > 0 && this.#table.view(recordings, scope, copies),
       query.before && this.#baselineNotice(query.before),
     );
     this.element.ariaBusy = `${!isSettled(this.#listing)}`;

@@ -4,40 +4,27 @@
 const { button, choice, h, withAttributes } = require('../../report/web/dom');
 const format = require('../../report/web/format');
 const { Axis, extentOf, extentOfAll } = require('./strip');
+const { servicesOf, stateTag } = require('./summaries');
 const { CLOCKS_NOTE, days, link, moments, sentence, table } = require('./widgets');
 
-/** @import { Recording, WallRange } from './served' */
+/** @import { Recording, Scope, WallRange } from './served' */
 /** @typedef {{ onRange: (range: WallRange) => void, onCompare: (name: string) => void }} Events */
 
 const ROWS_AT_FIRST = 40;
-/** @type {Record<string, string>} */
-const TONES = {
-  blocked: 'high',
-  'pool-full': 'medium',
-  delayed: 'medium',
-  healthy: 'good',
-  damaged: 'medium',
-  unreadable: 'medium',
-  unsure: 'medium',
-};
 
 /** @param {Recording} recording */
 const stalledShare = ({ summary }) => (summary?.stalledMs ?? 0) / (summary?.watchedMs || 1);
 
+/** An outage needs no stall. @param {Recording} recording */
+const isDown = ({ summary }) => Number(summary?.state === 'crashed' || summary?.state === 'degraded');
+
 /** The server lists the latest first. @type {Record<string, (a: Recording, b: Recording) => number>} */
 const ORDERS = {
-  'Most stalled first': (a, b) => stalledShare(b) - stalledShare(a),
+  'Failed, then most stalled': (a, b) => isDown(b) - isDown(a) || stalledShare(b) - stalledShare(a),
   'Worst stall first': (a, b) => (b.summary?.worstMs ?? 0) - (a.summary?.worstMs ?? 0),
   'Latest first': () => 0,
   'By host': (a, b) => a.host.localeCompare(b.host, 'en', { numeric: true }),
 };
-
-/** @param {Recording} recording */
-function stateTag({ summary }) {
-  return summary
-    ? h(`span.tag.${TONES[summary.state] ?? 'low'}`, summary.state)
-    : h('span.faint', 'reading…');
-}
 
 /** @param {Recording} recording */
 function whenCell(recording) {
@@ -50,12 +37,16 @@ function whenCell(recording) {
 
 /** @param {Recording} recording */
 function figureCells(recording) {
-  const { stallCount = 0, worstMs = 0 } = recording.summary ?? {};
+  const { stallCount = 0, worstMs = 0, loopCount = 0, stalledPid } = recording.summary ?? {};
+  const share = [
+    format.percent(100 * stalledShare(recording)),
+    loopCount > 1 && h('small', `pid ${stalledPid}`),
+  ];
   return [
-    stallCount > 0 && format.count(stallCount),
-    stallCount > 0 && format.percent(100 * stalledShare(recording)),
-    worstMs > 0 && format.duration(worstMs),
-  ].map((text) => h('td.number', text));
+    h('td.number', stallCount > 0 && format.count(stallCount)),
+    h('td.number', ...(stallCount > 0 ? share : [])),
+    h('td.number', worstMs > 0 && format.duration(worstMs)),
+  ];
 }
 
 /** @param {string} text */
@@ -81,12 +72,12 @@ class RecordingTable {
   /**
    * @param {Recording} recording
    * @param {Axis} axis
-   * @param {WallRange} range
+   * @param {Scope} scope
    * @param {boolean} isCopy
    */
-  #row(recording, axis, range, isCopy) {
-    const { name, services, host, pid, title, summary } = recording;
-    const opener = link('report', { recording: name, ...range }, services.join(', ') || 'unknown');
+  #row(recording, axis, scope, isCopy) {
+    const { name, host, pid, title, summary } = recording;
+    const opener = link('report', { recording: name, ...scope }, servicesOf(recording).join(', ') || 'unknown');
     const comparer = button(() => this.#events.onCompare(name), 'Compare');
     return h(
       'tr.recording',
@@ -100,24 +91,24 @@ class RecordingTable {
       whenCell(recording),
       h('td', stateTag(recording), isCopy && h('small', 'copy')),
       ...figureCells(recording),
-      h('td', summary?.problem ? h('small', sentence(summary.problem)) : axis.strip(recording)),
+      h('td', summary?.problem ? h('small', sentence(summary.problem)) : axis.strip(recording, scope.service)),
       h('td', !summary?.problem && withAttributes(comparer, { 'data-focus': `compare ${name}` })),
     );
   }
 
   /**
    * @param {Recording[]} recordings
-   * @param {WallRange} range
+   * @param {Scope} scope
    * @param {Set<Recording>} copies
    */
-  view(recordings, range, copies) {
-    const axis = new Axis(extentOfAll(recordings, range), this.#events.onRange);
+  view(recordings, scope, copies) {
+    const axis = new Axis(extentOfAll(recordings, scope), this.#events.onRange);
     const shown = [...recordings].sort(ORDERS[this.#order.value]).slice(0, this.#rowsMax);
     const titles = ['Service', 'Host', 'Start', 'State', '#Stalls', '#Stalled', '#Worst', '', ''];
     const list = table(
       'table.listing',
       titles,
-      shown.map((one) => this.#row(one, axis, range, copies.has(one))),
+      shown.map((one) => this.#row(one, axis, scope, copies.has(one))),
     );
     list.querySelector('th:nth-last-child(2)')?.append(axis.ruler());
     const showAll = () => {
@@ -142,4 +133,4 @@ class RecordingTable {
   }
 }
 
-module.exports = { RecordingTable, stateTag };
+module.exports = { RecordingTable };

@@ -4,25 +4,27 @@
 const { button, h, withAttributes } = require('../../report/web/dom');
 const format = require('../../report/web/format');
 const { causeLabel, culpritBlock } = require('../../report/web/stall');
+const { servicesOf } = require('./summaries');
 const { link, table } = require('./widgets');
 
-/** @import { KeyedFinding, Recording, WallRange } from './served' */
+/** @import { KeyedFinding, Recording, Scope } from './served' */
 /** @typedef {{ recording: Recording, count: number, totalMs: number, worstMs: number }} Instance */
 /** @typedef {{ worst: KeyedFinding, instances: Instance[], count: number, totalMs: number }} Group */
 
 const SHOWN_AT_FIRST = 6;
 
+/** A route's finding is no stall, and has no length. @param {KeyedFinding} finding */
+const sizeOf = ({ worstMs, count }) => worstMs || count;
+
 /**
- * By the time lost, most first, and those of workers last.
+ * Those of routes first, and those of workers last. Among equals, by the time lost.
  * @param {Recording[]} recordings
- * @param {string | undefined} service
  */
-function groupFindings(recordings, service) {
+function groupFindings(recordings) {
   /** @type {Map<string, Group>} */
   const groups = new Map();
   for (const recording of recordings) {
     for (const finding of recording.summary?.findings ?? []) {
-      if (service && finding.service !== service) continue;
       const group = groups.get(finding.key) ?? {
         worst: finding,
         instances: [],
@@ -39,30 +41,32 @@ function groupFindings(recordings, service) {
         sum.totalMs += finding.totalMs;
       }
       instance.worstMs = Math.max(instance.worstMs, finding.worstMs);
-      if (finding.worstMs > group.worst.worstMs) group.worst = finding;
+      if (sizeOf(finding) > sizeOf(group.worst)) group.worst = finding;
     }
   }
   /** @param {Group} group */
-  const ofWorker = ({ worst }) => Number(worst.role === 'worker');
-  return [...groups.values()].sort((a, b) => ofWorker(a) - ofWorker(b) || b.totalMs - a.totalMs);
+  const rank = ({ worst }) => (worst.route ? -1 : Number(worst.role === 'worker'));
+  return [...groups.values()].sort(
+    (a, b) => rank(a) - rank(b) || b.totalMs - a.totalMs || b.count - a.count,
+  );
 }
 
 /** @param {{ count: number, totalMs: number }} sum @param {number} worstMs */
 const sizeCells = ({ count, totalMs }, worstMs) =>
-  [format.count(count), format.duration(totalMs), format.duration(worstMs)].map((text) =>
-    h('td.number', text),
+  [format.count(count), ...[totalMs, worstMs].map((ms) => (ms ? format.duration(ms) : '–'))].map(
+    (text) => h('td.number', text),
   );
 
 /**
  * @param {Group} group
- * @param {WallRange} range
+ * @param {Scope} scope
  */
-function details({ worst, instances }, range) {
+function details({ worst, instances }, scope) {
   const rows = [...instances]
     .sort((a, b) => b.totalMs - a.totalMs)
     .map((instance) => {
       const { name, host } = instance.recording;
-      const opener = link('report', { recording: name, ...range }, name);
+      const opener = link('report', { recording: name, ...scope }, name);
       return h('tr', h('td', opener), h('td', host), ...sizeCells(instance, instance.worstMs));
     });
   const body = h(
@@ -97,8 +101,8 @@ class RecurringFindings {
    * @param {Recording[]} recordings
    */
   #row(group, recordings) {
-    const { key, type, culprit, service, role, worstMs } = group.worst;
-    const peerCount = recordings.filter(({ services }) => services.includes(service)).length;
+    const { key, type, culprit, service, role, worstMs, method = null, route } = group.worst;
+    const peerCount = recordings.filter((one) => service && servicesOf(one).includes(service)).length;
     const hostCount = new Set(group.instances.map(({ recording }) => recording.host)).size;
     const toggle = button(() => {
       if (!this.#opened.delete(key)) this.#opened.add(key);
@@ -113,11 +117,12 @@ class RecurringFindings {
       ),
       h(
         'td',
+        route && h('b', `${format.requestName(method, route)} `),
         culprit && h('b', `${culprit.functionName} `),
         culprit?.url && h('code.faint', format.fileName(format.location(culprit)), ' '),
         role === 'worker' && h('span.tag', 'worker'),
       ),
-      h('td', service),
+      h('td', service ?? h('span.faint', 'unknown; choose a service')),
       h(
         'td',
         `${format.count(group.instances.length)} of ${ofPeers}, on ${format.counted(hostCount, 'host')}`,
@@ -128,16 +133,15 @@ class RecurringFindings {
 
   /**
    * @param {Recording[]} recordings
-   * @param {string | undefined} service
-   * @param {WallRange} range
+   * @param {Scope} scope
    */
-  view(recordings, service, range) {
-    const groups = groupFindings(recordings, service);
+  view(recordings, scope) {
+    const groups = groupFindings(recordings);
     if (!groups.length) return null;
     const shown = this.#showsAll ? groups : groups.slice(0, SHOWN_AT_FIRST);
     const rows = shown.flatMap((group) => [
       this.#row(group, recordings),
-      this.#opened.has(group.worst.key) && details(group, range),
+      this.#opened.has(group.worst.key) && details(group, scope),
     ]);
     const showAll = () => {
       this.#showsAll = true;
@@ -148,7 +152,7 @@ class RecurringFindings {
       'section.panel.recurring',
       h(
         'header',
-        h('h2', 'Findings across instances', h('span.faint', 'by the time lost')),
+        h('h2', 'Findings across instances', h('span.faint', 'failed requests first, then by the time lost')),
         shown.length < groups.length && button(showAll, `Show all ${format.count(groups.length)}`),
       ),
       table('table.listing', titles, rows),

@@ -1,8 +1,8 @@
 // Recordings and their stalls on one axis of wall time. A drag over any strip chooses a range.
-/* global document */
 'use strict';
 
 const { h, withAttributes } = require('../../report/web/dom');
+const { onDragOver } = require('../../report/web/drag');
 const format = require('../../report/web/format');
 const { causeColour } = require('../../report/web/theme');
 const { link, moments } = require('./widgets');
@@ -19,7 +19,6 @@ const TICKS_MAX = 6;
 // A later one would have no room for its label.
 const LAST_TICK_SHARE = 0.87;
 const MARK_PLACES = 160;
-const DRAG_MIN_PX = 4;
 const MARGIN_MS = 5 * SECOND;
 const shortDays = new Intl.DateTimeFormat('en-GB', { day: 'numeric', month: 'short' });
 
@@ -99,8 +98,11 @@ class Axis {
     return this.#draggable(h('div.strip.ticks', ...ticks));
   }
 
-  /** @param {Recording} recording */
-  strip(recording) {
+  /**
+   * @param {Recording} recording
+   * @param {string} [service] the one that its summary is of
+   */
+  strip(recording, service) {
     /** @type {Map<number, Mark>} */
     const longest = new Map();
     for (const mark of recording.summary?.marks ?? []) {
@@ -108,7 +110,7 @@ class Axis {
       if (mark[1] > (longest.get(place)?.[1] ?? 0)) longest.set(place, mark);
     }
     const extent = recording.startMs > 0 && this.place(h('div.extent'), extentOf(recording));
-    const marks = [...longest.values()].map((mark) => this.#mark(recording.name, mark));
+    const marks = [...longest.values()].map((mark) => this.#mark({ recording: recording.name, service }, mark));
     const holes = (recording.summary?.holes ?? []).map((hole) =>
       this.place(withAttributes(h('div.hole'), { title: 'This time cannot be read' }), hole),
     );
@@ -116,12 +118,12 @@ class Axis {
   }
 
   /**
-   * @param {string} recording
+   * @param {{ recording: string, service?: string }} whose
    * @param {Mark} mark
    */
-  #mark(recording, [startMs, durationMs, cause, stall]) {
+  #mark(whose, [startMs, durationMs, cause, stall]) {
     const time = { from: startMs, to: startMs + durationMs };
-    const element = withAttributes(link('report', { recording, ...around(time), stall }), {
+    const element = withAttributes(link('report', { ...whose, ...around(time), stall }), {
       class: 'mark',
       title: `${cause}, ${format.duration(durationMs)}, at ${moments.format(startMs)}`,
       tabindex: '-1',
@@ -133,36 +135,11 @@ class Axis {
 
   /** @param {HTMLElement} element */
   #draggable(element) {
-    let hasDragged = false;
-    // A drag within one mark is also a click on it.
-    element.addEventListener('click', (event) => hasDragged && event.preventDefault());
-    element.addEventListener('mousedown', (down) => {
-      if (down.button) return;
-      const { left, width } = element.getBoundingClientRect();
-      const band = h('div.band');
-      const drag = new AbortController();
-      /** @param {MouseEvent} event */
-      const rangeTo = ({ clientX }) => {
-        const [from, to] = [Math.min(down.clientX, clientX), Math.max(down.clientX, clientX)]
-          .map((x) => Math.min(Math.max((x - left) / width, 0), 1))
-          .map((share) => Math.round(this.from + share * (this.to - this.from)));
-        return Math.abs(clientX - down.clientX) >= DRAG_MIN_PX && to > from && { from, to };
-      };
-      /** @param {MouseEvent} event */
-      const follow = (event) => {
-        const range = rangeTo(event);
-        if (range) element.append(this.place(band, range));
-      };
-      /** @param {MouseEvent} event */
-      const end = (event) => {
-        const range = rangeTo(event);
-        drag.abort();
-        band.remove();
-        hasDragged = Boolean(range);
-        if (range) this.#onRange(range);
-      };
-      document.addEventListener('mousemove', follow, { signal: drag.signal });
-      document.addEventListener('mouseup', end, { signal: drag.signal });
+    onDragOver(element, (shares) => {
+      const [from, to] = [shares.from, shares.to].map((share) =>
+        Math.round(this.from + share * (this.to - this.from)),
+      );
+      if (to > from) this.#onRange({ from, to });
     });
     return element;
   }

@@ -1,0 +1,34 @@
+// The time and the service that were chosen of a recording, as an address holds them.
+'use strict';
+
+const { rangeOf } = require('./wall_range');
+
+/** @import { Scope } from './served' */
+/** @typedef {'before' | 'after'} Side */
+
+/**
+ * @param {Record<string, string>} query
+ * @returns {Scope}
+ */
+const scopeOf = (query) => ({ ...rangeOf(query), service: query.service });
+
+/**
+ * @param {Side} side of a comparison
+ * @param {Record<string, string>} query
+ */
+const scopeOfSide = (side, query) =>
+  scopeOf({ from: query[`${side}From`], to: query[`${side}To`], service: query[`${side}Service`] });
+
+/**
+ * @param {Side} side
+ * @param {string | undefined} recording
+ * @param {Scope} scope
+ */
+const sideQuery = (side, recording, { from, to, service }) => ({
+  [side]: recording,
+  [`${side}From`]: from,
+  [`${side}To`]: to,
+  [`${side}Service`]: service,
+});
+
+module.exports = { scopeOf, scopeOfSide, sideQuery };

@@ -1,0 +1,52 @@
+// What the pages read from a recording's summary. The state is the report's: none is made here.
+'use strict';
+
+const { h, withAttributes } = require('../../report/web/dom');
+const format = require('../../report/web/format');
+
+/** @import { Recording } from './served' */
+
+/** Those of a recording that gives no report. */
+const PROBLEM_STATES = ['damaged', 'unreadable', 'empty'];
+/** @type {Record<string, string>} */
+const TONES = {
+  crashed: 'high',
+  stuck: 'high',
+  blocked: 'high',
+  degraded: 'high',
+  healthy: 'good',
+};
+
+/** @param {Recording} recording */
+const isDamaged = ({ summary }) => summary?.state === 'damaged' || Boolean(summary?.damaged);
+
+/**
+ * A state tells only the worst, so a filter also takes those whose worse state hides the fact.
+ * @param {Recording} recording
+ * @param {string} state
+ */
+function fitsState(recording, state) {
+  const { summary } = recording;
+  if (state === 'damaged') return isDamaged(recording);
+  if (state === 'blocked' && summary?.stallCount) return true;
+  if (state === 'unsure' && summary?.blindMs) return true;
+  return summary?.state === state;
+}
+
+/** @param {Recording} recording */
+const servicesOf = ({ services, summary }) => summary?.services ?? services;
+
+/** @param {Recording} recording */
+function stateTag({ summary }) {
+  if (!summary) return h('span.faint', 'reading…');
+  const tag = h(`span.tag.${TONES[summary.state] ?? 'medium'}`, summary.state);
+  return h(
+    'span',
+    withAttributes(tag, { title: summary.headline ?? '' }),
+    summary.damaged && ' ',
+    summary.damaged && h('span.tag.medium', 'damaged'),
+    summary.blindMs ? h('small', ` ${format.duration(summary.blindMs)} not seen`) : null,
+  );
+}
+
+module.exports = { PROBLEM_STATES, TONES, fitsState, isDamaged, servicesOf, stateTag };
