@@ -10,6 +10,7 @@
 #include "core/clock.h"
 #include "core/file.h"
 #include "core/memory.h"
+#include "userspace/capture/ebpf/usercopy_bug.h"
 
 #define UPROBE_TYPE_PATH "/sys/bus/event_source/devices/uprobe/type"
 
@@ -63,5 +64,8 @@ int hook_trial(bool links_uprobes, struct diag *d)
 
 	if (error)
 		return word_refusal(error, "sample stacks", d);
-	return links_uprobes ? 0 : try_uprobe(d);
+
+	int err = links_uprobes ? 0 : try_uprobe(d);
+
+	return err ?: usercopy_bug_check(d);
 }
