@@ -1,22 +1,21 @@
 #include "userspace/pipeline/intake.h"
 
 #include "core/clock.h"
-#include "core/text.h"
+#include "core/mask.h"
 #include "userspace/capture/cdp/profiler.h"
 
 static void accept_event(void *context, const struct event *event)
 {
 	const struct intake *intake = context;
-	struct event renamed;
+	struct event masked = *event;
+	struct mask_room room;
 
-	if (event->kind == EVENT_PROCESS && intake->options->service) {
-		renamed = *event;
-		renamed.process.service = intake->options->service;
-		event = &renamed;
-	}
-	analysis_accept(intake->analysis, event);
+	if (event->kind == EVENT_PROCESS && intake->options->service)
+		masked.process.service = intake->options->service;
+	mask_event(&masked, &room);
+	analysis_accept(intake->analysis, &masked);
 	if (intake->options->tap.accept)
-		event_send(&intake->options->tap, event);
+		event_send(&intake->options->tap, &masked);
 }
 
 static void send_warning(const struct intake *intake, const char *message)
@@ -32,7 +31,7 @@ void intake_warn(struct intake *intake, const struct warner *listener, const cha
 {
 	struct diag valid;
 
-	text_copy_valid(valid.message, sizeof(valid.message), message);
+	mask_copy(MASK_NAME, valid.message, sizeof(valid.message), message);
 	listener->warn(listener->context, valid.message);
 	if (intake->run.time_ns)
 		send_warning(intake, valid.message);
