@@ -1,9 +1,17 @@
 #include "core/catalog.h"
 
+#include "core/fingerprint.h"
 #include "core/hash.h"
+#include "core/mask.h"
 #include "core/text.h"
 
 #define STRING_MAX_SZ 1024
+#define COMMON_SZ (20 * MIB)
+#define RUNTIME_RESERVE_SZ (4 * MIB)
+#define STALL_RESERVE_SZ (8 * MIB)
+#define CANDIDATE_CNT 1024
+/* A function gets into the reserve once it has been on a stack for this part of the threshold. */
+#define HOT_DIVISOR 10
 
 struct string_entry {
 	UT_hash_handle hh;
@@ -15,11 +23,19 @@ struct frame_entry {
 	struct frame frame;
 };
 
+/* Of the refused functions that share a slot, the one that leads a running majority vote. */
+struct candidate {
+	uint64_t fingerprint, lead_ns;
+};
+
 struct catalog {
 	struct string_entry *strings;
 	struct frame_entry *frames;
-	size_t used_sz;
-	bool refused;
+	size_t common_left_sz, runtime_left_sz, stall_left_sz;
+	uint64_t refused_cnt;
+
+	uint64_t threshold_ns, claimed_ns;
+	struct candidate candidates[CANDIDATE_CNT];
 };
 
 const struct frame *frame_unnamed(enum frame_kind kind)
@@ -44,7 +60,21 @@ const struct frame *frame_gap(void)
 
 struct catalog *catalog_new(void)
 {
-	return must_calloc(1, sizeof(struct catalog));
+	struct catalog *catalog = must_calloc(1, sizeof(*catalog));
+
+	catalog->common_left_sz = COMMON_SZ + RUNTIME_RESERVE_SZ + STALL_RESERVE_SZ;
+	return catalog;
+}
+
+struct catalog *catalog_new_with_reserves(uint64_t threshold_ns)
+{
+	struct catalog *catalog = catalog_new();
+
+	catalog->common_left_sz = COMMON_SZ;
+	catalog->runtime_left_sz = RUNTIME_RESERVE_SZ;
+	catalog->stall_left_sz = STALL_RESERVE_SZ;
+	catalog->threshold_ns = threshold_ns;
+	return catalog;
 }
 
 void catalog_free(struct catalog *catalog)
@@ -56,17 +86,15 @@ void catalog_free(struct catalog *catalog)
 	free(catalog);
 }
 
-static void *allocate(struct catalog *catalog, size_t sz)
+static void *allocate(size_t *left_sz, size_t sz)
 {
-	if (catalog->used_sz + sz > CATALOG_BUDGET_SZ) {
-		catalog->refused = true;
+	if (sz > *left_sz)
 		return NULL;
-	}
-	catalog->used_sz += sz;
+	*left_sz -= sz;
 	return must_calloc(1, sz);
 }
 
-static bool intern(struct catalog *catalog, const char *text, const char **out)
+static bool intern(struct catalog *catalog, size_t *left_sz, const char *text, const char **out)
 {
 	struct string_entry *entry;
 	char valid[STRING_MAX_SZ];
@@ -84,7 +112,7 @@ static bool intern(struct catalog *catalog, const char *text, const char **out)
 		HASH_FIND(hh, catalog->strings, valid, sz, entry);
 	}
 	if (!entry) {
-		entry = allocate(catalog, sizeof(*entry) + sz + 1);
+		entry = allocate(left_sz, sizeof(*entry) + sz + 1);
 		if (!entry)
 			return false;
 		memcpy(entry->text, valid, sz + 1);
@@ -106,14 +134,13 @@ static const struct frame *placeholder_like(const struct frame *draft)
 	return placeholder;
 }
 
-const struct frame *catalog_frame(struct catalog *catalog, const struct frame *draft)
+/* NULL if it is new, and takes more than is left. */
+static const struct frame *intern_frame(struct catalog *catalog, size_t *left_sz,
+					const struct frame *draft)
 {
 	struct frame_entry *entry;
-	const struct frame *placeholder = placeholder_like(draft);
 	struct frame key;
 
-	if (placeholder)
-		return placeholder;
 	/* The padding is a part of the key. */
 	memset(&key, 0, sizeof(key));
 	key.kind = draft->kind;
@@ -122,23 +149,107 @@ const struct frame *catalog_frame(struct catalog *catalog, const struct frame *d
 	key.defined_at = draft->defined_at;
 	key.generated_at = draft->generated_at;
 	key.is_constructor = draft->is_constructor;
-	if (!intern(catalog, draft->name, &key.name) || !intern(catalog, draft->url, &key.url) ||
-	    !intern(catalog, draft->package, &key.package) ||
-	    !intern(catalog, draft->source_text, &key.source_text) ||
-	    !intern(catalog, draft->generated_url, &key.generated_url))
-		return frame_unnamed(draft->kind);
+	if (!intern(catalog, left_sz, draft->name, &key.name) ||
+	    !intern(catalog, left_sz, draft->url, &key.url) ||
+	    !intern(catalog, left_sz, draft->package, &key.package) ||
+	    !intern(catalog, left_sz, draft->source_text, &key.source_text) ||
+	    !intern(catalog, left_sz, draft->generated_url, &key.generated_url))
+		return NULL;
 	HASH_FIND(hh, catalog->frames, &key, sizeof(key), entry);
 	if (!entry) {
-		entry = allocate(catalog, sizeof(*entry));
+		entry = allocate(left_sz, sizeof(*entry));
 		if (!entry)
-			return frame_unnamed(draft->kind);
+			return NULL;
 		memcpy(&entry->frame, &key, sizeof(key));
 		HASH_ADD(hh, catalog->frames, frame, sizeof(key), entry);
 	}
 	return &entry->frame;
 }
 
-bool catalog_is_full(const struct catalog *catalog)
+/* Unlike an application's frames and patterns, these are no more than the binaries hold. */
+static bool is_of_runtime(const struct frame *draft)
 {
-	return catalog->refused;
+	return draft->kind == FRAME_JS
+		       ? draft->origin == ORIGIN_RUNTIME || draft->origin == ORIGIN_BUILTIN
+		       : !draft->source_text;
+}
+
+/* Counts the claim. A stall may pass through any number of functions, but few can hold it up. */
+static bool grows_hot(struct catalog *catalog, const struct frame *draft)
+{
+	const char *place = draft->url ?: draft->source_text ?: "";
+	uint64_t hash = fingerprint_bytes(draft->defined_at.line, draft->name, strlen(draft->name));
+
+	hash = fingerprint_bytes(hash + draft->defined_at.column, place, strlen(place));
+
+	struct candidate *candidate = &catalog->candidates[(hash >> 32) % CANDIDATE_CNT];
+	uint64_t hot_ns = catalog->threshold_ns / HOT_DIVISOR;
+	uint64_t ns = MIN(catalog->claimed_ns, hot_ns);
+
+	if (candidate->fingerprint == hash)
+		candidate->lead_ns = MIN(candidate->lead_ns + ns, hot_ns);
+	else if (candidate->lead_ns > ns)
+		candidate->lead_ns -= ns;
+	else
+		*candidate = (struct candidate){ hash, ns };
+	return candidate->fingerprint == hash && candidate->lead_ns == hot_ns;
+}
+
+/* A regular expression is a cause even without its pattern. */
+static const struct frame *refuse(struct catalog *catalog, struct frame *draft)
+{
+	const struct frame *bare = NULL;
+
+	catalog->refused_cnt++;
+	draft->source_text = NULL;
+	if (draft->origin == ORIGIN_REGEX)
+		bare = intern_frame(catalog, &catalog->runtime_left_sz, draft);
+	return bare ?: frame_unnamed(draft->kind);
+}
+
+const struct frame *catalog_frame(struct catalog *catalog, const struct frame *draft)
+{
+	const struct frame *frame = placeholder_like(draft);
+	struct frame masked = *draft;
+	struct mask_room room;
+
+	if (frame)
+		return frame;
+	/* All that the table holds has been masked, so a frame that is found needs no more. */
+	frame = intern_frame(catalog, &(size_t){ 0 }, draft);
+	if (frame)
+		return frame;
+	mask_frame(&masked, &room);
+	frame = intern_frame(catalog, &catalog->common_left_sz, &masked);
+	if (!frame && is_of_runtime(&masked))
+		frame = intern_frame(catalog, &catalog->runtime_left_sz, &masked);
+	if (!frame && catalog->claimed_ns && grows_hot(catalog, &masked))
+		frame = intern_frame(catalog, &catalog->stall_left_sz, &masked);
+	return frame ?: refuse(catalog, &masked);
+}
+
+uint64_t catalog_refused_cnt(const struct catalog *catalog)
+{
+	return catalog->refused_cnt;
+}
+
+/*
+ * A stall's first samples come before it is known to be one, so young turns may claim too. They
+ * get less as the reserve shrinks, and its last half is for stalls alone.
+ */
+bool catalog_claim(struct catalog *catalog, struct name_claim claim)
+{
+	uint64_t age_ns = catalog->threshold_ns;
+
+	if (catalog->stall_left_sz > STALL_RESERVE_SZ / 4 * 3)
+		age_ns /= HOT_DIVISOR;
+	else if (catalog->stall_left_sz > STALL_RESERVE_SZ / 2)
+		age_ns /= 2;
+	catalog->claimed_ns = claim.turn_age_ns >= age_ns ? claim.ns : 0;
+	return catalog_is_claimed(catalog);
+}
+
+bool catalog_is_claimed(const struct catalog *catalog)
+{
+	return catalog->claimed_ns;
 }

@@ -1,22 +1,46 @@
-/* Interns frames and their strings, so that equal frames are one pointer. Not thread-safe. */
+/*
+ * Interns frames and their strings, masked, so that equal frames are one pointer. Not thread-safe.
+ *
+ * No frame is ever freed, so a live run keeps two parts of the budget from the frames of ordinary
+ * turns: one for the runtime's frames, which tell causes, and one for frames that hold up a stall.
+ */
 #pragma once
 
 #include "core/frame.h"
 
-#define CATALOG_BUDGET_SZ ((size_t)24 * 1024 * 1024)
-
 struct catalog;
 
+/* Has room for all that a live run's can hold. */
 struct catalog *catalog_new(void);
+/* For a live run, whose stalls are turns of this length. */
+struct catalog *catalog_new_with_reserves(uint64_t threshold_ns);
 void catalog_free(struct catalog *catalog); /* accepts NULL */
 
 /*
- * The strings of `draft` may be any bytes, of any length. Once the budget is spent, a frame not
- * seen before comes back unnamed.
+ * The strings of `draft` may be any bytes, of any length. Without room, a frame not seen before is
+ * refused: it comes back unnamed.
  */
 const struct frame *catalog_frame(struct catalog *catalog, const struct frame *draft);
-/* Whether that has happened. */
-bool catalog_is_full(const struct catalog *catalog);
+/* How often that has happened. */
+uint64_t catalog_refused_cnt(const struct catalog *catalog);
+
+static inline bool catalog_is_full(const struct catalog *catalog)
+{
+	return catalog_refused_cnt(catalog) > 0;
+}
+
+/* Why frames deserve the room that is kept for stalls. All zeroes: they do not. */
+struct name_claim {
+	uint64_t turn_age_ns;
+	uint64_t ns; /* that their stack stands for */
+};
+
+/* For a stack that is known to be a part of a finding. */
+#define NAME_CLAIM_SURE ((struct name_claim){ INT64_MAX, INT64_MAX })
+
+/* Holds for the frames that follow, until the next call. Returns whether it can succeed. */
+bool catalog_claim(struct catalog *catalog, struct name_claim claim);
+bool catalog_is_claimed(const struct catalog *catalog);
 
 const struct frame *frame_unnamed(enum frame_kind kind);
 const struct frame *frame_gap(void);

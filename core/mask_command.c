@@ -108,7 +108,8 @@ static void hide_value(struct slice name, struct slice value)
 static void hide_in_argument(struct slice before, struct slice word)
 {
 	/* A short flag may have its value joined to it, as in -psecret. */
-	size_t name_sz = slice_has_at(word, 0, "--") ? slice_skip(word, 0, LETTERS DIGITS "-_.") : 2;
+	size_t name_sz =
+		slice_has_at(word, 0, "--") ? slice_skip(word, 0, LETTERS DIGITS "-_.") : 2;
 	bool awaits_secret = is_flag(before) && slice_find(before, 0, "=") == before.sz &&
 			     name_is_of_secret(before);
 

@@ -53,7 +53,8 @@ static void hide_in_path(struct slice path)
 static void hide_named_values(struct slice text, const char *syntax)
 {
 	for (size_t start = 0, end; start < text.sz; start = end) {
-		for (end = start; isalnum(slice_at(text, end)) || is_one_of(slice_at(text, end), "_-");)
+		for (end = start;
+		     isalnum(slice_at(text, end)) || is_one_of(slice_at(text, end), "_-");)
 			end++;
 		if (end == start) {
 			end++;
@@ -63,7 +64,8 @@ static void hide_named_values(struct slice text, const char *syntax)
 		struct slice name = slice_part(text, start, end);
 		size_t sign = slice_skip(text, end, " " QUOTES);
 		size_t value = slice_skip(text, sign, "=: ");
-		bool is_scheme = slice_at(text, end) == ' ' && slice_is_among(name, " bearer basic ");
+		bool is_scheme =
+			slice_at(text, end) == ' ' && slice_is_among(name, " bearer basic ");
 		/* Unlike the host in auth:8080, and the file in "open /etc/key: no such file". */
 		bool is_given = slice_at(text, sign) == '=' ||
 				(slice_at(text, sign) == ':' && slice_at(text, start - 1) != '/' &&
@@ -105,7 +107,8 @@ static void hide_in_paths(struct slice text, bool all_paths)
 
 		/* All that follows is the script itself, spaces and all. */
 		if (slice_has_at(word, 0, "data:") && slice_find(word, 0, ",;") < word.sz) {
-			slice_hide(slice_part(text, start + slice_find(word, 0, ",;") + 1, text.sz));
+			slice_hide(
+				slice_part(text, start + slice_find(word, 0, ",;") + 1, text.sz));
 			return;
 		}
 		if (is_web || (all_paths && memchr(word.text, '/', word.sz)))

@@ -186,10 +186,10 @@ static void hide_in_string(const struct lexer *lexer, struct slice string, bool 
 	size_t start = (size_t)(string.text - lexer->line.text);
 	unsigned char before = slice_at(lexer->line, start - 2);
 	unsigned char after = slice_at(lexer->line, lexer->at);
-	bool is_property = slice_skip(string, 0, LETTERS "-_") == string.sz &&
-			   ((before == '[' && after == ']' &&
-			     isalnum(slice_at(lexer->line, start - 3))) ||
-			    (after == ':' && before != '?' && name_is_of_secret(string)));
+	bool is_property =
+		slice_skip(string, 0, LETTERS "-_") == string.sz &&
+		((before == '[' && after == ']' && isalnum(slice_at(lexer->line, start - 3))) ||
+		 (after == ':' && before != '?' && name_is_of_secret(string)));
 
 	if (start && (string.sz <= TRIVIAL_MAX_SZ || slice_is_among(string, harmless_strings)))
 		return;
@@ -223,7 +223,8 @@ void hide_in_source(struct slice text)
 		} else if (kind == PIECE_COMMENT) {
 			hide_in_data(piece);
 			if (is_suspect)
-				slice_hide(slice_part(piece, slice_skip(piece, 0, "/* "), piece.sz));
+				slice_hide(
+					slice_part(piece, slice_skip(piece, 0, "/* "), piece.sz));
 		} else if (isdigit(first) && piece.sz >= PIN_MIN_SZ &&
 			   name_has_word(name, " pin otp password passcode secret ")) {
 			slice_hide(piece);

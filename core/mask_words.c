@@ -7,7 +7,9 @@
 #define LISTED_WORD_MAX_SZ 24
 #define KEY_BODY_MIN_SZ 10
 #define PASSWORD_MIN_SZ 6
+#define WORD_MAX_SZ 20
 #define LONG_WORD_SZ 24
+#define LABEL_MIN_SZ 3
 #define CONSONANT_RUN_MAX 4
 #define UUID_FORM "00000000-0000-0000-0000-000000000000"
 
@@ -18,10 +20,10 @@ static const char secret_words[] =
 
 /* How issuers start their keys. "eyJ" starts JSON in base64, and so every JWT. */
 static const char *const key_prefixes[] = {
-	"eyJ",	  "sk_live_", "sk_test_", "rk_live_",	 "rk_test_", "whsec_", "sk-",  "ghp_",
-	"gho_",	  "ghu_",     "ghs_",	  "github_pat_", "ghr_",     "glpat-", "xox",  "xapp-",
-	"AKIA",	  "ASIA",     "AIza",	  "ya29.",	 "SG.",	     "npm_",   "hf_",  "hvs.",
-	"shpat_", "dop_v1_",  "GOCSPX-",
+	"eyJ",	"sk_live_", "sk_test_", "rk_live_", "rk_test_",	   "whsec_",  "sk-",
+	"ghp_", "gho_",	    "ghu_",	"ghs_",	    "github_pat_", "ghr_",    "glpat-",
+	"xox",	"xapp-",    "AKIA",	"ASIA",	    "AIza",	   "ya29.",   "SG.",
+	"npm_", "hf_",	    "hvs.",	"shpat_",   "dop_v1_",	   "GOCSPX-",
 };
 
 size_t slice_find(struct slice slice, size_t start, const char *set)
@@ -127,8 +129,9 @@ static bool looks_random(struct slice text, size_t min_sz)
 			scrap_sz += can_be_spoken(slice_part(text, start, end)) ? 0 : end - start;
 		}
 	}
-	return number_cnt >= 3 || word_cnt * 3 > text.sz ||
-	       scrap_sz * (text.sz >= LONG_WORD_SZ ? 4 : 3) >= text.sz;
+	return number_cnt >=
+		       (text.sz >= WORD_MAX_SZ && slice_find(text, 0, "-_") == text.sz ? 2 : 3) ||
+	       word_cnt * 3 > text.sz || scrap_sz * (text.sz >= LONG_WORD_SZ ? 4 : 3) >= text.sz;
 }
 
 static bool is_uuid_at(struct slice text, size_t start)
@@ -169,6 +172,16 @@ static bool has_both_cases(struct slice text)
 	       slice_find(text, 0, &LETTERS[strlen(LOWER_CASE)]) < text.sz;
 }
 
+/* Without the words before the random end of a name such as upload-tmp-x1Y2z3. */
+static struct slice without_label(struct slice token)
+{
+	size_t end = slice_skip(token, 0, LOWER_CASE "-_");
+
+	while (end && !is_one_of(slice_at(token, end - 1), "-_"))
+		end--;
+	return slice_part(token, end > LABEL_MIN_SZ ? end : 0, token.sz);
+}
+
 void hide_random(struct slice text, size_t min_sz)
 {
 	for (size_t start, end = 0; next_token(text, &start, &end);) {
@@ -180,7 +193,7 @@ void hide_random(struct slice text, size_t min_sz)
 		/* In a slug or a host's name, which has one case, dashes part words. */
 		bool is_one = has_both_cases(token);
 
-		if (is_one && looks_random(token, min_sz))
+		if (is_one && looks_random(without_label(token), min_sz))
 			slice_hide(token);
 		for (size_t from = 0, to; from < token.sz; from = to + 1) {
 			bool is_uuid = is_uuid_at(token, from);
@@ -208,9 +221,8 @@ static size_t key_prefix_sz(struct slice text, size_t at)
 		struct slice head = slice_part(text, start, MIN(text.sz, start + 2 * LONG_WORD_SZ));
 
 		head.sz = slice_skip(head, 0, LETTERS DIGITS "-_");
-		if (head.sz >= KEY_BODY_MIN_SZ &&
-		    (slice_skip(head, 0, LOWER_CASE "-_") < head.sz ||
-		     slice_find(head, 0, "-_") >= KEY_BODY_MIN_SZ))
+		if (head.sz >= KEY_BODY_MIN_SZ && (slice_skip(head, 0, LOWER_CASE "-_") < head.sz ||
+						   slice_find(head, 0, "-_") >= KEY_BODY_MIN_SZ))
 			return strlen(prefix);
 	}
 	return 0;
@@ -245,9 +257,9 @@ static bool is_mail_domain(struct slice domain)
 	size_t number_sz = slice_skip(domain, 0, DIGITS);
 	const char *dot = memrchr(domain.text, '.', domain.sz);
 
-	if (number_sz && (slice_has_at(domain, number_sz, "x.") ||
-			  (slice_at(domain, number_sz) == '.' &&
-			   isdigit(slice_at(domain, number_sz + 1)))))
+	if (number_sz &&
+	    (slice_has_at(domain, number_sz, "x.") ||
+	     (slice_at(domain, number_sz) == '.' && isdigit(slice_at(domain, number_sz + 1)))))
 		return false;
 	return dot ? isalpha(slice_at(domain, (size_t)(dot - domain.text) + 1))
 		   : memmem(domain.text, domain.sz, "%2E", 3) ||
@@ -262,8 +274,9 @@ static void hide_addresses(struct slice text)
 
 		if (!sign_sz)
 			continue;
-		while (start > floor && (slice_at(text, start - 1) > 0x7f ||
-					 is_one_of(slice_at(text, start - 1), LETTERS DIGITS "._%+-\\")))
+		while (start > floor &&
+		       (slice_at(text, start - 1) > 0x7f ||
+			is_one_of(slice_at(text, start - 1), LETTERS DIGITS "._%+-\\")))
 			start--;
 		while (end < text.sz && !at_sign_sz(text, end) &&
 		       (slice_at(text, end) > 0x7f ||
@@ -296,7 +309,7 @@ static void hide_user(struct slice rest)
 			    !slice_has_at(authority, port_end, "${");
 	const char *sign = memrchr(authority.text, '@', authority.sz);
 
-	if (!sign && has_password)
+	if (has_password && (!sign || authority.text + colon < sign))
 		sign = memrchr(rest.text, '@', rest.sz) ?: authority.text + authority.sz;
 	if (sign)
 		slice_hide(slice_part(rest, 0, (size_t)(sign - rest.text)));

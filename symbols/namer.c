@@ -25,7 +25,8 @@ struct cache_key {
 struct cache_entry {
 	struct cache_key key;
 	uint32_t batch; /* in which it was named */
-	uint32_t cnt;
+	uint16_t cnt;
+	bool has_refused; /* the catalog had no room for one of them */
 	const struct frame *frames[CACHED_FRAME_MAX];
 };
 
@@ -39,6 +40,7 @@ struct namer {
 	struct perf_map *perf_map;
 	bool perf_map_usable;
 	uint32_t batch, perf_map_batch;
+	uint64_t reused_refusal_cnt;
 	/* Direct-mapped, so their size is fixed and an idle process touches none of it. */
 	frame_cache addresses, generated;
 };
@@ -85,21 +87,39 @@ void namer_forget_reader(struct namer *namer, struct v8_reader *reader)
 			namer->generated.entries[i] = (struct cache_entry){ 0 };
 }
 
-/* The entry for `key`, emptied if it held another. */
-static struct cache_entry *cache_entry_for(frame_cache *cache, const struct cache_key *key)
+/* The entry for `key`, emptied if it held another, or a frame that may get its name now. */
+static struct cache_entry *cache_entry_for(struct namer *namer, frame_cache *cache,
+					   const struct cache_key *key)
 {
 	uint64_t hash = fingerprint_bytes(0, key, sizeof(*key));
 	struct cache_entry *entry = dense_entry(cache, hash >> (64 - CACHE_BITS));
 
-	if (memcmp(&entry->key, key, sizeof(*key)) != 0)
+	if (memcmp(&entry->key, key, sizeof(*key)) != 0 ||
+	    (entry->has_refused && catalog_is_claimed(namer->naming->catalog)))
 		*entry = (struct cache_entry){ .key = *key };
+	namer->reused_refusal_cnt += entry->has_refused;
 	return entry;
+}
+
+uint64_t namer_refused_cnt(const struct namer *namer)
+{
+	return catalog_refused_cnt(namer->naming->catalog) + namer->reused_refusal_cnt;
+}
+
+static const struct frame *keep_frame(struct namer *namer, struct cache_entry *entry,
+				      const struct frame *draft)
+{
+	uint64_t refused_cnt = namer_refused_cnt(namer);
+
+	entry->frames[0] = catalog_frame(namer->naming->catalog, draft);
+	entry->has_refused = namer_refused_cnt(namer) != refused_cnt;
+	return entry->frames[0];
 }
 
 const struct frame *namer_kernel(struct namer *namer, uint64_t pc)
 {
 	struct cache_entry *entry =
-		cache_entry_for(&namer->addresses, &(struct cache_key){ .pc = pc });
+		cache_entry_for(namer, &namer->addresses, &(struct cache_key){ .pc = pc });
 
 	if (!entry->frames[0]) {
 		struct frame draft = {
@@ -108,8 +128,8 @@ const struct frame *namer_kernel(struct namer *namer, uint64_t pc)
 			.name = kernel_symbols_name(namer->naming->kernel_symbols, pc),
 		};
 
-		entry->frames[0] = draft.name ? catalog_frame(namer->naming->catalog, &draft)
-					      : frame_unnamed(FRAME_KERNEL);
+		entry->frames[0] =
+			draft.name ? keep_frame(namer, entry, &draft) : frame_unnamed(FRAME_KERNEL);
 	}
 	return entry->frames[0];
 }
@@ -123,7 +143,7 @@ const struct frame *namer_native(struct namer *namer, uint64_t pc, bool is_retur
 		return NULL;
 
 	struct cache_key key = { .pc = address, .function = (uintptr_t)module };
-	struct cache_entry *entry = cache_entry_for(&namer->addresses, &key);
+	struct cache_entry *entry = cache_entry_for(namer, &namer->addresses, &key);
 
 	if (entry->frames[0])
 		return entry->frames[0];
@@ -143,8 +163,7 @@ const struct frame *namer_native(struct namer *namer, uint64_t pc, bool is_retur
 		draft.origin = ORIGIN_PACKAGE;
 		draft.package = package;
 	}
-	entry->frames[0] = catalog_frame(namer->naming->catalog, &draft);
-	return entry->frames[0];
+	return keep_frame(namer, entry, &draft);
 }
 
 static const struct frame *site_frame(struct namer *namer, struct v8_reader *reader,
@@ -220,14 +239,16 @@ size_t namer_generated(struct namer *namer, struct v8_reader *reader, const stru
 		key.bytecode_offset = ids->bytecode_offset;
 	}
 
-	struct cache_entry *entry = cache_entry_for(&namer->generated, &key);
+	struct cache_entry *entry = cache_entry_for(namer, &namer->generated, &key);
 	if (!entry->cnt || namer->batch - entry->batch >= batches_valid(frame)) {
+		uint64_t refused_cnt = namer_refused_cnt(namer);
 		size_t cnt = name_afresh(namer, reader, frame, out);
 
 		/* For a target that has just died, the last answer is the best. */
 		if (cnt || !entry->cnt || process_alive(namer->process)) {
 			entry->batch = namer->batch;
-			entry->cnt = cnt <= CACHED_FRAME_MAX ? (uint32_t)cnt : 0;
+			entry->cnt = cnt <= CACHED_FRAME_MAX ? (uint16_t)cnt : 0;
+			entry->has_refused = namer_refused_cnt(namer) != refused_cnt;
 			memcpy(entry->frames, out, entry->cnt * sizeof(const struct frame *));
 			return cnt;
 		}

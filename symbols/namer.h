@@ -31,6 +31,8 @@ void namer_begin_batch(struct namer *namer);
 /* Call before a reader is freed. */
 void namer_forget_reader(struct namer *namer, struct v8_reader *reader);
 bool namer_has_perf_map(struct namer *namer);
+/* Grows whenever it hands out a frame that the catalog has refused. */
+uint64_t namer_refused_cnt(const struct namer *namer);
 
 const struct frame *namer_kernel(struct namer *namer, uint64_t pc);
 /* NULL for generated code. */

@@ -3,10 +3,11 @@
 #include <fcntl.h>
 #include <linux/major.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "bpf/syscalls.h"
-#include "core/text.h"
+#include "core/mask.h"
 #include "userspace/capture/job.h"
 
 static const struct {
@@ -85,8 +86,16 @@ static void name_call(const struct raw_call *raw, struct named_activity *out)
 		join_path_parts(raw, path, sizeof(path));
 	else
 		snprintf(path, sizeof(path), "%.*s", (int)raw->path_sz, raw->path);
-	text_copy_valid(out->path, sizeof(out->path), path);
+	mask_copy(MASK_DATA, out->path, sizeof(out->path), path);
 	call->path = path[0] ? out->path : NULL;
+}
+
+/* A capture from the kernel or the tracer ends with its payload. */
+static size_t used_sz(const struct capture *capture)
+{
+	size_t sz = MAX(capture->payload_sz, capture->frame_cnt * sizeof(capture->frames[0]));
+
+	return offsetof(struct capture, payload) + MIN(sz, sizeof(capture->payload));
 }
 
 void activity_name(const struct watched_loop *loop, const struct capture *capture,
@@ -96,10 +105,14 @@ void activity_name(const struct watched_loop *loop, const struct capture *captur
 	struct stack_tools tools = { process->namer, process->node->modules, process->unwinder,
 				     loop->reader };
 	struct activity *activity = &out->activity;
+	uint64_t refused_cnt = namer_refused_cnt(process->namer);
 	char regex[sizeof(out->regex)];
 
 	*activity = activity_unknown();
 	named_stack_build(&tools, capture, &out->stack);
+	out->has_refused = namer_refused_cnt(process->namer) != refused_cnt;
+	if (out->has_refused)
+		memmove(&out->capture, capture, used_sz(capture));
 	activity->stack = (struct stack){ out->stack.frames, out->stack.cnt };
 	activity->in_native_call = capture->anchor_fp || !capture->js_entry_fp;
 	activity->in_gc = capture->vm_state == V8_STATE_GC;
@@ -110,7 +123,17 @@ void activity_name(const struct watched_loop *loop, const struct capture *captur
 	job_fingerprint(capture, &out->stack, activity);
 	if (capture->regex.tagged &&
 	    v8_reader_string(loop->reader, &capture->regex, regex, sizeof(regex))) {
-		text_copy_valid(out->regex, sizeof(out->regex), regex);
+		mask_copy(MASK_REGEX, out->regex, sizeof(out->regex), regex);
 		activity->regex = out->regex;
 	}
+}
+
+void activity_claim_names(const struct watched_loop *loop, struct named_activity *named,
+			  struct name_claim claim)
+{
+	struct catalog *catalog = loop->owner->naming->catalog;
+
+	if (named->has_refused && catalog_claim(catalog, claim))
+		activity_name(loop, &named->capture, named);
+	catalog_claim(catalog, (struct name_claim){ 0 });
 }

@@ -7,6 +7,7 @@
 #include "userspace/cli/outputs.h"
 #include "userspace/cli/privileges.h"
 #include "userspace/cli/range_options.h"
+#include "userspace/cli/unmasked_option.h"
 #include "userspace/pipeline/replay.h"
 
 struct request {
@@ -24,6 +25,7 @@ static int parse(int argc, char **argv, struct request *out, struct diag *d)
 {
 	const struct option_use uses[] = {
 		{ &range_options, &out->replay },
+		{ &unmasked_option, NULL },
 		{ &json_option, &out->json },
 		{ &output_options, out->outputs },
 	};

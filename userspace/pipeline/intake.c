@@ -53,7 +53,8 @@ void intake_init(struct intake *intake, const struct live_options *options,
 		.options = options,
 		.sink = { accept_event, intake },
 		.warner = { accept_warning, intake },
-		.naming = { catalog_new(), kernel_symbols, &intake->warner, options->js_names },
+		.naming = { catalog_new_with_reserves(options->threshold_ns), kernel_symbols,
+			    &intake->warner, options->js_names },
 		.analysis = analysis_new(options->listener),
 	};
 }
@@ -94,8 +95,8 @@ void intake_check_catalog(struct intake *intake)
 	if (intake->told_of_full_catalog || !catalog_is_full(intake->naming.catalog))
 		return;
 	intake->told_of_full_catalog = true;
-	warner_say(&intake->warner, "more frames were seen than can be kept, so later ones have "
-				    "no names; start loopscope again");
+	warner_say(&intake->warner, "more frames were seen than can be kept, so from now on "
+				    "new ones are named only where they hold up a stall");
 }
 
 struct report *intake_finish(struct intake *intake)

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "core/mask.h"
 #include "userspace/store/trace_index.h"
 
 #define TRACEPARENT_SZ 55
@@ -17,7 +18,7 @@ struct search {
 	uint64_t slow_ns; /* known with the traffic */
 };
 
-static void take_id(const char *text, char out[TRACE_ID_SZ])
+static const char *take_id(const char *text, char out[TRACE_ID_SZ])
 {
 	static const char *const header_names[] = { "traceparent:", "x-request-id:" };
 	char trailing;
@@ -32,6 +33,7 @@ static void take_id(const char *text, char out[TRACE_ID_SZ])
 		snprintf(out, TRACE_ID_SZ, "%s", text);
 	for (size_t sz = strlen(out); sz && isspace((unsigned char)out[sz - 1]); sz--)
 		out[sz - 1] = '\0';
+	return out;
 }
 
 static bool look_at(void *context, const struct stored_event *stored)
@@ -102,11 +104,14 @@ int trace_lookup(const struct recording *recording, const char *id, struct windo
 		 struct diag *d)
 {
 	struct search search = { .window = out, .is_damaged = recording->unreadable.cnt };
+	char given[TRACE_ID_SZ];
 
 	*out = (struct window){ .from_ns = UINT64_MAX };
-	take_id(id, out->trace_id);
+	mask_copy(MASK_ID, out->trace_id, sizeof(out->trace_id), take_id(id, given));
 
 	uint64_t hash = trace_hash(out->trace_id);
+	/* An index that an older loopscope wrote knows a secret id only as it was. */
+	bool is_indexed = !mask_is_digest(out->trace_id);
 
 	array_for_each(entry, &recording->shards) {
 		struct shard_visit visit = { .accept = look_at,
@@ -115,7 +120,7 @@ int trace_lookup(const struct recording *recording, const char *id, struct windo
 
 		search.sequence = entry->shard.sequence;
 		search.has_requests |= entry->shard.index_page_cnt != 0;
-		if (shard_may_hold_trace(recording->dir_fd, &entry->shard, hash))
+		if (!is_indexed || shard_may_hold_trace(recording->dir_fd, &entry->shard, hash))
 			search.is_damaged |= shard_read(recording->dir_fd, &entry->shard,
 							SECTION_EVENTS, &visit) != 0;
 	}

@@ -4,7 +4,7 @@
 
 #include "core/clock.h"
 #include "core/file.h"
-#include "core/text.h"
+#include "core/mask.h"
 
 /* A kernel without CONFIG_SCHED_INFO has only the ticks. */
 static void read_times(const struct process *process, pid_t tid, struct thread_usage *usage)
@@ -33,7 +33,7 @@ bool thread_facts_read(const struct process *process, pid_t tid, struct thread_f
 		.start_wall_ns = clock_wall_of_ticks(stat.start_ticks),
 		.usage = { .user_ns = stat.user_ns, .system_ns = stat.system_ns },
 	};
-	text_copy_valid(out->name, sizeof(out->name), stat.name);
+	mask_copy(MASK_NAME, out->name, sizeof(out->name), stat.name);
 	read_times(process, tid, &out->usage);
 
 	char *status = process_thread_file(process, tid, "status");
