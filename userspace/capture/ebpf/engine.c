@@ -245,7 +245,8 @@ static int ebpf_add_loop(struct engine *engine, struct watched_loop *watched, st
 	int err = pacer_add(ebpf->pacer, index, watched->tid, d);
 
 	if (err)
-		return err;
+		return is_shortage(-err) ? shortage_fail(d, -err, "sample thread %d", watched->tid)
+					 : err;
 	slot->settings.subject = watched->subject;
 	slot->settings.loop_time_address = watched->node_loop.time_address;
 	slot->settings.loop_count_address = watched->node_loop.count_address;
