@@ -9,6 +9,7 @@
 #include "userspace/cli/privileges.h"
 #include "userspace/cli/saved_run.h"
 #include "userspace/cli/stall_limit.h"
+#include "userspace/cli/unmasked_option.h"
 #include "userspace/report/comparison_report.h"
 #include "userspace/report/html.h"
 #include "userspace/report/json_writer.h"
@@ -53,7 +54,9 @@ static const char usage[] =
 
 static int parse_options(int argc, char **argv, struct compare_options *out, struct diag *d)
 {
-	const struct option_use uses[] = { { &json_option, &out->json }, { &own_options, out } };
+	const struct option_use uses[] = { { &json_option, &out->json },
+					   { &own_options, out },
+					   { &unmasked_option, NULL } };
 	int err = options_parse(argc, argv, usage, uses, ARRAY_SIZE(uses), d);
 
 	if (!err && argc - optind != 2)

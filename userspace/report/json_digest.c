@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "core/file.h"
+#include "core/mask.h"
 #include "core/text.h"
 #include "core/text_stream.h"
 #include "userspace/report/comparison_report.h"
@@ -61,12 +62,18 @@ static const char *text_at(const cJSON *object, const char *key)
 	return cJSON_GetStringValue(member(object, key));
 }
 
-static char *copy_text(const cJSON *object, const char *key)
+/* The report may be of an older loopscope, or of another tool. */
+static char *copy_masked(enum mask_kind kind, const cJSON *object, const char *key)
 {
 	char valid[TEXT_MAX_SZ];
 
-	text_copy_valid(valid, sizeof(valid), text_at(object, key) ?: "");
+	mask_copy(kind, valid, sizeof(valid), text_at(object, key) ?: "");
 	return must_strdup(valid);
+}
+
+static char *copy_text(const cJSON *object, const char *key)
+{
+	return copy_masked(MASK_NAME, object, key);
 }
 
 static struct digest_frame read_frame(const cJSON *frame)
@@ -146,7 +153,7 @@ static void read_pattern(struct digest *out, const cJSON *item)
 			culprit.url[0] ? must_format("%s:%u", culprit.url, culprit.line)
 				       : copy_text(item, "location"),
 			copy_text(item, "method"),
-			copy_text(item, "route"),
+			copy_masked(MASK_ROUTE, item, "route"),
 			culprit,
 			worst_ms,
 		};
@@ -167,7 +174,7 @@ static void read_patterns(struct digest *out, const cJSON *item)
 static void read_route(struct digest *out, const cJSON *item)
 {
 	struct digest_route fresh = { copy_text(item, "method"),
-				      .route = copy_text(item, "route") };
+				      .route = copy_masked(MASK_ROUTE, item, "route") };
 	struct digest_route *known = digest_find_route(out, fresh.method, fresh.route);
 	double cnt = number_or_0(item, "count"), unanswered_cnt = number_or_0(item, "unanswered");
 
