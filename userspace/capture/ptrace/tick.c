@@ -20,6 +20,7 @@
 
 #include "core/clock.h"
 #include "core/file.h"
+#include "userspace/capture/ptrace/tick_guard.h"
 
 #define PERIOD_NS (100 * NS_PER_US)
 #define PATIENCE_NS (300 * NS_PER_US)
@@ -45,6 +46,7 @@ struct sample {
 
 struct ticker {
 	int fd;
+	struct tick_guard *guard;
 	struct perf_event_mmap_page *page;
 	size_t mapped_sz;
 	bool tick_is_owed; /* the last arming ended without one; the next goes on from there */
@@ -73,8 +75,12 @@ struct ticker *ticker_open(pid_t tid)
 		return NULL;
 	ticker.page =
 		mmap(NULL, ticker.mapped_sz, PROT_READ | PROT_WRITE, MAP_SHARED, ticker.fd, 0);
-	if (ticker.page != MAP_FAILED)
-		return must_copy(&ticker, sizeof(ticker));
+	if (ticker.page != MAP_FAILED) {
+		ticker.guard = tick_guard_start(ticker.fd);
+		if (ticker.guard)
+			return must_copy(&ticker, sizeof(ticker));
+		munmap(ticker.page, ticker.mapped_sz);
+	}
 	file_close(ticker.fd);
 	return NULL;
 }
@@ -83,6 +89,7 @@ void ticker_free(struct ticker *ticker)
 {
 	if (!ticker)
 		return;
+	tick_guard_stop(ticker->guard);
 	munmap(ticker->page, ticker->mapped_sz);
 	file_close(ticker->fd);
 	free(ticker);
@@ -210,12 +217,12 @@ enum tick_outcome ticker_copy(struct ticker *ticker, struct thread_image *image)
 		ioctl(ticker->fd, PERF_EVENT_IOC_PERIOD, &(uint64_t){ PERIOD_NS });
 	image_copy_words(image);
 	memcpy(before, image->words, sizeof(before));
-	if (ioctl(ticker->fd, PERF_EVENT_IOC_ENABLE, 0))
+	if (!tick_guard_enable(ticker->guard))
 		return TICK_UNCLEAR;
 	ticker->tick_is_owed = true;
 	ppoll(&ready, 1, &(struct timespec){ .tv_nsec = PATIENCE_NS }, NULL);
 	image_copy_words(image);
-	ioctl(ticker->fd, PERF_EVENT_IOC_DISABLE, 0);
+	tick_guard_disable(ticker->guard);
 	ran_ns = take_sample(ticker, image);
 	/* A tick that finds the thread in the kernel is dropped, and the next one tries again. */
 	if (ran_ns && ran_ns < 2 * PERIOD_NS)
