@@ -1,4 +1,4 @@
-// The core cases on older kernels than the host's: only running there proves that they work.
+// The core cases on other kernels than the host's: only running there proves that they work.
 // Each kernel boots once, and programs/guest-cases.js plays every case in it.
 'use strict';
 
@@ -6,9 +6,11 @@ const assert = require('node:assert/strict');
 const path = require('node:path');
 const { describe, test } = require('node:test');
 
-const { runScriptInGuest } = require('../support/guest');
+const { compiled } = require('../support/c-program');
+const { runScriptInGuest, whyNoKernel } = require('../support/guest');
 
 const driver = require.resolve('./programs/guest-cases');
+const ticksDriver = require.resolve('./programs/guest-ticks');
 
 const assertRight = (verdict, engine) => assert.deepEqual(verdict, { engine, lostEvents: 0, misses: [] });
 
@@ -47,6 +49,14 @@ const cases = {
   },
 };
 
+function assertAvoidsUsercopyDeadlock({ run, doctor }) {
+  assert.equal(run.status, 0, run.stderr);
+  assert.deepEqual([JSON.parse(run.stdout).engine, doctor.auto], ['ptrace', 'ptrace']);
+  for (const text of [run.stderr, JSON.stringify(doctor.engines)]) {
+    assert.match(text, /can deadlock .*its code lacks the fix/);
+  }
+}
+
 describe("on Debian's kernels", { concurrency: true }, () => {
   for (const series of ['6.1', '6.12']) {
     test(series, async (t) => {
@@ -56,6 +66,33 @@ describe("on Debian's kernels", { concurrency: true }, () => {
       for (const [title, check] of Object.entries(cases)) {
         await t.test(title, () => check(JSON.parse(seen), series));
       }
+      if (series !== '6.1') return;
+      await t.test('without the fix for reading user memory, auto takes ptrace and says why', () =>
+        assertAvoidsUsercopyDeadlock(JSON.parse(seen).unfixed),
+      );
     });
   }
+
+  test('6.16.12, which hangs when a cpu-clock event stops itself', async (t) => {
+    const series = '6.16.12';
+    const gone = whyNoKernel(series);
+    if (gone) return t.skip(gone);
+    const programs = { 'jit-code': compiled(t, 'jit-code') };
+    const { seen } = await runScriptInGuest(ticksDriver, { series, version: 22, programs });
+    const runs = JSON.parse(seen);
+    const engines = { traced: 'ptrace', fast: 'ebpf', throttled: 'ebpf', throttledTraced: 'ptrace' };
+    for (const [name, engine] of Object.entries(engines)) {
+      const { samples, functions } = runs[name];
+      t.diagnostic(`${name}: ${samples} samples`);
+      assert.equal(runs[name].engine, engine, name);
+      assert.ok(functions.includes('projectBalance'), `${name}: ${functions}`);
+    }
+    // The crash is a rare race, so this goes by the machine code. bpf/uprobe.bpf.h has the reason.
+    await t.test('no program on a uprobe gets a private stack', () => {
+      const shared = runs.programs.filter(({ hasPrivateStack }) => hasPrivateStack);
+      assert.ok(shared.some(({ name }) => name === 'on_tick'), 'the tick, which is never preempted, has one');
+      assert.ok(runs.programs.some(({ name, type }) => name === 'on_poll' && type === 'probe'));
+      assert.deepEqual(shared.filter(({ type }) => type === 'probe'), []);
+    });
+  });
 });

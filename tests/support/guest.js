@@ -11,6 +11,8 @@ const { Child } = require('./child');
 const { loopscopePath, root } = require('./loopscope');
 const { nodePath } = require('./nodes');
 
+const FETCH = path.join(root, 'scripts', 'fetch');
+const FETCH_STATUS_GONE = 3;
 const GUEST_LIMIT_MS = 240_000;
 const LOG_TAIL_CHARS = 3000;
 // QEMU keeps translated code by its address, so each process starts faster under norandmaps.
@@ -89,16 +91,22 @@ function unpackResults(archive, dir) {
   return Object.fromEntries(fs.readdirSync(dir).map(read));
 }
 
+/** Why the mirror no longer has this kernel, if so. Any other failure is left to runInGuest(). */
+function whyNoKernel(series) {
+  const { status, stderr } = spawnSync(FETCH, ['kernel', series], { encoding: 'utf8' });
+  return status === FETCH_STATUS_GONE ? stderr.trim().split('\n').at(-1) : undefined;
+}
+
 /**
  * Boots a kernel, runs a script in it under busybox's `sh -e`, and fails unless that succeeds.
  * Gives the text of each file that it left in /out, by name; `release` is the kernel's.
  *
- *   series    such as '6.1' or '6.12'
+ *   series    such as '6.1', or a version that scripts/fetch knows
  *   files     { path in the guest: file or folder here }
  *   programs  { name on the guest's PATH: binary here }; their libraries come too
  */
 async function runInGuest(script, { series, files = {}, programs = {} }) {
-  const kernel = capture(path.join(root, 'scripts', 'fetch'), 'kernel', series);
+  const kernel = capture(FETCH, 'kernel', series);
   const scratch = fs.mkdtempSync(path.join(os.tmpdir(), 'loopscope-guest-'));
   const initramfs = path.join(scratch, 'initramfs');
   const resultsArchive = path.join(scratch, 'results.tar');
@@ -179,8 +187,8 @@ function runScriptInGuest(script, { version, ...options }) {
   return runInGuest(`LOOPSCOPE=/usr/local/bin/loopscope node ${quote(script)}`, {
     ...options,
     files: { [tests]: tests, '/bin/sh': '/bin/sh' },
-    programs: { node: nodePath(version), loopscope: loopscopePath, ...tools },
+    programs: { node: nodePath(version), loopscope: loopscopePath, ...tools, ...options.programs },
   });
 }
 
-module.exports = { observeInGuest, runScriptInGuest };
+module.exports = { observeInGuest, runScriptInGuest, whyNoKernel };

@@ -38,7 +38,9 @@ static const struct {
 } remedies[REMEDY_CNT] = {
 	[REMEDY_KERNEL] = { "kernel",
 			    "The ebpf engine needs Linux 5.8 or later, with CONFIG_BPF_EVENTS and "
-			    "CONFIG_UPROBE_EVENTS. Until the host has that, use the ptrace engine.",
+			    "CONFIG_UPROBE_EVENTS; from 5.19 to 6.3, with the fix d319f344561d "
+			    "too. "
+			    "Until the host has that, use the ptrace engine.",
 			    WITH_PTRACE_ENGINE },
 	[REMEDY_BTF] = { "btf",
 			 "Make /sys/kernel/btf visible. If the host has none either, it needs a "

@@ -2,13 +2,16 @@
 // One unprivileged target plays all the incidents, and one run of the eBPF engine watches them.
 'use strict';
 
+const { execFileSync } = require('node:child_process');
 const fs = require('node:fs');
+const os = require('node:os');
 
 const { describeMiss, judge } = require('../../incidents/judge');
 const stages = require('../../incidents/stages');
 const { incidents } = require('../../incidents/table');
 const support = require('../../support');
 const { nextStall, summaryOf } = require('../../support/deployed');
+const { asOwner, setKernel } = require('./guest-tools');
 
 const { Cgroup, observe, overlapMs, runLoopscope, stallDuring, startLoopscope, withTarget } = support;
 
@@ -18,20 +21,16 @@ const STALL_MS = 2000;
 // Against 100 for loopscope, with which it shares the one CPU.
 const TARGET_WEIGHT = 1000;
 const QUOTA = { quotaMs: 25, periodMs: 100 };
+const HIDE_USERCOPY_FIX = `
+  grep -F -A 1 -e copy_from_user_nofault -e check_object_size -e check_heap_object -e find_vmap_area \\
+    /proc/kallsyms >/tmp/kallsyms
+  mount --bind /tmp/kallsyms /proc/kallsyms`;
 
 const named = (name) => incidents.find((one) => one.name === name);
 const child = named('exec-sync');
 const computing = named('one-costly-line');
 const throttled = { cause: 'cpu-throttled', evidence: QUOTA, toleranceMs: STALL_MS };
 const stuck = named('already-stuck-in-syscall');
-
-function asOwner(...capabilities) {
-  const list = ['-all', ...capabilities.map((name) => `+${name}`)].join();
-  const user = ['--reuid=65534', '--regid=65534', '--clear-groups'];
-  return ['setpriv', ...user, `--inh-caps=${list}`, `--ambient-caps=${list}`];
-}
-
-const setKernel = (name, value) => fs.writeFileSync(`/proc/sys/kernel/${name}`, String(value));
 
 function verdict(incident, report, measured) {
   const checks = judge(incident, { report, measured }, MODE);
@@ -50,6 +49,18 @@ async function askAs(wrapper, { pid }) {
     runLoopscope(['doctor', pid, '--json'], { wrapper }),
   ]);
   return { run, doctor: JSON.parse(doctor.stdout) };
+}
+
+/**
+ * No mirror has a kernel with the usercopy deadlock any more. Left out of kallsyms, the function
+ * that its fix calls seems not to be called, and all else is the real kernel's code.
+ */
+async function askWithoutUsercopyFix(target) {
+  if (!os.release().startsWith('6.1.')) return null;
+  execFileSync('sh', ['-ec', HIDE_USERCOPY_FIX]);
+  const answers = await askAs([], target);
+  execFileSync('umount', ['/proc/kallsyms']);
+  return answers;
 }
 
 /** The ptrace engine takes much of the one emulated CPU, so this stall has no clear cause. */
@@ -110,6 +121,7 @@ async function examine(target) {
     followed,
     owner: await askAs(asOwner(), target),
     noAdmin: await askAs(asOwner('bpf', 'perfmon', 'sys_ptrace'), target),
+    unfixed: await askWithoutUsercopyFix(target),
     tracedComputing: await traceComputing(target),
     ...(await playAll(target)),
     tracedStuck: await traceStuck(target),
