@@ -161,7 +161,7 @@ static const struct option target_flags[] = {
 	"      --slow MS           keep requests this long in full, and failed ones "          \
 	"(--threshold)\n"                                                                      \
 	"      --io-threshold MS   an asynchronous operation this long is slow (500);\n"       \
-	"                          without --requests, a live report opens the inspector\n"    \
+	"                          in a live report without --inspect, implies --requests\n"   \
 	"      --no-io             list no slow operations\n"                                  \
 	"      --service NAME      its name in recordings and metrics (its package's name)\n"  \
 	"      --engine NAME       " engines " (auto)\n"                                       \

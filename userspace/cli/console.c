@@ -75,9 +75,7 @@ const struct warner stderr_warner = { print_labelled, "warning: " };
 
 static void announce_inspector(void *option, const char *message)
 {
-	fprintf(stderr, "%s until this run ends, for --%s%s\n", message, (const char *)option,
-		text_equals(option, "io-threshold") ? "; --requests does that job without one"
-						    : "");
+	fprintf(stderr, "%s until this run ends, for --%s\n", message, (const char *)option);
 }
 
 struct warner inspector_herald(const char *option)

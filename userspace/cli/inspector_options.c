@@ -122,9 +122,10 @@ int inspector_request_apply(const struct inspector_request *request, struct live
 
 	*out = request->inspection;
 	if (!out->wanted)
-		out->herald = text_equals(live->engine, "cdp") ? of_engine
-							       : inspector_herald("io-threshold");
-	out->wanted |= live->io_threshold_ns && !live->requests;
+		out->herald = of_engine;
+	out->wanted |= live->io_threshold_ns && text_equals(live->engine, "cdp");
+	/* Slow I/O alone is no reason to open the inspector: eBPF sees it from outside. */
+	live->requests |= live->io_threshold_ns && !out->wanted && !text_equals(live->engine, "ptrace");
 	out->host = *request->host ? request->host : NULL;
 	out->alarm = (struct warner){ print_labelled, "DANGER: " };
 	if (!live->pids.cnt && !out->port && (out->host || request->lists_targets))

@@ -1,5 +1,6 @@
 #include "userspace/target/inspector_flags.h"
 
+#include <arpa/inet.h>
 #include <stdio.h>
 
 #include "core/file.h"
@@ -29,6 +30,10 @@ static const char *const flags_with_value[] = { "--inspect-port",
 						"--input-type",
 						"--title",
 						NULL };
+/* The beginnings of the flags that read further flags from a file, and of the inspector's own. */
+static const char *const file_flags[] = { "--env-file", "--experimental-config-file",
+	"--experimental-default-config", "--config-file", NULL };
+static const char *const inspector_prefixes[] = { "--inspect", "--debug", NULL };
 static const char *const evaluating_flags[] = { "-", "-e", "--eval", "-p", "--print", "-pe", NULL };
 
 struct flag_reader {
@@ -42,6 +47,13 @@ static bool is_among(const char *name, const char *const *names)
 	while (*names && !text_equals(name, *names))
 		names++;
 	return *names != NULL;
+}
+
+static bool starts_like_one_of(const char *name, const char *const *prefixes)
+{
+	while (*prefixes && !text_starts_with(name, *prefixes))
+		prefixes++;
+	return *prefixes != NULL;
 }
 
 /* HOST, PORT or HOST:PORT, with an IPv6 address in brackets. */
@@ -76,11 +88,22 @@ static void take_flag(struct inspector_flags *flags, const char *name, const cha
 		flags->permission_model = true;
 }
 
+/* Node reads an underscore as a hyphen. Returns the length of the name in `word`. */
+static size_t copy_name(const char *word, char name[FLAG_NAME_SZ])
+{
+	size_t name_sz = strcspn(word, "=");
+
+	snprintf(name, FLAG_NAME_SZ, "%.*s", (int)MIN(name_sz, FLAG_NAME_SZ), word);
+	for (char *underscore = name; (underscore = strchr(underscore, '_'));)
+		*underscore = '-';
+	return name_sz;
+}
+
 /* False at the script: the words after it are the application's. */
 static bool take_word(struct flag_reader *reader, const char *word)
 {
-	size_t name_sz = strcspn(word, "=");
 	char name[FLAG_NAME_SZ];
+	size_t name_sz = copy_name(word, name);
 
 	if (*reader->awaiting) {
 		take_flag(reader->flags, reader->awaiting, word);
@@ -89,9 +112,7 @@ static bool take_word(struct flag_reader *reader, const char *word)
 	}
 	if (*word != '-' || text_equals(word, "--"))
 		return false;
-	snprintf(name, sizeof(name), "%.*s", (int)MIN(name_sz, sizeof(name)), word);
-	for (char *underscore = name; (underscore = strchr(underscore, '_'));)
-		*underscore = '-';
+	reader->flags->may_be_incomplete |= starts_like_one_of(name, file_flags);
 	reader->evaluates |= is_among(name, evaluating_flags);
 	if (!word[name_sz] && is_among(name, flags_with_value))
 		memcpy(reader->awaiting, name, sizeof(name));
@@ -131,6 +152,26 @@ const char *node_script_argument(const char *cmdline, size_t cmdline_sz)
 	return at < cmdline_sz && !reader.evaluates ? cmdline + at : NULL;
 }
 
+/*
+ * A title leaves one word. And what was taken for the script may have been the value of a flag that
+ * is not known here, so that more flags follow.
+ */
+static bool may_hide_flags(const char *cmdline, size_t sz, size_t flags_end)
+{
+	bool has_arguments = false;
+
+	for (size_t at = 0; at < sz; at += strlen(cmdline + at) + 1) {
+		char name[FLAG_NAME_SZ];
+
+		copy_name(cmdline + at, name);
+		if (at >= flags_end && (starts_like_one_of(name, file_flags) ||
+					starts_like_one_of(name, inspector_prefixes)))
+			return true;
+		has_arguments |= at && cmdline[at];
+	}
+	return !has_arguments;
+}
+
 void inspector_flags_read(const struct process *process, struct inspector_flags *out)
 {
 	size_t cmdline_sz = 0, environment_sz = 0;
@@ -144,7 +185,22 @@ void inspector_flags_read(const struct process *process, struct inspector_flags 
 			take_node_options(out, environment + at + strlen("NODE_OPTIONS="));
 		out->is_cluster_worker |= text_starts_with(environment + at, "NODE_UNIQUE_ID=");
 	}
-	take_command_line(&(struct flag_reader){ .flags = out }, cmdline, cmdline_sz);
+
+	size_t flags_end = take_command_line(&(struct flag_reader){ .flags = out }, cmdline, cmdline_sz);
+
+	out->may_be_incomplete |= !environment || may_hide_flags(cmdline, cmdline_sz, flags_end);
 	free(cmdline);
 	free(environment);
+}
+
+bool inspector_host_is_loopback(const char *host)
+{
+	struct in_addr v4;
+	struct in6_addr v6;
+
+	if (inet_pton(AF_INET, host, &v4) == 1)
+		return ntohl(v4.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+	if (inet_pton(AF_INET6, host, &v6) == 1)
+		return IN6_IS_ADDR_LOOPBACK(&v6);
+	return text_equals(host, "localhost");
 }

@@ -20,6 +20,8 @@
 #include "core/file.h"
 #include "core/text.h"
 #include "symbols/v8/v8.h"
+#include "userspace/target/inspector_agent.h"
+#include "userspace/target/loop_handles.h"
 #include "userspace/target/node_loop.h"
 #include "userspace/target/thread.h"
 #include "userspace/target/thread_facts.h"
@@ -33,21 +35,6 @@
 /* libuv reads its clock up to twice between a poll and the callbacks of the next. */
 #define TURN_PROGRESS_CNT 3
 #define THREAD_TURN_NS (5 * NS_PER_MS)
-
-/* libuv's ABI on x86-64. */
-#define LOOP_HANDLE_QUEUE 16
-#define HANDLE_TYPE_SIGNAL 16
-struct uv_signal_image {
-	uint64_t data, loop;
-	uint32_t type, padding;
-	uint64_t close_callback, next, previous;
-	uint64_t reserved[6];
-	uint64_t callback;
-	int32_t signal_number;
-};
-
-#define HANDLE_MAX 1000000
-#define HANDLE_WALK_TRIES 5
 
 struct main_thread {
 	const struct node_process *node;
@@ -219,33 +206,17 @@ static int look(struct main_thread *thread, int look_cnt, struct diag *d)
 	return refuse(thread, -EAGAIN, why_silent(thread), d);
 }
 
-/* process.on('SIGUSR1') makes a handle. 1 if there is one, 0 if not, -1 if the list moved. */
-static int find_signal_handle(const struct main_thread *thread)
+/* process.on('SIGUSR1') makes one. */
+static bool handles_signal(void *context, const struct uv_handle_image *handle)
 {
-	const struct process *process = thread->node->process;
-	uint64_t head = thread->loop.address + LOOP_HANDLE_QUEUE;
-	uint64_t link = process_read_word(process, head);
-
-	for (int walked = 0; link != head; walked++) {
-		struct uv_signal_image handle = { 0 };
-
-		process_read_some(process, link - offsetof(struct uv_signal_image, next), &handle,
-				  sizeof(handle));
-		if (handle.loop != thread->loop.address || walked == HANDLE_MAX)
-			return -1;
-		if (handle.type == HANDLE_TYPE_SIGNAL && handle.signal_number == SIGUSR1)
-			return 1;
-		link = handle.next;
-	}
-	return 0;
+	(void)context;
+	return handle->type == HANDLE_TYPE_SIGNAL && handle->signal_number == SIGUSR1;
 }
 
 static int check_handler(const struct main_thread *thread, struct diag *d)
 {
-	int found = -1;
+	int found = loop_handles_find(thread->node->process, thread->loop.address, handles_signal, NULL);
 
-	for (int tried = 0; found < 0 && tried < HANDLE_WALK_TRIES; tried++)
-		found = find_signal_handle(thread);
 	if (found < 0)
 		return refuse(
 			thread, -EAGAIN,
@@ -263,6 +234,7 @@ int inspector_signal_check(const struct node_process *node, const struct inspect
 {
 	struct main_thread thread = { .node = node, .pid = process_pid(node->process) };
 	uint64_t give_up_ns = clock_now_ns() + PATIENCE_NS, word;
+	struct inspector_flags settings;
 	int err, look_cnt = 0;
 
 	if (flags->signal_disabled)
@@ -277,7 +249,13 @@ int inspector_signal_check(const struct node_process *node, const struct inspect
 	while ((err = look(&thread, look_cnt++, d)) == -EAGAIN &&
 	       (clock_now_ns() < give_up_ns || look_cnt < LOOKS_MIN))
 		poll(NULL, 0, LOOK_INTERVAL_MS);
-	return err || !thread.has_loop ? err : check_handler(&thread, d);
+	if (!err && thread.has_loop)
+		err = check_handler(&thread, d);
+	if (err)
+		return err;
+	/* Afresh: the process may have been starting when `flags` were read. */
+	inspector_settings_read(node, &settings);
+	return inspector_settings_check(&settings, thread.pid, d);
 }
 
 int inspector_signal_send(const struct node_process *node, struct diag *d)

@@ -1,6 +1,5 @@
 #include "userspace/capture/inspector/access.h"
 
-#include <arpa/inet.h>
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
@@ -29,18 +28,6 @@ static void watch_for_exit(struct cdp_session *session, bool *exiting)
 	cdp_listen(session, (struct cdp_listener){ note_exit, exiting });
 	cdp_post(session, "NodeRuntime.notifyWhenWaitingForDisconnect",
 		 params_with("enabled", cJSON_CreateTrue()), (struct cdp_reply_handler){ 0 });
-}
-
-static bool is_loopback(const char *host)
-{
-	struct in_addr v4;
-	struct in6_addr v6;
-
-	if (inet_pton(AF_INET, host, &v4) == 1)
-		return ntohl(v4.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
-	if (inet_pton(AF_INET6, host, &v6) == 1)
-		return IN6_IS_ADDR_LOOPBACK(&v6);
-	return text_equals(host, "localhost");
 }
 
 /* A port that the process itself has is reached in its namespace; any other is a forwarded one. */
@@ -75,11 +62,6 @@ static int use_own_port(struct access *access, const struct access_options *opti
 	if (access->opening && options->herald.warn)
 		warner_say(&options->herald, "Opened the inspector of process %d on port %u",
 			   options->pid, port.port);
-	if (access->opening && port.on_every_address)
-		warner_say(options->warner,
-			   "the flags of process %d open its inspector on every address, so until "
-			   "loopscope ends, whoever can reach port %u can run code in it",
-			   options->pid, port.port);
 	return 0;
 }
 
@@ -98,7 +80,7 @@ static int connect_to_target(struct access *access, const struct access_options 
 	if (access->opening)
 		opening_hold_session(access->opening, cdp_session_fd(access->session));
 	watch_for_exit(access->session, &access->exiting);
-	if (options->host && !is_loopback(options->host))
+	if (options->host && !inspector_host_is_loopback(options->host))
 		warner_say(options->warner,
 			   "the inspector at %s has no authentication or encryption: whoever can "
 			   "reach it can run code in the process; prefer a forwarded port",

@@ -16,6 +16,7 @@
 #include "cdp/targets.h"
 #include "core/file.h"
 #include "userspace/capture/inspector/warden.h"
+#include "userspace/target/inspector_agent.h"
 #include "userspace/target/inspector_signal.h"
 #include "userspace/target/tree.h"
 
@@ -115,11 +116,26 @@ static int close_through(struct cdp_session *session, struct diag *d)
 	return err;
 }
 
-static int ask_to_close(const struct cdp_address *address, struct diag *d)
+/* Under --inspect-publish-uid=stderr the port lists nothing, but the process knows its own URL. */
+static int find_target(const struct node_process *node, const struct cdp_address *address,
+		       cdp_targets *out, struct diag *d)
+{
+	char id[INSPECTOR_ID_SZ];
+
+	if (!inspector_id_read(node, id))
+		return cdp_targets_fetch(address, out, d);
+
+	struct cdp_target *target = array_push(out);
+
+	snprintf(target->path, sizeof(target->path), "/%s", id);
+	return 0;
+}
+
+static int ask_to_close(const struct node_process *node, const struct cdp_address *address, struct diag *d)
 {
 	struct cdp_session *session = NULL;
 	cdp_targets targets = { 0 };
-	int err = cdp_targets_fetch(address, &targets, d);
+	int err = find_target(node, address, &targets, d);
 
 	if (!err)
 		err = cdp_connect(address, targets.items, &session, d);
@@ -155,7 +171,7 @@ int opening_close_port(const struct node_process *node, struct diag *d)
 
 	struct cdp_address address = address_of_port(node, &port);
 
-	err = ask_to_close(&address, d);
+	err = ask_to_close(node, &address, d);
 	file_close(address.netns_fd);
 	if (await_closing(node, CLOSING_PATIENCE_NS))
 		return 0;
@@ -209,13 +225,10 @@ static int check_address(const struct node_process *node, const struct inspector
 	struct listening_port wanted = { .port = flags->port ? flags->port
 							     : INSPECTOR_PORT_DEFAULT };
 	pid_t pid = process_pid(node->process);
+	int err = inspector_settings_check(flags, pid, d);
 
-	if (flags->unlisted)
-		return diag_fail(
-			d, -ENOTSUP,
-			"process %d was started with an --inspect-publish-uid that hides its "
-			"inspector; add http to that flag",
-			pid);
+	if (err)
+		return err;
 	if (inspector_port_is_taken(node, flags))
 		return diag_fail(
 			d, -EADDRINUSE,
@@ -227,9 +240,7 @@ static int check_address(const struct node_process *node, const struct inspector
 	struct cdp_address address = address_of_port(node, &wanted);
 
 	memcpy(address.host, flags->host, sizeof(flags->host));
-
-	int err = cdp_address_check(&address, d);
-
+	err = cdp_address_check(&address, d);
 	file_close(address.netns_fd);
 	return err;
 }
@@ -243,7 +254,7 @@ static int consider_child(struct opening *opening, const struct inspector_flags 
 	struct diag why;
 	int err = 0;
 
-	inspector_flags_read(child->process, &flags);
+	inspector_settings_read(child, &flags);
 
 	bool gets_signal = flags.is_cluster_worker && !flags.signal_disabled;
 
@@ -403,7 +414,7 @@ int opening_begin(const struct node_process *node, struct elf_cache *cache,
 	struct inspector_flags flags;
 
 	*opening = (struct opening){ .node = node, .alarm = alarm };
-	inspector_flags_read(node->process, &flags);
+	inspector_settings_read(node, &flags);
 
 	int err = check_address(node, &flags, d);
 
@@ -433,6 +444,12 @@ int opening_begin(const struct node_process *node, struct elf_cache *cache,
 				 process_pid(node->process));
 	if (!flags.is_cluster_worker)
 		add_newborn_workers(opening, cache);
+	/* Its "localhost" may be any address, and with its memory closed to us, so may its host. */
+	if (port->on_every_address || !inspector_host_is_loopback(port->host))
+		return diag_fail(d, -EPERM,
+			"process %d opened its inspector beyond loopback, so loopscope closes it at once; "
+			"start the process with --inspect-port=127.0.0.1:%u",
+			process_pid(node->process), port->port);
 	return 0;
 }
 
