@@ -120,6 +120,46 @@ static void an_applications_names_are_no_evidence(void **state)
 	expect(CAUSE_CPU_HOG, app("JSON.parse", 3));
 }
 
+static const struct frame *in_package(const char *name)
+{
+	return script(ORIGIN_PACKAGE, name, "/app/node_modules/lib/index.js", 1);
+}
+
+static void a_package_is_not_blamed_for_its_callback(void **state)
+{
+	(void)state;
+	compute_in(60, STACK(app("rankOf", 3), in_package("sortBy"), app("list", 9)));
+	compute_in(40, STACK(in_package("sortBy"), app("list", 9)));
+
+	const struct evidence *evidence = &expect(CAUSE_CPU_HOG, app("rankOf", 3))->evidence;
+
+	assert_null(evidence->texts[EVIDENCE_PACKAGE]);
+	assert_string_equal(evidence->texts[EVIDENCE_FUNCTION], "rankOf");
+}
+
+static void a_function_named_beside_a_package_is_its_own(void **state)
+{
+	(void)state;
+	compute_in(40, STACK(app("rankOf", 3), in_package("sortBy"), app("list", 9)));
+	compute_in(35, STACK(in_package("compare"), in_package("sortBy"), app("list", 9)));
+	compute_in(25, STACK(in_package("sortBy"), app("list", 9)));
+
+	const struct evidence *evidence = &expect(CAUSE_CPU_HOG, app("list", 9))->evidence;
+
+	assert_string_equal(evidence->texts[EVIDENCE_PACKAGE], "lib");
+	assert_string_equal(evidence->texts[EVIDENCE_FUNCTION], "compare");
+}
+
+static void a_builtin_is_not_blamed_for_its_callback(void **state)
+{
+	const struct frame *sort = script(ORIGIN_BUILTIN, "sort", NULL, 0);
+
+	(void)state;
+	compute_in(70, STACK(app("byRank", 3), sort, app("list", 9)));
+	compute_in(30, STACK(sort, app("list", 9)));
+	assert_null(expect(CAUSE_CPU_HOG, app("byRank", 3))->evidence.texts[EVIDENCE_BUILTIN]);
+}
+
 static void a_packages_time_goes_to_its_caller(void **state)
 {
 	(void)state;
@@ -356,6 +396,9 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		with_run(an_applications_names_are_no_evidence),
+		with_run(a_package_is_not_blamed_for_its_callback),
+		with_run(a_function_named_beside_a_package_is_its_own),
+		with_run(a_builtin_is_not_blamed_for_its_callback),
 		with_run(a_packages_time_goes_to_its_caller),
 		with_run(the_function_is_elected_before_its_line),
 		with_run(an_unnamed_frame_shields_its_caller),

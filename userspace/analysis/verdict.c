@@ -1,5 +1,7 @@
 #include "userspace/analysis/verdict.h"
 
+#include "core/clock.h"
+
 /* A package, library, builtin or chore is named only if it had this much of the cause's time. */
 #define NOTABLE_PERCENT 25
 /* A line belongs to an endless loop if it had this much of its function's time. */
@@ -148,26 +150,59 @@ void ballot_blame(const struct ballot *ballot, struct verdict *verdict)
 	verdict->stack = commonest_stack(ballot, verdict->culprit);
 }
 
+/* Whether the culprit was called back by a builtin of this name, as a comparator is by sort. */
+static bool is_called_back_by(const struct verdict *verdict, const char *builtin)
+{
+	bool is_caller = false;
+
+	for (size_t i = 0; i < verdict->stack.cnt; i++) {
+		const struct frame *frame = verdict->stack.frames[i];
+
+		if (is_caller && frame->origin == ORIGIN_BUILTIN &&
+		    text_equals(frame->name, builtin))
+			return true;
+		is_caller |= frame == verdict->culprit;
+	}
+	return false;
+}
+
+/* The time that a text needs in order to be named. `voted_ns` is that of all texts of its key. */
+static uint64_t notable_ns(const struct ballot *ballot, const struct verdict *verdict,
+			   enum evidence_text key, const char *text, uint64_t voted_ns)
+{
+	uint64_t cause_ns = verdict->share_ns[ballot->cause];
+	uint64_t least_ns = cause_ns * NOTABLE_PERCENT / 100;
+	bool computes = ballot->cause == CAUSE_CPU_HOG || ballot->cause == CAUSE_INFINITE_LOOP;
+
+	/* Neither may take the blame for the application's own code, such as its callbacks. */
+	if (key == EVIDENCE_PACKAGE ||
+	    (key == EVIDENCE_BUILTIN && is_called_back_by(verdict, text)))
+		return MAX(least_ns, saturating_sub(cause_ns, voted_ns));
+	if (key == EVIDENCE_LIBRARY || key == EVIDENCE_BUILTIN ||
+	    (key == EVIDENCE_OPERATION && computes))
+		return least_ns;
+	return 0;
+}
+
 static void elect_text(const struct ballot *ballot, enum evidence_text key, struct verdict *verdict)
 {
-	bool must_be_notable =
-		key == EVIDENCE_PACKAGE || key == EVIDENCE_LIBRARY || key == EVIDENCE_BUILTIN ||
-		(key == EVIDENCE_OPERATION &&
-		 (ballot->cause == CAUSE_CPU_HOG || ballot->cause == CAUSE_INFINITE_LOOP));
 	struct tally texts = { 0 };
+	uint64_t voted_ns = 0;
 
 	tally_for_each(entry, &ballot->account->votes) {
 		const struct vote *vote = vote_of(ballot, entry, TOPIC_TEXT + key);
 
-		if (vote)
-			tally_add(&texts, vote->frames, entry->key_sz - sizeof(*vote),
-				  entry->weight, SIZE_MAX);
+		if (!vote)
+			continue;
+		tally_add(&texts, vote->frames, entry->key_sz - sizeof(*vote), entry->weight,
+			  SIZE_MAX);
+		voted_ns += entry->weight;
 	}
 
 	const struct tally_entry *text = tally_heaviest(&texts);
 
-	if (text && (!must_be_notable ||
-		     text->weight * 100 >= verdict->share_ns[ballot->cause] * NOTABLE_PERCENT))
+	if (text &&
+	    text->weight >= notable_ns(ballot, verdict, key, (const char *)text->key, voted_ns))
 		verdict_set_text(verdict, key, (const char *)text->key);
 	tally_clear(&texts);
 }
@@ -209,13 +244,38 @@ static void list_busiest_callbacks(const struct ballot *ballot, struct verdict *
 	tally_clear(&callbacks);
 }
 
+/* A function that is named beside a package must be one of that package; NULL if none ran. */
+static const struct frame *busiest_function(const struct ballot *ballot, const char *package)
+{
+	const struct frame *found = ballot_frame(ballot, TOPIC_RUNNING, NULL);
+	struct tally functions = { 0 };
+
+	/* Evaluated code, such as a compiled schema, counts as that of the package that calls it.
+	 */
+	if (!package || !found || text_equals(found->package, package) ||
+	    (found->origin == ORIGIN_PACKAGE && !found->url))
+		return found;
+	found = NULL;
+	count_places(ballot, TOPIC_PACKAGE_FRAME, BY_FUNCTION, NULL, &functions);
+	tally_sort(&functions);
+	tally_for_each(function, &functions) {
+		const struct frame *frame =
+			found ?: frame_in(ballot, TOPIC_PACKAGE_FRAME, function);
+
+		if (frame && text_equals(frame->package, package))
+			found = frame;
+	}
+	tally_clear(&functions);
+	return found;
+}
+
 static const struct frame *function_in_evidence(const struct ballot *ballot,
 						const struct verdict *verdict)
 {
 	switch (ballot->cause) {
 	case CAUSE_CPU_HOG:
 	case CAUSE_INFINITE_LOOP:
-		return ballot_frame(ballot, TOPIC_RUNNING, NULL);
+		return busiest_function(ballot, verdict->evidence.texts[EVIDENCE_PACKAGE]);
 	case CAUSE_MICROTASKS:
 		return ballot_frame(ballot, TOPIC_CALLBACK, NULL);
 	case CAUSE_EXCEPTIONS:
@@ -227,12 +287,13 @@ static const struct frame *function_in_evidence(const struct ballot *ballot,
 
 void ballot_evidence(const struct ballot *ballot, struct verdict *verdict)
 {
-	const struct frame *function = function_in_evidence(ballot, verdict);
-
 	for (enum evidence_text key = 0; key < EVIDENCE_TEXT_CNT; key++)
 		if ((key != EVIDENCE_GC_KIND || ballot->cause == CAUSE_GC) &&
 		    (key != EVIDENCE_SEEN || ballot->cause == CAUSE_UNKNOWN))
 			elect_text(ballot, key, verdict);
+
+	const struct frame *function = function_in_evidence(ballot, verdict);
+
 	if (function && function->origin != ORIGIN_UNKNOWN)
 		verdict_set_text(verdict, EVIDENCE_FUNCTION, function->name);
 	if (ballot->cause == CAUSE_INFINITE_LOOP && verdict->culprit)

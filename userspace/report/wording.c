@@ -62,10 +62,12 @@ static const struct wording explanations[] = {
 	  "Promise or nextTick jobs kept queueing more[ from {function}], so timers and I/O never "
 	  "got a turn.[ At least {callbacksAtLeast} jobs ran.]" },
 	{ CAUSE_EXCEPTIONS, ALWAYS,
-	  "Throwing errors and building their stack traces[ in {function}]" IN_PACKAGE "." },
+	  "Throwing errors and building their stack traces[ in {function}][, through the package "
+	  "{package}]." },
 	{ CAUSE_INFINITE_LOOP, ALWAYS,
-	  "JavaScript has run without yielding[ for {ageMs}][, over {lines}]" IN_PACKAGE
-	  ".[ Busy with: {operation}.][ Busy in {library}.] It may never end." },
+	  "JavaScript has run without yielding[ for {ageMs}][, over {lines}]."
+	  "[ Busy in the package {package}.][ Busy with: {operation}.][ Busy in {library}.] It may "
+	  "never end." },
 	{ CAUSE_OVERLOAD, ALWAYS,
 	  "Many short callbacks[ (at least {callbacksAtLeast})] ran in one turn, and no single one "
 	  "is to blame.[ Busiest: {callbacks}.]" },
