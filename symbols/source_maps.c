@@ -108,6 +108,9 @@ static const char *describe(int err)
 		return "is malformed";
 	case -ESTALE:
 		return "is stale: it does not match the code that runs";
+	case -EILSEQ:
+		return "does not fit its script: it is stale, or the script was edited after the "
+		       "build";
 	default:
 		return "cannot be opened";
 	}

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #define SECTION_DEPTH_MAX 4
+#define SAMPLED_RUNS 24
 #define ALLOCATION_OVERHEAD_SZ 24
 
 /* A plain map is one section that starts at the top. */
@@ -18,6 +19,7 @@ struct map_document {
 	ARRAY_OF(struct map_source) sources;
 	ARRAY_OF(char *) names;
 	size_t kept_sz;
+	int32_t line_shift;
 };
 
 /* An indexed map whose sections are being read. */
@@ -232,10 +234,12 @@ static const struct section *find_section(const struct map_document *document,
 bool map_document_find(const struct map_document *document, struct map_point generated,
 		       struct map_match *out)
 {
+	generated.line -= (uint32_t)document->line_shift;
+
 	const struct section *section = find_section(document, generated);
 	struct map_segment segment;
 
-	if (!section)
+	if (!section || generated.line > INT32_MAX)
 		return false;
 	if (generated.line == section->start.line)
 		generated.column -= section->start.column;
@@ -250,6 +254,31 @@ bool map_document_find(const struct map_document *document, struct map_point gen
 	return true;
 }
 
+map_points map_document_sample(const struct map_document *document)
+{
+	size_t cnt = document->sections.cnt;
+	map_points points = { 0 };
+
+	for (size_t i = 0; i < cnt; i += howmany(cnt, SAMPLED_RUNS)) {
+		const struct section *section = &document->sections.items[i];
+		size_t first = points.cnt;
+
+		map_mappings_sample(section->mappings, howmany(SAMPLED_RUNS, cnt), &points);
+		for (size_t added = first; added < points.cnt; added++) {
+			struct map_point *point = &points.items[added];
+
+			point->column += point->line ? 0 : section->start.column;
+			point->line += section->start.line;
+		}
+	}
+	return points;
+}
+
+void map_document_shift(struct map_document *document, int32_t line_shift)
+{
+	document->line_shift = line_shift;
+}
+
 uint32_t map_document_last_line(const struct map_document *document)
 {
 	if (!document->sections.cnt)
@@ -257,7 +286,8 @@ uint32_t map_document_last_line(const struct map_document *document)
 
 	const struct section *last = &document->sections.items[document->sections.cnt - 1];
 
-	return last->start.line + map_mappings_last_line(last->mappings);
+	return last->start.line + map_mappings_last_line(last->mappings) +
+	       (uint32_t)document->line_shift;
 }
 
 size_t map_document_source_cnt(const struct map_document *document)

@@ -30,6 +30,10 @@ void map_document_free(struct map_document *document); /* accepts NULL */
 /* False where the generated code has no original, as a bundler's own helpers have none. */
 bool map_document_find(const struct map_document *document, struct map_point generated,
 		       struct map_match *out);
+/* Where some thousand of its segments start, before any shift. The caller frees the result. */
+map_points map_document_sample(const struct map_document *document);
+/* From now on, generated lines are taken to lie this much further down than the map says. */
+void map_document_shift(struct map_document *document, int32_t line_shift);
 /* The last generated line that the map speaks of. */
 uint32_t map_document_last_line(const struct map_document *document);
 size_t map_document_source_cnt(const struct map_document *document);

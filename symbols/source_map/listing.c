@@ -94,6 +94,7 @@ bool listing_find(const struct listing *listing, struct map_point point, struct 
 		advance(listing->text, &mark);
 	out->text = listing->text + marks[0].offset;
 	out->at = listing->text + mark.offset;
+	out->column = mark.point.column;
 	return mark.point.line == point.line;
 }
 

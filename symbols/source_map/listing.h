@@ -18,6 +18,7 @@ void listing_free(struct listing *listing); /* accepts NULL */
 struct listing_place {
 	const char *text; /* the whole of it */
 	const char *at;
+	uint32_t column; /* of `at` */
 };
 
 /* A column past the end of its line stands for that end. False if there is no such line. */

@@ -173,6 +173,20 @@ bool map_mappings_find(const struct map_mappings *mappings, struct map_point poi
 	return found;
 }
 
+void map_mappings_sample(const struct map_mappings *mappings, size_t run_cnt, map_points *out)
+{
+	size_t cnt = mappings->checkpoints.cnt;
+
+	for (size_t i = 0; i < cnt; i += howmany(cnt, run_cnt)) {
+		struct decoder decoder = mappings->checkpoints.items[i];
+		size_t end = MIN(decoder.offset + CHECKPOINT_INTERVAL_SZ, mappings->text_sz);
+
+		while (decoder.offset < end && advance(mappings->text, &decoder))
+			if (decoder.on_segment && decoder.segment.has_source)
+				*array_push(out) = decoder.segment.generated;
+	}
+}
+
 uint32_t map_mappings_last_line(const struct map_mappings *mappings)
 {
 	return mappings->last_line;

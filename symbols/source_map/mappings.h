@@ -18,6 +18,8 @@ static inline int map_point_compare(struct map_point a, struct map_point b)
 	return a.line != b.line ? COMPARE(a.line, b.line) : COMPARE(a.column, b.column);
 }
 
+typedef ARRAY_OF(struct map_point) map_points;
+
 struct map_segment {
 	struct map_point generated, original;
 	uint32_t source, name;
@@ -33,5 +35,7 @@ void map_mappings_free(struct map_mappings *mappings); /* accepts NULL */
 /* The last segment of the point's line that starts at or before it. */
 bool map_mappings_find(const struct map_mappings *mappings, struct map_point point,
 		       struct map_segment *out);
+/* Appends where segments start, from up to `run_cnt` runs of a few dozen that are spread evenly. */
+void map_mappings_sample(const struct map_mappings *mappings, size_t run_cnt, map_points *out);
 uint32_t map_mappings_last_line(const struct map_mappings *mappings);
 size_t map_mappings_kept_sz(const struct map_mappings *mappings);

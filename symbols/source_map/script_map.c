@@ -6,6 +6,7 @@
 #include "core/file.h"
 #include "core/hash.h"
 #include "core/text.h"
+#include "symbols/source_map/fit.h"
 #include "symbols/source_map/freshness.h"
 #include "symbols/source_map/urls.h"
 
@@ -24,7 +25,8 @@ struct script_map {
 	char *script_path; /* NULL if the script is no file */
 	char *path; /* NULL for an inline map */
 	struct file_stamp stamp, script_stamp;
-	bool script_seen_running, script_is_unreadable;
+	bool script_seen_running, script_is_unreadable, is_fitted;
+	int32_t line_shift;
 	size_t parsed_sz;
 
 	/* While it is loaded: */
@@ -59,8 +61,6 @@ static int stamp_files(struct script_map *map)
 	file_close(fd);
 	if (map->stamp.sz > MAP_FILE_MAX_SZ)
 		return -EFBIG;
-	if (map->script_path)
-		file_close(stamped_open(map->process, map->script_path, &map->script_stamp));
 	return freshness_replaced_alone(&map->stamp, &map->script_stamp, map->start_ns) ? -ESTALE
 											: 0;
 }
@@ -82,6 +82,8 @@ struct script_map *script_map_locate(const struct process *process, const char *
 	map->process = process;
 	map->start_ns = freshness_start_ns(process);
 	map->script_path = url_script_path(script_url);
+	if (map->script_path)
+		file_close(stamped_open(process, map->script_path, &map->script_stamp));
 	if (url_is_data(map_url))
 		locate_inline(map, script_url, map_url);
 	else
@@ -125,6 +127,45 @@ static bool open_input(const struct script_map *map, struct map_input *out)
 	return out->fd >= 0;
 }
 
+static struct listing *count_listing(struct script_map *map, struct listing *listing)
+{
+	if (listing)
+		map->listings_sz += listing_kept_sz(listing);
+	return listing;
+}
+
+static const struct listing *script_listing(struct script_map *map)
+{
+	if (!map->script && map->script_path && !map->script_is_unreadable) {
+		int fd = stamped_reopen(map->process, map->script_path, &map->script_stamp);
+
+		map->script = count_listing(map, stamped_read(fd, &map->script_stamp));
+		map->script_is_unreadable = !map->script;
+	}
+	return map->script;
+}
+
+/* A loader may have made the script that runs, and its inline map, from the one on disk. */
+static bool holds_map(const struct listing *script, const char *map_url)
+{
+	struct listing_place start;
+
+	return listing_find(script, (struct map_point){ 0 }, &start) && strstr(start.text, map_url);
+}
+
+/* It is judged once, since the script may be gone when the map is loaded again. */
+static int fit_to_script(struct script_map *map, const char *map_url)
+{
+	const struct listing *script = map->is_fitted ? NULL : script_listing(map);
+
+	map->is_fitted = true;
+	if (script && (map->path || holds_map(script, map_url)) &&
+	    !map_fit_find_shift(map->document, script, &map->line_shift))
+		return -EILSEQ;
+	map_document_shift(map->document, map->line_shift);
+	return 0;
+}
+
 int script_map_load(struct script_map *map, const char *map_url)
 {
 	struct map_input input;
@@ -144,14 +185,7 @@ int script_map_load(struct script_map *map, const char *map_url)
 		return err == -EINVAL ? -EBADMSG : err;
 	map->originals =
 		must_calloc(map_document_source_cnt(map->document) + 1, sizeof(struct original));
-	return 0;
-}
-
-static struct listing *count_listing(struct script_map *map, struct listing *listing)
-{
-	if (listing)
-		map->listings_sz += listing_kept_sz(listing);
-	return listing;
+	return fit_to_script(map, map_url);
 }
 
 static void drop_listing(struct script_map *map, struct listing **listing)
@@ -197,17 +231,6 @@ size_t script_map_kept_sz(const struct script_map *map)
 size_t script_map_parsed_sz(const struct script_map *map)
 {
 	return map->parsed_sz;
-}
-
-static const struct listing *script_listing(struct script_map *map)
-{
-	if (!map->script && map->script_path && !map->script_is_unreadable) {
-		int fd = stamped_reopen(map->process, map->script_path, &map->script_stamp);
-
-		map->script = count_listing(map, stamped_read(fd, &map->script_stamp));
-		map->script_is_unreadable = !map->script;
-	}
-	return map->script;
 }
 
 /*

@@ -17,7 +17,8 @@ struct script_map;
 
 /*
  * Errors are -errno: that of opening the map, -EREMOTE if it is no file, -EFBIG, -EBADMSG if it is
- * malformed, -ESTALE. A map that cannot be found is returned all the same, and fails to load.
+ * malformed, -ESTALE, -EILSEQ if it does not fit its script. A map that cannot be found is returned
+ * all the same, and fails to load.
  */
 struct script_map *script_map_locate(const struct process *process, const char *script_url,
 				     const char *map_url);

@@ -129,6 +129,16 @@ function assertGenerated({ culprit, warnings }, script, line, reason) {
   assert.match(warnings[0], reason);
 }
 
+const BANNER = '/*\n * Copyright Example Ltd.\n */\n';
+
+/** Edits a built script, as a later step of a release does, and leaves its map as it was. */
+function edited(script, edit) {
+  fs.writeFileSync(script, edit(fs.readFileSync(script, 'utf8')));
+  return script;
+}
+
+const underBanner = (script) => edited(script, (text) => BANNER + text);
+
 const builds = {
   tsc,
   'tsc, inline': (at) => tsc(at, { inlineSourceMap: true, inlineSources: true }),
@@ -138,6 +148,13 @@ const builds = {
   'webpack, minified': (at) => pack(at, 'production'),
   'an indexed map': indexed,
   'files with a BOM and CRLF': fromWindows,
+  'tsc, under a banner': (at) => underBanner(tsc(at)),
+  'tsc, inline, under a banner': (at) => underBanner(tsc(at, { inlineSourceMap: true })),
+  'esbuild, under a banner': (at) => underBanner(bundle(at, { minify: false })),
+  'esbuild, minified, under a banner': (at) => underBanner(bundle(at)),
+  'esbuild, with a banner of its own': (at) => bundle(at, { banner: { js: BANNER } }),
+  'tsc, with the path of an import rewritten': (at) =>
+    edited(tsc(at), (text) => text.replace('"tiny-checksum"', '"../node_modules/tiny-checksum"')),
 };
 
 for (const [name, build] of Object.entries(builds)) {
@@ -191,6 +208,12 @@ for (const [reason, damage] of Object.entries(damages)) {
     assertGenerated(await diagnose(at, [script]), script, ...markedLines(script), RegExp(reason));
   });
 }
+
+test('a banner within the line of minified code leaves the generated position', async (t) => {
+  const at = makeProject(t);
+  const script = edited(bundle(at), (text) => `/*! shop 1.2.3 */${text}`);
+  assertGenerated(await diagnose(at, [script]), script, 1, /does not fit its script/);
+});
 
 test('a deploy under a running process makes its map stale', async (t) => {
   const at = makeProject(t);

@@ -396,8 +396,9 @@ static void functions_are_named_from_the_original_text(void **state)
 			must_format("%.*s%s", offset, NAMES[i].text, NAMES[i].text + offset + 1);
 		const char *expected = NAMES[i].name ? NAMES[i].name : "no name";
 		char name[FUNCTION_NAME_SZ];
-		bool found = function_name_from_text((struct listing_place){ text, text + offset },
-						     NAMES[i].distance, "a", name);
+		bool found =
+			function_name_from_text((struct listing_place){ text, .at = text + offset },
+						NAMES[i].distance, "a", name);
 
 		if (!text_equals(found ? name : "no name", expected))
 			fail_msg("%s: got %s", NAMES[i].text, found ? name : "no name");
