@@ -106,6 +106,24 @@ int cdp_targets_add_workers(struct cdp_session *main_thread, cdp_targets *out, s
 	return err == -EREMOTE ? 0 : err;
 }
 
+bool cdp_has_workers(struct cdp_session *main_thread)
+{
+	cdp_targets workers = { 0 };
+	struct diag silent;
+
+	cdp_targets_add_workers(main_thread, &workers, &silent);
+	cdp_post(main_thread, "NodeWorker.disable", NULL, (struct cdp_reply_handler){ 0 });
+	array_for_each(worker, &workers)
+		cdp_post(main_thread, "NodeWorker.detach",
+			 params_with("sessionId", cJSON_CreateString(worker->id)),
+			 (struct cdp_reply_handler){ 0 });
+
+	bool found = workers.cnt;
+
+	array_free(&workers);
+	return found;
+}
+
 int cdp_connect(const struct cdp_address *address, const struct cdp_target *target,
 		struct cdp_session **out, struct diag *d)
 {

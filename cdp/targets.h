@@ -22,6 +22,8 @@ int cdp_targets_fetch(const struct cdp_address *address, cdp_targets *out, struc
 bool cdp_targets_parse(const char *text, cdp_targets *out);
 /* Appends the workers, oldest first. From then on, sessions with them can be made. */
 int cdp_targets_add_workers(struct cdp_session *main_thread, cdp_targets *out, struct diag *d);
+/* Leaves no session with any of them. Not for a session that has listed its workers. */
+bool cdp_has_workers(struct cdp_session *main_thread);
 
 /* Connects to a target that has a path. */
 int cdp_connect(const struct cdp_address *address, const struct cdp_target *target,

@@ -77,13 +77,6 @@ describe('lag', () => {
     await network.assertNoTrace(target, [9300, 9400]);
   });
 
-  test('--io-threshold alone says that it opens the inspector', async (t) => {
-    const network = await newNetwork(t);
-    const target = await network.start();
-    const { stderr } = await network.loopscope([target.pid, '--io-threshold', 100, '-d', 0.1]).wait();
-    assert.match(stderr, /^Opened the inspector of process \d+ .* for --io-threshold; --requests does/m);
-  });
-
   test('a name that only starts like a loopback address is warned of', async (t) => {
     const network = await newNetwork(t);
     const hosts = path.join(scratchDir(t), 'hosts');
@@ -150,7 +143,7 @@ describe('slow calls', { concurrency: 3 }, () => {
       const network = await newNetwork(t);
       const env = { UV_THREADPOOL_SIZE: 1 };
       const target = await network.start({ script: outgoing, version, args: [pipe], env });
-      const { report, measured } = await observe(target, { args: ['--io-threshold', 100] });
+      const { report, measured } = await observe(target, { args: ['--inspect', '--io-threshold', 100] });
 
       assert.deepEqual(measured.seen, seenWithoutProbe);
       for (const [mark, fields] of expected) {

@@ -12,6 +12,7 @@ enum {
 	OPTION_TARGET,
 	OPTION_HEAP_STATS,
 	OPTION_HEAP_SNAPSHOT,
+	OPTION_FORCE_SNAPSHOT,
 	OPTION_CLOSE_INSPECTOR,
 };
 
@@ -50,6 +51,7 @@ static int take_option(void *settings, int option, const char *value, struct dia
 	case OPTION_TARGET:
 		err = parse_whole_number("--target", value, 0, CDP_TARGET_MAX - 1, &number, d);
 		out->target = number;
+		out->names_target = true;
 		return err;
 	case OPTION_HEAP_SNAPSHOT:
 		request->snapshot_path = value;
@@ -57,6 +59,7 @@ static int take_option(void *settings, int option, const char *value, struct dia
 		return 0;
 	default:
 		out->heap_stats |= option == OPTION_HEAP_STATS;
+		out->forces_snapshot |= option == OPTION_FORCE_SNAPSHOT;
 		request->lists_targets |= option == OPTION_LIST_TARGETS;
 		request->closes |= option == OPTION_CLOSE_INSPECTOR;
 		return 0;
@@ -73,6 +76,7 @@ const struct option_group inspector_option_group = {
 		{ "target", required_argument, NULL, OPTION_TARGET },
 		{ "heap-stats", no_argument, NULL, OPTION_HEAP_STATS },
 		{ "heap-snapshot", required_argument, NULL, OPTION_HEAP_SNAPSHOT },
+		{ "force-snapshot", no_argument, NULL, OPTION_FORCE_SNAPSHOT },
 		{ "close-inspector", no_argument, NULL, OPTION_CLOSE_INSPECTOR },
 		{ 0 },
 	},
@@ -85,6 +89,8 @@ const struct option_group inspector_option_group = {
 	"      --target N          the one of them to inspect (0)\n"
 	"      --heap-stats        show the memory in use before and after\n"
 	"      --heap-snapshot FILE  write one at the end; it stops the process for a while\n"
+	"      --force-snapshot    take it even where memory may run out, which can kill the "
+	"process\n"
 	"      --close-inspector   close the inspector of each PID, and exit\n",
 	take_option,
 };
@@ -99,6 +105,9 @@ static int check_combination(const struct inspector_request *request,
 
 	if (for_one && live->pids.cnt > 1)
 		return diag_fail(d, -EINVAL, "%s is for one process; give only one pid", for_one);
+	if (request->inspection.forces_snapshot && !request->snapshot_path)
+		return diag_fail(d, -EINVAL,
+				 "--force-snapshot needs --heap-snapshot FILE; add that");
 	if (request->closes && !live->pids.cnt)
 		return diag_fail(d, -EINVAL,
 				 "--close-inspector needs a pid; `loopscope ps` lists them");
@@ -125,7 +134,8 @@ int inspector_request_apply(const struct inspector_request *request, struct live
 		out->herald = of_engine;
 	out->wanted |= live->io_threshold_ns && text_equals(live->engine, "cdp");
 	/* Slow I/O alone is no reason to open the inspector: eBPF sees it from outside. */
-	live->requests |= live->io_threshold_ns && !out->wanted && !text_equals(live->engine, "ptrace");
+	live->requests |=
+		live->io_threshold_ns && !out->wanted && !text_equals(live->engine, "ptrace");
 	out->host = *request->host ? request->host : NULL;
 	out->alarm = (struct warner){ print_labelled, "DANGER: " };
 	if (!live->pids.cnt && !out->port && (out->host || request->lists_targets))

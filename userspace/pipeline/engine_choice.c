@@ -21,9 +21,10 @@ int engine_check_options(const struct live_options *options, struct diag *d)
 	if (options->has_slow && !options->requests)
 		return diag_fail(d, -EINVAL, "--slow is about requests; add --requests");
 	if (options->io_threshold_ns && !options->requests && !options->inspection.wanted)
-		return diag_fail(d, -EINVAL,
-				 "--io-threshold is about I/O that this run does not watch; add "
-				 "--requests, which takes the eBPF engine, or in a live report --inspect");
+		return diag_fail(
+			d, -EINVAL,
+			"--io-threshold is about I/O that this run does not watch; add "
+			"--requests, which takes the eBPF engine, or in a live report --inspect");
 	return 0;
 }
 

@@ -20,7 +20,9 @@ static struct inspector_options options_for(const struct inspection_options *opt
 			   .lag_threshold_ns = setting->threshold_ns,
 			   .io_threshold_ns = setting->io_threshold_ns },
 		.profiles = setting->is_engine,
+		.names_target = options->names_target,
 		.heap_stats = options->heap_stats,
+		.forces_snapshot = options->forces_snapshot,
 		.catalog = setting->catalog,
 		.sink = setting->sink,
 	};

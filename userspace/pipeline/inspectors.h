@@ -11,8 +11,9 @@ struct inspection_options {
 	const char *host; /* NULL: loopback */
 	uint16_t port; /* 0: each process's own */
 	size_t target;
+	bool names_target;
 	uint64_t interval_ns; /* 0: the default */
-	bool heap_stats;
+	bool heap_stats, forces_snapshot;
 	struct warner alarm; /* hears of a port left open; if unset, that is just a warning */
 	struct warner herald; /* hears of each inspector that is opened, if it is set */
 };

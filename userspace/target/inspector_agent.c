@@ -36,7 +36,7 @@ struct address_image {
 /* The end of the Agent's DebugOptions, and the member after it. */
 struct options_image {
 	struct string_image publish_to;
-	uint8_t publishes_to_console, publishes_to_http;
+	uint64_t publish_flags; /* bytes, or in later versions bits */
 	struct address_image address_at_start;
 	uint64_t address, address_counts; /* a shared pointer to a mutex and the present address */
 };
@@ -66,9 +66,7 @@ static bool take_options(struct agent *agent, uint64_t at)
 	if (!process_read(agent->process, at, &options, sizeof(options)) ||
 	    options.address != options.address_counts + SHARED_COUNTS_SZ ||
 	    !read_string(agent->process, &options.publish_to, publish_to, sizeof(publish_to)) ||
-	    options.publishes_to_http != (strstr(publish_to, "http") != NULL) ||
-	    options.publishes_to_console != (strstr(publish_to, "stderr") != NULL) ||
-	    !(options.publishes_to_http || options.publishes_to_console) ||
+	    !(strstr(publish_to, "http") || strstr(publish_to, "stderr")) ||
 	    !process_read(agent->process, options.address + MUTEX_SZ, &address, sizeof(address)))
 		return false;
 	/* inspector.open() takes an empty host too. */
@@ -76,7 +74,7 @@ static bool take_options(struct agent *agent, uint64_t at)
 		return false;
 	text_copy_valid(agent->settings.host, sizeof(agent->settings.host), host);
 	agent->settings.port = address.port;
-	agent->settings.unlisted = !options.publishes_to_http;
+	agent->settings.unlisted = !strstr(publish_to, "http");
 	agent->settings.may_be_incomplete = false;
 	return true;
 }
@@ -141,9 +139,9 @@ int inspector_settings_check(const struct inspector_flags *settings, pid_t pid, 
 bool inspector_id_read(const struct node_process *node, char out[INSPECTOR_ID_SZ])
 {
 	struct agent agent = { 0 };
-	uint64_t io = find_agent(node, &agent) ?
-			      process_read_word(node->process, agent.address + AGENT_IO) :
-			      0;
+	uint64_t io = find_agent(node, &agent)
+			      ? process_read_word(node->process, agent.address + AGENT_IO)
+			      : 0;
 
 	for (size_t offset = 0; io && offset < IO_SCAN_SZ; offset += sizeof(uint64_t)) {
 		struct string_image id;

@@ -32,7 +32,7 @@ static const char *const flags_with_value[] = { "--inspect-port",
 						NULL };
 /* The beginnings of the flags that read further flags from a file, and of the inspector's own. */
 static const char *const file_flags[] = { "--env-file", "--experimental-config-file",
-	"--experimental-default-config", "--config-file", NULL };
+					  "--experimental-default-config", "--config-file", NULL };
 static const char *const inspector_prefixes[] = { "--inspect", "--debug", NULL };
 static const char *const evaluating_flags[] = { "-", "-e", "--eval", "-p", "--print", "-pe", NULL };
 
@@ -186,7 +186,8 @@ void inspector_flags_read(const struct process *process, struct inspector_flags 
 		out->is_cluster_worker |= text_starts_with(environment + at, "NODE_UNIQUE_ID=");
 	}
 
-	size_t flags_end = take_command_line(&(struct flag_reader){ .flags = out }, cmdline, cmdline_sz);
+	size_t flags_end =
+		take_command_line(&(struct flag_reader){ .flags = out }, cmdline, cmdline_sz);
 
 	out->may_be_incomplete |= !environment || may_hide_flags(cmdline, cmdline_sz, flags_end);
 	free(cmdline);

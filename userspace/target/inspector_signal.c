@@ -215,7 +215,8 @@ static bool handles_signal(void *context, const struct uv_handle_image *handle)
 
 static int check_handler(const struct main_thread *thread, struct diag *d)
 {
-	int found = loop_handles_find(thread->node->process, thread->loop.address, handles_signal, NULL);
+	int found = loop_handles_find(thread->node->process, thread->loop.address, handles_signal,
+				      NULL);
 
 	if (found < 0)
 		return refuse(

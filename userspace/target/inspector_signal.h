@@ -6,7 +6,8 @@
 
 /*
  * Succeeds only if the signal would reach Node's own handler, the main thread could act on it now,
- * and the port would be on loopback. It only reads, and gives a loop that is blocked two seconds to come back.
+ * and the port would be on loopback. It only reads, and gives a loop that is blocked two seconds to
+ * come back.
  */
 int inspector_signal_check(const struct node_process *node, const struct inspector_flags *flags,
 			   struct diag *d);

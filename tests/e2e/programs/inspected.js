@@ -35,7 +35,7 @@ function state() {
     intervals: [...timers].filter((timer) => timer._repeat && !timer._destroyed).length,
     wrapped: [...hooked, http.Agent.prototype.addRequest].filter(types.isProxy).length,
     subscribed: CHANNELS.filter((name) => channel(name).hasSubscribers),
-    listeners: ['exit', 'internalMessage'].map((name) => process.listenerCount(name)),
+    listeners: ['exit', 'internalMessage', 'worker'].map((name) => process.listenerCount(name)),
     error: [Error.stackTraceLimit, Reflect.ownKeys(Error)],
     outputFlags: [1, 2].map((fd) => fs.readFileSync(`/proc/self/fdinfo/${fd}`, 'utf8').match(/flags.*/)[0]),
     inspectorIsOpen: inspector.url() !== undefined,
@@ -95,6 +95,8 @@ const commands = {
     workers[0].postMessage(300);
     return (await once(workers[0], 'message'))[0];
   },
+  'start-workers': () => preparations.threads(),
+  'close-inspector': () => inspector.close(),
   'end-worker': () => workers[0].postMessage(0) ?? once(workers[0], 'exit'),
 };
 
@@ -105,6 +107,13 @@ const preparations = {
   handler: () => process.on('SIGUSR1', onSignal),
   'former-handler': () => process.on('SIGUSR1', onSignal).off('SIGUSR1', onSignal),
   'worker-handler': () => cluster.isWorker && process.on('SIGUSR1', onSignal),
+  title: () => (process.title = 'shop'),
+  'debug-port': () => (process.debugPort = 8080),
+  'exposed-workers': () => cluster.isWorker || cluster.setupPrimary({ execArgv: ['--inspect-port=0.0.0.0:0'] }),
+  'once-exposed'() {
+    inspector.open(9229, '0.0.0.0');
+    inspector.close();
+  },
   server() {
     const server = net.createServer(() => requests++).unref();
     return once(server.listen(8080), 'listening');

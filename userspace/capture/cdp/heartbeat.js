@@ -51,6 +51,7 @@ function startHeartbeat(require, makeReader, settings) {
   let piece = 0;
   let beatsLeft = LEASE_MS / beatMs;
   let busyShare = 0;
+  let workers = false;
 
   inspector.profile(`${title} ${piece}`);
   const firstReading = read();
@@ -123,6 +124,11 @@ function startHeartbeat(require, makeReader, settings) {
     if (running) inspector.profileEnd(`${title} ${piece}`);
     running = false;
     process.off('exit', onExit);
+    process.off('worker', onWorker);
+  }
+
+  function onWorker() {
+    workers = true;
   }
 
   // Node then waits for loopscope to let go, which is no stall.
@@ -174,6 +180,7 @@ function startHeartbeat(require, makeReader, settings) {
       heapLimit: heap.heap_size_limit,
       texts,
       loops,
+      workers,
     };
   }
 
@@ -190,6 +197,7 @@ function startHeartbeat(require, makeReader, settings) {
   }
 
   process.on('exit', onExit);
+  process.on('worker', onWorker);
   (async () => {
     await null;
     if (running) timer = setInterval(beat, beatMs).unref();

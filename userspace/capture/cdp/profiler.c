@@ -28,6 +28,8 @@
 #define BEATS_PER_THRESHOLD 10
 #define BEAT_MIN_MS 2
 #define BEAT_MAX_MS 20
+/* Starting takes three round trips, each twice the error of the clock. */
+#define START_CLOCK_ERRORS 8
 
 EMBED_TEXT(heartbeat_script, "userspace/capture/cdp/heartbeat.js");
 EMBED_TEXT(reader_script, "userspace/capture/cdp/source_reader.js");
@@ -47,6 +49,8 @@ struct profiler {
 	uint64_t next_step_ns, next_cut_ns;
 	uint64_t asked_ns; /* 0: answered */
 	struct held held_at_last_step;
+	uint64_t known_until_ns; /* up to which the loop was watched, or said not to be */
+	uint64_t workers_since_ns; /* from when they have not been told of; 0: there are none */
 	bool has_started, has_ended, is_stopping;
 };
 
@@ -75,6 +79,53 @@ static void send(const struct profiler *profiler, struct event event)
 	event.pid = profiler->options.pid;
 	event.tid = event.kind == EVENT_PROCESS ? 0 : profiler->options.tid;
 	event_send(&profiler->options.sink, &event);
+}
+
+static void send_blind(const struct profiler *profiler, enum blind_reason reason, uint64_t start_ns,
+		       uint64_t end_ns)
+{
+	send(profiler, (struct event){ .kind = EVENT_BLIND,
+				       .time_ns = end_ns,
+				       .blind = { reason, end_ns - start_ns } });
+}
+
+/* The loop was not watched up to this time. A gap too short to hold a stall is none. */
+static void note_gap(struct profiler *profiler, uint64_t end_ns)
+{
+	const struct profiler_options *options = &profiler->options;
+	uint64_t least_ns = options->threshold_ns + START_CLOCK_ERRORS * options->clock.error_ns;
+
+	if (end_ns < profiler->known_until_ns + least_ns)
+		return;
+	send_blind(profiler, BLIND_ENGINE_GAP, profiler->known_until_ns, end_ns);
+	profiler->known_until_ns = end_ns;
+}
+
+static void note_watched(struct profiler *profiler, uint64_t start_ns, uint64_t end_ns)
+{
+	note_gap(profiler, start_ns);
+	profiler->known_until_ns = MAX(profiler->known_until_ns, end_ns);
+}
+
+static void note_workers(struct profiler *profiler, uint64_t since_ns)
+{
+	if (profiler->workers_since_ns || !profiler->options.stands_for_process)
+		return;
+	profiler->workers_since_ns = since_ns;
+	warner_say(
+		profiler->options.warner,
+		"process %d has worker threads, and the cdp engine watches one thread; choose it "
+		"with --target, or use another --engine",
+		profiler->options.pid);
+}
+
+/* Their ends are not seen, so they count until ours. */
+static void report_workers(struct profiler *profiler, uint64_t now_ns)
+{
+	if (!profiler->workers_since_ns || profiler->workers_since_ns >= now_ns)
+		return;
+	send_blind(profiler, BLIND_UNWATCHED, profiler->workers_since_ns, now_ns);
+	profiler->workers_since_ns = now_ns;
 }
 
 /* Takes `argument`, which may be NULL. */
@@ -133,10 +184,13 @@ static void send_pause(struct profiler *profiler, const cJSON *json)
 	const char *reason =
 		profiler->has_started ? "reading V8's profile" : "starting V8's profiler";
 
-	if (start_ns && start_ns < end_ns && end_ns <= latest_plausible_ns(profiler))
+	if (start_ns && start_ns < end_ns && end_ns <= latest_plausible_ns(profiler)) {
 		send(profiler, (struct event){ .kind = EVENT_OWN_PAUSE,
 					       .time_ns = end_ns,
 					       .own_pause = { end_ns - start_ns, reason } });
+		if (!profiler->has_started)
+			note_watched(profiler, start_ns, end_ns);
+	}
 	profiler->has_started = true;
 }
 
@@ -150,6 +204,8 @@ static void accept_collection(struct profiler *profiler, const cJSON *value)
 	cJSON_ArrayForEach(item, pauses) send_pause(profiler, item);
 	cJSON_ArrayForEach(item, holds) add_hold(profiler, item, STALL_ENDED);
 	add_hold(profiler, field_of(value, "open"), STALL_ONGOING);
+	if (cJSON_IsTrue(field_of(value, "workers")))
+		note_workers(profiler, profiler->timeline.sent_until_ns);
 	if (heap.used_bytes)
 		send(profiler, (struct event){ .kind = EVENT_HEAP,
 					       .time_ns = profiler->timeline.sent_until_ns,
@@ -160,8 +216,11 @@ static void send_oldest_piece(struct profiler *profiler, const cJSON *value)
 {
 	struct piece_waiting *piece = &profiler->waiting[profiler->sent_cnt++ % PIECES_WAITING_MAX];
 
-	if (value)
+	/* Without the answer, it is not known when the loop was held. */
+	if (value) {
 		accept_collection(profiler, value);
+		note_watched(profiler, piece->profile->start_ns, piece->profile->end_ns);
+	}
 	sources_learn(profiler->timeline.output.sources, piece->wanted, field_of(value, "texts"));
 	sources_learn_loops(profiler->timeline.output.sources, field_of(value, "loops"));
 	timeline_add_profile(&profiler->timeline, piece->profile);
@@ -272,6 +331,10 @@ void profiler_step(struct profiler *profiler)
 	uint64_t now_ns = clock_now_ns();
 	bool cuts = now_ns >= profiler->next_cut_ns;
 
+	if (now_ns >= profiler->workers_since_ns + PIECE_NS)
+		report_workers(profiler, now_ns);
+	if (profiler->has_ended)
+		note_gap(profiler, now_ns);
 	if (profiler->asked_ns || profiler->has_ended || now_ns < profiler->next_step_ns)
 		return;
 	profiler->asked_ns = now_ns;
@@ -327,6 +390,7 @@ int profiler_start(const struct profiler_options *options, struct profiler **out
 	int err;
 
 	profiler->options = *options;
+	profiler->known_until_ns = now_ns;
 	snprintf(profiler->title, sizeof(profiler->title), "loopscope %d %" PRIu64, getpid(),
 		 now_ns);
 	profiler->timeline = (struct timeline){
@@ -347,6 +411,8 @@ int profiler_start(const struct profiler_options *options, struct profiler **out
 		return err;
 	}
 	cdp_listen(options->session, (struct cdp_listener){ on_notification, profiler });
+	if (options->has_workers)
+		note_workers(profiler, now_ns);
 	*out = profiler;
 	return 0;
 }
@@ -364,8 +430,10 @@ static void report_silence(struct profiler *profiler, uint64_t asked_ns)
 	warner_say(profiler->options.warner,
 		   "the target has stopped answering, as when it is blocked in native code; only "
 		   "another --engine can see where");
-	if (!profiler->options.clock.error_ns)
+	if (!profiler->options.clock.error_ns && now_ns >= hold.start_ns + timeline->threshold_ns) {
 		timeline_add_hold(timeline, &hold);
+		note_watched(profiler, hold.start_ns, now_ns);
+	}
 	timeline_add_silence(timeline, now_ns);
 }
 
@@ -412,11 +480,15 @@ void profiler_stop(struct profiler *profiler)
 
 	while (profiler->sent_cnt < profiler->received_cnt)
 		send_oldest_piece(profiler, NULL);
-	if (ended_in_stall)
+	if (ended_in_stall) {
 		timeline_add_silence(&profiler->timeline, profiler->held_at_last_step.end_ns);
+		note_watched(profiler, profiler->held_at_last_step.start_ns, asked_ns);
+	}
 	if (err == -ECONNRESET)
 		timeline_add_exit(&profiler->timeline);
 	if (err == -ETIMEDOUT)
 		report_silence(profiler, profiler->asked_ns ? profiler->asked_ns : asked_ns);
+	note_gap(profiler, asked_ns);
+	report_workers(profiler, asked_ns);
 	profiler_free(profiler);
 }

@@ -14,6 +14,8 @@ struct profiler_options {
 	/* These name the loop in its events; the probe's events must use the same. Neither is 0. */
 	pid_t pid, tid;
 	enum loop_role role;
+	bool stands_for_process; /* no thread was chosen, so its workers were asked for too */
+	bool has_workers; /* at the start */
 	struct process_event about;
 	const struct process *process; /* for source maps; NULL if it is not known to be local */
 	uint64_t threshold_ns;

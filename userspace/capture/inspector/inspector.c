@@ -7,6 +7,7 @@
 #include "userspace/capture/cdp/profiler.h"
 #include "userspace/capture/inspector/opening.h"
 #include "userspace/capture/inspector/records.h"
+#include "userspace/capture/inspector/snapshot_room.h"
 #include "userspace/target/service_name.h"
 
 #define START_PATIENCE_NS NS_PER_S
@@ -26,6 +27,7 @@ struct inspector {
 	struct memory_event first_memory;
 	struct probe *probe;
 	struct profiler *profiler;
+	uint64_t lost_since_ns; /* from when a thread that lives on has not been told of; else 0 */
 };
 
 static void hear_record(void *context, const cJSON *record)
@@ -178,6 +180,9 @@ static int start_profiler(struct inspector *inspector, struct diag *d)
 		.pid = inspector->reader.header.pid,
 		.tid = inspector->reader.header.tid,
 		.role = inspector->worker_session ? LOOP_WORKER : LOOP_MAIN,
+		.stands_for_process = !inspector->options.names_target,
+		.has_workers =
+			!inspector->options.names_target && cdp_has_workers(inspector->session),
 		.about = { inspector->identity.version,
 			   node ? node->title : inspector->identity.title, node ? service : NULL },
 		.process = node ? node->process : NULL,
@@ -243,6 +248,20 @@ static void remove_probe(struct inspector *inspector)
 	inspector->probe = NULL;
 }
 
+/* The run may go on for other processes. */
+static void report_lost(struct inspector *inspector, uint64_t until_ns)
+{
+	struct event event = inspector->reader.header;
+
+	if (!inspector->lost_since_ns || until_ns <= inspector->lost_since_ns)
+		return;
+	event.kind = EVENT_BLIND;
+	event.time_ns = until_ns;
+	event.blind = (struct blind_event){ BLIND_UNWATCHED, until_ns - inspector->lost_since_ns };
+	event_send(&inspector->options.sink, &event);
+	inspector->lost_since_ns = until_ns;
+}
+
 void inspector_end(struct inspector *inspector, uint64_t until_ns)
 {
 	bool wants_memory = inspector->probe && inspector->options.heap_stats;
@@ -250,6 +269,8 @@ void inspector_end(struct inspector *inspector, uint64_t until_ns)
 	struct diag gone;
 
 	inspector->reader.until_ns = until_ns;
+	report_lost(inspector, until_ns);
+	inspector->lost_since_ns = 0;
 	remove_probe(inspector);
 	profiler_stop(inspector->profiler);
 	inspector->profiler = NULL;
@@ -283,8 +304,10 @@ static bool process_has_ended(const struct inspector *inspector, int err, struct
 
 int inspector_step(struct inspector *inspector, struct diag *d)
 {
-	if (!inspector->access)
+	if (!inspector->access) {
+		report_lost(inspector, clock_now_ns());
 		return 0;
+	}
 
 	int err = cdp_pump(inspector->session, d);
 
@@ -307,6 +330,8 @@ int inspector_step(struct inspector *inspector, struct diag *d)
 			   inspector->reader.header.tid);
 		err = 0;
 	}
+	if (!ended && err && profiled)
+		inspector->lost_since_ns = inspector->reader.until_ns;
 	let_go(inspector);
 	if (ended && profiled)
 		send_event(inspector, EVENT_PROCESS_EXIT, clock_now_ns(),
@@ -320,8 +345,13 @@ int inspector_take_snapshot(struct inspector *inspector, int fd, struct snapshot
 	if (!inspector->access || inspector->access->exiting)
 		return diag_fail(d, -ESRCH, "no heap snapshot was taken: the target has gone");
 
-	int err = heap_snapshot_take(inspector->session, fd, listener, d);
+	const struct node_process *node = inspector->access->node;
+	int err = 0;
 
+	if (!inspector->options.forces_snapshot)
+		err = snapshot_room_check(inspector->session, node ? node->process : NULL, d);
+	if (!err)
+		err = heap_snapshot_take(inspector->session, fd, listener, d);
 	inspector->silent = err == -ETIMEDOUT;
 	return err;
 }

@@ -11,7 +11,9 @@ struct inspector_options {
 	struct access_options access; /* its target may also be a worker */
 	struct probe_settings probe;
 	bool profiles; /* it is the engine */
+	bool names_target; /* the user chose the thread */
 	bool heap_stats;
+	bool forces_snapshot; /* even where the memory may not hold it */
 	struct catalog *catalog;
 	struct event_sink sink;
 };

@@ -131,7 +131,8 @@ static int find_target(const struct node_process *node, const struct cdp_address
 	return 0;
 }
 
-static int ask_to_close(const struct node_process *node, const struct cdp_address *address, struct diag *d)
+static int ask_to_close(const struct node_process *node, const struct cdp_address *address,
+			struct diag *d)
 {
 	struct cdp_session *session = NULL;
 	cdp_targets targets = { 0 };
@@ -447,9 +448,10 @@ int opening_begin(const struct node_process *node, struct elf_cache *cache,
 	/* Its "localhost" may be any address, and with its memory closed to us, so may its host. */
 	if (port->on_every_address || !inspector_host_is_loopback(port->host))
 		return diag_fail(d, -EPERM,
-			"process %d opened its inspector beyond loopback, so loopscope closes it at once; "
-			"start the process with --inspect-port=127.0.0.1:%u",
-			process_pid(node->process), port->port);
+				 "process %d opened its inspector beyond loopback, so loopscope "
+				 "closes it at once; "
+				 "start the process with --inspect-port=127.0.0.1:%u",
+				 process_pid(node->process), port->port);
 	return 0;
 }
 

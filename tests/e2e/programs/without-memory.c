@@ -1,0 +1,3 @@
+/* Runs a command that can read no other process's memory, as under Yama. */
+#define REFUSED_CALL SYS_process_vm_readv
+#include "../../accuracy/without-perf.c"

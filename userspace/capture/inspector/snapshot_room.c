@@ -1,0 +1,126 @@
+/* Swap is no room: a process that is paused until it has been paged through is harmed too. */
+#include "userspace/capture/inspector/snapshot_room.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/openat2.h>
+
+#include "cdp/fields.h"
+#include "cdp/runtime.h"
+#include "core/file.h"
+#include "core/process_files.h"
+#include "userspace/target/cgroup.h"
+
+/*
+ * V8 needs memory for each object, so a heap of small ones needs the most, and nothing tells
+ * beforehand what a heap is made of. docs/inspector.md has the measurements.
+ */
+#define NEED_PER_HEAP_BYTE 40
+#define HEAP_MAX_SZ (UINT64_C(1) << 50)
+
+/* For a process that is known only by its port. libuv sees no ancestor of its cgroup. */
+#define ROOM_EXPRESSION                                                \
+	"({ room: Math.max(0, Math.min(require('node:os').freemem(), " \
+	"(process.constrainedMemory?.() || Infinity) - process.memoryUsage.rss())) })"
+
+struct room {
+	uint64_t bytes;
+	const char *holder;
+};
+
+/* The mount may be the target's, who could have covered a file with a FIFO: cross no mount. */
+static char *read_in(int dir_fd, const char *name)
+{
+	int fd = open_confined(dir_fd, name, O_RDONLY, RESOLVE_BENEATH | RESOLVE_NO_XDEV);
+	char *text = fd < 0 ? NULL : file_read(fd, MIB, NULL);
+
+	file_close(fd);
+	return text;
+}
+
+/* UINT64_MAX for "max", and for a file that is not there. */
+static uint64_t read_bytes(int dir_fd, const char *name)
+{
+	char *text = read_in(dir_fd, name), *end = text;
+	uint64_t bytes = text ? strtoull(text, &end, 10) : 0;
+
+	if (end == text)
+		bytes = UINT64_MAX;
+	free(text);
+	return bytes;
+}
+
+uint64_t snapshot_room_in_cgroup(int dir_fd)
+{
+	char *stat = read_in(dir_fd, "memory.stat");
+	/* This limit also covers the ancestors that cannot be seen. */
+	bool is_v1 = file_field(stat, "hierarchical_memory_limit");
+	uint64_t limit = is_v1 ? file_number(stat, "hierarchical_memory_limit")
+			       : read_bytes(dir_fd, "memory.max");
+	uint64_t high = read_bytes(dir_fd, "memory.high");
+	uint64_t used = read_bytes(dir_fd, is_v1 ? "memory.usage_in_bytes" : "memory.current");
+	/* The kernel drops cached files sooner than it kills. */
+	uint64_t cached = file_number(stat, is_v1 ? "total_inactive_file" : "inactive_file") +
+			  file_number(stat, is_v1 ? "total_active_file" : "active_file");
+	uint64_t mapped = file_number(stat, is_v1 ? "total_mapped_file" : "file_mapped");
+
+	free(stat);
+	limit = MIN(limit, high);
+	return limit == UINT64_MAX
+		       ? limit
+		       : saturating_sub(limit,
+					saturating_sub(used, saturating_sub(cached, mapped)));
+}
+
+static void narrow_to_cgroup(void *context, int dir_fd)
+{
+	struct room *room = context;
+	uint64_t bytes = snapshot_room_in_cgroup(dir_fd);
+
+	if (bytes < room->bytes)
+		*room = (struct room){ bytes, "its cgroup" };
+}
+
+static struct room room_of_process(const struct process *process)
+{
+	char *host = file_read_at(AT_FDCWD, "/proc/meminfo", MIB, NULL);
+	struct room room = { file_number(host, "MemAvailable:") * KIB, "the host" };
+
+	free(host);
+	cgroup_visit_ancestors(process, "memory", narrow_to_cgroup, &room);
+	return room;
+}
+
+static int ask_for_room(struct cdp_session *session, struct room *out, struct diag *d)
+{
+	cJSON *answer = NULL;
+	int err = cdp_evaluate(session, ROOM_EXPRESSION, &answer, d);
+
+	*out = (struct room){ field_count(answer, "room", FIELD_COUNT_MAX), "its host or cgroup" };
+	cJSON_Delete(answer);
+	return err;
+}
+
+int snapshot_room_check(struct cdp_session *session, const struct process *process, struct diag *d)
+{
+	struct memory_event memory;
+	struct room room = { 0 };
+	int err = cdp_memory_usage(session, &memory, d);
+
+	if (process)
+		room = room_of_process(process);
+	else if (!err)
+		err = ask_for_room(session, &room, d);
+
+	uint64_t need_bytes = MIN(memory.heap_used_bytes, HEAP_MAX_SZ) * NEED_PER_HEAP_BYTE;
+
+	if (err || need_bytes <= room.bytes)
+		return err;
+	return diag_fail(
+		d, -ENOMEM,
+		"no heap snapshot was taken: one of a heap of %" PRIu64 " MB may need %" PRIu64
+		" MB of memory, and %s has %" PRIu64 " MB left; give it more, or take the "
+		"process out of traffic and add --force-snapshot",
+		memory.heap_used_bytes / MIB, need_bytes / MIB, room.holder, room.bytes / MIB);
+}
