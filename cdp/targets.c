@@ -5,6 +5,7 @@
 #include "cdp/fields.h"
 #include "cdp/http.h"
 #include "core/file.h"
+#include "core/mask.h"
 #include "core/text.h"
 
 /* For a port that is being opened or forwarded just now. */
@@ -23,9 +24,10 @@ static struct cdp_target *add_target(cdp_targets *targets, const cJSON *descript
 	struct cdp_target *target = array_push(targets);
 
 	text_copy_valid(target->id, sizeof(target->id), id);
-	text_copy_valid(target->title, sizeof(target->title),
-			field_text_or(description, "title", ""));
-	text_copy_valid(target->url, sizeof(target->url), field_text_or(description, "url", ""));
+	mask_copy(MASK_NAME, target->title, sizeof(target->title),
+		  field_text_or(description, "title", ""));
+	mask_copy(MASK_NAME, target->url, sizeof(target->url),
+		  field_text_or(description, "url", ""));
 	text_copy_valid(target->type, sizeof(target->type),
 			field_text_or(description, "type", "node"));
 	return target;

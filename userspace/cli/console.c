@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "core/mask.h"
 #include "core/text.h"
 #include "userspace/cli/commands.h"
 
@@ -68,7 +69,9 @@ struct text_style style_for(FILE *stream)
 
 void print_labelled(void *label, const char *message)
 {
-	print_notice(label, message);
+	char room[MASK_TEXT_SZ];
+
+	print_notice(label, mask_text(MASK_NAME, message, room));
 }
 
 const struct warner stderr_warner = { print_labelled, "warning: " };

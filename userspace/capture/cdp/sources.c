@@ -62,6 +62,11 @@ void sources_free(struct sources *sources)
 	free(sources);
 }
 
+void sources_claim_names(struct sources *sources, bool of_stall)
+{
+	catalog_claim(sources->catalog, of_stall ? NAME_CLAIM_SURE : (struct name_claim){ 0 });
+}
+
 bool node_is_users(const struct profile_node *node)
 {
 	return node->kind == NODE_SCRIPT && !text_starts_with(node->url, "node:");

@@ -44,3 +44,5 @@ const struct frame *sources_builtin(struct sources *sources, const struct line_r
 
 /* Of the application or a package. */
 bool node_is_users(const struct profile_node *node);
+/* Whether the frames that follow may take the room that the catalog keeps for stalls. */
+void sources_claim_names(struct sources *sources, bool of_stall);

@@ -306,6 +306,7 @@ uint64_t stretch_send(const struct stretch *stretch, const struct stretch_output
 
 	if (stretch->first == stretch->end)
 		return 0;
+	sources_claim_names(output->sources, stretch->in_stall);
 	sender.nodes = must_calloc(profile->nodes.cnt, sizeof(struct node_state));
 	for (size_t i = stretch->first; i < stretch->end; i++)
 		state_of(&sender, node_at(&sender, i))->hit_cnt++;
@@ -319,6 +320,7 @@ uint64_t stretch_send(const struct stretch *stretch, const struct stretch_output
 			busy_ns += send_sample(&sender, sample, sample->time_ns - since_ns);
 		since_ns = MAX(since_ns, sample->time_ns);
 	}
+	sources_claim_names(output->sources, false);
 	free(sender.nodes);
 	return busy_ns;
 }
