@@ -2,9 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/clock.h"
 #include "core/file.h"
 #include "core/memory.h"
 #include "core/text.h"
@@ -97,14 +101,18 @@ int output_file_open(struct output_file *file, const char *flag, struct diag *d)
 	return 0;
 }
 
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
 int output_file_spare(const struct output_file *file, const char *flag, const char *input_path,
 		      struct diag *d)
 {
 	struct stat output, input;
 
 	if (!file->stream || !input_path || fstat(fileno(file->stream), &output) ||
-	    stat(input_path, &input) || !S_ISREG(input.st_mode) || input.st_dev != output.st_dev ||
-	    input.st_ino != output.st_ino)
+	    stat(input_path, &input) || !S_ISREG(input.st_mode) || !is_same_file(&input, &output))
 		return 0;
 	return diag_fail(d, -EINVAL,
 			 "--%s cannot write '%.200s': it is one of the runs to compare; choose "
@@ -117,8 +125,7 @@ bool output_file_same(const struct output_file *a, const struct output_file *b)
 	struct stat first, second;
 
 	return a->is_plain && b->is_plain && !fstat(fileno(a->stream), &first) &&
-	       !fstat(fileno(b->stream), &second) && first.st_dev == second.st_dev &&
-	       first.st_ino == second.st_ino;
+	       !fstat(fileno(b->stream), &second) && is_same_file(&first, &second);
 }
 
 static int fail_to_write(struct output_file *file, struct diag *d)
@@ -131,30 +138,113 @@ static int fail_to_write(struct output_file *file, struct diag *d)
 			 file->path, strerror(err));
 }
 
-int output_file_begin(struct output_file *file, struct diag *d)
+/* Where the file system has no such owner, the file stays root's, and as private. */
+static void give_to_user(int fd)
 {
-	int fd = fileno(file->stream);
-
-	if (!file->is_plain)
-		return 0;
-	if (fchmod(fd, PRIVATE_MODE) || ftruncate(fd, 0))
-		return fail_to_write(file, d);
-	file->is_ours = true;
-	/* Where the file system has no such owner, the file stays root's, and as private. */
 	if (fchown(fd, intended_owner(), (gid_t)-1))
 		errno = 0;
+}
+
+/* For a file system that has no O_TMPFILE. */
+static int open_unlinked(const char *folder)
+{
+	char *path = must_format("%s/.loopscope-XXXXXX", folder);
+	int fd = mkostemp(path, O_CLOEXEC);
+
+	if (fd >= 0)
+		unlink(path);
+	free(path);
+	return fd;
+}
+
+/* A draft has no name, so that nothing is left behind if we are killed. */
+static bool begin_draft(struct output_file *file)
+{
+	char *path = must_strdup(file->path);
+	const char *folder = dirname(path);
+	int fd = fileno(file->stream), older_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+
+	file->older = older_fd < 0 ? NULL : fdopen(older_fd, "w");
+	file->dir_fd = file->older ? open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+
+	int draft_fd = openat(file->dir_fd, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, PRIVATE_MODE);
+
+	if (draft_fd < 0)
+		draft_fd = open_unlinked(folder);
+	if (draft_fd < 0)
+		draft_fd = open_unlinked(P_tmpdir);
+
+	bool has_begun = file->older && draft_fd >= 0 && dup3(draft_fd, fd, O_CLOEXEC) >= 0;
+
+	file_close(draft_fd);
+	free(path);
+	return has_begun;
+}
+
+int output_file_begin(struct output_file *file, struct diag *d)
+{
+	if (!file->is_plain)
+		return 0;
+	if ((!file->is_ours && !begin_draft(file)) || fchmod(fileno(file->stream), PRIVATE_MODE))
+		return fail_to_write(file, d);
+	if (file->is_ours)
+		give_to_user(fileno(file->stream));
 	return 0;
+}
+
+/* Only over the very file that was checked when it was opened. */
+static bool rename_draft(const struct output_file *file)
+{
+	const char *name = text_basename(file->path);
+	struct stat named, older;
+
+	if (fstatat(file->dir_fd, name, &named, AT_SYMLINK_NOFOLLOW) ||
+	    fstat(fileno(file->older), &older) || !is_same_file(&named, &older))
+		return false;
+
+	char *draft = must_format("/proc/self/fd/%d", fileno(file->stream));
+	char *linked = must_format(".loopscope-%" PRIx64, clock_wall_ns());
+	bool is_linked = !linkat(AT_FDCWD, draft, file->dir_fd, linked, AT_SYMLINK_FOLLOW);
+	bool is_renamed = is_linked && !renameat(file->dir_fd, linked, file->dir_fd, name);
+
+	if (is_renamed)
+		give_to_user(fileno(file->stream));
+	else if (is_linked)
+		unlinkat(file->dir_fd, linked, 0);
+	free(linked);
+	free(draft);
+	return is_renamed;
+}
+
+/* For a file that is a mount point, or in a folder that is not ours. The room is taken first. */
+static bool copy_draft(const struct output_file *file)
+{
+	int draft_fd = fileno(file->stream), fd = fileno(file->older);
+	off_t sz = lseek(draft_fd, 0, SEEK_END), done_sz = 0;
+
+	if (sz < 0 || fcntl(fd, F_SETFL, 0) || fchmod(fd, PRIVATE_MODE) ||
+	    (sz && fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, sz) && errno != EOPNOTSUPP))
+		return false;
+	while (done_sz < sz)
+		if (sendfile(fd, draft_fd, &done_sz, (size_t)(sz - done_sz)) <= 0)
+			return false;
+	give_to_user(fd);
+	return !ftruncate(fd, sz) && !fdatasync(fd);
 }
 
 int output_file_finish(struct output_file *file, struct diag *d)
 {
 	bool failed = fflush(file->stream) || ferror(file->stream);
 
+	if (file->older && !failed)
+		failed = fdatasync(fileno(file->stream)) ||
+			 !(rename_draft(file) || copy_draft(file));
 	failed |= fclose(file->stream) != 0;
 	file->stream = NULL;
 	if (failed)
 		return fail_to_write(file, d);
 	file->is_ours = false;
+	output_file_abandon(file);
 	return 0;
 }
 
@@ -162,6 +252,10 @@ void output_file_abandon(struct output_file *file)
 {
 	if (file->stream)
 		fclose(file->stream);
+	if (file->older) {
+		fclose(file->older);
+		file_close(file->dir_fd);
+	}
 	if (file->is_ours)
 		unlink(file->path);
 	*file = (struct output_file){ .path = file->path };

@@ -1,6 +1,6 @@
 /*
- * A private file that is opened before a run and filled after it. If the run fails in between, an
- * older file of that name is still whole, and a new one is gone.
+ * A private file that is opened before a run and filled after it. If the run or the writing fails,
+ * an older file of that name is still whole, and a new one is gone.
  */
 #pragma once
 
@@ -15,6 +15,8 @@ struct output_file {
 	FILE *stream;
 	bool is_ours; /* it holds nothing but what we put there */
 	bool is_plain; /* not a device, a pipe or a descriptor that we were given */
+	FILE *older; /* the file of that name, while `stream` is an unnamed draft to replace it */
+	int dir_fd; /* of its folder, as long as there is `older` */
 };
 
 /* `flag` is the long option that named it, for messages. */
@@ -24,7 +26,7 @@ int output_file_spare(const struct output_file *file, const char *flag, const ch
 		      struct diag *d);
 /* Are both open, and one file? */
 bool output_file_same(const struct output_file *a, const struct output_file *b);
-/* Empties it; then write to `stream`, and finish. A file that fails is removed. */
+/* Begin, write to `stream` or its descriptor, which both stay the same, and finish. */
 int output_file_begin(struct output_file *file, struct diag *d);
 int output_file_finish(struct output_file *file, struct diag *d);
 /* Closes one that is still open. */

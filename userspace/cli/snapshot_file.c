@@ -14,7 +14,7 @@
 struct snapshot_file {
 	struct output_file output;
 	int stop_fd;
-	struct diag failure; /* of emptying it */
+	struct diag failure; /* of beginning it */
 	struct snapshot_progress progress;
 	uint64_t logged_ns;
 };
