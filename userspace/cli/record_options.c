@@ -16,8 +16,11 @@
 static int parse_size(const char *text, uint64_t *out_sz, struct diag *d)
 {
 	static const char *const units[][3] = {
-		{ "", "B" },	      { "K", "KB", "KiB" }, { "M", "MB", "MiB" },
-		{ "G", "GB", "GiB" }, { "T", "TB", "TiB" },
+		{ "B" },
+		{ "K", "KB", "KiB" },
+		{ "M", "MB", "MiB" },
+		{ "G", "GB", "GiB" },
+		{ "T", "TB", "TiB" },
 	};
 	char *unit;
 	double sz = strtod(text, &unit);
@@ -33,7 +36,8 @@ static int parse_size(const char *text, uint64_t *out_sz, struct diag *d)
 		sz *= KIB;
 	}
 	return diag_fail(d, -EINVAL,
-			 "--max-size cannot be '%.60s'; give a size from 64K to 1T, such as 500M",
+			 "--max-size cannot be '%.60s'; give a size with a unit, from 64K to 1T, "
+			 "such as 500M",
 			 text);
 }
 
@@ -55,8 +59,8 @@ static int take_option(void *settings, int option, const char *value, struct dia
 	case OPTION_MAX_SIZE:
 		return parse_size(value, &out->record.max_sz, d);
 	default:
-		/* A 7 that is meant as days would wipe the recordings of earlier runs. */
-		if (out->is_for_agent && *value && strchr("0123456789.", value[strlen(value) - 1]))
+		/* A 7 that is meant as days would wipe all but seven seconds. */
+		if (*value && strchr("0123456789.", value[strlen(value) - 1]))
 			return diag_fail(
 				d, -EINVAL,
 				"--retain cannot be '%.60s'; add a unit, as in 7d, 12h or 30m",
