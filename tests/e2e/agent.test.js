@@ -256,16 +256,27 @@ test('a recording that is moved or deleted goes on in a new shard', async (t) =>
   assert.ok(stalls.some(({ startMs }) => startMs > measured['cpu-hog'].startMs - 100));
 });
 
-test('a full disk ends the agent, and says so', async (t) => {
+test('the agent waits out a full disk, and loses nothing of a short wait', async (t) => {
   const dir = scratchDir(t);
-  const { pid } = owned(t, await startTarget(orders));
-  const fill = 'mount -t tmpfs -o size=4k none "$DIR"; echo >"$DIR/other"';
-  const { status, stderr } = await runLoopscope(['agent', pid, '-o', dir], {
-    wrapper: ['unshare', '--mount', ...after(fill)],
+  const target = owned(t, await startTarget(orders, { wrapper: favoured }));
+  const fill = 'mount -t tmpfs -o size=1m none "$DIR"; fallocate -l 1m "$DIR/other"';
+  const agent = startAgent(t, [target.pid, '-o', dir], {
+    wrapper: [...favoured, 'unshare', '--mount', ...after(fill)],
     env: { DIR: dir },
   });
-  assert.equal(status, 1);
-  assert.match(stderr, /recording stopped, for \S+_\d+\/00000001.shard cannot be written: No space/);
+  const name = await nextRecording(agent);
+  await agent.waitForLine(/the disk is full, and recording waits/, { fd: 2 });
+  const measured = await target.run();
+  const disk = `/proc/${agent.process.pid}/root${dir}`;
+  fs.rmSync(path.join(disk, 'other'));
+  const report = await until(async () => {
+    const { stdout } = await runLoopscope(['report', path.join(disk, name), '--json']);
+    const read = JSON.parse(stdout || '{}');
+    return read.stalls?.filter(({ ongoing }) => !ongoing).length >= 2 && read;
+  });
+  assertFaults({ report, measured });
+  assert.equal(report.quality.blindMs, 0);
+  assert.equal((await agent.interrupt()).status, 0);
 });
 
 test('bad input gets one line, and leaves no folder', async (t) => {

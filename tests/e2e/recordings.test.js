@@ -183,7 +183,7 @@ test('a damaged shard costs only itself, and a newer format is refused', async (
   assert.deepEqual(stalls, (await reportOn(fixture)).stalls.slice(-1));
   assert.match(warnings.join(), /00000001.shard is damaged/);
   const headline = (await runLoopscope(['report', dir])).stdout.split('\n\n')[0];
-  assert.match(headline.replace(/\s+/g, ' '), /A part of the recording is damaged/);
+  assert.match(headline.replace(/\s+/g, ' '), /a part of the recording is damaged/);
 
   fs.rmSync(path.join(dir, '00000002.shard'));
   bytes.writeUInt32LE(2 ** 31, 'LOOPSCOP'.length);
@@ -210,4 +210,27 @@ test('the recording of format 1 still opens whole', async () => {
     }),
   };
   assert.deepEqual(found, require('../recordings/version-1.json'));
+});
+
+/** What a later version has no reason to change: neither text that is masked, nor wording. */
+function figuresOf({ window, warnings, quality, stalls, requestTotals, routes, requests, slowIOEvents }) {
+  const pick = (keys) => (object) => keys.split(' ').map((key) => object[key]);
+  return {
+    window,
+    warnings,
+    quality: pick('samples jsFrames lostEvents')(quality),
+    stalls: stalls.map(pick('id startMs durationMs cause')),
+    culprits: stalls.map(({ culprit }) => pick('functionName url lineNumber')(culprit)),
+    totals: pick('count failed heldUp p50Ms p99Ms spans')(requestTotals),
+    routes: routes.map(pick('method route count failed totalMs causedStalls')).sort(),
+    requests: requests.map(pick('traceId status startMs durationMs causedStalls waitedBehind')),
+    ioWaitsMs: requests.map(({ breakdown }) => breakdown.ioWaitMs),
+    spans: requests.flatMap(({ spans }) => spans.map(pick('id parentId name durationMs own'))),
+    slowIO: slowIOEvents.map(pick('type method statusCode startMs durationMs')),
+  };
+}
+
+test('so does the one with requests and spans, as the release that made it reports it', async () => {
+  const report = await reportOn(`${fixture}-requests`);
+  assert.deepEqual(figuresOf(report), require('../recordings/version-1-requests.json'));
 });

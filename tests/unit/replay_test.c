@@ -13,6 +13,7 @@
 #include "tests/unit/support/unit.h"
 #include "userspace/pipeline/replay.h"
 #include "userspace/report/render.h"
+#include "userspace/store/marks.h"
 #include "userspace/store/recording.h"
 
 /* Its shards begin at about 0, 15, 30 and 60 s, each within a stall but the first. */
@@ -344,7 +345,12 @@ static void a_shard_dropped_during_the_reading_is_not_damage(void **state)
 	report_free(record(*state, 37));
 
 	struct replayed all = replay_all(*state);
+	const struct recording *recording = replay_recording(all.replay);
 
+	assert_int_equal(mark_move_dropped(recording->dir_fd,
+					   recording->shards.items[0].shard.header.recording_id, 0,
+					   2),
+			 0);
 	for (uint64_t sequence = 1; sequence <= 2; sequence++) {
 		char *aside = must_format("%s.aside", shard_path(*state, sequence));
 

@@ -48,10 +48,17 @@ static enum live_state watch(const struct session *session, int stop_fd)
 {
 	uint64_t deadline_ns = live_deadline_ns(session->request.duration_ns);
 	enum live_state state = LIVE_RUNNING;
+	bool is_writing;
 
-	while (recorder_advance(session->recorder, clock_now_ns(), clock_wall_ns()) &&
+	while ((is_writing =
+			recorder_advance(session->recorder, clock_now_ns(), clock_wall_ns())) &&
 	       state == LIVE_RUNNING && clock_now_ns() < deadline_ns)
 		state = live_step(session->live, deadline_ns, stop_fd);
+	/* The rest of the run that was asked for is never seen. */
+	if (!is_writing)
+		event_send(live_sink(session->live),
+			   &(struct event){ EVENT_BLIND, clock_now_ns(),
+					    .blind = { .reason = BLIND_NOT_RECORDED } });
 	return state;
 }
 

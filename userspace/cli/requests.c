@@ -11,6 +11,8 @@
 #include "userspace/report/text_requests.h"
 
 #define LISTED_DEFAULT 10
+/* Checksums take about a second for this much. */
+#define CHECKED_SZ (1024 * MIB)
 
 struct query {
 	struct replay_options replay;
@@ -45,6 +47,39 @@ static const struct option_group route_option = {
 	take_route,
 };
 
+/* What was not found may lie in a part that is not known. */
+static void doubt_absence(const struct report *report, struct diag *d)
+{
+	struct diag absence = *d;
+
+	if (report->quality.blind_ns)
+		diag_fail(d, -ENOENT,
+			  "cannot tell, since a part of the recording is not known (`loopscope "
+			  "report` says which); as for the rest, %s",
+			  absence.message);
+	else if (report->dropped_before_ns)
+		diag_fail(d, -ENOENT,
+			  "the oldest shards were dropped (--max-size, --retain); as for the rest, "
+			  "%s",
+			  absence.message);
+}
+
+static int check_requests(const struct report *report, const struct replay_options *options,
+			  struct diag *d)
+{
+	if (!report->requests.followed)
+		return diag_fail(d, -ENODATA,
+				 "no requests were followed in this recording, or in this part of "
+				 "it; record with --requests");
+	if (options->route && !options->stall_id && !report->requests.routes.cnt &&
+	    !report->requests.kept.cnt)
+		return diag_fail(d, -ENOENT,
+				 "no route contains '%.100s'; without --route, the routes are "
+				 "listed, with :id for each id",
+				 options->route);
+	return 0;
+}
+
 static int answer(const char *path, struct query *query)
 {
 	struct text_style style = style_for(stdout);
@@ -59,16 +94,14 @@ static int answer(const char *path, struct query *query)
 
 	if (!err)
 		err = replay_run(replay, &query->replay, &report, &d);
-	if (!err && !report->requests.followed)
-		err = diag_fail(&d, -ENODATA,
-				"no requests were followed in this recording, or in this part of "
-				"it; record with --requests");
-	if (!err && query->replay.route && !query->replay.stall_id &&
-	    !report->requests.routes.cnt && !report->requests.kept.cnt)
-		err = diag_fail(&d, -ENOENT,
-				"no route contains '%.100s'; without --route, the routes are "
-				"listed, with :id for each id",
-				query->replay.route);
+	if (!err)
+		err = check_requests(report, &query->replay, &d);
+	if (err && replay && !report && query->replay.trace_id)
+		replay_run(replay,
+			   &(struct replay_options){ .long_sz = 1, .checked_sz = CHECKED_SZ },
+			   &report, &(struct diag){ 0 });
+	if (err && report)
+		doubt_absence(report, &d);
 	if (!err && query->json)
 		json_report(stdout, report);
 	else if (!err && query->replay.trace_id)

@@ -216,6 +216,7 @@ static void tend_members(struct agent *agent)
 		}
 	}
 	retention_make_room(&agent->retention, 0, now_ns);
+	retention_relieve_disk(&agent->retention, now_ns);
 }
 
 enum live_state agent_step(struct agent *agent, uint64_t deadline_ns, int stop_fd)
@@ -224,7 +225,7 @@ enum live_state agent_step(struct agent *agent, uint64_t deadline_ns, int stop_f
 	uint64_t until_ns = agent->is_adopting ? 0 : MIN(deadline_ns, agent->next_drain_ns);
 
 	if (live_await(inputs, ARRAY_SIZE(inputs), until_ns) ||
-	    spool_has_failed(agent->retention.spool))
+	    spool_status(agent->retention.spool).has_failed)
 		return LIVE_STOP_ASKED;
 	agent->next_drain_ns = clock_now_ns() + LIVE_DRAIN_INTERVAL_NS;
 	tracker_update(agent->tracker, false);

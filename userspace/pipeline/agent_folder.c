@@ -6,6 +6,7 @@
 #include <fnmatch.h>
 #include <stdio.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "core/clock.h"
 #include "core/file.h"
@@ -15,6 +16,7 @@
 #define NAME_PATTERN "+([!_])_+([!_])_+([0-9])T+([0-9.])Z_+([0-9])"
 /* Its last block and its folder, or very many short recordings would outgrow the budget. */
 #define SHARD_OVERHEAD_SZ (8 * KIB)
+#define CLOSE_POLL_US 2000
 
 struct found_shard {
 	struct kept_shard kept;
@@ -66,13 +68,12 @@ static int64_t end_of(const struct stat *status)
 }
 
 /* One whose headers are all damaged may be anybody's. */
-static bool has_given_name(int dir_fd, const sequence_list *sequences, const char *name)
+static bool has_given_name(int dir_fd, const sequence_list *sequences, const char *name,
+			   struct shard *shard)
 {
-	struct shard shard;
-
 	array_for_each(sequence, sequences)
-		if (!shard_describe(dir_fd, *sequence, &shard))
-			return (uint32_t)shard.header.recording_id == folder_name_checksum(name);
+		if (!shard_describe(dir_fd, *sequence, shard))
+			return (uint32_t)shard->header.recording_id == folder_name_checksum(name);
 	return false;
 }
 
@@ -82,11 +83,13 @@ static void inherit_recording(struct spool *spool, const char *name, found_shard
 	sequence_list sequences = { 0 };
 	int64_t end_ns = INT64_MIN;
 	struct stat status;
+	struct shard first;
 
-	if (fd < 0 || recording_list(fd, &sequences) || !has_given_name(fd, &sequences, name))
+	if (fd < 0 || recording_list(fd, &sequences) ||
+	    !has_given_name(fd, &sequences, name, &first))
 		goto out;
 
-	struct spool_folder *folder = spool_add_folder(spool, name);
+	struct spool_folder *folder = spool_add_folder(spool, name, first.header.recording_id);
 
 	array_for_each(sequence, &sequences) {
 		if (fstatat(fd, shard_name(*sequence).text, &status, AT_SYMLINK_NOFOLLOW) ||
@@ -149,13 +152,19 @@ int agent_folder_open(const struct record_options *options, struct retention *ou
 
 	int err = spool_open(options->path, &out->spool, d);
 
-	if (!err)
-		inherit_all(out);
-	return err;
+	if (err)
+		return err;
+	spool_outlast_full_disk(out->spool);
+	inherit_all(out);
+	return 0;
 }
 
 int agent_folder_close(struct retention *retention, struct diag *d)
 {
+	/* The last bytes may need room too. */
+	while (spool_status(retention->spool).backlog_sz &&
+	       retention_relieve_disk(retention, clock_now_ns()))
+		usleep(CLOSE_POLL_US);
 	retention_release(retention);
 	return spool_close(retention->spool, d);
 }

@@ -22,7 +22,7 @@
 struct recorder {
 	struct retention *retention;
 	struct spool_folder *folder;
-	bool is_one_of_many;
+	bool is_one_of_many, has_begun;
 	struct thinner *thinner;
 
 	struct roster heard; /* as of the latest event, for the numbers of stalls that go on */
@@ -97,14 +97,21 @@ static struct bytes finish_shard(struct recorder *recorder, bool is_last)
 					.stall_cnt = recorder->stored_stall_cnt });
 }
 
+static bool disk_is_behind(const struct recorder *recorder)
+{
+	return spool_status(recorder->retention->spool).backlog_sz > BACKLOG_MAX_SZ;
+}
+
 static void store(void *context, const struct stored_event *stored)
 {
 	struct recorder *recorder = context;
 	const struct event *event = &stored->event;
 
-	if (event->kind == EVENT_RUN && !recorder->header.sequence) {
+	if (event->kind == EVENT_RUN && !recorder->has_begun) {
+		recorder->has_begun = true;
 		recorder->header.origin_ns = event->time_ns;
-		begin_shard(recorder, event->time_ns, event->run.wall_ns);
+		if (!disk_is_behind(recorder))
+			begin_shard(recorder, event->time_ns, event->run.wall_ns);
 	}
 	roster_note(&recorder->stored, stored);
 	recorder->has_news |= event->kind == EVENT_STALL || event->kind == EVENT_WAKE_DELAY;
@@ -112,23 +119,28 @@ static void store(void *context, const struct stored_event *stored)
 	recorder->latest_ns = MAX(recorder->latest_ns, event->time_ns);
 	if (recorder->writer) {
 		add_to_shard(recorder, stored);
-	} else if (recorder->header.sequence) {
+	} else if (recorder->has_begun) {
 		recorder->lost_cnt++;
 		recorder->retention->unrecorded_cnt++;
 	}
 }
 
-static struct recorder *recorder_new(struct retention *retention, const char *folder_name)
+static struct recorder *recorder_new(struct retention *retention, const char *folder_name,
+				     bool is_one_of_many)
 {
 	struct recorder *recorder = must_calloc(1, sizeof(*recorder));
 	struct shard_header *header = &recorder->header;
 
 	retention->writer_cnt++;
 	recorder->retention = retention;
-	recorder->folder = spool_add_folder(retention->spool, folder_name);
+	recorder->is_one_of_many = is_one_of_many;
 	recorder->thinner = thinner_new((struct stored_sink){ store, recorder });
 	if (getrandom(&header->recording_id, sizeof(header->recording_id), GRND_NONBLOCK) < 0)
 		header->recording_id = clock_wall_ns();
+	if (is_one_of_many)
+		header->recording_id =
+			header->recording_id << 32 | folder_name_checksum(folder_name);
+	recorder->folder = spool_add_folder(retention->spool, folder_name, header->recording_id);
 	gethostname(header->host, sizeof(header->host) - 1);
 	return recorder;
 }
@@ -141,18 +153,13 @@ int recorder_open(const struct record_options *options, struct recorder **out, s
 	int err = spool_open(options->path, &retention.spool, d);
 
 	if (!err)
-		*out = recorder_new(must_copy(&retention, sizeof(retention)), ".");
+		*out = recorder_new(must_copy(&retention, sizeof(retention)), ".", false);
 	return err;
 }
 
 struct recorder *recorder_join(struct retention *retention, const char *folder_name)
 {
-	struct recorder *recorder = recorder_new(retention, folder_name);
-
-	recorder->is_one_of_many = true;
-	recorder->header.recording_id =
-		recorder->header.recording_id << 32 | folder_name_checksum(folder_name);
-	return recorder;
+	return recorder_new(retention, folder_name, true);
 }
 
 void recorder_accept(struct recorder *recorder, const struct event *event, uint64_t stall_cnt)
@@ -192,7 +199,7 @@ static bool shard_is_due(const struct recorder *recorder)
 
 	return shard_writer_is_full(recorder->writer, retention_shard_sz(retention)) ||
 	       recorder->latest_ns - header->start_ns >= retention_shard_ns(retention, age_ns) ||
-	       spool_backlog_sz(retention->spool) > BACKLOG_MAX_SZ;
+	       disk_is_behind(recorder);
 }
 
 static bool shard_was_taken(const struct recorder *recorder)
@@ -218,7 +225,7 @@ static void flush(struct recorder *recorder, uint64_t now_ns, uint64_t wall_ns)
 		recorder->thinned_to_ns = retention_thinned_to_ns(recorder->retention);
 		thinner_set_period(recorder->thinner, recorder->thinned_to_ns);
 	}
-	if (!recorder->writer && spool_backlog_sz(recorder->retention->spool) <= BACKLOG_MAX_SZ) {
+	if (!recorder->writer && !disk_is_behind(recorder)) {
 		begin_shard(recorder, recorder->latest_ns, wall_ns - now_ns + recorder->latest_ns);
 		tell_of_loss(recorder);
 	}
@@ -238,10 +245,10 @@ static uint64_t flush_interval_ns(const struct recorder *recorder)
 bool recorder_advance(struct recorder *recorder, uint64_t now_ns, uint64_t wall_ns)
 {
 	thinner_advance(recorder->thinner, now_ns);
-	if (recorder->header.sequence &&
+	if (recorder->has_begun &&
 	    (!recorder->flushed_ns || now_ns >= recorder->flushed_ns + flush_interval_ns(recorder)))
 		flush(recorder, now_ns, wall_ns);
-	return !spool_has_failed(recorder->retention->spool);
+	return !spool_status(recorder->retention->spool).has_failed;
 }
 
 static void end_recording(struct recorder *recorder, bool keep)

@@ -312,6 +312,9 @@ void summary_accept(struct summary *summary, const struct stored_event *stored)
 		loop->exact_gc = event->loop.exact_gc;
 		HASH_ADD_INT(summary->loops, tid, loop);
 	}
+	/* The blind time of a loss begins at the last watermark, which is of no process. */
+	if (event->kind == EVENT_LOSS)
+		send_readings_about(summary, &(struct event){ .pid = 0 });
 	if (event->kind == EVENT_HEAP || event->kind == EVENT_COUNTER ||
 	    event->kind == EVENT_WATERMARK)
 		accept_reading(summary, stored);

@@ -6,6 +6,7 @@
 #include "core/clock.h"
 #include "userspace/pipeline/replay_feed.h"
 #include "userspace/pipeline/replay_time.h"
+#include "userspace/store/marks.h"
 
 /* About an hour of a busy service. Up to here, reading every event takes seconds. */
 #define LONG_RANGE_SZ (32 * MIB)
@@ -26,7 +27,8 @@ struct reading {
 	bool by_summaries;
 	bool checks_events; /* of the shards whose summaries are read */
 	bool has_begun; /* a shard has been read */
-	enum recording_gap gap;
+	bool is_damaged;
+	uint64_t dropped_before_ns;
 	hole_list *holes;
 };
 
@@ -86,6 +88,29 @@ static bool overlaps_window(const struct reading *reading, uint64_t start_ns, ui
 	return end_ns >= reading->window.from_ns && start_ns <= reading->window.to_ns;
 }
 
+/* Events are stored a little late, so a stretch may also have held some of the time before it. */
+static bool was_asked_for(const struct reading *reading, struct hole stretch)
+{
+	return stretch.end_ns > reading->window.asked_from_ns &&
+	       saturating_sub(stretch.start_ns, DISORDER_MAX_NS) <= reading->window.asked_to_ns;
+}
+
+static void add_hole(struct reading *reading, enum blind_reason reason, struct hole hole)
+{
+	if (hole.end_ns > hole.start_ns)
+		*array_push(reading->holes) = hole;
+	reading->is_damaged |= reason == BLIND_SHARD_DAMAGED;
+	feed_blind(reading->visit.context, reason, hole);
+}
+
+/* Asked anew each time, since a recorder at work drops more. */
+static bool budget_dropped(const struct recording *recording, uint64_t sequence)
+{
+	return sequence <=
+	       mark_dropped_through(recording->dir_fd,
+				    recording->shards.items[0].shard.header.recording_id);
+}
+
 /* The last such shard from `first` to before `end`; 0 if there is none. */
 static uint64_t unreadable_within(const struct recording *recording, uint64_t first, uint64_t end)
 {
@@ -98,62 +123,72 @@ static uint64_t unreadable_within(const struct recording *recording, uint64_t fi
 }
 
 /* Of the stretch between the shard before, or the recording's start, and this one. */
-static void warn_of_gap(struct reading *reading, const struct indexed_shard *entry)
+static void account_for_gap(struct reading *reading, const struct indexed_shard *entry)
 {
 	const struct recording *recording = reading->recording;
 	const struct shard_header *header = &entry->shard.header;
 	bool is_first = entry == recording->shards.items;
 	uint64_t expected = is_first ? 1 : entry[-1].shard.sequence + 1;
-	uint64_t start_ns = is_first ? header->origin_ns : entry[-1].end_ns;
+	struct hole gap = { is_first ? header->origin_ns : entry[-1].end_ns, header->start_ns };
 
-	if (!overlaps_window(reading, start_ns, header->start_ns))
+	if (!was_asked_for(reading, gap) ||
+	    (header->sequence == expected && gap.end_ns <= gap.start_ns))
 		return;
 
-	struct wall_text start = when(reading, start_ns), end = wall_text(header->wall_ns);
+	struct wall_text start = when(reading, gap.start_ns), end = wall_text(header->wall_ns);
 	uint64_t unreadable = unreadable_within(recording, expected, header->sequence);
 	struct shard_name before = shard_name(unreadable ? unreadable : header->sequence - 1);
 
-	if (header->start_ns > start_ns && (!is_first || unreadable))
-		*array_push(reading->holes) = (struct hole){ start_ns, header->start_ns };
 	if (header->sequence == expected) {
-		if (header->start_ns > start_ns)
-			warner_say(&reading->warner,
-				   "nothing was kept from %s to %s, for the disk was too slow",
-				   start.text, end.text);
-	} else if (unreadable) {
-		reading->gap = GAP_DAMAGED;
+		add_hole(reading, BLIND_NOT_RECORDED, gap);
 		warner_say(&reading->warner,
-			   "%s is damaged or cannot be read, so nothing is known from %s to %s",
-			   before.text, start.text, end.text);
-	} else if (is_first) {
-		warner_say(&reading->warner,
-			   "the oldest shards, from %s to %s, were dropped (--max-size, --retain) "
-			   "or taken away",
+			   "nothing was kept from %s to %s, for the disk was full or too slow",
 			   start.text, end.text);
+	} else if (!unreadable && !reading->has_begun &&
+		   budget_dropped(recording, header->sequence - 1)) {
+		reading->dropped_before_ns = gap.end_ns;
+		warner_say(&reading->warner,
+			   "the oldest shards, from %s to %s, were dropped (--max-size, --retain)",
+			   start.text, end.text);
+	} else if (!unreadable && is_first) {
+		add_hole(reading, BLIND_SHARD_DAMAGED, gap);
+		warner_say(&reading->warner,
+			   "%s is missing, with no mark that --max-size or --retain dropped it, so "
+			   "nothing is known from %s to %s; for the rest give --from %" PRIu64 "ms",
+			   before.text, start.text, end.text,
+			   (gap.end_ns - gap.start_ns) / NS_PER_MS + 1);
 	} else {
-		reading->gap = GAP_DAMAGED;
-		warner_say(&reading->warner, "%s is missing, so nothing is known from %s to %s",
-			   before.text, start.text, end.text);
+		add_hole(reading, BLIND_SHARD_DAMAGED, gap);
+		warner_say(&reading->warner, "%s %s, so nothing is known from %s to %s",
+			   before.text, unreadable ? "is damaged or cannot be read" : "is missing",
+			   start.text, end.text);
 	}
 }
 
-static void warn_of_end(struct reading *reading, const struct indexed_shard *last)
+static void account_for_end(struct reading *reading, const struct indexed_shard *last)
 {
 	const struct recording *recording = reading->recording;
-	uint64_t unreadable = unreadable_within(recording, last->shard.sequence, UINT64_MAX);
+	const struct shard *shard = &last->shard;
+	uint64_t unreadable = unreadable_within(recording, shard->sequence, UINT64_MAX);
+	struct wall_text end = when(reading, last->end_ns);
 
-	if (reading->window.to_ns != UINT64_MAX)
+	if ((shard->trailer.is_last && !unreadable) ||
+	    !was_asked_for(reading, (struct hole){ last->end_ns, UINT64_MAX }))
 		return;
-	if (unreadable && !last->shard.trailer.is_last)
-		reading->gap = GAP_DAMAGED;
-	if (unreadable)
-		warner_say(&reading->warner,
-			   "%s is damaged or cannot be read, so nothing is known after %s",
-			   shard_name(unreadable).text, when(reading, last->end_ns).text);
-	else if (!last->shard.trailer.is_last)
-		warner_say(&reading->warner,
-			   "the recording is still going on, or was cut short; it reaches %s",
-			   when(reading, last->end_ns).text);
+	if (recording->is_growing && !unreadable) {
+		if (reading->window.to_ns == UINT64_MAX)
+			warner_say(&reading->warner,
+				   "the recording is still going on; it reaches %s", end.text);
+		return;
+	}
+	add_hole(reading, BLIND_SHARD_DAMAGED, (struct hole){ last->end_ns, last->end_ns });
+	warner_say(&reading->warner, "%s %s, so nothing is known after %s",
+		   shard_name(unreadable ?: shard->sequence + shard->finished).text,
+		   unreadable ? "is damaged or cannot be read"
+		   : shard->finished
+			   ? "is missing"
+			   : "was cut short, as when its recorder is killed or its disk is full",
+		   end.text);
 }
 
 static void warn_of_thinning(const struct reading *reading)
@@ -188,6 +223,28 @@ static uint64_t window_sz(const struct reading *reading)
 	return sz;
 }
 
+static void account_for_rest(struct reading *reading, const struct indexed_shard *entry,
+			     bool has_gone)
+{
+	struct hole rest = { MIN(feed_latest_ns(reading->visit.context), entry->end_ns),
+			     entry->end_ns };
+	bool was_dropped = has_gone && budget_dropped(reading->recording, entry->shard.sequence);
+
+	if (!was_asked_for(reading, rest))
+		return;
+	/* Until one has been read, the report merely starts later. */
+	if (was_dropped && !reading->has_begun)
+		reading->dropped_before_ns = entry->end_ns;
+	else
+		add_hole(reading, was_dropped ? BLIND_SHARD_DROPPED : BLIND_SHARD_DAMAGED, rest);
+	warner_say(&reading->warner, "%s %s, so some or all of %s to %s is not known",
+		   shard_name(entry->shard.sequence).text,
+		   was_dropped ? "was dropped meanwhile"
+		   : has_gone  ? "was removed meanwhile"
+			       : "is damaged",
+		   wall_text(entry->shard.header.wall_ns).text, when(reading, entry->end_ns).text);
+}
+
 static void read_shard(struct reading *reading, const struct indexed_shard *entry, bool is_last)
 {
 	const struct shard *shard = &entry->shard;
@@ -195,6 +252,7 @@ static void read_shard(struct reading *reading, const struct indexed_shard *entr
 	bool is_within = entry->end_ns <= window->to_ns &&
 			 saturating_sub(shard->header.start_ns, DISORDER_MAX_NS) >= window->from_ns;
 	int dir_fd = reading->recording->dir_fd, err = -EAGAIN;
+	uint64_t unknown_cnt = reading->visit.unknown_cnt;
 
 	feed_begin_shard(reading->visit.context, shard);
 	if (reading->by_summaries && is_within &&
@@ -202,19 +260,12 @@ static void read_shard(struct reading *reading, const struct indexed_shard *entr
 		err = shard_read(dir_fd, shard, SECTION_SUMMARY, &reading->visit);
 	if (err == -EAGAIN)
 		err = shard_read(dir_fd, shard, SECTION_EVENTS, &reading->visit);
-	if (err || (!shard->finished && !is_last)) {
-		*array_push(reading->holes) =
-			(struct hole){ feed_latest_ns(reading->visit.context), entry->end_ns };
-		/* Until one has been read, the report merely starts later. */
-		if (err != -ENOENT || reading->has_begun)
-			reading->gap =
-				MAX(reading->gap, err == -ENOENT ? GAP_DROPPED : GAP_DAMAGED);
-		warner_say(&reading->warner, "%s %s, so some or all of %s to %s is not known",
-			   shard_name(shard->sequence).text,
-			   err == -ENOENT ? "was dropped meanwhile" : "is damaged",
-			   wall_text(shard->header.wall_ns).text,
-			   when(reading, entry->end_ns).text);
-	}
+	if (err || (!shard->finished && !is_last))
+		account_for_rest(reading, entry, err == -ENOENT);
+	/* Any of those may have been a stall. */
+	if (reading->visit.unknown_cnt > unknown_cnt)
+		feed_blind(reading->visit.context, BLIND_LOST_EVENTS,
+			   (struct hole){ entry->end_ns, entry->end_ns });
 	reading->has_begun |= err != -ENOENT;
 }
 
@@ -225,11 +276,17 @@ static void read_window(struct reading *reading)
 
 	warn_of_thinning(reading);
 	array_for_each(entry, &recording->shards) {
-		warn_of_gap(reading, entry);
-		if (window_touches(&reading->window, entry))
+		account_for_gap(reading, entry);
+		if (window_touches(&reading->window, entry) ||
+		    feed_awaits(reading->visit.context, &entry->shard))
 			read_shard(reading, entry, entry == last);
 	}
-	warn_of_end(reading, last);
+	account_for_end(reading, last);
+	if (recording->is_mixed) {
+		add_hole(reading, BLIND_SHARD_DAMAGED, (struct hole){ last->end_ns, last->end_ns });
+		warner_say(&reading->warner, "the folder mixes the shards of several recordings, "
+					     "and only one was read; give each its own folder");
+	}
 	if (reading->by_summaries)
 		warner_say(&reading->warner,
 			   "this long range was read from summaries: stalls are exact, but rare "
@@ -245,15 +302,14 @@ static void read_window(struct reading *reading)
 					     "ones have no names; give --from and --to");
 }
 
-static int refuse_empty(const struct replay_options *options, enum recording_gap gap,
-			struct diag *d)
+static int refuse_empty(const struct replay_options *options, bool is_damaged, struct diag *d)
 {
 	if (options->tid)
 		return diag_fail(d, -ESRCH,
 				 "thread %d has no event loop in this part of the recording; "
 				 "without --thread, the report lists the loops",
 				 options->tid);
-	return diag_fail(d, gap == GAP_DAMAGED ? -EBADMSG : -ENODATA,
+	return diag_fail(d, is_damaged ? -EBADMSG : -ENODATA,
 			 "no event loop can be read from this part of the recording: it is "
 			 "damaged, or no process was being watched; try another range, or a copy");
 }
@@ -287,9 +343,9 @@ int replay_run(struct replay *replay, const struct replay_options *options, stru
 
 	if (!report->loops.cnt || !report->targets.cnt) {
 		report_free(report);
-		return refuse_empty(options, reading.gap, d);
+		return refuse_empty(options, reading.is_damaged, d);
 	}
-	report->gap = reading.gap;
+	report->dropped_before_ns = reading.dropped_before_ns;
 	replay->used_summaries = reading.by_summaries;
 	*out = report;
 	return 0;

@@ -36,6 +36,8 @@ struct feed {
 	struct roster standing, repeated; /* now, and as the head of this shard has it */
 	bool in_head;
 	uint64_t shard_start_ns, latest_ns;
+	uint64_t passed_ns; /* the first watermark after the window; 0: none so far */
+	ARRAY_OF(struct event) blind; /* sent last, since the run must come first */
 
 	uint64_t start_ns; /* of the report; 0 until the run has been sent */
 	ARRAY_OF(char *) early_warnings;
@@ -85,6 +87,35 @@ void feed_warn(void *context, const char *message)
 						  .warning = message });
 	else if (feed->early_warnings.cnt < EARLY_WARNINGS_MAX)
 		*array_push(&feed->early_warnings) = must_strdup(message);
+}
+
+void feed_blind(struct feed *feed, enum blind_reason reason, struct hole stretch)
+{
+	uint64_t start_ns = MAX(stretch.start_ns, feed->window->asked_from_ns);
+	uint64_t end_ns = MIN(stretch.end_ns, feed->window->asked_to_ns);
+
+	*array_push(&feed->blind) =
+		(struct event){ EVENT_BLIND, end_ns,
+				.blind = { reason, saturating_sub(end_ns, start_ns) } };
+}
+
+/* These come when the stretch has ended, which may be long after the window. */
+static void send_blindness(struct feed *feed, const struct event *event)
+{
+	const struct window *window = feed->window;
+	uint64_t length_ns = event->kind == EVENT_BLIND ? event->blind.duration_ns : 0;
+	uint64_t start_ns = saturating_sub(event->time_ns, length_ns);
+	/* One of unknown length began after the last watermark. */
+	bool is_later = length_ns ? start_ns >= window->to_ns
+				  : feed->passed_ns && event->time_ns > window->to_ns;
+	struct event within = *event;
+
+	if (is_later || event->time_ns <= window->from_ns)
+		return;
+	within.time_ns = MIN(event->time_ns, window->to_ns);
+	if (length_ns)
+		within.blind.duration_ns = within.time_ns - MAX(start_ns, window->from_ns);
+	send_event(feed, &within);
 }
 
 /* The turn that an event belongs to; false for a kind that belongs to none. */
@@ -226,6 +257,11 @@ static void send_if_wanted(void *context, const struct stored_event *stored)
 	const struct event *event = &stored->event;
 	uint64_t turn;
 
+	/* Whichever thread it names: a loss may be of a buffer that all share. */
+	if (feed->start_ns && (event->kind == EVENT_BLIND || event->kind == EVENT_LOSS)) {
+		send_blindness(feed, event);
+		return;
+	}
 	if (!feed->start_ns || !service_filter_passes(&feed->service_filter, event) ||
 	    (window->tid && event->tid && event->tid != window->tid) ||
 	    !request_filter_passes(&feed->filter, event) || lend_reading(feed, event) ||
@@ -318,8 +354,18 @@ bool feed_accept(void *context, const struct stored_event *stored)
 		begin_report(feed);
 	if (roster_note(&feed->standing, stored))
 		send_if_wanted(feed, stored);
-	return event->kind != EVENT_WATERMARK ||
-	       saturating_sub(event->time_ns, DISORDER_MAX_NS) <= window_tail_ns(feed->window);
+	if (event->kind != EVENT_WATERMARK)
+		return true;
+	if (!feed->passed_ns && event->time_ns > feed->window->to_ns)
+		feed->passed_ns = event->time_ns;
+	return saturating_sub(event->time_ns, DISORDER_MAX_NS) <=
+	       MAX(window_tail_ns(feed->window), feed->passed_ns);
+}
+
+bool feed_awaits(const struct feed *feed, const struct shard *shard)
+{
+	return feed->passed_ns && !feed->window->last_sequence &&
+	       shard->header.start_ns <= feed->passed_ns + DISORDER_MAX_NS;
 }
 
 static uint64_t whole_id(const struct feed *feed, uint64_t number)
@@ -357,6 +403,9 @@ static void mend_counts(const struct feed *feed, struct report *report)
 
 struct report *feed_finish(struct feed *feed)
 {
+	array_for_each(blind, &feed->blind)
+		if (feed->start_ns)
+			send_event(feed, blind);
 	if (feed->start_ns && feed->window->to_ns != UINT64_MAX)
 		send_event(feed, &(struct event){ .kind = EVENT_WATERMARK,
 						  .time_ns = feed->window->to_ns });
@@ -368,6 +417,7 @@ struct report *feed_finish(struct feed *feed)
 	service_filter_release(&feed->service_filter);
 	hash_free_all(feed->loops, free);
 	array_free(&feed->stalls);
+	array_free(&feed->blind);
 	array_for_each(warning, &feed->early_warnings)
 		free(*warning);
 	array_free(&feed->early_warnings);

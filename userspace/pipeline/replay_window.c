@@ -235,7 +235,7 @@ static int choose_range(const struct recording *recording, const struct replay_o
 	return 0;
 }
 
-int window_choose(const struct recording *recording, const struct replay_options *options,
+static int choose(const struct recording *recording, const struct replay_options *options,
 		  struct window *out, struct diag *d)
 {
 	if (options->trace_id)
@@ -245,10 +245,19 @@ int window_choose(const struct recording *recording, const struct replay_options
 		return diag_fail(d, -EINVAL,
 				 "--stall chooses its own time and thread; leave out --from, --to "
 				 "and --thread");
+	return options->stall_id ? choose_stall(recording, options->stall_id, out, d)
+				 : choose_range(recording, options, out, d);
+}
 
-	int err = options->stall_id ? choose_stall(recording, options->stall_id, out, d)
-				    : choose_range(recording, options, out, d);
+int window_choose(const struct recording *recording, const struct replay_options *options,
+		  struct window *out, struct diag *d)
+{
+	int err = choose(recording, options, out, d);
 
+	out->asked_from_ns = out->from_ns;
+	out->asked_to_ns = out->to_ns;
+	if (options->trace_id)
+		return err;
 	if (out->from_ns <= recording->shards.items[0].shard.header.start_ns)
 		out->from_ns = 0;
 	if (out->to_ns >= last_shard(recording)->end_ns)

@@ -17,6 +17,8 @@ struct window {
 	pid_t outlasted_tid; /* whose stall went on after the last of those; 0: none did */
 	uint64_t outlasted_ns; /* until this time at least */
 	uint64_t requests_until_ns; /* those that met the one stall end after it; 0: none is read */
+	uint64_t asked_from_ns,
+		asked_to_ns; /* the same edges, also where they lie beyond the shards */
 };
 
 int window_choose(const struct recording *recording, const struct replay_options *options,

@@ -22,13 +22,16 @@ struct retention {
 	struct spool *spool;
 	uint64_t max_sz, retain_ns; /* 0: no limit */
 	uint64_t shard_overhead_sz; /* what a shard is taken to need beyond its bytes */
-	struct warner warner; /* if it is set, hears of a shard taken from under its writer */
+	struct warner warner; /* if it is set, hears of a full disk, and of a taken shard */
 	struct warner log; /* likewise, of each recording that is dropped whole */
 
 	size_t writer_cnt; /* of recordings that are being written */
 	ARRAY_OF(struct kept_shard) finished; /* oldest first */
 	uint64_t used_sz; /* by all shards, finished or not */
 	uint64_t unrecorded_cnt; /* events that came while the disk was behind */
+	uint64_t most_stored_sz; /* on disk at any one time */
+	bool has_filled_disk, told_of_room;
+	uint64_t told_of_wait_ns; /* 0: never */
 };
 
 void retention_release(struct retention *retention);
@@ -42,5 +45,11 @@ bool retention_fits_another_writer(const struct retention *retention);
 
 /* Drops what is too old, or stands in the way of `sz` more bytes in an open shard. */
 void retention_make_room(struct retention *retention, size_t sz, uint64_t now_ns);
+/*
+ * If the disk is full, drops the oldest shard, but keeps half of the most that was ever stored:
+ * what else fills the disk would take all the room that is made. Returns false if the spool must
+ * wait.
+ */
+bool retention_relieve_disk(struct retention *retention, uint64_t now_ns);
 /* Room has been made for all of it. From now on it may be dropped. */
 void retention_end_shard(struct retention *retention, struct kept_shard shard);

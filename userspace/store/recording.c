@@ -4,11 +4,15 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#include "core/clock.h"
 #include "core/file.h"
 #include "core/text.h"
+#include "userspace/store/marks.h"
 
 /* Years of a busy service. */
 #define SHARDS_MAX 200000
+/* A recorder that is neither suspended nor waiting for the disk writes at least every 6 s. */
+#define GROWING_LAG_MAX_NS (10 * NS_PER_S)
 
 static int ascending(const void *a, const void *b)
 {
@@ -86,6 +90,7 @@ static void leave_out_strays(struct recording *recording)
 		start_ns = header->start_ns;
 		recording->shards.items[kept++] = *entry;
 	}
+	recording->is_mixed = kept * 2 <= recording->shards.cnt;
 	recording->shards.cnt = kept;
 	array_sort(&recording->unreadable, ascending);
 }
@@ -194,6 +199,9 @@ int recording_adopt(int dir_fd, const char *name, struct recording *out, struct 
 
 	*out = (struct recording){ .dir_fd = MAX(dir_fd, -1) };
 
+	/* Asked first, since the recorder may finish while its shards are being listed. */
+	uint64_t now_ns = clock_now_ns();
+	bool has_recorder = dir_fd >= 0 && mark_is_writing(dir_fd);
 	int err = dir_fd < 0 ? dir_fd : recording_list(dir_fd, &sequences);
 
 	if (!err)
@@ -205,6 +213,9 @@ int recording_adopt(int dir_fd, const char *name, struct recording *out, struct 
 	}
 	leave_out_strays(out);
 	find_ends(out);
+	out->is_growing =
+		has_recorder &&
+		out->shards.items[out->shards.cnt - 1].end_ns + GROWING_LAG_MAX_NS > now_ns;
 	return 0;
 }
 

@@ -14,6 +14,8 @@ struct recording {
 	ARRAY_OF(struct indexed_shard) shards; /* in order, and at least one */
 	ARRAY_OF(uint64_t)
 	unreadable; /* the numbers of files that are none of its shards, in order */
+	bool is_growing; /* its recorder is at work, and the last shard is up to date */
+	bool is_mixed; /* no more shards are its own than are strays, so it may be the wrong one */
 };
 
 /* Fails unless some shard's header can be read, and for a newer format. */

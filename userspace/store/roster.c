@@ -121,6 +121,7 @@ void roster_send_ends(const struct roster *roster, const struct roster *later, u
 			event->kind =
 				event->kind == EVENT_LOOP ? EVENT_LOOP_END : EVENT_PROCESS_EXIT;
 			event->time_ns = time_ns;
+			event->exit = (struct exit_event){ .reason = EXIT_REASON_UNKNOWN };
 		} else {
 			continue;
 		}

@@ -9,9 +9,13 @@
 #include <unistd.h>
 #include <utlist.h>
 
+#include "core/clock.h"
 #include "core/file.h"
 #include "core/text.h"
+#include "userspace/store/marks.h"
 #include "userspace/store/recording.h"
+
+#define FULL_DISK_RETRY_S 1
 
 enum job_kind {
 	JOB_APPEND,
@@ -25,6 +29,8 @@ struct job {
 	struct spool_folder *folder;
 	uint64_t sequence;
 	struct bytes bytes;
+	size_t written_sz;
+	bool is_for_budget;
 };
 
 /* As it was left. The number of an inode alone may have been given to another file since. */
@@ -40,10 +46,13 @@ struct spool_folder {
 	struct spool_folder *prev, *next;
 	struct spool *spool;
 	char *name;
+	uint64_t recording_id;
 	_Atomic uint64_t taken_sequence;
 
 	int fd; /* these are the thread's */
 	uint64_t sequence;
+	uint64_t dropped_sequence; /* as it is marked; 0: not at all, or not yet looked up */
+	ino_t inode; /* as it is marked as being written to; 0: it is not */
 	struct written_shard *written;
 	bool ended;
 };
@@ -53,20 +62,22 @@ struct spool {
 	int dir_fd;
 	bool created_dir;
 	pthread_t thread;
+	_Atomic bool outlasts_full_disk;
+	_Atomic uint64_t stored_sz;
 
 	pthread_mutex_t lock; /* guards this group */
 	pthread_cond_t changed;
 	struct spool_folder *folders;
 	struct job *jobs;
-	size_t backlog_sz;
-	bool closing;
+	size_t backlog_sz, removal_cnt;
+	bool closing, is_stuck;
 	int err;
 
 	bool has_written; /* these are the thread's */
 	struct diag failure;
 };
 
-void spool_inherit(struct spool_folder *folder, uint64_t sequence, const struct stat *status)
+static void add_written(struct spool_folder *folder, uint64_t sequence, const struct stat *status)
 {
 	struct written_shard *shard = must_calloc(1, sizeof(*shard));
 
@@ -77,6 +88,17 @@ void spool_inherit(struct spool_folder *folder, uint64_t sequence, const struct 
 	DL_APPEND(folder->written, shard);
 }
 
+void spool_inherit(struct spool_folder *folder, uint64_t sequence, const struct stat *status)
+{
+	add_written(folder, sequence, status);
+	folder->spool->stored_sz += (uint64_t)status->st_size;
+}
+
+static bool is_disk_full(int err)
+{
+	return err == -ENOSPC || err == -EDQUOT;
+}
+
 static int end_shard(struct spool_folder *folder)
 {
 	struct stat status = { 0 };
@@ -84,9 +106,9 @@ static int end_shard(struct spool_folder *folder)
 	if (folder->fd < 0)
 		return 0;
 
-	int err = fdatasync(folder->fd) || fstat(folder->fd, &status) ? -errno : 0;
+	int err = fstat(folder->fd, &status) || fdatasync(folder->fd) ? -errno : 0;
 
-	spool_inherit(folder, folder->sequence, &status);
+	add_written(folder, folder->sequence, &status);
 	file_close(folder->fd);
 	folder->fd = -1;
 	return err;
@@ -131,9 +153,21 @@ static void remake_if_deleted(struct spool *spool)
 	file_close(fd);
 }
 
+/* With an inode of 0, the mark is only taken away. */
+static void mark_writing(struct spool_folder *folder, ino_t inode)
+{
+	if (folder->inode && folder->inode != inode)
+		mark_set_writing(folder->spool->dir_fd, folder->inode, false);
+	if (inode)
+		mark_set_writing(folder->spool->dir_fd, inode, true);
+	folder->inode = inode;
+}
+
 /* The folder is made for each shard, since it may have been moved away to be kept. */
 static int begin_shard(struct spool_folder *folder, uint64_t sequence)
 {
+	struct stat status;
+
 	folder->sequence = sequence;
 	folder->spool->has_written = true;
 	remake_if_deleted(folder->spool);
@@ -142,6 +176,8 @@ static int begin_shard(struct spool_folder *folder, uint64_t sequence)
 
 	int dir_fd = open_folder(folder);
 
+	if (dir_fd >= 0 && !fstat(dir_fd, &status))
+		mark_writing(folder, status.st_ino);
 	if (dir_fd >= 0)
 		folder->fd = openat(dir_fd, shard_name(sequence).text,
 				    O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
@@ -161,9 +197,10 @@ static bool shard_is_in_place(const struct spool_folder *folder)
 	return is_in_place;
 }
 
-static int append(struct spool_folder *folder, const struct job *job)
+/* After a failure, it may be called again. */
+static int append(struct spool_folder *folder, struct job *job)
 {
-	if (job->sequence != folder->sequence) {
+	if (job->sequence != folder->sequence || folder->fd < 0) {
 		int err = end_shard(folder);
 
 		if (!err)
@@ -171,20 +208,33 @@ static int append(struct spool_folder *folder, const struct job *job)
 		if (err)
 			return err;
 	}
-	for (size_t done = 0; done < job->bytes.cnt;) {
-		ssize_t put = TEMP_FAILURE_RETRY(
-			write(folder->fd, job->bytes.items + done, job->bytes.cnt - done));
+	while (job->written_sz < job->bytes.cnt) {
+		ssize_t put =
+			TEMP_FAILURE_RETRY(write(folder->fd, job->bytes.items + job->written_sz,
+						 job->bytes.cnt - job->written_sz));
 
 		if (put < 0)
 			return -errno;
-		done += (size_t)put;
+		job->written_sz += (size_t)put;
+		folder->spool->stored_sz += (size_t)put;
 	}
 	if (!shard_is_in_place(folder))
 		folder->taken_sequence = folder->sequence;
 	return 0;
 }
 
-static int remove_oldest(struct spool_folder *folder)
+/* Returns whether it stands. With a `sequence` of 0, the mark is taken away. */
+static bool mark_dropped(struct spool_folder *folder, int dir_fd, uint64_t sequence)
+{
+	if (!folder->dropped_sequence)
+		folder->dropped_sequence = mark_dropped_through(dir_fd, folder->recording_id);
+	if (mark_move_dropped(dir_fd, folder->recording_id, folder->dropped_sequence, sequence))
+		return false;
+	folder->dropped_sequence = sequence;
+	return true;
+}
+
+static int remove_oldest(struct spool_folder *folder, bool is_for_budget)
 {
 	/* Room for a shard's first bytes is made before they come. */
 	int err = folder->written ? 0 : end_shard(folder);
@@ -196,12 +246,18 @@ static int remove_oldest(struct spool_folder *folder)
 
 	struct shard_name name = shard_name(oldest->sequence);
 	int dir_fd = open_folder(folder);
+	/* First, in case we are killed; but a full disk may take the mark only afterwards. */
+	bool lacks_mark = is_for_budget && !mark_dropped(folder, dir_fd, oldest->sequence);
 
 	if (dir_fd >= 0 && !fstatat(dir_fd, name.text, &status, AT_SYMLINK_NOFOLLOW) &&
 	    status.st_dev == oldest->device && status.st_ino == oldest->inode &&
-	    status.st_size == oldest->sz && unlinkat(dir_fd, name.text, 0) && errno != ENOENT)
+	    status.st_size == oldest->sz && unlinkat(dir_fd, name.text, 0) && errno != ENOENT &&
+	    !is_disk_full(-errno))
 		err = -errno;
+	if (lacks_mark)
+		mark_dropped(folder, dir_fd, oldest->sequence);
 	file_close(dir_fd);
+	folder->spool->stored_sz = saturating_sub(folder->spool->stored_sz, (uint64_t)oldest->sz);
 	DL_DELETE(folder->written, oldest);
 	free(oldest);
 	return err;
@@ -236,7 +292,7 @@ struct shard_path spool_shard_path(const struct spool_folder *folder, uint64_t s
 
 static int word_failure(const struct spool_folder *folder, int err)
 {
-	bool is_full = err == -ENOSPC || err == -EDQUOT || err == -EFBIG;
+	bool is_full = is_disk_full(err) || err == -EFBIG;
 
 	return diag_fail(&folder->spool->failure, err,
 			 "recording stopped, for %s cannot be written: %s; what came "
@@ -246,22 +302,92 @@ static int word_failure(const struct spool_folder *folder, int err)
 				 : "Record to another folder");
 }
 
-static int carry_out(const struct job *job)
+static void remove_folder(struct spool_folder *folder)
+{
+	int dir_fd = open_folder(folder);
+
+	mark_dropped(folder, dir_fd, 0);
+	file_close(dir_fd);
+	/* This fails, as it should, for "." and for a folder with other files. */
+	unlinkat(folder->spool->dir_fd, folder->name, AT_REMOVEDIR);
+	free_folder(folder);
+}
+
+static int carry_out(struct job *job)
 {
 	struct spool_folder *folder = job->folder;
 	int err = job->kind == JOB_APPEND	? append(folder, job)
 		  : job->kind == JOB_END_FOLDER ? end_shard(folder)
-						: remove_oldest(folder);
+						: remove_oldest(folder, job->is_for_budget);
 
 	if (err)
 		return word_failure(folder, err);
 	folder->ended |= job->kind == JOB_END_FOLDER;
-	if (folder->ended && !folder->written) {
-		/* This fails, as it should, for "." and for a folder with other files. */
-		unlinkat(folder->spool->dir_fd, folder->name, AT_REMOVEDIR);
-		free_folder(folder);
-	}
+	if (folder->ended)
+		mark_writing(folder, 0);
+	if (folder->ended && !folder->written)
+		remove_folder(folder);
 	return 0;
+}
+
+static void finish_job(struct spool *spool, struct job *job, int err)
+{
+	pthread_mutex_lock(&spool->lock);
+	spool->backlog_sz -= job->bytes.cnt;
+	spool->removal_cnt -= job->kind == JOB_REMOVE_OLDEST;
+	spool->is_stuck = false;
+	spool->err = err;
+	pthread_mutex_unlock(&spool->lock);
+	array_free(&job->bytes);
+	free(job);
+}
+
+/* One that need not wait for its turn, since its shard is on disk; NULL if there is none. */
+static struct job *take_removal(struct spool *spool)
+{
+	struct job *job = spool->removal_cnt ? spool->jobs : NULL;
+
+	while (job && (job->kind != JOB_REMOVE_OLDEST || !job->folder->written))
+		job = job->next;
+	if (job)
+		DL_DELETE(spool->jobs, job);
+	return job;
+}
+
+/* Removes a shard, or else lets some time pass. Returns 0 if it is worth trying again. */
+static int await_room(struct spool *spool, int full_err)
+{
+	pthread_mutex_lock(&spool->lock);
+
+	struct job *removal = take_removal(spool);
+	int err = !removal && spool->closing ? full_err : 0;
+	struct timespec until;
+
+	clock_gettime(CLOCK_MONOTONIC, &until);
+	until.tv_sec += FULL_DISK_RETRY_S;
+	spool->is_stuck = !removal;
+	while (spool->is_stuck && !spool->closing &&
+	       !pthread_cond_clockwait(&spool->changed, &spool->lock, CLOCK_MONOTONIC, &until))
+		;
+	pthread_mutex_unlock(&spool->lock);
+	if (removal) {
+		err = carry_out(removal);
+		finish_job(spool, removal, err);
+	}
+	return err;
+}
+
+static int persist(struct spool *spool, struct job *job)
+{
+	for (;;) {
+		int err = carry_out(job);
+
+		if (!is_disk_full(err) || !spool->outlasts_full_disk)
+			return err;
+		err = await_room(spool, err);
+		if (err)
+			return err;
+	}
 }
 
 /* NULL once the spool is closing and all is done. */
@@ -291,13 +417,8 @@ static void *work(void *context)
 	pthread_sigmask(SIG_BLOCK, &all, NULL);
 	while ((job = await_job(spool))) {
 		if (!err)
-			err = carry_out(job);
-		pthread_mutex_lock(&spool->lock);
-		spool->backlog_sz -= job->bytes.cnt;
-		spool->err = err;
-		pthread_mutex_unlock(&spool->lock);
-		array_free(&job->bytes);
-		free(job);
+			err = persist(spool, job);
+		finish_job(spool, job, err);
 	}
 	return NULL;
 }
@@ -373,6 +494,11 @@ int spool_open(const char *path, struct spool **out, struct diag *d)
 	return err;
 }
 
+void spool_outlast_full_disk(struct spool *spool)
+{
+	spool->outlasts_full_disk = true;
+}
+
 int spool_close(struct spool *spool, struct diag *d)
 {
 	pthread_mutex_lock(&spool->lock);
@@ -394,11 +520,13 @@ int spool_dir_fd(const struct spool *spool)
 	return spool->dir_fd;
 }
 
-struct spool_folder *spool_add_folder(struct spool *spool, const char *name)
+struct spool_folder *spool_add_folder(struct spool *spool, const char *name, uint64_t recording_id)
 {
 	struct spool_folder *folder = must_calloc(1, sizeof(*folder));
 
-	*folder = (struct spool_folder){ .spool = spool, .name = must_strdup(name), .fd = -1 };
+	*folder = (struct spool_folder){
+		.spool = spool, .name = must_strdup(name), .recording_id = recording_id, .fd = -1
+	};
 	pthread_mutex_lock(&spool->lock);
 	DL_APPEND(spool->folders, folder);
 	pthread_mutex_unlock(&spool->lock);
@@ -413,6 +541,10 @@ static void add_job(struct job draft)
 	pthread_mutex_lock(&spool->lock);
 	DL_APPEND(spool->jobs, job);
 	spool->backlog_sz += draft.bytes.cnt;
+	if (draft.kind == JOB_REMOVE_OLDEST) {
+		spool->removal_cnt++;
+		spool->is_stuck = false;
+	}
 	pthread_mutex_unlock(&spool->lock);
 	pthread_cond_signal(&spool->changed);
 }
@@ -428,9 +560,10 @@ void spool_end_folder(struct spool_folder *folder)
 	add_job((struct job){ .kind = JOB_END_FOLDER, .folder = folder });
 }
 
-void spool_remove_oldest(struct spool_folder *folder)
+void spool_remove_oldest(struct spool_folder *folder, bool is_for_budget)
 {
-	add_job((struct job){ .kind = JOB_REMOVE_OLDEST, .folder = folder });
+	add_job((struct job){
+		.kind = JOB_REMOVE_OLDEST, .folder = folder, .is_for_budget = is_for_budget });
 }
 
 const char *spool_folder_name(const struct spool_folder *folder)
@@ -443,22 +576,13 @@ uint64_t spool_taken_sequence(const struct spool_folder *folder)
 	return folder->taken_sequence;
 }
 
-size_t spool_backlog_sz(struct spool *spool)
+struct spool_status spool_status(struct spool *spool)
 {
 	pthread_mutex_lock(&spool->lock);
 
-	size_t sz = spool->backlog_sz;
+	struct spool_status status = { spool->backlog_sz, spool->stored_sz, spool->removal_cnt,
+				       spool->is_stuck, spool->err != 0 };
 
 	pthread_mutex_unlock(&spool->lock);
-	return sz;
-}
-
-bool spool_has_failed(struct spool *spool)
-{
-	pthread_mutex_lock(&spool->lock);
-
-	bool failed = spool->err;
-
-	pthread_mutex_unlock(&spool->lock);
-	return failed;
+	return status;
 }
