@@ -7,6 +7,7 @@
 #include "userspace/cli/common_options.h"
 #include "userspace/cli/console.h"
 #include "userspace/cli/range_options.h"
+#include "userspace/cli/unmasked_option.h"
 #include "userspace/pipeline/replay.h"
 #include "userspace/report/text_requests.h"
 
@@ -122,9 +123,8 @@ int requests_command(int argc, char **argv)
 {
 	struct query query = { .listed_max = LISTED_DEFAULT };
 	const struct option_use uses[] = {
-		{ &range_options, &query.replay },
-		{ &route_option, &query.replay.route },
-		{ &limit_option, &query.listed_max },
+		{ &range_options, &query.replay },	{ &unmasked_option, NULL },
+		{ &route_option, &query.replay.route }, { &limit_option, &query.listed_max },
 		{ &json_option, &query.json },
 	};
 	struct diag d;
@@ -145,9 +145,10 @@ static const char trace_usage[] =
 int trace_command(int argc, char **argv)
 {
 	struct query query = { 0 };
-	const struct option_use use = { &json_option, &query.json };
+	const struct option_use uses[] = { { &unmasked_option, NULL },
+					   { &json_option, &query.json } };
 	struct diag d;
-	int result = options_parse(argc, argv, trace_usage, &use, 1, &d);
+	int result = options_parse(argc, argv, trace_usage, uses, ARRAY_SIZE(uses), &d);
 
 	if (!result && argc - optind != 2)
 		result = diag_fail(&d, -EINVAL,

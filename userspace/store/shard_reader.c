@@ -7,6 +7,7 @@
 #include <zstd.h>
 
 #include "core/file.h"
+#include "core/mask.h"
 #include "core/text.h"
 #include "userspace/store/codec.h"
 #include "userspace/store/trace_index.h"
@@ -213,9 +214,15 @@ static int visit_records(struct decoder *decoder, const struct bytes *records,
 	struct cursor cursor = { records->items, records->items + records->cnt, false };
 	const struct stored_event *stored;
 
-	while ((stored = decoder_next(decoder, &cursor)))
-		if (!visit->accept(visit->context, stored))
+	/* An older loopscope stored secrets. */
+	while ((stored = decoder_next(decoder, &cursor))) {
+		struct stored_event masked = *stored;
+		struct mask_room room;
+
+		mask_event(&masked.event, &room);
+		if (!visit->accept(visit->context, &masked))
 			return -ECANCELED;
+	}
 	return cursor.failed ? -EBADMSG : 0;
 }
 
