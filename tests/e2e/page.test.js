@@ -134,13 +134,12 @@ test('the page', async (t) => {
     const replayed = `${file}.replayed.html`;
     const message = 'Collections are followed by page faults.';
     assert.equal((await runLoopscope(['report', recording, '--html', replayed])).status, 0);
-    editPage(replayed, ({ report: { resonances, loops } }) => {
+    editPage(replayed, ({ report: { resonances } }) => {
       resonances.push({ leader: 'gc', follower: 'page-faults', message });
-      loops.find(({ role }) => role === 'worker').stallCount = 7;
     });
     const other = await openPage(browser, replayed);
     const headline = await other.locator('.headline h1').textContent();
-    assert.match(headline, /^Blocked\. 5 stalls.*Workers had 7 stalls$/);
+    assert.match(headline, /^Blocked\..* 5 stalls blocked 1 main loop/);
     const note = await other.locator('.resonance').last().textContent();
     assert.equal(note, `correlation gc → page-faults ${message}`);
     await other.locator('summary').click();

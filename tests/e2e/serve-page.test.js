@@ -148,6 +148,8 @@ test('the pages over 200 recordings', async (t) => {
     await visit({ state: 'damaged' });
     await shown('h1', /^Unsure\..* 1 recording$/);
     await visit({ host: 'web-3' });
+    await shown('h1', /^Unsure\..* 40 recordings$/); // The host of the damaged one is not known.
+    await visit({ state: 'healthy' });
     await shown('h1', 'Healthy. No stall in 40 recordings');
   });
 

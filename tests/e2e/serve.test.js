@@ -152,6 +152,16 @@ test('a recording is noticed as it appears, grows and ends', async (t) => {
   await server.listing({}, (known) => known.live.ended);
 });
 
+test('a recording whose recorder is killed stops being healthy', async (t) => {
+  const dir = scratchDir(t);
+  const server = owned(t, await startServer(dir));
+  const target = owned(t, await startTarget(require.resolve('./programs/half-stalled')));
+  const recorder = owned(t, startLoopscope(['record', target.pid, '-o', `${dir}/live`, '-t', 5000]));
+  await server.listing({}, ({ live }) => live?.summary.state === 'healthy');
+  await recorder.kill();
+  await server.listing({}, ({ live }) => live.summary.state === 'unsure');
+});
+
 test('a reading that dies costs only its own answer', async (t) => {
   const dir = folderOf(t, 'a');
   const server = owned(t, await startServer(dir));

@@ -10,6 +10,7 @@
 #include "userspace/cli/common_options.h"
 #include "userspace/cli/console.h"
 #include "userspace/cli/stops.h"
+#include "userspace/cli/unmasked_option.h"
 #include "userspace/server/site.h"
 
 #define ADDRESS_DEFAULT "7420"
@@ -72,7 +73,8 @@ static const char usage[] = "Usage: loopscope serve [OPTIONS] DIR\n\n"
 
 static int parse(int argc, char **argv, struct settings *out, struct diag *d)
 {
-	int err = options_parse(argc, argv, usage, &(struct option_use){ &own_options, out }, 1, d);
+	const struct option_use uses[] = { { &own_options, out }, { &unmasked_option, NULL } };
+	int err = options_parse(argc, argv, usage, uses, ARRAY_SIZE(uses), d);
 
 	if (!err && argc - optind != 1)
 		return diag_fail(

@@ -2,6 +2,7 @@
 
 #include "core/hash.h"
 #include "core/text.h"
+#include "core/throttling.h"
 #include "userspace/analysis/blind_time.h"
 
 #define UTILISATION_WINDOW_NS (10 * NS_PER_S)
@@ -175,7 +176,7 @@ static void accept_cgroup(const struct metrics_tally *tally, struct tallied_proc
 		peer->throttled_ns = counter->throttled_ns;
 		peer->throttled_periods = counter->throttled_periods;
 	}
-	figures->throttled_ns += saturating_sub(counter->throttled_ns, before_ns);
+	figures->throttled_ns += throttled_elapsed_ns(counter, before_ns, periods_before);
 	figures->throttled_periods += saturating_sub(counter->throttled_periods, periods_before);
 	if (!counter->name || text_equals(process->cgroup, counter->name))
 		return;
