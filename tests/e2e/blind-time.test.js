@@ -53,6 +53,13 @@ for (const engine of ['ebpf', 'ptrace']) {
   });
 }
 
+test('ptrace: turns of Node 18 that cannot be told apart are blind time', async () => {
+  const { report } = await withTarget(mishaps, { version: 18, args: ['timers'] }, (target) =>
+    observe(target, { args: ['--engine', 'ptrace', '--threshold', 300] }),
+  );
+  assert.notEqual(report.state, 'healthy');
+});
+
 test('ebpf: lost events are blind time, from when the buffer was full', async () => {
   const args = ['--engine', 'ebpf', '--sample-rate', 5000, '--threshold', 20_000];
   const report = await observeSuspended(['stall', 4000], args);
@@ -90,7 +97,9 @@ test('a limit on open files', (t) =>
       assert.equal(report.state, 'unsure');
       assert.ok(report.quality.blindMs >= 1000, `${report.quality.blindMs} ms`);
       assert.ok(report.warnings.length > 0);
-      for (const warning of report.warnings) assert.match(warning, /limit of 256 open files; raise/);
+      for (const warning of report.warnings) {
+        assert.match(warning, /limit of 256 open files; raise/);
+      }
     });
 
     await t.test('that allows no process at all is named', async () => {

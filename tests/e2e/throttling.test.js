@@ -33,7 +33,9 @@ for (const engine of ['ebpf', 'ptrace']) {
     const [app, sibling] = [makeGroup('cpu', { parent: pod }), makeGroup('cpu', { parent: pod })];
     app.setQuota(28, 100);
     for (let cpu = 0; cpu < Math.min(os.availableParallelism(), 4); cpu++) {
-      sibling.add(new Child(['timeout', '20', 'sh', '-c', `echo $$ >${sibling.dir}/cgroup.procs; while :; do :; done`]).process.pid);
+      const spin = `echo $$ >${sibling.dir}/cgroup.procs; while :; do :; done`;
+      const spinner = new Child(['timeout', '20', 'sh', '-c', spin]);
+      t.after(() => spinner.kill());
     }
     const { report, measured } = await withTarget(mishaps, { args: ['stall', 900] }, (target) => {
       app.add(target.pid);

@@ -117,8 +117,9 @@ static void update_relatives(struct family *family, uint64_t now_ns)
 		if (!tracker_follows(family->setting.tracker, *pid))
 			note_member(family, *pid, now_ns);
 	array_free(&pids);
-	HASH_ITER(hh, family->relatives, relative, next) {
+	for (relative = family->relatives; relative; relative = relative->hh.next)
 		tell_if_unwatched(family, relative, relative->scan != family->scan_cnt);
+	HASH_ITER(hh, family->relatives, relative, next) {
 		if (relative->scan == family->scan_cnt)
 			continue;
 		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's links */

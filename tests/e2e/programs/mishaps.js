@@ -19,6 +19,18 @@ const scenarios = {
       sayBlocking();
       Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, Number(argument));
     }),
+  // One turn of many callbacks, whose deep calls wipe the trace of the last poll.
+  timers: async () => {
+    const deep = (/** @type {number} */ depth) => (depth ? deep(depth - 1) + 1 : 0);
+    const deadlineMs = nowMs() + 800;
+    const job = () => repeat(() => clearTimeout(setTimeout(deep, 1e4, deep(3000))), 3);
+    await Promise.all(
+      Array.from({ length: 300 }, async () => {
+        await new Promise(setImmediate);
+        if (nowMs() < deadlineMs) job();
+      }),
+    );
+  },
   worker: () => once(new Worker(__filename), 'exit'),
   child: () => once(fork(__filename, ['brief-child']), 'exit'),
   exit: () => process.exit(Number(argument)),

@@ -61,7 +61,7 @@ struct observer {
 		enum wait_reason reason;
 	} sleep; /* the last one whose stack was posted */
 	bool is_held_for_attach;
-	bool has_warned_of_stacks, has_warned_of_gap;
+	bool has_warned_of_stacks, has_warned_of_gap, has_warned_of_guesses;
 	struct capture capture;
 };
 
@@ -304,6 +304,12 @@ static void doubt_guesses(struct observer *observer, const struct look *before,
 		*since_ns = ended->stall.start_ns;
 	if (*since_ns && before->time_ns >= *since_ns + observer->threshold_ns) {
 		post_blind(observer, *since_ns);
+		if (!observer->has_warned_of_guesses)
+			post_warning(
+				observer,
+				"a stall may have been missed: on Node 18 the ptrace engine could "
+				"not tell this loop's turns apart; use --engine ebpf");
+		observer->has_warned_of_guesses = true;
 		*since_ns = before->time_ns;
 	}
 	if (!is_guess)
