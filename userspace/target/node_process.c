@@ -7,6 +7,7 @@
 
 #include "core/clock.h"
 #include "core/file.h"
+#include "core/mask.h"
 #include "core/shortage.h"
 #include "core/text.h"
 
@@ -18,7 +19,7 @@
 void process_title(const struct process *process, char out[NODE_TITLE_SZ])
 {
 	int fd = openat(process_proc_fd(process), "cmdline", O_RDONLY | O_CLOEXEC);
-	char line[NODE_TITLE_SZ];
+	char line[MASK_TEXT_SZ];
 	ssize_t sz = fd < 0 ? 0 : read(fd, line, sizeof(line) - 1);
 	struct task_stat stat = { 0 };
 
@@ -31,7 +32,7 @@ void process_title(const struct process *process, char out[NODE_TITLE_SZ])
 	line[MAX(sz, 0)] = '\0';
 	if (sz <= 0)
 		task_stat_read(process_proc_fd(process), "stat", &stat);
-	text_copy_valid(out, NODE_TITLE_SZ, sz > 0 ? line : stat.name);
+	mask_copy(MASK_COMMAND, out, NODE_TITLE_SZ, sz > 0 ? line : stat.name);
 }
 
 static bool read_version_at(const struct elf_file *elf, uint64_t address, char *out, size_t out_sz)

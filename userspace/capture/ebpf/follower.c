@@ -40,6 +40,7 @@ struct follower {
 
 	struct named_activity sampled; /* the latest */
 	uint64_t sampled_turn;
+	struct turn_age turn_age;
 
 	struct named_activity wait_activity;
 	uint64_t wait_activity_start_ns; /* of the wait that it was captured in */
@@ -135,8 +136,13 @@ static void send_wait(struct follower *follower, const struct wait_record *wait)
 	uint64_t woken_ns = wait->header.time_ns - wait->runnable_ns;
 	struct event event = loop_event_at(follower->loop, EVENT_WAIT, woken_ns);
 	bool captured = wait->same_place || wait->start_ns == follower->wait_activity_start_ns;
+	uint64_t unsent_ns =
+		saturating_sub(woken_ns, MAX(wait->start_ns, follower->waits_sent_until_ns));
+	struct name_claim claim = turn_age_claim(&follower->turn_age, wait->header.turn, unsent_ns);
 	char holder[64];
 
+	if (captured)
+		activity_claim_names(follower->loop, &follower->wait_activity, claim);
 	if (reason == OFF_DEBUGGER_STOP && follower->loop->owner->is_ushered)
 		reason = OFF_ASLEEP;
 	event.wait.turn = wait->header.turn;
@@ -232,6 +238,9 @@ static void send_sample(struct follower *follower, const struct capture_record *
 	struct event event = loop_event_at(follower->loop, EVENT_SAMPLE, record->header.time_ns);
 
 	name_capture(follower, record, &follower->sampled);
+	activity_claim_names(
+		follower->loop, &follower->sampled,
+		turn_age_claim(&follower->turn_age, record->header.turn, record->turn_cpu_ns));
 	follower->sampled_turn = record->header.turn;
 	event.sample = (struct sample_event){ record->header.turn, record->cpu_ns,
 					      record->turn_cpu_ns, follower->sampled.activity };

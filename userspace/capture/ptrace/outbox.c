@@ -31,6 +31,7 @@ struct outbox {
 	pthread_mutex_t lock; /* guards the batch */
 	struct batch batch;
 	struct named_activity sleep;
+	struct turn_age turn_age;
 	struct event ongoing; /* the stall as last sent, if its turn is not 0 */
 };
 
@@ -136,12 +137,19 @@ static void send_letter(struct outbox *outbox, struct letter *letter)
 	}
 	if (event->kind == EVENT_SAMPLE) {
 		activity_name(outbox->loop, letter->enclosure, &named);
+		activity_claim_names(outbox->loop, &named,
+				     turn_age_claim(&outbox->turn_age, event->sample.turn,
+						    event->sample.turn_cpu_ns));
 		event->sample.activity = named.activity;
 	} else if (event->kind == EVENT_WAIT) {
 		bool sleeps = letter->enclosure || event->wait.reason == WAIT_SLEEP;
 
 		if (letter->enclosure)
 			activity_name(outbox->loop, letter->enclosure, &outbox->sleep);
+		if (sleeps)
+			activity_claim_names(outbox->loop, &outbox->sleep,
+					     turn_age_claim(&outbox->turn_age, event->wait.turn,
+							    event->wait.duration_ns));
 		event->wait.activity = sleeps ? outbox->sleep.activity : activity_unknown();
 	} else if (event->kind == EVENT_STALL) {
 		outbox->ongoing = *event;
