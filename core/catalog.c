@@ -241,6 +241,8 @@ bool catalog_claim(struct catalog *catalog, struct name_claim claim)
 {
 	uint64_t age_ns = catalog->threshold_ns;
 
+	if (claim.is_of_io)
+		claim.turn_age_ns = age_ns / 2;
 	if (catalog->stall_left_sz > STALL_RESERVE_SZ / 4 * 3)
 		age_ns /= HOT_DIVISOR;
 	else if (catalog->stall_left_sz > STALL_RESERVE_SZ / 2)

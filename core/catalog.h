@@ -33,10 +33,12 @@ static inline bool catalog_is_full(const struct catalog *catalog)
 struct name_claim {
 	uint64_t turn_age_ns;
 	uint64_t ns; /* that their stack stands for */
+	bool is_of_io; /* the stack began asynchronous I/O, which is as good as a young turn */
 };
 
 /* For a stack that is known to be a part of a finding. */
-#define NAME_CLAIM_SURE ((struct name_claim){ INT64_MAX, INT64_MAX })
+#define NAME_CLAIM_SURE ((struct name_claim){ INT64_MAX, INT64_MAX, false })
+#define NAME_CLAIM_OF_IO ((struct name_claim){ 0, INT64_MAX, true })
 
 /* Holds for the frames that follow, until the next call. Returns whether it can succeed. */
 bool catalog_claim(struct catalog *catalog, struct name_claim claim);

@@ -146,6 +146,12 @@ static unsigned char open_quote(struct slice line)
 	return before != '=' || cnt % 2 ? quote : '\0';
 }
 
+/* Among a program's arguments: mysql's -p, with or without its value, redis-cli's -a, curl's -u. */
+static bool is_password_flag(struct slice string)
+{
+	return slice_has_at(string, 0, "-p") || slice_is_among(string, " -a -u --user ");
+}
+
 static bool speaks_of_secret(struct lexer lexer)
 {
 	struct slice piece;
@@ -155,6 +161,8 @@ static bool speaks_of_secret(struct lexer lexer)
 		bool is_name = slice_skip(piece, 0, NAME_CHARS "-") == piece.sz;
 
 		if ((is_name || kind == PIECE_COMMENT) && name_is_of_secret(piece))
+			return true;
+		if (kind == PIECE_STRING && is_password_flag(piece))
 			return true;
 		if (kind == PIECE_CODE && name_has_word(piece, secret_takers))
 			return true;

@@ -139,6 +139,8 @@ static void source_lines_stay_useful(void **state)
 		{ "check('hunter2')", "check('***')" },
 		{ "open('postgres://app:swordfish@db/x')", "open('postgres://***@db/x')" },
 		{ "execSync('mysql -u root -pswordfish')", "execSync('mysql -u *** -p***')" },
+		{ "spawnSync(tool, ['-u', 'root', '-pswordfish'])",
+		  "spawnSync(tool, ['-u', '***', '***'])" },
 		{ "spin(); // the password is swordfish", "spin(); // ***" },
 		{ "if (pin === 493817) spin();", "if (pin === ***) spin();" },
 		{ "spin(); const secret = 'swordf", "spin(); const secret = '***" },

@@ -1,11 +1,13 @@
 #include "userspace/analysis/loop.h"
 
+#include "core/catalog.h"
 #include "core/clock.h"
 #include "userspace/analysis/advisories.h"
 #include "userspace/analysis/findings.h"
 #include "userspace/analysis/inspection.h"
 
 /* Keeps a forged counter's rate within an integer. */
+#define UNNAMED_RATIO_MAX 3
 #define ALLOCATION_BYTES_PER_S_MAX 1e18
 
 #define LOOPS_KEPT_MAX 256
@@ -91,6 +93,23 @@ static void enter_turn(struct loop_analysis *loop, uint64_t number)
 	end_sampled_pause(loop);
 	turn_reset(&loop->turn, &loop->ordinary);
 	loop->turn.number = number;
+	loop->named_ns = loop->unnamed_ns = 0;
+}
+
+static void add_piece(struct loop_analysis *loop, const struct piece *piece,
+		      const struct activity *activity, uint64_t ns)
+{
+	turn_add(&loop->turn, piece, activity, ns);
+	if (piece->culprit || piece->package_frame) {
+		loop->named_ns += ns;
+		return;
+	}
+	for (size_t i = 0; i < piece->stack.cnt && piece->running; i++) {
+		if (piece->stack.frames[i] == frame_unnamed(FRAME_JS)) {
+			loop->unnamed_ns += ns;
+			return;
+		}
+	}
 }
 
 static void count_frames(struct report *report, struct stack stack)
@@ -108,16 +127,31 @@ static void count_frames(struct report *report, struct stack stack)
 	report->quality.cut_stacks += cut;
 }
 
+/* The table of names had no room for the native code that runs, and which would tell the cause. */
+static bool hides_native_work(const struct activity *activity)
+{
+	for (size_t i = 0; activity->in_native_call && i < activity->stack.cnt; i++) {
+		if (activity->stack.frames[i] == frame_unnamed(FRAME_NATIVE))
+			return true;
+		if (activity->stack.frames[i]->kind == FRAME_JS)
+			break;
+	}
+	return false;
+}
+
 /* These are told by Node's own frames, whatever runs within them. */
 static void heed_doubt(struct piece *piece, const struct activity *activity)
 {
 	enum cause cause = piece->cause;
+	const char *doubt = activity->doubt;
 
-	if (!activity->doubt || cause == CAUSE_CHILD_PROCESS || cause == CAUSE_MODULE_LOAD ||
+	if (!doubt && cause == CAUSE_CPU_HOG && hides_native_work(activity))
+		doubt = "native code without a name";
+	if (!doubt || cause == CAUSE_CHILD_PROCESS || cause == CAUSE_MODULE_LOAD ||
 	    cause == CAUSE_STDOUT)
 		return;
 	piece->cause = CAUSE_UNKNOWN;
-	piece->texts[EVIDENCE_SEEN] = activity->doubt;
+	piece->texts[EVIDENCE_SEEN] = doubt;
 }
 
 /* Time that the engine knows it has missed, and why. */
@@ -144,7 +178,7 @@ static void accept_sample(struct loop_analysis *loop, const struct event *event)
 	heed_doubt(&piece, &sample->activity);
 	enter_turn(loop, sample->turn);
 	loop->turn.sample_cnt++;
-	turn_add(&loop->turn, &piece, &sample->activity, sample->turn_cpu_ns);
+	add_piece(loop, &piece, &sample->activity, sample->turn_cpu_ns);
 	/* A tick also stands for the end of the turns before, which are too short to each have one.
 	 */
 	if (earlier_ns)
@@ -163,7 +197,7 @@ static void accept_wait(struct loop_analysis *loop, const struct event *event)
 
 	classify_wait(&loop->common->signs, wait, &piece);
 	enter_turn(loop, wait->turn);
-	turn_add(&loop->turn, &piece, &wait->activity, wait->duration_ns);
+	add_piece(loop, &piece, &wait->activity, wait->duration_ns);
 	sample_pause(loop, &piece, wait->duration_ns, event->time_ns);
 	resonator_add_piece(loop->common->resonator, event, &piece, wait->duration_ns);
 	if (piece.running)
@@ -173,6 +207,9 @@ static void accept_wait(struct loop_analysis *loop, const struct event *event)
 static void judge(struct loop_analysis *loop, struct stall *stall)
 {
 	turn_judge(&loop->turn, &loop->ongoing, loop->ongoing_until_ns, &loop->surroundings, stall);
+	/* A function is not to blame for being the only one that has a name. */
+	if (loop->unnamed_ns > UNNAMED_RATIO_MAX * loop->named_ns)
+		stall->verdict.culprit = NULL;
 	stall->id = loop->ongoing_id;
 	stall->loop = loop->summary.id;
 	request_analysis_blame(loop->common->requests, loop->ongoing.turn, stall);

@@ -24,6 +24,7 @@ struct loop_analysis {
 	struct loop_summary summary;
 	struct surroundings surroundings;
 	struct turn turn;
+	uint64_t named_ns, unnamed_ns; /* of that turn, with a culprit and with one of no name */
 	struct account ordinary; /* the turns that were no stalls */
 	struct profile profile;
 	struct histogram turn_lengths;

@@ -28,7 +28,7 @@ void activity_claim_names(const struct watched_loop *loop, struct named_activity
 static inline struct name_claim turn_age_claim(struct turn_age *age, uint64_t turn, uint64_t ns)
 {
 	*age = (struct turn_age){ turn, (turn && turn == age->turn ? age->ns : 0) + ns };
-	return (struct name_claim){ age->ns, ns };
+	return (struct name_claim){ age->ns, ns, false };
 }
 
 static inline struct activity activity_unknown(void)

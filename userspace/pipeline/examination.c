@@ -7,6 +7,7 @@
 #include "core/text.h"
 #include "userspace/capture/ebpf/probes.h"
 #include "userspace/capture/thread_stacks.h"
+#include "userspace/target/inspector_agent.h"
 #include "userspace/target/inspector_port.h"
 #include "userspace/target/inspector_signal.h"
 #include "userspace/target/rights.h"
@@ -66,7 +67,7 @@ static void describe_inspector(const struct node_process *node, struct target_fa
 	struct listening_port port;
 	struct diag why;
 
-	inspector_flags_read(node->process, &flags);
+	inspector_settings_read(node, &flags);
 	target->inspector_is_open = inspector_port_find(node, &flags, &port) == 0;
 	if (target->inspector_is_open)
 		return;

@@ -6,7 +6,7 @@
 
 static void accept_event(void *context, const struct event *event)
 {
-	const struct intake *intake = context;
+	struct intake *intake = context;
 	struct event masked = *event;
 	struct mask_room room;
 
@@ -16,6 +16,8 @@ static void accept_event(void *context, const struct event *event)
 	analysis_accept(intake->analysis, &masked);
 	if (intake->options->tap.accept)
 		event_send(&intake->options->tap, &masked);
+	if (event->kind == EVENT_WATERMARK)
+		intake_check_catalog(intake);
 }
 
 static void send_warning(const struct intake *intake, const char *message)

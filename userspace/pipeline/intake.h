@@ -31,7 +31,7 @@ struct event intake_run_event(const struct live_options *options, const struct e
 void intake_begin(struct intake *intake, struct event run);
 /* As its warner, but it is `listener` that hears. */
 void intake_warn(struct intake *intake, const struct warner *listener, const char *message);
-/* Warns, once, if frames have begun to go unnamed. The finish does that too. */
+/* Warns, once, if frames have begun to go unnamed. Each watermark and the finish do that. */
 void intake_check_catalog(struct intake *intake);
 /* The caller frees the report. */
 struct report *intake_finish(struct intake *intake);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "core/file.h"
+#include "core/mask.h"
 #include "core/process_files.h"
 #include "core/text.h"
 #include "userspace/target/inspector_flags.h"
@@ -178,6 +179,7 @@ void service_name_find(const struct process *process, char out[SERVICE_NAME_SZ])
 				      (has_directory && find_package_name(process, directory, out));
 
 	if (!found)
-		text_copy_valid(out, SERVICE_NAME_SZ, script ? text_basename(script) : program);
+		mask_copy(MASK_NAME, out, SERVICE_NAME_SZ,
+			  script ? text_basename(script) : program);
 	free(script);
 }

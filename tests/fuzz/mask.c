@@ -1,0 +1,33 @@
+/* The input is a text, which is masked as each kind. */
+#include "core/mask.h"
+
+#include <unistr.h>
+
+#include "tests/fuzz/fuzz.h"
+
+static void prepare(void)
+{
+	static const char *const seeds[] = {
+		"node -r x.js app.js --db=postgres://app:pw@db/x -p 1 --token t",
+		"/reset/a%40b.com/3f2a9c1e-77b0-4c1d-9e55-0a1b2c3d4e5f?x data:,y Bearer z",
+		"ab\",key=f('x',`a${{b}}c`,/['/]/) /* pin = 1234 */ // sk_live_0123456789",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(seeds); i++)
+		fuzz_seed(seeds[i], strlen(seeds[i]));
+}
+
+static void run(const char *data, size_t sz)
+{
+	char once[MASK_TEXT_SZ], twice[MASK_TEXT_SZ];
+
+	(void)sz;
+	for (enum mask_kind kind = 0; kind <= MASK_ID; kind++) {
+		const char *masked = mask_text(kind, data, once);
+
+		fuzz_require(masked == data || !u8_check((const uint8_t *)masked, strlen(masked)));
+		fuzz_require(mask_text(kind, masked, twice) == masked);
+	}
+}
+
+const struct harness mask_harness = { "mask", prepare, run, NULL };
