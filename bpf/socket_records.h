@@ -7,7 +7,10 @@
 #define PORT_CNT 65536
 /* From the start of what looks like HTTP, this much is copied. Node refuses a longer head. */
 #define READ_COPY_MAX_SZ 16384
+/* Of a write only this much, unless its head is longer. */
 #define WRITE_COPY_MAX_SZ 4096
+/* From the end, where that may hold the last chunk, trailers or a pipelined request. */
+#define TAIL_COPY_MAX_SZ 4096
 #define DISPATCH_BELOW_WORDS 192
 #define DISPATCH_ABOVE_WORDS 64
 
@@ -25,7 +28,7 @@ enum socket_side {
 	SIDE_CONNECTED,
 };
 
-/* One call on a TCP or Unix stream socket. It is cut after `copied_sz` of its bytes. */
+/* One call on a TCP or Unix stream socket. It is cut after the bytes that were copied. */
 struct transfer_record {
 	struct record_header header;
 	__u64 turn_start_ns;
@@ -43,14 +46,14 @@ struct transfer_record {
 	__u32 plain_sz; /* of which `bytes` is the start; under TLS, what is known of the plaintext
 			 */
 	__u32 copied_sz;
+	__u32 tail_sz; /* the last bytes of the plaintext, which follow those in `bytes` */
 	__u8 call, side, family;
 	__u8 is_tls;
 	__u8 peer_has_spoken; /* at such a write: it has sent a byte, now or before the attach */
 	__u8 has_more; /* a write that the kernel took only in part */
-	__u8 ends_chunks; /* the plaintext ends as a chunked body does */
 	__u16 peer_port; /* these two only of a connected TCP socket */
 	__u8 peer_address[16];
-	__u8 bytes[2 * READ_COPY_MAX_SZ]; /* the second half is only there for the verifier */
+	__u8 bytes[2 * READ_COPY_MAX_SZ]; /* the second half is for the tail and the verifier */
 };
 
 /* The stack around the outermost entry into JavaScript, which tells one callback from the next. */

@@ -1,21 +1,22 @@
 /*
- * A loop's calls on its sockets, seen as they return. Bytes are copied only from the start of what
- * looks like HTTP. Under TLS the plaintext comes from two entry probes, and belongs to the read
- * just before or the write just after.
+ * A loop's calls on its sockets, seen as they return. Bytes are copied only from the start and the
+ * end of what looks like HTTP. Under TLS the plaintext comes from two entry probes, and belongs to
+ * the read just before or the write just after.
  */
 #pragma once
 
 #include "bpf/arrivals.bpf.h"
 #include "bpf/outbound.bpf.h"
 
-#define WRITE_PIECES_MAX 16
+#define WRITE_PIECES_MAX 1024 /* IOV_MAX */
 /* A later piece of a write that is longer than this is a body, of which only the length counts. */
 #define FRAMING_MAX_SZ 256
 #define WRITES_AFTER_CAPTURE 4
 #define LAST_ASYNC_ID_OFFSET 16
-#define LAST_CHUNK 0x0a0d0a0d30 /* "0\r\n\r\n" */
-#define LAST_CHUNK_SZ 5
-#define LINE_END 0x0a0d
+#define EMPTY_LINE 0x0a0d0a0d /* "\r\n\r\n" */
+#define EMPTY_LINE_SZ 4
+#define HTTP_SLASH 0x2f50545448 /* "HTTP/" */
+#define HTTP_SLASH_SZ 5
 #define TLS_FIRST_TYPE 0x14
 #define TLS_HANDSHAKE 0x16
 #define TLS_LAST_TYPE 0x17
@@ -73,15 +74,16 @@ static __always_inline void dispatch_with_capture(struct thread_slot *slot, __u6
 
 static __always_inline void forget_bytes(struct transfer_record *record)
 {
-	record->plain_sz = record->copied_sz = 0;
-	record->has_more = record->ends_chunks = 0;
+	record->plain_sz = record->copied_sz = record->tail_sz = 0;
+	record->has_more = 0;
 }
 
 static __always_inline void send_transfer(struct thread_slot *slot, struct loop_traffic *traffic,
 					  enum transfer_call call, __u64 time_ns)
 {
 	struct transfer_record *record = &traffic->record;
-	__u64 sz = __builtin_offsetof(struct transfer_record, bytes) + record->copied_sz;
+	__u64 sz = __builtin_offsetof(struct transfer_record, bytes) + record->copied_sz +
+		   record->tail_sz;
 
 	record->header = header_for(slot, RECORD_TRANSFER, time_ns);
 	record->call = call;
@@ -176,13 +178,73 @@ __noinline int copy_piece(__u32 index, __u64 address, __u64 sz)
 	return 0;
 }
 
-static __always_inline bool ends_chunks(struct piece last)
+/* Whether the first WRITE_COPY_MAX_SZ bytes of the record have no empty line. */
+__noinline int head_goes_on(__u32 index)
 {
-	__u64 tail_sz = last.sz == LAST_CHUNK_SZ ? LAST_CHUNK_SZ : LAST_CHUNK_SZ + 2;
+	struct loop_traffic *traffic = traffic_at(index);
+	__u32 last_four = 0;
 
-	return last.sz >= tail_sz &&
-	       first_word(last.address + last.sz - tail_sz, tail_sz) ==
-		       (last.sz == LAST_CHUNK_SZ ? LAST_CHUNK : (__u64)LAST_CHUNK << 16 | LINE_END);
+	if (!traffic)
+		return 0;
+	for (__u32 i = 0; i < WRITE_COPY_MAX_SZ; i++) {
+		last_four = last_four >> 8 | (__u32)traffic->record.bytes[i] << 24;
+		if (last_four == EMPTY_LINE)
+			return 0;
+	}
+	return 1;
+}
+
+/* As copy_piece(), but goes on where that would cut a head short. */
+static __always_inline void copy_head(__u32 index, struct loop_traffic *traffic, struct piece piece)
+{
+	struct transfer_record *record = &traffic->record;
+	__u32 before_sz = record->copied_sz;
+
+	copy_piece(index, piece.address, piece.sz);
+
+	__u32 done_sz = record->copied_sz - before_sz;
+
+	if (done_sz == piece.sz || record->copied_sz != WRITE_COPY_MAX_SZ ||
+	    !starts_message(first_word(piece.address, piece.sz), piece.sz) || !head_goes_on(index))
+		return;
+	traffic->copy_left_sz = READ_COPY_MAX_SZ - WRITE_COPY_MAX_SZ;
+	copy_piece(index, piece.address + done_sz, piece.sz - done_sz);
+}
+
+/* `end` is the address after the last byte, and `sz` how many before it may be copied. */
+__noinline int copy_tail(__u32 index, __u64 end, __u64 sz)
+{
+	struct loop_traffic *traffic = traffic_at(index);
+
+	if (!traffic)
+		return 0;
+
+	struct transfer_record *record = &traffic->record;
+	__u64 at = record->copied_sz;
+
+	if (sz > record->plain_sz - at)
+		sz = record->plain_sz - at;
+	if (sz > TAIL_COPY_MAX_SZ)
+		sz = TAIL_COPY_MAX_SZ;
+	PIN(at);
+	PIN(sz);
+	if (at <= READ_COPY_MAX_SZ && sz <= TAIL_COPY_MAX_SZ &&
+	    !bpf_probe_read_user(record->bytes + at, sz, (const void *)(end - sz)))
+		record->tail_sz = sz;
+	return 0;
+}
+
+/* A head and a chunked body end with an empty line. A read that filled the copy may hold more
+ * messages. */
+static __always_inline void copy_tail_if_framing(__u32 index, const struct transfer_record *record,
+						 struct piece last)
+{
+	__u64 end = last.address + last.sz;
+
+	if (record->copied_sz < record->plain_sz && last.sz >= EMPTY_LINE_SZ &&
+	    (record->copied_sz == READ_COPY_MAX_SZ ||
+	     first_word(end - EMPTY_LINE_SZ, EMPTY_LINE_SZ) == EMPTY_LINE))
+		copy_tail(index, end, last.sz);
 }
 
 static __always_inline void copy_whole(struct thread_slot *slot, struct loop_traffic *traffic,
@@ -190,9 +252,8 @@ static __always_inline void copy_whole(struct thread_slot *slot, struct loop_tra
 {
 	traffic->record.plain_sz = (__u32)plain.sz;
 	if (traffic->copy_left_sz)
-		copy_piece(slot->index, plain.address, plain.sz);
-	if (traffic->record.copied_sz < plain.sz)
-		traffic->record.ends_chunks = ends_chunks(plain);
+		copy_head(slot->index, traffic, plain);
+	copy_tail_if_framing(slot->index, &traffic->record, plain);
 }
 
 static __always_inline struct piece piece_at(__u64 vector, __u64 number)
@@ -211,9 +272,20 @@ __noinline int gather_piece(__u32 index, __u64 vector, __u64 number)
 	if (!traffic)
 		return 0;
 	traffic->total_sz += piece.sz;
-	if (number && piece.sz > FRAMING_MAX_SZ)
+	if (traffic->copy_left_sz && number && piece.sz > FRAMING_MAX_SZ &&
+	    first_word(piece.address, HTTP_SLASH_SZ) != HTTP_SLASH)
 		traffic->copy_left_sz = 0;
-	return traffic->copy_left_sz ? copy_piece(index, piece.address, piece.sz) : 0;
+	if (traffic->copy_left_sz)
+		copy_head(index, traffic, piece);
+	return 0;
+}
+
+/* A function of its own, so that the verifier follows the loop only once. */
+__noinline int gather_pieces(__u32 index, __u64 vector, __u64 cnt)
+{
+	for (__u64 i = 0; i < WRITE_PIECES_MAX && i < cnt; i++)
+		gather_piece(index, vector, i);
+	return 0;
 }
 
 /* How much of these bytes to copy. It may find the socket to speak TLS, and then says 0. */
@@ -288,14 +360,15 @@ static __always_inline void see_write(struct thread_slot *slot, struct loop_traf
 	if (!state->is_tls || !traffic->holds_plaintext || (__u8)word == TLS_HANDSHAKE)
 		forget_bytes(record);
 	traffic->total_sz = piece_cnt ? 0 : given.sz;
-	for (__u64 i = 0; i < WRITE_PIECES_MAX && i < piece_cnt; i++)
-		gather_piece(slot->index, given.address, i);
+	if (piece_cnt)
+		gather_pieces(slot->index, given.address, piece_cnt);
 	if (!state->is_tls && !piece_cnt) {
 		copy_whole(slot, traffic, (struct piece){ given.address, sz });
 	} else if (!state->is_tls) {
 		record->plain_sz = sz;
-		record->ends_chunks = record->copied_sz < sz && sz >= traffic->total_sz &&
-				      ends_chunks(piece_at(given.address, piece_cnt - 1));
+		if (sz >= traffic->total_sz)
+			copy_tail_if_framing(slot->index, record,
+					     piece_at(given.address, piece_cnt - 1));
 	}
 	record->has_more = sz < traffic->total_sz;
 

@@ -8,6 +8,8 @@
 #define ROUTE_ID ":id"
 /* A place in a route that has had this many different segments of one shape holds an id. */
 #define ROUTE_SIBLINGS_MAX 64
+/* A segment with this many times the requests of its typical sibling is a route of its own. */
+#define ROUTE_BUSY_FACTOR 4
 /* Stands for the routes beyond a bound. */
 #define ROUTE_OTHERS "(other routes)"
 /* Stands for the paths that got a 404 and lie on no known route. */

@@ -9,7 +9,7 @@ enum {
 	SECOND_CONNECTION = 4,
 	UNDER_TLS = 8,
 	HAS_UNSEEN = 16,
-	ENDS_CHUNKS = 32,
+	HAS_TAIL = 32,
 	HAS_MORE = 64,
 	IN_JAVASCRIPT = 128,
 };
@@ -29,7 +29,7 @@ static void prepare(void)
 	put_call(&seed, TRANSFER_READ,
 		 "GET /a/1?b HTTP/1.1\r\nX-Request-Id: r\r\n\r\nPOST http://h/");
 	put_call(&seed, TRANSFER_READ | HAS_UNSEEN, " HTTP/1.1\r\nContent-Length: 100000\r\n\r\n");
-	put_call(&seed, TRANSFER_WRITE | IN_JAVASCRIPT | HAS_UNSEEN | ENDS_CHUNKS,
+	put_call(&seed, TRANSFER_WRITE | IN_JAVASCRIPT | HAS_UNSEEN | HAS_TAIL,
 		 "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n");
 	put_call(&seed, TRANSFER_WRITE, "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 500 No\r\n\r\n");
 	put_call(&seed, TRANSFER_READ | SECOND_CONNECTION | UNDER_TLS, "x");
@@ -49,10 +49,10 @@ static void fill(struct transfer_record *record, uint8_t flags, const char *byte
 	record->call = (flags & CALL_MASK) == CALL_MASK ? TRANSFER_CLOSE : flags & CALL_MASK;
 	record->fd = flags & SECOND_CONNECTION;
 	record->is_tls = !!(flags & UNDER_TLS);
-	record->ends_chunks = !!(flags & ENDS_CHUNKS);
 	record->has_more = !!(flags & HAS_MORE);
 	record->js_entry_sp = flags & IN_JAVASCRIPT;
-	record->copied_sz = sz;
+	record->tail_sz = flags & HAS_TAIL ? sz / 2 : 0;
+	record->copied_sz = sz - record->tail_sz;
 	record->plain_sz = sz + (flags & HAS_UNSEEN ? UNSEEN_SZ : 0);
 	record->result = (int)record->plain_sz;
 	memcpy(record->bytes, bytes, sz);
@@ -67,7 +67,7 @@ static void check(const struct request *request, struct routes *routes)
 
 	fuzz_require(!strchr(request->path, '?'));
 	fuzz_read_text(request->trace_id);
-	routes_name(routes, request->path, true, route);
+	routes_name(routes, request->path, PATH_ORDINARY, route);
 	breakdown_make(&history, request, &breakdown);
 	for (size_t kind = 0; kind < REQUEST_PART_KIND_CNT; kind++)
 		sum_ns += breakdown.ns[kind];
@@ -83,11 +83,12 @@ static void run(const char *data, size_t sz)
 	struct connections *connections = connections_new(&book, attribution);
 	struct routes *routes = routes_new();
 
-	for (size_t at = 0; at + 2 <= sz; at += 2 + record->copied_sz) {
+	for (size_t at = 0; at + 2 <= sz; at += 2 + record->copied_sz + record->tail_sz) {
 		fill(record, (uint8_t)data[at], data + at + 2,
 		     (uint8_t)MIN((uint8_t)data[at + 1], sz - at - 2));
 		attribution_see_transfer(attribution, record);
 		connections_take(connections, record);
+		connections_settle(connections, record->header.time_ns, at % 64 == 0);
 	}
 	for (const struct request *request = book.ended; request; request = request->next)
 		check(request, routes);

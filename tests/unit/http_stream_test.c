@@ -21,7 +21,8 @@ static void feed_input(struct reader *reader, struct http_input input)
 {
 	static const char *const marks[] = {
 		[HTTP_BEGIN] = "",	[HTTP_END] = ";",   [HTTP_ENDED_BEFORE] = "<;",
-		[HTTP_MALFORMED] = "!", [HTTP_OTHER] = "?", [HTTP_VERSION_2] = "2"
+		[HTTP_MALFORMED] = "!", [HTTP_OTHER] = "?", [HTTP_VERSION_2] = "2",
+		[HTTP_UNSEEN] = "~"
 	};
 	const struct http_head *head = &reader->stream.head;
 
@@ -103,7 +104,7 @@ static void ends_unseen_chunks_by_their_tail_or_the_next_message(void **state)
 
 	(void)state;
 	feed(&reader, CHUNKED "1\r\na\r\n", 9000);
-	feed_input(&reader, (struct http_input){ "", 0, 5, .ends_chunks = true });
+	feed_input(&reader, (struct http_input){ "0\r\n\r\n", 0, 50, .tail_sz = 5 });
 	feed(&reader, "HTTP/1.1 201 Created\r\nSet-Cookie: long", 9000);
 	assert_true(http_stream_has_no_end(&reader.stream));
 	feed(&reader, "HTTP/1.1 204 No Content\r\n\r\n", 0);
@@ -117,10 +118,41 @@ static void follows_chunks_that_come_one_at_a_time(void **state)
 	(void)state;
 	feed(&reader, CHUNKED "1000\r\n", 0x1000 + 2);
 	feed_input(&reader,
-		   (struct http_input){ "1000\r\n", 6, 6 + 0x1000 + 2, .ends_chunks = true });
+		   (struct http_input){ "1000\r\n\r\n0\r\n\r\n", 6, 6 + 0x1000 + 2, .tail_sz = 7 });
 	assert_string_equal(reader.log, "200");
 	feed(&reader, "0\r\n\r\n", 0);
 	assert_string_equal(reader.log, "200;");
+}
+
+static void finds_trailers_and_pipelined_requests_in_a_tail(void **state)
+{
+	static const char start[] = "PUT /big HTTP/1.1\r\nContent-Length: 20000\r\n\r\n";
+	struct seeded random = { 1 };
+
+	(void)state;
+	for (int round = 0; round < 300; round++) {
+		struct reader requests = { 0 }, responses = { .stream.of_responses = true };
+		int front = (int)seeded_below(&random, 99), back = (int)seeded_below(&random, 99);
+		char text[512];
+		size_t sz = (size_t)sprintf(text, "%s%*s%*sGET /next HTTP/1.1\r\n\r\n", start,
+					    front, "", back, "");
+		size_t copied_sz = strlen(start) + (size_t)front;
+
+		feed_input(&requests, (struct http_input){ text, copied_sz,
+							   sz + 20000 - (size_t)(front + back),
+							   .tail_sz = sz - copied_sz });
+		feed(&requests, start, 20030);
+		assert_string_equal(requests.log, "PUT /big ;GET /next ;PUT /big ;~");
+
+		feed(&responses, CHUNKED "1\r\na\r\n", 9000);
+		for (int is_last = 0; is_last < 2; is_last++) {
+			sz = (size_t)sprintf(text, "%*s\r\n%d\r\nSum: 1\r\nTime: 2\r\n\r\n", back,
+					     "", is_last ? 0 : 10);
+			feed_input(&responses, (struct http_input){ text, 0, sz + (size_t)front,
+								    .tail_sz = sz });
+			assert_string_equal(responses.log, is_last ? "200;" : "200");
+		}
+	}
 }
 
 static void tells_what_is_not_http_1(void **state)
@@ -143,6 +175,7 @@ int main(void)
 		cmocka_unit_test(counts_through_bodies_that_were_not_copied),
 		cmocka_unit_test(ends_unseen_chunks_by_their_tail_or_the_next_message),
 		cmocka_unit_test(follows_chunks_that_come_one_at_a_time),
+		cmocka_unit_test(finds_trailers_and_pipelined_requests_in_a_tail),
 		cmocka_unit_test(tells_what_is_not_http_1),
 	};
 

@@ -59,7 +59,7 @@ static void an_unseen_wait_is_behind_a_stall_only_if_it_ends_with_it(void **stat
 {
 	(void)state;
 	ASSERT_BREAKDOWN("w100 b?200 w2 o198 ", MARK(MARK_RUN, 402, 600));
-	ASSERT_BREAKDOWN("w490 o10 ", MARK(MARK_RUN, 590, 600));
+	ASSERT_BREAKDOWN("w100 w200 w190 o10 ", MARK(MARK_RUN, 590, 600));
 }
 
 static void a_request_does_not_wait_behind_its_own_stall(void **state)
@@ -123,12 +123,12 @@ static void ids_are_known_by_their_looks(void **state)
 
 	(void)state;
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		routes_name(routes, cases[i][0], true, route);
+		routes_name(routes, cases[i][0], PATH_ORDINARY, route);
 		assert_string_equal(route, cases[i][1]);
 	}
-	routes_name(routes, "/users/9/orders/1/", false, route);
+	routes_name(routes, "/users/9/orders/1/", PATH_MISSING, route);
 	assert_string_equal(route, "/users/:id/orders/:id/");
-	routes_name(routes, "/wp-admin/setup.php", false, route);
+	routes_name(routes, "/wp-admin/setup.php", PATH_MISSING, route);
 	assert_string_equal(route, "(not found)");
 	routes_free(routes);
 }
@@ -144,7 +144,7 @@ static void names_are_ids_once_there_are_many(void **state)
 	for (int i = 0; i < 3000; i++) {
 		snprintf(path, sizeof(path), "/users/%c%c/posts", 'a' + i / 2 % 26,
 			 'a' + i / 2 % 7);
-		routes_name(routes, i % 2 ? path : "/users/self/posts", true, route);
+		routes_name(routes, i % 2 ? path : "/users/self/posts", PATH_ORDINARY, route);
 		route_table_add(&table, 0,
 				&(struct route_event){ "GET", route, 1, .total_ns = 1 + i % 2 });
 	}

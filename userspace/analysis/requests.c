@@ -21,6 +21,7 @@ struct overdue_route {
 	uint64_t time_ns;
 	struct route_name name;
 	struct waiting_requests waiting;
+	bool is_settled; /* the EVENT_TRAFFIC that it came with has been seen */
 };
 
 struct request_analysis {
@@ -274,11 +275,10 @@ static void accept_route(struct request_analysis *analysis, const struct event *
 
 	route_table_add(&analysis->routes, event->time_ns, sums);
 	if (sums->overdue_cnt && analysis->overdue.cnt < NOTABLE_ROUTES_MAX)
-		*array_push(&analysis->overdue) =
-			(struct overdue_route){ event->tid,
-						event->time_ns,
-						route_name_of(sums->method, sums->route),
-						{ sums->overdue_cnt, sums->oldest_wait_ns } };
+		*array_push(&analysis->overdue) = (struct overdue_route){
+			event->tid, event->time_ns, route_name_of(sums->method, sums->route),
+			.waiting = { sums->overdue_cnt, sums->oldest_wait_ns }
+		};
 }
 
 /* The loop has just told of all its routes anew. */
@@ -286,9 +286,13 @@ static void forget_earlier_overdue(struct request_analysis *analysis, const stru
 {
 	size_t cnt = 0;
 
-	array_for_each(route, &analysis->overdue)
-		if (route->tid != traffic->tid || route->time_ns >= traffic->time_ns)
-			analysis->overdue.items[cnt++] = *route;
+	array_for_each(route, &analysis->overdue) {
+		if (route->tid == traffic->tid &&
+		    (route->is_settled || route->time_ns < traffic->time_ns))
+			continue;
+		route->is_settled |= route->tid == traffic->tid;
+		analysis->overdue.items[cnt++] = *route;
+	}
 	analysis->overdue.cnt = cnt;
 }
 

@@ -12,8 +12,6 @@
 #define SIBLINGS_MIN 20
 #define RARE_CNT 2
 #define RARE_AGAINST_ID 10
-/* One that has this many times the requests of its typical sibling is a route of its own. */
-#define BUSY_AGAINST_SIBLINGS 4
 
 struct route_row {
 	UT_hash_handle hh;
@@ -182,13 +180,13 @@ static bool is_id_among(const struct route_row *row, int depth, const struct sib
 	/* The geometric mean, which one busy route does not move. */
 	double typical_cnt = exp(alike->log_request_sum / (double)alike->cnt);
 
-	if (alike->cnt < SIBLINGS_MIN || (double)cnt > BUSY_AGAINST_SIBLINGS * typical_cnt)
+	if (alike->cnt < SIBLINGS_MIN || (double)cnt > ROUTE_BUSY_FACTOR * typical_cnt)
 		return false;
 	/* At the top, a rare route with a fault of its own is what an engineer looks for. */
 	if (!depth && (alike->cnt < ROUTE_SIBLINGS_MAX ||
 		       (is_notable(row) && alike->notable_cnt < SIBLINGS_MIN)))
 		return false;
-	return (depth && cnt <= RARE_CNT) || cnt < id_request_cnt / RARE_AGAINST_ID;
+	return cnt <= RARE_CNT || cnt < id_request_cnt / RARE_AGAINST_ID;
 }
 
 static void join_at(struct route_table *table, int depth)

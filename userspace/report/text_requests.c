@@ -203,7 +203,10 @@ void text_request_list(FILE *out, const struct text_style *style, const struct r
 	put_list(&page, report, true, listed_max);
 	if (!report->requests.kept.cnt && !report->requests.of_one_stall) {
 		page_begin(&page, TEXT_INDENT, TEXT_INDENT);
-		page_words(&page, INK_PLAIN, "None failed, or took %s or more (--slow).",
+		page_words(&page, INK_PLAIN, "%s failed, or took %s or more (--slow).",
+			   report->quality.blind_ns || requests_were_missed(&report->requests)
+				   ? "In what was seen, none"
+				   : "None",
 			   format_duration(report->requests.counts.slow_ns).text);
 		page_end(&page);
 	}

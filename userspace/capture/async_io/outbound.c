@@ -296,7 +296,7 @@ static void take_connect(struct outbound *outbound, const struct transfer_record
 static enum http_step read_request(const struct transfer_record *record, struct http_stream *stream)
 {
 	struct http_input input = { (const char *)record->bytes, record->copied_sz,
-				    record->plain_sz, record->ends_chunks, false };
+				    .sz = record->plain_sz };
 	enum http_step step;
 
 	if (!record->copied_sz)
@@ -368,6 +368,11 @@ static void take_write(struct outbound *outbound, const struct transfer_record *
 	}
 }
 
+static bool is_interim(uint32_t status)
+{
+	return status && status < FIRST_FINAL_STATUS && status != SWITCHING_PROTOCOLS;
+}
+
 /* 0 unless `sz` bytes start with a status line. */
 static uint32_t status_in(const char *bytes, size_t sz)
 {
@@ -383,9 +388,23 @@ static uint32_t status_in(const char *bytes, size_t sz)
 	return status;
 }
 
+/* That of the last head, where interim responses have come in one read with the next. */
+static uint32_t latest_status_in(const char *bytes, size_t sz)
+{
+	uint32_t status = status_in(bytes, sz);
+	const char *end = bytes + sz;
+
+	while (is_interim(status) &&
+	       (bytes = memmem(bytes, (size_t)(end - bytes), "\r\n\r\n", 4))) {
+		bytes += 4;
+		status = status_in(bytes, (size_t)(end - bytes)) ?: status;
+	}
+	return status;
+}
+
 static void take_response(struct outbound *outbound, struct connection *connection, uint32_t status)
 {
-	if (status && status < FIRST_FINAL_STATUS && status != SWITCHING_PROTOCOLS)
+	if (is_interim(status))
 		return;
 	end_wait(outbound, connection, connection->latest_read,
 		 (struct slow_io_event){ .status = status });
@@ -426,7 +445,7 @@ static void take_unasked(struct outbound *outbound, struct connection *connectio
 static void take_data(struct outbound *outbound, struct connection *connection,
 		      const struct transfer_record *record)
 {
-	uint32_t status = status_in((const char *)record->bytes, record->copied_sz);
+	uint32_t status = latest_status_in((const char *)record->bytes, record->copied_sz);
 
 	if (connection->awaits == AWAITS_RESPONSE) {
 		if (!connection->is_tls || !outbound->has_deliveries)

@@ -30,13 +30,35 @@ static const struct held_stretch *nth_latest(const struct stretch_ring *ring, ui
 
 static void add_stretch(struct stretch_ring *ring, uint64_t end_ns, uint64_t ns)
 {
-	ring->items[ring->cnt++ % HISTORY_CNT] = (struct held_stretch){ end_ns - ns, end_ns, 0 };
+	ring->items[ring->cnt++ % HISTORY_CNT] =
+		(struct held_stretch){ end_ns - ns, .end_ns = end_ns };
 }
 
 static bool is_notable_cpu_wait(const struct event *event)
 {
 	return event->kind == EVENT_WAIT && event->wait.duration_ns >= NS_PER_MS &&
 	       (event->wait.reason == WAIT_RUN_QUEUE || event->wait.reason == WAIT_THROTTLED);
+}
+
+/* The length of all stalls before this time, or before the oldest that is kept. */
+static uint64_t stalled_until(const struct stretch_ring *stalls, uint64_t time_ns)
+{
+	size_t cnt = MIN(stalls->cnt, HISTORY_CNT);
+
+	if (!cnt)
+		return 0;
+
+	const struct held_stretch *stall = nth_latest(
+		stalls, count_leading(n, cnt - 1, nth_latest(stalls, n)->start_ns > time_ns));
+
+	return stall->stalled_before_ns +
+	       saturating_sub(MIN(time_ns, stall->end_ns), stall->start_ns);
+}
+
+uint64_t history_stalled_ns(const struct loop_history *history, uint64_t start_ns, uint64_t end_ns)
+{
+	return saturating_sub(stalled_until(&history->stalls, end_ns),
+			      stalled_until(&history->stalls, start_ns));
 }
 
 void history_observe(struct loop_history *history, const struct event *event)
@@ -52,10 +74,21 @@ void history_observe(struct loop_history *history, const struct event *event)
 	} else if (event->kind == EVENT_STALL) {
 		if (stalls->cnt && nth_latest(stalls, 0)->turn == event->stall.turn)
 			stalls->cnt--;
+
+		const struct held_stretch *previous = nth_latest(stalls, 0);
+		uint64_t before_ns = previous ? previous->stalled_before_ns + previous->end_ns -
+							previous->start_ns
+					      : 0;
+
 		stalls->items[stalls->cnt++ % HISTORY_CNT] =
 			(struct held_stretch){ event->stall.start_ns, event->time_ns,
-					       event->stall.turn };
+					       event->stall.turn, .stalled_before_ns = before_ns };
 	}
+}
+
+void history_note_owner(struct loop_history *history)
+{
+	history->stalls.items[(history->stalls.cnt - 1) % HISTORY_CNT].has_owner = true;
 }
 
 bool history_has_stall_within(const struct loop_history *history, uint64_t start_ns,
@@ -164,7 +197,7 @@ static uint64_t ns_within(const struct breakdown *breakdown, const struct held_s
 /* Whether a wait for something unseen, such as a timer, ended with the stall or just after it. */
 static bool was_due(const struct breakdown *breakdown, const struct held_stretch *stall)
 {
-	struct held_stretch after = { stall->end_ns, stall->end_ns + DUE_SLACK_NS, 0 };
+	struct held_stretch after = { stall->end_ns, .end_ns = stall->end_ns + DUE_SLACK_NS };
 
 	return ns_within(breakdown, &after, KIND(REQUEST_OTHER_WAIT)) < DUE_SLACK_NS;
 }
@@ -181,9 +214,13 @@ static void paint_stall(struct breakdown *breakdown, const struct held_stretch *
 	    ns_within(breakdown, stall, KIND(REQUEST_OWN)) >= threshold_ns / 2)
 		return;
 	paint(breakdown, behind, KIND(REQUEST_QUEUE));
-	behind.inferred = true;
-	if (was_due(breakdown, stall) &&
-	    ns_within(breakdown, stall, KIND(REQUEST_OTHER_WAIT)) >= threshold_ns / 10)
+	if (ns_within(breakdown, stall, KIND(REQUEST_OTHER_WAIT)) < threshold_ns / 10)
+		return;
+	/* Either way the part names the stall, which may be this request's work between two awaits.
+	 */
+	behind.inferred = was_due(breakdown, stall);
+	behind.kind = behind.inferred ? REQUEST_BEHIND : REQUEST_OTHER_WAIT;
+	if (behind.inferred || !stall->has_owner)
 		paint(breakdown, behind, KIND(REQUEST_OTHER_WAIT));
 }
 

@@ -8,6 +8,8 @@
 struct held_stretch {
 	uint64_t start_ns, end_ns;
 	uint64_t turn; /* of a stall */
+	uint64_t stalled_before_ns; /* the length of all stalls before that one */
+	bool has_owner; /* it is known whose work most of that stall was */
 };
 
 /* The latest, in time order. */
@@ -24,8 +26,12 @@ struct loop_history {
 
 /* Takes note of stalls, GC pauses and waits for a CPU. */
 void history_observe(struct loop_history *history, const struct event *event);
+/* Of the stall that was observed last. */
+void history_note_owner(struct loop_history *history);
 bool history_has_stall_within(const struct loop_history *history, uint64_t start_ns,
 			      uint64_t end_ns);
+
+uint64_t history_stalled_ns(const struct loop_history *history, uint64_t start_ns, uint64_t end_ns);
 
 struct breakdown {
 	ARRAY_OF(struct request_part_event) parts; /* in order, with no gap; targets are borrowed */

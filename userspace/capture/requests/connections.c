@@ -4,6 +4,8 @@
  */
 #include "userspace/capture/requests/connections.h"
 
+#include <errno.h>
+
 #include "core/clock.h"
 #include "core/text.h"
 
@@ -14,6 +16,13 @@
 #define HANDSHAKE_READS_MAX 4
 #define FIRST_ERROR_STATUS 400
 #define FIRST_FINAL_STATUS 200
+/* An answer whose framing was not seen is whole once nothing was added to it for this long. */
+#define SILENCE_NS NS_PER_S
+/* A long poll's client asks again within this time, and was held for longer than it. */
+#define RENEWAL_NS (250 * NS_PER_MS)
+/* libuv's buffer. After a read that fills it, the client has most likely sent more. */
+#define FULL_READ_SZ 65536
+#define TLS_ALERT_MAX_SZ 64
 
 struct read_times {
 	uint64_t arrival_ns, read_ns; /* arrival 0: unknown */
@@ -34,6 +43,10 @@ struct connection {
 	struct read_times read;
 	uint64_t last_async_id; /* at that read */
 	uint64_t written_ns;
+	bool has_unwritten; /* the kernel took only a part of the last write */
+	bool had_request, had_early_answer; /* the latter to a request from before the attach */
+	bool awaits_unseen; /* the answer to a request that was not seen is yet to come */
+	bool client_has_left, read_was_full;
 
 	bool is_shaking_hands;
 	struct read_times handshake[HANDSHAKE_READS_MAX];
@@ -45,6 +58,10 @@ struct connections {
 	struct attribution *attribution;
 	struct connection *by_fd;
 	uint64_t lost_record_cnt;
+	bool has_seen_plaintext; /* of TLS, so the probes for that work */
+	uint64_t start_ns, settled_ns;
+	uint64_t early_answer_ns,
+		early_answer_cnt; /* the latest, and those not yet followed by a request */
 };
 
 struct connections *connections_new(struct request_book *book, struct attribution *attribution)
@@ -135,8 +152,14 @@ static void see_close(struct connections *connections, struct connection *connec
 	if (connection->receiving && !connection->receiving->path && !connection->is_malformed)
 		connections->book->counts.aborted_cnt++;
 	end_endless_answer(connections, connection);
-	while (oldest_of(connection))
+	/* A stream has no other end than that its client leaves. */
+	if (connection->client_has_left && http_stream_is_chunked(&connection->out))
+		end_oldest(connections, connection, REQUEST_ANSWERED, time_ns);
+	while (oldest_of(connection)) {
+		oldest_of(connection)->dropped_by_server =
+			!connection->client_has_left && !connection->is_malformed;
 		end_oldest(connections, connection, REQUEST_ABORTED, time_ns);
+	}
 	forget(connections, connection);
 }
 
@@ -203,12 +226,26 @@ static void give_up(struct connections *connections, struct connection *connecti
 	connection->is_foreign = true;
 }
 
+/* A client that keeps no connection alive asks again on a new one. */
+static bool renews_poll(struct connections *connections, const struct connection *connection)
+{
+	if (connection->had_request)
+		return false;
+	if (connection->read.read_ns > connections->early_answer_ns + RENEWAL_NS)
+		connections->early_answer_cnt = 0;
+	if (!connections->early_answer_cnt)
+		return connection->had_early_answer;
+	connections->early_answer_cnt--;
+	return true;
+}
+
 static void take_head(struct connections *connections, struct connection *connection)
 {
 	const struct http_head *head = &connection->in.head;
 	struct request *request = connection->receiving;
 
-	if (!request || connection->unanswered.cnt == PIPELINED_MAX) {
+	if (!request || connection->unanswered.cnt == PIPELINED_MAX || connection->awaits_unseen) {
+		connections->book->counts.lost_cnt += !!request;
 		give_up(connections, connection);
 		return;
 	}
@@ -217,6 +254,9 @@ static void take_head(struct connections *connections, struct connection *connec
 	request->trace_id = head->trace_id[0] ? must_strdup(head->trace_id) : NULL;
 	if (head->request_id[0] && strcmp(head->request_id, head->trace_id) != 0)
 		request->request_id = must_strdup(head->request_id);
+	request->asks_for_events = head->asks_for_events;
+	request->renews_poll = renews_poll(connections, connection);
+	connection->had_request = true;
 	*array_push(&connection->unanswered) = request_hold(request);
 	attribution_read_for(connections->attribution, request);
 }
@@ -225,7 +265,7 @@ static struct http_input input_of(const struct transfer_record *record)
 {
 	return (struct http_input){ (const char *)record->bytes,
 				    MIN(record->copied_sz, record->plain_sz), record->plain_sz,
-				    record->ends_chunks, false };
+				    record->tail_sz, false };
 }
 
 static void see_version_2(struct connections *connections, struct connection *connection)
@@ -255,6 +295,8 @@ static void take_request_bytes(struct connections *connections, struct connectio
 		else if (step == HTTP_VERSION_2)
 			see_version_2(connections, connection);
 		connection->had_other_bytes |= step == HTTP_OTHER;
+		connection->awaits_unseen |= step == HTTP_UNSEEN;
+		connections->book->counts.lost_cnt += step == HTTP_UNSEEN;
 	}
 }
 
@@ -265,6 +307,7 @@ static void take_read(struct connections *connections, struct connection *connec
 
 	if (record->result <= 0)
 		return;
+	connection->read_was_full = record->result >= FULL_READ_SZ;
 	if (connection->receiving) {
 		mark_read(connection->receiving, read);
 		mark_client(connection->receiving, connection->read.read_ns, read.arrival_ns);
@@ -277,14 +320,35 @@ static void take_read(struct connections *connections, struct connection *connec
 		take_request_bytes(connections, connection, record);
 }
 
-static void take_status(struct connections *connections, struct connection *connection)
+static void take_unasked_status(struct connections *connections, struct connection *connection,
+				uint64_t now_ns)
+{
+	unsigned int status = connection->out.head.status;
+
+	if (status < FIRST_FINAL_STATUS)
+		return;
+	if (connection->awaits_unseen) {
+		connection->awaits_unseen = false;
+	} else if (status >= FIRST_ERROR_STATUS) {
+		if (connection->had_other_bytes)
+			count_malformed(connections, connection);
+	} else if (connection->had_request) {
+		connections->book->counts.lost_cnt++;
+	} else if (connections->start_ns && now_ns > connections->start_ns + RENEWAL_NS) {
+		connection->had_early_answer = true;
+		connections->early_answer_ns = now_ns;
+		connections->early_answer_cnt++;
+	}
+}
+
+static void take_status(struct connections *connections, struct connection *connection,
+			uint64_t now_ns)
 {
 	unsigned int status = connection->out.head.status;
 	struct request *request = oldest_of(connection);
 
 	if (!request) {
-		if (status >= FIRST_ERROR_STATUS && connection->had_other_bytes)
-			count_malformed(connections, connection);
+		take_unasked_status(connections, connection, now_ns);
 	} else if (status == HTTP_STATUS_SWITCHING_PROTOCOLS ||
 		   (text_equals(request->method, "CONNECT") && status < FIRST_ERROR_STATUS)) {
 		connections->book->counts.upgrade_cnt++;
@@ -292,6 +356,7 @@ static void take_status(struct connections *connections, struct connection *conn
 		drop_unanswered(connections, connection);
 	} else if (status >= FIRST_FINAL_STATUS) {
 		request->status = status;
+		request->responded_ns = now_ns;
 	}
 }
 
@@ -313,7 +378,7 @@ static void take_answer_bytes(struct connections *connections, struct connection
 		bool is_final = request && request->status;
 
 		if (step == HTTP_HEAD_READ)
-			take_status(connections, connection);
+			take_status(connections, connection, record->header.time_ns);
 		else if (step == HTTP_ENDED_BEFORE && is_final)
 			end_oldest(connections, connection, REQUEST_ANSWERED,
 				   connection->written_ns);
@@ -322,10 +387,22 @@ static void take_answer_bytes(struct connections *connections, struct connection
 		else if (step == HTTP_END && is_final)
 			end_oldest(connections, connection, REQUEST_ANSWERED,
 				   record->header.time_ns);
-		else if (request && (step == HTTP_MALFORMED || step == HTTP_OTHER))
+		else if (request &&
+			 (step == HTTP_MALFORMED || step == HTTP_OTHER || step == HTTP_UNSEEN))
 			connections->book->counts.lost_cnt +=
 				drop_unanswered(connections, connection);
 	}
+}
+
+/* Where TLS cannot be probed, all that shows is that JavaScript writes after the handshake. */
+static void count_if_undecrypted(struct connections *connections, struct connection *connection,
+				 const struct transfer_record *record)
+{
+	if (!record->is_tls || connections->has_seen_plaintext || !record->js_entry_sp ||
+	    connection->handshake_cnt < 2 || record->result <= TLS_ALERT_MAX_SZ)
+		return;
+	connections->book->counts.lost_cnt++;
+	connection->handshake_cnt = 1; /* the next needs another read */
 }
 
 static void take_write(struct connections *connections, struct connection *connection,
@@ -344,8 +421,37 @@ static void take_write(struct connections *connections, struct connection *conne
 		memcpy(&first_word, record->bytes, sizeof(first_word));
 	if (record->is_tls && !connection->parser && starts_http2_settings(first_word))
 		see_version_2(connections, connection);
+	count_if_undecrypted(connections, connection, record);
 	take_answer_bytes(connections, connection, record);
 	connection->written_ns = now_ns;
+	connection->has_unwritten = record->has_more;
+}
+
+/* Under TLS a client leaves with an alert: a read that gives no plaintext. */
+static void note_departure(struct connection *connection, const struct transfer_record *record)
+{
+	if (record->result == -EAGAIN || record->result == -EINTR)
+		return;
+	if (record->call == TRANSFER_DECRYPTED)
+		connection->client_has_left = false;
+	else if (record->call == TRANSFER_READ)
+		connection->client_has_left = record->result <= 0 || record->is_tls;
+	else
+		connection->client_has_left |= record->result < 0;
+}
+
+/* A response is not owed while the client still sends, nor before the one in front of it. */
+static void note_debt(struct connection *connection, uint64_t now_ns, bool has_read_more)
+{
+	struct request *request = oldest_of(connection);
+
+	if (!request || request->status || request->asks_for_events)
+		return;
+	if (request == connection->receiving && connection->in.phase != HTTP_BLIND &&
+	    !connection->read_was_full)
+		request->awaited_ns = 0;
+	else if (!request->awaited_ns || (has_read_more && request == connection->receiving))
+		request->awaited_ns = now_ns;
 }
 
 static struct connection *open_connection(struct connections *connections,
@@ -374,6 +480,7 @@ void connections_take(struct connections *connections, const struct transfer_rec
 	connections->lost_record_cnt = record->lost_cnt;
 	if (record->call == TRANSFER_NONE)
 		return;
+	connections->has_seen_plaintext |= record->is_tls && record->plain_sz;
 	HASH_FIND_INT(connections->by_fd, &record->fd, connection);
 	if (connection && (record->call == TRANSFER_CLOSE || record->inode != connection->inode)) {
 		see_close(connections, connection, record->header.time_ns);
@@ -383,6 +490,7 @@ void connections_take(struct connections *connections, const struct transfer_rec
 		connection = open_connection(connections, record);
 	if (!connection || connection->is_foreign)
 		return;
+	note_departure(connection, record);
 	if (record->call == TRANSFER_READ) {
 		take_read(connections, connection, record);
 	} else if (record->call == TRANSFER_WRITE) {
@@ -392,4 +500,20 @@ void connections_take(struct connections *connections, const struct transfer_rec
 		connection->parser = record->parser;
 		take_request_bytes(connections, connection, record);
 	}
+	note_debt(connection, record->header.time_ns,
+		  record->call != TRANSFER_WRITE && record->plain_sz);
+}
+
+void connections_settle(struct connections *connections, uint64_t now_ns, bool last)
+{
+	connections->start_ns = connections->start_ns ?: now_ns;
+	if (!last && now_ns < connections->settled_ns + SILENCE_NS / 2)
+		return;
+	connections->settled_ns = now_ns;
+	for (struct connection *connection = connections->by_fd; connection;
+	     connection = connection->hh.next)
+		if (connection->out.phase == HTTP_BLIND && !connection->has_unwritten &&
+		    oldest_of(connection) && oldest_of(connection)->status &&
+		    (last || now_ns >= connection->written_ns + SILENCE_NS))
+			end_endless_answer(connections, connection);
 }

@@ -11,3 +11,5 @@ void connections_free(struct connections *connections);
 
 /* Any transfer: those of other sockets may show that a descriptor has been reused. */
 void connections_take(struct connections *connections, const struct transfer_record *record);
+/* After each drain: ends the answers of which only silence shows the end. */
+void connections_settle(struct connections *connections, uint64_t now_ns, bool last);

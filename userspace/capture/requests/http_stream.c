@@ -12,6 +12,7 @@
 #define HEX "0123456789abcdefABCDEF"
 #define FILLER_SZ (64 * KIB)
 #define SKIP_BODY 1
+#define EVENT_STREAM "text/event-stream"
 
 /* `*sz` goes on counting past the room. */
 static void append(char *text, size_t room_sz, size_t *sz, const char *more, size_t more_sz)
@@ -89,6 +90,9 @@ static void end_header(struct http_stream *stream)
 		take_traceparent(stream, sz);
 	else if (is_name(stream, "x-request-id"))
 		take_request_id(stream, sz);
+	else if (is_name(stream, "accept"))
+		stream->head.asks_for_events = sz == strlen(EVENT_STREAM) &&
+					       strncasecmp(stream->value, EVENT_STREAM, sz) == 0;
 	else if (is_name(stream, "host"))
 		copy_printable(stream->head.host, HTTP_VALUE_SZ, stream->value, sz);
 	stream->name_sz = stream->value_sz = 0;
@@ -177,6 +181,12 @@ static void consume(struct http_input *input, size_t sz)
 	input->bytes += seen_sz;
 	input->copied_sz -= seen_sz;
 	input->sz -= sz;
+	if (input->sz > input->copied_sz + input->tail_sz)
+		return;
+	/* The bytes that were not seen lie behind, so the tail is what is seen now. */
+	input->bytes += input->copied_sz + input->tail_sz - input->sz;
+	input->copied_sz = input->sz;
+	input->tail_sz = 0;
 }
 
 static enum http_step give_up(struct http_stream *stream, struct http_input *input,
@@ -213,6 +223,8 @@ static enum http_step begin(struct http_stream *stream, struct http_input *input
 		consume(input, 1);
 	if (!input->sz)
 		return HTTP_NEEDS_INPUT;
+	if (!input->copied_sz && input->begun)
+		return give_up(stream, input, HTTP_UNSEEN);
 	if (!input->copied_sz || !is_method_letter(*input->bytes) ||
 	    (stream->of_responses && *input->bytes != 'H'))
 		return give_up(stream, input, HTTP_OTHER);
@@ -221,6 +233,7 @@ static enum http_step begin(struct http_stream *stream, struct http_input *input
 
 	head->method[0] = head->path[0] = head->host[0] = head->trace_id[0] = stream->url[0] = '\0';
 	head->request_id[0] = '\0';
+	head->asks_for_events = false;
 	stream->method_sz = stream->name_sz = stream->value_sz = stream->url_sz = 0;
 	stream->in_value = stream->has_traceparent = false;
 	stream->phase = stream->of_responses ? HTTP_IN_HEAD : HTTP_IN_METHOD;
@@ -240,6 +253,8 @@ static enum http_step read_method(struct http_stream *stream, struct http_input 
 	}
 	if (!input->sz)
 		return HTTP_NEEDS_INPUT;
+	if (!input->copied_sz && stream->method_sz)
+		return give_up(stream, input, HTTP_UNSEEN);
 	if (!input->copied_sz || stream->method_sz < METHOD_MIN_SZ)
 		return give_up(stream, input, HTTP_OTHER);
 	if (text_equals(method, "PRI"))
@@ -269,7 +284,7 @@ static enum http_step read_unseen(struct http_stream *stream, struct http_input 
 
 	if (stream->phase == HTTP_IN_HEAD) {
 		if (!stream->parser.http_major)
-			return give_up(stream, input, HTTP_MALFORMED);
+			return give_up(stream, input, HTTP_UNSEEN);
 		end_head(stream);
 		stream->phase = HTTP_BLIND;
 		return HTTP_HEAD_READ;
@@ -277,33 +292,49 @@ static enum http_step read_unseen(struct http_stream *stream, struct http_input 
 
 	/* Two bytes after a chunk's data can only end its line. */
 	uint64_t data_sz = stream->parser.content_length;
-	bool ends_line = !data_sz && input->sz == strlen("\r\n");
+	size_t unseen_sz = input->sz - input->tail_sz;
+	bool ends_line = !data_sz && unseen_sz == strlen("\r\n");
 
 	if (!data_sz && !ends_line) {
 		stream->phase = HTTP_BLIND;
 		return HTTP_NEEDS_INPUT;
 	}
 	consume(input,
-		ends_line ? parse(stream, "\r\n", input->sz)
-			  : parse(stream, filler, MIN(MIN(input->sz, data_sz), sizeof(filler))));
+		ends_line ? parse(stream, "\r\n", unseen_sz)
+			  : parse(stream, filler, MIN(MIN(unseen_sz, data_sz), sizeof(filler))));
 	if (stream->step == HTTP_NEEDS_INPUT && stream->parser.http_errno)
 		stream->phase = HTTP_BLIND;
 	return stream->step;
 }
 
+/* Whether these bytes end with the last chunk, any trailers, and an empty line. */
+static bool ends_chunks(const char *bytes, size_t sz)
+{
+	if (sz < strlen("0\r\n\r\n") || memcmp(bytes + sz - 4, "\r\n\r\n", 4) != 0)
+		return false;
+	for (const char *end = bytes + sz - 4;;) {
+		const char *newline = memrchr(bytes, '\n', (size_t)(end - bytes));
+		const char *line = newline ? newline + 1 : bytes;
+
+		if (newline && (newline == bytes || newline[-1] != '\r'))
+			return false;
+		if (end - line == 1 && *line == '0')
+			return true;
+		if (!newline || !memchr(line, ':', (size_t)(end - line)))
+			return false;
+		end = newline - 1;
+	}
+}
+
 static enum http_step read_blindly(struct http_stream *stream, struct http_input *input)
 {
-	static const char last_chunk[] = "\r\n0\r\n\r\n";
-	size_t tail_sz = MIN(input->sz, strlen(last_chunk));
-
 	if (!input->begun && starts_message(stream, input)) {
 		stream->phase = HTTP_BETWEEN;
 		return HTTP_ENDED_BEFORE;
 	}
-	if (input->ends_chunks ||
-	    (input->copied_sz == input->sz && tail_sz >= strlen("0\r\n\r\n") &&
-	     memcmp(input->bytes + input->sz - tail_sz, last_chunk + strlen(last_chunk) - tail_sz,
-		    tail_sz) == 0))
+	if (input->copied_sz < input->sz)
+		consume(input, input->sz - input->tail_sz);
+	if (ends_chunks(input->bytes, input->copied_sz))
 		return give_up(stream, input, HTTP_END);
 	consume(input, input->sz);
 	return HTTP_NEEDS_INPUT;
@@ -318,6 +349,7 @@ enum http_step http_stream_next(struct http_stream *stream, struct http_input *i
 {
 	enum http_step step = HTTP_NEEDS_INPUT;
 
+	consume(input, 0);
 	for (; input->sz && step == HTTP_NEEDS_INPUT; input->begun = true) {
 		if (stream->phase == HTTP_BETWEEN)
 			step = begin(stream, input);
@@ -340,4 +372,10 @@ bool http_stream_has_no_end(const struct http_stream *stream)
 		return false;
 	return !(parser->flags & F_CHUNKED) &&
 	       (stream->phase == HTTP_BLIND || !(parser->flags & F_CONTENTLENGTH));
+}
+
+bool http_stream_is_chunked(const struct http_stream *stream)
+{
+	return (stream->phase == HTTP_BLIND || stream->phase == HTTP_IN_BODY) &&
+	       (stream->parser.flags & F_CHUNKED);
 }

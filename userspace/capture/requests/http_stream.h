@@ -1,6 +1,6 @@
 /*
- * Finds the HTTP/1.x messages in one direction of a connection, of which only the first bytes of
- * each are at hand. Of a head it keeps what struct http_head names, and nothing of a body.
+ * Finds the HTTP/1.x messages in one direction of a connection, of which only the first and last
+ * bytes of each are at hand. Of a head it keeps what struct http_head names, and nothing of a body.
  */
 #pragma once
 
@@ -19,13 +19,14 @@ struct http_head {
 	char trace_id[HTTP_VALUE_SZ]; /* from traceparent, or else x-request-id */
 	char request_id[HTTP_VALUE_SZ]; /* from x-request-id */
 	unsigned int status;
+	bool asks_for_events; /* it accepts only a stream of server-sent events */
 };
 
 /* One read or write. The steps use it up. */
 struct http_input {
 	const char *bytes;
 	size_t copied_sz, sz; /* what lies beyond `copied_sz` was not seen */
-	bool ends_chunks; /* its last bytes are those of a chunked body */
+	size_t tail_sz; /* but for this many last bytes, which follow the others in `bytes` */
 	bool begun; /* false at first */
 };
 
@@ -38,6 +39,7 @@ enum http_step {
 	HTTP_MALFORMED, /* the message is given up */
 	HTTP_OTHER, /* this input starts no message */
 	HTTP_VERSION_2,
+	HTTP_UNSEEN, /* this input holds the start of a message that was not copied */
 };
 
 enum http_phase {
@@ -66,3 +68,5 @@ void http_stream_init(struct http_stream *stream, bool of_responses);
 enum http_step http_stream_next(struct http_stream *stream, struct http_input *input);
 /* Whether the message that is open can only be ended by the next one, or by closing. */
 bool http_stream_has_no_end(const struct http_stream *stream);
+/* Whether the message that is open has a body that is known to be chunked. */
+bool http_stream_is_chunked(const struct http_stream *stream);

@@ -11,6 +11,8 @@
 #define PATIENCE_NS NS_PER_S
 /* A replay looks no further than this for events that are out of order. */
 #define LATE_MAX_NS (3 * NS_PER_S / 2)
+/* A request that has had no response for this long may hang. */
+#define SUSPECT_WAIT_NS NS_PER_S
 
 struct ledger {
 	const struct watched_loop *loop;
@@ -54,10 +56,37 @@ void ledger_free(struct ledger *ledger)
 	free(ledger);
 }
 
-static struct request_name name_of(struct ledger *ledger, const struct request *request,
-				   char route[ROUTE_SZ])
+/* How long it has waited for a free loop to begin its response. */
+static uint64_t wait_of(const struct ledger *ledger, const struct request *request, uint64_t now_ns)
 {
-	routes_name(ledger->routes, request->path, request->status != HTTP_STATUS_NOT_FOUND, route);
+	uint64_t until_ns = request->responded_ns ?: now_ns;
+
+	if (!request->awaited_ns)
+		return 0;
+	return saturating_sub(until_ns, request->awaited_ns +
+						history_stalled_ns(&ledger->history,
+								   request->awaited_ns, until_ns));
+}
+
+static bool may_hang(const struct request *request, uint64_t wait_ns)
+{
+	return !request->status && wait_ns >= SUSPECT_WAIT_NS;
+}
+
+static enum path_standing standing_of(const struct request *request, uint64_t wait_ns)
+{
+	if (request->status == HTTP_STATUS_NOT_FOUND)
+		return PATH_MISSING;
+	return request->blamed || request_has_failed(request->outcome, request->status) ||
+			       may_hang(request, wait_ns)
+		       ? PATH_AT_FAULT
+		       : PATH_ORDINARY;
+}
+
+static struct request_name name_of(struct ledger *ledger, const struct request *request,
+				   uint64_t wait_ns, char route[ROUTE_SZ])
+{
+	routes_name(ledger->routes, request->path, standing_of(request, wait_ns), route);
 	return (struct request_name){ .method = request->method[0] ? request->method : NULL,
 				      .path = request->path,
 				      .route = route };
@@ -66,7 +95,7 @@ static struct request_name name_of(struct ledger *ledger, const struct request *
 static bool is_of_route(struct ledger *ledger, const struct request *request,
 			const struct request_name *name, char scratch[ROUTE_SZ])
 {
-	return text_equals(name_of(ledger, request, scratch).route, name->route) &&
+	return text_equals(name_of(ledger, request, 0, scratch).route, name->route) &&
 	       text_equals(request->method, name->method ?: "");
 }
 
@@ -84,7 +113,7 @@ static void send_route_blame(struct ledger *ledger, struct event *event, uint64_
 		lead_ns += is_of_route(ledger, share->request, &name, other) ? (int64_t)share->ns
 									     : -(int64_t)share->ns;
 		if (lead_ns < 0) {
-			name = name_of(ledger, share->request, route);
+			name = name_of(ledger, share->request, 0, route);
 			lead_ns = -lead_ns;
 		}
 	}
@@ -114,6 +143,7 @@ static void send_blame(struct ledger *ledger, const struct event *stall)
 	struct run_share shares[SHARES_MAX];
 	size_t cnt = attribution_shares(ledger->attribution, stall->stall.start_ns, stall->time_ns,
 					shares);
+	uint64_t blamed_ns = 0;
 	char route[ROUTE_SZ];
 
 	event.blame.turn = stall->stall.turn;
@@ -122,13 +152,16 @@ static void send_blame(struct ledger *ledger, const struct event *stall)
 		if (share->ns < least_ns)
 			continue;
 		share->request->blamed = true;
+		blamed_ns += share->ns;
 		event.context_id = share->request->id;
 		event.blame = (struct blame_event){ stall->stall.turn, share->ns,
 						    share->inferred_ns * 2 > share->ns,
-						    name_of(ledger, share->request, route) };
+						    name_of(ledger, share->request, 0, route) };
 		event.blame.name.trace_id = request_trace_id(share->request);
 		loop_send(ledger->loop, &event);
 	}
+	if (blamed_ns >= half_ns)
+		history_note_owner(&ledger->history);
 }
 
 void ledger_observe(struct ledger *ledger, const struct event *event)
@@ -173,25 +206,33 @@ static void send_request(struct ledger *ledger, struct request *request, uint64_
 		loop_event_at(ledger->loop, EVENT_REQUEST,
 			      MAX(request->end_ns, saturating_sub(now_ns, LATE_MAX_NS)));
 	struct request_event *sent = &event.request;
+	uint64_t wait_ns = wait_of(ledger, request, request->end_ns);
 	char route[ROUTE_SZ];
 
 	event.context_id = request->id;
-	*sent = (struct request_event){ .name = name_of(ledger, request, route),
+	*sent = (struct request_event){ .name = name_of(ledger, request, wait_ns, route),
 					.start_ns = request->start_ns,
 					.duration_ns = request->end_ns - request->start_ns,
 					.status = request->status,
 					.outcome = request->outcome,
 					.is_tls = request->is_tls,
-					.arrival_unknown = request->arrival_unknown };
+					.arrival_unknown = request->arrival_unknown,
+					.dropped_by_server = request->dropped_by_server };
+	if (!request->status && routes_is_long_poll(ledger->routes, request->method, route))
+		wait_ns = 0;
+	/* Never 0, which stands for a recording that lacks it. */
+	sent->excused_ns = MAX(saturating_sub(sent->duration_ns, wait_ns), 1);
 
 	bool failed = request_has_failed(sent->outcome, sent->status);
-	bool is_kept = failed || sent->duration_ns >= ledger->slow_ns || request->blamed ||
+	bool is_kept = failed || sent->duration_ns >= ledger->slow_ns ||
+		       may_hang(request, wait_ns) || request->blamed ||
 		       (request->partner && request->partner->blamed);
 
 	if (request->outcome == REQUEST_UNFINISHED)
 		ledger->book->counts.unfinished_cnt++;
 	else
-		routes_count(ledger->routes, request->method, route, sent->duration_ns, failed);
+		routes_count(ledger->routes, request, route, standing_of(request, wait_ns),
+			     wait_ns);
 	if (is_kept ||
 	    history_has_stall_within(&ledger->history, request->start_ns, request->end_ns)) {
 		breakdown_make(&ledger->history, request, &ledger->breakdown);
@@ -233,19 +274,40 @@ static void send_ended(struct ledger *ledger, uint64_t now_ns, bool last)
 	}
 }
 
+static void count_waiting(struct ledger *ledger, uint64_t now_ns)
+{
+	char route[ROUTE_SZ];
+
+	routes_forget_waiting(ledger->routes);
+	for (const struct request *request = ledger->book->open; request;
+	     request = request->hh.next) {
+		uint64_t wait_ns = request->status || request->has_ended
+					   ? 0
+					   : wait_of(ledger, request, now_ns);
+
+		if (wait_ns >= NOTABLE_WAIT_NS)
+			routes_count_waiting(ledger->routes, request,
+					     name_of(ledger, request, wait_ns, route).route,
+					     wait_ns);
+	}
+}
+
 void ledger_settle(struct ledger *ledger, uint64_t now_ns, bool last)
 {
 	struct request_book *book = ledger->book;
 	struct event counts = loop_event_at(ledger->loop, EVENT_TRAFFIC, now_ns);
+	bool sums_are_due = last || now_ns >= ledger->sums_sent_ns + SUMS_INTERVAL_NS;
 
+	if (sums_are_due)
+		count_waiting(ledger, now_ns);
 	for (struct request *request = book->open; last && request; request = request->hh.next)
 		if (request->path)
 			request_end(book, request, REQUEST_UNFINISHED, now_ns);
 	send_ended(ledger, now_ns, last);
-	if (!last && now_ns < ledger->sums_sent_ns + SUMS_INTERVAL_NS)
+	if (!sums_are_due)
 		return;
 	ledger->sums_sent_ns = now_ns;
-	routes_send(ledger->routes, ledger->loop, now_ns);
+	routes_send(ledger->routes, ledger->loop, now_ns, last);
 	counts.traffic = book->counts;
 	counts.traffic.slow_ns = ledger->slow_ns;
 	book->counts = (struct traffic_event){ 0 };

@@ -40,6 +40,12 @@ struct request {
 	bool is_tls, arrival_unknown;
 	uint64_t start_ns, end_ns;
 	uint64_t last_async_id; /* before its first read: a timer up to this is none of its own */
+	uint64_t awaited_ns; /* since when the server has owed its response; 0: it does not */
+	uint64_t responded_ns; /* when that began; 0: it has not */
+	bool asks_for_events; /* so its response may begin only with the first event */
+	bool renews_poll; /* its client had just got an answer that it awaited since before the
+			     attach */
+	bool dropped_by_server;
 	enum request_outcome outcome;
 	bool has_ended, is_gone, blamed;
 

@@ -131,6 +131,7 @@ void traffic_see_capture(struct traffic *traffic, uint64_t time_ns, const struct
 void traffic_end_drain(struct traffic *traffic, uint64_t now_ns, bool last)
 {
 	spans_advance(traffic->spans, now_ns);
+	connections_settle(traffic->connections, now_ns, last);
 	loop_io_end_drain(traffic->io, now_ns, last);
 	if (last)
 		attribution_stop(traffic->attribution, now_ns);
