@@ -143,7 +143,7 @@ static size_t take_command_line(struct flag_reader *reader, const char *cmdline,
 
 const char *node_script_argument(const char *cmdline, size_t cmdline_sz)
 {
-	struct inspector_flags unused;
+	struct inspector_flags unused = { 0 };
 	struct flag_reader reader = { .flags = &unused };
 	size_t at = take_command_line(&reader, cmdline, cmdline_sz);
 
