@@ -94,15 +94,14 @@ static void hide_value(struct slice name, struct slice value)
 	bool is_number = value.sz <= NUMBER_MAX_SZ && slice_skip(value, 0, DIGITS) == value.sz;
 	bool is_name = slice_is_among(name, naming_words) &&
 		       slice_skip(value, 0, LETTERS DIGITS "-_:.") == value.sz;
+	bool may_stay = is_number || is_name || is_script(value) || slice_is_among(value, verbs);
 
-	if (is_flag(name) && name_is_of_secret(name))
+	if (!may_stay || (is_flag(name) && name_is_of_secret(name)))
 		slice_hide(value);
 	else if (is_script(value))
 		hide_in_name(value);
-	else if (is_name)
+	else
 		hide_in_data(value);
-	else if (!is_number && !slice_is_among(value, verbs))
-		slice_hide(value);
 }
 
 static void hide_in_argument(struct slice before, struct slice word)

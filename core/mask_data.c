@@ -5,6 +5,7 @@
 
 #define RANDOM_MIN_SZ 16
 #define CODE_MIN_SZ 6
+#define MIXED_CODE_MIN_SZ 12
 #define EXTENSION_MAX_SZ 4
 
 /* What follows such a segment of a path lets its holder in. */
@@ -25,7 +26,8 @@ static bool may_be_code(struct slice segment)
 	return segment.sz >= CODE_MIN_SZ && slice_at(segment, 0) != ':' &&
 	       (slice_find(segment, 0, DIGITS) < segment.sz ||
 		slice_find(segment, 0, "-_") >= RANDOM_MIN_SZ ||
-		slice_skip(segment, 0, LOWER_CASE "-_") + CODE_MIN_SZ * 2 <= segment.sz);
+		(segment.sz >= MIXED_CODE_MIN_SZ &&
+		 slice_skip(segment, 0, LOWER_CASE "-_") < segment.sz));
 }
 
 /* A path, or a URL from its host on. */

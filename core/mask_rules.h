@@ -55,7 +55,7 @@ bool slice_is_among(struct slice word, const char *list);
 /* Whether a word of a name such as dbPassword, DB_PASSWORD or db-password is in the list. */
 bool name_has_word(struct slice name, const char *list);
 bool name_is_of_secret(struct slice name);
-/* One word that mixes letters with digits or signs, as a password does. */
+/* One word, as it can be typed, that mixes letters with digits or signs, as a password does. */
 bool looks_like_password(struct slice word);
 
 /* What is a secret wherever it stands: keys of known form, e-mail addresses, a URL's user. */

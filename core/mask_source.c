@@ -16,7 +16,7 @@
 
 static const char secret_takers[] =
 	" hmac pbkdf scrypt bcrypt argon hkdf hash cipher cipheriv decipher decipheriv encrypt"
-	" decrypt sign verify compare login signin authenticate connect connection client unlock"
+	" decrypt sign verify compare login signin authenticate connect connection unlock"
 	" derive safe ";
 static const char harmless_strings[] =
 	" hex base64 base64url utf8 utf-8 utf16le ucs2 latin1 ascii binary buffer string number"
@@ -25,7 +25,8 @@ static const char harmless_strings[] =
 	" sha-512 sha3-256 sha3-512 ripemd160 blake2b512 rsa-sha256 hs256 hs384 hs512 rs256 rs384"
 	" rs512 es256 es384 ps256 pbkdf2 argon2 argon2id aes-128-cbc aes-128-gcm aes-256-cbc"
 	" aes-256-ctr aes-256-gcm aes-gcm chacha20-poly1305 crypto bcrypt bcryptjs jsonwebtoken get"
-	" post put delete authorization cookie set-cookie x-api-key content-type application/json ";
+	" post put delete authorization cookie set-cookie x-api-key content-type application/json"
+	" data end error close connect localhost 127.0.0.1 sigusr1 sigusr2 ";
 static const char keywords_before_value[] = " return case typeof in of else from import yield await"
 					    " throw void default ";
 

@@ -6,6 +6,7 @@
 
 #define LISTED_WORD_MAX_SZ 24
 #define KEY_BODY_MIN_SZ 10
+#define KEY_HEAD_SZ 48
 #define PASSWORD_MIN_SZ 6
 #define WORD_MAX_SZ 20
 #define LONG_WORD_SZ 24
@@ -94,8 +95,10 @@ bool name_is_of_secret(struct slice name)
 
 bool looks_like_password(struct slice word)
 {
-	return word.sz >= PASSWORD_MIN_SZ && slice_find(word, 0, " ") == word.sz &&
-	       slice_find(word, 0, LETTERS) < word.sz &&
+	for (size_t i = 0; i < word.sz; i++)
+		if (slice_at(word, i) <= ' ')
+			return false;
+	return word.sz >= PASSWORD_MIN_SZ && slice_find(word, 0, LETTERS) < word.sz &&
 	       slice_find(word, 0, DIGITS "!#$%&^") < word.sz;
 }
 
@@ -218,7 +221,7 @@ static size_t key_prefix_sz(struct slice text, size_t at)
 			continue;
 
 		size_t start = at + strlen(prefix);
-		struct slice head = slice_part(text, start, MIN(text.sz, start + 2 * LONG_WORD_SZ));
+		struct slice head = slice_part(text, start, MIN(text.sz, start + KEY_HEAD_SZ));
 
 		head.sz = slice_skip(head, 0, LETTERS DIGITS "-_");
 		if (head.sz >= KEY_BODY_MIN_SZ && (slice_skip(head, 0, LOWER_CASE "-_") < head.sz ||
