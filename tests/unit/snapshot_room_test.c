@@ -29,9 +29,9 @@ static uint64_t room_with(const char *const *files)
 }
 
 #define ROOM_WITH(...) room_with((const char *const[]){ __VA_ARGS__, NULL })
-#define V1_STAT                                                                   \
-	"inactive_file 1\nhierarchical_memory_limit 1000\ntotal_mapped_file 50\n" \
-	"total_inactive_file 200\ntotal_active_file 100"
+static const char v1_stat[] =
+	"inactive_file 1\nhierarchical_memory_limit 1000\n"
+	"total_mapped_file 50\ntotal_inactive_file 200\ntotal_active_file 100";
 #define V2_STAT "anon 400\nfile 300\nfile_mapped 50\ninactive_file 200\nactive_file 100"
 
 static void v2_counts_unmapped_cache_as_room(void **state)
@@ -52,7 +52,7 @@ static void v1_goes_by_the_limit_of_the_hierarchy(void **state)
 {
 	(void)state;
 	assert_int_equal(ROOM_WITH("memory.limit_in_bytes", "9000", "memory.usage_in_bytes", "700",
-				   "memory.stat", V1_STAT),
+				   "memory.stat", v1_stat),
 			 550);
 }
 
