@@ -267,10 +267,10 @@ test('the agent waits out a full disk, and loses nothing of a short wait', async
   const name = await nextRecording(agent);
   await agent.waitForLine(/the disk is full, and recording waits/, { fd: 2 });
   const measured = await target.run();
-  const disk = `/proc/${agent.process.pid}/root${dir}`;
-  fs.rmSync(path.join(disk, 'other'));
+  const inside = { wrapper: ['nsenter', '--mount', '--target', agent.process.pid] };
+  fs.rmSync(`/proc/${agent.process.pid}/root${dir}/other`);
   const report = await until(async () => {
-    const { stdout } = await runLoopscope(['report', path.join(disk, name), '--json']);
+    const { stdout } = await runLoopscope(['report', path.join(dir, name), '--json'], inside);
     const read = JSON.parse(stdout || '{}');
     return read.stalls?.filter(({ ongoing }) => !ongoing).length >= 2 && read;
   });
