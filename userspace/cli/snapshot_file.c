@@ -45,7 +45,7 @@ static bool begin(struct snapshot_file *file)
 		return false;
 	fprintf(stderr,
 		"Taking a snapshot of a heap of %.0f MB. The process is paused until it is "
-		"written, and may need several times that memory.\n",
+		"written, and may need up to 40 times that memory.\n",
 		in_mb(file->progress.heap_bytes));
 	return true;
 }
