@@ -85,15 +85,6 @@ test('Prometheus scrapes three instances, and the queries of the manual find the
     assert.ok(servicesOf(await answer('Services that a quota holds back')).includes('jobs'));
   });
 
-  await t.test('blind time, of an instance that was suspended', async () => {
-    const { process: watcher } = instances[2];
-    watcher.kill('SIGSTOP');
-    await until(async () => (await prometheus.query('up == 0')).length);
-    watcher.kill('SIGCONT');
-    const isOdd = ({ labels }) => labels.service === ODD_NAME;
-    await answer('Services that were not fully seen', (all) => all.some(isOdd));
-  });
-
   await t.test('utilisation, collections and its own cost', async () => {
     const loops = await answer('Utilisation of the main loops', (all) => all.length === 3);
     const busiestFirst = loops.sort((a, b) => b.value - a.value);
@@ -107,6 +98,17 @@ test('Prometheus scrapes three instances, and the queries of the manual find the
     const shares = await answer('The share of time in garbage collection', (all) => all.some(collects));
     assert.deepEqual(servicesOf(shares), ['jobs', 'shop']);
     await answer('What loopscope itself takes', (all) => all.filter(({ value }) => value > 0).length === 3);
+  });
+
+  await t.test('stalls that passed while an instance was suspended, as blind time', async () => {
+    instances[2].process.kill('SIGSTOP');
+    await idle.run();
+    instances[2].process.kill('SIGCONT');
+    const isOdd = ({ labels }) => labels.service === ODD_NAME;
+    await answer('Services that were not fully seen', (all) => all.some(isOdd));
+  });
+
+  await t.test('every query of the manual has been asked', () => {
     assert.deepEqual([...unasked], []);
     assert.equal(queries.size, manual.split('```promql').length - 1);
   });
