@@ -91,12 +91,13 @@ for (const secure of [false, true]) {
   test(`failing and hanging ${scheme} routes are found, live and while recording`, async (t) => {
     const { target, call } = await startServer(t, secure);
     const dir = path.join(scratchDir(t), 'recording');
-    const replay = async () => JSON.parse((await runLoopscope(['report', dir, '-j'])).stdout);
+    const replay = async (...range) => JSON.parse((await runLoopscope(['report', dir, '-j', ...range])).stdout);
     // Long polls from before the attach, which ask again as soon as they are answered.
     for (let i = 0; i < 4; i++) call('/poll').then(() => call('/poll'));
     await call('/slow?100');
     const recorder = owned(t, startLoopscope(['record', target.pid, '-j', '-o', dir, '--requests']));
-    await recorder.watching();
+    const watcher = owned(t, startLoopscope([target.pid, '-j', '--watch', '-d', 1, '--requests']));
+    await Promise.all([recorder.watching(), watcher.watching()]);
     await call('/slow?600');
     await call('/release');
     await call('/slow?300');
@@ -123,6 +124,7 @@ for (const secure of [false, true]) {
       if (growing.some((finding) => finding.includes('/never'))) break;
     }
     assert.deepEqual(growing, expected);
+    await watcher.waitForLine(/"requests-hanging".*5 requests to GET \/never/);
     times(5, () => call('/slow?9000'));
     await call('/last');
     await recorder.interrupt();
@@ -134,10 +136,28 @@ for (const secure of [false, true]) {
       assert.deepEqual([timeout.count, timeout.unanswered, timeout.p99Ms], [7, 7, null]);
       assert.equal(routeOf(report, '/events').failed, 0);
     }
+    assert.deepEqual(findingsOf(await replay('--from', '-1s')), ['requests-hanging /never 5']);
     const { stdout } = await runLoopscope(['requests', dir]);
     assert.match(stdout, /5 requests to GET \/never have had no response, the\s+oldest/);
   });
 }
+
+test('a final response in one read with an interim one ends an outgoing call', async (t) => {
+  const peer = net.createServer((socket) =>
+    socket.on('error', () => {}).on('data', () => socket.write('HTTP/1.1 103 Hints\r\n\r\nHTTP/1.1 204 No\r\n\r\n')),
+  );
+  await once(peer.listen(0, '127.0.0.1'), 'listening');
+  t.after(() => peer.close());
+  const { target, call } = await startServer(t);
+  const during = async () => {
+    await call(`/relay?${/** @type {net.AddressInfo} */ (peer.address()).port}`);
+    await call('/slow?500');
+  };
+  const { report } = await observe(target, { args: ['--requests', '--io-threshold', 300], during });
+
+  assert.equal(routeOf(report, '/relay').count, 1);
+  assert.deepEqual(report.slowIOEvents, []);
+});
 
 test('routes keep their names among thousands of slugs', async (t) => {
   const { target, call } = await startServer(t);

@@ -39,6 +39,7 @@ const routes = {
   stray: (response, number) => response.writeHead(number ? 200 : 500).end(),
   dropped: (response) => response.destroy(),
   slow: (response, ms) => setTimeout(() => response.end(), ms),
+  relay: (response, port) => http.get({ host: '127.0.0.1', port }, (reply) => reply.pipe(response)),
   poll: (response) => held.push(response),
   release(response) {
     for (const poll of [...held.splice(0), response]) poll.end();

@@ -100,6 +100,7 @@ static void name_site(const struct watched_loop *loop, struct site *site)
 	capture->frame_cnt = site->raw_cnt;
 	memcpy(capture->frames, site->raw, site->raw_cnt * sizeof(site->raw[0]));
 	activity_name(loop, capture, &named);
+	activity_claim_names(loop, &named, NAME_CLAIM_OF_IO);
 	for (size_t i = 0; i < named.stack.cnt && !site->hands_on; i++)
 		keep_frame(site, named.stack.frames[i]);
 	site->is_named = true;

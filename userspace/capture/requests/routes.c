@@ -141,23 +141,22 @@ static struct prefix *make_exception(struct routes *routes, const char *text, si
 void routes_name(struct routes *routes, const char *path, enum path_standing standing,
 		 char out[ROUTE_SZ])
 {
-	unsigned int *sibling_cnts = routes->top_cnts, no_room = ROUTE_SIBLINGS_MAX;
+	unsigned int full[] = { ROUTE_SIBLINGS_MAX, ROUTE_SIBLINGS_MAX },
+		     *sibling_cnts = routes->top_cnts;
 	bool exists = standing != PATH_MISSING;
 	size_t used = 0;
 
 	snprintf(out, ROUTE_SZ, "%s", path);
 	while (*path == '/') {
 		size_t sz = 1 + strcspn(path + 1, "/");
-		unsigned int *sibling_cnt =
-			sibling_cnts ? &sibling_cnts[segment_shape_of(path + 1, sz - 1)] : &no_room;
+		unsigned int *sibling_cnt = &sibling_cnts[segment_shape_of(path + 1, sz - 1)];
 		struct prefix *prefix = NULL;
 
 		if (used + sz + sizeof(ROUTE_ID) >= ROUTE_SZ)
 			break;
 		memcpy(out + used, path, sz);
 		if (!looks_like_id(path + 1, sz - 1)) {
-			prefix =
-				prefix_for(routes, out, used + sz, exists ? sibling_cnt : &no_room);
+			prefix = prefix_for(routes, out, used + sz, exists ? sibling_cnt : full);
 			if (!prefix && *sibling_cnt < ROUTE_SIBLINGS_MAX && !exists) {
 				snprintf(out, ROUTE_SZ, ROUTE_NOT_FOUND);
 				return;
@@ -172,7 +171,7 @@ void routes_name(struct routes *routes, const char *path, enum path_standing sta
 		}
 		used += sz;
 		out[used] = '\0';
-		sibling_cnts = prefix ? prefix->child_cnts : NULL;
+		sibling_cnts = prefix ? prefix->child_cnts : full;
 	}
 }
 
