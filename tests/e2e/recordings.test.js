@@ -193,7 +193,8 @@ test('a damaged shard costs only itself, and a newer format is refused', async (
 
 // Never record this one anew: a later format gets a folder of its own.
 test('the recording of format 1 still opens whole', async () => {
-  const { window, targets, stalls, loops, cpu, quality, warnings } = await reportOn(fixture);
+  const report = await reportOn(fixture, ['--unmasked']);
+  const { window, targets, stalls, loops, cpu, quality, warnings } = report;
   const found = {
     window,
     warnings,
