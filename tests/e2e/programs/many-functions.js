@@ -8,7 +8,7 @@ const { gzipSync } = require('node:zlib');
 
 const { stallOnGo } = require('../../support/program');
 
-const FUNCTIONS = 40_000;
+const FUNCTIONS = 80_000;
 const DEPTH = 60;
 // Each name is kept, so long ones fill the table sooner.
 const PADDING = 'Handler'.repeat(34);
