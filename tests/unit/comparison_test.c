@@ -343,7 +343,7 @@ static struct digest many_routes(double ms)
 	for (int i = 0; i < 25; i++)
 		*array_push(&digest.routes) =
 			(struct digest_route){ must_strdup("GET"), must_format("/page-%d", i), 100,
-					       .ms = { ms, ms, ms } };
+					       .timed_cnt = 100, .ms = { ms, ms, ms } };
 	return digest;
 }
 

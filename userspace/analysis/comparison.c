@@ -242,7 +242,7 @@ static enum change judge_latency(const struct digest_route *before,
 {
 	enum change change = judge(before->ms[ROUTE_P95], after->ms[ROUTE_P95], LEAST_ROUTE_MS);
 
-	if (!before->cnt || !after->cnt)
+	if (!before->timed_cnt || !after->timed_cnt)
 		return CHANGE_UNKNOWN;
 	if (MIN(before->cnt, after->cnt) >= LEAST_ROUTE_CNT ||
 	    change == judge(before->ms[ROUTE_P50], after->ms[ROUTE_P50], LEAST_ROUTE_MS))

@@ -49,8 +49,8 @@ enum route_percentile {
 struct digest_route {
 	char *method, *route;
 	double cnt, failed_cnt; /* of those that ended */
-	double unanswered_cnt;
-	double ms[ROUTE_PERCENTILE_CNT]; /* unknown if `cnt` is 0 */
+	double unanswered_cnt; /* which may have ended too, by their clients leaving */
+	double timed_cnt, ms[ROUTE_PERCENTILE_CNT]; /* unknown if that is 0 */
 };
 
 struct digest {

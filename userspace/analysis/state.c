@@ -79,7 +79,7 @@ enum report_state report_loop_state(const struct report *report)
 {
 	if (report->findings.cnt)
 		return state_of_findings(report);
-	if (report->quality.blind_ns || report->gap)
+	if (report->quality.blind_ns)
 		return STATE_UNSURE;
 	return watched_a_loop(report) ? STATE_HEALTHY : STATE_NO_DATA;
 }
@@ -110,7 +110,7 @@ struct longest_turn report_longest_turn(const struct report *report)
 			longest_ns = MAX(longest_ns, loop->turn_max_ns);
 	return (struct longest_turn){
 		.ms = ns_to_ms(longest_ns),
-		.may_be_longer = report->quality.blind_ns || report->gap ||
-				 !watched_a_loop(report) || is_stuck(report),
+		.may_be_longer =
+			report->quality.blind_ns || !watched_a_loop(report) || is_stuck(report),
 	};
 }

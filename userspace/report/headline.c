@@ -22,6 +22,7 @@ static const char *const blind_reasons[BLIND_REASON_CNT] = {
 
 struct totals {
 	uint64_t stall_cnt, stalled_ns, wake_delay_cnt;
+	uint64_t earlier_ns; /* of the same stalls, before the run */
 	size_t stalled_loop_cnt;
 	double worst_percent; /* of one loop's time */
 	bool lower_bound;
@@ -49,6 +50,9 @@ static struct totals add_up(const struct report *report, enum loop_role role)
 		totals.wake_delay_cnt += finding->wake_delay_cnt;
 		totals.lower_bound |= finding->may_be_longer;
 	}
+	array_for_each(stall, &report->stalls)
+		if (stall->loop.role == role && stall->started_before_attach)
+			totals.earlier_ns += saturating_sub(report->start_ns, stall->start_ns);
 	return totals;
 }
 
@@ -74,6 +78,9 @@ static void put_stalls(FILE *out, const struct report *report, const struct tota
 		totals->stalled_loop_cnt > 1 ? "up to " : "",
 		format_percent(totals->worst_percent).text,
 		totals->stalled_loop_cnt > 1 ? "a loop's" : "its");
+	if (totals->earlier_ns >= NS_PER_MS)
+		fprintf(out, " Another %s lay before this run.",
+			format_duration(totals->earlier_ns).text);
 }
 
 /* The longest stall of a main loop that is stuck, or else ongoing; NULL if there is none. */

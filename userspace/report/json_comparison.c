@@ -118,7 +118,7 @@ static cJSON *route_side_value(const struct digest_route *route)
 	json_add(object, "unanswered", figure_value(route->unanswered_cnt));
 	for (size_t i = 0; i < ROUTE_PERCENTILE_CNT; i++)
 		json_add(object, route_percentile_keys[i],
-			 figure_value(route->cnt ? route->ms[i] : NAN));
+			 figure_value(route->timed_cnt ? route->ms[i] : NAN));
 	return object;
 }
 

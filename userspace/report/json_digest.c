@@ -190,9 +190,13 @@ static void read_route(struct digest *out, const cJSON *item)
 	known->cnt += cnt;
 	known->failed_cnt += number_or_0(item, "failed");
 	known->unanswered_cnt += unanswered_cnt;
-	for (size_t i = 0; cnt && i < ROUTE_PERCENTILE_CNT; i++)
+	/* A route with no answer has no percentiles. */
+	if (!cnt || isnan(number(item, route_percentile_keys[0])))
+		return;
+	known->timed_cnt += cnt;
+	for (size_t i = 0; i < ROUTE_PERCENTILE_CNT; i++)
 		known->ms[i] += (number_or_0(item, route_percentile_keys[i]) - known->ms[i]) * cnt /
-				known->cnt;
+				known->timed_cnt;
 }
 
 static bool is_of_worker(const cJSON *item)

@@ -185,7 +185,8 @@ static void put_functions(struct page *page, const struct comparison *comparison
 
 static struct figure format_percentile(const struct digest_route *route, size_t percentile)
 {
-	return route && route->cnt ? format_ms(route->ms[percentile]) : (struct figure){ "-" };
+	return route && route->timed_cnt ? format_ms(route->ms[percentile])
+					 : (struct figure){ "-" };
 }
 
 static void put_failures(struct page *page, const char *label, double before, double after)

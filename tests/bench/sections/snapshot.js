@@ -44,7 +44,7 @@ async function checkWhole(file, recordCount) {
 }
 
 async function takeSnapshot(pid, file, loopscopeArgs) {
-  const loopscope = startLoopscope([pid, '-d', 1, '--heap-snapshot', file, ...loopscopeArgs]);
+  const loopscope = startLoopscope([pid, '-d', 1, '--heap-snapshot', file, '--force-snapshot', ...loopscopeArgs]);
   const [peakMb, { status, stderr }] = await Promise.all([
     peakRssMb(loopscope),
     loopscope.wait({ timeoutMs: PATIENCE_MS }),
