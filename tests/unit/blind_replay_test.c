@@ -240,6 +240,16 @@ static void damage_one(struct seeded *random, int dir_fd, const sequence_list *s
 	free(bytes);
 }
 
+static size_t readable_cnt(int dir_fd, const sequence_list *sequences)
+{
+	struct shard shard;
+	size_t cnt = 0;
+
+	array_for_each(sequence, sequences)
+		cnt += !shard_describe(dir_fd, *sequence, &shard);
+	return cnt;
+}
+
 static void damage_some(struct seeded *random, const char *path, size_t cnt, int foreign_fd)
 {
 	int dir_fd = open_folder(path);
@@ -249,8 +259,8 @@ static void damage_some(struct seeded *random, const char *path, size_t cnt, int
 	while (cnt--) {
 		enum damage damage = seeded_below(random, DAMAGE_CNT);
 
-		/* With no shard of its own left, the folder is simply another recording. */
-		if (damage == DAMAGE_FOREIGN && (cnt || sequences.cnt == 1))
+		/* With no other shard of its own left, the folder is simply another recording. */
+		if (damage == DAMAGE_FOREIGN && (cnt || readable_cnt(dir_fd, &sequences) < 2))
 			damage = DAMAGE_CUT;
 		damage_one(random, dir_fd, &sequences, damage, foreign_fd);
 	}
