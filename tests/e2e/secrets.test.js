@@ -90,7 +90,7 @@ test('a live run shows no secret', (t) =>
     assertClean('the metrics', await scrapeWith(url, 1, 'stall_seconds_count'));
     for (const { stdout, stderr } of [await loopscope.interrupt(), await exporter.interrupt()]) {
       assertClean('the report', stdout + stderr);
-      assert.match(stdout, /pbkdf2Sync\('\*\*\*', '\*\*\*', 20_000, 64, 'sha512'\)/);
+      assert.match(stdout, /pbkdf2Sync\('\*\*\*', '\*\*\*', 600_000, 64, 'sha512'\)/);
     }
     assertExportsClean(dir);
   }));

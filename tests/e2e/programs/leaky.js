@@ -17,13 +17,13 @@ const file = `${process.env.SCRATCH}/planted.ann@example.com`;
 const inline = 'data:text/javascript,export function spin(end) { while (performance.now() < end); }%0A//planted';
 
 function hashPassword() {
-  pbkdf2Sync('plantedword', 'salt', 20_000, 64, 'sha512');
+  pbkdf2Sync('plantedword', 'salt', 600_000, 64, 'sha512');
 }
 
 const server = http.createServer((request, response) =>
   trace(undefined, async () => {
     if (request.url?.startsWith('/users/')) {
-      await span('mail planted.bob@example.org', () => repeat(hashPassword, 150));
+      await span('mail planted.bob@example.org', hashPassword);
       await get('/hooks/T0PLANTED/planted.eve%40example.org');
     } else {
       await sleep(80);
