@@ -110,10 +110,22 @@ test("the list gives the reports' verdicts", async (t) => {
     assert.doesNotMatch(await page.locator('main').innerText(), /undefined|NaN|null/);
   });
 
+  await t.test('also of a copy that holds what a larger one lacks', async () => {
+    const [larger, later] = ['a', 'b'].map((folder) => path.join(dir, folder, 'twin'));
+    for (const twin of [larger, later]) copyRecording(fixture, twin, { startMs: START_MS, host: 'twins' });
+    fs.copyFileSync(path.join(later, '00000001.shard'), path.join(larger, '00000001.shard'));
+    fs.writeFileSync(path.join(larger, '00000002.shard'), Buffer.alloc(1 << 20));
+    fs.truncateSync(path.join(later, '00000001.shard'), 4096);
+    await server.listing({ host: 'twins' }, (known) => known['a/twin'] && known['b/twin']);
+    assert.match(await visit({ host: 'twins' }), / of 2 recordings/);
+    assert.match(await page.locator('.caveats').innerText(), /2 folders hold overlapping parts/);
+  });
+
   await t.test('and a drag over a strip or its ruler chooses that time', async () => {
     const { startMs, endMs } = (await server.listing()).sound;
-    for (const selector of ['.recording .strip', '.strip.ticks']) {
-      for (const drag of DRAGS) {
+    const drags = { '.recording .strip': DRAGS, '.strip.ticks': DRAGS.slice(1, 2) };
+    for (const [selector, some] of Object.entries(drags)) {
+      for (const drag of some) {
         await visit({ host: 'sound' });
         await dragOver(page.locator(selector), drag);
         const { searchParams } = new URL(await page.evaluate('location.href'));

@@ -128,7 +128,7 @@ function stallList({ omitted, quality }, stalls, onStall) {
     items.length > 0 && h('div.stall-list', ...items),
     !items.length && h('p.faint', mayLackSome ? 'None is known in this range.' : 'None in this range.'),
     omitted.stalls > 0 && h('p.hint', "The run's shortest stalls were not kept."),
-    quality.blindMs > 0 && h('p.hint', `${format.duration(quality.blindMs)} of the run was not seen.`),
+    quality.blindMs > 0 && h('p.hint', `At least ${format.duration(quality.blindMs)} of the run was not seen.`),
   ];
 }
 

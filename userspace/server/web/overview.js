@@ -64,7 +64,9 @@ function verdictOf(listing, recordings) {
   if (worst) {
     const count = found.filter((state) => state && troubles.includes(state)).length;
     const label = h(TONES[worst] ? 'span.bad' : 'span.warn', sentence(worst.replace('-', ' ')), ' ');
-    return [label, `${format.count(count)} of ${all} had findings`];
+    const worstCount = found.filter((state) => state === worst).length;
+    const share = worstCount < count && `; ${format.count(worstCount)} ${worst}`;
+    return [label, `${format.count(count)} of ${all} had findings`, share];
   }
   if (!isSettled(listing)) return [`Reading ${all}…`];
   if (!recordings.length) return [listing.total ? 'No recording matches' : 'No recording yet'];

@@ -19,6 +19,7 @@ const TICKS_MAX = 6;
 // A later one would have no room for its label.
 const LAST_TICK_SHARE = 0.87;
 const MARK_PLACES = 160;
+const MARK_MIN_PX = 3;
 const MARGIN_MS = 5 * SECOND;
 const shortDays = new Intl.DateTimeFormat('en-GB', { day: 'numeric', month: 'short' });
 
@@ -78,7 +79,8 @@ class Axis {
    * @param {Range} range
    */
   place(element, { from, to }) {
-    element.style.left = `${100 * this.#share(from)}%`;
+    // What begins at the very end must not be pushed out of sight.
+    element.style.left = `min(${100 * this.#share(from)}%, 100% - ${MARK_MIN_PX}px)`;
     if (to > from) element.style.width = `${100 * (this.#share(to) - this.#share(from))}%`;
     return element;
   }

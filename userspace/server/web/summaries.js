@@ -45,7 +45,7 @@ function stateTag({ summary }) {
     withAttributes(tag, { title: summary.headline ?? '' }),
     summary.damaged && ' ',
     summary.damaged && h('span.tag.medium', 'damaged'),
-    summary.blindMs ? h('small', ` ${format.duration(summary.blindMs)} not seen`) : null,
+    summary.blindMs ? h('small', ` ≥ ${format.duration(summary.blindMs)} unseen`) : null,
   );
 }
 
