@@ -159,6 +159,22 @@ test('a final response in one read with an interim one ends an outgoing call', a
   assert.deepEqual(report.slowIOEvents, []);
 });
 
+test('a request that is open at the end names the peer that it waits for', async (t) => {
+  const peer = net.createServer((socket) => socket.on('error', () => {}));
+  await once(peer.listen(0, '127.0.0.1'), 'listening');
+  t.after(() => peer.close());
+  const { port } = /** @type {net.AddressInfo} */ (peer.address());
+  const { target, call } = await startServer(t);
+  const during = async () => {
+    call(`/relay?${port}`);
+    await call('/slow?500');
+  };
+  const { report } = await observe(target, { args: ['--requests'], during });
+
+  const { verdict } = report.requests.find(({ route }) => route === '/relay');
+  assert.match(verdict, new RegExp(`\\d{3} waiting for 127.0.0.1:${port}`));
+});
+
 test('routes keep their names among thousands of slugs', async (t) => {
   const { target, call } = await startServer(t);
   const word = (i) => i.toString(26).replace(/\d/g, (digit) => 'qrstuvwxyz'[Number(digit)]);

@@ -37,6 +37,8 @@ static void analyse(void *context, const struct event *event)
 static void settle(bool last)
 {
 	connections_settle(stage.connections, stage.now_ns, last);
+	if (last)
+		ledger_stop(stage.ledger, stage.now_ns);
 	ledger_settle(stage.ledger, stage.now_ns, last);
 }
 

@@ -72,10 +72,10 @@ static char *advise(const struct route_finding *finding)
 	if (example->waited_for[0])
 		return must_format("Check %s, and give calls to it a timeout.%s",
 				   example->waited_for, doubt);
-	return must_format("Look for a path through the handler that never ends the response, a "
-			   "promise that never settles, or a pool whose connections are not given "
-			   "back.%s",
-			   doubt);
+	return must_format(
+		"Look for a call that never returns (see Slow I/O), a path through the handler "
+		"that never ends the response, or a pool whose connections are not given back.%s",
+		doubt);
 }
 
 static cJSON *evidence_value(const struct route_finding *finding)

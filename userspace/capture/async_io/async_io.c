@@ -130,11 +130,12 @@ void loop_io_end_drain(struct loop_io *io, uint64_t known_ns, bool last)
 	notice_losses(io);
 	if (pool && !loop->ended_ns)
 		pool_watch_look(pool, known_ns, last);
-	if (!last && !loop->ended_ns) {
+	if (!loop->ended_ns) {
 		outbound_look(io->outbound, known_ns);
 		resolver_watch_look(io->resolver, known_ns);
-		return;
 	}
+	if (!last && !loop->ended_ns)
+		return;
 	outbound_report_open(io->outbound, io->unready_ns);
 	resolver_watch_report_open(io->resolver, io->unready_ns);
 	if (pool)

@@ -292,17 +292,22 @@ static void count_waiting(struct ledger *ledger, uint64_t now_ns)
 	}
 }
 
+void ledger_stop(struct ledger *ledger, uint64_t now_ns)
+{
+	count_waiting(ledger, now_ns);
+	for (struct request *request = ledger->book->open; request; request = request->hh.next)
+		if (request->path)
+			request_end(ledger->book, request, REQUEST_UNFINISHED, now_ns);
+}
+
 void ledger_settle(struct ledger *ledger, uint64_t now_ns, bool last)
 {
 	struct request_book *book = ledger->book;
 	struct event counts = loop_event_at(ledger->loop, EVENT_TRAFFIC, now_ns);
 	bool sums_are_due = last || now_ns >= ledger->sums_sent_ns + SUMS_INTERVAL_NS;
 
-	if (sums_are_due)
+	if (sums_are_due && !last)
 		count_waiting(ledger, now_ns);
-	for (struct request *request = book->open; last && request; request = request->hh.next)
-		if (request->path)
-			request_end(book, request, REQUEST_UNFINISHED, now_ns);
 	send_ended(ledger, now_ns, last);
 	if (!sums_are_due)
 		return;

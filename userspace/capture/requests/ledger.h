@@ -14,5 +14,7 @@ void ledger_free(struct ledger *ledger);
 
 /* Each event of the loop, before it is sent. For a stall, sends whose work it was. */
 void ledger_observe(struct ledger *ledger, const struct event *event);
+/* Before the last ledger_settle(): ends the open requests, as unfinished. */
+void ledger_stop(struct ledger *ledger, uint64_t now_ns);
 /* Once the stalls up to this time have been observed. The last time, nothing is kept back. */
 void ledger_settle(struct ledger *ledger, uint64_t now_ns, bool last);

@@ -132,6 +132,9 @@ void traffic_end_drain(struct traffic *traffic, uint64_t now_ns, bool last)
 {
 	spans_advance(traffic->spans, now_ns);
 	connections_settle(traffic->connections, now_ns, last);
+	/* Only a request that has ended is charged with the calls that are still out. */
+	if (last)
+		ledger_stop(traffic->ledger, now_ns);
 	loop_io_end_drain(traffic->io, now_ns, last);
 	if (last)
 		attribution_stop(traffic->attribution, now_ns);
