@@ -13,7 +13,7 @@ const tls = require('node:tls');
 
 const { observe, runLoopscope, startLoopscope, startTarget } = require('../support');
 const { owned, scratchDir } = require('../support/deployed');
-const { makeCertificate } = require('../support/web-client');
+const { favoured, makeCertificate } = require('../support/web-client');
 
 const program = path.join(__dirname, 'programs', 'awkward-http.js');
 const times = (count, make) => Promise.all(Array.from({ length: count }, (_, i) => make(i)));
@@ -26,7 +26,7 @@ const findingsOf = (report) =>
 
 async function startServer(t, secure = false) {
   const args = secure ? [makeCertificate(scratchDir(t))] : [];
-  const target = owned(t, await startTarget(program, { args }));
+  const target = owned(t, await startTarget(program, { args, wrapper: favoured }));
   const address = { host: '127.0.0.1', port: target.ready.port, rejectUnauthorized: false };
   const scheme = secure ? https : http;
   const agent = new scheme.Agent({ keepAlive: true });
@@ -167,7 +167,8 @@ test('a request that is open at the end names the peer that it waits for', async
   const { target, call } = await startServer(t);
   const during = async () => {
     call(`/relay?${port}`);
-    await call('/slow?500');
+    await once(peer, 'connection');
+    await sleep(300);
   };
   const { report } = await observe(target, { args: ['--requests'], during });
 

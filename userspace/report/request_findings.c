@@ -58,8 +58,6 @@ char *wording_route_finding(const struct route_finding *finding)
 
 static char *advise(const struct route_finding *finding)
 {
-	const struct route_example *example = &finding->example;
-
 	if (finding->kind == ROUTE_FAILING)
 		return must_strdup(
 			"The error itself is in the application's log: look there for "
@@ -69,9 +67,9 @@ static char *advise(const struct route_finding *finding)
 						  : " If this route is a long poll, watch for "
 						    "longer than it holds a request.";
 
-	if (example->waited_for[0])
-		return must_format("Check %s, and give calls to it a timeout.%s",
-				   example->waited_for, doubt);
+	if (finding->example.waited_for[0])
+		return must_format("The wait is for %s. Check that, and give the call a timeout.%s",
+				   finding->example.waited_for, doubt);
 	return must_format(
 		"Look for a call that never returns (see Slow I/O), a path through the handler "
 		"that never ends the response, or a pool whose connections are not given back.%s",
