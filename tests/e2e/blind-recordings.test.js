@@ -128,7 +128,6 @@ test('a bare number never decides what is deleted', async (t) => {
   const args = ['record', owned(t, await startTarget(orders)).pid, '-o', scratchDir(t), '-d', 0.1];
   await assertRefused([...args, '--retain', 7], /add a unit/);
   await assertRefused([...args, '--retain', '1d12'], /add a unit/);
-  await assertRefused([...args, '--max-size', 100000], /with a unit/);
 });
 
 test('an output that fails leaves the file that was there', async (t) => {

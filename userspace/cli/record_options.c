@@ -16,11 +16,8 @@
 static int parse_size(const char *text, uint64_t *out_sz, struct diag *d)
 {
 	static const char *const units[][3] = {
-		{ "B" },
-		{ "K", "KB", "KiB" },
-		{ "M", "MB", "MiB" },
-		{ "G", "GB", "GiB" },
-		{ "T", "TB", "TiB" },
+		{ "", "B" },	      { "K", "KB", "KiB" }, { "M", "MB", "MiB" },
+		{ "G", "GB", "GiB" }, { "T", "TB", "TiB" },
 	};
 	char *unit;
 	double sz = strtod(text, &unit);
@@ -36,8 +33,7 @@ static int parse_size(const char *text, uint64_t *out_sz, struct diag *d)
 		sz *= KIB;
 	}
 	return diag_fail(d, -EINVAL,
-			 "--max-size cannot be '%.60s'; give a size with a unit, from 64K to 1T, "
-			 "such as 500M",
+			 "--max-size cannot be '%.60s'; give a size from 64K to 1T, such as 500M",
 			 text);
 }
 

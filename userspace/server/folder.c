@@ -10,6 +10,7 @@
 #include "core/file.h"
 #include "core/fingerprint.h"
 #include "core/text.h"
+#include "userspace/store/marks.h"
 
 #define DEPTH_MAX 8
 #define FOLDERS_MAX 100000
@@ -96,6 +97,8 @@ static void sign(struct found_folder *found)
 						   sizeof(signature->last));
 		found->sz += signature->last.sz;
 	}
+	/* A recorder that is killed changes no file, yet leaves the recording cut short. */
+	found->signature.all ^= mark_is_writing(found->fd);
 }
 
 bool folder_only_grew(const struct found_folder *found, const struct folder_signature *earlier)
