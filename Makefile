@@ -18,12 +18,12 @@ LIBS := -lbpf -lelf -lunwind-x86_64 -lunwind -lcjson -liberty -lunistring -lnett
 	-lcap -lwslay -lhttp_parser -levent_extra -levent_core -lzstd -lz -lm -pthread
 
 MAIN := userspace/cli/main.c
-SOURCES := $(filter-out $(MAIN),$(wildcard core/*.c cdp/*.c symbols/*.c symbols/*/*.c userspace/*/*.c userspace/*/*/*.c))
+SOURCES := $(filter-out $(MAIN),$(sort $(shell find core cdp symbols userspace -name '*.c')))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 ARCHIVE := $(BUILD)/libloopscope.a
 SKELETON := $(BUILD)/gen/loopscope.skel.h
 
-WEB := userspace/report/web
+WEB := userspace/report/html/web
 PAGE_LIBRARIES := $(addprefix node_modules/,uplot/dist/uPlot.iife.min.js \
 	d3-selection/dist/d3-selection.min.js d3-flame-graph/dist/d3-flamegraph.min.js)
 PAGE_LICENCES := $(sort $(wildcard $(patsubst %,node_modules/%/LICENSE,uplot d3-* internmap)))
@@ -63,10 +63,10 @@ $(filter $(BUILD)/obj/userspace/capture/%,$(OBJECTS)): | $(SKELETON)
 
 # What core/embed.h builds in.
 $(filter $(BUILD)/obj/cdp/%,$(OBJECTS)): $(wildcard cdp/*.js cdp/*/*.js)
-$(BUILD)/obj/userspace/capture/cdp/profiler.o: $(wildcard userspace/capture/cdp/*.js)
-$(BUILD)/obj/userspace/report/html.o: $(WEB)/page.html $(BUILD)/gen/page.js $(BUILD)/gen/page.css
+$(BUILD)/obj/userspace/capture/inspector/profiler.o: $(wildcard userspace/capture/inspector/*.js)
+$(BUILD)/obj/userspace/report/html/html.o: $(WEB)/page.html $(BUILD)/gen/page.js $(BUILD)/gen/page.css
 $(BUILD)/obj/userspace/server/site.o: $(wildcard $(SITE)/*) $(BUILD)/gen/site.js
-$(BUILD)/obj/userspace/report/html.o $(BUILD)/obj/userspace/server/site.o: PROJECT_FLAGS += -Wa,-I$(BUILD)/gen
+$(BUILD)/obj/userspace/report/html/html.o $(BUILD)/obj/userspace/server/site.o: PROJECT_FLAGS += -Wa,-I$(BUILD)/gen
 
 $(BUILD)/gen/site.js: $(sort $(wildcard $(SITE)/*.js))
 	@mkdir -p $(@D)

@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include "bpf/arch/syscalls.h"
 #include "bpf/maps.bpf.h"
-#include "bpf/syscalls.h"
 
 static __always_inline int target_read(const struct stack_walk *walk, void *out, __u32 sz,
 				       __u64 address)

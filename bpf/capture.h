@@ -1,7 +1,7 @@
 /* A thread at one moment: all that would not keep until user space names it. */
 #pragma once
 
-#include "bpf/registers.h"
+#include "bpf/arch/registers.h"
 #include "bpf/v8_offsets.h"
 
 #define CAPTURE_FRAME_MAX 224

@@ -1,7 +1,7 @@
 /*
- * What the stack walk must know of one V8 build. User space derives it (symbols/v8/layout.h), and
- * the kernel side finds it beside each thread's state, so one program serves several versions.
- * Offsets are bytes from an object's untagged address.
+ * What the stack walk must know of one V8 build. User space derives it
+ * (symbols/v8/layout/layout.h), and the kernel side finds it beside each thread's state, so one
+ * program serves several versions. Offsets are bytes from an object's untagged address.
  */
 #pragma once
 

@@ -5,7 +5,7 @@
 #include "cdp/fields.h"
 #include "cdp/http.h"
 #include "core/file.h"
-#include "core/mask.h"
+#include "core/mask/mask.h"
 #include "core/text.h"
 
 /* For a port that is being opened or forwarded just now. */

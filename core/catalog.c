@@ -2,7 +2,7 @@
 
 #include "core/fingerprint.h"
 #include "core/hash.h"
-#include "core/mask.h"
+#include "core/mask/mask.h"
 #include "core/text.h"
 
 #define STRING_MAX_SZ 1024

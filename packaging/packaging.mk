@@ -1,4 +1,4 @@
-# make install, uninstall, deb and static. docs/install.md describes them.
+# make install, uninstall, deb and static. docs/guide/install.md describes them.
 PREFIX ?= /usr/local
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 

@@ -3,7 +3,7 @@
 
 #include "bpf/capture.h"
 #include "symbols/namer.h"
-#include "symbols/unwind.h"
+#include "symbols/unwind/unwind.h"
 
 #define NAMED_STACK_MAX 512
 

@@ -5,9 +5,9 @@
 #include "core/dense.h"
 #include "core/fingerprint.h"
 #include "core/text.h"
-#include "symbols/perf_map.h"
+#include "symbols/perf_map/perf_map.h"
 #include "symbols/script_frame.h"
-#include "symbols/source_maps.h"
+#include "symbols/source_map/source_maps.h"
 
 #define CACHE_BITS 13
 #define CACHED_FRAME_MAX 6

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/catalog.h"
-#include "symbols/kernel_symbols.h"
+#include "symbols/elf/kernel_symbols.h"
 #include "symbols/v8/v8.h"
 
 enum js_names {

@@ -6,7 +6,7 @@
 
 #include "core/clock.h"
 #include "core/file.h"
-#include "core/process_files.h"
+#include "core/process/files.h"
 #include "core/text.h"
 
 #define TAIL_SZ (4 * KIB)

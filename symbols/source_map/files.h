@@ -1,7 +1,7 @@
 /* The target's files, with what tells whether they have changed. */
 #pragma once
 
-#include "core/process.h"
+#include "core/process/process.h"
 #include "symbols/source_map/listing.h"
 
 /* All zeroes for a file that could not be opened. Times are nanoseconds since 1970. */

@@ -6,7 +6,7 @@
 #include <strings.h>
 
 #include "core/file.h"
-#include "core/process_files.h"
+#include "core/process/files.h"
 #include "core/text.h"
 
 /* How many folders above a map webpack's own is looked for. */

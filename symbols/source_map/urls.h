@@ -1,7 +1,7 @@
 /* Turns the URLs of scripts, maps and sources into paths in the target's root. Callers free all. */
 #pragma once
 
-#include "core/process.h"
+#include "core/process/process.h"
 
 /* NULL if the script's url names no file. */
 char *url_script_path(const char *url);

@@ -1,15 +1,15 @@
 /*
  * Joins the parts: a frame's ids lead to its function and script, and its pc or bytecode offset to
- * a position there. docs/v8.md has the model, the builds that were tried and the limits.
+ * a position there. docs/internals/v8.md has the model, the builds that were tried and the limits.
  */
 #include "symbols/v8/v8.h"
 
 #include <errno.h>
 
-#include "symbols/v8/calibrate.h"
-#include "symbols/v8/call_sites.h"
-#include "symbols/v8/code_cache.h"
-#include "symbols/v8/strings.h"
+#include "symbols/v8/code/call_sites.h"
+#include "symbols/v8/code/code_cache.h"
+#include "symbols/v8/layout/calibrate.h"
+#include "symbols/v8/objects/strings.h"
 
 #define OPEN_ATTEMPTS 3
 

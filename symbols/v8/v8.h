@@ -2,8 +2,8 @@
 #pragma once
 
 #include "bpf/v8_offsets.h"
+#include "symbols/elf/modules.h"
 #include "symbols/js_site.h"
-#include "symbols/modules.h"
 
 /* What is known of one V8 binary. */
 struct v8_layout;

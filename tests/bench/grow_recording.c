@@ -14,9 +14,9 @@
 #include "core/clock.h"
 #include "core/file.h"
 #include "tests/unit/support/seeded.h"
-#include "userspace/pipeline/record.h"
-#include "userspace/pipeline/replay.h"
-#include "userspace/store/recording.h"
+#include "userspace/recording/record.h"
+#include "userspace/recording/recording.h"
+#include "userspace/run/replay.h"
 
 /* Shards grow with a recording's age, so the first one stands empty for as long as that takes. */
 #define GROWN_NS (3600 * NS_PER_S)

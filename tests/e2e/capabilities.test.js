@@ -1,4 +1,4 @@
-// Each command keeps only the capabilities that docs/security.md names, in every thread.
+// Each command keeps only the capabilities that docs/reference/security.md names, in every thread.
 'use strict';
 
 const assert = require('node:assert/strict');
@@ -131,7 +131,7 @@ test("under sudo, a file is written in the user's private folder and is theirs",
 });
 
 test('the manual names these capabilities, and no other', () => {
-  const page = fs.readFileSync(path.join(root, 'docs', 'security.md'), 'utf8');
+  const page = fs.readFileSync(path.join(root, 'docs', 'reference', 'security.md'), 'utf8');
   const rows = page.split('\n').filter((line) => line.startsWith('| `CAP_'));
   const named = new Set(rows.join('').match(/(?<=CAP_)\w+/g));
 

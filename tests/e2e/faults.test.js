@@ -121,7 +121,7 @@ describe('the target ends', { concurrency: 2 }, () => {
     test(name, async (t) => {
       for (let round = 0; round < ENDING_COUNT; round++) {
         for (const [index, ending] of Object.keys(endings).entries()) {
-          // SIGUSR1 kills a process that is in the middle of an exec; docs/faults.md says so.
+          // SIGUSR1 kills a process that is in the middle of an exec; docs/reference/faults.md says so.
           const mayBeEarly = !(mode.inspects && ending === 'exec');
           const early = mode.brief || (mayBeEarly && (modeIndex + round + index) % 2);
           await endUnder(t, name, ending, early ? phases.attaching : phases.watching, scene);

@@ -14,11 +14,12 @@ const BUILT_ON = {
   cdp: ['core'],
   'userspace/target': ['symbols'],
   'userspace/capture': ['userspace/target', 'cdp'],
-  'userspace/store': ['core'],
+  'userspace/requests': ['userspace/target'],
+  'userspace/recording': ['core'],
   'userspace/analysis': ['core'],
   'userspace/report': ['userspace/analysis'],
-  'userspace/pipeline': ['userspace/capture', 'userspace/store', 'userspace/analysis'],
-  'userspace/server': ['userspace/pipeline', 'userspace/report'],
+  'userspace/run': ['userspace/capture', 'userspace/recording', 'userspace/analysis'],
+  'userspace/server': ['userspace/run', 'userspace/report'],
   'userspace/cli': ['userspace/server'],
 };
 

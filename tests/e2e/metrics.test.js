@@ -16,7 +16,7 @@ const metrics = require('../support/metrics');
 const { Prometheus, assertPromtoolAccepts, scrape, scrapeWith, sumOf, until } = metrics;
 
 const endless = require.resolve('../incidents/programs/pagination');
-const manual = fs.readFileSync(path.join(root, 'docs', 'metrics.md'), 'utf8');
+const manual = fs.readFileSync(path.join(root, 'docs', 'reference', 'metrics.md'), 'utf8');
 
 const ODD_NAME = 'a"b\\c\nd} é';
 // Over twice what the listener keeps.
@@ -118,7 +118,7 @@ test('Prometheus scrapes three instances, and the queries of the manual find the
       const text = await scrape(url);
       await assertPromtoolAccepts(['check', 'metrics'], text);
       for (const [, name] of text.matchAll(/^# TYPE loopscope_(\w+)/gm)) {
-        assert.ok(manual.includes(`\`${name}\``), `docs/metrics.md lacks ${name}`);
+        assert.ok(manual.includes(`\`${name}\``), `docs/reference/metrics.md lacks ${name}`);
       }
     }
   });

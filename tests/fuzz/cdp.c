@@ -10,7 +10,7 @@
 
 #include "cdp/probe.h"
 #include "tests/fuzz/fuzz.h"
-#include "userspace/capture/cdp/profiler.h"
+#include "userspace/capture/inspector/profiler.h"
 #include "userspace/capture/inspector/records.h"
 
 #define PID 7

@@ -2,7 +2,7 @@
 #include <fcntl.h>
 
 #include "core/file.h"
-#include "symbols/cfi.h"
+#include "symbols/unwind/cfi.h"
 #include "tests/fuzz/fuzz.h"
 
 #define SITE_CNT 24

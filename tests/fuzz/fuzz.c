@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "core/text.h"
-#include "userspace/report/exports.h"
-#include "userspace/report/html.h"
+#include "userspace/report/export/exports.h"
+#include "userspace/report/html/html.h"
 #include "userspace/report/render.h"
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);

@@ -5,11 +5,11 @@
 
 #include "cdp/socket.h"
 #include "core/event.h"
-#include "core/process.h"
+#include "core/process/process.h"
 #include "tests/unit/support/seeded.h"
 #include "userspace/analysis/analysis.h"
-#include "userspace/analysis/timeline.h"
-#include "userspace/store/bytes.h"
+#include "userspace/analysis/timeline/timeline.h"
+#include "userspace/recording/format/bytes.h"
 
 struct harness {
 	const char *name;

@@ -1,8 +1,8 @@
 /* The input is calls on two connections. Each is a byte of flags, a length, and that many bytes. */
 #include "tests/fuzz/fuzz.h"
-#include "userspace/capture/requests/breakdown.h"
-#include "userspace/capture/requests/connections.h"
-#include "userspace/capture/requests/routes.h"
+#include "userspace/requests/breakdown.h"
+#include "userspace/requests/connections.h"
+#include "userspace/requests/routes.h"
 
 enum {
 	CALL_MASK = 3,

@@ -1,5 +1,5 @@
 /* The input is a text, which is masked as each kind. */
-#include "core/mask.h"
+#include "core/mask/mask.h"
 
 #include <unistr.h>
 

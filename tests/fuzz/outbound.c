@@ -6,7 +6,7 @@
 
 #include "core/clock.h"
 #include "tests/fuzz/fuzz.h"
-#include "userspace/capture/async_io/async_io.h"
+#include "userspace/requests/calls/async_io.h"
 
 enum step {
 	STEP_CONNECT,

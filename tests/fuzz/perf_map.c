@@ -1,5 +1,5 @@
 /* The input is a perf map, read when half of it has been written and again when it is whole. */
-#include "symbols/perf_map.h"
+#include "symbols/perf_map/perf_map.h"
 
 #include <unistd.h>
 

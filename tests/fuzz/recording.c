@@ -8,9 +8,9 @@
 #include "core/file.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/support/synthetic_run.h"
-#include "userspace/pipeline/replay.h"
-#include "userspace/store/shard.h"
-#include "userspace/store/trace_index.h"
+#include "userspace/recording/format/shard.h"
+#include "userspace/recording/format/trace_index.h"
+#include "userspace/run/replay.h"
 
 #define SHARD "recording/00000001.shard"
 #define SEED_SECONDS 6

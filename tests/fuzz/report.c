@@ -2,8 +2,8 @@
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/support/sample_report.h"
 #include "userspace/report/comparison_report.h"
-#include "userspace/report/json_digest.h"
-#include "userspace/report/json_writer.h"
+#include "userspace/report/json/digest.h"
+#include "userspace/report/json/writer.h"
 
 static struct digest sound;
 

@@ -2,7 +2,7 @@
  * The input has four parts, between form feeds: a script's sourceMappingURL, and the files app.js,
  * app.js.map and app.ts.
  */
-#include "symbols/source_maps.h"
+#include "symbols/source_map/source_maps.h"
 #include "tests/fuzz/fuzz.h"
 
 #define LINE_CNT 3

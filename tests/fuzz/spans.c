@@ -7,7 +7,7 @@
 #include "core/clock.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/support/span_stage.h"
-#include "userspace/analysis/span_tree.h"
+#include "userspace/analysis/requests/span_tree.h"
 
 #define PIECE_SLOTS 16
 #define SEED_RECORDS 150

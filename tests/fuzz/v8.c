@@ -9,8 +9,8 @@
 
 #include "core/file.h"
 #include "core/text.h"
-#include "symbols/v8/heap.h"
-#include "symbols/v8/shared_info.h"
+#include "symbols/v8/heap/heap.h"
+#include "symbols/v8/objects/shared_info.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/support/official_node.h"
 

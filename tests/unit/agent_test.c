@@ -4,9 +4,9 @@
 #include "core/clock.h"
 #include "tests/unit/support/sandbox.h"
 #include "tests/unit/support/unit.h"
-#include "userspace/pipeline/agent_folder.h"
-#include "userspace/pipeline/interval_merger.h"
-#include "userspace/store/recording.h"
+#include "userspace/recording/agent_folder.h"
+#include "userspace/recording/interval_merger.h"
+#include "userspace/recording/recording.h"
 
 #define BUDGET_SZ (512 * KIB)
 #define WRITER_CNT 6

@@ -10,11 +10,11 @@
 #include "tests/unit/support/seeded.h"
 #include "tests/unit/support/synthetic_run.h"
 #include "tests/unit/support/unit.h"
-#include "userspace/analysis/comparison.h"
+#include "userspace/analysis/compare/comparison.h"
 #include "userspace/cli/commands.h"
 #include "userspace/cli/stall_limit.h"
-#include "userspace/pipeline/replay.h"
 #include "userspace/report/run_digest.h"
+#include "userspace/run/replay.h"
 
 #define ROUND_CNT 300
 #define TICK_NS (100 * NS_PER_MS)

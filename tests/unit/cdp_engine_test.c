@@ -4,7 +4,7 @@
 #include "tests/unit/support/seeded.h"
 #include "tests/unit/support/unit.h"
 #include "userspace/analysis/analysis.h"
-#include "userspace/capture/cdp/timeline.h"
+#include "userspace/capture/inspector/timeline.h"
 
 #define PID 7
 #define START_MS 1000

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "tests/unit/support/unit.h"
-#include "userspace/report/remedies.h"
+#include "userspace/report/wording/remedies.h"
 
 #define KERNEL .has_btf = true, .has_uprobes = true
 #define ROOT KERNEL, .capabilities = UINT64_MAX

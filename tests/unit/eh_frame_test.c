@@ -1,6 +1,6 @@
 /* The check of unwind rules lets real ones through. tests/fuzz/subject.s has those that it stops.
  */
-#include "symbols/eh_frame.h"
+#include "symbols/unwind/eh_frame.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

@@ -9,8 +9,8 @@
 #include "tests/unit/support/sandbox.h"
 #include "tests/unit/support/seeded.h"
 #include "tests/unit/support/unit.h"
-#include "userspace/pipeline/agent_folder.h"
-#include "userspace/pipeline/replay.h"
+#include "userspace/recording/agent_folder.h"
+#include "userspace/run/replay.h"
 
 #define DISK_SZ MIB
 #define NOISE_SZ 4000

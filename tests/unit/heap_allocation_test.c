@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "core/memory.h"
-#include "symbols/v8/heap_allocation.h"
+#include "symbols/v8/heap/heap_allocation.h"
 #include "tests/unit/support/seeded.h"
 #include "tests/unit/support/unit.h"
 

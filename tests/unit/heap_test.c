@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "core/file.h"
-#include "symbols/v8/gc_sites.h"
-#include "symbols/v8/heap.h"
+#include "symbols/v8/heap/heap.h"
+#include "symbols/v8/layout/gc_sites.h"
 #include "tests/unit/support/official_node.h"
 #include "tests/unit/support/unit.h"
 

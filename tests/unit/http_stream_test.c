@@ -1,5 +1,5 @@
 /* HTTP messages, cut at any place, and seen only in part. */
-#include "userspace/capture/requests/http_stream.h"
+#include "userspace/requests/protocols/http_stream.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -6,8 +6,8 @@
 #include "tests/unit/support/sample_report.h"
 #include "tests/unit/support/seeded.h"
 #include "tests/unit/support/unit.h"
-#include "userspace/analysis/findings.h"
 #include "userspace/analysis/inspection.h"
+#include "userspace/analysis/stalls/findings.h"
 
 #define PID 7
 #define MS(ms) ((uint64_t)(ms)*NS_PER_MS)

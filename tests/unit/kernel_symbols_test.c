@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "symbols/kernel_symbols.h"
+#include "symbols/elf/kernel_symbols.h"
 #include "tests/unit/support/sandbox.h"
 #include "tests/unit/support/seeded.h"
 #include "tests/unit/support/unit.h"

@@ -1,5 +1,5 @@
 /* The verdicts of `threads`, on made-up threads: above all, those that must not be given. */
-#include "userspace/analysis/load_findings.h"
+#include "userspace/analysis/threads/load_findings.h"
 
 #include "core/clock.h"
 #include "tests/unit/support/unit.h"

@@ -1,4 +1,4 @@
-#include "core/mask.h"
+#include "core/mask/mask.h"
 
 #include "core/memory.h"
 #include "core/text.h"

@@ -2,7 +2,7 @@
 
 #include "core/text.h"
 #include "tests/unit/support/unit.h"
-#include "userspace/server/metrics_text.h"
+#include "userspace/server/metrics/metrics_text.h"
 
 #define START_NS (1000 * NS_PER_S)
 

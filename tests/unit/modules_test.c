@@ -8,7 +8,7 @@
 
 #include "core/file.h"
 #include "core/text.h"
-#include "symbols/modules.h"
+#include "symbols/elf/modules.h"
 #include "tests/unit/support/sandbox.h"
 #include "tests/unit/support/seeded.h"
 #include "tests/unit/support/unit.h"

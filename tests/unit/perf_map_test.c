@@ -5,9 +5,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "symbols/perf_map.h"
-#include "symbols/perf_map_line.h"
-#include "symbols/range_map.h"
+#include "symbols/perf_map/line.h"
+#include "symbols/perf_map/perf_map.h"
+#include "symbols/perf_map/range_map.h"
 #include "tests/unit/support/sandbox.h"
 #include "tests/unit/support/seeded.h"
 #include "tests/unit/support/unit.h"

@@ -1,5 +1,5 @@
 /* A zombie's status comes from /proc alone, as on kernels whose pidfds tell nothing. */
-#include "core/process_exit.h"
+#include "core/process/exit.h"
 
 #include <signal.h>
 #include <sys/wait.h>

@@ -11,10 +11,10 @@
 #include "tests/unit/support/seeded.h"
 #include "tests/unit/support/synthetic_run.h"
 #include "tests/unit/support/unit.h"
-#include "userspace/pipeline/replay.h"
+#include "userspace/recording/marks.h"
+#include "userspace/recording/recording.h"
 #include "userspace/report/render.h"
-#include "userspace/store/marks.h"
-#include "userspace/store/recording.h"
+#include "userspace/run/replay.h"
 
 /* Its shards begin at about 0, 15, 30 and 60 s, each within a stall but the first. */
 #define RUN_S 72

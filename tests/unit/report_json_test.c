@@ -227,13 +227,13 @@ static void assert_documented(const char *manual, const char *name)
 	char *quoted = must_format("`%s`", name);
 
 	if (!strstr(manual, quoted))
-		fail_msg("docs/json.md does not describe %s", quoted);
+		fail_msg("docs/reference/json.md does not describe %s", quoted);
 	free(quoted);
 }
 
 static void every_field_and_cause_is_documented(void **state)
 {
-	char *manual = file_read_at(AT_FDCWD, "docs/json.md", MIB, NULL);
+	char *manual = file_read_at(AT_FDCWD, "docs/reference/json.md", MIB, NULL);
 	ARRAY_OF(const cJSON *) values = { 0 };
 
 	(void)state;

@@ -4,7 +4,7 @@
 #include "tests/unit/support/sample_report.h"
 #include "tests/unit/support/seeded.h"
 #include "tests/unit/support/unit.h"
-#include "userspace/report/terminal.h"
+#include "userspace/report/text/terminal.h"
 
 #define HOSTILE "a\033]0;x\007\r\n\x7f\xc2\x9b\xe2\x80\xae\xe2\x80\xac\x9bz"
 #define HOSTILE_SHOWN "a\\x1b]0;x\\x07\\x0d\\n\\x7f\\x9b\\u202e\\u202c\xef\xbf\xbdz"

@@ -2,10 +2,10 @@
 
 #include "core/clock.h"
 #include "tests/unit/support/unit.h"
-#include "userspace/report/format.h"
-#include "userspace/report/phrase.h"
-#include "userspace/report/terminal.h"
-#include "userspace/report/wording.h"
+#include "userspace/report/text/terminal.h"
+#include "userspace/report/wording/format.h"
+#include "userspace/report/wording/phrase.h"
+#include "userspace/report/wording/wording.h"
 
 /* These free `text`. */
 static void assert_reads(char *text, const char *expected)

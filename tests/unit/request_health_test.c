@@ -3,11 +3,11 @@
 #include <unistd.h>
 
 #include "tests/unit/support/unit.h"
-#include "userspace/analysis/requests.h"
-#include "userspace/analysis/route_table.h"
-#include "userspace/capture/requests/connections.h"
-#include "userspace/capture/requests/ledger.h"
+#include "userspace/analysis/requests/requests.h"
+#include "userspace/analysis/requests/route_table.h"
 #include "userspace/report/request_findings.h"
+#include "userspace/requests/connections.h"
+#include "userspace/requests/ledger.h"
 
 #define TICK_MS 100
 #define OK "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"

@@ -4,10 +4,10 @@
 #include "core/clock.h"
 #include "tests/unit/support/seeded.h"
 #include "tests/unit/support/unit.h"
-#include "userspace/analysis/route_table.h"
-#include "userspace/capture/requests/breakdown.h"
-#include "userspace/capture/requests/routes.h"
-#include "userspace/store/trace_index.h"
+#include "userspace/analysis/requests/route_table.h"
+#include "userspace/recording/format/trace_index.h"
+#include "userspace/requests/breakdown.h"
+#include "userspace/requests/routes.h"
 
 #define MS(ms) ((ms)*NS_PER_MS)
 #define MARK(kind, from, to)                                  \

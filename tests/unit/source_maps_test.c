@@ -1,5 +1,5 @@
 /* Finding, checking and caching maps, for a child process that stands for the target. */
-#include "symbols/source_maps.h"
+#include "symbols/source_map/source_maps.h"
 
 #include <stdio.h>
 #include <sys/stat.h>

@@ -4,7 +4,7 @@
 #include "core/clock.h"
 #include "tests/unit/support/seeded.h"
 #include "tests/unit/support/span_stage.h"
-#include "userspace/analysis/span_tree.h"
+#include "userspace/analysis/requests/span_tree.h"
 
 #define US NS_PER_US
 #define MS NS_PER_MS

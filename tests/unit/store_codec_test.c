@@ -4,7 +4,7 @@
 #include "tests/unit/support/seeded.h"
 #include "tests/unit/support/unit.h"
 #include "userspace/analysis/analysis.h"
-#include "userspace/store/codec.h"
+#include "userspace/recording/format/codec.h"
 
 #define START_NS 5000
 #define EVENT_CNT 600

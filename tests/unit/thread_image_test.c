@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "tests/unit/support/unit.h"
-#include "userspace/capture/ptrace/image.h"
+#include "userspace/capture/stacks/image.h"
 
 #define STACK_PAGE_SZ (4 * KIB)
 #define SAMPLED_BYTE 0x11

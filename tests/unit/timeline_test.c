@@ -3,7 +3,7 @@
 #include "core/clock.h"
 #include "tests/unit/support/busy_service.h"
 #include "tests/unit/support/unit.h"
-#include "userspace/analysis/timeline.h"
+#include "userspace/analysis/timeline/timeline.h"
 
 #define PID BUSY_SERVICE_PID
 #define START_NS NS_PER_S

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "core/text.h"
-#include "symbols/unwind.h"
+#include "symbols/unwind/unwind.h"
 #include "tests/unit/support/seeded.h"
 #include "tests/unit/support/unit.h"
 

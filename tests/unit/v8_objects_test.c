@@ -2,9 +2,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "symbols/v8/functions.h"
-#include "symbols/v8/safepoints.h"
-#include "symbols/v8/strings.h"
+#include "symbols/v8/code/safepoints.h"
+#include "symbols/v8/objects/functions.h"
+#include "symbols/v8/objects/strings.h"
 #include "tests/unit/support/seeded.h"
 #include "tests/unit/support/unit.h"
 

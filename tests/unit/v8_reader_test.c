@@ -7,7 +7,7 @@
 
 #include "core/file.h"
 #include "core/text.h"
-#include "symbols/v8/shared_info.h"
+#include "symbols/v8/objects/shared_info.h"
 #include "tests/unit/support/official_node.h"
 #include "tests/unit/support/seeded.h"
 #include "tests/unit/support/unit.h"

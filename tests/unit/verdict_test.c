@@ -4,7 +4,7 @@
 #include "tests/unit/support/seeded.h"
 #include "tests/unit/support/unit.h"
 #include "userspace/analysis/analysis.h"
-#include "userspace/analysis/findings.h"
+#include "userspace/analysis/stalls/findings.h"
 
 #define PID 100
 #define STACK(...)                                                \

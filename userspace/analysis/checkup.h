@@ -1,7 +1,7 @@
 /* Judges what `doctor` has found: each check, each engine, and what would remove each lack. */
 #pragma once
 
-#include "core/checkup_facts.h"
+#include "core/facts/checkup.h"
 #include "core/memory.h"
 
 enum remedy {

@@ -5,8 +5,8 @@
 #include "core/event.h"
 #include "core/memory.h"
 #include "userspace/analysis/cause.h"
-#include "userspace/analysis/request_report.h"
-#include "userspace/analysis/resonance_kinds.h"
+#include "userspace/analysis/requests/request_report.h"
+#include "userspace/analysis/resonance/resonance_kinds.h"
 
 /* Where a stall's time went, each with its JSON key. The parts add up to its length. */
 #define BREAKDOWN_PARTS(X)                \

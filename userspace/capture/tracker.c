@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "core/clock.h"
-#include "core/process_exit.h"
+#include "core/process/exit.h"
 #include "core/shortage.h"
 #include "userspace/capture/blind.h"
 #include "userspace/capture/counters.h"
@@ -238,7 +238,7 @@ int tracker_add(struct tracker *tracker, struct node_process *node, const struct
 		return err;
 	}
 	*array_push(&tracker->processes) = process;
-	process->is_ushered = node->is_at_first_line;
+	process->is_traced_at_startup = node->is_at_first_line;
 	process->asked_since_ns = clock_now_ns();
 	process->ended_threads_cpu_ns = blind_ended_threads_cpu_ns(node->process);
 	announce_process(process);
@@ -281,10 +281,10 @@ void tracker_note_late(struct tracker *tracker, pid_t pid)
 		tell_of_late_loop(tracker, *loop);
 }
 
-void tracker_note_usher_gone(struct tracker *tracker)
+void tracker_note_startup_tracer_gone(struct tracker *tracker)
 {
 	array_for_each(process, &tracker->processes)
-		(*process)->is_ushered = false;
+		(*process)->is_traced_at_startup = false;
 }
 
 const struct event_sink *tracker_sink(const struct tracker *tracker)

@@ -21,7 +21,7 @@ size_t tracker_process_cnt(const struct tracker *tracker);
 /* The process just added belonged to the run from its start, so what it did unseen is told. */
 void tracker_note_late(struct tracker *tracker, pid_t pid);
 /* From now on, a process that was held at its first line can only be stopped by a debugger. */
-void tracker_note_usher_gone(struct tracker *tracker);
+void tracker_note_startup_tracer_gone(struct tracker *tracker);
 const struct event_sink *tracker_sink(const struct tracker *tracker);
 
 /* Sends what has happened, and notices new threads and exits. Call about ten times a second. */

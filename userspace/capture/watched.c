@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "core/clock.h"
-#include "symbols/perf_map.h"
+#include "symbols/perf_map/perf_map.h"
 
 /* An Isolate that cannot be read after this long is not merely starting up. */
 #define V8_PATIENCE_NS (2 * NS_PER_S)

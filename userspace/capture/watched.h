@@ -3,7 +3,7 @@
 
 #include "core/event.h"
 #include "symbols/named_stack.h"
-#include "symbols/v8/heap.h"
+#include "symbols/v8/heap/heap.h"
 #include "userspace/target/cgroup.h"
 #include "userspace/target/node_loop.h"
 
@@ -52,7 +52,7 @@ struct watched_process {
 	uint64_t asked_since_ns; /* what its workers did before is no part of the run */
 	uint64_t ended_ns; /* of its main loop */
 	struct exit_event exit;
-	bool is_ushered; /* loopscope itself traces it, so no stop is a debugger's */
+	bool is_traced_at_startup; /* loopscope itself traces it, so no stop is a debugger's */
 	void *engine_state;
 };
 

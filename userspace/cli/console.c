@@ -5,7 +5,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "core/mask.h"
+#include "core/mask/mask.h"
 #include "core/text.h"
 #include "userspace/cli/commands.h"
 
@@ -81,7 +81,7 @@ static void announce_inspector(void *option, const char *message)
 	fprintf(stderr, "%s until this run ends, for --%s\n", message, (const char *)option);
 }
 
-struct warner inspector_herald(const char *option)
+struct warner inspector_on_inspector_opened(const char *option)
 {
 	return (struct warner){ announce_inspector, (void *)option };
 }

@@ -12,7 +12,7 @@
 #include "core/file.h"
 #include "core/memory.h"
 #include "core/text.h"
-#include "userspace/store/shard.h"
+#include "userspace/recording/format/shard.h"
 
 #define PRIVATE_MODE 0600
 

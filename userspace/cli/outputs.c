@@ -7,10 +7,10 @@
 #include "userspace/cli/saved_run.h"
 #include "userspace/cli/stall_limit.h"
 #include "userspace/report/comparison_report.h"
-#include "userspace/report/exports.h"
-#include "userspace/report/html.h"
-#include "userspace/report/json_values.h"
-#include "userspace/report/json_writer.h"
+#include "userspace/report/export/exports.h"
+#include "userspace/report/html/html.h"
+#include "userspace/report/json/values.h"
+#include "userspace/report/json/writer.h"
 
 /* A trace spells out every call, so it takes far more room for each slice. */
 #define TRACE_SLICES_MAX 32768

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "userspace/analysis/report.h"
-#include "userspace/cli/options.h"
+#include "userspace/cli/options/options.h"
 
 struct outputs;
 

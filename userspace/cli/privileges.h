@@ -1,7 +1,8 @@
-/* Gives up every capability that the run does not need. docs/security.md names what is kept. */
+/* Gives up every capability that the run does not need. docs/reference/security.md names what is
+ * kept. */
 #pragma once
 
-#include "userspace/pipeline/live.h"
+#include "userspace/run/live.h"
 
 enum need {
 	NEED_READ_FILES = 1 << 0,

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "core/file.h"
-#include "core/process.h"
+#include "core/process/process.h"
 #include "core/text.h"
 #include "userspace/cli/commands.h"
 #include "userspace/cli/console.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "userspace/analysis/report.h"
-#include "userspace/pipeline/live.h"
+#include "userspace/run/live.h"
 
 /*
  * Takes the program, if there is one, off the command line, and forks for it. Call before anything

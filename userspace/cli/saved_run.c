@@ -6,8 +6,8 @@
 
 #include "core/file.h"
 #include "userspace/cli/console.h"
-#include "userspace/pipeline/replay.h"
-#include "userspace/report/json_digest.h"
+#include "userspace/report/json/digest.h"
+#include "userspace/run/replay.h"
 
 static void print_warning(void *path, const char *message)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/diag.h"
-#include "userspace/analysis/comparison.h"
+#include "userspace/analysis/compare/comparison.h"
 #include "userspace/report/run_digest.h"
 
 struct saved_run {

@@ -1,7 +1,7 @@
 /* The file of --heap-snapshot, and the progress that is shown while it is written. */
 #pragma once
 
-#include "userspace/pipeline/live.h"
+#include "userspace/run/live.h"
 
 struct snapshot_file;
 

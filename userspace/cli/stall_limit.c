@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-#include "userspace/cli/arguments.h"
 #include "userspace/cli/commands.h"
+#include "userspace/cli/options/arguments.h"
 
 #define STALL_LIMIT_MAX_MS (24 * 3600 * 1000)
 

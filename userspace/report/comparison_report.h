@@ -1,9 +1,9 @@
-/* A comparison as text, and as the JSON that docs/compare.md describes. */
+/* A comparison as text, and as the JSON that docs/guide/compare.md describes. */
 #pragma once
 
 #include <cjson/cJSON.h>
 
-#include "userspace/analysis/comparison.h"
+#include "userspace/analysis/compare/comparison.h"
 #include "userspace/report/render.h"
 
 void text_comparison(FILE *out, const struct text_style *style,

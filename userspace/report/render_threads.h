@@ -1,7 +1,7 @@
 /* The renderers of `threads` and `dump`. Each writes to a stream, which the caller checks. */
 #pragma once
 
-#include "userspace/analysis/thread_report.h"
+#include "userspace/analysis/threads/thread_report.h"
 #include "userspace/report/render.h"
 
 void text_threads(FILE *out, const struct text_style *style, const struct thread_report *report);

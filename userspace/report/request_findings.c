@@ -2,11 +2,11 @@
 
 #include "core/route.h"
 #include "core/text.h"
-#include "userspace/report/format.h"
-#include "userspace/report/json_requests.h"
-#include "userspace/report/request_wording.h"
-#include "userspace/report/text_verdict.h"
+#include "userspace/report/json/requests.h"
+#include "userspace/report/text/verdict.h"
 #include "userspace/report/view.h"
+#include "userspace/report/wording/format.h"
+#include "userspace/report/wording/request_wording.h"
 
 #define FULL_MAX 2
 #define LISTED_MAX 6

@@ -1,8 +1,8 @@
 /* The findings about routes: requests-failing and requests-hanging. */
 #pragma once
 
-#include "userspace/report/json_values.h"
-#include "userspace/report/page.h"
+#include "userspace/report/json/values.h"
+#include "userspace/report/text/page.h"
 
 /* "55 requests to GET /me have had no response, the oldest for 5.9 s". The caller frees it. */
 char *wording_route_finding(const struct route_finding *finding);

@@ -3,11 +3,11 @@
 #include <ctype.h>
 #include <math.h>
 
-#include "userspace/analysis/series.h"
-#include "userspace/report/format.h"
-#include "userspace/report/json_values.h"
-#include "userspace/report/text_verdict.h"
+#include "userspace/analysis/resonance/series.h"
+#include "userspace/report/json/values.h"
+#include "userspace/report/text/verdict.h"
 #include "userspace/report/view.h"
+#include "userspace/report/wording/format.h"
 
 #define SHOWN_MAX 4
 /* The test's assumptions do not carry a smaller figure. */

@@ -3,7 +3,7 @@
 
 #include <cjson/cJSON.h>
 
-#include "userspace/report/page.h"
+#include "userspace/report/text/page.h"
 
 /* The delay, the size of the effect and the cases, in sentences. The caller frees the result. */
 char *resonance_message(const struct resonance *resonance);

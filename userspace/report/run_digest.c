@@ -1,7 +1,7 @@
 #include "userspace/report/run_digest.h"
 
-#include "userspace/report/html.h"
-#include "userspace/report/json_digest.h"
+#include "userspace/report/html/html.h"
+#include "userspace/report/json/digest.h"
 
 int digest_of_run(const struct report *report, struct timeline *timeline, const char *label,
 		  struct digest *out, struct diag *d)

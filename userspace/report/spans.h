@@ -3,8 +3,8 @@
 
 #include <cjson/cJSON.h>
 
-#include "userspace/analysis/span_tree.h"
-#include "userspace/report/page.h"
+#include "userspace/analysis/requests/span_tree.h"
+#include "userspace/report/text/page.h"
 
 /* Nothing for an empty tree. Starts are shown from `request_start_ns`. */
 void text_span_tree(struct page *page, const struct span_tree *tree, uint64_t request_start_ns);

@@ -1,7 +1,7 @@
 #include "userspace/report/view.h"
 
 #include "core/clock.h"
-#include "userspace/report/format.h"
+#include "userspace/report/wording/format.h"
 
 const char *const severity_names[] = {
 	[SEVERITY_LOW] = "low",

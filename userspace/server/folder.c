@@ -10,7 +10,7 @@
 #include "core/file.h"
 #include "core/fingerprint.h"
 #include "core/text.h"
-#include "userspace/store/marks.h"
+#include "userspace/recording/marks.h"
 
 #define DEPTH_MAX 8
 #define FOLDERS_MAX 100000

@@ -1,7 +1,7 @@
 /* The served folder. Nothing here follows a symlink or "..", so nothing leads out of it. */
 #pragma once
 
-#include "userspace/store/recording.h"
+#include "userspace/recording/recording.h"
 
 #define FOLDER_PATH_SZ 512
 

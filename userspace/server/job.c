@@ -3,11 +3,11 @@
 #include <errno.h>
 
 #include "core/text.h"
-#include "userspace/pipeline/replay.h"
-#include "userspace/report/format.h"
-#include "userspace/report/html.h"
+#include "userspace/report/html/html.h"
 #include "userspace/report/render.h"
 #include "userspace/report/run_digest.h"
+#include "userspace/report/wording/format.h"
+#include "userspace/run/replay.h"
 #include "userspace/server/summary.h"
 
 /* The list shows only what the shards' summaries hold exactly. */

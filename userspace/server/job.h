@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "userspace/pipeline/recording_label.h"
+#include "userspace/recording/replay/recording_label.h"
 #include "userspace/server/folder.h"
 #include "userspace/server/listener.h"
 

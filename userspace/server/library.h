@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "userspace/pipeline/recording_label.h"
+#include "userspace/recording/replay/recording_label.h"
 #include "userspace/server/folder.h"
 
 struct library_entry {

@@ -5,8 +5,8 @@
 #include "core/clock.h"
 #include "core/text.h"
 #include "userspace/analysis/report.h"
-#include "userspace/report/json_values.h"
-#include "userspace/report/json_writer.h"
+#include "userspace/report/json/values.h"
+#include "userspace/report/json/writer.h"
 
 #define LISTED_MAX 1000
 

@@ -2,7 +2,7 @@
 
 #include <cjson/cJSON.h>
 
-#include "userspace/report/json_writer.h"
+#include "userspace/report/json/writer.h"
 #include "userspace/server/selection.h"
 #include "userspace/server/summary_cache.h"
 

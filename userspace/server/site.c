@@ -7,8 +7,8 @@
 #include "core/embed.h"
 #include "core/file.h"
 #include "core/text.h"
-#include "userspace/report/gzip_stream.h"
-#include "userspace/report/html.h"
+#include "userspace/report/export/gzip_stream.h"
+#include "userspace/report/html/html.h"
 #include "userspace/server/listing.h"
 #include "userspace/server/trace_search.h"
 
@@ -21,7 +21,7 @@ EMBED_TEXT(site_script, "site.js");
 struct site {
 	int root_fd;
 	const struct admission *admission;
-	struct workshop *workshop;
+	struct job_runner *job_runner;
 	struct library *library;
 	struct summary_cache *summaries;
 	struct listener *listener;
@@ -78,7 +78,7 @@ static int run_or_refuse(const struct site *site, const struct job *job, int err
 	if (err)
 		return refuse(out, err == -ENOENT ? STATUS_NOT_FOUND : STATUS_BAD_REQUEST, d);
 
-	struct answer answer = workshop_run(site->workshop, job);
+	struct answer answer = job_runner_run(site->job_runner, job);
 
 	fputs(answer.text, out);
 	free(answer.text);
@@ -128,7 +128,7 @@ static int search_for_trace(const struct site *site, const struct exchange *exch
 
 	struct library_listing listing = library_list(site->library);
 
-	trace_search_write(out, &listing, &selection, site->summaries, site->workshop, job);
+	trace_search_write(out, &listing, &selection, site->summaries, site->job_runner, job);
 	array_free(&listing.entries);
 	return STATUS_OK;
 }
@@ -221,11 +221,11 @@ int site_open(const char *path, const struct listen_address *address,
 
 	struct site *site =
 		must_copy(&(struct site){ root_fd, .admission = admission }, sizeof(*site));
-	int err = html_check(d) ?: workshop_open(root_fd, &site->workshop, d);
+	int err = html_check(d) ?: job_runner_open(root_fd, &site->job_runner, d);
 
 	if (!err) {
 		site->library = library_new(root_fd);
-		site->summaries = summary_cache_new(site->workshop);
+		site->summaries = summary_cache_new(site->job_runner);
 		err = listener_open(address, (struct request_handler){ answer_request, site },
 				    &site->listener, d);
 	}
@@ -245,12 +245,12 @@ void site_free(struct site *site)
 {
 	if (!site)
 		return;
-	if (site->workshop)
-		workshop_close(site->workshop);
+	if (site->job_runner)
+		job_runner_close(site->job_runner);
 	listener_free(site->listener);
 	summary_cache_free(site->summaries);
 	library_free(site->library);
-	workshop_free(site->workshop);
+	job_runner_free(site->job_runner);
 	file_close(site->root_fd);
 	free(site);
 }

@@ -1,4 +1,4 @@
-/* The web interface over a folder of recordings, as docs/serve.md describes it. */
+/* The web interface over a folder of recordings, as docs/guide/serve.md describes it. */
 #pragma once
 
 #include "userspace/server/admission.h"

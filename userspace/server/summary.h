@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "userspace/analysis/report.h"
-#include "userspace/pipeline/replay.h"
+#include "userspace/run/replay.h"
 
 void summary_of_report(FILE *out, const struct report *report, const struct replay *replay);
 /* `err` is that of opening or replaying it. */

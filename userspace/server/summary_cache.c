@@ -32,7 +32,7 @@ struct cached {
 };
 
 struct summary_cache {
-	struct workshop *workshop;
+	struct job_runner *job_runner;
 	pthread_t makers[MAKER_CNT];
 	struct monitor monitor;
 	struct cached *table; /* in the order in which they were last wanted */
@@ -115,8 +115,8 @@ static void make(struct summary_cache *cache, struct cached *cached)
 	cached->made_signature = cached->signature;
 	monitor_leave(&cache->monitor);
 
-	struct answer answer = workshop_run(
-		cache->workshop, &(struct job){ JOB_SUMMARY, .subject = cached->excerpt });
+	struct answer answer = job_runner_run(
+		cache->job_runner, &(struct job){ JOB_SUMMARY, .subject = cached->excerpt });
 	bool made = answer.status == STATUS_OK;
 	char *json = made ? answer.text : summary_instead(answer.text);
 
@@ -150,11 +150,11 @@ static void *make_when_wanted(void *argument)
 	return NULL;
 }
 
-struct summary_cache *summary_cache_new(struct workshop *workshop)
+struct summary_cache *summary_cache_new(struct job_runner *job_runner)
 {
 	struct summary_cache *cache = must_calloc(1, sizeof(*cache));
 
-	cache->workshop = workshop;
+	cache->job_runner = job_runner;
 	cache->monitor = MONITOR_INITIALIZER;
 	for (size_t i = 0; i < MAKER_CNT; i++)
 		cache->makers[i] = must_start_thread(make_when_wanted, cache);

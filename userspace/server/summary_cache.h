@@ -4,14 +4,14 @@
  */
 #pragma once
 
+#include "userspace/server/job_runner.h"
 #include "userspace/server/selection.h"
-#include "userspace/server/workshop.h"
 
 struct summary_cache;
 
-/* `workshop` must outlive the result. */
-struct summary_cache *summary_cache_new(struct workshop *workshop);
-/* Waits for the jobs that run, so close the workshop first. Accepts NULL. */
+/* `job runner` must outlive the result. */
+struct summary_cache *summary_cache_new(struct job_runner *job_runner);
+/* Waits for the jobs that run, so close the job runner first. Accepts NULL. */
 void summary_cache_free(struct summary_cache *cache);
 
 /*

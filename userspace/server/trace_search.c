@@ -1,8 +1,8 @@
 #include "userspace/server/trace_search.h"
 
 #include "core/clock.h"
-#include "userspace/report/json_values.h"
-#include "userspace/report/json_writer.h"
+#include "userspace/report/json/values.h"
+#include "userspace/report/json/writer.h"
 #include "userspace/server/listing.h"
 
 #define HITS_MAX 50
@@ -11,7 +11,7 @@
 
 void trace_search_write(FILE *out, const struct library_listing *listing,
 			const struct selection *selection, struct summary_cache *summaries,
-			struct workshop *workshop, struct job job)
+			struct job_runner *job_runner, struct job job)
 {
 	uint64_t deadline_ns = clock_now_ns() + PATIENCE_NS;
 	size_t hit_cnt = 0, hits_sz = 0, searched_cnt = 0, skipped_cnt = 0;
@@ -29,7 +29,7 @@ void trace_search_write(FILE *out, const struct library_listing *listing,
 		}
 		job.subject = excerpt_of(entry, (struct wall_range){ 0 }, NULL);
 
-		struct answer answer = workshop_run(workshop, &job);
+		struct answer answer = job_runner_run(job_runner, &job);
 
 		if (answer.status == STATUS_OK) {
 			cJSON *hit = listing_label(entry);

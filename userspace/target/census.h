@@ -1,7 +1,7 @@
 /* Lists the Node.js processes. It reads /proc, and no process's memory. */
 #pragma once
 
-#include "core/process_listing.h"
+#include "core/facts/process_listing.h"
 
 /*
  * Those at or under `root`, or with 0 all that /proc shows. Takes half a second if there are any,

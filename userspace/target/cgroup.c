@@ -15,7 +15,7 @@
 
 #include "core/clock.h"
 #include "core/file.h"
-#include "core/process_files.h"
+#include "core/process/files.h"
 #include "core/text.h"
 #include "core/throttling.h"
 

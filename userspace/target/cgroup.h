@@ -6,7 +6,7 @@
 #pragma once
 
 #include "core/event.h"
-#include "core/process.h"
+#include "core/process/process.h"
 
 struct cpu_cgroup;
 

@@ -1,7 +1,7 @@
 /* The processes of a cgroup and of the groups below it, v1 or v2, by its folder. */
 #pragma once
 
-#include "core/process.h"
+#include "core/process/process.h"
 
 /*
  * Fails unless the folder is a cgroup, or would be one if it were made. Tells whether it is there:

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "core/file.h"
-#include "core/process_files.h"
+#include "core/process/files.h"
 #include "core/text.h"
 
 #define ID_DIGITS (CONTAINER_ID_SZ - 1)

@@ -1,7 +1,7 @@
 /* What a Node process's flags say of its inspector. inspector_agent.h has what it really holds. */
 #pragma once
 
-#include "core/process.h"
+#include "core/process/process.h"
 
 #define INSPECTOR_PORT_DEFAULT 9229
 #define INSPECTOR_HOST_SZ 64

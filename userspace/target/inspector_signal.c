@@ -15,7 +15,7 @@
 #include <sys/pidfd.h>
 #include <unistd.h>
 
-#include "bpf/syscalls.h"
+#include "bpf/arch/syscalls.h"
 #include "core/clock.h"
 #include "core/file.h"
 #include "core/text.h"

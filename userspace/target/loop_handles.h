@@ -1,7 +1,7 @@
 /* The handles of a libuv loop, read from a process that runs on. */
 #pragma once
 
-#include "core/process.h"
+#include "core/process/process.h"
 
 #define HANDLE_TYPE_ASYNC 1
 #define HANDLE_TYPE_SIGNAL 16

@@ -7,7 +7,7 @@
 
 #include "core/clock.h"
 #include "core/file.h"
-#include "core/mask.h"
+#include "core/mask/mask.h"
 #include "core/shortage.h"
 #include "core/text.h"
 

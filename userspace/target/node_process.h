@@ -1,7 +1,7 @@
 /* A process that has been shown to be Node.js: by its symbols, whatever it is called. */
 #pragma once
 
-#include "symbols/modules.h"
+#include "symbols/elf/modules.h"
 
 #define NODE_TITLE_SZ 160
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/event.h"
-#include "core/process.h"
+#include "core/process/process.h"
 
 /* Every read returns false if the source cannot be read, as after the process has gone. */
 bool resources_read_host(struct counter_event *out);

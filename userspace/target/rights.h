@@ -1,8 +1,8 @@
 /* What this kernel offers, and what it lets loopscope do. No probe has any effect on a target. */
 #pragma once
 
-#include "core/checkup_facts.h"
-#include "core/process.h"
+#include "core/facts/checkup.h"
+#include "core/process/process.h"
 
 /* Fills in all but the trial of BPF. */
 void rights_probe_host(struct host_facts *out);

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "core/file.h"
-#include "core/mask.h"
-#include "core/process_files.h"
+#include "core/mask/mask.h"
+#include "core/process/files.h"
 #include "core/text.h"
 #include "userspace/target/inspector_flags.h"
 #include "userspace/target/node_process.h"

@@ -1,7 +1,7 @@
 /* What a team calls the program that a process runs. Its instances share the name. */
 #pragma once
 
-#include "core/process.h"
+#include "core/process/process.h"
 
 #define SERVICE_NAME_SZ 128
 

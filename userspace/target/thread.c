@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "core/process_files.h"
+#include "core/process/files.h"
 
 #define SYSCALL_ARGUMENT_CNT 6
 #define SHALLOW_STACK_SZ (32 * KIB)

@@ -1,7 +1,7 @@
 /* What the kernel tells of one thread of a process, without stopping it. */
 #pragma once
 
-#include "core/process.h"
+#include "core/process/process.h"
 
 /* A thread that is off CPU, and not waiting for one. */
 struct sleeper {

@@ -4,7 +4,7 @@
 
 #include "core/clock.h"
 #include "core/file.h"
-#include "core/mask.h"
+#include "core/mask/mask.h"
 
 /* A kernel without CONFIG_SCHED_INFO has only the ticks. */
 static void read_times(const struct process *process, pid_t tid, struct thread_usage *usage)

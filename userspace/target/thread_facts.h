@@ -1,8 +1,8 @@
 /* The kernel's figures for each thread. Anyone may read them, whoever owns the process. */
 #pragma once
 
-#include "core/process.h"
-#include "core/thread_facts.h"
+#include "core/facts/threads.h"
+#include "core/process/process.h"
 
 /* False if the thread has gone. */
 bool thread_facts_read(const struct process *process, pid_t tid, struct thread_facts *out);

@@ -1,7 +1,7 @@
 /* The processes under a process. */
 #pragma once
 
-#include "core/process.h"
+#include "core/process/process.h"
 
 /* Appends every process that /proc shows. */
 void tree_all(pid_list *out);

@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-#include "core/process.h"
+#include "core/process/process.h"
 
 #define SANDBOX_USER 54321
 

@@ -1,8 +1,8 @@
 /* A loop of this very process, with a buffer that the test writes as the SDK would. */
 #pragma once
 
-#include "userspace/capture/spans/ring.h"
-#include "userspace/capture/spans/spans.h"
+#include "userspace/requests/spans/ring.h"
+#include "userspace/requests/spans/spans.h"
 
 struct span_stage {
 	struct node_process node;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "userspace/analysis/report.h"
-#include "userspace/pipeline/record.h"
+#include "userspace/recording/record.h"
 
 #define SYNTHETIC_PID 4242
 #define SYNTHETIC_WORKER 4250

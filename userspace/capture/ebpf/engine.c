@@ -258,7 +258,8 @@ static int ebpf_add_loop(struct engine *engine, struct watched_loop *watched, st
 	if (ebpf->options.requests.wanted)
 		follow_sockets(ebpf, watched, index);
 	slot->settings.attached_ns = clock_now_ns();
-	/* The usher's hold is no fault of the program's, so it counts as a wait for work. */
+	/* The startup tracer's hold is no fault of the program's, so it counts as a wait for work.
+	 */
 	if (loop_is_watched_from_start(watched)) {
 		slot->phase = PHASE_OFF_CPU;
 		slot->off_reason = OFF_IDLE;

@@ -2,13 +2,13 @@
 
 #include <stdio.h>
 
-#include "bpf/syscalls.h"
+#include "bpf/arch/syscalls.h"
 #include "core/clock.h"
-#include "core/process_exit.h"
+#include "core/process/exit.h"
 #include "core/text.h"
-#include "userspace/capture/activity.h"
-#include "userspace/capture/requests/traffic.h"
-#include "userspace/capture/still_thread.h"
+#include "userspace/capture/stacks/activity.h"
+#include "userspace/capture/stacks/still_thread.h"
+#include "userspace/requests/traffic.h"
 
 #define FIRST_TURN 1
 /* Younger waits are sent whole, when they end. */
@@ -143,7 +143,7 @@ static void send_wait(struct follower *follower, const struct wait_record *wait)
 
 	if (captured)
 		activity_claim_names(follower->loop, &follower->wait_activity, claim);
-	if (reason == OFF_DEBUGGER_STOP && follower->loop->owner->is_ushered)
+	if (reason == OFF_DEBUGGER_STOP && follower->loop->owner->is_traced_at_startup)
 		reason = OFF_ASLEEP;
 	event.wait.turn = wait->header.turn;
 	event.wait.reason = reasons[reason];

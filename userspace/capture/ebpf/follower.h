@@ -1,9 +1,9 @@
 /* Turns one thread's records, and the state in its slot, into events. */
 #pragma once
 
-#include "userspace/capture/async_io/async_io.h"
 #include "userspace/capture/ebpf/program.h"
 #include "userspace/capture/watched.h"
+#include "userspace/requests/calls/async_io.h"
 
 struct follower;
 

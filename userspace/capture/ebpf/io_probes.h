@@ -1,8 +1,8 @@
 /* The entry probes by which one process's asynchronous operations are followed. */
 #pragma once
 
-#include "userspace/capture/async_io/landmarks.h"
 #include "userspace/capture/ebpf/program.h"
+#include "userspace/requests/calls/landmarks.h"
 
 /* All zeroes is none. */
 typedef ARRAY_OF(struct hook) io_probes;

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "core/shortage.h"
-#include "symbols/v8/gc_sites.h"
+#include "symbols/v8/layout/gc_sites.h"
 #include "userspace/capture/ebpf/probe_site.h"
 
 bool probe_attach_all(struct program *program, enum probe_handler handler,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bpf/records.h"
-#include "core/process.h"
+#include "core/process/process.h"
 #include "userspace/capture/ebpf/disposal.h"
 #include "userspace/capture/engine.h"
 

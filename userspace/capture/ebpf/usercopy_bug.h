@@ -9,7 +9,7 @@
 #include <sys/utsname.h>
 
 #include "core/diag.h"
-#include "symbols/kernel_symbols.h"
+#include "symbols/elf/kernel_symbols.h"
 
 enum usercopy_bug {
 	USERCOPY_BUG_ABSENT,

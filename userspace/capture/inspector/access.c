@@ -59,9 +59,10 @@ static int use_own_port(struct access *access, const struct access_options *opti
 	if (err)
 		return err;
 	access->address = address_of_port(access->node, &port);
-	if (access->opening && options->herald.warn)
-		warner_say(&options->herald, "Opened the inspector of process %d on port %u",
-			   options->pid, port.port);
+	if (access->opening && options->on_inspector_opened.warn)
+		warner_say(&options->on_inspector_opened,
+			   "Opened the inspector of process %d on port %u", options->pid,
+			   port.port);
 	return 0;
 }
 

@@ -14,7 +14,8 @@ struct access_options {
 	struct elf_cache *cache;
 	const struct warner *warner;
 	const struct warner *alarm; /* hears of a port that may have been left open */
-	struct warner herald; /* hears that the inspector has been opened, if it is set */
+	struct warner
+		on_inspector_opened; /* hears that the inspector has been opened, if it is set */
 };
 
 struct access {

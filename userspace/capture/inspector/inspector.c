@@ -4,8 +4,8 @@
 #include <inttypes.h>
 
 #include "cdp/runtime.h"
-#include "userspace/capture/cdp/profiler.h"
 #include "userspace/capture/inspector/opening.h"
+#include "userspace/capture/inspector/profiler.h"
 #include "userspace/capture/inspector/records.h"
 #include "userspace/capture/inspector/snapshot_room.h"
 #include "userspace/target/service_name.h"

@@ -15,7 +15,7 @@
 #include "cdp/runtime.h"
 #include "cdp/targets.h"
 #include "core/file.h"
-#include "userspace/capture/inspector/warden.h"
+#include "userspace/capture/inspector/cleanup_process.h"
 #include "userspace/target/inspector_agent.h"
 #include "userspace/target/inspector_signal.h"
 #include "userspace/target/tree.h"
@@ -37,7 +37,7 @@ struct worker {
 	struct signal_passage *passage; /* NULL until it is first looked at */
 };
 
-/* How far the opening has got, in memory that its warden shares. */
+/* How far the opening has got, in memory that its cleanup process shares. */
 struct progress {
 	bool signalled, workers_closed, closing;
 	uint64_t inode; /* of the socket that opened; 0 if none has */
@@ -49,8 +49,9 @@ struct opening {
 	uint64_t opened_ns;
 	bool has_lingered;
 	pid_list children; /* as they were before the signal */
-	struct warden *warden;
-	const struct node_process *wardens_node; /* only in the warden, once it is needed */
+	struct cleanup_process *cleanup_process;
+	const struct node_process
+		*wardens_node; /* only in the cleanup process, once it is needed */
 	struct progress *progress;
 	ARRAY_OF(struct worker) workers;
 };
@@ -325,7 +326,7 @@ static void opening_free(struct opening *opening)
 		node_process_free(worker->node);
 	array_free(&opening->workers);
 	array_free(&opening->children);
-	warden_dismiss(opening->warden);
+	cleanup_process_dismiss(opening->cleanup_process);
 	free(opening);
 }
 
@@ -338,7 +339,7 @@ static bool await_opening(struct opening *opening, struct listening_port *port)
 	return true;
 }
 
-/* The warden has none of our descriptors. NULL if that very process is no more. */
+/* The cleanup process has none of our descriptors. NULL if that very process is no more. */
 static struct node_process *open_again(const struct node_process *node, struct elf_cache *cache)
 {
 	struct node_process *again = NULL;
@@ -358,15 +359,15 @@ static void print_alarm(void *context, const char *message)
 }
 
 /* The probe's lease would close the port too, but seconds later, and only once it is injected. */
-static void end_as_warden(void *context)
+static void end_as_cleanup_process(void *context)
 {
 	static const struct warner alarm = { print_alarm, NULL };
 	struct opening *opening = context;
 	struct elf_cache *cache = elf_cache_new();
 	struct listening_port port;
 
-	opening->progress = warden_notes(opening->warden);
-	opening->warden = NULL;
+	opening->progress = cleanup_process_notes(opening->cleanup_process);
+	opening->cleanup_process = NULL;
 	opening->alarm = &alarm;
 	opening->node = opening->progress->signalled ? open_again(opening->node, cache) : NULL;
 	if (!opening->node)
@@ -393,7 +394,7 @@ static void end_as_warden(void *context)
 static bool has_closed_itself(void *context)
 {
 	struct opening *opening = context;
-	const struct progress *progress = warden_notes(opening->warden);
+	const struct progress *progress = cleanup_process_notes(opening->cleanup_process);
 	struct listening_port port;
 	struct diag why;
 
@@ -422,14 +423,15 @@ int opening_begin(const struct node_process *node, struct elf_cache *cache,
 	if (!err)
 		err = check_workers(opening, &flags, cache, d);
 	if (!err)
-		err = warden_post(
-			&(struct warden_duties){ end_as_warden, has_closed_itself, opening },
-			sizeof(*opening->progress), &opening->warden, d);
+		err = cleanup_process_post(
+			&(struct cleanup_process_duties){ end_as_cleanup_process, has_closed_itself,
+							  opening },
+			sizeof(*opening->progress), &opening->cleanup_process, d);
 	/* Last, since what it finds is soonest out of date. */
 	if (!err)
 		err = inspector_signal_check(node, &flags, d);
 	if (!err) {
-		opening->progress = warden_notes(opening->warden);
+		opening->progress = cleanup_process_notes(opening->cleanup_process);
 		opening->progress->signalled = true;
 		err = inspector_signal_send(node, d);
 	}
@@ -489,13 +491,13 @@ void opening_prepare_to_close(struct opening *opening)
 
 void opening_hold_session(const struct opening *opening, int fd)
 {
-	warden_hold(opening->warden, fd);
+	cleanup_process_hold(opening->cleanup_process, fd);
 }
 
 void opening_release_session(const struct opening *opening)
 {
 	if (opening)
-		warden_release(opening->warden);
+		cleanup_process_release(opening->cleanup_process);
 }
 
 /* The probe's own request may close the port between two looks at it. */

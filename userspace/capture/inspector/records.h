@@ -4,7 +4,7 @@
 #include "cdp/peer_clock.h"
 #include "core/catalog.h"
 #include "core/event.h"
-#include "symbols/source_maps.h"
+#include "symbols/source_map/source_maps.h"
 
 struct record_reader {
 	struct event header; /* names the loop */

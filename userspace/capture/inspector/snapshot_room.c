@@ -9,12 +9,12 @@
 #include "cdp/fields.h"
 #include "cdp/runtime.h"
 #include "core/file.h"
-#include "core/process_files.h"
+#include "core/process/files.h"
 #include "userspace/target/cgroup.h"
 
 /*
  * V8 needs memory for each object, so a heap of small ones needs the most, and nothing tells
- * beforehand what a heap is made of. docs/inspector.md has the measurements.
+ * beforehand what a heap is made of. docs/guide/inspector.md has the measurements.
  */
 #define NEED_PER_HEAP_BYTE 40
 #define HEAP_MAX_SZ (UINT64_C(1) << 50)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cdp/session.h"
-#include "core/process.h"
+#include "core/process/process.h"
 
 /* Fails with -ENOMEM if it may not fit. `process` is NULL if only the port is known. */
 int snapshot_room_check(struct cdp_session *session, const struct process *process, struct diag *d);

@@ -16,7 +16,7 @@
 #include "core/clock.h"
 #include "core/file.h"
 #include "userspace/capture/ptrace/observer.h"
-#include "userspace/capture/snapshot.h"
+#include "userspace/capture/stacks/snapshot.h"
 
 #define WATCHER_SLICE_NS (300 * NS_PER_US)
 #define WATCHER_STACK_SZ (512 * KIB)

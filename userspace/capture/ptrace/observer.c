@@ -9,11 +9,11 @@
 #include <inttypes.h>
 
 #include "core/clock.h"
-#include "core/process_exit.h"
+#include "core/process/exit.h"
 #include "userspace/capture/ptrace/crossing.h"
 #include "userspace/capture/ptrace/sampler.h"
 #include "userspace/capture/ptrace/throttle.h"
-#include "userspace/capture/snapshot.h"
+#include "userspace/capture/stacks/snapshot.h"
 
 /* Neither is a round number, so that looks do not keep step with an application's timers. */
 #define LOOK_PERIOD_NS 1913000
@@ -492,7 +492,8 @@ static void account_turn(struct observer *observer, const struct look *before,
 		post_stall(observer, STALL_ONGOING);
 }
 
-/* The first turn begins when the usher lets go, since its hold is no fault of the program's. */
+/* The first turn begins when the startup tracer lets go, since its hold is no fault of the
+ * program's. */
 static void end_hold(struct observer *observer, struct look *before)
 {
 	const struct look *look = &observer->look;

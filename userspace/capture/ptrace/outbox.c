@@ -5,8 +5,8 @@
 #include <sys/eventfd.h>
 
 #include "core/clock.h"
-#include "userspace/capture/activity.h"
-#include "userspace/capture/still_thread.h"
+#include "userspace/capture/stacks/activity.h"
+#include "userspace/capture/stacks/still_thread.h"
 
 /* Seconds of stacks. It fills only while the thread that names them is held up. */
 #define BATCH_MAX_SZ (8 * MIB)

@@ -1,7 +1,7 @@
 /* Decides when a running loop's stack is worth its cost, and takes it the cheapest way. */
 #pragma once
 
-#include "userspace/capture/snapshot.h"
+#include "userspace/capture/stacks/snapshot.h"
 #include "userspace/capture/watched.h"
 
 struct sampler;

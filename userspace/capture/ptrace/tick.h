@@ -1,7 +1,7 @@
 /* Copies the image of a running thread from a timer interrupt (perf_event_open), with no stop. */
 #pragma once
 
-#include "userspace/capture/ptrace/image.h"
+#include "userspace/capture/stacks/image.h"
 
 enum tick_outcome {
 	TICK_TAKEN,

@@ -1,7 +1,7 @@
 /* What the name of the kernel function in which a thread sleeps gives away. */
 #pragma once
 
-#include "core/process.h"
+#include "core/process/process.h"
 
 struct wait_channel {
 	bool frozen; /* by a cgroup's freezer */

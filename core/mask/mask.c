@@ -1,0 +1,171 @@
+#include "core/mask/mask.h"
+
+#include <ctype.h>
+#include <nettle/sha2.h>
+#include <stdio.h>
+
+#include "core/mask/rules.h"
+#include "core/route.h"
+#include "core/text.h"
+
+#define MARK "***"
+#define DIGEST_PREFIX "masked-"
+#define DIGEST_SZ 6
+/* A mark may complete another rule's pattern. What still changes after these is hidden whole. */
+#define PASSES_MAX 4
+
+static void (*const rules[])(struct slice) = {
+	[MASK_DATA] = hide_in_data,	[MASK_ROUTE] = hide_in_data,
+	[MASK_NAME] = hide_in_name,	[MASK_COMMAND] = hide_in_command,
+	[MASK_SOURCE] = hide_in_source, [MASK_REGEX] = hide_in_regex,
+	[MASK_ID] = hide_in_id,
+};
+
+static bool is_off;
+
+void mask_turn_off(void)
+{
+	is_off = true;
+}
+
+/* Ids are compared without regard to case. */
+static void write_digest(const char *id, char *out)
+{
+	struct sha256_ctx hash;
+	uint8_t digest[SHA256_DIGEST_SIZE];
+
+	sha256_init(&hash);
+	for (; *id; id++)
+		sha256_update(&hash, 1, &(uint8_t){ (uint8_t)tolower((unsigned char)*id) });
+	sha256_digest(&hash, sizeof(digest), digest);
+	out = stpcpy(out, DIGEST_PREFIX);
+	for (size_t i = 0; i < DIGEST_SZ; i++)
+		out += sprintf(out, "%02x", digest[i]);
+}
+
+bool mask_is_digest(const char *id)
+{
+	return strncasecmp(id, DIGEST_PREFIX, strlen(DIGEST_PREFIX)) == 0;
+}
+
+/* Returns whether the text changes; only then is `out` sure to be written. */
+static bool mask_once(enum mask_kind kind, const char *text, char out[MASK_TEXT_SZ])
+{
+	uint8_t fates[MASK_TEXT_SZ];
+	char whole[MASK_TEXT_SZ * sizeof(MARK)], *end = whole;
+	size_t sz = strnlen(text, MASK_TEXT_SZ - 1);
+
+	memset(fates, BYTE_KEPT, sz);
+	rules[kind]((struct slice){ text, fates, sz });
+	if (!text[sz] && !memchr(fates, BYTE_HIDDEN, sz) && !memchr(fates, BYTE_DROPPED, sz))
+		return false;
+	if (kind == MASK_ID) {
+		write_digest(text, out);
+		return true;
+	}
+	for (size_t i = 0; i < sz; i++) {
+		if (fates[i] == BYTE_KEPT)
+			*end++ = text[i];
+		else if (fates[i] == BYTE_HIDDEN && (!i || fates[i - 1] != BYTE_HIDDEN))
+			end = stpcpy(end, kind == MASK_ROUTE ? ROUTE_ID : MARK);
+	}
+	*end = '\0';
+	text_copy_valid(out, MASK_TEXT_SZ, whole);
+	return strcmp(out, text) != 0;
+}
+
+const char *mask_text(enum mask_kind kind, const char *text, char room[MASK_TEXT_SZ])
+{
+	char again[MASK_TEXT_SZ];
+
+	if (!text || is_off || !mask_once(kind, text, room))
+		return text;
+	for (int pass = 1; pass < PASSES_MAX; pass++) {
+		if (!mask_once(kind, room, again))
+			return room;
+		memcpy(room, again, strlen(again) + 1);
+	}
+	return memcpy(room, MARK, sizeof(MARK));
+}
+
+void mask_copy(enum mask_kind kind, char *out, size_t out_sz, const char *text)
+{
+	char room[MASK_TEXT_SZ];
+
+	text_copy_valid(out, out_sz, mask_text(kind, text, room));
+}
+
+/* For the functions below, each of which has a `room`. */
+#define MASK(index, kind, text) ((text) = mask_text(kind, text, room->texts[index]))
+
+static void mask_activity(struct activity *activity, struct mask_room *room)
+{
+	MASK(0, MASK_DATA, activity->call.path);
+	MASK(1, MASK_REGEX, activity->regex);
+}
+
+static void mask_request_name(struct request_name *name, struct mask_room *room)
+{
+	MASK(0, MASK_ID, name->trace_id);
+	MASK(1, MASK_DATA, name->path);
+	MASK(2, MASK_ROUTE, name->route);
+}
+
+void mask_event(struct event *event, struct mask_room *room)
+{
+	switch (event->kind) {
+	case EVENT_PROCESS:
+		MASK(0, MASK_COMMAND, event->process.title);
+		MASK(1, MASK_NAME, event->process.service);
+		break;
+	case EVENT_SAMPLE:
+		mask_activity(&event->sample.activity, room);
+		break;
+	case EVENT_WAIT:
+		mask_activity(&event->wait.activity, room);
+		MASK(2, MASK_NAME, event->wait.held_by);
+		break;
+	case EVENT_WAKE_DELAY:
+		MASK(0, MASK_NAME, event->wake_delay.held_by);
+		break;
+	case EVENT_CHILD:
+		MASK(0, MASK_NAME, event->child.program);
+		break;
+	case EVENT_WARNING:
+		MASK(0, MASK_NAME, event->warning);
+		break;
+	case EVENT_SLOW_IO:
+		MASK(0, MASK_DATA, event->slow_io.target);
+		MASK(1, MASK_DATA, event->slow_io.error);
+		break;
+	case EVENT_SPAN:
+		MASK(0, MASK_DATA, event->span.name);
+		break;
+	case EVENT_REQUEST_PART:
+		MASK(0, MASK_DATA, event->request_part.target);
+		break;
+	case EVENT_REQUEST:
+		mask_request_name(&event->request.name, room);
+		MASK(3, MASK_ID, event->request.request_id);
+		MASK(4, MASK_ID, event->request.sdk_trace_id);
+		break;
+	case EVENT_BLAME:
+		mask_request_name(&event->blame.name, room);
+		break;
+	case EVENT_ROUTE:
+		MASK(0, MASK_ROUTE, event->route.route);
+		break;
+	default:
+		break;
+	}
+}
+
+void mask_frame(struct frame *frame, struct mask_room *room)
+{
+	if (frame->kind == FRAME_JS)
+		MASK(0, MASK_NAME, frame->name);
+	MASK(1, MASK_NAME, frame->url);
+	MASK(2, MASK_NAME, frame->generated_url);
+	MASK(3, MASK_NAME, frame->package);
+	MASK(4, frame->origin == ORIGIN_REGEX ? MASK_REGEX : MASK_SOURCE, frame->source_text);
+}

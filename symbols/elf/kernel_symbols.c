@@ -1,0 +1,142 @@
+#include "symbols/elf/kernel_symbols.h"
+
+#include <stdio.h>
+
+#include "core/memory.h"
+#include "core/text.h"
+
+/* A distribution's kernel with its modules has about 150,000, in 4 MB. */
+#define FUNCTIONS_MAX 1000000
+#define NAMES_MAX_SZ (16 * MIB)
+/* No sizes are given, and the last function of a module is followed by a hole. */
+#define FUNCTION_MAX_SZ (64 * KIB)
+#define LINE_SZ 1024
+/* On x86-64 the kernel, its modules and BPF programs all lie in the top 4 GB. */
+#define TEXT_BASE UINT64_C(0xffffffff00000000)
+
+struct function {
+	uint32_t start; /* from TEXT_BASE */
+	uint32_t name_offset;
+};
+
+struct kernel_symbols {
+	const char *path;
+	bool loaded;
+	ARRAY_OF(struct function) functions;
+	char *names;
+	size_t names_sz;
+};
+
+struct kernel_symbols *kernel_symbols_from(const char *path)
+{
+	struct kernel_symbols *symbols = must_calloc(1, sizeof(*symbols));
+
+	symbols->path = path;
+	return symbols;
+}
+
+struct kernel_symbols *kernel_symbols_new(void)
+{
+	return kernel_symbols_from("/proc/kallsyms");
+}
+
+void kernel_symbols_free(struct kernel_symbols *symbols)
+{
+	if (!symbols)
+		return;
+	array_free(&symbols->functions);
+	free(symbols->names);
+	free(symbols);
+}
+
+/* "ffffffff81000000 T name.isra.0\t[module]" */
+static void add_line(struct kernel_symbols *symbols, const char *line)
+{
+	char *rest;
+	uint64_t address = strtoull(line, &rest, 16);
+
+	if (address < TEXT_BASE || rest[0] != ' ' || !rest[1] || !strchr("tTwW", rest[1]) ||
+	    rest[2] != ' ')
+		return;
+
+	const char *name = rest + 3;
+	size_t name_sz = strcspn(name, ". \t\r\n");
+
+	/* Half of a recent kernel's symbols name the padding before a function. */
+	if (!name_sz || text_starts_with(name, "__pfx_") || text_starts_with(name, "__cfi_") ||
+	    name_sz >= NAMES_MAX_SZ - symbols->names_sz)
+		return;
+	*array_push(&symbols->functions) =
+		(struct function){ (uint32_t)(address - TEXT_BASE), (uint32_t)symbols->names_sz };
+	memcpy(symbols->names + symbols->names_sz, name, name_sz);
+	symbols->names_sz += name_sz;
+	symbols->names[symbols->names_sz++] = '\0';
+}
+
+/* The kernel lists the best of several aliases first, and a look-up takes the last. */
+static int compare_functions(const void *left, const void *right)
+{
+	const struct function *a = left, *b = right;
+
+	return a->start != b->start ? COMPARE(a->start, b->start)
+				    : COMPARE(b->name_offset, a->name_offset);
+}
+
+static void load(struct kernel_symbols *symbols)
+{
+	FILE *file = fopen(symbols->path, "re");
+	char line[LINE_SZ];
+
+	symbols->loaded = true;
+	if (!file)
+		return;
+	/* Pages that are never written cost nothing. */
+	symbols->names = must_realloc(NULL, NAMES_MAX_SZ, 1);
+	while (symbols->functions.cnt < FUNCTIONS_MAX && fgets(line, sizeof(line), file))
+		add_line(symbols, line);
+	fclose(file);
+	symbols->names = must_realloc(symbols->names, symbols->names_sz, 1);
+	array_sort(&symbols->functions, compare_functions);
+}
+
+const char *kernel_symbols_name(struct kernel_symbols *symbols, uint64_t address)
+{
+	if (address < TEXT_BASE)
+		return NULL;
+	if (!symbols->loaded)
+		load(symbols);
+
+	const struct function *functions = symbols->functions.items;
+	uint64_t wanted = address - TEXT_BASE;
+	size_t next = count_leading(i, symbols->functions.cnt, functions[i].start <= wanted);
+
+	if (!next || wanted - functions[next - 1].start >= FUNCTION_MAX_SZ)
+		return NULL;
+	return symbols->names + functions[next - 1].name_offset;
+}
+
+bool kernel_symbols_next_part(struct kernel_symbols *symbols, const char *name,
+			      struct kernel_code *part)
+{
+	if (!symbols->loaded)
+		load(symbols);
+
+	const struct function *functions = symbols->functions.items;
+	size_t cnt = symbols->functions.cnt;
+
+	for (size_t i = 0; i < cnt; i++) {
+		uint64_t start = TEXT_BASE + functions[i].start;
+
+		if (start <= part->start ||
+		    !text_equals(symbols->names + functions[i].name_offset, name))
+			continue;
+
+		size_t next = count_leading(j, cnt, functions[j].start <= functions[i].start);
+
+		*part = (struct kernel_code){
+			start, next < cnt ? functions[next].start - functions[i].start : 0
+		};
+		return true;
+	}
+	return false;
+}

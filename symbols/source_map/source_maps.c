@@ -1,0 +1,313 @@
+/* Remembers which script has which map, keeps the loaded maps within a bound, and warns. */
+#include "symbols/source_map/source_maps.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <malloc.h>
+#include <stdio.h>
+
+#include "core/hash.h"
+#include "core/text.h"
+#include "symbols/source_map/script_map.h"
+#include "symbols/source_map/urls.h"
+
+#define KEPT_MAX_SZ (24 * MIB)
+/* Maps that keep pushing each other out are given up, since each load takes time from sampling. */
+#define PARSED_MAX_SZ (4 * MAP_FILE_MAX_SZ)
+#define SCRIPTS_MAX 16384
+#define WARNINGS_MAX 10
+
+struct cached_map {
+	struct script_map *map;
+	bool has_failed;
+	size_t kept_sz;
+	uint64_t last_use; /* the use_cnt of that moment */
+	UT_hash_handle hh;
+};
+
+/* A script that has an id is known by its isolate and that; one from a perf map, by its url. */
+struct script {
+	struct cached_map *cached; /* NULL if it has no map */
+	const void *context;
+	UT_hash_handle hh;
+	char key[];
+};
+
+struct source_maps {
+	const struct process *process;
+	const struct warner *warner;
+	struct script *scripts;
+	struct cached_map *maps;
+	uint64_t use_cnt;
+	size_t kept_sz;
+	char *warned_labels[WARNINGS_MAX];
+	size_t warning_cnt;
+	struct site_strings strings;
+};
+
+struct source_maps *source_maps_new(const struct process *process, const struct warner *warner)
+{
+	struct source_maps *maps = must_calloc(1, sizeof(*maps));
+
+	maps->process = process;
+	maps->warner = warner;
+	return maps;
+}
+
+static void free_cached_map(struct cached_map *cached)
+{
+	script_map_free(cached->map);
+	free(cached);
+}
+
+static void forget_all(struct source_maps *maps)
+{
+	hash_free_all(maps->scripts, free);
+	hash_free_all(maps->maps, free_cached_map);
+	maps->kept_sz = 0;
+}
+
+void source_maps_free(struct source_maps *maps)
+{
+	if (!maps)
+		return;
+	forget_all(maps);
+	for (size_t i = 0; i < WARNINGS_MAX; i++)
+		free(maps->warned_labels[i]);
+	free(maps);
+}
+
+void source_maps_forget(struct source_maps *maps, const struct script_source *source)
+{
+	struct script *script = maps->scripts, *next;
+
+	HASH_CLEAR(hh, maps->scripts);
+	for (; script; script = next) {
+		next = script->hh.next;
+		if (script->context == source->context)
+			free(script);
+		else
+			HASH_ADD_KEYPTR(hh, maps->scripts, script->key, script->hh.keylen, script);
+	}
+}
+
+static const char *describe(int err)
+{
+	switch (err) {
+	case -ENOENT:
+		return "is missing";
+	case -EREMOTE:
+		return "is not a local file";
+	case -EACCES:
+		return "is not readable by the target's user";
+	case -EFBIG:
+		return "is too large";
+	case -ENOBUFS:
+		return "does not fit in memory beside the other maps";
+	case -EBADMSG:
+		return "is malformed";
+	case -ESTALE:
+		return "is stale: it does not match the code that runs";
+	case -EILSEQ:
+		return "does not fit its script: it is stale, or the script was edited after the "
+		       "build";
+	default:
+		return "cannot be opened";
+	}
+}
+
+static void warn_once(struct source_maps *maps, const char *label, int err)
+{
+	if (maps->warning_cnt > WARNINGS_MAX)
+		return;
+	for (size_t i = 0; i < maps->warning_cnt; i++)
+		if (text_equals(maps->warned_labels[i], label))
+			return;
+	if (maps->warning_cnt < WARNINGS_MAX) {
+		maps->warned_labels[maps->warning_cnt] = must_strdup(label);
+		warner_say(maps->warner, "the source map %.300s %s; showing generated positions",
+			   label, describe(err));
+	} else {
+		warner_say(maps->warner, "more source maps cannot be used; they are not listed");
+	}
+	maps->warning_cnt++;
+}
+
+static void recount(struct source_maps *maps, struct cached_map *cached)
+{
+	maps->kept_sz -= cached->kept_sz;
+	cached->kept_sz = script_map_kept_sz(cached->map);
+	maps->kept_sz += cached->kept_sz;
+}
+
+static void unload(struct source_maps *maps, struct cached_map *cached)
+{
+	script_map_unload(cached->map);
+	recount(maps, cached);
+}
+
+static void give_up(struct source_maps *maps, struct cached_map *cached, const char *script_url,
+		    int err)
+{
+	char package[PACKAGE_NAME_SZ];
+
+	/* Thousands of packages name maps that they do not ship. */
+	if (!text_package_of(script_url, package) || (err != -ENOENT && err != -EREMOTE))
+		warn_once(maps, script_map_label(cached->map), err);
+	unload(maps, cached);
+	cached->has_failed = true;
+}
+
+/* Among the loaded maps. */
+static struct cached_map *least_recently_used(const struct source_maps *maps)
+{
+	struct cached_map *oldest = NULL;
+
+	for (struct cached_map *cached = maps->maps; cached; cached = cached->hh.next)
+		if (script_map_is_loaded(cached->map) &&
+		    (!oldest || cached->last_use < oldest->last_use))
+			oldest = cached;
+	return oldest;
+}
+
+/* Texts go first, being quick to read again. What the last result points to stays. */
+static void shrink(struct source_maps *maps, struct cached_map *in_use)
+{
+	for (struct cached_map *cached = maps->maps; cached && maps->kept_sz > KEPT_MAX_SZ;
+	     cached = cached->hh.next) {
+		script_map_drop_listings(cached->map, cached == in_use);
+		recount(maps, cached);
+	}
+	while (maps->kept_sz > KEPT_MAX_SZ) {
+		struct cached_map *oldest = least_recently_used(maps);
+
+		if (!oldest || oldest == in_use)
+			break;
+		unload(maps, oldest);
+	}
+}
+
+static bool has_id(const struct script_source *source, const struct js_site *site)
+{
+	return source && site->script_id >= 0;
+}
+
+static char *read_map_url(const struct source_maps *maps, const struct script_source *source,
+			  const struct js_site *site)
+{
+	if (has_id(source, site))
+		return source->map_url(source->context, site->script_id);
+
+	char *path = url_script_path(site->url);
+	char *map_url = path ? script_file_map_url(maps->process, path) : NULL;
+
+	free(path);
+	return map_url;
+}
+
+static void load(struct source_maps *maps, struct cached_map *cached, const char *script_url,
+		 const char *map_url)
+{
+	if (cached->has_failed || script_map_is_loaded(cached->map))
+		return;
+
+	size_t parsed_sz = script_map_parsed_sz(cached->map);
+	int err = parsed_sz >= PARSED_MAX_SZ ? -ENOBUFS : script_map_load(cached->map, map_url);
+
+	if (err)
+		give_up(maps, cached, script_url, err);
+	/* The many small blocks of a large JSON tree would otherwise stay resident. */
+	if (script_map_parsed_sz(cached->map) - parsed_sz > MIB)
+		malloc_trim(0);
+}
+
+static struct cached_map *find_map(struct source_maps *maps, const char *script_url,
+				   const char *map_url)
+{
+	struct script_map *map = script_map_locate(maps->process, script_url, map_url);
+	const char *key = script_map_key(map);
+	struct cached_map *cached;
+
+	HASH_FIND_STR(maps->maps, key, cached);
+	if (cached) {
+		script_map_free(map);
+		return cached;
+	}
+	cached = must_calloc(1, sizeof(*cached));
+	cached->map = map;
+	HASH_ADD_KEYPTR(hh, maps->maps, key, strlen(key), cached);
+	return cached;
+}
+
+static struct script *find_script(struct source_maps *maps, const struct script_source *source,
+				  const struct js_site *site, bool *is_new)
+{
+	const void *context = has_id(source, site) ? source->context : maps;
+	char key[PATH_MAX + sizeof("url ")];
+	struct script *script;
+
+	if (has_id(source, site))
+		snprintf(key, sizeof(key), "id %p %d", context, site->script_id);
+	else
+		snprintf(key, sizeof(key), "url %s", site->url);
+
+	size_t key_sz = strlen(key);
+
+	HASH_FIND(hh, maps->scripts, key, key_sz, script);
+	*is_new = !script;
+	if (script)
+		return script;
+	if (HASH_COUNT(maps->scripts) >= SCRIPTS_MAX || HASH_COUNT(maps->maps) >= SCRIPTS_MAX)
+		forget_all(maps);
+	script = must_calloc(1, sizeof(*script) + key_sz);
+	script->context = context;
+	memcpy(script->key, key, key_sz);
+	HASH_ADD_KEYPTR(hh, maps->scripts, script->key, key_sz, script);
+	return script;
+}
+
+/* NULL if the site's script has no map that can be used. */
+static struct cached_map *loaded_map(struct source_maps *maps, const struct script_source *source,
+				     const struct js_site *site)
+{
+	bool is_new;
+	struct script *script = find_script(maps, source, site, &is_new);
+	struct cached_map *cached = script->cached;
+
+	if (is_new || (cached && !cached->has_failed && !script_map_is_loaded(cached->map))) {
+		char *map_url = read_map_url(maps, source, site);
+
+		if (map_url && *map_url) {
+			if (!cached)
+				cached = script->cached = find_map(maps, site->url, map_url);
+			load(maps, cached, site->url, map_url);
+		}
+		free(map_url);
+	}
+	return cached && script_map_is_loaded(cached->map) ? cached : NULL;
+}
+
+bool source_maps_translate(struct source_maps *maps, const struct script_source *source,
+			   const struct js_site *generated, struct js_site *original)
+{
+	if (generated->kind != JS_SITE_SCRIPT || text_starts_with(generated->url, "node:") ||
+	    !(generated->at.line || generated->defined_at.line) ||
+	    strnlen(generated->url, PATH_MAX) == PATH_MAX)
+		return false;
+
+	struct cached_map *cached = loaded_map(maps, source, generated);
+
+	if (!cached)
+		return false;
+
+	int result = script_map_translate(cached->map, generated, original, &maps->strings);
+
+	if (result < 0) {
+		give_up(maps, cached, generated->url, result);
+		return false;
+	}
+	cached->last_use = ++maps->use_cnt;
+	recount(maps, cached);
+	shrink(maps, cached);
+	return result;
+}

@@ -1,0 +1,44 @@
+#include "symbols/v8/layout/gc_sites.h"
+
+#include <string.h>
+
+#include "core/text.h"
+
+/*
+ * Heap calls each of these from another source file, so only link-time optimisation could inline
+ * them. The tracer's two bound the time that --trace-gc prints; their parameters vary by version.
+ */
+#define TRACER "_ZN2v88internal8GCTracer"
+#define PAUSE_START TRACER "20StartObservablePauseE"
+#define PAUSE_END TRACER "19StopObservablePauseE"
+#define FULL_COLLECTION "_ZN2v88internal20MarkCompactCollector14CollectGarbageEv"
+
+static void take_if_named(const struct elf_symbol *symbol, const char *prefix, uint64_t *site)
+{
+	/* A suffix such as ".cold" marks a piece of the function, not its entry. */
+	if (text_starts_with(symbol->name, prefix) && !strchr(symbol->name, '.'))
+		*site = symbol->address;
+}
+
+static void visit_tracer_function(void *context, const struct elf_symbol *symbol)
+{
+	struct v8_gc_sites *sites = context;
+
+	take_if_named(symbol, PAUSE_START, &sites->pause_start);
+	take_if_named(symbol, PAUSE_END, &sites->pause_end);
+}
+
+bool v8_gc_sites_find(const struct module *v8_module, struct v8_gc_sites *out)
+{
+	struct elf_symbol full_collection;
+
+	*out = (struct v8_gc_sites){ 0 };
+	if (!v8_module->elf || !elf_file_find(v8_module->elf, FULL_COLLECTION, &full_collection))
+		return false;
+	out->full_collection = full_collection.address;
+	/* The full table takes as long again to search. */
+	elf_file_each(v8_module->elf, ELF_DYNSYM_ONLY, TRACER, visit_tracer_function, out);
+	if (!out->pause_start || !out->pause_end)
+		elf_file_each(v8_module->elf, ELF_ALL_TABLES, TRACER, visit_tracer_function, out);
+	return out->pause_start && out->pause_end;
+}

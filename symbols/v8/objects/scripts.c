@@ -1,0 +1,317 @@
+#include "symbols/v8/objects/scripts.h"
+
+#include "symbols/v8/objects/excerpt.h"
+#include "symbols/v8/objects/script_list.h"
+
+#define SCRIPTS_BUDGET_SZ (1 * MIB)
+#define INDEXES_BUDGET_SZ (6 * MIB)
+#define PLACES_BUDGET_SZ (2 * MIB)
+
+#define URL_MAX_CNT 4096
+#define MAP_URL_MAX_CNT (32 * MIB) /* it may hold the whole map */
+#define SOURCE_MAX_CNT (256 * MIB)
+#define INDEX_STEP_CNT (32 * KIB)
+/* A failed attempt to index a source waits one more batch for each so many units that it read. */
+#define WASTED_CNT_PER_BATCH (256 * KIB)
+
+struct indexed_source {
+	struct v8_cache_entry entry;
+	struct v8_line_index lines;
+};
+
+struct v8_scripts {
+	struct v8_isolate *isolate;
+	struct v8_cache scripts, indexes, places;
+	struct v8_misses misses, index_misses;
+};
+
+static void release_script(void *entry)
+{
+	struct v8_script *script = entry;
+
+	free(script->url);
+	free(script);
+}
+
+static void release_index(void *entry)
+{
+	struct indexed_source *source = entry;
+
+	v8_line_index_release(&source->lines);
+	free(source);
+}
+
+static void release_place(void *entry)
+{
+	struct v8_place *place = entry;
+
+	free(place->text);
+	free(place);
+}
+
+struct v8_scripts *v8_scripts_new(struct v8_isolate *isolate)
+{
+	struct v8_scripts *scripts = must_calloc(1, sizeof(*scripts));
+
+	scripts->isolate = isolate;
+	scripts->scripts = (struct v8_cache){ .budget_sz = SCRIPTS_BUDGET_SZ, release_script };
+	scripts->indexes = (struct v8_cache){ .budget_sz = INDEXES_BUDGET_SZ, release_index };
+	scripts->places = (struct v8_cache){ .budget_sz = PLACES_BUDGET_SZ, release_place };
+	return scripts;
+}
+
+void v8_scripts_free(struct v8_scripts *scripts)
+{
+	if (!scripts)
+		return;
+	v8_cache_release(&scripts->places);
+	v8_cache_release(&scripts->indexes);
+	v8_cache_release(&scripts->scripts);
+	free(scripts);
+}
+
+void v8_scripts_trim(struct v8_scripts *scripts)
+{
+	v8_cache_trim(&scripts->places);
+	v8_cache_trim(&scripts->indexes);
+	v8_cache_trim(&scripts->scripts);
+}
+
+static bool find_object(struct v8_scripts *scripts, int32_t id, uint64_t hint,
+			struct v8_object *out)
+{
+	struct v8_isolate *isolate = scripts->isolate;
+
+	if (v8_script_read(&isolate->memory, hint, id, out))
+		return true;
+	if (!v8_may_try(&scripts->misses, (uint32_t)id, isolate->batch))
+		return false;
+	if (v8_script_list_find(isolate, id, out))
+		return true;
+	v8_note_miss(&scripts->misses, (uint32_t)id, isolate->batch);
+	return false;
+}
+
+bool v8_scripts_locate(struct v8_scripts *scripts, struct v8_script *script, struct v8_object *out)
+{
+	if (!find_object(scripts, script->id, script->last_seen, out))
+		return false;
+	script->last_seen = out->address + 1;
+	return true;
+}
+
+/* Young strings move often. One was read whole if the Script still points to where it was. */
+static bool field_is_unchanged(const struct v8_memory *memory, const struct v8_object *script,
+			       size_t field)
+{
+	return process_read_word(memory->process, script->address + field) ==
+	       v8_word(script, field);
+}
+
+static char *field_text(struct v8_memory *memory, const struct v8_object *script, size_t field,
+			size_t max_cnt)
+{
+	char *text = v8_optional_text(memory, v8_word(script, field), max_cnt);
+
+	if (field_is_unchanged(memory, script, field))
+		return text;
+	free(text);
+	return NULL;
+}
+
+/* As in a stack trace, a sourceURL comment overrides both the name and the offsets. */
+static bool read_origin(struct v8_memory *memory, const struct v8_object *object,
+			struct v8_script *out)
+{
+	const struct v8_layout *layout = memory->layout;
+
+	out->url = field_text(memory, object, layout->script.source_url, URL_MAX_CNT);
+	if (out->url && !out->url[0]) {
+		free(out->url);
+		out->url = field_text(memory, object, layout->script.name, URL_MAX_CNT);
+		out->offset.line = v8_smi(object, layout->script.line_offset);
+		out->offset.column = v8_smi(object, layout->script.column_offset);
+	}
+	return out->url != NULL;
+}
+
+struct v8_script *v8_scripts_get(struct v8_scripts *scripts, int32_t id, uint64_t hint)
+{
+	struct v8_script *script = v8_cache_find(&scripts->scripts, (uint32_t)id);
+
+	if (script) {
+		script->last_seen = hint ? hint : script->last_seen;
+		return script;
+	}
+
+	struct v8_script fresh = { .id = id };
+	struct v8_object object;
+
+	if (!find_object(scripts, id, hint, &object) ||
+	    !read_origin(&scripts->isolate->memory, &object, &fresh))
+		return NULL;
+	fresh.last_seen = object.address + 1;
+	script = must_copy(&fresh, sizeof(fresh));
+	v8_cache_add(&scripts->scripts, &script->entry, (uint32_t)id,
+		     sizeof(*script) + strlen(script->url));
+	return script;
+}
+
+struct live_source {
+	struct v8_object script, string;
+};
+
+static bool open_source(struct v8_scripts *scripts, struct v8_script *script,
+			struct live_source *out)
+{
+	struct v8_memory *memory = &scripts->isolate->memory;
+
+	return v8_scripts_locate(scripts, script, &out->script) &&
+	       v8_string_open(memory, v8_word(&out->script, memory->layout->script.source),
+			      &out->string);
+}
+
+static bool source_has_stayed(const struct v8_memory *memory, const struct live_source *source)
+{
+	return field_is_unchanged(memory, &source->script, memory->layout->script.source);
+}
+
+static bool index_source(struct v8_memory *memory, const struct live_source *source,
+			 struct v8_line_index *lines)
+{
+	size_t length = MIN(v8_string_length(&source->string), SOURCE_MAX_CNT);
+	uint16_t *units = must_calloc(MIN(length, INDEX_STEP_CNT) + 1, sizeof(*units));
+	bool is_readable = true;
+
+	for (size_t from = 0; from < length; from += INDEX_STEP_CNT) {
+		size_t cnt = MIN(length - from, INDEX_STEP_CNT);
+
+		is_readable = v8_string_units(memory, &source->string, from, cnt, units);
+		if (!is_readable || !v8_line_index_add(lines, units, cnt))
+			break;
+	}
+	free(units);
+	return is_readable && source_has_stayed(memory, source);
+}
+
+static struct indexed_source *build_index(struct v8_scripts *scripts, struct v8_script *script)
+{
+	struct live_source source;
+
+	if (!open_source(scripts, script, &source))
+		return NULL;
+
+	struct indexed_source *indexed = must_calloc(1, sizeof(*indexed));
+
+	if (index_source(&scripts->isolate->memory, &source, &indexed->lines))
+		return indexed;
+	script->index_from_batch = scripts->isolate->batch +
+				   (uint32_t)(indexed->lines.unit_cnt / WASTED_CNT_PER_BATCH);
+	release_index(indexed);
+	return NULL;
+}
+
+static const struct v8_line_index *lines_of(struct v8_scripts *scripts, struct v8_script *script)
+{
+	uint64_t key = script->entry.key;
+	struct indexed_source *indexed = v8_cache_find(&scripts->indexes, key);
+	uint32_t batch = scripts->isolate->batch;
+
+	if (indexed)
+		return &indexed->lines;
+	if (batch < script->index_from_batch || !v8_may_try(&scripts->index_misses, key, batch))
+		return NULL;
+	indexed = build_index(scripts, script);
+	if (!indexed) {
+		v8_note_miss(&scripts->index_misses, key, batch);
+		return NULL;
+	}
+	v8_cache_add(&scripts->indexes, &indexed->entry, key,
+		     sizeof(*indexed) + v8_line_index_finish(&indexed->lines));
+	return &indexed->lines;
+}
+
+static bool find_line(struct v8_scripts *scripts, struct v8_script *script, int32_t in_script,
+		      struct v8_line *out)
+{
+	const struct v8_line_index *lines = in_script < 0 ? NULL : lines_of(scripts, script);
+
+	return lines && v8_line_index_find(lines, (uint32_t)in_script, out);
+}
+
+struct position v8_scripts_position(struct v8_scripts *scripts, struct v8_script *script,
+				    int32_t in_script)
+{
+	struct v8_line found;
+
+	if (!find_line(scripts, script, in_script, &found))
+		return (struct position){ 0 };
+
+	int64_t line = (int64_t)found.number + script->offset.line + 1;
+	int64_t column = (int64_t)in_script - found.start + 1;
+
+	if (!found.number)
+		column += script->offset.column;
+	if (line <= 0)
+		return (struct position){ 0 };
+	return (struct position){ (uint32_t)line, (uint32_t)MAX(column, 0) };
+}
+
+static void read_text(struct v8_scripts *scripts, struct v8_script *script, int32_t in_script,
+		      struct v8_place *place)
+{
+	struct v8_memory *memory = &scripts->isolate->memory;
+	struct live_source source;
+	struct v8_line line;
+
+	place->text_batch = scripts->isolate->batch;
+	if (!find_line(scripts, script, in_script, &line) || !open_source(scripts, script, &source))
+		return;
+
+	char *text = v8_excerpt(memory, &source.string, &line, (size_t)in_script);
+
+	if (!text || !source_has_stayed(memory, &source)) {
+		free(text);
+		return;
+	}
+	place->text = text;
+	v8_cache_charge(&scripts->places, &place->entry, strlen(text));
+}
+
+const struct v8_place *v8_scripts_place(struct v8_scripts *scripts, struct v8_script *script,
+					int32_t in_script)
+{
+	uint64_t key = v8_pair_key(script->id, in_script);
+	struct v8_place *place = v8_cache_find(&scripts->places, key);
+
+	if (place && (place->text || place->text_batch == scripts->isolate->batch))
+		return place;
+	if (!place) {
+		struct position at = v8_scripts_position(scripts, script, in_script);
+
+		if (!at.line)
+			return NULL;
+		place = must_calloc(1, sizeof(*place));
+		place->at = at;
+		v8_cache_add(&scripts->places, &place->entry, key, sizeof(*place));
+	}
+	read_text(scripts, script, in_script, place);
+	return place;
+}
+
+char *v8_scripts_map_url(struct v8_scripts *scripts, int32_t id)
+{
+	struct v8_memory *memory = &scripts->isolate->memory;
+	const struct v8_script *known = v8_cache_find(&scripts->scripts, (uint32_t)id);
+	struct v8_object object;
+
+	if (!find_object(scripts, id, known ? known->last_seen : 0, &object))
+		return NULL;
+
+	char *url = field_text(memory, &object, memory->layout->script.map_url, MAP_URL_MAX_CNT);
+
+	if (url && url[0])
+		return url;
+	free(url);
+	return NULL;
+}

@@ -1,0 +1,45 @@
+/* The scripts of one Isolate, by id: their urls, and the lines of positions in them. */
+#pragma once
+
+#include "symbols/v8/cache.h"
+#include "symbols/v8/layout/isolate.h"
+
+struct v8_script {
+	struct v8_cache_entry entry;
+	int32_t id;
+	uint64_t last_seen; /* tagged */
+	char *url;
+	struct {
+		int32_t line, column;
+	} offset;
+	uint32_t index_from_batch; /* a failed attempt to index its lines delays the next */
+};
+
+/* A position in a script, as people count. */
+struct v8_place {
+	struct v8_cache_entry entry;
+	struct position at;
+	char *text; /* NULL if unknown */
+	uint32_t text_batch; /* when that was last tried */
+};
+
+struct v8_scripts;
+
+/* `isolate` must outlive the result. */
+struct v8_scripts *v8_scripts_new(struct v8_isolate *isolate);
+void v8_scripts_free(struct v8_scripts *scripts); /* accepts NULL */
+/* Ends the life of all that was returned before. */
+void v8_scripts_trim(struct v8_scripts *scripts);
+
+/* `hint` is where the Script may be, tagged, or 0. NULL if it cannot be read. */
+struct v8_script *v8_scripts_get(struct v8_scripts *scripts, int32_t id, uint64_t hint);
+/* Reads the live object, wherever it is now. */
+bool v8_scripts_locate(struct v8_scripts *scripts, struct v8_script *script, struct v8_object *out);
+/* Line 0 if unknown. */
+struct position v8_scripts_position(struct v8_scripts *scripts, struct v8_script *script,
+				    int32_t in_script);
+/* That with its source text; NULL if unknown. */
+const struct v8_place *v8_scripts_place(struct v8_scripts *scripts, struct v8_script *script,
+					int32_t in_script);
+/* As v8_reader_map_url(). */
+char *v8_scripts_map_url(struct v8_scripts *scripts, int32_t id);

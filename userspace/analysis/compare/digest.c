@@ -1,0 +1,57 @@
+#include "userspace/analysis/compare/digest.h"
+
+#include "core/text.h"
+
+void digest_frame_release(struct digest_frame *frame)
+{
+	free(frame->name);
+	free(frame->url);
+}
+
+void digest_release(struct digest *digest)
+{
+	array_for_each(function, &digest->functions) {
+		digest_frame_release(&function->frame);
+		array_for_each(frame, &function->stack)
+			digest_frame_release(frame);
+		array_free(&function->stack);
+	}
+	array_for_each(pattern, &digest->patterns) {
+		free(pattern->type);
+		free(pattern->location);
+		free(pattern->method);
+		free(pattern->route);
+		digest_frame_release(&pattern->culprit);
+	}
+	array_for_each(route, &digest->routes) {
+		free(route->method);
+		free(route->route);
+	}
+	array_free(&digest->routes);
+	array_free(&digest->functions);
+	array_free(&digest->patterns);
+	free(digest->label);
+	free(digest->engine);
+	*digest = (struct digest){ 0 };
+}
+
+struct digest_route *digest_find_route(const struct digest *digest, const char *method,
+				       const char *route)
+{
+	array_for_each(known, &digest->routes)
+		if (text_equals(known->route, route) && text_equals(known->method, method))
+			return known;
+	return NULL;
+}
+
+bool digest_same_function(const struct digest_frame *a, const struct digest_frame *b)
+{
+	char first[PACKAGE_NAME_SZ], second[PACKAGE_NAME_SZ];
+
+	if (!text_equals(a->name, b->name) ||
+	    !text_equals(text_basename(a->url), text_basename(b->url)))
+		return false;
+	return text_package_of(a->url, first)
+		       ? text_package_of(b->url, second) && text_equals(first, second)
+		       : !text_package_of(b->url, second);
+}

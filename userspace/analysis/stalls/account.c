@@ -1,0 +1,148 @@
+#include "userspace/analysis/stalls/account.h"
+
+#include "core/catalog.h"
+
+#define TALLY_BUDGET_SZ (256 * KIB)
+#define KEPT_INNER_FRAMES 32
+#define KEPT_OUTER_FRAMES 12
+#define KEPT_KERNEL_FRAMES 6
+#define TEXT_MAX_SZ 512
+
+union key {
+	struct vote vote;
+	uint8_t bytes[sizeof(struct vote) + (ACCOUNT_STACK_MAX + 1) * sizeof(void *)];
+};
+
+_Static_assert(sizeof(union key) > sizeof(struct vote) + TEXT_MAX_SZ, "a text must fit in a key");
+
+static void add_vote(struct account *account, union key *key, size_t payload_sz, uint64_t ns)
+{
+	bool is_stack = key->vote.topic == TOPIC_STACK;
+
+	tally_add(is_stack ? &account->stacks : &account->votes, key,
+		  sizeof(key->vote) + payload_sz, ns, TALLY_BUDGET_SZ);
+}
+
+/* V8's trampolines between JavaScript frames tell an engineer nothing. */
+static bool is_worth_showing(struct stack stack, size_t index)
+{
+	const struct frame *frame = stack.frames[index];
+
+	if (frame->kind == FRAME_KERNEL)
+		return index < KEPT_KERNEL_FRAMES;
+	return frame->kind == FRAME_JS || !index || stack.frames[index - 1]->kind == FRAME_KERNEL ||
+	       !text_starts_with(frame->name, "Builtins_");
+}
+
+/* 0 if there is none. */
+static size_t outermost_app_index(struct stack stack)
+{
+	for (size_t i = stack.cnt; i--;)
+		if (stack.frames[i]->kind == FRAME_JS && stack.frames[i]->origin == ORIGIN_APP)
+			return i;
+	return 0;
+}
+
+/* A deep stack keeps its top, the frames from the culprit outwards, and where it all began. */
+static size_t shorten_stack(const struct piece *piece, const struct frame *blamed,
+			    const struct frame *out[ACCOUNT_STACK_MAX])
+{
+	struct stack stack = piece->stack;
+	size_t resume = 0, cnt = 0;
+
+	while (resume < stack.cnt && stack.frames[resume] != blamed)
+		resume++;
+	if (resume == stack.cnt)
+		resume = 0;
+	for (size_t i = 0; i < stack.cnt; i++) {
+		if (!is_worth_showing(stack, i))
+			continue;
+		if (cnt == ACCOUNT_STACK_MAX - KEPT_OUTER_FRAMES &&
+		    i + KEPT_OUTER_FRAMES < outermost_app_index(stack)) {
+			out[cnt++] = frame_gap();
+			i = outermost_app_index(stack) - KEPT_OUTER_FRAMES / 2;
+			continue;
+		}
+		if (cnt == ACCOUNT_STACK_MAX - 1 ||
+		    (cnt == KEPT_INNER_FRAMES && i + KEPT_INNER_FRAMES / 2 < resume)) {
+			out[cnt++] = frame_gap();
+			if (cnt == ACCOUNT_STACK_MAX)
+				break;
+			i = resume - KEPT_INNER_FRAMES / 4;
+		}
+		out[cnt++] = stack.frames[i];
+	}
+	return cnt;
+}
+
+void account_add(struct account *account, const struct piece *piece, uint64_t ns)
+{
+	const struct frame *frames[] = {
+		[TOPIC_CULPRIT] = piece->culprit,
+		[TOPIC_PACKAGE_FRAME] = piece->package_frame,
+		[TOPIC_RUNNING] = piece->running,
+		[TOPIC_CALLBACK] = piece->callback,
+	};
+	union key key = { .vote = { (uint16_t)piece->cause, piece->in_gc ? IN_GC : 0, 0 } };
+
+	account->ns[piece->cause][key.vote.circumstances] += ns;
+	account->piece_cnts[piece->cause]++;
+	account->part_ns[piece->part] += ns;
+	account->total_ns += ns;
+	for (uint32_t topic = 0; topic < ARRAY_SIZE(frames); topic++) {
+		key.vote.topic = topic;
+		key.vote.frames[0] = frames[topic];
+		if (frames[topic])
+			add_vote(account, &key, sizeof(void *), ns);
+	}
+	if (piece->stack.cnt) {
+		key.vote.topic = TOPIC_STACK;
+		key.vote.frames[0] = piece->culprit ? piece->culprit : piece->package_frame;
+
+		size_t cnt = shorten_stack(piece, key.vote.frames[0], key.vote.frames + 1);
+
+		add_vote(account, &key, (1 + cnt) * sizeof(void *), ns);
+	}
+	for (uint32_t text = 0; text < EVIDENCE_TEXT_CNT; text++) {
+		char *payload = (char *)key.vote.frames;
+
+		if (!piece->texts[text])
+			continue;
+		key.vote.topic = TOPIC_TEXT + text;
+		text_copy_valid(payload, TEXT_MAX_SZ, piece->texts[text]);
+		add_vote(account, &key, strlen(payload) + 1, ns);
+	}
+}
+
+static void move_votes(struct account *into, const struct tally *from, unsigned int circumstances)
+{
+	union key key;
+
+	tally_for_each(entry, from) {
+		memcpy(&key, entry->key, entry->key_sz);
+		key.vote.circumstances |= circumstances;
+		add_vote(into, &key, entry->key_sz - sizeof(key.vote), entry->weight);
+	}
+}
+
+void account_move(struct account *into, struct account *from, unsigned int circumstances)
+{
+	for (size_t cause = 0; cause < CAUSE_CNT; cause++) {
+		for (unsigned int set = 0; set < CIRCUMSTANCE_SET_CNT; set++)
+			into->ns[cause][set | circumstances] += from->ns[cause][set];
+		into->piece_cnts[cause] += from->piece_cnts[cause];
+	}
+	for (size_t part = 0; part < PART_CNT; part++)
+		into->part_ns[part] += from->part_ns[part];
+	into->total_ns += from->total_ns;
+	move_votes(into, &from->votes, circumstances);
+	move_votes(into, &from->stacks, circumstances);
+	account_clear(from);
+}
+
+void account_clear(struct account *account)
+{
+	tally_clear(&account->votes);
+	tally_clear(&account->stacks);
+	*account = (struct account){ 0 };
+}

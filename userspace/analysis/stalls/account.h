@@ -1,0 +1,44 @@
+/* The pieces of some stretch of time, summed so that a verdict can be reached on it later. */
+#pragma once
+
+#include "userspace/analysis/stalls/classify.h"
+#include "userspace/analysis/stalls/tally.h"
+
+/* What may yet change a piece's cause, once the whole stall is known. */
+enum circumstance {
+	IN_GC = 1,
+	IN_SHORT_JOB = 2,
+	CIRCUMSTANCE_SET_CNT = 4,
+};
+
+enum topic {
+	TOPIC_CULPRIT,
+	TOPIC_PACKAGE_FRAME,
+	TOPIC_RUNNING,
+	TOPIC_CALLBACK,
+	TOPIC_STACK, /* the culprit, and then the frames */
+	TOPIC_TEXT, /* and upwards: one for each evidence_text */
+};
+
+/* Starts each key of an account's tallies. Frames or a text follow. */
+struct vote {
+	uint16_t cause, circumstances;
+	uint32_t topic;
+	const struct frame *frames[];
+};
+
+/* All zeroes is empty. */
+struct account {
+	uint64_t ns[CAUSE_CNT][CIRCUMSTANCE_SET_CNT];
+	uint64_t piece_cnts[CAUSE_CNT];
+	uint64_t part_ns[PART_CNT];
+	uint64_t total_ns;
+	struct tally votes, stacks;
+};
+
+#define ACCOUNT_STACK_MAX 80
+
+void account_add(struct account *account, const struct piece *piece, uint64_t ns);
+/* Empties `from` into `into`, adding these circumstances to its pieces. */
+void account_move(struct account *into, struct account *from, unsigned int circumstances);
+void account_clear(struct account *account);

@@ -1,0 +1,162 @@
+#include "userspace/analysis/stalls/findings.h"
+
+#include <string.h>
+
+#include "core/clock.h"
+#include "userspace/analysis/keep_worst.h"
+#include "userspace/analysis/requests/requests.h"
+
+#define HIGH_WORST_NS (250 * NS_PER_MS)
+#define HIGH_PERCENT 10
+#define MEDIUM_WORST_NS (100 * NS_PER_MS)
+#define MEDIUM_PERCENT 2
+
+/* However young, a loop that is stuck now is what the report must tell of. */
+#define ONGOING_WEIGHT UINT64_MAX
+#define stall_weight(stall) ((stall)->ongoing ? ONGOING_WEIGHT : (stall)->duration_ns)
+#define release_verdict(item) verdict_release(&(item)->verdict)
+
+/* Computing moves between the lines of a function; a blocking call stays on its own. */
+static bool same_fault(const struct verdict *a, const struct verdict *b)
+{
+	enum cause cause = cause_is_environment(a->cause) ? a->evidence.own_cause : a->cause;
+
+	if (a->cause != b->cause || a->evidence.own_cause != b->evidence.own_cause ||
+	    a->evidence.near_heap_limit != b->evidence.near_heap_limit ||
+	    verdict_clears_code(a) != verdict_clears_code(b))
+		return false;
+	if (verdict_clears_code(a) || cause == CAUSE_OVERLOAD || a->evidence.near_heap_limit)
+		return true;
+	if (!a->culprit || !b->culprit)
+		return a->culprit == b->culprit;
+	return frame_same_function(a->culprit, b->culprit) &&
+	       (a->culprit->at.line == b->culprit->at.line || cause == CAUSE_CPU_HOG ||
+		cause == CAUSE_GC || cause == CAUSE_MICROTASKS || cause == CAUSE_UNKNOWN);
+}
+
+/* NULL if there are too many findings, all worse than this would be. */
+static struct finding *finding_for(struct report *report, const struct loop_id *loop,
+				   const struct verdict *verdict, uint64_t ns)
+{
+	struct finding *least = NULL;
+
+	array_for_each(finding, &report->findings) {
+		if (finding->loop.tid == loop->tid && same_fault(&finding->verdict, verdict))
+			return finding;
+		if (!finding->ongoing && (!least || finding->total_ns < least->total_ns))
+			least = finding;
+	}
+	/* A loop has one ongoing stall at most, so those are bounded by the loops. */
+	if (report->findings.cnt < FINDINGS_KEPT_MAX || (!least && ns == ONGOING_WEIGHT)) {
+		least = array_push(&report->findings);
+	} else {
+		report->omitted.findings++;
+		if (!least || least->total_ns >= ns)
+			return NULL;
+		verdict_release(&least->verdict);
+	}
+	*least = (struct finding){ .loop = *loop };
+	return least;
+}
+
+/* Returns whether it is the worst so far. */
+static bool add_to_finding(struct finding *finding, const struct verdict *verdict, uint64_t ns)
+{
+	uint64_t share_ns[CAUSE_CNT];
+	bool worst = ns >= finding->worst_ns;
+
+	for (size_t cause = 0; cause < CAUSE_CNT; cause++)
+		share_ns[cause] = finding->verdict.share_ns[cause] + verdict->share_ns[cause];
+	if (worst) {
+		verdict_release(&finding->verdict);
+		finding->verdict = verdict_copy(verdict);
+		finding->worst_ns = ns;
+	}
+	memcpy(finding->verdict.share_ns, share_ns, sizeof(share_ns));
+	finding->total_ns += ns;
+	return worst;
+}
+
+void findings_add_stall(struct report *report, struct stall *stall)
+{
+	struct finding *finding =
+		finding_for(report, &stall->loop, &stall->verdict, stall_weight(stall));
+
+	if (finding) {
+		if (add_to_finding(finding, &stall->verdict, stall->duration_ns)) {
+			finding->started_before_attach = stall->started_before_attach;
+			finding->may_be_longer = stall_may_be_longer(stall);
+		}
+		finding->stall_cnt++;
+		finding_add_route(finding, &stall->request);
+		finding->ongoing |= stall->ongoing;
+		finding->stuck |= stall_is_stuck(stall);
+		for (size_t part = 0; part < PART_CNT; part++)
+			finding->breakdown_ns[part] += stall->breakdown_ns[part];
+	}
+	keep_worst(&report->stalls, STALLS_KEPT_MAX, stall, stall_weight, release_verdict,
+		   report->omitted.stalls);
+}
+
+void findings_add_wake_delay(struct report *report, struct wake_delay *delay)
+{
+	struct finding *finding =
+		finding_for(report, &delay->loop, &delay->verdict, delay->duration_ns);
+
+	if (finding) {
+		if (add_to_finding(finding, &delay->verdict, delay->duration_ns))
+			finding->started_before_attach = finding->may_be_longer = false;
+		finding->wake_delay_cnt++;
+		finding->breakdown_ns[PART_THROTTLED] += delay->verdict.share_ns[CAUSE_THROTTLED];
+		finding->breakdown_ns[PART_RUN_QUEUE] += delay->verdict.share_ns[CAUSE_STARVED];
+	}
+	keep_worst(&report->wake_delays, STALLS_KEPT_MAX, delay, by_duration, release_verdict,
+		   report->omitted.wake_delays);
+}
+
+static enum severity severity_of(const struct finding *finding, uint64_t window_ns)
+{
+	/* Long work, and waiting for work, are what workers are for. */
+	if (finding->loop.role == LOOP_WORKER)
+		return SEVERITY_LOW;
+	if (finding->worst_ns >= HIGH_WORST_NS ||
+	    finding->total_ns * 100 >= window_ns * HIGH_PERCENT)
+		return SEVERITY_HIGH;
+	if (finding->worst_ns >= MEDIUM_WORST_NS ||
+	    finding->total_ns * 100 >= window_ns * MEDIUM_PERCENT)
+		return SEVERITY_MEDIUM;
+	return SEVERITY_LOW;
+}
+
+static int worst_first(const void *left, const void *right)
+{
+	const struct finding *a = left, *b = right;
+
+	if (a->loop.role != b->loop.role)
+		return COMPARE(a->loop.role, b->loop.role);
+	if (a->stuck != b->stuck)
+		return COMPARE(b->stuck, a->stuck);
+	if (a->severity != b->severity)
+		return COMPARE(b->severity, a->severity);
+	return COMPARE(b->total_ns, a->total_ns);
+}
+
+static int stalls_in_time_order(const void *a, const void *b)
+{
+	return COMPARE(((const struct stall *)a)->start_ns, ((const struct stall *)b)->start_ns);
+}
+
+static int delays_in_time_order(const void *a, const void *b)
+{
+	return COMPARE(((const struct wake_delay *)a)->start_ns,
+		       ((const struct wake_delay *)b)->start_ns);
+}
+
+void findings_finish(struct report *report)
+{
+	array_for_each(finding, &report->findings)
+		finding->severity = severity_of(finding, report->duration_ns);
+	array_sort(&report->findings, worst_first);
+	array_sort(&report->stalls, stalls_in_time_order);
+	array_sort(&report->wake_delays, delays_in_time_order);
+}

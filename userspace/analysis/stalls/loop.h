@@ -1,0 +1,55 @@
+/* Follows the events of one loop. */
+#pragma once
+
+#include "userspace/analysis/analysis.h"
+#include "userspace/analysis/requests/requests.h"
+#include "userspace/analysis/resonance/resonance.h"
+#include "userspace/analysis/stalls/lag_join.h"
+#include "userspace/analysis/stalls/profile.h"
+#include "userspace/analysis/stalls/turn.h"
+
+/* What all loops of an analysis share. */
+struct analysis_common {
+	struct report *report;
+	struct stall_listener listener;
+	struct sign_cache signs;
+	struct resonator *resonator;
+	struct request_analysis *requests;
+	uint64_t stall_cnt;
+};
+
+struct loop_analysis {
+	UT_hash_handle hh;
+	struct analysis_common *common;
+	struct loop_summary summary;
+	struct surroundings surroundings;
+	struct turn turn;
+	uint64_t named_ns, unnamed_ns; /* of that turn, with a culprit and with one of no name */
+	struct account ordinary; /* the turns that were no stalls */
+	struct profile profile;
+	struct histogram turn_lengths;
+	uint64_t period_start_ns; /* of the report that is being made */
+	struct lag_join lags;
+	uint64_t own_pause_end_ns; /* of the latest */
+
+	struct stall_event ongoing; /* turn 0: none */
+	uint64_t ongoing_id, ongoing_until_ns; /* id 0: so far, it is loopscope's own pause */
+	uint64_t announced_ns; /* when the listener was last told, or would have been */
+	enum cause announced_cause;
+
+	struct gc_event sampled_pause; /* duration 0: none */
+	uint64_t sampled_pause_end_ns;
+	struct {
+		uint64_t time_ns, allocated_bytes;
+	} first_allocation;
+};
+
+/* From the loop's EVENT_LOOP. */
+struct loop_analysis *loop_analysis_new(struct analysis_common *common, const struct event *event);
+void loop_analysis_accept(struct loop_analysis *loop, const struct event *event);
+/* The engine has sent all that happened before this time. */
+void loop_analysis_settle(struct loop_analysis *loop, uint64_t until_ns);
+/* Adds the loop's results to the report, and starts counting afresh. */
+void loop_analysis_cut(struct loop_analysis *loop, uint64_t end_ns);
+/* Adds the loop's results to the report, and frees it. */
+void loop_analysis_finish(struct loop_analysis *loop, uint64_t end_ns);

@@ -1,0 +1,312 @@
+#include "userspace/analysis/stalls/turn.h"
+
+#include "core/clock.h"
+
+#define SHORT_JOB_NS (10 * NS_PER_MS)
+/* Fewer changes of job could be the collector moving what the fingerprint is made of. */
+#define MANY_JOBS 16
+#define ONE_DRAIN_CHANGES_MAX 5
+#define QUEUED_PERCENT 90
+#define ENDLESS_AGE_NS NS_PER_S
+/* Code that has not run for this long may only be waiting to finish. */
+#define STUCK_OWN_NS (250 * NS_PER_MS)
+/* V8 itself gives up on a heap that stays above 80%; the reading may be a little older. */
+#define NEAR_HEAP_LIMIT_PERCENT 75
+/* With less of a stall observed than this, its cause is unknown. */
+#define OBSERVED_PERCENT_MIN 33
+#define OBSERVED_MIN_NS (5 * NS_PER_MS)
+/* With more of a stall unseen than this, a want of CPU may not be all that was wrong. */
+#define UNSEEN_PERCENT_MAX 33
+/* A program that starts this soon after another is its interpreter or helper. */
+#define HANDOVER_NS (10 * NS_PER_MS)
+
+static void end_job(struct turn *turn)
+{
+	if (turn->job_account.total_ns) {
+		turn->short_job_cnt++;
+		turn->queued_job_cnt += turn->job_in_queue;
+	}
+	account_move(&turn->account, &turn->job_account, IN_SHORT_JOB);
+	turn->job_is_long = turn->job_in_queue = false;
+}
+
+void turn_add(struct turn *turn, const struct piece *piece, const struct activity *activity,
+	      uint64_t ns)
+{
+	if (activity->job == JOB_UNKNOWN || piece->in_gc) {
+		account_add(&turn->account, piece, ns);
+		return;
+	}
+	if (activity->job != turn->job)
+		end_job(turn);
+	turn->job = activity->job;
+	turn->job_in_queue |= piece->in_job_queue;
+	if (piece->in_job_queue || activity->job != JOB_NONE || turn->drain) {
+		uint32_t drain = piece->in_job_queue ? activity->drain : 0;
+
+		turn->drain_cnt += drain != turn->drain;
+		turn->drain = drain;
+	}
+	account_add(turn->job_is_long ? &turn->account : &turn->job_account, piece, ns);
+	if (turn->job_account.total_ns > SHORT_JOB_NS) {
+		turn->job_is_long = true;
+		account_move(&turn->account, &turn->job_account, 0);
+	}
+}
+
+void turn_add_gc(struct turn *turn, const struct gc_event *gc)
+{
+	turn->gc_cnt++;
+	turn->gc_ns[gc->kind] += gc->duration_ns;
+}
+
+static bool is_shell(const char *name)
+{
+	static const char *const shells[] = { "", "sh", "bash", "dash", "ash", "zsh", "env" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(shells); i++)
+		if (text_equals(name, shells[i]))
+			return true;
+	return false;
+}
+
+static void time_child(struct turn *turn, uint64_t time_ns)
+{
+	bool shell = is_shell(turn->child.name), shell_leads = is_shell(turn->longest_child.name);
+
+	turn->child.ran_ns = saturating_sub(time_ns, turn->child.start_ns);
+	if (turn->child.name[0] &&
+	    (shell == shell_leads ? turn->child.ran_ns >= turn->longest_child.ran_ns : shell_leads))
+		turn->longest_child = turn->child;
+}
+
+void turn_add_child(struct turn *turn, const char *program, uint64_t time_ns)
+{
+	time_child(turn, time_ns);
+	if (!is_shell(turn->child.name) && time_ns < turn->child.start_ns + HANDOVER_NS)
+		return;
+	text_copy_valid(turn->child.name, sizeof(turn->child.name), text_basename(program));
+	turn->child.start_ns = time_ns;
+}
+
+static enum cause cause_of_short_jobs(const struct turn *turn)
+{
+	if (turn->short_job_cnt < MANY_JOBS)
+		return CAUSE_CPU_HOG;
+	/* Many callbacks that each leave a few promise jobs are an overload, not a starved queue.
+	 */
+	if (turn->queued_job_cnt * 100 >= turn->short_job_cnt * QUEUED_PERCENT &&
+	    turn->drain_cnt <= ONE_DRAIN_CHANGES_MAX + turn->short_job_cnt / 100)
+		return CAUSE_MICROTASKS;
+	return CAUSE_OVERLOAD;
+}
+
+static bool is_near_heap_limit(const struct surroundings *surroundings)
+{
+	return surroundings->heap_limit_bytes &&
+	       surroundings->heap_used_bytes * 100 >=
+		       surroundings->heap_limit_bytes * NEAR_HEAP_LIMIT_PERCENT;
+}
+
+void add_surrounding_evidence(struct verdict *verdict, const struct surroundings *surroundings)
+{
+	uint64_t *numbers = verdict->evidence.numbers;
+
+	if (verdict->cause == CAUSE_GC) {
+		numbers[EVIDENCE_HEAP_USED] = surroundings->heap_used_bytes;
+		numbers[EVIDENCE_HEAP_LIMIT] = surroundings->heap_limit_bytes;
+		verdict->evidence.near_heap_limit = is_near_heap_limit(surroundings);
+	} else if (verdict->cause == CAUSE_THROTTLED) {
+		numbers[EVIDENCE_QUOTA_NS] = surroundings->quota_ns;
+		numbers[EVIDENCE_PERIOD_NS] = surroundings->period_ns;
+		if (surroundings->quota_ns && surroundings->cgroup[0])
+			verdict_set_text(verdict, EVIDENCE_CGROUP, surroundings->cgroup);
+	} else if (verdict->cause == CAUSE_CHILD_PROCESS || verdict->cause == CAUSE_PAGING) {
+		numbers[EVIDENCE_RSS_BYTES] = surroundings->rss_bytes;
+	}
+}
+
+static void add_turn_evidence(const struct turn *turn, const struct stall_event *event,
+			      struct stall *stall)
+{
+	struct verdict *verdict = &stall->verdict;
+	uint64_t *numbers = verdict->evidence.numbers;
+	const uint64_t *gc_ns = turn->gc_ns;
+
+	switch (verdict->cause) {
+	case CAUSE_GC:
+		numbers[EVIDENCE_GC_COUNT] = turn->gc_cnt;
+		if (gc_ns[GC_SCAVENGE] || gc_ns[GC_MARK_COMPACT])
+			verdict_set_text(verdict, EVIDENCE_GC_KIND,
+					 gc_ns[GC_SCAVENGE] > gc_ns[GC_MARK_COMPACT]
+						 ? DETAIL_SCAVENGE
+						 : DETAIL_MARK_COMPACT);
+		break;
+	case CAUSE_SYNC_IO:
+	case CAUSE_STDOUT:
+		numbers[EVIDENCE_BYTES] = event->io_bytes;
+		break;
+	case CAUSE_CHILD_PROCESS:
+		if (turn->longest_child.name[0])
+			verdict_set_text(verdict, EVIDENCE_COMMAND, turn->longest_child.name);
+		break;
+	case CAUSE_PAGING:
+		numbers[EVIDENCE_MAJOR_FAULTS] = event->major_faults;
+		break;
+	case CAUSE_INFINITE_LOOP:
+		numbers[EVIDENCE_AGE_NS] = stall->duration_ns;
+		break;
+	case CAUSE_MICROTASKS:
+	case CAUSE_OVERLOAD:
+		numbers[EVIDENCE_JOB_COUNT] = turn->short_job_cnt;
+		break;
+	default:
+		break;
+	}
+}
+
+/* Nothing is scaled to fit: what no piece covers is unattributed. */
+static void break_down(const struct turn *turn, const struct stall_event *event,
+		       struct stall *stall)
+{
+	uint64_t *parts = stall->breakdown_ns, covered_ns = 0;
+
+	memcpy(parts, turn->account.part_ns, sizeof(stall->breakdown_ns));
+	parts[PART_RUN_QUEUE] += event->short_run_queue_ns;
+	parts[PART_OTHER_WAIT] += event->short_sleep_ns;
+	for (size_t part = 0; part < PART_UNATTRIBUTED; part++)
+		covered_ns += parts[part];
+	/* A piece may have arrived since an ongoing stall was last timed. */
+	stall->duration_ns = MAX(stall->duration_ns, covered_ns);
+	parts[PART_UNATTRIBUTED] = stall->duration_ns - covered_ns;
+}
+
+/* Among the causes before `end`. */
+static enum cause largest_share(const uint64_t share_ns[CAUSE_CNT], enum cause end)
+{
+	enum cause largest = CAUSE_UNKNOWN;
+
+	for (enum cause cause = 0; cause < end; cause++)
+		if (share_ns[cause] > share_ns[largest])
+			largest = cause;
+	return largest;
+}
+
+static uint64_t own_time_ns(const struct verdict *verdict)
+{
+	uint64_t own_ns = 0;
+
+	for (enum cause cause = 0; !cause_is_environment(cause); cause++)
+		own_ns += verdict->share_ns[cause];
+	return own_ns;
+}
+
+static enum cause leading_cause(const struct ballot *ballot, const struct verdict *verdict,
+				uint64_t threshold_ns)
+{
+	enum cause cause = largest_share(verdict->share_ns, CAUSE_CNT);
+
+	/* Stuck code gets only its part of a busy or limited CPU, but more would not free it. */
+	if (ballot->reading.endless && (cause == CAUSE_STARVED || cause == CAUSE_THROTTLED) &&
+	    own_time_ns(verdict) >= MAX(threshold_ns, STUCK_OWN_NS))
+		return largest_share(verdict->share_ns, CAUSE_FIRST_ENVIRONMENT);
+	return cause;
+}
+
+/* "Not the code's fault" must not rest on the part of a stall that happened to be seen. */
+static bool clears_code_unseen(enum cause cause, const struct stall *stall, uint64_t threshold_ns)
+{
+	uint64_t own_ns = own_time_ns(&stall->verdict);
+	uint64_t unseen_ns = stall->breakdown_ns[PART_UNATTRIBUTED];
+
+	return (cause == CAUSE_STARVED || cause == CAUSE_THROTTLED) && own_ns < threshold_ns &&
+	       own_ns + unseen_ns >= threshold_ns &&
+	       unseen_ns * 100 > stall->duration_ns * UNSEEN_PERCENT_MAX;
+}
+
+static void blame(const struct ballot *ballot, struct verdict *verdict)
+{
+	struct ballot everything = { ballot->account, ballot->reading, CAUSE_CNT };
+
+	ballot_blame(ballot->cause == CAUSE_UNKNOWN ? &everything : ballot, verdict);
+}
+
+/* Makes the ballot's cause the stall's, and adds what is known of it. */
+static void give_evidence(const struct turn *turn, const struct stall_event *event,
+			  const struct surroundings *surroundings, const struct ballot *ballot,
+			  struct stall *stall)
+{
+	stall->verdict.cause = ballot->cause;
+	if (ballot->cause != CAUSE_UNKNOWN || !stall->verdict.evidence.texts[EVIDENCE_SEEN])
+		ballot_evidence(ballot, &stall->verdict);
+	add_turn_evidence(turn, event, stall);
+	add_surrounding_evidence(&stall->verdict, surroundings);
+}
+
+void turn_judge(struct turn *turn, const struct stall_event *event, uint64_t end_ns,
+		const struct surroundings *surroundings, struct stall *out)
+{
+	uint64_t watched_ns =
+		saturating_sub(end_ns, MAX(event->start_ns, surroundings->watched_since_ns));
+	struct verdict *verdict = &out->verdict;
+
+	*out = (struct stall){
+		.start_ns = event->start_ns,
+		.duration_ns = saturating_sub(end_ns, event->start_ns),
+		.wake_delay_ns = event->wake_delay_ns,
+		.uncertainty_ns = event->uncertainty_ns,
+		.ongoing = event->state == STALL_ONGOING,
+		.started_before_attach = event->started_before_attach,
+		.ended_by_exit = event->state == STALL_ENDED_BY_EXIT,
+		.sample_cnt = turn->sample_cnt,
+		.lost_events = event->lost_events,
+	};
+	end_job(turn);
+	time_child(turn, end_ns);
+	break_down(turn, event, out);
+
+	struct ballot ballot = { &turn->account,
+				 { is_near_heap_limit(surroundings), cause_of_short_jobs(turn),
+				   out->ongoing && out->duration_ns >= ENDLESS_AGE_NS },
+				 CAUSE_UNKNOWN };
+
+	ballot_shares(&ballot, verdict->share_ns);
+
+	enum cause leading = leading_cause(&ballot, verdict, surroundings->threshold_ns);
+
+	if (turn->account.total_ns * 100 >= watched_ns * OBSERVED_PERCENT_MIN &&
+	    turn->account.total_ns >= MIN(OBSERVED_MIN_NS, out->duration_ns / 2) &&
+	    !clears_code_unseen(leading, out, surroundings->threshold_ns))
+		ballot.cause = leading;
+	else
+		verdict_set_text(verdict, EVIDENCE_SEEN, "too little of the stall");
+	if (!cause_is_environment(ballot.cause)) {
+		blame(&ballot, verdict);
+	} else if (own_time_ns(verdict) < surroundings->threshold_ns) {
+		blame(&ballot, verdict);
+		verdict->culprit = NULL;
+	} else {
+		/* Held back or not, code that takes the threshold by itself is at fault too. */
+		struct ballot own = ballot;
+
+		own.cause = largest_share(verdict->share_ns, CAUSE_FIRST_ENVIRONMENT);
+		blame(&own, verdict);
+		give_evidence(turn, event, surroundings, &own, out);
+		verdict->evidence.own_cause = own.cause;
+		verdict->evidence.numbers[EVIDENCE_OWN_NS] = own_time_ns(verdict);
+	}
+	give_evidence(turn, event, surroundings, &ballot, out);
+}
+
+void turn_reset(struct turn *turn, struct account *into)
+{
+	if (into) {
+		account_move(into, &turn->account, 0);
+		account_move(into, &turn->job_account, 0);
+		account_move(into, &turn->earlier, 0);
+	}
+	account_clear(&turn->earlier);
+	account_clear(&turn->account);
+	account_clear(&turn->job_account);
+	*turn = (struct turn){ 0 };
+}

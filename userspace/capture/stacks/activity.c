@@ -1,0 +1,139 @@
+#include "userspace/capture/stacks/activity.h"
+
+#include <fcntl.h>
+#include <linux/major.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "bpf/arch/syscalls.h"
+#include "core/mask/mask.h"
+#include "userspace/capture/stacks/job.h"
+
+static const struct {
+	const char *name;
+	enum call_purpose purpose;
+} calls[] = {
+#define AS_CALL(name, purpose, subject) [__NR_##name] = { #name, purpose },
+	SYSCALLS(AS_CALL)
+};
+
+static bool is_terminal(unsigned int major)
+{
+	return major == TTY_MAJOR || major == TTYAUX_MAJOR ||
+	       (major >= UNIX98_PTY_SLAVE_MAJOR &&
+		major < UNIX98_PTY_SLAVE_MAJOR + UNIX98_PTY_MAJOR_COUNT);
+}
+
+static enum descriptor_kind descriptor_of(const struct raw_call *raw)
+{
+	switch (raw->file_mode & S_IFMT) {
+	case S_IFREG:
+	case S_IFDIR:
+		return DESCRIPTOR_FILE;
+	case S_IFIFO:
+		return DESCRIPTOR_PIPE;
+	case S_IFSOCK:
+		return DESCRIPTOR_SOCKET;
+	case S_IFBLK:
+		return DESCRIPTOR_DEVICE;
+	case S_IFCHR:
+		return is_terminal(raw->device_major) ? DESCRIPTOR_TERMINAL : DESCRIPTOR_DEVICE;
+	default:
+		return DESCRIPTOR_UNKNOWN;
+	}
+}
+
+/* A path whose root was not reached starts with an ellipsis. */
+static void join_path_parts(const struct raw_call *raw, char *out, size_t out_sz)
+{
+	size_t end = MIN(raw->path_sz, sizeof(raw->path)) - 1, used = 0;
+	bool rooted = !end || !raw->path[end - 1];
+
+	out[0] = '\0';
+	if (!rooted)
+		used = (size_t)snprintf(out, out_sz, "...");
+	else if (end)
+		end--;
+	while (end && used < out_sz) {
+		const char *before = memrchr(raw->path, '\0', end);
+		size_t start = before ? (size_t)(before - raw->path) + 1 : 0;
+
+		used += (size_t)snprintf(out + used, out_sz - used, "/%.*s", (int)(end - start),
+					 raw->path + start);
+		end = start ? start - 1 : 0;
+	}
+}
+
+static void name_call(const struct raw_call *raw, struct named_activity *out)
+{
+	struct system_call *call = &out->activity.call;
+	char path[sizeof(out->path)] = "";
+
+	if (raw->number < 0)
+		return;
+	call->purpose = CALL_OTHER;
+	if ((size_t)raw->number >= ARRAY_SIZE(calls) || !calls[raw->number].name)
+		return;
+	call->name = calls[raw->number].name;
+	if (raw->number != __NR_fcntl || raw->arguments[1] == F_SETLKW ||
+	    raw->arguments[1] == F_OFD_SETLKW)
+		call->purpose = calls[raw->number].purpose;
+	if (syscall_subject(raw->number) == SUBJECT_FD)
+		call->fd = (int)raw->arguments[0];
+	call->descriptor = descriptor_of(raw);
+	if (raw->path_sz && raw->path_in_parts)
+		join_path_parts(raw, path, sizeof(path));
+	else
+		snprintf(path, sizeof(path), "%.*s", (int)raw->path_sz, raw->path);
+	mask_copy(MASK_DATA, out->path, sizeof(out->path), path);
+	call->path = path[0] ? out->path : NULL;
+}
+
+/* A capture from the kernel or the tracer ends with its payload. */
+static size_t used_sz(const struct capture *capture)
+{
+	size_t sz = MAX(capture->payload_sz, capture->frame_cnt * sizeof(capture->frames[0]));
+
+	return offsetof(struct capture, payload) + MIN(sz, sizeof(capture->payload));
+}
+
+void activity_name(const struct watched_loop *loop, const struct capture *capture,
+		   struct named_activity *out)
+{
+	const struct watched_process *process = loop->owner;
+	struct stack_tools tools = { process->namer, process->node->modules, process->unwinder,
+				     loop->reader };
+	struct activity *activity = &out->activity;
+	uint64_t refused_cnt = namer_refused_cnt(process->namer);
+	char regex[sizeof(out->regex)];
+
+	*activity = activity_unknown();
+	named_stack_build(&tools, capture, &out->stack);
+	out->has_refused = namer_refused_cnt(process->namer) != refused_cnt;
+	if (out->has_refused)
+		memmove(&out->capture, capture, used_sz(capture));
+	activity->stack = (struct stack){ out->stack.frames, out->stack.cnt };
+	activity->in_native_call = capture->anchor_fp || !capture->js_entry_fp;
+	activity->in_gc = capture->vm_state == V8_STATE_GC;
+	activity->in_atomics_wait = capture->vm_state == V8_STATE_ATOMICS_WAIT;
+	name_call(&capture->call, out);
+	if (!loop->reader)
+		return;
+	job_fingerprint(capture, &out->stack, activity);
+	if (capture->regex.tagged &&
+	    v8_reader_string(loop->reader, &capture->regex, regex, sizeof(regex))) {
+		mask_copy(MASK_REGEX, out->regex, sizeof(out->regex), regex);
+		activity->regex = out->regex;
+	}
+}
+
+void activity_claim_names(const struct watched_loop *loop, struct named_activity *named,
+			  struct name_claim claim)
+{
+	struct catalog *catalog = loop->owner->naming->catalog;
+
+	if (named->has_refused && catalog_claim(catalog, claim))
+		activity_name(loop, &named->capture, named);
+	catalog_claim(catalog, (struct name_claim){ 0 });
+}

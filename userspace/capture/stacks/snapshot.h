@@ -1,0 +1,33 @@
+/* One thread's stack, now, without BPF. */
+#pragma once
+
+#include "bpf/capture.h"
+#include "core/process/process.h"
+
+/*
+ * A read that a stop cut short, and that began again. With a stop in every attempt it would never
+ * end, so until it does, the thread is left alone and this capture stands for it.
+ */
+struct repeated_read {
+	pid_t tid;
+	uint64_t io_bytes; /* the thread's total, which moves when the read ends */
+	struct capture capture;
+};
+
+typedef ARRAY_OF(struct repeated_read) repeated_reads;
+
+/*
+ * A sleeping thread is read as it lies. A running one is stopped with ptrace for the microseconds
+ * that reading takes, and is no longer traced on return. Fails with -ESRCH if the thread has gone,
+ * -EBUSY if a debugger holds it, -EPERM without the right, and -EAGAIN if it would not hold still.
+ * `*stopped_ns` is 0 if it was left alone. The caller keeps `repeated` from call to call.
+ */
+int snapshot_thread(const struct process *process, pid_t tid, const struct capture_subject *subject,
+		    repeated_reads *repeated, struct capture *out, uint64_t *stopped_ns,
+		    struct diag *d);
+/* The same for a thread that is asleep. It never stops one, and fails with -EAGAIN instead. */
+int snapshot_sleeper(const struct process *process, pid_t tid,
+		     const struct capture_subject *subject, struct capture *out, struct diag *d);
+
+/* Fails with -EBUSY, naming the tracer, if a debugger holds the thread. */
+int snapshot_refuse_traced(const struct process *process, pid_t tid, struct diag *d);

@@ -1,0 +1,136 @@
+/* `loopscope compare BEFORE AFTER`. */
+
+#include <errno.h>
+
+#include "userspace/cli/commands.h"
+#include "userspace/cli/console.h"
+#include "userspace/cli/options/common_options.h"
+#include "userspace/cli/options/unmasked_option.h"
+#include "userspace/cli/output_file.h"
+#include "userspace/cli/privileges.h"
+#include "userspace/cli/saved_run.h"
+#include "userspace/cli/stall_limit.h"
+#include "userspace/report/comparison_report.h"
+#include "userspace/report/html/html.h"
+#include "userspace/report/json/writer.h"
+
+struct compare_options {
+	struct output_file html;
+	double stall_limit_ms;
+	bool json;
+};
+
+enum {
+	OPTION_HTML = OPTION_LONG_ONLY,
+	OPTION_FAIL_ON_STALL,
+};
+
+static int take_option(void *settings, int option, const char *value, struct diag *d)
+{
+	struct compare_options *out = settings;
+
+	if (option == OPTION_FAIL_ON_STALL)
+		return parse_stall_limit(value, &out->stall_limit_ms, d);
+	out->html.path = value;
+	return 0;
+}
+
+static const struct option_group own_options = {
+	(const struct option[]){
+		{ "html", required_argument, NULL, OPTION_HTML },
+		{ "fail-on-stall", required_argument, NULL, OPTION_FAIL_ON_STALL },
+		{ 0 },
+	},
+	"      --html FILE         also write a page with a differential flame graph\n"
+	"      --fail-on-stall MS  exit with status 3 if a turn of AFTER took this long,\n"
+	"                          and with 4 if one may have been missed\n",
+	take_option,
+};
+
+static const char usage[] =
+	"Usage: loopscope compare [OPTIONS] BEFORE AFTER\n\n"
+	"Shows what changed between two runs, per unit of time. Each is a recording's\n"
+	"folder, or a JSON report of loopscope or node-loop-detective.\n";
+
+static int parse_options(int argc, char **argv, struct compare_options *out, struct diag *d)
+{
+	const struct option_use uses[] = { { &json_option, &out->json },
+					   { &own_options, out },
+					   { &unmasked_option, NULL } };
+	int err = options_parse(argc, argv, usage, uses, ARRAY_SIZE(uses), d);
+
+	if (!err && argc - optind != 2)
+		return diag_fail(d, -EINVAL,
+				 "compare takes two runs, not %d; give BEFORE and AFTER, each a "
+				 "recording's folder or a JSON report",
+				 argc - optind);
+	return err;
+}
+
+/* Not every engine times the turns that stay under the threshold. */
+static int check_stall_limit(double limit_ms, const struct digest *after, struct diag *d)
+{
+	if (!limit_ms || after->longest_turn.ms || !(limit_ms < after->threshold_ms))
+		return 0;
+	return diag_fail(d, -EINVAL,
+			 "'%.200s' counts stalls from %g ms, and timed no shorter turn; give "
+			 "--fail-on-stall at least that",
+			 after->label, after->threshold_ms);
+}
+
+static int show(struct compare_options *options, const struct saved_run *before,
+		const struct saved_run *after, struct diag *d)
+{
+	struct comparison comparison = comparison_make(&before->digest, &after->digest);
+	const struct text_style style = style_for(stdout);
+	int err = 0;
+
+	if (options->json)
+		json_line(stdout, json_comparison(&comparison));
+	else
+		text_comparison(stdout, &style, &comparison);
+	fflush(stdout);
+	if (options->html.path) {
+		const struct html_content content = { NULL, after->timeline, &comparison,
+						      before->timeline };
+
+		err = output_file_begin(&options->html, d);
+		if (!err)
+			html_page(options->html.stream, &content);
+		err = err ?: output_file_finish(&options->html, d);
+	}
+	comparison_release(&comparison);
+	return err;
+}
+
+static int compare(struct compare_options *options, char *const *paths, struct diag *d)
+{
+	struct saved_run before = { 0 }, after = { 0 };
+	int err = 0, status;
+
+	if (options->html.path)
+		err = html_check(d) ?: output_file_open(&options->html, "html", d);
+	else
+		privileges_keep(NEED_READ_FILES);
+	err = err ?: output_file_spare(&options->html, "html", paths[0], d);
+	err = err ?: output_file_spare(&options->html, "html", paths[1], d);
+	err = err ?: saved_run_load(paths[0], &before, d);
+	err = err ?: saved_run_load(paths[1], &after, d);
+	err = err ?: check_stall_limit(options->stall_limit_ms, &after.digest, d);
+	err = err ?: show(options, &before, &after, d);
+	status = err ? print_failure(d)
+		     : gate_status(options->stall_limit_ms, after.digest.longest_turn, EXIT_DONE);
+	saved_run_release(&after);
+	saved_run_release(&before);
+	output_file_abandon(&options->html);
+	return status;
+}
+
+int compare_command(int argc, char **argv)
+{
+	struct compare_options options = { 0 };
+	struct diag d;
+	int result = parse_options(argc, argv, &options, &d);
+
+	return result ? status_after(result, &d) : compare(&options, argv + optind, &d);
+}

@@ -1,0 +1,19 @@
+/* The options that several commands share. */
+#pragma once
+
+#include "userspace/cli/options/options.h"
+#include "userspace/run/live.h"
+
+/* Its settings are a bool. */
+extern const struct option_group json_option;
+
+/* What to watch, and how. The settings are a struct live_options, whose pids the caller frees. */
+extern const struct option_group target_options;
+/* The same, but its help leaves out what the agent always does, or cannot do. */
+extern const struct option_group agent_target_options;
+struct live_options target_options_default(void);
+/* Adds the operands, from `optind`, to the pids. */
+int target_options_take_pids(int argc, char **argv, struct live_options *out, struct diag *d);
+
+/* The value of -d: seconds, or a length with units as --retain takes it. */
+int parse_duration(const char *text, uint64_t *out_ns, struct diag *d);

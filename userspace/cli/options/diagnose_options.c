@@ -1,0 +1,111 @@
+#include "userspace/cli/options/diagnose_options.h"
+
+#include <errno.h>
+
+#include "core/clock.h"
+#include "core/text.h"
+#include "userspace/cli/commands.h"
+#include "userspace/cli/licences.h"
+#include "userspace/cli/program.h"
+
+#define DURATION_DEFAULT_S 10
+
+static int take_option(void *settings, int option, const char *value, struct diag *d)
+{
+	struct diagnose_options *out = settings;
+
+	if (option == 'd')
+		return parse_duration(value, &out->duration_ns, d);
+	*(option == 'w' ? &out->watch : option == 'v' ? &out->version : &out->licences) = true;
+	return 0;
+}
+
+static const struct option_group own_options = {
+	(const struct option[]){
+		{ "duration", required_argument, NULL, 'd' },
+		{ "watch", no_argument, NULL, 'w' },
+		{ "version", no_argument, NULL, 'v' },
+		{ "licences", no_argument, NULL, OPTION_LONG_ONLY },
+		{ 0 },
+	},
+	"  -d, --duration TIME     how long to watch, in seconds or as in 5m (10);\n"
+	"                          with --watch, the time between summaries\n"
+	"  -w, --watch             print each stall as it ends, until Ctrl-C, and then a summary\n"
+	"  -v, --version           print the version\n"
+	"      --licences          print the licences of what is built in\n",
+	take_option,
+};
+
+static const char usage[] =
+	"Usage: loopscope [OPTIONS] PID...\n"
+	"       loopscope [OPTIONS] -- PROGRAM [ARGUMENT...]\n"
+	"       loopscope [OPTIONS] [--host HOST] --port PORT\n"
+	"       loopscope COMMAND [--help] ...\n\n"
+	"Tells what blocks the event loop of a running Node.js process: each stall, its\n"
+	"cause, and the line to open. The process needs no restart, flag or change.\n"
+	"A PROGRAM is started, and watched from its first line until it ends.\n";
+
+static void print_end_of_help(void)
+{
+	puts("\nCommands:");
+	for (const struct command *command = commands; command->name; command++)
+		printf("  %-9s %s\n", command->name, command->purpose);
+	puts("\nCtrl-C prints the report so far.\n"
+	     "Exit status: 0 done, 1 error, 2 the target exited or the PROGRAM failed (the\n"
+	     "report is still printed), 3 a turn reached --fail-on-stall.");
+}
+
+int diagnose_options_parse(int argc, char **argv, struct diagnose_options *out, struct diag *d)
+{
+	*out = (struct diagnose_options){ target_options_default(), .outputs = outputs_new() };
+
+	const struct option_use uses[] = {
+		{ &target_options, &out->live },    { &own_options, out },
+		{ &metrics_option, &out->metrics }, { &json_option, &out->json },
+		{ &output_options, out->outputs },  { &inspector_option_group, &out->inspector },
+	};
+	/* First, or the program's flags would be taken for ours. */
+	int err = program_refuse_bare("", argc - 1, argv + 1, d)
+			  ?: options_parse(argc, argv, usage, uses, ARRAY_SIZE(uses), d);
+
+	if (err < 0 && (optopt == 'o' || text_starts_with(argv[optind - 1], "--output")))
+		return diag_fail(d, err,
+				 "-o is an option of `record`; use `loopscope record -o DIR ...`, "
+				 "or --html FILE for a report in a file");
+	if (err == OPTIONS_ANSWERED)
+		print_end_of_help();
+	if (err)
+		return err;
+	if (out->version || out->licences) {
+		fputs(out->version ? "loopscope " LOOPSCOPE_VERSION "\n" : licences_text(), stdout);
+		return OPTIONS_ANSWERED;
+	}
+	err = program_refuse_bare("", argc - optind, argv + optind, d)
+		      ?: target_options_take_pids(argc, argv, &out->live, d);
+	if (!err)
+		err = program_aim_at(&out->live, out->json, d);
+	if (!err)
+		err = inspector_request_apply(&out->inspector, &out->live, d);
+	if (!err && !out->live.pids.cnt && !out->live.inspection.port)
+		return diag_fail(
+			d, -EINVAL,
+			"no pid was given; `loopscope ps` lists the Node.js processes, and "
+			"`loopscope --help` the options");
+	if (!err && out->metrics.wanted && !out->watch)
+		return diag_fail(d, -EINVAL,
+				 "--metrics is for a run that goes on; add --watch, or use "
+				 "`loopscope agent`");
+	if (out->watch) {
+		out->summary_period_ns = out->duration_ns;
+		out->duration_ns = 0;
+	} else if (!out->duration_ns && !out->live.launch) {
+		out->duration_ns = DURATION_DEFAULT_S * NS_PER_S;
+	}
+	return err;
+}
+
+void diagnose_options_release(struct diagnose_options *options)
+{
+	outputs_free(options->outputs);
+	array_free(&options->live.pids);
+}

@@ -1,0 +1,21 @@
+/* The command line of `loopscope PID`. */
+#pragma once
+
+#include "userspace/cli/options/common_options.h"
+#include "userspace/cli/options/inspector_options.h"
+#include "userspace/cli/options/metrics_option.h"
+#include "userspace/cli/outputs.h"
+
+struct diagnose_options {
+	struct live_options live;
+	struct outputs *outputs;
+	struct inspector_request inspector;
+	struct metrics_request metrics;
+	uint64_t duration_ns; /* 0: until stopped */
+	uint64_t summary_period_ns; /* 0: one summary, at the end */
+	bool json, watch, version, licences;
+};
+
+/* Returns as options_parse(). The caller releases `out`, also after a failure. */
+int diagnose_options_parse(int argc, char **argv, struct diagnose_options *out, struct diag *d);
+void diagnose_options_release(struct diagnose_options *options);

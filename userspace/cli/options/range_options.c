@@ -1,0 +1,53 @@
+#include "userspace/cli/options/range_options.h"
+
+#include <limits.h>
+
+#include "userspace/cli/options/arguments.h"
+#include "userspace/run/replay.h"
+
+enum {
+	OPTION_FROM = OPTION_LONG_ONLY,
+	OPTION_TO,
+	OPTION_THREAD,
+	OPTION_STALL,
+	OPTION_FULL
+};
+
+static int take_option(void *settings, int option, const char *value, struct diag *d)
+{
+	struct replay_options *out = settings;
+	unsigned long tid;
+	int err = 0;
+
+	if (option == OPTION_FROM) {
+		out->from = value;
+	} else if (option == OPTION_TO) {
+		out->to = value;
+	} else if (option == OPTION_THREAD) {
+		err = parse_whole_number("--thread", value, 1, INT_MAX, &tid, d);
+		out->tid = (pid_t)tid;
+	} else if (option == OPTION_STALL) {
+		err = parse_whole_number("--stall", value, 1, INT_MAX, &out->stall_id, d);
+	} else {
+		out->every_event = true;
+	}
+	return err;
+}
+
+const struct option_group range_options = {
+	(const struct option[]){
+		{ "from", required_argument, NULL, OPTION_FROM },
+		{ "to", required_argument, NULL, OPTION_TO },
+		{ "thread", required_argument, NULL, OPTION_THREAD },
+		{ "stall", required_argument, NULL, OPTION_STALL },
+		{ "full", no_argument, NULL, OPTION_FULL },
+		{ 0 },
+	},
+	"      --from TIME         start at an offset (90s, 1h30m; -5m from the end), or at a\n"
+	"                          wall time (03:15, 2026-12-25T03:15:20Z)\n"
+	"      --to TIME           end there\n"
+	"      --thread TID        only this thread's loop\n"
+	"      --stall ID          only the stall with this id\n"
+	"      --full              read every event of a long range, not its summaries\n",
+	take_option,
+};

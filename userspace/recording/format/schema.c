@@ -1,0 +1,298 @@
+/*
+ * Old recordings must stay readable. So a new field goes at the end of its table, a new kind or
+ * enum value at the end of its enum, and nothing is ever removed or moved. The compiler misses a
+ * kind or a value here, and store_codec_test.c a field.
+ */
+#include "userspace/recording/format/schema.h"
+
+#include "core/fingerprint.h"
+#include "userspace/recording/format/bytes.h"
+
+/* Each enum that is stored, with its last value. */
+#define STORED_ENUMS(X)                          \
+	X(loop_role, LOOP_WORKER)                \
+	X(call_purpose, CALL_AWAIT_CHILD)        \
+	X(descriptor_kind, DESCRIPTOR_DEVICE)    \
+	X(wait_reason, WAIT_FROZEN)              \
+	X(stall_state, STALL_ENDED_BY_EXIT)      \
+	X(gc_kind, GC_MARK_COMPACT)              \
+	X(resource_source, SOURCE_HOST)          \
+	X(thread_role, THREAD_V8_HELPER)         \
+	X(slow_io_kind, SLOW_IO_FILE)            \
+	X(work_class, WORK_ADDON)                \
+	X(frame_kind, FRAME_KERNEL)              \
+	X(request_outcome, REQUEST_UNFINISHED)   \
+	X(request_part_kind, REQUEST_OTHER_WAIT) \
+	X(blind_reason, BLIND_SHARD_DROPPED)     \
+	X(exit_reason, EXIT_REASON_EXEC)         \
+	X(frame_origin, ORIGIN_GAP)
+
+/* The switch draws a warning once the enum has a later value. */
+#define AS_LAST_VALUE(name, last)                                        \
+	enum {                                                           \
+		LAST_##name = (last)                                     \
+	};                                                               \
+	__attribute__((unused)) static void ends_##name(enum name value) \
+	{                                                                \
+		switch (value) {                                         \
+		case 0 ...(last):                                        \
+			break;                                           \
+		}                                                        \
+	}
+STORED_ENUMS(AS_LAST_VALUE)
+
+#define FIELD_OF(object, member, type, last)                                                    \
+	{                                                                                       \
+		type, offsetof(object, member), sizeof(__typeof__(((object *)0)->member)), last \
+	}
+#define STORED(member, type, last) FIELD_OF(struct stored_event, member, type, last)
+#define NUMBER(member) STORED(event.member, FIELD_NUMBER, 0)
+#define RUNNING(member) STORED(event.member, FIELD_RUNNING, 0)
+#define TIME(member) STORED(event.member, FIELD_TIME, 0)
+#define FLAG(member) STORED(event.member, FIELD_CHOICE, true)
+#define CHOICE(member, name) STORED(event.member, FIELD_CHOICE, LAST_##name)
+#define TEXT(member) STORED(event.member, FIELD_TEXT, 0)
+#define TEXT_OR_NULL(member) STORED(event.member, FIELD_TEXT_OR_NULL, 0)
+#define STACK(member) STORED(event.member, FIELD_STACK, 0)
+#define HISTOGRAM(member) STORED(event.member, FIELD_HISTOGRAM, 0)
+
+/* These lists are closed, since other fields follow them. */
+#define COMMON                                                   \
+	NUMBER(context_id), STORED(merged_cnt, FIELD_NUMBER, 0), \
+		STORED(repeated, FIELD_CHOICE, true)
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is the name of a member
+#define ACTIVITY(of)                                                                    \
+	STACK(of.activity.stack), NUMBER(of.activity.job), NUMBER(of.activity.drain),   \
+		FLAG(of.activity.in_native_call), FLAG(of.activity.in_gc),              \
+		CHOICE(of.activity.call.purpose, call_purpose),                         \
+		TEXT_OR_NULL(of.activity.call.name), NUMBER(of.activity.call.fd),       \
+		CHOICE(of.activity.call.descriptor, descriptor_kind),                   \
+		TEXT_OR_NULL(of.activity.call.path), FLAG(of.activity.in_atomics_wait), \
+		TEXT_OR_NULL(of.activity.regex), TEXT_OR_NULL(of.activity.doubt)
+#define REQUEST_NAME(of)                                                          \
+	TEXT(of.name.trace_id), TEXT_OR_NULL(of.name.method), TEXT(of.name.path), \
+		TEXT(of.name.route)
+// NOLINTEND(bugprone-macro-parentheses)
+
+#define RETURN_LAYOUT(...)                                                       \
+	do {                                                                     \
+		static const struct field fields[] = { __VA_ARGS__ };            \
+		_Static_assert(ARRAY_SIZE(fields) <= LAYOUT_FIELDS_MAX, "mask"); \
+		return (struct layout){ fields, ARRAY_SIZE(fields) };            \
+	} while (0)
+
+struct layout event_layout(enum event_kind kind)
+{
+	switch (kind) {
+	case EVENT_PROCESS_EXIT:
+		RETURN_LAYOUT(COMMON, CHOICE(exit.reason, exit_reason), NUMBER(exit.number));
+	case EVENT_BLIND:
+		RETURN_LAYOUT(COMMON, CHOICE(blind.reason, blind_reason),
+			      NUMBER(blind.duration_ns));
+	case EVENT_LOOP_END:
+	case EVENT_WATERMARK:
+		RETURN_LAYOUT(COMMON);
+	case EVENT_RUN:
+		RETURN_LAYOUT(COMMON, TEXT(run.engine), NUMBER(run.wall_ns),
+			      NUMBER(run.threshold_ns), NUMBER(run.resolution_ns),
+			      TEXT_OR_NULL(run.limits), TEXT_OR_NULL(run.host));
+	case EVENT_PROCESS:
+		RETURN_LAYOUT(COMMON, TEXT_OR_NULL(process.node_version), TEXT(process.title),
+			      TEXT_OR_NULL(process.service));
+	case EVENT_LOOP:
+		RETURN_LAYOUT(COMMON, CHOICE(loop.role, loop_role), FLAG(loop.exact_gc));
+	case EVENT_SAMPLE:
+		RETURN_LAYOUT(COMMON, RUNNING(sample.turn), RUNNING(sample.cpu_ns),
+			      NUMBER(sample.turn_cpu_ns), ACTIVITY(sample));
+	case EVENT_WAIT:
+		RETURN_LAYOUT(COMMON, RUNNING(wait.turn), NUMBER(wait.duration_ns),
+			      CHOICE(wait.reason, wait_reason), TEXT_OR_NULL(wait.held_by),
+			      ACTIVITY(wait));
+	case EVENT_STALL:
+		RETURN_LAYOUT(COMMON, STORED(stall_id, FIELD_RUNNING, 0), RUNNING(stall.turn),
+			      TIME(stall.start_ns), CHOICE(stall.state, stall_state),
+			      FLAG(stall.started_before_attach), NUMBER(stall.uncertainty_ns),
+			      NUMBER(stall.wake_delay_ns), NUMBER(stall.short_run_queue_ns),
+			      NUMBER(stall.short_sleep_ns), NUMBER(stall.major_faults),
+			      NUMBER(stall.io_bytes), NUMBER(stall.lost_events));
+	case EVENT_WAKE_DELAY:
+		RETURN_LAYOUT(COMMON, NUMBER(wake_delay.duration_ns),
+			      NUMBER(wake_delay.throttled_ns), TEXT_OR_NULL(wake_delay.held_by));
+	case EVENT_CHILD:
+		RETURN_LAYOUT(COMMON, RUNNING(child.turn), TEXT(child.program));
+	case EVENT_GC:
+		RETURN_LAYOUT(COMMON, RUNNING(gc.turn), NUMBER(gc.duration_ns),
+			      CHOICE(gc.kind, gc_kind));
+	case EVENT_INTERVAL:
+		RETURN_LAYOUT(COMMON, NUMBER(interval.busy_ns), NUMBER(interval.turn_cnt),
+			      NUMBER(interval.longest_ns), HISTOGRAM(interval.lengths));
+	case EVENT_HEAP:
+		RETURN_LAYOUT(COMMON, RUNNING(heap.used_bytes), RUNNING(heap.limit_bytes),
+			      RUNNING(heap.allocated_bytes));
+	case EVENT_COUNTER:
+		RETURN_LAYOUT(COMMON, CHOICE(counter.source, resource_source),
+			      TEXT_OR_NULL(counter.name), FLAG(counter.has_cpu),
+			      RUNNING(counter.cpu_ns), NUMBER(counter.cpu_cnt),
+			      NUMBER(counter.quota_ns), NUMBER(counter.period_ns),
+			      RUNNING(counter.throttled_ns), RUNNING(counter.throttled_periods),
+			      RUNNING(counter.rss_bytes), RUNNING(counter.minor_faults),
+			      RUNNING(counter.major_faults), RUNNING(counter.read_bytes),
+			      RUNNING(counter.written_bytes), RUNNING(counter.run_queue_ns),
+			      RUNNING(counter.io_wait_ns), CHOICE(counter.role, thread_role));
+	case EVENT_LOSS:
+		RETURN_LAYOUT(COMMON, NUMBER(lost_cnt));
+	case EVENT_WARNING:
+		RETURN_LAYOUT(COMMON, TEXT(warning));
+	case EVENT_LAG:
+		RETURN_LAYOUT(COMMON, NUMBER(lag.lag_ns), NUMBER(lag.clock_error_ns));
+	case EVENT_SLOW_IO:
+		RETURN_LAYOUT(COMMON, CHOICE(slow_io.kind, slow_io_kind),
+			      NUMBER(slow_io.duration_ns), TEXT_OR_NULL(slow_io.target),
+			      TEXT_OR_NULL(slow_io.method), TEXT_OR_NULL(slow_io.error),
+			      NUMBER(slow_io.status), STACK(slow_io.caller), FLAG(slow_io.ongoing),
+			      FLAG(slow_io.started_before_attach), NUMBER(slow_io.queued_ns),
+			      NUMBER(slow_io.loop_delay_ns));
+	case EVENT_FULL_POOL:
+		RETURN_LAYOUT(COMMON, NUMBER(full_pool.duration_ns), NUMBER(full_pool.waited_ns),
+			      NUMBER(full_pool.thread_cnt), NUMBER(full_pool.queued_cnt),
+			      FLAG(full_pool.lookups_only),
+			      CHOICE(full_pool.work_class, work_class), TEXT(full_pool.work),
+			      NUMBER(full_pool.held_cnt), STACK(full_pool.caller));
+	case EVENT_OWN_PAUSE:
+		RETURN_LAYOUT(COMMON, NUMBER(own_pause.duration_ns), TEXT(own_pause.reason));
+	case EVENT_PROBE:
+		RETURN_LAYOUT(COMMON, NUMBER(probe.interval_ns), NUMBER(probe.io_threshold_ns));
+	case EVENT_MEMORY:
+		RETURN_LAYOUT(COMMON, NUMBER(memory.rss_bytes), NUMBER(memory.heap_total_bytes),
+			      NUMBER(memory.heap_used_bytes), NUMBER(memory.external_bytes),
+			      NUMBER(memory.array_buffers_bytes));
+	case EVENT_SPAN:
+		RETURN_LAYOUT(COMMON, RUNNING(span.id), RUNNING(span.parent_id), TEXT(span.name),
+			      TIME(span.start_ns), NUMBER(span.duration_ns),
+			      NUMBER(span.own.cpu_ns), NUMBER(span.own.gc_ns),
+			      NUMBER(span.own.io_wait_ns), NUMBER(span.own.lock_wait_ns),
+			      NUMBER(span.own.other_wait_ns), NUMBER(span.own.allocated_bytes),
+			      FLAG(span.failed), FLAG(span.unfinished), FLAG(span.incomplete));
+	case EVENT_SPAN_COUNTS:
+		RETURN_LAYOUT(COMMON, NUMBER(span_counts.started_cnt),
+			      NUMBER(span_counts.unfinished_cnt), NUMBER(span_counts.orphan_cnt),
+			      NUMBER(span_counts.over_limit_cnt),
+			      NUMBER(span_counts.lost_slot_cnt));
+	case EVENT_REQUEST_PART:
+		RETURN_LAYOUT(COMMON, CHOICE(request_part.kind, request_part_kind),
+			      TIME(request_part.start_ns), NUMBER(request_part.duration_ns),
+			      NUMBER(request_part.turn), TEXT_OR_NULL(request_part.target),
+			      FLAG(request_part.inferred));
+	case EVENT_REQUEST:
+		RETURN_LAYOUT(COMMON, REQUEST_NAME(request), TEXT_OR_NULL(request.sdk_trace_id),
+			      TIME(request.start_ns), NUMBER(request.duration_ns),
+			      TIME(request.stalls_from_ns), TIME(request.stalls_until_ns),
+			      NUMBER(request.status), CHOICE(request.outcome, request_outcome),
+			      FLAG(request.is_tls), FLAG(request.inferred),
+			      FLAG(request.arrival_unknown),
+			      NUMBER(request.breakdown_ns[REQUEST_QUEUE]),
+			      NUMBER(request.breakdown_ns[REQUEST_OWN]),
+			      NUMBER(request.breakdown_ns[REQUEST_GC]),
+			      NUMBER(request.breakdown_ns[REQUEST_BEHIND]),
+			      NUMBER(request.breakdown_ns[REQUEST_IO]),
+			      NUMBER(request.breakdown_ns[REQUEST_OTHER_WAIT]),
+			      TEXT_OR_NULL(request.request_id), NUMBER(request.excused_ns),
+			      FLAG(request.dropped_by_server));
+	case EVENT_BLAME:
+		RETURN_LAYOUT(COMMON, RUNNING(blame.turn), NUMBER(blame.own_ns),
+			      FLAG(blame.inferred), REQUEST_NAME(blame));
+	case EVENT_ROUTE:
+		RETURN_LAYOUT(COMMON, TEXT_OR_NULL(route.method), TEXT(route.route),
+			      NUMBER(route.cnt), NUMBER(route.failed_cnt), NUMBER(route.total_ns),
+			      NUMBER(route.longest_ns), HISTOGRAM(route.lengths),
+			      NUMBER(route.usual_wait_ns), NUMBER(route.overdue_cnt),
+			      NUMBER(route.oldest_wait_ns));
+	case EVENT_TRAFFIC:
+		RETURN_LAYOUT(COMMON, NUMBER(traffic.slow_ns), NUMBER(traffic.malformed_cnt),
+			      NUMBER(traffic.upgrade_cnt), NUMBER(traffic.http2_cnt),
+			      NUMBER(traffic.aborted_cnt), NUMBER(traffic.unfinished_cnt),
+			      NUMBER(traffic.lost_cnt));
+	}
+	return (struct layout){ 0 };
+}
+
+#define OF_FRAME(member, type, last) FIELD_OF(struct frame, member, type, last)
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is the name of a member
+#define POSITION(of) OF_FRAME(of.line, FIELD_NUMBER, 0), OF_FRAME(of.column, FIELD_NUMBER, 0)
+
+struct layout frame_layout(void)
+{
+	RETURN_LAYOUT(OF_FRAME(kind, FIELD_CHOICE, LAST_frame_kind),
+		      OF_FRAME(origin, FIELD_CHOICE, LAST_frame_origin),
+		      OF_FRAME(name, FIELD_TEXT, 0), OF_FRAME(url, FIELD_TEXT_OR_NULL, 0),
+		      OF_FRAME(package, FIELD_TEXT_OR_NULL, 0), POSITION(at), POSITION(defined_at),
+		      OF_FRAME(source_text, FIELD_TEXT_OR_NULL, 0),
+		      OF_FRAME(generated_url, FIELD_TEXT_OR_NULL, 0), POSITION(generated_at),
+		      OF_FRAME(is_constructor, FIELD_CHOICE, true));
+}
+
+struct span {
+	const void *start;
+	size_t sz;
+};
+
+/* What a field points to; nothing for a number. The pointer is the field's first word. */
+static struct span pointee(const struct field *field, const void *object)
+{
+	const char *const *text = field_in(field, object);
+	const struct stack *stack = field_in(field, object);
+	const struct histogram *const *histogram = field_in(field, object);
+
+	switch (field->type) {
+	case FIELD_TEXT:
+	case FIELD_TEXT_OR_NULL:
+		return (struct span){ *text, *text ? strlen(*text) + 1 : 0 };
+	case FIELD_STACK:
+		return (struct span){ stack->frames, stack->cnt * sizeof(void *) };
+	case FIELD_HISTOGRAM:
+		return (struct span){ *histogram, *histogram ? sizeof(**histogram) : 0 };
+	default:
+		return (struct span){ 0 };
+	}
+}
+
+struct stored_event *stored_event_copy(const struct stored_event *stored)
+{
+	struct layout layout = event_layout(stored->event.kind);
+	size_t sz = sizeof(*stored), used_sz = sz;
+
+	for (size_t i = 0; i < layout.cnt; i++)
+		sz += roundup(pointee(&layout.fields[i], stored).sz, sizeof(uint64_t));
+
+	uint8_t *copy = memcpy(must_realloc(NULL, sz, 1), stored, sizeof(*stored));
+
+	for (size_t i = 0; i < layout.cnt; i++) {
+		struct span span = pointee(&layout.fields[i], stored);
+
+		if (!span.sz)
+			continue;
+		*(void **)(copy + layout.fields[i].offset) =
+			memcpy(copy + used_sz, span.start, span.sz);
+		used_sz += roundup(span.sz, sizeof(uint64_t));
+	}
+	return (struct stored_event *)copy;
+}
+
+uint64_t stored_event_fingerprint(const struct stored_event *stored)
+{
+	const struct event *event = &stored->event;
+	const uint64_t lane[] = { event->kind, (uint64_t)event->pid, (uint64_t)event->tid };
+	struct layout layout = event_layout(event->kind);
+	uint64_t hash = fingerprint_bytes(1, lane, sizeof(lane));
+
+	for (size_t i = 0; i < layout.cnt; i++) {
+		const struct field *field = &layout.fields[i];
+		struct span span = pointee(field, stored);
+		uint64_t number = field->type < FIELD_TEXT ? field_number(field, stored) : span.sz;
+
+		hash = fingerprint_word(hash + 1, number);
+		if (span.sz)
+			hash = fingerprint_bytes(hash, span.start, span.sz);
+	}
+	return hash;
+}

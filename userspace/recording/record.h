@@ -1,0 +1,33 @@
+/* Writes the events of a run to a folder, within a budget. Nothing here waits for the disk. */
+#pragma once
+
+#include "core/diag.h"
+#include "core/event.h"
+#include "userspace/recording/retention.h"
+
+struct record_options {
+	const char *path;
+	uint64_t max_sz, retain_ns; /* 0: no limit */
+	struct warner warner; /* may be unset */
+};
+
+struct recorder;
+
+int recorder_open(const struct record_options *options, struct recorder **out, struct diag *d);
+/* Ends the recording, waits until it is on disk, and frees the recorder. Before its frames go. */
+int recorder_close(struct recorder *recorder, struct diag *d);
+/* Instead, for a run that did not start: leaves nothing behind. Before any recorder_advance(). */
+void recorder_abandon(struct recorder *recorder);
+
+/* One of many that share a spool and a budget, in a folder within the spool's. */
+struct recorder *recorder_join(struct retention *retention, const char *folder_name);
+/* Ends such a recording and frees the recorder, without waiting. Before its frames go. */
+void recorder_leave(struct recorder *recorder);
+
+/* `stall_cnt` is that of an analysis which has just heard the event; it numbers the stalls. */
+void recorder_accept(struct recorder *recorder, const struct event *event, uint64_t stall_cnt);
+/*
+ * To be called ten times a second, with both clocks, between batches of events. Returns false once
+ * a write has failed, which recorder_close() then explains.
+ */
+bool recorder_advance(struct recorder *recorder, uint64_t now_ns, uint64_t wall_ns);

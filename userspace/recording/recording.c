@@ -1,0 +1,228 @@
+#include "userspace/recording/recording.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+
+#include "core/clock.h"
+#include "core/file.h"
+#include "core/text.h"
+#include "userspace/recording/marks.h"
+
+/* Years of a busy service. */
+#define SHARDS_MAX 200000
+/* A recorder that is neither suspended nor waiting for the disk writes at least every 6 s. */
+#define GROWING_LAG_MAX_NS (10 * NS_PER_S)
+
+static int ascending(const void *a, const void *b)
+{
+	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+int recording_list(int dir_fd, sequence_list *out)
+{
+	int fd = openat(dir_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+	const struct dirent *entry;
+
+	if (!dir) {
+		file_close(fd);
+		return -errno;
+	}
+	while (out->cnt <= SHARDS_MAX && (entry = readdir(dir))) {
+		uint64_t sequence = shard_sequence_of(entry->d_name);
+
+		if (sequence)
+			*array_push(out) = sequence;
+	}
+	closedir(dir);
+	array_sort(out, ascending);
+	return out->cnt > SHARDS_MAX ? -E2BIG : 0;
+}
+
+static int refuse(const char *path, int err, struct diag *d)
+{
+	const char *why = strerror(-err);
+	const char *remedy = "give the folder that `loopscope record -o` wrote";
+
+	if (err == -EACCES) {
+		remedy = "a recording is private to who made it, so use sudo, or make it yours "
+			 "with `sudo chown -R`";
+	} else if (err == -EPROTONOSUPPORT) {
+		why = "its format is newer than this loopscope knows";
+		remedy = "use the version that recorded it, or a later one";
+	} else if (err == -EBADMSG) {
+		why = "it is no recording, or all its shards are damaged";
+	} else if (err == -ENODATA) {
+		why = "it is no recording, for it holds no shard";
+	} else if (err == -E2BIG) {
+		why = "it holds more than 200,000 shards";
+		remedy = "move those that are needed to another folder";
+	}
+	return diag_fail(d, err, "cannot read %.200s: %s; %s", path, why, remedy);
+}
+
+/* By a vote in one pass, so that a stray shard cannot stand for the rest. */
+static uint64_t commonest_id(const struct recording *recording)
+{
+	uint64_t id = 0, lead = 0;
+
+	array_for_each(entry, &recording->shards) {
+		if (!lead)
+			id = entry->shard.header.recording_id;
+		lead = entry->shard.header.recording_id == id ? lead + 1 : lead - 1;
+	}
+	return id;
+}
+
+static void leave_out_strays(struct recording *recording)
+{
+	uint64_t id = commonest_id(recording), start_ns = 0;
+	size_t kept = 0;
+
+	array_for_each(entry, &recording->shards) {
+		const struct shard_header *header = &entry->shard.header;
+
+		if (header->recording_id != id || header->start_ns < start_ns) {
+			*array_push(&recording->unreadable) = entry->shard.sequence;
+			continue;
+		}
+		start_ns = header->start_ns;
+		recording->shards.items[kept++] = *entry;
+	}
+	recording->is_mixed = kept * 2 <= recording->shards.cnt;
+	recording->shards.cnt = kept;
+	array_sort(&recording->unreadable, ascending);
+}
+
+static bool note_end(void *context, const struct stored_event *stored)
+{
+	uint64_t *end_ns = context;
+
+	*end_ns = MAX(*end_ns, stored->event.time_ns);
+	return true;
+}
+
+static void find_ends(struct recording *recording)
+{
+	const struct indexed_shard *last = &recording->shards.items[recording->shards.cnt - 1];
+
+	array_for_each(entry, &recording->shards) {
+		const struct shard *shard = &entry->shard;
+		struct shard_visit visit = { .accept = note_end, .context = &entry->end_ns };
+
+		entry->end_ns = shard->header.start_ns + shard->trailer.span_ns;
+		if (shard->finished)
+			continue;
+		if (entry < last)
+			entry->end_ns = entry[1].shard.header.start_ns;
+		else
+			shard_read(recording->dir_fd, shard, SECTION_EVENTS, &visit);
+	}
+}
+
+static bool looks_newer(const struct shard_header *header)
+{
+	return memcmp(header->magic, SHARD_MAGIC, sizeof(header->magic)) == 0 &&
+	       header->version > SHARD_VERSION;
+}
+
+static int describe_all(struct recording *recording, const sequence_list *sequences)
+{
+	int why_none = -ENODATA;
+
+	array_for_each(sequence, sequences) {
+		struct shard shard;
+		int err = shard_describe(recording->dir_fd, *sequence, &shard);
+		bool is_newest = sequence == &sequences->items[sequences->cnt - 1];
+
+		if (err == -EPROTONOSUPPORT)
+			return err;
+		/* A recorder at work has just dropped this one, or has just created it. */
+		if (err == -ENOENT || (err == -ENODATA && is_newest && recording->shards.cnt))
+			continue;
+		if (err == -ENODATA)
+			err = -EBADMSG;
+		if (err) {
+			why_none = looks_newer(&shard.header) ? -EPROTONOSUPPORT : err;
+			*array_push(&recording->unreadable) = *sequence;
+		} else {
+			array_push(&recording->shards)->shard = shard;
+		}
+	}
+	return recording->shards.cnt ? 0 : why_none;
+}
+
+/* Words the failure anew if there are recordings within the folder, as in the agent's. */
+static void point_to_inner(const char *path, struct diag *d)
+{
+	struct dirent **entries = NULL;
+	int entry_cnt = scandir(path, &entries, NULL, alphasort);
+	char *example = NULL;
+	size_t cnt = 0;
+
+	for (int i = 0; i < entry_cnt; i++) {
+		const char *name = entries[i]->d_name;
+		char *inner = must_format("%s%s%s", path, *text_basename(path) ? "/" : "", name);
+		int fd = *name == '.' ? -1 : open(inner, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		sequence_list sequences = { 0 };
+
+		if (fd >= 0 && !recording_list(fd, &sequences) && sequences.cnt && !cnt++)
+			example = must_strdup(inner);
+		array_free(&sequences);
+		file_close(fd);
+		free(inner);
+		free(entries[i]);
+	}
+	if (cnt)
+		diag_fail(d, -ENODATA,
+			  "%.80s is a folder of %zu recording%s; give one, such as %.240s, or see "
+			  "them all with `loopscope serve %.80s`",
+			  path, cnt, cnt == 1 ? "" : "s", example, path);
+	free(example);
+	free(entries);
+}
+
+int recording_open(const char *path, struct recording *out, struct diag *d)
+{
+	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int err = recording_adopt(fd < 0 ? -errno : fd, path, out, d);
+
+	if (err == -ENODATA)
+		point_to_inner(path, d);
+	return err;
+}
+
+int recording_adopt(int dir_fd, const char *name, struct recording *out, struct diag *d)
+{
+	sequence_list sequences = { 0 };
+
+	*out = (struct recording){ .dir_fd = MAX(dir_fd, -1) };
+
+	/* Asked first, since the recorder may finish while its shards are being listed. */
+	uint64_t now_ns = clock_now_ns();
+	bool has_recorder = dir_fd >= 0 && mark_is_writing(dir_fd);
+	int err = dir_fd < 0 ? dir_fd : recording_list(dir_fd, &sequences);
+
+	if (!err)
+		err = describe_all(out, &sequences);
+	array_free(&sequences);
+	if (err) {
+		recording_release(out);
+		return refuse(name, err, d);
+	}
+	leave_out_strays(out);
+	find_ends(out);
+	out->is_growing =
+		has_recorder &&
+		out->shards.items[out->shards.cnt - 1].end_ns + GROWING_LAG_MAX_NS > now_ns;
+	return 0;
+}
+
+void recording_release(struct recording *recording)
+{
+	array_free(&recording->shards);
+	array_free(&recording->unreadable);
+	file_close(recording->dir_fd);
+	recording->dir_fd = -1;
+}

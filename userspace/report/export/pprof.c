@@ -1,0 +1,192 @@
+/*
+ * pprof's profile.proto, gzipped. The items of a repeated field need not be adjacent, so each part
+ * is written as it is met, after the strings that it needs.
+ */
+#include <string.h>
+
+#include "userspace/report/export/exports.h"
+#include "userspace/report/export/gzip_stream.h"
+#include "userspace/report/view.h"
+
+/* Field numbers. Those of the small messages are the positions in their lists of numbers. */
+enum {
+	PROFILE_SAMPLE_TYPE = 1,
+	PROFILE_SAMPLE = 2,
+	PROFILE_LOCATION = 4,
+	PROFILE_FUNCTION = 5,
+	PROFILE_STRING = 6,
+	PROFILE_TIME_NANOS = 9,
+	PROFILE_DURATION_NANOS = 10,
+	PROFILE_DEFAULT_SAMPLE_TYPE = 14,
+	SAMPLE_LOCATION_ID = 1,
+	SAMPLE_VALUE = 2,
+	SAMPLE_LABEL = 3,
+	LOCATION_ID = 1,
+	LOCATION_LINE = 4,
+};
+
+enum wire_type {
+	WIRE_VARINT = 0,
+	WIRE_BYTES = 2,
+};
+
+enum fixed_string {
+	STRING_EMPTY,
+	STRING_NANOSECONDS,
+	STRING_CPU,
+	STRING_OFF_CPU,
+	STRING_WALL,
+	STRING_PID,
+	STRING_TID,
+	FIXED_STRING_CNT,
+};
+
+static const char *const fixed_strings[FIXED_STRING_CNT] = {
+	"", "nanoseconds", "cpu", "off_cpu", "wall", "pid", "tid",
+};
+
+struct message {
+	uint8_t *items;
+	size_t cnt, capacity;
+};
+
+struct pprof {
+	FILE *out;
+	struct message pending; /* fields of the profile that are not yet written */
+	uint64_t string_cnt;
+};
+
+static void put_varint(struct message *message, uint64_t value)
+{
+	for (; value >= 0x80; value >>= 7)
+		*array_push(message) = (uint8_t)(value | 0x80);
+	*array_push(message) = (uint8_t)value;
+}
+
+static void put_number(struct message *message, uint64_t field, uint64_t value)
+{
+	put_varint(message, field << 3 | WIRE_VARINT);
+	put_varint(message, value);
+}
+
+static void put_bytes(struct message *message, uint64_t field, const void *bytes, size_t sz)
+{
+	put_varint(message, field << 3 | WIRE_BYTES);
+	put_varint(message, sz);
+	for (size_t i = 0; i < sz; i++)
+		*array_push(message) = ((const uint8_t *)bytes)[i];
+}
+
+/* Frees `inner`. */
+static void put_message(struct message *message, uint64_t field, struct message *inner)
+{
+	put_bytes(message, field, inner->items, inner->cnt);
+	array_free(inner);
+}
+
+static void put_number_list(struct message *message, uint64_t field, const uint64_t *numbers,
+			    size_t cnt)
+{
+	struct message inner = { 0 };
+
+	for (size_t i = 0; i < cnt; i++)
+		if (numbers[i])
+			put_number(&inner, i + 1, numbers[i]);
+	put_message(message, field, &inner);
+}
+
+/* A message whose fields 1, 2, ... are these numbers. */
+#define put_numbers(message, field, ...)                                   \
+	put_number_list(message, field, (const uint64_t[]){ __VA_ARGS__ }, \
+			ARRAY_SIZE(((const uint64_t[]){ __VA_ARGS__ })))
+
+static void flush(struct pprof *pprof)
+{
+	fwrite(pprof->pending.items, 1, pprof->pending.cnt, pprof->out);
+	pprof->pending.cnt = 0;
+}
+
+static uint64_t put_string(struct pprof *pprof, const char *text)
+{
+	put_bytes(&pprof->pending, PROFILE_STRING, text, strlen(text));
+	return pprof->string_cnt++;
+}
+
+/* The ids of locations and functions are the indexes of frames, counted from 1. */
+static void put_frame(struct pprof *pprof, const struct call_frame *entry, uint64_t id)
+{
+	const struct frame *frame = entry->frame;
+	struct message location = { 0 };
+
+	if (entry->function + 1 == id) {
+		uint64_t name = put_string(pprof, view_function_name(frame));
+		uint64_t file = frame->url ? put_string(pprof, frame->url) : STRING_EMPTY;
+
+		/* With a system name, pprof would strip what looks like C++ from the name. */
+		put_numbers(&pprof->pending, PROFILE_FUNCTION, id, name, STRING_EMPTY, file,
+			    frame->defined_at.line);
+	}
+	put_number(&location, LOCATION_ID, id);
+	put_numbers(&location, LOCATION_LINE, entry->function + 1, view_position(frame).line);
+	put_message(&pprof->pending, PROFILE_LOCATION, &location);
+	flush(pprof);
+}
+
+struct node_time {
+	uint64_t cpu_ns, off_cpu_ns;
+};
+
+static void put_sample(struct pprof *pprof, const struct call_tree *tree, uint32_t node,
+		       struct node_time time, const struct loop_id *loop)
+{
+	struct message sample = { 0 }, packed = { 0 };
+
+	for (; node != CALL_TREE_ROOT; node = tree->nodes.items[node].parent)
+		put_varint(&packed, tree->nodes.items[node].frame + 1);
+	put_message(&sample, SAMPLE_LOCATION_ID, &packed);
+	put_varint(&packed, time.cpu_ns);
+	put_varint(&packed, time.off_cpu_ns);
+	put_varint(&packed, time.cpu_ns + time.off_cpu_ns);
+	put_message(&sample, SAMPLE_VALUE, &packed);
+	put_numbers(&sample, SAMPLE_LABEL, STRING_PID, STRING_EMPTY, (uint64_t)loop->pid);
+	put_numbers(&sample, SAMPLE_LABEL, STRING_TID, STRING_EMPTY, (uint64_t)loop->tid);
+	put_message(&pprof->pending, PROFILE_SAMPLE, &sample);
+	flush(pprof);
+}
+
+static void put_loop(struct pprof *pprof, const struct timeline *timeline, size_t loop)
+{
+	const struct call_tree *tree = &timeline->tree;
+	struct node_time *times = must_calloc(tree->nodes.cnt, sizeof(*times));
+
+	array_for_each(slice, &timeline->slices) {
+		struct node_time *time = &times[slice->node];
+
+		if (slice->loop == loop)
+			*(slice->off_cpu ? &time->off_cpu_ns : &time->cpu_ns) += slice->duration_ns;
+	}
+	for (uint32_t node = 1; node < tree->nodes.cnt; node++)
+		if (times[node].cpu_ns || times[node].off_cpu_ns)
+			put_sample(pprof, tree, node, times[node], &timeline->loops.items[loop].id);
+	free(times);
+}
+
+void pprof_export(FILE *out, const struct report *report, const struct timeline *timeline)
+{
+	struct pprof pprof = { .out = gzip_stream_open(out, false) };
+
+	for (enum fixed_string i = 0; i < FIXED_STRING_CNT; i++)
+		put_string(&pprof, fixed_strings[i]);
+	for (enum fixed_string type = STRING_CPU; type <= STRING_WALL; type++)
+		put_numbers(&pprof.pending, PROFILE_SAMPLE_TYPE, type, STRING_NANOSECONDS);
+	put_number(&pprof.pending, PROFILE_DEFAULT_SAMPLE_TYPE, STRING_WALL);
+	put_number(&pprof.pending, PROFILE_TIME_NANOS, report->wall_start_ns);
+	put_number(&pprof.pending, PROFILE_DURATION_NANOS, report->duration_ns);
+	flush(&pprof);
+	for (size_t i = 0; i < timeline->tree.frames.cnt; i++)
+		put_frame(&pprof, &timeline->tree.frames.items[i], i + 1);
+	for (size_t loop = 0; loop < timeline->loops.cnt; loop++)
+		put_loop(&pprof, timeline, loop);
+	array_free(&pprof.pending);
+	fclose(pprof.out);
+}

@@ -1,0 +1,162 @@
+/*
+ * Fills in web/page.html. The target's text reaches the page in two ways only: inside gzipped
+ * base64, which no parser can take for markup, and escaped in the text that stands in where
+ * scripts do not run. The policy allows this one script and this one style sheet, by their hashes.
+ */
+#include "userspace/report/html/html.h"
+
+#include <errno.h>
+#include <nettle/base64.h>
+#include <nettle/sha2.h>
+
+#include "core/embed.h"
+#include "core/text.h"
+#include "userspace/report/comparison_report.h"
+#include "userspace/report/export/gzip_stream.h"
+#include "userspace/report/json/timeline.h"
+
+#define PLAIN_TEXT_WIDTH 100
+/* Those that the page lists for a stall. Its flame graph has the rest. */
+#define STALL_SCRIPT_FRAMES 10
+
+EMBED_TEXT(page_template, "userspace/report/html/web/page.html");
+/* The Makefile joins these from web/ and the libraries, in a folder that the assembler searches. */
+EMBED_TEXT(page_script, "page.js");
+EMBED_TEXT(page_style, "page.css");
+
+int html_check(struct diag *d)
+{
+	if (page_script[0])
+		return 0;
+	return diag_fail(
+		d, -ENOTSUP,
+		"--html and serve need the page's libraries, and this loopscope was built without "
+		"them; run scripts/setup build, and make again");
+}
+
+static void put_hash(FILE *out, const char *text)
+{
+	uint8_t digest[SHA256_DIGEST_SIZE];
+	char encoded[BASE64_ENCODE_RAW_LENGTH(SHA256_DIGEST_SIZE)];
+	struct sha256_ctx hash;
+
+	sha256_init(&hash);
+	sha256_update(&hash, strlen(text), (const uint8_t *)text);
+	sha256_digest(&hash, sizeof(digest), digest);
+	base64_encode_raw(encoded, sizeof(digest), digest);
+	fprintf(out, "'sha256-%.*s'", (int)sizeof(encoded), encoded);
+}
+
+static void put_policy(FILE *out, const struct html_content *content)
+{
+	(void)content;
+	fputs("default-src 'none'; base-uri 'none'; form-action 'none'; script-src ", out);
+	put_hash(out, page_script);
+	fputs("; style-src ", out);
+	put_hash(out, page_style);
+	fputs("; require-trusted-types-for 'script'", out);
+}
+
+/* Whole stacks would be most of a long run's data. */
+static void put_report(FILE *out, const struct report *report)
+{
+	struct report brief = *report;
+
+	brief.stalls.items = NULL;
+	brief.stalls.cnt = brief.stalls.capacity = 0;
+	array_for_each(stall, &report->stalls) {
+		struct stall copy = *stall;
+		struct stack *stack = &copy.verdict.stack;
+		size_t cnt = 0;
+
+		for (size_t script_cnt = 0; cnt < stack->cnt && script_cnt < STALL_SCRIPT_FRAMES;)
+			script_cnt += stack->frames[cnt++]->kind == FRAME_JS;
+		stack->cnt = cnt;
+		*array_push(&brief.stalls) = copy;
+	}
+	json_report(out, &brief);
+	array_free(&brief.stalls);
+}
+
+void html_data(FILE *out, const struct html_content *content)
+{
+	fputs("{\"version\":\"" LOOPSCOPE_VERSION "\"", out);
+	if (content->report) {
+		fputs(",\"report\":", out);
+		put_report(out, content->report);
+	}
+	if (content->timeline) {
+		fputs(",\"timeline\":", out);
+		json_timeline(out, content->timeline);
+	}
+	if (content->comparison) {
+		fputs(",\"comparison\":", out);
+		json_line(out, json_comparison(content->comparison));
+	}
+	if (content->baseline) {
+		fputs(",\"baseline\":", out);
+		json_timeline(out, content->baseline);
+	}
+	fputc('}', out);
+}
+
+static void put_data(FILE *page, const struct html_content *content)
+{
+	FILE *out = gzip_stream_open(page, true);
+
+	html_data(out, content);
+	fclose(out);
+}
+
+static ssize_t write_escaped(void *page, const char *bytes, size_t sz)
+{
+	for (size_t i = 0; i < sz; i++) {
+		if (bytes[i] == '<' || bytes[i] == '>' || bytes[i] == '&')
+			fprintf(page, "&#%d;", bytes[i]);
+		else
+			fputc(bytes[i], page);
+	}
+	return (ssize_t)sz;
+}
+
+static void put_plain_text(FILE *page, const struct html_content *content)
+{
+	const struct text_style style = { false, PLAIN_TEXT_WIDTH };
+	FILE *out = fopencookie(page, "w", (cookie_io_functions_t){ .write = write_escaped });
+
+	if (!out)
+		out_of_memory();
+	if (content->report)
+		text_report(out, &style, content->report);
+	if (content->comparison)
+		text_comparison(out, &style, content->comparison);
+	fclose(out);
+}
+
+static const struct slot {
+	const char *mark;
+	const char *text; /* or else: */
+	void (*put)(FILE *out, const struct html_content *content);
+} slots[] = {
+	{ "{{policy}}", NULL, put_policy },   { "{{style}}", page_style, NULL },
+	{ "{{text}}", NULL, put_plain_text }, { "{{data}}", NULL, put_data },
+	{ "{{script}}", page_script, NULL },
+};
+
+void html_page(FILE *out, const struct html_content *content)
+{
+	const char *rest = page_template;
+
+	/* They are listed in the template's order. */
+	for (const struct slot *slot = slots; slot < slots + ARRAY_SIZE(slots); slot++) {
+		const char *mark = strstr(rest, slot->mark);
+
+		fwrite(rest, 1, (size_t)(mark - rest), out);
+		if (slot->text)
+			fputs(slot->text, out);
+		else
+			slot->put(out, content);
+		rest = mark + strlen(slot->mark);
+	}
+	fputs(rest, out);
+}

@@ -1,0 +1,28 @@
+/* One self-contained page, as docs/guide/html.md describes it. */
+#pragma once
+
+#include <stdio.h>
+
+#include "core/diag.h"
+#include "userspace/analysis/compare/comparison.h"
+#include "userspace/analysis/timeline/timeline.h"
+
+/* Each timeline of a page is to be settled with this many slices. */
+#define HTML_SLICES_MAX 100000
+
+/* The page shows the parts that are not NULL. */
+struct html_content {
+	const struct report *report;
+	const struct timeline *timeline; /* of the report, or of the comparison's later run */
+	const struct comparison *comparison;
+	const struct timeline *baseline; /* of its earlier run */
+};
+
+/* Fails if this binary was built without the page's libraries. */
+int html_check(struct diag *d);
+/* The libraries and the modules of web/, as one script, and their styles. Empty without those. */
+extern const char page_script[], page_style[];
+/* What the page's script is given, as JSON. */
+void html_data(FILE *out, const struct html_content *content);
+/* The caller flushes and checks the stream. */
+void html_page(FILE *out, const struct html_content *content);

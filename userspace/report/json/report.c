@@ -1,0 +1,347 @@
+/* The JSON document and the lines of --watch, as docs/reference/json.md describes them. */
+#include "userspace/report/json/detective.h"
+#include "userspace/report/json/inspection.h"
+#include "userspace/report/json/requests.h"
+#include "userspace/report/json/values.h"
+#include "userspace/report/resonance.h"
+#include "userspace/report/view.h"
+#include "userspace/report/wording/format.h"
+#include "userspace/report/wording/headline.h"
+#include "userspace/report/wording/wording.h"
+
+static const char *const gc_kinds[] = {
+	[GC_UNKNOWN] = "unknown",
+	[GC_SCAVENGE] = "scavenge",
+	[GC_MARK_COMPACT] = "mark-compact",
+};
+
+static cJSON *count_or_null(bool known, uint64_t cnt)
+{
+	return known ? json_count(cnt) : json_text(NULL);
+}
+
+static cJSON *exit_value(const struct target_summary *target)
+{
+	static const char *const reasons[] = {
+		[EXIT_REASON_UNKNOWN] = "unknown",
+		[EXIT_REASON_CODE] = "exit",
+		[EXIT_REASON_SIGNAL] = "signal",
+		[EXIT_REASON_EXEC] = "exec",
+	};
+	const struct exit_event *end = &target->exit;
+
+	if (!target->exited)
+		return json_text(NULL);
+
+	cJSON *object = json_object();
+
+	json_add(object, "code", count_or_null(end->reason == EXIT_REASON_CODE, end->number));
+	json_add(object, "signal",
+		 json_text(end->reason == EXIT_REASON_SIGNAL ? format_signal(end->number).text
+							     : NULL));
+	json_add(object, "reason", json_text(reasons[end->reason]));
+	return object;
+}
+
+static cJSON *target_value(const struct target_summary *target)
+{
+	cJSON *object = json_object();
+
+	json_add(object, "pid", json_count((uint64_t)target->pid));
+	json_add(object, "nodeVersion", json_text(target->node_version));
+	json_add(object, "title", json_text(target->title));
+	json_add(object, "service", json_text(target->service));
+	json_add(object, "exited", cJSON_CreateBool(target->exited));
+	json_add(object, "exit", exit_value(target));
+	json_add(object, "rssBytes", count_or_null(target->rss_bytes, target->rss_bytes));
+	return object;
+}
+
+static cJSON *window_value(const struct report *report)
+{
+	cJSON *object = json_object();
+
+	json_add(object, "startMs", json_ms(report->start_ns));
+	json_add(object, "durationMs", json_ms(report->duration_ns));
+	json_add(object, "wallStart", json_text(format_iso_time(report->wall_start_ns).text));
+	return object;
+}
+
+static cJSON *add_stall(cJSON *object, const struct stall *stall)
+{
+	const struct verdict *verdict = &stall->verdict;
+
+	json_add(object, "id", json_count(stall->id));
+	json_add_loop(object, &stall->loop);
+	json_add(object, "startMs", json_ms(stall->start_ns));
+	json_add(object, "durationMs", json_ms(stall->duration_ns));
+	json_add(object, "uncertaintyMs", json_ms(stall->uncertainty_ns));
+	json_add(object, "wakeDelayMs", json_ms(stall->wake_delay_ns));
+	if (stall->lag_ns)
+		json_add(object, "lagMs", json_ms(stall->lag_ns));
+	json_add(object, "ongoing", cJSON_CreateBool(stall->ongoing));
+	json_add(object, "startedBeforeAttach", cJSON_CreateBool(stall->started_before_attach));
+	json_add(object, "endedByExit", cJSON_CreateBool(stall->ended_by_exit));
+	json_add(object, "samples", json_count(stall->sample_cnt));
+	json_add(object, "lostEvents", json_count(stall->lost_events));
+	json_add(object, "cause", json_text(cause_names[verdict->cause]));
+	json_add(object, "culprit", json_culprit(verdict));
+	json_add(object, "request", json_guilty_request(&stall->request));
+	json_add(object, "evidence", json_evidence(&verdict->evidence));
+	json_add(object, "shares", json_shares(verdict));
+	json_add(object, "breakdown", json_breakdown(stall->breakdown_ns));
+	json_add(object, "stack", json_stack(&verdict->stack));
+	return object;
+}
+
+static cJSON *add_wake_delay(cJSON *object, const struct wake_delay *delay)
+{
+	json_add_loop(object, &delay->loop);
+	json_add(object, "startMs", json_ms(delay->start_ns));
+	json_add(object, "durationMs", json_ms(delay->duration_ns));
+	json_add(object, "cause", json_text(cause_names[delay->verdict.cause]));
+	json_add(object, "evidence", json_evidence(&delay->verdict.evidence));
+	return object;
+}
+
+static cJSON *advisory_value(const struct advisory *advisory)
+{
+	const struct verdict *verdict = &advisory->verdict;
+	char *size = wording_advisory_size(advisory), *explanation = wording_explain(verdict);
+	cJSON *object = json_object();
+
+	json_add(object, "type", json_text(cause_names[verdict->cause]));
+	json_add_loop(object, &advisory->loop);
+	json_add(object, "percentage", json_rounded(advisory->percentage, 2));
+	json_add(object, "busyPercentage", json_rounded(advisory->busy_percentage, 2));
+	json_add(object, "totalMs", json_ms(advisory->total_ns));
+	json_add(object, "culprit", json_culprit(verdict));
+	json_add(object, "evidence", json_evidence(&verdict->evidence));
+	json_add(object, "message", json_own_text(must_format("%s. %s", size, explanation)));
+	json_add(object, "suggestion", json_own_text(wording_advise_advisory(advisory)));
+	free(explanation);
+	free(size);
+	return object;
+}
+
+static cJSON *turns_value(const struct loop_summary *loop)
+{
+	cJSON *object = json_object();
+
+	json_add(object, "count", json_count(loop->turn_cnt));
+	json_add(object, "p50Ms", json_ms(loop->turn_p50_ns));
+	json_add(object, "p90Ms", json_ms(loop->turn_p90_ns));
+	json_add(object, "p99Ms", json_ms(loop->turn_p99_ns));
+	json_add(object, "maxMs", json_ms(loop->turn_max_ns));
+	return object;
+}
+
+static cJSON *gc_value(const struct loop_summary *loop)
+{
+	cJSON *object = json_object(), *pauses;
+
+	json_add(object, "exact", cJSON_CreateBool(loop->gc_exact));
+	json_add(object, "count", json_count(loop->gc_cnt));
+	json_add(object, "totalMs", json_ms(loop->gc_total_ns));
+	json_add(object, "worstMs", json_ms(loop->gc_worst_ns));
+	pauses = json_add(object, "pauses", json_array());
+	array_for_each(pause, &loop->gc_pauses) {
+		cJSON *item = json_object();
+
+		json_add(item, "startMs", json_ms(pause->start_ns));
+		json_add(item, "durationMs", json_ms(pause->duration_ns));
+		json_add(item, "kind", json_text(gc_kinds[pause->kind]));
+		json_append(pauses, item);
+	}
+	return object;
+}
+
+static cJSON *heap_value(const struct loop_summary *loop)
+{
+	cJSON *object = json_object();
+
+	json_add(object, "usedBytes", count_or_null(loop->heap_used_bytes, loop->heap_used_bytes));
+	json_add(object, "limitBytes",
+		 count_or_null(loop->heap_limit_bytes, loop->heap_limit_bytes));
+	json_add(object, "allocatedBytes",
+		 count_or_null(loop->allocation_known, loop->allocated_bytes));
+	json_add(object, "allocationBytesPerSecond",
+		 count_or_null(loop->allocation_known, (uint64_t)loop->allocation_bytes_per_s));
+	return object;
+}
+
+static cJSON *loop_value(const struct loop_summary *loop)
+{
+	cJSON *object = json_object();
+
+	json_add_loop(object, &loop->id);
+	json_add(object, "watchedMs", json_ms(loop->watched_ns));
+	json_add(object, "utilization", json_rounded(view_utilization(loop), 4));
+	json_add(object, "stallCount", json_count(loop->stall_cnt));
+	json_add(object, "stalledMs", json_ms(loop->stalled_ns));
+	json_add(object, "turns", turns_value(loop));
+	json_add(object, "heap", heap_value(loop));
+	json_add(object, "gc", gc_value(loop));
+	return object;
+}
+
+static cJSON *cpu_value(const struct cpu_usage *usage)
+{
+	cJSON *object = json_object();
+
+	json_add(object, "source", json_text(source_names[usage->source]));
+	if (usage->pid)
+		json_add(object, "pid", json_count((uint64_t)usage->pid));
+	if (usage->tid)
+		json_add(object, "tid", json_count((uint64_t)usage->tid));
+	if (usage->name)
+		json_add(object, "name", json_text(usage->name));
+	if (usage->usage_known) {
+		json_add(object, "percent", json_rounded(usage->percent, 2));
+		json_add(object, "usedMs", json_ms(usage->used_ns));
+	}
+	if (usage->cpu_cnt)
+		json_add(object, "cpus", json_count(usage->cpu_cnt));
+	if (usage->quota_ns) {
+		json_add(object, "quotaMs", json_ms(usage->quota_ns));
+		json_add(object, "periodMs", json_ms(usage->period_ns));
+	}
+	if (usage->source == SOURCE_CGROUP) {
+		json_add(object, "throttledMs", json_ms(usage->throttled_ns));
+		json_add(object, "throttledPeriods", json_count(usage->throttled_periods));
+	}
+	return object;
+}
+
+static cJSON *omitted_value(const struct report *report)
+{
+	cJSON *object = json_object();
+
+	json_add(object, "stalls", json_count(report->omitted.stalls));
+	json_add(object, "wakeDelays", json_count(report->omitted.wake_delays));
+	json_add(object, "findings", json_count(report->omitted.findings));
+	json_add(object, "gcPauses", json_count(report->omitted.gc_pauses));
+	json_add(object, "loops", json_count(report->omitted.loops));
+	json_add(object, "warnings", json_count(report->omitted.warnings));
+	json_add(object, "resonances", json_count(report->omitted.resonances));
+	json_add(object, "requests", json_count(report->requests.omitted_cnt));
+	json_add(object, "lagEvents", json_count(report->omitted.lags));
+	json_add(object, "slowIOEvents", json_count(report->omitted.slow_ios));
+	json_add(object, "slowIOTargets", json_count(report->omitted.slow_io_groups));
+	json_add(object, "ownPauses", json_count(report->omitted.own_pauses));
+	return object;
+}
+
+static cJSON *quality_value(const struct report *report)
+{
+	static const char *const blind_names[BLIND_REASON_CNT] = {
+		[BLIND_LOST_EVENTS] = "lost-events",
+		[BLIND_ENGINE_GAP] = "engine-gap",
+		[BLIND_UNWATCHED] = "unwatched",
+		[BLIND_REQUESTS_UNWATCHED] = "requests-unwatched",
+		[BLIND_NOT_RECORDED] = "not-recorded",
+		[BLIND_SHARD_DAMAGED] = "shard-damaged",
+		[BLIND_SHARD_DROPPED] = "shard-dropped",
+	};
+	cJSON *object = json_object(), *reasons;
+
+	json_add(object, "blindMs", json_ms(report->quality.blind_ns));
+	reasons = json_add(object, "blindReasons", json_array());
+	for (enum blind_reason reason = 0; reason < BLIND_REASON_CNT; reason++)
+		if (report->quality.is_blind[reason])
+			json_append(reasons, json_text(blind_names[reason]));
+	json_add(object, "samples", json_count(report->quality.samples));
+	json_add(object, "lostEvents", json_count(report->quality.lost_events));
+	json_add(object, "jsFrames", json_count(report->quality.js_frames));
+	json_add(object, "unnamedJsFrames", json_count(report->quality.unnamed_js_frames));
+	json_add(object, "cutStacks", json_count(report->quality.cut_stacks));
+	json_add(object, "recordingGap", json_text(gap_names[report->gap]));
+	return object;
+}
+
+static void put_stalls(struct json_writer *writer, const struct report *report)
+{
+	json_begin_list(writer, "stalls");
+	array_for_each(stall, &report->stalls) {
+		cJSON *object = add_stall(json_object(), stall);
+
+		if (report->requests.followed)
+			json_add(object, "heldUp", json_held_up(report, stall));
+		json_item(writer, object);
+	}
+	json_end_list(writer);
+}
+
+static cJSON *wake_delay_value(const struct wake_delay *delay)
+{
+	return add_wake_delay(json_object(), delay);
+}
+
+static cJSON *text_value(char *const *text)
+{
+	return json_text(*text);
+}
+
+static void put_verdict(struct json_writer *writer, const struct report *report)
+{
+	struct headline headline = headline_of(report);
+
+	json_member(writer, "state", json_text(report_state_names[report_state(report)]));
+	json_member(writer, "headline", json_text(headline.text));
+	json_put_list(writer, "remarks", &headline.remarks, text_value);
+	headline_release(&headline);
+}
+
+static void put_members(struct json_writer *writer, const struct report *report)
+{
+	json_member(writer, "schema", json_count(JSON_SCHEMA));
+	put_verdict(writer, report);
+	json_member(writer, "engine", json_text(report->engine));
+	json_member(writer, "engineLimits", json_text(report->engine_limits));
+	json_member(writer, "thresholdMs", json_ms(report->threshold_ns));
+	json_member(writer, "resolutionMs", json_ms(report->resolution_ns));
+	json_member(writer, "host", json_text(report->host));
+	json_put_list(writer, "targets", &report->targets, target_value);
+	json_member(writer, "window", window_value(report));
+	put_stalls(writer, report);
+	json_put_list(writer, "wakeDelays", &report->wake_delays, wake_delay_value);
+	json_put_list(writer, "advisories", &report->advisories, advisory_value);
+	json_put_list(writer, "loops", &report->loops, loop_value);
+	json_put_list(writer, "cpu", &report->cpu, cpu_value);
+	json_put_list(writer, "resonances", &report->resonances, json_resonance);
+	json_request_members(writer, report);
+	json_member(writer, "omitted", omitted_value(report));
+	json_member(writer, "quality", quality_value(report));
+	json_put_list(writer, "warnings", &report->warnings, text_value);
+	json_detective_members(writer, report);
+	json_inspection_members(writer, report);
+}
+
+void json_report(FILE *out, const struct report *report)
+{
+	struct json_writer writer = json_begin(out, false);
+
+	put_members(&writer, report);
+	json_end(&writer);
+}
+
+void json_summary_line(FILE *out, const struct report *report)
+{
+	struct json_writer writer = json_begin(out, true);
+
+	json_member(&writer, "type", json_text("summary"));
+	put_members(&writer, report);
+	json_end(&writer);
+}
+
+void json_stall_line(FILE *out, const struct wall_anchor *anchor, const struct stall *stall)
+{
+	json_line(out, add_stall(json_watch_object("stall", anchor, stall->start_ns), stall));
+}
+
+void json_wake_delay_line(FILE *out, const struct wall_anchor *anchor,
+			  const struct wake_delay *delay)
+{
+	json_line(out,
+		  add_wake_delay(json_watch_object("wakeDelay", anchor, delay->start_ns), delay));
+}

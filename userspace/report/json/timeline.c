@@ -1,0 +1,142 @@
+#include "userspace/report/json/timeline.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "core/clock.h"
+#include "core/text_stream.h"
+#include "userspace/report/json/values.h"
+#include "userspace/report/view.h"
+
+static const char *source_of(const struct lane *lane)
+{
+	return lane_kinds[lane->metric].from_v8 ? "v8" : source_names[lane->owner.source];
+}
+
+char *lane_owner_name(const struct lane *lane)
+{
+	static const char *const groups[] = {
+		[THREAD_OTHER] = "other threads",	  [THREAD_MAIN] = "main thread",
+		[THREAD_WORKER] = "worker threads",	  [THREAD_POOL] = "pool threads",
+		[THREAD_V8_HELPER] = "V8 helper threads",
+	};
+
+	if (lane->owner.tid)
+		return must_format("%s %d", source_of(lane), lane->owner.tid);
+	return must_strdup(lane->owner.source == SOURCE_THREAD ? groups[lane->owner.role]
+							       : source_of(lane));
+}
+
+static cJSON *lane_value(const struct lanes *lanes, const struct lane *lane)
+{
+	cJSON *object = json_object(), *values;
+
+	json_add(object, "title", json_text(lane_kinds[lane->metric].title));
+	json_add(object, "unit", json_text(lane_kinds[lane->metric].unit));
+	json_add(object, "source", json_text(source_of(lane)));
+	json_add(object, "owner", json_own_text(lane_owner_name(lane)));
+	json_add(object, "pid", json_count((uint64_t)lane->owner.pid));
+	json_add(object, "tid", json_count((uint64_t)lane->owner.tid));
+	values = json_add(object, "values", json_array());
+	for (size_t i = 0; i < lane->steps.cnt; i++) {
+		double value = lanes_value(lanes, lane, i);
+
+		json_append(values, isnan(value) ? json_text(NULL)
+						 : json_rounded(value, value < 100 ? 1 : 0));
+	}
+	return object;
+}
+
+static void put_lanes(struct json_writer *writer, const struct lanes *lanes)
+{
+	json_member(writer, "stepMs", json_ms(lanes_step_ns(lanes)));
+	json_member(writer, "lanesOmitted", cJSON_CreateBool(lanes->is_full));
+	json_begin_list(writer, "lanes");
+	for (enum lane_metric metric = 0; metric < LANE_METRIC_CNT; metric++)
+		array_for_each(lane, &lanes->list)
+			if (lane->metric == metric)
+				json_item(writer, lane_value(lanes, lane));
+	json_end_list(writer);
+}
+
+static const char *origin_of(const struct frame *frame)
+{
+	if (frame->kind != FRAME_JS)
+		return frame->kind == FRAME_KERNEL ? "kernel" : "native";
+	return frame->origin == ORIGIN_APP	 ? "app"
+	       : frame->origin == ORIGIN_PACKAGE ? "package"
+						 : "runtime";
+}
+
+static void put_tree(struct json_writer *writer, const struct call_tree *tree)
+{
+	json_begin_list(writer, "functions");
+	array_for_each(entry, &tree->frames) {
+		cJSON *object = json_object();
+
+		json_add(object, "functionName", json_text(view_function_name(entry->frame)));
+		json_add(object, "url", json_text(entry->frame->url ? entry->frame->url : ""));
+		json_add(object, "lineNumber", json_count(entry->frame->defined_at.line));
+		json_add(object, "origin", json_text(origin_of(entry->frame)));
+		json_item(writer, object);
+	}
+	json_end_list(writer);
+	json_begin_list(writer, "nodes");
+	array_for_each(node, &tree->nodes) {
+		json_item(writer, json_count(node->parent));
+		json_item(writer, json_count(node->frame));
+	}
+	json_end_list(writer);
+}
+
+/* Times are differences, which compress far better. */
+static cJSON *loop_value(const struct timeline *timeline, size_t loop, const uint32_t *moved)
+{
+	char *rows = NULL;
+	size_t sz = 0;
+	FILE *out = must_open_text(&rows, &sz);
+	int64_t previous_us = (int64_t)(timeline->lanes.start_ns / NS_PER_US);
+	const char *separator = "";
+	cJSON *object = json_object();
+
+	fputc('[', out);
+	array_for_each(slice, &timeline->slices) {
+		int64_t end_us = (int64_t)(slice->end_ns / NS_PER_US);
+
+		if (slice->loop != loop)
+			continue;
+		fprintf(out, "%s[%" PRId64 ",%" PRIu64 ",%u,%u,%d,%d]", separator,
+			end_us - previous_us, (slice->duration_ns + NS_PER_US / 2) / NS_PER_US,
+			moved[slice->node], slice->part, slice->off_cpu, slice->stall_ns != 0);
+		previous_us = end_us;
+		separator = ",";
+	}
+	fputc(']', out);
+	must_close_text(out);
+	json_add_loop(object, &timeline->loops.items[loop].id);
+	/* As cJSON values, the rows would take twenty times the memory. */
+	json_add(object, "slices", cJSON_CreateRaw(rows));
+	free(rows);
+	return object;
+}
+
+void json_timeline(FILE *out, const struct timeline *timeline)
+{
+	struct json_writer writer = json_begin(out, true);
+	struct call_tree functions;
+	uint32_t *moved = call_tree_by_function(&timeline->tree, &functions);
+
+	json_member(&writer, "startMs", json_ms(timeline->lanes.start_ns));
+	json_member(&writer, "grainMs", json_ms(timeline->grain_ns));
+	json_member(&writer, "loopsOmitted", json_count(timeline->omitted_loop_cnt));
+	json_member(&writer, "parts", cJSON_CreateStringArray(part_keys, PART_CNT));
+	put_tree(&writer, &functions);
+	json_begin_list(&writer, "loops");
+	for (size_t loop = 0; loop < timeline->loops.cnt; loop++)
+		json_item(&writer, loop_value(timeline, loop, moved));
+	json_end_list(&writer);
+	put_lanes(&writer, &timeline->lanes);
+	json_end(&writer);
+	call_tree_release(&functions);
+	free(moved);
+}

@@ -1,0 +1,392 @@
+/* The text report below its findings: loops, CPU, hot functions, and what weakens the result. */
+#include <math.h>
+#include <string.h>
+
+#include "core/clock.h"
+#include "userspace/report/text/sections.h"
+#include "userspace/report/text/terminal.h"
+#include "userspace/report/text/verdict.h"
+#include "userspace/report/view.h"
+#include "userspace/report/wording/format.h"
+
+#define LOOP_ROWS_MAX 12
+#define CPU_ROWS_PER_SOURCE_MAX 3
+#define HOT_FUNCTIONS_MAX 10
+#define BAR_COLUMNS 10
+#define EIGHTHS 8
+
+/* Right-aligned by columns, which printf's widths do not count. */
+static void put_cell(struct page *page, enum ink ink, size_t columns, const char *text)
+{
+	size_t used = terminal_columns(text);
+
+	page_words(page, ink, "%*s", used < columns ? (int)(columns - used) : 1, "");
+	page_unit(page, ink, "%s", text);
+}
+
+static void put_turns(struct page *page, const struct loop_summary *loop)
+{
+	text_begin_figure_row(page, "Turns");
+	page_words(page, INK_PLAIN, "%s",
+		   loop->turn_cnt ? format_count(loop->turn_cnt).text : "none counted");
+	if (loop->turn_p99_ns)
+		page_words(page, INK_PLAIN, ": p50 %s, p90 %s, p99 %s",
+			   format_duration(loop->turn_p50_ns).text,
+			   format_duration(loop->turn_p90_ns).text,
+			   format_duration(loop->turn_p99_ns).text);
+	if (loop->turn_max_ns)
+		page_words(page, INK_PLAIN, ", longest %s",
+			   format_duration(loop->turn_max_ns).text);
+	page_end(page);
+}
+
+static void put_gc(struct page *page, const struct loop_summary *loop)
+{
+	text_begin_figure_row(page, "GC");
+	if (loop->gc_cnt)
+		page_words(page, INK_PLAIN, "%s, %s in total, worst %s",
+			   format_counted(loop->gc_cnt, "pause").text,
+			   format_duration(loop->gc_total_ns).text,
+			   format_duration(loop->gc_worst_ns).text);
+	else
+		page_words(page, INK_PLAIN, "no pause seen");
+	if (!loop->gc_exact)
+		page_words(page, INK_FAINT, " (sampled)");
+	page_end(page);
+}
+
+static void put_heap(struct page *page, const struct loop_summary *loop)
+{
+	if (!loop->heap_used_bytes && !loop->allocation_known)
+		return;
+	text_begin_figure_row(page, "Heap");
+	if (loop->heap_used_bytes)
+		page_words(page, INK_PLAIN, "%s used", format_bytes(loop->heap_used_bytes).text);
+	if (loop->heap_used_bytes && loop->heap_limit_bytes)
+		page_words(page, INK_PLAIN, " of %s", format_bytes(loop->heap_limit_bytes).text);
+	if (loop->allocation_known)
+		page_words(page, INK_PLAIN, "%sallocating %s/s", loop->heap_used_bytes ? ", " : "",
+			   format_bytes((uint64_t)loop->allocation_bytes_per_s).text);
+	page_end(page);
+}
+
+static void put_only_loop(struct page *page, const struct loop_summary *loop)
+{
+	text_heading(page, "Event loop", "");
+	text_begin_figure_row(page, "Busy");
+	page_words(page, INK_PLAIN, "%s of the time",
+		   format_percent(100 * view_utilization(loop)).text);
+	page_end(page);
+	put_turns(page, loop);
+	put_gc(page, loop);
+	put_heap(page, loop);
+}
+
+/* Wide enough for two ids of seven digits; the table then takes 80 columns. */
+#define LOOP_NAME_COLUMNS 15
+
+static const struct {
+	const char *title;
+	size_t columns;
+} loop_table[] = {
+	{ "busy", 6 },	  { "stalls", 7 }, { "p50", 7 },  { "p99", 7 },
+	{ "longest", 8 }, { "GC", 9 },	   { "heap", 9 }, { "alloc/s", 9 },
+};
+
+static struct figure known_or_dash(bool known, struct figure figure)
+{
+	return known ? figure : (struct figure){ "-" };
+}
+
+static struct figure format_gc_total(const struct loop_summary *loop)
+{
+	struct figure figure;
+
+	snprintf(figure.text, sizeof(figure.text), "%s%.32s", loop->gc_exact ? "" : "~",
+		 loop->gc_cnt ? format_duration(loop->gc_total_ns).text : "0");
+	return figure;
+}
+
+static void put_loop_row(struct page *page, const struct loop_summary *loop)
+{
+	const struct figure cells[ARRAY_SIZE(loop_table)] = {
+		format_percent(100 * view_utilization(loop)),
+		format_count(loop->stall_cnt),
+		known_or_dash(loop->turn_p99_ns, format_duration(loop->turn_p50_ns)),
+		known_or_dash(loop->turn_p99_ns, format_duration(loop->turn_p99_ns)),
+		known_or_dash(loop->turn_max_ns, format_duration(loop->turn_max_ns)),
+		format_gc_total(loop),
+		known_or_dash(loop->heap_used_bytes, format_bytes(loop->heap_used_bytes)),
+		known_or_dash(loop->allocation_known,
+			      format_bytes((uint64_t)loop->allocation_bytes_per_s)),
+	};
+	char *name = loop->id.role == LOOP_WORKER ? must_format("%d/%d", loop->id.pid, loop->id.tid)
+						  : must_format("%d", loop->id.pid);
+
+	page_begin(page, TEXT_INDENT, TEXT_INDENT);
+	page_words(page, INK_PLAIN, "%-*s", LOOP_NAME_COLUMNS, name);
+	for (size_t i = 0; i < ARRAY_SIZE(loop_table); i++)
+		put_cell(page, INK_PLAIN, loop_table[i].columns, cells[i].text);
+	page_end(page);
+	free(name);
+}
+
+static int compare_loops(const void *left, const void *right)
+{
+	const struct loop_summary *a = left, *b = right;
+
+	if (a->id.role != b->id.role && a->stalled_ns && b->stalled_ns)
+		return COMPARE(a->id.role, b->id.role);
+	if (a->stalled_ns != b->stalled_ns)
+		return COMPARE(b->stalled_ns, a->stalled_ns);
+	if (a->busy_ns != b->busy_ns)
+		return COMPARE(b->busy_ns, a->busy_ns);
+	return COMPARE(a->id.tid, b->id.tid);
+}
+
+static void put_loop_table(struct page *page, const struct report *report)
+{
+	size_t cnt = report->loops.cnt, shown_cnt = MIN(cnt, LOOP_ROWS_MAX);
+	struct loop_summary *loops = must_copy(report->loops.items, cnt * sizeof(*loops));
+	bool sampled = false;
+
+	qsort(loops, cnt, sizeof(*loops), compare_loops);
+	for (size_t i = 0; i < shown_cnt; i++)
+		sampled |= !loops[i].gc_exact;
+	text_heading(page, "Event loops",
+		     sampled ? "(worst first; ~ is sampled)" : "(worst first)");
+	page_begin(page, TEXT_INDENT, TEXT_INDENT);
+	page_words(page, INK_FAINT, "%-*s", LOOP_NAME_COLUMNS, "pid/worker");
+	for (size_t i = 0; i < ARRAY_SIZE(loop_table); i++)
+		put_cell(page, INK_FAINT, loop_table[i].columns, loop_table[i].title);
+	page_end(page);
+	for (size_t i = 0; i < shown_cnt; i++)
+		put_loop_row(page, &loops[i]);
+	text_more_row(page, TEXT_INDENT, cnt - shown_cnt);
+	free(loops);
+}
+
+void text_loops(struct page *page, const struct report *report)
+{
+	if (report->loops.cnt == 1)
+		put_only_loop(page, &report->loops.items[0]);
+	else if (report->loops.cnt)
+		put_loop_table(page, report);
+}
+
+static void put_cgroup(struct page *page, const struct cpu_usage *usage)
+{
+	if (usage->quota_ns)
+		page_words(page, INK_PLAIN, ", quota %s in %s",
+			   format_duration(usage->quota_ns).text,
+			   format_duration(usage->period_ns).text);
+	else
+		page_words(page, INK_PLAIN, ", no quota");
+	if (usage->throttled_periods) {
+		page_words(page, INK_PLAIN, ", ");
+		page_words(page, INK_WARNING, "throttled %s for %s",
+			   format_counted(usage->throttled_periods, "time").text,
+			   format_duration(usage->throttled_ns).text);
+	}
+	if (usage->name) {
+		page_words(page, INK_PLAIN, "  ");
+		page_clipped(page, INK_FAINT, usage->name, page->width - TEXT_FIGURE_COLUMN);
+	}
+}
+
+static void put_cpu_row(struct page *page, const struct report *report,
+			const struct cpu_usage *usage)
+{
+	bool of_host = usage->source == SOURCE_HOST;
+
+	text_begin_figure_row(page, source_names[usage->source]);
+	if (usage->usage_known)
+		page_words(page, INK_PLAIN, "%s of %s", format_percent(usage->percent).text,
+			   format_counted(of_host ? usage->cpu_cnt : 1, "CPU").text);
+	else
+		page_words(page, INK_PLAIN, "use unknown");
+	if (usage->source == SOURCE_CGROUP)
+		put_cgroup(page, usage);
+	else if (usage->source == SOURCE_THREAD && has_several_loops(report))
+		page_words(page, INK_FAINT, "  thread %d of pid %d", usage->tid, usage->pid);
+	else if (usage->source == SOURCE_PROCESS && report->targets.cnt > 1)
+		page_words(page, INK_FAINT, "  pid %d", usage->pid);
+	page_end(page);
+}
+
+static int compare_usages(const void *left, const void *right)
+{
+	const struct cpu_usage *a = left, *b = right;
+
+	if (a->source != b->source)
+		return COMPARE(a->source, b->source);
+	if (a->throttled_ns != b->throttled_ns)
+		return COMPARE(b->throttled_ns, a->throttled_ns);
+	return COMPARE(b->percent, a->percent);
+}
+
+void text_cpu(struct page *page, const struct report *report)
+{
+	size_t cnt = report->cpu.cnt, rank = 0;
+	struct cpu_usage *usages;
+
+	if (!cnt)
+		return;
+	usages = must_copy(report->cpu.items, cnt * sizeof(*usages));
+	qsort(usages, cnt, sizeof(*usages), compare_usages);
+	text_heading(page, "CPU by source", "");
+	for (size_t i = 0; i < cnt; i++) {
+		if (++rank <= CPU_ROWS_PER_SOURCE_MAX)
+			put_cpu_row(page, report, &usages[i]);
+		if (i + 1 < cnt && usages[i + 1].source == usages[i].source)
+			continue;
+		text_more_row(page, TEXT_FIGURE_COLUMN,
+			      saturating_sub(rank, CPU_ROWS_PER_SOURCE_MAX));
+		rank = 0;
+	}
+	free(usages);
+}
+
+/* A full bar is all of the loop's time, so that an idle process shows no long one. */
+static void put_bar(struct page *page, double percent)
+{
+	static const char *const blocks[EIGHTHS + 1] = {
+		" ", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"
+	};
+	long left = MAX(lround(percent / 100 * BAR_COLUMNS * EIGHTHS), 1);
+
+	for (int i = 0; i < BAR_COLUMNS; i++) {
+		long filled = MIN(left, EIGHTHS);
+
+		page_words(page, INK_CODE, "%s", blocks[filled]);
+		left -= filled;
+	}
+}
+
+/* Beside the name if enough of the path fits there, and else on the next line. */
+static size_t path_room(const struct page *page, const struct frame *frame)
+{
+	const size_t gap_columns = 2, useful_columns = 32;
+	struct position at = view_position(frame);
+	size_t position_columns = (size_t)snprintf(NULL, 0, ":%u:%u", at.line, at.column);
+	size_t room = saturating_sub(page_room(page), terminal_columns(view_function_name(frame)) +
+							      gap_columns + position_columns);
+
+	return room >= useful_columns ? room
+				      : saturating_sub(page->width, page->hang + position_columns);
+}
+
+/* A package's file is shown from its name on, which keeps most rows on one line. */
+static void put_hot_frame(struct page *page, const struct frame *frame)
+{
+	static const char packages[] = "/node_modules/";
+	struct frame shown = *frame;
+	char *clipped = NULL;
+
+	for (const char *found; shown.url && (found = strstr(shown.url, packages));)
+		shown.url = found + strlen(packages);
+	if (shown.url)
+		shown.url = clipped = terminal_clip_start(shown.url, path_room(page, frame));
+	text_put_frame(page, &shown);
+	free(clipped);
+}
+
+void text_hot_functions(struct page *page, const struct report *report)
+{
+	const size_t percent_columns = 6, time_columns = 8, gap_columns = 2;
+
+	if (!report->hot_functions.cnt)
+		return;
+	text_heading(page, "Hottest functions", "(own time, in and outside stalls)");
+	for (size_t i = 0; i < MIN(report->hot_functions.cnt, HOT_FUNCTIONS_MAX); i++) {
+		const struct hot_function *function = &report->hot_functions.items[i];
+
+		page_begin(page, TEXT_INDENT, TEXT_INDENT + BAR_COLUMNS + gap_columns);
+		put_bar(page, function->percentage);
+		put_cell(page, INK_PLAIN, percent_columns,
+			 format_percent(function->percentage).text);
+		put_cell(page, INK_PLAIN, time_columns, format_duration(function->self_ns).text);
+		page_words(page, INK_PLAIN, "%*s", (int)gap_columns, "");
+		put_hot_frame(page, function->frame);
+		if (has_several_loops(report)) {
+			page_words(page, INK_PLAIN, " ");
+			text_put_loop(page, &function->loop);
+		}
+		page_end(page);
+	}
+}
+
+static void put_quality(struct page *page, const struct report *report)
+{
+	text_begin_figure_row(page, "Samples");
+	page_words(page, INK_PLAIN, "%s", format_count(report->quality.samples).text);
+	if (report->quality.lost_events)
+		page_words(page, INK_PLAIN, "; %s lost",
+			   format_counted(report->quality.lost_events, "event").text);
+	if (report->quality.unnamed_js_frames)
+		page_words(page, INK_PLAIN, "; %s of %s unnamed",
+			   format_count(report->quality.unnamed_js_frames).text,
+			   format_counted(report->quality.js_frames, "JavaScript frame").text);
+	if (report->quality.cut_stacks)
+		page_words(page, INK_PLAIN, "; %s too deep to keep whole",
+			   format_counted(report->quality.cut_stacks, "stack").text);
+	page_end(page);
+}
+
+static void put_omissions(struct page *page, const struct report *report)
+{
+	const struct {
+		uint64_t cnt;
+		const char *noun;
+	} omissions[] = {
+		{ report->omitted.findings, "finding" },
+		{ report->omitted.stalls, "stall" },
+		{ report->omitted.wake_delays, "wake delay" },
+		{ report->omitted.gc_pauses, "GC pause" },
+		{ report->omitted.lags, "lag event" },
+		{ report->omitted.slow_ios, "slow call" },
+		{ report->omitted.loops, "loop" },
+		{ report->omitted.warnings, "warning" },
+	};
+	bool any = false;
+
+	for (size_t i = 0; i < ARRAY_SIZE(omissions); i++) {
+		if (!omissions[i].cnt)
+			continue;
+		if (!any)
+			text_begin_figure_row(page, "Omitted");
+		page_words(page, INK_PLAIN, "%s%s", any ? ", " : "",
+			   format_counted(omissions[i].cnt, omissions[i].noun).text);
+		any = true;
+	}
+	if (any) {
+		page_words(page, INK_PLAIN, " did not fit the report's lists");
+		page_end(page);
+	}
+}
+
+static void put_note(struct page *page, const char *label, const char *text)
+{
+	text_begin_figure_row(page, label);
+	page_words(page, INK_PLAIN, "%s", text);
+	page_end(page);
+}
+
+void text_caveats(struct page *page, const struct report *report)
+{
+	text_heading(page, "About this report", "");
+	text_begin_figure_row(page, "Stall");
+	page_words(page, INK_PLAIN, "a turn of the loop that takes %s or more",
+		   format_duration(report->threshold_ns).text);
+	if (report->resolution_ns)
+		page_words(page, INK_PLAIN, ", timed to within %s",
+			   format_duration(report->resolution_ns).text);
+	page_end(page);
+	put_quality(page, report);
+	put_omissions(page, report);
+	text_own_pauses(page, report);
+	if (report->engine_limits)
+		put_note(page, "Limits", report->engine_limits);
+	array_for_each(warning, &report->warnings)
+		put_note(page, "Warning", *warning);
+}

@@ -1,0 +1,153 @@
+#include "userspace/report/text/page.h"
+
+#include <stdarg.h>
+
+#include "core/clock.h"
+#include "userspace/report/text/terminal.h"
+
+/* Narrower, the labels leave no room for text; wider, prose is hard to follow. */
+#define WIDTH_MIN 40
+#define WIDTH_MAX 120
+
+static const char *const ink_sequences[] = {
+	[INK_PLAIN] = "\033[0m",      [INK_FAINT] = "\033[0;2m",   [INK_STRONG] = "\033[0;1m",
+	[INK_CODE] = "\033[0;36m",    [INK_GOOD] = "\033[0;1;32m", [INK_WARNING] = "\033[0;1;33m",
+	[INK_ALARM] = "\033[0;1;31m",
+};
+
+struct page page_open(FILE *out, const struct text_style *style)
+{
+	return (struct page){
+		.out = out,
+		.colour = style->colour,
+		.width = MIN(MAX(style->width, WIDTH_MIN), WIDTH_MAX),
+	};
+}
+
+static void hold(struct page *page, const char *bytes)
+{
+	for (; *bytes; bytes++)
+		*array_push(&page->word) = *bytes;
+}
+
+static void change_ink(struct page *page, enum ink ink)
+{
+	if (page->colour && ink != page->word_ink)
+		hold(page, ink_sequences[ink]);
+	page->word_ink = ink;
+}
+
+static void break_line(struct page *page)
+{
+	if (page->out)
+		fputc('\n', page->out);
+	page->line_cnt++;
+	page->column = 0;
+	page->pending_spaces = page->hang;
+}
+
+static void flush_word(struct page *page)
+{
+	if (!page->word.cnt)
+		return;
+	change_ink(page, INK_PLAIN);
+	if (page->column > page->hang &&
+	    page->column + page->pending_spaces + page->word_columns > page->width)
+		break_line(page);
+	if (page->out)
+		fprintf(page->out, "%*s%.*s", (int)page->pending_spaces, "", (int)page->word.cnt,
+			page->word.items);
+	page->column += page->pending_spaces + page->word_columns;
+	page->pending_spaces = 0;
+	page->word_columns = 0;
+	page->word.cnt = 0;
+}
+
+static void add_text(struct page *page, enum ink ink, const char *text, bool breakable)
+{
+	while (*text) {
+		struct glyph glyph = terminal_next_glyph(&text);
+
+		if (breakable && glyph.text[0] == ' ') {
+			flush_word(page);
+			page->pending_spaces++;
+			continue;
+		}
+		if (breakable && page->hang + page->word_columns + glyph.columns > page->width)
+			flush_word(page);
+		change_ink(page, ink);
+		hold(page, glyph.text);
+		page->word_columns += glyph.columns;
+	}
+}
+
+__attribute__((format(printf, 4, 0))) static void
+add_formatted(struct page *page, enum ink ink, bool breakable, const char *format, va_list args)
+{
+	char *text;
+
+	if (vasprintf(&text, format, args) < 0)
+		out_of_memory();
+	add_text(page, ink, text, breakable);
+	free(text);
+}
+
+void page_words(struct page *page, enum ink ink, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	add_formatted(page, ink, true, format, args);
+	va_end(args);
+}
+
+void page_unit(struct page *page, enum ink ink, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	add_formatted(page, ink, false, format, args);
+	va_end(args);
+}
+
+void page_clipped(struct page *page, enum ink ink, const char *text, size_t max_columns)
+{
+	char *clipped = terminal_clip(text, max_columns);
+
+	add_text(page, ink, clipped, false);
+	free(clipped);
+}
+
+void page_cell(struct page *page, enum ink ink, size_t columns, const char *text)
+{
+	page_unit(page, ink, " %*s%s", (int)saturating_sub(columns, 1 + terminal_columns(text)), "",
+		  text);
+}
+
+size_t page_room(const struct page *page)
+{
+	return saturating_sub(page->width,
+			      page->column + page->pending_spaces + page->word_columns);
+}
+
+void page_begin(struct page *page, size_t indent, size_t hang)
+{
+	page->pending_spaces = indent;
+	page->hang = hang;
+}
+
+void page_begin_labelled(struct page *page, size_t indent, size_t hang, const char *label)
+{
+	page_begin(page, indent, hang);
+	add_text(page, INK_FAINT, label, false);
+	flush_word(page);
+	page->pending_spaces = page->column < hang ? hang - page->column : 1;
+}
+
+void page_end(struct page *page)
+{
+	flush_word(page);
+	page->hang = 0;
+	break_line(page);
+	array_free(&page->word);
+}

@@ -1,0 +1,100 @@
+#include "userspace/report/text/process_table.h"
+
+#include <string.h>
+
+#include "userspace/report/json/values.h"
+#include "userspace/report/json/writer.h"
+#include "userspace/report/text/page.h"
+#include "userspace/report/text/terminal.h"
+#include "userspace/report/wording/format.h"
+
+/* As `docker ps` and `crictl ps` accept it. */
+#define SHORT_ID_DIGITS 12
+#define FIGURES_FORMAT "%7s %7s  %-8s %5s %9s  "
+
+static char *container_label(const struct container *container)
+{
+	int id_sz = strchr(container->id, ':') ? CONTAINER_ID_SZ : SHORT_ID_DIGITS;
+
+	/* Docker names the host after the container. */
+	if (container->hostname[0] && strncmp(container->hostname, container->id, id_sz) != 0)
+		return must_format("%.*s (%s)", id_sz, container->id, container->hostname);
+	return must_format("%.*s", id_sz, container->id[0] ? container->id : "-");
+}
+
+static void put_row(struct page *page, const struct listed_process *listed, size_t label_columns)
+{
+	char *label = container_label(&listed->container), pid[16], parent[16];
+
+	snprintf(pid, sizeof(pid), "%d", listed->pid);
+	snprintf(parent, sizeof(parent), "%d", listed->parent);
+	page_unit(page, INK_PLAIN, FIGURES_FORMAT "%s%*s  %s", pid, parent,
+		  listed->version ? listed->version : "?", format_percent(listed->cpu_percent).text,
+		  format_bytes(listed->rss_bytes).text, label,
+		  (int)(label_columns - terminal_columns(label)), "", listed->title);
+	page_end(page);
+	free(label);
+}
+
+/* A row is never cut or wrapped: the end of a title is what tells processes apart. */
+void text_process_table(FILE *out, const struct text_style *style,
+			const struct process_listing *listing)
+{
+	struct page page = page_open(out, style);
+	size_t label_columns = strlen("CONTAINER");
+
+	array_for_each(listed, &listing->processes) {
+		char *label = container_label(&listed->container);
+
+		label_columns = MAX(label_columns, terminal_columns(label));
+		free(label);
+	}
+	if (listing->processes.cnt)
+		page_unit(&page, INK_STRONG, FIGURES_FORMAT "%-*s  TITLE", "PID", "PPID", "NODE",
+			  "CPU", "RSS", (int)label_columns, "CONTAINER");
+	else
+		page_words(&page, INK_PLAIN, "No Node.js process was found.");
+	page_end(&page);
+	array_for_each(listed, &listing->processes)
+		put_row(&page, listed, label_columns);
+}
+
+static cJSON *json_container(const struct listed_process *listed)
+{
+	const struct container *container = &listed->container;
+
+	if (!container->id[0])
+		return json_text(NULL);
+
+	cJSON *object = json_object();
+
+	json_add(object, "id", json_text(container->id));
+	json_add(object, "hostname",
+		 json_text(container->hostname[0] ? container->hostname : NULL));
+	json_add(object, "pid", json_count((uint64_t)listed->own_pid));
+	return object;
+}
+
+void json_process_table(FILE *out, const struct process_listing *listing)
+{
+	struct json_writer writer = json_begin(out, false);
+
+	json_member(&writer, "schema", json_count(JSON_SCHEMA));
+	json_member(&writer, "intervalMs", json_ms(listing->interval_ns));
+	json_begin_list(&writer, "processes");
+	array_for_each(listed, &listing->processes) {
+		cJSON *object = json_object();
+
+		json_add(object, "pid", json_count((uint64_t)listed->pid));
+		json_add(object, "ppid", json_count((uint64_t)listed->parent));
+		json_add(object, "nodeVersion", json_text(listed->version));
+		json_add(object, "cpuPercent", json_rounded(listed->cpu_percent, 1));
+		json_add(object, "rssBytes", json_count(listed->rss_bytes));
+		json_add(object, "container", json_container(listed));
+		json_add(object, "title", json_text(listed->title));
+		json_item(&writer, object);
+	}
+	json_end_list(&writer);
+	json_member(&writer, "denied", json_count(listing->denied_cnt));
+	json_end(&writer);
+}

@@ -1,0 +1,266 @@
+/*
+ * The text report. Its first screen names every finding that it can: the worst in full, as many as
+ * fit, and the others one line each. A few of those follow in full below it. The same fault in
+ * several loops, as in a cluster, is shown once, with the figures of the loop where it is worst.
+ */
+#include "core/text.h"
+#include "userspace/report/request_findings.h"
+#include "userspace/report/resonance.h"
+#include "userspace/report/text/requests.h"
+#include "userspace/report/text/sections.h"
+#include "userspace/report/text/verdict.h"
+#include "userspace/report/view.h"
+#include "userspace/report/wording/format.h"
+#include "userspace/report/wording/wording.h"
+
+#define SCREEN_LINES 24
+#define FULL_FINDINGS_MAX 5
+#define FULL_ADVISORIES_MAX 3
+#define ENTRIES_MAX 12
+#define NAMED_TWINS_MAX 3
+
+static const struct {
+	const char *label;
+	enum ink ink;
+} severities[] = {
+	[SEVERITY_LOW] = { "LOW", INK_STRONG },
+	[SEVERITY_MEDIUM] = { "MEDIUM", INK_WARNING },
+	[SEVERITY_HIGH] = { "HIGH", INK_ALARM },
+};
+
+/* A finding or an advisory, and the other loops that have the same one. */
+struct entry {
+	const struct finding *finding;
+	const struct advisory *advisory;
+	const struct loop_id *loop;
+	const struct verdict *verdict;
+	bool stuck;
+	const struct loop_id *twins[NAMED_TWINS_MAX];
+	size_t twin_cnt;
+};
+
+struct entries {
+	struct entry items[ENTRIES_MAX];
+	size_t cnt, left_out_cnt;
+	bool name_loops;
+};
+
+static bool same_place(const struct frame *a, const struct frame *b)
+{
+	if (!a || !b)
+		return a == b;
+	return text_equals(a->url, b->url) && view_position(a).line == view_position(b).line &&
+	       view_position(a).column == view_position(b).column;
+}
+
+static bool are_twins(const struct entry *a, const struct entry *b)
+{
+	return a->loop->tid != b->loop->tid && a->loop->role == b->loop->role &&
+	       a->stuck == b->stuck && a->verdict->cause == b->verdict->cause &&
+	       same_place(a->verdict->culprit, b->verdict->culprit);
+}
+
+static void add_entry(struct entries *entries, const struct entry *entry)
+{
+	for (size_t i = 0; i < entries->cnt; i++) {
+		struct entry *first = &entries->items[i];
+
+		if (!are_twins(first, entry))
+			continue;
+		if (first->twin_cnt < NAMED_TWINS_MAX)
+			first->twins[first->twin_cnt] = entry->loop;
+		first->twin_cnt++;
+		return;
+	}
+	if (entries->cnt < ENTRIES_MAX)
+		entries->items[entries->cnt++] = *entry;
+	else
+		entries->left_out_cnt++;
+}
+
+static struct entries list_findings(const struct report *report)
+{
+	struct entries entries = { .name_loops = has_several_loops(report) };
+
+	array_for_each(finding, &report->findings)
+		add_entry(&entries, &(struct entry){ .finding = finding,
+						     .loop = &finding->loop,
+						     .verdict = &finding->verdict,
+						     .stuck = finding->stuck });
+	return entries;
+}
+
+static struct entries list_advisories(const struct report *report)
+{
+	struct entries entries = { .name_loops = has_several_loops(report) };
+
+	array_for_each(advisory, &report->advisories)
+		add_entry(&entries, &(struct entry){ .advisory = advisory,
+						     .loop = &advisory->loop,
+						     .verdict = &advisory->verdict });
+	return entries;
+}
+
+static void begin_entry(struct page *page, const struct entries *entries, size_t index)
+{
+	const struct entry *entry = &entries->items[index];
+
+	page_begin(page, 0, TEXT_INDENT);
+	if (entry->finding) {
+		page_words(page, INK_PLAIN, "%zu. ", index + 1);
+		page_words(page, severities[entry->finding->severity].ink, "%s ",
+			   severities[entry->finding->severity].label);
+	} else {
+		page_words(page, INK_WARNING, "ADVISORY ");
+	}
+	page_words(page, INK_STRONG, "%s", cause_names[entry->verdict->cause]);
+	if (entries->name_loops) {
+		page_words(page, INK_PLAIN, " ");
+		text_put_loop(page, entry->loop);
+	}
+	if (entry->stuck)
+		page_words(page, INK_ALARM, " STUCK NOW");
+	page_words(page, INK_PLAIN, ": ");
+}
+
+static void put_twins_row(struct page *page, const struct entry *entry)
+{
+	if (!entry->twin_cnt)
+		return;
+	text_begin_row(page, "Also");
+	page_words(page, INK_PLAIN, "in %s:", format_counted(entry->twin_cnt, "other loop").text);
+	for (size_t i = 0; i < MIN(entry->twin_cnt, NAMED_TWINS_MAX); i++) {
+		page_words(page, INK_PLAIN, " ");
+		text_put_loop(page, entry->twins[i]);
+	}
+	if (entry->twin_cnt > NAMED_TWINS_MAX)
+		page_words(page, INK_PLAIN, " …");
+	page_end(page);
+}
+
+static void put_full_entry(struct page *page, const struct entries *entries, size_t index)
+{
+	const struct entry *entry = &entries->items[index];
+	char *size = entry->finding ? wording_finding_size(entry->finding)
+				    : wording_advisory_size(entry->advisory);
+
+	page_end(page);
+	begin_entry(page, entries, index);
+	page_words(page, INK_PLAIN, "%s", size);
+	page_end(page);
+	free(size);
+	put_twins_row(page, entry);
+	text_culprit_rows(page, entry->verdict);
+	if (entry->finding)
+		text_guilty_routes_row(page, entry->finding);
+	text_why_row(page, entry->verdict);
+	if (entry->finding) {
+		text_shares_row(page, entry->verdict);
+		text_breakdown_row(page, entry->finding->breakdown_ns);
+	}
+	text_path_row(page, entry->verdict);
+	text_fix_row(page, entry->finding ? wording_advise(entry->verdict, entry->loop->role)
+					  : wording_advise_advisory(entry->advisory));
+}
+
+static void put_short_size(struct page *page, const struct finding *finding)
+{
+	uint64_t cnt = finding_cnt(finding);
+	const char *bound = finding->may_be_longer ? "at least " : "";
+
+	if (cnt > 1)
+		page_words(page, INK_PLAIN, "%s×, %s%s, worst ", format_count(cnt).text, bound,
+			   format_duration(finding->total_ns).text);
+	page_words(page, INK_PLAIN, "%s%s", bound, format_duration(finding->worst_ns).text);
+}
+
+static void put_short_entry(struct page *page, const struct entries *entries, size_t index)
+{
+	const struct entry *entry = &entries->items[index];
+
+	begin_entry(page, entries, index);
+	if (entry->finding)
+		put_short_size(page, entry->finding);
+	else
+		page_words(page, INK_PLAIN, "%s of the time",
+			   format_percent(entry->advisory->percentage).text);
+	if (entry->twin_cnt)
+		page_words(page, INK_PLAIN, ", and in %s",
+			   format_counted(entry->twin_cnt, "other loop").text);
+	page_words(page, INK_PLAIN, "  ");
+	if (verdict_clears_code(entry->verdict))
+		page_unit(page, INK_PLAIN, "not the code's fault");
+	else if (entry->verdict->evidence.near_heap_limit)
+		page_unit(page, INK_PLAIN, "heap nearly full");
+	else if (entry->verdict->culprit)
+		text_put_location(page, entry->verdict->culprit);
+	page_end(page);
+}
+
+static void put_entries(struct page *page, const struct entries *entries, size_t full_cnt)
+{
+	for (size_t i = 0; i < entries->cnt; i++) {
+		if (i == full_cnt)
+			page_end(page);
+		if (i < full_cnt)
+			put_full_entry(page, entries, i);
+		else
+			put_short_entry(page, entries, i);
+	}
+	text_more_row(page, 0, entries->left_out_cnt);
+}
+
+/* The worst finding is always shown in full. */
+static size_t count_findings_that_fit(const struct text_style *style, const struct report *report,
+				      const struct entries *findings)
+{
+	size_t full_cnt = MIN(findings->cnt, FULL_FINDINGS_MAX);
+
+	for (; full_cnt > 1; full_cnt--) {
+		struct page trial = page_open(NULL, style);
+
+		text_summary(&trial, report);
+		put_entries(&trial, findings, full_cnt);
+		text_route_findings(&trial, report, findings->cnt + 1);
+		if (trial.line_cnt <= SCREEN_LINES)
+			break;
+	}
+	return full_cnt;
+}
+
+static void put_report(FILE *out, const struct text_style *style, const struct report *report,
+		       bool lists_stalls)
+{
+	struct entries findings = list_findings(report), advisories = list_advisories(report);
+	size_t fitting_cnt = count_findings_that_fit(style, report, &findings);
+	size_t full_cnt = MIN(findings.cnt, FULL_FINDINGS_MAX);
+	struct page page = page_open(out, style);
+
+	text_summary(&page, report);
+	put_entries(&page, &findings, fitting_cnt);
+	text_route_findings(&page, report, findings.cnt + 1);
+	if (fitting_cnt < full_cnt)
+		text_heading(&page, "In more detail", "");
+	for (size_t i = fitting_cnt; i < full_cnt; i++)
+		put_full_entry(&page, &findings, i);
+	put_entries(&page, &advisories, FULL_ADVISORIES_MAX);
+	if (lists_stalls)
+		text_worst_stalls(&page, report);
+	text_requests(&page, report);
+	text_resonances(&page, report);
+	text_inspection(&page, report);
+	text_loops(&page, report);
+	text_cpu(&page, report);
+	text_hot_functions(&page, report);
+	text_caveats(&page, report);
+}
+
+void text_report(FILE *out, const struct text_style *style, const struct report *report)
+{
+	put_report(out, style, report, false);
+}
+
+void text_recorded_report(FILE *out, const struct text_style *style, const struct report *report)
+{
+	put_report(out, style, report, true);
+}

@@ -1,0 +1,215 @@
+#include "userspace/report/text/requests.h"
+
+#include "userspace/report/request_findings.h"
+#include "userspace/report/spans.h"
+#include "userspace/report/text/sections.h"
+#include "userspace/report/text/verdict.h"
+#include "userspace/report/view.h"
+#include "userspace/report/wording/format.h"
+#include "userspace/report/wording/request_wording.h"
+
+#define REPORT_ROUTES_MAX 5
+#define REPORT_REQUESTS_MAX 3
+#define LISTED_ROUTES_MAX 20
+#define FIGURE_COLUMNS 8
+#define NAME_COLUMNS_MAX 70
+
+static void put_name(struct page *page, const struct route_name *name, const char *path)
+{
+	char *text = wording_request(name, path);
+
+	page_clipped(page, INK_STRONG, text, MIN(NAME_COLUMNS_MAX, page->width - page->hang));
+	free(text);
+}
+
+void text_guilty_routes_row(struct page *page, const struct finding *finding)
+{
+	if (!finding->routes[0].stall_cnt)
+		return;
+	text_begin_row(page, "For");
+	for (size_t i = 0; i < FINDING_ROUTES_MAX && finding->routes[i].stall_cnt; i++) {
+		const struct guilty_route *route = &finding->routes[i];
+
+		page_words(page, INK_PLAIN, "%s", i ? ", " : "");
+		put_name(page, &route->name, route->name.route);
+		if (finding->stall_cnt > 1)
+			page_words(page, INK_PLAIN, " in %s of %s",
+				   format_count(route->stall_cnt).text,
+				   format_count(finding->stall_cnt).text);
+		if (route->inferred_cnt * 2 > route->stall_cnt)
+			page_words(page, INK_PLAIN, " (inferred)");
+	}
+	page_end(page);
+}
+
+void text_guilty_request_row(struct page *page, const struct guilty_request *guilty)
+{
+	if (!guilty->own_ns)
+		return;
+	text_begin_row(page, "For");
+	put_name(page, &guilty->label.name, guilty->label.path);
+	page_words(page, INK_PLAIN, "%s  ", guilty->inferred ? " (inferred)" : "");
+	page_unit(page, INK_FAINT, "%s", guilty->label.trace_id);
+	page_end(page);
+}
+
+static void put_route(struct page *page, const struct route_summary *route)
+{
+	const uint64_t percentiles_ns[] = { route->p50_ns, route->p95_ns, route->p99_ns };
+
+	page_begin(page, TEXT_INDENT, TEXT_INDENT + FIGURE_COLUMNS);
+	page_cell(page, INK_PLAIN, FIGURE_COLUMNS, format_count(route->cnt).text);
+	for (size_t i = 0; i < ARRAY_SIZE(percentiles_ns); i++)
+		page_cell(page, INK_PLAIN, FIGURE_COLUMNS,
+			  route_has_answers(route) ? format_duration(percentiles_ns[i]).text : "-");
+	page_words(page, INK_PLAIN, "  ");
+	put_name(page, &route->name, route->name.route);
+	if (route->failed_cnt)
+		page_words(page, INK_ALARM, ", %s failed", format_count(route->failed_cnt).text);
+	if (route->unanswered_cnt)
+		page_words(page, INK_ALARM, ", %s unanswered",
+			   format_count(route->unanswered_cnt).text);
+	if (route->stall_cnt)
+		page_words(page, INK_WARNING, ", caused %s",
+			   format_counted(route->stall_cnt, "stall").text);
+	page_end(page);
+}
+
+static void put_totals(struct page *page, const struct request_report *requests)
+{
+	char *unfollowed = wording_unfollowed(requests);
+	char *span_losses = describe_span_losses(&requests->span_counts);
+	uint64_t quick_cnt =
+		saturating_sub(requests->cnt, requests->kept.cnt + requests->omitted_cnt);
+
+	page_begin(page, TEXT_INDENT, TEXT_INDENT);
+	page_words(page, INK_PLAIN, "%s", format_counted(requests->cnt, "request").text);
+	if (requests->failed_cnt)
+		page_words(page, INK_ALARM, ", %s failed", format_count(requests->failed_cnt).text);
+	if (requests->held_up_cnt)
+		page_words(page, INK_WARNING, ", %s held up by stalls",
+			   format_count(requests->held_up_cnt).text);
+	page_words(page, INK_PLAIN, ".");
+	if (requests->only_route)
+		page_words(page, INK_PLAIN, " Only routes with '%s' are listed.",
+			   requests->only_route);
+	else if (requests->of_one_stall && quick_cnt)
+		page_words(page, INK_PLAIN, " %s took under %s (--slow), and cannot be listed.",
+			   format_count(quick_cnt).text,
+			   format_duration(requests->counts.slow_ns).text);
+	if (unfollowed)
+		page_words(page, INK_PLAIN, " Not followed to an answer: %s.", unfollowed);
+	if (span_losses)
+		page_words(page, INK_PLAIN, " %s", span_losses);
+	page_end(page);
+	free(span_losses);
+	free(unfollowed);
+}
+
+static void put_routes(struct page *page, const struct request_report *requests, size_t max_cnt)
+{
+	static const char *const titles[] = { "Count", "P50", "P95", "P99" };
+	size_t guilty_cnt = 0, shown_cnt = 0;
+
+	text_heading(page, "Requests",
+		     requests->of_one_stall ? "(that ran in this stall, or waited behind it)"
+					    : "(from their arrival; HTTP/2 is not followed)");
+	put_totals(page, requests);
+	if (!requests->routes.cnt)
+		return;
+	page_begin(page, TEXT_INDENT, TEXT_INDENT);
+	for (size_t i = 0; i < ARRAY_SIZE(titles); i++)
+		page_cell(page, INK_FAINT, FIGURE_COLUMNS, titles[i]);
+	page_words(page, INK_FAINT, "  Route");
+	page_end(page);
+	array_for_each(route, &requests->routes)
+		guilty_cnt += route->stall_cnt || route->has_finding;
+	array_for_each(route, &requests->routes) {
+		/* Those that caused stalls or have a finding are all shown, and take their rows
+		 * first. */
+		if (route->stall_cnt || route->has_finding)
+			guilty_cnt--;
+		else if (shown_cnt + guilty_cnt >= max_cnt)
+			continue;
+		put_route(page, route);
+		shown_cnt++;
+	}
+	text_more_row(page, TEXT_INDENT, requests->routes.cnt - shown_cnt);
+}
+
+void text_begin_request(struct page *page, size_t indent, const struct kept_request *request)
+{
+	enum ink ink = request->failed ? INK_ALARM : INK_PLAIN;
+
+	page_begin(page, indent, indent + TEXT_INDENT);
+	put_name(page, &request->label.name, request->label.path);
+	if (request->status)
+		page_words(page, ink, " → %u", request->status);
+	if (request->outcome != REQUEST_ANSWERED)
+		page_words(page, ink, "%s %s", request->status ? "," : " →",
+			   request_outcome_names[request->outcome]);
+}
+
+static void put_request(struct page *page, const struct report *report,
+			const struct kept_request *request)
+{
+	struct wall_anchor anchor = view_anchor(report);
+	char *verdict = wording_request_verdict(request);
+
+	text_begin_request(page, TEXT_INDENT, request);
+	page_words(page, INK_FAINT, "  %s  ",
+		   format_time_of_day(view_wall_ns(&anchor, request->start_ns)).text);
+	page_unit(page, INK_CODE, "%s", request->label.trace_id);
+	page_end(page);
+	page_begin(page, TEXT_DEEP_INDENT, TEXT_DEEP_INDENT);
+	page_words(page, INK_PLAIN, "%s", verdict);
+	page_end(page);
+	free(verdict);
+}
+
+static void put_list(struct page *page, const struct report *report, bool failed, size_t max_cnt)
+{
+	size_t cnt = 0;
+
+	array_for_each(request, &report->requests.kept) {
+		if (request->failed != failed || cnt++ >= max_cnt)
+			continue;
+		if (cnt == 1)
+			text_heading(page, failed ? "Failed requests" : "Slowest requests",
+				     "(start, trace id, and where the time went)");
+		put_request(page, report, request);
+	}
+	text_more_row(page, TEXT_INDENT, saturating_sub(cnt, max_cnt));
+}
+
+void text_requests(struct page *page, const struct report *report)
+{
+	if (!report->requests.followed)
+		return;
+	put_routes(page, &report->requests, REPORT_ROUTES_MAX);
+	put_list(page, report, false, REPORT_REQUESTS_MAX);
+	put_list(page, report, true, REPORT_REQUESTS_MAX);
+}
+
+void text_request_list(FILE *out, const struct text_style *style, const struct report *report,
+		       size_t listed_max)
+{
+	struct page page = page_open(out, style);
+
+	text_summary(&page, report);
+	text_route_findings(&page, report, 1);
+	put_routes(&page, &report->requests, LISTED_ROUTES_MAX);
+	put_list(&page, report, false, listed_max);
+	put_list(&page, report, true, listed_max);
+	if (!report->requests.kept.cnt && !report->requests.of_one_stall) {
+		page_begin(&page, TEXT_INDENT, TEXT_INDENT);
+		page_words(&page, INK_PLAIN, "%s failed, or took %s or more (--slow).",
+			   report->quality.blind_ns || requests_were_missed(&report->requests)
+				   ? "In what was seen, none"
+				   : "None",
+			   format_duration(report->requests.counts.slow_ns).text);
+		page_end(&page);
+	}
+	text_inspection(&page, report);
+	text_caveats(&page, report);
+}

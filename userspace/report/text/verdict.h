@@ -1,0 +1,33 @@
+/* The pieces of text that the report's sections and the watch lines share. */
+#pragma once
+
+#include "userspace/report/text/page.h"
+
+/* Where the lines under a heading start, and those under such a line. */
+#define TEXT_INDENT 3
+#define TEXT_DEEP_INDENT (TEXT_INDENT + TEXT_INDENT)
+/* Where the text of a row of figures starts. */
+#define TEXT_FIGURE_COLUMN (TEXT_INDENT + 9)
+
+void text_begin_row(struct page *page, const char *label);
+void text_begin_figure_row(struct page *page, const char *label);
+/* A line of --watch. */
+void text_begin_timed_line(struct page *page, const struct wall_anchor *anchor, uint64_t start_ns);
+
+/* These add to the open paragraph. */
+void text_put_loop(struct page *page, const struct loop_id *loop);
+/* path:line:column, whole. */
+void text_put_location(struct page *page, const struct frame *frame);
+/* The function, and its location. */
+void text_put_frame(struct page *page, const struct frame *frame);
+
+/* These write whole rows, or nothing where there is nothing to say. */
+void text_heading(struct page *page, const char *title, const char *remark);
+void text_more_row(struct page *page, size_t indent, size_t cnt);
+void text_culprit_rows(struct page *page, const struct verdict *verdict);
+void text_why_row(struct page *page, const struct verdict *verdict);
+void text_shares_row(struct page *page, const struct verdict *verdict);
+void text_breakdown_row(struct page *page, const uint64_t breakdown_ns[PART_CNT]);
+void text_path_row(struct page *page, const struct verdict *verdict);
+/* Frees `advice`. */
+void text_fix_row(struct page *page, char *advice);

@@ -1,0 +1,59 @@
+/* The lines of --watch: short for what has ended, and with advice for a loop that is stuck. */
+#include "userspace/report/text/requests.h"
+#include "userspace/report/text/verdict.h"
+#include "userspace/report/wording/format.h"
+#include "userspace/report/wording/wording.h"
+
+static void end_line(struct page *page, const struct verdict *verdict, const struct loop_id *loop,
+		     bool name_loop)
+{
+	page_words(page, INK_STRONG, "  %s", cause_names[verdict->cause]);
+	if (name_loop || loop->role == LOOP_WORKER) {
+		page_words(page, INK_PLAIN, " ");
+		text_put_loop(page, loop);
+	}
+	if (verdict->culprit) {
+		page_words(page, INK_PLAIN, "  ");
+		text_put_frame(page, verdict->culprit);
+	}
+	page_end(page);
+	text_why_row(page, verdict);
+}
+
+void text_stall(FILE *out, const struct text_style *style, const struct wall_anchor *anchor,
+		const struct stall *stall, bool name_loop)
+{
+	struct page page = page_open(out, style);
+
+	text_begin_timed_line(&page, anchor, stall->start_ns);
+	if (stall->ongoing)
+		page_words(&page, INK_ALARM, "STUCK NOW for ");
+	else
+		page_words(&page, INK_WARNING, "stall of ");
+	page_unit(&page, stall->ongoing ? INK_ALARM : INK_WARNING, "%s%s",
+		  stall_may_be_longer(stall) ? "at least " : "",
+		  format_duration(stall->duration_ns).text);
+	if (stall->ended_by_exit)
+		page_words(&page, INK_PLAIN, ", until it exited");
+	if (stall->lost_events)
+		page_words(&page, INK_PLAIN, " (%s lost)",
+			   format_counted(stall->lost_events, "event").text);
+	end_line(&page, &stall->verdict, &stall->loop, name_loop);
+	text_guilty_request_row(&page, &stall->request);
+	text_shares_row(&page, &stall->verdict);
+	if (stall->ongoing) {
+		text_path_row(&page, &stall->verdict);
+		text_fix_row(&page, wording_advise(&stall->verdict, stall->loop.role));
+	}
+}
+
+void text_wake_delay(FILE *out, const struct text_style *style, const struct wall_anchor *anchor,
+		     const struct wake_delay *delay, bool name_loop)
+{
+	struct page page = page_open(out, style);
+
+	text_begin_timed_line(&page, anchor, delay->start_ns);
+	page_words(&page, INK_WARNING, "wake delay of %s",
+		   format_duration(delay->duration_ns).text);
+	end_line(&page, &delay->verdict, &delay->loop, name_loop);
+}

@@ -1,0 +1,314 @@
+#include "userspace/report/wording/headline.h"
+
+#include <string.h>
+
+#include "core/text_stream.h"
+#include "userspace/report/request_findings.h"
+#include "userspace/report/text/sections.h"
+#include "userspace/report/view.h"
+#include "userspace/report/wording/format.h"
+#include "userspace/report/wording/request_wording.h"
+#include "userspace/report/wording/wording.h"
+
+static const char *const blind_reasons[BLIND_REASON_CNT] = {
+	[BLIND_LOST_EVENTS] = "events were lost",
+	[BLIND_ENGINE_GAP] = "loopscope could not look",
+	[BLIND_UNWATCHED] = "a process or worker could not be watched",
+	[BLIND_REQUESTS_UNWATCHED] = "some requests could not be followed",
+	[BLIND_NOT_RECORDED] = "the disk was full or too slow",
+	[BLIND_SHARD_DAMAGED] = "a part of the recording is damaged, missing or cut short",
+	[BLIND_SHARD_DROPPED] = "a part of the recording was dropped while it was read",
+};
+
+struct totals {
+	uint64_t stall_cnt, stalled_ns, wake_delay_cnt;
+	uint64_t earlier_ns; /* of the same stalls, before the run */
+	size_t stalled_loop_cnt;
+	double worst_percent; /* of one loop's time */
+	bool lower_bound;
+};
+
+/* Main loops and workers are never added up: a worker may block by design. */
+static struct totals add_up(const struct report *report, enum loop_role role)
+{
+	struct totals totals = { 0 };
+
+	array_for_each(loop, &report->loops) {
+		double percent =
+			percent_of(MIN(loop->stalled_ns, loop->watched_ns), loop->watched_ns);
+
+		if (loop->id.role != role || !loop->stall_cnt)
+			continue;
+		totals.stall_cnt += loop->stall_cnt;
+		totals.stalled_ns += loop->stalled_ns;
+		totals.stalled_loop_cnt++;
+		totals.worst_percent = MAX(totals.worst_percent, percent);
+	}
+	array_for_each(finding, &report->findings) {
+		if (finding->loop.role != role)
+			continue;
+		totals.wake_delay_cnt += finding->wake_delay_cnt;
+		totals.lower_bound |= finding->may_be_longer;
+	}
+	array_for_each(stall, &report->stalls)
+		if (stall->loop.role == role && stall->started_before_attach)
+			totals.earlier_ns += saturating_sub(report->start_ns, stall->start_ns);
+	return totals;
+}
+
+/* --thread and --stall may choose a worker alone. */
+static bool has_only_workers(const struct report *report)
+{
+	array_for_each(loop, &report->loops)
+		if (loop->id.role == LOOP_MAIN)
+			return false;
+	return report->loops.cnt > 0;
+}
+
+static void put_stalls(FILE *out, const struct report *report, const struct totals *totals,
+		       const char *kind_of_loop)
+{
+	fprintf(out, "%s blocked %s for %s%s, %s%s of %s time.",
+		format_counted(totals->stall_cnt, "stall").text,
+		has_several_loops(report)
+			? format_counted(totals->stalled_loop_cnt, kind_of_loop).text
+		: has_only_workers(report) ? "the worker"
+					   : "the loop",
+		totals->lower_bound ? "at least " : "", format_duration(totals->stalled_ns).text,
+		totals->stalled_loop_cnt > 1 ? "up to " : "",
+		format_percent(totals->worst_percent).text,
+		totals->stalled_loop_cnt > 1 ? "a loop's" : "its");
+	if (totals->earlier_ns >= NS_PER_MS)
+		fprintf(out, " Another %s lay before this run.",
+			format_duration(totals->earlier_ns).text);
+}
+
+/* The longest stall of a main loop that is stuck, or else ongoing; NULL if there is none. */
+static const struct stall *find_ongoing(const struct report *report)
+{
+	const struct stall *longest = NULL;
+
+	array_for_each(stall, &report->stalls)
+		if (stall->ongoing && stall->loop.role == LOOP_MAIN &&
+		    (!longest || stall_is_stuck(stall) > stall_is_stuck(longest) ||
+		     (stall_is_stuck(stall) == stall_is_stuck(longest) &&
+		      stall->duration_ns > longest->duration_ns)))
+			longest = stall;
+	return longest;
+}
+
+static void put_stuck(FILE *out, const struct report *report, const struct stall *stuck,
+		      const struct totals *totals)
+{
+	if (has_several_loops(report))
+		fprintf(out, "The main loop of pid %d", stuck->loop.pid);
+	else
+		fprintf(out, "The loop");
+	fprintf(out, " has been blocked for %s%s.", stuck->started_before_attach ? "at least " : "",
+		format_duration(stuck->duration_ns).text);
+	if (totals->stall_cnt > 1) {
+		fprintf(out, " In all, ");
+		put_stalls(out, report, totals, "main loop");
+	}
+}
+
+/* The worst; NULL if no pool was full. */
+static const struct finding *find_full_pool(const struct report *report)
+{
+	array_for_each(finding, &report->findings)
+		if (finding->full_pool_cnt)
+			return finding;
+	return NULL;
+}
+
+static void put_findings(FILE *out, const struct report *report, enum report_state state)
+{
+	struct totals mains = add_up(report, LOOP_MAIN), workers = add_up(report, LOOP_WORKER);
+	uint64_t wake_delay_cnt = mains.wake_delay_cnt + workers.wake_delay_cnt;
+	const struct stall *ongoing = find_ongoing(report);
+	const struct finding *pool = find_full_pool(report);
+
+	if (state == STATE_STUCK && ongoing) {
+		put_stuck(out, report, ongoing, &mains);
+	} else if (state == STATE_BLOCKED) {
+		put_stalls(out, report, &mains, "main loop");
+		if (ongoing)
+			fprintf(out, " The run ended %s into a stall.",
+				format_duration(ongoing->duration_ns).text);
+	} else if (state == STATE_WORKERS_ONLY) {
+		if (!has_only_workers(report))
+			fprintf(out, "No main loop stalled. ");
+		put_stalls(out, report, &workers, "worker");
+	} else {
+		fprintf(out, "No %s.", workers.stall_cnt ? "main loop stalled" : "stall");
+	}
+	if (wake_delay_cnt && mains.stall_cnt)
+		fprintf(out, " %s.", format_counted(wake_delay_cnt, "wake delay").text);
+	else if (wake_delay_cnt)
+		fprintf(out, " But %s waited %s or more for a CPU.",
+			format_counted(wake_delay_cnt, "wake-up").text,
+			format_duration(report->threshold_ns).text);
+	if (pool)
+		fprintf(out, " libuv's thread pool was full for %s.",
+			format_duration(pool->total_ns).text);
+}
+
+static void put_no_stall(FILE *out, const struct report *report)
+{
+	char *no_stall = wording_no_stall(report);
+	uint64_t longest_ns = 0;
+
+	array_for_each(loop, &report->loops)
+		longest_ns = MAX(longest_ns, loop->turn_max_ns);
+	fprintf(out, "%s", no_stall);
+	if (longest_ns)
+		fprintf(out, "; the longest turn took %s", format_duration(longest_ns).text);
+	fprintf(out, ".");
+	free(no_stall);
+}
+
+static void put_loops(FILE *out, const struct report *report)
+{
+	enum report_state state = report_loop_state(report);
+
+	if (state == STATE_HEALTHY)
+		put_no_stall(out, report);
+	else if (state == STATE_UNSURE)
+		fputs("No stall is in what was seen.", out);
+	else if (state == STATE_NO_DATA)
+		fputs("No event loop was seen.", out);
+	else
+		put_findings(out, report, state);
+}
+
+/* Of the targets with the worst fate, if that is a bad one. */
+static void put_exit(FILE *out, const struct report *report)
+{
+	const struct target_summary *first = report_find_fate(report, FATE_CRASHED)
+						     ?: report_find_fate(report, FATE_FAILED)
+								?: report_find_fate(report, FATE_UNKNOWN);
+	size_t cnt = 0;
+
+	if (!first)
+		return;
+	array_for_each(target, &report->targets)
+		cnt += target_fate(target) == target_fate(first);
+	fprintf(out, "Process %d ", first->pid);
+	if (target_fate(first) == FATE_CRASHED)
+		fprintf(out, "was killed by %s", format_signal(first->exit.number).text);
+	else if (target_fate(first) == FATE_FAILED)
+		fprintf(out, "exited with code %u", first->exit.number);
+	else
+		fputs("ended for an unknown reason", out);
+	if (cnt > 1)
+		fprintf(out, ", and %s more %s", format_count(cnt - 1).text,
+			target_fate(first) == FATE_CRASHED  ? "crashed"
+			: target_fate(first) == FATE_FAILED ? "failed"
+							    : "did");
+	fputs(". ", out);
+}
+
+static void put_routes(FILE *out, const struct request_report *requests, const char *before,
+		       const char *after)
+{
+	if (!requests->findings.cnt)
+		return;
+
+	char *worst = wording_route_finding(&requests->findings.items[0]);
+
+	fprintf(out, "%s%s.%s", before, worst, after);
+	free(worst);
+}
+
+/* What decides the state comes first. */
+static char *word_sentences(const struct report *report)
+{
+	char *text = NULL;
+	size_t sz = 0;
+	FILE *out = must_open_text(&text, &sz);
+
+	put_exit(out, report);
+	if (!report->findings.cnt)
+		put_routes(out, &report->requests, "", " ");
+	put_loops(out, report);
+	if (report->findings.cnt)
+		put_routes(out, &report->requests, " ", "");
+	must_close_text(out);
+	return text;
+}
+
+static char *word_blind_time(const struct report *report)
+{
+	const char *separator = ": ";
+	char *text = NULL;
+	size_t sz = 0;
+	FILE *out = must_open_text(&text, &sz);
+
+	fprintf(out, "For %s or more, a fault could have been missed",
+		format_duration(report->quality.blind_ns).text);
+	for (enum blind_reason reason = 0; reason < BLIND_REASON_CNT; reason++) {
+		if (!report->quality.is_blind[reason])
+			continue;
+		fprintf(out, "%s%s", separator, blind_reasons[reason]);
+		separator = "; ";
+	}
+	fputc('.', out);
+	must_close_text(out);
+	return text;
+}
+
+#define add_remark(headline, ...) (*array_push(&(headline)->remarks) = must_format(__VA_ARGS__))
+
+static void add_what_was_left_out(struct headline *headline, const struct report *report)
+{
+	struct wall_anchor anchor = view_anchor(report);
+
+	if (report->quality.blind_ns)
+		*array_push(&headline->remarks) = word_blind_time(report);
+	if (report->dropped_before_ns)
+		add_remark(headline,
+			   "This covers the time from %s; the recording's budget dropped "
+			   "what came before.",
+			   format_iso_time(view_wall_ns(&anchor, report->dropped_before_ns)).text);
+	if (has_only_workers(report))
+		add_remark(headline, "No main loop was looked at.");
+	array_for_each(warning, &report->warnings)
+		if (strstr(*warning, UNWATCHED_CHILDREN))
+			add_remark(headline,
+				   "Node.js child processes were not watched; see --children.");
+	if (requests_were_missed(&report->requests)) {
+		char *unfollowed = wording_unfollowed(&report->requests);
+
+		add_remark(headline, "Some requests may have failed unseen: %s.", unfollowed);
+		free(unfollowed);
+	} else if (report_state(report) == STATE_HEALTHY && !report->requests.cnt) {
+		add_remark(headline, report->requests.followed
+					     ? "No HTTP/1 request was seen to end."
+					     : "Requests were not looked at; see --requests.");
+	}
+}
+
+struct headline headline_of(const struct report *report)
+{
+	const struct inspection *inspection = &report->inspection;
+	const struct lag_total *unexplained = &inspection->lag_totals[LAG_UNEXPLAINED];
+	struct headline headline = { .text = word_sentences(report) };
+
+	if (unexplained->cnt)
+		add_remark(&headline, "No stall explains %s of up to %s.",
+			   format_counted(unexplained->cnt, "lag event").text,
+			   format_duration(unexplained->worst_ns).text);
+	if (inspection->slow_io_cnt)
+		add_remark(&headline, "%s; see Slow I/O.",
+			   format_counted(inspection->slow_io_cnt, "slow I/O call").text);
+	add_what_was_left_out(&headline, report);
+	return headline;
+}
+
+void headline_release(struct headline *headline)
+{
+	array_for_each(remark, &headline->remarks)
+		free(*remark);
+	array_free(&headline->remarks);
+	free(headline->text);
+}

@@ -1,0 +1,122 @@
+#include "userspace/report/wording/phrase.h"
+
+#include "core/text.h"
+#include "userspace/report/text/terminal.h"
+#include "userspace/report/view.h"
+#include "userspace/report/wording/format.h"
+
+/* A longer path or pattern would push the advice off the screen; JSON's evidence has it whole. */
+#define VALUE_COLUMNS_MAX 160
+#define CALLBACK_COLUMNS_MAX 40
+
+/* Replaces `*text`, which may be NULL, with a longer one. */
+static void append(char **text, const char *separator, const char *more)
+{
+	char *longer = *text ? must_format("%s%s%s", *text, separator, more) : must_strdup(more);
+
+	free(*text);
+	*text = longer;
+}
+
+static char *list_lines(const struct evidence *evidence)
+{
+	char *list = NULL, number[16];
+
+	for (size_t i = 0; i < EVIDENCE_LIST_MAX && evidence->lines[i]; i++) {
+		snprintf(number, sizeof(number), "%u", evidence->lines[i]);
+		append(&list, ", ", number);
+	}
+	if (list) {
+		char *numbers = list;
+
+		list = must_format("%s %s", evidence->lines[1] ? "lines" : "line", numbers);
+		free(numbers);
+	}
+	return list;
+}
+
+static char *list_callbacks(const struct evidence *evidence)
+{
+	char *list = NULL;
+
+	for (size_t i = 0; i < EVIDENCE_LIST_MAX && evidence->callbacks[i]; i++) {
+		const struct frame *frame = evidence->callbacks[i];
+		char *name = terminal_clip(view_function_name(frame), CALLBACK_COLUMNS_MAX);
+		uint32_t line = view_position(frame).line;
+
+		if (frame->url && line) {
+			char *place = must_format("(%s:%u)", text_basename(frame->url), line);
+
+			append(&name, " ", place);
+			free(place);
+		}
+		append(&list, ", ", name);
+		free(name);
+	}
+	return list;
+}
+
+static struct figure format_number(enum evidence_number which, uint64_t value)
+{
+	const char *key = evidence_number_keys[which];
+
+	if (strstr(key, "Ms"))
+		return format_duration(value);
+	return strcasestr(key, "bytes") ? format_bytes(value) : format_count(value);
+}
+
+char *phrase_value(const struct evidence *evidence, const char *key)
+{
+	for (enum evidence_text i = 0; i < EVIDENCE_TEXT_CNT; i++)
+		if (text_equals(key, evidence_text_keys[i]) && evidence->texts[i] &&
+		    evidence->texts[i][0])
+			return terminal_clip(evidence->texts[i], VALUE_COLUMNS_MAX);
+	for (enum evidence_number i = 0; i < EVIDENCE_NUMBER_CNT; i++)
+		if (text_equals(key, evidence_number_keys[i]) && evidence->numbers[i])
+			return must_strdup(format_number(i, evidence->numbers[i]).text);
+	if (text_equals(key, "lines"))
+		return list_lines(evidence);
+	if (text_equals(key, "callbacks"))
+		return list_callbacks(evidence);
+	if (text_equals(key, "nearHeapLimit") && evidence->near_heap_limit)
+		return must_strdup("true");
+	return NULL;
+}
+
+/* Consumes `part`, which holds no brackets. NULL if one of its keys is not known. */
+static char *fill_part(char *part, const struct evidence *evidence)
+{
+	char *text = must_strdup(strsep(&part, "{"));
+
+	while (part) {
+		char *value = phrase_value(evidence, strsep(&part, "}"));
+
+		if (!value) {
+			free(text);
+			return NULL;
+		}
+		append(&text, value, part ? strsep(&part, "{") : "");
+		free(value);
+	}
+	return text;
+}
+
+char *phrase_fill(const char *pattern, const struct evidence *evidence)
+{
+	char *copy = must_strdup(pattern), *rest = copy, *text = NULL;
+
+	for (bool optional = false; rest; optional = !optional) {
+		char *part = fill_part(strsep(&rest, "[]"), evidence);
+
+		if (!part && !optional) {
+			free(text);
+			text = NULL;
+			break;
+		}
+		if (part)
+			append(&text, "", part);
+		free(part);
+	}
+	free(copy);
+	return text;
+}

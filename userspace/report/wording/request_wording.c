@@ -1,0 +1,243 @@
+#include "userspace/report/wording/request_wording.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "core/text.h"
+#include "core/text_stream.h"
+#include "userspace/report/wording/format.h"
+
+#define NAMED_MAX 3
+#define NOTABLE_NS (NS_PER_MS / 2)
+
+const char *const request_outcome_names[] = {
+	[REQUEST_ANSWERED] = "answered",
+	[REQUEST_ABORTED] = "aborted",
+	[REQUEST_THREW] = "threw",
+	[REQUEST_UNFINISHED] = "unfinished",
+};
+
+const char *const request_part_names[REQUEST_PART_KIND_CNT] = {
+	[REQUEST_QUEUE] = "queue",   [REQUEST_OWN] = "own",   [REQUEST_GC] = "gc",
+	[REQUEST_BEHIND] = "behind", [REQUEST_IO] = "ioWait", [REQUEST_OTHER_WAIT] = "otherWait",
+};
+
+static const char *const stall_nouns[CAUSE_CNT] = {
+	[CAUSE_UNKNOWN] = "a stall",
+	[CAUSE_CPU_HOG] = "a computation",
+	[CAUSE_JSON] = "a JSON conversion",
+	[CAUSE_REGEX] = "a regular expression",
+	[CAUSE_GC] = "garbage collection",
+	[CAUSE_SYNC_IO] = "synchronous I/O",
+	[CAUSE_CRYPTO] = "cryptography",
+	[CAUSE_COMPRESSION] = "compression",
+	[CAUSE_CHILD_PROCESS] = "a child process",
+	[CAUSE_MODULE_LOAD] = "module loading",
+	[CAUSE_LOCK_WAIT] = "a blocking wait",
+	[CAUSE_STDOUT] = "blocked output",
+	[CAUSE_MICROTASKS] = "a flood of microtasks",
+	[CAUSE_EXCEPTIONS] = "a storm of exceptions",
+	[CAUSE_INFINITE_LOOP] = "an endless loop",
+	[CAUSE_OVERLOAD] = "an overloaded turn",
+	[CAUSE_THROTTLED] = "CPU throttling",
+	[CAUSE_STARVED] = "a wait for the CPU",
+	[CAUSE_PAGING] = "paging",
+	[CAUSE_STOPPED] = "a stop of the process",
+};
+
+/* Time that has one wording. */
+struct item {
+	char *what;
+	uint64_t ns, inferred_ns;
+	bool may_be_own; /* it is not known whose work the stall was */
+	bool is_bound; /* it is not known when within the stall the request became ready */
+};
+
+typedef ARRAY_OF(struct item) item_list;
+
+char *wording_request(const struct route_name *name, const char *path)
+{
+	return must_format("%s%s%s", name->method, name->method[0] ? " " : "", path);
+}
+
+static char *noun_of(const struct known_stall *stall)
+{
+	return stall->cause == CAUSE_JSON && stall->operation[0]
+		       ? must_format("a %s", stall->operation)
+		       : must_strdup(stall_nouns[stall->cause]);
+}
+
+char *wording_known_stall(const struct known_stall *stall)
+{
+	const struct route_name *name = &stall->most_blamed.label.name;
+	char *noun = noun_of(stall), *route = wording_request(name, name->route), *text;
+	uint64_t own_ns = stall->most_blamed.own_ns;
+
+	if (stall->has_guilty)
+		text = must_format("%s%s of %s", noun,
+				   own_ns >= stall->duration_ns / 5 * 4 ? ""
+				   : own_ns >= stall->duration_ns / 2	? ", mostly"
+									: ", partly",
+				   route);
+	else if (stall->culprit && stall->culprit->name[0] && stall->cause != CAUSE_OVERLOAD)
+		text = must_format("%s in %s", noun, stall->culprit->name);
+	else
+		text = must_strdup(noun);
+	free(route);
+	free(noun);
+	return text;
+}
+
+char *wording_waited_behind(const struct met_stall *met)
+{
+	return met->caused ? must_strdup("other work in its own stall")
+			   : wording_known_stall(met->stall);
+}
+
+/* Takes `what`. */
+static void add_item(item_list *items, char *what, const struct request_part_event *part,
+		     bool what_is_inferred, bool may_be_own)
+{
+	struct item *same = NULL;
+
+	array_for_each(item, items)
+		if (text_equals(item->what, what) && item->may_be_own == may_be_own)
+			same = item;
+	if (same)
+		free(what);
+	else
+		(same = array_push(items))->what = what;
+	same->may_be_own = may_be_own;
+	same->ns += part->duration_ns;
+	same->inferred_ns += part->inferred || what_is_inferred ? part->duration_ns : 0;
+	same->is_bound |= part->inferred && part->kind == REQUEST_BEHIND;
+}
+
+static int largest_first(const void *a, const void *b)
+{
+	return COMPARE(((const struct item *)b)->ns, ((const struct item *)a)->ns);
+}
+
+static struct figure whole_ms(uint64_t ns)
+{
+	return format_count((uint64_t)llround(MIN(ns_to_ms(ns), 1e15)));
+}
+
+static void put_item(FILE *out, const char *verb, struct item item)
+{
+	if (item.ns < NOTABLE_NS)
+		return;
+	if (item.may_be_own)
+		fprintf(out, ", %s during %s that may be its own or another's",
+			whole_ms(item.ns).text, item.what);
+	else
+		fprintf(out, ", %s%s %s%s%s%s", item.is_bound ? "up to " : "",
+			whole_ms(item.ns).text, verb, item.what[0] ? " " : "", item.what,
+			item.inferred_ns > item.ns / 2 ? " (inferred)" : "");
+}
+
+/* The largest by name, and what is left of the kind as one. */
+static void put_kind(FILE *out, const struct kept_request *request, enum request_part_kind kind,
+		     const char *verb, const char *rest)
+{
+	uint64_t left_ns = request->breakdown_ns[kind];
+	item_list items = { 0 };
+
+	array_for_each(part, &request->parts) {
+		const struct met_stall *met = request_stall_of(request, part);
+
+		if (part->kind == kind && met)
+			add_item(&items, wording_waited_behind(met), part,
+				 met->stall->has_guilty && met->stall->most_blamed.inferred,
+				 request_part_may_be_own(met, part));
+		else if (part->kind == kind && part->target)
+			add_item(&items, must_strdup(part->target), part, false, false);
+	}
+	array_sort(&items, largest_first);
+	array_for_each(item, &items) {
+		if (item < items.items + NAMED_MAX) {
+			put_item(out, verb, *item);
+			left_ns = saturating_sub(left_ns, item->ns);
+		}
+		free(item->what);
+	}
+	put_item(out, verb, (struct item){ (char *)rest, .ns = left_ns });
+	array_free(&items);
+}
+
+static void put_own(FILE *out, const struct kept_request *request)
+{
+	uint64_t own_ns = request->breakdown_ns[REQUEST_OWN], inferred_ns = 0;
+	const struct known_stall *worst = NULL;
+	bool may_be_more = false;
+
+	array_for_each(met, &request->stalls) {
+		may_be_more |= met->may_have_caused;
+		if (met->caused && (!worst || met->stall->duration_ns > worst->duration_ns))
+			worst = met->stall;
+	}
+	array_for_each(part, &request->parts)
+		inferred_ns += part->kind == REQUEST_OWN && part->inferred ? part->duration_ns : 0;
+
+	bool inferred = inferred_ns > MAX(own_ns / 2, NS_PER_MS);
+	/* It may have stalled the loop only after its answer. */
+	char *noun = worst && own_ns >= worst->duration_ns / 10 ? noun_of(worst) : NULL;
+
+	fprintf(out, "%s%s its own", may_be_more ? "at least " : "", whole_ms(own_ns).text);
+	if (noun || inferred)
+		fprintf(out, " (%s%s%s)", noun ?: "", noun && inferred ? "; " : "",
+			inferred ? "inferred" : "");
+	free(noun);
+}
+
+char *wording_request_verdict(const struct kept_request *request)
+{
+	bool is_cut = request->outcome == REQUEST_UNFINISHED || request->arrival_unknown;
+	char *text;
+	size_t sz;
+	FILE *out = must_open_text(&text, &sz);
+
+	fprintf(out, "%s%s ms: ", is_cut ? "at least " : "", whole_ms(request->duration_ns).text);
+	put_own(out, request);
+	put_kind(out, request, REQUEST_BEHIND, "behind", "other stalls");
+	put_kind(out, request, REQUEST_IO, "waiting for", "other I/O");
+	put_kind(out, request, REQUEST_GC, "in", "garbage collection");
+	put_kind(out, request, REQUEST_QUEUE, "queued", "");
+	put_kind(out, request, REQUEST_OTHER_WAIT, "waiting for",
+		 "something unseen, such as a timer");
+	must_close_text(out);
+	return text;
+}
+
+char *wording_unfollowed(const struct request_report *requests)
+{
+	const struct traffic_event *counts = &requests->counts;
+	const struct {
+		uint64_t cnt;
+		const char *noun, *remark;
+	} rows[] = {
+		{ counts->http2_cnt, "HTTP/2 connection", "" },
+		{ counts->upgrade_cnt, "upgrade", " (WebSocket or tunnel)" },
+		{ counts->malformed_cnt, "connection", " with malformed HTTP" },
+		{ counts->aborted_cnt, "request", " aborted" },
+		{ counts->unfinished_cnt, "request", " still open at the end" },
+		{ counts->lost_cnt, "request", " lost track of" },
+	};
+	const char *separator = "";
+	char *text;
+	size_t sz;
+	FILE *out = must_open_text(&text, &sz);
+
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+		if (!rows[i].cnt)
+			continue;
+		fprintf(out, "%s%s%s", separator, format_counted(rows[i].cnt, rows[i].noun).text,
+			rows[i].remark);
+		separator = ", ";
+	}
+	must_close_text(out);
+	if (*separator)
+		return text;
+	free(text);
+	return NULL;
+}

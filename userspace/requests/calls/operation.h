@@ -1,0 +1,63 @@
+/* What all kinds of asynchronous operation share: who began one, and who hears of its end. */
+#pragma once
+
+#include "userspace/requests/attribution.h"
+#include "userspace/requests/calls/callers.h"
+
+/* Of one process. */
+struct io_limits {
+	uint64_t slow_ns; /* 0: nothing is reported as slow */
+	uint64_t
+		trusted_since_ns; /* records were lost before, so older operations may have ended */
+};
+
+/* A loop, as the origin of operations. */
+struct io_origin {
+	const struct watched_loop *loop;
+	struct attribution *attribution;
+	struct callers *callers;
+	const struct io_limits *limits;
+};
+
+struct operation {
+	uint64_t start_ns;
+	uint64_t site;
+	uint64_t opener_site; /* of its socket or file, for when `site` is none of the application's
+			       */
+	struct io_owner owner;
+};
+
+/* How an operation ended. */
+struct ending {
+	uint64_t ready_ns; /* the earliest time at which its result may have been there */
+	uint64_t resumed_ns; /* when the loop took it up; 0: it has not */
+	uint64_t running_ns; /* when a thread of the pool began it; 0: unknown, or no such work */
+};
+
+struct operation operation_begin(const struct io_origin *origin, uint64_t time_ns,
+				 struct beginning beginning);
+struct caller operation_caller(const struct io_origin *origin, const struct operation *operation);
+/*
+ * For one that is open. Returns whether it is old enough to need names, and then names its caller:
+ * by its end, the code or the process may be gone.
+ */
+bool operation_ripen(const struct io_origin *origin, const struct operation *operation,
+		     uint64_t now_ns);
+
+/* Tells the request that began it, slow or not. `awaited` completes "waiting for". */
+void operation_resume(const struct io_origin *origin, const struct operation *operation,
+		      struct ending ending, const char *awaited);
+/* The same where no callback follows. */
+void operation_give_up(const struct io_origin *origin, const struct operation *operation,
+		       uint64_t time_ns, const char *awaited);
+/* For one that is open. Returns whether its request has ended, and has now been told. */
+bool operation_outlives_request(const struct io_origin *origin, const struct operation *operation,
+				const char *awaited);
+bool operation_is_slow(const struct io_origin *origin, const struct operation *operation,
+		       struct ending ending);
+/* Sends `draft` with its times and its caller. Its texts may be any bytes. */
+void operation_report(const struct io_origin *origin, const struct operation *operation,
+		      struct ending ending, struct slow_io_event draft);
+
+/* Such as "ECONNREFUSED", for a positive errno. */
+const char *operation_errno_name(int error);

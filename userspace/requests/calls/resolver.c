@@ -1,0 +1,131 @@
+#include "userspace/requests/calls/resolver.h"
+
+#include <arpa/inet.h>
+#include <stdio.h>
+
+#include "core/hash.h"
+
+#define QUERIES_MAX 8192
+
+struct query {
+	UT_hash_handle hh;
+	uint64_t argument; /* of its callback */
+	struct operation operation;
+	char name[OPERATION_NAME_SZ];
+};
+
+struct resolver_watch {
+	const struct io_origin *origin;
+	const struct resolver_landmarks *landmarks;
+	struct query *queries; /* the oldest first */
+};
+
+struct resolver_watch *resolver_watch_new(const struct io_origin *origin,
+					  const struct resolver_landmarks *landmarks)
+{
+	return must_copy(&(struct resolver_watch){ origin, landmarks, NULL },
+			 sizeof(struct resolver_watch));
+}
+
+void resolver_watch_free(struct resolver_watch *resolver)
+{
+	hash_free_all(resolver->queries, free);
+	free(resolver);
+}
+
+/* c-ares also asks questions of its own, whose answers no probe sees. */
+static bool is_of_node(const struct resolver_landmarks *landmarks, uint64_t callback)
+{
+	for (size_t i = 0; i < landmarks->callback_cnt; i++)
+		if (landmarks->callbacks[i] == callback)
+			return true;
+	return false;
+}
+
+/* Takes it out of the table; NULL if it is not there. */
+static struct query *take_out(struct resolver_watch *resolver, uint64_t argument)
+{
+	struct query *query;
+
+	HASH_FIND(hh, resolver->queries, &argument, sizeof(argument), query);
+	if (query)
+		HASH_DEL(resolver->queries, query);
+	return query;
+}
+
+void resolver_watch_take_query(struct resolver_watch *resolver,
+			       const struct query_sent_record *record)
+{
+	if (!is_of_node(resolver->landmarks, record->callback))
+		return;
+	free(take_out(resolver, record->argument));
+	if (HASH_COUNT(resolver->queries) == QUERIES_MAX)
+		free(take_out(resolver, resolver->queries->argument));
+
+	struct query *query = must_calloc(1, sizeof(*query));
+
+	query->argument = record->argument;
+	query->operation =
+		operation_begin(resolver->origin, record->header.time_ns, record->beginning);
+	if (record->address_sz)
+		inet_ntop(record->address_sz == sizeof(struct in_addr) ? AF_INET : AF_INET6,
+			  record->name, query->name, sizeof(query->name));
+	else
+		snprintf(query->name, sizeof(query->name), "%s", record->name);
+	HASH_ADD(hh, resolver->queries, argument, sizeof(query->argument), query);
+}
+
+/* By ares_status_t, as Node names them. */
+static const char *error_of(int64_t status)
+{
+	static const char *const names[] = {
+		[1] = "ENODATA",   [2] = "EFORMERR",	[3] = "ESERVFAIL",     [4] = "ENOTFOUND",
+		[5] = "ENOTIMP",   [6] = "EREFUSED",	[8] = "EBADNAME",      [10] = "EBADRESP",
+		[12] = "ETIMEOUT", [24] = "ECANCELLED", [11] = "ECONNREFUSED",
+	};
+
+	if (!status)
+		return NULL;
+	return (uint64_t)status < ARRAY_SIZE(names) && names[status] ? names[status]
+								     : "unknown error";
+}
+
+static void report_if_slow(const struct resolver_watch *resolver, const struct query *query,
+			   struct ending ending, const char *error)
+{
+	if (operation_is_slow(resolver->origin, &query->operation, ending))
+		operation_report(resolver->origin, &query->operation, ending,
+				 (struct slow_io_event){ .kind = SLOW_IO_DNS,
+							 .target = query->name,
+							 .error = error,
+							 .ongoing = !ending.resumed_ns });
+}
+
+void resolver_watch_take_answer(struct resolver_watch *resolver,
+				const struct query_answered_record *record)
+{
+	struct query *query = take_out(resolver, record->argument);
+	struct ending ending = { record->unready_ns, .resumed_ns = record->header.time_ns };
+	char awaited[OPERATION_NAME_SZ + 16];
+
+	if (!query)
+		return;
+	report_if_slow(resolver, query, ending, error_of(record->status));
+	snprintf(awaited, sizeof(awaited), "%s (DNS query)", query->name);
+	operation_resume(resolver->origin, &query->operation, ending, awaited);
+	free(query);
+}
+
+void resolver_watch_look(struct resolver_watch *resolver, uint64_t known_ns)
+{
+	for (const struct query *query = resolver->queries;
+	     query && operation_ripen(resolver->origin, &query->operation, known_ns);
+	     query = query->hh.next)
+		;
+}
+
+void resolver_watch_report_open(struct resolver_watch *resolver, uint64_t unready_ns)
+{
+	for (const struct query *query = resolver->queries; query; query = query->hh.next)
+		report_if_slow(resolver, query, (struct ending){ .ready_ns = unready_ns }, NULL);
+}

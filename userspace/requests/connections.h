@@ -1,0 +1,15 @@
+/* Follows the connections that a loop has accepted, and opens and ends their requests. */
+#pragma once
+
+#include "userspace/requests/attribution.h"
+
+struct connections;
+
+/* Both must outlive the result. */
+struct connections *connections_new(struct request_book *book, struct attribution *attribution);
+void connections_free(struct connections *connections);
+
+/* Any transfer: those of other sockets may show that a descriptor has been reused. */
+void connections_take(struct connections *connections, const struct transfer_record *record);
+/* After each drain: ends the answers of which only silence shows the end. */
+void connections_settle(struct connections *connections, uint64_t now_ns, bool last);

@@ -1,0 +1,381 @@
+#include "userspace/requests/protocols/http_stream.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+#include "core/memory.h"
+#include "core/text.h"
+
+#define METHOD_MIN_SZ 3
+#define TRACEPARENT_SZ 55
+#define TRACE_ID_SZ 32
+#define HEX "0123456789abcdefABCDEF"
+#define FILLER_SZ (64 * KIB)
+#define SKIP_BODY 1
+#define EVENT_STREAM "text/event-stream"
+
+/* `*sz` goes on counting past the room. */
+static void append(char *text, size_t room_sz, size_t *sz, const char *more, size_t more_sz)
+{
+	size_t used_sz = MIN(*sz, room_sz - 1), taken_sz = MIN(more_sz, room_sz - 1 - used_sz);
+
+	memcpy(text + used_sz, more, taken_sz);
+	text[used_sz + taken_sz] = '\0';
+	*sz += more_sz;
+}
+
+static void copy_printable(char *out, size_t out_sz, const char *text, size_t sz)
+{
+	size_t used = 0;
+
+	for (size_t i = 0; i < sz && used + sizeof("%00") <= out_sz; i++) {
+		unsigned char byte = (unsigned char)text[i];
+
+		if (byte > ' ' && byte < 0x7f)
+			out[used++] = (char)byte;
+		else
+			used += (size_t)sprintf(out + used, "%%%02X", byte);
+	}
+	out[used] = '\0';
+}
+
+static void take_path(struct http_stream *stream)
+{
+	const char *path = stream->url;
+
+	/* A proxy's request starts with a scheme and a host, and perhaps with a password. */
+	if (*path != '/' && *path != '*') {
+		const char *authority = strstr(path, "://");
+
+		path = authority ? authority + 3 + strcspn(authority + 3, "/?#") : "";
+		path = *path == '/' ? path : "/";
+	}
+	copy_printable(stream->head.path, HTTP_PATH_SZ, path, strcspn(path, "?#;"));
+}
+
+/* version-traceid-parentid-flags */
+static void take_traceparent(struct http_stream *stream, size_t sz)
+{
+	const char *value = stream->value, *id = value + 3;
+
+	if (sz < TRACEPARENT_SZ || strspn(value, HEX) != 2 || value[2] != '-' ||
+	    strspn(id, HEX) != TRACE_ID_SZ || id[TRACE_ID_SZ] != '-' ||
+	    strspn(id, "0") == TRACE_ID_SZ)
+		return;
+	for (size_t i = 0; i < TRACE_ID_SZ; i++)
+		stream->head.trace_id[i] = (char)tolower((unsigned char)id[i]);
+	stream->head.trace_id[TRACE_ID_SZ] = '\0';
+	stream->has_traceparent = true;
+}
+
+static void take_request_id(struct http_stream *stream, size_t sz)
+{
+	copy_printable(stream->head.request_id, HTTP_VALUE_SZ, stream->value, sz);
+	if (!stream->has_traceparent)
+		memcpy(stream->head.trace_id, stream->head.request_id, HTTP_VALUE_SZ);
+}
+
+static bool is_name(const struct http_stream *stream, const char *name)
+{
+	return stream->name_sz == strlen(name) && strcasecmp(stream->name, name) == 0;
+}
+
+static void end_header(struct http_stream *stream)
+{
+	size_t sz = MIN(stream->value_sz, sizeof(stream->value) - 1);
+
+	while (sz && isblank((unsigned char)stream->value[sz - 1]))
+		sz--;
+	if (is_name(stream, "traceparent"))
+		take_traceparent(stream, sz);
+	else if (is_name(stream, "x-request-id"))
+		take_request_id(stream, sz);
+	else if (is_name(stream, "accept"))
+		stream->head.asks_for_events = sz == strlen(EVENT_STREAM) &&
+					       strncasecmp(stream->value, EVENT_STREAM, sz) == 0;
+	else if (is_name(stream, "host"))
+		copy_printable(stream->head.host, HTTP_VALUE_SZ, stream->value, sz);
+	stream->name_sz = stream->value_sz = 0;
+	stream->in_value = false;
+}
+
+static int on_url(http_parser *parser, const char *bytes, size_t sz)
+{
+	struct http_stream *stream = parser->data;
+
+	append(stream->url, sizeof(stream->url), &stream->url_sz, bytes, sz);
+	return 0;
+}
+
+static int on_name(http_parser *parser, const char *bytes, size_t sz)
+{
+	struct http_stream *stream = parser->data;
+
+	if (stream->in_value)
+		end_header(stream);
+	append(stream->name, sizeof(stream->name), &stream->name_sz, bytes, sz);
+	return 0;
+}
+
+static int on_value(http_parser *parser, const char *bytes, size_t sz)
+{
+	struct http_stream *stream = parser->data;
+
+	stream->in_value = true;
+	append(stream->value, sizeof(stream->value), &stream->value_sz, bytes, sz);
+	return 0;
+}
+
+static void end_head(struct http_stream *stream)
+{
+	stream->head.status = stream->parser.status_code;
+	if (!stream->of_responses)
+		take_path(stream);
+}
+
+static void pause_at(struct http_stream *stream, enum http_step step, enum http_phase next)
+{
+	stream->step = step;
+	stream->phase = next;
+	http_parser_pause(&stream->parser, 1);
+}
+
+static int on_head(http_parser *parser)
+{
+	struct http_stream *stream = parser->data;
+	unsigned int status = parser->status_code;
+
+	end_header(stream);
+	end_head(stream);
+	pause_at(stream, HTTP_HEAD_READ, HTTP_IN_BODY);
+	return stream->of_responses && (stream->answers_head || status == HTTP_STATUS_NO_CONTENT ||
+					status == HTTP_STATUS_NOT_MODIFIED)
+		       ? SKIP_BODY
+		       : 0;
+}
+
+static int on_end(http_parser *parser)
+{
+	pause_at(parser->data, HTTP_END, HTTP_BETWEEN);
+	return 0;
+}
+
+static size_t parse(struct http_stream *stream, const char *bytes, size_t sz)
+{
+	static const http_parser_settings of_head = { .on_url = on_url,
+						      .on_header_field = on_name,
+						      .on_header_value = on_value,
+						      .on_headers_complete = on_head };
+	static const http_parser_settings of_body = { .on_message_complete = on_end };
+
+	stream->step = HTTP_NEEDS_INPUT;
+	stream->parser.data = stream;
+	return http_parser_execute(&stream->parser,
+				   stream->phase == HTTP_IN_HEAD ? &of_head : &of_body, bytes, sz);
+}
+
+static void consume(struct http_input *input, size_t sz)
+{
+	size_t seen_sz = MIN(sz, input->copied_sz);
+
+	input->bytes += seen_sz;
+	input->copied_sz -= seen_sz;
+	input->sz -= sz;
+	if (input->sz > input->copied_sz + input->tail_sz)
+		return;
+	/* The bytes that were not seen lie behind, so the tail is what is seen now. */
+	input->bytes += input->copied_sz + input->tail_sz - input->sz;
+	input->copied_sz = input->sz;
+	input->tail_sz = 0;
+}
+
+static enum http_step give_up(struct http_stream *stream, struct http_input *input,
+			      enum http_step step)
+{
+	stream->phase = HTTP_BETWEEN;
+	consume(input, input->sz);
+	return step;
+}
+
+static bool is_method_letter(char letter)
+{
+	return (letter >= 'A' && letter <= 'Z') || letter == '-' || letter == '_';
+}
+
+/* Stricter than the start of a message between two others, since this may be a body. */
+static bool starts_message(const struct http_stream *stream, const struct http_input *input)
+{
+	const char *bytes = input->bytes;
+	size_t sz = 0;
+
+	if (stream->of_responses)
+		return input->copied_sz > strlen("HTTP/1.") &&
+		       memcmp(bytes, "HTTP/1.", strlen("HTTP/1.")) == 0;
+	while (sz < MIN(input->copied_sz, HTTP_METHOD_SZ) && is_method_letter(bytes[sz]))
+		sz++;
+	return sz >= METHOD_MIN_SZ && sz + 2 <= input->copied_sz &&
+	       memcmp(bytes + sz, " /", 2) == 0;
+}
+
+static enum http_step begin(struct http_stream *stream, struct http_input *input)
+{
+	while (input->copied_sz && (*input->bytes == '\r' || *input->bytes == '\n'))
+		consume(input, 1);
+	if (!input->sz)
+		return HTTP_NEEDS_INPUT;
+	if (!input->copied_sz && input->begun)
+		return give_up(stream, input, HTTP_UNSEEN);
+	if (!input->copied_sz || !is_method_letter(*input->bytes) ||
+	    (stream->of_responses && *input->bytes != 'H'))
+		return give_up(stream, input, HTTP_OTHER);
+
+	struct http_head *head = &stream->head;
+
+	head->method[0] = head->path[0] = head->host[0] = head->trace_id[0] = stream->url[0] = '\0';
+	head->request_id[0] = '\0';
+	head->asks_for_events = false;
+	stream->method_sz = stream->name_sz = stream->value_sz = stream->url_sz = 0;
+	stream->in_value = stream->has_traceparent = false;
+	stream->phase = stream->of_responses ? HTTP_IN_HEAD : HTTP_IN_METHOD;
+	http_parser_init(&stream->parser, stream->of_responses ? HTTP_RESPONSE : HTTP_REQUEST);
+	return HTTP_BEGIN;
+}
+
+/* Node knows methods that the parser does not, so that is told of one that they share. */
+static enum http_step read_method(struct http_stream *stream, struct http_input *input)
+{
+	char *method = stream->head.method;
+
+	for (; input->copied_sz && *input->bytes != ' '; consume(input, 1)) {
+		if (!is_method_letter(*input->bytes) || stream->method_sz == HTTP_METHOD_SZ - 1)
+			return give_up(stream, input, HTTP_OTHER);
+		append(method, HTTP_METHOD_SZ, &stream->method_sz, input->bytes, 1);
+	}
+	if (!input->sz)
+		return HTTP_NEEDS_INPUT;
+	if (!input->copied_sz && stream->method_sz)
+		return give_up(stream, input, HTTP_UNSEEN);
+	if (!input->copied_sz || stream->method_sz < METHOD_MIN_SZ)
+		return give_up(stream, input, HTTP_OTHER);
+	if (text_equals(method, "PRI"))
+		return give_up(stream, input, HTTP_VERSION_2);
+
+	const char *known = text_equals(method, "CONNECT") ? "CONNECT" : "POST";
+
+	stream->phase = HTTP_IN_HEAD;
+	parse(stream, known, strlen(known));
+	return HTTP_NEEDS_INPUT;
+}
+
+static enum http_step read_seen(struct http_stream *stream, struct http_input *input)
+{
+	consume(input, parse(stream, input->bytes, input->copied_sz));
+	if (stream->step != HTTP_NEEDS_INPUT)
+		http_parser_pause(&stream->parser, 0);
+	else if (stream->parser.http_errno)
+		return give_up(stream, input, HTTP_MALFORMED);
+	return stream->step;
+}
+
+/* The parser only counts the bytes of a body, and refuses zeroes anywhere else. */
+static enum http_step read_unseen(struct http_stream *stream, struct http_input *input)
+{
+	static char filler[FILLER_SZ];
+
+	if (stream->phase == HTTP_IN_HEAD) {
+		if (!stream->parser.http_major)
+			return give_up(stream, input, HTTP_UNSEEN);
+		end_head(stream);
+		stream->phase = HTTP_BLIND;
+		return HTTP_HEAD_READ;
+	}
+
+	/* Two bytes after a chunk's data can only end its line. */
+	uint64_t data_sz = stream->parser.content_length;
+	size_t unseen_sz = input->sz - input->tail_sz;
+	bool ends_line = !data_sz && unseen_sz == strlen("\r\n");
+
+	if (!data_sz && !ends_line) {
+		stream->phase = HTTP_BLIND;
+		return HTTP_NEEDS_INPUT;
+	}
+	consume(input,
+		ends_line ? parse(stream, "\r\n", unseen_sz)
+			  : parse(stream, filler, MIN(MIN(unseen_sz, data_sz), sizeof(filler))));
+	if (stream->step == HTTP_NEEDS_INPUT && stream->parser.http_errno)
+		stream->phase = HTTP_BLIND;
+	return stream->step;
+}
+
+/* Whether these bytes end with the last chunk, any trailers, and an empty line. */
+static bool ends_chunks(const char *bytes, size_t sz)
+{
+	if (sz < strlen("0\r\n\r\n") || memcmp(bytes + sz - 4, "\r\n\r\n", 4) != 0)
+		return false;
+	for (const char *end = bytes + sz - 4;;) {
+		const char *newline = memrchr(bytes, '\n', (size_t)(end - bytes));
+		const char *line = newline ? newline + 1 : bytes;
+
+		if (newline && (newline == bytes || newline[-1] != '\r'))
+			return false;
+		if (end - line == 1 && *line == '0')
+			return true;
+		if (!newline || !memchr(line, ':', (size_t)(end - line)))
+			return false;
+		end = newline - 1;
+	}
+}
+
+static enum http_step read_blindly(struct http_stream *stream, struct http_input *input)
+{
+	if (!input->begun && starts_message(stream, input)) {
+		stream->phase = HTTP_BETWEEN;
+		return HTTP_ENDED_BEFORE;
+	}
+	if (input->copied_sz < input->sz)
+		consume(input, input->sz - input->tail_sz);
+	if (ends_chunks(input->bytes, input->copied_sz))
+		return give_up(stream, input, HTTP_END);
+	consume(input, input->sz);
+	return HTTP_NEEDS_INPUT;
+}
+
+void http_stream_init(struct http_stream *stream, bool of_responses)
+{
+	*stream = (struct http_stream){ .of_responses = of_responses };
+}
+
+enum http_step http_stream_next(struct http_stream *stream, struct http_input *input)
+{
+	enum http_step step = HTTP_NEEDS_INPUT;
+
+	consume(input, 0);
+	for (; input->sz && step == HTTP_NEEDS_INPUT; input->begun = true) {
+		if (stream->phase == HTTP_BETWEEN)
+			step = begin(stream, input);
+		else if (stream->phase == HTTP_IN_METHOD)
+			step = read_method(stream, input);
+		else if (stream->phase == HTTP_BLIND)
+			step = read_blindly(stream, input);
+		else
+			step = input->copied_sz ? read_seen(stream, input)
+						: read_unseen(stream, input);
+	}
+	return step;
+}
+
+bool http_stream_has_no_end(const struct http_stream *stream)
+{
+	const http_parser *parser = &stream->parser;
+
+	if (stream->phase != HTTP_BLIND && stream->phase != HTTP_IN_BODY)
+		return false;
+	return !(parser->flags & F_CHUNKED) &&
+	       (stream->phase == HTTP_BLIND || !(parser->flags & F_CONTENTLENGTH));
+}
+
+bool http_stream_is_chunked(const struct http_stream *stream)
+{
+	return (stream->phase == HTTP_BLIND || stream->phase == HTTP_IN_BODY) &&
+	       (stream->parser.flags & F_CHUNKED);
+}

@@ -1,0 +1,270 @@
+#include "userspace/run/agent.h"
+
+#include <errno.h>
+#include <poll.h>
+
+#include "core/clock.h"
+#include "core/hash.h"
+#include "core/host.h"
+#include "core/text.h"
+#include "userspace/recording/agent_folder.h"
+#include "userspace/recording/interval_merger.h"
+#include "userspace/run/engine_choice.h"
+#include "userspace/run/intake.h"
+
+/* An attach takes tens of milliseconds, in which nothing is drained. */
+#define ADOPTION_SLICE_NS (50 * NS_PER_MS)
+/* Ten a second would be most of what an idle process records. */
+#define WATERMARK_INTERVAL_NS NS_PER_S
+/* Nobody reads a member's report, so it is thrown away before it grows. */
+#define CUT_INTERVAL_NS (60 * NS_PER_S)
+
+/* One process. It has frames of its own, so that all that it took is freed when it goes. */
+struct member {
+	UT_hash_handle hh;
+	pid_t pid;
+	struct agent *agent;
+	struct live_options options; /* the agent's, with a tap of its own */
+	struct intake intake;
+	struct interval_merger *merger; /* before the intake */
+	struct event run; /* sent once the attach has worked */
+	struct recorder *recorder; /* NULL until then */
+	uint64_t watermark_ns, cut_ns;
+	bool has_gone;
+};
+
+struct agent {
+	struct agent_options options;
+	struct retention retention;
+	struct event_sink sink;
+	char host[HOST_NAME_SZ];
+	struct kernel_symbols *kernel_symbols;
+	struct elf_cache *elf_cache;
+	struct engine *engine;
+	struct tracker *tracker;
+	struct family *family;
+	struct member *members; /* by pid */
+	uint64_t next_drain_ns;
+	bool is_adopting, is_stopping;
+};
+
+static void record_event(void *context, const struct event *event)
+{
+	const struct member *member = context;
+	const struct event_sink *tap = &member->agent->options.live->tap;
+
+	recorder_accept(member->recorder, event, analysis_stall_cnt(member->intake.analysis));
+	if (tap->accept)
+		event_send(tap, event);
+}
+
+static void begin_recording(struct member *member, const struct process_event *process)
+{
+	struct agent *agent = member->agent;
+	struct recording_name name = agent_folder_name(member->options.service ?: process->service,
+						       &member->run, member->pid);
+
+	member->recorder = recorder_join(&agent->retention, name.text);
+	intake_begin(&member->intake, member->run);
+	warner_say(&agent->options.log, "recording process %d to %s", member->pid, name.text);
+}
+
+static void deliver(struct member *member, const struct event *event)
+{
+	if (event->kind == EVENT_PROCESS)
+		begin_recording(member, &event->process);
+	if (event->kind == EVENT_WATERMARK) {
+		if (event->time_ns < member->watermark_ns + WATERMARK_INTERVAL_NS &&
+		    !member->agent->is_stopping)
+			return;
+		member->watermark_ns = event->time_ns;
+	}
+	if (member->recorder)
+		interval_merger_accept(member->merger, event);
+	member->has_gone |= event->kind == EVENT_PROCESS_EXIT;
+}
+
+/* An event of no process, such as the host's counters, is for all. */
+static void route_event(void *context, const struct event *event)
+{
+	const struct agent *agent = context;
+	struct member *member;
+
+	if (!event->pid) {
+		for (member = agent->members; member; member = member->hh.next)
+			deliver(member, event);
+		return;
+	}
+	HASH_FIND_INT(agent->members, &event->pid, member);
+	if (member)
+		deliver(member, event);
+}
+
+static struct member *add_member(struct agent *agent, pid_t pid)
+{
+	struct member *member = must_calloc(1, sizeof(*member));
+
+	member->pid = pid;
+	member->agent = agent;
+	member->options = *agent->options.live;
+	member->options.tap = (struct event_sink){ record_event, member };
+	member->run = intake_run_event(&member->options, agent->engine, agent->host);
+	member->cut_ns = member->run.time_ns;
+	intake_init(&member->intake, &member->options, agent->kernel_symbols);
+	member->merger = interval_merger_new(&member->intake.sink);
+	analysis_forgo_resonance(member->intake.analysis);
+	HASH_ADD_INT(agent->members, pid, member);
+	return member;
+}
+
+/* Once the tracker has let go of its process. */
+static void remove_member(struct agent *agent, struct member *member)
+{
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's links */
+	HASH_DEL(agent->members, member);
+	interval_merger_finish(member->merger);
+	if (member->recorder) {
+		report_free(intake_finish(&member->intake));
+		recorder_leave(member->recorder);
+	}
+	if (member->has_gone)
+		warner_say(&agent->options.log, "process %d has ended", member->pid);
+	intake_release(&member->intake);
+	free(member);
+}
+
+static int adopt(void *context, struct node_process *node, struct diag *d)
+{
+	struct agent *agent = context;
+	pid_t pid = process_pid(node->process);
+
+	if (!retention_fits_another_writer(&agent->retention)) {
+		node_process_free(node);
+		return diag_fail(d, -ENOSPC,
+				 "the disk budget has no room for process %d; give a --max-size of "
+				 "at least %zuK for each process",
+				 pid, RETENTION_SIZE_MIN / KIB);
+	}
+
+	struct member *member = add_member(agent, pid);
+	int err = tracker_add(agent->tracker, node, &member->intake.naming, d);
+
+	if (err)
+		remove_member(agent, member);
+	return err;
+}
+
+static int open_engine(struct agent *agent, struct diag *d)
+{
+	const struct live_options *options = agent->options.live;
+
+	if (text_equals(options->engine, "cdp"))
+		return diag_fail(d, -EINVAL,
+				 "the agent cannot use the cdp engine; leave out --engine");
+
+	int err = engine_check_options(options, d);
+
+	return err ? err : engine_choose(options, &options->warner, &agent->engine, d);
+}
+
+int agent_start(const struct agent_options *options, struct agent **out, struct diag *d)
+{
+	struct agent *agent = must_calloc(1, sizeof(*agent));
+
+	agent->options = *options;
+
+	int err = open_engine(agent, d);
+
+	if (!err)
+		err = agent_folder_open(options->record, &agent->retention, d);
+	if (err) {
+		if (agent->engine)
+			agent->engine->kind->free(agent->engine);
+		free(agent);
+		return err;
+	}
+	agent->retention.log = options->log;
+	host_name(agent->host);
+	agent->sink = (struct event_sink){ route_event, agent };
+	agent->kernel_symbols = kernel_symbols_new();
+	agent->elf_cache = elf_cache_new();
+	agent->tracker = tracker_new(agent->engine, &agent->sink);
+	agent->family =
+		family_new(options->scope,
+			   (struct family_setting){ agent->tracker, agent->elf_cache, adopt, agent,
+						    &options->live->warner, "a process" });
+	agent->is_adopting = true;
+	*out = agent;
+	return 0;
+}
+
+static void tend_members(struct agent *agent)
+{
+	uint64_t now_ns = clock_now_ns(), wall_ns = clock_wall_ns();
+	struct member *member, *next;
+
+	HASH_ITER(hh, agent->members, member, next) {
+		if (member->has_gone) {
+			remove_member(agent, member);
+			continue;
+		}
+		recorder_advance(member->recorder, now_ns, wall_ns);
+		if (now_ns >= member->cut_ns + CUT_INTERVAL_NS) {
+			intake_check_catalog(&member->intake);
+			report_free(analysis_cut(member->intake.analysis));
+			member->cut_ns = now_ns;
+		}
+	}
+	retention_make_room(&agent->retention, 0, now_ns);
+	retention_relieve_disk(&agent->retention, now_ns);
+}
+
+enum live_state agent_step(struct agent *agent, uint64_t deadline_ns, int stop_fd)
+{
+	struct pollfd inputs[] = { { stop_fd, POLLIN, 0 }, { agent->engine->wake_fd, POLLIN, 0 } };
+	uint64_t until_ns = agent->is_adopting ? 0 : MIN(deadline_ns, agent->next_drain_ns);
+
+	if (live_await(inputs, ARRAY_SIZE(inputs), until_ns) ||
+	    spool_status(agent->retention.spool).has_failed)
+		return LIVE_STOP_ASKED;
+	agent->next_drain_ns = clock_now_ns() + LIVE_DRAIN_INTERVAL_NS;
+	tracker_update(agent->tracker, false);
+	tend_members(agent);
+	agent->is_adopting = !family_adopt(agent->family, clock_now_ns() + ADOPTION_SLICE_NS);
+	return agent->members || family_lives(agent->family) ? LIVE_RUNNING : LIVE_TARGETS_GONE;
+}
+
+struct agent_status agent_status(const struct agent *agent)
+{
+	return (struct agent_status){
+		.is_adopting = agent->is_adopting,
+		.process_cnt = HASH_COUNT(agent->members),
+		.refused_cnt = family_refused_cnt(agent->family),
+		.used_sz = agent->retention.used_sz,
+		.max_sz = agent->retention.max_sz,
+		.unrecorded_cnt = agent->retention.unrecorded_cnt,
+	};
+}
+
+void agent_stop(struct agent *agent)
+{
+	struct member *member, *next;
+
+	agent->is_stopping = true;
+	tracker_update(agent->tracker, true);
+	family_free(agent->family);
+	tracker_free(agent->tracker);
+	HASH_ITER(hh, agent->members, member, next)
+		remove_member(agent, member);
+	agent->engine->kind->free(agent->engine);
+}
+
+int agent_finish(struct agent *agent, struct diag *d)
+{
+	int err = agent_folder_close(&agent->retention, d);
+
+	elf_cache_free(agent->elf_cache);
+	kernel_symbols_free(agent->kernel_symbols);
+	free(agent);
+	return err;
+}

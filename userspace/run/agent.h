@@ -1,0 +1,34 @@
+/* Follows Node processes as they come and go, with one engine, and records each by itself. */
+#pragma once
+
+#include "userspace/recording/record.h"
+#include "userspace/run/family.h"
+#include "userspace/run/live.h"
+
+struct agent_options {
+	/* Its listener, tap and warner hear of every process. Its pids are not read. */
+	const struct live_options *live;
+	const struct record_options *record;
+	struct family_scope scope;
+	struct warner log; /* hears of each process that comes or goes */
+};
+
+struct agent;
+
+/* What `options` points to must outlive the result. The first steps adopt the processes. */
+int agent_start(const struct agent_options *options, struct agent **out, struct diag *d);
+/* Runs for a moment, as live_step(). A write that has failed asks for the stop too. */
+enum live_state agent_step(struct agent *agent, uint64_t deadline_ns, int stop_fd);
+/* Lets go of every process, and ends its recording. */
+void agent_stop(struct agent *agent);
+/* After that: waits until all is on disk, and frees the agent. Returns any write's error. */
+int agent_finish(struct agent *agent, struct diag *d);
+
+struct agent_status {
+	bool is_adopting; /* processes that it has found are still waiting for their turn */
+	uint64_t process_cnt, refused_cnt;
+	uint64_t used_sz, max_sz; /* of the disk budget */
+	uint64_t unrecorded_cnt; /* events that came while the disk was behind */
+};
+
+struct agent_status agent_status(const struct agent *agent);

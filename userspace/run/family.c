@@ -1,0 +1,272 @@
+#include "userspace/run/family.h"
+
+#include <errno.h>
+
+#include "core/clock.h"
+#include "core/hash.h"
+#include "core/shortage.h"
+#include "userspace/capture/blind.h"
+#include "userspace/target/cgroup_members.h"
+#include "userspace/target/tree.h"
+
+/* Looking takes longer on a host with many processes; it gets at most this share of a core. */
+#define GLANCES_MAX 16
+#define SCAN_INTERVAL_MIN_NS (200 * NS_PER_MS)
+#define SCAN_COST_FACTOR 400
+/* A launcher mostly becomes Node within this time. Of the older ones, a scan looks at so many. */
+#define YOUTH_NS (5 * NS_PER_S)
+#define OLD_LOOKS_PER_SCAN 16
+
+/* A process that is not followed. An exec moves its stack, and it is then judged anew. */
+struct relative {
+	UT_hash_handle hh;
+	pid_t pid;
+	uint64_t young_until_ns;
+	uint64_t unwatched_since_ns; /* while it is refused: how far that has been told */
+	uint64_t scan; /* the latest that listed it */
+	bool looked_at, judged, refused;
+	uint64_t start_ticks, stack_start; /* when it was judged */
+	size_t crowded_out_by; /* so many were followed when there was no room for it; else 0 */
+};
+
+struct family {
+	struct family_scope scope; /* without its roots */
+	ARRAY_OF(struct process *) roots;
+	struct family_setting setting;
+	struct tree_watch watch;
+	struct relative *relatives; /* by pid */
+	uint64_t scan_cnt;
+	uint64_t adoptions_cpu_ns; /* of this scan */
+	uint64_t last_cost_ns, next_scan_ns;
+};
+
+struct family *family_new(struct family_scope scope, struct family_setting setting)
+{
+	struct family family = { .scope = scope, .setting = setting };
+
+	family.scope.roots = (pid_list){ 0 };
+	array_for_each(pid, &scope.roots) {
+		struct process *root;
+		struct diag gone;
+
+		if (!process_open(*pid, &root, &gone))
+			*array_push(&family.roots) = root;
+	}
+	return must_copy(&family, sizeof(family));
+}
+
+void family_free(struct family *family)
+{
+	if (!family)
+		return;
+	array_for_each(root, &family->roots)
+		process_free(*root);
+	array_free(&family->roots);
+	tree_watch_release(&family->watch);
+	hash_free_all(family->relatives, free);
+	free(family);
+}
+
+static void list_members(struct family *family, pid_list *out)
+{
+	pid_list roots = { 0 };
+
+	array_for_each(root, &family->roots)
+		if (process_alive(*root))
+			*array_push(&roots) = process_pid(*root);
+	if (family->scope.whole_host)
+		tree_all(out);
+	else if (family->scope.cgroup_path)
+		cgroup_members_list(family->scope.cgroup_path, out);
+	else
+		tree_watch_look(&family->watch, &roots, out);
+	array_free(&roots);
+}
+
+static void note_member(struct family *family, pid_t pid, uint64_t now_ns)
+{
+	struct relative *relative;
+
+	HASH_FIND_INT(family->relatives, &pid, relative);
+	if (!relative) {
+		relative = must_calloc(1, sizeof(*relative));
+		relative->pid = pid;
+		relative->young_until_ns = now_ns + YOUTH_NS;
+		HASH_ADD_INT(family->relatives, pid, relative);
+	}
+	relative->scan = family->scan_cnt;
+}
+
+static void tell_if_unwatched(const struct family *family, struct relative *relative, bool now)
+{
+	blind_send_part(tracker_sink(family->setting.tracker),
+			(struct event){ .time_ns = clock_now_ns(),
+					.pid = relative->pid,
+					.process_start_ticks = relative->start_ticks },
+			BLIND_UNWATCHED, &relative->unwatched_since_ns, now);
+}
+
+static void update_relatives(struct family *family, uint64_t now_ns)
+{
+	struct relative *relative, *next;
+	pid_list pids = { 0 };
+
+	family->scan_cnt++;
+	list_members(family, &pids);
+	array_for_each(pid, &pids)
+		if (!tracker_follows(family->setting.tracker, *pid))
+			note_member(family, *pid, now_ns);
+	array_free(&pids);
+	for (relative = family->relatives; relative; relative = relative->hh.next)
+		tell_if_unwatched(family, relative, relative->scan != family->scan_cnt);
+	HASH_ITER(hh, family->relatives, relative, next) {
+		if (relative->scan == family->scan_cnt)
+			continue;
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's links */
+		HASH_DEL(family->relatives, relative);
+		free(relative);
+	}
+}
+
+static void judge(struct family *family, struct relative *relative)
+{
+	const struct family_setting *setting = &family->setting;
+	uint64_t start_cpu_ns = clock_cpu_ns();
+	struct node_process *node;
+	struct diag why;
+	int err = node_process_open(relative->pid, setting->cache, &node, &why);
+
+	if (!err)
+		err = setting->adopt(setting->context, node, &why);
+	/* Meeting a process that is still starting is a part of adopting it. */
+	if (!err || (err == -EAGAIN && clock_now_ns() < relative->young_until_ns))
+		family->adoptions_cpu_ns += clock_cpu_ns() - start_cpu_ns;
+	relative->judged = err != -EAGAIN;
+	/* One that never gets a loop is still tried, but no longer passes for starting. */
+	relative->refused = err == -EAGAIN ? clock_now_ns() >= relative->young_until_ns
+					   : err && err != -ENOEXEC && err != -ESRCH;
+	if (relative->refused && !relative->unwatched_since_ns) {
+		warner_say(setting->warner, "%s is not watched: %s", setting->noun, why.message);
+		relative->unwatched_since_ns = relative->young_until_ns - YOUTH_NS;
+	}
+	tell_if_unwatched(family, relative, err != -EAGAIN);
+	if (!relative->refused)
+		relative->unwatched_since_ns = 0;
+	relative->crowded_out_by =
+		err == -ENOSPC || is_shortage(-err) ? tracker_process_cnt(setting->tracker) : 0;
+}
+
+static void look_at(struct family *family, struct relative *relative)
+{
+	struct task_stat stat;
+
+	relative->looked_at = true;
+	if (!tree_read_stat(relative->pid, &stat) || !node_process_possible(&stat))
+		return;
+	if (relative->judged && relative->start_ticks == stat.start_ticks &&
+	    relative->stack_start == stat.stack_start &&
+	    relative->crowded_out_by <= tracker_process_cnt(family->setting.tracker))
+		return;
+	relative->start_ticks = stat.start_ticks;
+	relative->stack_start = stat.stack_start;
+	judge(family, relative);
+}
+
+static bool look_at_those_due(struct family *family, uint64_t now_ns, uint64_t deadline_ns)
+{
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's links */
+	uint64_t stride = HASH_COUNT(family->relatives) / OLD_LOOKS_PER_SCAN + 1;
+	size_t followed_cnt = tracker_process_cnt(family->setting.tracker);
+	uint64_t place = family->scan_cnt;
+
+	for (struct relative *relative = family->relatives; relative;
+	     relative = relative->hh.next) {
+		if (++place % stride && relative->looked_at && now_ns > relative->young_until_ns)
+			continue;
+		/* Not sooner, so that every call gets somewhere. */
+		if (tracker_process_cnt(family->setting.tracker) > followed_cnt &&
+		    clock_now_ns() > deadline_ns)
+			return false;
+		look_at(family, relative);
+	}
+	return true;
+}
+
+bool family_adopt(struct family *family, uint64_t deadline_ns)
+{
+	uint64_t start_ns = clock_now_ns();
+
+	if (start_ns < family->next_scan_ns)
+		return true;
+
+	uint64_t start_cpu_ns = clock_cpu_ns();
+
+	family->adoptions_cpu_ns = 0;
+	update_relatives(family, start_ns);
+	if (!look_at_those_due(family, start_ns, deadline_ns))
+		return false;
+
+	uint64_t cost_ns = clock_cpu_ns() - start_cpu_ns - family->adoptions_cpu_ns;
+	/* One dear look, such as the first, must not leave restarts unseen for long. */
+	uint64_t pause_ns = MIN(cost_ns, family->last_cost_ns) * SCAN_COST_FACTOR;
+
+	family->last_cost_ns = cost_ns;
+	family->next_scan_ns = start_ns + MAX(SCAN_INTERVAL_MIN_NS, pause_ns);
+	return true;
+}
+
+void family_finish(struct family *family)
+{
+	for (struct relative *relative = family->relatives; relative; relative = relative->hh.next)
+		tell_if_unwatched(family, relative, true);
+}
+
+bool family_lives(const struct family *family)
+{
+	array_for_each(root, &family->roots)
+		if (process_alive(*root))
+			return true;
+	return family->scope.whole_host || family->scope.cgroup_path;
+}
+
+size_t family_refused_cnt(const struct family *family)
+{
+	size_t cnt = 0;
+
+	for (struct relative *relative = family->relatives; relative; relative = relative->hh.next)
+		cnt += relative->refused;
+	return cnt;
+}
+
+static bool is_among(const pid_list *pids, pid_t pid)
+{
+	array_for_each(one, pids)
+		if (*one == pid)
+			return true;
+	return false;
+}
+
+pid_t family_find_unwatched(pid_t pid, const pid_list *watched, struct elf_cache *cache)
+{
+	pid_list children = { 0 };
+	size_t look_cnt = 0;
+	pid_t found = 0;
+
+	tree_children_of_thread(pid, pid, &children);
+	for (size_t i = 0; i < children.cnt && look_cnt < GLANCES_MAX && !found; i++) {
+		pid_t child = children.items[i];
+		struct node_process *node = NULL;
+		struct task_stat stat;
+
+		if (is_among(watched, child) || !tree_read_stat(child, &stat))
+			continue;
+		look_cnt++;
+		if (!node_process_possible(&stat))
+			tree_children_of_thread(child, child, &children);
+		else if (!node_process_open(child, cache, &node, &(struct diag){ 0 }))
+			found = child;
+		node_process_free(node);
+	}
+	array_free(&children);
+	return found;
+}

@@ -1,0 +1,112 @@
+#include "userspace/run/intake.h"
+
+#include "core/clock.h"
+#include "core/mask/mask.h"
+#include "userspace/capture/inspector/profiler.h"
+
+static void accept_event(void *context, const struct event *event)
+{
+	struct intake *intake = context;
+	struct event masked = *event;
+	struct mask_room room;
+
+	if (event->kind == EVENT_PROCESS && intake->options->service)
+		masked.process.service = intake->options->service;
+	mask_event(&masked, &room);
+	analysis_accept(intake->analysis, &masked);
+	if (intake->options->tap.accept)
+		event_send(&intake->options->tap, &masked);
+	if (event->kind == EVENT_WATERMARK)
+		intake_check_catalog(intake);
+}
+
+static void send_warning(const struct intake *intake, const char *message)
+{
+	event_send(&intake->sink,
+		   &(struct event){ .kind = EVENT_WARNING,
+				    .time_ns = intake->end_ns ? intake->end_ns : clock_now_ns(),
+				    .warning = message });
+}
+
+/* One that comes before the run has begun is kept, since that event must be the first. */
+void intake_warn(struct intake *intake, const struct warner *listener, const char *message)
+{
+	struct diag valid;
+
+	mask_copy(MASK_NAME, valid.message, sizeof(valid.message), message);
+	listener->warn(listener->context, valid.message);
+	if (intake->run.time_ns)
+		send_warning(intake, valid.message);
+	else
+		*array_push(&intake->early_warnings) = valid;
+}
+
+static void accept_warning(void *context, const char *message)
+{
+	struct intake *intake = context;
+
+	intake_warn(intake, &intake->options->warner, message);
+}
+
+void intake_init(struct intake *intake, const struct live_options *options,
+		 struct kernel_symbols *kernel_symbols)
+{
+	*intake = (struct intake){
+		.options = options,
+		.sink = { accept_event, intake },
+		.warner = { accept_warning, intake },
+		.naming = { catalog_new_with_reserves(options->threshold_ns), kernel_symbols,
+			    &intake->warner, options->js_names },
+		.analysis = analysis_new(options->listener),
+	};
+}
+
+void intake_release(struct intake *intake)
+{
+	array_free(&intake->early_warnings);
+	if (intake->analysis)
+		report_free(analysis_finish(intake->analysis));
+	catalog_free(intake->naming.catalog);
+}
+
+struct event intake_run_event(const struct live_options *options, const struct engine *engine,
+			      const char *host)
+{
+	struct event event = { .kind = EVENT_RUN, .time_ns = clock_now_ns() };
+
+	event.run = engine ? (struct run_event){ .engine = engine->kind->name,
+						 .threshold_ns = options->threshold_ns,
+						 .resolution_ns = engine->kind->resolution_ns,
+						 .limits = engine->kind->limits }
+			   : profiler_run_event(options->threshold_ns);
+	event.run.wall_ns = clock_wall_ns();
+	event.run.host = host;
+	return event;
+}
+
+void intake_begin(struct intake *intake, struct event run)
+{
+	intake->run = run;
+	event_send(&intake->sink, &run);
+	array_for_each(warning, &intake->early_warnings)
+		send_warning(intake, warning->message);
+}
+
+void intake_check_catalog(struct intake *intake)
+{
+	if (intake->told_of_full_catalog || !catalog_is_full(intake->naming.catalog))
+		return;
+	intake->told_of_full_catalog = true;
+	warner_say(&intake->warner, "more frames were seen than can be kept, so from now on "
+				    "new ones are named only where they hold up a stall");
+}
+
+struct report *intake_finish(struct intake *intake)
+{
+	intake_check_catalog(intake);
+
+	struct report *report = analysis_finish(intake->analysis);
+
+	intake->analysis = NULL;
+	return report;
+}

@@ -1,0 +1,37 @@
+/* Where the events of one report or recording come in: their names, their analysis and their tap.
+ */
+#pragma once
+
+#include "userspace/capture/engine.h"
+#include "userspace/run/live.h"
+
+/* It points into itself, so it must not move. */
+struct intake {
+	const struct live_options *options;
+	struct event_sink sink;
+	struct warner warner; /* what it hears becomes an event too */
+	struct naming naming;
+	struct analysis *analysis; /* NULL once it has been finished */
+	ARRAY_OF(struct diag) early_warnings;
+	struct event run; /* time 0 before the beginning */
+	bool told_of_full_catalog;
+	uint64_t end_ns; /* 0 while the targets are watched */
+};
+
+/* The other arguments must outlive it. */
+void intake_init(struct intake *intake, const struct live_options *options,
+		 struct kernel_symbols *kernel_symbols);
+/* Frees the frames. */
+void intake_release(struct intake *intake);
+
+/* For a run that starts now. `engine` is NULL if the inspector is the engine. Borrows `host`. */
+struct event intake_run_event(const struct live_options *options, const struct engine *engine,
+			      const char *host);
+/* Sends that as the first event. */
+void intake_begin(struct intake *intake, struct event run);
+/* As its warner, but it is `listener` that hears. */
+void intake_warn(struct intake *intake, const struct warner *listener, const char *message);
+/* Warns, once, if frames have begun to go unnamed. Each watermark and the finish do that. */
+void intake_check_catalog(struct intake *intake);
+/* The caller frees the report. */
+struct report *intake_finish(struct intake *intake);

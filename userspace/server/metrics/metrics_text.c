@@ -1,0 +1,272 @@
+/*
+ * Every cause has its series from the start, at zero: rate() and increase() do not see what a
+ * counter already holds when it first appears, and a first stall is the one that matters.
+ */
+#include "userspace/server/metrics/metrics_text.h"
+
+#include <inttypes.h>
+
+#include "userspace/analysis/stalls/signs.h"
+
+struct label {
+	const char *name, *value; /* no name: none */
+};
+
+/* A metric, and the subject whose series are being written. */
+struct series {
+	FILE *out;
+	const char *name;
+	const struct metrics_reading *reading;
+	const struct service_figures *service; /* NULL: the whole of loopscope */
+	const struct loop_figures *loops; /* NULL: the whole service */
+};
+
+enum subject {
+	OF_LOOPSCOPE,
+	OF_AGENT,
+	OF_SERVICE,
+	OF_LOOPS,
+};
+
+enum unit {
+	UNIT_COUNT,
+	UNIT_NS,
+	UNIT_RATIO,
+};
+
+struct metric {
+	const char *name, *type, *help;
+	enum subject subject;
+	enum unit unit;
+	size_t offset; /* of its one figure, in the struct of its subject */
+	void (*put)(const struct series *series); /* instead */
+};
+
+static void put_label(FILE *out, char separator, struct label label)
+{
+	if (!label.name)
+		return;
+	fprintf(out, "%c%s=\"", separator, label.name);
+	for (const char *at = label.value; *at; at++) {
+		if (*at == '\\' || *at == '"' || *at == '\n')
+			fputc_unlocked('\\', out);
+		/* The format has no escape for the others, which a terminal might obey. */
+		if (((unsigned char)*at < ' ' && *at != '\n') || *at == '\x7f')
+			fprintf(out, "\\\\x%02x", *at);
+		else
+			fputc_unlocked(*at == '\n' ? 'n' : *at, out);
+	}
+	fputc_unlocked('"', out);
+}
+
+static void put_head(const struct series *series, const char *suffix, struct label first,
+		     struct label second)
+{
+	FILE *out = series->out;
+
+	fprintf(out, "%s%s", series->name, suffix);
+	put_label(out, '{', (struct label){ "host", series->reading->host });
+	if (series->service)
+		put_label(out, ',', (struct label){ "service", series->service->name });
+	if (series->loops) {
+		bool is_main = series->loops == &series->service->loops[LOOP_MAIN];
+
+		put_label(out, ',', (struct label){ "loop", is_main ? "main" : "worker" });
+	}
+	put_label(out, ',', first);
+	put_label(out, ',', second);
+	fputs("} ", out);
+}
+
+static void put_count(FILE *out, uint64_t cnt)
+{
+	fprintf(out, "%" PRIu64 "\n", cnt);
+}
+
+static void put_seconds(FILE *out, uint64_t ns)
+{
+	fprintf(out, "%" PRIu64 ".%06" PRIu64 "\n", ns / NS_PER_S, ns % NS_PER_S / NS_PER_US);
+}
+
+static void put_ratio(FILE *out, double ratio)
+{
+	fprintf(out, "%.4f\n", ratio);
+}
+
+static void put_total(const struct series *series, struct label label, struct time_total total)
+{
+	put_head(series, "_sum", label, (struct label){ 0 });
+	put_seconds(series->out, total.ns);
+	put_head(series, "_count", label, (struct label){ 0 });
+	put_count(series->out, total.cnt);
+}
+
+static void put_stalls(const struct series *series)
+{
+	char bounds[STALL_BOUND_CNT + 1][16] = { [STALL_BOUND_CNT] = "+Inf" };
+
+	for (size_t i = 0; i < STALL_BOUND_CNT; i++)
+		snprintf(bounds[i], sizeof(bounds[i]), "%g", ns_to_ms(stall_bounds_ns[i]) / 1000);
+	for (enum cause cause = 0; cause < CAUSE_CNT; cause++) {
+		const struct stall_histogram *histogram = &series->loops->stalls[cause];
+		struct label label = { "cause", cause_names[cause] };
+		struct time_total total = { .ns = histogram->total_ns };
+
+		for (size_t i = 0; i < ARRAY_SIZE(bounds); i++) {
+			total.cnt += histogram->bucket_cnts[i];
+			put_head(series, "_bucket", label, (struct label){ "le", bounds[i] });
+			put_count(series->out, total.cnt);
+		}
+		put_total(series, label, total);
+	}
+}
+
+static void put_wake_delays(const struct series *series)
+{
+	static const enum cause causes[] = { CAUSE_THROTTLED, CAUSE_STARVED };
+
+	for (size_t i = 0; i < ARRAY_SIZE(causes); i++)
+		put_total(series, (struct label){ "cause", cause_names[causes[i]] },
+			  series->loops->wake_delays[causes[i]]);
+}
+
+/* Where pauses are not probed, a zero would be false. */
+static void put_gc_pauses(const struct series *series)
+{
+	const struct time_total *pauses = series->loops->gc_pauses;
+
+	if (!series->loops->has_exact_gc)
+		return;
+	put_total(series, (struct label){ "kind", DETAIL_SCAVENGE }, pauses[GC_SCAVENGE]);
+	put_total(series, (struct label){ "kind", DETAIL_MARK_COMPACT }, pauses[GC_MARK_COMPACT]);
+}
+
+/* Where no heap can be read, a zero would be false. */
+static void put_heap_ratio(const struct series *series)
+{
+	if (!(series->loops->heap_ratio > 0))
+		return;
+	put_head(series, "", (struct label){ 0 }, (struct label){ 0 });
+	put_ratio(series->out, series->loops->heap_ratio);
+}
+
+static void put_info(const struct series *series)
+{
+	const char *engine = series->reading->engine;
+
+	put_head(series, "", (struct label){ "version", LOOPSCOPE_VERSION },
+		 (struct label){ engine ? "engine" : NULL, engine });
+	put_count(series->out, 1);
+}
+
+#define LOOPS(unit, field) OF_LOOPS, unit, offsetof(struct loop_figures, field), NULL
+#define SERVICE(unit, field) OF_SERVICE, unit, offsetof(struct service_figures, field), NULL
+#define OWN(unit, field) OF_LOOPSCOPE, unit, offsetof(struct metrics_reading, field), NULL
+#define AGENT(field) OF_AGENT, UNIT_COUNT, offsetof(struct metrics_reading, agent.field), NULL
+
+static const struct metric metrics[] = {
+	{ "stall_seconds", "histogram", "The lengths of the stalls that have ended.", OF_LOOPS,
+	  .put = put_stalls },
+	{ "ongoing_stall_seconds", "gauge", "The age of the oldest stall that has not ended.",
+	  LOOPS(UNIT_NS, ongoing_ns) },
+	{ "wake_delay_seconds", "summary",
+	  "Waits of a woken loop for a CPU, of the threshold or longer.", OF_LOOPS,
+	  .put = put_wake_delays },
+	{ "loop_busy_seconds_total", "counter", "The time that loops have spent in turns.",
+	  LOOPS(UNIT_NS, busy_ns) },
+	{ "loop_watched_seconds_total", "counter", "The time for which loops have been watched.",
+	  LOOPS(UNIT_NS, watched_ns) },
+	{ "loop_utilisation_max_ratio", "gauge",
+	  "The share of 10 s that the busiest loop has spent in turns.",
+	  LOOPS(UNIT_RATIO, utilisation) },
+	{ "loops", "gauge", "The loops that are watched.", LOOPS(UNIT_COUNT, loop_cnt) },
+	{ "gc_pause_seconds", "summary", "The pauses for garbage collection.", OF_LOOPS,
+	  .put = put_gc_pauses },
+	{ "heap_used_max_ratio", "gauge", "The share of its limit that the fullest heap uses.",
+	  OF_LOOPS, .put = put_heap_ratio },
+	{ "throttled_seconds_total", "counter",
+	  "The time for which a quota has held back the service's cgroups.",
+	  SERVICE(UNIT_NS, throttled_ns) },
+	{ "throttled_periods_total", "counter",
+	  "The periods in which the service's cgroups have used up their quota.",
+	  SERVICE(UNIT_COUNT, throttled_periods) },
+	{ "processes", "gauge", "The processes that are watched.",
+	  SERVICE(UNIT_COUNT, process_cnt) },
+	{ "attaches_total", "counter", "The processes that loopscope has begun to watch.",
+	  SERVICE(UNIT_COUNT, attach_cnt) },
+	{ "crashes_total", "counter", "The processes that have died of a fatal signal.",
+	  SERVICE(UNIT_COUNT, crash_cnt) },
+	{ "failed_exits_total", "counter", "The processes that have exited with an error code.",
+	  SERVICE(UNIT_COUNT, failed_exit_cnt) },
+	{ "blind_seconds_total", "counter", "The time in which a stall could have been missed.",
+	  SERVICE(UNIT_NS, blind_ns) },
+	{ "lost_events_total", "counter", "Events that came faster than loopscope took them.",
+	  SERVICE(UNIT_COUNT, lost_cnt) },
+	{ "js_frames_total", "counter", "The JavaScript frames of all samples.",
+	  SERVICE(UNIT_COUNT, js_frame_cnt) },
+	{ "unnamed_js_frames_total", "counter", "The JavaScript frames that could not be named.",
+	  SERVICE(UNIT_COUNT, unnamed_js_frame_cnt) },
+	{ "info", "gauge", "The version and the engine.", OF_LOOPSCOPE, .put = put_info },
+	{ "threshold_seconds", "gauge", "The shortest turn that is a stall.",
+	  OWN(UNIT_NS, threshold_ns) },
+	{ "own_cpu_seconds_total", "counter", "The CPU time of loopscope's own process.",
+	  OWN(UNIT_NS, own_cpu_ns) },
+	{ "own_resident_bytes", "gauge", "The resident memory of loopscope's own process.",
+	  OWN(UNIT_COUNT, own_rss_bytes) },
+	{ "unwatched_processes", "gauge", "Processes that the agent could not examine or watch.",
+	  AGENT(refused_cnt) },
+	{ "unrecorded_events_total", "counter",
+	  "Events that were lost because the disk was behind.", AGENT(unrecorded_cnt) },
+	{ "recordings_bytes", "gauge", "What the recordings use of the disk budget.",
+	  AGENT(used_sz) },
+	{ "recordings_limit_bytes", "gauge", "The disk budget.", AGENT(max_sz) },
+};
+
+static void put_subject(const struct series *series, const struct metric *metric,
+			const void *figures)
+{
+	const void *figure = (const char *)figures + metric->offset;
+
+	if (metric->put) {
+		metric->put(series);
+		return;
+	}
+	put_head(series, "", (struct label){ 0 }, (struct label){ 0 });
+	if (metric->unit == UNIT_RATIO)
+		put_ratio(series->out, *(const double *)figure);
+	else if (metric->unit == UNIT_NS)
+		put_seconds(series->out, *(const uint64_t *)figure);
+	else
+		put_count(series->out, *(const uint64_t *)figure);
+}
+
+static void put_metric(FILE *out, const struct metrics_reading *reading,
+		       const struct metric *metric)
+{
+	char name[64];
+	struct series series = { .out = out, .name = name, .reading = reading };
+
+	snprintf(name, sizeof(name), "loopscope_%s", metric->name);
+	fprintf(out, "# HELP %s %s\n# TYPE %s %s\n", name, metric->help, name, metric->type);
+	if (metric->subject == OF_LOOPSCOPE || metric->subject == OF_AGENT) {
+		put_subject(&series, metric, reading);
+		return;
+	}
+	array_for_each(service, &reading->services) {
+		series.service = service;
+		if (metric->subject == OF_SERVICE)
+			put_subject(&series, metric, service);
+		for (size_t role = 0; metric->subject == OF_LOOPS && role < LOOP_ROLE_CNT; role++) {
+			series.loops = &service->loops[role];
+			if (series.loops->seen)
+				put_subject(&series, metric, series.loops);
+		}
+	}
+}
+
+void metrics_text(FILE *out, const struct metrics_reading *reading)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(metrics); i++)
+		if (metrics[i].subject != OF_AGENT || reading->agent.max_sz)
+			put_metric(out, reading, &metrics[i]);
+}

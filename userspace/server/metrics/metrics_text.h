@@ -1,0 +1,20 @@
+/* Writes figures in Prometheus's text format, version 0.0.4. docs/reference/metrics.md lists them.
+ */
+#pragma once
+
+#include <stdio.h>
+
+#include "core/host.h"
+#include "userspace/run/agent.h"
+#include "userspace/server/metrics/metrics_tally.h"
+
+struct metrics_reading {
+	char host[HOST_NAME_SZ];
+	const char *engine; /* NULL before the first run has begun */
+	uint64_t threshold_ns;
+	service_figures_list services;
+	uint64_t own_cpu_ns, own_rss_bytes;
+	struct agent_status agent; /* all zeroes unless this is one */
+};
+
+void metrics_text(FILE *out, const struct metrics_reading *reading);
