@@ -13,7 +13,7 @@ int diag_fail(struct diag *d, int err, const char *format, ...)
 	return err;
 }
 
-void warner_say(const struct warner *warner, const char *format, ...)
+void warner_say(const struct warner *warner, enum warning_code code, const char *format, ...)
 {
 	struct diag warning;
 	va_list args;
@@ -21,5 +21,5 @@ void warner_say(const struct warner *warner, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(warning.message, sizeof(warning.message), format, args);
 	va_end(args);
-	warner->warn(warner->context, warning.message);
+	warner->warn(warner->context, (struct warning){ code, warning.message });
 }

@@ -9,11 +9,40 @@ struct diag {
 int diag_fail(struct diag *d, int err, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 
-/* Receives problems that weaken a result without ending the run. */
+/* Each with its JSON name. Recordings hold the numbers, so a new one goes at the end. */
+#define WARNING_CODES(X)                                   \
+	X(WARNING_OTHER, "other") /* or a line of a log */ \
+	X(WARNING_CHILDREN, "children-not-asked-for")      \
+	X(WARNING_UNWATCHED, "unwatched")                  \
+	X(WARNING_ENGINE, "engine")                        \
+	X(WARNING_RIGHTS, "rights")                        \
+	X(WARNING_NAMES, "names")                          \
+	X(WARNING_SOURCE_MAP, "source-map")                \
+	X(WARNING_REQUESTS, "requests")                    \
+	X(WARNING_INSPECTOR, "inspector")                  \
+	X(WARNING_INSPECTOR_EXPOSED, "inspector-exposed")  \
+	X(WARNING_DISK, "disk")                            \
+	X(WARNING_RECORDING_GAP, "recording-gap")          \
+	X(WARNING_RECORDING_PARTIAL, "recording-partial")  \
+	X(WARNING_OUTPUT, "output")
+
+#define AS_ENUM(id, name) id,
+#define AS_NAME(id, name) [id] = (name),
+
+enum warning_code {
+	WARNING_CODES(AS_ENUM)
+};
+
+/* A problem that weakens a result without ending the run. */
+struct warning {
+	enum warning_code code;
+	const char *text;
+};
+
 struct warner {
-	void (*warn)(void *context, const char *message);
+	void (*warn)(void *context, struct warning warning); /* borrows its text */
 	void *context;
 };
 
-void warner_say(const struct warner *warner, const char *format, ...)
-	__attribute__((format(printf, 2, 3)));
+void warner_say(const struct warner *warner, enum warning_code code, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));

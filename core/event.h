@@ -9,6 +9,7 @@
 #include <sys/types.h>
 
 #include "core/clock.h"
+#include "core/diag.h"
 #include "core/frame.h"
 #include "core/histogram.h"
 #include "core/request_event.h"
@@ -408,7 +409,7 @@ struct event {
 		struct blind_event blind;
 		struct exit_event exit;
 		uint64_t lost_cnt;
-		const char *warning;
+		struct warning warning;
 	};
 };
 

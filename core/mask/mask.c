@@ -132,7 +132,7 @@ void mask_event(struct event *event, struct mask_room *room)
 		MASK(0, MASK_NAME, event->child.program);
 		break;
 	case EVENT_WARNING:
-		MASK(0, MASK_NAME, event->warning);
+		MASK(0, MASK_NAME, event->warning.text);
 		break;
 	case EVENT_SLOW_IO:
 		MASK(0, MASK_DATA, event->slow_io.target);

@@ -90,8 +90,8 @@ void perf_map_free(struct perf_map *map)
 static void warn_once(struct perf_map *map, const char *problem)
 {
 	if (!map->warned)
-		warner_say(map->warner, "the perf map %s of process %d %s", map->path,
-			   process_pid(map->process), problem);
+		warner_say(map->warner, WARNING_NAMES, "the perf map %s of process %d %s",
+			   map->path, process_pid(map->process), problem);
 	map->warned = true;
 }
 

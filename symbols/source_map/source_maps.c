@@ -125,10 +125,12 @@ static void warn_once(struct source_maps *maps, const char *label, int err)
 			return;
 	if (maps->warning_cnt < WARNINGS_MAX) {
 		maps->warned_labels[maps->warning_cnt] = must_strdup(label);
-		warner_say(maps->warner, "the source map %.300s %s; showing generated positions",
-			   label, describe(err));
+		warner_say(maps->warner, WARNING_SOURCE_MAP,
+			   "the source map %.300s %s; showing generated positions", label,
+			   describe(err));
 	} else {
-		warner_say(maps->warner, "more source maps cannot be used; they are not listed");
+		warner_say(maps->warner, WARNING_SOURCE_MAP,
+			   "more source maps cannot be used; they are not listed");
 	}
 	maps->warning_cnt++;
 }

@@ -56,7 +56,7 @@ static void warn_of_limits(const struct v8_isolate *isolate, const struct warner
 	const char *lost = NULL;
 
 	if (layout->version > V8_NEWEST_KNOWN)
-		warner_say(warner,
+		warner_say(warner, WARNING_NAMES,
 			   "V8 %d.%d is newer than any that this loopscope knows; its names passed "
 			   "the checks, but update loopscope if they look wrong",
 			   major, minor);
@@ -70,9 +70,9 @@ static void warn_of_limits(const struct v8_isolate *isolate, const struct warner
 		lost = "deoptimization data cannot be read, so the exact lines of calls in Maglev "
 		       "code";
 	if (lost)
-		warner_say(warner, "V8 %d.%d: %s are missing", major, minor, lost);
+		warner_say(warner, WARNING_NAMES, "V8 %d.%d: %s are missing", major, minor, lost);
 	if (!isolate->offsets.vm_state)
-		warner_say(warner,
+		warner_say(warner, WARNING_NAMES,
 			   "V8 %d.%d: its state was not found, so garbage collection is recognised "
 			   "by native frames alone",
 			   major, minor);

@@ -39,10 +39,10 @@ void fuzz_read_text(const char *text)
 		fputs(text, fuzz_nowhere);
 }
 
-static void hear_warning(void *context, const char *message)
+static void hear_warning(void *context, struct warning warning)
 {
 	(void)context;
-	terminal_put(fuzz_nowhere, message);
+	terminal_put(fuzz_nowhere, warning.text);
 }
 
 const struct warner fuzz_warner = { hear_warning, NULL };

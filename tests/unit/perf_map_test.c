@@ -112,10 +112,10 @@ static char file_name[32];
 static struct diag warning;
 static int warning_cnt;
 
-static void keep_warning(void *context, const char *message)
+static void keep_warning(void *context, struct warning heard)
 {
 	(void)context;
-	snprintf(warning.message, sizeof(warning.message), "%s", message);
+	snprintf(warning.message, sizeof(warning.message), "%s", heard.text);
 	warning_cnt++;
 }
 

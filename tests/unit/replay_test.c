@@ -66,7 +66,7 @@ static void assert_refused(struct replayed replayed, const char *words)
 static bool warns(const struct report *report, const char *words)
 {
 	array_for_each(warning, &report->warnings)
-		if (strstr(*warning, words))
+		if (strstr(warning->text, words))
 			return true;
 	return false;
 }

@@ -336,7 +336,7 @@ static void render_with_text_everywhere(const char *given)
 	report->hot_functions.items->frame = &app;
 	report->targets.items->title = report->targets.items->node_version = copy;
 	report->cpu.items[2].name = report->engine_limits = copy;
-	report->warnings.items = &copy;
+	report->warnings.items = &(struct warning){ .text = copy };
 	report->warnings.cnt = 1;
 	render(report, WIDE);
 	free(copy);

@@ -30,11 +30,11 @@ static struct {
 	struct js_site generated, original;
 } run;
 
-static void note_warning(void *context, const char *message)
+static void note_warning(void *context, struct warning warning)
 {
 	(void)context;
 	run.warning_cnt++;
-	snprintf(run.warning, sizeof(run.warning), "%s", message);
+	snprintf(run.warning, sizeof(run.warning), "%s", warning.text);
 }
 
 static char *give_map_url(void *context, int32_t script_id)

@@ -31,12 +31,12 @@ static struct {
 	size_t frame_cnt;
 } node;
 
-static void keep_warning(void *context, const char *message)
+static void keep_warning(void *context, struct warning warning)
 {
 	size_t used = strlen(node.warning);
 
 	(void)context;
-	snprintf(node.warning + used, sizeof(node.warning) - used, "%s\n", message);
+	snprintf(node.warning + used, sizeof(node.warning) - used, "%s\n", warning.text);
 }
 
 static const struct warner warner = { keep_warning, NULL };
@@ -368,7 +368,7 @@ static void a_failed_check_costs_only_its_feature(void **state)
 
 static void a_binary_without_v8_is_refused(void **state)
 {
-	struct module self = { "test", elf_file_open(open("/proc/self/exe", O_RDONLY)), 0 };
+	struct module self = { "test", elf_file_open(open("/proc/self/exe", O_RDONLY)), .bias = 0 };
 	struct diag d;
 
 	(void)state;

@@ -133,13 +133,14 @@ static void accept_counter(struct analysis *analysis, const struct event *event)
 	}
 }
 
-static void accept_warning(struct report *report, const char *warning)
+static void accept_warning(struct report *report, struct warning warning)
 {
 	array_for_each(known, &report->warnings)
-		if (text_equals(*known, warning))
+		if (text_equals(known->text, warning.text))
 			return;
 	if (report->warnings.cnt < WARNINGS_MAX)
-		*array_push(&report->warnings) = must_strdup(warning);
+		*array_push(&report->warnings) =
+			(struct warning){ warning.code, must_strdup(warning.text) };
 	else
 		report->omitted.warnings++;
 }

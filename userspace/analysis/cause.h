@@ -1,6 +1,7 @@
 /* The causes of a stall, and the evidence that can be given for one. */
 #pragma once
 
+#include "core/diag.h"
 #include "core/frame.h"
 
 #define CAUSES(X)                                                    \
@@ -25,9 +26,6 @@
 	X(CAUSE_STARVED, "cpu-starved")                              \
 	X(CAUSE_PAGING, "paging")                                    \
 	X(CAUSE_STOPPED, "stopped")
-
-#define AS_ENUM(id, name) id,
-#define AS_NAME(id, name) [id] = (name),
 
 enum cause {
 	CAUSES(AS_ENUM) CAUSE_CNT

@@ -71,7 +71,7 @@ void report_free(struct report *report)
 	array_for_each(usage, &report->cpu)
 		free(usage->name);
 	array_for_each(warning, &report->warnings)
-		free(*warning);
+		free((char *)warning->text);
 	inspection_release(&report->inspection);
 	request_report_release(&report->requests);
 	array_free(&report->targets);

@@ -233,9 +233,6 @@ enum recording_gap {
 	GAP_DAMAGED, /* a shard is damaged or missing */
 };
 
-/* Part of the one warning that the first screen repeats. Recordings hold it, so it must stay. */
-#define UNWATCHED_CHILDREN "has Node.js children that are not watched"
-
 struct report {
 	char *engine;
 	char *engine_limits; /* what it cannot see; NULL if nothing */
@@ -255,7 +252,7 @@ struct report {
 	ARRAY_OF(struct resonance) resonances; /* by the time lost, most first */
 	struct inspection inspection;
 	struct request_report requests;
-	ARRAY_OF(char *) warnings;
+	ARRAY_OF(struct warning) warnings; /* it owns their texts */
 	struct {
 		uint64_t stalls, wake_delays, findings, gc_pauses, loops, warnings, resonances;
 		uint64_t lags, own_pauses, slow_ios, slow_io_groups;

@@ -111,8 +111,8 @@ static bool try_worker(struct tracker *tracker, struct watched_process *process,
 		announce_loop(loop, clock_now_ns());
 		tell_of_late_loop(tracker, loop);
 	} else if (err != -ESRCH) {
-		warner_say(process->naming->warner, "a worker thread is not watched: %s",
-			   why.message);
+		warner_say(process->naming->warner, WARNING_UNWATCHED,
+			   "a worker thread is not watched: %s", why.message);
 		thread->unwatched_since_ns = thread->first_seen_ns;
 		blind_send_part(process->sink,
 				process_event_at(process, EVENT_BLIND, clock_now_ns()),
@@ -311,7 +311,7 @@ static bool learn_exit(struct watched_process *process, bool last)
 	/* Each program gets a stack of its own. */
 	if (stat.stack_start && stat.stack_start != node->stack_start) {
 		process->exit.reason = EXIT_REASON_EXEC;
-		warner_say(process->naming->warner,
+		warner_say(process->naming->warner, WARNING_UNWATCHED,
 			   "process %d called exec, so the program that was watched has ended; "
 			   "only --children and the agent go on to watch the new one",
 			   process_pid(node->process));
@@ -319,7 +319,7 @@ static bool learn_exit(struct watched_process *process, bool last)
 	}
 	if (!last && waited_ns < DEATH_PATIENCE_NS)
 		return false;
-	warner_say(process->naming->warner,
+	warner_say(process->naming->warner, WARNING_UNWATCHED,
 		   "process %d lives on, but its loop can no longer be read; if it has changed its "
 		   "user, run loopscope as root",
 		   process_pid(node->process));

@@ -16,12 +16,12 @@ static void warn_of_lost_names(const struct watched_process *process, const char
 	pid_t pid = process_pid(process->node->process);
 
 	if (namer_has_perf_map(process->namer))
-		warner_say(process->naming->warner,
+		warner_say(process->naming->warner, WARNING_NAMES,
 			   "process %d: %s; JavaScript is named from its perf map, without the "
 			   "executing line",
 			   pid, why);
 	else
-		warner_say(process->naming->warner,
+		warner_say(process->naming->warner, WARNING_NAMES,
 			   "process %d: %s; its JavaScript frames have no names. To get "
 			   "them, " PERF_MAP_REMEDY,
 			   pid, why);

@@ -67,18 +67,18 @@ struct text_style style_for(FILE *stream)
 	return style;
 }
 
-void print_labelled(void *label, const char *message)
+void print_labelled(void *label, struct warning warning)
 {
 	char room[MASK_TEXT_SZ];
 
-	print_notice(label, mask_text(MASK_NAME, message, room));
+	print_notice(label, mask_text(MASK_NAME, warning.text, room));
 }
 
 const struct warner stderr_warner = { print_labelled, "warning: " };
 
-static void announce_inspector(void *option, const char *message)
+static void announce_inspector(void *option, struct warning warning)
 {
-	fprintf(stderr, "%s until this run ends, for --%s\n", message, (const char *)option);
+	fprintf(stderr, "%s until this run ends, for --%s\n", warning.text, (const char *)option);
 }
 
 struct warner inspector_on_inspector_opened(const char *option)

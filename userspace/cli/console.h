@@ -7,7 +7,7 @@
 /* One line on standard error. */
 void print_notice(const char *label, const char *message);
 /* The same as a warner's function, whose context is the label. */
-void print_labelled(void *label, const char *message);
+void print_labelled(void *label, struct warning warning);
 extern const struct warner stderr_warner;
 /* Text on standard error that must show before its line has ended. */
 void print_progress(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -80,7 +80,7 @@ void privileges_keep(unsigned int needs)
 	}
 	/* The ambient set is emptied with the inheritable one. */
 	if (held && (cap_clear_flag(sets, CAP_INHERITABLE) || cap_set_proc(sets)))
-		warner_say(&stderr_warner,
+		warner_say(&stderr_warner, WARNING_RIGHTS,
 			   "cannot give up the capabilities that are not needed: %s; allow the "
 			   "capset system call",
 			   strerror(errno));

@@ -9,9 +9,9 @@
 #include "userspace/report/json/digest.h"
 #include "userspace/run/replay.h"
 
-static void print_warning(void *path, const char *message)
+static void print_warning(void *path, struct warning warning)
 {
-	warner_say(&stderr_warner, "%.100s: %s", (const char *)path, message);
+	warner_say(&stderr_warner, warning.code, "%.100s: %s", (const char *)path, warning.text);
 }
 
 static int load_recording(const char *path, struct saved_run *out, struct diag *d)

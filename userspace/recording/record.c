@@ -214,7 +214,7 @@ static void flush(struct recorder *recorder, uint64_t now_ns, uint64_t wall_ns)
 	bool was_taken = shard_was_taken(recorder);
 
 	if (was_taken && warner->warn)
-		warner_say(warner,
+		warner_say(warner, WARNING_RECORDING_GAP,
 			   "%s was moved or deleted while it was being written; the recording goes "
 			   "on in a new shard, in the old place",
 			   spool_shard_path(recorder->folder, recorder->header.sequence).text);

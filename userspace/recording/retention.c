@@ -69,7 +69,7 @@ static void drop(struct retention *retention, const struct kept_shard *shard, bo
 	/* One that was renamed meanwhile stays. */
 	if (shard->is_last && retention->log.warn &&
 	    !faccessat(spool_dir_fd(retention->spool), name, F_OK, AT_EACCESS))
-		warner_say(&retention->log, "dropping %s, which is %s", name, why);
+		warner_say(&retention->log, WARNING_OTHER, "dropping %s, which is %s", name, why);
 	retention->used_sz -= shard->sz;
 	spool_remove_oldest(shard->folder, is_for_budget);
 }
@@ -108,8 +108,9 @@ static void tell_of_wait(struct retention *retention, uint64_t now_ns)
 	     now_ns < retention->told_of_wait_ns + FULL_DISK_REMINDER_NS))
 		return;
 	retention->told_of_wait_ns = now_ns;
-	warner_say(&retention->warner, "the disk is full, and recording waits for room; free some, "
-				       "or what happens meanwhile may be lost");
+	warner_say(&retention->warner, WARNING_DISK,
+		   "the disk is full, and recording waits for room; free some, "
+		   "or what happens meanwhile may be lost");
 }
 
 bool retention_relieve_disk(struct retention *retention, uint64_t now_ns)
@@ -128,8 +129,9 @@ bool retention_relieve_disk(struct retention *retention, uint64_t now_ns)
 		return false;
 	}
 	if (!retention->told_of_room && retention->warner.warn)
-		warner_say(&retention->warner, "the disk is full, so the oldest shards make room; "
-					       "free some, or give a --max-size that fits");
+		warner_say(&retention->warner, WARNING_DISK,
+			   "the disk is full, so the oldest shards make room; "
+			   "free some, or give a --max-size that fits");
 	retention->told_of_room = true;
 	drop(retention, oldest, false, "the oldest, since the disk is full");
 	forget_oldest(retention, 1);

@@ -13,7 +13,7 @@ static bool same_subject(const struct event *a, const struct event *b)
 	if (a->kind == EVENT_RUN)
 		return true;
 	if (a->kind == EVENT_WARNING)
-		return text_equals(a->warning, b->warning);
+		return text_equals(a->warning.text, b->warning.text);
 	return a->pid == b->pid && a->tid == b->tid &&
 	       a->process_start_ticks == b->process_start_ticks &&
 	       (a->kind != EVENT_STALL || a->stall.turn == b->stall.turn);

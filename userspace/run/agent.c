@@ -66,7 +66,8 @@ static void begin_recording(struct member *member, const struct process_event *p
 
 	member->recorder = recorder_join(&agent->retention, name.text);
 	intake_begin(&member->intake, member->run);
-	warner_say(&agent->options.log, "recording process %d to %s", member->pid, name.text);
+	warner_say(&agent->options.log, WARNING_OTHER, "recording process %d to %s", member->pid,
+		   name.text);
 }
 
 static void deliver(struct member *member, const struct event *event)
@@ -128,7 +129,7 @@ static void remove_member(struct agent *agent, struct member *member)
 		recorder_leave(member->recorder);
 	}
 	if (member->has_gone)
-		warner_say(&agent->options.log, "process %d has ended", member->pid);
+		warner_say(&agent->options.log, WARNING_OTHER, "process %d has ended", member->pid);
 	intake_release(&member->intake);
 	free(member);
 }

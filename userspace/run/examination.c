@@ -16,12 +16,12 @@
 #define TRIAL_THRESHOLD_NS NS_PER_S
 
 /* The context is a struct diag. */
-static void keep_first_warning(void *context, const char *message)
+static void keep_first_warning(void *context, struct warning warning)
 {
 	struct diag *kept = context;
 
 	if (!kept->message[0])
-		text_copy_valid(kept->message, sizeof(kept->message), message);
+		text_copy_valid(kept->message, sizeof(kept->message), warning.text);
 }
 
 static int probe_self(struct program *program, struct diag *d)

@@ -146,7 +146,8 @@ static void judge(struct family *family, struct relative *relative)
 	relative->refused = err == -EAGAIN ? clock_now_ns() >= relative->young_until_ns
 					   : err && err != -ENOEXEC && err != -ESRCH;
 	if (relative->refused && !relative->unwatched_since_ns) {
-		warner_say(setting->warner, "%s is not watched: %s", setting->noun, why.message);
+		warner_say(setting->warner, WARNING_UNWATCHED, "%s is not watched: %s",
+			   setting->noun, why.message);
 		relative->unwatched_since_ns = relative->young_until_ns - YOUTH_NS;
 	}
 	tell_if_unwatched(family, relative, err != -EAGAIN);

@@ -41,7 +41,8 @@ static int add_target(struct inspectors *inspectors, const struct inspection_opt
 	if (!err || inspectors->setting.is_engine || err == -ERANGE ||
 	    (err == -EOWNERDEAD && inspectors->setting.pids->cnt == 1))
 		return err;
-	warner_say(inspectors->setting.warner, "going on without the inspector: %s", d->message);
+	warner_say(inspectors->setting.warner, WARNING_INSPECTOR,
+		   "going on without the inspector: %s", d->message);
 	return 0;
 }
 
@@ -112,8 +113,8 @@ void inspectors_step(struct inspectors *inspectors)
 		if (inspectors->setting.is_engine)
 			inspectors->failure = why;
 		else
-			warner_say(inspectors->setting.warner, "going on without the inspector: %s",
-				   why.message);
+			warner_say(inspectors->setting.warner, WARNING_INSPECTOR,
+				   "going on without the inspector: %s", why.message);
 	}
 }
 

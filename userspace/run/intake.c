@@ -20,32 +20,34 @@ static void accept_event(void *context, const struct event *event)
 		intake_check_catalog(intake);
 }
 
-static void send_warning(const struct intake *intake, const char *message)
+static void send_warning(const struct intake *intake, struct warning warning)
 {
 	event_send(&intake->sink,
 		   &(struct event){ .kind = EVENT_WARNING,
 				    .time_ns = intake->end_ns ? intake->end_ns : clock_now_ns(),
-				    .warning = message });
+				    .warning = warning });
 }
 
 /* One that comes before the run has begun is kept, since that event must be the first. */
-void intake_warn(struct intake *intake, const struct warner *listener, const char *message)
+void intake_warn(struct intake *intake, const struct warner *listener, struct warning warning)
 {
-	struct diag valid;
+	struct diag masked;
 
-	mask_copy(MASK_NAME, valid.message, sizeof(valid.message), message);
-	listener->warn(listener->context, valid.message);
+	mask_copy(MASK_NAME, masked.message, sizeof(masked.message), warning.text);
+	warning.text = masked.message;
+	listener->warn(listener->context, warning);
 	if (intake->run.time_ns)
-		send_warning(intake, valid.message);
+		send_warning(intake, warning);
 	else
-		*array_push(&intake->early_warnings) = valid;
+		*array_push(&intake->early_warnings) =
+			(struct early_warning){ warning.code, masked };
 }
 
-static void accept_warning(void *context, const char *message)
+static void accept_warning(void *context, struct warning warning)
 {
 	struct intake *intake = context;
 
-	intake_warn(intake, &intake->options->warner, message);
+	intake_warn(intake, &intake->options->warner, warning);
 }
 
 void intake_init(struct intake *intake, const struct live_options *options,
@@ -89,7 +91,7 @@ void intake_begin(struct intake *intake, struct event run)
 	intake->run = run;
 	event_send(&intake->sink, &run);
 	array_for_each(warning, &intake->early_warnings)
-		send_warning(intake, warning->message);
+		send_warning(intake, (struct warning){ warning->code, warning->text.message });
 }
 
 void intake_check_catalog(struct intake *intake)
@@ -97,8 +99,9 @@ void intake_check_catalog(struct intake *intake)
 	if (intake->told_of_full_catalog || !catalog_is_full(intake->naming.catalog))
 		return;
 	intake->told_of_full_catalog = true;
-	warner_say(&intake->warner, "more frames were seen than can be kept, so from now on "
-				    "new ones are named only where they hold up a stall");
+	warner_say(&intake->warner, WARNING_NAMES,
+		   "more frames were seen than can be kept, so from now on "
+		   "new ones are named only where they hold up a stall");
 }
 
 struct report *intake_finish(struct intake *intake)

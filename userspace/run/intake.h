@@ -5,6 +5,11 @@
 #include "userspace/capture/engine.h"
 #include "userspace/run/live.h"
 
+struct early_warning {
+	enum warning_code code;
+	struct diag text;
+};
+
 /* It points into itself, so it must not move. */
 struct intake {
 	const struct live_options *options;
@@ -12,7 +17,7 @@ struct intake {
 	struct warner warner; /* what it hears becomes an event too */
 	struct naming naming;
 	struct analysis *analysis; /* NULL once it has been finished */
-	ARRAY_OF(struct diag) early_warnings;
+	ARRAY_OF(struct early_warning) early_warnings;
 	struct event run; /* time 0 before the beginning */
 	bool told_of_full_catalog;
 	uint64_t end_ns; /* 0 while the targets are watched */
@@ -30,7 +35,7 @@ struct event intake_run_event(const struct live_options *options, const struct e
 /* Sends that as the first event. */
 void intake_begin(struct intake *intake, struct event run);
 /* As its warner, but it is `listener` that hears. */
-void intake_warn(struct intake *intake, const struct warner *listener, const char *message);
+void intake_warn(struct intake *intake, const struct warner *listener, struct warning warning);
 /* Warns, once, if frames have begun to go unnamed. Each watermark and the finish do that. */
 void intake_check_catalog(struct intake *intake);
 /* The caller frees the report. */

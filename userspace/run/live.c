@@ -36,12 +36,12 @@ struct live {
 	bool told_of_children;
 };
 
-static void accept_alarm(void *context, const char *message)
+static void accept_alarm(void *context, struct warning warning)
 {
 	struct live *live = context;
 	const struct warner *alarm = &live->options->inspection.alarm;
 
-	intake_warn(&live->intake, alarm->warn ? alarm : &live->options->warner, message);
+	intake_warn(&live->intake, alarm->warn ? alarm : &live->options->warner, warning);
 }
 
 /* Before any engine is opened, so that a wrong pid costs nothing and gets the right message. */
@@ -158,8 +158,10 @@ static void tell_of_children(struct live *live)
 
 		live->told_of_children = child != 0;
 		if (child)
-			warner_say(&live->intake.warner,
-				   "process %d " UNWATCHED_CHILDREN ", such as %d; %s", pid, child,
+			warner_say(&live->intake.warner, WARNING_CHILDREN,
+				   "process %d has Node.js children that are not watched, such as "
+				   "%d; %s",
+				   pid, child,
 				   live->engine ? "add --children"
 						: "give their pids too, or use --children with "
 						  "another engine");

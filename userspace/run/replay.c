@@ -141,27 +141,28 @@ static void account_for_gap(struct reading *reading, const struct indexed_shard 
 
 	if (header->sequence == expected) {
 		add_hole(reading, BLIND_NOT_RECORDED, gap);
-		warner_say(&reading->warner,
+		warner_say(&reading->warner, WARNING_RECORDING_GAP,
 			   "nothing was kept from %s to %s, for the disk was full or too slow",
 			   start.text, end.text);
 	} else if (!unreadable && !reading->has_begun &&
 		   budget_dropped(recording, header->sequence - 1)) {
 		reading->dropped_before_ns = gap.end_ns;
-		warner_say(&reading->warner,
+		warner_say(&reading->warner, WARNING_RECORDING_PARTIAL,
 			   "the oldest shards, from %s to %s, were dropped (--max-size, --retain)",
 			   start.text, end.text);
 	} else if (!unreadable && is_first) {
 		add_hole(reading, BLIND_SHARD_DAMAGED, gap);
-		warner_say(&reading->warner,
+		warner_say(&reading->warner, WARNING_RECORDING_GAP,
 			   "%s is missing, with no mark that --max-size or --retain dropped it, so "
 			   "nothing is known from %s to %s; for the rest give --from %" PRIu64 "ms",
 			   before.text, start.text, end.text,
 			   (gap.end_ns - gap.start_ns) / NS_PER_MS + 1);
 	} else {
 		add_hole(reading, BLIND_SHARD_DAMAGED, gap);
-		warner_say(&reading->warner, "%s %s, so nothing is known from %s to %s",
-			   before.text, unreadable ? "is damaged or cannot be read" : "is missing",
-			   start.text, end.text);
+		warner_say(&reading->warner, WARNING_RECORDING_GAP,
+			   "%s %s, so nothing is known from %s to %s", before.text,
+			   unreadable ? "is damaged or cannot be read" : "is missing", start.text,
+			   end.text);
 	}
 }
 
@@ -177,12 +178,12 @@ static void account_for_end(struct reading *reading, const struct indexed_shard 
 		return;
 	if (recording->is_growing && !unreadable) {
 		if (reading->window.to_ns == UINT64_MAX)
-			warner_say(&reading->warner,
+			warner_say(&reading->warner, WARNING_RECORDING_PARTIAL,
 				   "the recording is still going on; it reaches %s", end.text);
 		return;
 	}
 	add_hole(reading, BLIND_SHARD_DAMAGED, (struct hole){ last->end_ns, last->end_ns });
-	warner_say(&reading->warner, "%s %s, so nothing is known after %s",
+	warner_say(&reading->warner, WARNING_RECORDING_GAP, "%s %s, so nothing is known after %s",
 		   shard_name(unreadable ?: shard->sequence + shard->finished).text,
 		   unreadable ? "is damaged or cannot be read"
 		   : shard->finished
@@ -206,7 +207,7 @@ static void warn_of_thinning(const struct reading *reading)
 		most_ns = MAX(most_ns, header->thinned_to_ns);
 	}
 	if (most_ns)
-		warner_say(&reading->warner,
+		warner_say(&reading->warner, WARNING_RECORDING_PARTIAL,
 			   "from %s to %s the recording was near its --max-size, so away from "
 			   "stalls the sampling rate was lowered, to as little as one in %.0f ms",
 			   when(reading, start_ns).text, when(reading, end_ns).text,
@@ -237,7 +238,8 @@ static void account_for_rest(struct reading *reading, const struct indexed_shard
 		reading->dropped_before_ns = entry->end_ns;
 	else
 		add_hole(reading, was_dropped ? BLIND_SHARD_DROPPED : BLIND_SHARD_DAMAGED, rest);
-	warner_say(&reading->warner, "%s %s, so some or all of %s to %s is not known",
+	warner_say(&reading->warner, WARNING_RECORDING_GAP,
+		   "%s %s, so some or all of %s to %s is not known",
 		   shard_name(entry->shard.sequence).text,
 		   was_dropped ? "was dropped meanwhile"
 		   : has_gone  ? "was removed meanwhile"
@@ -284,22 +286,24 @@ static void read_window(struct reading *reading)
 	account_for_end(reading, last);
 	if (recording->is_mixed) {
 		add_hole(reading, BLIND_SHARD_DAMAGED, (struct hole){ last->end_ns, last->end_ns });
-		warner_say(&reading->warner, "the folder mixes the shards of several recordings, "
-					     "and only one was read; give each its own folder");
+		warner_say(&reading->warner, WARNING_RECORDING_GAP,
+			   "the folder mixes the shards of several recordings, "
+			   "and only one was read; give each its own folder");
 	}
 	if (reading->by_summaries)
-		warner_say(&reading->warner,
+		warner_say(&reading->warner, WARNING_RECORDING_PARTIAL,
 			   "this long range was read from summaries: stalls are exact, but rare "
 			   "stacks between them are sampled, and resonance is not looked for; "
 			   "give --from and --to, or --full");
 	if (reading->visit.unknown_cnt)
-		warner_say(&reading->warner,
+		warner_say(&reading->warner, WARNING_RECORDING_GAP,
 			   "%" PRIu64 " events were passed over, which only a newer loopscope "
 			   "understands",
 			   reading->visit.unknown_cnt);
 	if (catalog_is_full(reading->visit.catalog))
-		warner_say(&reading->warner, "the range has more frames than can be kept, so later "
-					     "ones have no names; give --from and --to");
+		warner_say(&reading->warner, WARNING_NAMES,
+			   "the range has more frames than can be kept, so later "
+			   "ones have no names; give --from and --to");
 }
 
 static int refuse_empty(const struct replay_options *options, bool is_damaged, struct diag *d)

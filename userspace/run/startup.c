@@ -26,7 +26,7 @@ int startup_begin(struct launch *launch, const struct startup_setting *setting,
 
 	startup->setting = *setting;
 	if (startup_tracer_start(launch_pid(launch), &startup->startup_tracer, &why))
-		warner_say(setting->naming->warner, "%s", why.message);
+		warner_say(setting->naming->warner, WARNING_ENGINE, "%s", why.message);
 	/* The first look-up takes longer than a short script lives. */
 	if (!setting->engine_traces)
 		kernel_symbols_name(setting->naming->kernel_symbols, UINT64_MAX);

@@ -41,9 +41,9 @@ struct survey {
 	uint64_t start_ns, start_cpu_ns;
 };
 
-static void accept_warning(void *context, const char *message)
+static void accept_warning(void *context, struct warning warning)
 {
-	thread_report_warn(context, message);
+	thread_report_warn(context, warning.text);
 }
 
 static struct survey *survey_new(struct thread_report *report)
@@ -195,7 +195,7 @@ static bool sample(struct survey *survey, struct thread_record *record)
 	int result = survey->stacks && !survey->refused ? look(survey, record, &why) : 0;
 
 	if (result == -EPERM || result == -EBUSY) {
-		warner_say(&survey->warner, "no stacks: %s", why.message);
+		warner_say(&survey->warner, WARNING_ENGINE, "no stacks: %s", why.message);
 		survey->refused = true;
 	}
 	return result > 0;
@@ -286,11 +286,11 @@ static void take_last_looks(struct survey *survey)
 		missed_cnt += !record->samples.cnt;
 	}
 	if (missed_cnt && survey->stacks && !survey->refused && process_alive(survey->process))
-		warner_say(&survey->warner,
+		warner_say(&survey->warner, WARNING_ENGINE,
 			   "%zu of the threads have no stack: they ended, or got no CPU in time",
 			   missed_cnt);
 	if (survey->saw_hidden_sleeper)
-		warner_say(&survey->warner,
+		warner_say(&survey->warner, WARNING_RIGHTS,
 			   "sleeping threads have no native frames, so a wait for a native lock "
 			   "is not seen; run loopscope as the process's owner, or add "
 			   "CAP_DAC_READ_SEARCH");
@@ -337,7 +337,7 @@ int survey_threads(pid_t pid, uint64_t duration_ns, int stop_fd, struct thread_r
 
 	if (!err) {
 		if (thread_stacks_open(pid, &survey->naming, &survey->stacks, &why))
-			warner_say(&survey->warner, "no stacks: %s", why.message);
+			warner_say(&survey->warner, WARNING_ENGINE, "no stacks: %s", why.message);
 		warm_up(survey);
 		describe_process(survey);
 		watch(survey, duration_ns, stop_fd);
@@ -383,7 +383,7 @@ static int look_at_loops(struct survey *survey, struct diag *d)
 
 		if (!failure || failure == -ESRCH)
 			continue;
-		warner_say(&survey->warner, "%s", why.message);
+		warner_say(&survey->warner, WARNING_ENGINE, "%s", why.message);
 		if (err == -ESRCH)
 			err = diag_fail(d, failure, "%s", why.message);
 	}

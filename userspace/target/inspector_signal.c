@@ -117,9 +117,9 @@ static bool waits_for_events(const struct main_thread *thread)
 	       (int)sleeper.arguments[0] == thread->loop.poll_fd;
 }
 
-static void ignore_warning(void *context, const char *message)
+static void ignore_warning(void *context, struct warning warning)
 {
-	(void)context, (void)message;
+	(void)context, (void)warning;
 }
 
 static void read_v8_offsets(struct main_thread *thread)

@@ -118,7 +118,7 @@ static int attach_request_probes(struct ebpf_engine *ebpf, struct followed_proce
 		return -errno;
 	if (process->lacks_plaintext)
 		warner_say(
-			watched->naming->warner,
+			watched->naming->warner, WARNING_REQUESTS,
 			"process %d: its Node.js lacks the symbols by which HTTPS is followed, so "
 			"only plain HTTP is",
 			process_pid(watched->node->process));
@@ -212,10 +212,10 @@ static void follow_sockets(struct ebpf_engine *ebpf, struct watched_loop *watche
 		watched->requests_unwatched_since_ns = clock_now_ns();
 	if (is_shortage(-err)) {
 		shortage_fail(&why, -err, "follow the requests of thread %d", watched->tid);
-		warner_say(watched->owner->naming->warner, "%s", why.message);
+		warner_say(watched->owner->naming->warner, WARNING_REQUESTS, "%s", why.message);
 	} else if (err) {
 		warner_say(
-			watched->owner->naming->warner,
+			watched->owner->naming->warner, WARNING_REQUESTS,
 			"the requests of at most %d loops are followed, so those of thread %d are "
 			"not; watch fewer processes",
 			TRAFFIC_LOOP_CNT, watched->tid);

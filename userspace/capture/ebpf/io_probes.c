@@ -74,7 +74,7 @@ static void warn_unless(bool works, const struct attacher *attacher, const char 
 {
 	if (!works && !attacher->shortage)
 		warner_say(
-			attacher->process->naming->warner,
+			attacher->process->naming->warner, WARNING_REQUESTS,
 			"process %d: its Node.js is stripped or cannot be probed, so %s not seen",
 			process_pid(attacher->process->node->process), missing);
 }

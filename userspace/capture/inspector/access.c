@@ -60,7 +60,7 @@ static int use_own_port(struct access *access, const struct access_options *opti
 		return err;
 	access->address = address_of_port(access->node, &port);
 	if (access->opening && options->on_inspector_opened.warn)
-		warner_say(&options->on_inspector_opened,
+		warner_say(&options->on_inspector_opened, WARNING_OTHER,
 			   "Opened the inspector of process %d on port %u", options->pid,
 			   port.port);
 	return 0;
@@ -82,7 +82,7 @@ static int connect_to_target(struct access *access, const struct access_options 
 		opening_hold_session(access->opening, cdp_session_fd(access->session));
 	watch_for_exit(access->session, &access->exiting);
 	if (options->host && !inspector_host_is_loopback(options->host))
-		warner_say(options->warner,
+		warner_say(options->warner, WARNING_INSPECTOR_EXPOSED,
 			   "the inspector at %s has no authentication or encryption: whoever can "
 			   "reach it can run code in the process; prefer a forwarded port",
 			   cdp_session_label(access->session));

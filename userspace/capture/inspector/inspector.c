@@ -232,15 +232,16 @@ static void remove_probe(struct inspector *inspector)
 		return;
 	inspector->silent = !probe_stop(inspector->probe, STOP_PATIENCE_NS);
 	if (inspector->silent)
-		warner_say(warner,
+		warner_say(warner, WARNING_INSPECTOR,
 			   "process %d does not answer; the probe will remove itself once its loop "
 			   "runs",
 			   pid);
 	if (probe_failure(inspector->probe))
-		warner_say(warner, "the probe in process %d did not run to the end: %s", pid,
+		warner_say(warner, WARNING_INSPECTOR,
+			   "the probe in process %d did not run to the end: %s", pid,
 			   probe_failure(inspector->probe));
 	if (probe_lost_cnt(inspector->probe))
-		warner_say(warner,
+		warner_say(warner, WARNING_INSPECTOR,
 			   "%" PRIu64
 			   " slow operations came too fast to be kept; raise --io-threshold",
 			   probe_lost_cnt(inspector->probe));
@@ -326,8 +327,8 @@ int inspector_step(struct inspector *inspector, struct diag *d)
 	bool ended = process_has_ended(inspector, err, d);
 
 	if (!ended && inspector->worker_session && !cdp_pump(inspector->access->session, d)) {
-		warner_say(inspector->options.access.warner, "worker thread %d has ended",
-			   inspector->reader.header.tid);
+		warner_say(inspector->options.access.warner, WARNING_INSPECTOR,
+			   "worker thread %d has ended", inspector->reader.header.tid);
 		err = 0;
 	}
 	if (!ended && err && profiled)

@@ -187,7 +187,7 @@ static void sound_alarm(const struct opening *opening, const struct node_process
 {
 	pid_t pid = process_pid(node->process);
 
-	warner_say(opening->alarm,
+	warner_say(opening->alarm, WARNING_INSPECTOR_EXPOSED,
 		   "SIGUSR1 was sent, and the inspector of process %d %s. While it is open, any "
 		   "local user can run code in that process. Close it with: loopscope "
 		   "--close-inspector %d",
@@ -352,10 +352,10 @@ static struct node_process *open_again(const struct node_process *node, struct e
 	return NULL;
 }
 
-static void print_alarm(void *context, const char *message)
+static void print_alarm(void *context, struct warning warning)
 {
 	(void)context;
-	dprintf(STDERR_FILENO, "loopscope: DANGER: %s\n", message);
+	dprintf(STDERR_FILENO, "loopscope: DANGER: %s\n", warning.text);
 }
 
 /* The probe's lease would close the port too, but seconds later, and only once it is injected. */

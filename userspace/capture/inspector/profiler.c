@@ -113,7 +113,7 @@ static void note_workers(struct profiler *profiler, uint64_t since_ns)
 		return;
 	profiler->workers_since_ns = since_ns;
 	warner_say(
-		profiler->options.warner,
+		profiler->options.warner, WARNING_UNWATCHED,
 		"process %d has worker threads, and the cdp engine watches one thread; choose it "
 		"with --target, or use another --engine",
 		profiler->options.pid);
@@ -246,7 +246,7 @@ static void on_notification(void *context, const char *method, const cJSON *para
 		piece.profile = v8_profile_parse(field_of(params, "profile"), &options->clock);
 	if (!piece.profile || piece.profile->end_ns > latest_plausible_ns(profiler)) {
 		v8_profile_free(piece.profile);
-		warner_say(options->warner,
+		warner_say(options->warner, WARNING_ENGINE,
 			   "a part of V8's profile was malformed, too large or too "
 			   "early, and was left out");
 		send(profiler, (struct event){ .kind = EVENT_LOSS,
@@ -303,7 +303,7 @@ static void on_restarted(void *context, const cJSON *result)
 	profiler->asked_ns = 0;
 	profiler->has_ended = !adopt_heartbeat(profiler, result);
 	if (profiler->has_ended)
-		warner_say(profiler->options.warner,
+		warner_say(profiler->options.warner, WARNING_ENGINE,
 			   "V8's profiler has stopped and cannot be started again; the rest of the "
 			   "run was not watched");
 }
@@ -319,7 +319,7 @@ static void on_stepped(void *context, const cJSON *result)
 	if (!cJSON_IsTrue(field_of(cdp_value_of(result), "expired")) || profiler->is_stopping)
 		return;
 	/* The heartbeat has given up on us, as when loopscope was suspended. */
-	warner_say(profiler->options.warner,
+	warner_say(profiler->options.warner, WARNING_ENGINE,
 		   "loopscope fell silent for some seconds, in which the loop was not watched");
 	profiler->asked_ns = clock_now_ns();
 	cdp_post(profiler->options.session, "Runtime.evaluate", start_expression(profiler),
@@ -427,7 +427,7 @@ static void report_silence(struct profiler *profiler, uint64_t asked_ns)
 	uint64_t now_ns = clock_now_ns();
 	struct held hold = { .start_ns = MAX(asked_ns, timeline->sent_until_ns), .end_ns = now_ns };
 
-	warner_say(profiler->options.warner,
+	warner_say(profiler->options.warner, WARNING_ENGINE,
 		   "the target has stopped answering, as when it is blocked in native code; only "
 		   "another --engine can see where");
 	if (!profiler->options.clock.error_ns && now_ns >= hold.start_ns + timeline->threshold_ns) {
@@ -449,7 +449,7 @@ static bool add_unfinished_stall(struct profiler *profiler)
 	if (!hold->start_ns || hold->end_ns < hold->start_ns + timeline->threshold_ns ||
 	    hold->end_ns <= timeline->sent_until_ns)
 		return false;
-	warner_say(profiler->options.warner,
+	warner_say(profiler->options.warner, WARNING_ENGINE,
 		   "the target went away in a stall, before V8 gave the last of its "
 		   "profile; only another --engine can see such a stall whole");
 	timeline_add_hold(timeline, hold);

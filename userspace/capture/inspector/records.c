@@ -90,8 +90,9 @@ void record_reader_take(struct record_reader *reader, const cJSON *record)
 
 	if (text_equals(type, "failure") && !reader->warned) {
 		reader->warned = true;
-		warner_say(reader->warner, "the probe in process %d may miss events: %.200s",
-			   event.pid, field_text_or(record, "message", "it failed"));
+		warner_say(reader->warner, WARNING_INSPECTOR,
+			   "the probe in process %d may miss events: %.200s", event.pid,
+			   field_text_or(record, "message", "it failed"));
 	}
 	/* Nothing is heard of before it happens, whatever the peer or the clock's error says. */
 	event.time_ns = MIN(peer_clock_to_common_ns(&reader->clock, peer_ns), clock_now_ns());

@@ -172,7 +172,7 @@ static int add_process(struct engine *base, struct watched_process *process, str
 			  : snapshot_refuse_traced(handle, process_pid(handle), d);
 
 	if (!err && engine->advice) {
-		warner_say(process->naming->warner, "%s", engine->advice);
+		warner_say(process->naming->warner, WARNING_ENGINE, "%s", engine->advice);
 		free(engine->advice);
 		engine->advice = NULL;
 	}

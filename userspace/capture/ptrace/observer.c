@@ -242,7 +242,7 @@ static void post_warning(struct observer *observer, const char *message)
 {
 	struct event event = loop_event_at(observer->loop, EVENT_WARNING, clock_now_ns());
 
-	event.warning = message;
+	event.warning = (struct warning){ WARNING_ENGINE, message };
 	outbox_post(observer->outbox, &event, NULL);
 }
 

@@ -69,7 +69,7 @@ void outbox_post(struct outbox *outbox, const struct event *event, const struct 
 	struct batch *batch = &outbox->batch;
 
 	if (event->kind == EVENT_WARNING)
-		letter.enclosure = must_strdup(event->warning);
+		letter.enclosure = must_strdup(event->warning.text);
 	pthread_mutex_lock(&outbox->lock);
 	if (batch->sz < BATCH_MAX_SZ) {
 		*array_push(&batch->letters) = letter;
@@ -132,7 +132,8 @@ static void send_letter(struct outbox *outbox, struct letter *letter)
 	struct named_activity named;
 
 	if (event->kind == EVENT_WARNING) {
-		warner_say(outbox->loop->owner->naming->warner, "%s", (char *)letter->enclosure);
+		warner_say(outbox->loop->owner->naming->warner, event->warning.code, "%s",
+			   (char *)letter->enclosure);
 		return;
 	}
 	if (event->kind == EVENT_SAMPLE) {

@@ -79,8 +79,8 @@ static int check_scope(const struct family_scope *scope, struct diag *d)
 	if (scope->cgroup_path)
 		err = cgroup_members_check(scope->cgroup_path, &exists, d);
 	if (!err && !exists)
-		warner_say(&stderr_warner, "there is no cgroup %.200s so far; waiting for it",
-			   scope->cgroup_path);
+		warner_say(&stderr_warner, WARNING_OTHER,
+			   "there is no cgroup %.200s so far; waiting for it", scope->cgroup_path);
 	return err;
 }
 

@@ -107,14 +107,14 @@ static void print_slow_io(void *context, const struct slow_io *operation)
 }
 
 /* The text report ends with the warnings, so a short run need not show them twice. */
-static void print_warning(void *context, const char *message)
+static void print_warning(void *context, struct warning warning)
 {
 	const struct session *session = context;
 
 	if (!session->options.json && !session->options.watch)
 		return;
 	clear_progress(session);
-	print_notice("warning: ", message);
+	print_notice("warning: ", warning.text);
 }
 
 static void print_report(const struct session *session, const struct report *report)
@@ -180,7 +180,7 @@ static int conclude(struct session *session, struct live *live, int stop_fd)
 
 	live_stop(live);
 	if (session->unprinted_cnt)
-		warner_say(live_warner(live),
+		warner_say(live_warner(live), WARNING_OUTPUT,
 			   "%" PRIu64 " events were not printed, since the output was not being "
 			   "read; the summaries count them",
 			   session->unprinted_cnt);

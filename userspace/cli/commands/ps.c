@@ -20,7 +20,7 @@ static int list(const struct one_process_command *command, struct diag *d)
 		text_process_table(stdout, &style, &listing);
 	fflush(stdout);
 	if (listing.denied_cnt)
-		warner_say(&stderr_warner,
+		warner_say(&stderr_warner, WARNING_RIGHTS,
 			   "no permission to look into %zu process%s; run loopscope as root (sudo) "
 			   "to see all",
 			   listing.denied_cnt, listing.denied_cnt == 1 ? "" : "es");

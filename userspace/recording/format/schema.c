@@ -25,6 +25,7 @@
 	X(request_part_kind, REQUEST_OTHER_WAIT) \
 	X(blind_reason, BLIND_SHARD_DROPPED)     \
 	X(exit_reason, EXIT_REASON_EXEC)         \
+	X(warning_code, WARNING_OUTPUT)          \
 	X(frame_origin, ORIGIN_GAP)
 
 /* The switch draws a warning once the enum has a later value. */
@@ -142,7 +143,7 @@ struct layout event_layout(enum event_kind kind)
 	case EVENT_LOSS:
 		RETURN_LAYOUT(COMMON, NUMBER(lost_cnt));
 	case EVENT_WARNING:
-		RETURN_LAYOUT(COMMON, TEXT(warning));
+		RETURN_LAYOUT(COMMON, TEXT(warning.text), CHOICE(warning.code, warning_code));
 	case EVENT_LAG:
 		RETURN_LAYOUT(COMMON, NUMBER(lag.lag_ns), NUMBER(lag.clock_error_ns));
 	case EVENT_SLOW_IO:

@@ -207,6 +207,14 @@ static bool decompress(ZSTD_DCtx *decompressor, ZSTD_inBuffer *piece, struct byt
 	return true;
 }
 
+/* Version 0.1.0 stored no codes. Only this one changes what a report says. */
+static void upgrade_warning(struct event *event)
+{
+	if (event->kind == EVENT_WARNING && event->warning.code == WARNING_OTHER &&
+	    strstr(event->warning.text, "has Node.js children that are not watched"))
+		event->warning.code = WARNING_CHILDREN;
+}
+
 /* Returns 0, -ECANCELED if the visitor has had enough, or -EBADMSG. */
 static int visit_records(struct decoder *decoder, const struct bytes *records,
 			 const struct shard_visit *visit)
@@ -219,6 +227,7 @@ static int visit_records(struct decoder *decoder, const struct bytes *records,
 		struct stored_event masked = *stored;
 		struct mask_room room;
 
+		upgrade_warning(&masked.event);
 		mask_event(&masked.event, &room);
 		if (!visit->accept(visit->context, &masked))
 			return -ECANCELED;

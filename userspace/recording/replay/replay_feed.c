@@ -40,7 +40,7 @@ struct feed {
 	ARRAY_OF(struct event) blind; /* sent last, since the run must come first */
 
 	uint64_t start_ns; /* of the report; 0 until the run has been sent */
-	ARRAY_OF(char *) early_warnings;
+	ARRAY_OF(struct warning) early_warnings;
 
 	ARRAY_OF(struct stall_count) stalls;
 	struct loop_count *loops;
@@ -77,16 +77,17 @@ static void send_event(struct feed *feed, const struct event *event)
 		options->warner.warn(options->warner.context, event->warning);
 }
 
-void feed_warn(void *context, const char *message)
+void feed_warn(void *context, struct warning warning)
 {
 	struct feed *feed = context;
 
 	if (feed->start_ns)
 		send_event(feed, &(struct event){ .kind = EVENT_WARNING,
 						  .time_ns = feed->start_ns,
-						  .warning = message });
+						  .warning = warning });
 	else if (feed->early_warnings.cnt < EARLY_WARNINGS_MAX)
-		*array_push(&feed->early_warnings) = must_strdup(message);
+		*array_push(&feed->early_warnings) =
+			(struct warning){ warning.code, must_strdup(warning.text) };
 }
 
 void feed_blind(struct feed *feed, enum blind_reason reason, struct hole stretch)
@@ -419,7 +420,7 @@ struct report *feed_finish(struct feed *feed)
 	array_free(&feed->stalls);
 	array_free(&feed->blind);
 	array_for_each(warning, &feed->early_warnings)
-		free(*warning);
+		free((char *)warning->text);
 	array_free(&feed->early_warnings);
 	roster_clear(&feed->standing);
 	roster_clear(&feed->repeated);

@@ -13,7 +13,7 @@ void feed_begin_shard(struct feed *feed, const struct shard *shard);
 /* A shard_visit's `accept`, with the feed as its context. */
 bool feed_accept(void *context, const struct stored_event *stored);
 /* Adds a warning to the report. */
-void feed_warn(void *context, const char *message);
+void feed_warn(void *context, struct warning warning);
 /* Tells of a stretch that is not known. One that ends where it starts is of unknown length. */
 void feed_blind(struct feed *feed, enum blind_reason reason, struct hole stretch);
 /* Whether this shard, though it lies after the window, may tell of blind time within it. */

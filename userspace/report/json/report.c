@@ -282,6 +282,18 @@ static cJSON *text_value(char *const *text)
 	return json_text(*text);
 }
 
+static cJSON *warning_value(const struct warning *warning)
+{
+	return json_text(warning->text);
+}
+
+static cJSON *warning_code_value(const struct warning *warning)
+{
+	static const char *const names[] = { WARNING_CODES(AS_NAME) };
+
+	return json_text(names[warning->code]);
+}
+
 static void put_verdict(struct json_writer *writer, const struct report *report)
 {
 	struct headline headline = headline_of(report);
@@ -312,7 +324,8 @@ static void put_members(struct json_writer *writer, const struct report *report)
 	json_request_members(writer, report);
 	json_member(writer, "omitted", omitted_value(report));
 	json_member(writer, "quality", quality_value(report));
-	json_put_list(writer, "warnings", &report->warnings, text_value);
+	json_put_list(writer, "warnings", &report->warnings, warning_value);
+	json_put_list(writer, "warningCodes", &report->warnings, warning_code_value);
 	json_detective_members(writer, report);
 	json_inspection_members(writer, report);
 }

@@ -388,5 +388,5 @@ void text_caveats(struct page *page, const struct report *report)
 	if (report->engine_limits)
 		put_note(page, "Limits", report->engine_limits);
 	array_for_each(warning, &report->warnings)
-		put_note(page, "Warning", *warning);
+		put_note(page, "Warning", warning->text);
 }

@@ -273,7 +273,7 @@ static void add_what_was_left_out(struct headline *headline, const struct report
 	if (has_only_workers(report))
 		add_remark(headline, "No main loop was looked at.");
 	array_for_each(warning, &report->warnings)
-		if (strstr(*warning, UNWATCHED_CHILDREN))
+		if (warning->code == WARNING_CHILDREN)
 			add_remark(headline,
 				   "Node.js child processes were not watched; see --children.");
 	if (requests_were_missed(&report->requests)) {

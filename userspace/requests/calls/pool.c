@@ -103,7 +103,7 @@ static struct work *add_work(struct pool_watch *pool, uint64_t address)
 		drop_work(pool, work);
 	if (HASH_COUNT(pool->works) == WORKS_MAX) {
 		if (!pool->has_overflowed)
-			warner_say(pool->process->naming->warner,
+			warner_say(pool->process->naming->warner, WARNING_REQUESTS,
 				   "process %d has more than %d pieces of work in its thread pool; "
 				   "the later ones are not timed",
 				   process_pid(pool->process->node->process), WORKS_MAX);

@@ -56,7 +56,7 @@ struct span_feed *span_feed_new(const struct watched_loop *loop)
 	int err = lease_renew(&feed->lease);
 
 	if (err && loop->tid == process_pid(feed->node->process))
-		warner_say(loop->owner->naming->warner,
+		warner_say(loop->owner->naming->warner, WARNING_REQUESTS,
 			   "process %d: cannot ask for its spans through its /proc: %s; if it uses "
 			   "the SDK, run loopscope as root or as its user",
 			   loop->tid, strerror(-err));
