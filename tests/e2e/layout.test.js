@@ -26,7 +26,7 @@ const BUILT_ON = {
 const reachOf = (folder) => [folder, ...BUILT_ON[folder].flatMap(reachOf)];
 
 test('every folder has its place', () => {
-  const folders = fs.readdirSync(`${root}/userspace`).map((name) => `userspace/${name}`);
+  const folders = fs.readdirSync(`${root}/userspace`).filter((name) => !name.includes('.')).map((name) => `userspace/${name}`);
   assert.deepEqual(
     folders.filter((folder) => !BUILT_ON[folder]),
     [],
