@@ -6,6 +6,16 @@
 
 #define WHAT_EBPF_ADDS "exact lengths and GC pauses, kernel frames and no stops"
 
+const char *engine_named(const char *name)
+{
+	static const char *const names[] = { "auto", "ebpf", "ptrace", "cdp" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (text_equals(name, names[i]))
+			return names[i];
+	return NULL;
+}
+
 int engine_check_options(const struct live_options *options, struct diag *d)
 {
 	if (options->fixed_period_ns && !text_equals(options->engine, ebpf_engine.name))

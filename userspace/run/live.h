@@ -31,6 +31,9 @@ struct live_options {
 	struct warner warner; /* hears each warning as it comes; the report has them too */
 };
 
+/* For live_options.engine. NULL if --engine takes no such name. */
+const char *engine_named(const char *name);
+
 #define IO_THRESHOLD_DEFAULT_MS 500
 
 /* The length from which an asynchronous operation is reported; 0: none is. */
