@@ -20,7 +20,12 @@ module.exports = [
   },
   {
     files: ['**/*.js'],
+    ignores: ['userspace/**/web/*'],
     languageOptions: { sourceType: 'commonjs', globals: globals.node },
+  },
+  {
+    files: ['userspace/**/web/*.js'],
+    languageOptions: { sourceType: 'module', globals: globals.browser },
   },
   {
     files: ['**/*.cjs'],

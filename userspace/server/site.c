@@ -15,7 +15,7 @@
 EMBED_TEXT(site_page, "userspace/server/web/site.html");
 EMBED_TEXT(site_style, "userspace/server/web/site.css");
 EMBED_TEXT(site_icon, "userspace/server/web/icon.svg");
-/* The Makefile joins this from web/. */
+/* pages.mk bundles this from web/. */
 EMBED_TEXT(site_script, "site.js");
 
 struct site {
@@ -147,7 +147,6 @@ static const struct route {
 	{ "/report", HTML, site_page, NULL },
 	{ "/compare", HTML, site_page, NULL },
 	{ "/trace", HTML, site_page, NULL },
-	{ "/page.js", SCRIPT, page_script, NULL },
 	{ "/site.js", SCRIPT, site_script, NULL },
 	{ "/page.css", STYLE, page_style, NULL },
 	{ "/site.css", STYLE, site_style, NULL },

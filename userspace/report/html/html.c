@@ -20,7 +20,7 @@
 #define STALL_SCRIPT_FRAMES 10
 
 EMBED_TEXT(page_template, "userspace/report/html/web/page.html");
-/* The Makefile joins these from web/ and the libraries, in a folder that the assembler searches. */
+/* pages.mk bundles these from web/ and the libraries, into a folder that the assembler searches. */
 EMBED_TEXT(page_script, "page.js");
 EMBED_TEXT(page_style, "page.css");
 

@@ -20,8 +20,8 @@ struct html_content {
 
 /* Fails if this binary was built without the page's libraries. */
 int html_check(struct diag *d);
-/* The libraries and the modules of web/, as one script, and their styles. Empty without those. */
-extern const char page_script[], page_style[];
+/* The page's style sheet, which serve also uses. */
+extern const char page_style[];
 /* What the page's script is given, as JSON. */
 void html_data(FILE *out, const struct html_content *content);
 /* The caller flushes and checks the stream. */

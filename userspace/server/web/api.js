@@ -1,15 +1,13 @@
 // Asks the server. The token is kept for this origin only: a cookie would go to every port.
-/* global document, history, location */
-'use strict';
 
-/** @import { Listing } from './served' */
+/** @import { Listing } from './served.js' */
 /** @typedef {Record<string, string | number | null | undefined>} Query */
 
 const UNAUTHORIZED = 401;
 const BUSY_POLL_MS = 400;
 const IDLE_POLL_MS = 3000;
 
-class Refusal extends Error {
+export class Refusal extends Error {
   /**
    * @param {number} status
    * @param {string} message
@@ -21,12 +19,12 @@ class Refusal extends Error {
 }
 
 /** @param {string} token */
-function keepToken(token) {
+export function keepToken(token) {
   localStorage.setItem('token', token.replace(/[^!-~]/g, ''));
 }
 
 /** Takes a token out of the address, so that links can be shared without it. */
-function adoptToken() {
+export function adoptToken() {
   const token = location.hash.match(/^#token=(.*)/)?.[1];
   if (token === undefined) return;
   keepToken(token);
@@ -38,13 +36,13 @@ function adoptToken() {
  * @param {string} path
  * @param {Query} query what is empty is left out
  */
-function address(path, query = {}) {
+export function address(path, query = {}) {
   const pairs = Object.entries(query).flatMap(([key, value]) => (value ? [[key, `${value}`]] : []));
   return pairs.length ? `${path}?${new URLSearchParams(pairs)}` : path;
 }
 
 /** The parameters of this page's address. */
-function currentQuery() {
+export function currentQuery() {
   return Object.fromEntries(new URLSearchParams(location.search));
 }
 
@@ -53,7 +51,7 @@ function currentQuery() {
  * @param {Query} query
  * @returns {Promise<any>}
  */
-async function ask(what, query) {
+export async function ask(what, query) {
   const token = localStorage.getItem('token');
   const response = await fetch(address(`api/${what}`, query), {
     headers: token ? { Authorization: `Bearer ${token}` } : {},
@@ -65,7 +63,7 @@ async function ask(what, query) {
 }
 
 /** @param {Listing} listing */
-const isSettled = ({ partial, unread, recordings }) =>
+export const isSettled = ({ partial, unread, recordings }) =>
   !partial && !unread && recordings.every((one) => one.summary);
 
 /**
@@ -74,7 +72,7 @@ const isSettled = ({ partial, unread, recordings }) =>
  * @param {(listing: Listing) => void} onListing
  * @param {(error: unknown) => void} onError
  */
-function followListing(query, onListing, onError) {
+export function followListing(query, onListing, onError) {
   let known = '';
   let stopped = false;
   const poll = async (evenIfHidden = false) => {
@@ -98,14 +96,3 @@ function followListing(query, onListing, onError) {
   poll(true);
   return () => void (stopped = true);
 }
-
-module.exports = {
-  Refusal,
-  address,
-  adoptToken,
-  ask,
-  currentQuery,
-  followListing,
-  isSettled,
-  keepToken,
-};

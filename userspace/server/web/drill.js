@@ -1,19 +1,17 @@
 // A range of one recording, or a comparison of two, shown by the report's own components.
-/* global document, location */
-'use strict';
 
-const { button, fill, h } = require('../../report/web/dom');
-const format = require('../../report/web/format');
-const { describeRun, sectionsOf } = require('../../report/web/sections');
-const { address, ask, followListing } = require('./api');
-const { scopeOf, scopeOfSide, sideQuery } = require('./scope');
-const { Axis, extentOf, extentOfAll } = require('./strip');
-const { servicesOf, stateTag } = require('./summaries');
-const { RangeFields } = require('./wall_range');
-const { awaited, link, moments } = require('./widgets');
+import { button, fill, h } from '../../report/html/web/dom.js';
+import * as format from '../../report/html/web/format.js';
+import { describeRun, sectionsOf } from '../../report/html/web/sections.js';
+import { address, ask, followListing } from './api.js';
+import { scopeOf, scopeOfSide, sideQuery } from './scope.js';
+import { Axis, extentOf, extentOfAll } from './strip.js';
+import { servicesOf, stateTag } from './summaries.js';
+import { RangeFields } from './wall_range.js';
+import { awaited, link, moments } from './widgets.js';
 
-/** @import { PageData } from '../../report/web/types' */
-/** @import { Recording, Scope, WallRange } from './served' */
+/** @import { PageData } from '../../report/html/web/types.js' */
+/** @import { Recording, Scope, WallRange } from './served.js' */
 
 const LONG_RANGE_NOTE =
   'This range is too long for a timeline and flame graphs. Drag over a shorter one above, or click a stall there.';
@@ -68,7 +66,7 @@ function wholeRecording(name, { service, ...range }) {
 }
 
 /** @param {Record<string, string>} query */
-function reportPage(query) {
+export function reportPage(query) {
   const { recording, from, to, service, stall } = query;
   document.title = format.visible(`loopscope: ${recording}`);
   /** @param {PageData} data */
@@ -101,7 +99,7 @@ function side(title, recording, { service, ...range }) {
 }
 
 /** @param {Record<string, string>} query */
-function comparisonPage(query) {
+export function comparisonPage(query) {
   const { before, after } = query;
   const [earlier, later] = [scopeOfSide('before', query), scopeOfSide('after', query)];
   const swapped = { ...sideQuery('before', after, later), ...sideQuery('after', before, earlier) };
@@ -117,5 +115,3 @@ function comparisonPage(query) {
     awaited(ask('comparison', query).then((data) => sectionsOf(data))),
   );
 }
-
-module.exports = { comparisonPage, reportPage };

@@ -1,14 +1,12 @@
 // The controls that choose recordings. They stay in place while the list changes under them.
-/* global Option */
-'use strict';
 
-const { button, choice, h } = require('../../report/web/dom');
-const { visible } = require('../../report/web/format');
-const { PROBLEM_STATES, servicesOf } = require('./summaries');
-const { RangeFields, rangeOf } = require('./wall_range');
+import { button, choice, h } from '../../report/html/web/dom.js';
+import { visible } from '../../report/html/web/format.js';
+import { PROBLEM_STATES, servicesOf } from './summaries.js';
+import { RangeFields, rangeOf } from './wall_range.js';
 
-/** @import { Query } from './api' */
-/** @import { Listing } from './served' */
+/** @import { Query } from './api.js' */
+/** @import { Listing } from './served.js' */
 
 const HOUR_MS = 3_600_000;
 
@@ -42,7 +40,7 @@ class Menu {
   }
 }
 
-class Filters {
+export class Filters {
   #service;
   #host;
   #state;
@@ -83,5 +81,3 @@ class Filters {
     this.#host.show(hosts, host);
   }
 }
-
-module.exports = { Filters };

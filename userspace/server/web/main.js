@@ -1,15 +1,12 @@
-// Chooses the page by its address. This module takes the place of the report's own main.js, so
-// every other file here needs a name that report/web does not have.
-/* global document, location, window */
-'use strict';
+// Shows the page that the address names.
 
-const { h } = require('../../report/web/dom');
-const { themeButton } = require('../../report/web/theme');
-const { adoptToken, currentQuery } = require('./api');
-const { comparisonPage, reportPage } = require('./drill');
-const { Overview } = require('./overview');
-const { traceForm, tracePage } = require('./trace');
-const { link } = require('./widgets');
+import { h } from '../../report/html/web/dom.js';
+import { themeButton } from '../../report/html/web/theme.js';
+import { adoptToken, currentQuery } from './api.js';
+import { comparisonPage, reportPage } from './drill.js';
+import { Overview } from './overview.js';
+import { traceForm, tracePage } from './trace.js';
+import { link } from './widgets.js';
 
 /** @type {Record<string, (query: Record<string, string>) => HTMLElement>} */
 const PAGES = {
@@ -44,7 +41,7 @@ document.body.replaceChildren(
   h(
     'footer',
     'Drawn with uPlot and d3-flame-graph; their licences are in ',
-    link('page.js', {}, 'page.js'),
+    link('site.js', {}, 'site.js'),
     '.',
   ),
 );

@@ -1,20 +1,18 @@
 // The first page: which instances are blocked, and by what. Its address holds all that is chosen.
-/* global document, history, location, window */
-'use strict';
 
-const { button, caveats, fill, h } = require('../../report/web/dom');
-const format = require('../../report/web/format');
-const { address, currentQuery, followListing, isSettled } = require('./api');
-const { Filters } = require('./filters');
-const { RecordingTable } = require('./recording_table');
-const { RecurringFindings } = require('./recurring');
-const { scopeOf, scopeOfSide, sideQuery } = require('./scope');
-const { extentOf } = require('./strip');
-const { TONES, fitsState, isDamaged, servicesOf } = require('./summaries');
-const { failure, sentence } = require('./widgets');
+import { button, caveats, fill, h } from '../../report/html/web/dom.js';
+import * as format from '../../report/html/web/format.js';
+import { address, currentQuery, followListing, isSettled } from './api.js';
+import { Filters } from './filters.js';
+import { RecordingTable } from './recording_table.js';
+import { RecurringFindings } from './recurring.js';
+import { scopeOf, scopeOfSide, sideQuery } from './scope.js';
+import { extentOf } from './strip.js';
+import { TONES, fitsState, isDamaged, servicesOf } from './summaries.js';
+import { failure, sentence } from './widgets.js';
 
-/** @import { Query } from './api' */
-/** @import { Listing, Recording } from './served' */
+/** @import { Query } from './api.js' */
+/** @import { Listing, Recording } from './served.js' */
 
 /**
  * @param {Recording} a
@@ -127,7 +125,7 @@ function listingCaveats({ omitted, nameless, partial, cut, total }, recordings, 
   ]);
 }
 
-class Overview {
+export class Overview {
   #headline = h('div');
   #notices = h('div.stack');
   #lists = h('div.stack');
@@ -230,5 +228,3 @@ class Overview {
     }
   }
 }
-
-module.exports = { Overview };

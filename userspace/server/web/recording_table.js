@@ -1,13 +1,12 @@
 // The recordings, one a row, each with its stalls on a common axis.
-'use strict';
 
-const { button, choice, h, withAttributes } = require('../../report/web/dom');
-const format = require('../../report/web/format');
-const { Axis, extentOf, extentOfAll } = require('./strip');
-const { servicesOf, stateTag } = require('./summaries');
-const { CLOCKS_NOTE, days, link, moments, sentence, table } = require('./widgets');
+import { button, choice, h, withAttributes } from '../../report/html/web/dom.js';
+import * as format from '../../report/html/web/format.js';
+import { Axis, extentOf, extentOfAll } from './strip.js';
+import { servicesOf, stateTag } from './summaries.js';
+import { CLOCKS_NOTE, days, link, moments, sentence, table } from './widgets.js';
 
-/** @import { Recording, Scope, WallRange } from './served' */
+/** @import { Recording, Scope, WallRange } from './served.js' */
 /** @typedef {{ onRange: (range: WallRange) => void, onCompare: (name: string) => void }} Events */
 
 const ROWS_AT_FIRST = 40;
@@ -53,7 +52,7 @@ function figureCells(recording) {
 const oneLine = (text, whole = text) =>
   withAttributes(h('small', text), { title: format.visible(whole) });
 
-class RecordingTable {
+export class RecordingTable {
   #rowsMax = ROWS_AT_FIRST;
   #order = choice('Order', Object.keys(ORDERS), () => this.#redraw());
   #redraw;
@@ -132,5 +131,3 @@ class RecordingTable {
     );
   }
 }
-
-module.exports = { RecordingTable };

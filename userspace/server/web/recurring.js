@@ -1,13 +1,12 @@
 // Each finding once, with all the instances that have it.
-'use strict';
 
-const { button, h, withAttributes } = require('../../report/web/dom');
-const format = require('../../report/web/format');
-const { causeLabel, culpritBlock } = require('../../report/web/stall');
-const { servicesOf } = require('./summaries');
-const { link, table } = require('./widgets');
+import { button, h, withAttributes } from '../../report/html/web/dom.js';
+import * as format from '../../report/html/web/format.js';
+import { causeLabel, culpritBlock } from '../../report/html/web/stall.js';
+import { servicesOf } from './summaries.js';
+import { link, table } from './widgets.js';
 
-/** @import { KeyedFinding, Recording, Scope } from './served' */
+/** @import { KeyedFinding, Recording, Scope } from './served.js' */
 /** @typedef {{ recording: Recording, count: number, totalMs: number, worstMs: number }} Instance */
 /** @typedef {{ worst: KeyedFinding, instances: Instance[], count: number, totalMs: number }} Group */
 
@@ -85,7 +84,7 @@ function details({ worst, instances }, scope) {
   return h('tr.details', withAttributes(h('td', body), { colspan: '7' }));
 }
 
-class RecurringFindings {
+export class RecurringFindings {
   /** @type {Set<string>} */
   #opened = new Set();
   #showsAll = false;
@@ -159,5 +158,3 @@ class RecurringFindings {
     );
   }
 }
-
-module.exports = { RecurringFindings };

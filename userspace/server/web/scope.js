@@ -1,22 +1,21 @@
 // The time and the service that were chosen of a recording, as an address holds them.
-'use strict';
 
-const { rangeOf } = require('./wall_range');
+import { rangeOf } from './wall_range.js';
 
-/** @import { Scope } from './served' */
+/** @import { Scope } from './served.js' */
 /** @typedef {'before' | 'after'} Side */
 
 /**
  * @param {Record<string, string>} query
  * @returns {Scope}
  */
-const scopeOf = (query) => ({ ...rangeOf(query), service: query.service });
+export const scopeOf = (query) => ({ ...rangeOf(query), service: query.service });
 
 /**
  * @param {Side} side of a comparison
  * @param {Record<string, string>} query
  */
-const scopeOfSide = (side, query) =>
+export const scopeOfSide = (side, query) =>
   scopeOf({ from: query[`${side}From`], to: query[`${side}To`], service: query[`${side}Service`] });
 
 /**
@@ -24,11 +23,9 @@ const scopeOfSide = (side, query) =>
  * @param {string | undefined} recording
  * @param {Scope} scope
  */
-const sideQuery = (side, recording, { from, to, service }) => ({
+export const sideQuery = (side, recording, { from, to, service }) => ({
   [side]: recording,
   [`${side}From`]: from,
   [`${side}To`]: to,
   [`${side}Service`]: service,
 });
-
-module.exports = { scopeOf, scopeOfSide, sideQuery };

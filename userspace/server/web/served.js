@@ -1,8 +1,7 @@
 // What the server answers, as listing.c, summary.c and trace_search.c write it.
 // Times are milliseconds since 1970.
-'use strict';
 
-/** @import { Finding, Report } from '../../report/web/types' */
+/** @import { Finding, Report } from '../../report/html/web/types.js' */
 
 /**
  * @typedef {{ from?: number, to?: number }} WallRange Each end may be open.
@@ -75,4 +74,4 @@
  * @typedef {{ hits: Hit[], searched: number, skipped: number, cut: boolean }} TraceSearch
  */
 
-module.exports = {};
+export {};

@@ -1,14 +1,13 @@
 // Recordings and their stalls on one axis of wall time. A drag over any strip chooses a range.
-'use strict';
 
-const { h, withAttributes } = require('../../report/web/dom');
-const { onDragOver } = require('../../report/web/drag');
-const format = require('../../report/web/format');
-const { causeColour } = require('../../report/web/theme');
-const { link, moments } = require('./widgets');
+import { h, withAttributes } from '../../report/html/web/dom.js';
+import { onDragOver } from '../../report/html/web/drag.js';
+import * as format from '../../report/html/web/format.js';
+import { causeColour } from '../../report/html/web/theme.js';
+import { link, moments } from './widgets.js';
 
-/** @import { Range } from '../../report/web/types' */
-/** @import { Mark, Recording, WallRange } from './served' */
+/** @import { Range } from '../../report/html/web/types.js' */
+/** @import { Mark, Recording, WallRange } from './served.js' */
 
 const [SECOND, MINUTE, HOUR, DAY] = [1000, 60_000, 3_600_000, 86_400_000];
 const STEPS_MS = [
@@ -24,7 +23,7 @@ const MARGIN_MS = 5 * SECOND;
 const shortDays = new Intl.DateTimeFormat('en-GB', { day: 'numeric', month: 'short' });
 
 /** @param {Recording} recording */
-function extentOf({ startMs, endMs, summary }) {
+export function extentOf({ startMs, endMs, summary }) {
   return { from: startMs, to: Math.max(startMs, endMs, summary?.toMs ?? 0) };
 }
 
@@ -40,7 +39,7 @@ function tickLabel(ms, stepMs) {
  * @param {Recording[]} recordings
  * @param {WallRange} limits
  */
-function extentOfAll(recordings, limits) {
+export function extentOfAll(recordings, limits) {
   const extents = recordings.filter(({ startMs }) => startMs).map(extentOf);
   const first = extents.length ? Math.min(...extents.map(({ from }) => from)) : Date.now();
   const last = Math.max(first, ...extents.map(({ to }) => to));
@@ -52,11 +51,11 @@ function extentOfAll(recordings, limits) {
  * The range of the report that shows something in its setting.
  * @param {Range} range
  */
-function around({ from, to }) {
+export function around({ from, to }) {
   return { from: Math.floor(from - MARGIN_MS), to: Math.ceil(to + MARGIN_MS) };
 }
 
-class Axis {
+export class Axis {
   #onRange;
 
   /**
@@ -146,5 +145,3 @@ class Axis {
     return element;
   }
 }
-
-module.exports = { Axis, around, extentOf, extentOfAll };

@@ -1,15 +1,14 @@
 // What the pages read from a recording's summary. The state is the report's: none is made here.
-'use strict';
 
-const { h, withAttributes } = require('../../report/web/dom');
-const format = require('../../report/web/format');
+import { h, withAttributes } from '../../report/html/web/dom.js';
+import * as format from '../../report/html/web/format.js';
 
-/** @import { Recording } from './served' */
+/** @import { Recording } from './served.js' */
 
 /** Those of a recording that gives no report. */
-const PROBLEM_STATES = ['damaged', 'unreadable', 'empty'];
+export const PROBLEM_STATES = ['damaged', 'unreadable', 'empty'];
 /** @type {Record<string, string>} */
-const TONES = {
+export const TONES = {
   crashed: 'high',
   stuck: 'high',
   blocked: 'high',
@@ -18,14 +17,14 @@ const TONES = {
 };
 
 /** @param {Recording} recording */
-const isDamaged = ({ summary }) => summary?.state === 'damaged' || Boolean(summary?.damaged);
+export const isDamaged = ({ summary }) => summary?.state === 'damaged' || Boolean(summary?.damaged);
 
 /**
  * A state tells only the worst, so a filter also takes those whose worse state hides the fact.
  * @param {Recording} recording
  * @param {string} state
  */
-function fitsState(recording, state) {
+export function fitsState(recording, state) {
   const { summary } = recording;
   if (state === 'damaged') return isDamaged(recording);
   if (state === 'blocked' && summary?.stallCount) return true;
@@ -34,10 +33,10 @@ function fitsState(recording, state) {
 }
 
 /** @param {Recording} recording */
-const servicesOf = ({ services, summary }) => summary?.services ?? services;
+export const servicesOf = ({ services, summary }) => summary?.services ?? services;
 
 /** @param {Recording} recording */
-function stateTag({ summary }) {
+export function stateTag({ summary }) {
   if (!summary) return h('span.faint', 'reading…');
   const tag = h(`span.tag.${TONES[summary.state] ?? 'medium'}`, summary.state);
   return h(
@@ -48,5 +47,3 @@ function stateTag({ summary }) {
     summary.blindMs ? h('small', ` ≥ ${format.duration(summary.blindMs)} unseen`) : null,
   );
 }
-
-module.exports = { PROBLEM_STATES, TONES, fitsState, isDamaged, servicesOf, stateTag };

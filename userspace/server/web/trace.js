@@ -1,16 +1,14 @@
 // The requests that bear one trace id, in every recording that kept one.
-/* global document, location */
-'use strict';
 
-const { caveats, h, input } = require('../../report/web/dom');
-const format = require('../../report/web/format');
-const { waterfall } = require('../../report/web/waterfall');
-const { address, ask, currentQuery } = require('./api');
-const { Axis, around } = require('./strip');
-const { CLOCKS_NOTE, awaited, days, link, oneFieldForm, table } = require('./widgets');
+import { caveats, h, input } from '../../report/html/web/dom.js';
+import * as format from '../../report/html/web/format.js';
+import { waterfall } from '../../report/html/web/waterfall.js';
+import { address, ask, currentQuery } from './api.js';
+import { Axis, around } from './strip.js';
+import { CLOCKS_NOTE, awaited, days, link, oneFieldForm, table } from './widgets.js';
 
-/** @import { Range, Request } from '../../report/web/types' */
-/** @import { Hit, TraceSearch } from './served' */
+/** @import { Range, Request } from '../../report/html/web/types.js' */
+/** @import { Hit, TraceSearch } from './served.js' */
 /** @typedef {{ hit: Hit, request: Request, time: Range }} Sighting The time is wall time. */
 
 const SHOWN_MAX = 100;
@@ -18,7 +16,7 @@ const NONE_NOTE =
   'Only slow and failed requests are kept, and only under --requests; add --slow 0 to keep all. Damaged parts cannot be searched.';
 
 /** Searches the recordings that the first page's filters have chosen, or else all. */
-function traceForm() {
+export function traceForm() {
   const onTracePage = location.pathname.endsWith('/trace');
   const value = onTracePage ? (currentQuery().id ?? '') : '';
   const field = input('Trace id', {
@@ -145,9 +143,7 @@ function results({ hits, searched, skipped, cut }, { id, service, host, from, to
 }
 
 /** @param {Record<string, string>} query */
-function tracePage(query) {
+export function tracePage(query) {
   document.title = format.visible(`loopscope: trace ${query.id}`);
   return h('main', awaited(ask('trace', query).then((search) => results(search, query))));
 }
-
-module.exports = { traceForm, tracePage };

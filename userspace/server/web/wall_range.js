@@ -1,9 +1,8 @@
 // The fields in which a stretch of wall time is chosen, in the reader's zone.
-'use strict';
 
-const { h, input } = require('../../report/web/dom');
+import { h, input } from '../../report/html/web/dom.js';
 
-/** @import { WallRange } from './served' */
+/** @import { WallRange } from './served.js' */
 
 const MS_PER_MINUTE = 60_000;
 
@@ -11,7 +10,7 @@ const MS_PER_MINUTE = 60_000;
  * @param {Record<string, string>} query
  * @returns {WallRange}
  */
-function rangeOf({ from, to }) {
+export function rangeOf({ from, to }) {
   /** @param {string | undefined} text */
   const time = (text) => (new Date(Number(text)).getTime() > 0 ? Number(text) : undefined);
   return { from: time(from), to: time(to) };
@@ -23,7 +22,7 @@ function fieldText(ms) {
   return new Date(ms - new Date(ms).getTimezoneOffset() * MS_PER_MINUTE).toISOString().slice(0, 19);
 }
 
-class RangeFields {
+export class RangeFields {
   #fields = ['From', 'To'].map((label) => input(label, { type: 'datetime-local', step: '1' }));
   #complaint = h('span.bad');
 
@@ -54,5 +53,3 @@ class RangeFields {
     [this.#fields[0].value, this.#fields[1].value] = [from, to].map(fieldText);
   }
 }
-
-module.exports = { RangeFields, rangeOf };

@@ -1,17 +1,15 @@
 // The small parts that the server's pages share.
-/* global location */
-'use strict';
 
-const { button, fill, h, input, withAttributes } = require('../../report/web/dom');
-const { Refusal, address, keepToken } = require('./api');
+import { button, fill, h, input, withAttributes } from '../../report/html/web/dom.js';
+import { Refusal, address, keepToken } from './api.js';
 
-/** @import { Child } from '../../report/web/dom' */
-/** @import { Query } from './api' */
+/** @import { Child } from '../../report/html/web/dom.js' */
+/** @import { Query } from './api.js' */
 
-const CLOCKS_NOTE =
+export const CLOCKS_NOTE =
   'Hosts are lined up by their wall-clock anchors, so times of different hosts agree only as well as their clocks do.';
 
-const [days, moments] = [{}, { timeStyle: /** @type {const} */ ('medium') }].map(
+export const [days, moments] = [{}, { timeStyle: /** @type {const} */ ('medium') }].map(
   (more) => new Intl.DateTimeFormat('en-GB', { dateStyle: 'medium', ...more }),
 );
 
@@ -20,7 +18,7 @@ const [days, moments] = [{}, { timeStyle: /** @type {const} */ ('medium') }].map
  * @param {Query} query
  * @param {...Child} children
  */
-function link(path, query, ...children) {
+export function link(path, query, ...children) {
   return withAttributes(h('a', ...children), { href: address(path, query) });
 }
 
@@ -29,7 +27,7 @@ function link(path, query, ...children) {
  * @param {string} action
  * @param {(text: string) => void} onSubmit
  */
-function oneFieldForm(field, action, onSubmit) {
+export function oneFieldForm(field, action, onSubmit) {
   const form = h(
     'form.controls',
     field,
@@ -43,10 +41,10 @@ function oneFieldForm(field, action, onSubmit) {
 }
 
 /** @param {string} text one of the server's messages */
-const sentence = (text) => `${text.trim().replace(/^./, (first) => first.toUpperCase())}.`;
+export const sentence = (text) => `${text.trim().replace(/^./, (first) => first.toUpperCase())}.`;
 
 /** @param {unknown} error */
-function failure(error) {
+export function failure(error) {
   const asksForToken =
     error instanceof Refusal &&
     error.wantsToken &&
@@ -64,7 +62,7 @@ function failure(error) {
  * Holds the place of what the server is still reading.
  * @param {Promise<Child[]>} content
  */
-function awaited(content) {
+export function awaited(content) {
   const element = h('div.stack', h('p.faint', 'Reading…'));
   element.ariaBusy = 'true';
   content
@@ -81,21 +79,9 @@ function awaited(content) {
  * @param {string[]} titles those after "#" are of numbers
  * @param {Child[]} rows
  */
-function table(selector, titles, rows) {
+export function table(selector, titles, rows) {
   const cells = titles.map((title) =>
     title[0] === '#' ? h('th.number', title.slice(1)) : h('th', title),
   );
   return h(selector, h('thead', h('tr', ...cells)), h('tbody', ...rows));
 }
-
-module.exports = {
-  CLOCKS_NOTE,
-  awaited,
-  days,
-  failure,
-  link,
-  moments,
-  oneFieldForm,
-  sentence,
-  table,
-};

@@ -1,14 +1,13 @@
 // Two runs side by side, and a differential flame graph.
-'use strict';
 
-const { caveats, choice, firstOf, h, swatch } = require('./dom');
-const { FlameGraph, searchBox } = require('./flame');
-const format = require('./format');
-const { callFinder, childOf, msUnder, newRoot, slicesOf, sumUp } = require('./profile');
-const { causeLabel } = require('./stall');
+import { caveats, choice, firstOf, h, swatch } from './dom.js';
+import { FlameGraph, searchBox } from './flame.js';
+import * as format from './format.js';
+import { callFinder, childOf, msUnder, newRoot, slicesOf, sumUp } from './profile.js';
+import { causeLabel } from './stall.js';
 
-/** @import { Call, Measure } from './profile' */
-/** @import { Comparison, Place, RouteSide, Timeline } from './types' */
+/** @import { Call, Measure } from './profile.js' */
+/** @import { Comparison, Place, RouteSide, Timeline } from './types.js' */
 /** @typedef {'before' | 'after'} Side */
 /** @typedef {{ name: HTMLElement | string, figures: string[], status: string }} Change */
 /** @typedef {Partial<Record<Side, Timeline>>} Timelines */
@@ -247,7 +246,7 @@ function patternTable({ patterns: { newIssues, resolved, persistent, unknown } }
  * @param {Comparison} comparison
  * @param {Timelines} timelines
  */
-function comparisonView(comparison, timelines) {
+export function comparisonView(comparison, timelines) {
   const { outcome } = comparison;
   const [before, after] = SIDES.map((side) => {
     const { label, durationMs, engine } = comparison[side];
@@ -269,5 +268,3 @@ function comparisonView(comparison, timelines) {
     differentialGraph(comparison, timelines),
   );
 }
-
-module.exports = { comparisonView };

@@ -1,8 +1,6 @@
 // Builds elements. Strings only ever become text nodes and attribute values, never markup.
-/* global document, ResizeObserver, requestAnimationFrame */
-'use strict';
 
-const { count, visible } = require('./format');
+import { count, visible } from './format.js';
 
 /** @typedef {Node | string | false | null | undefined} Child */
 
@@ -14,7 +12,7 @@ const nodesOf = (children) =>
  * @param {string} selector a tag and its classes, as in "p.note.faint"
  * @param {...Child} children
  */
-function h(selector, ...children) {
+export function h(selector, ...children) {
   const [tag, ...classes] = selector.split('.');
   const element = document.createElement(tag);
   element.classList.add(...classes);
@@ -27,7 +25,7 @@ function h(selector, ...children) {
  * @param {T} element
  * @param {Record<string, string>} attributes
  */
-function withAttributes(element, attributes) {
+export function withAttributes(element, attributes) {
   for (const [name, value] of Object.entries(attributes))
     element.setAttribute(name, visible(value));
   return element;
@@ -37,7 +35,7 @@ function withAttributes(element, attributes) {
  * @param {Element} element
  * @param {...Child} children
  */
-function fill(element, ...children) {
+export function fill(element, ...children) {
   element.replaceChildren(...nodesOf(children));
 }
 
@@ -45,7 +43,7 @@ function fill(element, ...children) {
  * @param {() => void} onClick
  * @param {...Child} children
  */
-function button(onClick, ...children) {
+export function button(onClick, ...children) {
   const element = h('button', ...children);
   element.addEventListener('click', onClick);
   return element;
@@ -56,7 +54,7 @@ function button(onClick, ...children) {
  * @param {string[]} options
  * @param {(index: number) => void} onChange
  */
-function choice(label, options, onChange) {
+export function choice(label, options, onChange) {
   const select = /** @type {HTMLSelectElement} */ (
     h('select', ...options.map((text) => h('option', text)))
   );
@@ -65,7 +63,7 @@ function choice(label, options, onChange) {
 }
 
 /** @param {string} colour the name of a custom property */
-function swatch(colour) {
+export function swatch(colour) {
   const element = h('span.swatch');
   element.style.background = `var(${colour})`;
   return element;
@@ -76,7 +74,7 @@ function swatch(colour) {
  * @param {HTMLElement} element
  * @param {Record<string, () => void>} actions
  */
-function onKeys(element, actions) {
+export function onKeys(element, actions) {
   element.addEventListener('keydown', (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey || !actions[event.key]) return;
     event.preventDefault();
@@ -89,7 +87,7 @@ function onKeys(element, actions) {
  * @param {Element} element
  * @param {(width: number) => void} onWidth
  */
-function watchWidth(element, onWidth) {
+export function watchWidth(element, onWidth) {
   let known = 0;
   new ResizeObserver(() => {
     const width = element.clientWidth;
@@ -102,14 +100,14 @@ function watchWidth(element, onWidth) {
  * @param {string} label
  * @param {Record<string, string>} attributes
  */
-function input(label, attributes) {
+export function input(label, attributes) {
   return /** @type {HTMLInputElement} */ (
     withAttributes(h('input'), { 'aria-label': label, ...attributes })
   );
 }
 
 /** @param {(string | false | 0 | null | undefined)[]} notes of which the empty are left out */
-function caveats(notes) {
+export function caveats(notes) {
   const items = notes.flatMap((note) => (note ? [h('li', note)] : []));
   return items.length > 0 && h('ul.caveats', ...items);
 }
@@ -122,24 +120,10 @@ function caveats(notes) {
  * @param {(item: T) => HTMLElement} view
  * @param {(more: HTMLElement) => HTMLElement} wrap makes the button fit among the items
  */
-function firstOf(items, shownCount, view, wrap = (more) => more) {
+export function firstOf(items, shownCount, view, wrap = (more) => more) {
   const rest = items.slice(shownCount);
   const more = wrap(
     button(() => more.replaceWith(...rest.map(view)), `Show ${count(rest.length)} more`),
   );
   return [...items.slice(0, shownCount).map(view), ...(rest.length ? [more] : [])];
 }
-
-module.exports = {
-  button,
-  caveats,
-  choice,
-  fill,
-  firstOf,
-  h,
-  input,
-  onKeys,
-  swatch,
-  watchWidth,
-  withAttributes,
-};

@@ -1,10 +1,8 @@
 // A drag along a time axis. Only the pointer's x counts, wherever on the page it goes.
-/* global document, window */
-'use strict';
 
-const { h } = require('./dom');
+import { h } from './dom.js';
 
-/** @import { Range } from './types' */
+/** @import { Range } from './types.js' */
 
 const LEAST_DRAG_PX = 4;
 
@@ -13,7 +11,7 @@ const LEAST_DRAG_PX = 4;
  * @param {HTMLElement} element its width is the axis
  * @param {(shares: Range) => void} onDrag gets the two ends, each from 0 to 1
  */
-function onDragOver(element, onDrag) {
+export function onDragOver(element, onDrag) {
   element.addEventListener('mousedown', (down) => {
     if (down.button) return;
     const { left, width } = element.getBoundingClientRect();
@@ -65,5 +63,3 @@ function swallowClick() {
   window.addEventListener('click', swallow, { capture: true, once: true });
   setTimeout(() => window.removeEventListener('click', swallow, { capture: true }));
 }
-
-module.exports = { onDragOver };

@@ -1,23 +1,22 @@
 // Ties the timeline, the stall's panel and the flame graphs to one loop, range and stall.
-'use strict';
 
-const { button, choice, fill, h } = require('./dom');
-const format = require('./format');
-const { slicesOf, slicesWithin } = require('./profile');
-const { Stacks } = require('./stacks');
-const { stallDetails, stallList } = require('./stall');
-const { TimelineView } = require('./timeline');
+import { button, choice, fill, h } from './dom.js';
+import * as format from './format.js';
+import { slicesOf, slicesWithin } from './profile.js';
+import { Stacks } from './stacks.js';
+import { stallDetails, stallList } from './stall.js';
+import { TimelineView } from './timeline.js';
 
-/** @import { Slice } from './profile' */
-/** @import { RequestsView } from './requests' */
-/** @import { Report, Stall, Timeline } from './types' */
+/** @import { Slice } from './profile.js' */
+/** @import { RequestsView } from './requests.js' */
+/** @import { Report, Stall, Timeline } from './types.js' */
 
 // Zooming by wheel or key comes in bursts, and a flame graph is slow to draw.
 const SETTLE_MS = 80;
 // Times are rounded to a microsecond.
 const ROUNDING_MS = 0.002;
 
-class Explorer {
+export class Explorer {
   #panel = h('div.stall-body');
   #panelTitle = h('h2');
   #stallButtons;
@@ -136,5 +135,3 @@ class Explorer {
     this.#view.setRange({ from: startMs - durationMs, to: startMs + 2 * durationMs });
   }
 }
-
-module.exports = { Explorer };

@@ -1,12 +1,14 @@
 // A flame graph, drawn by d3-flame-graph, with search and keys.
-'use strict';
 
-const { fill, h, input, onKeys, watchWidth, withAttributes } = require('./dom');
-const format = require('./format');
-const { d3, flamegraph } = require('./libraries');
+// @ts-expect-error It has no types.
+import flamegraph from 'd3-flame-graph';
+// @ts-expect-error It has no types.
+import { select } from 'd3-selection';
+import { fill, h, input, onKeys, watchWidth, withAttributes } from './dom.js';
+import * as format from './format.js';
 
-/** @import { Call, Measure } from './profile' */
-/** @import { Place } from './types' */
+/** @import { Call, Measure } from './profile.js' */
+/** @import { Place } from './types.js' */
 /** @typedef {{ data: Call, parent: Box | null, children?: Box[], highlight?: boolean }} Box */
 
 const ROW_PX = 19;
@@ -48,7 +50,7 @@ function label({ data: { place } }) {
   );
 }
 
-class FlameGraph {
+export class FlameGraph {
   #canvas = withAttributes(h('div.flame-canvas'), { tabindex: '0', role: 'application' });
   #status = withAttributes(h('p.flame-status'), { 'aria-live': 'polite' });
   #summary = h('span.faint');
@@ -136,7 +138,7 @@ class FlameGraph {
     fill(this.#status, root?.value ? HINT : this.#options.empty);
     if (root?.value && width) {
       this.#chart = this.#makeChart(root, width);
-      d3.select(this.#canvas)
+      select(this.#canvas)
         .datum(withoutRare(root, RAREST_SHARE * root.value))
         .call(this.#chart);
     }
@@ -174,7 +176,7 @@ class FlameGraph {
   /** The element of each box that is wide enough to be drawn. @returns {Map<Box, Element>} */
   #elements() {
     const elements = [...this.#canvas.querySelectorAll('g')];
-    return new Map(elements.map((element) => [d3.select(element).datum(), element]));
+    return new Map(elements.map((element) => [select(element).datum(), element]));
   }
 
   /** @param {Box[] | undefined} boxes */
@@ -196,7 +198,7 @@ class FlameGraph {
   #move(step) {
     if (!this.#chart) return;
     /** @type {Box} */
-    const from = this.#cursor ?? d3.select(this.#canvas).datum();
+    const from = this.#cursor ?? select(this.#canvas).datum();
     const element = this.#elements().get((this.#cursor = step(from) ?? from));
     this.#canvas.querySelector('[aria-current]')?.removeAttribute('aria-current');
     element?.setAttribute('aria-current', 'true');
@@ -206,7 +208,7 @@ class FlameGraph {
 }
 
 /** @param {(term: string) => void} onSearch */
-function searchBox(onSearch) {
+export function searchBox(onSearch) {
   const box = input('Search the flame graphs', {
     type: 'search',
     placeholder: 'Search functions and files',
@@ -214,5 +216,3 @@ function searchBox(onSearch) {
   box.addEventListener('input', () => onSearch(box.value));
   return box;
 }
-
-module.exports = { FlameGraph, searchBox };

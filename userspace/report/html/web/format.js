@@ -1,18 +1,17 @@
 // Numbers and names as people read them, in the forms of the text report.
-'use strict';
 
 // Making one is slow, and toLocaleString() does it at each call.
 const [wholes, tenths] = [0, 1].map(
   (maximumFractionDigits) => new Intl.NumberFormat('en-US', { maximumFractionDigits }),
 );
 
-/** @import { LoopId, Place } from './types' */
+/** @import { LoopId, Place } from './types.js' */
 
 /**
  * Shows control characters as escapes, so that none hides text or turns a line around.
  * @param {string} text
  */
-function visible(text) {
+export function visible(text) {
   return text.replace(/[\p{Cc}\p{Bidi_Control}]/gu, (character) => {
     const code = character.charCodeAt(0).toString(16);
     return code.length > 2 ? `\\u${code.padStart(4, '0')}` : `\\x${code.padStart(2, '0')}`;
@@ -20,7 +19,7 @@ function visible(text) {
 }
 
 /** @param {number} value */
-function count(value) {
+export function count(value) {
   return (value < 9.95 ? tenths : wholes).format(value);
 }
 
@@ -28,12 +27,12 @@ function count(value) {
  * @param {number} value
  * @param {string} noun
  */
-function counted(value, noun) {
+export function counted(value, noun) {
   return `${count(value)} ${noun}${value === 1 ? '' : 's'}`;
 }
 
 /** @param {number} ms */
-function duration(ms) {
+export function duration(ms) {
   const seconds = Math.round(ms / 1000);
   const minutes = Math.floor(seconds / 60);
   if (ms > 0 && ms < 0.9995) return `${Math.round(ms * 1000)} µs`;
@@ -44,7 +43,7 @@ function duration(ms) {
 }
 
 /** @param {number} value */
-function bytes(value) {
+export function bytes(value) {
   const units = ['B', 'KiB', 'MiB', 'GiB', 'TiB'];
   let unit = 0;
   for (; value >= 999.5 && unit + 1 < units.length; unit++) value /= 1024;
@@ -52,7 +51,7 @@ function bytes(value) {
 }
 
 /** @param {number} value */
-function percent(value) {
+export function percent(value) {
   return value > 0 && value < 0.05 ? '<0.1%' : `${count(value)}%`;
 }
 
@@ -60,7 +59,7 @@ function percent(value) {
  * @param {number} value
  * @param {string} unit of a lane or a metric
  */
-function figure(value, unit) {
+export function figure(value, unit) {
   if (unit === '%') return percent(value);
   if (unit === 'ms') return duration(value);
   return unit.startsWith('B') ? bytes(value) + unit.slice(1) : count(value) + unit;
@@ -71,24 +70,24 @@ function figure(value, unit) {
  * @param {number} wallMs
  * @param {boolean} withMs
  */
-function timeOfDay(wallMs, withMs = true) {
+export function timeOfDay(wallMs, withMs = true) {
   const date = new Date(wallMs);
   const time = date.toTimeString().slice(0, 8);
   return withMs ? `${time}.${String(date.getMilliseconds()).padStart(3, '0')}` : time;
 }
 
 /** @param {Place} place */
-function location({ url, lineNumber }) {
+export function location({ url, lineNumber }) {
   return lineNumber ? `${url}:${lineNumber}` : url;
 }
 
 /** @param {string} path */
-function fileName(path) {
+export function fileName(path) {
   return path.slice(path.lastIndexOf('/') + 1);
 }
 
 /** @param {LoopId} loop */
-function loopName({ pid, tid, role }) {
+export function loopName({ pid, tid, role }) {
   return role === 'worker' ? `pid ${pid}, worker ${tid}` : `pid ${pid}`;
 }
 
@@ -97,21 +96,6 @@ function loopName({ pid, tid, role }) {
  * @param {string | null} method
  * @param {string} path or route
  */
-function requestName(method, path) {
+export function requestName(method, path) {
   return method ? `${method} ${path}` : path;
 }
-
-module.exports = {
-  bytes,
-  count,
-  counted,
-  duration,
-  figure,
-  fileName,
-  location,
-  loopName,
-  percent,
-  requestName,
-  timeOfDay,
-  visible,
-};

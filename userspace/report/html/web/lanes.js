@@ -1,22 +1,20 @@
 // The rows of the timeline. Each is a uPlot chart whose x is wall time; they share a cursor.
-'use strict';
 
-const { fill, h, swatch, withAttributes } = require('./dom');
-const { onDragOver } = require('./drag');
-const format = require('./format');
-const { uPlot } = require('./libraries');
-const { stateShares } = require('./profile');
-const { PARTS, resolve } = require('./theme');
+import uPlot from 'uplot';
+import { fill, h, swatch, withAttributes } from './dom.js';
+import { onDragOver } from './drag.js';
+import * as format from './format.js';
+import { stateShares } from './profile.js';
+import { PARTS, resolve } from './theme.js';
 
-/** @import { Slice } from './profile' */
-/** @import { Lane, Range, Span, Timeline } from './types' */
-/** @typedef {import('uplot')} Plot */
+/** @import { Slice } from './profile.js' */
+/** @import { Lane, Range, Span, Timeline } from './types.js' */
 
 /**
  * @typedef {object} Axis What all rows of one timeline share.
  * @property {number} wallOffsetMs from the common clock to wall time
  * @property {(shares: Range) => void} onSelect of the range that is shown, from 0 to 1
- * @typedef {{ element: HTMLElement, plot: Plot, show: (range: Range) => void }} Row
+ * @typedef {{ element: HTMLElement, plot: uPlot, show: (range: Range) => void }} Row
  */
 
 const STATE_STEP_PX = 4;
@@ -39,7 +37,7 @@ const stepped = uPlot.paths.stepped?.({ align: 1 });
  * @param {HTMLElement} parts.label
  * @param {HTMLElement} [parts.legend]
  * @param {number} parts.height
- * @param {Partial<import('uplot').Options>} [parts.options]
+ * @param {Partial<uPlot.Options>} [parts.options]
  * @param {(index: number | null) => void} [parts.onCursor]
  */
 function makeRow(axis, { label, legend, height, options, onCursor }) {
@@ -95,8 +93,8 @@ function showEmpty({ wallOffsetMs }, row, range) {
  * @param {Axis} axis
  * @returns {Row}
  */
-function rulerRow(axis) {
-  /** @type {import('uplot').Axis} */
+export function rulerRow(axis) {
+  /** @type {uPlot.Axis} */
   const ruler = {
     side: 0,
     size: 22,
@@ -125,7 +123,7 @@ function rulerRow(axis) {
  * @param {{ span: Span, element: HTMLElement }[]} marks
  * @returns {Row}
  */
-function marksRow(axis, { title, note, height }, marks) {
+export function marksRow(axis, { title, note, height }, marks) {
   const row = makeRow(axis, { label: h('div.lane-label', title, h('small', note)), height });
   row.plot.over.append(...marks.map(({ element }) => element));
   /** @param {Range} range */
@@ -151,7 +149,7 @@ function marksRow(axis, { title, note, height }, marks) {
  * @param {boolean} isBlind some of the run was not seen
  * @returns {Row}
  */
-function statesRow(axis, timeline, slices, isBlind) {
+export function statesRow(axis, timeline, slices, isBlind) {
   const seen = [...new Set(slices.map(({ part }) => part))].sort((a, b) => b - a);
   const parts = seen.map((index) => PARTS[timeline.parts[index]]);
   const keys = parts.map(({ label, colour }) => h('span', swatch(colour), label)).reverse();
@@ -195,7 +193,7 @@ function statesRow(axis, timeline, slices, isBlind) {
  * @param {number} tid of the loop that is shown
  * @returns {Row}
  */
-function resourceRow(axis, { startMs, stepMs }, lanes, tid) {
+export function resourceRow(axis, { startMs, stepMs }, lanes, tid) {
   const { title, unit } = lanes[0];
   const colours = lanes.map((lane) =>
     lane.tid === tid ? '--blue' : (OWNER_COLOURS[lane.owner] ?? '--pink'),
@@ -242,5 +240,3 @@ function resourceRow(axis, { startMs, stepMs }, lanes, tid) {
   withAttributes(row.element, { role: 'group', 'aria-label': title });
   return { ...row, show };
 }
-
-module.exports = { marksRow, resourceRow, rulerRow, statesRow };

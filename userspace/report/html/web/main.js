@@ -1,13 +1,11 @@
 // Unpacks the page's data, and puts the page in the place of the plain text.
-/* global document */
-'use strict';
 
-const { h } = require('./dom');
-const format = require('./format');
-const { describeRun, sectionsOf } = require('./sections');
-const { themeButton } = require('./theme');
+import { h } from './dom.js';
+import * as format from './format.js';
+import { describeRun, sectionsOf } from './sections.js';
+import { themeButton } from './theme.js';
 
-/** @import { PageData } from './types' */
+/** @import { PageData } from './types.js' */
 
 /** @returns {Promise<PageData>} */
 function unpack() {

@@ -1,7 +1,6 @@
 // Turns a timeline's slices into call trees and thread states, for any range.
-'use strict';
 
-/** @import { Place, Range, Timeline } from './types' */
+/** @import { Place, Range, Timeline } from './types.js' */
 
 /**
  * @typedef {object} Slice
@@ -43,7 +42,7 @@ const DETAILS = {
  * @param {Timeline['loops'][number]} loop
  * @returns {Slice[]}
  */
-function slicesOf(timeline, loop) {
+export function slicesOf(timeline, loop) {
   let endUs = timeline.startMs * 1000;
   return loop.slices.map(([sinceUs, us, node, part, offCpu, inStall]) => {
     endUs += sinceUs;
@@ -56,7 +55,7 @@ function slicesOf(timeline, loop) {
  * @param {Slice[]} slices
  * @param {Range} range
  */
-function slicesWithin(slices, { from, to }) {
+export function slicesWithin(slices, { from, to }) {
   return slices.flatMap((slice) => {
     const ms = Math.min(slice.endMs, to) - Math.max(slice.endMs - slice.ms, from);
     return ms > 0 ? [{ ...slice, ms }] : [];
@@ -71,7 +70,7 @@ function newCall(place) {
   return { place, value: 0, before: 0, after: 0, children: [] };
 }
 
-function newRoot() {
+export function newRoot() {
   return newCall({ functionName: 'all', url: '', lineNumber: 0 });
 }
 
@@ -80,7 +79,7 @@ function newRoot() {
  * @param {unknown} key
  * @param {Call['place']} place
  */
-function childOf(parent, key, place) {
+export function childOf(parent, key, place) {
   parent.byKey ??= new Map();
   let child = parent.byKey.get(key);
   if (!child) {
@@ -97,7 +96,7 @@ function childOf(parent, key, place) {
  * @param {Call} root
  * @param {{ detail: Detail, keyOf?: (place: Place) => unknown }} options
  */
-function callFinder({ nodes, functions }, root, { detail, keyOf = (place) => place }) {
+export function callFinder({ nodes, functions }, root, { detail, keyOf = (place) => place }) {
   const keys = functions.map(keyOf);
   const ranks = functions.map(({ origin }) => DETAILS[detail][origin] ?? 0);
   /** @type {Call[]} */
@@ -125,7 +124,7 @@ function callFinder({ nodes, functions }, root, { detail, keyOf = (place) => pla
  * @param {Slice[]} slices
  * @param {(place: Place) => boolean} isWanted
  */
-function msUnder({ nodes, functions }, slices, isWanted) {
+export function msUnder({ nodes, functions }, slices, isWanted) {
   const wanted = functions.map(isWanted);
   /** @type {boolean[]} */
   const known = new Array(nodes.length / 2);
@@ -139,7 +138,7 @@ function msUnder({ nodes, functions }, slices, isWanted) {
  * Adds to each call's own time that of its children.
  * @param {Call} call
  */
-function sumUp(call) {
+export function sumUp(call) {
   for (const child of call.children) {
     sumUp(child);
     call.value += child.value;
@@ -155,7 +154,7 @@ function sumUp(call) {
  * @param {Slice[]} slices
  * @param {Detail} detail
  */
-function callTree(timeline, slices, detail) {
+export function callTree(timeline, slices, detail) {
   const root = newRoot();
   const find = callFinder(timeline, root, { detail });
   for (const { node, ms } of slices) find(node).value += ms;
@@ -167,7 +166,7 @@ function callTree(timeline, slices, detail) {
  * @param {Slice[]} slices
  * @param {{ from: number, stepMs: number, stepCount: number, partCount: number }} grid
  */
-function stateShares(slices, { from, stepMs, stepCount, partCount }) {
+export function stateShares(slices, { from, stepMs, stepCount, partCount }) {
   const shares = Array.from({ length: partCount }, () => new Array(stepCount).fill(0));
   let freeMs = -Infinity;
   for (const slice of slices) {
@@ -181,15 +180,3 @@ function stateShares(slices, { from, stepMs, stepCount, partCount }) {
   }
   return shares;
 }
-
-module.exports = {
-  callFinder,
-  callTree,
-  childOf,
-  msUnder,
-  newRoot,
-  slicesOf,
-  slicesWithin,
-  stateShares,
-  sumUp,
-};

@@ -1,12 +1,11 @@
 // What --requests saw: the routes, the slow and the failed requests, and one of them in full.
-'use strict';
 
-const { button, fill, firstOf, h, input, withAttributes } = require('./dom');
-const format = require('./format');
-const { requestName: named } = require('./format');
-const { waterfall } = require('./waterfall');
+import { button, fill, firstOf, h, input, withAttributes } from './dom.js';
+import * as format from './format.js';
+import { requestName as named } from './format.js';
+import { waterfall } from './waterfall.js';
 
-/** @import { Report, Request, RequestTotals, Route, Stall } from './types' */
+/** @import { Report, Request, RequestTotals, Route, Stall } from './types.js' */
 
 const LISTED_REQUESTS = 100;
 const HELD_UP_SHOWN = 3;
@@ -39,7 +38,7 @@ function caveats(totals) {
   return counts.length > 0 && h('p.hint', `Not followed to the end: ${counts.join(', ')}.`);
 }
 
-class RequestsView {
+export class RequestsView {
   #list = h('div.request-list');
   #details = h('div.request');
   #search = input('Path or trace id', { type: 'search', placeholder: 'Path or trace id' });
@@ -229,5 +228,3 @@ class RequestsView {
     ];
   }
 }
-
-module.exports = { RequestsView };

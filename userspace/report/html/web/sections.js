@@ -1,17 +1,16 @@
 // The parts of a page, in their order. `loopscope serve` shows them too.
-'use strict';
 
-const { comparisonView } = require('./comparison');
-const { Explorer } = require('./explorer');
-const format = require('./format');
-const { RequestsView } = require('./requests');
-const { slowIOView } = require('./slow_io');
-const { verdict } = require('./verdict');
+import { comparisonView } from './comparison.js';
+import { Explorer } from './explorer.js';
+import * as format from './format.js';
+import { RequestsView } from './requests.js';
+import { slowIOView } from './slow_io.js';
+import { verdict } from './verdict.js';
 
-/** @import { PageData, Report, Stall, Timeline } from './types' */
+/** @import { PageData, Report, Stall, Timeline } from './types.js' */
 
 /** @param {Report} report */
-function describeRun({ targets, engine, window }) {
+export function describeRun({ targets, engine, window }) {
   const [first] = targets;
   const start = new Date(window.wallStart).toLocaleString('en-GB', {
     dateStyle: 'medium',
@@ -49,10 +48,8 @@ function reportViews(report, timeline, stallId) {
  * @param {PageData} data
  * @param {number} [stallId] one to show at first
  */
-function sectionsOf({ report, timeline, comparison, baseline }, stallId) {
+export function sectionsOf({ report, timeline, comparison, baseline }, stallId) {
   const [first, ...rest] = report ? reportViews(report, timeline, stallId) : [];
   const changes = comparison && comparisonView(comparison, { before: baseline, after: timeline });
   return [first, changes, ...rest];
 }
-
-module.exports = { describeRun, sectionsOf };

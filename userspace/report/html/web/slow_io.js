@@ -1,10 +1,9 @@
 // The asynchronous calls that took too long, by what they waited for.
-'use strict';
 
-const { h } = require('./dom');
-const format = require('./format');
+import { h } from './dom.js';
+import * as format from './format.js';
 
-/** @import { Report, SlowIOTarget } from './types' */
+/** @import { Report, SlowIOTarget } from './types.js' */
 
 /** @param {SlowIOTarget} group */
 function row({ type, protocol, method, target, count, errors, totalMs, worstMs, caller }) {
@@ -19,7 +18,7 @@ function row({ type, protocol, method, target, count, errors, totalMs, worstMs, 
 }
 
 /** @param {Report} report */
-function slowIOView({ slowIOTargets = [], omitted }) {
+export function slowIOView({ slowIOTargets = [], omitted }) {
   if (!slowIOTargets.length) return undefined;
   const titles = ['calls', 'failed', 'in total', 'worst'].map((title) => h('th.number', title));
   const head = h('tr', h('th', 'Waited for'), h('th', 'Caller of the worst'), ...titles);
@@ -30,5 +29,3 @@ function slowIOView({ slowIOTargets = [], omitted }) {
     omitted.slowIOTargets > 0 && h('p.hint', `${format.count(omitted.slowIOTargets)} more did not fit in the report.`),
   );
 }
-
-module.exports = { slowIOView };

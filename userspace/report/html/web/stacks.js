@@ -1,13 +1,12 @@
 // The on-CPU and off-CPU flame graphs of some slices.
-'use strict';
 
-const { choice, fill, h, swatch } = require('./dom');
-const { FlameGraph, searchBox } = require('./flame');
-const format = require('./format');
-const { callTree, msUnder } = require('./profile');
+import { choice, fill, h, swatch } from './dom.js';
+import { FlameGraph, searchBox } from './flame.js';
+import * as format from './format.js';
+import { callTree, msUnder } from './profile.js';
 
-/** @import { Detail, Slice } from './profile' */
-/** @import { Timeline } from './types' */
+/** @import { Detail, Slice } from './profile.js' */
+/** @import { Timeline } from './types.js' */
 
 const ORIGINS = Object.entries({
   app: 'your code',
@@ -38,7 +37,7 @@ function timeGraph(title, empty) {
   });
 }
 
-class Stacks {
+export class Stacks {
   #onCpu = timeGraph('On CPU', 'No sample fell here.');
   #offCpu = timeGraph('Off CPU', 'No wait within a turn was seen here.');
   #scope = h('span.faint');
@@ -89,5 +88,3 @@ class Stacks {
     }
   }
 }
-
-module.exports = { Stacks };

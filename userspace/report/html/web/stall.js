@@ -1,12 +1,11 @@
 // The panel beside the timeline: one stall in full, or the worst of the range.
-'use strict';
 
-const { button, firstOf, h, swatch } = require('./dom');
-const format = require('./format');
-const { PARTS, causeColour } = require('./theme');
+import { button, firstOf, h, swatch } from './dom.js';
+import * as format from './format.js';
+import { PARTS, causeColour } from './theme.js';
 
-/** @import { Child } from './dom' */
-/** @import { Frame, Report, Stall } from './types' */
+/** @import { Child } from './dom.js' */
+/** @import { Frame, Report, Stall } from './types.js' */
 
 const LISTED_STALLS = 14;
 // As html.c cuts a stall's stack.
@@ -14,7 +13,7 @@ const STACK_FRAMES_MAX = 10;
 const NOTABLE_PART = 0.005;
 
 /** @param {string} cause */
-function causeLabel(cause) {
+export function causeLabel(cause) {
   return h('span.cause', swatch(causeColour(cause)), cause);
 }
 
@@ -22,7 +21,7 @@ function causeLabel(cause) {
  * The function, the place and the line to open.
  * @param {Frame | null | undefined} culprit
  */
-function culpritBlock(culprit) {
+export function culpritBlock(culprit) {
   if (!culprit) return null;
   return h(
     'div.culprit',
@@ -93,7 +92,7 @@ function callers(stack) {
  * @param {string} timeOfDay
  * @param {Child[]} requests what it has to do with them
  */
-function stallDetails(stall, timeOfDay, requests) {
+export function stallDetails(stall, timeOfDay, requests) {
   const isOpenEnded = stall.ongoing || stall.startedBeforeAttach || (stall.endedByExit && stall.uncertaintyMs > 0);
   const length = `${isOpenEnded ? 'at least ' : ''}${format.duration(stall.durationMs)}`;
   return [
@@ -113,7 +112,7 @@ function stallDetails(stall, timeOfDay, requests) {
  * @param {Stall[]} stalls those of a range
  * @param {(stall: Stall) => void} onStall
  */
-function stallList({ omitted, quality }, stalls, onStall) {
+export function stallList({ omitted, quality }, stalls, onStall) {
   const worst = [...stalls].sort((a, b) => b.durationMs - a.durationMs);
   const items = firstOf(worst, LISTED_STALLS, (stall) =>
     button(
@@ -131,5 +130,3 @@ function stallList({ omitted, quality }, stalls, onStall) {
     quality.blindMs > 0 && h('p.hint', `At least ${format.duration(quality.blindMs)} of the run was not seen.`),
   ];
 }
-
-module.exports = { causeLabel, culpritBlock, stallDetails, stallList };

@@ -1,11 +1,9 @@
 // Light or dark, and which colour stands for what. The colours themselves are in page.css.
-/* global document, getComputedStyle, matchMedia */
-'use strict';
 
-const { button } = require('./dom');
+import { button } from './dom.js';
 
 /** The parts of a stall's breakdown. @type {Record<string, { label: string, colour: string }>} */
-const PARTS = {
+export const PARTS = {
   jsMs: { label: 'JavaScript', colour: '--blue' },
   nativeMs: { label: 'native code', colour: '--teal' },
   gcMs: { label: 'GC', colour: '--violet' },
@@ -39,7 +37,7 @@ const CAUSES_BY_COLOUR = Object.entries({
 const resolved = {};
 
 /** @param {string} cause */
-function causeColour(cause) {
+export function causeColour(cause) {
   return CAUSES_BY_COLOUR.find(([, causes]) => causes.includes(cause))?.[0] ?? '--grey';
 }
 
@@ -47,14 +45,14 @@ function causeColour(cause) {
  * A canvas cannot use a custom property.
  * @param {string} colour
  */
-function resolve(colour) {
+export function resolve(colour) {
   const root = document.documentElement;
   const key = `${root.dataset.theme} ${colour}`;
   return (resolved[key] ??= getComputedStyle(root).getPropertyValue(colour).trim());
 }
 
 /** Follows the system, until it is pressed. The document hears of each change as "themechange". */
-function themeButton() {
+export function themeButton() {
   const system = matchMedia('(prefers-color-scheme: dark)');
   const { dataset } = document.documentElement;
   const element = button(() => apply(dataset.theme !== 'dark'));
@@ -68,5 +66,3 @@ function themeButton() {
   apply(system.matches);
   return element;
 }
-
-module.exports = { PARTS, causeColour, resolve, themeButton };

@@ -1,15 +1,13 @@
 // One loop's stalls, states, collections and resources on one axis that can be zoomed.
-/* global document */
-'use strict';
 
-const { button, fill, h, onKeys, watchWidth, withAttributes } = require('./dom');
-const format = require('./format');
-const { marksRow, resourceRow, rulerRow, statesRow } = require('./lanes');
-const { causeColour } = require('./theme');
+import { button, fill, h, onKeys, watchWidth, withAttributes } from './dom.js';
+import * as format from './format.js';
+import { marksRow, resourceRow, rulerRow, statesRow } from './lanes.js';
+import { causeColour } from './theme.js';
 
-/** @import { Axis, Row } from './lanes' */
-/** @import { Slice } from './profile' */
-/** @import { Lane, LoopId, Range, Report, Stall, Timeline } from './types' */
+/** @import { Axis, Row } from './lanes.js' */
+/** @import { Slice } from './profile.js' */
+/** @import { Lane, LoopId, Range, Report, Stall, Timeline } from './types.js' */
 
 const NARROWEST_MS = 5;
 const LABELLED_STALLS_MAX = 200;
@@ -43,7 +41,7 @@ function asMark(element, colour, text) {
   return withAttributes(element, { title: text, 'aria-label': text });
 }
 
-class TimelineView {
+export class TimelineView {
   #rowsElement = withAttributes(h('div.lanes'), {
     tabindex: '0',
     role: 'application',
@@ -247,5 +245,3 @@ class TimelineView {
     }
   }
 }
-
-module.exports = { TimelineView };

@@ -1,6 +1,5 @@
 // What the page is given. The report and the comparison are those of docs/reference/json.md and
 // docs/guide/compare.md, of which only the fields in use are listed; the timeline is json_timeline.c's.
-'use strict';
 
 /**
  * @typedef {{ functionName: string, url: string, lineNumber: number }} Place
@@ -140,4 +139,4 @@
  * }} PageData
  */
 
-module.exports = {};
+export {};

@@ -1,11 +1,10 @@
 // The first screen: what blocked the loop, where, and what to do. The words are the report's.
-'use strict';
 
-const { button, caveats, h } = require('./dom');
-const format = require('./format');
-const { causeLabel, culpritBlock } = require('./stall');
+import { button, caveats, h } from './dom.js';
+import * as format from './format.js';
+import { causeLabel, culpritBlock } from './stall.js';
 
-/** @import { Finding, Report, Stall, Timeline } from './types' */
+/** @import { Finding, Report, Stall, Timeline } from './types.js' */
 
 const SHOWN_FINDINGS = 3;
 /** A finding keeps no more routes than this. */
@@ -149,7 +148,7 @@ function weaknesses({ engineLimits, warnings, quality, omitted, targets }, timel
  * @param {Report} report
  * @param {{ timeline?: Timeline, onStall?: (stall: Stall) => void }} context
  */
-function verdict(report, { timeline, onStall }) {
+export function verdict(report, { timeline, onStall }) {
   const findings = report.blockingPatterns.filter(({ type }) => type !== 'healthy');
   const healthy = report.blockingPatterns.find(({ type }) => type === 'healthy');
   const shown = [...findings, ...report.advisories];
@@ -169,5 +168,3 @@ function verdict(report, { timeline, onStall }) {
     weaknesses(report, timeline),
   );
 }
-
-module.exports = { verdict };

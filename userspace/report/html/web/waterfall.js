@@ -1,10 +1,9 @@
 // One request on a time axis: what it did or waited for, and below that its spans.
-'use strict';
 
-const { button, h, swatch, withAttributes } = require('./dom');
-const format = require('./format');
+import { button, h, swatch, withAttributes } from './dom.js';
+import * as format from './format.js';
 
-/** @import { Cost, Range, Request, RequestPart, Span, TraceSpan } from './types' */
+/** @import { Cost, Range, Request, RequestPart, Span, TraceSpan } from './types.js' */
 /** @typedef {(stallId: number) => (() => void) | undefined} StallLink What shows that stall. */
 
 const TICKS_MAX = 7;
@@ -158,7 +157,7 @@ function notes({ parts, spans }) {
  * @param {Request} request an entry of a report's `requests`
  * @param {StallLink} [linkTo]
  */
-function waterfall(request, linkTo) {
+export function waterfall(request, linkTo) {
   const { spans } = request;
   const range = rangeOf(request);
   const costs = COSTS.filter(([key]) => spans.some(({ total }) => total[key] > 0));
@@ -173,5 +172,3 @@ function waterfall(request, linkTo) {
   );
   return h('div.waterfall', table, h('p.hint', ...notes(request)));
 }
-
-module.exports = { waterfall };
