@@ -60,14 +60,11 @@ static int parse_js_names(const char *text, enum js_names *out, struct diag *d)
 			 text);
 }
 
-static int parse_engine(const char *text, const char **out, struct diag *d)
+static int parse_engine(const char *text, struct live_options *out, struct diag *d)
 {
-	static const char *const names[] = { "auto", "ebpf", "ptrace", "cdp" };
-
-	*out = text;
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		if (text_equals(text, names[i]))
-			return 0;
+	out->engine = engine_named(text);
+	if (out->engine)
+		return 0;
 	return diag_fail(d, -EINVAL, "--engine cannot be '%.60s'; give auto, ebpf, ptrace or cdp",
 			 text);
 }
@@ -81,8 +78,8 @@ static int parse_sample_rate(const char *text, struct live_options *out, struct 
 	if (err)
 		return err;
 	out->fixed_period_ns = NS_PER_S / rate;
-	if (text_equals(out->engine, "auto"))
-		out->engine = "ebpf";
+	if (out->engine == engine_named("auto"))
+		out->engine = engine_named("ebpf");
 	return 0;
 }
 
@@ -113,7 +110,7 @@ static int take_target_option(void *settings, int option, const char *value, str
 		out->threshold_ns = (uint64_t)(ms * (double)NS_PER_MS);
 		return err;
 	case OPTION_ENGINE:
-		return parse_engine(value, &out->engine, d);
+		return parse_engine(value, out, d);
 	case OPTION_JS_NAMES:
 		return parse_js_names(value, &out->js_names, d);
 	case OPTION_SAMPLE_RATE:
@@ -185,7 +182,7 @@ const struct option_group agent_target_options = {
 
 struct live_options target_options_default(void)
 {
-	return (struct live_options){ .engine = "auto",
+	return (struct live_options){ .engine = engine_named("auto"),
 				      .threshold_ns = THRESHOLD_DEFAULT_MS * NS_PER_MS,
 				      .inspection.on_inspector_opened =
 					      inspector_on_inspector_opened("engine cdp") };
