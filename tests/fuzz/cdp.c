@@ -135,7 +135,11 @@ static void run(const char *data, size_t sz)
 	snprintf(title, sizeof(title), "loopscope %d %" PRIu64, getpid(), frozen_ns);
 	analysis_accept(analysis, &(struct event){ .kind = EVENT_RUN,
 						   .time_ns = START_NS,
-						   .run = profiler_run_event(THRESHOLD_NS) });
+						   .run = { .engine = "cdp",
+							    .wall_ns = clock_wall_ns(),
+							    .threshold_ns = THRESHOLD_NS,
+							    .resolution_ns = profiler_resolution_ns(
+								    THRESHOLD_NS) } });
 	converse(&options, data);
 
 	struct report *report = analysis_finish(analysis);

@@ -1,9 +1,23 @@
-/* The one interface behind which each engine turns what loops do into events. */
+/* The one interface to the sources of events, which users know as engines: eBPF, ptrace and cdp. */
 #pragma once
+
+#include <poll.h>
 
 #include "userspace/capture/watched.h"
 
-/* Only the eBPF engine follows requests. */
+enum engine_flag {
+	/*
+	 * A tracker hands it processes of this host, at any time. An engine without this flag
+	 * connects to all its targets as it opens.
+	 */
+	ENGINE_TAKES_PROCESSES = 1 << 0,
+	ENGINE_FOLLOWS_REQUESTS = 1 << 1,
+	ENGINE_HAS_SAMPLE_RATE = 1 << 2,
+	ENGINE_USES_BPF = 1 << 3,
+	ENGINE_USES_PTRACE = 1 << 4, /* a process can have only one tracer */
+	ENGINE_USES_INSPECTOR = 1 << 5,
+};
+
 struct request_options {
 	bool wanted;
 	uint64_t slow_ns; /* a request this long is kept in full */
@@ -15,25 +29,33 @@ struct engine_options {
 	const struct warner *warner;
 	uint64_t fixed_period_ns; /* between samples; 0: the engine adapts it */
 	struct request_options requests;
+	const char *fallback_warning; /* for ptrace to give once it has a target; may be NULL */
+	const struct inspector_setting *inspector; /* for ENGINE_USES_INSPECTOR */
 };
+
+typedef ARRAY_OF(struct pollfd) poll_list;
 
 /* An engine's own state starts with this. */
 struct engine {
 	const struct engine_kind *kind;
-	int wake_fd; /* readable when a drain should not wait for its turn */
 	uint64_t threshold_ns;
+	uint64_t resolution_ns; /* of a stall's start and end; 0: exact */
 };
 
 struct engine_kind {
-	const char *name;
-	uint64_t resolution_ns; /* of a stall's start and end; 0: exact */
+	const char *name; /* as --engine takes it */
+	unsigned int flags; /* a set of enum engine_flag */
 	const char *limits; /* what it cannot see; NULL if nothing */
 
 	/* Fails with -EPERM or -ENOTSUP where another engine might still work. */
 	int (*open)(const struct engine_options *options, struct engine **out, struct diag *d);
 	void (*free)(struct engine *engine);
+	/* Appends the descriptors that are readable when a drain should not wait for its turn. */
+	void (*add_inputs)(const struct engine *engine, poll_list *inputs);
+	/* Sends all that has happened so far. The last drain also ends the waits that are open. */
+	void (*drain)(struct engine *engine, bool last);
 
-	/* A process is added before its loops, and removed after them. */
+	/* With ENGINE_TAKES_PROCESSES. A process is added before its loops, removed after them. */
 	int (*add_process)(struct engine *engine, struct watched_process *process, struct diag *d);
 	void (*remove_process)(struct engine *engine, struct watched_process *process);
 	int (*add_loop)(struct engine *engine, struct watched_loop *loop, struct diag *d);
@@ -41,11 +63,27 @@ struct engine_kind {
 	/* The loop's Isolate has become readable. */
 	void (*update_loop)(struct engine *engine, struct watched_loop *loop);
 
-	/* Sends all that has happened so far. The last drain also ends the waits that are open. */
-	void (*drain)(struct engine *engine, bool last);
+	/* Without that flag. It sends the events from `from_ns` to `until_ns`. */
+	int (*begin)(struct engine *engine, uint64_t from_ns, struct diag *d);
+	void (*end)(struct engine *engine, uint64_t until_ns);
+	size_t (*process_cnt)(const struct engine *engine); /* those still connected */
 };
 
-extern const struct engine_kind ebpf_engine, ptrace_engine;
+extern const struct engine_kind ebpf_engine, ptrace_engine, inspector_engine;
 
-/* Has an open ptrace engine give this warning, once a target has shown that the engine works. */
-void ptrace_engine_advise(struct engine *engine, const char *advice);
+static inline bool engine_has(const struct engine_kind *kind, enum engine_flag flag)
+{
+	return kind->flags & flag;
+}
+
+/* Accepts NULL. */
+static inline void engine_free(struct engine *engine)
+{
+	if (engine)
+		engine->kind->free(engine);
+}
+
+static inline void poll_list_add(poll_list *inputs, int fd)
+{
+	*array_push(inputs) = (struct pollfd){ fd, POLLIN, 0 };
+}

@@ -4,7 +4,6 @@
 #include <sys/capability.h>
 #include <sys/prctl.h>
 
-#include "core/text.h"
 #include "userspace/cli/console.h"
 
 #define BIT(capability) (UINT64_C(1) << (capability))
@@ -89,10 +88,8 @@ void privileges_keep(unsigned int needs)
 
 unsigned int needs_of_live_run(const struct live_options *options)
 {
-	bool is_cdp = text_equals(options->engine, "cdp");
-	bool may_use_bpf = !is_cdp && !text_equals(options->engine, "ptrace");
-
-	return NEED_READ_FILES | NEED_READ_PROCESSES | (may_use_bpf ? NEED_BPF : 0) |
+	return NEED_READ_FILES | NEED_READ_PROCESSES |
+	       (engine_has(options->engine, ENGINE_USES_BPF) ? NEED_BPF : 0) |
 	       (options->launch ? NEED_PROGRAM : 0) |
-	       (is_cdp || options->inspection.wanted ? NEED_INSPECTOR : 0);
+	       (live_uses_inspector(options) ? NEED_INSPECTOR : 0);
 }

@@ -1,15 +1,13 @@
+/* Gives each followed process an analysis and a recording of its own, and routes events to them. */
 #include "userspace/run/agent.h"
 
 #include <errno.h>
-#include <poll.h>
 
 #include "core/clock.h"
 #include "core/hash.h"
 #include "core/host.h"
-#include "core/text.h"
 #include "userspace/recording/agent_folder.h"
 #include "userspace/recording/interval_merger.h"
-#include "userspace/run/engine_choice.h"
 #include "userspace/run/intake.h"
 
 /* An attach takes tens of milliseconds, in which nothing is drained. */
@@ -20,7 +18,7 @@
 #define CUT_INTERVAL_NS (60 * NS_PER_S)
 
 /* One process. It has frames of its own, so that all that it took is freed when it goes. */
-struct member {
+struct recorded_process {
 	UT_hash_handle hh;
 	pid_t pid;
 	struct agent *agent;
@@ -40,17 +38,14 @@ struct agent {
 	char host[HOST_NAME_SZ];
 	struct kernel_symbols *kernel_symbols;
 	struct elf_cache *elf_cache;
-	struct engine *engine;
-	struct tracker *tracker;
-	struct family *family;
-	struct member *members; /* by pid */
-	uint64_t next_drain_ns;
-	bool is_adopting, is_stopping;
+	struct run_loop loop;
+	struct recorded_process *members; /* by pid */
+	bool is_stopping;
 };
 
 static void record_event(void *context, const struct event *event)
 {
-	const struct member *member = context;
+	const struct recorded_process *member = context;
 	const struct event_sink *tap = &member->agent->options.live->tap;
 
 	recorder_accept(member->recorder, event, analysis_stall_cnt(member->intake.analysis));
@@ -58,7 +53,7 @@ static void record_event(void *context, const struct event *event)
 		event_send(tap, event);
 }
 
-static void begin_recording(struct member *member, const struct process_event *process)
+static void begin_recording(struct recorded_process *member, const struct process_event *process)
 {
 	struct agent *agent = member->agent;
 	struct recording_name name = agent_folder_name(member->options.service ?: process->service,
@@ -70,7 +65,7 @@ static void begin_recording(struct member *member, const struct process_event *p
 		   name.text);
 }
 
-static void deliver(struct member *member, const struct event *event)
+static void deliver(struct recorded_process *member, const struct event *event)
 {
 	if (event->kind == EVENT_PROCESS)
 		begin_recording(member, &event->process);
@@ -89,7 +84,7 @@ static void deliver(struct member *member, const struct event *event)
 static void route_event(void *context, const struct event *event)
 {
 	const struct agent *agent = context;
-	struct member *member;
+	struct recorded_process *member;
 
 	if (!event->pid) {
 		for (member = agent->members; member; member = member->hh.next)
@@ -101,15 +96,15 @@ static void route_event(void *context, const struct event *event)
 		deliver(member, event);
 }
 
-static struct member *add_member(struct agent *agent, pid_t pid)
+static struct recorded_process *add_member(struct agent *agent, pid_t pid)
 {
-	struct member *member = must_calloc(1, sizeof(*member));
+	struct recorded_process *member = must_calloc(1, sizeof(*member));
 
 	member->pid = pid;
 	member->agent = agent;
 	member->options = *agent->options.live;
 	member->options.tap = (struct event_sink){ record_event, member };
-	member->run = intake_run_event(&member->options, agent->engine, agent->host);
+	member->run = intake_run_event(agent->loop.engine, agent->host);
 	member->cut_ns = member->run.time_ns;
 	intake_init(&member->intake, &member->options, agent->kernel_symbols);
 	member->merger = interval_merger_new(&member->intake.sink);
@@ -119,7 +114,7 @@ static struct member *add_member(struct agent *agent, pid_t pid)
 }
 
 /* Once the tracker has let go of its process. */
-static void remove_member(struct agent *agent, struct member *member)
+static void remove_member(struct agent *agent, struct recorded_process *member)
 {
 	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's links */
 	HASH_DEL(agent->members, member);
@@ -147,62 +142,20 @@ static int adopt(void *context, struct node_process *node, struct diag *d)
 				 pid, RETENTION_SIZE_MIN / KIB);
 	}
 
-	struct member *member = add_member(agent, pid);
-	int err = tracker_add(agent->tracker, node, &member->intake.naming, d);
+	struct recorded_process *member = add_member(agent, pid);
+	int err = tracker_add(agent->loop.tracker, node, &member->intake.naming, d);
 
 	if (err)
 		remove_member(agent, member);
 	return err;
 }
 
-static int open_engine(struct agent *agent, struct diag *d)
+/* Returns false once a write has failed. */
+static bool update_recordings(void *context)
 {
-	const struct live_options *options = agent->options.live;
-
-	if (text_equals(options->engine, "cdp"))
-		return diag_fail(d, -EINVAL,
-				 "the agent cannot use the cdp engine; leave out --engine");
-
-	int err = engine_check_options(options, d);
-
-	return err ? err : engine_choose(options, &options->warner, &agent->engine, d);
-}
-
-int agent_start(const struct agent_options *options, struct agent **out, struct diag *d)
-{
-	struct agent *agent = must_calloc(1, sizeof(*agent));
-
-	agent->options = *options;
-
-	int err = open_engine(agent, d);
-
-	if (!err)
-		err = agent_folder_open(options->record, &agent->retention, d);
-	if (err) {
-		if (agent->engine)
-			agent->engine->kind->free(agent->engine);
-		free(agent);
-		return err;
-	}
-	agent->retention.log = options->log;
-	host_name(agent->host);
-	agent->sink = (struct event_sink){ route_event, agent };
-	agent->kernel_symbols = kernel_symbols_new();
-	agent->elf_cache = elf_cache_new();
-	agent->tracker = tracker_new(agent->engine, &agent->sink);
-	agent->family =
-		family_new(options->scope,
-			   (struct family_setting){ agent->tracker, agent->elf_cache, adopt, agent,
-						    &options->live->warner, "a process" });
-	agent->is_adopting = true;
-	*out = agent;
-	return 0;
-}
-
-static void tend_members(struct agent *agent)
-{
+	struct agent *agent = context;
 	uint64_t now_ns = clock_now_ns(), wall_ns = clock_wall_ns();
-	struct member *member, *next;
+	struct recorded_process *member, *next;
 
 	HASH_ITER(hh, agent->members, member, next) {
 		if (member->has_gone) {
@@ -218,29 +171,65 @@ static void tend_members(struct agent *agent)
 	}
 	retention_make_room(&agent->retention, 0, now_ns);
 	retention_relieve_disk(&agent->retention, now_ns);
+	return !spool_status(agent->retention.spool).has_failed;
 }
 
-enum live_state agent_step(struct agent *agent, uint64_t deadline_ns, int stop_fd)
+static int open_engine(struct agent *agent, struct diag *d)
 {
-	struct pollfd inputs[] = { { stop_fd, POLLIN, 0 }, { agent->engine->wake_fd, POLLIN, 0 } };
-	uint64_t until_ns = agent->is_adopting ? 0 : MIN(deadline_ns, agent->next_drain_ns);
+	const struct live_options *options = agent->options.live;
+	struct engine_options wanted = engine_options_of(options, &options->warner);
 
-	if (live_await(inputs, ARRAY_SIZE(inputs), until_ns) ||
-	    spool_status(agent->retention.spool).has_failed)
-		return LIVE_STOP_ASKED;
-	agent->next_drain_ns = clock_now_ns() + LIVE_DRAIN_INTERVAL_NS;
-	tracker_update(agent->tracker, false);
-	tend_members(agent);
-	agent->is_adopting = !family_adopt(agent->family, clock_now_ns() + ADOPTION_SLICE_NS);
-	return agent->members || family_lives(agent->family) ? LIVE_RUNNING : LIVE_TARGETS_GONE;
+	if (!engine_has(options->engine, ENGINE_TAKES_PROCESSES))
+		return diag_fail(d, -EINVAL,
+				 "the agent cannot use the cdp engine; leave out --engine");
+	return engine_check_options(options, d)
+		       ?: options->engine->open(&wanted, &agent->loop.engine, d);
+}
+
+int agent_start(const struct agent_options *options, struct agent **out, struct diag *d)
+{
+	struct agent *agent = must_calloc(1, sizeof(*agent));
+
+	agent->options = *options;
+
+	int err = open_engine(agent, d);
+
+	if (!err)
+		err = agent_folder_open(options->record, &agent->retention, d);
+	if (err) {
+		run_loop_release(&agent->loop);
+		free(agent);
+		return err;
+	}
+	agent->retention.log = options->log;
+	host_name(agent->host);
+	agent->sink = (struct event_sink){ route_event, agent };
+	agent->kernel_symbols = kernel_symbols_new();
+	agent->elf_cache = elf_cache_new();
+	agent->loop.tracker = tracker_new(agent->loop.engine, &agent->sink);
+	agent->loop.family =
+		family_new(options->scope,
+			   (struct family_setting){ agent->loop.tracker, agent->elf_cache, adopt,
+						    agent, &options->live->warner, "a process" });
+	agent->loop.after_drain = update_recordings;
+	agent->loop.context = agent;
+	agent->loop.adoption_limit_ns = ADOPTION_SLICE_NS;
+	agent->loop.is_adopting = true;
+	*out = agent;
+	return 0;
+}
+
+bool agent_run(struct agent *agent, const struct run_plan *plan)
+{
+	return run_loop_run(&agent->loop, plan);
 }
 
 struct agent_status agent_status(const struct agent *agent)
 {
 	return (struct agent_status){
-		.is_adopting = agent->is_adopting,
+		.is_adopting = agent->loop.is_adopting,
 		.process_cnt = HASH_COUNT(agent->members),
-		.refused_cnt = family_refused_cnt(agent->family),
+		.refused_cnt = family_refused_cnt(agent->loop.family),
 		.used_sz = agent->retention.used_sz,
 		.max_sz = agent->retention.max_sz,
 		.unrecorded_cnt = agent->retention.unrecorded_cnt,
@@ -249,15 +238,12 @@ struct agent_status agent_status(const struct agent *agent)
 
 void agent_stop(struct agent *agent)
 {
-	struct member *member, *next;
+	struct recorded_process *member, *next;
 
 	agent->is_stopping = true;
-	tracker_update(agent->tracker, true);
-	family_free(agent->family);
-	tracker_free(agent->tracker);
+	run_loop_stop(&agent->loop, clock_now_ns());
 	HASH_ITER(hh, agent->members, member, next)
 		remove_member(agent, member);
-	agent->engine->kind->free(agent->engine);
 }
 
 int agent_finish(struct agent *agent, struct diag *d)

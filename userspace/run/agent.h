@@ -2,7 +2,6 @@
 #pragma once
 
 #include "userspace/recording/record.h"
-#include "userspace/run/family.h"
 #include "userspace/run/live.h"
 
 struct agent_options {
@@ -17,8 +16,8 @@ struct agent;
 
 /* What `options` points to must outlive the result. The first steps adopt the processes. */
 int agent_start(const struct agent_options *options, struct agent **out, struct diag *d);
-/* Runs for a moment, as live_step(). A write that has failed asks for the stop too. */
-enum live_state agent_step(struct agent *agent, uint64_t deadline_ns, int stop_fd);
+/* Watches as run_loop_run() does. A write that has failed ends the run too. */
+bool agent_run(struct agent *agent, const struct run_plan *plan);
 /* Lets go of every process, and ends its recording. */
 void agent_stop(struct agent *agent);
 /* After that: waits until all is on disk, and frees the agent. Returns any write's error. */

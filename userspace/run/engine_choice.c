@@ -1,29 +1,59 @@
-#include "userspace/run/engine_choice.h"
-
+/* The table of engines. Opens the one that was asked for, or the best that the rights allow. */
 #include <errno.h>
 
 #include "core/text.h"
+#include "userspace/run/live.h"
 
+#define IO_THRESHOLD_DEFAULT_NS (500 * NS_PER_MS)
 #define WHAT_EBPF_ADDS "exact lengths and GC pauses, kernel frames and no stops"
 
-const char *engine_named(const char *name)
+static int open_best(const struct engine_options *options, struct engine **out, struct diag *d)
 {
-	static const char *const names[] = { "auto", "ebpf", "ptrace", "cdp" };
+	int err = ebpf_engine.open(options, out, d);
 
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		if (text_equals(name, names[i]))
-			return names[i];
+	if (options->requests.wanted || (err != -EPERM && err != -ENOTSUP))
+		return err;
+
+	struct engine_options fallback = *options;
+	char *warning =
+		err == -EPERM
+			? must_strdup("using the ptrace engine; as root (sudo), or with "
+				      "CAP_SYS_ADMIN too, eBPF would add " WHAT_EBPF_ADDS)
+			: must_format("using the ptrace engine; eBPF would add " WHAT_EBPF_ADDS
+				      ", but %s",
+				      d->message);
+
+	fallback.fallback_warning = warning;
+	err = ptrace_engine.open(&fallback, out, d);
+	free(warning);
+	return err;
+}
+
+/* Only ever asked for: what it opens is of another kind. */
+const struct engine_kind auto_engine = {
+	.name = "auto",
+	.flags = ENGINE_TAKES_PROCESSES | ENGINE_FOLLOWS_REQUESTS | ENGINE_USES_BPF,
+	.open = open_best,
+};
+
+const struct engine_kind *engine_named(const char *name)
+{
+	static const struct engine_kind *const kinds[] = { &auto_engine, &ebpf_engine,
+							   &ptrace_engine, &inspector_engine };
+
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		if (text_equals(name, kinds[i]->name))
+			return kinds[i];
 	return NULL;
 }
 
 int engine_check_options(const struct live_options *options, struct diag *d)
 {
-	if (options->fixed_period_ns && !text_equals(options->engine, ebpf_engine.name))
+	if (options->fixed_period_ns && !engine_has(options->engine, ENGINE_HAS_SAMPLE_RATE))
 		return diag_fail(d, -EINVAL,
 				 "only the eBPF engine has a --sample-rate; leave it out, or give "
 				 "--engine ebpf");
-	if (options->requests && !text_equals(options->engine, ebpf_engine.name) &&
-	    !text_equals(options->engine, "auto"))
+	if (options->requests && !engine_has(options->engine, ENGINE_FOLLOWS_REQUESTS))
 		return diag_fail(
 			d, -EINVAL,
 			"only the eBPF engine follows --requests; give a pid, and leave out "
@@ -38,37 +68,14 @@ int engine_check_options(const struct live_options *options, struct diag *d)
 	return 0;
 }
 
-int engine_choose(const struct live_options *live, const struct warner *warner, struct engine **out,
-		  struct diag *d)
+struct engine_options engine_options_of(const struct live_options *live,
+					const struct warner *warner)
 {
-	const struct engine_options *options =
-		&(struct engine_options){ live->threshold_ns,
-					  warner,
-					  live->fixed_period_ns,
-					  { live->requests,
-					    live->has_slow ? live->slow_ns : live->threshold_ns,
-					    live_slow_io_ns(live) } };
-	const char *name = live->requests ? ebpf_engine.name : live->engine;
-
-	if (text_equals(name, ptrace_engine.name))
-		return ptrace_engine.open(options, out, d);
-
-	int err = ebpf_engine.open(options, out, d);
-
-	if (!text_equals(name, "auto") || (err != -EPERM && err != -ENOTSUP))
-		return err;
-
-	char *advice =
-		err == -EPERM
-			? must_strdup("using the ptrace engine; as root (sudo), or with "
-				      "CAP_SYS_ADMIN too, eBPF would add " WHAT_EBPF_ADDS)
-			: must_format("using the ptrace engine; eBPF would add " WHAT_EBPF_ADDS
-				      ", but %s",
-				      d->message);
-
-	err = ptrace_engine.open(options, out, d);
-	if (!err)
-		ptrace_engine_advise(*out, advice);
-	free(advice);
-	return err;
+	return (struct engine_options){
+		.threshold_ns = live->threshold_ns,
+		.warner = warner,
+		.fixed_period_ns = live->fixed_period_ns,
+		.requests = { live->requests, live->has_slow ? live->slow_ns : live->threshold_ns,
+			      live->no_io ? 0 : live->io_threshold_ns ?: IO_THRESHOLD_DEFAULT_NS },
+	};
 }

@@ -1,8 +1,8 @@
+/* Masks each event and hands it to the analysis and the tap. Turns warnings into events. */
 #include "userspace/run/intake.h"
 
 #include "core/clock.h"
 #include "core/mask/mask.h"
-#include "userspace/capture/inspector/profiler.h"
 
 static void accept_event(void *context, const struct event *event)
 {
@@ -71,19 +71,16 @@ void intake_release(struct intake *intake)
 	catalog_free(intake->naming.catalog);
 }
 
-struct event intake_run_event(const struct live_options *options, const struct engine *engine,
-			      const char *host)
+struct event intake_run_event(const struct engine *engine, const char *host)
 {
-	struct event event = { .kind = EVENT_RUN, .time_ns = clock_now_ns() };
-
-	event.run = engine ? (struct run_event){ .engine = engine->kind->name,
-						 .threshold_ns = options->threshold_ns,
-						 .resolution_ns = engine->kind->resolution_ns,
-						 .limits = engine->kind->limits }
-			   : profiler_run_event(options->threshold_ns);
-	event.run.wall_ns = clock_wall_ns();
-	event.run.host = host;
-	return event;
+	return (struct event){ .kind = EVENT_RUN,
+			       .time_ns = clock_now_ns(),
+			       .run = { .engine = engine->kind->name,
+					.wall_ns = clock_wall_ns(),
+					.host = host,
+					.threshold_ns = engine->threshold_ns,
+					.resolution_ns = engine->resolution_ns,
+					.limits = engine->kind->limits } };
 }
 
 void intake_begin(struct intake *intake, struct event run)

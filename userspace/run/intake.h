@@ -1,8 +1,6 @@
-/* Where the events of one report or recording come in: their names, their analysis and their tap.
- */
+/* Where the events of one report or recording come in, to be masked, analysed and passed on. */
 #pragma once
 
-#include "userspace/capture/engine.h"
 #include "userspace/run/live.h"
 
 struct early_warning {
@@ -29,9 +27,8 @@ void intake_init(struct intake *intake, const struct live_options *options,
 /* Frees the frames. */
 void intake_release(struct intake *intake);
 
-/* For a run that starts now. `engine` is NULL if the inspector is the engine. Borrows `host`. */
-struct event intake_run_event(const struct live_options *options, const struct engine *engine,
-			      const char *host);
+/* For a run that starts now. Borrows `host`. */
+struct event intake_run_event(const struct engine *engine, const char *host);
 /* Sends that as the first event. */
 void intake_begin(struct intake *intake, struct event run);
 /* As its warner, but it is `listener` that hears. */

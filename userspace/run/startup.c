@@ -99,12 +99,12 @@ bool startup_step(struct startup *startup)
 	return !startup->end_ns || clock_now_ns() < startup->end_ns;
 }
 
-bool startup_expects_one(const struct startup *startup)
+bool startup_awaits_process(const struct startup *startup)
 {
 	return startup->booting.cnt && clock_now_ns() < startup->last_boot_ns + BOOT_PATIENCE_NS;
 }
 
-bool startup_wants_haste(const struct startup *startup)
+bool startup_needs_quick_drains(const struct startup *startup)
 {
 	return startup->end_ns != 0;
 }

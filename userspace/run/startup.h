@@ -24,6 +24,6 @@ int startup_fd(const struct startup *startup);
 /* Hands the tracker the processes that are ready. Returns false once the start-up is over. */
 bool startup_step(struct startup *startup);
 /* Whether a Node process is on its way to its first line. Nothing else should attach to it. */
-bool startup_expects_one(const struct startup *startup);
+bool startup_awaits_process(const struct startup *startup);
 /* Whether a script may be about to end, and to take the names of its frames with it. */
-bool startup_wants_haste(const struct startup *startup);
+bool startup_needs_quick_drains(const struct startup *startup);

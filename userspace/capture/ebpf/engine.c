@@ -101,8 +101,7 @@ static int ebpf_open(const struct engine_options *options, struct engine **out, 
 		ebpf_free(&ebpf->engine);
 		return err;
 	}
-	ebpf->engine = (struct engine){ &ebpf_engine, ring_buffer__epoll_fd(ebpf->records),
-					options->threshold_ns };
+	ebpf->engine = (struct engine){ &ebpf_engine, options->threshold_ns, 0 };
 	*out = &ebpf->engine;
 	return 0;
 }
@@ -357,6 +356,11 @@ static void weigh_parser_probe(struct ebpf_engine *ebpf, struct followed_process
 	}
 }
 
+static void ebpf_add_inputs(const struct engine *engine, poll_list *inputs)
+{
+	poll_list_add(inputs, ring_buffer__epoll_fd(((const struct ebpf_engine *)engine)->records));
+}
+
 static void ebpf_drain(struct engine *engine, bool last)
 {
 	struct ebpf_engine *ebpf = ebpf_of(engine);
@@ -380,6 +384,8 @@ static void ebpf_drain(struct engine *engine, bool last)
 
 const struct engine_kind ebpf_engine = {
 	.name = "ebpf",
+	.flags = ENGINE_TAKES_PROCESSES | ENGINE_FOLLOWS_REQUESTS | ENGINE_HAS_SAMPLE_RATE |
+		 ENGINE_USES_BPF,
 	.open = ebpf_open,
 	.free = ebpf_free,
 	.add_process = ebpf_add_process,
@@ -387,5 +393,6 @@ const struct engine_kind ebpf_engine = {
 	.add_loop = ebpf_add_loop,
 	.remove_loop = ebpf_remove_loop,
 	.update_loop = ebpf_update_loop,
+	.add_inputs = ebpf_add_inputs,
 	.drain = ebpf_drain,
 };

@@ -59,19 +59,9 @@ static uint64_t beat_ms(uint64_t threshold_ns)
 	return MIN(MAX(threshold_ns / BEATS_PER_THRESHOLD / NS_PER_MS, BEAT_MIN_MS), BEAT_MAX_MS);
 }
 
-struct run_event profiler_run_event(uint64_t threshold_ns)
+uint64_t profiler_resolution_ns(uint64_t threshold_ns)
 {
-	return (struct run_event){
-		.engine = "cdp",
-		.wall_ns = clock_wall_ns(),
-		.threshold_ns = threshold_ns,
-		.resolution_ns = beat_ms(threshold_ns) * NS_PER_MS,
-		.limits = "V8's profiler sees only the JavaScript of one thread. JSON, regular "
-			  "expressions, errors and Atomics.wait are told from the source of the "
-			  "hot line. Locks, blocked output, throttling, starvation, paging, "
-			  "overload and promise loops mostly show as unknown. Wake delays, paths "
-			  "and commands are not seen.",
-	};
+	return beat_ms(threshold_ns) * NS_PER_MS;
 }
 
 static void send(const struct profiler *profiler, struct event event)
@@ -397,7 +387,7 @@ int profiler_start(const struct profiler_options *options, struct profiler **out
 		.output = { sources_new(options->catalog, options->process, options->warner),
 			    options->sink, options->pid, options->tid, 0 },
 		.threshold_ns = options->threshold_ns,
-		.resolution_ns = beat_ms(options->threshold_ns) * NS_PER_MS,
+		.resolution_ns = profiler_resolution_ns(options->threshold_ns),
 		.sent_until_ns = now_ns,
 		.sampled_until_ns = now_ns,
 	};

@@ -26,8 +26,8 @@ struct profiler_options {
 
 struct profiler;
 
-/* For the EVENT_RUN, which the caller sends first. */
-struct run_event profiler_run_event(uint64_t threshold_ns);
+/* How exactly it dates a stall's start and end. */
+uint64_t profiler_resolution_ns(uint64_t threshold_ns);
 
 /* Sends the process, its loop, and the pause that starting has caused. */
 int profiler_start(const struct profiler_options *options, struct profiler **out, struct diag *d);

@@ -18,6 +18,7 @@
 #include "userspace/capture/ptrace/observer.h"
 #include "userspace/capture/stacks/snapshot.h"
 
+#define RESOLUTION_NS (2 * NS_PER_MS)
 #define WATCHER_SLICE_NS (300 * NS_PER_US)
 #define WATCHER_STACK_SZ (512 * KIB)
 #define PAUSE_MIN_NS (200 * NS_PER_US)
@@ -34,7 +35,8 @@ struct watcher {
 
 struct ptrace_engine {
 	struct engine base;
-	char *advice; /* NULL once given */
+	int wake_fd; /* an eventfd, for the watchers to ask for a drain */
+	char *fallback_warning; /* NULL once given */
 	ARRAY_OF(struct watcher *) watchers;
 };
 
@@ -138,13 +140,15 @@ static void free_watcher(struct watcher *watcher)
 static int open_engine(const struct engine_options *options, struct engine **out, struct diag *d)
 {
 	struct ptrace_engine engine = {
-		.base = { &ptrace_engine, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-			  options->threshold_ns },
+		.base = { &ptrace_engine, options->threshold_ns, RESOLUTION_NS },
+		.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 	};
 
-	if (engine.base.wake_fd < 0)
+	if (engine.wake_fd < 0)
 		return diag_fail(d, -EMFILE, "cannot open an eventfd: %s; raise the limit on files",
 				 strerror(errno));
+	if (options->fallback_warning)
+		engine.fallback_warning = must_strdup(options->fallback_warning);
 	*out = must_copy(&engine, sizeof(engine));
 	return 0;
 }
@@ -152,14 +156,14 @@ static int open_engine(const struct engine_options *options, struct engine **out
 static void free_engine(struct engine *base)
 {
 	array_free(&engine_of(base)->watchers);
-	free(engine_of(base)->advice);
-	file_close(base->wake_fd);
+	free(engine_of(base)->fallback_warning);
+	file_close(engine_of(base)->wake_fd);
 	free(base);
 }
 
-void ptrace_engine_advise(struct engine *engine, const char *advice)
+static void add_inputs(const struct engine *base, poll_list *inputs)
 {
-	engine_of(engine)->advice = must_strdup(advice);
+	poll_list_add(inputs, ((const struct ptrace_engine *)base)->wake_fd);
 }
 
 static int add_process(struct engine *base, struct watched_process *process, struct diag *d)
@@ -171,10 +175,10 @@ static int add_process(struct engine *base, struct watched_process *process, str
 			  ? 0
 			  : snapshot_refuse_traced(handle, process_pid(handle), d);
 
-	if (!err && engine->advice) {
-		warner_say(process->naming->warner, WARNING_ENGINE, "%s", engine->advice);
-		free(engine->advice);
-		engine->advice = NULL;
+	if (!err && engine->fallback_warning) {
+		warner_say(process->naming->warner, WARNING_ENGINE, "%s", engine->fallback_warning);
+		free(engine->fallback_warning);
+		engine->fallback_warning = NULL;
 	}
 	return err;
 }
@@ -192,7 +196,7 @@ static int add_loop(struct engine *base, struct watched_loop *loop, struct diag 
 
 	pthread_mutex_init(&watcher->lock, NULL);
 	watcher->subject = loop->subject;
-	watcher->outbox = outbox_new(loop, base->wake_fd);
+	watcher->outbox = outbox_new(loop, engine->wake_fd);
 
 	int err = observer_new(loop, base->threshold_ns, watcher->outbox, &watcher->observer, d);
 
@@ -234,7 +238,7 @@ static void drain(struct engine *base, bool last)
 	struct ptrace_engine *engine = engine_of(base);
 	eventfd_t wake_cnt;
 
-	eventfd_read(base->wake_fd, &wake_cnt);
+	eventfd_read(engine->wake_fd, &wake_cnt);
 	if (last)
 		array_for_each(watcher, &engine->watchers)
 			ask_to_stop(*watcher);
@@ -247,7 +251,7 @@ static void drain(struct engine *base, bool last)
 
 const struct engine_kind ptrace_engine = {
 	.name = "ptrace",
-	.resolution_ns = 2 * NS_PER_MS,
+	.flags = ENGINE_TAKES_PROCESSES | ENGINE_USES_PTRACE,
 	.limits =
 		"no kernel frames, and no word on who held the CPU; GC pauses and short turns are "
 		"estimates; a child program is named only while the loop waits for it; on Node 18, "
@@ -259,5 +263,6 @@ const struct engine_kind ptrace_engine = {
 	.add_loop = add_loop,
 	.remove_loop = remove_loop,
 	.update_loop = update_loop,
+	.add_inputs = add_inputs,
 	.drain = drain,
 };

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <malloc.h>
 
-#include "core/clock.h"
 #include "userspace/cli/backlog.h"
 #include "userspace/cli/commands.h"
 #include "userspace/cli/console.h"
@@ -21,11 +20,13 @@
  */
 #define FRESH_PAGES_FROM_SZ (256 * KIB)
 
-struct session {
+struct agent_command {
 	struct record_request request;
 	struct family_scope scope;
 	struct metrics_request metrics_request;
 	struct metrics *metrics; /* NULL if none are wanted */
+	struct agent *agent;
+	bool is_announced;
 };
 
 enum {
@@ -92,7 +93,7 @@ static const char usage[] =
 	"host, as they come and go. Each gets a recording of its own within DIR, and\n"
 	"--max-size is for all of them together, those of earlier runs included.\n";
 
-static int parse(int argc, char **argv, struct session *out, struct diag *d)
+static int parse(int argc, char **argv, struct agent_command *out, struct diag *d)
 {
 	const struct option_use own[] = { { &scope_options, &out->scope },
 					  { &metrics_option, &out->metrics_request } };
@@ -113,34 +114,26 @@ static int parse(int argc, char **argv, struct session *out, struct diag *d)
 	return err ? err : record_request_check(&out->request, d);
 }
 
-static enum live_state follow(const struct session *session, struct agent *agent, int stop_fd)
+static bool publish_status(void *context)
 {
-	uint64_t deadline_ns = live_deadline_ns(session->request.duration_ns);
-	enum live_state state = LIVE_RUNNING;
-	bool announced = false;
+	struct agent_command *command = context;
+	struct agent_status status = agent_status(command->agent);
 
-	while (state == LIVE_RUNNING && clock_now_ns() < deadline_ns) {
-		state = agent_step(agent, deadline_ns, stop_fd);
-
-		struct agent_status status = agent_status(agent);
-
-		metrics_set_agent_status(session->metrics, status);
-		if (!announced && !status.is_adopting) {
-			announced = true;
-			announce_run(&session->request.target, status.process_cnt,
-				     session->request.record.path, session->request.duration_ns);
-		}
-		backlog_pump();
+	metrics_set_agent_status(command->metrics, status);
+	if (!command->is_announced && !status.is_adopting) {
+		command->is_announced = true;
+		announce_run(&command->request.target, status.process_cnt,
+			     command->request.record.path, command->request.duration_ns);
 	}
-	return state;
+	backlog_pump();
+	return true;
 }
 
-static int run_agent(struct session *session)
+static int run_agent(struct agent_command *command)
 {
-	struct live_options *live = &session->request.target;
-	struct agent_options options = { live, &session->request.record, session->scope,
+	struct live_options *live = &command->request.target;
+	struct agent_options options = { live, &command->request.record, command->scope,
 					 .log = { print_labelled, "" } };
-	struct agent *agent;
 	struct diag d;
 
 	mallopt(M_MMAP_THRESHOLD, FRESH_PAGES_FROM_SZ);
@@ -149,28 +142,30 @@ static int run_agent(struct session *session)
 	int stop_fd = stops_hold_with_hangup();
 
 	live->warner = stderr_warner;
-	if (metrics_request_open(&session->metrics_request, live, &session->metrics, &d))
+	if (metrics_request_open(&command->metrics_request, live, &command->metrics, &d))
 		return print_failure(&d);
-	if (session->metrics)
+	if (command->metrics)
 		live->listener = (struct stall_listener){ .on_stall = metrics_add_stall,
 							  .on_wake_delay = metrics_add_wake_delay,
-							  .context = session->metrics };
-	if (agent_start(&options, &agent, &d))
+							  .context = command->metrics };
+	if (agent_start(&options, &command->agent, &d))
 		return print_failure(&d);
 	backlog_begin();
 
-	enum live_state state = follow(session, agent, stop_fd);
+	struct run_plan plan = { command->request.duration_ns, stop_fd, publish_status,
+				 .context = command };
+	bool targets_ended = agent_run(command->agent, &plan);
 
-	agent_stop(agent);
+	agent_stop(command->agent);
 	/* The targets have been let go, so a further Ctrl-C may end a wait for the disk. */
 	stops_release(stop_fd);
 
-	int err = agent_finish(agent, &d);
+	int err = agent_finish(command->agent, &d);
 
 	backlog_end();
 	if (err)
 		return print_failure(&d);
-	if (state != LIVE_TARGETS_GONE)
+	if (!targets_ended)
 		return EXIT_DONE;
 	print_notice("", "all that the agent followed has ended; to outlast a restart, give "
 			 "--cgroup or --all");
@@ -179,12 +174,12 @@ static int run_agent(struct session *session)
 
 int agent_command(int argc, char **argv)
 {
-	struct session session = { .request = record_request_default() };
+	struct agent_command command = { .request = record_request_default() };
 	struct diag d;
-	int result = parse(argc, argv, &session, &d);
-	int status = result ? status_after(result, &d) : run_agent(&session);
+	int result = parse(argc, argv, &command, &d);
+	int status = result ? status_after(result, &d) : run_agent(&command);
 
-	metrics_free(session.metrics);
-	array_free(&session.request.target.pids);
+	metrics_free(command.metrics);
+	array_free(&command.request.target.pids);
 	return status;
 }

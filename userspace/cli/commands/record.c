@@ -9,7 +9,7 @@
 #include "userspace/cli/program.h"
 #include "userspace/cli/stops.h"
 
-struct session {
+struct record_run {
 	struct record_request request;
 	bool json;
 	struct recorder *recorder;
@@ -22,7 +22,7 @@ static const char usage[] =
 	"Watches as `loopscope PID` does, and writes all that happens to a folder.\n"
 	"`loopscope report DIR` reads it, at any time and on any machine.\n";
 
-static int parse(int argc, char **argv, struct session *out, struct diag *d)
+static int parse(int argc, char **argv, struct record_run *out, struct diag *d)
 {
 	const struct option_use own[] = { { &json_option, &out->json } };
 	int err = record_request_parse(argc, argv, usage, own, ARRAY_SIZE(own), &out->request, d);
@@ -38,70 +38,66 @@ static int parse(int argc, char **argv, struct session *out, struct diag *d)
 
 static void record_event(void *context, const struct event *event)
 {
-	const struct session *session = context;
+	const struct record_run *run = context;
 
-	recorder_accept(session->recorder, event,
-			session->live ? live_stall_cnt(session->live) : 0);
+	recorder_accept(run->recorder, event, run->live ? live_stall_cnt(run->live) : 0);
 }
 
-static enum live_state watch(const struct session *session, int stop_fd)
+static bool advance_recording(void *context)
 {
-	uint64_t deadline_ns = live_deadline_ns(session->request.duration_ns);
-	enum live_state state = LIVE_RUNNING;
-	bool is_writing;
+	const struct record_run *run = context;
 
-	while ((is_writing =
-			recorder_advance(session->recorder, clock_now_ns(), clock_wall_ns())) &&
-	       state == LIVE_RUNNING && clock_now_ns() < deadline_ns)
-		state = live_step(session->live, deadline_ns, stop_fd);
+	if (recorder_advance(run->recorder, clock_now_ns(), clock_wall_ns()))
+		return true;
 	/* The rest of the run that was asked for is never seen. */
-	if (!is_writing)
-		event_send(live_sink(session->live),
-			   &(struct event){ EVENT_BLIND, clock_now_ns(),
-					    .blind = { .reason = BLIND_NOT_RECORDED } });
-	return state;
+	event_send(live_sink(run->live),
+		   &(struct event){ EVENT_BLIND, clock_now_ns(),
+				    .blind = { .reason = BLIND_NOT_RECORDED } });
+	return false;
 }
 
-static int record(struct session *session)
+static int record(struct record_run *run)
 {
 	struct diag d;
 
-	privileges_keep(needs_of_live_run(&session->request.target) | NEED_WRITE_FILES);
+	privileges_keep(needs_of_live_run(&run->request.target) | NEED_WRITE_FILES);
 
 	int stop_fd = stops_hold_with_hangup();
 
-	session->request.target.tap = (struct event_sink){ record_event, session };
-	session->request.target.warner = stderr_warner;
-	if (recorder_open(&session->request.record, &session->recorder, &d))
+	run->request.target.tap = (struct event_sink){ record_event, run };
+	run->request.target.warner = stderr_warner;
+	if (recorder_open(&run->request.record, &run->recorder, &d))
 		return print_failure(&d);
-	if (live_start(&session->request.target, &session->live, &d)) {
-		recorder_abandon(session->recorder);
+	if (live_start(&run->request.target, &run->live, &d)) {
+		recorder_abandon(run->recorder);
 		return print_failure(&d);
 	}
-	announce_run(&session->request.target, live_process_cnt(session->live),
-		     session->request.record.path, session->request.duration_ns);
+	announce_run(&run->request.target, live_process_cnt(run->live), run->request.record.path,
+		     run->request.duration_ns);
 
-	int status = watch(session, stop_fd) == LIVE_TARGETS_GONE ? EXIT_TARGET_GONE : EXIT_DONE;
-	struct diag failure = live_failure(session->live);
-	struct report *report = live_finish(session->live);
+	struct run_plan plan = { run->request.duration_ns, stop_fd, advance_recording,
+				 .context = run };
+	int status = live_run(run->live, &plan) ? EXIT_TARGET_GONE : EXIT_DONE;
+	struct diag failure = live_failure(run->live);
+	struct report *report = live_finish(run->live);
 	struct text_style style = style_for(stdout);
 
 	program_pass_signals(stop_fd);
 	/* The target has been let go, so a further Ctrl-C may end a wait for the disk. */
 	stops_release(stop_fd);
 
-	int err = recorder_close(session->recorder, &d);
+	int err = recorder_close(run->recorder, &d);
 
 	if (!err && program_check_report(report, &d)) {
 		err = -ENOEXEC;
-	} else if (session->json) {
+	} else if (run->json) {
 		json_report(stdout, report);
 	} else {
 		program_lead_report();
 		text_report(stdout, &style, report);
 	}
 	report_free(report);
-	live_free(session->live);
+	live_free(run->live);
 	fflush(stdout);
 	if (err || *failure.message)
 		return print_failure(err ? &d : &failure);
@@ -110,11 +106,11 @@ static int record(struct session *session)
 
 int record_command(int argc, char **argv)
 {
-	struct session session = { .request = record_request_default() };
+	struct record_run run = { .request = record_request_default() };
 	struct diag d;
-	int result = parse(argc, argv, &session, &d);
-	int status = result ? status_after(result, &d) : record(&session);
+	int result = parse(argc, argv, &run, &d);
+	int status = result ? status_after(result, &d) : record(&run);
 
-	array_free(&session.request.target.pids);
+	array_free(&run.request.target.pids);
 	return status;
 }

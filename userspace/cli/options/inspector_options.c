@@ -2,7 +2,6 @@
 
 #include <errno.h>
 
-#include "core/text.h"
 #include "userspace/cli/console.h"
 #include "userspace/cli/options/arguments.h"
 
@@ -115,11 +114,11 @@ static int check_combination(const struct inspector_request *request,
 		return diag_fail(
 			d, -EINVAL,
 			"--host needs --port; a pid's own inspector is found without either");
-	if (live->inspection.port && !live->pids.cnt && !text_equals(live->engine, "auto") &&
-	    !text_equals(live->engine, "cdp"))
+	if (live->inspection.port && !live->pids.cnt && live->engine != &auto_engine &&
+	    !engine_has(live->engine, ENGINE_USES_INSPECTOR))
 		return diag_fail(d, -EINVAL,
 				 "the %s engine needs a pid; give one, or leave out --engine",
-				 live->engine);
+				 live->engine->name);
 	return 0;
 }
 
@@ -132,10 +131,10 @@ int inspector_request_apply(const struct inspector_request *request, struct live
 	*out = request->inspection;
 	if (!out->wanted)
 		out->on_inspector_opened = of_engine;
-	out->wanted |= live->io_threshold_ns && text_equals(live->engine, "cdp");
+	out->wanted |= live->io_threshold_ns && engine_has(live->engine, ENGINE_USES_INSPECTOR);
 	/* Slow I/O alone is no reason to open the inspector: eBPF sees it from outside. */
-	live->requests |=
-		live->io_threshold_ns && !out->wanted && !text_equals(live->engine, "ptrace");
+	live->requests |= live->io_threshold_ns && !out->wanted &&
+			  engine_has(live->engine, ENGINE_FOLLOWS_REQUESTS);
 	out->host = *request->host ? request->host : NULL;
 	out->alarm = (struct warner){ print_labelled, "DANGER: " };
 	if (!live->pids.cnt && !out->port && (out->host || request->lists_targets))
@@ -144,6 +143,6 @@ int inspector_request_apply(const struct inspector_request *request, struct live
 	int err = check_combination(request, live, d);
 
 	if (out->port && !live->pids.cnt)
-		live->engine = "cdp";
+		live->engine = &inspector_engine;
 	return err;
 }
