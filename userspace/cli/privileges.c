@@ -1,6 +1,7 @@
 #include "userspace/cli/privileges.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/capability.h>
 #include <sys/prctl.h>
 

@@ -1,6 +1,7 @@
 #include "userspace/cli/options/inspector_options.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "userspace/cli/console.h"
 #include "userspace/cli/options/arguments.h"
