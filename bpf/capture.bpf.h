@@ -52,7 +52,7 @@ __noinline int capture_window(int name)
 
 	if (scratch)
 		copy_stack(&scratch->walk, &scratch->record.capture, name,
-			   scratch->record.capture.registers.sp - WALK_RED_ZONE_SZ);
+			   scratch->record.capture.registers.sp - RED_ZONE_SZ);
 	return 0;
 }
 

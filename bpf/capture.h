@@ -1,7 +1,7 @@
 /* A thread at one moment: all that would not keep until user space names it. */
 #pragma once
 
-#include "bpf/arch/registers.h"
+#include "bpf/arch/machine.h"
 #include "bpf/v8_offsets.h"
 
 #define CAPTURE_FRAME_MAX 224
@@ -39,7 +39,7 @@ struct raw_call {
 
 struct capture {
 	struct cpu_registers registers;
-	__u64 anchor_fp; /* where JavaScript called native code; 0 if `frames` start at ip */
+	__u64 anchor_fp; /* where JavaScript called native code; 0 if `frames` start at the pc */
 	__u64 js_entry_fp; /* the outermost entry into JavaScript; 0 if there is none */
 	__u64 async_id; /* the bits of Node's executionAsyncId */
 	__u16 vm_state;

@@ -166,7 +166,6 @@ enum bpf_func_id___wanted {
 #define SIGNAL_GROUP_EXIT 0x4
 #define SIGNAL_GROUP_COREDUMP 0x8 /* before Linux 5.17 */
 #define PF_KTHREAD 0x200000
-#define KERNEL_STACK_SZ (16 * 1024UL)
 #define KERNEL_MINOR_BITS 20
 #define CGROUP_DEPTH_MAX 8
 
@@ -200,17 +199,17 @@ static __always_inline __u64 kernel_word(const void *address)
 
 static __always_inline __s64 syscall_number_of(struct task_struct *task)
 {
-	return (__s64)kernel_word(&user_registers_of(task)->orig_rax);
+	return (__s64)kernel_word(&user_registers_of(task)->SYSCALL_NUMBER);
 }
 
 static __always_inline int first_argument_of(struct task_struct *task)
 {
-	return (int)kernel_word(&user_registers_of(task)->rdi);
+	return (int)kernel_word(&user_registers_of(task)->SYSCALL_ARGUMENT_0);
 }
 
 static __always_inline __u64 fourth_argument_of(struct task_struct *task)
 {
-	return kernel_word(&user_registers_of(task)->r10);
+	return kernel_word(&user_registers_of(task)->SYSCALL_ARGUMENT_3);
 }
 
 static __always_inline void read_user_state(struct task_struct *task, struct cpu_registers *out,
@@ -219,52 +218,20 @@ static __always_inline void read_user_state(struct task_struct *task, struct cpu
 	struct pt_regs saved;
 
 	bpf_probe_read_kernel(&saved, sizeof(saved), user_registers_of(task));
-	*out = (struct cpu_registers){ .ip = saved.rip,
-				       .sp = saved.rsp,
-				       .fp = saved.rbp,
-				       .bx = saved.rbx,
-				       .r12 = saved.r12,
-				       .r13 = saved.r13,
-				       .r14 = saved.r14,
-				       .r15 = saved.r15,
-				       .ax = saved.rax,
-				       .r9 = saved.r9 };
-	*syscall_number = (__s64)saved.orig_rax;
-	arguments[0] = saved.rdi;
-	arguments[1] = saved.rsi;
-	arguments[2] = saved.rdx;
+	*out = CPU_REGISTERS_OF(saved);
+	*syscall_number = (__s64)saved.SYSCALL_NUMBER;
+	arguments[0] = saved.SYSCALL_ARGUMENT_0;
+	arguments[1] = saved.SYSCALL_ARGUMENT_1;
+	arguments[2] = saved.SYSCALL_ARGUMENT_2;
 }
 
 static __always_inline bool interrupted_kernel(const struct bpf_perf_event_data *tick)
 {
-	return (__s64)tick->regs.rip < 0;
+	return (__s64)tick->regs.SAVED_PC < 0;
 }
 
-/* The first and fourth argument of a probed function. */
-static __always_inline int probed_poll_fd(const struct pt_regs *registers)
-{
-	return (int)registers->rdi;
-}
-
-static __always_inline int probed_poll_timeout(const struct pt_regs *registers)
-{
-	return (int)registers->rcx;
-}
-
-/* The first three arguments of a probed function. */
-#define PROBED_ARGUMENTS(registers)                                  \
-	{                                                            \
-		(registers)->rdi, (registers)->rsi, (registers)->rdx \
-	}
-
-/* `number` counts from 0, and must be a constant. */
-#define probed_argument(registers, number)  \
-	((number) == 0	 ? (registers)->rdi \
-	 : (number) == 1 ? (registers)->rsi \
-	 : (number) == 2 ? (registers)->rdx \
-	 : (number) == 3 ? (registers)->rcx \
-	 : (number) == 4 ? (registers)->r8  \
-			 : (registers)->r9)
+/* An argument of a probed function. `number` is a digit, and counts from 0. */
+#define probed_argument(registers, number) ((registers)->CALL_ARGUMENT_##number)
 
 struct returning_call {
 	__s64 number, result;
@@ -275,8 +242,12 @@ struct returning_call {
 static __always_inline struct returning_call returning_call_of(const struct pt_regs *registers,
 							       __s64 result)
 {
-	return (struct returning_call){ (__s64)registers->orig_rax, result,
-					PROBED_ARGUMENTS(registers), registers->rsp };
+	return (struct returning_call){ (__s64)registers->SYSCALL_NUMBER,
+					result,
+					{ registers->SYSCALL_ARGUMENT_0,
+					  registers->SYSCALL_ARGUMENT_1,
+					  registers->SYSCALL_ARGUMENT_2 },
+					registers->SAVED_SP };
 }
 
 /* Of the current thread; NULL if the descriptor is not open. */

@@ -55,7 +55,8 @@ UPROBE("uprobe", on_poll)
 {
 	struct thread_slot *slot = current_slot();
 
-	if (!slot || slot->settings.polls_unprobed || !is_own_poll(slot, probed_poll_fd(registers)))
+	if (!slot || slot->settings.polls_unprobed ||
+	    !is_own_poll(slot, (int)probed_argument(registers, 0)))
 		return 0;
 	slot->in_probe = 1;
 	barrier();
@@ -67,7 +68,7 @@ UPROBE("uprobe", on_poll)
 		return 0;
 	slot->poll_cnt++;
 	slot->loop_count = 0;
-	if (!probed_poll_timeout(registers) || now_ns > slot->totals.start_ns + EMPTY_TURN_NS)
+	if (!(int)probed_argument(registers, 3) || now_ns > slot->totals.start_ns + EMPTY_TURN_NS)
 		end_turn(slot->index, now_ns);
 	begin_turn(slot, task, now_ns);
 	barrier();
@@ -208,14 +209,14 @@ int on_segment(__u64 *arguments)
 UPROBE("?uprobe", on_parse)
 {
 	struct thread_slot *slot = current_slot();
-	__u64 given[] = PROBED_ARGUMENTS(registers);
+	__u64 bytes = probed_argument(registers, 1), sz = probed_argument(registers, 2);
 
 	if (!slot)
 		return 0;
 	slot->parse_cnt++;
-	if (given[2] >= given[1])
-		given[2] -= given[1];
-	see_parser_input(slot, given[0], (struct piece){ given[1], given[2] });
+	if (sz >= bytes)
+		sz -= bytes;
+	see_parser_input(slot, probed_argument(registers, 0), (struct piece){ bytes, sz });
 	return 0;
 }
 
@@ -223,10 +224,10 @@ UPROBE("?uprobe", on_parse)
 UPROBE("?uprobe", on_encrypt)
 {
 	struct thread_slot *slot = current_slot();
-	__u64 given[] = PROBED_ARGUMENTS(registers);
+	__u64 bytes = probed_argument(registers, 1), sz = probed_argument(registers, 2);
 
 	if (slot)
-		see_plaintext(slot, (struct piece){ given[1], (__u32)given[2] });
+		see_plaintext(slot, (struct piece){ bytes, (__u32)sz });
 	return 0;
 }
 

@@ -90,7 +90,7 @@ struct thread_slot {
 	struct cpu_holder holder;
 	__u64 pending_wake_delay_ns, pending_throttled_ns;
 	__u64 wait_budget_ns, caller_budget_ns;
-	__u64 wait_ip, wait_sp; /* of the last wait whose stack was captured */
+	__u64 wait_pc, wait_sp; /* of the last wait whose stack was captured */
 	__u32 wait_same_place;
 
 	__u32 gc_is_full;

@@ -10,7 +10,7 @@
  * Isolate says JavaScript called out, and the native frames below that are copied as bytes for an
  * unwinder. C++ frames can look like V8's, so no marker is believed while crossing them. The
  * collector moves functions, so each is reduced at once to its script id and literal id.
- * Checked on V8 10.2 to 14.6, x86-64, without pointer compression.
+ * Checked on V8 10.2 to 14.6, without pointer compression.
  */
 #pragma once
 
@@ -29,26 +29,10 @@
 #define WALK_INNER_SZ (12 * 1024UL)
 #define WALK_OUTER_SZ (4 * 1024UL)
 #define WALK_LEAF_SZ 1024
-#define WALK_RED_ZONE_SZ 128 /* below the stack pointer: unwind rules may read it */
 #define WALK_BASE_SZ 1536
 #define WALK_REGEX_SLOTS 8
 
 #define V8_MAP_TYPE_OFFSET 12
-
-/* The words around a frame pointer. */
-struct frame_words {
-	__u64 previous_exit_fp; /* in an entry frame */
-	__u64 unused[2];
-	__u64 bytecode_offset;
-	__u64 bytecode_array;
-	__u64 argument_cnt;
-	__u64 function;
-	__u64 context_or_marker;
-	__u64 caller_fp; /* the frame pointer points here */
-	__u64 return_address;
-	__u64 new_target;
-	__u64 exit_target; /* in a builtin's exit frame */
-};
 
 WALK_FUNCTION int is_heap_object(__u64 word)
 {
@@ -147,9 +131,10 @@ WALK_FUNCTION __s32 bytecode_offset(const struct stack_walk *walk, const struct 
 	if ((__u32)words->bytecode_offset ||
 	    type_of(walk, words->bytecode_array) != v8->bytecode_array_type)
 		return -1;
-	if (!capture->frame_cnt && !capture->anchor_fp && registers->r12 == words->bytecode_array &&
-	    registers->r9 - first < read_field(walk, words->bytecode_array, 8) >> 32)
-		offset = registers->r9;
+	if (!capture->frame_cnt && !capture->anchor_fp &&
+	    registers->bytecode_array == words->bytecode_array &&
+	    registers->bytecode_offset - first < read_field(walk, words->bytecode_array, 8) >> 32)
+		offset = registers->bytecode_offset;
 	return offset > first ? (__s32)(offset - first) : 0;
 }
 
@@ -159,7 +144,7 @@ WALK_FUNCTION void walk_begin(struct stack_walk *walk, struct capture *capture)
 	__u64 isolate = walk->subject.isolate;
 
 	walk->fp = capture->registers.fp;
-	walk->pc = capture->registers.ip;
+	walk->pc = capture->registers.pc;
 	walk->resume_fp = walk->function = walk->function_map = walk->script = 0;
 	walk->script_id = -1;
 	walk->seeking = 0;
@@ -322,7 +307,7 @@ WALK_FUNCTION void copy_stack(const struct stack_walk *walk, struct capture *cap
 	struct raw_window *window = &capture->inner;
 
 	if (capture->anchor_fp)
-		to = capture->anchor_fp + 2 * sizeof(__u64);
+		to = capture->anchor_fp + FRAME_RECORD_SZ;
 	else if (capture->reached_entry && to > lowest + WALK_LEAF_SZ)
 		to = lowest + WALK_LEAF_SZ;
 
@@ -348,7 +333,7 @@ WALK_FUNCTION int find_regex(const struct stack_walk *walk, struct capture *capt
 	if (!capture->js_entry_fp)
 		return 0;
 
-	__u64 object = read_word(walk, walk->first_fp + (2 + slot) * sizeof(__u64));
+	__u64 object = read_word(walk, walk->first_fp + FRAME_RECORD_SZ + slot * sizeof(__u64));
 	__u16 type = type_of(walk, object);
 	__u32 offset = type == v8->regexp_type ? v8->regexp_source : v8->regexp_data_source;
 

@@ -69,10 +69,10 @@ static __always_inline void capture_wait(void *context, struct thread_slot *slot
 					 struct task_struct *task, __u64 now_ns)
 {
 	const struct pt_regs *registers = user_registers_of(task);
-	__u64 ip = kernel_word(&registers->rip), sp = kernel_word(&registers->rsp);
+	__u64 pc = kernel_word(&registers->SAVED_PC), sp = kernel_word(&registers->SAVED_SP);
 
 	if (!may_capture(&slot->wait_budget_ns, now_ns)) {
-		slot->wait_same_place = ip == slot->wait_ip && sp == slot->wait_sp;
+		slot->wait_same_place = pc == slot->wait_pc && sp == slot->wait_sp;
 		return;
 	}
 
@@ -82,7 +82,7 @@ static __always_inline void capture_wait(void *context, struct thread_slot *slot
 		return;
 	record->header = header_for(slot, RECORD_WAIT_START, now_ns);
 	slot->off_captured = send_capture(slot, record);
-	slot->wait_ip = slot->off_captured ? ip : 0;
+	slot->wait_pc = slot->off_captured ? pc : 0;
 	slot->wait_sp = sp;
 }
 

@@ -183,7 +183,7 @@ static size_t append_unwound(struct builder *builder)
 	if (capture->anchor_fp)
 		return 0;
 	while (cnt && next < capture->frame_cnt &&
-	       capture->frames[next - 1].fp + 2 * sizeof(uint64_t) <= frames[cnt - 1].sp)
+	       capture->frames[next - 1].fp + FRAME_RECORD_SZ <= frames[cnt - 1].sp)
 		next++;
 	return next;
 }

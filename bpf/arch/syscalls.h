@@ -3,6 +3,8 @@
 
 #include <asm/unistd.h>
 
+#include "bpf/arch/machine.h"
+
 enum call_subject {
 	SUBJECT_NONE,
 	SUBJECT_FD, /* the first argument is a descriptor */
@@ -35,18 +37,7 @@ enum call_subject {
 	X(getdents64, CALL_FILE, SUBJECT_FD)         \
 	X(sendfile, CALL_FILE, SUBJECT_FD)           \
 	X(copy_file_range, CALL_FILE, SUBJECT_FD)    \
-	X(open, CALL_FILE, SUBJECT_PATH)             \
-	X(stat, CALL_FILE, SUBJECT_PATH)             \
-	X(lstat, CALL_FILE, SUBJECT_PATH)            \
 	X(statfs, CALL_FILE, SUBJECT_PATH)           \
-	X(access, CALL_FILE, SUBJECT_PATH)           \
-	X(readlink, CALL_FILE, SUBJECT_PATH)         \
-	X(mkdir, CALL_FILE, SUBJECT_PATH)            \
-	X(rmdir, CALL_FILE, SUBJECT_PATH)            \
-	X(unlink, CALL_FILE, SUBJECT_PATH)           \
-	X(rename, CALL_FILE, SUBJECT_PATH)           \
-	X(link, CALL_FILE, SUBJECT_PATH)             \
-	X(chmod, CALL_FILE, SUBJECT_PATH)            \
 	X(truncate, CALL_FILE, SUBJECT_PATH)         \
 	X(openat, CALL_FILE, SUBJECT_PATH_AT)        \
 	X(statx, CALL_FILE, SUBJECT_PATH_AT)         \
@@ -63,23 +54,19 @@ enum call_subject {
 	X(futex, CALL_FUTEX, SUBJECT_NONE)           \
 	X(nanosleep, CALL_SLEEP, SUBJECT_NONE)       \
 	X(clock_nanosleep, CALL_SLEEP, SUBJECT_NONE) \
-	X(epoll_wait, CALL_POLL, SUBJECT_NONE)       \
 	X(epoll_pwait, CALL_POLL, SUBJECT_NONE)      \
-	X(poll, CALL_POLL, SUBJECT_NONE)             \
 	X(ppoll, CALL_POLL, SUBJECT_NONE)            \
-	X(select, CALL_POLL, SUBJECT_NONE)           \
 	X(pselect6, CALL_POLL, SUBJECT_NONE)         \
 	X(clone, CALL_FORK, SUBJECT_NONE)            \
 	X(clone3, CALL_FORK, SUBJECT_NONE)           \
-	X(fork, CALL_FORK, SUBJECT_NONE)             \
-	X(vfork, CALL_FORK, SUBJECT_NONE)            \
 	X(wait4, CALL_AWAIT_CHILD, SUBJECT_NONE)     \
 	X(waitid, CALL_AWAIT_CHILD, SUBJECT_NONE)    \
 	X(mmap, CALL_OTHER, SUBJECT_NONE)            \
 	X(munmap, CALL_OTHER, SUBJECT_NONE)          \
 	X(mprotect, CALL_OTHER, SUBJECT_NONE)        \
 	X(madvise, CALL_OTHER, SUBJECT_NONE)         \
-	X(getrandom, CALL_OTHER, SUBJECT_NONE)
+	X(getrandom, CALL_OTHER, SUBJECT_NONE)       \
+	LEGACY_SYSCALLS(X)
 
 static inline enum call_subject syscall_subject(long long number)
 {
@@ -94,5 +81,9 @@ static inline enum call_subject syscall_subject(long long number)
 /* The calls that libuv polls with; both take the epoll descriptor first. */
 static inline int syscall_is_epoll(long long number)
 {
-	return number == __NR_epoll_pwait || number == __NR_epoll_wait;
+	switch (number) {
+	CASE_EPOLL:
+		return 1;
+	}
+	return 0;
 }

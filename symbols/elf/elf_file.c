@@ -6,6 +6,7 @@
 
 #include "core/file.h"
 #include "core/memory.h"
+#include "symbols/arch/abi.h"
 #include "symbols/elf/elf_table.h"
 
 #define PROGRAM_HEADERS_MAX 256
@@ -114,7 +115,7 @@ static bool has_usable_header(int fd)
 
 	return pread(fd, &header, sizeof(header), 0) == sizeof(header) &&
 	       header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_ident[EI_DATA] == ELFDATA2LSB &&
-	       header.e_machine == EM_X86_64 && header.e_phnum <= PROGRAM_HEADERS_MAX &&
+	       header.e_machine == ELF_MACHINE && header.e_phnum <= PROGRAM_HEADERS_MAX &&
 	       (header.e_shnum || !header.e_shoff);
 }
 

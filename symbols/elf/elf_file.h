@@ -12,7 +12,7 @@ struct elf_symbol {
 	uint64_t address, sz;
 };
 
-/* Takes `fd`, also on failure. NULL if it is no x86-64 ELF file. Reads no symbols yet. */
+/* Takes `fd`, also on failure. NULL if it is no ELF file of this machine. Reads no symbols. */
 struct elf_file *elf_file_open(int fd);
 void elf_file_free(struct elf_file *file); /* accepts NULL */
 /* Borrowed. */

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "bpf/arch/machine.h"
 #include "core/memory.h"
 #include "core/text.h"
 
@@ -11,11 +12,9 @@
 /* No sizes are given, and the last function of a module is followed by a hole. */
 #define FUNCTION_MAX_SZ (64 * KIB)
 #define LINE_SZ 1024
-/* On x86-64 the kernel, its modules and BPF programs all lie in the top 4 GB. */
-#define TEXT_BASE UINT64_C(0xffffffff00000000)
 
 struct function {
-	uint32_t start; /* from TEXT_BASE */
+	uint32_t start; /* from KERNEL_TEXT_BASE */
 	uint32_t name_offset;
 };
 
@@ -55,7 +54,7 @@ static void add_line(struct kernel_symbols *symbols, const char *line)
 	char *rest;
 	uint64_t address = strtoull(line, &rest, 16);
 
-	if (address < TEXT_BASE || rest[0] != ' ' || !rest[1] || !strchr("tTwW", rest[1]) ||
+	if (address < KERNEL_TEXT_BASE || rest[0] != ' ' || !rest[1] || !strchr("tTwW", rest[1]) ||
 	    rest[2] != ' ')
 		return;
 
@@ -67,7 +66,8 @@ static void add_line(struct kernel_symbols *symbols, const char *line)
 	    name_sz >= NAMES_MAX_SZ - symbols->names_sz)
 		return;
 	*array_push(&symbols->functions) =
-		(struct function){ (uint32_t)(address - TEXT_BASE), (uint32_t)symbols->names_sz };
+		(struct function){ (uint32_t)(address - KERNEL_TEXT_BASE),
+				   (uint32_t)symbols->names_sz };
 	memcpy(symbols->names + symbols->names_sz, name, name_sz);
 	symbols->names_sz += name_sz;
 	symbols->names[symbols->names_sz++] = '\0';
@@ -101,13 +101,13 @@ static void load(struct kernel_symbols *symbols)
 
 const char *kernel_symbols_name(struct kernel_symbols *symbols, uint64_t address)
 {
-	if (address < TEXT_BASE)
+	if (address < KERNEL_TEXT_BASE)
 		return NULL;
 	if (!symbols->loaded)
 		load(symbols);
 
 	const struct function *functions = symbols->functions.items;
-	uint64_t wanted = address - TEXT_BASE;
+	uint64_t wanted = address - KERNEL_TEXT_BASE;
 	size_t next = count_leading(i, symbols->functions.cnt, functions[i].start <= wanted);
 
 	if (!next || wanted - functions[next - 1].start >= FUNCTION_MAX_SZ)
@@ -125,7 +125,7 @@ bool kernel_symbols_next_part(struct kernel_symbols *symbols, const char *name,
 	size_t cnt = symbols->functions.cnt;
 
 	for (size_t i = 0; i < cnt; i++) {
-		uint64_t start = TEXT_BASE + functions[i].start;
+		uint64_t start = KERNEL_TEXT_BASE + functions[i].start;
 
 		if (start <= part->start ||
 		    !text_equals(symbols->names + functions[i].name_offset, name))

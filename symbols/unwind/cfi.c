@@ -8,9 +8,11 @@
  */
 #include "symbols/unwind/cfi.h"
 
-#include <libunwind-x86_64.h>
+#include <libunwind.h>
 
 #include "core/dense.h"
+#include "symbols/arch/abi.h"
+#include "symbols/arch/decoder.h"
 #include "symbols/unwind/eh_frame.h"
 #include "symbols/unwind/stack_copy.h"
 
@@ -24,7 +26,7 @@
 
 /* Exported for remote unwinders such as perf, but declared in no installed header. */
 #define search_unwind_table UNW_OBJ(dwarf_search_unwind_table)
-int search_unwind_table(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *table,
+int search_unwind_table(unw_addr_space_t space, unw_word_t pc, unw_dyn_info_t *table,
 			unw_proc_info_t *out, int need_unwind_info, void *context);
 
 struct cfi {
@@ -67,13 +69,7 @@ static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word
 			   int write, void *context)
 {
 	const struct cpu_registers *registers = &((struct evaluation *)context)->registers;
-	const uint64_t values[] = {
-		[UNW_X86_64_RIP] = registers->ip,  [UNW_X86_64_RSP] = registers->sp,
-		[UNW_X86_64_RBP] = registers->fp,  [UNW_X86_64_RBX] = registers->bx,
-		[UNW_X86_64_R12] = registers->r12, [UNW_X86_64_R13] = registers->r13,
-		[UNW_X86_64_R14] = registers->r14, [UNW_X86_64_R15] = registers->r15,
-		[UNW_X86_64_RAX] = registers->ax,  [UNW_X86_64_R9] = registers->r9,
-	};
+	const uint64_t values[] = DWARF_REGISTERS(registers);
 
 	(void)space;
 	if (write || (size_t)number >= ARRAY_SIZE(values) || !values[number])
@@ -82,18 +78,18 @@ static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word
 	return 0;
 }
 
-static int find_function(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t *out,
+static int find_function(unw_addr_space_t space, unw_word_t pc, unw_proc_info_t *out,
 			 int need_unwind_info, void *context)
 {
 	unw_dyn_info_t info = {
-		.start_ip = ip,
-		.end_ip = ip + 1,
+		.start_ip = pc,
+		.end_ip = pc + 1,
 		.format = UNW_INFO_FORMAT_REMOTE_TABLE,
 		.u.rti = { .segbase = TABLE_ADDRESS, .table_data = TABLE_ADDRESS, .table_len = 1 },
 	};
 
 	/* Any error but UNW_ENOINFO keeps libunwind from guessing. */
-	return search_unwind_table(space, ip, &info, out, need_unwind_info, context) < 0
+	return search_unwind_table(space, pc, &info, out, need_unwind_info, context) < 0
 		       ? -UNW_EINVALIDIP
 		       : 0;
 }
@@ -133,23 +129,23 @@ static int evaluate(struct evaluation *evaluation, const struct cfi_site *site,
 		    struct cpu_registers *caller)
 {
 	const struct eh_function *function = &evaluation->cfi->function;
-	unw_word_t ip = 0, sp = 0, fp = 0;
+	unw_word_t pc = 0, sp = 0, fp = 0;
 	unw_cursor_t cursor;
 
 	if (!function->table_sz)
 		return -UNW_EBADFRAME;
-	evaluation->registers.ip = eh_shown_address(function, TABLE_ADDRESS, site->address);
+	evaluation->registers.pc = eh_shown_address(function, TABLE_ADDRESS, site->address);
 
 	int result = unw_init_remote(&cursor, evaluation->cfi->space, evaluation);
 
 	if (!result)
 		result = unw_step(&cursor);
 	if (result > 0) {
-		unw_get_reg(&cursor, UNW_REG_IP, &ip);
+		unw_get_reg(&cursor, UNW_REG_IP, &pc);
 		unw_get_reg(&cursor, UNW_REG_SP, &sp);
-		unw_get_reg(&cursor, UNW_X86_64_RBP, &fp);
+		unw_get_reg(&cursor, DWARF_FP, &fp);
 	}
-	*caller = (struct cpu_registers){ .ip = ip, .sp = sp, .fp = fp };
+	*caller = (struct cpu_registers){ .pc = pc, .sp = sp, .fp = fp };
 	return result;
 }
 
@@ -161,7 +157,7 @@ static enum cfi_rule probe_rule(struct cfi *cfi, struct cfi_site *site)
 
 	if (!result)
 		return CFI_OUTERMOST;
-	if (result < 0 || caller.ip != PROBE_CONTENT + caller.sp - WORD_SZ)
+	if (result < 0 || caller.pc != PROBE_CONTENT + caller.sp - RETURN_ADDRESS_DEPTH)
 		return CFI_COMPLEX;
 	if (caller.sp == PROBE_FP + FRAME_RECORD_SZ && caller.fp == PROBE_CONTENT + PROBE_FP)
 		return CFI_FRAME_POINTER;
@@ -176,40 +172,18 @@ static enum cfi_rule probe_rule(struct cfi *cfi, struct cfi_site *site)
 	return CFI_FIXED_SIZE;
 }
 
-/* The length of the "call r/m64" (FF /2) at `code`; 0 if it is something else. */
-static size_t indirect_call_sz(const uint8_t *code)
-{
-	static const size_t displacement_sz[] = { 0, 1, 4, 0 };
-	unsigned int mode = code[1] >> 6, operation = code[1] >> 3 & 7, operand = code[1] & 7;
-	bool has_index = mode != 3 && operand == 4;
-	bool has_no_base = mode == 0 && (has_index ? code[2] & 7 : operand) == 5;
-
-	if (code[0] != 0xff || operation != 2)
-		return 0;
-	return 2 + has_index + (has_no_base ? 4 : displacement_sz[mode]);
-}
-
 static void decode_call(struct cfi_site *site)
 {
-	enum {
-		CALL_RELATIVE = 0xe8,
-		CALL_RELATIVE_SZ = 5,
-		CALL_MAX_SZ = 7
-	};
-	uint8_t code[CALL_MAX_SZ + 1] = { 0 };
-	uint64_t next = site->address + 1, offset;
-	int32_t distance;
+	uint8_t bytes[CALL_MAX_SZ];
+	struct machine_code code = { bytes, sizeof(bytes), site->address + 1 - sizeof(bytes) };
+	uint64_t target, offset;
 
-	if (!elf_file_read(site->module->elf, next - CALL_MAX_SZ, code, CALL_MAX_SZ))
+	if (!elf_file_read(site->module->elf, code.address, bytes, code.sz))
 		return;
-	for (size_t sz = 2; sz <= CALL_MAX_SZ; sz++)
-		site->ends_call |= indirect_call_sz(code + CALL_MAX_SZ - sz) == sz;
-	memcpy(&distance, code + CALL_MAX_SZ - sizeof(distance), sizeof(distance));
-	if (code[CALL_MAX_SZ - CALL_RELATIVE_SZ] == CALL_RELATIVE &&
-	    elf_file_offset_of(site->module->elf, next + (uint64_t)distance, &offset)) {
-		site->ends_call = true;
-		site->call_target = next + (uint64_t)distance;
-	}
+	if (code_ends_in_direct_call(code, &target) &&
+	    elf_file_offset_of(site->module->elf, target, &offset))
+		site->call_target = target;
+	site->ends_call = site->call_target || code_ends_in_indirect_call(code);
 }
 
 struct cfi_site cfi_site_at(struct cfi *cfi, const struct module *module, uint64_t address)

@@ -32,7 +32,7 @@ void cfi_free(struct cfi *cfi); /* accepts NULL */
 struct cfi_site cfi_site_at(struct cfi *cfi, const struct module *module, uint64_t address);
 
 /*
- * Replaces `registers` with the caller's ip, sp and fp. On failure `*missing` is the stack address
+ * Replaces `registers` with the caller's pc, sp and fp. On failure `*missing` is the stack address
  * that was not copied, or 0 if the reason is another.
  */
 bool cfi_step(struct cfi *cfi, const struct cfi_site *site, const struct unwind_input *input,

@@ -6,13 +6,14 @@
  */
 #include "symbols/unwind/frame_chain.h"
 
+#include "symbols/arch/abi.h"
+#include "symbols/arch/decoder.h"
 #include "symbols/unwind/stack_copy.h"
 
 #define SEARCH_MAX_SZ (256 * KIB)
 #define TAIL_CALLER_MAX_SZ (4 * KIB)
 #define FORWARDER_MAX_SZ 256
 #define PROLOGUE_MAX_SZ 64
-#define SAVED_REGISTERS_MAX_SZ (5 * WORD_SZ)
 #define KNOWN_JUMP_CNT 61
 #define PLT_JUMP_WITHIN_SZ 8
 /* With no stop_fp and no direct call to go by, a shorter chain proves too little. */
@@ -52,35 +53,6 @@ static bool covers(const struct cfi_site *function, uint64_t address)
 	return address >= function->function_start && address < function->function_end;
 }
 
-/* Bytes are not decoded in step, but a stray one will hardly point into just this function. */
-static bool jumps_into(const uint8_t *code, size_t sz, uint64_t address,
-		       const struct cfi_site *callee)
-{
-	for (size_t i = 0; i + 2 <= sz; i++) {
-		bool is_near = code[i] == 0xe9 || (i && code[i - 1] == 0x0f && code[i] >> 4 == 8);
-		int32_t distance;
-
-		if (code[i] == 0xeb &&
-		    covers(callee, address + i + 2 + (uint64_t)(int8_t)code[i + 1]))
-			return true;
-		if (!is_near || i + 1 + sizeof(distance) > sz)
-			continue;
-		memcpy(&distance, code + i + 1, sizeof(distance));
-		if (covers(callee, address + i + 1 + sizeof(distance) + (uint64_t)distance))
-			return true;
-	}
-	return false;
-}
-
-/* "jmp r/m64" is FF /4. */
-static bool jumps_indirectly(const uint8_t *code, size_t sz)
-{
-	for (size_t i = 0; i + 2 <= sz; i++)
-		if (code[i] == 0xff && (code[i + 1] >> 3 & 7) == 4)
-			return true;
-	return false;
-}
-
 /* The call went elsewhere, which may have been a PLT stub or have ended in a jump. */
 static enum link link_by_jump(struct cfi *cfi, const struct cfi_site *call,
 			      const struct cfi_site *callee)
@@ -88,15 +60,16 @@ static enum link link_by_jump(struct cfi *cfi, const struct cfi_site *call,
 	uint64_t target = call->call_target,
 		 end = cfi_site_at(cfi, call->module, target).function_end;
 	size_t sz = end > target ? MIN(end - target, TAIL_CALLER_MAX_SZ) : PLT_JUMP_WITHIN_SZ;
-	uint8_t code[TAIL_CALLER_MAX_SZ];
+	uint8_t bytes[TAIL_CALLER_MAX_SZ];
+	struct machine_code code = { bytes, sz, target };
 
-	if (!elf_file_read(call->module->elf, target, code, sz))
+	if (!elf_file_read(call->module->elf, target, bytes, sz))
 		return LINK_IMPOSSIBLE;
-	if (jumps_into(code, sz, target, callee))
+	if (code_jumps_into(code, callee->function_start, callee->function_end))
 		return LINK_CERTAIN;
-	return jumps_indirectly(code, sz <= FORWARDER_MAX_SZ ? sz : PLT_JUMP_WITHIN_SZ)
-		       ? LINK_POSSIBLE
-		       : LINK_IMPOSSIBLE;
+	if (sz > FORWARDER_MAX_SZ)
+		code.sz = PLT_JUMP_WITHIN_SZ;
+	return code_jumps_indirectly(code) ? LINK_POSSIBLE : LINK_IMPOSSIBLE;
 }
 
 static enum link link_between(struct scan *scan, const struct cfi_site *call,
@@ -123,7 +96,7 @@ static bool read_call(const struct chain_search *search, uint64_t fp, struct cfi
 	const struct module *module;
 	uint64_t pc, address = 0;
 
-	if (!stack_copy_word(search->input, fp + WORD_SZ, &pc) ||
+	if (!stack_copy_word(search->input, fp + FRAME_SLOT(return_address), &pc) ||
 	    !modules_known_code(search->modules, pc - 1, &module, &address))
 		return false;
 	*call = cfi_site_at(search->cfi, module, address);
@@ -195,24 +168,16 @@ static void consider(struct scan *scan, uint64_t fp, struct candidate *best)
 		*best = (struct candidate){ fp, link, chain->length };
 }
 
-/* What the prologue's "sub rsp, N" reserves: all records in there are stale. 0 if none is seen. */
+/* What the prologue reserves: all records in there are stale. 0 if none is seen. */
 static uint64_t locals_sz(const struct cfi_site *site)
 {
-	uint8_t code[PROLOGUE_MAX_SZ + sizeof(int32_t)] = { 0 };
-	size_t sz = MIN(site->address - site->function_start, PROLOGUE_MAX_SZ);
-	int32_t reserved = 0;
+	uint8_t bytes[PROLOGUE_MAX_SZ];
+	struct machine_code code = { bytes,
+				     MIN(site->address - site->function_start, sizeof(bytes)),
+				     site->function_start };
 
-	if (!elf_file_read(site->module->elf, site->function_start, code, sz))
-		return 0;
-
-	const uint8_t *small = memmem(code, sz, "\x48\x83\xec", 3);
-	const uint8_t *large = memmem(code, sz, "\x48\x81\xec", 3);
-
-	if (large)
-		memcpy(&reserved, large + 3, sizeof(reserved));
-	else if (small && small[3] <= INT8_MAX)
-		reserved = small[3];
-	return reserved > 0 ? (uint64_t)reserved : 0;
+	return elf_file_read(site->module->elf, code.address, bytes, code.sz) ? code_locals_sz(code)
+									      : 0;
 }
 
 static void plan_part(struct scan *scan, size_t index, const struct stack_window *window)

@@ -5,9 +5,6 @@
 
 #include "symbols/unwind/unwind.h"
 
-#define WORD_SZ sizeof(uint64_t)
-/* What a frame pointer points at: the caller's frame pointer, then the return address. */
-#define FRAME_RECORD_SZ (2 * WORD_SZ)
 /* No real frame is larger than a whole default stack. */
 #define FRAME_MAX_SZ (8 * MIB)
 

@@ -1,5 +1,6 @@
 #include "symbols/unwind/unwind.h"
 
+#include "symbols/arch/abi.h"
 #include "symbols/unwind/cfi.h"
 #include "symbols/unwind/frame_chain.h"
 #include "symbols/unwind/stack_copy.h"
@@ -55,11 +56,11 @@ static bool step_by_record(const struct walk *walk, uint64_t fp, struct cpu_regi
 	if (!stack_copy_may_be_fp(walk->input, walk->registers.sp, fp))
 		return false;
 	if (!stack_copy_word(walk->input, fp, &caller_fp) ||
-	    !stack_copy_word(walk->input, fp + WORD_SZ, &pc)) {
+	    !stack_copy_word(walk->input, fp + FRAME_SLOT(return_address), &pc)) {
 		*missing = fp;
 		return false;
 	}
-	*caller = (struct cpu_registers){ .ip = pc, .sp = fp + FRAME_RECORD_SZ, .fp = caller_fp };
+	*caller = (struct cpu_registers){ .pc = pc, .sp = fp + FRAME_RECORD_SZ, .fp = caller_fp };
 	return true;
 }
 
@@ -68,7 +69,7 @@ static bool step_by_size(const struct walk *walk, const struct cfi_site *site,
 {
 	uint64_t sp = walk->registers.sp + site->frame_sz, fp = walk->registers.fp, pc;
 
-	if (!stack_copy_word(walk->input, sp - WORD_SZ, &pc)) {
+	if (!stack_copy_word(walk->input, sp - RETURN_ADDRESS_DEPTH, &pc)) {
 		*missing = sp;
 		return false;
 	}
@@ -76,7 +77,7 @@ static bool step_by_size(const struct walk *walk, const struct cfi_site *site,
 	if (site->saved_fp_depth && !stack_copy_word(walk->input, sp - site->saved_fp_depth, &fp) &&
 	    site->saved_fp_depth <= site->frame_sz)
 		fp = 0;
-	*caller = (struct cpu_registers){ .ip = pc, .sp = sp, .fp = fp };
+	*caller = (struct cpu_registers){ .pc = pc, .sp = sp, .fp = fp };
 	return true;
 }
 
@@ -86,11 +87,11 @@ static bool is_believable(const struct walk *walk, const struct cpu_registers *c
 	const struct module *module;
 	uint64_t address;
 
-	if (caller->sp <= walk->registers.sp || !caller->ip ||
-	    stack_window_holds(&walk->input->inner, caller->ip, 1))
+	if (caller->sp <= walk->registers.sp || !caller->pc ||
+	    stack_window_holds(&walk->input->inner, caller->pc, 1))
 		return false;
-	return modules_at(walk->unwinder->modules, caller->ip - 1, &address) ||
-	       modules_known_code(walk->unwinder->modules, caller->ip - 1, &module, &address) ||
+	return modules_at(walk->unwinder->modules, caller->pc - 1, &address) ||
+	       modules_known_code(walk->unwinder->modules, caller->pc - 1, &module, &address) ||
 	       stack_copy_may_be_fp(walk->input, caller->sp, caller->fp);
 }
 
@@ -159,10 +160,10 @@ static void walk_frames(struct walk *walk)
 	do {
 		/* After a call that ends a function, the return address belongs to the next. */
 		bool is_return = unwinder->frames.cnt != 0;
-		struct cfi_site site = site_at(unwinder, walk->registers.ip - is_return);
+		struct cfi_site site = site_at(unwinder, walk->registers.pc - is_return);
 		uint64_t missing = 0;
 
-		add_frame(walk, walk->registers.ip);
+		add_frame(walk, walk->registers.pc);
 		if (is_last(walk, &site))
 			return;
 		if (unwinder->frames.cnt >= FRAMES_MAX ||

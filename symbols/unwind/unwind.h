@@ -1,7 +1,7 @@
 /* Unwinds native frames from copied registers and stack bytes, after the thread has moved on. */
 #pragma once
 
-#include "bpf/arch/registers.h"
+#include "bpf/arch/machine.h"
 #include "symbols/elf/modules.h"
 
 struct stack_window {
@@ -11,7 +11,7 @@ struct stack_window {
 };
 
 struct unwind_input {
-	struct cpu_registers registers; /* only ip and sp are certain; 0 stands for unknown */
+	struct cpu_registers registers; /* only pc and sp are certain; 0 stands for unknown */
 	/* From the stack pointer upwards; better from 128 bytes below, which OpenSSL's rules read.
 	 */
 	struct stack_window inner;
@@ -32,7 +32,7 @@ struct unwinder *unwinder_new(struct modules *modules);
 void unwinder_free(struct unwinder *unwinder); /* accepts NULL */
 
 /*
- * Fills `out`, innermost first, from the frame at ip up to and including the one whose frame
+ * Fills `out`, innermost first, from the frame at pc up to and including the one whose frame
  * pointer is stop_fp, or as far as the bytes reach. Generated code is crossed by its frame pointer.
  * Where unwinding breaks off, it resumes at a chain of frame pointers that leads to stop_fp. With
  * more frames than `max`, both ends are kept.

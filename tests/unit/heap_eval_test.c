@@ -1,7 +1,7 @@
 /* The evaluator, on code and data in this very process. */
 #include <unistd.h>
 
-#include "symbols/v8/heap/heap_eval.h"
+#include "symbols/arch/evaluator.h"
 #include "tests/unit/support/seeded.h"
 #include "tests/unit/support/unit.h"
 

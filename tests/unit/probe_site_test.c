@@ -1,5 +1,5 @@
+#include "symbols/arch/decoder.h"
 #include "tests/unit/support/unit.h"
-#include "userspace/capture/ebpf/probe_site.h"
 
 #define OFFSET_IN(...) probe_site_offset((const uint8_t[PROBE_SITE_SCAN_SZ]){ __VA_ARGS__ })
 

@@ -33,7 +33,7 @@ static FRAMED void capture(void)
 	const greg_t *registers = context.uc_mcontext.gregs;
 
 	getcontext(&context);
-	whole.registers = (struct cpu_registers){ .ip = registers[REG_RIP],
+	whole.registers = (struct cpu_registers){ .pc = registers[REG_RIP],
 						  .sp = registers[REG_RSP],
 						  .fp = registers[REG_RBP] };
 	whole.inner.address = whole.registers.sp;
@@ -181,7 +181,7 @@ static void an_unknown_frame_pointer_is_recovered(void **state)
 		struct unwind_input input = whole;
 
 		input.registers =
-			(struct cpu_registers){ .ip = known[first].pc, .sp = known[first].sp };
+			(struct cpu_registers){ .pc = known[first].pc, .sp = known[first].sp };
 		assert_int_equal(unwinder_run(unwinder, &input, frames, FRAMES_MAX),
 				 known_cnt - first);
 		assert_memory_equal(frames, known + first, (known_cnt - first) * sizeof(*frames));

@@ -1,6 +1,6 @@
 /* The decoders of V8's tables and machine code, and the line index. */
 #include "symbols/v8/code/positions.h"
-#include "symbols/v8/layout/anchors.h"
+#include "symbols/v8/layout/layout.h"
 #include "symbols/v8/objects/line_index.h"
 #include "tests/unit/support/seeded.h"
 #include "tests/unit/support/unit.h"

@@ -11,7 +11,7 @@
 #include <errno.h>
 
 #include "core/text.h"
-#include "userspace/target/loop_handles.h"
+#include "symbols/libuv/loop.h"
 #include "userspace/target/node_loop.h"
 
 #define AGENT_IO 24
@@ -83,7 +83,7 @@ static bool leads_to_agent(void *context, const struct uv_handle_image *handle)
 {
 	struct agent *agent = context;
 
-	if (handle->type != HANDLE_TYPE_ASYNC || !handle->data)
+	if (handle->type != UV_ASYNC_HANDLE || !handle->data)
 		return false;
 	agent->address = handle->data;
 	for (size_t offset = 0; offset < AGENT_SCAN_SZ; offset += sizeof(uint64_t))

@@ -19,9 +19,9 @@
 #include "core/clock.h"
 #include "core/file.h"
 #include "core/text.h"
+#include "symbols/libuv/loop.h"
 #include "symbols/v8/v8.h"
 #include "userspace/target/inspector_agent.h"
-#include "userspace/target/loop_handles.h"
 #include "userspace/target/node_loop.h"
 #include "userspace/target/thread.h"
 #include "userspace/target/thread_facts.h"
@@ -210,7 +210,7 @@ static int look(struct main_thread *thread, int look_cnt, struct diag *d)
 static bool handles_signal(void *context, const struct uv_handle_image *handle)
 {
 	(void)context;
-	return handle->type == HANDLE_TYPE_SIGNAL && handle->signal_number == SIGUSR1;
+	return handle->type == UV_SIGNAL_HANDLE && handle->signal_number == SIGUSR1;
 }
 
 static int check_handler(const struct main_thread *thread, struct diag *d)

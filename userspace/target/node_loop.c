@@ -1,7 +1,7 @@
 /*
- * uv_loop_t is a part of libuv's ABI, the same on x86-64 from Node 18 to 26. It holds a handle that
- * points back at it, so it can be told from all other memory without symbols. The main loop is
- * libuv's static one, and a worker's lies on the worker's stack; execSync's is on the heap.
+ * A uv_loop_t holds a handle that points back at it, so it can be told from all other memory
+ * without symbols. The main loop is libuv's static one, and a worker's lies on the worker's stack;
+ * execSync's is on the heap.
  */
 #include "userspace/target/node_loop.h"
 
@@ -11,14 +11,8 @@
 
 #include "core/clock.h"
 #include "core/text.h"
+#include "symbols/libuv/loop.h"
 #include "userspace/target/thread.h"
-
-#define LOOP_INTERNAL_FIELDS 40
-#define LOOP_BACKEND_FD 64
-#define LOOP_OWN_HANDLE_BACK_POINTER 184
-#define LOOP_CHECK_HANDLES 400
-#define LOOP_TIME 544
-#define INTERNAL_LOOP_COUNT 8
 
 #define STATIC_DATA_MAX_SZ (64 * MIB)
 #define WORKER_STACK_SCAN_SZ (128 * KIB)
@@ -50,7 +44,7 @@ static bool scan_for_loop(const struct process *process, uint64_t low, uint64_t 
 		cnt = process_read_some(process, high, words, cnt * sizeof(words[0])) /
 		      sizeof(words[0]);
 		while (cnt--) {
-			if (words[cnt] + LOOP_OWN_HANDLE_BACK_POINTER !=
+			if (words[cnt] + LOOP_WORK_HANDLE + HANDLE_LOOP !=
 			    high + cnt * sizeof(words[0]))
 				continue;
 			loop->address = words[cnt];
@@ -128,7 +122,7 @@ bool node_loop_find(const struct node_process *node, pid_t tid, struct node_loop
 	out->fields_address = process_read_word(node->process, out->address + LOOP_INTERNAL_FIELDS);
 	out->time_address = out->address + LOOP_TIME;
 	if (elf_file_find(node->libuv->elf, "uv_metrics_info", &counted_since))
-		out->count_address = out->fields_address + INTERNAL_LOOP_COUNT;
+		out->count_address = loop_iteration_count_address(out->fields_address);
 	return true;
 }
 

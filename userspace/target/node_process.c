@@ -10,6 +10,7 @@
 #include "core/mask/mask.h"
 #include "core/shortage.h"
 #include "core/text.h"
+#include "symbols/arch/decoder.h"
 
 /* node::Start(int, char **). Runtimes that imitate Node export its addon interface, but not this.
  */
@@ -52,28 +53,20 @@ static bool read_version_at(const struct elf_file *elf, uint64_t address, char *
 static void find_version(struct node_process *node)
 {
 	struct elf_file *elf = node->node->elf;
-	uint8_t code[VERSION_GETTER_MAX_SZ];
+	uint8_t bytes[VERSION_GETTER_MAX_SZ];
 	struct elf_symbol getter;
+	uint64_t address;
 
 	if (!elf_file_find(elf, "napi_get_node_version", &getter))
 		return;
 
-	size_t sz = MIN(getter.sz, sizeof(code));
+	struct machine_code code = { bytes, MIN(getter.sz, sizeof(bytes)), getter.address };
 
-	if (!elf_file_read(elf, getter.address, code, sz))
+	if (!elf_file_read(elf, code.address, bytes, code.sz))
 		return;
-	for (size_t at = 0; at + 7 <= sz; at++) {
-		bool relative = code[at + 1] == 0x8d, absolute = code[at + 1] == 0xc7;
-		int32_t operand;
-
-		if ((code[at] & 0xf8) != 0x48 || !(relative || absolute))
-			continue;
-		memcpy(&operand, code + at + 3, sizeof(operand));
-		if (read_version_at(elf,
-				    (relative ? getter.address + at + 7 : 0) + (uint64_t)operand,
-				    node->version, sizeof(node->version)))
+	for (size_t at = 0; code_next_loaded_address(code, &at, &address);)
+		if (read_version_at(elf, address, node->version, sizeof(node->version)))
 			return;
-	}
 }
 
 static int inspect(struct node_process *node, struct elf_cache *cache, struct diag *d)

@@ -5,16 +5,11 @@
 #include <unistd.h>
 
 #include "core/process/files.h"
+#include "symbols/arch/abi.h"
 
 #define SYSCALL_ARGUMENT_CNT 6
 #define SHALLOW_STACK_SZ (32 * KIB)
 #define SLEEPERS_TRIED_MAX 8
-
-/* The start of struct pthread on x86-64, since musl 1.2.2. */
-struct musl_thread {
-	uint64_t self, dtv, previous, next, sysinfo, canary;
-	pid_t tid; /* in its own pid namespace */
-};
 
 bool sleeper_read(const struct process *process, pid_t tid, struct sleeper *out)
 {
@@ -30,7 +25,7 @@ bool sleeper_read(const struct process *process, pid_t tid, struct sleeper *out)
 			out->arguments[i] = argument;
 	}
 	out->sp = strtoull(cursor, &cursor, 16);
-	out->ip = strtoull(cursor, &cursor, 16);
+	out->pc = strtoull(cursor, &cursor, 16);
 	free(text);
 	return out->sp != 0;
 }

@@ -7,7 +7,7 @@
 struct sleeper {
 	int64_t syscall_number; /* negative outside a system call */
 	uint64_t arguments[4];
-	uint64_t sp, ip;
+	uint64_t sp, pc;
 };
 
 /* False if it is running, or gone. */

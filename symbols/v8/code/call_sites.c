@@ -1,18 +1,13 @@
 #include "symbols/v8/code/call_sites.h"
 
+#include "symbols/arch/abi.h"
 #include "symbols/v8/code/safepoints.h"
 
 #define TRANSLATIONS_INDEX 0
 #define POINTS_MAX (32 * KIB)
 #define FRAMES_MAX (32 * KIB)
 #define TRANSLATION_STEPS_MAX (2 * MIB)
-/* Each deoptimization point has an exit at the end of the code: one call instruction. */
-#define EXIT_SZ 4
 #define FUNCTION_MEMO_CNT 64
-
-#define JUMP_OPCODE 0xe9
-#define JUMP_SZ 5
-#define TRAP_OPCODE 0xcc
 #define SLOW_PATH_MAX_SZ 128
 
 /* These follow the InliningPositions in the deoptimization data, and the points follow them. */
@@ -52,7 +47,8 @@ static bool read_points(const struct v8_memory *memory, const struct v8_array *f
 
 	size_t sz = out->cnt * sizeof(struct point);
 
-	if (!out->cnt || out->cnt > POINTS_MAX || out->exits_start + out->cnt * EXIT_SZ > code_sz ||
+	if (!out->cnt || out->cnt > POINTS_MAX ||
+	    out->exits_start + out->cnt * DEOPT_EXIT_SZ > code_sz ||
 	    fields->cnt != header_index + (sizeof(header) + sz) / V8_WORD_SZ)
 		return false;
 	out->items = must_calloc(out->cnt, sizeof(struct point));
@@ -61,7 +57,7 @@ static bool read_points(const struct v8_memory *memory, const struct v8_array *f
 
 static int32_t exit_offset(const struct points *points, size_t index)
 {
-	return (int32_t)(points->exits_start + index * EXIT_SZ);
+	return (int32_t)(points->exits_start + index * DEOPT_EXIT_SZ);
 }
 
 /* Makes the byte before `return_offset`, where a return address is looked up, stand for another. */
@@ -89,20 +85,12 @@ static void alias_slow_path(const struct v8_memory *memory, int32_t return_offse
 	uint8_t bytes[SLOW_PATH_MAX_SZ];
 	size_t sz = process_read_some(memory->process, code->start + (uint64_t)return_offset, bytes,
 				      sizeof(bytes));
+	struct machine_code path = { bytes, sz, (uint64_t)return_offset };
+	uint64_t target;
 
-	for (size_t at = 0; at + JUMP_SZ < sz; at++) {
-		int32_t distance;
-
-		if (bytes[at] != JUMP_OPCODE || bytes[at + JUMP_SZ] != TRAP_OPCODE)
-			continue;
-		memcpy(&distance, bytes + at + 1, sizeof(distance));
-
-		int64_t target = return_offset + (int64_t)at + JUMP_SZ + distance;
-
-		if (target > 0 && target <= main_end)
-			add_alias(code, return_offset, (int32_t)target);
-		return;
-	}
+	if (code_find_jump_before_trap(path, &target) && (int64_t)target > 0 &&
+	    (int64_t)target <= main_end)
+		add_alias(code, return_offset, (int32_t)target);
 }
 
 struct maglev_reading {

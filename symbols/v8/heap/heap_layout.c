@@ -6,7 +6,9 @@
 
 #include <string.h>
 
-#define WORD_SZ sizeof(uint64_t)
+#include "bpf/arch/machine.h"
+#include "symbols/arch/decoder.h"
+
 #define CODE_SZ_MAX 2048
 /* How far into Heap the pointers to its spaces may start, and how far any field may lie. */
 #define SPACES_SEARCH_SZ 1024
@@ -44,16 +46,7 @@ enum space_slot {
 #define NEW_SPACE_COUNTER "_ZN2v88internal4Heap25NewSpaceAllocationCounterEv"
 #define NEW_SPACE_COUNTER_CONST "_ZNK2v88internal4Heap25NewSpaceAllocationCounterEv"
 
-#define ADD_TO_RDI "\x48\x81\xc7"
-#define STORE_ESI_AT_RDI "\x89\xb7"
-
-struct function {
-	uint64_t address; /* at run time */
-	uint8_t code[CODE_SZ_MAX];
-	size_t sz;
-};
-
-struct derivation {
+struct heap_derivation {
 	const struct module *module;
 	const struct process *process;
 	struct heap_eval *eval;
@@ -61,90 +54,38 @@ struct derivation {
 };
 
 /* 0 if the build has no such symbol. */
-static uint64_t function_address(const struct derivation *d, const char *name)
+static uint64_t function_address(const struct heap_derivation *d, const char *name)
 {
 	struct elf_symbol symbol;
 
 	return elf_file_find(d->module->elf, name, &symbol) ? symbol.address + d->module->bias : 0;
 }
 
-/* Leaves `out` empty if the build has no such symbol. */
-static void load_function(const struct derivation *d, const char *name, struct function *out)
+/* At its run-time address; empty if the build has no such symbol. */
+static struct machine_code load_function(const struct heap_derivation *d, const char *name,
+					 uint8_t bytes[CODE_SZ_MAX])
 {
 	struct elf_symbol symbol;
 
-	*out = (struct function){ 0 };
-	if (elf_file_find(d->module->elf, name, &symbol) &&
-	    elf_file_read(d->module->elf, symbol.address, out->code, MIN(symbol.sz, CODE_SZ_MAX))) {
-		out->address = symbol.address + d->module->bias;
-		out->sz = MIN(symbol.sz, CODE_SZ_MAX);
-	}
+	if (!elf_file_find(d->module->elf, name, &symbol) ||
+	    !elf_file_read(d->module->elf, symbol.address, bytes, MIN(symbol.sz, CODE_SZ_MAX)))
+		return (struct machine_code){ .bytes = bytes };
+	return (struct machine_code){ bytes, MIN(symbol.sz, CODE_SZ_MAX),
+				      symbol.address + d->module->bias };
 }
 
-static int32_t int32_at(const uint8_t *bytes)
+/* Evaluates the function whose result GetHeapStatistics stores in `field`. */
+static bool evaluate_statistic(const struct heap_derivation *d, uint8_t field,
+			       struct heap_eval_result *out)
 {
-	int32_t value;
+	uint8_t bytes[CODE_SZ_MAX];
+	bool is_got_entry;
+	uint64_t accessor = code_callee_stored_at(load_function(d, GET_STATISTICS, bytes), field,
+						  &is_got_entry);
 
-	memcpy(&value, bytes, sizeof(value));
-	return value;
-}
-
-/* The 32 bits that follow the first of these opcode bytes; 0 if there are none. */
-static int32_t operand_after(const struct function *function, const char *opcode)
-{
-	size_t sz = strlen(opcode);
-	const uint8_t *found = memmem(function->code, function->sz, opcode, sz);
-
-	if (!found || found + sz + sizeof(int32_t) > function->code + function->sz)
-		return 0;
-	return int32_at(found + sz);
-}
-
-/* The function whose result GetHeapStatistics stores: `call F; mov [REGISTER + field], rax`. */
-static uint64_t find_statistic(const struct derivation *d, const struct function *caller,
-			       uint8_t field)
-{
-	enum {
-		LONGEST_CALL_SZ = 6,
-		STORE_SZ = 4
-	};
-
-	for (size_t at = LONGEST_CALL_SZ; at + STORE_SZ <= caller->sz; at++) {
-		const uint8_t *store = &caller->code[at], *distance = store - sizeof(int32_t);
-		uint64_t target = caller->address + at + int32_at(distance);
-
-		if ((store[0] & 0xfe) != 0x48 || store[1] != 0x89 || (store[2] & 0xf8) != 0x40 ||
-		    store[3] != field)
-			continue;
-		if (distance[-1] == 0xe8)
-			return target;
-		if (distance[-2] == 0xff && distance[-1] == 0x15) /* -fno-plt: through the GOT */
-			return heap_eval_word(d->eval, target);
-	}
-	return 0;
-}
-
-/* The offset in the first `inc dword [REGISTER + offset]`, or such an `add` of 1; 0 if none. */
-static uint32_t find_incremented_field(const struct function *function)
-{
-	enum {
-		LONGEST_SZ = 8,
-		INC = 0xff,
-		ADD = 0x83,
-		WITH_SIB = 0x84
-	};
-
-	for (size_t at = 1; at + LONGEST_SZ <= function->sz; at++) {
-		const uint8_t *code = &function->code[at];
-		const uint8_t *offset = code + (code[1] == WITH_SIB ? 3 : 2);
-		bool adds_one = code[0] == INC || (code[0] == ADD && offset[4] == 1);
-		bool is_64_bit = (code[-1] & 0xf8) == 0x48;
-
-		if (adds_one && !is_64_bit && (code[1] & 0xf8) == 0x80 &&
-		    (uint32_t)int32_at(offset) < HEAP_SZ_MAX)
-			return int32_at(offset);
-	}
-	return 0;
+	if (is_got_entry)
+		accessor = heap_eval_word(d->eval, accessor);
+	return heap_eval_call(d->eval, accessor, d->layout->heap, out);
 }
 
 static uint64_t size_function(struct heap_eval *eval, uint64_t space)
@@ -163,7 +104,7 @@ bool heap_space_size(struct heap_eval *eval, uint64_t heap, uint64_t space, uint
 	return size.value < HEAP_BYTES_MAX;
 }
 
-static bool is_space(const struct derivation *d, uint64_t candidate)
+static bool is_space(const struct heap_derivation *d, uint64_t candidate)
 {
 	uint32_t id;
 
@@ -174,7 +115,7 @@ static bool is_space(const struct derivation *d, uint64_t candidate)
 }
 
 /* The slots must hold what their names say: spaces of one kind share their Size(). */
-static bool slots_fit(const struct derivation *d, const uint64_t *slots)
+static bool slots_fit(const struct heap_derivation *d, const uint64_t *slots)
 {
 	static const enum space_slot needed[] = { NEW_SPACE, OLD_SPACE, CODE_SPACE, LARGE_SPACE,
 						  NEW_LARGE_SPACE };
@@ -197,7 +138,7 @@ static bool is_repeated(const uint64_t *slots, size_t slot)
 	return false;
 }
 
-static bool find_spaces(struct derivation *d)
+static bool find_spaces(struct heap_derivation *d)
 {
 	struct heap_layout *layout = d->layout;
 	uint64_t words[SPACES_SEARCH_SZ / WORD_SZ + SPACE_SLOT_CNT];
@@ -221,12 +162,11 @@ static bool find_spaces(struct derivation *d)
  * The public heap_size_limit is the old generation's limit plus three semi-spaces, or two under
  * --minor-ms. Of the words that went into it, take the one that makes this sum come out.
  */
-static void find_limit(const struct derivation *d, const struct function *get_statistics)
+static void find_limit(const struct heap_derivation *d)
 {
-	uint64_t accessor = find_statistic(d, get_statistics, STATISTICS_LIMIT);
 	struct heap_eval_result sum;
 
-	if (!heap_eval_call(d->eval, accessor, d->layout->heap, &sum) || sum.value > HEAP_BYTES_MAX)
+	if (!evaluate_statistic(d, STATISTICS_LIMIT, &sum) || sum.value > HEAP_BYTES_MAX)
 		return;
 	for (uint64_t semi_space_cnt = 3; semi_space_cnt >= 2; semi_space_cnt--) {
 		for (size_t i = 0; i < sum.load_cnt * sum.load_cnt; i++) {
@@ -245,7 +185,7 @@ static void find_limit(const struct derivation *d, const struct function *get_st
 }
 
 /* The first field of Heap that an evaluation read, other than the pointer to the new space. */
-static uint64_t first_field(const struct derivation *d, const struct heap_eval_result *result)
+static uint64_t first_field(const struct heap_derivation *d, const struct heap_eval_result *result)
 {
 	for (size_t i = 0; i < result->load_cnt; i++)
 		if (result->loads[i] - d->layout->heap < HEAP_SZ_MAX &&
@@ -254,19 +194,16 @@ static uint64_t first_field(const struct derivation *d, const struct heap_eval_r
 	return 0;
 }
 
-static uint64_t find_total_allocated(const struct derivation *d,
-				     const struct function *get_statistics)
+static uint64_t find_total_allocated(const struct heap_derivation *d)
 {
-	uint64_t accessor = find_statistic(d, get_statistics, STATISTICS_TOTAL_ALLOCATED);
 	struct heap_eval_result total;
 
-	if (!heap_eval_call(d->eval, accessor, d->layout->heap, &total))
-		return 0;
-	return first_field(d, &total);
+	return evaluate_statistic(d, STATISTICS_TOTAL_ALLOCATED, &total) ? first_field(d, &total)
+									 : 0;
 }
 
 /* The GCTracer is the first thing that this function asks. Evaluation stops at its doubles. */
-static uint64_t find_tracer(const struct derivation *d)
+static uint64_t find_tracer(const struct heap_derivation *d)
 {
 	struct heap_eval_result start;
 	uint64_t tracer;
@@ -277,36 +214,30 @@ static uint64_t find_tracer(const struct derivation *d)
 }
 
 /* This API function only forwards to Heap, which is a part of the Isolate. */
-static uint64_t find_heap(const struct derivation *d, uint64_t isolate)
+static uint64_t find_heap(const struct heap_derivation *d, uint64_t isolate)
 {
-	struct function forwarder;
-	int32_t offset;
+	uint8_t bytes[CODE_SZ_MAX];
+	int32_t offset = code_added_to_first_argument(load_function(d, RESTORE_LIMIT, bytes));
 
-	load_function(d, RESTORE_LIMIT, &forwarder);
-	offset = operand_after(&forwarder, ADD_TO_RDI);
 	return offset > 0 ? isolate + offset : 0;
 }
 
-static uint64_t find_gc_state(const struct derivation *d)
+static uint64_t find_gc_state(const struct heap_derivation *d)
 {
-	struct function setter;
-	uint32_t offset, state;
+	uint8_t bytes[CODE_SZ_MAX];
+	uint32_t offset = code_field_set_to_second_argument(load_function(d, SET_GC_STATE, bytes));
+	uint32_t state = heap_eval_word(d->eval, d->layout->heap + offset);
 
-	load_function(d, SET_GC_STATE, &setter);
-	offset = operand_after(&setter, STORE_ESI_AT_RDI);
-	state = heap_eval_word(d->eval, d->layout->heap + offset);
 	return offset && offset < HEAP_SZ_MAX && state <= GC_STATE_MAX ? d->layout->heap + offset
 								       : 0;
 }
 
 /* MarkCompact() adds 1 to its own count, and the count of all collections follows that. */
-static uint64_t find_gc_count(const struct derivation *d)
+static uint64_t find_gc_count(const struct heap_derivation *d)
 {
-	struct function mark_compact;
-
-	load_function(d, MARK_COMPACT, &mark_compact);
-
-	uint32_t offset = find_incremented_field(&mark_compact);
+	uint8_t bytes[CODE_SZ_MAX];
+	uint32_t offset =
+		code_incremented_field(load_function(d, MARK_COMPACT, bytes), HEAP_SZ_MAX);
 	uint64_t counts = heap_eval_word(d->eval, d->layout->heap + offset);
 
 	if (!offset || (uint32_t)counts > counts >> 32)
@@ -314,7 +245,7 @@ static uint64_t find_gc_count(const struct derivation *d)
 	return d->layout->heap + offset + sizeof(uint32_t);
 }
 
-static void find_counters(const struct derivation *d)
+static void find_counters(const struct heap_derivation *d)
 {
 	struct heap_counters found = {
 		.new_space_accessor = function_address(d, NEW_SPACE_COUNTER),
@@ -339,10 +270,9 @@ static void find_counters(const struct derivation *d)
 bool heap_layout_derive(const struct module *v8_module, const struct process *process,
 			struct heap_eval *eval, uint64_t isolate, struct heap_layout *out)
 {
-	struct derivation d = {
+	struct heap_derivation d = {
 		.module = v8_module, .process = process, .eval = eval, .layout = out
 	};
-	struct function get_statistics;
 
 	*out = (struct heap_layout){ 0 };
 	if (!v8_module->elf)
@@ -350,9 +280,8 @@ bool heap_layout_derive(const struct module *v8_module, const struct process *pr
 	out->heap = find_heap(&d, isolate);
 	if (!out->heap || !find_spaces(&d))
 		return false;
-	load_function(&d, GET_STATISTICS, &get_statistics);
-	find_limit(&d, &get_statistics);
-	out->total_allocated = find_total_allocated(&d, &get_statistics);
+	find_limit(&d);
+	out->total_allocated = find_total_allocated(&d);
 	out->gc_state = find_gc_state(&d);
 	if (!out->total_allocated && out->gc_state && out->limit)
 		find_counters(&d);

@@ -1,8 +1,8 @@
 /* Where one live Heap keeps its figures. All addresses are the target's; 0 stands for unknown. */
 #pragma once
 
+#include "symbols/arch/evaluator.h"
 #include "symbols/elf/modules.h"
-#include "symbols/v8/heap/heap_eval.h"
 
 #define HEAP_OLD_SPACES_MAX 12
 /* No heap is this large. */

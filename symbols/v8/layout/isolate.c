@@ -3,7 +3,6 @@
 #include <errno.h>
 
 #include "core/clock.h"
-#include "symbols/v8/layout/anchors.h"
 
 /* The stack guard: the Isolate's own address, then its stack limits. */
 #define STACK_GUARD 8

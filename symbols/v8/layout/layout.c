@@ -4,13 +4,11 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "bpf/arch/machine.h"
 #include "core/text.h"
 
 #define SYMBOL_PREFIX "v8dbg_"
-#define WORD_SZ 8
 #define FUNCTION_TYPE_CNT 16
-#define JUMP_OPCODE 0xe9
-#define JUMP_SZ 5
 /* A function that only passes the call on is no longer than this. */
 #define FORWARDER_MAX_SZ 24
 
@@ -136,7 +134,7 @@ static void take_symbol(void *context, const struct elf_symbol *symbol)
 
 		if (text_starts_with(name, symbols[i].prefix) &&
 		    elf_file_read(derivation->elf, symbol->address, &value, sizeof(value)) &&
-		    value > 0 && value <= (is_offset ? V8_FIELDS_SZ - WORD_SZ : UINT16_MAX))
+		    value > 0 && value <= (is_offset ? V8_FIELDS_SZ - (int)WORD_SZ : UINT16_MAX))
 			*field_at(derivation, symbols[i].at) = (uint16_t)value;
 	}
 }
@@ -202,18 +200,14 @@ static void place_neighbours(struct derivation *derivation)
 static void read_set_idle(struct elf_file *elf, uint8_t code[V8_SET_IDLE_SZ])
 {
 	struct elf_symbol symbol;
+	uint64_t internal;
 
-	if (!(elf_file_find_exported(elf, "_ZN2v88internal7Isolate7SetIdleEb", &symbol) ||
-	      elf_file_find_exported(elf, "_ZN2v87Isolate7SetIdleEb", &symbol)) ||
-	    !elf_file_read(elf, symbol.address, code, V8_SET_IDLE_SZ) || symbol.sz < JUMP_SZ ||
-	    symbol.sz > FORWARDER_MAX_SZ || code[symbol.sz - JUMP_SZ] != JUMP_OPCODE)
-		return;
-
-	int32_t distance;
-
-	memcpy(&distance, code + symbol.sz - sizeof(distance), sizeof(distance));
-	elf_file_read(elf, symbol.address + symbol.sz + (uint64_t)(int64_t)distance, code,
-		      V8_SET_IDLE_SZ);
+	if ((elf_file_find_exported(elf, "_ZN2v88internal7Isolate7SetIdleEb", &symbol) ||
+	     elf_file_find_exported(elf, "_ZN2v87Isolate7SetIdleEb", &symbol)) &&
+	    elf_file_read(elf, symbol.address, code, V8_SET_IDLE_SZ) &&
+	    symbol.sz <= FORWARDER_MAX_SZ &&
+	    code_ends_in_jump((struct machine_code){ code, symbol.sz, symbol.address }, &internal))
+		elf_file_read(elf, internal, code, V8_SET_IDLE_SZ);
 }
 
 static int check_symbols(struct derivation *derivation, const char *path, struct diag *d)

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "symbols/arch/decoder.h"
 #include "symbols/v8/code/translations.h"
 #include "symbols/v8/layout/bytecode_sizes.h"
 #include "symbols/v8/v8.h"
@@ -16,7 +17,6 @@
 
 /* Every field that is read lies within this many bytes of its object's start. */
 #define V8_FIELDS_SZ 160
-#define V8_SET_IDLE_SZ 96
 
 /* Instance types; 0 where this build has no such type. */
 struct v8_types {

@@ -8,12 +8,9 @@
 #include "core/file.h"
 #include "core/memory.h"
 #include "core/text.h"
+#include "symbols/arch/decoder.h"
 
 #define CODE_MAX_SZ (4 * KIB)
-/* x86-64: a call or a jump, and then a 32-bit distance from the next instruction. */
-#define OPCODE_CALL 0xe8
-#define OPCODE_JUMP 0xe9
-#define BRANCH_SZ 5
 #define DEBIAN_PREFIX "Debian "
 
 enum answer {
@@ -52,20 +49,6 @@ static bool version_has_bug(unsigned long version)
 	       (version >= KERNEL_VERSION(6, 2, 0) && version < KERNEL_VERSION(6, 3, 10));
 }
 
-/* Nothing is decoded: stray bytes do not spell the exact distance to the callee. */
-static bool branches_to(const uint8_t *code, struct kernel_code part, uint64_t callee)
-{
-	for (size_t at = 0; at + BRANCH_SZ <= part.sz; at++) {
-		int32_t distance;
-
-		memcpy(&distance, code + at + 1, sizeof(distance));
-		if ((code[at] == OPCODE_CALL || code[at] == OPCODE_JUMP) &&
-		    part.start + at + BRANCH_SZ + (uint64_t)distance == callee)
-			return true;
-	}
-	return false;
-}
-
 static enum answer calls(struct kernel_symbols *symbols, kernel_reader *read_kernel,
 			 const char *caller, const char *callee)
 {
@@ -77,7 +60,8 @@ static enum answer calls(struct kernel_symbols *symbols, kernel_reader *read_ker
 	while (kernel_symbols_next_part(symbols, caller, &part)) {
 		if (part.sz > sizeof(code) || !read_kernel(part.start, code, (uint32_t)part.sz))
 			return ANSWER_UNKNOWN;
-		if (branches_to(code, part, target.start))
+		if (code_calls_or_jumps_to((struct machine_code){ code, part.sz, part.start },
+					   target.start))
 			return ANSWER_YES;
 	}
 	return ANSWER_NO;

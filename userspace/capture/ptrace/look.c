@@ -1,8 +1,3 @@
-/*
- * For eventLoopUtilization(), Node has libuv note when it enters a poll that may sleep, and add up
- * the time spent there, both in nanoseconds. They lie in uv__loop_internal_fields_t, to which libuv
- * 1.45 added a block of counters in front of them. Checked on Node 18 to 26, x86-64.
- */
 #include "userspace/capture/ptrace/look.h"
 
 #include <asm/unistd.h>
@@ -13,28 +8,13 @@
 
 #include "core/clock.h"
 #include "core/file.h"
+#include "symbols/libuv/loop.h"
 #include "userspace/capture/ptrace/poll_witness.h"
 #include "userspace/capture/ptrace/wait_channel.h"
 
-#define TIMES_POLLS_FLAG 1
 /* A reading that took longer cannot be dated, and is repeated. */
 #define READING_MAX_NS (300 * NS_PER_US)
 #define READING_ATTEMPT_CNT 3
-
-struct poll_times {
-	uint64_t entry_ns, idle_ns;
-};
-
-union internal_fields {
-	struct {
-		uint64_t flags;
-		struct poll_times times;
-	} old;
-	struct {
-		uint64_t flags, iteration_cnt, other_counters[15];
-		struct poll_times times;
-	} counted;
-};
 
 struct lookout {
 	const struct node_process *node;
@@ -51,7 +31,7 @@ int lookout_open(const struct watched_loop *loop, struct lookout **out, struct d
 	const struct process *process = loop_process(loop);
 	char path[32];
 
-	if (!(process_read_word(process, loop->node_loop.fields_address) & TIMES_POLLS_FLAG))
+	if (!loop_times_its_polls(process, loop->node_loop.fields_address))
 		return diag_fail(d, -EAGAIN,
 				 "libuv does not time the polls of thread %d, which the ptrace "
 				 "engine needs; use --engine ebpf",
@@ -94,27 +74,24 @@ static bool read_libuv(struct lookout *lookout, const struct capture_subject *su
 {
 	const struct process *process = lookout->node->process;
 	bool counts = lookout->loop.count_address;
-	union internal_fields fields;
+	struct poll_times times;
 	uint64_t clock_ms;
 
 	for (int attempt = 0; attempt < READING_ATTEMPT_CNT; attempt++) {
 		look->time_ns = clock_now_ns();
-		if (!process_read(process, lookout->loop.fields_address, &fields,
-				  counts ? sizeof(fields.counted) : sizeof(fields.old)) ||
+		if (!loop_read_poll_times(process, lookout->loop.fields_address, &times,
+					  counts ? &look->iteration_cnt : NULL) ||
 		    !process_read(process, lookout->loop.time_address, &clock_ms, sizeof(clock_ms)))
 			return false;
 		if (clock_now_ns() < look->time_ns + READING_MAX_NS)
 			break;
 	}
-
-	const struct poll_times *times = counts ? &fields.counted.times : &fields.old.times;
-
 	look->clock_ns = on_common_clock(lookout, clock_ms * NS_PER_MS);
-	look->poll_entry_ns = on_common_clock(lookout, times->entry_ns);
-	look->idle_ns = times->idle_ns;
-	look->iteration_cnt =
-		counts ? fields.counted.iteration_cnt
-		       : poll_witness_count(&lookout->witness, process, subject, clock_ms, look);
+	look->poll_entry_ns = on_common_clock(lookout, times.entry_ns);
+	look->idle_ns = times.idle_ns;
+	if (!counts)
+		look->iteration_cnt =
+			poll_witness_count(&lookout->witness, process, subject, clock_ms, look);
 	look->is_poll_guessed = lookout->witness.has_guessed;
 	return true;
 }

@@ -451,7 +451,7 @@ static bool account_sleep(struct observer *observer, const struct capture_subjec
 	}
 
 	bool in_fault = look->state == RUN_UNINTERRUPTIBLE && capture->call.number < 0 &&
-			capture->registers.ip && look->major_faults > observer->turn.major_faults;
+			capture->registers.pc && look->major_faults > observer->turn.major_faults;
 
 	observer->sleep.run_cnt = look->schedule.run_cnt;
 	observer->sleep.length_ns = 0;

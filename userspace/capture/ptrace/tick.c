@@ -9,7 +9,6 @@
  */
 #include "userspace/capture/ptrace/tick.h"
 
-#include <asm/perf_regs.h>
 #include <linux/perf_event.h>
 #include <poll.h>
 #include <string.h>
@@ -20,27 +19,22 @@
 
 #include "core/clock.h"
 #include "core/file.h"
+#include "symbols/arch/abi.h"
 #include "userspace/capture/ptrace/tick_guard.h"
 
 #define PERIOD_NS (100 * NS_PER_US)
 #define PATIENCE_NS (300 * NS_PER_US)
 /* Too small for two samples, so ticks that come before the event is disabled copy nothing. */
 #define RING_SZ (2 * IMAGE_STACK_SZ)
-#define WORD_SZ sizeof(uint64_t)
 #define FRAME_MARKER_MAX 128
 #define EXIT_FRAME_MAX_SZ 512
 
-#define REGISTER(name) (UINT64_C(1) << PERF_REG_X86_##name)
-#define SAMPLED_REGISTERS                                                                          \
-	(REGISTER(AX) | REGISTER(BX) | REGISTER(BP) | REGISTER(SP) | REGISTER(IP) | REGISTER(R9) | \
-	 REGISTER(R12) | REGISTER(R13) | REGISTER(R14) | REGISTER(R15))
-
 /* The stack's bytes follow, and then how many of them are valid. */
-struct sample {
+struct perf_sample {
 	struct perf_event_header header;
 	uint64_t ran_ns;
 	uint64_t abi;
-	uint64_t ax, bx, bp, sp, ip, r9, r12, r13, r14, r15;
+	struct cpu_registers registers;
 	uint64_t stack_sz;
 };
 
@@ -60,7 +54,7 @@ struct ticker *ticker_open(pid_t tid)
 		.config = PERF_COUNT_SW_CPU_CLOCK,
 		.sample_period = PERIOD_NS,
 		.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
-		.sample_regs_user = SAMPLED_REGISTERS,
+		.sample_regs_user = PERF_CPU_REGISTERS,
 		.sample_stack_user = IMAGE_STACK_SZ,
 		.wakeup_events = 1,
 		.disabled = 1,
@@ -105,28 +99,17 @@ static void read_ring(const struct ticker *ticker, uint64_t position, void *out,
 }
 
 static void unpack(const struct ticker *ticker, uint64_t stack_position,
-		   const struct sample *sample, struct thread_image *image)
+		   const struct perf_sample *sample, struct thread_image *image)
 {
 	uint64_t valid_sz;
 
 	read_ring(ticker, stack_position + sample->stack_sz, &valid_sz, sizeof(valid_sz));
-	image->stack_address = sample->sp;
+	image->stack_address = sample->registers.sp;
 	image->stack_sz = MIN(valid_sz, IMAGE_STACK_SZ);
 	read_ring(ticker, stack_position, image->stack, image->stack_sz);
 	image->capture->call = (struct raw_call){ .number = -1 };
 	image->capture->kernel_cnt = 0;
-	image->capture->registers = (struct cpu_registers){
-		.ip = sample->ip,
-		.sp = sample->sp,
-		.fp = sample->bp,
-		.bx = sample->bx,
-		.r12 = sample->r12,
-		.r13 = sample->r13,
-		.r14 = sample->r14,
-		.r15 = sample->r15,
-		.ax = sample->ax,
-		.r9 = sample->r9,
-	};
+	image->capture->registers = sample->registers;
 }
 
 /* Empties the ring. Returns how long the thread had run since the arming; 0 if there is no sample.
@@ -134,7 +117,7 @@ static void unpack(const struct ticker *ticker, uint64_t stack_position,
 static uint64_t take_sample(struct ticker *ticker, struct thread_image *image)
 {
 	uint64_t head = __atomic_load_n(&ticker->page->data_head, __ATOMIC_ACQUIRE), ran_ns = 0;
-	struct sample sample;
+	struct perf_sample sample;
 
 	for (uint64_t at = ticker->page->data_tail; at < head; at += sample.header.size) {
 		read_ring(ticker, at, &sample, sizeof(sample));
@@ -163,7 +146,8 @@ static uint64_t stack_word(const struct thread_image *image, uint64_t address)
 /* Below its frame pointer lie its type, and the stack pointer at the call. */
 static bool is_exit_frame(const struct thread_image *image, uint64_t fp)
 {
-	uint64_t marker = stack_word(image, fp - WORD_SZ), sp = stack_word(image, fp - 2 * WORD_SZ);
+	uint64_t marker = stack_word(image, fp + FRAME_SLOT(context_or_marker));
+	uint64_t sp = stack_word(image, fp + FRAME_SLOT(function));
 
 	return marker && marker < FRAME_MARKER_MAX && !(marker & 1) && sp < fp &&
 	       fp - sp <= EXIT_FRAME_MAX_SZ && sp > image->stack_address;
@@ -171,7 +155,7 @@ static bool is_exit_frame(const struct thread_image *image, uint64_t fp)
 
 static bool is_entry_frame(const struct thread_image *image, uint64_t fp)
 {
-	uint64_t marker = stack_word(image, fp - WORD_SZ);
+	uint64_t marker = stack_word(image, fp + FRAME_SLOT(context_or_marker));
 	const struct v8_offsets *v8 = &image->subject->v8;
 
 	return marker == (uint64_t)v8->entry_frame << 1 ||

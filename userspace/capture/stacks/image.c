@@ -120,7 +120,7 @@ static void capture_call(const struct process *process, struct raw_call *call)
 
 void image_copy(struct thread_image *image)
 {
-	uint64_t from = image->capture->registers.sp - WALK_RED_ZONE_SZ;
+	uint64_t from = image->capture->registers.sp - RED_ZONE_SZ;
 
 	image->stack_address = from;
 	image->stack_sz = copy_words_and_stack(

@@ -9,17 +9,14 @@
 #include "core/fingerprint.h"
 #include "core/text.h"
 
-#define WORD_SZ sizeof(uint64_t)
-#define ARGUMENT_CNT_BELOW_FP (3 * WORD_SZ)
-#define FIRST_ARGUMENT_ABOVE_FP (3 * WORD_SZ)
-
 /* Of the heap pointers above a frame, but for its arguments, which the function may assign to. */
 static uint32_t hash_callers(const struct capture *capture, size_t raw_index, uint64_t seed)
 {
 	const struct raw_window *base = &capture->base;
 	uint64_t fp = capture->frames[raw_index].fp, hash = fingerprint_word(0, seed);
-	uint16_t argument_cnt = (uint16_t)capture_word(capture, base, fp - ARGUMENT_CNT_BELOW_FP);
-	uint64_t from = fp + FIRST_ARGUMENT_ABOVE_FP + argument_cnt * WORD_SZ;
+	uint16_t argument_cnt =
+		(uint16_t)capture_word(capture, base, fp + FRAME_SLOT(argument_cnt));
+	uint64_t from = fp + JS_FRAME_FIRST_ARGUMENT + argument_cnt * WORD_SZ;
 
 	for (uint64_t at = MAX(from, base->address); at < base->address + base->sz; at += WORD_SZ) {
 		uint64_t word = capture_word(capture, base, at);

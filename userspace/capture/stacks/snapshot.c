@@ -73,7 +73,7 @@ static int copy_sleeper(pid_t tid, const struct thread_status *before, struct th
 		if (err)
 			return err;
 	}
-	capture->registers = (struct cpu_registers){ .ip = sleeper.ip, .sp = sleeper.sp };
+	capture->registers = (struct cpu_registers){ .pc = sleeper.pc, .sp = sleeper.sp };
 	capture->call = (struct raw_call){ .number = sleeper.syscall_number };
 	memcpy(capture->call.arguments, sleeper.arguments, sizeof(capture->call.arguments));
 	image_copy(image);

@@ -17,6 +17,7 @@
 
 #include "bpf/arch/syscalls.h"
 #include "core/clock.h"
+#include "symbols/arch/abi.h"
 
 #define TRACER_STACK_SZ (64 * KIB)
 /* A thread on another CPU stops sooner than a sleeping tracer would wake. */
@@ -61,20 +62,11 @@ static int await_stop(struct stop *stop, siginfo_t *info)
 
 static void take_registers(const struct user_regs_struct *from, struct capture *capture)
 {
-	capture->registers = (struct cpu_registers){
-		.ip = from->rip,
-		.sp = from->rsp,
-		.fp = from->rbp,
-		.bx = from->rbx,
-		.r12 = from->r12,
-		.r13 = from->r13,
-		.r14 = from->r14,
-		.r15 = from->r15,
-		.ax = from->rax,
-		.r9 = from->r9,
-	};
-	capture->call = (struct raw_call){ .number = (int64_t)from->orig_rax,
-					   .arguments = { from->rdi, from->rsi, from->rdx } };
+	capture->registers = CPU_REGISTERS_OF(*from);
+	capture->call = (struct raw_call){ .number = (int64_t)from->SYSCALL_NUMBER,
+					   .arguments = { from->SYSCALL_ARGUMENT_0,
+							  from->SYSCALL_ARGUMENT_1,
+							  from->SYSCALL_ARGUMENT_2 } };
 }
 
 static bool is_short_device_read(const struct raw_call *call, int64_t result)
@@ -100,8 +92,7 @@ static void repeat_if_cut_short(const struct stop *stop, int64_t result)
 	if (is_short_device_read(call, result))
 		image->repeated_at_bytes = process_thread_io_bytes(image->process, stop->tid);
 	if (image->repeated_at_bytes || result == -EINTR)
-		ptrace(PTRACE_POKEUSER, stop->tid, offsetof(struct user, regs.rax),
-		       (long)-ERESTARTNOHAND);
+		ptrace_set_result(stop->tid, -ERESTARTNOHAND);
 }
 
 static int copy_and_release(struct stop *stop, int status)
@@ -110,12 +101,12 @@ static int copy_and_release(struct stop *stop, int status)
 	bool is_group_stop = !is_signal && (status & 0xff) != SIGTRAP;
 	struct user_regs_struct registers;
 
-	if (ptrace(PTRACE_GETREGS, stop->tid, NULL, &registers))
+	if (ptrace_get_registers(stop->tid, &registers))
 		return -errno;
 	take_registers(&registers, stop->image->capture);
 	image_copy(stop->image);
 	if (!is_group_stop)
-		repeat_if_cut_short(stop, (int64_t)registers.rax);
+		repeat_if_cut_short(stop, (int64_t)registers.SYSCALL_RESULT);
 	stop->released_ns = clock_now_ns();
 	/* The kernel puts a thread of a stopped process back into that stop. */
 	return ptrace(PTRACE_DETACH, stop->tid, NULL, (long)(is_signal ? status : 0)) ? -errno : 0;

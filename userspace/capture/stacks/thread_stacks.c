@@ -10,9 +10,7 @@
 #include "userspace/target/thread.h"
 
 /* With no loop to say where a stack ends, it is read for as far as it is mapped. */
-#define STACK_TOP_UNKNOWN (UINT64_C(1) << 47)
-/* From the frame pointer: past the caller's, the return address, new.target and the function. */
-#define EXIT_FRAME_ARGUMENT_CNT 32
+#define STACK_TOP_UNKNOWN USER_ADDRESS_END
 
 struct thread_stacks {
 	struct elf_cache *elf_cache;
@@ -124,7 +122,7 @@ void thread_stacks_forget(struct thread_stacks *stacks, pid_t tid)
 static bool is_in_own_poll(const struct watched_loop *loop, const struct capture *capture)
 {
 	/* Where /proc hides a sleeper's registers, all that shows is that no JavaScript runs. */
-	if (!capture->registers.ip)
+	if (!capture->registers.pc)
 		return loop->reader && !capture->js_entry_fp;
 	return syscall_is_epoll(capture->call.number) &&
 	       (int)capture->call.arguments[0] == loop->node_loop.poll_fd;
@@ -188,7 +186,7 @@ int thread_stacks_look(struct thread_stacks *stacks, pid_t tid, struct thread_lo
 		return err;
 	*out = (struct thread_look){ .time_ns = clock_now_ns(),
 				     .was_stopped = stopped_ns > 0,
-				     .is_hidden = !stacks->capture.registers.ip };
+				     .is_hidden = !stacks->capture.registers.pc };
 	if (loop)
 		look_at_loop(loop, &stacks->capture, out);
 	namer_begin_batch(stacks->process->namer);

@@ -1,8 +1,8 @@
 /*
- * Only the integer instructions that compilers emit for sums of fields are known: moves,
+ * Interprets the integer instructions of x86-64 that compilers emit for sums of fields: moves,
  * arithmetic, branches and calls. Opcodes are those of Intel's manual, volume 2, appendix A.
  */
-#include "symbols/v8/heap/heap_eval.h"
+#include "symbols/arch/evaluator.h"
 
 #include <string.h>
 

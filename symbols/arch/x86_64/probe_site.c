@@ -2,7 +2,7 @@
  * A probe in the middle of an instruction would crash the target, so nothing is decoded: the
  * prologue must consist of these exact x86-64 encodings, taken from glibc and from compilers.
  */
-#include "userspace/capture/ebpf/probe_site.h"
+#include "symbols/arch/decoder.h"
 
 #include <string.h>
 

@@ -1,4 +1,5 @@
-#include "symbols/v8/layout/anchors.h"
+/* Reads the offsets that the stack walk starts from out of the x86-64 code that uses them. */
+#include "symbols/arch/decoder.h"
 
 #include <string.h>
 
@@ -12,7 +13,7 @@
 #define MODRM_BYTE_DISPLACEMENT 0x40
 #define MODRM_LONG_DISPLACEMENT 0x80
 
-struct cursor {
+struct code_cursor {
 	const uint8_t *at, *end;
 };
 
@@ -26,7 +27,7 @@ static const struct root_access store_constant = { 0x49, 0xc7, 0x05 };
 static const struct root_access load_r10 = { 0x4d, 0x8b, 0x15 };
 static const struct root_access load_rax = { 0x49, 0x8b, 0x05 };
 
-static bool take_bytes(struct cursor *cursor, void *out, size_t sz)
+static bool take_bytes(struct code_cursor *cursor, void *out, size_t sz)
 {
 	if ((size_t)(cursor->end - cursor->at) < sz)
 		return false;
@@ -36,7 +37,7 @@ static bool take_bytes(struct cursor *cursor, void *out, size_t sz)
 }
 
 /* Passes exactly these bytes. */
-static bool expect(struct cursor *cursor, const char *bytes, size_t sz)
+static bool expect(struct code_cursor *cursor, const char *bytes, size_t sz)
 {
 	if ((size_t)(cursor->end - cursor->at) < sz || memcmp(cursor->at, bytes, sz) != 0)
 		return false;
@@ -47,9 +48,9 @@ static bool expect(struct cursor *cursor, const char *bytes, size_t sz)
 #define EXPECT(cursor, literal) expect(cursor, literal, sizeof(literal) - 1)
 
 /* Passes such an instruction and gives its offset in the Isolate; else 0. */
-static uint32_t take_access(struct cursor *cursor, const struct root_access *access)
+static uint32_t take_access(struct code_cursor *cursor, const struct root_access *access)
 {
-	struct cursor next = *cursor;
+	struct code_cursor next = *cursor;
 	struct root_access seen;
 	int8_t narrow;
 	int32_t displacement;
@@ -70,7 +71,7 @@ static uint32_t take_access(struct cursor *cursor, const struct root_access *acc
 }
 
 /* "push [field]; mov [field], 0" */
-static uint32_t take_saved_field(struct cursor *cursor)
+static uint32_t take_saved_field(struct code_cursor *cursor)
 {
 	uint32_t offset = take_access(cursor, &push_field);
 
@@ -81,7 +82,7 @@ static uint32_t take_saved_field(struct cursor *cursor)
 }
 
 /* A new frame with its type, the callee-saved registers, and "mov r13, rdi". */
-static bool take_prologue(struct cursor *cursor)
+static bool take_prologue(struct code_cursor *cursor)
 {
 	uint8_t frame_type;
 
@@ -92,7 +93,7 @@ static bool take_prologue(struct cursor *cursor)
 
 bool v8_anchors_from_js_entry(const uint8_t code[V8_JS_ENTRY_SZ], struct v8_offsets *out)
 {
-	struct cursor cursor = { code, code + V8_JS_ENTRY_SZ };
+	struct code_cursor cursor = { code, code + V8_JS_ENTRY_SZ };
 
 	if (!take_prologue(&cursor))
 		return false;

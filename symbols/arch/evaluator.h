@@ -1,5 +1,5 @@
 /*
- * Works out what one of V8's small accessors would return, by interpreting its x86-64 code here
+ * Works out what one of V8's small accessors would return, by interpreting its machine code here
  * against the target's memory. Nothing runs in the target, and nothing is written to it.
  */
 #pragma once

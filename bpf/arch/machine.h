@@ -1,0 +1,14 @@
+/*
+ * The registers and stack frames of the machine, for the kernel side and for user space. Each
+ * machine has a folder here that defines the same names. Code outside arch/ uses only those names,
+ * and of struct cpu_registers only pc, sp, fp and the interpreter's two.
+ */
+#pragma once
+
+#include "bpf/arch/x86_64/machine.h"
+
+#define WORD_SZ sizeof(uint64_t)
+/* The distance from a frame pointer to a member of struct frame_words. */
+#define FRAME_SLOT(member)                                \
+	(__builtin_offsetof(struct frame_words, member) - \
+	 __builtin_offsetof(struct frame_words, caller_fp))

@@ -1,0 +1,61 @@
+#include "symbols/libuv/loop.h"
+
+#define TIMES_POLLS_FLAG 1
+#define HANDLE_MAX 1000000
+#define WALK_TRIES 5
+
+/* uv__loop_internal_fields_t. Before libuv 1.45 the times follow the flags. */
+struct internal_fields {
+	uint64_t flags, iteration_cnt, other_counters[15];
+	struct poll_times times;
+};
+
+int loop_handles_find(const struct process *process, uint64_t loop_address,
+		      bool (*matches)(void *context, const struct uv_handle_image *handle),
+		      void *context)
+{
+	uint64_t head = loop_address + LOOP_HANDLE_QUEUE;
+
+	for (int tried = 0; tried < WALK_TRIES; tried++) {
+		uint64_t link = process_read_word(process, head);
+
+		for (int walked = 0; link != head && walked < HANDLE_MAX; walked++) {
+			struct uv_handle_image handle = { 0 };
+
+			process_read_some(process, link - offsetof(struct uv_handle_image, next),
+					  &handle, sizeof(handle));
+			if (handle.loop != loop_address)
+				break;
+			if (matches(context, &handle))
+				return 1;
+			link = handle.next;
+		}
+		if (link == head)
+			return 0;
+	}
+	return -1;
+}
+
+bool loop_times_its_polls(const struct process *process, uint64_t fields)
+{
+	return process_read_word(process, fields) & TIMES_POLLS_FLAG;
+}
+
+uint64_t loop_iteration_count_address(uint64_t fields)
+{
+	return fields + offsetof(struct internal_fields, iteration_cnt);
+}
+
+bool loop_read_poll_times(const struct process *process, uint64_t fields, struct poll_times *out,
+			  uint64_t *iteration_cnt)
+{
+	struct internal_fields copy;
+
+	if (!iteration_cnt)
+		return process_read(process, fields + sizeof(copy.flags), out, sizeof(*out));
+	if (!process_read(process, fields, &copy, sizeof(copy)))
+		return false;
+	*out = copy.times;
+	*iteration_cnt = copy.iteration_cnt;
+	return true;
+}

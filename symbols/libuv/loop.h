@@ -1,0 +1,35 @@
+/* Reads the handles and poll times of a libuv loop, from a process that keeps running. */
+#pragma once
+
+#include "bpf/libuv/abi.h"
+#include "core/process/process.h"
+
+/* A uv_handle_t. The last two members are those of a uv_signal_t. */
+struct uv_handle_image {
+	uint64_t data, loop;
+	uint32_t type, padding;
+	uint64_t close_callback, next, previous;
+	uint64_t reserved[6];
+	uint64_t callback;
+	int32_t signal_number;
+};
+
+/* Oldest first. Returns 1 once a handle matches, 0 if none does, -1 if the list kept moving. */
+int loop_handles_find(const struct process *process, uint64_t loop_address,
+		      bool (*matches)(void *context, const struct uv_handle_image *handle),
+		      void *context);
+
+/*
+ * For eventLoopUtilization(), Node has libuv note when it enters a poll that may sleep, and add up
+ * the time spent there. `fields` is the address of the loop's uv__loop_internal_fields_t.
+ */
+struct poll_times {
+	uint64_t entry_ns, idle_ns;
+};
+
+bool loop_times_its_polls(const struct process *process, uint64_t fields);
+/* For libuv 1.45 and later, which counts iterations. */
+uint64_t loop_iteration_count_address(uint64_t fields);
+/* `iteration_cnt` must be NULL if, and only if, this libuv has no such count. */
+bool loop_read_poll_times(const struct process *process, uint64_t fields, struct poll_times *out,
+			  uint64_t *iteration_cnt);
