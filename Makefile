@@ -9,13 +9,17 @@ CFLAGS ?= -O2 -g
 SANITIZE ?= -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize=pointer-overflow \
 	-fno-sanitize-recover=all -fno-omit-frame-pointer
 JOBS ?= $(shell nproc)
+# Debian 12 has llhttp only as C source, in node-llhttp.
+LLHTTP_SOURCE ?= /usr/share/llhttp
+LLHTTP_INCLUDE ?= /usr/share/include/llhttp
 
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wmissing-prototypes
-PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -DLOOPSCOPE_VERSION='"$(VERSION)"' -I. -isystem $(BUILD)/gen
+PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -DLOOPSCOPE_VERSION='"$(VERSION)"' -I. -isystem $(BUILD)/gen \
+	-isystem $(LLHTTP_INCLUDE)
 HARDENING := -fstack-protector-strong -D_FORTIFY_SOURCE=2
 BPF_FLAGS := -target bpf -mcpu=v2 -O2 -g -I. -idirafter /usr/include/$(shell $(CC) -print-multiarch)
 LIBS := -lbpf -lelf -lunwind-x86_64 -lunwind -lcjson -liberty -lunistring -lnettle \
-	-lcap -lwslay -lhttp_parser -levent_extra -levent_core -lzstd -lz -lm -pthread
+	-lcap -lwslay -levent_extra -levent_core -lzstd -lz -lm -pthread
 
 MAIN := userspace/cli/main.c
 SOURCES := $(filter-out $(MAIN),$(sort $(shell find core cdp symbols userspace -name '*.c')))
@@ -37,7 +41,7 @@ all: $(BUILD)/loopscope
 $(BUILD)/loopscope: $(BUILD)/obj/$(MAIN:.c=.o) $(ARCHIVE)
 	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,-z,relro,-z,now -o $@ $^ $(LIBS)
 
-$(ARCHIVE): $(OBJECTS)
+$(ARCHIVE): $(OBJECTS) $(addprefix $(BUILD)/obj/llhttp/,api.o http.o llhttp.o)
 	rm -f $@
 	$(AR) rcs $@ $^
 
@@ -50,6 +54,10 @@ $(BUILD)/obj/userspace/capture/inspector/profiler.o: $(wildcard userspace/captur
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_FLAGS) $(WARNINGS) $(HARDENING) $(CFLAGS) -MD -MP -c -o $@ $<
+
+$(BUILD)/obj/llhttp/%.o: $(LLHTTP_SOURCE)/%.c $(LLHTTP_INCLUDE)/llhttp.h
+	@mkdir -p $(@D)
+	$(CC) -I$(LLHTTP_INCLUDE) $(HARDENING) $(CFLAGS) -c -o $@ $<
 
 $(BUILD)/gen/loopscope.bpf.o: bpf/loopscope.bpf.c $(wildcard bpf/*.h)
 	@mkdir -p $(@D)

@@ -1,7 +1,7 @@
 #include "cdp/http.h"
 
 #include <errno.h>
-#include <http_parser.h>
+#include <llhttp.h>
 #include <nettle/base64.h>
 #include <poll.h>
 #include <stdio.h>
@@ -15,7 +15,7 @@
 #define WEBSOCKET_NONCE_SZ 16
 
 struct response {
-	http_parser parser;
+	llhttp_t parser;
 	ARRAY_OF(char) body;
 	bool complete;
 };
@@ -26,7 +26,7 @@ int cdp_bad_peer(const struct cdp_socket *socket, int err, const char *deed, str
 			 socket->label, deed);
 }
 
-static int on_body(http_parser *parser, const char *bytes, size_t sz)
+static int on_body(llhttp_t *parser, const char *bytes, size_t sz)
 {
 	struct response *response = parser->data;
 
@@ -35,38 +35,41 @@ static int on_body(http_parser *parser, const char *bytes, size_t sz)
 	return 0;
 }
 
-static int on_complete(http_parser *parser)
+static int on_complete(llhttp_t *parser)
 {
 	((struct response *)parser->data)->complete = true;
-	http_parser_pause(parser, 1);
-	return 0;
+	return HPE_PAUSED;
 }
 
 /* Leaves in the socket whatever follows the response. */
 static int read_response(const struct cdp_socket *socket, struct response *response, struct diag *d)
 {
-	static const http_parser_settings settings = { .on_body = on_body,
-						       .on_message_complete = on_complete };
+	static const llhttp_settings_t settings = { .on_body = on_body,
+						    .on_message_complete = on_complete };
 	uint64_t deadline_ns = clock_now_ns() + CDP_TIMEOUT_NS;
 	char bytes[4 * KIB];
 
-	http_parser_init(&response->parser, HTTP_RESPONSE);
+	llhttp_init(&response->parser, HTTP_RESPONSE, &settings);
 	response->parser.data = response;
 	for (size_t total_sz = 0; total_sz <= CDP_HTTP_MAX_SZ;) {
 		if (!file_await(socket->fd, POLLIN, deadline_ns))
 			return cdp_bad_peer(socket, -ETIMEDOUT, "did not answer within 5 s", d);
 
 		ssize_t sz = recv(socket->fd, bytes, sizeof(bytes), MSG_PEEK);
-		size_t used_sz = http_parser_execute(&response->parser, &settings, bytes,
-						     (size_t)MAX(sz, 0));
+		llhttp_errno_t status =
+			sz > 0 ? llhttp_execute(&response->parser, bytes, (size_t)sz)
+			       : llhttp_finish(&response->parser);
+		size_t used_sz = (size_t)MAX(sz, 0);
 
-		if (sz > 0 && used_sz)
+		if (used_sz && status == HPE_PAUSED)
+			used_sz = (size_t)(llhttp_get_error_pos(&response->parser) - bytes);
+		if (used_sz)
 			recv(socket->fd, bytes, used_sz, 0);
 		if (response->complete)
 			return 0;
 		if (sz <= 0)
 			return cdp_bad_peer(socket, -EPROTO, "hung up before it had answered", d);
-		if (response->parser.http_errno)
+		if (status != HPE_OK)
 			return cdp_bad_peer(socket, -EPROTO, "sent something that is not HTTP", d);
 		total_sz += used_sz;
 	}
@@ -74,7 +77,7 @@ static int read_response(const struct cdp_socket *socket, struct response *respo
 }
 
 static int exchange(const struct cdp_socket *socket, const char *path, const char *headers,
-		    enum http_status wanted, struct response *response, struct diag *d)
+		    llhttp_status_t wanted, struct response *response, struct diag *d)
 {
 	char *request = must_format("GET %s HTTP/1.1\r\nHost: %s\r\n%s\r\n", path,
 				    socket->authority, headers);

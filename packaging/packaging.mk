@@ -8,7 +8,7 @@ UNITDIR ?= $(PREFIX)/lib/systemd/system
 
 # Of libraries, the ordinary binary holds only these; it loads the others.
 BUILT_IN_FILES = $(shell $(CC) -print-file-name=libiberty.a) /usr/include/uthash.h \
-	/usr/include/bpf/bpf_helpers.h $(PAGE_LICENCES)
+	/usr/include/bpf/bpf_helpers.h $(LLHTTP_INCLUDE)/llhttp.h $(PAGE_LICENCES)
 LICENCES_SOURCE := userspace/cli/licences.c
 
 $(BUILD)/gen/licences.txt: packaging/list-licences packaging/NOTICE $(PAGE_LICENCES)

@@ -65,8 +65,8 @@ static void finds_requests_wherever_they_are_cut(void **state)
 	(void)state;
 	assert_at_any_cuts(
 		false,
-		"GET /a?secret HTTP/1.1\r\nX-Request-ID: ignored\r\nTraceParent:  00-" TRACE_ID
-		"-00f067aa0ba902b7-01\r\n\r\n"
+		"GET /a?secret HTTP/1.1\r\nX-Request-ID: ignored\r\nEmpty:\r\nTraceParent:  "
+		"00-" TRACE_ID "-00f067aa0ba902b7-01\r\n\r\n"
 		"POST /b;jsessionid=1 HTTP/1.1\r\nContent-Length: 18\r\n\r\nGET /no HTTP/1.1\r\n"
 		"\r\nQUERY http://user:secret@host/c#d HTTP/1.1\r\nx-request-id: r 1 \r\n"
 		"traceparent: 00-bad\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nab\r\n0\r\n"

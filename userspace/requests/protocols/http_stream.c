@@ -11,7 +11,6 @@
 #define TRACE_ID_SZ 32
 #define HEX "0123456789abcdefABCDEF"
 #define FILLER_SZ (64 * KIB)
-#define SKIP_BODY 1
 #define EVENT_STREAM "text/event-stream"
 
 /* `*sz` goes on counting past the room. */
@@ -80,8 +79,9 @@ static bool is_name(const struct http_stream *stream, const char *name)
 	return stream->name_sz == strlen(name) && strcasecmp(stream->name, name) == 0;
 }
 
-static void end_header(struct http_stream *stream)
+static int on_header(llhttp_t *parser)
 {
+	struct http_stream *stream = parser->data;
 	size_t sz = MIN(stream->value_sz, sizeof(stream->value) - 1);
 
 	while (sz && isblank((unsigned char)stream->value[sz - 1]))
@@ -96,10 +96,10 @@ static void end_header(struct http_stream *stream)
 	else if (is_name(stream, "host"))
 		copy_printable(stream->head.host, HTTP_VALUE_SZ, stream->value, sz);
 	stream->name_sz = stream->value_sz = 0;
-	stream->in_value = false;
+	return 0;
 }
 
-static int on_url(http_parser *parser, const char *bytes, size_t sz)
+static int on_url(llhttp_t *parser, const char *bytes, size_t sz)
 {
 	struct http_stream *stream = parser->data;
 
@@ -107,21 +107,18 @@ static int on_url(http_parser *parser, const char *bytes, size_t sz)
 	return 0;
 }
 
-static int on_name(http_parser *parser, const char *bytes, size_t sz)
+static int on_name(llhttp_t *parser, const char *bytes, size_t sz)
 {
 	struct http_stream *stream = parser->data;
 
-	if (stream->in_value)
-		end_header(stream);
 	append(stream->name, sizeof(stream->name), &stream->name_sz, bytes, sz);
 	return 0;
 }
 
-static int on_value(http_parser *parser, const char *bytes, size_t sz)
+static int on_value(llhttp_t *parser, const char *bytes, size_t sz)
 {
 	struct http_stream *stream = parser->data;
 
-	stream->in_value = true;
 	append(stream->value, sizeof(stream->value), &stream->value_sz, bytes, sz);
 	return 0;
 }
@@ -133,45 +130,49 @@ static void end_head(struct http_stream *stream)
 		take_path(stream);
 }
 
-static void pause_at(struct http_stream *stream, enum http_step step, enum http_phase next)
+static int pause_at(struct http_stream *stream, enum http_step step, enum http_phase next)
 {
 	stream->step = step;
 	stream->phase = next;
-	http_parser_pause(&stream->parser, 1);
+	return HPE_PAUSED;
 }
 
-static int on_head(http_parser *parser)
+static int on_head(llhttp_t *parser)
 {
 	struct http_stream *stream = parser->data;
 	unsigned int status = parser->status_code;
 
-	end_header(stream);
 	end_head(stream);
-	pause_at(stream, HTTP_HEAD_READ, HTTP_IN_BODY);
-	return stream->of_responses && (stream->answers_head || status == HTTP_STATUS_NO_CONTENT ||
-					status == HTTP_STATUS_NOT_MODIFIED)
-		       ? SKIP_BODY
-		       : 0;
+	if (stream->answers_head || status == HTTP_STATUS_NO_CONTENT ||
+	    status == HTTP_STATUS_NOT_MODIFIED)
+		parser->flags |= F_SKIPBODY;
+	return pause_at(stream, HTTP_HEAD_READ, HTTP_AFTER_HEAD);
 }
 
-static int on_end(http_parser *parser)
+static int on_end(llhttp_t *parser)
 {
-	pause_at(parser->data, HTTP_END, HTTP_BETWEEN);
-	return 0;
+	return pause_at(parser->data, HTTP_END, HTTP_BETWEEN);
 }
 
+static const llhttp_settings_t head_callbacks = { .on_url = on_url,
+						  .on_header_field = on_name,
+						  .on_header_value = on_value,
+						  .on_header_value_complete = on_header,
+						  .on_headers_complete = on_head };
+/* Trailers are not read. */
+static llhttp_settings_t body_callbacks = { .on_message_complete = on_end };
+
+/* Returns how many of the bytes were used. */
 static size_t parse(struct http_stream *stream, const char *bytes, size_t sz)
 {
-	static const http_parser_settings of_head = { .on_url = on_url,
-						      .on_header_field = on_name,
-						      .on_header_value = on_value,
-						      .on_headers_complete = on_head };
-	static const http_parser_settings of_body = { .on_message_complete = on_end };
+	llhttp_t *parser = &stream->parser;
 
 	stream->step = HTTP_NEEDS_INPUT;
-	stream->parser.data = stream;
-	return http_parser_execute(&stream->parser,
-				   stream->phase == HTTP_IN_HEAD ? &of_head : &of_body, bytes, sz);
+	parser->data = stream;
+	if (llhttp_execute(parser, bytes, sz) == HPE_OK)
+		return sz;
+	llhttp_resume(parser);
+	return (size_t)(llhttp_get_error_pos(parser) - bytes);
 }
 
 static void consume(struct http_input *input, size_t sz)
@@ -235,13 +236,28 @@ static enum http_step begin(struct http_stream *stream, struct http_input *input
 	head->request_id[0] = '\0';
 	head->asks_for_events = false;
 	stream->method_sz = stream->name_sz = stream->value_sz = stream->url_sz = 0;
-	stream->in_value = stream->has_traceparent = false;
+	stream->has_traceparent = false;
 	stream->phase = stream->of_responses ? HTTP_IN_HEAD : HTTP_IN_METHOD;
-	http_parser_init(&stream->parser, stream->of_responses ? HTTP_RESPONSE : HTTP_REQUEST);
+	llhttp_init(&stream->parser, stream->of_responses ? HTTP_RESPONSE : HTTP_REQUEST,
+		    &head_callbacks);
 	return HTTP_BEGIN;
 }
 
-/* Node knows methods that the parser does not, so that is told of one that they share. */
+/*
+ * The llhttp of Debian 12 refuses methods that Node accepts or sends, such as QUERY. Only those are
+ * parsed as SEARCH, which is QUERY's former name. The head keeps the real one.
+ */
+static const char *method_for_parser(const char *method)
+{
+#define METHOD_TEXT(number, name, text) #text,
+	static const char *const known[] = { HTTP_METHOD_MAP(METHOD_TEXT) };
+
+	for (size_t i = 0; i < ARRAY_SIZE(known); i++)
+		if (text_equals(method, known[i]))
+			return method;
+	return "SEARCH";
+}
+
 static enum http_step read_method(struct http_stream *stream, struct http_input *input)
 {
 	char *method = stream->head.method;
@@ -260,7 +276,7 @@ static enum http_step read_method(struct http_stream *stream, struct http_input 
 	if (text_equals(method, "PRI"))
 		return give_up(stream, input, HTTP_VERSION_2);
 
-	const char *known = text_equals(method, "CONNECT") ? "CONNECT" : "POST";
+	const char *known = method_for_parser(method);
 
 	stream->phase = HTTP_IN_HEAD;
 	parse(stream, known, strlen(known));
@@ -269,12 +285,22 @@ static enum http_step read_method(struct http_stream *stream, struct http_input 
 
 static enum http_step read_seen(struct http_stream *stream, struct http_input *input)
 {
-	consume(input, parse(stream, input->bytes, input->copied_sz));
-	if (stream->step != HTTP_NEEDS_INPUT)
-		http_parser_pause(&stream->parser, 0);
-	else if (stream->parser.http_errno)
+	size_t sz = parse(stream, input->bytes, input->copied_sz);
+
+	if (stream->parser.error)
 		return give_up(stream, input, HTTP_MALFORMED);
+	consume(input, sz - (stream->phase == HTTP_AFTER_HEAD));
 	return stream->step;
+}
+
+/* A message without a body ends here. */
+static enum http_step begin_body(struct http_stream *stream, struct http_input *input)
+{
+	consume(input, 1);
+	stream->phase = HTTP_IN_BODY;
+	stream->parser.settings = &body_callbacks;
+	parse(stream, "", 0);
+	return stream->parser.error ? give_up(stream, input, HTTP_MALFORMED) : stream->step;
 }
 
 /* The parser only counts the bytes of a body, and refuses zeroes anywhere else. */
@@ -291,7 +317,9 @@ static enum http_step read_unseen(struct http_stream *stream, struct http_input 
 	}
 
 	/* Two bytes after a chunk's data can only end its line. */
-	uint64_t data_sz = stream->parser.content_length;
+	uint64_t data_sz = llhttp_message_needs_eof(&stream->parser)
+				   ? UINT64_MAX
+				   : stream->parser.content_length;
 	size_t unseen_sz = input->sz - input->tail_sz;
 	bool ends_line = !data_sz && unseen_sz == strlen("\r\n");
 
@@ -302,7 +330,7 @@ static enum http_step read_unseen(struct http_stream *stream, struct http_input 
 	consume(input,
 		ends_line ? parse(stream, "\r\n", unseen_sz)
 			  : parse(stream, filler, MIN(MIN(unseen_sz, data_sz), sizeof(filler))));
-	if (stream->step == HTTP_NEEDS_INPUT && stream->parser.http_errno)
+	if (stream->parser.error)
 		stream->phase = HTTP_BLIND;
 	return stream->step;
 }
@@ -355,6 +383,8 @@ enum http_step http_stream_next(struct http_stream *stream, struct http_input *i
 			step = begin(stream, input);
 		else if (stream->phase == HTTP_IN_METHOD)
 			step = read_method(stream, input);
+		else if (stream->phase == HTTP_AFTER_HEAD)
+			step = begin_body(stream, input);
 		else if (stream->phase == HTTP_BLIND)
 			step = read_blindly(stream, input);
 		else
@@ -366,12 +396,12 @@ enum http_step http_stream_next(struct http_stream *stream, struct http_input *i
 
 bool http_stream_has_no_end(const struct http_stream *stream)
 {
-	const http_parser *parser = &stream->parser;
+	const llhttp_t *parser = &stream->parser;
 
 	if (stream->phase != HTTP_BLIND && stream->phase != HTTP_IN_BODY)
 		return false;
 	return !(parser->flags & F_CHUNKED) &&
-	       (stream->phase == HTTP_BLIND || !(parser->flags & F_CONTENTLENGTH));
+	       (stream->phase == HTTP_BLIND || !(parser->flags & F_CONTENT_LENGTH));
 }
 
 bool http_stream_is_chunked(const struct http_stream *stream)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include <http_parser.h>
+#include <llhttp.h>
 #include <stdbool.h>
 
 #define HTTP_METHOD_SZ 16
@@ -46,6 +46,7 @@ enum http_phase {
 	HTTP_BETWEEN,
 	HTTP_IN_METHOD,
 	HTTP_IN_HEAD,
+	HTTP_AFTER_HEAD, /* its last byte is still in the input, so that the caller comes back */
 	HTTP_IN_BODY,
 	HTTP_BLIND, /* in a body whose framing was not seen */
 };
@@ -57,10 +58,10 @@ struct http_stream {
 	bool of_responses;
 	enum http_phase phase;
 	enum http_step step; /* at which the parser has paused */
-	http_parser parser;
+	llhttp_t parser;
 	char name[16], value[HTTP_VALUE_SZ], url[2 * HTTP_PATH_SZ];
 	size_t method_sz, name_sz, value_sz, url_sz;
-	bool in_value, has_traceparent;
+	bool has_traceparent;
 };
 
 void http_stream_init(struct http_stream *stream, bool of_responses);
