@@ -39,15 +39,17 @@ function runQueueMs(pid) {
 
 async function watch(scene, stage, mode) {
   const { target, defer } = scene;
-  const loopscope = startLoopscope([...(await mode.aim(target)), '--json', '-d', 60, ...mode.args], {
-    wrapper: loopscopeWrapper(mode, target),
-  });
+  const command = mode.recordTo ? ['record', '-o', mode.recordTo] : [];
+  if (mode.recordTo) fs.rmSync(mode.recordTo, { recursive: true, force: true });
+  const args = [...command, ...(await mode.aim(target)), '--json', '-d', 60, ...mode.args];
+  const loopscope = startLoopscope(args, { wrapper: loopscopeWrapper(mode, target) });
   defer(() => loopscope.kill());
   const queuedBeforeMs = runQueueMs(target.pid);
   await loopscope.watching();
   const measured = await (stage.during ? stage.during(scene) : target.run());
   if (!stage.exitStatus) await loopscope.interrupt();
-  const report = await loopscope.report(stage.exitStatus);
+  let report = await loopscope.report(stage.exitStatus);
+  if (mode.recordTo) report = await startLoopscope(['report', mode.recordTo, '--json']).report();
   return { report, measured, queuedMs: runQueueMs(target.pid) - queuedBeforeMs || 0 };
 }
 
@@ -88,7 +90,8 @@ function wasDisturbed(incident, { measured, queuedMs }) {
 /**
  * Gives { checks, attempts, report, measured }; judge.js describes the checks. A run that misses is
  * repeated only if the kernel says that other load held the target up, which changes the answer.
- * ../accuracy/modes.js describes the mode.
+ * ../accuracy/modes.js describes the mode. With `recordTo`, a folder, the report is made from a
+ * recording, which stays there.
  */
 async function runIncident(incident, version, mode = loadMode('ebpf')) {
   for (let attempts = 1; ; attempts++) {

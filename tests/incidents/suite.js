@@ -16,20 +16,23 @@ function chooseVersions(incident, index, count) {
   return Array.from({ length: count }, (_, turn) => able[(index + 2 * turn) % able.length]);
 }
 
+/** One preemption at the edge of a turn exceeds 1 ms; timing.test.js holds that bound. */
+function withEdgeTolerance(incident) {
+  return { ...incident, toleranceMs: Math.max(incident.toleranceMs ?? 0, 25) };
+}
+
 /** `mode` is the name of a file in ../accuracy/modes. */
 function testIncidents(incidents, { majorsEach = 1, mode: modeName = 'ebpf' } = {}) {
   const mode = loadMode(modeName);
   incidents.forEach((incident, index) => {
     for (const version of chooseVersions(incident, index, majorsEach)) {
-      // One preemption at the edge of a turn exceeds 1 ms; timing.test.js holds that bound.
-      const lenient = { ...incident, toleranceMs: Math.max(incident.toleranceMs ?? 0, 25) };
       const title = `${incident.name} on Node ${version} (${mode.name})`;
       test(title, { skip: whyNot(incident, version, mode) }, async () => {
-        const { checks } = await runIncident(lenient, version, mode);
+        const { checks } = await runIncident(withEdgeTolerance(incident), version, mode);
         assert.deepEqual(checks.filter(({ ok }) => !ok).map(describeMiss), []);
       });
     }
   });
 }
 
-module.exports = { testIncidents };
+module.exports = { chooseVersions, testIncidents, withEdgeTolerance };
