@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "core/shortage.h"
+#include "symbols/arch/decoder.h"
 #include "symbols/v8/layout/gc_sites.h"
-#include "userspace/capture/ebpf/probe_site.h"
 
 bool probe_attach_all(struct program *program, enum probe_handler handler,
 		      const struct node_process *node, const struct module *module,
@@ -104,19 +104,16 @@ static bool attach_by_name(struct program *program, enum probe_handler handler,
 			   const struct node_process *node, const char *name, struct hook *out)
 {
 	const struct module *module = modules_defining(node->modules, name) ?: node->node;
-	/* It turns a size into an end, which on_parse allows for. A probe on it costs thrice as
-	 * much. */
-	static const uint8_t add_rsi_to_rdx[] = { 0x48, 0x01, 0xf2 };
-	uint8_t first[sizeof(add_rsi_to_rdx)];
+	uint8_t first[PROBE_SITE_SCAN_SZ];
 	struct elf_symbol function;
 
 	errno = ENOENT;
 	if (!elf_file_find(module->elf, name, &function))
 		return false;
+	/* A probe on the instruction that turns the size into an end costs three times as much. */
 	if (handler == PROBE_PARSE &&
-	    elf_file_read(module->elf, function.address, first, sizeof(first)) &&
-	    memcmp(first, add_rsi_to_rdx, sizeof(first)) == 0)
-		function.address += sizeof(first);
+	    elf_file_read(module->elf, function.address, first, sizeof(first)))
+		function.address += code_size_to_end_sz(first); /* on_parse allows for this */
 	return probe_attach(program, handler, node, module, function.address, out);
 }
 
