@@ -24,7 +24,7 @@ struct frame_entry {
 };
 
 /* Of the refused functions that share a slot, the one that leads a running majority vote. */
-struct candidate {
+struct refused_function {
 	uint64_t fingerprint, lead_ns;
 };
 
@@ -35,7 +35,7 @@ struct catalog {
 	uint64_t refused_cnt;
 
 	uint64_t threshold_ns, claimed_ns;
-	struct candidate candidates[CANDIDATE_CNT];
+	struct refused_function candidates[CANDIDATE_CNT];
 };
 
 const struct frame *frame_unnamed(enum frame_kind kind)
@@ -182,7 +182,7 @@ static bool grows_hot(struct catalog *catalog, const struct frame *draft)
 
 	hash = fingerprint_bytes(hash + draft->defined_at.column, place, strlen(place));
 
-	struct candidate *candidate = &catalog->candidates[(hash >> 32) % CANDIDATE_CNT];
+	struct refused_function *candidate = &catalog->candidates[(hash >> 32) % CANDIDATE_CNT];
 	uint64_t hot_ns = catalog->threshold_ns / HOT_DIVISOR;
 	uint64_t ns = MIN(catalog->claimed_ns, hot_ns);
 
@@ -191,7 +191,7 @@ static bool grows_hot(struct catalog *catalog, const struct frame *draft)
 	else if (candidate->lead_ns > ns)
 		candidate->lead_ns -= ns;
 	else
-		*candidate = (struct candidate){ hash, ns };
+		*candidate = (struct refused_function){ hash, ns };
 	return candidate->fingerprint == hash && candidate->lead_ns == hot_ns;
 }
 

@@ -29,7 +29,7 @@ static inline bool catalog_is_full(const struct catalog *catalog)
 	return catalog_refused_cnt(catalog) > 0;
 }
 
-/* Why frames deserve the room that is kept for stalls. All zeroes: they do not. */
+/* Why the next frames may use the budget that is reserved for stalls. All zeroes: they may not. */
 struct name_claim {
 	uint64_t turn_age_ns;
 	uint64_t ns; /* that their stack stands for */

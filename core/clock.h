@@ -10,7 +10,7 @@
 
 /* Now. If loopscope itself runs in a time namespace, that namespace's offset is taken out. */
 uint64_t clock_now_ns(void);
-/* Nanoseconds since 1970, for anchors only. */
+/* Nanoseconds since 1970. Only for converting the common clock to wall time. */
 uint64_t clock_wall_ns(void);
 /* The CPU time that the calling thread has used. */
 uint64_t clock_cpu_ns(void);

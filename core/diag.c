@@ -18,8 +18,22 @@ void warner_say(const struct warner *warner, enum warning_code code, const char 
 	struct diag warning;
 	va_list args;
 
+	if (!warner->warn)
+		return;
 	va_start(args, format);
 	vsnprintf(warning.message, sizeof(warning.message), format, args);
 	va_end(args);
 	warner->warn(warner->context, (struct warning){ code, warning.message });
+}
+
+void warning_list_add(warning_list *list, struct warning warning)
+{
+	*array_push(list) = (struct warning){ warning.code, must_strdup(warning.text) };
+}
+
+void warning_list_free(warning_list *list)
+{
+	array_for_each(warning, list)
+		free((char *)warning->text);
+	array_free(list);
 }

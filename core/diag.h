@@ -1,5 +1,7 @@
-/* A failure, worded where its cause is known: what failed, why, and what to do next. */
+/* Errors and warnings. Each is worded where its cause is known: what failed, why, what to do. */
 #pragma once
+
+#include "core/memory.h"
 
 struct diag {
 	char message[512];
@@ -39,6 +41,13 @@ struct warning {
 	const char *text;
 };
 
+/* It owns the texts. */
+typedef ARRAY_OF(struct warning) warning_list;
+
+void warning_list_add(warning_list *list, struct warning warning);
+void warning_list_free(warning_list *list);
+
+/* Receives warnings. One that is all zeroes drops them. */
 struct warner {
 	void (*warn)(void *context, struct warning warning); /* borrows its text */
 	void *context;

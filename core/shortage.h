@@ -1,4 +1,4 @@
-/* Running out of descriptors or memory, which must never be worded as a missing feature. */
+/* Running out of descriptors or memory, which must never be reported as a missing feature. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,6 +13,6 @@ bool is_shortage(int error);
  * the brief reads of /proc, for source files and for the outputs.
  */
 bool descriptors_available(size_t cnt);
-/* Words the shortage `error`, after what could not be done, and returns -error. */
+/* Fails with "cannot ACTION: ...", the shortage and its remedy. Returns -error. */
 int shortage_fail(struct diag *d, int error, const char *action_format, ...)
 	__attribute__((format(printf, 3, 4)));

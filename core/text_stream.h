@@ -1,4 +1,4 @@
-/* A text that is built by printing to a stream. As in memory.h, no room ends the program. */
+/* A text that is built by printing to a stream. Running out of memory ends the program. */
 #pragma once
 
 #include <stdio.h>

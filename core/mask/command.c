@@ -22,13 +22,13 @@ static const char verbs[] = " start run run-script exec dev serve server worker 
 static const char naming_words[] = " run run-script exec npx pnpx yarn pnpm --name --role --queue"
 				   " --service --mode --env --worker --type ";
 
-struct command {
-	struct slice text;
-	struct slice word, before;
+struct word_scanner {
+	struct mask_slice text;
+	struct mask_slice word, before;
 	size_t end; /* of the word */
 };
 
-static bool next_word(struct command *command)
+static bool next_word(struct word_scanner *command)
 {
 	size_t start = slice_skip(command->text, command->end, " ");
 
@@ -38,12 +38,12 @@ static bool next_word(struct command *command)
 	return command->word.sz;
 }
 
-static bool is_flag(struct slice word)
+static bool is_flag(struct mask_slice word)
 {
 	return slice_at(word, 0) == '-';
 }
 
-static bool is_script(struct slice word)
+static bool is_script(struct mask_slice word)
 {
 	char ending[sizeof("x.mjs")];
 	size_t sz = word.sz < sizeof(ending) ? word.sz : sizeof(ending) - 1;
@@ -52,14 +52,14 @@ static bool is_script(struct slice word)
 	return text_names_script(ending + (*ending == '-')) && slice_find(word, 0, "=") == word.sz;
 }
 
-static struct slice base_name(struct slice path)
+static struct mask_slice base_name(struct mask_slice path)
 {
 	const char *slash = memrchr(path.text, '/', path.sz);
 
 	return slice_part(path, slash ? (size_t)(slash - path.text) + 1 : 0, path.sz);
 }
 
-static void hide_in_script(struct slice word)
+static void hide_in_script(struct mask_slice word)
 {
 	if (!is_script(word) && slice_find(word, 0, "/") == word.sz && looks_like_password(word))
 		slice_hide(word);
@@ -68,10 +68,10 @@ static void hide_in_script(struct slice word)
 }
 
 /* Node's own flags tell no process from another. Returns whether a script follows them. */
-static bool drop_runtime_flags(struct command *command)
+static bool drop_runtime_flags(struct word_scanner *command)
 {
 	while (next_word(command)) {
-		struct slice word = command->word;
+		struct mask_slice word = command->word;
 		size_t name_sz = slice_find(word, 0, "=");
 
 		if (slice_is_among(slice_part(word, 0, name_sz), evaluating_flags)) {
@@ -89,7 +89,7 @@ static bool drop_runtime_flags(struct command *command)
 }
 
 /* `name` is the flag or word before it. */
-static void hide_value(struct slice name, struct slice value)
+static void hide_value(struct mask_slice name, struct mask_slice value)
 {
 	bool is_number = value.sz <= NUMBER_MAX_SZ && slice_skip(value, 0, DIGITS) == value.sz;
 	bool is_name = slice_is_among(name, naming_words) &&
@@ -104,7 +104,7 @@ static void hide_value(struct slice name, struct slice value)
 		hide_in_data(value);
 }
 
-static void hide_in_argument(struct slice before, struct slice word)
+static void hide_in_argument(struct mask_slice before, struct mask_slice word)
 {
 	/* A short flag may have its value joined to it, as in -psecret. */
 	size_t name_sz =
@@ -125,7 +125,7 @@ static void hide_in_argument(struct slice before, struct slice word)
 }
 
 /* As in "PM2 v5.3.0: God Daemon (/root/.pm2)" and "next-server (v14.1.0)". */
-static void hide_in_title_word(struct slice before, struct slice word)
+static void hide_in_title_word(struct mask_slice before, struct mask_slice word)
 {
 	bool is_version = slice_skip(word, 0, "(v" DIGITS ".:)") == word.sz;
 	bool is_label = slice_at(before, before.sz - 1) == ':' && name_is_of_secret(before);
@@ -141,14 +141,14 @@ static void hide_in_title_word(struct slice before, struct slice word)
 		hide_in_data(word);
 }
 
-void hide_in_command(struct slice text)
+void hide_in_command(struct mask_slice text)
 {
-	struct command command = { .text = text };
+	struct word_scanner command = { .text = text };
 
 	if (!next_word(&command))
 		return;
 
-	struct slice program = base_name(command.word);
+	struct mask_slice program = base_name(command.word);
 	/* What an application has put in process.title is meant to be read. */
 	bool is_title = program.sz == command.word.sz && !slice_is_among(program, runners);
 

@@ -15,7 +15,7 @@ static const char link_words[] =
 	" hook hooks webhook webhooks session sessions otp share recover recovery ";
 
 /* Unlike "new", ":id", "42" and "server2.pem". */
-static bool may_be_code(struct slice segment)
+static bool may_be_code(struct mask_slice segment)
 {
 	const char *dot = memrchr(segment.text, '.', segment.sz);
 	size_t ending = dot ? (size_t)(dot - segment.text) + 1 : 0;
@@ -31,7 +31,7 @@ static bool may_be_code(struct slice segment)
 }
 
 /* A path, or a URL from its host on. */
-static void hide_in_path(struct slice path)
+static void hide_in_path(struct mask_slice path)
 {
 	size_t query = slice_find(path, 0, "?#");
 	bool follows_link_word = false;
@@ -42,7 +42,7 @@ static void hide_in_path(struct slice path)
 	for (size_t start = 0, end; start < path.sz; start = end + 1) {
 		end = slice_find(path, start, "/");
 
-		struct slice segment = slice_part(path, start, end);
+		struct mask_slice segment = slice_part(path, start, end);
 
 		if (follows_link_word && may_be_code(segment))
 			slice_hide(segment);
@@ -52,7 +52,7 @@ static void hide_in_path(struct slice path)
 }
 
 /* As in password=x, "token": "x" and Bearer x. A value that starts with `syntax` is none. */
-static void hide_named_values(struct slice text, const char *syntax)
+static void hide_named_values(struct mask_slice text, const char *syntax)
 {
 	for (size_t start = 0, end; start < text.sz; start = end) {
 		for (end = start;
@@ -63,7 +63,7 @@ static void hide_named_values(struct slice text, const char *syntax)
 			continue;
 		}
 
-		struct slice name = slice_part(text, start, end);
+		struct mask_slice name = slice_part(text, start, end);
 		size_t sign = slice_skip(text, end, " " QUOTES);
 		size_t value = slice_skip(text, sign, "=: ");
 		bool is_scheme =
@@ -84,7 +84,7 @@ static void hide_named_values(struct slice text, const char *syntax)
 		if (end <= value)
 			continue;
 
-		struct slice given = slice_part(text, value, end);
+		struct mask_slice given = slice_part(text, value, end);
 
 		if (slice_is_among(given, " bearer basic token "))
 			end = slice_find(text, slice_skip(text, end, " "), " " QUOTES);
@@ -95,7 +95,7 @@ static void hide_named_values(struct slice text, const char *syntax)
 }
 
 /* In each word that is a URL of the web, or with `all_paths`, that has a slash. */
-static void hide_in_paths(struct slice text, bool all_paths)
+static void hide_in_paths(struct mask_slice text, bool all_paths)
 {
 	if (!all_paths && !memchr(text.text, ':', text.sz))
 		return;
@@ -104,7 +104,7 @@ static void hide_in_paths(struct slice text, bool all_paths)
 
 		end = space ? (size_t)(space - text.text) : text.sz;
 
-		struct slice word = slice_part(text, start, end);
+		struct mask_slice word = slice_part(text, start, end);
 		bool is_web = slice_has_at(word, 0, "http://") || slice_has_at(word, 0, "https://");
 
 		/* All that follows is the script itself, spaces and all. */
@@ -120,7 +120,7 @@ static void hide_in_paths(struct slice text, bool all_paths)
 	}
 }
 
-void hide_in_data(struct slice text)
+void hide_in_data(struct mask_slice text)
 {
 	hide_certain(text);
 	hide_random(text, RANDOM_MIN_SZ);
@@ -128,7 +128,7 @@ void hide_in_data(struct slice text)
 	hide_in_paths(text, true);
 }
 
-void hide_in_name(struct slice text)
+void hide_in_name(struct mask_slice text)
 {
 	hide_certain(text);
 	if (memchr(text.text, '=', text.sz))
@@ -136,7 +136,7 @@ void hide_in_name(struct slice text)
 	hide_in_paths(text, false);
 }
 
-void hide_in_regex(struct slice text)
+void hide_in_regex(struct mask_slice text)
 {
 	hide_certain(text);
 	hide_random(text, RANDOM_MIN_SZ);
@@ -144,7 +144,7 @@ void hide_in_regex(struct slice text)
 }
 
 /* An id is random by nature. */
-void hide_in_id(struct slice text)
+void hide_in_id(struct mask_slice text)
 {
 	hide_certain(text);
 	hide_named_values(text, "");

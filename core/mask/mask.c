@@ -14,7 +14,7 @@
 /* A mark may complete another rule's pattern. What still changes after these is hidden whole. */
 #define PASSES_MAX 4
 
-static void (*const rules[])(struct slice) = {
+static void (*const rules[])(struct mask_slice) = {
 	[MASK_DATA] = hide_in_data,	[MASK_ROUTE] = hide_in_data,
 	[MASK_NAME] = hide_in_name,	[MASK_COMMAND] = hide_in_command,
 	[MASK_SOURCE] = hide_in_source, [MASK_REGEX] = hide_in_regex,
@@ -56,7 +56,7 @@ static bool mask_once(enum mask_kind kind, const char *text, char out[MASK_TEXT_
 	size_t sz = strnlen(text, MASK_TEXT_SZ - 1);
 
 	memset(fates, BYTE_KEPT, sz);
-	rules[kind]((struct slice){ text, fates, sz });
+	rules[kind]((struct mask_slice){ text, fates, sz });
 	if (!text[sz] && !memchr(fates, BYTE_HIDDEN, sz) && !memchr(fates, BYTE_DROPPED, sz))
 		return false;
 	if (kind == MASK_ID) {

@@ -38,14 +38,14 @@ enum piece_kind {
 };
 
 struct lexer {
-	struct slice line;
+	struct mask_slice line;
 	size_t at;
 	unsigned char quote; /* of the string that `at` is in */
 	unsigned char last; /* the last byte of code that is no space */
 	size_t braces; /* that are open within a template's ${} */
 };
 
-static struct slice take_until(struct lexer *lexer, size_t end)
+static struct mask_slice take_until(struct lexer *lexer, size_t end)
 {
 	size_t start = lexer->at;
 
@@ -53,16 +53,16 @@ static struct slice take_until(struct lexer *lexer, size_t end)
 	return slice_part(lexer->line, start, lexer->at);
 }
 
-static struct slice take_string(struct lexer *lexer)
+static struct mask_slice take_string(struct lexer *lexer)
 {
-	struct slice line = lexer->line;
+	struct mask_slice line = lexer->line;
 	size_t end = lexer->at;
 
 	while (end < line.sz && slice_at(line, end) != lexer->quote &&
 	       !(lexer->quote == '`' && slice_has_at(line, end, "${")))
 		end += slice_at(line, end) == '\\' ? 2 : 1;
 
-	struct slice string = take_until(lexer, end);
+	struct mask_slice string = take_until(lexer, end);
 
 	lexer->last = lexer->quote;
 	lexer->quote = '\0';
@@ -71,7 +71,7 @@ static struct slice take_string(struct lexer *lexer)
 	return string;
 }
 
-static struct slice take_regex(struct lexer *lexer)
+static struct mask_slice take_regex(struct lexer *lexer)
 {
 	size_t end = lexer->at + 1;
 
@@ -87,7 +87,7 @@ static struct slice take_regex(struct lexer *lexer)
 	return take_until(lexer, end + 1);
 }
 
-static struct slice take_comment(struct lexer *lexer)
+static struct mask_slice take_comment(struct lexer *lexer)
 {
 	size_t end = lexer->at + 2;
 	bool is_block = slice_at(lexer->line, lexer->at + 1) == '*';
@@ -98,7 +98,7 @@ static struct slice take_comment(struct lexer *lexer)
 }
 
 /* Code comes a name or a sign at a time. */
-static enum piece_kind take_piece(struct lexer *lexer, struct slice *out)
+static enum piece_kind take_piece(struct lexer *lexer, struct mask_slice *out)
 {
 	unsigned char byte = slice_at(lexer->line, lexer->at);
 	size_t name_end = lexer->quote ? 0 : slice_skip(lexer->line, lexer->at, NAME_CHARS);
@@ -128,11 +128,11 @@ static enum piece_kind take_piece(struct lexer *lexer, struct slice *out)
 }
 
 /* The line's first quote, if that ends a string whose start has been cut off; else NUL. */
-static unsigned char open_quote(struct slice line)
+static unsigned char open_quote(struct mask_slice line)
 {
 	size_t first = slice_find(line, 0, QUOTES), start = first, cnt = 0;
 	unsigned char quote = slice_at(line, first), before = slice_at(line, first - 1);
-	struct slice head = slice_part(line, 0, first);
+	struct mask_slice head = slice_part(line, 0, first);
 
 	while (isalpha(slice_at(line, start - 1)))
 		start--;
@@ -148,14 +148,14 @@ static unsigned char open_quote(struct slice line)
 }
 
 /* Among a program's arguments: mysql's -p, with or without its value, redis-cli's -a, curl's -u. */
-static bool is_password_flag(struct slice string)
+static bool is_password_flag(struct mask_slice string)
 {
 	return slice_has_at(string, 0, "-p") || slice_is_among(string, " -a -u --user ");
 }
 
 static bool speaks_of_secret(struct lexer lexer)
 {
-	struct slice piece;
+	struct mask_slice piece;
 
 	while (lexer.at < lexer.line.sz) {
 		enum piece_kind kind = take_piece(&lexer, &piece);
@@ -171,7 +171,7 @@ static bool speaks_of_secret(struct lexer lexer)
 	return false;
 }
 
-static bool is_place(struct slice string)
+static bool is_place(struct mask_slice string)
 {
 	static const char *const starts[] = { "/", "./", "../", "node:", "http://", "https://" };
 
@@ -181,7 +181,7 @@ static bool is_place(struct slice string)
 	return false;
 }
 
-static bool is_file_name(struct slice string)
+static bool is_file_name(struct mask_slice string)
 {
 	const char *dot = memrchr(string.text, '.', string.sz);
 
@@ -190,7 +190,7 @@ static bool is_file_name(struct slice string)
 }
 
 /* The lexer stands just after it. */
-static void hide_in_string(const struct lexer *lexer, struct slice string, bool is_suspect)
+static void hide_in_string(const struct lexer *lexer, struct mask_slice string, bool is_suspect)
 {
 	size_t start = (size_t)(string.text - lexer->line.text);
 	unsigned char before = slice_at(lexer->line, start - 2);
@@ -213,12 +213,12 @@ static void hide_in_string(const struct lexer *lexer, struct slice string, bool 
 		hide_in_command(string);
 }
 
-void hide_in_source(struct slice text)
+void hide_in_source(struct mask_slice text)
 {
 	struct lexer lexer = { .line = text, .quote = open_quote(text) };
 	bool is_suspect = slice_find(text, 0, QUOTES "/") < text.sz &&
 			  (text.sz >= CUT_LINE_SZ || speaks_of_secret(lexer));
-	struct slice piece, name = slice_part(text, 0, 0);
+	struct mask_slice piece, name = slice_part(text, 0, 0);
 
 	hide_certain(text);
 	while (lexer.at < text.sz) {

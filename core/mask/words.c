@@ -27,21 +27,21 @@ static const char *const key_prefixes[] = {
 	"npm_", "hf_",	    "hvs.",	"shpat_",   "dop_v1_",	   "GOCSPX-",
 };
 
-size_t slice_find(struct slice slice, size_t start, const char *set)
+size_t slice_find(struct mask_slice slice, size_t start, const char *set)
 {
 	while (start < slice.sz && !is_one_of(slice_at(slice, start), set))
 		start++;
 	return start;
 }
 
-size_t slice_skip(struct slice slice, size_t start, const char *set)
+size_t slice_skip(struct mask_slice slice, size_t start, const char *set)
 {
 	while (is_one_of(slice_at(slice, start), set))
 		start++;
 	return start;
 }
 
-bool slice_is_among(struct slice word, const char *list)
+bool slice_is_among(struct mask_slice word, const char *list)
 {
 	char spaced[LISTED_WORD_MAX_SZ + sizeof("  ")] = " ";
 
@@ -54,7 +54,7 @@ bool slice_is_among(struct slice word, const char *list)
 }
 
 /* Of the word that starts there: "parse", "Html", "HTML", "64", or one other byte. */
-static size_t word_end(struct slice name, size_t start)
+static size_t word_end(struct mask_slice name, size_t start)
 {
 	size_t end = start + 1;
 
@@ -70,7 +70,7 @@ static size_t word_end(struct slice name, size_t start)
 	return end;
 }
 
-bool name_has_word(struct slice name, const char *list)
+bool name_has_word(struct mask_slice name, const char *list)
 {
 	for (size_t start = 0, end; start < name.sz; start = end) {
 		end = word_end(name, start);
@@ -80,7 +80,7 @@ bool name_has_word(struct slice name, const char *list)
 	return false;
 }
 
-bool name_is_of_secret(struct slice name)
+bool name_is_of_secret(struct mask_slice name)
 {
 	static const char *const endings[] = { "password", "passwd", "secret", "token" };
 
@@ -93,7 +93,7 @@ bool name_is_of_secret(struct slice name)
 	return name_has_word(name, secret_words);
 }
 
-bool looks_like_password(struct slice word)
+bool looks_like_password(struct mask_slice word)
 {
 	for (size_t i = 0; i < word.sz; i++)
 		if (slice_at(word, i) <= ' ')
@@ -102,7 +102,7 @@ bool looks_like_password(struct slice word)
 	       slice_find(word, 0, DIGITS "!#$%&^") < word.sz;
 }
 
-static bool can_be_spoken(struct slice word)
+static bool can_be_spoken(struct mask_slice word)
 {
 	size_t run = 0;
 
@@ -112,7 +112,7 @@ static bool can_be_spoken(struct slice word)
 }
 
 /* A name is made of words, and a number or two. Chance makes scraps that nobody could say. */
-static bool looks_random(struct slice text, size_t min_sz)
+static bool looks_random(struct mask_slice text, size_t min_sz)
 {
 	size_t scrap_sz = 0, number_cnt = 0, word_cnt = 0;
 
@@ -137,7 +137,7 @@ static bool looks_random(struct slice text, size_t min_sz)
 	       word_cnt * 3 > text.sz || scrap_sz * (text.sz >= LONG_WORD_SZ ? 4 : 3) >= text.sz;
 }
 
-static bool is_uuid_at(struct slice text, size_t start)
+static bool is_uuid_at(struct mask_slice text, size_t start)
 {
 	for (size_t i = 0; i < strlen(UUID_FORM); i++)
 		if (UUID_FORM[i] == '-' ? slice_at(text, start + i) != '-'
@@ -147,7 +147,7 @@ static bool is_uuid_at(struct slice text, size_t start)
 }
 
 /* The length of the letter, digit or sign of base64 there, which may be percent-encoded; or 0. */
-static size_t token_char_sz(struct slice text, size_t at)
+static size_t token_char_sz(struct mask_slice text, size_t at)
 {
 	unsigned char byte = slice_at(text, at);
 
@@ -158,7 +158,7 @@ static size_t token_char_sz(struct slice text, size_t at)
 }
 
 /* Finds the first such run from `*end` on. */
-static bool next_token(struct slice text, size_t *start, size_t *end)
+static bool next_token(struct mask_slice text, size_t *start, size_t *end)
 {
 	for (*start = *end; *start < text.sz && !token_char_sz(text, *start); ++*start)
 		if (slice_at(text, *start) == '%' && isxdigit(slice_at(text, *start + 1)) &&
@@ -169,14 +169,14 @@ static bool next_token(struct slice text, size_t *start, size_t *end)
 	return *start < *end;
 }
 
-static bool has_both_cases(struct slice text)
+static bool has_both_cases(struct mask_slice text)
 {
 	return slice_find(text, 0, LOWER_CASE) < text.sz &&
 	       slice_find(text, 0, &LETTERS[strlen(LOWER_CASE)]) < text.sz;
 }
 
 /* Without the words before the random end of a name such as upload-tmp-x1Y2z3. */
-static struct slice without_label(struct slice token)
+static struct mask_slice without_label(struct mask_slice token)
 {
 	size_t end = slice_skip(token, 0, LOWER_CASE "-_");
 
@@ -185,10 +185,10 @@ static struct slice without_label(struct slice token)
 	return slice_part(token, end > LABEL_MIN_SZ ? end : 0, token.sz);
 }
 
-void hide_random(struct slice text, size_t min_sz)
+void hide_random(struct mask_slice text, size_t min_sz)
 {
 	for (size_t start, end = 0; next_token(text, &start, &end);) {
-		struct slice token = slice_part(text, start, end);
+		struct mask_slice token = slice_part(text, start, end);
 
 		if (token.sz < min_sz)
 			continue;
@@ -212,7 +212,7 @@ void hide_random(struct slice text, size_t min_sz)
 }
 
 /* The length of an issuer's prefix there, if what follows is more than words; or 0. */
-static size_t key_prefix_sz(struct slice text, size_t at)
+static size_t key_prefix_sz(struct mask_slice text, size_t at)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(key_prefixes); i++) {
 		const char *prefix = key_prefixes[i];
@@ -221,7 +221,7 @@ static size_t key_prefix_sz(struct slice text, size_t at)
 			continue;
 
 		size_t start = at + strlen(prefix);
-		struct slice head = slice_part(text, start, MIN(text.sz, start + KEY_HEAD_SZ));
+		struct mask_slice head = slice_part(text, start, MIN(text.sz, start + KEY_HEAD_SZ));
 
 		head.sz = slice_skip(head, 0, LETTERS DIGITS "-_");
 		if (head.sz >= KEY_BODY_MIN_SZ && (slice_skip(head, 0, LOWER_CASE "-_") < head.sz ||
@@ -231,7 +231,7 @@ static size_t key_prefix_sz(struct slice text, size_t at)
 	return 0;
 }
 
-static void hide_keys(struct slice text)
+static void hide_keys(struct mask_slice text)
 {
 	for (size_t at = 0; at + KEY_BODY_MIN_SZ < text.sz; at++) {
 		bool starts = !isalnum(slice_at(text, at - 1)) || slice_at(text, at - 3) == '%';
@@ -247,7 +247,7 @@ static void hide_keys(struct slice text)
 }
 
 /* The length of an at sign there, which may be percent-encoded once or twice; or 0. */
-static size_t at_sign_sz(struct slice text, size_t at)
+static size_t at_sign_sz(struct mask_slice text, size_t at)
 {
 	if (text.text[at] != '%')
 		return text.text[at] == '@';
@@ -255,7 +255,7 @@ static size_t at_sign_sz(struct slice text, size_t at)
 }
 
 /* Unlike the ends of lodash@4.17.21 and logo@2x.png. */
-static bool is_mail_domain(struct slice domain)
+static bool is_mail_domain(struct mask_slice domain)
 {
 	size_t number_sz = slice_skip(domain, 0, DIGITS);
 	const char *dot = memrchr(domain.text, '.', domain.sz);
@@ -270,7 +270,7 @@ static bool is_mail_domain(struct slice domain)
 }
 
 /* Also user:password@host, with no scheme before it. */
-static void hide_addresses(struct slice text)
+static void hide_addresses(struct mask_slice text)
 {
 	for (size_t at = 1, floor = 0; at < text.sz; at++) {
 		size_t sign_sz = at_sign_sz(text, at), start = at, end = at + sign_sz;
@@ -302,9 +302,9 @@ static void hide_addresses(struct slice text)
 }
 
 /* `rest` follows a "://". A password may hold any sign, or have lost its end. */
-static void hide_user(struct slice rest)
+static void hide_user(struct mask_slice rest)
 {
-	struct slice authority = slice_part(rest, 0, slice_find(rest, 0, "/?#"));
+	struct mask_slice authority = slice_part(rest, 0, slice_find(rest, 0, "/?#"));
 	size_t colon = slice_find(authority, 0, ":");
 	size_t port_end = slice_skip(authority, colon + 1, DIGITS);
 	bool has_password = port_end < authority.sz && slice_at(rest, 0) != '[' &&
@@ -318,7 +318,7 @@ static void hide_user(struct slice rest)
 		slice_hide(slice_part(rest, 0, (size_t)(sign - rest.text)));
 }
 
-void hide_certain(struct slice text)
+void hide_certain(struct mask_slice text)
 {
 	const char *end = text.text + text.sz;
 
@@ -328,8 +328,8 @@ void hide_certain(struct slice text)
 		at += strlen("://");
 		next = memmem(at, (size_t)(end - at), "://", 3);
 
-		struct slice rest = slice_part(text, (size_t)(at - text.text),
-					       (size_t)((next ?: end) - text.text));
+		struct mask_slice rest = slice_part(text, (size_t)(at - text.text),
+						    (size_t)((next ?: end) - text.text));
 
 		hide_user(slice_part(rest, 0, slice_find(rest, 0, " " QUOTES)));
 	}

@@ -1,7 +1,9 @@
-#include "core/process/exit.h"
-
+/* Finds out how a process that is not our child has ended. */
 #include <sys/ioctl.h>
 #include <sys/wait.h>
+
+#include "core/event.h"
+#include "core/process/process.h"
 
 /* The kernel's struct pidfd_info as first published; older headers lack it. */
 struct pidfd_facts {

@@ -1,4 +1,4 @@
-/* What a process has mapped, and the files that may be opened on its say-so. */
+/* What a process has mapped, and how to open safely a file that it names. */
 #pragma once
 
 #include "core/process/process.h"

@@ -78,9 +78,17 @@ char *process_thread_file(const struct process *process, pid_t tid, const char *
  */
 uint64_t process_thread_io_bytes(const struct process *process, pid_t tid);
 
+/* How a process has ended, from a status as waitpid() gives it. */
+struct exit_event exit_of_wait_status(int status);
+/*
+ * The same for one that is not our child. The reason is unknown while it lives. Before Linux 6.15
+ * it is also unknown once its parent has reaped it, so ask as soon as it is dying.
+ */
+struct exit_event process_exit_read(const struct process *process);
+
 typedef ARRAY_OF(pid_t) pid_list;
 
-/* The last one takes its place. Returns whether it was there. */
+/* Returns whether it was in the list. The order of the list is not kept. */
 static inline bool pid_list_remove(pid_list *list, pid_t pid)
 {
 	for (size_t i = 0; i < list->cnt; i++) {
@@ -95,7 +103,7 @@ static inline bool pid_list_remove(pid_list *list, pid_t pid)
 /* Appends the ids that name the entries of a folder of /proc. `path` is relative to `dir_fd`. */
 void pid_list_add_folder(pid_list *list, int dir_fd, const char *path);
 
-/* Far cheaper than listing them; 0 once it has gone. */
+/* Far cheaper than listing the threads. 0 once the process has gone. */
 size_t process_thread_cnt(const struct process *process);
 /* Appends the ids of its threads. */
 void process_threads(const struct process *process, pid_list *out);

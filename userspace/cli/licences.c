@@ -1,6 +1,6 @@
 #include "userspace/cli/licences.h"
 
-#include "core/embed.h"
+#include "core/file.h"
 
 /* Made by the build, which has another for the static binary. */
 EMBED_TEXT(built_in_licences, "licences.txt");

@@ -51,8 +51,7 @@ struct recording_name agent_folder_name(const char *service, const struct event 
 	make_name_part(service, service_part);
 	make_name_part(run->run.host, host_part);
 	strftime(start, sizeof(start), "%Y%m%dT%H%M%S", gmtime_r(&seconds, &parts));
-	/* To the millisecond, since a restarted agent may meet the process again within a second.
-	 */
+	/* In milliseconds, since a restarted agent may find the process again within a second. */
 	snprintf(name.text, sizeof(name.text), "%s_%s_%s.%03uZ_%d", service_part, host_part, start,
 		 (unsigned int)(run->run.wall_ns / NS_PER_MS % 1000), pid);
 	return name;
@@ -67,7 +66,7 @@ static int64_t end_of(const struct stat *status)
 	return (int64_t)clock_now_ns() - (int64_t)(wall_ns - written_s * NS_PER_S);
 }
 
-/* One whose headers are all damaged may be anybody's. */
+/* Whether the agent made this folder under this name. False if all its headers are damaged. */
 static bool has_given_name(int dir_fd, const sequence_list *sequences, const char *name,
 			   struct shard *shard)
 {
@@ -95,8 +94,7 @@ static void inherit_recording(struct spool *spool, const char *name, found_shard
 		if (fstatat(fd, shard_name(*sequence).text, &status, AT_SYMLINK_NOFOLLOW) ||
 		    !S_ISREG(status.st_mode))
 			continue;
-		/* A recording's shards go in their order, whatever a copy has done to their times.
-		 */
+		/* Shards are dropped in order, even if copying has changed their times. */
 		end_ns = MAX(end_ns, end_of(&status));
 		spool_inherit(folder, *sequence, &status);
 		*array_push(out) = (struct found_shard){

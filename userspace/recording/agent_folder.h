@@ -1,4 +1,4 @@
-/* The agent's folder: a recording for each process, which is its own while it keeps its name. */
+/* The agent's folder: a recording for each process. The agent never drops one that was renamed. */
 #pragma once
 
 #include "core/event.h"

@@ -1,6 +1,6 @@
 /*
- * What a recorder tells readers beside its shards: how far its budget has dropped them, and that it
- * is still at work. Both stay true if it is killed, and neither takes room on the disk.
+ * Two marks that a recorder leaves for readers: the last shard that its budget dropped, and that it
+ * is still running. Both stay true if it is killed, and neither takes room on the disk.
  */
 #pragma once
 

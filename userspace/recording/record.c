@@ -5,16 +5,16 @@
 
 #include "core/clock.h"
 #include "userspace/recording/format/shard_writer.h"
-#include "userspace/recording/record_summary.h"
-#include "userspace/recording/retention_thinner.h"
 #include "userspace/recording/roster.h"
+#include "userspace/recording/writer/summary.h"
+#include "userspace/recording/writer/thinner.h"
 
 /* With what the thinner holds back, under a second is lost if we are killed. */
 #define FLUSH_INTERVAL_NS (250 * NS_PER_MS)
-/* For one of many, while it has nothing but ordinary turns to tell. */
+/* For a recording of the agent, while it has only ordinary turns. */
 #define CALM_FLUSH_INTERVAL_NS (5 * NS_PER_S)
 #define CALM_UNFLUSHED_MAX_SZ (8 * KIB)
-/* The shards of one of many begin as long as those of a recording of this age. */
+/* The agent's first shards are as long as those of a recording of this age. */
 #define HEAD_START_NS (300 * NS_PER_S)
 /* Minutes of a busy service. With more than this unwritten, events are lost instead. */
 #define BACKLOG_MAX_SZ (8 * MIB)
@@ -22,21 +22,21 @@
 struct recorder {
 	struct retention *retention;
 	struct spool_folder *folder;
-	bool is_one_of_many, has_begun;
+	bool is_of_agent, has_begun;
 	struct thinner *thinner;
 
-	struct roster heard; /* as of the latest event, for the numbers of stalls that go on */
-	uint64_t heard_stall_cnt;
+	struct roster accepted; /* as of the latest event, for the numbers of stalls that go on */
+	uint64_t accepted_stall_cnt;
 	struct roster stored; /* as of the latest event that has left the thinner */
 	uint64_t stored_stall_cnt, latest_ns;
 
 	struct shard_header header; /* of the latest shard; number 0 before the first */
 	struct shard_writer *writer; /* NULL while the disk is behind */
-	struct summary *summary;
+	struct shard_summary *summary;
 	uint64_t shard_sz; /* as the retention has counted it so far */
 	uint64_t thinned_to_ns; /* for the next shard */
 	uint64_t flushed_ns, lost_cnt;
-	bool has_news; /* that should not wait for a calm recording's next flush */
+	bool has_urgent_event; /* a stall or a wake delay, which must be written soon */
 };
 
 static void add_to_summary(void *context, const struct stored_event *stored)
@@ -58,11 +58,11 @@ static void begin_shard(struct recorder *recorder, uint64_t start_ns, uint64_t w
 	header->start_ns = recorder->latest_ns = start_ns;
 	header->wall_ns = wall_ns;
 	header->thinned_to_ns = recorder->thinned_to_ns;
-	recorder->writer = shard_writer_new(*header, recorder->is_one_of_many);
+	recorder->writer = shard_writer_new(*header, recorder->is_of_agent);
 	recorder->summary = summary_new((struct stored_sink){ add_to_summary, recorder->writer });
-	array_for_each(standing, &recorder->stored.events) {
-		(*standing)->repeated = true;
-		add_to_shard(recorder, *standing);
+	array_for_each(current, &recorder->stored.events) {
+		(*current)->repeated = true;
+		add_to_shard(recorder, *current);
 	}
 }
 
@@ -114,7 +114,7 @@ static void store(void *context, const struct stored_event *stored)
 			begin_shard(recorder, event->time_ns, event->run.wall_ns);
 	}
 	roster_note(&recorder->stored, stored);
-	recorder->has_news |= event->kind == EVENT_STALL || event->kind == EVENT_WAKE_DELAY;
+	recorder->has_urgent_event |= event->kind == EVENT_STALL || event->kind == EVENT_WAKE_DELAY;
 	recorder->stored_stall_cnt = MAX(recorder->stored_stall_cnt, stored->stall_id);
 	recorder->latest_ns = MAX(recorder->latest_ns, event->time_ns);
 	if (recorder->writer) {
@@ -126,18 +126,18 @@ static void store(void *context, const struct stored_event *stored)
 }
 
 static struct recorder *recorder_new(struct retention *retention, const char *folder_name,
-				     bool is_one_of_many)
+				     bool is_of_agent)
 {
 	struct recorder *recorder = must_calloc(1, sizeof(*recorder));
 	struct shard_header *header = &recorder->header;
 
 	retention->writer_cnt++;
 	recorder->retention = retention;
-	recorder->is_one_of_many = is_one_of_many;
+	recorder->is_of_agent = is_of_agent;
 	recorder->thinner = thinner_new((struct stored_sink){ store, recorder });
 	if (getrandom(&header->recording_id, sizeof(header->recording_id), GRND_NONBLOCK) < 0)
 		header->recording_id = clock_wall_ns();
-	if (is_one_of_many)
+	if (is_of_agent)
 		header->recording_id =
 			header->recording_id << 32 | folder_name_checksum(folder_name);
 	recorder->folder = spool_add_folder(retention->spool, folder_name, header->recording_id);
@@ -167,19 +167,19 @@ void recorder_accept(struct recorder *recorder, const struct event *event, uint6
 	struct stored_event stored = { .event = *event };
 
 	if (event->kind == EVENT_STALL) {
-		const struct stored_event *before = roster_find(&recorder->heard, event);
+		const struct stored_event *before = roster_find(&recorder->accepted, event);
 
-		if (stall_cnt > recorder->heard_stall_cnt)
+		if (stall_cnt > recorder->accepted_stall_cnt)
 			stored.stall_id = stall_cnt;
 		else if (before)
 			stored.stall_id = before->stall_id;
-		recorder->heard_stall_cnt = stall_cnt;
+		recorder->accepted_stall_cnt = stall_cnt;
 	}
-	roster_note(&recorder->heard, &stored);
+	roster_note(&recorder->accepted, &stored);
 	thinner_accept(recorder->thinner, &stored);
 }
 
-static void tell_of_loss(struct recorder *recorder)
+static void record_loss(struct recorder *recorder)
 {
 	struct stored_event loss = { .event = { .kind = EVENT_LOSS,
 						.time_ns = recorder->latest_ns,
@@ -195,14 +195,14 @@ static bool shard_is_due(const struct recorder *recorder)
 	const struct retention *retention = recorder->retention;
 	const struct shard_header *header = &recorder->header;
 	uint64_t age_ns = MAX(header->start_ns - header->origin_ns,
-			      recorder->is_one_of_many ? HEAD_START_NS : 0);
+			      recorder->is_of_agent ? HEAD_START_NS : 0);
 
 	return shard_writer_is_full(recorder->writer, retention_shard_sz(retention)) ||
 	       recorder->latest_ns - header->start_ns >= retention_shard_ns(retention, age_ns) ||
 	       disk_is_behind(recorder);
 }
 
-static bool shard_was_taken(const struct recorder *recorder)
+static bool shard_was_moved(const struct recorder *recorder)
 {
 	return recorder->writer &&
 	       spool_taken_sequence(recorder->folder) == recorder->header.sequence;
@@ -210,24 +210,23 @@ static bool shard_was_taken(const struct recorder *recorder)
 
 static void flush(struct recorder *recorder, uint64_t now_ns, uint64_t wall_ns)
 {
-	const struct warner *warner = &recorder->retention->warner;
-	bool was_taken = shard_was_taken(recorder);
+	bool was_moved = shard_was_moved(recorder);
 
-	if (was_taken && warner->warn)
-		warner_say(warner, WARNING_RECORDING_GAP,
+	if (was_moved)
+		warner_say(&recorder->retention->warner, WARNING_RECORDING_GAP,
 			   "%s was moved or deleted while it was being written; the recording goes "
 			   "on in a new shard, in the old place",
 			   spool_shard_path(recorder->folder, recorder->header.sequence).text);
 	recorder->flushed_ns = now_ns;
-	recorder->has_news = false;
-	if (was_taken || (recorder->writer && shard_is_due(recorder))) {
+	recorder->has_urgent_event = false;
+	if (was_moved || (recorder->writer && shard_is_due(recorder))) {
 		write_out_last(recorder, finish_shard(recorder, false), false);
 		recorder->thinned_to_ns = retention_thinned_to_ns(recorder->retention);
 		thinner_set_period(recorder->thinner, recorder->thinned_to_ns);
 	}
 	if (!recorder->writer && !disk_is_behind(recorder)) {
 		begin_shard(recorder, recorder->latest_ns, wall_ns - now_ns + recorder->latest_ns);
-		tell_of_loss(recorder);
+		record_loss(recorder);
 	}
 	if (recorder->writer)
 		write_out(recorder, shard_writer_flush(recorder->writer));
@@ -235,8 +234,8 @@ static void flush(struct recorder *recorder, uint64_t now_ns, uint64_t wall_ns)
 
 static uint64_t flush_interval_ns(const struct recorder *recorder)
 {
-	bool is_calm = recorder->is_one_of_many && recorder->writer && !recorder->has_news &&
-		       !shard_was_taken(recorder) &&
+	bool is_calm = recorder->is_of_agent && recorder->writer && !recorder->has_urgent_event &&
+		       !shard_was_moved(recorder) &&
 		       shard_writer_unflushed_sz(recorder->writer) < CALM_UNFLUSHED_MAX_SZ;
 
 	return is_calm ? CALM_FLUSH_INTERVAL_NS : FLUSH_INTERVAL_NS;
@@ -264,7 +263,7 @@ static void end_recording(struct recorder *recorder, bool keep)
 	}
 	spool_end_folder(recorder->folder);
 	recorder->retention->writer_cnt--;
-	roster_clear(&recorder->heard);
+	roster_clear(&recorder->accepted);
 	roster_clear(&recorder->stored);
 	free(recorder);
 }

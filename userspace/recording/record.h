@@ -3,7 +3,7 @@
 
 #include "core/diag.h"
 #include "core/event.h"
-#include "userspace/recording/retention.h"
+#include "userspace/recording/writer/retention.h"
 
 struct record_options {
 	const char *path;
@@ -14,17 +14,19 @@ struct record_options {
 struct recorder;
 
 int recorder_open(const struct record_options *options, struct recorder **out, struct diag *d);
-/* Ends the recording, waits until it is on disk, and frees the recorder. Before its frames go. */
+/* Ends the recording, waits until it is on disk, and frees the recorder. Call before the catalog is
+ * freed. */
 int recorder_close(struct recorder *recorder, struct diag *d);
 /* Instead, for a run that did not start: leaves nothing behind. Before any recorder_advance(). */
 void recorder_abandon(struct recorder *recorder);
 
-/* One of many that share a spool and a budget, in a folder within the spool's. */
+/* For the agent: a recorder that shares a spool and a budget, and writes to a subfolder. */
 struct recorder *recorder_join(struct retention *retention, const char *folder_name);
-/* Ends such a recording and frees the recorder, without waiting. Before its frames go. */
+/* Ends such a recording and frees the recorder, without waiting. Call before the catalog is freed.
+ */
 void recorder_leave(struct recorder *recorder);
 
-/* `stall_cnt` is that of an analysis which has just heard the event; it numbers the stalls. */
+/* `stall_cnt` is that of an analysis which has just been given the event; it numbers the stalls. */
 void recorder_accept(struct recorder *recorder, const struct event *event, uint64_t stall_cnt);
 /*
  * To be called ten times a second, with both clocks, between batches of events. Returns false once

@@ -62,7 +62,7 @@ static int refuse(const char *path, int err, struct diag *d)
 	return diag_fail(d, err, "cannot read %.200s: %s; %s", path, why, remedy);
 }
 
-/* By a vote in one pass, so that a stray shard cannot stand for the rest. */
+/* A one-pass majority vote, so that one shard of another recording cannot decide. */
 static uint64_t commonest_id(const struct recording *recording)
 {
 	uint64_t id = 0, lead = 0;
@@ -105,8 +105,6 @@ static bool note_end(void *context, const struct stored_event *stored)
 
 static void find_ends(struct recording *recording)
 {
-	const struct indexed_shard *last = &recording->shards.items[recording->shards.cnt - 1];
-
 	array_for_each(entry, &recording->shards) {
 		const struct shard *shard = &entry->shard;
 		struct shard_visit visit = { .accept = note_end, .context = &entry->end_ns };
@@ -114,7 +112,7 @@ static void find_ends(struct recording *recording)
 		entry->end_ns = shard->header.start_ns + shard->trailer.span_ns;
 		if (shard->finished)
 			continue;
-		if (entry < last)
+		if (entry < last_shard(recording))
 			entry->end_ns = entry[1].shard.header.start_ns;
 		else
 			shard_read(recording->dir_fd, shard, SECTION_EVENTS, &visit);
@@ -153,7 +151,7 @@ static int describe_all(struct recording *recording, const sequence_list *sequen
 	return recording->shards.cnt ? 0 : why_none;
 }
 
-/* Words the failure anew if there are recordings within the folder, as in the agent's. */
+/* Replaces the error message if the folder has recordings in subfolders, as the agent's does. */
 static void point_to_inner(const char *path, struct diag *d)
 {
 	struct dirent **entries = NULL;
@@ -213,9 +211,7 @@ int recording_adopt(int dir_fd, const char *name, struct recording *out, struct 
 	}
 	leave_out_strays(out);
 	find_ends(out);
-	out->is_growing =
-		has_recorder &&
-		out->shards.items[out->shards.cnt - 1].end_ns + GROWING_LAG_MAX_NS > now_ns;
+	out->is_growing = has_recorder && last_shard(out)->end_ns + GROWING_LAG_MAX_NS > now_ns;
 	return 0;
 }
 
@@ -225,4 +221,22 @@ void recording_release(struct recording *recording)
 	array_free(&recording->unreadable);
 	file_close(recording->dir_fd);
 	recording->dir_fd = -1;
+}
+
+uint64_t recording_wall_ns(const struct recording *recording, uint64_t time_ns)
+{
+	const struct indexed_shard *entry = last_shard(recording);
+
+	while (entry > recording->shards.items && entry->shard.header.start_ns > time_ns)
+		entry--;
+	return entry->shard.header.wall_ns + time_ns - entry->shard.header.start_ns;
+}
+
+uint64_t recording_time_ns(const struct recording *recording, uint64_t wall_ns)
+{
+	const struct indexed_shard *entry = last_shard(recording);
+
+	while (entry > recording->shards.items && entry->shard.header.wall_ns > wall_ns)
+		entry--;
+	return saturating_sub(entry->shard.header.start_ns + wall_ns, entry->shard.header.wall_ns);
 }

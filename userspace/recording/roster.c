@@ -2,7 +2,7 @@
 
 #include "core/text.h"
 
-#define STANDING_MAX 4096
+#define LISTED_MAX 4096
 /* One more than a report shows, so that it still knows of others. */
 #define WARNINGS_MAX 21
 
@@ -21,39 +21,38 @@ static bool same_subject(const struct event *a, const struct event *b)
 
 const struct stored_event *roster_find(const struct roster *roster, const struct event *event)
 {
-	array_for_each(standing, &roster->events)
-		if (same_subject(&(*standing)->event, event))
-			return *standing;
+	array_for_each(listed, &roster->events)
+		if (same_subject(&(*listed)->event, event))
+			return *listed;
 	return NULL;
 }
 
-static bool is_ended_by(const struct event *standing, const struct event *event)
+static bool is_ended_by(const struct event *listed, const struct event *event)
 {
-	if (standing->pid != event->pid || standing->kind == EVENT_RUN ||
-	    standing->kind == EVENT_WARNING)
+	if (listed->pid != event->pid || listed->kind == EVENT_RUN || listed->kind == EVENT_WARNING)
 		return false;
 	if (event->kind == EVENT_PROCESS_EXIT)
 		return true;
-	return standing->tid == event->tid && standing->kind != EVENT_PROCESS &&
-	       (event->kind == EVENT_LOOP_END || event->kind == standing->kind);
+	return listed->tid == event->tid && listed->kind != EVENT_PROCESS &&
+	       (event->kind == EVENT_LOOP_END || event->kind == listed->kind);
 }
 
 static void remove_ended(struct roster *roster, const struct event *event)
 {
 	size_t kept = 0;
 
-	array_for_each(standing, &roster->events) {
-		if (is_ended_by(&(*standing)->event, event))
-			free(*standing);
+	array_for_each(listed, &roster->events) {
+		if (is_ended_by(&(*listed)->event, event))
+			free(*listed);
 		else
-			roster->events.items[kept++] = *standing;
+			roster->events.items[kept++] = *listed;
 	}
 	roster->events.cnt = kept;
 }
 
 static bool add(struct roster *roster, const struct stored_event *stored)
 {
-	if (roster->events.cnt == STANDING_MAX || roster_find(roster, &stored->event))
+	if (roster->events.cnt == LISTED_MAX || roster_find(roster, &stored->event))
 		return false;
 	*array_push(&roster->events) = stored_event_copy(stored);
 	return true;
@@ -63,8 +62,8 @@ static size_t warning_cnt(const struct roster *roster)
 {
 	size_t cnt = 0;
 
-	array_for_each(standing, &roster->events)
-		cnt += (*standing)->event.kind == EVENT_WARNING;
+	array_for_each(listed, &roster->events)
+		cnt += (*listed)->event.kind == EVENT_WARNING;
 	return cnt;
 }
 
@@ -99,8 +98,8 @@ bool roster_note(struct roster *roster, const struct stored_event *stored)
 
 void roster_clear(struct roster *roster)
 {
-	array_for_each(standing, &roster->events)
-		free(*standing);
+	array_for_each(listed, &roster->events)
+		free(*listed);
 	array_free(&roster->events);
 }
 

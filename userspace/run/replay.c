@@ -5,8 +5,8 @@
 
 #include "core/clock.h"
 #include "userspace/recording/marks.h"
-#include "userspace/recording/replay/replay_feed.h"
-#include "userspace/recording/replay/replay_time.h"
+#include "userspace/recording/time_text.h"
+#include "userspace/run/replay/feed.h"
 
 /* About an hour of a busy service. Up to here, reading every event takes seconds. */
 #define LONG_RANGE_SZ (32 * MIB)
@@ -18,10 +18,11 @@ struct replay {
 	hole_list holes;
 };
 
-/* One run. */
-struct reading {
+/* The state of one replay_run(). */
+struct replay_pass {
 	const struct recording *recording;
-	struct window window;
+	struct replay_window window;
+	struct feed *feed;
 	struct warner warner;
 	struct shard_visit visit;
 	bool by_summaries;
@@ -78,32 +79,32 @@ bool replay_used_summaries(const struct replay *replay)
 	return replay->used_summaries;
 }
 
-static struct wall_text when(const struct reading *reading, uint64_t time_ns)
+static struct wall_text wall_text_at(const struct replay_pass *pass, uint64_t time_ns)
 {
-	return wall_text(recording_wall_ns(reading->recording, time_ns));
+	return wall_text(recording_wall_ns(pass->recording, time_ns));
 }
 
-static bool overlaps_window(const struct reading *reading, uint64_t start_ns, uint64_t end_ns)
+static bool overlaps_window(const struct replay_pass *pass, uint64_t start_ns, uint64_t end_ns)
 {
-	return end_ns >= reading->window.from_ns && start_ns <= reading->window.to_ns;
+	return end_ns >= pass->window.from_ns && start_ns <= pass->window.to_ns;
 }
 
 /* Events are stored a little late, so a stretch may also have held some of the time before it. */
-static bool was_asked_for(const struct reading *reading, struct hole stretch)
+static bool was_asked_for(const struct replay_pass *pass, struct hole stretch)
 {
-	return stretch.end_ns > reading->window.asked_from_ns &&
-	       saturating_sub(stretch.start_ns, DISORDER_MAX_NS) <= reading->window.asked_to_ns;
+	return stretch.end_ns > pass->window.asked_from_ns &&
+	       saturating_sub(stretch.start_ns, DISORDER_MAX_NS) <= pass->window.asked_to_ns;
 }
 
-static void add_hole(struct reading *reading, enum blind_reason reason, struct hole hole)
+static void add_hole(struct replay_pass *pass, enum blind_reason reason, struct hole hole)
 {
 	if (hole.end_ns > hole.start_ns)
-		*array_push(reading->holes) = hole;
-	reading->is_damaged |= reason == BLIND_SHARD_DAMAGED;
-	feed_blind(reading->visit.context, reason, hole);
+		*array_push(pass->holes) = hole;
+	pass->is_damaged |= reason == BLIND_SHARD_DAMAGED;
+	feed_blind(pass->feed, reason, hole);
 }
 
-/* Asked anew each time, since a recorder at work drops more. */
+/* Not cached, since a running recorder may drop more shards meanwhile. */
 static bool budget_dropped(const struct recording *recording, uint64_t sequence)
 {
 	return sequence <=
@@ -111,7 +112,7 @@ static bool budget_dropped(const struct recording *recording, uint64_t sequence)
 				    recording->shards.items[0].shard.header.recording_id);
 }
 
-/* The last such shard from `first` to before `end`; 0 if there is none. */
+/* The last unreadable shard from `first` to before `end`; 0 if there is none. */
 static uint64_t unreadable_within(const struct recording *recording, uint64_t first, uint64_t end)
 {
 	uint64_t found = 0;
@@ -122,68 +123,68 @@ static uint64_t unreadable_within(const struct recording *recording, uint64_t fi
 	return found;
 }
 
-/* Of the stretch between the shard before, or the recording's start, and this one. */
-static void account_for_gap(struct reading *reading, const struct indexed_shard *entry)
+/* Warns if time is missing between the previous shard, or the recording's start, and this one. */
+static void report_gap_before(struct replay_pass *pass, const struct indexed_shard *entry)
 {
-	const struct recording *recording = reading->recording;
+	const struct recording *recording = pass->recording;
 	const struct shard_header *header = &entry->shard.header;
 	bool is_first = entry == recording->shards.items;
 	uint64_t expected = is_first ? 1 : entry[-1].shard.sequence + 1;
 	struct hole gap = { is_first ? header->origin_ns : entry[-1].end_ns, header->start_ns };
 
-	if (!was_asked_for(reading, gap) ||
+	if (!was_asked_for(pass, gap) ||
 	    (header->sequence == expected && gap.end_ns <= gap.start_ns))
 		return;
 
-	struct wall_text start = when(reading, gap.start_ns), end = wall_text(header->wall_ns);
+	struct wall_text start = wall_text_at(pass, gap.start_ns), end = wall_text(header->wall_ns);
 	uint64_t unreadable = unreadable_within(recording, expected, header->sequence);
 	struct shard_name before = shard_name(unreadable ? unreadable : header->sequence - 1);
 
 	if (header->sequence == expected) {
-		add_hole(reading, BLIND_NOT_RECORDED, gap);
-		warner_say(&reading->warner, WARNING_RECORDING_GAP,
+		add_hole(pass, BLIND_NOT_RECORDED, gap);
+		warner_say(&pass->warner, WARNING_RECORDING_GAP,
 			   "nothing was kept from %s to %s, for the disk was full or too slow",
 			   start.text, end.text);
-	} else if (!unreadable && !reading->has_begun &&
+	} else if (!unreadable && !pass->has_begun &&
 		   budget_dropped(recording, header->sequence - 1)) {
-		reading->dropped_before_ns = gap.end_ns;
-		warner_say(&reading->warner, WARNING_RECORDING_PARTIAL,
+		pass->dropped_before_ns = gap.end_ns;
+		warner_say(&pass->warner, WARNING_RECORDING_PARTIAL,
 			   "the oldest shards, from %s to %s, were dropped (--max-size, --retain)",
 			   start.text, end.text);
 	} else if (!unreadable && is_first) {
-		add_hole(reading, BLIND_SHARD_DAMAGED, gap);
-		warner_say(&reading->warner, WARNING_RECORDING_GAP,
+		add_hole(pass, BLIND_SHARD_DAMAGED, gap);
+		warner_say(&pass->warner, WARNING_RECORDING_GAP,
 			   "%s is missing, with no mark that --max-size or --retain dropped it, so "
 			   "nothing is known from %s to %s; for the rest give --from %" PRIu64 "ms",
 			   before.text, start.text, end.text,
 			   (gap.end_ns - gap.start_ns) / NS_PER_MS + 1);
 	} else {
-		add_hole(reading, BLIND_SHARD_DAMAGED, gap);
-		warner_say(&reading->warner, WARNING_RECORDING_GAP,
+		add_hole(pass, BLIND_SHARD_DAMAGED, gap);
+		warner_say(&pass->warner, WARNING_RECORDING_GAP,
 			   "%s %s, so nothing is known from %s to %s", before.text,
 			   unreadable ? "is damaged or cannot be read" : "is missing", start.text,
 			   end.text);
 	}
 }
 
-static void account_for_end(struct reading *reading, const struct indexed_shard *last)
+static void report_unknown_end(struct replay_pass *pass, const struct indexed_shard *last)
 {
-	const struct recording *recording = reading->recording;
+	const struct recording *recording = pass->recording;
 	const struct shard *shard = &last->shard;
 	uint64_t unreadable = unreadable_within(recording, shard->sequence, UINT64_MAX);
-	struct wall_text end = when(reading, last->end_ns);
+	struct wall_text end = wall_text_at(pass, last->end_ns);
 
 	if ((shard->trailer.is_last && !unreadable) ||
-	    !was_asked_for(reading, (struct hole){ last->end_ns, UINT64_MAX }))
+	    !was_asked_for(pass, (struct hole){ last->end_ns, UINT64_MAX }))
 		return;
 	if (recording->is_growing && !unreadable) {
-		if (reading->window.to_ns == UINT64_MAX)
-			warner_say(&reading->warner, WARNING_RECORDING_PARTIAL,
+		if (pass->window.to_ns == UINT64_MAX)
+			warner_say(&pass->warner, WARNING_RECORDING_PARTIAL,
 				   "the recording is still going on; it reaches %s", end.text);
 		return;
 	}
-	add_hole(reading, BLIND_SHARD_DAMAGED, (struct hole){ last->end_ns, last->end_ns });
-	warner_say(&reading->warner, WARNING_RECORDING_GAP, "%s %s, so nothing is known after %s",
+	add_hole(pass, BLIND_SHARD_DAMAGED, (struct hole){ last->end_ns, last->end_ns });
+	warner_say(&pass->warner, WARNING_RECORDING_GAP, "%s %s, so nothing is known after %s",
 		   shard_name(unreadable ?: shard->sequence + shard->finished).text,
 		   unreadable ? "is damaged or cannot be read"
 		   : shard->finished
@@ -192,116 +193,115 @@ static void account_for_end(struct reading *reading, const struct indexed_shard 
 		   end.text);
 }
 
-static void warn_of_thinning(const struct reading *reading)
+static void warn_of_thinning(const struct replay_pass *pass)
 {
 	uint64_t start_ns = UINT64_MAX, end_ns = 0, most_ns = 0;
 
-	array_for_each(entry, &reading->recording->shards) {
+	array_for_each(entry, &pass->recording->shards) {
 		const struct shard_header *header = &entry->shard.header;
 
 		if (!header->thinned_to_ns ||
-		    !overlaps_window(reading, header->start_ns, entry->end_ns))
+		    !overlaps_window(pass, header->start_ns, entry->end_ns))
 			continue;
 		start_ns = MIN(start_ns, header->start_ns);
 		end_ns = entry->end_ns;
 		most_ns = MAX(most_ns, header->thinned_to_ns);
 	}
 	if (most_ns)
-		warner_say(&reading->warner, WARNING_RECORDING_PARTIAL,
+		warner_say(&pass->warner, WARNING_RECORDING_PARTIAL,
 			   "from %s to %s the recording was near its --max-size, so away from "
 			   "stalls the sampling rate was lowered, to as little as one in %.0f ms",
-			   when(reading, start_ns).text, when(reading, end_ns).text,
+			   wall_text_at(pass, start_ns).text, wall_text_at(pass, end_ns).text,
 			   ns_to_ms(most_ns));
 }
 
-static uint64_t window_sz(const struct reading *reading)
+static uint64_t window_sz(const struct replay_pass *pass)
 {
 	uint64_t sz = 0;
 
-	array_for_each(entry, &reading->recording->shards)
-		if (window_touches(&reading->window, entry))
+	array_for_each(entry, &pass->recording->shards)
+		if (window_touches(&pass->window, entry))
 			sz += entry->shard.file_sz;
 	return sz;
 }
 
-static void account_for_rest(struct reading *reading, const struct indexed_shard *entry,
-			     bool has_gone)
+static void report_unread_rest(struct replay_pass *pass, const struct indexed_shard *entry,
+			       bool has_gone)
 {
-	struct hole rest = { MIN(feed_latest_ns(reading->visit.context), entry->end_ns),
-			     entry->end_ns };
-	bool was_dropped = has_gone && budget_dropped(reading->recording, entry->shard.sequence);
+	struct hole rest = { MIN(feed_latest_ns(pass->feed), entry->end_ns), entry->end_ns };
+	bool was_dropped = has_gone && budget_dropped(pass->recording, entry->shard.sequence);
 
-	if (!was_asked_for(reading, rest))
+	if (!was_asked_for(pass, rest))
 		return;
 	/* Until one has been read, the report merely starts later. */
-	if (was_dropped && !reading->has_begun)
-		reading->dropped_before_ns = entry->end_ns;
+	if (was_dropped && !pass->has_begun)
+		pass->dropped_before_ns = entry->end_ns;
 	else
-		add_hole(reading, was_dropped ? BLIND_SHARD_DROPPED : BLIND_SHARD_DAMAGED, rest);
-	warner_say(&reading->warner, WARNING_RECORDING_GAP,
+		add_hole(pass, was_dropped ? BLIND_SHARD_DROPPED : BLIND_SHARD_DAMAGED, rest);
+	warner_say(&pass->warner, WARNING_RECORDING_GAP,
 		   "%s %s, so some or all of %s to %s is not known",
 		   shard_name(entry->shard.sequence).text,
 		   was_dropped ? "was dropped meanwhile"
 		   : has_gone  ? "was removed meanwhile"
 			       : "is damaged",
-		   wall_text(entry->shard.header.wall_ns).text, when(reading, entry->end_ns).text);
+		   wall_text(entry->shard.header.wall_ns).text,
+		   wall_text_at(pass, entry->end_ns).text);
 }
 
-static void read_shard(struct reading *reading, const struct indexed_shard *entry, bool is_last)
+static void read_shard(struct replay_pass *pass, const struct indexed_shard *entry, bool is_last)
 {
 	const struct shard *shard = &entry->shard;
-	const struct window *window = &reading->window;
+	const struct replay_window *window = &pass->window;
 	bool is_within = entry->end_ns <= window->to_ns &&
 			 saturating_sub(shard->header.start_ns, DISORDER_MAX_NS) >= window->from_ns;
-	int dir_fd = reading->recording->dir_fd, err = -EAGAIN;
-	uint64_t unknown_cnt = reading->visit.unknown_cnt;
+	int dir_fd = pass->recording->dir_fd, err;
+	uint64_t unknown_cnt = pass->visit.unknown_cnt;
 
-	feed_begin_shard(reading->visit.context, shard);
-	if (reading->by_summaries && is_within &&
-	    (!reading->checks_events || shard_events_are_sound(dir_fd, shard)))
-		err = shard_read(dir_fd, shard, SECTION_SUMMARY, &reading->visit);
-	if (err == -EAGAIN)
-		err = shard_read(dir_fd, shard, SECTION_EVENTS, &reading->visit);
+	feed_begin_shard(pass->feed, shard);
+	if (pass->by_summaries && is_within &&
+	    (!pass->checks_events || shard_events_are_sound(dir_fd, shard)))
+		err = shard_read_summary(dir_fd, shard, &pass->visit);
+	else
+		err = shard_read(dir_fd, shard, SECTION_EVENTS, &pass->visit);
 	if (err || (!shard->finished && !is_last))
-		account_for_rest(reading, entry, err == -ENOENT);
+		report_unread_rest(pass, entry, err == -ENOENT);
 	/* Any of those may have been a stall. */
-	if (reading->visit.unknown_cnt > unknown_cnt)
-		feed_blind(reading->visit.context, BLIND_LOST_EVENTS,
+	if (pass->visit.unknown_cnt > unknown_cnt)
+		feed_blind(pass->feed, BLIND_LOST_EVENTS,
 			   (struct hole){ entry->end_ns, entry->end_ns });
-	reading->has_begun |= err != -ENOENT;
+	pass->has_begun |= err != -ENOENT;
 }
 
-static void read_window(struct reading *reading)
+static void read_window(struct replay_pass *pass)
 {
-	const struct recording *recording = reading->recording;
-	const struct indexed_shard *last = &recording->shards.items[recording->shards.cnt - 1];
+	const struct recording *recording = pass->recording;
+	const struct indexed_shard *last = last_shard(recording);
 
-	warn_of_thinning(reading);
+	warn_of_thinning(pass);
 	array_for_each(entry, &recording->shards) {
-		account_for_gap(reading, entry);
-		if (window_touches(&reading->window, entry) ||
-		    feed_awaits(reading->visit.context, &entry->shard))
-			read_shard(reading, entry, entry == last);
+		report_gap_before(pass, entry);
+		if (window_touches(&pass->window, entry) || feed_awaits(pass->feed, &entry->shard))
+			read_shard(pass, entry, entry == last);
 	}
-	account_for_end(reading, last);
+	report_unknown_end(pass, last);
 	if (recording->is_mixed) {
-		add_hole(reading, BLIND_SHARD_DAMAGED, (struct hole){ last->end_ns, last->end_ns });
-		warner_say(&reading->warner, WARNING_RECORDING_GAP,
+		add_hole(pass, BLIND_SHARD_DAMAGED, (struct hole){ last->end_ns, last->end_ns });
+		warner_say(&pass->warner, WARNING_RECORDING_GAP,
 			   "the folder mixes the shards of several recordings, "
 			   "and only one was read; give each its own folder");
 	}
-	if (reading->by_summaries)
-		warner_say(&reading->warner, WARNING_RECORDING_PARTIAL,
+	if (pass->by_summaries)
+		warner_say(&pass->warner, WARNING_RECORDING_PARTIAL,
 			   "this long range was read from summaries: stalls are exact, but rare "
 			   "stacks between them are sampled, and resonance is not looked for; "
 			   "give --from and --to, or --full");
-	if (reading->visit.unknown_cnt)
-		warner_say(&reading->warner, WARNING_RECORDING_GAP,
+	if (pass->visit.unknown_cnt)
+		warner_say(&pass->warner, WARNING_RECORDING_GAP,
 			   "%" PRIu64 " events were passed over, which only a newer loopscope "
 			   "understands",
-			   reading->visit.unknown_cnt);
-	if (catalog_is_full(reading->visit.catalog))
-		warner_say(&reading->warner, WARNING_NAMES,
+			   pass->visit.unknown_cnt);
+	if (catalog_is_full(pass->visit.catalog))
+		warner_say(&pass->warner, WARNING_NAMES,
 			   "the range has more frames than can be kept, so later "
 			   "ones have no names; give --from and --to");
 }
@@ -321,36 +321,31 @@ static int refuse_empty(const struct replay_options *options, bool is_damaged, s
 int replay_run(struct replay *replay, const struct replay_options *options, struct report **out,
 	       struct diag *d)
 {
-	struct reading reading = { .recording = &replay->recording, .holes = &replay->holes };
-	int err = window_choose(&replay->recording, options, &reading.window, d);
+	struct replay_pass pass = { .recording = &replay->recording, .holes = &replay->holes };
+	int err = window_choose(&replay->recording, options, &pass.window, d);
 
 	if (err)
 		return err;
 
 	replay->holes.cnt = 0;
-	reading.by_summaries =
-		!options->every_event && !options->trace_id &&
-		window_sz(&reading) > (options->long_sz ? options->long_sz : LONG_RANGE_SZ);
-	reading.checks_events = window_sz(&reading) <= options->checked_sz;
-	window_await_requests(&replay->recording, &reading.window);
+	pass.by_summaries = !options->every_event && !options->trace_id &&
+			    window_sz(&pass) > (options->long_sz ?: LONG_RANGE_SZ);
+	pass.checks_events = window_sz(&pass) <= options->checked_sz;
+	window_await_requests(&replay->recording, &pass.window);
+	pass.feed = feed_new(&replay->recording, &pass.window, options, pass.by_summaries);
+	pass.warner = (struct warner){ feed_warn, pass.feed };
+	pass.visit = (struct shard_visit){ replay->catalog, feed_accept, .context = pass.feed };
+	pass.visit.skim_until_ns = saturating_sub(window_lead_ns(&pass.window), DISORDER_MAX_NS);
+	read_window(&pass);
 
-	struct feed *feed =
-		feed_new(&replay->recording, &reading.window, options, reading.by_summaries);
-
-	reading.warner = (struct warner){ feed_warn, feed };
-	reading.visit = (struct shard_visit){ replay->catalog, feed_accept, .context = feed };
-	reading.visit.skim_until_ns =
-		saturating_sub(window_lead_ns(&reading.window), DISORDER_MAX_NS);
-	read_window(&reading);
-
-	struct report *report = feed_finish(feed);
+	struct report *report = feed_finish(pass.feed);
 
 	if (!report->loops.cnt || !report->targets.cnt) {
 		report_free(report);
-		return refuse_empty(options, reading.is_damaged, d);
+		return refuse_empty(options, pass.is_damaged, d);
 	}
-	report->dropped_before_ns = reading.dropped_before_ns;
-	replay->used_summaries = reading.by_summaries;
+	report->dropped_before_ns = pass.dropped_before_ns;
+	replay->used_summaries = pass.by_summaries;
 	*out = report;
 	return 0;
 }

@@ -11,8 +11,7 @@ struct replay_options {
 	pid_t tid; /* only this thread's loop */
 	uint64_t stall_id; /* only this stall */
 	const char *trace_id; /* only its requests, and their time; fails with -ENOENT for none */
-	const char *route; /* only the routes that contain this, and their requests; the report
-			      borrows it */
+	const char *route; /* only the routes that contain this; the report borrows it */
 	const char *service; /* only the processes of this service */
 	/*
 	 * A long range is read from its shards' summaries. They give the same stalls and totals,
@@ -21,10 +20,9 @@ struct replay_options {
 	 */
 	bool every_event;
 	uint64_t long_sz; /* a range is long from this many bytes of shards on; 0: 32 MiB */
-	uint64_t checked_sz; /* in a long range of up to this, damage among the events is found too
-			      */
-	struct event_sink tap; /* also hears every event, if it is set */
-	struct warner warner; /* hears each warning, if it is set; the report has them too */
+	uint64_t checked_sz; /* a long range up to this size has its events' checksums checked */
+	struct event_sink tap; /* also gets every event, if it is set */
+	struct warner warner; /* gets each warning, if it is set; the report has them too */
 };
 
 struct replay;
@@ -43,10 +41,10 @@ struct replay *replay_new(struct recording recording);
 /* After its reports, whose frames it owns. Accepts NULL. */
 void replay_free(struct replay *replay);
 
-/* Where it was recorded. */
+/* The host on which it was recorded. */
 const char *replay_host(const struct replay *replay);
 const struct recording *replay_recording(const struct replay *replay);
-/* Those that the latest report met, in order. */
+/* The holes in the latest report, in order. */
 const hole_list *replay_holes(const struct replay *replay);
 /* Whether the latest report was of a long range. */
 bool replay_used_summaries(const struct replay *replay);

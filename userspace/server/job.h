@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
-#include "userspace/recording/replay/recording_label.h"
 #include "userspace/server/folder.h"
+#include "userspace/server/library/recording_label.h"
 #include "userspace/server/listener.h"
 
 #define JOB_TRACE_ID_SZ 256

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "userspace/recording/replay/recording_label.h"
 #include "userspace/server/folder.h"
+#include "userspace/server/library/recording_label.h"
 
 struct library_entry {
 	char path[FOLDER_PATH_SZ];

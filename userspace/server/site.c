@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#include "core/embed.h"
 #include "core/file.h"
 #include "core/text.h"
 #include "userspace/report/export/gzip_stream.h"

@@ -5,11 +5,11 @@
 
 #include "core/fingerprint.h"
 #include "core/text.h"
-#include "userspace/recording/replay/replay_window.h"
 #include "userspace/report/json/detective.h"
 #include "userspace/report/json/values.h"
 #include "userspace/report/request_findings.h"
 #include "userspace/report/wording/headline.h"
+#include "userspace/run/replay/window.h"
 #include "userspace/server/listing.h"
 
 #define FINDINGS_MAX 20

@@ -6,7 +6,7 @@
 #include "core/text.h"
 #include "userspace/cli/console.h"
 #include "userspace/cli/options/arguments.h"
-#include "userspace/recording/replay/replay_time.h"
+#include "userspace/recording/time_text.h"
 #include "userspace/target/service_name.h"
 
 #define DURATION_MAX_S (UINT64_C(366) * 24 * 3600)

@@ -6,7 +6,7 @@
 #include "core/text.h"
 #include "userspace/cli/console.h"
 #include "userspace/cli/program.h"
-#include "userspace/recording/replay/replay_time.h"
+#include "userspace/recording/time_text.h"
 #include "userspace/report/render.h"
 
 #define MAX_SIZE_DEFAULT (1024 * MIB)

@@ -3,7 +3,7 @@
 #include "core/text.h"
 #include "userspace/recording/format/codec.h"
 
-struct lane {
+struct decoder_lane {
 	enum event_kind kind;
 	pid_t pid, tid;
 	uint64_t process_start_ticks;
@@ -16,7 +16,7 @@ struct decoder {
 	ARRAY_OF(char *) texts; /* these three by id, less one */
 	ARRAY_OF(const struct frame *) frames;
 	ARRAY_OF(struct stack) stacks;
-	ARRAY_OF(struct lane *) lanes;
+	ARRAY_OF(struct decoder_lane *) lanes;
 	size_t definitions_sz;
 	uint64_t time_ns, skim_until_ns, unknown_cnt;
 	enum event_kind only_kind; /* EVENT_RUN: all */
@@ -220,7 +220,8 @@ static size_t define_lane(struct decoder *decoder, struct cursor *body)
 	uint64_t number = cursor_number(body);
 	enum event_kind kind = MIN(number, INT32_MAX);
 	struct layout layout = event_layout(kind);
-	struct lane *lane = must_calloc(1, sizeof(*lane) + layout.cnt * sizeof(lane->values[0]));
+	struct decoder_lane *lane =
+		must_calloc(1, sizeof(*lane) + layout.cnt * sizeof(lane->values[0]));
 
 	lane->kind = kind;
 	lane->layout = layout;
@@ -264,7 +265,7 @@ static bool take_event(struct decoder *decoder, uint64_t lane_id, struct cursor 
 	if (body->failed)
 		return false;
 
-	struct lane *lane = decoder->lanes.items[lane_id];
+	struct decoder_lane *lane = decoder->lanes.items[lane_id];
 	struct event *event = &decoder->current.event;
 
 	if (decoder->only_kind && lane->kind != decoder->only_kind)

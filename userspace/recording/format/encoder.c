@@ -15,7 +15,7 @@ struct lane_key {
 };
 
 /* The events of one kind and thread, each of which is stored as its changes to the one before. */
-struct lane {
+struct encoder_lane {
 	UT_hash_handle hh;
 	struct lane_key key;
 	uint32_t id;
@@ -24,7 +24,7 @@ struct lane {
 
 struct encoder {
 	struct definition *definitions[TAG_LANE];
-	struct lane *lanes;
+	struct encoder_lane *lanes;
 	size_t definitions_sz;
 	uint64_t time_ns;
 	struct bytes body;
@@ -184,11 +184,11 @@ static uint32_t stack_id(struct encoder *encoder, const struct stack *stack, str
 	return define(encoder, TAG_STACK, ids, cnt * sizeof(ids[0]), cnt * sizeof(void *), out);
 }
 
-static struct lane *lane_of(struct encoder *encoder, const struct event *event, size_t field_cnt,
-			    struct bytes *out)
+static struct encoder_lane *lane_of(struct encoder *encoder, const struct event *event,
+				    size_t field_cnt, struct bytes *out)
 {
 	struct lane_key key;
-	struct lane *lane;
+	struct encoder_lane *lane;
 
 	/* It is hashed as bytes. */
 	memset(&key, 0, sizeof(key));
@@ -229,7 +229,7 @@ static uint64_t event_value(struct encoder *encoder, const struct field *field,
 void encoder_put(struct encoder *encoder, const struct stored_event *stored, struct bytes *out)
 {
 	struct layout layout = event_layout(stored->event.kind);
-	struct lane *lane = lane_of(encoder, &stored->event, layout.cnt, out);
+	struct encoder_lane *lane = lane_of(encoder, &stored->event, layout.cnt, out);
 	uint64_t values[LAYOUT_FIELDS_MAX];
 
 	for (size_t i = 0; i < layout.cnt; i++)

@@ -232,13 +232,13 @@ struct layout frame_layout(void)
 		      OF_FRAME(is_constructor, FIELD_CHOICE, true));
 }
 
-struct span {
+struct byte_range {
 	const void *start;
 	size_t sz;
 };
 
 /* What a field points to; nothing for a number. The pointer is the field's first word. */
-static struct span pointee(const struct field *field, const void *object)
+static struct byte_range pointee(const struct field *field, const void *object)
 {
 	const char *const *text = field_in(field, object);
 	const struct stack *stack = field_in(field, object);
@@ -247,13 +247,13 @@ static struct span pointee(const struct field *field, const void *object)
 	switch (field->type) {
 	case FIELD_TEXT:
 	case FIELD_TEXT_OR_NULL:
-		return (struct span){ *text, *text ? strlen(*text) + 1 : 0 };
+		return (struct byte_range){ *text, *text ? strlen(*text) + 1 : 0 };
 	case FIELD_STACK:
-		return (struct span){ stack->frames, stack->cnt * sizeof(void *) };
+		return (struct byte_range){ stack->frames, stack->cnt * sizeof(void *) };
 	case FIELD_HISTOGRAM:
-		return (struct span){ *histogram, *histogram ? sizeof(**histogram) : 0 };
+		return (struct byte_range){ *histogram, *histogram ? sizeof(**histogram) : 0 };
 	default:
-		return (struct span){ 0 };
+		return (struct byte_range){ 0 };
 	}
 }
 
@@ -268,7 +268,7 @@ struct stored_event *stored_event_copy(const struct stored_event *stored)
 	uint8_t *copy = memcpy(must_realloc(NULL, sz, 1), stored, sizeof(*stored));
 
 	for (size_t i = 0; i < layout.cnt; i++) {
-		struct span span = pointee(&layout.fields[i], stored);
+		struct byte_range span = pointee(&layout.fields[i], stored);
 
 		if (!span.sz)
 			continue;
@@ -288,7 +288,7 @@ uint64_t stored_event_fingerprint(const struct stored_event *stored)
 
 	for (size_t i = 0; i < layout.cnt; i++) {
 		const struct field *field = &layout.fields[i];
-		struct span span = pointee(field, stored);
+		struct byte_range span = pointee(field, stored);
 		uint64_t number = field->type < FIELD_TEXT ? field_number(field, stored) : span.sz;
 
 		hash = fingerprint_word(hash + 1, number);

@@ -286,3 +286,10 @@ int shard_read(int dir_fd, const struct shard *shard, enum shard_section section
 	array_free(&bytes);
 	return err;
 }
+
+int shard_read_summary(int dir_fd, const struct shard *shard, struct shard_visit *visit)
+{
+	int err = shard_read(dir_fd, shard, SECTION_SUMMARY, visit);
+
+	return err == -EAGAIN ? shard_read(dir_fd, shard, SECTION_EVENTS, visit) : err;
+}

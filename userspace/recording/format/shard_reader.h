@@ -41,3 +41,5 @@ struct shard_visit {
  */
 int shard_read(int dir_fd, const struct shard *shard, enum shard_section section,
 	       struct shard_visit *visit);
+/* Reads the summary, or the events if it has no sound summary. */
+int shard_read_summary(int dir_fd, const struct shard *shard, struct shard_visit *visit);

@@ -9,7 +9,7 @@
 #include <nettle/base64.h>
 #include <nettle/sha2.h>
 
-#include "core/embed.h"
+#include "core/file.h"
 #include "core/text.h"
 #include "userspace/report/comparison_report.h"
 #include "userspace/report/export/gzip_stream.h"

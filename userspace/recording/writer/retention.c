@@ -1,4 +1,4 @@
-#include "userspace/recording/retention.h"
+#include "userspace/recording/writer/retention.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -38,7 +38,7 @@ size_t retention_shard_sz(const struct retention *retention)
 	return MIN(share_sz / SHARDS_PER_LIMIT, SHARD_MAX_SZ);
 }
 
-/* Each shard repeats its definitions, yet a short recording must not hang on a single one. */
+/* Each shard repeats its definitions, yet a short recording must not depend on a single one. */
 uint64_t retention_shard_ns(const struct retention *retention, uint64_t age_ns)
 {
 	uint64_t ns = MIN(MAX(age_ns, SHARD_MIN_NS), SHARD_MAX_NS);
@@ -101,13 +101,12 @@ void retention_make_room(struct retention *retention, size_t sz, uint64_t now_ns
 	forget_oldest(retention, cnt);
 }
 
-static void tell_of_wait(struct retention *retention, uint64_t now_ns)
+static void warn_of_wait(struct retention *retention, uint64_t now_ns)
 {
-	if (!retention->warner.warn ||
-	    (retention->told_of_wait_ns &&
-	     now_ns < retention->told_of_wait_ns + FULL_DISK_REMINDER_NS))
+	if (retention->warned_of_wait_ns &&
+	    now_ns < retention->warned_of_wait_ns + FULL_DISK_REMINDER_NS)
 		return;
-	retention->told_of_wait_ns = now_ns;
+	retention->warned_of_wait_ns = now_ns;
 	warner_say(&retention->warner, WARNING_DISK,
 		   "the disk is full, and recording waits for room; free some, "
 		   "or what happens meanwhile may be lost");
@@ -125,14 +124,14 @@ bool retention_relieve_disk(struct retention *retention, uint64_t now_ns)
 	if (status.removal_cnt || !retention->finished.cnt ||
 	    status.stored_sz <=
 		    oldest->sz - retention->shard_overhead_sz + retention->most_stored_sz / 2) {
-		tell_of_wait(retention, now_ns);
+		warn_of_wait(retention, now_ns);
 		return false;
 	}
-	if (!retention->told_of_room && retention->warner.warn)
+	if (!retention->warned_of_dropping)
 		warner_say(&retention->warner, WARNING_DISK,
 			   "the disk is full, so the oldest shards make room; "
 			   "free some, or give a --max-size that fits");
-	retention->told_of_room = true;
+	retention->warned_of_dropping = true;
 	drop(retention, oldest, false, "the oldest, since the disk is full");
 	forget_oldest(retention, 1);
 	return true;

@@ -7,7 +7,7 @@
 /* How far the events of different threads, and so of neighbouring shards, are out of order. */
 #define DISORDER_MAX_NS UINT64_C(2000000000)
 
-struct window {
+struct replay_window {
 	uint64_t from_ns; /* events after this; 0: from the very first */
 	uint64_t to_ns; /* and up to this; UINT64_MAX: to the very last */
 	pid_t tid; /* 0: all */
@@ -16,21 +16,20 @@ struct window {
 	uint64_t last_sequence; /* of the shard with the last of those; 0: all are asked for */
 	pid_t outlasted_tid; /* whose stall went on after the last of those; 0: none did */
 	uint64_t outlasted_ns; /* until this time at least */
-	uint64_t requests_until_ns; /* those that met the one stall end after it; 0: none is read */
-	uint64_t asked_from_ns,
-		asked_to_ns; /* the same edges, also where they lie beyond the shards */
+	uint64_t requests_until_ns; /* for one stall, how far its requests are looked for; else 0 */
+	uint64_t asked_from_ns, asked_to_ns; /* the edges as asked for, even beyond the shards */
 };
 
 int window_choose(const struct recording *recording, const struct replay_options *options,
-		  struct window *out, struct diag *d);
+		  struct replay_window *out, struct diag *d);
+/* The part of window_choose() for a trace id, in any letter case or as a traceparent header. */
+int trace_lookup(const struct recording *recording, const char *id, struct replay_window *out,
+		 struct diag *d);
 /* Where reading must begin: a stall is judged by readings that were taken before it. */
-uint64_t window_lead_ns(const struct window *window);
+uint64_t window_lead_ns(const struct replay_window *window);
 /* Where reading may end. */
-uint64_t window_tail_ns(const struct window *window);
-/* For a window of one stall: reads on for the requests that met it, if there may be any. */
-void window_await_requests(const struct recording *recording, struct window *window);
+uint64_t window_tail_ns(const struct replay_window *window);
+/* For a window of one stall: extends the reading to the end of the requests that it delayed. */
+void window_await_requests(const struct recording *recording, struct replay_window *window);
 /* Whether the shard may hold events of the window. */
-bool window_touches(const struct window *window, const struct indexed_shard *entry);
-
-/* By the anchor of the shard that the time falls in, since the wall clock may have been set. */
-uint64_t recording_wall_ns(const struct recording *recording, uint64_t time_ns);
+bool window_touches(const struct replay_window *window, const struct indexed_shard *entry);

@@ -13,8 +13,7 @@ struct spool;
 /* The folder of one recording. */
 struct spool_folder;
 
-/* Creates the folder and its parents if need be. Fails if it holds a recording, or another spool
- * has it. */
+/* Creates the folder if need be. Fails if it holds a recording, or another spool has it. */
 int spool_open(const char *path, struct spool **out, struct diag *d);
 /* From now on a full disk is no failure: what has been handed over waits for room. */
 void spool_outlast_full_disk(struct spool *spool);

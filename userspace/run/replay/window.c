@@ -1,51 +1,27 @@
-#include "userspace/recording/replay/replay_window.h"
+#include "userspace/run/replay/window.h"
 
 #include <errno.h>
 #include <inttypes.h>
 
 #include "core/clock.h"
-#include "userspace/recording/replay/replay_time.h"
-#include "userspace/recording/replay/trace_lookup.h"
+#include "userspace/recording/time_text.h"
 
 /* An edge moves this far at most to take in a whole stall. A worker's may last for days. */
 #define EDGE_MOVE_MAX_NS (10 * NS_PER_S)
 /* A request that ends later than this after a stall is not found from that stall. */
 #define REQUEST_TAIL_NS (30 * NS_PER_S)
 
-static const struct indexed_shard *last_shard(const struct recording *recording)
-{
-	return &recording->shards.items[recording->shards.cnt - 1];
-}
-
-uint64_t recording_wall_ns(const struct recording *recording, uint64_t time_ns)
-{
-	const struct indexed_shard *entry = last_shard(recording);
-
-	while (entry > recording->shards.items && entry->shard.header.start_ns > time_ns)
-		entry--;
-	return entry->shard.header.wall_ns + time_ns - entry->shard.header.start_ns;
-}
-
-static uint64_t time_at_wall(const struct recording *recording, uint64_t wall_ns)
-{
-	const struct indexed_shard *entry = last_shard(recording);
-
-	while (entry > recording->shards.items && entry->shard.header.wall_ns > wall_ns)
-		entry--;
-	return saturating_sub(entry->shard.header.start_ns + wall_ns, entry->shard.header.wall_ns);
-}
-
-uint64_t window_lead_ns(const struct window *window)
+uint64_t window_lead_ns(const struct replay_window *window)
 {
 	return saturating_sub(window->from_ns, window->turn ? NS_PER_S : 0);
 }
 
-uint64_t window_tail_ns(const struct window *window)
+uint64_t window_tail_ns(const struct replay_window *window)
 {
 	return MAX(window->to_ns, window->requests_until_ns);
 }
 
-void window_await_requests(const struct recording *recording, struct window *window)
+void window_await_requests(const struct recording *recording, struct replay_window *window)
 {
 	array_for_each(entry, &recording->shards)
 		if (window->turn && window->to_ns != UINT64_MAX &&
@@ -53,7 +29,7 @@ void window_await_requests(const struct recording *recording, struct window *win
 			window->requests_until_ns = window->to_ns + REQUEST_TAIL_NS;
 }
 
-bool window_touches(const struct window *window, const struct indexed_shard *entry)
+bool window_touches(const struct replay_window *window, const struct indexed_shard *entry)
 {
 	if (window->last_sequence && entry->shard.sequence > window->last_sequence)
 		return false;
@@ -62,13 +38,12 @@ bool window_touches(const struct window *window, const struct indexed_shard *ent
 		       window_tail_ns(window);
 }
 
-/* Every stall of a shard is in its summary too. Damage is left for the replay to tell of. */
+/* Every stall of a shard is in its summary too. The replay itself reports any damage. */
 static void scan_stalls(const struct recording *recording, const struct shard *shard,
 			struct shard_visit visit)
 {
 	visit.skim_until_ns = UINT64_MAX;
-	if (shard_read(recording->dir_fd, shard, SECTION_SUMMARY, &visit) == -EAGAIN)
-		shard_read(recording->dir_fd, shard, SECTION_EVENTS, &visit);
+	shard_read_summary(recording->dir_fd, shard, &visit);
 }
 
 struct stall_search {
@@ -94,7 +69,7 @@ static bool look_for_stall(void *context, const struct stored_event *stored)
 	return search->goes_on;
 }
 
-/* Finds its latest news, and returns the number of the last shard that was read. */
+/* Finds the stall's latest event, and returns the number of the last shard that was read. */
 static uint64_t follow_stall(const struct recording *recording, struct stall_search *search)
 {
 	uint64_t sequence = 0;
@@ -116,8 +91,8 @@ static uint64_t follow_stall(const struct recording *recording, struct stall_sea
 }
 
 /* A stall that is cut short where its request ends might be given another cause. */
-static int choose_trace(const struct recording *recording, const char *id, struct window *out,
-			struct diag *d)
+static int choose_trace(const struct recording *recording, const char *id,
+			struct replay_window *out, struct diag *d)
 {
 	int err = trace_lookup(recording, id, out, d);
 	struct stall_search search = { .tid = out->outlasted_tid, .time_ns = out->outlasted_ns };
@@ -132,7 +107,7 @@ static int choose_trace(const struct recording *recording, const char *id, struc
 	return 0;
 }
 
-static int choose_stall(const struct recording *recording, uint64_t id, struct window *out,
+static int choose_stall(const struct recording *recording, uint64_t id, struct replay_window *out,
 			struct diag *d)
 {
 	struct stall_search search = { .id = id };
@@ -146,20 +121,21 @@ static int choose_stall(const struct recording *recording, uint64_t id, struct w
 
 	const struct event *stall = &search.latest;
 
-	*out = (struct window){ stall->stall.start_ns, stall->time_ns, stall->tid,
-				stall->stall.turn,
-				.turn_ns = saturating_sub(stall->time_ns, stall->stall.start_ns) };
+	*out = (struct replay_window){
+		stall->stall.start_ns, stall->time_ns, stall->tid, stall->stall.turn,
+		.turn_ns = saturating_sub(stall->time_ns, stall->stall.start_ns)
+	};
 	return 0;
 }
 
 struct widening {
-	struct window asked, widened;
+	struct replay_window asked, widened;
 };
 
 static bool widen_for_stall(void *context, const struct stored_event *stored)
 {
 	struct widening *widening = context;
-	const struct window *asked = &widening->asked;
+	const struct replay_window *asked = &widening->asked;
 	const struct event *event = &stored->event;
 
 	if (event->kind != EVENT_STALL || event->stall.state == STALL_ONGOING ||
@@ -176,12 +152,13 @@ static bool widen_for_stall(void *context, const struct stored_event *stored)
 static bool is_at_edge(const struct indexed_shard *entry, uint64_t edge_ns)
 {
 	return edge_ns && edge_ns != UINT64_MAX &&
-	       window_touches(&(struct window){ edge_ns, .to_ns = edge_ns + EDGE_MOVE_MAX_NS },
-			      entry);
+	       window_touches(
+		       &(struct replay_window){ edge_ns, .to_ns = edge_ns + EDGE_MOVE_MAX_NS },
+		       entry);
 }
 
 /* A part of a stall might be given another cause than the whole. */
-static void take_in_whole_stalls(const struct recording *recording, struct window *window)
+static void take_in_whole_stalls(const struct recording *recording, struct replay_window *window)
 {
 	struct widening widening = { *window, *window };
 
@@ -196,7 +173,7 @@ static void take_in_whole_stalls(const struct recording *recording, struct windo
 static int parse_edge(const struct recording *recording, const char *flag, const char *text,
 		      struct time_frame frame, uint64_t *out_ns, struct diag *d)
 {
-	struct moment moment;
+	struct parsed_time moment;
 
 	if (!text)
 		return 0;
@@ -205,12 +182,12 @@ static int parse_edge(const struct recording *recording, const char *flag, const
 	int err = moment_parse(flag, text, &frame, &moment, d);
 
 	if (!err)
-		*out_ns = moment.is_wall ? time_at_wall(recording, moment.ns) : moment.ns;
+		*out_ns = moment.is_wall ? recording_time_ns(recording, moment.ns) : moment.ns;
 	return err;
 }
 
 static int choose_range(const struct recording *recording, const struct replay_options *options,
-			struct window *out, struct diag *d)
+			struct replay_window *out, struct diag *d)
 {
 	const struct shard_header *first = &recording->shards.items[0].shard.header;
 	uint64_t end_ns = last_shard(recording)->end_ns;
@@ -236,11 +213,11 @@ static int choose_range(const struct recording *recording, const struct replay_o
 }
 
 static int choose(const struct recording *recording, const struct replay_options *options,
-		  struct window *out, struct diag *d)
+		  struct replay_window *out, struct diag *d)
 {
 	if (options->trace_id)
 		return choose_trace(recording, options->trace_id, out, d);
-	*out = (struct window){ .to_ns = UINT64_MAX, .tid = options->tid };
+	*out = (struct replay_window){ .to_ns = UINT64_MAX, .tid = options->tid };
 	if (options->stall_id && (options->from || options->to || options->tid))
 		return diag_fail(d, -EINVAL,
 				 "--stall chooses its own time and thread; leave out --from, --to "
@@ -250,7 +227,7 @@ static int choose(const struct recording *recording, const struct replay_options
 }
 
 int window_choose(const struct recording *recording, const struct replay_options *options,
-		  struct window *out, struct diag *d)
+		  struct replay_window *out, struct diag *d)
 {
 	int err = choose(recording, options, out, d);
 

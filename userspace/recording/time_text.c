@@ -1,4 +1,4 @@
-#include "userspace/recording/replay/replay_time.h"
+#include "userspace/recording/time_text.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -140,14 +140,14 @@ static bool parse_wall_time(const char *text, const struct time_frame *frame, ui
 }
 
 int moment_parse(const char *flag, const char *text, const struct time_frame *frame,
-		 struct moment *out, struct diag *d)
+		 struct parsed_time *out, struct diag *d)
 {
 	bool from_end = text[0] == '-';
 	uint64_t ns;
 
 	if (span_parse(text + (from_end || text[0] == '+'), &ns)) {
-		*out = (struct moment){ false, from_end ? saturating_sub(frame->end_ns, ns)
-							: frame->origin_ns + ns };
+		*out = (struct parsed_time){ false, from_end ? saturating_sub(frame->end_ns, ns)
+							     : frame->origin_ns + ns };
 		return 0;
 	}
 	out->is_wall = true;

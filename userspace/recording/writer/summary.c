@@ -1,22 +1,21 @@
 /*
  * A turn's events are held until it is known whether it is a stall. A stall's are then sent, with
- * like pieces of one job merged; any other turn's go to the pool. Analysis takes an event of
- * another turn for the end of the one that it is in, so a loop's sums are only sent between turns.
- * Kinds that are not named here pass through as they are.
+ * equal samples and waits of one job merged; any other turn's go to the pool. Analysis takes an
+ * event of another turn for the end of the one that it is in, so a loop's sums are only sent
+ * between turns. Kinds that are not named here pass through as they are.
  */
-#include "userspace/recording/record_summary.h"
+#include "userspace/recording/writer/summary.h"
 
 #include "core/hash.h"
 #include "userspace/recording/interval_merger.h"
-#include "userspace/recording/record_pool.h"
 
 #define HELD_MAX 2048
 #define READINGS_MAX 4096
 #define PAUSES_KEPT 100
 
-struct held_event {
+struct turn_event {
 	struct stored_event *stored;
-	uint64_t fingerprint; /* of a piece */
+	uint64_t fingerprint; /* of a sample or a wait */
 };
 
 struct summed_loop {
@@ -25,11 +24,11 @@ struct summed_loop {
 	bool exact_gc;
 
 	uint64_t turn;
-	ARRAY_OF(struct held_event) held;
+	ARRAY_OF(struct turn_event) held;
 	size_t job_start, gc_start; /* where `job` and `in_gc` last changed, in `held` */
 	uint32_t job;
 	bool in_gc;
-	struct stored_event stall; /* the latest news of it; turn 0: it is none so far */
+	struct stored_event stall; /* its latest event; turn 0: the turn is no stall so far */
 
 	ARRAY_OF(struct stored_event) longest_pauses;
 	struct stored_event other_pauses; /* merged_cnt 0: none */
@@ -38,7 +37,7 @@ struct summed_loop {
 };
 
 /* Of a series of readings, analysis needs the first, the last, and the last before each stall. */
-struct series {
+struct reading_series {
 	UT_hash_handle hh;
 	struct {
 		int kind, pid, tid, source;
@@ -46,19 +45,19 @@ struct series {
 	struct stored_event *unsent;
 };
 
-struct summary {
+struct shard_summary {
 	struct stored_sink sink;
 	struct summed_loop *loops;
-	struct series *series;
-	struct pool pool;
+	struct reading_series *series;
+	struct sample_pool pool;
 };
 
-struct summary *summary_new(struct stored_sink sink)
+struct shard_summary *summary_new(struct stored_sink sink)
 {
-	return must_copy(&(struct summary){ .sink = sink }, sizeof(struct summary));
+	return must_copy(&(struct shard_summary){ .sink = sink }, sizeof(struct shard_summary));
 }
 
-static void send_reading(struct summary *summary, struct series *series)
+static void send_reading(struct shard_summary *summary, struct reading_series *series)
 {
 	if (series->unsent)
 		stored_send(&summary->sink, series->unsent);
@@ -66,25 +65,25 @@ static void send_reading(struct summary *summary, struct series *series)
 	series->unsent = NULL;
 }
 
-static void send_readings_about(struct summary *summary, const struct event *event)
+static void send_readings_about(struct shard_summary *summary, const struct event *event)
 {
-	for (struct series *series = summary->series; series; series = series->hh.next)
+	for (struct reading_series *series = summary->series; series; series = series->hh.next)
 		if (series->key.pid == event->pid &&
 		    (!series->key.tid || series->key.tid == event->tid))
 			send_reading(summary, series);
 }
 
-static void end_series(struct summary *summary)
+static void end_series(struct shard_summary *summary)
 {
-	for (struct series *series = summary->series; series; series = series->hh.next)
+	for (struct reading_series *series = summary->series; series; series = series->hh.next)
 		send_reading(summary, series);
 	hash_free_all(summary->series, free);
 }
 
-static void accept_reading(struct summary *summary, const struct stored_event *stored)
+static void accept_reading(struct shard_summary *summary, const struct stored_event *stored)
 {
 	const struct event *event = &stored->event;
-	struct series wanted = { .key = { event->kind, event->pid, event->tid } }, *series;
+	struct reading_series wanted = { .key = { event->kind, event->pid, event->tid } }, *series;
 
 	if (event->kind == EVENT_COUNTER)
 		wanted.key.source = (int)event->counter.source;
@@ -130,9 +129,9 @@ static void sum_pause(struct summed_loop *loop, struct stored_event pause)
 		*shortest = pause;
 }
 
-static void send_sums(struct summary *summary, struct summed_loop *loop)
+static void send_sums(struct shard_summary *summary, struct summed_loop *loop)
 {
-	pool_flush(&summary->pool, loop->tid, &summary->sink);
+	sample_pool_flush(&summary->pool, loop->tid, &summary->sink);
 	array_for_each(pause, &loop->longest_pauses)
 		stored_send(&summary->sink, pause);
 	if (loop->other_pauses.merged_cnt)
@@ -151,7 +150,7 @@ static void drop_held(struct summed_loop *loop)
 	loop->held.cnt = loop->job_start = loop->gc_start = 0;
 }
 
-static void send_held(struct summary *summary, struct summed_loop *loop)
+static void send_held(struct shard_summary *summary, struct summed_loop *loop)
 {
 	array_for_each(held, &loop->held)
 		stored_send(&summary->sink, held->stored);
@@ -163,13 +162,13 @@ static void send_held(struct summary *summary, struct summed_loop *loop)
 }
 
 /* Until the turn ends, the loop has nothing more to sum but intervals. */
-static void send_open_turn(struct summary *summary, struct summed_loop *loop)
+static void send_open_turn(struct shard_summary *summary, struct summed_loop *loop)
 {
 	send_sums(summary, loop);
 	send_held(summary, loop);
 }
 
-static void enter_turn(struct summary *summary, struct summed_loop *loop, uint64_t turn)
+static void enter_turn(struct shard_summary *summary, struct summed_loop *loop, uint64_t turn)
 {
 	if (turn == loop->turn)
 		return;
@@ -179,38 +178,38 @@ static void enter_turn(struct summary *summary, struct summed_loop *loop, uint64
 		if (held->stored->event.kind == EVENT_GC)
 			sum_pause(loop, *held->stored);
 		else if (held->stored->event.kind != EVENT_CHILD)
-			pool_add(&summary->pool, held->stored);
+			sample_pool_add(&summary->pool, held->stored);
 	}
 	drop_held(loop);
 	loop->stall.event.stall.turn = 0;
 	loop->turn = turn;
 }
 
-static void hold(struct summary *summary, struct summed_loop *loop,
+static void hold(struct shard_summary *summary, struct summed_loop *loop,
 		 const struct stored_event *stored, uint64_t fingerprint)
 {
 	if (loop->held.cnt == HELD_MAX)
 		send_open_turn(summary, loop);
-	*array_push(&loop->held) = (struct held_event){ stored_event_copy(stored), fingerprint };
+	*array_push(&loop->held) = (struct turn_event){ stored_event_copy(stored), fingerprint };
 }
 
-static void merge_piece(struct stored_event *into, const struct event *piece)
+static void merge_into(struct stored_event *into, const struct event *event)
 {
 	into->merged_cnt = MAX(into->merged_cnt, 1) + 1;
-	into->event.time_ns = piece->time_ns;
-	if (piece->kind == EVENT_WAIT) {
-		into->event.wait.duration_ns += piece->wait.duration_ns;
+	into->event.time_ns = event->time_ns;
+	if (event->kind == EVENT_WAIT) {
+		into->event.wait.duration_ns += event->wait.duration_ns;
 		return;
 	}
-	into->event.sample.cpu_ns += piece->sample.cpu_ns;
-	into->event.sample.turn_cpu_ns += piece->sample.turn_cpu_ns;
+	into->event.sample.cpu_ns += event->sample.cpu_ns;
+	into->event.sample.turn_cpu_ns += event->sample.turn_cpu_ns;
 }
 
 /*
- * Where those start that a piece may be merged with. Analysis counts changes between known jobs,
- * and, where pauses are not probed, runs of pieces within one.
+ * The first held event that a sample or a wait may be merged with. Merging must not hide a change
+ * of job, nor the start or end of a collection where pauses are not probed: analysis counts those.
  */
-static size_t join_run(struct summed_loop *loop, const struct activity *activity)
+static size_t first_mergeable(struct summed_loop *loop, const struct activity *activity)
 {
 	if (!loop->exact_gc && activity->in_gc != loop->in_gc)
 		loop->gc_start = loop->held.cnt;
@@ -223,8 +222,8 @@ static size_t join_run(struct summed_loop *loop, const struct activity *activity
 	return MAX(loop->job_start, loop->gc_start);
 }
 
-static void hold_piece(struct summary *summary, struct summed_loop *loop,
-		       const struct stored_event *stored)
+static void hold_sample_or_wait(struct shard_summary *summary, struct summed_loop *loop,
+				const struct stored_event *stored)
 {
 	struct stored_event bare = *stored;
 	bool is_sample = bare.event.kind == EVENT_SAMPLE;
@@ -239,16 +238,16 @@ static void hold_piece(struct summary *summary, struct summed_loop *loop,
 
 	uint64_t fingerprint = stored_event_fingerprint(&bare);
 
-	for (size_t i = join_run(loop, activity); i < loop->held.cnt; i++) {
+	for (size_t i = first_mergeable(loop, activity); i < loop->held.cnt; i++) {
 		if (loop->held.items[i].fingerprint == fingerprint) {
-			merge_piece(loop->held.items[i].stored, &stored->event);
+			merge_into(loop->held.items[i].stored, &stored->event);
 			return;
 		}
 	}
 	hold(summary, loop, stored, fingerprint);
 }
 
-static void accept_stall(struct summary *summary, struct summed_loop *loop,
+static void accept_stall(struct shard_summary *summary, struct summed_loop *loop,
 			 const struct stored_event *stored)
 {
 	enter_turn(summary, loop, stored->event.stall.turn);
@@ -257,7 +256,7 @@ static void accept_stall(struct summary *summary, struct summed_loop *loop,
 		enter_turn(summary, loop, 0);
 }
 
-static void end_loop(struct summary *summary, struct summed_loop *loop)
+static void end_loop(struct shard_summary *summary, struct summed_loop *loop)
 {
 	send_open_turn(summary, loop);
 	array_free(&loop->held);
@@ -265,7 +264,7 @@ static void end_loop(struct summary *summary, struct summed_loop *loop)
 }
 
 /* Returns whether the event has been dealt with. */
-static bool accept_of_loop(struct summary *summary, struct summed_loop *loop,
+static bool accept_of_loop(struct shard_summary *summary, struct summed_loop *loop,
 			   const struct stored_event *stored)
 {
 	const struct event *event = &stored->event;
@@ -273,7 +272,7 @@ static bool accept_of_loop(struct summary *summary, struct summed_loop *loop,
 	switch (event->kind) {
 	case EVENT_SAMPLE:
 	case EVENT_WAIT:
-		hold_piece(summary, loop, stored);
+		hold_sample_or_wait(summary, loop, stored);
 		return true;
 	case EVENT_GC:
 	case EVENT_CHILD:
@@ -300,7 +299,7 @@ static bool accept_of_loop(struct summary *summary, struct summed_loop *loop,
 	}
 }
 
-void summary_accept(struct summary *summary, const struct stored_event *stored)
+void summary_accept(struct shard_summary *summary, const struct stored_event *stored)
 {
 	const struct event *event = &stored->event;
 	struct summed_loop *loop;
@@ -322,7 +321,7 @@ void summary_accept(struct summary *summary, const struct stored_event *stored)
 		stored_send(&summary->sink, stored);
 }
 
-void summary_finish(struct summary *summary)
+void summary_finish(struct shard_summary *summary)
 {
 #define end_this_loop(loop) end_loop(summary, loop)
 	hash_free_all(summary->loops, end_this_loop);

@@ -1,19 +1,18 @@
-#include "userspace/recording/replay/replay_feed.h"
+#include "userspace/run/replay/feed.h"
 
 #include "core/clock.h"
 #include "core/hash.h"
 #include "userspace/analysis/analysis.h"
-#include "userspace/recording/replay/request_filter.h"
-#include "userspace/recording/replay/service_filter.h"
 #include "userspace/recording/roster.h"
+#include "userspace/run/replay/filters.h"
 
 /* A week of stall after stall. Later ones are numbered on from the last. */
 #define NUMBERED_STALLS_MAX ((size_t)4 << 20)
 #define EARLY_WARNINGS_MAX 32
 /* A batch's readings are taken after its stalls have ended, but sent before them. */
-#define LENT_READING_LATE_NS (150 * NS_PER_MS)
+#define READING_LATE_NS (150 * NS_PER_MS)
 
-/* An analysis numbers its stalls from 1, and counts each event as one. These mend its report. */
+/* An analysis numbers its stalls from 1, and counts a merged event as one. These correct that. */
 struct stall_count {
 	uint32_t id_offset; /* to its id in the whole recording */
 	uint32_t merged_sample_cnt;
@@ -29,18 +28,18 @@ struct loop_count {
 
 struct feed {
 	const struct recording *recording;
-	const struct window *window;
+	const struct replay_window *window;
 	const struct replay_options *options;
 	struct analysis *analysis;
 
-	struct roster standing, repeated; /* now, and as the head of this shard has it */
+	struct roster current, repeated; /* now, and as the head of this shard has it */
 	bool in_head;
 	uint64_t shard_start_ns, latest_ns;
 	uint64_t passed_ns; /* the first watermark after the window; 0: none so far */
 	ARRAY_OF(struct event) blind; /* sent last, since the run must come first */
 
 	uint64_t start_ns; /* of the report; 0 until the run has been sent */
-	ARRAY_OF(struct warning) early_warnings;
+	warning_list early_warnings; /* held until the run has been sent */
 
 	ARRAY_OF(struct stall_count) stalls;
 	struct loop_count *loops;
@@ -49,7 +48,7 @@ struct feed {
 	struct service_filter service_filter;
 };
 
-struct feed *feed_new(const struct recording *recording, const struct window *window,
+struct feed *feed_new(const struct recording *recording, const struct replay_window *window,
 		      const struct replay_options *options, bool by_summaries)
 {
 	struct feed feed = { recording,
@@ -86,8 +85,7 @@ void feed_warn(void *context, struct warning warning)
 						  .time_ns = feed->start_ns,
 						  .warning = warning });
 	else if (feed->early_warnings.cnt < EARLY_WARNINGS_MAX)
-		*array_push(&feed->early_warnings) =
-			(struct warning){ warning.code, must_strdup(warning.text) };
+		warning_list_add(&feed->early_warnings, warning);
 }
 
 void feed_blind(struct feed *feed, enum blind_reason reason, struct hole stretch)
@@ -100,10 +98,10 @@ void feed_blind(struct feed *feed, enum blind_reason reason, struct hole stretch
 				.blind = { reason, saturating_sub(end_ns, start_ns) } };
 }
 
-/* These come when the stretch has ended, which may be long after the window. */
-static void send_blindness(struct feed *feed, const struct event *event)
+/* Clips blind time to the window. Its event comes at its end, maybe long after the window. */
+static void send_blind_time(struct feed *feed, const struct event *event)
 {
-	const struct window *window = feed->window;
+	const struct replay_window *window = feed->window;
 	uint64_t length_ns = event->kind == EVENT_BLIND ? event->blind.duration_ns : 0;
 	uint64_t start_ns = saturating_sub(event->time_ns, length_ns);
 	/* One of unknown length began after the last watermark. */
@@ -217,56 +215,55 @@ static void count_only_turn(struct feed *feed, const struct event *stall)
 }
 
 /*
- * A short stall may hold no reading of the heap or the quota, so it gets those around it. All then
- * bear one time, and no rate is made of them.
+ * A short stall may hold no reading of the heap or the quota, so it gets those around it. They all
+ * get the same time, so that no rate is computed from them.
  */
-static bool lend_reading(struct feed *feed, const struct event *event)
+static bool send_nearby_reading(struct feed *feed, const struct event *event)
 {
-	struct event lent = *event;
+	struct event moved = *event;
 
 	if (!feed->window->turn || feed->window->turn_ns >= NS_PER_S ||
 	    (event->kind != EVENT_HEAP && event->kind != EVENT_COUNTER))
 		return false;
-	lent.time_ns = feed->start_ns;
-	if (event->time_ns <= feed->start_ns + feed->window->turn_ns + LENT_READING_LATE_NS)
-		send_event(feed, &lent);
+	moved.time_ns = feed->start_ns;
+	if (event->time_ns <= feed->start_ns + feed->window->turn_ns + READING_LATE_NS)
+		send_event(feed, &moved);
 	return true;
 }
 
-/* The requests that met the one stall end after it. Of the traffic, only its settings hold for it.
- */
-static bool lend_request(struct feed *feed, const struct event *event)
+/* With --stall, passes on the requests that ended later, and only the settings of the traffic. */
+static bool send_later_request(struct feed *feed, const struct event *event)
 {
 	if (!feed->window->turn || event->time_ns <= feed->window->from_ns ||
 	    (event->kind != EVENT_REQUEST && event->kind != EVENT_REQUEST_PART &&
 	     event->kind != EVENT_SPAN && event->kind != EVENT_TRAFFIC))
 		return false;
 
-	struct event lent = *event;
+	struct event moved = *event;
 
-	lent.time_ns = MIN(event->time_ns, feed->window->to_ns);
+	moved.time_ns = MIN(event->time_ns, feed->window->to_ns);
 	if (event->kind == EVENT_TRAFFIC)
-		lent.traffic = (struct traffic_event){ .slow_ns = event->traffic.slow_ns };
-	send_event(feed, &lent);
+		moved.traffic = (struct traffic_event){ .slow_ns = event->traffic.slow_ns };
+	send_event(feed, &moved);
 	return true;
 }
 
 static void send_if_wanted(void *context, const struct stored_event *stored)
 {
 	struct feed *feed = context;
-	const struct window *window = feed->window;
+	const struct replay_window *window = feed->window;
 	const struct event *event = &stored->event;
 	uint64_t turn;
 
 	/* Whichever thread it names: a loss may be of a buffer that all share. */
 	if (feed->start_ns && (event->kind == EVENT_BLIND || event->kind == EVENT_LOSS)) {
-		send_blindness(feed, event);
+		send_blind_time(feed, event);
 		return;
 	}
 	if (!feed->start_ns || !service_filter_passes(&feed->service_filter, event) ||
 	    (window->tid && event->tid && event->tid != window->tid) ||
-	    !request_filter_passes(&feed->filter, event) || lend_reading(feed, event) ||
-	    lend_request(feed, event) || event->time_ns > window->to_ns)
+	    !request_filter_passes(&feed->filter, event) || send_nearby_reading(feed, event) ||
+	    send_later_request(feed, event) || event->time_ns > window->to_ns)
 		return;
 	if (is_lasting(event->kind)) {
 		struct event within = *event;
@@ -286,11 +283,11 @@ static void send_if_wanted(void *context, const struct stored_event *stored)
 	}
 }
 
-/* Sends all that stands, as if it began now. A stall's later events tell when that began. */
+/* Sends the run, and the live processes and loops, as if they began now. */
 static void begin_report(struct feed *feed)
 {
 	const struct stored_event *first =
-		roster_find(&feed->standing, &(struct event){ .kind = EVENT_RUN });
+		roster_find(&feed->current, &(struct event){ .kind = EVENT_RUN });
 
 	if (!first)
 		return;
@@ -304,25 +301,25 @@ static void begin_report(struct feed *feed)
 	send_event(feed, &run);
 	array_for_each(warning, &feed->early_warnings)
 		feed_warn(feed, *warning);
-	array_for_each(standing, &feed->standing.events)
-		if (is_lasting((*standing)->event.kind))
-			send_if_wanted(feed, *standing);
+	array_for_each(current, &feed->current.events)
+		if (is_lasting((*current)->event.kind))
+			send_if_wanted(feed, *current);
 }
 
-/* After a shard that was lost or cut short, some of what stood has ended, and more has begun. */
+/* After a shard that was lost or cut short, some loops have ended and others have begun. */
 static void catch_up(struct feed *feed)
 {
-	roster_send_ends(&feed->standing, &feed->repeated, feed->latest_ns,
+	roster_send_ends(&feed->current, &feed->repeated, feed->latest_ns,
 			 &(struct stored_sink){ send_if_wanted, feed });
-	array_for_each(standing, &feed->repeated.events) {
-		struct stored_event begun = **standing;
+	array_for_each(current, &feed->repeated.events) {
+		struct stored_event begun = **current;
 
 		begun.event.time_ns = feed->shard_start_ns;
-		if (is_lasting(begun.event.kind) && !roster_find(&feed->standing, &begun.event))
+		if (is_lasting(begun.event.kind) && !roster_find(&feed->current, &begun.event))
 			send_if_wanted(feed, &begun);
 	}
-	roster_clear(&feed->standing);
-	feed->standing = feed->repeated;
+	roster_clear(&feed->current);
+	feed->current = feed->repeated;
 	feed->repeated = (struct roster){ 0 };
 }
 
@@ -353,7 +350,7 @@ bool feed_accept(void *context, const struct stored_event *stored)
 	feed->latest_ns = MAX(feed->latest_ns, event->time_ns);
 	if (!feed->start_ns && event->time_ns > window_lead_ns(feed->window))
 		begin_report(feed);
-	if (roster_note(&feed->standing, stored))
+	if (roster_note(&feed->current, stored))
 		send_if_wanted(feed, stored);
 	if (event->kind != EVENT_WATERMARK)
 		return true;
@@ -369,25 +366,25 @@ bool feed_awaits(const struct feed *feed, const struct shard *shard)
 	       shard->header.start_ns <= feed->passed_ns + DISORDER_MAX_NS;
 }
 
-static uint64_t whole_id(const struct feed *feed, uint64_t number)
+static uint64_t id_in_recording(const struct feed *feed, uint64_t number)
 {
 	if (!number || !feed->stalls.cnt)
 		return number;
 	return number + feed->stalls.items[MIN(number, feed->stalls.cnt) - 1].id_offset;
 }
 
-static void mend_counts(const struct feed *feed, struct report *report)
+static void correct_counts(const struct feed *feed, struct report *report)
 {
 	array_for_each(stall, &report->stalls) {
 		if (stall->id && stall->id <= feed->stalls.cnt)
 			stall->sample_cnt += feed->stalls.items[stall->id - 1].merged_sample_cnt;
-		stall->id = whole_id(feed, stall->id);
+		stall->id = id_in_recording(feed, stall->id);
 	}
 	array_for_each(lag, &report->inspection.lags)
-		lag->stall_id = whole_id(feed, lag->stall_id);
+		lag->stall_id = id_in_recording(feed, lag->stall_id);
 	array_for_each(request, &report->requests.kept)
 		array_for_each(met, &request->stalls)
-			met->id = whole_id(feed, met->id);
+			met->id = id_in_recording(feed, met->id);
 	array_for_each(summary, &report->loops) {
 		struct loop_count *loop;
 
@@ -413,16 +410,14 @@ struct report *feed_finish(struct feed *feed)
 
 	struct report *report = analysis_finish(feed->analysis);
 
-	mend_counts(feed, report);
+	correct_counts(feed, report);
 	request_filter_finish(&feed->filter, &report->requests);
 	service_filter_release(&feed->service_filter);
 	hash_free_all(feed->loops, free);
 	array_free(&feed->stalls);
 	array_free(&feed->blind);
-	array_for_each(warning, &feed->early_warnings)
-		free((char *)warning->text);
-	array_free(&feed->early_warnings);
-	roster_clear(&feed->standing);
+	warning_list_free(&feed->early_warnings);
+	roster_clear(&feed->current);
 	roster_clear(&feed->repeated);
 	free(feed);
 	return report;

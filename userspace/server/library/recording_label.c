@@ -1,4 +1,4 @@
-#include "userspace/recording/replay/recording_label.h"
+#include "userspace/server/library/recording_label.h"
 
 #include "core/text.h"
 #include "userspace/analysis/service.h"

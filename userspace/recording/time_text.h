@@ -9,23 +9,22 @@
 /* "90", "250ms", "1.5h", "1h30m", "2d". A bare number is seconds. At most ten years. */
 bool span_parse(const char *text, uint64_t *out_ns);
 
-/* What a moment is taken against, all on the common clock but for `wall_ns`. */
+/* What a time is relative to, all on the common clock but for `wall_ns`. */
 struct time_frame {
 	uint64_t origin_ns; /* where offsets count from */
-	uint64_t start_ns,
-		end_ns; /* a bare time of day is taken on the day nearest to this range */
+	uint64_t start_ns, end_ns; /* a bare time of day is on the day nearest to this range */
 	uint64_t wall_ns; /* at `start_ns` */
 	bool prefer_earliest; /* if the range holds it on several days */
 };
 
-struct moment {
+struct parsed_time {
 	bool is_wall; /* then it counts from 1970, and else it is on the common clock */
 	uint64_t ns;
 };
 
 /* An offset from the origin, one from the end ("-5m"), a time of day, or a date and a time. */
 int moment_parse(const char *flag, const char *text, const struct time_frame *frame,
-		 struct moment *out, struct diag *d);
+		 struct parsed_time *out, struct diag *d);
 
 struct wall_text {
 	char text[32];

@@ -1,18 +1,18 @@
-#include "userspace/recording/replay/trace_lookup.h"
-
+/* Finds the requests with a trace id in a recording, through the index of each shard. */
 #include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 
 #include "core/mask/mask.h"
 #include "userspace/recording/format/trace_index.h"
+#include "userspace/run/replay/window.h"
 
 #define TRACEPARENT_SZ 55
 #define HEX_ID_SZ 32
 #define SPACES " \t\r\n"
 
-struct search {
-	struct window *window;
+struct trace_search {
+	struct replay_window *window;
 	uint64_t sequence; /* of the shard that is being read */
 	bool has_requests, has_traffic, is_damaged;
 	uint64_t slow_ns; /* known with the traffic */
@@ -38,8 +38,8 @@ static const char *take_id(const char *text, char out[TRACE_ID_SZ])
 
 static bool look_at(void *context, const struct stored_event *stored)
 {
-	struct search *search = context;
-	struct window *window = search->window;
+	struct trace_search *search = context;
+	struct replay_window *window = search->window;
 	const struct event *event = &stored->event;
 
 	search->has_requests |= event->kind == EVENT_REQUEST;
@@ -59,7 +59,7 @@ static bool look_at(void *context, const struct stored_event *stored)
 
 static bool look_at_traffic(void *context, const struct stored_event *stored)
 {
-	struct search *search = context;
+	struct trace_search *search = context;
 
 	search->has_traffic = stored->event.kind == EVENT_TRAFFIC;
 	if (search->has_traffic)
@@ -68,7 +68,8 @@ static bool look_at_traffic(void *context, const struct stored_event *stored)
 }
 
 /* What was kept is told every second, so the start of one shard is enough. */
-static int explain_miss(const struct recording *recording, struct search *search, struct diag *d)
+static int explain_miss(const struct recording *recording, struct trace_search *search,
+			struct diag *d)
 {
 	const struct shard *first = &recording->shards.items[0].shard;
 	struct shard_visit visit = { .accept = look_at_traffic,
@@ -78,8 +79,7 @@ static int explain_miss(const struct recording *recording, struct search *search
 	const char *damage = search->is_damaged ? " (a part of it is damaged)" : "";
 	const char *advice = "check the id and the time; `loopscope requests` lists the slowest";
 
-	if (shard_read(recording->dir_fd, first, SECTION_SUMMARY, &visit) == -EAGAIN)
-		shard_read(recording->dir_fd, first, SECTION_EVENTS, &visit);
+	shard_read_summary(recording->dir_fd, first, &visit);
 
 	bool keeps_all = search->has_traffic && !search->slow_ns;
 
@@ -100,13 +100,13 @@ static int explain_miss(const struct recording *recording, struct search *search
 			 damage, id, keeps_all ? ", though it was made with --slow 0" : "", advice);
 }
 
-int trace_lookup(const struct recording *recording, const char *id, struct window *out,
+int trace_lookup(const struct recording *recording, const char *id, struct replay_window *out,
 		 struct diag *d)
 {
-	struct search search = { .window = out, .is_damaged = recording->unreadable.cnt };
+	struct trace_search search = { .window = out, .is_damaged = recording->unreadable.cnt };
 	char given[TRACE_ID_SZ];
 
-	*out = (struct window){ .from_ns = UINT64_MAX };
+	*out = (struct replay_window){ .from_ns = UINT64_MAX };
 	mask_copy(MASK_ID, out->trace_id, sizeof(out->trace_id), take_id(id, given));
 
 	uint64_t hash = trace_hash(out->trace_id);

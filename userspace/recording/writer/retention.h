@@ -5,7 +5,7 @@
 #pragma once
 
 #include "core/memory.h"
-#include "userspace/recording/spool.h"
+#include "userspace/recording/writer/spool.h"
 
 /* For each recording that is being written. */
 #define RETENTION_SIZE_MIN (64 * KIB)
@@ -22,16 +22,16 @@ struct retention {
 	struct spool *spool;
 	uint64_t max_sz, retain_ns; /* 0: no limit */
 	uint64_t shard_overhead_sz; /* what a shard is taken to need beyond its bytes */
-	struct warner warner; /* if it is set, hears of a full disk, and of a taken shard */
-	struct warner log; /* likewise, of each recording that is dropped whole */
+	struct warner warner; /* is told of a full disk, and of a shard that was moved away */
+	struct warner log; /* is told of each recording that is dropped whole */
 
 	size_t writer_cnt; /* of recordings that are being written */
 	ARRAY_OF(struct kept_shard) finished; /* oldest first */
 	uint64_t used_sz; /* by all shards, finished or not */
 	uint64_t unrecorded_cnt; /* events that came while the disk was behind */
 	uint64_t most_stored_sz; /* on disk at any one time */
-	bool has_filled_disk, told_of_room;
-	uint64_t told_of_wait_ns; /* 0: never */
+	bool has_filled_disk, warned_of_dropping;
+	uint64_t warned_of_wait_ns; /* 0: never */
 };
 
 void retention_release(struct retention *retention);

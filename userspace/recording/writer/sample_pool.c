@@ -4,7 +4,7 @@
  * all of those. No weight is lost, and as they are sorted by function first, each function's total
  * is off by about one step of that sample at most.
  */
-#include "userspace/recording/record_pool.h"
+#include "userspace/recording/writer/summary.h"
 
 #include "core/hash.h"
 
@@ -16,10 +16,10 @@ struct pool_entry {
 	uint64_t fingerprint;
 	uint64_t weight_ns, cnt;
 	const char *function; /* the innermost script's */
-	struct stored_event *piece;
+	struct stored_event *stored;
 };
 
-static uint64_t piece_weight_ns(const struct event *event)
+static uint64_t weight_ns_of(const struct event *event)
 {
 	return event->kind == EVENT_SAMPLE ? event->sample.cpu_ns : event->wait.duration_ns;
 }
@@ -40,7 +40,7 @@ static const char *innermost_function(struct stack stack)
 /* Weight never moves between threads, nor between running and each way of waiting. */
 static int by_group(const struct pool_entry *left, const struct pool_entry *right)
 {
-	const struct event *a = &left->piece->event, *b = &right->piece->event;
+	const struct event *a = &left->stored->event, *b = &right->stored->event;
 
 	if (a->tid != b->tid)
 		return COMPARE(a->tid, b->tid);
@@ -59,12 +59,12 @@ static int by_group_then_function(const struct pool_entry *a, const struct pool_
 
 static void free_entry(struct pool_entry *entry)
 {
-	free(entry->piece);
+	free(entry->stored);
 	free(entry);
 }
 
 /* Empties the table, and gives its entries as a list. */
-static struct pool_entry *take_entries(struct pool *pool)
+static struct pool_entry *take_entries(struct sample_pool *pool)
 {
 	struct pool_entry *first = pool->entries;
 
@@ -72,12 +72,12 @@ static struct pool_entry *take_entries(struct pool *pool)
 	return first;
 }
 
-static void insert(struct pool *pool, struct pool_entry *entry)
+static void insert(struct sample_pool *pool, struct pool_entry *entry)
 {
 	HASH_ADD(hh, pool->entries, fingerprint, sizeof(entry->fingerprint), entry);
 }
 
-static void resample(struct pool *pool)
+static void resample(struct sample_pool *pool)
 {
 	uint64_t total_ns = 0, owed_ns = 0, owed_cnt = 0;
 
@@ -108,9 +108,9 @@ static void resample(struct pool *pool)
 	}
 }
 
-void pool_add(struct pool *pool, const struct stored_event *piece)
+void sample_pool_add(struct sample_pool *pool, const struct stored_event *stored)
 {
-	struct stored_event bare = { .event = piece->event };
+	struct stored_event bare = { .event = stored->event };
 	struct activity *activity = activity_of(&bare.event);
 	struct pool_entry *entry;
 
@@ -130,30 +130,30 @@ void pool_add(struct pool *pool, const struct stored_event *piece)
 		entry = must_calloc(1, sizeof(*entry));
 		entry->fingerprint = fingerprint;
 		entry->function = innermost_function(activity->stack);
-		entry->piece = stored_event_copy(&bare);
+		entry->stored = stored_event_copy(&bare);
 		insert(pool, entry);
 	}
-	entry->weight_ns += piece_weight_ns(&piece->event);
-	entry->cnt += MAX(piece->merged_cnt, 1);
+	entry->weight_ns += weight_ns_of(&stored->event);
+	entry->cnt += MAX(stored->merged_cnt, 1);
 }
 
-void pool_flush(struct pool *pool, pid_t tid, const struct stored_sink *sink)
+void sample_pool_flush(struct sample_pool *pool, pid_t tid, const struct stored_sink *sink)
 {
-	struct pool own = { 0 };
+	struct sample_pool own = { 0 };
 
 	for (struct pool_entry *entry = take_entries(pool), *next; entry; entry = next) {
 		next = entry->hh.next;
-		insert(entry->piece->event.tid == tid ? &own : pool, entry);
+		insert(entry->stored->event.tid == tid ? &own : pool, entry);
 	}
 	if (HASH_COUNT(own.entries) > ENTRIES_KEPT)
 		resample(&own);
 	for (const struct pool_entry *entry = own.entries; entry; entry = entry->hh.next) {
-		struct event *event = &entry->piece->event;
+		struct event *event = &entry->stored->event;
 
 		*(event->kind == EVENT_SAMPLE ? &event->sample.cpu_ns : &event->wait.duration_ns) =
 			entry->weight_ns;
-		entry->piece->merged_cnt = entry->cnt;
-		stored_send(sink, entry->piece);
+		entry->stored->merged_cnt = entry->cnt;
+		stored_send(sink, entry->stored);
 	}
 	hash_free_all(own.entries, free_entry);
 }

@@ -1,10 +1,10 @@
-#include "userspace/recording/retention_thinner.h"
+#include "userspace/recording/writer/thinner.h"
 
 #include "core/clock.h"
 #include "core/hash.h"
 
 #define SURROUNDINGS_NS (250 * NS_PER_MS)
-/* Those, and the time that it takes to hear of a stall. What is held is lost if we are killed. */
+/* That, plus the delay with which a stall is reported. What is held is lost if we are killed. */
 #define HOLD_NS (400 * NS_PER_MS)
 
 struct thinned_loop {
@@ -15,7 +15,7 @@ struct thinned_loop {
 	uint64_t owed_ns; /* the weight that was left out, and not yet given to another sample */
 };
 
-struct held_event {
+struct delayed_event {
 	struct stored_event *stored;
 	uint64_t since_ns;
 	bool near_stall;
@@ -24,7 +24,7 @@ struct held_event {
 struct thinner {
 	struct stored_sink sink;
 	uint64_t period_ns, now_ns;
-	ARRAY_OF(struct held_event) held;
+	ARRAY_OF(struct delayed_event) held;
 	struct thinned_loop *loops;
 };
 
@@ -83,8 +83,8 @@ void thinner_accept(struct thinner *thinner, const struct stored_event *stored)
 		near_stall = event->time_ns <= loop->keep_until_ns;
 	}
 	if (thinner->period_ns || thinner->held.cnt) {
-		*array_push(&thinner->held) = (struct held_event){ stored_event_copy(stored),
-								   thinner->now_ns, near_stall };
+		*array_push(&thinner->held) = (struct delayed_event){ stored_event_copy(stored),
+								      thinner->now_ns, near_stall };
 		return;
 	}
 	if (event->kind == EVENT_LOOP_END)
@@ -107,7 +107,7 @@ static bool keep_sample(struct thinner *thinner, struct event *event)
 	return sample->cpu_ns;
 }
 
-static void pass_on(struct thinner *thinner, const struct held_event *held)
+static void pass_on(struct thinner *thinner, const struct delayed_event *held)
 {
 	struct event *event = &held->stored->event;
 
@@ -120,7 +120,7 @@ static void pass_on(struct thinner *thinner, const struct held_event *held)
 
 void thinner_advance(struct thinner *thinner, uint64_t now_ns)
 {
-	struct held_event *held = thinner->held.items;
+	struct delayed_event *held = thinner->held.items;
 	size_t due = 0;
 
 	thinner->now_ns = now_ns;

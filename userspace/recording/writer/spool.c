@@ -1,4 +1,4 @@
-#include "userspace/recording/spool.h"
+#include "userspace/recording/writer/spool.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,15 +17,15 @@
 
 #define FULL_DISK_RETRY_S 1
 
-enum job_kind {
-	JOB_APPEND,
-	JOB_END_FOLDER,
-	JOB_REMOVE_OLDEST,
+enum disk_task_kind {
+	TASK_APPEND,
+	TASK_END_FOLDER,
+	TASK_REMOVE_OLDEST,
 };
 
-struct job {
-	struct job *prev, *next;
-	enum job_kind kind;
+struct disk_task {
+	struct disk_task *prev, *next;
+	enum disk_task_kind kind;
 	struct spool_folder *folder;
 	uint64_t sequence;
 	struct bytes bytes;
@@ -68,7 +68,7 @@ struct spool {
 	pthread_mutex_t lock; /* guards this group */
 	pthread_cond_t changed;
 	struct spool_folder *folders;
-	struct job *jobs;
+	struct disk_task *tasks;
 	size_t backlog_sz, removal_cnt;
 	bool closing, is_stuck;
 	int err;
@@ -198,24 +198,24 @@ static bool shard_is_in_place(const struct spool_folder *folder)
 }
 
 /* After a failure, it may be called again. */
-static int append(struct spool_folder *folder, struct job *job)
+static int append(struct spool_folder *folder, struct disk_task *task)
 {
-	if (job->sequence != folder->sequence || folder->fd < 0) {
+	if (task->sequence != folder->sequence || folder->fd < 0) {
 		int err = end_shard(folder);
 
 		if (!err)
-			err = begin_shard(folder, job->sequence);
+			err = begin_shard(folder, task->sequence);
 		if (err)
 			return err;
 	}
-	while (job->written_sz < job->bytes.cnt) {
+	while (task->written_sz < task->bytes.cnt) {
 		ssize_t put =
-			TEMP_FAILURE_RETRY(write(folder->fd, job->bytes.items + job->written_sz,
-						 job->bytes.cnt - job->written_sz));
+			TEMP_FAILURE_RETRY(write(folder->fd, task->bytes.items + task->written_sz,
+						 task->bytes.cnt - task->written_sz));
 
 		if (put < 0)
 			return -errno;
-		job->written_sz += (size_t)put;
+		task->written_sz += (size_t)put;
 		folder->spool->stored_sz += (size_t)put;
 	}
 	if (!shard_is_in_place(folder))
@@ -313,16 +313,16 @@ static void remove_folder(struct spool_folder *folder)
 	free_folder(folder);
 }
 
-static int carry_out(struct job *job)
+static int carry_out(struct disk_task *task)
 {
-	struct spool_folder *folder = job->folder;
-	int err = job->kind == JOB_APPEND	? append(folder, job)
-		  : job->kind == JOB_END_FOLDER ? end_shard(folder)
-						: remove_oldest(folder, job->is_for_budget);
+	struct spool_folder *folder = task->folder;
+	int err = task->kind == TASK_APPEND	  ? append(folder, task)
+		  : task->kind == TASK_END_FOLDER ? end_shard(folder)
+						  : remove_oldest(folder, task->is_for_budget);
 
 	if (err)
 		return word_failure(folder, err);
-	folder->ended |= job->kind == JOB_END_FOLDER;
+	folder->ended |= task->kind == TASK_END_FOLDER;
 	if (folder->ended)
 		mark_writing(folder, 0);
 	if (folder->ended && !folder->written)
@@ -330,28 +330,28 @@ static int carry_out(struct job *job)
 	return 0;
 }
 
-static void finish_job(struct spool *spool, struct job *job, int err)
+static void finish_task(struct spool *spool, struct disk_task *task, int err)
 {
 	pthread_mutex_lock(&spool->lock);
-	spool->backlog_sz -= job->bytes.cnt;
-	spool->removal_cnt -= job->kind == JOB_REMOVE_OLDEST;
+	spool->backlog_sz -= task->bytes.cnt;
+	spool->removal_cnt -= task->kind == TASK_REMOVE_OLDEST;
 	spool->is_stuck = false;
 	spool->err = err;
 	pthread_mutex_unlock(&spool->lock);
-	array_free(&job->bytes);
-	free(job);
+	array_free(&task->bytes);
+	free(task);
 }
 
 /* One that need not wait for its turn, since its shard is on disk; NULL if there is none. */
-static struct job *take_removal(struct spool *spool)
+static struct disk_task *take_removal(struct spool *spool)
 {
-	struct job *job = spool->removal_cnt ? spool->jobs : NULL;
+	struct disk_task *task = spool->removal_cnt ? spool->tasks : NULL;
 
-	while (job && (job->kind != JOB_REMOVE_OLDEST || !job->folder->written))
-		job = job->next;
-	if (job)
-		DL_DELETE(spool->jobs, job);
-	return job;
+	while (task && (task->kind != TASK_REMOVE_OLDEST || !task->folder->written))
+		task = task->next;
+	if (task)
+		DL_DELETE(spool->tasks, task);
+	return task;
 }
 
 /* Removes a shard, or else lets some time pass. Returns 0 if it is worth trying again. */
@@ -359,7 +359,7 @@ static int await_room(struct spool *spool, int full_err)
 {
 	pthread_mutex_lock(&spool->lock);
 
-	struct job *removal = take_removal(spool);
+	struct disk_task *removal = take_removal(spool);
 	int err = !removal && spool->closing ? full_err : 0;
 	struct timespec until;
 
@@ -372,15 +372,15 @@ static int await_room(struct spool *spool, int full_err)
 	pthread_mutex_unlock(&spool->lock);
 	if (removal) {
 		err = carry_out(removal);
-		finish_job(spool, removal, err);
+		finish_task(spool, removal, err);
 	}
 	return err;
 }
 
-static int persist(struct spool *spool, struct job *job)
+static int persist(struct spool *spool, struct disk_task *task)
 {
 	for (;;) {
-		int err = carry_out(job);
+		int err = carry_out(task);
 
 		if (!is_disk_full(err) || !spool->outlasts_full_disk)
 			return err;
@@ -391,34 +391,34 @@ static int persist(struct spool *spool, struct job *job)
 }
 
 /* NULL once the spool is closing and all is done. */
-static struct job *await_job(struct spool *spool)
+static struct disk_task *await_task(struct spool *spool)
 {
 	pthread_mutex_lock(&spool->lock);
-	while (!spool->jobs && !spool->closing)
+	while (!spool->tasks && !spool->closing)
 		pthread_cond_wait(&spool->changed, &spool->lock);
 
-	struct job *job = spool->jobs;
+	struct disk_task *task = spool->tasks;
 
-	if (job)
-		DL_DELETE(spool->jobs, job);
+	if (task)
+		DL_DELETE(spool->tasks, task);
 	pthread_mutex_unlock(&spool->lock);
-	return job;
+	return task;
 }
 
 static void *work(void *context)
 {
 	struct spool *spool = context;
-	struct job *job;
+	struct disk_task *task;
 	sigset_t all;
 	int err = 0;
 
 	/* Also SIGXFSZ, so that a limit on file size is an error like any other. */
 	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, &all, NULL);
-	while ((job = await_job(spool))) {
+	while ((task = await_task(spool))) {
 		if (!err)
-			err = persist(spool, job);
-		finish_job(spool, job, err);
+			err = persist(spool, task);
+		finish_task(spool, task, err);
 	}
 	return NULL;
 }
@@ -533,15 +533,15 @@ struct spool_folder *spool_add_folder(struct spool *spool, const char *name, uin
 	return folder;
 }
 
-static void add_job(struct job draft)
+static void add_task(struct disk_task draft)
 {
 	struct spool *spool = draft.folder->spool;
-	struct job *job = must_copy(&draft, sizeof(draft));
+	struct disk_task *task = must_copy(&draft, sizeof(draft));
 
 	pthread_mutex_lock(&spool->lock);
-	DL_APPEND(spool->jobs, job);
+	DL_APPEND(spool->tasks, task);
 	spool->backlog_sz += draft.bytes.cnt;
-	if (draft.kind == JOB_REMOVE_OLDEST) {
+	if (draft.kind == TASK_REMOVE_OLDEST) {
 		spool->removal_cnt++;
 		spool->is_stuck = false;
 	}
@@ -551,19 +551,19 @@ static void add_job(struct job draft)
 
 void spool_append(struct spool_folder *folder, uint64_t sequence, struct bytes bytes)
 {
-	add_job((struct job){
-		.kind = JOB_APPEND, .folder = folder, .sequence = sequence, .bytes = bytes });
+	add_task((struct disk_task){
+		.kind = TASK_APPEND, .folder = folder, .sequence = sequence, .bytes = bytes });
 }
 
 void spool_end_folder(struct spool_folder *folder)
 {
-	add_job((struct job){ .kind = JOB_END_FOLDER, .folder = folder });
+	add_task((struct disk_task){ .kind = TASK_END_FOLDER, .folder = folder });
 }
 
 void spool_remove_oldest(struct spool_folder *folder, bool is_for_budget)
 {
-	add_job((struct job){
-		.kind = JOB_REMOVE_OLDEST, .folder = folder, .is_for_budget = is_for_budget });
+	add_task((struct disk_task){
+		.kind = TASK_REMOVE_OLDEST, .folder = folder, .is_for_budget = is_for_budget });
 }
 
 const char *spool_folder_name(const struct spool_folder *folder)
