@@ -41,6 +41,10 @@ struct uv_work_image {
 #define JOB_WORK_END 40
 #define FILE_JOB_PATH 48 /* in a ReadFileJob or a WriteFileJob, as a std::string */
 
+/* uv__work_submit()'s third argument. */
+#define FAST_IO_LANE 1
+#define SLOW_IO_LANE 2
+
 #define UV_ASYNC_HANDLE 1
 #define UV_PIPE_HANDLE 7
 #define UV_TCP_HANDLE 12

@@ -30,6 +30,59 @@ bool sleeper_read(const struct process *process, pid_t tid, struct sleeper *out)
 	return out->sp != 0;
 }
 
+#define IN_FREEZER (-2)
+
+/* By the kernel function in which a thread sleeps. The first that is a part of its name applies. */
+static const struct {
+	const char *function;
+	int64_t syscall_number;
+} wait_channels[] = {
+	{ "refrigerator", IN_FREEZER },
+	{ "do_freezer_trap", IN_FREEZER },
+	{ "get_signal", IN_FREEZER }, /* where that is inlined */
+	{ "futex", SYS_futex },
+	{ "nanosleep", SYS_clock_nanosleep },
+	{ "ep_poll", SYS_epoll_pwait },
+	{ "epoll_wait", SYS_epoll_pwait },
+	{ "epoll_pwait", SYS_epoll_pwait },
+	{ "locks_lock_inode_wait", SYS_flock },
+	{ "pipe_read", SYS_read },
+	{ "pipe_write", SYS_write },
+	{ "do_wait", SYS_wait4 },
+};
+
+static int64_t read_wait_channel(const struct process *process, pid_t tid)
+{
+	char *name = process_thread_file(process, tid, "wchan");
+	int64_t found = -1;
+
+	for (size_t i = 0; name && found == -1 && i < ARRAY_SIZE(wait_channels); i++)
+		if (strstr(name, wait_channels[i].function))
+			found = wait_channels[i].syscall_number;
+	free(name);
+	return found;
+}
+
+int64_t sleeper_guess_syscall(const struct process *process, pid_t tid)
+{
+	int64_t channel = read_wait_channel(process, tid);
+
+	return channel == IN_FREEZER ? -1 : channel;
+}
+
+/* The freezer of cgroup v1 leaves two kinds of sleep in place, and makes them uninterruptible. */
+bool thread_is_frozen(const struct process *process, pid_t tid, char state)
+{
+	int64_t channel = read_wait_channel(process, tid);
+	struct task_stat stat;
+
+	/* The second reading rules out that it went from one sleep to another meanwhile. */
+	if (channel == SYS_futex || channel == SYS_clock_nanosleep)
+		return state == 'D' && process_thread_stat(process, tid, &stat) &&
+		       stat.state == 'D';
+	return channel == IN_FREEZER;
+}
+
 bool sleeper_has_futex_timeout(const struct process *process, pid_t tid)
 {
 	struct sleeper sleeper;

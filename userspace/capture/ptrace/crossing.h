@@ -1,7 +1,7 @@
 /* Dates the edges of turns from two looks in a row. */
 #pragma once
 
-#include "userspace/capture/ptrace/look.h"
+#include "userspace/capture/stacks/look.h"
 
 struct edge {
 	uint64_t time_ns;

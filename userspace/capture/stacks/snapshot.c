@@ -6,7 +6,6 @@
 
 #include "core/clock.h"
 #include "core/file.h"
-#include "userspace/capture/ptrace/wait_channel.h"
 #include "userspace/capture/stacks/stop.h"
 #include "userspace/target/thread.h"
 
@@ -51,8 +50,7 @@ static int locate_hidden_sleeper(pid_t tid, struct thread_image *image, struct s
 		return -EPERM;
 	image_copy_words(image);
 	word = image->words[WORD_EXIT_FP] ? image->words[WORD_EXIT_FP] : top;
-	*out = (struct sleeper){ .syscall_number =
-					 wait_channel_read(image->process, tid).syscall_number,
+	*out = (struct sleeper){ .syscall_number = sleeper_guess_syscall(image->process, tid),
 				 .arguments = { UINT64_MAX },
 				 .sp = word - sizeof(word) };
 	return 0;

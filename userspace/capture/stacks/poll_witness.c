@@ -6,7 +6,7 @@
  * neither decides, a clock that moved counts as a poll: a stall may be missed, but none is
  * invented.
  */
-#include "userspace/capture/ptrace/poll_witness.h"
+#include "userspace/capture/stacks/poll_witness.h"
 
 #include <string.h>
 

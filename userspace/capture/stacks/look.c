@@ -1,6 +1,5 @@
-#include "userspace/capture/ptrace/look.h"
+#include "userspace/capture/stacks/look.h"
 
-#include <asm/unistd.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -9,8 +8,8 @@
 #include "core/clock.h"
 #include "core/file.h"
 #include "symbols/libuv/loop.h"
-#include "userspace/capture/ptrace/poll_witness.h"
-#include "userspace/capture/ptrace/wait_channel.h"
+#include "userspace/capture/stacks/poll_witness.h"
+#include "userspace/target/thread.h"
 
 /* A reading that took longer cannot be dated, and is repeated. */
 #define READING_MAX_NS (300 * NS_PER_US)
@@ -109,21 +108,6 @@ struct schedule lookout_schedule(const struct lookout *lookout)
 	return schedule;
 }
 
-/* The freezer of cgroup v1 leaves two kinds of sleep in place, and makes them uninterruptible. */
-static bool is_frozen(const struct lookout *lookout, char letter)
-{
-	struct wait_channel channel = wait_channel_read(lookout->node->process, lookout->tid);
-	bool freezes_in_place = channel.syscall_number == __NR_futex ||
-				channel.syscall_number == __NR_clock_nanosleep;
-	struct task_stat stat;
-
-	/* The second reading rules out that it went from one sleep to another meanwhile. */
-	if (freezes_in_place)
-		return letter == 'D' && task_stat_read(lookout->task_fd, "stat", &stat) &&
-		       stat.state == 'D';
-	return channel.frozen;
-}
-
 static bool read_state(struct lookout *lookout, bool has_run, struct look *look)
 {
 	struct task_stat stat;
@@ -138,8 +122,9 @@ static bool read_state(struct lookout *lookout, bool has_run, struct look *look)
 		look->state = RUN_STOPPED_BY_SIGNAL;
 	else if (stat.state == 't')
 		look->state = RUN_STOPPED_BY_DEBUGGER;
-	else if (has_run || stat.state != lookout->last_letter ? is_frozen(lookout, stat.state)
-							       : lookout->last.state == RUN_FROZEN)
+	else if (has_run || stat.state != lookout->last_letter
+			 ? thread_is_frozen(lookout->node->process, lookout->tid, stat.state)
+			 : lookout->last.state == RUN_FROZEN)
 		look->state = RUN_FROZEN;
 	else
 		look->state = stat.state == 'S' ? RUN_ASLEEP : RUN_UNINTERRUPTIBLE;

@@ -1,7 +1,7 @@
 /* Tells whether a loop has polled, where libuv counts no iterations (before 1.45: Node 18). */
 #pragma once
 
-#include "userspace/capture/ptrace/look.h"
+#include "userspace/capture/stacks/look.h"
 
 #define WITNESS_ENTRY_WORDS 24
 
