@@ -73,23 +73,13 @@ static uint64_t read_progress(const struct main_thread *thread)
 	return call_cnt;
 }
 
-/* Whether the name of the kernel function in which it sleeps holds `part`. */
-static bool sleeps_in(const struct main_thread *thread, const char *part)
-{
-	char *function = file_read_at(process_proc_fd(thread->node->process), "wchan", KIB, NULL);
-	bool found = function && strstr(function, part);
-
-	free(function);
-	return found;
-}
-
 static bool is_stopped(const struct main_thread *thread)
 {
 	struct task_stat stat = { 0 };
 
 	task_stat_read(process_proc_fd(thread->node->process), "stat", &stat);
-	return stat.state == 'T' || stat.state == 't' || sleeps_in(thread, "freezer") ||
-	       sleeps_in(thread, "refrigerator");
+	return stat.state == 'T' || stat.state == 't' ||
+	       thread_is_frozen(thread->node->process, thread->pid, stat.state);
 }
 
 /* Node announces its inspector on standard error, and the loop stands still until that is done. */
@@ -111,7 +101,7 @@ static bool waits_for_events(const struct main_thread *thread)
 	struct sleeper sleeper;
 
 	if (!thread->has_loop)
-		return sleeps_in(thread, "ep_poll") || sleeps_in(thread, "epoll");
+		return syscall_is_epoll(sleeper_guess_syscall(thread->node->process, thread->pid));
 	return sleeper_read(thread->node->process, thread->pid, &sleeper) &&
 	       syscall_is_epoll(sleeper.syscall_number) &&
 	       (int)sleeper.arguments[0] == thread->loop.poll_fd;
