@@ -1,4 +1,5 @@
-#include "symbols/elf/demangle.h"
+/* Turns a linker's symbol into the name that people and the classifier read. */
+#include "symbols/elf/elf_file.h"
 
 #include <ctype.h>
 #include <libiberty/demangle.h>

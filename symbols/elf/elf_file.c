@@ -16,7 +16,7 @@
 #define UNSIZED_MAX_SZ (64 * KIB)
 
 /* Kept small: Node has more than 100,000. */
-struct function {
+struct elf_function {
 	uint32_t start; /* from the first segment's address */
 	uint32_t sz;
 	uint32_t name_offset;
@@ -28,7 +28,7 @@ struct elf_file {
 	uint64_t eh_frame_hdr;
 	struct elf_table dynsym, symtab;
 	bool indexed;
-	ARRAY_OF(struct function) functions; /* by start; aliases are neighbours */
+	ARRAY_OF(struct elf_function) functions; /* by start; aliases are neighbours */
 	char name[ELF_NAME_SZ];
 };
 
@@ -222,13 +222,13 @@ static void add_function(void *context, const Elf64_Sym *symbol)
 	if (ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && start <= INT32_MAX &&
 	    symbol->st_size <= INT32_MAX)
 		*array_push(&file->functions) =
-			(struct function){ (uint32_t)start, (uint32_t)symbol->st_size,
-					   symbol->st_name };
+			(struct elf_function){ (uint32_t)start, (uint32_t)symbol->st_size,
+					       symbol->st_name };
 }
 
 static int compare_functions(const void *left, const void *right)
 {
-	const struct function *a = left, *b = right;
+	const struct elf_function *a = left, *b = right;
 
 	return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(b->sz, a->sz);
 }
@@ -249,7 +249,8 @@ static void drop_labels(struct elf_file *file)
 }
 
 /* In a stripped file, what follows a function of unknown size may be any number of others. */
-static uint64_t extent_of(const struct elf_file *file, const struct function *function, size_t next)
+static uint64_t extent_of(const struct elf_file *file, const struct elf_function *function,
+			  size_t next)
 {
 	if (function->sz)
 		return function->sz;
@@ -277,13 +278,13 @@ bool elf_file_function_at(struct elf_file *file, uint64_t address, struct elf_sy
 	}
 
 	uint64_t base = file->segments.items[0].address, wanted = address - base;
-	const struct function *functions = file->functions.items;
+	const struct elf_function *functions = file->functions.items;
 	size_t next = count_leading(i, file->functions.cnt, functions[i].start <= wanted);
 	char name[ELF_NAME_SZ];
 	bool found = false;
 
 	for (size_t back = 1; back <= MIN(next, ALIASES_MAX); back++) {
-		const struct function *alias = &functions[next - back];
+		const struct elf_function *alias = &functions[next - back];
 		uint64_t sz = extent_of(file, alias, next);
 
 		if (alias->start != functions[next - 1].start)

@@ -48,3 +48,9 @@ struct elf_segment {
 const struct elf_segment *elf_file_segments(const struct elf_file *file, size_t *cnt);
 /* The link-time address of .eh_frame_hdr; 0 if there is none. */
 uint64_t elf_file_eh_frame_hdr(const struct elf_file *file);
+
+/*
+ * The qualified name of a C, C++ or Rust function: no return type, parameters, template arguments,
+ * anonymous namespaces, ABI tags, version or compiler's suffix. Valid UTF-8, cut to fit.
+ */
+void demangle_function(const char *symbol, char *out, size_t out_sz);

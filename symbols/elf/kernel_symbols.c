@@ -13,7 +13,7 @@
 #define FUNCTION_MAX_SZ (64 * KIB)
 #define LINE_SZ 1024
 
-struct function {
+struct kernel_function {
 	uint32_t start; /* from KERNEL_TEXT_BASE */
 	uint32_t name_offset;
 };
@@ -21,7 +21,7 @@ struct function {
 struct kernel_symbols {
 	const char *path;
 	bool loaded;
-	ARRAY_OF(struct function) functions;
+	ARRAY_OF(struct kernel_function) functions;
 	char *names;
 	size_t names_sz;
 };
@@ -66,8 +66,8 @@ static void add_line(struct kernel_symbols *symbols, const char *line)
 	    name_sz >= NAMES_MAX_SZ - symbols->names_sz)
 		return;
 	*array_push(&symbols->functions) =
-		(struct function){ (uint32_t)(address - KERNEL_TEXT_BASE),
-				   (uint32_t)symbols->names_sz };
+		(struct kernel_function){ (uint32_t)(address - KERNEL_TEXT_BASE),
+					  (uint32_t)symbols->names_sz };
 	memcpy(symbols->names + symbols->names_sz, name, name_sz);
 	symbols->names_sz += name_sz;
 	symbols->names[symbols->names_sz++] = '\0';
@@ -76,7 +76,7 @@ static void add_line(struct kernel_symbols *symbols, const char *line)
 /* The kernel lists the best of several aliases first, and a look-up takes the last. */
 static int compare_functions(const void *left, const void *right)
 {
-	const struct function *a = left, *b = right;
+	const struct kernel_function *a = left, *b = right;
 
 	return a->start != b->start ? COMPARE(a->start, b->start)
 				    : COMPARE(b->name_offset, a->name_offset);
@@ -106,7 +106,7 @@ const char *kernel_symbols_name(struct kernel_symbols *symbols, uint64_t address
 	if (!symbols->loaded)
 		load(symbols);
 
-	const struct function *functions = symbols->functions.items;
+	const struct kernel_function *functions = symbols->functions.items;
 	uint64_t wanted = address - KERNEL_TEXT_BASE;
 	size_t next = count_leading(i, symbols->functions.cnt, functions[i].start <= wanted);
 
@@ -121,7 +121,7 @@ bool kernel_symbols_next_part(struct kernel_symbols *symbols, const char *name,
 	if (!symbols->loaded)
 		load(symbols);
 
-	const struct function *functions = symbols->functions.items;
+	const struct kernel_function *functions = symbols->functions.items;
 	size_t cnt = symbols->functions.cnt;
 
 	for (size_t i = 0; i < cnt; i++) {

@@ -1,10 +1,11 @@
 /*
+ * One line of a perf map: "START SIZE NAME", with the names that Node 18 to 26 write.
  * JS:*'hot /app/a.js:1:13        a function; Node 18 says LazyCompile or Function, with no column
  * Eval:~ /app/a.js:1:1           the top level of a script
  * RegExp:a+b                     on Node 26: RegExp.< src: 'a+b' flags: 'g'
  * Builtin:ArrayPrototypeShift
  */
-#include "symbols/perf_map/line.h"
+#include "symbols/perf_map/perf_map.h"
 
 #include <ctype.h>
 

@@ -11,7 +11,6 @@
 #include "core/file.h"
 #include "core/process/files.h"
 #include "core/text.h"
-#include "symbols/perf_map/line.h"
 #include "symbols/perf_map/range_map.h"
 
 #define CHUNK_SZ (64 * KIB)

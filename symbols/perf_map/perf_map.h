@@ -24,3 +24,8 @@ void perf_map_free(struct perf_map *map); /* accepts NULL */
 bool perf_map_refresh(struct perf_map *map);
 /* The last entry that covers `pc`. A perf map knows where functions start, so `at` stays 0. */
 bool perf_map_find(struct perf_map *map, uint64_t pc, struct js_site *out);
+
+/* Gives the name, or NULL if the line is malformed. `line` ends at a NUL, without its newline. */
+char *perf_map_line_split(char *line, uint64_t *start, uint64_t *sz);
+/* Cuts `name` into pieces, which `out` borrows. */
+void perf_map_line_describe(char *name, struct js_site *out);

@@ -8,7 +8,7 @@
 #define MARK_INTERVAL_SZ (2 * KIB)
 #define EXCERPT_LEAD_MAX (JS_SITE_TEXT_MAX / 4)
 
-struct mark {
+struct listing_position {
 	uint32_t offset;
 	struct map_point point;
 };
@@ -16,7 +16,7 @@ struct mark {
 struct listing {
 	char *text;
 	size_t text_sz;
-	ARRAY_OF(struct mark) marks;
+	ARRAY_OF(struct listing_position) marks;
 };
 
 static bool is_continuation(char c)
@@ -40,7 +40,7 @@ static bool ends_line(const char *at)
 }
 
 /* Moves over one character or line break. */
-static inline void advance(const char *text, struct mark *mark)
+static inline void advance(const char *text, struct listing_position *mark)
 {
 	uint32_t break_sz = line_break_sz(text + mark->offset);
 
@@ -59,7 +59,7 @@ static inline void advance(const char *text, struct mark *mark)
 struct listing *listing_new(char *text)
 {
 	struct listing *listing = must_calloc(1, sizeof(*listing));
-	struct mark mark = { .offset = (uint32_t)text_bom_sz(text) };
+	struct listing_position mark = { .offset = (uint32_t)text_bom_sz(text) };
 
 	listing->text = text;
 	listing->text_sz = strlen(text);
@@ -84,9 +84,9 @@ void listing_free(struct listing *listing)
 
 bool listing_find(const struct listing *listing, struct map_point point, struct listing_place *out)
 {
-	const struct mark *marks = listing->marks.items;
-	struct mark mark = marks[count_leading(i, listing->marks.cnt - 1,
-					       map_point_compare(marks[i + 1].point, point) <= 0)];
+	const struct listing_position *marks = listing->marks.items;
+	struct listing_position mark = marks[count_leading(
+		i, listing->marks.cnt - 1, map_point_compare(marks[i + 1].point, point) <= 0)];
 
 	while (mark.point.line < point.line && listing->text[mark.offset])
 		advance(listing->text, &mark);
@@ -150,5 +150,6 @@ void listing_excerpt(struct listing_place place, char out[LISTING_EXCERPT_SZ])
 
 size_t listing_kept_sz(const struct listing *listing)
 {
-	return sizeof(*listing) + listing->text_sz + listing->marks.capacity * sizeof(struct mark);
+	return sizeof(*listing) + listing->text_sz +
+	       listing->marks.capacity * sizeof(struct listing_position);
 }

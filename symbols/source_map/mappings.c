@@ -8,7 +8,7 @@
 #define VLQ_DIGITS_MAX 7
 
 /* Every field is coded as a step from the segment before, so the last segment is the state. */
-struct decoder {
+struct mappings_decoder {
 	uint32_t offset;
 	bool on_segment; /* false at the start of a line */
 	struct map_segment segment;
@@ -17,7 +17,7 @@ struct decoder {
 struct map_mappings {
 	char *text;
 	size_t text_sz;
-	ARRAY_OF(struct decoder) checkpoints;
+	ARRAY_OF(struct mappings_decoder) checkpoints;
 	uint32_t last_line;
 	bool has_unsorted_line;
 };
@@ -36,7 +36,7 @@ static int digit_value(char c)
 }
 
 /* Adds the number at the decoder's offset to `field`. Its lowest bit is the sign. */
-static bool add_step(const char *text, struct decoder *decoder, uint32_t *field)
+static bool add_step(const char *text, struct mappings_decoder *decoder, uint32_t *field)
 {
 	uint64_t bits = 0;
 
@@ -64,7 +64,7 @@ static bool ends_segment(char c)
 }
 
 /* Moves over one line break or one segment. False if that is malformed. */
-static bool advance(const char *text, struct decoder *decoder)
+static bool advance(const char *text, struct mappings_decoder *decoder)
 {
 	struct map_segment *segment = &decoder->segment;
 
@@ -92,7 +92,7 @@ static bool advance(const char *text, struct decoder *decoder)
 
 static bool check_and_index(struct map_mappings *mappings, size_t source_cnt, size_t name_cnt)
 {
-	struct decoder decoder = { 0 };
+	struct mappings_decoder decoder = { 0 };
 	const struct map_segment *segment = &decoder.segment;
 	size_t next_checkpoint = CHECKPOINT_INTERVAL_SZ;
 
@@ -144,9 +144,10 @@ static bool is_passed(const struct map_mappings *mappings, struct map_point at,
 					   : map_point_compare(at, point) <= 0;
 }
 
-static struct decoder checkpoint_before(const struct map_mappings *mappings, struct map_point point)
+static struct mappings_decoder checkpoint_before(const struct map_mappings *mappings,
+						 struct map_point point)
 {
-	const struct decoder *checkpoints = mappings->checkpoints.items;
+	const struct mappings_decoder *checkpoints = mappings->checkpoints.items;
 
 	return checkpoints[count_leading(
 		i, mappings->checkpoints.cnt - 1,
@@ -156,7 +157,7 @@ static struct decoder checkpoint_before(const struct map_mappings *mappings, str
 bool map_mappings_find(const struct map_mappings *mappings, struct map_point point,
 		       struct map_segment *out)
 {
-	struct decoder decoder = checkpoint_before(mappings, point);
+	struct mappings_decoder decoder = checkpoint_before(mappings, point);
 	const struct map_point *at = &decoder.segment.generated;
 	bool found = false;
 
@@ -178,7 +179,7 @@ void map_mappings_sample(const struct map_mappings *mappings, size_t run_cnt, ma
 	size_t cnt = mappings->checkpoints.cnt;
 
 	for (size_t i = 0; i < cnt; i += howmany(cnt, run_cnt)) {
-		struct decoder decoder = mappings->checkpoints.items[i];
+		struct mappings_decoder decoder = mappings->checkpoints.items[i];
 		size_t end = MIN(decoder.offset + CHECKPOINT_INTERVAL_SZ, mappings->text_sz);
 
 		while (decoder.offset < end && advance(mappings->text, &decoder))
@@ -195,5 +196,5 @@ uint32_t map_mappings_last_line(const struct map_mappings *mappings)
 size_t map_mappings_kept_sz(const struct map_mappings *mappings)
 {
 	return sizeof(*mappings) + mappings->text_sz +
-	       mappings->checkpoints.capacity * sizeof(struct decoder);
+	       mappings->checkpoints.capacity * sizeof(struct mappings_decoder);
 }

@@ -6,7 +6,6 @@
 #include "core/file.h"
 #include "core/hash.h"
 #include "core/text.h"
-#include "symbols/source_map/fit.h"
 #include "symbols/source_map/freshness.h"
 #include "symbols/source_map/urls.h"
 

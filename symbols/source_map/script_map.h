@@ -1,7 +1,9 @@
 /* The map of one script: where it is, and as much of it and its sources as is loaded now. */
 #pragma once
 
+#include "symbols/source_map/document.h"
 #include "symbols/source_map/files.h"
+#include "symbols/source_map/listing.h"
 #include "symbols/source_map/naming.h"
 
 #define MAP_FILE_MAX_SZ (64 * MIB)
@@ -42,3 +44,10 @@ size_t script_map_parsed_sz(const struct script_map *map);
 /* Frees the texts of files, but for the last used if `keep_last`. They are read again on demand. */
 void script_map_drop_listings(struct script_map *map, bool keep_last);
 void script_map_unload(struct script_map *map);
+
+/*
+ * Gives the lines by which the script has moved down since the map was made, usually 0. False if
+ * the map does not fit, and no single shift makes it fit.
+ */
+bool map_fit_find_shift(const struct map_document *document, const struct listing *script,
+			int32_t *line_shift);

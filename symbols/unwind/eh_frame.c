@@ -79,23 +79,23 @@ static const struct {
 };
 
 /* Reading past the end sets `failed`, and gives zeroes. */
-struct scan {
+struct eh_scan {
 	const uint8_t *at, *end;
 	bool failed;
 };
 
-static struct scan take(struct scan *scan, uint64_t sz)
+static struct eh_scan take(struct eh_scan *scan, uint64_t sz)
 {
 	const uint8_t *start = scan->at;
 
 	scan->failed |= sz > (uint64_t)(scan->end - scan->at);
 	scan->at = scan->failed ? scan->end : scan->at + sz;
-	return (struct scan){ start, scan->at, scan->failed };
+	return (struct eh_scan){ start, scan->at, scan->failed };
 }
 
-static uint64_t take_fixed(struct scan *scan, size_t sz)
+static uint64_t take_fixed(struct eh_scan *scan, size_t sz)
 {
-	struct scan bytes = take(scan, sz);
+	struct eh_scan bytes = take(scan, sz);
 	uint64_t value = 0;
 
 	if (!bytes.failed)
@@ -103,7 +103,7 @@ static uint64_t take_fixed(struct scan *scan, size_t sz)
 	return value;
 }
 
-static uint64_t take_number(struct scan *scan)
+static uint64_t take_number(struct eh_scan *scan)
 {
 	uint64_t value = 0;
 
@@ -118,7 +118,7 @@ static uint64_t take_number(struct scan *scan)
 	return 0;
 }
 
-static uint64_t take_encoded(struct scan *scan, uint64_t encoding)
+static uint64_t take_encoded(struct eh_scan *scan, uint64_t encoding)
 {
 	static const uint8_t sizes[8] = { [0] = 8, [2] = 2, [3] = 4, [4] = 8 };
 
@@ -126,7 +126,7 @@ static uint64_t take_encoded(struct scan *scan, uint64_t encoding)
 	return take_fixed(scan, sizes[encoding & 7]);
 }
 
-static void check_plain_operand(struct scan *scan, char kind)
+static void check_plain_operand(struct eh_scan *scan, char kind)
 {
 	if (kind != 'R' && kind != 'N')
 		take(scan, (uint64_t)(kind - '0'));
@@ -134,7 +134,7 @@ static void check_plain_operand(struct scan *scan, char kind)
 		scan->failed = true;
 }
 
-static bool is_safe_expression(struct scan scan)
+static bool is_safe_expression(struct eh_scan scan)
 {
 	while (!scan.failed && scan.at < scan.end) {
 		uint64_t code = take_fixed(&scan, 1);
@@ -158,7 +158,7 @@ static const char *operands_of(uint64_t code)
 	return code >= CFA_OFFSET && code < CFA_RESTORE ? "N" : "";
 }
 
-static bool are_safe_rules(struct scan scan)
+static bool are_safe_rules(struct eh_scan scan)
 {
 	int remembered_cnt = 0;
 
@@ -232,24 +232,24 @@ static bool search(const struct elf_file *elf, uint64_t address, uint64_t *start
 }
 
 /* What follows the length of a CIE or an FDE. */
-static struct scan read_record(const struct elf_file *elf, uint64_t address, uint8_t *room,
-			       size_t room_sz)
+static struct eh_scan read_record(const struct elf_file *elf, uint64_t address, uint8_t *room,
+				  size_t room_sz)
 {
 	uint32_t sz = 0;
 	bool found = elf_file_read(elf, address, &sz, sizeof(sz)) && sz <= room_sz &&
 		     elf_file_read(elf, address + sizeof(sz), room, sz);
 
-	return (struct scan){ room, room + (found ? sz : 0), !found };
+	return (struct eh_scan){ room, room + (found ? sz : 0), !found };
 }
 
 /* What a CIE says. */
 struct common {
-	struct scan alignments, rules;
+	struct eh_scan alignments, rules;
 	uint64_t address_encoding;
 	bool is_augmented;
 };
 
-static bool parse_common(struct scan scan, struct common *out)
+static bool parse_common(struct eh_scan scan, struct common *out)
 {
 	uint64_t id = take_fixed(&scan, 4), version = take_fixed(&scan, 1);
 	const uint8_t *letters = scan.at;
@@ -264,7 +264,7 @@ static bool parse_common(struct scan scan, struct common *out)
 		return false;
 	out->is_augmented = *letters == 'z';
 
-	struct scan data = take(&scan, out->is_augmented ? take_number(&scan) : 0);
+	struct eh_scan data = take(&scan, out->is_augmented ? take_number(&scan) : 0);
 
 	for (letters += out->is_augmented; *letters; letters++) {
 		if (*letters == 'R')
@@ -286,13 +286,13 @@ static void put(struct eh_function *out, const void *bytes, size_t sz)
 	out->table_sz += sz;
 }
 
-static size_t scan_sz(struct scan scan)
+static size_t scan_sz(struct eh_scan scan)
 {
 	return (size_t)(scan.end - scan.at);
 }
 
 /* With no augmentation, addresses are plain words. The CIE starts with a rule for the CFA. */
-static void write_table(const struct common *common, struct scan rules, uint64_t shown_base,
+static void write_table(const struct common *common, struct eh_scan rules, uint64_t shown_base,
 			struct eh_function *out)
 {
 	static const uint8_t id_and_version[] = { 0, 0, 0, 0, 1, '\0' };
@@ -328,7 +328,7 @@ bool eh_frame_find(const struct elf_file *elf, uint64_t address, uint64_t shown_
 	if (!search(elf, address, &out->start, &description))
 		return false;
 
-	struct scan own = read_record(elf, description, own_bytes, sizeof(own_bytes));
+	struct eh_scan own = read_record(elf, description, own_bytes, sizeof(own_bytes));
 	uint64_t common_address = description + sizeof(uint32_t) - take_fixed(&own, 4);
 
 	if (!parse_common(read_record(elf, common_address, common_bytes, sizeof(common_bytes)),

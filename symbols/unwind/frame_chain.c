@@ -37,7 +37,7 @@ struct known_jump {
 	enum link link;
 };
 
-struct scan {
+struct chain_scan {
 	const struct chain_search *search;
 	uint64_t floor; /* above the owner's locals */
 	struct known_jump jumps[KNOWN_JUMP_CNT]; /* a recursion asks the same again and again */
@@ -72,7 +72,7 @@ static enum link link_by_jump(struct cfi *cfi, const struct cfi_site *call,
 	return code_jumps_indirectly(code) ? LINK_POSSIBLE : LINK_IMPOSSIBLE;
 }
 
-static enum link link_between(struct scan *scan, const struct cfi_site *call,
+static enum link link_between(struct chain_scan *scan, const struct cfi_site *call,
 			      const struct cfi_site *callee)
 {
 	if (!call->module || !call->call_target || callee->rule == CFI_NONE ||
@@ -103,7 +103,7 @@ static bool read_call(const struct chain_search *search, uint64_t fp, struct cfi
 	return call->ends_call || !call->module;
 }
 
-static struct chain *chain_at(const struct scan *scan, uint64_t fp)
+static struct chain *chain_at(const struct chain_scan *scan, uint64_t fp)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(scan->parts); i++) {
 		uint64_t index = (fp - scan->parts[i].start) / WORD_SZ;
@@ -115,7 +115,7 @@ static struct chain *chain_at(const struct scan *scan, uint64_t fp)
 }
 
 /* All chains above `fp` are known by now. */
-static struct chain measure_chain(struct scan *scan, uint64_t fp, const struct cfi_site *call)
+static struct chain measure_chain(struct chain_scan *scan, uint64_t fp, const struct cfi_site *call)
 {
 	const struct chain_search *search = scan->search;
 	const struct chain last = { .length = 1 };
@@ -139,13 +139,13 @@ static struct chain measure_chain(struct scan *scan, uint64_t fp, const struct c
 	return (struct chain){ (uint16_t)(rest->length + 1), rest->anchored };
 }
 
-struct candidate {
+struct chain_candidate {
 	uint64_t fp;
 	enum link link; /* to the owner */
 	uint16_t length;
 };
 
-static void consider(struct scan *scan, uint64_t fp, struct candidate *best)
+static void consider(struct chain_scan *scan, uint64_t fp, struct chain_candidate *best)
 {
 	const struct chain_search *search = scan->search;
 	struct chain *chain = chain_at(scan, fp);
@@ -165,7 +165,7 @@ static void consider(struct scan *scan, uint64_t fp, struct candidate *best)
 	if (link != LINK_CERTAIN && !convinces)
 		return;
 	if (link != best->link ? link > best->link : chain->length >= best->length)
-		*best = (struct candidate){ fp, link, chain->length };
+		*best = (struct chain_candidate){ fp, link, chain->length };
 }
 
 /* What the prologue reserves: all records in there are stale. 0 if none is seen. */
@@ -180,7 +180,7 @@ static uint64_t locals_sz(const struct cfi_site *site)
 									      : 0;
 }
 
-static void plan_part(struct scan *scan, size_t index, const struct stack_window *window)
+static void plan_part(struct chain_scan *scan, size_t index, const struct stack_window *window)
 {
 	uint64_t start = roundup(MAX(scan->floor, window->address), WORD_SZ);
 	uint64_t end = window->address + window->sz, stop_fp = scan->search->input->stop_fp;
@@ -195,8 +195,8 @@ static void plan_part(struct scan *scan, size_t index, const struct stack_window
 bool frame_chain_find(const struct chain_search *search, struct chain_start *out)
 {
 	const struct unwind_input *input = search->input;
-	struct scan scan = { .search = search };
-	struct candidate best = { 0 };
+	struct chain_scan scan = { .search = search };
+	struct chain_candidate best = { 0 };
 
 	scan.floor = search->floor + (search->owner ? locals_sz(search->owner) : 0);
 	plan_part(&scan, 0, &input->inner);

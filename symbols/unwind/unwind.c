@@ -15,7 +15,7 @@ struct unwinder {
 	ARRAY_OF(struct native_frame) frames;
 };
 
-struct walk {
+struct native_walk {
 	struct unwinder *unwinder;
 	const struct unwind_input *input;
 	struct cpu_registers registers;
@@ -48,8 +48,8 @@ static struct cfi_site site_at(struct unwinder *unwinder, uint64_t pc)
 	return cfi_site_at(unwinder->cfi, module, address);
 }
 
-static bool step_by_record(const struct walk *walk, uint64_t fp, struct cpu_registers *caller,
-			   uint64_t *missing)
+static bool step_by_record(const struct native_walk *walk, uint64_t fp,
+			   struct cpu_registers *caller, uint64_t *missing)
 {
 	uint64_t caller_fp, pc;
 
@@ -64,7 +64,7 @@ static bool step_by_record(const struct walk *walk, uint64_t fp, struct cpu_regi
 	return true;
 }
 
-static bool step_by_size(const struct walk *walk, const struct cfi_site *site,
+static bool step_by_size(const struct native_walk *walk, const struct cfi_site *site,
 			 struct cpu_registers *caller, uint64_t *missing)
 {
 	uint64_t sp = walk->registers.sp + site->frame_sz, fp = walk->registers.fp, pc;
@@ -82,7 +82,7 @@ static bool step_by_size(const struct walk *walk, const struct cfi_site *site,
 }
 
 /* Generated code may be newer than the mappings; then its frame pointer speaks for it. */
-static bool is_believable(const struct walk *walk, const struct cpu_registers *caller)
+static bool is_believable(const struct native_walk *walk, const struct cpu_registers *caller)
 {
 	const struct module *module;
 	uint64_t address;
@@ -96,7 +96,7 @@ static bool is_believable(const struct walk *walk, const struct cpu_registers *c
 }
 
 /* On failure `*missing` may be set to a stack address that was needed but not copied. */
-static bool step(struct walk *walk, const struct cfi_site *site, uint64_t *missing)
+static bool step(struct native_walk *walk, const struct cfi_site *site, uint64_t *missing)
 {
 	struct cpu_registers caller = walk->registers;
 	bool done;
@@ -113,12 +113,12 @@ static bool step(struct walk *walk, const struct cfi_site *site, uint64_t *missi
 	return true;
 }
 
-static void add_frame(struct walk *walk, uint64_t pc)
+static void add_frame(struct native_walk *walk, uint64_t pc)
 {
 	*array_push(&walk->unwinder->frames) = (struct native_frame){ pc, walk->registers.sp };
 }
 
-static bool resume_at_chain(struct walk *walk, const struct cfi_site *site, uint64_t missing)
+static bool resume_at_chain(struct native_walk *walk, const struct cfi_site *site, uint64_t missing)
 {
 	struct chain_search search = {
 		.modules = walk->unwinder->modules,
@@ -142,7 +142,7 @@ static bool resume_at_chain(struct walk *walk, const struct cfi_site *site, uint
 }
 
 /* A function that has set up no frame of its own still shows its caller's frame pointer. */
-static bool is_last(const struct walk *walk, const struct cfi_site *site)
+static bool is_last(const struct native_walk *walk, const struct cfi_site *site)
 {
 	uint64_t stop_fp = walk->input->stop_fp;
 
@@ -152,7 +152,7 @@ static bool is_last(const struct walk *walk, const struct cfi_site *site)
 	       (site->rule == CFI_NONE || site->rule == CFI_FRAME_POINTER);
 }
 
-static void walk_frames(struct walk *walk)
+static void walk_frames(struct native_walk *walk)
 {
 	struct unwinder *unwinder = walk->unwinder;
 	uint64_t stop_fp = walk->input->stop_fp;
@@ -179,7 +179,9 @@ static void walk_frames(struct walk *walk)
 size_t unwinder_run(struct unwinder *unwinder, const struct unwind_input *input,
 		    struct native_frame *out, size_t max)
 {
-	struct walk walk = { .unwinder = unwinder, .input = input, .registers = input->registers };
+	struct native_walk walk = { .unwinder = unwinder,
+				    .input = input,
+				    .registers = input->registers };
 
 	if (!max)
 		return 0;

@@ -8,7 +8,7 @@
 
 #include "symbols/v8/code/call_sites.h"
 #include "symbols/v8/code/code_cache.h"
-#include "symbols/v8/layout/calibrate.h"
+#include "symbols/v8/layout/isolate.h"
 #include "symbols/v8/objects/strings.h"
 
 #define OPEN_ATTEMPTS 3

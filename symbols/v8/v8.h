@@ -71,3 +71,12 @@ bool v8_reader_string(struct v8_reader *reader, const struct v8_string_copy *cop
 		      size_t out_sz);
 /* A script's sourceMappingURL, which the caller frees; NULL if it has none. */
 char *v8_reader_map_url(struct v8_reader *reader, int32_t script_id);
+
+/* Link-time addresses of function entries, each run by the Isolate's own thread. */
+struct v8_gc_sites {
+	uint64_t pause_start, pause_end; /* once each around every pause */
+	uint64_t full_collection; /* between the two, in a mark-compact only */
+};
+
+/* False if the build lacks the symbols. */
+bool v8_gc_sites_find(const struct module *v8_module, struct v8_gc_sites *out);

@@ -3,7 +3,7 @@
 
 #include "core/memory.h"
 #include "core/text.h"
-#include "symbols/elf/demangle.h"
+#include "symbols/elf/elf_file.h"
 #include "tests/unit/support/seeded.h"
 #include "tests/unit/support/unit.h"
 

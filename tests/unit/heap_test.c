@@ -8,7 +8,7 @@
 
 #include "core/file.h"
 #include "symbols/v8/heap/heap.h"
-#include "symbols/v8/layout/gc_sites.h"
+#include "symbols/v8/v8.h"
 #include "tests/unit/support/official_node.h"
 #include "tests/unit/support/unit.h"
 

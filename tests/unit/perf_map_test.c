@@ -5,7 +5,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "symbols/perf_map/line.h"
 #include "symbols/perf_map/perf_map.h"
 #include "symbols/perf_map/range_map.h"
 #include "tests/unit/support/sandbox.h"

@@ -14,8 +14,8 @@
 #include "core/clock.h"
 #include "core/text.h"
 #include "tests/unit/support/unit.h"
+#include "userspace/capture/stacks/image.h"
 #include "userspace/capture/stacks/snapshot.h"
-#include "userspace/capture/stacks/stop.h"
 
 #define STOP_CNT 100
 #define SIGNAL_CNT 5000

@@ -6,7 +6,7 @@
 
 #include "core/file.h"
 #include "core/text.h"
-#include "symbols/source_map/fit.h"
+#include "symbols/source_map/script_map.h"
 #include "tests/unit/support/seeded.h"
 #include "tests/unit/support/unit.h"
 

@@ -26,7 +26,7 @@ struct startup_tracer {
 	int fd;
 };
 
-struct answer {
+struct tracer_answer {
 	pid_t pid;
 	enum startup_tracer_verdict verdict;
 };
@@ -127,7 +127,7 @@ static bool take_news(struct tracees *tracees)
 /* Returns whether loopscope is still there. */
 static bool take_answer(struct tracees *tracees)
 {
-	struct answer answer;
+	struct tracer_answer answer;
 
 	if (recv(LOOPSCOPE_FD, &answer, sizeof(answer), 0) <= 0)
 		return false;
@@ -233,6 +233,6 @@ pid_t startup_tracer_next_held(struct startup_tracer *startup_tracer)
 void startup_tracer_answer(const struct startup_tracer *startup_tracer, pid_t pid,
 			   enum startup_tracer_verdict verdict)
 {
-	send(startup_tracer->fd, &(struct answer){ pid, verdict }, sizeof(struct answer),
-	     MSG_NOSIGNAL);
+	send(startup_tracer->fd, &(struct tracer_answer){ pid, verdict },
+	     sizeof(struct tracer_answer), MSG_NOSIGNAL);
 }

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "core/clock.h"
-#include "userspace/target/container.h"
 #include "userspace/target/node_process.h"
 #include "userspace/target/tree.h"
 

@@ -9,3 +9,7 @@
  */
 int census_take(pid_t root, struct process_listing *out, struct diag *d);
 void census_release(struct process_listing *listing);
+
+void container_identify(const struct process *process, struct container *out);
+/* The innermost container id in the text of /proc/PID/cgroup. False if there is none. */
+bool container_id_in(const char *cgroups, char out[CONTAINER_ID_SZ]);

@@ -27,7 +27,7 @@
 #define RECENT_NS (500 * NS_PER_MS)
 
 /* The process's place in one hierarchy. */
-struct place {
+struct cgroup_location {
 	char *name; /* as /proc/PID/cgroup gives it */
 	int mount_fd; /* -1 if no mount reaches it */
 	char *path; /* below the mount: "" or "/a/b" */
@@ -46,7 +46,7 @@ struct cpu_cgroup {
 	const struct process *process;
 	char *membership; /* the text of /proc/PID/cgroup that the places were found for */
 	bool unified;
-	struct place cpu, accounting; /* the second on v1 only */
+	struct cgroup_location cpu, accounting; /* the second on v1 only */
 	ARRAY_OF(struct level) levels; /* innermost first; with no quota, only its own group */
 	size_t shown_path_sz; /* of the level last returned */
 	struct cgroup_news news;
@@ -232,7 +232,8 @@ bool cgroup_is_at(int fd)
 }
 
 /* Looks through the mounts of the process whose /proc directory is `proc_fd`. */
-static void find_mount(struct place *place, int proc_fd, const char *controller, pid_t pid)
+static void find_mount(struct cgroup_location *place, int proc_fd, const char *controller,
+		       pid_t pid)
 {
 	char *table = file_read_at(proc_fd, "mountinfo", MOUNT_TABLE_MAX_SZ, NULL), *root, *point;
 	int root_fd = openat(proc_fd, "root", O_PATH | O_CLOEXEC);
@@ -254,15 +255,16 @@ static void find_mount(struct place *place, int proc_fd, const char *controller,
 	free(table);
 }
 
-static void place_release(struct place *place)
+static void place_release(struct cgroup_location *place)
 {
 	file_close(place->mount_fd);
 	free(place->name);
 	free(place->path);
-	*place = (struct place){ .mount_fd = -1 };
+	*place = (struct cgroup_location){ .mount_fd = -1 };
 }
 
-static void place_find(struct place *place, const struct cpu_cgroup *cgroup, const char *controller)
+static void place_find(struct cgroup_location *place, const struct cpu_cgroup *cgroup,
+		       const char *controller)
 {
 	pid_t pid = process_pid(cgroup->process);
 
@@ -283,7 +285,7 @@ void cgroup_visit_ancestors(const struct process *process, const char *controlle
 			    void (*visit)(void *context, int dir_fd), void *context)
 {
 	struct cpu_cgroup cgroup = { .process = process };
-	struct place place = { .mount_fd = -1 };
+	struct cgroup_location place = { .mount_fd = -1 };
 
 	cgroup.membership = file_read_at(process_proc_fd(process), "cgroup", MIB, NULL);
 	place_find(&place, &cgroup, controller);
@@ -353,7 +355,7 @@ void cpu_cgroup_free(struct cpu_cgroup *cgroup)
 static bool read_quota(const struct cpu_cgroup *cgroup, size_t path_sz, uint64_t *quota_ns,
 		       uint64_t *period_ns)
 {
-	const struct place *cpu = &cgroup->cpu;
+	const struct cgroup_location *cpu = &cgroup->cpu;
 	char *text = read_below(cpu->mount_fd, cpu->path, path_sz,
 				cgroup->unified ? "cpu.max" : "cpu.cfs_quota_us");
 	char *period = NULL;
@@ -373,7 +375,7 @@ static bool read_quota(const struct cpu_cgroup *cgroup, size_t path_sz, uint64_t
 /* Mounted apart, cpuacct counts the same processes only if it groups them alike. */
 static int open_v1_usage(const struct cpu_cgroup *cgroup, size_t cut_sz)
 {
-	const struct place *place = &cgroup->accounting;
+	const struct cgroup_location *place = &cgroup->accounting;
 
 	if (cgroup->unified || !place->path || !text_equals(place->name, cgroup->cpu.name) ||
 	    strlen(place->path) < cut_sz)
@@ -384,7 +386,7 @@ static int open_v1_usage(const struct cpu_cgroup *cgroup, size_t cut_sz)
 
 static char *name_group(const struct cpu_cgroup *cgroup, size_t path_sz)
 {
-	const struct place *cpu = &cgroup->cpu;
+	const struct cgroup_location *cpu = &cgroup->cpu;
 	size_t cut_sz = strlen(cpu->path) - path_sz, name_sz = strlen(cpu->name);
 	/* Above our namespace's root, only the path has the names. */
 	bool named =
@@ -442,7 +444,7 @@ static bool take_text(int fd, char text[COUNTER_FILE_MAX_SZ])
 static bool read_counters(const struct cpu_cgroup *cgroup, const struct level *level,
 			  struct counter_event *out)
 {
-	const struct place *cpu = &cgroup->cpu;
+	const struct cgroup_location *cpu = &cgroup->cpu;
 	char text[COUNTER_FILE_MAX_SZ];
 
 	if (!take_text(open_below(cpu->mount_fd, cpu->path, level->path_sz, "cpu.stat"), text))

@@ -1,4 +1,5 @@
-#include "userspace/target/container.h"
+/* The container that a process runs in, as far as /proc tells. No runtime is asked. */
+#include "userspace/target/census.h"
 
 #include <fcntl.h>
 #include <stdio.h>

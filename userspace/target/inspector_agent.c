@@ -41,7 +41,7 @@ struct options_image {
 	uint64_t address, address_counts; /* a shared pointer to a mutex and the present address */
 };
 
-struct agent {
+struct node_inspector_agent {
 	const struct process *process;
 	uint64_t address;
 	struct inspector_flags settings;
@@ -57,7 +57,7 @@ static bool read_string(const struct process *process, const struct string_image
 	return sz && process_read(process, string->bytes, out, sz) && strlen(out) == sz;
 }
 
-static bool take_options(struct agent *agent, uint64_t at)
+static bool take_options(struct node_inspector_agent *agent, uint64_t at)
 {
 	struct options_image options;
 	struct address_image address;
@@ -81,7 +81,7 @@ static bool take_options(struct agent *agent, uint64_t at)
 
 static bool leads_to_agent(void *context, const struct uv_handle_image *handle)
 {
-	struct agent *agent = context;
+	struct node_inspector_agent *agent = context;
 
 	if (handle->type != UV_ASYNC_HANDLE || !handle->data)
 		return false;
@@ -92,7 +92,7 @@ static bool leads_to_agent(void *context, const struct uv_handle_image *handle)
 	return false;
 }
 
-static bool find_agent(const struct node_process *node, struct agent *agent)
+static bool find_agent(const struct node_process *node, struct node_inspector_agent *agent)
 {
 	struct node_loop loop;
 
@@ -103,7 +103,7 @@ static bool find_agent(const struct node_process *node, struct agent *agent)
 
 void inspector_settings_read(const struct node_process *node, struct inspector_flags *out)
 {
-	struct agent agent;
+	struct node_inspector_agent agent;
 
 	inspector_flags_read(node->process, &agent.settings);
 	find_agent(node, &agent);
@@ -138,7 +138,7 @@ int inspector_settings_check(const struct inspector_flags *settings, pid_t pid, 
 /* It is the last member of the Agent's InspectorIo, which exists while the port is open. */
 bool inspector_id_read(const struct node_process *node, char out[INSPECTOR_ID_SZ])
 {
-	struct agent agent = { 0 };
+	struct node_inspector_agent agent = { 0 };
 	uint64_t io = find_agent(node, &agent)
 			      ? process_read_word(node->process, agent.address + AGENT_IO)
 			      : 0;

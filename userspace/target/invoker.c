@@ -1,4 +1,5 @@
-#include "userspace/target/invoker.h"
+/* The user who started loopscope, through sudo or not. */
+#include "userspace/target/launch.h"
 
 #include <errno.h>
 #include <grp.h>

@@ -10,7 +10,6 @@
 #include "core/file.h"
 #include "core/memory.h"
 #include "core/text.h"
-#include "userspace/target/invoker.h"
 
 struct launch {
 	const char *name;

@@ -23,3 +23,9 @@ void launch_divert_output(struct launch *launch);
 /* Returns once the exec has succeeded or failed. */
 int launch_run(struct launch *launch, struct diag *d);
 bool launch_was_run(const struct launch *launch);
+
+/*
+ * Takes on that user's ids, groups and names in the environment, and lets no capability of
+ * loopscope's pass an exec. For a child that is about to run a program.
+ */
+int invoker_become(struct diag *d);

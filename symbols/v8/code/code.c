@@ -1,12 +1,10 @@
 #include "symbols/v8/code/code.h"
 
-#include "symbols/v8/code/optimized.h"
-
 #define PAGE_SZ (4 * KIB)
 #define CODE_MAX_SZ (8 * MIB)
 /* A chunk's own header and a guard page may come before its first object. */
 #define CHUNK_START_SZ (3 * PAGE_SZ)
-#define STREAM_CODE 8
+#define INSTRUCTION_STREAM_CODE 8
 
 /* Searches the pages of [low, high) from the top. */
 static uint64_t last_header_in(const struct v8_isolate *isolate, uint64_t low, uint64_t high)
@@ -50,8 +48,9 @@ static bool read_code_object(struct v8_memory *memory, uint64_t header, struct v
 	if (!layout->types.instruction_stream)
 		return v8_object_read_as(memory, header + 1, layout->types.code, out) &&
 		       out->address == header;
-	return v8_object_read_as(memory, process_read_word(memory->process, header + STREAM_CODE),
-				 layout->types.code, out) &&
+	return v8_object_read_as(
+		       memory, process_read_word(memory->process, header + INSTRUCTION_STREAM_CODE),
+		       layout->types.code, out) &&
 	       v8_word(out, layout->code.stream) == header + 1 &&
 	       v8_word(out, layout->code.start) == header + layout->code.header_sz;
 }

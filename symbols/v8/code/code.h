@@ -58,3 +58,7 @@ bool v8_code_is_unchanged(const struct v8_isolate *isolate, const struct v8_code
 /* The memory that its tables hold. */
 size_t v8_code_tables_size(const struct v8_code *code);
 void v8_code_release(struct v8_code *code);
+
+/* Fills in `code`, whose kind and extent are set, from its Code object. */
+bool v8_optimized_read(struct v8_isolate *isolate, const struct v8_object *object,
+		       struct v8_code *code);

@@ -1,4 +1,5 @@
-#include "symbols/v8/code/optimized.h"
+/* What the optimizing compilers record of their code: its function, positions and inlined calls. */
+#include "symbols/v8/code/code.h"
 
 #include "symbols/v8/code/call_sites.h"
 

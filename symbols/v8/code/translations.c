@@ -88,15 +88,15 @@ static bool take_instruction(struct v8_translations *translations, size_t *at,
 	return true;
 }
 
-struct cursor {
+struct translation_cursor {
 	size_t at;
 	size_t earlier_at;
 	size_t earlier_lag_cnt; /* instructions read here and not yet passed there */
 	uint64_t repeat_cnt;
 };
 
-static bool next_instruction(struct v8_translations *translations, struct cursor *cursor,
-			     struct instruction *out)
+static bool next_instruction(struct v8_translations *translations,
+			     struct translation_cursor *cursor, struct instruction *out)
 {
 	if (!cursor->repeat_cnt) {
 		if (!take_instruction(translations, &cursor->at, out))
@@ -127,7 +127,7 @@ size_t v8_translation_frames(struct v8_translations *translations, size_t at,
 			     struct v8_translated_frame *out, size_t max)
 {
 	const struct v8_translation_opcodes *opcodes = translations->opcodes;
-	struct cursor cursor = { .at = at, .earlier_lag_cnt = 1 };
+	struct translation_cursor cursor = { .at = at, .earlier_lag_cnt = 1 };
 	struct instruction instruction;
 
 	if (!take_instruction(translations, &cursor.at, &instruction) ||

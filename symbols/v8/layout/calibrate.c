@@ -1,4 +1,5 @@
-#include "symbols/v8/layout/calibrate.h"
+/* Tries the layout on functions that the Isolate has compiled, whose source says what to expect. */
+#include "symbols/v8/layout/isolate.h"
 
 #include <errno.h>
 
@@ -13,7 +14,7 @@
 #define FLAG_BITS_MAX 3
 #define FIRST_BYTECODE_SLOT 16
 
-struct sample {
+struct calibration_function {
 	struct v8_object bytecode;
 	bool name_matches;
 	int32_t start;
@@ -21,7 +22,7 @@ struct sample {
 };
 
 struct samples {
-	struct sample items[SAMPLES_MAX];
+	struct calibration_function items[SAMPLES_MAX];
 	size_t cnt;
 };
 
@@ -50,7 +51,7 @@ static void sample_script(struct v8_isolate *isolate, const struct v8_object *sc
 	if (!v8_string_open(memory, v8_word(script, memory->layout->script.source), &source))
 		return;
 	for (int32_t id = 1; id <= FUNCTIONS_PER_SCRIPT && samples->cnt < SAMPLES_MAX; id++) {
-		struct sample *sample = &samples->items[samples->cnt];
+		struct calibration_function *sample = &samples->items[samples->cnt];
 		struct v8_shared shared;
 
 		if (!v8_shared_of_script(isolate, script, id, &shared) ||
@@ -84,7 +85,7 @@ static void collect_samples(struct v8_isolate *isolate, struct samples *samples)
 }
 
 /* A function's table nearly always ends with its last bytecode, which returns. */
-static bool table_fits(struct v8_isolate *isolate, const struct sample *sample)
+static bool table_fits(struct v8_isolate *isolate, const struct calibration_function *sample)
 {
 	v8_positions positions = { 0 };
 	bool fits = v8_bytecode_positions(isolate, &sample->bytecode, &positions) && positions.cnt;

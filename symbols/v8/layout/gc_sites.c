@@ -1,4 +1,5 @@
-#include "symbols/v8/layout/gc_sites.h"
+/* The places where V8's collections can be probed. */
+#include "symbols/v8/v8.h"
 
 #include <string.h>
 

@@ -83,13 +83,13 @@ uint64_t v8_find_isolate(const struct process *process, struct v8_stack stack)
 }
 
 /* A copy of the Isolate's first words. */
-struct survey {
+struct isolate_words {
 	uint64_t words[SURVEY_SZ / V8_WORD_SZ];
 	size_t cnt;
 	size_t builtins_start, builtins_end; /* of their entry addresses; their Code follows */
 };
 
-static size_t builtin_run_end(const struct survey *survey, size_t start)
+static size_t builtin_run_end(const struct isolate_words *survey, size_t start)
 {
 	size_t end = start;
 
@@ -101,7 +101,7 @@ static size_t builtin_run_end(const struct survey *survey, size_t start)
 }
 
 /* The builtins' entry addresses are the one long run of aligned addresses close together. */
-static bool find_builtins(struct survey *survey)
+static bool find_builtins(struct isolate_words *survey)
 {
 	for (size_t start = 0; start < survey->cnt;) {
 		size_t end = builtin_run_end(survey, start);
@@ -137,7 +137,7 @@ static void find_microtasks_entry(struct v8_isolate *isolate, const uint64_t ent
 			(struct v8_code_range){ entries[2], entries[2] - entries[1] };
 }
 
-static bool find_anchors(struct v8_isolate *isolate, const struct survey *survey)
+static bool find_anchors(struct v8_isolate *isolate, const struct isolate_words *survey)
 {
 	const uint64_t *builtins = survey->words + survey->builtins_start;
 
@@ -164,7 +164,7 @@ static bool holds_scripts(struct v8_memory *memory, uint64_t tagged)
 	return false;
 }
 
-static void search_roots(struct v8_isolate *isolate, const struct survey *survey)
+static void search_roots(struct v8_isolate *isolate, const struct isolate_words *survey)
 {
 	const struct v8_types *types = &isolate->memory.layout->types;
 	uint16_t header_type = types->instruction_stream ? types->instruction_stream : types->code;
@@ -185,7 +185,7 @@ static void search_roots(struct v8_isolate *isolate, const struct survey *survey
 }
 
 /* A builtin's Code object tries the layout of Code, and regexes have the kind after its own. */
-static bool check_code(struct v8_isolate *isolate, const struct survey *survey)
+static bool check_code(struct v8_isolate *isolate, const struct isolate_words *survey)
 {
 	const struct v8_layout *layout = isolate->memory.layout;
 	struct v8_object code;
@@ -234,7 +234,7 @@ static struct v8_offsets offsets_of(const struct v8_layout *layout)
 }
 
 /* Returns what is missing, or NULL. */
-static const char *take_survey(struct v8_isolate *isolate, struct survey *survey)
+static const char *take_survey(struct v8_isolate *isolate, struct isolate_words *survey)
 {
 	const struct v8_layout *layout = isolate->memory.layout;
 	struct v8_offsets *offsets = &isolate->offsets;
@@ -263,7 +263,7 @@ int v8_isolate_survey(struct v8_isolate *isolate, struct diag *d)
 		return diag_fail(d, -ESRCH,
 				 "V8's Isolate cannot be read; its thread may have ended");
 
-	struct survey *survey = must_calloc(1, sizeof(*survey));
+	struct isolate_words *survey = must_calloc(1, sizeof(*survey));
 	const char *missing = take_survey(isolate, survey);
 	int version = isolate->memory.layout->version;
 

@@ -35,3 +35,9 @@ bool v8_isolate_exists(const struct v8_isolate *isolate);
 bool v8_isolate_is_settled(const struct v8_isolate *isolate);
 /* Weak pointers to its Scripts, in about the order of their ids. */
 bool v8_isolate_scripts(struct v8_isolate *isolate, struct v8_array *out);
+
+/*
+ * Fails with -EAGAIN unless their names can be read. Sets the position tables' fields, if one way
+ * of reading those makes sense.
+ */
+int v8_calibrate(struct v8_isolate *isolate, struct diag *d);

@@ -34,7 +34,7 @@ static const struct version_rule {
 };
 
 /* The layout, and the symbols that only serve to work out other fields. */
-struct derivation {
+struct layout_draft {
 	struct v8_layout layout;
 	uint16_t tagged_sz, function_type;
 	uint16_t script_line_ends, script_eval_position, script_lazy_positions;
@@ -46,7 +46,7 @@ enum need {
 	REQUIRED,
 };
 
-#define AT(field) offsetof(struct derivation, field)
+#define AT(field) offsetof(struct layout_draft, field)
 
 /* Names match by prefix, since the type that ends them keeps changing. */
 static const struct {
@@ -116,14 +116,14 @@ static const struct {
 	{ "DeoptimizationDataInliningPositionsIndex", AT(layout.deopt.inlinings), OPTIONAL },
 };
 
-static uint16_t *field_at(struct derivation *derivation, size_t at)
+static uint16_t *field_at(struct layout_draft *draft, size_t at)
 {
-	return (uint16_t *)((char *)derivation + at);
+	return (uint16_t *)((char *)draft + at);
 }
 
 static void take_symbol(void *context, const struct elf_symbol *symbol)
 {
-	struct derivation *derivation = context;
+	struct layout_draft *draft = context;
 	const char *name = symbol->name + strlen(SYMBOL_PREFIX);
 
 	if (text_equals(name, "TaggedSizeLog2"))
@@ -133,9 +133,9 @@ static void take_symbol(void *context, const struct elf_symbol *symbol)
 		int32_t value;
 
 		if (text_starts_with(name, symbols[i].prefix) &&
-		    elf_file_read(derivation->elf, symbol->address, &value, sizeof(value)) &&
+		    elf_file_read(draft->elf, symbol->address, &value, sizeof(value)) &&
 		    value > 0 && value <= (is_offset ? V8_FIELDS_SZ - (int)WORD_SZ : UINT16_MAX))
-			*field_at(derivation, symbols[i].at) = (uint16_t)value;
+			*field_at(draft, symbols[i].at) = (uint16_t)value;
 	}
 }
 
@@ -173,22 +173,22 @@ static void apply_version_rule(struct v8_layout *layout)
 }
 
 /* Fields that have no symbol keep their place beside one that has. */
-static void place_neighbours(struct derivation *derivation)
+static void place_neighbours(struct layout_draft *draft)
 {
-	struct v8_layout *layout = &derivation->layout;
+	struct v8_layout *layout = &draft->layout;
 
 	if (!layout->types.first_function) {
-		layout->types.first_function = derivation->function_type;
-		layout->types.last_function = derivation->function_type + FUNCTION_TYPE_CNT - 1;
+		layout->types.first_function = draft->function_type;
+		layout->types.last_function = draft->function_type + FUNCTION_TYPE_CNT - 1;
 	}
 	layout->shared.literal_id = layout->shared.flags + sizeof(uint32_t);
 	layout->script.line_offset = layout->script.name + WORD_SZ;
 	layout->script.column_offset = layout->script.line_offset + WORD_SZ;
-	layout->script.id = derivation->script_line_ends + WORD_SZ;
-	layout->script.functions = derivation->script_eval_position + WORD_SZ;
+	layout->script.id = draft->script_line_ends + WORD_SZ;
+	layout->script.functions = draft->script_eval_position + WORD_SZ;
 	/* The flags lie between. */
 	layout->script.source_url =
-		MAX(layout->script.functions, derivation->script_lazy_positions) + 2 * WORD_SZ;
+		MAX(layout->script.functions, draft->script_lazy_positions) + 2 * WORD_SZ;
 	layout->script.map_url = layout->script.source_url + WORD_SZ;
 	layout->code.positions = layout->code.data + WORD_SZ;
 	/* Without InstructionStreams, the instructions follow the Code object's own fields. */
@@ -210,15 +210,15 @@ static void read_set_idle(struct elf_file *elf, uint8_t code[V8_SET_IDLE_SZ])
 		elf_file_read(elf, internal, code, V8_SET_IDLE_SZ);
 }
 
-static int check_symbols(struct derivation *derivation, const char *path, struct diag *d)
+static int check_symbols(struct layout_draft *draft, const char *path, struct diag *d)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(symbols); i++)
-		if (symbols[i].need == REQUIRED && !*field_at(derivation, symbols[i].at))
+		if (symbols[i].need == REQUIRED && !*field_at(draft, symbols[i].at))
 			return diag_fail(d, -ENOTSUP,
 					 "%s does not describe V8's objects: it has no usable "
 					 "symbol " SYMBOL_PREFIX "%s",
 					 path, symbols[i].prefix);
-	if (derivation->tagged_sz != WORD_SZ)
+	if (draft->tagged_sz != WORD_SZ)
 		return diag_fail(
 			d, -ENOTSUP,
 			"%s was built with V8's pointer compression, which is not supported", path);
@@ -234,29 +234,29 @@ int v8_layout_derive(const struct module *v8_module, struct v8_layout **out, str
 
 	int major = read_version_part(elf, "_ZN2v88internal7Version6major_E");
 	int minor = read_version_part(elf, "_ZN2v88internal7Version6minor_E");
-	struct derivation derivation = { .layout.version = V8_VERSION(major, minor), .elf = elf };
+	struct layout_draft draft = { .layout.version = V8_VERSION(major, minor), .elf = elf };
 
 	if (!major)
 		return diag_fail(d, -ENOTSUP, "%s does not state a V8 version", v8_module->path);
-	if (derivation.layout.version < version_rules[0].since)
+	if (draft.layout.version < version_rules[0].since)
 		return diag_fail(
 			d, -ENOTSUP,
 			"V8 %d.%d is too old for its frames to be read; that takes Node 18 "
 			"or later",
 			major, minor);
-	apply_version_rule(&derivation.layout);
-	elf_file_each(elf, ELF_DYNSYM_ONLY, SYMBOL_PREFIX, take_symbol, &derivation);
+	apply_version_rule(&draft.layout);
+	elf_file_each(elf, ELF_DYNSYM_ONLY, SYMBOL_PREFIX, take_symbol, &draft);
 
-	int err = check_symbols(&derivation, v8_module->path, d);
+	int err = check_symbols(&draft, v8_module->path, d);
 
 	if (err)
 		return err;
-	place_neighbours(&derivation);
-	read_set_idle(elf, derivation.layout.set_idle);
-	v8_bytecode_sizes_find(elf, &derivation.layout.bytecode_sizes);
-	if (derivation.layout.version >= V8_FIRST_WITH_MAGLEV)
-		v8_translation_opcodes_find(elf, &derivation.layout.translation_opcodes);
-	*out = must_copy(&derivation.layout, sizeof(derivation.layout));
+	place_neighbours(&draft);
+	read_set_idle(elf, draft.layout.set_idle);
+	v8_bytecode_sizes_find(elf, &draft.layout.bytecode_sizes);
+	if (draft.layout.version >= V8_FIRST_WITH_MAGLEV)
+		v8_translation_opcodes_find(elf, &draft.layout.translation_opcodes);
+	*out = must_copy(&draft.layout, sizeof(draft.layout));
 	return 0;
 }
 

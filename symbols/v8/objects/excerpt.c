@@ -1,4 +1,5 @@
-#include "symbols/v8/objects/excerpt.h"
+/* The text that is shown for a position in a source. */
+#include "symbols/v8/objects/scripts.h"
 
 #include <unictype.h>
 
@@ -8,7 +9,7 @@
 #define LEAD_CNT ((size_t)JS_SITE_TEXT_MAX / 4)
 #define BYTE_ORDER_MARK 0xfeff
 
-struct range {
+struct excerpt_bounds {
 	size_t start, end;
 };
 
@@ -17,7 +18,7 @@ static bool is_blank(uint16_t unit)
 	return uc_is_property_white_space(unit) || unit == BYTE_ORDER_MARK;
 }
 
-static void trim(const uint16_t *units, struct range *range)
+static void trim(const uint16_t *units, struct excerpt_bounds *range)
 {
 	while (range->start < range->end && is_blank(units[range->start]))
 		range->start++;
@@ -25,7 +26,7 @@ static void trim(const uint16_t *units, struct range *range)
 		range->end--;
 }
 
-static void cut_around(const uint16_t *units, size_t position, struct range *range)
+static void cut_around(const uint16_t *units, size_t position, struct excerpt_bounds *range)
 {
 	size_t start = MAX(position, range->start + LEAD_CNT) - LEAD_CNT;
 
@@ -41,7 +42,7 @@ char *v8_excerpt(struct v8_memory *memory, const struct v8_object *source,
 		 const struct v8_line *line, size_t position)
 {
 	size_t from = MAX(position, line->start + REACH_CNT) - REACH_CNT;
-	struct range range = { 0, MIN(position + REACH_CNT, line->end) - from };
+	struct excerpt_bounds range = { 0, MIN(position + REACH_CNT, line->end) - from };
 	uint16_t units[2 * REACH_CNT];
 
 	if (!v8_string_units(memory, source, from, range.end, units))

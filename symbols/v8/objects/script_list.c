@@ -1,4 +1,5 @@
-#include "symbols/v8/objects/script_list.h"
+/* Finds a Script by its id, in the list that the Isolate keeps of them. */
+#include "symbols/v8/objects/scripts.h"
 
 #define WINDOW_CNT ((size_t)512)
 /* What one search may read: entries, most of them cleared, and the Scripts behind them. */
@@ -7,7 +8,7 @@
 /* A script that was compiled in the background joins the list a little after its turn. */
 #define DISORDER_CNT ((size_t)128)
 
-struct search {
+struct script_search {
 	struct v8_memory *memory;
 	struct v8_array list;
 	int32_t id;
@@ -22,7 +23,7 @@ bool v8_script_read(struct v8_memory *memory, uint64_t tagged, int32_t id, struc
 	       v8_smi(out, memory->layout->script.id) == id;
 }
 
-static bool load_window(struct search *search, size_t start)
+static bool load_window(struct script_search *search, size_t start)
 {
 	size_t cnt = MIN(search->list.cnt - start, WINDOW_CNT);
 
@@ -36,7 +37,8 @@ static bool load_window(struct search *search, size_t start)
 }
 
 /* The index of the first live Script from `at` on; `end` if there is none before that. */
-static size_t next_script(struct search *search, size_t at, size_t end, struct v8_object *out)
+static size_t next_script(struct script_search *search, size_t at, size_t end,
+			  struct v8_object *out)
 {
 	for (; at < end && search->script_cnt < SCRIPTS_MAX; at++) {
 		if ((at < search->window_start || at >= search->window_end) &&
@@ -53,7 +55,7 @@ static size_t next_script(struct search *search, size_t at, size_t end, struct v
 	return end;
 }
 
-static bool scan(struct search *search, size_t at, size_t end, struct v8_object *out)
+static bool scan(struct script_search *search, size_t at, size_t end, struct v8_object *out)
 {
 	for (; (at = next_script(search, at, end, out)) < end; at++)
 		if (v8_smi(out, search->memory->layout->script.id) == search->id)
@@ -63,7 +65,7 @@ static bool scan(struct search *search, size_t at, size_t end, struct v8_object 
 
 bool v8_script_list_find(struct v8_isolate *isolate, int32_t id, struct v8_object *out)
 {
-	struct search search = { .memory = &isolate->memory, .id = id };
+	struct script_search search = { .memory = &isolate->memory, .id = id };
 
 	if (!v8_isolate_scripts(isolate, &search.list))
 		return false;

@@ -1,8 +1,5 @@
 #include "symbols/v8/objects/scripts.h"
 
-#include "symbols/v8/objects/excerpt.h"
-#include "symbols/v8/objects/script_list.h"
-
 #define SCRIPTS_BUDGET_SZ (1 * MIB)
 #define INDEXES_BUDGET_SZ (6 * MIB)
 #define PLACES_BUDGET_SZ (2 * MIB)

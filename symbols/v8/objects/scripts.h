@@ -3,6 +3,8 @@
 
 #include "symbols/v8/cache.h"
 #include "symbols/v8/layout/isolate.h"
+#include "symbols/v8/objects/line_index.h"
+#include "symbols/v8/objects/strings.h"
 
 struct v8_script {
 	struct v8_cache_entry entry;
@@ -43,3 +45,13 @@ const struct v8_place *v8_scripts_place(struct v8_scripts *scripts, struct v8_sc
 					int32_t in_script);
 /* As v8_reader_map_url(). */
 char *v8_scripts_map_url(struct v8_scripts *scripts, int32_t id);
+
+/*
+ * The line, trimmed; of a longer one, JS_SITE_TEXT_MAX units around the position. The caller frees
+ * it. NULL if it cannot be read.
+ */
+char *v8_excerpt(struct v8_memory *memory, const struct v8_object *source,
+		 const struct v8_line *line, size_t position);
+
+bool v8_script_read(struct v8_memory *memory, uint64_t tagged, int32_t id, struct v8_object *out);
+bool v8_script_list_find(struct v8_isolate *isolate, int32_t id, struct v8_object *out);

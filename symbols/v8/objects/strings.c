@@ -89,25 +89,25 @@ static bool read_flat(const struct v8_memory *memory, const struct v8_object *fl
 }
 
 /* Units of a string that are still to be read, and where they go. */
-struct piece {
+struct string_part {
 	uint64_t tagged;
 	size_t from, cnt;
 	uint16_t *out;
 };
 
 struct pieces {
-	struct piece items[2 * PARTS_MAX];
+	struct string_part items[2 * PARTS_MAX];
 	size_t cnt;
 };
 
 static void postpone(struct pieces *pieces, uint64_t tagged, size_t from, size_t cnt, uint16_t *out)
 {
 	if (cnt)
-		pieces->items[pieces->cnt++] = (struct piece){ tagged, from, cnt, out };
+		pieces->items[pieces->cnt++] = (struct string_part){ tagged, from, cnt, out };
 }
 
 static bool split_cons(struct v8_memory *memory, const struct v8_object *cons,
-		       const struct piece *piece, struct pieces *pieces)
+		       const struct string_part *piece, struct pieces *pieces)
 {
 	struct v8_object first;
 
@@ -124,7 +124,7 @@ static bool split_cons(struct v8_memory *memory, const struct v8_object *cons,
 }
 
 static bool read_piece(struct v8_memory *memory, const struct v8_object *string,
-		       const struct piece *piece, struct pieces *pieces)
+		       const struct string_part *piece, struct pieces *pieces)
 {
 	size_t from = piece->from;
 
@@ -150,7 +150,7 @@ static bool read_piece(struct v8_memory *memory, const struct v8_object *string,
 bool v8_string_units(struct v8_memory *memory, const struct v8_object *string, size_t from,
 		     size_t cnt, uint16_t *out)
 {
-	struct piece piece = { 0, from, cnt, out };
+	struct string_part piece = { 0, from, cnt, out };
 	struct pieces pieces;
 	struct v8_object part = *string;
 

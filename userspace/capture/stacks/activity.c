@@ -8,7 +8,6 @@
 
 #include "bpf/arch/syscalls.h"
 #include "core/mask/mask.h"
-#include "userspace/capture/stacks/job.h"
 
 static const struct {
 	const char *name;

@@ -1,6 +1,8 @@
 /* Turns a capture into the named activity that events carry. */
 #pragma once
 
+#include "core/event.h"
+#include "symbols/named_stack.h"
 #include "userspace/capture/watched.h"
 
 /* An activity, and the storage that it points into. */
@@ -35,3 +37,7 @@ static inline struct activity activity_unknown(void)
 {
 	return (struct activity){ .call.fd = -1 };
 }
+
+/* Sets the activity's `job` and `drain`. */
+void job_fingerprint(const struct capture *capture, const struct named_stack *stack,
+		     struct activity *activity);

@@ -36,3 +36,11 @@ void image_copy_words(struct thread_image *image);
 void image_copy(struct thread_image *image);
 /* Completes the capture. What the image lacks, such as the heap, is read from the process. */
 void image_walk(const struct thread_image *image);
+
+/*
+ * Returns 0, or -ESRCH if the thread has gone, -ETIMEDOUT if it did not get a CPU to stop on within
+ * `patience_ns`, or the error of ptrace. The thread is not traced on return. `stopped_ns` runs from
+ * the request to stop until the release, so it holds any time that the thread took to stop.
+ */
+int stop_and_copy(pid_t tid, uint64_t patience_ns, struct thread_image *image,
+		  uint64_t *stopped_ns);

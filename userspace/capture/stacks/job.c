@@ -1,10 +1,11 @@
 /*
+ * Tells one callback from the next, so that one long one is not taken for many short ones.
  * Node gives each timer, tick and I/O callback its own async id, but not each promise job. There,
  * the frames that called the job serve: they do not change while it runs, and they point at the
  * job's own objects. A collection that moves those changes the fingerprint once or twice, which is
  * far from the dozens that make a verdict.
  */
-#include "userspace/capture/stacks/job.h"
+#include "userspace/capture/stacks/activity.h"
 
 #include "core/fingerprint.h"
 #include "core/text.h"

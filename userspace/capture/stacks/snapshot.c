@@ -6,7 +6,7 @@
 
 #include "core/clock.h"
 #include "core/file.h"
-#include "userspace/capture/stacks/stop.h"
+#include "userspace/capture/stacks/image.h"
 #include "userspace/target/thread.h"
 
 #define ATTEMPT_CNT 4

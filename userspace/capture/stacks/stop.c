@@ -1,10 +1,11 @@
 /*
+ * Stops a thread for the microseconds that copying its image takes.
  * The tracer is a process of its own that shares our memory, as posix_spawn's child does, and lives
  * for one stop with every signal blocked. So a loopscope that is suspended or killed cannot leave
  * the target stopped, and a thread that will not stop, which PTRACE_DETACH refuses to let go, is
  * released by the tracer's exit.
  */
-#include "userspace/capture/stacks/stop.h"
+#include "userspace/capture/stacks/image.h"
 
 #include <errno.h>
 #include <linux/major.h>
