@@ -1,4 +1,4 @@
-// Writes the buffer that loopscope reads. README.md has its format.
+// Writes the buffer that loopscope reads. docs/internals/span-buffer.md has its format.
 'use strict';
 
 const MAGIC = 'loopscope spans\0';
