@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/capture.h"
+#include "core/record_header.h"
 
 #define THREAD_SLOT_CNT 1024
 #define THREAD_FILTER_SZ 65536
@@ -109,33 +110,6 @@ struct thread_slot {
 
 	__u32 group_exits, wait_status; /* of its process, once its phase is PHASE_GONE */
 	__u32 turn_lengths[TURN_BUCKET_CNT];
-};
-
-enum record_kind {
-	RECORD_SAMPLE,
-	RECORD_WAIT_START,
-	RECORD_WAIT_END,
-	RECORD_STALL_END,
-	RECORD_WAKE_DELAY,
-	RECORD_GC,
-	RECORD_CHILD,
-	RECORD_THREAD_END,
-	RECORD_TRANSFER, /* this and those after it come only under --requests */
-	RECORD_DISPATCH,
-	RECORD_CALLER,
-	RECORD_SOCKET_NEWS,
-	RECORD_WORK_QUEUED,
-	RECORD_WORK_RAN,
-	RECORD_WORK_DONE,
-	RECORD_QUERY_SENT,
-	RECORD_QUERY_ANSWERED,
-};
-
-struct record_header {
-	__u32 kind;
-	__u32 slot;
-	__u64 time_ns;
-	__u64 turn;
 };
 
 /* RECORD_SAMPLE and RECORD_WAIT_START; cut after the capture's payload. */
