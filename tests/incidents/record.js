@@ -1,8 +1,8 @@
-// Records the incidents that `make check` replays: record.js [NAME...], as root on an idle machine.
-// A recording that gives a wrong answer is removed, and the run fails.
+// Records the incidents that `make check` replays: `make record-incidents`, as root on an idle machine.
+// A recording that gives a wrong answer is not kept, and the run fails.
 'use strict';
 
-const { spawnSync } = require('node:child_process');
+const { execFileSync, spawnSync } = require('node:child_process');
 const fs = require('node:fs');
 
 const { loadMode } = require('../accuracy/modes');
@@ -20,7 +20,7 @@ const DISGUISE = `
   hostname example
   mount -t tmpfs none /mnt
   mkdir -p /mnt/cache /mnt/app/tests /mnt/app/node_modules
-  cp "$loopscope" /mnt/loopscope
+  cp "$loopscope" "$(dirname "$loopscope")/incidents/anonymize" /mnt
   mount --bind "$cache" /mnt/cache
   for dir in tests node_modules; do mount --bind "$checkout/$dir" /mnt/app/$dir; done
   mount --rbind /mnt /srv
@@ -36,14 +36,16 @@ function runDisguised(names) {
 /** Gives what is wrong with the new recording: nothing, if it is kept. */
 async function record(incident) {
   const [version] = chooseVersions({ ...incident, everyMajor: false }, incidents.indexOf(incident), 1);
-  const mode = { ...loadMode('ebpf'), recordTo: recordingOf(incident) };
+  const mode = { ...loadMode('ebpf'), recordTo: '/srv/draft' };
   const obstacle = whyNot(incident, version, mode);
   if (obstacle) return [obstacle];
   const { checks, measured, queuedMs } = await runIncident(withEdgeTolerance(incident), version, mode);
   const misses = checks.filter(({ ok }) => !ok).map(describeMiss);
-  if (misses.length > 0) fs.rmSync(mode.recordTo, { recursive: true });
-  else fs.writeFileSync(factsFileOf(incident), `${JSON.stringify({ version, measured, queuedMs })}\n`);
-  return misses;
+  if (misses.length > 0) return misses;
+  fs.rmSync(recordingOf(incident), { recursive: true, force: true });
+  execFileSync('/srv/anonymize', [mode.recordTo, recordingOf(incident)]);
+  fs.writeFileSync(factsFileOf(incident), `${JSON.stringify({ version, measured, queuedMs })}\n`);
+  return [];
 }
 
 async function main(names) {
