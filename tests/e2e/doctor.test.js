@@ -8,13 +8,15 @@ const { after, before, test } = require('node:test');
 const { assertRefused, resolveVersion, runLoopscope, startLoopscope, startTarget } = require('../support');
 const deployed = require('../support/deployed');
 const { compiled } = require('../support/c-program');
+const { eventually } = require('../support/inspected');
 const { asNobody, withPtraceOnly } = require('../support/rights');
 
 let target;
 
 before(async () => {
-  // On any free port, so that its inspector could open whatever else runs here.
-  const options = { version: 22, flags: ['--inspect-port=0'], args: ['idle'] };
+  // On any free port, so that its inspector could open whatever else runs here. And
+  // without the timer by which V8 would wake it, to collect garbage, in its first seconds.
+  const options = { version: 22, flags: ['--inspect-port=0', '--no-memory-reducer'], args: ['idle'] };
   target = await startTarget(require.resolve('./programs/threads'), options);
 });
 after(() => target.kill());
@@ -47,14 +49,12 @@ test('as root every engine works, and the Node build is named', async () => {
 test('it neither stops nor wakes the target', async () => {
   const switches = () =>
     fs.readFileSync(`/proc/${target.pid}/status`, 'utf8').match(/^voluntary_ctxt.*/m)[0];
-  // V8 has a timer or two of its own in its first seconds.
-  let untouched = false;
-  for (let attempt = 0; attempt < 10 && !untouched; attempt++) {
-    const earlier = switches();
-    await doctor([]);
-    untouched = switches() === earlier;
-  }
-  assert.ok(untouched);
+  // The poll's fourth argument is its timeout: with -1, no timer is left to wake the target.
+  const endlessPoll = /^281 (\S+ ){3}0x(ffffffff){1,2} /;
+  await eventually(() => assert.match(fs.readFileSync(`/proc/${target.pid}/syscall`, 'utf8'), endlessPoll));
+  const earlier = switches();
+  await doctor([]);
+  assert.equal(switches(), earlier);
 });
 
 test('with only CAP_SYS_PTRACE it offers the ptrace engine, and the fix for eBPF', async () => {

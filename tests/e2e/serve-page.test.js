@@ -20,7 +20,6 @@ const MARKUP = '<img src=x onerror=alert(1)>';
 const FIRST_MS = Date.parse('2026-12-25T03:00:00Z');
 const APART_MS = 60_000;
 const COPIES = 40;
-const SEED_TRIES = 5;
 const TRACE_ID = '4bf92f3577b34da6a3ce929d0e0e4736';
 const TRACEPARENT = `00-${TRACE_ID}-00f067aa0ba902b7-01`;
 const SEEDS = {
@@ -61,14 +60,10 @@ async function gatherFleet(t) {
   const [seeds, dir] = [scratchDir(t), scratchDir(t)];
   const reports = {};
   for (const [host, seed] of Object.entries(SEEDS)) {
-    // On a loaded machine cpu-starved may be the true cause, which is of no use here.
-    for (let tries = 0; tries < SEED_TRIES; tries++) {
-      fs.rmSync(path.join(seeds, host), { recursive: true, force: true });
-      reports[host] = await recordOn(host, path.join(seeds, host), seed);
-      const { stalls, wakeDelays } = reports[host];
-      const causes = [...stalls, ...wakeDelays].map(({ cause }) => cause);
-      if (!seed.causes || `${causes}` === `${seed.causes}`) break;
-    }
+    reports[host] = await recordOn(host, path.join(seeds, host), seed);
+    const { stalls, wakeDelays } = reports[host];
+    const causes = [...stalls, ...wakeDelays].map(({ cause }) => cause);
+    if (seed.causes) assert.deepEqual(causes, seed.causes, host);
   }
   for (let copy = 0; copy < COPIES; copy++) {
     const startMs = FIRST_MS + copy * APART_MS;

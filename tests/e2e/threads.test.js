@@ -16,8 +16,9 @@ const {
   versions,
   withTarget,
 } = require('../support');
-const { owned, scratchDir } = require('../support/deployed');
 const { compiled } = require('../support/c-program');
+const { owned, scratchDir } = require('../support/deployed');
+const { eventually } = require('../support/inspected');
 const { asNobody, withPtraceOnly } = require('../support/rights');
 
 const program = require.resolve('./programs/threads');
@@ -28,7 +29,10 @@ const favoured = ['nice', '-n', '-5'];
 const [, firstCpu] = fs.readFileSync('/proc/self/status', 'utf8').match(/^Cpus\w+list:\s*(\d+)/m);
 const onOneCpu = ['taskset', '-c', firstCpu, ...favoured];
 const NOBODY = 65534;
-const WINDOWS_S = [0.5, 1, 2, 4, 8];
+const WARM_UP_MS = 150;
+const WINDOW_S = 0.5;
+// Past the second after which a turn counts as endless.
+const ENDLESS_S = 1.2;
 
 const inMode = (mode, options, use) =>
   withTarget(program, { args: [mode], wrapper: favoured, ...options }, use);
@@ -41,24 +45,34 @@ const marked = (name) => [name, program, markedLines(program, name)[0]];
 const firstOwnFrame = (stack) => stack.find(({ url }) => url === program);
 const rolesOf = ({ threads }) => threads.map(({ role }) => role).sort();
 
-/** Asks until `ready` accepts the answer: a target that has said so may not be quite there. */
-async function jsonOnce(ready, args) {
-  for (let attempt = 0; ; attempt++) {
-    const report = await json(args);
-    if (ready(report)) return report;
-    assert.ok(attempt < 100, JSON.stringify(report));
-    await sleep(50);
-  }
+// A target that has said "ready" may not be quite there. The kernel tells when it is, and each
+// test then asks loopscope once.
+const ofEachThread = (pid, file) =>
+  fs.readdirSync(`/proc/${pid}/task`).map((tid) => fs.readFileSync(`/proc/${pid}/task/${tid}/${file}`, 'utf8'));
+const cpuMsOf = (pid) => ofEachThread(pid, 'schedstat').reduce((sum, line) => sum + parseInt(line, 10) / 1e6, 0);
+
+/** Waits until the target is past its start, and V8 has compiled what it keeps running. */
+function untilComputed(pid, ms = WARM_UP_MS) {
+  const wantedMs = cpuMsOf(pid) + ms;
+  return eventually(() => assert.ok(cpuMsOf(pid) >= wantedMs));
 }
 
-/** A survey whose first finding has this type. A starved or young target gets longer windows. */
+/** Waits until every thread sleeps, and none has run since the last look. */
+function untilAsleep(pid) {
+  let lastMs;
+  return eventually(() => {
+    const earlierMs = lastMs;
+    lastMs = cpuMsOf(pid);
+    assert.equal(lastMs, earlierMs);
+    for (const status of ofEachThread(pid, 'status')) assert.match(status, /^State:\s+[ST]/m);
+  });
+}
+
 async function surveyFinding(pid, type) {
-  let report;
-  for (const seconds of WINDOWS_S) {
-    report = await json(['threads', pid, '-d', seconds]);
-    if (report.findings[0]?.type === type) return report;
-  }
-  return assert.fail(`no ${type} in ${JSON.stringify(report.findings)}`);
+  await untilComputed(pid);
+  const report = await json(['threads', pid, '-d', type === 'infinite-loop' ? ENDLESS_S : WINDOW_S]);
+  assert.equal(report.findings[0]?.type, type, JSON.stringify(report.findings));
+  return report;
 }
 
 const verdicts = [
@@ -110,9 +124,10 @@ test("threads tells work in libuv's pool from the loop's own", () =>
 
 test('workers that await their tasks in Atomics.wait are neither contending nor stuck', () =>
   inMode('own-pool', { version: 24 }, async ({ pid }) => {
-    const served = ({ threads }) =>
-      threads.filter(({ role, turnAgeMs }) => role === 'worker' && turnAgeMs > 1000);
-    const { findings } = await jsonOnce((report) => served(report).length > 1, ['threads', pid]);
+    await untilComputed(pid);
+    const { findings, threads } = await json(['threads', pid, '-d', ENDLESS_S]);
+    const served = threads.filter(({ role, turnAgeMs }) => role === 'worker' && turnAgeMs > 1000);
+    assert.ok(served.length > 1, JSON.stringify(threads.map(({ turnAgeMs }) => turnAgeMs)));
     assert.deepEqual(findings.filter(({ type }) => type !== 'real-load'), []);
   }));
 
@@ -120,11 +135,10 @@ for (const version of [...versions.latest, 'debian']) {
   test(`an idle process has no finding, and each thread its role, on Node ${version}`, () =>
     inMode('idle', { version }, async ({ pid }) => {
       const startedMs = Date.now();
-      const report = await jsonOnce(
-        ({ cpuHigh, threads }) => !cpuHigh && threads.every(({ stack }) => stack.length),
-        ['threads', pid, '-d', 0.1],
-      );
-      assert.deepEqual([report.findings, report.warnings], [[], []]);
+      await untilAsleep(pid);
+      const report = await json(['threads', pid, '-d', 0.1]);
+      assert.deepEqual([report.cpuHigh, report.findings, report.warnings], [false, [], []]);
+      assert.deepEqual(report.threads.filter(({ stack }) => stack.length === 0), []);
       // The workers call themselves libuv-worker, where Node names threads.
       assert.deepEqual(rolesOf(report), [
         ...Array(4).fill('libuv-pool'),
@@ -142,9 +156,10 @@ for (const version of [...versions.latest, 'debian']) {
 
 test('a stack has both native and JavaScript frames, and the text leads with the verdict', () =>
   inMode('read', {}, async ({ pid }) => {
-    const asleep = ({ cpuHigh, threads }) =>
-      !cpuHigh && threads.find(({ syscall, state }) => syscall === 'read' && state === 'sleeping');
-    const { stack } = asleep(await jsonOnce(asleep, ['threads', pid, '-d', 0.05]));
+    await untilAsleep(pid);
+    const { cpuHigh, threads } = await json(['threads', pid, '-d', 0.05]);
+    const { stack, syscall, state } = threads.find(({ tid }) => tid === pid);
+    assert.deepEqual([cpuHigh, syscall, state], [false, 'read', 'sleeping']);
     assert.equal(stack[0].kind, 'native');
     assert.deepEqual(placeOf(firstOwnFrame(stack)), marked('readInput'));
 
@@ -211,11 +226,15 @@ test("a target that a debugger holds gets a message with the tracer's pid", (t) 
 test('a stopped process is read, and stays stopped', () =>
   inMode('infinite-loop', {}, async ({ pid }) => {
     const inSpin = ({ threads }) => threads[0].stack[0]?.functionName === 'spin';
-    await jsonOnce(inSpin, ['dump', pid]);
+    await untilComputed(pid);
+    assert.ok(inSpin(await json(['dump', pid])));
     process.kill(pid, 'SIGSTOP');
+    await untilAsleep(pid);
     const isStopped = ({ threads }) => threads[0].state === 'stopped';
-    assert.ok(inSpin(await jsonOnce(isStopped, ['dump', pid])));
-    await jsonOnce((report) => isStopped(report) && !report.cpuHigh, ['threads', pid, '-d', 0.05]);
+    const dump = await json(['dump', pid]);
+    assert.deepEqual([isStopped(dump), inSpin(dump)], [true, true]);
+    const survey = await json(['threads', pid, '-d', 0.05]);
+    assert.deepEqual([isStopped(survey), survey.cpuHigh], [true, false]);
     const { stdout } = await runLoopscope(['threads', pid, '-d', 0.05]);
     assert.match(stdout, /^CPU is not high, but the main thread is stopped by a signal/m);
   }));
@@ -245,8 +264,9 @@ test("the page is self-contained, and the target's text stays text", (t) =>
   inMode('markup', {}, async ({ pid }) => {
     const dir = scratchDir(t);
     const file = path.join(dir, 'threads.html');
-    const hasMarkup = ({ threads }) => JSON.stringify(threads).includes('<img');
-    await jsonOnce(hasMarkup, ['threads', pid, '-d', 0.1, '--html', file]);
+    await untilComputed(pid);
+    const { threads } = await json(['threads', pid, '-d', 0.1, '--html', file]);
+    assert.match(JSON.stringify(threads), /<img/);
     const page = fs.readFileSync(file, 'utf8');
     assert.ok(page.includes('&#60;img src=x') && page.includes('&#60;script&#62;'));
     assert.ok(page.includes('prefers-color-scheme: dark'));
@@ -269,10 +289,9 @@ const dumps = [
 for (const { mode, version, place, syscall } of dumps) {
   test(`dump shows the line of a main thread in ${place}`, () =>
     inMode(mode, { version }, async ({ pid }) => {
-      const isThere = ({ threads: [main] }) =>
-        firstOwnFrame(main.stack)?.lineNumber === marked(place)[2] && main.syscall === syscall;
-      const { threads } = await jsonOnce(isThere, ['dump', pid]);
-      assert.deepEqual([threads.length, threads[0].idle], [1, false]);
+      await (syscall ? untilAsleep(pid) : untilComputed(pid));
+      const { threads } = await json(['dump', pid]);
+      assert.deepEqual([threads.length, threads[0].idle, threads[0].syscall], [1, false, syscall]);
       assert.ok(threads[0].stack.every(({ kind, url }) => kind === (url ? 'js' : 'native')));
       assert.deepEqual(placeOf(firstOwnFrame(threads[0].stack)), marked(place));
       const { stdout } = await runLoopscope(['dump', pid]);
@@ -282,11 +301,10 @@ for (const { mode, version, place, syscall } of dumps) {
 
 test('dump shows an idle main thread, and the line of a stuck worker', () =>
   inMode('stuck-worker', { version: 20 }, async ({ pid }) => {
-    const settled = ({ threads: [main, worker] }) =>
-      main.idle && worker.stack[0]?.lineNumber === marked('spin')[2];
-    const { threads } = await jsonOnce(settled, ['dump', pid]);
+    await untilComputed(pid);
+    const { threads } = await json(['dump', pid]);
     assert.deepEqual(rolesOf({ threads }), ['main', 'worker']);
-    assert.deepEqual([threads[0].stack, threads[0].turnAgeMs], [[], 0]);
+    assert.deepEqual([threads[0].idle, threads[0].stack, threads[0].turnAgeMs], [true, [], 0]);
     assert.deepEqual(placeOf(threads[1].stack[0]), marked('spin'));
   }));
 

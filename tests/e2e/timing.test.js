@@ -2,6 +2,7 @@
 'use strict';
 
 const assert = require('node:assert/strict');
+const { execFileSync } = require('node:child_process');
 const { test } = require('node:test');
 const { setTimeout: sleep } = require('node:timers/promises');
 
@@ -18,15 +19,18 @@ const observeTurns = (version, lengthsMs, options) =>
   withTarget(turns, { version, args: lengthsMs, wrapper }, (target) => observe(target, options));
 
 for (const version of versions.latest) {
-  test(`every stall is found, within 1 ms of hrtime, on Node ${version}`, async () => {
+  test(`every stall is found, within 1 ms of hrtime, on Node ${version}`, async (t) => {
     const lengthsMs = [52, 10, 55, 60, 20, 75, 52, 100, 5, 55, 150, 60, 10, 80];
-    const { report, measured } = await observeTurns(version, lengthsMs);
+    const { report, measured } = await withTarget(turns, { version, args: lengthsMs, wrapper }, (target) => {
+      // Now nothing preempts the loop's thread between the edge of a turn and that of its callback.
+      execFileSync('chrt', ['--fifo', '--pid', '1', String(target.pid)]);
+      return observe(target);
+    });
     const long = measured.spans.filter(({ durationMs }) => durationMs >= 50);
     const stalls = long.map((span) => stallDuring(report, span));
     assert.equal(new Set(stalls).size, long.length, 'each turn is a stall of its own');
     stalls.forEach(assertBreakdownAddsUp);
 
-    // A preemption just outside the callback widens its turn, but nothing can narrow it.
     const errorsMs = long.map((span, index) => {
       const stall = stalls[index];
       const pair = JSON.stringify({ span, startMs: stall.startMs, durationMs: stall.durationMs });
@@ -36,8 +40,8 @@ for (const version of versions.latest) {
         Math.abs(stall.durationMs - span.durationMs),
       );
     });
-    const exact = errorsMs.filter((errorMs) => errorMs <= 1);
-    assert.ok(exact.length >= 0.7 * long.length, `the errors in ms are ${errorsMs.join(', ')}`);
+    t.diagnostic(`the errors in ms are ${errorsMs.map((ms) => ms.toFixed(2)).join(', ')}`);
+    assert.deepEqual(errorsMs.filter((errorMs) => errorMs > 1), []);
 
     for (const span of measured.spans.filter(({ durationMs }) => durationMs < 25)) {
       const stall = overlapping(report.stalls, span);
