@@ -3,12 +3,10 @@
  * Node, blocked at a known stack, and the input says how reads of it are falsified: one byte to
  * choose the Node, then any number of `struct lie`.
  */
-#include <sched.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include "core/file.h"
-#include "core/text.h"
 #include "symbols/v8/heap/heap.h"
 #include "symbols/v8/objects/shared_info.h"
 #include "tests/fuzz/fuzz.h"
@@ -130,13 +128,7 @@ static void start_blocked(struct subject *subject)
 		fuzz_require(byte != '\n' || stop == subject->stop_cnt ||
 			     write(fileno(child.input), "x", 1) == 1);
 	}
-	for (bool is_reading = false; !is_reading; sched_yield()) {
-		char *call = file_read_at(process_proc_fd(subject->process), "syscall", KIB, NULL);
-
-		fuzz_require(call);
-		is_reading = text_starts_with(call, "0 0x0 ");
-		free(call);
-	}
+	fuzz_require(official_node_await_read(&child));
 }
 
 static void walk_stack(struct subject *subject, const struct v8_offsets *offsets)

@@ -1,7 +1,6 @@
 /* The reader on the official builds, against what a blocked program says of its own stack. */
 #include <errno.h>
 #include <fcntl.h>
-#include <sched.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -47,13 +46,7 @@ static bool await_block(void)
 	if (!fgets(node.expected, sizeof(node.expected), node.child.output))
 		return false;
 	node.expected[strcspn(node.expected, "\n")] = '\0';
-	for (bool is_reading = false; !is_reading; sched_yield()) {
-		char *call = file_read_at(process_proc_fd(node.process), "syscall", KIB, NULL);
-
-		assert_true(process_alive(node.process));
-		is_reading = call && text_starts_with(call, "0 0x0 ");
-		free(call);
-	}
+	assert_true(official_node_await_read(&node.child));
 	return true;
 }
 

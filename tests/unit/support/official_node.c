@@ -2,6 +2,7 @@
 
 #include <cjson/cJSON.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -9,6 +10,7 @@
 
 #include "core/file.h"
 #include "core/memory.h"
+#include "core/text.h"
 #include "tests/unit/support/unit.h"
 
 static char *path_in_cache(const char *version)
@@ -25,12 +27,9 @@ char *official_node_path(const char *version)
 {
 	char *path = path_in_cache(version);
 
-	if (access(path, X_OK) == 0)
-		return path;
-	free(path);
-	print_message("Node %s is missing; scripts/test installs it\n", version);
-	skip();
-	return NULL;
+	if (access(path, X_OK))
+		fail_msg("%s is missing; `scripts/fetch node %s` gets it", path, version);
+	return path;
 }
 
 struct node_child official_node_start(const char *version, const char *const args[])
@@ -61,6 +60,25 @@ struct node_child official_node_start(const char *version, const char *const arg
 	close(in[0]);
 	close(out[1]);
 	return (struct node_child){ pid, fdopen(in[1], "w"), fdopen(out[0], "r") };
+}
+
+bool official_node_await_read(const struct node_child *child)
+{
+	char *path = must_format("/proc/%d/syscall", child->pid);
+	bool is_reading = false, is_alive = true;
+
+	while (is_alive && !is_reading) {
+		char *call = file_read_at(AT_FDCWD, path, KIB, NULL);
+		siginfo_t end = { 0 };
+
+		is_reading = call && text_starts_with(call, "0 0x0 ");
+		is_alive = call && !waitid(P_PID, child->pid, &end, WEXITED | WNOHANG | WNOWAIT) &&
+			   !end.si_pid;
+		free(call);
+		sched_yield();
+	}
+	free(path);
+	return is_reading;
 }
 
 void official_node_kill(struct node_child *child)
