@@ -3,20 +3,32 @@
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
 UNIT_SUPPORT := $(wildcard tests/unit/support/*.c)
 UNIT_NAMES := $(or $(ARGS),$(UNIT_SOURCES:tests/unit/%_test.c=%))
+UNIT_PROGRAMS := $(UNIT_NAMES:%=$(BUILD)/unit/%_test)
 FUZZ_SOURCES := $(wildcard tests/fuzz/*.c)
-UNIT_TIMEOUT_S := 120
 BENCH_SOURCES := tests/bench/grow_recording.c tests/bench/long_run.c
 BENCH_PROGRAMS := $(BENCH_SOURCES:tests/%.c=$(BUILD)/%)
+ANONYMIZE := $(BUILD)/incidents/anonymize
 E2E_TESTS := $(if $(filter %.js,$(ARGS)),,$(sort $(wildcard tests/e2e/*.test.js)))
+ROOTLESS_TESTS := tests/e2e/layout.test.js tests/incidents/replay.test.js
 
-.PHONY: test unit run-unit fuzzer fuzz e2e-sanitized e2e accuracy bench
+.PHONY: check test test-programs unit unit-gcc unit-programs run-unit fuzzer fuzz fuzz-short
+.PHONY: e2e-sanitized e2e record-incidents accuracy bench
 
-# One after the other even under -j: the end-to-end tests measure time.
-test:
-	$(MAKE) unit ARGS=
-	$(MAKE) unit ARGS=store_codec SANITIZE= # one of its tests needs gcc
-	$(MAKE) fuzz ARGS=--short
-	$(MAKE) e2e
+# Needs no root, no BPF and no idle machine.
+check: all
+	$(MAKE) unit
+	$(NODE) --test --test-reporter=dot $(ROOTLESS_TESTS)
+
+# MEANWHILE names further targets to make beside the timed tests, such as lint.
+test: all
+	$(NODE) tests/run.js --meanwhile '$(strip test-programs $(MEANWHILE))' --then 'check unit-gcc fuzz-short'
+
+test-programs: $(BUILD)/unit/store_codec_test
+	$(MAKE) unit-programs $(INSTRUMENTED)/fuzzer $(instrumented)
+
+# One of its tests needs gcc.
+unit-gcc:
+	$(MAKE) unit ARGS=store_codec SANITIZE=
 
 # One build serves the unit tests and the fuzzers. Fortified calls would bypass its checks.
 INSTRUMENTED := $(BUILD)/instrumented
@@ -32,6 +44,9 @@ fuzzer:
 fuzz: fuzzer
 	@tests/fuzz/run.sh $(INSTRUMENTED)/fuzzer $(ARGS)
 
+fuzz-short:
+	$(MAKE) fuzz ARGS=--short
+
 e2e-sanitized:
 	$(MAKE) all $(instrumented)
 	tests/fuzz/sanitized.sh $(MAKE) e2e $(instrumented)
@@ -41,23 +56,26 @@ $(BUILD)/fuzzer: $(FUZZ_SOURCES:%.c=$(BUILD)/obj/%.o) $(UNIT_SUPPORT:%.c=$(BUILD
 	$(CC) $(CFLAGS) $(LDFLAGS) -fsanitize=fuzzer -Wl,--wrap=process_vm_readv,--wrap=clock_now_ns \
 		-o $@ $^ $(LIBS) -lcmocka
 
-run-unit: $(UNIT_NAMES:%=$(BUILD)/unit/%_test)
-	@failed=; \
-	for program in $^; do timeout $(UNIT_TIMEOUT_S) $$program || failed="$$failed $$program"; done; \
-	[ -z "$$failed" ] || { echo "Failed:$$failed" >&2; exit 1; }
+unit-programs: $(UNIT_PROGRAMS)
+
+run-unit: $(UNIT_PROGRAMS)
+	@tests/unit/run.sh $(JOBS) $^
 
 $(UNIT_SOURCES:tests/%.c=$(BUILD)/%): $(BUILD)/%: $(BUILD)/obj/tests/%.o $(UNIT_SUPPORT:%.c=$(BUILD)/obj/%.o) $(ARCHIVE)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) -lcmocka
 
-$(BENCH_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/tests/%.o $(UNIT_SUPPORT:%.c=$(BUILD)/obj/%.o) $(ARCHIVE)
+$(BENCH_PROGRAMS) $(ANONYMIZE): $(BUILD)/%: $(BUILD)/obj/tests/%.o $(UNIT_SUPPORT:%.c=$(BUILD)/obj/%.o) $(ARCHIVE)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) -lcmocka
 
-e2e accuracy bench: export LOOPSCOPE := $(abspath $(BUILD)/loopscope)
+check test e2e record-incidents accuracy bench: export LOOPSCOPE := $(abspath $(BUILD)/loopscope)
 
 e2e: all
-	$(NODE) --test --test-concurrency=1 --test-reporter=spec $(ARGS) $(E2E_TESTS)
+	$(NODE) $(if $(ARGS),--test --test-concurrency=1 --test-reporter=spec $(ARGS) $(E2E_TESTS),tests/run.js)
+
+record-incidents: all $(ANONYMIZE)
+	$(NODE) tests/incidents/record.js $(ARGS)
 
 accuracy: all
 	$(NODE) tests/accuracy/run.js $(ARGS)
@@ -65,4 +83,5 @@ accuracy: all
 bench: all $(BENCH_PROGRAMS)
 	@$(NODE) tests/bench/run.js $(ARGS)
 
--include $(patsubst %.c,$(BUILD)/obj/%.d,$(UNIT_SOURCES) $(UNIT_SUPPORT) $(FUZZ_SOURCES) $(BENCH_SOURCES))
+-include $(patsubst %.c,$(BUILD)/obj/%.d,$(UNIT_SOURCES) $(UNIT_SUPPORT) $(FUZZ_SOURCES) $(BENCH_SOURCES) \
+	tests/incidents/anonymize.c)

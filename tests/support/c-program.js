@@ -2,6 +2,7 @@
 'use strict';
 
 const { execFileSync } = require('node:child_process');
+const fs = require('node:fs');
 const path = require('node:path');
 
 const { scratchDir } = require('./deployed');
@@ -12,7 +13,11 @@ const built = new Set();
 /** The binary of this source file, built beside loopscope on first use. */
 function cProgram(source) {
   const binary = path.join(path.dirname(loopscopePath), path.basename(source, '.c'));
-  if (!built.has(binary)) execFileSync('cc', ['-O2', '-o', binary, source]);
+  if (built.has(binary)) return binary;
+  // Another test file may be running it, so it is replaced in one step.
+  const draft = `${binary}.${process.pid}`;
+  execFileSync('cc', ['-O2', '-o', draft, source]);
+  fs.renameSync(draft, binary);
   built.add(binary);
   return binary;
 }

@@ -1,0 +1,49 @@
+// Says which end-to-end files may run beside others. Every other file runs alone, so a new one is
+// safe until it is listed here.
+//
+// A file must run alone if it bounds a length of time, expects an exact cause or "healthy" of a
+// target that other load could hold up, looks at the whole host, or fills every core by itself.
+'use strict';
+
+const fs = require('node:fs');
+const path = require('node:path');
+
+// The longest come first, so that none is left to run by itself at the end.
+const UNTIMED = [
+  'packages',
+  'faults',
+  'serve-page',
+  'source-maps',
+  'serve-verdict',
+  'cli',
+  'systemd-unit',
+  'serve',
+  'page',
+  'page-fidelity',
+  'recordings',
+  'inspector-refusals',
+  'agent',
+  'processes',
+  'outputs',
+  'builds',
+  'compare',
+  'secrets',
+  'containers',
+  'workers',
+  'ptrace-safety',
+  'switching',
+  'exits',
+  'capabilities',
+  'doctor',
+  'memory-reads',
+  'service-names',
+  'layout',
+];
+
+const untimedFiles = UNTIMED.map((name) => path.join(__dirname, `${name}.test.js`));
+const timedFiles = fs
+  .readdirSync(__dirname)
+  .map((name) => path.join(__dirname, name))
+  .filter((file) => file.endsWith('.test.js') && !untimedFiles.includes(file));
+
+module.exports = { timedFiles, untimedFiles };

@@ -1,0 +1,64 @@
+// Runs the end-to-end files as e2e/schedule.js says, and ends with the counts of them all.
+//
+//   --meanwhile TARGETS  made at idle priority beside the timed files, which leave a core free most
+//                        of the time. Only for work that has no time limit: builds and linters
+//   --then TARGETS       made once the timed files and that work are done
+'use strict';
+
+const { spawn } = require('node:child_process');
+const { once } = require('node:events');
+const os = require('node:os');
+const { text } = require('node:stream/consumers');
+const { pipeline } = require('node:stream/promises');
+const { run } = require('node:test');
+const { spec } = require('node:test/reporters');
+const { parseArgs } = require('node:util');
+
+const { timedFiles, untimedFiles } = require('./e2e/schedule');
+
+const counts = { tests: 0, suites: 0, pass: 0, fail: 0, cancelled: 0, skipped: 0, todo: 0 };
+const failures = [];
+
+/** Passes a run's events on, but for its counts, which are added to `counts`. */
+async function* takeCounts(events) {
+  for await (const event of events) {
+    const { type, data } = event;
+    const [name, count] = type === 'test:diagnostic' && data.nesting === 0 ? data.message.split(' ') : [];
+    if (type === 'test:fail') failures.push(data.name);
+    if (Object.hasOwn(counts, name)) counts[name] += Number(count);
+    else yield event;
+  }
+}
+
+function runFiles(files, concurrency) {
+  return pipeline(run({ files, concurrency }), takeCounts, new spec(), process.stdout, { end: false });
+}
+
+/** Gives the output. A make that fails counts as a failed test. */
+async function make(targets, wrapper = []) {
+  if (!targets) return '';
+  const argv = [...wrapper, 'make', '--silent', '--keep-going', ...targets.split(' ')];
+  const child = spawn('sh', ['-c', 'exec "$@" 2>&1', 'sh', ...argv], { stdio: ['ignore', 'pipe', 'inherit'] });
+  const [output, [status]] = await Promise.all([text(child.stdout), once(child, 'close')]);
+  if (status !== 0) {
+    failures.push(`make ${targets}`);
+    counts.tests++;
+    counts.fail++;
+  }
+  return `${output}make ${targets}: ended at ${Math.round(process.uptime())} s\n`;
+}
+
+async function main({ meanwhile, then }) {
+  const idleWork = make(meanwhile, ['chrt', '--idle', '0']);
+  await runFiles(timedFiles, 1);
+  process.stdout.write(await idleWork);
+  process.stdout.write(await make(then));
+  await runFiles(untimedFiles, os.availableParallelism());
+
+  for (const name of failures) console.log(`✖ ${name}`);
+  for (const [name, count] of Object.entries(counts)) console.log(`ℹ ${name} ${count}`);
+  console.log(`ℹ duration_ms ${Math.round(performance.now())}`);
+  process.exitCode = failures.length > 0 || counts.pass === 0 ? 1 : 0;
+}
+
+main(parseArgs({ options: { meanwhile: { type: 'string' }, then: { type: 'string' } } }).values);
