@@ -1,9 +1,9 @@
 /* The input is a JSON report, which is compared with a sound one, each way round. */
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/support/sample_report.h"
-#include "userspace/report/comparison_report.h"
 #include "userspace/report/json/digest.h"
 #include "userspace/report/json/writer.h"
+#include "userspace/report/render.h"
 
 static struct digest sound;
 

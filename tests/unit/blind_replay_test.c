@@ -13,7 +13,7 @@
 #include "userspace/analysis/compare/comparison.h"
 #include "userspace/cli/commands.h"
 #include "userspace/cli/stall_limit.h"
-#include "userspace/report/run_digest.h"
+#include "userspace/report/json/digest.h"
 #include "userspace/run/replay.h"
 
 #define ROUND_CNT 300

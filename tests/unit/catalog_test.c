@@ -92,16 +92,16 @@ static void frames_without_names_give_no_wrong_verdict(void **state)
 	struct report *report = judge(native, native);
 
 	(void)state;
-	assert_int_equal(report->stalls.items[0].verdict.cause, CAUSE_UNKNOWN);
+	assert_int_equal(report->stalls.items[0].blame.cause, CAUSE_UNKNOWN);
 	report_free(report);
 
 	report = judge(unnamed, named);
-	assert_int_equal(report->stalls.items[0].verdict.cause, CAUSE_CPU_HOG);
-	assert_null(report->stalls.items[0].verdict.culprit);
+	assert_int_equal(report->stalls.items[0].blame.cause, CAUSE_CPU_HOG);
+	assert_null(report->stalls.items[0].blame.culprit);
 	report_free(report);
 
 	report = judge(named, unnamed);
-	assert_ptr_equal(report->stalls.items[0].verdict.culprit, frames[2]);
+	assert_ptr_equal(report->stalls.items[0].blame.culprit, frames[2]);
 	report_free(report);
 	catalog_free(catalog);
 }

@@ -5,8 +5,8 @@
 #include "tests/unit/support/sample_report.h"
 #include "tests/unit/support/seeded.h"
 #include "tests/unit/support/unit.h"
-#include "userspace/report/comparison_report.h"
 #include "userspace/report/json/digest.h"
+#include "userspace/report/render.h"
 
 /* The texts here have ' where JSON has ". */
 static int try_to_read(const char *text, struct digest *out, struct diag *d)

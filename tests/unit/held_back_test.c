@@ -82,7 +82,7 @@ static enum cause cause_of_starved_stall(uint64_t seen_ms)
 		at(1000, (struct event){ EVENT_STALL, .stall = { 2, START_NS, STALL_ENDED } }),
 	};
 	struct report *report = report_of(events, ARRAY_SIZE(events));
-	enum cause cause = report->stalls.items[0].verdict.cause;
+	enum cause cause = report->stalls.items[0].blame.cause;
 
 	report_free(report);
 	return cause;

@@ -7,7 +7,7 @@
 #include "tests/unit/support/seeded.h"
 #include "tests/unit/support/unit.h"
 #include "userspace/analysis/inspection.h"
-#include "userspace/analysis/stalls/findings.h"
+#include "userspace/analysis/stalls/loop.h"
 
 #define PID 7
 #define MS(ms) ((uint64_t)(ms)*NS_PER_MS)
@@ -168,7 +168,7 @@ static void lag_gets_the_culprit_whichever_comes_first(void **state)
 	for (size_t i = 0; i < 2; i++) {
 		assert_int_equal(lags[i].reason, LAG_STALL);
 		assert_int_equal(lags[i].stall_id, i + 1);
-		assert_ptr_equal(lags[i].verdict.culprit, &guilty);
+		assert_ptr_equal(lags[i].blame.culprit, &guilty);
 		assert_int_equal(run.report->stalls.items[i].lag_ns, lags[i].duration_ns);
 	}
 	assert_shows(false, "241 ms from a stall of 300 ms: cpu-hog  rebuild  /app/index.js:12:3");
@@ -216,7 +216,7 @@ static void a_wake_delay_explains_lag(void **state)
 	lag(1000, 1200);
 	send(1200,
 	     (struct event){ .kind = EVENT_WAKE_DELAY, .wake_delay = { MS(190), MS(190), NULL } });
-	assert_int_equal(finish()->lags.items[0].verdict.cause, CAUSE_THROTTLED);
+	assert_int_equal(finish()->lags.items[0].blame.cause, CAUSE_THROTTLED);
 	assert_shows(false, "200 ms from a wake delay of 190 ms: cpu-throttled");
 }
 

@@ -1,5 +1,5 @@
 /* The verdicts of `threads`, on made-up threads: above all, those that must not be given. */
-#include "userspace/analysis/threads/load_findings.h"
+#include "userspace/analysis/threads/thread_record.h"
 
 #include "core/clock.h"
 #include "tests/unit/support/unit.h"
@@ -137,7 +137,7 @@ static void an_endless_loop_is_named_from_its_own_turn(void **state)
 	see(scene, 150, RUNNING(elsewhere));
 	scene->is_stuck = true;
 	see(scene, 110, RUNNING(computing));
-	assert_ptr_equal(assert_only(scene, LOAD_INFINITE_LOOP)->verdict.culprit, computing[0]);
+	assert_ptr_equal(assert_only(scene, LOAD_INFINITE_LOOP)->blame.culprit, computing[0]);
 }
 
 static void a_long_turn_that_ended_is_load(void **state)
@@ -162,7 +162,7 @@ static void one_long_match_is_no_endless_loop(void **state)
 
 	const struct load_finding *finding = assert_only(scene, LOAD_REAL);
 
-	assert_int_equal(finding->verdict.cause, CAUSE_REGEX);
+	assert_int_equal(finding->blame.cause, CAUSE_REGEX);
 	assert_true(finding->turn_age_ns >= NS_PER_S);
 }
 
@@ -173,7 +173,7 @@ static void collecting_by_helpers_is_laid_to_the_loop(void **state)
 	add_thread(*state, THREAD_MAIN, 800, 0);
 	see(*state, 85, RUNNING(computing));
 	see(*state, 15, RUNNING(collecting));
-	assert_ptr_equal(assert_only(*state, LOAD_GC)->verdict.culprit, collecting[1]);
+	assert_ptr_equal(assert_only(*state, LOAD_GC)->blame.culprit, collecting[1]);
 }
 
 static void add_waiting_workers(struct scene *scene, size_t cnt, struct thread_look wait)
@@ -274,7 +274,7 @@ static void a_native_lock_is_laid_to_who_takes_it(void **state)
 		add_thread(*state, THREAD_OTHER, 400, 200);
 		see(*state, 20, ASLEEP(on_mutex));
 	}
-	assert_ptr_equal(assert_only(*state, LOAD_LOCK_CONTENTION)->verdict.culprit, on_mutex[1]);
+	assert_ptr_equal(assert_only(*state, LOAD_LOCK_CONTENTION)->blame.culprit, on_mutex[1]);
 }
 
 static void a_lone_loop_may_switch_often(void **state)

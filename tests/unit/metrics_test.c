@@ -49,7 +49,7 @@ static void add_stall(pid_t pid, uint64_t ms, bool ongoing)
 	metrics_tally_add_stall(tally, &(struct stall){ .loop = { pid, pid, LOOP_MAIN },
 							.duration_ns = ms * NS_PER_MS,
 							.ongoing = ongoing,
-							.verdict.cause = CAUSE_REGEX });
+							.blame.cause = CAUSE_REGEX });
 }
 
 /* The caller frees it. */

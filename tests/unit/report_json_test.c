@@ -116,7 +116,7 @@ static void a_frame_without_a_line_is_at_its_function(void **state)
 	struct report *report = sample_blocked_report();
 
 	(void)state;
-	report->stalls.items->verdict.culprit = &culprit;
+	report->stalls.items->blame.culprit = &culprit;
 	render(report);
 	assert_json("stalls.0.culprit", "{'kind':'js','functionName':'(anonymous)','url':'','"
 					"lineNumber':7,'columnNumber':3}");
@@ -128,7 +128,7 @@ static void a_builtin_is_native(void **state)
 	struct report *report = sample_blocked_report();
 
 	(void)state;
-	report->stalls.items->verdict.stack = (struct stack){ &shift, 1 };
+	report->stalls.items->blame.stack = (struct stack){ &shift, 1 };
 	render(report);
 	assert_json("stalls.0.stack.0.kind", "'native'");
 }

@@ -4,7 +4,7 @@
 #include "tests/unit/support/sample_report.h"
 #include "tests/unit/support/seeded.h"
 #include "tests/unit/support/unit.h"
-#include "userspace/report/text/terminal.h"
+#include "userspace/report/terminal.h"
 
 #define HOSTILE "a\033]0;x\007\r\n\x7f\xc2\x9b\xe2\x80\xae\xe2\x80\xac\x9bz"
 #define HOSTILE_SHOWN "a\\x1b]0;x\\x07\\x0d\\n\\x7f\\x9b\\u202e\\u202c\xef\xbf\xbdz"
@@ -266,12 +266,12 @@ static void lines_fit_the_width(void **state)
 static void a_long_path_stays_whole(void **state)
 {
 	struct report *report = sample_blocked_report();
-	struct frame culprit = *report->findings.items->verdict.culprit;
+	struct frame culprit = *report->findings.items->blame.culprit;
 
 	(void)state;
 	culprit.url = "/srv/my releases/2026-12-25/packages/storefront server/src/catalog/load.ts";
 	culprit.at.line = 0;
-	report->findings.items->verdict.culprit = &culprit;
+	report->findings.items->blame.culprit = &culprit;
 	render(report, 40);
 	assert_shows("/srv/my releases/2026-12-25/packages/storefront "
 		     "server/src/catalog/load.ts:39:21\n");
@@ -287,15 +287,15 @@ static void call_paths_fold_what_is_not_the_application(void **state)
 		.origin = ORIGIN_APP, .name = "visit", .url = "/app/tree.js", .at = { 9, 1 }
 	};
 	struct report *report = sample_blocked_report();
-	struct verdict *verdict = &report->findings.items->verdict;
-	const struct frame *frames[80] = { verdict->culprit };
+	struct blame *blame = &report->findings.items->blame;
+	const struct frame *frames[80] = { blame->culprit };
 
 	(void)state;
 	render(report, WIDE);
 	assert_shows("Path  [node, express] > (anonymous) (routes.js:18) > loadCatalog > parse > "
 		     "Builtin_JsonParse\n");
 
-	verdict->stack = (struct stack){ frames, ARRAY_SIZE(frames) };
+	blame->stack = (struct stack){ frames, ARRAY_SIZE(frames) };
 	for (size_t i = 1; i < ARRAY_SIZE(frames); i++)
 		frames[i] = &walk;
 	render(report, WIDE);
@@ -327,12 +327,12 @@ static void render_with_text_everywhere(const char *given)
 	char *copy = must_strdup(given);
 
 	array_for_each(finding, &report->findings) {
-		finding->verdict.culprit = finding->verdict.evidence.callbacks[0] = &app;
-		finding->verdict.stack = (struct stack){ frames, ARRAY_SIZE(frames) };
+		finding->blame.culprit = finding->blame.evidence.callbacks[0] = &app;
+		finding->blame.stack = (struct stack){ frames, ARRAY_SIZE(frames) };
 		for (size_t i = 0; i < EVIDENCE_TEXT_CNT; i++)
-			finding->verdict.evidence.texts[i] = copy;
+			finding->blame.evidence.texts[i] = copy;
 	}
-	report->findings.items[2].verdict.cause = CAUSE_OVERLOAD;
+	report->findings.items[2].blame.cause = CAUSE_OVERLOAD;
 	report->hot_functions.items->frame = &app;
 	report->targets.items->title = report->targets.items->node_version = copy;
 	report->cpu.items[2].name = report->engine_limits = copy;

@@ -2,9 +2,8 @@
 
 #include "core/clock.h"
 #include "tests/unit/support/unit.h"
-#include "userspace/report/text/terminal.h"
+#include "userspace/report/terminal.h"
 #include "userspace/report/wording/format.h"
-#include "userspace/report/wording/phrase.h"
 #include "userspace/report/wording/wording.h"
 
 /* These free `text`. */
@@ -82,20 +81,20 @@ static void every_cause_is_worded_with_and_without_evidence(void **state)
 
 	(void)state;
 	for (size_t i = 0; i < EVIDENCE_TEXT_CNT; i++)
-		advisories[1].verdict.evidence.texts[i] = "x";
+		advisories[1].blame.evidence.texts[i] = "x";
 	for (size_t i = 0; i < EVIDENCE_NUMBER_CNT; i++)
-		advisories[1].verdict.evidence.numbers[i] = 1;
+		advisories[1].blame.evidence.numbers[i] = 1;
 	for (enum cause cause = 0; cause < CAUSE_CNT; cause++) {
 		for (size_t i = 0; i < ARRAY_SIZE(advisories); i++) {
-			struct verdict *verdict = &advisories[i].verdict;
+			struct blame *blame = &advisories[i].blame;
 
-			verdict->cause = cause;
-			assert_sentence(wording_explain(verdict));
-			assert_sentence(wording_advise(verdict, LOOP_MAIN));
-			assert_sentence(wording_advise(verdict, LOOP_WORKER));
+			blame->cause = cause;
+			assert_sentence(wording_explain(blame));
+			assert_sentence(wording_advise(blame, LOOP_MAIN));
+			assert_sentence(wording_advise(blame, LOOP_WORKER));
 			assert_sentence(wording_advise_advisory(&advisories[i]));
 			if (cause_is_environment(cause))
-				assert_mentions(wording_explain(verdict),
+				assert_mentions(wording_explain(blame),
 						i ? "The code alone took" : "Not the code's fault");
 		}
 	}
@@ -106,37 +105,41 @@ static void advice_follows_the_evidence(void **state)
 	static const struct {
 		enum cause cause;
 		enum evidence_text key;
+		enum term term;
 		char *value;
 		const char *advice;
 	} cases[] = {
-		{ CAUSE_JSON, EVIDENCE_OPERATION, "JSON.stringify", "Serialise less" },
-		{ CAUSE_CPU_HOG, EVIDENCE_LIBRARY, "SQLite", "EXPLAIN QUERY PLAN" },
-		{ CAUSE_CPU_HOG, EVIDENCE_BUILTIN, "shift", "deque" },
-		{ CAUSE_CPU_HOG, EVIDENCE_PACKAGE, "marked", "Give marked less" },
-		{ CAUSE_COMPRESSION, EVIDENCE_CODEC, "Brotli", "BROTLI_PARAM_QUALITY" },
-		{ CAUSE_CRYPTO, EVIDENCE_OPERATION, "scrypt", "crypto.scrypt()" },
-		{ CAUSE_LOCK_WAIT, EVIDENCE_PACKAGE, "sonic-boom", "logger" },
-		{ CAUSE_LOCK_WAIT, EVIDENCE_PACKAGE, "esbuild", "its asynchronous form" },
-		{ CAUSE_CRYPTO, EVIDENCE_OPERATION, "TLS context", "createSecureContext" },
-		{ CAUSE_CPU_HOG, EVIDENCE_OPERATION, "structured clone", "transfer" },
-		{ CAUSE_INFINITE_LOOP, EVIDENCE_OPERATION, "heap snapshot", "out of traffic" },
-		{ CAUSE_SYNC_IO, EVIDENCE_OPERATION, "DNS lookup", "excludeNetwork" },
-		{ CAUSE_SYNC_IO, EVIDENCE_CALL, "ppoll", "asynchronous client" },
-		{ CAUSE_STDOUT, EVIDENCE_DESCRIPTOR, "terminal", "Ctrl-S" },
+		{ CAUSE_JSON, EVIDENCE_OPERATION, TERM_JSON_STRINGIFY, NULL, "Serialise less" },
+		{ CAUSE_CPU_HOG, EVIDENCE_LIBRARY, TERM_SQLITE, NULL, "EXPLAIN QUERY PLAN" },
+		{ CAUSE_CPU_HOG, EVIDENCE_BUILTIN, TERM_NONE, "shift", "deque" },
+		{ CAUSE_CPU_HOG, EVIDENCE_PACKAGE, TERM_NONE, "marked", "Give marked less" },
+		{ CAUSE_COMPRESSION, EVIDENCE_CODEC, TERM_BROTLI, NULL, "BROTLI_PARAM_QUALITY" },
+		{ CAUSE_CRYPTO, EVIDENCE_OPERATION, TERM_SCRYPT, NULL, "crypto.scrypt()" },
+		{ CAUSE_LOCK_WAIT, EVIDENCE_PACKAGE, TERM_NONE, "sonic-boom", "logger" },
+		{ CAUSE_LOCK_WAIT, EVIDENCE_PACKAGE, TERM_NONE, "esbuild",
+		  "its asynchronous form" },
+		{ CAUSE_CRYPTO, EVIDENCE_OPERATION, TERM_TLS_CONTEXT, NULL, "createSecureContext" },
+		{ CAUSE_CPU_HOG, EVIDENCE_OPERATION, TERM_CLONE, NULL, "transfer" },
+		{ CAUSE_INFINITE_LOOP, EVIDENCE_OPERATION, TERM_HEAP_SNAPSHOT, NULL,
+		  "out of traffic" },
+		{ CAUSE_SYNC_IO, EVIDENCE_OPERATION, TERM_DNS_LOOKUP, NULL, "excludeNetwork" },
+		{ CAUSE_SYNC_IO, EVIDENCE_CALL, TERM_NONE, "ppoll", "asynchronous client" },
+		{ CAUSE_STDOUT, EVIDENCE_DESCRIPTOR, TERM_TERMINAL, NULL, "Ctrl-S" },
 	};
 
 	(void)state;
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		struct verdict verdict = { .cause = cases[i].cause };
+		struct blame blame = { .cause = cases[i].cause };
 
-		verdict.evidence.texts[cases[i].key] = cases[i].value;
-		assert_mentions(wording_advise(&verdict, LOOP_MAIN), cases[i].advice);
+		blame.evidence.texts[cases[i].key] = cases[i].value;
+		blame.evidence.terms[cases[i].key] = cases[i].term;
+		assert_mentions(wording_advise(&blame, LOOP_MAIN), cases[i].advice);
 	}
 }
 
 static void a_full_heap_clears_the_allocating_line(void **state)
 {
-	const struct verdict verdict = {
+	const struct blame blame = {
 		.cause = CAUSE_GC,
 		.evidence.near_heap_limit = true,
 		.evidence.numbers = { [EVIDENCE_HEAP_USED] = 250 * MIB,
@@ -144,31 +147,31 @@ static void a_full_heap_clears_the_allocating_line(void **state)
 	};
 
 	(void)state;
-	assert_mentions(wording_explain(&verdict), "250 MiB of 256 MiB");
-	assert_mentions(wording_explain(&verdict), "only happened to allocate");
-	assert_mentions(wording_advise(&verdict, LOOP_MAIN), "--max-old-space-size");
+	assert_mentions(wording_explain(&blame), "250 MiB of 256 MiB");
+	assert_mentions(wording_explain(&blame), "only happened to allocate");
+	assert_mentions(wording_advise(&blame, LOOP_MAIN), "--max-old-space-size");
 }
 
 static void slow_code_on_a_slow_machine_gets_both_remedies(void **state)
 {
-	const struct verdict verdict = {
+	const struct blame blame = {
 		.cause = CAUSE_THROTTLED,
 		.evidence = { .own_cause = CAUSE_CRYPTO,
 			      .texts[EVIDENCE_OPERATION] = "scrypt",
+			      .terms[EVIDENCE_OPERATION] = TERM_SCRYPT,
 			      .numbers[EVIDENCE_OWN_NS] = 300 * NS_PER_MS },
 	};
 
 	(void)state;
-	assert_mentions(wording_explain(&verdict),
-			"took 300 ms. Synchronous cryptography (scrypt).");
-	assert_mentions(wording_advise(&verdict, LOOP_MAIN), "crypto.scrypt()");
-	assert_mentions(wording_advise(&verdict, LOOP_MAIN), "CPU limit");
+	assert_mentions(wording_explain(&blame), "took 300 ms. Synchronous cryptography (scrypt).");
+	assert_mentions(wording_advise(&blame, LOOP_MAIN), "crypto.scrypt()");
+	assert_mentions(wording_advise(&blame, LOOP_MAIN), "CPU limit");
 }
 
 static void a_worker_may_wait_by_design(void **state)
 {
 	(void)state;
-	assert_mentions(wording_advise(&(struct verdict){ .cause = CAUSE_LOCK_WAIT }, LOOP_WORKER),
+	assert_mentions(wording_advise(&(struct blame){ .cause = CAUSE_LOCK_WAIT }, LOOP_WORKER),
 			"by design");
 }
 

@@ -6,7 +6,9 @@
 #include "tests/unit/support/seeded.h"
 #include "tests/unit/support/unit.h"
 #include "userspace/analysis/analysis.h"
-#include "userspace/report/resonance.h"
+#include "userspace/report/json/sections.h"
+#include "userspace/report/text/sections.h"
+#include "userspace/report/wording/wording.h"
 
 #define PID 100
 #define OTHER_TID 101

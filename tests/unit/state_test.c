@@ -1,4 +1,4 @@
-/* The verdict on scripted runs that have no stall. */
+/* The blame on scripted runs that have no stall. */
 #include <signal.h>
 #include <string.h>
 
@@ -6,7 +6,7 @@
 #include "userspace/analysis/analysis.h"
 #include "userspace/cli/commands.h"
 #include "userspace/cli/stall_limit.h"
-#include "userspace/report/wording/headline.h"
+#include "userspace/report/wording/wording.h"
 
 #define PID 4242
 #define AT(ms) (1000 * NS_PER_S + (ms)*NS_PER_MS)

@@ -143,7 +143,7 @@ static void tell(struct witness *witness, uint64_t ms, pid_t tid, struct event e
 static void assert_lane(const struct lanes *lanes, size_t index, enum lane_metric metric,
 			double value)
 {
-	const struct lane *lane = &lanes->list.items[index];
+	const struct resource_lane *lane = &lanes->list.items[index];
 
 	assert_int_equal(lane->metric, metric);
 	assert_in_range(lane->steps.cnt, 1, 4096);

@@ -4,7 +4,7 @@
 #include "tests/unit/support/seeded.h"
 #include "tests/unit/support/unit.h"
 #include "userspace/analysis/analysis.h"
-#include "userspace/analysis/stalls/findings.h"
+#include "userspace/analysis/stalls/loop.h"
 
 #define PID 100
 #define STACK(...)                                                \
@@ -104,13 +104,13 @@ static const struct stall *only_stall(enum stall_state state)
 	return run.report->stalls.items;
 }
 
-static const struct verdict *expect(enum cause cause, const struct frame *culprit)
+static const struct blame *expect(enum cause cause, const struct frame *culprit)
 {
-	const struct verdict *verdict = &only_stall(STALL_ENDED)->verdict;
+	const struct blame *blame = &only_stall(STALL_ENDED)->blame;
 
-	assert_string_equal(cause_names[verdict->cause], cause_names[cause]);
-	assert_ptr_equal(verdict->culprit, culprit);
-	return verdict;
+	assert_string_equal(cause_names[blame->cause], cause_names[cause]);
+	assert_ptr_equal(blame->culprit, culprit);
+	return blame;
 }
 
 static void an_applications_names_are_no_evidence(void **state)
@@ -248,7 +248,7 @@ static void a_longer_innocent_stall_hides_no_guilty_one(void **state)
 	end_turn(STALL_ENDED);
 	run.report = analysis_finish(run.analysis);
 	assert_int_equal(run.report->findings.cnt, 2);
-	assert_ptr_equal(run.report->findings.items[1].verdict.culprit, app("guilty", 5));
+	assert_ptr_equal(run.report->findings.items[1].blame.culprit, app("guilty", 5));
 }
 
 static void a_quota_does_not_excuse_an_endless_loop(void **state)
@@ -256,7 +256,7 @@ static void a_quota_does_not_excuse_an_endless_loop(void **state)
 	(void)state;
 	compute_in(300, STACK(app("spin", 5)));
 	wait_for(2700, WAIT_THROTTLED, (struct activity){ 0 });
-	assert_int_equal(only_stall(STALL_ONGOING)->verdict.cause, CAUSE_INFINITE_LOOP);
+	assert_int_equal(only_stall(STALL_ONGOING)->blame.cause, CAUSE_INFINITE_LOOP);
 }
 
 static void a_stuck_loop_leads_however_many_findings_are_worse(void **state)
@@ -270,7 +270,7 @@ static void a_stuck_loop_leads_however_many_findings_are_worse(void **state)
 	compute_in(1100, STACK(app("spin", 5)));
 	end_turn(STALL_ONGOING);
 	run.report = analysis_finish(run.analysis);
-	assert_ptr_equal(run.report->findings.items->verdict.culprit, app("spin", 5));
+	assert_ptr_equal(run.report->findings.items->blame.culprit, app("spin", 5));
 	assert_true(run.report->stalls.items[STALLS_KEPT_MAX - 1].ongoing);
 }
 
@@ -341,14 +341,14 @@ static void a_stall_hardly_seen_is_unknown(void **state)
 	(void)state;
 	compute_in(10, STACK(app("glimpsed", 5)));
 	run.now_ns += 200 * NS_PER_MS;
-	assert_int_equal(only_stall(STALL_ENDED)->verdict.cause, CAUSE_UNKNOWN);
+	assert_int_equal(only_stall(STALL_ENDED)->blame.cause, CAUSE_UNKNOWN);
 }
 
 static void a_hog_still_going_after_a_second_is_endless(void **state)
 {
 	(void)state;
 	compute_in(1100, STACK(app("spin", 5)));
-	assert_int_equal(only_stall(STALL_ONGOING)->verdict.cause, CAUSE_INFINITE_LOOP);
+	assert_int_equal(only_stall(STALL_ONGOING)->blame.cause, CAUSE_INFINITE_LOOP);
 }
 
 static void short_turns_get_no_blame_for_a_stall(void **state)

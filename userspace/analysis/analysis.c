@@ -2,11 +2,8 @@
 
 #include "core/clock.h"
 #include "userspace/analysis/blind_time.h"
-#include "userspace/analysis/cpu_usage.h"
 #include "userspace/analysis/inspection.h"
-#include "userspace/analysis/requests/full_pool.h"
-#include "userspace/analysis/service.h"
-#include "userspace/analysis/stalls/findings.h"
+#include "userspace/analysis/requests/requests.h"
 #include "userspace/analysis/stalls/loop.h"
 
 #define TARGETS_MAX 1024

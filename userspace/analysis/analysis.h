@@ -30,3 +30,16 @@ uint64_t analysis_stall_cnt(const struct analysis *analysis);
 struct report *analysis_cut(struct analysis *analysis);
 /* Frees the analysis. The caller frees the report, before the catalog of its frames. */
 struct report *analysis_finish(struct analysis *analysis);
+
+/* Its service, or else the script or program in its title. The caller frees it. */
+char *service_of(const struct process_event *process);
+
+/* CPU time by source, from the first and the last reading of each. All zeroes is empty. */
+struct cpu_meters {
+	ARRAY_OF(struct cpu_meter) list;
+	size_t latest; /* the index of the one that was read last */
+};
+
+void cpu_meters_add(struct cpu_meters *meters, const struct event *counter);
+/* Adds the usage to the report, and empties the meters. */
+void cpu_meters_finish(struct cpu_meters *meters, struct report *report);

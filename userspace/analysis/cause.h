@@ -1,47 +1,140 @@
-/* The causes of a stall, and the evidence that can be given for one. */
+/* The causes of a stall, and their evidence. See docs/internals/adding-a-cause.md. */
 #pragma once
 
 #include "core/diag.h"
 #include "core/frame.h"
+#include "core/memory.h"
 
-#define CAUSES(X)                                                    \
-	X(CAUSE_UNKNOWN, "unknown")                                  \
-	X(CAUSE_CPU_HOG, "cpu-hog")                                  \
-	X(CAUSE_JSON, "json-heavy")                                  \
-	X(CAUSE_REGEX, "regex-heavy")                                \
-	X(CAUSE_GC, "gc-pressure")                                   \
-	X(CAUSE_SYNC_IO, "sync-io")                                  \
-	X(CAUSE_CRYPTO, "crypto-heavy")                              \
-	X(CAUSE_COMPRESSION, "compression")                          \
-	X(CAUSE_CHILD_PROCESS, "child-process")                      \
-	X(CAUSE_MODULE_LOAD, "module-load")                          \
-	X(CAUSE_LOCK_WAIT, "lock-wait")                              \
-	X(CAUSE_STDOUT, "stdout-blocked")                            \
-	X(CAUSE_MICROTASKS, "microtask-starvation")                  \
-	X(CAUSE_EXCEPTIONS, "exception-storm")                       \
-	X(CAUSE_INFINITE_LOOP, "infinite-loop")                      \
-	X(CAUSE_OVERLOAD, "overload")                                \
-	X(CAUSE_FULL_POOL, "threadpool-saturated") /* of no stall */ \
-	X(CAUSE_THROTTLED, "cpu-throttled")                          \
-	X(CAUSE_STARVED, "cpu-starved")                              \
-	X(CAUSE_PAGING, "paging")                                    \
-	X(CAUSE_STOPPED, "stopped")
+enum cause_trait {
+	MOVES_BETWEEN_LINES = 1, /* its stalls anywhere in one function are one finding */
+	ONE_LONG_CALL = 2, /* one native call can take seconds, so that is no endless loop */
+	SHOWN_BY_NODE_FRAMES = 4, /* it holds even where the engine doubts the inner frames */
+};
+
+/*
+ * Each row has: the name in every output; the colour on a page; the traits; and two percentages,
+ * of all the time watched and of the busy time. Above either, a cause is reported even if it never
+ * stalls the loop. The build fails until report/wording/cause_wording.c has a row's words.
+ */
+#define CODE_CAUSES(X)                                                                   \
+	X(CAUSE_UNKNOWN, "unknown", GREY, MOVES_BETWEEN_LINES, 100, 100)                 \
+	X(CAUSE_CPU_HOG, "cpu-hog", BLUE, MOVES_BETWEEN_LINES, 50, 100)                  \
+	X(CAUSE_JSON, "json-heavy", TEAL, 0, 10, 100)                                    \
+	X(CAUSE_REGEX, "regex-heavy", PINK, ONE_LONG_CALL, 10, 100)                      \
+	X(CAUSE_GC, "gc-pressure", VIOLET, MOVES_BETWEEN_LINES, 5, 100)                  \
+	X(CAUSE_SYNC_IO, "sync-io", ORANGE, 0, 0.5, 5)                                   \
+	X(CAUSE_CRYPTO, "crypto-heavy", OLIVE, ONE_LONG_CALL, 10, 100)                   \
+	X(CAUSE_COMPRESSION, "compression", TEAL, ONE_LONG_CALL, 10, 100)                \
+	X(CAUSE_CHILD_PROCESS, "child-process", BROWN, SHOWN_BY_NODE_FRAMES, 10, 100)    \
+	X(CAUSE_MODULE_LOAD, "module-load", BROWN, SHOWN_BY_NODE_FRAMES, 10, 100)        \
+	X(CAUSE_LOCK_WAIT, "lock-wait", PINK, 0, 10, 100)                                \
+	X(CAUSE_STDOUT, "stdout-blocked", ORANGE, SHOWN_BY_NODE_FRAMES, 10, 100)         \
+	X(CAUSE_MICROTASKS, "microtask-starvation", BLUE, MOVES_BETWEEN_LINES, 100, 100) \
+	X(CAUSE_EXCEPTIONS, "exception-storm", PINK, 0, 10, 100)                         \
+	X(CAUSE_INFINITE_LOOP, "infinite-loop", RED, 0, 100, 100)                        \
+	X(CAUSE_OVERLOAD, "overload", BLUE, 0, 100, 100)                                 \
+	X(CAUSE_FULL_POOL, "threadpool-saturated", YELLOW, 0, 100, 100)
+
+/* The machine held the loop back. */
+#define MACHINE_CAUSES(X)                                    \
+	X(CAUSE_THROTTLED, "cpu-throttled", RED, 0, 10, 100) \
+	X(CAUSE_STARVED, "cpu-starved", YELLOW, 0, 100, 100) \
+	X(CAUSE_PAGING, "paging", VIOLET, 0, 10, 100)        \
+	X(CAUSE_STOPPED, "stopped", RED, 0, 100, 100)
+
+#define CAUSES(X) CODE_CAUSES(X) MACHINE_CAUSES(X)
+#define AS_FIRST_COLUMN(id, ...) id,
 
 enum cause {
-	CAUSES(AS_ENUM) CAUSE_CNT
+	CAUSES(AS_FIRST_COLUMN) CAUSE_CNT
+};
+
+/* The number of code causes. */
+#define CAUSE_FIRST_ENVIRONMENT ((enum cause)ARRAY_SIZE(((char[]){ CODE_CAUSES(AS_FIRST_COLUMN) })))
+
+struct cause_descriptor {
+	const char *colour;
+	unsigned int traits;
+	double advisory_percent, advisory_busy_percent;
 };
 
 extern const char *const cause_names[CAUSE_CNT];
+extern const struct cause_descriptor cause_descriptors[CAUSE_CNT];
 
-#define CAUSE_FIRST_ENVIRONMENT CAUSE_THROTTLED
-
-/* The machine held the loop back. */
 static inline bool cause_is_environment(enum cause cause)
 {
 	return cause >= CAUSE_FIRST_ENVIRONMENT;
 }
 
-/* Each with its JSON key. */
+static inline bool cause_has(enum cause cause, enum cause_trait trait)
+{
+	return cause_descriptors[cause].traits & trait;
+}
+
+/* loopscope's own words for operations, codecs, kinds and so on, as evidence shows them. */
+#define TERMS(X)                                       \
+	X(TERM_NONE, NULL)                             \
+	X(TERM_SCAVENGE, "scavenge")                   \
+	X(TERM_MARK_COMPACT, "mark-compact")           \
+	X(TERM_JSON_PARSE, "JSON.parse")               \
+	X(TERM_JSON_STRINGIFY, "JSON.stringify")       \
+	X(TERM_HEAP_SNAPSHOT, "heap snapshot")         \
+	X(TERM_CLONE, "structured clone")              \
+	X(TERM_VM_CONTEXT, "new vm context")           \
+	X(TERM_COMPILING, "compiling source text")     \
+	X(TERM_DIAGNOSTIC_REPORT, "diagnostic report") \
+	X(TERM_BUFFER_CONCAT, "Buffer.concat")         \
+	X(TERM_SOURCE_MAPS, "source maps")             \
+	X(TERM_CHILD_WAIT, "wait")                     \
+	X(TERM_FORK, "fork")                           \
+	X(TERM_DNS_LOOKUP, "DNS lookup")               \
+	X(TERM_USER_LOOKUP, "user lookup")             \
+	X(TERM_TLS_HANDSHAKE, "TLS handshake")         \
+	X(TERM_TLS_CONTEXT, "TLS context")             \
+	X(TERM_PBKDF2, "pbkdf2")                       \
+	X(TERM_SCRYPT, "scrypt")                       \
+	X(TERM_BCRYPT, "bcrypt")                       \
+	X(TERM_ARGON2, "argon2")                       \
+	X(TERM_HKDF, "hkdf")                           \
+	X(TERM_HASH, "hash")                           \
+	X(TERM_HMAC, "hmac")                           \
+	X(TERM_SIGNATURE, "signature")                 \
+	X(TERM_CIPHER, "cipher")                       \
+	X(TERM_KEY_GENERATION, "key generation")       \
+	X(TERM_KEY_PARSING, "key parsing")             \
+	X(TERM_KEY_EXCHANGE, "key exchange")           \
+	X(TERM_RANDOM, "random")                       \
+	X(TERM_BROTLI, "brotli")                       \
+	X(TERM_ZSTD, "zstd")                           \
+	X(TERM_ZLIB, "zlib")                           \
+	X(TERM_LZ4, "lz4")                             \
+	X(TERM_LZMA, "lzma")                           \
+	X(TERM_SNAPPY, "snappy")                       \
+	X(TERM_SQLITE, "SQLite")                       \
+	X(TERM_ICU, "ICU")                             \
+	X(TERM_FILE, "file")                           \
+	X(TERM_PIPE, "pipe")                           \
+	X(TERM_SOCKET, "socket")                       \
+	X(TERM_TERMINAL, "terminal")                   \
+	X(TERM_DEVICE, "device")                       \
+	X(TERM_FUTEX, "futex")                         \
+	X(TERM_FILE_LOCK, "file lock")                 \
+	X(TERM_SLEEP, "sleep")                         \
+	X(TERM_ATOMICS_WAIT, "Atomics.wait")           \
+	X(TERM_SIGNAL, "signal")                       \
+	X(TERM_DEBUGGER, "debugger")                   \
+	X(TERM_FREEZER, "freezer")                     \
+	X(TERM_DNS, "dns")                             \
+	X(TERM_CRYPTO, "crypto")                       \
+	X(TERM_COMPRESSION, "compression")             \
+	X(TERM_ADDON, "addon")                         \
+	X(TERM_OTHER, "other")
+
+enum term {
+	TERMS(AS_ENUM) TERM_CNT
+};
+
+/* Each with its JSON key. A value is a term, or else a name from the target. */
 #define EVIDENCE_TEXTS(X)                                                                    \
 	X(EVIDENCE_FUNCTION, "function") /* hottest; or the one that re-queues, or throws */ \
 	X(EVIDENCE_PACKAGE, "package")                                                       \
@@ -64,31 +157,38 @@ static inline bool cause_is_environment(enum cause cause)
 	X(EVIDENCE_WORK_CLASS, "workClass")                                                  \
 	X(EVIDENCE_SEEN, "seen")
 
-/* Keys that end in Ms are kept in nanoseconds. */
-#define EVIDENCE_NUMBERS(X)                         \
-	X(EVIDENCE_BYTES, "bytes")                  \
-	X(EVIDENCE_RSS_BYTES, "rssBytes")           \
-	X(EVIDENCE_GC_COUNT, "gcCount")             \
-	X(EVIDENCE_HEAP_USED, "heapUsedBytes")      \
-	X(EVIDENCE_HEAP_LIMIT, "heapLimitBytes")    \
-	X(EVIDENCE_MAJOR_FAULTS, "majorFaults")     \
-	X(EVIDENCE_JOB_COUNT, "callbacksAtLeast")   \
-	X(EVIDENCE_POOL_THREADS, "poolThreads")     \
-	X(EVIDENCE_LOOKUP_THREADS, "lookupThreads") \
-	X(EVIDENCE_QUEUE_LENGTH, "queueLength")     \
-	X(EVIDENCE_QUEUED_NS, "queuedMs")           \
-	X(EVIDENCE_AGE_NS, "ageMs")                 \
-	X(EVIDENCE_OWN_NS, "ownMs")                 \
-	X(EVIDENCE_QUOTA_NS, "quotaMs")             \
-	X(EVIDENCE_PERIOD_NS, "periodMs")
+enum evidence_unit {
+	NUMBER_OF_ITEMS,
+	NUMBER_OF_BYTES,
+	NUMBER_OF_NS, /* shown in milliseconds in JSON */
+};
+
+#define EVIDENCE_NUMBERS(X)                                          \
+	X(EVIDENCE_BYTES, "bytes", NUMBER_OF_BYTES)                  \
+	X(EVIDENCE_RSS_BYTES, "rssBytes", NUMBER_OF_BYTES)           \
+	X(EVIDENCE_GC_COUNT, "gcCount", NUMBER_OF_ITEMS)             \
+	X(EVIDENCE_HEAP_USED, "heapUsedBytes", NUMBER_OF_BYTES)      \
+	X(EVIDENCE_HEAP_LIMIT, "heapLimitBytes", NUMBER_OF_BYTES)    \
+	X(EVIDENCE_MAJOR_FAULTS, "majorFaults", NUMBER_OF_ITEMS)     \
+	X(EVIDENCE_JOB_COUNT, "callbacksAtLeast", NUMBER_OF_ITEMS)   \
+	X(EVIDENCE_POOL_THREADS, "poolThreads", NUMBER_OF_ITEMS)     \
+	X(EVIDENCE_LOOKUP_THREADS, "lookupThreads", NUMBER_OF_ITEMS) \
+	X(EVIDENCE_QUEUE_LENGTH, "queueLength", NUMBER_OF_ITEMS)     \
+	X(EVIDENCE_QUEUED_NS, "queuedMs", NUMBER_OF_NS)              \
+	X(EVIDENCE_AGE_NS, "ageMs", NUMBER_OF_NS)                    \
+	X(EVIDENCE_OWN_NS, "ownMs", NUMBER_OF_NS)                    \
+	X(EVIDENCE_QUOTA_NS, "quotaMs", NUMBER_OF_NS)                \
+	X(EVIDENCE_PERIOD_NS, "periodMs", NUMBER_OF_NS)
 
 enum evidence_text {
 	EVIDENCE_TEXTS(AS_ENUM) EVIDENCE_TEXT_CNT
 };
 enum evidence_number {
-	EVIDENCE_NUMBERS(AS_ENUM) EVIDENCE_NUMBER_CNT
+	EVIDENCE_NUMBERS(AS_FIRST_COLUMN) EVIDENCE_NUMBER_CNT
 };
 
+extern const char *const term_names[TERM_CNT];
+extern const enum evidence_unit evidence_units[EVIDENCE_NUMBER_CNT];
 extern const char *const evidence_text_keys[EVIDENCE_TEXT_CNT];
 extern const char *const evidence_number_keys[EVIDENCE_NUMBER_CNT];
 
@@ -96,7 +196,8 @@ extern const char *const evidence_number_keys[EVIDENCE_NUMBER_CNT];
 
 /* What is not known is NULL or 0. */
 struct evidence {
-	char *texts[EVIDENCE_TEXT_CNT];
+	char *texts[EVIDENCE_TEXT_CNT]; /* to show */
+	uint8_t terms[EVIDENCE_TEXT_CNT]; /* to test: the enum term that a text stands for */
 	uint64_t numbers[EVIDENCE_NUMBER_CNT];
 	uint32_t lines[EVIDENCE_LIST_MAX]; /* that an endless loop runs, in the culprit's file */
 	const struct frame *callbacks[EVIDENCE_LIST_MAX]; /* the busiest, in an overload */

@@ -1,4 +1,4 @@
-#include "userspace/analysis/cpu_usage.h"
+#include "userspace/analysis/analysis.h"
 
 #include "core/clock.h"
 #include "core/text.h"

@@ -8,7 +8,7 @@
 
 static void release_lag(struct lag *lag)
 {
-	verdict_release(&lag->verdict);
+	blame_release(&lag->blame);
 }
 
 void inspection_add_lag(struct report *report, const struct stall_listener *listener,

@@ -8,7 +8,7 @@
 #define SLOW_IOS_KEPT_MAX 500
 #define SLOW_IO_GROUPS_KEPT_MAX 100
 
-/* Each tells the listener, if it has one. This one takes the lag's verdict. */
+/* Each tells the listener, if it has one. This one takes the lag's blame. */
 void inspection_add_lag(struct report *report, const struct stall_listener *listener,
 			struct lag *lag);
 void inspection_add_slow_io(struct report *report, const struct stall_listener *listener,

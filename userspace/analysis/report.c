@@ -16,28 +16,35 @@ void stack_release(struct stack *stack)
 	*stack = (struct stack){ 0 };
 }
 
-void verdict_set_text(struct verdict *verdict, enum evidence_text key, const char *text)
+void blame_set_text(struct blame *blame, enum evidence_text key, const char *text)
 {
-	free(verdict->evidence.texts[key]);
-	verdict->evidence.texts[key] = text ? must_strdup(text) : NULL;
+	free(blame->evidence.texts[key]);
+	blame->evidence.texts[key] = text ? must_strdup(text) : NULL;
+	blame->evidence.terms[key] = TERM_NONE;
 }
 
-struct verdict verdict_copy(const struct verdict *verdict)
+void blame_set_term(struct blame *blame, enum evidence_text key, enum term term)
 {
-	struct verdict copy = *verdict;
+	blame_set_text(blame, key, term_names[term]);
+	blame->evidence.terms[key] = term;
+}
 
-	copy.stack = stack_copy(verdict->stack);
+struct blame blame_copy(const struct blame *blame)
+{
+	struct blame copy = *blame;
+
+	copy.stack = stack_copy(blame->stack);
 	for (size_t key = 0; key < EVIDENCE_TEXT_CNT; key++)
-		if (verdict->evidence.texts[key])
-			copy.evidence.texts[key] = must_strdup(verdict->evidence.texts[key]);
+		if (blame->evidence.texts[key])
+			copy.evidence.texts[key] = must_strdup(blame->evidence.texts[key]);
 	return copy;
 }
 
-void verdict_release(struct verdict *verdict)
+void blame_release(struct blame *blame)
 {
-	stack_release(&verdict->stack);
+	stack_release(&blame->stack);
 	for (enum evidence_text key = 0; key < EVIDENCE_TEXT_CNT; key++)
-		verdict_set_text(verdict, key, NULL);
+		blame_set_text(blame, key, NULL);
 }
 
 void target_summary_release(struct target_summary *target)
@@ -47,21 +54,21 @@ void target_summary_release(struct target_summary *target)
 	free(target->service);
 }
 
-#define release_verdicts(list)                           \
-	do {                                             \
-		array_for_each(item, list)               \
-			verdict_release(&item->verdict); \
-		array_free(list);                        \
+#define release_blames(list)                         \
+	do {                                         \
+		array_for_each(item, list)           \
+			blame_release(&item->blame); \
+		array_free(list);                    \
 	} while (0)
 
 void report_free(struct report *report)
 {
 	if (!report)
 		return;
-	release_verdicts(&report->stalls);
-	release_verdicts(&report->wake_delays);
-	release_verdicts(&report->findings);
-	release_verdicts(&report->advisories);
+	release_blames(&report->stalls);
+	release_blames(&report->wake_delays);
+	release_blames(&report->findings);
+	release_blames(&report->advisories);
 	array_for_each(target, &report->targets)
 		target_summary_release(target);
 	array_for_each(loop, &report->loops)

@@ -33,8 +33,8 @@ struct loop_id {
 	enum loop_role role;
 };
 
-/* What some stretch of time is blamed on. */
-struct verdict {
+/* What some stretch of time is blamed on. The verdict on the whole run is report_state(). */
+struct blame {
 	enum cause cause;
 	uint64_t share_ns[CAUSE_CNT]; /* of the time that was observed */
 	const struct frame *culprit; /* NULL if no frame is to blame */
@@ -50,7 +50,7 @@ struct stall {
 	bool ongoing, started_before_attach, ended_by_exit;
 	uint64_t sample_cnt, lost_events;
 	uint64_t breakdown_ns[PART_CNT];
-	struct verdict verdict;
+	struct blame blame;
 	uint64_t lag_ns; /* how late it made the inspector's probe, if there is one */
 	struct guilty_request request;
 	uint64_t held_up_cnt; /* of requests; known only in a finished report */
@@ -62,6 +62,8 @@ static inline bool stall_may_be_longer(const struct stall *stall)
 	return stall->started_before_attach || (stall->ended_by_exit && stall->uncertainty_ns);
 }
 
+/* A turn that is this old and still computing may never end. */
+#define ENDLESS_AGE_NS NS_PER_S
 #define STUCK_AGE_NS (750 * NS_PER_MS)
 
 /* On a loop that often stalls, a run may well end within a stall that is about to end too. */
@@ -69,6 +71,14 @@ static inline bool stall_is_stuck(const struct stall *stall)
 {
 	return stall->ongoing &&
 	       (stall->started_before_attach || stall->duration_ns >= STUCK_AGE_NS);
+}
+
+/* V8 itself gives up on a heap that stays above 80%; the reading may be a little older. */
+#define NEAR_HEAP_LIMIT_PERCENT 75
+
+static inline bool heap_is_near_limit(uint64_t used_bytes, uint64_t limit_bytes)
+{
+	return limit_bytes && used_bytes * 100 >= limit_bytes * NEAR_HEAP_LIMIT_PERCENT;
 }
 
 #define OWN_PAUSE_REASON_SZ 64
@@ -97,7 +107,7 @@ struct lag {
 	/* What held the loop, unless the lag is unexplained. */
 	uint64_t stall_id, held_ns;
 	char own_pause[OWN_PAUSE_REASON_SZ];
-	struct verdict verdict;
+	struct blame blame;
 };
 
 struct lag_total {
@@ -139,7 +149,7 @@ struct inspection {
 struct wake_delay {
 	struct loop_id loop;
 	uint64_t start_ns, duration_ns;
-	struct verdict verdict;
+	struct blame blame;
 };
 
 enum severity {
@@ -158,7 +168,7 @@ struct finding {
 	bool ongoing, stuck; /* one of them is */
 	bool started_before_attach, may_be_longer; /* of the worst */
 	uint64_t breakdown_ns[PART_CNT]; /* of all of them */
-	struct verdict verdict; /* of the worst, but with the shares of all */
+	struct blame blame; /* of the worst, but with the shares of all */
 	struct guilty_route routes[FINDING_ROUTES_MAX]; /* the first to be seen, commonest first */
 };
 
@@ -173,7 +183,7 @@ struct advisory {
 	uint64_t total_ns;
 	double percentage; /* of the time for which the loop was watched */
 	double busy_percentage; /* of its time in turns that were no stalls */
-	struct verdict verdict;
+	struct blame blame;
 };
 
 struct hot_function {
@@ -308,9 +318,9 @@ struct longest_turn {
 
 struct longest_turn report_longest_turn(const struct report *report);
 
-static inline bool verdict_clears_code(const struct verdict *verdict)
+static inline bool blame_clears_code(const struct blame *blame)
 {
-	return cause_is_environment(verdict->cause) && !verdict->evidence.numbers[EVIDENCE_OWN_NS];
+	return cause_is_environment(blame->cause) && !blame->evidence.numbers[EVIDENCE_OWN_NS];
 }
 
 void target_summary_release(struct target_summary *target);
@@ -319,6 +329,13 @@ void report_free(struct report *report); /* accepts NULL */
 /* A report owns the lists of frames in its stacks, and the texts of its evidence. */
 struct stack stack_copy(struct stack stack);
 void stack_release(struct stack *stack);
-struct verdict verdict_copy(const struct verdict *verdict);
-void verdict_release(struct verdict *verdict);
-void verdict_set_text(struct verdict *verdict, enum evidence_text key, const char *text);
+struct blame blame_copy(const struct blame *blame);
+void blame_release(struct blame *blame);
+void blame_set_text(struct blame *blame, enum evidence_text key, const char *text);
+void blame_set_term(struct blame *blame, enum evidence_text key, enum term term);
+
+/* Old names, until their last users have moved. */
+#define verdict blame
+#define verdict_clears_code blame_clears_code
+#define DETAIL_SCAVENGE term_names[TERM_SCAVENGE]
+#define DETAIL_MARK_COMPACT term_names[TERM_MARK_COMPACT]

@@ -1,4 +1,4 @@
-#include "userspace/analysis/service.h"
+#include "userspace/analysis/analysis.h"
 
 #include "core/memory.h"
 #include "core/text.h"

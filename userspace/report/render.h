@@ -1,9 +1,18 @@
 /* The renderers. Each writes to a stream, which the caller flushes and checks. */
 #pragma once
 
+#include <cjson/cJSON.h>
 #include <stdio.h>
 
+#include "userspace/analysis/compare/comparison.h"
 #include "userspace/analysis/report.h"
+
+/* Each timeline of a page is to be settled with this many slices. */
+#define HTML_SLICES_MAX 100000
+
+struct checkup;
+struct process_listing;
+struct thread_report;
 
 struct text_style {
 	bool colour;
@@ -37,5 +46,24 @@ void json_wake_delay_line(FILE *out, const struct wall_anchor *anchor,
 			  const struct wake_delay *delay);
 void json_summary_line(FILE *out, const struct report *report);
 
+/* For `threads`, and for `dump`, which has only the JavaScript frames and no figures. */
+void text_threads(FILE *out, const struct text_style *style, const struct thread_report *report);
+void json_threads(FILE *out, const struct thread_report *report);
+void html_threads(FILE *out, const struct thread_report *report);
+void text_dump(FILE *out, const struct text_style *style, const struct thread_report *report);
+void json_dump(FILE *out, const struct thread_report *report);
+
+/* For `doctor`, `ps` and `compare`. */
+void text_checkup(FILE *out, const struct text_style *style, const struct checkup *checkup);
+void json_checkup(FILE *out, const struct checkup *checkup);
+void text_process_table(FILE *out, const struct text_style *style,
+			const struct process_listing *listing);
+void json_process_table(FILE *out, const struct process_listing *listing);
+void text_comparison(FILE *out, const struct text_style *style,
+		     const struct comparison *comparison);
+cJSON *json_comparison(const struct comparison *comparison); /* the caller frees it */
+
+/* Compresses into `out`. Closing the result leaves `out` open, which is where errors show. */
+FILE *gzip_stream_open(FILE *out, bool as_base64) __attribute__((returns_nonnull));
 /* Writes the target's text so that a terminal shows it and obeys none of it. */
 void terminal_put(FILE *out, const char *text);

@@ -1,11 +1,14 @@
 /* Readings of the report on which every format must agree. */
 #pragma once
 
+#include "userspace/analysis/timeline/lanes.h"
 #include "userspace/report/render.h"
 
 extern const char *const severity_names[];
 extern const char *const source_names[];
 extern const char *const slow_io_names[];
+extern const char *const change_names[CHANGE_CNT];
+extern const char *const route_percentile_keys[ROUTE_PERCENTILE_CNT];
 extern const char *const gap_names[]; /* NULL for none */
 
 /* Never empty. */
@@ -15,6 +18,10 @@ struct position view_position(const struct frame *frame);
 /* The innermost caller that is the application's, or else a package's; NULL if none is. */
 const struct frame *view_caller(const struct slow_io *operation);
 
+const char *lane_source_name(const struct resource_lane *lane);
+/* Its source, and which one: "v8 4242", "pool threads", "cgroup". The caller frees it. */
+char *lane_owner_name(const struct resource_lane *lane);
+
 struct share {
 	enum cause cause;
 	uint64_t ns;
@@ -22,7 +29,7 @@ struct share {
 };
 
 /* Fills in the causes that have any time, largest first, and returns how many they are. */
-size_t view_shares(const struct verdict *verdict, struct share out[CAUSE_CNT]);
+size_t view_shares(const struct blame *blame, struct share out[CAUSE_CNT]);
 
 /* From 0 to 1. */
 double view_utilization(const struct loop_summary *loop);
@@ -30,3 +37,8 @@ double view_utilization(const struct loop_summary *loop);
 struct wall_anchor view_anchor(const struct report *report);
 /* Also for a time before the anchor. */
 uint64_t view_wall_ns(const struct wall_anchor *anchor, uint64_t time_ns);
+
+static inline bool has_several_loops(const struct report *report)
+{
+	return report->loops.cnt + report->omitted.loops > 1;
+}

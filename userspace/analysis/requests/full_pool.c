@@ -1,4 +1,4 @@
-#include "userspace/analysis/requests/full_pool.h"
+#include "userspace/analysis/requests/requests.h"
 
 #include <stdio.h>
 
@@ -30,9 +30,10 @@ struct full_pool {
 	ARRAY_OF(struct filler) fillers;
 };
 
-static const char *const class_names[] = {
-	[WORK_OTHER] = "other",	  [WORK_FILE] = "file",	  [WORK_DNS] = "dns",
-	[WORK_CRYPTO] = "crypto", [WORK_ADDON] = "addon", [WORK_COMPRESSION] = "compression",
+static const enum term class_terms[] = {
+	[WORK_OTHER] = TERM_OTHER, [WORK_FILE] = TERM_FILE,
+	[WORK_DNS] = TERM_DNS,	   [WORK_CRYPTO] = TERM_CRYPTO,
+	[WORK_ADDON] = TERM_ADDON, [WORK_COMPRESSION] = TERM_COMPRESSION,
 };
 
 /* NULL if there are too many. */
@@ -114,7 +115,7 @@ static void rank_fillers(struct full_pool *pool)
 }
 
 /* Such as "pbkdf2 (92%), file read (8%)". */
-static void describe_fillers(const struct full_pool *pool, struct verdict *verdict)
+static void describe_fillers(const struct full_pool *pool, struct blame *blame)
 {
 	char text[NAMED_WORKS_MAX * (WORK_NAME_SZ + 16)] = "";
 	size_t named_cnt = 0, used = 0;
@@ -130,18 +131,18 @@ static void describe_fillers(const struct full_pool *pool, struct verdict *verdi
 						 named_cnt++ ? ", " : "", filler->work, percent);
 		previous = filler->work;
 	}
-	verdict_set_text(verdict, EVIDENCE_FILLED_BY, text);
+	blame_set_text(blame, EVIDENCE_FILLED_BY, text);
 }
 
 /* A caller is blamed only for a notable part of the work that is named. */
-static void blame(const struct filler *largest, struct verdict *verdict)
+static void blame_filler(const struct filler *largest, struct blame *blame)
 {
-	verdict_set_text(verdict, EVIDENCE_OPERATION, largest->work);
-	verdict_set_text(verdict, EVIDENCE_WORK_CLASS, class_names[largest->work_class]);
+	blame_set_text(blame, EVIDENCE_OPERATION, largest->work);
+	blame_set_term(blame, EVIDENCE_WORK_CLASS, class_terms[largest->work_class]);
 	if (100 * largest->held_ns < NOTABLE_PERCENT * largest->work_held_ns)
 		return;
-	verdict->culprit = stack_caller(largest->caller);
-	verdict->stack = stack_copy(largest->caller);
+	blame->culprit = stack_caller(largest->caller);
+	blame->stack = stack_copy(largest->caller);
 }
 
 static struct finding finding_of(struct full_pool *pool, const struct report *report)
@@ -153,19 +154,19 @@ static struct finding finding_of(struct full_pool *pool, const struct report *re
 		.worst_ns = pool->longest_wait_ns,
 		.ongoing = pool->latest_ns + ONGOING_WITHIN_NS >=
 			   report->start_ns + report->duration_ns,
-		.verdict.cause = CAUSE_FULL_POOL,
+		.blame.cause = CAUSE_FULL_POOL,
 	};
-	uint64_t *numbers = finding.verdict.evidence.numbers;
+	uint64_t *numbers = finding.blame.evidence.numbers;
 
-	finding.verdict.share_ns[CAUSE_FULL_POOL] = finding.total_ns;
+	finding.blame.share_ns[CAUSE_FULL_POOL] = finding.total_ns;
 	numbers[EVIDENCE_POOL_THREADS] = pool->thread_cnt;
 	numbers[EVIDENCE_QUEUE_LENGTH] = pool->longest_queue_cnt;
 	numbers[EVIDENCE_QUEUED_NS] = pool->longest_wait_ns;
 	if (pool->lookups_only_ns > pool->total_ns / 2)
 		numbers[EVIDENCE_LOOKUP_THREADS] = (pool->thread_cnt + UINT64_C(1)) / 2;
 	rank_fillers(pool);
-	describe_fillers(pool, &finding.verdict);
-	blame(&pool->fillers.items[0], &finding.verdict);
+	describe_fillers(pool, &finding.blame);
+	blame_filler(&pool->fillers.items[0], &finding.blame);
 	return finding;
 }
 

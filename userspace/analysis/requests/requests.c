@@ -137,7 +137,7 @@ static void accept_blame(struct known_stall *known, const struct event *event)
 void request_analysis_blame(struct request_analysis *analysis, uint64_t turn, struct stall *stall)
 {
 	struct known_stall *known = find_stall(analysis, stall->loop.tid, turn);
-	const struct verdict *verdict = &stall->verdict;
+	const struct blame *blame = &stall->blame;
 	uint64_t blamed_ns = 0;
 
 	if (!known)
@@ -146,11 +146,11 @@ void request_analysis_blame(struct request_analysis *analysis, uint64_t turn, st
 		blamed_ns += known->blames[i].own_ns;
 	known->id = stall->id;
 	known->duration_ns = stall->duration_ns;
-	known->cause = verdict->cause;
-	known->culprit = verdict_clears_code(verdict) ? NULL : verdict->culprit;
+	known->cause = blame->cause;
+	known->culprit = blame_clears_code(blame) ? NULL : blame->culprit;
 	text_copy_valid(known->operation, sizeof(known->operation),
-			verdict->evidence.texts[EVIDENCE_OPERATION] ?: "");
-	known->is_of_code = !verdict_clears_code(verdict) && !verdict->evidence.near_heap_limit;
+			blame->evidence.texts[EVIDENCE_OPERATION] ?: "");
+	known->is_of_code = !blame_clears_code(blame) && !blame->evidence.near_heap_limit;
 	known->has_guilty = blamed_ns && blamed_ns >= stall->duration_ns / 2 && known->is_of_code;
 	if (known->has_guilty)
 		stall->request = known->most_blamed;

@@ -16,7 +16,7 @@ void request_analysis_keep_only(struct request_analysis *analysis, const char *t
 /* Takes the events of core/request_event.h, and those of spans. */
 void request_analysis_accept(struct request_analysis *analysis, struct report *report,
 			     const struct event *event);
-/* Names the guilty request of a stall that has its verdict. */
+/* Names the guilty request of a stall that has its blame. */
 void request_analysis_blame(struct request_analysis *analysis, uint64_t turn, struct stall *stall);
 /* Counts a stall against its route, once in each report. */
 void request_analysis_count(struct request_analysis *analysis, const struct stall *stall);
@@ -25,3 +25,10 @@ void request_analysis_finish(struct request_analysis *analysis, struct report *r
 
 /* Counts a stall's route among those of its finding. */
 void finding_add_route(struct finding *finding, const struct guilty_request *guilty);
+
+/* The thread pools that were seen full, one for each process. All zeroes is none. */
+typedef ARRAY_OF(struct full_pool *) full_pools;
+
+void full_pools_add(full_pools *pools, const struct event *event);
+/* Adds the findings to a report that has its duration, and starts afresh. */
+void full_pools_finish(full_pools *pools, struct report *report);

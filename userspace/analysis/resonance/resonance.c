@@ -32,13 +32,13 @@ struct meter {
 };
 
 struct lead {
-	struct series amounts; /* of a counter */
+	struct binned_series amounts; /* of a counter */
 	episode_list episodes;
 	uint64_t looked_at_cnt;
 	struct trial *trials[FOLLOWER_CNT]; /* NULL before the first episode */
 };
 
-struct callback {
+struct loop_callback {
 	uint64_t turn;
 	uint32_t job;
 };
@@ -48,17 +48,17 @@ struct subject {
 	pid_t pid;
 	bool exited;
 	uint64_t block_start_ns;
-	struct callback collecting; /* the latest that a collection was seen in */
+	struct loop_callback collecting; /* the latest that a collection was seen in */
 	uint64_t collecting_ns; /* when */
 	struct meter *meters;
 	struct lead leads[LEADER_CNT];
-	struct series followers[FOLLOWER_CNT];
-	struct series load;
+	struct binned_series followers[FOLLOWER_CNT];
+	struct binned_series load;
 };
 
 struct resonator {
 	ARRAY_OF(struct subject) subjects;
-	struct ring followers[FOLLOWER_CNT], load; /* of the block in hand */
+	struct series_ring followers[FOLLOWER_CNT], load; /* of the block in hand */
 };
 
 struct resonator *resonator_new(void)
@@ -205,13 +205,13 @@ static struct subject *subject_at(struct resonator *resonator, pid_t pid, uint64
 	return NULL;
 }
 
-static void add_amount(const struct subject *subject, struct series *series, uint64_t end_ns,
+static void add_amount(const struct subject *subject, struct binned_series *series, uint64_t end_ns,
 		       uint64_t length_ns, uint64_t amount)
 {
 	series_add(series, saturating_sub(end_ns, subject->block_start_ns), length_ns, amount);
 }
 
-static void add_time(const struct subject *subject, struct series *series, uint64_t end_ns,
+static void add_time(const struct subject *subject, struct binned_series *series, uint64_t end_ns,
 		     uint64_t duration_ns)
 {
 	add_amount(subject, series, end_ns, duration_ns, duration_ns);
@@ -227,7 +227,7 @@ static bool handles_page_fault(struct stack stack)
 }
 
 /* FOLLOWER_CNT for time that is not lost. */
-static enum follower follower_of(const struct piece *piece, const struct activity *activity)
+static enum follower follower_of(const struct time_piece *piece, const struct activity *activity)
 {
 	if (piece->cause == CAUSE_PAGING)
 		return FOLLOWER_PAGE_FAULTS;
@@ -261,7 +261,7 @@ static void note_same_callback(struct subject *subject, enum follower follower)
 }
 
 void resonator_add_piece(struct resonator *resonator, const struct event *event,
-			 const struct piece *piece, uint64_t duration_ns)
+			 const struct time_piece *piece, uint64_t duration_ns)
 {
 	struct subject *subject =
 		event->tid == event->pid ? subject_at(resonator, event->pid, event->time_ns) : NULL;
@@ -272,8 +272,8 @@ void resonator_add_piece(struct resonator *resonator, const struct event *event,
 	bool is_sample = event->kind == EVENT_SAMPLE;
 	const struct activity *activity =
 		is_sample ? &event->sample.activity : &event->wait.activity;
-	struct callback callback = { is_sample ? event->sample.turn : event->wait.turn,
-				     activity->job };
+	struct loop_callback callback = { is_sample ? event->sample.turn : event->wait.turn,
+					  activity->job };
 	enum follower follower = follower_of(piece, activity);
 
 	/* What a collection waits for is a part of it, and does not follow it. */

@@ -15,7 +15,7 @@ void resonator_free(struct resonator *resonator); /* accepts NULL */
 void resonator_accept(struct resonator *resonator, const struct event *event);
 /* A classified sample or wait, which stands for the `duration_ns` up to the event's time. */
 void resonator_add_piece(struct resonator *resonator, const struct event *event,
-			 const struct piece *piece, uint64_t duration_ns);
+			 const struct time_piece *piece, uint64_t duration_ns);
 /* A pause, probed or sampled. */
 void resonator_add_pause(struct resonator *resonator, const struct loop_id *loop,
 			 const struct gc_pause *pause);

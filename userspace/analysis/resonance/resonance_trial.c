@@ -58,7 +58,7 @@ struct amount {
 	double observed_us, expected_us;
 };
 
-struct window {
+struct trial_window {
 	/* Of all episodes. A fall is the mirror of a rise. */
 	uint64_t seen_cnt, seen_rise_cnt, seen_fall_cnt;
 	/* The rest leaves out those within an earlier one's window, which would count it twice. */
@@ -70,7 +70,7 @@ struct window {
 };
 
 struct trial {
-	struct window windows[TRIAL_WINDOW_CNT];
+	struct trial_window windows[TRIAL_WINDOW_CNT];
 	/* Of the blocks with an episode, divided by their strides. */
 	double watched_us, follower_us;
 	uint64_t episode_cnt, beat_cnt;
@@ -78,7 +78,7 @@ struct trial {
 	uint64_t elapsed_ns;
 };
 
-void ring_fill(struct ring *ring, const struct series *series, size_t bin_cnt)
+void ring_fill(struct series_ring *ring, const struct binned_series *series, size_t bin_cnt)
 {
 	size_t bin = (bin_cnt - TRIAL_MARGIN_BIN_CNT % bin_cnt) % bin_cnt;
 	uint32_t *sums = ring->sums_us;
@@ -95,7 +95,7 @@ void ring_fill(struct ring *ring, const struct series *series, size_t bin_cnt)
 	ring->total_us = sums[bin_cnt];
 }
 
-static uint32_t ring_sum_us(const struct ring *ring, size_t first, size_t cnt)
+static uint32_t ring_sum_us(const struct series_ring *ring, size_t first, size_t cnt)
 {
 	const uint32_t *sums = ring->sums_us + TRIAL_MARGIN_BIN_CNT + first;
 
@@ -138,16 +138,17 @@ static uint64_t find_onset_ns(const float *bins, size_t first, size_t cnt)
 	return first * SERIES_BIN_NS;
 }
 
-static void add_amount(struct amount *amount, const struct ring *ring, size_t first, size_t cnt)
+static void add_amount(struct amount *amount, const struct series_ring *ring, size_t first,
+		       size_t cnt)
 {
 	amount->observed_us += ring_sum_us(ring, first, cnt);
 	amount->expected_us += (double)ring->total_us * (double)cnt / (double)ring->bin_cnt;
 }
 
-static void add_episode(struct window *window, const struct trial_block *block,
+static void add_episode(struct trial_window *window, const struct trial_block *block,
 			const struct episode *episode, size_t first, size_t cnt)
 {
-	const struct ring *follower = block->follower;
+	const struct series_ring *follower = block->follower;
 	const uint32_t *start = follower->sums_us + first;
 	uint32_t rise_cnt = window->rise_cnts[UNSHIFTED];
 
@@ -168,7 +169,7 @@ static void add_episode(struct window *window, const struct trial_block *block,
 	window->delay_ns += saturating_sub(onset_ns, episode->end_ns);
 }
 
-static void add_to_window(struct window *window, uint64_t window_ns,
+static void add_to_window(struct trial_window *window, uint64_t window_ns,
 			  const struct trial_block *block)
 {
 	size_t free_from = 0;
@@ -248,7 +249,7 @@ static double lift_of(const struct amount *amount)
 	return amount->expected_us > 0 ? amount->observed_us / amount->expected_us : 0;
 }
 
-static double mean_rise_cnt(const struct window *window)
+static double mean_rise_cnt(const struct trial_window *window)
 {
 	double sum = 0;
 
@@ -261,7 +262,7 @@ static double mean_rise_cnt(const struct window *window)
  * A handler that allocates and then writes has its writes follow a collection too, whenever there
  * is one. But then most of them come with none.
  */
-static bool matters(const struct trial *trial, const struct window *window)
+static bool matters(const struct trial *trial, const struct trial_window *window)
 {
 	double total_us = excess_us(&window->follower);
 	double each_us = total_us / (double)window->episode_cnt;
@@ -276,7 +277,7 @@ static bool matters(const struct trial *trial, const struct window *window)
  * A burst of requests brings both sides at once: the follower then falls as often as it rises. So
  * it does where it sets off another collection, but then the first comes out of a calm.
  */
-static bool has_direction(const struct window *window)
+static bool has_direction(const struct trial_window *window)
 {
 	double weight = (double)window->episode_cnt / (double)window->seen_cnt;
 	double rise_cnt = weight * (double)window->seen_rise_cnt;
@@ -288,14 +289,14 @@ static bool has_direction(const struct window *window)
 }
 
 /* The loop simply had more to do, and lost time in proportion. */
-static bool is_explained_by_load(const struct window *window)
+static bool is_explained_by_load(const struct trial_window *window)
 {
 	return excess_us(&window->load) >= HIGH_LOAD_SHARE * excess_us(&window->follower) &&
 	       lift_of(&window->load) * LIFT_MIN >= lift_of(&window->follower);
 }
 
 /* The farthest shift, one way, at which a copy does nearly as well; 0 if there is none. */
-static uint64_t echo_distance_ns(const struct window *window, double chance_cnt, int step)
+static uint64_t echo_distance_ns(const struct trial_window *window, double chance_cnt, int step)
 {
 	double height = window->rise_cnts[UNSHIFTED] - chance_cnt;
 	bool past_peak = false;
@@ -312,7 +313,8 @@ static uint64_t echo_distance_ns(const struct window *window, double chance_cnt,
 }
 
 /* A period echoes both ways, or a whole gap away. A leader that comes in pairs does neither. */
-static bool has_echo(const struct trial *trial, const struct window *window, double chance_cnt)
+static bool has_echo(const struct trial *trial, const struct trial_window *window,
+		     double chance_cnt)
 {
 	uint64_t earlier_ns = echo_distance_ns(window, chance_cnt, -1);
 	uint64_t later_ns = echo_distance_ns(window, chance_cnt, 1);
@@ -325,7 +327,7 @@ static bool has_echo(const struct trial *trial, const struct window *window, dou
 bool trial_is_locked(const struct trial *trial)
 {
 	for (size_t i = 0; i < TRIAL_WINDOW_CNT; i++) {
-		const struct window *window = &trial->windows[i];
+		const struct trial_window *window = &trial->windows[i];
 		double cnt = (double)window->episode_cnt;
 		uint32_t most = 0;
 
@@ -349,7 +351,7 @@ static bool has_slow_beat(const struct trial *trial)
  * Two timers of one period keep their distance for ever, so all their cases are a single piece of
  * evidence. This is the chance that the follower's timer happened to start so soon after.
  */
-static double chance_of_phase(const struct trial *trial, const struct window *window)
+static double chance_of_phase(const struct trial *trial, const struct trial_window *window)
 {
 	double covered = (double)window->onset_ns / NS_PER_US / trial->watched_us;
 
@@ -357,7 +359,7 @@ static double chance_of_phase(const struct trial *trial, const struct window *wi
 }
 
 /* Returns the p-value; over 1 if the window fails for any reason. */
-static double judge_window(const struct trial *trial, const struct window *window,
+static double judge_window(const struct trial *trial, const struct trial_window *window,
 			   struct trial_family family)
 {
 	double cnt = (double)window->episode_cnt, chance_cnt = mean_rise_cnt(window);
@@ -381,7 +383,7 @@ static double judge_window(const struct trial *trial, const struct window *windo
 	return phase_chance > PHASE_CHANCE_MAX ? INFINITY : MAX(chance, phase_chance);
 }
 
-static void describe(const struct window *window, struct resonance *out)
+static void describe(const struct trial_window *window, struct resonance *out)
 {
 	double cnt = (double)window->episode_cnt;
 	bool is_burst = leader_kinds[out->leader].burst_floor != 0;
@@ -400,7 +402,7 @@ bool trial_judge(const struct trial *trial, struct trial_family family, struct r
 	double best_us = 0;
 
 	for (size_t i = 0; i < TRIAL_WINDOW_CNT; i++) {
-		const struct window *window = &trial->windows[i];
+		const struct trial_window *window = &trial->windows[i];
 		double p_value = judge_window(trial, window, family);
 
 		if (p_value > 1 || excess_us(&window->follower) < WIDER_WINDOW_GAIN * best_us)

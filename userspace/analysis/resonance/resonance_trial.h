@@ -18,24 +18,24 @@ struct episode {
 };
 
 /* One block of a series of times, closed into a ring so that it can be shifted. */
-struct ring {
-	const struct series *series;
+struct series_ring {
+	const struct binned_series *series;
 	size_t bin_cnt;
 	uint32_t total_us;
 	uint32_t sums_us[SERIES_BLOCK_BIN_CNT + 2 * TRIAL_MARGIN_BIN_CNT + 1]; /* running */
 };
 
 /* Borrows `series`. */
-void ring_fill(struct ring *ring, const struct series *series, size_t bin_cnt);
+void ring_fill(struct series_ring *ring, const struct binned_series *series, size_t bin_cnt);
 
 /* A block of one leader's episodes, in time order, and of what they are compared with. */
 struct trial_block {
 	const struct episode *episodes;
 	size_t episode_cnt;
 	size_t stride; /* one in so many is looked at */
-	const struct ring *follower;
+	const struct series_ring *follower;
 	unsigned int follower_bit;
-	const struct ring *load; /* the loop's own computing */
+	const struct series_ring *load; /* the loop's own computing */
 };
 
 struct trial;

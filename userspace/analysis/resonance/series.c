@@ -6,7 +6,7 @@
 
 #define BIN_CNT (SERIES_BLOCK_BIN_CNT + SERIES_SLACK_BIN_CNT)
 
-void series_add(struct series *series, uint64_t end_ns, uint64_t length_ns, uint64_t amount)
+void series_add(struct binned_series *series, uint64_t end_ns, uint64_t length_ns, uint64_t amount)
 {
 	if (!amount || !length_ns)
 		return;
@@ -24,7 +24,7 @@ void series_add(struct series *series, uint64_t end_ns, uint64_t length_ns, uint
 	}
 }
 
-double series_total(const struct series *series, size_t bin_cnt)
+double series_total(const struct binned_series *series, size_t bin_cnt)
 {
 	double total = 0;
 
@@ -33,7 +33,7 @@ double series_total(const struct series *series, size_t bin_cnt)
 	return total;
 }
 
-void series_advance(struct series *series)
+void series_advance(struct binned_series *series)
 {
 	if (!series->bins)
 		return;
@@ -43,7 +43,7 @@ void series_advance(struct series *series)
 	       SERIES_BLOCK_BIN_CNT * sizeof(series->bins[0]));
 }
 
-void series_release(struct series *series)
+void series_release(struct binned_series *series)
 {
 	free(series->bins);
 	series->bins = NULL;

@@ -14,7 +14,7 @@
 #define SERIES_SLACK_NS (SERIES_SLACK_BIN_CNT * SERIES_BIN_NS)
 
 /* All zeroes is empty. */
-struct series {
+struct binned_series {
 	float *bins; /* NULL until there is an amount */
 };
 
@@ -22,9 +22,9 @@ struct series {
  * Spreads `amount` evenly over the `length_ns` that end `end_ns` after the start of the block. What
  * falls before the block, or after its slack, is dropped.
  */
-void series_add(struct series *series, uint64_t end_ns, uint64_t length_ns, uint64_t amount);
+void series_add(struct binned_series *series, uint64_t end_ns, uint64_t length_ns, uint64_t amount);
 /* Of the first `bin_cnt` bins. */
-double series_total(const struct series *series, size_t bin_cnt);
+double series_total(const struct binned_series *series, size_t bin_cnt);
 /* Drops the block; the slack becomes the start of the next. */
-void series_advance(struct series *series);
-void series_release(struct series *series);
+void series_advance(struct binned_series *series);
+void series_release(struct binned_series *series);

@@ -44,7 +44,7 @@ static size_t outermost_app_index(struct stack stack)
 }
 
 /* A deep stack keeps its top, the frames from the culprit outwards, and where it all began. */
-static size_t shorten_stack(const struct piece *piece, const struct frame *blamed,
+static size_t shorten_stack(const struct time_piece *piece, const struct frame *blamed,
 			    const struct frame *out[ACCOUNT_STACK_MAX])
 {
 	struct stack stack = piece->stack;
@@ -75,7 +75,7 @@ static size_t shorten_stack(const struct piece *piece, const struct frame *blame
 	return cnt;
 }
 
-void account_add(struct account *account, const struct piece *piece, uint64_t ns)
+void account_add(struct account *account, const struct time_piece *piece, uint64_t ns)
 {
 	const struct frame *frames[] = {
 		[TOPIC_CULPRIT] = piece->culprit,
@@ -83,7 +83,7 @@ void account_add(struct account *account, const struct piece *piece, uint64_t ns
 		[TOPIC_RUNNING] = piece->running,
 		[TOPIC_CALLBACK] = piece->callback,
 	};
-	union key key = { .vote = { (uint16_t)piece->cause, piece->in_gc ? IN_GC : 0, 0 } };
+	union key key = { .vote = { (uint16_t)piece->cause, piece->in_gc ? IN_GC : 0, 0, 0 } };
 
 	account->ns[piece->cause][key.vote.circumstances] += ns;
 	account->piece_cnts[piece->cause]++;
@@ -105,16 +105,19 @@ void account_add(struct account *account, const struct piece *piece, uint64_t ns
 	}
 	for (uint32_t text = 0; text < EVIDENCE_TEXT_CNT; text++) {
 		char *payload = (char *)key.vote.frames;
+		const char *value = piece->texts[text] ?: term_names[piece->terms[text]];
 
-		if (!piece->texts[text])
+		if (!value)
 			continue;
 		key.vote.topic = TOPIC_TEXT + text;
-		text_copy_valid(payload, TEXT_MAX_SZ, piece->texts[text]);
+		key.vote.term = piece->terms[text];
+		text_copy_valid(payload, TEXT_MAX_SZ, value);
 		add_vote(account, &key, strlen(payload) + 1, ns);
 	}
 }
 
-static void move_votes(struct account *into, const struct tally *from, unsigned int circumstances)
+static void move_votes(struct account *into, const struct weight_tally *from,
+		       unsigned int circumstances)
 {
 	union key key;
 

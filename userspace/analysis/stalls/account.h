@@ -1,4 +1,4 @@
-/* The pieces of some stretch of time, summed so that a verdict can be reached on it later. */
+/* The pieces of some stretch of time, summed so that a blame can be reached on it later. */
 #pragma once
 
 #include "userspace/analysis/stalls/classify.h"
@@ -23,7 +23,8 @@ enum topic {
 /* Starts each key of an account's tallies. Frames or a text follow. */
 struct vote {
 	uint16_t cause, circumstances;
-	uint32_t topic;
+	uint16_t topic;
+	uint16_t term; /* that the text stands for */
 	const struct frame *frames[];
 };
 
@@ -33,12 +34,12 @@ struct account {
 	uint64_t piece_cnts[CAUSE_CNT];
 	uint64_t part_ns[PART_CNT];
 	uint64_t total_ns;
-	struct tally votes, stacks;
+	struct weight_tally votes, stacks;
 };
 
 #define ACCOUNT_STACK_MAX 80
 
-void account_add(struct account *account, const struct piece *piece, uint64_t ns);
+void account_add(struct account *account, const struct time_piece *piece, uint64_t ns);
 /* Empties `from` into `into`, adding these circumstances to its pieces. */
 void account_move(struct account *into, struct account *from, unsigned int circumstances);
 void account_clear(struct account *account);

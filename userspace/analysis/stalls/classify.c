@@ -6,31 +6,35 @@
 
 #include <unistd.h>
 
-/* The signs within some stretch of a stack, each with its outermost detail. */
-struct sighting {
+/* The signs within some stretch of a stack, each with its outermost term. */
+struct seen_signs {
 	bool seen[SIGN_CNT];
-	const char *details[SIGN_CNT];
+	uint8_t terms[SIGN_CNT];
+	enum cause operation_cause;
 };
 
-struct survey {
+struct stack_scan {
 	const struct activity *activity;
-	struct sighting leaf; /* within the innermost script */
-	struct sighting callee; /* within the innermost script that is not Node's own */
-	struct sighting below_app; /* within the application's innermost frame */
-	struct sighting all;
+	struct seen_signs leaf; /* within the innermost script */
+	struct seen_signs callee; /* within the innermost script that is not Node's own */
+	struct seen_signs below_app; /* within the application's innermost frame */
+	struct seen_signs all;
 	const struct frame *builtin; /* what that innermost script called */
 	const struct frame *addon;
+	const char *regex; /* the source of the outermost one within the innermost script */
 	const struct frame *named_leaf; /* in user space */
 	const struct frame
 		*loading; /* the top level of the module that the application asked for */
 	bool has_js, has_kernel_names, leaf_is_js, app_is_hidden;
 };
 
-static void sight(struct sighting *sighting, struct frame_sign sign)
+static void note_sign(struct seen_signs *found, struct frame_sign sign)
 {
-	sighting->seen[sign.sign] = true;
-	if (sign.detail)
-		sighting->details[sign.sign] = sign.detail;
+	found->seen[sign.sign] = true;
+	if (sign.term)
+		found->terms[sign.sign] = sign.term;
+	if (sign.cause)
+		found->operation_cause = sign.cause;
 }
 
 static bool is_users(const struct frame *frame)
@@ -48,12 +52,13 @@ static bool runs_js(const struct frame *leaf, const struct activity *activity)
 	       text_starts_with(leaf->name, "Builtins_");
 }
 
-static void note_script(struct survey *survey, struct piece *piece, const struct frame *frame)
+static void note_script(struct stack_scan *scan, struct time_piece *piece,
+			const struct frame *frame)
 {
 	if (!piece->running)
 		piece->running = frame;
 	if (frame->origin == ORIGIN_UNKNOWN && !piece->culprit)
-		survey->app_is_hidden = true;
+		scan->app_is_hidden = true;
 	if (!is_users(frame))
 		return;
 	if (frame->origin == ORIGIN_APP || !piece->callback ||
@@ -67,82 +72,85 @@ static void note_script(struct survey *survey, struct piece *piece, const struct
 		piece->package_frame = frame;
 }
 
-static void note_frame(struct survey *survey, struct piece *piece, const struct frame *frame,
+static void note_frame(struct stack_scan *scan, struct time_piece *piece, const struct frame *frame,
 		       struct frame_sign sign)
 {
-	sight(&survey->all, sign);
+	note_sign(&scan->all, sign);
 	if (!piece->culprit)
-		sight(&survey->below_app, sign);
+		note_sign(&scan->below_app, sign);
 	if (!piece->callback)
-		sight(&survey->callee, sign);
+		note_sign(&scan->callee, sign);
 	if (!piece->running)
-		sight(&survey->leaf, sign);
+		note_sign(&scan->leaf, sign);
+	if (!piece->running && frame->origin == ORIGIN_REGEX && frame->source_text)
+		scan->regex = frame->source_text;
 	if (sign.sign == SIGN_REQUIRE && !piece->culprit)
-		survey->loading = piece->callback;
+		scan->loading = piece->callback;
 
 	if (frame->kind == FRAME_KERNEL) {
-		survey->has_kernel_names |= frame->origin != ORIGIN_UNKNOWN;
+		scan->has_kernel_names |= frame->origin != ORIGIN_UNKNOWN;
 		return;
 	}
-	if (!survey->named_leaf && frame->origin != ORIGIN_UNKNOWN && frame->origin != ORIGIN_GAP)
-		survey->named_leaf = frame;
+	if (!scan->named_leaf && frame->origin != ORIGIN_UNKNOWN && frame->origin != ORIGIN_GAP)
+		scan->named_leaf = frame;
 	if (frame->kind == FRAME_NATIVE) {
 		if (frame->package && !piece->running)
-			survey->addon = frame;
+			scan->addon = frame;
 		return;
 	}
-	survey->has_js = true;
+	scan->has_js = true;
 	if (frame->origin != ORIGIN_BUILTIN)
-		note_script(survey, piece, frame);
+		note_script(scan, piece, frame);
 	else if (!piece->running && frame->name[0] != '(')
-		survey->builtin = frame;
+		scan->builtin = frame;
 }
 
-static void take_survey(struct sign_cache *signs, const struct activity *activity,
-			struct survey *survey, struct piece *piece)
+static void scan_stack(struct sign_cache *signs, const struct activity *activity,
+		       struct stack_scan *scan, struct time_piece *piece)
 {
-	*survey = (struct survey){ .activity = activity };
-	*piece = (struct piece){ .stack = activity->stack };
+	*scan = (struct stack_scan){ .activity = activity };
+	*piece = (struct time_piece){ .stack = activity->stack };
 	for (size_t i = 0; i < activity->stack.cnt; i++) {
 		const struct frame *frame = activity->stack.frames[i];
 
 		/* Nobody wants to open an Error class: the fault is where it is thrown. */
-		if (frame->is_constructor && survey->all.seen[SIGN_ERROR] && !piece->callback)
+		if (frame->is_constructor && scan->all.seen[SIGN_ERROR] && !piece->callback)
 			continue;
 		if (i == 0)
-			survey->leaf_is_js = runs_js(frame, activity);
-		note_frame(survey, piece, frame, sign_of(signs, frame));
+			scan->leaf_is_js = runs_js(frame, activity);
+		note_frame(scan, piece, frame, sign_of(signs, frame));
 	}
 	/* A frame that could not be named may be the application's, so its caller is not blamed. */
-	if (survey->app_is_hidden)
+	if (scan->app_is_hidden)
 		piece->culprit = piece->package_frame = NULL;
-	piece->in_gc = activity->in_gc || survey->leaf.seen[SIGN_GC];
-	piece->in_job_queue = survey->all.seen[SIGN_JOB_QUEUE];
-	piece->texts[EVIDENCE_GC_KIND] = survey->leaf.details[SIGN_GC];
-	piece->texts[EVIDENCE_LIBRARY] = survey->callee.details[SIGN_LIBRARY];
-	if (survey->addon)
-		piece->texts[EVIDENCE_PACKAGE] = survey->addon->package;
+	piece->in_gc = activity->in_gc || scan->leaf.seen[SIGN_GC];
+	memcpy(piece->leaf_signs, scan->leaf.seen, sizeof(piece->leaf_signs));
+	piece->in_job_queue = scan->all.seen[SIGN_JOB_QUEUE];
+	piece->terms[EVIDENCE_GC_KIND] = scan->leaf.terms[SIGN_GC];
+	piece->terms[EVIDENCE_LIBRARY] = scan->callee.terms[SIGN_LIBRARY];
+	if (scan->addon)
+		piece->texts[EVIDENCE_PACKAGE] = scan->addon->package;
 	else if (piece->package_frame)
 		piece->texts[EVIDENCE_PACKAGE] = piece->package_frame->package;
 }
 
 /* An application's own top-level code is judged like any other, and so is the entry script's. */
-static bool loads_module(const struct survey *survey, const struct piece *piece)
+static bool loads_module(const struct stack_scan *scan, const struct time_piece *piece)
 {
-	if (survey->callee.seen[SIGN_LOADER] || survey->callee.seen[SIGN_REQUIRE])
+	if (scan->callee.seen[SIGN_LOADER] || scan->callee.seen[SIGN_REQUIRE])
 		return true;
-	if (survey->leaf.seen[SIGN_COMPILER] && survey->all.seen[SIGN_REQUIRE])
+	if (scan->leaf.seen[SIGN_COMPILER] && scan->all.seen[SIGN_REQUIRE])
 		return true;
-	return survey->below_app.seen[SIGN_REQUIRE] &&
-	       (piece->culprit || !survey->all.seen[SIGN_ENTRY_SCRIPT]);
+	return scan->below_app.seen[SIGN_REQUIRE] &&
+	       (piece->culprit || !scan->all.seen[SIGN_ENTRY_SCRIPT]);
 }
 
-static const char *module_being_loaded(const struct survey *survey, struct piece *piece)
+static const char *module_being_loaded(const struct stack_scan *scan, struct time_piece *piece)
 {
-	const struct system_call *call = &survey->activity->call;
+	const struct system_call *call = &scan->activity->call;
 
-	if (survey->loading)
-		return survey->loading->package ? survey->loading->package : survey->loading->url;
+	if (scan->loading)
+		return scan->loading->package ? scan->loading->package : scan->loading->url;
 	if (call->path && text_package_of(call->path, piece->package_name))
 		return piece->package_name;
 	return call->purpose == CALL_READ ? call->path : NULL;
@@ -156,72 +164,77 @@ static bool writes_to_stdout(const struct system_call *call)
 		call->descriptor == DESCRIPTOR_TERMINAL);
 }
 
-static enum cause with_call(struct piece *piece, const struct system_call *call, enum cause cause)
+static enum cause with_call(struct time_piece *piece, const struct system_call *call,
+			    enum cause cause)
 {
-	static const char *const descriptors[] = {
-		[DESCRIPTOR_FILE] = "file",	[DESCRIPTOR_PIPE] = "pipe",
-		[DESCRIPTOR_SOCKET] = "socket", [DESCRIPTOR_TERMINAL] = "terminal",
-		[DESCRIPTOR_DEVICE] = "device",
+	static const enum term descriptors[] = {
+		[DESCRIPTOR_FILE] = TERM_FILE,	   [DESCRIPTOR_PIPE] = TERM_PIPE,
+		[DESCRIPTOR_SOCKET] = TERM_SOCKET, [DESCRIPTOR_TERMINAL] = TERM_TERMINAL,
+		[DESCRIPTOR_DEVICE] = TERM_DEVICE,
 	};
 
 	if (call->purpose != CALL_OTHER)
 		piece->texts[EVIDENCE_CALL] = call->name;
 	piece->texts[EVIDENCE_PATH] = call->path;
-	piece->texts[EVIDENCE_DESCRIPTOR] = descriptors[call->descriptor];
+	piece->terms[EVIDENCE_DESCRIPTOR] = descriptors[call->descriptor];
 	return cause;
 }
 
-static enum cause with_text(struct piece *piece, enum evidence_text key, const char *text,
+static enum cause with_text(struct time_piece *piece, enum evidence_text key, const char *text,
 			    enum cause cause)
 {
 	piece->texts[key] = text;
 	return cause;
 }
 
-static enum cause with_chore(const struct survey *survey, struct piece *piece)
+static enum cause with_term(struct time_piece *piece, enum evidence_text key, enum term term,
+			    enum cause cause)
 {
-	return with_text(piece, EVIDENCE_OPERATION, survey->callee.details[SIGN_CHORE],
-			 CAUSE_CPU_HOG);
+	piece->terms[key] = term;
+	return cause;
 }
 
-static enum cause enclosing_cause(const struct survey *survey, struct piece *piece)
+static enum cause with_operation(const struct stack_scan *scan, struct time_piece *piece)
 {
-	const struct system_call *call = &survey->activity->call;
-	const struct sighting *callee = &survey->callee;
+	return with_term(piece, EVIDENCE_OPERATION, scan->callee.terms[SIGN_OPERATION],
+			 scan->callee.operation_cause);
+}
 
-	if (loads_module(survey, piece))
-		return with_text(piece, EVIDENCE_MODULE, module_being_loaded(survey, piece),
+static enum cause enclosing_cause(const struct stack_scan *scan, struct time_piece *piece)
+{
+	const struct system_call *call = &scan->activity->call;
+	const struct seen_signs *callee = &scan->callee;
+
+	if (loads_module(scan, piece))
+		return with_text(piece, EVIDENCE_MODULE, module_being_loaded(scan, piece),
 				 CAUSE_MODULE_LOAD);
 	if (callee->seen[SIGN_CHILD] || call->purpose == CALL_AWAIT_CHILD)
-		return with_text(piece, EVIDENCE_OPERATION, callee->details[SIGN_CHILD],
+		return with_term(piece, EVIDENCE_OPERATION, callee->terms[SIGN_CHILD],
 				 CAUSE_CHILD_PROCESS);
 	if (callee->seen[SIGN_STDOUT] || writes_to_stdout(call))
 		return with_call(piece, call, CAUSE_STDOUT);
 	/* These two call back into JavaScript: to format a stack, to revive or replace a value. */
-	if (survey->all.seen[SIGN_ERROR] && !callee->seen[SIGN_FILE])
-		return with_text(piece, EVIDENCE_OPERATION, survey->all.details[SIGN_ERROR],
+	if (scan->all.seen[SIGN_ERROR] && !callee->seen[SIGN_FILE])
+		return with_term(piece, EVIDENCE_OPERATION, scan->all.terms[SIGN_ERROR],
 				 CAUSE_EXCEPTIONS);
-	if (survey->all.seen[SIGN_JSON])
-		return with_text(piece, EVIDENCE_OPERATION, survey->all.details[SIGN_JSON],
-				 CAUSE_JSON);
+	if (scan->all.seen[SIGN_JSON])
+		return with_term(piece, EVIDENCE_OPERATION, scan->all.terms[SIGN_JSON], CAUSE_JSON);
 	if (callee->seen[SIGN_CRYPTO])
-		return with_text(piece, EVIDENCE_OPERATION, callee->details[SIGN_CRYPTO],
+		return with_term(piece, EVIDENCE_OPERATION, callee->terms[SIGN_CRYPTO],
 				 CAUSE_CRYPTO);
 	if (callee->seen[SIGN_TLS])
-		return with_text(piece, EVIDENCE_OPERATION, callee->details[SIGN_TLS],
-				 CAUSE_CRYPTO);
+		return with_term(piece, EVIDENCE_OPERATION, callee->terms[SIGN_TLS], CAUSE_CRYPTO);
 	if (callee->seen[SIGN_COMPRESSION])
-		return with_text(piece, EVIDENCE_CODEC, callee->details[SIGN_COMPRESSION],
+		return with_term(piece, EVIDENCE_CODEC, callee->terms[SIGN_COMPRESSION],
 				 CAUSE_COMPRESSION);
 	if (callee->seen[SIGN_FILE])
 		return with_call(piece, call, CAUSE_SYNC_IO);
 	if (callee->seen[SIGN_NAME_LOOKUP])
-		return with_text(piece, EVIDENCE_OPERATION, callee->details[SIGN_NAME_LOOKUP],
+		return with_term(piece, EVIDENCE_OPERATION, callee->terms[SIGN_NAME_LOOKUP],
 				 CAUSE_SYNC_IO);
-	/* A snapshot asks for its collections. Any other chore may only have happened to allocate.
-	 */
-	if (piece->in_gc && text_equals(callee->details[SIGN_CHORE], DETAIL_HEAP_SNAPSHOT))
-		return with_chore(survey, piece);
+	/* A heap snapshot forces collections. Other operations only happen to allocate. */
+	if (piece->in_gc && callee->terms[SIGN_OPERATION] == TERM_HEAP_SNAPSHOT)
+		return with_operation(scan, piece);
 	return piece->in_gc ? CAUSE_GC : CAUSE_UNKNOWN;
 }
 
@@ -230,101 +243,99 @@ static bool is_transfer(const struct system_call *call)
 	return call->purpose == CALL_READ || call->purpose == CALL_WRITE;
 }
 
-static bool matches_regex(const struct survey *survey)
+static bool matches_regex(const struct stack_scan *scan)
 {
-	const struct activity *activity = survey->activity;
+	const struct activity *activity = scan->activity;
 
 	/* In a stripped binary the regex interpreter has no name, but its argument gives it away.
 	 */
-	return survey->leaf.seen[SIGN_REGEX] ||
+	return scan->leaf.seen[SIGN_REGEX] ||
 	       (activity->regex && activity->in_native_call && activity->stack.cnt &&
 		activity->stack.frames[0]->origin == ORIGIN_UNKNOWN);
 }
 
-static enum cause running_cause(const struct survey *survey, struct piece *piece)
+static enum cause running_cause(const struct stack_scan *scan, struct time_piece *piece)
 {
-	const struct activity *activity = survey->activity;
+	const struct activity *activity = scan->activity;
 	const struct system_call *call = &activity->call;
 
-	if (survey->callee.seen[SIGN_CHORE])
-		return with_chore(survey, piece);
-	if (matches_regex(survey))
-		return with_text(piece, EVIDENCE_REGEX,
-				 activity->regex ? activity->regex
-						 : survey->leaf.details[SIGN_REGEX],
+	if (scan->callee.seen[SIGN_OPERATION])
+		return with_operation(scan, piece);
+	if (matches_regex(scan))
+		return with_text(piece, EVIDENCE_REGEX, activity->regex ?: scan->regex,
 				 CAUSE_REGEX);
 	/* Writing to a socket or a pipe without blocking is what a loop is for. */
 	if (call->purpose == CALL_FILE ||
 	    (is_transfer(call) &&
 	     (call->descriptor == DESCRIPTOR_FILE || call->descriptor == DESCRIPTOR_DEVICE)))
 		return with_call(piece, call, CAUSE_SYNC_IO);
-	if (!survey->has_js)
+	if (!scan->has_js)
 		return with_text(piece, EVIDENCE_SEEN,
-				 survey->named_leaf ? survey->named_leaf->name : NULL,
-				 CAUSE_UNKNOWN);
-	return with_text(piece, EVIDENCE_BUILTIN, survey->builtin ? survey->builtin->name : NULL,
+				 scan->named_leaf ? scan->named_leaf->name : NULL, CAUSE_UNKNOWN);
+	return with_text(piece, EVIDENCE_BUILTIN, scan->builtin ? scan->builtin->name : NULL,
 			 CAUSE_CPU_HOG);
 }
 
-void classify_sample(struct sign_cache *signs, const struct sample_event *sample, struct piece *out)
+void classify_sample(struct sign_cache *signs, const struct sample_event *sample,
+		     struct time_piece *out)
 {
 	const struct activity *activity = &sample->activity;
-	struct survey survey;
+	struct stack_scan scan;
 
-	take_survey(signs, activity, &survey, out);
-	out->cause = survey.leaf.seen[SIGN_PAGING] ? CAUSE_PAGING : enclosing_cause(&survey, out);
+	scan_stack(signs, activity, &scan, out);
+	out->cause = scan.leaf.seen[SIGN_PAGING] ? CAUSE_PAGING : enclosing_cause(&scan, out);
 	if (out->cause == CAUSE_UNKNOWN)
-		out->cause = running_cause(&survey, out);
+		out->cause = running_cause(&scan, out);
 	if (out->in_gc)
 		out->part = PART_GC;
 	else if (activity->call.purpose != CALL_NONE ||
 		 (activity->stack.cnt && activity->stack.frames[0]->kind == FRAME_KERNEL))
 		out->part = PART_KERNEL;
 	else
-		out->part = survey.leaf_is_js ? PART_JS : PART_NATIVE;
+		out->part = scan.leaf_is_js ? PART_JS : PART_NATIVE;
 }
 
-static const char *lock_waited_on(const struct survey *survey)
+static enum term lock_waited_on(const struct stack_scan *scan)
 {
-	static const char *const locks[CALL_AWAIT_CHILD + 1] = {
-		[CALL_FUTEX] = "futex",
-		[CALL_FILE_LOCK] = "file lock",
-		[CALL_SLEEP] = "sleep",
+	static const enum term locks[CALL_AWAIT_CHILD + 1] = {
+		[CALL_FUTEX] = TERM_FUTEX,
+		[CALL_FILE_LOCK] = TERM_FILE_LOCK,
+		[CALL_SLEEP] = TERM_SLEEP,
 	};
 
-	if (survey->activity->in_atomics_wait || survey->leaf.seen[SIGN_ATOMICS_WAIT])
-		return "Atomics.wait";
-	return locks[survey->activity->call.purpose];
+	if (scan->activity->in_atomics_wait || scan->leaf.seen[SIGN_ATOMICS_WAIT])
+		return TERM_ATOMICS_WAIT;
+	return locks[scan->activity->call.purpose];
 }
 
-static bool waits_for_memory(const struct survey *survey, const struct wait_event *wait)
+static bool waits_for_memory(const struct stack_scan *scan, const struct wait_event *wait)
 {
 	/* A fault may also sleep on a lock, which the kernel's frames tell apart. */
-	return survey->leaf.seen[SIGN_PAGING] ||
-	       (wait->reason == WAIT_PAGE_FAULT && !survey->has_kernel_names);
+	return scan->leaf.seen[SIGN_PAGING] ||
+	       (wait->reason == WAIT_PAGE_FAULT && !scan->has_kernel_names);
 }
 
 /*
  * Native code that JavaScript has called waits for a peer, as a synchronous database or HTTP client
  * does. An epoll tells less: it is a nested libuv loop, which may wait for a child or a timer.
  */
-static bool waits_for_peer(const struct survey *survey)
+static bool waits_for_peer(const struct stack_scan *scan)
 {
-	const struct system_call *call = &survey->activity->call;
+	const struct system_call *call = &scan->activity->call;
 
 	if (call->purpose == CALL_POLL)
-		return survey->has_js && call->name && !text_starts_with(call->name, "epoll");
+		return scan->has_js && call->name && !text_starts_with(call->name, "epoll");
 	return call->descriptor == DESCRIPTOR_SOCKET;
 }
 
-static void classify_sleep(const struct survey *survey, const struct wait_event *wait,
-			   struct piece *out)
+static void classify_sleep(const struct stack_scan *scan, const struct wait_event *wait,
+			   struct time_piece *out)
 {
 	const struct system_call *call = &wait->activity.call;
-	const char *lock = lock_waited_on(survey);
-	bool io = is_transfer(call) || call->purpose == CALL_FILE || waits_for_peer(survey);
+	enum term lock = lock_waited_on(scan);
+	bool io = is_transfer(call) || call->purpose == CALL_FILE || waits_for_peer(scan);
 
-	if (waits_for_memory(survey, wait)) {
+	if (waits_for_memory(scan, wait)) {
 		out->cause = CAUSE_PAGING;
 		out->part = PART_IO_WAIT;
 		return;
@@ -333,11 +344,11 @@ static void classify_sleep(const struct survey *survey, const struct wait_event 
 		    : lock     ? PART_LOCK_WAIT
 		    : io       ? PART_IO_WAIT
 			       : PART_OTHER_WAIT;
-	out->cause = enclosing_cause(survey, out);
+	out->cause = enclosing_cause(scan, out);
 	if (out->cause != CAUSE_UNKNOWN)
 		return;
 	if (lock)
-		out->cause = with_text(out, EVIDENCE_WAITED_ON, lock,
+		out->cause = with_term(out, EVIDENCE_WAITED_ON, lock,
 				       with_call(out, call, CAUSE_LOCK_WAIT));
 	else if (io)
 		out->cause = with_call(out, call, CAUSE_SYNC_IO);
@@ -345,35 +356,35 @@ static void classify_sleep(const struct survey *survey, const struct wait_event 
 		out->texts[EVIDENCE_SEEN] = call->name ? call->name : "a wait";
 }
 
-void classify_wait(struct sign_cache *signs, const struct wait_event *wait, struct piece *out)
+void classify_wait(struct sign_cache *signs, const struct wait_event *wait, struct time_piece *out)
 {
 	static const struct {
 		enum cause cause;
 		enum breakdown_part part;
-		const char *stopped_by;
+		enum term stopped_by;
 	} held_back[] = {
-		[WAIT_RUN_QUEUE] = { CAUSE_STARVED, PART_RUN_QUEUE, NULL },
-		[WAIT_THROTTLED] = { CAUSE_THROTTLED, PART_THROTTLED, NULL },
-		[WAIT_STOPPED_BY_SIGNAL] = { CAUSE_STOPPED, PART_STOPPED, "signal" },
-		[WAIT_STOPPED_BY_DEBUGGER] = { CAUSE_STOPPED, PART_STOPPED, "debugger" },
-		[WAIT_FROZEN] = { CAUSE_STOPPED, PART_STOPPED, "freezer" },
+		[WAIT_RUN_QUEUE] = { CAUSE_STARVED, PART_RUN_QUEUE, TERM_NONE },
+		[WAIT_THROTTLED] = { CAUSE_THROTTLED, PART_THROTTLED, TERM_NONE },
+		[WAIT_STOPPED_BY_SIGNAL] = { CAUSE_STOPPED, PART_STOPPED, TERM_SIGNAL },
+		[WAIT_STOPPED_BY_DEBUGGER] = { CAUSE_STOPPED, PART_STOPPED, TERM_DEBUGGER },
+		[WAIT_FROZEN] = { CAUSE_STOPPED, PART_STOPPED, TERM_FREEZER },
 	};
-	struct survey survey;
+	struct stack_scan scan;
 
 	if (wait->reason == WAIT_SLEEP || wait->reason == WAIT_PAGE_FAULT) {
-		take_survey(signs, &wait->activity, &survey, out);
-		classify_sleep(&survey, wait, out);
+		scan_stack(signs, &wait->activity, &scan, out);
+		classify_sleep(&scan, wait, out);
 		return;
 	}
 	if (wait->reason == WAIT_RUN_QUEUE && wait->activity.in_gc) {
-		take_survey(signs, &wait->activity, &survey, out);
-		out->cause = enclosing_cause(&survey, out);
+		scan_stack(signs, &wait->activity, &scan, out);
+		out->cause = enclosing_cause(&scan, out);
 		out->part = PART_RUN_QUEUE;
 		return;
 	}
-	*out = (struct piece){ .cause = held_back[wait->reason].cause,
-			       .part = held_back[wait->reason].part,
-			       .stack = wait->activity.stack };
-	out->texts[EVIDENCE_STOPPED_BY] = held_back[wait->reason].stopped_by;
+	*out = (struct time_piece){ .cause = held_back[wait->reason].cause,
+				    .part = held_back[wait->reason].part,
+				    .stack = wait->activity.stack };
+	out->terms[EVIDENCE_STOPPED_BY] = held_back[wait->reason].stopped_by;
 	out->texts[EVIDENCE_HELD_BY] = wait->held_by;
 }

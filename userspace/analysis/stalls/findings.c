@@ -1,4 +1,4 @@
-#include "userspace/analysis/stalls/findings.h"
+#include "userspace/analysis/stalls/loop.h"
 
 #include <string.h>
 
@@ -14,34 +14,34 @@
 /* However young, a loop that is stuck now is what the report must tell of. */
 #define ONGOING_WEIGHT UINT64_MAX
 #define stall_weight(stall) ((stall)->ongoing ? ONGOING_WEIGHT : (stall)->duration_ns)
-#define release_verdict(item) verdict_release(&(item)->verdict)
+#define release_blame(item) blame_release(&(item)->blame)
 
 /* Computing moves between the lines of a function; a blocking call stays on its own. */
-static bool same_fault(const struct verdict *a, const struct verdict *b)
+static bool same_fault(const struct blame *a, const struct blame *b)
 {
 	enum cause cause = cause_is_environment(a->cause) ? a->evidence.own_cause : a->cause;
 
 	if (a->cause != b->cause || a->evidence.own_cause != b->evidence.own_cause ||
 	    a->evidence.near_heap_limit != b->evidence.near_heap_limit ||
-	    verdict_clears_code(a) != verdict_clears_code(b))
+	    blame_clears_code(a) != blame_clears_code(b))
 		return false;
-	if (verdict_clears_code(a) || cause == CAUSE_OVERLOAD || a->evidence.near_heap_limit)
+	if (blame_clears_code(a) || cause == CAUSE_OVERLOAD || a->evidence.near_heap_limit)
 		return true;
 	if (!a->culprit || !b->culprit)
 		return a->culprit == b->culprit;
 	return frame_same_function(a->culprit, b->culprit) &&
-	       (a->culprit->at.line == b->culprit->at.line || cause == CAUSE_CPU_HOG ||
-		cause == CAUSE_GC || cause == CAUSE_MICROTASKS || cause == CAUSE_UNKNOWN);
+	       (a->culprit->at.line == b->culprit->at.line ||
+		cause_has(cause, MOVES_BETWEEN_LINES));
 }
 
 /* NULL if there are too many findings, all worse than this would be. */
 static struct finding *finding_for(struct report *report, const struct loop_id *loop,
-				   const struct verdict *verdict, uint64_t ns)
+				   const struct blame *blame, uint64_t ns)
 {
 	struct finding *least = NULL;
 
 	array_for_each(finding, &report->findings) {
-		if (finding->loop.tid == loop->tid && same_fault(&finding->verdict, verdict))
+		if (finding->loop.tid == loop->tid && same_fault(&finding->blame, blame))
 			return finding;
 		if (!finding->ongoing && (!least || finding->total_ns < least->total_ns))
 			least = finding;
@@ -53,26 +53,26 @@ static struct finding *finding_for(struct report *report, const struct loop_id *
 		report->omitted.findings++;
 		if (!least || least->total_ns >= ns)
 			return NULL;
-		verdict_release(&least->verdict);
+		blame_release(&least->blame);
 	}
 	*least = (struct finding){ .loop = *loop };
 	return least;
 }
 
 /* Returns whether it is the worst so far. */
-static bool add_to_finding(struct finding *finding, const struct verdict *verdict, uint64_t ns)
+static bool add_to_finding(struct finding *finding, const struct blame *blame, uint64_t ns)
 {
 	uint64_t share_ns[CAUSE_CNT];
 	bool worst = ns >= finding->worst_ns;
 
 	for (size_t cause = 0; cause < CAUSE_CNT; cause++)
-		share_ns[cause] = finding->verdict.share_ns[cause] + verdict->share_ns[cause];
+		share_ns[cause] = finding->blame.share_ns[cause] + blame->share_ns[cause];
 	if (worst) {
-		verdict_release(&finding->verdict);
-		finding->verdict = verdict_copy(verdict);
+		blame_release(&finding->blame);
+		finding->blame = blame_copy(blame);
 		finding->worst_ns = ns;
 	}
-	memcpy(finding->verdict.share_ns, share_ns, sizeof(share_ns));
+	memcpy(finding->blame.share_ns, share_ns, sizeof(share_ns));
 	finding->total_ns += ns;
 	return worst;
 }
@@ -80,10 +80,10 @@ static bool add_to_finding(struct finding *finding, const struct verdict *verdic
 void findings_add_stall(struct report *report, struct stall *stall)
 {
 	struct finding *finding =
-		finding_for(report, &stall->loop, &stall->verdict, stall_weight(stall));
+		finding_for(report, &stall->loop, &stall->blame, stall_weight(stall));
 
 	if (finding) {
-		if (add_to_finding(finding, &stall->verdict, stall->duration_ns)) {
+		if (add_to_finding(finding, &stall->blame, stall->duration_ns)) {
 			finding->started_before_attach = stall->started_before_attach;
 			finding->may_be_longer = stall_may_be_longer(stall);
 		}
@@ -94,23 +94,23 @@ void findings_add_stall(struct report *report, struct stall *stall)
 		for (size_t part = 0; part < PART_CNT; part++)
 			finding->breakdown_ns[part] += stall->breakdown_ns[part];
 	}
-	keep_worst(&report->stalls, STALLS_KEPT_MAX, stall, stall_weight, release_verdict,
+	keep_worst(&report->stalls, STALLS_KEPT_MAX, stall, stall_weight, release_blame,
 		   report->omitted.stalls);
 }
 
 void findings_add_wake_delay(struct report *report, struct wake_delay *delay)
 {
 	struct finding *finding =
-		finding_for(report, &delay->loop, &delay->verdict, delay->duration_ns);
+		finding_for(report, &delay->loop, &delay->blame, delay->duration_ns);
 
 	if (finding) {
-		if (add_to_finding(finding, &delay->verdict, delay->duration_ns))
+		if (add_to_finding(finding, &delay->blame, delay->duration_ns))
 			finding->started_before_attach = finding->may_be_longer = false;
 		finding->wake_delay_cnt++;
-		finding->breakdown_ns[PART_THROTTLED] += delay->verdict.share_ns[CAUSE_THROTTLED];
-		finding->breakdown_ns[PART_RUN_QUEUE] += delay->verdict.share_ns[CAUSE_STARVED];
+		finding->breakdown_ns[PART_THROTTLED] += delay->blame.share_ns[CAUSE_THROTTLED];
+		finding->breakdown_ns[PART_RUN_QUEUE] += delay->blame.share_ns[CAUSE_STARVED];
 	}
-	keep_worst(&report->wake_delays, STALLS_KEPT_MAX, delay, by_duration, release_verdict,
+	keep_worst(&report->wake_delays, STALLS_KEPT_MAX, delay, by_duration, release_blame,
 		   report->omitted.wake_delays);
 }
 

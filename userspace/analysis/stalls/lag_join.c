@@ -8,13 +8,13 @@
 	memmove(&(array)->items[index], &(array)->items[(index) + 1], \
 		(--(array)->cnt - (index)) * sizeof((array)->items[0]))
 
-static uint64_t overlap_ns(const struct hold *hold, uint64_t start_ns, uint64_t end_ns)
+static uint64_t overlap_ns(const struct loop_hold *hold, uint64_t start_ns, uint64_t end_ns)
 {
 	return saturating_sub(MIN(hold->start_ns + hold->duration_ns, end_ns),
 			      MAX(hold->start_ns, start_ns));
 }
 
-static uint64_t covered_ns(const struct hold *hold, const struct lag *lag)
+static uint64_t covered_ns(const struct loop_hold *hold, const struct lag *lag)
 {
 	return overlap_ns(hold, saturating_sub(lag->end_ns, lag->duration_ns + lag->clock_error_ns),
 			  lag->end_ns + lag->clock_error_ns);
@@ -24,10 +24,10 @@ static uint64_t covered_ns(const struct hold *hold, const struct lag *lag)
  * The hold that covers most of the lag; NULL if less than half is covered. Until all holds are
  * known, one must cover that much by itself.
  */
-static const struct hold *explanation_of(const struct lag_join *join, const struct lag *lag,
-					 bool settled)
+static const struct loop_hold *explanation_of(const struct lag_join *join, const struct lag *lag,
+					      bool settled)
 {
-	const struct hold *largest = NULL;
+	const struct loop_hold *largest = NULL;
 	uint64_t largest_ns = 0, total_ns = 0;
 
 	array_for_each(hold, &join->holds) {
@@ -46,7 +46,7 @@ static const struct hold *explanation_of(const struct lag_join *join, const stru
 static bool try_to_join(struct lag_join *join, size_t index, bool settled)
 {
 	struct lag lag = join->waiting.items[index];
-	const struct hold *hold = explanation_of(join, &lag, settled);
+	const struct loop_hold *hold = explanation_of(join, &lag, settled);
 
 	if (!hold && !settled)
 		return false;
@@ -54,7 +54,7 @@ static bool try_to_join(struct lag_join *join, size_t index, bool settled)
 		lag.reason = hold->reason;
 		lag.stall_id = hold->stall_id;
 		lag.held_ns = hold->duration_ns;
-		lag.verdict = verdict_copy(&hold->verdict);
+		lag.blame = blame_copy(&hold->blame);
 		memcpy(lag.own_pause, hold->own_pause, sizeof(lag.own_pause));
 	}
 	drop_item(&join->waiting, index);
@@ -72,17 +72,17 @@ void lag_join_settle(struct lag_join *join, uint64_t until_ns)
 	}
 }
 
-void lag_join_add_hold(struct lag_join *join, const struct hold *hold)
+void lag_join_add_hold(struct lag_join *join, const struct loop_hold *hold)
 {
 	if (join->holds.cnt == LAG_JOIN_KEPT_MAX) {
-		verdict_release(&join->holds.items[0].verdict);
+		blame_release(&join->holds.items[0].blame);
 		drop_item(&join->holds, 0);
 	}
 
-	struct hold *kept = array_push(&join->holds);
+	struct loop_hold *kept = array_push(&join->holds);
 
 	*kept = *hold;
-	kept->verdict = verdict_copy(&hold->verdict);
+	kept->blame = blame_copy(&hold->blame);
 	lag_join_settle(join, 0);
 }
 
@@ -100,7 +100,7 @@ uint64_t lag_join_own_ns(const struct lag_join *join, uint64_t start_ns, uint64_
 
 	/* They come in the order in which they end, and one may contain an earlier one. */
 	for (size_t i = join->holds.cnt; i-- > 0;) {
-		const struct hold *hold = &join->holds.items[i];
+		const struct loop_hold *hold = &join->holds.items[i];
 		uint64_t ns =
 			hold->reason == LAG_OWN_PAUSE ? overlap_ns(hold, start_ns, end_ns) : 0;
 
@@ -116,7 +116,7 @@ void lag_join_finish(struct lag_join *join)
 	while (join->waiting.cnt)
 		try_to_join(join, 0, true);
 	array_for_each(hold, &join->holds)
-		verdict_release(&hold->verdict);
+		blame_release(&hold->blame);
 	array_free(&join->holds);
 	array_free(&join->waiting);
 }

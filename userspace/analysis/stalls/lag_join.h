@@ -9,24 +9,24 @@
 #define LAG_JOIN_KEPT_MAX 64
 
 /* A stretch of time in which the loop could not run the probe. */
-struct hold {
+struct loop_hold {
 	enum lag_reason reason;
 	uint64_t start_ns, duration_ns;
 	uint64_t stall_id;
 	char own_pause[OWN_PAUSE_REASON_SZ];
-	struct verdict verdict;
+	struct blame blame;
 };
 
 /* Set the first two members; the rest starts as zeroes. */
 struct lag_join {
-	void (*on_joined)(void *context, struct lag *lag); /* takes its verdict */
+	void (*on_joined)(void *context, struct lag *lag); /* takes its blame */
 	void *context;
-	ARRAY_OF(struct hold) holds; /* the latest, oldest first */
+	ARRAY_OF(struct loop_hold) holds; /* the latest, oldest first */
 	ARRAY_OF(struct lag) waiting; /* likewise */
 };
 
-/* Copies the hold's verdict. */
-void lag_join_add_hold(struct lag_join *join, const struct hold *hold);
+/* Copies the hold's blame. */
+void lag_join_add_hold(struct lag_join *join, const struct loop_hold *hold);
 void lag_join_add_lag(struct lag_join *join, const struct lag *lag);
 /* Every hold that began before `until_ns` has been added, so earlier lag need wait no longer. */
 void lag_join_settle(struct lag_join *join, uint64_t until_ns);

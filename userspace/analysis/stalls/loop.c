@@ -3,8 +3,6 @@
 #include "core/catalog.h"
 #include "core/clock.h"
 #include "userspace/analysis/inspection.h"
-#include "userspace/analysis/stalls/advisories.h"
-#include "userspace/analysis/stalls/findings.h"
 
 /* Keeps a forged counter's rate within an integer. */
 #define UNNAMED_RATIO_MAX 3
@@ -68,10 +66,10 @@ static void end_sampled_pause(struct loop_analysis *loop)
 }
 
 /* Where pauses are not probed, each run of pieces within the collector stands for one. */
-static void sample_pause(struct loop_analysis *loop, const struct piece *piece, uint64_t ns,
+static void sample_pause(struct loop_analysis *loop, const struct time_piece *piece, uint64_t ns,
 			 uint64_t end_ns)
 {
-	const char *kind = piece->texts[EVIDENCE_GC_KIND];
+	enum term kind = piece->terms[EVIDENCE_GC_KIND];
 
 	if (loop->summary.gc_exact || cause_is_environment(piece->cause))
 		return;
@@ -82,8 +80,7 @@ static void sample_pause(struct loop_analysis *loop, const struct piece *piece, 
 	loop->sampled_pause.duration_ns += ns;
 	loop->sampled_pause_end_ns = end_ns;
 	if (kind)
-		loop->sampled_pause.kind =
-			text_equals(kind, DETAIL_SCAVENGE) ? GC_SCAVENGE : GC_MARK_COMPACT;
+		loop->sampled_pause.kind = kind == TERM_SCAVENGE ? GC_SCAVENGE : GC_MARK_COMPACT;
 }
 
 static void enter_turn(struct loop_analysis *loop, uint64_t number)
@@ -96,7 +93,7 @@ static void enter_turn(struct loop_analysis *loop, uint64_t number)
 	loop->named_ns = loop->unnamed_ns = 0;
 }
 
-static void add_piece(struct loop_analysis *loop, const struct piece *piece,
+static void add_piece(struct loop_analysis *loop, const struct time_piece *piece,
 		      const struct activity *activity, uint64_t ns)
 {
 	turn_add(&loop->turn, piece, activity, ns);
@@ -139,16 +136,15 @@ static bool hides_native_work(const struct activity *activity)
 	return false;
 }
 
-/* These are told by Node's own frames, whatever runs within them. */
-static void heed_doubt(struct piece *piece, const struct activity *activity)
+/* Where the engine doubts a stack, the cause is unknown. */
+static void apply_doubt(struct time_piece *piece, const struct activity *activity)
 {
 	enum cause cause = piece->cause;
 	const char *doubt = activity->doubt;
 
 	if (!doubt && cause == CAUSE_CPU_HOG && hides_native_work(activity))
 		doubt = "native code without a name";
-	if (!doubt || cause == CAUSE_CHILD_PROCESS || cause == CAUSE_MODULE_LOAD ||
-	    cause == CAUSE_STDOUT)
+	if (!doubt || cause_has(cause, SHOWN_BY_NODE_FRAMES))
 		return;
 	piece->cause = CAUSE_UNKNOWN;
 	piece->texts[EVIDENCE_SEEN] = doubt;
@@ -157,8 +153,8 @@ static void heed_doubt(struct piece *piece, const struct activity *activity)
 /* Time that the engine knows it has missed, and why. */
 static void accept_gap(struct loop_analysis *loop, const struct sample_event *sample)
 {
-	struct piece piece = { .part = PART_UNATTRIBUTED,
-			       .texts[EVIDENCE_SEEN] = sample->activity.doubt };
+	struct time_piece piece = { .part = PART_UNATTRIBUTED,
+				    .texts[EVIDENCE_SEEN] = sample->activity.doubt };
 
 	enter_turn(loop, sample->turn);
 	turn_add(&loop->turn, &piece, &sample->activity, sample->turn_cpu_ns);
@@ -168,14 +164,14 @@ static void accept_sample(struct loop_analysis *loop, const struct event *event)
 {
 	const struct sample_event *sample = &event->sample;
 	uint64_t earlier_ns = saturating_sub(sample->cpu_ns, sample->turn_cpu_ns);
-	struct piece piece;
+	struct time_piece piece;
 
 	if (sample->activity.doubt && !sample->activity.stack.cnt) {
 		accept_gap(loop, sample);
 		return;
 	}
 	classify_sample(&loop->common->signs, sample, &piece);
-	heed_doubt(&piece, &sample->activity);
+	apply_doubt(&piece, &sample->activity);
 	enter_turn(loop, sample->turn);
 	loop->turn.sample_cnt++;
 	add_piece(loop, &piece, &sample->activity, sample->turn_cpu_ns);
@@ -193,7 +189,7 @@ static void accept_sample(struct loop_analysis *loop, const struct event *event)
 static void accept_wait(struct loop_analysis *loop, const struct event *event)
 {
 	const struct wait_event *wait = &event->wait;
-	struct piece piece;
+	struct time_piece piece;
 
 	classify_wait(&loop->common->signs, wait, &piece);
 	enter_turn(loop, wait->turn);
@@ -209,7 +205,7 @@ static void judge(struct loop_analysis *loop, struct stall *stall)
 	turn_judge(&loop->turn, &loop->ongoing, loop->ongoing_until_ns, &loop->surroundings, stall);
 	/* A function is not to blame for being the only one that has a name. */
 	if (loop->unnamed_ns > UNNAMED_RATIO_MAX * loop->named_ns)
-		stall->verdict.culprit = NULL;
+		stall->blame.culprit = NULL;
 	stall->id = loop->ongoing_id;
 	stall->loop = loop->summary.id;
 	request_analysis_blame(loop->common->requests, loop->ongoing.turn, stall);
@@ -226,14 +222,14 @@ static void announce_if_stuck(struct loop_analysis *loop, uint64_t now_ns)
 	    now_ns < loop->announced_ns + REJUDGE_INTERVAL_NS)
 		return;
 	judge(loop, &stall);
-	if (!loop->announced_ns || stall.verdict.cause != loop->announced_cause)
+	if (!loop->announced_ns || stall.blame.cause != loop->announced_cause)
 		listener->on_stall(listener->context, &stall);
 	loop->announced_ns = now_ns;
-	loop->announced_cause = stall.verdict.cause;
-	verdict_release(&stall.verdict);
+	loop->announced_cause = stall.blame.cause;
+	blame_release(&stall.blame);
 }
 
-/* Takes the stall's verdict. */
+/* Takes the stall's blame. */
 static void count_stall(struct loop_analysis *loop, struct stall *stall)
 {
 	loop->summary.stall_cnt++;
@@ -263,16 +259,16 @@ static void report_stall(struct loop_analysis *loop)
 	if (listener->on_stall && !stall.ongoing)
 		listener->on_stall(listener->context, &stall);
 
-	struct hold hold = { .reason = LAG_STALL,
-			     .start_ns = stall.start_ns,
-			     .duration_ns = stall.duration_ns,
-			     .stall_id = stall.id,
-			     .verdict = verdict_copy(&stall.verdict) };
+	struct loop_hold hold = { .reason = LAG_STALL,
+				  .start_ns = stall.start_ns,
+				  .duration_ns = stall.duration_ns,
+				  .stall_id = stall.id,
+				  .blame = blame_copy(&stall.blame) };
 
 	/* The report must have the stall before a waiting lag is joined to it. */
 	count_stall(loop, &stall);
 	lag_join_add_hold(&loop->lags, &hold);
-	verdict_release(&hold.verdict);
+	blame_release(&hold.blame);
 }
 
 static void close_stall(struct loop_analysis *loop)
@@ -303,9 +299,9 @@ static void accept_own_pause(struct loop_analysis *loop, const struct event *eve
 {
 	uint64_t ns = MIN(event->own_pause.duration_ns, event->time_ns);
 	struct own_pause pause = { loop->summary.id, event->time_ns - ns, ns, "" };
-	struct hold hold = { .reason = LAG_OWN_PAUSE,
-			     .start_ns = pause.start_ns,
-			     .duration_ns = ns };
+	struct loop_hold hold = { .reason = LAG_OWN_PAUSE,
+				  .start_ns = pause.start_ns,
+				  .duration_ns = ns };
 
 	if (event->own_pause.reason)
 		text_copy_valid(pause.reason, sizeof(pause.reason), event->own_pause.reason);
@@ -330,21 +326,21 @@ static void accept_wake_delay(struct loop_analysis *loop, const struct event *ev
 	struct wake_delay delay = { .loop = loop->summary.id,
 				    .start_ns = event->time_ns - late->duration_ns,
 				    .duration_ns = late->duration_ns };
-	struct verdict *verdict = &delay.verdict;
+	struct blame *blame = &delay.blame;
 
-	verdict->share_ns[CAUSE_THROTTLED] = late->throttled_ns;
-	verdict->share_ns[CAUSE_STARVED] = saturating_sub(late->duration_ns, late->throttled_ns);
-	verdict->cause =
+	blame->share_ns[CAUSE_THROTTLED] = late->throttled_ns;
+	blame->share_ns[CAUSE_STARVED] = saturating_sub(late->duration_ns, late->throttled_ns);
+	blame->cause =
 		late->throttled_ns * 2 >= late->duration_ns ? CAUSE_THROTTLED : CAUSE_STARVED;
-	if (verdict->cause == CAUSE_STARVED)
-		verdict_set_text(verdict, EVIDENCE_HELD_BY, late->held_by);
-	add_surrounding_evidence(verdict, &loop->surroundings);
+	if (blame->cause == CAUSE_STARVED)
+		blame_set_text(blame, EVIDENCE_HELD_BY, late->held_by);
+	add_surrounding_evidence(blame, &loop->surroundings);
 	if (listener->on_wake_delay)
 		listener->on_wake_delay(listener->context, &delay);
-	lag_join_add_hold(&loop->lags, &(struct hold){ .reason = LAG_WAKE_DELAY,
-						       .start_ns = delay.start_ns,
-						       .duration_ns = delay.duration_ns,
-						       .verdict = *verdict });
+	lag_join_add_hold(&loop->lags, &(struct loop_hold){ .reason = LAG_WAKE_DELAY,
+							    .start_ns = delay.start_ns,
+							    .duration_ns = delay.duration_ns,
+							    .blame = *blame });
 	findings_add_wake_delay(loop->common->report, &delay);
 }
 

@@ -5,8 +5,15 @@
 #include "userspace/analysis/requests/requests.h"
 #include "userspace/analysis/resonance/resonance.h"
 #include "userspace/analysis/stalls/lag_join.h"
-#include "userspace/analysis/stalls/profile.h"
 #include "userspace/analysis/stalls/turn.h"
+
+#define STALLS_KEPT_MAX 1000
+#define FINDINGS_KEPT_MAX 200
+
+/* A loop's time by the function that was running, in stalls or not. All zeroes is empty. */
+struct profile {
+	struct profiled_function *functions;
+};
 
 /* What all loops of an analysis share. */
 struct analysis_common {
@@ -53,3 +60,17 @@ void loop_analysis_settle(struct loop_analysis *loop, uint64_t until_ns);
 void loop_analysis_cut(struct loop_analysis *loop, uint64_t end_ns);
 /* Adds the loop's results to the report, and frees it. */
 void loop_analysis_finish(struct loop_analysis *loop, uint64_t end_ns);
+
+void profile_add(struct profile *profile, const struct time_piece *piece, uint64_t ns);
+/* Adds the hottest functions to the report's, and empties the profile. */
+void profile_finish(struct profile *profile, const struct loop_summary *loop,
+		    struct report *report);
+
+/* Each takes the blame that it is handed. */
+void findings_add_stall(struct report *report, struct stall *stall);
+void findings_add_wake_delay(struct report *report, struct wake_delay *delay);
+/* Grades and orders them, once the report has its duration. */
+void findings_finish(struct report *report);
+/* `ordinary` holds the pieces of the loop's turns that were no stalls. */
+void advisories_add(struct report *report, const struct loop_summary *loop,
+		    const struct account *ordinary, const struct surroundings *surroundings);

@@ -1,4 +1,4 @@
-#include "userspace/analysis/stalls/profile.h"
+#include "userspace/analysis/stalls/loop.h"
 
 #include "core/hash.h"
 #include "core/text.h"
@@ -76,7 +76,7 @@ static void keep_hottest(struct profile *profile, size_t cnt)
 	}
 }
 
-void profile_add(struct profile *profile, const struct piece *piece, uint64_t ns)
+void profile_add(struct profile *profile, const struct time_piece *piece, uint64_t ns)
 {
 	const struct frame *frame = piece->in_gc	       ? &collector
 				    : is_probe(piece->running) ? &probe

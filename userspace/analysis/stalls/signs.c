@@ -1,3 +1,4 @@
+/* The one table of the frames that loopscope recognises. */
 #include "userspace/analysis/stalls/signs.h"
 
 #include <fnmatch.h>
@@ -6,189 +7,204 @@
 #include "core/memory.h"
 
 /* Patterns are the shell's, and the first that fits decides. */
-struct rule {
+struct sign_rule {
 	const char *name;
 	struct frame_sign sign;
 };
 
-struct module_rule {
+struct module_sign_rule {
 	const char *url, *name;
 	struct frame_sign sign;
 };
 
+/* clang-format off */
+#define SIGN(sign, term) { (sign), (term), CAUSE_UNKNOWN }
+#define OPERATION(cause, term) { SIGN_OPERATION, (term), (cause) }
+/* clang-format on */
+
 #define V8 "v8::internal::"
 
-#define CLONE "structured clone"
-#define VM_CONTEXT "new vm context"
-#define COMPILING "compiling source text"
-#define REPORT "diagnostic report"
-#define DNS "DNS lookup"
+static const struct sign_rule native_rules[] = {
+	{ V8 "JsonParse*", SIGN(SIGN_JSON, TERM_JSON_PARSE) },
+	{ V8 "Builtin_JsonParse", SIGN(SIGN_JSON, TERM_JSON_PARSE) },
+	{ V8 "*JsonStringif*", SIGN(SIGN_JSON, TERM_JSON_STRINGIFY) },
 
-static const struct rule native_rules[] = {
-	{ V8 "JsonParse*", { SIGN_JSON, "JSON.parse" } },
-	{ V8 "Builtin_JsonParse", { SIGN_JSON, "JSON.parse" } },
-	{ V8 "*JsonStringif*", { SIGN_JSON, "JSON.stringify" } },
+	{ V8 "Scaveng*", SIGN(SIGN_GC, TERM_SCAVENGE) },
+	{ V8 "Heap::Scavenge", SIGN(SIGN_GC, TERM_SCAVENGE) },
+	{ V8 "MarkCompactCollector::*", SIGN(SIGN_GC, TERM_MARK_COMPACT) },
+	{ V8 "Heap::MarkCompact", SIGN(SIGN_GC, TERM_MARK_COMPACT) },
+	{ V8 "IncrementalMarking::Step", SIGN(SIGN_GC, TERM_MARK_COMPACT) },
+	{ V8 "IncrementalMarking::Advance*", SIGN(SIGN_GC, TERM_MARK_COMPACT) },
+	{ V8 "Heap::Collect*Garbage", SIGN(SIGN_GC, TERM_NONE) },
+	{ V8 "Heap::PerformGarbageCollection", SIGN(SIGN_GC, TERM_NONE) },
+	{ V8 "Sweeper::*", SIGN(SIGN_GC, TERM_NONE) },
 
-	{ V8 "Scaveng*", { SIGN_GC, DETAIL_SCAVENGE } },
-	{ V8 "Heap::Scavenge", { SIGN_GC, DETAIL_SCAVENGE } },
-	{ V8 "MarkCompactCollector::*", { SIGN_GC, DETAIL_MARK_COMPACT } },
-	{ V8 "Heap::MarkCompact", { SIGN_GC, DETAIL_MARK_COMPACT } },
-	{ V8 "IncrementalMarking::Step", { SIGN_GC, DETAIL_MARK_COMPACT } },
-	{ V8 "IncrementalMarking::Advance*", { SIGN_GC, DETAIL_MARK_COMPACT } },
-	{ V8 "Heap::Collect*Garbage", { SIGN_GC, NULL } },
-	{ V8 "Heap::PerformGarbageCollection", { SIGN_GC, NULL } },
-	{ V8 "Sweeper::*", { SIGN_GC, NULL } },
+	{ V8 "Irregexp*", SIGN(SIGN_REGEX, TERM_NONE) },
+	{ V8 "*RegExp*", SIGN(SIGN_REGEX, TERM_NONE) },
+	{ "Builtins_RegExp*", SIGN(SIGN_REGEX, TERM_NONE) },
 
-	{ V8 "Irregexp*", { SIGN_REGEX, NULL } },
-	{ V8 "*RegExp*", { SIGN_REGEX, NULL } },
-	{ "Builtins_RegExp*", { SIGN_REGEX, NULL } },
+	{ V8 "ErrorUtils::*", SIGN(SIGN_ERROR, TERM_NONE) },
+	{ V8 "Builtin_Error*", SIGN(SIGN_ERROR, TERM_NONE) },
+	{ V8 "Isolate::Capture*Stack*", SIGN(SIGN_ERROR, TERM_NONE) },
+	{ V8 "Isolate::Throw*", SIGN(SIGN_ERROR, TERM_NONE) },
+	{ V8 "Isolate::UnwindAndFindHandler", SIGN(SIGN_ERROR, TERM_NONE) },
+	{ V8 "Runtime_*Throw*", SIGN(SIGN_ERROR, TERM_NONE) },
+	{ V8 "Runtime_UnwindAndFindExceptionHandler", SIGN(SIGN_ERROR, TERM_NONE) },
 
-	{ V8 "ErrorUtils::*", { SIGN_ERROR, NULL } },
-	{ V8 "Builtin_Error*", { SIGN_ERROR, NULL } },
-	{ V8 "Isolate::Capture*Stack*", { SIGN_ERROR, NULL } },
-	{ V8 "Isolate::Throw*", { SIGN_ERROR, NULL } },
-	{ V8 "Isolate::UnwindAndFindHandler", { SIGN_ERROR, NULL } },
-	{ V8 "Runtime_*Throw*", { SIGN_ERROR, NULL } },
-	{ V8 "Runtime_UnwindAndFindExceptionHandler", { SIGN_ERROR, NULL } },
+	{ V8 "Compiler::Compile", SIGN(SIGN_COMPILER, TERM_NONE) },
+	{ V8 "Runtime_CompileLazy", SIGN(SIGN_COMPILER, TERM_NONE) },
+	{ "node::contextify::*CompileFunction*Loader", SIGN(SIGN_LOADER, TERM_NONE) },
+	{ "node::loader::ModuleWrap::New", SIGN(SIGN_LOADER, TERM_NONE) },
+	{ "node::binding::DLOpen", SIGN(SIGN_LOADER, TERM_NONE) },
 
-	{ V8 "Compiler::Compile", { SIGN_COMPILER, NULL } },
-	{ V8 "Runtime_CompileLazy", { SIGN_COMPILER, NULL } },
-	{ "node::contextify::*CompileFunction*Loader", { SIGN_LOADER, NULL } },
-	{ "node::loader::ModuleWrap::New", { SIGN_LOADER, NULL } },
-	{ "node::binding::DLOpen", { SIGN_LOADER, NULL } },
+	{ V8 "FutexEmulation::Wait*", SIGN(SIGN_ATOMICS_WAIT, TERM_NONE) },
+	{ V8 "Builtin_AtomicsWait", SIGN(SIGN_ATOMICS_WAIT, TERM_NONE) },
+	{ "Builtins_*RunMicrotasks*", SIGN(SIGN_JOB_QUEUE, TERM_NONE) },
 
-	{ V8 "FutexEmulation::Wait*", { SIGN_ATOMICS_WAIT, NULL } },
-	{ V8 "Builtin_AtomicsWait", { SIGN_ATOMICS_WAIT, NULL } },
-	{ "Builtins_*RunMicrotasks*", { SIGN_JOB_QUEUE, NULL } },
+	{ "node::SyncProcessRunner::*", SIGN(SIGN_CHILD, TERM_CHILD_WAIT) },
+	{ "uv_spawn", SIGN(SIGN_CHILD, TERM_FORK) },
+	{ "uv__fs_work", SIGN(SIGN_FILE, TERM_NONE) },
+	{ "node::fs::*FileUtf8", SIGN(SIGN_FILE, TERM_NONE) },
 
-	{ "node::SyncProcessRunner::*", { SIGN_CHILD, "wait" } },
-	{ "uv_spawn", { SIGN_CHILD, "fork" } },
-	{ "uv__fs_work", { SIGN_FILE, NULL } },
-	{ "node::fs::*FileUtf8", { SIGN_FILE, NULL } },
+	{ "getaddrinfo", SIGN(SIGN_NAME_LOOKUP, TERM_DNS_LOOKUP) },
+	{ "getnameinfo", SIGN(SIGN_NAME_LOOKUP, TERM_DNS_LOOKUP) },
+	{ "uv_getnameinfo", SIGN(SIGN_NAME_LOOKUP, TERM_DNS_LOOKUP) },
+	{ "gethostby*", SIGN(SIGN_NAME_LOOKUP, TERM_DNS_LOOKUP) },
+	{ "getpw[nu][ai][md]*", SIGN(SIGN_NAME_LOOKUP, TERM_USER_LOOKUP) },
 
-	{ "getaddrinfo", { SIGN_NAME_LOOKUP, DNS } },
-	{ "getnameinfo", { SIGN_NAME_LOOKUP, DNS } },
-	{ "uv_getnameinfo", { SIGN_NAME_LOOKUP, DNS } },
-	{ "gethostby*", { SIGN_NAME_LOOKUP, DNS } },
-	{ "getpw[nu][ai][md]*", { SIGN_NAME_LOOKUP, "user lookup" } },
+	{ V8 "HeapSnapshot*", OPERATION(CAUSE_CPU_HOG, TERM_HEAP_SNAPSHOT) },
+	{ V8 "ValueSerializer::*", OPERATION(CAUSE_CPU_HOG, TERM_CLONE) },
+	{ V8 "ValueDeserializer::*", OPERATION(CAUSE_CPU_HOG, TERM_CLONE) },
+	{ "node::contextify::ContextifyContext::MakeContext",
+	  OPERATION(CAUSE_CPU_HOG, TERM_VM_CONTEXT) },
+	{ "node::contextify::ContextifyScript::New", OPERATION(CAUSE_CPU_HOG, TERM_COMPILING) },
+	{ V8 "Compiler::GetFunctionFrom*", OPERATION(CAUSE_CPU_HOG, TERM_COMPILING) },
+	{ "node::report::*", OPERATION(CAUSE_CPU_HOG, TERM_DIAGNOSTIC_REPORT) },
 
-	{ V8 "HeapSnapshot*", { SIGN_CHORE, DETAIL_HEAP_SNAPSHOT } },
-	{ V8 "ValueSerializer::*", { SIGN_CHORE, CLONE } },
-	{ V8 "ValueDeserializer::*", { SIGN_CHORE, CLONE } },
-	{ "node::contextify::ContextifyContext::MakeContext", { SIGN_CHORE, VM_CONTEXT } },
-	{ "node::contextify::ContextifyScript::New", { SIGN_CHORE, COMPILING } },
-	{ V8 "Compiler::GetFunctionFrom*", { SIGN_CHORE, COMPILING } },
-	{ "node::report::*", { SIGN_CHORE, REPORT } },
+	{ "SSL_do_handshake", SIGN(SIGN_TLS, TERM_TLS_HANDSHAKE) },
+	{ "ossl_statem_*", SIGN(SIGN_TLS, TERM_TLS_HANDSHAKE) },
+	{ "node::crypto::TLSWrap::*", SIGN(SIGN_NONE, TERM_NONE) },
+	{ "node::crypto::SecureContext::*", SIGN(SIGN_CRYPTO, TERM_TLS_CONTEXT) },
+	{ "*PBKDF2*", SIGN(SIGN_CRYPTO, TERM_PBKDF2) },
+	{ "EVP_PBE_scrypt*", SIGN(SIGN_CRYPTO, TERM_SCRYPT) },
+	{ "node::crypto::Hash::*", SIGN(SIGN_CRYPTO, TERM_HASH) },
+	{ "node::crypto::Hmac::*", SIGN(SIGN_CRYPTO, TERM_HMAC) },
+	{ "node::crypto::*", SIGN(SIGN_CRYPTO, TERM_NONE) },
+	{ "Blowfish_*", SIGN(SIGN_CRYPTO, TERM_BCRYPT) },
+	{ "argon2*_ctx", SIGN(SIGN_CRYPTO, TERM_ARGON2) },
 
-	{ "SSL_do_handshake", { SIGN_TLS, "TLS handshake" } },
-	{ "ossl_statem_*", { SIGN_TLS, "TLS handshake" } },
-	{ "node::crypto::TLSWrap::*", { SIGN_NONE, NULL } },
-	{ "node::crypto::SecureContext::*", { SIGN_CRYPTO, "TLS context" } },
-	{ "*PBKDF2*", { SIGN_CRYPTO, "pbkdf2" } },
-	{ "EVP_PBE_scrypt*", { SIGN_CRYPTO, "scrypt" } },
-	{ "node::crypto::Hash::*", { SIGN_CRYPTO, "hash" } },
-	{ "node::crypto::Hmac::*", { SIGN_CRYPTO, "hmac" } },
-	{ "node::crypto::*", { SIGN_CRYPTO, NULL } },
-	{ "Blowfish_*", { SIGN_CRYPTO, "bcrypt" } },
-	{ "argon2*_ctx", { SIGN_CRYPTO, "argon2" } },
+	{ "Brotli[DE]*", SIGN(SIGN_COMPRESSION, TERM_BROTLI) },
+	{ "node::Brotli*", SIGN(SIGN_COMPRESSION, TERM_BROTLI) },
+	{ "ZSTD_*", SIGN(SIGN_COMPRESSION, TERM_ZSTD) },
+	{ "node::Zstd*", SIGN(SIGN_COMPRESSION, TERM_ZSTD) },
+	{ "node::ZlibContext::*", SIGN(SIGN_COMPRESSION, TERM_ZLIB) },
+	{ "deflate", SIGN(SIGN_COMPRESSION, TERM_ZLIB) },
+	{ "inflate", SIGN(SIGN_COMPRESSION, TERM_ZLIB) },
+	{ "LZ4*_*ompress*", SIGN(SIGN_COMPRESSION, TERM_LZ4) },
+	{ "lzma_code", SIGN(SIGN_COMPRESSION, TERM_LZMA) },
+	{ "snappy::*", SIGN(SIGN_COMPRESSION, TERM_SNAPPY) },
 
-	{ "Brotli[DE]*", { SIGN_COMPRESSION, "brotli" } },
-	{ "node::Brotli*", { SIGN_COMPRESSION, "brotli" } },
-	{ "ZSTD_*", { SIGN_COMPRESSION, "zstd" } },
-	{ "node::Zstd*", { SIGN_COMPRESSION, "zstd" } },
-	{ "node::ZlibContext::*", { SIGN_COMPRESSION, "zlib" } },
-	{ "deflate", { SIGN_COMPRESSION, "zlib" } },
-	{ "inflate", { SIGN_COMPRESSION, "zlib" } },
-	{ "LZ4*_*ompress*", { SIGN_COMPRESSION, "lz4" } },
-	{ "lzma_code", { SIGN_COMPRESSION, "lzma" } },
-	{ "snappy::*", { SIGN_COMPRESSION, "snappy" } },
+	{ "sqlite3*", SIGN(SIGN_LIBRARY, TERM_SQLITE) },
+	{ "node::sqlite::*", SIGN(SIGN_LIBRARY, TERM_SQLITE) },
+	{ "icu_[0-9]*", SIGN(SIGN_LIBRARY, TERM_ICU) },
+	{ "u*_[6-9][0-9]", SIGN(SIGN_LIBRARY, TERM_ICU) },
+	{ V8 "Intl::*", SIGN(SIGN_LIBRARY, TERM_ICU) },
+	{ V8 "JSDateTimeFormat::*", SIGN(SIGN_LIBRARY, TERM_ICU) },
+	{ V8 "JSNumberFormat::*", SIGN(SIGN_LIBRARY, TERM_ICU) },
+	{ V8 "JSCollator::*", SIGN(SIGN_LIBRARY, TERM_ICU) },
 
-	{ "sqlite3*", { SIGN_LIBRARY, "SQLite" } },
-	{ "node::sqlite::*", { SIGN_LIBRARY, "SQLite" } },
-	{ "icu_[0-9]*", { SIGN_LIBRARY, "ICU" } },
-	{ "u*_[6-9][0-9]", { SIGN_LIBRARY, "ICU" } },
-	{ V8 "Intl::*", { SIGN_LIBRARY, "ICU" } },
-	{ V8 "JSDateTimeFormat::*", { SIGN_LIBRARY, "ICU" } },
-	{ V8 "JSNumberFormat::*", { SIGN_LIBRARY, "ICU" } },
-	{ V8 "JSCollator::*", { SIGN_LIBRARY, "ICU" } },
+	{ V8 "*Mark[ie]*", SIGN(SIGN_GC_HELPER, TERM_NONE) },
+	{ V8 "*Evacuat*", SIGN(SIGN_GC_HELPER, TERM_NONE) },
+	{ V8 "*Sweep*", SIGN(SIGN_GC_HELPER, TERM_NONE) },
+	{ V8 "PointersUpdatingJob::*", SIGN(SIGN_GC_HELPER, TERM_NONE) },
+
+	/* A condition variable is left out: that is where idle threads wait for work. */
+	{ "*pthread_mutex_*lock", SIGN(SIGN_LOCK, TERM_NONE) },
+	{ "*pthread_rwlock_*lock", SIGN(SIGN_LOCK, TERM_NONE) },
+	{ "*pthread_spin_lock", SIGN(SIGN_LOCK, TERM_NONE) },
+	{ "__lll_lock_*", SIGN(SIGN_LOCK, TERM_NONE) },
+	{ V8 "FutexEmulation::*", SIGN(SIGN_LOCK, TERM_NONE) },
+	{ V8 "Builtin_AtomicsNotify", SIGN(SIGN_LOCK, TERM_NONE) },
+	{ "Builtins_Atomics*Exchange", SIGN(SIGN_LOCK, TERM_NONE) },
+	{ "Builtins_AtomicsLoad", SIGN(SIGN_LOCK, TERM_NONE) },
 };
 
 /* Addons are often stripped. These packages have native code for one purpose only. */
-static const struct rule addon_rules[] = {
-	{ "bcrypt", { SIGN_CRYPTO, "bcrypt" } },
-	{ "@node-rs/bcrypt*", { SIGN_CRYPTO, "bcrypt" } },
-	{ "argon2", { SIGN_CRYPTO, "argon2" } },
-	{ "@node-rs/argon2*", { SIGN_CRYPTO, "argon2" } },
-	{ "sodium-native", { SIGN_CRYPTO, NULL } },
-	{ "secp256k1", { SIGN_CRYPTO, NULL } },
-	{ "@napi-rs/snappy*", { SIGN_COMPRESSION, "snappy" } },
+static const struct sign_rule addon_rules[] = {
+	{ "bcrypt", SIGN(SIGN_CRYPTO, TERM_BCRYPT) },
+	{ "@node-rs/bcrypt*", SIGN(SIGN_CRYPTO, TERM_BCRYPT) },
+	{ "argon2", SIGN(SIGN_CRYPTO, TERM_ARGON2) },
+	{ "@node-rs/argon2*", SIGN(SIGN_CRYPTO, TERM_ARGON2) },
+	{ "sodium-native", SIGN(SIGN_CRYPTO, TERM_NONE) },
+	{ "secp256k1", SIGN(SIGN_CRYPTO, TERM_NONE) },
+	{ "@napi-rs/snappy*", SIGN(SIGN_COMPRESSION, TERM_SNAPPY) },
 };
 
 /* These need no symbols, so they also serve a stripped binary. */
-static const struct rule builtin_rules[] = {
-	{ "JSON.parse", { SIGN_JSON, "JSON.parse" } },
-	{ "JSON.stringify", { SIGN_JSON, "JSON.stringify" } },
-	{ "*Error", { SIGN_ERROR, NULL } },
-	{ "captureStackTrace", { SIGN_ERROR, NULL } },
-	{ "postMessage", { SIGN_CHORE, CLONE } },
-	{ "structuredClone", { SIGN_CHORE, CLONE } },
-	{ "receiveMessageOnPort", { SIGN_CHORE, CLONE } },
-	{ "toLocale*String", { SIGN_LIBRARY, "ICU" } },
-	{ "DateTimeFormat", { SIGN_LIBRARY, "ICU" } },
-	{ "NumberFormat", { SIGN_LIBRARY, "ICU" } },
+static const struct sign_rule builtin_rules[] = {
+	{ "JSON.parse", SIGN(SIGN_JSON, TERM_JSON_PARSE) },
+	{ "JSON.stringify", SIGN(SIGN_JSON, TERM_JSON_STRINGIFY) },
+	{ "*Error", SIGN(SIGN_ERROR, TERM_NONE) },
+	{ "captureStackTrace", SIGN(SIGN_ERROR, TERM_NONE) },
+	{ "postMessage", OPERATION(CAUSE_CPU_HOG, TERM_CLONE) },
+	{ "structuredClone", OPERATION(CAUSE_CPU_HOG, TERM_CLONE) },
+	{ "receiveMessageOnPort", OPERATION(CAUSE_CPU_HOG, TERM_CLONE) },
+	{ "toLocale*String", SIGN(SIGN_LIBRARY, TERM_ICU) },
+	{ "DateTimeFormat", SIGN(SIGN_LIBRARY, TERM_ICU) },
+	{ "NumberFormat", SIGN(SIGN_LIBRARY, TERM_ICU) },
 };
 
 #define CRYPTO "node:internal/crypto/"
 
-static const struct module_rule module_rules[] = {
-	{ "node:internal/main/*", "*", { SIGN_ENTRY_SCRIPT, NULL } },
-	{ "node:internal/modules/run_main", "*", { SIGN_ENTRY_SCRIPT, NULL } },
-	{ "node:internal/modules/*helpers", "require", { SIGN_REQUIRE, NULL } },
-	{ "node:internal/modules/esm/module_job", "run*", { SIGN_REQUIRE, NULL } },
-	{ "node:internal/modules/*", "*", { SIGN_LOADER, NULL } },
-	{ "node:internal/bootstrap/*", "*[cC]ompileFor*Loader", { SIGN_LOADER, NULL } },
+static const struct module_sign_rule module_rules[] = {
+	{ "node:internal/main/*", "*", SIGN(SIGN_ENTRY_SCRIPT, TERM_NONE) },
+	{ "node:internal/modules/run_main", "*", SIGN(SIGN_ENTRY_SCRIPT, TERM_NONE) },
+	{ "node:internal/modules/*helpers", "require", SIGN(SIGN_REQUIRE, TERM_NONE) },
+	{ "node:internal/modules/esm/module_job", "run*", SIGN(SIGN_REQUIRE, TERM_NONE) },
+	{ "node:internal/modules/*", "*", SIGN(SIGN_LOADER, TERM_NONE) },
+	{ "node:internal/bootstrap/*", "*[cC]ompileFor*Loader", SIGN(SIGN_LOADER, TERM_NONE) },
 
-	{ "node:*child_process", "*spawnSync", { SIGN_CHILD, "wait" } },
-	{ "node:*child_process", "*spawn", { SIGN_CHILD, "fork" } },
-	{ "node:*child_process", "*spawn*", { SIGN_CHILD, NULL } },
-	{ "node:child_process", "exec*Sync", { SIGN_CHILD, NULL } },
-	{ "node:internal/fs/sync_write_stream", "*", { SIGN_STDOUT, NULL } },
-	{ "node:fs", "*Sync*", { SIGN_FILE, NULL } },
-	{ "node:zlib", "*Sync*", { SIGN_COMPRESSION, NULL } },
-	{ "node:internal/source_map/prepare_stack_trace", "*", { SIGN_ERROR, "source maps" } },
-	{ "node:internal/errors", "*repareStackTrace*", { SIGN_ERROR, NULL } },
-	{ "node:internal/process/task_queues",
-	  "processTicksAndRejections",
-	  { SIGN_JOB_QUEUE, NULL } },
+	{ "node:*child_process", "*spawnSync", SIGN(SIGN_CHILD, TERM_CHILD_WAIT) },
+	{ "node:*child_process", "*spawn", SIGN(SIGN_CHILD, TERM_FORK) },
+	{ "node:*child_process", "*spawn*", SIGN(SIGN_CHILD, TERM_NONE) },
+	{ "node:child_process", "exec*Sync", SIGN(SIGN_CHILD, TERM_NONE) },
+	{ "node:internal/fs/sync_write_stream", "*", SIGN(SIGN_STDOUT, TERM_NONE) },
+	{ "node:fs", "*Sync*", SIGN(SIGN_FILE, TERM_NONE) },
+	{ "node:zlib", "*Sync*", SIGN(SIGN_COMPRESSION, TERM_NONE) },
+	{ "node:internal/source_map/prepare_stack_trace", "*", SIGN(SIGN_ERROR, TERM_SOURCE_MAPS) },
+	{ "node:internal/errors", "*repareStackTrace*", SIGN(SIGN_ERROR, TERM_NONE) },
+	{ "node:internal/process/task_queues", "processTicksAndRejections",
+	  SIGN(SIGN_JOB_QUEUE, TERM_NONE) },
 
-	{ "node:v8", "*HeapSnapshot", { SIGN_CHORE, DETAIL_HEAP_SNAPSHOT } },
-	{ "node:vm", "createContext", { SIGN_CHORE, VM_CONTEXT } },
-	{ "node:internal/process/report", "*Report", { SIGN_CHORE, REPORT } },
-	{ "node:buffer", "concat", { SIGN_CHORE, "Buffer.concat" } },
+	{ "node:v8", "*HeapSnapshot", OPERATION(CAUSE_CPU_HOG, TERM_HEAP_SNAPSHOT) },
+	{ "node:vm", "createContext", OPERATION(CAUSE_CPU_HOG, TERM_VM_CONTEXT) },
+	{ "node:internal/process/report", "*Report",
+	  OPERATION(CAUSE_CPU_HOG, TERM_DIAGNOSTIC_REPORT) },
+	{ "node:buffer", "concat", OPERATION(CAUSE_CPU_HOG, TERM_BUFFER_CONCAT) },
 
-	{ "node:internal/tls/secure-context", "*", { SIGN_CRYPTO, "TLS context" } },
-	{ CRYPTO "pbkdf2", "*", { SIGN_CRYPTO, "pbkdf2" } },
-	{ CRYPTO "scrypt", "*", { SIGN_CRYPTO, "scrypt" } },
-	{ CRYPTO "argon2", "*", { SIGN_CRYPTO, "argon2" } },
-	{ CRYPTO "hkdf", "*", { SIGN_CRYPTO, "hkdf" } },
-	{ CRYPTO "hash", "*", { SIGN_CRYPTO, "hash" } },
-	{ CRYPTO "sig", "*", { SIGN_CRYPTO, "signature" } },
-	{ CRYPTO "cipher", "*", { SIGN_CRYPTO, "cipher" } },
-	{ CRYPTO "keygen", "*", { SIGN_CRYPTO, "key generation" } },
-	{ CRYPTO "keys", "*", { SIGN_CRYPTO, "key parsing" } },
-	{ CRYPTO "diffiehellman", "*", { SIGN_CRYPTO, "key exchange" } },
-	{ CRYPTO "random", "*", { SIGN_CRYPTO, "random" } },
+	{ "node:internal/tls/secure-context", "*", SIGN(SIGN_CRYPTO, TERM_TLS_CONTEXT) },
+	{ CRYPTO "pbkdf2", "*", SIGN(SIGN_CRYPTO, TERM_PBKDF2) },
+	{ CRYPTO "scrypt", "*", SIGN(SIGN_CRYPTO, TERM_SCRYPT) },
+	{ CRYPTO "argon2", "*", SIGN(SIGN_CRYPTO, TERM_ARGON2) },
+	{ CRYPTO "hkdf", "*", SIGN(SIGN_CRYPTO, TERM_HKDF) },
+	{ CRYPTO "hash", "*", SIGN(SIGN_CRYPTO, TERM_HASH) },
+	{ CRYPTO "sig", "*", SIGN(SIGN_CRYPTO, TERM_SIGNATURE) },
+	{ CRYPTO "cipher", "*", SIGN(SIGN_CRYPTO, TERM_CIPHER) },
+	{ CRYPTO "keygen", "*", SIGN(SIGN_CRYPTO, TERM_KEY_GENERATION) },
+	{ CRYPTO "keys", "*", SIGN(SIGN_CRYPTO, TERM_KEY_PARSING) },
+	{ CRYPTO "diffiehellman", "*", SIGN(SIGN_CRYPTO, TERM_KEY_EXCHANGE) },
+	{ CRYPTO "random", "*", SIGN(SIGN_CRYPTO, TERM_RANDOM) },
 };
 
-static const struct rule kernel_rules[] = {
-	{ "filemap_fault", { SIGN_PAGING, NULL } },
-	{ "do_swap_page", { SIGN_PAGING, NULL } },
-	{ "shmem_swapin*", { SIGN_PAGING, NULL } },
-	{ "*try_to_free*pages", { SIGN_PAGING, NULL } },
-	{ "try_to_compact_pages", { SIGN_PAGING, NULL } },
-	{ "*mem_cgroup_handle_over_high", { SIGN_PAGING, NULL } },
-	{ "shrink_*", { SIGN_PAGING, NULL } },
-	{ "reclaim_throttle", { SIGN_PAGING, NULL } },
+static const struct sign_rule kernel_rules[] = {
+	{ "filemap_fault", SIGN(SIGN_PAGING, TERM_NONE) },
+	{ "do_swap_page", SIGN(SIGN_PAGING, TERM_NONE) },
+	{ "shmem_swapin*", SIGN(SIGN_PAGING, TERM_NONE) },
+	{ "*try_to_free*pages", SIGN(SIGN_PAGING, TERM_NONE) },
+	{ "try_to_compact_pages", SIGN(SIGN_PAGING, TERM_NONE) },
+	{ "*mem_cgroup_handle_over_high", SIGN(SIGN_PAGING, TERM_NONE) },
+	{ "shrink_*", SIGN(SIGN_PAGING, TERM_NONE) },
+	{ "reclaim_throttle", SIGN(SIGN_PAGING, TERM_NONE) },
 };
 
 static bool fits(const char *pattern, const char *text)
@@ -198,18 +214,18 @@ static bool fits(const char *pattern, const char *text)
 	       fnmatch(pattern, text, 0) == 0;
 }
 
-static struct frame_sign by_name(const struct rule *rules, size_t cnt, const char *name)
+static struct frame_sign by_name(const struct sign_rule *rules, size_t cnt, const char *name)
 {
 	for (size_t i = 0; i < cnt; i++)
 		if (fits(rules[i].name, name))
 			return rules[i].sign;
-	return (struct frame_sign){ SIGN_NONE, NULL };
+	return (struct frame_sign){ 0 };
 }
 
 static struct frame_sign look_up(const struct frame *frame)
 {
 	if (frame->origin == ORIGIN_REGEX)
-		return (struct frame_sign){ SIGN_REGEX, frame->source_text };
+		return (struct frame_sign){ .sign = SIGN_REGEX };
 	if (frame->kind == FRAME_KERNEL)
 		return by_name(kernel_rules, ARRAY_SIZE(kernel_rules), frame->name);
 	if (frame->kind == FRAME_NATIVE) {
@@ -225,7 +241,7 @@ static struct frame_sign look_up(const struct frame *frame)
 		if (fits(module_rules[i].url, frame->url) &&
 		    fits(module_rules[i].name, frame->name))
 			return module_rules[i].sign;
-	return (struct frame_sign){ SIGN_NONE, NULL };
+	return (struct frame_sign){ 0 };
 }
 
 struct frame_sign sign_of(struct sign_cache *cache, const struct frame *frame)

@@ -1,10 +1,10 @@
 /*
- * What a frame of the runtime gives away. Frames of the application and of its JavaScript packages
- * are never signs, whatever they are called.
+ * A sign is what a frame of the runtime tells about the work in progress. Frames of the application
+ * and of its JavaScript packages are never signs, whatever they are called.
  */
 #pragma once
 
-#include "core/frame.h"
+#include "userspace/analysis/cause.h"
 
 enum sign {
 	SIGN_NONE,
@@ -21,9 +21,11 @@ enum sign {
 	SIGN_COMPRESSION,
 	SIGN_FILE,
 	SIGN_NAME_LOOKUP,
-	SIGN_CHORE, /* computing by the runtime that has a remedy of its own */
+	SIGN_OPERATION, /* computing by the runtime, whose row names its cause */
 	SIGN_GC,
+	SIGN_GC_HELPER, /* collecting, on a thread with no isolate to ask; only `threads` uses it */
 	SIGN_REGEX,
+	SIGN_LOCK, /* taking or releasing one; only `threads` uses it */
 	SIGN_ATOMICS_WAIT,
 	SIGN_LIBRARY,
 	SIGN_JOB_QUEUE, /* runs promise jobs or nextTick callbacks */
@@ -31,13 +33,10 @@ enum sign {
 	SIGN_CNT,
 };
 
-#define DETAIL_HEAP_SNAPSHOT "heap snapshot"
-#define DETAIL_SCAVENGE "scavenge"
-#define DETAIL_MARK_COMPACT "mark-compact"
-
 struct frame_sign {
 	enum sign sign;
-	const char *detail; /* the operation, codec, library or kind; may be NULL */
+	enum term term; /* the operation, codec, library or kind */
+	enum cause cause; /* of a SIGN_OPERATION */
 };
 
 #define SIGN_CACHE_CNT 4096

@@ -7,18 +7,18 @@ static int heavier_first(const struct tally_entry *a, const struct tally_entry *
 	return COMPARE(b->weight, a->weight);
 }
 
-void tally_sort(struct tally *tally)
+void tally_sort(struct weight_tally *tally)
 {
 	HASH_SORT(tally->entries, heavier_first);
 }
 
-static void insert(struct tally *tally, struct tally_entry *entry, unsigned int hash)
+static void insert(struct weight_tally *tally, struct tally_entry *entry, unsigned int hash)
 {
 	HASH_ADD_KEYPTR_BYHASHVALUE(hh, tally->entries, entry->key, entry->key_sz, hash, entry);
 	tally->used_sz += sizeof(*entry) + entry->key_sz;
 }
 
-static void keep_heaviest(struct tally *tally, size_t budget_sz)
+static void keep_heaviest(struct weight_tally *tally, size_t budget_sz)
 {
 	tally_sort(tally);
 
@@ -41,7 +41,7 @@ static unsigned int hash_of(const void *key, size_t key_sz)
 	return (unsigned int)fingerprint_bytes(1, key, key_sz);
 }
 
-uint64_t tally_weight(const struct tally *tally, const void *key, size_t key_sz)
+uint64_t tally_weight(const struct weight_tally *tally, const void *key, size_t key_sz)
 {
 	const struct tally_entry *entry;
 	unsigned int hash = hash_of(key, key_sz);
@@ -50,7 +50,7 @@ uint64_t tally_weight(const struct tally *tally, const void *key, size_t key_sz)
 	return entry ? entry->weight : 0;
 }
 
-void tally_add(struct tally *tally, const void *key, size_t key_sz, uint64_t weight,
+void tally_add(struct weight_tally *tally, const void *key, size_t key_sz, uint64_t weight,
 	       size_t budget_sz)
 {
 	unsigned int hash = hash_of(key, key_sz);
@@ -68,7 +68,7 @@ void tally_add(struct tally *tally, const void *key, size_t key_sz, uint64_t wei
 	entry->weight += weight;
 }
 
-const struct tally_entry *tally_heaviest(const struct tally *tally)
+const struct tally_entry *tally_heaviest(const struct weight_tally *tally)
 {
 	const struct tally_entry *heaviest = NULL;
 
@@ -78,7 +78,7 @@ const struct tally_entry *tally_heaviest(const struct tally *tally)
 	return heaviest;
 }
 
-void tally_clear(struct tally *tally)
+void tally_clear(struct weight_tally *tally)
 {
 	hash_free_all(tally->entries, free);
 	tally->used_sz = 0;

@@ -13,7 +13,7 @@ struct tally_entry {
 };
 
 /* All zeroes is empty. */
-struct tally {
+struct weight_tally {
 	struct tally_entry *entries;
 	size_t used_sz;
 };
@@ -23,12 +23,12 @@ struct tally {
 	     (entry) = (entry)->hh.next)
 
 /* Past `budget_sz`, the lighter half of the keys makes room. */
-void tally_add(struct tally *tally, const void *key, size_t key_sz, uint64_t weight,
+void tally_add(struct weight_tally *tally, const void *key, size_t key_sz, uint64_t weight,
 	       size_t budget_sz);
 /* 0 for a key that it does not have. */
-uint64_t tally_weight(const struct tally *tally, const void *key, size_t key_sz);
+uint64_t tally_weight(const struct weight_tally *tally, const void *key, size_t key_sz);
 /* The first of the heaviest; NULL if the tally is empty. */
-const struct tally_entry *tally_heaviest(const struct tally *tally);
+const struct tally_entry *tally_heaviest(const struct weight_tally *tally);
 /* Heaviest first. */
-void tally_sort(struct tally *tally);
-void tally_clear(struct tally *tally);
+void tally_sort(struct weight_tally *tally);
+void tally_clear(struct weight_tally *tally);

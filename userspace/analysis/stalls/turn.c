@@ -7,11 +7,8 @@
 #define MANY_JOBS 16
 #define ONE_DRAIN_CHANGES_MAX 5
 #define QUEUED_PERCENT 90
-#define ENDLESS_AGE_NS NS_PER_S
 /* Code that has not run for this long may only be waiting to finish. */
 #define STUCK_OWN_NS (250 * NS_PER_MS)
-/* V8 itself gives up on a heap that stays above 80%; the reading may be a little older. */
-#define NEAR_HEAP_LIMIT_PERCENT 75
 /* With less of a stall observed than this, its cause is unknown. */
 #define OBSERVED_PERCENT_MIN 33
 #define OBSERVED_MIN_NS (5 * NS_PER_MS)
@@ -30,7 +27,7 @@ static void end_job(struct turn *turn)
 	turn->job_is_long = turn->job_in_queue = false;
 }
 
-void turn_add(struct turn *turn, const struct piece *piece, const struct activity *activity,
+void turn_add(struct turn *turn, const struct time_piece *piece, const struct activity *activity,
 	      uint64_t ns)
 {
 	if (activity->job == JOB_UNKNOWN || piece->in_gc) {
@@ -101,27 +98,21 @@ static enum cause cause_of_short_jobs(const struct turn *turn)
 	return CAUSE_OVERLOAD;
 }
 
-static bool is_near_heap_limit(const struct surroundings *surroundings)
+void add_surrounding_evidence(struct blame *blame, const struct surroundings *surroundings)
 {
-	return surroundings->heap_limit_bytes &&
-	       surroundings->heap_used_bytes * 100 >=
-		       surroundings->heap_limit_bytes * NEAR_HEAP_LIMIT_PERCENT;
-}
+	uint64_t *numbers = blame->evidence.numbers;
 
-void add_surrounding_evidence(struct verdict *verdict, const struct surroundings *surroundings)
-{
-	uint64_t *numbers = verdict->evidence.numbers;
-
-	if (verdict->cause == CAUSE_GC) {
+	if (blame->cause == CAUSE_GC) {
 		numbers[EVIDENCE_HEAP_USED] = surroundings->heap_used_bytes;
 		numbers[EVIDENCE_HEAP_LIMIT] = surroundings->heap_limit_bytes;
-		verdict->evidence.near_heap_limit = is_near_heap_limit(surroundings);
-	} else if (verdict->cause == CAUSE_THROTTLED) {
+		blame->evidence.near_heap_limit = heap_is_near_limit(
+			surroundings->heap_used_bytes, surroundings->heap_limit_bytes);
+	} else if (blame->cause == CAUSE_THROTTLED) {
 		numbers[EVIDENCE_QUOTA_NS] = surroundings->quota_ns;
 		numbers[EVIDENCE_PERIOD_NS] = surroundings->period_ns;
 		if (surroundings->quota_ns && surroundings->cgroup[0])
-			verdict_set_text(verdict, EVIDENCE_CGROUP, surroundings->cgroup);
-	} else if (verdict->cause == CAUSE_CHILD_PROCESS || verdict->cause == CAUSE_PAGING) {
+			blame_set_text(blame, EVIDENCE_CGROUP, surroundings->cgroup);
+	} else if (blame->cause == CAUSE_CHILD_PROCESS || blame->cause == CAUSE_PAGING) {
 		numbers[EVIDENCE_RSS_BYTES] = surroundings->rss_bytes;
 	}
 }
@@ -129,18 +120,18 @@ void add_surrounding_evidence(struct verdict *verdict, const struct surroundings
 static void add_turn_evidence(const struct turn *turn, const struct stall_event *event,
 			      struct stall *stall)
 {
-	struct verdict *verdict = &stall->verdict;
-	uint64_t *numbers = verdict->evidence.numbers;
+	struct blame *blame = &stall->blame;
+	uint64_t *numbers = blame->evidence.numbers;
 	const uint64_t *gc_ns = turn->gc_ns;
 
-	switch (verdict->cause) {
+	switch (blame->cause) {
 	case CAUSE_GC:
 		numbers[EVIDENCE_GC_COUNT] = turn->gc_cnt;
 		if (gc_ns[GC_SCAVENGE] || gc_ns[GC_MARK_COMPACT])
-			verdict_set_text(verdict, EVIDENCE_GC_KIND,
-					 gc_ns[GC_SCAVENGE] > gc_ns[GC_MARK_COMPACT]
-						 ? DETAIL_SCAVENGE
-						 : DETAIL_MARK_COMPACT);
+			blame_set_term(blame, EVIDENCE_GC_KIND,
+				       gc_ns[GC_SCAVENGE] > gc_ns[GC_MARK_COMPACT]
+					       ? TERM_SCAVENGE
+					       : TERM_MARK_COMPACT);
 		break;
 	case CAUSE_SYNC_IO:
 	case CAUSE_STDOUT:
@@ -148,7 +139,7 @@ static void add_turn_evidence(const struct turn *turn, const struct stall_event 
 		break;
 	case CAUSE_CHILD_PROCESS:
 		if (turn->longest_child.name[0])
-			verdict_set_text(verdict, EVIDENCE_COMMAND, turn->longest_child.name);
+			blame_set_text(blame, EVIDENCE_COMMAND, turn->longest_child.name);
 		break;
 	case CAUSE_PAGING:
 		numbers[EVIDENCE_MAJOR_FAULTS] = event->major_faults;
@@ -192,31 +183,31 @@ static enum cause largest_share(const uint64_t share_ns[CAUSE_CNT], enum cause e
 	return largest;
 }
 
-static uint64_t own_time_ns(const struct verdict *verdict)
+static uint64_t own_time_ns(const struct blame *blame)
 {
 	uint64_t own_ns = 0;
 
 	for (enum cause cause = 0; !cause_is_environment(cause); cause++)
-		own_ns += verdict->share_ns[cause];
+		own_ns += blame->share_ns[cause];
 	return own_ns;
 }
 
-static enum cause leading_cause(const struct ballot *ballot, const struct verdict *verdict,
+static enum cause leading_cause(const struct piece_set *pieces, const struct blame *blame,
 				uint64_t threshold_ns)
 {
-	enum cause cause = largest_share(verdict->share_ns, CAUSE_CNT);
+	enum cause cause = largest_share(blame->share_ns, CAUSE_CNT);
 
 	/* Stuck code gets only its part of a busy or limited CPU, but more would not free it. */
-	if (ballot->reading.endless && (cause == CAUSE_STARVED || cause == CAUSE_THROTTLED) &&
-	    own_time_ns(verdict) >= MAX(threshold_ns, STUCK_OWN_NS))
-		return largest_share(verdict->share_ns, CAUSE_FIRST_ENVIRONMENT);
+	if (pieces->traits.endless && (cause == CAUSE_STARVED || cause == CAUSE_THROTTLED) &&
+	    own_time_ns(blame) >= MAX(threshold_ns, STUCK_OWN_NS))
+		return largest_share(blame->share_ns, CAUSE_FIRST_ENVIRONMENT);
 	return cause;
 }
 
 /* "Not the code's fault" must not rest on the part of a stall that happened to be seen. */
 static bool clears_code_unseen(enum cause cause, const struct stall *stall, uint64_t threshold_ns)
 {
-	uint64_t own_ns = own_time_ns(&stall->verdict);
+	uint64_t own_ns = own_time_ns(&stall->blame);
 	uint64_t unseen_ns = stall->breakdown_ns[PART_UNATTRIBUTED];
 
 	return (cause == CAUSE_STARVED || cause == CAUSE_THROTTLED) && own_ns < threshold_ns &&
@@ -224,23 +215,23 @@ static bool clears_code_unseen(enum cause cause, const struct stall *stall, uint
 	       unseen_ns * 100 > stall->duration_ns * UNSEEN_PERCENT_MAX;
 }
 
-static void blame(const struct ballot *ballot, struct verdict *verdict)
+static void find_culprit(const struct piece_set *pieces, struct blame *blame)
 {
-	struct ballot everything = { ballot->account, ballot->reading, CAUSE_CNT };
+	struct piece_set everything = { pieces->account, pieces->traits, CAUSE_CNT };
 
-	ballot_blame(ballot->cause == CAUSE_UNKNOWN ? &everything : ballot, verdict);
+	pieces_blame(pieces->cause == CAUSE_UNKNOWN ? &everything : pieces, blame);
 }
 
-/* Makes the ballot's cause the stall's, and adds what is known of it. */
+/* Makes the pieces's cause the stall's, and adds what is known of it. */
 static void give_evidence(const struct turn *turn, const struct stall_event *event,
-			  const struct surroundings *surroundings, const struct ballot *ballot,
+			  const struct surroundings *surroundings, const struct piece_set *pieces,
 			  struct stall *stall)
 {
-	stall->verdict.cause = ballot->cause;
-	if (ballot->cause != CAUSE_UNKNOWN || !stall->verdict.evidence.texts[EVIDENCE_SEEN])
-		ballot_evidence(ballot, &stall->verdict);
+	stall->blame.cause = pieces->cause;
+	if (pieces->cause != CAUSE_UNKNOWN || !stall->blame.evidence.texts[EVIDENCE_SEEN])
+		pieces_evidence(pieces, &stall->blame);
 	add_turn_evidence(turn, event, stall);
-	add_surrounding_evidence(&stall->verdict, surroundings);
+	add_surrounding_evidence(&stall->blame, surroundings);
 }
 
 void turn_judge(struct turn *turn, const struct stall_event *event, uint64_t end_ns,
@@ -248,7 +239,7 @@ void turn_judge(struct turn *turn, const struct stall_event *event, uint64_t end
 {
 	uint64_t watched_ns =
 		saturating_sub(end_ns, MAX(event->start_ns, surroundings->watched_since_ns));
-	struct verdict *verdict = &out->verdict;
+	struct blame *blame = &out->blame;
 
 	*out = (struct stall){
 		.start_ns = event->start_ns,
@@ -265,37 +256,39 @@ void turn_judge(struct turn *turn, const struct stall_event *event, uint64_t end
 	time_child(turn, end_ns);
 	break_down(turn, event, out);
 
-	struct ballot ballot = { &turn->account,
-				 { is_near_heap_limit(surroundings), cause_of_short_jobs(turn),
-				   out->ongoing && out->duration_ns >= ENDLESS_AGE_NS },
-				 CAUSE_UNKNOWN };
+	struct piece_set pieces = {
+		&turn->account,
+		{ heap_is_near_limit(surroundings->heap_used_bytes, surroundings->heap_limit_bytes),
+		  cause_of_short_jobs(turn), out->ongoing && out->duration_ns >= ENDLESS_AGE_NS },
+		CAUSE_UNKNOWN
+	};
 
-	ballot_shares(&ballot, verdict->share_ns);
+	pieces_shares(&pieces, blame->share_ns);
 
-	enum cause leading = leading_cause(&ballot, verdict, surroundings->threshold_ns);
+	enum cause leading = leading_cause(&pieces, blame, surroundings->threshold_ns);
 
 	if (turn->account.total_ns * 100 >= watched_ns * OBSERVED_PERCENT_MIN &&
 	    turn->account.total_ns >= MIN(OBSERVED_MIN_NS, out->duration_ns / 2) &&
 	    !clears_code_unseen(leading, out, surroundings->threshold_ns))
-		ballot.cause = leading;
+		pieces.cause = leading;
 	else
-		verdict_set_text(verdict, EVIDENCE_SEEN, "too little of the stall");
-	if (!cause_is_environment(ballot.cause)) {
-		blame(&ballot, verdict);
-	} else if (own_time_ns(verdict) < surroundings->threshold_ns) {
-		blame(&ballot, verdict);
-		verdict->culprit = NULL;
+		blame_set_text(blame, EVIDENCE_SEEN, "too little of the stall");
+	if (!cause_is_environment(pieces.cause)) {
+		find_culprit(&pieces, blame);
+	} else if (own_time_ns(blame) < surroundings->threshold_ns) {
+		find_culprit(&pieces, blame);
+		blame->culprit = NULL;
 	} else {
 		/* Held back or not, code that takes the threshold by itself is at fault too. */
-		struct ballot own = ballot;
+		struct piece_set own = pieces;
 
-		own.cause = largest_share(verdict->share_ns, CAUSE_FIRST_ENVIRONMENT);
-		blame(&own, verdict);
+		own.cause = largest_share(blame->share_ns, CAUSE_FIRST_ENVIRONMENT);
+		find_culprit(&own, blame);
 		give_evidence(turn, event, surroundings, &own, out);
-		verdict->evidence.own_cause = own.cause;
-		verdict->evidence.numbers[EVIDENCE_OWN_NS] = own_time_ns(verdict);
+		blame->evidence.own_cause = own.cause;
+		blame->evidence.numbers[EVIDENCE_OWN_NS] = own_time_ns(blame);
 	}
-	give_evidence(turn, event, surroundings, &ballot, out);
+	give_evidence(turn, event, surroundings, &pieces, out);
 }
 
 void turn_reset(struct turn *turn, struct account *into)

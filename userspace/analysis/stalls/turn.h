@@ -1,7 +1,7 @@
 /* The turn that a loop is in: its pieces so far, and what they amount to if it is a stall. */
 #pragma once
 
-#include "userspace/analysis/stalls/verdict.h"
+#include "userspace/analysis/stalls/blame.h"
 
 #define PROGRAM_NAME_SZ 64
 
@@ -37,7 +37,7 @@ struct surroundings {
 };
 
 /* `activity` tells the job that the piece belongs to. */
-void turn_add(struct turn *turn, const struct piece *piece, const struct activity *activity,
+void turn_add(struct turn *turn, const struct time_piece *piece, const struct activity *activity,
 	      uint64_t ns);
 void turn_add_gc(struct turn *turn, const struct gc_event *gc);
 void turn_add_child(struct turn *turn, const char *program, uint64_t time_ns);
@@ -48,5 +48,5 @@ void turn_judge(struct turn *turn, const struct stall_event *event, uint64_t end
 /* Starts afresh. The pieces go to `into`, unless that is NULL. */
 void turn_reset(struct turn *turn, struct account *into);
 
-/* Adds the figures that go with a verdict's cause. */
-void add_surrounding_evidence(struct verdict *verdict, const struct surroundings *surroundings);
+/* Adds the figures that go with a blame's cause. */
+void add_surrounding_evidence(struct blame *blame, const struct surroundings *surroundings);

@@ -3,7 +3,7 @@
  * stands only if together they explain much of the CPU. Time spent waiting for a CPU counts as
  * demand, so that the answer is the same on a crowded host.
  */
-#include "userspace/analysis/threads/load_findings.h"
+#include "userspace/analysis/threads/thread_record.h"
 
 #include "core/clock.h"
 
@@ -19,7 +19,6 @@
 #define NOTABLE_CPU_PERCENT 20
 #define CHURN_CPU_PERCENT 50
 
-#define ENDLESS_NS NS_PER_S
 /* A thread that wakes less often is parked, not contending. */
 #define CONTENDED_WAKES_PER_S 10
 /* Faster than any pause of whole milliseconds and its work. */
@@ -30,13 +29,13 @@
 #define STORM_WORK_PER_SWITCH_NS (25 * NS_PER_US)
 #define CHURN_THREAD_MIN 3
 
-struct judge {
+struct process_threads {
 	const struct thread_record *records, *end;
 	struct thread_report *report;
 };
 
-#define for_each_record(record, judge)                                                         \
-	for (const struct thread_record *(record) = (judge)->records; (record) < (judge)->end; \
+#define for_each_record(record, process)                                                           \
+	for (const struct thread_record *(record) = (process)->records; (record) < (process)->end; \
 	     (record)++)
 
 /* The samples that are evidence of each type. */
@@ -54,9 +53,9 @@ static bool reaches(uint64_t part, uint64_t whole, unsigned int percent)
 	return part && part * 100 >= whole * percent;
 }
 
-static bool is_high(const struct judge *judge, uint64_t cpu_ns, uint64_t run_queue_ns)
+static bool is_high(const struct process_threads *process, uint64_t cpu_ns, uint64_t run_queue_ns)
 {
-	uint64_t window_ns = judge->report->duration_ns;
+	uint64_t window_ns = process->report->duration_ns;
 
 	return reaches(cpu_ns + run_queue_ns, window_ns, HIGH_DEMAND_PERCENT) &&
 	       reaches(cpu_ns, window_ns, LEAST_CPU_PERCENT);
@@ -75,17 +74,17 @@ static bool shows(const struct thread_record *record, enum sample_mark mark, enu
 	       reaches(thread_record_count(record, mark), whole, TELLING_PERCENT);
 }
 
-static bool keeps_waiting(const struct judge *judge, const struct thread_record *record)
+static bool keeps_waiting(const struct process_threads *process, const struct thread_record *record)
 {
 	bool is_timed = reaches(thread_record_count(record, MARK_TIMED_WAIT),
 				thread_record_count(record, MARK_LOCK), TELLING_PERCENT);
 	uint64_t wake_cnt = thread_record_used(record).voluntary_switches;
 	/* On a crowded host a lock changes hands only as fast as its holders get a CPU. */
-	uint64_t served_ns = MIN(judge->report->cpu_ns, judge->report->duration_ns);
+	uint64_t served_ns = MIN(process->report->cpu_ns, process->report->duration_ns);
 
 	if (!shows(record, MARK_LOCK, MARK_ANY))
 		return false;
-	return is_timed ? thread_per_second(judge->report, wake_cnt) >= TIMED_WAKES_PER_S
+	return is_timed ? thread_per_second(process->report, wake_cnt) >= TIMED_WAKES_PER_S
 			: wake_cnt * NS_PER_S >= CONTENDED_WAKES_PER_S * served_ns;
 }
 
@@ -99,18 +98,19 @@ static bool runs_code_of_waiter(const struct thread_record *record,
 }
 
 /* Whether a thread is active in another script, and so could be handing the waiter its tasks. */
-static bool has_dispatcher(const struct judge *judge, const struct thread_record *waiter)
+static bool has_dispatcher(const struct process_threads *process,
+			   const struct thread_record *waiter)
 {
-	for_each_record(record, judge)
+	for_each_record(record, process)
 	{
 		struct thread_usage used = thread_record_used(record);
 
 		if (!runs_js(record->role) || thread_record_count(record, MARK_ATOMICS_WAIT) ||
 		    (record->role == waiter->role && runs_code_of_waiter(record, waiter)))
 			continue;
-		if (thread_per_second(judge->report, used.voluntary_switches) >=
+		if (thread_per_second(process->report, used.voluntary_switches) >=
 			    CONTENDED_WAKES_PER_S ||
-		    reaches(used.cpu_ns, judge->report->duration_ns, LEAST_CPU_PERCENT))
+		    reaches(used.cpu_ns, process->report->duration_ns, LEAST_CPU_PERCENT))
 			return true;
 	}
 	return false;
@@ -121,7 +121,7 @@ static bool has_dispatcher(const struct judge *judge, const struct thread_record
  * with the same value each time. A pool's workers each have their own word, or wait on an empty
  * queue's zero, or on a count that keeps rising; and some other thread must be waking them.
  */
-static bool share_a_lock(const struct judge *judge, const struct thread_record *one,
+static bool share_a_lock(const struct process_threads *process, const struct thread_record *one,
 			 const struct thread_record *other)
 {
 	if (!shows(one, MARK_ATOMICS_WAIT, MARK_LOCK))
@@ -133,33 +133,33 @@ static bool share_a_lock(const struct judge *judge, const struct thread_record *
 
 	if (!others_cnt || word.index != others.index)
 		return false;
-	return !has_dispatcher(judge, one) ||
+	return !has_dispatcher(process, one) ||
 	       (word.value && others.value &&
 		reaches(cnt, thread_record_count(one, MARK_ATOMICS_WAIT), TELLING_PERCENT));
 }
 
-static bool contends(const struct judge *judge, const struct thread_record *record)
+static bool contends(const struct process_threads *process, const struct thread_record *record)
 {
 	if (shows(record, MARK_SPIN, MARK_ANY))
 		return true;
-	if (!keeps_waiting(judge, record))
+	if (!keeps_waiting(process, record))
 		return false;
 	/* One thread alone that waits often may just be waiting for its work. */
-	for_each_record(other, judge)
+	for_each_record(other, process)
 	{
-		if (other != record && keeps_waiting(judge, other) &&
-		    share_a_lock(judge, record, other))
+		if (other != record && keeps_waiting(process, other) &&
+		    share_a_lock(process, record, other))
 			return true;
 	}
 	return false;
 }
 
 /* An unfair lock's holder hardly ever waits, but it runs the same code as those that do. */
-static bool holds_lock(const struct judge *judge, const struct thread_record *record)
+static bool holds_lock(const struct process_threads *process, const struct thread_record *record)
 {
-	for_each_record(other, judge)
+	for_each_record(other, process)
 	{
-		if (contends(judge, other) && runs_code_of_waiter(record, other))
+		if (contends(process, other) && runs_code_of_waiter(record, other))
 			return true;
 	}
 	return false;
@@ -177,26 +177,21 @@ static enum cause commonest_cause(const struct thread_record *record, size_t *cn
 	return commonest;
 }
 
-/* Native work that can take many seconds in one call, with no loop of the application's. */
-static bool is_long_call(enum cause cause)
-{
-	return cause == CAUSE_REGEX || cause == CAUSE_CRYPTO || cause == CAUSE_COMPRESSION;
-}
-
 static bool loops_endlessly(const struct thread_record *record)
 {
 	size_t working_cnt = thread_record_count(record, MARK_WORKING), cause_cnt;
 	enum cause cause = commonest_cause(record, &cause_cnt);
 
 	/* A worker that takes its tasks by Atomics.wait never needs to return to its loop. */
-	return record->turn_age_ns >= ENDLESS_NS &&
+	return record->turn_age_ns >= ENDLESS_AGE_NS &&
 	       !thread_record_count(record, MARK_ATOMICS_WAIT) &&
 	       thread_record_count(record, MARK_OPEN_TURN) >= SAMPLE_MIN &&
-	       !(is_long_call(cause) && reaches(cause_cnt, working_cnt, SINGLE_CALL_PERCENT));
+	       !(cause_has(cause, ONE_LONG_CALL) &&
+		 reaches(cause_cnt, working_cnt, SINGLE_CALL_PERCENT));
 }
 
 /* The helpers may do most of the collecting that a loop's allocations cause. */
-static bool causes_gc(const struct judge *judge, const struct thread_record *record)
+static bool causes_gc(const struct process_threads *process, const struct thread_record *record)
 {
 	uint64_t gc_ns = 0;
 
@@ -205,29 +200,30 @@ static bool causes_gc(const struct judge *judge, const struct thread_record *rec
 	if (!reaches(thread_record_count(record, MARK_GC),
 		     thread_record_count(record, MARK_WORKING), OWN_GC_PERCENT))
 		return false;
-	for_each_record(other, judge) gc_ns += thread_record_used(other).cpu_ns /
-					       MAX(thread_record_count(other, MARK_WORKING), 1) *
-					       thread_record_count(other, MARK_GC);
-	return reaches(gc_ns, judge->report->cpu_ns, TELLING_PERCENT);
+	for_each_record(other, process) gc_ns += thread_record_used(other).cpu_ns /
+						 MAX(thread_record_count(other, MARK_WORKING), 1) *
+						 thread_record_count(other, MARK_GC);
+	return reaches(gc_ns, process->report->cpu_ns, TELLING_PERCENT);
 }
 
 /* LOAD_TYPE_CNT where the samples are too few to tell. */
-static enum load_type type_of(const struct judge *judge, const struct thread_record *record)
+static enum load_type type_of(const struct process_threads *process,
+			      const struct thread_record *record)
 {
 	/* Each helper works only in bursts; what they show counts when it is added up. */
 	if (record->role == THREAD_V8_HELPER &&
 	    reaches(thread_record_count(record, MARK_GC), thread_record_count(record, MARK_WORKING),
 		    TELLING_PERCENT))
 		return LOAD_GC;
-	if (contends(judge, record))
+	if (contends(process, record))
 		return LOAD_LOCK_CONTENTION;
 	if (thread_record_count(record, MARK_WORKING) < SAMPLE_MIN)
 		return LOAD_TYPE_CNT;
-	if (holds_lock(judge, record))
+	if (holds_lock(process, record))
 		return LOAD_LOCK_CONTENTION;
 	if (shows(record, MARK_EXCEPTION, MARK_WORKING))
 		return LOAD_EXCEPTIONS;
-	if (causes_gc(judge, record))
+	if (causes_gc(process, record))
 		return LOAD_GC;
 	return loops_endlessly(record) ? LOAD_INFINITE_LOOP : LOAD_REAL;
 }
@@ -238,9 +234,9 @@ static void take_lead(struct load_finding *finding, const struct thread_record *
 	finding->tid = record->last.tid;
 	finding->role = record->role;
 	finding->heap = record->heap;
-	finding->turn_age_ns = record->turn_age_ns >= ENDLESS_NS ? record->turn_age_ns : 0;
-	verdict_release(&finding->verdict);
-	finding->verdict = (struct verdict){ 0 };
+	finding->turn_age_ns = record->turn_age_ns >= ENDLESS_AGE_NS ? record->turn_age_ns : 0;
+	blame_release(&finding->blame);
+	finding->blame = (struct blame){ 0 };
 	if (!typical)
 		return;
 
@@ -248,11 +244,11 @@ static void take_lead(struct load_finding *finding, const struct thread_record *
 	enum cause cause = commonest_cause(record, &cnt);
 
 	/* The other causes are named for how they block a loop. */
-	if (runs_js(record->role) || is_long_call(cause))
-		finding->verdict.cause = cause;
+	if (runs_js(record->role) || cause_has(cause, ONE_LONG_CALL))
+		finding->blame.cause = cause;
 	if (typical->place->origin != ORIGIN_UNKNOWN)
-		finding->verdict.culprit = typical->place;
-	finding->verdict.stack = stack_copy(typical->stack);
+		finding->blame.culprit = typical->place;
+	finding->blame.stack = stack_copy(typical->stack);
 }
 
 /* The hottest thread leads, unless a later one can name a line where it cannot. */
@@ -260,7 +256,7 @@ static void add_thread(struct load_finding *finding, const struct thread_record 
 {
 	enum sample_mark mark = telling_marks[finding->type];
 	const struct thread_sample *typical = thread_record_typical(record, mark);
-	const struct frame *so_far = finding->verdict.culprit;
+	const struct frame *so_far = finding->blame.culprit;
 	struct thread_usage used = thread_record_used(record);
 
 	if (!finding->tids.cnt || (typical && (!so_far || (so_far->kind != FRAME_JS &&
@@ -277,7 +273,7 @@ static void add_thread(struct load_finding *finding, const struct thread_record 
 
 static bool belongs_to(const struct load_finding *finding, const struct thread_record *record)
 {
-	const struct frame *culprit = finding->verdict.culprit;
+	const struct frame *culprit = finding->blame.culprit;
 
 	if (finding->type == LOAD_GC || finding->type == LOAD_LOCK_CONTENTION)
 		return true;
@@ -301,31 +297,33 @@ static struct load_finding *finding_for(struct thread_report *report, enum load_
 	return finding;
 }
 
-static bool stands(const struct judge *judge, const struct load_finding *finding)
+static bool stands(const struct process_threads *process, const struct load_finding *finding)
 {
 	return finding->matching_cnt >= SAMPLE_MIN &&
-	       is_high(judge, finding->cpu_ns, finding->run_queue_ns) &&
-	       reaches(finding->cpu_ns, judge->report->cpu_ns, NOTABLE_CPU_PERCENT);
+	       is_high(process, finding->cpu_ns, finding->run_queue_ns) &&
+	       reaches(finding->cpu_ns, process->report->cpu_ns, NOTABLE_CPU_PERCENT);
 }
 
-static bool is_more_than_load(const struct judge *judge, const struct load_finding *finding)
+static bool is_more_than_load(const struct process_threads *process,
+			      const struct load_finding *finding)
 {
-	(void)judge;
+	(void)process;
 	return finding->type != LOAD_REAL;
 }
 
-static void keep_findings(const struct judge *judge,
-			  bool (*wanted)(const struct judge *, const struct load_finding *))
+static void keep_findings(const struct process_threads *process,
+			  bool (*wanted)(const struct process_threads *,
+					 const struct load_finding *))
 {
-	struct thread_report *report = judge->report;
+	struct thread_report *report = process->report;
 	size_t kept = 0;
 
 	array_for_each(finding, &report->findings) {
-		if (wanted(judge, finding)) {
+		if (wanted(process, finding)) {
 			report->findings.items[kept++] = *finding;
 			continue;
 		}
-		verdict_release(&finding->verdict);
+		blame_release(&finding->blame);
 		array_free(&finding->tids);
 	}
 	report->findings.cnt = kept;
@@ -340,7 +338,7 @@ static bool has_finding(const struct thread_report *report, enum load_type type)
 }
 
 /* V8's helpers are as many as Node chose, and all wake for each collection. */
-static bool is_in_crowd(const struct judge *judge, const struct thread_record *record,
+static bool is_in_crowd(const struct process_threads *process, const struct thread_record *record,
 			enum crowding crowding)
 {
 	struct thread_usage used = thread_record_used(record);
@@ -348,22 +346,22 @@ static bool is_in_crowd(const struct judge *judge, const struct thread_record *r
 	if (record->role == THREAD_V8_HELPER)
 		return false;
 	if (crowding == CROWDING_RUNNABLE)
-		return reaches(used.cpu_ns + used.run_queue_ns, judge->report->duration_ns,
+		return reaches(used.cpu_ns + used.run_queue_ns, process->report->duration_ns,
 			       HIGH_DEMAND_PERCENT);
-	return thread_per_second(judge->report, used.voluntary_switches) >= CONTENDED_WAKES_PER_S;
+	return thread_per_second(process->report, used.voluntary_switches) >= CONTENDED_WAKES_PER_S;
 }
 
-static enum crowding crowding_of(const struct judge *judge)
+static enum crowding crowding_of(const struct process_threads *process)
 {
-	const struct thread_report *report = judge->report;
+	const struct thread_report *report = process->report;
 	uint64_t runnable_cnt = 0, waking_cnt = 0, switch_cnt = 0, cpu_ns = 0;
 
-	for_each_record(record, judge)
+	for_each_record(record, process)
 	{
 		struct thread_usage used = thread_record_used(record);
 
-		runnable_cnt += is_in_crowd(judge, record, CROWDING_RUNNABLE);
-		waking_cnt += is_in_crowd(judge, record, CROWDING_SWITCHES);
+		runnable_cnt += is_in_crowd(process, record, CROWDING_RUNNABLE);
+		waking_cnt += is_in_crowd(process, record, CROWDING_SWITCHES);
 		switch_cnt += used.voluntary_switches + used.involuntary_switches;
 		cpu_ns += used.cpu_ns;
 	}
@@ -371,7 +369,7 @@ static enum crowding crowding_of(const struct judge *judge)
 		return CROWDING_RUNNABLE;
 	/* A lone loop that sleeps between requests switches as often, and so does a fought lock. */
 	if (waking_cnt > 1 &&
-	    thread_per_second(judge->report, switch_cnt) >= STORM_SWITCHES_PER_S &&
+	    thread_per_second(process->report, switch_cnt) >= STORM_SWITCHES_PER_S &&
 	    cpu_ns / switch_cnt <= STORM_WORK_PER_SWITCH_NS &&
 	    !has_finding(report, LOAD_LOCK_CONTENTION))
 		return CROWDING_SWITCHES;
@@ -381,25 +379,25 @@ static enum crowding crowding_of(const struct judge *judge)
 	return CROWDING_NONE;
 }
 
-static void find_crowd(const struct judge *judge)
+static void find_crowd(const struct process_threads *process)
 {
-	struct thread_report *report = judge->report;
+	struct thread_report *report = process->report;
 	struct load_finding crowd = { .type = LOAD_TOO_MANY_THREADS,
-				      .crowding = crowding_of(judge) };
+				      .crowding = crowding_of(process) };
 
 	if (crowd.crowding == CROWDING_NONE)
 		return;
 	/* What looked like load is the switching itself. */
 	if (crowd.crowding == CROWDING_SWITCHES)
-		keep_findings(judge, is_more_than_load);
+		keep_findings(process, is_more_than_load);
 	if (crowd.crowding == CROWDING_CHURN)
 		crowd.cpu_ns = report->cpu_ns;
-	for_each_record(record, judge)
+	for_each_record(record, process)
 	{
 		if (crowd.crowding == CROWDING_CHURN)
 			crowd.cpu_ns =
 				saturating_sub(crowd.cpu_ns, thread_record_used(record).cpu_ns);
-		else if (is_in_crowd(judge, record, crowd.crowding))
+		else if (is_in_crowd(process, record, crowd.crowding))
 			add_thread(&crowd, record);
 	}
 	*array_push(&report->findings) = crowd;
@@ -428,21 +426,22 @@ void load_findings_judge(const struct thread_record *records, size_t cnt,
 	if (!cnt)
 		return;
 
-	struct judge judge = { records, records + cnt, report };
+	struct process_threads process = { records, records + cnt, report };
 	uint64_t run_queue_ns = 0;
 
-	for_each_record(record, &judge) run_queue_ns += thread_record_used(record).run_queue_ns;
-	report->cpu_is_high = report->duration_ns && is_high(&judge, report->cpu_ns, run_queue_ns);
+	for_each_record(record, &process) run_queue_ns += thread_record_used(record).run_queue_ns;
+	report->cpu_is_high =
+		report->duration_ns && is_high(&process, report->cpu_ns, run_queue_ns);
 	if (!report->cpu_is_high)
 		return;
-	for_each_record(record, &judge)
+	for_each_record(record, &process)
 	{
-		enum load_type type = type_of(&judge, record);
+		enum load_type type = type_of(&process, record);
 
 		if (type != LOAD_TYPE_CNT)
 			add_thread(finding_for(report, type, record), record);
 	}
-	keep_findings(&judge, stands);
-	find_crowd(&judge);
+	keep_findings(&process, stands);
+	find_crowd(&process);
 	order_findings(report);
 }

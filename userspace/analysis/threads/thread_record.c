@@ -1,7 +1,5 @@
 #include "userspace/analysis/threads/thread_record.h"
 
-#include <fnmatch.h>
-
 #include "core/catalog.h"
 #include "core/clock.h"
 #include "userspace/analysis/stalls/classify.h"
@@ -9,66 +7,18 @@
 /* A fifth of the samples. */
 #define SCRIPT_SHARE_DIVISOR 5
 
-/* Native frames that say more than a stall's signs do. The patterns are the shell's. */
-static const struct {
-	const char *name;
-	unsigned int marks;
-} native_marks[] = {
-	/* The collector's work on a helper thread, which has no Isolate to ask. */
-	{ "v8::internal::*Mark[ie]*", MARK_GC },
-	{ "v8::internal::*Evacuat*", MARK_GC },
-	{ "v8::internal::*Sweep*", MARK_GC },
-	{ "v8::internal::PointersUpdatingJob::*", MARK_GC },
-
-	/* A condition variable is left out: that is where idle threads wait for work. */
-	{ "*pthread_mutex_*lock", MARK_LOCK },
-	{ "*pthread_rwlock_*lock", MARK_LOCK },
-	{ "*pthread_spin_lock", MARK_LOCK },
-	{ "__lll_lock_*", MARK_LOCK },
-	{ "v8::internal::FutexEmulation::*", MARK_LOCK },
-	{ "v8::internal::FutexEmulation::Wait*", MARK_ATOMICS_WAIT },
-	{ "v8::internal::Builtin_AtomicsNotify", MARK_LOCK },
-	{ "Builtins_Atomics*Exchange", MARK_LOCK },
-	{ "Builtins_AtomicsLoad", MARK_LOCK },
-};
-
-static unsigned int marks_of_frame(const struct frame *frame)
-{
-	unsigned int marks = 0;
-
-	for (size_t i = 0; frame->kind == FRAME_NATIVE && i < ARRAY_SIZE(native_marks); i++)
-		if (!fnmatch(native_marks[i].name, frame->name, 0))
-			marks |= native_marks[i].marks;
-	return marks;
-}
-
-/* Only the frames within the innermost script tell what is going on now. */
-static unsigned int marks_of_leaf(const struct stack *stack)
-{
-	unsigned int marks = 0;
-
-	for (size_t i = 0; i < stack->cnt; i++) {
-		const struct frame *frame = stack->frames[i];
-
-		if (frame->kind == FRAME_JS && frame->origin != ORIGIN_BUILTIN)
-			break;
-		marks |= marks_of_frame(frame);
-	}
-	return marks;
-}
-
-static unsigned int marks_of(const struct thread_look *look, const struct piece *piece)
+static unsigned int marks_of(const struct thread_look *look, const struct time_piece *piece)
 {
 	const struct activity *activity = &look->activity;
-	unsigned int marks = MARK_ANY | marks_of_leaf(&activity->stack);
+	unsigned int marks = MARK_ANY;
 
 	if (!look->was_stopped)
 		marks |= MARK_ASLEEP;
-	if (piece->in_gc)
+	if (piece->in_gc || piece->leaf_signs[SIGN_GC_HELPER])
 		marks |= MARK_GC;
-	if (activity->in_atomics_wait)
+	if (activity->in_atomics_wait || piece->leaf_signs[SIGN_ATOMICS_WAIT])
 		marks |= MARK_LOCK | MARK_ATOMICS_WAIT;
-	if (activity->call.purpose == CALL_FILE_LOCK)
+	if (activity->call.purpose == CALL_FILE_LOCK || piece->leaf_signs[SIGN_LOCK])
 		marks |= MARK_LOCK;
 	/* With none of the application's code under it, this is a pool's worker awaiting a task. */
 	if (piece->running && !piece->culprit)
@@ -93,7 +43,7 @@ static unsigned int marks_of(const struct thread_look *look, const struct piece 
 	return marks | MARK_WORKING;
 }
 
-static const struct frame *place_of(const struct piece *piece)
+static const struct frame *place_of(struct sign_cache *signs, const struct time_piece *piece)
 {
 	if (piece->culprit)
 		return piece->culprit;
@@ -104,9 +54,10 @@ static const struct frame *place_of(const struct piece *piece)
 	/* Who takes a lock says more than the lock's own code. */
 	for (size_t i = 0; i < piece->stack.cnt; i++) {
 		const struct frame *frame = piece->stack.frames[i];
+		enum sign sign = sign_of(signs, frame).sign;
 
 		if (frame->origin != ORIGIN_UNKNOWN && frame->origin != ORIGIN_GAP &&
-		    !(marks_of_frame(frame) & MARK_LOCK))
+		    sign != SIGN_LOCK && sign != SIGN_ATOMICS_WAIT)
 			return frame;
 	}
 	return frame_unnamed(FRAME_NATIVE);
@@ -135,13 +86,13 @@ void thread_record_add(struct thread_record *record, struct sign_cache *signs,
 		       const struct thread_look *look)
 {
 	struct sample_event event = { .activity = look->activity };
-	struct piece piece;
+	struct time_piece piece;
 
 	classify_sample(signs, &event, &piece);
 	*array_push(&record->samples) = (struct thread_sample){
 		.marks = marks_of(look, &piece),
 		.cause = piece.cause,
-		.place = place_of(&piece),
+		.place = place_of(signs, &piece),
 		.callback = piece.callback,
 		.call = look->activity.call.name,
 		.awaited = look->awaited,

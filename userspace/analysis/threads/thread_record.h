@@ -54,3 +54,10 @@ const struct thread_sample *thread_record_typical(const struct thread_record *re
 struct awaited_word thread_record_awaited(const struct thread_record *record, size_t *cnt);
 /* The caller releases its stack. */
 struct thread_summary thread_record_summary(const struct thread_record *record);
+
+/*
+ * Tells why the CPU is high. `records` come hottest first. Reads the report's window, CPU time and
+ * counts, and sets `cpu_is_high` and the findings.
+ */
+void load_findings_judge(const struct thread_record *records, size_t cnt,
+			 struct thread_report *report);

@@ -31,7 +31,7 @@ void thread_report_release(struct thread_report *report)
 	array_for_each(thread, &report->threads)
 		stack_release(&thread->stack);
 	array_for_each(finding, &report->findings) {
-		verdict_release(&finding->verdict);
+		blame_release(&finding->blame);
 		array_free(&finding->tids);
 	}
 	array_for_each(warning, &report->warnings)

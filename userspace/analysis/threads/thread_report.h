@@ -40,12 +40,12 @@ struct thread_summary {
 struct load_finding {
 	enum load_type type;
 	enum crowding crowding;
-	pid_t tid; /* the thread that `verdict` is of */
+	pid_t tid; /* the thread that `blame` is of */
 	enum thread_role role;
 	ARRAY_OF(pid_t) tids; /* all that have a part in it, hottest first */
 	uint64_t cpu_ns, run_queue_ns, switch_cnt; /* of them all, within the window */
 	size_t sample_cnt, matching_cnt; /* their samples, and those that show this */
-	struct verdict verdict; /* the culprit may be a native frame; it has no evidence */
+	struct blame blame; /* the culprit may be a native frame; it has no evidence */
 	uint64_t turn_age_ns; /* where the thread is stuck; else 0 */
 	struct heap_event heap;
 };

@@ -49,7 +49,7 @@ struct lane_meter {
 	struct throttle_meter throttle;
 };
 
-struct reading {
+struct lane_reading {
 	enum lane_metric metric;
 	uint64_t value;
 	bool is_total; /* since some time before the run; else it is of this reading alone */
@@ -80,7 +80,7 @@ static uint64_t overlap_ns(const struct lanes *lanes, size_t step, uint64_t from
 	return saturating_sub(MIN(to_ns, start_ns + lanes_step_ns(lanes)), MAX(from_ns, start_ns));
 }
 
-static float combine(const struct lane *lane, float a, float b)
+static float combine(const struct resource_lane *lane, float a, float b)
 {
 	return lane_kinds[lane->metric].is_peak ? MAX(a, b) : a + b;
 }
@@ -97,8 +97,8 @@ static void double_step(struct lanes *lanes)
 	}
 }
 
-static void spread(struct lanes *lanes, struct lane *lane, uint64_t from_ns, uint64_t to_ns,
-		   uint64_t amount)
+static void spread(struct lanes *lanes, struct resource_lane *lane, uint64_t from_ns,
+		   uint64_t to_ns, uint64_t amount)
 {
 	while (step_at(lanes, to_ns) >= STEPS_MAX)
 		double_step(lanes);
@@ -119,8 +119,8 @@ static void spread(struct lanes *lanes, struct lane *lane, uint64_t from_ns, uin
 	lane->until_ns = MAX(lane->until_ns, to_ns);
 }
 
-static struct lane *find_lane(const struct lanes *lanes, enum lane_metric metric,
-			      const struct lane_owner *owner)
+static struct resource_lane *find_lane(const struct lanes *lanes, enum lane_metric metric,
+				       const struct lane_owner *owner)
 {
 	array_for_each(lane, &lanes->list)
 		if (lane->metric == metric && !memcmp(&lane->owner, owner, sizeof(*owner)))
@@ -129,10 +129,10 @@ static struct lane *find_lane(const struct lanes *lanes, enum lane_metric metric
 }
 
 /* `draft` says which lane, and since when it was measured. */
-static void add(struct lanes *lanes, const struct lane *draft, uint64_t from_ns, uint64_t to_ns,
-		uint64_t amount)
+static void add(struct lanes *lanes, const struct resource_lane *draft, uint64_t from_ns,
+		uint64_t to_ns, uint64_t amount)
 {
-	struct lane *lane = find_lane(lanes, draft->metric, &draft->owner);
+	struct resource_lane *lane = find_lane(lanes, draft->metric, &draft->owner);
 
 	if (!lane && amount) {
 		bool of_worker = draft->owner.tid && draft->owner.tid != draft->owner.pid;
@@ -165,7 +165,7 @@ static struct lane_meter *meter_of(struct lanes *lanes, const struct meter_key *
 }
 
 static void add_readings(struct lanes *lanes, const struct event *event, struct lane_owner owner,
-			 const struct reading *readings, size_t cnt)
+			 const struct lane_reading *readings, size_t cnt)
 {
 	struct lane_meter *meter = meter_of(
 		lanes, &(struct meter_key){ event->kind,
@@ -175,8 +175,9 @@ static void add_readings(struct lanes *lanes, const struct event *event, struct 
 				  ? throttle_meter_read(&meter->throttle, event, &held_ns)
 				  : meter->first_ns != 0;
 
-	for (const struct reading *reading = readings; reading < readings + cnt; reading++) {
-		struct lane draft = { reading->metric, owner, .since_ns = meter->first_ns };
+	for (const struct lane_reading *reading = readings; reading < readings + cnt; reading++) {
+		struct resource_lane draft = { reading->metric, owner,
+					       .since_ns = meter->first_ns };
 		uint64_t *total = &meter->totals[reading->metric], amount = reading->value;
 
 		if (reading->is_total) {
@@ -204,7 +205,7 @@ static void add_counter(struct lanes *lanes, const struct event *event, bool of_
 {
 	const struct counter_event *counter = &event->counter;
 	const struct lane_owner owner = { counter->source, event->pid, 0, counter->role };
-	const struct reading readings[] = {
+	const struct lane_reading readings[] = {
 		{ LANE_CPU, counter->cpu_ns / MAX(counter->cpu_cnt, 1), true },
 		{ LANE_RUN_QUEUE, counter->run_queue_ns, true },
 		{ LANE_THROTTLED, 0, false }, /* its meter gives the amount */
@@ -225,7 +226,7 @@ void lanes_add_reading(struct lanes *lanes, const struct event *event, bool of_l
 	if (event->kind == EVENT_COUNTER) {
 		add_counter(lanes, event, of_loop);
 	} else if (event->kind == EVENT_HEAP) {
-		const struct reading readings[] = {
+		const struct lane_reading readings[] = {
 			{ LANE_HEAP, event->heap.used_bytes, false },
 			{ LANE_ALLOCATION, event->heap.allocated_bytes, true },
 		};
@@ -233,7 +234,7 @@ void lanes_add_reading(struct lanes *lanes, const struct event *event, bool of_l
 		add_readings(lanes, event, loop_owner(event), readings, ARRAY_SIZE(readings));
 	} else {
 		/* The zeroes say that the loop is still watched, so no pause means none. */
-		const struct reading readings[] = {
+		const struct lane_reading readings[] = {
 			{ LANE_BUSY, event->interval.busy_ns, false },
 			{ LANE_LONGEST_TURN, event->interval.longest_ns, false },
 			{ LANE_GC, 0, false },
@@ -248,13 +249,13 @@ void lanes_add_reading(struct lanes *lanes, const struct event *event, bool of_l
 void lanes_add_time(struct lanes *lanes, enum lane_metric metric, const struct event *event,
 		    uint64_t duration_ns)
 {
-	struct lane draft = { metric, loop_owner(event), .since_ns = lanes->start_ns };
+	struct resource_lane draft = { metric, loop_owner(event), .since_ns = lanes->start_ns };
 
 	add(lanes, &draft, saturating_sub(event->time_ns, duration_ns), event->time_ns,
 	    duration_ns);
 }
 
-double lanes_value(const struct lanes *lanes, const struct lane *lane, size_t step)
+double lanes_value(const struct lanes *lanes, const struct resource_lane *lane, size_t step)
 {
 	const struct lane_kind *kind = &lane_kinds[lane->metric];
 	uint64_t measured_ns = overlap_ns(lanes, step, lane->since_ns, lane->until_ns);

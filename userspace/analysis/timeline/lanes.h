@@ -44,7 +44,7 @@ struct lane_owner {
 	enum thread_role role;
 };
 
-struct lane {
+struct resource_lane {
 	enum lane_metric metric;
 	struct lane_owner owner;
 	uint64_t since_ns, until_ns; /* the time that was measured */
@@ -55,7 +55,7 @@ struct lane {
 struct lanes {
 	uint64_t start_ns;
 	unsigned int doublings; /* of the step */
-	ARRAY_OF(struct lane) list;
+	ARRAY_OF(struct resource_lane) list;
 	bool is_full; /* some lanes were left out */
 	struct lane_meter *meters;
 };
@@ -70,4 +70,4 @@ void lanes_add_time(struct lanes *lanes, enum lane_metric metric, const struct e
 
 uint64_t lanes_step_ns(const struct lanes *lanes);
 /* In the unit of its kind; NAN for a step in which it was not measured. */
-double lanes_value(const struct lanes *lanes, const struct lane *lane, size_t step);
+double lanes_value(const struct lanes *lanes, const struct resource_lane *lane, size_t step);

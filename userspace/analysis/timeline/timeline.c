@@ -76,7 +76,7 @@ static void mark_stalls(struct timeline *timeline, bool settling)
 }
 
 /* Only slices of one kind are merged. */
-static int compare_kinds(const struct slice *a, const struct slice *b)
+static int compare_kinds(const struct timeline_slice *a, const struct timeline_slice *b)
 {
 	if (a->loop != b->loop)
 		return COMPARE(a->loop, b->loop);
@@ -87,19 +87,19 @@ static int compare_kinds(const struct slice *a, const struct slice *b)
 
 static int by_kind_then_time(const void *left, const void *right)
 {
-	const struct slice *a = left, *b = right;
+	const struct timeline_slice *a = left, *b = right;
 
 	return compare_kinds(a, b) ?: COMPARE(a->end_ns, b->end_ns);
 }
 
 static int by_loop_then_time(const void *left, const void *right)
 {
-	const struct slice *a = left, *b = right;
+	const struct timeline_slice *a = left, *b = right;
 
 	return COMPARE(a->loop, b->loop) ?: COMPARE(a->end_ns, b->end_ns);
 }
 
-static uint64_t grain_of(const struct timeline *timeline, const struct slice *slice)
+static uint64_t grain_of(const struct timeline *timeline, const struct timeline_slice *slice)
 {
 	if (!slice->stall_ns)
 		return timeline->grain_ns;
@@ -109,7 +109,7 @@ static uint64_t grain_of(const struct timeline *timeline, const struct slice *sl
 /* Returns how many of the remaining slices have a stall's finer grain. */
 static size_t merge_slices(struct timeline *timeline)
 {
-	struct slice *kept = NULL;
+	struct timeline_slice *kept = NULL;
 	size_t cnt = 0, fine_cnt = 0;
 
 	array_for_each(slice, &timeline->slices) {
@@ -202,7 +202,7 @@ static void thin(struct timeline *timeline, size_t slices_max, bool settling)
 		slice->node = call_tree_child(&timeline->tree, CALL_TREE_ROOT, frame_gap());
 }
 
-static void add_slice(struct timeline *timeline, struct slice slice)
+static void add_slice(struct timeline *timeline, struct timeline_slice slice)
 {
 	if (slice.duration_ns)
 		*array_push(&timeline->slices) = slice;
@@ -221,17 +221,19 @@ static void accept_sample(struct timeline *timeline, uint16_t loop, const struct
 {
 	const struct sample_event *sample = &event->sample;
 	uint32_t node = node_of(timeline, sample->activity.stack);
-	struct piece piece;
+	struct time_piece piece;
 
 	if (node == CALL_TREE_ROOT)
 		node = call_tree_child(&timeline->tree, node, &no_stack);
 	classify_sample(&timeline->signs, sample, &piece);
 
-	struct slice slice = { .end_ns = saturating_sub(event->time_ns, sample->turn_cpu_ns),
-			       .duration_ns = saturating_sub(sample->cpu_ns, sample->turn_cpu_ns),
-			       .node = node,
-			       .loop = loop,
-			       .part = (uint8_t)piece.part };
+	struct timeline_slice slice = { .end_ns =
+						saturating_sub(event->time_ns, sample->turn_cpu_ns),
+					.duration_ns =
+						saturating_sub(sample->cpu_ns, sample->turn_cpu_ns),
+					.node = node,
+					.loop = loop,
+					.part = (uint8_t)piece.part };
 
 	/* The part that lies in earlier turns is no part of this one's stall. */
 	add_slice(timeline, slice);
@@ -244,7 +246,7 @@ static void accept_sample(struct timeline *timeline, uint16_t loop, const struct
 static void accept_wait(struct timeline *timeline, uint16_t loop, const struct event *event)
 {
 	const struct wait_event *wait = &event->wait;
-	struct piece piece;
+	struct time_piece piece;
 
 	classify_wait(&timeline->signs, wait, &piece);
 
@@ -253,13 +255,14 @@ static void accept_wait(struct timeline *timeline, uint16_t loop, const struct e
 	uint32_t caller = node_of(timeline, wait->activity.stack);
 
 	timeline->loops.items[loop].turn = wait->turn;
-	add_slice(timeline, (struct slice){ .end_ns = event->time_ns,
-					    .duration_ns = wait->duration_ns,
-					    .turn = wait->turn,
-					    .node = call_tree_child(&timeline->tree, caller, note),
-					    .loop = loop,
-					    .part = (uint8_t)piece.part,
-					    .off_cpu = true });
+	add_slice(timeline,
+		  (struct timeline_slice){ .end_ns = event->time_ns,
+					   .duration_ns = wait->duration_ns,
+					   .turn = wait->turn,
+					   .node = call_tree_child(&timeline->tree, caller, note),
+					   .loop = loop,
+					   .part = (uint8_t)piece.part,
+					   .off_cpu = true });
 	if (piece.part == PART_IO_WAIT || piece.part == PART_LOCK_WAIT)
 		lanes_add_time(&timeline->lanes,
 			       piece.part == PART_IO_WAIT ? LANE_IO_SLEEP : LANE_LOCK_SLEEP, event,
@@ -342,7 +345,7 @@ void timeline_settle(struct timeline *timeline, size_t slices_max)
 	array_sort(&timeline->slices, by_loop_then_time);
 }
 
-uint64_t slice_start_ns(const struct slice *slice, uint64_t free_ns)
+uint64_t slice_start_ns(const struct timeline_slice *slice, uint64_t free_ns)
 {
 	uint64_t start_ns = saturating_sub(slice->end_ns, slice->duration_ns);
 

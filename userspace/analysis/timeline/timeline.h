@@ -17,7 +17,7 @@
 #define TIMELINE_NODES_MAX 262144
 
 /* A sample or a wait. The stack of a wait ends in a frame that says what kind it was. */
-struct slice {
+struct timeline_slice {
 	uint64_t end_ns, duration_ns;
 	uint64_t turn;
 	uint64_t stall_ns; /* the length of its stall, if that is among the worst; else 0 */
@@ -35,13 +35,13 @@ struct timeline_loop {
 struct timeline {
 	ARRAY_OF(struct timeline_loop) loops;
 	uint64_t omitted_loop_cnt;
-	ARRAY_OF(struct slice) slices; /* once settled: by loop, then in time order */
+	ARRAY_OF(struct timeline_slice) slices; /* once settled: by loop, then in time order */
 	struct call_tree tree;
 	struct lanes lanes;
 	uint64_t grain_ns; /* 0: nothing was thinned */
 
 	uint64_t grains_per_stall;
-	struct tally stalls;
+	struct weight_tally stalls;
 	struct sign_cache signs;
 	unsigned short random[3];
 };
@@ -58,4 +58,4 @@ void timeline_settle(struct timeline *timeline, size_t slices_max);
  * Where a slice starts if those of a loop are laid end to end, after one that ended at `free_ns`.
  * A sample stands for time that may lie in several pieces, so its own start can be taken.
  */
-uint64_t slice_start_ns(const struct slice *slice, uint64_t free_ns);
+uint64_t slice_start_ns(const struct timeline_slice *slice, uint64_t free_ns);

@@ -7,12 +7,12 @@
 
 static const struct frame root = { .name = "(root)" }, idle = { .name = "(idle)" };
 
-struct moment {
+struct profile_sample {
 	uint32_t node;
 	uint64_t time_us;
 };
 
-struct profile_node {
+struct cpuprofile_node {
 	uint64_t self_us;
 	uint32_t first_child, next_sibling;
 	bool used;
@@ -20,8 +20,8 @@ struct profile_node {
 
 struct cpuprofile {
 	struct call_tree tree;
-	struct profile_node *nodes;
-	ARRAY_OF(struct moment) moments;
+	struct cpuprofile_node *nodes;
+	ARRAY_OF(struct profile_sample) moments;
 	uint64_t start_ns, end_ns;
 };
 
@@ -47,8 +47,8 @@ static void extend(struct cpuprofile *profile, uint32_t node, uint64_t end_ns)
 	if (end_ns <= profile->end_ns)
 		return;
 	if (!cnt || profile->moments.items[cnt - 1].node != node)
-		*array_push(&profile->moments) = (struct moment){ node, from_us };
-	*array_push(&profile->moments) = (struct moment){ node, to_us };
+		*array_push(&profile->moments) = (struct profile_sample){ node, from_us };
+	*array_push(&profile->moments) = (struct profile_sample){ node, to_us };
 	profile->nodes[node].self_us += to_us - from_us;
 	profile->nodes[node].used = true;
 	profile->end_ns = end_ns;
@@ -58,7 +58,8 @@ static void link_used_nodes(struct cpuprofile *profile)
 {
 	profile->nodes[CALL_TREE_ROOT].used = true;
 	for (uint32_t i = (uint32_t)profile->tree.nodes.cnt; i-- > 1;) {
-		struct profile_node *parent = &profile->nodes[profile->tree.nodes.items[i].parent];
+		struct cpuprofile_node *parent =
+			&profile->nodes[profile->tree.nodes.items[i].parent];
 
 		if (!profile->nodes[i].used)
 			continue;
@@ -72,7 +73,7 @@ static void link_used_nodes(struct cpuprofile *profile)
 static cJSON *node_value(const struct cpuprofile *profile, uint32_t index)
 {
 	const struct frame *frame = index ? call_tree_frame(&profile->tree, index) : &root;
-	const struct profile_node *node = &profile->nodes[index];
+	const struct cpuprofile_node *node = &profile->nodes[index];
 	cJSON *object = json_object(), *call, *children;
 
 	json_add(object, "id", json_count(index + 1));

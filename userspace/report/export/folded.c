@@ -3,7 +3,7 @@
 
 #include "core/clock.h"
 #include "userspace/report/export/exports.h"
-#include "userspace/report/text/terminal.h"
+#include "userspace/report/terminal.h"
 #include "userspace/report/view.h"
 
 /* The format has no escapes: a semicolon would end the frame, and a newline the stack. */

@@ -4,8 +4,8 @@
 
 #include "core/clock.h"
 #include "userspace/report/export/exports.h"
-#include "userspace/report/json/timeline.h"
 #include "userspace/report/json/values.h"
+#include "userspace/report/json/writer.h"
 #include "userspace/report/view.h"
 
 /* Spans on one track must nest, so each kind has a made-up thread, above all real thread ids. */
@@ -79,13 +79,13 @@ static void put_names(struct json_writer *writer, const struct report *report)
 static void put_stalls(struct json_writer *writer, const struct report *report)
 {
 	array_for_each(stall, &report->stalls) {
-		cJSON *event = span_value(cause_names[stall->verdict.cause], &stall->loop,
+		cJSON *event = span_value(cause_names[stall->blame.cause], &stall->loop,
 					  TRACK_STALLS, stall->start_ns, stall->duration_ns);
 		cJSON *arguments = json_add(event, "args", json_object());
 
 		json_add(arguments, "id", json_count(stall->id));
-		json_add(arguments, "culprit", json_culprit(&stall->verdict));
-		json_add(arguments, "evidence", json_evidence(&stall->verdict.evidence));
+		json_add(arguments, "culprit", json_culprit(&stall->blame));
+		json_add(arguments, "evidence", json_evidence(&stall->blame.evidence));
 		json_add(arguments, "breakdown", json_breakdown(stall->breakdown_ns));
 		json_item(writer, event);
 	}
@@ -93,21 +93,22 @@ static void put_stalls(struct json_writer *writer, const struct report *report)
 		put_with_argument(writer,
 				  span_value("wake delay", &delay->loop, TRACK_STALLS,
 					     delay->start_ns, delay->duration_ns),
-				  "cause", json_text(cause_names[delay->verdict.cause]));
+				  "cause", json_text(cause_names[delay->blame.cause]));
 }
 
 static void put_pauses(struct json_writer *writer, const struct loop_summary *loop)
 {
-	static const char *const names[] = { [GC_UNKNOWN] = "GC",
-					     [GC_SCAVENGE] = DETAIL_SCAVENGE,
-					     [GC_MARK_COMPACT] = DETAIL_MARK_COMPACT };
+	const char *const names[] = { [GC_UNKNOWN] = "GC",
+				      [GC_SCAVENGE] = term_names[TERM_SCAVENGE],
+				      [GC_MARK_COMPACT] = term_names[TERM_MARK_COMPACT] };
 
 	array_for_each(pause, &loop->gc_pauses)
 		json_item(writer, span_value(names[pause->kind], &loop->id, TRACK_GC,
 					     pause->start_ns, pause->duration_ns));
 }
 
-static void put_lane(struct json_writer *writer, const struct lanes *lanes, const struct lane *lane)
+static void put_lane(struct json_writer *writer, const struct lanes *lanes,
+		     const struct resource_lane *lane)
 {
 	const struct lane_kind *kind = &lane_kinds[lane->metric];
 	char *owner = lane_owner_name(lane);

@@ -1,8 +1,8 @@
 /* `threads` as one page with no script. All that is not markup passes through put_text(). */
-#include "core/embed.h"
+#include "core/file.h"
 #include "core/text.h"
-#include "userspace/report/render_threads.h"
-#include "userspace/report/text/terminal.h"
+#include "userspace/report/render.h"
+#include "userspace/report/terminal.h"
 #include "userspace/report/view.h"
 #include "userspace/report/wording/thread_wording.h"
 
@@ -59,7 +59,7 @@ static void put_frame(FILE *out, const struct frame *frame)
 static void put_finding(FILE *out, const struct thread_report *report,
 			const struct load_finding *finding)
 {
-	const struct frame *culprit = finding->verdict.culprit;
+	const struct frame *culprit = finding->blame.culprit;
 
 	fputs("<section class=\"finding\"><h2>", out);
 	put_element(out, "span", "type", load_type_names[finding->type]);

@@ -1,6 +1,5 @@
 #include "userspace/report/json/values.h"
 #include "userspace/report/json/writer.h"
-#include "userspace/report/render_checkup.h"
 #include "userspace/report/wording/remedies.h"
 
 static cJSON *engine_value(const struct engine_check *engine)

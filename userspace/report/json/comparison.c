@@ -1,17 +1,9 @@
 #include <math.h>
 
-#include "userspace/report/comparison_report.h"
 #include "userspace/report/json/values.h"
+#include "userspace/report/view.h"
 
 #define DECIMALS 3
-
-const char *const change_names[CHANGE_CNT] = {
-	[CHANGE_UNKNOWN] = "unknown", [CHANGE_NONE] = "unchanged", [CHANGE_BETTER] = "improved",
-	[CHANGE_WORSE] = "regressed", [CHANGE_MIXED] = "mixed",	   [CHANGE_NEW] = "new",
-	[CHANGE_GONE] = "removed",
-};
-
-const char *const route_percentile_keys[ROUTE_PERCENTILE_CNT] = { "p50Ms", "p95Ms", "p99Ms" };
 
 static cJSON *figure_value(double value)
 {

@@ -1,9 +1,7 @@
-#include "userspace/report/json/detective.h"
+#include "userspace/report/json/sections.h"
 
 #include "core/clock.h"
-#include "userspace/report/json/requests.h"
 #include "userspace/report/json/values.h"
-#include "userspace/report/request_findings.h"
 #include "userspace/report/view.h"
 #include "userspace/report/wording/wording.h"
 
@@ -79,25 +77,25 @@ static cJSON *location(const struct frame *culprit)
 
 cJSON *json_finding(const struct finding *finding)
 {
-	const struct verdict *verdict = &finding->verdict;
-	char *size = wording_finding_size(finding), *explanation = wording_explain(verdict);
+	const struct blame *blame = &finding->blame;
+	char *size = wording_finding_size(finding), *explanation = wording_explain(blame);
 	cJSON *object = json_object();
 
-	json_add(object, "type", json_text(cause_names[verdict->cause]));
+	json_add(object, "type", json_text(cause_names[blame->cause]));
 	json_add(object, "severity", json_text(severity_names[finding->severity]));
 	json_add(object, "message", json_own_text(must_format("%s. %s", size, explanation)));
-	json_add(object, "location", location(verdict->culprit));
-	json_add(object, "suggestion", json_own_text(wording_advise(verdict, finding->loop.role)));
+	json_add(object, "location", location(blame->culprit));
+	json_add(object, "suggestion", json_own_text(wording_advise(blame, finding->loop.role)));
 	json_add(object, "count", json_count(finding_cnt(finding)));
 	json_add(object, "totalMs", json_ms(finding->total_ns));
 	json_add(object, "worstMs", json_ms(finding->worst_ns));
 	json_add_loop(object, &finding->loop);
 	json_add(object, "ongoing", cJSON_CreateBool(finding->ongoing));
 	json_add(object, "startedBeforeAttach", cJSON_CreateBool(finding->started_before_attach));
-	json_add(object, "culprit", json_culprit(verdict));
+	json_add(object, "culprit", json_culprit(blame));
 	json_add(object, "routes", json_guilty_routes(finding));
-	json_add(object, "shares", json_shares(verdict));
-	json_add(object, "evidence", json_evidence(&verdict->evidence));
+	json_add(object, "shares", json_shares(blame));
+	json_add(object, "evidence", json_evidence(&blame->evidence));
 	free(explanation);
 	free(size);
 	return object;

@@ -7,8 +7,8 @@
 #include "core/mask/mask.h"
 #include "core/text.h"
 #include "core/text_stream.h"
-#include "userspace/report/comparison_report.h"
 #include "userspace/report/json/values.h"
+#include "userspace/report/view.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 /* A parsed value takes a hundred bytes, however short its text. */
@@ -28,7 +28,7 @@
 #define REMEDY "give a recording's folder, or the output of loopscope --json"
 
 /* Sums over the reports of one file, which follow one another. A sum with an unknown is NAN. */
-struct totals {
+struct digest_totals {
 	size_t report_cnt;
 	double stall_cnt, stalled_ms, stall_io_wait_ms, busy_ms, gc_cnt, gc_ms, allocated_bytes;
 };
@@ -218,7 +218,7 @@ struct shares {
 };
 
 /* Percentiles cannot be added up: those of the worst loop and window stand for the run. */
-static void read_loop(struct digest *out, struct totals *totals, struct shares *shares,
+static void read_loop(struct digest *out, struct digest_totals *totals, struct shares *shares,
 		      const cJSON *loop)
 {
 	const cJSON *turns = member(loop, "turns"), *gc = member(loop, "gc");
@@ -248,7 +248,7 @@ static double duration_of(const cJSON *document)
 }
 
 /* As in the report's headline, workers count only where there is no main loop. */
-static void read_loops(struct digest *out, struct totals *totals, const cJSON *report)
+static void read_loops(struct digest *out, struct digest_totals *totals, const cJSON *report)
 {
 	struct shares shares = { NAN, NAN, NAN };
 	bool has_main = has_main_loop(report);
@@ -269,7 +269,7 @@ static void read_loops(struct digest *out, struct totals *totals, const cJSON *r
 	totals->gc_ms += shares.gc * duration_of(report);
 }
 
-static void read_stalls(struct digest *out, struct totals *totals, const cJSON *report)
+static void read_stalls(struct digest *out, struct digest_totals *totals, const cJSON *report)
 {
 	bool has_main = has_main_loop(report);
 
@@ -293,7 +293,7 @@ static bool has_state(const cJSON *report, enum report_state state)
 	return text_equals(text_at(report, "state"), report_state_names[state]);
 }
 
-static void read_verdict(struct digest *out, const cJSON *report)
+static void read_blame(struct digest *out, const cJSON *report)
 {
 	const cJSON *quality = member(report, "quality");
 	/* Stored reports may be from before there was a `blindMs`. */
@@ -305,14 +305,14 @@ static void read_verdict(struct digest *out, const cJSON *report)
 	out->longest_turn.may_be_longer |= is_blind || has_state(report, STATE_STUCK);
 }
 
-static void read_own_figures(struct digest *out, struct totals *totals, const cJSON *report)
+static void read_own_figures(struct digest *out, struct digest_totals *totals, const cJSON *report)
 {
 	double threshold_ms = number(report, "thresholdMs");
 
 	/* Reports that were joined into one file may have had different ones. */
 	out->threshold_ms =
 		totals->report_cnt == 1 || threshold_ms == out->threshold_ms ? threshold_ms : NAN;
-	read_verdict(out, report);
+	read_blame(out, report);
 	read_loops(out, totals, report);
 	read_stalls(out, totals, report);
 	/* The list of stalls may be full of the workers' longer ones. */
@@ -329,7 +329,7 @@ static void read_own_figures(struct digest *out, struct totals *totals, const cJ
 	}
 }
 
-static void read_lags(struct digest *out, struct totals *totals, const cJSON *report)
+static void read_lags(struct digest *out, struct digest_totals *totals, const cJSON *report)
 {
 	out->counts_lag = true;
 	totals->stall_io_wait_ms = totals->busy_ms = totals->allocated_bytes = NAN;
@@ -342,7 +342,7 @@ static void read_lags(struct digest *out, struct totals *totals, const cJSON *re
 	}
 }
 
-static void read_report(struct digest *out, struct totals *totals, const cJSON *report)
+static void read_report(struct digest *out, struct digest_totals *totals, const cJSON *report)
 {
 	if (!totals->report_cnt++)
 		out->engine = text_at(report, "engine") ? copy_text(report, "engine")
@@ -360,7 +360,7 @@ static void read_report(struct digest *out, struct totals *totals, const cJSON *
 	read_patterns(out, first(report, "advisories"));
 }
 
-static void normalise(struct digest *out, const struct totals *totals)
+static void normalise(struct digest *out, const struct digest_totals *totals)
 {
 	double *metrics = out->metrics, ms = out->duration_ms;
 
@@ -429,7 +429,7 @@ static bool has_too_many_values(const char *text, size_t sz)
 int json_digest_read(const char *text, size_t sz, const char *label, struct digest *out,
 		     struct diag *d)
 {
-	struct totals totals = { 0 };
+	struct digest_totals totals = { 0 };
 
 	*out = (struct digest){ .label = must_strdup(label), .threshold_ms = NAN };
 	for (enum metric i = 0; i < METRIC_CNT; i++)
@@ -467,4 +467,22 @@ int json_digest_of_report(const struct report *report, const char *label, struct
 
 	free(text);
 	return err;
+}
+
+int digest_of_run(const struct report *report, struct timeline *timeline, const char *label,
+		  struct digest *out, struct diag *d)
+{
+	int err = json_digest_of_report(report, label, out, d);
+	uint64_t io_wait_ns = 0;
+
+	if (err)
+		return err;
+	timeline_settle(timeline, HTML_SLICES_MAX);
+	array_for_each(slice, &timeline->slices)
+		if (slice->part == PART_IO_WAIT &&
+		    (!out->leaves_out_workers ||
+		     timeline->loops.items[slice->loop].id.role == LOOP_MAIN))
+			io_wait_ns += slice->duration_ns;
+	out->metrics[METRIC_IO_WAIT_SHARE] = 100 * ns_to_ms(io_wait_ns) / out->duration_ms;
+	return 0;
 }

@@ -1,4 +1,4 @@
-#include "userspace/report/json/inspection.h"
+#include "userspace/report/json/sections.h"
 
 #include "core/clock.h"
 #include "core/text.h"
@@ -39,17 +39,17 @@ static cJSON *lag_stack(const struct stack *stack)
 }
 
 static cJSON *add_lag_basics(cJSON *object, const struct wall_anchor *anchor, uint64_t end_ns,
-			     uint64_t duration_ns, const struct verdict *verdict)
+			     uint64_t duration_ns, const struct blame *blame)
 {
 	json_add(object, "lag", json_whole_ms(duration_ns));
 	json_add(object, "timestamp", json_timestamp(anchor, end_ns));
-	json_add(object, "stack", lag_stack(&verdict->stack));
+	json_add(object, "stack", lag_stack(&blame->stack));
 	return object;
 }
 
 static cJSON *add_lag(cJSON *object, const struct wall_anchor *anchor, const struct lag *lag)
 {
-	add_lag_basics(object, anchor, lag->end_ns, lag->duration_ns, &lag->verdict);
+	add_lag_basics(object, anchor, lag->end_ns, lag->duration_ns, &lag->blame);
 	json_add_loop(object, &lag->loop);
 	json_add(object, "lagMs", json_ms(lag->duration_ns));
 	json_add(object, "endMs", json_ms(lag->end_ns));
@@ -64,8 +64,8 @@ static cJSON *add_lag(cJSON *object, const struct wall_anchor *anchor, const str
 	}
 	if (lag->reason == LAG_STALL)
 		json_add(object, "stallId", json_count(lag->stall_id));
-	json_add(object, "cause", json_text(cause_names[lag->verdict.cause]));
-	json_add(object, "culprit", json_culprit(&lag->verdict));
+	json_add(object, "cause", json_text(cause_names[lag->blame.cause]));
+	json_add(object, "culprit", json_culprit(&lag->blame));
 	return object;
 }
 
@@ -80,7 +80,7 @@ static void put_lag_events(struct json_writer *writer, const struct report *repo
 		if (!report->inspection.probed && stall->loop.role == LOOP_MAIN)
 			json_item(writer, add_lag_basics(json_object(), &anchor,
 							 stall->start_ns + stall->duration_ns,
-							 stall->duration_ns, &stall->verdict));
+							 stall->duration_ns, &stall->blame));
 	array_for_each(lag, &report->inspection.lags)
 		if (lag->reason != LAG_OWN_PAUSE)
 			json_item(writer, add_lag(json_object(), &anchor, lag));

@@ -1,13 +1,13 @@
 /* The JSON document and the lines of --watch, as docs/reference/json.md describes them. */
-#include "userspace/report/json/detective.h"
-#include "userspace/report/json/inspection.h"
-#include "userspace/report/json/requests.h"
+#include "userspace/report/json/sections.h"
 #include "userspace/report/json/values.h"
-#include "userspace/report/resonance.h"
 #include "userspace/report/view.h"
 #include "userspace/report/wording/format.h"
-#include "userspace/report/wording/headline.h"
 #include "userspace/report/wording/wording.h"
+
+/* The resonance test's assumptions do not carry a smaller figure. */
+#define P_VALUE_MIN 1e-6
+#define P_VALUE_DECIMALS 6
 
 static const char *const gc_kinds[] = {
 	[GC_UNKNOWN] = "unknown",
@@ -69,7 +69,7 @@ static cJSON *window_value(const struct report *report)
 
 static cJSON *add_stall(cJSON *object, const struct stall *stall)
 {
-	const struct verdict *verdict = &stall->verdict;
+	const struct blame *blame = &stall->blame;
 
 	json_add(object, "id", json_count(stall->id));
 	json_add_loop(object, &stall->loop);
@@ -84,13 +84,13 @@ static cJSON *add_stall(cJSON *object, const struct stall *stall)
 	json_add(object, "endedByExit", cJSON_CreateBool(stall->ended_by_exit));
 	json_add(object, "samples", json_count(stall->sample_cnt));
 	json_add(object, "lostEvents", json_count(stall->lost_events));
-	json_add(object, "cause", json_text(cause_names[verdict->cause]));
-	json_add(object, "culprit", json_culprit(verdict));
+	json_add(object, "cause", json_text(cause_names[blame->cause]));
+	json_add(object, "culprit", json_culprit(blame));
 	json_add(object, "request", json_guilty_request(&stall->request));
-	json_add(object, "evidence", json_evidence(&verdict->evidence));
-	json_add(object, "shares", json_shares(verdict));
+	json_add(object, "evidence", json_evidence(&blame->evidence));
+	json_add(object, "shares", json_shares(blame));
 	json_add(object, "breakdown", json_breakdown(stall->breakdown_ns));
-	json_add(object, "stack", json_stack(&verdict->stack));
+	json_add(object, "stack", json_stack(&blame->stack));
 	return object;
 }
 
@@ -99,24 +99,24 @@ static cJSON *add_wake_delay(cJSON *object, const struct wake_delay *delay)
 	json_add_loop(object, &delay->loop);
 	json_add(object, "startMs", json_ms(delay->start_ns));
 	json_add(object, "durationMs", json_ms(delay->duration_ns));
-	json_add(object, "cause", json_text(cause_names[delay->verdict.cause]));
-	json_add(object, "evidence", json_evidence(&delay->verdict.evidence));
+	json_add(object, "cause", json_text(cause_names[delay->blame.cause]));
+	json_add(object, "evidence", json_evidence(&delay->blame.evidence));
 	return object;
 }
 
 static cJSON *advisory_value(const struct advisory *advisory)
 {
-	const struct verdict *verdict = &advisory->verdict;
-	char *size = wording_advisory_size(advisory), *explanation = wording_explain(verdict);
+	const struct blame *blame = &advisory->blame;
+	char *size = wording_advisory_size(advisory), *explanation = wording_explain(blame);
 	cJSON *object = json_object();
 
-	json_add(object, "type", json_text(cause_names[verdict->cause]));
+	json_add(object, "type", json_text(cause_names[blame->cause]));
 	json_add_loop(object, &advisory->loop);
 	json_add(object, "percentage", json_rounded(advisory->percentage, 2));
 	json_add(object, "busyPercentage", json_rounded(advisory->busy_percentage, 2));
 	json_add(object, "totalMs", json_ms(advisory->total_ns));
-	json_add(object, "culprit", json_culprit(verdict));
-	json_add(object, "evidence", json_evidence(&verdict->evidence));
+	json_add(object, "culprit", json_culprit(blame));
+	json_add(object, "evidence", json_evidence(&blame->evidence));
 	json_add(object, "message", json_own_text(must_format("%s. %s", size, explanation)));
 	json_add(object, "suggestion", json_own_text(wording_advise_advisory(advisory)));
 	free(explanation);
@@ -294,7 +294,7 @@ static cJSON *warning_code_value(const struct warning *warning)
 	return json_text(names[warning->code]);
 }
 
-static void put_verdict(struct json_writer *writer, const struct report *report)
+static void put_blame(struct json_writer *writer, const struct report *report)
 {
 	struct headline headline = headline_of(report);
 
@@ -304,10 +304,33 @@ static void put_verdict(struct json_writer *writer, const struct report *report)
 	headline_release(&headline);
 }
 
+static cJSON *json_resonance(const struct resonance *resonance)
+{
+	const struct follower_kind *follower = &follower_kinds[resonance->follower];
+	cJSON *object = json_object();
+
+	json_add(object, "pid", json_count((uint64_t)resonance->pid));
+	json_add(object, "leader", json_text(leader_kinds[resonance->leader].name));
+	json_add(object, "follower", json_text(follower->name));
+	json_add(object, "followerSource", json_text(source_names[follower->source]));
+	json_add(object, "windowMs", json_ms(resonance->window_ns));
+	json_add(object, "delayMs", json_ms(resonance->delay_ns));
+	json_add(object, "lift", json_rounded(resonance->lift, 2));
+	json_add(object, "observedMs", json_ms(resonance->observed_ns));
+	json_add(object, "expectedMs", json_ms(resonance->expected_ns));
+	json_add(object, "cases", json_count(resonance->case_cnt));
+	json_add(object, "expectedCases", json_rounded(resonance->chance_case_cnt, 1));
+	json_add(object, "leaderCount", json_count(resonance->leader_cnt));
+	json_add(object, "pValue",
+		 json_rounded(MAX(resonance->p_value, P_VALUE_MIN), P_VALUE_DECIMALS));
+	json_add(object, "message", json_own_text(resonance_message(resonance)));
+	return object;
+}
+
 static void put_members(struct json_writer *writer, const struct report *report)
 {
 	json_member(writer, "schema", json_count(JSON_SCHEMA));
-	put_verdict(writer, report);
+	put_blame(writer, report);
 	json_member(writer, "engine", json_text(report->engine));
 	json_member(writer, "engineLimits", json_text(report->engine_limits));
 	json_member(writer, "thresholdMs", json_ms(report->threshold_ns));

@@ -1,7 +1,7 @@
-#include "userspace/report/json/requests.h"
+#include "userspace/report/json/sections.h"
 
-#include "userspace/report/spans.h"
-#include "userspace/report/wording/request_wording.h"
+#include "userspace/report/view.h"
+#include "userspace/report/wording/wording.h"
 
 #define HELD_UP_LISTED_MAX 100
 
@@ -134,7 +134,7 @@ static cJSON *request_value(const struct kept_request *request)
 	for (size_t kind = 0; kind < REQUEST_PART_KIND_CNT; kind++)
 		json_add(breakdown, breakdown_keys[kind], json_ms(request->breakdown_ns[kind]));
 	add_stall_ids(object, request);
-	json_add(object, "verdict", json_own_text(wording_request_verdict(request)));
+	json_add(object, "verdict", json_own_text(wording_request_time(request)));
 	parts = json_add(object, "parts", json_array());
 	array_for_each(part, &request->parts)
 		json_append(parts, part_value(request, part));
@@ -196,4 +196,46 @@ void json_request_members(struct json_writer *writer, const struct report *repor
 	json_member(writer, "requestTotals", totals_value(requests));
 	json_put_list(writer, "routes", &requests->routes, route_value);
 	json_put_list(writer, "requests", &requests->kept, request_value);
+}
+
+static cJSON *route_evidence_value(const struct route_finding *finding)
+{
+	const struct route_example *example = &finding->example;
+	cJSON *object = json_object();
+
+	json_add(object, "requests", json_count(finding->all_cnt));
+	if (finding->kind == ROUTE_FAILING) {
+		json_add(object, "status",
+			 finding->status ? json_count(finding->status) : json_text(NULL));
+	} else {
+		json_add(object, "oldestMs", json_ms(finding->oldest_ns));
+		json_add(object, "abandoned", json_count(finding->abandoned_cnt));
+		json_add(object, "answered", json_count(finding->answered_cnt));
+	}
+	if (example->trace_id[0])
+		json_add(object, "traceId", json_text(example->trace_id));
+	if (example->waited_for[0])
+		json_add(object, "waitedFor", json_text(example->waited_for));
+	return object;
+}
+
+cJSON *json_route_finding(const struct route_finding *finding)
+{
+	enum severity severity = route_finding_is_severe(finding) ? SEVERITY_HIGH : SEVERITY_MEDIUM;
+	char *sentence = wording_route_finding(finding);
+	cJSON *object = json_object();
+
+	json_add(object, "type", json_text(route_finding_names[finding->kind]));
+	json_add(object, "severity", json_text(severity_names[severity]));
+	json_add(object, "message", json_own_text(must_format("%s.", sentence)));
+	json_add(object, "location", json_text(NULL));
+	json_add(object, "suggestion", json_own_text(wording_advise_route(finding)));
+	json_add(object, "count", json_count(finding->cnt));
+	json_add(object, "totalMs", json_ms(0));
+	json_add(object, "worstMs", json_ms(0));
+	json_add_route_name(object, &finding->name);
+	json_add(object, "culprit", json_text(NULL));
+	json_add(object, "evidence", route_evidence_value(finding));
+	free(sentence);
+	return object;
 }

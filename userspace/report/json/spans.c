@@ -1,4 +1,4 @@
-#include "userspace/report/spans.h"
+#include "userspace/report/json/sections.h"
 #include "userspace/report/json/values.h"
 
 static cJSON *json_cost(const struct span_cost *cost)

@@ -1,6 +1,5 @@
 #include "userspace/report/json/values.h"
 #include "userspace/report/json/writer.h"
-#include "userspace/report/render_threads.h"
 #include "userspace/report/wording/thread_wording.h"
 
 static cJSON *window_percent(const struct thread_report *report, uint64_t ns)
@@ -83,7 +82,7 @@ static cJSON *evidence_value(const struct thread_report *report, const struct lo
 	if (finding->crowding != CROWDING_NONE)
 		json_add(object, "crowding", json_text(crowdings[finding->crowding]));
 	if (finding->type == LOAD_REAL)
-		json_add(object, "cause", json_text(cause_names[finding->verdict.cause]));
+		json_add(object, "cause", json_text(cause_names[finding->blame.cause]));
 	if (finding->turn_age_ns)
 		json_add(object, "ageMs", json_ms(finding->turn_age_ns));
 	if (finding->type == LOAD_GC && finding->heap.limit_bytes) {
@@ -108,9 +107,9 @@ static cJSON *finding_value(const struct thread_report *report, const struct loa
 	json_add(object, "cpuPercent", window_percent(report, finding->cpu_ns));
 	json_add(object, "message", json_own_text(load_wording_explain(report, finding)));
 	json_add(object, "suggestion", json_own_text(load_wording_advise(report, finding)));
-	json_add(object, "culprit", json_culprit(&finding->verdict));
+	json_add(object, "culprit", json_culprit(&finding->blame));
 	json_add(object, "evidence", evidence_value(report, finding));
-	json_add(object, "stack", json_stack(&finding->verdict.stack));
+	json_add(object, "stack", json_stack(&finding->blame.stack));
 	return object;
 }
 

@@ -1,4 +1,4 @@
-#include "userspace/report/json/timeline.h"
+#include "userspace/report/json/sections.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -8,32 +8,13 @@
 #include "userspace/report/json/values.h"
 #include "userspace/report/view.h"
 
-static const char *source_of(const struct lane *lane)
-{
-	return lane_kinds[lane->metric].from_v8 ? "v8" : source_names[lane->owner.source];
-}
-
-char *lane_owner_name(const struct lane *lane)
-{
-	static const char *const groups[] = {
-		[THREAD_OTHER] = "other threads",	  [THREAD_MAIN] = "main thread",
-		[THREAD_WORKER] = "worker threads",	  [THREAD_POOL] = "pool threads",
-		[THREAD_V8_HELPER] = "V8 helper threads",
-	};
-
-	if (lane->owner.tid)
-		return must_format("%s %d", source_of(lane), lane->owner.tid);
-	return must_strdup(lane->owner.source == SOURCE_THREAD ? groups[lane->owner.role]
-							       : source_of(lane));
-}
-
-static cJSON *lane_value(const struct lanes *lanes, const struct lane *lane)
+static cJSON *lane_value(const struct lanes *lanes, const struct resource_lane *lane)
 {
 	cJSON *object = json_object(), *values;
 
 	json_add(object, "title", json_text(lane_kinds[lane->metric].title));
 	json_add(object, "unit", json_text(lane_kinds[lane->metric].unit));
-	json_add(object, "source", json_text(source_of(lane)));
+	json_add(object, "source", json_text(lane_source_name(lane)));
 	json_add(object, "owner", json_own_text(lane_owner_name(lane)));
 	json_add(object, "pid", json_count((uint64_t)lane->owner.pid));
 	json_add(object, "tid", json_count((uint64_t)lane->owner.tid));

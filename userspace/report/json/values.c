@@ -1,7 +1,6 @@
 #include "userspace/report/json/values.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "core/clock.h"
 #include "userspace/report/view.h"
@@ -130,15 +129,15 @@ cJSON *json_frame(const struct frame *frame)
 	return object;
 }
 
-cJSON *json_culprit(const struct verdict *verdict)
+cJSON *json_culprit(const struct blame *blame)
 {
 	cJSON *object;
 
-	if (!verdict->culprit)
+	if (!blame->culprit)
 		return json_text(NULL);
-	object = json_frame(verdict->culprit);
-	if (verdict->culprit->source_text)
-		json_add(object, "source", json_text(verdict->culprit->source_text));
+	object = json_frame(blame->culprit);
+	if (blame->culprit->source_text)
+		json_add(object, "source", json_text(blame->culprit->source_text));
 	return object;
 }
 
@@ -180,7 +179,8 @@ cJSON *json_evidence(const struct evidence *evidence)
 
 		if (value)
 			json_add(object, key,
-				 strstr(key, "Ms") ? json_ms(value) : json_count(value));
+				 evidence_units[i] == NUMBER_OF_NS ? json_ms(value)
+								   : json_count(value));
 	}
 	add_evidence_lists(object, evidence);
 	if (evidence->own_cause)
@@ -190,10 +190,10 @@ cJSON *json_evidence(const struct evidence *evidence)
 	return object;
 }
 
-cJSON *json_shares(const struct verdict *verdict)
+cJSON *json_shares(const struct blame *blame)
 {
 	struct share shares[CAUSE_CNT];
-	size_t cnt = view_shares(verdict, shares);
+	size_t cnt = view_shares(blame, shares);
 	cJSON *array = json_array();
 
 	for (size_t i = 0; i < cnt; i++) {
@@ -214,4 +214,21 @@ cJSON *json_breakdown(const uint64_t breakdown_ns[PART_CNT])
 	for (enum breakdown_part i = 0; i < PART_CNT; i++)
 		json_add(object, part_keys[i], json_ms(breakdown_ns[i]));
 	return object;
+}
+
+cJSON *json_legend(void)
+{
+	static const char *const units[] = {
+		[NUMBER_OF_ITEMS] = "", [NUMBER_OF_BYTES] = "B", [NUMBER_OF_NS] = "ms"
+	};
+	cJSON *legend = json_object(), *colours = json_add(legend, "colours", json_object());
+	cJSON *evidence = json_add(legend, "units", json_object());
+
+	for (enum cause cause = 0; cause < CAUSE_CNT; cause++)
+		json_add(colours, cause_names[cause], json_text(cause_descriptors[cause].colour));
+	json_add(colours, route_finding_names[ROUTE_FAILING], json_text("--red"));
+	json_add(colours, route_finding_names[ROUTE_HANGING], json_text("--red"));
+	for (enum evidence_number i = 0; i < EVIDENCE_NUMBER_CNT; i++)
+		json_add(evidence, evidence_number_keys[i], json_text(units[evidence_units[i]]));
+	return legend;
 }

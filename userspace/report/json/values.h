@@ -32,8 +32,10 @@ void json_add_loop(cJSON *object, const struct loop_id *loop);
 cJSON *json_watch_object(const char *type, const struct wall_anchor *anchor, uint64_t start_ns);
 /* Null for NULL. */
 cJSON *json_frame(const struct frame *frame);
-cJSON *json_culprit(const struct verdict *verdict);
+cJSON *json_culprit(const struct blame *blame);
 cJSON *json_stack(const struct stack *stack);
 cJSON *json_evidence(const struct evidence *evidence);
-cJSON *json_shares(const struct verdict *verdict);
+cJSON *json_shares(const struct blame *blame);
 cJSON *json_breakdown(const uint64_t breakdown_ns[PART_CNT]);
+/* For the pages: the colour of each type of finding, and the unit of each number in evidence. */
+cJSON *json_legend(void);

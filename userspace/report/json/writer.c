@@ -4,7 +4,7 @@
 #include <unistr.h>
 
 #include "core/memory.h"
-#include "userspace/report/text/terminal.h"
+#include "userspace/report/terminal.h"
 
 #define REPLACEMENT_CHARACTER 0xfffd /* what bytes that are not UTF-8 decode to */
 

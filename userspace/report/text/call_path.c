@@ -1,7 +1,9 @@
-#include "userspace/report/text/call_path.h"
+/* Shortens a stack to the steps that tell how the loop reached the culprit, and what that called.
+ */
+#include "userspace/report/text/rows.h"
 
 #include "core/text.h"
-#include "userspace/report/text/terminal.h"
+#include "userspace/report/terminal.h"
 #include "userspace/report/view.h"
 
 #define NAME_COLUMNS_MAX 48
@@ -98,26 +100,25 @@ static void show(step_list *steps, const struct frame *frame)
 	step->repeat_cnt++;
 }
 
-static bool is_culprit(const struct verdict *verdict, const struct frame *frame)
+static bool is_culprit(const struct blame *blame, const struct frame *frame)
 {
-	return verdict->culprit && frame_same_function(verdict->culprit, frame);
+	return blame->culprit && frame_same_function(blame->culprit, frame);
 }
 
-static bool is_own(const struct verdict *verdict, const struct frame *frame)
+static bool is_own(const struct blame *blame, const struct frame *frame)
 {
-	return frame->kind == FRAME_JS &&
-	       (frame->origin == ORIGIN_APP || is_culprit(verdict, frame));
+	return frame->kind == FRAME_JS && (frame->origin == ORIGIN_APP || is_culprit(blame, frame));
 }
 
 /* The index of the function that the innermost of the application's frames called, if any. */
-static size_t find_callee(const struct verdict *verdict)
+static size_t find_callee(const struct blame *blame)
 {
 	size_t callee = SIZE_MAX;
 
-	for (size_t i = 0; i < verdict->stack.cnt; i++) {
-		const struct frame *frame = verdict->stack.frames[i];
+	for (size_t i = 0; i < blame->stack.cnt; i++) {
+		const struct frame *frame = blame->stack.frames[i];
 
-		if (is_own(verdict, frame))
+		if (is_own(blame, frame))
 			return callee;
 		if (frame->kind == FRAME_JS && frame->origin != ORIGIN_UNKNOWN)
 			callee = i;
@@ -125,24 +126,24 @@ static size_t find_callee(const struct verdict *verdict)
 	return SIZE_MAX;
 }
 
-static step_list find_steps(const struct verdict *verdict)
+static step_list find_steps(const struct blame *blame)
 {
-	const struct frame *native = telling_native_call(&verdict->stack);
-	size_t callee = find_callee(verdict), innermost_js = 0;
+	const struct frame *native = telling_native_call(&blame->stack);
+	size_t callee = find_callee(blame), innermost_js = 0;
 	const char *callee_owner = NULL;
 	step_list steps = { 0 };
 
-	while (innermost_js < verdict->stack.cnt &&
-	       verdict->stack.frames[innermost_js]->kind != FRAME_JS)
+	while (innermost_js < blame->stack.cnt &&
+	       blame->stack.frames[innermost_js]->kind != FRAME_JS)
 		innermost_js++;
-	for (size_t i = verdict->stack.cnt; i-- > innermost_js;) {
-		const struct frame *frame = verdict->stack.frames[i];
+	for (size_t i = blame->stack.cnt; i-- > innermost_js;) {
+		const struct frame *frame = blame->stack.frames[i];
 
 		if (frame->origin == ORIGIN_GAP && steps.cnt)
 			show(&steps, frame);
 		if (frame->kind != FRAME_JS)
 			continue;
-		if (i == callee || is_own(verdict, frame))
+		if (i == callee || is_own(blame, frame))
 			show(&steps, frame);
 		else if (frame->origin != ORIGIN_BUILTIN &&
 			 !text_equals(owner_of(frame), callee_owner))
@@ -155,13 +156,13 @@ static step_list find_steps(const struct verdict *verdict)
 	return steps;
 }
 
-bool call_path_tells(const struct verdict *verdict)
+bool call_path_tells(const struct blame *blame)
 {
-	step_list steps = find_steps(verdict);
+	step_list steps = find_steps(blame);
 	bool tells = false;
 
 	array_for_each(step, &steps)
-		tells |= !step->frame || step->repeat_cnt > 1 || !is_culprit(verdict, step->frame);
+		tells |= !step->frame || step->repeat_cnt > 1 || !is_culprit(blame, step->frame);
 	array_free(&steps);
 	return tells;
 }
@@ -193,7 +194,7 @@ static void put_place(struct page *page, const struct frame *frame)
 	page_unit(page, INK_FAINT, ")");
 }
 
-static void put_step(struct page *page, const struct verdict *verdict, const struct step *step)
+static void put_step(struct page *page, const struct blame *blame, const struct step *step)
 {
 	static const char v8_prefix[] = "v8::internal::";
 	const char *name;
@@ -207,17 +208,17 @@ static void put_step(struct page *page, const struct verdict *verdict, const str
 	if (step->frame->kind == FRAME_NATIVE && text_starts_with(name, v8_prefix))
 		name += strlen(v8_prefix);
 	clipped = terminal_clip(name, NAME_COLUMNS_MAX);
-	page_words(page, is_culprit(verdict, step->frame) ? INK_STRONG : INK_PLAIN, "%s", clipped);
+	page_words(page, is_culprit(blame, step->frame) ? INK_STRONG : INK_PLAIN, "%s", clipped);
 	free(clipped);
 	if (step->repeat_cnt > 1)
 		page_words(page, INK_PLAIN, " ×%zu", step->repeat_cnt);
-	if (!is_culprit(verdict, step->frame))
+	if (!is_culprit(blame, step->frame))
 		put_place(page, step->frame);
 }
 
-void call_path_put(struct page *page, const struct verdict *verdict)
+void call_path_put(struct page *page, const struct blame *blame)
 {
-	step_list steps = find_steps(verdict);
+	step_list steps = find_steps(blame);
 	bool shorten = steps.cnt > OUTER_STEPS + 1 + INNER_STEPS;
 
 	for (size_t i = 0; i < steps.cnt; i++) {
@@ -230,7 +231,7 @@ void call_path_put(struct page *page, const struct verdict *verdict)
 		if (left_out)
 			page_words(page, INK_FAINT, "…");
 		else
-			put_step(page, verdict, &steps.items[i]);
+			put_step(page, blame, &steps.items[i]);
 	}
 	array_free(&steps);
 }

@@ -1,5 +1,4 @@
-#include "userspace/report/render_checkup.h"
-#include "userspace/report/text/verdict.h"
+#include "userspace/report/text/rows.h"
 #include "userspace/report/wording/remedies.h"
 
 #define ENGINE_TEXT_COLUMN (TEXT_INDENT + 9)

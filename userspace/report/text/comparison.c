@@ -1,8 +1,8 @@
 #include <math.h>
 
 #include "core/clock.h"
-#include "userspace/report/comparison_report.h"
-#include "userspace/report/text/verdict.h"
+#include "userspace/report/text/rows.h"
+#include "userspace/report/view.h"
 #include "userspace/report/wording/format.h"
 
 #define TITLE_COLUMNS 18

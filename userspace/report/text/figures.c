@@ -3,12 +3,14 @@
 #include <string.h>
 
 #include "core/clock.h"
+#include "userspace/report/terminal.h"
+#include "userspace/report/text/rows.h"
 #include "userspace/report/text/sections.h"
-#include "userspace/report/text/terminal.h"
-#include "userspace/report/text/verdict.h"
 #include "userspace/report/view.h"
 #include "userspace/report/wording/format.h"
+#include "userspace/report/wording/wording.h"
 
+#define RESONANCES_SHOWN_MAX 4
 #define LOOP_ROWS_MAX 12
 #define CPU_ROWS_PER_SOURCE_MAX 3
 #define HOT_FUNCTIONS_MAX 10
@@ -389,4 +391,31 @@ void text_caveats(struct page *page, const struct report *report)
 		put_note(page, "Limits", report->engine_limits);
 	array_for_each(warning, &report->warnings)
 		put_note(page, "Warning", warning->text);
+}
+
+static void put_resonance(struct page *page, const struct resonance *resonance, bool with_pid)
+{
+	char *link = resonance_link(resonance), *effect = resonance_effect(resonance);
+
+	page_begin(page, TEXT_INDENT, TEXT_INDENT + 2);
+	page_words(page, INK_STRONG, "%s", link);
+	page_words(page, INK_PLAIN, " %s", effect);
+	if (with_pid)
+		page_words(page, INK_FAINT, " pid %d", resonance->pid);
+	page_end(page);
+	free(link);
+	free(effect);
+}
+
+void text_resonances(struct page *page, const struct report *report)
+{
+	size_t shown_cnt = MIN(report->resonances.cnt, RESONANCES_SHOWN_MAX);
+
+	if (!shown_cnt)
+		return;
+	text_heading(page, "Resonance", "(correlation, not proof of a cause)");
+	for (size_t i = 0; i < shown_cnt; i++)
+		put_resonance(page, &report->resonances.items[i], report->targets.cnt > 1);
+	text_more_row(page, TEXT_INDENT,
+		      report->resonances.cnt - shown_cnt + report->omitted.resonances);
 }

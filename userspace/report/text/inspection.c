@@ -1,7 +1,7 @@
 /* What the inspector told, as text: sections of the report, and lines of --watch. */
 #include "core/clock.h"
+#include "userspace/report/text/rows.h"
 #include "userspace/report/text/sections.h"
-#include "userspace/report/text/verdict.h"
 #include "userspace/report/view.h"
 #include "userspace/report/wording/format.h"
 
@@ -23,11 +23,11 @@ static void put_explanation(struct page *page, const struct lag *lag)
 		page_words(page, INK_PLAIN,
 			   "from a %s of %s: ", lag->reason == LAG_STALL ? "stall" : "wake delay",
 			   format_duration(lag->held_ns).text);
-		page_words(page, INK_STRONG, "%s", cause_names[lag->verdict.cause]);
+		page_words(page, INK_STRONG, "%s", cause_names[lag->blame.cause]);
 	}
-	if (lag->verdict.culprit) {
+	if (lag->blame.culprit) {
 		page_words(page, INK_PLAIN, "  ");
-		text_put_frame(page, lag->verdict.culprit);
+		text_put_frame(page, lag->blame.culprit);
 	}
 	page_end(page);
 }

@@ -3,7 +3,7 @@
 #include <stdarg.h>
 
 #include "core/clock.h"
-#include "userspace/report/text/terminal.h"
+#include "userspace/report/terminal.h"
 
 /* Narrower, the labels leave no room for text; wider, prose is hard to follow. */
 #define WIDTH_MIN 40

@@ -4,11 +4,8 @@
  * several loops, as in a cluster, is shown once, with the figures of the loop where it is worst.
  */
 #include "core/text.h"
-#include "userspace/report/request_findings.h"
-#include "userspace/report/resonance.h"
-#include "userspace/report/text/requests.h"
+#include "userspace/report/text/rows.h"
 #include "userspace/report/text/sections.h"
-#include "userspace/report/text/verdict.h"
 #include "userspace/report/view.h"
 #include "userspace/report/wording/format.h"
 #include "userspace/report/wording/wording.h"
@@ -33,7 +30,7 @@ struct entry {
 	const struct finding *finding;
 	const struct advisory *advisory;
 	const struct loop_id *loop;
-	const struct verdict *verdict;
+	const struct blame *blame;
 	bool stuck;
 	const struct loop_id *twins[NAMED_TWINS_MAX];
 	size_t twin_cnt;
@@ -56,8 +53,8 @@ static bool same_place(const struct frame *a, const struct frame *b)
 static bool are_twins(const struct entry *a, const struct entry *b)
 {
 	return a->loop->tid != b->loop->tid && a->loop->role == b->loop->role &&
-	       a->stuck == b->stuck && a->verdict->cause == b->verdict->cause &&
-	       same_place(a->verdict->culprit, b->verdict->culprit);
+	       a->stuck == b->stuck && a->blame->cause == b->blame->cause &&
+	       same_place(a->blame->culprit, b->blame->culprit);
 }
 
 static void add_entry(struct entries *entries, const struct entry *entry)
@@ -85,7 +82,7 @@ static struct entries list_findings(const struct report *report)
 	array_for_each(finding, &report->findings)
 		add_entry(&entries, &(struct entry){ .finding = finding,
 						     .loop = &finding->loop,
-						     .verdict = &finding->verdict,
+						     .blame = &finding->blame,
 						     .stuck = finding->stuck });
 	return entries;
 }
@@ -97,7 +94,7 @@ static struct entries list_advisories(const struct report *report)
 	array_for_each(advisory, &report->advisories)
 		add_entry(&entries, &(struct entry){ .advisory = advisory,
 						     .loop = &advisory->loop,
-						     .verdict = &advisory->verdict });
+						     .blame = &advisory->blame });
 	return entries;
 }
 
@@ -113,7 +110,7 @@ static void begin_entry(struct page *page, const struct entries *entries, size_t
 	} else {
 		page_words(page, INK_WARNING, "ADVISORY ");
 	}
-	page_words(page, INK_STRONG, "%s", cause_names[entry->verdict->cause]);
+	page_words(page, INK_STRONG, "%s", cause_names[entry->blame->cause]);
 	if (entries->name_loops) {
 		page_words(page, INK_PLAIN, " ");
 		text_put_loop(page, entry->loop);
@@ -150,16 +147,16 @@ static void put_full_entry(struct page *page, const struct entries *entries, siz
 	page_end(page);
 	free(size);
 	put_twins_row(page, entry);
-	text_culprit_rows(page, entry->verdict);
+	text_culprit_rows(page, entry->blame);
 	if (entry->finding)
 		text_guilty_routes_row(page, entry->finding);
-	text_why_row(page, entry->verdict);
+	text_why_row(page, entry->blame);
 	if (entry->finding) {
-		text_shares_row(page, entry->verdict);
+		text_shares_row(page, entry->blame);
 		text_breakdown_row(page, entry->finding->breakdown_ns);
 	}
-	text_path_row(page, entry->verdict);
-	text_fix_row(page, entry->finding ? wording_advise(entry->verdict, entry->loop->role)
+	text_path_row(page, entry->blame);
+	text_fix_row(page, entry->finding ? wording_advise(entry->blame, entry->loop->role)
 					  : wording_advise_advisory(entry->advisory));
 }
 
@@ -188,12 +185,12 @@ static void put_short_entry(struct page *page, const struct entries *entries, si
 		page_words(page, INK_PLAIN, ", and in %s",
 			   format_counted(entry->twin_cnt, "other loop").text);
 	page_words(page, INK_PLAIN, "  ");
-	if (verdict_clears_code(entry->verdict))
+	if (blame_clears_code(entry->blame))
 		page_unit(page, INK_PLAIN, "not the code's fault");
-	else if (entry->verdict->evidence.near_heap_limit)
+	else if (entry->blame->evidence.near_heap_limit)
 		page_unit(page, INK_PLAIN, "heap nearly full");
-	else if (entry->verdict->culprit)
-		text_put_location(page, entry->verdict->culprit);
+	else if (entry->blame->culprit)
+		text_put_location(page, entry->blame->culprit);
 	page_end(page);
 }
 

@@ -1,13 +1,12 @@
-#include "userspace/report/text/requests.h"
-
-#include "userspace/report/request_findings.h"
-#include "userspace/report/spans.h"
 #include "userspace/report/text/sections.h"
-#include "userspace/report/text/verdict.h"
+
+#include "userspace/report/text/rows.h"
 #include "userspace/report/view.h"
 #include "userspace/report/wording/format.h"
-#include "userspace/report/wording/request_wording.h"
+#include "userspace/report/wording/wording.h"
 
+#define FULL_FINDINGS_MAX 2
+#define LISTED_FINDINGS_MAX 6
 #define REPORT_ROUTES_MAX 5
 #define REPORT_REQUESTS_MAX 3
 #define LISTED_ROUTES_MAX 20
@@ -154,7 +153,7 @@ static void put_request(struct page *page, const struct report *report,
 			const struct kept_request *request)
 {
 	struct wall_anchor anchor = view_anchor(report);
-	char *verdict = wording_request_verdict(request);
+	char *blame = wording_request_time(request);
 
 	text_begin_request(page, TEXT_INDENT, request);
 	page_words(page, INK_FAINT, "  %s  ",
@@ -162,9 +161,9 @@ static void put_request(struct page *page, const struct report *report,
 	page_unit(page, INK_CODE, "%s", request->label.trace_id);
 	page_end(page);
 	page_begin(page, TEXT_DEEP_INDENT, TEXT_DEEP_INDENT);
-	page_words(page, INK_PLAIN, "%s", verdict);
+	page_words(page, INK_PLAIN, "%s", blame);
 	page_end(page);
-	free(verdict);
+	free(blame);
 }
 
 static void put_list(struct page *page, const struct report *report, bool failed, size_t max_cnt)
@@ -212,4 +211,49 @@ void text_request_list(FILE *out, const struct text_style *style, const struct r
 	}
 	text_inspection(&page, report);
 	text_caveats(&page, report);
+}
+
+static void put_finding_title(struct page *page, const struct route_finding *finding, size_t number)
+{
+	bool is_severe = route_finding_is_severe(finding);
+	char *sentence = wording_route_finding(finding);
+
+	page_begin(page, 0, TEXT_INDENT);
+	page_words(page, INK_PLAIN, "%zu. ", number);
+	page_words(page, is_severe ? INK_ALARM : INK_WARNING, "%s ", is_severe ? "HIGH" : "MEDIUM");
+	page_words(page, INK_STRONG, "%s", route_finding_names[finding->kind]);
+	page_words(page, INK_PLAIN, ": %s", sentence);
+	page_end(page);
+	free(sentence);
+}
+
+static void put_example_row(struct page *page, const struct route_example *example)
+{
+	if (!example->trace_id[0])
+		return;
+	text_begin_row(page, "E.g.");
+	page_unit(page, INK_CODE, "%s", example->trace_id);
+	if (example->waited_for[0])
+		page_words(page, INK_PLAIN, ", which mostly waited for %s", example->waited_for);
+	page_end(page);
+}
+
+void text_route_findings(struct page *page, const struct report *report, size_t first_number)
+{
+	size_t cnt = report->requests.findings.cnt;
+	/* The first screen has less room after findings about stalls. */
+	size_t full_cnt = first_number > 1 ? 1 : FULL_FINDINGS_MAX;
+
+	for (size_t i = 0; i < MIN(cnt, LISTED_FINDINGS_MAX); i++) {
+		const struct route_finding *finding = &report->requests.findings.items[i];
+
+		if (i <= full_cnt)
+			page_end(page);
+		put_finding_title(page, finding, first_number + i);
+		if (i >= full_cnt)
+			continue;
+		put_example_row(page, &finding->example);
+		text_fix_row(page, wording_advise_route(finding));
+	}
+	text_more_row(page, 0, saturating_sub(cnt, LISTED_FINDINGS_MAX));
 }

@@ -1,7 +1,7 @@
-#include "userspace/report/spans.h"
 #include "core/clock.h"
-#include "userspace/report/text/terminal.h"
-#include "userspace/report/text/verdict.h"
+#include "userspace/report/terminal.h"
+#include "userspace/report/text/rows.h"
+#include "userspace/report/text/sections.h"
 #include "userspace/report/wording/format.h"
 
 #define SHOWN_MAX 200

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <time.h>
 
+#include "userspace/report/text/rows.h"
 #include "userspace/report/text/sections.h"
-#include "userspace/report/text/verdict.h"
 #include "userspace/report/view.h"
 #include "userspace/report/wording/format.h"
 
@@ -46,14 +46,14 @@ static void put_stall(struct page *page, const struct report *report, const stru
 	page_cell(page, INK_PLAIN, LENGTH_COLUMNS, format_duration(stall->duration_ns).text);
 	if (stall->ongoing || stall_may_be_longer(stall))
 		page_unit(page, INK_PLAIN, " or more");
-	page_words(page, INK_STRONG, "  %s", cause_names[stall->verdict.cause]);
+	page_words(page, INK_STRONG, "  %s", cause_names[stall->blame.cause]);
 	if (has_several_loops(report) || stall->loop.role == LOOP_WORKER) {
 		page_words(page, INK_PLAIN, " ");
 		text_put_loop(page, &stall->loop);
 	}
-	if (stall->verdict.culprit) {
+	if (stall->blame.culprit) {
 		page_words(page, INK_PLAIN, "  ");
-		text_put_location(page, stall->verdict.culprit);
+		text_put_location(page, stall->blame.culprit);
 	}
 	page_end(page);
 }

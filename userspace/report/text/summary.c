@@ -1,10 +1,11 @@
-/* The first two lines of the text report: what was watched, and the verdict in one sentence. */
+/* The first two lines of the text report: what was watched, and the blame in one sentence. */
 #include <string.h>
 
+#include "userspace/report/text/rows.h"
 #include "userspace/report/text/sections.h"
-#include "userspace/report/text/verdict.h"
+#include "userspace/report/view.h"
 #include "userspace/report/wording/format.h"
-#include "userspace/report/wording/headline.h"
+#include "userspace/report/wording/wording.h"
 
 #define TITLE_COLUMNS_MAX 24
 #define VERSION_COLUMNS_MAX 20

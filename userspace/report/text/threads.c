@@ -1,10 +1,9 @@
-/* `threads` and `dump` on a terminal: the verdict first, then the table, then the stacks. */
+/* `threads` and `dump` on a terminal: the blame first, then the table, then the stacks. */
 #include <string.h>
 
 #include "core/clock.h"
 #include "core/text.h"
-#include "userspace/report/render_threads.h"
-#include "userspace/report/text/verdict.h"
+#include "userspace/report/text/rows.h"
 #include "userspace/report/wording/format.h"
 #include "userspace/report/wording/thread_wording.h"
 
@@ -51,7 +50,7 @@ static void put_finding(struct page *page, const struct thread_report *report,
 		   load_type_names[finding->type]);
 	put_own(page, INK_PLAIN, load_wording_who(report, finding));
 	page_end(page);
-	text_culprit_rows(page, &finding->verdict);
+	text_culprit_rows(page, &finding->blame);
 	text_begin_row(page, "Why");
 	put_own(page, INK_PLAIN, load_wording_explain(report, finding));
 	page_end(page);

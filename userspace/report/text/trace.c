@@ -1,12 +1,11 @@
-/* One request in full: its verdict, its life in order, and the stalls that it met. */
+/* One request in full: its blame, its life in order, and the stalls that it met. */
 #include <inttypes.h>
 
-#include "userspace/report/spans.h"
-#include "userspace/report/text/requests.h"
-#include "userspace/report/text/verdict.h"
+#include "userspace/report/text/rows.h"
+#include "userspace/report/text/sections.h"
 #include "userspace/report/view.h"
 #include "userspace/report/wording/format.h"
-#include "userspace/report/wording/request_wording.h"
+#include "userspace/report/wording/wording.h"
 
 #define SHOWN_MAX 20
 #define FIGURE_COLUMNS 9
@@ -71,7 +70,7 @@ static void put_request(struct page *page, const struct report *report,
 			const struct kept_request *request)
 {
 	struct wall_anchor anchor = view_anchor(report);
-	char *verdict = wording_request_verdict(request);
+	char *blame = wording_request_time(request);
 	size_t stall_cnt = 0;
 
 	text_begin_request(page, 0, request);
@@ -80,9 +79,9 @@ static void put_request(struct page *page, const struct report *report,
 	page_unit(page, INK_CODE, "%s", request->label.trace_id);
 	page_end(page);
 	page_begin(page, 0, 0);
-	page_unit(page, INK_STRONG, "%s", verdict);
+	page_unit(page, INK_STRONG, "%s", blame);
 	page_end(page);
-	free(verdict);
+	free(blame);
 	text_heading(page, "Timeline", "(from its arrival, and for how long)");
 	array_for_each(part, &request->parts)
 		if (part->duration_ns >= request->duration_ns / PART_DIVISOR)

@@ -1,23 +1,23 @@
 /* The lines of --watch: short for what has ended, and with advice for a loop that is stuck. */
-#include "userspace/report/text/requests.h"
-#include "userspace/report/text/verdict.h"
+#include "userspace/report/text/rows.h"
+#include "userspace/report/text/sections.h"
 #include "userspace/report/wording/format.h"
 #include "userspace/report/wording/wording.h"
 
-static void end_line(struct page *page, const struct verdict *verdict, const struct loop_id *loop,
+static void end_line(struct page *page, const struct blame *blame, const struct loop_id *loop,
 		     bool name_loop)
 {
-	page_words(page, INK_STRONG, "  %s", cause_names[verdict->cause]);
+	page_words(page, INK_STRONG, "  %s", cause_names[blame->cause]);
 	if (name_loop || loop->role == LOOP_WORKER) {
 		page_words(page, INK_PLAIN, " ");
 		text_put_loop(page, loop);
 	}
-	if (verdict->culprit) {
+	if (blame->culprit) {
 		page_words(page, INK_PLAIN, "  ");
-		text_put_frame(page, verdict->culprit);
+		text_put_frame(page, blame->culprit);
 	}
 	page_end(page);
-	text_why_row(page, verdict);
+	text_why_row(page, blame);
 }
 
 void text_stall(FILE *out, const struct text_style *style, const struct wall_anchor *anchor,
@@ -38,12 +38,12 @@ void text_stall(FILE *out, const struct text_style *style, const struct wall_anc
 	if (stall->lost_events)
 		page_words(&page, INK_PLAIN, " (%s lost)",
 			   format_counted(stall->lost_events, "event").text);
-	end_line(&page, &stall->verdict, &stall->loop, name_loop);
+	end_line(&page, &stall->blame, &stall->loop, name_loop);
 	text_guilty_request_row(&page, &stall->request);
-	text_shares_row(&page, &stall->verdict);
+	text_shares_row(&page, &stall->blame);
 	if (stall->ongoing) {
-		text_path_row(&page, &stall->verdict);
-		text_fix_row(&page, wording_advise(&stall->verdict, stall->loop.role));
+		text_path_row(&page, &stall->blame);
+		text_fix_row(&page, wording_advise(&stall->blame, stall->loop.role));
 	}
 }
 
@@ -55,5 +55,5 @@ void text_wake_delay(FILE *out, const struct text_style *style, const struct wal
 	text_begin_timed_line(&page, anchor, delay->start_ns);
 	page_words(&page, INK_WARNING, "wake delay of %s",
 		   format_duration(delay->duration_ns).text);
-	end_line(&page, &delay->verdict, &delay->loop, name_loop);
+	end_line(&page, &delay->blame, &delay->loop, name_loop);
 }

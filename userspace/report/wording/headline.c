@@ -1,14 +1,10 @@
-#include "userspace/report/wording/headline.h"
+#include "userspace/report/wording/wording.h"
 
 #include <string.h>
 
 #include "core/text_stream.h"
-#include "userspace/report/request_findings.h"
-#include "userspace/report/text/sections.h"
 #include "userspace/report/view.h"
 #include "userspace/report/wording/format.h"
-#include "userspace/report/wording/request_wording.h"
-#include "userspace/report/wording/wording.h"
 
 static const char *const blind_reasons[BLIND_REASON_CNT] = {
 	[BLIND_LOST_EVENTS] = "events were lost",
@@ -20,7 +16,7 @@ static const char *const blind_reasons[BLIND_REASON_CNT] = {
 	[BLIND_SHARD_DROPPED] = "a part of the recording was dropped while it was read",
 };
 
-struct totals {
+struct stall_totals {
 	uint64_t stall_cnt, stalled_ns, wake_delay_cnt;
 	uint64_t earlier_ns; /* of the same stalls, before the run */
 	size_t stalled_loop_cnt;
@@ -29,9 +25,9 @@ struct totals {
 };
 
 /* Main loops and workers are never added up: a worker may block by design. */
-static struct totals add_up(const struct report *report, enum loop_role role)
+static struct stall_totals add_up(const struct report *report, enum loop_role role)
 {
-	struct totals totals = { 0 };
+	struct stall_totals totals = { 0 };
 
 	array_for_each(loop, &report->loops) {
 		double percent =
@@ -65,7 +61,7 @@ static bool has_only_workers(const struct report *report)
 	return report->loops.cnt > 0;
 }
 
-static void put_stalls(FILE *out, const struct report *report, const struct totals *totals,
+static void put_stalls(FILE *out, const struct report *report, const struct stall_totals *totals,
 		       const char *kind_of_loop)
 {
 	fprintf(out, "%s blocked %s for %s%s, %s%s of %s time.",
@@ -98,7 +94,7 @@ static const struct stall *find_ongoing(const struct report *report)
 }
 
 static void put_stuck(FILE *out, const struct report *report, const struct stall *stuck,
-		      const struct totals *totals)
+		      const struct stall_totals *totals)
 {
 	if (has_several_loops(report))
 		fprintf(out, "The main loop of pid %d", stuck->loop.pid);
@@ -123,7 +119,8 @@ static const struct finding *find_full_pool(const struct report *report)
 
 static void put_findings(FILE *out, const struct report *report, enum report_state state)
 {
-	struct totals mains = add_up(report, LOOP_MAIN), workers = add_up(report, LOOP_WORKER);
+	struct stall_totals mains = add_up(report, LOOP_MAIN),
+			    workers = add_up(report, LOOP_WORKER);
 	uint64_t wake_delay_cnt = mains.wake_delay_cnt + workers.wake_delay_cnt;
 	const struct stall *ongoing = find_ongoing(report);
 	const struct finding *pool = find_full_pool(report);

@@ -1,7 +1,7 @@
-#include "userspace/report/wording/phrase.h"
+#include "userspace/report/wording/wording.h"
 
 #include "core/text.h"
-#include "userspace/report/text/terminal.h"
+#include "userspace/report/terminal.h"
 #include "userspace/report/view.h"
 #include "userspace/report/wording/format.h"
 
@@ -58,14 +58,13 @@ static char *list_callbacks(const struct evidence *evidence)
 
 static struct figure format_number(enum evidence_number which, uint64_t value)
 {
-	const char *key = evidence_number_keys[which];
-
-	if (strstr(key, "Ms"))
+	if (evidence_units[which] == NUMBER_OF_NS)
 		return format_duration(value);
-	return strcasestr(key, "bytes") ? format_bytes(value) : format_count(value);
+	return evidence_units[which] == NUMBER_OF_BYTES ? format_bytes(value) : format_count(value);
 }
 
-char *phrase_value(const struct evidence *evidence, const char *key)
+/* The evidence under `key` in words; NULL if it is not known. */
+static char *phrase_value(const struct evidence *evidence, const char *key)
 {
 	for (enum evidence_text i = 0; i < EVIDENCE_TEXT_CNT; i++)
 		if (text_equals(key, evidence_text_keys[i]) && evidence->texts[i] &&
@@ -78,8 +77,6 @@ char *phrase_value(const struct evidence *evidence, const char *key)
 		return list_lines(evidence);
 	if (text_equals(key, "callbacks"))
 		return list_callbacks(evidence);
-	if (text_equals(key, "nearHeapLimit") && evidence->near_heap_limit)
-		return must_strdup("true");
 	return NULL;
 }
 

@@ -1,8 +1,9 @@
-#include "userspace/report/wording/request_wording.h"
+#include "userspace/report/wording/wording.h"
 
 #include <math.h>
 #include <stdio.h>
 
+#include "core/route.h"
 #include "core/text.h"
 #include "core/text_stream.h"
 #include "userspace/report/wording/format.h"
@@ -22,38 +23,15 @@ const char *const request_part_names[REQUEST_PART_KIND_CNT] = {
 	[REQUEST_BEHIND] = "behind", [REQUEST_IO] = "ioWait", [REQUEST_OTHER_WAIT] = "otherWait",
 };
 
-static const char *const stall_nouns[CAUSE_CNT] = {
-	[CAUSE_UNKNOWN] = "a stall",
-	[CAUSE_CPU_HOG] = "a computation",
-	[CAUSE_JSON] = "a JSON conversion",
-	[CAUSE_REGEX] = "a regular expression",
-	[CAUSE_GC] = "garbage collection",
-	[CAUSE_SYNC_IO] = "synchronous I/O",
-	[CAUSE_CRYPTO] = "cryptography",
-	[CAUSE_COMPRESSION] = "compression",
-	[CAUSE_CHILD_PROCESS] = "a child process",
-	[CAUSE_MODULE_LOAD] = "module loading",
-	[CAUSE_LOCK_WAIT] = "a blocking wait",
-	[CAUSE_STDOUT] = "blocked output",
-	[CAUSE_MICROTASKS] = "a flood of microtasks",
-	[CAUSE_EXCEPTIONS] = "a storm of exceptions",
-	[CAUSE_INFINITE_LOOP] = "an endless loop",
-	[CAUSE_OVERLOAD] = "an overloaded turn",
-	[CAUSE_THROTTLED] = "CPU throttling",
-	[CAUSE_STARVED] = "a wait for the CPU",
-	[CAUSE_PAGING] = "paging",
-	[CAUSE_STOPPED] = "a stop of the process",
-};
-
 /* Time that has one wording. */
-struct item {
+struct worded_time {
 	char *what;
 	uint64_t ns, inferred_ns;
 	bool may_be_own; /* it is not known whose work the stall was */
 	bool is_bound; /* it is not known when within the stall the request became ready */
 };
 
-typedef ARRAY_OF(struct item) item_list;
+typedef ARRAY_OF(struct worded_time) item_list;
 
 char *wording_request(const struct route_name *name, const char *path)
 {
@@ -64,7 +42,7 @@ static char *noun_of(const struct known_stall *stall)
 {
 	return stall->cause == CAUSE_JSON && stall->operation[0]
 		       ? must_format("a %s", stall->operation)
-		       : must_strdup(stall_nouns[stall->cause]);
+		       : must_strdup(cause_wordings[stall->cause]->noun);
 }
 
 char *wording_known_stall(const struct known_stall *stall)
@@ -98,7 +76,7 @@ char *wording_waited_behind(const struct met_stall *met)
 static void add_item(item_list *items, char *what, const struct request_part_event *part,
 		     bool what_is_inferred, bool may_be_own)
 {
-	struct item *same = NULL;
+	struct worded_time *same = NULL;
 
 	array_for_each(item, items)
 		if (text_equals(item->what, what) && item->may_be_own == may_be_own)
@@ -115,7 +93,7 @@ static void add_item(item_list *items, char *what, const struct request_part_eve
 
 static int largest_first(const void *a, const void *b)
 {
-	return COMPARE(((const struct item *)b)->ns, ((const struct item *)a)->ns);
+	return COMPARE(((const struct worded_time *)b)->ns, ((const struct worded_time *)a)->ns);
 }
 
 static struct figure whole_ms(uint64_t ns)
@@ -123,15 +101,15 @@ static struct figure whole_ms(uint64_t ns)
 	return format_count((uint64_t)llround(MIN(ns_to_ms(ns), 1e15)));
 }
 
-static void put_item(FILE *out, const char *verb, struct item item)
+static void put_item(FILE *out, const char *verb, struct worded_time item)
 {
 	if (item.ns < NOTABLE_NS)
 		return;
 	if (item.may_be_own)
-		fprintf(out, ", %s during %s that may be its own or another's",
+		fprintf(out, "; %s ms during %s that may be its own or another's",
 			whole_ms(item.ns).text, item.what);
 	else
-		fprintf(out, ", %s%s %s%s%s%s", item.is_bound ? "up to " : "",
+		fprintf(out, "; %s%s ms %s%s%s%s", item.is_bound ? "up to " : "",
 			whole_ms(item.ns).text, verb, item.what[0] ? " " : "", item.what,
 			item.inferred_ns > item.ns / 2 ? " (inferred)" : "");
 }
@@ -161,7 +139,7 @@ static void put_kind(FILE *out, const struct kept_request *request, enum request
 		}
 		free(item->what);
 	}
-	put_item(out, verb, (struct item){ (char *)rest, .ns = left_ns });
+	put_item(out, verb, (struct worded_time){ (char *)rest, .ns = left_ns });
 	array_free(&items);
 }
 
@@ -183,14 +161,15 @@ static void put_own(FILE *out, const struct kept_request *request)
 	/* It may have stalled the loop only after its answer. */
 	char *noun = worst && own_ns >= worst->duration_ns / 10 ? noun_of(worst) : NULL;
 
-	fprintf(out, "%s%s its own", may_be_more ? "at least " : "", whole_ms(own_ns).text);
+	fprintf(out, "%s%s ms in its own code", may_be_more ? "at least " : "",
+		whole_ms(own_ns).text);
 	if (noun || inferred)
 		fprintf(out, " (%s%s%s)", noun ?: "", noun && inferred ? "; " : "",
 			inferred ? "inferred" : "");
 	free(noun);
 }
 
-char *wording_request_verdict(const struct kept_request *request)
+char *wording_request_time(const struct kept_request *request)
 {
 	bool is_cut = request->outcome == REQUEST_UNFINISHED || request->arrival_unknown;
 	char *text;
@@ -199,7 +178,8 @@ char *wording_request_verdict(const struct kept_request *request)
 
 	fprintf(out, "%s%s ms: ", is_cut ? "at least " : "", whole_ms(request->duration_ns).text);
 	put_own(out, request);
-	put_kind(out, request, REQUEST_BEHIND, "behind", "other stalls");
+	put_kind(out, request, REQUEST_BEHIND, "waiting while the loop was blocked by",
+		 "other stalls");
 	put_kind(out, request, REQUEST_IO, "waiting for", "other I/O");
 	put_kind(out, request, REQUEST_GC, "in", "garbage collection");
 	put_kind(out, request, REQUEST_QUEUE, "queued", "");
@@ -240,4 +220,64 @@ char *wording_unfollowed(const struct request_report *requests)
 		return text;
 	free(text);
 	return NULL;
+}
+
+static char *word_failing(const struct route_finding *finding, const char *route)
+{
+	const char *share = finding->statuses_differ ? "some " : "";
+	char *how = finding->status ? must_format("%swith status %u", share, finding->status)
+				    : must_format("%s%s", share,
+						  finding->name.method[0]
+							  ? "as the server closed the connection"
+							  : "by throwing");
+	char *text = must_format("%s of %s to %s failed, %s", format_count(finding->cnt).text,
+				 format_counted(finding->all_cnt, "request").text, route, how);
+
+	free(how);
+	return text;
+}
+
+static char *word_hanging(const struct route_finding *finding, const char *route)
+{
+	if (finding->abandoned_cnt == finding->cnt)
+		return must_format("%s to %s had no response until the client gave up, after %s%s",
+				   format_counted(finding->cnt, "request").text, route,
+				   finding->cnt > 1 ? "up to " : "",
+				   format_duration(finding->oldest_ns).text);
+	return must_format(
+		"%s to %s %s for %s", format_counted(finding->cnt, "request").text, route,
+		finding->cnt > 1 ? "have had no response, the oldest" : "has had no response",
+		format_duration(finding->oldest_ns).text);
+}
+
+char *wording_route_finding(const struct route_finding *finding)
+{
+	char *route = text_equals(finding->name.route, ROUTE_OTHERS)
+			      ? must_strdup("various routes")
+			      : wording_request(&finding->name, finding->name.route);
+	char *text = finding->kind == ROUTE_FAILING ? word_failing(finding, route)
+						    : word_hanging(finding, route);
+
+	free(route);
+	return text;
+}
+
+char *wording_advise_route(const struct route_finding *finding)
+{
+	if (finding->kind == ROUTE_FAILING)
+		return must_strdup(
+			"The error itself is in the application's log: look there for "
+			"this route, and check the last deploy and what the route calls.");
+
+	const char *doubt = finding->answered_cnt ? ""
+						  : " If this route is a long poll, watch for "
+						    "longer than it holds a request.";
+
+	if (finding->example.waited_for[0])
+		return must_format("The wait is for %s. Check that, and give the call a timeout.%s",
+				   finding->example.waited_for, doubt);
+	return must_format(
+		"Look for a call that never returns (see Slow I/O), a path through the handler "
+		"that never ends the response, or a pool whose connections are not given back.%s",
+		doubt);
 }

@@ -163,7 +163,7 @@ char *thread_wording_no_finding(const struct thread_report *report)
 				   : "CPU is high, but without stacks there is no telling why.");
 	array_for_each(thread, &report->threads)
 		if (thread->role == THREAD_MAIN &&
-		    (thread->turn_age_ns >= NS_PER_S || is_held(thread)))
+		    (thread->turn_age_ns >= ENDLESS_AGE_NS || is_held(thread)))
 			return joined(
 				joined(must_strdup("CPU is not high, but the main thread is "),
 				       thread_wording_doing(thread)),
@@ -203,26 +203,12 @@ static char *explain_crowd(const struct thread_report *report, const struct load
 			   format_count(report->ended_cnt).text);
 }
 
-static const char *const work_names[CAUSE_CNT] = {
-	[CAUSE_JSON] = "converting JSON",
-	[CAUSE_REGEX] = "matching a regular expression",
-	[CAUSE_GC] = "collecting garbage",
-	[CAUSE_SYNC_IO] = "in synchronous I/O",
-	[CAUSE_CRYPTO] = "in cryptography",
-	[CAUSE_COMPRESSION] = "compressing or decompressing",
-	[CAUSE_CHILD_PROCESS] = "starting child processes",
-	[CAUSE_MODULE_LOAD] = "loading modules",
-	[CAUSE_LOCK_WAIT] = "going to sleep and waking",
-	[CAUSE_STDOUT] = "writing to standard output or error",
-	[CAUSE_EXCEPTIONS] = "throwing errors",
-};
-
 static char *explain_type(const struct thread_report *report, const struct load_finding *finding)
 {
 	struct figure share =
 		format_percent(percent_of(finding->matching_cnt, finding->sample_cnt));
 	struct figure samples = format_counted(finding->sample_cnt, "sample");
-	enum cause cause = finding->verdict.cause;
+	enum cause cause = finding->blame.cause;
 
 	switch (finding->type) {
 	case LOAD_TOO_MANY_THREADS:
@@ -243,9 +229,9 @@ static char *explain_type(const struct thread_report *report, const struct load_
 			"An endless loop, or a very long computation: %s lie in one turn.",
 			format_counted(finding->matching_cnt, "sample").text);
 	default:
-		if (work_names[cause])
+		if (cause_wordings[cause]->activity)
 			return must_format("%s show it mostly %s.", samples.text,
-					   work_names[cause]);
+					   cause_wordings[cause]->activity);
 		return must_format("%s show it computing.", samples.text);
 	}
 }
@@ -280,27 +266,27 @@ char *load_wording_advise(const struct thread_report *report, const struct load_
 				      "messages, reads and writes.",
 		[CROWDING_CHURN] = "Keep a pool of threads, and give each many tasks.",
 	};
-	static const char *const for_type[] = {
-		[LOAD_LOCK_CONTENTION] =
-			"Hold the lock for less, split the data that it guards, or "
-			"use fewer threads.",
-		[LOAD_GC] = "Allocate less, or keep less alive. Near the limit, look for a leak or "
-			    "raise --max-old-space-size; else try a larger --max-semi-space-size.",
-		[LOAD_EXCEPTIONS] = "Return a value for outcomes that are expected, and throw only "
-				    "for the rest.",
-		[LOAD_INFINITE_LOOP] =
-			"Check the condition that should end the loop. If the work is "
-			"meant to be this long, split it into parts that yield.",
+	/* These have the advice that they would have as the cause of a stall. */
+	static const enum cause causes[LOAD_TYPE_CNT] = {
+		[LOAD_GC] = CAUSE_GC,
+		[LOAD_EXCEPTIONS] = CAUSE_EXCEPTIONS,
+		[LOAD_INFINITE_LOOP] = CAUSE_INFINITE_LOOP,
 	};
+	struct blame as_stall = { .cause = causes[finding->type] };
 
 	if (finding->type == LOAD_TOO_MANY_THREADS)
 		return must_strdup(for_crowding[finding->crowding]);
-	if (finding->type != LOAD_REAL)
-		return must_strdup(for_type[finding->type]);
+	if (finding->type == LOAD_LOCK_CONTENTION)
+		return must_strdup("Hold the lock for less, split the data that it guards, or use "
+				   "fewer threads.");
+	as_stall.evidence.near_heap_limit =
+		heap_is_near_limit(finding->heap.used_bytes, finding->heap.limit_bytes);
+	if (as_stall.cause)
+		return wording_advise(&as_stall, LOOP_MAIN);
 	/* One call that blocks the loop: more processes would only be blocked too. */
 	if (finding->role == THREAD_MAIN && finding->turn_age_ns &&
-	    work_names[finding->verdict.cause])
-		return wording_advise(&finding->verdict, LOOP_MAIN);
+	    cause_wordings[finding->blame.cause]->activity)
+		return wording_advise(&finding->blame, LOOP_MAIN);
 	if (report->node_version &&
 	    (finding->role == THREAD_MAIN || finding->role == THREAD_WORKER))
 		return must_format(

@@ -1,4 +1,4 @@
-#include "userspace/report/text/terminal.h"
+#include "userspace/report/terminal.h"
 
 #include <string.h>
 #include <unistr.h>

@@ -24,10 +24,15 @@ void text_put_frame(struct page *page, const struct frame *frame);
 /* These write whole rows, or nothing where there is nothing to say. */
 void text_heading(struct page *page, const char *title, const char *remark);
 void text_more_row(struct page *page, size_t indent, size_t cnt);
-void text_culprit_rows(struct page *page, const struct verdict *verdict);
-void text_why_row(struct page *page, const struct verdict *verdict);
-void text_shares_row(struct page *page, const struct verdict *verdict);
+void text_culprit_rows(struct page *page, const struct blame *blame);
+void text_why_row(struct page *page, const struct blame *blame);
+void text_shares_row(struct page *page, const struct blame *blame);
 void text_breakdown_row(struct page *page, const uint64_t breakdown_ns[PART_CNT]);
-void text_path_row(struct page *page, const struct verdict *verdict);
+void text_path_row(struct page *page, const struct blame *blame);
 /* Frees `advice`. */
 void text_fix_row(struct page *page, char *advice);
+
+/* Would the path say more than the culprit's own name? */
+bool call_path_tells(const struct blame *blame);
+/* Adds the steps, outermost first, to the open paragraph. */
+void call_path_put(struct page *page, const struct blame *blame);

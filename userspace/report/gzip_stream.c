@@ -1,4 +1,4 @@
-#include "userspace/report/export/gzip_stream.h"
+#include "userspace/report/render.h"
 
 #include <nettle/base64.h>
 #define ZLIB_CONST

@@ -1,6 +1,5 @@
-#include "userspace/report/text/verdict.h"
+#include "userspace/report/text/rows.h"
 
-#include "userspace/report/text/call_path.h"
 #include "userspace/report/view.h"
 #include "userspace/report/wording/format.h"
 #include "userspace/report/wording/wording.h"
@@ -92,9 +91,9 @@ void text_more_row(struct page *page, size_t indent, size_t cnt)
 	page_end(page);
 }
 
-void text_culprit_rows(struct page *page, const struct verdict *verdict)
+void text_culprit_rows(struct page *page, const struct blame *blame)
 {
-	const struct frame *culprit = verdict->culprit;
+	const struct frame *culprit = blame->culprit;
 
 	if (!culprit)
 		return;
@@ -110,9 +109,9 @@ void text_culprit_rows(struct page *page, const struct verdict *verdict)
 	page_end(page);
 }
 
-void text_why_row(struct page *page, const struct verdict *verdict)
+void text_why_row(struct page *page, const struct blame *blame)
 {
-	char *explanation = wording_explain(verdict);
+	char *explanation = wording_explain(blame);
 
 	text_begin_row(page, "Why");
 	page_words(page, INK_PLAIN, "%s", explanation);
@@ -127,10 +126,10 @@ static void put_portion(struct page *page, bool first, double percent, const cha
 	page_unit(page, INK_PLAIN, "%s %s", format_percent(percent).text, what);
 }
 
-void text_shares_row(struct page *page, const struct verdict *verdict)
+void text_shares_row(struct page *page, const struct blame *blame)
 {
 	struct share shares[CAUSE_CNT];
-	size_t cnt = view_shares(verdict, shares);
+	size_t cnt = view_shares(blame, shares);
 
 	while (cnt && shares[cnt - 1].percentage < NOTABLE_CAUSE_PERCENT)
 		cnt--;
@@ -142,25 +141,25 @@ void text_shares_row(struct page *page, const struct verdict *verdict)
 	page_end(page);
 }
 
-struct part {
+struct part_time {
 	enum breakdown_part which;
 	uint64_t ns;
 };
 
 static int compare_parts(const void *left, const void *right)
 {
-	const struct part *a = left, *b = right;
+	const struct part_time *a = left, *b = right;
 
 	return a->ns != b->ns ? COMPARE(b->ns, a->ns) : COMPARE(a->which, b->which);
 }
 
 void text_breakdown_row(struct page *page, const uint64_t breakdown_ns[PART_CNT])
 {
-	struct part parts[PART_CNT];
+	struct part_time parts[PART_CNT];
 	uint64_t total_ns = 0;
 
 	for (enum breakdown_part i = 0; i < PART_CNT; i++) {
-		parts[i] = (struct part){ i, breakdown_ns[i] };
+		parts[i] = (struct part_time){ i, breakdown_ns[i] };
 		total_ns += breakdown_ns[i];
 	}
 	if (!total_ns)
@@ -176,12 +175,12 @@ void text_breakdown_row(struct page *page, const uint64_t breakdown_ns[PART_CNT]
 	page_end(page);
 }
 
-void text_path_row(struct page *page, const struct verdict *verdict)
+void text_path_row(struct page *page, const struct blame *blame)
 {
-	if (!call_path_tells(verdict))
+	if (!call_path_tells(blame))
 		return;
 	text_begin_row(page, "Path");
-	call_path_put(page, verdict);
+	call_path_put(page, blame);
 	page_end(page);
 }
 
