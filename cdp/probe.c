@@ -4,29 +4,8 @@
 
 #include "cdp/fields.h"
 #include "cdp/runtime.h"
-#include "core/embed.h"
 #include "core/memory.h"
 #include "core/text.h"
-
-EMBED_TEXT(probe_source, "cdp/probe.js");
-EMBED_TEXT(call_sites_source, "cdp/call_sites.js");
-EMBED_TEXT(signal_echo_source, "cdp/signal_echo.js");
-EMBED_TEXT(slow_io_source, "cdp/slow_io.js");
-
-/* Compiles the files as modules. Under a node: name, their frames are never the application's. */
-#define LOADER                                                                           \
-	"((builtin, { settings, sources }) => {"                                         \
-	"  const { compileFunction } = builtin('node:vm');"                              \
-	"  const loaded = {};"                                                           \
-	"  const compile = (source) => {"                                                \
-	"    const module = {}, options = { filename: 'node:loopscope/probe' };"         \
-	"    compileFunction(source, ['module', 'require'], options)(module, load);"     \
-	"    return module.exports;"                                                     \
-	"  };"                                                                           \
-	"  const loadOwn = (name) => (loaded[name] ||= compile(sources[name]));"         \
-	"  const load = (name) => (name.startsWith('node:') ? builtin : loadOwn)(name);" \
-	"  return load('./probe')(settings);"                                            \
-	"})(process.getBuiltinModule ?? require, %s)"
 
 #define START_LOOK_INTERVAL_NS (50 * NS_PER_MS)
 #define RENEWAL_INTERVAL_NS (750 * NS_PER_MS)
@@ -132,43 +111,30 @@ static void renew_behind_backlog(void *context, const char *method, const cJSON 
 	call_method(probe, "function () { this.renew(); }", false, NULL);
 }
 
-/* The caller frees it. */
-static char *loading_expression(const struct probe_settings *settings)
+static cJSON *start_expression(const struct probe_settings *settings)
 {
-	cJSON *cargo = cJSON_CreateObject();
-	cJSON *sources = cJSON_AddObjectToObject(cargo, "sources");
-	cJSON *values = cJSON_AddObjectToObject(cargo, "settings");
+	cJSON *values = cJSON_CreateObject();
 
-	cJSON_AddStringToObject(sources, "./probe", probe_source);
-	cJSON_AddStringToObject(sources, "./call_sites", call_sites_source);
-	if (settings->closes_inspector)
-		cJSON_AddStringToObject(sources, "./signal_echo", signal_echo_source);
-	if (settings->io_threshold_ns)
-		cJSON_AddStringToObject(sources, "./slow_io", slow_io_source);
 	cJSON_AddNumberToObject(values, "intervalNs", (double)settings->interval_ns);
 	cJSON_AddNumberToObject(values, "lagThresholdNs", (double)settings->lag_threshold_ns);
 	cJSON_AddNumberToObject(values, "ioThresholdNs", (double)settings->io_threshold_ns);
 	cJSON_AddBoolToObject(values, "closesInspector", settings->closes_inspector);
-
-	char *literal = params_print(cargo);
-	char *expression = must_format(LOADER, literal);
-
-	free(literal);
-	return expression;
+	return cdp_script_expression(SCRIPT_PROBE |
+					     (settings->closes_inspector ? SCRIPT_SIGNAL_ECHO : 0) |
+					     (settings->io_threshold_ns ? SCRIPT_SLOW_IO : 0),
+				     values);
 }
 
 struct probe *probe_inject(struct cdp_session *session, const struct probe_settings *settings,
 			   struct probe_listener listener)
 {
 	struct probe *probe = must_calloc(1, sizeof(*probe));
-	char *expression = loading_expression(settings);
 
 	probe->session = session;
 	probe->listener = listener;
 	cdp_listen(session, (struct cdp_listener){ renew_behind_backlog, probe });
-	cdp_post(session, "Runtime.evaluate", cdp_expression(expression, false),
+	cdp_post(session, "Runtime.evaluate", start_expression(settings),
 		 (struct cdp_reply_handler){ on_injected, probe });
-	free(expression);
 	return probe;
 }
 
@@ -229,4 +195,22 @@ void probe_free(struct probe *probe)
 	cdp_forget(probe->session, probe);
 	free(probe->object_id);
 	free(probe);
+}
+
+int probe_close_inspector(struct cdp_session *session, struct diag *d)
+{
+	struct probe *guard = probe_inject_guard(session);
+	cJSON *nothing = NULL;
+	int err = 0;
+
+	if (!probe_stop(guard, CDP_TIMEOUT_NS))
+		err = diag_fail(
+			d, -ETIMEDOUT,
+			"the loop behind %s is blocked; it will close the port once it runs",
+			cdp_session_label(session));
+	else if (probe_failure(guard))
+		err = cdp_evaluate(session, "process._debugEnd()", &nothing, d);
+	cJSON_Delete(nothing);
+	probe_free(guard);
+	return err;
 }

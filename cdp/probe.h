@@ -39,3 +39,6 @@ uint64_t probe_lost_cnt(const struct probe *probe);
  */
 bool probe_stop(struct probe *probe, uint64_t timeout_ns);
 void probe_free(struct probe *probe); /* before its session; accepts NULL */
+
+/* Has the process close the inspector that this session is with. Node hangs up soon after. */
+int probe_close_inspector(struct cdp_session *session, struct diag *d);

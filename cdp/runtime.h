@@ -8,6 +8,16 @@
 
 /* Parameters of Runtime.evaluate. The expression has a `require`, also in an ES module program. */
 cJSON *cdp_expression(const char *expression, bool by_value);
+
+enum cdp_script {
+	SCRIPT_PROBE = 1 << 0,
+	SCRIPT_SIGNAL_ECHO = 1 << 1, /* with the probe */
+	SCRIPT_SLOW_IO = 1 << 2, /* with the probe */
+	SCRIPT_HEARTBEAT = 1 << 3,
+};
+
+/* The same, to load a set of scripts and start them with `settings`, which it takes. */
+cJSON *cdp_script_expression(unsigned int wanted, cJSON *settings);
 /* Parameters of Runtime.callFunctionOn, for a result by value. */
 cJSON *cdp_method_call(const char *object_id, const char *declaration);
 /* What a reply to either holds by value. `reply` may be NULL. */

@@ -6,9 +6,9 @@
 #include "core/clock.h"
 #include "core/text.h"
 #include "userspace/capture/ebpf/probes.h"
+#include "userspace/capture/inspector/port.h"
 #include "userspace/capture/stacks/thread_stacks.h"
 #include "userspace/target/inspector_agent.h"
-#include "userspace/target/inspector_port.h"
 #include "userspace/target/inspector_signal.h"
 #include "userspace/target/rights.h"
 

@@ -37,7 +37,7 @@ static void use_given_port(struct access *access, const struct access_options *o
 
 	if (access->node && !options->host &&
 	    inspector_port_is_own(access->node, options->port, &own)) {
-		access->address = address_of_port(access->node, &own);
+		access->address = inspector_port_address(access->node, &own);
 		return;
 	}
 	snprintf(access->address.host, sizeof(access->address.host), "%s",
@@ -48,17 +48,17 @@ static void use_given_port(struct access *access, const struct access_options *o
 static int use_own_port(struct access *access, const struct access_options *options, struct diag *d)
 {
 	struct listening_port port;
-	int err = opening_find_port(access->node, &port, d);
+	int err = inspector_port_get(access->node, &port, d);
 
 	if (err == -ENOENT)
 		err = opening_begin(access->node, options->cache, options->alarm, &access->opening,
 				    &port, d);
 	/* Another loopscope may have had the process open it just now. */
-	if (err == -EADDRINUSE && !opening_find_port(access->node, &port, &(struct diag){ 0 }))
+	if (err == -EADDRINUSE && !inspector_port_get(access->node, &port, &(struct diag){ 0 }))
 		err = 0;
 	if (err)
 		return err;
-	access->address = address_of_port(access->node, &port);
+	access->address = inspector_port_address(access->node, &port);
 	if (access->opening && options->on_inspector_opened.warn)
 		warner_say(&options->on_inspector_opened, WARNING_OTHER,
 			   "Opened the inspector of process %d on port %u", options->pid,

@@ -3,7 +3,7 @@
 
 #include "cdp/probe.h"
 #include "cdp/targets.h"
-#include "userspace/target/inspector_port.h"
+#include "userspace/capture/inspector/port.h"
 
 /* What is pointed to must outlive the access. */
 struct access_options {

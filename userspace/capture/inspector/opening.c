@@ -1,4 +1,6 @@
 /*
+ * Opens a process's inspector with SIGUSR1, and makes sure that it is closed again.
+ *
  * A cluster's primary passes the signal on to its workers. Those that have a port of their own open
  * it, and are closed again at once. The others find the primary's port taken, so that
  * is kept open until each is seen to have tried.
@@ -11,11 +13,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cdp/cleanup_process.h"
 #include "cdp/probe.h"
-#include "cdp/runtime.h"
 #include "cdp/targets.h"
 #include "core/file.h"
-#include "userspace/capture/inspector/cleanup_process.h"
 #include "userspace/target/inspector_agent.h"
 #include "userspace/target/inspector_signal.h"
 #include "userspace/target/tree.h"
@@ -25,20 +26,20 @@
 #define CLOSING_PAUSE_MS 10
 #define CLOSING_PATIENCE_NS NS_PER_S
 #define WORKERS_PATIENCE_NS NS_PER_S
-/* In which the primary passes the signal on. */
-#define WORKERS_LINGER_NS (500 * NS_PER_MS)
+/* The time that the primary needs to pass the signal on. */
+#define SIGNAL_RELAY_NS (500 * NS_PER_MS)
 #define LATE_WORKERS_PATIENCE_NS (3 * NS_PER_S)
 #define LATE_WORKERS_PAUSE_MS 10
 
 /* A cluster worker whose inspector was closed when the signal was sent. */
-struct worker {
+struct cluster_worker {
 	struct node_process *node; /* NULL once it has been dealt with */
 	bool has_own_port, has_tried;
 	struct signal_passage *passage; /* NULL until it is first looked at */
 };
 
 /* How far the opening has got, in memory that its cleanup process shares. */
-struct progress {
+struct opening_progress {
 	bool signalled, workers_closed, closing;
 	uint64_t inode; /* of the socket that opened; 0 if none has */
 };
@@ -47,74 +48,26 @@ struct opening {
 	const struct node_process *node;
 	const struct warner *alarm;
 	uint64_t opened_ns;
-	bool has_lingered;
+	bool has_awaited_workers;
 	pid_list children; /* as they were before the signal */
 	struct cleanup_process *cleanup_process;
-	const struct node_process
-		*wardens_node; /* only in the cleanup process, once it is needed */
-	struct progress *progress;
-	ARRAY_OF(struct worker) workers;
+	const struct node_process *reopened_node; /* only in the cleanup process, once needed */
+	struct opening_progress *progress;
+	ARRAY_OF(struct cluster_worker) workers;
 };
-
-int opening_find_port(const struct node_process *node, struct listening_port *out, struct diag *d)
-{
-	pid_t pid = process_pid(node->process);
-	struct inspector_flags flags;
-
-	inspector_flags_read(node->process, &flags);
-
-	int err = inspector_port_find(node, &flags, out);
-
-	if (err == -ENOENT)
-		return diag_fail(d, err, "the inspector of process %d is not open", pid);
-	if (err)
-		return diag_fail(d, err,
-				 "no permission to find the inspector's port in process %d; run "
-				 "loopscope as root (sudo), or give --port",
-				 pid);
-	return 0;
-}
-
-struct cdp_address address_of_port(const struct node_process *node,
-				   const struct listening_port *port)
-{
-	struct cdp_address address = { .port = port->port,
-				       .netns_fd = inspector_port_namespace(node) };
-
-	memcpy(address.host, port->host, sizeof(port->host));
-	return address;
-}
 
 static bool await_port(const struct node_process *node, uint64_t deadline_ns,
 		       struct listening_port *out)
 {
 	struct diag closed;
 
-	for (int pause_ms = FIRST_PAUSE_MS; opening_find_port(node, out, &closed);
+	for (int pause_ms = FIRST_PAUSE_MS; inspector_port_get(node, out, &closed);
 	     pause_ms = MIN(pause_ms * 2, PAUSE_MAX_MS)) {
 		if (clock_now_ns() >= deadline_ns || !process_alive(node->process))
 			return false;
 		poll(NULL, 0, pause_ms);
 	}
 	return true;
-}
-
-static int close_through(struct cdp_session *session, struct diag *d)
-{
-	struct probe *guard = probe_inject_guard(session);
-	cJSON *nothing = NULL;
-	int err = 0;
-
-	if (!probe_stop(guard, CDP_TIMEOUT_NS))
-		err = diag_fail(
-			d, -ETIMEDOUT,
-			"the loop behind %s is blocked; it will close the port once it runs",
-			cdp_session_label(session));
-	else if (probe_failure(guard))
-		err = cdp_evaluate(session, "process._debugEnd()", &nothing, d);
-	cJSON_Delete(nothing);
-	probe_free(guard);
-	return err;
 }
 
 /* Under --inspect-publish-uid=stderr the port lists nothing, but the process knows its own URL. */
@@ -142,7 +95,7 @@ static int ask_to_close(const struct node_process *node, const struct cdp_addres
 	if (!err)
 		err = cdp_connect(address, targets.items, &session, d);
 	if (!err)
-		err = close_through(session, d);
+		err = probe_close_inspector(session, d);
 	cdp_session_free(session);
 	array_free(&targets);
 	return err;
@@ -155,7 +108,7 @@ static bool await_closing(const struct node_process *node, uint64_t patience_ns)
 	struct listening_port port;
 	struct diag closed;
 
-	while (!opening_find_port(node, &port, &closed)) {
+	while (!inspector_port_get(node, &port, &closed)) {
 		if (clock_now_ns() >= deadline_ns)
 			return false;
 		poll(NULL, 0, CLOSING_PAUSE_MS);
@@ -166,12 +119,12 @@ static bool await_closing(const struct node_process *node, uint64_t patience_ns)
 int opening_close_port(const struct node_process *node, struct diag *d)
 {
 	struct listening_port port;
-	int err = opening_find_port(node, &port, d);
+	int err = inspector_port_get(node, &port, d);
 
 	if (err)
 		return err;
 
-	struct cdp_address address = address_of_port(node, &port);
+	struct cdp_address address = inspector_port_address(node, &port);
 
 	err = ask_to_close(node, &address, d);
 	file_close(address.netns_fd);
@@ -194,7 +147,7 @@ static void sound_alarm(const struct opening *opening, const struct node_process
 		   pid, state, pid);
 }
 
-static void close_worker(const struct opening *opening, struct worker *worker)
+static void close_worker(const struct opening *opening, struct cluster_worker *worker)
 {
 	struct diag why;
 	int err = opening_close_port(worker->node, &why);
@@ -239,7 +192,7 @@ static int check_address(const struct node_process *node, const struct inspector
 			"--inspect-port=0",
 			flags->port, pid);
 
-	struct cdp_address address = address_of_port(node, &wanted);
+	struct cdp_address address = inspector_port_address(node, &wanted);
 
 	memcpy(address.host, flags->host, sizeof(flags->host));
 	err = cdp_address_check(&address, d);
@@ -263,7 +216,7 @@ static int consider_child(struct opening *opening, const struct inspector_flags 
 	if (gets_signal)
 		err = inspector_signal_check(child, &flags, &why);
 	if (gets_signal && !err && inspector_port_find(child, &flags, &port) == -ENOENT)
-		*array_push(&opening->workers) = (struct worker){
+		*array_push(&opening->workers) = (struct cluster_worker){
 			.node = child, .has_own_port = !flags.port || flags.port != primary->port
 		};
 	else
@@ -295,7 +248,7 @@ static int check_workers(struct opening *opening, const struct inspector_flags *
 }
 
 /* One that was forked between the check and the signal gets it too. */
-static void add_newborn_workers(struct opening *opening, struct elf_cache *cache)
+static void add_new_workers(struct opening *opening, struct elf_cache *cache)
 {
 	pid_t pid = process_pid(opening->node->process);
 	pid_list children = { 0 };
@@ -313,7 +266,7 @@ static void add_newborn_workers(struct opening *opening, struct elf_cache *cache
 			continue;
 		inspector_flags_read(child->process, &flags);
 		if (flags.is_cluster_worker)
-			*array_push(&opening->workers) = (struct worker){ .node = child };
+			*array_push(&opening->workers) = (struct cluster_worker){ .node = child };
 		else
 			node_process_free(child);
 	}
@@ -394,16 +347,16 @@ static void end_as_cleanup_process(void *context)
 static bool has_closed_itself(void *context)
 {
 	struct opening *opening = context;
-	const struct progress *progress = cleanup_process_notes(opening->cleanup_process);
+	const struct opening_progress *progress = cleanup_process_notes(opening->cleanup_process);
 	struct listening_port port;
 	struct diag why;
 
-	if (!opening->wardens_node)
-		opening->wardens_node = open_again(opening->node, elf_cache_new());
-	if (!opening->wardens_node)
+	if (!opening->reopened_node)
+		opening->reopened_node = open_again(opening->node, elf_cache_new());
+	if (!opening->reopened_node)
 		return false;
 
-	int err = opening_find_port(opening->wardens_node, &port, &why);
+	int err = inspector_port_get(opening->reopened_node, &port, &why);
 
 	return err ? err == -ENOENT : port.inode != progress->inode;
 }
@@ -446,7 +399,7 @@ int opening_begin(const struct node_process *node, struct elf_cache *cache,
 				 "standard error may say why",
 				 process_pid(node->process));
 	if (!flags.is_cluster_worker)
-		add_newborn_workers(opening, cache);
+		add_new_workers(opening, cache);
 	/* Its "localhost" may be any address, and with its memory closed to us, so may its host. */
 	if (port->on_every_address || !inspector_host_is_loopback(port->host))
 		return diag_fail(d, -EPERM,
@@ -459,7 +412,7 @@ int opening_begin(const struct node_process *node, struct elf_cache *cache,
 
 bool opening_follow_workers(struct opening *opening)
 {
-	bool is_passed_on = clock_now_ns() >= opening->opened_ns + WORKERS_LINGER_NS;
+	bool is_passed_on = clock_now_ns() >= opening->opened_ns + SIGNAL_RELAY_NS;
 	bool all_have_tried = true;
 
 	array_for_each(worker, &opening->workers) {
@@ -473,19 +426,19 @@ bool opening_follow_workers(struct opening *opening)
 	return all_have_tried;
 }
 
-static void linger(struct opening *opening)
+static void await_late_workers(struct opening *opening)
 {
 	uint64_t deadline_ns = clock_now_ns() + LATE_WORKERS_PATIENCE_NS;
 
-	while (!opening_follow_workers(opening) && !opening->has_lingered &&
+	while (!opening_follow_workers(opening) && !opening->has_awaited_workers &&
 	       clock_now_ns() < deadline_ns)
 		poll(NULL, 0, LATE_WORKERS_PAUSE_MS);
-	opening->has_lingered = true;
+	opening->has_awaited_workers = true;
 }
 
 void opening_prepare_to_close(struct opening *opening)
 {
-	linger(opening);
+	await_late_workers(opening);
 	opening->progress->closing = true;
 }
 
@@ -516,10 +469,10 @@ void opening_end(struct opening *opening, bool answers)
 
 	if (!opening)
 		return;
-	linger(opening);
+	await_late_workers(opening);
 
 	uint64_t inode = opening->progress->inode;
-	bool is_open = !opening_find_port(opening->node, &port, &why);
+	bool is_open = !inspector_port_get(opening->node, &port, &why);
 	/* Another socket means that ours was closed, and that somebody has opened one since. */
 	bool is_ours = is_open && (!inode || port.inode == inode);
 

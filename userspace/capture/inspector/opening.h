@@ -1,16 +1,9 @@
 /* One SIGUSR1 and all that follows from it: the ports that it opens, and their closing. */
 #pragma once
 
-#include "cdp/socket.h"
-#include "userspace/target/inspector_port.h"
+#include "userspace/capture/inspector/port.h"
 
 struct opening;
-
-/* The inspector's port, if it is open; fails with -ENOENT if it is not. */
-int opening_find_port(const struct node_process *node, struct listening_port *out, struct diag *d);
-/* The caller closes the result's namespace. */
-struct cdp_address address_of_port(const struct node_process *node,
-				   const struct listening_port *port);
 
 /*
  * Sends the signal, unless that could do harm or open a port that we cannot close, and waits for

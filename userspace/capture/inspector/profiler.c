@@ -12,7 +12,6 @@
 
 #include "cdp/fields.h"
 #include "cdp/runtime.h"
-#include "core/embed.h"
 #include "core/text.h"
 #include "userspace/capture/inspector/timeline.h"
 
@@ -30,9 +29,6 @@
 #define BEAT_MAX_MS 20
 /* Starting takes three round trips, each twice the error of the clock. */
 #define START_CLOCK_ERRORS 8
-
-EMBED_TEXT(heartbeat_script, "userspace/capture/inspector/heartbeat.js");
-EMBED_TEXT(reader_script, "userspace/capture/inspector/source_reader.js");
 
 struct piece_waiting {
 	struct v8_profile *profile;
@@ -252,24 +248,15 @@ static void on_notification(void *context, const char *method, const cJSON *para
 		 (struct cdp_reply_handler){ on_collected, profiler });
 }
 
-/* A script is one expression statement, whose semicolon must go. */
-static int expression_sz(const char *script)
-{
-	return (int)(strrchr(script, ';') - script);
-}
-
 static cJSON *start_expression(const struct profiler *profiler)
 {
-	uint64_t threshold_ns = profiler->options.threshold_ns;
-	char *text = must_format(
-		"%.*s(require, %.*s, { title: '%s', beatMs: %" PRIu64 ", thresholdUs: %" PRIu64
-		" })\n//# sourceURL=" OWN_SCRIPT_PREFIX "heartbeat\n",
-		expression_sz(heartbeat_script), heartbeat_script, expression_sz(reader_script),
-		reader_script, profiler->title, beat_ms(threshold_ns), threshold_ns / NS_PER_US);
-	cJSON *params = cdp_expression(text, false);
+	uint64_t threshold_ns = profiler->options.threshold_ns,
+		 threshold_us = threshold_ns / NS_PER_US;
+	cJSON *settings = params_with("title", cJSON_CreateString(profiler->title));
 
-	free(text);
-	return params;
+	cJSON_AddNumberToObject(settings, "beatMs", (double)beat_ms(threshold_ns));
+	cJSON_AddNumberToObject(settings, "thresholdUs", (double)threshold_us);
+	return cdp_script_expression(SCRIPT_HEARTBEAT, settings);
 }
 
 /* Takes the heartbeat from the reply to start_expression(). */

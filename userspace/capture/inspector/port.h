@@ -1,6 +1,7 @@
 /* Finds the port of a process's inspector from /proc alone: no connection is made to try one. */
 #pragma once
 
+#include "cdp/socket.h"
 #include "userspace/target/inspector_flags.h"
 #include "userspace/target/listening_ports.h"
 
@@ -16,5 +17,8 @@ bool inspector_port_is_own(const struct node_process *node, uint16_t port,
 /* Whether some socket holds the address that its inspector would open. */
 bool inspector_port_is_taken(const struct node_process *node, const struct inspector_flags *flags);
 
-/* Its network namespace, which the caller closes; -1 if that is loopscope's own, or hidden. */
-int inspector_port_namespace(const struct node_process *node);
+/* As inspector_port_find(), with the process's own flags and a message for a failure. */
+int inspector_port_get(const struct node_process *node, struct listening_port *out, struct diag *d);
+/* The caller closes the result's namespace, which is -1 if it is loopscope's own, or hidden. */
+struct cdp_address inspector_port_address(const struct node_process *node,
+					  const struct listening_port *port);

@@ -2,7 +2,7 @@
  * The application's own ports must get no request from us. The inspector's is told from them by who
  * polls it: the inspector has a thread and an epoll of its own, which is no JavaScript loop's.
  */
-#include "userspace/target/inspector_port.h"
+#include "userspace/capture/inspector/port.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -104,9 +104,33 @@ bool inspector_port_is_taken(const struct node_process *node, const struct inspe
 	return taken;
 }
 
-int inspector_port_namespace(const struct node_process *node)
+int inspector_port_get(const struct node_process *node, struct listening_port *out, struct diag *d)
 {
-	if (!process_has_own(node->process, "ns/net"))
-		return -1;
-	return openat(process_proc_fd(node->process), "ns/net", O_RDONLY | O_CLOEXEC);
+	pid_t pid = process_pid(node->process);
+	struct inspector_flags flags;
+
+	inspector_flags_read(node->process, &flags);
+
+	int err = inspector_port_find(node, &flags, out);
+
+	if (err == -ENOENT)
+		return diag_fail(d, err, "the inspector of process %d is not open", pid);
+	if (err)
+		return diag_fail(d, err,
+				 "no permission to find the inspector's port in process %d; run "
+				 "loopscope as root (sudo), or give --port",
+				 pid);
+	return 0;
+}
+
+struct cdp_address inspector_port_address(const struct node_process *node,
+					  const struct listening_port *port)
+{
+	struct cdp_address address = { .port = port->port, .netns_fd = -1 };
+
+	if (process_has_own(node->process, "ns/net"))
+		address.netns_fd =
+			openat(process_proc_fd(node->process), "ns/net", O_RDONLY | O_CLOEXEC);
+	memcpy(address.host, port->host, sizeof(port->host));
+	return address;
 }

@@ -28,10 +28,10 @@ function withErrorSetting(key, value, action) {
  * Notes the frames that led to the call of `callee`. Their names are worked out only on demand.
  * @param {Function} callee
  */
-function captureOrigin(callee = captureOrigin) {
+function captureOrigin(callee = captureOrigin, frameLimit = CAPTURED_FRAMES) {
   /** @type {Origin} */
   const origin = {};
-  withErrorSetting('stackTraceLimit', CAPTURED_FRAMES, () => Error.captureStackTrace(origin, callee));
+  withErrorSetting('stackTraceLimit', frameLimit, () => Error.captureStackTrace(origin, callee));
   return origin;
 }
 
@@ -43,7 +43,9 @@ function captureOrigin(callee = captureOrigin) {
 function callSitesOf(origin) {
   /** @type {(error: Error, sites: NodeJS.CallSite[]) => unknown} */
   const asTheyAre = (_error, sites) => sites;
-  const sites = withErrorSetting('prepareStackTrace', asTheyAre, () => origin?.stack);
+  // Any other formatter might run a regular expression in the middle of the application's own.
+  const read = () => Error.prepareStackTrace === asTheyAre && origin?.stack;
+  const sites = withErrorSetting('prepareStackTrace', asTheyAre, read);
   return Array.isArray(sites) ? sites : [];
 }
 

@@ -1,4 +1,4 @@
-#include "userspace/capture/inspector/cleanup_process.h"
+#include "cdp/cleanup_process.h"
 
 #include <errno.h>
 #include <linux/tcp.h>

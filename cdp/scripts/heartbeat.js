@@ -4,23 +4,17 @@
 //
 // The inspector may run this in the middle of any JavaScript: within Node's own timer code, or a
 // regular expression. So only a job or a timer of its own touches timers, and nothing here matches.
+'use strict';
 
 /**
  * @typedef {{ at: number, idle: number, cpu: number, faults: number }} Reading
  * @typedef {{ start: number, end: number, cpu: number, ownCpu?: number, faults: number }} Span
  * @typedef {Span & { first: boolean, exit?: boolean }} Hold
- * @typedef {{ textsAt(sites: object[]): unknown, noteCalls(): void, loopsCalled(): unknown }} Reader
  * @typedef {{ title: string, beatMs: number, thresholdUs: number }} Settings
  */
 
-(/**
- * @param {NodeJS.Require} require
- * @param {(require: NodeJS.Require, now: () => number) => Reader} makeReader source_reader.js
- * @param {Settings} settings
- */
-function startHeartbeat(require, makeReader, settings) {
-  'use strict';
-
+/** @param {Settings} settings */
+module.exports = function startHeartbeat(settings) {
   const LEASE_MS = 4000;
   const LIST_MAX = 1000;
   const PIECE_MIN_US = 100e3;
@@ -32,7 +26,7 @@ function startHeartbeat(require, makeReader, settings) {
   // The global: on Node 18, requiring it opens the standard streams, and makes pipes non-blocking.
   const { hrtime, resourceUsage } = process;
   const began = now();
-  const reader = makeReader(require, now);
+  const reader = require('./source_reader');
   const { nodeTiming } = require('node:perf_hooks').performance;
   const { setInterval, clearInterval } = require('node:timers');
   const { readFileSync } = require('node:fs');
@@ -163,11 +157,11 @@ function startHeartbeat(require, makeReader, settings) {
     last = read();
   }
 
-  /** @param {object[]} sites */
+  /** @param {import('./source_reader').Site[]} sites */
   function collect(sites) {
     const reading = read();
     const heap = getHeapStatistics();
-    const texts = reader.textsAt(sites);
+    const texts = reader.textsAt(sites, now);
     const loops = reader.loopsCalled();
     const end = now();
     if (end - reading.at >= NOTABLE_PAUSE_US) pauses.push({ start: reading.at, end });
@@ -203,4 +197,4 @@ function startHeartbeat(require, makeReader, settings) {
     if (running) timer = setInterval(beat, beatMs).unref();
   })();
   return { step, collect, stop };
-});
+};
