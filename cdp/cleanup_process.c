@@ -21,13 +21,13 @@
 
 struct cleanup_process {
 	pid_t pid;
-	void *notes;
-	size_t notes_sz;
-	int pocket[2]; /* a descriptor that is sent to [0] stays open while it is not received */
+	void *shared;
+	size_t shared_sz;
+	int holder[2]; /* a descriptor that is sent to [0] stays open while it is not received */
 };
 
-/* A copy of the descriptor that is held, which stays in the pocket; -1 if there is none. */
-static int peek_at_held(int pocket_fd)
+/* A copy of the descriptor that is held, which stays queued; -1 if there is none. */
+static int peek_at_held(int holder_fd)
 {
 	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
 	char byte;
@@ -37,7 +37,7 @@ static int peek_at_held(int pocket_fd)
 				  .msg_controllen = sizeof(control) };
 	int fd = -1;
 
-	if (recvmsg(pocket_fd, &message, MSG_PEEK | MSG_DONTWAIT) > 0 && CMSG_FIRSTHDR(&message))
+	if (recvmsg(holder_fd, &message, MSG_PEEK | MSG_DONTWAIT) > 0 && CMSG_FIRSTHDR(&message))
 		memcpy(&fd, control + CMSG_LEN(0), sizeof(fd));
 	return fd;
 }
@@ -57,7 +57,7 @@ static bool is_left_unread(int fd, uint64_t *read_bytes)
 }
 
 static void await_death(struct cleanup_process *cleanup_process,
-			const struct cleanup_process_duties *duties, int parent_fd)
+			const struct cleanup_process_calls *calls, int parent_fd)
 {
 	struct pollfd death = { STDIN_FILENO, POLLIN, 0 };
 	uint64_t read_bytes = 0;
@@ -66,13 +66,13 @@ static void await_death(struct cleanup_process *cleanup_process,
 	prctl(PR_SET_NAME, "inspector-guard");
 	setsid();
 	dup2(parent_fd, STDIN_FILENO);
-	cleanup_process->pocket[0] = dup2(cleanup_process->pocket[0], STDOUT_FILENO);
+	cleanup_process->holder[0] = dup2(cleanup_process->holder[0], STDOUT_FILENO);
 	closefrom(STDERR_FILENO + 1);
 	while (poll(&death, 1, LOOK_INTERVAL_MS) <= 0) {
-		int fd = peek_at_held(cleanup_process->pocket[0]);
+		int fd = peek_at_held(cleanup_process->holder[0]);
 
 		if (fd >= 0 && is_left_unread(fd, &read_bytes) &&
-		    duties->peer_awaits_hang_up(duties->context)) {
+		    calls->peer_awaits_hang_up(calls->context)) {
 			shutdown(fd, SHUT_WR);
 			cleanup_process_release(cleanup_process);
 		}
@@ -80,24 +80,24 @@ static void await_death(struct cleanup_process *cleanup_process,
 	}
 }
 
-int cleanup_process_post(const struct cleanup_process_duties *duties, size_t notes_sz,
-			 struct cleanup_process **out, struct diag *d)
+int cleanup_process_start(const struct cleanup_process_calls *calls, size_t shared_sz,
+			  struct cleanup_process **out, struct diag *d)
 {
-	void *notes =
-		mmap(NULL, notes_sz, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	void *shared =
+		mmap(NULL, shared_sz, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
-	if (notes == MAP_FAILED)
+	if (shared == MAP_FAILED)
 		out_of_memory();
 
 	int own_fd = pidfd_open(getpid(), 0);
 
-	*out = must_copy(&(struct cleanup_process){ -1, notes, notes_sz, { -1, -1 } },
+	*out = must_copy(&(struct cleanup_process){ -1, shared, shared_sz, { -1, -1 } },
 			 sizeof(**out));
-	if (own_fd >= 0 && !socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, (*out)->pocket))
+	if (own_fd >= 0 && !socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, (*out)->holder))
 		(*out)->pid = fork();
 	if (!(*out)->pid) {
-		await_death(*out, duties, own_fd);
-		duties->after_death(duties->context);
+		await_death(*out, calls, own_fd);
+		calls->after_death(calls->context);
 		_exit(0);
 	}
 	file_close(own_fd);
@@ -109,14 +109,14 @@ int cleanup_process_post(const struct cleanup_process_duties *duties, size_t not
 			    "were killed: %s; raise the limits on processes and open files",
 			    strerror(errno));
 
-	cleanup_process_dismiss(*out);
+	cleanup_process_stop(*out);
 	*out = NULL;
 	return err;
 }
 
-void *cleanup_process_notes(const struct cleanup_process *cleanup_process)
+void *cleanup_process_shared(const struct cleanup_process *cleanup_process)
 {
-	return cleanup_process->notes;
+	return cleanup_process->shared;
 }
 
 void cleanup_process_hold(const struct cleanup_process *cleanup_process, int fd)
@@ -130,7 +130,7 @@ void cleanup_process_hold(const struct cleanup_process *cleanup_process, int fd)
 
 	memcpy(control, &header, sizeof(header));
 	memcpy(control + CMSG_LEN(0), &fd, sizeof(fd));
-	sendmsg(cleanup_process->pocket[1], &message, MSG_DONTWAIT);
+	sendmsg(cleanup_process->holder[1], &message, MSG_DONTWAIT);
 }
 
 /* A descriptor for which the receiver gives no room is closed. */
@@ -138,17 +138,17 @@ void cleanup_process_release(const struct cleanup_process *cleanup_process)
 {
 	char byte;
 
-	recv(cleanup_process->pocket[0], &byte, 1, MSG_DONTWAIT);
+	recv(cleanup_process->holder[0], &byte, 1, MSG_DONTWAIT);
 }
 
-void cleanup_process_dismiss(struct cleanup_process *cleanup_process)
+void cleanup_process_stop(struct cleanup_process *cleanup_process)
 {
 	if (!cleanup_process)
 		return;
 	if (cleanup_process->pid > 0 && !kill(cleanup_process->pid, SIGKILL))
 		waitpid(cleanup_process->pid, NULL, 0);
-	file_close(cleanup_process->pocket[0]);
-	file_close(cleanup_process->pocket[1]);
-	munmap(cleanup_process->notes, cleanup_process->notes_sz);
+	file_close(cleanup_process->holder[0]);
+	file_close(cleanup_process->holder[1]);
+	munmap(cleanup_process->shared, cleanup_process->shared_sz);
 	free(cleanup_process);
 }

@@ -20,7 +20,7 @@
 #define SIZE_PER_HEAP_BYTE 20
 #define SIZE_MAX_SZ (64 * KIB * MIB)
 
-struct transfer {
+struct snapshot_transfer {
 	struct cdp_session *session;
 	int fd;
 	struct snapshot_listener listener;
@@ -32,7 +32,7 @@ struct transfer {
 };
 
 /* Tells the listener, and fails if the rest is not to be waited for. */
-static int report_progress(struct transfer *transfer)
+static int report_progress(struct snapshot_transfer *transfer)
 {
 	uint64_t now_ns = clock_now_ns();
 
@@ -56,7 +56,7 @@ static int report_progress(struct transfer *transfer)
 }
 
 /* For a pipe whose reader is slow, or has stopped. */
-static int await_room(struct transfer *transfer)
+static int await_room(struct snapshot_transfer *transfer)
 {
 	int err = 0;
 
@@ -65,7 +65,7 @@ static int await_room(struct transfer *transfer)
 	return err;
 }
 
-static int write_chunk(struct transfer *transfer, const char *chunk)
+static int write_chunk(struct snapshot_transfer *transfer, const char *chunk)
 {
 	size_t left_sz = strlen(chunk);
 
@@ -98,7 +98,7 @@ static int write_chunk(struct transfer *transfer, const char *chunk)
 
 static void on_notification(void *context, const char *method, const cJSON *params)
 {
-	struct transfer *transfer = context;
+	struct snapshot_transfer *transfer = context;
 
 	if (transfer->over || !text_starts_with(method, "HeapProfiler."))
 		return;
@@ -114,7 +114,7 @@ static void on_notification(void *context, const char *method, const cJSON *para
 
 static void on_reply(void *context, const cJSON *result)
 {
-	struct transfer *transfer = context;
+	struct snapshot_transfer *transfer = context;
 
 	if (!transfer->over && !(result && transfer->progress.written_bytes))
 		transfer->err = diag_fail(transfer->d, -EREMOTE,
@@ -123,7 +123,7 @@ static void on_reply(void *context, const cJSON *result)
 	transfer->over = true;
 }
 
-static int follow(struct transfer *transfer)
+static int follow(struct snapshot_transfer *transfer)
 {
 	int err = 0;
 
@@ -143,7 +143,9 @@ static int follow(struct transfer *transfer)
 int heap_snapshot_take(struct cdp_session *session, int fd, struct snapshot_listener listener,
 		       struct diag *d)
 {
-	struct transfer transfer = { .session = session, .fd = fd, .listener = listener, .d = d };
+	struct snapshot_transfer transfer = {
+		.session = session, .fd = fd, .listener = listener, .d = d
+	};
 	struct memory_event memory;
 	/* This also shows that the thread answers: a snapshot that is asked for cannot be recalled.
 	 */

@@ -26,7 +26,7 @@ const char *cdp_address_label(const struct cdp_address *address, char out[CDP_LA
 	return out;
 }
 
-struct socket_order {
+struct socket_request {
 	const struct addrinfo *peer;
 	int netns_fd;
 	int result; /* the descriptor, or -errno */
@@ -34,28 +34,29 @@ struct socket_order {
 
 static void *make_socket(void *context)
 {
-	struct socket_order *order = context;
+	struct socket_request *request = context;
 
-	order->result = -1;
-	if (order->netns_fd < 0 || !setns(order->netns_fd, CLONE_NEWNET))
-		order->result = socket(order->peer->ai_family,
-				       order->peer->ai_socktype | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	if (order->result < 0)
-		order->result = -errno;
+	request->result = -1;
+	if (request->netns_fd < 0 || !setns(request->netns_fd, CLONE_NEWNET))
+		request->result =
+			socket(request->peer->ai_family,
+			       request->peer->ai_socktype | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (request->result < 0)
+		request->result = -errno;
 	return NULL;
 }
 
 /* A socket stays in the namespace where it was made, so only a short-lived thread goes there. */
 static int socket_in_namespace(const struct addrinfo *peer, int netns_fd)
 {
-	struct socket_order order = { peer, netns_fd, -EAGAIN };
+	struct socket_request request = { peer, netns_fd, -EAGAIN };
 	pthread_t visitor;
 
 	if (netns_fd < 0)
-		make_socket(&order);
-	else if (!pthread_create(&visitor, NULL, make_socket, &order))
+		make_socket(&request);
+	else if (!pthread_create(&visitor, NULL, make_socket, &request))
 		pthread_join(visitor, NULL);
-	return order.result;
+	return request.result;
 }
 
 /* Returns the descriptor, or -errno. */

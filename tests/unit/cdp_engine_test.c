@@ -32,7 +32,7 @@ static const struct peer_clock same_clock;
 static struct {
 	struct catalog *catalog;
 	struct analysis *analysis;
-	struct timeline timeline;
+	struct profile_timeline timeline;
 	struct report *report;
 	uint64_t now_ms, latest_ns;
 } run;
@@ -56,7 +56,7 @@ static int begin(void **state)
 	run.now_ms = START_MS;
 	run.catalog = catalog_new();
 	run.analysis = analysis_new((struct stall_listener){ 0 });
-	run.timeline = (struct timeline){
+	run.timeline = (struct profile_timeline){
 		.output = { sources_new(run.catalog, NULL, NULL),
 			    { accept_event, NULL },
 			    PID,
@@ -146,8 +146,8 @@ static bool add_json(cJSON *json, const char *source)
 static void hold(uint64_t from_ms, uint64_t to_ms, uint64_t cpu_ms, enum stall_state state)
 {
 	timeline_add_hold(&run.timeline,
-			  &(struct held){ MS(START_MS + from_ms), MS(START_MS + to_ms), MS(cpu_ms),
-					  0, 0, state, false });
+			  &(struct loop_hold){ MS(START_MS + from_ms), MS(START_MS + to_ms),
+					       MS(cpu_ms), 0, 0, state, false });
 }
 
 static const struct stall *only_stall(void)
@@ -258,11 +258,11 @@ static void other_threads_work_only_for_the_collector(void **state)
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		begin(state);
-		timeline_add_hold(&run.timeline, &(struct held){ .start_ns = MS(START_MS),
-								 .end_ns = MS(START_MS + 100),
-								 .cpu_ns = MS(150),
-								 .others_cpu_ns = MS(120),
-								 .state = STALL_ENDED });
+		timeline_add_hold(&run.timeline, &(struct loop_hold){ .start_ns = MS(START_MS),
+								      .end_ns = MS(START_MS + 100),
+								      .cpu_ns = MS(150),
+								      .others_cpu_ns = MS(120),
+								      .state = STALL_ENDED });
 		assert_true(add_json(profile_of(cases[i].samples), "list.push({});"));
 		assert_int_equal(only_stall()->verdict.cause, cases[i].cause);
 		end(state);
@@ -282,11 +282,11 @@ static void many_major_faults_are_not_taken_for_work(void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		begin(state);
 		timeline_add_hold(&run.timeline,
-				  &(struct held){ .start_ns = MS(START_MS),
-						  .end_ns = MS(START_MS + 100),
-						  .cpu_ns = MS(100),
-						  .major_faults = cases[i].major_faults,
-						  .state = STALL_ENDED });
+				  &(struct loop_hold){ .start_ns = MS(START_MS),
+						       .end_ns = MS(START_MS + 100),
+						       .cpu_ns = MS(100),
+						       .major_faults = cases[i].major_faults,
+						       .state = STALL_ENDED });
 		assert_true(add_json(profile_of(cases[i].samples), "sum += table[i];"));
 		assert_int_equal(only_stall()->verdict.cause, cases[i].cause);
 		end(state);

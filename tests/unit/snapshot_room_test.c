@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "tests/unit/support/unit.h"
-#include "userspace/capture/inspector/snapshot_room.h"
+#include "userspace/capture/inspector/inspector.h"
 
 /* `files` holds names and contents in turn. */
 static uint64_t room_with(const char *const *files)

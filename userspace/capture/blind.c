@@ -1,7 +1,7 @@
 #include "userspace/capture/blind.h"
 
 #include "core/clock.h"
-#include "userspace/capture/ptrace/look.h"
+#include "userspace/capture/stacks/look.h"
 
 #define PART_NS NS_PER_S
 

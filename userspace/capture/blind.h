@@ -4,8 +4,8 @@
 #include "userspace/capture/watched.h"
 
 /*
- * Tells of a blindness that goes on: about once a second, and at once if `now`. `untold_since_ns`
- * is 0 if there is none, and is moved on. `header` gives the event its process and thread.
+ * Sends blind time that is still going on: about once a second, or at once if `now`. It moves
+ * `untold_since_ns` on, which is 0 if there is none. `header` gives the time, process and thread.
  */
 void blind_send_part(const struct event_sink *sink, struct event header, enum blind_reason reason,
 		     uint64_t *untold_since_ns, bool now);

@@ -8,9 +8,9 @@
 /* A little under the time between drains, so that each of them has a round. */
 #define ROUND_INTERVAL_MIN_NS (80 * NS_PER_MS)
 /* What a pass has not spent is saved up for this long. */
-#define SAVINGS_NS NS_PER_S
+#define UNUSED_BUDGET_NS NS_PER_S
 /* How far ahead of its budget a worker's heap is read for a stall. */
-#define OVERDRAFT_NS (5 * NS_PER_S)
+#define OVER_BUDGET_NS (5 * NS_PER_S)
 /* For what costs more to read and says less: the host, a quota, an idle loop. */
 #define SLOW_INTERVAL_NS NS_PER_S
 /* Reading a heap takes dozens of system calls; in less CPU time than this it changes little. */
@@ -45,7 +45,7 @@ struct counted_process {
 	uint64_t active_until_ns;
 };
 
-struct round {
+struct counter_round {
 	uint64_t number;
 	bool slow, last;
 };
@@ -58,7 +58,7 @@ enum pass {
 	PASS_CNT,
 };
 
-struct schedule {
+struct pass_schedule {
 	uint64_t round_ns, slow_round_ns; /* when the latest began */
 	uint64_t slow_round_cnt;
 	uint64_t paid_ns; /* when the rounds so far will have been paid for */
@@ -69,7 +69,7 @@ struct counters {
 	struct event_sink inlet;
 	ARRAY_OF(struct counted_process) processes;
 	uint64_t round_cnt;
-	struct schedule schedules[PASS_CNT];
+	struct pass_schedule schedules[PASS_CNT];
 };
 
 static void free_thread(struct counted_thread *thread)
@@ -178,7 +178,7 @@ static void read_heap(const struct watched_loop *loop, struct counted_thread *th
 	counters_send_heap(loop);
 }
 
-static void read_cgroup(struct counted_process *process, struct round round)
+static void read_cgroup(struct counted_process *process, struct counter_round round)
 {
 	const struct watched_process *watched = process->watched;
 	struct event event = process_event_at(watched, EVENT_COUNTER, clock_now_ns());
@@ -201,7 +201,7 @@ static void read_cgroup(struct counted_process *process, struct round round)
 	event_send(watched->sink, &event);
 }
 
-static void read_main(struct counted_process *process, struct round round)
+static void read_main(struct counted_process *process, struct counter_round round)
 {
 	const struct watched_process *watched = process->watched;
 	const struct watched_loop *loop = watched->loops.items[0];
@@ -218,7 +218,7 @@ static void read_main(struct counted_process *process, struct round round)
 	read_heap(loop, thread);
 }
 
-static void read_other_threads(struct counted_process *process, struct round round)
+static void read_other_threads(struct counted_process *process, struct counter_round round)
 {
 	const struct watched_process *watched = process->watched;
 	struct counted_thread *thread;
@@ -242,7 +242,7 @@ static void read_other_threads(struct counted_process *process, struct round rou
 }
 
 /* One a round, since all at once would be seconds of the budget: the one that has run the most. */
-static void read_worker_heaps(struct counted_process *process, struct round round)
+static void read_worker_heaps(struct counted_process *process, struct counter_round round)
 {
 	const struct watched_loop *stalest = NULL;
 	uint64_t most_ns = HEAP_CPU_STEP_NS;
@@ -264,7 +264,7 @@ static void read_worker_heaps(struct counted_process *process, struct round roun
 }
 
 static const struct {
-	void (*read)(struct counted_process *process, struct round round);
+	void (*read)(struct counted_process *process, struct counter_round round);
 	uint64_t cost_divisor; /* it takes one part in so many of a core; all together, 0.22% */
 } passes[PASS_CNT] = {
 	[PASS_MAIN] = { read_main, 1000 },
@@ -284,7 +284,7 @@ static void charge(struct counters *counters, enum pass pass, uint64_t start_cpu
 {
 	uint64_t *paid_ns = &counters->schedules[pass].paid_ns;
 
-	*paid_ns = MAX(*paid_ns, saturating_sub(clock_now_ns(), SAVINGS_NS)) +
+	*paid_ns = MAX(*paid_ns, saturating_sub(clock_now_ns(), UNUSED_BUDGET_NS)) +
 		   (clock_cpu_ns() - start_cpu_ns) * passes[pass].cost_divisor;
 }
 
@@ -298,7 +298,7 @@ static void refresh_heap(struct counters *counters, struct counted_process *proc
 		return;
 	if (thread->role == THREAD_MAIN) {
 		read_heap(process->watched->loops.items[0], thread);
-	} else if (counters->schedules[PASS_WORKER_HEAPS].paid_ns < now_ns + OVERDRAFT_NS) {
+	} else if (counters->schedules[PASS_WORKER_HEAPS].paid_ns < now_ns + OVER_BUDGET_NS) {
 		uint64_t start_cpu_ns = clock_cpu_ns();
 
 		array_for_each(loop, &process->watched->loops)
@@ -314,7 +314,7 @@ static bool shows_activity(const struct event *event)
 	       (event->kind == EVENT_INTERVAL && event->interval.busy_ns >= ACTIVE_BUSY_NS);
 }
 
-static void pass_on(void *context, const struct event *event)
+static void forward_event(void *context, const struct event *event)
 {
 	struct counters *counters = context;
 
@@ -335,7 +335,7 @@ struct counters *counters_new(const struct event_sink *sink)
 	struct counters *counters = must_calloc(1, sizeof(*counters));
 
 	counters->sink = sink;
-	counters->inlet = (struct event_sink){ pass_on, counters };
+	counters->inlet = (struct event_sink){ forward_event, counters };
 	return counters;
 }
 
@@ -347,7 +347,7 @@ const struct event_sink *counters_inlet(const struct counters *counters)
 void counters_add(struct counters *counters, const struct watched_process *process)
 {
 	struct counted_process *counted = array_push(&counters->processes);
-	struct round round = { ++counters->round_cnt, .slow = true };
+	struct counter_round round = { ++counters->round_cnt, .slow = true };
 
 	counted->watched = process;
 	counted->meter = task_meter_new(process->node->process, 0);
@@ -369,14 +369,14 @@ void counters_remove(struct counters *counters, const struct watched_process *pr
 
 static void run_if_due(struct counters *counters, enum pass pass, bool last)
 {
-	struct schedule *schedule = &counters->schedules[pass];
+	struct pass_schedule *schedule = &counters->schedules[pass];
 	uint64_t now_ns = clock_now_ns();
 
 	if (!last && now_ns < MAX(schedule->paid_ns, schedule->round_ns + ROUND_INTERVAL_MIN_NS))
 		return;
 
 	bool slow = last || now_ns >= schedule->slow_round_ns + SLOW_INTERVAL_NS;
-	struct round round = { ++counters->round_cnt, slow, last };
+	struct counter_round round = { ++counters->round_cnt, slow, last };
 	uint64_t start_cpu_ns = clock_cpu_ns();
 
 	size_t cnt = counters->processes.cnt;

@@ -57,7 +57,8 @@ struct engine_kind {
 
 	/* With ENGINE_TAKES_PROCESSES. A process is added before its loops, removed after them. */
 	int (*add_process)(struct engine *engine, struct watched_process *process, struct diag *d);
-	void (*remove_process)(struct engine *engine, struct watched_process *process);
+	void (*remove_process)(struct engine *engine,
+			       struct watched_process *process); /* or NULL */
 	int (*add_loop)(struct engine *engine, struct watched_loop *loop, struct diag *d);
 	void (*remove_loop)(struct engine *engine, struct watched_loop *loop);
 	/* The loop's Isolate has become readable. */

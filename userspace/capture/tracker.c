@@ -79,12 +79,13 @@ static void remove_process(struct tracker *tracker, struct watched_process *proc
 {
 	array_for_each(loop, &process->loops)
 		remove_loop(tracker, *loop);
-	tracker->engine->kind->remove_process(tracker->engine, process);
+	if (tracker->engine->kind->remove_process)
+		tracker->engine->kind->remove_process(tracker->engine, process);
 	counters_remove(tracker->counters, process);
 	watched_process_free(process);
 }
 
-static void tell_of_late_loop(const struct tracker *tracker, const struct watched_loop *loop)
+static void send_late_loop_time(const struct tracker *tracker, const struct watched_loop *loop)
 {
 	if (tracker->run_start_ns)
 		blind_send_before_attach(loop,
@@ -109,7 +110,7 @@ static bool try_worker(struct tracker *tracker, struct watched_process *process,
 		return false;
 	if (!err) {
 		announce_loop(loop, clock_now_ns());
-		tell_of_late_loop(tracker, loop);
+		send_late_loop_time(tracker, loop);
 	} else if (err != -ESRCH) {
 		warner_say(process->naming->warner, WARNING_UNWATCHED,
 			   "a worker thread is not watched: %s", why.message);
@@ -278,7 +279,7 @@ void tracker_note_late(struct tracker *tracker, pid_t pid)
 		return;
 	process->asked_since_ns = 0;
 	array_for_each(loop, &process->loops)
-		tell_of_late_loop(tracker, *loop);
+		send_late_loop_time(tracker, *loop);
 }
 
 void tracker_note_startup_tracer_gone(struct tracker *tracker)
@@ -374,7 +375,7 @@ static bool drop_ended_loops(struct tracker *tracker, struct watched_process *pr
 	return !process->ended_ns;
 }
 
-static void tell_of_unwatched(struct watched_process *process, uint64_t now_ns, bool last)
+static void send_unwatched_time(struct watched_process *process, uint64_t now_ns, bool last)
 {
 	struct event header = process_event_at(process, EVENT_BLIND, now_ns);
 
@@ -392,8 +393,8 @@ static void tell_of_unwatched(struct watched_process *process, uint64_t now_ns, 
 }
 
 /* While loopscope was held up, a worker may have come, stalled and gone. */
-static void tell_of_missed_workers(const struct tracker *tracker, struct watched_process *process,
-				   uint64_t now_ns)
+static void send_missed_worker_time(const struct tracker *tracker, struct watched_process *process,
+				    uint64_t now_ns)
 {
 	uint64_t before_ns = process->ended_threads_cpu_ns;
 
@@ -443,9 +444,9 @@ void tracker_update(struct tracker *tracker, bool last)
 	tracker->engine->kind->drain(tracker->engine, last);
 	event_send(tracker->sink, &(struct event){ .kind = EVENT_WATERMARK, .time_ns = now_ns });
 	array_for_each(process, &tracker->processes) {
-		tell_of_unwatched(*process, now_ns, last);
+		send_unwatched_time(*process, now_ns, last);
 		if (was_held_up)
-			tell_of_missed_workers(tracker, *process, now_ns);
+			send_missed_worker_time(tracker, *process, now_ns);
 		if (!drop_ended_loops(tracker, *process))
 			continue;
 		if (scan && is_worth_listing(tracker, *process, kept, now_ns))

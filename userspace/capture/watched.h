@@ -56,8 +56,7 @@ struct watched_process {
 	void *engine_state;
 };
 
-/* Takes `node`, also on failure. Fails only if V8's names were insisted on and are not to be had.
- */
+/* Takes `node`, also on failure. Fails only if V8's names were asked for and cannot be read. */
 int watched_process_new(struct node_process *node, const struct naming *naming,
 			const struct event_sink *sink, struct watched_process **out,
 			struct diag *d);

@@ -46,8 +46,7 @@ static uint64_t wanted_for(unsigned int needs, uint64_t held)
 {
 	uint64_t wanted = 0;
 
-	/* Without it, as in a plain container, a process is read only by one that has all it has.
-	 */
+	/* Without CAP_SYS_PTRACE, reading a process takes every capability that it has. */
 	if (needs & NEED_READ_PROCESSES && !(held & BIT(CAP_SYS_PTRACE)))
 		return held;
 	for (size_t i = 0; i < ARRAY_SIZE(grants); i++)

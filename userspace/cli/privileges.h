@@ -1,5 +1,4 @@
-/* Gives up every capability that the run does not need. docs/reference/security.md names what is
- * kept. */
+/* Gives up every capability that the run does not need; see docs/reference/security.md. */
 #pragma once
 
 #include "userspace/run/live.h"

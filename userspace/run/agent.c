@@ -1,4 +1,3 @@
-/* Gives each followed process an analysis and a recording of its own, and routes events to them. */
 #include "userspace/run/agent.h"
 
 #include <errno.h>

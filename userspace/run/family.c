@@ -10,18 +10,18 @@
 #include "userspace/target/tree.h"
 
 /* Looking takes longer on a host with many processes; it gets at most this share of a core. */
-#define GLANCES_MAX 16
+#define CHILDREN_CHECKED_MAX 16
 #define SCAN_INTERVAL_MIN_NS (200 * NS_PER_MS)
 #define SCAN_COST_FACTOR 400
 /* A launcher mostly becomes Node within this time. Of the older ones, a scan looks at so many. */
-#define YOUTH_NS (5 * NS_PER_S)
+#define STARTING_NS (5 * NS_PER_S)
 #define OLD_LOOKS_PER_SCAN 16
 
 /* A process that is not followed. An exec moves its stack, and it is then judged anew. */
-struct relative {
+struct candidate_process {
 	UT_hash_handle hh;
 	pid_t pid;
-	uint64_t young_until_ns;
+	uint64_t starting_until_ns;
 	uint64_t unwatched_since_ns; /* while it is refused: how far that has been told */
 	uint64_t scan; /* the latest that listed it */
 	bool looked_at, judged, refused;
@@ -34,7 +34,7 @@ struct family {
 	ARRAY_OF(struct process *) roots;
 	struct family_setting setting;
 	struct tree_watch watch;
-	struct relative *relatives; /* by pid */
+	struct candidate_process *candidates; /* by pid */
 	uint64_t scan_cnt;
 	uint64_t adoptions_cpu_ns; /* of this scan */
 	uint64_t last_cost_ns, next_scan_ns;
@@ -63,7 +63,7 @@ void family_free(struct family *family)
 		process_free(*root);
 	array_free(&family->roots);
 	tree_watch_release(&family->watch);
-	hash_free_all(family->relatives, free);
+	hash_free_all(family->candidates, free);
 	free(family);
 }
 
@@ -85,30 +85,31 @@ static void list_members(struct family *family, pid_list *out)
 
 static void note_member(struct family *family, pid_t pid, uint64_t now_ns)
 {
-	struct relative *relative;
+	struct candidate_process *candidate;
 
-	HASH_FIND_INT(family->relatives, &pid, relative);
-	if (!relative) {
-		relative = must_calloc(1, sizeof(*relative));
-		relative->pid = pid;
-		relative->young_until_ns = now_ns + YOUTH_NS;
-		HASH_ADD_INT(family->relatives, pid, relative);
+	HASH_FIND_INT(family->candidates, &pid, candidate);
+	if (!candidate) {
+		candidate = must_calloc(1, sizeof(*candidate));
+		candidate->pid = pid;
+		candidate->starting_until_ns = now_ns + STARTING_NS;
+		HASH_ADD_INT(family->candidates, pid, candidate);
 	}
-	relative->scan = family->scan_cnt;
+	candidate->scan = family->scan_cnt;
 }
 
-static void tell_if_unwatched(const struct family *family, struct relative *relative, bool now)
+static void send_unwatched_time(const struct family *family, struct candidate_process *candidate,
+				bool now)
 {
 	blind_send_part(tracker_sink(family->setting.tracker),
 			(struct event){ .time_ns = clock_now_ns(),
-					.pid = relative->pid,
-					.process_start_ticks = relative->start_ticks },
-			BLIND_UNWATCHED, &relative->unwatched_since_ns, now);
+					.pid = candidate->pid,
+					.process_start_ticks = candidate->start_ticks },
+			BLIND_UNWATCHED, &candidate->unwatched_since_ns, now);
 }
 
-static void update_relatives(struct family *family, uint64_t now_ns)
+static void update_candidates(struct family *family, uint64_t now_ns)
 {
-	struct relative *relative, *next;
+	struct candidate_process *candidate, *next;
 	pid_list pids = { 0 };
 
 	family->scan_cnt++;
@@ -117,78 +118,79 @@ static void update_relatives(struct family *family, uint64_t now_ns)
 		if (!tracker_follows(family->setting.tracker, *pid))
 			note_member(family, *pid, now_ns);
 	array_free(&pids);
-	for (relative = family->relatives; relative; relative = relative->hh.next)
-		tell_if_unwatched(family, relative, relative->scan != family->scan_cnt);
-	HASH_ITER(hh, family->relatives, relative, next) {
-		if (relative->scan == family->scan_cnt)
+	for (candidate = family->candidates; candidate; candidate = candidate->hh.next)
+		send_unwatched_time(family, candidate, candidate->scan != family->scan_cnt);
+	HASH_ITER(hh, family->candidates, candidate, next) {
+		if (candidate->scan == family->scan_cnt)
 			continue;
 		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's links */
-		HASH_DEL(family->relatives, relative);
-		free(relative);
+		HASH_DEL(family->candidates, candidate);
+		free(candidate);
 	}
 }
 
-static void judge(struct family *family, struct relative *relative)
+static void try_to_adopt(struct family *family, struct candidate_process *candidate)
 {
 	const struct family_setting *setting = &family->setting;
 	uint64_t start_cpu_ns = clock_cpu_ns();
 	struct node_process *node;
 	struct diag why;
-	int err = node_process_open(relative->pid, setting->cache, &node, &why);
+	int err = node_process_open(candidate->pid, setting->cache, &node, &why);
 
 	if (!err)
 		err = setting->adopt(setting->context, node, &why);
 	/* Meeting a process that is still starting is a part of adopting it. */
-	if (!err || (err == -EAGAIN && clock_now_ns() < relative->young_until_ns))
+	if (!err || (err == -EAGAIN && clock_now_ns() < candidate->starting_until_ns))
 		family->adoptions_cpu_ns += clock_cpu_ns() - start_cpu_ns;
-	relative->judged = err != -EAGAIN;
+	candidate->judged = err != -EAGAIN;
 	/* One that never gets a loop is still tried, but no longer passes for starting. */
-	relative->refused = err == -EAGAIN ? clock_now_ns() >= relative->young_until_ns
-					   : err && err != -ENOEXEC && err != -ESRCH;
-	if (relative->refused && !relative->unwatched_since_ns) {
+	candidate->refused = err == -EAGAIN ? clock_now_ns() >= candidate->starting_until_ns
+					    : err && err != -ENOEXEC && err != -ESRCH;
+	if (candidate->refused && !candidate->unwatched_since_ns) {
 		warner_say(setting->warner, WARNING_UNWATCHED, "%s is not watched: %s",
 			   setting->noun, why.message);
-		relative->unwatched_since_ns = relative->young_until_ns - YOUTH_NS;
+		candidate->unwatched_since_ns = candidate->starting_until_ns - STARTING_NS;
 	}
-	tell_if_unwatched(family, relative, err != -EAGAIN);
-	if (!relative->refused)
-		relative->unwatched_since_ns = 0;
-	relative->crowded_out_by =
+	send_unwatched_time(family, candidate, err != -EAGAIN);
+	if (!candidate->refused)
+		candidate->unwatched_since_ns = 0;
+	candidate->crowded_out_by =
 		err == -ENOSPC || is_shortage(-err) ? tracker_process_cnt(setting->tracker) : 0;
 }
 
-static void look_at(struct family *family, struct relative *relative)
+static void look_at(struct family *family, struct candidate_process *candidate)
 {
 	struct task_stat stat;
 
-	relative->looked_at = true;
-	if (!tree_read_stat(relative->pid, &stat) || !node_process_possible(&stat))
+	candidate->looked_at = true;
+	if (!tree_read_stat(candidate->pid, &stat) || !node_process_possible(&stat))
 		return;
-	if (relative->judged && relative->start_ticks == stat.start_ticks &&
-	    relative->stack_start == stat.stack_start &&
-	    relative->crowded_out_by <= tracker_process_cnt(family->setting.tracker))
+	if (candidate->judged && candidate->start_ticks == stat.start_ticks &&
+	    candidate->stack_start == stat.stack_start &&
+	    candidate->crowded_out_by <= tracker_process_cnt(family->setting.tracker))
 		return;
-	relative->start_ticks = stat.start_ticks;
-	relative->stack_start = stat.stack_start;
-	judge(family, relative);
+	candidate->start_ticks = stat.start_ticks;
+	candidate->stack_start = stat.stack_start;
+	try_to_adopt(family, candidate);
 }
 
 static bool look_at_those_due(struct family *family, uint64_t now_ns, uint64_t deadline_ns)
 {
 	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's links */
-	uint64_t stride = HASH_COUNT(family->relatives) / OLD_LOOKS_PER_SCAN + 1;
+	uint64_t stride = HASH_COUNT(family->candidates) / OLD_LOOKS_PER_SCAN + 1;
 	size_t followed_cnt = tracker_process_cnt(family->setting.tracker);
 	uint64_t place = family->scan_cnt;
 
-	for (struct relative *relative = family->relatives; relative;
-	     relative = relative->hh.next) {
-		if (++place % stride && relative->looked_at && now_ns > relative->young_until_ns)
+	for (struct candidate_process *candidate = family->candidates; candidate;
+	     candidate = candidate->hh.next) {
+		if (++place % stride && candidate->looked_at &&
+		    now_ns > candidate->starting_until_ns)
 			continue;
 		/* Not sooner, so that every call gets somewhere. */
 		if (tracker_process_cnt(family->setting.tracker) > followed_cnt &&
 		    clock_now_ns() > deadline_ns)
 			return false;
-		look_at(family, relative);
+		look_at(family, candidate);
 	}
 	return true;
 }
@@ -203,12 +205,12 @@ bool family_adopt(struct family *family, uint64_t deadline_ns)
 	uint64_t start_cpu_ns = clock_cpu_ns();
 
 	family->adoptions_cpu_ns = 0;
-	update_relatives(family, start_ns);
+	update_candidates(family, start_ns);
 	if (!look_at_those_due(family, start_ns, deadline_ns))
 		return false;
 
 	uint64_t cost_ns = clock_cpu_ns() - start_cpu_ns - family->adoptions_cpu_ns;
-	/* One dear look, such as the first, must not leave restarts unseen for long. */
+	/* One costly scan, such as the first, must not leave restarts unseen for long. */
 	uint64_t pause_ns = MIN(cost_ns, family->last_cost_ns) * SCAN_COST_FACTOR;
 
 	family->last_cost_ns = cost_ns;
@@ -218,8 +220,9 @@ bool family_adopt(struct family *family, uint64_t deadline_ns)
 
 void family_finish(struct family *family)
 {
-	for (struct relative *relative = family->relatives; relative; relative = relative->hh.next)
-		tell_if_unwatched(family, relative, true);
+	for (struct candidate_process *candidate = family->candidates; candidate;
+	     candidate = candidate->hh.next)
+		send_unwatched_time(family, candidate, true);
 }
 
 bool family_lives(const struct family *family)
@@ -234,8 +237,9 @@ size_t family_refused_cnt(const struct family *family)
 {
 	size_t cnt = 0;
 
-	for (struct relative *relative = family->relatives; relative; relative = relative->hh.next)
-		cnt += relative->refused;
+	for (struct candidate_process *candidate = family->candidates; candidate;
+	     candidate = candidate->hh.next)
+		cnt += candidate->refused;
 	return cnt;
 }
 
@@ -254,7 +258,7 @@ pid_t family_find_unwatched(pid_t pid, const pid_list *watched, struct elf_cache
 	pid_t found = 0;
 
 	tree_children_of_thread(pid, pid, &children);
-	for (size_t i = 0; i < children.cnt && look_cnt < GLANCES_MAX && !found; i++) {
+	for (size_t i = 0; i < children.cnt && look_cnt < CHILDREN_CHECKED_MAX && !found; i++) {
 		pid_t child = children.items[i];
 		struct node_process *node = NULL;
 		struct task_stat stat;

@@ -1,4 +1,3 @@
-/* Masks each event and hands it to the analysis and the tap. Turns warnings into events. */
 #include "userspace/run/intake.h"
 
 #include "core/clock.h"

@@ -1,4 +1,3 @@
-/* Attaches to the given processes, runs the loop over them, and makes one report of it all. */
 #include "userspace/run/live.h"
 
 #include <errno.h>
@@ -119,13 +118,12 @@ static int open_engines(struct live *live, struct diag *d)
 	const struct live_options *options = live->options;
 	struct engine_options wanted = engine_options_of(options, &live->intake.warner);
 	struct inspector_setting inspector = {
-		.options = &options->inspection,
+		.access = { &options->inspection, live->elf_cache, &live->intake.warner,
+			    &live->alarm },
 		.pids = &options->pids,
 		.finds_stalls = engine_has(options->engine, ENGINE_USES_INSPECTOR),
-		.cache = live->elf_cache,
 		.catalog = live->intake.naming.catalog,
 		.sink = live->intake.sink,
-		.alarm = &live->alarm,
 		.failure = &live->failure,
 	};
 
@@ -223,29 +221,14 @@ void live_free(struct live *live)
 	free(live);
 }
 
-const struct event *live_run_event(const struct live *live)
+const struct intake *live_intake(const struct live *live)
 {
-	return &live->intake.run;
-}
-
-const struct warner *live_warner(const struct live *live)
-{
-	return &live->intake.warner;
-}
-
-const struct event_sink *live_sink(const struct live *live)
-{
-	return &live->intake.sink;
+	return &live->intake;
 }
 
 size_t live_process_cnt(const struct live *live)
 {
 	return run_loop_process_cnt(&live->loop);
-}
-
-uint64_t live_stall_cnt(const struct live *live)
-{
-	return analysis_stall_cnt(live->intake.analysis);
 }
 
 bool live_run(struct live *live, const struct run_plan *plan)

@@ -3,7 +3,7 @@
 
 #include "symbols/namer.h"
 #include "userspace/analysis/analysis.h"
-#include "userspace/capture/inspector/engine.h"
+#include "userspace/capture/inspector/inspector.h"
 #include "userspace/run/loop.h"
 
 struct live_options {
@@ -47,14 +47,9 @@ int live_start(const struct live_options *options, struct live **out, struct dia
 /* After the report, whose frames it owns. Accepts NULL. */
 void live_free(struct live *live);
 
-/* The start of the run. */
-const struct event *live_run_event(const struct live *live);
-/* What it hears goes into the report. */
-const struct warner *live_warner(const struct live *live);
-/* What it hears becomes an event of the run. */
-const struct event_sink *live_sink(const struct live *live);
+/* The run's start, its analysis, and the way in for further events and warnings. */
+const struct intake *live_intake(const struct live *live);
 size_t live_process_cnt(const struct live *live); /* before the stop */
-uint64_t live_stall_cnt(const struct live *live);
 
 /* Watches as run_loop_run() does. */
 bool live_run(struct live *live, const struct run_plan *plan);

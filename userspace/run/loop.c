@@ -1,4 +1,3 @@
-/* Steps a run's engines until its time is up, it is told to stop, or its targets have gone. */
 #include "userspace/run/loop.h"
 
 #include "core/clock.h"

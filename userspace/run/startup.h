@@ -1,5 +1,4 @@
-/* The first seconds of a program that loopscope starts: each Node in it is met at its first line.
- */
+/* Attaches to each Node process of a program that loopscope starts, before its first line runs. */
 #pragma once
 
 #include "userspace/capture/tracker.h"

@@ -27,7 +27,7 @@
 
 typedef ARRAY_OF(struct thread_record) record_list;
 
-struct survey {
+struct thread_survey {
 	struct thread_report *report;
 	struct process *process;
 	struct warner warner;
@@ -46,9 +46,9 @@ static void accept_warning(void *context, struct warning warning)
 	thread_report_warn(context, warning.text);
 }
 
-static struct survey *survey_new(struct thread_report *report)
+static struct thread_survey *survey_new(struct thread_report *report)
 {
-	struct survey *survey = must_calloc(1, sizeof(*survey));
+	struct thread_survey *survey = must_calloc(1, sizeof(*survey));
 
 	report->catalog = catalog_new();
 	survey->report = report;
@@ -58,7 +58,7 @@ static struct survey *survey_new(struct thread_report *report)
 	return survey;
 }
 
-static void survey_free(struct survey *survey)
+static void survey_free(struct thread_survey *survey)
 {
 	array_for_each(record, &survey->records)
 		thread_record_release(record);
@@ -69,12 +69,12 @@ static void survey_free(struct survey *survey)
 	free(survey);
 }
 
-static const struct node_process *node_of(const struct survey *survey)
+static const struct node_process *node_of(const struct thread_survey *survey)
 {
 	return survey->stacks ? thread_stacks_node(survey->stacks) : NULL;
 }
 
-static void describe_process(const struct survey *survey)
+static void describe_process(const struct thread_survey *survey)
 {
 	const struct node_process *node = node_of(survey);
 	struct thread_report *report = survey->report;
@@ -101,7 +101,7 @@ static int hottest_first(const void *a, const void *b)
 	return order ? order : by_tid(a, b);
 }
 
-static void drop_record(struct survey *survey, struct thread_record *record)
+static void drop_record(struct thread_survey *survey, struct thread_record *record)
 {
 	if (survey->stacks)
 		thread_stacks_forget(survey->stacks, record->last.tid);
@@ -130,7 +130,7 @@ static struct thread_record updated_record(const record_list *known,
 	return record;
 }
 
-static void read_process_figures(struct survey *survey, const struct counter_event *counter)
+static void read_process_figures(struct thread_survey *survey, const struct counter_event *counter)
 {
 	struct thread_report *report = survey->report;
 	uint64_t now_ns = clock_now_ns(), of_threads_ns = 0;
@@ -147,7 +147,7 @@ static void read_process_figures(struct survey *survey, const struct counter_eve
 }
 
 /* Of a process that has gone, the last scan stays. */
-static void scan(struct survey *survey)
+static void scan(struct thread_survey *survey)
 {
 	ARRAY_OF(struct thread_facts) readings = { 0 };
 	record_list known = survey->records;
@@ -176,7 +176,7 @@ static void scan(struct survey *survey)
 }
 
 /* Returns -errno, or else whether the thread had to be stopped. */
-static int look(struct survey *survey, struct thread_record *record, struct diag *d)
+static int look(struct thread_survey *survey, struct thread_record *record, struct diag *d)
 {
 	struct thread_look seen;
 	int err = thread_stacks_look(survey->stacks, record->last.tid, &seen, d);
@@ -189,7 +189,7 @@ static int look(struct survey *survey, struct thread_record *record, struct diag
 }
 
 /* Returns whether the thread had to be stopped. */
-static bool sample(struct survey *survey, struct thread_record *record)
+static bool sample(struct thread_survey *survey, struct thread_record *record)
 {
 	struct diag why;
 	int result = survey->stacks && !survey->refused ? look(survey, record, &why) : 0;
@@ -208,7 +208,7 @@ static bool has_run(const struct thread_record *record)
 	       (record->last.state != 'T' && thread_record_used(record).cpu_ns);
 }
 
-static void sample_round(struct survey *survey, uint64_t deadline_ns)
+static void sample_round(struct thread_survey *survey, uint64_t deadline_ns)
 {
 	size_t cnt = MIN(survey->records.cnt, SAMPLED_THREAD_MAX), taken = 0;
 
@@ -224,7 +224,7 @@ static void sample_round(struct survey *survey, uint64_t deadline_ns)
 }
 
 /* Returns whether to go on. */
-static bool pause_between_rounds(const struct survey *survey, int stop_fd, uint64_t gap_ns,
+static bool pause_between_rounds(const struct thread_survey *survey, int stop_fd, uint64_t gap_ns,
 				 uint64_t deadline_ns)
 {
 	struct pollfd ends[] = { { stop_fd, POLLIN, 0 },
@@ -238,7 +238,7 @@ static bool pause_between_rounds(const struct survey *survey, int stop_fd, uint6
 	return ppoll(ends, ARRAY_SIZE(ends), &wait, NULL) <= 0 && clock_now_ns() < deadline_ns;
 }
 
-static void find_roles(struct survey *survey)
+static void find_roles(struct thread_survey *survey)
 {
 	array_for_each(record, &survey->records)
 		if (record->role == THREAD_OTHER)
@@ -247,7 +247,7 @@ static void find_roles(struct survey *survey)
 }
 
 /* A first look reads symbols, which must not use up the window. That starts when this returns. */
-static void warm_up(struct survey *survey)
+static void warm_up(struct thread_survey *survey)
 {
 	scan(survey);
 	find_roles(survey);
@@ -258,7 +258,7 @@ static void warm_up(struct survey *survey)
 	scan(survey);
 }
 
-static void watch(struct survey *survey, uint64_t duration_ns, int stop_fd)
+static void watch(struct thread_survey *survey, uint64_t duration_ns, int stop_fd)
 {
 	uint64_t deadline_ns = survey->start_ns + duration_ns;
 	uint64_t gap_ns = MAX(ROUND_GAP_MIN_NS, duration_ns / ROUND_CNT_MAX);
@@ -273,7 +273,7 @@ static void watch(struct survey *survey, uint64_t duration_ns, int stop_fd)
 }
 
 /* So that each thread has a stack, and a stuck one its full age. */
-static void take_last_looks(struct survey *survey)
+static void take_last_looks(struct thread_survey *survey)
 {
 	uint64_t deadline_ns = clock_now_ns() + LAST_LOOKS_PATIENCE_NS;
 	size_t missed_cnt = 0;
@@ -296,7 +296,7 @@ static void take_last_looks(struct survey *survey)
 			   "CAP_DAC_READ_SEARCH");
 }
 
-static bool needs_samples(const struct survey *survey, const struct thread_record *record)
+static bool needs_samples(const struct thread_survey *survey, const struct thread_record *record)
 {
 	uint64_t cpu_ns = thread_record_used(record).cpu_ns;
 
@@ -304,9 +304,8 @@ static bool needs_samples(const struct survey *survey, const struct thread_recor
 	       cpu_ns * 100 >= survey->report->duration_ns * HOT_THREAD_PERCENT;
 }
 
-/* On a crowded host, or in a short window, a hot thread may have had too few looks for a verdict.
- */
-static void top_up(struct survey *survey, int stop_fd)
+/* On a crowded host, or in a short window, a hot thread may have too few samples so far. */
+static void top_up(struct thread_survey *survey, int stop_fd)
 {
 	uint64_t deadline_ns = clock_now_ns() + TOP_UP_PATIENCE_NS;
 	bool sampled = true;
@@ -322,7 +321,7 @@ static void top_up(struct survey *survey, int stop_fd)
 	}
 }
 
-static void summarize(const struct survey *survey)
+static void summarize(const struct thread_survey *survey)
 {
 	array_for_each(record, &survey->records)
 		*array_push(&survey->report->threads) = thread_record_summary(record);
@@ -331,7 +330,7 @@ static void summarize(const struct survey *survey)
 int survey_threads(pid_t pid, uint64_t duration_ns, int stop_fd, struct thread_report *out,
 		   struct diag *d)
 {
-	struct survey *survey = survey_new(out);
+	struct thread_survey *survey = survey_new(out);
 	int err = process_open(pid, &survey->process, d);
 	struct diag why;
 
@@ -353,7 +352,7 @@ int survey_threads(pid_t pid, uint64_t duration_ns, int stop_fd, struct thread_r
 }
 
 /* Returns 0 also for a thread that has no loop. */
-static int look_at_loop(struct survey *survey, pid_t tid, struct diag *d)
+static int look_at_loop(struct thread_survey *survey, pid_t tid, struct diag *d)
 {
 	bool is_main = tid == process_pid(survey->process);
 	struct thread_record record = { .role = is_main ? THREAD_MAIN : THREAD_WORKER };
@@ -370,7 +369,7 @@ static int look_at_loop(struct survey *survey, pid_t tid, struct diag *d)
 	return MIN(result, 0);
 }
 
-static int look_at_loops(struct survey *survey, struct diag *d)
+static int look_at_loops(struct thread_survey *survey, struct diag *d)
 {
 	pid_t pid = process_pid(survey->process);
 	pid_list tids = { 0 };
@@ -393,7 +392,7 @@ static int look_at_loops(struct survey *survey, struct diag *d)
 
 int survey_loops(pid_t pid, struct thread_report *out, struct diag *d)
 {
-	struct survey *survey = survey_new(out);
+	struct thread_survey *survey = survey_new(out);
 	int err = process_open(pid, &survey->process, d);
 
 	if (!err)

@@ -7,24 +7,24 @@
 
 #define THREAD_STACK_SZ (128 * KIB)
 
-struct errand {
+struct hook_removal {
 	struct disposal *disposal;
 	struct hook hook;
 };
 
 static void *dispose(void *context)
 {
-	struct errand errand = *(struct errand *)context;
+	struct hook_removal removal = *(struct hook_removal *)context;
 
 	free(context);
-	if (errand.hook.link)
-		bpf_link__destroy(errand.hook.link);
+	if (removal.hook.link)
+		bpf_link__destroy(removal.hook.link);
 	else
-		close(errand.hook.fd);
-	pthread_mutex_lock(&errand.disposal->lock);
-	errand.disposal->pending_cnt--;
-	pthread_cond_signal(&errand.disposal->done);
-	pthread_mutex_unlock(&errand.disposal->lock);
+		close(removal.hook.fd);
+	pthread_mutex_lock(&removal.disposal->lock);
+	removal.disposal->pending_cnt--;
+	pthread_cond_signal(&removal.disposal->done);
+	pthread_mutex_unlock(&removal.disposal->lock);
 	return NULL;
 }
 
@@ -36,7 +36,8 @@ void disposal_add(struct disposal *disposal, struct hook *hook)
 	if (!hook->link && !hook->fd)
 		return;
 
-	struct errand *errand = must_copy(&(struct errand){ disposal, *hook }, sizeof(*errand));
+	struct hook_removal *removal =
+		must_copy(&(struct hook_removal){ disposal, *hook }, sizeof(*removal));
 
 	*hook = (struct hook){ 0 };
 	pthread_mutex_lock(&disposal->lock);
@@ -45,8 +46,8 @@ void disposal_add(struct disposal *disposal, struct hook *hook)
 	pthread_attr_init(&attributes);
 	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
 	pthread_attr_setstacksize(&attributes, THREAD_STACK_SZ);
-	if (pthread_create(&thread, &attributes, dispose, errand))
-		dispose(errand);
+	if (pthread_create(&thread, &attributes, dispose, removal))
+		dispose(removal);
 	pthread_attr_destroy(&attributes);
 }
 

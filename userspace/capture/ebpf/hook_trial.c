@@ -1,5 +1,5 @@
-#include "userspace/capture/ebpf/hook_trial.h"
-
+/* A kernel that loads the program may still refuse its hooks, or deadlock in them. This finds out.
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
@@ -10,6 +10,7 @@
 #include "core/clock.h"
 #include "core/file.h"
 #include "core/memory.h"
+#include "userspace/capture/ebpf/program.h"
 #include "userspace/capture/ebpf/usercopy_bug.h"
 
 #define UPROBE_TYPE_PATH "/sys/bus/event_source/devices/uprobe/type"

@@ -36,7 +36,7 @@
 /* The kernel counts samples between two of its own ticks, and throttles on reaching the limit. */
 #define RATE_LIMIT_MARGIN 3
 
-struct ticker {
+struct sample_timer {
 	struct hook hook; /* none: unused */
 	int perf_fd;
 	uint64_t period_ns, ordinary_period_ns;
@@ -52,8 +52,8 @@ struct pacer {
 	int stop_fd;
 	pthread_t thread;
 	bool running;
-	pthread_mutex_t lock; /* guards the tickers */
-	struct ticker tickers[THREAD_SLOT_CNT];
+	pthread_mutex_t lock; /* guards the timers */
+	struct sample_timer timers[THREAD_SLOT_CNT];
 };
 
 /*
@@ -86,17 +86,17 @@ static uint64_t long_turn_period(struct pacer *pacer, const volatile struct thre
 static void apply_period(struct pacer *pacer, uint32_t index)
 {
 	const volatile struct thread_slot *slot = program_slot(pacer->program, index);
-	struct ticker *ticker = &pacer->tickers[index];
-	uint64_t period_ns = ticker->ordinary_period_ns;
+	struct sample_timer *timer = &pacer->timers[index];
+	uint64_t period_ns = timer->ordinary_period_ns;
 
 	if (pacer->fixed_period_ns)
 		period_ns = pacer->fixed_period_ns;
 	else if (slot->wants_burst)
 		period_ns = long_turn_period(pacer, slot);
 	period_ns = MAX(period_ns, pacer->shortest_period_ns);
-	if (period_ns != ticker->period_ns &&
-	    !ioctl(ticker->perf_fd, PERF_EVENT_IOC_PERIOD, &period_ns))
-		ticker->period_ns = period_ns;
+	if (period_ns != timer->period_ns &&
+	    !ioctl(timer->perf_fd, PERF_EVENT_IOC_PERIOD, &period_ns))
+		timer->period_ns = period_ns;
 }
 
 static int on_request(void *context, void *request, size_t sz)
@@ -104,7 +104,7 @@ static int on_request(void *context, void *request, size_t sz)
 	struct pacer *pacer = context;
 	uint32_t index = *(const uint32_t *)request;
 
-	if (sz >= sizeof(index) && index < THREAD_SLOT_CNT && pacer->tickers[index].hook.link)
+	if (sz >= sizeof(index) && index < THREAD_SLOT_CNT && pacer->timers[index].hook.link)
 		apply_period(pacer, index);
 	return 0;
 }
@@ -118,21 +118,21 @@ static uint64_t earliest_burst_ns(const struct pacer *pacer)
 static void adapt(struct pacer *pacer, uint32_t index, uint64_t elapsed_ns)
 {
 	volatile struct thread_slot *slot = program_slot(pacer->program, index);
-	struct ticker *ticker = &pacer->tickers[index];
+	struct sample_timer *timer = &pacer->timers[index];
 	uint64_t idle_ns = slot->idle_ns, futile_ns = slot->futile_burst_ns;
 	uint64_t after_ns = slot->settings.burst_after_ns;
-	bool quiet = idle_ns == ticker->idle_ns ? !slot->turn
-						: (idle_ns - ticker->idle_ns) * 100 >
-							  elapsed_ns * (100 - QUIET_PERCENT);
+	bool quiet = idle_ns == timer->idle_ns ? !slot->turn
+					       : (idle_ns - timer->idle_ns) * 100 >
+							 elapsed_ns * (100 - QUIET_PERCENT);
 
-	if ((futile_ns - ticker->futile_burst_ns) * 100 > elapsed_ns * FUTILE_BURST_PERCENT)
+	if ((futile_ns - timer->futile_burst_ns) * 100 > elapsed_ns * FUTILE_BURST_PERCENT)
 		after_ns = MIN(after_ns * 2, pacer->threshold_ns * 2 / 5);
-	else if (futile_ns == ticker->futile_burst_ns)
+	else if (futile_ns == timer->futile_burst_ns)
 		after_ns -= after_ns / 8;
 	slot->settings.burst_after_ns = MAX(after_ns, earliest_burst_ns(pacer));
-	ticker->ordinary_period_ns = quiet ? QUIET_PERIOD_NS : BUSY_PERIOD_NS;
-	ticker->idle_ns = idle_ns;
-	ticker->futile_burst_ns = futile_ns;
+	timer->ordinary_period_ns = quiet ? QUIET_PERIOD_NS : BUSY_PERIOD_NS;
+	timer->idle_ns = idle_ns;
+	timer->futile_burst_ns = futile_ns;
 	apply_period(pacer, index);
 }
 
@@ -142,7 +142,7 @@ static void end_bursts(struct pacer *pacer)
 		return;
 	pacer->burst_end_ns = 0;
 	for (uint32_t index = 0; index < THREAD_SLOT_CNT; index++)
-		if (pacer->tickers[index].hook.link)
+		if (pacer->timers[index].hook.link)
 			apply_period(pacer, index);
 }
 
@@ -169,7 +169,7 @@ static void *pace(void *context)
 		if (elapsed_ns >= ROUND_MS * NS_PER_MS) {
 			pacer->shortest_period_ns = read_shortest_period();
 			for (uint32_t index = 0; index < THREAD_SLOT_CNT; index++)
-				if (pacer->tickers[index].hook.link)
+				if (pacer->timers[index].hook.link)
 					adapt(pacer, index, elapsed_ns);
 			round_ns += elapsed_ns;
 		}
@@ -233,25 +233,25 @@ int pacer_add(struct pacer *pacer, uint32_t index, pid_t tid, struct diag *d)
 		.sample_period = period_ns,
 		.disabled = 1,
 	};
-	struct ticker ticker = { .period_ns = period_ns, .ordinary_period_ns = QUIET_PERIOD_NS };
+	struct sample_timer timer = { .period_ns = period_ns,
+				      .ordinary_period_ns = QUIET_PERIOD_NS };
 
 	/* The turn that is open may be a stall that began long ago. */
 	slot->wants_burst = true;
 	slot->settings.burst_after_ns = earliest_burst_ns(pacer);
-	ticker.perf_fd =
+	timer.perf_fd =
 		(int)syscall(SYS_perf_event_open, &clock, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
-	if (ticker.perf_fd < 0 ||
-	    !program_attach_tick(pacer->program, ticker.perf_fd, &ticker.hook)) {
+	if (timer.perf_fd < 0 || !program_attach_tick(pacer->program, timer.perf_fd, &timer.hook)) {
 		int err = errno == EACCES ? EPERM : errno;
 
-		file_close(ticker.perf_fd);
+		file_close(timer.perf_fd);
 		return diag_fail(d, -err,
 				 "cannot sample thread %d: perf_event_open: %s; run loopscope as "
 				 "root, under no seccomp profile that forbids it",
 				 tid, strerror(err));
 	}
 	pthread_mutex_lock(&pacer->lock);
-	pacer->tickers[index] = ticker;
+	pacer->timers[index] = timer;
 	pthread_mutex_unlock(&pacer->lock);
 	return 0;
 }
@@ -259,6 +259,6 @@ int pacer_add(struct pacer *pacer, uint32_t index, pid_t tid, struct diag *d)
 void pacer_remove(struct pacer *pacer, uint32_t index)
 {
 	pthread_mutex_lock(&pacer->lock);
-	program_detach(pacer->program, &pacer->tickers[index].hook);
+	program_detach(pacer->program, &pacer->timers[index].hook);
 	pthread_mutex_unlock(&pacer->lock);
 }

@@ -6,7 +6,7 @@
 
 #include "core/shortage.h"
 #include "symbols/arch/decoder.h"
-#include "symbols/v8/layout/gc_sites.h"
+#include "symbols/v8/v8.h"
 
 bool probe_attach_all(struct program *program, enum probe_handler handler,
 		      const struct node_process *node, const struct module *module,

@@ -12,7 +12,6 @@
 #include "core/histogram.h"
 #include "core/shortage.h"
 #include "loopscope.skel.h"
-#include "userspace/capture/ebpf/hook_trial.h"
 #include "userspace/capture/ebpf/uprobe_link.h"
 
 #define KERNEL_BTF_PATH "/sys/kernel/btf/vmlinux"

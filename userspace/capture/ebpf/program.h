@@ -29,6 +29,8 @@ enum probe_handler {
 	PROBE_HANDLER_CNT
 };
 
+/* Whether the kernel would take the hooks. Places none, and fails as the next does. */
+int hook_trial(bool links_uprobes, struct diag *d);
 /* Fails with -EPERM for missing rights, and -ENOTSUP for a kernel that lacks something. */
 int program_load(const struct engine_options *options, struct program **out, struct diag *d);
 void program_free(struct program *program); /* accepts NULL */

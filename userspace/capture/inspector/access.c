@@ -31,18 +31,18 @@ static void watch_for_exit(struct cdp_session *session, bool *exiting)
 }
 
 /* A port that the process itself has is reached in its namespace; any other is a forwarded one. */
-static void use_given_port(struct access *access, const struct access_options *options)
+static void use_given_port(struct access *access, const struct inspection_options *asked)
 {
 	struct listening_port own;
 
-	if (access->node && !options->host &&
-	    inspector_port_is_own(access->node, options->port, &own)) {
+	if (access->node && !asked->host &&
+	    inspector_port_is_own(access->node, asked->port, &own)) {
 		access->address = inspector_port_address(access->node, &own);
 		return;
 	}
 	snprintf(access->address.host, sizeof(access->address.host), "%s",
-		 options->host ? options->host : "127.0.0.1");
-	access->address.port = options->port;
+		 asked->host ? asked->host : "127.0.0.1");
+	access->address.port = asked->port;
 }
 
 static int use_own_port(struct access *access, const struct access_options *options, struct diag *d)
@@ -59,17 +59,17 @@ static int use_own_port(struct access *access, const struct access_options *opti
 	if (err)
 		return err;
 	access->address = inspector_port_address(access->node, &port);
-	if (access->opening && options->on_inspector_opened.warn)
-		warner_say(&options->on_inspector_opened, WARNING_OTHER,
-			   "Opened the inspector of process %d on port %u", options->pid,
-			   port.port);
+	if (access->opening && options->asked->on_inspector_opened.warn)
+		warner_say(&options->asked->on_inspector_opened, WARNING_OTHER,
+			   "Opened the inspector of process %d on port %u",
+			   process_pid(access->node->process), port.port);
 	return 0;
 }
 
 static int connect_to_target(struct access *access, const struct access_options *options,
 			     struct diag *d)
 {
-	size_t index = options->target;
+	size_t index = options->asked->target;
 	int err = cdp_targets_fetch(&access->address, &access->targets, d);
 
 	if (!err)
@@ -81,7 +81,7 @@ static int connect_to_target(struct access *access, const struct access_options 
 	if (access->opening)
 		opening_hold_session(access->opening, cdp_session_fd(access->session));
 	watch_for_exit(access->session, &access->exiting);
-	if (options->host && !inspector_host_is_loopback(options->host))
+	if (options->asked->host && !inspector_host_is_loopback(options->asked->host))
 		warner_say(options->warner, WARNING_INSPECTOR_EXPOSED,
 			   "the inspector at %s has no authentication or encryption: whoever can "
 			   "reach it can run code in the process; prefer a forwarded port",
@@ -121,15 +121,15 @@ int access_explain(const struct access *access, int err, struct diag *d)
 		process_pid(process), how);
 }
 
-int access_open(const struct access_options *options, struct access **out, struct diag *d)
+int access_open(const struct access_options *options, pid_t pid, struct access **out,
+		struct diag *d)
 {
 	struct access *access = must_calloc(1, sizeof(*access));
-	int err = options->pid ? node_process_open(options->pid, options->cache, &access->node, d)
-			       : 0;
+	int err = pid ? node_process_open(pid, options->cache, &access->node, d) : 0;
 
 	access->address.netns_fd = -1;
-	if (!err && options->port)
-		use_given_port(access, options);
+	if (!err && options->asked->port)
+		use_given_port(access, options->asked);
 	else if (!err)
 		err = use_own_port(access, options, d);
 	if (!err)

@@ -1,8 +1,7 @@
 /* The inspector as an engine: one connection for each target. It may also run beside another. */
-#include "userspace/capture/inspector/engine.h"
-
 #include <errno.h>
 
+#include "userspace/capture/inspector/inspector.h"
 #include "userspace/capture/inspector/profiler.h"
 
 #define LAG_INTERVAL_DEFAULT_NS (100 * NS_PER_MS)
@@ -10,7 +9,6 @@
 struct inspector_engine {
 	struct engine base;
 	struct inspector_setting setting;
-	const struct warner *warner;
 	ARRAY_OF(struct inspector *) targets;
 };
 
@@ -19,39 +17,16 @@ static struct inspector_engine *engine_of(const struct engine *base)
 	return (struct inspector_engine *)base;
 }
 
-static struct inspector_options options_for(const struct engine_options *common, pid_t pid)
-{
-	const struct inspector_setting *setting = common->inspector;
-	const struct inspection_options *options = setting->options;
-
-	return (struct inspector_options){
-		.access = { pid, options->host, options->port, options->target, setting->cache,
-			    common->warner, setting->alarm, options->on_inspector_opened },
-		/* An engine that follows requests sees slow I/O too. */
-		.probe = { .interval_ns = options->interval_ns ?: LAG_INTERVAL_DEFAULT_NS,
-			   .lag_threshold_ns = common->threshold_ns,
-			   .io_threshold_ns =
-				   common->requests.wanted ? 0 : common->requests.slow_io_ns },
-		.profiles = setting->finds_stalls,
-		.names_target = options->names_target,
-		.heap_stats = options->heap_stats,
-		.forces_snapshot = options->forces_snapshot,
-		.catalog = setting->catalog,
-		.sink = setting->sink,
-	};
-}
-
 static void go_on_without(const struct inspector_engine *engine, const struct diag *why)
 {
-	warner_say(engine->warner, WARNING_INSPECTOR, "going on without the inspector: %s",
-		   why->message);
+	warner_say(engine->setting.access.warner, WARNING_INSPECTOR,
+		   "going on without the inspector: %s", why->message);
 }
 
-static int add_target(struct inspector_engine *engine, struct inspector_options options,
-		      struct diag *d)
+static int add_target(struct inspector_engine *engine, pid_t pid, struct diag *d)
 {
 	struct inspector *inspector;
-	int err = inspector_open(&options, &inspector, d);
+	int err = inspector_open(&engine->setting, pid, &inspector, d);
 
 	if (!err)
 		*array_push(&engine->targets) = inspector;
@@ -105,12 +80,17 @@ static int open_engine(const struct engine_options *options, struct engine **out
 	engine->base = (struct engine){ &inspector_engine, options->threshold_ns,
 					profiler_resolution_ns(options->threshold_ns) };
 	engine->setting = *options->inspector;
-	engine->warner = options->warner;
+	engine->setting.probe = (struct probe_settings){
+		.interval_ns = engine->setting.access.asked->interval_ns ?: LAG_INTERVAL_DEFAULT_NS,
+		.lag_threshold_ns = options->threshold_ns,
+		/* An engine that follows requests sees slow I/O too. */
+		.io_threshold_ns = options->requests.wanted ? 0 : options->requests.slow_io_ns,
+	};
 	if (!pids->cnt)
-		err = add_target(engine, options_for(options, 0), d);
+		err = add_target(engine, 0, d);
 	array_for_each(pid, pids) {
 		if (!err && !came_before(pids, pid))
-			err = add_target(engine, options_for(options, *pid), d);
+			err = add_target(engine, *pid, d);
 		/* The probes in the earlier targets would leave, if they were not heard. */
 		drain(&engine->base, false);
 	}
@@ -161,7 +141,7 @@ int inspector_engine_take_snapshot(struct engine *engine, int fd, struct snapsho
 		return diag_fail(
 			d, -ENOTCONN,
 			"no heap snapshot was taken: it needs the inspector, and a warning "
-			"says why that was not to be had");
+			"says why that could not be used");
 	return inspector_take_snapshot(engine_of(engine)->targets.items[0], fd, listener, d);
 }
 

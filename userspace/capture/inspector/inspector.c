@@ -4,10 +4,10 @@
 #include <inttypes.h>
 
 #include "cdp/runtime.h"
+#include "userspace/capture/blind.h"
 #include "userspace/capture/inspector/opening.h"
 #include "userspace/capture/inspector/profiler.h"
 #include "userspace/capture/inspector/records.h"
-#include "userspace/capture/inspector/snapshot_room.h"
 #include "userspace/target/service_name.h"
 
 #define START_PATIENCE_NS NS_PER_S
@@ -17,7 +17,8 @@
 #define EARLY_RECORD_MAX 256
 
 struct inspector {
-	struct inspector_options options;
+	const struct inspector_setting *setting;
+	const struct inspection_options *asked; /* the setting's */
 	struct access *access; /* NULL once we have let go */
 	struct cdp_session *session, *worker_session; /* the first is borrowed */
 	bool silent;
@@ -43,7 +44,7 @@ static void hear_record(void *context, const cJSON *record)
 static int choose_session(struct inspector *inspector, struct diag *d)
 {
 	struct access *access = inspector->access;
-	size_t index = inspector->options.access.target;
+	size_t index = inspector->asked->target;
 
 	inspector->session = access->session;
 	if (index < access->targets.cnt)
@@ -118,31 +119,33 @@ static int learn_target(struct inspector *inspector, struct diag *d)
 	} else if (!err) {
 		err = peer_clock_measure(inspector->session, &inspector->reader.clock, d);
 	}
-	if (!err && inspector->options.heap_stats)
+	if (!err && inspector->asked->heap_stats)
 		err = cdp_memory_usage(inspector->session, &inspector->first_memory, d);
 	return err;
 }
 
-int inspector_open(const struct inspector_options *options, struct inspector **out, struct diag *d)
+int inspector_open(const struct inspector_setting *setting, pid_t pid, struct inspector **out,
+		   struct diag *d)
 {
 	struct inspector *inspector = must_calloc(1, sizeof(*inspector));
 
-	inspector->options = *options;
+	inspector->setting = setting;
+	inspector->asked = setting->access.asked;
 	inspector->early_records = cJSON_CreateArray();
 	inspector->reader = (struct record_reader){
 		.until_ns = UINT64_MAX,
-		.probe = { options->probe.interval_ns, options->probe.io_threshold_ns },
-		.catalog = options->catalog,
-		.sink = options->sink,
-		.warner = options->access.warner,
+		.probe = { setting->probe.interval_ns, setting->probe.io_threshold_ns },
+		.catalog = setting->catalog,
+		.sink = setting->sink,
+		.warner = setting->access.warner,
 	};
 
-	int err = access_open(&options->access, &inspector->access, d);
+	int err = access_open(&setting->access, pid, &inspector->access, d);
 
 	if (!err)
 		err = learn_target(inspector, d);
 	if (!err) {
-		inspector->probe = probe_inject(inspector->session, &options->probe,
+		inspector->probe = probe_inject(inspector->session, &setting->probe,
 						(struct probe_listener){ hear_record, inspector });
 		err = probe_await_start(inspector->probe, START_PATIENCE_NS, d);
 	}
@@ -163,7 +166,7 @@ static void send_event(const struct inspector *inspector, enum event_kind kind, 
 	event.kind = kind;
 	event.time_ns = time_ns;
 	event.memory = memory;
-	event_send(&inspector->options.sink, &event);
+	event_send(&inspector->setting->sink, &event);
 }
 
 static int start_profiler(struct inspector *inspector, struct diag *d)
@@ -180,16 +183,16 @@ static int start_profiler(struct inspector *inspector, struct diag *d)
 		.pid = inspector->reader.header.pid,
 		.tid = inspector->reader.header.tid,
 		.role = inspector->worker_session ? LOOP_WORKER : LOOP_MAIN,
-		.stands_for_process = !inspector->options.names_target,
+		.stands_for_process = !inspector->asked->names_target,
 		.has_workers =
-			!inspector->options.names_target && cdp_has_workers(inspector->session),
+			!inspector->asked->names_target && cdp_has_workers(inspector->session),
 		.about = { inspector->identity.version,
 			   node ? node->title : inspector->identity.title, node ? service : NULL },
 		.process = node ? node->process : NULL,
-		.threshold_ns = inspector->options.probe.lag_threshold_ns,
-		.catalog = inspector->options.catalog,
-		.sink = inspector->options.sink,
-		.warner = inspector->options.access.warner,
+		.threshold_ns = inspector->setting->probe.lag_threshold_ns,
+		.catalog = inspector->setting->catalog,
+		.sink = inspector->setting->sink,
+		.warner = inspector->reader.warner,
 	};
 
 	return profiler_start(&options, &inspector->profiler, d);
@@ -200,7 +203,7 @@ int inspector_begin(struct inspector *inspector, uint64_t from_ns, struct diag *
 	const cJSON *record;
 	int err = 0;
 
-	if (inspector->options.profiles)
+	if (inspector->setting->finds_stalls)
 		err = inspector->access
 			      ? access_explain(inspector->access, start_profiler(inspector, d), d)
 			      : diag_fail(d, -EOWNERDEAD,
@@ -209,7 +212,7 @@ int inspector_begin(struct inspector *inspector, uint64_t from_ns, struct diag *
 	if (err)
 		return err;
 	inspector->reader.from_ns = from_ns;
-	if (inspector->options.heap_stats)
+	if (inspector->asked->heap_stats)
 		send_event(inspector, EVENT_MEMORY, from_ns, inspector->first_memory);
 	cJSON_ArrayForEach(record, inspector->early_records)
 		record_reader_take(&inspector->reader, record);
@@ -225,7 +228,7 @@ int inspector_fd(const struct inspector *inspector)
 
 static void remove_probe(struct inspector *inspector)
 {
-	const struct warner *warner = inspector->options.access.warner;
+	const struct warner *warner = inspector->reader.warner;
 	pid_t pid = inspector->reader.header.pid;
 
 	if (!inspector->probe)
@@ -254,18 +257,14 @@ static void report_lost(struct inspector *inspector, uint64_t until_ns)
 {
 	struct event event = inspector->reader.header;
 
-	if (!inspector->lost_since_ns || until_ns <= inspector->lost_since_ns)
-		return;
-	event.kind = EVENT_BLIND;
 	event.time_ns = until_ns;
-	event.blind = (struct blind_event){ BLIND_UNWATCHED, until_ns - inspector->lost_since_ns };
-	event_send(&inspector->options.sink, &event);
-	inspector->lost_since_ns = until_ns;
+	blind_send_part(&inspector->setting->sink, event, BLIND_UNWATCHED,
+			&inspector->lost_since_ns, true);
 }
 
 void inspector_end(struct inspector *inspector, uint64_t until_ns)
 {
-	bool wants_memory = inspector->probe && inspector->options.heap_stats;
+	bool wants_memory = inspector->probe && inspector->asked->heap_stats;
 	struct memory_event memory;
 	struct diag gone;
 
@@ -327,7 +326,7 @@ int inspector_step(struct inspector *inspector, struct diag *d)
 	bool ended = process_has_ended(inspector, err, d);
 
 	if (!ended && inspector->worker_session && !cdp_pump(inspector->access->session, d)) {
-		warner_say(inspector->options.access.warner, WARNING_INSPECTOR,
+		warner_say(inspector->reader.warner, WARNING_INSPECTOR,
 			   "worker thread %d has ended", inspector->reader.header.tid);
 		err = 0;
 	}
@@ -349,7 +348,7 @@ int inspector_take_snapshot(struct inspector *inspector, int fd, struct snapshot
 	const struct node_process *node = inspector->access->node;
 	int err = 0;
 
-	if (!inspector->options.forces_snapshot)
+	if (!inspector->asked->forces_snapshot)
 		err = snapshot_room_check(inspector->session, node ? node->process : NULL, d);
 	if (!err)
 		err = heap_snapshot_take(inspector->session, fd, listener, d);

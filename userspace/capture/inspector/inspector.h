@@ -2,26 +2,30 @@
 #pragma once
 
 #include "cdp/heap_snapshot.h"
-#include "core/catalog.h"
-#include "core/event.h"
+#include "userspace/capture/engine.h"
 #include "userspace/capture/inspector/access.h"
 
-/* What is pointed to must outlive the inspector. */
-struct inspector_options {
-	struct access_options access; /* its target may also be a worker */
-	struct probe_settings probe;
-	bool profiles; /* it is the engine */
-	bool names_target; /* the user chose the thread */
-	bool heap_stats;
-	bool forces_snapshot; /* even where the memory may not hold it */
+/* What the inspector needs beyond struct engine_options. What it points to must outlive it. */
+struct inspector_setting {
+	struct access_options access;
+	const pid_list *pids; /* empty: only the port is known */
+	/* If not, it runs beside another engine, and a target that it cannot reach is a warning. */
+	bool finds_stalls;
 	struct catalog *catalog;
 	struct event_sink sink;
+	struct diag *failure; /* gets the reason, if it finds stalls and loses a living target */
+	struct probe_settings probe; /* the engine sets these as it opens */
 };
+
+/* Of the engine's first target. */
+int inspector_engine_take_snapshot(struct engine *engine, int fd, struct snapshot_listener listener,
+				   struct diag *d);
 
 struct inspector;
 
 /* Connects and puts the probe in, but sends no event yet. */
-int inspector_open(const struct inspector_options *options, struct inspector **out, struct diag *d);
+int inspector_open(const struct inspector_setting *setting, pid_t pid, struct inspector **out,
+		   struct diag *d);
 /* Sends events from now on. `from_ns` is when the engine began to see the loop. */
 int inspector_begin(struct inspector *inspector, uint64_t from_ns, struct diag *d);
 
@@ -39,3 +43,9 @@ int inspector_take_snapshot(struct inspector *inspector, int fd, struct snapshot
 			    struct diag *d);
 /* Leaves the process as it was found. Accepts NULL. */
 void inspector_free(struct inspector *inspector);
+
+/* Fails with -ENOMEM if a heap snapshot may not fit. `process` is NULL if only the port is known.
+ */
+int snapshot_room_check(struct cdp_session *session, const struct process *process, struct diag *d);
+/* What the group of this folder, v1 or v2, can still be charged; UINT64_MAX if it has no limit. */
+uint64_t snapshot_room_in_cgroup(int dir_fd);

@@ -55,13 +55,13 @@ static const char *const rivals[] = {
 /* With these, a line that could throw may well be busy deciding not to. */
 static const char *const conditions[] = { "if ", "if(", "?", "&&", "||" };
 
-struct code {
+struct line_code {
 	char text[CODE_MAX_SZ];
 	size_t sz;
 	size_t regex_cnt, statement_cnt;
 };
 
-static void put(struct code *code, char c)
+static void put(struct line_code *code, char c)
 {
 	if (code->sz < sizeof(code->text) - 1)
 		code->text[code->sz++] = c;
@@ -90,7 +90,7 @@ static const char *skip_regex(const char *at)
 }
 
 /* A slash after a value divides. */
-static bool expects_value(const struct code *code)
+static bool expects_value(const struct line_code *code)
 {
 	static const char keyword[] = "return";
 	size_t sz = code->sz;
@@ -103,7 +103,7 @@ static bool expects_value(const struct code *code)
 }
 
 /* Returns what follows the comment or literal at `at`; `at` itself if none starts there. */
-static const char *skip_text(struct code *code, const char *at, size_t *template_depth,
+static const char *skip_text(struct line_code *code, const char *at, size_t *template_depth,
 			     struct line_reading *reading)
 {
 	bool resumes_template = *at == '}' && *template_depth;
@@ -133,7 +133,7 @@ static const char *skip_text(struct code *code, const char *at, size_t *template
 	return end + (*end == '$' ? 2 : *end != 0);
 }
 
-static void strip_texts(const char *at, struct code *code, struct line_reading *reading)
+static void strip_texts(const char *at, struct line_code *code, struct line_reading *reading)
 {
 	size_t template_depth = 0;
 	long parentheses = 0;
@@ -158,7 +158,7 @@ static void strip_texts(const char *at, struct code *code, struct line_reading *
 	put(code, ' ');
 }
 
-static bool has_any(const struct code *code, const char *const *texts, size_t cnt)
+static bool has_any(const struct line_code *code, const char *const *texts, size_t cnt)
 {
 	for (size_t i = 0; i < cnt; i++)
 		if (strstr(code->text, texts[i]))
@@ -166,7 +166,7 @@ static bool has_any(const struct code *code, const char *const *texts, size_t cn
 	return false;
 }
 
-static enum line_work work_by_rules(const struct code *code)
+static enum line_work work_by_rules(const struct line_code *code)
 {
 	enum line_work work = WORK_PLAIN;
 
@@ -186,7 +186,7 @@ static enum line_work work_by_rules(const struct code *code)
 struct line_reading line_read(const char *text, bool whole)
 {
 	struct line_reading reading = { 0 };
-	struct code code = { 0 };
+	struct line_code code = { 0 };
 
 	strip_texts(text, &code, &reading);
 	reading.work = work_by_rules(&code);

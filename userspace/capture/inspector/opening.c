@@ -279,7 +279,7 @@ static void opening_free(struct opening *opening)
 		node_process_free(worker->node);
 	array_free(&opening->workers);
 	array_free(&opening->children);
-	cleanup_process_dismiss(opening->cleanup_process);
+	cleanup_process_stop(opening->cleanup_process);
 	free(opening);
 }
 
@@ -319,7 +319,7 @@ static void end_as_cleanup_process(void *context)
 	struct elf_cache *cache = elf_cache_new();
 	struct listening_port port;
 
-	opening->progress = cleanup_process_notes(opening->cleanup_process);
+	opening->progress = cleanup_process_shared(opening->cleanup_process);
 	opening->cleanup_process = NULL;
 	opening->alarm = &alarm;
 	opening->node = opening->progress->signalled ? open_again(opening->node, cache) : NULL;
@@ -347,7 +347,7 @@ static void end_as_cleanup_process(void *context)
 static bool has_closed_itself(void *context)
 {
 	struct opening *opening = context;
-	const struct opening_progress *progress = cleanup_process_notes(opening->cleanup_process);
+	const struct opening_progress *progress = cleanup_process_shared(opening->cleanup_process);
 	struct listening_port port;
 	struct diag why;
 
@@ -376,15 +376,15 @@ int opening_begin(const struct node_process *node, struct elf_cache *cache,
 	if (!err)
 		err = check_workers(opening, &flags, cache, d);
 	if (!err)
-		err = cleanup_process_post(
-			&(struct cleanup_process_duties){ end_as_cleanup_process, has_closed_itself,
-							  opening },
+		err = cleanup_process_start(
+			&(struct cleanup_process_calls){ end_as_cleanup_process, has_closed_itself,
+							 opening },
 			sizeof(*opening->progress), &opening->cleanup_process, d);
 	/* Last, since what it finds is soonest out of date. */
 	if (!err)
 		err = inspector_signal_check(node, &flags, d);
 	if (!err) {
-		opening->progress = cleanup_process_notes(opening->cleanup_process);
+		opening->progress = cleanup_process_shared(opening->cleanup_process);
 		opening->progress->signalled = true;
 		err = inspector_signal_send(node, d);
 	}

@@ -13,6 +13,7 @@
 #include "cdp/fields.h"
 #include "cdp/runtime.h"
 #include "core/text.h"
+#include "userspace/capture/blind.h"
 #include "userspace/capture/inspector/timeline.h"
 
 /* So that a stuck loop is told of within about a second, and a crash loses little. */
@@ -30,7 +31,7 @@
 /* Starting takes three round trips, each twice the error of the clock. */
 #define START_CLOCK_ERRORS 8
 
-struct piece_waiting {
+struct pending_profile {
 	struct v8_profile *profile;
 	cJSON *wanted;
 };
@@ -39,14 +40,16 @@ struct profiler {
 	struct profiler_options options;
 	char title[64]; /* of our profiles, among those of the application and of other clients */
 	char *heartbeat; /* its object id */
-	struct timeline timeline;
-	struct piece_waiting waiting[PIECES_WAITING_MAX]; /* a ring */
+	struct profile_timeline timeline;
+	struct pending_profile waiting[PIECES_WAITING_MAX]; /* a ring */
 	size_t received_cnt, sent_cnt;
 	uint64_t next_step_ns, next_cut_ns;
 	uint64_t asked_ns; /* 0: answered */
-	struct held held_at_last_step;
+	struct loop_hold held_at_last_step;
 	uint64_t known_until_ns; /* up to which the loop was watched, or said not to be */
-	uint64_t workers_since_ns; /* from when they have not been told of; 0: there are none */
+	/* Up to when unwatched workers have been sent as blind time, which lasts to the run's end.
+	 */
+	uint64_t workers_since_ns; /* 0: there are none */
 	bool has_started, has_ended, is_stopping;
 };
 
@@ -67,12 +70,14 @@ static void send(const struct profiler *profiler, struct event event)
 	event_send(&profiler->options.sink, &event);
 }
 
-static void send_blind(const struct profiler *profiler, enum blind_reason reason, uint64_t start_ns,
-		       uint64_t end_ns)
+/* Moves `*since_ns` on. Sends nothing if that is 0. */
+static void send_blind(const struct profiler *profiler, enum blind_reason reason,
+		       uint64_t *since_ns, uint64_t end_ns)
 {
-	send(profiler, (struct event){ .kind = EVENT_BLIND,
-				       .time_ns = end_ns,
-				       .blind = { reason, end_ns - start_ns } });
+	const struct profiler_options *options = &profiler->options;
+	struct event header = { .time_ns = end_ns, .pid = options->pid, .tid = options->tid };
+
+	blind_send_part(&options->sink, header, reason, since_ns, true);
 }
 
 /* The loop was not watched up to this time. A gap too short to hold a stall is none. */
@@ -81,10 +86,8 @@ static void note_gap(struct profiler *profiler, uint64_t end_ns)
 	const struct profiler_options *options = &profiler->options;
 	uint64_t least_ns = options->threshold_ns + START_CLOCK_ERRORS * options->clock.error_ns;
 
-	if (end_ns < profiler->known_until_ns + least_ns)
-		return;
-	send_blind(profiler, BLIND_ENGINE_GAP, profiler->known_until_ns, end_ns);
-	profiler->known_until_ns = end_ns;
+	if (end_ns >= profiler->known_until_ns + least_ns)
+		send_blind(profiler, BLIND_ENGINE_GAP, &profiler->known_until_ns, end_ns);
 }
 
 static void note_watched(struct profiler *profiler, uint64_t start_ns, uint64_t end_ns)
@@ -103,15 +106,6 @@ static void note_workers(struct profiler *profiler, uint64_t since_ns)
 		"process %d has worker threads, and the cdp engine watches one thread; choose it "
 		"with --target, or use another --engine",
 		profiler->options.pid);
-}
-
-/* Their ends are not seen, so they count until ours. */
-static void report_workers(struct profiler *profiler, uint64_t now_ns)
-{
-	if (!profiler->workers_since_ns || profiler->workers_since_ns >= now_ns)
-		return;
-	send_blind(profiler, BLIND_UNWATCHED, profiler->workers_since_ns, now_ns);
-	profiler->workers_since_ns = now_ns;
 }
 
 /* Takes `argument`, which may be NULL. */
@@ -136,11 +130,11 @@ static uint64_t latest_plausible_ns(const struct profiler *profiler)
 }
 
 /* All zeroes if there is none. */
-static struct held parse_hold(const struct profiler *profiler, const cJSON *json,
-			      enum stall_state state)
+static struct loop_hold parse_hold(const struct profiler *profiler, const cJSON *json,
+				   enum stall_state state)
 {
 	const struct peer_clock *clock = &profiler->options.clock;
-	struct held hold = {
+	struct loop_hold hold = {
 		.start_ns = peer_time_ns(json, "start", clock),
 		.end_ns = peer_time_ns(json, "end", clock),
 		.cpu_ns = field_count(json, "cpu", FIELD_COUNT_MAX / NS_PER_US) * NS_PER_US,
@@ -153,12 +147,12 @@ static struct held parse_hold(const struct profiler *profiler, const cJSON *json
 		hold.others_cpu_ns = saturating_sub(
 			hold.cpu_ns,
 			field_count(json, "ownCpu", FIELD_COUNT_MAX / NS_PER_US) * NS_PER_US);
-	return hold.end_ns <= latest_plausible_ns(profiler) ? hold : (struct held){ 0 };
+	return hold.end_ns <= latest_plausible_ns(profiler) ? hold : (struct loop_hold){ 0 };
 }
 
 static void add_hold(struct profiler *profiler, const cJSON *json, enum stall_state state)
 {
-	struct held hold = parse_hold(profiler, json, state);
+	struct loop_hold hold = parse_hold(profiler, json, state);
 
 	timeline_add_hold(&profiler->timeline, &hold);
 }
@@ -200,7 +194,8 @@ static void accept_collection(struct profiler *profiler, const cJSON *value)
 
 static void send_oldest_piece(struct profiler *profiler, const cJSON *value)
 {
-	struct piece_waiting *piece = &profiler->waiting[profiler->sent_cnt++ % PIECES_WAITING_MAX];
+	struct pending_profile *piece =
+		&profiler->waiting[profiler->sent_cnt++ % PIECES_WAITING_MAX];
 
 	/* Without the answer, it is not known when the loop was held. */
 	if (value) {
@@ -223,7 +218,7 @@ static void on_notification(void *context, const char *method, const cJSON *para
 {
 	struct profiler *profiler = context;
 	const struct profiler_options *options = &profiler->options;
-	struct piece_waiting piece = { 0 };
+	struct pending_profile piece = { 0 };
 
 	if (!text_equals(method, "Profiler.consoleProfileFinished") ||
 	    !text_starts_with(field_text_or(params, "title", ""), profiler->title))
@@ -309,7 +304,7 @@ void profiler_step(struct profiler *profiler)
 	bool cuts = now_ns >= profiler->next_cut_ns;
 
 	if (now_ns >= profiler->workers_since_ns + PIECE_NS)
-		report_workers(profiler, now_ns);
+		send_blind(profiler, BLIND_UNWATCHED, &profiler->workers_since_ns, now_ns);
 	if (profiler->has_ended)
 		note_gap(profiler, now_ns);
 	if (profiler->asked_ns || profiler->has_ended || now_ns < profiler->next_step_ns)
@@ -370,7 +365,7 @@ int profiler_start(const struct profiler_options *options, struct profiler **out
 	profiler->known_until_ns = now_ns;
 	snprintf(profiler->title, sizeof(profiler->title), "loopscope %d %" PRIu64, getpid(),
 		 now_ns);
-	profiler->timeline = (struct timeline){
+	profiler->timeline = (struct profile_timeline){
 		.output = { sources_new(options->catalog, options->process, options->warner),
 			    options->sink, options->pid, options->tid, 0 },
 		.threshold_ns = options->threshold_ns,
@@ -400,9 +395,10 @@ int profiler_start(const struct profiler_options *options, struct profiler **out
  */
 static void report_silence(struct profiler *profiler, uint64_t asked_ns)
 {
-	struct timeline *timeline = &profiler->timeline;
+	struct profile_timeline *timeline = &profiler->timeline;
 	uint64_t now_ns = clock_now_ns();
-	struct held hold = { .start_ns = MAX(asked_ns, timeline->sent_until_ns), .end_ns = now_ns };
+	struct loop_hold hold = { .start_ns = MAX(asked_ns, timeline->sent_until_ns),
+				  .end_ns = now_ns };
 
 	warner_say(profiler->options.warner, WARNING_ENGINE,
 		   "the target has stopped answering, as when it is blocked in native code; only "
@@ -420,8 +416,8 @@ static void report_silence(struct profiler *profiler, uint64_t asked_ns)
  */
 static bool add_unfinished_stall(struct profiler *profiler)
 {
-	struct timeline *timeline = &profiler->timeline;
-	const struct held *hold = &profiler->held_at_last_step;
+	struct profile_timeline *timeline = &profiler->timeline;
+	const struct loop_hold *hold = &profiler->held_at_last_step;
 
 	if (!hold->start_ns || hold->end_ns < hold->start_ns + timeline->threshold_ns ||
 	    hold->end_ns <= timeline->sent_until_ns)
@@ -466,6 +462,6 @@ void profiler_stop(struct profiler *profiler)
 	if (err == -ETIMEDOUT)
 		report_silence(profiler, profiler->asked_ns ? profiler->asked_ns : asked_ns);
 	note_gap(profiler, asked_ns);
-	report_workers(profiler, asked_ns);
+	send_blind(profiler, BLIND_UNWATCHED, &profiler->workers_since_ns, asked_ns);
 	profiler_free(profiler);
 }

@@ -1,6 +1,7 @@
-/* Swap is no room: a process that is paused until it has been paged through is harmed too. */
-#include "userspace/capture/inspector/snapshot_room.h"
-
+/*
+ * Whether there is memory for a heap snapshot. Without it, the kernel kills the process or another.
+ * Swap does not count: a process that is paused until it has been paged through is harmed too.
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -10,6 +11,7 @@
 #include "cdp/runtime.h"
 #include "core/file.h"
 #include "core/process/files.h"
+#include "userspace/capture/inspector/inspector.h"
 #include "userspace/target/cgroup.h"
 
 /*
@@ -24,7 +26,7 @@
 	"({ room: Math.max(0, Math.min(require('node:os').freemem(), " \
 	"(process.constrainedMemory?.() || Infinity) - process.memoryUsage.rss())) })"
 
-struct room {
+struct free_memory {
 	uint64_t bytes;
 	const char *holder;
 };
@@ -75,29 +77,30 @@ uint64_t snapshot_room_in_cgroup(int dir_fd)
 
 static void narrow_to_cgroup(void *context, int dir_fd)
 {
-	struct room *room = context;
+	struct free_memory *room = context;
 	uint64_t bytes = snapshot_room_in_cgroup(dir_fd);
 
 	if (bytes < room->bytes)
-		*room = (struct room){ bytes, "its cgroup" };
+		*room = (struct free_memory){ bytes, "its cgroup" };
 }
 
-static struct room room_of_process(const struct process *process)
+static struct free_memory room_of_process(const struct process *process)
 {
 	char *host = file_read_at(AT_FDCWD, "/proc/meminfo", MIB, NULL);
-	struct room room = { file_number(host, "MemAvailable:") * KIB, "the host" };
+	struct free_memory room = { file_number(host, "MemAvailable:") * KIB, "the host" };
 
 	free(host);
 	cgroup_visit_ancestors(process, "memory", narrow_to_cgroup, &room);
 	return room;
 }
 
-static int ask_for_room(struct cdp_session *session, struct room *out, struct diag *d)
+static int ask_for_room(struct cdp_session *session, struct free_memory *out, struct diag *d)
 {
 	cJSON *answer = NULL;
 	int err = cdp_evaluate(session, ROOM_EXPRESSION, &answer, d);
 
-	*out = (struct room){ field_count(answer, "room", FIELD_COUNT_MAX), "its host or cgroup" };
+	*out = (struct free_memory){ field_count(answer, "room", FIELD_COUNT_MAX),
+				     "its host or cgroup" };
 	cJSON_Delete(answer);
 	return err;
 }
@@ -105,7 +108,7 @@ static int ask_for_room(struct cdp_session *session, struct room *out, struct di
 int snapshot_room_check(struct cdp_session *session, const struct process *process, struct diag *d)
 {
 	struct memory_event memory;
-	struct room room = { 0 };
+	struct free_memory room = { 0 };
 	int err = cdp_memory_usage(session, &memory, d);
 
 	if (process)

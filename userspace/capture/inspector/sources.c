@@ -34,14 +34,14 @@ struct sources {
 };
 
 /* In the function of `node`: a line, or else wherever it calls `callee`. */
-struct site {
-	const struct profile_node *node;
+struct wanted_line {
+	const struct v8_profile_node *node;
 	uint32_t line;
 	const char *callee;
 	uint32_t ticks;
 };
 
-typedef ARRAY_OF(struct site) site_list;
+typedef ARRAY_OF(struct wanted_line) site_list;
 
 struct sources *sources_new(struct catalog *catalog, const struct process *process,
 			    const struct warner *warner)
@@ -67,20 +67,21 @@ void sources_claim_names(struct sources *sources, bool of_stall)
 	catalog_claim(sources->catalog, of_stall ? NAME_CLAIM_SURE : (struct name_claim){ 0 });
 }
 
-bool node_is_users(const struct profile_node *node)
+bool node_is_users(const struct v8_profile_node *node)
 {
 	return node->kind == NODE_SCRIPT && !text_starts_with(node->url, "node:");
 }
 
-static void make_key(char key[KEY_SZ], const struct site *site)
+static void make_key(char key[KEY_SZ], const struct wanted_line *site)
 {
-	const struct profile_node *node = site->node;
+	const struct v8_profile_node *node = site->node;
 
 	snprintf(key, KEY_SZ, "%u:%.64s:%u:%u:%s", site->line, site->callee ? site->callee : "",
 		 node->defined_at.line, node->defined_at.column, node->url);
 }
 
-static const struct source_line *find_line(const struct sources *sources, const struct site *site)
+static const struct source_line *find_line(const struct sources *sources,
+					   const struct wanted_line *site)
 {
 	struct source_line *found;
 	char key[KEY_SZ];
@@ -91,17 +92,17 @@ static const struct source_line *find_line(const struct sources *sources, const 
 }
 
 /* V8 gives no line for a caller, but the callee's name can be looked for in it. */
-static struct site site_of_call(const struct profile_node *node)
+static struct wanted_line site_of_call(const struct v8_profile_node *node)
 {
 	const char *dot = strrchr(node->name, '.'), *name = dot ? dot + 1 : node->name;
 
 	/* Every synchronous function of zlib is one wrapper. */
 	if (text_equals(node->url, "node:zlib"))
 		name = "Sync";
-	return (struct site){ .node = node->parent, .callee = name[0] ? name : NULL };
+	return (struct wanted_line){ .node = node->parent, .callee = name[0] ? name : NULL };
 }
 
-static bool is_hot(const struct profile_node *node, const struct line_ticks *line)
+static bool is_hot(const struct v8_profile_node *node, const struct line_ticks *line)
 {
 	return line->ticks >= HOT_LINE_TICKS || node->hit_cnt >= HOT_NODE_HITS;
 }
@@ -109,16 +110,16 @@ static bool is_hot(const struct profile_node *node, const struct line_ticks *lin
 /* Lines decide a cause, and so come before calls. */
 static int most_wanted_first(const void *left, const void *right)
 {
-	const struct site *a = left, *b = right;
+	const struct wanted_line *a = left, *b = right;
 
 	if (!a->callee != !b->callee)
 		return COMPARE(!b->callee, !a->callee);
 	return COMPARE(b->ticks, a->ticks);
 }
 
-static void add_wanted(cJSON *wanted, const struct site *site)
+static void add_wanted(cJSON *wanted, const struct wanted_line *site)
 {
-	const struct profile_node *node = site->node;
+	const struct v8_profile_node *node = site->node;
 	char *path = text_equals(node->url, EVAL_URL) ? must_strdup(EVAL_URL)
 						      : url_script_path(node->url);
 	char key[KEY_SZ];
@@ -138,21 +139,21 @@ static void add_wanted(cJSON *wanted, const struct site *site)
 	free(path);
 }
 
-static bool is_applications(const struct profile_node *node)
+static bool is_applications(const struct v8_profile_node *node)
 {
 	char package[PACKAGE_NAME_SZ];
 
 	return node && node_is_users(node) && !text_package_of(node->url, package);
 }
 
-static void list_unread(const struct sources *sources, const struct profile_node *node,
+static void list_unread(const struct sources *sources, const struct v8_profile_node *node,
 			site_list *out)
 {
-	const struct profile_node *script = node->kind == NODE_SCRIPT ? node : node->parent;
-	struct site call = site_of_call(node);
+	const struct v8_profile_node *script = node->kind == NODE_SCRIPT ? node : node->parent;
+	struct wanted_line call = site_of_call(node);
 
 	array_for_each(line, &node->lines) {
-		struct site site = { script, line->line, NULL, line->ticks };
+		struct wanted_line site = { script, line->line, NULL, line->ticks };
 
 		if (script && node_is_users(script) && is_hot(node, line) &&
 		    !find_line(sources, &site))
@@ -242,13 +243,13 @@ void sources_learn(struct sources *sources, const cJSON *wanted, const cJSON *te
 }
 
 const struct line_reading *sources_reading(const struct sources *sources,
-					   const struct profile_node *node,
+					   const struct v8_profile_node *node,
 					   const struct line_ticks *line)
 {
 	static const struct line_reading plain = { .work = WORK_PLAIN };
 	static const struct line_reading unread = { .work = WORK_UNREAD };
 	const struct source_line *known =
-		find_line(sources, &(struct site){ .node = node, .line = line->line });
+		find_line(sources, &(struct wanted_line){ .node = node, .line = line->line });
 
 	if (known)
 		return &known->reading;
@@ -257,7 +258,7 @@ const struct line_reading *sources_reading(const struct sources *sources,
 	return is_hot(node, line) ? &unread : &plain;
 }
 
-static const struct frame *line_frame(struct sources *sources, const struct profile_node *node,
+static const struct frame *line_frame(struct sources *sources, const struct v8_profile_node *node,
 				      uint32_t line, const struct source_line *known)
 {
 	struct js_site original = { 0 }, site = {
@@ -289,7 +290,7 @@ static void make_loop_key(char key[KEY_SZ], const char *caller_path, uint32_t li
 static void learn_loop(struct sources *sources, const cJSON *json)
 {
 	const cJSON *caller = field_of(json, "caller"), *body = field_of(json, "body"), *text;
-	struct profile_node function = {
+	struct v8_profile_node function = {
 		.kind = NODE_SCRIPT,
 		.name = (char *)field_text_or(json, "name", ""),
 		.url = (char *)field_text_or(json, "path", ""),
@@ -326,11 +327,11 @@ void sources_learn_loops(struct sources *sources, const cJSON *loops)
 }
 
 struct hidden_loop sources_hidden_loop(const struct sources *sources,
-				       const struct profile_node *node,
+				       const struct v8_profile_node *node,
 				       const struct line_ticks *line)
 {
 	const struct source_line *call =
-		find_line(sources, &(struct site){ .node = node, .line = line->line });
+		find_line(sources, &(struct wanted_line){ .node = node, .line = line->line });
 	struct source_line *found;
 	char key[KEY_SZ], *path;
 
@@ -346,12 +347,13 @@ struct hidden_loop sources_hidden_loop(const struct sources *sources,
 		     : (struct hidden_loop){ 0 };
 }
 
-const struct frame *sources_frame(struct sources *sources, const struct profile_node *node,
+const struct frame *sources_frame(struct sources *sources, const struct v8_profile_node *node,
 				  uint32_t line)
 {
 	if (node->kind == NODE_SCRIPT)
-		return line_frame(sources, node, line,
-				  find_line(sources, &(struct site){ .node = node, .line = line }));
+		return line_frame(
+			sources, node, line,
+			find_line(sources, &(struct wanted_line){ .node = node, .line = line }));
 	if (node->kind == NODE_REGEX)
 		return script_regex_frame(sources->catalog, node->name);
 	/* The getter that formats an Error's stack. */
@@ -363,9 +365,9 @@ const struct frame *sources_frame(struct sources *sources, const struct profile_
 					      .name = node->name[0] ? node->name : "(anonymous)" });
 }
 
-const struct frame *sources_caller(struct sources *sources, const struct profile_node *node)
+const struct frame *sources_caller(struct sources *sources, const struct v8_profile_node *node)
 {
-	struct site call = site_of_call(node);
+	struct wanted_line call = site_of_call(node);
 	const struct source_line *known = call.callee ? find_line(sources, &call) : NULL;
 
 	if (!known || !known->at.line)

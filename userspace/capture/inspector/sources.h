@@ -28,21 +28,21 @@ struct hidden_loop {
 };
 
 struct hidden_loop sources_hidden_loop(const struct sources *sources,
-				       const struct profile_node *node,
+				       const struct v8_profile_node *node,
 				       const struct line_ticks *line);
 /* What a line of a script's node does. The result lasts until the next sources_learn(). */
 const struct line_reading *sources_reading(const struct sources *sources,
-					   const struct profile_node *node,
+					   const struct v8_profile_node *node,
 					   const struct line_ticks *line);
 /* For a node of any kind. `line` may be 0. */
-const struct frame *sources_frame(struct sources *sources, const struct profile_node *node,
+const struct frame *sources_frame(struct sources *sources, const struct v8_profile_node *node,
 				  uint32_t line);
 /* That of the node's parent, at the line that calls the node, if there is just one. */
-const struct frame *sources_caller(struct sources *sources, const struct profile_node *node);
+const struct frame *sources_caller(struct sources *sources, const struct v8_profile_node *node);
 /* What stands for the builtin that does such work; NULL if nothing does. */
 const struct frame *sources_builtin(struct sources *sources, const struct line_reading *reading);
 
 /* Of the application or a package. */
-bool node_is_users(const struct profile_node *node);
+bool node_is_users(const struct v8_profile_node *node);
 /* Whether the frames that follow may take the room that the catalog keeps for stalls. */
 void sources_claim_names(struct sources *sources, bool of_stall);

@@ -32,7 +32,7 @@ struct node_state {
 	const struct frame *caller;
 };
 
-struct sender {
+struct stretch_sender {
 	const struct stretch *stretch;
 	const struct stretch_output *output;
 	struct node_state *nodes;
@@ -44,24 +44,25 @@ struct sender {
 	const struct frame *frames[V8_PROFILE_DEPTH_MAX + 2];
 };
 
-static struct node_state *state_of(const struct sender *sender, const struct profile_node *node)
+static struct node_state *state_of(const struct stretch_sender *sender,
+				   const struct v8_profile_node *node)
 {
 	return &sender->nodes[node - sender->stretch->profile->nodes.items];
 }
 
-static const struct profile_node *node_at(const struct sender *sender, size_t index)
+static const struct v8_profile_node *node_at(const struct stretch_sender *sender, size_t index)
 {
 	return sender->stretch->profile->samples.items[index].node;
 }
 
 /* What a walk from a leaf to the root finds. */
 struct ancestry {
-	const struct profile_node *callback; /* the outermost of the user's; may be NULL */
-	const struct profile_node *blocking_call; /* what they called in fs or child_process */
+	const struct v8_profile_node *callback; /* the outermost of the user's; may be NULL */
+	const struct v8_profile_node *blocking_call; /* what they called in fs or child_process */
 	bool is_own, is_cut;
 };
 
-static struct ancestry ancestry_of(const struct profile_node *node)
+static struct ancestry ancestry_of(const struct v8_profile_node *node)
 {
 	struct ancestry found = { .is_cut = node->depth >= V8_PROFILE_DEPTH_MAX };
 
@@ -77,9 +78,9 @@ static struct ancestry ancestry_of(const struct profile_node *node)
 }
 
 /* The end of the samples from `index` on that lie in one callback, or in none. */
-static size_t end_of_run(const struct sender *sender, size_t index)
+static size_t end_of_run(const struct stretch_sender *sender, size_t index)
 {
-	const struct profile_node *callback = NULL;
+	const struct v8_profile_node *callback = NULL;
 	bool known = false;
 
 	for (; index < sender->stretch->end; index++) {
@@ -95,7 +96,7 @@ static size_t end_of_run(const struct sender *sender, size_t index)
 	return index;
 }
 
-static void enter_run(struct sender *sender, size_t index)
+static void enter_run(struct stretch_sender *sender, size_t index)
 {
 	const struct stretch *stretch = sender->stretch;
 
@@ -106,7 +107,8 @@ static void enter_run(struct sender *sender, size_t index)
 			       (stretch->end - stretch->first) * LONG_RUN_PERCENT;
 }
 
-static struct line_ticks pick_line(const struct sender *sender, const struct profile_node *node)
+static struct line_ticks pick_line(const struct stretch_sender *sender,
+				   const struct v8_profile_node *node)
 {
 	uint32_t fraction = ++state_of(sender, node)->sent_cnt * GOLDEN_RATIO_32;
 	uint64_t total = 0, tick;
@@ -123,7 +125,7 @@ static struct line_ticks pick_line(const struct sender *sender, const struct pro
 }
 
 /* The node also ran outside this stall, so the lines that are picked may be those of that time. */
-static bool is_mixed(const struct sender *sender, const struct profile_node *node)
+static bool is_mixed(const struct stretch_sender *sender, const struct v8_profile_node *node)
 {
 	uint64_t inside = state_of(sender, node)->hit_cnt, ticks[WORK_CNT] = { 0 };
 	uint64_t total = 0, most = 0;
@@ -140,10 +142,10 @@ static bool is_mixed(const struct sender *sender, const struct profile_node *nod
 	return (total - most) * 2 >= inside;
 }
 
-static const char *doubt_about(const struct sender *sender, const struct profile_node *node,
-			       enum line_work work)
+static const char *doubt_about(const struct stretch_sender *sender,
+			       const struct v8_profile_node *node, enum line_work work)
 {
-	const struct profile_node *call = ancestry_of(node).blocking_call;
+	const struct v8_profile_node *call = ancestry_of(node).blocking_call;
 
 	/* Loggers write to standard output so, and V8 does not see the descriptor. */
 	if (call)
@@ -166,7 +168,7 @@ static const char *doubt_about(const struct sender *sender, const struct profile
 }
 
 /* Node's own dispatching takes no time to speak of. */
-static bool hides_callback(const struct sender *sender, const struct profile_node *leaf)
+static bool hides_callback(const struct stretch_sender *sender, const struct v8_profile_node *leaf)
 {
 	return sender->stretch->in_stall && leaf->kind == NODE_SCRIPT &&
 	       !ancestry_of(leaf).callback &&
@@ -175,14 +177,15 @@ static bool hides_callback(const struct sender *sender, const struct profile_nod
 }
 
 /* V8 books the time between promise jobs to the frame that drains their queue. */
-static bool drains_jobs(const struct sender *sender, const struct profile_node *leaf)
+static bool drains_jobs(const struct stretch_sender *sender, const struct v8_profile_node *leaf)
 {
-	const struct profile_node *script = leaf->kind == NODE_NATIVE ? leaf->parent : leaf;
+	const struct v8_profile_node *script = leaf->kind == NODE_NATIVE ? leaf->parent : leaf;
 
 	return sender->stretch->in_stall && script && text_equals(script->url, JOB_QUEUE_URL);
 }
 
-static const struct frame *caller_of(const struct sender *sender, const struct profile_node *node)
+static const struct frame *caller_of(const struct stretch_sender *sender,
+				     const struct v8_profile_node *node)
 {
 	struct node_state *state = state_of(sender, node);
 
@@ -191,13 +194,13 @@ static const struct frame *caller_of(const struct sender *sender, const struct p
 	return state->caller;
 }
 
-static void describe(struct sender *sender, const struct profile_node *leaf)
+static void describe(struct stretch_sender *sender, const struct v8_profile_node *leaf)
 {
 	static const struct line_reading plain = { .work = WORK_PLAIN };
 	struct sources *sources = sender->output->sources;
 	struct line_ticks line = pick_line(sender, leaf);
 	const struct line_reading *reading = &plain;
-	const struct profile_node *node = leaf;
+	const struct v8_profile_node *node = leaf;
 	struct hidden_loop hidden = { 0 };
 	size_t cnt = 0;
 
@@ -232,8 +235,8 @@ static void describe(struct sender *sender, const struct profile_node *leaf)
 					      .doubt = doubt };
 }
 
-static void send(const struct sender *sender, const struct activity *activity, uint64_t time_ns,
-		 uint64_t ns)
+static void send(const struct stretch_sender *sender, const struct activity *activity,
+		 uint64_t time_ns, uint64_t ns)
 {
 	const struct stretch_output *output = sender->output;
 	struct event event = { .kind = EVENT_SAMPLE,
@@ -249,7 +252,8 @@ static void send(const struct sender *sender, const struct activity *activity, u
 	event_send(&output->sink, &event);
 }
 
-static struct activity activity_of(struct sender *sender, const struct profile_node *node)
+static struct activity activity_of(struct stretch_sender *sender,
+				   const struct v8_profile_node *node)
 {
 	struct activity collecting = sender->activity;
 
@@ -271,9 +275,10 @@ static struct activity activity_of(struct sender *sender, const struct profile_n
 }
 
 /* Returns the time that counts as busy. */
-static uint64_t send_sample(struct sender *sender, const struct profile_sample *sample, uint64_t ns)
+static uint64_t send_sample(struct stretch_sender *sender, const struct profile_sample *sample,
+			    uint64_t ns)
 {
-	const struct profile_node *node = sample->node;
+	const struct v8_profile_node *node = sample->node;
 	struct ancestry ancestry = ancestry_of(node);
 	bool in_stall = sender->stretch->in_stall;
 
@@ -301,7 +306,7 @@ static uint64_t send_sample(struct sender *sender, const struct profile_sample *
 uint64_t stretch_send(const struct stretch *stretch, const struct stretch_output *output)
 {
 	const struct v8_profile *profile = stretch->profile;
-	struct sender sender = { .stretch = stretch, .output = output };
+	struct stretch_sender sender = { .stretch = stretch, .output = output };
 	uint64_t since_ns = stretch->start_ns, busy_ns = 0;
 
 	if (stretch->first == stretch->end)

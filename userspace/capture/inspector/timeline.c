@@ -1,6 +1,6 @@
 #include "userspace/capture/inspector/timeline.h"
 
-void timeline_add_hold(struct timeline *timeline, const struct held *hold)
+void timeline_add_hold(struct profile_timeline *timeline, const struct loop_hold *hold)
 {
 	size_t *cnt = &timeline->holds.cnt;
 
@@ -11,7 +11,7 @@ void timeline_add_hold(struct timeline *timeline, const struct held *hold)
 		*array_push(&timeline->holds) = *hold;
 }
 
-static void send(const struct timeline *timeline, struct event event)
+static void send(const struct profile_timeline *timeline, struct event event)
 {
 	event.pid = timeline->output.pid;
 	event.tid = timeline->output.tid;
@@ -19,7 +19,8 @@ static void send(const struct timeline *timeline, struct event event)
 }
 
 /* Sends the samples from `stretch->end` up to a time. Returns the time seen busy. */
-static uint64_t send_until(struct timeline *timeline, struct stretch *stretch, uint64_t end_ns)
+static uint64_t send_until(struct profile_timeline *timeline, struct stretch *stretch,
+			   uint64_t end_ns)
 {
 	const struct v8_profile *profile = stretch->profile;
 	uint64_t busy_ns;
@@ -36,9 +37,10 @@ static uint64_t send_until(struct timeline *timeline, struct stretch *stretch, u
 	return busy_ns;
 }
 
-static void send_stall(const struct timeline *timeline, uint64_t time_ns, enum stall_state state)
+static void send_stall(const struct profile_timeline *timeline, uint64_t time_ns,
+		       enum stall_state state)
 {
-	const struct held *entered = &timeline->entered;
+	const struct loop_hold *entered = &timeline->entered;
 	/* It may have gone on until then. */
 	uint64_t unseen_ns =
 		state == STALL_ENDED_BY_EXIT ? saturating_sub(timeline->gone_ns, time_ns) : 0;
@@ -56,15 +58,16 @@ static void send_stall(const struct timeline *timeline, uint64_t time_ns, enum s
 }
 
 /* A stall that was sent as ongoing must end, whatever the peer says of it next. */
-static void leave_hold(struct timeline *timeline, enum stall_state state)
+static void leave_hold(struct profile_timeline *timeline, enum stall_state state)
 {
 	if (timeline->entered.start_ns)
 		send_stall(timeline, timeline->sent_until_ns, state);
-	timeline->entered = (struct held){ 0 };
+	timeline->entered = (struct loop_hold){ 0 };
 	timeline->output.turn++;
 }
 
-static uint64_t send_ordinary(struct timeline *timeline, struct stretch *stretch, uint64_t end_ns)
+static uint64_t send_ordinary(struct profile_timeline *timeline, struct stretch *stretch,
+			      uint64_t end_ns)
 {
 	leave_hold(timeline, STALL_ENDED);
 	stretch->in_stall = stretch->off_cpu = stretch->process_off_cpu = stretch->may_page = false;
@@ -73,8 +76,8 @@ static uint64_t send_ordinary(struct timeline *timeline, struct stretch *stretch
 }
 
 /* Sends what precedes the hold, and as much of it as lies before `end_ns`. */
-static uint64_t send_hold(struct timeline *timeline, struct stretch *stretch,
-			  const struct held *hold, uint64_t end_ns)
+static uint64_t send_hold(struct profile_timeline *timeline, struct stretch *stretch,
+			  const struct loop_hold *hold, uint64_t end_ns)
 {
 	uint64_t length_ns = hold->end_ns - hold->start_ns, busy_ns = 0;
 	uint64_t until_ns = MIN(hold->end_ns, end_ns);
@@ -104,7 +107,7 @@ static uint64_t send_hold(struct timeline *timeline, struct stretch *stretch,
 	return busy_ns;
 }
 
-static void drop_sent_holds(struct timeline *timeline)
+static void drop_sent_holds(struct profile_timeline *timeline)
 {
 	size_t kept_cnt = 0;
 
@@ -114,7 +117,7 @@ static void drop_sent_holds(struct timeline *timeline)
 	timeline->holds.cnt = kept_cnt;
 }
 
-void timeline_add_profile(struct timeline *timeline, const struct v8_profile *profile)
+void timeline_add_profile(struct profile_timeline *timeline, const struct v8_profile *profile)
 {
 	static const struct histogram uncounted;
 	struct stretch stretch = { .profile = profile };
@@ -139,18 +142,18 @@ void timeline_add_profile(struct timeline *timeline, const struct v8_profile *pr
 		   &(struct event){ .kind = EVENT_WATERMARK, .time_ns = end_ns });
 }
 
-void timeline_add_silence(struct timeline *timeline, uint64_t end_ns)
+void timeline_add_silence(struct profile_timeline *timeline, uint64_t end_ns)
 {
 	timeline_add_profile(timeline,
 			     &(struct v8_profile){ .start_ns = end_ns, .end_ns = end_ns });
 }
 
-void timeline_add_exit(struct timeline *timeline)
+void timeline_add_exit(struct profile_timeline *timeline)
 {
 	leave_hold(timeline, STALL_ENDED_BY_EXIT);
 }
 
-void timeline_release(struct timeline *timeline)
+void timeline_release(struct profile_timeline *timeline)
 {
 	array_free(&timeline->holds);
 }

@@ -9,7 +9,7 @@
 #define TIMELINE_HOLDS_MAX 4096
 
 /* A time in which the loop neither slept nor ran the heartbeat. */
-struct held {
+struct loop_hold {
 	uint64_t start_ns, end_ns;
 	uint64_t cpu_ns; /* of the whole process */
 	uint64_t others_cpu_ns; /* the part of it that is known to be other threads' */
@@ -19,21 +19,21 @@ struct held {
 };
 
 /* Set the members up to `holds`, the times to the start of the run; the rest starts as zeroes. */
-struct timeline {
+struct profile_timeline {
 	struct stretch_output output;
 	uint64_t threshold_ns, resolution_ns;
 	uint64_t sent_until_ns, sampled_until_ns;
-	ARRAY_OF(struct held) holds; /* in time order; only the last may not have ended */
+	ARRAY_OF(struct loop_hold) holds; /* in time order; only the last may not have ended */
 	uint64_t gone_ns; /* when the thread was found to have gone without a word; else 0 */
-	struct held entered; /* whose turn is the current one; all zeroes for none */
+	struct loop_hold entered; /* whose turn is the current one; all zeroes for none */
 };
 
 /* One that has not ended is replaced by the next that is added. */
-void timeline_add_hold(struct timeline *timeline, const struct held *hold);
+void timeline_add_hold(struct profile_timeline *timeline, const struct loop_hold *hold);
 /* Every hold that began before the profile's end must have been added. */
-void timeline_add_profile(struct timeline *timeline, const struct v8_profile *profile);
+void timeline_add_profile(struct profile_timeline *timeline, const struct v8_profile *profile);
 /* The same for a time, up to `end_ns`, of which there is no profile. */
-void timeline_add_silence(struct timeline *timeline, uint64_t end_ns);
+void timeline_add_silence(struct profile_timeline *timeline, uint64_t end_ns);
 /* The thread has gone without a word. */
-void timeline_add_exit(struct timeline *timeline);
-void timeline_release(struct timeline *timeline);
+void timeline_add_exit(struct profile_timeline *timeline);
+void timeline_release(struct profile_timeline *timeline);

@@ -11,7 +11,7 @@
 /* Finds a node by V8's id. */
 struct node_id {
 	uint64_t id;
-	struct profile_node *node;
+	struct v8_profile_node *node;
 };
 
 struct node_ids {
@@ -68,7 +68,7 @@ static uint32_t from_one(const cJSON *frame, const char *key)
 }
 
 /* Some versions list a line once for each column. */
-static void add_ticks(struct profile_node *node, const cJSON *json)
+static void add_ticks(struct v8_profile_node *node, const cJSON *json)
 {
 	struct line_ticks seen = { (uint32_t)field_count(json, "line", INT32_MAX),
 				   (uint32_t)field_count(json, "ticks", V8_PROFILE_SAMPLES_MAX) };
@@ -83,7 +83,7 @@ static void add_ticks(struct profile_node *node, const cJSON *json)
 		*array_push(&node->lines) = seen;
 }
 
-static void parse_node(const cJSON *json, struct profile_node *node)
+static void parse_node(const cJSON *json, struct v8_profile_node *node)
 {
 	const cJSON *frame = field_of(json, "callFrame"), *lines = array_of(json, "positionTicks");
 	const char *name = field_text_or(frame, "functionName", "");
@@ -102,7 +102,7 @@ static int by_id(const void *a, const void *b)
 	return COMPARE(((const struct node_id *)a)->id, ((const struct node_id *)b)->id);
 }
 
-static struct profile_node *node_with_id(const struct node_ids *ids, const cJSON *id)
+static struct v8_profile_node *node_with_id(const struct node_ids *ids, const cJSON *id)
 {
 	double value = cJSON_GetNumberValue(id);
 	struct node_id key = { value >= 1 && value <= UINT32_MAX ? (uint64_t)value : UINT64_MAX,
@@ -115,7 +115,7 @@ static struct profile_node *node_with_id(const struct node_ids *ids, const cJSON
 /* V8 lists a node before its children. Demanding that rules out cycles. */
 static bool link_nodes(struct v8_profile *profile, const cJSON *nodes, const struct node_ids *ids)
 {
-	struct profile_node *parent = profile->nodes.items;
+	struct v8_profile_node *parent = profile->nodes.items;
 	const cJSON *json, *id;
 
 	cJSON_ArrayForEach(json, nodes)
@@ -124,7 +124,7 @@ static bool link_nodes(struct v8_profile *profile, const cJSON *nodes, const str
 
 		cJSON_ArrayForEach(id, children)
 		{
-			struct profile_node *child = node_with_id(ids, id);
+			struct v8_profile_node *child = node_with_id(ids, id);
 
 			if (!child || child <= parent || child->depth)
 				return false;
@@ -153,7 +153,7 @@ static bool parse_samples(struct v8_profile *profile, const cJSON *json, const s
 		return false;
 	cJSON_ArrayForEach(id, samples)
 	{
-		struct profile_node *node = node_with_id(ids, id);
+		struct v8_profile_node *node = node_with_id(ids, id);
 
 		if (!node || !delta || !cJSON_IsNumber(delta))
 			return false;
@@ -168,7 +168,7 @@ static bool parse_samples(struct v8_profile *profile, const cJSON *json, const s
 	}
 	array_sort(&profile->samples, in_time_order);
 	for (size_t i = profile->nodes.cnt; i-- > 0;) {
-		struct profile_node *node = &profile->nodes.items[i];
+		struct v8_profile_node *node = &profile->nodes.items[i];
 
 		node->total_cnt += node->hit_cnt;
 		if (node->parent)

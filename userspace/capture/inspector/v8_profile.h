@@ -25,11 +25,11 @@ struct line_ticks {
 	uint32_t line, ticks;
 };
 
-struct profile_node {
+struct v8_profile_node {
 	enum profile_node_kind kind;
 	char *name, *url; /* never NULL */
 	struct position defined_at;
-	struct profile_node *parent; /* NULL under the root; following it always ends */
+	struct v8_profile_node *parent; /* NULL under the root; following it always ends */
 	uint32_t depth; /* 1 under the root */
 	uint32_t hit_cnt, total_cnt; /* its own samples, and those with all below it */
 	/* Where its own samples fell, in no order of time. For native code, the caller's lines. */
@@ -38,13 +38,13 @@ struct profile_node {
 
 struct profile_sample {
 	uint64_t time_ns;
-	const struct profile_node *node;
+	const struct v8_profile_node *node;
 };
 
 /* Times are on the common clock. */
 struct v8_profile {
 	uint64_t start_ns, end_ns;
-	ARRAY_OF(struct profile_node) nodes;
+	ARRAY_OF(struct v8_profile_node) nodes;
 	ARRAY_OF(struct profile_sample) samples; /* in time order, from start to end */
 };
 

@@ -183,12 +183,6 @@ static int add_process(struct engine *base, struct watched_process *process, str
 	return err;
 }
 
-static void remove_process(struct engine *base, struct watched_process *process)
-{
-	(void)base;
-	(void)process;
-}
-
 static int add_loop(struct engine *base, struct watched_loop *loop, struct diag *d)
 {
 	struct ptrace_engine *engine = engine_of(base);
@@ -259,7 +253,6 @@ const struct engine_kind ptrace_engine = {
 	.open = open_engine,
 	.free = free_engine,
 	.add_process = add_process,
-	.remove_process = remove_process,
 	.add_loop = add_loop,
 	.remove_loop = remove_loop,
 	.update_loop = update_loop,

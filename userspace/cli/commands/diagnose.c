@@ -6,13 +6,13 @@
 #include "core/text.h"
 #include "userspace/cli/backlog.h"
 #include "userspace/cli/commands.h"
-#include "userspace/cli/commands/inspector_commands.h"
 #include "userspace/cli/console.h"
 #include "userspace/cli/options/diagnose_options.h"
 #include "userspace/cli/privileges.h"
 #include "userspace/cli/program.h"
 #include "userspace/cli/snapshot_file.h"
 #include "userspace/cli/stops.h"
+#include "userspace/run/intake.h"
 
 struct diagnose_run {
 	struct diagnose_options options;
@@ -34,7 +34,7 @@ static void clear_progress(const struct diagnose_run *run)
 
 static void show_progress(const struct diagnose_run *run)
 {
-	uint64_t stall_cnt = live_stall_cnt(run->live);
+	uint64_t stall_cnt = analysis_stall_cnt(live_intake(run->live)->analysis);
 
 	if (run->shows_progress)
 		print_progress("\r  %.1f of %g s, %" PRIu64 " stall%s so far ",
@@ -176,7 +176,7 @@ static int conclude(struct diagnose_run *run, int stop_fd)
 
 	live_stop(live);
 	if (run->unprinted_cnt)
-		warner_say(live_warner(live), WARNING_OUTPUT,
+		warner_say(&live_intake(live)->warner, WARNING_OUTPUT,
 			   "%" PRIu64 " events were not printed, since the output was not being "
 			   "read; the summaries count them",
 			   run->unprinted_cnt);
@@ -222,7 +222,7 @@ static int diagnose(struct diagnose_run *run)
 		return print_failure(&d);
 	}
 
-	const struct event *start = live_run_event(run->live);
+	const struct event *start = &live_intake(run->live)->run;
 
 	run->anchor = (struct wall_anchor){ start->time_ns, start->run.wall_ns };
 	run->shows_progress = isatty(STDERR_FILENO) && !run->options.watch && !options->launch;

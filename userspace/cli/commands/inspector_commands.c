@@ -1,10 +1,10 @@
-#include "userspace/cli/commands/inspector_commands.h"
-
+/* --list-targets and --close-inspector, which do one thing and exit. */
 #include <errno.h>
 
 #include "userspace/capture/inspector/opening.h"
 #include "userspace/cli/commands.h"
 #include "userspace/cli/console.h"
+#include "userspace/cli/options/inspector_options.h"
 #include "userspace/cli/stops.h"
 #include "userspace/report/json/values.h"
 #include "userspace/report/json/writer.h"
@@ -50,17 +50,12 @@ static void print_targets_as_json(const struct access *access)
 int list_targets(const struct live_options *options, bool json)
 {
 	const struct inspection_options *inspection = &options->inspection;
-	struct access_options wanted = { .pid = options->pids.cnt ? options->pids.items[0] : 0,
-					 .host = inspection->host,
-					 .port = inspection->port,
-					 .cache = elf_cache_new(),
-					 .warner = &stderr_warner,
-					 .alarm = &inspection->alarm,
-					 .on_inspector_opened = inspection->on_inspector_opened };
+	struct access_options wanted = { inspection, elf_cache_new(), &stderr_warner,
+					 &inspection->alarm };
 	struct access *access = NULL;
 	int stop_fd = stops_hold();
 	struct diag d;
-	int err = access_open(&wanted, &access, &d);
+	int err = access_open(&wanted, options->pids.cnt ? options->pids.items[0] : 0, &access, &d);
 
 	if (!err)
 		err = cdp_targets_add_workers(access->session, &access->targets, &d);

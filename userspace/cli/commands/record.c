@@ -8,6 +8,7 @@
 #include "userspace/cli/privileges.h"
 #include "userspace/cli/program.h"
 #include "userspace/cli/stops.h"
+#include "userspace/run/intake.h"
 
 struct record_run {
 	struct record_request request;
@@ -40,7 +41,8 @@ static void record_event(void *context, const struct event *event)
 {
 	const struct record_run *run = context;
 
-	recorder_accept(run->recorder, event, run->live ? live_stall_cnt(run->live) : 0);
+	recorder_accept(run->recorder, event,
+			run->live ? analysis_stall_cnt(live_intake(run->live)->analysis) : 0);
 }
 
 static bool advance_recording(void *context)
@@ -50,7 +52,7 @@ static bool advance_recording(void *context)
 	if (recorder_advance(run->recorder, clock_now_ns(), clock_wall_ns()))
 		return true;
 	/* The rest of the run that was asked for is never seen. */
-	event_send(live_sink(run->live),
+	event_send(&live_intake(run->live)->sink,
 		   &(struct event){ EVENT_BLIND, clock_now_ns(),
 				    .blind = { .reason = BLIND_NOT_RECORDED } });
 	return false;

@@ -17,3 +17,7 @@ extern const struct option_group inspector_option_group;
 /* Once the pids are known. `request` must outlive `live`. */
 int inspector_request_apply(const struct inspector_request *request, struct live_options *live,
 			    struct diag *d);
+
+/* The flags that do one thing and exit. Each returns the exit status. */
+int list_targets(const struct live_options *options, bool json);
+int close_inspectors(const pid_list *pids);
