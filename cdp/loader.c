@@ -1,7 +1,7 @@
 /* Makes one expression of a script of cdp/scripts/ and those that it requires. */
 #include "cdp/fields.h"
 #include "cdp/runtime.h"
-#include "core/embed.h"
+#include "core/file.h"
 #include "core/text.h"
 
 EMBED_TEXT(call_sites_js, "cdp/scripts/call_sites.js");

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "core/clock.h"
-#include "core/process/exit.h"
 #include "core/shortage.h"
 #include "userspace/capture/blind.h"
 #include "userspace/capture/counters.h"

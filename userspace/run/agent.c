@@ -173,25 +173,18 @@ static bool update_recordings(void *context)
 	return !spool_status(agent->retention.spool).has_failed;
 }
 
-static int open_engine(struct agent *agent, struct diag *d)
-{
-	const struct live_options *options = agent->options.live;
-	struct engine_options wanted = engine_options_of(options, &options->warner);
-
-	if (!engine_has(options->engine, ENGINE_TAKES_PROCESSES))
-		return diag_fail(d, -EINVAL,
-				 "the agent cannot use the cdp engine; leave out --engine");
-	return engine_check_options(options, d)
-		       ?: options->engine->open(&wanted, &agent->loop.engine, d);
-}
-
 int agent_start(const struct agent_options *options, struct agent **out, struct diag *d)
 {
-	struct agent *agent = must_calloc(1, sizeof(*agent));
+	const struct live_options *live = options->live;
 
-	agent->options = *options;
+	if (!engine_has(live->engine, ENGINE_TAKES_PROCESSES))
+		return diag_fail(d, -EINVAL,
+				 "the agent cannot use the cdp engine; leave out --engine");
 
-	int err = open_engine(agent, d);
+	struct agent *agent = must_copy(&(struct agent){ .options = *options }, sizeof(*agent));
+	struct engine_options wanted = engine_options_of(live, &live->warner);
+	int err = engine_check_options(live, d)
+			  ?: live->engine->open(&wanted, &agent->loop.engine, d);
 
 	if (!err)
 		err = agent_folder_open(options->record, &agent->retention, d);
@@ -209,7 +202,7 @@ int agent_start(const struct agent_options *options, struct agent **out, struct 
 	agent->loop.family =
 		family_new(options->scope,
 			   (struct family_setting){ agent->loop.tracker, agent->elf_cache, adopt,
-						    agent, &options->live->warner, "a process" });
+						    agent, &live->warner, "a process" });
 	agent->loop.after_drain = update_recordings;
 	agent->loop.context = agent;
 	agent->loop.adoption_limit_ns = ADOPTION_SLICE_NS;

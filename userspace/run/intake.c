@@ -38,8 +38,7 @@ void intake_warn(struct intake *intake, const struct warner *listener, struct wa
 	if (intake->run.time_ns)
 		send_warning(intake, warning);
 	else
-		*array_push(&intake->early_warnings) =
-			(struct early_warning){ warning.code, masked };
+		warning_list_add(&intake->early_warnings, warning);
 }
 
 static void accept_warning(void *context, struct warning warning)
@@ -64,7 +63,7 @@ void intake_init(struct intake *intake, const struct live_options *options,
 
 void intake_release(struct intake *intake)
 {
-	array_free(&intake->early_warnings);
+	warning_list_free(&intake->early_warnings);
 	if (intake->analysis)
 		report_free(analysis_finish(intake->analysis));
 	catalog_free(intake->naming.catalog);
@@ -87,7 +86,7 @@ void intake_begin(struct intake *intake, struct event run)
 	intake->run = run;
 	event_send(&intake->sink, &run);
 	array_for_each(warning, &intake->early_warnings)
-		send_warning(intake, (struct warning){ warning->code, warning->text.message });
+		send_warning(intake, *warning);
 }
 
 void intake_check_catalog(struct intake *intake)

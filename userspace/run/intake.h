@@ -3,11 +3,6 @@
 
 #include "userspace/run/live.h"
 
-struct early_warning {
-	enum warning_code code;
-	struct diag text;
-};
-
 /* It points into itself, so it must not move. */
 struct intake {
 	const struct live_options *options;
@@ -15,7 +10,7 @@ struct intake {
 	struct warner warner; /* what it hears becomes an event too */
 	struct naming naming;
 	struct analysis *analysis; /* NULL once it has been finished */
-	ARRAY_OF(struct early_warning) early_warnings;
+	warning_list early_warnings; /* from before the run began */
 	struct event run; /* time 0 before the beginning */
 	bool told_of_full_catalog;
 	uint64_t end_ns; /* 0 while the targets are watched */

@@ -59,7 +59,7 @@ static int use_own_port(struct access *access, const struct access_options *opti
 	if (err)
 		return err;
 	access->address = inspector_port_address(access->node, &port);
-	if (access->opening && options->asked->on_inspector_opened.warn)
+	if (access->opening)
 		warner_say(&options->asked->on_inspector_opened, WARNING_OTHER,
 			   "Opened the inspector of process %d on port %u",
 			   process_pid(access->node->process), port.port);

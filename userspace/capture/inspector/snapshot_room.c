@@ -16,7 +16,7 @@
 
 /*
  * V8 needs memory for each object, so a heap of small ones needs the most, and nothing tells
- * beforehand what a heap is made of. docs/guide/inspector.md has the measurements.
+ * beforehand what a heap is made of. docs/reference/performance.md has the figures.
  */
 #define NEED_PER_HEAP_BYTE 40
 #define HEAP_MAX_SZ (UINT64_C(1) << 50)
