@@ -1,5 +1,4 @@
-/* A kernel that loads the program may still refuse its hooks, or deadlock in them. This finds out.
- */
+/* Finds out whether a kernel that loads the program would refuse its hooks, or hang in them. */
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>

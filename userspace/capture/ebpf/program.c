@@ -27,10 +27,8 @@ struct program {
 	struct disposal disposal;
 };
 
-static int print_if_debugging(enum libbpf_print_level level, const char *format, va_list arguments)
-	__attribute__((format(printf, 2, 0)));
-
-static int print_if_debugging(enum libbpf_print_level level, const char *format, va_list arguments)
+__attribute__((format(printf, 2, 0))) static int
+print_if_debugging(enum libbpf_print_level level, const char *format, va_list arguments)
 {
 	return level == LIBBPF_WARN && getenv("LOOPSCOPE_DEBUG")
 		       ? vfprintf(stderr, format, arguments)
@@ -102,8 +100,7 @@ static int load(struct program *program, const struct engine_options *options, s
 	program->skeleton = skeleton;
 	if (!skeleton)
 		return word_failure(-errno, "open", d);
-	/* libbpf would take a probe of the kernel that lacked a descriptor for a missing feature.
-	 */
+	/* libbpf would mistake a lack of descriptors for a feature that the kernel lacks. */
 	if (!descriptors_available((size_t)skeleton->skeleton->prog_cnt +
 				   (size_t)skeleton->skeleton->map_cnt))
 		return word_failure(-errno, "load", d);
