@@ -147,8 +147,7 @@ int heap_snapshot_take(struct cdp_session *session, int fd, struct snapshot_list
 		.session = session, .fd = fd, .listener = listener, .d = d
 	};
 	struct memory_event memory;
-	/* This also shows that the thread answers: a snapshot that is asked for cannot be recalled.
-	 */
+	/* This shows that the thread answers, before the request that cannot be undone. */
 	int err = cdp_memory_usage(session, &memory, d);
 
 	if (err)

@@ -33,8 +33,7 @@ static struct cdp_target *add_target(cdp_targets *targets, const cJSON *descript
 	return target;
 }
 
-/* Only the path of a URL is kept: its host is wrong behind a forwarded port, and is the peer's say.
- */
+/* Keeps only a URL's path: its host is untrusted, and wrong behind a forwarded port. */
 bool cdp_targets_parse(const char *text, cdp_targets *out)
 {
 	cJSON *list = cJSON_Parse(text);

@@ -15,8 +15,7 @@
 #include "userspace/capture/ebpf/probes.h"
 #include "userspace/target/listening_ports.h"
 
-/* A probed poll costs about 2 µs. Above the first rate the probes go; below the second they return.
- */
+/* A probed poll costs about 2 µs, so the probes are removed while polls are frequent. */
 #define POLLS_PER_S_TO_UNPROBE 4000
 #define POLLS_PER_S_TO_PROBE 500
 #define PARSES_PER_DRAIN_TO_UNPROBE 100
@@ -257,8 +256,7 @@ static int ebpf_add_loop(struct engine *engine, struct watched_loop *watched, st
 	if (ebpf->options.requests.wanted)
 		follow_sockets(ebpf, watched, index);
 	slot->settings.attached_ns = clock_now_ns();
-	/* The startup tracer's hold is no fault of the program's, so it counts as a wait for work.
-	 */
+	/* The startup tracer's hold is not the program's fault, so it counts as idle time. */
 	if (loop_is_watched_from_start(watched)) {
 		slot->phase = PHASE_OFF_CPU;
 		slot->off_reason = OFF_IDLE;

@@ -18,7 +18,7 @@
 
 struct inspector {
 	const struct inspector_setting *setting;
-	const struct inspection_options *asked; /* the setting's */
+	const struct inspection_options *asked; /* from the setting */
 	struct access *access; /* NULL once we have let go */
 	struct cdp_session *session, *worker_session; /* the first is borrowed */
 	bool silent;

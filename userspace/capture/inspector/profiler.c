@@ -47,9 +47,8 @@ struct profiler {
 	uint64_t asked_ns; /* 0: answered */
 	struct loop_hold held_at_last_step;
 	uint64_t known_until_ns; /* up to which the loop was watched, or said not to be */
-	/* Up to when unwatched workers have been sent as blind time, which lasts to the run's end.
-	 */
-	uint64_t workers_since_ns; /* 0: there are none */
+	/* Workers are not watched, and count as blind time until the run ends. */
+	uint64_t workers_since_ns; /* how far that has been sent; 0: there are none */
 	bool has_started, has_ended, is_stopping;
 };
 
