@@ -237,13 +237,12 @@ static void a_stall_gets_only_the_cause_that_can_be_told(void **state)
 		hold(0, 100, cases[i].cpu_ms, STALL_ENDED);
 		assert_true(add_json(profile_of(cases[i].samples), cases[i].source));
 
-		const struct verdict *verdict = &only_stall()->verdict;
+		const struct blame *blame = &only_stall()->blame;
 
-		if (verdict->cause != cases[i].cause)
-			fail_msg("case %zu: got %s", i, cause_names[verdict->cause]);
-		assert_string_equal(verdict->culprit->url, "/app/a.js");
-		assert_true(verdict->cause != CAUSE_UNKNOWN ||
-			    verdict->evidence.texts[EVIDENCE_SEEN]);
+		if (blame->cause != cases[i].cause)
+			fail_msg("case %zu: got %s", i, cause_names[blame->cause]);
+		assert_string_equal(blame->culprit->url, "/app/a.js");
+		assert_true(blame->cause != CAUSE_UNKNOWN || blame->evidence.texts[EVIDENCE_SEEN]);
 		end(state);
 	}
 }
@@ -264,7 +263,7 @@ static void other_threads_work_only_for_the_collector(void **state)
 								      .others_cpu_ns = MS(120),
 								      .state = STALL_ENDED });
 		assert_true(add_json(profile_of(cases[i].samples), "list.push({});"));
-		assert_int_equal(only_stall()->verdict.cause, cases[i].cause);
+		assert_int_equal(only_stall()->blame.cause, cases[i].cause);
 		end(state);
 	}
 }
@@ -288,7 +287,7 @@ static void many_major_faults_are_not_taken_for_work(void **state)
 						       .major_faults = cases[i].major_faults,
 						       .state = STALL_ENDED });
 		assert_true(add_json(profile_of(cases[i].samples), "sum += table[i];"));
-		assert_int_equal(only_stall()->verdict.cause, cases[i].cause);
+		assert_int_equal(only_stall()->blame.cause, cases[i].cause);
 		end(state);
 	}
 }
@@ -320,8 +319,8 @@ static void a_stall_may_span_profiles(void **state)
 	assert_int_equal(stall->start_ns, MS(START_MS + 20));
 	assert_int_equal(stall->duration_ns, MS(80));
 	assert_int_equal(stall->sample_cnt, 20);
-	assert_int_equal(stall->verdict.culprit->at.line, 12);
-	assert_string_equal(stall->verdict.culprit->source_text, "sum += i;");
+	assert_int_equal(stall->blame.culprit->at.line, 12);
+	assert_string_equal(stall->blame.culprit->source_text, "sum += i;");
 }
 
 static void a_stall_ends_with_its_process(void **state)

@@ -4,7 +4,7 @@
 #include <poll.h>
 
 #include "core/clock.h"
-#include "userspace/analysis/threads/load_findings.h"
+#include "userspace/analysis/threads/thread_record.h"
 #include "userspace/capture/stacks/thread_stacks.h"
 #include "userspace/target/resources.h"
 #include "userspace/target/thread_facts.h"
