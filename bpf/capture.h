@@ -1,4 +1,4 @@
-/* A thread at one moment: all that would not keep until user space names it. */
+/* A thread at one moment: everything that could change before user space names its frames. */
 #pragma once
 
 #include "bpf/arch/machine.h"

@@ -298,8 +298,7 @@ static __always_inline __u32 id_in_own_namespace(struct task_struct *task)
 	return BPF_CORE_READ(id, nr);
 }
 
-/* The time for which the task's cgroup and its ancestors have been throttled, up to their release.
- */
+/* How long the task's cgroup and its ancestors have been throttled, up to their last release. */
 static __always_inline __u64 throttled_time_of(struct task_struct *task)
 {
 	struct task_group *group = NULL;

@@ -1,4 +1,4 @@
-/* The maps, and the ways in and out of them. */
+/* The BPF maps, and the functions that look up a thread's slot and send its records. */
 #pragma once
 
 #include "bpf/kernel.bpf.h"

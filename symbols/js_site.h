@@ -1,6 +1,7 @@
 /* A place in JavaScript, as V8's memory, a perf map or a source map tells it. */
 #pragma once
 
+#include "core/catalog.h"
 #include "core/frame.h"
 
 /* The longest source_text, in characters. */
@@ -23,3 +24,11 @@ struct js_site {
 	const char *source_text; /* NULL if unknown */
 	bool is_constructor;
 };
+
+/* `original` is what a source map makes of `generated`; NULL if none does. */
+const struct frame *script_frame(struct catalog *catalog, const struct js_site *generated,
+				 const struct js_site *original);
+/* `pattern` is NULL or empty if it is unknown. */
+const struct frame *script_regex_frame(struct catalog *catalog, const char *pattern);
+/* An ES module's url becomes the path that an editor opens. The caller frees it. */
+char *script_shown_url(const char *url);

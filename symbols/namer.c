@@ -5,8 +5,8 @@
 #include "core/dense.h"
 #include "core/fingerprint.h"
 #include "core/text.h"
+#include "symbols/js_site.h"
 #include "symbols/perf_map/perf_map.h"
-#include "symbols/script_frame.h"
 #include "symbols/source_map/source_maps.h"
 
 #define CACHE_BITS 13

@@ -1,4 +1,5 @@
-#include "symbols/script_frame.h"
+/* The frame of a place in a script, whichever engine saw it: its path, package and origin. */
+#include "symbols/js_site.h"
 
 #include "core/memory.h"
 #include "core/text.h"

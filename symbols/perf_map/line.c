@@ -49,8 +49,7 @@ static bool take_last_number(char *text, uint32_t *out)
 	return true;
 }
 
-/* The tier: ~ interpreted, ^ baseline, + Maglev, * TurboFan; o for OSR, ' if context-specialised.
- */
+/* Tiers: ~ interpreted, ^ baseline, + Maglev, * TurboFan; o is OSR, ' is context-specialised. */
 static char *skip_tier(char *at)
 {
 	char *mark = at + (*at == 'o');

@@ -1,10 +1,11 @@
 /*
+ * Finds what a function was called before it was compiled or minified.
  * V8 starts a function at the parenthesis before its parameters, or at the start of an arrow
  * function. tsc and esbuild have a segment just there, so the name is read backwards from it;
  * terser has one only on the name or the keyword before, so it is read forwards. This is no parser:
  * it knows the usual ways to write a function's head, and gives up on the rest.
  */
-#include "symbols/source_map/naming.h"
+#include "symbols/source_map/script_map.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -293,8 +294,7 @@ bool function_name_from_text(struct listing_place place, uint32_t distance,
 	const char *floor = place.at - MIN(place.at - place.text, HEAD_MAX_SZ);
 	struct word first = word_after(place.at), word = first;
 	size_t name_sz = strlen(generated_name);
-	/* The longest that the generated code can be, from the segment's start to the function's.
-	 */
+	/* The most generated code that can lie between the segment and the function. */
 	size_t head_sz = strlen("function* ") + name_sz;
 	size_t name_keeper_sz =
 		strlen(distance < strlen(PURE_NAME_KEEPER) ? NAME_KEEPER : PURE_NAME_KEEPER);

@@ -4,7 +4,8 @@
 #include "symbols/source_map/document.h"
 #include "symbols/source_map/files.h"
 #include "symbols/source_map/listing.h"
-#include "symbols/source_map/naming.h"
+
+#define FUNCTION_NAME_SZ 256
 
 #define MAP_FILE_MAX_SZ (64 * MIB)
 #define MAP_DATA_URL_MAX_SZ (16 * MIB)
@@ -51,3 +52,13 @@ void script_map_unload(struct script_map *map);
  */
 bool map_fit_find_shift(const struct map_document *document, const struct listing *script,
 			int32_t *line_shift);
+
+/*
+ * Reads the name in the original text. `place` is where the function's defined_at leads, by a
+ * segment that starts `distance` columns before it. False if it has no name, or on any doubt.
+ */
+bool function_name_from_text(struct listing_place place, uint32_t distance,
+			     const char *generated_name, char out[FUNCTION_NAME_SZ]);
+/* Takes it from the map's `names`, if the token before `defined_at` is the generated name. */
+bool function_name_from_names(const struct map_document *document, struct map_point defined_at,
+			      const char *generated_name, char out[FUNCTION_NAME_SZ]);

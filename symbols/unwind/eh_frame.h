@@ -12,8 +12,7 @@
 
 struct eh_function {
 	uint64_t start, end; /* link-time addresses */
-	/* One entry of a search table, then a CIE and an FDE. 0 if the rules are not safe to run.
-	 */
+	/* A search table of one entry, a CIE and an FDE. 0 if the rules are unsafe to run. */
 	size_t table_sz;
 	uint8_t table[EH_RULES_MAX_SZ + 256];
 };

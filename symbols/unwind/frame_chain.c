@@ -1,10 +1,11 @@
 /*
+ * Finds a chain of frame pointers in copied stack bytes, for when the register is unknown.
  * A frame record is two words: the caller's frame pointer and a return address. The uninitialised
  * locals of live frames are full of records from calls that have returned, and those often still
  * point into the live chain. What gives them away is the call before a return address: it must be
  * able to reach the function whose record that is.
  */
-#include "symbols/unwind/frame_chain.h"
+#include "symbols/unwind/cfi.h"
 
 #include "symbols/arch/abi.h"
 #include "symbols/arch/decoder.h"

@@ -2,7 +2,6 @@
 
 #include "symbols/arch/abi.h"
 #include "symbols/unwind/cfi.h"
-#include "symbols/unwind/frame_chain.h"
 #include "symbols/unwind/stack_copy.h"
 
 #define FRAMES_MAX 16384

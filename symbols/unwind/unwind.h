@@ -12,8 +12,7 @@ struct stack_window {
 
 struct unwind_input {
 	struct cpu_registers registers; /* only pc and sp are certain; 0 stands for unknown */
-	/* From the stack pointer upwards; better from 128 bytes below, which OpenSSL's rules read.
-	 */
+	/* From the stack pointer up; best with the red zone, which OpenSSL's rules read. */
 	struct stack_window inner;
 	struct stack_window outer; /* ends just above stop_fp; empty if `inner` reaches that far */
 	uint64_t stop_fp; /* the frame of the JavaScript caller or its exit frame; 0 if none */

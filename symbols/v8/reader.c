@@ -1,6 +1,6 @@
 /*
  * Joins the parts: a frame's ids lead to its function and script, and its pc or bytecode offset to
- * a position there. docs/internals/v8.md has the model, the builds that were tried and the limits.
+ * a position there. docs/internals/v8.md has the model and the limits.
  */
 #include "symbols/v8/v8.h"
 

@@ -38,8 +38,7 @@ struct v8_code_range {
 	uint64_t start, sz;
 };
 
-/* The builtin under every promise job, which has this symbol unless it is stripped. May be empty.
- */
+/* The builtin under every promise job, and its symbol if not stripped. The range may be empty. */
 #define V8_MICROTASKS_ENTRY_NAME "Builtins_JSRunMicrotasksEntry"
 struct v8_code_range v8_reader_microtasks_entry(const struct v8_reader *reader);
 
@@ -47,8 +46,7 @@ struct v8_code_range v8_reader_microtasks_entry(const struct v8_reader *reader);
 void v8_reader_begin_batch(struct v8_reader *reader);
 
 struct v8_frame {
-	const struct js_frame_ids
-		*ids; /* NULL if there is only a pc, as in a prologue or a regex */
+	const struct js_frame_ids *ids; /* NULL if only the pc is known: a prologue or regex */
 	uint64_t pc; /* in generated code; 0 if it is in a binary, as the interpreter is */
 	bool is_return_address;
 };

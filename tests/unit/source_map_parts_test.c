@@ -4,7 +4,7 @@
 #include <unistr.h>
 
 #include "core/text.h"
-#include "symbols/source_map/naming.h"
+#include "symbols/source_map/script_map.h"
 #include "symbols/source_map/urls.h"
 #include "tests/unit/support/seeded.h"
 #include "tests/unit/support/unit.h"

@@ -8,7 +8,7 @@
 
 #include "core/clock.h"
 #include "tests/unit/support/unit.h"
-#include "userspace/capture/ptrace/tick_guard.h"
+#include "userspace/capture/ptrace/tick.h"
 
 #define PATIENCE_NS (10 * NS_PER_S)
 

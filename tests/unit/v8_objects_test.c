@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "symbols/v8/code/safepoints.h"
+#include "symbols/v8/code/call_sites.h"
 #include "symbols/v8/objects/functions.h"
 #include "symbols/v8/objects/strings.h"
 #include "tests/unit/support/seeded.h"

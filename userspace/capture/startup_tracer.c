@@ -60,8 +60,7 @@ static void hold(struct tracees *tracees, pid_t pid)
 		resume(tracees, pid, 0);
 }
 
-/* In Node 18 to 26 one of these is the first step to the entry script, be it a file, -e or stdin.
- */
+/* Node 18 to 26 make one of these calls first on the way to the entry script: file, -e or stdin. */
 static bool looks_for_file(pid_t pid)
 {
 	struct __ptrace_syscall_info call = { 0 };
@@ -110,8 +109,7 @@ static bool take_news(struct tracees *tracees)
 		int signal_number = news.si_status & 0xff, event = news.si_status >> 8;
 		bool is_stop = news.si_code == CLD_TRAPPED;
 
-		/* A signal that is not taken from the kernel arrives even if the startup tracer
-		 * dies now. */
+		/* A signal left with the kernel arrives even if the startup tracer dies now. */
 		if (is_stop && !event && signal_number != SYSTEM_CALL_STOP) {
 			resume(tracees, news.si_pid, signal_number);
 			continue;

@@ -38,7 +38,7 @@ static bool is_other_program(const struct census *census, const struct stat *exe
 	return false;
 }
 
-/* Reading a process's mappings is the dear part, so it is done once for each other program. */
+/* Reading a process's mappings is the costly part, so it is done once for each other program. */
 static void consider(struct census *census, pid_t pid)
 {
 	struct found found = { .read_ns = clock_now_ns() };

@@ -479,8 +479,7 @@ static uint64_t weigh_throttling(struct level *level)
 		throttled_elapsed_ns(now, before->throttled_ns, before->throttled_periods);
 	uint64_t gap_ns = level->last.time_ns - level->before.time_ns;
 
-	/* A group in debt stays throttled past a period's end, which is then all that is counted.
-	 */
+	/* A group in debt stays throttled past a period's end; only the period is counted. */
 	if (!held_ns && now->throttled_periods > before->throttled_periods)
 		held_ns = now->period_ns;
 	level->recently_held_ns *= (double)RECENT_NS / (double)(RECENT_NS + gap_ns);

@@ -41,3 +41,11 @@ void cgroup_visit_ancestors(const struct process *process, const char *controlle
 
 /* Whether the descriptor is of a cgroup file system, v1 or v2. */
 bool cgroup_is_at(int fd);
+
+/*
+ * Fails unless the folder is a cgroup, or would be one if it were made. Tells whether it is there:
+ * systemd removes a unit's group while the unit is stopped.
+ */
+int cgroup_members_check(const char *path, bool *exists, struct diag *d);
+/* Appends those that loopscope's pid namespace sees. One may come twice. */
+void cgroup_members_list(const char *path, pid_list *out);

@@ -1,4 +1,4 @@
-#include "userspace/target/cgroup_members.h"
+/* The processes of a cgroup and of the groups below it, v1 or v2, by its folder. */
 
 #include <errno.h>
 #include <fcntl.h>
@@ -110,8 +110,7 @@ void cgroup_members_list(const char *path, pid_list *out)
 			continue;
 		group_cnt++;
 		list_group(entry->fts_path, out);
-		/* Each group below adds a link. Without any, the dozens of files need no listing.
-		 */
+		/* Each subgroup adds a link. With none, skip listing the group's many files. */
 		if (entry->fts_nlink == 2)
 			fts_set(walk, entry, FTS_SKIP);
 	}

@@ -1,4 +1,5 @@
 /*
+ * What a process's inspector is really set to, from its memory. It only reads.
  * Flags do not tell where an inspector will open: process.title overwrites them, files add to them,
  * and process.debugPort and inspector.open() change the address for good. Node keeps the outcome in
  * its inspector::Agent, which is the `data` of the async handle that SIGUSR1 wakes.
@@ -6,7 +7,7 @@
  * The Agent is known by its shape, the same from Node 18 to 26, so this needs no symbol. Another
  * shape, or another C++ library than libstdc++, is not recognised, and nothing is taken from it.
  */
-#include "userspace/target/inspector_agent.h"
+#include "userspace/target/inspector_signal.h"
 
 #include <errno.h>
 

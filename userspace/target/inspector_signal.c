@@ -21,10 +21,8 @@
 #include "core/text.h"
 #include "symbols/libuv/loop.h"
 #include "symbols/v8/v8.h"
-#include "userspace/target/inspector_agent.h"
 #include "userspace/target/node_loop.h"
 #include "userspace/target/thread.h"
-#include "userspace/target/thread_facts.h"
 
 #define PATIENCE_NS (2 * NS_PER_S)
 #define LOOK_INTERVAL_MS 2
@@ -46,19 +44,9 @@ struct main_thread {
 	int v8_try_cnt;
 };
 
-/* `field` names one of the masks in /proc/PID/status. */
-static bool mask_has_signal(const struct process *process, const char *field)
-{
-	char *status = file_read_at(process_proc_fd(process), "status", MIB, NULL);
-	bool found = file_mask(status, field) >> (SIGUSR1 - 1) & 1;
-
-	free(status);
-	return found;
-}
-
 static bool catches_signal(const struct process *process)
 {
-	return mask_has_signal(process, "SigCgt:");
+	return thread_signal_mask(process, process_pid(process), "SigCgt:") & SIGUSR1_BIT;
 }
 
 static uint64_t read_progress(const struct main_thread *thread)
@@ -107,21 +95,16 @@ static bool waits_for_events(const struct main_thread *thread)
 	       (int)sleeper.arguments[0] == thread->loop.poll_fd;
 }
 
-static void ignore_warning(void *context, struct warning warning)
-{
-	(void)context, (void)warning;
-}
-
 static void read_v8_offsets(struct main_thread *thread)
 {
-	static const struct warner deaf = { ignore_warning, NULL };
+	static const struct warner silent;
 	struct v8_layout *layout = NULL;
 	struct v8_reader *reader = NULL;
 	struct diag unknown;
 
 	if (node_loop_find_isolate(thread->node, &thread->loop) &&
 	    !v8_layout_derive(thread->node->node, &layout, &unknown) &&
-	    !v8_reader_open(layout, thread->node->process, thread->loop.isolate, &deaf, &reader,
+	    !v8_reader_open(layout, thread->node->process, thread->loop.isolate, &silent, &reader,
 			    &unknown))
 		thread->v8 = *v8_reader_offsets(reader);
 	v8_reader_free(reader);
@@ -348,7 +331,7 @@ static bool step_is_over(struct signal_passage *passage)
 	const struct process *process = passage->thread.node->process;
 
 	if (passage->step == STEP_PENDING)
-		return !mask_has_signal(process, "ShdPnd:");
+		return !(thread_signal_mask(process, passage->thread.pid, "ShdPnd:") & SIGUSR1_BIT);
 	if (passage->step != STEP_RELAY)
 		return loop_has_polled(passage);
 	for (size_t i = passage->awaited.cnt; i--;)

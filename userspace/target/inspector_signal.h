@@ -21,3 +21,13 @@ struct signal_passage *signal_passage_new(const struct node_process *node);
 /* Looks, without waiting. True once the signal can no longer open a port that is not open now. */
 bool signal_passage_is_over(struct signal_passage *passage);
 void signal_passage_free(struct signal_passage *passage); /* accepts NULL */
+
+#define INSPECTOR_ID_SZ 37
+
+/* As inspector_flags_read(), but the address and `unlisted` come from memory where they can. */
+void inspector_settings_read(const struct node_process *node, struct inspector_flags *out);
+/* Fails unless an inspector so set is known to open on loopback alone, and to tell its URL. */
+int inspector_settings_check(const struct inspector_flags *settings, pid_t pid, struct diag *d);
+
+/* The UUID that is the path of the open inspector's URL. */
+bool inspector_id_read(const struct node_process *node, char out[INSPECTOR_ID_SZ]);

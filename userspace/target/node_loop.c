@@ -106,7 +106,7 @@ static bool find_worker_loop(const struct node_process *node, pid_t tid, struct 
 			   loop) ||
 	    !has_check_handle(node->process, loop))
 		return false;
-	/* The mappings are dear to read, and few workers ask for a larger stack. */
+	/* The mappings are slow to read, and few workers ask for a larger stack. */
 	return node_loop_find_isolate(node, loop) ||
 	       (find_stack_low(node->process, loop) && node_loop_find_isolate(node, loop));
 }

@@ -1,6 +1,7 @@
-/* Finds a thread's event loop and Isolate in the memory of a running Node process. */
+/* Finds a thread's event loop, Isolate and role in the memory of a running Node process. */
 #pragma once
 
+#include "core/event.h"
 #include "symbols/v8/v8.h"
 #include "userspace/target/node_process.h"
 
@@ -25,3 +26,11 @@ uint64_t node_loop_find_async_id(const struct node_process *node, const struct n
  * but also when a timer is set, so the turn that is open is at least this old.
  */
 uint64_t node_loop_time_ns(const struct node_process *node, const struct node_loop *loop);
+
+/*
+ * `node` is the same process, or NULL where it is not Node or may not be looked into: only the
+ * thread's name is then to go by. A thread that has just started may be THREAD_OTHER at first; any
+ * other answer is final. Takes some 100 µs, so keep the result.
+ */
+enum thread_role thread_role_find(const struct process *process, const struct node_process *node,
+				  pid_t tid);

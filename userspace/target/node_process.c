@@ -12,8 +12,7 @@
 #include "core/text.h"
 #include "symbols/arch/decoder.h"
 
-/* node::Start(int, char **). Runtimes that imitate Node export its addon interface, but not this.
- */
+/* node::Start(). Runtimes that imitate Node export its addon interface, but not this. */
 #define NODE_START_SYMBOL "_ZN4node5StartEiPPc"
 #define VERSION_GETTER_MAX_SZ 160
 

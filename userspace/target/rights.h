@@ -8,5 +8,5 @@
 void rights_probe_host(struct host_facts *out);
 /* Fills in the ids and rights; not what takes a look at its program. */
 void rights_probe_target(const struct process *process, struct target_facts *out);
-/* Words the kernel's refusal to let a process's memory be read. Returns -EPERM. */
+/* Explains why the kernel refuses to let a process's memory be read. Returns -EPERM. */
 int rights_word_unreadable(pid_t pid, struct diag *d);

@@ -1,9 +1,13 @@
 #include "userspace/target/thread.h"
 
+#include <sched.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "core/clock.h"
+#include "core/file.h"
+#include "core/mask/mask.h"
 #include "core/process/files.h"
 #include "symbols/arch/abi.h"
 
@@ -155,8 +159,7 @@ static uint64_t musl_thread_of(const struct process *process, pid_t tid)
 	return found;
 }
 
-/* A thread's descriptor tops its stack. The mapping tells less: musl's merge with their neighbours.
- */
+/* A thread's descriptor is at the top of its stack. Mappings are less sure: musl's merge. */
 uint64_t thread_stack_top(const struct process *process, pid_t tid)
 {
 	uint64_t head = 0;
@@ -166,4 +169,61 @@ uint64_t thread_stack_top(const struct process *process, pid_t tid)
 	uint64_t top = head ? head : musl_thread_of(process, tid);
 
 	return !top && denied ? stack_top_of_sleeper(process, tid) : top;
+}
+
+uint64_t thread_signal_mask(const struct process *process, pid_t tid, const char *field)
+{
+	char *status = process_thread_file(process, tid, "status");
+	uint64_t mask = file_mask(status, field);
+
+	free(status);
+	return mask;
+}
+
+/* A kernel without CONFIG_SCHED_INFO has only the ticks. */
+static void read_times(const struct process *process, pid_t tid, struct thread_usage *usage)
+{
+	char *text = process_thread_file(process, tid, "schedstat"), *cursor = text;
+
+	if (text) {
+		usage->cpu_ns = strtoull(cursor, &cursor, 10);
+		usage->run_queue_ns = strtoull(cursor, NULL, 10);
+	}
+	if (!usage->cpu_ns)
+		usage->cpu_ns = usage->user_ns + usage->system_ns;
+	free(text);
+}
+
+bool thread_facts_read(const struct process *process, pid_t tid, struct thread_facts *out)
+{
+	struct task_stat stat;
+
+	if (!process_thread_stat(process, tid, &stat) || stat.state == 'Z')
+		return false;
+	*out = (struct thread_facts){
+		.tid = tid,
+		.state = stat.state,
+		.start_ticks = stat.start_ticks,
+		.start_wall_ns = clock_wall_of_ticks(stat.start_ticks),
+		.usage = { .user_ns = stat.user_ns, .system_ns = stat.system_ns },
+	};
+	mask_copy(MASK_NAME, out->name, sizeof(out->name), stat.name);
+	read_times(process, tid, &out->usage);
+
+	char *status = process_thread_file(process, tid, "status");
+	bool is_there = status != NULL;
+
+	out->usage.voluntary_switches = file_number(status, "voluntary_ctxt_switches:");
+	out->usage.involuntary_switches = file_number(status, "nonvoluntary_ctxt_switches:");
+	free(status);
+	return is_there;
+}
+
+unsigned int process_cpu_cnt(const struct process *process)
+{
+	cpu_set_t allowed;
+
+	if (sched_getaffinity(process_pid(process), sizeof(allowed), &allowed))
+		return 0;
+	return (unsigned int)CPU_COUNT(&allowed);
 }

@@ -1,4 +1,5 @@
 /*
+ * Tells what a thread of a Node process is for, without stopping it.
  * Node names its threads only from 24 on (libuv's pool from late 22), and an application may call a
  * worker anything. So names come last, after what the threads themselves give away:
  *
@@ -9,16 +10,13 @@
  *
  * Checked on Node 18 to 26.
  */
-#include "userspace/target/thread_role.h"
 
 #include <signal.h>
 
-#include "core/file.h"
 #include "core/text.h"
 #include "userspace/target/node_loop.h"
 #include "userspace/target/thread.h"
 
-#define ONLY_SIGUSR1 (UINT64_C(1) << (SIGUSR1 - 1))
 /* The code of libuv's threadpool.c is smaller than this. */
 #define POOL_CODE_SZ (4 * KIB)
 #define SCAN_BELOW_TOP_SZ (8 * KIB)
@@ -33,20 +31,11 @@ static const struct {
 	{ "WorkerThread", THREAD_WORKER },
 };
 
-static uint64_t blocked_signals(const struct process *process, pid_t tid)
-{
-	char *status = process_thread_file(process, tid, "status");
-	uint64_t mask = file_mask(status, "SigBlk:");
-
-	free(status);
-	return mask;
-}
-
 /* Where the main thread has kept that mask too, every later thread has inherited it. */
 static bool has_mask_of_v8_helper(const struct process *process, pid_t tid)
 {
-	return blocked_signals(process, tid) == ONLY_SIGUSR1 &&
-	       blocked_signals(process, process_pid(process)) != ONLY_SIGUSR1;
+	return thread_signal_mask(process, tid, "SigBlk:") == SIGUSR1_BIT &&
+	       thread_signal_mask(process, process_pid(process), "SigBlk:") != SIGUSR1_BIT;
 }
 
 static bool started_in_pool(const struct node_process *node, pid_t tid)

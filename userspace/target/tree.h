@@ -29,6 +29,5 @@ struct tree_watch {
 };
 
 void tree_watch_release(struct tree_watch *watch);
-/* Appends the roots and all their descendants. Reads little more than the processes that are new.
- */
+/* Appends the roots and all their descendants. Mostly reads only the new processes. */
 void tree_watch_look(struct tree_watch *watch, const pid_list *roots, pid_list *out);

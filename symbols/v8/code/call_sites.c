@@ -1,7 +1,6 @@
 #include "symbols/v8/code/call_sites.h"
 
 #include "symbols/arch/abi.h"
-#include "symbols/v8/code/safepoints.h"
 
 #define TRANSLATIONS_INDEX 0
 #define POINTS_MAX (32 * KIB)

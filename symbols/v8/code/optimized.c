@@ -101,7 +101,6 @@ bool v8_optimized_read(struct v8_isolate *isolate, const struct v8_object *objec
 	    !read_inlined_calls(isolate, &data, code) || !read_positions(isolate, object, code))
 		return false;
 	v8_call_sites_read(isolate, &data, code);
-	/* A GC that has moved any of these tables meanwhile has also changed the Code's pointers.
-	 */
+	/* If a GC has moved one of these tables meanwhile, the Code's pointers have changed. */
 	return v8_code_is_unchanged(isolate, code);
 }

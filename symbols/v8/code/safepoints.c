@@ -1,4 +1,5 @@
-#include "symbols/v8/code/safepoints.h"
+/* The table behind Maglev's instructions that lists their calls. */
+#include "symbols/v8/code/call_sites.h"
 
 #define ENTRIES_MAX (32 * KIB)
 #define FIELD_WIDTH_BITS 3

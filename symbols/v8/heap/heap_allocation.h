@@ -34,8 +34,7 @@ void heap_reading_find_recent(struct heap_reading *reading, const uint64_t *word
 /* All zeroes is the start of the Isolate. */
 struct heap_allocation {
 	struct heap_reading last;
-	uint64_t outside_new_space_bytes; /* modulo 2^64: the error of one reading cancels at the
-					     next */
+	uint64_t outside_new_space_bytes; /* may wrap: a reading's error cancels at the next */
 	uint64_t total_bytes; /* never falls */
 };
 

@@ -58,8 +58,7 @@ struct v8_layout {
 		uint16_t positions, stream, start, size, flags;
 		uint16_t header_sz; /* of the object in front of the instructions */
 		uint16_t baseline_kind; /* Maglev and Turbofan follow it */
-		uint16_t safepoint_count_index; /* among the words that start Maglev's table of
-						   calls */
+		uint16_t safepoint_count_index; /* in the header of Maglev's table of calls */
 	} code;
 	struct {
 		uint16_t literals, shared, inlinings;

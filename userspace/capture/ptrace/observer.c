@@ -9,19 +9,17 @@
 #include <inttypes.h>
 
 #include "core/clock.h"
-#include "core/process/exit.h"
-#include "userspace/capture/ptrace/crossing.h"
 #include "userspace/capture/ptrace/sampler.h"
 #include "userspace/capture/ptrace/throttle.h"
+#include "userspace/capture/ptrace/turn_edges.h"
 #include "userspace/capture/stacks/snapshot.h"
 
 /* Neither is a round number, so that looks do not keep step with an application's timers. */
 #define LOOK_PERIOD_NS 1913000
 #define BURST_LOOK_PERIOD_NS 1097000
-/* One stack speaks for no more than this. What a late watcher missed stays unattributed. */
+/* The most time that one stack stands for. What a late watcher missed stays unattributed. */
 #define STACK_WEIGHT_MAX_NS (25 * NS_PER_MS)
-/* A running thread's CPU time moves at every tick of the kernel, at worst a hundred times a second.
- */
+/* A running thread's CPU time advances at each kernel tick: at least 100 times a second. */
 #define STANDSTILL_NS (25 * NS_PER_MS)
 #define ONGOING_INTERVAL_NS (20 * NS_PER_MS)
 /* By now a child process has started its program. */
@@ -34,7 +32,7 @@
 struct open_turn {
 	struct stall_event stall; /* its turn is 0 while the loop polls */
 	uint64_t accounted_ns; /* up to this time */
-	uint64_t running_ns; /* saved up */
+	uint64_t running_ns; /* not yet charged to a stack or to a wait for a CPU */
 	uint64_t major_faults, io_bytes; /* the thread's totals near its start */
 	uint64_t announced_ns;
 	uint64_t unseen_ns; /* work just before its start that may have been a part of it */
@@ -45,7 +43,7 @@ struct observer {
 	const struct watched_loop *loop;
 	uint64_t threshold_ns;
 	struct outbox *outbox;
-	struct lookout *lookout;
+	struct loop_reader *reader;
 	struct sampler *sampler;
 	struct throttle throttle;
 
@@ -65,7 +63,7 @@ struct observer {
 	struct capture capture;
 };
 
-static void open_turn(struct observer *observer, struct edge start, const struct look *look)
+static void open_turn(struct observer *observer, struct turn_edge start, const struct look *look)
 {
 	observer->turn = (struct open_turn){
 		.stall = { .turn = ++observer->turn_cnt,
@@ -88,9 +86,9 @@ int observer_new(const struct watched_loop *loop, uint64_t threshold_ns, struct 
 	observer->sampler = sampler_new(loop, threshold_ns);
 	throttle_open(&observer->throttle, loop_process(loop));
 
-	int err = lookout_open(loop, &observer->lookout, d);
+	int err = loop_reader_open(loop, &observer->reader, d);
 
-	if (!err && !lookout_look(observer->lookout, &loop->subject, &observer->look))
+	if (!err && !loop_reader_look(observer->reader, &loop->subject, &observer->look))
 		err = diag_fail(d, -ESRCH, "thread %d exited during the attach", loop->tid);
 	if (err) {
 		observer_free(observer);
@@ -100,7 +98,7 @@ int observer_new(const struct watched_loop *loop, uint64_t threshold_ns, struct 
 	observer->last_ran_ns = look->time_ns;
 	observer->is_held_for_attach = loop_is_watched_from_start(loop);
 	if (!look->poll_entry_ns && !observer->is_held_for_attach) {
-		open_turn(observer, (struct edge){ look->time_ns, 0 }, look);
+		open_turn(observer, (struct turn_edge){ look->time_ns, 0 }, look);
 		observer->turn.stall.started_before_attach = true;
 		if (look->clock_ns)
 			observer->turn.stall.start_ns =
@@ -114,7 +112,7 @@ void observer_free(struct observer *observer)
 {
 	if (!observer)
 		return;
-	lookout_free(observer->lookout);
+	loop_reader_free(observer->reader);
 	throttle_close(&observer->throttle);
 	sampler_free(observer->sampler);
 	free(observer);
@@ -181,8 +179,7 @@ static void post_cpu_wait(struct observer *observer, uint64_t wait_ns)
 	post_wait(observer, WAIT_RUN_QUEUE, wait_ns - throttled_ns, NULL);
 }
 
-/* Takes the waits for a CPU that have ended out of the time saved up, and then out of `recent_ns`.
- */
+/* Subtracts finished waits for a CPU from the turn's running time, then from `recent_ns`. */
 static uint64_t settle_cpu_waits(struct observer *observer, uint64_t queued_ns, uint64_t recent_ns)
 {
 	struct open_turn *turn = &observer->turn;
@@ -196,7 +193,7 @@ static uint64_t settle_cpu_waits(struct observer *observer, uint64_t queued_ns, 
 	return recent_ns - (wait_ns - saved_part_ns);
 }
 
-static void close_turn(struct observer *observer, struct edge end, enum stall_state state)
+static void close_turn(struct observer *observer, struct turn_edge end, enum stall_state state)
 {
 	struct open_turn *turn = &observer->turn;
 
@@ -219,7 +216,7 @@ static void close_turn(struct observer *observer, struct edge end, enum stall_st
 static uint64_t settle_wake_delay(struct observer *observer, const struct look *before,
 				  uint64_t woken_ns)
 {
-	const struct schedule *now = &observer->look.schedule;
+	const struct scheduler_totals *now = &observer->look.schedule;
 	uint64_t delay_ns = MIN(saturating_sub(now->queued_ns, observer->queued_ns),
 				saturating_sub(woken_ns, before->poll_entry_ns));
 	struct event event = loop_event_at(observer->loop, EVENT_WAKE_DELAY, woken_ns);
@@ -319,42 +316,42 @@ static void doubt_guesses(struct observer *observer, const struct look *before,
 static void follow_turns(struct observer *observer, const struct look *before, uint64_t busy_ns)
 {
 	const struct look *look = &observer->look;
-	struct crossing crossing = { .woken_ns = look->time_ns };
-	bool crossed = crossing_find(before, look, &crossing);
+	struct turn_edges edges = { .woken_ns = look->time_ns };
+	bool crossed = turn_edges_find(before, look, &edges);
 	uint64_t delay_ns = 0;
 
 	if (observer->turn.held_in_poll && (crossed || !look_is_held(look)))
 		close_turn(observer,
-			   (struct edge){ before->time_ns, look->time_ns - before->time_ns },
+			   (struct turn_edge){ before->time_ns, look->time_ns - before->time_ns },
 			   STALL_ENDED);
 
 	struct open_turn ended = observer->turn;
 
 	if (crossed && observer->turn.stall.turn) {
 		if (turn_age_ns(&observer->turn) >= observer->threshold_ns)
-			crossing.end = crossing.stall_end;
-		busy_ns = saturating_sub(busy_ns, crossing.end.time_ns - before->time_ns);
-		close_turn(observer, crossing.end, STALL_ENDED);
+			edges.end = edges.stall_end;
+		busy_ns = saturating_sub(busy_ns, edges.end.time_ns - before->time_ns);
+		close_turn(observer, edges.end, STALL_ENDED);
 	}
 	if (before->poll_entry_ns)
-		delay_ns = settle_wake_delay(observer, before, crossing.woken_ns);
+		delay_ns = settle_wake_delay(observer, before, edges.woken_ns);
 	if (crossed && !look->poll_entry_ns) {
-		open_turn(observer, crossing.start, before);
+		open_turn(observer, edges.start, before);
 		observer->turn.stall.wake_delay_ns = delay_ns;
-		busy_ns = saturating_sub(busy_ns, look->time_ns - crossing.start.time_ns);
+		busy_ns = saturating_sub(busy_ns, look->time_ns - edges.start.time_ns);
 	} else if (!observer->turn.stall.turn && look_is_held(look)) {
-		open_turn(observer, (struct edge){ look->time_ns, look->time_ns - before->time_ns },
+		open_turn(observer,
+			  (struct turn_edge){ look->time_ns, look->time_ns - before->time_ns },
 			  look);
 		observer->turn.held_in_poll = true;
 	}
 	if (!crossed)
 		return;
 	count_unseen_turns(observer, before, busy_ns);
-	doubt_turn(observer, &ended, crossing.end.time_ns,
-		   MIN(crossing.end.uncertainty_ns, busy_ns));
+	doubt_turn(observer, &ended, edges.end.time_ns, MIN(edges.end.uncertainty_ns, busy_ns));
 	doubt_guesses(observer, before, &ended);
 	if (!look->poll_entry_ns)
-		observer->turn.unseen_ns = MIN(crossing.start.uncertainty_ns, busy_ns);
+		observer->turn.unseen_ns = MIN(edges.start.uncertainty_ns, busy_ns);
 }
 
 static void warn_once(struct observer *observer, int err, const struct diag *why)
@@ -381,7 +378,7 @@ static void post_sample(struct observer *observer)
 	turn->running_ns = observer->earlier_running_ns = 0;
 }
 
-static uint64_t active_ns(const struct schedule *schedule)
+static uint64_t active_ns(const struct scheduler_totals *schedule)
 {
 	return schedule->cpu_ns + schedule->queued_ns;
 }
@@ -412,7 +409,7 @@ static void account_running(struct observer *observer, const struct capture_subj
 	}
 
 	/* It has run by now, so the kernel's total holds any wait in the time saved up. */
-	struct schedule now = lookout_schedule(observer->lookout);
+	struct scheduler_totals now = loop_reader_schedule(observer->reader);
 	uint64_t held_ns =
 		saturating_sub(stopped_ns, active_ns(&now) - active_ns(&observer->look.schedule));
 
@@ -492,8 +489,7 @@ static void account_turn(struct observer *observer, const struct look *before,
 		post_stall(observer, STALL_ONGOING);
 }
 
-/* The first turn begins when the startup tracer lets go, since its hold is no fault of the
- * program's. */
+/* The first turn begins when the startup tracer lets go: its hold is not the program's fault. */
 static void end_hold(struct observer *observer, struct look *before)
 {
 	const struct look *look = &observer->look;
@@ -501,7 +497,7 @@ static void end_hold(struct observer *observer, struct look *before)
 	uint64_t free_ns = MIN(active_ns(&look->schedule) - active_ns(&before->schedule), gap_ns);
 
 	before->time_ns = look->time_ns - free_ns;
-	open_turn(observer, (struct edge){ before->time_ns, gap_ns - free_ns }, before);
+	open_turn(observer, (struct turn_edge){ before->time_ns, gap_ns - free_ns }, before);
 	observer->is_held_for_attach = false;
 }
 
@@ -513,7 +509,7 @@ static void see_end(struct observer *observer)
 	uint64_t seen_ns = observer->look.time_ns, now_ns = clock_now_ns();
 
 	if (ended.stall.turn)
-		close_turn(observer, (struct edge){ seen_ns, now_ns - seen_ns },
+		close_turn(observer, (struct turn_edge){ seen_ns, now_ns - seen_ns },
 			   STALL_ENDED_BY_EXIT);
 	observer->look.time_ns = now_ns;
 	if (now_ns - seen_ns >= observer->threshold_ns)
@@ -527,7 +523,7 @@ uint64_t observer_step(struct observer *observer, const struct capture_subject *
 {
 	struct look before = observer->look, *look = &observer->look;
 
-	if (!lookout_look(observer->lookout, subject, look)) {
+	if (!loop_reader_look(observer->reader, subject, look)) {
 		*look = before;
 		see_end(observer);
 		return 0;

@@ -11,13 +11,13 @@
 /* Seconds of stacks. It fills only while the thread that names them is held up. */
 #define BATCH_MAX_SZ (8 * MIB)
 
-struct letter {
+struct queued_event {
 	struct event event;
-	void *enclosure; /* a capture, cut after its payload; or the text of a warning */
+	void *attachment; /* a capture, cut after its payload; or the text of a warning */
 };
 
 struct batch {
-	ARRAY_OF(struct letter) letters;
+	ARRAY_OF(struct queued_event) events;
 	size_t sz;
 	uint64_t lost_cnt, lost_since_ns, ended_ns;
 	struct exit_event exit;
@@ -48,9 +48,9 @@ struct outbox *outbox_new(struct watched_loop *loop, int wake_fd)
 
 static void release_batch(struct batch *batch)
 {
-	array_for_each(letter, &batch->letters)
-		free(letter->enclosure);
-	array_free(&batch->letters);
+	array_for_each(queued, &batch->events)
+		free(queued->attachment);
+	array_free(&batch->events);
 }
 
 void outbox_free(struct outbox *outbox)
@@ -65,20 +65,20 @@ void outbox_free(struct outbox *outbox)
 void outbox_post(struct outbox *outbox, const struct event *event, const struct capture *capture)
 {
 	size_t sz = capture ? offsetof(struct capture, payload) + capture->payload_sz : 0;
-	struct letter letter = { *event, capture ? must_copy(capture, sz) : NULL };
+	struct queued_event queued = { *event, capture ? must_copy(capture, sz) : NULL };
 	struct batch *batch = &outbox->batch;
 
 	if (event->kind == EVENT_WARNING)
-		letter.enclosure = must_strdup(event->warning.text);
+		queued.attachment = must_strdup(event->warning.text);
 	pthread_mutex_lock(&outbox->lock);
 	if (batch->sz < BATCH_MAX_SZ) {
-		*array_push(&batch->letters) = letter;
-		batch->sz += sizeof(letter) + sz;
+		*array_push(&batch->events) = queued;
+		batch->sz += sizeof(queued) + sz;
 	} else {
-		free(letter.enclosure);
+		free(queued.attachment);
 		if (!batch->lost_cnt++)
 			batch->lost_since_ns =
-				batch->letters.items[batch->letters.cnt - 1].event.time_ns;
+				batch->events.items[batch->events.cnt - 1].event.time_ns;
 	}
 	pthread_mutex_unlock(&outbox->lock);
 }
@@ -126,27 +126,27 @@ static void end_vanished_stall(struct outbox *outbox)
 	outbox->ongoing.stall.turn = 0;
 }
 
-static void send_letter(struct outbox *outbox, struct letter *letter)
+static void send_queued(struct outbox *outbox, struct queued_event *queued)
 {
-	struct event *event = &letter->event;
+	struct event *event = &queued->event;
 	struct named_activity named;
 
 	if (event->kind == EVENT_WARNING) {
 		warner_say(outbox->loop->owner->naming->warner, event->warning.code, "%s",
-			   (char *)letter->enclosure);
+			   (char *)queued->attachment);
 		return;
 	}
 	if (event->kind == EVENT_SAMPLE) {
-		activity_name(outbox->loop, letter->enclosure, &named);
+		activity_name(outbox->loop, queued->attachment, &named);
 		activity_claim_names(outbox->loop, &named,
 				     turn_age_claim(&outbox->turn_age, event->sample.turn,
 						    event->sample.turn_cpu_ns));
 		event->sample.activity = named.activity;
 	} else if (event->kind == EVENT_WAIT) {
-		bool sleeps = letter->enclosure || event->wait.reason == WAIT_SLEEP;
+		bool sleeps = queued->attachment || event->wait.reason == WAIT_SLEEP;
 
-		if (letter->enclosure)
-			activity_name(outbox->loop, letter->enclosure, &outbox->sleep);
+		if (queued->attachment)
+			activity_name(outbox->loop, queued->attachment, &outbox->sleep);
 		if (sleeps)
 			activity_claim_names(outbox->loop, &outbox->sleep,
 					     turn_age_claim(&outbox->turn_age, event->wait.turn,
@@ -160,14 +160,13 @@ static void send_letter(struct outbox *outbox, struct letter *letter)
 	loop_send(outbox->loop, event);
 }
 
-/* Nothing tells of a program as it starts, so children are looked up while the loop waits for them.
- */
+/* No event reports a program's start, so children are looked up while the loop waits for them. */
 static void send_children(const struct outbox *outbox, const struct batch *batch)
 {
 	enum call_purpose purpose = outbox->sleep.activity.call.purpose;
 
-	for (size_t i = batch->letters.cnt; i--;) {
-		const struct event *event = &batch->letters.items[i].event;
+	for (size_t i = batch->events.cnt; i--;) {
+		const struct event *event = &batch->events.items[i].event;
 
 		if (event->kind == EVENT_STALL && event->stall.state == STALL_ONGOING)
 			continue;
@@ -189,8 +188,8 @@ void outbox_deliver(struct outbox *outbox)
 	event.time_ns = batch.ended_ns ? batch.ended_ns : clock_now_ns();
 	pthread_mutex_unlock(&outbox->lock);
 
-	array_for_each(letter, &batch.letters)
-		send_letter(outbox, letter);
+	array_for_each(queued, &batch.events)
+		send_queued(outbox, queued);
 	send_children(outbox, &batch);
 	event.interval = batch.interval;
 	event.interval.lengths = &batch.lengths;

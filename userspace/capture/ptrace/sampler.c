@@ -16,8 +16,7 @@
 #define FUTILE_STACK_COST_NS (50 * NS_PER_MS)
 /* ... and start later while they are this far ahead of that. */
 #define FUTILE_DEBT_MAX_NS NS_PER_S
-/* Ticks are blind to the kernel. After one falls there, stops keep the samples from leaning away.
- */
+/* Ticks cannot sample kernel code. After one lands there, a few stops keep the profile unbiased. */
 #define STOPS_AFTER_KERNEL_TICK 3
 /* A thread that only ever runs for moments is missed by every tick. */
 #define MISSED_TICKS_MAX 4

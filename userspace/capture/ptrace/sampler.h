@@ -15,8 +15,7 @@ void sampler_note_turn_end(struct sampler *sampler, bool was_stall);
 /* The running time from one stack to the next, in a turn of this age. */
 uint64_t sampler_period_ns(const struct sampler *sampler, uint64_t age_ns);
 
-/* Fails as snapshot_thread() does; with -EAGAIN also if the thread is waiting for a CPU, or is
- * being spared. */
+/* Fails as snapshot_thread(); with -EAGAIN also if it waits for a CPU or must not be stopped. */
 int sampler_take(struct sampler *sampler, const struct capture_subject *subject, uint64_t age_ns,
 		 struct capture *out, uint64_t *stopped_ns, struct diag *d);
 /* How long that kept the thread from running. After a long hold, it is not stopped for a while. */

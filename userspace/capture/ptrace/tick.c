@@ -20,7 +20,6 @@
 #include "core/clock.h"
 #include "core/file.h"
 #include "symbols/arch/abi.h"
-#include "userspace/capture/ptrace/tick_guard.h"
 
 #define PERIOD_NS (100 * NS_PER_US)
 #define PATIENCE_NS (300 * NS_PER_US)
@@ -112,8 +111,7 @@ static void unpack(const struct ticker *ticker, uint64_t stack_position,
 	image->capture->registers = sample->registers;
 }
 
-/* Empties the ring. Returns how long the thread had run since the arming; 0 if there is no sample.
- */
+/* Empties the ring. Returns the thread's run time since the arming; 0 if there is no sample. */
 static uint64_t take_sample(struct ticker *ticker, struct thread_image *image)
 {
 	uint64_t head = __atomic_load_n(&ticker->page->data_head, __ATOMIC_ACQUIRE), ran_ns = 0;

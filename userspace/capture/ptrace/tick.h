@@ -17,3 +17,12 @@ struct ticker *ticker_open(pid_t tid);
 void ticker_free(struct ticker *ticker); /* accepts NULL */
 
 enum tick_outcome ticker_copy(struct ticker *ticker, struct thread_image *image);
+
+struct tick_guard;
+
+/* NULL if no process can be started. `perf_fd` must outlive the result. */
+struct tick_guard *tick_guard_start(int perf_fd);
+void tick_guard_stop(struct tick_guard *guard); /* accepts NULL */
+
+bool tick_guard_enable(struct tick_guard *guard);
+void tick_guard_disable(struct tick_guard *guard);

@@ -3,7 +3,7 @@
  * tracer, it shares our memory and blocks every signal. It also shares the thread-local data of
  * the thread that started it, so it makes only bare system calls, and none that can fail.
  */
-#include "userspace/capture/ptrace/tick_guard.h"
+#include "userspace/capture/ptrace/tick.h"
 
 #include <errno.h>
 #include <linux/perf_event.h>

@@ -37,7 +37,3 @@ static inline struct activity activity_unknown(void)
 {
 	return (struct activity){ .call.fd = -1 };
 }
-
-/* Sets the activity's `job` and `drain`. */
-void job_fingerprint(const struct capture *capture, const struct named_stack *stack,
-		     struct activity *activity);

@@ -58,8 +58,7 @@ static int target_read(const struct stack_walk *walk, void *out, __u32 sz, __u64
 
 #include "bpf/stack_walk.h"
 
-/* In one system call, since the thread may be stopped meanwhile. Returns how much of the stack
- * came. */
+/* Uses one system call, as the thread may be stopped. Returns the bytes of stack copied. */
 static size_t copy_words_and_stack(struct thread_image *image, size_t stack_sz)
 {
 	struct iovec local[WORD_CNT + 1], remote[WORD_CNT + 1];

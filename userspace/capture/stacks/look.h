@@ -13,7 +13,7 @@ enum run_state {
 };
 
 /* The scheduler's totals for a thread; all 0 on a kernel that keeps none. */
-struct schedule {
+struct scheduler_totals {
 	uint64_t cpu_ns; /* may be one tick behind */
 	uint64_t queued_ns; /* a wait is added only when it ends */
 	uint64_t run_cnt;
@@ -21,12 +21,11 @@ struct schedule {
 
 struct look {
 	uint64_t time_ns;
-	uint64_t clock_ns; /* libuv's, cut to the millisecond: read after each poll, and for timers
-			    */
+	uint64_t clock_ns; /* libuv's, in whole ms: it moves after each poll, and for timers */
 	uint64_t iteration_cnt; /* each has one poll; an estimate before libuv 1.45 */
 	uint64_t poll_entry_ns; /* 0 unless it is in a poll that may sleep */
 	uint64_t idle_ns; /* in all such polls that have ended */
-	struct schedule schedule;
+	struct scheduler_totals schedule;
 	enum run_state state;
 	uint64_t major_faults;
 	bool is_poll_guessed; /* the count rose on no evidence but libuv's clock */
@@ -44,12 +43,19 @@ static inline bool look_is_held(const struct look *look)
 	return look->state >= RUN_STOPPED_BY_SIGNAL;
 }
 
-struct lookout;
+struct loop_reader;
 
 /* Fails with -EAGAIN if libuv does not time this loop's polls, or not yet. */
-int lookout_open(const struct watched_loop *loop, struct lookout **out, struct diag *d);
-void lookout_free(struct lookout *lookout); /* accepts NULL */
+int loop_reader_open(const struct watched_loop *loop, struct loop_reader **out, struct diag *d);
+void loop_reader_free(struct loop_reader *reader); /* accepts NULL */
 
 /* False once the thread has gone. */
-bool lookout_look(struct lookout *lookout, const struct capture_subject *subject, struct look *out);
-struct schedule lookout_schedule(const struct lookout *lookout);
+bool loop_reader_look(struct loop_reader *reader, const struct capture_subject *subject,
+		      struct look *out);
+struct scheduler_totals loop_reader_schedule(const struct loop_reader *reader);
+
+/* The old names. */
+#define lookout loop_reader
+#define lookout_open loop_reader_open
+#define lookout_look loop_reader_look
+#define lookout_free loop_reader_free

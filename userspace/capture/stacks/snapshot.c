@@ -10,8 +10,7 @@
 #include "userspace/target/thread.h"
 
 #define ATTEMPT_CNT 4
-/* Longer than a quota's usual period, for which a throttled thread cannot run and so cannot stop.
- */
+/* Longer than a quota's usual period, during which a throttled thread cannot run to its stop. */
 #define PATIENCE_NS (150 * NS_PER_MS)
 /* Another loopscope has let go by then. */
 #define TRACER_PAUSE_US 300

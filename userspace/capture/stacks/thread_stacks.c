@@ -9,9 +9,6 @@
 #include "userspace/capture/stacks/snapshot.h"
 #include "userspace/target/thread.h"
 
-/* With no loop to say where a stack ends, it is read for as far as it is mapped. */
-#define STACK_TOP_UNKNOWN USER_ADDRESS_END
-
 struct thread_stacks {
 	struct elf_cache *elf_cache;
 	struct watched_process *process; /* if it is not Node, only what names native frames */
@@ -140,8 +137,7 @@ static void look_at_loop(const struct watched_loop *loop, const struct capture *
 	out->in_poll = is_in_own_poll(loop, capture);
 	out->turn =
 		count_address ? process_read_word(loop_process(loop), count_address) : loop_time_ns;
-	/* Just out of a long poll, the loop has yet to read the clock; but no JavaScript runs then.
-	 */
+	/* Just after a long poll the clock is stale, but no JavaScript runs then. */
 	if (capture->js_entry_fp)
 		out->turn_began_by_ns = loop_time_ns;
 	if (loop->heap && v8_heap_read(loop->heap, &heap))
@@ -174,9 +170,10 @@ int thread_stacks_look(struct thread_stacks *stacks, pid_t tid, struct thread_lo
 		       struct diag *d)
 {
 	const struct watched_loop *loop = thread_stacks_loop(stacks, tid);
+	/* With no loop to say where a stack ends, it is read for as far as it is mapped. */
 	const struct watched_loop plain = { .owner = stacks->process,
 					    .tid = tid,
-					    .subject.stack_top = STACK_TOP_UNKNOWN };
+					    .subject.stack_top = USER_ADDRESS_END };
 	const struct watched_loop *thread = loop ? loop : &plain;
 	uint64_t stopped_ns;
 	int err = snapshot_thread(loop_process(thread), tid, &thread->subject, &stacks->repeated,

@@ -2,7 +2,7 @@
 #include "core/clock.h"
 #include "tests/unit/support/seeded.h"
 #include "tests/unit/support/unit.h"
-#include "userspace/capture/ptrace/crossing.h"
+#include "userspace/capture/ptrace/turn_edges.h"
 
 #define TURN_CNT 2000
 
@@ -58,16 +58,16 @@ static void watch(uint64_t gap_max_ns)
 	while (before.time_ns + gap_max_ns < turns[TURN_CNT - 1].start_ns) {
 		struct look after =
 			look_at(before.time_ns + 1 + seeded_below(&random, gap_max_ns), &new);
-		struct crossing crossing;
-		bool crossed = crossing_find(&before, &after, &crossing);
+		struct turn_edges edges;
+		bool crossed = turn_edges_find(&before, &after, &edges);
 
 		assert_int_equal(crossed,
 				 old != new || before.poll_entry_ns != after.poll_entry_ns);
 		if (crossed && !before.poll_entry_ns)
-			assert_within(crossing.end.time_ns, turns[old].end_ns,
-				      crossing.end.uncertainty_ns, NS_PER_MS);
+			assert_within(edges.end.time_ns, turns[old].end_ns,
+				      edges.end.uncertainty_ns, NS_PER_MS);
 		if (crossed && !after.poll_entry_ns)
-			assert_within(crossing.start.time_ns, turns[new].start_ns, NS_PER_MS,
+			assert_within(edges.start.time_ns, turns[new].start_ns, NS_PER_MS,
 				      NS_PER_MS);
 		before = after;
 		old = new;

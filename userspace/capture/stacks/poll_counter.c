@@ -6,7 +6,7 @@
  * neither decides, a clock that moved counts as a poll: a stall may be missed, but none is
  * invented.
  */
-#include "userspace/capture/stacks/poll_witness.h"
+#include "userspace/capture/stacks/poll_counter.h"
 
 #include <string.h>
 
@@ -33,15 +33,15 @@ static uint64_t find_stamp(const struct process *process, uint64_t stack_top, ui
 }
 
 /* A place is believed if it is found during a poll, or twice running. */
-static void search(struct poll_witness *witness, const struct process *process, uint64_t stack_top,
+static void search(struct poll_counter *counter, const struct process *process, uint64_t stack_top,
 		   uint64_t clock_ms, bool in_poll)
 {
 	uint64_t address = find_stamp(process, stack_top, clock_ms);
 
-	if (in_poll || address == witness->candidate_address)
-		witness->stamp_address = address;
-	witness->candidate_address = address;
-	witness->search_cnt++;
+	if (in_poll || address == counter->candidate_address)
+		counter->stamp_address = address;
+	counter->candidate_address = address;
+	counter->search_cnt++;
 }
 
 static struct js_entry read_entry(const struct process *process,
@@ -59,54 +59,52 @@ static struct js_entry read_entry(const struct process *process,
 	return entry;
 }
 
-/* The last one, or what the clock has read since the last look; else a deep call has overwritten
- * it. */
-static bool is_stamp(const struct poll_witness *witness, uint64_t word, uint64_t clock_ms)
+/* A stamp is the last one or a recent time. Anything else was written by a deep call. */
+static bool is_stamp(const struct poll_counter *counter, uint64_t word, uint64_t clock_ms)
 {
-	uint64_t since_ms = witness->clock_ms ? witness->clock_ms : clock_ms;
+	uint64_t since_ms = counter->clock_ms ? counter->clock_ms : clock_ms;
 
-	return word && (word == witness->stamp_ms ||
+	return word && (word == counter->stamp_ms ||
 			(word >= since_ms - FRESH_STAMP_MS && word <= clock_ms + FRESH_STAMP_MS));
 }
 
 /* For a clock that has moved, while the stamp has not or is lost. */
-static bool is_same_turn(const struct poll_witness *witness, const struct js_entry *entry,
+static bool is_same_turn(const struct poll_counter *counter, const struct js_entry *entry,
 			 bool has_stamp)
 {
-	const struct js_entry *before = &witness->entry;
+	const struct js_entry *before = &counter->entry;
 
 	/* An interval's callback keeps its id, but its caller is given the time. */
 	if (!has_stamp)
 		return entry->async_id && memcmp(entry, before, sizeof(*entry)) == 0;
-	/* The first poll after slow timers may repeat the stamp, so the phase must be the same too.
-	 */
+	/* The first poll after slow timers may repeat the stamp, so compare the phase too. */
 	return !entry->fp || entry->fp == before->fp ||
-	       MAX(entry->fp, before->fp) < witness->stamp_address;
+	       MAX(entry->fp, before->fp) < counter->stamp_address;
 }
 
-uint64_t poll_witness_count(struct poll_witness *witness, const struct process *process,
-			    const struct capture_subject *subject, uint64_t clock_ms,
-			    const struct look *look)
+uint64_t poll_counter_update(struct poll_counter *counter, const struct process *process,
+			     const struct capture_subject *subject, uint64_t clock_ms,
+			     const struct look *look)
 {
-	bool clock_moved = clock_ms != witness->clock_ms;
+	bool clock_moved = clock_ms != counter->clock_ms;
 
-	if (!witness->stamp_address && clock_moved && witness->search_cnt < SEARCH_MAX_CNT)
-		search(witness, process, subject->stack_top, clock_ms, look->poll_entry_ns);
+	if (!counter->stamp_address && clock_moved && counter->search_cnt < SEARCH_MAX_CNT)
+		search(counter, process, subject->stack_top, clock_ms, look->poll_entry_ns);
 
-	uint64_t stamp_ms = process_read_word(process, witness->stamp_address);
+	uint64_t stamp_ms = process_read_word(process, counter->stamp_address);
 	struct js_entry entry = read_entry(process, subject);
-	bool has_stamp = is_stamp(witness, stamp_ms, clock_ms);
+	bool has_stamp = is_stamp(counter, stamp_ms, clock_ms);
 
-	if ((has_stamp && stamp_ms != witness->stamp_ms) ||
-	    (clock_moved && !is_same_turn(witness, &entry, has_stamp)))
-		witness->iteration_cnt +=
-			look->time_ns > witness->time_ns + ONE_POLL_GAP_MAX_NS ? 2 : 1;
-	witness->has_guessed = !has_stamp && clock_moved;
-	witness->time_ns = look->time_ns;
-	witness->clock_ms = clock_ms;
+	if ((has_stamp && stamp_ms != counter->stamp_ms) ||
+	    (clock_moved && !is_same_turn(counter, &entry, has_stamp)))
+		counter->iteration_cnt +=
+			look->time_ns > counter->time_ns + ONE_POLL_GAP_MAX_NS ? 2 : 1;
+	counter->has_guessed = !has_stamp && clock_moved;
+	counter->time_ns = look->time_ns;
+	counter->clock_ms = clock_ms;
 	if (has_stamp)
-		witness->stamp_ms = stamp_ms;
+		counter->stamp_ms = stamp_ms;
 	if (entry.fp)
-		witness->entry = entry;
-	return witness->iteration_cnt;
+		counter->entry = entry;
+	return counter->iteration_cnt;
 }
