@@ -38,6 +38,7 @@ const UNTIMED = [
   'memory-reads',
   'service-names',
   'layout',
+  'docs-links',
 ];
 
 const untimedFiles = UNTIMED.map((name) => path.join(__dirname, `${name}.test.js`));

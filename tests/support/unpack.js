@@ -7,7 +7,10 @@ const path = require('node:path');
 
 const { nodePath } = require('./nodes');
 
-/** The records of every shard. Blocks are the pieces of a zstd frame; docs/guide/recordings.md. */
+/**
+ * The records of every shard. Blocks are the pieces of a zstd frame; see
+ * docs/internals/recording-format.md.
+ */
 function unpack(dir) {
   return fs.readdirSync(dir).map((name) => {
     const shard = fs.readFileSync(path.join(dir, name));
