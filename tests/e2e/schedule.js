@@ -33,6 +33,7 @@ const UNTIMED = [
   'ptrace-safety',
   'switching',
   'exits',
+  'frozen-signal',
   'capabilities',
   'doctor',
   'memory-reads',
