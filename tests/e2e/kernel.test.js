@@ -23,7 +23,7 @@ const cases = {
   'a request, and the I/O that it waited for'({ followed: { requests, slowIOEvents, stderr } }) {
     assert.doesNotMatch(stderr, /cannot be probed/);
     assert.deepEqual(requests.map((one) => [one.path, one.status]), [['/orders', 200]]);
-    assert.match(requests[0].verdict, /\d{3} waiting for 127\.0\.0\.1:5000/);
+    assert.match(requests[0].verdict, /\d{3} ms waiting for 127\.0\.0\.1:5000/);
     const calls = slowIOEvents.map(({ type, caller }) => `${type} ${path.basename(caller?.url ?? '')}`);
     assert.ok(calls.includes('reply slow-request.js') && calls.includes('file slow-request.js'), calls.join());
   },

@@ -74,7 +74,7 @@ test('a slow query is listed, and charged to the request that made it', { concur
     assertCharges(subtest, { report, awaited }, peer, how.sdk);
 
     const { stdout } = await runLoopscope(['trace', dir, 'slow']);
-    assert.match(stdout.replace(/\s+/g, ' '), RegExp(`\\d{3} waiting for ${peer}`));
+    assert.match(stdout.replace(/\s+/g, ' '), RegExp(`\\d{3} ms waiting for ${peer}`));
     assert.doesNotMatch(unpack(dir).join(), /planted|pg_sleep/i);
   };
   const ways = [{ version: 18 }, { version: 26 }, { version: 20, sdk: true }, { version: 24, sdk: true }];

@@ -173,7 +173,7 @@ test('a request that is open at the end names the peer that it waits for', async
   const { report } = await observe(target, { args: ['--requests'], during });
 
   const { verdict } = report.requests.find(({ route }) => route === '/relay');
-  assert.match(verdict, new RegExp(`\\d{3} waiting for 127.0.0.1:${port}`));
+  assert.match(verdict, new RegExp(`\\d{3} ms waiting for 127.0.0.1:${port}`));
 });
 
 test('routes keep their names among thousands of slugs', async (t) => {
@@ -198,7 +198,7 @@ test('a request that blocks between two awaits is not cleared', async (t) => {
 
   assert.equal(report.requests.length, 2);
   for (const { verdict, mayHaveCaused, parts } of report.requests) {
-    assert.match(verdict, /at least \d+ its own, .*during .* that may be its own or another's/);
+    assert.match(verdict, /at least \d+ ms in its own code; .*during .* that may be its own or another's/);
     assert.deepEqual(mayHaveCaused, [parts.find(({ mayBeOwn }) => mayBeOwn).stallId]);
   }
 });

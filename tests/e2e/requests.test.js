@@ -255,7 +255,7 @@ test('a recording lists its requests, finds one, and compares routes', async (t)
   const header = `TraceParent: 00-${victim.traceId.toUpperCase()}-00f067aa0ba902b7-01`;
   assert.match(
     await output(['trace', dir, header]),
-    /^\d+ ms: \d+ its own, \d+ behind a JSON\.parse of POST \/import[^]*web-service\.js:\d+/m,
+    /^\d+ ms: \d+ ms in its own code; \d+ ms waiting while the loop was blocked by a JSON\.parse of POST \/import[^]*web-service\.js:\d+/m,
   );
   const found = JSON.parse(await output(['trace', dir, victim.traceId, '--json']));
   assert.deepEqual(found.requests, [withId(live, victim)]);
@@ -269,7 +269,7 @@ test('a recording lists its requests, finds one, and compares routes', async (t)
   // As if the recorder had been killed: the last shard has no index.
   const shard = path.join(dir, fs.readdirSync(dir).sort().at(-1));
   fs.truncateSync(shard, fs.statSync(shard).size - 50);
-  assert.match(await output(['trace', dir, guilty.traceId]), /its own \(a JSON\.parse\)/);
+  assert.match(await output(['trace', dir, guilty.traceId]), /its own code \(a JSON\.parse\)/);
 });
 
 test('a trace tells of the whole of a stall that outlasts its request', async (t) => {

@@ -47,7 +47,7 @@ for (const [version, args] of [[18, []], [26, []], [22, ['sdk']]]) {
     );
     assert.equal(report.stalls.at(-1).request.traceId, null);
     const verdictOf = (path) => report.requests.find((one) => one.path === path).verdict;
-    assert.match(verdictOf('/given-up'), /, 1\d\d waiting for 127\.0\.0\.1:\d+ \(given up\)/);
-    assert.match(verdictOf('/unanswered'), /, 1\d\d waiting for \S+ \(unanswered\)/);
+    assert.match(verdictOf('/given-up'), /; 1\d\d ms waiting for 127\.0\.0\.1:\d+ \(given up\)/);
+    assert.match(verdictOf('/unanswered'), /; 1\d\d ms waiting for \S+ \(unanswered\)/);
   });
 }
