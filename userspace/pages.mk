@@ -9,8 +9,8 @@ BUNDLES := $(addprefix $(BUILD)/gen/,page.js page.css site.js)
 BUNDLE := $(ESBUILD) --bundle --log-level=warning
 
 $(BUILD)/obj/userspace/report/html/html.o: $(WEB)/page.html $(BUILD)/gen/page.js $(BUILD)/gen/page.css
-$(BUILD)/obj/userspace/server/site.o: $(wildcard $(SITE)/*) $(BUILD)/gen/site.js
-$(BUILD)/obj/userspace/report/html/html.o $(BUILD)/obj/userspace/server/site.o: PROJECT_FLAGS += -Wa,-I$(BUILD)/gen
+$(BUILD)/obj/userspace/server/site/site.o: $(wildcard $(SITE)/*) $(BUILD)/gen/site.js
+$(BUILD)/obj/userspace/report/html/html.o $(BUILD)/obj/userspace/server/site/site.o: PROJECT_FLAGS += -Wa,-I$(BUILD)/gen
 
 ifeq ($(wildcard $(PAGE_LIBRARIES)),$(PAGE_LIBRARIES))
 $(BUNDLES): $(PAGE_LIBRARIES) $(PAGE_LICENCES) userspace/pages.mk

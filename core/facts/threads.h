@@ -26,8 +26,7 @@ struct awaited_word {
 /* One thread at one moment. Pointers are borrowed for the call. */
 struct thread_look {
 	uint64_t time_ns;
-	bool was_stopped; /* for this look: it had a CPU or was waiting for one, so was not asleep
-			   */
+	bool was_stopped; /* it was running or runnable, so it was stopped to be read */
 	bool has_timeout; /* on the futex that it sleeps on */
 	bool is_hidden; /* it sleeps, and /proc does not show its registers */
 	struct awaited_word awaited;

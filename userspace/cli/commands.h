@@ -8,16 +8,16 @@ enum exit_status {
 	EXIT_ERROR = 1,
 	EXIT_TARGET_GONE = 2,
 	EXIT_STALLED = 3, /* by --fail-on-stall */
-	EXIT_UNSURE = 4, /* nothing tripped a gate, but not all was seen */
+	EXIT_UNSURE = 4, /* no stall reached --fail-on-stall, but one may have been missed */
 };
 
 struct command {
 	const char *name, *purpose;
 	int (*run)(int argc, char **argv);
-	unsigned int needs; /* at most: once it knows its options, it may keep less */
+	unsigned int needs; /* a set of enum need; it may drop more once it knows its options */
 };
 
-/* Up to a zeroed one. The main job has no name. */
+/* Ends with a zeroed entry. `loopscope PID` has no name, and is not listed. */
 extern const struct command commands[];
 
 int diagnose_command(int argc, char **argv);
@@ -32,3 +32,18 @@ int trace_command(int argc, char **argv);
 int compare_command(int argc, char **argv);
 int serve_command(int argc, char **argv);
 int ps_command(int argc, char **argv);
+
+/* The licences of the works that are built into this binary. */
+const char *licences_text(void);
+
+/*
+ * Holds back Ctrl-C and SIGTERM, so that a command can first leave its targets as it found them.
+ * Call before any thread starts. Returns a descriptor that is readable once one has come.
+ */
+int stops_hold(void);
+/* Holds back SIGHUP too, unless it is ignored, as under nohup. */
+int stops_hold_with_hangup(void);
+/* Discards the signals that have come. Returns whether there was one. */
+bool stops_forget(int stop_fd);
+/* Closes the descriptor. The next signal ends loopscope. */
+void stops_release(int stop_fd);

@@ -1,4 +1,4 @@
-#include "userspace/cli/licences.h"
+#include "userspace/cli/commands.h"
 
 #include "core/file.h"
 

@@ -1,3 +1,4 @@
+/* Sets up limits and privileges, and runs the command that the first argument names. */
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/resource.h>
@@ -29,8 +30,8 @@ static void allow_many_descriptors(void)
 }
 
 /*
- * Or the next file or socket to be opened would take a closed one's place, and get what is printed.
- * Writing to these fails, as it would have.
+ * If a standard stream is closed, the next file or socket would take its number and get our output.
+ * Writing to these placeholders fails, as it would on a closed stream.
  */
 static void fill_closed_streams(void)
 {
@@ -47,14 +48,14 @@ static void allow_bpf_maps(void)
 
 static const struct command *command_named(const char *word)
 {
-	static const struct command main_job = {
+	static const struct command default_command = {
 		.run = diagnose_command, .needs = NEEDS_ANY_ENGINE | NEEDS_OUTPUT | NEED_PROGRAM
 	};
 
 	for (const struct command *command = commands; command->name; command++)
 		if (text_equals(word, command->name))
 			return command;
-	return &main_job;
+	return &default_command;
 }
 
 int main(int argc, char **argv)

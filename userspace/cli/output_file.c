@@ -106,8 +106,8 @@ static bool is_same_file(const struct stat *a, const struct stat *b)
 	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-int output_file_spare(const struct output_file *file, const char *flag, const char *input_path,
-		      struct diag *d)
+int output_file_protect(const struct output_file *file, const char *flag, const char *input_path,
+			struct diag *d)
 {
 	struct stat output, input;
 

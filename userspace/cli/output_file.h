@@ -21,9 +21,9 @@ struct output_file {
 
 /* `flag` is the long option that named it, for messages. */
 int output_file_open(struct output_file *file, const char *flag, struct diag *d);
-/* Fails if it is open, and is the file that is read at `input_path`, which may be NULL. */
-int output_file_spare(const struct output_file *file, const char *flag, const char *input_path,
-		      struct diag *d);
+/* Fails if writing it would overwrite the input at `input_path`, which may be NULL. */
+int output_file_protect(const struct output_file *file, const char *flag, const char *input_path,
+			struct diag *d);
 /* Are both open, and one file? */
 bool output_file_same(const struct output_file *a, const struct output_file *b);
 /* Begin, write to `stream` or its descriptor, which both stay the same, and finish. */

@@ -2,10 +2,11 @@
 
 #include <errno.h>
 
+#include "userspace/cli/commands.h"
 #include "userspace/cli/console.h"
+#include "userspace/cli/options/arguments.h"
 #include "userspace/cli/output_file.h"
 #include "userspace/cli/saved_run.h"
-#include "userspace/cli/stall_limit.h"
 #include "userspace/report/comparison_report.h"
 #include "userspace/report/export/exports.h"
 #include "userspace/report/html/html.h"
@@ -14,6 +15,7 @@
 
 /* A trace spells out every call, so it takes far more room for each slice. */
 #define TRACE_SLICES_MAX 32768
+#define STALL_LIMIT_MAX_MS (24 * 3600 * 1000)
 
 /* In the order in which they are written: the timeline can only grow thinner. */
 enum output {
@@ -116,7 +118,7 @@ static int open_file(struct outputs *outputs, enum output which, struct diag *d)
 	int err = which == OUTPUT_HTML ? html_check(d) : 0;
 
 	err = err ?: output_file_open(file, options[which].name, d);
-	err = err ?: output_file_spare(file, options[which].name, outputs->baseline_path, d);
+	err = err ?: output_file_protect(file, options[which].name, outputs->baseline_path, d);
 	for (enum output other = 0; !err && other < which; other++)
 		if (output_file_same(file, &outputs->files[other]))
 			return diag_fail(d, -EINVAL,
@@ -212,4 +214,27 @@ int outputs_write(struct outputs *outputs, const struct report *report, bool jso
 	comparison_release(&comparison);
 	digest_release(&current);
 	return gate_status(outputs->stall_limit_ms, report_longest_turn(report), status);
+}
+
+int parse_stall_limit(const char *text, double *out_ms, struct diag *d)
+{
+	return parse_number("--fail-on-stall", text, 1, STALL_LIMIT_MAX_MS, "milliseconds", out_ms,
+			    d);
+}
+
+int gate_status(double limit_ms, struct longest_turn longest, int status)
+{
+	if (!limit_ms || status == EXIT_ERROR || (longest.ms < limit_ms && !longest.may_be_longer))
+		return status;
+	fflush(stdout);
+	if (longest.ms < limit_ms) {
+		fprintf(stderr,
+			"loopscope: --fail-on-stall is %g, and a longer stall may have been "
+			"missed; the report says why\n",
+			limit_ms);
+		return EXIT_UNSURE;
+	}
+	fprintf(stderr, "loopscope: the loop was held for %.1f ms, and --fail-on-stall is %g\n",
+		longest.ms, limit_ms);
+	return EXIT_STALLED;
 }

@@ -13,7 +13,12 @@ struct outputs *outputs_new(void);
 void outputs_free(struct outputs *outputs); /* accepts NULL */
 
 bool outputs_name_a_file(const struct outputs *outputs);
-/* Checks the files before any time is spent, and gives what must hear every event, if anything. */
+/* Checks the files before any time is spent, and sets `tap` if they need every event. */
 int outputs_open(struct outputs *outputs, struct event_sink *tap, struct diag *d);
 /* After the report has been printed. Takes the exit status so far, and returns the final one. */
 int outputs_write(struct outputs *outputs, const struct report *report, bool json, int status);
+
+/* --fail-on-stall. A limit of 0 is none. */
+int parse_stall_limit(const char *text, double *out_ms, struct diag *d);
+/* Returns `status` if the run passes. Else prints why, and returns EXIT_STALLED or EXIT_UNSURE. */
+int gate_status(double limit_ms, struct longest_turn longest, int status);

@@ -16,7 +16,6 @@
 #include "core/text.h"
 #include "userspace/cli/commands.h"
 #include "userspace/cli/console.h"
-#include "userspace/cli/stops.h"
 
 /* A program that is on its way out is not said to run on. */
 #define QUIET_WAIT_MS 500

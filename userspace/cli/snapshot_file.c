@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "userspace/cli/commands.h"
 #include "userspace/cli/console.h"
 #include "userspace/cli/output_file.h"
-#include "userspace/cli/stops.h"
 #include "userspace/report/render.h"
 
 /* Where each call is a line of a log. */

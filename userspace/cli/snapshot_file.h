@@ -5,8 +5,7 @@
 
 struct snapshot_file;
 
-/* Checks it before any time is spent. One that exists keeps its contents until the snapshot begins.
- */
+/* Checks the file early. An existing one keeps its contents until the snapshot begins. */
 int snapshot_file_open(const char *path, struct snapshot_file **out, struct diag *d);
 /* Gives up if `stop_fd` becomes readable. */
 int snapshot_file_take(struct snapshot_file *file, struct live *live, int stop_fd, struct diag *d);

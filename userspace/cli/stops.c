@@ -1,4 +1,5 @@
-#include "userspace/cli/stops.h"
+/* Holds back the signals that stop a command. */
+#include "userspace/cli/commands.h"
 
 #include <signal.h>
 #include <sys/signalfd.h>

@@ -25,8 +25,8 @@
 #define REQUEST_MAX_SZ (16 * KIB)
 #define IDLE_MAX_S 10
 
-struct connection {
-	struct connection *prev, *next;
+struct client_connection {
+	struct client_connection *prev, *next;
 	struct listener *listener;
 	struct bufferevent *stream;
 	struct evhttp_connection *http; /* NULL until it is adopted */
@@ -55,7 +55,7 @@ struct listener {
 	atomic_bool stopping;
 	bool started;
 	pthread_t thread;
-	struct connection *connections; /* oldest first */
+	struct client_connection *connections; /* oldest first */
 	struct exchange *exchanges;
 };
 
@@ -88,7 +88,7 @@ void exchange_add_header(struct exchange *exchange, const char *name, const char
 
 static void forget_connection(struct evhttp_connection *http, void *context)
 {
-	struct connection *connection = context;
+	struct client_connection *connection = context;
 
 	if (http)
 		evhttp_connection_set_closecb(http, NULL, NULL);
@@ -99,7 +99,7 @@ static void forget_connection(struct evhttp_connection *http, void *context)
 /* The oldest goes, so that clients that send or read slowly cannot shut out the others. */
 static void limit_connections(const struct listener *listener)
 {
-	struct connection *connection, *oldest = NULL;
+	struct client_connection *connection, *oldest = NULL;
 	size_t cnt = 0;
 
 	DL_FOREACH(listener->connections, connection)
@@ -115,7 +115,7 @@ static void limit_connections(const struct listener *listener)
 /* libevent 2.1 tells of a new connection only by asking for a stream, whose context it becomes. */
 static void adopt_connection(evutil_socket_t fd, short what, void *context)
 {
-	struct connection *connection = context;
+	struct client_connection *connection = context;
 	void *http;
 
 	(void)fd, (void)what;
@@ -132,7 +132,7 @@ static void adopt_connection(evutil_socket_t fd, short what, void *context)
 
 static struct bufferevent *make_stream(struct event_base *base, void *context)
 {
-	struct connection *connection = must_calloc(1, sizeof(*connection));
+	struct client_connection *connection = must_calloc(1, sizeof(*connection));
 
 	connection->listener = context;
 	connection->stream = bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
@@ -149,7 +149,7 @@ static struct bufferevent *make_stream(struct event_base *base, void *context)
 static void set_awaiting(const struct exchange *exchange, bool awaits_handler)
 {
 	struct evhttp_connection *http = evhttp_request_get_connection(exchange->request);
-	struct connection *connection;
+	struct client_connection *connection;
 
 	DL_SEARCH_SCALAR(exchange->listener->connections, connection, http, http);
 	if (connection)

@@ -5,11 +5,10 @@
 #include "userspace/cli/commands.h"
 #include "userspace/cli/console.h"
 #include "userspace/cli/options/common_options.h"
-#include "userspace/cli/options/unmasked_option.h"
 #include "userspace/cli/output_file.h"
+#include "userspace/cli/outputs.h"
 #include "userspace/cli/privileges.h"
 #include "userspace/cli/saved_run.h"
-#include "userspace/cli/stall_limit.h"
 #include "userspace/report/comparison_report.h"
 #include "userspace/report/html/html.h"
 #include "userspace/report/json/writer.h"
@@ -112,8 +111,8 @@ static int compare(struct compare_options *options, char *const *paths, struct d
 		err = html_check(d) ?: output_file_open(&options->html, "html", d);
 	else
 		privileges_keep(NEED_READ_FILES);
-	err = err ?: output_file_spare(&options->html, "html", paths[0], d);
-	err = err ?: output_file_spare(&options->html, "html", paths[1], d);
+	err = err ?: output_file_protect(&options->html, "html", paths[0], d);
+	err = err ?: output_file_protect(&options->html, "html", paths[1], d);
 	err = err ?: saved_run_load(paths[0], &before, d);
 	err = err ?: saved_run_load(paths[1], &after, d);
 	err = err ?: check_stall_limit(options->stall_limit_ms, &after.digest, d);

@@ -4,13 +4,11 @@
 #include "userspace/cli/commands.h"
 #include "userspace/cli/console.h"
 #include "userspace/cli/options/common_options.h"
-#include "userspace/cli/options/range_options.h"
-#include "userspace/cli/options/unmasked_option.h"
 #include "userspace/cli/outputs.h"
 #include "userspace/cli/privileges.h"
 #include "userspace/run/replay.h"
 
-struct request {
+struct report_request {
 	const char *path;
 	struct replay_options replay;
 	struct outputs *outputs;
@@ -21,7 +19,7 @@ static const char usage[] = "Usage: loopscope report [OPTIONS] DIR\n\n"
 			    "Reports on what `loopscope record` wrote, also while it still does.\n"
 			    "It needs neither root nor the process.\n";
 
-static int parse(int argc, char **argv, struct request *out, struct diag *d)
+static int parse(int argc, char **argv, struct report_request *out, struct diag *d)
 {
 	const struct option_use uses[] = {
 		{ &range_options, &out->replay },
@@ -39,7 +37,7 @@ static int parse(int argc, char **argv, struct request *out, struct diag *d)
 	return err;
 }
 
-static void print_report(const struct request *request, const struct replay *replay,
+static void print_report(const struct report_request *request, const struct replay *replay,
 			 const struct report *report)
 {
 	struct text_style style = style_for(stdout);
@@ -53,7 +51,7 @@ static void print_report(const struct request *request, const struct replay *rep
 		text_recorded_report(stdout, &style, report);
 }
 
-static int report_on(struct request *request)
+static int report_on(struct report_request *request)
 {
 	struct replay_options *options = &request->replay;
 	struct replay *replay = NULL;
@@ -86,7 +84,7 @@ static int report_on(struct request *request)
 
 int report_command(int argc, char **argv)
 {
-	struct request request = { .outputs = outputs_new() };
+	struct report_request request = { .outputs = outputs_new() };
 	struct diag d;
 	int result = parse(argc, argv, &request, &d);
 	int status = result ? status_after(result, &d) : report_on(&request);

@@ -6,8 +6,6 @@
 #include "userspace/cli/console.h"
 #include "userspace/cli/options/arguments.h"
 #include "userspace/cli/options/common_options.h"
-#include "userspace/cli/options/range_options.h"
-#include "userspace/cli/options/unmasked_option.h"
 #include "userspace/report/text/requests.h"
 #include "userspace/run/replay.h"
 
@@ -15,7 +13,7 @@
 /* Checksums take about a second for this much. */
 #define CHECKED_SZ (1024 * MIB)
 
-struct query {
+struct requests_query {
 	struct replay_options replay;
 	unsigned long listed_max;
 	bool json;
@@ -36,8 +34,7 @@ static const struct option_group limit_option = {
 
 static int take_route(void *settings, int option, const char *value, struct diag *d)
 {
-	(void)option;
-	(void)d;
+	(void)option, (void)d;
 	*(const char **)settings = value;
 	return 0;
 }
@@ -48,8 +45,8 @@ static const struct option_group route_option = {
 	take_route,
 };
 
-/* What was not found may lie in a part that is not known. */
-static void doubt_absence(const struct report *report, struct diag *d)
+/* Adds to a 'not found' error that the request may be in a missing part of the recording. */
+static void qualify_not_found(const struct report *report, struct diag *d)
 {
 	struct diag absence = *d;
 
@@ -81,7 +78,7 @@ static int check_requests(const struct report *report, const struct replay_optio
 	return 0;
 }
 
-static int answer(const char *path, struct query *query)
+static int answer(const char *path, struct requests_query *query)
 {
 	struct text_style style = style_for(stdout);
 	struct replay *replay = NULL;
@@ -102,7 +99,7 @@ static int answer(const char *path, struct query *query)
 			   &(struct replay_options){ .long_sz = 1, .checked_sz = CHECKED_SZ },
 			   &report, &(struct diag){ 0 });
 	if (err && report)
-		doubt_absence(report, &d);
+		qualify_not_found(report, &d);
 	if (!err && query->json)
 		json_report(stdout, report);
 	else if (!err && query->replay.trace_id)
@@ -121,7 +118,7 @@ static const char requests_usage[] =
 
 int requests_command(int argc, char **argv)
 {
-	struct query query = { .listed_max = LISTED_DEFAULT };
+	struct requests_query query = { .listed_max = LISTED_DEFAULT };
 	const struct option_use uses[] = {
 		{ &range_options, &query.replay },	{ &unmasked_option, NULL },
 		{ &route_option, &query.replay.route }, { &limit_option, &query.listed_max },
@@ -144,7 +141,7 @@ static const char trace_usage[] =
 
 int trace_command(int argc, char **argv)
 {
-	struct query query = { 0 };
+	struct requests_query query = { 0 };
 	const struct option_use uses[] = { { &unmasked_option, NULL },
 					   { &json_option, &query.json } };
 	struct diag d;

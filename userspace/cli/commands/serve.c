@@ -9,13 +9,11 @@
 #include "userspace/cli/commands.h"
 #include "userspace/cli/console.h"
 #include "userspace/cli/options/common_options.h"
-#include "userspace/cli/options/unmasked_option.h"
-#include "userspace/cli/stops.h"
-#include "userspace/server/site.h"
+#include "userspace/server/site/site.h"
 
 #define ADDRESS_DEFAULT "7420"
 
-struct settings {
+struct serve_settings {
 	const char *path, *address, *token_path;
 	struct admission admission;
 	char host[HOST_NAME_SZ];
@@ -30,7 +28,7 @@ enum {
 
 static int take_option(void *settings, int option, const char *value, struct diag *d)
 {
-	struct settings *out = settings;
+	struct serve_settings *out = settings;
 
 	if (option == OPTION_TOKEN)
 		return diag_fail(d, -EINVAL,
@@ -54,7 +52,7 @@ static int take_option(void *settings, int option, const char *value, struct dia
 static const struct option_group own_options = {
 	(const struct option[]){
 		{ "listen", required_argument, NULL, OPTION_LISTEN },
-		/* Or it would be short for the next, and the secret be shown as a file's name. */
+		/* Else it would abbreviate --token-file, and an error would show the secret. */
 		{ "token", optional_argument, NULL, OPTION_TOKEN },
 		{ "token-file", required_argument, NULL, OPTION_TOKEN_FILE },
 		{ "allow-host", required_argument, NULL, OPTION_ALLOW_HOST },
@@ -71,7 +69,7 @@ static const char usage[] = "Usage: loopscope serve [OPTIONS] DIR\n\n"
 			    "Shows all the recordings under a folder in a browser, until Ctrl-C.\n"
 			    "It only reads them, and needs no root.\n";
 
-static int parse(int argc, char **argv, struct settings *out, struct diag *d)
+static int parse(int argc, char **argv, struct serve_settings *out, struct diag *d)
 {
 	const struct option_use uses[] = { { &own_options, out }, { &unmasked_option, NULL } };
 	int err = options_parse(argc, argv, usage, uses, ARRAY_SIZE(uses), d);
@@ -94,7 +92,7 @@ static bool is_journal(const struct stat *status)
 	return same;
 }
 
-/* The token is about to be printed there. */
+/* Fails if other users could read standard error, where the token will be printed. */
 static int keep_stderr_private(struct diag *d)
 {
 	struct stat status;
@@ -114,7 +112,7 @@ static int keep_stderr_private(struct diag *d)
 	return 0;
 }
 
-static int read_token(struct settings *settings, struct diag *d)
+static int read_token(struct serve_settings *settings, struct diag *d)
 {
 	int err = admission_read_token(&settings->admission, settings->token_path, d);
 	struct stat status;
@@ -125,7 +123,7 @@ static int read_token(struct settings *settings, struct diag *d)
 	return err;
 }
 
-static int settle_admission(struct settings *settings, const struct listen_address *address,
+static int set_up_admission(struct serve_settings *settings, const struct listen_address *address,
 			    struct diag *d)
 {
 	struct admission *admission = &settings->admission;
@@ -141,7 +139,7 @@ static int settle_admission(struct settings *settings, const struct listen_addre
 }
 
 /* A browser sends no fragment, so the token is in no proxy's log and no Referer. */
-static void announce(const struct settings *settings, const struct site *site)
+static void announce(const struct serve_settings *settings, const struct web_site *site)
 {
 	fputs("Serving ", stderr);
 	terminal_put(stderr, settings->path);
@@ -151,12 +149,12 @@ static void announce(const struct settings *settings, const struct site *site)
 	fputs(" until Ctrl-C\n", stderr);
 }
 
-static int serve(struct settings *settings, struct diag *d)
+static int serve(struct serve_settings *settings, struct diag *d)
 {
 	struct listen_address address;
-	struct site *site;
+	struct web_site *site;
 	int err = listen_address_parse("--listen", settings->address, &address, d)
-			  ?: settle_admission(settings, &address, d);
+			  ?: set_up_admission(settings, &address, d);
 
 	if (err)
 		return err;
@@ -177,7 +175,7 @@ static int serve(struct settings *settings, struct diag *d)
 
 int serve_command(int argc, char **argv)
 {
-	struct settings settings = { .address = ADDRESS_DEFAULT };
+	struct serve_settings settings = { .address = ADDRESS_DEFAULT };
 	struct diag d;
 	int result = parse(argc, argv, &settings, &d) ?: serve(&settings, &d);
 

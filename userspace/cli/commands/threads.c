@@ -5,7 +5,6 @@
 #include "userspace/cli/options/one_process.h"
 #include "userspace/cli/output_file.h"
 #include "userspace/cli/privileges.h"
-#include "userspace/cli/stops.h"
 #include "userspace/report/render_threads.h"
 #include "userspace/run/survey.h"
 

@@ -12,5 +12,5 @@ int parse_number(const char *flag, const char *text, double least, double most, 
 		 double *out, struct diag *d);
 int parse_whole_number(const char *flag, const char *text, unsigned long least, unsigned long most,
 		       unsigned long *out, struct diag *d);
-/* In whole ones, as Node's timers count them: from 1 to an hour. */
+/* Whole milliseconds, as Node's timers count them: from 1 to an hour. */
 int parse_milliseconds(const char *flag, const char *text, uint64_t *out_ns, struct diag *d);

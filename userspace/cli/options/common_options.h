@@ -7,6 +7,11 @@
 /* Its settings are a bool. */
 extern const struct option_group json_option;
 
+/* The part of a recording to read. Its settings are a struct replay_options. */
+extern const struct option_group range_options;
+/* For the commands that read recordings. It has no settings. */
+extern const struct option_group unmasked_option;
+
 /* What to watch, and how. The settings are a struct live_options, whose pids the caller frees. */
 extern const struct option_group target_options;
 /* The same, but its help leaves out what the agent always does, or cannot do. */

@@ -5,7 +5,6 @@
 #include "core/clock.h"
 #include "core/text.h"
 #include "userspace/cli/commands.h"
-#include "userspace/cli/licences.h"
 #include "userspace/cli/program.h"
 
 #define DURATION_DEFAULT_S 10

@@ -21,11 +21,11 @@ struct option_use {
 	void *settings;
 };
 
-/* A result that is no failure, but after which a command has nothing left to do. */
+/* The help or the version was printed, so the command has nothing left to do. */
 #define OPTIONS_ANSWERED 1
 
 /*
- * Takes -h too, for which it prints `usage` and the options. A use with no group is passed over.
+ * Takes -h too, for which it prints `usage` and the options. A use with no group is skipped.
  * Returns 0 with `optind` at the first operand, OPTIONS_ANSWERED or -EINVAL.
  */
 int options_parse(int argc, char **argv, const char *usage, const struct option_use *uses,

@@ -108,7 +108,8 @@ int record_request_parse(int argc, char **argv, const char *usage, const struct 
 	int err = options_parse(argc, argv, usage, uses.items, uses.cnt, d);
 
 	array_free(&uses);
-	return err ?: program_refuse_bare("record -o DIR ", argc - optind, argv + optind, d) ?: target_options_take_pids(argc, argv, &out->target, d);
+	err = err ?: program_refuse_bare("record -o DIR ", argc - optind, argv + optind, d);
+	return err ?: target_options_take_pids(argc, argv, &out->target, d);
 }
 
 int record_request_check(const struct record_request *request, struct diag *d)

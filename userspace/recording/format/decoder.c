@@ -1,3 +1,4 @@
+/* Turns the bytes that encoder.c wrote back into events. They may be damaged or hostile. */
 #include <unistr.h>
 
 #include "core/text.h"

@@ -1,3 +1,4 @@
+/* Turns events into bytes, by the tables of schema.c. */
 #include "core/hash.h"
 #include "userspace/recording/format/codec.h"
 

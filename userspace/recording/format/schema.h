@@ -1,6 +1,6 @@
 /*
  * Which fields of an event or a frame are stored, and how. All that encodes, decodes, copies or
- * compares them goes by these tables; docs/guide/recordings.md has the format.
+ * compares them goes by these tables; docs/internals/recording-format.md has the format.
  */
 #pragma once
 

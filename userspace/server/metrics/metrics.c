@@ -68,7 +68,7 @@ static void read_own_cost(struct metrics_reading *reading)
 	struct task_stat stat;
 
 	if (!clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu))
-		reading->own_cpu_ns = (uint64_t)cpu.tv_sec * NS_PER_S + (uint64_t)cpu.tv_nsec;
+		reading->own_cpu_ns = timespec_to_ns(cpu);
 	if (task_stat_read(AT_FDCWD, "/proc/self/stat", &stat))
 		reading->own_rss_bytes = stat.rss_bytes;
 }

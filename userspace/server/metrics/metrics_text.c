@@ -13,7 +13,7 @@ struct label {
 };
 
 /* A metric, and the subject whose series are being written. */
-struct series {
+struct metric_series {
 	FILE *out;
 	const char *name;
 	const struct metrics_reading *reading;
@@ -39,7 +39,7 @@ struct metric {
 	enum subject subject;
 	enum unit unit;
 	size_t offset; /* of its one figure, in the struct of its subject */
-	void (*put)(const struct series *series); /* instead */
+	void (*put)(const struct metric_series *series); /* instead */
 };
 
 static void put_label(FILE *out, char separator, struct label label)
@@ -59,7 +59,7 @@ static void put_label(FILE *out, char separator, struct label label)
 	fputc_unlocked('"', out);
 }
 
-static void put_head(const struct series *series, const char *suffix, struct label first,
+static void put_head(const struct metric_series *series, const char *suffix, struct label first,
 		     struct label second)
 {
 	FILE *out = series->out;
@@ -93,7 +93,8 @@ static void put_ratio(FILE *out, double ratio)
 	fprintf(out, "%.4f\n", ratio);
 }
 
-static void put_total(const struct series *series, struct label label, struct time_total total)
+static void put_total(const struct metric_series *series, struct label label,
+		      struct time_total total)
 {
 	put_head(series, "_sum", label, (struct label){ 0 });
 	put_seconds(series->out, total.ns);
@@ -101,7 +102,7 @@ static void put_total(const struct series *series, struct label label, struct ti
 	put_count(series->out, total.cnt);
 }
 
-static void put_stalls(const struct series *series)
+static void put_stalls(const struct metric_series *series)
 {
 	char bounds[STALL_BOUND_CNT + 1][16] = { [STALL_BOUND_CNT] = "+Inf" };
 
@@ -121,7 +122,7 @@ static void put_stalls(const struct series *series)
 	}
 }
 
-static void put_wake_delays(const struct series *series)
+static void put_wake_delays(const struct metric_series *series)
 {
 	static const enum cause causes[] = { CAUSE_THROTTLED, CAUSE_STARVED };
 
@@ -131,7 +132,7 @@ static void put_wake_delays(const struct series *series)
 }
 
 /* Where pauses are not probed, a zero would be false. */
-static void put_gc_pauses(const struct series *series)
+static void put_gc_pauses(const struct metric_series *series)
 {
 	const struct time_total *pauses = series->loops->gc_pauses;
 
@@ -142,7 +143,7 @@ static void put_gc_pauses(const struct series *series)
 }
 
 /* Where no heap can be read, a zero would be false. */
-static void put_heap_ratio(const struct series *series)
+static void put_heap_ratio(const struct metric_series *series)
 {
 	if (!(series->loops->heap_ratio > 0))
 		return;
@@ -150,7 +151,7 @@ static void put_heap_ratio(const struct series *series)
 	put_ratio(series->out, series->loops->heap_ratio);
 }
 
-static void put_info(const struct series *series)
+static void put_info(const struct metric_series *series)
 {
 	const char *engine = series->reading->engine;
 
@@ -222,7 +223,7 @@ static const struct metric metrics[] = {
 	{ "recordings_limit_bytes", "gauge", "The disk budget.", AGENT(max_sz) },
 };
 
-static void put_subject(const struct series *series, const struct metric *metric,
+static void put_subject(const struct metric_series *series, const struct metric *metric,
 			const void *figures)
 {
 	const void *figure = (const char *)figures + metric->offset;
@@ -244,7 +245,7 @@ static void put_metric(FILE *out, const struct metrics_reading *reading,
 		       const struct metric *metric)
 {
 	char name[64];
-	struct series series = { .out = out, .name = name, .reading = reading };
+	struct metric_series series = { .out = out, .name = name, .reading = reading };
 
 	snprintf(name, sizeof(name), "loopscope_%s", metric->name);
 	fprintf(out, "# HELP %s %s\n# TYPE %s %s\n", name, metric->help, name, metric->type);

@@ -1,5 +1,4 @@
-/* Writes figures in Prometheus's text format, version 0.0.4. docs/reference/metrics.md lists them.
- */
+/* Writes the figures of docs/reference/metrics.md in Prometheus's text format, version 0.0.4. */
 #pragma once
 
 #include <stdio.h>

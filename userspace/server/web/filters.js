@@ -2,8 +2,9 @@
 
 import { button, choice, h } from '../../report/html/web/dom.js';
 import { visible } from '../../report/html/web/format.js';
+import { RangeFields } from './range_fields.js';
+import { rangeOf } from './scope.js';
 import { PROBLEM_STATES, servicesOf } from './summaries.js';
-import { RangeFields, rangeOf } from './wall_range.js';
 
 /** @import { Query } from './api.js' */
 /** @import { Listing } from './served.js' */

@@ -3,7 +3,7 @@
 import { h } from '../../report/html/web/dom.js';
 import { themeButton } from '../../report/html/web/theme.js';
 import { adoptToken, currentQuery } from './api.js';
-import { comparisonPage, reportPage } from './drill.js';
+import { comparisonPage, reportPage } from './report_pages.js';
 import { Overview } from './overview.js';
 import { traceForm, tracePage } from './trace.js';
 import { link } from './widgets.js';

@@ -1,15 +1,16 @@
 // The first page: which instances are blocked, and by what. Its address holds all that is chosen.
 
-import { button, caveats, fill, h } from '../../report/html/web/dom.js';
+import { button, caveats, figureList, fill, h } from '../../report/html/web/dom.js';
 import * as format from '../../report/html/web/format.js';
+import { stateLabel } from '../../report/html/web/verdict.js';
 import { address, currentQuery, followListing, isSettled } from './api.js';
 import { Filters } from './filters.js';
 import { RecordingTable } from './recording_table.js';
 import { RecurringFindings } from './recurring.js';
 import { scopeOf, scopeOfSide, sideQuery } from './scope.js';
 import { extentOf } from './strip.js';
-import { TONES, fitsState, isDamaged, servicesOf } from './summaries.js';
-import { failure, sentence } from './widgets.js';
+import { fitsState, isDamaged, servicesOf } from './summaries.js';
+import { failure } from './widgets.js';
 
 /** @import { Query } from './api.js' */
 /** @import { Listing, Recording } from './served.js' */
@@ -61,7 +62,7 @@ function verdictOf(listing, recordings) {
   const worst = troubles.find((state) => found.includes(state));
   if (worst) {
     const count = found.filter((state) => state && troubles.includes(state)).length;
-    const label = h(TONES[worst] ? 'span.bad' : 'span.warn', sentence(worst.replace('-', ' ')), ' ');
+    const label = stateLabel(worst);
     const worstCount = found.filter((state) => state === worst).length;
     const share = worstCount < count && `; ${format.count(worstCount)} ${worst}`;
     return [label, `${format.count(count)} of ${all} had findings`, share];
@@ -69,9 +70,9 @@ function verdictOf(listing, recordings) {
   if (!isSettled(listing)) return [`Reading ${all}…`];
   if (!recordings.length) return [listing.total ? 'No recording matches' : 'No recording yet'];
   if (!omitted && !nameless && !cut && found.every((state) => state === 'healthy')) {
-    return [h('span.good', 'Healthy. '), `No stall in ${all}`];
+    return [stateLabel('healthy'), `No stall in ${all}`];
   }
-  return [h('span.warn', 'Unsure. '), `No stall is in what could be read of ${all}`];
+  return [stateLabel('unsure'), `No stall is in what could be read of ${all}`];
 }
 
 /**
@@ -88,8 +89,8 @@ function headline(listing, recordings) {
     unreadable: countOf('unreadable'),
     services: new Set(recordings.flatMap(servicesOf)).size,
     hosts: new Set(recordings.map(({ host }) => host).filter(Boolean)).size,
-  }).map(([name, count]) => count > 0 && h('div', h('dt', name), h('dd', format.count(count))));
-  return h('div.headline', h('h1', ...verdictOf(listing, recordings)), h('dl.figures', ...figures));
+  }).map(([name, count]) => [name, count > 0 && format.count(count)]);
+  return h('div.headline', h('h1', ...verdictOf(listing, recordings)), figureList(Object.fromEntries(figures)));
 }
 
 /**

@@ -49,8 +49,7 @@ function figureCells(recording) {
 }
 
 /** @param {string} text */
-const oneLine = (text, whole = text) =>
-  withAttributes(h('small', text), { title: format.visible(whole) });
+const oneLine = (text, whole = text) => withAttributes(h('small', text), { title: whole });
 
 export class RecordingTable {
   #rowsMax = ROWS_AT_FIRST;
@@ -86,7 +85,7 @@ export class RecordingTable {
         pid > 0 && oneLine(`${pid} ${title.replace(/(^| )\/\S*\//g, '$1')}`, title),
         oneLine(name),
       ),
-      withAttributes(h('td', host), { title: format.visible(host) }),
+      withAttributes(h('td', host), { title: host }),
       whenCell(recording),
       h('td', stateTag(recording), isCopy && h('small', 'copy')),
       ...figureCells(recording),

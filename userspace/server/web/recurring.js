@@ -118,7 +118,7 @@ export class RecurringFindings {
         'td',
         route && h('b', `${format.requestName(method, route)} `),
         culprit && h('b', `${culprit.functionName} `),
-        culprit?.url && h('code.faint', format.fileName(format.location(culprit)), ' '),
+        culprit?.url && h('code.faint', format.shortLocation(culprit), ' '),
         role === 'worker' && h('span.tag', 'worker'),
       ),
       h('td', service ?? h('span.faint', 'unknown; choose a service')),

@@ -1,9 +1,17 @@
 // The time and the service that were chosen of a recording, as an address holds them.
 
-import { rangeOf } from './wall_range.js';
-
-/** @import { Scope } from './served.js' */
+/** @import { Scope, WallRange } from './served.js' */
 /** @typedef {'before' | 'after'} Side */
+
+/**
+ * @param {Record<string, string>} query
+ * @returns {WallRange}
+ */
+export function rangeOf({ from, to }) {
+  /** @param {string | undefined} text */
+  const time = (text) => (new Date(Number(text)).getTime() > 0 ? Number(text) : undefined);
+  return { from: time(from), to: time(to) };
+}
 
 /**
  * @param {Record<string, string>} query

@@ -1,4 +1,4 @@
-// What the server answers, as listing.c, summary.c and trace_search.c write it.
+// What the server answers, as site/listing.c and jobs/summary.c write it.
 // Times are milliseconds since 1970.
 
 /** @import { Finding, Report } from '../../report/html/web/types.js' */

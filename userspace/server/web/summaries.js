@@ -2,19 +2,14 @@
 
 import { h, withAttributes } from '../../report/html/web/dom.js';
 import * as format from '../../report/html/web/format.js';
+import { STATES } from '../../report/html/web/verdict.js';
 
 /** @import { Recording } from './served.js' */
 
 /** Those of a recording that gives no report. */
 export const PROBLEM_STATES = ['damaged', 'unreadable', 'empty'];
-/** @type {Record<string, string>} */
-export const TONES = {
-  crashed: 'high',
-  stuck: 'high',
-  blocked: 'high',
-  degraded: 'high',
-  healthy: 'good',
-};
+/** The class of a tag, by the tone of its state. @type {Record<string, string>} */
+const TAGS = { bad: 'high', good: 'good' };
 
 /** @param {Recording} recording */
 export const isDamaged = ({ summary }) => summary?.state === 'damaged' || Boolean(summary?.damaged);
@@ -38,7 +33,7 @@ export const servicesOf = ({ services, summary }) => summary?.services ?? servic
 /** @param {Recording} recording */
 export function stateTag({ summary }) {
   if (!summary) return h('span.faint', 'reading…');
-  const tag = h(`span.tag.${TONES[summary.state] ?? 'medium'}`, summary.state);
+  const tag = h(`span.tag.${TAGS[STATES[summary.state]?.[0]] ?? 'medium'}`, summary.state);
   return h(
     'span',
     withAttributes(tag, { title: summary.headline ?? '' }),

@@ -1,6 +1,6 @@
 // The small parts that the server's pages share.
 
-import { button, fill, h, input, withAttributes } from '../../report/html/web/dom.js';
+import { button, fill, h, headingRow, input, withAttributes } from '../../report/html/web/dom.js';
 import { Refusal, address, keepToken } from './api.js';
 
 /** @import { Child } from '../../report/html/web/dom.js' */
@@ -76,12 +76,9 @@ export function awaited(content) {
 
 /**
  * @param {string} selector
- * @param {string[]} titles those after "#" are of numbers
+ * @param {string[]} titles as headingRow() takes them
  * @param {Child[]} rows
  */
 export function table(selector, titles, rows) {
-  const cells = titles.map((title) =>
-    title[0] === '#' ? h('th.number', title.slice(1)) : h('th', title),
-  );
-  return h(selector, h('thead', h('tr', ...cells)), h('tbody', ...rows));
+  return h(selector, h('thead', headingRow(titles)), h('tbody', ...rows));
 }

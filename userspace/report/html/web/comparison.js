@@ -1,6 +1,6 @@
 // Two runs side by side, and a differential flame graph.
 
-import { caveats, choice, firstOf, h, swatch } from './dom.js';
+import { caveats, choice, firstOf, h, headingRow, swatch } from './dom.js';
 import { FlameGraph, searchBox } from './flame.js';
 import * as format from './format.js';
 import { callFinder, childOf, msUnder, newRoot, slicesOf, sumUp } from './profile.js';
@@ -151,7 +151,7 @@ function differentialGraph(comparison, timelines) {
  * @param {number} shownCount at first
  */
 function changeTable(title, rows, shownCount = rows.length) {
-  const heading = h('tr', h('th', title), ...SIDES.map((side) => h('th.number', side)), h('th'));
+  const heading = headingRow([title, '#before', '#after', '']);
   /** @param {Change} change */
   const row = ({ name, figures, status }) =>
     h(
@@ -183,12 +183,7 @@ function functionTable({ functions }) {
   return changeTable(
     'Function, own time',
     changed.map((entry) => ({
-      name: h(
-        'span',
-        entry.functionName,
-        ' ',
-        h('span.faint', format.fileName(format.location(entry))),
-      ),
+      name: h('span', entry.functionName, ' ', h('span.faint', format.shortLocation(entry))),
       figures: [entry.before, entry.after].map((one) =>
         one ? format.percent(one.percentage) : '–',
       ),
@@ -238,8 +233,7 @@ function patternTable({ patterns: { newIssues, resolved, persistent, unknown } }
         ),
       ),
   );
-  const heading = h('tr', h('th', 'Finding'), h('th'), h('th'));
-  return rows.length > 0 && h('table.changes', heading, ...rows);
+  return rows.length > 0 && h('table.changes', headingRow(['Finding', '', '']), ...rows);
 }
 
 /**

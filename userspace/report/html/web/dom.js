@@ -106,6 +106,17 @@ export function input(label, attributes) {
   );
 }
 
+/** @param {string[]} titles those that start with "#" are of columns of numbers */
+export function headingRow(titles) {
+  return h('tr', ...titles.map((title) => (title[0] === '#' ? h('th.number', title.slice(1)) : h('th', title))));
+}
+
+/** @param {Record<string, string | false | 0 | null>} figures of which the empty are left out */
+export function figureList(figures) {
+  const items = Object.entries(figures).map(([name, text]) => (text ? h('div', h('dt', name), h('dd', text)) : null));
+  return h('dl.figures', ...items);
+}
+
 /** @param {(string | false | 0 | null | undefined)[]} notes of which the empty are left out */
 export function caveats(notes) {
   const items = notes.flatMap((note) => (note ? [h('li', note)] : []));

@@ -46,7 +46,7 @@ function label({ data: { place } }) {
   if (place.origin === 'native') return format.visible(place.functionName.replace(NAMESPACES, ''));
   const named = place.functionName !== '(anonymous)' || !place.url;
   return format.visible(
-    named ? place.functionName : `(anonymous) ${format.fileName(format.location(place))}`,
+    named ? place.functionName : `(anonymous) ${format.shortLocation(place)}`,
   );
 }
 

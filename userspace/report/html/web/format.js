@@ -86,6 +86,9 @@ export function fileName(path) {
   return path.slice(path.lastIndexOf('/') + 1);
 }
 
+/** @param {Place} place */
+export const shortLocation = (place) => fileName(location(place));
+
 /** @param {LoopId} loop */
 export function loopName({ pid, tid, role }) {
   return role === 'worker' ? `pid ${pid}, worker ${tid}` : `pid ${pid}`;

@@ -1,6 +1,6 @@
 // What --requests saw: the routes, the slow and the failed requests, and one of them in full.
 
-import { button, fill, firstOf, h, input, withAttributes } from './dom.js';
+import { button, fill, firstOf, h, headingRow, input, withAttributes } from './dom.js';
 import * as format from './format.js';
 import { requestName as named } from './format.js';
 import { waterfall } from './waterfall.js';
@@ -17,13 +17,13 @@ function outcomeOf({ status, outcome, failed }) {
 }
 
 /** @param {Request} request */
-function guiltOf({ causedStalls, mayHaveCaused }) {
+function stallTag({ causedStalls, mayHaveCaused }) {
   if (causedStalls.length) return h('span.tag.high', 'stalled the loop');
   return mayHaveCaused.length > 0 && h('span.tag.medium', 'may have stalled it');
 }
 
 /** @param {RequestTotals} totals */
-function caveats(totals) {
+function unfollowedNote(totals) {
   const { spans } = totals;
   const counts = Object.entries({
     'HTTP/2 connections': totals.http2Connections,
@@ -80,7 +80,7 @@ export class RequestsView {
         h('div', h('h3', 'Slowest first', h('span.faint', kept)), this.#list),
       ),
       omittedCount > 0 && h('p.hint', `${format.counted(omittedCount, 'more such request')} did not fit in the report.`),
-      caveats(totals),
+      unfollowedNote(totals),
       this.#details,
     );
     this.#listRequests();
@@ -114,8 +114,7 @@ export class RequestsView {
         alarming(route.causedStalls),
       );
     });
-    const head = h('tr', h('th', 'Route'), ...titles.map((title) => h('th.number', title)));
-    return h('table', head, ...rows);
+    return h('table', headingRow(['Route', ...titles.map((title) => `#${title}`)]), ...rows);
   }
 
   /** @param {Route} route */
@@ -154,7 +153,7 @@ export class RequestsView {
       () => this.#showRequest(request),
       h('b.number', format.duration(request.durationMs)),
       h('span', named(request.method, request.path)),
-      h('span', guiltOf(request)),
+      h('span', stallTag(request)),
       outcomeOf(request),
     );
     return withAttributes(chooser, { 'aria-pressed': `${request === this.#request}` });
@@ -171,8 +170,8 @@ export class RequestsView {
   #showRequest(request) {
     const { window } = this.#report;
     const wallMs = Date.parse(window.wallStart) + request.startMs - window.startMs;
-    const guilts = { Caused: request.causedStalls, 'May have caused': request.mayHaveCaused };
-    const caused = Object.entries(guilts).flatMap(([verb, ids]) =>
+    const stallIds = { Caused: request.causedStalls, 'May have caused': request.mayHaveCaused };
+    const caused = Object.entries(stallIds).flatMap(([verb, ids]) =>
       ids.map((id) => {
         const show = this.#linkTo(id);
         return show && button(show, `${verb} stall ${id}`);

@@ -1,6 +1,6 @@
 // The asynchronous calls that took too long, by what they waited for.
 
-import { h } from './dom.js';
+import { h, headingRow } from './dom.js';
 import * as format from './format.js';
 
 /** @import { Report, SlowIOTarget } from './types.js' */
@@ -20,8 +20,7 @@ function row({ type, protocol, method, target, count, errors, totalMs, worstMs, 
 /** @param {Report} report */
 export function slowIOView({ slowIOTargets = [], omitted }) {
   if (!slowIOTargets.length) return undefined;
-  const titles = ['calls', 'failed', 'in total', 'worst'].map((title) => h('th.number', title));
-  const head = h('tr', h('th', 'Waited for'), h('th', 'Caller of the worst'), ...titles);
+  const head = headingRow(['Waited for', 'Caller of the worst', '#calls', '#failed', '#in total', '#worst']);
   return h(
     'section.panel.slow-io',
     h('header', h('h2', 'Slow I/O', h('span.faint', 'asynchronous: it delays requests, but not the loop'))),

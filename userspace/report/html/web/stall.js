@@ -81,7 +81,7 @@ function facts({ evidence, wakeDelayMs, lostEvents }) {
 function callers(stack) {
   const frames = stack.filter(({ kind }) => kind === 'js');
   const items = frames.map((frame) =>
-    h('li', frame.functionName, ' ', h('span.faint', format.fileName(format.location(frame)))),
+    h('li', frame.functionName, ' ', h('span.faint', format.shortLocation(frame))),
   );
   const note = items.length >= STACK_FRAMES_MAX && h('p.hint', 'Further callers are in the flame graph.');
   return items.length > 0 && h('div', h('h3', 'Stack, innermost first'), h('ol.frames', ...items), note);

@@ -1,5 +1,6 @@
 // What the page is given. The report and the comparison are those of docs/reference/json.md and
-// docs/guide/compare.md, of which only the fields in use are listed; the timeline is json_timeline.c's.
+// docs/reference/comparison.md, of which only the fields in use are listed. The timeline is written
+// by report/json/timeline.c.
 
 /**
  * @typedef {{ functionName: string, url: string, lineNumber: number }} Place

@@ -1,6 +1,6 @@
 // The first screen: what blocked the loop, where, and what to do. The words are the report's.
 
-import { button, caveats, h } from './dom.js';
+import { button, caveats, figureList, h } from './dom.js';
 import * as format from './format.js';
 import { causeLabel, culpritBlock } from './stall.js';
 
@@ -18,7 +18,7 @@ const OMITTED_NOUNS = {
 };
 
 /** The tone and the label of each state. @type {Record<string, [string, string]>} */
-const STATES = {
+export const STATES = {
   crashed: ['bad', 'Crashed. '],
   stuck: ['bad', 'Stuck. '],
   blocked: ['bad', 'Blocked. '],
@@ -31,10 +31,10 @@ const STATES = {
   'no-data': ['warn', 'No data. '],
 };
 
-/** @param {Report} report */
-function headline(report) {
-  const [tone, label] = STATES[report.state];
-  return h('h1', h(`span.${tone}`, label), report.headline);
+/** @param {string} state */
+export function stateLabel(state) {
+  const [tone, label] = STATES[state];
+  return h(`span.${tone}`, label);
 }
 
 /**
@@ -46,7 +46,7 @@ function keyFigures({ loops, blockingPatterns }) {
   if (!loop) return null;
   /** @param {number} ms */
   const share = (ms) => format.percent(loop.watchedMs && (100 * ms) / loop.watchedMs);
-  const figures = Object.entries({
+  return figureList({
     loop: loops.length > 1 && format.loopName(loop),
     stalled: share(loop.stalledMs),
     busy: format.percent(100 * loop.utilization),
@@ -54,10 +54,6 @@ function keyFigures({ loops, blockingPatterns }) {
     'in GC': share(loop.gc.totalMs),
     heap: loop.heap.usedBytes && format.bytes(loop.heap.usedBytes),
   });
-  return h(
-    'dl.figures',
-    ...figures.map(([name, value]) => (value ? h('div', h('dt', name), h('dd', value)) : null)),
-  );
 }
 
 /**
@@ -159,7 +155,7 @@ export function verdict(report, { timeline, onStall }) {
   more.addEventListener('toggle', () => more.append(cards(rest)), { once: true });
   return h(
     'section.verdict',
-    h('div.headline', headline(report), keyFigures(report)),
+    h('div.headline', h('h1', stateLabel(report.state), report.headline), keyFigures(report)),
     report.remarks.length > 0 && h('p.warn', report.remarks.join(' ')),
     healthy && h('p.faint', healthy.suggestion),
     shown.length > 0 && cards(shown),

@@ -6,16 +6,6 @@ import { h, input } from '../../report/html/web/dom.js';
 
 const MS_PER_MINUTE = 60_000;
 
-/**
- * @param {Record<string, string>} query
- * @returns {WallRange}
- */
-export function rangeOf({ from, to }) {
-  /** @param {string | undefined} text */
-  const time = (text) => (new Date(Number(text)).getTime() > 0 ? Number(text) : undefined);
-  return { from: time(from), to: time(to) };
-}
-
 /** @param {number | undefined} ms */
 function fieldText(ms) {
   if (!ms) return '';

@@ -1,8 +1,9 @@
-#include "userspace/cli/options/range_options.h"
-
+/* The options of the commands that read a recording. */
 #include <limits.h>
 
+#include "core/mask/mask.h"
 #include "userspace/cli/options/arguments.h"
+#include "userspace/cli/options/common_options.h"
 #include "userspace/run/replay.h"
 
 enum {
@@ -50,4 +51,17 @@ const struct option_group range_options = {
 	"      --stall ID          only the stall with this id\n"
 	"      --full              read every event of a long range, not its summaries\n",
 	take_option,
+};
+
+static int take_unmasked(void *settings, int option, const char *value, struct diag *d)
+{
+	(void)settings, (void)option, (void)value, (void)d;
+	mask_turn_off();
+	return 0;
+}
+
+const struct option_group unmasked_option = {
+	(const struct option[]){ { "unmasked", no_argument, NULL, OPTION_LONG_ONLY }, { 0 } },
+	"      --unmasked          show the secrets that an older loopscope has stored\n",
+	take_unmasked,
 };

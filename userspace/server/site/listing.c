@@ -1,4 +1,4 @@
-#include "userspace/server/listing.h"
+#include "userspace/server/site/listing.h"
 
 #include <inttypes.h>
 
@@ -6,9 +6,11 @@
 #include "core/text.h"
 #include "userspace/analysis/report.h"
 #include "userspace/report/json/values.h"
-#include "userspace/report/json/writer.h"
 
 #define LISTED_MAX 1000
+#define HITS_MAX 50
+#define HITS_MAX_SZ (64 * MIB)
+#define TRACE_SEARCH_MAX_NS (60 * NS_PER_S)
 
 static int alphabetically(const void *a, const void *b)
 {
@@ -39,7 +41,8 @@ static void put_choices(struct json_writer *writer, const struct library_listing
 	listing_put_names(writer, "hosts", &hosts);
 }
 
-cJSON *listing_label(const struct library_entry *entry)
+/* An object with a recording's name and label. */
+static cJSON *json_label(const struct library_entry *entry)
 {
 	const struct recording_label *label = &entry->label;
 	cJSON *object = json_object(), *services = json_add(object, "services", json_array());
@@ -62,7 +65,8 @@ cJSON *listing_label(const struct library_entry *entry)
 	return object;
 }
 
-cJSON *listing_embed(char *json)
+/* Makes a JSON value of what a job wrote, or null of NULL. It changes the text. */
+static cJSON *json_verbatim(char *json)
 {
 	if (!json)
 		return json_text(NULL);
@@ -112,12 +116,12 @@ void listing_write(FILE *out, const struct library_listing *listing,
 		if (presence != PRESENCE_FOUND || ++selected_cnt > LISTED_MAX)
 			continue;
 
-		/* Their reading would take the disk from the first look at the folder. */
+		/* Making summaries would slow down the first scan of the folder. */
 		char *summary =
 			listing->partial ? NULL : summary_cache_get(summaries, entry, selection);
-		cJSON *item = listing_label(entry);
+		cJSON *item = json_label(entry);
 
-		json_add(item, "summary", listing_embed(summary));
+		json_add(item, "summary", json_verbatim(summary));
 		json_item(&writer, item);
 		free(summary);
 	}
@@ -128,5 +132,48 @@ void listing_write(FILE *out, const struct library_listing *listing,
 	json_member(&writer, "total", json_count(listing->entries.cnt));
 	json_member(&writer, "partial", cJSON_CreateBool(listing->partial));
 	json_member(&writer, "cut", cJSON_CreateBool(listing->cut));
+	json_end(&writer);
+}
+
+void trace_search_write(FILE *out, const struct library_listing *listing,
+			const struct selection *selection, struct summary_cache *summaries,
+			struct job_runner *job_runner, struct site_job job)
+{
+	uint64_t deadline_ns = clock_now_ns() + TRACE_SEARCH_MAX_NS;
+	size_t hit_cnt = 0, hits_sz = 0, searched_cnt = 0, skipped_cnt = 0;
+	struct json_writer writer = json_begin(out, true);
+
+	json_begin_list(&writer, "hits");
+	array_for_each(entry, &listing->entries) {
+		if (!selection_may_have(selection, entry) ||
+		    (selection->service &&
+		     summary_cache_presence(summaries, entry, selection) <= PRESENCE_UNREADABLE))
+			continue;
+		if (hit_cnt == HITS_MAX || hits_sz > HITS_MAX_SZ || clock_now_ns() > deadline_ns) {
+			skipped_cnt++;
+			continue;
+		}
+		job.subject = excerpt_of(entry, (struct wall_range){ 0 }, NULL);
+
+		struct job_answer answer = job_runner_run(job_runner, &job);
+
+		if (answer.status == STATUS_OK) {
+			cJSON *hit = json_label(entry);
+
+			json_add(hit, "report", json_verbatim(answer.text));
+			json_item(&writer, hit);
+			hits_sz += strlen(answer.text);
+			hit_cnt++;
+		}
+		if (answer.status == STATUS_OK || answer.status == STATUS_NOT_FOUND)
+			searched_cnt++;
+		else
+			skipped_cnt++;
+		free(answer.text);
+	}
+	json_end_list(&writer);
+	json_member(&writer, "searched", json_count(searched_cnt));
+	json_member(&writer, "skipped", json_count(skipped_cnt));
+	json_member(&writer, "cut", cJSON_CreateBool(listing->cut || listing->partial));
 	json_end(&writer);
 }

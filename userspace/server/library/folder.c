@@ -1,4 +1,4 @@
-#include "userspace/server/folder.h"
+#include "userspace/server/library/folder.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -20,7 +20,7 @@ struct pending_folder {
 	unsigned int depth;
 };
 
-struct walk {
+struct folder_queue {
 	ARRAY_OF(struct pending_folder) folders;
 	bool cut;
 };
@@ -58,7 +58,7 @@ static bool is_folder(DIR *dir, const struct dirent *entry)
 	       S_ISDIR(status.st_mode);
 }
 
-static void add_subfolders(struct walk *walk, struct pending_folder parent, DIR *dir)
+static void add_subfolders(struct folder_queue *queue, struct pending_folder parent, DIR *dir)
 {
 	for (const struct dirent *entry; (entry = readdir(dir));) {
 		if (entry->d_name[0] == '.' || !is_folder(dir, entry))
@@ -67,19 +67,19 @@ static void add_subfolders(struct walk *walk, struct pending_folder parent, DIR 
 		char *path = parent.depth ? must_format("%s/%s", parent.path, entry->d_name)
 					  : must_strdup(entry->d_name);
 
-		if (parent.depth < DEPTH_MAX && walk->folders.cnt < FOLDERS_MAX &&
+		if (parent.depth < DEPTH_MAX && queue->folders.cnt < FOLDERS_MAX &&
 		    strlen(path) < FOLDER_PATH_SZ) {
-			*array_push(&walk->folders) =
+			*array_push(&queue->folders) =
 				(struct pending_folder){ path, parent.depth + 1 };
 		} else {
-			walk->cut = true;
+			queue->cut = true;
 			free(path);
 		}
 	}
 }
 
-/* The time of the last change, since a tool that copies sets that of the last write. */
-static void sign(struct found_folder *found)
+/* Uses ctime, since a tool that copies files may set their mtime. */
+static void make_signature(struct found_folder *found)
 {
 	array_for_each(sequence, &found->sequences) {
 		struct stat status = { 0 };
@@ -90,8 +90,7 @@ static void sign(struct found_folder *found)
 
 		signature->last = *array_push(&found->shards) =
 			(struct shard_facts){ *sequence, (uint64_t)status.st_size,
-					      (uint64_t)status.st_ctim.tv_sec * NS_PER_S +
-						      (uint64_t)status.st_ctim.tv_nsec };
+					      timespec_to_ns(status.st_ctim) };
 		signature->all_but_last = signature->all;
 		signature->all = fingerprint_bytes(signature->all, &signature->last,
 						   sizeof(signature->last));
@@ -116,8 +115,8 @@ bool folder_only_grew(const struct found_folder *found, const struct folder_sign
 }
 
 /* Returns whether to go on. */
-static bool look_into(struct walk *walk, int root_fd, struct pending_folder folder,
-		      const struct folder_visitor *visitor)
+static bool scan_folder(struct folder_queue *queue, int root_fd, struct pending_folder folder,
+			const struct folder_visitor *visitor)
 {
 	int fd = folder_open(root_fd, folder.path);
 	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
@@ -125,9 +124,9 @@ static bool look_into(struct walk *walk, int root_fd, struct pending_folder fold
 	bool go_on = true;
 
 	if (dir) {
-		add_subfolders(walk, folder, dir);
+		add_subfolders(queue, folder, dir);
 		recording_list(fd, &found.sequences);
-		sign(&found);
+		make_signature(&found);
 	}
 	if (found.sequences.cnt || fd == -EACCES)
 		go_on = visitor->visit(visitor->context, &found);
@@ -142,14 +141,14 @@ static bool look_into(struct walk *walk, int root_fd, struct pending_folder fold
 
 bool folder_walk(int root_fd, const struct folder_visitor *visitor)
 {
-	struct walk walk = { .cut = false };
+	struct folder_queue queue = { .cut = false };
 	bool go_on = true;
 
-	array_push(&walk.folders)->path = must_strdup(".");
-	for (size_t i = 0; i < walk.folders.cnt; i++) {
-		go_on = go_on && look_into(&walk, root_fd, walk.folders.items[i], visitor);
-		free(walk.folders.items[i].path);
+	array_push(&queue.folders)->path = must_strdup(".");
+	for (size_t i = 0; i < queue.folders.cnt; i++) {
+		go_on = go_on && scan_folder(&queue, root_fd, queue.folders.items[i], visitor);
+		free(queue.folders.items[i].path);
 	}
-	array_free(&walk.folders);
-	return go_on && !walk.cut;
+	array_free(&queue.folders);
+	return go_on && !queue.cut;
 }

@@ -1,4 +1,4 @@
-#include "userspace/server/job.h"
+#include "userspace/server/jobs/job.h"
 
 #include <errno.h>
 
@@ -7,15 +7,13 @@
 #include "userspace/report/render.h"
 #include "userspace/report/run_digest.h"
 #include "userspace/report/wording/format.h"
-#include "userspace/run/replay.h"
-#include "userspace/server/summary.h"
 
 /* The list shows only what the shards' summaries hold exactly. */
 #define SUMMARY_LONG_SZ 1
 /* Beyond this, checking every event would take longer than the reading. */
 #define CHECKED_SZ (256 * MIB)
 
-struct reading {
+struct loaded_excerpt {
 	char name[FOLDER_PATH_SZ];
 	struct replay *replay;
 	struct report *report;
@@ -23,16 +21,16 @@ struct reading {
 	struct digest digest;
 };
 
-static void release(struct reading *reading)
+static void release(struct loaded_excerpt *loaded)
 {
-	digest_release(&reading->digest);
-	report_free(reading->report);
-	timeline_free(reading->timeline);
-	replay_free(reading->replay);
+	digest_release(&loaded->digest);
+	report_free(loaded->report);
+	timeline_free(loaded->timeline);
+	replay_free(loaded->replay);
 }
 
 static int read_excerpt(int root_fd, const struct excerpt *excerpt, struct replay_options options,
-			struct reading *out, struct diag *d)
+			struct loaded_excerpt *out, struct diag *d)
 {
 	struct figure from = format_iso_time(excerpt->range.from_ms * NS_PER_MS);
 	struct figure to = format_iso_time(excerpt->range.to_ms * NS_PER_MS);
@@ -56,56 +54,56 @@ static int read_excerpt(int root_fd, const struct excerpt *excerpt, struct repla
 	return err;
 }
 
-static int read_with_timeline(int root_fd, const struct excerpt *excerpt, struct reading *out,
-			      struct diag *d)
+static int read_with_timeline(int root_fd, const struct excerpt *excerpt,
+			      struct loaded_excerpt *out, struct diag *d)
 {
 	out->timeline = timeline_new();
 	return read_excerpt(root_fd, excerpt,
 			    (struct replay_options){ .tap = timeline_sink(out->timeline) }, out, d);
 }
 
-static int summarise(int root_fd, const struct job *job, FILE *out, struct diag *d)
+static int summarise(int root_fd, const struct site_job *job, FILE *out, struct diag *d)
 {
 	const struct replay_options options = { .long_sz = SUMMARY_LONG_SZ };
-	struct reading reading = { .replay = NULL };
-	int err = read_excerpt(root_fd, &job->subject, options, &reading, d);
+	struct loaded_excerpt loaded = { .replay = NULL };
+	int err = read_excerpt(root_fd, &job->subject, options, &loaded, d);
 
 	if (err)
 		summary_of_failure(out, err, d->message);
 	else
-		summary_of_report(out, reading.report, reading.replay);
-	release(&reading);
+		summary_of_report(out, loaded.report, loaded.replay);
+	release(&loaded);
 	return 0;
 }
 
-static int report_on(int root_fd, const struct job *job, FILE *out, struct diag *d)
+static int report_on(int root_fd, const struct site_job *job, FILE *out, struct diag *d)
 {
-	struct reading reading = { .replay = NULL };
-	int err = read_with_timeline(root_fd, &job->subject, &reading, d);
+	struct loaded_excerpt loaded = { .replay = NULL };
+	int err = read_with_timeline(root_fd, &job->subject, &loaded, d);
 
 	if (!err) {
-		struct html_content content = { .report = reading.report };
+		struct html_content content = { .report = loaded.report };
 
-		timeline_settle(reading.timeline, HTML_SLICES_MAX);
+		timeline_settle(loaded.timeline, HTML_SLICES_MAX);
 		/* What lies between the stalls of a summary has no place in time. */
-		if (!replay_used_summaries(reading.replay))
-			content.timeline = reading.timeline;
+		if (!replay_used_summaries(loaded.replay))
+			content.timeline = loaded.timeline;
 		html_data(out, &content);
 	}
-	release(&reading);
+	release(&loaded);
 	return err;
 }
 
-static int read_side(int root_fd, const struct excerpt *excerpt, struct reading *out,
+static int read_side(int root_fd, const struct excerpt *excerpt, struct loaded_excerpt *out,
 		     struct diag *d)
 {
 	return read_with_timeline(root_fd, excerpt, out, d)
 		       ?: digest_of_run(out->report, out->timeline, out->name, &out->digest, d);
 }
 
-static int compare(int root_fd, const struct job *job, FILE *out, struct diag *d)
+static int compare(int root_fd, const struct site_job *job, FILE *out, struct diag *d)
 {
-	struct reading before = { .replay = NULL }, after = { .replay = NULL };
+	struct loaded_excerpt before = { .replay = NULL }, after = { .replay = NULL };
 	int err = read_side(root_fd, &job->baseline, &before, d)
 			  ?: read_side(root_fd, &job->subject, &after, d);
 
@@ -122,21 +120,21 @@ static int compare(int root_fd, const struct job *job, FILE *out, struct diag *d
 	return err;
 }
 
-static int find_trace(int root_fd, const struct job *job, FILE *out, struct diag *d)
+static int find_trace(int root_fd, const struct site_job *job, FILE *out, struct diag *d)
 {
-	struct reading reading = { .replay = NULL };
+	struct loaded_excerpt loaded = { .replay = NULL };
 	int err = read_excerpt(root_fd, &job->subject,
-			       (struct replay_options){ .trace_id = job->trace_id }, &reading, d);
+			       (struct replay_options){ .trace_id = job->trace_id }, &loaded, d);
 
 	if (!err)
-		json_report(out, reading.report);
-	release(&reading);
+		json_report(out, loaded.report);
+	release(&loaded);
 	return err;
 }
 
-int job_carry_out(int root_fd, const struct job *job, FILE *out)
+int job_execute(int root_fd, const struct site_job *job, FILE *out)
 {
-	static int (*const kinds[])(int, const struct job *, FILE *, struct diag *) = {
+	static int (*const kinds[])(int, const struct site_job *, FILE *, struct diag *) = {
 		[JOB_SUMMARY] = summarise,
 		[JOB_REPORT] = report_on,
 		[JOB_COMPARISON] = compare,

@@ -2,7 +2,7 @@
  * A fork of a process with threads may inherit a lock that is held. So a parent is forked at the
  * start, which is sent each job with a pipe for the answer, and forks a child for it.
  */
-#include "userspace/server/job_runner.h"
+#include "userspace/server/jobs/job_runner.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,10 +20,10 @@
 #define JOB_MAX_S 300
 #define JOB_MEMORY_MAX_SZ (2048 * MIB)
 #define ANSWER_MAX_SZ (128 * MIB)
-/* Beside the summaries, whose threads bound them. */
+/* Summaries do not count: the cache's threads limit those. */
 #define JOBS_AT_ONCE_MAX 4
-#define QUEUE_PATIENCE_NS (20 * NS_PER_S)
-/* A tenth of a core that the server or a browser wants too, and the disk after them. */
+#define QUEUE_WAIT_MAX_NS (20 * NS_PER_S)
+/* So that summaries yield the CPU and the disk to the server and to a browser. */
 #define SUMMARY_NICENESS 10
 
 struct job_runner {
@@ -33,7 +33,7 @@ struct job_runner {
 	size_t running_cnt;
 };
 
-/* An answer ends with this, so one that was cut short is known. */
+/* An answer ends with this, so that one that was cut short can be detected. */
 struct answer_end {
 	size_t sz;
 	int status;
@@ -45,15 +45,14 @@ struct fd_message {
 	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
 };
 
-static struct msghdr *fd_message_of(struct fd_message *fd_message, const struct job *job)
+static struct msghdr *fd_message_of(struct fd_message *buffer, const struct site_job *job)
 {
-	*fd_message =
-		(struct fd_message){ .message = { .msg_iov = &fd_message->content,
-						  .msg_iovlen = 1,
-						  .msg_control = fd_message->control,
-						  .msg_controllen = sizeof(fd_message->control) },
-				     .content = { (void *)job, sizeof(*job) } };
-	return &fd_message->message;
+	*buffer = (struct fd_message){ .message = { .msg_iov = &buffer->content,
+						    .msg_iovlen = 1,
+						    .msg_control = buffer->control,
+						    .msg_controllen = sizeof(buffer->control) },
+				       .content = { (void *)job, sizeof(*job) } };
+	return &buffer->message;
 }
 
 /* On top of what is mapped already, which under a sanitizer is terabytes. */
@@ -66,7 +65,7 @@ static void limit_memory(void)
 	free(status);
 }
 
-static int work(int root_fd, const struct job *job, int answer_fd)
+static int run_in_child(int root_fd, const struct site_job *job, int answer_fd)
 {
 	struct answer_end end = { 0 };
 	char *bytes = NULL;
@@ -78,7 +77,7 @@ static int work(int root_fd, const struct job *job, int answer_fd)
 	limit_memory();
 	if (job->kind == JOB_SUMMARY)
 		setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + SUMMARY_NICENESS);
-	end.status = job_carry_out(root_fd, job, answer);
+	end.status = job_execute(root_fd, job, answer);
 	must_close_text(answer);
 	fwrite(bytes, 1, end.sz, pipe);
 	fwrite(&end, sizeof(end), 1, pipe);
@@ -90,13 +89,13 @@ static int work(int root_fd, const struct job *job, int answer_fd)
 static void fork_for_each_job(int root_fd, int socket)
 {
 	pid_t self = getpid();
-	struct fd_message fd_message;
-	struct job job;
+	struct fd_message buffer;
+	struct site_job job;
 
 	signal(SIGCHLD, SIG_IGN);
-	while (TEMP_FAILURE_RETRY(recvmsg(socket, fd_message_of(&fd_message, &job), 0)) ==
+	while (TEMP_FAILURE_RETRY(recvmsg(socket, fd_message_of(&buffer, &job), 0)) ==
 	       sizeof(job)) {
-		const struct cmsghdr *header = CMSG_FIRSTHDR(&fd_message.message);
+		const struct cmsghdr *header = CMSG_FIRSTHDR(&buffer.message);
 		int answer_fd;
 
 		if (!header)
@@ -105,7 +104,7 @@ static void fork_for_each_job(int root_fd, int socket)
 		if (!fork()) {
 			close(socket);
 			prctl(PR_SET_PDEATHSIG, SIGKILL);
-			_exit(getppid() != self || work(root_fd, &job, answer_fd));
+			_exit(getppid() != self || run_in_child(root_fd, &job, answer_fd));
 		}
 		close(answer_fd);
 	}
@@ -134,25 +133,25 @@ int job_runner_open(int root_fd, struct job_runner **out, struct diag *d)
 	return 0;
 }
 
-void job_runner_close(struct job_runner *job_runner)
+void job_runner_close(struct job_runner *runner)
 {
-	shutdown(job_runner->socket, SHUT_RDWR);
+	shutdown(runner->socket, SHUT_RDWR);
 }
 
-void job_runner_free(struct job_runner *job_runner)
+void job_runner_free(struct job_runner *runner)
 {
-	if (!job_runner)
+	if (!runner)
 		return;
-	close(job_runner->socket);
-	waitpid(job_runner->parent, NULL, 0);
-	free(job_runner);
+	close(runner->socket);
+	waitpid(runner->parent, NULL, 0);
+	free(runner);
 }
 
 /* Returns the descriptor that the answer comes from, or -1. */
-static int hand_over(const struct job_runner *job_runner, const struct job *job)
+static int send_job(const struct job_runner *runner, const struct site_job *job)
 {
-	struct fd_message fd_message;
-	struct cmsghdr *header = CMSG_FIRSTHDR(fd_message_of(&fd_message, job));
+	struct fd_message buffer;
+	struct cmsghdr *header = CMSG_FIRSTHDR(fd_message_of(&buffer, job));
 	int ends[2];
 
 	if (pipe2(ends, O_CLOEXEC))
@@ -162,7 +161,7 @@ static int hand_over(const struct job_runner *job_runner, const struct job *job)
 	header->cmsg_type = SCM_RIGHTS;
 	memcpy(CMSG_DATA(header), &ends[1], sizeof(int));
 
-	bool sent = sendmsg(job_runner->socket, &fd_message.message, MSG_NOSIGNAL) == sizeof(*job);
+	bool sent = sendmsg(runner->socket, &buffer.message, MSG_NOSIGNAL) == sizeof(*job);
 
 	close(ends[1]);
 	if (!sent)
@@ -170,9 +169,9 @@ static int hand_over(const struct job_runner *job_runner, const struct job *job)
 	return sent ? ends[0] : -1;
 }
 
-static struct answer run(const struct job_runner *job_runner, const struct job *job)
+static struct job_answer run(const struct job_runner *runner, const struct site_job *job)
 {
-	int fd = hand_over(job_runner, job);
+	int fd = send_job(runner, job);
 	size_t sz = 0;
 	char *bytes = fd < 0 ? NULL : file_read(fd, ANSWER_MAX_SZ, &sz);
 	struct answer_end end = { 0 };
@@ -182,10 +181,10 @@ static struct answer run(const struct job_runner *job_runner, const struct job *
 		memcpy(&end, bytes + sz - sizeof(end), sizeof(end));
 	if (bytes && end.sz + sizeof(end) == sz) {
 		bytes[end.sz] = '\0';
-		return (struct answer){ end.status, bytes };
+		return (struct job_answer){ end.status, bytes };
 	}
 	free(bytes);
-	return (struct answer){
+	return (struct job_answer){
 		STATUS_UNPROCESSABLE,
 		must_format("the reading failed, or needed over %d s or %zu MiB; choose a shorter "
 			    "range, or try `loopscope report`",
@@ -193,37 +192,37 @@ static struct answer run(const struct job_runner *job_runner, const struct job *
 	};
 }
 
-static bool take_turn(struct job_runner *job_runner)
+static bool wait_for_slot(struct job_runner *runner)
 {
-	uint64_t deadline_ns = clock_now_ns() + QUEUE_PATIENCE_NS;
+	uint64_t deadline_ns = clock_now_ns() + QUEUE_WAIT_MAX_NS;
 
-	monitor_enter(&job_runner->monitor);
-	while (job_runner->running_cnt == JOBS_AT_ONCE_MAX &&
-	       monitor_wait_until(&job_runner->monitor, deadline_ns))
+	monitor_enter(&runner->monitor);
+	while (runner->running_cnt == JOBS_AT_ONCE_MAX &&
+	       monitor_wait_until(&runner->monitor, deadline_ns))
 		;
 
-	bool taken = job_runner->running_cnt < JOBS_AT_ONCE_MAX;
+	bool taken = runner->running_cnt < JOBS_AT_ONCE_MAX;
 
-	job_runner->running_cnt += taken;
-	monitor_leave(&job_runner->monitor);
+	runner->running_cnt += taken;
+	monitor_leave(&runner->monitor);
 	return taken;
 }
 
-struct answer job_runner_run(struct job_runner *job_runner, const struct job *job)
+struct job_answer job_runner_run(struct job_runner *runner, const struct site_job *job)
 {
 	if (job->kind == JOB_SUMMARY)
-		return run(job_runner, job);
-	if (!take_turn(job_runner))
-		return (struct answer){
+		return run(runner, job);
+	if (!wait_for_slot(runner))
+		return (struct job_answer){
 			STATUS_BUSY,
 			must_strdup("too many reports are being made; try again in a moment")
 		};
 
-	struct answer answer = run(job_runner, job);
+	struct job_answer answer = run(runner, job);
 
-	monitor_enter(&job_runner->monitor);
-	job_runner->running_cnt--;
-	monitor_notify(&job_runner->monitor);
-	monitor_leave(&job_runner->monitor);
+	monitor_enter(&runner->monitor);
+	runner->running_cnt--;
+	monitor_notify(&runner->monitor);
+	monitor_leave(&runner->monitor);
 	return answer;
 }

@@ -4,12 +4,12 @@
  */
 #pragma once
 
-#include "userspace/server/job_runner.h"
-#include "userspace/server/selection.h"
+#include "userspace/server/jobs/job_runner.h"
+#include "userspace/server/site/selection.h"
 
 struct summary_cache;
 
-/* `job runner` must outlive the result. */
+/* `job_runner` must outlive the result. */
 struct summary_cache *summary_cache_new(struct job_runner *job_runner);
 /* Waits for the jobs that run, so close the job runner first. Accepts NULL. */
 void summary_cache_free(struct summary_cache *cache);

@@ -1,9 +1,10 @@
-/* What is asked of recordings. A job is plain bytes, since another process carries it out. */
+/* A job reads recordings to answer one request. It has no pointers: another process runs it. */
 #pragma once
 
 #include <stdio.h>
 
-#include "userspace/server/folder.h"
+#include "userspace/run/replay.h"
+#include "userspace/server/library/folder.h"
 #include "userspace/server/library/recording_label.h"
 #include "userspace/server/listener.h"
 
@@ -14,6 +15,7 @@ struct wall_range {
 	uint64_t from_ms, to_ms;
 };
 
+/* A part of one recording. */
 struct excerpt {
 	char path[FOLDER_PATH_SZ];
 	struct wall_range range;
@@ -27,11 +29,16 @@ enum job_kind {
 	JOB_TRACE,
 };
 
-struct job {
+struct site_job {
 	enum job_kind kind;
 	struct excerpt subject, baseline;
 	char trace_id[JOB_TRACE_ID_SZ];
 };
 
 /* Writes JSON and returns STATUS_OK, or writes one line on why not and returns another status. */
-int job_carry_out(int root_fd, const struct job *job, FILE *out);
+int job_execute(int root_fd, const struct site_job *job, FILE *out);
+
+/* What the list of recordings shows of one, as a JSON object. web/served.js describes it. */
+void summary_of_report(FILE *out, const struct report *report, const struct replay *replay);
+/* `err` is that of opening or replaying it. */
+void summary_of_failure(FILE *out, int err, const char *message);

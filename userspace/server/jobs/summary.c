@@ -1,5 +1,4 @@
-#include "userspace/server/summary.h"
-
+/* Writes the summary of one recording: its verdict, figures, findings and longest stalls. */
 #include <errno.h>
 #include <inttypes.h>
 
@@ -9,14 +8,13 @@
 #include "userspace/report/json/values.h"
 #include "userspace/report/request_findings.h"
 #include "userspace/report/wording/headline.h"
-#include "userspace/run/replay/window.h"
-#include "userspace/server/listing.h"
+#include "userspace/server/site/listing.h"
 
 #define FINDINGS_MAX 20
 /* The time is cut into this many parts, and each shows the longest that began in it. */
 #define MARKS_MAX 120
 
-struct mark {
+struct stall_mark {
 	uint64_t start_ns, duration_ns;
 	uint64_t stall_id; /* 0 for a wake delay */
 	enum cause cause;
@@ -111,12 +109,12 @@ static void put_findings(struct json_writer *writer, const struct report *report
 	json_member(writer, "findingsOmitted", json_count(all_cnt - loop_cnt - route_cnt));
 }
 
-static void keep_longest(struct mark marks[MARKS_MAX], const struct report *report,
-			 struct mark mark)
+static void keep_longest(struct stall_mark marks[MARKS_MAX], const struct report *report,
+			 struct stall_mark mark)
 {
 	uint64_t part = saturating_sub(mark.start_ns, report->start_ns) /
 			(report->duration_ns / MARKS_MAX + 1);
-	struct mark *kept = &marks[MIN(part, MARKS_MAX - 1)];
+	struct stall_mark *kept = &marks[MIN(part, MARKS_MAX - 1)];
 
 	if (mark.duration_ns > kept->duration_ns)
 		*kept = mark;
@@ -125,18 +123,18 @@ static void keep_longest(struct mark marks[MARKS_MAX], const struct report *repo
 static void put_marks(struct json_writer *writer, const struct report *report,
 		      const struct recording *recording)
 {
-	struct mark marks[MARKS_MAX] = { 0 };
+	struct stall_mark marks[MARKS_MAX] = { 0 };
 
 	array_for_each(stall, &report->stalls)
 		keep_longest(marks, report,
-			     (struct mark){ stall->start_ns, stall->duration_ns, stall->id,
-					    stall->verdict.cause });
+			     (struct stall_mark){ stall->start_ns, stall->duration_ns, stall->id,
+						  stall->verdict.cause });
 	array_for_each(delay, &report->wake_delays)
 		keep_longest(marks, report,
-			     (struct mark){ delay->start_ns, delay->duration_ns, 0,
-					    delay->verdict.cause });
+			     (struct stall_mark){ delay->start_ns, delay->duration_ns, 0,
+						  delay->verdict.cause });
 	json_begin_list(writer, "marks");
-	for (const struct mark *mark = marks; mark < marks + MARKS_MAX; mark++) {
+	for (const struct stall_mark *mark = marks; mark < marks + MARKS_MAX; mark++) {
 		if (!mark->duration_ns)
 			continue;
 

@@ -1,5 +1,5 @@
 /* A request never gives a path to open: it names a recording that the library has found. */
-#include "userspace/server/site.h"
+#include "userspace/server/site/site.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,8 +8,7 @@
 #include "core/text.h"
 #include "userspace/report/export/gzip_stream.h"
 #include "userspace/report/html/html.h"
-#include "userspace/server/listing.h"
-#include "userspace/server/trace_search.h"
+#include "userspace/server/site/listing.h"
 
 EMBED_TEXT(site_page, "userspace/server/web/site.html");
 EMBED_TEXT(site_style, "userspace/server/web/site.css");
@@ -17,7 +16,7 @@ EMBED_TEXT(site_icon, "userspace/server/web/icon.svg");
 /* pages.mk bundles this from web/. */
 EMBED_TEXT(site_script, "site.js");
 
-struct site {
+struct web_site {
 	int root_fd;
 	const struct admission *admission;
 	struct job_runner *job_runner;
@@ -32,7 +31,7 @@ static int refuse(FILE *out, int status, const struct diag *d)
 	return status;
 }
 
-static int list_recordings(const struct site *site, const struct exchange *exchange, FILE *out)
+static int list_recordings(const struct web_site *site, const struct exchange *exchange, FILE *out)
 {
 	struct selection selection;
 	struct diag d;
@@ -52,7 +51,7 @@ struct excerpt_names {
 	const char *recording, *from, *to, *service;
 };
 
-static int find_excerpt(const struct site *site, const struct exchange *exchange,
+static int find_excerpt(const struct web_site *site, const struct exchange *exchange,
 			struct excerpt_names names, struct excerpt *out, struct diag *d)
 {
 	const char *name = exchange_parameter(exchange, names.recording);
@@ -71,34 +70,34 @@ static int find_excerpt(const struct site *site, const struct exchange *exchange
 	return 0;
 }
 
-static int run_or_refuse(const struct site *site, const struct job *job, int err,
+static int run_or_refuse(const struct web_site *site, const struct site_job *job, int err,
 			 const struct diag *d, FILE *out)
 {
 	if (err)
 		return refuse(out, err == -ENOENT ? STATUS_NOT_FOUND : STATUS_BAD_REQUEST, d);
 
-	struct answer answer = job_runner_run(site->job_runner, job);
+	struct job_answer answer = job_runner_run(site->job_runner, job);
 
 	fputs(answer.text, out);
 	free(answer.text);
 	return answer.status;
 }
 
-static int report_on_range(const struct site *site, const struct exchange *exchange, FILE *out)
+static int report_on_range(const struct web_site *site, const struct exchange *exchange, FILE *out)
 {
 	const struct excerpt_names names = { "recording", "from", "to", "service" };
-	struct job job = { .kind = JOB_REPORT };
+	struct site_job job = { .kind = JOB_REPORT };
 	struct diag d;
 
 	return run_or_refuse(site, &job, find_excerpt(site, exchange, names, &job.subject, &d), &d,
 			     out);
 }
 
-static int compare_two(const struct site *site, const struct exchange *exchange, FILE *out)
+static int compare_two(const struct web_site *site, const struct exchange *exchange, FILE *out)
 {
 	const struct excerpt_names before = { "before", "beforeFrom", "beforeTo", "beforeService" };
 	const struct excerpt_names after = { "after", "afterFrom", "afterTo", "afterService" };
-	struct job job = { .kind = JOB_COMPARISON };
+	struct site_job job = { .kind = JOB_COMPARISON };
 	struct diag d;
 	int err = find_excerpt(site, exchange, before, &job.baseline, &d)
 			  ?: find_excerpt(site, exchange, after, &job.subject, &d);
@@ -115,9 +114,9 @@ static int parse_trace_id(const char *text, char out[JOB_TRACE_ID_SZ], struct di
 	return 0;
 }
 
-static int search_for_trace(const struct site *site, const struct exchange *exchange, FILE *out)
+static int search_for_trace(const struct web_site *site, const struct exchange *exchange, FILE *out)
 {
-	struct job job = { .kind = JOB_TRACE };
+	struct site_job job = { .kind = JOB_TRACE };
 	struct selection selection;
 	struct diag d;
 
@@ -137,10 +136,10 @@ static int search_for_trace(const struct site *site, const struct exchange *exch
 #define STYLE "text/css; charset=utf-8"
 #define JSON "application/json"
 
-static const struct route {
+static const struct site_route {
 	const char *path, *type;
 	const char *text; /* the same for every folder, so it needs no token; or else: */
-	int (*write)(const struct site *site, const struct exchange *exchange, FILE *out);
+	int (*write)(const struct web_site *site, const struct exchange *exchange, FILE *out);
 } routes[] = {
 	{ "/", HTML, site_page, NULL },
 	{ "/report", HTML, site_page, NULL },
@@ -166,7 +165,8 @@ static const char *const guard_headers[][2] = {
 	{ "Referrer-Policy", "no-referrer" },
 };
 
-static int follow(const struct site *site, const struct route *route, struct exchange *exchange)
+static int answer_route(const struct web_site *site, const struct site_route *route,
+			struct exchange *exchange)
 {
 	const char *encodings = exchange_header(exchange, "Accept-Encoding");
 	FILE *out = exchange_body(exchange);
@@ -191,22 +191,22 @@ static int follow(const struct site *site, const struct route *route, struct exc
 
 static int answer_request(void *context, struct exchange *exchange)
 {
-	const struct site *site = context;
+	const struct web_site *site = context;
 	int status = admission_check_host(site->admission, exchange);
 
 	for (size_t i = 0; i < ARRAY_SIZE(guard_headers); i++)
 		exchange_add_header(exchange, guard_headers[i][0], guard_headers[i][1]);
 	if (status != STATUS_OK)
 		return status;
-	for (const struct route *route = routes; route < routes + ARRAY_SIZE(routes); route++)
+	for (const struct site_route *route = routes; route < routes + ARRAY_SIZE(routes); route++)
 		if (text_equals(exchange_path(exchange), route->path))
-			return follow(site, route, exchange);
+			return answer_route(site, route, exchange);
 	fputs("there is no such page; start at /", exchange_body(exchange));
 	return STATUS_NOT_FOUND;
 }
 
 int site_open(const char *path, const struct listen_address *address,
-	      const struct admission *admission, struct site **out, struct diag *d)
+	      const struct admission *admission, struct web_site **out, struct diag *d)
 {
 	int root_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
@@ -217,8 +217,8 @@ int site_open(const char *path, const struct listen_address *address,
 			"user may read",
 			path, strerror(errno));
 
-	struct site *site =
-		must_copy(&(struct site){ root_fd, .admission = admission }, sizeof(*site));
+	struct web_site *site =
+		must_copy(&(struct web_site){ root_fd, .admission = admission }, sizeof(*site));
 	int err = html_check(d) ?: job_runner_open(root_fd, &site->job_runner, d);
 
 	if (!err) {
@@ -234,12 +234,12 @@ int site_open(const char *path, const struct listen_address *address,
 	return err;
 }
 
-const struct listen_address *site_address(const struct site *site)
+const struct listen_address *site_address(const struct web_site *site)
 {
 	return listener_address(site->listener);
 }
 
-void site_free(struct site *site)
+void site_free(struct web_site *site)
 {
 	if (!site)
 		return;

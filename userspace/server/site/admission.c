@@ -1,4 +1,5 @@
-#include "userspace/server/admission.h"
+/* Decides who may use the site: checks each request's Host header and token. */
+#include "userspace/server/site/site.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,15 +14,13 @@
 #define RANDOM_TOKEN_SZ 20
 /* What both a header and a URL's fragment can carry. */
 #define TOKEN_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-._~+/="
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BLANKS " \t\r\n"
 #define SCHEME "Bearer "
 
 static int take_token(struct admission *admission, const char *text, const char *path,
 		      struct diag *d)
 {
-	if (text_starts_with(text, BYTE_ORDER_MARK))
-		text += strlen(BYTE_ORDER_MARK);
+	text += text_bom_sz(text);
 	text += strspn(text, BLANKS);
 
 	size_t sz = strspn(text, TOKEN_CHARACTERS);
@@ -63,13 +62,12 @@ int admission_make_token(struct admission *admission, struct diag *d)
 	return 0;
 }
 
-/* A page of another site can reach us under that site's name, by DNS, but not under an address. */
+/* Guards against DNS rebinding: another site's page can reach us only under that site's name. */
 static bool is_our_name(const struct admission *admission, const char *name)
 {
 	char *with_port = must_format("%s:0", name);
 	struct listen_address address;
-	struct diag unused;
-	bool ours = *name && !listen_address_parse("", with_port, &address, &unused) &&
+	bool ours = *name && !listen_address_parse("", with_port, &address, &(struct diag){ 0 }) &&
 		    (!admission->loopback_only || listen_address_is_loopback(&address));
 
 	free(with_port);

@@ -1,4 +1,4 @@
-#include "userspace/server/library.h"
+#include "userspace/server/library/library.h"
 
 #include "core/hash.h"
 #include "core/text.h"
@@ -6,12 +6,12 @@
 
 #define RECORDINGS_MAX 10000
 /* After this, a request gets what is known so far. */
-#define SCAN_PATIENCE_NS (400 * NS_PER_MS)
-#define SEARCH_PATIENCE_NS (10 * NS_PER_S)
-/* However often it is asked, it rests this many times as long as it looked. */
-#define REST_FACTOR 4
+#define LIST_WAIT_MAX_NS (400 * NS_PER_MS)
+#define FIND_WAIT_MAX_NS (10 * NS_PER_S)
+/* After a scan, the scanner pauses for this many times as long as the scan took. */
+#define PAUSE_FACTOR 4
 
-struct shelved {
+struct known_recording {
 	UT_hash_handle hh;
 	struct library_entry entry;
 	uint64_t scan; /* the last that saw it */
@@ -21,44 +21,44 @@ struct library {
 	int root_fd;
 	pthread_t scanner;
 	struct monitor monitor;
-	struct shelved *shelf; /* by name. Only the scanner changes it */
+	struct known_recording *table; /* by name. Only the scanner changes it */
 	uint64_t scan_cnt; /* that have ended */
-	uint64_t rested_ns;
+	uint64_t next_scan_ns;
 	bool scanning, cut, stopping;
 	bool overflowed; /* in this scan */
 };
 
-static bool shelve(void *context, const struct found_folder *found)
+static bool add_or_update(void *context, const struct found_folder *found)
 {
 	struct library *library = context;
 	struct library_entry entry = { .sz = found->sz, .signature = found->signature };
-	struct shelved *shelved;
+	struct known_recording *known;
 
 	memcpy(entry.path, found->path, strlen(found->path));
 	text_copy_valid(entry.name, sizeof(entry.name), found->path);
-	HASH_FIND_STR(library->shelf, entry.name, shelved);
-	if (!shelved && HASH_COUNT(library->shelf) >= RECORDINGS_MAX) {
+	HASH_FIND_STR(library->table, entry.name, known);
+	if (!known && HASH_COUNT(library->table) >= RECORDINGS_MAX) {
 		library->overflowed = true;
 		return true;
 	}
-	if (shelved && shelved->entry.signature.all == entry.signature.all) {
-		entry = shelved->entry;
+	if (known && known->entry.signature.all == entry.signature.all) {
+		entry = known->entry;
 	} else {
-		bool goes_on = shelved && !shelved->entry.label.ended &&
-			       folder_only_grew(found, &shelved->entry.signature);
+		bool goes_on = known && !known->entry.label.ended &&
+			       folder_only_grew(found, &known->entry.signature);
 
-		entry.revision = goes_on ? shelved->entry.revision : entry.signature.all;
+		entry.revision = goes_on ? known->entry.revision : entry.signature.all;
 		recording_label_read(found->fd, &found->sequences, &entry.label);
 	}
 
 	monitor_enter(&library->monitor);
-	if (shelved) {
-		shelved->entry = entry;
+	if (known) {
+		known->entry = entry;
 	} else {
-		shelved = must_copy(&(struct shelved){ .entry = entry }, sizeof(*shelved));
-		HASH_ADD_STR(library->shelf, entry.name, shelved);
+		known = must_copy(&(struct known_recording){ .entry = entry }, sizeof(*known));
+		HASH_ADD_STR(library->table, entry.name, known);
 	}
-	shelved->scan = library->scan_cnt;
+	known->scan = library->scan_cnt;
 
 	bool go_on = !library->stopping;
 
@@ -68,14 +68,14 @@ static bool shelve(void *context, const struct found_folder *found)
 
 static void forget_unseen(struct library *library)
 {
-	struct shelved *shelved, *next;
+	struct known_recording *known, *next;
 
-	HASH_ITER(hh, library->shelf, shelved, next) {
-		if (shelved->scan == library->scan_cnt)
+	HASH_ITER(hh, library->table, known, next) {
+		if (known->scan == library->scan_cnt)
 			continue;
 		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's links */
-		HASH_DEL(library->shelf, shelved);
-		free(shelved);
+		HASH_DEL(library->table, known);
+		free(known);
 	}
 }
 
@@ -93,14 +93,14 @@ static void *scan_when_asked(void *argument)
 		library->overflowed = false;
 
 		uint64_t start_ns = clock_now_ns();
-		bool whole =
-			folder_walk(library->root_fd, &(struct folder_visitor){ shelve, library });
+		bool whole = folder_walk(library->root_fd,
+					 &(struct folder_visitor){ add_or_update, library });
 		uint64_t end_ns = clock_now_ns();
 
 		monitor_enter(&library->monitor);
 		forget_unseen(library);
 		library->cut = !whole || library->overflowed;
-		library->rested_ns = end_ns + REST_FACTOR * (end_ns - start_ns);
+		library->next_scan_ns = end_ns + PAUSE_FACTOR * (end_ns - start_ns);
 		library->scan_cnt++;
 		library->scanning = false;
 		monitor_notify(&library->monitor);
@@ -129,19 +129,19 @@ void library_free(struct library *library)
 	monitor_notify(&library->monitor);
 	monitor_leave(&library->monitor);
 	pthread_join(library->scanner, NULL);
-	hash_free_all(library->shelf, free);
+	hash_free_all(library->table, free);
 	free(library);
 }
 
-/* Within the monitor. */
-static void refresh(struct library *library, uint64_t patience_ns)
+/* Starts a scan if one is due, and waits for it. The caller holds the lock. */
+static void refresh(struct library *library, uint64_t wait_max_ns)
 {
 	uint64_t now_ns = clock_now_ns(), scan_cnt = library->scan_cnt;
 
-	library->scanning |= now_ns >= library->rested_ns;
+	library->scanning |= now_ns >= library->next_scan_ns;
 	monitor_notify(&library->monitor);
 	while (library->scanning && library->scan_cnt == scan_cnt &&
-	       monitor_wait_until(&library->monitor, now_ns + patience_ns))
+	       monitor_wait_until(&library->monitor, now_ns + wait_max_ns))
 		;
 }
 
@@ -155,12 +155,12 @@ static int latest_first(const void *left, const void *right)
 struct library_listing library_list(struct library *library)
 {
 	monitor_enter(&library->monitor);
-	refresh(library, SCAN_PATIENCE_NS);
+	refresh(library, LIST_WAIT_MAX_NS);
 
 	struct library_listing listing = { .partial = !library->scan_cnt, .cut = library->cut };
 
-	for (const struct shelved *shelved = library->shelf; shelved; shelved = shelved->hh.next)
-		*array_push(&listing.entries) = shelved->entry;
+	for (const struct known_recording *known = library->table; known; known = known->hh.next)
+		*array_push(&listing.entries) = known->entry;
 	monitor_leave(&library->monitor);
 	array_sort(&listing.entries, latest_first);
 	return listing;
@@ -168,16 +168,16 @@ struct library_listing library_list(struct library *library)
 
 bool library_find(struct library *library, const char *name, struct library_entry *out)
 {
-	struct shelved *shelved;
+	struct known_recording *known;
 
 	monitor_enter(&library->monitor);
-	HASH_FIND_STR(library->shelf, name, shelved);
-	if (!shelved) {
-		refresh(library, SEARCH_PATIENCE_NS);
-		HASH_FIND_STR(library->shelf, name, shelved);
+	HASH_FIND_STR(library->table, name, known);
+	if (!known) {
+		refresh(library, FIND_WAIT_MAX_NS);
+		HASH_FIND_STR(library->table, name, known);
 	}
-	if (shelved)
-		*out = shelved->entry;
+	if (known)
+		*out = known->entry;
 	monitor_leave(&library->monitor);
-	return shelved != NULL;
+	return known != NULL;
 }

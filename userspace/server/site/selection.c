@@ -1,4 +1,4 @@
-#include "userspace/server/selection.h"
+#include "userspace/server/site/selection.h"
 
 #include <errno.h>
 

@@ -1,8 +1,8 @@
 /* Which recordings, and which time of them, a request asks for. */
 #pragma once
 
-#include "userspace/server/job.h"
-#include "userspace/server/library.h"
+#include "userspace/server/jobs/job.h"
+#include "userspace/server/library/library.h"
 #include "userspace/server/listener.h"
 
 struct selection {
@@ -15,7 +15,7 @@ int selection_parse(const struct exchange *exchange, struct selection *out, stru
 int range_parse(const struct exchange *exchange, const char *from_name, const char *to_name,
 		struct wall_range *out, struct diag *d);
 
-/* By all but the service, which takes a reading. One whose time is not known may hold any. */
+/* Checks all but the service, which needs a summary. An unknown time matches any range. */
 bool selection_may_have(const struct selection *selection, const struct library_entry *entry);
 /* Limits that cut nothing off are left out, so that ranges which mean the same are equal. */
 struct excerpt excerpt_of(const struct library_entry *entry, struct wall_range range,

@@ -7,7 +7,7 @@ import { address, ask, followListing } from './api.js';
 import { scopeOf, scopeOfSide, sideQuery } from './scope.js';
 import { Axis, extentOf, extentOfAll } from './strip.js';
 import { servicesOf, stateTag } from './summaries.js';
-import { RangeFields } from './wall_range.js';
+import { RangeFields } from './range_fields.js';
 import { awaited, link, moments } from './widgets.js';
 
 /** @import { PageData } from '../../report/html/web/types.js' */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "userspace/server/folder.h"
+#include "userspace/server/library/folder.h"
 #include "userspace/server/library/recording_label.h"
 
 struct library_entry {
@@ -18,8 +18,8 @@ struct library_entry {
 
 struct library_listing {
 	ARRAY_OF(struct library_entry) entries; /* the latest to start comes first */
-	bool partial; /* the first look at the folder is still going on */
-	bool cut; /* it holds more, or deeper ones, than are looked at */
+	bool partial; /* the first scan of the folder has not ended */
+	bool cut; /* the folder has more recordings, or deeper ones, than are scanned */
 };
 
 struct library;

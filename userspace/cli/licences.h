@@ -1,4 +1,0 @@
-#pragma once
-
-/* Of the works that are built into this binary. */
-const char *licences_text(void);
