@@ -1,5 +1,6 @@
 /* A zombie's status comes from /proc alone, as on kernels whose pidfds tell nothing. */
-#include "core/process/exit.h"
+#include "core/event.h"
+#include "core/process/process.h"
 
 #include <signal.h>
 #include <sys/wait.h>

@@ -7,24 +7,23 @@
 #include "userspace/cli/options/arguments.h"
 #include "userspace/cli/output_file.h"
 #include "userspace/cli/saved_run.h"
-#include "userspace/report/comparison_report.h"
 #include "userspace/report/export/exports.h"
 #include "userspace/report/html/html.h"
 #include "userspace/report/json/values.h"
 #include "userspace/report/json/writer.h"
+#include "userspace/report/render.h"
 
-/* A trace spells out every call, so it takes far more room for each slice. */
-#define TRACE_SLICES_MAX 32768
 #define STALL_LIMIT_MAX_MS (24 * 3600 * 1000)
 
-/* In the order in which they are written: the timeline can only grow thinner. */
+#define AS_OUTPUT(name, option, slices_max, help) OUTPUT_##name,
+#define AS_OPTION(name, option, slices_max, help) \
+	{ (option), required_argument, NULL, OPTION_LONG_ONLY + OUTPUT_##name },
+#define AS_FORMAT(name, option, slices_max, help) { (slices_max), name##_export },
+#define AS_HELP(name, option, slices_max, help) "      " help "\n"
+
 enum output {
-	OUTPUT_PPROF,
-	OUTPUT_FOLDED,
-	OUTPUT_PROFILE,
 	OUTPUT_HTML,
-	OUTPUT_TRACE,
-	OUTPUT_CNT,
+	EXPORTS(AS_OUTPUT) OUTPUT_CNT
 };
 
 enum {
@@ -33,11 +32,8 @@ enum {
 };
 
 static const struct option options[] = {
-	{ "pprof", required_argument, NULL, OPTION_LONG_ONLY + OUTPUT_PPROF },
-	{ "folded", required_argument, NULL, OPTION_LONG_ONLY + OUTPUT_FOLDED },
-	{ "save-profile", required_argument, NULL, OPTION_LONG_ONLY + OUTPUT_PROFILE },
 	{ "html", required_argument, NULL, OPTION_LONG_ONLY + OUTPUT_HTML },
-	{ "trace", required_argument, NULL, OPTION_LONG_ONLY + OUTPUT_TRACE },
+	EXPORTS(AS_OPTION) /* each is at the index of its output */
 	{ "compare", required_argument, NULL, OPTION_COMPARE },
 	{ "fail-on-stall", required_argument, NULL, OPTION_FAIL_ON_STALL },
 	{ 0 },
@@ -45,14 +41,8 @@ static const struct option options[] = {
 
 static const struct {
 	size_t slices_max;
-	void (*export)(FILE *out, const struct report *report, const struct timeline *timeline);
-} formats[OUTPUT_CNT] = {
-	[OUTPUT_PPROF] = { TIMELINE_SLICES_MAX, pprof_export },
-	[OUTPUT_FOLDED] = { TIMELINE_SLICES_MAX, folded_export },
-	[OUTPUT_PROFILE] = { TIMELINE_SLICES_MAX, cpuprofile_export },
-	[OUTPUT_HTML] = { HTML_SLICES_MAX, NULL },
-	[OUTPUT_TRACE] = { TRACE_SLICES_MAX, trace_export },
-};
+	export_fn *export;
+} formats[OUTPUT_CNT] = { { HTML_SLICES_MAX, NULL }, EXPORTS(AS_FORMAT) };
 
 struct outputs {
 	struct output_file files[OUTPUT_CNT];
@@ -75,18 +65,17 @@ static int take_option(void *settings, int option, const char *value, struct dia
 	return 0;
 }
 
+/* clang-format off */
 const struct option_group output_options = {
 	options,
 	"      --html FILE         also write a page with a timeline and flame graphs\n"
-	"      --save-profile FILE ... a .cpuprofile, for Chrome DevTools or speedscope\n"
-	"      --folded FILE       ... folded stacks, for flamegraph.pl\n"
-	"      --pprof FILE        ... a profile for pprof\n"
-	"      --trace FILE        ... a Chrome trace, for Perfetto\n"
+	EXPORTS(AS_HELP)
 	"      --compare FILE      show what changed since a JSON report or a recording\n"
 	"      --fail-on-stall MS  exit with status 3 if a turn took this long,\n"
 	"                          and with 4 if one may have been missed\n",
 	take_option,
 };
+/* clang-format on */
 
 struct outputs *outputs_new(void)
 {
@@ -179,11 +168,23 @@ static int write_file(struct outputs *outputs, enum output which,
 		return err;
 	fputs("Wrote ", stderr);
 	terminal_put(stderr, file->path);
-	if (which == OUTPUT_PROFILE && outputs->timeline->loops.cnt > 1)
+	if (which == OUTPUT_cpuprofile && outputs->timeline->loops.cnt > 1)
 		fprintf(stderr, " (thread %d only; --trace and --pprof hold every loop)",
 			cpuprofile_loop(content->report, outputs->timeline)->id.tid);
 	fputc('\n', stderr);
 	return 0;
+}
+
+/* The timeline can only grow thinner, so the most detailed comes first. OUTPUT_CNT at the end. */
+static enum output next_output(const struct outputs *outputs, const bool tried[OUTPUT_CNT])
+{
+	enum output next = OUTPUT_CNT;
+
+	for (enum output i = 0; i < OUTPUT_CNT; i++)
+		if (outputs->files[i].path && !tried[i] &&
+		    (next == OUTPUT_CNT || formats[i].slices_max >= formats[next].slices_max))
+			next = i;
+	return next;
 }
 
 int outputs_write(struct outputs *outputs, const struct report *report, bool json, int status)
@@ -191,6 +192,7 @@ int outputs_write(struct outputs *outputs, const struct report *report, bool jso
 	struct html_content content = { .report = report, .timeline = outputs->timeline };
 	struct comparison comparison = { 0 };
 	struct digest current = { 0 };
+	bool tried[OUTPUT_CNT] = { false };
 	struct diag d;
 
 	if (outputs->baseline_path) {
@@ -204,9 +206,7 @@ int outputs_write(struct outputs *outputs, const struct report *report, bool jso
 		}
 	}
 	/* One file that fails does not cost the others. */
-	for (enum output i = 0; i < OUTPUT_CNT; i++) {
-		if (!outputs->files[i].path)
-			continue;
+	for (enum output i; (i = next_output(outputs, tried)) != OUTPUT_CNT; tried[i] = true) {
 		fflush(stdout);
 		if (write_file(outputs, i, &content, &d))
 			status = print_failure(&d);

@@ -3,7 +3,7 @@
 
 #include "core/diag.h"
 #include "userspace/analysis/compare/comparison.h"
-#include "userspace/report/run_digest.h"
+#include "userspace/report/json/digest.h"
 
 struct saved_run {
 	struct digest digest;

@@ -9,9 +9,9 @@
 #include "userspace/cli/outputs.h"
 #include "userspace/cli/privileges.h"
 #include "userspace/cli/saved_run.h"
-#include "userspace/report/comparison_report.h"
 #include "userspace/report/html/html.h"
 #include "userspace/report/json/writer.h"
+#include "userspace/report/render.h"
 
 struct compare_options {
 	struct output_file html;

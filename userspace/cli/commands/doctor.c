@@ -2,7 +2,7 @@
 #include "userspace/cli/commands.h"
 #include "userspace/cli/console.h"
 #include "userspace/cli/options/one_process.h"
-#include "userspace/report/render_checkup.h"
+#include "userspace/report/render.h"
 #include "userspace/run/examination.h"
 
 static int doctor(const struct one_process_command *command, struct diag *d)

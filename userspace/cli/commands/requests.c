@@ -6,7 +6,7 @@
 #include "userspace/cli/console.h"
 #include "userspace/cli/options/arguments.h"
 #include "userspace/cli/options/common_options.h"
-#include "userspace/report/text/requests.h"
+#include "userspace/report/text/sections.h"
 #include "userspace/run/replay.h"
 
 #define LISTED_DEFAULT 10

@@ -5,7 +5,7 @@
 #include "userspace/cli/options/one_process.h"
 #include "userspace/cli/output_file.h"
 #include "userspace/cli/privileges.h"
-#include "userspace/report/render_threads.h"
+#include "userspace/report/render.h"
 #include "userspace/run/survey.h"
 
 struct threads_options {

@@ -11,9 +11,9 @@
 
 #include "core/file.h"
 #include "core/text.h"
-#include "userspace/report/comparison_report.h"
-#include "userspace/report/export/gzip_stream.h"
-#include "userspace/report/json/timeline.h"
+#include "userspace/report/json/sections.h"
+#include "userspace/report/json/values.h"
+#include "userspace/report/render.h"
 
 #define PLAIN_TEXT_WIDTH 100
 /* Those that the page lists for a stall. Its flame graph has the rest. */
@@ -80,7 +80,8 @@ static void put_report(FILE *out, const struct report *report)
 
 void html_data(FILE *out, const struct html_content *content)
 {
-	fputs("{\"version\":\"" LOOPSCOPE_VERSION "\"", out);
+	fputs("{\"version\":\"" LOOPSCOPE_VERSION "\",\"legend\":", out);
+	json_line(out, json_legend());
 	if (content->report) {
 		fputs(",\"report\":", out);
 		put_report(out, content->report);

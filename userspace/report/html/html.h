@@ -6,9 +6,7 @@
 #include "core/diag.h"
 #include "userspace/analysis/compare/comparison.h"
 #include "userspace/analysis/timeline/timeline.h"
-
-/* Each timeline of a page is to be settled with this many slices. */
-#define HTML_SLICES_MAX 100000
+#include "userspace/report/render.h"
 
 /* The page shows the parts that are not NULL. */
 struct html_content {

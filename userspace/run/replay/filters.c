@@ -5,7 +5,7 @@
 #include "core/hash.h"
 #include "core/route.h"
 #include "core/text.h"
-#include "userspace/analysis/service.h"
+#include "userspace/analysis/analysis.h"
 
 #define NAME_SZ (METHOD_SZ + REQUEST_PATH_SZ)
 

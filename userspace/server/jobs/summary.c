@@ -4,10 +4,9 @@
 
 #include "core/fingerprint.h"
 #include "core/text.h"
-#include "userspace/report/json/detective.h"
+#include "userspace/report/json/sections.h"
 #include "userspace/report/json/values.h"
-#include "userspace/report/request_findings.h"
-#include "userspace/report/wording/headline.h"
+#include "userspace/report/wording/wording.h"
 #include "userspace/server/site/listing.h"
 
 #define FINDINGS_MAX 20
@@ -54,7 +53,7 @@ static uint64_t add_text(uint64_t hash, const char *text)
 static uint64_t key_of(const struct finding *finding, const char *service)
 {
 	const struct verdict *verdict = &finding->verdict;
-	const struct frame *culprit = verdict_clears_code(verdict) ? NULL : verdict->culprit;
+	const struct frame *culprit = blame_clears_code(verdict) ? NULL : verdict->culprit;
 	uint64_t hash = fingerprint_word(add_text(1, service), verdict->cause);
 
 	hash = fingerprint_word(hash, finding->loop.role);

@@ -1,7 +1,7 @@
 #include "userspace/server/library/recording_label.h"
 
 #include "core/text.h"
-#include "userspace/analysis/service.h"
+#include "userspace/analysis/analysis.h"
 
 /* The processes are among a shard's first events. */
 #define HEAD_SZ (64 * KIB)

@@ -326,7 +326,7 @@ void metrics_tally_add_stall(struct metrics_tally *tally, const struct stall *st
 	if (!loop || stall->ongoing)
 		return;
 
-	struct stall_histogram *histogram = &loop->figures->stalls[stall->verdict.cause];
+	struct stall_histogram *histogram = &loop->figures->stalls[stall->blame.cause];
 
 	while (bucket < STALL_BOUND_CNT && stall->duration_ns > stall_bounds_ns[bucket])
 		bucket++;
@@ -339,7 +339,7 @@ void metrics_tally_add_wake_delay(struct metrics_tally *tally, const struct wake
 	const struct tallied_loop *loop = find_loop(tally, delay->loop.tid);
 
 	if (loop)
-		add_time(&loop->figures->wake_delays[delay->verdict.cause], delay->duration_ns);
+		add_time(&loop->figures->wake_delays[delay->blame.cause], delay->duration_ns);
 }
 
 static void find_worst_loops(const struct metrics_tally *tally)

@@ -138,8 +138,9 @@ static void put_gc_pauses(const struct metric_series *series)
 
 	if (!series->loops->has_exact_gc)
 		return;
-	put_total(series, (struct label){ "kind", DETAIL_SCAVENGE }, pauses[GC_SCAVENGE]);
-	put_total(series, (struct label){ "kind", DETAIL_MARK_COMPACT }, pauses[GC_MARK_COMPACT]);
+	put_total(series, (struct label){ "kind", term_names[TERM_SCAVENGE] }, pauses[GC_SCAVENGE]);
+	put_total(series, (struct label){ "kind", term_names[TERM_MARK_COMPACT] },
+		  pauses[GC_MARK_COMPACT]);
 }
 
 /* Where no heap can be read, a zero would be false. */

@@ -108,6 +108,7 @@ void listing_write(FILE *out, const struct library_listing *listing,
 
 	put_choices(&writer, listing);
 	put_states(&writer);
+	json_member(&writer, "legend", json_legend());
 	json_begin_list(&writer, "recordings");
 	array_for_each(entry, &listing->entries) {
 		enum presence presence = presence_of(entry, selection, summaries);

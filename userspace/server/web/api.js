@@ -1,5 +1,7 @@
 // Asks the server. The token is kept for this origin only: a cookie would go to every port.
 
+import { legend } from '../../report/html/web/theme.js';
+
 /** @import { Listing } from './served.js' */
 /** @typedef {Record<string, string | number | null | undefined>} Query */
 
@@ -81,6 +83,7 @@ export function followListing(query, onListing, onError) {
     try {
       if (evenIfHidden || !document.hidden) {
         const listing = await ask('recordings', query);
+        Object.assign(legend, listing.legend);
         const text = JSON.stringify(listing);
         if (text !== known && !stopped) onListing(listing);
         known = text;

@@ -60,6 +60,7 @@
  * @property {string[]} services of all recordings, selected or not
  * @property {string[]} hosts
  * @property {string[]} states those of a report, worst first
+ * @property {import('../../report/html/web/types.js').Legend} legend
  * @property {number} total
  * @property {Recording[]} recordings
  * @property {number} omitted selected, but too many to list

@@ -5,6 +5,7 @@ import { Explorer } from './explorer.js';
 import * as format from './format.js';
 import { RequestsView } from './requests.js';
 import { slowIOView } from './slow_io.js';
+import { legend } from './theme.js';
 import { verdict } from './verdict.js';
 
 /** @import { PageData, Report, Stall, Timeline } from './types.js' */
@@ -48,7 +49,9 @@ function reportViews(report, timeline, stallId) {
  * @param {PageData} data
  * @param {number} [stallId] one to show at first
  */
-export function sectionsOf({ report, timeline, comparison, baseline }, stallId) {
+export function sectionsOf(data, stallId) {
+  const { report, timeline, comparison, baseline } = data;
+  Object.assign(legend, data.legend);
   const [first, ...rest] = report ? reportViews(report, timeline, stallId) : [];
   const changes = comparison && comparisonView(comparison, { before: baseline, after: timeline });
   return [first, changes, ...rest];

@@ -2,7 +2,7 @@
 
 import { button, firstOf, h, swatch } from './dom.js';
 import * as format from './format.js';
-import { PARTS, causeColour } from './theme.js';
+import { PARTS, causeColour, legend } from './theme.js';
 
 /** @import { Child } from './dom.js' */
 /** @import { Frame, Report, Stall } from './types.js' */
@@ -59,8 +59,7 @@ function breakdown({ breakdown: parts, durationMs }) {
 function evidenceText(key, value) {
   if (Array.isArray(value)) return value.map((item) => item.functionName ?? item).join(', ');
   if (typeof value !== 'number') return String(value);
-  if (/bytes$/i.test(key)) return format.bytes(value);
-  return key.endsWith('Ms') ? format.duration(value) : format.count(value);
+  return format.figure(value, key === 'wakeDelayMs' ? 'ms' : (legend.units[key] ?? ''));
 }
 
 /** @param {Stall} stall */

@@ -17,18 +17,11 @@ export const PARTS = {
   unattributedMs: { label: 'not observed', colour: '--grey' },
 };
 
-/** Causes of one family share a colour; each is always named as well. */
-const CAUSES_BY_COLOUR = Object.entries({
-  '--blue': ['cpu-hog', 'overload', 'microtask-starvation'],
-  '--teal': ['json-heavy', 'compression'],
-  '--pink': ['regex-heavy', 'exception-storm', 'lock-wait'],
-  '--olive': ['crypto-heavy'],
-  '--violet': ['gc-pressure', 'paging'],
-  '--orange': ['sync-io', 'stdout-blocked'],
-  '--brown': ['child-process', 'module-load'],
-  '--yellow': ['cpu-starved', 'threadpool-saturated'],
-  '--red': ['infinite-loop', 'cpu-throttled', 'stopped', 'requests-failing', 'requests-hanging'],
-});
+/**
+ * Each cause's colour and each evidence key's unit. Filled in from the data, before it is shown.
+ * @type {import('./types.js').Legend}
+ */
+export const legend = { colours: {}, units: {} };
 
 /**
  * By theme and colour. Asking the browser makes it style the whole page anew.
@@ -38,7 +31,7 @@ const resolved = {};
 
 /** @param {string} cause */
 export function causeColour(cause) {
-  return CAUSES_BY_COLOUR.find(([, causes]) => causes.includes(cause))?.[0] ?? '--grey';
+  return legend.colours[cause] ?? '--grey';
 }
 
 /**

@@ -135,9 +135,10 @@
 
 /**
  * @typedef {{
- *   version: string, report?: Report, timeline?: Timeline, comparison?: Comparison,
+ *   legend: Legend, version: string, report?: Report, timeline?: Timeline, comparison?: Comparison,
  *   baseline?: Timeline,
  * }} PageData
  */
+/** @typedef {{ colours: Record<string, string>, units: Record<string, string> }} Legend */
 
 export {};
