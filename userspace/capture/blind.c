@@ -19,12 +19,12 @@ void blind_send_part(const struct event_sink *sink, struct event header, enum bl
 /* In its poll, or waiting for a CPU while it booted. 0 if unknown. */
 static uint64_t time_without_work_ns(const struct watched_loop *loop)
 {
-	struct lookout *lookout = NULL;
+	struct loop_reader *reader = NULL;
 	struct look look;
-	bool is_known = !lookout_open(loop, &lookout, &(struct diag){ 0 }) &&
-			lookout_look(lookout, &loop->subject, &look);
+	bool is_known = !loop_reader_open(loop, &reader, &(struct diag){ 0 }) &&
+			loop_reader_look(reader, &loop->subject, &look);
 
-	lookout_free(lookout);
+	loop_reader_free(reader);
 	return is_known ? look_idle_ns(&look) + look.schedule.queued_ns : 0;
 }
 

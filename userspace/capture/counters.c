@@ -2,8 +2,8 @@
 
 #include "core/clock.h"
 #include "core/hash.h"
+#include "userspace/target/node_loop.h"
 #include "userspace/target/resources.h"
-#include "userspace/target/thread_role.h"
 
 /* A little under the time between drains, so that each of them has a round. */
 #define ROUND_INTERVAL_MIN_NS (80 * NS_PER_MS)

@@ -8,7 +8,6 @@
 #include "userspace/capture/ebpf/probes.h"
 #include "userspace/capture/inspector/port.h"
 #include "userspace/capture/stacks/thread_stacks.h"
-#include "userspace/target/inspector_agent.h"
 #include "userspace/target/inspector_signal.h"
 #include "userspace/target/rights.h"
 

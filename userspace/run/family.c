@@ -6,7 +6,7 @@
 #include "core/hash.h"
 #include "core/shortage.h"
 #include "userspace/capture/blind.h"
-#include "userspace/target/cgroup_members.h"
+#include "userspace/target/cgroup.h"
 #include "userspace/target/tree.h"
 
 /* Looking takes longer on a host with many processes; it gets at most this share of a core. */

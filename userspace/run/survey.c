@@ -6,9 +6,9 @@
 #include "core/clock.h"
 #include "userspace/analysis/threads/thread_record.h"
 #include "userspace/capture/stacks/thread_stacks.h"
+#include "userspace/target/node_loop.h"
 #include "userspace/target/resources.h"
-#include "userspace/target/thread_facts.h"
-#include "userspace/target/thread_role.h"
+#include "userspace/target/thread.h"
 
 /* A round samples a few of the threads that have run, in turn. Longer windows get longer gaps. */
 #define ROUND_GAP_MIN_NS (10 * NS_PER_MS)

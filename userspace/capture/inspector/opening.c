@@ -17,7 +17,6 @@
 #include "cdp/probe.h"
 #include "cdp/targets.h"
 #include "core/file.h"
-#include "userspace/target/inspector_agent.h"
 #include "userspace/target/inspector_signal.h"
 #include "userspace/target/tree.h"
 

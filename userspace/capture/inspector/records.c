@@ -3,7 +3,7 @@
 #include "cdp/fields.h"
 #include "core/memory.h"
 #include "core/text.h"
-#include "symbols/script_frame.h"
+#include "symbols/js_site.h"
 
 #define CALLER_FRAME_MAX 16
 #define TEXT_SZ 256

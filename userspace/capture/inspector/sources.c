@@ -5,7 +5,7 @@
 #include "cdp/fields.h"
 #include "core/hash.h"
 #include "core/text.h"
-#include "symbols/script_frame.h"
+#include "symbols/js_site.h"
 #include "symbols/source_map/source_maps.h"
 #include "symbols/source_map/urls.h"
 

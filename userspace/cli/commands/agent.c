@@ -12,7 +12,7 @@
 #include "userspace/cli/privileges.h"
 #include "userspace/cli/program.h"
 #include "userspace/cli/stops.h"
-#include "userspace/target/cgroup_members.h"
+#include "userspace/target/cgroup.h"
 
 /*
  * Each process gets large tables, of which it touches little. Fresh pages cost nothing until then,
