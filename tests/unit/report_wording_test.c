@@ -2,6 +2,7 @@
 
 #include "core/clock.h"
 #include "tests/unit/support/unit.h"
+#include "userspace/report/json/values.h"
 #include "userspace/report/terminal.h"
 #include "userspace/report/wording/format.h"
 #include "userspace/report/wording/wording.h"
@@ -175,6 +176,20 @@ static void a_worker_may_wait_by_design(void **state)
 			"by design");
 }
 
+static void the_legend_has_every_cause_and_unit(void **state)
+{
+	cJSON *legend = json_legend(), *colours = cJSON_GetObjectItem(legend, "colours");
+	cJSON *units = cJSON_GetObjectItem(legend, "units");
+
+	(void)state;
+	assert_int_equal(cJSON_GetArraySize(colours), CAUSE_CNT + ROUTE_FINDING_KIND_CNT);
+	assert_string_equal(cJSON_GetObjectItem(colours, "json-heavy")->valuestring, "--teal");
+	assert_string_equal(cJSON_GetObjectItem(units, "ageMs")->valuestring, "ms");
+	assert_string_equal(cJSON_GetObjectItem(units, "rssBytes")->valuestring, "B");
+	assert_string_equal(cJSON_GetObjectItem(units, "gcCount")->valuestring, "");
+	cJSON_Delete(legend);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -186,6 +201,7 @@ int main(void)
 		cmocka_unit_test(a_full_heap_clears_the_allocating_line),
 		cmocka_unit_test(slow_code_on_a_slow_machine_gets_both_remedies),
 		cmocka_unit_test(a_worker_may_wait_by_design),
+		cmocka_unit_test(the_legend_has_every_cause_and_unit),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

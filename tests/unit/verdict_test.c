@@ -236,6 +236,7 @@ static void slow_code_that_is_held_back_is_blamed_too(void **state)
 	assert_int_equal(evidence->own_cause, CAUSE_CRYPTO);
 	assert_int_equal(evidence->numbers[EVIDENCE_OWN_NS], 60 * NS_PER_MS);
 	assert_string_equal(evidence->texts[EVIDENCE_OPERATION], "pbkdf2");
+	assert_int_equal(evidence->terms[EVIDENCE_OPERATION], TERM_PBKDF2);
 }
 
 static void a_longer_innocent_stall_hides_no_guilty_one(void **state)

@@ -165,7 +165,7 @@ static void accept_probe(struct inspection *inspection, const struct probe_event
 	inspection->io_threshold_ns = probe->io_threshold_ns;
 }
 
-/* The inspector may tell of a thread that the engine does not follow. */
+/* The inspector may report on a thread that the engine does not follow. */
 static void accept_of_inspector(struct analysis *analysis, const struct event *event)
 {
 	struct analysis_common *common = &analysis->common;
@@ -197,7 +197,7 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
 		return;
 	}
 	analysis->end_ns = MAX(analysis->end_ns, event->time_ns);
-	/* A resonator that hears of no process has nothing to look at. */
+	/* A resonator that gets no event reports nothing. */
 	if (!analysis->without_resonance)
 		resonator_accept(analysis->common.resonator, event);
 	switch (event->kind) {
@@ -340,4 +340,23 @@ struct report *analysis_finish(struct analysis *analysis)
 	request_analysis_free(analysis->common.requests);
 	free(analysis);
 	return report;
+}
+
+char *service_of(const struct process_event *process)
+{
+	if (process->service && *process->service)
+		return must_strdup(process->service);
+
+	char *words = must_strdup(process->title), *rest;
+	const char *program = strtok_r(words, " ", &rest), *word = program;
+
+	while (word && !text_names_script(word))
+		word = strtok_r(NULL, " ", &rest);
+	if (!word)
+		word = program;
+
+	char *name = must_strdup(word && *text_basename(word) ? text_basename(word) : "node");
+
+	free(words);
+	return name;
 }

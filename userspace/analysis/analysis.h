@@ -3,7 +3,7 @@
 
 #include "userspace/analysis/report.h"
 
-/* Hears of each stall as it ends, and of a stuck one before that. Any function may be NULL. */
+/* Is called as each stall ends, and earlier for a stuck one. Any function may be NULL. */
 struct stall_listener {
 	void (*on_stall)(void *context, const struct stall *stall);
 	void (*on_wake_delay)(void *context, const struct wake_delay *delay);
@@ -16,7 +16,7 @@ struct stall_listener {
 struct analysis;
 
 struct analysis *analysis_new(struct stall_listener listener);
-/* For events that are not all in their places in time. It must come before the first. */
+/* Turns resonance off, for events with inexact times. Call it before the first event. */
 void analysis_forgo_resonance(struct analysis *analysis);
 /* Keeps no other requests. The id must outlive the analysis. */
 void analysis_keep_only_trace(struct analysis *analysis, const char *trace_id);

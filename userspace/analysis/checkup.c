@@ -1,6 +1,6 @@
 /*
  * Whether an engine works is decided by what happened when it was tried. The settings only explain
- * a refusal: one that looks strict, but stood in nobody's way, is no lack.
+ * a refusal: one that looks strict, but blocked nothing, is no problem.
  */
 #include "userspace/analysis/checkup.h"
 

@@ -1,4 +1,4 @@
-/* Judges what `doctor` has found: each check, each engine, and what would remove each lack. */
+/* Judges what `doctor` has found: each check, each engine, and how to fix what is missing. */
 #pragma once
 
 #include "core/facts/checkup.h"

@@ -1,8 +1,8 @@
-#include "userspace/analysis/analysis.h"
-
+/* Works out CPU use by source. Sources are never mixed. */
 #include "core/clock.h"
 #include "core/text.h"
 #include "core/throttling.h"
+#include "userspace/analysis/analysis.h"
 
 #define METERS_MAX 1024
 

@@ -1,15 +1,9 @@
 #include "userspace/analysis/inspection.h"
 
 #include "core/text.h"
-#include "userspace/analysis/keep_worst.h"
 
 #define TEXT_MAX_SZ 512
 #define CALLER_FRAMES_MAX 16
-
-static void release_lag(struct lag *lag)
-{
-	blame_release(&lag->blame);
-}
 
 void inspection_add_lag(struct report *report, const struct stall_listener *listener,
 			struct lag *lag)
@@ -26,7 +20,7 @@ void inspection_add_lag(struct report *report, const struct stall_listener *list
 				stall->lag_ns = MAX(stall->lag_ns, lag->duration_ns);
 	if (listener->on_lag)
 		listener->on_lag(listener->context, lag);
-	keep_worst(&report->inspection.lags, LAGS_KEPT_MAX, lag, by_duration, release_lag,
+	keep_worst(&report->inspection.lags, LAGS_KEPT_MAX, lag, by_duration, release_blame,
 		   report->omitted.lags);
 }
 
@@ -124,7 +118,7 @@ void inspection_add_own_pause(struct report *report, const struct own_pause *pau
 {
 	struct inspection *inspection = &report->inspection;
 
-	/* A long pause may be told again as it goes on. */
+	/* A long pause may be reported again as it goes on. */
 	array_for_each(kept, &inspection->own_pauses) {
 		if (kept->loop.tid == pause->loop.tid && kept->start_ns == pause->start_ns) {
 			*kept = *pause;
@@ -146,27 +140,11 @@ void inspection_add_memory(struct report *report, const struct memory_event *mem
 	inspection->memory_after = *memory;
 }
 
-static int lags_in_time_order(const void *a, const void *b)
-{
-	return COMPARE(((const struct lag *)a)->end_ns, ((const struct lag *)b)->end_ns);
-}
-
-static int operations_in_time_order(const void *a, const void *b)
-{
-	return COMPARE(((const struct slow_io *)a)->end_ns, ((const struct slow_io *)b)->end_ns);
-}
-
-static int largest_group_first(const void *a, const void *b)
-{
-	return COMPARE(((const struct slow_io_group *)b)->total_ns,
-		       ((const struct slow_io_group *)a)->total_ns);
-}
-
 void inspection_finish(struct inspection *inspection)
 {
-	array_sort(&inspection->lags, lags_in_time_order);
-	array_sort(&inspection->slow_ios, operations_in_time_order);
-	array_sort(&inspection->slow_io_groups, largest_group_first);
+	sort_ascending(&inspection->lags, end_ns);
+	sort_ascending(&inspection->slow_ios, end_ns);
+	sort_descending(&inspection->slow_io_groups, total_ns);
 }
 
 struct inspection inspection_continue(const struct inspection *previous)
@@ -183,14 +161,10 @@ struct inspection inspection_continue(const struct inspection *previous)
 
 void inspection_release(struct inspection *inspection)
 {
-	array_for_each(lag, &inspection->lags)
-		release_lag(lag);
-	array_for_each(operation, &inspection->slow_ios)
-		release_slow_io(operation);
+	release_all(&inspection->lags, release_blame);
+	release_all(&inspection->slow_ios, release_slow_io);
 	array_for_each(group, &inspection->slow_io_groups)
 		release_slow_io(&group->worst);
-	array_free(&inspection->lags);
 	array_free(&inspection->own_pauses);
-	array_free(&inspection->slow_ios);
 	array_free(&inspection->slow_io_groups);
 }

@@ -1,4 +1,4 @@
-/* Keeps what the inspector tells in the report, within bounds. */
+/* Keeps the inspector's measurements in the report, within bounds. */
 #pragma once
 
 #include "userspace/analysis/analysis.h"
@@ -8,7 +8,7 @@
 #define SLOW_IOS_KEPT_MAX 500
 #define SLOW_IO_GROUPS_KEPT_MAX 100
 
-/* Each tells the listener, if it has one. This one takes the lag's blame. */
+/* Each calls the listener, if there is one. This one owns the lag's blame. */
 void inspection_add_lag(struct report *report, const struct stall_listener *listener,
 			struct lag *lag);
 void inspection_add_slow_io(struct report *report, const struct stall_listener *listener,

@@ -54,23 +54,15 @@ void target_summary_release(struct target_summary *target)
 	free(target->service);
 }
 
-#define release_blames(list)                         \
-	do {                                         \
-		array_for_each(item, list)           \
-			blame_release(&item->blame); \
-		array_free(list);                    \
-	} while (0)
-
 void report_free(struct report *report)
 {
 	if (!report)
 		return;
-	release_blames(&report->stalls);
-	release_blames(&report->wake_delays);
-	release_blames(&report->findings);
-	release_blames(&report->advisories);
-	array_for_each(target, &report->targets)
-		target_summary_release(target);
+	release_all(&report->stalls, release_blame);
+	release_all(&report->wake_delays, release_blame);
+	release_all(&report->findings, release_blame);
+	release_all(&report->advisories, release_blame);
+	release_all(&report->targets, target_summary_release);
 	array_for_each(loop, &report->loops)
 		array_free(&loop->gc_pauses);
 	array_for_each(function, &report->hot_functions)
@@ -81,7 +73,6 @@ void report_free(struct report *report)
 		free((char *)warning->text);
 	inspection_release(&report->inspection);
 	request_report_release(&report->requests);
-	array_free(&report->targets);
 	array_free(&report->loops);
 	array_free(&report->hot_functions);
 	array_free(&report->cpu);

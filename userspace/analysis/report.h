@@ -5,6 +5,7 @@
 #include "core/event.h"
 #include "core/memory.h"
 #include "userspace/analysis/cause.h"
+#include "userspace/analysis/lists.h"
 #include "userspace/analysis/requests/request_report.h"
 #include "userspace/analysis/resonance/resonance_kinds.h"
 
@@ -27,6 +28,12 @@ enum breakdown_part {
 };
 
 extern const char *const part_keys[PART_CNT];
+
+/* 0 if `whole` is. */
+static inline double percent_of(uint64_t part, uint64_t whole)
+{
+	return whole ? 100.0 * (double)part / (double)whole : 0;
+}
 
 struct loop_id {
 	pid_t pid, tid;
@@ -56,7 +63,7 @@ struct stall {
 	uint64_t held_up_cnt; /* of requests; known only in a finished report */
 };
 
-/* An engine that only takes looks sees a thread for the last time some while before it dies. */
+/* An engine that samples from outside last sees a thread some time before it dies. */
 static inline bool stall_may_be_longer(const struct stall *stall)
 {
 	return stall->started_before_attach || (stall->ended_by_exit && stall->uncertainty_ns);
@@ -132,7 +139,7 @@ struct slow_io_group {
 	struct slow_io worst;
 };
 
-/* What the inspector told, and the slow operations that --requests saw; else all zeroes. */
+/* The inspector's measurements, and the slow operations that --requests saw; else all zeroes. */
 struct inspection {
 	bool probed; /* lag was measured */
 	uint64_t interval_ns, io_threshold_ns; /* of the probe; 0: unknown, or not watched */
@@ -331,6 +338,7 @@ struct stack stack_copy(struct stack stack);
 void stack_release(struct stack *stack);
 struct blame blame_copy(const struct blame *blame);
 void blame_release(struct blame *blame);
+#define release_blame(item) blame_release(&(item)->blame)
 void blame_set_text(struct blame *blame, enum evidence_text key, const char *text);
 void blame_set_term(struct blame *blame, enum evidence_text key, enum term term);
 

@@ -1,3 +1,4 @@
+/* A stream that compresses what it is given into another. */
 #include "userspace/report/render.h"
 
 #include <nettle/base64.h>

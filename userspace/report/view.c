@@ -42,11 +42,6 @@ struct position view_position(const struct frame *frame)
 	return frame->at.line ? frame->at : frame->defined_at;
 }
 
-const struct frame *view_caller(const struct slow_io *operation)
-{
-	return stack_caller(operation->caller);
-}
-
 static int compare_shares(const void *left, const void *right)
 {
 	const struct share *a = left, *b = right;

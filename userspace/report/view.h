@@ -1,4 +1,4 @@
-/* Readings of the report on which every format must agree. */
+/* Names and figures on which every format must agree. */
 #pragma once
 
 #include "userspace/analysis/timeline/lanes.h"
@@ -15,8 +15,6 @@ extern const char *const gap_names[]; /* NULL for none */
 const char *view_function_name(const struct frame *frame);
 /* The executing position, or where the function starts if that is all that is known. */
 struct position view_position(const struct frame *frame);
-/* The innermost caller that is the application's, or else a package's; NULL if none is. */
-const struct frame *view_caller(const struct slow_io *operation);
 
 const char *lane_source_name(const struct resource_lane *lane);
 /* Its source, and which one: "v8 4242", "pool threads", "cgroup". The caller frees it. */

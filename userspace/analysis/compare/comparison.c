@@ -11,7 +11,7 @@
 #define LEAST_ROUTE_MS 5
 /* Of fewer requests, the P95 is only the slowest one. */
 #define LEAST_ROUTE_CNT 20
-/* Fewer failures than this, or a smaller rise in their share, are strays. */
+/* Fewer failures than this, or a smaller rise in their share, are chance. */
 #define LEAST_FAILED_CNT 3
 #define LEAST_FAILED_SHARE 0.1
 /* A stall may be another run's fault again, if it is at least this part of its length. */
@@ -34,7 +34,7 @@ const struct metric_kind metric_kinds[METRIC_CNT] = {
 				     1e6, true },
 };
 
-/* For a figure of which less is better. */
+/* For a figure where less is better. */
 static enum change judge(double before, double after, double least_change)
 {
 	if (isnan(before) || isnan(after))
@@ -45,7 +45,7 @@ static enum change judge(double before, double after, double least_change)
 	return after < before ? CHANGE_BETTER : CHANGE_WORSE;
 }
 
-/* Two reports of node-loop-detective, which tells none, are taken to have had the same. */
+/* node-loop-detective's reports give no threshold, so two of them count as equal in that. */
 static bool thresholds_match(const struct digest *a, const struct digest *b)
 {
 	return a->threshold_ms == b->threshold_ms ||
@@ -169,7 +169,7 @@ static bool stalls_in(const struct digest *run, const struct digest_frame *culpr
 	return false;
 }
 
-/* Could it be behind the run's stalls that name no culprit? */
+/* Whether it could explain the run's stalls that name no culprit. */
 static bool may_hide_in(const struct digest *run, const struct digest_pattern *pattern)
 {
 	return run->unblamed_ms && (run->unblamed_ms >= LIKE_STALL_SHARE * pattern->worst_ms ||

@@ -1,3 +1,4 @@
+/* Sums the readings of a full thread pool into one finding for each process. */
 #include "userspace/analysis/requests/requests.h"
 
 #include <stdio.h>
@@ -9,7 +10,7 @@
 #define WORK_NAME_SZ 64
 #define NAMED_WORKS_MAX 3
 #define NOTABLE_PERCENT 5
-/* Looks come ten times a second. */
+/* The pool is checked ten times a second. */
 #define ONGOING_WITHIN_NS (50 * NS_PER_MS)
 
 /* One kind of work from one caller. */

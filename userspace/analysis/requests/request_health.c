@@ -14,7 +14,7 @@
 /* After this many responses, a route's usual wait is known. */
 #define KNOWN_ROUTE_CNT 20
 
-/* Bad requests are more than strays from this many on, if they are also this share of all. */
+/* Bad requests are a finding from this many on, if they are also this share of all. */
 struct stray_limit {
 	uint64_t cnt, percent;
 };

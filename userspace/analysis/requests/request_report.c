@@ -1,5 +1,7 @@
 #include "userspace/analysis/requests/request_report.h"
 
+#include "userspace/analysis/lists.h"
+
 const char *const route_finding_names[ROUTE_FINDING_KIND_CNT] = {
 	[ROUTE_HANGING] = "requests-hanging",
 	[ROUTE_FAILING] = "requests-failing",
@@ -36,9 +38,7 @@ void kept_request_release(struct kept_request *request)
 
 void request_report_release(struct request_report *report)
 {
-	array_for_each(request, &report->kept)
-		kept_request_release(request);
-	array_free(&report->kept);
+	release_all(&report->kept, kept_request_release);
 	array_free(&report->routes);
 	array_free(&report->findings);
 }

@@ -1,7 +1,6 @@
 #include "userspace/analysis/requests/requests.h"
 
 #include "core/text.h"
-#include "userspace/analysis/keep_worst.h"
 #include "userspace/analysis/requests/route_table.h"
 
 #define KNOWN_STALLS_MAX 1024
@@ -15,7 +14,7 @@ struct bounded_requests {
 	uint64_t shortest_ns; /* none shorter is in a full list */
 };
 
-/* What a loop last told of a route's overdue requests. */
+/* What a loop last reported of a route's overdue requests. */
 struct overdue_route {
 	pid_t tid;
 	uint64_t time_ns;
@@ -133,7 +132,7 @@ static void accept_blame(struct known_stall *known, const struct event *event)
 	fill_label(&known->most_blamed.label, &blame->name);
 }
 
-/* A request that only happened to run while the machine or the heap gave out is not guilty. */
+/* A request that only happened to run while the machine or the heap was at fault is not blamed. */
 void request_analysis_blame(struct request_analysis *analysis, uint64_t turn, struct stall *stall)
 {
 	struct known_stall *known = find_stall(analysis, stall->loop.tid, turn);
@@ -281,7 +280,7 @@ static void accept_route(struct request_analysis *analysis, const struct event *
 		};
 }
 
-/* The loop has just told of all its routes anew. */
+/* The loop has just reported all its routes again. */
 static void forget_earlier_overdue(struct request_analysis *analysis, const struct event *traffic)
 {
 	size_t cnt = 0;

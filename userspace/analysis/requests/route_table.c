@@ -267,7 +267,7 @@ static uint64_t add_finding(struct request_report *report, const struct route_ro
 void route_table_finish(struct route_table *table, struct request_report *report)
 {
 	struct route_row whole = { 0 };
-	/* Errors that are strays on each route may together be an outage. */
+	/* Errors that are rare on each route may together be an outage. */
 	struct route_row not_failing = { .summary.name = route_name_of(NULL, ROUTE_OTHERS) };
 
 	for (int depth = 0; HASH_COUNT(table->rows) >= SIBLINGS_MIN && depth < JOINED_DEPTH_MAX;

@@ -66,7 +66,7 @@ struct resonator *resonator_new(void)
 	return must_calloc(1, sizeof(struct resonator));
 }
 
-/* Keeps who it is, and its meters. */
+/* Resets a process, but keeps its pid and meters. */
 static void clear_subject(struct subject *subject)
 {
 	for (struct lead *lead = subject->leads; lead < subject->leads + LEADER_CNT; lead++) {
@@ -174,7 +174,7 @@ static void close_block(struct resonator *resonator, struct subject *subject, ui
 	subject->block_start_ns += SERIES_BLOCK_NS;
 }
 
-/* Closes the block in hand and its slack, as far as they lie before `end_ns`. */
+/* Closes the current block and its slack, as far as they lie before `end_ns`. */
 static void close_blocks(struct resonator *resonator, struct subject *subject, uint64_t end_ns)
 {
 	for (int i = 0; i < 2 && saturating_sub(end_ns, subject->block_start_ns) >= BLOCK_MIN_NS;

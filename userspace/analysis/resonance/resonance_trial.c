@@ -46,7 +46,7 @@
 #define ECHO_HEIGHT 0.7
 /* Of the leader's mean gap: the nearest that a period's echo can lie. */
 #define ECHO_GAP_SHARE_MIN 0.75
-/* Gaps that differ by less than one part in so many are a beat. */
+/* Gaps that differ by less than one part in this many are periodic. */
 #define BEAT_TOLERANCE 20
 /* A wider window is reported only if it holds this much more. */
 #define WIDER_WINDOW_GAIN 1.25
@@ -225,8 +225,7 @@ bool trial_is_test(const struct trial *trial)
 	       trial->follower_us >= CASES_MIN * EXCESS_MIN_US;
 }
 
-/* That `hit_cnt` or more of `cnt` tries succeed. It is an upper bound where their chances differ.
- */
+/* The chance of `hit_cnt` or more successes in `cnt` tries; a bound if their odds differ. */
 static double binomial_tail(double hit_cnt, double cnt, double chance)
 {
 	if (hit_cnt <= cnt * chance)
@@ -275,7 +274,7 @@ static bool matters(const struct trial *trial, const struct trial_window *window
 
 /*
  * A burst of requests brings both sides at once: the follower then falls as often as it rises. So
- * it does where it sets off another collection, but then the first comes out of a calm.
+ * it does where it sets off another collection, but then the first follows a quiet spell.
  */
 static bool has_direction(const struct trial_window *window)
 {

@@ -1,4 +1,4 @@
-/* The pieces of some stretch of time, summed so that a blame can be reached on it later. */
+/* The pieces of some stretch of time, summed so that a cause and a culprit can be picked later. */
 #pragma once
 
 #include "userspace/analysis/stalls/classify.h"

@@ -1,23 +1,13 @@
+/* Names what takes much of a loop's time without ever stalling it. */
 #include "userspace/analysis/stalls/loop.h"
 
 #define ADVISORIES_KEPT_MAX 50
 /* Fewer could be chance. */
 #define PIECES_MIN 3
 
-static double percent_of(uint64_t part, uint64_t whole)
-{
-	return whole ? MIN(100.0 * (double)part / (double)whole, 100.0) : 0;
-}
-
-static int largest_first(const void *a, const void *b)
-{
-	return COMPARE(((const struct advisory *)b)->total_ns,
-		       ((const struct advisory *)a)->total_ns);
-}
-
 static void keep_largest(struct report *report)
 {
-	array_sort(&report->advisories, largest_first);
+	sort_descending(&report->advisories, total_ns);
 	while (report->advisories.cnt > ADVISORIES_KEPT_MAX)
 		blame_release(&report->advisories.items[--report->advisories.cnt].blame);
 }
@@ -40,8 +30,9 @@ void advisories_add(struct report *report, const struct loop_summary *loop,
 			if (!hottest || hottest->origin == ORIGIN_UNKNOWN)
 				continue;
 		}
-		advisory.percentage = percent_of(advisory.total_ns, loop->watched_ns);
-		advisory.busy_percentage = percent_of(advisory.total_ns, ordinary->total_ns);
+		advisory.percentage = MIN(percent_of(advisory.total_ns, loop->watched_ns), 100.0);
+		advisory.busy_percentage =
+			MIN(percent_of(advisory.total_ns, ordinary->total_ns), 100.0);
 		if (ordinary->piece_cnts[cause] < PIECES_MIN ||
 		    (advisory.percentage <= limits->advisory_percent &&
 		     advisory.busy_percentage <= limits->advisory_busy_percent))

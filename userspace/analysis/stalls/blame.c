@@ -2,8 +2,7 @@
 
 #include "core/clock.h"
 
-/* A package, library, builtin or operation is named only if it had this much of the cause's time.
- */
+/* A package, library, builtin or operation needs this share of the cause's time to be named. */
 #define NOTABLE_PERCENT 25
 /* A line belongs to an endless loop if it had this much of its function's time. */
 #define LOOPING_LINE_PERCENT 2
@@ -29,7 +28,7 @@ void pieces_shares(const struct piece_set *pieces, uint64_t share_ns[CAUSE_CNT])
 				pieces->account->ns[cause][set];
 }
 
-/* The entry's vote, if it counts in this pieces. */
+/* The entry's vote, if it belongs to `pieces`. */
 static const struct vote *vote_of(const struct piece_set *pieces, const struct tally_entry *entry,
 				  uint32_t topic)
 {
@@ -255,8 +254,7 @@ static const struct frame *busiest_function(const struct piece_set *pieces, cons
 	const struct frame *found = pieces_top_frame(pieces, TOPIC_RUNNING, NULL);
 	struct weight_tally functions = { 0 };
 
-	/* Evaluated code, such as a compiled schema, counts as that of the package that calls it.
-	 */
+	/* Evaluated code, such as a compiled schema, belongs to the package that calls it. */
 	if (!package || !found || text_equals(found->package, package) ||
 	    (found->origin == ORIGIN_PACKAGE && !found->url))
 		return found;

@@ -247,8 +247,7 @@ static bool matches_regex(const struct stack_scan *scan)
 {
 	const struct activity *activity = scan->activity;
 
-	/* In a stripped binary the regex interpreter has no name, but its argument gives it away.
-	 */
+	/* In a stripped binary the regex interpreter has no name, but its argument shows it. */
 	return scan->leaf.seen[SIGN_REGEX] ||
 	       (activity->regex && activity->in_native_call && activity->stack.cnt &&
 		activity->stack.frames[0]->origin == ORIGIN_UNKNOWN);

@@ -1,9 +1,9 @@
+/* Keeps the worst stalls and wake delays, and groups all of them into findings. */
 #include "userspace/analysis/stalls/loop.h"
 
 #include <string.h>
 
 #include "core/clock.h"
-#include "userspace/analysis/keep_worst.h"
 #include "userspace/analysis/requests/requests.h"
 
 #define HIGH_WORST_NS (250 * NS_PER_MS)
@@ -14,7 +14,6 @@
 /* However young, a loop that is stuck now is what the report must tell of. */
 #define ONGOING_WEIGHT UINT64_MAX
 #define stall_weight(stall) ((stall)->ongoing ? ONGOING_WEIGHT : (stall)->duration_ns)
-#define release_blame(item) blame_release(&(item)->blame)
 
 /* Computing moves between the lines of a function; a blocking call stays on its own. */
 static bool same_fault(const struct blame *a, const struct blame *b)
@@ -141,22 +140,11 @@ static int worst_first(const void *left, const void *right)
 	return COMPARE(b->total_ns, a->total_ns);
 }
 
-static int stalls_in_time_order(const void *a, const void *b)
-{
-	return COMPARE(((const struct stall *)a)->start_ns, ((const struct stall *)b)->start_ns);
-}
-
-static int delays_in_time_order(const void *a, const void *b)
-{
-	return COMPARE(((const struct wake_delay *)a)->start_ns,
-		       ((const struct wake_delay *)b)->start_ns);
-}
-
 void findings_finish(struct report *report)
 {
 	array_for_each(finding, &report->findings)
 		finding->severity = severity_of(finding, report->duration_ns);
 	array_sort(&report->findings, worst_first);
-	array_sort(&report->stalls, stalls_in_time_order);
-	array_sort(&report->wake_delays, delays_in_time_order);
+	sort_ascending(&report->stalls, start_ns);
+	sort_ascending(&report->wake_delays, start_ns);
 }

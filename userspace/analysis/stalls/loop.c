@@ -175,8 +175,7 @@ static void accept_sample(struct loop_analysis *loop, const struct event *event)
 	enter_turn(loop, sample->turn);
 	loop->turn.sample_cnt++;
 	add_piece(loop, &piece, &sample->activity, sample->turn_cpu_ns);
-	/* A tick also stands for the end of the turns before, which are too short to each have one.
-	 */
+	/* A sample also covers the earlier turns that were too short to have their own. */
 	if (earlier_ns)
 		account_add(&loop->turn.earlier, &piece, earlier_ns);
 	sample_pause(loop, &piece, sample->turn_cpu_ns, event->time_ns);
@@ -211,7 +210,7 @@ static void judge(struct loop_analysis *loop, struct stall *stall)
 	request_analysis_blame(loop->common->requests, loop->ongoing.turn, stall);
 }
 
-/* Once, and again whenever its cause changes. */
+/* Announces a stuck loop once, and again whenever its cause changes. */
 static void announce_if_stuck(struct loop_analysis *loop, uint64_t now_ns)
 {
 	const struct stall_listener *listener = &loop->common->listener;
@@ -229,7 +228,7 @@ static void announce_if_stuck(struct loop_analysis *loop, uint64_t now_ns)
 	blame_release(&stall.blame);
 }
 
-/* Takes the stall's blame. */
+/* Takes ownership of the stall's blame. */
 static void count_stall(struct loop_analysis *loop, struct stall *stall)
 {
 	loop->summary.stall_cnt++;
@@ -435,12 +434,6 @@ void loop_analysis_settle(struct loop_analysis *loop, uint64_t until_ns)
 			loop->ongoing.turn ? MIN(until_ns, loop->ongoing.start_ns) : until_ns);
 }
 
-static int pauses_in_time_order(const void *a, const void *b)
-{
-	return COMPARE(((const struct gc_pause *)a)->start_ns,
-		       ((const struct gc_pause *)b)->start_ns);
-}
-
 static uint64_t turn_quantile_ns(const struct loop_analysis *loop, double quantile)
 {
 	return MIN(histogram_quantile_ns(&loop->turn_lengths, quantile), loop->summary.turn_max_ns);
@@ -457,7 +450,7 @@ static void summarise(struct loop_analysis *loop, uint64_t end_ns)
 	summary->turn_p50_ns = turn_quantile_ns(loop, 0.5);
 	summary->turn_p90_ns = turn_quantile_ns(loop, 0.9);
 	summary->turn_p99_ns = turn_quantile_ns(loop, 0.99);
-	array_sort(&summary->gc_pauses, pauses_in_time_order);
+	sort_ascending(&summary->gc_pauses, start_ns);
 	advisories_add(report, summary, &loop->ordinary, &loop->surroundings);
 	profile_finish(&loop->profile, summary, report);
 	/* Workers that come and go must not crowd out the main loops, which end last. */

@@ -66,10 +66,10 @@ void profile_add(struct profile *profile, const struct time_piece *piece, uint64
 void profile_finish(struct profile *profile, const struct loop_summary *loop,
 		    struct report *report);
 
-/* Each takes the blame that it is handed. */
+/* Each keeps the worst, groups all into findings, and takes ownership of the blame. */
 void findings_add_stall(struct report *report, struct stall *stall);
 void findings_add_wake_delay(struct report *report, struct wake_delay *delay);
-/* Grades and orders them, once the report has its duration. */
+/* Grades and orders the findings, once the report has its duration. */
 void findings_finish(struct report *report);
 /* `ordinary` holds the pieces of the loop's turns that were no stalls. */
 void advisories_add(struct report *report, const struct loop_summary *loop,

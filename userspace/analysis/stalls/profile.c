@@ -1,7 +1,7 @@
-#include "userspace/analysis/stalls/loop.h"
-
+/* Finds a loop's hottest functions. */
 #include "core/hash.h"
 #include "core/text.h"
+#include "userspace/analysis/stalls/loop.h"
 
 #define FUNCTIONS_MAX 8192
 #define HOT_FUNCTIONS_MAX 20
@@ -112,12 +112,6 @@ void profile_add(struct profile *profile, const struct time_piece *piece, uint64
 	}
 }
 
-static int hottest_first(const void *a, const void *b)
-{
-	return COMPARE(((const struct hot_function *)b)->self_ns,
-		       ((const struct hot_function *)a)->self_ns);
-}
-
 void profile_finish(struct profile *profile, const struct loop_summary *loop, struct report *report)
 {
 	keep_hottest(profile, HOT_FUNCTIONS_MAX);
@@ -132,7 +126,7 @@ void profile_finish(struct profile *profile, const struct loop_summary *loop, st
 			.stack = stack_copy(function->stack),
 		};
 	hash_free_all(profile->functions, free_function);
-	array_sort(&report->hot_functions, hottest_first);
+	sort_descending(&report->hot_functions, self_ns);
 	while (report->hot_functions.cnt > HOT_FUNCTIONS_MAX)
 		stack_release(&report->hot_functions.items[--report->hot_functions.cnt].stack);
 }

@@ -12,7 +12,7 @@
 /* With less of a stall observed than this, its cause is unknown. */
 #define OBSERVED_PERCENT_MIN 33
 #define OBSERVED_MIN_NS (5 * NS_PER_MS)
-/* With more of a stall unseen than this, a want of CPU may not be all that was wrong. */
+/* With more of a stall unseen than this, a lack of CPU may not be all that was wrong. */
 #define UNSEEN_PERCENT_MAX 33
 /* A program that starts this soon after another is its interpreter or helper. */
 #define HANDOVER_NS (10 * NS_PER_MS)
@@ -90,8 +90,7 @@ static enum cause cause_of_short_jobs(const struct turn *turn)
 {
 	if (turn->short_job_cnt < MANY_JOBS)
 		return CAUSE_CPU_HOG;
-	/* Many callbacks that each leave a few promise jobs are an overload, not a starved queue.
-	 */
+	/* Many callbacks with a few promise jobs each are an overload, not a starved queue. */
 	if (turn->queued_job_cnt * 100 >= turn->short_job_cnt * QUEUED_PERCENT &&
 	    turn->drain_cnt <= ONE_DRAIN_CHANGES_MAX + turn->short_job_cnt / 100)
 		return CAUSE_MICROTASKS;
@@ -222,7 +221,7 @@ static void find_culprit(const struct piece_set *pieces, struct blame *blame)
 	pieces_blame(pieces->cause == CAUSE_UNKNOWN ? &everything : pieces, blame);
 }
 
-/* Makes the pieces's cause the stall's, and adds what is known of it. */
+/* Gives the stall the cause of `pieces`, and adds what is known of it. */
 static void give_evidence(const struct turn *turn, const struct stall_event *event,
 			  const struct surroundings *surroundings, const struct piece_set *pieces,
 			  struct stall *stall)

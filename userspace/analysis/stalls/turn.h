@@ -48,5 +48,5 @@ void turn_judge(struct turn *turn, const struct stall_event *event, uint64_t end
 /* Starts afresh. The pieces go to `into`, unless that is NULL. */
 void turn_reset(struct turn *turn, struct account *into);
 
-/* Adds the figures that go with a blame's cause. */
+/* Adds the figures that go with the cause. */
 void add_surrounding_evidence(struct blame *blame, const struct surroundings *surroundings);

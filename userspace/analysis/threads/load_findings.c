@@ -30,13 +30,10 @@
 #define CHURN_THREAD_MIN 3
 
 struct process_threads {
-	const struct thread_record *records, *end;
+	const struct thread_record *items; /* hottest first */
+	size_t cnt;
 	struct thread_report *report;
 };
-
-#define for_each_record(record, process)                                                           \
-	for (const struct thread_record *(record) = (process)->records; (record) < (process)->end; \
-	     (record)++)
 
 /* The samples that are evidence of each type. */
 static const enum sample_mark telling_marks[LOAD_TYPE_CNT] = {
@@ -101,8 +98,7 @@ static bool runs_code_of_waiter(const struct thread_record *record,
 static bool has_dispatcher(const struct process_threads *process,
 			   const struct thread_record *waiter)
 {
-	for_each_record(record, process)
-	{
+	array_for_each(record, process) {
 		struct thread_usage used = thread_record_used(record);
 
 		if (!runs_js(record->role) || thread_record_count(record, MARK_ATOMICS_WAIT) ||
@@ -145,8 +141,7 @@ static bool contends(const struct process_threads *process, const struct thread_
 	if (!keeps_waiting(process, record))
 		return false;
 	/* One thread alone that waits often may just be waiting for its work. */
-	for_each_record(other, process)
-	{
+	array_for_each(other, process) {
 		if (other != record && keeps_waiting(process, other) &&
 		    share_a_lock(process, record, other))
 			return true;
@@ -157,8 +152,7 @@ static bool contends(const struct process_threads *process, const struct thread_
 /* An unfair lock's holder hardly ever waits, but it runs the same code as those that do. */
 static bool holds_lock(const struct process_threads *process, const struct thread_record *record)
 {
-	for_each_record(other, process)
-	{
+	array_for_each(other, process) {
 		if (contends(process, other) && runs_code_of_waiter(record, other))
 			return true;
 	}
@@ -200,9 +194,10 @@ static bool causes_gc(const struct process_threads *process, const struct thread
 	if (!reaches(thread_record_count(record, MARK_GC),
 		     thread_record_count(record, MARK_WORKING), OWN_GC_PERCENT))
 		return false;
-	for_each_record(other, process) gc_ns += thread_record_used(other).cpu_ns /
-						 MAX(thread_record_count(other, MARK_WORKING), 1) *
-						 thread_record_count(other, MARK_GC);
+	array_for_each(other, process)
+		gc_ns += thread_record_used(other).cpu_ns /
+			 MAX(thread_record_count(other, MARK_WORKING), 1) *
+			 thread_record_count(other, MARK_GC);
 	return reaches(gc_ns, process->report->cpu_ns, TELLING_PERCENT);
 }
 
@@ -356,8 +351,7 @@ static enum crowding crowding_of(const struct process_threads *process)
 	const struct thread_report *report = process->report;
 	uint64_t runnable_cnt = 0, waking_cnt = 0, switch_cnt = 0, cpu_ns = 0;
 
-	for_each_record(record, process)
-	{
+	array_for_each(record, process) {
 		struct thread_usage used = thread_record_used(record);
 
 		runnable_cnt += is_in_crowd(process, record, CROWDING_RUNNABLE);
@@ -392,8 +386,7 @@ static void find_crowd(const struct process_threads *process)
 		keep_findings(process, is_more_than_load);
 	if (crowd.crowding == CROWDING_CHURN)
 		crowd.cpu_ns = report->cpu_ns;
-	for_each_record(record, process)
-	{
+	array_for_each(record, process) {
 		if (crowd.crowding == CROWDING_CHURN)
 			crowd.cpu_ns =
 				saturating_sub(crowd.cpu_ns, thread_record_used(record).cpu_ns);
@@ -426,16 +419,16 @@ void load_findings_judge(const struct thread_record *records, size_t cnt,
 	if (!cnt)
 		return;
 
-	struct process_threads process = { records, records + cnt, report };
+	struct process_threads process = { records, cnt, report };
 	uint64_t run_queue_ns = 0;
 
-	for_each_record(record, &process) run_queue_ns += thread_record_used(record).run_queue_ns;
+	array_for_each(record, &process)
+		run_queue_ns += thread_record_used(record).run_queue_ns;
 	report->cpu_is_high =
 		report->duration_ns && is_high(&process, report->cpu_ns, run_queue_ns);
 	if (!report->cpu_is_high)
 		return;
-	for_each_record(record, &process)
-	{
+	array_for_each(record, &process) {
 		enum load_type type = type_of(&process, record);
 
 		if (type != LOAD_TYPE_CNT)

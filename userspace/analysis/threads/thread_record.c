@@ -157,8 +157,7 @@ const struct thread_sample *thread_record_typical(const struct thread_record *re
 	array_for_each(sample, &record->samples)
 		script_cnt += sample->marks & mark && sample->place->kind == FRAME_JS;
 
-	/* Scripts spread their votes over many functions, and the runtime heaps them on its poll.
-	 */
+	/* Script samples spread over many functions, while the runtime's pile up on its poll. */
 	bool scripts_only = script_cnt * SCRIPT_SHARE_DIVISOR >= thread_record_count(record, mark);
 
 	array_for_each(sample, &record->samples) {

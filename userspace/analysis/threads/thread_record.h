@@ -1,4 +1,4 @@
-/* All that a survey has seen of one thread: its figures at both ends, and its samples. */
+/* All that `threads` has seen of one thread: its figures at both ends, and its samples. */
 #pragma once
 
 #include "userspace/analysis/stalls/signs.h"

@@ -1,4 +1,4 @@
-/* The result of a survey of one process's threads. Renderers read it and decide nothing. */
+/* The result of `threads`. Renderers read it and decide nothing. */
 #pragma once
 
 #include "core/facts/threads.h"

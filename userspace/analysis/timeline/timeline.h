@@ -49,7 +49,7 @@ struct timeline {
 struct timeline *timeline_new(void);
 void timeline_free(struct timeline *timeline); /* accepts NULL */
 
-/* The frames that it hears of must outlive the timeline's use. */
+/* The events' frames must outlive the timeline's use. */
 struct event_sink timeline_sink(struct timeline *timeline);
 /* Makes it ready to be read, with at most about that many slices. May be repeated with fewer. */
 void timeline_settle(struct timeline *timeline, size_t slices_max);

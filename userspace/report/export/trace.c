@@ -1,5 +1,4 @@
-/* Chrome's trace events, for Perfetto: stacks over time, stalls, GC pauses and resource counters.
- */
+/* Chrome's trace events, for Perfetto: stacks over time, stalls, GC pauses and counters. */
 #include <math.h>
 
 #include "core/clock.h"

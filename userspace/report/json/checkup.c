@@ -1,3 +1,4 @@
+/* The output of `doctor --json`. */
 #include "userspace/report/json/values.h"
 #include "userspace/report/json/writer.h"
 #include "userspace/report/wording/remedies.h"

@@ -1,7 +1,6 @@
-#include "userspace/report/json/sections.h"
-
+/* The members that node-loop-detective's JSON has too. */
 #include "core/clock.h"
-#include "userspace/report/json/values.h"
+#include "userspace/report/json/sections.h"
 #include "userspace/report/view.h"
 #include "userspace/report/wording/wording.h"
 

@@ -1,8 +1,7 @@
-#include "userspace/report/json/sections.h"
-
+/* The inspector's measurements as JSON. */
 #include "core/clock.h"
 #include "core/text.h"
-#include "userspace/report/json/values.h"
+#include "userspace/report/json/sections.h"
 #include "userspace/report/view.h"
 
 #define LAG_FRAMES_MAX 20
@@ -74,8 +73,7 @@ static void put_lag_events(struct json_writer *writer, const struct report *repo
 	struct wall_anchor anchor = view_anchor(report);
 
 	json_begin_list(writer, "lagEvents");
-	/* A script that alerts on these must fire neither for a worker's stall nor for loopscope.
-	 */
+	/* An alert on these must fire neither for a worker's stall nor for loopscope. */
 	array_for_each(stall, &report->stalls)
 		if (!report->inspection.probed && stall->loop.role == LOOP_MAIN)
 			json_item(writer, add_lag_basics(json_object(), &anchor,
@@ -133,7 +131,7 @@ static cJSON *add_slow_io(cJSON *object, const char *kind_key, const struct wall
 	json_add(object, "startMs",
 		 json_ms(saturating_sub(operation->end_ns, operation->duration_ns)));
 	json_add(object, "durationMs", json_ms(operation->duration_ns));
-	json_add(object, "caller", json_frame(view_caller(operation)));
+	json_add(object, "caller", json_frame(stack_caller(operation->caller)));
 	if (operation->ongoing)
 		json_add(object, "ongoing", cJSON_CreateTrue());
 	if (operation->started_before_attach)
@@ -154,7 +152,7 @@ static cJSON *group_value(const struct slow_io_group *group)
 	json_add(object, "errors", json_count(group->error_cnt));
 	json_add(object, "totalMs", json_ms(group->total_ns));
 	json_add(object, "worstMs", json_ms(group->worst.duration_ns));
-	json_add(object, "caller", json_frame(view_caller(&group->worst)));
+	json_add(object, "caller", json_frame(stack_caller(group->worst.caller)));
 	return object;
 }
 

@@ -1,6 +1,5 @@
 /* The JSON document and the lines of --watch, as docs/reference/json.md describes them. */
 #include "userspace/report/json/sections.h"
-#include "userspace/report/json/values.h"
 #include "userspace/report/view.h"
 #include "userspace/report/wording/format.h"
 #include "userspace/report/wording/wording.h"
@@ -294,7 +293,7 @@ static cJSON *warning_code_value(const struct warning *warning)
 	return json_text(names[warning->code]);
 }
 
-static void put_blame(struct json_writer *writer, const struct report *report)
+static void put_verdict(struct json_writer *writer, const struct report *report)
 {
 	struct headline headline = headline_of(report);
 
@@ -330,7 +329,7 @@ static cJSON *json_resonance(const struct resonance *resonance)
 static void put_members(struct json_writer *writer, const struct report *report)
 {
 	json_member(writer, "schema", json_count(JSON_SCHEMA));
-	put_blame(writer, report);
+	put_verdict(writer, report);
 	json_member(writer, "engine", json_text(report->engine));
 	json_member(writer, "engineLimits", json_text(report->engine_limits));
 	json_member(writer, "thresholdMs", json_ms(report->threshold_ns));

@@ -1,5 +1,5 @@
+/* What --requests adds to the JSON. */
 #include "userspace/report/json/sections.h"
-
 #include "userspace/report/view.h"
 #include "userspace/report/wording/wording.h"
 

@@ -1,5 +1,5 @@
+/* A request's spans as JSON. */
 #include "userspace/report/json/sections.h"
-#include "userspace/report/json/values.h"
 
 static cJSON *json_cost(const struct span_cost *cost)
 {

@@ -1,3 +1,4 @@
+/* The JSON of `threads` and `dump`. */
 #include "userspace/report/json/values.h"
 #include "userspace/report/json/writer.h"
 #include "userspace/report/wording/thread_wording.h"

@@ -1,3 +1,4 @@
+/* A timeline as the page's script reads it. */
 #include "userspace/report/json/sections.h"
 
 #include <inttypes.h>
@@ -5,7 +6,6 @@
 
 #include "core/clock.h"
 #include "core/text_stream.h"
-#include "userspace/report/json/values.h"
 #include "userspace/report/view.h"
 
 static cJSON *lane_value(const struct lanes *lanes, const struct resource_lane *lane)

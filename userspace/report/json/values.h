@@ -1,4 +1,4 @@
-/* The pieces that the JSON document and the lines of --watch are built from. */
+/* The values that the JSON document and the lines of --watch are built from. */
 #pragma once
 
 #include <cjson/cJSON.h>

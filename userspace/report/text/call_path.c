@@ -1,5 +1,4 @@
-/* Shortens a stack to the steps that tell how the loop reached the culprit, and what that called.
- */
+/* Shortens a stack to how the loop reached the culprit, and what the culprit called. */
 #include "userspace/report/text/rows.h"
 
 #include "core/text.h"
@@ -12,8 +11,7 @@
 #define OUTER_STEPS 2
 #define INNER_STEPS 5
 
-/* One frame, with its direct recursion; or a folded run of frames that are not the application's.
- */
+/* One frame with its direct recursion, or a folded run of frames outside the application. */
 struct step {
 	const struct frame *frame; /* NULL for a run */
 	size_t repeat_cnt;

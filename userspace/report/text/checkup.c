@@ -1,3 +1,4 @@
+/* The output of `doctor`. */
 #include "userspace/report/text/rows.h"
 #include "userspace/report/wording/remedies.h"
 
@@ -42,9 +43,7 @@ static void put_checks(struct page *page, const struct checkup *checkup)
 
 static void put_remedy(struct page *page, const struct checkup *checkup, enum remedy remedy)
 {
-	page_begin(page, TEXT_INDENT, TEXT_INDENT);
-	page_words(page, INK_STRONG, "%s", remedy_purpose(remedy));
-	page_end(page);
+	text_paragraph(page, TEXT_INDENT, TEXT_INDENT, INK_STRONG, "%s", remedy_purpose(remedy));
 	for (enum setting setting = 0; setting < SETTING_CNT; setting++) {
 		char *command = remedy_command(checkup, remedy, setting);
 

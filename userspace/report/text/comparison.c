@@ -1,3 +1,4 @@
+/* A comparison as text. */
 #include <math.h>
 
 #include "core/clock.h"

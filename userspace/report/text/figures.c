@@ -75,10 +75,8 @@ static void put_heap(struct page *page, const struct loop_summary *loop)
 static void put_only_loop(struct page *page, const struct loop_summary *loop)
 {
 	text_heading(page, "Event loop", "");
-	text_begin_figure_row(page, "Busy");
-	page_words(page, INK_PLAIN, "%s of the time",
-		   format_percent(100 * view_utilization(loop)).text);
-	page_end(page);
+	text_figure_row(page, "Busy", INK_PLAIN, "%s of the time",
+			format_percent(100 * view_utilization(loop)).text);
 	put_turns(page, loop);
 	put_gc(page, loop);
 	put_heap(page, loop);
@@ -369,9 +367,7 @@ static void put_omissions(struct page *page, const struct report *report)
 
 static void put_note(struct page *page, const char *label, const char *text)
 {
-	text_begin_figure_row(page, label);
-	page_words(page, INK_PLAIN, "%s", text);
-	page_end(page);
+	text_figure_row(page, label, INK_PLAIN, "%s", text);
 }
 
 void text_caveats(struct page *page, const struct report *report)

@@ -1,4 +1,4 @@
-/* What the inspector told, as text: sections of the report, and lines of --watch. */
+/* The inspector's measurements as text: sections of the report, and lines of --watch. */
 #include "core/clock.h"
 #include "userspace/report/text/rows.h"
 #include "userspace/report/text/sections.h"
@@ -95,9 +95,7 @@ static void put_lag_section(struct page *page, const struct inspection *inspecti
 		return;
 	text_heading(page, "Lag", "(how late a timer in the application ran, and why)");
 	if (!inspection->lags.cnt) {
-		text_begin_figure_row(page, "None");
-		page_words(page, INK_PLAIN, "it was never later than the threshold");
-		page_end(page);
+		text_figure_row(page, "None", INK_PLAIN, "it was never later than the threshold");
 		return;
 	}
 	put_lag_total(page, inspection, LAG_STALL);
@@ -141,7 +139,7 @@ static void put_outcome(struct page *page, const struct slow_io *operation)
 /* Ends the row that was begun, with the caller if there is one. */
 static void end_with_caller(struct page *page, const struct slow_io *operation)
 {
-	const struct frame *caller = view_caller(operation);
+	const struct frame *caller = stack_caller(operation->caller);
 
 	if (caller) {
 		page_words(page, INK_PLAIN, "  from ");
@@ -189,10 +187,8 @@ static void put_slow_io_section(struct page *page, const struct inspection *insp
 		return;
 	text_heading(page, "Slow I/O", "(asynchronous: it delays requests, but not the loop)");
 	if (!cnt) {
-		text_begin_figure_row(page, "None");
-		page_words(page, INK_PLAIN, "no I/O call took %s or more",
-			   format_duration(inspection->io_threshold_ns).text);
-		page_end(page);
+		text_figure_row(page, "None", INK_PLAIN, "no I/O call took %s or more",
+				format_duration(inspection->io_threshold_ns).text);
 	}
 	for (size_t i = 0; i < shown_cnt; i++)
 		put_group(page, &inspection->slow_io_groups.items[i]);
@@ -201,12 +197,11 @@ static void put_slow_io_section(struct page *page, const struct inspection *insp
 
 static void put_reading(struct page *page, const char *label, const struct memory_event *memory)
 {
-	text_begin_figure_row(page, label);
-	page_words(page, INK_PLAIN, "RSS %s, heap %s of %s, external %s",
-		   format_bytes(memory->rss_bytes).text, format_bytes(memory->heap_used_bytes).text,
-		   format_bytes(memory->heap_total_bytes).text,
-		   format_bytes(memory->external_bytes).text);
-	page_end(page);
+	text_figure_row(page, label, INK_PLAIN, "RSS %s, heap %s of %s, external %s",
+			format_bytes(memory->rss_bytes).text,
+			format_bytes(memory->heap_used_bytes).text,
+			format_bytes(memory->heap_total_bytes).text,
+			format_bytes(memory->external_bytes).text);
 }
 
 static struct figure format_change(uint64_t before, uint64_t after)
@@ -230,11 +225,9 @@ static void put_memory_section(struct page *page, const struct inspection *inspe
 	if (inspection->memory_reading_cnt == 1)
 		return;
 	put_reading(page, "After", after);
-	text_begin_figure_row(page, "Change");
-	page_words(page, INK_PLAIN, "RSS %s, heap %s",
-		   format_change(before->rss_bytes, after->rss_bytes).text,
-		   format_change(before->heap_used_bytes, after->heap_used_bytes).text);
-	page_end(page);
+	text_figure_row(page, "Change", INK_PLAIN, "RSS %s, heap %s",
+			format_change(before->rss_bytes, after->rss_bytes).text,
+			format_change(before->heap_used_bytes, after->heap_used_bytes).text);
 }
 
 void text_inspection(struct page *page, const struct report *report)
@@ -251,11 +244,9 @@ void text_own_pauses(struct page *page, const struct report *report)
 	for (size_t i = 0; i < shown_cnt; i++) {
 		const struct own_pause *pause = &report->inspection.own_pauses.items[i];
 
-		text_begin_figure_row(page, "Paused");
-		page_words(page, INK_PLAIN,
-			   "loopscope itself held the loop for %s (%s); that is not counted",
-			   format_duration(pause->duration_ns).text, pause->reason);
-		page_end(page);
+		text_figure_row(page, "Paused", INK_PLAIN,
+				"loopscope itself held the loop for %s (%s); that is not counted",
+				format_duration(pause->duration_ns).text, pause->reason);
 	}
 	text_more_row(page, TEXT_INDENT, cnt - shown_cnt + report->omitted.own_pauses);
 }

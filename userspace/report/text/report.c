@@ -156,8 +156,9 @@ static void put_full_entry(struct page *page, const struct entries *entries, siz
 		text_breakdown_row(page, entry->finding->breakdown_ns);
 	}
 	text_path_row(page, entry->blame);
-	text_fix_row(page, entry->finding ? wording_advise(entry->blame, entry->loop->role)
-					  : wording_advise_advisory(entry->advisory));
+	text_row(page, "Fix",
+		 entry->finding ? wording_advise(entry->blame, entry->loop->role)
+				: wording_advise_advisory(entry->advisory));
 }
 
 static void put_short_size(struct page *page, const struct finding *finding)

@@ -1,6 +1,6 @@
-#include "userspace/report/text/sections.h"
-
+/* Requests, routes and their findings as text. */
 #include "userspace/report/text/rows.h"
+#include "userspace/report/text/sections.h"
 #include "userspace/report/view.h"
 #include "userspace/report/wording/format.h"
 #include "userspace/report/wording/wording.h"
@@ -153,17 +153,15 @@ static void put_request(struct page *page, const struct report *report,
 			const struct kept_request *request)
 {
 	struct wall_anchor anchor = view_anchor(report);
-	char *blame = wording_request_time(request);
+	char *sentence = wording_request_time(request);
 
 	text_begin_request(page, TEXT_INDENT, request);
 	page_words(page, INK_FAINT, "  %s  ",
 		   format_time_of_day(view_wall_ns(&anchor, request->start_ns)).text);
 	page_unit(page, INK_CODE, "%s", request->label.trace_id);
 	page_end(page);
-	page_begin(page, TEXT_DEEP_INDENT, TEXT_DEEP_INDENT);
-	page_words(page, INK_PLAIN, "%s", blame);
-	page_end(page);
-	free(blame);
+	text_paragraph(page, TEXT_DEEP_INDENT, TEXT_DEEP_INDENT, INK_PLAIN, "%s", sentence);
+	free(sentence);
 }
 
 static void put_list(struct page *page, const struct report *report, bool failed, size_t max_cnt)
@@ -201,13 +199,12 @@ void text_request_list(FILE *out, const struct text_style *style, const struct r
 	put_list(&page, report, false, listed_max);
 	put_list(&page, report, true, listed_max);
 	if (!report->requests.kept.cnt && !report->requests.of_one_stall) {
-		page_begin(&page, TEXT_INDENT, TEXT_INDENT);
-		page_words(&page, INK_PLAIN, "%s failed, or took %s or more (--slow).",
-			   report->quality.blind_ns || requests_were_missed(&report->requests)
-				   ? "In what was seen, none"
-				   : "None",
-			   format_duration(report->requests.counts.slow_ns).text);
-		page_end(&page);
+		text_paragraph(&page, TEXT_INDENT, TEXT_INDENT, INK_PLAIN,
+			       "%s failed, or took %s or more (--slow).",
+			       report->quality.blind_ns || requests_were_missed(&report->requests)
+				       ? "In what was seen, none"
+				       : "None",
+			       format_duration(report->requests.counts.slow_ns).text);
 	}
 	text_inspection(&page, report);
 	text_caveats(&page, report);
@@ -253,7 +250,7 @@ void text_route_findings(struct page *page, const struct report *report, size_t 
 		if (i >= full_cnt)
 			continue;
 		put_example_row(page, &finding->example);
-		text_fix_row(page, wording_advise_route(finding));
+		text_row(page, "Fix", wording_advise_route(finding));
 	}
 	text_more_row(page, 0, saturating_sub(cnt, LISTED_FINDINGS_MAX));
 }

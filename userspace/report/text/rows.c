@@ -86,9 +86,8 @@ void text_more_row(struct page *page, size_t indent, size_t cnt)
 {
 	if (!cnt)
 		return;
-	page_begin(page, indent, indent);
-	page_words(page, INK_FAINT, "… and %s more; see --json", format_count(cnt).text);
-	page_end(page);
+	text_paragraph(page, indent, indent, INK_FAINT, "… and %s more; see --json",
+		       format_count(cnt).text);
 }
 
 void text_culprit_rows(struct page *page, const struct blame *blame)
@@ -111,12 +110,7 @@ void text_culprit_rows(struct page *page, const struct blame *blame)
 
 void text_why_row(struct page *page, const struct blame *blame)
 {
-	char *explanation = wording_explain(blame);
-
-	text_begin_row(page, "Why");
-	page_words(page, INK_PLAIN, "%s", explanation);
-	page_end(page);
-	free(explanation);
+	text_row(page, "Why", wording_explain(blame));
 }
 
 static void put_portion(struct page *page, bool first, double percent, const char *what)
@@ -184,10 +178,10 @@ void text_path_row(struct page *page, const struct blame *blame)
 	page_end(page);
 }
 
-void text_fix_row(struct page *page, char *advice)
+void text_row(struct page *page, const char *label, char *text)
 {
-	text_begin_row(page, "Fix");
-	page_words(page, INK_PLAIN, "%s", advice);
+	text_begin_row(page, label);
+	page_words(page, INK_PLAIN, "%s", text);
 	page_end(page);
-	free(advice);
+	free(text);
 }

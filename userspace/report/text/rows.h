@@ -1,4 +1,4 @@
-/* The pieces of text that the report's sections and the watch lines share. */
+/* The rows that the report's sections and the watch lines share. */
 #pragma once
 
 #include "userspace/report/text/page.h"
@@ -21,6 +21,14 @@ void text_put_location(struct page *page, const struct frame *frame);
 /* The function, and its location. */
 void text_put_frame(struct page *page, const struct frame *frame);
 
+/* A whole paragraph, or a whole row of figures, in one ink. The rest is as for printf(). */
+#define text_paragraph(page, indent, hang, ink, ...) \
+	(page_begin(page, indent, hang), page_words(page, ink, __VA_ARGS__), page_end(page))
+#define text_figure_row(page, label, ink, ...) \
+	(text_begin_figure_row(page, label), page_words(page, ink, __VA_ARGS__), page_end(page))
+/* A whole row. Frees `text`. */
+void text_row(struct page *page, const char *label, char *text);
+
 /* These write whole rows, or nothing where there is nothing to say. */
 void text_heading(struct page *page, const char *title, const char *remark);
 void text_more_row(struct page *page, size_t indent, size_t cnt);
@@ -29,8 +37,6 @@ void text_why_row(struct page *page, const struct blame *blame);
 void text_shares_row(struct page *page, const struct blame *blame);
 void text_breakdown_row(struct page *page, const uint64_t breakdown_ns[PART_CNT]);
 void text_path_row(struct page *page, const struct blame *blame);
-/* Frees `advice`. */
-void text_fix_row(struct page *page, char *advice);
 
 /* Would the path say more than the culprit's own name? */
 bool call_path_tells(const struct blame *blame);

@@ -1,3 +1,4 @@
+/* A request's spans as text. */
 #include "core/clock.h"
 #include "userspace/report/terminal.h"
 #include "userspace/report/text/rows.h"

@@ -1,4 +1,4 @@
-/* The first two lines of the text report: what was watched, and the blame in one sentence. */
+/* The first two lines of the text report: what was watched, and the verdict in one sentence. */
 #include <string.h>
 
 #include "userspace/report/text/rows.h"

@@ -1,4 +1,4 @@
-/* `threads` and `dump` on a terminal: the blame first, then the table, then the stacks. */
+/* `threads` and `dump` on a terminal: the findings first, then the table, then the stacks. */
 #include <string.h>
 
 #include "core/clock.h"
@@ -51,10 +51,8 @@ static void put_finding(struct page *page, const struct thread_report *report,
 	put_own(page, INK_PLAIN, load_wording_who(report, finding));
 	page_end(page);
 	text_culprit_rows(page, &finding->blame);
-	text_begin_row(page, "Why");
-	put_own(page, INK_PLAIN, load_wording_explain(report, finding));
-	page_end(page);
-	text_fix_row(page, load_wording_advise(report, finding));
+	text_row(page, "Why", load_wording_explain(report, finding));
+	text_row(page, "Fix", load_wording_advise(report, finding));
 }
 
 static void put_row(struct page *page, const struct thread_report *report,
@@ -186,10 +184,8 @@ static void put_js_stack(struct page *page, const struct thread_summary *thread)
 	for (size_t i = 0; i < stack.cnt; i++)
 		put_frame(page, stack.frames[i]);
 	if (!stack.cnt && !thread->idle) {
-		page_begin(page, TEXT_INDENT, TEXT_INDENT);
-		page_words(page, INK_FAINT,
-			   "(no JavaScript; `loopscope threads` shows native frames)");
-		page_end(page);
+		text_paragraph(page, TEXT_INDENT, TEXT_INDENT, INK_FAINT,
+			       "(no JavaScript; `loopscope threads` shows native frames)");
 	}
 	stack_release(&stack);
 }

@@ -1,4 +1,4 @@
-/* One request in full: its blame, its life in order, and the stalls that it met. */
+/* One request in full: where its time went, its steps in order, and the stalls that it met. */
 #include <inttypes.h>
 
 #include "userspace/report/text/rows.h"
@@ -70,7 +70,7 @@ static void put_request(struct page *page, const struct report *report,
 			const struct kept_request *request)
 {
 	struct wall_anchor anchor = view_anchor(report);
-	char *blame = wording_request_time(request);
+	char *sentence = wording_request_time(request);
 	size_t stall_cnt = 0;
 
 	text_begin_request(page, 0, request);
@@ -79,9 +79,9 @@ static void put_request(struct page *page, const struct report *report,
 	page_unit(page, INK_CODE, "%s", request->label.trace_id);
 	page_end(page);
 	page_begin(page, 0, 0);
-	page_unit(page, INK_STRONG, "%s", blame);
+	page_unit(page, INK_STRONG, "%s", sentence);
 	page_end(page);
-	free(blame);
+	free(sentence);
 	text_heading(page, "Timeline", "(from its arrival, and for how long)");
 	array_for_each(part, &request->parts)
 		if (part->duration_ns >= request->duration_ns / PART_DIVISOR)

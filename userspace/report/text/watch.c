@@ -43,7 +43,7 @@ void text_stall(FILE *out, const struct text_style *style, const struct wall_anc
 	text_shares_row(&page, &stall->blame);
 	if (stall->ongoing) {
 		text_path_row(&page, &stall->blame);
-		text_fix_row(&page, wording_advise(&stall->blame, stall->loop.role));
+		text_row(&page, "Fix", wording_advise(&stall->blame, stall->loop.role));
 	}
 }
 

@@ -1,7 +1,7 @@
 /* Numbers as people read them. A result's `text` lasts to the end of the enclosing expression. */
 #pragma once
 
-#include <stdint.h>
+#include "userspace/analysis/report.h"
 
 struct figure {
 	char text[64];
@@ -23,9 +23,3 @@ struct figure format_signal(uint32_t signal);
 struct figure format_time_of_day(uint64_t wall_ns);
 /* "2026-12-25T16:00:01.502Z" */
 struct figure format_iso_time(uint64_t wall_ns);
-
-/* 0 if `whole` is. */
-static inline double percent_of(uint64_t part, uint64_t whole)
-{
-	return whole ? 100.0 * (double)part / (double)whole : 0;
-}

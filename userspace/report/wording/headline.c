@@ -1,3 +1,4 @@
+/* The sentences that go with a report's state. */
 #include "userspace/report/wording/wording.h"
 
 #include <string.h>

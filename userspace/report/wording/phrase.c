@@ -1,9 +1,9 @@
-#include "userspace/report/wording/wording.h"
-
+/* Fills evidence into the patterns of cause_wording.c. */
 #include "core/text.h"
 #include "userspace/report/terminal.h"
 #include "userspace/report/view.h"
 #include "userspace/report/wording/format.h"
+#include "userspace/report/wording/wording.h"
 
 /* A longer path or pattern would push the advice off the screen; JSON's evidence has it whole. */
 #define VALUE_COLUMNS_MAX 160

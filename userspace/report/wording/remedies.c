@@ -2,8 +2,7 @@
 
 #include <string.h>
 
-/* $PID and $TRACER are filled in. Within a container the process has another pid, so that is PID.
- */
+/* $PID and $TRACER are filled in. In a container the pid differs, so it stays PID. */
 #define AS_ROOT "sudo loopscope $PID"
 #define DOCKER(flags) "docker run --rm -it --pid=container:APP " flags " IMAGE loopscope PID"
 #define CDP " --engine cdp"

@@ -1,4 +1,4 @@
-/* How to remove each lack that `doctor` finds: in a shell, with Docker, and on Kubernetes. */
+/* How to fix each problem that `doctor` finds: in a shell, with Docker, and on Kubernetes. */
 #pragma once
 
 #include "userspace/analysis/checkup.h"

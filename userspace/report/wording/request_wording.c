@@ -1,3 +1,4 @@
+/* Requests, and the findings about routes, in words. */
 #include "userspace/report/wording/wording.h"
 
 #include <math.h>
@@ -91,11 +92,6 @@ static void add_item(item_list *items, char *what, const struct request_part_eve
 	same->is_bound |= part->inferred && part->kind == REQUEST_BEHIND;
 }
 
-static int largest_first(const void *a, const void *b)
-{
-	return COMPARE(((const struct worded_time *)b)->ns, ((const struct worded_time *)a)->ns);
-}
-
 static struct figure whole_ms(uint64_t ns)
 {
 	return format_count((uint64_t)llround(MIN(ns_to_ms(ns), 1e15)));
@@ -131,7 +127,7 @@ static void put_kind(FILE *out, const struct kept_request *request, enum request
 		else if (part->kind == kind && part->target)
 			add_item(&items, must_strdup(part->target), part, false, false);
 	}
-	array_sort(&items, largest_first);
+	sort_descending(&items, ns);
 	array_for_each(item, &items) {
 		if (item < items.items + NAMED_MAX) {
 			put_item(out, verb, *item);

@@ -54,8 +54,7 @@ const char *thread_state_name(char state)
 
 double thread_cpu_percent(const struct thread_report *report, const struct thread_summary *thread)
 {
-	/* The kernel adds a running thread's time only at each tick, so a window may get one more.
-	 */
+	/* The kernel adds CPU time only at each tick, so a window may get one tick too many. */
 	return percent_of(MIN(thread->used.cpu_ns, report->duration_ns), report->duration_ns);
 }
 

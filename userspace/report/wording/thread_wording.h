@@ -1,4 +1,4 @@
-/* A survey of threads in words, the same in every format. The caller frees each `char *`. */
+/* The result of `threads` in words, the same in every format. The caller frees each `char *`. */
 #pragma once
 
 #include "userspace/analysis/threads/thread_report.h"
