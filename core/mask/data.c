@@ -2,11 +2,14 @@
 #include <ctype.h>
 
 #include "core/mask/rules.h"
+#include "core/memory.h"
 
 #define RANDOM_MIN_SZ 16
 #define CODE_MIN_SZ 6
 #define MIXED_CODE_MIN_SZ 12
 #define EXTENSION_MAX_SZ 4
+/* A URL within a URL is encoded twice. */
+#define ENCODINGS_MAX 2
 
 /* What follows such a segment of a path lets its holder in. */
 static const char link_words[] =
@@ -73,8 +76,13 @@ static void hide_named_values(struct mask_slice text, const char *syntax)
 				(slice_at(text, sign) == ':' && slice_at(text, start - 1) != '/' &&
 				 is_one_of(slice_at(text, sign + 1), " " QUOTES));
 
-		if (!is_scheme && !(is_given && name_is_of_secret(name)))
+		/* As in SQL's IDENTIFIED BY 'x' and PASSWORD 'x'. */
+		if (slice_has_at(text, end, " '") && slice_is_among(name, " by password ")) {
+			value = end + 1;
+			is_given = true;
+		} else if (!is_scheme && !(is_given && name_is_of_secret(name))) {
 			continue;
+		}
 		if (is_one_of(slice_at(text, value), QUOTES)) {
 			value++;
 			end = slice_find(text, value, (char[]){ text.text[value - 1], '\0' });
@@ -120,12 +128,75 @@ static void hide_in_paths(struct mask_slice text, bool all_paths)
 	}
 }
 
+static bool passes_luhn_check(struct mask_slice digits)
+{
+	unsigned int sum = 0;
+
+	for (size_t i = 0; i < digits.sz; i++) {
+		unsigned int digit = slice_at(digits, digits.sz - 1 - i) - '0';
+
+		sum += i % 2 ? digit * 2 % 10 + digit / 5 : digit;
+	}
+	return sum % 10 == 0;
+}
+
+/* The large networks' cards have 15 or 16 digits, and start with 3 to 6. */
+static void hide_card_numbers(struct mask_slice text)
+{
+	for (size_t start, end = 0; (start = slice_find(text, end, DIGITS)) < text.sz;) {
+		end = slice_skip(text, start, DIGITS);
+
+		struct mask_slice number = slice_part(text, start, end);
+
+		if ((number.sz == 15 || number.sz == 16) &&
+		    is_one_of(slice_at(number, 0), "3456") && passes_luhn_check(number))
+			slice_hide(number);
+	}
+}
+
+static size_t encoded_byte_sz(struct mask_slice text, size_t at)
+{
+	return slice_at(text, at) == '%' && isxdigit(slice_at(text, at + 1)) &&
+			       isxdigit(slice_at(text, at + 2))
+		       ? 3
+		       : 1;
+}
+
+/* Percent-encoding hides the signs that give a secret away, so look at the decoded text too. */
+// NOLINTNEXTLINE(misc-no-recursion): ENCODINGS_MAX bounds it
+static void hide_in_decoded(struct mask_slice text, int encodings_left)
+{
+	if (!encodings_left || !memchr(text.text, '%', text.sz))
+		return;
+
+	char *plain = must_calloc(2, text.sz);
+	struct mask_slice decoded = { plain, (uint8_t *)plain + text.sz, 0 };
+
+	for (size_t at = 0; at < text.sz; at += encoded_byte_sz(text, at)) {
+		const char hex[] = { (char)slice_at(text, at + 1), (char)slice_at(text, at + 2),
+				     0 };
+
+		plain[decoded.sz++] = (char)(encoded_byte_sz(text, at) > 1 ? strtol(hex, NULL, 16)
+									   : text.text[at]);
+	}
+	hide_certain(decoded);
+	hide_named_values(decoded, "");
+	hide_in_paths(decoded, true);
+	hide_in_decoded(decoded, encodings_left - 1);
+	for (size_t at = 0, i = 0; at < text.sz; at += encoded_byte_sz(text, at), i++)
+		if (decoded.fates[i] == BYTE_HIDDEN)
+			slice_hide(slice_part(text, at, at + encoded_byte_sz(text, at)));
+	free(plain);
+}
+
 void hide_in_data(struct mask_slice text)
 {
 	hide_certain(text);
 	hide_random(text, RANDOM_MIN_SZ);
 	hide_named_values(text, "");
 	hide_in_paths(text, true);
+	hide_card_numbers(text);
+	hide_in_decoded(text, ENCODINGS_MAX);
 }
 
 void hide_in_name(struct mask_slice text)

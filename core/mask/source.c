@@ -17,7 +17,7 @@
 static const char secret_takers[] =
 	" hmac pbkdf scrypt bcrypt argon hkdf hash cipher cipheriv decipher decipheriv encrypt"
 	" decrypt sign verify compare login signin authenticate connect connection unlock"
-	" derive safe ";
+	" derive safe btoa ";
 static const char harmless_strings[] =
 	" hex base64 base64url utf8 utf-8 utf16le ucs2 latin1 ascii binary buffer string number"
 	" object function boolean undefined pem der jwk spki pkcs1 pkcs8 rsa ed25519 x25519 p-256"
@@ -164,6 +164,12 @@ static bool speaks_of_secret(struct lexer lexer)
 		if ((is_name || kind == PIECE_COMMENT) && name_is_of_secret(piece))
 			return true;
 		if (kind == PIECE_STRING && is_password_flag(piece))
+			return true;
+		/* Basic authentication is user:password in base64. */
+		if (kind == PIECE_STRING && slice_is_among(piece, " base64 "))
+			return true;
+		/* It takes a database, a user and a password by position. */
+		if (kind == PIECE_CODE && slice_has_at(piece, 0, "Sequelize"))
 			return true;
 		if (kind == PIECE_CODE && name_has_word(piece, secret_takers))
 			return true;
