@@ -12,7 +12,7 @@
 #include "tests/unit/support/unit.h"
 #include "userspace/analysis/compare/comparison.h"
 #include "userspace/cli/commands.h"
-#include "userspace/cli/stall_limit.h"
+#include "userspace/cli/outputs.h"
 #include "userspace/report/json/digest.h"
 #include "userspace/run/replay.h"
 

@@ -5,7 +5,7 @@
 #include "tests/unit/support/unit.h"
 #include "userspace/analysis/analysis.h"
 #include "userspace/cli/commands.h"
-#include "userspace/cli/stall_limit.h"
+#include "userspace/cli/outputs.h"
 #include "userspace/report/wording/wording.h"
 
 #define PID 4242
