@@ -28,7 +28,9 @@ static void hear_symbol(void *context, const struct elf_symbol *symbol)
 static void visit(struct cfi *cfi, const struct module *module, uint64_t address)
 {
 	static const uint8_t stack[256] = { 1 };
-	struct cpu_registers registers = { address, STACK_ADDRESS, STACK_ADDRESS + 64, .bx = 1 };
+	struct cpu_registers registers = {
+		.pc = address, .sp = STACK_ADDRESS, .fp = STACK_ADDRESS + 64, .rbx = 1
+	};
 	struct unwind_input input = { .registers = registers,
 				      .inner = { STACK_ADDRESS, stack, sizeof(stack) } };
 	struct cfi_site site = cfi_site_at(cfi, module, address);

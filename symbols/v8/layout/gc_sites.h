@@ -1,3 +1,0 @@
-#pragma once
-
-#include "symbols/v8/v8.h"

@@ -1,3 +1,0 @@
-#pragma once
-
-#include "symbols/arch/decoder.h"

@@ -1,3 +1,0 @@
-#pragma once
-
-#include "userspace/capture/stacks/look.h"
