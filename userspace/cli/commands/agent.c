@@ -11,7 +11,6 @@
 #include "userspace/cli/options/record_options.h"
 #include "userspace/cli/privileges.h"
 #include "userspace/cli/program.h"
-#include "userspace/cli/stops.h"
 #include "userspace/target/cgroup.h"
 
 /*

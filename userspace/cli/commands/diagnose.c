@@ -11,7 +11,6 @@
 #include "userspace/cli/privileges.h"
 #include "userspace/cli/program.h"
 #include "userspace/cli/snapshot_file.h"
-#include "userspace/cli/stops.h"
 #include "userspace/run/intake.h"
 
 struct diagnose_run {

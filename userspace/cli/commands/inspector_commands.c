@@ -5,7 +5,6 @@
 #include "userspace/cli/commands.h"
 #include "userspace/cli/console.h"
 #include "userspace/cli/options/inspector_options.h"
-#include "userspace/cli/stops.h"
 #include "userspace/report/json/values.h"
 #include "userspace/report/json/writer.h"
 

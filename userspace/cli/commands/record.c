@@ -7,7 +7,6 @@
 #include "userspace/cli/options/record_options.h"
 #include "userspace/cli/privileges.h"
 #include "userspace/cli/program.h"
-#include "userspace/cli/stops.h"
 #include "userspace/run/intake.h"
 
 struct record_run {
