@@ -47,7 +47,7 @@ $(ARCHIVE): $(OBJECTS) $(addprefix $(BUILD)/obj/llhttp/,api.o http.o llhttp.o)
 
 $(filter $(BUILD)/obj/userspace/capture/%,$(OBJECTS)): | $(SKELETON)
 
-# What core/embed.h builds in.
+# What core/file.h builds in.
 $(filter $(BUILD)/obj/cdp/%,$(OBJECTS)): $(wildcard cdp/*.js cdp/*/*.js)
 $(BUILD)/obj/userspace/capture/inspector/profiler.o: $(wildcard userspace/capture/inspector/*.js)
 
@@ -59,9 +59,9 @@ $(BUILD)/obj/llhttp/%.o: $(LLHTTP_SOURCE)/%.c $(LLHTTP_INCLUDE)/llhttp.h
 	@mkdir -p $(@D)
 	$(CC) -I$(LLHTTP_INCLUDE) $(HARDENING) $(CFLAGS) -c -o $@ $<
 
-$(BUILD)/gen/loopscope.bpf.o: bpf/loopscope.bpf.c $(wildcard bpf/*.h)
+$(BUILD)/gen/loopscope.bpf.o: bpf/loopscope.bpf.c
 	@mkdir -p $(@D)
-	$(CLANG) $(BPF_FLAGS) -Wall -Wextra -Werror -c -o $@.full $<
+	$(CLANG) $(BPF_FLAGS) -Wall -Wextra -Werror -MD -MP -MT $@ -MF $@.d -c -o $@.full $<
 	$(BPFTOOL) gen object $@ $@.full
 
 # clang-tidy does not know that libbpf frees a skeleton.
@@ -97,4 +97,4 @@ lint-types:
 lint-shell:
 	shellcheck --external-sources --source-path=SCRIPTDIR $(SHELL_FILES)
 
--include $(patsubst %.c,$(BUILD)/obj/%.d,$(MAIN) $(SOURCES))
+-include $(BUILD)/gen/loopscope.bpf.o.d $(patsubst %.c,$(BUILD)/obj/%.d,$(MAIN) $(SOURCES))

@@ -17,7 +17,8 @@ struct socket_state {
 	__u32 arrival_seq;
 	__u32 inode; /* the kernel reuses a socket's memory; the rest holds only for this one */
 	__u32 copy_left_sz[2]; /* by TRANSFER_READ and TRANSFER_WRITE */
-	__u32 is_tls, is_plain_http;
+	__u32 is_tls;
+	__u32 protocol; /* an enum protocol_number; none under TLS */
 };
 
 struct {
@@ -66,7 +67,7 @@ static __always_inline struct socket_state *own_socket_state(struct sock *sock,
 		return state;
 	state->inode = record->inode;
 	state->copy_left_sz[TRANSFER_READ] = state->copy_left_sz[TRANSFER_WRITE] = 0;
-	state->is_tls = state->is_plain_http = 0;
+	state->is_tls = state->protocol = 0;
 	if (record->family != AF_UNIX)
 		watch_port(sock, record->side == SIDE_ACCEPTED);
 	return state;

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "bpf/async_records.h"
+#include "bpf/socket_records.h"
 #include "bpf/waits.bpf.h"
 
 /* fetch() is some thirty frames deep by the time that it opens a socket. */
@@ -108,7 +108,7 @@ static __always_inline __u64 find_site(struct thread_slot *slot, struct caller_s
 	struct capture *capture = &scratch->record.capture;
 
 	scratch->walk.subject = slot->settings.subject;
-	capture->registers.sp = kernel_word(&user_registers_of(current_task())->rsp);
+	capture->registers.sp = kernel_word(&user_registers_of(current_task())->SAVED_SP);
 	walk_begin(&scratch->walk, capture);
 	if (!capture->anchor_fp)
 		return 0;

@@ -8,12 +8,6 @@
 #include "bpf/socket_types.bpf.h"
 #include "bpf/uprobe.bpf.h"
 
-/* In a uv_stream_t. */
-#define HANDLE_TYPE 16
-#define STREAM_FD 184
-#define UV_PIPE_HANDLE 7
-#define UV_TCP_HANDLE 12
-
 #define SOL_SOCKET 1
 #define SO_ERROR 4
 #define STATUS_LINE_MARK 0x2e312f50545448ULL /* "HTTP/1." */

@@ -7,15 +7,6 @@
 #include "bpf/sockets.bpf.h"
 #include "bpf/uprobe.bpf.h"
 
-/* uv__work_submit()'s third argument. */
-#define FAST_IO_LANE 1
-#define SLOW_IO_LANE 2
-/* In a uv_loop_t: the handle that the pool wakes it by, and the last of its finished work. */
-#define LOOP_WORK_HANDLE 176
-#define LOOP_LAST_FINISHED 128
-#define HANDLE_LOOP 8
-/* In a uv_work_t. */
-#define JOB_WORK 88
 #define PATH_MAX_SZ 4096
 
 static __always_inline __u64 inode_of_descriptor(__u32 fd)

@@ -1,12 +1,13 @@
 /*
- * A loop's calls on its sockets, seen as they return. Bytes are copied only from the start and the
- * end of what looks like HTTP. Under TLS the plaintext comes from two entry probes, and belongs to
- * the read just before or the write just after.
+ * A loop's calls on its sockets, seen as they return. Bytes are copied only from a protocol in
+ * protocols/table.h, and of HTTP/1 only the start and the end. Under TLS the plaintext comes from
+ * two entry probes, and belongs to the read just before or the write just after.
  */
 #pragma once
 
 #include "bpf/arrivals.bpf.h"
 #include "bpf/outbound.bpf.h"
+#include "userspace/requests/protocols/table.h"
 
 #define WRITE_PIECES_MAX 1024 /* IOV_MAX */
 /* A later piece of a write that is longer than this is a body, of which only the length counts. */
@@ -120,13 +121,20 @@ static __always_inline void begin_callback(const struct thread_slot *slot, __u64
 		traffic->callback_since_ns = now_ns;
 }
 
-/* A method, or "HTTP", as far as there are bytes. */
-static __always_inline bool starts_message(__u64 word, __u64 sz)
+#define AS_NUMBER(name, starts) NUMBER_OF_##name,
+#define AS_TEST(name, starts) \
+	if (starts(word, sz)) \
+		return NUMBER_OF_##name;
+
+enum protocol_number {
+	NO_PROTOCOL,
+	PROTOCOLS(AS_NUMBER)
+};
+
+static __always_inline enum protocol_number recognise_protocol(__u64 word, __u64 sz)
 {
-	for (__u64 i = 0; i < 3 && i < sz; i++)
-		if ((__u8)((word >> (8 * i)) - 'A') > 'Z' - 'A')
-			return false;
-	return true;
+	PROTOCOLS(AS_TEST)
+	return NO_PROTOCOL;
 }
 
 /* The line with its size fits into this first word. */
@@ -205,7 +213,7 @@ static __always_inline void copy_head(__u32 index, struct loop_traffic *traffic,
 	__u32 done_sz = record->copied_sz - before_sz;
 
 	if (done_sz == piece.sz || record->copied_sz != WRITE_COPY_MAX_SZ ||
-	    !starts_message(first_word(piece.address, piece.sz), piece.sz) || !head_goes_on(index))
+	    !starts_http1(first_word(piece.address, piece.sz), piece.sz) || !head_goes_on(index))
 		return;
 	traffic->copy_left_sz = READ_COPY_MAX_SZ - WRITE_COPY_MAX_SZ;
 	copy_piece(index, piece.address + done_sz, piece.sz - done_sz);
@@ -272,7 +280,7 @@ __noinline int gather_piece(__u32 index, __u64 vector, __u64 number)
 	if (!traffic)
 		return 0;
 	traffic->total_sz += piece.sz;
-	if (traffic->copy_left_sz && number && piece.sz > FRAMING_MAX_SZ &&
+	if (traffic->copy_left_sz && !traffic->is_framed && number && piece.sz > FRAMING_MAX_SZ &&
 	    first_word(piece.address, HTTP_SLASH_SZ) != HTTP_SLASH)
 		traffic->copy_left_sz = 0;
 	if (traffic->copy_left_sz)
@@ -288,24 +296,30 @@ __noinline int gather_pieces(__u32 index, __u64 vector, __u64 cnt)
 	return 0;
 }
 
-/* How much of these bytes to copy. It may find the socket to speak TLS, and then says 0. */
-static __always_inline __u32 allowance(struct socket_state *state, enum transfer_call call,
-				       __u64 word, __u64 sz)
+/*
+ * How much of these bytes to copy: none under TLS, the heads of HTTP/1, and all that fits of any
+ * other protocol in the table.
+ */
+static __always_inline __u32 copy_limit(struct loop_traffic *traffic, struct socket_state *state,
+					enum transfer_call call, __u64 word, __u64 sz)
 {
 	bool is_write = call == TRANSFER_WRITE;
 
-	state->is_tls |= !state->is_plain_http && starts_tls_record(word);
+	state->is_tls |= !state->protocol && starts_tls_record(word);
 	if (state->is_tls)
 		return 0;
-	if (starts_message(word, sz)) {
-		state->is_plain_http = 1;
+	if (!state->protocol)
+		state->protocol = recognise_protocol(word, sz);
+	traffic->is_framed = state->protocol != NUMBER_OF_http1_protocol;
+	if (traffic->is_framed)
+		return state->protocol ? READ_COPY_MAX_SZ : 0;
+	if (starts_http1(word, sz))
 		state->copy_left_sz[is_write] = is_write ? WRITE_COPY_MAX_SZ : READ_COPY_MAX_SZ;
-	}
 
 	__u32 allowed_sz = sz < state->copy_left_sz[is_write] ? sz : state->copy_left_sz[is_write];
 
 	state->copy_left_sz[is_write] -= allowed_sz;
-	if (!allowed_sz && state->is_plain_http && starts_chunk(word))
+	if (!allowed_sz && starts_chunk(word))
 		return sz < sizeof(word) ? sz : sizeof(word);
 	return allowed_sz;
 }
@@ -319,8 +333,8 @@ static __always_inline void see_read(struct thread_slot *slot, struct loop_traff
 
 	forget_bytes(record);
 	if (got.sz) {
-		traffic->copy_left_sz =
-			allowance(state, TRANSFER_READ, first_word(buffer, got.sz), got.sz);
+		traffic->copy_left_sz = copy_limit(traffic, state, TRANSFER_READ,
+						   first_word(buffer, got.sz), got.sz);
 		if (!state->is_tls)
 			copy_whole(slot, traffic, got);
 		if (record->family != AF_UNIX)
@@ -355,7 +369,7 @@ static __always_inline void see_write(struct thread_slot *slot, struct loop_traf
 	__u64 word = first_word(first.address, first.sz);
 	__u32 sz = record->result > 0 ? record->result : 0;
 
-	traffic->copy_left_sz = sz ? allowance(state, TRANSFER_WRITE, word, sz) : 0;
+	traffic->copy_left_sz = sz ? copy_limit(traffic, state, TRANSFER_WRITE, word, sz) : 0;
 	record->is_tls = state->is_tls;
 	if (!state->is_tls || !traffic->holds_plaintext || (__u8)word == TLS_HANDSHAKE)
 		forget_bytes(record);
@@ -445,8 +459,7 @@ static __always_inline void see_call(struct thread_slot *slot, const struct retu
 	case __NR_recvmsg:
 	case __NR_recvmmsg:
 	case __NR_recvfrom:
-	case __NR_epoll_pwait:
-	case __NR_epoll_wait:
+	CASE_EPOLL:
 		end_callback(slot, traffic);
 		break;
 	default:
@@ -469,7 +482,7 @@ static __always_inline void see_parser_input(struct thread_slot *slot, __u64 par
 	if (!state || (__u64)sock != traffic->tls_socket || !describe_socket(sock, record))
 		return;
 	forget_bytes(record);
-	if (starts_message(first_word(plain.address, plain.sz), plain.sz))
+	if (starts_http1(first_word(plain.address, plain.sz), plain.sz))
 		state->copy_left_sz[TRANSFER_READ] = READ_COPY_MAX_SZ;
 	traffic->copy_left_sz = state->copy_left_sz[TRANSFER_READ];
 	copy_whole(slot, traffic, plain);
@@ -491,7 +504,7 @@ static __always_inline void see_plaintext(struct thread_slot *slot, struct piece
 	__u64 word = first_word(plain.address, plain.sz);
 
 	forget_bytes(&traffic->record);
-	traffic->copy_left_sz = starts_message(word, plain.sz) ? WRITE_COPY_MAX_SZ
+	traffic->copy_left_sz = starts_http1(word, plain.sz) ? WRITE_COPY_MAX_SZ
 				: starts_chunk(word) || starts_http2_settings(word) ? sizeof(word)
 										    : 0;
 	copy_whole(slot, traffic, plain);

@@ -79,8 +79,8 @@ static void run(const char *data, size_t sz)
 {
 	struct transfer_record *record = must_calloc(1, sizeof(*record));
 	struct request_book book = { 0 };
-	struct attribution *attribution = attribution_new(&book);
-	struct connections *connections = connections_new(&book, attribution);
+	struct attribution *attribution = attribution_new(&book, NULL);
+	struct connections *connections = connections_new(&book, attribution, all_protocols);
 	struct routes *routes = routes_new();
 
 	for (size_t at = 0; at + 2 <= sz; at += 2 + record->copied_sz + record->tail_sz) {

@@ -6,7 +6,8 @@
 
 #include "core/clock.h"
 #include "tests/fuzz/fuzz.h"
-#include "userspace/requests/calls/async_io.h"
+#include "userspace/requests/calls/outbound.h"
+#include "userspace/requests/calls/resolver.h"
 
 enum step {
 	STEP_CONNECT,
@@ -31,13 +32,13 @@ enum {
 
 #define STEP_HEAD_SZ 3
 #define FIRST_FD 20
-#define QUERY_CALLBACK 1
 
 struct scene {
 	struct request_book book;
 	struct request *requests[2];
 	struct attribution *attribution;
-	struct loop_io *io;
+	struct outbound *outbound;
+	struct resolver_watch resolver;
 	struct record_header header;
 	struct transfer_record transfer;
 };
@@ -87,9 +88,16 @@ static void take(struct scene *scene, enum record_kind kind, struct record_heade
 {
 	*record = scene->header;
 	record->kind = kind;
-	if (kind == RECORD_TRANSFER)
+	if (kind == RECORD_TRANSFER) {
 		attribution_see_transfer(scene->attribution, (const void *)record);
-	loop_io_take_record(scene->io, record);
+		outbound_take_transfer(scene->outbound, (const void *)record);
+	} else if (kind == RECORD_SOCKET_NEWS) {
+		outbound_take_news(scene->outbound, (const void *)record);
+	} else if (kind == RECORD_QUERY_SENT) {
+		resolver_watch_take_query(&scene->resolver, (const void *)record);
+	} else {
+		resolver_watch_take_answer(&scene->resolver, (const void *)record);
+	}
 }
 
 static void transfer(struct scene *scene, enum transfer_call call, uint8_t flags, const char *bytes,
@@ -121,8 +129,7 @@ static void play(struct scene *scene, enum step step, uint8_t flags, const char 
 					   .news = flags >> NEWS_SHIFT,
 					   .fd = FIRST_FD + (flags & SECOND_CONNECTION),
 					   .error = (int8_t)bytes[0] * !!sz };
-	struct query_sent_record query = { .callback = QUERY_CALLBACK,
-					   .address_sz = flags & ON_UNIX ? sz : 0 };
+	struct query_sent_record query = { .address_sz = flags & ON_UNIX ? sz : 0 };
 	struct query_answered_record answer = { .unready_ns = now_ns, .status = (int8_t)sz };
 
 	if (step < ARRAY_SIZE(calls)) {
@@ -143,24 +150,25 @@ static void play(struct scene *scene, enum step step, uint8_t flags, const char 
 	}
 }
 
+static struct caller name_nobody(void *context, uint64_t site)
+{
+	(void)context, (void)site;
+	return (struct caller){ 0 };
+}
+
 static void run(const char *data, size_t sz)
 {
-	static const struct landmarks landmarks = { .has_deliveries = true,
-						    .resolver = { .callbacks = { QUERY_CALLBACK },
-								  .callback_cnt = 1 } };
-	static const struct engine_options options = { .requests.slow_io_ns = 1 };
-	static const struct thread_slot slot;
-	struct node_process node = { .process = fuzz_self };
-	struct watched_process process = { .node = &node,
-					   .sink = &(struct event_sink){ check, NULL } };
-	struct watched_loop loop = { .owner = &process };
-	struct process_io *process_io = process_io_new(&process, &landmarks, &options);
+	static const struct io_limits limits = { .slow_ns = 1 };
+	static const struct loop_outlet outlet = { .sink = { check, NULL } };
+	struct io_origin origin = { &outlet, .callers.name = name_nobody, .limits = &limits };
 	struct scene *scene = must_calloc(1, sizeof(*scene));
 
 	for (size_t i = 0; i < ARRAY_SIZE(scene->requests); i++)
 		scene->requests[i] = request_open(&scene->book, 0);
-	scene->attribution = attribution_new(&scene->book);
-	scene->io = loop_io_new(process_io, &loop, &slot, scene->attribution);
+	scene->attribution = attribution_new(&scene->book, NULL);
+	origin.attribution = scene->attribution;
+	scene->outbound = outbound_new(&origin, all_protocols, true);
+	scene->resolver.origin = &origin;
 	for (size_t at = 0, step_sz; at + STEP_HEAD_SZ <= sz; at += STEP_HEAD_SZ + step_sz) {
 		uint8_t flags = (uint8_t)data[at + 1];
 
@@ -170,9 +178,11 @@ static void run(const char *data, size_t sz)
 		play(scene, (uint8_t)data[at] % STEP_CNT, flags, data + at + STEP_HEAD_SZ,
 		     (uint8_t)step_sz);
 	}
-	loop_io_end_drain(scene->io, scene->header.time_ns, true);
-	loop_io_free(scene->io);
-	process_io_free(process_io);
+	outbound_look(scene->outbound, scene->header.time_ns);
+	outbound_report_open(scene->outbound, scene->header.time_ns);
+	resolver_watch_report_open(&scene->resolver, scene->header.time_ns);
+	outbound_free(scene->outbound);
+	resolver_watch_release(&scene->resolver);
 	attribution_free(scene->attribution);
 	while (scene->book.open)
 		request_drop(&scene->book, scene->book.open);

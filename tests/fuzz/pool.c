@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 
 #include "tests/fuzz/fuzz.h"
-#include "userspace/requests/calls/work_names.h"
+#include "userspace/capture/ebpf/requests/work_names.h"
 
 #define BASE UINT64_C(0x200000000000)
 #define IMAGE_SZ (4 * KIB)
@@ -37,7 +37,7 @@ static const struct pool_landmarks landmarks = {
 static struct node_process node;
 static char *image;
 
-static void put_word(int offset, uint64_t word)
+static void put_word(size_t offset, uint64_t word)
 {
 	memcpy(image + offset, &word, sizeof(word));
 }
@@ -52,9 +52,10 @@ static void write_seed(void)
 	for (int i = 0; i <= WORK_KIND_CNT; i++) {
 		int work = (i + 1) * WORK_SZ;
 
-		put_word(work + WORK_ROUTINE, 1);
-		put_word(work + WORK_DONE, landmarks.done[i % WORK_KIND_CNT]);
-		put_word(work + WORK_LOOP, BASE);
+		put_word(work + offsetof(struct uv_work_image, routine), 1);
+		put_word(work + offsetof(struct uv_work_image, done),
+			 landmarks.done[i % WORK_KIND_CNT]);
+		put_word(work + offsetof(struct uv_work_image, loop), BASE);
 		put_word(work + FILE_WORK_PATH, BASE + NAME);
 		put_word(work + LOOKUP_WORK_HOST, BASE + NAME);
 		put_word(work + JOB_WORK_ROUTINE, (uintptr_t)write_seed);

@@ -17,19 +17,19 @@ struct reader {
 	char log[1024];
 };
 
-static void feed_input(struct reader *reader, struct http_input input)
+static void feed_input(struct reader *reader, struct wire_bytes input)
 {
 	static const char *const marks[] = {
-		[HTTP_BEGIN] = "",	[HTTP_END] = ";",   [HTTP_ENDED_BEFORE] = "<;",
-		[HTTP_MALFORMED] = "!", [HTTP_OTHER] = "?", [HTTP_VERSION_2] = "2",
-		[HTTP_UNSEEN] = "~"
+		[MESSAGE_BEGIN] = "",	   [MESSAGE_END] = ";",	  [MESSAGE_ENDED_BEFORE] = "<;",
+		[MESSAGE_MALFORMED] = "!", [MESSAGE_OTHER] = "?", [MESSAGE_HTTP2] = "2",
+		[MESSAGE_UNSEEN] = "~"
 	};
-	const struct http_head *head = &reader->stream.head;
+	const struct message_head *head = &reader->stream.head;
 
-	for (enum http_step step; (step = http_stream_next(&reader->stream, &input));) {
+	for (enum message_step step; (step = http_stream_next(&reader->stream, &input));) {
 		size_t used = strlen(reader->log), room = sizeof(reader->log) - used;
 
-		if (step != HTTP_HEAD_READ)
+		if (step != MESSAGE_HEAD)
 			snprintf(reader->log + used, room, "%s", marks[step]);
 		else if (reader->stream.of_responses)
 			snprintf(reader->log + used, room, "%u", head->status);
@@ -42,7 +42,7 @@ static void feed_input(struct reader *reader, struct http_input input)
 static void feed(struct reader *reader, const char *text, size_t unseen_sz)
 {
 	feed_input(reader,
-		   (struct http_input){ text, strlen(text), strlen(text) + unseen_sz, 0, 0 });
+		   (struct wire_bytes){ text, strlen(text), strlen(text) + unseen_sz, 0, 0 });
 }
 
 static void assert_at_any_cuts(bool of_responses, const char *text, const char *expected)
@@ -54,7 +54,7 @@ static void assert_at_any_cuts(bool of_responses, const char *text, const char *
 
 		for (size_t at = 0, sz; text[at]; at += sz) {
 			sz = 1 + seeded_below(&random, MIN(strlen(text + at), 1U << round % 10));
-			feed_input(&reader, (struct http_input){ text + at, sz, sz, 0, 0 });
+			feed_input(&reader, (struct wire_bytes){ text + at, sz, sz, 0, 0 });
 		}
 		assert_string_equal(reader.log, expected);
 	}
@@ -104,7 +104,7 @@ static void ends_unseen_chunks_by_their_tail_or_the_next_message(void **state)
 
 	(void)state;
 	feed(&reader, CHUNKED "1\r\na\r\n", 9000);
-	feed_input(&reader, (struct http_input){ "0\r\n\r\n", 0, 50, .tail_sz = 5 });
+	feed_input(&reader, (struct wire_bytes){ "0\r\n\r\n", 0, 50, .tail_sz = 5 });
 	feed(&reader, "HTTP/1.1 201 Created\r\nSet-Cookie: long", 9000);
 	assert_true(http_stream_has_no_end(&reader.stream));
 	feed(&reader, "HTTP/1.1 204 No Content\r\n\r\n", 0);
@@ -118,7 +118,7 @@ static void follows_chunks_that_come_one_at_a_time(void **state)
 	(void)state;
 	feed(&reader, CHUNKED "1000\r\n", 0x1000 + 2);
 	feed_input(&reader,
-		   (struct http_input){ "1000\r\n\r\n0\r\n\r\n", 6, 6 + 0x1000 + 2, .tail_sz = 7 });
+		   (struct wire_bytes){ "1000\r\n\r\n0\r\n\r\n", 6, 6 + 0x1000 + 2, .tail_sz = 7 });
 	assert_string_equal(reader.log, "200");
 	feed(&reader, "0\r\n\r\n", 0);
 	assert_string_equal(reader.log, "200;");
@@ -138,7 +138,7 @@ static void finds_trailers_and_pipelined_requests_in_a_tail(void **state)
 					    front, "", back, "");
 		size_t copied_sz = strlen(start) + (size_t)front;
 
-		feed_input(&requests, (struct http_input){ text, copied_sz,
+		feed_input(&requests, (struct wire_bytes){ text, copied_sz,
 							   sz + 20000 - (size_t)(front + back),
 							   .tail_sz = sz - copied_sz });
 		feed(&requests, start, 20030);
@@ -148,7 +148,7 @@ static void finds_trailers_and_pipelined_requests_in_a_tail(void **state)
 		for (int is_last = 0; is_last < 2; is_last++) {
 			sz = (size_t)sprintf(text, "%*s\r\n%d\r\nSum: 1\r\nTime: 2\r\n\r\n", back,
 					     "", is_last ? 0 : 10);
-			feed_input(&responses, (struct http_input){ text, 0, sz + (size_t)front,
+			feed_input(&responses, (struct wire_bytes){ text, 0, sz + (size_t)front,
 								    .tail_sz = sz });
 			assert_string_equal(responses.log, is_last ? "200;" : "200");
 		}

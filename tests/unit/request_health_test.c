@@ -1,11 +1,11 @@
 /* From calls on sockets, through the ledger and the analysis, to the findings about routes. */
 #include <stdio.h>
-#include <unistd.h>
 
 #include "tests/unit/support/unit.h"
 #include "userspace/analysis/requests/requests.h"
 #include "userspace/analysis/requests/route_table.h"
-#include "userspace/report/request_findings.h"
+#include "userspace/report/json/sections.h"
+#include "userspace/report/wording/wording.h"
 #include "userspace/requests/connections.h"
 #include "userspace/requests/ledger.h"
 
@@ -14,10 +14,7 @@
 #define ERROR "HTTP/1.1 503 Busy\r\nContent-Length: 0\r\n\r\n"
 
 static struct stage {
-	struct event_sink sink;
-	struct node_process node;
-	struct watched_process process;
-	struct watched_loop loop;
+	struct loop_outlet outlet;
 	struct request_book book;
 	struct attribution *attribution;
 	struct connections *connections;
@@ -47,13 +44,10 @@ static int set_up(void **state)
 	(void)state;
 	memset(&stage, 0, sizeof(stage));
 	stage.now_ns = 1000 * NS_PER_S;
-	assert_int_equal(process_open(getpid(), &stage.node.process, &(struct diag){ 0 }), 0);
-	stage.sink = (struct event_sink){ analyse, NULL };
-	stage.process = (struct watched_process){ .node = &stage.node, .sink = &stage.sink };
-	stage.loop = (struct watched_loop){ .owner = &stage.process, .tid = getpid() };
-	stage.attribution = attribution_new(&stage.book);
-	stage.connections = connections_new(&stage.book, stage.attribution);
-	stage.ledger = ledger_new(&stage.loop, &stage.book, stage.attribution, 50 * NS_PER_MS,
+	stage.outlet = (struct loop_outlet){ 1, 1, .sink = { analyse, NULL } };
+	stage.attribution = attribution_new(&stage.book, NULL);
+	stage.connections = connections_new(&stage.book, stage.attribution, all_protocols);
+	stage.ledger = ledger_new(&stage.outlet, &stage.book, stage.attribution, 50 * NS_PER_MS,
 				  50 * NS_PER_MS);
 	stage.analysis = request_analysis_new();
 	settle(false);
@@ -63,7 +57,6 @@ static int set_up(void **state)
 static int tear_down(void **state)
 {
 	(void)state;
-	process_free(stage.node.process);
 	ledger_free(stage.ledger);
 	connections_free(stage.connections);
 	attribution_free(stage.attribution);

@@ -17,7 +17,7 @@
 
 /* The request lives from 100 to 600 ms. A stall lasts from 200 to 400, with a pause near its end.
  */
-static void assert_breakdown(const struct mark *marks, size_t cnt, const char *expected)
+static void assert_breakdown(const struct time_mark *marks, size_t cnt, const char *expected)
 {
 	struct loop_history *history = must_calloc(1, sizeof(*history));
 	struct request_book book = { 0 };
@@ -41,9 +41,9 @@ static void assert_breakdown(const struct mark *marks, size_t cnt, const char *e
 	free(history);
 }
 
-#define ASSERT_BREAKDOWN(expected, ...)                  \
-	assert_breakdown((struct mark[]){ __VA_ARGS__ }, \
-			 ARRAY_SIZE(((struct mark[]){ __VA_ARGS__ })), expected)
+#define ASSERT_BREAKDOWN(expected, ...)                       \
+	assert_breakdown((struct time_mark[]){ __VA_ARGS__ }, \
+			 ARRAY_SIZE(((struct time_mark[]){ __VA_ARGS__ })), expected)
 
 static void a_stall_holds_up_only_what_was_ready(void **state)
 {
@@ -84,8 +84,8 @@ static void waits_beyond_the_bound_on_marks_stay_waits(void **state)
 
 	(void)state;
 	for (uint64_t at = 0; at < 4000; at += 4) {
-		request_mark(request, (struct mark)MARK(MARK_IO, at, at + 3));
-		request_mark(request, (struct mark)MARK(MARK_RUN, at + 3, at + 4));
+		request_mark(request, (struct time_mark)MARK(MARK_IO, at, at + 3));
+		request_mark(request, (struct time_mark)MARK(MARK_RUN, at + 3, at + 4));
 	}
 	request_end(&book, request, REQUEST_ANSWERED, MS(4000));
 	breakdown_make(history, request, &breakdown);
@@ -98,12 +98,12 @@ static void waits_beyond_the_bound_on_marks_stay_waits(void **state)
 
 static void many_short_parts_are_gathered_with_no_time_lost(void **state)
 {
-	struct mark marks[100];
+	struct time_mark marks[100];
 
 	(void)state;
 	for (uint64_t i = 0; i < ARRAY_SIZE(marks); i++)
-		marks[i] = i % 2 ? (struct mark)MARK(MARK_IO, 401 + i, 402 + i)
-				 : (struct mark)MARK(MARK_RUN, 401 + i, 402 + i);
+		marks[i] = i % 2 ? (struct time_mark)MARK(MARK_IO, 401 + i, 402 + i)
+				 : (struct time_mark)MARK(MARK_RUN, 401 + i, 402 + i);
 	assert_breakdown(marks, ARRAY_SIZE(marks), "w100 b?200 w1 o25 i24 i25 o25 i1 w99 ");
 }
 

@@ -263,7 +263,7 @@ static void an_overrun_is_a_loss(void **state)
 	span_stage_play(&stage, MS, NULL);
 	for (uint32_t i = 0; i <= RING_SLOT_CNT; i++)
 		put(RING_SWITCH, i % 2, 2 * MS);
-	spans_read(stage.spans);
+	span_feed_refresh(stage.feed);
 	enter(2, 0, 30 * MS);
 
 	const struct span_node *root = tree_of(0, 40 * MS);
@@ -281,7 +281,7 @@ static void a_leave_that_is_taken_back_loses_nothing(void **state)
 	open_stage(0);
 	enter(1, 0, 0);
 	put(RING_LEAVE, 0, 500 * MS);
-	spans_read(stage.spans);
+	span_feed_refresh(stage.feed);
 	stage.header->head--;
 	enter(2, 1, 600 * MS);
 	assert_about(tree_of(0, 700 * MS)->total.cpu_ns, 700 * MS);

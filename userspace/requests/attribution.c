@@ -23,14 +23,14 @@ enum certainty {
 	DOUBTFUL, /* inferred from what was inferred: a pool hands its connections on */
 };
 
-struct run {
+struct request_run {
 	struct request *request; /* held */
 	uint64_t start_ns, end_ns;
 	enum certainty certainty;
 };
 
 /* One that the poll has called. */
-struct callback {
+struct poll_callback {
 	bool is_open;
 	struct request *request; /* held; NULL: nobody's */
 	enum certainty certainty;
@@ -45,21 +45,21 @@ struct attribution {
 	struct request_book *book;
 	struct spans *spans;
 	struct request *traced; /* held */
-	struct callback callback;
+	struct poll_callback callback;
 	char io_target[TARGET_SZ];
 	uint64_t run_since_ns;
 	uint64_t accounted_ns; /* what lies before has an owner, or was another callback */
 	uint64_t read_sp;
 	struct dispatches dispatches;
-	struct run long_runs[LONG_RUN_CNT]; /* the latest may be short */
+	struct request_run long_runs[LONG_RUN_CNT]; /* the latest may be short */
 	size_t latest_run;
-	struct run *guess; /* the last that only its answer has shown to be a request's */
+	struct request_run *guess; /* the last that only its answer has shown to be a request's */
 	uint32_t guess_mark;
 };
 
-struct attribution *attribution_new(struct request_book *book)
+struct attribution *attribution_new(struct request_book *book, struct spans *spans)
 {
-	return must_copy(&(struct attribution){ .book = book }, sizeof(struct attribution));
+	return must_copy(&(struct attribution){ book, .spans = spans }, sizeof(struct attribution));
 }
 
 void attribution_free(struct attribution *attribution)
@@ -71,11 +71,6 @@ void attribution_free(struct attribution *attribution)
 	free(attribution);
 }
 
-void attribution_use_spans(struct attribution *attribution, struct spans *spans)
-{
-	attribution->spans = spans;
-}
-
 static void replace_held(struct request **place, struct request *request)
 {
 	request_hold(request);
@@ -84,17 +79,17 @@ static void replace_held(struct request **place, struct request *request)
 }
 
 /* Gives the number of its mark; 0 if it has none of its own. */
-static uint32_t add_run(struct attribution *attribution, struct run run)
+static uint32_t add_run(struct attribution *attribution, struct request_run run)
 {
-	struct run *latest = &attribution->long_runs[attribution->latest_run];
+	struct request_run *latest = &attribution->long_runs[attribution->latest_run];
 
 	if (!run.request || run.end_ns <= run.start_ns)
 		return 0;
 	attribution->accounted_ns = MAX(attribution->accounted_ns, run.end_ns);
 
 	uint32_t mark =
-		request_mark(run.request, (struct mark){ MARK_RUN, run.certainty != CERTAIN,
-							 run.start_ns, .end_ns = run.end_ns });
+		request_mark(run.request, (struct time_mark){ MARK_RUN, run.certainty != CERTAIN,
+							      run.start_ns, .end_ns = run.end_ns });
 
 	if (latest->request == run.request && latest->certainty == run.certainty &&
 	    run.start_ns - latest->end_ns <= LONG_RUN_GAP_NS) {
@@ -113,17 +108,17 @@ static uint32_t add_run(struct attribution *attribution, struct run run)
 }
 
 /* Its request is not held. */
-static struct run open_run(const struct attribution *attribution, uint64_t now_ns)
+static struct request_run open_run(const struct attribution *attribution, uint64_t now_ns)
 {
-	const struct callback *callback = &attribution->callback;
+	const struct poll_callback *callback = &attribution->callback;
 
 	if (attribution->traced)
-		return (struct run){ attribution->traced, attribution->run_since_ns, now_ns,
-				     CERTAIN };
-	return (struct run){ callback->request, attribution->run_since_ns,
-			     now_ns > callback->seen_ns + UNSEEN_MAX_NS ? callback->seen_ns
-									: now_ns,
-			     callback->certainty };
+		return (struct request_run){ attribution->traced, attribution->run_since_ns, now_ns,
+					     CERTAIN };
+	return (struct request_run){ callback->request, attribution->run_since_ns,
+				     now_ns > callback->seen_ns + UNSEEN_MAX_NS ? callback->seen_ns
+										: now_ns,
+				     callback->certainty };
 }
 
 static void end_run(struct attribution *attribution, uint64_t now_ns)
@@ -136,7 +131,7 @@ static void end_run(struct attribution *attribution, uint64_t now_ns)
 static uint32_t charge_io(struct attribution *attribution, const struct finished_io *io,
 			  enum mark_kind kind, struct request *request, struct io_owner as)
 {
-	struct mark stages[] = {
+	struct time_mark stages[] = {
 		{ kind, .end_ns = io->start_ns + io->queued_ns,
 		  .target = "a free thread of libuv's pool" },
 		{ kind, .end_ns = io->ready_ns, .target = (char *)io->target },
@@ -157,20 +152,20 @@ static uint32_t charge_io(struct attribution *attribution, const struct finished
 
 static void end_callback(struct attribution *attribution, uint64_t now_ns)
 {
-	struct callback *callback = &attribution->callback;
+	struct poll_callback *callback = &attribution->callback;
 
 	if (!callback->is_open)
 		return;
 	if (!attribution->traced)
 		end_run(attribution, now_ns);
 	request_release(callback->request);
-	*callback = (struct callback){ 0 };
+	*callback = (struct poll_callback){ 0 };
 }
 
 static void begin_callback(struct attribution *attribution, uint64_t now_ns)
 {
 	end_callback(attribution, now_ns);
-	attribution->callback = (struct callback){ .is_open = true, .seen_ns = now_ns };
+	attribution->callback = (struct poll_callback){ .is_open = true, .seen_ns = now_ns };
 	attribution->accounted_ns = MAX(attribution->accounted_ns, now_ns);
 	attribution->dispatches.since_ns = 0;
 	if (!attribution->traced)
@@ -180,7 +175,7 @@ static void begin_callback(struct attribution *attribution, uint64_t now_ns)
 /* JavaScript was entered at this height of the stack; 0 if none ran. */
 static void see_entry(struct attribution *attribution, uint64_t now_ns, uint64_t js_entry_sp)
 {
-	struct callback *callback = &attribution->callback;
+	struct poll_callback *callback = &attribution->callback;
 
 	if (js_entry_sp > attribution->read_sp + POLL_FRAME_MARGIN_SZ)
 		end_callback(attribution, MIN(now_ns, callback->seen_ns + LONG_RUN_NS / 4));
@@ -204,7 +199,7 @@ void attribution_see_transfer(struct attribution *attribution, const struct tran
 
 void attribution_read_for(struct attribution *attribution, struct request *request)
 {
-	struct callback *callback = &attribution->callback;
+	struct poll_callback *callback = &attribution->callback;
 
 	if (!callback->is_open || callback->request == request)
 		return;
@@ -226,7 +221,7 @@ static void learn_partner(struct request *http, struct request *traced)
 }
 
 /* The span in which the callback first ran this request's trace; 0 if it did not. */
-static uint64_t woken_span(const struct callback *callback, const struct request *request)
+static uint64_t woken_span(const struct poll_callback *callback, const struct request *request)
 {
 	for (size_t i = 0; request->partner && i < callback->woken_cnt; i++)
 		if (callback->woken[i].request_id == request->partner->id)
@@ -256,7 +251,7 @@ static void guess_by_answer(struct attribution *attribution, struct request *req
 	struct dispatches *dispatches = &attribution->dispatches;
 	uint64_t now_ns = record->header.time_ns;
 	uint64_t since_ns = dispatches_writer_since(dispatches, now_ns);
-	struct run *guess = attribution->guess;
+	struct request_run *guess = attribution->guess;
 
 	if (!since_ns)
 		return;
@@ -270,13 +265,13 @@ static void guess_by_answer(struct attribution *attribution, struct request *req
 	dispatches->has_written = true;
 	attribution->guess = NULL;
 
-	struct run run = { request,
-			   MAX(MAX(attribution->accounted_ns, record->turn_start_ns),
-			       since_ns - BEFORE_FIRST_CAPTURE_NS),
-			   now_ns, INFERRED };
+	struct request_run run = { request,
+				   MAX(MAX(attribution->accounted_ns, record->turn_start_ns),
+				       since_ns - BEFORE_FIRST_CAPTURE_NS),
+				   now_ns, INFERRED };
 
 	if (request->partner || dispatches->writer == WRITER_OTHER || run.start_ns >= run.end_ns ||
-	    (dispatches->async_id && dispatches->async_id <= request->last_async_id))
+	    (dispatches->latest.async_id && dispatches->latest.async_id <= request->last_async_id))
 		return;
 	attribution->guess_mark = add_run(attribution, run);
 	attribution->guess = &attribution->long_runs[attribution->latest_run];
@@ -285,7 +280,7 @@ static void guess_by_answer(struct attribution *attribution, struct request *req
 void attribution_answer(struct attribution *attribution, struct request *request,
 			const struct transfer_record *record)
 {
-	struct callback *callback = &attribution->callback;
+	struct poll_callback *callback = &attribution->callback;
 	uint64_t now_ns = record->header.time_ns;
 
 	if (attribution->traced)
@@ -322,11 +317,10 @@ void attribution_answer(struct attribution *attribution, struct request *request
 	attribution->accounted_ns = MAX(attribution->accounted_ns, now_ns);
 }
 
-void attribution_see_capture(struct attribution *attribution, uint64_t time_ns,
-			     const struct capture *capture, const struct named_stack *stack)
+void attribution_see_sample(struct attribution *attribution, const struct callback_sample *sample)
 {
-	see_entry(attribution, time_ns, capture->js_entry_fp);
-	dispatches_see_capture(&attribution->dispatches, time_ns, capture, stack);
+	see_entry(attribution, sample->time_ns, sample->js_entry_sp);
+	attribution->dispatches.latest = *sample;
 }
 
 void attribution_see_dispatch(struct attribution *attribution, const struct dispatch_record *record)
@@ -342,7 +336,7 @@ void attribution_see_dispatch(struct attribution *attribution, const struct disp
 /* A sleep with no stack may lie in a later callback. */
 void attribution_see_wait(struct attribution *attribution, const struct event *wait)
 {
-	struct callback *callback = &attribution->callback;
+	struct poll_callback *callback = &attribution->callback;
 
 	if ((wait->wait.activity.stack.cnt || wait->wait.reason != WAIT_SLEEP) &&
 	    wait->time_ns - wait->wait.duration_ns <= callback->seen_ns + UNSEEN_MAX_NS)
@@ -363,7 +357,7 @@ static struct request *request_with_id(const struct request *newest, const char 
 
 void attribution_begin_trace(struct attribution *attribution, struct request *traced)
 {
-	const struct callback *callback = &attribution->callback;
+	const struct poll_callback *callback = &attribution->callback;
 	struct request *reader = callback->io.target ? NULL : callback->request;
 
 	if (reader && (reader->partner || reader->has_ended || reader->is_gone))
@@ -380,7 +374,7 @@ void attribution_begin_trace(struct attribution *attribution, struct request *tr
 
 void attribution_switch(struct attribution *attribution, struct request *traced, uint64_t time_ns)
 {
-	struct callback *callback = &attribution->callback;
+	struct poll_callback *callback = &attribution->callback;
 
 	end_run(attribution, time_ns);
 	replace_held(&attribution->traced, traced);
@@ -393,7 +387,7 @@ void attribution_switch(struct attribution *attribution, struct request *traced,
 struct io_owner attribution_owner_at(struct attribution *attribution, uint64_t time_ns,
 				     uint64_t js_entry_sp)
 {
-	const struct callback *callback = &attribution->callback;
+	const struct poll_callback *callback = &attribution->callback;
 
 	see_entry(attribution, time_ns, js_entry_sp);
 	if (attribution->traced)
@@ -414,7 +408,7 @@ struct io_owner attribution_owner_at(struct attribution *attribution, uint64_t t
 
 void attribution_resume(struct attribution *attribution, const struct finished_io *io)
 {
-	struct callback *callback = &attribution->callback;
+	struct poll_callback *callback = &attribution->callback;
 
 	begin_callback(attribution, io->resumed_ns);
 	snprintf(attribution->io_target, TARGET_SZ, "%s", io->target ?: "unknown");
@@ -459,7 +453,7 @@ void attribution_stop(struct attribution *attribution, uint64_t time_ns)
 	end_callback(attribution, time_ns);
 }
 
-static void add_share(struct run_share *shares, size_t *cnt, struct run run)
+static void add_share(struct run_share *shares, size_t *cnt, struct request_run run)
 {
 	struct request *request = request_principal(run.request);
 	uint64_t ns = run.end_ns - run.start_ns;
@@ -480,8 +474,8 @@ size_t attribution_shares(const struct attribution *attribution, uint64_t start_
 	size_t cnt = 0;
 
 	for (size_t i = 0; i <= LONG_RUN_CNT; i++) {
-		struct run run = i < LONG_RUN_CNT ? attribution->long_runs[i]
-						  : open_run(attribution, end_ns);
+		struct request_run run = i < LONG_RUN_CNT ? attribution->long_runs[i]
+							  : open_run(attribution, end_ns);
 
 		run.start_ns = MAX(run.start_ns, start_ns);
 		run.end_ns = MIN(run.end_ns, end_ns);

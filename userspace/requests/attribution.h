@@ -18,7 +18,7 @@ struct io_owner {
 	uint64_t span_id;
 	bool inferred;
 	bool has_rivals; /* other requests were in progress */
-	uint32_t follows; /* see struct mark */
+	uint32_t follows; /* see struct time_mark */
 	bool shares_callback; /* its connection carries the calls of several requests at once */
 };
 
@@ -33,11 +33,9 @@ struct finished_io {
 
 struct attribution;
 
-/* The book must outlive the result. */
-struct attribution *attribution_new(struct request_book *book);
+/* Both must outlive the result. `spans` may be NULL if no trace will run. */
+struct attribution *attribution_new(struct request_book *book, struct spans *spans);
 void attribution_free(struct attribution *attribution);
-/* These get the waits that are begun in them. Needed before any trace runs. */
-void attribution_use_spans(struct attribution *attribution, struct spans *spans);
 
 /* Each call on a socket, before anything else hears of it. */
 void attribution_see_transfer(struct attribution *attribution,
@@ -49,8 +47,7 @@ void attribution_see_writer(struct attribution *attribution, struct stack stack)
 /* JavaScript has written a part of this request's answer. */
 void attribution_answer(struct attribution *attribution, struct request *request,
 			const struct transfer_record *record);
-void attribution_see_capture(struct attribution *attribution, uint64_t time_ns,
-			     const struct capture *capture, const struct named_stack *stack);
+void attribution_see_sample(struct attribution *attribution, const struct callback_sample *sample);
 void attribution_see_dispatch(struct attribution *attribution,
 			      const struct dispatch_record *record);
 void attribution_see_wait(struct attribution *attribution, const struct event *wait);

@@ -156,7 +156,7 @@ static void paint_marks(struct breakdown *breakdown, const struct request *reque
 {
 	for (int side = 0; request && side < 2; side++, request = request->partner)
 		for (size_t i = request->marks.cnt; i-- > 0;) {
-			const struct mark *mark = &request->marks.items[i];
+			const struct time_mark *mark = &request->marks.items[i];
 
 			if (mark->kind == kind && !mark->unconfirmed)
 				paint(breakdown,

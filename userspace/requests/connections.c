@@ -1,21 +1,15 @@
-/*
- * HTTP/1.x answers in the order of the requests. Where that order can no longer be followed, the
- * requests that are open are counted as lost, so that none gets another's answer.
- */
 #include "userspace/requests/connections.h"
 
 #include <errno.h>
 
 #include "core/clock.h"
-#include "core/text.h"
+#include "userspace/requests/protocols/table.h"
 
 #define CONNECTIONS_MAX 100000
-#define PIPELINED_MAX 256
 /* A client that took longer to follow its handshake with a request had connected in advance. */
 #define AFTER_HANDSHAKE_MAX_NS (250 * NS_PER_MS)
 #define HANDSHAKE_READS_MAX 4
 #define FIRST_ERROR_STATUS 400
-#define FIRST_FINAL_STATUS 200
 /* An answer whose framing was not seen is whole once nothing was added to it for this long. */
 #define SILENCE_NS NS_PER_S
 /* A long poll's client asks again within this time, and was held for longer than it. */
@@ -28,7 +22,16 @@ struct read_times {
 	uint64_t arrival_ns, read_ns; /* arrival 0: unknown */
 };
 
-struct connection {
+/* A request, by the id that its protocol gave it. */
+struct open_request {
+	uint64_t id;
+	struct request *request; /* held */
+	bool is_flushing; /* its response is whole, but the kernel has not taken it all */
+};
+
+typedef ARRAY_OF(struct open_request) request_list; /* oldest first */
+
+struct client_link {
 	UT_hash_handle hh;
 	int fd;
 	uint32_t inode;
@@ -36,16 +39,15 @@ struct connection {
 	bool had_other_bytes, is_malformed;
 	uint64_t parser;
 
-	struct http_stream in, out;
-	struct request *receiving; /* held; its message is being read */
-	ARRAY_OF(struct request *) unanswered; /* held; oldest first */
-	bool is_flushing; /* the oldest's answer is whole, but the kernel has not taken it all */
+	struct protocol_session session;
+	request_list receiving; /* their messages are being read */
+	request_list unanswered;
+	bool may_have_whole_request; /* though its end was not seen */
 	struct read_times read;
 	uint64_t last_async_id; /* at that read */
 	uint64_t written_ns;
 	bool has_unwritten; /* the kernel took only a part of the last write */
 	bool had_request, had_early_answer; /* the latter to a request from before the attach */
-	bool awaits_unseen; /* the answer to a request that was not seen is yet to come */
 	bool client_has_left, read_was_full;
 
 	bool is_shaking_hands;
@@ -56,71 +58,80 @@ struct connection {
 struct connections {
 	struct request_book *book;
 	struct attribution *attribution;
-	struct connection *by_fd;
+	const struct protocol_row *protocols;
+	struct client_link *by_fd;
 	uint64_t lost_record_cnt;
 	bool has_seen_plaintext; /* of TLS, so the probes for that work */
 	uint64_t start_ns, settled_ns;
-	uint64_t early_answer_ns,
-		early_answer_cnt; /* the latest, and those not yet followed by a request */
+	uint64_t early_answer_ns; /* of the latest */
+	uint64_t early_answer_cnt; /* those that no request has followed yet */
 };
 
-struct connections *connections_new(struct request_book *book, struct attribution *attribution)
+struct connections *connections_new(struct request_book *book, struct attribution *attribution,
+				    const struct protocol_row *protocols)
 {
-	return must_copy(&(struct connections){ .book = book, .attribution = attribution },
+	return must_copy(&(struct connections){ book, attribution, .protocols = protocols },
 			 sizeof(struct connections));
 }
 
-static struct request *oldest_of(const struct connection *connection)
+static struct open_request *find_open(const request_list *list, uint64_t id)
 {
-	return connection->unanswered.cnt ? connection->unanswered.items[0] : NULL;
+	array_for_each(open, list)
+		if (open->id == id)
+			return open;
+	return NULL;
 }
 
-static void remove_oldest(struct connection *connection)
+static void remove_open(request_list *list, struct open_request *open)
 {
-	struct request **requests = connection->unanswered.items;
-
-	request_release(requests[0]);
-	memmove(requests, requests + 1, --connection->unanswered.cnt * sizeof(void *));
-	connection->is_flushing = false;
+	request_release(open->request);
+	memmove(open, open + 1, (size_t)(list->items + --list->cnt - open) * sizeof(*open));
 }
 
-static void end_oldest(struct connections *connections, struct connection *connection,
-		       enum request_outcome outcome, uint64_t end_ns)
+/* Accepts NULL. */
+static void end_request(struct connections *connections, struct client_link *connection,
+			struct open_request *open, enum request_outcome outcome, uint64_t end_ns)
 {
-	if (!oldest_of(connection))
+	if (!open)
 		return;
 	connections->book->counts.aborted_cnt += outcome == REQUEST_ABORTED;
-	request_end(connections->book, oldest_of(connection), outcome, end_ns);
-	remove_oldest(connection);
+	request_end(connections->book, open->request, outcome, end_ns);
+	remove_open(&connection->unanswered, open);
 }
 
-/* One whose head never came was no request. */
-static void stop_receiving(struct connections *connections, struct connection *connection)
+/* Accepts NULL. One whose head never came was no request. */
+static void stop_receiving(struct connections *connections, struct client_link *connection,
+			   struct open_request *open)
 {
-	if (connection->receiving && !connection->receiving->path)
-		request_drop(connections->book, connection->receiving);
-	request_release(connection->receiving);
-	connection->receiving = NULL;
+	if (!open)
+		return;
+	if (!open->request->path)
+		request_drop(connections->book, open->request);
+	remove_open(&connection->receiving, open);
 }
 
 /* Returns how many there were. */
-static size_t drop_unanswered(struct connections *connections, struct connection *connection)
+static size_t drop_unanswered(struct connections *connections, struct client_link *connection)
 {
 	size_t cnt = connection->unanswered.cnt;
 
-	while (oldest_of(connection)) {
-		request_drop(connections->book, oldest_of(connection));
-		remove_oldest(connection);
+	array_for_each(open, &connection->unanswered) {
+		request_drop(connections->book, open->request);
+		request_release(open->request);
 	}
+	connection->unanswered.cnt = 0;
 	return cnt;
 }
 
-static void connection_free(struct connection *connection)
+static void connection_free(struct client_link *connection)
 {
-	request_release(connection->receiving);
-	while (oldest_of(connection))
-		remove_oldest(connection);
+	array_for_each(open, &connection->receiving)
+		request_release(open->request);
+	array_for_each(open, &connection->unanswered)
+		request_release(open->request);
+	array_free(&connection->receiving);
 	array_free(&connection->unanswered);
+	free(connection->session.state);
 	free(connection);
 }
 
@@ -130,40 +141,46 @@ void connections_free(struct connections *connections)
 	free(connections);
 }
 
-static void forget(struct connections *connections, struct connection *connection)
+static void forget(struct connections *connections, struct client_link *connection)
 {
-	stop_receiving(connections, connection);
+	while (connection->receiving.cnt)
+		stop_receiving(connections, connection, connection->receiving.items);
 	connections->book->counts.lost_cnt += drop_unanswered(connections, connection);
 	HASH_DEL(connections->by_fd, connection);
 	connection_free(connection);
 }
 
-static void end_endless_answer(struct connections *connections, struct connection *connection)
+static void cut_off(struct connections *connections, struct client_link *connection,
+		    enum response_cutoff cutoff, uint64_t end_ns)
 {
-	if (!http_stream_has_no_end(&connection->out))
-		return;
-	end_oldest(connections, connection, REQUEST_ANSWERED, connection->written_ns);
-	http_stream_init(&connection->out, true);
+	const struct protocol_session *session = &connection->session;
+	uint64_t id =
+		session->reader->cut_off ? session->reader->cut_off(session->state, cutoff) : 0;
+
+	end_request(connections, connection, find_open(&connection->unanswered, id),
+		    REQUEST_ANSWERED, end_ns);
 }
 
-static void see_close(struct connections *connections, struct connection *connection,
+static void see_close(struct connections *connections, struct client_link *connection,
 		      uint64_t time_ns)
 {
-	if (connection->receiving && !connection->receiving->path && !connection->is_malformed)
-		connections->book->counts.aborted_cnt++;
-	end_endless_answer(connections, connection);
-	/* A stream has no other end than that its client leaves. */
-	if (connection->client_has_left && http_stream_is_chunked(&connection->out))
-		end_oldest(connections, connection, REQUEST_ANSWERED, time_ns);
-	while (oldest_of(connection)) {
-		oldest_of(connection)->dropped_by_server =
+	request_list *unanswered = &connection->unanswered;
+
+	array_for_each(open, &connection->receiving)
+		connections->book->counts.aborted_cnt +=
+			!open->request->path && !connection->is_malformed;
+	cut_off(connections, connection, CUTOFF_MOVED_ON, connection->written_ns);
+	if (connection->client_has_left)
+		cut_off(connections, connection, CUTOFF_CLIENT_LEFT, time_ns);
+	while (unanswered->cnt) {
+		unanswered->items->request->dropped_by_server =
 			!connection->client_has_left && !connection->is_malformed;
-		end_oldest(connections, connection, REQUEST_ABORTED, time_ns);
+		end_request(connections, connection, unanswered->items, REQUEST_ABORTED, time_ns);
 	}
 	forget(connections, connection);
 }
 
-static void count_malformed(struct connections *connections, struct connection *connection)
+static void count_malformed(struct connections *connections, struct client_link *connection)
 {
 	connections->book->counts.malformed_cnt += !connection->is_malformed;
 	connection->is_malformed = true;
@@ -172,18 +189,18 @@ static void count_malformed(struct connections *connections, struct connection *
 static void mark_read(struct request *request, struct read_times read)
 {
 	if (read.arrival_ns)
-		request_mark(request, (struct mark){ MARK_READY, false, read.arrival_ns,
-						     .end_ns = read.read_ns });
+		request_mark(request, (struct time_mark){ MARK_READY, false, read.arrival_ns,
+							  .end_ns = read.read_ns });
 }
 
 static void mark_client(struct request *request, uint64_t start_ns, uint64_t end_ns)
 {
-	request_mark(request,
-		     (struct mark){ MARK_IO, false, start_ns, end_ns, .target = "the client" });
+	request_mark(request, (struct time_mark){ MARK_IO, false, start_ns, end_ns,
+						  .target = "the client" });
 }
 
 /* The client's clock has run since its first hello, which a blocked loop also answers late. */
-static void count_from_handshake(struct connection *connection, struct request *request)
+static void count_from_handshake(struct client_link *connection, struct request *request)
 {
 	const struct read_times *first = connection->handshake;
 
@@ -191,27 +208,27 @@ static void count_from_handshake(struct connection *connection, struct request *
 	    request->start_ns < connection->written_ns + AFTER_HANDSHAKE_MAX_NS) {
 		for (size_t i = 0; i < connection->handshake_cnt; i++)
 			mark_read(request, connection->handshake[i]);
-		request_mark(request,
-			     (struct mark){ MARK_IO, false, first->arrival_ns, request->start_ns,
-					    .target = "the TLS handshake" });
+		request_mark(request, (struct time_mark){ MARK_IO, false, first->arrival_ns,
+							  request->start_ns,
+							  .target = "the TLS handshake" });
 		request->start_ns = first->arrival_ns;
 	}
 	connection->is_shaking_hands = false;
 }
 
-static void begin_request(struct connections *connections, struct connection *connection,
-			  bool is_tls)
+static void begin_request(struct connections *connections, struct client_link *connection,
+			  uint64_t id, bool is_tls)
 {
 	struct read_times read = connection->read;
 
-	stop_receiving(connections, connection);
-	end_endless_answer(connections, connection);
+	cut_off(connections, connection, CUTOFF_MOVED_ON, connection->written_ns);
 
 	struct request *request = request_open(connections->book, read.arrival_ns ?: read.read_ns);
 
-	connection->receiving = request_hold(request);
 	if (!request)
 		return;
+	*array_push(&connection->receiving) =
+		(struct open_request){ id, .request = request_hold(request) };
 	request->is_tls = is_tls;
 	request->last_async_id = connection->last_async_id;
 	request->arrival_unknown = !read.arrival_ns;
@@ -220,14 +237,8 @@ static void begin_request(struct connections *connections, struct connection *co
 		count_from_handshake(connection, request);
 }
 
-static void give_up(struct connections *connections, struct connection *connection)
-{
-	connections->book->counts.lost_cnt += drop_unanswered(connections, connection);
-	connection->is_foreign = true;
-}
-
 /* A client that keeps no connection alive asks again on a new one. */
-static bool renews_poll(struct connections *connections, const struct connection *connection)
+static bool renews_poll(struct connections *connections, const struct client_link *connection)
 {
 	if (connection->had_request)
 		return false;
@@ -239,16 +250,21 @@ static bool renews_poll(struct connections *connections, const struct connection
 	return true;
 }
 
-static void take_head(struct connections *connections, struct connection *connection)
+/* `open` is NULL if there was no room for the request. */
+static void take_head(struct connections *connections, struct client_link *connection,
+		      const struct open_request *open, struct wire_message message)
 {
-	const struct http_head *head = &connection->in.head;
-	struct request *request = connection->receiving;
+	const struct message_head *head = message.head;
 
-	if (!request || connection->unanswered.cnt == PIPELINED_MAX || connection->awaits_unseen) {
-		connections->book->counts.lost_cnt += !!request;
-		give_up(connections, connection);
+	if (!open || message.step == MESSAGE_LOST_TRACK) {
+		connections->book->counts.lost_cnt +=
+			!!open + drop_unanswered(connections, connection);
+		connection->is_foreign = true;
 		return;
 	}
+
+	struct request *request = open->request;
+
 	memcpy(request->method, head->method, sizeof(request->method));
 	request->path = must_strdup(head->path);
 	request->trace_id = head->trace_id[0] ? must_strdup(head->trace_id) : NULL;
@@ -256,51 +272,59 @@ static void take_head(struct connections *connections, struct connection *connec
 		request->request_id = must_strdup(head->request_id);
 	request->asks_for_events = head->asks_for_events;
 	request->renews_poll = renews_poll(connections, connection);
-	connection->had_request = true;
-	*array_push(&connection->unanswered) = request_hold(request);
+	connection->had_request = connection->session.is_settled = true;
+	*array_push(&connection->unanswered) =
+		(struct open_request){ open->id, .request = request_hold(request) };
 	attribution_read_for(connections->attribution, request);
 }
 
-static struct http_input input_of(const struct transfer_record *record)
-{
-	return (struct http_input){ (const char *)record->bytes,
-				    MIN(record->copied_sz, record->plain_sz), record->plain_sz,
-				    record->tail_sz, false };
-}
-
-static void see_version_2(struct connections *connections, struct connection *connection)
+static void see_version_2(struct connections *connections, struct client_link *connection)
 {
 	connections->book->counts.http2_cnt++;
 	connection->is_foreign = true;
 }
 
-static void take_request_bytes(struct connections *connections, struct connection *connection,
+static void give_up_receiving(struct connections *connections, struct client_link *connection,
+			      enum message_step step)
+{
+	while (connection->receiving.cnt)
+		stop_receiving(connections, connection, connection->receiving.items);
+	if (step == MESSAGE_MALFORMED)
+		count_malformed(connections, connection);
+	else if (step == MESSAGE_HTTP2)
+		see_version_2(connections, connection);
+	connection->had_other_bytes |= step == MESSAGE_OTHER;
+	connections->book->counts.lost_cnt += step == MESSAGE_UNSEEN;
+}
+
+static void take_request_bytes(struct connections *connections, struct client_link *connection,
 			       const struct transfer_record *record)
 {
-	struct http_input input = input_of(record);
-	enum http_step step;
+	struct protocol_session *session = &connection->session;
+	struct wire_bytes input = wire_bytes_of(record);
+	struct wire_message message;
 
-	if (connection->receiving && connection->receiving->path)
-		attribution_read_for(connections->attribution, connection->receiving);
+	protocol_choose(session, connections->protocols, SIDE_ACCEPTED, &input);
 	while (!connection->is_foreign &&
-	       (step = http_stream_next(&connection->in, &input)) != HTTP_NEEDS_INPUT) {
-		if (step == HTTP_BEGIN)
-			begin_request(connections, connection, record->is_tls);
-		else if (step == HTTP_HEAD_READ)
-			take_head(connections, connection);
-		else
-			stop_receiving(connections, connection);
-		if (step == HTTP_MALFORMED)
-			count_malformed(connections, connection);
-		else if (step == HTTP_VERSION_2)
-			see_version_2(connections, connection);
-		connection->had_other_bytes |= step == HTTP_OTHER;
-		connection->awaits_unseen |= step == HTTP_UNSEEN;
-		connections->book->counts.lost_cnt += step == HTTP_UNSEEN;
+	       (message = session->reader->next_request(session->state, &input)).step) {
+		struct open_request *open = find_open(&connection->receiving, message.id);
+		enum message_step step = message.step;
+
+		connection->may_have_whole_request = message.may_be_whole;
+		if (open && open->request->path)
+			attribution_read_for(connections->attribution, open->request);
+		if (step == MESSAGE_BEGIN || step == MESSAGE_END || step == MESSAGE_ENDED_BEFORE)
+			stop_receiving(connections, connection, open);
+		else if (step == MESSAGE_HEAD || step == MESSAGE_LOST_TRACK)
+			take_head(connections, connection, open, message);
+		else if (step != MESSAGE_PART)
+			give_up_receiving(connections, connection, step);
+		if (step == MESSAGE_BEGIN)
+			begin_request(connections, connection, message.id, record->is_tls);
 	}
 }
 
-static void take_read(struct connections *connections, struct connection *connection,
+static void take_read(struct connections *connections, struct client_link *connection,
 		      const struct transfer_record *record)
 {
 	struct read_times read = { record->arrival_ns, record->header.time_ns };
@@ -308,9 +332,9 @@ static void take_read(struct connections *connections, struct connection *connec
 	if (record->result <= 0)
 		return;
 	connection->read_was_full = record->result >= FULL_READ_SZ;
-	if (connection->receiving) {
-		mark_read(connection->receiving, read);
-		mark_client(connection->receiving, connection->read.read_ns, read.arrival_ns);
+	array_for_each(open, &connection->receiving) {
+		mark_read(open->request, read);
+		mark_client(open->request, connection->read.read_ns, read.arrival_ns);
 	}
 	connection->read = read;
 	connection->last_async_id = record->last_async_id;
@@ -320,16 +344,11 @@ static void take_read(struct connections *connections, struct connection *connec
 		take_request_bytes(connections, connection, record);
 }
 
-static void take_unasked_status(struct connections *connections, struct connection *connection,
-				uint64_t now_ns)
+/* Of a response to a request that was not seen. */
+static void take_unasked_status(struct connections *connections, struct client_link *connection,
+				unsigned int status, uint64_t now_ns)
 {
-	unsigned int status = connection->out.head.status;
-
-	if (status < FIRST_FINAL_STATUS)
-		return;
-	if (connection->awaits_unseen) {
-		connection->awaits_unseen = false;
-	} else if (status >= FIRST_ERROR_STATUS) {
+	if (status >= FIRST_ERROR_STATUS) {
 		if (connection->had_other_bytes)
 			count_malformed(connections, connection);
 	} else if (connection->had_request) {
@@ -341,61 +360,52 @@ static void take_unasked_status(struct connections *connections, struct connecti
 	}
 }
 
-static void take_status(struct connections *connections, struct connection *connection,
-			uint64_t now_ns)
+static void take_response(struct connections *connections, struct client_link *connection,
+			  struct wire_message message, const struct transfer_record *record)
 {
-	unsigned int status = connection->out.head.status;
-	struct request *request = oldest_of(connection);
+	struct open_request *open = find_open(&connection->unanswered, message.id);
+	uint64_t now_ns = record->header.time_ns;
 
-	if (!request) {
-		take_unasked_status(connections, connection, now_ns);
-	} else if (status == HTTP_STATUS_SWITCHING_PROTOCOLS ||
-		   (text_equals(request->method, "CONNECT") && status < FIRST_ERROR_STATUS)) {
+	if (message.step == MESSAGE_HEAD && !open) {
+		take_unasked_status(connections, connection, message.head->status, now_ns);
+	} else if (message.step == MESSAGE_HEAD) {
+		open->request->status = message.head->status;
+		open->request->responded_ns = now_ns;
+	} else if (message.step == MESSAGE_END && open && record->is_tls && record->has_more) {
+		open->is_flushing = true;
+	} else if (message.step == MESSAGE_END || message.step == MESSAGE_ENDED_BEFORE) {
+		end_request(connections, connection, open, REQUEST_ANSWERED,
+			    message.step == MESSAGE_END ? now_ns : connection->written_ns);
+	} else if (message.step == MESSAGE_UPGRADE) {
 		connections->book->counts.upgrade_cnt++;
 		connection->is_foreign = true;
 		drop_unanswered(connections, connection);
-	} else if (status >= FIRST_FINAL_STATUS) {
-		request->status = status;
-		request->responded_ns = now_ns;
+	} else if (message.step >= MESSAGE_MALFORMED) {
+		connections->book->counts.lost_cnt += drop_unanswered(connections, connection);
 	}
 }
 
-static void take_answer_bytes(struct connections *connections, struct connection *connection,
-			      const struct transfer_record *record)
+static void take_response_bytes(struct connections *connections, struct client_link *connection,
+				const struct transfer_record *record)
 {
-	struct http_input input = input_of(record);
-	const struct request *told = NULL;
+	const struct protocol_session *session = &connection->session;
+	struct wire_bytes input = wire_bytes_of(record);
+	struct wire_message message;
 
-	while (!connection->is_foreign && input.sz) {
-		struct request *request = oldest_of(connection);
+	for (uint64_t last_id = 0;
+	     !connection->is_foreign &&
+	     (message = session->reader->next_response(session->state, &input)).step;
+	     last_id = message.id) {
+		const struct open_request *open = find_open(&connection->unanswered, message.id);
 
-		if (request && request != told && record->js_entry_sp)
-			attribution_answer(connections->attribution, request, record);
-		told = request;
-		connection->out.answers_head = request && text_equals(request->method, "HEAD");
-
-		enum http_step step = http_stream_next(&connection->out, &input);
-		bool is_final = request && request->status;
-
-		if (step == HTTP_HEAD_READ)
-			take_status(connections, connection, record->header.time_ns);
-		else if (step == HTTP_ENDED_BEFORE && is_final)
-			end_oldest(connections, connection, REQUEST_ANSWERED,
-				   connection->written_ns);
-		else if (step == HTTP_END && is_final && record->is_tls && record->has_more)
-			connection->is_flushing = true;
-		else if (step == HTTP_END && is_final)
-			end_oldest(connections, connection, REQUEST_ANSWERED,
-				   record->header.time_ns);
-		else if (request &&
-			 (step == HTTP_MALFORMED || step == HTTP_OTHER || step == HTTP_UNSEEN))
-			connections->book->counts.lost_cnt +=
-				drop_unanswered(connections, connection);
+		if (open && message.id != last_id && record->js_entry_sp)
+			attribution_answer(connections->attribution, open->request, record);
+		take_response(connections, connection, message, record);
 	}
 }
 
 /* Where TLS cannot be probed, all that shows is that JavaScript writes after the handshake. */
-static void count_if_undecrypted(struct connections *connections, struct connection *connection,
+static void count_if_undecrypted(struct connections *connections, struct client_link *connection,
 				 const struct transfer_record *record)
 {
 	if (!record->is_tls || connections->has_seen_plaintext || !record->js_entry_sp ||
@@ -405,30 +415,36 @@ static void count_if_undecrypted(struct connections *connections, struct connect
 	connection->handshake_cnt = 1; /* the next needs another read */
 }
 
-static void take_write(struct connections *connections, struct connection *connection,
+static void take_write(struct connections *connections, struct client_link *connection,
 		       const struct transfer_record *record)
 {
 	uint64_t now_ns = record->header.time_ns, first_word = 0;
 
 	if (record->result <= 0)
 		return;
-	/* libuv writes by itself what the kernel could not take at first. */
-	if (oldest_of(connection) && oldest_of(connection)->status && !record->js_entry_sp)
-		mark_client(oldest_of(connection), connection->written_ns, now_ns);
-	if (connection->is_flushing && (!record->has_more || record->plain_sz))
-		end_oldest(connections, connection, REQUEST_ANSWERED, now_ns);
+	for (size_t i = 0; i < connection->unanswered.cnt;) {
+		struct open_request *open = &connection->unanswered.items[i];
+
+		/* libuv writes by itself what the kernel could not take at first. */
+		if (open->request->status && !record->js_entry_sp)
+			mark_client(open->request, connection->written_ns, now_ns);
+		if (open->is_flushing && (!record->has_more || record->plain_sz))
+			end_request(connections, connection, open, REQUEST_ANSWERED, now_ns);
+		else
+			i++;
+	}
 	if (record->copied_sz == sizeof(first_word))
 		memcpy(&first_word, record->bytes, sizeof(first_word));
 	if (record->is_tls && !connection->parser && starts_http2_settings(first_word))
 		see_version_2(connections, connection);
 	count_if_undecrypted(connections, connection, record);
-	take_answer_bytes(connections, connection, record);
+	take_response_bytes(connections, connection, record);
 	connection->written_ns = now_ns;
 	connection->has_unwritten = record->has_more;
 }
 
 /* Under TLS a client leaves with an alert: a read that gives no plaintext. */
-static void note_departure(struct connection *connection, const struct transfer_record *record)
+static void note_departure(struct client_link *connection, const struct transfer_record *record)
 {
 	if (record->result == -EAGAIN || record->result == -EINTR)
 		return;
@@ -440,39 +456,45 @@ static void note_departure(struct connection *connection, const struct transfer_
 		connection->client_has_left |= record->result < 0;
 }
 
-/* A response is not owed while the client still sends, nor before the one in front of it. */
-static void note_debt(struct connection *connection, uint64_t now_ns, bool has_read_more)
+/* Notes since when a response is awaited. It is not while the client still sends the request. */
+static void note_awaited(struct client_link *connection, uint64_t now_ns, bool has_read_more)
 {
-	struct request *request = oldest_of(connection);
+	bool client_is_sending = !connection->may_have_whole_request && !connection->read_was_full;
 
-	if (!request || request->status || request->asks_for_events)
-		return;
-	if (request == connection->receiving && connection->in.phase != HTTP_BLIND &&
-	    !connection->read_was_full)
-		request->awaited_ns = 0;
-	else if (!request->awaited_ns || (has_read_more && request == connection->receiving))
-		request->awaited_ns = now_ns;
+	array_for_each(open, &connection->unanswered) {
+		struct request *request = open->request;
+		bool is_receiving = find_open(&connection->receiving, open->id);
+
+		if (!request->status && !request->asks_for_events) {
+			if (is_receiving && client_is_sending)
+				request->awaited_ns = 0;
+			else if (!request->awaited_ns || (is_receiving && has_read_more))
+				request->awaited_ns = now_ns;
+		}
+		if (connection->session.protocol->answers_in_order)
+			return;
+	}
 }
 
-static struct connection *open_connection(struct connections *connections,
-					  const struct transfer_record *record)
+static struct client_link *open_connection(struct connections *connections,
+					   const struct transfer_record *record)
 {
 	if (HASH_COUNT(connections->by_fd) >= CONNECTIONS_MAX)
 		return NULL;
 
-	struct connection *connection = must_calloc(1, sizeof(*connection));
+	struct client_link *connection = must_calloc(1, sizeof(*connection));
 
 	connection->fd = record->fd;
 	connection->inode = record->inode;
 	connection->is_shaking_hands = record->is_tls && record->call == TRANSFER_READ;
-	connection->out.of_responses = true;
+	protocol_choose(&connection->session, connections->protocols, SIDE_ACCEPTED, NULL);
 	HASH_ADD_INT(connections->by_fd, fd, connection);
 	return connection;
 }
 
 void connections_take(struct connections *connections, const struct transfer_record *record)
 {
-	struct connection *connection;
+	struct client_link *connection;
 
 	while (record->lost_cnt != connections->lost_record_cnt && connections->by_fd)
 		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's links */
@@ -500,8 +522,8 @@ void connections_take(struct connections *connections, const struct transfer_rec
 		connection->parser = record->parser;
 		take_request_bytes(connections, connection, record);
 	}
-	note_debt(connection, record->header.time_ns,
-		  record->call != TRANSFER_WRITE && record->plain_sz);
+	note_awaited(connection, record->header.time_ns,
+		     record->call != TRANSFER_WRITE && record->plain_sz);
 }
 
 void connections_settle(struct connections *connections, uint64_t now_ns, bool last)
@@ -510,10 +532,9 @@ void connections_settle(struct connections *connections, uint64_t now_ns, bool l
 	if (!last && now_ns < connections->settled_ns + SILENCE_NS / 2)
 		return;
 	connections->settled_ns = now_ns;
-	for (struct connection *connection = connections->by_fd; connection;
+	for (struct client_link *connection = connections->by_fd; connection;
 	     connection = connection->hh.next)
-		if (connection->out.phase == HTTP_BLIND && !connection->has_unwritten &&
-		    oldest_of(connection) && oldest_of(connection)->status &&
+		if (connection->unanswered.cnt && !connection->has_unwritten &&
 		    (last || now_ns >= connection->written_ns + SILENCE_NS))
-			end_endless_answer(connections, connection);
+			cut_off(connections, connection, CUTOFF_SILENCE, connection->written_ns);
 }

@@ -5,8 +5,9 @@
 
 struct connections;
 
-/* Both must outlive the result. */
-struct connections *connections_new(struct request_book *book, struct attribution *attribution);
+/* All must outlive the result. */
+struct connections *connections_new(struct request_book *book, struct attribution *attribution,
+				    const struct protocol_row *protocols);
 void connections_free(struct connections *connections);
 
 /* Any transfer: those of other sockets may show that a descriptor has been reused. */

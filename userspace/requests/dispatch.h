@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "bpf/socket_records.h"
-#include "symbols/named_stack.h"
+#include "core/frame.h"
+#include "userspace/requests/records.h"
 
 /* What the stack of a write has in common with the work before it. */
 enum writer_kind {
@@ -14,13 +14,20 @@ enum writer_kind {
 	WRITER_OTHER,
 };
 
+/* What the stack of a sample or a wait shows of the callback that runs. */
+struct callback_sample {
+	uint64_t time_ns;
+	uint64_t js_entry_sp; /* 0: no JavaScript ran */
+	uint64_t boundary; /* the lowest address of the frames that called the callback; 0: unknown
+			    */
+	uint64_t async_id;
+	const struct frame *outermost; /* of the application or a package */
+	const struct frame *outermost_own; /* of the application */
+};
+
 /* All zeroes at first. */
 struct dispatches {
-	/* Of the latest capture, whose dispatch_record comes next. */
-	uint64_t captured_ns, boundary;
-	const struct frame *outermost;
-	const struct frame *outermost_own; /* of the application */
-	uint64_t async_id;
+	struct callback_sample latest; /* its dispatch_record comes next */
 
 	/* The callback that the captures have been in since `since_ns`; 0: none. */
 	uint64_t since_ns, seen_boundary;
@@ -34,8 +41,6 @@ struct dispatches {
 	bool has_written; /* since it was last captured */
 };
 
-void dispatches_see_capture(struct dispatches *dispatches, uint64_t time_ns,
-			    const struct capture *capture, const struct named_stack *stack);
 void dispatches_take_record(struct dispatches *dispatches, const struct dispatch_record *record);
 /* Before each write; the stack is empty unless the turn is long. */
 void dispatches_see_writer(struct dispatches *dispatches, struct stack stack);

@@ -6,6 +6,7 @@
 #include "userspace/requests/routes.h"
 #include "userspace/requests/spans/spans.h"
 
+#define STATUS_NOT_FOUND 404
 #define SUMS_INTERVAL_NS NS_PER_S
 /* For a root span that outlasts its answer, and for a turn that may yet become a stall. */
 #define PATIENCE_NS NS_PER_S
@@ -15,7 +16,7 @@
 #define SUSPECT_WAIT_NS NS_PER_S
 
 struct ledger {
-	const struct watched_loop *loop;
+	const struct loop_outlet *outlet;
 	struct request_book *book;
 	const struct attribution *attribution;
 	uint64_t slow_ns, sums_sent_ns;
@@ -24,13 +25,13 @@ struct ledger {
 	struct loop_history history;
 };
 
-struct ledger *ledger_new(const struct watched_loop *loop, struct request_book *book,
+struct ledger *ledger_new(const struct loop_outlet *outlet, struct request_book *book,
 			  const struct attribution *attribution, uint64_t threshold_ns,
 			  uint64_t slow_ns)
 {
 	struct ledger *ledger = must_calloc(1, sizeof(*ledger));
 
-	ledger->loop = loop;
+	ledger->outlet = outlet;
 	ledger->book = book;
 	ledger->attribution = attribution;
 	ledger->slow_ns = slow_ns;
@@ -73,9 +74,9 @@ static bool may_hang(const struct request *request, uint64_t wait_ns)
 	return !request->status && wait_ns >= SUSPECT_WAIT_NS;
 }
 
-static enum path_standing standing_of(const struct request *request, uint64_t wait_ns)
+static enum path_status path_status_of(const struct request *request, uint64_t wait_ns)
 {
-	if (request->status == HTTP_STATUS_NOT_FOUND)
+	if (request->status == STATUS_NOT_FOUND)
 		return PATH_MISSING;
 	return request->blamed || request_has_failed(request->outcome, request->status) ||
 			       may_hang(request, wait_ns)
@@ -86,7 +87,7 @@ static enum path_standing standing_of(const struct request *request, uint64_t wa
 static struct request_name name_of(struct ledger *ledger, const struct request *request,
 				   uint64_t wait_ns, char route[ROUTE_SZ])
 {
-	routes_name(ledger->routes, request->path, standing_of(request, wait_ns), route);
+	routes_name(ledger->routes, request->path, path_status_of(request, wait_ns), route);
 	return (struct request_name){ .method = request->method[0] ? request->method : NULL,
 				      .path = request->path,
 				      .route = route };
@@ -132,14 +133,14 @@ static void send_route_blame(struct ledger *ledger, struct event *event, uint64_
 	event->context_id = 0;
 	event->blame = (struct blame_event){ event->blame.turn, all.ns,
 					     all.inferred_ns * 2 > all.ns, name };
-	loop_send(ledger->loop, event);
+	event_send(&ledger->outlet->sink, event);
 }
 
 static void send_blame(struct ledger *ledger, const struct event *stall)
 {
 	uint64_t half_ns = (stall->time_ns - stall->stall.start_ns) / 2;
 	uint64_t least_ns = MIN(ledger->history.threshold_ns, half_ns);
-	struct event event = loop_event_at(ledger->loop, EVENT_BLAME, stall->time_ns);
+	struct event event = outlet_event_at(ledger->outlet, EVENT_BLAME, stall->time_ns);
 	struct run_share shares[SHARES_MAX];
 	size_t cnt = attribution_shares(ledger->attribution, stall->stall.start_ns, stall->time_ns,
 					shares);
@@ -158,7 +159,7 @@ static void send_blame(struct ledger *ledger, const struct event *stall)
 						    share->inferred_ns * 2 > share->ns,
 						    name_of(ledger, share->request, 0, route) };
 		event.blame.name.trace_id = request_trace_id(share->request);
-		loop_send(ledger->loop, &event);
+		event_send(&ledger->outlet->sink, &event);
 	}
 	if (blamed_ns >= half_ns)
 		history_note_owner(&ledger->history);
@@ -177,7 +178,7 @@ static void send_parts(const struct ledger *ledger, struct event event, bool all
 	array_for_each(part, &ledger->breakdown.parts) {
 		event.request_part = *part;
 		if (all || part->kind == REQUEST_BEHIND)
-			loop_send(ledger->loop, &event);
+			event_send(&ledger->outlet->sink, &event);
 	}
 }
 
@@ -197,14 +198,14 @@ static void send_in_full(struct ledger *ledger, struct request *request, struct 
 	sent->inferred = breakdown->inferred;
 	if (traced)
 		trace_send(traced->trace, request->id, event->time_ns);
-	loop_send(ledger->loop, event);
+	event_send(&ledger->outlet->sink, event);
 }
 
 static void send_request(struct ledger *ledger, struct request *request, uint64_t now_ns)
 {
 	struct event event =
-		loop_event_at(ledger->loop, EVENT_REQUEST,
-			      MAX(request->end_ns, saturating_sub(now_ns, LATE_MAX_NS)));
+		outlet_event_at(ledger->outlet, EVENT_REQUEST,
+				MAX(request->end_ns, saturating_sub(now_ns, LATE_MAX_NS)));
 	struct request_event *sent = &event.request;
 	uint64_t wait_ns = wait_of(ledger, request, request->end_ns);
 	char route[ROUTE_SZ];
@@ -231,7 +232,7 @@ static void send_request(struct ledger *ledger, struct request *request, uint64_
 	if (request->outcome == REQUEST_UNFINISHED)
 		ledger->book->counts.unfinished_cnt++;
 	else
-		routes_count(ledger->routes, request, route, standing_of(request, wait_ns),
+		routes_count(ledger->routes, request, route, path_status_of(request, wait_ns),
 			     wait_ns);
 	if (is_kept ||
 	    history_has_stall_within(&ledger->history, request->start_ns, request->end_ns)) {
@@ -303,7 +304,7 @@ void ledger_stop(struct ledger *ledger, uint64_t now_ns)
 void ledger_settle(struct ledger *ledger, uint64_t now_ns, bool last)
 {
 	struct request_book *book = ledger->book;
-	struct event counts = loop_event_at(ledger->loop, EVENT_TRAFFIC, now_ns);
+	struct event counts = outlet_event_at(ledger->outlet, EVENT_TRAFFIC, now_ns);
 	bool sums_are_due = last || now_ns >= ledger->sums_sent_ns + SUMS_INTERVAL_NS;
 
 	if (sums_are_due && !last)
@@ -312,9 +313,9 @@ void ledger_settle(struct ledger *ledger, uint64_t now_ns, bool last)
 	if (!sums_are_due)
 		return;
 	ledger->sums_sent_ns = now_ns;
-	routes_send(ledger->routes, ledger->loop, now_ns, last);
+	routes_send(ledger->routes, ledger->outlet, now_ns, last);
 	counts.traffic = book->counts;
 	counts.traffic.slow_ns = ledger->slow_ns;
 	book->counts = (struct traffic_event){ 0 };
-	loop_send(ledger->loop, &counts);
+	event_send(&ledger->outlet->sink, &counts);
 }

@@ -7,7 +7,7 @@
 struct ledger;
 
 /* All arguments must outlive the result. */
-struct ledger *ledger_new(const struct watched_loop *loop, struct request_book *book,
+struct ledger *ledger_new(const struct loop_outlet *outlet, struct request_book *book,
 			  const struct attribution *attribution, uint64_t threshold_ns,
 			  uint64_t slow_ns);
 void ledger_free(struct ledger *ledger);

@@ -91,11 +91,11 @@ void request_release(struct request *request)
 }
 
 /* A long upload has more waits than there is room for, so the last like one grows. */
-static void bridge_wait(struct request *request, const struct mark *wait)
+static void bridge_wait(struct request *request, const struct time_mark *wait)
 {
 	for (size_t n = 1; request->marks.items && n <= MIN(request->marks.cnt, BRIDGE_SEARCH_MAX);
 	     n++) {
-		struct mark *like = &request->marks.items[request->marks.cnt - n];
+		struct time_mark *like = &request->marks.items[request->marks.cnt - n];
 
 		if (like->kind != MARK_IO || like->unconfirmed != wait->unconfirmed ||
 		    !text_equals(like->target, wait->target))
@@ -108,9 +108,9 @@ static void bridge_wait(struct request *request, const struct mark *wait)
 	}
 }
 
-uint32_t request_mark(struct request *request, struct mark mark)
+uint32_t request_mark(struct request *request, struct time_mark mark)
 {
-	struct mark *last =
+	struct time_mark *last =
 		request->marks.cnt ? &request->marks.items[request->marks.cnt - 1] : NULL;
 
 	if (mark.end_ns <= mark.start_ns)
@@ -137,7 +137,7 @@ uint32_t request_mark(struct request *request, struct mark mark)
 void request_confirm(struct request *request, uint32_t mark_number)
 {
 	while (mark_number) {
-		struct mark *mark = &request->marks.items[mark_number - 1];
+		struct time_mark *mark = &request->marks.items[mark_number - 1];
 
 		mark->unconfirmed = false;
 		mark_number = mark->follows;

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "core/hash.h"
-#include "userspace/capture/watched.h"
-#include "userspace/requests/protocols/http_stream.h"
+#include "core/memory.h"
+#include "userspace/requests/outlet.h"
+#include "userspace/requests/protocols/protocol.h"
 
 enum mark_kind {
 	MARK_RUN, /* the loop worked for it */
@@ -13,7 +14,7 @@ enum mark_kind {
 };
 
 /* What is known of a stretch of a request's life. */
-struct mark {
+struct time_mark {
 	enum mark_kind kind;
 	bool inferred;
 	uint64_t start_ns, end_ns;
@@ -33,7 +34,7 @@ struct request {
 	struct request *partner;
 	bool partner_inferred;
 
-	char method[HTTP_METHOD_SZ]; /* empty for a trace */
+	char method[METHOD_SZ]; /* empty for a trace */
 	char *path, *trace_id; /* NULL until known */
 	char *request_id; /* its x-request-id; NULL if that is the trace id */
 	unsigned int status;
@@ -49,7 +50,7 @@ struct request {
 	enum request_outcome outcome;
 	bool has_ended, is_gone, blamed;
 
-	ARRAY_OF(struct mark) marks;
+	ARRAY_OF(struct time_mark) marks;
 	uint64_t unmarked_run_ns; /* beyond the bound on marks */
 	uint64_t bridged_ns; /* between the waits that were joined there */
 };
@@ -76,7 +77,7 @@ struct request *request_hold(struct request *request);
 void request_release(struct request *request);
 
 /* Copies the target. Gives the mark's number, or `mark.follows` if it is not kept by itself. */
-uint32_t request_mark(struct request *request, struct mark mark);
+uint32_t request_mark(struct request *request, struct time_mark mark);
 /* That mark has led to the request's answer, and so have those that it follows. */
 void request_confirm(struct request *request, uint32_t mark_number);
 /* Whether it is the only one in progress, but for its partner. */

@@ -13,26 +13,26 @@
 #define PREFIXES_MAX 20000
 #define TALLIES_MAX 256
 #define TALLIES_AT_FAULT_MAX 4096
-#define HABITS_MAX 4096
-#define HABIT_PERIOD_NS (300 * NS_PER_S)
+#define WAITING_ROUTES_MAX 4096
+#define USUAL_WAIT_PERIOD_NS (300 * NS_PER_S)
 /* No long poll is held for longer. */
 #define POLL_MAX_NS (120 * NS_PER_S)
 /* Once the top place is full, this many more first segments keep their names for each reason. */
 #define EXCEPTIONS_MAX 256
 #define CANDIDATE_CNT 1024
 #define BUSY_MIN_CNT 8
-#define KEY_SZ (HTTP_METHOD_SZ + ROUTE_SZ)
+#define KEY_SZ (METHOD_SZ + ROUTE_SZ)
 #define HEX_ID_MIN_SZ 8
 #define TOKEN_MIN_SZ 16
 
 /* The start of a route, up to the end of a segment. */
-struct prefix {
+struct route_prefix {
 	UT_hash_handle hh;
 	unsigned int child_cnts[SEGMENT_SHAPE_CNT];
 	char text[];
 };
 
-struct tally {
+struct route_tally {
 	UT_hash_handle hh;
 	struct route_event sums;
 	struct histogram lengths;
@@ -40,7 +40,7 @@ struct tally {
 };
 
 /* How a route's requests wait. Only routes with notable waits have one. */
-struct habit {
+struct route_waits {
 	UT_hash_handle hh;
 	uint64_t period_start_ns, longest_ns, longest_before_ns; /* that a good response ended */
 	uint64_t waiting_cnt, renewed_cnt; /* now */
@@ -48,18 +48,18 @@ struct habit {
 };
 
 /* A first segment that found its place full. Rare ones wear each other down. */
-struct candidate {
+struct rare_segment {
 	uint64_t hash, cnt;
 };
 
 struct routes {
-	struct prefix *prefixes;
+	struct route_prefix *prefixes;
 	unsigned int top_cnts[SEGMENT_SHAPE_CNT];
 	unsigned int busy_cnt, at_fault_cnt; /* the exceptions that were made */
-	struct candidate candidates[CANDIDATE_CNT];
+	struct rare_segment candidates[CANDIDATE_CNT];
 	uint64_t candidate_cnt, sighting_cnt;
-	struct tally *tallies;
-	struct habit *habits;
+	struct route_tally *tallies;
+	struct route_waits *waits_by_route;
 };
 
 struct routes *routes_new(void)
@@ -71,7 +71,7 @@ void routes_free(struct routes *routes)
 {
 	hash_free_all(routes->prefixes, free);
 	hash_free_all(routes->tallies, free);
-	hash_free_all(routes->habits, free);
+	hash_free_all(routes->waits_by_route, free);
 	free(routes);
 }
 
@@ -93,10 +93,10 @@ static bool looks_like_id(const char *segment, size_t sz)
 }
 
 /* NULL if it is new, and there is no room for it beside `*sibling_cnt` others. */
-static struct prefix *prefix_for(struct routes *routes, const char *text, size_t sz,
-				 unsigned int *sibling_cnt)
+static struct route_prefix *prefix_for(struct routes *routes, const char *text, size_t sz,
+				       unsigned int *sibling_cnt)
 {
-	struct prefix *prefix;
+	struct route_prefix *prefix;
 
 	HASH_FIND(hh, routes->prefixes, text, sz, prefix);
 	if (prefix || *sibling_cnt >= ROUTE_SIBLINGS_MAX ||
@@ -112,7 +112,7 @@ static struct prefix *prefix_for(struct routes *routes, const char *text, size_t
 static bool is_busy(struct routes *routes, const char *text, size_t sz)
 {
 	uint64_t hash = fingerprint_bytes(1, text, sz);
-	struct candidate *candidate =
+	struct rare_segment *candidate =
 		&routes->candidates[fingerprint_word(0, hash) % CANDIDATE_CNT];
 
 	routes->sighting_cnt++;
@@ -127,8 +127,8 @@ static bool is_busy(struct routes *routes, const char *text, size_t sz)
 }
 
 /* For a first segment that its place has no room for. NULL if it stays an id. */
-static struct prefix *make_exception(struct routes *routes, const char *text, size_t sz,
-				     enum path_standing standing)
+static struct route_prefix *make_exception(struct routes *routes, const char *text, size_t sz,
+					   enum path_status standing)
 {
 	unsigned int *cnt = standing == PATH_AT_FAULT ? &routes->at_fault_cnt : &routes->busy_cnt;
 
@@ -138,7 +138,7 @@ static struct prefix *make_exception(struct routes *routes, const char *text, si
 	return prefix_for(routes, text, sz, &(unsigned int){ 0 });
 }
 
-void routes_name(struct routes *routes, const char *path, enum path_standing standing,
+void routes_name(struct routes *routes, const char *path, enum path_status standing,
 		 char out[ROUTE_SZ])
 {
 	unsigned int full[] = { ROUTE_SIBLINGS_MAX, ROUTE_SIBLINGS_MAX },
@@ -150,7 +150,7 @@ void routes_name(struct routes *routes, const char *path, enum path_standing sta
 	while (*path == '/') {
 		size_t sz = 1 + strcspn(path + 1, "/");
 		unsigned int *sibling_cnt = &sibling_cnts[segment_shape_of(path + 1, sz - 1)];
-		struct prefix *prefix = NULL;
+		struct route_prefix *prefix = NULL;
 
 		if (used + sz + sizeof(ROUTE_ID) >= ROUTE_SZ)
 			break;
@@ -181,12 +181,12 @@ static size_t make_key(char key[KEY_SZ], const char *method, const char *route)
 	return (size_t)(stpcpy(stpcpy(key, method) + 1, route) + 1 - key);
 }
 
-static struct tally *tally_within(struct routes *routes, const char *method, const char *route,
-				  size_t max_cnt)
+static struct route_tally *tally_within(struct routes *routes, const char *method,
+					const char *route, size_t max_cnt)
 {
 	char key[KEY_SZ];
 	size_t sz = make_key(key, method, route);
-	struct tally *tally;
+	struct route_tally *tally;
 
 	HASH_FIND(hh, routes->tallies, key, sz, tally);
 	if (tally || HASH_COUNT(routes->tallies) >= max_cnt)
@@ -200,58 +200,60 @@ static struct tally *tally_within(struct routes *routes, const char *method, con
 	return tally;
 }
 
-static struct tally *tally_for(struct routes *routes, const char *method, const char *route,
-			       bool is_at_fault)
+static struct route_tally *tally_for(struct routes *routes, const char *method, const char *route,
+				     bool is_at_fault)
 {
 	return tally_within(routes, method, route, is_at_fault ? TALLIES_AT_FAULT_MAX : TALLIES_MAX)
 		       ?: tally_within(routes, "", ROUTE_OTHERS, SIZE_MAX);
 }
 
 /* Where there are too many, the oldest makes room. */
-static struct habit *habit_of(struct routes *routes, const char *method, const char *route,
-			      bool make)
+static struct route_waits *waits_of(struct routes *routes, const char *method, const char *route,
+				    bool make)
 {
 	char key[KEY_SZ];
 	size_t sz = make_key(key, method, route);
-	struct habit *habit, *oldest = routes->habits;
+	struct route_waits *waits, *oldest = routes->waits_by_route;
 
-	HASH_FIND(hh, routes->habits, key, sz, habit);
-	if (habit || !make)
-		return habit;
-	habit = must_calloc(1, sizeof(*habit) + sz);
-	memcpy(habit->key, key, sz);
-	HASH_ADD_KEYPTR(hh, routes->habits, habit->key, sz, habit);
-	if (HASH_COUNT(routes->habits) > HABITS_MAX) {
-		HASH_DEL(routes->habits, oldest);
+	HASH_FIND(hh, routes->waits_by_route, key, sz, waits);
+	if (waits || !make)
+		return waits;
+	waits = must_calloc(1, sizeof(*waits) + sz);
+	memcpy(waits->key, key, sz);
+	HASH_ADD_KEYPTR(hh, routes->waits_by_route, waits->key, sz, waits);
+	if (HASH_COUNT(routes->waits_by_route) > WAITING_ROUTES_MAX) {
+		HASH_DEL(routes->waits_by_route, oldest);
 		free(oldest);
 	}
-	return habit;
+	return waits;
 }
 
-static uint64_t usual_wait_of(const struct habit *habit)
+static uint64_t usual_wait_of(const struct route_waits *waits)
 {
-	return habit ? MAX(habit->longest_ns, habit->longest_before_ns) : 0;
+	return waits ? MAX(waits->longest_ns, waits->longest_before_ns) : 0;
 }
 
 static void note_good_response(struct routes *routes, const struct request *request,
 			       const char *route, uint64_t wait_ns)
 {
-	struct habit *habit = habit_of(routes, request->method, route, wait_ns >= NOTABLE_WAIT_NS);
+	struct route_waits *waits =
+		waits_of(routes, request->method, route, wait_ns >= NOTABLE_WAIT_NS);
 
-	if (!habit)
+	if (!waits)
 		return;
-	if (request->end_ns >= habit->period_start_ns + HABIT_PERIOD_NS) {
-		habit->period_start_ns = request->end_ns;
-		habit->longest_before_ns = habit->longest_ns;
-		habit->longest_ns = 0;
+	if (request->end_ns >= waits->period_start_ns + USUAL_WAIT_PERIOD_NS) {
+		waits->period_start_ns = request->end_ns;
+		waits->longest_before_ns = waits->longest_ns;
+		waits->longest_ns = 0;
 	}
-	habit->longest_ns = MAX(habit->longest_ns, wait_ns);
+	waits->longest_ns = MAX(waits->longest_ns, wait_ns);
 }
 
 void routes_count(struct routes *routes, const struct request *request, const char *route,
-		  enum path_standing standing, uint64_t wait_ns)
+		  enum path_status standing, uint64_t wait_ns)
 {
-	struct tally *tally = tally_for(routes, request->method, route, standing == PATH_AT_FAULT);
+	struct route_tally *tally =
+		tally_for(routes, request->method, route, standing == PATH_AT_FAULT);
 	uint64_t duration_ns = request->end_ns - request->start_ns;
 	bool failed = request_has_failed(request->outcome, request->status);
 
@@ -266,19 +268,19 @@ void routes_count(struct routes *routes, const struct request *request, const ch
 
 void routes_forget_waiting(struct routes *routes)
 {
-	for (struct habit *habit = routes->habits; habit; habit = habit->hh.next)
-		habit->waiting_cnt = habit->renewed_cnt = 0;
+	for (struct route_waits *waits = routes->waits_by_route; waits; waits = waits->hh.next)
+		waits->waiting_cnt = waits->renewed_cnt = 0;
 }
 
 void routes_count_waiting(struct routes *routes, const struct request *request, const char *route,
 			  uint64_t wait_ns)
 {
-	struct habit *habit = habit_of(routes, request->method, route, true);
+	struct route_waits *waits = waits_of(routes, request->method, route, true);
 	struct route_event *sums = &tally_for(routes, request->method, route, true)->sums;
 
-	habit->waiting_cnt++;
-	habit->renewed_cnt += request->renews_poll && wait_ns < POLL_MAX_NS;
-	if (wait_ns <= overdue_wait_ns(usual_wait_of(habit)))
+	waits->waiting_cnt++;
+	waits->renewed_cnt += request->renews_poll && wait_ns < POLL_MAX_NS;
+	if (wait_ns <= overdue_wait_ns(usual_wait_of(waits)))
 		return;
 	sums->overdue_cnt++;
 	sums->oldest_wait_ns = MAX(sums->oldest_wait_ns, wait_ns);
@@ -286,24 +288,24 @@ void routes_count_waiting(struct routes *routes, const struct request *request, 
 
 bool routes_is_long_poll(struct routes *routes, const char *method, const char *route)
 {
-	const struct habit *habit = habit_of(routes, method, route, false);
+	const struct route_waits *waits = waits_of(routes, method, route, false);
 
-	return habit && habit->renewed_cnt && habit->renewed_cnt * 2 >= habit->waiting_cnt;
+	return waits && waits->renewed_cnt && waits->renewed_cnt * 2 >= waits->waiting_cnt;
 }
 
-void routes_send(struct routes *routes, const struct watched_loop *loop, uint64_t time_ns,
+void routes_send(struct routes *routes, const struct loop_outlet *outlet, uint64_t time_ns,
 		 bool last)
 {
-	struct event event = loop_event_at(loop, EVENT_ROUTE, time_ns);
+	struct event event = outlet_event_at(outlet, EVENT_ROUTE, time_ns);
 
-	for (const struct tally *tally = routes->tallies; tally; tally = tally->hh.next) {
+	for (const struct route_tally *tally = routes->tallies; tally; tally = tally->hh.next) {
 		event.route = tally->sums;
 		event.route.usual_wait_ns =
-			usual_wait_of(habit_of(routes, tally->key, tally->sums.route, false));
+			usual_wait_of(waits_of(routes, tally->key, tally->sums.route, false));
 		/* At the last, each that waits has been sent by itself, as unfinished. */
 		if (last || routes_is_long_poll(routes, tally->key, tally->sums.route))
 			event.route.overdue_cnt = event.route.oldest_wait_ns = 0;
-		loop_send(loop, &event);
+		event_send(&outlet->sink, &event);
 	}
 	hash_free_all(routes->tallies, free);
 }

@@ -1,17 +1,20 @@
 #include "userspace/requests/traffic.h"
 
+#include "userspace/requests/calls/outbound.h"
+#include "userspace/requests/calls/resolver.h"
 #include "userspace/requests/connections.h"
 #include "userspace/requests/ledger.h"
-#include "userspace/requests/spans/spans.h"
 
 struct traffic {
-	struct watched_loop *loop;
+	struct traffic_options options;
 	struct request_book book;
 	struct attribution *attribution;
 	struct connections *connections;
 	struct ledger *ledger;
 	struct spans *spans;
-	struct loop_io *io;
+	struct io_origin origin;
+	struct outbound *outbound;
+	struct resolver_watch resolver;
 };
 
 static void on_trace_start(void *context, struct trace *trace, uint64_t time_ns)
@@ -51,7 +54,7 @@ static bool is_in_time_order(enum event_kind kind)
 	       kind == EVENT_STALL;
 }
 
-static void observe(void *context, struct event *event)
+void traffic_observe(void *context, struct event *event)
 {
 	struct traffic *traffic = context;
 
@@ -68,30 +71,35 @@ static void observe(void *context, struct event *event)
 	ledger_observe(traffic->ledger, event);
 }
 
-struct traffic *traffic_new(struct watched_loop *loop, const struct thread_slot *slot,
-			    const struct engine_options *options, struct process_io *io)
+struct traffic *traffic_new(struct traffic_options options)
 {
 	struct traffic *traffic = must_calloc(1, sizeof(*traffic));
+	const struct loop_outlet *outlet = &traffic->options.outlet;
+	struct trace_listener listener = { on_trace_start, on_trace_switch, on_trace_end, traffic };
 
-	traffic->loop = loop;
-	traffic->attribution = attribution_new(&traffic->book);
-	traffic->connections = connections_new(&traffic->book, traffic->attribution);
-	traffic->ledger = ledger_new(loop, &traffic->book, traffic->attribution,
-				     options->threshold_ns, options->requests.slow_ns);
-	traffic->spans = spans_new(loop, (struct trace_listener){ on_trace_start, on_trace_switch,
-								  on_trace_end, traffic });
-	attribution_use_spans(traffic->attribution, traffic->spans);
-	traffic->io = loop_io_new(io, loop, slot, traffic->attribution);
-	loop->observer = (struct loop_observer){ observe, traffic };
+	traffic->options = options;
+	traffic->spans = spans_new(outlet, options.spans, listener, options.start_ns);
+	traffic->attribution = attribution_new(&traffic->book, traffic->spans);
+	traffic->connections =
+		connections_new(&traffic->book, traffic->attribution, options.protocols);
+	traffic->ledger = ledger_new(outlet, &traffic->book, traffic->attribution,
+				     options.threshold_ns, options.slow_ns);
+	traffic->origin = (struct io_origin){ outlet, traffic->attribution, options.callers,
+					      options.limits, options.loop_address };
+	traffic->outbound =
+		outbound_new(&traffic->origin, options.protocols, options.has_deliveries);
+	traffic->resolver.origin = &traffic->origin;
+	if (options.pool)
+		pool_watch_add_origin(options.pool, &traffic->origin);
 	return traffic;
 }
 
 void traffic_free(struct traffic *traffic)
 {
-	if (!traffic)
-		return;
-	traffic->loop->observer = (struct loop_observer){ 0 };
-	loop_io_free(traffic->io);
+	if (traffic->options.pool)
+		pool_watch_remove_origin(traffic->options.pool, &traffic->origin);
+	resolver_watch_release(&traffic->resolver);
+	outbound_free(traffic->outbound);
 	ledger_free(traffic->ledger);
 	spans_free(traffic->spans);
 	connections_free(traffic->connections);
@@ -99,44 +107,62 @@ void traffic_free(struct traffic *traffic)
 	free(traffic);
 }
 
-void traffic_begin_drain(struct traffic *traffic)
+static void take_transfer(struct traffic *traffic, const struct transfer_record *record)
 {
-	spans_read(traffic->spans);
-	loop_io_begin_drain(traffic->io);
+	if (record->call == TRANSFER_WRITE && record->side == SIDE_ACCEPTED)
+		attribution_see_writer(traffic->attribution,
+				       record->site
+					       ? caller_at(&traffic->origin, record->site).stack
+					       : (struct stack){ 0 });
+	attribution_see_transfer(traffic->attribution, record);
+	connections_take(traffic->connections, record);
+	outbound_take_transfer(traffic->outbound, record);
 }
 
 void traffic_take_record(struct traffic *traffic, const struct record_header *record)
 {
 	spans_advance(traffic->spans, record->time_ns);
-	if (record->kind == RECORD_TRANSFER) {
-		const struct transfer_record *transfer = (const void *)record;
-
-		if (transfer->call == TRANSFER_WRITE && transfer->side == SIDE_ACCEPTED)
-			attribution_see_writer(traffic->attribution,
-					       loop_io_stack_at(traffic->io, transfer->site));
-		attribution_see_transfer(traffic->attribution, transfer);
-		connections_take(traffic->connections, transfer);
-	} else if (record->kind == RECORD_DISPATCH) {
+	if (record->kind == RECORD_TRANSFER)
+		take_transfer(traffic, (const void *)record);
+	else if (record->kind == RECORD_DISPATCH)
 		attribution_see_dispatch(traffic->attribution, (const void *)record);
-	}
-	loop_io_take_record(traffic->io, record);
+	else if (record->kind == RECORD_SOCKET_NEWS)
+		outbound_take_news(traffic->outbound, (const void *)record);
+	else if (record->kind == RECORD_QUERY_SENT)
+		resolver_watch_take_query(&traffic->resolver, (const void *)record);
+	else if (record->kind == RECORD_QUERY_ANSWERED)
+		resolver_watch_take_answer(&traffic->resolver, (const void *)record);
+	else if (traffic->options.pool)
+		pool_watch_take(traffic->options.pool, &traffic->origin, record);
 }
 
-void traffic_see_capture(struct traffic *traffic, uint64_t time_ns, const struct capture *capture,
-			 const struct named_stack *stack)
+void traffic_see_sample(struct traffic *traffic, const struct callback_sample *sample)
 {
-	attribution_see_capture(traffic->attribution, time_ns, capture, stack);
+	attribution_see_sample(traffic->attribution, sample);
 }
 
-void traffic_end_drain(struct traffic *traffic, uint64_t now_ns, bool last)
+void traffic_end_drain(struct traffic *traffic, struct drain_end end)
 {
-	spans_advance(traffic->spans, now_ns);
-	connections_settle(traffic->connections, now_ns, last);
+	struct pool_watch *pool = traffic->options.pool;
+
+	spans_advance(traffic->spans, end.now_ns);
+	connections_settle(traffic->connections, end.now_ns, end.is_last);
 	/* Only a request that has ended is charged with the calls that are still out. */
-	if (last)
-		ledger_stop(traffic->ledger, now_ns);
-	loop_io_end_drain(traffic->io, now_ns, last);
-	if (last)
-		attribution_stop(traffic->attribution, now_ns);
-	ledger_settle(traffic->ledger, now_ns, last);
+	if (end.is_last)
+		ledger_stop(traffic->ledger, end.now_ns);
+	if (!end.loop_ended_ns) {
+		if (pool)
+			pool_watch_look(pool, end.now_ns, end.is_last);
+		outbound_look(traffic->outbound, end.now_ns);
+		resolver_watch_look(&traffic->resolver, end.now_ns);
+	}
+	if (end.is_last) {
+		outbound_report_open(traffic->outbound, end.unready_ns);
+		resolver_watch_report_open(&traffic->resolver, end.unready_ns);
+		if (pool)
+			pool_watch_report_open(pool, &traffic->origin,
+					       end.loop_ended_ns ?: end.now_ns);
+		attribution_stop(traffic->attribution, end.now_ns);
+	}
+	ledger_settle(traffic->ledger, end.now_ns, end.is_last);
 }

@@ -1,22 +1,40 @@
-/* All that --requests adds to one loop. It hears the loop's records and events in time order. */
+/*
+ * The entry to this module: one loop's records and events go in, in time order, and request events
+ * come out. Nothing here reads a process or a clock.
+ */
 #pragma once
 
-#include "bpf/socket_records.h"
-#include "symbols/named_stack.h"
-#include "userspace/requests/calls/async_io.h"
+#include "userspace/requests/calls/pool.h"
+
+/* What the pointers lead to must outlive the result. */
+struct traffic_options {
+	struct loop_outlet outlet;
+	uint64_t start_ns, threshold_ns, slow_ns;
+	uint64_t loop_address;
+	const struct protocol_row *protocols;
+	struct caller_source callers;
+	struct span_source spans;
+	const struct io_limits *limits;
+	struct pool_watch *pool; /* NULL if it is not followed */
+	bool has_deliveries; /* NEWS_DELIVERED will come */
+};
+
+/* Every record up to `now_ns` has been taken, and the stall that goes on then has been observed. */
+struct drain_end {
+	uint64_t now_ns;
+	uint64_t unready_ns; /* the loop has read whatever had come by then */
+	uint64_t loop_ended_ns; /* 0: it still runs */
+	bool is_last; /* so nothing is kept back, and what is open is reported */
+};
 
 struct traffic;
 
-/* Takes the loop's `observer`. The loop must outlive the result. */
-struct traffic *traffic_new(struct watched_loop *loop, const struct thread_slot *slot,
-			    const struct engine_options *options, struct process_io *io);
-void traffic_free(struct traffic *traffic); /* accepts NULL */
+struct traffic *traffic_new(struct traffic_options options);
+void traffic_free(struct traffic *traffic);
 
-void traffic_begin_drain(struct traffic *traffic);
-/* Every record, of whatever kind, before the follower has it. */
+/* Every record, of whatever kind. */
 void traffic_take_record(struct traffic *traffic, const struct record_header *record);
-/* A sample or a wait, once it has been named. */
-void traffic_see_capture(struct traffic *traffic, uint64_t time_ns, const struct capture *capture,
-			 const struct named_stack *stack);
-/* After the stall that goes on at this time has been sent. */
-void traffic_end_drain(struct traffic *traffic, uint64_t now_ns, bool last);
+void traffic_see_sample(struct traffic *traffic, const struct callback_sample *sample);
+/* Every event of the loop, before it is sent. It may be given a context. */
+void traffic_observe(void *traffic, struct event *event);
+void traffic_end_drain(struct traffic *traffic, struct drain_end end);

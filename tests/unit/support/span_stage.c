@@ -15,22 +15,26 @@ void span_stage_open(struct span_stage *stage, struct event_sink sink,
 	char *memory = mmap(NULL, MAPPING_SZ, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	struct diag d;
 
-	*stage = (struct span_stage){ .sink = sink };
+	*stage = (struct span_stage){ .outlet = { getpid(), getpid(), .sink = sink } };
 	if (mprotect(memory, RING_SZ, PROT_READ | PROT_WRITE) ||
 	    process_open(getpid(), &stage->node.process, &d))
 		abort();
 	stage->header = (struct ring_header *)memory;
 	stage->slots = (struct ring_slot *)(memory + RING_HEADER_SZ);
 	*stage->header = (struct ring_header){ RING_MAGIC, RING_VERSION, (uint32_t)getpid(), head };
-	stage->process = (struct watched_process){ .node = &stage->node, .sink = &stage->sink };
+	stage->process = (struct watched_process){ .node = &stage->node };
 	stage->loop = (struct watched_loop){ .owner = &stage->process, .tid = getpid() };
-	stage->spans = spans_new(&stage->loop, listener);
+	stage->feed = span_feed_new(&stage->loop);
+	stage->spans =
+		spans_new(&stage->outlet, (struct span_source){ span_feed_take, stage->feed },
+			  listener, clock_now_ns());
 	stage->start_ns = clock_now_ns();
 }
 
 void span_stage_close(struct span_stage *stage)
 {
 	spans_free(stage->spans);
+	span_feed_free(stage->feed);
 	process_free(stage->node.process);
 	munmap(stage->header, MAPPING_SZ);
 }
@@ -64,7 +68,7 @@ void span_stage_put(struct span_stage *stage, enum ring_kind kind, uint32_t numb
 
 void span_stage_play(struct span_stage *stage, uint64_t at_ns, struct event *event)
 {
-	spans_read(stage->spans);
+	span_feed_refresh(stage->feed);
 	spans_advance(stage->spans, stage->start_ns + at_ns);
 	if (!event)
 		return;

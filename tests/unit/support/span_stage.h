@@ -1,14 +1,16 @@
 /* A loop of this very process, with a buffer that the test writes as the SDK would. */
 #pragma once
 
-#include "userspace/requests/spans/ring.h"
+#include "userspace/capture/ebpf/requests/feed.h"
+#include "userspace/capture/ebpf/requests/ring.h"
 #include "userspace/requests/spans/spans.h"
 
 struct span_stage {
 	struct node_process node;
 	struct watched_process process;
 	struct watched_loop loop;
-	struct event_sink sink;
+	struct loop_outlet outlet;
+	struct span_feed *feed;
 	struct ring_header *header;
 	struct ring_slot *slots;
 	struct spans *spans;

@@ -4,11 +4,10 @@
 
 #include "bpf/arch/syscalls.h"
 #include "core/clock.h"
-#include "core/process/exit.h"
+#include "core/process/process.h"
 #include "core/text.h"
 #include "userspace/capture/stacks/activity.h"
 #include "userspace/capture/stacks/still_thread.h"
-#include "userspace/requests/traffic.h"
 
 #define FIRST_TURN 1
 /* Younger waits are sent whole, when they end. */
@@ -32,7 +31,7 @@ struct follower {
 	volatile struct thread_slot *slot;
 	uint64_t threshold_ns;
 	struct thread_view view;
-	struct traffic *traffic; /* NULL without --requests */
+	struct loop_requests *requests; /* NULL without --requests */
 
 	enum off_reason reason_at_attach; /* OFF_UNKNOWN until it has been seen off CPU */
 	bool polled_at_attach;
@@ -67,7 +66,7 @@ struct follower *follower_new(struct program *program, struct watched_loop *loop
 	follower->slot = slot;
 	follower->threshold_ns = options->threshold_ns;
 	if (options->requests.wanted)
-		follower->traffic = traffic_new(loop, slot, options, io);
+		follower->requests = loop_requests_new(io, loop, slot, options);
 	follower->interval_ns = slot->settings.attached_ns;
 	return follower;
 }
@@ -75,7 +74,7 @@ struct follower *follower_new(struct program *program, struct watched_loop *loop
 void follower_free(struct follower *follower)
 {
 	if (follower)
-		traffic_free(follower->traffic);
+		loop_requests_free(follower->requests);
 	free(follower);
 }
 
@@ -228,9 +227,8 @@ static void name_capture(const struct follower *follower, const struct capture_r
 			 struct named_activity *out)
 {
 	activity_name(follower->loop, &record->capture, out);
-	if (follower->traffic)
-		traffic_see_capture(follower->traffic, record->header.time_ns, &record->capture,
-				    &out->stack);
+	if (follower->requests)
+		loop_requests_see_capture(follower->requests, record, &out->stack);
 }
 
 static void send_sample(struct follower *follower, const struct capture_record *record)
@@ -283,8 +281,8 @@ void follower_take_record(struct follower *follower, const struct record_header 
 	const struct capture_record *captured = (const void *)record;
 	const struct wait_record *wait = (const void *)record;
 
-	if (follower->traffic)
-		traffic_take_record(follower->traffic, record);
+	if (follower->requests)
+		loop_requests_take_record(follower->requests, record);
 	if (record->kind >= RECORD_TRANSFER)
 		return;
 	if (record->turn > follower->ongoing.turn)
@@ -388,8 +386,8 @@ void follower_note_state(struct follower *follower)
 	if (view->off_cpu && view->wait.reason == OFF_IDLE)
 		view->idle_ns += saturating_sub(view->time_ns, view->wait.start_ns);
 	date_first_turn(follower);
-	if (follower->traffic)
-		traffic_begin_drain(follower->traffic);
+	if (follower->requests)
+		loop_requests_begin_drain(follower->requests);
 
 	enum thread_phase phase = follower->slot->phase;
 	/* A thread must run in order to die, and the hooks would have seen that. */
@@ -525,6 +523,6 @@ void follower_send_state(struct follower *follower, bool last)
 	send_losses(follower, previous_drain_ns);
 	if (ended_ns && follower->slot->group_exits)
 		follower->loop->exit = exit_of_wait_status((int)follower->slot->wait_status);
-	if (follower->traffic)
-		traffic_end_drain(follower->traffic, view->time_ns, last || ended_ns);
+	if (follower->requests)
+		loop_requests_end_drain(follower->requests, view->time_ns, last || ended_ns);
 }

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "userspace/capture/ebpf/program.h"
-#include "userspace/capture/watched.h"
-#include "userspace/requests/calls/async_io.h"
+#include "userspace/capture/ebpf/requests/loop_requests.h"
 
 struct follower;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "userspace/capture/ebpf/program.h"
-#include "userspace/requests/calls/landmarks.h"
+#include "userspace/capture/ebpf/requests/landmarks.h"
 
 /* All zeroes is none. */
 typedef ARRAY_OF(struct hook) io_probes;

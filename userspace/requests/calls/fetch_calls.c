@@ -9,10 +9,10 @@ static size_t index_of(const struct fetch_calls *fetches, const struct frame *fr
 	return fetches->cnt;
 }
 
-void fetch_calls_see_url(struct fetch_calls *fetches, struct callers *callers, uint64_t turn,
+void fetch_calls_see_url(struct fetch_calls *fetches, const struct io_origin *origin, uint64_t turn,
 			 uint64_t site)
 {
-	struct caller caller = callers_name(callers, site);
+	struct caller caller = caller_at(origin, site);
 	const struct frame *frame = stack_caller(caller.stack);
 
 	if (turn != fetches->turn)
@@ -26,13 +26,13 @@ void fetch_calls_see_url(struct fetch_calls *fetches, struct callers *callers, u
 	fetches->cnt++;
 }
 
-uint64_t fetch_calls_origin(struct fetch_calls *fetches, struct callers *callers, uint64_t turn,
-			    uint64_t site)
+uint64_t fetch_calls_origin(struct fetch_calls *fetches, const struct io_origin *origin,
+			    uint64_t turn, uint64_t site)
 {
 	if (turn != fetches->turn || !fetches->cnt || fetches->cnt > FETCH_CALLS_MAX)
 		return site;
 
-	struct caller caller = callers_name(callers, site);
+	struct caller caller = caller_at(origin, site);
 	size_t own = index_of(fetches, stack_caller(caller.stack));
 
 	if (!caller.through_undici)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "userspace/requests/calls/callers.h"
+#include "userspace/requests/calls/operation.h"
 
 #define FETCH_CALLS_MAX 8
 
@@ -18,8 +18,8 @@ struct fetch_calls {
 	size_t cnt; /* more than `calls` holds, if there were too many */
 };
 
-void fetch_calls_see_url(struct fetch_calls *fetches, struct callers *callers, uint64_t turn,
+void fetch_calls_see_url(struct fetch_calls *fetches, const struct io_origin *origin, uint64_t turn,
 			 uint64_t site);
 /* For fetch()'s use of a socket at `site`: the one call that it can belong to, or else `site`. */
-uint64_t fetch_calls_origin(struct fetch_calls *fetches, struct callers *callers, uint64_t turn,
-			    uint64_t site);
+uint64_t fetch_calls_origin(struct fetch_calls *fetches, const struct io_origin *origin,
+			    uint64_t turn, uint64_t site);

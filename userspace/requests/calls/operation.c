@@ -3,8 +3,15 @@
 #include "core/clock.h"
 #include "core/text.h"
 
-#define RIPE_AGE_NS (50 * NS_PER_MS)
+#define NAMING_AGE_NS (50 * NS_PER_MS)
 #define TARGET_SZ 512
+
+bool caller_is_of_application(struct caller caller)
+{
+	const struct frame *frame = stack_caller(caller.stack);
+
+	return frame && frame->origin == ORIGIN_APP;
+}
 
 struct operation operation_begin(const struct io_origin *origin, uint64_t time_ns,
 				 struct beginning beginning)
@@ -18,23 +25,23 @@ struct operation operation_begin(const struct io_origin *origin, uint64_t time_n
 
 struct caller operation_caller(const struct io_origin *origin, const struct operation *operation)
 {
-	struct caller own = callers_name(origin->callers, operation->site);
+	struct caller own = caller_at(origin, operation->site);
 
 	if (caller_is_of_application(own))
 		return own;
 
-	struct caller opener = callers_name(origin->callers, operation->opener_site);
+	struct caller opener = caller_at(origin, operation->opener_site);
 
 	opener.through_undici |= own.through_undici;
 	return caller_is_of_application(opener) || !own.stack.cnt ? opener : own;
 }
 
-bool operation_ripen(const struct io_origin *origin, const struct operation *operation,
-		     uint64_t now_ns)
+bool operation_name_if_old(const struct io_origin *origin, const struct operation *operation,
+			   uint64_t now_ns)
 {
 	uint64_t slow_ns = origin->limits->slow_ns;
 
-	if (!slow_ns || now_ns < operation->start_ns + MIN(RIPE_AGE_NS, slow_ns))
+	if (!slow_ns || now_ns < operation->start_ns + MIN(NAMING_AGE_NS, slow_ns))
 		return false;
 	operation_caller(origin, operation);
 	return true;
@@ -103,7 +110,7 @@ bool operation_is_slow(const struct io_origin *origin, const struct operation *o
 void operation_report(const struct io_origin *origin, const struct operation *operation,
 		      struct ending ending, struct slow_io_event draft)
 {
-	struct event event = loop_event_at(origin->loop, EVENT_SLOW_IO, ending.ready_ns);
+	struct event event = outlet_event_at(origin->outlet, EVENT_SLOW_IO, ending.ready_ns);
 	char target[TARGET_SZ];
 
 	text_copy_valid(target, sizeof(target), draft.target);
@@ -112,7 +119,7 @@ void operation_report(const struct io_origin *origin, const struct operation *op
 	event.slow_io.duration_ns = ending.ready_ns - operation->start_ns;
 	event.slow_io.loop_delay_ns = saturating_sub(ending.resumed_ns, ending.ready_ns);
 	event.slow_io.caller = operation_caller(origin, operation).stack;
-	loop_send(origin->loop, &event);
+	event_send(&origin->outlet->sink, &event);
 }
 
 const char *operation_errno_name(int error)

@@ -2,28 +2,40 @@
 #pragma once
 
 #include "userspace/requests/attribution.h"
-#include "userspace/requests/calls/callers.h"
+
+struct caller {
+	struct stack stack; /* frames of the application and its packages; may be empty */
+	bool through_undici; /* which is behind fetch() */
+	/* A pool was given a connection back, and serves the next in line. `stack` ends there. */
+	bool hands_on;
+};
+
+struct caller_source {
+	/* Empty for a site whose stack never came. Borrowed until the next record is taken. */
+	struct caller (*name)(void *context, uint64_t site);
+	void *context;
+};
 
 /* Of one process. */
 struct io_limits {
 	uint64_t slow_ns; /* 0: nothing is reported as slow */
-	uint64_t
-		trusted_since_ns; /* records were lost before, so older operations may have ended */
+	/* Records were lost before this time, so older operations may have ended unseen. */
+	uint64_t trusted_since_ns;
 };
 
 /* A loop, as the origin of operations. */
 struct io_origin {
-	const struct watched_loop *loop;
+	const struct loop_outlet *outlet;
 	struct attribution *attribution;
-	struct callers *callers;
+	struct caller_source callers;
 	const struct io_limits *limits;
+	uint64_t loop_address; /* of its uv_loop_t */
 };
 
 struct operation {
 	uint64_t start_ns;
 	uint64_t site;
-	uint64_t opener_site; /* of its socket or file, for when `site` is none of the application's
-			       */
+	uint64_t opener_site; /* of its socket or file; used if `site` is not the application's */
 	struct io_owner owner;
 };
 
@@ -34,6 +46,13 @@ struct ending {
 	uint64_t running_ns; /* when a thread of the pool began it; 0: unknown, or no such work */
 };
 
+static inline struct caller caller_at(const struct io_origin *origin, uint64_t site)
+{
+	return origin->callers.name(origin->callers.context, site);
+}
+
+bool caller_is_of_application(struct caller caller);
+
 struct operation operation_begin(const struct io_origin *origin, uint64_t time_ns,
 				 struct beginning beginning);
 struct caller operation_caller(const struct io_origin *origin, const struct operation *operation);
@@ -41,8 +60,8 @@ struct caller operation_caller(const struct io_origin *origin, const struct oper
  * For one that is open. Returns whether it is old enough to need names, and then names its caller:
  * by its end, the code or the process may be gone.
  */
-bool operation_ripen(const struct io_origin *origin, const struct operation *operation,
-		     uint64_t now_ns);
+bool operation_name_if_old(const struct io_origin *origin, const struct operation *operation,
+			   uint64_t now_ns);
 
 /* Tells the request that began it, slow or not. `awaited` completes "waiting for". */
 void operation_resume(const struct io_origin *origin, const struct operation *operation,

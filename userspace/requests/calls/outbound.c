@@ -1,7 +1,7 @@
 /*
- * A wait runs from a connect to its outcome, from an HTTP request to its status line, and on any
- * other connection from the last write to the next read. Not every write has a reply, so the last
- * kind is reported only where the peer behaves as one that answers.
+ * A wait runs from a connect to its outcome, from a call in a known protocol to the head of its
+ * response, and on any other connection from the last write to the next read. Not every write has a
+ * reply, so the last kind is reported only where the peer behaves as one that answers.
  */
 #include "userspace/requests/calls/outbound.h"
 
@@ -15,7 +15,6 @@
 #include "core/hash.h"
 #include "core/text.h"
 #include "userspace/requests/calls/fetch_calls.h"
-#include "userspace/requests/protocols/http_stream.h"
 
 #define CONNECTIONS_MAX 16384
 #define OPENED_HANDLE_CNT 4096
@@ -24,31 +23,55 @@
 #define SILENCE_NS (100 * NS_PER_MS)
 /* So many connections to one peer are a pool, and no subscription. */
 #define POOL_CONNECTIONS_MIN 3
-#define STATUS_AT 9
-#define SWITCHING_PROTOCOLS 101
-#define FIRST_FINAL_STATUS 200
+#define OPEN_CALLS_MAX 1024
+
+/* What kind of conversation a connection is. It starts as PEER_UNKNOWN. */
+enum peer_kind {
+	PEER_UNKNOWN, /* each write is taken for a question, and the next read for its reply */
+	/*
+	 * It sent data before any write: a push, or the reply to a write from before the attach.
+	 * While each write follows a read in one turn, it may only acknowledge a push. Any other
+	 * write leads back to PEER_UNKNOWN.
+	 */
+	PEER_SPOKE_FIRST,
+	PEER_TAKES_CALLS, /* a protocol finds its calls and responses */
+	PEER_PUSHES, /* a subscription, a WebSocket, or HTTP/2. Final: nothing is timed */
+};
+
+/* How much reason there is to expect a reply to a write. It only rises. */
+enum peer_evidence {
+	EVIDENCE_NONE, /* open since before the attach, and silent so far */
+	EVIDENCE_JUST_CONNECTED,
+	EVIDENCE_HAS_SENT, /* some byte, perhaps only of a TLS handshake */
+	EVIDENCE_HAS_REPLIED,
+};
 
 enum wait_kind {
 	AWAITS_NOTHING,
 	AWAITS_CONNECTION,
-	AWAITS_RESPONSE,
-	AWAITS_REPLY,
+	AWAITS_REPLY, /* whatever is read next */
+	AWAITS_RESPONSE, /* the one with the call's id */
 };
 
-enum conduct {
-	CONDUCT_UNKNOWN,
-	CONDUCT_SPOKE_FIRST, /* by a push, or by the reply to a write from before the attach */
-	CONDUCT_HTTP,
-	CONDUCT_PUSHES, /* a subscription, a WebSocket, or HTTP/2 */
+struct outbound_wait {
+	enum wait_kind kind;
+	struct operation operation;
+	bool is_charged; /* its request has ended, and has been charged with it */
+	uint64_t id; /* this and the rest only for AWAITS_RESPONSE */
+	char method[METHOD_SZ];
+	char *resource; /* host and path */
 };
 
-struct connection {
+struct peer_link {
 	UT_hash_handle hh;
 	int fd;
 	uint32_t inode; /* 0 until a transfer has been seen */
 	char peer[PEER_SZ];
-	enum conduct conduct;
-	bool is_tls, is_new, has_spoken, has_answered, is_shared;
+	enum peer_kind peer_kind;
+	enum peer_evidence evidence;
+	struct protocol_session session;
+	bool is_tls;
+	bool is_shared; /* several requests have waited on it at once */
 
 	uint64_t opener_site; /* of the handle, for the first waits */
 	struct operation reuse; /* who last took it from a pool, until the next write */
@@ -60,13 +83,16 @@ struct connection {
 	uint64_t written_turn, unanswered_turn_cnt;
 	uint64_t pipelined_cnt; /* writes that did not wait for the reply to the one before */
 
-	enum wait_kind awaits;
-	struct operation operation; /* the open one, or else the last */
-	bool outlives_request; /* and that has been charged with it */
-	bool follows_read; /* its write may be no question, but the acknowledgement of a push */
-	char method[HTTP_METHOD_SZ];
-	char *resource; /* host and path */
+	struct outbound_wait wait; /* for the connect or a reply; or else the last that ended */
+	ARRAY_OF(struct outbound_wait) calls; /* the open ones */
 };
+
+/* Over `wait`, and then over the calls. */
+#define for_each_wait(each, connection)                                                \
+	for (size_t n_ = 0;                                                            \
+	     n_ <= (connection)->calls.cnt &&                                          \
+	     ((each) = n_ ? &(connection)->calls.items[n_ - 1] : &(connection)->wait); \
+	     n_++)
 
 struct opened_handle {
 	uint64_t handle, site;
@@ -74,8 +100,9 @@ struct opened_handle {
 
 struct outbound {
 	const struct io_origin *origin;
+	const struct protocol_row *protocols;
 	bool has_deliveries;
-	struct connection *connections;
+	struct peer_link *connections;
 	struct opened_handle opened[OPENED_HANDLE_CNT]; /* by a hash; a later one takes the place */
 	uint64_t connecting_site; /* of the next connect */
 	uint64_t failed_site, failed_turn; /* Node tries a host's next address with a new handle */
@@ -83,18 +110,23 @@ struct outbound {
 	char peer_path[PEER_SZ]; /* of the next transfer */
 };
 
-struct outbound *outbound_new(const struct io_origin *origin, bool has_deliveries)
+struct outbound *outbound_new(const struct io_origin *origin, const struct protocol_row *protocols,
+			      bool has_deliveries)
 {
 	struct outbound *outbound = must_calloc(1, sizeof(*outbound));
 
 	outbound->origin = origin;
+	outbound->protocols = protocols;
 	outbound->has_deliveries = has_deliveries;
 	return outbound;
 }
 
-static void connection_free(struct connection *connection)
+static void connection_free(struct peer_link *connection)
 {
-	free(connection->resource);
+	array_for_each(call, &connection->calls)
+		free(call->resource);
+	array_free(&connection->calls);
+	free(connection->session.state);
 	free(connection);
 }
 
@@ -104,26 +136,27 @@ void outbound_free(struct outbound *outbound)
 	free(outbound);
 }
 
-static struct connection *find_connection(const struct outbound *outbound, int fd)
+static struct peer_link *find_connection(const struct outbound *outbound, int fd)
 {
-	struct connection *connection;
+	struct peer_link *connection;
 
 	HASH_FIND_INT(outbound->connections, &fd, connection);
 	return connection;
 }
 
-static void drop_connection(struct outbound *outbound, struct connection *connection)
+static void drop_connection(struct outbound *outbound, struct peer_link *connection)
 {
 	HASH_DEL(outbound->connections, connection);
 	connection_free(connection);
 }
 
 /* Where there are too many, the oldest makes room. */
-static struct connection *add_connection(struct outbound *outbound, int fd)
+static struct peer_link *add_connection(struct outbound *outbound, int fd)
 {
-	struct connection *connection =
-		must_copy(&(struct connection){ .fd = fd }, sizeof(*connection));
+	struct peer_link *connection =
+		must_copy(&(struct peer_link){ .fd = fd }, sizeof(*connection));
 
+	protocol_choose(&connection->session, outbound->protocols, SIDE_CONNECTED, NULL);
 	if (HASH_COUNT(outbound->connections) == CONNECTIONS_MAX)
 		drop_connection(outbound, outbound->connections);
 	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's links */
@@ -145,10 +178,10 @@ static void name_peer(const struct outbound *outbound, const struct transfer_rec
 		 record->peer_port);
 }
 
-static struct connection *connection_of(struct outbound *outbound,
-					const struct transfer_record *record)
+static struct peer_link *connection_of(struct outbound *outbound,
+				       const struct transfer_record *record)
 {
-	struct connection *connection = find_connection(outbound, record->fd);
+	struct peer_link *connection = find_connection(outbound, record->fd);
 
 	if (connection && connection->inode && connection->inode != record->inode) {
 		drop_connection(outbound, connection);
@@ -163,92 +196,118 @@ static struct connection *connection_of(struct outbound *outbound,
 	return connection;
 }
 
-static bool is_of_pool(const struct outbound *outbound, const struct connection *connection)
+static bool is_of_pool(const struct outbound *outbound, const struct peer_link *connection)
 {
 	size_t cnt = 0;
 
-	for (const struct connection *other = outbound->connections;
+	for (const struct peer_link *other = outbound->connections;
 	     other && cnt < POOL_CONNECTIONS_MIN; other = other->hh.next)
 		cnt += text_equals(other->peer, connection->peer);
 	return cnt == POOL_CONNECTIONS_MIN;
 }
 
-static bool expects_reply(const struct outbound *outbound, const struct connection *connection,
+static bool expects_reply(const struct outbound *outbound, const struct peer_link *connection,
 			  bool got_reply)
 {
-	if (connection->conduct == CONDUCT_SPOKE_FIRST && connection->follows_read &&
-	    !is_of_pool(outbound, connection))
+	if (connection->peer_kind == PEER_SPOKE_FIRST && !is_of_pool(outbound, connection))
 		return false;
 	/* A stream of logs or metrics is written to again and again, and never answers. */
-	return got_reply || connection->has_answered ||
-	       (connection->unanswered_turn_cnt == 1 &&
-		(connection->is_new || connection->has_spoken));
+	return got_reply || connection->evidence == EVIDENCE_HAS_REPLIED ||
+	       (connection->unanswered_turn_cnt == 1 && connection->evidence != EVIDENCE_NONE);
 }
 
 /* `draft` says how it ended. */
-static void report_if_slow(const struct outbound *outbound, const struct connection *connection,
-			   struct ending ending, struct slow_io_event draft)
+static void report_if_slow(const struct outbound *outbound, const struct peer_link *connection,
+			   const struct outbound_wait *wait, struct ending ending,
+			   struct slow_io_event draft)
 {
-	const struct operation *operation = &connection->operation;
-
-	if (!operation_is_slow(outbound->origin, operation, ending))
+	if (!wait->kind || !operation_is_slow(outbound->origin, &wait->operation, ending))
 		return;
 	draft.target = connection->peer;
-	if (connection->awaits == AWAITS_CONNECTION) {
+	if (wait->kind == AWAITS_CONNECTION) {
 		draft.kind = SLOW_IO_TCP;
-	} else if (connection->awaits == AWAITS_RESPONSE) {
-		draft.kind = operation_caller(outbound->origin, operation).through_undici
-				     ? SLOW_IO_FETCH
-			     : connection->is_tls ? SLOW_IO_HTTPS
-						  : SLOW_IO_HTTP;
-		draft.method = connection->method;
-		draft.target = connection->resource;
+	} else if (wait->kind == AWAITS_RESPONSE) {
+		draft.kind = connection->session.protocol->slow_kind;
+		draft.method = wait->method;
+		draft.target = wait->resource;
 	} else if (expects_reply(outbound, connection, !draft.ongoing && !draft.error)) {
 		draft.kind = SLOW_IO_REPLY;
 	} else {
 		return;
 	}
-	operation_report(outbound->origin, operation, ending, draft);
+	if (draft.kind == SLOW_IO_HTTP &&
+	    operation_caller(outbound->origin, &wait->operation).through_undici)
+		draft.kind = SLOW_IO_FETCH;
+	else if (draft.kind == SLOW_IO_HTTP && connection->is_tls)
+		draft.kind = SLOW_IO_HTTPS;
+	operation_report(outbound->origin, &wait->operation, ending, draft);
 }
 
-static void end_wait(struct outbound *outbound, struct connection *connection, struct ending ending,
-		     struct slow_io_event draft)
+static void end_wait(struct outbound *outbound, struct peer_link *connection,
+		     struct outbound_wait *wait, struct ending ending, struct slow_io_event draft)
 {
-	report_if_slow(outbound, connection, ending, draft);
-	operation_resume(outbound->origin, &connection->operation, ending, connection->peer);
-	connection->awaits = AWAITS_NOTHING;
+	report_if_slow(outbound, connection, wait, ending, draft);
+	operation_resume(outbound->origin, &wait->operation, ending, connection->peer);
+	connection->wait = (struct outbound_wait){ .operation = wait->operation };
 	connection->replied_ns = ending.resumed_ns;
 }
 
+/* The latest read ends it. */
+static void end_call(struct outbound *outbound, struct peer_link *connection,
+		     struct outbound_wait *call, struct slow_io_event draft)
+{
+	call->operation.owner.shares_callback = connection->is_shared;
+	end_wait(outbound, connection, call, connection->latest_read, draft);
+	free(call->resource);
+	*call = connection->calls.items[--connection->calls.cnt];
+}
+
+/* For a read that the protocol cannot be given, after which it starts afresh. */
+static void end_all_calls(struct outbound *outbound, struct peer_link *connection,
+			  const char *error)
+{
+	while (connection->calls.cnt)
+		end_call(outbound, connection, connection->calls.items,
+			 (struct slow_io_event){ .error = error });
+	memset(connection->session.state, 0, connection->session.reader->state_sz);
+}
+
+static struct outbound_wait *find_call(const struct peer_link *connection, uint64_t id)
+{
+	array_for_each(call, &connection->calls)
+		if (call->id == id)
+			return call;
+	return NULL;
+}
+
 /* Whether the work of one request may have sent what another had queued for this connection. */
-static bool is_for_another(const struct outbound *outbound, const struct connection *connection,
+static bool is_for_another(const struct outbound *outbound, const struct peer_link *connection,
 			   const struct operation *operation, uint64_t turn)
 {
-	struct callers *callers = outbound->origin->callers;
 	const struct io_owner *owner = &operation->owner;
 
 	if (!owner->has_rivals || !(owner->inferred || owner->span_id))
 		return false;
-	if (callers_name(callers, operation->site).hands_on)
+	if (caller_at(outbound->origin, operation->site).hands_on)
 		return true;
 	/* The next in line awaits a promise, across which only the SDK keeps track. */
 	if (owner->inferred)
-		return callers_name(callers, operation->opener_site).hands_on;
+		return caller_at(outbound->origin, operation->opener_site).hands_on;
 	return owner->request_id == connection->opener_request_id &&
 	       connection->read_turn == turn &&
 	       !caller_is_of_application(operation_caller(outbound->origin, operation));
 }
 
-static void begin_wait(struct outbound *outbound, struct connection *connection,
-		       enum wait_kind kind, const struct transfer_record *record)
+static struct outbound_wait begin_wait(struct outbound *outbound, struct peer_link *connection,
+				       enum wait_kind kind, const struct transfer_record *record)
 {
 	struct operation operation =
 		operation_begin(outbound->origin, record->header.time_ns,
 				(struct beginning){ record->site, record->js_entry_sp });
 
 	/* Whose reply comes first on a shared connection cannot be told. */
-	if (connection->awaits == AWAITS_REPLY &&
-	    connection->operation.owner.request_id != operation.owner.request_id) {
+	if (connection->wait.kind == AWAITS_REPLY &&
+	    connection->wait.operation.owner.request_id != operation.owner.request_id) {
 		operation.owner = (struct io_owner){ 0 };
 		connection->is_shared = true;
 	}
@@ -264,12 +323,10 @@ static void begin_wait(struct outbound *outbound, struct connection *connection,
 	if (is_for_another(outbound, connection, &operation, record->header.turn))
 		operation.owner = (struct io_owner){ 0 };
 	connection->reuse.site = 0;
-	connection->operation = operation;
-	connection->awaits = kind;
-	connection->outlives_request = false;
+	return (struct outbound_wait){ kind, .operation = operation };
 }
 
-static void note_failed_connect(struct outbound *outbound, const struct connection *connection,
+static void note_failed_connect(struct outbound *outbound, const struct peer_link *connection,
 				uint64_t turn)
 {
 	outbound->failed_site = connection->opener_site;
@@ -278,9 +335,9 @@ static void note_failed_connect(struct outbound *outbound, const struct connecti
 
 static void take_connect(struct outbound *outbound, const struct transfer_record *record)
 {
-	struct connection *connection = connection_of(outbound, record);
+	struct peer_link *connection = connection_of(outbound, record);
 
-	connection->is_new = true;
+	connection->evidence = MAX(connection->evidence, EVIDENCE_JUST_CONNECTED);
 	connection->opener_site =
 		record->family == AF_UNIX ? record->site : outbound->connecting_site;
 	outbound->connecting_site = 0;
@@ -288,223 +345,228 @@ static void take_connect(struct outbound *outbound, const struct transfer_record
 		note_failed_connect(outbound, connection, record->header.turn);
 		return;
 	}
-	begin_wait(outbound, connection, AWAITS_CONNECTION, record);
-	connection->opener_request_id = connection->operation.owner.request_id;
+	connection->wait = begin_wait(outbound, connection, AWAITS_CONNECTION, record);
+	connection->opener_request_id = connection->wait.operation.owner.request_id;
 }
 
-/* HTTP_HEAD_READ if these bytes start with the head of a request. */
-static enum http_step read_request(const struct transfer_record *record, struct http_stream *stream)
+static void begin_call(struct outbound *outbound, struct peer_link *connection,
+		       struct wire_message message, const struct transfer_record *record)
 {
-	struct http_input input = { (const char *)record->bytes, record->copied_sz,
-				    .sz = record->plain_sz };
-	enum http_step step;
+	const struct message_head *head = message.head;
 
-	if (!record->copied_sz)
-		return HTTP_OTHER;
-	http_stream_init(stream, false);
-	do
-		step = http_stream_next(stream, &input);
-	while (step == HTTP_BEGIN);
-	return step;
-}
+	connection->wait.kind = AWAITS_NOTHING;
 
-static void begin_request(struct outbound *outbound, struct connection *connection,
-			  const struct http_head *head, const struct transfer_record *record)
-{
+	struct outbound_wait call = begin_wait(outbound, connection, AWAITS_RESPONSE, record);
+
 	/* Under TLS, a request is held back until the handshake is over, and then sent natively. */
-	struct operation handshake = connection->operation;
-
-	connection->awaits = AWAITS_NOTHING;
-	begin_wait(outbound, connection, AWAITS_RESPONSE, record);
 	if (!record->site && connection->opener_site)
-		connection->operation.site = handshake.site;
-	connection->conduct = CONDUCT_HTTP;
-	connection->opener_site = 0;
-	memcpy(connection->method, head->method, sizeof(connection->method));
-	free(connection->resource);
-	connection->resource =
+		call.operation.site = connection->wait.operation.site;
+	array_for_each(other, &connection->calls)
+		connection->is_shared |=
+			other->operation.owner.request_id != call.operation.owner.request_id;
+	call.id = message.id;
+	memcpy(call.method, head->method, sizeof(call.method));
+	call.resource =
 		must_format("%s%s", head->host[0] ? head->host : connection->peer, head->path);
+	*array_push(&connection->calls) = call;
+	connection->peer_kind = PEER_TAKES_CALLS;
+	connection->session.is_settled = true;
+	connection->opener_site = 0;
 }
 
-static void begin_exchange(struct outbound *outbound, struct connection *connection,
-			   const struct transfer_record *record)
+static void await_reply(struct outbound *outbound, struct peer_link *connection,
+			const struct transfer_record *record)
 {
 	uint64_t turn = record->header.turn;
 
 	connection->pipelined_cnt =
-		connection->awaits == AWAITS_REPLY ? connection->pipelined_cnt + 1 : 0;
-	begin_wait(outbound, connection, AWAITS_REPLY, record);
-	connection->has_spoken = record->peer_has_spoken;
-	connection->follows_read = connection->read_turn == turn;
+		connection->wait.kind == AWAITS_REPLY ? connection->pipelined_cnt + 1 : 0;
+	connection->wait = begin_wait(outbound, connection, AWAITS_REPLY, record);
+	if (record->peer_has_spoken)
+		connection->evidence = MAX(connection->evidence, EVIDENCE_HAS_SENT);
 	connection->unanswered_turn_cnt += connection->written_turn != turn;
 	connection->written_turn = turn;
-	if (connection->conduct == CONDUCT_SPOKE_FIRST && !connection->follows_read)
-		connection->conduct = CONDUCT_UNKNOWN;
+	if (connection->read_turn != turn)
+		connection->peer_kind = PEER_UNKNOWN;
 }
 
+static void stop_timing(struct peer_link *connection)
+{
+	array_for_each(call, &connection->calls)
+		free(call->resource);
+	array_free(&connection->calls);
+	connection->wait.kind = AWAITS_NOTHING;
+	connection->peer_kind = PEER_PUSHES;
+}
+
+static void take_call_bytes(struct outbound *outbound, struct peer_link *connection,
+			    const struct transfer_record *record)
+{
+	struct protocol_session *session = &connection->session;
+	struct wire_bytes input = wire_bytes_of(record);
+	struct wire_message message;
+
+	/* Of what is read under TLS, the probes show only an HTTP/1 status line. */
+	protocol_choose(session, outbound->protocols, SIDE_CONNECTED,
+			record->is_tls ? NULL : &input);
+	while (connection->peer_kind != PEER_PUSHES &&
+	       (message = session->reader->next_request(session->state, &input)).step) {
+		struct outbound_wait *call = find_call(connection, message.id);
+
+		if (message.step >= MESSAGE_HTTP2 || connection->calls.cnt == OPEN_CALLS_MAX)
+			stop_timing(connection);
+		else if (call)
+			call->operation.start_ns = record->header.time_ns;
+		else if (message.step == MESSAGE_HEAD)
+			begin_call(outbound, connection, message, record);
+	}
+}
+
+/* The peer cannot answer before it has the whole request, so a further part restarts the wait. */
 static void take_write(struct outbound *outbound, const struct transfer_record *record)
 {
-	struct connection *connection = connection_of(outbound, record);
-	struct http_stream stream;
+	struct peer_link *connection = connection_of(outbound, record);
 
-	if (record->result <= 0 || connection->conduct == CONDUCT_PUSHES)
+	if (record->result <= 0)
 		return;
-	/* The peer cannot answer before it has the whole request. */
-	if (connection->awaits == AWAITS_RESPONSE ||
-	    (connection->awaits == AWAITS_REPLY && !record->js_entry_sp && !record->copied_sz)) {
-		connection->operation.start_ns = record->header.time_ns;
-		return;
-	}
-
-	enum http_step step = read_request(record, &stream);
-
-	if (step == HTTP_HEAD_READ) {
-		begin_request(outbound, connection, &stream.head, record);
-	} else if (step == HTTP_VERSION_2) {
-		connection->conduct = CONDUCT_PUSHES;
-		connection->awaits = AWAITS_NOTHING;
-	} else if (connection->conduct != CONDUCT_HTTP && record->js_entry_sp) {
-		begin_exchange(outbound, connection, record);
-	}
+	if (!record->plain_sz)
+		array_for_each(call, &connection->calls)
+			call->operation.start_ns = record->header.time_ns;
+	if (connection->wait.kind == AWAITS_REPLY && !record->js_entry_sp && !record->copied_sz)
+		connection->wait.operation.start_ns = record->header.time_ns;
+	take_call_bytes(outbound, connection, record);
+	if (connection->peer_kind < PEER_TAKES_CALLS && record->js_entry_sp)
+		await_reply(outbound, connection, record);
 }
 
-static bool is_interim(uint32_t status)
+/* Returns whether these bytes hold the head of a response. */
+static bool take_response_bytes(struct outbound *outbound, struct peer_link *connection,
+				struct wire_bytes input)
 {
-	return status && status < FIRST_FINAL_STATUS && status != SWITCHING_PROTOCOLS;
-}
+	const struct protocol_session *session = &connection->session;
+	struct wire_message message;
+	bool has_head = false;
 
-/* 0 unless `sz` bytes start with a status line. */
-static uint32_t status_in(const char *bytes, size_t sz)
-{
-	uint32_t status = 0;
+	while (connection->peer_kind != PEER_PUSHES &&
+	       (message = session->reader->next_response(session->state, &input)).step) {
+		struct outbound_wait *call = find_call(connection, message.id);
+		bool is_head = message.step == MESSAGE_HEAD || message.step == MESSAGE_UPGRADE;
 
-	if (sz < STATUS_LINE_START_SZ || !text_starts_with(bytes, "HTTP/1."))
-		return 0;
-	for (size_t i = STATUS_AT; i < STATUS_LINE_START_SZ; i++) {
-		if (bytes[i] < '0' || bytes[i] > '9')
-			return 0;
-		status = status * 10 + (uint32_t)(bytes[i] - '0');
+		if (is_head && call)
+			end_call(outbound, connection, call,
+				 (struct slow_io_event){ .status = message.head->status });
+		if (message.step >= MESSAGE_UPGRADE)
+			stop_timing(connection);
+		has_head |= is_head;
 	}
-	return status;
-}
-
-/* That of the last head, where interim responses have come in one read with the next. */
-static uint32_t latest_status_in(const char *bytes, size_t sz)
-{
-	uint32_t status = status_in(bytes, sz);
-	const char *end = bytes + sz;
-
-	while (is_interim(status) &&
-	       (bytes = memmem(bytes, (size_t)(end - bytes), "\r\n\r\n", 4))) {
-		bytes += 4;
-		status = status_in(bytes, (size_t)(end - bytes)) ?: status;
-	}
-	return status;
-}
-
-static void take_response(struct outbound *outbound, struct connection *connection, uint32_t status)
-{
-	if (is_interim(status))
-		return;
-	end_wait(outbound, connection, connection->latest_read,
-		 (struct slow_io_event){ .status = status });
-	if (status == SWITCHING_PROTOCOLS)
-		connection->conduct = CONDUCT_PUSHES;
+	return has_head;
 }
 
 /* More of the last answer, or else something that nobody asked for. */
-static void take_unasked(struct outbound *outbound, struct connection *connection, uint32_t status)
+static void take_unasked(struct outbound *outbound, struct peer_link *connection, bool is_response)
 {
+	struct operation *last = &connection->wait.operation;
 	bool is_silent = connection->latest_read.ready_ns > connection->read_ns + SILENCE_NS;
 
-	if (connection->conduct == CONDUCT_PUSHES)
-		return;
 	if (is_silent && connection->pipelined_cnt) {
 		connection->pipelined_cnt--;
 		is_silent = false;
 	}
-	if (connection->read_ns && (!is_silent || connection->conduct == CONDUCT_HTTP)) {
-		/* Whoever an answer in several parts wakes has waited for them all. */
+	if (connection->read_ns && (!is_silent || connection->peer_kind == PEER_TAKES_CALLS)) {
+		/* Charge a multi-part reply's whole wait to the request that it resumes. */
 		if (connection->latest_read.resumed_ns > connection->replied_ns + SILENCE_NS)
-			connection->operation.start_ns = connection->read_ns;
-		operation_resume(outbound->origin, &connection->operation, connection->latest_read,
+			last->start_ns = connection->read_ns;
+		operation_resume(outbound->origin, last, connection->latest_read,
 				 connection->peer[0] ? connection->peer : "a socket");
 	} else if (connection->read_ns) {
-		connection->conduct = CONDUCT_PUSHES;
-	} else if (status) {
-		connection->conduct = CONDUCT_HTTP;
-	} else if (connection->is_new) {
+		connection->peer_kind = PEER_PUSHES;
+	} else if (is_response) {
+		connection->peer_kind = PEER_TAKES_CALLS;
+	} else if (connection->evidence != EVIDENCE_NONE) {
 		/* A greeting, as MySQL's and SMTP's. */
-		operation_resume(outbound->origin, &connection->operation, connection->latest_read,
-				 connection->peer);
+		operation_resume(outbound->origin, last, connection->latest_read, connection->peer);
 	} else {
-		connection->conduct = CONDUCT_SPOKE_FIRST;
+		connection->peer_kind = PEER_SPOKE_FIRST;
 	}
 }
 
-static void take_data(struct outbound *outbound, struct connection *connection,
+static void take_reply(struct outbound *outbound, struct peer_link *connection)
+{
+	end_wait(outbound, connection, &connection->wait, connection->latest_read,
+		 (struct slow_io_event){ 0 });
+	/* A handshake is answered even by a peer that never speaks again. */
+	if (!connection->is_tls || connection->evidence >= EVIDENCE_HAS_SENT) {
+		connection->evidence = EVIDENCE_HAS_REPLIED;
+		connection->opener_site = 0;
+	}
+	connection->unanswered_turn_cnt = 0;
+}
+
+static void take_data(struct outbound *outbound, struct peer_link *connection,
 		      const struct transfer_record *record)
 {
-	uint32_t status = latest_status_in((const char *)record->bytes, record->copied_sz);
+	bool had_calls = connection->calls.cnt;
+	bool is_response =
+		!record->is_tls && take_response_bytes(outbound, connection, wire_bytes_of(record));
 
-	if (connection->awaits == AWAITS_RESPONSE) {
-		if (!connection->is_tls || !outbound->has_deliveries)
-			take_response(outbound, connection, status);
-	} else if (connection->awaits == AWAITS_REPLY) {
-		end_wait(outbound, connection, connection->latest_read,
-			 (struct slow_io_event){ 0 });
-		/* A handshake is answered even by a peer that never speaks again. */
-		if (!connection->is_tls || connection->has_spoken) {
-			connection->has_answered = true;
-			connection->opener_site = 0;
-		}
-		connection->unanswered_turn_cnt = 0;
-	} else {
-		take_unasked(outbound, connection, status);
-	}
+	if (had_calls && record->is_tls && !outbound->has_deliveries)
+		end_all_calls(outbound, connection, NULL);
+	else if (connection->wait.kind == AWAITS_REPLY)
+		take_reply(outbound, connection);
+	else if (!had_calls && connection->peer_kind != PEER_PUSHES)
+		take_unasked(outbound, connection, is_response);
 	connection->read_ns = record->header.time_ns;
 	connection->read_turn = record->header.turn;
 }
 
 static void take_read(struct outbound *outbound, const struct transfer_record *record)
 {
-	struct connection *connection = connection_of(outbound, record);
+	struct peer_link *connection = connection_of(outbound, record);
 
 	if (record->result == -EAGAIN || record->result == -EINTR)
 		return;
 	connection->latest_read = (struct ending){ record->arrival_ns ?: record->unready_ns,
 						   .resumed_ns = record->header.time_ns };
-	if (record->result > 0)
+	if (record->result > 0) {
 		take_data(outbound, connection, record);
-	else if (connection->awaits)
-		end_wait(outbound, connection, connection->latest_read,
-			 (struct slow_io_event){
-				 .error = record->result ? operation_errno_name(-record->result)
-							 : "closed by the peer" });
+		return;
+	}
+
+	const char *error =
+		record->result ? operation_errno_name(-record->result) : "closed by the peer";
+
+	if (connection->wait.kind)
+		end_wait(outbound, connection, &connection->wait, connection->latest_read,
+			 (struct slow_io_event){ .error = error });
+	end_all_calls(outbound, connection, error);
 }
 
-static bool is_question(const struct outbound *outbound, const struct connection *connection)
+static bool expects_end(const struct outbound *outbound, const struct peer_link *connection,
+			const struct outbound_wait *wait)
 {
-	return connection->awaits &&
-	       (connection->awaits != AWAITS_REPLY || expects_reply(outbound, connection, false));
+	return wait->kind &&
+	       (wait->kind != AWAITS_REPLY || expects_reply(outbound, connection, false));
 }
 
 /* No callback of this connection runs, so nobody is resumed. */
 static void take_close(struct outbound *outbound, const struct transfer_record *record)
 {
-	struct connection *connection = find_connection(outbound, record->fd);
+	struct peer_link *connection = find_connection(outbound, record->fd);
+	const struct outbound_wait *wait;
 
 	if (!connection)
 		return;
-	if (connection->awaits == AWAITS_CONNECTION)
+	if (connection->wait.kind == AWAITS_CONNECTION)
 		note_failed_connect(outbound, connection, record->header.turn);
-	if (connection->awaits)
-		report_if_slow(outbound, connection,
+	for_each_wait(wait, connection)
+	{
+		report_if_slow(outbound, connection, wait,
 			       (struct ending){ .ready_ns = record->unready_ns },
 			       (struct slow_io_event){ .error = "given up" });
-	if (is_question(outbound, connection))
-		operation_give_up(outbound->origin, &connection->operation, record->unready_ns,
-				  connection->peer);
+		if (expects_end(outbound, connection, wait))
+			operation_give_up(outbound->origin, &wait->operation, record->unready_ns,
+					  connection->peer);
+	}
 	drop_connection(outbound, connection);
 }
 
@@ -531,8 +593,8 @@ static struct opened_handle *place_of(struct outbound *outbound, uint64_t handle
 
 static uint64_t site_behind(struct outbound *outbound, const struct socket_news_record *record)
 {
-	return fetch_calls_origin(&outbound->fetches, outbound->origin->callers,
-				  record->header.turn, record->beginning.site);
+	return fetch_calls_origin(&outbound->fetches, outbound->origin, record->header.turn,
+				  record->beginning.site);
 }
 
 static void take_opened(struct outbound *outbound, const struct socket_news_record *record)
@@ -547,14 +609,14 @@ static void take_opened(struct outbound *outbound, const struct socket_news_reco
 	outbound->failed_site = 0;
 }
 
-static void take_connected(struct outbound *outbound, struct connection *connection,
+static void take_connected(struct outbound *outbound, struct peer_link *connection,
 			   const struct socket_news_record *record)
 {
-	if (connection->awaits != AWAITS_CONNECTION || record->error == EINPROGRESS)
+	if (connection->wait.kind != AWAITS_CONNECTION || record->error == EINPROGRESS)
 		return;
 	if (record->error)
 		note_failed_connect(outbound, connection, record->header.turn);
-	end_wait(outbound, connection,
+	end_wait(outbound, connection, &connection->wait,
 		 (struct ending){ record->unready_ns, .resumed_ns = record->header.time_ns },
 		 (struct slow_io_event){
 			 .error = record->error ? operation_errno_name(record->error) : NULL });
@@ -571,7 +633,7 @@ static void take_peer_path(struct outbound *outbound, const char text[SOCKET_NEW
 
 void outbound_take_news(struct outbound *outbound, const struct socket_news_record *record)
 {
-	struct connection *connection = find_connection(outbound, record->fd);
+	struct peer_link *connection = find_connection(outbound, record->fd);
 	const struct opened_handle *opened = place_of(outbound, record->handle);
 
 	switch ((enum socket_news)record->news) {
@@ -594,35 +656,42 @@ void outbound_take_news(struct outbound *outbound, const struct socket_news_reco
 		connection->reused_turn = record->header.turn;
 		break;
 	case NEWS_URL_PARSED:
-		fetch_calls_see_url(&outbound->fetches, outbound->origin->callers,
-				    record->header.turn, record->beginning.site);
+		fetch_calls_see_url(&outbound->fetches, outbound->origin, record->header.turn,
+				    record->beginning.site);
 		break;
 	case NEWS_PEER_PATH:
 		take_peer_path(outbound, record->text);
 		break;
 	case NEWS_DELIVERED:
-		if (connection && connection->awaits == AWAITS_RESPONSE)
-			take_response(outbound, connection,
-				      status_in(record->text, STATUS_LINE_START_SZ));
+		if (connection && connection->calls.cnt)
+			take_response_bytes(outbound, connection,
+					    (struct wire_bytes){ record->text, STATUS_LINE_START_SZ,
+								 .sz = STATUS_LINE_START_SZ });
 		break;
 	}
 }
 
 void outbound_look(struct outbound *outbound, uint64_t known_ns)
 {
-	for (struct connection *each = outbound->connections; each; each = each->hh.next) {
-		if (each->awaits)
-			operation_ripen(outbound->origin, &each->operation, known_ns);
-		if (!each->outlives_request && is_question(outbound, each))
-			each->outlives_request = operation_outlives_request(
-				outbound->origin, &each->operation, each->peer);
-	}
+	struct outbound_wait *wait;
+
+	for (struct peer_link *each = outbound->connections; each; each = each->hh.next)
+		for_each_wait(wait, each)
+		{
+			if (wait->kind)
+				operation_name_if_old(outbound->origin, &wait->operation, known_ns);
+			if (!wait->is_charged && expects_end(outbound, each, wait))
+				wait->is_charged = operation_outlives_request(
+					outbound->origin, &wait->operation, each->peer);
+		}
 }
 
 void outbound_report_open(struct outbound *outbound, uint64_t unready_ns)
 {
-	for (const struct connection *each = outbound->connections; each; each = each->hh.next)
-		if (each->awaits)
-			report_if_slow(outbound, each, (struct ending){ .ready_ns = unready_ns },
-				       (struct slow_io_event){ .ongoing = true });
+	const struct outbound_wait *wait;
+
+	for (const struct peer_link *each = outbound->connections; each; each = each->hh.next)
+		for_each_wait(wait, each) report_if_slow(outbound, each, wait,
+							 (struct ending){ .ready_ns = unready_ns },
+							 (struct slow_io_event){ .ongoing = true });
 }

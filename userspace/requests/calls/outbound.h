@@ -1,13 +1,13 @@
-/* Follows one loop's outgoing connections: their connects, HTTP requests and waits for a reply. */
+/* Follows one loop's outgoing connections: their connects, calls and waits for a reply. */
 #pragma once
 
-#include "bpf/socket_records.h"
 #include "userspace/requests/calls/operation.h"
 
 struct outbound;
 
 /* `origin` must outlive the result. `has_deliveries`: NEWS_DELIVERED will come. */
-struct outbound *outbound_new(const struct io_origin *origin, bool has_deliveries);
+struct outbound *outbound_new(const struct io_origin *origin, const struct protocol_row *protocols,
+			      bool has_deliveries);
 void outbound_free(struct outbound *outbound);
 
 /* After the attribution has seen it. */

@@ -8,15 +8,13 @@
 
 #include "core/clock.h"
 #include "core/hash.h"
-#include "userspace/requests/calls/work_names.h"
 
 #define WORKS_MAX 32768
 #define OPEN_FILES_MAX 4096
 #define POOL_THREADS_MAX 1024
 #define LOOK_INTERVAL_NS (50 * NS_PER_MS)
-#define UV_FIRST_LOOKUP_ERROR 3000
 
-struct work {
+struct pool_work {
 	UT_hash_handle hh;
 	const struct io_origin *origin; /* NULL if its loop is not followed */
 	struct operation operation;
@@ -39,32 +37,26 @@ struct pool_thread {
 };
 
 struct pool_watch {
-	const struct watched_process *process;
-	const struct io_limits *limits;
-	uint64_t full_after_ns;
-	struct pool_memory memory;
-	struct work_names *names;
+	struct pool_options options;
 	ARRAY_OF(const struct io_origin *) origins;
 	ARRAY_OF(struct pool_thread) threads;
-	struct work *works; /* the oldest first */
+	struct pool_work *works; /* the oldest first */
 	struct open_file *files;
-	struct work read_job; /* a copy, while its callback may be running; else it has no origin */
+	struct pool_work
+		read_job; /* a copy, while its callback may be running; else it has no origin */
 	uint64_t read_job_turn;
 	uint64_t looked_ns, told_full_ns;
 	bool has_overflowed;
 };
 
-struct pool_watch *pool_watch_new(const struct watched_process *process,
-				  const struct pool_landmarks *landmarks,
-				  const struct io_limits *limits, uint64_t full_after_ns)
+struct pool_watch *pool_watch_new(struct pool_options options)
 {
-	struct pool_watch *pool = must_copy(
-		&(struct pool_watch){ process, limits, full_after_ns,
-				      .memory = { .node = process->node, .landmarks = landmarks } },
-		sizeof(*pool));
+	return must_copy(&(struct pool_watch){ .options = options }, sizeof(struct pool_watch));
+}
 
-	pool->names = work_names_new(&pool->memory);
-	return pool;
+static struct work_name name_of(const struct pool_watch *pool, const struct work_facts *work)
+{
+	return pool->options.reader.name(pool->options.reader.names, work);
 }
 
 void pool_watch_free(struct pool_watch *pool)
@@ -75,38 +67,36 @@ void pool_watch_free(struct pool_watch *pool)
 	hash_free_all(pool->files, free);
 	array_free(&pool->threads);
 	array_free(&pool->origins);
-	work_names_free(pool->names);
-	pool_memory_release(&pool->memory);
 	free(pool);
 }
 
-static struct work *find_work(const struct pool_watch *pool, uint64_t address)
+static struct pool_work *find_work(const struct pool_watch *pool, uint64_t address)
 {
-	struct work *work;
+	struct pool_work *work;
 
 	HASH_FIND(hh, pool->works, &address, sizeof(address), work);
 	return work;
 }
 
-static void drop_work(struct pool_watch *pool, struct work *work)
+static void drop_work(struct pool_watch *pool, struct pool_work *work)
 {
 	HASH_DEL(pool->works, work);
 	free(work);
 }
 
 /* Zeroed but for its address; NULL if there are too many. */
-static struct work *add_work(struct pool_watch *pool, uint64_t address)
+static struct pool_work *add_work(struct pool_watch *pool, uint64_t address)
 {
-	struct work *work = find_work(pool, address);
+	struct pool_work *work = find_work(pool, address);
 
 	if (work)
 		drop_work(pool, work);
 	if (HASH_COUNT(pool->works) == WORKS_MAX) {
 		if (!pool->has_overflowed)
-			warner_say(pool->process->naming->warner, WARNING_REQUESTS,
+			warner_say(pool->options.warner, WARNING_REQUESTS,
 				   "process %d has more than %d pieces of work in its thread pool; "
 				   "the later ones are not timed",
-				   process_pid(pool->process->node->process), WORKS_MAX);
+				   pool->options.outlet.pid, WORKS_MAX);
 		pool->has_overflowed = true;
 		return NULL;
 	}
@@ -123,7 +113,7 @@ void pool_watch_add_origin(struct pool_watch *pool, const struct io_origin *orig
 
 void pool_watch_remove_origin(struct pool_watch *pool, const struct io_origin *origin)
 {
-	for (struct work *work = pool->works; work; work = work->hh.next)
+	for (struct pool_work *work = pool->works; work; work = work->hh.next)
 		if (work->origin == origin)
 			work->origin = NULL;
 	array_for_each(entry, &pool->origins)
@@ -132,7 +122,7 @@ void pool_watch_remove_origin(struct pool_watch *pool, const struct io_origin *o
 }
 
 /* `opener` gave that descriptor. */
-static void note_open_file(struct pool_watch *pool, const struct work *opener, int fd,
+static void note_open_file(struct pool_watch *pool, const struct pool_work *opener, int fd,
 			   uint64_t inode)
 {
 	struct open_file *file;
@@ -153,10 +143,10 @@ static void note_open_file(struct pool_watch *pool, const struct work *opener, i
 static void follow_read_job(struct pool_watch *pool, const struct io_origin *origin,
 			    const struct work_queued_record *record)
 {
-	const struct work *job = &pool->read_job;
+	const struct pool_work *job = &pool->read_job;
 
 	if (job->origin == origin && pool->read_job_turn == record->header.turn &&
-	    record->work.inode && record->work.file_type == UV_FS_READ_TYPE)
+	    record->work.inode && text_equals(name_of(pool, &record->work).call, "read"))
 		note_open_file(pool, job, record->work.fd, record->work.inode);
 	pool->read_job.origin = NULL;
 }
@@ -164,7 +154,7 @@ static void follow_read_job(struct pool_watch *pool, const struct io_origin *ori
 static void take_queued(struct pool_watch *pool, const struct io_origin *origin,
 			const struct work_queued_record *record)
 {
-	struct work *work = add_work(pool, record->work.address);
+	struct pool_work *work = add_work(pool, record->work.address);
 	const struct open_file *file;
 
 	follow_read_job(pool, origin, record);
@@ -176,7 +166,7 @@ static void take_queued(struct pool_watch *pool, const struct io_origin *origin,
 	       offsetof(struct work_facts, name) +
 		       strnlen(record->work.name, OPERATION_NAME_SZ - 1));
 	if (!work->facts.done)
-		work->facts.done = pool->memory.landmarks->done[WORK_KIND_JOB];
+		work->facts.done = pool->options.job_done;
 	if (!work->facts.inode)
 		return;
 	HASH_FIND_INT(pool->files, &work->facts.fd, file);
@@ -205,7 +195,7 @@ static uint64_t free_thread(struct pool_watch *pool, const struct work_ran_recor
 
 static void take_ran(struct pool_watch *pool, const struct work_ran_record *record)
 {
-	struct work *work = find_work(pool, record->address);
+	struct pool_work *work = find_work(pool, record->address);
 	uint64_t free_since_ns = free_thread(pool, record);
 
 	if (work && !work->origin) {
@@ -216,39 +206,14 @@ static void take_ran(struct pool_watch *pool, const struct work_ran_record *reco
 	}
 }
 
-/* As Node names them. */
-static const char *lookup_error(int error)
-{
-	static const char *const names[] = { [1] = "EAI_AGAIN",
-					     [3] = "EAI_CANCELED",
-					     [4] = "EAI_FAIL",
-					     [7] = "ENOTFOUND",
-					     [8] = "ENOTFOUND" };
-	size_t index = (size_t)error - UV_FIRST_LOOKUP_ERROR;
-
-	return index < ARRAY_SIZE(names) && names[index] ? names[index]
-							 : operation_errno_name(error);
-}
-
-static const char *error_of(enum work_kind kind, const struct work_done_record *record)
-{
-	if (record->status)
-		return "ECANCELED";
-	if (kind == WORK_KIND_FILE && record->file_result < 0)
-		return operation_errno_name((int)(0U - (uint32_t)record->file_result));
-	if (kind == WORK_KIND_ADDRESS_LOOKUP && record->lookup_result < 0)
-		return lookup_error((int)(0U - (uint32_t)record->lookup_result));
-	return NULL;
-}
-
 /* Other work is computing, and no I/O. `draft` says how it ended. */
-static void report_if_slow(struct pool_watch *pool, const struct work *work, struct ending ending,
-			   struct slow_io_event draft)
+static void report_if_slow(struct pool_watch *pool, const struct pool_work *work,
+			   struct ending ending, struct slow_io_event draft)
 {
 	if (!operation_is_slow(work->origin, &work->operation, ending))
 		return;
 
-	struct work_name name = work_names_get(pool->names, &work->facts);
+	struct work_name name = name_of(pool, &work->facts);
 
 	if (name.work_class != WORK_FILE && name.work_class != WORK_DNS)
 		return;
@@ -261,9 +226,10 @@ static void report_if_slow(struct pool_watch *pool, const struct work *work, str
 	operation_report(work->origin, &work->operation, ending, draft);
 }
 
-static void resume_owner(struct pool_watch *pool, const struct work *work, struct ending ending)
+static void resume_owner(struct pool_watch *pool, const struct pool_work *work,
+			 struct ending ending)
 {
-	const char *what = work_names_get(pool->names, &work->facts).text;
+	const char *what = name_of(pool, &work->facts).text;
 	char awaited[WORK_NAME_SZ + OPERATION_NAME_SZ + 32];
 
 	if (work->facts.name[0])
@@ -276,7 +242,8 @@ static void resume_owner(struct pool_watch *pool, const struct work *work, struc
 static void take_done(struct pool_watch *pool, const struct io_origin *origin,
 		      const struct work_done_record *record)
 {
-	struct work *work = find_work(pool, record->address);
+	const struct pool_reader *reader = &pool->options.reader;
+	struct pool_work *work = find_work(pool, record->address);
 
 	pool->read_job.origin = NULL;
 	if (!work) {
@@ -286,18 +253,18 @@ static void take_done(struct pool_watch *pool, const struct io_origin *origin,
 		return;
 	}
 	if (work->origin == origin) {
-		enum work_kind kind = pool_memory_kind(&pool->memory, work->facts.done);
+		enum work_kind kind = reader->kind(reader->memory, work->facts.done);
 		struct ending ending = { work->ready_ns, record->header.time_ns, work->running_ns };
 
 		if (kind == WORK_KIND_FILE && record->opened_inode)
 			note_open_file(pool, work, (int)record->file_result, record->opened_inode);
 		if (kind == WORK_KIND_JOB &&
-		    text_equals(work_names_get(pool->names, &work->facts).call, "read")) {
+		    text_equals(name_of(pool, &work->facts).call, "read")) {
 			pool->read_job = *work;
 			pool->read_job_turn = record->header.turn;
 		}
 		report_if_slow(pool, work, ending,
-			       (struct slow_io_event){ .error = error_of(kind, record) });
+			       (struct slow_io_event){ .error = reader->error(kind, record) });
 		resume_owner(pool, work, ending);
 	}
 	drop_work(pool, work);
@@ -310,37 +277,38 @@ void pool_watch_take(struct pool_watch *pool, const struct io_origin *origin,
 		take_queued(pool, origin, (const void *)record);
 	else if (record->kind == RECORD_WORK_RAN)
 		take_ran(pool, (const void *)record);
-	else
+	else if (record->kind == RECORD_WORK_DONE)
 		take_done(pool, origin, (const void *)record);
 }
 
 /* Work that is in the pool, whether or not a record has told of it; NULL if it is gone. */
-static struct work *work_at(struct pool_watch *pool, uint64_t address)
+static struct pool_work *work_at(struct pool_watch *pool, uint64_t address)
 {
-	struct work *work = find_work(pool, address);
+	const struct pool_reader *reader = &pool->options.reader;
+	struct pool_work *work = find_work(pool, address);
 	struct work_facts facts;
 
 	if (work)
 		return work->ready_ns ? NULL : work;
 
-	uint64_t loop = pool_memory_describe(&pool->memory, address, &facts);
+	uint64_t loop = reader->describe(reader->memory, address, &facts);
 
 	work = loop ? add_work(pool, address) : NULL;
 	if (!work)
 		return NULL;
 	work->facts = facts;
 	work->was_found = true;
-	work->operation.start_ns = clock_now_ns();
+	work->operation.start_ns = reader->now_ns();
 	array_for_each(origin, &pool->origins)
-		if ((*origin)->loop->node_loop.address == loop)
+		if ((*origin)->loop_address == loop)
 			work->origin = *origin;
 	return work;
 }
 
-static void complete_work(struct pool_watch *pool, struct work *work)
+static void complete_work(struct pool_watch *pool, struct pool_work *work)
 {
 	if (!work->is_complete && !work->ready_ns)
-		work_names_complete(pool->names, &work->facts);
+		pool->options.reader.complete(pool->options.reader.names, &work->facts);
 	work->is_complete = true;
 }
 
@@ -350,22 +318,22 @@ static uint64_t longest_wait_ns(struct pool_watch *pool, const address_list *que
 	uint64_t oldest_ns = known_ns;
 
 	array_for_each(address, queued) {
-		const struct work *work = work_at(pool, *address);
+		const struct pool_work *work = work_at(pool, *address);
 
 		if (work)
 			oldest_ns = MIN(oldest_ns, work->operation.start_ns);
 	}
-	return saturating_sub(known_ns, MAX(oldest_ns, pool->limits->trusted_since_ns));
+	return saturating_sub(known_ns, MAX(oldest_ns, pool->options.limits->trusted_since_ns));
 }
 
 typedef ARRAY_OF(struct full_pool_event) filler_list;
 
-static void count_filler(struct pool_watch *pool, struct work *work, filler_list *fillers,
+static void count_filler(struct pool_watch *pool, struct pool_work *work, filler_list *fillers,
 			 struct full_pool_event filler)
 {
 	complete_work(pool, work);
 
-	struct work_name name = work_names_get(pool->names, &work->facts);
+	struct work_name name = name_of(pool, &work->facts);
 
 	if (filler.lookups_only && name.work_class != WORK_DNS)
 		return;
@@ -388,7 +356,7 @@ static void send_fillers(struct pool_watch *pool, const address_list *running, s
 	filler_list fillers = { 0 };
 
 	array_for_each(address, running) {
-		struct work *work = work_at(pool, *address);
+		struct pool_work *work = work_at(pool, *address);
 
 		if (work)
 			count_filler(pool, work, &fillers, event->full_pool);
@@ -397,28 +365,30 @@ static void send_fillers(struct pool_watch *pool, const address_list *running, s
 		*array_push(&fillers) = event->full_pool;
 	array_for_each(filler, &fillers) {
 		event->full_pool = *filler;
-		event_send(pool->process->sink, event);
+		event_send(&pool->options.outlet.sink, event);
 	}
 	array_free(&fillers);
 }
 
 static void look_at_load(struct pool_watch *pool, uint64_t known_ns, bool is_first)
 {
-	struct pool_load load = pool_memory_load(&pool->memory);
+	const struct pool_reader *reader = &pool->options.reader;
+	struct pool_load load = reader->load(reader->memory);
 	address_list queued = { 0 }, running = { 0 };
 
 	if (load.is_full)
-		pool_memory_list_queued(&pool->memory, &queued);
+		reader->list_queued(reader->memory, &queued);
 
 	uint64_t waited_ns = longest_wait_ns(pool, &queued, known_ns);
-	bool is_full = queued.cnt && waited_ns >= pool->full_after_ns;
+	bool is_full = queued.cnt && waited_ns >= pool->options.full_after_ns;
 
 	if (is_full || (is_first && load.thread_cnt))
-		pool_memory_list_running(&pool->memory, load.thread_cnt, &running);
+		reader->list_running(reader->memory, load.thread_cnt, &running);
 	array_for_each(address, &running)
 		work_at(pool, *address);
 	if (is_full) {
-		struct event event = process_event_at(pool->process, EVENT_FULL_POOL, known_ns);
+		struct event event =
+			outlet_event_at(&pool->options.outlet, EVENT_FULL_POOL, known_ns);
 
 		event.full_pool = (struct full_pool_event){
 			.duration_ns = MIN(waited_ns, known_ns - pool->told_full_ns),
@@ -445,22 +415,24 @@ void pool_watch_look(struct pool_watch *pool, uint64_t known_ns, bool last)
 		return;
 	look_at_load(pool, known_ns, !pool->looked_ns);
 	pool->looked_ns = known_ns;
-	for (struct work *work = pool->works; work; work = work->hh.next)
+	for (struct pool_work *work = pool->works; work; work = work->hh.next)
 		if (!work->is_complete && work->origin &&
-		    operation_ripen(work->origin, &work->operation, known_ns))
+		    operation_name_if_old(work->origin, &work->operation, known_ns))
 			complete_work(pool, work);
 }
 
 void pool_watch_report_open(struct pool_watch *pool, const struct io_origin *origin,
 			    uint64_t end_ns)
 {
-	for (const struct work *work = pool->works; work; work = work->hh.next) {
+	const struct pool_reader *reader = &pool->options.reader;
+
+	for (const struct pool_work *work = pool->works; work; work = work->hh.next) {
 		struct ending ending = { work->ready_ns ?: end_ns, end_ns, work->running_ns };
 		struct slow_io_event draft = { .ongoing = !work->ready_ns };
 
 		if (work->origin != origin)
 			continue;
-		if (draft.ongoing && pool_memory_is_queued(&pool->memory, work->facts.address))
+		if (draft.ongoing && reader->is_queued(reader->memory, work->facts.address))
 			draft.queued_ns = saturating_sub(end_ns, work->operation.start_ns);
 		report_if_slow(pool, work, ending, draft);
 	}

@@ -7,45 +7,22 @@
 
 #define QUERIES_MAX 8192
 
-struct query {
+struct dns_query {
 	UT_hash_handle hh;
 	uint64_t argument; /* of its callback */
 	struct operation operation;
 	char name[OPERATION_NAME_SZ];
 };
 
-struct resolver_watch {
-	const struct io_origin *origin;
-	const struct resolver_landmarks *landmarks;
-	struct query *queries; /* the oldest first */
-};
-
-struct resolver_watch *resolver_watch_new(const struct io_origin *origin,
-					  const struct resolver_landmarks *landmarks)
-{
-	return must_copy(&(struct resolver_watch){ origin, landmarks, NULL },
-			 sizeof(struct resolver_watch));
-}
-
-void resolver_watch_free(struct resolver_watch *resolver)
+void resolver_watch_release(struct resolver_watch *resolver)
 {
 	hash_free_all(resolver->queries, free);
-	free(resolver);
-}
-
-/* c-ares also asks questions of its own, whose answers no probe sees. */
-static bool is_of_node(const struct resolver_landmarks *landmarks, uint64_t callback)
-{
-	for (size_t i = 0; i < landmarks->callback_cnt; i++)
-		if (landmarks->callbacks[i] == callback)
-			return true;
-	return false;
 }
 
 /* Takes it out of the table; NULL if it is not there. */
-static struct query *take_out(struct resolver_watch *resolver, uint64_t argument)
+static struct dns_query *take_out(struct resolver_watch *resolver, uint64_t argument)
 {
-	struct query *query;
+	struct dns_query *query;
 
 	HASH_FIND(hh, resolver->queries, &argument, sizeof(argument), query);
 	if (query)
@@ -56,13 +33,11 @@ static struct query *take_out(struct resolver_watch *resolver, uint64_t argument
 void resolver_watch_take_query(struct resolver_watch *resolver,
 			       const struct query_sent_record *record)
 {
-	if (!is_of_node(resolver->landmarks, record->callback))
-		return;
 	free(take_out(resolver, record->argument));
 	if (HASH_COUNT(resolver->queries) == QUERIES_MAX)
 		free(take_out(resolver, resolver->queries->argument));
 
-	struct query *query = must_calloc(1, sizeof(*query));
+	struct dns_query *query = must_calloc(1, sizeof(*query));
 
 	query->argument = record->argument;
 	query->operation =
@@ -90,7 +65,7 @@ static const char *error_of(int64_t status)
 								     : "unknown error";
 }
 
-static void report_if_slow(const struct resolver_watch *resolver, const struct query *query,
+static void report_if_slow(const struct resolver_watch *resolver, const struct dns_query *query,
 			   struct ending ending, const char *error)
 {
 	if (operation_is_slow(resolver->origin, &query->operation, ending))
@@ -104,7 +79,7 @@ static void report_if_slow(const struct resolver_watch *resolver, const struct q
 void resolver_watch_take_answer(struct resolver_watch *resolver,
 				const struct query_answered_record *record)
 {
-	struct query *query = take_out(resolver, record->argument);
+	struct dns_query *query = take_out(resolver, record->argument);
 	struct ending ending = { record->unready_ns, .resumed_ns = record->header.time_ns };
 	char awaited[OPERATION_NAME_SZ + 16];
 
@@ -118,14 +93,14 @@ void resolver_watch_take_answer(struct resolver_watch *resolver,
 
 void resolver_watch_look(struct resolver_watch *resolver, uint64_t known_ns)
 {
-	for (const struct query *query = resolver->queries;
-	     query && operation_ripen(resolver->origin, &query->operation, known_ns);
+	for (const struct dns_query *query = resolver->queries;
+	     query && operation_name_if_old(resolver->origin, &query->operation, known_ns);
 	     query = query->hh.next)
 		;
 }
 
 void resolver_watch_report_open(struct resolver_watch *resolver, uint64_t unready_ns)
 {
-	for (const struct query *query = resolver->queries; query; query = query->hh.next)
+	for (const struct dns_query *query = resolver->queries; query; query = query->hh.next)
 		report_if_slow(resolver, query, (struct ending){ .ready_ns = unready_ns }, NULL);
 }

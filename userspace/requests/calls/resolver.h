@@ -1,15 +1,14 @@
 /* Follows one loop's questions to c-ares: dns.resolve() and its kin, which use no thread. */
 #pragma once
 
-#include "userspace/requests/calls/landmarks.h"
 #include "userspace/requests/calls/operation.h"
 
-struct resolver_watch;
+struct resolver_watch {
+	const struct io_origin *origin;
+	struct dns_query *queries; /* the oldest first; NULL at first */
+};
 
-/* Both must outlive the result. */
-struct resolver_watch *resolver_watch_new(const struct io_origin *origin,
-					  const struct resolver_landmarks *landmarks);
-void resolver_watch_free(struct resolver_watch *resolver);
+void resolver_watch_release(struct resolver_watch *resolver);
 
 void resolver_watch_take_query(struct resolver_watch *resolver,
 			       const struct query_sent_record *record);

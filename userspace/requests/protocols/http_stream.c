@@ -49,7 +49,7 @@ static void take_path(struct http_stream *stream)
 		path = authority ? authority + 3 + strcspn(authority + 3, "/?#") : "";
 		path = *path == '/' ? path : "/";
 	}
-	copy_printable(stream->head.path, HTTP_PATH_SZ, path, strcspn(path, "?#;"));
+	copy_printable(stream->head.path, REQUEST_PATH_SZ, path, strcspn(path, "?#;"));
 }
 
 /* version-traceid-parentid-flags */
@@ -69,9 +69,9 @@ static void take_traceparent(struct http_stream *stream, size_t sz)
 
 static void take_request_id(struct http_stream *stream, size_t sz)
 {
-	copy_printable(stream->head.request_id, HTTP_VALUE_SZ, stream->value, sz);
+	copy_printable(stream->head.request_id, HEAD_VALUE_SZ, stream->value, sz);
 	if (!stream->has_traceparent)
-		memcpy(stream->head.trace_id, stream->head.request_id, HTTP_VALUE_SZ);
+		memcpy(stream->head.trace_id, stream->head.request_id, HEAD_VALUE_SZ);
 }
 
 static bool is_name(const struct http_stream *stream, const char *name)
@@ -94,7 +94,7 @@ static int on_header(llhttp_t *parser)
 		stream->head.asks_for_events = sz == strlen(EVENT_STREAM) &&
 					       strncasecmp(stream->value, EVENT_STREAM, sz) == 0;
 	else if (is_name(stream, "host"))
-		copy_printable(stream->head.host, HTTP_VALUE_SZ, stream->value, sz);
+		copy_printable(stream->head.host, HEAD_VALUE_SZ, stream->value, sz);
 	stream->name_sz = stream->value_sz = 0;
 	return 0;
 }
@@ -130,7 +130,7 @@ static void end_head(struct http_stream *stream)
 		take_path(stream);
 }
 
-static int pause_at(struct http_stream *stream, enum http_step step, enum http_phase next)
+static int pause_at(struct http_stream *stream, enum message_step step, enum http_phase next)
 {
 	stream->step = step;
 	stream->phase = next;
@@ -146,12 +146,12 @@ static int on_head(llhttp_t *parser)
 	if (stream->answers_head || status == HTTP_STATUS_NO_CONTENT ||
 	    status == HTTP_STATUS_NOT_MODIFIED)
 		parser->flags |= F_SKIPBODY;
-	return pause_at(stream, HTTP_HEAD_READ, HTTP_AFTER_HEAD);
+	return pause_at(stream, MESSAGE_HEAD, HTTP_AFTER_HEAD);
 }
 
 static int on_end(llhttp_t *parser)
 {
-	return pause_at(parser->data, HTTP_END, HTTP_BETWEEN);
+	return pause_at(parser->data, MESSAGE_END, HTTP_BETWEEN);
 }
 
 static const llhttp_settings_t head_callbacks = { .on_url = on_url,
@@ -167,7 +167,7 @@ static size_t parse(struct http_stream *stream, const char *bytes, size_t sz)
 {
 	llhttp_t *parser = &stream->parser;
 
-	stream->step = HTTP_NEEDS_INPUT;
+	stream->step = MESSAGE_NONE;
 	parser->data = stream;
 	if (llhttp_execute(parser, bytes, sz) == HPE_OK)
 		return sz;
@@ -175,26 +175,11 @@ static size_t parse(struct http_stream *stream, const char *bytes, size_t sz)
 	return (size_t)(llhttp_get_error_pos(parser) - bytes);
 }
 
-static void consume(struct http_input *input, size_t sz)
-{
-	size_t seen_sz = MIN(sz, input->copied_sz);
-
-	input->bytes += seen_sz;
-	input->copied_sz -= seen_sz;
-	input->sz -= sz;
-	if (input->sz > input->copied_sz + input->tail_sz)
-		return;
-	/* The bytes that were not seen lie behind, so the tail is what is seen now. */
-	input->bytes += input->copied_sz + input->tail_sz - input->sz;
-	input->copied_sz = input->sz;
-	input->tail_sz = 0;
-}
-
-static enum http_step give_up(struct http_stream *stream, struct http_input *input,
-			      enum http_step step)
+static enum message_step give_up(struct http_stream *stream, struct wire_bytes *input,
+				 enum message_step step)
 {
 	stream->phase = HTTP_BETWEEN;
-	consume(input, input->sz);
+	wire_skip(input, input->sz);
 	return step;
 }
 
@@ -204,7 +189,7 @@ static bool is_method_letter(char letter)
 }
 
 /* Stricter than the start of a message between two others, since this may be a body. */
-static bool starts_message(const struct http_stream *stream, const struct http_input *input)
+static bool starts_message(const struct http_stream *stream, const struct wire_bytes *input)
 {
 	const char *bytes = input->bytes;
 	size_t sz = 0;
@@ -212,25 +197,25 @@ static bool starts_message(const struct http_stream *stream, const struct http_i
 	if (stream->of_responses)
 		return input->copied_sz > strlen("HTTP/1.") &&
 		       memcmp(bytes, "HTTP/1.", strlen("HTTP/1.")) == 0;
-	while (sz < MIN(input->copied_sz, HTTP_METHOD_SZ) && is_method_letter(bytes[sz]))
+	while (sz < MIN(input->copied_sz, METHOD_SZ) && is_method_letter(bytes[sz]))
 		sz++;
 	return sz >= METHOD_MIN_SZ && sz + 2 <= input->copied_sz &&
 	       memcmp(bytes + sz, " /", 2) == 0;
 }
 
-static enum http_step begin(struct http_stream *stream, struct http_input *input)
+static enum message_step begin(struct http_stream *stream, struct wire_bytes *input)
 {
 	while (input->copied_sz && (*input->bytes == '\r' || *input->bytes == '\n'))
-		consume(input, 1);
+		wire_skip(input, 1);
 	if (!input->sz)
-		return HTTP_NEEDS_INPUT;
+		return MESSAGE_NONE;
 	if (!input->copied_sz && input->begun)
-		return give_up(stream, input, HTTP_UNSEEN);
+		return give_up(stream, input, MESSAGE_UNSEEN);
 	if (!input->copied_sz || !is_method_letter(*input->bytes) ||
 	    (stream->of_responses && *input->bytes != 'H'))
-		return give_up(stream, input, HTTP_OTHER);
+		return give_up(stream, input, MESSAGE_OTHER);
 
-	struct http_head *head = &stream->head;
+	struct message_head *head = &stream->head;
 
 	head->method[0] = head->path[0] = head->host[0] = head->trace_id[0] = stream->url[0] = '\0';
 	head->request_id[0] = '\0';
@@ -240,7 +225,7 @@ static enum http_step begin(struct http_stream *stream, struct http_input *input
 	stream->phase = stream->of_responses ? HTTP_IN_HEAD : HTTP_IN_METHOD;
 	llhttp_init(&stream->parser, stream->of_responses ? HTTP_RESPONSE : HTTP_REQUEST,
 		    &head_callbacks);
-	return HTTP_BEGIN;
+	return MESSAGE_BEGIN;
 }
 
 /*
@@ -258,62 +243,62 @@ static const char *method_for_parser(const char *method)
 	return "SEARCH";
 }
 
-static enum http_step read_method(struct http_stream *stream, struct http_input *input)
+static enum message_step read_method(struct http_stream *stream, struct wire_bytes *input)
 {
 	char *method = stream->head.method;
 
-	for (; input->copied_sz && *input->bytes != ' '; consume(input, 1)) {
-		if (!is_method_letter(*input->bytes) || stream->method_sz == HTTP_METHOD_SZ - 1)
-			return give_up(stream, input, HTTP_OTHER);
-		append(method, HTTP_METHOD_SZ, &stream->method_sz, input->bytes, 1);
+	for (; input->copied_sz && *input->bytes != ' '; wire_skip(input, 1)) {
+		if (!is_method_letter(*input->bytes) || stream->method_sz == METHOD_SZ - 1)
+			return give_up(stream, input, MESSAGE_OTHER);
+		append(method, METHOD_SZ, &stream->method_sz, input->bytes, 1);
 	}
 	if (!input->sz)
-		return HTTP_NEEDS_INPUT;
+		return MESSAGE_NONE;
 	if (!input->copied_sz && stream->method_sz)
-		return give_up(stream, input, HTTP_UNSEEN);
+		return give_up(stream, input, MESSAGE_UNSEEN);
 	if (!input->copied_sz || stream->method_sz < METHOD_MIN_SZ)
-		return give_up(stream, input, HTTP_OTHER);
+		return give_up(stream, input, MESSAGE_OTHER);
 	if (text_equals(method, "PRI"))
-		return give_up(stream, input, HTTP_VERSION_2);
+		return give_up(stream, input, MESSAGE_HTTP2);
 
 	const char *known = method_for_parser(method);
 
 	stream->phase = HTTP_IN_HEAD;
 	parse(stream, known, strlen(known));
-	return HTTP_NEEDS_INPUT;
+	return MESSAGE_NONE;
 }
 
-static enum http_step read_seen(struct http_stream *stream, struct http_input *input)
+static enum message_step read_seen(struct http_stream *stream, struct wire_bytes *input)
 {
 	size_t sz = parse(stream, input->bytes, input->copied_sz);
 
 	if (stream->parser.error)
-		return give_up(stream, input, HTTP_MALFORMED);
-	consume(input, sz - (stream->phase == HTTP_AFTER_HEAD));
+		return give_up(stream, input, MESSAGE_MALFORMED);
+	wire_skip(input, sz - (stream->phase == HTTP_AFTER_HEAD));
 	return stream->step;
 }
 
 /* A message without a body ends here. */
-static enum http_step begin_body(struct http_stream *stream, struct http_input *input)
+static enum message_step begin_body(struct http_stream *stream, struct wire_bytes *input)
 {
-	consume(input, 1);
+	wire_skip(input, 1);
 	stream->phase = HTTP_IN_BODY;
 	stream->parser.settings = &body_callbacks;
 	parse(stream, "", 0);
-	return stream->parser.error ? give_up(stream, input, HTTP_MALFORMED) : stream->step;
+	return stream->parser.error ? give_up(stream, input, MESSAGE_MALFORMED) : stream->step;
 }
 
 /* The parser only counts the bytes of a body, and refuses zeroes anywhere else. */
-static enum http_step read_unseen(struct http_stream *stream, struct http_input *input)
+static enum message_step read_unseen(struct http_stream *stream, struct wire_bytes *input)
 {
 	static char filler[FILLER_SZ];
 
 	if (stream->phase == HTTP_IN_HEAD) {
 		if (!stream->parser.http_major)
-			return give_up(stream, input, HTTP_UNSEEN);
+			return give_up(stream, input, MESSAGE_UNSEEN);
 		end_head(stream);
 		stream->phase = HTTP_BLIND;
-		return HTTP_HEAD_READ;
+		return MESSAGE_HEAD;
 	}
 
 	/* Two bytes after a chunk's data can only end its line. */
@@ -325,11 +310,11 @@ static enum http_step read_unseen(struct http_stream *stream, struct http_input 
 
 	if (!data_sz && !ends_line) {
 		stream->phase = HTTP_BLIND;
-		return HTTP_NEEDS_INPUT;
+		return MESSAGE_NONE;
 	}
-	consume(input,
-		ends_line ? parse(stream, "\r\n", unseen_sz)
-			  : parse(stream, filler, MIN(MIN(unseen_sz, data_sz), sizeof(filler))));
+	wire_skip(input,
+		  ends_line ? parse(stream, "\r\n", unseen_sz)
+			    : parse(stream, filler, MIN(MIN(unseen_sz, data_sz), sizeof(filler))));
 	if (stream->parser.error)
 		stream->phase = HTTP_BLIND;
 	return stream->step;
@@ -354,31 +339,26 @@ static bool ends_chunks(const char *bytes, size_t sz)
 	}
 }
 
-static enum http_step read_blindly(struct http_stream *stream, struct http_input *input)
+static enum message_step read_blindly(struct http_stream *stream, struct wire_bytes *input)
 {
 	if (!input->begun && starts_message(stream, input)) {
 		stream->phase = HTTP_BETWEEN;
-		return HTTP_ENDED_BEFORE;
+		return MESSAGE_ENDED_BEFORE;
 	}
 	if (input->copied_sz < input->sz)
-		consume(input, input->sz - input->tail_sz);
+		wire_skip(input, input->sz - input->tail_sz);
 	if (ends_chunks(input->bytes, input->copied_sz))
-		return give_up(stream, input, HTTP_END);
-	consume(input, input->sz);
-	return HTTP_NEEDS_INPUT;
+		return give_up(stream, input, MESSAGE_END);
+	wire_skip(input, input->sz);
+	return MESSAGE_NONE;
 }
 
-void http_stream_init(struct http_stream *stream, bool of_responses)
+enum message_step http_stream_next(struct http_stream *stream, struct wire_bytes *input)
 {
-	*stream = (struct http_stream){ .of_responses = of_responses };
-}
+	enum message_step step = MESSAGE_NONE;
 
-enum http_step http_stream_next(struct http_stream *stream, struct http_input *input)
-{
-	enum http_step step = HTTP_NEEDS_INPUT;
-
-	consume(input, 0);
-	for (; input->sz && step == HTTP_NEEDS_INPUT; input->begun = true) {
+	wire_skip(input, 0);
+	for (; input->sz && step == MESSAGE_NONE; input->begun = true) {
 		if (stream->phase == HTTP_BETWEEN)
 			step = begin(stream, input);
 		else if (stream->phase == HTTP_IN_METHOD)

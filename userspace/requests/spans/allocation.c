@@ -1,7 +1,8 @@
 #include "userspace/requests/spans/allocation.h"
 
 #include "core/clock.h"
-#include "userspace/requests/spans/ring.h"
+#include "core/memory.h"
+#include "userspace/requests/spans/spans.h"
 
 #define FADING 0.9
 /* A page of each space. More than that is a collection that no probe saw. */

@@ -5,7 +5,6 @@
 #include "core/clock.h"
 #include "core/hash.h"
 #include "userspace/requests/spans/allocation.h"
-#include "userspace/requests/spans/feed.h"
 #include "userspace/requests/spans/stretch.h"
 
 /* Its waits and pauses have passed by, so a trace that is seen later than this would be wrong. */
@@ -16,24 +15,24 @@
 #define TRACEPARENT_ID_OFFSET 3
 #define TRACEPARENT_ID_SZ 32
 
-struct span {
+struct sdk_span {
 	uint32_t id, parent_id;
 	struct trace *trace;
-	struct span *payer; /* itself, unless its trace was full */
+	struct sdk_span *payer; /* itself, unless its trace was full */
 	char *name;
 	uint64_t start_ns, end_ns;
 	bool ended, failed;
 	struct span_cost cost;
 	uint64_t unmetered_ns; /* run since the heap was last read */
 	uint64_t async_ns, async_first_ns, async_from_ns, async_until_ns;
-	struct span *prev, *next;
+	struct sdk_span *prev, *next;
 	UT_hash_handle hh;
 };
 
 struct trace {
 	struct spans *spans;
 	char id[RING_TEXT_MAX_SZ + 1];
-	struct span *members; /* the root first */
+	struct sdk_span *members; /* the root first */
 	size_t payer_cnt;
 	uint64_t active_until_ns;
 	uint64_t loss_cnt_before;
@@ -43,16 +42,16 @@ struct trace {
 };
 
 struct spans {
-	struct watched_loop *loop;
+	const struct loop_outlet *outlet;
 	struct trace_listener listener;
-	struct span_feed *feed;
-	struct span *by_id;
+	struct span_source source;
+	struct sdk_span *by_id;
 	struct trace *open, *closed; /* the oldest first */
 	size_t trace_cnt;
 
 	bool playing;
 	uint64_t now_ns;
-	struct span *running; /* a payer, or NULL */
+	struct sdk_span *running; /* a payer, or NULL */
 	uint32_t unentered_id; /* a child that it has started, with no switch since */
 	uint64_t heard_root_id; /* of the trace that the listener believes to run */
 	struct span_stretch stretch;
@@ -64,9 +63,9 @@ struct spans {
 	uint64_t next_counts_ns;
 };
 
-static struct span *find_span(const struct spans *spans, uint32_t id)
+static struct sdk_span *find_span(const struct spans *spans, uint32_t id)
 {
-	struct span *span;
+	struct sdk_span *span;
 
 	HASH_FIND(hh, spans->by_id, &id, sizeof(id), span);
 	return span;
@@ -75,7 +74,7 @@ static struct span *find_span(const struct spans *spans, uint32_t id)
 static void pass_time(struct spans *spans, uint64_t time_ns)
 {
 	uint64_t ns = saturating_sub(time_ns, spans->now_ns);
-	struct span *span = spans->running;
+	struct sdk_span *span = spans->running;
 
 	spans->now_ns += ns;
 	allocation_pass_time(&spans->meter, ns, span);
@@ -88,7 +87,7 @@ static void pass_time(struct spans *spans, uint64_t time_ns)
 	span->trace->active_until_ns = spans->now_ns;
 }
 
-static uint64_t allocated_by(const struct span *span)
+static uint64_t allocated_by(const struct sdk_span *span)
 {
 	double unmetered_bytes =
 		(double)span->unmetered_ns * span->trace->spans->meter.bytes_per_ns;
@@ -101,7 +100,7 @@ static void read_heap(struct spans *spans, uint32_t used)
 {
 	allocation_read(&spans->meter, used);
 	array_for_each(id, &spans->unmetered_ids) {
-		struct span *span = find_span(spans, *id);
+		struct sdk_span *span = find_span(spans, *id);
 
 		if (!span)
 			continue;
@@ -111,7 +110,7 @@ static void read_heap(struct spans *spans, uint32_t used)
 	spans->unmetered_ids.cnt = 0;
 }
 
-static void switch_to(struct spans *spans, const struct span *span)
+static void switch_to(struct spans *spans, const struct sdk_span *span)
 {
 	struct trace *trace = span ? span->trace : NULL;
 	uint64_t root_id = trace ? trace->members->id : 0;
@@ -146,9 +145,9 @@ static bool make_room(struct spans *spans, bool for_trace)
 	return false;
 }
 
-static struct span *add_span(struct trace *trace, const struct ring_record *record)
+static struct sdk_span *add_span(struct trace *trace, const struct ring_record *record)
 {
-	struct span *span = must_calloc(1, sizeof(*span));
+	struct sdk_span *span = must_calloc(1, sizeof(*span));
 
 	span->id = record->number;
 	span->trace = trace;
@@ -160,7 +159,7 @@ static struct span *add_span(struct trace *trace, const struct ring_record *reco
 	return span;
 }
 
-static void remove_span(struct spans *spans, struct span *span)
+static void remove_span(struct spans *spans, struct sdk_span *span)
 {
 	if (spans->running == span)
 		spans->running = NULL;
@@ -208,14 +207,14 @@ static void start_child(struct spans *spans, const struct ring_record *record)
 	if (!make_room(spans, false))
 		return;
 
-	struct span *parent = find_span(spans, record->parent);
+	struct sdk_span *parent = find_span(spans, record->parent);
 
 	if (!parent) {
 		spans->counts.orphan_cnt++;
 		return;
 	}
 
-	struct span *span = add_span(parent->trace, record);
+	struct sdk_span *span = add_span(parent->trace, record);
 
 	span->parent_id = parent->id;
 	spans->unentered_id = span->id;
@@ -240,7 +239,7 @@ static void start_span(struct spans *spans, const struct ring_record *record)
 
 static void end_span(struct spans *spans, const struct ring_record *record)
 {
-	struct span *span = find_span(spans, record->number);
+	struct sdk_span *span = find_span(spans, record->number);
 
 	if (!span || span->ended)
 		return;
@@ -308,23 +307,24 @@ static void play(struct spans *spans, const struct ring_record *record)
 static void send_counts(struct spans *spans)
 {
 	static const struct span_counts_event none;
-	struct event event = loop_event_at(spans->loop, EVENT_SPAN_COUNTS, spans->now_ns);
+	struct event event = outlet_event_at(spans->outlet, EVENT_SPAN_COUNTS, spans->now_ns);
 
 	event.span_counts = spans->counts;
 	spans->counts = none;
 	spans->next_counts_ns = spans->now_ns + COUNTS_INTERVAL_NS;
 	if (memcmp(&event.span_counts, &none, sizeof(none)) != 0)
-		loop_send(spans->loop, &event);
+		event_send(&spans->outlet->sink, &event);
 }
 
-struct spans *spans_new(struct watched_loop *loop, struct trace_listener listener)
+struct spans *spans_new(const struct loop_outlet *outlet, struct span_source source,
+			struct trace_listener listener, uint64_t now_ns)
 {
 	struct spans *spans = must_calloc(1, sizeof(*spans));
 
-	spans->loop = loop;
+	spans->outlet = outlet;
 	spans->listener = listener;
-	spans->now_ns = clock_now_ns();
-	spans->feed = span_feed_new(loop);
+	spans->now_ns = now_ns;
+	spans->source = source;
 	return spans;
 }
 
@@ -337,14 +337,8 @@ void spans_free(struct spans *spans)
 		trace_release(spans->open ? spans->open : spans->closed);
 	spans->playing = true;
 	send_counts(spans);
-	span_feed_free(spans->feed);
 	array_free(&spans->unmetered_ids);
 	free(spans);
-}
-
-void spans_read(struct spans *spans)
-{
-	span_feed_refresh(spans->feed);
 }
 
 void spans_advance(struct spans *spans, uint64_t until_ns)
@@ -355,7 +349,7 @@ void spans_advance(struct spans *spans, uint64_t until_ns)
 	if (spans->playing)
 		return;
 	spans->playing = true;
-	while (span_feed_take(spans->feed, until_ns, &record))
+	while (spans->source.take(spans->source.context, until_ns, &record))
 		play(spans, &record);
 	pass_time(spans, until_ns);
 	if (spans->now_ns >= spans->next_counts_ns)
@@ -385,7 +379,7 @@ uint64_t spans_current_id(const struct spans *spans)
 
 uint64_t spans_calling_id(const struct spans *spans)
 {
-	const struct span *child = find_span(spans, spans->unentered_id);
+	const struct sdk_span *child = find_span(spans, spans->unentered_id);
 
 	return child && !child->ended && child->parent_id == spans_current_id(spans)
 		       ? child->payer->id
@@ -394,7 +388,7 @@ uint64_t spans_calling_id(const struct spans *spans)
 
 void spans_add_io_wait(struct spans *spans, uint64_t span_id, uint64_t start_ns, uint64_t end_ns)
 {
-	struct span *span = find_span(spans, (uint32_t)span_id);
+	struct sdk_span *span = find_span(spans, (uint32_t)span_id);
 
 	if (!span || end_ns <= start_ns)
 		return;
@@ -433,7 +427,7 @@ void **trace_owner(struct trace *trace)
 	return &trace->owner;
 }
 
-static struct span_event describe(const struct span *span, uint64_t time_ns)
+static struct span_event describe(const struct sdk_span *span, uint64_t time_ns)
 {
 	const struct trace *trace = span->trace;
 	/* A root lasts as long as anything under it. */
@@ -459,14 +453,14 @@ static struct span_event describe(const struct span *span, uint64_t time_ns)
 
 void trace_send(struct trace *trace, uint64_t request_id, uint64_t time_ns)
 {
-	struct event event = loop_event_at(trace->spans->loop, EVENT_SPAN, time_ns);
+	struct event event = outlet_event_at(trace->spans->outlet, EVENT_SPAN, time_ns);
 
 	event.context_id = request_id;
-	for (const struct span *span = trace->members; span; span = span->next) {
+	for (const struct sdk_span *span = trace->members; span; span = span->next) {
 		if (span->payer != span)
 			continue;
 		event.span = describe(span, time_ns);
-		loop_send(trace->spans->loop, &event);
+		event_send(&trace->spans->outlet->sink, &event);
 	}
 }
 
@@ -475,7 +469,7 @@ void trace_release(struct trace *trace)
 	struct spans *spans = trace->spans;
 	struct trace **list = trace->closed ? &spans->closed : &spans->open;
 
-	for (struct span *span = trace->members, *next; span; span = next) {
+	for (struct sdk_span *span = trace->members, *next; span; span = next) {
 		next = span->next;
 		spans->counts.unfinished_cnt += !span->ended;
 		remove_span(spans, span);

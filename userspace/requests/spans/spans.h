@@ -4,12 +4,43 @@
  */
 #pragma once
 
-#include "userspace/capture/watched.h"
+#include "userspace/requests/outlet.h"
 
 #define SPANS_MAX 131072
 #define TRACES_MAX 16384
 /* Further spans of a trace are charged to their parents. */
 #define TRACE_SPANS_MAX 1000
+
+#define RING_TEXT_MAX_SZ 96
+#define RING_HEAP_UNIT_BYTES 16
+
+/* The records that the SDK writes; docs/internals/span-buffer.md describes them. */
+enum ring_kind {
+	RING_LOSS, /* ours: `number` slots are missing here */
+	RING_PAD,
+	RING_TRACE,
+	RING_SPAN,
+	RING_END,
+	RING_FAIL,
+	RING_SWITCH,
+	RING_LEAVE,
+	RING_HEAP_USED,
+	RING_HEAP_ALLOCATED,
+	RING_OFF,
+};
+
+struct ring_record {
+	enum ring_kind kind;
+	uint32_t number, parent;
+	uint64_t time_ns;
+	char name[RING_TEXT_MAX_SZ + 1], id[RING_TEXT_MAX_SZ + 1]; /* valid UTF-8; may be empty */
+};
+
+struct span_source {
+	/* Gives the next record, unless there is none up to `until_ns`. */
+	bool (*take)(void *context, uint64_t until_ns, struct ring_record *out);
+	void *context;
+};
 
 struct spans;
 /* One local root span, and all under it. */
@@ -28,13 +59,12 @@ struct trace_listener {
 	void *context;
 };
 
-/* Takes the lease. `loop` must outlive the result. */
-struct spans *spans_new(struct watched_loop *loop, struct trace_listener listener);
-/* Drops the lease, sends the last counts, and frees the traces that are left. Accepts NULL. */
+/* `outlet` must outlive the result. */
+struct spans *spans_new(const struct loop_outlet *outlet, struct span_source source,
+			struct trace_listener listener, uint64_t now_ns);
+/* Sends the last counts, and frees the traces that are left. Accepts NULL. */
 void spans_free(struct spans *spans);
 
-/* At the start of each drain: finds the SDK, renews the lease and copies what is new. */
-void spans_read(struct spans *spans);
 /* Plays the records up to that time. Cheap when there are none. */
 void spans_advance(struct spans *spans, uint64_t until_ns);
 /* Takes each sample, wait, GC and heap event of the loop, and ignores the others. */

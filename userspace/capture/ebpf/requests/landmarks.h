@@ -2,15 +2,8 @@
 #pragma once
 
 #include "bpf/records.h"
+#include "userspace/requests/calls/pool.h"
 #include "userspace/target/node_process.h"
-
-enum work_kind {
-	WORK_KIND_FILE,
-	WORK_KIND_ADDRESS_LOOKUP,
-	WORK_KIND_NAME_LOOKUP,
-	WORK_KIND_JOB, /* uv_queue_work(): crypto, zlib and addons */
-	WORK_KIND_CNT
-};
 
 #define QUERY_CALLBACKS_MAX 32
 

@@ -4,21 +4,13 @@
  */
 #pragma once
 
-#include "bpf/async_records.h"
-#include "userspace/requests/calls/landmarks.h"
-
-typedef ARRAY_OF(uint64_t) address_list;
+#include "bpf/libuv/abi.h"
+#include "userspace/capture/ebpf/requests/landmarks.h"
 
 struct pool_memory {
 	const struct node_process *node;
 	const struct pool_landmarks *landmarks;
 	address_list stack_tops; /* of its threads, once they have been needed */
-};
-
-struct pool_load {
-	uint32_t thread_cnt;
-	bool is_full;
-	bool lookups_only; /* threads are idle, but lookups have taken their half */
 };
 
 void pool_memory_release(struct pool_memory *memory);

@@ -1,4 +1,4 @@
-#include "userspace/requests/calls/callers.h"
+#include "userspace/capture/ebpf/requests/callers.h"
 
 #include "core/hash.h"
 #include "core/text.h"
@@ -7,7 +7,7 @@
 #define SITES_MAX 2048
 #define NAMED_FRAMES_MAX 16
 
-struct site {
+struct call_site {
 	UT_hash_handle hh;
 	uint64_t fingerprint;
 	bool is_named, through_undici, hands_on;
@@ -20,7 +20,7 @@ struct site {
 
 struct callers {
 	const struct watched_loop *loop;
-	struct site *sites; /* the longest unused first */
+	struct call_site *sites; /* the longest unused first */
 };
 
 struct callers *callers_new(const struct watched_loop *loop)
@@ -34,9 +34,9 @@ void callers_free(struct callers *callers)
 	free(callers);
 }
 
-static struct site *find_site(const struct callers *callers, uint64_t fingerprint)
+static struct call_site *find_site(const struct callers *callers, uint64_t fingerprint)
 {
-	struct site *site;
+	struct call_site *site;
 
 	HASH_FIND(hh, callers->sites, &fingerprint, sizeof(fingerprint), site);
 	return site;
@@ -45,7 +45,7 @@ static struct site *find_site(const struct callers *callers, uint64_t fingerprin
 void callers_take(struct callers *callers, const struct caller_record *record)
 {
 	uint16_t cnt = MIN(record->capture.frame_cnt, CAPTURE_FRAME_MAX);
-	struct site *site = find_site(callers, record->site);
+	struct call_site *site = find_site(callers, record->site);
 
 	if (!site && HASH_COUNT(callers->sites) == SITES_MAX)
 		site = callers->sites;
@@ -72,7 +72,7 @@ static bool takes_connection_back(const struct frame *frame)
 	       text_starts_with(name + (name[0] == '_'), "release");
 }
 
-static void keep_frame(struct site *site, const struct frame *frame)
+static void keep_frame(struct call_site *site, const struct frame *frame)
 {
 	struct stack kept = { site->named, site->named_cnt };
 
@@ -90,7 +90,7 @@ static void keep_frame(struct site *site, const struct frame *frame)
 		site->named[NAMED_FRAMES_MAX - 1] = frame;
 }
 
-static void name_site(const struct watched_loop *loop, struct site *site)
+static void name_site(const struct watched_loop *loop, struct call_site *site)
 {
 	struct capture *capture = must_calloc(1, sizeof(*capture));
 	struct named_activity named;
@@ -107,9 +107,10 @@ static void name_site(const struct watched_loop *loop, struct site *site)
 	free(capture);
 }
 
-struct caller callers_name(struct callers *callers, uint64_t fingerprint)
+struct caller callers_name(void *context, uint64_t fingerprint)
 {
-	struct site *site = find_site(callers, fingerprint);
+	struct callers *callers = context;
+	struct call_site *site = find_site(callers, fingerprint);
 
 	if (!site)
 		return (struct caller){ 0 };
@@ -118,11 +119,4 @@ struct caller callers_name(struct callers *callers, uint64_t fingerprint)
 	return (struct caller){ { site->named, site->named_cnt },
 				site->through_undici,
 				site->hands_on };
-}
-
-bool caller_is_of_application(struct caller caller)
-{
-	const struct frame *frame = stack_caller(caller.stack);
-
-	return frame && frame->origin == ORIGIN_APP;
 }

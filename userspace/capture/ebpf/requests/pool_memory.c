@@ -1,4 +1,4 @@
-#include "userspace/requests/calls/pool_memory.h"
+#include "userspace/capture/ebpf/requests/pool_memory.h"
 
 #include <string.h>
 
@@ -10,14 +10,6 @@
 /* Thread-local storage, and the outermost frames below it. */
 #define STACK_SCAN_SZ (12 * KIB)
 #define USER_ADDRESS_MIN (64 * KIB)
-#define USER_ADDRESS_END (UINT64_C(1) << 47)
-
-/* struct uv__work */
-struct work_fields {
-	uint64_t routine, done, loop, next, previous;
-};
-
-_Static_assert(offsetof(struct work_fields, next) == WORK_LINKS, "as the kernel side has it");
 
 void pool_memory_release(struct pool_memory *memory)
 {
@@ -46,16 +38,16 @@ enum work_kind pool_memory_kind(const struct pool_memory *memory, uint64_t done)
 }
 
 static bool read_unfinished(const struct pool_memory *memory, uint64_t address,
-			    struct work_fields *out)
+			    struct uv_work_image *out)
 {
-	*out = (struct work_fields){ 0 };
+	*out = (struct uv_work_image){ 0 };
 	return process_read(memory->node->process, address, out, sizeof(*out)) && out->routine &&
 	       pool_memory_kind(memory, out->done) != WORK_KIND_CNT;
 }
 
 bool pool_memory_is_queued(const struct pool_memory *memory, uint64_t address)
 {
-	struct work_fields work;
+	struct uv_work_image work;
 
 	return read_unfinished(memory, address, &work) && work.next != address + WORK_LINKS;
 }
@@ -87,7 +79,7 @@ static void walk_queue(const struct pool_memory *memory, uint64_t queue, address
 	uint64_t links = word_at(memory, queue);
 
 	for (size_t step = 0; step < QUEUE_WALK_MAX && links && links != queue; step++) {
-		struct work_fields work;
+		struct uv_work_image work;
 		bool is_work = read_unfinished(memory, links - WORK_LINKS, &work);
 
 		/* It has been taken out since, and no longer leads to the rest. */
@@ -121,7 +113,7 @@ static void find_threads(struct pool_memory *memory)
 
 static bool add_if_running(const struct pool_memory *memory, uint64_t address, address_list *out)
 {
-	struct work_fields work;
+	struct uv_work_image work;
 
 	if (!read_unfinished(memory, address, &work) || work.next != address + WORK_LINKS)
 		return false;
@@ -168,7 +160,7 @@ void pool_memory_read_name(const struct pool_memory *memory, uint64_t address,
 uint64_t pool_memory_describe(const struct pool_memory *memory, uint64_t address,
 			      struct work_facts *out)
 {
-	struct work_fields work, after;
+	struct uv_work_image work, after;
 	uint64_t name = 0;
 
 	if (!read_unfinished(memory, address, &work))

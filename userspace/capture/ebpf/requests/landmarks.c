@@ -1,4 +1,4 @@
-#include "userspace/requests/calls/landmarks.h"
+#include "userspace/capture/ebpf/requests/landmarks.h"
 
 #include <string.h>
 

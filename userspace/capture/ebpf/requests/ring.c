@@ -1,4 +1,4 @@
-#include "userspace/requests/spans/ring.h"
+#include "userspace/capture/ebpf/requests/ring.h"
 
 #include "core/clock.h"
 #include "core/process/files.h"
@@ -13,7 +13,7 @@
 #define AHEAD_MAX_NS NS_PER_S
 #define CANDIDATES_MAX 4096
 
-struct ring {
+struct sdk_ring {
 	const struct process *process;
 	uint64_t address;
 	int64_t clock_offset_ns;
@@ -48,23 +48,23 @@ uint64_t ring_find(const struct process *process, pid_t tid)
 	return address;
 }
 
-struct ring *ring_new(const struct process *process, uint64_t address, int64_t clock_offset_ns,
-		      bool from_now)
+struct sdk_ring *ring_new(const struct process *process, uint64_t address, int64_t clock_offset_ns,
+			  bool from_now)
 {
 	struct ring_header header = { 0 };
 
 	read_header(process, address, &header);
 
-	struct ring ring = { .process = process,
-			     .address = address,
-			     .clock_offset_ns = clock_offset_ns,
-			     .tid = header.tid,
-			     .cursor = from_now ? header.head : 0 };
+	struct sdk_ring ring = { .process = process,
+				 .address = address,
+				 .clock_offset_ns = clock_offset_ns,
+				 .tid = header.tid,
+				 .cursor = from_now ? header.head : 0 };
 
 	return must_copy(&ring, sizeof(ring));
 }
 
-void ring_free(struct ring *ring)
+void ring_free(struct sdk_ring *ring)
 {
 	if (ring)
 		free(ring->slots);
@@ -72,7 +72,7 @@ void ring_free(struct ring *ring)
 }
 
 /* False once the buffer has gone with its thread. */
-static bool read_head(const struct ring *ring, uint32_t *head)
+static bool read_head(const struct sdk_ring *ring, uint32_t *head)
 {
 	struct ring_header header;
 
@@ -82,7 +82,7 @@ static bool read_head(const struct ring *ring, uint32_t *head)
 	return true;
 }
 
-static void make_room(struct ring *ring, size_t more_cnt)
+static void make_room(struct sdk_ring *ring, size_t more_cnt)
 {
 	if (ring->taken_cnt) {
 		ring->cnt -= ring->taken_cnt;
@@ -97,7 +97,7 @@ static void make_room(struct ring *ring, size_t more_cnt)
 }
 
 /* Gives up all before `head`, which is the only place known to start a record. */
-static void skip_to(struct ring *ring, uint32_t head)
+static void skip_to(struct sdk_ring *ring, uint32_t head)
 {
 	uint32_t lost_cnt = MIN(head - ring->cursor, INT32_MAX);
 
@@ -108,7 +108,7 @@ static void skip_to(struct ring *ring, uint32_t head)
 	ring->slots[ring->cnt++] = (struct ring_slot){ .kind = RING_LOSS, .number = lost_cnt };
 }
 
-static bool read_slots(const struct ring *ring, uint32_t cnt, struct ring_slot *out)
+static bool read_slots(const struct sdk_ring *ring, uint32_t cnt, struct ring_slot *out)
 {
 	uint64_t slots = ring->address + RING_HEADER_SZ;
 	uint32_t first = ring->cursor % RING_SLOT_CNT, before_end = MIN(cnt, RING_SLOT_CNT - first);
@@ -134,7 +134,7 @@ static bool is_sound(const struct ring_slot *slot, size_t slot_cnt)
 }
 
 /* Accepts the `cnt` slots after those that wait, up to the first that makes no sense. */
-static bool accept_slots(struct ring *ring, uint32_t cnt, uint64_t now_ns)
+static bool accept_slots(struct sdk_ring *ring, uint32_t cnt, uint64_t now_ns)
 {
 	while (cnt) {
 		struct ring_slot *slot = &ring->slots[ring->cnt];
@@ -162,7 +162,7 @@ static bool accept_slots(struct ring *ring, uint32_t cnt, uint64_t now_ns)
 	return true;
 }
 
-void ring_copy(struct ring *ring, uint64_t now_ns)
+void ring_copy(struct sdk_ring *ring, uint64_t now_ns)
 {
 	uint32_t head, later_head;
 
@@ -207,12 +207,12 @@ static void take_text(const char *bytes, size_t sz, char out[RING_TEXT_MAX_SZ + 
 	text_copy_valid(out, RING_TEXT_MAX_SZ + 1, raw);
 }
 
-bool ring_is_empty(const struct ring *ring)
+bool ring_is_empty(const struct sdk_ring *ring)
 {
 	return ring->taken_cnt == ring->cnt;
 }
 
-bool ring_take(struct ring *ring, uint64_t until_ns, struct ring_record *out)
+bool ring_take(struct sdk_ring *ring, uint64_t until_ns, struct ring_record *out)
 {
 	if (ring_is_empty(ring) || ring->slots[ring->taken_cnt].time_ns > until_ns)
 		return false;

@@ -1,4 +1,4 @@
-#include "userspace/requests/calls/work_names.h"
+#include "userspace/capture/ebpf/requests/work_names.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -219,4 +219,29 @@ void work_names_complete(struct work_names *names, struct work_facts *work)
 	if (pool_memory_describe(memory, work->address, &after) && after.done == work->done &&
 	    after.job_vtable == work->job_vtable && after.file_type == work->file_type)
 		*work = completed;
+}
+
+/* As Node names them. */
+static const char *lookup_error(int error)
+{
+	static const char *const names[] = { [1] = "EAI_AGAIN",
+					     [3] = "EAI_CANCELED",
+					     [4] = "EAI_FAIL",
+					     [7] = "ENOTFOUND",
+					     [8] = "ENOTFOUND" };
+	size_t index = (size_t)error - UV_FIRST_LOOKUP_ERROR;
+
+	return index < ARRAY_SIZE(names) && names[index] ? names[index]
+							 : operation_errno_name(error);
+}
+
+const char *work_names_error(enum work_kind kind, const struct work_done_record *record)
+{
+	if (record->status)
+		return "ECANCELED";
+	if (kind == WORK_KIND_FILE && record->file_result < 0)
+		return operation_errno_name((int)(0U - (uint32_t)record->file_result));
+	if (kind == WORK_KIND_ADDRESS_LOOKUP && record->lookup_result < 0)
+		return lookup_error((int)(0U - (uint32_t)record->lookup_result));
+	return NULL;
 }

@@ -1,17 +1,7 @@
 /* Says what a piece of work in libuv's pool is, by native code alone. */
 #pragma once
 
-#include "core/event.h"
-#include "core/text.h"
-#include "userspace/requests/calls/pool_memory.h"
-
-#define WORK_NAME_SZ (PACKAGE_NAME_SZ + 16)
-
-struct work_name {
-	enum work_class work_class;
-	const char *text; /* such as "pbkdf2" or "file read" */
-	const char *call; /* of file work, such as "read" */
-};
+#include "userspace/capture/ebpf/requests/pool_memory.h"
 
 struct work_names;
 
@@ -23,3 +13,5 @@ void work_names_free(struct work_names *names);
 struct work_name work_names_get(struct work_names *names, const struct work_facts *work);
 /* For work that is unfinished: fills in what only its memory and the process's descriptors tell. */
 void work_names_complete(struct work_names *names, struct work_facts *work);
+/* Such as "ENOENT"; NULL if it succeeded. */
+const char *work_names_error(enum work_kind kind, const struct work_done_record *record);

@@ -1,0 +1,63 @@
+#include "userspace/requests/protocols/protocol.h"
+
+#include <string.h>
+
+#include "core/memory.h"
+#include "userspace/requests/protocols/table.h"
+
+#define AS_DECLARATION(name, starts) extern const struct protocol name;
+#define AS_ROW(name, starts) { &(name), starts },
+
+PROTOCOLS(AS_DECLARATION)
+
+const struct protocol_row all_protocols[] = { PROTOCOLS(AS_ROW){ 0 } };
+
+static const struct protocol_reader *reader_of(const struct protocol_row *row,
+					       enum socket_side side)
+{
+	return side == SIDE_ACCEPTED ? &row->protocol->inbound : &row->protocol->outbound;
+}
+
+void protocol_choose(struct protocol_session *session, const struct protocol_row *rows,
+		     enum socket_side side, const struct wire_bytes *input)
+{
+	const struct protocol_row *row = rows;
+	bool has_bytes = input && input->copied_sz;
+	uint64_t word = 0;
+
+	if (session->is_settled)
+		return;
+	if (has_bytes)
+		memcpy(&word, input->bytes, MIN(input->copied_sz, sizeof(word)));
+	while (row[1].starts &&
+	       !(has_bytes && reader_of(row, side)->state_sz && row->starts(word, input->sz)))
+		row++;
+	if (row->protocol == session->protocol)
+		return;
+	free(session->state);
+	*session = (struct protocol_session){ row->protocol, reader_of(row, side),
+					      must_calloc(1, reader_of(row, side)->state_sz),
+					      .is_settled = row[1].starts };
+}
+
+struct wire_bytes wire_bytes_of(const struct transfer_record *record)
+{
+	return (struct wire_bytes){ (const char *)record->bytes,
+				    MIN(record->copied_sz, record->plain_sz), record->plain_sz,
+				    record->tail_sz, false };
+}
+
+void wire_skip(struct wire_bytes *input, size_t sz)
+{
+	size_t seen_sz = MIN(sz, input->copied_sz);
+
+	input->bytes += seen_sz;
+	input->copied_sz -= seen_sz;
+	input->sz -= sz;
+	if (input->sz > input->copied_sz + input->tail_sz)
+		return;
+	/* The bytes that were not seen lie behind, so the tail is what is seen now. */
+	input->bytes += input->copied_sz + input->tail_sz - input->sz;
+	input->copied_sz = input->sz;
+	input->tail_sz = 0;
+}
