@@ -48,8 +48,7 @@ $(ARCHIVE): $(OBJECTS) $(addprefix $(BUILD)/obj/llhttp/,api.o http.o llhttp.o)
 $(filter $(BUILD)/obj/userspace/capture/%,$(OBJECTS)): | $(SKELETON)
 
 # What core/file.h builds in.
-$(filter $(BUILD)/obj/cdp/%,$(OBJECTS)): $(wildcard cdp/*.js cdp/*/*.js)
-$(BUILD)/obj/userspace/capture/inspector/profiler.o: $(wildcard userspace/capture/inspector/*.js)
+$(BUILD)/obj/cdp/loader.o: $(wildcard cdp/scripts/*.js)
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)

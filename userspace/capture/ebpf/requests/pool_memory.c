@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "userspace/target/node_loop.h"
 #include "userspace/target/thread.h"
-#include "userspace/target/thread_role.h"
 
 #define QUEUE_WALK_MAX 1024
 #define SCANNED_THREADS_MAX 256
