@@ -14,7 +14,7 @@
 
 #define WEBSOCKET_NONCE_SZ 16
 
-struct response {
+struct http_response {
 	llhttp_t parser;
 	ARRAY_OF(char) body;
 	bool complete;
@@ -28,7 +28,7 @@ int cdp_bad_peer(const struct cdp_socket *socket, int err, const char *deed, str
 
 static int on_body(llhttp_t *parser, const char *bytes, size_t sz)
 {
-	struct response *response = parser->data;
+	struct http_response *response = parser->data;
 
 	for (size_t i = 0; i < sz; i++)
 		*array_push(&response->body) = bytes[i];
@@ -37,12 +37,13 @@ static int on_body(llhttp_t *parser, const char *bytes, size_t sz)
 
 static int on_complete(llhttp_t *parser)
 {
-	((struct response *)parser->data)->complete = true;
+	((struct http_response *)parser->data)->complete = true;
 	return HPE_PAUSED;
 }
 
 /* Leaves in the socket whatever follows the response. */
-static int read_response(const struct cdp_socket *socket, struct response *response, struct diag *d)
+static int read_response(const struct cdp_socket *socket, struct http_response *response,
+			 struct diag *d)
 {
 	static const llhttp_settings_t settings = { .on_body = on_body,
 						    .on_message_complete = on_complete };
@@ -77,7 +78,7 @@ static int read_response(const struct cdp_socket *socket, struct response *respo
 }
 
 static int exchange(const struct cdp_socket *socket, const char *path, const char *headers,
-		    llhttp_status_t wanted, struct response *response, struct diag *d)
+		    llhttp_status_t wanted, struct http_response *response, struct diag *d)
 {
 	char *request = must_format("GET %s HTTP/1.1\r\nHost: %s\r\n%s\r\n", path,
 				    socket->authority, headers);
@@ -98,7 +99,7 @@ static int exchange(const struct cdp_socket *socket, const char *path, const cha
 
 int cdp_http_get(const struct cdp_socket *socket, const char *path, char **body, struct diag *d)
 {
-	struct response response = { 0 };
+	struct http_response response = { 0 };
 	int err = exchange(socket, path, "Connection: close\r\n", HTTP_STATUS_OK, &response, d);
 
 	*array_push(&response.body) = '\0';
@@ -112,7 +113,7 @@ int cdp_http_upgrade(const struct cdp_socket *socket, const char *path, struct d
 {
 	uint8_t nonce[WEBSOCKET_NONCE_SZ] = { 0 };
 	char key[BASE64_ENCODE_RAW_LENGTH(WEBSOCKET_NONCE_SZ) + 1] = "";
-	struct response response = { 0 };
+	struct http_response response = { 0 };
 
 	if (getrandom(nonce, sizeof(nonce), 0) < 0)
 		return diag_fail(d, -errno, "getrandom: %s; allow it in the seccomp profile",

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 
 #include "tests/fuzz/fuzz.h"
-#include "userspace/capture/ebpf/requests/work_names.h"
+#include "userspace/capture/ebpf/requests/pool_memory.h"
 
 #define BASE UINT64_C(0x200000000000)
 #define IMAGE_SZ (4 * KIB)

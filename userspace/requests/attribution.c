@@ -1,3 +1,4 @@
+/* Decides which request the loop is working for. attribution.h has the rules. */
 #include "userspace/requests/attribution.h"
 
 #include <stdio.h>
@@ -29,7 +30,7 @@ struct request_run {
 	enum certainty certainty;
 };
 
-/* One that the poll has called. */
+/* A callback that the loop's poll has called. */
 struct poll_callback {
 	bool is_open;
 	struct request *request; /* held; NULL: nobody's */
@@ -53,7 +54,7 @@ struct attribution {
 	struct dispatches dispatches;
 	struct request_run long_runs[LONG_RUN_CNT]; /* the latest may be short */
 	size_t latest_run;
-	struct request_run *guess; /* the last that only its answer has shown to be a request's */
+	struct request_run *guess; /* the last run that was attributed only by who got a response */
 	uint32_t guess_mark;
 };
 
@@ -78,7 +79,7 @@ static void replace_held(struct request **place, struct request *request)
 	*place = request;
 }
 
-/* Gives the number of its mark; 0 if it has none of its own. */
+/* Records that the loop worked for a request. Returns the number of the new mark, or 0. */
 static uint32_t add_run(struct attribution *attribution, struct request_run run)
 {
 	struct request_run *latest = &attribution->long_runs[attribution->latest_run];
@@ -107,7 +108,7 @@ static uint32_t add_run(struct attribution *attribution, struct request_run run)
 	return mark;
 }
 
-/* Its request is not held. */
+/* The run that is in progress. The result does not hold its request. */
 static struct request_run open_run(const struct attribution *attribution, uint64_t now_ns)
 {
 	const struct poll_callback *callback = &attribution->callback;
@@ -127,7 +128,7 @@ static void end_run(struct attribution *attribution, uint64_t now_ns)
 	attribution->run_since_ns = MAX(attribution->run_since_ns, now_ns);
 }
 
-/* Charges the I/O to `request`, which `as` stands for. Gives the number of its last mark. */
+/* Charges the I/O to `request`, as surely as `as` says. Returns the number of its last mark. */
 static uint32_t charge_io(struct attribution *attribution, const struct finished_io *io,
 			  enum mark_kind kind, struct request *request, struct io_owner as)
 {
@@ -203,7 +204,7 @@ void attribution_read_for(struct attribution *attribution, struct request *reque
 
 	if (!callback->is_open || callback->request == request)
 		return;
-	/* Pipelined requests share a read, and their answers part them. */
+	/* When several requests share a read, only their responses tell whose work follows. */
 	if (callback->request)
 		callback->certainty = DOUBTFUL;
 	else

@@ -9,7 +9,7 @@
 #include "core/text.h"
 
 #define PARTS_MAX 2048
-/* Of more parts, those under that share of the whole are gathered, a tenth of it at a time. */
+/* With more parts, those under 1/40 of the request are merged, a tenth of the request at a time. */
 #define PLAIN_PARTS_MAX 40
 #define GATHERING_CNT 10
 /* A request that goes on this soon after a stall was most likely due within it. */
@@ -108,16 +108,9 @@ static uint64_t end_of(const struct request_part_event *part)
 /* Makes a part start at this time, and gives its index. */
 static size_t split_at(struct breakdown *breakdown, uint64_t time_ns)
 {
-	size_t low = 0, high = breakdown->parts.cnt;
+	size_t low = count_leading(i, breakdown->parts.cnt,
+				   end_of(&breakdown->parts.items[i]) <= time_ns);
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (end_of(&breakdown->parts.items[middle]) <= time_ns)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	if (low == breakdown->parts.cnt || breakdown->parts.items[low].start_ns >= time_ns)
 		return low;
 	array_push(&breakdown->parts);
@@ -131,7 +124,7 @@ static size_t split_at(struct breakdown *breakdown, uint64_t time_ns)
 	return low + 1;
 }
 
-/* Gives `like` all within its time that is of one of the kinds in `over`. */
+/* Within the time of `like`, replaces each part whose kind is in `over` with `like`. */
 static void paint(struct breakdown *breakdown, struct request_part_event like, unsigned int over)
 {
 	if (breakdown->parts.cnt >= PARTS_MAX)
@@ -216,8 +209,7 @@ static void paint_stall(struct breakdown *breakdown, const struct held_stretch *
 	paint(breakdown, behind, KIND(REQUEST_QUEUE));
 	if (ns_within(breakdown, stall, KIND(REQUEST_OTHER_WAIT)) < threshold_ns / 10)
 		return;
-	/* Either way the part names the stall, which may be this request's work between two awaits.
-	 */
+	/* Either way the part names the stall: it may be this request's work after an await. */
 	behind.inferred = was_due(breakdown, stall);
 	behind.kind = behind.inferred ? REQUEST_BEHIND : REQUEST_OTHER_WAIT;
 	if (behind.inferred || !stall->has_owner)
@@ -255,7 +247,7 @@ static void sum_up(struct breakdown *breakdown, const struct request *request)
 	breakdown->ns[REQUEST_OWN] += bridged_ns + unseen_ns;
 }
 
-/* Within a gathering, like parts become one: their sums stay exact, and their order does not. */
+/* Merges nearby short parts of one kind. Their sums stay exact, but their order is lost. */
 static void gather_short_parts(struct breakdown *breakdown, uint64_t start_ns, uint64_t whole_ns)
 {
 	struct request_part_event *parts = breakdown->parts.items;

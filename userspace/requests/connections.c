@@ -1,3 +1,4 @@
+/* Opens and ends the requests of accepted connections, from their protocol's messages. */
 #include "userspace/requests/connections.h"
 
 #include <errno.h>
@@ -23,13 +24,13 @@ struct read_times {
 };
 
 /* A request, by the id that its protocol gave it. */
-struct open_request {
+struct numbered_request {
 	uint64_t id;
 	struct request *request; /* held */
 	bool is_flushing; /* its response is whole, but the kernel has not taken it all */
 };
 
-typedef ARRAY_OF(struct open_request) request_list; /* oldest first */
+typedef ARRAY_OF(struct numbered_request) request_list; /* oldest first */
 
 struct client_link {
 	UT_hash_handle hh;
@@ -74,7 +75,7 @@ struct connections *connections_new(struct request_book *book, struct attributio
 			 sizeof(struct connections));
 }
 
-static struct open_request *find_open(const request_list *list, uint64_t id)
+static struct numbered_request *find_open(const request_list *list, uint64_t id)
 {
 	array_for_each(open, list)
 		if (open->id == id)
@@ -82,7 +83,7 @@ static struct open_request *find_open(const request_list *list, uint64_t id)
 	return NULL;
 }
 
-static void remove_open(request_list *list, struct open_request *open)
+static void remove_open(request_list *list, struct numbered_request *open)
 {
 	request_release(open->request);
 	memmove(open, open + 1, (size_t)(list->items + --list->cnt - open) * sizeof(*open));
@@ -90,7 +91,8 @@ static void remove_open(request_list *list, struct open_request *open)
 
 /* Accepts NULL. */
 static void end_request(struct connections *connections, struct client_link *connection,
-			struct open_request *open, enum request_outcome outcome, uint64_t end_ns)
+			struct numbered_request *open, enum request_outcome outcome,
+			uint64_t end_ns)
 {
 	if (!open)
 		return;
@@ -101,7 +103,7 @@ static void end_request(struct connections *connections, struct client_link *con
 
 /* Accepts NULL. One whose head never came was no request. */
 static void stop_receiving(struct connections *connections, struct client_link *connection,
-			   struct open_request *open)
+			   struct numbered_request *open)
 {
 	if (!open)
 		return;
@@ -228,7 +230,7 @@ static void begin_request(struct connections *connections, struct client_link *c
 	if (!request)
 		return;
 	*array_push(&connection->receiving) =
-		(struct open_request){ id, .request = request_hold(request) };
+		(struct numbered_request){ id, .request = request_hold(request) };
 	request->is_tls = is_tls;
 	request->last_async_id = connection->last_async_id;
 	request->arrival_unknown = !read.arrival_ns;
@@ -252,7 +254,7 @@ static bool renews_poll(struct connections *connections, const struct client_lin
 
 /* `open` is NULL if there was no room for the request. */
 static void take_head(struct connections *connections, struct client_link *connection,
-		      const struct open_request *open, struct wire_message message)
+		      const struct numbered_request *open, struct wire_message message)
 {
 	const struct message_head *head = message.head;
 
@@ -274,7 +276,7 @@ static void take_head(struct connections *connections, struct client_link *conne
 	request->renews_poll = renews_poll(connections, connection);
 	connection->had_request = connection->session.is_settled = true;
 	*array_push(&connection->unanswered) =
-		(struct open_request){ open->id, .request = request_hold(request) };
+		(struct numbered_request){ open->id, .request = request_hold(request) };
 	attribution_read_for(connections->attribution, request);
 }
 
@@ -307,7 +309,7 @@ static void take_request_bytes(struct connections *connections, struct client_li
 	protocol_choose(session, connections->protocols, SIDE_ACCEPTED, &input);
 	while (!connection->is_foreign &&
 	       (message = session->reader->next_request(session->state, &input)).step) {
-		struct open_request *open = find_open(&connection->receiving, message.id);
+		struct numbered_request *open = find_open(&connection->receiving, message.id);
 		enum message_step step = message.step;
 
 		connection->may_have_whole_request = message.may_be_whole;
@@ -363,7 +365,7 @@ static void take_unasked_status(struct connections *connections, struct client_l
 static void take_response(struct connections *connections, struct client_link *connection,
 			  struct wire_message message, const struct transfer_record *record)
 {
-	struct open_request *open = find_open(&connection->unanswered, message.id);
+	struct numbered_request *open = find_open(&connection->unanswered, message.id);
 	uint64_t now_ns = record->header.time_ns;
 
 	if (message.step == MESSAGE_HEAD && !open) {
@@ -396,7 +398,8 @@ static void take_response_bytes(struct connections *connections, struct client_l
 	     !connection->is_foreign &&
 	     (message = session->reader->next_response(session->state, &input)).step;
 	     last_id = message.id) {
-		const struct open_request *open = find_open(&connection->unanswered, message.id);
+		const struct numbered_request *open =
+			find_open(&connection->unanswered, message.id);
 
 		if (open && message.id != last_id && record->js_entry_sp)
 			attribution_answer(connections->attribution, open->request, record);
@@ -423,7 +426,7 @@ static void take_write(struct connections *connections, struct client_link *conn
 	if (record->result <= 0)
 		return;
 	for (size_t i = 0; i < connection->unanswered.cnt;) {
-		struct open_request *open = &connection->unanswered.items[i];
+		struct numbered_request *open = &connection->unanswered.items[i];
 
 		/* libuv writes by itself what the kernel could not take at first. */
 		if (open->request->status && !record->js_entry_sp)

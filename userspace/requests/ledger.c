@@ -1,3 +1,4 @@
+/* Sends ended requests, the blame for stalls and the sums by route as events. */
 #include "userspace/requests/ledger.h"
 
 #include "core/clock.h"

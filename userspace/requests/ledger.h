@@ -1,5 +1,4 @@
-/* Sends the requests that have ended: all as sums by route, the slow and the failed also in full.
- */
+/* Sends the requests that have ended: all as sums by route, the slow and failed ones in full. */
 #pragma once
 
 #include "userspace/requests/attribution.h"

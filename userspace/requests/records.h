@@ -45,8 +45,7 @@ struct transfer_record {
 	__u32 inode; /* tells apart sockets that had the same descriptor */
 	__s32 fd;
 	__s32 result; /* of the call */
-	__u32 plain_sz; /* of which `bytes` is the start; under TLS, what is known of the plaintext
-			 */
+	__u32 plain_sz; /* the size of the plaintext, as far as known; `bytes` is its start */
 	__u32 copied_sz;
 	__u32 tail_sz; /* the last bytes of the plaintext, which follow those in `bytes` */
 	__u8 call, side, family;

@@ -1,3 +1,4 @@
+/* Keeps a loop's requests, and the marks that say how each spent its time. */
 #include "userspace/requests/request.h"
 
 #include <inttypes.h>
@@ -90,7 +91,7 @@ void request_release(struct request *request)
 	free(request);
 }
 
-/* A long upload has more waits than there is room for, so the last like one grows. */
+/* A long upload has more waits than fit, so this extends the last wait for the same target. */
 static void bridge_wait(struct request *request, const struct time_mark *wait)
 {
 	for (size_t n = 1; request->marks.items && n <= MIN(request->marks.cnt, BRIDGE_SEARCH_MAX);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "core/hash.h"
-#include "core/memory.h"
 #include "userspace/requests/outlet.h"
 #include "userspace/requests/protocols/protocol.h"
 
@@ -44,8 +43,7 @@ struct request {
 	uint64_t awaited_ns; /* since when the server has owed its response; 0: it does not */
 	uint64_t responded_ns; /* when that began; 0: it has not */
 	bool asks_for_events; /* so its response may begin only with the first event */
-	bool renews_poll; /* its client had just got an answer that it awaited since before the
-			     attach */
+	bool renews_poll; /* its client has just got a response awaited since before the attach */
 	bool dropped_by_server;
 	enum request_outcome outcome;
 	bool has_ended, is_gone, blamed;

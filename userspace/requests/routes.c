@@ -47,7 +47,7 @@ struct route_waits {
 	char key[]; /* as a tally's */
 };
 
-/* A first segment that found its place full. Rare ones wear each other down. */
+/* A first segment that found its place full. Rare ones evict each other from the table. */
 struct rare_segment {
 	uint64_t hash, cnt;
 };

@@ -16,8 +16,7 @@ void routes_free(struct routes *routes);
 enum path_status {
 	PATH_MISSING, /* it got a 404, as a scanner's does, and adds no route */
 	PATH_ORDINARY,
-	PATH_AT_FAULT, /* its request stalled the loop, failed or hangs: its route is not given up
-			*/
+	PATH_AT_FAULT, /* its request stalled the loop, failed or hangs, so its route is kept */
 };
 
 /* "/users/:id" for "/users/42". */

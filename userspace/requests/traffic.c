@@ -1,3 +1,4 @@
+/* Hands each record and event of one loop to the part that needs it. */
 #include "userspace/requests/traffic.h"
 
 #include "userspace/requests/calls/outbound.h"

@@ -1,4 +1,5 @@
-/* What all kinds of asynchronous operation share: who began one, and who hears of its end. */
+/* Tracks any asynchronous operation: who began it, which request waits for it, and if it is slow.
+ */
 #pragma once
 
 #include "userspace/requests/attribution.h"
@@ -57,8 +58,8 @@ struct operation operation_begin(const struct io_origin *origin, uint64_t time_n
 				 struct beginning beginning);
 struct caller operation_caller(const struct io_origin *origin, const struct operation *operation);
 /*
- * For one that is open. Returns whether it is old enough to need names, and then names its caller:
- * by its end, the code or the process may be gone.
+ * Names the caller of an open operation once it is old, since the code or the process may be gone
+ * by its end. Returns whether it is old.
  */
 bool operation_name_if_old(const struct io_origin *origin, const struct operation *operation,
 			   uint64_t now_ns);

@@ -32,7 +32,7 @@ struct work_name {
 struct pool_memory;
 struct work_names;
 
-/* What only the target can tell. pool_memory.h and work_names.h describe each function. */
+/* What only the target can tell. pool_memory.h describes each function. */
 struct pool_reader {
 	struct pool_memory *memory;
 	enum work_kind (*kind)(const struct pool_memory *memory, uint64_t done);

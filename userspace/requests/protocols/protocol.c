@@ -1,3 +1,4 @@
+/* Chooses a connection's protocol from the table. */
 #include "userspace/requests/protocols/protocol.h"
 
 #include <string.h>

@@ -38,7 +38,7 @@ enum message_step {
 	MESSAGE_END,
 	MESSAGE_ENDED_BEFORE, /* the next message shows that this one ended with the input before */
 	MESSAGE_UPGRADE, /* a response after which the connection speaks something else */
-	/* Each of the rest gives up all messages that are open in its direction. */
+	/* The order matters: each of the rest gives up all that is open in its direction. */
 	MESSAGE_MALFORMED,
 	MESSAGE_OTHER, /* this input starts no message */
 	MESSAGE_UNSEEN, /* this input holds the start of a message that was not copied */

@@ -18,7 +18,8 @@
 struct sdk_span {
 	uint32_t id, parent_id;
 	struct trace *trace;
-	struct sdk_span *payer; /* itself, unless its trace was full */
+	struct sdk_span *payer; /* the span that gets its costs: itself, or an ancestor if its trace
+				   is full */
 	char *name;
 	uint64_t start_ns, end_ns;
 	bool ended, failed;

@@ -1,5 +1,4 @@
-/* The stacks of one loop's call sites (see bpf/callers.bpf.h). Each is named only when asked for.
- */
+/* The stacks of one loop's call sites (see bpf/callers.bpf.h), named only when asked for. */
 #pragma once
 
 #include "bpf/socket_records.h"

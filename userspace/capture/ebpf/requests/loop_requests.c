@@ -1,9 +1,10 @@
+/* Gives userspace/requests/ its records, and the callbacks that read the target. */
 #include "userspace/capture/ebpf/requests/loop_requests.h"
 
 #include "core/clock.h"
 #include "userspace/capture/ebpf/requests/callers.h"
 #include "userspace/capture/ebpf/requests/feed.h"
-#include "userspace/capture/ebpf/requests/work_names.h"
+#include "userspace/capture/ebpf/requests/pool_memory.h"
 #include "userspace/requests/traffic.h"
 
 #define TIMERS_URL "node:internal/timers"

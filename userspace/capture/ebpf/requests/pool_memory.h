@@ -31,3 +31,14 @@ uint64_t pool_memory_describe(const struct pool_memory *memory, uint64_t address
 /* A NUL-ended string, cut to fit; empty if it cannot be read. */
 void pool_memory_read_name(const struct pool_memory *memory, uint64_t address,
 			   char out[OPERATION_NAME_SZ]);
+
+/* `memory` must outlive the result. */
+struct work_names *work_names_new(const struct pool_memory *memory);
+void work_names_free(struct work_names *names);
+
+/* Its texts last as long as `names`. Reads nothing of the work itself, which may be gone. */
+struct work_name work_names_get(struct work_names *names, const struct work_facts *work);
+/* For work that is unfinished: fills in what only its memory and the process's descriptors tell. */
+void work_names_complete(struct work_names *names, struct work_facts *work);
+/* Such as "ENOENT"; NULL if it succeeded. */
+const char *work_names_error(enum work_kind kind, const struct work_done_record *record);

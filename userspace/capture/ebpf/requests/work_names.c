@@ -1,4 +1,5 @@
-#include "userspace/capture/ebpf/requests/work_names.h"
+/* Says what a piece of work in libuv's pool is, by native code alone. */
+#include "userspace/capture/ebpf/requests/pool_memory.h"
 
 #include <stdio.h>
 #include <unistd.h>
