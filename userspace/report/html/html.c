@@ -66,7 +66,7 @@ static void put_report(FILE *out, const struct report *report)
 	brief.stalls.cnt = brief.stalls.capacity = 0;
 	array_for_each(stall, &report->stalls) {
 		struct stall copy = *stall;
-		struct stack *stack = &copy.verdict.stack;
+		struct stack *stack = &copy.blame.stack;
 		size_t cnt = 0;
 
 		for (size_t script_cnt = 0; cnt < stack->cnt && script_cnt < STALL_SCRIPT_FRAMES;)

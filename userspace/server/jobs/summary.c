@@ -52,9 +52,9 @@ static uint64_t add_text(uint64_t hash, const char *text)
  */
 static uint64_t key_of(const struct finding *finding, const char *service)
 {
-	const struct verdict *verdict = &finding->verdict;
-	const struct frame *culprit = blame_clears_code(verdict) ? NULL : verdict->culprit;
-	uint64_t hash = fingerprint_word(add_text(1, service), verdict->cause);
+	const struct blame *blame = &finding->blame;
+	const struct frame *culprit = blame_clears_code(blame) ? NULL : blame->culprit;
+	uint64_t hash = fingerprint_word(add_text(1, service), blame->cause);
 
 	hash = fingerprint_word(hash, finding->loop.role);
 	if (culprit) {
@@ -127,11 +127,11 @@ static void put_marks(struct json_writer *writer, const struct report *report,
 	array_for_each(stall, &report->stalls)
 		keep_longest(marks, report,
 			     (struct stall_mark){ stall->start_ns, stall->duration_ns, stall->id,
-						  stall->verdict.cause });
+						  stall->blame.cause });
 	array_for_each(delay, &report->wake_delays)
 		keep_longest(marks, report,
 			     (struct stall_mark){ delay->start_ns, delay->duration_ns, 0,
-						  delay->verdict.cause });
+						  delay->blame.cause });
 	json_begin_list(writer, "marks");
 	for (const struct stall_mark *mark = marks; mark < marks + MARKS_MAX; mark++) {
 		if (!mark->duration_ns)

@@ -1,2 +1,0 @@
-#include "core/event.h"
-#include "core/process/process.h"

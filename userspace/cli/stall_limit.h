@@ -1,1 +1,0 @@
-#include "userspace/cli/outputs.h"
