@@ -53,9 +53,3 @@ void loop_reader_free(struct loop_reader *reader); /* accepts NULL */
 bool loop_reader_look(struct loop_reader *reader, const struct capture_subject *subject,
 		      struct look *out);
 struct scheduler_totals loop_reader_schedule(const struct loop_reader *reader);
-
-/* The old names. */
-#define lookout loop_reader
-#define lookout_open loop_reader_open
-#define lookout_look loop_reader_look
-#define lookout_free loop_reader_free

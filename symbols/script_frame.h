@@ -1,3 +1,0 @@
-#pragma once
-
-#include "symbols/js_site.h"

@@ -1,3 +1,0 @@
-#pragma once
-
-#include "userspace/target/inspector_signal.h"
