@@ -1,3 +1,0 @@
-#pragma once
-
-#include "userspace/target/node_loop.h"
