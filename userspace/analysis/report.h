@@ -341,9 +341,3 @@ void blame_release(struct blame *blame);
 #define release_blame(item) blame_release(&(item)->blame)
 void blame_set_text(struct blame *blame, enum evidence_text key, const char *text);
 void blame_set_term(struct blame *blame, enum evidence_text key, enum term term);
-
-/* Old names, until their last users have moved. */
-#define verdict blame
-#define verdict_clears_code blame_clears_code
-#define DETAIL_SCAVENGE term_names[TERM_SCAVENGE]
-#define DETAIL_MARK_COMPACT term_names[TERM_MARK_COMPACT]
