@@ -27,6 +27,8 @@ const UNTIMED = [
   'outputs',
   'builds',
   'compare',
+  'blind-recordings',
+  'requests-page',
   'secrets',
   'containers',
   'workers',
