@@ -7,12 +7,19 @@ const { test } = require('node:test');
 const { setTimeout: sleep } = require('node:timers/promises');
 
 const { assertBreakdownAddsUp } = require('../incidents/judge');
-const { endOf, observe, overlapping, stallDuring, versions, withTarget } = require('../support');
+const { endOf, majorOf, observe, overlapping, stallDuring, versions, withTarget } = require('../support');
 
 const turns = require.resolve('../incidents/references/turns');
 const idle = require.resolve('../incidents/programs/idle');
 // A high priority keeps other load from stretching the turns.
 const wrapper = ['nice', '-n', '-10'];
+
+/** A collection that V8 runs as a task is rightly part of a turn, but the program cannot time it. */
+const withoutGcTasks = (version) => [
+  majorOf(version) > 18 ? '--no-minor-gc-task' : '--no-scavenge-task',
+  '--no-incremental-marking-task',
+  '--no-memory-reducer',
+];
 
 const median = (values) => values.sort((a, b) => a - b)[values.length >> 1];
 const observeTurns = (version, lengthsMs, options) =>
@@ -21,7 +28,8 @@ const observeTurns = (version, lengthsMs, options) =>
 for (const version of versions.latest) {
   test(`every stall is found, within 1 ms of hrtime, on Node ${version}`, async (t) => {
     const lengthsMs = [52, 10, 55, 60, 20, 75, 52, 100, 5, 55, 150, 60, 10, 80];
-    const { report, measured } = await withTarget(turns, { version, args: lengthsMs, wrapper }, (target) => {
+    const options = { version, flags: withoutGcTasks(version), args: lengthsMs, wrapper };
+    const { report, measured } = await withTarget(turns, options, (target) => {
       // Now nothing preempts the loop's thread between the edge of a turn and that of its callback.
       execFileSync('chrt', ['--fifo', '--pid', '1', String(target.pid)]);
       return observe(target);
