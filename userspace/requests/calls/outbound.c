@@ -258,6 +258,7 @@ static void end_call(struct outbound *outbound, struct peer_link *connection,
 {
 	call->operation.owner.shares_callback = connection->is_shared;
 	end_wait(outbound, connection, call, connection->latest_read, draft);
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the next line replaces this call */
 	free(call->resource);
 	*call = connection->calls.items[--connection->calls.cnt];
 }
