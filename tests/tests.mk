@@ -9,7 +9,7 @@ BENCH_SOURCES := tests/bench/grow_recording.c tests/bench/long_run.c
 BENCH_PROGRAMS := $(BENCH_SOURCES:tests/%.c=$(BUILD)/%)
 ANONYMIZE := $(BUILD)/incidents/anonymize
 E2E_TESTS := $(if $(filter %.js,$(ARGS)),,$(sort $(wildcard tests/e2e/*.test.js)))
-ROOTLESS_TESTS := tests/e2e/layout.test.js tests/incidents/replay.test.js
+ROOTLESS_TESTS := tests/e2e/layout.test.js tests/e2e/docs-links.test.js tests/incidents/replay.test.js
 
 .PHONY: check test test-programs unit unit-gcc unit-programs run-unit fuzzer fuzz fuzz-short
 .PHONY: e2e-sanitized e2e record-incidents accuracy bench

@@ -17,7 +17,7 @@ for program; do
 	if [ "$status" = 0 ]; then
 		# A test prints its reason just before it skips.
 		awk -v program="${program##*/}" '/^\[  SKIPPED \]/ && !is_summary { print program ": skipped " $NF ": " last }
-			/^\[=+\]/ { is_summary = / run\.$/ } { last = $0 }' "$program.log"
+			/^\[=+\]/ { is_summary = / run\.$/ } { last = $0 }' "$program.log" | sort -u
 	else
 		cat "$program.log"
 		[ "$status" != 124 ] || echo "$program did not end in $timeout_s s"

@@ -251,7 +251,7 @@ static void what_a_later_version_adds_is_passed_over(void **state)
 #if __has_builtin(__builtin_clear_padding)
 #define clear_padding __builtin_clear_padding
 #else
-#define clear_padding(object) skip() /* only gcc can tell padding from a field */
+#define clear_padding(object) (print_message("only gcc can tell padding from a field\n"), skip())
 #endif
 
 static void assert_covered(struct layout layout, uint8_t *object, size_t sz, const char *name)
