@@ -110,6 +110,19 @@ test('a recording whose middle shard is missing passes no gate', async (t) => {
   await assertNotImproved(twoShards, dir);
 });
 
+for (const signal of ['SIGSTOP', 'SIGKILL']) {
+  test(`a recording passes no gate once its recorder has had ${signal}`, async (t) => {
+    const dir = scratchDir(t);
+    const target = owned(t, await startTarget(orders, { wrapper: favoured }));
+    const recorder = owned(t, startLoopscope(['record', target.pid, '-o', dir], { wrapper: favoured }));
+    await recorder.watching();
+    await until(async () => (await gateOn(dir)).status === 0);
+    recorder.process.kill(signal);
+    const { status, state } = await gateOn(dir);
+    assert.deepEqual([status, state], [UNSURE, 'unsure']);
+  });
+}
+
 test('`record` on a full disk is not healthy, nor is its recording', async (t) => {
   const [disk, copy] = [scratchDir(t), scratchDir(t)];
   const { pid } = owned(t, await startTarget(orders, { wrapper: favoured }));

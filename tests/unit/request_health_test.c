@@ -151,6 +151,17 @@ static void a_hang_shows_in_each_period_until_it_ends(void **state)
 	assert_run(NULL);
 }
 
+static void a_route_that_answers_nobody_hangs_under_a_short_deadline_too(void **state)
+{
+	(void)state;
+	ask(1, 19, "/quote");
+	stage.now_ns += 80 * NS_PER_MS;
+	answer(1, 19, NULL);
+	pass_ms(1000);
+	assert_run("19 requests to GET /quote had no response until the client gave up, after up "
+		   "to 80 ms");
+}
+
 static void a_stall_is_no_hang(void **state)
 {
 	(void)state;
@@ -310,6 +321,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		STAGED(a_hang_shows_in_each_period_until_it_ends),
+		STAGED(a_route_that_answers_nobody_hangs_under_a_short_deadline_too),
 		STAGED(a_stall_is_no_hang),
 		STAGED(a_long_poll_is_remembered_from_period_to_period),
 		STAGED(a_poll_that_is_renewed_on_new_connections_does_not_hang),

@@ -155,6 +155,8 @@ static void how_a_target_ended_decides_the_state(void **state)
 		struct headline headline = headline_of(report);
 
 		assert_int_equal(report_state(report), cases[i].state);
+		assert_int_equal(gate(report),
+				 cases[i].state == STATE_CRASHED ? EXIT_TARGET_GONE : EXIT_DONE);
 		assert_non_null(strstr(headline.text, cases[i].words));
 		headline_release(&headline);
 		report_free(report);

@@ -321,6 +321,7 @@ const struct target_summary *report_find_fate(const struct report *report, enum 
 struct longest_turn {
 	double ms; /* of any loop; 0 if none was timed */
 	bool may_be_longer; /* not all was seen, or a loop is still stuck */
+	bool cut_by_crash;
 };
 
 struct longest_turn report_longest_turn(const struct report *report);

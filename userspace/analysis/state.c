@@ -112,5 +112,6 @@ struct longest_turn report_longest_turn(const struct report *report)
 		.ms = ns_to_ms(longest_ns),
 		.may_be_longer =
 			report->quality.blind_ns || !watched_a_loop(report) || is_stuck(report),
+		.cut_by_crash = report_state(report) == STATE_CRASHED,
 	};
 }

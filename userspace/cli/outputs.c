@@ -224,17 +224,24 @@ int parse_stall_limit(const char *text, double *out_ms, struct diag *d)
 
 int gate_status(double limit_ms, struct longest_turn longest, int status)
 {
-	if (!limit_ms || status == EXIT_ERROR || (longest.ms < limit_ms && !longest.may_be_longer))
+	if (!limit_ms || status == EXIT_ERROR)
 		return status;
 	fflush(stdout);
-	if (longest.ms < limit_ms) {
+	if (longest.ms >= limit_ms) {
+		fprintf(stderr,
+			"loopscope: the loop was held for %.1f ms, and --fail-on-stall is %g\n",
+			longest.ms, limit_ms);
+		return EXIT_STALLED;
+	}
+	if (longest.may_be_longer) {
 		fprintf(stderr,
 			"loopscope: --fail-on-stall is %g, and a longer stall may have been "
 			"missed; the report says why\n",
 			limit_ms);
 		return EXIT_UNSURE;
 	}
-	fprintf(stderr, "loopscope: the loop was held for %.1f ms, and --fail-on-stall is %g\n",
-		longest.ms, limit_ms);
-	return EXIT_STALLED;
+	if (longest.cut_by_crash)
+		fputs("loopscope: a process crashed, so the run does not pass --fail-on-stall\n",
+		      stderr);
+	return longest.cut_by_crash ? EXIT_TARGET_GONE : status;
 }

@@ -20,5 +20,5 @@ int outputs_write(struct outputs *outputs, const struct report *report, bool jso
 
 /* --fail-on-stall. A limit of 0 is none. */
 int parse_stall_limit(const char *text, double *out_ms, struct diag *d);
-/* Returns `status` if the run passes. Else prints why, and returns EXIT_STALLED or EXIT_UNSURE. */
+/* Returns `status` if the run passes. Else prints why, and returns another. */
 int gate_status(double limit_ms, struct longest_turn longest, int status);

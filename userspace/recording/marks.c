@@ -86,13 +86,18 @@ static bool holds_lock(int holder_fd, uint64_t inode)
 	return !fcntl(holder_fd, F_OFD_GETLK, &lock) && lock.l_type != F_UNLCK;
 }
 
-bool mark_is_writing(int dir_fd)
+enum recorder_kind mark_recorder(int dir_fd)
 {
-	int parent_fd = openat(dir_fd, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	struct stat status;
-	bool is_writing = !fstat(dir_fd, &status) && (holds_lock(dir_fd, status.st_ino) ||
-						      holds_lock(parent_fd, status.st_ino));
+
+	if (fstat(dir_fd, &status))
+		return RECORDER_NONE;
+	if (holds_lock(dir_fd, status.st_ino))
+		return RECORDER_OWN;
+
+	int parent_fd = openat(dir_fd, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	bool has_agent = holds_lock(parent_fd, status.st_ino);
 
 	file_close(parent_fd);
-	return is_writing;
+	return has_agent ? RECORDER_AGENT : RECORDER_NONE;
 }

@@ -17,5 +17,12 @@ int mark_move_dropped(int dir_fd, uint64_t recording_id, uint64_t old, uint64_t 
  * `holder_fd` is that folder or the one above, so one descriptor serves all of an agent's.
  */
 void mark_set_writing(int holder_fd, uint64_t inode, bool is_writing);
-/* False also where that cannot be known, as from another machine. */
-bool mark_is_writing(int dir_fd);
+
+enum recorder_kind {
+	RECORDER_NONE, /* or it cannot be known, as from another machine */
+	RECORDER_OWN,
+	RECORDER_AGENT,
+};
+
+/* Who has told that it is writing to this folder. */
+enum recorder_kind mark_recorder(int dir_fd);

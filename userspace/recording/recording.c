@@ -3,6 +3,8 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
 
 #include "core/clock.h"
 #include "core/file.h"
@@ -13,6 +15,9 @@
 #define SHARDS_MAX 200000
 /* A recorder that is neither suspended nor waiting for the disk writes at least every 6 s. */
 #define GROWING_LAG_MAX_NS (10 * NS_PER_S)
+/* `record` writes four times as often. */
+#define GROWTH_WAIT_MS 1000
+#define GROWTH_POLL_MS 10
 
 static int ascending(const void *a, const void *b)
 {
@@ -181,6 +186,28 @@ static void point_to_inner(const char *path, struct diag *d)
 	free(entries);
 }
 
+static off_t shard_file_sz(int dir_fd, uint64_t sequence)
+{
+	struct stat status;
+
+	return fstatat(dir_fd, shard_name(sequence).text, &status, 0) ? 0 : status.st_size;
+}
+
+/* A recorder that is suspended, or is being killed, still holds its mark. */
+static bool is_seen_to_grow(const struct recording *recording)
+{
+	uint64_t last = last_shard(recording)->shard.header.sequence;
+	off_t sz = shard_file_sz(recording->dir_fd, last);
+
+	for (int ms = 0; ms < GROWTH_WAIT_MS; ms += GROWTH_POLL_MS) {
+		poll(NULL, 0, GROWTH_POLL_MS);
+		if (shard_file_sz(recording->dir_fd, last) != sz ||
+		    shard_file_sz(recording->dir_fd, last + 1))
+			return true;
+	}
+	return false;
+}
+
 int recording_open(const char *path, struct recording *out, struct diag *d)
 {
 	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -188,6 +215,8 @@ int recording_open(const char *path, struct recording *out, struct diag *d)
 
 	if (err == -ENODATA)
 		point_to_inner(path, d);
+	if (!err && out->is_growing && mark_recorder(out->dir_fd) == RECORDER_OWN)
+		out->is_growing = is_seen_to_grow(out);
 	return err;
 }
 
@@ -199,7 +228,7 @@ int recording_adopt(int dir_fd, const char *name, struct recording *out, struct 
 
 	/* Asked first, since the recorder may finish while its shards are being listed. */
 	uint64_t now_ns = clock_now_ns();
-	bool has_recorder = dir_fd >= 0 && mark_is_writing(dir_fd);
+	bool has_recorder = dir_fd >= 0 && mark_recorder(dir_fd);
 	int err = dir_fd < 0 ? dir_fd : recording_list(dir_fd, &sequences);
 
 	if (!err)

@@ -11,6 +11,8 @@
 #define SEVERAL_CNT 3
 /* A client that leaves sooner has changed its mind; it has not timed out. */
 #define TIMEOUT_MIN_NS (100 * NS_PER_MS)
+/* Unless the route answers nobody. Then only clients that never waited are left out. */
+#define TIMEOUT_OF_ALL_MIN_NS (5 * NS_PER_MS)
 /* After this many responses, a route's usual wait is known. */
 #define KNOWN_ROUTE_CNT 20
 
@@ -206,13 +208,15 @@ static bool have_waited_too_long(struct waiting_requests waiting, uint64_t overd
 static bool judge_hanging(const struct route_health *health, struct route_finding *out)
 {
 	uint64_t overdue_ns = overdue_wait_ns(health->usual_wait_ns);
+	uint64_t timeout_min_ns =
+		health->failed_cnt >= health->ended_cnt ? TIMEOUT_OF_ALL_MIN_NS : TIMEOUT_MIN_NS;
 	const struct response_waits *abandoned = &health->abandoned;
 	struct waiting_requests open = {
 		health->waiting.cnt + count_over(&health->unfinished, overdue_ns),
 		MAX(health->waiting.oldest_ns, health->unfinished.longest_ns)
 	};
 	struct waiting_requests left = { MAX(count_over(abandoned,
-							MAX(health->usual_wait_ns, TIMEOUT_MIN_NS)),
+							MAX(health->usual_wait_ns, timeout_min_ns)),
 					     overdue_in_outages(health)),
 					 abandoned->longest_ns };
 

@@ -302,6 +302,7 @@ static void read_blame(struct digest *out, const cJSON *report)
 
 	out->is_unsure |= is_blind || has_state(report, STATE_UNSURE);
 	out->crashed |= has_state(report, STATE_CRASHED);
+	out->longest_turn.cut_by_crash = out->crashed;
 	out->longest_turn.may_be_longer |= is_blind || has_state(report, STATE_STUCK);
 }
 

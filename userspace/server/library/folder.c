@@ -97,7 +97,7 @@ static void make_signature(struct found_folder *found)
 		found->sz += signature->last.sz;
 	}
 	/* A recorder that is killed changes no file, yet leaves the recording cut short. */
-	found->signature.all ^= mark_is_writing(found->fd);
+	found->signature.all ^= mark_recorder(found->fd);
 }
 
 bool folder_only_grew(const struct found_folder *found, const struct folder_signature *earlier)
