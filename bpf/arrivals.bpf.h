@@ -9,7 +9,7 @@
 #define SOCKET_STATE_CNT 32768
 #define LISTENING_PORT_CNT 1024
 
-/* Non-zero for a local port that may be a target's: all that other sockets pay for. */
+/* Non-zero for a local port that may be a target's. Other sockets pay only for this check. */
 __u8 port_filter[PORT_CNT];
 
 struct socket_state {
@@ -101,7 +101,7 @@ static __always_inline void note_arrival(struct sock *sock, struct sk_buff *pack
 	}
 }
 
-/* Of the first of the bytes that have just been read; 0 if that was not seen. */
+/* When the first of the bytes just read arrived; 0 if that was not seen. */
 static __always_inline __u64 arrival_of_read(struct sock *sock, const struct socket_state *state,
 					     __u32 read_sz)
 {

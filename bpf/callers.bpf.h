@@ -1,7 +1,7 @@
 /*
- * Who began an operation. Nobody knows yet whether it will be slow, and a stack for each would cost
- * too much. So each gets a fingerprint of its call path, its site, at one read a frame; the stack
- * is captured only when the site is new.
+ * Records which code began an operation. Any operation may turn out slow, but a stack for each
+ * would cost too much. So each gets a fingerprint of its call path (its "site"), at one read per
+ * frame, and the stack is captured only when the site is new.
  */
 #pragma once
 
@@ -11,7 +11,7 @@
 /* fetch() is some thirty frames deep by the time that it opens a socket. */
 #define CALLER_FRAME_MAX 48
 #define KNOWN_SITES_MAX 8192
-/* The collector reuses the addresses of code, so a fingerprint is not believed for ever. */
+/* The GC reuses code addresses, so a fingerprint expires. */
 #define SITE_LIFE_NS (5000 * NS_PER_MS)
 
 /* These hooks can be preempted, so they cannot share the scratch area of the ticks. */

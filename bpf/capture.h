@@ -32,7 +32,7 @@ struct raw_call {
 	__u64 arguments[3];
 	__u32 file_mode, device_major; /* of the descriptor; 0: unknown */
 	__u32 path_sz;
-	/* The path is then NUL-ended names, the file's first, and an empty one for the root. */
+	/* The path is then a list of NUL-terminated names, from the file up to the root (empty). */
 	__u32 path_in_parts;
 	char path[CAPTURE_PATH_SZ];
 };

@@ -333,7 +333,7 @@ static __always_inline __u64 last_run_ns(struct task_struct *task)
 	(bpf_core_field_exists((task)->sched_info.last_arrival) && \
 	 bpf_core_field_exists((task)->se.cfs_rq))
 
-/* Fresh during a switch. 0 if the kernel does not tell this and the next. */
+/* Up to date during a context switch. This and the next give 0 if the kernel lacks them. */
 static __always_inline __u64 scheduler_clock_of(struct task_struct *task)
 {
 	return HAS_SCHEDULER_TIMES(task) ? BPF_CORE_READ(task, se.cfs_rq, rq, clock) : 0;

@@ -9,7 +9,7 @@
 #include "bpf/uprobe.bpf.h"
 #include "bpf/waits.bpf.h"
 
-/* Two ticks at the slowest rate. Beyond that the CPU was taken away unseen, as by a hypervisor. */
+/* Two ticks at the slowest rate. A longer gap means that a hypervisor or the like took the CPU. */
 #define SAMPLE_WEIGHT_MAX_NS (20 * NS_PER_MS)
 /* libuv polls without waiting, and then at once again; no callback runs in between. */
 #define EMPTY_TURN_NS 10000

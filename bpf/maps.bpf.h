@@ -7,7 +7,7 @@
 
 const volatile __u64 threshold_ns;
 
-/* Non-zero for the low bits of each followed thread id: all that other tasks ever pay for. */
+/* Non-zero for the low bits of each followed thread id. Other tasks pay only for this check. */
 __u8 thread_filter[THREAD_FILTER_SZ];
 
 struct {
@@ -30,7 +30,7 @@ struct {
 	__uint(max_entries, RECORD_RING_SZ);
 } records SEC(".maps");
 
-/* Slot indexes whose wants_burst changed. Apart from the records, whose naming takes time. */
+/* Slots whose wants_burst changed. A ring of its own, since naming records' stacks is slow. */
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 16 * 1024);

@@ -1,6 +1,6 @@
 /*
- * What outgoing connections need beside their transfers. Node often connects or writes a tick after
- * it was asked to, so the caller is also noted where libuv's handle is made, or handed out again.
+ * Extra probes for outgoing connections. Node often connects or writes a tick after it was asked
+ * to, so the caller is also noted where libuv's handle is created or reused.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
- * Work in libuv's thread pool, by entry probes: as a loop queues it, as a thread of the pool
- * hands it back, and as the loop takes it up. When it began to run follows from these.
+ * Follows work in libuv's thread pool with entry probes: when a loop queues it, when a pool thread
+ * finishes it, and when the loop runs its callback. Its start time is derived from these.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Questions to c-ares, which is behind dns.resolve() and its kin, and Node's callbacks for them. */
+/* Probes on c-ares queries (dns.resolve() and the like), and on Node's callbacks for them. */
 #pragma once
 
 #include "bpf/sockets.bpf.h"

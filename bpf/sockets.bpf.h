@@ -112,7 +112,7 @@ static __always_inline void end_callback(struct thread_slot *slot, struct loop_t
 		      slept ? slot->off_since_ns : bpf_ktime_get_ns());
 }
 
-/* For one that starts with no read, so that its end is told as well. */
+/* For a callback that starts with no read, so that its end is reported too. */
 static __always_inline void begin_callback(const struct thread_slot *slot, __u64 now_ns)
 {
 	struct loop_traffic *traffic = traffic_at(slot->index);
@@ -388,7 +388,7 @@ static __always_inline void see_write(struct thread_slot *slot, struct loop_traf
 
 	__u64 time_ns = time_of_write(slot);
 
-	/* Who writes is worth its cost only just after long work, in what may be a stall. */
+	/* The writer's stack is worth its cost only after long work, which may be a stall. */
 	if (record->side == SIDE_ACCEPTED && slot->turn && traffic->sampled_turn == slot->turn &&
 	    traffic->writes_left && time_ns >= slot->totals.start_ns + threshold_ns / 2) {
 		traffic->writes_left--;

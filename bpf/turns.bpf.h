@@ -58,7 +58,7 @@ static __always_inline void account_cpu(struct thread_slot *slot, __u64 now_ns)
 static __always_inline void begin_turn(struct thread_slot *slot, struct task_struct *task,
 				       __u64 start_ns)
 {
-	/* User space reads these as they change, and believes them if `turn` stayed the same. */
+	/* User space reads these without a lock, and trusts them if `turn` did not change. */
 	*(volatile __u64 *)&slot->turn = 0;
 	slot->news_since_ns = slot->totals.start_ns;
 	slot->totals = (struct turn_totals){ .start_ns = start_ns };
@@ -151,7 +151,7 @@ __noinline int follow_loop_count(__u32 index, __u64 now_ns, int in_poll)
 	if (in_poll && poll_cnt == 1)
 		return end_turn(index, now_ns);
 
-	/* A turn seen to be long ended anywhere since; a short one was like the others. */
+	/* A long turn may have ended at any time since it was seen; a short one counts as usual. */
 	__u64 unseen_ns = now_ns - seen_ns;
 	bool was_long = seen_ns > slot->totals.start_ns + NS_PER_MS;
 	__u64 end_ns = seen_ns + unseen_ns / (was_long ? 2 : poll_cnt + 1);

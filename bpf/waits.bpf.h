@@ -36,7 +36,7 @@ static __always_inline void note_holder(struct thread_slot *slot, struct task_st
 	BPF_CORE_READ_INTO(&slot->holder.name, holder, comm);
 }
 
-/* A kernel thread often slips in for a few microseconds, and is then not who was waited for. */
+/* A kernel thread often runs for a few microseconds first; it did not cause the wait. */
 static __always_inline void note_first_holder(struct thread_slot *slot, struct task_struct *task,
 					      struct task_struct *holder)
 {
@@ -64,7 +64,7 @@ static __always_inline bool may_capture(__u64 *budget_ns, __u64 now_ns)
 	return true;
 }
 
-/* Only now is the thread's memory at hand, and nobody knows yet how long the wait will be. */
+/* The thread's memory can be read only now, before the length of the wait is known. */
 static __always_inline void capture_wait(void *context, struct thread_slot *slot,
 					 struct task_struct *task, __u64 now_ns)
 {
@@ -161,8 +161,8 @@ static __always_inline void take_cpu(struct thread_slot *slot, struct task_struc
 }
 
 /*
- * Some kernels run no tracing program while certain tasks are current, and so hide a switch from
- * one of those. The scheduler's own accounts tell when it was.
+ * Some kernels run no tracing program while certain tasks are current, so a switch from one of
+ * those is missed. The scheduler's own statistics give its time.
  */
 __noinline int take_cpu_unseen(__u32 index, __u64 now_ns)
 {

@@ -26,7 +26,7 @@ struct cleanup_process {
 	int holder[2]; /* a descriptor that is sent to [0] stays open while it is not received */
 };
 
-/* A copy of the descriptor that is held, which stays queued; -1 if there is none. */
+/* A copy of the held descriptor, which stays in the socket's queue; -1 if there is none. */
 static int peek_at_held(int holder_fd)
 {
 	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
@@ -62,7 +62,7 @@ static void await_death(struct cleanup_process *cleanup_process,
 	struct pollfd death = { STDIN_FILENO, POLLIN, 0 };
 	uint64_t read_bytes = 0;
 
-	/* What ends loopscope by its name, its group or its terminal must pass this process by. */
+	/* A signal sent to loopscope by name, group or terminal must not reach this process. */
 	prctl(PR_SET_NAME, "inspector-guard");
 	setsid();
 	dup2(parent_fd, STDIN_FILENO);
@@ -133,7 +133,7 @@ void cleanup_process_hold(const struct cleanup_process *cleanup_process, int fd)
 	sendmsg(cleanup_process->holder[1], &message, MSG_DONTWAIT);
 }
 
-/* A descriptor for which the receiver gives no room is closed. */
+/* The kernel closes a passed descriptor if the receiver has no buffer for it. */
 void cleanup_process_release(const struct cleanup_process *cleanup_process)
 {
 	char byte;

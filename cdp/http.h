@@ -11,5 +11,5 @@ int cdp_http_get(const struct cdp_socket *socket, const char *path, char **body,
 /* Turns the connection into a WebSocket, and reads none of its frames. */
 int cdp_http_upgrade(const struct cdp_socket *socket, const char *path, struct diag *d);
 
-/* Words the failure of a peer that does not behave as an inspector. Returns `err`. */
+/* Reports a peer that does not behave as an inspector. Returns `err`. */
 int cdp_bad_peer(const struct cdp_socket *socket, int err, const char *deed, struct diag *d);

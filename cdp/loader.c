@@ -11,7 +11,7 @@ EMBED_TEXT(signal_echo_js, "cdp/scripts/signal_echo.js");
 EMBED_TEXT(slow_io_js, "cdp/scripts/slow_io.js");
 EMBED_TEXT(source_reader_js, "cdp/scripts/source_reader.js");
 
-/* Of those that are wanted, the first is the one that is called. */
+/* The first of the wanted scripts is the entry point. */
 static const struct {
 	unsigned int part_of; /* a set of enum cdp_script */
 	const char *name, *source;

@@ -28,7 +28,7 @@ int peer_clock_measure(struct cdp_session *session, struct peer_clock *out, stru
 			best = (struct peer_clock){ (int64_t)(peer_ns - asked_ns - half_trip_ns),
 						    half_trip_ns };
 	}
-	/* Clocks that agree this well are all but surely one clock, behind a forwarded port. */
+	/* Clocks this close are almost surely the same clock, behind a forwarded port. */
 	if ((uint64_t)llabs(best.offset_ns) <= best.error_ns)
 		best = (struct peer_clock){ 0, best.error_ns + (uint64_t)llabs(best.offset_ns) };
 	*out = best;

@@ -14,7 +14,7 @@
 
 struct cdp_session;
 
-/* With a main thread. Takes the socket, whose WebSocket handshake is over. */
+/* A session with a main thread. Takes the socket, after its WebSocket handshake. */
 struct cdp_session *cdp_session_new(const struct cdp_socket *socket);
 /*
  * With a worker, through the session with its main thread, which must outlive the result. `id` is
@@ -33,7 +33,7 @@ const char *cdp_session_label(const struct cdp_session *session);
 int cdp_call(struct cdp_session *session, const char *method, cJSON *params, uint64_t timeout_ns,
 	     cJSON **result, struct diag *d);
 
-/* Hears one reply, which it borrows. `result` is NULL if the inspector refused. */
+/* Gets one reply, borrowed. `result` is NULL if the inspector refused. */
 struct cdp_reply_handler {
 	void (*on_reply)(void *context, const cJSON *result);
 	void *context;
@@ -46,7 +46,7 @@ struct cdp_reply_handler {
 void cdp_post(struct cdp_session *session, const char *method, cJSON *params,
 	      struct cdp_reply_handler handler);
 
-/* Hears every notification, which it borrows. It may post, but not call. */
+/* Gets every notification, borrowed. It may use cdp_post(), but not cdp_call(). */
 struct cdp_listener {
 	void (*on_notification)(void *context, const char *method, const cJSON *params);
 	void *context;
@@ -63,5 +63,5 @@ void cdp_forget(struct cdp_session *session, const void *context);
 int cdp_pump(struct cdp_session *session, struct diag *d);
 /* Readable when there is something to pump. Borrowed. */
 int cdp_session_fd(const struct cdp_session *session);
-/* Pumps until a handler has set `*done`. Fails also with -ETIMEDOUT, which it does not word. */
+/* Pumps until a handler sets `*done`. May also fail with -ETIMEDOUT, without a message. */
 int cdp_await(struct cdp_session *session, const bool *done, uint64_t timeout_ns, struct diag *d);

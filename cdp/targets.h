@@ -1,4 +1,4 @@
-/* The threads behind an inspector's port, and the way to each. */
+/* Lists the threads behind an inspector's port, and connects to them. */
 #pragma once
 
 #include "cdp/session.h"

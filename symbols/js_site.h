@@ -1,4 +1,4 @@
-/* A place in JavaScript, as V8's memory, a perf map or a source map tells it. */
+/* A position in JavaScript, from V8's memory, a perf map or a source map. */
 #pragma once
 
 #include "core/catalog.h"

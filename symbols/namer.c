@@ -214,8 +214,8 @@ static size_t name_afresh(struct namer *namer, struct v8_reader *reader,
 }
 
 /*
- * Bytecode never changes; machine code does, and builtins move. But new code of the same function
- * would hardly make a call from the very same address, so a caller is looked at less often.
+ * Bytecode never changes; machine code does, and builtins move. But recompiled code is unlikely to
+ * make a call from the same address, so a caller's frame is checked less often.
  */
 static uint32_t batches_valid(const struct v8_frame *frame)
 {

@@ -31,7 +31,7 @@ void namer_begin_batch(struct namer *namer);
 /* Call before a reader is freed. */
 void namer_forget_reader(struct namer *namer, struct v8_reader *reader);
 bool namer_has_perf_map(struct namer *namer);
-/* Grows whenever it hands out a frame that the catalog has refused. */
+/* Counts the frames returned without a name because the catalog refused them. */
 uint64_t namer_refused_cnt(const struct namer *namer);
 
 const struct frame *namer_kernel(struct namer *namer, uint64_t pc);

@@ -1,6 +1,6 @@
 /*
- * Every question that loopscope asks of machine code, except running it (evaluator.h). Each machine
- * answers them in its own folder. Most answers come from a search for one byte pattern, so they
+ * Searches machine code for calls, jumps and offsets (evaluator.h interprets it). Each architecture
+ * implements this in its own folder. Most answers come from a search for one byte pattern, so they
  * can be wrong, and the caller checks them against what else it knows.
  */
 #pragma once

@@ -259,7 +259,7 @@ static uint64_t extent_of(const struct elf_file *file, const struct elf_function
 	return MIN(file->functions.items[next].start - function->start, UNSIZED_MAX_SZ);
 }
 
-/* Of "read", "__read" and "__libc_read", or "open" and "open64", people know the first. */
+/* Prefers the familiar alias: "read" to "__read" and "__libc_read", "open" to "open64". */
 static bool is_plainer(const char *name, const char *other)
 {
 	size_t underscores = strspn(name, "_"), other_underscores = strspn(other, "_");

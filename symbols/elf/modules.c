@@ -15,8 +15,8 @@
 #define VDSO_MAX_SZ (64 * KIB)
 
 /*
- * Reading the mappings holds a lock that the target needs, so it is rationed: each read is paid for
- * by a pause, many times its own length, and a little unused time may be saved up.
+ * Reading the mappings holds a lock that the target needs, so it is rate-limited: each read is
+ * followed by a pause many times as long. A small burst is allowed after a quiet time.
  */
 #define READ_PAUSE_MIN_NS (100 * NS_PER_MS)
 #define READ_PAUSE_FACTOR 500
@@ -232,7 +232,7 @@ static int read_mappings(struct modules *modules)
 	modules->next_read_ns =
 		MAX(modules->next_read_ns, saturating_sub(start_ns, READ_SAVINGS_NS)) +
 		MIN(MAX(pause_ns, READ_PAUSE_MIN_NS), MAPPINGS_MAX_AGE_NS);
-	/* The list of a process that exits meanwhile stops short of the stack, near its end. */
+	/* If the process exits during the read, the list ends before the stack's mapping. */
 	if (!err && (!modules->ranges.cnt || stack))
 		take_mappings(modules, &mappings);
 	if (stack)

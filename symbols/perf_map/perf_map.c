@@ -94,7 +94,7 @@ static void warn_once(struct perf_map *map, const char *problem)
 	map->warned = true;
 }
 
-/* Whatever is not read may replace what was, so no name can be trusted any longer. */
+/* An unread line may replace earlier ones, so no name can be trusted any longer. */
 static void refuse(struct perf_map *map, const char *problem)
 {
 	warn_once(map, problem);

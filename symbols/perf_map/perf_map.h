@@ -10,7 +10,7 @@
 
 struct perf_map;
 
-/* Whether there is anything in its place. What is wrong with that, a refresh warns of. */
+/* Whether any file is at the map's path. perf_map_refresh() warns if it is unusable. */
 bool perf_map_exists(const struct process *process);
 
 /* The file need not exist yet. `process` and `warner` must outlive the result. */

@@ -1,7 +1,7 @@
 /*
- * Was a map made for this text? A banner that is added after the build moves every line.
- * Every tool puts its segments at the edges of tokens. Laid over other text, many fall inside a
- * word or past the end of their line. A map that has only the starts of lines fits any text.
+ * Checks that a map was made for this text: a banner added after the build moves every line. Every
+ * tool starts its segments at the edges of tokens. In any other text, many fall inside a word or
+ * past the end of their line. A map that has only the starts of lines fits any text.
  */
 #include "symbols/source_map/script_map.h"
 

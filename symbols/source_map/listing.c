@@ -4,7 +4,7 @@
 
 #include "core/text.h"
 
-/* Marks go by bytes and not by lines, since a minified file is one line. */
+/* Marks are spaced by bytes, not lines, since a minified file is one line. */
 #define MARK_INTERVAL_SZ (2 * KIB)
 #define EXCERPT_LEAD_MAX (JS_SITE_TEXT_MAX / 4)
 

@@ -271,7 +271,7 @@ static struct listing *read_embedded(const struct script_map *map, struct map_sp
 	return text ? listing_new(text) : NULL;
 }
 
-/* A file that was written after both the map and the start holds other lines than the map means. */
+/* A file newer than both the map and the process no longer has the lines that were mapped. */
 static struct listing *read_original_file(const struct script_map *map, const char *path)
 {
 	struct file_stamp stamp;

@@ -1,4 +1,4 @@
-/* The map of one script: where it is, and as much of it and its sources as is loaded now. */
+/* One script's source map: its location, and the parts of it that are loaded now. */
 #pragma once
 
 #include "symbols/source_map/document.h"

@@ -12,7 +12,7 @@
 #include "symbols/source_map/urls.h"
 
 #define KEPT_MAX_SZ (24 * MIB)
-/* Maps that keep pushing each other out are given up, since each load takes time from sampling. */
+/* Maps that keep evicting each other are dropped, since each load takes time from sampling. */
 #define PARSED_MAX_SZ (4 * MAP_FILE_MAX_SZ)
 #define SCRIPTS_MAX 16384
 #define WARNINGS_MAX 10
@@ -25,7 +25,7 @@ struct cached_map {
 	UT_hash_handle hh;
 };
 
-/* A script that has an id is known by its isolate and that; one from a perf map, by its url. */
+/* A script is keyed by its isolate and id; one from a perf map, by its url. */
 struct script {
 	struct cached_map *cached; /* NULL if it has no map */
 	const void *context;
@@ -172,7 +172,7 @@ static struct cached_map *least_recently_used(const struct source_maps *maps)
 	return oldest;
 }
 
-/* Texts go first, being quick to read again. What the last result points to stays. */
+/* Source texts go first, being quick to read again. The last result stays valid. */
 static void shrink(struct source_maps *maps, struct cached_map *in_use)
 {
 	for (struct cached_map *cached = maps->maps; cached && maps->kept_sz > KEPT_MAX_SZ;

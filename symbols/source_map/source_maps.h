@@ -1,10 +1,10 @@
-/* Leads from generated JavaScript back to the source that people wrote. */
+/* Translates positions in generated JavaScript to the original source. */
 #pragma once
 
 #include "core/process/process.h"
 #include "symbols/js_site.h"
 
-/* Tells what only the running script knows. */
+/* Callbacks that read the running script. */
 struct script_source {
 	/* Its sourceMappingURL, which the caller frees; NULL if it has none. */
 	char *(*map_url)(void *context, int32_t script_id);

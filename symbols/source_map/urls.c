@@ -29,7 +29,7 @@ bool url_is_data(const char *url)
 	return has_prefix(url, "data:");
 }
 
-/* Decodes up to the first of `stops`. What is no escape stays, as does %00. */
+/* Decodes up to the first of `stops`. Invalid escapes and %00 are left as they are. */
 static char *percent_decode(const char *text, const char *stops)
 {
 	size_t sz = strcspn(text, stops);

@@ -17,7 +17,7 @@
 #define PROLOGUE_MAX_SZ 64
 #define KNOWN_JUMP_CNT 61
 #define PLT_JUMP_WITHIN_SZ 8
-/* With no stop_fp and no direct call to go by, a shorter chain proves too little. */
+/* Without a stop_fp or a direct call to confirm it, a shorter chain may be chance. */
 #define UNANCHORED_MIN_LENGTH 3
 
 enum link {

@@ -5,7 +5,7 @@
 #include "symbols/unwind/stack_copy.h"
 
 #define FRAMES_MAX 16384
-/* Each reads both windows through. */
+/* Each of these scans both stack windows. */
 #define SEARCHES_MAX 8
 
 struct unwinder {
@@ -80,7 +80,7 @@ static bool step_by_size(const struct native_walk *walk, const struct cfi_site *
 	return true;
 }
 
-/* Generated code may be newer than the mappings; then its frame pointer speaks for it. */
+/* Generated code may be newer than the mappings; a valid frame pointer is then enough. */
 static bool is_believable(const struct native_walk *walk, const struct cpu_registers *caller)
 {
 	const struct module *module;

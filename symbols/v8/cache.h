@@ -1,4 +1,4 @@
-/* What has been read, kept within a budget, and what could not be read, kept for one batch. */
+/* Caches what was read from V8, within a memory budget, and failed reads for one batch. */
 #pragma once
 
 #include <stdint.h>
@@ -38,8 +38,8 @@ void v8_cache_trim(struct v8_cache *cache);
 void v8_cache_release(struct v8_cache *cache);
 
 /*
- * A failure may be the GC's doing, so it is never final; yet a thousand frames must not each pay
- * for it. Every key gets a few tries in each batch. All zeroes is an empty set.
+ * A read may fail because the GC moved an object, so it is retried, but not for each of a thousand
+ * frames: every key gets a few tries in each batch. All zeroes is an empty set.
  */
 #define V8_MISS_SLOT_CNT 256
 

@@ -32,7 +32,7 @@ static int examine_once(struct v8_isolate *isolate, struct diag *d)
 	return err;
 }
 
-/* A check has failed for good only if it fails each time, on an Isolate that is at rest. */
+/* A failure is final only if it repeats on an Isolate that is not starting or in a GC. */
 static int examine(struct v8_isolate *isolate, struct diag *d)
 {
 	bool is_settled = true;

@@ -16,7 +16,7 @@ void blind_send_part(const struct event_sink *sink, struct event header, enum bl
 	event_send(sink, &header);
 }
 
-/* In its poll, or waiting for a CPU while it booted. 0 if unknown. */
+/* Time spent in its poll, or waiting for a CPU while it booted. 0 if unknown. */
 static uint64_t time_without_work_ns(const struct watched_loop *loop)
 {
 	struct loop_reader *reader = NULL;
@@ -52,7 +52,7 @@ uint64_t blind_ended_threads_cpu_ns(const struct process *process)
 	pid_list tids = { 0 };
 	clockid_t clock;
 
-	/* First, so that what the living use meanwhile is not taken for that of the ended. */
+	/* Read first, so that later CPU time of live threads is not charged to ended ones. */
 	if (!clock_getcpuclockid(process_pid(process), &clock))
 		clock_gettime(clock, &total);
 	process_threads(process, &tids);

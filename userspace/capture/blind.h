@@ -11,8 +11,8 @@ void blind_send_part(const struct event_sink *sink, struct event header, enum bl
 		     uint64_t *untold_since_ns, bool now);
 
 /*
- * For a loop that began during the run and has only now been found: tells of its time so far, if it
- * has worked long enough for a stall.
+ * For a loop that began during the run but was found late: sends its time so far as blind time, if
+ * it has worked long enough for a stall.
  */
 void blind_send_before_attach(const struct watched_loop *loop, uint64_t run_start_ns,
 			      uint64_t threshold_ns);

@@ -5,13 +5,13 @@
 #include "userspace/target/node_loop.h"
 #include "userspace/target/resources.h"
 
-/* A little under the time between drains, so that each of them has a round. */
+/* A little under the time between drains, so that every drain reads the counters. */
 #define ROUND_INTERVAL_MIN_NS (80 * NS_PER_MS)
-/* What a pass has not spent is saved up for this long. */
+/* Unspent CPU budget is saved up for this long. */
 #define UNUSED_BUDGET_NS NS_PER_S
 /* How far ahead of its budget a worker's heap is read for a stall. */
 #define OVER_BUDGET_NS (5 * NS_PER_S)
-/* For what costs more to read and says less: the host, a quota, an idle loop. */
+/* For counters that cost more and matter less: the host, a quota, an idle loop. */
 #define SLOW_INTERVAL_NS NS_PER_S
 /* Reading a heap takes dozens of system calls; in less CPU time than this it changes little. */
 #define HEAP_CPU_STEP_NS (2 * NS_PER_MS)
@@ -241,7 +241,7 @@ static void read_other_threads(struct counted_process *process, struct counter_r
 	forget_ended_threads(process, round.number);
 }
 
-/* One a round, since all at once would be seconds of the budget: the one that has run the most. */
+/* Reads the busiest worker's heap, one per round: all would cost seconds of the budget. */
 static void read_worker_heaps(struct counted_process *process, struct counter_round round)
 {
 	const struct watched_loop *stalest = NULL;
@@ -288,7 +288,7 @@ static void charge(struct counters *counters, enum pass pass, uint64_t start_cpu
 		   (clock_cpu_ns() - start_cpu_ns) * passes[pass].cost_divisor;
 }
 
-/* A stall is judged by how full its loop's heap is. Starved workers all stall at once, and pay. */
+/* A stall's cause depends on how full the heap is. Starved workers stall together: charge them. */
 static void refresh_heap(struct counters *counters, struct counted_process *process, pid_t tid)
 {
 	struct counted_thread *thread = thread_of(process, tid);

@@ -1,9 +1,8 @@
 /*
- * Sends the resource counters of threads, heaps, processes, cgroups and the host, in rounds that
- * come as often as a fixed share of a core pays for. Of many processes, the idle ones take turns.
- *
- * A thread that has not run sends nothing. When it has run again, its old reading is sent first,
- * dated at the round before. So any two readings in a row bound the time in which they changed.
+ * Sends the resource counters of threads, heaps, processes, cgroups and the host, as often as a
+ * fixed share of a core allows. With many processes, the idle ones take turns. A thread that has
+ * not run sends nothing. When it has run again, its old reading is sent first, dated at the round
+ * before. So any two readings in a row bound the time in which they changed.
  */
 #pragma once
 
@@ -15,7 +14,7 @@ struct counters;
 struct counters *counters_new(const struct event_sink *sink);
 void counters_free(struct counters *counters); /* accepts NULL */
 
-/* Where the loops' events must go. It passes them on, and a stall after a reading of its heap. */
+/* The sink for the loops' events. It forwards them, with a heap reading before each stall. */
 const struct event_sink *counters_inlet(const struct counters *counters);
 
 /* Sends its first readings. The process must be removed before it is freed. */
@@ -25,5 +24,5 @@ void counters_remove(struct counters *counters, const struct watched_process *pr
 
 /* The first reading of a new loop's heap. */
 void counters_send_heap(const struct watched_loop *loop);
-/* Makes the rounds that are due. The `last` all are, and skip no loop. */
+/* Reads the counters that are due. With `last`, reads all of them, for every loop. */
 void counters_update(struct counters *counters, bool last);

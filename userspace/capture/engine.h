@@ -50,7 +50,7 @@ struct engine_kind {
 	/* Fails with -EPERM or -ENOTSUP where another engine might still work. */
 	int (*open)(const struct engine_options *options, struct engine **out, struct diag *d);
 	void (*free)(struct engine *engine);
-	/* Appends the descriptors that are readable when a drain should not wait for its turn. */
+	/* Appends the descriptors that become readable when an early drain is needed. */
 	void (*add_inputs)(const struct engine *engine, poll_list *inputs);
 	/* Sends all that has happened so far. The last drain also ends the waits that are open. */
 	void (*drain)(struct engine *engine, bool last);

@@ -31,7 +31,7 @@ struct tracer_answer {
 	enum startup_tracer_verdict verdict;
 };
 
-/* What the startup tracer's own process knows. */
+/* The state of the startup tracer's own process. */
 struct tracees {
 	pid_list stepped; /* these stop at each system call */
 	size_t held_cnt;
@@ -145,7 +145,7 @@ static void serve(pid_t root, int fd)
 	struct signalfd_siginfo unused;
 	sigset_t child;
 
-	/* Ctrl-Z must pass it by. */
+	/* Ctrl-Z must not suspend the startup tracer. */
 	setsid();
 	prctl(PR_SET_NAME, "loopscope-startup_tracer");
 	dup2(fd, LOOPSCOPE_FD);
@@ -220,7 +220,7 @@ pid_t startup_tracer_next_held(struct startup_tracer *startup_tracer)
 
 	if (poll(&news, 1, 0) <= 0)
 		return 0;
-	/* What an startup tracer that has ended left unread is no longer held. */
+	/* Once the startup tracer has ended, its unread messages name no held process. */
 	if (news.revents != POLLIN || recv(startup_tracer->fd, &pid, sizeof(pid), 0) <= 0) {
 		close(startup_tracer->fd);
 		startup_tracer->fd = -1;

@@ -18,7 +18,7 @@ int tracker_add(struct tracker *tracker, struct node_process *node, const struct
 		struct diag *d);
 bool tracker_follows(const struct tracker *tracker, pid_t pid);
 size_t tracker_process_cnt(const struct tracker *tracker);
-/* The process just added belonged to the run from its start, so what it did unseen is told. */
+/* The process just added was part of the run from its start: report its unwatched time. */
 void tracker_note_late(struct tracker *tracker, pid_t pid);
 /* From now on, a process that was held at its first line can only be stopped by a debugger. */
 void tracker_note_startup_tracer_gone(struct tracker *tracker);

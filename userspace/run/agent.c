@@ -16,7 +16,7 @@
 /* Nobody reads a member's report, so it is thrown away before it grows. */
 #define CUT_INTERVAL_NS (60 * NS_PER_S)
 
-/* One process. It has frames of its own, so that all that it took is freed when it goes. */
+/* One process. It has its own catalog of frames, so that all is freed when it exits. */
 struct recorded_process {
 	UT_hash_handle hh;
 	pid_t pid;

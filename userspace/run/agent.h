@@ -5,7 +5,7 @@
 #include "userspace/run/live.h"
 
 struct agent_options {
-	/* Its listener, tap and warner hear of every process. Its pids are not read. */
+	/* Its listener, tap and warner get the events of every process. Its pids are ignored. */
 	const struct live_options *live;
 	const struct record_options *record;
 	struct family_scope scope;

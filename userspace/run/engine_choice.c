@@ -29,7 +29,7 @@ static int open_best(const struct engine_options *options, struct engine **out, 
 	return err;
 }
 
-/* Only ever asked for: what it opens is of another kind. */
+/* Never chosen automatically, since it opens a port in the target. */
 const struct engine_kind auto_engine = {
 	.name = "auto",
 	.flags = ENGINE_TAKES_PROCESSES | ENGINE_FOLLOWS_REQUESTS | ENGINE_USES_BPF,

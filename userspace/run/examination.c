@@ -128,7 +128,7 @@ int examine(pid_t pid, struct checkup *out, struct diag *d)
 
 	rights_probe_host(&host);
 
-	/* A filter may kill for either call, and the checkup will name the filter. */
+	/* A seccomp filter may kill us for either call; the checkup names the filter. */
 	bool looks = pid && !host.forbidden[GUARDED_PIDFD] && !host.forbidden[GUARDED_READ_MEMORY];
 	int err = looks ? examine_target(pid, &target, d) : 0;
 

@@ -13,7 +13,7 @@
 #define CHILDREN_CHECKED_MAX 16
 #define SCAN_INTERVAL_MIN_NS (200 * NS_PER_MS)
 #define SCAN_COST_FACTOR 400
-/* A launcher mostly becomes Node within this time. Of the older ones, a scan looks at so many. */
+/* A launcher usually execs Node within this time. A scan checks only so many older ones. */
 #define STARTING_NS (5 * NS_PER_S)
 #define OLD_LOOKS_PER_SCAN 16
 
@@ -139,11 +139,11 @@ static void try_to_adopt(struct family *family, struct candidate_process *candid
 
 	if (!err)
 		err = setting->adopt(setting->context, node, &why);
-	/* Meeting a process that is still starting is a part of adopting it. */
+	/* Waiting for a process that is still starting counts as adopting it. */
 	if (!err || (err == -EAGAIN && clock_now_ns() < candidate->starting_until_ns))
 		family->adoptions_cpu_ns += clock_cpu_ns() - start_cpu_ns;
 	candidate->judged = err != -EAGAIN;
-	/* One that never gets a loop is still tried, but no longer passes for starting. */
+	/* One that never gets a loop is still tried, but no longer counts as starting. */
 	candidate->refused = err == -EAGAIN ? clock_now_ns() >= candidate->starting_until_ns
 					    : err && err != -ENOEXEC && err != -ESRCH;
 	if (candidate->refused && !candidate->unwatched_since_ns) {
@@ -186,7 +186,7 @@ static bool look_at_those_due(struct family *family, uint64_t now_ns, uint64_t d
 		if (++place % stride && candidate->looked_at &&
 		    now_ns > candidate->starting_until_ns)
 			continue;
-		/* Not sooner, so that every call gets somewhere. */
+		/* Checked only here, so that every call makes progress. */
 		if (tracker_process_cnt(family->setting.tracker) > followed_cnt &&
 		    clock_now_ns() > deadline_ns)
 			return false;

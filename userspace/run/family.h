@@ -31,9 +31,9 @@ void family_free(struct family *family); /* accepts NULL */
  * for the next call.
  */
 bool family_adopt(struct family *family, uint64_t deadline_ns);
-/* Tells of the last part of the time in which some were not watched. */
+/* Sends the remaining time in which some processes were not watched. */
 void family_finish(struct family *family);
-/* Whether more may yet come. */
+/* Whether more processes may still appear. */
 bool family_lives(const struct family *family);
 /* The processes that are there, and could not be examined or watched. */
 size_t family_refused_cnt(const struct family *family);

@@ -27,7 +27,7 @@ static void send_warning(const struct intake *intake, struct warning warning)
 				    .warning = warning });
 }
 
-/* One that comes before the run has begun is kept, since that event must be the first. */
+/* A warning before the run begins is held back, since the run's event must be first. */
 void intake_warn(struct intake *intake, const struct warner *listener, struct warning warning)
 {
 	struct diag masked;

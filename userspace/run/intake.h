@@ -26,7 +26,7 @@ void intake_release(struct intake *intake);
 struct event intake_run_event(const struct engine *engine, const char *host);
 /* Sends that as the first event. */
 void intake_begin(struct intake *intake, struct event run);
-/* As its warner, but it is `listener` that hears. */
+/* Like the intake's warner, but the warning goes to `listener`. */
 void intake_warn(struct intake *intake, const struct warner *listener, struct warning warning);
 /* Warns, once, if frames have begun to go unnamed. Each watermark and the finish do that. */
 void intake_check_catalog(struct intake *intake);

@@ -5,9 +5,9 @@
 #include "core/clock.h"
 #include "userspace/capture/startup_tracer.h"
 
-/* From the first Node process. While it lasts, no debugger can attach to the tree. */
+/* Counted from the first Node process. Until it ends, no debugger can attach to the tree. */
 #define STARTUP_NS (10 * NS_PER_S)
-/* From a Node process's first thread to its first line is a tenth of that, on a slow machine. */
+/* Ten times what Node needs from its first thread to its first line, on a slow machine. */
 #define BOOT_PATIENCE_NS NS_PER_S
 
 struct startup {

@@ -15,7 +15,7 @@
 #define ROUND_CNT_MAX 300
 #define ROUND_THREAD_MAX 8
 #define SAMPLED_THREAD_MAX 32
-/* Rounds to one reading of all figures, which says who has run. */
+/* The rounds between two readings of all threads' figures, which show who has run. */
 #define ROUNDS_PER_SCAN 10
 /* A runnable thread stops only once it has a CPU, which in a crowd takes long. */
 #define LAST_LOOKS_PATIENCE_NS NS_PER_S
@@ -109,7 +109,7 @@ static void drop_record(struct thread_survey *survey, struct thread_record *reco
 	survey->report->ended_cnt++;
 }
 
-/* Moves what `known`, which is sorted by tid, has of the thread. All of a newcomer's use counts. */
+/* Moves the thread's record out of `known` (sorted by tid). A new thread counts from zero. */
 static struct thread_record updated_record(const record_list *known,
 					   const struct thread_facts *facts, bool opens_window)
 {
@@ -246,7 +246,7 @@ static void find_roles(struct thread_survey *survey)
 							record->last.tid);
 }
 
-/* A first look reads symbols, which must not use up the window. That starts when this returns. */
+/* The first look loads symbols, which is slow, so the window starts after this. */
 static void warm_up(struct thread_survey *survey)
 {
 	scan(survey);

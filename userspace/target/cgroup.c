@@ -396,7 +396,7 @@ static char *name_group(const struct cpu_cgroup *cgroup, size_t path_sz)
 	return sz ? must_format("%.*s", (int)sz, named ? cpu->name : cpu->path) : must_strdup("/");
 }
 
-/* Takes over the readings that `old` has of it. */
+/* Keeps the readings that `old` has for this group. */
 static void add_level(struct cpu_cgroup *cgroup, struct cpu_cgroup *old, size_t path_sz,
 		      uint64_t quota_ns, uint64_t period_ns)
 {

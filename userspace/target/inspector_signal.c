@@ -249,7 +249,7 @@ int inspector_signal_send(const struct node_process *node, struct diag *d)
 		process_pid(node->process), strerror(errno));
 }
 
-/* The way of the signal through a process. Each step is over only if it is seen to be. */
+/* The steps of the signal through a process. Each counts as over only once that is seen. */
 enum passage_step {
 	STEP_PENDING,
 	STEP_HANDLER, /* the main thread posts a semaphore */

@@ -14,7 +14,7 @@ int inspector_signal_check(const struct node_process *node, const struct inspect
 /* Through the process's handle, so that no later owner of its pid gets it. */
 int inspector_signal_send(const struct node_process *node, struct diag *d);
 
-/* Follows a SIGUSR1 that has been sent to a process, which must outlive the passage. */
+/* Tracks a SIGUSR1 that has been sent to a process. The process must outlive this. */
 struct signal_passage;
 
 struct signal_passage *signal_passage_new(const struct node_process *node);

@@ -81,7 +81,7 @@ static bool read_file(struct task_meter *meter, enum task_file file, char text[T
 			    O_RDONLY | O_CLOEXEC);
 		if (fd < 0)
 			return false;
-		/* Most descriptors are left for what cannot do without one. */
+		/* Most descriptors are left for the uses that need one. */
 		if (fd < sysconf(_SC_OPEN_MAX) / 8)
 			meter->fds[file] = fd;
 	}

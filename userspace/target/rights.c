@@ -47,8 +47,8 @@ static void read_lockdown(char *out, size_t out_sz)
 }
 
 /*
- * The kernel rejects these arguments as invalid, so any other answer is the filter's. That may be
- * to kill the caller, which is why a child asks.
+ * The kernel rejects these arguments as invalid, so any other result comes from a seccomp filter.
+ * The filter may kill the caller, so a child process makes the call.
  */
 static bool is_forbidden(long number)
 {

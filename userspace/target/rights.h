@@ -4,9 +4,9 @@
 #include "core/facts/checkup.h"
 #include "core/process/process.h"
 
-/* Fills in all but the trial of BPF. */
+/* Fills in everything but the result of loading BPF. */
 void rights_probe_host(struct host_facts *out);
-/* Fills in the ids and rights; not what takes a look at its program. */
+/* Fills in the ids and rights, but nothing that needs the target's binary. */
 void rights_probe_target(const struct process *process, struct target_facts *out);
 /* Explains why the kernel refuses to let a process's memory be read. Returns -EPERM. */
 int rights_word_unreadable(pid_t pid, struct diag *d);

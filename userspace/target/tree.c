@@ -100,7 +100,7 @@ static int compare_pids(const void *a, const void *b)
 	return COMPARE(*(const pid_t *)a, *(const pid_t *)b);
 }
 
-/* A process keeps its parent for as long as that lives. NULL if it must be read. */
+/* A process keeps its parent while the parent lives. NULL if it must be read again. */
 static const struct kin *trusted_kin(const struct tree_watch *watch, const pid_list *pids,
 				     pid_t pid)
 {

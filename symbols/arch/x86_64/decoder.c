@@ -1,6 +1,6 @@
 /*
- * Searches x86-64 code for byte patterns. It does not follow instruction boundaries: stray bytes
- * will hardly spell the distance to just the function that is asked about.
+ * Searches x86-64 code for byte patterns. It ignores instruction boundaries: other bytes are very
+ * unlikely to encode a branch to exactly the function in question.
  */
 #include "symbols/arch/decoder.h"
 

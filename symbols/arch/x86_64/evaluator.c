@@ -312,7 +312,7 @@ static void jump_if(struct machine *m, bool taken, unsigned int distance_sz)
 		m->ip += distance;
 }
 
-/* Instructions that are whole in their opcode and immediate. False for any other. */
+/* Instructions that have only an opcode and an immediate. False for any other. */
 static bool run_without_modrm(struct machine *m, uint8_t opcode, unsigned int sz)
 {
 	unsigned int named = register_number(m, opcode, REX_B);

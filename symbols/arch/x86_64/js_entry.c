@@ -36,7 +36,7 @@ static bool take_bytes(struct code_cursor *cursor, void *out, size_t sz)
 	return true;
 }
 
-/* Passes exactly these bytes. */
+/* Skips exactly these bytes. */
 static bool expect(struct code_cursor *cursor, const char *bytes, size_t sz)
 {
 	if ((size_t)(cursor->end - cursor->at) < sz || memcmp(cursor->at, bytes, sz) != 0)
@@ -47,7 +47,7 @@ static bool expect(struct code_cursor *cursor, const char *bytes, size_t sz)
 
 #define EXPECT(cursor, literal) expect(cursor, literal, sizeof(literal) - 1)
 
-/* Passes such an instruction and gives its offset in the Isolate; else 0. */
+/* Skips such an instruction and returns its offset in the Isolate; else 0. */
 static uint32_t take_access(struct code_cursor *cursor, const struct root_access *access)
 {
 	struct code_cursor next = *cursor;

@@ -78,7 +78,7 @@ static bool read_counters(struct v8_heap *heap, uint64_t used_bytes, struct heap
 	return true;
 }
 
-/* Past the cache, since a change must be seen. 0 for a field that is unknown. */
+/* Bypasses the cache, since a change must be seen. 0 for a field that is unknown. */
 static uint32_t read_live(const struct v8_heap *heap, uint64_t field)
 {
 	return field ? (uint32_t)process_read_word(heap->process, field) : 0;
@@ -108,8 +108,8 @@ bool v8_heap_read(struct v8_heap *heap, struct v8_heap_figures *out)
 		is_collecting(heap) || read_live(heap, layout->counters.gc_count) != reading.gc_cnt;
 
 	/*
-	 * A heap near its limit is nearly always being collected, so a reading from then must do.
-	 * But a mark-compact counts its pages anew, from zero: a steep fall is believed only later.
+	 * A heap near its limit is nearly always in a GC, so such readings must be used. But a
+	 * mark-compact recounts its pages from zero, so a steep fall is accepted only later.
 	 */
 	if (disturbed &&
 	    figures.used_bytes * 100 < heap->figures.used_bytes * STEEP_FALL_TO_PERCENT)

@@ -57,7 +57,7 @@ static int64_t young_freed(const struct heap_gc_record *record)
 		   (int64_t)(record->start_object_bytes - record->end_object_bytes));
 }
 
-/* A little freed beside many survivors may be only the gaps that the collection before left. */
+/* A small freed size beside many survivors may be only gaps left by the previous GC. */
 static uint64_t young_garbage(const struct heap_gc_record *record)
 {
 	int64_t freed = young_freed(record);
@@ -75,8 +75,8 @@ static bool was_seen(const struct heap_reading *before, const struct heap_gc_rec
 }
 
 /*
- * What a collection that neither reading remembers is taken to have freed: the mean of the latest
- * ones, but no more than one of the earlier ones did, so that a single burst is not multiplied.
+ * Estimates what an unrecorded collection freed: the mean of the latest ones, but no more than one
+ * of the earlier ones freed, so that a single burst is not multiplied.
  */
 static uint64_t usual_young_freed(const struct heap_reading *before, const struct heap_reading *now)
 {
@@ -89,7 +89,7 @@ static uint64_t usual_young_freed(const struct heap_reading *before, const struc
 	return MIN(mean, cap);
 }
 
-/* Were it not for what young collections free, this would grow by just what is allocated. */
+/* Grows by exactly what is allocated, less what young collections free. */
 static uint64_t held_bytes(const struct heap_reading *reading)
 {
 	return reading->old_allocated_bytes + reading->young_bytes;

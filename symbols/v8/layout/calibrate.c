@@ -1,4 +1,4 @@
-/* Tries the layout on functions that the Isolate has compiled, whose source says what to expect. */
+/* Checks the layout on compiled functions, whose source text shows what to expect. */
 #include "symbols/v8/layout/isolate.h"
 
 #include <errno.h>

@@ -184,7 +184,7 @@ static void search_roots(struct v8_isolate *isolate, const struct isolate_words 
 	}
 }
 
-/* A builtin's Code object tries the layout of Code, and regexes have the kind after its own. */
+/* Checks the layout of Code on a builtin. The kind of regex code follows a builtin's. */
 static bool check_code(struct v8_isolate *isolate, const struct isolate_words *survey)
 {
 	const struct v8_layout *layout = isolate->memory.layout;

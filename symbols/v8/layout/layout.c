@@ -13,8 +13,8 @@
 #define FORWARDER_MAX_SZ 24
 
 /*
- * What no symbol or code tells. A row holds from its version up to the next row's. 0 stands for an
- * offset that those versions do tell.
+ * Offsets that no symbol or code reveals. A row applies from its version up to the next row's. 0
+ * stands for an offset that can be derived in those versions.
  */
 static const struct version_rule {
 	int since;

@@ -1,6 +1,6 @@
 /*
- * What the V8 binary itself tells of its objects, mostly through its v8dbg_ symbols. Offsets are
- * bytes from an object's untagged address. What only a live Isolate can tell is in isolate.h.
+ * The layout of V8's objects, read from its binary, mostly through the v8dbg_ symbols. Offsets are
+ * bytes from an object's untagged address. isolate.h has those that need a live Isolate.
  */
 #pragma once
 

@@ -3,7 +3,7 @@
 #define FUNCTIONS_BUDGET_SZ (3 * MIB)
 #define BUILTINS_BUDGET_SZ (256 * KIB)
 
-/* Known only by its address, which may pass to another: so it is read again in each batch. */
+/* Keyed by an address that may be reused, so it is read again in each batch. */
 struct builtin {
 	struct v8_cache_entry entry;
 	char *name;

@@ -20,7 +20,7 @@ struct v8_functions;
 /* The arguments must outlive the result. */
 struct v8_functions *v8_functions_new(struct v8_isolate *isolate, struct v8_scripts *scripts);
 void v8_functions_free(struct v8_functions *functions); /* accepts NULL */
-/* Ends the life of all that was returned before. */
+/* Invalidates all pointers returned earlier. */
 void v8_functions_trim(struct v8_functions *functions);
 
 /* NULL if it cannot be read. */

@@ -1,6 +1,6 @@
 /*
- * Heap objects, read while V8 runs. Any of them may have moved or died since its address was
- * learnt, so nothing is believed before its type has been checked.
+ * Heap objects, read while V8 runs. Any of them may have moved or died since its address was read,
+ * so its type is always checked first.
  */
 #pragma once
 

@@ -5,7 +5,7 @@
 /* What one search may read: entries, most of them cleared, and the Scripts behind them. */
 #define WINDOWS_MAX 512
 #define SCRIPTS_MAX 4096
-/* A script that was compiled in the background joins the list a little after its turn. */
+/* A script compiled in the background joins the list slightly out of id order. */
 #define DISORDER_CNT ((size_t)128)
 
 struct script_search {

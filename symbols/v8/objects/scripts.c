@@ -8,7 +8,7 @@
 #define MAP_URL_MAX_CNT (32 * MIB) /* it may hold the whole map */
 #define SOURCE_MAX_CNT (256 * MIB)
 #define INDEX_STEP_CNT (32 * KIB)
-/* A failed attempt to index a source waits one more batch for each so many units that it read. */
+/* After failing to index a source, wait one more batch for each this many units read. */
 #define WASTED_CNT_PER_BATCH (256 * KIB)
 
 struct indexed_source {

@@ -17,7 +17,7 @@ struct v8_script {
 	uint32_t index_from_batch; /* a failed attempt to index its lines delays the next */
 };
 
-/* A position in a script, as people count. */
+/* A position in a script, as an editor shows it. */
 struct v8_place {
 	struct v8_cache_entry entry;
 	struct position at;
@@ -30,7 +30,7 @@ struct v8_scripts;
 /* `isolate` must outlive the result. */
 struct v8_scripts *v8_scripts_new(struct v8_isolate *isolate);
 void v8_scripts_free(struct v8_scripts *scripts); /* accepts NULL */
-/* Ends the life of all that was returned before. */
+/* Invalidates all pointers returned earlier. */
 void v8_scripts_trim(struct v8_scripts *scripts);
 
 /* `hint` is where the Script may be, tagged, or 0. NULL if it cannot be read. */
@@ -40,7 +40,7 @@ bool v8_scripts_locate(struct v8_scripts *scripts, struct v8_script *script, str
 /* Line 0 if unknown. */
 struct position v8_scripts_position(struct v8_scripts *scripts, struct v8_script *script,
 				    int32_t in_script);
-/* That with its source text; NULL if unknown. */
+/* The same, with its source text; NULL if unknown. */
 const struct v8_place *v8_scripts_place(struct v8_scripts *scripts, struct v8_script *script,
 					int32_t in_script);
 /* As v8_reader_map_url(). */

@@ -180,7 +180,7 @@ static void ebpf_remove_loop(struct engine *engine, struct watched_loop *watched
 	free(loop);
 }
 
-/* In rotation, so that the last records of a slot's former thread have long been drained. */
+/* Round-robin, so that the records of a slot's previous thread have long been drained. */
 static bool take_slot(struct ebpf_engine *ebpf, uint32_t *index)
 {
 	for (uint32_t tried = 0; tried < THREAD_SLOT_CNT; tried++) {
@@ -330,7 +330,7 @@ static void weigh_poll_probes(struct ebpf_engine *ebpf, struct followed_process 
 	process->window_poll_cnt = 0;
 }
 
-/* Only TLS needs it, so a busy server of plain HTTP goes without it until it gets any. */
+/* Only TLS needs this probe, so a busy plain-HTTP server goes without it until TLS appears. */
 static void weigh_parser_probe(struct ebpf_engine *ebpf, struct followed_process *process)
 {
 	uint64_t parse_cnt = 0, tls_cnt = 0;

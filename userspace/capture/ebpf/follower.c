@@ -337,7 +337,7 @@ static void view_unseen_thread(struct follower *follower, struct thread_view *vi
 	view->wait.reason = follower->reason_at_attach;
 }
 
-/* Returns whether the slot held still while it was read. */
+/* Returns whether the slot was unchanged during the read. */
 static bool view_slot(const volatile struct thread_slot *slot, struct thread_view *view)
 {
 	view->turn = slot->turn;
@@ -423,8 +423,8 @@ static void capture_sleeper(struct follower *follower, uint64_t wait_start_ns)
 }
 
 /*
- * The freezer of cgroup v1 may leave a sleeper where it is, which no hook sees. /proc then calls it
- * uninterruptible; only then is the dearer task iterator asked.
+ * The cgroup v1 freezer may freeze a thread in its sleep, which no hook sees. /proc then shows it
+ * as uninterruptible; only then is the costlier task iterator run.
  */
 static bool is_frozen_in_place(struct follower *follower, uint64_t wait_start_ns)
 {

@@ -45,7 +45,7 @@ static bool attach_at(struct attacher *attacher, enum probe_handler handler, uin
 	return attach_all(attacher, handler, &function, 1);
 }
 
-/* In each of these the beginning comes last, so that nothing is begun whose end would be missed. */
+/* Each attaches the start probe last, so that no operation's end is missed. */
 static bool attach_pool(struct attacher *attacher, const struct pool_landmarks *pool)
 {
 	return attach_all(attacher, PROBE_WORK_DONE, pool->done, WORK_KIND_CNT) &&

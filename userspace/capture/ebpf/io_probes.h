@@ -8,8 +8,8 @@
 typedef ARRAY_OF(struct hook) io_probes;
 
 /*
- * Warns of what this build does not let be followed, and gives the landmarks of the rest. Fails
- * only for a shortage.
+ * Warns of operations that cannot be followed in this build, and gives the addresses for the rest.
+ * Fails only for lack of descriptors or memory.
  */
 int io_probes_attach(io_probes *probes, struct program *program,
 		     const struct watched_process *process, struct landmarks *out);

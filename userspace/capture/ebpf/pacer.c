@@ -26,7 +26,7 @@
 #define QUIET_PERCENT 25
 /* A tick may cost 30 µs in a virtual machine, so a burst ends once it has dozens of stacks. */
 #define BURST_NS (50 * NS_PER_MS)
-/* By this age a stall has been seen well enough. */
+/* A stall this old has been sampled enough. */
 #define STUCK_AGE_NS (2 * NS_PER_S)
 #define ROUND_MS 250
 /* The share of time that bursts may take in turns that end before they are stalls. */

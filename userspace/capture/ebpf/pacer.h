@@ -1,6 +1,6 @@
 /*
- * Sets each thread's sampling rate. A BPF program cannot change a perf event's period, so it asks;
- * a thread of its own answers, because naming a batch of stacks can outlast a stall.
+ * Sets each thread's sampling rate. A BPF program cannot change a perf event's period, so it asks
+ * user space. A separate thread answers, because naming stacks can outlast a stall.
  */
 #pragma once
 

@@ -81,7 +81,7 @@ bool probes_attach_gc(struct probes *probes, struct program *program,
 	errno = ENOENT;
 	if (!v8_gc_sites_find(node->node, &sites))
 		return false;
-	/* The start comes last, so that no pause is begun whose end or kind would be missed. */
+	/* The start probe is attached last, so that no pause's end or kind is missed. */
 	if (probe_attach(program, PROBE_GC_END, node, node->node, sites.pause_end,
 			 &probes->gc[0]) &&
 	    probe_attach(program, PROBE_FULL_GC, node, node->node, sites.full_collection,

@@ -30,7 +30,7 @@ void probes_detach_gc(struct probes *probes, struct program *program);
 /* Likewise if HTTP under TLS cannot be seen in this build. */
 bool probes_attach_plaintext(struct probes *probes, struct program *program,
 			     const struct node_process *node);
-/* The one of those that plain HTTP meets too. */
+/* The probe on the HTTP parser, which plain HTTP also hits. */
 bool probes_attach_parser(struct probes *probes, struct program *program,
 			  const struct node_process *node);
 void probes_detach_plaintext(struct probes *probes, struct program *program);

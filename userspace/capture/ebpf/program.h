@@ -29,7 +29,7 @@ enum probe_handler {
 	PROBE_HANDLER_CNT
 };
 
-/* Whether the kernel would take the hooks. Places none, and fails as the next does. */
+/* Checks that the kernel would accept the hooks, placing none. Fails as program_load(). */
 int hook_trial(bool links_uprobes, struct diag *d);
 /* Fails with -EPERM for missing rights, and -ENOTSUP for a kernel that lacks something. */
 int program_load(const struct engine_options *options, struct program **out, struct diag *d);
@@ -46,7 +46,7 @@ void program_unfollow(struct program *program, uint32_t kernel_tid);
 /* Under --requests: has the sockets of this slot's thread followed. Returns 0 or -errno. */
 int program_follow_sockets(struct program *program, uint32_t index);
 void program_unfollow_sockets(struct program *program, uint32_t index);
-/* Has arrivals noted on a port that a target listens on, before it next uses that. */
+/* Starts noting arrivals on a target's listening port, before the target next uses it. */
 void program_watch_port(struct program *program, uint32_t namespace_inode, uint16_t port);
 
 /* False if the thread has gone. */

@@ -1,6 +1,6 @@
 /*
- * Uprobes as BPF links (Linux 6.6), which cost less a hit than perf events and can be taken away
- * side by side. The libbpf and the kernel headers of Debian 12 do not know them.
+ * Uprobes as BPF links (Linux 6.6), which cost less per hit than perf events and can be detached in
+ * parallel. The libbpf and the kernel headers of Debian 12 do not know them.
  */
 #pragma once
 

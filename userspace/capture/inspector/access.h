@@ -1,4 +1,4 @@
-/* The way into one process's inspector: opened if need be, and then left as it was found. */
+/* Connects to one process's inspector, opening it if need be, and restores it afterwards. */
 #pragma once
 
 #include "cdp/probe.h"

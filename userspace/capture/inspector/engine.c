@@ -91,7 +91,7 @@ static int open_engine(const struct engine_options *options, struct engine **out
 	array_for_each(pid, pids) {
 		if (!err && !came_before(pids, pid))
 			err = add_target(engine, *pid, d);
-		/* The probes in the earlier targets would leave, if they were not heard. */
+		/* The probes in earlier targets remove themselves unless they are drained. */
 		drain(&engine->base, false);
 	}
 	if (err)

@@ -289,7 +289,7 @@ static void let_go(struct inspector *inspector)
 	inspector->access = NULL;
 }
 
-/* Of a process that is known only by its port, hanging up is all that can be seen. */
+/* If a process is known only by its port, a hang-up is the only sign of its exit. */
 static bool process_has_ended(const struct inspector *inspector, int err, struct diag *d)
 {
 	const struct access *access = inspector->access;

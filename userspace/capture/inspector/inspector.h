@@ -32,8 +32,8 @@ int inspector_begin(struct inspector *inspector, uint64_t from_ns, struct diag *
 /* Readable when a step is due; -1 once there is no connection. */
 int inspector_fd(const struct inspector *inspector);
 /*
- * Never blocks while all is well; call it several times a second, or the probe leaves. When the
- * thread ends, it lets go at once. It fails, once, if it has lost a thread that lives on.
+ * Never blocks while all is well. Call it several times a second, or the probe removes itself.
+ * Disconnects when the thread ends. Fails, once, if it has lost a thread that still runs.
  */
 int inspector_step(struct inspector *inspector, struct diag *d);
 

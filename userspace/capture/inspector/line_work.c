@@ -10,8 +10,8 @@
 #define CODE_MAX_SZ 4096
 
 /*
- * Patterns are the shell's. They meet the line's code with a space at each end, and with every
- * string as " and every regular expression as /. A weak rule counts only if no other fits.
+ * The patterns are shell globs. They are matched against the line with a space at each end, each
+ * string replaced by " and each regular expression by /. A weak rule counts only if no other fits.
  */
 static const struct rule {
 	const char *pattern;
@@ -52,7 +52,7 @@ static const char *const rivals[] = {
 	".sort(", ".toSorted(", ".indexOf(", ".includes(", ".shift(", ".splice(", ".toLocale",
 };
 
-/* With these, a line that could throw may well be busy deciding not to. */
+/* With these, the time may go to a condition rather than to the throw. */
 static const char *const conditions[] = { "if ", "if(", "?", "&&", "||" };
 
 struct line_code {

@@ -1,6 +1,6 @@
 /*
- * V8's profile books the time of a builtin, such as JSON.parse or a regular expression, to the line
- * that calls it. This reads from that line's text which builtin it can have been.
+ * V8's profile charges the time of a builtin, such as JSON.parse or a regular expression, to the
+ * line that calls it. This infers the builtin from that line's text.
  */
 #pragma once
 

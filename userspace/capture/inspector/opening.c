@@ -233,7 +233,7 @@ static int check_workers(struct opening *opening, const struct inspector_flags *
 	pid_t pid = process_pid(opening->node->process);
 	int err = 0;
 
-	/* A worker's children only inherit the mark of one. */
+	/* A worker's children inherit its environment, but are not workers. */
 	if (!flags->is_cluster_worker)
 		tree_children_of_thread(pid, pid, &opening->children);
 	array_for_each(child_pid, &opening->children) {
@@ -379,7 +379,7 @@ int opening_begin(const struct node_process *node, struct elf_cache *cache,
 			&(struct cleanup_process_calls){ end_as_cleanup_process, has_closed_itself,
 							 opening },
 			sizeof(*opening->progress), &opening->cleanup_process, d);
-	/* Last, since what it finds is soonest out of date. */
+	/* Checked last, since its result goes out of date soonest. */
 	if (!err)
 		err = inspector_signal_check(node, &flags, d);
 	if (!err) {

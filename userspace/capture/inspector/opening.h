@@ -1,4 +1,4 @@
-/* One SIGUSR1 and all that follows from it: the ports that it opens, and their closing. */
+/* Opens an inspector with SIGUSR1, tracks the ports that open, and closes them again. */
 #pragma once
 
 #include "userspace/capture/inspector/port.h"
@@ -25,8 +25,8 @@ void opening_release_session(const struct opening *opening); /* accepts NULL */
 /* Call before closing the port: a cluster's workers that are late would take it over. */
 void opening_prepare_to_close(struct opening *opening);
 /*
- * Closes what is still open, sounds the alarm for what is not closed then, and frees the opening.
- * `answers` is false if the process has been asked already, and was silent. Accepts NULL.
+ * Closes the ports still open, warns of any that stay open, and frees the opening. `answers` is
+ * false if the process has already failed to answer. Accepts NULL.
  */
 void opening_end(struct opening *opening, bool answers);
 

@@ -16,9 +16,9 @@
 #include "userspace/capture/blind.h"
 #include "userspace/capture/inspector/timeline.h"
 
-/* So that a stuck loop is told of within about a second, and a crash loses little. */
+/* So that a stuck loop is reported within about a second, and a crash loses little. */
 #define PIECE_NS (500 * NS_PER_MS)
-/* Each step may catch a stall in the act; see source_reader.js. */
+/* Each step may interrupt a stall in progress; see source_reader.js. */
 #define STEP_NS (80 * NS_PER_MS)
 #define PIECES_WAITING_MAX 16
 /* Starting walks the whole heap. */
@@ -122,7 +122,7 @@ static cJSON *method_call(const struct profiler *profiler, const char *method, c
 	return params;
 }
 
-/* A peer may claim any time, but cannot have seen the future. */
+/* The peer's times are untrusted: none may lie in the future. */
 static uint64_t latest_plausible_ns(const struct profiler *profiler)
 {
 	return clock_now_ns() + profiler->options.clock.error_ns + NS_PER_S;
@@ -410,8 +410,8 @@ static void report_silence(struct profiler *profiler, uint64_t asked_ns)
 }
 
 /*
- * A crash loses the last piece, but a stall that was going on in it must not pass for health.
- * Returns whether there was one.
+ * A crash loses the last piece of profile, but a stall in progress must still be reported. Returns
+ * whether there was one.
  */
 static bool add_unfinished_stall(struct profiler *profiler)
 {
@@ -441,7 +441,7 @@ void profiler_stop(struct profiler *profiler)
 	profiler->is_stopping = true;
 	err = cdp_call(session, "Runtime.callFunctionOn", method_call(profiler, "stop", NULL),
 		       STOP_TIMEOUT_NS, NULL, &d);
-	/* Replies come in order, so this one also waits for that about the last piece. */
+	/* Replies come in order, so this also waits for the reply about the last piece. */
 	if (!err)
 		err = cdp_call(session, "Profiler.disable", NULL, STOP_TIMEOUT_NS, NULL, &d);
 

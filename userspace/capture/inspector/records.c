@@ -94,7 +94,7 @@ void record_reader_take(struct record_reader *reader, const cJSON *record)
 			   "the probe in process %d may miss events: %.200s", event.pid,
 			   field_text_or(record, "message", "it failed"));
 	}
-	/* Nothing is heard of before it happens, whatever the peer or the clock's error says. */
+	/* No event may be dated after its arrival, whatever the peer's clock says. */
 	event.time_ns = MIN(peer_clock_to_common_ns(&reader->clock, peer_ns), clock_now_ns());
 	duration_ns = MIN(duration_ns, event.time_ns);
 	if (!peer_ns || event.time_ns > reader->until_ns)

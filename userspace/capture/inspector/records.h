@@ -1,4 +1,4 @@
-/* Turns the probe's records, which are the target's word, into events. */
+/* Turns the probe's records, which are untrusted, into events. */
 #pragma once
 
 #include "cdp/peer_clock.h"

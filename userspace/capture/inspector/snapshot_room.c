@@ -1,6 +1,6 @@
 /*
- * Whether there is memory for a heap snapshot. Without it, the kernel kills the process or another.
- * Swap does not count: a process that is paused until it has been paged through is harmed too.
+ * Checks that there is memory for a heap snapshot; without it, the kernel kills some process. Swap
+ * does not count: a process that stays paused while its heap is paged in is harmed too.
  */
 #include <errno.h>
 #include <fcntl.h>

@@ -21,7 +21,7 @@ void sources_learn(struct sources *sources, const cJSON *wanted, const cJSON *te
 /* `loops` lists functions that the target was seen in, and that its profile may be blind to. */
 void sources_learn_loops(struct sources *sources, const cJSON *loops);
 
-/* The function whose loop is what really ran at a line, where V8 books that time to the caller. */
+/* The function whose loop really ran at a line, where V8 charges that time to the caller. */
 struct hidden_loop {
 	const struct frame *frame; /* NULL if none is known */
 	const struct line_reading *reading; /* of all its lines */

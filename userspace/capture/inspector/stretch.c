@@ -9,7 +9,7 @@
 
 /* The sampler is often a little late. A longer silence is a system call, or no CPU. */
 #define SILENCE_NS (5 * SAMPLING_INTERVAL_NS)
-/* A stall is many jobs if it changes callback this often; one this long in it stands alone. */
+/* A stall that changes callback this often is many jobs; a callback this long is its own. */
 #define MANY_RUNS 7
 #define LONG_RUN_PERCENT 25
 /* Spreads a node's samples over its lines evenly, however few of them are taken. */
@@ -167,7 +167,7 @@ static const char *doubt_about(const struct stretch_sender *sender,
 	return work == WORK_UNREAD ? DOUBT_UNREAD : NULL;
 }
 
-/* Node's own dispatching takes no time to speak of. */
+/* Node's own dispatching takes almost no time. */
 static bool hides_callback(const struct stretch_sender *sender, const struct v8_profile_node *leaf)
 {
 	return sender->stretch->in_stall && leaf->kind == NODE_SCRIPT &&
@@ -176,7 +176,7 @@ static bool hides_callback(const struct stretch_sender *sender, const struct v8_
 		       sender->stretch->end - sender->stretch->first;
 }
 
-/* V8 books the time between promise jobs to the frame that drains their queue. */
+/* V8 charges the time between promise jobs to the frame that drains their queue. */
 static bool drains_jobs(const struct stretch_sender *sender, const struct v8_profile_node *leaf)
 {
 	const struct v8_profile_node *script = leaf->kind == NODE_NATIVE ? leaf->parent : leaf;
@@ -289,7 +289,7 @@ static uint64_t send_sample(struct stretch_sender *sender, const struct profile_
 		sender->activity.stack.cnt = 0;
 		return 0;
 	}
-	/* The signal waits for a system call to return, and so then tells where that was made. */
+	/* V8's sampling signal arrives when a system call returns, so it shows that call's site. */
 	if (ns > SILENCE_NS && !(in_stall && ancestry.blocking_call)) {
 		if (in_stall)
 			send(sender, &(struct activity){ .call.fd = -1, .doubt = DOUBT_SILENCE },

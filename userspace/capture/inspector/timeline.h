@@ -34,6 +34,6 @@ void timeline_add_hold(struct profile_timeline *timeline, const struct loop_hold
 void timeline_add_profile(struct profile_timeline *timeline, const struct v8_profile *profile);
 /* The same for a time, up to `end_ns`, of which there is no profile. */
 void timeline_add_silence(struct profile_timeline *timeline, uint64_t end_ns);
-/* The thread has gone without a word. */
+/* The thread has exited without a last profile. */
 void timeline_add_exit(struct profile_timeline *timeline);
 void timeline_release(struct profile_timeline *timeline);

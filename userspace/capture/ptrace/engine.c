@@ -170,7 +170,7 @@ static int add_process(struct engine *base, struct watched_process *process, str
 {
 	struct ptrace_engine *engine = engine_of(base);
 	const struct process *handle = process->node->process;
-	/* What holds a process at its first line lets go once it has been added. */
+	/* The startup tracer releases a process as soon as it has been added. */
 	int err = process->node->is_at_first_line
 			  ? 0
 			  : snapshot_refuse_traced(handle, process_pid(handle), d);

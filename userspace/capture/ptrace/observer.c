@@ -26,7 +26,7 @@
 #define LONG_SLEEP_NS (20 * NS_PER_MS)
 /* A total over more runs than this may be many short waits. */
 #define WAKE_DELAY_RUNS_MAX 3
-/* Less unseen work than this is the engine's resolution at a turn's two ends, and no gap. */
+/* Unseen work below this is only the engine's resolution at a turn's ends, not blind time. */
 #define GAP_MIN_NS (5 * NS_PER_MS)
 
 struct open_turn {
@@ -287,7 +287,7 @@ static void doubt_turn(struct observer *observer, const struct open_turn *turn, 
 		post_blind(observer, turn->stall.start_ns - turn->unseen_ns);
 }
 
-/* On Node 18, turns that are told apart by libuv's clock alone may be one that sets timers. */
+/* On Node 18, turns told apart only by libuv's clock may be one turn that sets timers. */
 static void doubt_guesses(struct observer *observer, const struct look *before,
 			  const struct open_turn *ended)
 {

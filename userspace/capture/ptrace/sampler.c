@@ -12,9 +12,9 @@
 #define BURST_PERIOD_MIN_NS NS_PER_MS
 #define BURST_PERIOD_MAX_NS (5 * NS_PER_MS)
 #define BURST_PERIODS_IN_AGE 64
-/* Bursts in turns that end before they are stalls may take one stack in this time ... */
+/* Bursts of samples in turns that are not stalls get one stack in this time ... */
 #define FUTILE_STACK_COST_NS (50 * NS_PER_MS)
-/* ... and start later while they are this far ahead of that. */
+/* ... and are delayed once they are this far over that budget. */
 #define FUTILE_DEBT_MAX_NS NS_PER_S
 /* Ticks cannot sample kernel code. After one lands there, a few stops keep the profile unbiased. */
 #define STOPS_AFTER_KERNEL_TICK 3

@@ -1,4 +1,4 @@
-/* Tells how much of a wait for a CPU was a cgroup's quota, and not other load. */
+/* Tells how much of a wait for a CPU was due to a cgroup's quota rather than other load. */
 #pragma once
 
 #include "userspace/target/cgroup.h"
@@ -12,7 +12,7 @@ struct throttle {
 void throttle_open(struct throttle *throttle, const struct process *process);
 void throttle_close(struct throttle *throttle);
 
-/* Call at every look, so that throttling of long ago is not taken for that of a later wait. */
+/* Call at every look, so that old throttling is not charged to a later wait. */
 void throttle_refresh(struct throttle *throttle, uint64_t now_ns);
 /* The throttled part of a wait that has just ended. */
 uint64_t throttle_claim(struct throttle *throttle, uint64_t wait_ns, uint64_t now_ns);

@@ -160,7 +160,7 @@ static bool is_entry_frame(const struct thread_image *image, uint64_t fp)
 	       marker == (uint64_t)v8->construct_entry_frame << 1;
 }
 
-/* Makes the words those of the sample's moment, if that can be done. */
+/* Corrects the Isolate's words to the moment of the sample, if possible. */
 static bool fit_words(struct thread_image *image, const uint64_t before[WORD_CNT])
 {
 	uint64_t *words = image->words;

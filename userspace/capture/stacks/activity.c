@@ -91,7 +91,7 @@ static void name_call(const struct raw_call *raw, struct named_activity *out)
 	call->path = path[0] ? out->path : NULL;
 }
 
-/* Of the heap pointers above a frame, but for its arguments, which the function may assign to. */
+/* Hashes the heap pointers above a frame, except its arguments, which may be reassigned. */
 static uint32_t hash_callers(const struct capture *capture, size_t raw_index, uint64_t seed)
 {
 	const struct raw_window *base = &capture->base;

@@ -22,7 +22,7 @@ struct turn_age {
 
 void activity_name(const struct watched_loop *loop, const struct capture *capture,
 		   struct named_activity *out);
-/* Names the frames that the catalog has refused, if this claim gets them in. */
+/* Names the frames that the catalog refused earlier, if this claim makes room for them. */
 void activity_claim_names(const struct watched_loop *loop, struct named_activity *named,
 			  struct name_claim claim);
 

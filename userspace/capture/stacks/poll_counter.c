@@ -32,7 +32,7 @@ static uint64_t find_stamp(const struct process *process, uint64_t stack_top, ui
 	return 0;
 }
 
-/* A place is believed if it is found during a poll, or twice running. */
+/* A location is accepted if it is found during a poll, or twice in a row. */
 static void search(struct poll_counter *counter, const struct process *process, uint64_t stack_top,
 		   uint64_t clock_ms, bool in_poll)
 {

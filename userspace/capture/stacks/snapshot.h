@@ -5,8 +5,8 @@
 #include "core/process/process.h"
 
 /*
- * A read that a stop cut short, and that began again. With a stop in every attempt it would never
- * end, so until it does, the thread is left alone and this capture stands for it.
+ * A read that a stop interrupted, and that was restarted. If every attempt were stopped it would
+ * never end, so the thread is left alone until it does, and this capture is reused.
  */
 struct repeated_read {
 	pid_t tid;

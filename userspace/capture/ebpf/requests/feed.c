@@ -17,7 +17,7 @@
 #include "userspace/capture/ebpf/requests/ring.h"
 
 #define TERM_NS (3 * NS_PER_S)
-/* Time enough for another holder to renew it. */
+/* Time enough for another holder to renew the lease. */
 #define NOTICE_NS (500 * NS_PER_MS)
 #define RENEWAL_NS (100 * NS_PER_MS)
 /* V8 reserves gigabytes of addresses around the buffer, unless it is told not to. */

@@ -1,8 +1,8 @@
 /*
- * Fetches the SDK's records of one loop. A lease asks the SDK to record. It is the date of that
- * thread's `statm` in the /proc that the target sees, set a little ahead of its monotonic clock. So
+ * Fetches the SDK's records of one loop. The SDK records while there is a lease: the timestamp of
+ * that thread's `statm` in the target's /proc, set a little ahead of its monotonic clock. So
  * nothing is written to its memory or its files, only its own user and root can take a lease,
- * several may hold it at once, and it runs out if we are killed.
+ * several may hold it at once, and it expires if we are killed.
  */
 #pragma once
 

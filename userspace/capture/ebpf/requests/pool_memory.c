@@ -82,7 +82,7 @@ static void walk_queue(const struct pool_memory *memory, uint64_t queue, address
 		struct uv_work_image work;
 		bool is_work = read_unfinished(memory, links - WORK_LINKS, &work);
 
-		/* It has been taken out since, and no longer leads to the rest. */
+		/* It has been dequeued since, so its links are stale. */
 		if (work.next == links)
 			return;
 		if (is_work)
@@ -183,6 +183,6 @@ uint64_t pool_memory_describe(const struct pool_memory *memory, uint64_t address
 		break;
 	}
 	pool_memory_read_name(memory, name, out->name);
-	/* Had it ended meanwhile, the name might be any of the target's memory. */
+	/* If the work ended meanwhile, the name might be any of the target's memory. */
 	return read_unfinished(memory, address, &after) && after.done == work.done ? work.loop : 0;
 }

@@ -7,7 +7,7 @@
 /* The writer fills a record before it moves the head, and may pad before that. */
 #define SAFE_SLOT_CNT (RING_SLOT_CNT - 2 * RING_RECORD_MAX_SLOTS)
 #define WAITING_MAX_SLOTS (2 * (size_t)RING_SLOT_CNT)
-/* The writer takes a LEAVE back within 10 µs, if at all. */
+/* The writer may retract a LEAVE, but only within 10 µs. */
 #define LEAVE_SETTLED_NS (50 * NS_PER_US)
 /* It goes on writing after we have looked at the clock. */
 #define AHEAD_MAX_NS NS_PER_S
@@ -96,7 +96,7 @@ static void make_room(struct sdk_ring *ring, size_t more_cnt)
 	}
 }
 
-/* Gives up all before `head`, which is the only place known to start a record. */
+/* Drops everything before `head`, the only place known to start a record. */
 static void skip_to(struct sdk_ring *ring, uint32_t head)
 {
 	uint32_t lost_cnt = MIN(head - ring->cursor, INT32_MAX);

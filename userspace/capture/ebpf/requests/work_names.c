@@ -121,7 +121,7 @@ static const struct job_rule *job_rule_of(struct work_names *names, const struct
 {
 	const struct node_process *node = names->memory->node;
 
-	/* Only Node's own jobs have a table; before any other lies what happens to be there. */
+	/* Only Node's own jobs have a vtable; for any other work that word is arbitrary. */
 	for (struct known_job *job = names->jobs; job < names->jobs + names->job_cnt; job++)
 		if (job->routine == work->job_routine &&
 		    (!job->vtable || job->vtable == work->job_vtable))
@@ -216,7 +216,7 @@ void work_names_complete(struct work_names *names, struct work_facts *work)
 		find_addon_routine(memory->node, &completed);
 	else
 		return;
-	/* Had it ended meanwhile, its memory and its descriptor might be another's. */
+	/* If the work ended meanwhile, its memory and descriptor may have been reused. */
 	if (pool_memory_describe(memory, work->address, &after) && after.done == work->done &&
 	    after.job_vtable == work->job_vtable && after.file_type == work->file_type)
 		*work = completed;
