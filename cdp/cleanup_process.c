@@ -91,8 +91,7 @@ int cleanup_process_start(const struct cleanup_process_calls *calls, size_t shar
 
 	int own_fd = pidfd_open(getpid(), 0);
 
-	*out = must_copy(&(struct cleanup_process){ -1, shared, shared_sz, { -1, -1 } },
-			 sizeof(**out));
+	*out = must_new(struct cleanup_process, -1, shared, shared_sz, { -1, -1 });
 	if (own_fd >= 0 && !socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, (*out)->holder))
 		(*out)->pid = fork();
 	if (!(*out)->pid) {

@@ -128,10 +128,8 @@ static cJSON *start_expression(const struct probe_settings *settings)
 struct probe *probe_inject(struct cdp_session *session, const struct probe_settings *settings,
 			   struct probe_listener listener)
 {
-	struct probe *probe = must_calloc(1, sizeof(*probe));
+	struct probe *probe = must_new(struct probe, .session = session, .listener = listener);
 
-	probe->session = session;
-	probe->listener = listener;
 	cdp_listen(session, (struct cdp_listener){ renew_behind_backlog, probe });
 	cdp_post(session, "Runtime.evaluate", start_expression(settings),
 		 (struct cdp_reply_handler){ on_injected, probe });

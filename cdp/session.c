@@ -84,11 +84,10 @@ static void unwrap_for_worker(void *context, const char *method, const cJSON *pa
 
 struct cdp_session *cdp_session_of_worker(struct cdp_session *main_thread, const char *id)
 {
-	struct cdp_session *worker = must_calloc(1, sizeof(*worker));
+	struct cdp_session *worker =
+		must_new(struct cdp_session, .websocket = main_thread->websocket,
+			 .main_thread = main_thread, .worker_id = must_strdup(id));
 
-	worker->websocket = main_thread->websocket;
-	worker->main_thread = main_thread;
-	worker->worker_id = must_strdup(id);
 	cdp_listen(main_thread, (struct cdp_listener){ unwrap_for_worker, worker });
 	return worker;
 }

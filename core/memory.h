@@ -20,6 +20,9 @@ void *must_copy(const void *bytes, size_t sz) __attribute__((returns_nonnull));
 char *must_strdup(const char *text) __attribute__((returns_nonnull));
 char *must_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
 
+/* Allocates a small struct with these members set. For a large one, calloc touches fewer pages. */
+#define must_new(type, ...) ((type *)must_copy(&(type){ __VA_ARGS__ }, sizeof(type)))
+
 /* A growable array; all zeroes is an empty one. Growing moves the items. */
 #define ARRAY_OF(type)           \
 	struct {                 \

@@ -28,10 +28,7 @@ struct kernel_symbols {
 
 struct kernel_symbols *kernel_symbols_from(const char *path)
 {
-	struct kernel_symbols *symbols = must_calloc(1, sizeof(*symbols));
-
-	symbols->path = path;
-	return symbols;
+	return must_new(struct kernel_symbols, .path = path);
 }
 
 struct kernel_symbols *kernel_symbols_new(void)

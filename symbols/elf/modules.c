@@ -260,10 +260,7 @@ static void put_executable_first(struct modules *modules)
 
 int modules_open(const struct process *process, struct elf_cache *cache, struct modules **out)
 {
-	struct modules *modules = must_calloc(1, sizeof(*modules));
-
-	modules->process = process;
-	modules->cache = cache;
+	struct modules *modules = must_new(struct modules, .process = process, .cache = cache);
 
 	int err = read_mappings(modules);
 

@@ -117,10 +117,9 @@ static bool check_and_index(struct map_mappings *mappings, size_t source_cnt, si
 
 struct map_mappings *map_mappings_parse(char *text, size_t source_cnt, size_t name_cnt)
 {
-	struct map_mappings *mappings = must_calloc(1, sizeof(*mappings));
+	struct map_mappings *mappings =
+		must_new(struct map_mappings, .text = text, .text_sz = strlen(text));
 
-	mappings->text = text;
-	mappings->text_sz = strlen(text);
 	if (mappings->text_sz < INT32_MAX && check_and_index(mappings, source_cnt, name_cnt))
 		return mappings;
 	map_mappings_free(mappings);

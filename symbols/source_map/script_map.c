@@ -76,11 +76,10 @@ static void locate_file(struct script_map *map, const char *script_url, const ch
 struct script_map *script_map_locate(const struct process *process, const char *script_url,
 				     const char *map_url)
 {
-	struct script_map *map = must_calloc(1, sizeof(*map));
+	struct script_map *map = must_new(struct script_map, .process = process,
+					  .start_ns = freshness_start_ns(process),
+					  .script_path = url_script_path(script_url));
 
-	map->process = process;
-	map->start_ns = freshness_start_ns(process);
-	map->script_path = url_script_path(script_url);
 	if (map->script_path)
 		file_close(stamped_open(process, map->script_path, &map->script_stamp));
 	if (url_is_data(map_url))

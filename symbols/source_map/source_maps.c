@@ -47,11 +47,7 @@ struct source_maps {
 
 struct source_maps *source_maps_new(const struct process *process, const struct warner *warner)
 {
-	struct source_maps *maps = must_calloc(1, sizeof(*maps));
-
-	maps->process = process;
-	maps->warner = warner;
-	return maps;
+	return must_new(struct source_maps, .process = process, .warner = warner);
 }
 
 static void free_cached_map(struct cached_map *cached)

@@ -23,11 +23,7 @@ struct native_walk {
 
 struct unwinder *unwinder_new(struct modules *modules)
 {
-	struct unwinder *unwinder = must_calloc(1, sizeof(*unwinder));
-
-	unwinder->modules = modules;
-	unwinder->cfi = cfi_new();
-	return unwinder;
+	return must_new(struct unwinder, .modules = modules, .cfi = cfi_new());
 }
 
 void unwinder_free(struct unwinder *unwinder)

@@ -179,8 +179,7 @@ int startup_tracer_start(pid_t root, struct startup_tracer **out, struct diag *d
 		_exit(EXIT_SUCCESS);
 	}
 
-	struct startup_tracer *startup_tracer =
-		must_copy(&(struct startup_tracer){ pid, ends[0] }, sizeof(*startup_tracer));
+	struct startup_tracer *startup_tracer = must_new(struct startup_tracer, pid, ends[0]);
 
 	file_close(ends[1]);
 	if (pid > 0)

@@ -60,7 +60,7 @@ struct attribution {
 
 struct attribution *attribution_new(struct request_book *book, struct spans *spans)
 {
-	return must_copy(&(struct attribution){ book, .spans = spans }, sizeof(struct attribution));
+	return must_new(struct attribution, book, .spans = spans);
 }
 
 void attribution_free(struct attribution *attribution)

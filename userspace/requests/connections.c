@@ -71,8 +71,7 @@ struct connections {
 struct connections *connections_new(struct request_book *book, struct attribution *attribution,
 				    const struct protocol_row *protocols)
 {
-	return must_copy(&(struct connections){ book, attribution, .protocols = protocols },
-			 sizeof(struct connections));
+	return must_new(struct connections, book, attribution, .protocols = protocols);
 }
 
 static struct numbered_request *find_open(const request_list *list, uint64_t id)

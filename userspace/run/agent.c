@@ -181,7 +181,7 @@ int agent_start(const struct agent_options *options, struct agent **out, struct 
 		return diag_fail(d, -EINVAL,
 				 "the agent cannot use the cdp engine; leave out --engine");
 
-	struct agent *agent = must_copy(&(struct agent){ .options = *options }, sizeof(*agent));
+	struct agent *agent = must_new(struct agent, .options = *options);
 	struct engine_options wanted = engine_options_of(live, &live->warner);
 	int err = engine_check_options(live, d)
 			  ?: live->engine->open(&wanted, &agent->loop.engine, d);

@@ -87,8 +87,7 @@ int launch_prepare(char *const *argv, struct launch **out, struct diag *d)
 	/* If it was inherited as ignored, the kernel would throw the exit status away. */
 	signal(SIGCHLD, SIG_DFL);
 	recv(ends[0], &ready, sizeof(ready), 0);
-	*out = must_copy(&(struct launch){ .name = argv[0], .pid = pid, .gate_fd = ends[0] },
-			 sizeof(**out));
+	*out = must_new(struct launch, .name = argv[0], .pid = pid, .gate_fd = ends[0]);
 	return 0;
 }
 

@@ -18,10 +18,9 @@ struct v8_heap {
 struct v8_heap *v8_heap_open(const struct module *v8_module, const struct process *process,
 			     uint64_t isolate)
 {
-	struct v8_heap *heap = must_calloc(1, sizeof(*heap));
+	struct v8_heap *heap =
+		must_new(struct v8_heap, .process = process, .eval = heap_eval_new(process));
 
-	heap->process = process;
-	heap->eval = heap_eval_new(process);
 	if (heap_layout_derive(v8_module, process, heap->eval, isolate, &heap->layout))
 		return heap;
 	v8_heap_free(heap);

@@ -36,8 +36,7 @@ void disposal_add(struct disposal *disposal, struct hook *hook)
 	if (!hook->link && !hook->fd)
 		return;
 
-	struct hook_removal *removal =
-		must_copy(&(struct hook_removal){ disposal, *hook }, sizeof(*removal));
+	struct hook_removal *removal = must_new(struct hook_removal, disposal, *hook);
 
 	*hook = (struct hook){ 0 };
 	pthread_mutex_lock(&disposal->lock);

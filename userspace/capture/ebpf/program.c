@@ -135,8 +135,7 @@ int program_load(const struct engine_options *options, struct program **out, str
 				 "/sys, or boot a kernel built with CONFIG_DEBUG_INFO_BTF");
 	libbpf_set_print(print_if_debugging);
 
-	struct program *program =
-		must_copy(&(struct program){ .disposal = DISPOSAL_EMPTY }, sizeof(*program));
+	struct program *program = must_new(struct program, .disposal = DISPOSAL_EMPTY);
 	int err = load(program, options, d);
 
 	if (!err)

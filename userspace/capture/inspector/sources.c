@@ -46,11 +46,8 @@ typedef ARRAY_OF(struct wanted_line) site_list;
 struct sources *sources_new(struct catalog *catalog, const struct process *process,
 			    const struct warner *warner)
 {
-	struct sources *sources = must_calloc(1, sizeof(*sources));
-
-	sources->catalog = catalog;
-	sources->maps = process ? source_maps_new(process, warner) : NULL;
-	return sources;
+	return must_new(struct sources, .catalog = catalog,
+			.maps = process ? source_maps_new(process, warner) : NULL);
 }
 
 void sources_free(struct sources *sources)

@@ -153,8 +153,7 @@ static void drop_connection(struct outbound *outbound, struct peer_link *connect
 /* Where there are too many, the oldest makes room. */
 static struct peer_link *add_connection(struct outbound *outbound, int fd)
 {
-	struct peer_link *connection =
-		must_copy(&(struct peer_link){ .fd = fd }, sizeof(*connection));
+	struct peer_link *connection = must_new(struct peer_link, .fd = fd);
 
 	protocol_choose(&connection->session, outbound->protocols, SIDE_CONNECTED, NULL);
 	if (HASH_COUNT(outbound->connections) == CONNECTIONS_MAX)

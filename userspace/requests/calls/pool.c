@@ -51,7 +51,7 @@ struct pool_watch {
 
 struct pool_watch *pool_watch_new(struct pool_options options)
 {
-	return must_copy(&(struct pool_watch){ .options = options }, sizeof(struct pool_watch));
+	return must_new(struct pool_watch, .options = options);
 }
 
 static struct work_name name_of(const struct pool_watch *pool, const struct work_facts *work)
@@ -129,7 +129,7 @@ static void note_open_file(struct pool_watch *pool, const struct pool_work *open
 
 	HASH_FIND_INT(pool->files, &fd, file);
 	if (!file && HASH_COUNT(pool->files) < OPEN_FILES_MAX) {
-		file = must_copy(&(struct open_file){ .fd = fd }, sizeof(*file));
+		file = must_new(struct open_file, .fd = fd);
 		HASH_ADD_INT(pool->files, fd, file);
 	}
 	if (!file)

@@ -320,13 +320,8 @@ static void send_counts(struct spans *spans)
 struct spans *spans_new(const struct loop_outlet *outlet, struct span_source source,
 			struct trace_listener listener, uint64_t now_ns)
 {
-	struct spans *spans = must_calloc(1, sizeof(*spans));
-
-	spans->outlet = outlet;
-	spans->listener = listener;
-	spans->now_ns = now_ns;
-	spans->source = source;
-	return spans;
+	return must_new(struct spans, .outlet = outlet, .listener = listener, .now_ns = now_ns,
+			.source = source);
 }
 
 void spans_free(struct spans *spans)

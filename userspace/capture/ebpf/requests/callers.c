@@ -25,7 +25,7 @@ struct callers {
 
 struct callers *callers_new(const struct watched_loop *loop)
 {
-	return must_copy(&(struct callers){ .loop = loop }, sizeof(struct callers));
+	return must_new(struct callers, .loop = loop);
 }
 
 void callers_free(struct callers *callers)
