@@ -111,9 +111,8 @@ void counters_send_heap(const struct watched_loop *loop)
 /* NULL if there are too many. */
 static struct counted_thread *thread_of(struct counted_process *process, pid_t tid)
 {
-	struct counted_thread *thread;
+	struct counted_thread *thread = hash_find(process->threads, tid, tid);
 
-	HASH_FIND_INT(process->threads, &tid, thread);
 	if (thread || HASH_COUNT(process->threads) >= THREADS_MAX)
 		return thread;
 	thread = must_calloc(1, sizeof(*thread));

@@ -35,10 +35,7 @@ struct request *request_open(struct request_book *book, uint64_t start_ns)
 
 struct request *request_find(const struct request_book *book, uint64_t id)
 {
-	struct request *request;
-
-	HASH_FIND(hh, book->open, &id, sizeof(id), request);
-	return request;
+	return hash_find(book->open, id, id);
 }
 
 void request_end(struct request_book *book, struct request *request, enum request_outcome outcome,

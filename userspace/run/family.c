@@ -85,9 +85,8 @@ static void list_members(struct family *family, pid_list *out)
 
 static void note_member(struct family *family, pid_t pid, uint64_t now_ns)
 {
-	struct candidate_process *candidate;
+	struct candidate_process *candidate = hash_find(family->candidates, pid, pid);
 
-	HASH_FIND_INT(family->candidates, &pid, candidate);
 	if (!candidate) {
 		candidate = must_calloc(1, sizeof(*candidate));
 		candidate->pid = pid;

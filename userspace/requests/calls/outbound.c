@@ -136,14 +136,6 @@ void outbound_free(struct outbound *outbound)
 	free(outbound);
 }
 
-static struct peer_link *find_connection(const struct outbound *outbound, int fd)
-{
-	struct peer_link *connection;
-
-	HASH_FIND_INT(outbound->connections, &fd, connection);
-	return connection;
-}
-
 static void drop_connection(struct outbound *outbound, struct peer_link *connection)
 {
 	HASH_DEL(outbound->connections, connection);
@@ -180,7 +172,7 @@ static void name_peer(const struct outbound *outbound, const struct transfer_rec
 static struct peer_link *connection_of(struct outbound *outbound,
 				       const struct transfer_record *record)
 {
-	struct peer_link *connection = find_connection(outbound, record->fd);
+	struct peer_link *connection = hash_find(outbound->connections, fd, record->fd);
 
 	if (connection && connection->inode && connection->inode != record->inode) {
 		drop_connection(outbound, connection);
@@ -551,7 +543,7 @@ static bool expects_end(const struct outbound *outbound, const struct peer_link 
 /* No callback of this connection runs, so nobody is resumed. */
 static void take_close(struct outbound *outbound, const struct transfer_record *record)
 {
-	struct peer_link *connection = find_connection(outbound, record->fd);
+	struct peer_link *connection = hash_find(outbound->connections, fd, record->fd);
 	const struct outbound_wait *wait;
 
 	if (!connection)
@@ -633,7 +625,7 @@ static void take_peer_path(struct outbound *outbound, const char text[SOCKET_NEW
 
 void outbound_take_news(struct outbound *outbound, const struct socket_news_record *record)
 {
-	struct peer_link *connection = find_connection(outbound, record->fd);
+	struct peer_link *connection = hash_find(outbound->connections, fd, record->fd);
 	const struct opened_handle *opened = place_of(outbound, record->handle);
 
 	switch ((enum socket_news)record->news) {

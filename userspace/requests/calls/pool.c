@@ -70,14 +70,6 @@ void pool_watch_free(struct pool_watch *pool)
 	free(pool);
 }
 
-static struct pool_work *find_work(const struct pool_watch *pool, uint64_t address)
-{
-	struct pool_work *work;
-
-	HASH_FIND(hh, pool->works, &address, sizeof(address), work);
-	return work;
-}
-
 static void drop_work(struct pool_watch *pool, struct pool_work *work)
 {
 	HASH_DEL(pool->works, work);
@@ -87,7 +79,7 @@ static void drop_work(struct pool_watch *pool, struct pool_work *work)
 /* Zeroed but for its address; NULL if there are too many. */
 static struct pool_work *add_work(struct pool_watch *pool, uint64_t address)
 {
-	struct pool_work *work = find_work(pool, address);
+	struct pool_work *work = hash_find(pool->works, facts.address, address);
 
 	if (work)
 		drop_work(pool, work);
@@ -125,9 +117,8 @@ void pool_watch_remove_origin(struct pool_watch *pool, const struct io_origin *o
 static void note_open_file(struct pool_watch *pool, const struct pool_work *opener, int fd,
 			   uint64_t inode)
 {
-	struct open_file *file;
+	struct open_file *file = hash_find(pool->files, fd, fd);
 
-	HASH_FIND_INT(pool->files, &fd, file);
 	if (!file && HASH_COUNT(pool->files) < OPEN_FILES_MAX) {
 		file = must_new(struct open_file, .fd = fd);
 		HASH_ADD_INT(pool->files, fd, file);
@@ -195,7 +186,7 @@ static uint64_t free_thread(struct pool_watch *pool, const struct work_ran_recor
 
 static void take_ran(struct pool_watch *pool, const struct work_ran_record *record)
 {
-	struct pool_work *work = find_work(pool, record->address);
+	struct pool_work *work = hash_find(pool->works, facts.address, record->address);
 	uint64_t free_since_ns = free_thread(pool, record);
 
 	if (work && !work->origin) {
@@ -243,7 +234,7 @@ static void take_done(struct pool_watch *pool, const struct io_origin *origin,
 		      const struct work_done_record *record)
 {
 	const struct pool_reader *reader = &pool->options.reader;
-	struct pool_work *work = find_work(pool, record->address);
+	struct pool_work *work = hash_find(pool->works, facts.address, record->address);
 
 	pool->read_job.origin = NULL;
 	if (!work) {
@@ -285,7 +276,7 @@ void pool_watch_take(struct pool_watch *pool, const struct io_origin *origin,
 static struct pool_work *work_at(struct pool_watch *pool, uint64_t address)
 {
 	const struct pool_reader *reader = &pool->options.reader;
-	struct pool_work *work = find_work(pool, address);
+	struct pool_work *work = hash_find(pool->works, facts.address, address);
 	struct work_facts facts;
 
 	if (work)

@@ -22,9 +22,8 @@ void resolver_watch_release(struct resolver_watch *resolver)
 /* Takes it out of the table; NULL if it is not there. */
 static struct dns_query *take_out(struct resolver_watch *resolver, uint64_t argument)
 {
-	struct dns_query *query;
+	struct dns_query *query = hash_find(resolver->queries, argument, argument);
 
-	HASH_FIND(hh, resolver->queries, &argument, sizeof(argument), query);
 	if (query)
 		HASH_DEL(resolver->queries, query);
 	return query;

@@ -64,14 +64,6 @@ struct spans {
 	uint64_t next_counts_ns;
 };
 
-static struct sdk_span *find_span(const struct spans *spans, uint32_t id)
-{
-	struct sdk_span *span;
-
-	HASH_FIND(hh, spans->by_id, &id, sizeof(id), span);
-	return span;
-}
-
 static void pass_time(struct spans *spans, uint64_t time_ns)
 {
 	uint64_t ns = saturating_sub(time_ns, spans->now_ns);
@@ -101,7 +93,7 @@ static void read_heap(struct spans *spans, uint32_t used)
 {
 	allocation_read(&spans->meter, used);
 	array_for_each(id, &spans->unmetered_ids) {
-		struct sdk_span *span = find_span(spans, *id);
+		struct sdk_span *span = hash_find(spans->by_id, id, *id);
 
 		if (!span)
 			continue;
@@ -208,7 +200,7 @@ static void start_child(struct spans *spans, const struct ring_record *record)
 	if (!make_room(spans, false))
 		return;
 
-	struct sdk_span *parent = find_span(spans, record->parent);
+	struct sdk_span *parent = hash_find(spans->by_id, id, record->parent);
 
 	if (!parent) {
 		spans->counts.orphan_cnt++;
@@ -230,7 +222,7 @@ static void start_child(struct spans *spans, const struct ring_record *record)
 static void start_span(struct spans *spans, const struct ring_record *record)
 {
 	spans->counts.started_cnt++;
-	if (!record->number || find_span(spans, record->number))
+	if (!record->number || hash_find(spans->by_id, id, record->number))
 		spans->counts.orphan_cnt++;
 	else if (record->kind == RING_TRACE)
 		start_trace(spans, record);
@@ -240,7 +232,7 @@ static void start_span(struct spans *spans, const struct ring_record *record)
 
 static void end_span(struct spans *spans, const struct ring_record *record)
 {
-	struct sdk_span *span = find_span(spans, record->number);
+	struct sdk_span *span = hash_find(spans->by_id, id, record->number);
 
 	if (!span || span->ended)
 		return;
@@ -282,7 +274,7 @@ static void play(struct spans *spans, const struct ring_record *record)
 		end_span(spans, record);
 		break;
 	case RING_SWITCH:
-		switch_to(spans, find_span(spans, record->number));
+		switch_to(spans, hash_find(spans->by_id, id, record->number));
 		break;
 	case RING_LEAVE:
 		switch_to(spans, NULL);
@@ -375,7 +367,7 @@ uint64_t spans_current_id(const struct spans *spans)
 
 uint64_t spans_calling_id(const struct spans *spans)
 {
-	const struct sdk_span *child = find_span(spans, spans->unentered_id);
+	const struct sdk_span *child = hash_find(spans->by_id, id, spans->unentered_id);
 
 	return child && !child->ended && child->parent_id == spans_current_id(spans)
 		       ? child->payer->id
@@ -384,7 +376,7 @@ uint64_t spans_calling_id(const struct spans *spans)
 
 void spans_add_io_wait(struct spans *spans, uint64_t span_id, uint64_t start_ns, uint64_t end_ns)
 {
-	struct sdk_span *span = find_span(spans, (uint32_t)span_id);
+	struct sdk_span *span = hash_find(spans->by_id, id, (uint32_t)span_id);
 
 	if (!span || end_ns <= start_ns)
 		return;

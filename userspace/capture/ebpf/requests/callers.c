@@ -34,18 +34,10 @@ void callers_free(struct callers *callers)
 	free(callers);
 }
 
-static struct call_site *find_site(const struct callers *callers, uint64_t fingerprint)
-{
-	struct call_site *site;
-
-	HASH_FIND(hh, callers->sites, &fingerprint, sizeof(fingerprint), site);
-	return site;
-}
-
 void callers_take(struct callers *callers, const struct caller_record *record)
 {
 	uint16_t cnt = MIN(record->capture.frame_cnt, CAPTURE_FRAME_MAX);
-	struct call_site *site = find_site(callers, record->site);
+	struct call_site *site = hash_find(callers->sites, fingerprint, record->site);
 
 	if (!site && HASH_COUNT(callers->sites) == SITES_MAX)
 		site = callers->sites;
@@ -110,7 +102,7 @@ static void name_site(const struct watched_loop *loop, struct call_site *site)
 struct caller callers_name(void *context, uint64_t fingerprint)
 {
 	struct callers *callers = context;
-	struct call_site *site = find_site(callers, fingerprint);
+	struct call_site *site = hash_find(callers->sites, fingerprint, fingerprint);
 
 	if (!site)
 		return (struct caller){ 0 };
