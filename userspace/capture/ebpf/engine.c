@@ -10,7 +10,6 @@
 #include "core/clock.h"
 #include "core/shortage.h"
 #include "userspace/capture/ebpf/follower.h"
-#include "userspace/capture/ebpf/io_probes.h"
 #include "userspace/capture/ebpf/pacer.h"
 #include "userspace/capture/ebpf/probes.h"
 #include "userspace/target/listening_ports.h"

@@ -7,7 +7,7 @@
 #include "core/process/process.h"
 #include "core/text.h"
 #include "userspace/capture/stacks/activity.h"
-#include "userspace/capture/stacks/still_thread.h"
+#include "userspace/capture/stacks/snapshot.h"
 
 #define FIRST_TURN 1
 /* Younger waits are sent whole, when they end. */

@@ -1,9 +1,9 @@
-#include "userspace/capture/ebpf/io_probes.h"
+/* The entry probes by which one process's asynchronous operations are followed. */
+#include "userspace/capture/ebpf/probes.h"
 
 #include <errno.h>
 
 #include "core/shortage.h"
-#include "userspace/capture/ebpf/probes.h"
 
 _Static_assert(QUERY_CALLBACKS_MAX <= PROBE_GROUP_MAX, "the callbacks are probed as one group");
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "userspace/capture/ebpf/program.h"
-#include "userspace/target/node_process.h"
+#include "userspace/capture/ebpf/requests/landmarks.h"
 
 #define POLL_FUNCTION_CNT 2
 #define GC_PROBE_CNT 3
@@ -34,3 +34,14 @@ bool probes_attach_plaintext(struct probes *probes, struct program *program,
 bool probes_attach_parser(struct probes *probes, struct program *program,
 			  const struct node_process *node);
 void probes_detach_plaintext(struct probes *probes, struct program *program);
+
+/* The probes that follow its asynchronous operations. All zeroes is none. */
+typedef ARRAY_OF(struct hook) io_probes;
+
+/*
+ * Warns of operations that cannot be followed in this build, and gives the addresses for the rest.
+ * Fails only for lack of descriptors or memory.
+ */
+int io_probes_attach(io_probes *probes, struct program *program,
+		     const struct watched_process *process, struct landmarks *out);
+void io_probes_detach(io_probes *probes, struct program *program);

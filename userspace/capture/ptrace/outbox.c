@@ -6,7 +6,7 @@
 
 #include "core/clock.h"
 #include "userspace/capture/stacks/activity.h"
-#include "userspace/capture/stacks/still_thread.h"
+#include "userspace/capture/stacks/snapshot.h"
 
 /* Seconds of stacks. It fills only while the thread that names them is held up. */
 #define BATCH_MAX_SZ (8 * MIB)

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "userspace/capture/stacks/snapshot.h"
-#include "userspace/capture/watched.h"
 
 struct sampler;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bpf/capture.h"
-#include "core/process/process.h"
+#include "userspace/capture/watched.h"
 
 /*
  * A read that a stop interrupted, and that was restarted. If every attempt were stopped it would
@@ -31,3 +31,13 @@ int snapshot_sleeper(const struct process *process, pid_t tid,
 
 /* Fails with -EBUSY, naming the tracer, if a debugger holds the thread. */
 int snapshot_refuse_traced(const struct process *process, pid_t tid, struct diag *d);
+
+/*
+ * Captures a thread that is not running. The caller fills in `registers` (0 where unknown) and the
+ * call's number and arguments, and must check afterwards that the thread has not run meanwhile.
+ */
+void still_thread_capture(const struct process *process, const struct capture_subject *subject,
+			  struct capture *capture);
+
+/* Sends the programs that the thread's youngest child, and its descendants, are running. */
+void still_thread_send_children(const struct watched_loop *loop, uint64_t turn, uint64_t time_ns);

@@ -1,4 +1,5 @@
-#include "userspace/capture/stacks/still_thread.h"
+/* Captures, from user space, a thread that is not running. */
+#include "userspace/capture/stacks/snapshot.h"
 
 #include "core/text.h"
 #include "userspace/capture/stacks/image.h"
