@@ -44,7 +44,6 @@ struct socket {
 struct tcp_sock {
 	__u32 rcv_nxt, copied_seq;
 	__u64 bytes_received;
-	__u64 tcp_mstamp;
 };
 
 struct sockaddr_un {

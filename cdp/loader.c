@@ -2,7 +2,6 @@
 #include "cdp/fields.h"
 #include "cdp/runtime.h"
 #include "core/file.h"
-#include "core/text.h"
 
 EMBED_TEXT(call_sites_js, "cdp/scripts/call_sites.js");
 EMBED_TEXT(heartbeat_js, "cdp/scripts/heartbeat.js");

@@ -51,5 +51,4 @@ struct uv_work_image {
 #define UV_SIGNAL_HANDLE 16
 #define UV_GETADDRINFO_REQUEST 8
 #define UV_FS_OPEN_TYPE 1
-#define UV_FS_READ_TYPE 3
 #define UV_FIRST_LOOKUP_ERROR 3000

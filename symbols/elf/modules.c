@@ -8,7 +8,6 @@
 #include "core/clock.h"
 #include "core/file.h"
 #include "core/text.h"
-#include "symbols/elf/elf_file.h"
 
 /* Each holds a descriptor. */
 #define MODULES_MAX 512

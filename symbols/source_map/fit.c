@@ -6,7 +6,6 @@
 #include "symbols/source_map/script_map.h"
 
 #include <ctype.h>
-#include <string.h>
 
 #define MISFIT_MIN_CNT 2
 #define MISFIT_MIN_PERCENT 12

@@ -1,7 +1,5 @@
 #include "userspace/run/startup.h"
 
-#include <errno.h>
-
 #include "core/clock.h"
 #include "userspace/capture/startup_tracer.h"
 

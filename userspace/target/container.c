@@ -1,7 +1,6 @@
 /* The container that a process runs in, as far as /proc tells. No runtime is asked. */
 #include "userspace/target/census.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 

@@ -9,7 +9,6 @@
 #include "core/file.h"
 #include "core/mask/mask.h"
 #include "core/shortage.h"
-#include "core/text.h"
 #include "symbols/arch/decoder.h"
 
 /* node::Start(). Runtimes that imitate Node export its addon interface, but not this. */

@@ -4,8 +4,6 @@
  */
 #include "symbols/v8/heap/heap_layout.h"
 
-#include <string.h>
-
 #include "bpf/arch/machine.h"
 #include "symbols/arch/decoder.h"
 

@@ -1,7 +1,5 @@
 #include "userspace/capture/ebpf/requests/pool_memory.h"
 
-#include <string.h>
-
 #include "userspace/target/node_loop.h"
 #include "userspace/target/thread.h"
 
