@@ -147,7 +147,7 @@ static void serve(pid_t root, int fd)
 
 	/* Ctrl-Z must not suspend the startup tracer. */
 	setsid();
-	prctl(PR_SET_NAME, "loopscope-startup_tracer");
+	prctl(PR_SET_NAME, "loopscope-usher");
 	dup2(fd, LOOPSCOPE_FD);
 	closefrom(LOOPSCOPE_FD + 1);
 	sigemptyset(&child);

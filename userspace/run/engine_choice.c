@@ -7,6 +7,7 @@
 #define IO_THRESHOLD_DEFAULT_NS (500 * NS_PER_MS)
 #define WHAT_EBPF_ADDS "exact lengths and GC pauses, kernel frames and no stops"
 
+/* Never the cdp engine: it opens a port in the target, so the user must ask for it. */
 static int open_best(const struct engine_options *options, struct engine **out, struct diag *d)
 {
 	int err = ebpf_engine.open(options, out, d);
@@ -29,7 +30,6 @@ static int open_best(const struct engine_options *options, struct engine **out, 
 	return err;
 }
 
-/* Never chosen automatically, since it opens a port in the target. */
 const struct engine_kind auto_engine = {
 	.name = "auto",
 	.flags = ENGINE_TAKES_PROCESSES | ENGINE_FOLLOWS_REQUESTS | ENGINE_USES_BPF,

@@ -9,8 +9,8 @@
 #include "userspace/target/cgroup.h"
 #include "userspace/target/tree.h"
 
-/* Looking takes longer on a host with many processes; it gets at most this share of a core. */
 #define CHILDREN_CHECKED_MAX 16
+/* Looking takes longer on a host with many processes; it gets at most this share of a core. */
 #define SCAN_INTERVAL_MIN_NS (200 * NS_PER_MS)
 #define SCAN_COST_FACTOR 400
 /* A launcher usually execs Node within this time. A scan checks only so many older ones. */
