@@ -88,6 +88,14 @@ struct exit_event process_exit_read(const struct process *process);
 
 typedef ARRAY_OF(pid_t) pid_list;
 
+static inline bool pid_list_has(const pid_list *list, pid_t pid)
+{
+	array_for_each(one, list)
+		if (*one == pid)
+			return true;
+	return false;
+}
+
 /* Returns whether it was in the list. The order of the list is not kept. */
 static inline bool pid_list_remove(pid_list *list, pid_t pid)
 {

@@ -75,8 +75,7 @@ static int compare_functions(const void *left, const void *right)
 {
 	const struct kernel_function *a = left, *b = right;
 
-	return a->start != b->start ? COMPARE(a->start, b->start)
-				    : COMPARE(b->name_offset, a->name_offset);
+	return COMPARE(a->start, b->start) ?: COMPARE(b->name_offset, a->name_offset);
 }
 
 static void load(struct kernel_symbols *symbols)

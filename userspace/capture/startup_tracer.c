@@ -44,11 +44,8 @@ static long trace(enum __ptrace_request request, pid_t pid, long value)
 
 static void resume(const struct tracees *tracees, pid_t pid, int signal_number)
 {
-	bool is_stepped = false;
-
-	array_for_each(stepped, &tracees->stepped)
-		is_stepped |= *stepped == pid;
-	trace(is_stepped ? PTRACE_SYSCALL : PTRACE_CONT, pid, signal_number);
+	trace(pid_list_has(&tracees->stepped, pid) ? PTRACE_SYSCALL : PTRACE_CONT, pid,
+	      signal_number);
 }
 
 static void hold(struct tracees *tracees, pid_t pid)

@@ -242,14 +242,6 @@ size_t family_refused_cnt(const struct family *family)
 	return cnt;
 }
 
-static bool is_among(const pid_list *pids, pid_t pid)
-{
-	array_for_each(one, pids)
-		if (*one == pid)
-			return true;
-	return false;
-}
-
 pid_t family_find_unwatched(pid_t pid, const pid_list *watched, struct elf_cache *cache)
 {
 	pid_list children = { 0 };
@@ -262,7 +254,7 @@ pid_t family_find_unwatched(pid_t pid, const pid_list *watched, struct elf_cache
 		struct node_process *node = NULL;
 		struct task_stat stat;
 
-		if (is_among(watched, child) || !tree_read_stat(child, &stat))
+		if (pid_list_has(watched, child) || !tree_read_stat(child, &stat))
 			continue;
 		look_cnt++;
 		if (!node_process_possible(&stat))

@@ -96,9 +96,7 @@ static int by_tid(const void *a, const void *b)
 
 static int hottest_first(const void *a, const void *b)
 {
-	int order = COMPARE(thread_record_used(b).cpu_ns, thread_record_used(a).cpu_ns);
-
-	return order ? order : by_tid(a, b);
+	return COMPARE(thread_record_used(b).cpu_ns, thread_record_used(a).cpu_ns) ?: by_tid(a, b);
 }
 
 static void drop_record(struct thread_survey *survey, struct thread_record *record)

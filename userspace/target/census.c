@@ -94,9 +94,8 @@ static void list(const struct found *found, struct process_listing *out)
 static int busiest_first(const void *left, const void *right)
 {
 	const struct listed_process *a = left, *b = right;
-	int order = COMPARE(b->cpu_percent, a->cpu_percent);
 
-	return order ? order : COMPARE(a->pid, b->pid);
+	return COMPARE(b->cpu_percent, a->cpu_percent) ?: COMPARE(a->pid, b->pid);
 }
 
 static int candidates(pid_t root, pid_list *out, struct diag *d)

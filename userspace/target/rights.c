@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/perf_event.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -63,17 +62,22 @@ static bool is_forbidden(long number)
 	return child > 0 && waitpid(child, &status, 0) == child && status != 0;
 }
 
-static int try_sampling(void)
+int rights_try_perf_event(struct perf_event_attr event)
 {
-	struct perf_event_attr clock = { .type = PERF_TYPE_SOFTWARE,
-					 .size = sizeof(clock),
-					 .config = PERF_COUNT_SW_CPU_CLOCK,
-					 .sample_period = NS_PER_S,
-					 .disabled = 1 };
-	int fd = (int)syscall(SYS_perf_event_open, &clock, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	event.size = sizeof(event);
+	event.disabled = 1;
+
+	int fd = (int)syscall(SYS_perf_event_open, &event, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
 
 	file_close(fd);
 	return fd < 0 ? errno : 0;
+}
+
+int rights_try_sampling(void)
+{
+	return rights_try_perf_event((struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE,
+							       .config = PERF_COUNT_SW_CPU_CLOCK,
+							       .sample_period = NS_PER_S });
 }
 
 void rights_probe_host(struct host_facts *out)
@@ -100,7 +104,7 @@ void rights_probe_host(struct host_facts *out)
 	read_lockdown(out->lockdown, sizeof(out->lockdown));
 	for (enum guarded_call call = 0; out->has_seccomp_filter && call < GUARDED_CALL_CNT; call++)
 		out->forbidden[call] = is_forbidden(guarded_numbers[call]);
-	out->clock_error = out->forbidden[GUARDED_PERF] ? EPERM : try_sampling();
+	out->clock_error = out->forbidden[GUARDED_PERF] ? EPERM : rights_try_sampling();
 }
 
 static bool is_in_other_network(const struct process *process)

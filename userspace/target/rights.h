@@ -1,9 +1,14 @@
 /* What this kernel offers, and what it lets loopscope do. No probe has any effect on a target. */
 #pragma once
 
+#include <linux/perf_event.h>
+
 #include "core/facts/checkup.h"
 #include "core/process/process.h"
 
+/* Each opens a perf event on our own thread, and never enables it. Returns errno, or 0. */
+int rights_try_perf_event(struct perf_event_attr event);
+int rights_try_sampling(void);
 /* Fills in everything but the result of loading BPF. */
 void rights_probe_host(struct host_facts *out);
 /* Fills in the ids and rights, but nothing that needs the target's binary. */

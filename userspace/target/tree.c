@@ -26,10 +26,7 @@ static int by_parent_then_age(const void *left, const void *right)
 {
 	const struct kin *a = left, *b = right;
 
-	if (a->parent != b->parent)
-		return COMPARE(a->parent, b->parent);
-	return a->start_ticks != b->start_ticks ? COMPARE(a->start_ticks, b->start_ticks)
-						: COMPARE(a->pid, b->pid);
+	return COMPARE(a->parent, b->parent) ?: COMPARE(a->start_ticks, b->start_ticks) ?: COMPARE(a->pid, b->pid);
 }
 
 static void read_kin(pid_t pid, kin_list *out)

@@ -1,30 +1,15 @@
 /* Finds out whether a kernel that loads the program would refuse its hooks, or hang in them. */
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/perf_event.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
-#include "core/clock.h"
 #include "core/file.h"
 #include "core/memory.h"
 #include "userspace/capture/ebpf/program.h"
 #include "userspace/capture/ebpf/usercopy_bug.h"
+#include "userspace/target/rights.h"
 
 #define UPROBE_TYPE_PATH "/sys/bus/event_source/devices/uprobe/type"
-
-/* On our own thread, and never enabled. Returns errno, or 0. */
-static int try_event(struct perf_event_attr event)
-{
-	event.size = sizeof(event);
-	event.disabled = 1;
-
-	int fd = (int)syscall(SYS_perf_event_open, &event, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
-
-	file_close(fd);
-	return fd < 0 ? errno : 0;
-}
 
 /* Missing capabilities give EACCES; seccomp and lockdown give other errors. */
 static int word_refusal(int error, const char *action, struct diag *d)
@@ -49,8 +34,8 @@ static int try_uprobe(struct diag *d)
 				 "this kernel has no uprobes (" UPROBE_TYPE_PATH " is missing); "
 				 "mount /sys, or boot a kernel built with CONFIG_UPROBE_EVENTS");
 
-	int error = try_event((struct perf_event_attr){ .type = (uint32_t)strtoul(type, NULL, 10),
-							.uprobe_path = (uintptr_t) "/" });
+	int error = rights_try_perf_event((struct perf_event_attr){
+		.type = (uint32_t)strtoul(type, NULL, 10), .uprobe_path = (uintptr_t) "/" });
 
 	free(type);
 	return !error || error == EINVAL ? 0 : word_refusal(error, "place uprobes", d);
@@ -58,9 +43,7 @@ static int try_uprobe(struct diag *d)
 
 int hook_trial(bool links_uprobes, struct diag *d)
 {
-	int error = try_event((struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE,
-							.config = PERF_COUNT_SW_CPU_CLOCK,
-							.sample_period = NS_PER_S });
+	int error = rights_try_sampling();
 
 	if (error)
 		return word_refusal(error, "sample stacks", d);

@@ -47,15 +47,10 @@ bool operation_name_if_old(const struct io_origin *origin, const struct operatio
 	return true;
 }
 
-static uint64_t ready_time(const struct operation *operation, struct ending ending)
-{
-	return MAX(ending.ready_ns, operation->start_ns);
-}
-
 static struct finished_io describe(const struct operation *operation, struct ending ending,
 				   const char *awaited, const char *remark, char text[TARGET_SZ])
 {
-	uint64_t ready_ns = ready_time(operation, ending);
+	uint64_t ready_ns = MAX(ending.ready_ns, operation->start_ns);
 	uint64_t queued_ns = saturating_sub(MIN(ending.running_ns, ready_ns), operation->start_ns);
 
 	text_copy_valid(text, TARGET_SZ - strlen(remark), awaited);
