@@ -231,8 +231,7 @@ static struct cached_map *find_map(struct source_maps *maps, const char *script_
 		script_map_free(map);
 		return cached;
 	}
-	cached = must_calloc(1, sizeof(*cached));
-	cached->map = map;
+	cached = must_new(struct cached_map, .map = map);
 	HASH_ADD_KEYPTR(hh, maps->maps, key, strlen(key), cached);
 	return cached;
 }

@@ -23,10 +23,8 @@ struct v8_reader {
 /* -EAGAIN if names cannot be read, and -ENODATA if only lines cannot. */
 static int examine_once(struct v8_isolate *isolate, struct diag *d)
 {
-	int err = v8_isolate_survey(isolate, d);
+	int err = v8_isolate_survey(isolate, d) ?: v8_calibrate(isolate, d);
 
-	if (!err)
-		err = v8_calibrate(isolate, d);
 	if (!err && (!isolate->bytecode_positions || !isolate->code_header_map))
 		return -ENODATA;
 	return err;

@@ -115,9 +115,8 @@ static struct counted_thread *thread_of(struct counted_process *process, pid_t t
 
 	if (thread || HASH_COUNT(process->threads) >= THREADS_MAX)
 		return thread;
-	thread = must_calloc(1, sizeof(*thread));
-	thread->tid = tid;
-	thread->meter = task_meter_new(process->watched->node->process, tid);
+	thread = must_new(struct counted_thread, .tid = tid,
+			  .meter = task_meter_new(process->watched->node->process, tid));
 	HASH_ADD_INT(process->threads, tid, thread);
 	return thread;
 }

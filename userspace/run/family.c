@@ -88,9 +88,8 @@ static void note_member(struct family *family, pid_t pid, uint64_t now_ns)
 	struct candidate_process *candidate = hash_find(family->candidates, pid, pid);
 
 	if (!candidate) {
-		candidate = must_calloc(1, sizeof(*candidate));
-		candidate->pid = pid;
-		candidate->starting_until_ns = now_ns + STARTING_NS;
+		candidate = must_new(struct candidate_process, .pid = pid,
+				     .starting_until_ns = now_ns + STARTING_NS);
 		HASH_ADD_INT(family->candidates, pid, candidate);
 	}
 	candidate->scan = family->scan_cnt;

@@ -110,10 +110,8 @@ static int inspect(struct node_process *node, struct elf_cache *cache, struct di
 int node_process_open(pid_t pid, struct elf_cache *cache, struct node_process **out, struct diag *d)
 {
 	struct node_process *node = must_calloc(1, sizeof(*node));
-	int err = process_open(pid, &node->process, d);
+	int err = process_open(pid, &node->process, d) ?: inspect(node, cache, d);
 
-	if (!err)
-		err = inspect(node, cache, d);
 	if (err)
 		node_process_free(node);
 	else

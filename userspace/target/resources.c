@@ -56,9 +56,7 @@ bool resources_read_host(struct counter_event *out)
 
 struct task_meter *task_meter_new(const struct process *process, pid_t tid)
 {
-	struct task_meter meter = { .process = process, .tid = tid, .fds = { -1, -1, -1 } };
-
-	return must_copy(&meter, sizeof(meter));
+	return must_new(struct task_meter, .process = process, .tid = tid, .fds = { -1, -1, -1 });
 }
 
 void task_meter_free(struct task_meter *meter)

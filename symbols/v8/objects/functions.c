@@ -181,9 +181,7 @@ const char *v8_functions_builtin(struct v8_functions *functions, uint64_t shared
 		return builtin ? builtin->name : NULL;
 	if (builtin)
 		v8_cache_remove(&functions->builtins, &builtin->entry);
-	builtin = must_calloc(1, sizeof(*builtin));
-	builtin->name = name;
-	builtin->read_batch = batch;
+	builtin = must_new(struct builtin, .name = name, .read_batch = batch);
 	v8_cache_add(&functions->builtins, &builtin->entry, shared,
 		     sizeof(*builtin) + strlen(name));
 	return name;

@@ -288,8 +288,7 @@ const struct v8_place *v8_scripts_place(struct v8_scripts *scripts, struct v8_sc
 
 		if (!at.line)
 			return NULL;
-		place = must_calloc(1, sizeof(*place));
-		place->at = at;
+		place = must_new(struct v8_place, .at = at);
 		v8_cache_add(&scripts->places, &place->entry, key, sizeof(*place));
 	}
 	read_text(scripts, script, in_script, place);

@@ -136,10 +136,8 @@ int program_load(const struct engine_options *options, struct program **out, str
 	libbpf_set_print(print_if_debugging);
 
 	struct program *program = must_new(struct program, .disposal = DISPOSAL_EMPTY);
-	int err = load(program, options, d);
+	int err = load(program, options, d) ?: hook_trial(program->links_uprobes, d);
 
-	if (!err)
-		err = hook_trial(program->links_uprobes, d);
 	if (err)
 		program_free(program);
 	else

@@ -92,8 +92,7 @@ static struct pool_work *add_work(struct pool_watch *pool, uint64_t address)
 		pool->has_overflowed = true;
 		return NULL;
 	}
-	work = must_calloc(1, sizeof(*work));
-	work->facts.address = address;
+	work = must_new(struct pool_work, .facts.address = address);
 	HASH_ADD(hh, pool->works, facts.address, sizeof(address), work);
 	return work;
 }
