@@ -28,20 +28,15 @@ static struct figure format_ms(double ms)
 
 static struct figure format_metric(enum metric_unit unit, double value)
 {
-	struct figure figure = { "unknown" };
-
 	if (isnan(value))
-		return figure;
+		return format_figure("unknown");
 	if (unit == UNIT_PERCENT)
 		return format_percent(value);
 	if (unit == UNIT_MS)
 		return value ? format_ms(value) : (struct figure){ "none" };
 	if (unit == UNIT_PER_MINUTE)
-		snprintf(figure.text, sizeof(figure.text), "%.*f/min", value && value < 10, value);
-	else
-		snprintf(figure.text, sizeof(figure.text), "%.40s/s",
-			 format_bytes((uint64_t)fmin(value, FIGURE_MAX)).text);
-	return figure;
+		return format_figure("%.*f/min", value && value < 10, value);
+	return format_figure("%.40s/s", format_bytes((uint64_t)fmin(value, FIGURE_MAX)).text);
 }
 
 static void put_run(struct page *page, const char *side, const struct digest *run)

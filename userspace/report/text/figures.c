@@ -100,11 +100,8 @@ static struct figure known_or_dash(bool known, struct figure figure)
 
 static struct figure format_gc_total(const struct loop_summary *loop)
 {
-	struct figure figure;
-
-	snprintf(figure.text, sizeof(figure.text), "%s%.32s", loop->gc_exact ? "" : "~",
-		 loop->gc_cnt ? format_duration(loop->gc_total_ns).text : "0");
-	return figure;
+	return format_figure("%s%.32s", loop->gc_exact ? "" : "~",
+			     loop->gc_cnt ? format_duration(loop->gc_total_ns).text : "0");
 }
 
 static void put_loop_row(struct page *page, const struct loop_summary *loop)

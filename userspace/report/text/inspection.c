@@ -206,11 +206,8 @@ static void put_reading(struct page *page, const char *label, const struct memor
 
 static struct figure format_change(uint64_t before, uint64_t after)
 {
-	struct figure figure;
-
-	snprintf(figure.text, sizeof(figure.text), "%c%.32s", after < before ? '-' : '+',
-		 format_bytes(MAX(before, after) - MIN(before, after)).text);
-	return figure;
+	return format_figure("%c%.32s", after < before ? '-' : '+',
+			     format_bytes(MAX(before, after) - MIN(before, after)).text);
 }
 
 static void put_memory_section(struct page *page, const struct inspection *inspection)

@@ -22,11 +22,10 @@ static char *container_label(const struct container *container)
 
 static void put_row(struct page *page, const struct listed_process *listed, size_t label_columns)
 {
-	char *label = container_label(&listed->container), pid[16], parent[16];
+	char *label = container_label(&listed->container);
 
-	snprintf(pid, sizeof(pid), "%d", listed->pid);
-	snprintf(parent, sizeof(parent), "%d", listed->parent);
-	page_unit(page, INK_PLAIN, FIGURES_FORMAT "%s%*s  %s", pid, parent,
+	page_unit(page, INK_PLAIN, FIGURES_FORMAT "%s%*s  %s",
+		  format_figure("%d", listed->pid).text, format_figure("%d", listed->parent).text,
 		  listed->version ? listed->version : "?", format_percent(listed->cpu_percent).text,
 		  format_bytes(listed->rss_bytes).text, label,
 		  (int)(label_columns - terminal_columns(label)), "", listed->title);

@@ -60,11 +60,10 @@ static void put_row(struct page *page, const struct thread_report *report,
 {
 	const struct thread_facts *facts = &thread->facts;
 	uint64_t switch_cnt = thread->used.voluntary_switches + thread->used.involuntary_switches;
-	char tid[16];
 
-	snprintf(tid, sizeof(tid), "%d", facts->tid);
 	page_begin(page, 0, 0);
-	page_unit(page, INK_PLAIN, TABLE_FORMAT, tid, thread_role_name(thread->role),
+	page_unit(page, INK_PLAIN, TABLE_FORMAT, format_figure("%d", facts->tid).text,
+		  thread_role_name(thread->role),
 		  format_percent(thread_cpu_percent(report, thread)).text,
 		  thread_wording_time(facts->usage.user_ns).text,
 		  thread_wording_time(facts->usage.system_ns).text,

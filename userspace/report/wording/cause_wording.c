@@ -397,14 +397,13 @@ static char *advice_for_computing(const struct blame *blame)
 	return NULL;
 }
 
-/* Frees both. `second` may be NULL. */
+/* Takes ownership of both texts. `second` may be NULL. */
 static char *join(char *first, const char *separator, char *second)
 {
-	char *text = second ? must_format("%s%s%s", first, separator, second) : must_strdup(first);
-
-	free(first);
+	if (second)
+		format_append(&first, "%s%s", separator, second);
 	free(second);
-	return text;
+	return first;
 }
 
 static char *advice_for_main_loop(const struct blame *blame)

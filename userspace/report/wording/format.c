@@ -13,7 +13,7 @@
 #define S_PER_MIN UINT64_C(60)
 #define MIN_PER_H UINT64_C(60)
 
-__attribute__((format(printf, 1, 2))) static struct figure figure_of(const char *format, ...)
+struct figure format_figure(const char *format, ...)
 {
 	struct figure figure;
 	va_list args;
@@ -43,12 +43,13 @@ struct figure format_duration(uint64_t ns)
 
 	for (size_t i = 0; i < ARRAY_SIZE(duration_forms); i++)
 		if (ns < duration_forms[i].below_ns)
-			return figure_of("%.*f %s", duration_forms[i].decimals,
-					 (double)ns / (double)duration_forms[i].unit_ns,
-					 duration_forms[i].unit);
+			return format_figure("%.*f %s", duration_forms[i].decimals,
+					     (double)ns / (double)duration_forms[i].unit_ns,
+					     duration_forms[i].unit);
 	if (minutes < MIN_PER_H)
-		return figure_of("%" PRIu64 " min %" PRIu64 " s", minutes, seconds % S_PER_MIN);
-	return figure_of("%" PRIu64 " h %" PRIu64 " min", minutes / MIN_PER_H, minutes % MIN_PER_H);
+		return format_figure("%" PRIu64 " min %" PRIu64 " s", minutes, seconds % S_PER_MIN);
+	return format_figure("%" PRIu64 " h %" PRIu64 " min", minutes / MIN_PER_H,
+			     minutes % MIN_PER_H);
 }
 
 /* Two or three significant digits. */
@@ -65,16 +66,16 @@ struct figure format_bytes(uint64_t bytes)
 
 	for (; value >= 999.5 && unit + 1 < ARRAY_SIZE(units); unit++)
 		value /= KIB;
-	return figure_of("%.*f %s", unit ? decimals_for(value) : 0, value, units[unit]);
+	return format_figure("%.*f %s", unit ? decimals_for(value) : 0, value, units[unit]);
 }
 
 struct figure format_percent(double percent)
 {
 	if (percent <= 0)
-		return figure_of("0%%");
+		return format_figure("0%%");
 	if (percent < 0.1)
-		return figure_of("<0.1%%");
-	return figure_of("%.*f%%", decimals_for(percent), percent);
+		return format_figure("<0.1%%");
+	return format_figure("%.*f%%", decimals_for(percent), percent);
 }
 
 struct figure format_count(uint64_t cnt)
@@ -93,7 +94,7 @@ struct figure format_count(uint64_t cnt)
 
 struct figure format_counted(uint64_t cnt, const char *noun)
 {
-	return figure_of("%s %s%s", format_count(cnt).text, noun, cnt == 1 ? "" : "s");
+	return format_figure("%s %s%s", format_count(cnt).text, noun, cnt == 1 ? "" : "s");
 }
 
 struct figure format_time_of_day(uint64_t wall_ns)
@@ -102,8 +103,8 @@ struct figure format_time_of_day(uint64_t wall_ns)
 	struct tm parts = { 0 };
 
 	localtime_r(&seconds, &parts);
-	return figure_of("%02d:%02d:%02d.%03" PRIu64, parts.tm_hour, parts.tm_min, parts.tm_sec,
-			 wall_ns % NS_PER_S / NS_PER_MS);
+	return format_figure("%02d:%02d:%02d.%03" PRIu64, parts.tm_hour, parts.tm_min, parts.tm_sec,
+			     wall_ns % NS_PER_S / NS_PER_MS);
 }
 
 struct figure format_iso_time(uint64_t wall_ns)
@@ -114,17 +115,27 @@ struct figure format_iso_time(uint64_t wall_ns)
 
 	gmtime_r(&seconds, &parts);
 	strftime(date, sizeof(date), "%Y-%m-%dT%H:%M:%S", &parts);
-	return figure_of("%s.%03" PRIu64 "Z", date, wall_ns % NS_PER_S / NS_PER_MS);
+	return format_figure("%s.%03" PRIu64 "Z", date, wall_ns % NS_PER_S / NS_PER_MS);
 }
 
 struct figure format_signal(uint32_t signal)
 {
 	const char *name = signal < NSIG ? sigabbrev_np((int)signal) : NULL;
-	struct figure figure;
 
-	if (name)
-		snprintf(figure.text, sizeof(figure.text), "SIG%s", name);
-	else
-		snprintf(figure.text, sizeof(figure.text), "signal %u", signal);
-	return figure;
+	return name ? format_figure("SIG%s", name) : format_figure("signal %u", signal);
+}
+
+char *format_append(char **text, const char *format, ...)
+{
+	char *start = *text, *more;
+	va_list args;
+
+	va_start(args, format);
+	if (vasprintf(&more, format, args) < 0)
+		out_of_memory();
+	va_end(args);
+	*text = must_format("%s%s", start ?: "", more);
+	free(start);
+	free(more);
+	return *text;
 }

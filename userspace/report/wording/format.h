@@ -7,6 +7,7 @@ struct figure {
 	char text[64];
 };
 
+struct figure format_figure(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* "420 µs", "4.2 ms", "312 ms", "4.31 s", "3 min 20 s" */
 struct figure format_duration(uint64_t ns);
 /* "512 B", "1.5 KiB", "120 MiB" */
@@ -23,3 +24,7 @@ struct figure format_signal(uint32_t signal);
 struct figure format_time_of_day(uint64_t wall_ns);
 /* "2026-12-25T16:00:01.502Z" */
 struct figure format_iso_time(uint64_t wall_ns);
+
+/* Adds to the end of `*text`, which may be NULL, and returns the result. The caller frees it. */
+char *format_append(char **text, const char *format, ...)
+	__attribute__((format(printf, 2, 3), returns_nonnull));

@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "core/text_stream.h"
 #include "userspace/report/view.h"
 #include "userspace/report/wording/format.h"
 
@@ -62,22 +61,23 @@ static bool has_only_workers(const struct report *report)
 	return report->loops.cnt > 0;
 }
 
-static void put_stalls(FILE *out, const struct report *report, const struct stall_totals *totals,
+static void put_stalls(char **out, const struct report *report, const struct stall_totals *totals,
 		       const char *kind_of_loop)
 {
-	fprintf(out, "%s blocked %s for %s%s, %s%s of %s time.",
-		format_counted(totals->stall_cnt, "stall").text,
-		has_several_loops(report)
-			? format_counted(totals->stalled_loop_cnt, kind_of_loop).text
-		: has_only_workers(report) ? "the worker"
-					   : "the loop",
-		totals->lower_bound ? "at least " : "", format_duration(totals->stalled_ns).text,
-		totals->stalled_loop_cnt > 1 ? "up to " : "",
-		format_percent(totals->worst_percent).text,
-		totals->stalled_loop_cnt > 1 ? "a loop's" : "its");
+	format_append(out, "%s blocked %s for %s%s, %s%s of %s time.",
+		      format_counted(totals->stall_cnt, "stall").text,
+		      has_several_loops(report)
+			      ? format_counted(totals->stalled_loop_cnt, kind_of_loop).text
+		      : has_only_workers(report) ? "the worker"
+						 : "the loop",
+		      totals->lower_bound ? "at least " : "",
+		      format_duration(totals->stalled_ns).text,
+		      totals->stalled_loop_cnt > 1 ? "up to " : "",
+		      format_percent(totals->worst_percent).text,
+		      totals->stalled_loop_cnt > 1 ? "a loop's" : "its");
 	if (totals->earlier_ns >= NS_PER_MS)
-		fprintf(out, " Another %s lay before this run.",
-			format_duration(totals->earlier_ns).text);
+		format_append(out, " Another %s lay before this run.",
+			      format_duration(totals->earlier_ns).text);
 }
 
 /* The longest stall of a main loop that is stuck, or else ongoing; NULL if there is none. */
@@ -94,22 +94,23 @@ static const struct stall *find_ongoing(const struct report *report)
 	return longest;
 }
 
-static void put_stuck(FILE *out, const struct report *report, const struct stall *stuck,
+static void put_stuck(char **out, const struct report *report, const struct stall *stuck,
 		      const struct stall_totals *totals)
 {
 	if (has_several_loops(report))
-		fprintf(out, "The main loop of pid %d", stuck->loop.pid);
+		format_append(out, "The main loop of pid %d", stuck->loop.pid);
 	else
-		fprintf(out, "The loop");
-	fprintf(out, " has been blocked for %s%s.", stuck->started_before_attach ? "at least " : "",
-		format_duration(stuck->duration_ns).text);
+		format_append(out, "The loop");
+	format_append(out, " has been blocked for %s%s.",
+		      stuck->started_before_attach ? "at least " : "",
+		      format_duration(stuck->duration_ns).text);
 	if (totals->stall_cnt > 1) {
-		fprintf(out, " In all, ");
+		format_append(out, " In all, ");
 		put_stalls(out, report, totals, "main loop");
 	}
 }
 
-/* The worst; NULL if no pool was full. */
+/* The worst finding about a full thread pool; NULL if there is none. */
 static const struct finding *find_full_pool(const struct report *report)
 {
 	array_for_each(finding, &report->findings)
@@ -118,7 +119,7 @@ static const struct finding *find_full_pool(const struct report *report)
 	return NULL;
 }
 
-static void put_findings(FILE *out, const struct report *report, enum report_state state)
+static void put_findings(char **out, const struct report *report, enum report_state state)
 {
 	struct stall_totals mains = add_up(report, LOOP_MAIN),
 			    workers = add_up(report, LOOP_WORKER);
@@ -131,56 +132,56 @@ static void put_findings(FILE *out, const struct report *report, enum report_sta
 	} else if (state == STATE_BLOCKED) {
 		put_stalls(out, report, &mains, "main loop");
 		if (ongoing)
-			fprintf(out, " The run ended %s into a stall.",
-				format_duration(ongoing->duration_ns).text);
+			format_append(out, " The run ended %s into a stall.",
+				      format_duration(ongoing->duration_ns).text);
 	} else if (state == STATE_WORKERS_ONLY) {
 		if (!has_only_workers(report))
-			fprintf(out, "No main loop stalled. ");
+			format_append(out, "No main loop stalled. ");
 		put_stalls(out, report, &workers, "worker");
 	} else {
-		fprintf(out, "No %s.", workers.stall_cnt ? "main loop stalled" : "stall");
+		format_append(out, "No %s.", workers.stall_cnt ? "main loop stalled" : "stall");
 	}
 	if (wake_delay_cnt && mains.stall_cnt)
-		fprintf(out, " %s.", format_counted(wake_delay_cnt, "wake delay").text);
+		format_append(out, " %s.", format_counted(wake_delay_cnt, "wake delay").text);
 	else if (wake_delay_cnt)
-		fprintf(out, " But %s waited %s or more for a CPU.",
-			format_counted(wake_delay_cnt, "wake-up").text,
-			format_duration(report->threshold_ns).text);
+		format_append(out, " But %s waited %s or more for a CPU.",
+			      format_counted(wake_delay_cnt, "wake-up").text,
+			      format_duration(report->threshold_ns).text);
 	if (pool)
-		fprintf(out, " libuv's thread pool was full for %s.",
-			format_duration(pool->total_ns).text);
+		format_append(out, " libuv's thread pool was full for %s.",
+			      format_duration(pool->total_ns).text);
 }
 
-static void put_no_stall(FILE *out, const struct report *report)
+static void put_no_stall(char **out, const struct report *report)
 {
 	char *no_stall = wording_no_stall(report);
 	uint64_t longest_ns = 0;
 
 	array_for_each(loop, &report->loops)
 		longest_ns = MAX(longest_ns, loop->turn_max_ns);
-	fprintf(out, "%s", no_stall);
+	format_append(out, "%s", no_stall);
 	if (longest_ns)
-		fprintf(out, "; the longest turn took %s", format_duration(longest_ns).text);
-	fprintf(out, ".");
+		format_append(out, "; the longest turn took %s", format_duration(longest_ns).text);
+	format_append(out, ".");
 	free(no_stall);
 }
 
-static void put_loops(FILE *out, const struct report *report)
+static void put_loops(char **out, const struct report *report)
 {
 	enum report_state state = report_loop_state(report);
 
 	if (state == STATE_HEALTHY)
 		put_no_stall(out, report);
 	else if (state == STATE_UNSURE)
-		fputs("No stall is in what was seen.", out);
+		format_append(out, "No stall is in what was seen.");
 	else if (state == STATE_NO_DATA)
-		fputs("No event loop was seen.", out);
+		format_append(out, "No event loop was seen.");
 	else
 		put_findings(out, report, state);
 }
 
-/* Of the targets with the worst fate, if that is a bad one. */
-static void put_exit(FILE *out, const struct report *report)
+/* Tells of the processes that crashed; if none did, of those that failed or vanished. */
+static void put_exit(char **out, const struct report *report)
 {
 	const struct target_summary *first = report_find_fate(report, FATE_CRASHED)
 						     ?: report_find_fate(report, FATE_FAILED)
@@ -191,22 +192,22 @@ static void put_exit(FILE *out, const struct report *report)
 		return;
 	array_for_each(target, &report->targets)
 		cnt += target_fate(target) == target_fate(first);
-	fprintf(out, "Process %d ", first->pid);
+	format_append(out, "Process %d ", first->pid);
 	if (target_fate(first) == FATE_CRASHED)
-		fprintf(out, "was killed by %s", format_signal(first->exit.number).text);
+		format_append(out, "was killed by %s", format_signal(first->exit.number).text);
 	else if (target_fate(first) == FATE_FAILED)
-		fprintf(out, "exited with code %u", first->exit.number);
+		format_append(out, "exited with code %u", first->exit.number);
 	else
-		fputs("ended for an unknown reason", out);
+		format_append(out, "ended for an unknown reason");
 	if (cnt > 1)
-		fprintf(out, ", and %s more %s", format_count(cnt - 1).text,
-			target_fate(first) == FATE_CRASHED  ? "crashed"
-			: target_fate(first) == FATE_FAILED ? "failed"
-							    : "did");
-	fputs(". ", out);
+		format_append(out, ", and %s more %s", format_count(cnt - 1).text,
+			      target_fate(first) == FATE_CRASHED  ? "crashed"
+			      : target_fate(first) == FATE_FAILED ? "failed"
+								  : "did");
+	format_append(out, ". ");
 }
 
-static void put_routes(FILE *out, const struct request_report *requests, const char *before,
+static void put_routes(char **out, const struct request_report *requests, const char *before,
 		       const char *after)
 {
 	if (!requests->findings.cnt)
@@ -214,45 +215,36 @@ static void put_routes(FILE *out, const struct request_report *requests, const c
 
 	char *worst = wording_route_finding(&requests->findings.items[0]);
 
-	fprintf(out, "%s%s.%s", before, worst, after);
+	format_append(out, "%s%s.%s", before, worst, after);
 	free(worst);
 }
 
-/* What decides the state comes first. */
+/* The sentence that explains the report's state comes first. */
 static char *word_sentences(const struct report *report)
 {
 	char *text = NULL;
-	size_t sz = 0;
-	FILE *out = must_open_text(&text, &sz);
 
-	put_exit(out, report);
+	put_exit(&text, report);
 	if (!report->findings.cnt)
-		put_routes(out, &report->requests, "", " ");
-	put_loops(out, report);
+		put_routes(&text, &report->requests, "", " ");
+	put_loops(&text, report);
 	if (report->findings.cnt)
-		put_routes(out, &report->requests, " ", "");
-	must_close_text(out);
+		put_routes(&text, &report->requests, " ", "");
 	return text;
 }
 
 static char *word_blind_time(const struct report *report)
 {
 	const char *separator = ": ";
-	char *text = NULL;
-	size_t sz = 0;
-	FILE *out = must_open_text(&text, &sz);
-
-	fprintf(out, "For %s or more, a fault could have been missed",
-		format_duration(report->quality.blind_ns).text);
+	char *text = must_format("For %s or more, a fault could have been missed",
+				 format_duration(report->quality.blind_ns).text);
 	for (enum blind_reason reason = 0; reason < BLIND_REASON_CNT; reason++) {
 		if (!report->quality.is_blind[reason])
 			continue;
-		fprintf(out, "%s%s", separator, blind_reasons[reason]);
+		format_append(&text, "%s%s", separator, blind_reasons[reason]);
 		separator = "; ";
 	}
-	fputc('.', out);
-	must_close_text(out);
-	return text;
+	return format_append(&text, ".");
 }
 
 #define add_remark(headline, ...) (*array_push(&(headline)->remarks) = must_format(__VA_ARGS__))

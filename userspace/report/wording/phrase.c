@@ -9,29 +9,13 @@
 #define VALUE_COLUMNS_MAX 160
 #define CALLBACK_COLUMNS_MAX 40
 
-/* Replaces `*text`, which may be NULL, with a longer one. */
-static void append(char **text, const char *separator, const char *more)
-{
-	char *longer = *text ? must_format("%s%s%s", *text, separator, more) : must_strdup(more);
-
-	free(*text);
-	*text = longer;
-}
-
 static char *list_lines(const struct evidence *evidence)
 {
-	char *list = NULL, number[16];
+	const char *noun = evidence->lines[1] ? "lines" : "line";
+	char *list = NULL;
 
-	for (size_t i = 0; i < EVIDENCE_LIST_MAX && evidence->lines[i]; i++) {
-		snprintf(number, sizeof(number), "%u", evidence->lines[i]);
-		append(&list, ", ", number);
-	}
-	if (list) {
-		char *numbers = list;
-
-		list = must_format("%s %s", evidence->lines[1] ? "lines" : "line", numbers);
-		free(numbers);
-	}
+	for (size_t i = 0; i < EVIDENCE_LIST_MAX && evidence->lines[i]; i++)
+		format_append(&list, "%s %u", i ? "," : noun, evidence->lines[i]);
 	return list;
 }
 
@@ -44,13 +28,9 @@ static char *list_callbacks(const struct evidence *evidence)
 		char *name = terminal_clip(view_function_name(frame), CALLBACK_COLUMNS_MAX);
 		uint32_t line = view_position(frame).line;
 
-		if (frame->url && line) {
-			char *place = must_format("(%s:%u)", text_basename(frame->url), line);
-
-			append(&name, " ", place);
-			free(place);
-		}
-		append(&list, ", ", name);
+		format_append(&list, "%s%s", i ? ", " : "", name);
+		if (frame->url && line)
+			format_append(&list, " (%s:%u)", text_basename(frame->url), line);
 		free(name);
 	}
 	return list;
@@ -80,7 +60,8 @@ static char *phrase_value(const struct evidence *evidence, const char *key)
 	return NULL;
 }
 
-/* Consumes `part`, which holds no brackets. NULL if one of its keys is not known. */
+/* Fills in `part`, which has no brackets and is overwritten. NULL if one of its keys is not known.
+ */
 static char *fill_part(char *part, const struct evidence *evidence)
 {
 	char *text = must_strdup(strsep(&part, "{"));
@@ -92,7 +73,7 @@ static char *fill_part(char *part, const struct evidence *evidence)
 			free(text);
 			return NULL;
 		}
-		append(&text, value, part ? strsep(&part, "{") : "");
+		format_append(&text, "%s%s", value, part ? strsep(&part, "{") : "");
 		free(value);
 	}
 	return text;
@@ -110,8 +91,7 @@ char *phrase_fill(const char *pattern, const struct evidence *evidence)
 			text = NULL;
 			break;
 		}
-		if (part)
-			append(&text, "", part);
+		format_append(&text, "%s", part ?: "");
 		free(part);
 	}
 	free(copy);

@@ -6,7 +6,6 @@
 
 #include "core/route.h"
 #include "core/text.h"
-#include "core/text_stream.h"
 #include "userspace/report/wording/format.h"
 
 #define NAMED_MAX 3
@@ -24,7 +23,7 @@ const char *const request_part_names[REQUEST_PART_KIND_CNT] = {
 	[REQUEST_BEHIND] = "behind", [REQUEST_IO] = "ioWait", [REQUEST_OTHER_WAIT] = "otherWait",
 };
 
-/* Time that has one wording. */
+/* The total time that a request waited for one thing. */
 struct worded_time {
 	char *what;
 	uint64_t ns, inferred_ns;
@@ -49,21 +48,17 @@ static char *noun_of(const struct known_stall *stall)
 char *wording_known_stall(const struct known_stall *stall)
 {
 	const struct route_name *name = &stall->most_blamed.label.name;
-	char *noun = noun_of(stall), *route = wording_request(name, name->route), *text;
+	char *text = noun_of(stall), *route = wording_request(name, name->route);
 	uint64_t own_ns = stall->most_blamed.own_ns;
+	const char *share = own_ns >= stall->duration_ns / 5 * 4 ? ""
+			    : own_ns >= stall->duration_ns / 2	 ? ", mostly"
+								 : ", partly";
 
 	if (stall->has_guilty)
-		text = must_format("%s%s of %s", noun,
-				   own_ns >= stall->duration_ns / 5 * 4 ? ""
-				   : own_ns >= stall->duration_ns / 2	? ", mostly"
-									: ", partly",
-				   route);
+		format_append(&text, "%s of %s", share, route);
 	else if (stall->culprit && stall->culprit->name[0] && stall->cause != CAUSE_OVERLOAD)
-		text = must_format("%s in %s", noun, stall->culprit->name);
-	else
-		text = must_strdup(noun);
+		format_append(&text, " in %s", stall->culprit->name);
 	free(route);
-	free(noun);
 	return text;
 }
 
@@ -73,7 +68,7 @@ char *wording_waited_behind(const struct met_stall *met)
 			   : wording_known_stall(met->stall);
 }
 
-/* Takes `what`. */
+/* Takes ownership of `what`. */
 static void add_item(item_list *items, char *what, const struct request_part_event *part,
 		     bool what_is_inferred, bool may_be_own)
 {
@@ -97,21 +92,21 @@ static struct figure whole_ms(uint64_t ns)
 	return format_count((uint64_t)llround(MIN(ns_to_ms(ns), 1e15)));
 }
 
-static void put_item(FILE *out, const char *verb, struct worded_time item)
+static void put_item(char **out, const char *verb, struct worded_time item)
 {
 	if (item.ns < NOTABLE_NS)
 		return;
 	if (item.may_be_own)
-		fprintf(out, "; %s ms during %s that may be its own or another's",
-			whole_ms(item.ns).text, item.what);
+		format_append(out, "; %s ms during %s that may be its own or another's",
+			      whole_ms(item.ns).text, item.what);
 	else
-		fprintf(out, "; %s%s ms %s%s%s%s", item.is_bound ? "up to " : "",
-			whole_ms(item.ns).text, verb, item.what[0] ? " " : "", item.what,
-			item.inferred_ns > item.ns / 2 ? " (inferred)" : "");
+		format_append(out, "; %s%s ms %s%s%s%s", item.is_bound ? "up to " : "",
+			      whole_ms(item.ns).text, verb, item.what[0] ? " " : "", item.what,
+			      item.inferred_ns > item.ns / 2 ? " (inferred)" : "");
 }
 
-/* The largest by name, and what is left of the kind as one. */
-static void put_kind(FILE *out, const struct kept_request *request, enum request_part_kind kind,
+/* Names the longest waits of this kind, and sums up the others under the name `rest`. */
+static void put_kind(char **out, const struct kept_request *request, enum request_part_kind kind,
 		     const char *verb, const char *rest)
 {
 	uint64_t left_ns = request->breakdown_ns[kind];
@@ -139,7 +134,7 @@ static void put_kind(FILE *out, const struct kept_request *request, enum request
 	array_free(&items);
 }
 
-static void put_own(FILE *out, const struct kept_request *request)
+static void put_own(char **out, const struct kept_request *request)
 {
 	uint64_t own_ns = request->breakdown_ns[REQUEST_OWN], inferred_ns = 0;
 	const struct known_stall *worst = NULL;
@@ -157,31 +152,28 @@ static void put_own(FILE *out, const struct kept_request *request)
 	/* It may have stalled the loop only after its answer. */
 	char *noun = worst && own_ns >= worst->duration_ns / 10 ? noun_of(worst) : NULL;
 
-	fprintf(out, "%s%s ms in its own code", may_be_more ? "at least " : "",
-		whole_ms(own_ns).text);
+	format_append(out, "%s%s ms in its own code", may_be_more ? "at least " : "",
+		      whole_ms(own_ns).text);
 	if (noun || inferred)
-		fprintf(out, " (%s%s%s)", noun ?: "", noun && inferred ? "; " : "",
-			inferred ? "inferred" : "");
+		format_append(out, " (%s%s%s)", noun ?: "", noun && inferred ? "; " : "",
+			      inferred ? "inferred" : "");
 	free(noun);
 }
 
 char *wording_request_time(const struct kept_request *request)
 {
 	bool is_cut = request->outcome == REQUEST_UNFINISHED || request->arrival_unknown;
-	char *text;
-	size_t sz;
-	FILE *out = must_open_text(&text, &sz);
+	char *text = must_format("%s%s ms: ", is_cut ? "at least " : "",
+				 whole_ms(request->duration_ns).text);
 
-	fprintf(out, "%s%s ms: ", is_cut ? "at least " : "", whole_ms(request->duration_ns).text);
-	put_own(out, request);
-	put_kind(out, request, REQUEST_BEHIND, "waiting while the loop was blocked by",
+	put_own(&text, request);
+	put_kind(&text, request, REQUEST_BEHIND, "waiting while the loop was blocked by",
 		 "other stalls");
-	put_kind(out, request, REQUEST_IO, "waiting for", "other I/O");
-	put_kind(out, request, REQUEST_GC, "in", "garbage collection");
-	put_kind(out, request, REQUEST_QUEUE, "queued", "");
-	put_kind(out, request, REQUEST_OTHER_WAIT, "waiting for",
+	put_kind(&text, request, REQUEST_IO, "waiting for", "other I/O");
+	put_kind(&text, request, REQUEST_GC, "in", "garbage collection");
+	put_kind(&text, request, REQUEST_QUEUE, "queued", "");
+	put_kind(&text, request, REQUEST_OTHER_WAIT, "waiting for",
 		 "something unseen, such as a timer");
-	must_close_text(out);
 	return text;
 }
 
@@ -199,38 +191,26 @@ char *wording_unfollowed(const struct request_report *requests)
 		{ counts->unfinished_cnt, "request", " still open at the end" },
 		{ counts->lost_cnt, "request", " lost track of" },
 	};
-	const char *separator = "";
-	char *text;
-	size_t sz;
-	FILE *out = must_open_text(&text, &sz);
+	char *text = NULL;
 
-	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
-		if (!rows[i].cnt)
-			continue;
-		fprintf(out, "%s%s%s", separator, format_counted(rows[i].cnt, rows[i].noun).text,
-			rows[i].remark);
-		separator = ", ";
-	}
-	must_close_text(out);
-	if (*separator)
-		return text;
-	free(text);
-	return NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
+		if (rows[i].cnt)
+			format_append(&text, "%s%s%s", text ? ", " : "",
+				      format_counted(rows[i].cnt, rows[i].noun).text,
+				      rows[i].remark);
+	return text;
 }
 
 static char *word_failing(const struct route_finding *finding, const char *route)
 {
-	const char *share = finding->statuses_differ ? "some " : "";
-	char *how = finding->status ? must_format("%swith status %u", share, finding->status)
-				    : must_format("%s%s", share,
-						  finding->name.method[0]
-							  ? "as the server closed the connection"
-							  : "by throwing");
 	char *text = must_format("%s of %s to %s failed, %s", format_count(finding->cnt).text,
-				 format_counted(finding->all_cnt, "request").text, route, how);
+				 format_counted(finding->all_cnt, "request").text, route,
+				 finding->statuses_differ ? "some " : "");
 
-	free(how);
-	return text;
+	if (finding->status)
+		return format_append(&text, "with status %u", finding->status);
+	return format_append(&text, finding->name.method[0] ? "as the server closed the connection"
+							    : "by throwing");
 }
 
 static char *word_hanging(const struct route_finding *finding, const char *route)

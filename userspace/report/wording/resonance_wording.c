@@ -40,10 +40,8 @@ char *resonance_effect(const struct resonance *resonance)
 char *resonance_message(const struct resonance *resonance)
 {
 	char *link = resonance_link(resonance), *effect = resonance_effect(resonance);
-	char *message =
-		must_format("%s %s This is a correlation, not proof of a cause.", link, effect);
 
-	free(link);
+	format_append(&link, " %s This is a correlation, not proof of a cause.", effect);
 	free(effect);
-	return message;
+	return link;
 }

@@ -5,7 +5,7 @@
 #include "core/clock.h"
 #include "userspace/report/wording/wording.h"
 
-/* The threshold of a stall. A younger turn is ordinary work. */
+/* The default stall threshold. A turn that has run for less is ordinary work. */
 #define NOTABLE_AGE_NS (50 * NS_PER_MS)
 
 const char *const load_type_names[LOAD_TYPE_CNT] = { LOAD_TYPES(AS_NAME) };
@@ -82,26 +82,15 @@ struct figure thread_wording_start(const struct thread_report *report,
 				   const struct thread_summary *thread)
 {
 	uint64_t end_wall_ns = report->start_wall_ns + report->duration_ns;
-	struct figure words;
 
-	snprintf(words.text, sizeof(words.text), "%.32s ago",
-		 format_duration(saturating_sub(end_wall_ns, thread->facts.start_wall_ns)).text);
-	return words;
+	return format_figure(
+		"%.32s ago",
+		format_duration(saturating_sub(end_wall_ns, thread->facts.start_wall_ns)).text);
 }
 
 static struct figure share_of_window(const struct thread_report *report, uint64_t ns)
 {
 	return format_percent(percent_of(ns, report->duration_ns));
-}
-
-/* Frees `text`, and `more`. */
-static char *joined(char *text, char *more)
-{
-	char *both = must_format("%s%s", text, more);
-
-	free(text);
-	free(more);
-	return both;
 }
 
 char *thread_wording_totals(const struct thread_report *report)
@@ -111,9 +100,8 @@ char *thread_wording_totals(const struct thread_report *report)
 				 format_counted(report->threads.cnt, "thread").text);
 
 	if (report->cpu_cnt)
-		text = joined(text,
-			      must_format(" on %s", format_counted(report->cpu_cnt, "CPU").text));
-	return report->exited ? joined(text, must_strdup("; it has exited")) : text;
+		format_append(&text, " on %s", format_counted(report->cpu_cnt, "CPU").text);
+	return report->exited ? format_append(&text, "; it has exited") : text;
 }
 
 char *thread_wording_name(enum thread_role role, pid_t tid)
@@ -121,7 +109,7 @@ char *thread_wording_name(enum thread_role role, pid_t tid)
 	return must_format("%s %d", roles[role].title, tid);
 }
 
-static bool is_held(const struct thread_summary *thread)
+static bool is_stopped(const struct thread_summary *thread)
 {
 	return thread->facts.state == 'T' || thread->facts.state == 't';
 }
@@ -132,10 +120,11 @@ char *thread_wording_doing(const struct thread_summary *thread)
 	const char *doing = words_for(state)->doing;
 	char *text;
 
-	/* The stack is its commonest, which need not be of the moment when the state was read. */
-	if (thread->sample_cnt && !is_held(thread) && thread->asleep == (state == 'R'))
+	/* The stack shown is the thread's commonest one, so describe the state that goes with it.
+	 */
+	if (thread->sample_cnt && !is_stopped(thread) && thread->asleep == (state == 'R'))
 		doing = words_for(thread->asleep ? 'S' : 'R')->doing;
-	if (thread->idle && !is_held(thread) && thread->asleep)
+	if (thread->idle && !is_stopped(thread) && thread->asleep)
 		text = must_strdup("idle in its event loop");
 	else if (thread->in_atomics_wait)
 		text = must_format("%s in Atomics.wait", doing);
@@ -145,8 +134,18 @@ char *thread_wording_doing(const struct thread_summary *thread)
 		text = must_strdup(doing);
 	if (thread->turn_age_ns < NOTABLE_AGE_NS)
 		return text;
-	return joined(text, must_format("; away from its event loop for %s or more",
-					format_duration(thread->turn_age_ns).text));
+	return format_append(&text, "; away from its event loop for %s or more",
+			     format_duration(thread->turn_age_ns).text);
+}
+
+static char *word_stuck_main_thread(const struct thread_summary *thread)
+{
+	char *doing = thread_wording_doing(thread);
+	char *text = must_format("CPU is not high, but the main thread is %s.%s", doing,
+				 thread->stack.cnt ? " Its stack is below." : "");
+
+	free(doing);
+	return text;
 }
 
 char *thread_wording_no_finding(const struct thread_report *report)
@@ -162,11 +161,8 @@ char *thread_wording_no_finding(const struct thread_report *report)
 				   : "CPU is high, but without stacks there is no telling why.");
 	array_for_each(thread, &report->threads)
 		if (thread->role == THREAD_MAIN &&
-		    (thread->turn_age_ns >= ENDLESS_AGE_NS || is_held(thread)))
-			return joined(
-				joined(must_strdup("CPU is not high, but the main thread is "),
-				       thread_wording_doing(thread)),
-				must_strdup(thread->stack.cnt ? ". Its stack is below." : "."));
+		    (thread->turn_age_ns >= ENDLESS_AGE_NS || is_stopped(thread)))
+			return word_stuck_main_thread(thread);
 	return must_strdup("CPU is not high.");
 }
 
@@ -176,11 +172,9 @@ char *load_wording_who(const struct thread_report *report, const struct load_fin
 				       : must_strdup("threads that have ended");
 
 	if (finding->tids.cnt > 1)
-		text = joined(
-			text,
-			must_format(" and %s",
-				    format_counted(finding->tids.cnt - 1, "more thread").text));
-	return joined(text, must_format(", %s CPU", share_of_window(report, finding->cpu_ns).text));
+		format_append(&text, " and %s",
+			      format_counted(finding->tids.cnt - 1, "more thread").text);
+	return format_append(&text, ", %s CPU", share_of_window(report, finding->cpu_ns).text);
 }
 
 static char *explain_crowd(const struct thread_report *report, const struct load_finding *finding)
@@ -240,18 +234,17 @@ char *load_wording_explain(const struct thread_report *report, const struct load
 	char *text = explain_type(report, finding);
 
 	if (finding->type == LOAD_GC && finding->heap.limit_bytes)
-		text = joined(text, must_format(" The old generation holds %s of %s.",
-						format_bytes(finding->heap.used_bytes).text,
-						format_bytes(finding->heap.limit_bytes).text));
+		format_append(&text, " The old generation holds %s of %s.",
+			      format_bytes(finding->heap.used_bytes).text,
+			      format_bytes(finding->heap.limit_bytes).text);
 	if (finding->turn_age_ns)
-		text = joined(text,
-			      must_format(" Thread %d has not been back to its event loop for "
-					  "%s or more.",
-					  finding->tid,
-					  format_duration(finding->turn_age_ns).text));
+		format_append(&text,
+			      " Thread %d has not been back to its event loop for "
+			      "%s or more.",
+			      finding->tid, format_duration(finding->turn_age_ns).text);
 	if (finding->run_queue_ns > finding->cpu_ns / 2 && finding->crowding != CROWDING_RUNNABLE)
-		text = joined(text, must_format(" Waiting for a CPU took a further %s.",
-						format_duration(finding->run_queue_ns).text));
+		format_append(&text, " Waiting for a CPU took a further %s.",
+			      format_duration(finding->run_queue_ns).text);
 	return text;
 }
 
