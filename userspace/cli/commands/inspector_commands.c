@@ -29,7 +29,7 @@ static void print_targets_as_json(const struct access *access)
 	char label[CDP_LABEL_SZ];
 
 	array_for_each(target, &access->targets) {
-		cJSON *entry = json_object();
+		cJSON *entry = json_append(list, json_object());
 
 		json_add(entry, "index", json_count((uint64_t)(target - access->targets.items)));
 		json_add(entry, "id", json_text(target->id));
@@ -41,7 +41,6 @@ static void print_targets_as_json(const struct access *access)
 				 json_own_text(must_format(
 					 "ws://%s%s", cdp_address_label(&access->address, label),
 					 target->path)));
-		json_append(list, entry);
 	}
 	json_line(stdout, list);
 }

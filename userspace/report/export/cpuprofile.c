@@ -102,10 +102,7 @@ static void put_profile(FILE *out, const struct cpuprofile *profile)
 	json_end_list(&writer);
 	json_member(&writer, "startTime", json_count(previous_us));
 	json_member(&writer, "endTime", json_count(profile->end_ns / NS_PER_US));
-	json_begin_list(&writer, "samples");
-	array_for_each(moment, &profile->moments)
-		json_item(&writer, json_count(moment->node + 1));
-	json_end_list(&writer);
+	json_put_list(&writer, "samples", moment, &profile->moments, json_count(moment->node + 1));
 	json_begin_list(&writer, "timeDeltas");
 	array_for_each(moment, &profile->moments) {
 		json_item(&writer, json_count(moment->time_us - previous_us));

@@ -42,17 +42,13 @@ void json_checkup(FILE *out, const struct checkup *checkup)
 	struct json_writer writer = json_begin(out, false);
 
 	json_member(&writer, "schema", json_count(JSON_SCHEMA));
-	json_member(&writer, "pid",
-		    checkup->pid ? json_count((uint64_t)checkup->pid) : json_text(NULL));
+	json_member(&writer, "pid", json_count_if(checkup->pid, (uint64_t)checkup->pid));
 	json_member(&writer, "auto", json_text(checkup->automatic));
 	json_begin_list(&writer, "engines");
 	for (enum checked_engine i = 0; i < CHECKED_ENGINE_CNT; i++)
 		json_item(&writer, engine_value(&checkup->engines[i]));
 	json_end_list(&writer);
-	json_begin_list(&writer, "checks");
-	array_for_each(check, &checkup->checks)
-		json_item(&writer, check_value(check));
-	json_end_list(&writer);
+	json_put_list(&writer, "checks", check, &checkup->checks, check_value(check));
 	json_begin_list(&writer, "fixes");
 	for (enum remedy remedy = REMEDY_NONE + 1; remedy < REMEDY_CNT; remedy++)
 		if (checkup_needs(checkup, remedy))

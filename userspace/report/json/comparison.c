@@ -57,13 +57,11 @@ static cJSON *side_value(const struct digest_function *function, double percent)
 	if (!function)
 		return json_text(NULL);
 
-	cJSON *object = json_object(), *stack;
+	cJSON *object = json_object();
 
 	json_add(object, "selfTimeMs", figure_value(function->self_ms));
 	json_add(object, "percentage", figure_value(percent));
-	stack = json_add(object, "stack", json_array());
-	array_for_each(frame, &function->stack)
-		json_append(stack, frame_value(frame));
+	json_add(object, "stack", json_array_of(frame, &function->stack, frame_value(frame)));
 	return object;
 }
 
@@ -85,7 +83,7 @@ static cJSON *patterns_value(const struct comparison *comparison, enum change wa
 		if (entry->change != wanted)
 			continue;
 
-		cJSON *object = json_object();
+		cJSON *object = json_append(array, json_object());
 
 		json_add(object, "type", json_text(entry->pattern->type));
 		json_add(object, "functionName", json_text(entry->pattern->culprit.name));
@@ -94,7 +92,6 @@ static cJSON *patterns_value(const struct comparison *comparison, enum change wa
 			json_add(object, "route", json_text(entry->pattern->route));
 		}
 		json_add(object, "location", json_text(entry->pattern->location));
-		json_append(array, object);
 	}
 	return array;
 }
@@ -142,14 +139,10 @@ cJSON *json_comparison(const struct comparison *comparison)
 	json_add(part, "resolved", patterns_value(comparison, CHANGE_GONE));
 	json_add(part, "persistent", patterns_value(comparison, CHANGE_NONE));
 	json_add(part, "unknown", patterns_value(comparison, CHANGE_UNKNOWN));
-	part = json_add(object, "functions", json_array());
-	array_for_each(function, &comparison->functions)
-		json_append(part, function_value(function));
-	part = json_add(object, "routes", json_array());
-	array_for_each(route, &comparison->routes)
-		json_append(part, route_value(route));
-	part = json_add(object, "caveats", json_array());
-	array_for_each(caveat, &comparison->caveats)
-		json_append(part, json_text(*caveat));
+	json_add(object, "functions",
+		 json_array_of(function, &comparison->functions, function_value(function)));
+	json_add(object, "routes", json_array_of(route, &comparison->routes, route_value(route)));
+	json_add(object, "caveats",
+		 json_array_of(caveat, &comparison->caveats, json_text(*caveat)));
 	return object;
 }

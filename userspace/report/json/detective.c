@@ -1,4 +1,4 @@
-/* The members that node-loop-detective's JSON has too. */
+/* Writes the JSON members that loopscope shares with node-loop-detective. */
 #include "core/clock.h"
 #include "userspace/report/json/sections.h"
 #include "userspace/report/view.h"

@@ -22,16 +22,16 @@ static cJSON *lag_stack(const struct stack *stack)
 	for (size_t i = 0; i < stack->cnt && cnt < LAG_FRAMES_MAX; i++) {
 		const struct frame *frame = stack->frames[i];
 		const char *url = frame->url ? frame->url : "";
-		cJSON *object;
 
 		if (frame->kind != FRAME_JS || text_starts_with(url, "node:internal"))
 			continue;
-		object = json_object();
+
+		cJSON *object = json_append(frames, json_object());
+
 		json_add(object, "fn", json_text(view_function_name(frame)));
 		json_add(object, "file", json_text(url));
 		json_add(object, "line", json_count(view_position(frame).line));
 		json_add(object, "col", json_count(view_position(frame).column));
-		json_append(frames, object);
 		cnt++;
 	}
 	return frames;
@@ -73,7 +73,7 @@ static void put_lag_events(struct json_writer *writer, const struct report *repo
 	struct wall_anchor anchor = view_anchor(report);
 
 	json_begin_list(writer, "lagEvents");
-	/* An alert on these must fire neither for a worker's stall nor for loopscope. */
+	/* People alert on lagEvents, so leave out workers' stalls and loopscope's own pauses. */
 	array_for_each(stall, &report->stalls)
 		if (!report->inspection.probed && stall->loop.role == LOOP_MAIN)
 			json_item(writer, add_lag_basics(json_object(), &anchor,
@@ -102,7 +102,7 @@ static cJSON *caller_lines(const struct stack *caller)
 	return lines;
 }
 
-/* A line of --watch has a `type` of its own, so there the kind goes by another key. */
+/* A --watch line already uses `type`, so it passes another key for the kind of I/O. */
 static void add_target(cJSON *object, const char *kind_key, const struct slow_io *operation)
 {
 	bool is_http = operation->kind == SLOW_IO_HTTP || operation->kind == SLOW_IO_HTTPS;
@@ -222,13 +222,12 @@ void json_inspection_members(struct json_writer *writer, const struct report *re
 	struct wall_anchor anchor = view_anchor(report);
 
 	put_lag_events(writer, report);
-	json_begin_list(writer, "slowIOEvents");
-	array_for_each(operation, &inspection->slow_ios)
-		json_item(writer, add_slow_io(json_object(), "type", &anchor, operation));
-	json_end_list(writer);
-	json_put_list(writer, "slowIOTargets", &inspection->slow_io_groups, group_value);
+	json_put_list(writer, "slowIOEvents", operation, &inspection->slow_ios,
+		      add_slow_io(json_object(), "type", &anchor, operation));
+	json_put_list(writer, "slowIOTargets", group, &inspection->slow_io_groups,
+		      group_value(group));
 	json_member(writer, "probe", probe_value(inspection));
-	json_put_list(writer, "ownPauses", &inspection->own_pauses, own_pause_value);
+	json_put_list(writer, "ownPauses", pause, &inspection->own_pauses, own_pause_value(pause));
 	json_member(writer, "heapStats", heap_stats_value(inspection));
 }
 

@@ -4,20 +4,17 @@
 #include "userspace/report/wording/format.h"
 #include "userspace/report/wording/wording.h"
 
-/* The resonance test's assumptions do not carry a smaller figure. */
+/* The resonance test is not exact enough to justify a smaller p-value. */
 #define P_VALUE_MIN 1e-6
 #define P_VALUE_DECIMALS 6
+
+static const char *const warning_names[] = { WARNING_CODES(AS_NAME) };
 
 static const char *const gc_kinds[] = {
 	[GC_UNKNOWN] = "unknown",
 	[GC_SCAVENGE] = "scavenge",
 	[GC_MARK_COMPACT] = "mark-compact",
 };
-
-static cJSON *count_or_null(bool known, uint64_t cnt)
-{
-	return known ? json_count(cnt) : json_text(NULL);
-}
 
 static cJSON *exit_value(const struct target_summary *target)
 {
@@ -34,7 +31,7 @@ static cJSON *exit_value(const struct target_summary *target)
 
 	cJSON *object = json_object();
 
-	json_add(object, "code", count_or_null(end->reason == EXIT_REASON_CODE, end->number));
+	json_add(object, "code", json_count_if(end->reason == EXIT_REASON_CODE, end->number));
 	json_add(object, "signal",
 		 json_text(end->reason == EXIT_REASON_SIGNAL ? format_signal(end->number).text
 							     : NULL));
@@ -52,7 +49,7 @@ static cJSON *target_value(const struct target_summary *target)
 	json_add(object, "service", json_text(target->service));
 	json_add(object, "exited", cJSON_CreateBool(target->exited));
 	json_add(object, "exit", exit_value(target));
-	json_add(object, "rssBytes", count_or_null(target->rss_bytes, target->rss_bytes));
+	json_add(object, "rssBytes", json_count_if(target->rss_bytes, target->rss_bytes));
 	return object;
 }
 
@@ -145,12 +142,11 @@ static cJSON *gc_value(const struct loop_summary *loop)
 	json_add(object, "worstMs", json_ms(loop->gc_worst_ns));
 	pauses = json_add(object, "pauses", json_array());
 	array_for_each(pause, &loop->gc_pauses) {
-		cJSON *item = json_object();
+		cJSON *item = json_append(pauses, json_object());
 
 		json_add(item, "startMs", json_ms(pause->start_ns));
 		json_add(item, "durationMs", json_ms(pause->duration_ns));
 		json_add(item, "kind", json_text(gc_kinds[pause->kind]));
-		json_append(pauses, item);
 	}
 	return object;
 }
@@ -159,13 +155,13 @@ static cJSON *heap_value(const struct loop_summary *loop)
 {
 	cJSON *object = json_object();
 
-	json_add(object, "usedBytes", count_or_null(loop->heap_used_bytes, loop->heap_used_bytes));
+	json_add(object, "usedBytes", json_count_if(loop->heap_used_bytes, loop->heap_used_bytes));
 	json_add(object, "limitBytes",
-		 count_or_null(loop->heap_limit_bytes, loop->heap_limit_bytes));
+		 json_count_if(loop->heap_limit_bytes, loop->heap_limit_bytes));
 	json_add(object, "allocatedBytes",
-		 count_or_null(loop->allocation_known, loop->allocated_bytes));
+		 json_count_if(loop->allocation_known, loop->allocated_bytes));
 	json_add(object, "allocationBytesPerSecond",
-		 count_or_null(loop->allocation_known, (uint64_t)loop->allocation_bytes_per_s));
+		 json_count_if(loop->allocation_known, (uint64_t)loop->allocation_bytes_per_s));
 	return object;
 }
 
@@ -271,35 +267,13 @@ static void put_stalls(struct json_writer *writer, const struct report *report)
 	json_end_list(writer);
 }
 
-static cJSON *wake_delay_value(const struct wake_delay *delay)
-{
-	return add_wake_delay(json_object(), delay);
-}
-
-static cJSON *text_value(char *const *text)
-{
-	return json_text(*text);
-}
-
-static cJSON *warning_value(const struct warning *warning)
-{
-	return json_text(warning->text);
-}
-
-static cJSON *warning_code_value(const struct warning *warning)
-{
-	static const char *const names[] = { WARNING_CODES(AS_NAME) };
-
-	return json_text(names[warning->code]);
-}
-
 static void put_verdict(struct json_writer *writer, const struct report *report)
 {
 	struct headline headline = headline_of(report);
 
 	json_member(writer, "state", json_text(report_state_names[report_state(report)]));
 	json_member(writer, "headline", json_text(headline.text));
-	json_put_list(writer, "remarks", &headline.remarks, text_value);
+	json_put_list(writer, "remarks", remark, &headline.remarks, json_text(*remark));
 	headline_release(&headline);
 }
 
@@ -335,19 +309,23 @@ static void put_members(struct json_writer *writer, const struct report *report)
 	json_member(writer, "thresholdMs", json_ms(report->threshold_ns));
 	json_member(writer, "resolutionMs", json_ms(report->resolution_ns));
 	json_member(writer, "host", json_text(report->host));
-	json_put_list(writer, "targets", &report->targets, target_value);
+	json_put_list(writer, "targets", target, &report->targets, target_value(target));
 	json_member(writer, "window", window_value(report));
 	put_stalls(writer, report);
-	json_put_list(writer, "wakeDelays", &report->wake_delays, wake_delay_value);
-	json_put_list(writer, "advisories", &report->advisories, advisory_value);
-	json_put_list(writer, "loops", &report->loops, loop_value);
-	json_put_list(writer, "cpu", &report->cpu, cpu_value);
-	json_put_list(writer, "resonances", &report->resonances, json_resonance);
+	json_put_list(writer, "wakeDelays", delay, &report->wake_delays,
+		      add_wake_delay(json_object(), delay));
+	json_put_list(writer, "advisories", advisory, &report->advisories,
+		      advisory_value(advisory));
+	json_put_list(writer, "loops", loop, &report->loops, loop_value(loop));
+	json_put_list(writer, "cpu", usage, &report->cpu, cpu_value(usage));
+	json_put_list(writer, "resonances", resonance, &report->resonances,
+		      json_resonance(resonance));
 	json_request_members(writer, report);
 	json_member(writer, "omitted", omitted_value(report));
 	json_member(writer, "quality", quality_value(report));
-	json_put_list(writer, "warnings", &report->warnings, warning_value);
-	json_put_list(writer, "warningCodes", &report->warnings, warning_code_value);
+	json_put_list(writer, "warnings", warning, &report->warnings, json_text(warning->text));
+	json_put_list(writer, "warningCodes", warning, &report->warnings,
+		      json_text(warning_names[warning->code]));
 	json_detective_members(writer, report);
 	json_inspection_members(writer, report);
 }

@@ -1,6 +1,7 @@
 /* What --requests adds to the JSON. */
 #include "userspace/report/json/sections.h"
 #include "userspace/report/view.h"
+#include "userspace/report/wording/format.h"
 #include "userspace/report/wording/wording.h"
 
 #define HELD_UP_LISTED_MAX 100
@@ -67,11 +68,11 @@ cJSON *json_guilty_routes(const struct finding *finding)
 	cJSON *routes = json_array();
 
 	for (size_t i = 0; i < FINDING_ROUTES_MAX && finding->routes[i].stall_cnt; i++) {
-		cJSON *object = json_add_route_name(json_object(), &finding->routes[i].name);
+		cJSON *object = json_append(routes, json_object());
 
+		json_add_route_name(object, &finding->routes[i].name);
 		json_add(object, "stalls", json_count(finding->routes[i].stall_cnt));
 		json_add(object, "inferredStalls", json_count(finding->routes[i].inferred_cnt));
-		json_append(routes, object);
 	}
 	return routes;
 }
@@ -114,13 +115,13 @@ static void add_stall_ids(cJSON *object, const struct kept_request *request)
 
 static cJSON *request_value(const struct kept_request *request)
 {
-	cJSON *object = label_value(&request->label), *breakdown, *parts;
+	cJSON *object = label_value(&request->label), *breakdown;
 
 	if (request->sdk_trace_id)
 		json_add(object, "sdkTraceId", json_text(request->sdk_trace_id));
 	if (request->request_id)
 		json_add(object, "requestId", json_text(request->request_id));
-	json_add(object, "status", request->status ? json_count(request->status) : json_text(NULL));
+	json_add(object, "status", json_count_if(request->status, request->status));
 	json_add(object, "outcome", json_text(request_outcome_names[request->outcome]));
 	json_add(object, "failed", cJSON_CreateBool(request->failed));
 	json_add(object, "pid", json_count((uint64_t)request->pid));
@@ -135,9 +136,7 @@ static cJSON *request_value(const struct kept_request *request)
 		json_add(breakdown, breakdown_keys[kind], json_ms(request->breakdown_ns[kind]));
 	add_stall_ids(object, request);
 	json_add(object, "verdict", json_own_text(wording_request_time(request)));
-	parts = json_add(object, "parts", json_array());
-	array_for_each(part, &request->parts)
-		json_append(parts, part_value(request, part));
+	json_add(object, "parts", json_array_of(part, &request->parts, part_value(request, part)));
 	json_add(object, "spans", json_spans(&request->spans));
 	return object;
 }
@@ -194,8 +193,8 @@ void json_request_members(struct json_writer *writer, const struct report *repor
 	if (!requests->followed)
 		return;
 	json_member(writer, "requestTotals", totals_value(requests));
-	json_put_list(writer, "routes", &requests->routes, route_value);
-	json_put_list(writer, "requests", &requests->kept, request_value);
+	json_put_list(writer, "routes", route, &requests->routes, route_value(route));
+	json_put_list(writer, "requests", request, &requests->kept, request_value(request));
 }
 
 static cJSON *route_evidence_value(const struct route_finding *finding)
@@ -205,8 +204,7 @@ static cJSON *route_evidence_value(const struct route_finding *finding)
 
 	json_add(object, "requests", json_count(finding->all_cnt));
 	if (finding->kind == ROUTE_FAILING) {
-		json_add(object, "status",
-			 finding->status ? json_count(finding->status) : json_text(NULL));
+		json_add(object, "status", json_count_if(finding->status, finding->status));
 	} else {
 		json_add(object, "oldestMs", json_ms(finding->oldest_ns));
 		json_add(object, "abandoned", json_count(finding->abandoned_cnt));
@@ -227,7 +225,7 @@ cJSON *json_route_finding(const struct route_finding *finding)
 
 	json_add(object, "type", json_text(route_finding_names[finding->kind]));
 	json_add(object, "severity", json_text(severity_names[severity]));
-	json_add(object, "message", json_own_text(must_format("%s.", sentence)));
+	json_add(object, "message", json_own_text(format_append(&sentence, ".")));
 	json_add(object, "location", json_text(NULL));
 	json_add(object, "suggestion", json_own_text(wording_advise_route(finding)));
 	json_add(object, "count", json_count(finding->cnt));
@@ -236,6 +234,5 @@ cJSON *json_route_finding(const struct route_finding *finding)
 	json_add_route_name(object, &finding->name);
 	json_add(object, "culprit", json_text(NULL));
 	json_add(object, "evidence", route_evidence_value(finding));
-	free(sentence);
 	return object;
 }

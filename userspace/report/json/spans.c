@@ -20,8 +20,7 @@ static cJSON *json_span(const struct span_node *node)
 	cJSON *object = json_object();
 
 	json_add(object, "id", json_count(span->id));
-	json_add(object, "parentId",
-		 span->parent_id ? json_count(span->parent_id) : cJSON_CreateNull());
+	json_add(object, "parentId", json_count_if(span->parent_id, span->parent_id));
 	json_add(object, "depth", json_count(node->depth));
 	json_add(object, "name", json_text(span->name));
 	json_add(object, "startMs", json_ms(span->start_ns));
@@ -36,11 +35,7 @@ static cJSON *json_span(const struct span_node *node)
 
 cJSON *json_spans(const struct span_tree *tree)
 {
-	cJSON *array = json_array();
-
-	array_for_each(node, &tree->nodes)
-		json_append(array, json_span(node));
-	return array;
+	return json_array_of(node, &tree->nodes, json_span(node));
 }
 
 cJSON *json_span_counts(const struct span_counts_event *counts)

@@ -22,10 +22,7 @@ static struct json_writer begin_document(FILE *out, const struct thread_report *
 
 static void end_document(struct json_writer *writer, const struct thread_report *report)
 {
-	json_begin_list(writer, "warnings");
-	array_for_each(warning, &report->warnings)
-		json_item(writer, json_text(*warning));
-	json_end_list(writer);
+	json_put_list(writer, "warnings", warning, &report->warnings, json_text(*warning));
 	json_end(writer);
 }
 
@@ -98,13 +95,9 @@ static cJSON *finding_value(const struct thread_report *report, const struct loa
 	cJSON *object = json_object();
 
 	json_add(object, "type", json_text(load_type_names[finding->type]));
-	json_add(object, "tid",
-		 finding->tid ? json_count((uint64_t)finding->tid) : json_text(NULL));
+	json_add(object, "tid", json_count_if(finding->tid, (uint64_t)finding->tid));
 
-	cJSON *tids = json_add(object, "tids", json_array());
-
-	array_for_each(tid, &finding->tids)
-		json_append(tids, json_count((uint64_t)*tid));
+	json_add(object, "tids", json_array_of(tid, &finding->tids, json_count((uint64_t)*tid)));
 	json_add(object, "cpuPercent", window_percent(report, finding->cpu_ns));
 	json_add(object, "message", json_own_text(load_wording_explain(report, finding)));
 	json_add(object, "suggestion", json_own_text(load_wording_advise(report, finding)));
@@ -123,14 +116,10 @@ void json_threads(FILE *out, const struct thread_report *report)
 	json_member(&writer, "cpuCount", json_count(report->cpu_cnt));
 	json_member(&writer, "cpuHigh", cJSON_CreateBool(report->cpu_is_high));
 	json_member(&writer, "exited", cJSON_CreateBool(report->exited));
-	json_begin_list(&writer, "findings");
-	array_for_each(finding, &report->findings)
-		json_item(&writer, finding_value(report, finding));
-	json_end_list(&writer);
-	json_begin_list(&writer, "threads");
-	array_for_each(thread, &report->threads)
-		json_item(&writer, thread_with_figures(report, thread));
-	json_end_list(&writer);
+	json_put_list(&writer, "findings", finding, &report->findings,
+		      finding_value(report, finding));
+	json_put_list(&writer, "threads", thread, &report->threads,
+		      thread_with_figures(report, thread));
 	end_document(&writer, report);
 }
 

@@ -29,9 +29,10 @@ cJSON *json_array(void)
 	return checked(cJSON_CreateArray());
 }
 
-void json_append(cJSON *array, cJSON *value)
+cJSON *json_append(cJSON *array, cJSON *value)
 {
 	cJSON_AddItemToArray(array, checked(value));
+	return value;
 }
 
 cJSON *json_add(cJSON *object, const char *key, cJSON *value)
@@ -65,6 +66,11 @@ cJSON *json_timestamp(const struct wall_anchor *anchor, uint64_t time_ns)
 cJSON *json_count(uint64_t cnt)
 {
 	return checked(cJSON_CreateNumber((double)cnt));
+}
+
+cJSON *json_count_if(bool known, uint64_t cnt)
+{
+	return known ? json_count(cnt) : json_text(NULL);
 }
 
 cJSON *json_text(const char *text)
@@ -131,12 +137,9 @@ cJSON *json_frame(const struct frame *frame)
 
 cJSON *json_culprit(const struct blame *blame)
 {
-	cJSON *object;
+	cJSON *object = json_frame(blame->culprit);
 
-	if (!blame->culprit)
-		return json_text(NULL);
-	object = json_frame(blame->culprit);
-	if (blame->culprit->source_text)
+	if (blame->culprit && blame->culprit->source_text)
 		json_add(object, "source", json_text(blame->culprit->source_text));
 	return object;
 }
@@ -197,12 +200,11 @@ cJSON *json_shares(const struct blame *blame)
 	cJSON *array = json_array();
 
 	for (size_t i = 0; i < cnt; i++) {
-		cJSON *object = json_object();
+		cJSON *object = json_append(array, json_object());
 
 		json_add(object, "cause", json_text(cause_names[shares[i].cause]));
 		json_add(object, "ms", json_ms(shares[i].ns));
 		json_add(object, "percentage", json_rounded(shares[i].percentage, 2));
-		json_append(array, object);
 	}
 	return array;
 }

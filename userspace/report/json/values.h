@@ -5,15 +5,25 @@
 
 #include "userspace/report/render.h"
 
-/* Of every document. */
+/* The version number that every JSON document carries. */
 #define JSON_SCHEMA 1
 
 /* These end the program when memory runs out, and never give NULL. */
 cJSON *json_object(void);
 cJSON *json_array(void);
-void json_append(cJSON *array, cJSON *value);
+/* Returns `value`. */
+cJSON *json_append(cJSON *array, cJSON *value);
 /* `key` must outlive the object. Returns `value`. */
 cJSON *json_add(cJSON *object, const char *key, cJSON *value);
+
+/* An array of `value`, which is worked out for each `item` of `array`. */
+#define json_array_of(item, array, value)              \
+	({                                             \
+		cJSON *values_ = json_array();         \
+		array_for_each(item, array)            \
+			json_append(values_, (value)); \
+		values_;                               \
+	})
 
 /* Rounded to three decimals. */
 cJSON *json_ms(uint64_t ns);
@@ -21,6 +31,8 @@ cJSON *json_whole_ms(uint64_t ns);
 /* Whole milliseconds since 1970. */
 cJSON *json_timestamp(const struct wall_anchor *anchor, uint64_t time_ns);
 cJSON *json_count(uint64_t cnt);
+/* Null if it is not known. */
+cJSON *json_count_if(bool known, uint64_t cnt);
 cJSON *json_rounded(double value, int decimals);
 /* JSON's null for NULL. */
 cJSON *json_text(const char *text);

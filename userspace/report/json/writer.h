@@ -22,13 +22,13 @@ void json_begin_list(struct json_writer *writer, const char *key);
 void json_item(struct json_writer *writer, cJSON *value);
 void json_end_list(struct json_writer *writer);
 
-/* A member that lists what `value_of` makes of each item of `array`. */
-#define json_put_list(writer, key, array, value_of)             \
-	do {                                                    \
-		json_begin_list((writer), (key));               \
-		array_for_each(item_, (array))                  \
-			json_item((writer), (value_of)(item_)); \
-		json_end_list(writer);                          \
+/* A member that lists `value`, which is worked out for each `item` of `array`. */
+#define json_put_list(writer, key, item, array, value) \
+	do {                                           \
+		json_begin_list((writer), (key));      \
+		array_for_each(item, array)            \
+			json_item((writer), (value));  \
+		json_end_list(writer);                 \
 	} while (0)
 
 /* A value and a newline, on its own. */

@@ -65,20 +65,16 @@ static cJSON *json_label(const struct library_entry *entry)
 	return object;
 }
 
-/* Makes a JSON value of what a job wrote, or null of NULL. It changes the text. */
+/* Wraps a job's JSON text, which it changes, for json_add(). NULL gives null. */
 static cJSON *json_verbatim(char *json)
 {
 	if (!json)
 		return json_text(NULL);
-	/* The writer would escape them, and they stand only between tokens. */
+	/* The writer would escape newlines. They occur only between tokens, so spaces do. */
 	for (char *newline = json; (newline = strchr(newline, '\n'));)
 		*newline = ' ';
 
-	cJSON *value = cJSON_CreateRaw(json);
-
-	if (!value)
-		out_of_memory();
-	return value;
+	return cJSON_CreateRaw(json);
 }
 
 static void put_states(struct json_writer *writer)
