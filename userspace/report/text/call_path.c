@@ -31,7 +31,7 @@ static const char *const native_plumbing[] = {
 	"FunctionCallbackWrapper",
 };
 
-static bool is_telling_native(const struct frame *frame)
+static bool is_informative_native(const struct frame *frame)
 {
 	if (frame->kind != FRAME_NATIVE || frame->origin == ORIGIN_UNKNOWN ||
 	    frame->origin == ORIGIN_GAP || !frame->name[0])
@@ -43,7 +43,7 @@ static bool is_telling_native(const struct frame *frame)
 }
 
 /* What the innermost JavaScript called; with no JavaScript, what was running. */
-static const struct frame *telling_native_call(const struct stack *stack)
+static const struct frame *find_native_call(const struct stack *stack)
 {
 	const struct frame *innermost = NULL, *outermost = NULL;
 
@@ -52,7 +52,7 @@ static const struct frame *telling_native_call(const struct stack *stack)
 
 		if (frame->kind == FRAME_JS)
 			return outermost;
-		if (is_telling_native(frame)) {
+		if (is_informative_native(frame)) {
 			outermost = frame;
 			innermost = innermost ? innermost : frame;
 		}
@@ -126,7 +126,7 @@ static size_t find_callee(const struct blame *blame)
 
 static step_list find_steps(const struct blame *blame)
 {
-	const struct frame *native = telling_native_call(&blame->stack);
+	const struct frame *native = find_native_call(&blame->stack);
 	size_t callee = find_callee(blame), innermost_js = 0;
 	const char *callee_owner = NULL;
 	step_list steps = { 0 };
@@ -152,17 +152,6 @@ static step_list find_steps(const struct blame *blame)
 	if (native)
 		show(&steps, native);
 	return steps;
-}
-
-bool call_path_tells(const struct blame *blame)
-{
-	step_list steps = find_steps(blame);
-	bool tells = false;
-
-	array_for_each(step, &steps)
-		tells |= !step->frame || step->repeat_cnt > 1 || !is_culprit(blame, step->frame);
-	array_free(&steps);
-	return tells;
 }
 
 static void put_run(struct page *page, const struct step *run)
@@ -196,7 +185,6 @@ static void put_step(struct page *page, const struct blame *blame, const struct 
 {
 	static const char v8_prefix[] = "v8::internal::";
 	const char *name;
-	char *clipped;
 
 	if (!step->frame) {
 		put_run(page, step);
@@ -205,22 +193,21 @@ static void put_step(struct page *page, const struct blame *blame, const struct 
 	name = step->frame->origin == ORIGIN_GAP ? "…" : view_function_name(step->frame);
 	if (step->frame->kind == FRAME_NATIVE && text_starts_with(name, v8_prefix))
 		name += strlen(v8_prefix);
-	clipped = terminal_clip(name, NAME_COLUMNS_MAX);
-	page_words(page, is_culprit(blame, step->frame) ? INK_STRONG : INK_PLAIN, "%s", clipped);
-	free(clipped);
+	page_own_words(page, is_culprit(blame, step->frame) ? INK_STRONG : INK_PLAIN,
+		       terminal_clip(name, NAME_COLUMNS_MAX));
 	if (step->repeat_cnt > 1)
 		page_words(page, INK_PLAIN, " ×%zu", step->repeat_cnt);
 	if (!is_culprit(blame, step->frame))
 		put_place(page, step->frame);
 }
 
-void call_path_put(struct page *page, const struct blame *blame)
+static void put_steps(struct page *page, const struct blame *blame, const step_list *steps)
 {
-	step_list steps = find_steps(blame);
-	bool shorten = steps.cnt > OUTER_STEPS + 1 + INNER_STEPS;
+	bool shorten = steps->cnt > OUTER_STEPS + 1 + INNER_STEPS;
 
-	for (size_t i = 0; i < steps.cnt; i++) {
-		bool left_out = shorten && i >= OUTER_STEPS && i < steps.cnt - INNER_STEPS;
+	text_begin_row(page, "Path");
+	for (size_t i = 0; i < steps->cnt; i++) {
+		bool left_out = shorten && i >= OUTER_STEPS && i < steps->cnt - INNER_STEPS;
 
 		if (left_out && i > OUTER_STEPS)
 			continue;
@@ -229,7 +216,21 @@ void call_path_put(struct page *page, const struct blame *blame)
 		if (left_out)
 			page_words(page, INK_FAINT, "…");
 		else
-			put_step(page, blame, &steps.items[i]);
+			put_step(page, blame, &steps->items[i]);
 	}
+	page_end(page);
+}
+
+/* Leaves out a path that would only repeat the culprit's name. */
+void text_path_row(struct page *page, const struct blame *blame)
+{
+	step_list steps = find_steps(blame);
+	bool says_more = false;
+
+	array_for_each(step, &steps)
+		says_more |=
+			!step->frame || step->repeat_cnt > 1 || !is_culprit(blame, step->frame);
+	if (says_more)
+		put_steps(page, blame, &steps);
 	array_free(&steps);
 }

@@ -7,7 +7,6 @@
 
 static void put_engines(struct page *page, const struct checkup *checkup)
 {
-	page_begin(page, 0, 0);
 	if (checkup->automatic)
 		page_words(page, INK_GOOD, "loopscope works here, with the %s engine.",
 			   checkup->automatic);

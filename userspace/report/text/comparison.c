@@ -66,7 +66,6 @@ static void put_outcome(struct page *page, const struct comparison *comparison)
 		[CHANGE_MIXED] = "Mixed: some things improved, and some regressed",
 	};
 
-	page_begin(page, 0, 0);
 	page_words(page, INK_STRONG, "Comparison: ");
 	page_words(page, change_inks[comparison->outcome], "%s", outcomes[comparison->outcome]);
 	page_end(page);

@@ -17,7 +17,7 @@
 #define BAR_COLUMNS 10
 #define EIGHTHS 8
 
-/* Right-aligned by columns, which printf's widths do not count. */
+/* Like page_cell(), but the line may wrap before the text. */
 static void put_cell(struct page *page, enum ink ink, size_t columns, const char *text)
 {
 	size_t used = terminal_columns(text);
@@ -117,15 +117,15 @@ static void put_loop_row(struct page *page, const struct loop_summary *loop)
 		known_or_dash(loop->allocation_known,
 			      format_bytes((uint64_t)loop->allocation_bytes_per_s)),
 	};
-	char *name = loop->id.role == LOOP_WORKER ? must_format("%d/%d", loop->id.pid, loop->id.tid)
-						  : must_format("%d", loop->id.pid);
+	struct figure name = loop->id.role == LOOP_WORKER
+				     ? format_figure("%d/%d", loop->id.pid, loop->id.tid)
+				     : format_figure("%d", loop->id.pid);
 
 	page_begin(page, TEXT_INDENT, TEXT_INDENT);
-	page_words(page, INK_PLAIN, "%-*s", LOOP_NAME_COLUMNS, name);
+	page_words(page, INK_PLAIN, "%-*s", LOOP_NAME_COLUMNS, name.text);
 	for (size_t i = 0; i < ARRAY_SIZE(loop_table); i++)
 		put_cell(page, INK_PLAIN, loop_table[i].columns, cells[i].text);
 	page_end(page);
-	free(name);
 }
 
 static int compare_loops(const void *left, const void *right)
@@ -305,10 +305,8 @@ void text_hot_functions(struct page *page, const struct report *report)
 		put_cell(page, INK_PLAIN, time_columns, format_duration(function->self_ns).text);
 		page_words(page, INK_PLAIN, "%*s", (int)gap_columns, "");
 		put_hot_frame(page, function->frame);
-		if (has_several_loops(report)) {
-			page_words(page, INK_PLAIN, " ");
+		if (has_several_loops(report))
 			text_put_loop(page, &function->loop);
-		}
 		page_end(page);
 	}
 }
@@ -345,26 +343,16 @@ static void put_omissions(struct page *page, const struct report *report)
 		{ report->omitted.loops, "loop" },
 		{ report->omitted.warnings, "warning" },
 	};
-	bool any = false;
+	char *list = NULL;
 
-	for (size_t i = 0; i < ARRAY_SIZE(omissions); i++) {
-		if (!omissions[i].cnt)
-			continue;
-		if (!any)
-			text_begin_figure_row(page, "Omitted");
-		page_words(page, INK_PLAIN, "%s%s", any ? ", " : "",
-			   format_counted(omissions[i].cnt, omissions[i].noun).text);
-		any = true;
-	}
-	if (any) {
-		page_words(page, INK_PLAIN, " did not fit the report's lists");
-		page_end(page);
-	}
-}
-
-static void put_note(struct page *page, const char *label, const char *text)
-{
-	text_figure_row(page, label, INK_PLAIN, "%s", text);
+	for (size_t i = 0; i < ARRAY_SIZE(omissions); i++)
+		if (omissions[i].cnt)
+			format_append(&list, "%s%s", list ? ", " : "",
+				      format_counted(omissions[i].cnt, omissions[i].noun).text);
+	if (list)
+		text_figure_row(page, "Omitted", INK_PLAIN, "%s did not fit the report's lists",
+				list);
+	free(list);
 }
 
 void text_caveats(struct page *page, const struct report *report)
@@ -381,9 +369,9 @@ void text_caveats(struct page *page, const struct report *report)
 	put_omissions(page, report);
 	text_own_pauses(page, report);
 	if (report->engine_limits)
-		put_note(page, "Limits", report->engine_limits);
+		text_figure_row(page, "Limits", INK_PLAIN, "%s", report->engine_limits);
 	array_for_each(warning, &report->warnings)
-		put_note(page, "Warning", warning->text);
+		text_figure_row(page, "Warning", INK_PLAIN, "%s", warning->text);
 }
 
 static void put_resonance(struct page *page, const struct resonance *resonance, bool with_pid)

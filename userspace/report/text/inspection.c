@@ -186,10 +186,9 @@ static void put_slow_io_section(struct page *page, const struct inspection *insp
 	if (!cnt && !inspection->io_threshold_ns)
 		return;
 	text_heading(page, "Slow I/O", "(asynchronous: it delays requests, but not the loop)");
-	if (!cnt) {
+	if (!cnt)
 		text_figure_row(page, "None", INK_PLAIN, "no I/O call took %s or more",
 				format_duration(inspection->io_threshold_ns).text);
-	}
 	for (size_t i = 0; i < shown_cnt; i++)
 		put_group(page, &inspection->slow_io_groups.items[i]);
 	text_more_row(page, TEXT_INDENT, cnt - shown_cnt);

@@ -110,6 +110,12 @@ void page_unit(struct page *page, enum ink ink, const char *format, ...)
 	va_end(args);
 }
 
+void page_own_words(struct page *page, enum ink ink, char *text)
+{
+	add_text(page, ink, text, true);
+	free(text);
+}
+
 void page_clipped(struct page *page, enum ink ink, const char *text, size_t max_columns)
 {
 	char *clipped = terminal_clip(text, max_columns);

@@ -1,6 +1,6 @@
 /*
  * Writes wrapped, coloured paragraphs. Everything that it is given is escaped, so no caller can
- * forget to. Pieces join into one word unless a space parts them.
+ * forget to. Consecutive pieces form one word unless there is a space between them.
  */
 #pragma once
 
@@ -29,7 +29,7 @@ struct page {
 
 struct page page_open(FILE *out, const struct text_style *style);
 
-/* Starts a paragraph at column `indent`; its further lines start at `hang`. */
+/* Starts a paragraph at column `indent`, and its wrapped lines at `hang`. Both default to 0. */
 void page_begin(struct page *page, size_t indent, size_t hang);
 /* Starts a paragraph with a faint label, and its text in a column of its own at `hang`. */
 void page_begin_labelled(struct page *page, size_t indent, size_t hang, const char *label);
@@ -42,9 +42,11 @@ void page_words(struct page *page, enum ink ink, const char *format, ...)
 /* Never breaks, even past the width, so that it can be copied or clicked. */
 void page_unit(struct page *page, enum ink ink, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
+/* Like page_words(), and frees `text`. */
+void page_own_words(struct page *page, enum ink ink, char *text);
 /* One unit, cut to `max_columns`. */
 void page_clipped(struct page *page, enum ink ink, const char *text, size_t max_columns);
-/* One unit at the right of `columns`, which printf does not count. A space always leads it. */
+/* Right-aligns by screen columns, where printf would count bytes. Starts with a space. */
 void page_cell(struct page *page, enum ink ink, size_t columns, const char *text);
 
 /* The columns left on this line. */

@@ -14,7 +14,7 @@
 #define FULL_FINDINGS_MAX 5
 #define FULL_ADVISORIES_MAX 3
 #define ENTRIES_MAX 12
-#define NAMED_TWINS_MAX 3
+#define OTHER_LOOPS_MAX 3
 
 static const struct {
 	const char *label;
@@ -32,8 +32,8 @@ struct entry {
 	const struct loop_id *loop;
 	const struct blame *blame;
 	bool stuck;
-	const struct loop_id *twins[NAMED_TWINS_MAX];
-	size_t twin_cnt;
+	const struct loop_id *other_loops[OTHER_LOOPS_MAX];
+	size_t other_loop_cnt;
 };
 
 struct entries {
@@ -50,7 +50,7 @@ static bool same_place(const struct frame *a, const struct frame *b)
 	       view_position(a).column == view_position(b).column;
 }
 
-static bool are_twins(const struct entry *a, const struct entry *b)
+static bool is_same_fault(const struct entry *a, const struct entry *b)
 {
 	return a->loop->tid != b->loop->tid && a->loop->role == b->loop->role &&
 	       a->stuck == b->stuck && a->blame->cause == b->blame->cause &&
@@ -62,11 +62,11 @@ static void add_entry(struct entries *entries, const struct entry *entry)
 	for (size_t i = 0; i < entries->cnt; i++) {
 		struct entry *first = &entries->items[i];
 
-		if (!are_twins(first, entry))
+		if (!is_same_fault(first, entry))
 			continue;
-		if (first->twin_cnt < NAMED_TWINS_MAX)
-			first->twins[first->twin_cnt] = entry->loop;
-		first->twin_cnt++;
+		if (first->other_loop_cnt < OTHER_LOOPS_MAX)
+			first->other_loops[first->other_loop_cnt] = entry->loop;
+		first->other_loop_cnt++;
 		return;
 	}
 	if (entries->cnt < ENTRIES_MAX)
@@ -111,26 +111,23 @@ static void begin_entry(struct page *page, const struct entries *entries, size_t
 		page_words(page, INK_WARNING, "ADVISORY ");
 	}
 	page_words(page, INK_STRONG, "%s", cause_names[entry->blame->cause]);
-	if (entries->name_loops) {
-		page_words(page, INK_PLAIN, " ");
+	if (entries->name_loops)
 		text_put_loop(page, entry->loop);
-	}
 	if (entry->stuck)
 		page_words(page, INK_ALARM, " STUCK NOW");
 	page_words(page, INK_PLAIN, ": ");
 }
 
-static void put_twins_row(struct page *page, const struct entry *entry)
+static void put_other_loops_row(struct page *page, const struct entry *entry)
 {
-	if (!entry->twin_cnt)
+	if (!entry->other_loop_cnt)
 		return;
 	text_begin_row(page, "Also");
-	page_words(page, INK_PLAIN, "in %s:", format_counted(entry->twin_cnt, "other loop").text);
-	for (size_t i = 0; i < MIN(entry->twin_cnt, NAMED_TWINS_MAX); i++) {
-		page_words(page, INK_PLAIN, " ");
-		text_put_loop(page, entry->twins[i]);
-	}
-	if (entry->twin_cnt > NAMED_TWINS_MAX)
+	page_words(page, INK_PLAIN,
+		   "in %s:", format_counted(entry->other_loop_cnt, "other loop").text);
+	for (size_t i = 0; i < MIN(entry->other_loop_cnt, OTHER_LOOPS_MAX); i++)
+		text_put_loop(page, entry->other_loops[i]);
+	if (entry->other_loop_cnt > OTHER_LOOPS_MAX)
 		page_words(page, INK_PLAIN, " …");
 	page_end(page);
 }
@@ -138,19 +135,18 @@ static void put_twins_row(struct page *page, const struct entry *entry)
 static void put_full_entry(struct page *page, const struct entries *entries, size_t index)
 {
 	const struct entry *entry = &entries->items[index];
-	char *size = entry->finding ? wording_finding_size(entry->finding)
-				    : wording_advisory_size(entry->advisory);
 
 	page_end(page);
 	begin_entry(page, entries, index);
-	page_words(page, INK_PLAIN, "%s", size);
+	page_own_words(page, INK_PLAIN,
+		       entry->finding ? wording_finding_size(entry->finding)
+				      : wording_advisory_size(entry->advisory));
 	page_end(page);
-	free(size);
-	put_twins_row(page, entry);
+	put_other_loops_row(page, entry);
 	text_culprit_rows(page, entry->blame);
 	if (entry->finding)
 		text_guilty_routes_row(page, entry->finding);
-	text_why_row(page, entry->blame);
+	text_row(page, "Why", wording_explain(entry->blame));
 	if (entry->finding) {
 		text_shares_row(page, entry->blame);
 		text_breakdown_row(page, entry->finding->breakdown_ns);
@@ -182,9 +178,9 @@ static void put_short_entry(struct page *page, const struct entries *entries, si
 	else
 		page_words(page, INK_PLAIN, "%s of the time",
 			   format_percent(entry->advisory->percentage).text);
-	if (entry->twin_cnt)
+	if (entry->other_loop_cnt)
 		page_words(page, INK_PLAIN, ", and in %s",
-			   format_counted(entry->twin_cnt, "other loop").text);
+			   format_counted(entry->other_loop_cnt, "other loop").text);
 	page_words(page, INK_PLAIN, "  ");
 	if (blame_clears_code(entry->blame))
 		page_unit(page, INK_PLAIN, "not the code's fault");

@@ -124,8 +124,7 @@ static void put_routes(struct page *page, const struct request_report *requests,
 	array_for_each(route, &requests->routes)
 		guilty_cnt += route->stall_cnt || route->has_finding;
 	array_for_each(route, &requests->routes) {
-		/* Those that caused stalls or have a finding are all shown, and take their rows
-		 * first. */
+		/* Routes with a stall or a finding are always shown; others fill the rest. */
 		if (route->stall_cnt || route->has_finding)
 			guilty_cnt--;
 		else if (shown_cnt + guilty_cnt >= max_cnt)
@@ -198,14 +197,13 @@ void text_request_list(FILE *out, const struct text_style *style, const struct r
 	put_routes(&page, &report->requests, LISTED_ROUTES_MAX);
 	put_list(&page, report, false, listed_max);
 	put_list(&page, report, true, listed_max);
-	if (!report->requests.kept.cnt && !report->requests.of_one_stall) {
+	if (!report->requests.kept.cnt && !report->requests.of_one_stall)
 		text_paragraph(&page, TEXT_INDENT, TEXT_INDENT, INK_PLAIN,
 			       "%s failed, or took %s or more (--slow).",
 			       report->quality.blind_ns || requests_were_missed(&report->requests)
 				       ? "In what was seen, none"
 				       : "None",
 			       format_duration(report->requests.counts.slow_ns).text);
-	}
 	text_inspection(&page, report);
 	text_caveats(&page, report);
 }
@@ -213,15 +211,14 @@ void text_request_list(FILE *out, const struct text_style *style, const struct r
 static void put_finding_title(struct page *page, const struct route_finding *finding, size_t number)
 {
 	bool is_severe = route_finding_is_severe(finding);
-	char *sentence = wording_route_finding(finding);
 
 	page_begin(page, 0, TEXT_INDENT);
 	page_words(page, INK_PLAIN, "%zu. ", number);
 	page_words(page, is_severe ? INK_ALARM : INK_WARNING, "%s ", is_severe ? "HIGH" : "MEDIUM");
 	page_words(page, INK_STRONG, "%s", route_finding_names[finding->kind]);
-	page_words(page, INK_PLAIN, ": %s", sentence);
+	page_words(page, INK_PLAIN, ": ");
+	page_own_words(page, INK_PLAIN, wording_route_finding(finding));
 	page_end(page);
-	free(sentence);
 }
 
 static void put_example_row(struct page *page, const struct route_example *example)

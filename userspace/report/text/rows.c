@@ -26,6 +26,7 @@ static const char *const part_labels[PART_CNT] = {
 
 void text_put_loop(struct page *page, const struct loop_id *loop)
 {
+	page_words(page, INK_PLAIN, " ");
 	if (loop->role == LOOP_WORKER)
 		page_unit(page, INK_PLAIN, "[pid %d, worker %d]", loop->pid, loop->tid);
 	else
@@ -108,11 +109,6 @@ void text_culprit_rows(struct page *page, const struct blame *blame)
 	page_end(page);
 }
 
-void text_why_row(struct page *page, const struct blame *blame)
-{
-	text_row(page, "Why", wording_explain(blame));
-}
-
 static void put_portion(struct page *page, bool first, double percent, const char *what)
 {
 	if (!first)
@@ -144,7 +140,7 @@ static int compare_parts(const void *left, const void *right)
 {
 	const struct part_time *a = left, *b = right;
 
-	return a->ns != b->ns ? COMPARE(b->ns, a->ns) : COMPARE(a->which, b->which);
+	return COMPARE(b->ns, a->ns) ?: COMPARE(a->which, b->which);
 }
 
 void text_breakdown_row(struct page *page, const uint64_t breakdown_ns[PART_CNT])
@@ -169,19 +165,9 @@ void text_breakdown_row(struct page *page, const uint64_t breakdown_ns[PART_CNT]
 	page_end(page);
 }
 
-void text_path_row(struct page *page, const struct blame *blame)
-{
-	if (!call_path_tells(blame))
-		return;
-	text_begin_row(page, "Path");
-	call_path_put(page, blame);
-	page_end(page);
-}
-
 void text_row(struct page *page, const char *label, char *text)
 {
 	text_begin_row(page, label);
-	page_words(page, INK_PLAIN, "%s", text);
+	page_own_words(page, INK_PLAIN, text);
 	page_end(page);
-	free(text);
 }

@@ -14,7 +14,7 @@ void text_begin_figure_row(struct page *page, const char *label);
 /* A line of --watch. */
 void text_begin_timed_line(struct page *page, const struct wall_anchor *anchor, uint64_t start_ns);
 
-/* These add to the open paragraph. */
+/* These add to the open paragraph. The first starts with a space. */
 void text_put_loop(struct page *page, const struct loop_id *loop);
 /* path:line:column, whole. */
 void text_put_location(struct page *page, const struct frame *frame);
@@ -33,12 +33,6 @@ void text_row(struct page *page, const char *label, char *text);
 void text_heading(struct page *page, const char *title, const char *remark);
 void text_more_row(struct page *page, size_t indent, size_t cnt);
 void text_culprit_rows(struct page *page, const struct blame *blame);
-void text_why_row(struct page *page, const struct blame *blame);
 void text_shares_row(struct page *page, const struct blame *blame);
 void text_breakdown_row(struct page *page, const uint64_t breakdown_ns[PART_CNT]);
 void text_path_row(struct page *page, const struct blame *blame);
-
-/* Would the path say more than the culprit's own name? */
-bool call_path_tells(const struct blame *blame);
-/* Adds the steps, outermost first, to the open paragraph. */
-void call_path_put(struct page *page, const struct blame *blame);

@@ -47,10 +47,8 @@ static void put_stall(struct page *page, const struct report *report, const stru
 	if (stall->ongoing || stall_may_be_longer(stall))
 		page_unit(page, INK_PLAIN, " or more");
 	page_words(page, INK_STRONG, "  %s", cause_names[stall->blame.cause]);
-	if (has_several_loops(report) || stall->loop.role == LOOP_WORKER) {
-		page_words(page, INK_PLAIN, " ");
+	if (has_several_loops(report) || stall->loop.role == LOOP_WORKER)
 		text_put_loop(page, &stall->loop);
-	}
 	if (stall->blame.culprit) {
 		page_words(page, INK_PLAIN, "  ");
 		text_put_location(page, stall->blame.culprit);

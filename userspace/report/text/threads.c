@@ -13,13 +13,6 @@
 #define NATIVE_NAME_COLUMNS_MAX 90
 #define TABLE_FORMAT "%7s  %-10s %5s %11s %11s %10s  %-10s %-15s %s"
 
-/* Frees `text`. */
-static void put_own(struct page *page, enum ink ink, char *text)
-{
-	page_words(page, ink, "%s", text);
-	free(text);
-}
-
 static void put_title(struct page *page, const struct thread_report *report)
 {
 	page_begin(page, 0, TEXT_INDENT);
@@ -48,7 +41,7 @@ static void put_finding(struct page *page, const struct thread_report *report,
 	page_begin(page, 0, TEXT_INDENT);
 	page_words(page, finding->type == LOAD_REAL ? INK_WARNING : INK_ALARM, "%s  ",
 		   load_type_names[finding->type]);
-	put_own(page, INK_PLAIN, load_wording_who(report, finding));
+	page_own_words(page, INK_PLAIN, load_wording_who(report, finding));
 	page_end(page);
 	text_culprit_rows(page, &finding->blame);
 	text_row(page, "Why", load_wording_explain(report, finding));
@@ -61,7 +54,6 @@ static void put_row(struct page *page, const struct thread_report *report,
 	const struct thread_facts *facts = &thread->facts;
 	uint64_t switch_cnt = thread->used.voluntary_switches + thread->used.involuntary_switches;
 
-	page_begin(page, 0, 0);
 	page_unit(page, INK_PLAIN, TABLE_FORMAT, format_figure("%d", facts->tid).text,
 		  thread_role_name(thread->role),
 		  format_percent(thread_cpu_percent(report, thread)).text,
@@ -78,7 +70,6 @@ static void put_table(struct page *page, const struct thread_report *report)
 	size_t shown = MIN(report->threads.cnt, ROW_MAX);
 
 	text_heading(page, "Threads", "(hottest first; user and system time since each started)");
-	page_begin(page, 0, 0);
 	page_unit(page, INK_FAINT, TABLE_FORMAT, "TID", "Role", "CPU", "User", "System",
 		  "Switches/s", "State", "Started", "Name");
 	page_end(page);
@@ -106,11 +97,11 @@ static void put_stack_heading(struct page *page, const struct thread_summary *th
 {
 	page_end(page);
 	page_begin(page, 0, TEXT_INDENT);
-	put_own(page, INK_STRONG, thread_wording_name(thread->role, thread->facts.tid));
+	page_own_words(page, INK_STRONG, thread_wording_name(thread->role, thread->facts.tid));
 	if (alike_cnt)
 		page_words(page, INK_STRONG, " and %zu more", alike_cnt);
 	page_words(page, INK_PLAIN, ": ");
-	put_own(page, INK_PLAIN, thread_wording_doing(thread));
+	page_own_words(page, INK_PLAIN, thread_wording_doing(thread));
 	page_end(page);
 }
 
@@ -160,15 +151,14 @@ void text_threads(FILE *out, const struct text_style *style, const struct thread
 
 	put_title(&page, report);
 	page_begin(&page, 0, TEXT_INDENT);
-	put_own(&page, INK_PLAIN, thread_wording_totals(report));
+	page_own_words(&page, INK_PLAIN, thread_wording_totals(report));
 	page_end(&page);
 	put_warnings(&page, report);
 	array_for_each(finding, &report->findings)
 		put_finding(&page, report, finding);
 	if (!report->findings.cnt) {
 		page_end(&page);
-		page_begin(&page, 0, 0);
-		put_own(&page, INK_STRONG, thread_wording_no_finding(report));
+		page_own_words(&page, INK_STRONG, thread_wording_no_finding(report));
 		page_end(&page);
 	}
 	put_table(&page, report);
@@ -182,10 +172,9 @@ static void put_js_stack(struct page *page, const struct thread_summary *thread)
 	put_stack_heading(page, thread, 0);
 	for (size_t i = 0; i < stack.cnt; i++)
 		put_frame(page, stack.frames[i]);
-	if (!stack.cnt && !thread->idle) {
+	if (!stack.cnt && !thread->idle)
 		text_paragraph(page, TEXT_INDENT, TEXT_INDENT, INK_FAINT,
 			       "(no JavaScript; `loopscope threads` shows native frames)");
-	}
 	stack_release(&stack);
 }
 

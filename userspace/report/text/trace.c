@@ -78,7 +78,6 @@ static void put_request(struct page *page, const struct report *report,
 		   format_iso_time(view_wall_ns(&anchor, request->start_ns)).text, request->pid);
 	page_unit(page, INK_CODE, "%s", request->label.trace_id);
 	page_end(page);
-	page_begin(page, 0, 0);
 	page_unit(page, INK_STRONG, "%s", sentence);
 	page_end(page);
 	free(sentence);

@@ -8,16 +8,14 @@ static void end_line(struct page *page, const struct blame *blame, const struct 
 		     bool name_loop)
 {
 	page_words(page, INK_STRONG, "  %s", cause_names[blame->cause]);
-	if (name_loop || loop->role == LOOP_WORKER) {
-		page_words(page, INK_PLAIN, " ");
+	if (name_loop || loop->role == LOOP_WORKER)
 		text_put_loop(page, loop);
-	}
 	if (blame->culprit) {
 		page_words(page, INK_PLAIN, "  ");
 		text_put_frame(page, blame->culprit);
 	}
 	page_end(page);
-	text_why_row(page, blame);
+	text_row(page, "Why", wording_explain(blame));
 }
 
 void text_stall(FILE *out, const struct text_style *style, const struct wall_anchor *anchor,
