@@ -58,7 +58,7 @@ static void close_stage(void)
 {
 	span_stage_close(&stage);
 	span_tree_release(&tree);
-	span_collector_release(&collector);
+	span_tree_release(&collector.pending);
 }
 
 static void put(enum ring_kind kind, uint32_t number, uint64_t at_ns)

@@ -94,7 +94,7 @@ static void accept_exit(struct report *report, const struct event *event)
 	target->exit = event->exit;
 }
 
-/* The events were lost at some time since all had last been sent. */
+/* The events were lost at some time after the last watermark. */
 static void accept_loss(struct analysis *analysis, const struct event *event)
 {
 	struct report *report = analysis->common.report;
@@ -267,7 +267,7 @@ static int by_process_then_thread(const void *left, const void *right)
 
 	if (a->pid != b->pid)
 		return COMPARE(a->pid, b->pid);
-	return a->role != b->role ? COMPARE(a->role, b->role) : COMPARE(a->tid, b->tid);
+	return COMPARE(a->role, b->role) ?: COMPARE(a->tid, b->tid);
 }
 
 /* Once the loops have added their results. */

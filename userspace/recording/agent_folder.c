@@ -113,8 +113,7 @@ static int oldest_first(const void *left, const void *right)
 {
 	const struct found_shard *a = left, *b = right;
 
-	return a->kept.end_ns != b->kept.end_ns ? COMPARE(a->kept.end_ns, b->kept.end_ns)
-						: COMPARE(a->sequence, b->sequence);
+	return COMPARE(a->kept.end_ns, b->kept.end_ns) ?: COMPARE(a->sequence, b->sequence);
 }
 
 static int is_recording_name(const struct dirent *entry)

@@ -46,7 +46,7 @@ static int compare_shares(const void *left, const void *right)
 {
 	const struct share *a = left, *b = right;
 
-	return a->ns != b->ns ? COMPARE(b->ns, a->ns) : COMPARE(a->cause, b->cause);
+	return COMPARE(b->ns, a->ns) ?: COMPARE(a->cause, b->cause);
 }
 
 size_t view_shares(const struct blame *blame, struct share out[CAUSE_CNT])

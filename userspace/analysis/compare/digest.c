@@ -12,9 +12,7 @@ void digest_release(struct digest *digest)
 {
 	array_for_each(function, &digest->functions) {
 		digest_frame_release(&function->frame);
-		array_for_each(frame, &function->stack)
-			digest_frame_release(frame);
-		array_free(&function->stack);
+		release_all(&function->stack, digest_frame_release);
 	}
 	array_for_each(pattern, &digest->patterns) {
 		free(pattern->type);

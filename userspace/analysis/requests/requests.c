@@ -45,7 +45,7 @@ void request_analysis_free(struct request_analysis *analysis)
 	for (size_t i = 0; i < MIN(analysis->stall_cnt, KNOWN_STALLS_MAX); i++)
 		known_stall_release(analysis->stalls[i]);
 	kept_request_release(&analysis->next);
-	span_collector_release(&analysis->spans);
+	span_tree_release(&analysis->spans.pending);
 	array_free(&analysis->overdue);
 	free(analysis);
 }
@@ -427,8 +427,7 @@ static int slowest_first(const void *left, const void *right)
 {
 	const struct kept_request *a = left, *b = right;
 
-	return a->duration_ns != b->duration_ns ? COMPARE(b->duration_ns, a->duration_ns)
-						: COMPARE(a->number, b->number);
+	return COMPARE(b->duration_ns, a->duration_ns) ?: COMPARE(a->number, b->number);
 }
 
 static bool is_example_of(const struct kept_request *request, const struct route_finding *finding)

@@ -235,9 +235,7 @@ static int largest_first(const void *left, const void *right)
 {
 	const struct route_summary *a = left, *b = right;
 
-	if (a->total_ns != b->total_ns)
-		return COMPARE(b->total_ns, a->total_ns);
-	return memcmp(&a->name, &b->name, sizeof(a->name));
+	return COMPARE(b->total_ns, a->total_ns) ?: memcmp(&a->name, &b->name, sizeof(a->name));
 }
 
 static int worst_first(const void *left, const void *right)

@@ -128,8 +128,3 @@ struct span_tree span_collector_take(struct span_collector *collector, const str
 		arrange(&tree);
 	return tree;
 }
-
-void span_collector_release(struct span_collector *collector)
-{
-	span_tree_release(&collector->pending);
-}

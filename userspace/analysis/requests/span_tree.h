@@ -22,7 +22,7 @@ void span_tree_release(struct span_tree *tree);
 
 /* Holds the spans of the request whose own event comes next. All zeroes is an empty one. */
 struct span_collector {
-	struct span_tree pending; /* in the order of their events */
+	struct span_tree pending; /* in the order of their events; the owner releases it */
 	pid_t tid;
 	uint64_t request_id;
 	struct span_counts_event counts; /* of the whole run */
@@ -32,4 +32,3 @@ struct span_collector {
 void span_collector_accept(struct span_collector *collector, const struct event *event);
 /* The spans of the request that `event` tells of; the caller releases them. There may be none. */
 struct span_tree span_collector_take(struct span_collector *collector, const struct event *event);
-void span_collector_release(struct span_collector *collector);

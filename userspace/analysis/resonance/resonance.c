@@ -73,7 +73,7 @@ static void clear_subject(struct subject *subject)
 		series_release(&lead->amounts);
 		array_free(&lead->episodes);
 		for (size_t i = 0; i < FOLLOWER_CNT; i++)
-			trial_free(lead->trials[i]);
+			free(lead->trials[i]);
 		*lead = (struct lead){ 0 };
 	}
 	for (size_t i = 0; i < FOLLOWER_CNT; i++)
@@ -91,9 +91,7 @@ void resonator_free(struct resonator *resonator)
 {
 	if (!resonator)
 		return;
-	array_for_each(subject, &resonator->subjects)
-		release_subject(subject);
-	array_free(&resonator->subjects);
+	release_all(&resonator->subjects, release_subject);
 	free(resonator);
 }
 

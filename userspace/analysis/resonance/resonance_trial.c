@@ -107,11 +107,6 @@ struct trial *trial_new(void)
 	return must_calloc(1, sizeof(struct trial));
 }
 
-void trial_free(struct trial *trial)
-{
-	free(trial);
-}
-
 static bool is_rise(int32_t from_us, int32_t to_us)
 {
 	return (to_us >= RISE_MIN_US) & (to_us >= RISE_FACTOR * from_us);

@@ -40,8 +40,7 @@ struct trial_block {
 
 struct trial;
 
-struct trial *trial_new(void);
-void trial_free(struct trial *trial); /* accepts NULL */
+struct trial *trial_new(void); /* the caller frees it with free() */
 void trial_add(struct trial *trial, const struct trial_block *block);
 
 /* Whether it has had enough of both sides to come out either way, and so counts as a test. */

@@ -135,9 +135,7 @@ static int worst_first(const void *left, const void *right)
 		return COMPARE(a->loop.role, b->loop.role);
 	if (a->stuck != b->stuck)
 		return COMPARE(b->stuck, a->stuck);
-	if (a->severity != b->severity)
-		return COMPARE(b->severity, a->severity);
-	return COMPARE(b->total_ns, a->total_ns);
+	return COMPARE(b->severity, a->severity) ?: COMPARE(b->total_ns, a->total_ns);
 }
 
 void findings_finish(struct report *report)

@@ -136,9 +136,7 @@ static int compare_loops(const void *left, const void *right)
 		return COMPARE(a->id.role, b->id.role);
 	if (a->stalled_ns != b->stalled_ns)
 		return COMPARE(b->stalled_ns, a->stalled_ns);
-	if (a->busy_ns != b->busy_ns)
-		return COMPARE(b->busy_ns, a->busy_ns);
-	return COMPARE(a->id.tid, b->id.tid);
+	return COMPARE(b->busy_ns, a->busy_ns) ?: COMPARE(a->id.tid, b->id.tid);
 }
 
 static void put_loop_table(struct page *page, const struct report *report)
@@ -217,9 +215,7 @@ static int compare_usages(const void *left, const void *right)
 
 	if (a->source != b->source)
 		return COMPARE(a->source, b->source);
-	if (a->throttled_ns != b->throttled_ns)
-		return COMPARE(b->throttled_ns, a->throttled_ns);
-	return COMPARE(b->percent, a->percent);
+	return COMPARE(b->throttled_ns, a->throttled_ns) ?: COMPARE(b->percent, a->percent);
 }
 
 void text_cpu(struct page *page, const struct report *report)

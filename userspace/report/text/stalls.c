@@ -17,8 +17,7 @@ static int worst_first(const void *left, const void *right)
 
 	if (a->loop.role != b->loop.role)
 		return COMPARE(a->loop.role, b->loop.role);
-	return a->duration_ns != b->duration_ns ? COMPARE(b->duration_ns, a->duration_ns)
-						: COMPARE(a->id, b->id);
+	return COMPARE(b->duration_ns, a->duration_ns) ?: COMPARE(a->id, b->id);
 }
 
 /* In the local zone, as --from reads it. */
