@@ -81,7 +81,7 @@ static void announce_inspector(void *option, struct warning warning)
 	fprintf(stderr, "%s until this run ends, for --%s\n", warning.text, (const char *)option);
 }
 
-struct warner inspector_on_inspector_opened(const char *option)
+struct warner inspector_announcer(const char *option)
 {
 	return (struct warner){ announce_inspector, (void *)option };
 }

@@ -12,7 +12,7 @@ extern const struct warner stderr_warner;
 /* Text on standard error that must show before its line has ended. */
 void print_progress(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Says that an inspector has been opened for this option, which is named without its dashes. */
-struct warner inspector_on_inspector_opened(const char *option);
+struct warner inspector_announcer(const char *option);
 
 /* Prints the one line, and returns EXIT_ERROR. */
 int print_failure(const struct diag *d);

@@ -88,8 +88,7 @@ int snapshot_file_take(struct snapshot_file *file, struct live *live, int stop_f
 		print_progress("%60s\r", "");
 	if (*file->failure.message)
 		*d = file->failure;
-	if (!err)
-		err = output_file_finish(&file->output, d);
+	err = err ?: output_file_finish(&file->output, d);
 	if (err)
 		return err;
 	fputs("Heap snapshot saved to ", stderr);

@@ -1,7 +1,7 @@
 /* `loopscope dump PID`: the JavaScript stacks, now. */
 #include "userspace/cli/commands.h"
 #include "userspace/cli/console.h"
-#include "userspace/cli/options/one_process.h"
+#include "userspace/cli/options/common_options.h"
 #include "userspace/report/render.h"
 #include "userspace/run/survey.h"
 

@@ -55,8 +55,7 @@ int list_targets(const struct live_options *options, bool json)
 	struct diag d;
 	int err = access_open(&wanted, options->pids.cnt ? options->pids.items[0] : 0, &access, &d);
 
-	if (!err)
-		err = cdp_targets_add_workers(access->session, &access->targets, &d);
+	err = err ?: cdp_targets_add_workers(access->session, &access->targets, &d);
 	if (!err)
 		(json ? print_targets_as_json : print_targets_as_text)(access);
 	access_close(access, CDP_TIMEOUT_NS);

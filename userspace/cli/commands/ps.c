@@ -2,7 +2,7 @@
 
 #include "userspace/cli/commands.h"
 #include "userspace/cli/console.h"
-#include "userspace/cli/options/one_process.h"
+#include "userspace/cli/options/common_options.h"
 #include "userspace/report/render.h"
 #include "userspace/target/census.h"
 

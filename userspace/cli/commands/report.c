@@ -64,8 +64,7 @@ static int report_on(struct report_request *request)
 
 	int err = replay_open(request->path, &replay, &d);
 
-	if (!err)
-		err = outputs_open(request->outputs, &options->tap, &d);
+	err = err ?: outputs_open(request->outputs, &options->tap, &d);
 	/* Timelines and traces need each event in its place. */
 	options->every_event |= options->tap.accept != NULL;
 	/* The text report ends with the warnings. */

@@ -90,10 +90,8 @@ static int answer(const char *path, struct requests_query *query)
 
 	int err = replay_open(path, &replay, &d);
 
-	if (!err)
-		err = replay_run(replay, &query->replay, &report, &d);
-	if (!err)
-		err = check_requests(report, &query->replay, &d);
+	err = err ?: replay_run(replay, &query->replay, &report, &d);
+	err = err ?: check_requests(report, &query->replay, &d);
 	if (err && replay && !report && query->replay.trace_id)
 		replay_run(replay,
 			   &(struct replay_options){ .long_sz = 1, .checked_sz = CHECKED_SZ },

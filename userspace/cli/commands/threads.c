@@ -2,7 +2,7 @@
 #include "core/clock.h"
 #include "userspace/cli/commands.h"
 #include "userspace/cli/console.h"
-#include "userspace/cli/options/one_process.h"
+#include "userspace/cli/options/common_options.h"
 #include "userspace/cli/output_file.h"
 #include "userspace/cli/privileges.h"
 #include "userspace/report/render.h"
@@ -52,8 +52,7 @@ static int show_threads(const struct one_process_command *command, struct thread
 	struct diag d;
 	int err = options->page.path ? output_file_open(&options->page, "html", &d) : 0;
 
-	if (!err)
-		err = survey_threads(command->pid, options->duration_ns, stop_fd, &report, &d);
+	err = err ?: survey_threads(command->pid, options->duration_ns, stop_fd, &report, &d);
 	stops_release(stop_fd);
 
 	int status = report.exited ? EXIT_TARGET_GONE : EXIT_DONE;

@@ -60,15 +60,6 @@ static int parse_js_names(const char *text, enum js_names *out, struct diag *d)
 			 text);
 }
 
-static int parse_engine(const char *text, struct live_options *out, struct diag *d)
-{
-	out->engine = engine_named(text);
-	if (out->engine)
-		return 0;
-	return diag_fail(d, -EINVAL, "--engine cannot be '%.60s'; give auto, ebpf, ptrace or cdp",
-			 text);
-}
-
 static int parse_sample_rate(const char *text, struct live_options *out, struct diag *d)
 {
 	unsigned long rate = 0;
@@ -110,7 +101,12 @@ static int take_target_option(void *settings, int option, const char *value, str
 		out->threshold_ns = (uint64_t)(ms * (double)NS_PER_MS);
 		return err;
 	case OPTION_ENGINE:
-		return parse_engine(value, out, d);
+		out->engine = engine_named(value);
+		return out->engine ? 0
+				   : diag_fail(d, -EINVAL,
+					       "--engine cannot be '%.60s'; give auto, ebpf, "
+					       "ptrace or cdp",
+					       value);
 	case OPTION_JS_NAMES:
 		return parse_js_names(value, &out->js_names, d);
 	case OPTION_SAMPLE_RATE:
@@ -185,7 +181,7 @@ struct live_options target_options_default(void)
 	return (struct live_options){ .engine = engine_named("auto"),
 				      .threshold_ns = THRESHOLD_DEFAULT_MS * NS_PER_MS,
 				      .inspection.on_inspector_opened =
-					      inspector_on_inspector_opened("engine cdp") };
+					      inspector_announcer("engine cdp") };
 }
 
 int target_options_take_pids(int argc, char **argv, struct live_options *out, struct diag *d)

@@ -22,3 +22,17 @@ int target_options_take_pids(int argc, char **argv, struct live_options *out, st
 
 /* The value of -d: seconds, or a length with units as --retain takes it. */
 int parse_duration(const char *text, uint64_t *out_ns, struct diag *d);
+
+/* The command line of a command that looks at one process. */
+struct one_process_command {
+	const char *usage; /* whole lines, before the options */
+	struct option_use own; /* zeroed if it has only the common ones */
+	bool pid_is_optional;
+
+	/* What was given. */
+	pid_t pid;
+	bool json;
+};
+
+/* Takes the pid as an operand or as -p. Returns as options_parse(). */
+int one_process_parse(int argc, char **argv, struct one_process_command *command, struct diag *d);

@@ -81,10 +81,8 @@ int diagnose_options_parse(int argc, char **argv, struct diagnose_options *out, 
 	}
 	err = program_refuse_bare("", argc - optind, argv + optind, d)
 		      ?: target_options_take_pids(argc, argv, &out->live, d);
-	if (!err)
-		err = program_aim_at(&out->live, out->json, d);
-	if (!err)
-		err = inspector_request_apply(&out->inspector, &out->live, d);
+	err = err ?: program_aim_at(&out->live, out->json, d);
+	err = err ?: inspector_request_apply(&out->inspector, &out->live, d);
 	if (!err && !out->live.pids.cnt && !out->live.inspection.port)
 		return diag_fail(
 			d, -EINVAL,

@@ -38,7 +38,7 @@ static int take_option(void *settings, int option, const char *value, struct dia
 	out->wanted = true;
 	for (const struct option *known = inspector_option_group.options; known->name; known++)
 		if (known->val == option && !out->on_inspector_opened.warn)
-			out->on_inspector_opened = inspector_on_inspector_opened(known->name);
+			out->on_inspector_opened = inspector_announcer(known->name);
 	switch (option) {
 	case 'H':
 		return parse_host(value, request->host, d);

@@ -1,4 +1,5 @@
-#include "userspace/cli/options/one_process.h"
+/* Parses the command line of a command that looks at one process. */
+#include "userspace/cli/options/common_options.h"
 
 #include <errno.h>
 
