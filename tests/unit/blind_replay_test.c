@@ -398,7 +398,7 @@ static void a_dropped_shard_is_told_from_a_deleted_one(void **state)
 	assert_in_range(all.report->dropped_before_ns, time_of(210), time_of(240));
 	assert_int_equal(all.report->dropped_before_ns, all.report->start_ns);
 	assert_int_equal(late.report->dropped_before_ns, 0);
-	remove_shard(path, replay_recording(all.replay)->shards.items[0].shard.sequence);
+	remove_shard(path, all.replay->recording.shards.items[0].shard.sequence);
 	release(late);
 	release(all);
 	all = judge(path, (struct replay_options){ 0 });

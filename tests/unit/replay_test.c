@@ -345,7 +345,7 @@ static void a_shard_dropped_during_the_reading_is_not_damage(void **state)
 	report_free(record(*state, 37));
 
 	struct replayed all = replay_all(*state);
-	const struct recording *recording = replay_recording(all.replay);
+	const struct recording *recording = &all.replay->recording;
 
 	assert_int_equal(mark_move_dropped(recording->dir_fd,
 					   recording->shards.items[0].shard.header.recording_id, 0,

@@ -11,13 +11,6 @@
 /* About an hour of a busy service. Up to here, reading every event takes seconds. */
 #define LONG_RANGE_SZ (32 * MIB)
 
-struct replay {
-	struct recording recording;
-	struct catalog *catalog;
-	bool used_summaries;
-	hole_list holes;
-};
-
 /* The state of one replay_run(). */
 struct replay_pass {
 	const struct recording *recording;
@@ -57,26 +50,6 @@ void replay_free(struct replay *replay)
 	catalog_free(replay->catalog);
 	array_free(&replay->holes);
 	free(replay);
-}
-
-const char *replay_host(const struct replay *replay)
-{
-	return replay->recording.shards.items[0].shard.header.host;
-}
-
-const struct recording *replay_recording(const struct replay *replay)
-{
-	return &replay->recording;
-}
-
-const hole_list *replay_holes(const struct replay *replay)
-{
-	return &replay->holes;
-}
-
-bool replay_used_summaries(const struct replay *replay)
-{
-	return replay->used_summaries;
 }
 
 static struct wall_text wall_text_at(const struct replay_pass *pass, uint64_t time_ns)

@@ -25,8 +25,6 @@ struct replay_options {
 	struct warner warner; /* gets each warning, if it is set; the report has them too */
 };
 
-struct replay;
-
 /* A stretch of which nothing could be read. */
 struct hole {
 	uint64_t start_ns, end_ns;
@@ -34,20 +32,20 @@ struct hole {
 
 typedef ARRAY_OF(struct hole) hole_list;
 
+/* An open recording. Callers only read the members. */
+struct replay {
+	struct recording recording;
+	struct catalog *catalog;
+	bool used_summaries; /* the latest report was of a long range */
+	hole_list holes; /* in the latest report, in order */
+};
+
 /* Reads the index only. Fails for a folder that is no recording, and for a newer format. */
 int replay_open(const char *path, struct replay **out, struct diag *d);
 /* Takes `recording`. */
 struct replay *replay_new(struct recording recording);
 /* After its reports, whose frames it owns. Accepts NULL. */
 void replay_free(struct replay *replay);
-
-/* The host on which it was recorded. */
-const char *replay_host(const struct replay *replay);
-const struct recording *replay_recording(const struct replay *replay);
-/* The holes in the latest report, in order. */
-const hole_list *replay_holes(const struct replay *replay);
-/* Whether the latest report was of a long range. */
-bool replay_used_summaries(const struct replay *replay);
 
 /* May be called again, with other options. The caller frees the report. */
 int replay_run(struct replay *replay, const struct replay_options *options, struct report **out,

@@ -61,9 +61,7 @@ struct listener {
 
 const char *exchange_path(const struct exchange *exchange)
 {
-	const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(exchange->request));
-
-	return path ? path : "";
+	return evhttp_uri_get_path(evhttp_request_get_evhttp_uri(exchange->request)) ?: "";
 }
 
 const char *exchange_parameter(const struct exchange *exchange, const char *name)

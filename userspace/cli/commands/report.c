@@ -43,7 +43,7 @@ static void print_report(const struct report_request *request, const struct repl
 	struct text_style style = style_for(stdout);
 
 	fputs("Recorded on ", stderr);
-	terminal_put(stderr, replay_host(replay));
+	terminal_put(stderr, replay->recording.shards.items[0].shard.header.host);
 	fputc('\n', stderr);
 	if (request->json)
 		json_report(stdout, report);

@@ -117,27 +117,22 @@ static void send_blind_time(struct feed *feed, const struct event *event)
 	send_event(feed, &within);
 }
 
-/* The turn that an event belongs to; false for a kind that belongs to none. */
-static bool turn_of(const struct event *event, uint64_t *out)
+/* The number of the turn that an event belongs to; NULL for a kind that belongs to none. */
+static const uint64_t *turn_of(const struct event *event)
 {
 	switch (event->kind) {
 	case EVENT_SAMPLE:
-		*out = event->sample.turn;
-		return true;
+		return &event->sample.turn;
 	case EVENT_WAIT:
-		*out = event->wait.turn;
-		return true;
+		return &event->wait.turn;
 	case EVENT_STALL:
-		*out = event->stall.turn;
-		return true;
+		return &event->stall.turn;
 	case EVENT_CHILD:
-		*out = event->child.turn;
-		return true;
+		return &event->child.turn;
 	case EVENT_GC:
-		*out = event->gc.turn;
-		return true;
+		return &event->gc.turn;
 	default:
-		return false;
+		return NULL;
 	}
 }
 
@@ -253,7 +248,7 @@ static void send_if_wanted(void *context, const struct stored_event *stored)
 	struct feed *feed = context;
 	const struct replay_window *window = feed->window;
 	const struct event *event = &stored->event;
-	uint64_t turn;
+	const uint64_t *turn = turn_of(event);
 
 	/* Whichever thread it names: a loss may be of a buffer that all share. */
 	if (feed->start_ns && (event->kind == EVENT_BLIND || event->kind == EVENT_LOSS)) {
@@ -273,11 +268,11 @@ static void send_if_wanted(void *context, const struct stored_event *stored)
 		send_event(feed, &within);
 	} else if (event->time_ns <= window->from_ns || event->kind == EVENT_RUN) {
 		return;
-	} else if (!turn_of(event, &turn)) {
+	} else if (!turn) {
 		if (!window->turn || event->kind != EVENT_INTERVAL)
 			send_event(feed, event);
-	} else if (!window->turn || turn == window->turn) {
-		send_of_turn(feed, stored, turn);
+	} else if (!window->turn || *turn == window->turn) {
+		send_of_turn(feed, stored, *turn);
 		if (window->turn && event->kind == EVENT_STALL)
 			count_only_turn(feed, event);
 	}

@@ -124,7 +124,5 @@ int trace_lookup(const struct recording *recording, const char *id, struct repla
 			search.is_damaged |= shard_read(recording->dir_fd, &entry->shard,
 							SECTION_EVENTS, &visit) != 0;
 	}
-	if (out->last_sequence)
-		return 0;
-	return explain_miss(recording, &search, d);
+	return out->last_sequence ? 0 : explain_miss(recording, &search, d);
 }

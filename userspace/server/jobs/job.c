@@ -86,7 +86,7 @@ static int report_on(int root_fd, const struct site_job *job, FILE *out, struct 
 
 		timeline_settle(loaded.timeline, HTML_SLICES_MAX);
 		/* What lies between the stalls of a summary has no place in time. */
-		if (!replay_used_summaries(loaded.replay))
+		if (!loaded.replay->used_summaries)
 			content.timeline = loaded.timeline;
 		html_data(out, &content);
 	}

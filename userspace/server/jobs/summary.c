@@ -205,11 +205,11 @@ static void put_services(struct json_writer *writer, const struct report *report
 static void put_holes(struct json_writer *writer, const struct replay *replay)
 {
 	json_begin_list(writer, "holes");
-	array_for_each(hole, replay_holes(replay)) {
+	array_for_each(hole, &replay->holes) {
 		cJSON *item = json_object();
 
-		json_add(item, "from", wall_ms(replay_recording(replay), hole->start_ns));
-		json_add(item, "to", wall_ms(replay_recording(replay), hole->end_ns));
+		json_add(item, "from", wall_ms(&replay->recording, hole->start_ns));
+		json_add(item, "to", wall_ms(&replay->recording, hole->end_ns));
 		json_item(writer, item);
 	}
 	json_end_list(writer);
@@ -217,7 +217,7 @@ static void put_holes(struct json_writer *writer, const struct replay *replay)
 
 void summary_of_report(FILE *out, const struct report *report, const struct replay *replay)
 {
-	const struct recording *recording = replay_recording(replay);
+	const struct recording *recording = &replay->recording;
 	struct json_writer writer = json_begin(out, true);
 
 	put_verdict(&writer, report);

@@ -259,22 +259,15 @@ static struct tallied_loop *find_loop(const struct metrics_tally *tally, pid_t t
 	return loop;
 }
 
-static void add_blind(const struct metrics_tally *tally, struct service *service, uint64_t end_ns,
-		      struct blind_event event)
-{
-	struct report unused = { .threshold_ns = tally->threshold_ns };
-
-	blind_time_add(&service->blind, &unused, end_ns, event);
-	service->figures.blind_ns = blind_time_total_ns(&service->blind);
-}
-
 /* Without a known process, it may concern any service that runs. */
 static void accept_blind(const struct metrics_tally *tally, const struct tallied_process *process,
 			 uint64_t end_ns, struct blind_event event)
 {
+	struct report unused = { .threshold_ns = tally->threshold_ns };
+
 	array_for_each(service, &tally->services)
 		if (process ? *service == process->service : (*service)->figures.process_cnt > 0)
-			add_blind(tally, *service, end_ns, event);
+			blind_time_add(&(*service)->blind, &unused, end_ns, event);
 }
 
 static void accept_loss(const struct metrics_tally *tally, const struct tallied_process *process,
@@ -368,7 +361,9 @@ service_figures_list metrics_tally_read(struct metrics_tally *tally, uint64_t no
 
 	forget_old_services(tally, now_ns);
 	find_worst_loops(tally);
-	array_for_each(service, &tally->services)
+	array_for_each(service, &tally->services) {
+		(*service)->figures.blind_ns = blind_time_total_ns(&(*service)->blind);
 		*array_push(&list) = (*service)->figures;
+	}
 	return list;
 }

@@ -77,14 +77,6 @@ static cJSON *json_verbatim(char *json)
 	return cJSON_CreateRaw(json);
 }
 
-static void put_states(struct json_writer *writer)
-{
-	json_begin_list(writer, "states");
-	for (enum report_state state = 0; state < REPORT_STATE_CNT; state++)
-		json_item(writer, json_text(report_state_names[state]));
-	json_end_list(writer);
-}
-
 static enum presence presence_of(const struct library_entry *entry,
 				 const struct selection *selection, struct summary_cache *summaries)
 {
@@ -103,7 +95,8 @@ void listing_write(FILE *out, const struct library_listing *listing,
 	size_t selected_cnt = 0, presence_cnts[PRESENCE_FOUND + 1] = { 0 };
 
 	put_choices(&writer, listing);
-	put_states(&writer);
+	json_member(&writer, "states",
+		    cJSON_CreateStringArray(report_state_names, REPORT_STATE_CNT));
 	json_member(&writer, "legend", json_legend());
 	json_begin_list(&writer, "recordings");
 	array_for_each(entry, &listing->entries) {
