@@ -78,7 +78,7 @@ static void each_remedy_has_whole_commands(void **state)
 
 	(void)state;
 	for (enum remedy remedy = REMEDY_NONE + 1; remedy < REMEDY_CNT; remedy++) {
-		assert_non_null(remedy_purpose(remedy));
+		assert_non_null(remedy_wordings[remedy].purpose);
 		for (size_t i = 0; i < ARRAY_SIZE(checkups) * SETTING_CNT; i++) {
 			char *command =
 				remedy_command(&checkups[i / SETTING_CNT], remedy, i % SETTING_CNT);

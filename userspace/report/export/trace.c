@@ -6,6 +6,7 @@
 #include "userspace/report/json/values.h"
 #include "userspace/report/json/writer.h"
 #include "userspace/report/view.h"
+#include "userspace/report/wording/format.h"
 
 /* Spans on one track must nest, so each kind has a made-up thread, above all real thread ids. */
 #define TIDS_PER_TRACK 10000000
@@ -110,8 +111,7 @@ static void put_lane(struct json_writer *writer, const struct lanes *lanes,
 		     const struct resource_lane *lane)
 {
 	const struct lane_kind *kind = &lane_kinds[lane->metric];
-	char *owner = lane_owner_name(lane);
-	char *name = must_format("%s: %s", kind->title, owner);
+	char *name = format_join(must_strdup(kind->title), ": ", lane_owner_name(lane));
 	double previous = NAN;
 
 	for (size_t i = 0; i < lane->steps.cnt; i++) {
@@ -124,7 +124,6 @@ static void put_lane(struct json_writer *writer, const struct lanes *lanes,
 		previous = value;
 	}
 	free(name);
-	free(owner);
 }
 
 /* The calls that are open on one loop's track. */

@@ -16,7 +16,7 @@
 #include "userspace/report/render.h"
 
 #define PLAIN_TEXT_WIDTH 100
-/* Those that the page lists for a stall. Its flame graph has the rest. */
+/* How many JavaScript frames the page lists for a stall. Its flame graph has the rest. */
 #define STALL_SCRIPT_FRAMES 10
 
 EMBED_TEXT(page_template, "userspace/report/html/web/page.html");
@@ -47,9 +47,8 @@ static void put_hash(FILE *out, const char *text)
 	fprintf(out, "'sha256-%.*s'", (int)sizeof(encoded), encoded);
 }
 
-static void put_policy(FILE *out, const struct html_content *content)
+static void put_policy(FILE *out)
 {
-	(void)content;
 	fputs("default-src 'none'; base-uri 'none'; form-action 'none'; script-src ", out);
 	put_hash(out, page_script);
 	fputs("; style-src ", out);
@@ -57,7 +56,7 @@ static void put_policy(FILE *out, const struct html_content *content)
 	fputs("; require-trusted-types-for 'script'", out);
 }
 
-/* Whole stacks would be most of a long run's data. */
+/* Cuts the stalls' stacks short, since whole ones would be most of a long run's data. */
 static void put_report(FILE *out, const struct report *report)
 {
 	struct report brief = *report;
@@ -134,30 +133,28 @@ static void put_plain_text(FILE *page, const struct html_content *content)
 	fclose(out);
 }
 
-static const struct slot {
-	const char *mark;
-	const char *text; /* or else: */
-	void (*put)(FILE *out, const struct html_content *content);
-} slots[] = {
-	{ "{{policy}}", NULL, put_policy },   { "{{style}}", page_style, NULL },
-	{ "{{text}}", NULL, put_plain_text }, { "{{data}}", NULL, put_data },
-	{ "{{script}}", page_script, NULL },
-};
+/* Copies the template up to `mark`, and moves `*rest` past it. */
+static void copy_up_to(FILE *out, const char **rest, const char *mark)
+{
+	const char *found = strstr(*rest, mark);
+
+	fwrite(*rest, 1, (size_t)(found - *rest), out);
+	*rest = found + strlen(mark);
+}
 
 void html_page(FILE *out, const struct html_content *content)
 {
 	const char *rest = page_template;
 
-	/* They are listed in the template's order. */
-	for (const struct slot *slot = slots; slot < slots + ARRAY_SIZE(slots); slot++) {
-		const char *mark = strstr(rest, slot->mark);
-
-		fwrite(rest, 1, (size_t)(mark - rest), out);
-		if (slot->text)
-			fputs(slot->text, out);
-		else
-			slot->put(out, content);
-		rest = mark + strlen(slot->mark);
-	}
+	copy_up_to(out, &rest, "{{policy}}");
+	put_policy(out);
+	copy_up_to(out, &rest, "{{style}}");
+	fputs(page_style, out);
+	copy_up_to(out, &rest, "{{text}}");
+	put_plain_text(out, content);
+	copy_up_to(out, &rest, "{{data}}");
+	put_data(out, content);
+	copy_up_to(out, &rest, "{{script}}");
+	fputs(page_script, out);
 	fputs(rest, out);
 }

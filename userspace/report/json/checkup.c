@@ -10,7 +10,7 @@ static cJSON *engine_value(const struct engine_check *engine)
 	json_add(object, "name", json_text(engine->name));
 	json_add(object, "works", cJSON_CreateBool(engine->works));
 	json_add(object, "remark", json_text(engine->remark));
-	json_add(object, "fix", json_text(remedy_name(engine->remedy)));
+	json_add(object, "fix", json_text(remedy_wordings[engine->remedy].name));
 	return object;
 }
 
@@ -21,7 +21,7 @@ static cJSON *check_value(const struct check *check)
 	json_add(object, "name", json_text(check->key));
 	json_add(object, "ok", cJSON_CreateBool(check->remedy == REMEDY_NONE));
 	json_add(object, "found", json_text(check->found));
-	json_add(object, "fix", json_text(remedy_name(check->remedy)));
+	json_add(object, "fix", json_text(remedy_wordings[check->remedy].name));
 	return object;
 }
 
@@ -29,8 +29,8 @@ static cJSON *fix_value(const struct checkup *checkup, enum remedy remedy)
 {
 	cJSON *object = json_object();
 
-	json_add(object, "name", json_text(remedy_name(remedy)));
-	json_add(object, "purpose", json_text(remedy_purpose(remedy)));
+	json_add(object, "name", json_text(remedy_wordings[remedy].name));
+	json_add(object, "purpose", json_text(remedy_wordings[remedy].purpose));
 	for (enum setting setting = 0; setting < SETTING_CNT; setting++)
 		json_add(object, setting_names[setting],
 			 json_own_text(remedy_command(checkup, remedy, setting)));

@@ -77,12 +77,13 @@ static cJSON *location(const struct frame *culprit)
 cJSON *json_finding(const struct finding *finding)
 {
 	const struct blame *blame = &finding->blame;
-	char *size = wording_finding_size(finding), *explanation = wording_explain(blame);
 	cJSON *object = json_object();
 
 	json_add(object, "type", json_text(cause_names[blame->cause]));
 	json_add(object, "severity", json_text(severity_names[finding->severity]));
-	json_add(object, "message", json_own_text(must_format("%s. %s", size, explanation)));
+	json_add(object, "message",
+		 json_own_text(
+			 format_join(wording_finding_size(finding), ". ", wording_explain(blame))));
 	json_add(object, "location", location(blame->culprit));
 	json_add(object, "suggestion", json_own_text(wording_advise(blame, finding->loop.role)));
 	json_add(object, "count", json_count(finding_cnt(finding)));
@@ -95,8 +96,6 @@ cJSON *json_finding(const struct finding *finding)
 	json_add(object, "routes", json_guilty_routes(finding));
 	json_add(object, "shares", json_shares(blame));
 	json_add(object, "evidence", json_evidence(&blame->evidence));
-	free(explanation);
-	free(size);
 	return object;
 }
 

@@ -103,7 +103,6 @@ static cJSON *add_wake_delay(cJSON *object, const struct wake_delay *delay)
 static cJSON *advisory_value(const struct advisory *advisory)
 {
 	const struct blame *blame = &advisory->blame;
-	char *size = wording_advisory_size(advisory), *explanation = wording_explain(blame);
 	cJSON *object = json_object();
 
 	json_add(object, "type", json_text(cause_names[blame->cause]));
@@ -113,10 +112,10 @@ static cJSON *advisory_value(const struct advisory *advisory)
 	json_add(object, "totalMs", json_ms(advisory->total_ns));
 	json_add(object, "culprit", json_culprit(blame));
 	json_add(object, "evidence", json_evidence(&blame->evidence));
-	json_add(object, "message", json_own_text(must_format("%s. %s", size, explanation)));
+	json_add(object, "message",
+		 json_own_text(format_join(wording_advisory_size(advisory), ". ",
+					   wording_explain(blame))));
 	json_add(object, "suggestion", json_own_text(wording_advise_advisory(advisory)));
-	free(explanation);
-	free(size);
 	return object;
 }
 

@@ -1,5 +1,5 @@
 /* Shortens a stack to how the loop reached the culprit, and what the culprit called. */
-#include "userspace/report/text/rows.h"
+#include "userspace/report/text/sections.h"
 
 #include "core/text.h"
 #include "userspace/report/terminal.h"

@@ -1,5 +1,5 @@
 /* The output of `doctor`. */
-#include "userspace/report/text/rows.h"
+#include "userspace/report/text/sections.h"
 #include "userspace/report/wording/remedies.h"
 
 #define ENGINE_TEXT_COLUMN (TEXT_INDENT + 9)
@@ -42,7 +42,8 @@ static void put_checks(struct page *page, const struct checkup *checkup)
 
 static void put_remedy(struct page *page, const struct checkup *checkup, enum remedy remedy)
 {
-	text_paragraph(page, TEXT_INDENT, TEXT_INDENT, INK_STRONG, "%s", remedy_purpose(remedy));
+	text_paragraph(page, TEXT_INDENT, TEXT_INDENT, INK_STRONG, "%s",
+		       remedy_wordings[remedy].purpose);
 	for (enum setting setting = 0; setting < SETTING_CNT; setting++) {
 		char *command = remedy_command(checkup, remedy, setting);
 

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "core/clock.h"
-#include "userspace/report/text/rows.h"
+#include "userspace/report/text/sections.h"
 #include "userspace/report/view.h"
 #include "userspace/report/wording/format.h"
 

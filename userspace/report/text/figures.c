@@ -4,7 +4,6 @@
 
 #include "core/clock.h"
 #include "userspace/report/terminal.h"
-#include "userspace/report/text/rows.h"
 #include "userspace/report/text/sections.h"
 #include "userspace/report/view.h"
 #include "userspace/report/wording/format.h"
@@ -372,16 +371,14 @@ void text_caveats(struct page *page, const struct report *report)
 
 static void put_resonance(struct page *page, const struct resonance *resonance, bool with_pid)
 {
-	char *link = resonance_link(resonance), *effect = resonance_effect(resonance);
 
 	page_begin(page, TEXT_INDENT, TEXT_INDENT + 2);
-	page_words(page, INK_STRONG, "%s", link);
-	page_words(page, INK_PLAIN, " %s", effect);
+	page_own_words(page, INK_STRONG, resonance_link(resonance));
+	page_words(page, INK_PLAIN, " ");
+	page_own_words(page, INK_PLAIN, resonance_effect(resonance));
 	if (with_pid)
 		page_words(page, INK_FAINT, " pid %d", resonance->pid);
 	page_end(page);
-	free(link);
-	free(effect);
 }
 
 void text_resonances(struct page *page, const struct report *report)

@@ -1,6 +1,5 @@
 /* The inspector's measurements as text: sections of the report, and lines of --watch. */
 #include "core/clock.h"
-#include "userspace/report/text/rows.h"
 #include "userspace/report/text/sections.h"
 #include "userspace/report/view.h"
 #include "userspace/report/wording/format.h"

@@ -4,7 +4,6 @@
  * several loops, as in a cluster, is shown once, with the figures of the loop where it is worst.
  */
 #include "core/text.h"
-#include "userspace/report/text/rows.h"
 #include "userspace/report/text/sections.h"
 #include "userspace/report/view.h"
 #include "userspace/report/wording/format.h"

@@ -1,5 +1,4 @@
 /* Requests, routes and their findings as text. */
-#include "userspace/report/text/rows.h"
 #include "userspace/report/text/sections.h"
 #include "userspace/report/view.h"
 #include "userspace/report/wording/format.h"

@@ -1,4 +1,5 @@
-#include "userspace/report/text/rows.h"
+/* Writes the rows that several sections of the text report share. */
+#include "userspace/report/text/sections.h"
 
 #include "userspace/report/view.h"
 #include "userspace/report/wording/format.h"

@@ -1,7 +1,6 @@
 /* A request's spans as text. */
 #include "core/clock.h"
 #include "userspace/report/terminal.h"
-#include "userspace/report/text/rows.h"
 #include "userspace/report/text/sections.h"
 #include "userspace/report/wording/format.h"
 

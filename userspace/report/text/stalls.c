@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <time.h>
 
-#include "userspace/report/text/rows.h"
 #include "userspace/report/text/sections.h"
 #include "userspace/report/view.h"
 #include "userspace/report/wording/format.h"

@@ -1,7 +1,6 @@
 /* The first two lines of the text report: what was watched, and the verdict in one sentence. */
 #include <string.h>
 
-#include "userspace/report/text/rows.h"
 #include "userspace/report/text/sections.h"
 #include "userspace/report/view.h"
 #include "userspace/report/wording/format.h"

@@ -3,7 +3,7 @@
 
 #include "core/clock.h"
 #include "core/text.h"
-#include "userspace/report/text/rows.h"
+#include "userspace/report/text/sections.h"
 #include "userspace/report/wording/format.h"
 #include "userspace/report/wording/thread_wording.h"
 

@@ -1,7 +1,6 @@
 /* One request in full: where its time went, its steps in order, and the stalls that it met. */
 #include <inttypes.h>
 
-#include "userspace/report/text/rows.h"
 #include "userspace/report/text/sections.h"
 #include "userspace/report/view.h"
 #include "userspace/report/wording/format.h"

@@ -1,5 +1,4 @@
 /* The lines of --watch: short for what has ended, and with advice for a loop that is stuck. */
-#include "userspace/report/text/rows.h"
 #include "userspace/report/text/sections.h"
 #include "userspace/report/wording/format.h"
 #include "userspace/report/wording/wording.h"

@@ -397,25 +397,16 @@ static char *advice_for_computing(const struct blame *blame)
 	return NULL;
 }
 
-/* Takes ownership of both texts. `second` may be NULL. */
-static char *join(char *first, const char *separator, char *second)
-{
-	if (second)
-		format_append(&first, "%s%s", separator, second);
-	free(second);
-	return first;
-}
-
 static char *advice_for_main_loop(const struct blame *blame)
 {
 	char *usual = advise(blame);
 
 	if (blame->cause == CAUSE_INFINITE_LOOP)
-		return join(usual, " It may only be slow. ", advice_for_computing(blame));
+		return format_join(usual, " It may only be slow. ", advice_for_computing(blame));
 	if (blame->evidence.own_cause) {
 		struct blame own = read_as(blame, blame->evidence.own_cause);
 
-		return join(advise(&own), " ", usual);
+		return format_join(advise(&own), " ", usual);
 	}
 	return usual;
 }
@@ -423,17 +414,13 @@ static char *advice_for_main_loop(const struct blame *blame)
 char *wording_advise(const struct blame *blame, enum loop_role role)
 {
 	const char *for_worker = cause_wordings[blame->cause]->worker_advice;
-	char *usual, *text;
 
 	if (role == LOOP_MAIN)
 		return advice_for_main_loop(blame);
-	usual = advise(blame);
 	if (cause_is_environment(blame->cause))
-		return usual;
-	text = must_format("A worker does not block the main loop. %s",
-			   for_worker ? for_worker : usual);
-	free(usual);
-	return text;
+		return advise(blame);
+	return format_join(must_strdup("A worker does not block the main loop."), " ",
+			   for_worker ? must_strdup(for_worker) : advise(blame));
 }
 
 char *wording_advise_advisory(const struct advisory *advisory)

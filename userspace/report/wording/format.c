@@ -139,3 +139,11 @@ char *format_append(char **text, const char *format, ...)
 	free(more);
 	return *text;
 }
+
+char *format_join(char *first, const char *separator, char *second)
+{
+	if (second)
+		format_append(&first, "%s%s", separator, second);
+	free(second);
+	return first;
+}

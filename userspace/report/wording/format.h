@@ -28,3 +28,5 @@ struct figure format_iso_time(uint64_t wall_ns);
 /* Adds to the end of `*text`, which may be NULL, and returns the result. The caller frees it. */
 char *format_append(char **text, const char *format, ...)
 	__attribute__((format(printf, 2, 3), returns_nonnull));
+/* Takes ownership of both texts. Without a `second`, returns `first`. */
+char *format_join(char *first, const char *separator, char *second);

@@ -154,16 +154,14 @@ static void put_findings(char **out, const struct report *report, enum report_st
 
 static void put_no_stall(char **out, const struct report *report)
 {
-	char *no_stall = wording_no_stall(report);
 	uint64_t longest_ns = 0;
 
 	array_for_each(loop, &report->loops)
 		longest_ns = MAX(longest_ns, loop->turn_max_ns);
-	format_append(out, "%s", no_stall);
+	*out = format_join(*out, "", wording_no_stall(report));
 	if (longest_ns)
 		format_append(out, "; the longest turn took %s", format_duration(longest_ns).text);
 	format_append(out, ".");
-	free(no_stall);
 }
 
 static void put_loops(char **out, const struct report *report)
@@ -207,29 +205,21 @@ static void put_exit(char **out, const struct report *report)
 	format_append(out, ". ");
 }
 
-static void put_routes(char **out, const struct request_report *requests, const char *before,
-		       const char *after)
-{
-	if (!requests->findings.cnt)
-		return;
-
-	char *worst = wording_route_finding(&requests->findings.items[0]);
-
-	format_append(out, "%s%s.%s", before, worst, after);
-	free(worst);
-}
-
 /* The sentence that explains the report's state comes first. */
 static char *word_sentences(const struct report *report)
 {
+	const struct request_report *requests = &report->requests;
+	char *route =
+		requests->findings.cnt ? wording_route_finding(requests->findings.items) : NULL;
 	char *text = NULL;
 
 	put_exit(&text, report);
-	if (!report->findings.cnt)
-		put_routes(&text, &report->requests, "", " ");
+	if (route && !report->findings.cnt)
+		format_append(&text, "%s. ", route);
 	put_loops(&text, report);
-	if (report->findings.cnt)
-		put_routes(&text, &report->requests, " ", "");
+	if (route && report->findings.cnt)
+		format_append(&text, " %s.", route);
+	free(route);
 	return text;
 }
 

@@ -31,10 +31,7 @@
 
 const char *const setting_names[SETTING_CNT] = { "shell", "docker", "kubectl" };
 
-static const struct {
-	const char *name, *purpose;
-	const char *commands[SETTING_CNT];
-} remedies[REMEDY_CNT] = {
+const struct remedy_wording remedy_wordings[REMEDY_CNT] = {
 	[REMEDY_KERNEL] = { "kernel",
 			    "The ebpf engine needs Linux 5.8 or later, with CONFIG_BPF_EVENTS and "
 			    "CONFIG_UPROBE_EVENTS; from 5.19 to 6.3, with the fix d319f344561d "
@@ -117,19 +114,10 @@ static const struct {
 				"'" } },
 };
 
-const char *remedy_name(enum remedy remedy)
-{
-	return remedies[remedy].name;
-}
-
-const char *remedy_purpose(enum remedy remedy)
-{
-	return remedies[remedy].purpose;
-}
-
 char *remedy_command(const struct checkup *checkup, enum remedy remedy, enum setting setting)
 {
-	const char *command = remedies[remedy].commands[setting], *mark = strchr(command, '$');
+	const char *command = remedy_wordings[remedy].commands[setting],
+		   *mark = strchr(command, '$');
 
 	if (!mark)
 		return must_strdup(command);

@@ -13,8 +13,12 @@ enum setting {
 /* "shell", "docker", "kubectl" */
 extern const char *const setting_names[SETTING_CNT];
 
-const char *remedy_name(enum remedy remedy);
-/* A sentence. */
-const char *remedy_purpose(enum remedy remedy);
+struct remedy_wording {
+	const char *name, *purpose; /* its JSON name, and a sentence */
+	const char *commands[SETTING_CNT]; /* patterns for remedy_command() */
+};
+
+extern const struct remedy_wording remedy_wordings[REMEDY_CNT];
+
 /* A command line, with capitals for what only the user knows. The caller frees it. */
 char *remedy_command(const struct checkup *checkup, enum remedy remedy, enum setting setting);

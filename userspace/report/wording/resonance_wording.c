@@ -39,9 +39,7 @@ char *resonance_effect(const struct resonance *resonance)
 
 char *resonance_message(const struct resonance *resonance)
 {
-	char *link = resonance_link(resonance), *effect = resonance_effect(resonance);
+	char *text = format_join(resonance_link(resonance), " ", resonance_effect(resonance));
 
-	format_append(&link, " %s This is a correlation, not proof of a cause.", effect);
-	free(effect);
-	return link;
+	return format_append(&text, " This is a correlation, not proof of a cause.");
 }

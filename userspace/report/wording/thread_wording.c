@@ -138,16 +138,6 @@ char *thread_wording_doing(const struct thread_summary *thread)
 			     format_duration(thread->turn_age_ns).text);
 }
 
-static char *word_stuck_main_thread(const struct thread_summary *thread)
-{
-	char *doing = thread_wording_doing(thread);
-	char *text = must_format("CPU is not high, but the main thread is %s.%s", doing,
-				 thread->stack.cnt ? " Its stack is below." : "");
-
-	free(doing);
-	return text;
-}
-
 char *thread_wording_no_finding(const struct thread_report *report)
 {
 	size_t sample_cnt = 0;
@@ -159,10 +149,16 @@ char *thread_wording_no_finding(const struct thread_report *report)
 			sample_cnt ? "CPU is high, but the stacks show no one reason. A "
 				     "longer look (-d 5) may."
 				   : "CPU is high, but without stacks there is no telling why.");
-	array_for_each(thread, &report->threads)
-		if (thread->role == THREAD_MAIN &&
-		    (thread->turn_age_ns >= ENDLESS_AGE_NS || is_stopped(thread)))
-			return word_stuck_main_thread(thread);
+	array_for_each(thread, &report->threads) {
+		if (thread->role != THREAD_MAIN ||
+		    (thread->turn_age_ns < ENDLESS_AGE_NS && !is_stopped(thread)))
+			continue;
+
+		char *text = must_strdup("CPU is not high, but the main thread is");
+
+		text = format_join(text, " ", thread_wording_doing(thread));
+		return format_append(&text, thread->stack.cnt ? ". Its stack is below." : ".");
+	}
 	return must_strdup("CPU is not high.");
 }
 

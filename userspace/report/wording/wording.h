@@ -1,7 +1,7 @@
 /* A report in words, the same in every format. The caller frees each result. */
 #pragma once
 
-#include "userspace/analysis/report.h"
+#include "userspace/report/wording/format.h"
 
 struct cause_wording {
 	const char *noun; /* "a JSON conversion" */
