@@ -158,13 +158,6 @@ static void accept_of_loop(struct analysis *analysis, const struct event *event)
 	}
 }
 
-static void accept_probe(struct inspection *inspection, const struct probe_event *probe)
-{
-	inspection->probed = true;
-	inspection->interval_ns = probe->interval_ns;
-	inspection->io_threshold_ns = probe->io_threshold_ns;
-}
-
 /* The inspector may report on a thread that the engine does not follow. */
 static void accept_of_inspector(struct analysis *analysis, const struct event *event)
 {
@@ -220,7 +213,9 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
 		accept_warning(report, event->warning);
 		break;
 	case EVENT_PROBE:
-		accept_probe(&report->inspection, &event->probe);
+		report->inspection.probed = true;
+		report->inspection.interval_ns = event->probe.interval_ns;
+		report->inspection.io_threshold_ns = event->probe.io_threshold_ns;
 		break;
 	case EVENT_LAG:
 	case EVENT_SLOW_IO:

@@ -167,7 +167,7 @@ static struct engine_check engine_behind(const char *name, struct obstacle first
 					 struct obstacle second, const char *limits)
 {
 	struct obstacle obstacle = first.why ? first : second;
-	const char *remark = obstacle.why ? obstacle.why : limits;
+	const char *remark = obstacle.why ?: limits;
 
 	return (struct engine_check){ name, !obstacle.why, remark ? must_strdup(remark) : NULL,
 				      obstacle.remedy };
@@ -332,7 +332,7 @@ static void check_target(struct checkup *checkup, const struct host_facts *host,
 	checkup->pid = target->pid;
 	checkup->tracer = target->tracer;
 	add_check(checkup, "access", "Process", obstacle.remedy, "%d, of uid %u; %s", target->pid,
-		  target->uid, obstacle.why ? obstacle.why : "its memory can be read");
+		  target->uid, obstacle.why ?: "its memory can be read");
 	if (target->tracer)
 		add_check(checkup, "tracer", "Tracer", REMEDY_DEBUGGER, "held by pid %d",
 			  target->tracer);

@@ -44,7 +44,7 @@ static struct slow_io slow_io_of(const struct loop_id *loop, const struct event 
 		.kind = seen->kind,
 		.end_ns = event->time_ns,
 		.duration_ns = seen->duration_ns,
-		.target = copy_bounded(seen->target ? seen->target : "unknown"),
+		.target = copy_bounded(seen->target ?: "unknown"),
 		.method = copy_bounded(seen->method),
 		.error = copy_bounded(seen->error),
 		.status = seen->status,

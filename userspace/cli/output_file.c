@@ -130,7 +130,7 @@ bool output_file_same(const struct output_file *a, const struct output_file *b)
 
 static int fail_to_write(struct output_file *file, struct diag *d)
 {
-	int err = errno ? errno : EIO;
+	int err = errno ?: EIO;
 
 	output_file_abandon(file);
 	return diag_fail(d, -err,

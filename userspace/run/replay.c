@@ -111,7 +111,7 @@ static void report_gap_before(struct replay_pass *pass, const struct indexed_sha
 
 	struct wall_text start = wall_text_at(pass, gap.start_ns), end = wall_text(header->wall_ns);
 	uint64_t unreadable = unreadable_within(recording, expected, header->sequence);
-	struct shard_name before = shard_name(unreadable ? unreadable : header->sequence - 1);
+	struct shard_name before = shard_name(unreadable ?: header->sequence - 1);
 
 	if (header->sequence == expected) {
 		add_hole(pass, BLIND_NOT_RECORDED, gap);

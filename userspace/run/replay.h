@@ -14,9 +14,8 @@ struct replay_options {
 	const char *route; /* only the routes that contain this; the report borrows it */
 	const char *service; /* only the processes of this service */
 	/*
-	 * A long range is read from its shards' summaries. They give the same stalls and totals,
-	 * but what lies between stalls comes merged and has no place in time. This reads it all
-	 * instead.
+	 * A long range is read from its shards' summaries, which give the same stalls and totals
+	 * but merge what lies between stalls. This reads every event instead.
 	 */
 	bool every_event;
 	uint64_t long_sz; /* a range is long from this many bytes of shards on; 0: 32 MiB */

@@ -213,7 +213,7 @@ static void accept_request(struct evhttp_request *request, void *context)
 	if (!(evhttp_request_get_command(request) & (EVHTTP_REQ_GET | EVHTTP_REQ_HEAD))) {
 		exchange_add_header(exchange, "Allow", "GET, HEAD");
 		refuse(exchange, STATUS_BAD_METHOD, "only GET and HEAD are answered");
-	} else if (evhttp_parse_query_str(query ? query : "", &exchange->parameters) ||
+	} else if (evhttp_parse_query_str(query ?: "", &exchange->parameters) ||
 		   (query && strstr(query, "%00"))) {
 		refuse(exchange, STATUS_BAD_REQUEST,
 		       "the query is malformed; give name=value pairs");

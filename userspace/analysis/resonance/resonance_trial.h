@@ -45,8 +45,7 @@ void trial_add(struct trial *trial, const struct trial_block *block);
 
 /* Whether it has had enough of both sides to come out either way, and so counts as a test. */
 bool trial_is_test(const struct trial *trial);
-/* Whether the follower has a fixed phase to the leader at any distance, as another timer's work
- * does. */
+/* Whether the follower keeps a fixed distance from the leader, as a second timer would. */
 bool trial_is_locked(const struct trial *trial);
 
 /* All the chances that a run has of a false report. */

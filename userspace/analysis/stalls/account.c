@@ -97,7 +97,7 @@ void account_add(struct account *account, const struct time_piece *piece, uint64
 	}
 	if (piece->stack.cnt) {
 		key.vote.topic = TOPIC_STACK;
-		key.vote.frames[0] = piece->culprit ? piece->culprit : piece->package_frame;
+		key.vote.frames[0] = piece->culprit ?: piece->package_frame;
 
 		size_t cnt = shorten_stack(piece, key.vote.frames[0], key.vote.frames + 1);
 

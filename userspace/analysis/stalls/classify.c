@@ -23,8 +23,7 @@ struct stack_scan {
 	const struct frame *addon;
 	const char *regex; /* the source of the outermost one within the innermost script */
 	const struct frame *named_leaf; /* in user space */
-	const struct frame
-		*loading; /* the top level of the module that the application asked for */
+	const struct frame *loading; /* the top level of the module that the app required */
 	bool has_js, has_kernel_names, leaf_is_js, app_is_hidden;
 };
 
@@ -150,7 +149,7 @@ static const char *module_being_loaded(const struct stack_scan *scan, struct tim
 	const struct system_call *call = &scan->activity->call;
 
 	if (scan->loading)
-		return scan->loading->package ? scan->loading->package : scan->loading->url;
+		return scan->loading->package ?: scan->loading->url;
 	if (call->path && text_package_of(call->path, piece->package_name))
 		return piece->package_name;
 	return call->purpose == CALL_READ ? call->path : NULL;
@@ -352,7 +351,7 @@ static void classify_sleep(const struct stack_scan *scan, const struct wait_even
 	else if (io)
 		out->cause = with_call(out, call, CAUSE_SYNC_IO);
 	else
-		out->texts[EVIDENCE_SEEN] = call->name ? call->name : "a wait";
+		out->texts[EVIDENCE_SEEN] = call->name ?: "a wait";
 }
 
 void classify_wait(struct sign_cache *signs, const struct wait_event *wait, struct time_piece *out)

@@ -14,8 +14,7 @@ struct time_piece {
 	const struct frame *culprit; /* its innermost frame of the application */
 	const struct frame *package_frame; /* its innermost frame of a package, within that */
 	const struct frame *running; /* its innermost frame of any script */
-	const struct frame
-		*callback; /* its outermost frame of the application, or else a package */
+	const struct frame *callback; /* its outermost frame of the app, or else of a package */
 	const char *texts[EVIDENCE_TEXT_CNT];
 	uint8_t terms[EVIDENCE_TEXT_CNT]; /* an enum term, where there is no text */
 	struct stack stack;

@@ -115,8 +115,6 @@ void lag_join_finish(struct lag_join *join)
 {
 	while (join->waiting.cnt)
 		try_to_join(join, 0, true);
-	array_for_each(hold, &join->holds)
-		blame_release(&hold->blame);
-	array_free(&join->holds);
+	release_all(&join->holds, release_blame);
 	array_free(&join->waiting);
 }

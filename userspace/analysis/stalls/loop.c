@@ -39,23 +39,15 @@ struct loop_analysis *loop_analysis_new(struct analysis_common *common, const st
 static void add_pause(struct loop_analysis *loop, const struct gc_event *gc, uint64_t end_ns)
 {
 	struct loop_summary *summary = &loop->summary;
-	struct gc_pause pause = { end_ns - gc->duration_ns, gc->duration_ns, gc->kind },
-			*place = &pause;
+	struct gc_pause pause = { end_ns - gc->duration_ns, gc->duration_ns, gc->kind };
 
 	turn_add_gc(&loop->turn, gc);
 	resonator_add_pause(loop->common->resonator, &summary->id, &pause);
 	summary->gc_cnt++;
 	summary->gc_total_ns += gc->duration_ns;
 	summary->gc_worst_ns = MAX(summary->gc_worst_ns, gc->duration_ns);
-	if (summary->gc_pauses.cnt < GC_PAUSES_KEPT_MAX) {
-		place = array_push(&summary->gc_pauses);
-	} else {
-		loop->common->report->omitted.gc_pauses++;
-		array_for_each(kept, &summary->gc_pauses)
-			if (kept->duration_ns < place->duration_ns)
-				place = kept;
-	}
-	*place = pause;
+	keep_worst(&summary->gc_pauses, GC_PAUSES_KEPT_MAX, &pause, by_duration, (void),
+		   loop->common->report->omitted.gc_pauses);
 }
 
 static void end_sampled_pause(struct loop_analysis *loop)

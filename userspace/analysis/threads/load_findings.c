@@ -152,10 +152,9 @@ static bool contends(const struct process_threads *process, const struct thread_
 /* An unfair lock's holder hardly ever waits, but it runs the same code as those that do. */
 static bool holds_lock(const struct process_threads *process, const struct thread_record *record)
 {
-	array_for_each(other, process) {
+	array_for_each(other, process)
 		if (contends(process, other) && runs_code_of_waiter(record, other))
 			return true;
-	}
 	return false;
 }
 
@@ -299,22 +298,14 @@ static bool stands(const struct process_threads *process, const struct load_find
 	       reaches(finding->cpu_ns, process->report->cpu_ns, NOTABLE_CPU_PERCENT);
 }
 
-static bool is_more_than_load(const struct process_threads *process,
-			      const struct load_finding *finding)
-{
-	(void)process;
-	return finding->type != LOAD_REAL;
-}
-
-static void keep_findings(const struct process_threads *process,
-			  bool (*wanted)(const struct process_threads *,
-					 const struct load_finding *))
+/* Drops the findings that explain too little, and all those of type `unwanted`. */
+static void prune_findings(const struct process_threads *process, enum load_type unwanted)
 {
 	struct thread_report *report = process->report;
 	size_t kept = 0;
 
 	array_for_each(finding, &report->findings) {
-		if (wanted(process, finding)) {
+		if (finding->type != unwanted && stands(process, finding)) {
 			report->findings.items[kept++] = *finding;
 			continue;
 		}
@@ -383,7 +374,7 @@ static void find_crowd(const struct process_threads *process)
 		return;
 	/* What looked like load is the switching itself. */
 	if (crowd.crowding == CROWDING_SWITCHES)
-		keep_findings(process, is_more_than_load);
+		prune_findings(process, LOAD_REAL);
 	if (crowd.crowding == CROWDING_CHURN)
 		crowd.cpu_ns = report->cpu_ns;
 	array_for_each(record, process) {
@@ -434,7 +425,7 @@ void load_findings_judge(const struct thread_record *records, size_t cnt,
 		if (type != LOAD_TYPE_CNT)
 			add_thread(finding_for(report, type, record), record);
 	}
-	keep_findings(&process, stands);
+	prune_findings(&process, LOAD_TYPE_CNT);
 	find_crowd(&process);
 	order_findings(report);
 }

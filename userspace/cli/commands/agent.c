@@ -73,7 +73,7 @@ static int check_scope(const struct family_scope *scope, struct diag *d)
 	array_for_each(pid, &scope->roots) {
 		struct process *root = NULL;
 
-		err = err ? err : process_open(*pid, &root, d);
+		err = err ?: process_open(*pid, &root, d);
 		process_free(root);
 	}
 	if (scope->cgroup_path)
@@ -110,7 +110,7 @@ static int parse(int argc, char **argv, struct agent_command *out, struct diag *
 	out->request.target.children = true;
 	out->scope.roots = out->request.target.pids;
 	err = process_check_proc(d) ?: check_scope(&out->scope, d);
-	return err ? err : record_request_check(&out->request, d);
+	return err ?: record_request_check(&out->request, d);
 }
 
 static bool publish_status(void *context)

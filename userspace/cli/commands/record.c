@@ -33,7 +33,7 @@ static int parse(int argc, char **argv, struct record_run *out, struct diag *d)
 	if (!err && !out->request.target.pids.cnt)
 		return diag_fail(d, -EINVAL,
 				 "no pid was given; `loopscope ps` lists the Node.js processes");
-	return err ? err : record_request_check(&out->request, d);
+	return err ?: record_request_check(&out->request, d);
 }
 
 static void record_event(void *context, const struct event *event)

@@ -22,10 +22,9 @@ struct decoder;
 /* Without a catalog, which is quicker, every stack comes empty. */
 struct decoder *decoder_new(uint64_t start_ns, struct catalog *catalog);
 void decoder_free(struct decoder *decoder); /* accepts NULL */
-/* Has the samples, waits, pauses, readings and requests before that time passed over, which is
- * quicker. */
+/* For speed, skips the samples, waits, pauses, readings and requests before that time. */
 void decoder_skim(struct decoder *decoder, uint64_t until_ns);
-/* Has every other kind passed over. */
+/* Skips every other kind of event. */
 void decoder_keep_only(struct decoder *decoder, enum event_kind kind);
 /*
  * The next event among these records, valid until the next call. NULL at their end, and with

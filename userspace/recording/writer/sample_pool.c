@@ -54,7 +54,7 @@ static int by_group_then_function(const struct pool_entry *a, const struct pool_
 {
 	int order = by_group(a, b);
 
-	return order ? order : strcmp(a->function, b->function);
+	return order ?: strcmp(a->function, b->function);
 }
 
 static void free_entry(struct pool_entry *entry)

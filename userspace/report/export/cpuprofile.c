@@ -80,7 +80,7 @@ static cJSON *node_value(const struct cpuprofile *profile, uint32_t index)
 	call = json_add(object, "callFrame", json_object());
 	json_add(call, "functionName", json_text(view_function_name(frame)));
 	json_add(call, "scriptId", json_text("0"));
-	json_add(call, "url", json_text(frame->url ? frame->url : ""));
+	json_add(call, "url", json_text(frame->url ?: ""));
 	json_add(call, "lineNumber", json_rounded(frame->defined_at.line - 1.0, 0));
 	json_add(call, "columnNumber", json_rounded(frame->defined_at.column - 1.0, 0));
 	json_add(object, "hitCount", json_rounded(ns_to_ms(node->self_us * NS_PER_US), 0));

@@ -21,7 +21,7 @@ static cJSON *lag_stack(const struct stack *stack)
 
 	for (size_t i = 0; i < stack->cnt && cnt < LAG_FRAMES_MAX; i++) {
 		const struct frame *frame = stack->frames[i];
-		const char *url = frame->url ? frame->url : "";
+		const char *url = frame->url ?: "";
 
 		if (frame->kind != FRAME_JS || text_starts_with(url, "node:internal"))
 			continue;

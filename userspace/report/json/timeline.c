@@ -56,7 +56,7 @@ static void put_tree(struct json_writer *writer, const struct call_tree *tree)
 		cJSON *object = json_object();
 
 		json_add(object, "functionName", json_text(view_function_name(entry->frame)));
-		json_add(object, "url", json_text(entry->frame->url ? entry->frame->url : ""));
+		json_add(object, "url", json_text(entry->frame->url ?: ""));
 		json_add(object, "lineNumber", json_count(entry->frame->defined_at.line));
 		json_add(object, "origin", json_text(origin_of(entry->frame)));
 		json_item(writer, object);

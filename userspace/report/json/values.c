@@ -105,7 +105,7 @@ cJSON *json_watch_object(const char *type, const struct wall_anchor *anchor, uin
 
 static cJSON *add_place(cJSON *object, const char *url, struct position position)
 {
-	json_add(object, "url", json_text(url ? url : ""));
+	json_add(object, "url", json_text(url ?: ""));
 	json_add(object, "lineNumber", json_count(position.line));
 	json_add(object, "columnNumber", json_count(position.column));
 	return object;

@@ -54,7 +54,7 @@ static const struct frame *find_native_call(const struct stack *stack)
 			return outermost;
 		if (is_informative_native(frame)) {
 			outermost = frame;
-			innermost = innermost ? innermost : frame;
+			innermost = innermost ?: frame;
 		}
 	}
 	return innermost;
@@ -63,7 +63,7 @@ static const struct frame *find_native_call(const struct stack *stack)
 static const char *owner_of(const struct frame *frame)
 {
 	if (frame->origin == ORIGIN_PACKAGE)
-		return frame->package ? frame->package : "node_modules";
+		return frame->package ?: "node_modules";
 	return frame->origin == ORIGIN_UNKNOWN ? "unnamed" : "node";
 }
 

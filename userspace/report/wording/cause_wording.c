@@ -430,7 +430,7 @@ char *wording_advise_advisory(const struct advisory *advisory)
 
 	if (!text)
 		text = choose(advisory_advice, ARRAY_SIZE(advisory_advice), NULL, blame);
-	return text ? text : wording_advise(blame, advisory->loop.role);
+	return text ?: wording_advise(blame, advisory->loop.role);
 }
 
 char *wording_finding_size(const struct finding *finding)
