@@ -1,5 +1,5 @@
-/* O_NONBLOCK is no way to do this: the shell, or the target itself, may share the open file. */
-#include "userspace/cli/backlog.h"
+/* Buffers blocked output. O_NONBLOCK will not do: the shell or the target may share the file. */
+#include "userspace/cli/console.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -27,3 +27,16 @@ struct text_style style_for(FILE *stream);
 /* Says what is watched. `folder` is NULL unless it is recorded; a duration of 0 has no end. */
 void announce_run(const struct live_options *live, size_t process_cnt, const char *folder,
 		  uint64_t duration_ns);
+
+/*
+ * Keeps a reader that has stopped reading from holding up a run, which must go on draining its
+ * engine, hearing Ctrl-C, and letting an inspected target exit. Between backlog_begin() and
+ * backlog_end(), what stdout and stderr cannot take at once is kept in memory.
+ */
+void backlog_begin(void);
+/* Writes as much as can be written without waiting. */
+void backlog_pump(void);
+/* Whether so much of standard output is waiting that nothing should be added. */
+bool backlog_is_full(void);
+/* Writes the rest, however long that takes. */
+void backlog_end(void);

@@ -40,12 +40,6 @@ static void fill_closed_streams(void)
 			_exit(EXIT_ERROR);
 }
 
-/* Before Linux 5.11 BPF maps count as locked memory. Raising that limit takes a capability. */
-static void allow_bpf_maps(void)
-{
-	setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY });
-}
-
 static const struct command *command_named(const char *word)
 {
 	static const struct command default_command = {
@@ -71,7 +65,8 @@ int main(int argc, char **argv)
 		return print_failure(&d);
 	signal(SIGPIPE, SIG_IGN);
 	allow_many_descriptors();
-	allow_bpf_maps();
+	/* Before Linux 5.11 BPF maps count as locked memory. Raising that takes a capability. */
+	setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY });
 	privileges_keep(command->needs);
 	return program_finish(finish_output(command->run(argc - name_cnt, argv + name_cnt)));
 }

@@ -5,34 +5,10 @@
 
 #include "userspace/cli/commands.h"
 #include "userspace/cli/console.h"
-#include "userspace/cli/output_file.h"
 #include "userspace/report/render.h"
 
 /* Where each call is a line of a log. */
 #define LOGGED_PROGRESS_INTERVAL_NS (5 * NS_PER_S)
-
-struct snapshot_file {
-	struct output_file output;
-	int stop_fd;
-	struct diag failure; /* of beginning it */
-	struct snapshot_progress progress;
-	uint64_t logged_ns;
-};
-
-int snapshot_file_open(const char *path, struct snapshot_file **out, struct diag *d)
-{
-	struct snapshot_file *file = must_calloc(1, sizeof(*file));
-
-	file->output.path = path;
-
-	int err = output_file_open(&file->output, "heap-snapshot", d);
-
-	if (err)
-		snapshot_file_free(file);
-	else
-		*out = file;
-	return err;
-}
 
 static double in_mb(uint64_t bytes)
 {
@@ -96,12 +72,4 @@ int snapshot_file_take(struct snapshot_file *file, struct live *live, int stop_f
 	fprintf(stderr, " (%.1f MB); loopscope paused the process for up to %.1f s.\n",
 		in_mb(file->progress.written_bytes), ns_to_ms(file->progress.elapsed_ns) / 1000);
 	return 0;
-}
-
-void snapshot_file_free(struct snapshot_file *file)
-{
-	if (!file)
-		return;
-	output_file_abandon(&file->output);
-	free(file);
 }

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <malloc.h>
 
-#include "userspace/cli/backlog.h"
 #include "userspace/cli/commands.h"
 #include "userspace/cli/console.h"
 #include "userspace/cli/options/metrics_option.h"

@@ -4,7 +4,6 @@
 
 #include "core/clock.h"
 #include "core/text.h"
-#include "userspace/cli/backlog.h"
 #include "userspace/cli/commands.h"
 #include "userspace/cli/console.h"
 #include "userspace/cli/options/diagnose_options.h"
@@ -17,8 +16,8 @@ struct diagnose_run {
 	struct diagnose_options options;
 	struct text_style style;
 	struct wall_anchor anchor;
-	struct snapshot_file *snapshot; /* NULL if none is wanted */
-	struct metrics *metrics; /* likewise */
+	struct snapshot_file snapshot; /* has no path if none is wanted */
+	struct metrics *metrics; /* NULL if none are wanted */
 	struct live *live;
 	uint64_t start_ns;
 	bool shows_progress;
@@ -170,8 +169,8 @@ static int conclude(struct diagnose_run *run, int stop_fd)
 	program_pass_signals(stop_fd);
 	/* The Ctrl-C that ended the run does not give up the snapshot; a further one does. */
 	stops_forget(stop_fd);
-	if (run->snapshot && !*failure.message)
-		snapshot_file_take(run->snapshot, live, stop_fd, &failure);
+	if (run->snapshot.output.path && !*failure.message)
+		snapshot_file_take(&run->snapshot, live, stop_fd, &failure);
 
 	live_stop(live);
 	if (run->unprinted_cnt)
@@ -205,16 +204,17 @@ static int conclude(struct diagnose_run *run, int stop_fd)
 static int diagnose(struct diagnose_run *run)
 {
 	struct live_options *options = &run->options.live;
-	const char *snapshot_path = run->options.inspector.snapshot_path;
+	struct output_file *snapshot = &run->snapshot.output;
 	int stop_fd = stops_hold();
 	struct diag d;
 
+	snapshot->path = run->options.inspector.snapshot_path;
 	options->warner = (struct warner){ print_warning, run };
 	if (run->options.watch)
 		options->listener = (struct stall_listener){ print_stall, print_wake_delay,
 							     print_lag, print_slow_io, run };
 	if (outputs_open(run->options.outputs, &options->tap, &d) ||
-	    (snapshot_path && snapshot_file_open(snapshot_path, &run->snapshot, &d)) ||
+	    (snapshot->path && output_file_open(snapshot, "heap-snapshot", &d)) ||
 	    metrics_request_open(&run->options.metrics, options, &run->metrics, &d) ||
 	    live_start(options, &run->live, &d)) {
 		stops_release(stop_fd);
@@ -268,7 +268,8 @@ int diagnose_command(int argc, char **argv)
 	int status = result ? status_after(result, &d) : carry_out(&run);
 
 	metrics_free(run.metrics);
-	snapshot_file_free(run.snapshot);
-	diagnose_options_release(&run.options);
+	output_file_abandon(&run.snapshot.output);
+	outputs_free(run.options.outputs);
+	array_free(&run.options.live.pids);
 	return status;
 }

@@ -34,16 +34,6 @@ static const struct option_group own_options = {
 	take_option,
 };
 
-static int write_page(struct output_file *page, const struct thread_report *report, struct diag *d)
-{
-	int err = output_file_begin(page, d);
-
-	if (err)
-		return err;
-	html_threads(page->stream, report);
-	return output_file_finish(page, d);
-}
-
 static int show_threads(const struct one_process_command *command, struct threads_options *options)
 {
 	struct text_style style = style_for(stdout);
@@ -61,8 +51,12 @@ static int show_threads(const struct one_process_command *command, struct thread
 		json_threads(stdout, &report);
 	else if (!err)
 		text_threads(stdout, &style, &report);
-	if (!err && options->page.path)
-		err = write_page(&options->page, &report, &d);
+	if (!err && options->page.path) {
+		err = output_file_begin(&options->page, &d);
+		if (!err)
+			html_threads(options->page.stream, &report);
+		err = err ?: output_file_finish(&options->page, &d);
+	}
 	output_file_abandon(&options->page);
 	thread_report_release(&report);
 	return err ? print_failure(&d) : status;

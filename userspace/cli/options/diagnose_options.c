@@ -100,9 +100,3 @@ int diagnose_options_parse(int argc, char **argv, struct diagnose_options *out, 
 	}
 	return err;
 }
-
-void diagnose_options_release(struct diagnose_options *options)
-{
-	outputs_free(options->outputs);
-	array_free(&options->live.pids);
-}

@@ -16,6 +16,5 @@ struct diagnose_options {
 	bool json, watch, version, licences;
 };
 
-/* Returns as options_parse(). The caller releases `out`, also after a failure. */
+/* Returns as options_parse(). The caller frees the outputs and the pids, even on failure. */
 int diagnose_options_parse(int argc, char **argv, struct diagnose_options *out, struct diag *d);
-void diagnose_options_release(struct diagnose_options *options);
