@@ -6,7 +6,6 @@
 
 #include "core/file.h"
 #include "userspace/cli/console.h"
-#include "userspace/report/json/digest.h"
 #include "userspace/run/replay.h"
 
 static void print_warning(void *path, struct warning warning)

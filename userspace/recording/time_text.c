@@ -5,7 +5,6 @@
 #include <time.h>
 
 #include "core/clock.h"
-#include "core/memory.h"
 #include "core/text.h"
 
 #define S_PER_DAY 86400

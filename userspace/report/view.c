@@ -1,7 +1,6 @@
 #include "userspace/report/view.h"
 
 #include "core/clock.h"
-#include "userspace/report/wording/format.h"
 
 const char *const severity_names[] = {
 	[SEVERITY_LOW] = "low",

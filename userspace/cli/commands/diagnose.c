@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "core/clock.h"
-#include "core/text.h"
 #include "userspace/cli/commands.h"
 #include "userspace/cli/console.h"
 #include "userspace/cli/options/diagnose_options.h"

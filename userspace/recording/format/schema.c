@@ -6,7 +6,6 @@
 #include "userspace/recording/format/schema.h"
 
 #include "core/fingerprint.h"
-#include "userspace/recording/format/bytes.h"
 
 /* Each enum that is stored, with its last value. */
 #define STORED_ENUMS(X)                          \

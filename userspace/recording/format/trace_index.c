@@ -1,7 +1,6 @@
 #include "userspace/recording/format/trace_index.h"
 
 #include <ctype.h>
-#include <limits.h>
 #include <string.h>
 #include <zlib.h>
 

@@ -10,10 +10,8 @@
 #include <nettle/sha2.h>
 
 #include "core/file.h"
-#include "core/text.h"
 #include "userspace/report/json/sections.h"
 #include "userspace/report/json/values.h"
-#include "userspace/report/render.h"
 
 #define PLAIN_TEXT_WIDTH 100
 /* How many JavaScript frames the page lists for a stall. Its flame graph has the rest. */

@@ -3,7 +3,6 @@
 
 #include "userspace/report/view.h"
 #include "userspace/report/wording/format.h"
-#include "userspace/report/wording/wording.h"
 
 #define ROW_TEXT_COLUMN (TEXT_INDENT + 6)
 #define FUNCTION_COLUMNS_MAX 48

@@ -1,8 +1,6 @@
 /* The sentences that go with a report's state. */
 #include "userspace/report/wording/wording.h"
 
-#include <string.h>
-
 #include "userspace/report/view.h"
 #include "userspace/report/wording/format.h"
 

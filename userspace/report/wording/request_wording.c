@@ -2,7 +2,6 @@
 #include "userspace/report/wording/wording.h"
 
 #include <math.h>
-#include <stdio.h>
 
 #include "core/route.h"
 #include "core/text.h"

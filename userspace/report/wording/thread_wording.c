@@ -1,7 +1,5 @@
 #include "userspace/report/wording/thread_wording.h"
 
-#include <stdio.h>
-
 #include "core/clock.h"
 #include "userspace/report/wording/wording.h"
 

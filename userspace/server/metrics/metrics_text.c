@@ -6,8 +6,6 @@
 
 #include <inttypes.h>
 
-#include "userspace/analysis/stalls/signs.h"
-
 struct label {
 	const char *name, *value; /* no name: none */
 };
