@@ -162,6 +162,6 @@ int agent_folder_close(struct retention *retention, struct diag *d)
 	while (spool_status(retention->spool).backlog_sz &&
 	       retention_relieve_disk(retention, clock_now_ns()))
 		usleep(CLOSE_POLL_US);
-	retention_release(retention);
+	array_free(&retention->finished);
 	return spool_close(retention->spool, d);
 }

@@ -1,6 +1,6 @@
 /*
- * Passes events on, but of a loop that does next to nothing only one interval a second, which is
- * the sum of those that came. Ten a second would be most of what such a process costs to record.
+ * Passes events on, but merges the intervals of a nearly idle loop into one a second. At ten a
+ * second they would be most of such a process's recording.
  */
 #pragma once
 

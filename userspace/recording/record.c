@@ -281,7 +281,7 @@ static int close_with_spool(struct recorder *recorder, bool keep, struct diag *d
 
 	int err = spool_close(retention->spool, d);
 
-	retention_release(retention);
+	array_free(&retention->finished);
 	free(retention);
 	return err;
 }
@@ -293,7 +293,5 @@ int recorder_close(struct recorder *recorder, struct diag *d)
 
 void recorder_abandon(struct recorder *recorder)
 {
-	struct diag unused;
-
-	close_with_spool(recorder, false, &unused);
+	close_with_spool(recorder, false, &(struct diag){ 0 });
 }

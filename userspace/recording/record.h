@@ -14,16 +14,14 @@ struct record_options {
 struct recorder;
 
 int recorder_open(const struct record_options *options, struct recorder **out, struct diag *d);
-/* Ends the recording, waits until it is on disk, and frees the recorder. Call before the catalog is
- * freed. */
+/* Ends the recording, waits for the disk and frees the recorder. The catalog must still exist. */
 int recorder_close(struct recorder *recorder, struct diag *d);
 /* Instead, for a run that did not start: leaves nothing behind. Before any recorder_advance(). */
 void recorder_abandon(struct recorder *recorder);
 
 /* For the agent: a recorder that shares a spool and a budget, and writes to a subfolder. */
 struct recorder *recorder_join(struct retention *retention, const char *folder_name);
-/* Ends such a recording and frees the recorder, without waiting. Call before the catalog is freed.
- */
+/* Like recorder_close(), for such a recorder, but does not wait. */
 void recorder_leave(struct recorder *recorder);
 
 /* `stall_cnt` is that of an analysis which has just been given the event; it numbers the stalls. */

@@ -12,8 +12,7 @@ struct roster {
 	ARRAY_OF(struct stored_event *) events; /* in the order in which they came */
 };
 
-/* Returns false for a run, process or loop that is already listed, or for which there is no room.
- */
+/* Returns false for a run, process or loop that is already listed or does not fit. */
 bool roster_note(struct roster *roster, const struct stored_event *stored);
 void roster_clear(struct roster *roster);
 

@@ -6,7 +6,7 @@
 
 #include "core/text.h"
 
-static uint32_t checksum(const void *bytes, size_t sz)
+uint32_t shard_checksum(const void *bytes, size_t sz)
 {
 	return (uint32_t)crc32_z(0, bytes, sz);
 }
@@ -14,25 +14,26 @@ static uint32_t checksum(const void *bytes, size_t sz)
 uint32_t shard_header_checksum(struct shard_header header)
 {
 	header.checksum = 0;
-	return checksum(&header, sizeof(header));
+	return shard_checksum(&header, sizeof(header));
 }
 
 uint32_t shard_trailer_checksum(struct shard_trailer trailer)
 {
 	trailer.checksum = 0;
-	return checksum(&trailer, sizeof(trailer));
+	return shard_checksum(&trailer, sizeof(trailer));
 }
 
 uint32_t block_checksum(const uint8_t *block, size_t piece_sz)
 {
 	size_t skipped_sz = offsetof(struct block_header, section);
 
-	return checksum(block + skipped_sz, sizeof(struct block_header) - skipped_sz + piece_sz);
+	return shard_checksum(block + skipped_sz,
+			      sizeof(struct block_header) - skipped_sz + piece_sz);
 }
 
 uint32_t folder_name_checksum(const char *name)
 {
-	return checksum(name, strlen(name));
+	return shard_checksum(name, strlen(name));
 }
 
 struct shard_name shard_name(uint64_t sequence)

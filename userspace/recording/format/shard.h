@@ -25,8 +25,7 @@ struct shard_header {
 	uint64_t recording_id, sequence; /* the first shard is number 1 */
 	uint64_t origin_ns; /* the start of the whole recording */
 	uint64_t start_ns, wall_ns; /* of this shard, by both clocks */
-	uint64_t
-		thinned_to_ns; /* away from stalls a sample stands for this much; 0: all are kept */
+	uint64_t thinned_to_ns; /* the time that a sample away from stalls covers; 0: all kept */
 	char host[64];
 };
 
@@ -52,6 +51,7 @@ struct shard_trailer {
 _Static_assert(sizeof(struct shard_header) == 128 && sizeof(struct shard_trailer) == 40,
 	       "the format has no padding");
 
+uint32_t shard_checksum(const void *bytes, size_t sz);
 /* What the `checksum` of each must be. `block` is a block's header and its piece. */
 uint32_t shard_header_checksum(struct shard_header header);
 uint32_t shard_trailer_checksum(struct shard_trailer trailer);

@@ -2,7 +2,8 @@
 
 #include <ctype.h>
 #include <string.h>
-#include <zlib.h>
+
+#include "userspace/recording/format/shard.h"
 
 /* About one shard in a million is then read in vain. */
 #define IDS_PER_PAGE 128
@@ -28,11 +29,6 @@ uint64_t trace_hash(const char *trace_id)
 	return scramble(hash);
 }
 
-static uint32_t checksum_of(const void *bytes, size_t sz)
-{
-	return (uint32_t)crc32_z(0, bytes, sz);
-}
-
 static size_t nth_bit(uint64_t hash, int n)
 {
 	return scramble(hash + (uint64_t)n) % (PAGE_BITS_SZ * CHAR_BIT);
@@ -56,10 +52,10 @@ void trace_index_write(const trace_hashes *hashes, struct bytes *out)
 			setbit(page, nth_bit(*hash, n));
 	}
 	for (uint8_t *page = pages; page < pages + sz; page += TRACE_PAGE_SZ)
-		memcpy(page + PAGE_BITS_SZ, &(uint32_t){ checksum_of(page, PAGE_BITS_SZ) },
+		memcpy(page + PAGE_BITS_SZ, &(uint32_t){ shard_checksum(page, PAGE_BITS_SZ) },
 		       sizeof(uint32_t));
 	memcpy(end.magic, TRACE_INDEX_MAGIC, sizeof(end.magic));
-	end.checksum = checksum_of(&end, offsetof(struct trace_index_end, checksum));
+	end.checksum = shard_checksum(&end, offsetof(struct trace_index_end, checksum));
 	bytes_put(out, pages, sz);
 	bytes_put(out, &end, sizeof(end));
 	free(pages);
@@ -68,7 +64,7 @@ void trace_index_write(const trace_hashes *hashes, struct bytes *out)
 bool trace_index_end_is_sound(const struct trace_index_end *end)
 {
 	return memcmp(end->magic, TRACE_INDEX_MAGIC, sizeof(end->magic)) == 0 &&
-	       end->checksum == checksum_of(end, offsetof(struct trace_index_end, checksum));
+	       end->checksum == shard_checksum(end, offsetof(struct trace_index_end, checksum));
 }
 
 bool trace_page_may_hold(const uint8_t page[TRACE_PAGE_SZ], uint64_t hash)
@@ -76,7 +72,7 @@ bool trace_page_may_hold(const uint8_t page[TRACE_PAGE_SZ], uint64_t hash)
 	uint32_t checksum;
 
 	memcpy(&checksum, page + PAGE_BITS_SZ, sizeof(checksum));
-	if (checksum != checksum_of(page, PAGE_BITS_SZ))
+	if (checksum != shard_checksum(page, PAGE_BITS_SZ))
 		return true;
 	for (int n = 0; n < BITS_PER_ID; n++)
 		if (isclr(page, nth_bit(hash, n)))

@@ -22,11 +22,6 @@ static const struct {
 	{ 75, 100 * NS_PER_MS },
 };
 
-void retention_release(struct retention *retention)
-{
-	array_free(&retention->finished);
-}
-
 size_t retention_shard_sz(const struct retention *retention)
 {
 	uint64_t writer_cnt = MAX(retention->writer_cnt, 1);

@@ -26,15 +26,13 @@ struct retention {
 	struct warner log; /* is told of each recording that is dropped whole */
 
 	size_t writer_cnt; /* of recordings that are being written */
-	ARRAY_OF(struct kept_shard) finished; /* oldest first */
+	ARRAY_OF(struct kept_shard) finished; /* oldest first; the owner frees the list */
 	uint64_t used_sz; /* by all shards, finished or not */
 	uint64_t unrecorded_cnt; /* events that came while the disk was behind */
 	uint64_t most_stored_sz; /* on disk at any one time */
 	bool has_filled_disk, warned_of_dropping;
 	uint64_t warned_of_wait_ns; /* 0: never */
 };
-
-void retention_release(struct retention *retention);
 
 /* Where a shard ends, by size and by time, if it begins when the recording has this age. */
 size_t retention_shard_sz(const struct retention *retention);

@@ -52,9 +52,7 @@ static int by_group(const struct pool_entry *left, const struct pool_entry *righ
 
 static int by_group_then_function(const struct pool_entry *a, const struct pool_entry *b)
 {
-	int order = by_group(a, b);
-
-	return order ?: strcmp(a->function, b->function);
+	return by_group(a, b) ?: strcmp(a->function, b->function);
 }
 
 static void free_entry(struct pool_entry *entry)

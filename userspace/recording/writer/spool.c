@@ -201,10 +201,8 @@ static bool shard_is_in_place(const struct spool_folder *folder)
 static int append(struct spool_folder *folder, struct disk_task *task)
 {
 	if (task->sequence != folder->sequence || folder->fd < 0) {
-		int err = end_shard(folder);
+		int err = end_shard(folder) ?: begin_shard(folder, task->sequence);
 
-		if (!err)
-			err = begin_shard(folder, task->sequence);
 		if (err)
 			return err;
 	}
@@ -377,7 +375,7 @@ static int await_room(struct spool *spool, int full_err)
 	return err;
 }
 
-static int persist(struct spool *spool, struct disk_task *task)
+static int carry_out_when_room(struct spool *spool, struct disk_task *task)
 {
 	for (;;) {
 		int err = carry_out(task);
@@ -417,7 +415,7 @@ static void *work(void *context)
 	pthread_sigmask(SIG_BLOCK, &all, NULL);
 	while ((task = await_task(spool))) {
 		if (!err)
-			err = persist(spool, task);
+			err = carry_out_when_room(spool, task);
 		finish_task(spool, task, err);
 	}
 	return NULL;

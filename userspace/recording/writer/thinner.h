@@ -1,6 +1,6 @@
 /*
- * Passes events on in order, but of the samples away from stalls only some, each with the weight
- * of those left out. To know what lies just before a stall, it holds all events back for a moment.
+ * Passes events on in order, but drops most samples far from stalls and gives their weight to those
+ * that it keeps. It delays all events briefly, so as to keep the samples just before a stall.
  */
 #pragma once
 

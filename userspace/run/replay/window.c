@@ -40,9 +40,10 @@ bool window_touches(const struct replay_window *window, const struct indexed_sha
 
 /* Every stall of a shard is in its summary too. The replay itself reports any damage. */
 static void scan_stalls(const struct recording *recording, const struct shard *shard,
-			struct shard_visit visit)
+			bool (*accept)(void *, const struct stored_event *), void *context)
 {
-	visit.skim_until_ns = UINT64_MAX;
+	struct shard_visit visit = { NULL, accept, context, .skim_until_ns = UINT64_MAX };
+
 	shard_read_summary(recording->dir_fd, shard, &visit);
 }
 
@@ -82,8 +83,7 @@ static uint64_t follow_stall(const struct recording *recording, struct stall_sea
 			continue;
 		sequence = shard->sequence;
 		search->goes_on = false;
-		scan_stalls(recording, shard,
-			    (struct shard_visit){ .accept = look_for_stall, .context = search });
+		scan_stalls(recording, shard, look_for_stall, search);
 		if (!search->goes_on && (shard->finished || search->latest.stall.turn))
 			break;
 	}
@@ -164,9 +164,7 @@ static void take_in_whole_stalls(const struct recording *recording, struct repla
 
 	array_for_each(entry, &recording->shards)
 		if (is_at_edge(entry, window->from_ns) || is_at_edge(entry, window->to_ns))
-			scan_stalls(recording, &entry->shard,
-				    (struct shard_visit){ .accept = widen_for_stall,
-							  .context = &widening });
+			scan_stalls(recording, &entry->shard, widen_for_stall, &widening);
 	*window = widening.widened;
 }
 
