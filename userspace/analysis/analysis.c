@@ -347,8 +347,7 @@ char *service_of(const struct process_event *process)
 
 	while (word && !text_names_script(word))
 		word = strtok_r(NULL, " ", &rest);
-	if (!word)
-		word = program;
+	word = word ?: program;
 
 	char *name = must_strdup(word && *text_basename(word) ? text_basename(word) : "node");
 

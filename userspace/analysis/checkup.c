@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <linux/capability.h>
-#include <stdarg.h>
 #include <stdio.h>
 
 #include "core/text.h"
@@ -42,6 +41,11 @@ struct obstacle {
 	const char *why; /* NULL if there is none */
 };
 
+static struct obstacle blocked(enum remedy remedy, const char *why)
+{
+	return (struct obstacle){ remedy, why };
+}
+
 static bool has(const struct host_facts *host, int capability)
 {
 	return host->capabilities >> capability & 1;
@@ -53,80 +57,78 @@ static bool is_refusal(int err)
 }
 
 /* Without a target, whether any process at all may be traced. */
-static struct obstacle to_reading(const struct host_facts *host, const struct target_facts *target)
+static struct obstacle obstacle_to_reading(const struct host_facts *host,
+					   const struct target_facts *target)
 {
 	bool privileged = has(host, CAP_SYS_PTRACE);
 
 	if (host->forbidden[GUARDED_READ_MEMORY] || host->forbidden[GUARDED_PIDFD])
-		return (struct obstacle){ REMEDY_SECCOMP,
-					  "seccomp forbids looking into a process" };
+		return blocked(REMEDY_SECCOMP, "seccomp forbids looking into a process");
 	if (target ? target->may_trace && target->is_visible
 		   : host->yama_scope <= (privileged ? YAMA_CAPABILITY : YAMA_CLASSIC))
 		return (struct obstacle){ 0 };
 	if (host->yama_scope == YAMA_NOBODY)
-		return (struct obstacle){ REMEDY_YAMA_LOCKED, "Yama lets nobody read a process" };
+		return blocked(REMEDY_YAMA_LOCKED, "Yama lets nobody read a process");
 	if (privileged && host->in_user_namespace)
-		return (struct obstacle){ REMEDY_USER_NAMESPACE,
-					  "the process is outside this user namespace" };
+		return blocked(REMEDY_USER_NAMESPACE, "the process is outside this user namespace");
 	if (privileged)
-		return (struct obstacle){ REMEDY_SECURITY_MODULE,
-					  "the kernel refuses in spite of CAP_SYS_PTRACE" };
+		return blocked(REMEDY_SECURITY_MODULE,
+			       "the kernel refuses in spite of CAP_SYS_PTRACE");
 	if (host->yama_scope > YAMA_CLASSIC && (!target || target->uid == host->uid))
-		return (struct obstacle){ REMEDY_YAMA, "Yama asks for CAP_SYS_PTRACE" };
-	return (struct obstacle){ REMEDY_TRACE_RIGHTS,
-				  "reading this process takes CAP_SYS_PTRACE" };
+		return blocked(REMEDY_YAMA, "Yama asks for CAP_SYS_PTRACE");
+	return blocked(REMEDY_TRACE_RIGHTS, "reading this process takes CAP_SYS_PTRACE");
 }
 
-static struct obstacle to_watching(const struct host_facts *host, const struct target_facts *target)
+static struct obstacle obstacle_to_watching(const struct host_facts *host,
+					    const struct target_facts *target)
 {
-	struct obstacle obstacle = to_reading(host, target);
+	struct obstacle obstacle = obstacle_to_reading(host, target);
 
 	if (obstacle.why || !target)
 		return obstacle;
 	if (!target->is_node)
-		return (struct obstacle){ REMEDY_NOT_NODE, "the process is not Node.js" };
+		return blocked(REMEDY_NOT_NODE, "the process is not Node.js");
 	if (!target->has_loop)
-		return (struct obstacle){ REMEDY_NONE, "its event loop was not found; if it is "
-						       "still starting, try again" };
+		return blocked(REMEDY_NONE, "its event loop was not found; if it is "
+					    "still starting, try again");
 	return obstacle;
 }
 
-static struct obstacle to_bpf(const struct host_facts *host)
+static struct obstacle obstacle_to_bpf(const struct host_facts *host)
 {
 	if (!host->bpf_error && !host->clock_error)
 		return (struct obstacle){ 0 };
 	if (!host->has_btf)
-		return (struct obstacle){ REMEDY_BTF, "the kernel shows no BTF" };
+		return blocked(REMEDY_BTF, "the kernel shows no BTF");
 	if (!host->has_uprobes)
-		return (struct obstacle){ REMEDY_KERNEL, "the kernel has no uprobes" };
+		return blocked(REMEDY_KERNEL, "the kernel has no uprobes");
 	if (text_equals(host->lockdown, "confidentiality"))
-		return (struct obstacle){ REMEDY_LOCKDOWN,
-					  "lockdown keeps BPF from kernel memory" };
+		return blocked(REMEDY_LOCKDOWN, "lockdown keeps BPF from kernel memory");
 	if (host->in_user_namespace)
-		return (struct obstacle){ REMEDY_USER_NAMESPACE,
-					  "rights within a user namespace do not reach BPF" };
+		return blocked(REMEDY_USER_NAMESPACE,
+			       "rights within a user namespace do not reach BPF");
 	/* Before seccomp, since a container's default profile follows its capabilities. */
 	if (!has(host, CAP_SYS_ADMIN) &&
 	    (is_refusal(host->bpf_error) || is_refusal(host->clock_error)))
-		return (struct obstacle){ REMEDY_BPF_RIGHTS, "it takes CAP_SYS_ADMIN" };
+		return blocked(REMEDY_BPF_RIGHTS, "it takes CAP_SYS_ADMIN");
 	if (host->forbidden[GUARDED_BPF] || host->forbidden[GUARDED_PERF] ||
 	    host->forbidden[GUARDED_PIDFD])
-		return (struct obstacle){ REMEDY_SECCOMP, "seccomp forbids a call that it needs" };
+		return blocked(REMEDY_SECCOMP, "seccomp forbids a call that it needs");
 	if (host->bpf_error && !is_refusal(host->bpf_error))
-		return (struct obstacle){ REMEDY_KERNEL, host->bpf_failure.message };
+		return blocked(REMEDY_KERNEL, host->bpf_failure.message);
 	if (host->bpf_error || is_refusal(host->clock_error))
-		return (struct obstacle){ REMEDY_SECURITY_MODULE,
-					  "the kernel refuses in spite of CAP_SYS_ADMIN" };
-	return (struct obstacle){ REMEDY_KERNEL, "the kernel's perf events do not work" };
+		return blocked(REMEDY_SECURITY_MODULE,
+			       "the kernel refuses in spite of CAP_SYS_ADMIN");
+	return blocked(REMEDY_KERNEL, "the kernel's perf events do not work");
 }
 
-static struct obstacle to_ptrace(const struct host_facts *host, const struct target_facts *target)
+static struct obstacle obstacle_to_ptrace(const struct host_facts *host,
+					  const struct target_facts *target)
 {
 	if (host->forbidden[GUARDED_PTRACE])
-		return (struct obstacle){ REMEDY_SECCOMP, "seccomp forbids ptrace" };
+		return blocked(REMEDY_SECCOMP, "seccomp forbids ptrace");
 	if (target && target->tracer)
-		return (struct obstacle){ REMEDY_DEBUGGER,
-					  "a debugger or tracer holds the process" };
+		return blocked(REMEDY_DEBUGGER, "a debugger or tracer holds the process");
 	return (struct obstacle){ 0 };
 }
 
@@ -141,25 +143,22 @@ static const char *ptrace_blind_spot(const struct host_facts *host,
 	       "CAP_DAC_READ_SEARCH";
 }
 
-static struct obstacle to_inspector(const struct host_facts *host,
-				    const struct target_facts *target)
+static struct obstacle obstacle_to_inspector(const struct host_facts *host,
+					     const struct target_facts *target)
 {
 	if (!target)
 		return (struct obstacle){ 0 };
 	if (target->is_visible && !target->is_node)
-		return (struct obstacle){ REMEDY_NOT_NODE, "the process is not Node.js" };
+		return blocked(REMEDY_NOT_NODE, "the process is not Node.js");
 	if (!target->may_signal && !target->inspector_is_open)
-		return (struct obstacle){
-			REMEDY_SIGNAL_RIGHTS,
-			"opening the inspector takes the right to signal the process"
-		};
+		return blocked(REMEDY_SIGNAL_RIGHTS,
+			       "opening the inspector takes the right to signal the process");
 	if (!target->is_visible)
-		return to_reading(host, target);
+		return obstacle_to_reading(host, target);
 	if (target->inspector_trouble.message[0])
-		return (struct obstacle){ REMEDY_NONE, target->inspector_trouble.message };
+		return blocked(REMEDY_NONE, target->inspector_trouble.message);
 	if (target->in_other_network && !has(host, CAP_SYS_ADMIN))
-		return (struct obstacle){ REMEDY_NETWORK,
-					  "the process is in another network namespace" };
+		return blocked(REMEDY_NETWORK, "the process is in another network namespace");
 	return (struct obstacle){ 0 };
 }
 
@@ -176,34 +175,27 @@ static struct engine_check engine_behind(const char *name, struct obstacle first
 static void judge_engines(struct checkup *checkup, const struct host_facts *host,
 			  const struct target_facts *target)
 {
-	struct obstacle to_all = to_watching(host, target), none = { 0 };
+	struct obstacle to_all = obstacle_to_watching(host, target), none = { 0 };
 	const char *reach =
 		target || has(host, CAP_SYS_PTRACE) ? NULL : "only on your own processes";
 	struct engine_check *engines = checkup->engines;
 
-	engines[CHECKED_EBPF] = engine_behind("ebpf", to_bpf(host), to_all, reach);
-	engines[CHECKED_PTRACE] = engine_behind("ptrace", to_all, to_ptrace(host, target),
+	engines[CHECKED_EBPF] = engine_behind("ebpf", obstacle_to_bpf(host), to_all, reach);
+	engines[CHECKED_PTRACE] = engine_behind("ptrace", to_all, obstacle_to_ptrace(host, target),
 						reach ? reach : ptrace_blind_spot(host, target));
-	engines[CHECKED_CDP] = engine_behind("cdp", to_inspector(host, target), none,
+	engines[CHECKED_CDP] = engine_behind("cdp", obstacle_to_inspector(host, target), none,
 					     "only when asked for, since it opens the inspector");
 	if (engines[CHECKED_EBPF].works || engines[CHECKED_PTRACE].works)
 		checkup->automatic =
 			engines[engines[CHECKED_EBPF].works ? CHECKED_EBPF : CHECKED_PTRACE].name;
 }
 
-__attribute__((format(printf, 5, 6))) static void add_check(struct checkup *checkup,
-							    const char *key, const char *label,
-							    enum remedy remedy, const char *format,
-							    ...)
-{
-	struct check *check = array_push(&checkup->checks);
-	va_list args;
+#define add_check(checkup, key, label, remedy, ...) \
+	push_check(checkup, (struct check){ key, label, must_format(__VA_ARGS__), remedy })
 
-	*check = (struct check){ key, label, NULL, remedy };
-	va_start(args, format);
-	if (vasprintf(&check->found, format, args) < 0)
-		out_of_memory();
-	va_end(args);
+static void push_check(struct checkup *checkup, struct check check)
+{
+	*array_push(&checkup->checks) = check;
 }
 
 /* The remedy, if it is among those called for so far. */
@@ -327,7 +319,7 @@ static void check_build(struct checkup *checkup, const struct target_facts *targ
 static void check_target(struct checkup *checkup, const struct host_facts *host,
 			 const struct target_facts *target)
 {
-	struct obstacle obstacle = to_reading(host, target);
+	struct obstacle obstacle = obstacle_to_reading(host, target);
 
 	checkup->pid = target->pid;
 	checkup->tracer = target->tracer;

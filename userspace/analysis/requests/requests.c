@@ -62,7 +62,7 @@ static struct known_stall *nth_latest(const struct request_analysis *analysis, u
 		       : NULL;
 }
 
-static void tell_of_held_up(struct report *report, const struct known_stall *known)
+static void copy_held_up_count(struct report *report, const struct known_stall *known)
 {
 	if (known->held_up_cnt)
 		array_for_each(stall, &report->stalls)
@@ -87,7 +87,7 @@ static struct known_stall *add_stall(struct request_analysis *analysis, struct r
 	struct known_stall **place = &analysis->stalls[analysis->stall_cnt++ % KNOWN_STALLS_MAX];
 
 	if (*place) {
-		tell_of_held_up(report, *place);
+		copy_held_up_count(report, *place);
 		known_stall_release(*place);
 	}
 	*place = must_calloc(1, sizeof(**place));
@@ -481,7 +481,7 @@ void request_analysis_finish(struct request_analysis *analysis, struct report *r
 	array_for_each(finding, &requests->findings)
 		find_example(finding, &requests->kept);
 	for (uint64_t n = 0; (known = nth_latest(analysis, n)); n++)
-		tell_of_held_up(report, known);
+		copy_held_up_count(report, known);
 	array_for_each(stall, &report->stalls)
 		route_table_rename(&analysis->routes, &stall->request.label.name);
 	array_for_each(finding, &report->findings)

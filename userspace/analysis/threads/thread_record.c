@@ -45,12 +45,10 @@ static unsigned int marks_of(const struct thread_look *look, const struct time_p
 
 static const struct frame *place_of(struct sign_cache *signs, const struct time_piece *piece)
 {
-	if (piece->culprit)
-		return piece->culprit;
-	if (piece->package_frame)
-		return piece->package_frame;
-	if (piece->running)
-		return piece->running;
+	const struct frame *script = piece->culprit ?: piece->package_frame ?: piece->running;
+
+	if (script)
+		return script;
 	/* Who takes a lock says more than the lock's own code. */
 	for (size_t i = 0; i < piece->stack.cnt; i++) {
 		const struct frame *frame = piece->stack.frames[i];

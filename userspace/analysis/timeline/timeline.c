@@ -227,15 +227,11 @@ static void accept_sample(struct timeline *timeline, uint16_t loop, const struct
 		node = call_tree_child(&timeline->tree, node, &no_stack);
 	classify_sample(&timeline->signs, sample, &piece);
 
-	struct timeline_slice slice = { .end_ns =
-						saturating_sub(event->time_ns, sample->turn_cpu_ns),
-					.duration_ns =
-						saturating_sub(sample->cpu_ns, sample->turn_cpu_ns),
-					.node = node,
-					.loop = loop,
-					.part = (uint8_t)piece.part };
+	struct timeline_slice slice = { .node = node, .loop = loop, .part = (uint8_t)piece.part };
 
-	/* The part that lies in earlier turns is no part of this one's stall. */
+	/* The part that lies in earlier turns does not belong to this turn's stall. */
+	slice.end_ns = saturating_sub(event->time_ns, sample->turn_cpu_ns);
+	slice.duration_ns = saturating_sub(sample->cpu_ns, sample->turn_cpu_ns);
 	add_slice(timeline, slice);
 	slice.end_ns = event->time_ns;
 	slice.duration_ns = sample->turn_cpu_ns;

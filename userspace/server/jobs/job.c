@@ -85,7 +85,7 @@ static int report_on(int root_fd, const struct site_job *job, FILE *out, struct 
 		struct html_content content = { .report = loaded.report };
 
 		timeline_settle(loaded.timeline, HTML_SLICES_MAX);
-		/* What lies between the stalls of a summary has no place in time. */
+		/* Summaries lack the times of samples between stalls, so draw no timeline. */
 		if (!loaded.replay->used_summaries)
 			content.timeline = loaded.timeline;
 		html_data(out, &content);
