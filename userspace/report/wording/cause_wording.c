@@ -126,7 +126,7 @@ WORDING(CAUSE_THROTTLED, "CPU throttling", NULL,
 	"Raise or remove the CPU limit. A burst can use up a period's quota at a low average "
 	"load, and every thread in the cgroup draws on it.",
 	NULL);
-WORDING(CAUSE_STARVED, "a wait for the CPU", NULL,
+WORDING(CAUSE_STARVED, "a CPU shortage", NULL,
 	"the loop was ready to run, but other tasks had the CPU.",
 	"Move or limit what competes for the CPU, raise this service's CPU weight, or add "
 	"CPUs.",

@@ -54,7 +54,8 @@ char *wording_known_stall(const struct known_stall *stall)
 								 : ", partly";
 
 	if (stall->has_guilty)
-		format_append(&text, "%s of %s", share, route);
+		format_append(&text, "%s %s %s", share,
+			      cause_is_environment(stall->cause) ? "during" : "of", route);
 	else if (stall->culprit && stall->culprit->name[0] && stall->cause != CAUSE_OVERLOAD)
 		format_append(&text, " in %s", stall->culprit->name);
 	free(route);

@@ -5,6 +5,7 @@
 #include "tests/unit/support/unit.h"
 #include "userspace/analysis/analysis.h"
 #include "userspace/analysis/stalls/loop.h"
+#include "userspace/report/wording/wording.h"
 
 #define PID 100
 #define STACK(...)                                                \
@@ -393,6 +394,18 @@ static void every_breakdown_adds_up(void **state)
 
 #define with_run(name) cmocka_unit_test_setup_teardown(name, begin, end)
 
+static void a_cpu_shortage_is_not_said_to_be_a_requests_own(void **state)
+{
+	struct known_stall stall = { .cause = CAUSE_STARVED,
+				     .has_guilty = true,
+				     .most_blamed.label.name = { "POST", "/signup" } };
+	char *text = wording_known_stall(&stall);
+
+	(void)state;
+	assert_string_equal(text, "a CPU shortage during POST /signup");
+	free(text);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -422,6 +435,7 @@ int main(void)
 		with_run(a_hog_still_going_after_a_second_is_endless),
 		with_run(short_turns_get_no_blame_for_a_stall),
 		with_run(every_breakdown_adds_up),
+		cmocka_unit_test(a_cpu_shortage_is_not_said_to_be_a_requests_own),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
