@@ -10,7 +10,6 @@
 
 #include "core/clock.h"
 #include "core/file.h"
-#include "core/memory.h"
 #include "core/text.h"
 #include "userspace/recording/format/shard.h"
 

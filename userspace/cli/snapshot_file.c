@@ -5,7 +5,6 @@
 
 #include "userspace/cli/commands.h"
 #include "userspace/cli/console.h"
-#include "userspace/report/render.h"
 
 /* Where each call is a line of a log. */
 #define LOGGED_PROGRESS_INTERVAL_NS (5 * NS_PER_S)

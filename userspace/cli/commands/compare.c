@@ -11,7 +11,6 @@
 #include "userspace/cli/saved_run.h"
 #include "userspace/report/html/html.h"
 #include "userspace/report/json/writer.h"
-#include "userspace/report/render.h"
 
 struct compare_options {
 	struct output_file html;

@@ -2,7 +2,6 @@
 #include "userspace/cli/commands.h"
 #include "userspace/cli/console.h"
 #include "userspace/cli/options/common_options.h"
-#include "userspace/report/render.h"
 #include "userspace/run/survey.h"
 
 static int dump(const struct one_process_command *command, struct diag *d)

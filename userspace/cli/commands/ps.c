@@ -3,7 +3,6 @@
 #include "userspace/cli/commands.h"
 #include "userspace/cli/console.h"
 #include "userspace/cli/options/common_options.h"
-#include "userspace/report/render.h"
 #include "userspace/target/census.h"
 
 static int list(const struct one_process_command *command, struct diag *d)

@@ -5,7 +5,6 @@
 #include "userspace/cli/options/common_options.h"
 #include "userspace/cli/output_file.h"
 #include "userspace/cli/privileges.h"
-#include "userspace/report/render.h"
 #include "userspace/run/survey.h"
 
 struct threads_options {

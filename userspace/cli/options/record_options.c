@@ -7,7 +7,6 @@
 #include "userspace/cli/console.h"
 #include "userspace/cli/program.h"
 #include "userspace/recording/time_text.h"
-#include "userspace/report/render.h"
 
 #define MAX_SIZE_DEFAULT (1024 * MIB)
 #define MAX_SIZE_MOST (MIB * MIB)

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "userspace/report/export/exports.h"
-#include "userspace/report/render.h"
 #include "userspace/report/view.h"
 
 /* Field numbers. Those of the small messages are the positions in their lists of numbers. */

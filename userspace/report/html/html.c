@@ -11,7 +11,6 @@
 
 #include "core/file.h"
 #include "userspace/report/json/sections.h"
-#include "userspace/report/json/values.h"
 
 #define PLAIN_TEXT_WIDTH 100
 /* How many JavaScript frames the page lists for a stall. Its flame graph has the rest. */

@@ -1,7 +1,6 @@
 /* `threads` as one page with no script. All that is not markup passes through put_text(). */
 #include "core/file.h"
 #include "core/text.h"
-#include "userspace/report/render.h"
 #include "userspace/report/terminal.h"
 #include "userspace/report/view.h"
 #include "userspace/report/wording/thread_wording.h"

@@ -1,7 +1,6 @@
 /* The JSON document and the lines of --watch, as docs/reference/json.md describes them. */
 #include "userspace/report/json/sections.h"
 #include "userspace/report/view.h"
-#include "userspace/report/wording/format.h"
 #include "userspace/report/wording/wording.h"
 
 /* The resonance test is not exact enough to justify a smaller p-value. */

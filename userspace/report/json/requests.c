@@ -1,7 +1,6 @@
 /* What --requests adds to the JSON. */
 #include "userspace/report/json/sections.h"
 #include "userspace/report/view.h"
-#include "userspace/report/wording/format.h"
 #include "userspace/report/wording/wording.h"
 
 #define HELD_UP_LISTED_MAX 100

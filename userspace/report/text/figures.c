@@ -6,7 +6,6 @@
 #include "userspace/report/terminal.h"
 #include "userspace/report/text/sections.h"
 #include "userspace/report/view.h"
-#include "userspace/report/wording/format.h"
 #include "userspace/report/wording/wording.h"
 
 #define RESONANCES_SHOWN_MAX 4

@@ -6,7 +6,6 @@
 #include "core/text.h"
 #include "userspace/report/text/sections.h"
 #include "userspace/report/view.h"
-#include "userspace/report/wording/format.h"
 #include "userspace/report/wording/wording.h"
 
 #define SCREEN_LINES 24

@@ -1,7 +1,6 @@
 /* Requests, routes and their findings as text. */
 #include "userspace/report/text/sections.h"
 #include "userspace/report/view.h"
-#include "userspace/report/wording/format.h"
 #include "userspace/report/wording/wording.h"
 
 #define FULL_FINDINGS_MAX 2

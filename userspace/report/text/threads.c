@@ -4,7 +4,6 @@
 #include "core/clock.h"
 #include "core/text.h"
 #include "userspace/report/text/sections.h"
-#include "userspace/report/wording/format.h"
 #include "userspace/report/wording/thread_wording.h"
 
 #define ROW_MAX 24

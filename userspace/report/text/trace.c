@@ -3,7 +3,6 @@
 
 #include "userspace/report/text/sections.h"
 #include "userspace/report/view.h"
-#include "userspace/report/wording/format.h"
 #include "userspace/report/wording/wording.h"
 
 #define SHOWN_MAX 20

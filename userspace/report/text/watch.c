@@ -1,6 +1,5 @@
 /* The lines of --watch: short for what has ended, and with advice for a loop that is stuck. */
 #include "userspace/report/text/sections.h"
-#include "userspace/report/wording/format.h"
 #include "userspace/report/wording/wording.h"
 
 static void end_line(struct page *page, const struct blame *blame, const struct loop_id *loop,

@@ -7,8 +7,6 @@
 
 #include <fnmatch.h>
 
-#include "userspace/report/wording/format.h"
-
 struct special_case {
 	enum cause cause;
 	struct {

@@ -2,7 +2,6 @@
 #include "userspace/report/wording/wording.h"
 
 #include "userspace/report/view.h"
-#include "userspace/report/wording/format.h"
 
 static const char *const blind_reasons[BLIND_REASON_CNT] = {
 	[BLIND_LOST_EVENTS] = "events were lost",

@@ -2,7 +2,6 @@
 #include "core/text.h"
 #include "userspace/report/terminal.h"
 #include "userspace/report/view.h"
-#include "userspace/report/wording/format.h"
 #include "userspace/report/wording/wording.h"
 
 /* A longer path or pattern would push the advice off the screen; JSON's evidence has it whole. */

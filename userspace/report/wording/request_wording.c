@@ -5,7 +5,6 @@
 
 #include "core/route.h"
 #include "core/text.h"
-#include "userspace/report/wording/format.h"
 
 #define NAMED_MAX 3
 #define NOTABLE_NS (NS_PER_MS / 2)

@@ -5,7 +5,6 @@
 #include <math.h>
 
 #include "userspace/analysis/resonance/series.h"
-#include "userspace/report/wording/format.h"
 
 char *resonance_link(const struct resonance *resonance)
 {

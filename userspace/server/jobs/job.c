@@ -5,7 +5,6 @@
 #include "core/text.h"
 #include "userspace/report/html/html.h"
 #include "userspace/report/json/digest.h"
-#include "userspace/report/render.h"
 #include "userspace/report/wording/format.h"
 
 /* The list shows only what the shards' summaries hold exactly. */

@@ -5,7 +5,6 @@
 #include "core/fingerprint.h"
 #include "core/text.h"
 #include "userspace/report/json/sections.h"
-#include "userspace/report/json/values.h"
 #include "userspace/report/wording/wording.h"
 #include "userspace/server/site/listing.h"
 

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "core/clock.h"
 #include "core/text.h"
 #include "userspace/analysis/report.h"
 #include "userspace/report/json/values.h"

@@ -7,7 +7,6 @@
 #include "core/file.h"
 #include "core/text.h"
 #include "userspace/report/html/html.h"
-#include "userspace/report/render.h"
 #include "userspace/server/site/listing.h"
 
 EMBED_TEXT(site_page, "userspace/server/web/site.html");
