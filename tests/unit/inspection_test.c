@@ -6,7 +6,7 @@
 #include "tests/unit/support/sample_report.h"
 #include "tests/unit/support/seeded.h"
 #include "tests/unit/support/unit.h"
-#include "userspace/analysis/inspection.h"
+#include "userspace/analysis/analysis.h"
 #include "userspace/analysis/stalls/loop.h"
 
 #define PID 7

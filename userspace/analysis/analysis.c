@@ -1,8 +1,6 @@
 #include "userspace/analysis/analysis.h"
 
 #include "core/clock.h"
-#include "userspace/analysis/blind_time.h"
-#include "userspace/analysis/inspection.h"
 #include "userspace/analysis/requests/requests.h"
 #include "userspace/analysis/stalls/loop.h"
 

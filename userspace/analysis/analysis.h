@@ -43,3 +43,40 @@ struct cpu_meters {
 void cpu_meters_add(struct cpu_meters *meters, const struct event *counter);
 /* Adds the usage to the report, and empties the meters. */
 void cpu_meters_finish(struct cpu_meters *meters, struct report *report);
+
+/* The most that a report keeps of the inspector's measurements. */
+#define LAGS_KEPT_MAX 1000
+#define OWN_PAUSES_KEPT_MAX 100
+#define SLOW_IOS_KEPT_MAX 500
+#define SLOW_IO_GROUPS_KEPT_MAX 100
+
+/* Each calls the listener, if there is one. This one owns the lag's blame. */
+void inspection_add_lag(struct report *report, const struct stall_listener *listener,
+			struct lag *lag);
+void inspection_add_slow_io(struct report *report, const struct stall_listener *listener,
+			    const struct loop_id *loop, const struct event *event);
+void inspection_add_own_pause(struct report *report, const struct own_pause *pause);
+void inspection_add_memory(struct report *report, const struct memory_event *memory);
+
+/* Puts the lists in order. */
+void inspection_finish(struct inspection *inspection);
+/* What a report that follows `previous` starts with. */
+struct inspection inspection_continue(const struct inspection *previous);
+void inspection_release(struct inspection *inspection);
+
+struct blind_stretch {
+	uint64_t start_ns, end_ns;
+};
+
+/* The time in which a stall could have been missed; overlaps count once. All zeroes is none. */
+struct blind_time {
+	ARRAY_OF(struct blind_stretch) recent; /* none overlaps another */
+	uint64_t older_ns;
+};
+
+/* Adds the stretch that ends at `end_ns`, and notes its reason in the report. */
+void blind_time_add(struct blind_time *blind, struct report *report, uint64_t end_ns,
+		    struct blind_event event);
+uint64_t blind_time_total_ns(const struct blind_time *blind);
+/* Puts the sum in the report, and empties `blind`. */
+void blind_time_finish(struct blind_time *blind, struct report *report);

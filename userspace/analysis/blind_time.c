@@ -1,4 +1,5 @@
-#include "userspace/analysis/blind_time.h"
+/* Adds up the time in which a stall could have been missed. Overlapping stretches count once. */
+#include "userspace/analysis/analysis.h"
 
 #define RECENT_MAX 64
 

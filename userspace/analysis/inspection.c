@@ -1,4 +1,5 @@
-#include "userspace/analysis/inspection.h"
+/* Keeps the inspector's measurements in the report, within bounds. */
+#include "userspace/analysis/analysis.h"
 
 #include "core/text.h"
 

@@ -1,6 +1,6 @@
 #include "userspace/analysis/report.h"
 
-#include "userspace/analysis/inspection.h"
+#include "userspace/analysis/analysis.h"
 
 const char *const part_keys[PART_CNT] = { BREAKDOWN_PARTS(AS_NAME) };
 

@@ -34,7 +34,7 @@ int serve_command(int argc, char **argv);
 int ps_command(int argc, char **argv);
 
 /* The licences of the works that are built into this binary. */
-const char *licences_text(void);
+extern const char licences_text[];
 
 /*
  * Holds back Ctrl-C and SIGTERM, so that a command can first leave its targets as it found them.

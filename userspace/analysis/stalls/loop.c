@@ -2,7 +2,6 @@
 
 #include "core/catalog.h"
 #include "core/clock.h"
-#include "userspace/analysis/inspection.h"
 
 /* Keeps a forged counter's rate within an integer. */
 #define UNNAMED_RATIO_MAX 3

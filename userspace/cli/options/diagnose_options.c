@@ -76,7 +76,7 @@ int diagnose_options_parse(int argc, char **argv, struct diagnose_options *out, 
 	if (err)
 		return err;
 	if (out->version || out->licences) {
-		fputs(out->version ? "loopscope " LOOPSCOPE_VERSION "\n" : licences_text(), stdout);
+		fputs(out->version ? "loopscope " LOOPSCOPE_VERSION "\n" : licences_text, stdout);
 		return OPTIONS_ANSWERED;
 	}
 	err = program_refuse_bare("", argc - optind, argv + optind, d)

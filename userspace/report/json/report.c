@@ -252,17 +252,13 @@ static cJSON *quality_value(const struct report *report)
 	return object;
 }
 
-static void put_stalls(struct json_writer *writer, const struct report *report)
+static cJSON *stall_value(const struct report *report, const struct stall *stall)
 {
-	json_begin_list(writer, "stalls");
-	array_for_each(stall, &report->stalls) {
-		cJSON *object = add_stall(json_object(), stall);
+	cJSON *object = add_stall(json_object(), stall);
 
-		if (report->requests.followed)
-			json_add(object, "heldUp", json_held_up(report, stall));
-		json_item(writer, object);
-	}
-	json_end_list(writer);
+	if (report->requests.followed)
+		json_add(object, "heldUp", json_held_up(report, stall));
+	return object;
 }
 
 static void put_verdict(struct json_writer *writer, const struct report *report)
@@ -309,7 +305,7 @@ static void put_members(struct json_writer *writer, const struct report *report)
 	json_member(writer, "host", json_text(report->host));
 	json_put_list(writer, "targets", target, &report->targets, target_value(target));
 	json_member(writer, "window", window_value(report));
-	put_stalls(writer, report);
+	json_put_list(writer, "stalls", stall, &report->stalls, stall_value(report, stall));
 	json_put_list(writer, "wakeDelays", delay, &report->wake_delays,
 		      add_wake_delay(json_object(), delay));
 	json_put_list(writer, "advisories", advisory, &report->advisories,

@@ -20,12 +20,6 @@ static struct json_writer begin_document(FILE *out, const struct thread_report *
 	return writer;
 }
 
-static void end_document(struct json_writer *writer, const struct thread_report *report)
-{
-	json_put_list(writer, "warnings", warning, &report->warnings, json_text(*warning));
-	json_end(writer);
-}
-
 static cJSON *thread_value(const struct thread_summary *thread)
 {
 	cJSON *object = json_object();
@@ -120,7 +114,8 @@ void json_threads(FILE *out, const struct thread_report *report)
 		      finding_value(report, finding));
 	json_put_list(&writer, "threads", thread, &report->threads,
 		      thread_with_figures(report, thread));
-	end_document(&writer, report);
+	json_put_list(&writer, "warnings", warning, &report->warnings, json_text(*warning));
+	json_end(&writer);
 }
 
 void json_dump(FILE *out, const struct thread_report *report)
@@ -137,5 +132,6 @@ void json_dump(FILE *out, const struct thread_report *report)
 		stack_release(&stack);
 	}
 	json_end_list(&writer);
-	end_document(&writer, report);
+	json_put_list(&writer, "warnings", warning, &report->warnings, json_text(*warning));
+	json_end(&writer);
 }

@@ -2,7 +2,7 @@
  * A fork of a process with threads may inherit a lock that is held. So a parent is forked at the
  * start, which is sent each job with a pipe for the answer, and forks a child for it.
  */
-#include "userspace/server/jobs/job_runner.h"
+#include "userspace/server/jobs/job.h"
 
 #include <errno.h>
 #include <fcntl.h>

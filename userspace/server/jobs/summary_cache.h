@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "userspace/server/jobs/job_runner.h"
+#include "userspace/server/jobs/job.h"
 #include "userspace/server/site/selection.h"
 
 struct summary_cache;

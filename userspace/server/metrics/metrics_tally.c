@@ -3,7 +3,7 @@
 #include "core/hash.h"
 #include "core/text.h"
 #include "core/throttling.h"
-#include "userspace/analysis/blind_time.h"
+#include "userspace/analysis/analysis.h"
 
 #define UTILISATION_WINDOW_NS (10 * NS_PER_S)
 
