@@ -5,13 +5,6 @@
 /* Fewer could be chance. */
 #define PIECES_MIN 3
 
-static void keep_largest(struct report *report)
-{
-	sort_descending(&report->advisories, total_ns);
-	while (report->advisories.cnt > ADVISORIES_KEPT_MAX)
-		blame_release(&report->advisories.items[--report->advisories.cnt].blame);
-}
-
 void advisories_add(struct report *report, const struct loop_summary *loop,
 		    const struct account *ordinary, const struct surroundings *surroundings)
 {
@@ -42,5 +35,7 @@ void advisories_add(struct report *report, const struct loop_summary *loop,
 		add_surrounding_evidence(&advisory.blame, surroundings);
 		*array_push(&report->advisories) = advisory;
 	}
-	keep_largest(report);
+	sort_descending(&report->advisories, total_ns);
+	while (report->advisories.cnt > ADVISORIES_KEPT_MAX)
+		blame_release(&report->advisories.items[--report->advisories.cnt].blame);
 }

@@ -315,14 +315,6 @@ static void prune_findings(const struct process_threads *process, enum load_type
 	report->findings.cnt = kept;
 }
 
-static bool has_finding(const struct thread_report *report, enum load_type type)
-{
-	array_for_each(finding, &report->findings)
-		if (finding->type == type)
-			return true;
-	return false;
-}
-
 /* V8's helpers are as many as Node chose, and all wake for each collection. */
 static bool is_in_crowd(const struct process_threads *process, const struct thread_record *record,
 			enum crowding crowding)
@@ -341,7 +333,10 @@ static enum crowding crowding_of(const struct process_threads *process)
 {
 	const struct thread_report *report = process->report;
 	uint64_t runnable_cnt = 0, waking_cnt = 0, switch_cnt = 0, cpu_ns = 0;
+	bool has_contention = false;
 
+	array_for_each(finding, &report->findings)
+		has_contention |= finding->type == LOAD_LOCK_CONTENTION;
 	array_for_each(record, process) {
 		struct thread_usage used = thread_record_used(record);
 
@@ -355,8 +350,7 @@ static enum crowding crowding_of(const struct process_threads *process)
 	/* A lone loop that sleeps between requests switches as often, and so does a fought lock. */
 	if (waking_cnt > 1 &&
 	    thread_per_second(process->report, switch_cnt) >= STORM_SWITCHES_PER_S &&
-	    cpu_ns / switch_cnt <= STORM_WORK_PER_SWITCH_NS &&
-	    !has_finding(report, LOAD_LOCK_CONTENTION))
+	    cpu_ns / switch_cnt <= STORM_WORK_PER_SWITCH_NS && !has_contention)
 		return CROWDING_SWITCHES;
 	if (report->ended_cnt >= CHURN_THREAD_MIN &&
 	    reaches(saturating_sub(report->cpu_ns, cpu_ns), report->cpu_ns, CHURN_CPU_PERCENT))

@@ -6,7 +6,7 @@
 
 #include "userspace/cli/commands.h"
 #include "userspace/cli/console.h"
-#include "userspace/cli/options/metrics_option.h"
+#include "userspace/cli/options/common_options.h"
 #include "userspace/cli/options/record_options.h"
 #include "userspace/cli/privileges.h"
 #include "userspace/cli/program.h"

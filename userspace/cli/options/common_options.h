@@ -3,6 +3,7 @@
 
 #include "userspace/cli/options/options.h"
 #include "userspace/run/live.h"
+#include "userspace/server/metrics/metrics.h"
 
 /* Its settings are a bool. */
 extern const struct option_group json_option;
@@ -36,3 +37,16 @@ struct one_process_command {
 
 /* Takes the pid as an operand or as -p. Returns as options_parse(). */
 int one_process_parse(int argc, char **argv, struct one_process_command *command, struct diag *d);
+
+/* --metrics, of `agent` and `--watch`. */
+struct metrics_request {
+	bool wanted;
+	struct listen_address address;
+};
+
+/* Its settings are a struct metrics_request. */
+extern const struct option_group metrics_option;
+
+/* As metrics_open(), and says where they are. Gives NULL if none are wanted. */
+int metrics_request_open(const struct metrics_request *request, struct live_options *options,
+			 struct metrics **out, struct diag *d);

@@ -3,7 +3,6 @@
 
 #include "userspace/cli/options/common_options.h"
 #include "userspace/cli/options/inspector_options.h"
-#include "userspace/cli/options/metrics_option.h"
 #include "userspace/cli/outputs.h"
 
 struct diagnose_options {

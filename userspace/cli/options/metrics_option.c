@@ -1,4 +1,5 @@
-#include "userspace/cli/options/metrics_option.h"
+/* --metrics, of `agent` and `--watch`. */
+#include "userspace/cli/options/common_options.h"
 
 static int take_address(void *settings, int option, const char *value, struct diag *d)
 {

@@ -97,14 +97,6 @@ void html_data(FILE *out, const struct html_content *content)
 	fputc('}', out);
 }
 
-static void put_data(FILE *page, const struct html_content *content)
-{
-	FILE *out = gzip_stream_open(page, true);
-
-	html_data(out, content);
-	fclose(out);
-}
-
 static ssize_t write_escaped(void *page, const char *bytes, size_t sz)
 {
 	for (size_t i = 0; i < sz; i++) {
@@ -150,7 +142,11 @@ void html_page(FILE *out, const struct html_content *content)
 	copy_up_to(out, &rest, "{{text}}");
 	put_plain_text(out, content);
 	copy_up_to(out, &rest, "{{data}}");
-	put_data(out, content);
+
+	FILE *packed = gzip_stream_open(out, true);
+
+	html_data(packed, content);
+	fclose(packed);
 	copy_up_to(out, &rest, "{{script}}");
 	fputs(page_script, out);
 	fputs(rest, out);

@@ -136,7 +136,7 @@ static cJSON *request_value(const struct kept_request *request)
 	add_stall_ids(object, request);
 	json_add(object, "verdict", json_own_text(wording_request_time(request)));
 	json_add(object, "parts", json_array_of(part, &request->parts, part_value(request, part)));
-	json_add(object, "spans", json_spans(&request->spans));
+	json_add(object, "spans", json_array_of(node, &request->spans.nodes, json_span(node)));
 	return object;
 }
 

@@ -22,7 +22,7 @@ cJSON *json_held_up(const struct report *report, const struct stall *stall);
 cJSON *json_guilty_routes(const struct finding *finding);
 /* Adds method and route, and returns `object`. */
 cJSON *json_add_route_name(cJSON *object, const struct route_name *name);
-cJSON *json_spans(const struct span_tree *tree);
+cJSON *json_span(const struct span_node *node);
 cJSON *json_span_counts(const struct span_counts_event *counts);
 
 /* A settled timeline as the page's script reads it; web/types.js describes the fields. */

@@ -14,7 +14,7 @@ static cJSON *json_cost(const struct span_cost *cost)
 	return object;
 }
 
-static cJSON *json_span(const struct span_node *node)
+cJSON *json_span(const struct span_node *node)
 {
 	const struct span_event *span = &node->span;
 	cJSON *object = json_object();
@@ -31,11 +31,6 @@ static cJSON *json_span(const struct span_node *node)
 	json_add(object, "own", json_cost(&span->own));
 	json_add(object, "total", json_cost(&node->total));
 	return object;
-}
-
-cJSON *json_spans(const struct span_tree *tree)
-{
-	return json_array_of(node, &tree->nodes, json_span(node));
 }
 
 cJSON *json_span_counts(const struct span_counts_event *counts)

@@ -5,7 +5,6 @@
 
 #include "userspace/run/replay.h"
 #include "userspace/server/library/folder.h"
-#include "userspace/server/library/recording_label.h"
 #include "userspace/server/listener.h"
 
 #define JOB_TRACE_ID_SZ 256

@@ -192,15 +192,6 @@ static void put_verdict(struct json_writer *writer, const struct report *report)
 	headline_release(&headline);
 }
 
-static void put_services(struct json_writer *writer, const struct report *report)
-{
-	name_list names = { 0 };
-
-	array_for_each(target, &report->targets)
-		*array_push(&names) = target->service;
-	listing_put_names(writer, "services", &names);
-}
-
 static void put_holes(struct json_writer *writer, const struct replay *replay)
 {
 	json_begin_list(writer, "holes");
@@ -218,11 +209,14 @@ void summary_of_report(FILE *out, const struct report *report, const struct repl
 {
 	const struct recording *recording = &replay->recording;
 	struct json_writer writer = json_begin(out, true);
+	name_list services = { 0 };
 
 	put_verdict(&writer, report);
 	json_member(&writer, "fromMs", wall_ms(recording, report->start_ns));
 	json_member(&writer, "toMs", wall_ms(recording, report->start_ns + report->duration_ns));
-	put_services(&writer, report);
+	array_for_each(target, &report->targets)
+		*array_push(&services) = target->service;
+	listing_put_names(&writer, "services", &services);
 	put_figures(&writer, report);
 	put_findings(&writer, report);
 	put_marks(&writer, report, recording);

@@ -5,7 +5,6 @@
 #pragma once
 
 #include "userspace/server/library/folder.h"
-#include "userspace/server/library/recording_label.h"
 
 struct library_entry {
 	char path[FOLDER_PATH_SZ];

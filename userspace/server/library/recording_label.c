@@ -1,4 +1,5 @@
-#include "userspace/server/library/recording_label.h"
+/* Whose a recording is and when it was made, from a few small reads, however long it is. */
+#include "userspace/server/library/folder.h"
 
 #include "core/text.h"
 #include "userspace/analysis/analysis.h"
