@@ -196,9 +196,9 @@ static void put_route(struct page *page, const struct route_change *change)
 {
 	static const char *const titles[ROUTE_PERCENTILE_CNT] = { "P50", "P95", "P99" };
 	static const struct digest_route none;
-	const struct digest_route *route = change->after ?: change->before;
-	const struct digest_route *before = change->before ?: &none,
-				  *after = change->after ?: &none;
+	const struct digest_route *before = change->before ?: &none;
+	const struct digest_route *after = change->after ?: &none;
+	const struct digest_route *route = change->after ?: before;
 
 	page_begin_labelled(page, TEXT_INDENT, LABEL_COLUMNS, change_names[change->change]);
 	put_route_name(page, route->method, route->route);
