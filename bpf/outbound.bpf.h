@@ -69,6 +69,10 @@ UPROBE("?uprobe", on_handle_reuse)
 /* node::url::BindingData::Parse() */
 UPROBE("?uprobe", on_url_parse)
 {
+	struct thread_slot *slot = current_slot();
+
+	if (slot)
+		slot->url_cnt++;
 	send_handle_use(NEWS_URL_PARSED, 0, -1);
 	return 0;
 }

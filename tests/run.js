@@ -1,8 +1,8 @@
 // Runs the end-to-end files as e2e/schedule.js says, and ends with the counts of them all.
 //
 //   --meanwhile TARGETS  made at idle priority beside the timed files, which leave a core free most
-//                        of the time. Only for work that has no time limit: builds and linters
-//   --then TARGETS       made once the timed files and that work are done
+//                        of the time. Only for work with no tight time limit: builds, fuzzers and linters
+//   --then TARGETS       made beside the untimed files
 'use strict';
 
 const { spawn } = require('node:child_process');
@@ -52,8 +52,9 @@ async function main({ meanwhile, then }) {
   const idleWork = make(meanwhile, ['chrt', '--idle', '0']);
   await runFiles(timedFiles, 1);
   process.stdout.write(await idleWork);
-  process.stdout.write(await make(then));
+  const otherWork = make(then);
   await runFiles(untimedFiles, os.availableParallelism());
+  process.stdout.write(await otherWork);
 
   for (const name of failures) console.log(`✖ ${name}`);
   for (const [name, count] of Object.entries(counts)) console.log(`ℹ ${name} ${count}`);

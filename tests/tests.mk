@@ -21,7 +21,7 @@ check: all
 
 # MEANWHILE names further targets to make beside the timed tests, such as lint.
 test: all
-	$(NODE) tests/run.js --meanwhile '$(strip test-programs $(MEANWHILE))' --then 'check unit-gcc fuzz-short'
+	$(NODE) tests/run.js --meanwhile '$(strip test-programs fuzz-short $(MEANWHILE))' --then 'check unit-gcc'
 
 test-programs: $(BUILD)/unit/store_codec_test
 	$(MAKE) unit-programs $(INSTRUMENTED)/fuzzer $(instrumented)

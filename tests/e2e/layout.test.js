@@ -12,7 +12,7 @@ const SOURCE_FOLDERS = ['bpf', 'cdp', 'core', 'symbols', 'userspace'];
 const MODULES_MAX = 22;
 
 const CAPTURE = 'userspace/capture';
-const SOURCES = ['ebpf', 'ptrace', 'inspector'].map((name) => `${CAPTURE}/${name}`);
+const ENGINES = ['ebpf', 'ptrace', 'inspector'].map((name) => `${CAPTURE}/${name}`);
 
 // A part may include itself, those that it is built on, and whatever those may include.
 const BUILT_ON = {
@@ -29,7 +29,7 @@ const BUILT_ON = {
   'userspace/recording': ['core'],
   'userspace/analysis': ['core'],
   'userspace/report': ['userspace/analysis'],
-  'userspace/run': [...SOURCES, 'userspace/requests', 'userspace/recording', 'userspace/analysis'],
+  'userspace/run': [...ENGINES, 'userspace/requests', 'userspace/recording', 'userspace/analysis'],
   'userspace/server': ['userspace/run', 'userspace/report'],
   'userspace/cli': ['userspace/server'],
 };
@@ -37,6 +37,8 @@ const BUILT_ON = {
 // Plain definitions that the kernel side shares with a part that may not include bpf/.
 const SHARED_WITH_BPF = ['core/record_header.h', 'userspace/requests/records.h', 'userspace/requests/protocols/table.h'];
 
+// Not bpf/, where libbpf's headers are too.
+const OWN_HEADER = /^(cdp|core|symbols|userspace)\//;
 const IN_ARCH = /^(bpf|symbols)\/arch\//;
 const IN_LIBUV = /^(bpf|symbols)\/libuv\//;
 // Parsers of formats that have opcodes or tag bytes of their own: DWARF, UTF-8 and so on.
@@ -50,14 +52,14 @@ const CONFINED = [
   {
     what: 'a register',
     home: IN_ARCH,
-    marks: [/\b(?:(?:orig_)?r[a-d]x|r[sd]i|r[sbi]p|r[89]|r1[0-5]|[fg]s_base)\b/i, /\b\w*(?:X86|x86|AARCH64|aarch64)\w*/, /\bPTRACE_(?:[GS]ETREGS|(?:PEEK|POKE)USER)\b/],
+    marks: [/\b(?:(?:orig_)?r[a-d]x|r[sd]i|r[sbi]p|r[89]|r1[0-5]|[fg]s_base)\b/i, /\b(?:regs|registers|ctx|context)(?:->|\.)(?:[a-d]x|[sd]i|[bi]p)\b|\bREG_R\w+|\beflags\b/, /\b\w*(?:X86|x86|AARCH64|aarch64)\w*/, /\bPTRACE_(?:[GS]ETREGS|(?:PEEK|POKE)USER)\b/],
   },
   {
     what: 'an opcode',
     home: IN_ARCH,
     except: READS_OTHER_BYTES,
     marks: [
-      new RegExp(`(?:[\\])] *[=!]=|\\bcase|\\{) *${OPCODE}`, 'i'),
+      new RegExp(`(?:[\\w\\])] *[=!]=|\\bcase|\\{) *${OPCODE}`, 'i'),
       /#define \w*(?:OPCODE|JUMP|CALL|TRAP|MODRM)\w* 0x[\da-f]{2}\b/i,
       /"\\x(?:0f|4[189c]|55|8[9b]|e[89])\\x[\da-f]{2}/i,
     ],
@@ -66,15 +68,15 @@ const CONFINED = [
   {
     what: "a system call's number",
     home: IN_ARCH,
-    marks: [/\bsyscall\(\d/, /(?:syscall_|call(?:->|\.))number [=!]= \d/, new RegExp(`\\b(?:__NR|SYS)_(?:${legacySyscalls().join('|')})\\b`)],
+    marks: [/\bsyscall\(\d/, /(?:(?:syscall_|call(?:->|\.))number|\bnr) [=!]= \d/, new RegExp(`\\b(?:__NR|SYS)_(?:${legacySyscalls().join('|')})\\b`)],
   },
   {
     what: 'a libuv offset',
     home: IN_LIBUV,
     marks: [
-      /#define UV_\w+ \(?-?\d/,
-      /#define (?:LOOP|HANDLE|STREAM|WORK|\w+_WORK)_(?!\w*(?:MAX|MIN|CNT|SZ|BITS|[MUN]S)\b)\w+ \(?-?\d+\)?\s*$/m,
-      /\b(?:loop|handle|work)(?:_address|(?:->|\.)address)? [-+] (?:[2-9]|\d\d)/,
+      /(?:#define UV_\w+|\bUV_\w+ =) \(?-?\d/,
+      /#define (?:LOOP|HANDLE|STREAM|WORK|\w+_WORK)_(?!\w*(?:MAX|MIN|CNT|SZ|BITS|[MUN]S)\b)\w+ \(?-?\d[\dxa-f]*\)?\s*$/m,
+      /(?:\b|_)(?:loop|handle|work)(?:_address|(?:->|\.)address)? [-+] (?:[2-9]|\d\d|0x)/,
       /\bstruct uv_\w+ \{/,
     ],
   },
@@ -87,6 +89,7 @@ const partOf = (file) =>
 const reachOf = (part) => [part, ...BUILT_ON[part].flatMap(reachOf)];
 
 function mayInclude(file, header) {
+  if (header === 'loopscope.skel.h') return partOf(file) === `${CAPTURE}/ebpf`;
   if (partOf(file) === 'bpf' && SHARED_WITH_BPF.includes(header)) return true;
   if (header.endsWith('.bpf.h') && partOf(file) !== 'bpf') return false;
   if (/\/arch\/.*\//.test(header) && !IN_ARCH.test(file)) return false;
@@ -98,7 +101,8 @@ function faultsOf(file, text) {
   if (!partOf(file)) return [`${file} lies in no part of the layout`];
   const code = text.replace(/("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])')|\/\*[^]*?\*\/|\/\/.*/g, '$1');
   const faults = [];
-  for (const [, header] of code.matchAll(/^#include "(.*\/.*)"/gm)) {
+  for (const [, opening, header] of code.matchAll(/^#\s*include\s*(["<])(.*)[">]/gm)) {
+    if (opening === '<' && !OWN_HEADER.test(header)) continue;
     if (!mayInclude(file, header)) faults.push(`${file} includes ${header}`);
   }
   for (const { what, home, except, marks } of CONFINED) {
@@ -146,6 +150,15 @@ test('planted violations are caught', () => {
     [`${CAPTURE}/ebpf/a.c`, `#include "${CAPTURE}/ptrace/a.h"`, 'includes'],
     [`${CAPTURE}/stacks/a.c`, `#include "${CAPTURE}/ebpf/a.h"`, 'includes'],
     [`${CAPTURE}/a.c`, `#include "${CAPTURE}/inspector/a.h"`, 'includes'],
+    ['core/a.c', '# include <userspace/target/thread.h>', 'includes'],
+    ['userspace/requests/a.c', '#include "loopscope.skel.h"', 'includes'],
+    ['bpf/a.bpf.h', 'loop = ctx->di;', 'a register'],
+    ['core/a.c', 'pc = gregs[REG_RIP];', 'a register'],
+    ['symbols/a.c', 'if (byte == 0xe8)', 'an opcode'],
+    [`${CAPTURE}/a.c`, 'if (call.entry.nr == 232)', 'a system call'],
+    ['core/a.c', '#define LOOP_TIME 0x220', 'a libuv offset'],
+    ['core/a.c', 'enum { UV_LOOP_TIME = 544 };', 'a libuv offset'],
+    ['core/a.c', 'now = read_word(uv_loop + 0x220);', 'a libuv offset'],
     ['bpf/a.bpf.h', 'sp = saved->rsp;', 'a register'],
     ['symbols/a.c', 'unw_get_reg(&cursor, UNW_X86_64_RBP, &fp);', 'a register'],
     ['symbols/a.c', 'if (code[at] == 0xe8)', 'an opcode'],

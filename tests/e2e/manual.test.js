@@ -49,6 +49,7 @@ test('the manual page holds all of each help, and groff has no complaint', async
 test('a flag has one letter and one kind of value in every command', () => {
   const forms = {};
   for (const help of helps.values()) {
+    assert.deepEqual(flagsOf(help), [...new Set(flagsOf(help))], 'a flag is defined twice');
     for (const [form, flag] of help.matchAll(/^ {2}(?:-\w,| {3}) (--[\w-]+)(?: [A-Z:]+)?/gm)) {
       assert.equal(form, (forms[flag] ??= form));
     }

@@ -5,7 +5,7 @@ const assert = require('node:assert/strict');
 const path = require('node:path');
 const { describe, test } = require('node:test');
 
-const { markedLines, startLoopscope, versions } = require('../support');
+const { markedLines, startLoopscope, startTarget, versions } = require('../support');
 const { owned } = require('../support/deployed');
 const { finish } = require('../support/inspected');
 const { withSlowPeers } = require('../support/slow-peers');
@@ -102,4 +102,15 @@ describe('each kind of slow call, with its caller, and nothing else', { concurre
     assert.match(stored, /slow-carts/);
     assert.doesNotMatch(stored, /planted/i);
   });
+});
+
+test('the probe on new URL() is taken away from a process that parses many', async (t) => {
+  const target = owned(t, await startTarget(require.resolve('./programs/many-urls'), { version: 24 }));
+  const loopscope = owned(t, startLoopscope([target.pid, '--json', '-d', 60, '--requests']));
+  await loopscope.waitForLine(/parses many URLs/, { fd: 2 });
+  await target.run();
+  await loopscope.interrupt();
+  const { stalls } = await loopscope.report();
+  const { breakdown, durationMs } = stalls.at(-1);
+  assert.ok(breakdown.kernelMs < durationMs / 4, `${breakdown.kernelMs} of ${durationMs} ms in the kernel`);
 });

@@ -1,6 +1,9 @@
+#include <fcntl.h>
 #include <string.h>
 
 #include "core/clock.h"
+#include "core/file.h"
+#include "core/text.h"
 #include "tests/unit/support/unit.h"
 #include "userspace/report/json/values.h"
 #include "userspace/report/terminal.h"
@@ -27,6 +30,32 @@ static void assert_sentence(char *text)
 	assert_null(strpbrk(text, "[]{}"));
 	assert_int_equal(text[strlen(text) - 1], '.');
 	free(text);
+}
+
+/* A part in brackets with a mistyped key would only ever be left out. */
+static void every_key_in_a_wording_exists(void **state)
+{
+	size_t sz, cnt = 0;
+	char *source = file_read_at(AT_FDCWD, "userspace/report/wording/cause_wording.c", MIB, &sz);
+
+	(void)state;
+	assert_non_null(source);
+	for (char *at = source, key[32], end; at && (at = strchr(at, '{')); at++) {
+		if (sscanf(at, "{%31[a-zA-Z]%c", key, &end) != 2 || end != '}')
+			continue;
+
+		bool exists = text_equals(key, "lines") || text_equals(key, "callbacks");
+
+		for (size_t i = 0; i < EVIDENCE_TEXT_CNT; i++)
+			exists |= text_equals(key, evidence_text_keys[i]);
+		for (size_t i = 0; i < EVIDENCE_NUMBER_CNT; i++)
+			exists |= text_equals(key, evidence_number_keys[i]);
+		if (!exists)
+			fail_msg("there is no evidence {%s}", key);
+		cnt++;
+	}
+	assert_true(cnt > 20);
+	free(source);
 }
 
 static void rounding_moves_to_the_next_unit(void **state)
@@ -193,6 +222,7 @@ static void the_legend_has_every_cause_and_unit(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(every_key_in_a_wording_exists),
 		cmocka_unit_test(rounding_moves_to_the_next_unit),
 		cmocka_unit_test(clipping_counts_columns),
 		cmocka_unit_test(phrases_leave_out_what_is_unknown),

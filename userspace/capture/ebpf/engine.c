@@ -18,6 +18,7 @@
 #define POLLS_PER_S_TO_UNPROBE 4000
 #define POLLS_PER_S_TO_PROBE 500
 #define PARSES_PER_DRAIN_TO_UNPROBE 100
+#define URLS_PER_DRAIN_TO_UNPROBE 1000
 #define UNPROBE_WINDOW_NS (50 * NS_PER_MS)
 #define PROBE_WINDOW_NS (2 * NS_PER_S)
 
@@ -27,7 +28,7 @@ struct followed_process {
 	io_probes io_probes;
 	struct landmarks landmarks;
 	struct process_io *io; /* NULL without --requests */
-	bool exact_gc, polls_unprobed, parser_unprobed, lacks_plaintext;
+	bool exact_gc, polls_unprobed, parser_unprobed, urls_unprobed, lacks_plaintext;
 	uint64_t window_start_ns, window_poll_cnt;
 };
 
@@ -353,6 +354,25 @@ static void weigh_parser_probe(struct ebpf_engine *ebpf, struct followed_process
 	}
 }
 
+/* The probe takes several times as long as `new URL()` itself, so it could make a stall. */
+static void weigh_url_probe(struct ebpf_engine *ebpf, struct followed_process *process)
+{
+	uint64_t url_cnt = 0;
+
+	array_for_each(watched, &process->watched->loops)
+		url_cnt +=
+			__atomic_exchange_n(&slot_of(ebpf, *watched)->url_cnt, 0, __ATOMIC_RELAXED);
+	if (process->urls_unprobed || url_cnt < URLS_PER_DRAIN_TO_UNPROBE)
+		return;
+	io_probes_detach_url(&process->io_probes, ebpf->program);
+	process->urls_unprobed = true;
+	warner_say(
+		process->watched->naming->warner, WARNING_REQUESTS,
+		"process %d parses many URLs, which loopscope slowed for a moment; from now on a "
+		"fetch() with a body has no caller",
+		process_pid(process->watched->node->process));
+}
+
 static void ebpf_add_inputs(const struct engine *engine, poll_list *inputs)
 {
 	poll_list_add(inputs, ring_buffer__epoll_fd(((const struct ebpf_engine *)engine)->records));
@@ -374,8 +394,10 @@ static void ebpf_drain(struct engine *engine, bool last)
 		return;
 	array_for_each(process, &ebpf->processes) {
 		weigh_poll_probes(ebpf, *process);
-		if (ebpf->options.requests.wanted)
-			weigh_parser_probe(ebpf, *process);
+		if (!ebpf->options.requests.wanted)
+			continue;
+		weigh_parser_probe(ebpf, *process);
+		weigh_url_probe(ebpf, *process);
 	}
 }
 

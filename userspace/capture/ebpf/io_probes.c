@@ -91,13 +91,18 @@ int io_probes_attach(io_probes *probes, struct program *program,
 	warn_unless(attach_resolver(&attacher, &found.resolver), &attacher, "dns.resolve() is");
 	warn_unless(attach_handles(&attacher, &found.handles), &attacher,
 		    "the callers of most outgoing connections are");
-	/* The first releases of Node 18 lack it. */
-	if (found.handles.parse_url)
-		attach_at(&attacher, PROBE_URL_PARSE, found.handles.parse_url);
 	found.has_deliveries = attach_at(&attacher, PROBE_DELIVER, found.handles.deliver);
 	warn_unless(found.has_deliveries, &attacher, "the status of outgoing HTTPS is");
+	/* Last, for io_probes_detach_url(). The first releases of Node 18 lack it. */
+	if (found.handles.parse_url)
+		attach_at(&attacher, PROBE_URL_PARSE, found.handles.parse_url);
 	*out = found;
 	return -attacher.shortage;
+}
+
+void io_probes_detach_url(io_probes *probes, struct program *program)
+{
+	program_detach(program, &probes->items[probes->cnt - 1]);
 }
 
 void io_probes_detach(io_probes *probes, struct program *program)

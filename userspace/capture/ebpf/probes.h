@@ -44,4 +44,6 @@ typedef ARRAY_OF(struct hook) io_probes;
  */
 int io_probes_attach(io_probes *probes, struct program *program,
 		     const struct watched_process *process, struct landmarks *out);
+/* Only once the probe on `new URL()` has been hit. */
+void io_probes_detach_url(io_probes *probes, struct program *program);
 void io_probes_detach(io_probes *probes, struct program *program);

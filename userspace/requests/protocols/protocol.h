@@ -38,7 +38,7 @@ enum message_step {
 	MESSAGE_END,
 	MESSAGE_ENDED_BEFORE, /* the next message shows that this one ended with the input before */
 	MESSAGE_UPGRADE, /* a response after which the connection speaks something else */
-	/* The order matters: each of the rest gives up all that is open in its direction. */
+	/* In order: the rest give up all that is open; of outbound requests, the last two do. */
 	MESSAGE_MALFORMED,
 	MESSAGE_OTHER, /* this input starts no message */
 	MESSAGE_UNSEEN, /* this input holds the start of a message that was not copied */
