@@ -81,7 +81,7 @@ test('what the budget drops is not blind, but what is deleted is, and what follo
   await recorder.watching();
   await until(() => shards()[0] > '00000002.shard');
   recorder.process.kill('SIGSTOP');
-  assert.equal((await gateOn(dir)).status, 0, 'it is still being written');
+  assert.deepEqual((await gateOn(dir)).quality.blindReasons, ['shard-damaged']);
   await recorder.kill();
 
   const killed = await gateOn(dir);

@@ -133,7 +133,8 @@ const cases = {
     const target = await start({ args: ['threads'] });
     const loopscope = await network.watch([target.pid, '--target', 1]);
     target.process.stdin.end();
-    assert.equal((await target.wait()).status, 0);
+    const { status, signal } = await target.wait();
+    assert.equal(status, 0, `it died of ${signal}: ${target.stderr}`);
     await loopscope.report(2);
   },
 
