@@ -11,7 +11,7 @@ ANONYMIZE := $(BUILD)/incidents/anonymize
 E2E_TESTS := $(if $(filter %.js,$(ARGS)),,$(sort $(wildcard tests/e2e/*.test.js)))
 ROOTLESS_TESTS := tests/e2e/layout.test.js tests/e2e/docs-links.test.js tests/incidents/replay.test.js
 
-.PHONY: check test test-programs unit unit-gcc unit-programs run-unit fuzzer fuzz fuzz-short
+.PHONY: check test test-programs fresh-clone unit unit-gcc unit-programs run-unit fuzzer fuzz fuzz-short
 .PHONY: e2e-sanitized e2e record-incidents accuracy bench
 
 # Needs no root, no BPF and no idle machine.
@@ -21,10 +21,15 @@ check: all
 
 # MEANWHILE names further targets to make beside the timed tests, such as lint.
 test: all
-	$(NODE) tests/run.js --meanwhile '$(strip test-programs fuzz-short $(MEANWHILE))' --then 'check unit-gcc'
+	$(NODE) tests/run.js --meanwhile '$(strip test-programs fuzz-short $(MEANWHILE) unit-gcc static fresh-clone)' \
+		--then check
 
-test-programs: $(BUILD)/unit/store_codec_test
+test-programs:
 	$(MAKE) unit-programs $(INSTRUMENTED)/fuzzer $(instrumented)
+
+# For the test of make install, which removes it.
+fresh-clone:
+	@tests/support/fresh-clone.sh $(BUILD)/fresh-clone
 
 # One of its tests needs gcc.
 unit-gcc:

@@ -3,7 +3,6 @@
 
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
-const os = require('node:os');
 const path = require('node:path');
 const { before, describe, test } = require('node:test');
 
@@ -56,12 +55,12 @@ test('the Debian package passes lintian, installs, works and goes without a trac
 
 test('make install works from a fresh clone, and make uninstall undoes it', async (t) => {
   const dir = scratchDir(t);
-  const clone = path.join(dir, 'clone');
   const staged = [`DESTDIR=${dir}/staged`, 'PREFIX=/opt/tools'];
-  await succeed(['git', 'clone', '--quiet', '--depth=1', `file://${root}`, clone]);
-  await succeed(['scripts/setup', 'build'], { cwd: clone, env: { npm_config_prefer_offline: 'true' } });
-  // Optimising would take three times as long.
-  await make([`-j${os.cpus().length}`, 'install', 'CFLAGS=-O0', ...staged], clone);
+  await make(['fresh-clone']);
+  const link = `${root}/build/fresh-clone`;
+  const clone = fs.realpathSync(link);
+  t.after(() => [link, clone].forEach((file) => fs.rmSync(file, { recursive: true })));
+  await make(['install', ...staged], clone);
   fs.rmSync(path.join(clone, 'build'), { recursive: true });
 
   await assertDiagnoses(t, instead(`${dir}/staged/opt/tools/bin/loopscope`));
