@@ -282,9 +282,9 @@ static void assert_rest_is_whole(struct sandbox *sandbox, const struct report *l
 	assert_int_equal(whole_cnt, live->stalls.cnt - 4);
 	assert_false(all.report->targets.items[0].exited);
 	/* Damage to the summary goes unnoticed, as that is not read. */
-	assert_int_equal(all.report->gap,
+	assert_int_equal(report_gap(all.report),
 			 warns(all.report, "00000002.shard") ? GAP_DAMAGED : GAP_NONE);
-	if (!all.report->gap)
+	if (!report_gap(all.report))
 		assert_same_text(json_of(all.report, NULL), json_of(live, NULL));
 	release(all);
 }
@@ -360,7 +360,7 @@ static void a_shard_dropped_during_the_reading_is_not_damage(void **state)
 			replay_run(all.replay, &(struct replay_options){ 0 }, &all.report, &all.d),
 			0);
 		assert_true(warns(all.report, "dropped meanwhile"));
-		assert_int_equal(all.report->gap, sequence == 1 ? GAP_NONE : GAP_DROPPED);
+		assert_int_equal(report_gap(all.report), sequence == 1 ? GAP_NONE : GAP_DROPPED);
 		assert_int_equal(rename(aside, shard_path(*state, sequence)), 0);
 		free(aside);
 	}

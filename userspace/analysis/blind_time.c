@@ -43,10 +43,6 @@ void blind_time_finish(struct blind_time *blind, struct report *report)
 	/* However short, it must not be rounded to nothing. */
 	if (blind->recent.cnt)
 		report->quality.blind_ns = MAX(blind_time_total_ns(blind), NS_PER_MS);
-	if (report->quality.is_blind[BLIND_SHARD_DAMAGED])
-		report->gap = GAP_DAMAGED;
-	else if (report->quality.is_blind[BLIND_SHARD_DROPPED])
-		report->gap = GAP_DROPPED;
 	array_free(&blind->recent);
 	blind->older_ns = 0;
 }

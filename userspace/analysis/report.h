@@ -279,8 +279,14 @@ struct report {
 		uint64_t blind_ns; /* in which a stall could have been missed */
 		bool is_blind[BLIND_REASON_CNT];
 	} quality;
-	enum recording_gap gap;
 };
+
+static inline enum recording_gap report_gap(const struct report *report)
+{
+	if (report->quality.is_blind[BLIND_SHARD_DAMAGED])
+		return GAP_DAMAGED;
+	return report->quality.is_blind[BLIND_SHARD_DROPPED] ? GAP_DROPPED : GAP_NONE;
+}
 
 /* The answer in one word, each with its JSON name. The first that fits is the report's. */
 #define REPORT_STATES(X)                                                                   \

@@ -248,7 +248,7 @@ static cJSON *quality_value(const struct report *report)
 	json_add(object, "jsFrames", json_count(report->quality.js_frames));
 	json_add(object, "unnamedJsFrames", json_count(report->quality.unnamed_js_frames));
 	json_add(object, "cutStacks", json_count(report->quality.cut_stacks));
-	json_add(object, "recordingGap", json_text(gap_names[report->gap]));
+	json_add(object, "recordingGap", json_text(gap_names[report_gap(report)]));
 	return object;
 }
 

@@ -188,7 +188,7 @@ static void put_verdict(struct json_writer *writer, const struct report *report)
 	json_member(writer, "state", json_text(report_state_names[report_state(report)]));
 	json_member(writer, "headline", json_text(headline.text));
 	json_member(writer, "blindMs", json_ms(report->quality.blind_ns));
-	json_member(writer, "damaged", cJSON_CreateBool(report->gap == GAP_DAMAGED));
+	json_member(writer, "damaged", cJSON_CreateBool(report_gap(report) == GAP_DAMAGED));
 	headline_release(&headline);
 }
 
