@@ -138,6 +138,7 @@ enum term {
 #define EVIDENCE_TEXTS(X)                                                                    \
 	X(EVIDENCE_FUNCTION, "function") /* hottest; or the one that re-queues, or throws */ \
 	X(EVIDENCE_PACKAGE, "package")                                                       \
+	X(EVIDENCE_CALLED_PACKAGE, "calledPackage")                                          \
 	X(EVIDENCE_LIBRARY, "library") /* native: SQLite, ICU */                             \
 	X(EVIDENCE_BUILTIN, "builtin") /* such as Array's shift */                           \
 	X(EVIDENCE_OPERATION, "operation")                                                   \
@@ -194,6 +195,18 @@ extern const char *const evidence_number_keys[EVIDENCE_NUMBER_CNT];
 
 #define EVIDENCE_LIST_MAX 5
 
+#define CLUES_KEPT_MAX 24
+
+/* What the rows of advice ask about the stacks of some stretch of time; see advice/advice.h. */
+struct clues {
+	uint64_t total_ns;
+	struct {
+		uint64_t number : 12, ns : 52;
+	} seen[CLUES_KEPT_MAX]; /* the heaviest */
+	const struct frame *hot_line,
+		*calling_line; /* NULL unless one line took most of the time */
+};
+
 /* What is not known is NULL or 0. */
 struct evidence {
 	char *texts[EVIDENCE_TEXT_CNT]; /* to show */
@@ -201,6 +214,7 @@ struct evidence {
 	uint64_t numbers[EVIDENCE_NUMBER_CNT];
 	uint32_t lines[EVIDENCE_LIST_MAX]; /* that an endless loop runs, in the culprit's file */
 	const struct frame *callbacks[EVIDENCE_LIST_MAX]; /* the busiest, in an overload */
+	struct clues clues;
 	bool near_heap_limit; /* the line that happened to allocate is then not the fault */
 	/* Where the machine is the cause but the code alone would also stall: the code's cause. */
 	enum cause own_cause;

@@ -85,7 +85,7 @@ static void put_stalls(struct json_writer *writer, const struct report *report)
 
 		json_add(arguments, "id", json_count(stall->id));
 		json_add(arguments, "culprit", json_culprit(&stall->blame));
-		json_add(arguments, "evidence", json_evidence(&stall->blame.evidence));
+		json_add(arguments, "evidence", json_evidence(&stall->blame));
 		json_add(arguments, "breakdown", json_breakdown(stall->breakdown_ns));
 		json_item(writer, event);
 	}

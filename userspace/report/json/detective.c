@@ -95,7 +95,7 @@ cJSON *json_finding(const struct finding *finding)
 	json_add(object, "culprit", json_culprit(blame));
 	json_add(object, "routes", json_guilty_routes(finding));
 	json_add(object, "shares", json_shares(blame));
-	json_add(object, "evidence", json_evidence(&blame->evidence));
+	json_add(object, "evidence", json_evidence(blame));
 	return object;
 }
 

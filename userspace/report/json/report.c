@@ -82,7 +82,7 @@ static cJSON *add_stall(cJSON *object, const struct stall *stall)
 	json_add(object, "cause", json_text(cause_names[blame->cause]));
 	json_add(object, "culprit", json_culprit(blame));
 	json_add(object, "request", json_guilty_request(&stall->request));
-	json_add(object, "evidence", json_evidence(&blame->evidence));
+	json_add(object, "evidence", json_evidence(blame));
 	json_add(object, "shares", json_shares(blame));
 	json_add(object, "breakdown", json_breakdown(stall->breakdown_ns));
 	json_add(object, "stack", json_stack(&blame->stack));
@@ -95,7 +95,7 @@ static cJSON *add_wake_delay(cJSON *object, const struct wake_delay *delay)
 	json_add(object, "startMs", json_ms(delay->start_ns));
 	json_add(object, "durationMs", json_ms(delay->duration_ns));
 	json_add(object, "cause", json_text(cause_names[delay->blame.cause]));
-	json_add(object, "evidence", json_evidence(&delay->blame.evidence));
+	json_add(object, "evidence", json_evidence(&delay->blame));
 	return object;
 }
 
@@ -110,7 +110,7 @@ static cJSON *advisory_value(const struct advisory *advisory)
 	json_add(object, "busyPercentage", json_rounded(advisory->busy_percentage, 2));
 	json_add(object, "totalMs", json_ms(advisory->total_ns));
 	json_add(object, "culprit", json_culprit(blame));
-	json_add(object, "evidence", json_evidence(&blame->evidence));
+	json_add(object, "evidence", json_evidence(blame));
 	json_add(object, "message",
 		 json_own_text(format_join(wording_advisory_size(advisory), ". ",
 					   wording_explain(blame))));

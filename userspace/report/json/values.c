@@ -169,8 +169,9 @@ static void add_evidence_lists(cJSON *object, const struct evidence *evidence)
 	}
 }
 
-cJSON *json_evidence(const struct evidence *evidence)
+cJSON *json_evidence(const struct blame *blame)
 {
+	const struct evidence *evidence = &blame->evidence;
 	cJSON *object = json_object();
 
 	for (enum evidence_text i = 0; i < EVIDENCE_TEXT_CNT; i++)

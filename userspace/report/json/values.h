@@ -46,7 +46,7 @@ cJSON *json_watch_object(const char *type, const struct wall_anchor *anchor, uin
 cJSON *json_frame(const struct frame *frame);
 cJSON *json_culprit(const struct blame *blame);
 cJSON *json_stack(const struct stack *stack);
-cJSON *json_evidence(const struct evidence *evidence);
+cJSON *json_evidence(const struct blame *blame);
 cJSON *json_shares(const struct blame *blame);
 cJSON *json_breakdown(const uint64_t breakdown_ns[PART_CNT]);
 /* For the pages: the colour of each type of finding, and the unit of each number in evidence. */
