@@ -12,6 +12,7 @@
 #include "core/diag.h"
 #include "core/frame.h"
 #include "core/histogram.h"
+#include "core/input.h"
 #include "core/request_event.h"
 
 enum loop_role {
@@ -67,6 +68,7 @@ struct activity {
 	/* Set where the stack may suggest a wrong cause, or is empty for want of one: what was
 	 * seen. */
 	const char *doubt;
+	struct input input;
 };
 
 #define JOB_UNKNOWN 0

@@ -128,6 +128,21 @@ static inline bool cause_has(enum cause cause, enum cause_trait trait)
 	X(TERM_CRYPTO, "crypto")                       \
 	X(TERM_COMPRESSION, "compression")             \
 	X(TERM_ADDON, "addon")                         \
+	X(TERM_MATCH, "regex")                         \
+	X(TERM_SORT, "sort")                           \
+	X(TERM_SEARCH, "search")                       \
+	X(TERM_SHIFT, "shift")                         \
+	X(TERM_CONCAT, "concat")                       \
+	X(TERM_ARGUMENT, "argument")                   \
+	X(TERM_CHARACTERS, "characters")               \
+	X(TERM_ELEMENTS, "elements")                   \
+	X(TERM_BYTES, "bytes")                         \
+	X(TERM_ENTRIES, "entries")                     \
+	X(TERM_GROWING, "growing")                     \
+	X(TERM_SHRINKING, "shrinking")                 \
+	X(TERM_VARYING, "varying")                     \
+	X(TERM_LINEAR, "linear")                       \
+	X(TERM_SUPERLINEAR, "superlinear")             \
 	X(TERM_OTHER, "other")
 
 enum term {
@@ -156,6 +171,10 @@ enum term {
 	X(EVIDENCE_STOPPED_BY, "stoppedBy")                                                  \
 	X(EVIDENCE_FILLED_BY, "filledBy")                                                    \
 	X(EVIDENCE_WORK_CLASS, "workClass")                                                  \
+	X(EVIDENCE_INPUT_OF, "inputOf")                                                      \
+	X(EVIDENCE_INPUT_UNIT, "inputUnit")                                                  \
+	X(EVIDENCE_INPUT_TREND, "inputTrend")                                                \
+	X(EVIDENCE_TIME_GROWTH, "timeGrowth")                                                \
 	X(EVIDENCE_SEEN, "seen")
 
 enum evidence_unit {
@@ -175,6 +194,9 @@ enum evidence_unit {
 	X(EVIDENCE_POOL_THREADS, "poolThreads", NUMBER_OF_ITEMS)     \
 	X(EVIDENCE_LOOKUP_THREADS, "lookupThreads", NUMBER_OF_ITEMS) \
 	X(EVIDENCE_QUEUE_LENGTH, "queueLength", NUMBER_OF_ITEMS)     \
+	X(EVIDENCE_INPUT_LENGTH, "inputLength", NUMBER_OF_ITEMS)     \
+	X(EVIDENCE_INPUT_LEAST, "inputLengthMin", NUMBER_OF_ITEMS)   \
+	X(EVIDENCE_INPUT_MOST, "inputLengthMax", NUMBER_OF_ITEMS)    \
 	X(EVIDENCE_QUEUED_NS, "queuedMs", NUMBER_OF_NS)              \
 	X(EVIDENCE_AGE_NS, "ageMs", NUMBER_OF_NS)                    \
 	X(EVIDENCE_OWN_NS, "ownMs", NUMBER_OF_NS)                    \
@@ -214,6 +236,7 @@ struct evidence {
 	uint64_t numbers[EVIDENCE_NUMBER_CNT];
 	uint32_t lines[EVIDENCE_LIST_MAX]; /* that an endless loop runs, in the culprit's file */
 	const struct frame *callbacks[EVIDENCE_LIST_MAX]; /* the busiest, in an overload */
+	uint64_t input_ns; /* the culprit's own time on that input, without collections */
 	struct clues clues;
 	bool near_heap_limit; /* the line that happened to allocate is then not the fault */
 	/* Where the machine is the cause but the code alone would also stall: the code's cause. */

@@ -165,6 +165,14 @@ enum severity {
 	SEVERITY_HIGH
 };
 
+/* Sums for a line through the logarithms of stalls' input lengths (x) and own times (y). */
+struct growth_fit {
+	uint8_t input_of, unit; /* an enum term each; stalls with others are left out */
+	uint8_t length_cnt;
+	uint64_t lengths[3]; /* the first that differ */
+	double cnt, x, y, xx, xy, yy;
+};
+
 /* The stalls and wake delays of one loop that share a cause and a culprit. */
 struct finding {
 	struct loop_id loop;
@@ -177,6 +185,7 @@ struct finding {
 	uint64_t breakdown_ns[PART_CNT]; /* of all of them */
 	struct blame blame; /* of the worst, but with the shares of all */
 	struct guilty_route routes[FINDING_ROUTES_MAX]; /* the first to be seen, commonest first */
+	struct growth_fit growth;
 };
 
 static inline uint64_t finding_cnt(const struct finding *finding)

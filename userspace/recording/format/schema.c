@@ -25,6 +25,8 @@
 	X(blind_reason, BLIND_SHARD_DROPPED)     \
 	X(exit_reason, EXIT_REASON_EXEC)         \
 	X(warning_code, WARNING_OUTPUT)          \
+	X(input_use, INPUT_CONCAT)               \
+	X(size_unit, SIZE_ENTRIES)               \
 	X(frame_origin, ORIGIN_GAP)
 
 /* The switch draws a warning once the enum has a later value. */
@@ -103,7 +105,12 @@ struct layout event_layout(enum event_kind kind)
 		RETURN_LAYOUT(COMMON, CHOICE(loop.role, loop_role), FLAG(loop.exact_gc));
 	case EVENT_SAMPLE:
 		RETURN_LAYOUT(COMMON, RUNNING(sample.turn), RUNNING(sample.cpu_ns),
-			      NUMBER(sample.turn_cpu_ns), ACTIVITY(sample));
+			      NUMBER(sample.turn_cpu_ns), ACTIVITY(sample),
+			      CHOICE(sample.activity.input.use, input_use),
+			      CHOICE(sample.activity.input.size.unit, size_unit),
+			      NUMBER(sample.activity.input.size.length),
+			      CHOICE(sample.activity.input.argument.unit, size_unit),
+			      NUMBER(sample.activity.input.argument.length));
 	case EVENT_WAIT:
 		RETURN_LAYOUT(COMMON, RUNNING(wait.turn), NUMBER(wait.duration_ns),
 			      CHOICE(wait.reason, wait_reason), TEXT_OR_NULL(wait.held_by),
