@@ -1,4 +1,7 @@
-/* The events of --requests. Each has the request's number as its context, but for the sums. */
+/*
+ * The request that a sample shows, and the events of --requests. Each of those has the request's
+ * number as its context, but for the sums.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -8,6 +11,27 @@
 #include "core/histogram.h"
 
 #define FIRST_FAILED_STATUS 500
+
+/* A unit of work that is no route. */
+enum unit_kind {
+	UNIT_NONE,
+	UNIT_GRAPHQL,
+	UNIT_GRPC,
+	UNIT_SOCKET_IO,
+	UNIT_BULLMQ,
+};
+
+/* What the running code is working for, as read from the heap. A text that is unknown is NULL. */
+struct work {
+	bool was_read; /* else nothing is known, not even that it works for nobody */
+	const char *method; /* of an HTTP request */
+	const char *route; /* the framework's own */
+	const char *path; /* NULL where several requests of one route share the work */
+	uint32_t socket_fd; /* of the request's connection; 0: unknown */
+	enum unit_kind unit;
+	const char *unit_name; /* "query Orders", "/shop.Orders/List", an event, "queue/job" */
+	const char *unit_field; /* of GraphQL: "Query.orders" */
+};
 
 struct request_name {
 	const char *trace_id;

@@ -29,7 +29,7 @@ bool mask_is_digest(const char *id);
 
 /* For as many texts as an event or a frame has. */
 struct mask_room {
-	char texts[6][MASK_TEXT_SZ];
+	char texts[8][MASK_TEXT_SZ];
 };
 
 /* These point the texts that hold a secret into `room`. The catalog masks an event's frames. */

@@ -1,4 +1,4 @@
-/* What a report holds under --requests. */
+/* What a report holds of requests. Without --requests, that is only whose work a stall was. */
 #pragma once
 
 #include "userspace/analysis/cause.h"
@@ -7,11 +7,12 @@
 #define TRACE_ID_SZ 132
 #define METHOD_SZ 16
 #define REQUEST_PATH_SZ 256
+#define UNIT_NAME_SZ 96
 #define BLAMES_MAX 8
 #define FINDING_ROUTES_MAX 3
 
 struct route_name {
-	char method[METHOD_SZ]; /* empty for a trace of the SDK's that is no HTTP request */
+	char method[METHOD_SZ]; /* empty for a trace or a unit of work that is no HTTP request */
 	char route[REQUEST_PATH_SZ];
 };
 
@@ -20,17 +21,25 @@ struct request_label {
 	struct route_name name;
 };
 
+/* See struct work. A text that is not known is empty. */
+struct unit_label {
+	enum unit_kind kind;
+	char name[UNIT_NAME_SZ], field[UNIT_NAME_SZ];
+};
+
 /* The request whose work a stall mostly was. */
 struct guilty_request {
 	uint64_t own_ns; /* 0: none is known */
 	bool inferred;
 	struct request_label label;
+	struct unit_label unit;
 };
 
 /* How many of a finding's stalls one route has caused. */
 struct guilty_route {
 	uint64_t stall_cnt, inferred_cnt; /* 0 stalls: unused */
 	struct route_name name;
+	struct unit_label unit;
 };
 
 /* A stall, as requests know it. They share it, and it is filled in when it has been judged. */
