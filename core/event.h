@@ -69,6 +69,8 @@ struct activity {
 	 * seen. */
 	const char *doubt;
 	struct input input;
+	struct stack async_stack; /* the functions that await the running one */
+	struct work work;
 };
 
 #define JOB_UNKNOWN 0

@@ -27,6 +27,7 @@
 	X(warning_code, WARNING_OUTPUT)          \
 	X(input_use, INPUT_CONCAT)               \
 	X(size_unit, SIZE_ENTRIES)               \
+	X(unit_kind, UNIT_BULLMQ)                \
 	X(frame_origin, ORIGIN_GAP)
 
 /* The switch draws a warning once the enum has a later value. */
@@ -71,6 +72,13 @@ STORED_ENUMS(AS_LAST_VALUE)
 		CHOICE(of.activity.call.descriptor, descriptor_kind),                   \
 		TEXT_OR_NULL(of.activity.call.path), FLAG(of.activity.in_atomics_wait), \
 		TEXT_OR_NULL(of.activity.regex), TEXT_OR_NULL(of.activity.doubt)
+#define FROM_HEAP(of)                                                                        \
+	STACK(of.activity.async_stack), FLAG(of.activity.work.was_read),                     \
+		TEXT_OR_NULL(of.activity.work.method), TEXT_OR_NULL(of.activity.work.route), \
+		TEXT_OR_NULL(of.activity.work.path), NUMBER(of.activity.work.socket_fd),     \
+		CHOICE(of.activity.work.unit, unit_kind),                                    \
+		TEXT_OR_NULL(of.activity.work.unit_name),                                    \
+		TEXT_OR_NULL(of.activity.work.unit_field)
 #define REQUEST_NAME(of)                                                          \
 	TEXT(of.name.trace_id), TEXT_OR_NULL(of.name.method), TEXT(of.name.path), \
 		TEXT(of.name.route)
@@ -110,11 +118,11 @@ struct layout event_layout(enum event_kind kind)
 			      CHOICE(sample.activity.input.size.unit, size_unit),
 			      NUMBER(sample.activity.input.size.length),
 			      CHOICE(sample.activity.input.argument.unit, size_unit),
-			      NUMBER(sample.activity.input.argument.length));
+			      NUMBER(sample.activity.input.argument.length), FROM_HEAP(sample));
 	case EVENT_WAIT:
 		RETURN_LAYOUT(COMMON, RUNNING(wait.turn), NUMBER(wait.duration_ns),
 			      CHOICE(wait.reason, wait_reason), TEXT_OR_NULL(wait.held_by),
-			      ACTIVITY(wait));
+			      ACTIVITY(wait), FROM_HEAP(wait));
 	case EVENT_STALL:
 		RETURN_LAYOUT(COMMON, STORED(stall_id, FIELD_RUNNING, 0), RUNNING(stall.turn),
 			      TIME(stall.start_ns), CHOICE(stall.state, stall_state),
