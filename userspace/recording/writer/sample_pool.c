@@ -118,6 +118,8 @@ void sample_pool_add(struct sample_pool *pool, const struct stored_event *stored
 		bare.event.wait.turn = bare.event.wait.duration_ns = 0;
 	bare.event.context_id = 0;
 	activity->job = activity->drain = JOB_UNKNOWN;
+	activity->input = (struct input){ 0 };
+	activity->work = (struct work){ 0 };
 
 	uint64_t fingerprint = stored_event_fingerprint(&bare);
 
