@@ -154,6 +154,7 @@ enum term {
 	X(EVIDENCE_FUNCTION, "function") /* hottest; or the one that re-queues, or throws */ \
 	X(EVIDENCE_PACKAGE, "package")                                                       \
 	X(EVIDENCE_CALLED_PACKAGE, "calledPackage")                                          \
+	X(EVIDENCE_CALLED_FUNCTION, "calledFunction")                                        \
 	X(EVIDENCE_LIBRARY, "library") /* native: SQLite, ICU */                             \
 	X(EVIDENCE_BUILTIN, "builtin") /* such as Array's shift */                           \
 	X(EVIDENCE_OPERATION, "operation")                                                   \
@@ -225,8 +226,7 @@ struct clues {
 	struct {
 		uint64_t number : 12, ns : 52;
 	} seen[CLUES_KEPT_MAX]; /* the heaviest */
-	const struct frame *hot_line,
-		*calling_line; /* NULL unless one line took most of the time */
+	const struct frame *hot_line; /* of the application or a package; NULL if none stands out */
 };
 
 /* What is not known is NULL or 0. */
