@@ -10,6 +10,7 @@
 
 #include "core/clock.h"
 #include "core/diag.h"
+#include "core/facts/census_event.h"
 #include "core/frame.h"
 #include "core/histogram.h"
 #include "core/input.h"
@@ -376,6 +377,10 @@ enum event_kind {
 	EVENT_ROUTE,
 	EVENT_TRAFFIC,
 	EVENT_BLIND,
+	EVENT_CENSUS,
+	EVENT_CENSUS_CLASS,
+	EVENT_CENSUS_HOLDER,
+	EVENT_CENSUS_LINK,
 };
 
 struct event {
@@ -411,6 +416,10 @@ struct event {
 		struct route_event route;
 		struct traffic_event traffic;
 		struct blind_event blind;
+		struct census_event census;
+		struct census_class_event census_class;
+		struct census_holder_event census_holder;
+		struct census_link_event census_link;
 		struct exit_event exit;
 		uint64_t lost_cnt;
 		struct warning warning;

@@ -28,6 +28,8 @@
 	X(input_use, INPUT_CONCAT)               \
 	X(size_unit, SIZE_ENTRIES)               \
 	X(unit_kind, UNIT_BULLMQ)                \
+	X(census_basis, CENSUS_UPPER_BOUND)      \
+	X(link_kind, LINK_RUNTIME)               \
 	X(frame_origin, ORIGIN_GAP)
 
 /* The switch draws a warning once the enum has a later value. */
@@ -82,6 +84,8 @@ STORED_ENUMS(AS_LAST_VALUE)
 #define REQUEST_NAME(of)                                                          \
 	TEXT(of.name.trace_id), TEXT_OR_NULL(of.name.method), TEXT(of.name.path), \
 		TEXT(of.name.route)
+#define CENSUS_FIGURES(of) \
+	NUMBER(of.cnt), NUMBER(of.earlier_cnt), NUMBER(of.bytes), NUMBER(of.earlier_bytes)
 // NOLINTEND(bugprone-macro-parentheses)
 
 #define RETURN_LAYOUT(...)                                                       \
@@ -99,6 +103,28 @@ struct layout event_layout(enum event_kind kind)
 	case EVENT_BLIND:
 		RETURN_LAYOUT(COMMON, CHOICE(blind.reason, blind_reason),
 			      NUMBER(blind.duration_ns));
+	case EVENT_CENSUS:
+		RETURN_LAYOUT(COMMON, FLAG(census.is_worker), CHOICE(census.basis, census_basis),
+			      NUMBER(census.reading_cnt), NUMBER(census.window_ns),
+			      CENSUS_FIGURES(census.total), CENSUS_FIGURES(census.stored),
+			      NUMBER(census.full_gc_cnt), NUMBER(census.limit_bytes),
+			      NUMBER(census.swapped_bytes), NUMBER(census.walk_ns),
+			      NUMBER(census.trace_ns));
+	case EVENT_CENSUS_CLASS:
+		RETURN_LAYOUT(COMMON, TEXT(census_class.name), TEXT_OR_NULL(census_class.url),
+			      NUMBER(census_class.line), CENSUS_FIGURES(census_class.figures),
+			      NUMBER(census_class.external_bytes));
+	case EVENT_CENSUS_HOLDER:
+		RETURN_LAYOUT(COMMON, TEXT(census_holder.class_name),
+			      TEXT_OR_NULL(census_holder.url), NUMBER(census_holder.line),
+			      CENSUS_FIGURES(census_holder.figures), NUMBER(census_holder.rise_cnt),
+			      NUMBER(census_holder.fall_bytes), NUMBER(census_holder.part_of));
+	case EVENT_CENSUS_LINK:
+		RETURN_LAYOUT(COMMON, CHOICE(census_link.kind, link_kind),
+			      TEXT_OR_NULL(census_link.name), TEXT_OR_NULL(census_link.class_name),
+			      TEXT_OR_NULL(census_link.url), NUMBER(census_link.line),
+			      NUMBER(census_link.cnt), NUMBER(census_link.entry_cnt),
+			      FLAG(census_link.is_list));
 	case EVENT_LOOP_END:
 	case EVENT_WATERMARK:
 		RETURN_LAYOUT(COMMON);
