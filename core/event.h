@@ -214,6 +214,7 @@ struct counter_event {
 	uint64_t read_bytes, written_bytes; /* to and from storage */
 	uint64_t run_queue_ns, io_wait_ns;
 	enum thread_role role; /* of a thread */
+	uint64_t timer_start_cnt; /* of a thread's loop: how often libuv has set a timer */
 };
 
 /* The inspector's probe has started in this loop: from now on, no lag event means no lag. */

@@ -390,9 +390,9 @@ const notTheCode = [
     name: 'slow-code-under-quota',
     program: 'reset',
     stage: stages.quota(FIFTH_OF_A_CPU),
-    cause: 'cpu-throttled',
+    cause: 'crypto-heavy',
     culprit: 'resetPassword',
-    evidence: { ownCause: 'crypto-heavy', operation: 'pbkdf2', ownMs: atLeast(50) },
+    evidence: { machineCause: 'cpu-throttled', operation: 'pbkdf2', ownMs: atLeast(50) },
     // The quota may run out again between the end of the callback and its poll.
     toleranceMs: FIFTH_OF_A_CPU.periodMs,
   },

@@ -232,9 +232,9 @@ static void slow_code_that_is_held_back_is_blamed_too(void **state)
 	compute_in(60, STACK(native("PKCS5_PBKDF2_HMAC"), app("login", 5)));
 	wait_for(200, WAIT_RUN_QUEUE, (struct activity){ 0 });
 
-	const struct evidence *evidence = &expect(CAUSE_STARVED, app("login", 5))->evidence;
+	const struct evidence *evidence = &expect(CAUSE_CRYPTO, app("login", 5))->evidence;
 
-	assert_int_equal(evidence->own_cause, CAUSE_CRYPTO);
+	assert_int_equal(evidence->machine_cause, CAUSE_STARVED);
 	assert_int_equal(evidence->numbers[EVIDENCE_OWN_NS], 60 * NS_PER_MS);
 	assert_string_equal(evidence->texts[EVIDENCE_OPERATION], "pbkdf2");
 	assert_int_equal(evidence->terms[EVIDENCE_OPERATION], TERM_PBKDF2);

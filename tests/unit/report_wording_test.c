@@ -124,8 +124,7 @@ static void every_cause_is_worded_with_and_without_evidence(void **state)
 			assert_sentence(wording_advise(blame, LOOP_WORKER));
 			assert_sentence(wording_advise_advisory(&advisories[i]));
 			if (cause_is_environment(cause))
-				assert_mentions(wording_explain(blame),
-						i ? "The code alone took" : "Not the code's fault");
+				assert_mentions(wording_explain(blame), "Not the code's fault");
 		}
 	}
 }
@@ -185,15 +184,16 @@ static void a_full_heap_clears_the_allocating_line(void **state)
 static void slow_code_on_a_slow_machine_gets_both_remedies(void **state)
 {
 	const struct blame blame = {
-		.cause = CAUSE_THROTTLED,
-		.evidence = { .own_cause = CAUSE_CRYPTO,
+		.cause = CAUSE_CRYPTO,
+		.share_ns = { [CAUSE_CRYPTO] = 1, [CAUSE_THROTTLED] = 3 },
+		.evidence = { .machine_cause = CAUSE_THROTTLED,
 			      .texts[EVIDENCE_OPERATION] = "scrypt",
 			      .terms[EVIDENCE_OPERATION] = TERM_SCRYPT,
 			      .numbers[EVIDENCE_OWN_NS] = 300 * NS_PER_MS },
 	};
 
 	(void)state;
-	assert_mentions(wording_explain(&blame), "took 300 ms. Synchronous cryptography (scrypt).");
+	assert_mentions(wording_explain(&blame), "(scrypt). Also, 75% of the time was lost");
 	assert_mentions(wording_advise(&blame, LOOP_MAIN), "crypto.scrypt()");
 	assert_mentions(wording_advise(&blame, LOOP_MAIN), "CPU limit");
 }

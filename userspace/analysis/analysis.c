@@ -104,6 +104,22 @@ static void accept_loss(struct analysis *analysis, const struct event *event)
 					     saturating_sub(event->time_ns, since_ns) });
 }
 
+static void accept_of_loop(struct analysis *analysis, const struct event *event)
+{
+	struct loop_analysis *loop;
+
+	HASH_FIND_INT(analysis->loops, &event->tid, loop);
+	if (!loop && event->kind == EVENT_LOOP) {
+		loop = loop_analysis_new(&analysis->common, event);
+		HASH_ADD_INT(analysis->loops, summary.id.tid, loop);
+	} else if (loop && event->kind == EVENT_LOOP_END) {
+		HASH_DEL(analysis->loops, loop);
+		loop_analysis_finish(loop, event->time_ns);
+	} else if (loop) {
+		loop_analysis_accept(loop, event);
+	}
+}
+
 static void accept_counter(struct analysis *analysis, const struct event *event)
 {
 	const struct counter_event *counter = &event->counter;
@@ -112,8 +128,10 @@ static void accept_counter(struct analysis *analysis, const struct event *event)
 	cpu_meters_add(&analysis->meters, event);
 	if (counter->source == SOURCE_PROCESS && target && counter->rss_bytes)
 		target->rss_bytes = counter->rss_bytes;
-	if (event->tid)
+	if (event->tid) {
+		accept_of_loop(analysis, event);
 		return;
+	}
 	for (struct loop_analysis *loop = analysis->loops; loop; loop = loop->hh.next) {
 		if (loop->summary.id.pid != event->pid)
 			continue;
@@ -138,22 +156,6 @@ static void accept_warning(struct report *report, struct warning warning)
 			(struct warning){ warning.code, must_strdup(warning.text) };
 	else
 		report->omitted.warnings++;
-}
-
-static void accept_of_loop(struct analysis *analysis, const struct event *event)
-{
-	struct loop_analysis *loop;
-
-	HASH_FIND_INT(analysis->loops, &event->tid, loop);
-	if (!loop && event->kind == EVENT_LOOP) {
-		loop = loop_analysis_new(&analysis->common, event);
-		HASH_ADD_INT(analysis->loops, summary.id.tid, loop);
-	} else if (loop && event->kind == EVENT_LOOP_END) {
-		HASH_DEL(analysis->loops, loop);
-		loop_analysis_finish(loop, event->time_ns);
-	} else if (loop) {
-		loop_analysis_accept(loop, event);
-	}
 }
 
 /* The inspector may report on a thread that the engine does not follow. */

@@ -11,6 +11,8 @@ struct stall_listener {
 	void (*on_lag)(void *context, const struct lag *lag);
 	void (*on_slow_io)(void *context, const struct slow_io *operation);
 	void *context;
+	/* For a finding that is no stall: as it sets in, and, no longer `ongoing`, as it ends. */
+	void (*on_finding)(void *context, const struct finding *finding, uint64_t time_ns);
 };
 
 struct analysis;

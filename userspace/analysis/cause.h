@@ -9,6 +9,8 @@ enum cause_trait {
 	MOVES_BETWEEN_LINES = 1, /* its stalls anywhere in one function are one finding */
 	ONE_LONG_CALL = 2, /* one native call can take seconds, so that is no endless loop */
 	SHOWN_BY_NODE_FRAMES = 4, /* it holds even where the engine doubts the inner frames */
+	NO_STALL = 8, /* a finding of its own, never the cause of a stall */
+	LEADS_REPORT = 16, /* it comes before every other finding */
 };
 
 /*
@@ -33,7 +35,8 @@ enum cause_trait {
 	X(CAUSE_EXCEPTIONS, "exception-storm", PINK, 0, 10, 100)                         \
 	X(CAUSE_INFINITE_LOOP, "infinite-loop", RED, 0, 100, 100)                        \
 	X(CAUSE_OVERLOAD, "overload", BLUE, 0, 100, 100)                                 \
-	X(CAUSE_FULL_POOL, "threadpool-saturated", YELLOW, 0, 100, 100)
+	X(CAUSE_FULL_POOL, "threadpool-saturated", YELLOW, NO_STALL, 100, 100)           \
+	X(CAUSE_TIMER_STORM, "timer-storm", ORANGE, NO_STALL, 100, 100)
 
 /* The machine held the loop back. */
 #define MACHINE_CAUSES(X)                                    \
@@ -127,6 +130,7 @@ static inline bool cause_has(enum cause cause, enum cause_trait trait)
 	X(TERM_DNS, "dns")                             \
 	X(TERM_CRYPTO, "crypto")                       \
 	X(TERM_COMPRESSION, "compression")             \
+	X(TERM_OUT_OF_RANGE, "out of range")           \
 	X(TERM_ADDON, "addon")                         \
 	X(TERM_MATCH, "regex")                         \
 	X(TERM_SORT, "sort")                           \
@@ -171,6 +175,7 @@ enum term {
 	X(EVIDENCE_CGROUP, "cgroup")                                                         \
 	X(EVIDENCE_STOPPED_BY, "stoppedBy")                                                  \
 	X(EVIDENCE_FILLED_BY, "filledBy")                                                    \
+	X(EVIDENCE_DELAY, "delay") /* of a timer */                                          \
 	X(EVIDENCE_WORK_CLASS, "workClass")                                                  \
 	X(EVIDENCE_INPUT_OF, "inputOf")                                                      \
 	X(EVIDENCE_INPUT_UNIT, "inputUnit")                                                  \
@@ -192,6 +197,8 @@ enum evidence_unit {
 	X(EVIDENCE_HEAP_LIMIT, "heapLimitBytes", NUMBER_OF_BYTES)    \
 	X(EVIDENCE_MAJOR_FAULTS, "majorFaults", NUMBER_OF_ITEMS)     \
 	X(EVIDENCE_JOB_COUNT, "callbacksAtLeast", NUMBER_OF_ITEMS)   \
+	X(EVIDENCE_FLAT_FUNCTIONS, "flatFunctions", NUMBER_OF_ITEMS) \
+	X(EVIDENCE_TIMER_RATE, "firesPerSecond", NUMBER_OF_ITEMS)    \
 	X(EVIDENCE_POOL_THREADS, "poolThreads", NUMBER_OF_ITEMS)     \
 	X(EVIDENCE_LOOKUP_THREADS, "lookupThreads", NUMBER_OF_ITEMS) \
 	X(EVIDENCE_QUEUE_LENGTH, "queueLength", NUMBER_OF_ITEMS)     \
@@ -239,6 +246,5 @@ struct evidence {
 	uint64_t input_ns; /* the culprit's own time on that input, without collections */
 	struct clues clues;
 	bool near_heap_limit; /* the line that happened to allocate is then not the fault */
-	/* Where the machine is the cause but the code alone would also stall: the code's cause. */
-	enum cause own_cause;
+	enum cause machine_cause; /* that took a notable share, where the code is the cause */
 };

@@ -34,6 +34,7 @@ struct blame blame_copy(const struct blame *blame)
 	struct blame copy = *blame;
 
 	copy.stack = stack_copy(blame->stack);
+	copy.async_stack = stack_copy(blame->async_stack);
 	for (size_t key = 0; key < EVIDENCE_TEXT_CNT; key++)
 		if (blame->evidence.texts[key])
 			copy.evidence.texts[key] = must_strdup(blame->evidence.texts[key]);
@@ -43,6 +44,7 @@ struct blame blame_copy(const struct blame *blame)
 void blame_release(struct blame *blame)
 {
 	stack_release(&blame->stack);
+	stack_release(&blame->async_stack);
 	for (enum evidence_text key = 0; key < EVIDENCE_TEXT_CNT; key++)
 		blame_set_text(blame, key, NULL);
 }

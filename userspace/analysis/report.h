@@ -40,12 +40,20 @@ struct loop_id {
 	enum loop_role role;
 };
 
+/* Some work, and where it is done. */
+struct site {
+	enum cause cause;
+	const struct frame *frame; /* NULL if none is to blame */
+};
+
 /* What some stretch of time is blamed on. The verdict on the whole run is report_state(). */
 struct blame {
 	enum cause cause;
 	uint64_t share_ns[CAUSE_CNT]; /* of the time that was observed */
 	const struct frame *culprit; /* NULL if no frame is to blame */
 	struct stack stack; /* the commonest one through the culprit; may be empty */
+	struct stack async_stack; /* the commonest async callers of that; may be empty */
+	struct site held_up; /* the work that load or a collection held up; cause 0: none */
 	struct evidence evidence;
 };
 
@@ -173,12 +181,13 @@ struct growth_fit {
 	double cnt, x, y, xx, xy, yy;
 };
 
-/* The stalls and wake delays of one loop that share a cause and a culprit. */
+/* One fault of one loop: the stalls of a call site, or a cause with the trait NO_STALL. */
 struct finding {
 	struct loop_id loop;
 	enum severity severity;
 	uint64_t stall_cnt, wake_delay_cnt;
-	uint64_t full_pool_cnt; /* the times that the pool was full, where that is the cause */
+	uint64_t case_cnt; /* how often it happened, if it is no stall */
+	uint64_t worst_stall_id; /* 0: none */
 	uint64_t total_ns, worst_ns;
 	bool ongoing, stuck; /* one of them is */
 	bool started_before_attach, may_be_longer; /* of the worst */
@@ -190,7 +199,14 @@ struct finding {
 
 static inline uint64_t finding_cnt(const struct finding *finding)
 {
-	return finding->stall_cnt + finding->wake_delay_cnt + finding->full_pool_cnt;
+	return finding->stall_cnt + finding->wake_delay_cnt + finding->case_cnt;
+}
+
+/* Whether a loop or its pool was held up. Any other finding only makes a run degraded. */
+static inline bool finding_blocks(const struct finding *finding)
+{
+	return !cause_has(finding->blame.cause, NO_STALL) ||
+	       finding->blame.cause == CAUSE_FULL_POOL;
 }
 
 /* A cause that takes much of a loop's time outside stalls. */
@@ -343,7 +359,7 @@ struct longest_turn report_longest_turn(const struct report *report);
 
 static inline bool blame_clears_code(const struct blame *blame)
 {
-	return cause_is_environment(blame->cause) && !blame->evidence.numbers[EVIDENCE_OWN_NS];
+	return cause_is_environment(blame->cause);
 }
 
 void target_summary_release(struct target_summary *target);

@@ -57,7 +57,7 @@ static enum report_state state_of_findings(const struct report *report)
 	array_for_each(loop, &report->loops)
 		stalled[loop->id.role] |= loop->stall_cnt > 0;
 	array_for_each(finding, &report->findings) {
-		pool_full |= finding->full_pool_cnt > 0;
+		pool_full |= finding->blame.cause == CAUSE_FULL_POOL;
 		main_delayed |= finding->loop.role == LOOP_MAIN && finding->wake_delay_cnt;
 	}
 	if (stalled[LOOP_MAIN])

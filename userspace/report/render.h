@@ -32,6 +32,8 @@ void json_report(FILE *out, const struct report *report);
 /* For --watch. `name_loop` says which process and thread it was, also for a main thread. */
 void text_stall(FILE *out, const struct text_style *style, const struct wall_anchor *anchor,
 		const struct stall *stall, bool name_loop);
+void text_finding(FILE *out, const struct text_style *style, const struct wall_anchor *anchor,
+		  const struct finding *finding, uint64_t time_ns, bool name_loop);
 void text_wake_delay(FILE *out, const struct text_style *style, const struct wall_anchor *anchor,
 		     const struct wake_delay *delay, bool name_loop);
 void text_lag(FILE *out, const struct text_style *style, const struct wall_anchor *anchor,
@@ -42,6 +44,8 @@ void json_lag_line(FILE *out, const struct wall_anchor *anchor, const struct lag
 void json_slow_io_line(FILE *out, const struct wall_anchor *anchor,
 		       const struct slow_io *operation);
 void json_stall_line(FILE *out, const struct wall_anchor *anchor, const struct stall *stall);
+void json_finding_line(FILE *out, const struct wall_anchor *anchor, const struct finding *finding,
+		       uint64_t time_ns);
 void json_wake_delay_line(FILE *out, const struct wall_anchor *anchor,
 			  const struct wake_delay *delay);
 void json_summary_line(FILE *out, const struct report *report);

@@ -150,7 +150,7 @@ static struct finding finding_of(struct full_pool *pool, const struct report *re
 {
 	struct finding finding = {
 		.loop = { pool->pid, pool->pid, LOOP_MAIN },
-		.full_pool_cnt = pool->spell_cnt,
+		.case_cnt = pool->spell_cnt,
 		.total_ns = MIN(pool->total_ns, report->duration_ns),
 		.worst_ns = pool->longest_wait_ns,
 		.ongoing = pool->latest_ns + ONGOING_WITHIN_NS >=

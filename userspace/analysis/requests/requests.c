@@ -183,6 +183,12 @@ void finding_add_route(struct finding *finding, const struct guilty_request *gui
 			    (struct guilty_route){ 1, guilty->inferred, guilty->label.name });
 }
 
+void finding_merge_routes(struct finding *into, const struct finding *from)
+{
+	for (size_t i = 0; i < FINDING_ROUTES_MAX; i++)
+		count_route(into->routes, from->routes[i]);
+}
+
 static struct met_stall *meet(struct kept_request *request, struct known_stall *known)
 {
 	array_for_each(met, &request->stalls)

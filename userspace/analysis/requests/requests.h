@@ -25,6 +25,7 @@ void request_analysis_finish(struct request_analysis *analysis, struct report *r
 
 /* Counts a stall's route among those of its finding. */
 void finding_add_route(struct finding *finding, const struct guilty_request *guilty);
+void finding_merge_routes(struct finding *into, const struct finding *from);
 
 /* The thread pools that were seen full, one for each process. All zeroes is none. */
 typedef ARRAY_OF(struct full_pool *) full_pools;

@@ -1,9 +1,14 @@
-/* Keeps the worst stalls and wake delays, and groups all of them into findings. */
+/*
+ * Keeps the worst stalls and wake delays, and groups all of them into findings. During the run they
+ * are summed by cause and site. Only at its end is it known which of those sums are one fault, and
+ * which cause took the most of it.
+ */
 #include "userspace/analysis/stalls/loop.h"
 
 #include <string.h>
 
 #include "core/clock.h"
+#include "core/text.h"
 #include "userspace/analysis/requests/requests.h"
 
 #define HIGH_WORST_NS (250 * NS_PER_MS)
@@ -15,36 +20,92 @@
 #define ONGOING_WEIGHT UINT64_MAX
 #define stall_weight(stall) ((stall)->ongoing ? ONGOING_WEIGHT : (stall)->duration_ns)
 
+static bool moves_between_lines(enum cause cause)
+{
+	return cause_has(cause, MOVES_BETWEEN_LINES) || cause == CAUSE_INFINITE_LOOP;
+}
+
 /* Computing moves between the lines of a function; a blocking call stays on its own. */
+static bool same_site(struct site a, struct site b)
+{
+	bool move = moves_between_lines(a.cause) && moves_between_lines(b.cause);
+
+	if (a.cause == CAUSE_OVERLOAD && b.cause == CAUSE_OVERLOAD)
+		return true;
+	if (!a.frame || !b.frame)
+		return a.frame == b.frame && a.cause == b.cause;
+	/* Which of a package's functions was the busiest is chance. */
+	if (move && a.frame->origin == ORIGIN_PACKAGE && a.frame->package &&
+	    text_equals(a.frame->package, b.frame->package))
+		return true;
+	return frame_same_function(a.frame, b.frame) &&
+	       (move || a.frame->at.line == b.frame->at.line);
+}
+
+static struct site site_of(const struct blame *blame)
+{
+	return blame_clears_code(blame) ? blame->held_up
+					: (struct site){ blame->cause, blame->culprit };
+}
+
+static bool same_sum(const struct blame *a, const struct blame *b)
+{
+	return a->cause == b->cause && a->evidence.near_heap_limit == b->evidence.near_heap_limit &&
+	       (a->evidence.near_heap_limit || same_site(site_of(a), site_of(b)));
+}
+
+static bool is_at(const struct blame *blame, struct site site)
+{
+	return same_site(site_of(blame), site) ||
+	       (blame->held_up.cause && same_site(blame->held_up, site));
+}
+
+/* Whether `b` would take the larger share of the two sums together. */
+static bool outweighs(const struct blame *b, const struct blame *a)
+{
+	return a->share_ns[b->cause] + b->share_ns[b->cause] >
+	       a->share_ns[a->cause] + b->share_ns[a->cause];
+}
+
+/* `a` is of the code, unless both are of the machine. */
 static bool same_fault(const struct blame *a, const struct blame *b)
 {
-	enum cause cause = cause_is_environment(a->cause) ? a->evidence.own_cause : a->cause;
-
-	if (a->cause != b->cause || a->evidence.own_cause != b->evidence.own_cause ||
-	    a->evidence.near_heap_limit != b->evidence.near_heap_limit ||
-	    blame_clears_code(a) != blame_clears_code(b))
+	if (cause_has(a->cause, NO_STALL) || cause_has(b->cause, NO_STALL))
 		return false;
-	if (blame_clears_code(a) || cause == CAUSE_OVERLOAD || a->evidence.near_heap_limit)
-		return true;
-	if (!a->culprit || !b->culprit)
-		return a->culprit == b->culprit;
-	return frame_same_function(a->culprit, b->culprit) &&
-	       (a->culprit->at.line == b->culprit->at.line ||
-		cause_has(cause, MOVES_BETWEEN_LINES));
+	if (blame_clears_code(a))
+		return a->cause == b->cause;
+	if (blame_clears_code(b))
+		return b->held_up.cause && is_at(a, b->held_up);
+	if (a->evidence.near_heap_limit || b->evidence.near_heap_limit) {
+		if (a->cause == b->cause)
+			return true;
+		/* A full heap must not vanish behind the slow code that happens to allocate. */
+		if (a->evidence.near_heap_limit ? !outweighs(a, b) : !outweighs(b, a))
+			return false;
+	}
+	return is_at(a, site_of(b)) || (b->held_up.cause && is_at(a, b->held_up));
+}
+
+static struct finding *find_sum(const struct report *report, const struct loop_id *loop,
+				const struct blame *blame)
+{
+	array_for_each(finding, &report->findings)
+		if (finding->loop.tid == loop->tid && same_sum(&finding->blame, blame))
+			return finding;
+	return NULL;
 }
 
 /* NULL if there are too many findings, all worse than this would be. */
 static struct finding *finding_for(struct report *report, const struct loop_id *loop,
 				   const struct blame *blame, uint64_t ns)
 {
-	struct finding *least = NULL;
+	struct finding *least = find_sum(report, loop, blame);
 
-	array_for_each(finding, &report->findings) {
-		if (finding->loop.tid == loop->tid && same_fault(&finding->blame, blame))
-			return finding;
+	if (least)
+		return least;
+	array_for_each(finding, &report->findings)
 		if (!finding->ongoing && (!least || finding->total_ns < least->total_ns))
 			least = finding;
-	}
 	/* A loop has one ongoing stall at most, so those are bounded by the loops. */
 	if (report->findings.cnt < FINDINGS_KEPT_MAX || (!least && ns == ONGOING_WEIGHT)) {
 		least = array_push(&report->findings);
@@ -58,59 +119,141 @@ static struct finding *finding_for(struct report *report, const struct loop_id *
 	return least;
 }
 
-/* Returns whether it is the worst so far. */
-static bool add_to_finding(struct finding *finding, const struct blame *blame, uint64_t ns)
+/* All of a blame that is summed over a finding's stalls. */
+static void add_blame(struct blame *into, const struct blame *from)
 {
-	uint64_t share_ns[CAUSE_CNT];
-	bool worst = ns >= finding->worst_ns;
-
 	for (size_t cause = 0; cause < CAUSE_CNT; cause++)
-		share_ns[cause] = finding->blame.share_ns[cause] + blame->share_ns[cause];
-	if (worst) {
-		blame_release(&finding->blame);
-		finding->blame = blame_copy(blame);
-		finding->worst_ns = ns;
+		into->share_ns[cause] += from->share_ns[cause];
+	into->evidence.machine_cause = notable_machine_cause(into);
+	keep_machine_evidence(into, from);
+}
+
+/* Adds `from` to `into`. The finding then has the words of `from` if that `leads`. */
+static void merge(struct finding *into, const struct finding *from, bool leads)
+{
+	struct blame *blame = &into->blame;
+
+	if (leads) {
+		struct blame before = *blame;
+
+		*blame = blame_copy(&from->blame);
+		add_blame(blame, &before);
+		blame_release(&before);
+	} else {
+		add_blame(blame, &from->blame);
 	}
-	memcpy(finding->blame.share_ns, share_ns, sizeof(share_ns));
-	finding->total_ns += ns;
-	return worst;
+	if (from->worst_ns >= into->worst_ns) {
+		into->worst_ns = from->worst_ns;
+		into->worst_stall_id = from->worst_stall_id;
+		into->started_before_attach = from->started_before_attach;
+		into->may_be_longer = from->may_be_longer;
+	}
+	into->stall_cnt += from->stall_cnt;
+	into->wake_delay_cnt += from->wake_delay_cnt;
+	into->total_ns += from->total_ns;
+	into->ongoing |= from->ongoing;
+	into->stuck |= from->stuck;
+	for (size_t part = 0; part < PART_CNT; part++)
+		into->breakdown_ns[part] += from->breakdown_ns[part];
+	finding_merge_routes(into, from);
+}
+
+/* `one` is a single stall or wake delay, and borrows its blame. */
+static void add_to_sum(struct report *report, struct finding *one, uint64_t weight)
+{
+	/* The many sites that a busy machine held up must leave room for the code's faults. */
+	if (blame_clears_code(&one->blame) && report->findings.cnt >= FINDINGS_KEPT_MAX / 2 &&
+	    !find_sum(report, &one->loop, &one->blame))
+		one->blame.held_up = (struct site){ 0 };
+
+	struct finding *sum = finding_for(report, &one->loop, &one->blame, weight);
+
+	if (sum)
+		merge(sum, one, one->worst_ns >= sum->worst_ns);
 }
 
 void findings_add_stall(struct report *report, struct stall *stall)
 {
-	struct finding *finding =
-		finding_for(report, &stall->loop, &stall->blame, stall_weight(stall));
+	struct finding one = { .loop = stall->loop,
+			       .stall_cnt = 1,
+			       .worst_stall_id = stall->id,
+			       .total_ns = stall->duration_ns,
+			       .worst_ns = stall->duration_ns,
+			       .ongoing = stall->ongoing,
+			       .stuck = stall_is_stuck(stall),
+			       .started_before_attach = stall->started_before_attach,
+			       .may_be_longer = stall_may_be_longer(stall),
+			       .blame = stall->blame };
 
-	if (finding) {
-		if (add_to_finding(finding, &stall->blame, stall->duration_ns)) {
-			finding->started_before_attach = stall->started_before_attach;
-			finding->may_be_longer = stall_may_be_longer(stall);
-		}
-		finding->stall_cnt++;
-		finding_add_route(finding, &stall->request);
-		finding->ongoing |= stall->ongoing;
-		finding->stuck |= stall_is_stuck(stall);
-		for (size_t part = 0; part < PART_CNT; part++)
-			finding->breakdown_ns[part] += stall->breakdown_ns[part];
-	}
+	memcpy(one.breakdown_ns, stall->breakdown_ns, sizeof(one.breakdown_ns));
+	finding_add_route(&one, &stall->request);
+	add_to_sum(report, &one, stall_weight(stall));
 	keep_worst(&report->stalls, STALLS_KEPT_MAX, stall, stall_weight, release_blame,
 		   report->omitted.stalls);
 }
 
 void findings_add_wake_delay(struct report *report, struct wake_delay *delay)
 {
-	struct finding *finding =
-		finding_for(report, &delay->loop, &delay->blame, delay->duration_ns);
+	struct finding one = { .loop = delay->loop,
+			       .wake_delay_cnt = 1,
+			       .total_ns = delay->duration_ns,
+			       .worst_ns = delay->duration_ns,
+			       .blame = delay->blame };
 
-	if (finding) {
-		if (add_to_finding(finding, &delay->blame, delay->duration_ns))
-			finding->started_before_attach = finding->may_be_longer = false;
-		finding->wake_delay_cnt++;
-		finding->breakdown_ns[PART_THROTTLED] += delay->blame.share_ns[CAUSE_THROTTLED];
-		finding->breakdown_ns[PART_RUN_QUEUE] += delay->blame.share_ns[CAUSE_STARVED];
-	}
+	one.breakdown_ns[PART_THROTTLED] = delay->blame.share_ns[CAUSE_THROTTLED];
+	one.breakdown_ns[PART_RUN_QUEUE] = delay->blame.share_ns[CAUSE_STARVED];
+	add_to_sum(report, &one, delay->duration_ns);
 	keep_worst(&report->wake_delays, STALLS_KEPT_MAX, delay, by_duration, release_blame,
 		   report->omitted.wake_delays);
+}
+
+void findings_announce(const struct stall_listener *listener, const struct finding *finding,
+		       uint64_t time_ns)
+{
+	if (listener->on_finding)
+		listener->on_finding(listener->context, finding, time_ns);
+}
+
+static bool should_lead(const struct finding *a, const struct finding *other)
+{
+	if (blame_clears_code(&a->blame))
+		return blame_clears_code(&other->blame) && a->worst_ns > other->worst_ns;
+	if (a->blame.evidence.near_heap_limit || other->blame.evidence.near_heap_limit)
+		return a->blame.evidence.near_heap_limit;
+	/* What is stuck now comes first, unless the same code has run as long before, and ended. */
+	if (a->stuck != other->stuck && a->stuck == (a->worst_ns > other->worst_ns))
+		return a->stuck;
+	return outweighs(&a->blame, &other->blame);
+}
+
+static int code_first(const void *left, const void *right)
+{
+	const struct finding *a = left, *b = right;
+
+	return COMPARE(blame_clears_code(&a->blame), blame_clears_code(&b->blame))
+		       ?: COMPARE(b->total_ns, a->total_ns);
+}
+
+static void join_faults(struct report *report)
+{
+	struct finding *kept = report->findings.items;
+	size_t kept_cnt = 0;
+
+	array_sort(&report->findings, code_first);
+	array_for_each(sum, &report->findings) {
+		size_t i = 0;
+
+		while (i < kept_cnt && (kept[i].loop.tid != sum->loop.tid ||
+					!same_fault(&kept[i].blame, &sum->blame)))
+			i++;
+		if (i == kept_cnt) {
+			kept[kept_cnt++] = *sum;
+		} else {
+			merge(&kept[i], sum, should_lead(sum, &kept[i]));
+			blame_release(&sum->blame);
+		}
+	}
+	report->findings.cnt = kept_cnt;
 }
 
 static enum severity severity_of(const struct finding *finding, uint64_t window_ns)
@@ -130,7 +273,10 @@ static enum severity severity_of(const struct finding *finding, uint64_t window_
 static int worst_first(const void *left, const void *right)
 {
 	const struct finding *a = left, *b = right;
+	bool a_leads = cause_has(a->blame.cause, LEADS_REPORT);
 
+	if (a_leads != cause_has(b->blame.cause, LEADS_REPORT))
+		return a_leads ? -1 : 1;
 	if (a->loop.role != b->loop.role)
 		return COMPARE(a->loop.role, b->loop.role);
 	if (a->stuck != b->stuck)
@@ -140,8 +286,10 @@ static int worst_first(const void *left, const void *right)
 
 void findings_finish(struct report *report)
 {
+	join_faults(report);
 	array_for_each(finding, &report->findings)
-		finding->severity = severity_of(finding, report->duration_ns);
+		finding->severity =
+			MAX(finding->severity, severity_of(finding, report->duration_ns));
 	array_sort(&report->findings, worst_first);
 	sort_ascending(&report->stalls, start_ns);
 	sort_ascending(&report->wake_delays, start_ns);

@@ -69,7 +69,10 @@ void profile_finish(struct profile *profile, const struct loop_summary *loop,
 /* Each keeps the worst, groups all into findings, and takes ownership of the blame. */
 void findings_add_stall(struct report *report, struct stall *stall);
 void findings_add_wake_delay(struct report *report, struct wake_delay *delay);
-/* Grades and orders the findings, once the report has its duration. */
+/* Tells the listener that a finding which is no stall has set in, or has ended. */
+void findings_announce(const struct stall_listener *listener, const struct finding *finding,
+		       uint64_t time_ns);
+/* Joins, grades and orders the findings, once the report has its duration. */
 void findings_finish(struct report *report);
 /* `ordinary` holds the pieces of the loop's turns that were no stalls. */
 void advisories_add(struct report *report, const struct loop_summary *loop,

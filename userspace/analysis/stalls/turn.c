@@ -14,6 +14,11 @@
 #define OBSERVED_MIN_NS (5 * NS_PER_MS)
 /* With more of a stall unseen than this, a lack of CPU may not be all that was wrong. */
 #define UNSEEN_PERCENT_MAX 33
+/* Code that takes this much of the threshold is not excused by a little load. */
+#define NEARLY_A_STALL_PERCENT 80
+/* Work that took less of the threshold than this only happened to run in a stall. */
+#define HELD_UP_PERCENT_MIN 20
+#define NOTABLE_MACHINE_PERCENT 15
 /* A program that starts this soon after another is its interpreter or helper. */
 #define HANDOVER_NS (10 * NS_PER_MS)
 
@@ -171,36 +176,70 @@ static void break_down(const struct turn *turn, const struct stall_event *event,
 	parts[PART_UNATTRIBUTED] = stall->duration_ns - covered_ns;
 }
 
-/* Among the causes before `end`. */
-static enum cause largest_share(const uint64_t share_ns[CAUSE_CNT], enum cause end)
+/* Among the causes from `first` to before `end`; CAUSE_UNKNOWN if none has any. */
+static enum cause largest_share(const uint64_t share_ns[CAUSE_CNT], enum cause first,
+				enum cause end)
 {
-	enum cause largest = CAUSE_UNKNOWN;
+	enum cause largest = first;
 
-	for (enum cause cause = 0; cause < end; cause++)
+	for (enum cause cause = first; cause < end; cause++)
 		if (share_ns[cause] > share_ns[largest])
 			largest = cause;
-	return largest;
+	return share_ns[largest] ? largest : CAUSE_UNKNOWN;
+}
+
+static uint64_t sum_of_shares(const struct blame *blame, enum cause end)
+{
+	uint64_t ns = 0;
+
+	for (enum cause cause = 0; cause < end; cause++)
+		ns += blame->share_ns[cause];
+	return ns;
 }
 
 static uint64_t own_time_ns(const struct blame *blame)
 {
-	uint64_t own_ns = 0;
-
-	for (enum cause cause = 0; !cause_is_environment(cause); cause++)
-		own_ns += blame->share_ns[cause];
-	return own_ns;
+	return sum_of_shares(blame, CAUSE_FIRST_ENVIRONMENT);
 }
 
-static enum cause leading_cause(const struct piece_set *pieces, const struct blame *blame,
-				uint64_t threshold_ns)
+enum cause notable_machine_cause(const struct blame *blame)
 {
-	enum cause cause = largest_share(blame->share_ns, CAUSE_CNT);
+	enum cause cause = largest_share(blame->share_ns, CAUSE_FIRST_ENVIRONMENT, CAUSE_CNT);
+	uint64_t least_ns = sum_of_shares(blame, CAUSE_CNT) / 100 * NOTABLE_MACHINE_PERCENT;
 
-	/* Stuck code gets only its part of a busy or limited CPU, but more would not free it. */
-	if (pieces->traits.endless && (cause == CAUSE_STARVED || cause == CAUSE_THROTTLED) &&
-	    own_time_ns(blame) >= MAX(threshold_ns, STUCK_OWN_NS))
-		return largest_share(blame->share_ns, CAUSE_FIRST_ENVIRONMENT);
-	return cause;
+	return !blame_clears_code(blame) && blame->share_ns[cause] >= least_ns ? cause
+									       : CAUSE_UNKNOWN;
+}
+
+static enum cause leading_cause(const struct stall *stall, uint64_t threshold_ns)
+{
+	const uint64_t *share_ns = stall->blame.share_ns;
+	enum cause code = largest_share(share_ns, 0, CAUSE_FIRST_ENVIRONMENT);
+	enum cause machine = largest_share(share_ns, CAUSE_FIRST_ENVIRONMENT, CAUSE_CNT);
+	uint64_t own_ns = own_time_ns(&stall->blame);
+	uint64_t held_ns = sum_of_shares(&stall->blame, CAUSE_CNT) - own_ns;
+
+	if (!machine)
+		return code;
+	/* No change to the code frees a loop that is stopped now. */
+	if (held_ns > own_ns)
+		return own_ns < threshold_ns || (stall->ongoing && machine == CAUSE_STOPPED)
+			       ? machine
+			       : code;
+	return (stall->duration_ns - held_ns) * 100 < threshold_ns * NEARLY_A_STALL_PERCENT
+		       ? machine
+		       : code;
+}
+
+/* Stuck code gets only its part of a busy or limited CPU, but more would not free it. */
+static bool may_be_endless(const struct stall *stall)
+{
+	const uint64_t *share_ns = stall->blame.share_ns;
+	uint64_t own_ns = own_time_ns(&stall->blame);
+
+	return stall->ongoing && stall->duration_ns >= ENDLESS_AGE_NS &&
+	       share_ns[CAUSE_PAGING] + share_ns[CAUSE_STOPPED] <= own_ns &&
+	       MIN(share_ns[CAUSE_STARVED] + share_ns[CAUSE_THROTTLED], STUCK_OWN_NS) <= own_ns;
 }
 
 /* "Not the code's fault" must not rest on the part of a stall that happened to be seen. */
@@ -233,6 +272,61 @@ static void give_evidence(const struct turn *turn, const struct stall_event *eve
 	add_surrounding_evidence(&stall->blame, surroundings);
 }
 
+void keep_machine_evidence(struct blame *into, const struct blame *from)
+{
+	static const enum evidence_text texts[] = { EVIDENCE_HELD_BY, EVIDENCE_CGROUP,
+						    EVIDENCE_STOPPED_BY };
+	static const enum evidence_number numbers[] = { EVIDENCE_QUOTA_NS, EVIDENCE_PERIOD_NS,
+							EVIDENCE_MAJOR_FAULTS };
+
+	for (const enum evidence_text *key = texts; key < texts + ARRAY_SIZE(texts); key++) {
+		if (into->evidence.texts[*key])
+			continue;
+		blame_set_text(into, *key, from->evidence.texts[*key]);
+		into->evidence.terms[*key] = from->evidence.terms[*key];
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+		if (!into->evidence.numbers[numbers[i]])
+			into->evidence.numbers[numbers[i]] = from->evidence.numbers[numbers[i]];
+}
+
+static void tell_machine_share(const struct turn *turn, const struct stall_event *event,
+			       const struct surroundings *surroundings, struct piece_set pieces,
+			       struct blame *blame)
+{
+	struct stall machine = { 0 };
+
+	pieces.cause = blame->evidence.machine_cause = notable_machine_cause(blame);
+	if (!pieces.cause)
+		return;
+	blame->evidence.numbers[EVIDENCE_OWN_NS] = own_time_ns(blame);
+	give_evidence(turn, event, surroundings, &pieces, &machine);
+	keep_machine_evidence(blame, &machine.blame);
+	blame_release(&machine.blame);
+}
+
+/* By this, a stall that load or a collection mostly made joins the other stalls of its code. */
+static struct site held_up_site(struct piece_set pieces, const struct blame *blame,
+				uint64_t threshold_ns)
+{
+	struct blame work = { 0 };
+
+	if (blame->cause != CAUSE_GC && blame->cause != CAUSE_STARVED &&
+	    blame->cause != CAUSE_THROTTLED)
+		return (struct site){ 0 };
+	memcpy(work.share_ns, blame->share_ns, sizeof(work.share_ns));
+	work.share_ns[blame->cause] = 0;
+	pieces.cause = largest_share(work.share_ns, 0, CAUSE_FIRST_ENVIRONMENT);
+	if (!pieces.cause || work.share_ns[pieces.cause] * 100 < threshold_ns * HELD_UP_PERCENT_MIN)
+		return (struct site){ 0 };
+	pieces_blame(&pieces, &work);
+
+	struct site site = { pieces.cause, work.culprit };
+
+	blame_release(&work);
+	return site;
+}
+
 void turn_judge(struct turn *turn, const struct stall_event *event, uint64_t end_ns,
 		const struct surroundings *surroundings, struct stall *out)
 {
@@ -255,16 +349,17 @@ void turn_judge(struct turn *turn, const struct stall_event *event, uint64_t end
 	time_child(turn, end_ns);
 	break_down(turn, event, out);
 
-	struct piece_set pieces = {
-		&turn->account,
-		{ heap_is_near_limit(surroundings->heap_used_bytes, surroundings->heap_limit_bytes),
-		  cause_of_short_jobs(turn), out->ongoing && out->duration_ns >= ENDLESS_AGE_NS },
-		CAUSE_UNKNOWN
-	};
+	struct piece_set pieces = { &turn->account,
+				    { heap_is_near_limit(surroundings->heap_used_bytes,
+							 surroundings->heap_limit_bytes),
+				      cause_of_short_jobs(turn), .endless = false },
+				    CAUSE_UNKNOWN };
 
 	pieces_shares(&pieces, blame->share_ns);
+	pieces.traits.endless = may_be_endless(out);
+	pieces_shares(&pieces, blame->share_ns);
 
-	enum cause leading = leading_cause(&pieces, blame, surroundings->threshold_ns);
+	enum cause leading = leading_cause(out, surroundings->threshold_ns);
 
 	if (turn->account.total_ns * 100 >= watched_ns * OBSERVED_PERCENT_MIN &&
 	    turn->account.total_ns >= MIN(OBSERVED_MIN_NS, out->duration_ns / 2) &&
@@ -272,22 +367,12 @@ void turn_judge(struct turn *turn, const struct stall_event *event, uint64_t end
 		pieces.cause = leading;
 	else
 		blame_set_text(blame, EVIDENCE_SEEN, "too little of the stall");
-	if (!cause_is_environment(pieces.cause)) {
-		find_culprit(&pieces, blame);
-	} else if (own_time_ns(blame) < surroundings->threshold_ns) {
-		find_culprit(&pieces, blame);
+	find_culprit(&pieces, blame);
+	if (cause_is_environment(pieces.cause))
 		blame->culprit = NULL;
-	} else {
-		/* Held back or not, code that takes the threshold by itself is at fault too. */
-		struct piece_set own = pieces;
-
-		own.cause = largest_share(blame->share_ns, CAUSE_FIRST_ENVIRONMENT);
-		find_culprit(&own, blame);
-		give_evidence(turn, event, surroundings, &own, out);
-		blame->evidence.own_cause = own.cause;
-		blame->evidence.numbers[EVIDENCE_OWN_NS] = own_time_ns(blame);
-	}
 	give_evidence(turn, event, surroundings, &pieces, out);
+	tell_machine_share(turn, event, surroundings, pieces, blame);
+	blame->held_up = held_up_site(pieces, blame, surroundings->threshold_ns);
 }
 
 void turn_reset(struct turn *turn, struct account *into)

@@ -48,5 +48,9 @@ void turn_judge(struct turn *turn, const struct stall_event *event, uint64_t end
 /* Starts afresh. The pieces go to `into`, unless that is NULL. */
 void turn_reset(struct turn *turn, struct account *into);
 
+/* For `machine_cause`, by the blame's shares; CAUSE_UNKNOWN if there is none to tell of. */
+enum cause notable_machine_cause(const struct blame *blame);
+/* Copies what `from` knows of the machine, and `into` does not. */
+void keep_machine_evidence(struct blame *into, const struct blame *from);
 /* Adds the figures that go with the cause. */
 void add_surrounding_evidence(struct blame *blame, const struct surroundings *surroundings);

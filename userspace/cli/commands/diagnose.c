@@ -210,8 +210,9 @@ static int diagnose(struct diagnose_run *run)
 	snapshot->path = run->options.inspector.snapshot_path;
 	options->warner = (struct warner){ print_warning, run };
 	if (run->options.watch)
-		options->listener = (struct stall_listener){ print_stall, print_wake_delay,
-							     print_lag, print_slow_io, run };
+		options->listener =
+			(struct stall_listener){ print_stall, print_wake_delay, print_lag,
+						 print_slow_io, .context = run };
 	if (outputs_open(run->options.outputs, &options->tap, &d) ||
 	    (snapshot->path && output_file_open(snapshot, "heap-snapshot", &d)) ||
 	    metrics_request_open(&run->options.metrics, options, &run->metrics, &d) ||

@@ -179,7 +179,8 @@ struct layout event_layout(enum event_kind kind)
 			      RUNNING(counter.rss_bytes), RUNNING(counter.minor_faults),
 			      RUNNING(counter.major_faults), RUNNING(counter.read_bytes),
 			      RUNNING(counter.written_bytes), RUNNING(counter.run_queue_ns),
-			      RUNNING(counter.io_wait_ns), CHOICE(counter.role, thread_role));
+			      RUNNING(counter.io_wait_ns), CHOICE(counter.role, thread_role),
+			      RUNNING(counter.timer_start_cnt));
 	case EVENT_LOSS:
 		RETURN_LAYOUT(COMMON, NUMBER(lost_cnt));
 	case EVENT_WARNING:

@@ -86,6 +86,7 @@ static cJSON *add_stall(cJSON *object, const struct stall *stall)
 	json_add(object, "shares", json_shares(blame));
 	json_add(object, "breakdown", json_breakdown(stall->breakdown_ns));
 	json_add(object, "stack", json_stack(&blame->stack));
+	json_add(object, "asyncStack", json_stack(&blame->async_stack));
 	return object;
 }
 

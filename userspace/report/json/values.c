@@ -187,8 +187,8 @@ cJSON *json_evidence(const struct blame *blame)
 								   : json_count(value));
 	}
 	add_evidence_lists(object, evidence);
-	if (evidence->own_cause)
-		json_add(object, "ownCause", json_text(cause_names[evidence->own_cause]));
+	if (evidence->machine_cause)
+		json_add(object, "machineCause", json_text(cause_names[evidence->machine_cause]));
 	if (evidence->near_heap_limit)
 		json_add(object, "nearHeapLimit", cJSON_CreateTrue());
 	return object;

@@ -118,6 +118,11 @@ WORDING(CAUSE_FULL_POOL, "a full thread pool", NULL,
 	"Run fewer of these at once than the pool has threads, or move them to worker threads. "
 	"A larger UV_THREADPOOL_SIZE lets other work pass, but adds no CPU.",
 	NULL);
+WORDING(CAUSE_TIMER_STORM, "a storm of timers", NULL,
+	"This timer runs constantly, and uses the CPU whether or not there is work.",
+	"Check its delay: one that is missing, 0, NaN or over 2147483647 ms (24.8 days) becomes "
+	"1 ms. If it polls, wait for the event, or poll less often.",
+	NULL);
 WORDING(CAUSE_THROTTLED, "CPU throttling", NULL,
 	"the cgroup[ {cgroup}] used up its CPU quota[ of {quotaMs} in every {periodMs}], and "
 	"the kernel held the loop back.",
@@ -147,6 +152,12 @@ static const struct special_case special_explanations[] = {
 	  "Native code computing in {library}[, called through the package {package}]." },
 	{ CAUSE_CPU_HOG, IF_FILLED,
 	  "Computing in the built-in {builtin}[, called through the package {package}]." },
+	{ CAUSE_CPU_HOG, IF_FILLED,
+	  "Computing" IN_PACKAGE ", with a flat profile: the time is spread over {flatFunctions} "
+	  "functions or more, and none stands out." },
+	{ CAUSE_TIMER_STORM, IF_TERM(EVIDENCE_DELAY, TERM_OUT_OF_RANGE),
+	  "This timer runs constantly. Its delay is over 2147483647 ms (24.8 days), so Node makes "
+	  "it 1 ms, with a TimeoutOverflowWarning each time." },
 	{ CAUSE_REGEX, IF_FILLED, "Matching the regular expression /{regex}/" IN_PACKAGE "." },
 	{ CAUSE_GC, IF_HEAP_FULL,
 	  "The heap is nearly full[ ({heapUsedBytes} of {heapLimitBytes})], so garbage collection "
@@ -293,6 +304,9 @@ static const struct special_case special_advice[] = {
 	{ CAUSE_FULL_POOL, IF_TERM(EVIDENCE_WORK_CLASS, TERM_FILE),
 	  "Find what makes these files slow, such as a network mount or a pipe. Run fewer such "
 	  "calls at once, or start Node with a larger UV_THREADPOOL_SIZE." },
+	{ CAUSE_TIMER_STORM, IF_TERM(EVIDENCE_DELAY, TERM_OUT_OF_RANGE),
+	  "Check its delay, and cap it: Math.min(delay, 2 ** 31 - 1). When that fires, set it "
+	  "again for the rest." },
 	{ CAUSE_STOPPED, IF_TERM(EVIDENCE_STOPPED_BY, TERM_DEBUGGER),
 	  "Detach the debugger or tracer." },
 	{ CAUSE_STOPPED, IF_TERM(EVIDENCE_STOPPED_BY, TERM_FREEZER),
@@ -362,23 +376,12 @@ static struct blame read_as(const struct blame *blame, enum cause cause)
 
 char *wording_explain(const struct blame *blame)
 {
-	char *usual = explain(blame), *text;
+	struct blame machine = read_as(blame, blame->evidence.machine_cause);
 
-	if (!cause_is_environment(blame->cause))
-		return usual;
-	if (blame_clears_code(blame)) {
-		text = must_format("Not the code's fault: %s", usual);
-	} else {
-		struct blame own = read_as(blame, blame->evidence.own_cause);
-		char *work = explain(&own);
-
-		text = must_format("The code alone took %s. %s It took longer still because %s",
-				   format_duration(own.evidence.numbers[EVIDENCE_OWN_NS]).text,
-				   work, usual);
-		free(work);
-	}
-	free(usual);
-	return text;
+	if (blame_clears_code(blame))
+		return format_join(must_strdup("Not the code's fault:"), " ", explain(blame));
+	return format_join(explain(blame), " ",
+			   machine.cause ? wording_machine_share(blame, explain(&machine)) : NULL);
 }
 
 /* The advice for one known kind of computing; NULL if the evidence shows none. */
@@ -397,15 +400,14 @@ static char *advice_for_computing(const struct blame *blame)
 
 static char *advice_for_main_loop(const struct blame *blame)
 {
+	struct blame machine = read_as(blame, blame->evidence.machine_cause);
 	char *usual = advise(blame);
 
 	if (blame->cause == CAUSE_INFINITE_LOOP)
 		return format_join(usual, " It may only be slow. ", advice_for_computing(blame));
-	if (blame->evidence.own_cause) {
-		struct blame own = read_as(blame, blame->evidence.own_cause);
-
-		return format_join(advise(&own), " ", usual);
-	}
+	/* The machine's remedy is worth its room where it would save more than the code's. */
+	if (machine.cause && blame->share_ns[machine.cause] > blame->share_ns[blame->cause])
+		return format_join(usual, " ", advise(&machine));
 	return usual;
 }
 
@@ -429,28 +431,6 @@ char *wording_advise_advisory(const struct advisory *advisory)
 	if (!text)
 		text = choose(advisory_advice, ARRAY_SIZE(advisory_advice), NULL, blame);
 	return text ?: wording_advise(blame, advisory->loop.role);
-}
-
-char *wording_finding_size(const struct finding *finding)
-{
-	struct figure stalls = format_counted(finding->stall_cnt, "stall");
-	struct figure delays = format_counted(finding->wake_delay_cnt, "wake delay");
-	const char *first = finding->stall_cnt ? stalls.text : delays.text;
-	bool both = finding->stall_cnt && finding->wake_delay_cnt;
-	const char *bound = finding->may_be_longer ? "at least " : "";
-
-	if (finding->full_pool_cnt)
-		return must_format("full for %s%s; work queued for %s or more",
-				   format_duration(finding->total_ns).text,
-				   finding->ongoing ? " so far" : "",
-				   format_duration(finding->worst_ns).text);
-	if (finding_cnt(finding) == 1)
-		return must_format("%s of %s%s%s", first, bound,
-				   format_duration(finding->worst_ns).text,
-				   finding->ongoing ? " so far" : "");
-	return must_format("%s%s%s, %s%s in total, worst %s%s", first, both ? " and " : "",
-			   both ? delays.text : "", bound, format_duration(finding->total_ns).text,
-			   bound, format_duration(finding->worst_ns).text);
 }
 
 char *wording_advisory_size(const struct advisory *advisory)

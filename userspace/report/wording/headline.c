@@ -111,7 +111,7 @@ static void put_stuck(char **out, const struct report *report, const struct stal
 static const struct finding *find_full_pool(const struct report *report)
 {
 	array_for_each(finding, &report->findings)
-		if (finding->full_pool_cnt)
+		if (finding->blame.cause == CAUSE_FULL_POOL)
 			return finding;
 	return NULL;
 }

@@ -20,6 +20,10 @@ char *wording_advise_advisory(const struct advisory *advisory);
 
 /* "14 stalls, 4.31 s in total, worst 355 ms" */
 char *wording_finding_size(const struct finding *finding);
+/* The sentence with which the headline tells of a finding that is no stall. */
+char *wording_finding_headline(const struct finding *finding);
+/* "62% of the time was lost because " and the clause, which it frees. */
+char *wording_machine_share(const struct blame *blame, char *clause);
 /* "22% of the time (2.25 s), 61% of its ordinary work" */
 char *wording_advisory_size(const struct advisory *advisory);
 /* "No stall of 50 ms or more in 10.0 s" */

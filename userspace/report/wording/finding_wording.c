@@ -1,0 +1,72 @@
+/* How large a finding is, and how the headline tells of one that is no stall. */
+#include "userspace/report/wording/wording.h"
+
+/* Patterns for phrase_fill(). The first row that can be filled is used. */
+static const struct {
+	enum cause cause;
+	const char *size, *headline;
+} no_stall_rows[] = {
+	{ CAUSE_TIMER_STORM, "timers fire about {firesPerSecond} times a second",
+	  "Timers fire about {firesPerSecond} times a second." },
+	{ CAUSE_TIMER_STORM, "a timer fires without pause", "A timer fires without pause." },
+};
+
+static char *fill_row(const struct finding *finding, bool is_headline)
+{
+	char *text = NULL;
+
+	for (size_t i = 0; i < ARRAY_SIZE(no_stall_rows) && !text; i++)
+		if (no_stall_rows[i].cause == finding->blame.cause)
+			text = phrase_fill(is_headline ? no_stall_rows[i].headline
+						       : no_stall_rows[i].size,
+					   &finding->blame.evidence);
+	return text
+		       ?: must_format(is_headline ? "There is %s." : "%s",
+				      cause_wordings[finding->blame.cause]->noun);
+}
+
+char *wording_finding_size(const struct finding *finding)
+{
+	struct figure stalls = format_counted(finding->stall_cnt, "stall");
+	struct figure delays = format_counted(finding->wake_delay_cnt, "wake delay");
+	const char *first = finding->stall_cnt ? stalls.text : delays.text;
+	bool both = finding->stall_cnt && finding->wake_delay_cnt;
+	const char *bound = finding->may_be_longer ? "at least " : "";
+
+	if (finding->blame.cause == CAUSE_FULL_POOL)
+		return must_format("full for %s%s; work queued for %s or more",
+				   format_duration(finding->total_ns).text,
+				   finding->ongoing ? " so far" : "",
+				   format_duration(finding->worst_ns).text);
+	if (cause_has(finding->blame.cause, NO_STALL))
+		return fill_row(finding, false);
+	if (finding_cnt(finding) == 1)
+		return must_format("%s of %s%s%s", first, bound,
+				   format_duration(finding->worst_ns).text,
+				   finding->ongoing ? " so far" : "");
+	return must_format("%s%s%s, %s%s in total, worst %s%s", first, both ? " and " : "",
+			   both ? delays.text : "", bound, format_duration(finding->total_ns).text,
+			   bound, format_duration(finding->worst_ns).text);
+}
+
+char *wording_finding_headline(const struct finding *finding)
+{
+	if (finding->blame.cause == CAUSE_FULL_POOL)
+		return must_format("libuv's thread pool was full for %s.",
+				   format_duration(finding->total_ns).text);
+	return fill_row(finding, true);
+}
+
+char *wording_machine_share(const struct blame *blame, char *clause)
+{
+	uint64_t total_ns = 0;
+
+	for (enum cause cause = 0; cause < CAUSE_CNT; cause++)
+		total_ns += blame->share_ns[cause];
+
+	double percent = percent_of(blame->share_ns[blame->evidence.machine_cause], total_ns);
+
+	return format_join(
+		must_format("Also, %s of the time was lost because", format_percent(percent).text),
+		" ", clause);
+}
