@@ -1,0 +1,33 @@
+/* Which lines allocate, from the times in which that was sampled. All bytes are estimates. */
+#pragma once
+
+#include "core/memory.h"
+#include "userspace/analysis/loop_id.h"
+
+struct allocation_stack {
+	struct loop_id loop;
+	struct stack stack; /* JavaScript frames only; may be empty */
+	uint64_t bytes; /* on the heap and in Buffers */
+	uint64_t kept_bytes; /* the part that outlived scavenges, or that must still be there */
+};
+
+/* A line of the application, or else of a package, or else of Node. */
+struct allocation_site {
+	struct loop_id loop;
+	const struct frame *frame;
+	struct stack stack; /* the heaviest through it; borrowed from the report's stacks */
+	uint64_t bytes, kept_bytes;
+	double percentage, kept_percentage; /* of its loop's */
+};
+
+struct allocation_report {
+	ARRAY_OF(struct allocation_site)
+	sites; /* each loop's heaviest; by kept bytes, then bytes */
+	ARRAY_OF(struct allocation_stack) stacks;
+};
+
+/* The site from which much of what this loop keeps comes; NULL if none stands out. */
+const struct allocation_site *allocations_keeper(const struct allocation_report *report, pid_t tid);
+/* The site that allocates most; NULL if there is none. */
+const struct allocation_site *allocations_busiest(const struct allocation_report *report,
+						  pid_t tid);
