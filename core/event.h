@@ -11,6 +11,7 @@
 #include "core/clock.h"
 #include "core/diag.h"
 #include "core/facts/census_event.h"
+#include "core/facts/memory_event.h"
 #include "core/frame.h"
 #include "core/histogram.h"
 #include "core/input.h"
@@ -382,6 +383,10 @@ enum event_kind {
 	EVENT_CENSUS_CLASS,
 	EVENT_CENSUS_HOLDER,
 	EVENT_CENSUS_LINK,
+	EVENT_FOOTPRINT,
+	EVENT_WRITE_QUEUE,
+	EVENT_ALLOCATION,
+	EVENT_EXHAUSTION,
 };
 
 struct event {
@@ -421,6 +426,10 @@ struct event {
 		struct census_class_event census_class;
 		struct census_holder_event census_holder;
 		struct census_link_event census_link;
+		struct footprint_event footprint;
+		struct write_queue_event write_queue;
+		struct allocation_event allocation;
+		enum exhaustion exhaustion;
 		struct exit_event exit;
 		uint64_t lost_cnt;
 		struct warning warning;

@@ -11,6 +11,7 @@ enum cause_trait {
 	SHOWN_BY_NODE_FRAMES = 4, /* it holds even where the engine doubts the inner frames */
 	NO_STALL = 8, /* a finding of its own, never the cause of a stall */
 	LEADS_REPORT = 16, /* it comes before every other finding */
+	OF_MEMORY = 32, /* its words are in memory_wording.c */
 };
 
 /*
@@ -18,24 +19,27 @@ enum cause_trait {
  * of all the time watched and of the busy time. Above either, a cause is reported even if it never
  * stalls the loop. The build fails until report/wording/cause_wording.c has a row's words.
  */
-#define CODE_CAUSES(X)                                                                   \
-	X(CAUSE_UNKNOWN, "unknown", GREY, MOVES_BETWEEN_LINES, 100, 100)                 \
-	X(CAUSE_CPU_HOG, "cpu-hog", BLUE, MOVES_BETWEEN_LINES, 50, 100)                  \
-	X(CAUSE_JSON, "json-heavy", TEAL, 0, 10, 100)                                    \
-	X(CAUSE_REGEX, "regex-heavy", PINK, ONE_LONG_CALL, 10, 100)                      \
-	X(CAUSE_GC, "gc-pressure", VIOLET, MOVES_BETWEEN_LINES, 5, 100)                  \
-	X(CAUSE_SYNC_IO, "sync-io", ORANGE, 0, 0.5, 5)                                   \
-	X(CAUSE_CRYPTO, "crypto-heavy", OLIVE, ONE_LONG_CALL, 10, 100)                   \
-	X(CAUSE_COMPRESSION, "compression", TEAL, ONE_LONG_CALL, 10, 100)                \
-	X(CAUSE_CHILD_PROCESS, "child-process", BROWN, SHOWN_BY_NODE_FRAMES, 10, 100)    \
-	X(CAUSE_MODULE_LOAD, "module-load", BROWN, SHOWN_BY_NODE_FRAMES, 10, 100)        \
-	X(CAUSE_LOCK_WAIT, "lock-wait", PINK, 0, 10, 100)                                \
-	X(CAUSE_STDOUT, "stdout-blocked", ORANGE, SHOWN_BY_NODE_FRAMES, 10, 100)         \
-	X(CAUSE_MICROTASKS, "microtask-starvation", BLUE, MOVES_BETWEEN_LINES, 100, 100) \
-	X(CAUSE_EXCEPTIONS, "exception-storm", PINK, 0, 10, 100)                         \
-	X(CAUSE_INFINITE_LOOP, "infinite-loop", RED, 0, 100, 100)                        \
-	X(CAUSE_OVERLOAD, "overload", BLUE, 0, 100, 100)                                 \
-	X(CAUSE_FULL_POOL, "threadpool-saturated", YELLOW, NO_STALL, 100, 100)           \
+#define CODE_CAUSES(X)                                                                         \
+	X(CAUSE_UNKNOWN, "unknown", GREY, MOVES_BETWEEN_LINES, 100, 100)                       \
+	X(CAUSE_CPU_HOG, "cpu-hog", BLUE, MOVES_BETWEEN_LINES, 50, 100)                        \
+	X(CAUSE_JSON, "json-heavy", TEAL, 0, 10, 100)                                          \
+	X(CAUSE_REGEX, "regex-heavy", PINK, ONE_LONG_CALL, 10, 100)                            \
+	X(CAUSE_GC, "gc-pressure", VIOLET, MOVES_BETWEEN_LINES, 5, 100)                        \
+	X(CAUSE_SYNC_IO, "sync-io", ORANGE, 0, 0.5, 5)                                         \
+	X(CAUSE_CRYPTO, "crypto-heavy", OLIVE, ONE_LONG_CALL, 10, 100)                         \
+	X(CAUSE_COMPRESSION, "compression", TEAL, ONE_LONG_CALL, 10, 100)                      \
+	X(CAUSE_CHILD_PROCESS, "child-process", BROWN, SHOWN_BY_NODE_FRAMES, 10, 100)          \
+	X(CAUSE_MODULE_LOAD, "module-load", BROWN, SHOWN_BY_NODE_FRAMES, 10, 100)              \
+	X(CAUSE_LOCK_WAIT, "lock-wait", PINK, 0, 10, 100)                                      \
+	X(CAUSE_STDOUT, "stdout-blocked", ORANGE, SHOWN_BY_NODE_FRAMES, 10, 100)               \
+	X(CAUSE_MICROTASKS, "microtask-starvation", BLUE, MOVES_BETWEEN_LINES, 100, 100)       \
+	X(CAUSE_EXCEPTIONS, "exception-storm", PINK, 0, 10, 100)                               \
+	X(CAUSE_INFINITE_LOOP, "infinite-loop", RED, 0, 100, 100)                              \
+	X(CAUSE_OVERLOAD, "overload", BLUE, 0, 100, 100)                                       \
+	X(CAUSE_MEMORY_GROWTH, "memory-growth", VIOLET, NO_STALL | OF_MEMORY, 100, 100)        \
+	X(CAUSE_OUT_OF_MEMORY, "out-of-memory", RED, NO_STALL | OF_MEMORY | LEADS_REPORT, 100, \
+	  100)                                                                                 \
+	X(CAUSE_FULL_POOL, "threadpool-saturated", YELLOW, NO_STALL, 100, 100)                 \
 	X(CAUSE_TIMER_STORM, "timer-storm", ORANGE, NO_STALL, 100, 100)
 
 /* The machine held the loop back. */
@@ -147,6 +151,13 @@ static inline bool cause_has(enum cause cause, enum cause_trait trait)
 	X(TERM_VARYING, "varying")                     \
 	X(TERM_LINEAR, "linear")                       \
 	X(TERM_SUPERLINEAR, "superlinear")             \
+	X(TERM_HEAP, "heap")                           \
+	X(TERM_BUFFERS, "buffers")                     \
+	X(TERM_NATIVE, "native")                       \
+	X(TERM_WRITE_QUEUE, "write-queue")             \
+	X(TERM_CGROUP, "cgroup")                       \
+	X(TERM_HOST, "host")                           \
+	X(TERM_ALLOCATOR, "allocator")                 \
 	X(TERM_OTHER, "other")
 
 enum term {
@@ -181,6 +192,11 @@ enum term {
 	X(EVIDENCE_INPUT_UNIT, "inputUnit")                                                  \
 	X(EVIDENCE_INPUT_TREND, "inputTrend")                                                \
 	X(EVIDENCE_TIME_GROWTH, "timeGrowth")                                                \
+	X(EVIDENCE_AREA, "area")                                                             \
+	X(EVIDENCE_LIMIT, "limit")                                                           \
+	X(EVIDENCE_PEER, "peer")                                                             \
+	X(EVIDENCE_CLASS, "class")                                                           \
+	X(EVIDENCE_HOLDER, "holder")                                                         \
 	X(EVIDENCE_SEEN, "seen")
 
 enum evidence_unit {
@@ -189,26 +205,36 @@ enum evidence_unit {
 	NUMBER_OF_NS, /* shown in milliseconds in JSON */
 };
 
-#define EVIDENCE_NUMBERS(X)                                          \
-	X(EVIDENCE_BYTES, "bytes", NUMBER_OF_BYTES)                  \
-	X(EVIDENCE_RSS_BYTES, "rssBytes", NUMBER_OF_BYTES)           \
-	X(EVIDENCE_GC_COUNT, "gcCount", NUMBER_OF_ITEMS)             \
-	X(EVIDENCE_HEAP_USED, "heapUsedBytes", NUMBER_OF_BYTES)      \
-	X(EVIDENCE_HEAP_LIMIT, "heapLimitBytes", NUMBER_OF_BYTES)    \
-	X(EVIDENCE_MAJOR_FAULTS, "majorFaults", NUMBER_OF_ITEMS)     \
-	X(EVIDENCE_JOB_COUNT, "callbacksAtLeast", NUMBER_OF_ITEMS)   \
-	X(EVIDENCE_FLAT_FUNCTIONS, "flatFunctions", NUMBER_OF_ITEMS) \
-	X(EVIDENCE_TIMER_RATE, "firesPerSecond", NUMBER_OF_ITEMS)    \
-	X(EVIDENCE_POOL_THREADS, "poolThreads", NUMBER_OF_ITEMS)     \
-	X(EVIDENCE_LOOKUP_THREADS, "lookupThreads", NUMBER_OF_ITEMS) \
-	X(EVIDENCE_QUEUE_LENGTH, "queueLength", NUMBER_OF_ITEMS)     \
-	X(EVIDENCE_INPUT_LENGTH, "inputLength", NUMBER_OF_ITEMS)     \
-	X(EVIDENCE_INPUT_LEAST, "inputLengthMin", NUMBER_OF_ITEMS)   \
-	X(EVIDENCE_INPUT_MOST, "inputLengthMax", NUMBER_OF_ITEMS)    \
-	X(EVIDENCE_QUEUED_NS, "queuedMs", NUMBER_OF_NS)              \
-	X(EVIDENCE_AGE_NS, "ageMs", NUMBER_OF_NS)                    \
-	X(EVIDENCE_OWN_NS, "ownMs", NUMBER_OF_NS)                    \
-	X(EVIDENCE_QUOTA_NS, "quotaMs", NUMBER_OF_NS)                \
+#define EVIDENCE_NUMBERS(X)                                                \
+	X(EVIDENCE_BYTES, "bytes", NUMBER_OF_BYTES)                        \
+	X(EVIDENCE_RSS_BYTES, "rssBytes", NUMBER_OF_BYTES)                 \
+	X(EVIDENCE_GC_COUNT, "gcCount", NUMBER_OF_ITEMS)                   \
+	X(EVIDENCE_HEAP_USED, "heapUsedBytes", NUMBER_OF_BYTES)            \
+	X(EVIDENCE_HEAP_LIMIT, "heapLimitBytes", NUMBER_OF_BYTES)          \
+	X(EVIDENCE_MAJOR_FAULTS, "majorFaults", NUMBER_OF_ITEMS)           \
+	X(EVIDENCE_JOB_COUNT, "callbacksAtLeast", NUMBER_OF_ITEMS)         \
+	X(EVIDENCE_FLAT_FUNCTIONS, "flatFunctions", NUMBER_OF_ITEMS)       \
+	X(EVIDENCE_TIMER_RATE, "firesPerSecond", NUMBER_OF_ITEMS)          \
+	X(EVIDENCE_POOL_THREADS, "poolThreads", NUMBER_OF_ITEMS)           \
+	X(EVIDENCE_LOOKUP_THREADS, "lookupThreads", NUMBER_OF_ITEMS)       \
+	X(EVIDENCE_QUEUE_LENGTH, "queueLength", NUMBER_OF_ITEMS)           \
+	X(EVIDENCE_INPUT_LENGTH, "inputLength", NUMBER_OF_ITEMS)           \
+	X(EVIDENCE_INPUT_LEAST, "inputLengthMin", NUMBER_OF_ITEMS)         \
+	X(EVIDENCE_INPUT_MOST, "inputLengthMax", NUMBER_OF_ITEMS)          \
+	X(EVIDENCE_GROWTH_RATE, "growthBytesPerSecond", NUMBER_OF_BYTES)   \
+	X(EVIDENCE_FROM_BYTES, "fromBytes", NUMBER_OF_BYTES)               \
+	X(EVIDENCE_TO_BYTES, "toBytes", NUMBER_OF_BYTES)                   \
+	X(EVIDENCE_SURVIVED_BYTES, "survivedBytes", NUMBER_OF_BYTES)       \
+	X(EVIDENCE_LIMIT_BYTES, "limitBytes", NUMBER_OF_BYTES)             \
+	X(EVIDENCE_QUEUED_BYTES, "queuedBytes", NUMBER_OF_BYTES)           \
+	X(EVIDENCE_ALLOCATED_PERCENT, "allocatedPercent", NUMBER_OF_ITEMS) \
+	X(EVIDENCE_KEPT_PERCENT, "keptPercent", NUMBER_OF_ITEMS)           \
+	X(EVIDENCE_SPAN_NS, "overMs", NUMBER_OF_NS)                        \
+	X(EVIDENCE_LEFT_NS, "timeLeftMs", NUMBER_OF_NS)                    \
+	X(EVIDENCE_QUEUED_NS, "queuedMs", NUMBER_OF_NS)                    \
+	X(EVIDENCE_AGE_NS, "ageMs", NUMBER_OF_NS)                          \
+	X(EVIDENCE_OWN_NS, "ownMs", NUMBER_OF_NS)                          \
+	X(EVIDENCE_QUOTA_NS, "quotaMs", NUMBER_OF_NS)                      \
 	X(EVIDENCE_PERIOD_NS, "periodMs", NUMBER_OF_NS)
 
 enum evidence_text {
@@ -245,6 +271,7 @@ struct evidence {
 	const struct frame *callbacks[EVIDENCE_LIST_MAX]; /* the busiest, in an overload */
 	uint64_t input_ns; /* the culprit's own time on that input, without collections */
 	struct clues clues;
+	const struct heap_census *census; /* that names what grows; borrowed from the report */
 	bool near_heap_limit; /* the line that happened to allocate is then not the fault */
 	enum cause machine_cause; /* that took a notable share, where the code is the cause */
 };

@@ -6,6 +6,7 @@
 #include "core/memory.h"
 #include "userspace/analysis/cause.h"
 #include "userspace/analysis/lists.h"
+#include "userspace/analysis/memory/memory_report.h"
 #include "userspace/analysis/requests/request_report.h"
 #include "userspace/analysis/resonance/resonance_kinds.h"
 
@@ -34,11 +35,6 @@ static inline double percent_of(uint64_t part, uint64_t whole)
 {
 	return whole ? 100.0 * (double)part / (double)whole : 0;
 }
-
-struct loop_id {
-	pid_t pid, tid;
-	enum loop_role role;
-};
 
 /* Some work, and where it is done. */
 struct site {
@@ -294,6 +290,7 @@ struct report {
 	ARRAY_OF(struct resonance) resonances; /* by the time lost, most first */
 	struct inspection inspection;
 	struct request_report requests;
+	struct memory_report memory;
 	ARRAY_OF(struct warning) warnings; /* it owns their texts */
 	struct {
 		uint64_t stalls, wake_delays, findings, gc_pauses, loops, warnings, resonances;

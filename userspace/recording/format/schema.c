@@ -30,6 +30,8 @@
 	X(unit_kind, UNIT_BULLMQ)                \
 	X(census_basis, CENSUS_UPPER_BOUND)      \
 	X(link_kind, LINK_RUNTIME)               \
+	X(allocation_kind, ALLOCATION_SURVIVOR)  \
+	X(exhaustion, EXHAUSTION_KILLED)         \
 	X(frame_origin, ORIGIN_GAP)
 
 /* The switch draws a warning once the enum has a later value. */
@@ -125,6 +127,23 @@ struct layout event_layout(enum event_kind kind)
 			      TEXT_OR_NULL(census_link.url), NUMBER(census_link.line),
 			      NUMBER(census_link.cnt), NUMBER(census_link.entry_cnt),
 			      FLAG(census_link.is_list));
+	case EVENT_FOOTPRINT:
+		RETURN_LAYOUT(
+			COMMON, RUNNING(footprint.heap_bytes), NUMBER(footprint.heap_limit_bytes),
+			RUNNING(footprint.large_bytes), NUMBER(footprint.young_peak_bytes),
+			RUNNING(footprint.external_bytes), RUNNING(footprint.full_gc_cnt),
+			RUNNING(footprint.survived_bytes), FLAG(footprint.exhaustion_is_probed),
+			RUNNING(footprint.rss_bytes), RUNNING(footprint.anonymous_bytes),
+			RUNNING(footprint.cgroup_used_bytes), NUMBER(footprint.cgroup_limit_bytes));
+	case EVENT_WRITE_QUEUE:
+		RETURN_LAYOUT(COMMON, TEXT(write_queue.peer), NUMBER(write_queue.queued_bytes),
+			      NUMBER(write_queue.all_queued_bytes), NUMBER(write_queue.stream_cnt),
+			      FLAG(write_queue.is_partial));
+	case EVENT_ALLOCATION:
+		RETURN_LAYOUT(COMMON, CHOICE(allocation.kind, allocation_kind),
+			      NUMBER(allocation.bytes), STACK(allocation.stack));
+	case EVENT_EXHAUSTION:
+		RETURN_LAYOUT(COMMON, CHOICE(exhaustion, exhaustion));
 	case EVENT_LOOP_END:
 	case EVENT_WATERMARK:
 		RETURN_LAYOUT(COMMON);

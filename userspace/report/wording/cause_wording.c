@@ -118,6 +118,12 @@ WORDING(CAUSE_FULL_POOL, "a full thread pool", NULL,
 	"Run fewer of these at once than the pool has threads, or move them to worker threads. "
 	"A larger UV_THREADPOOL_SIZE lets other work pass, but adds no CPU.",
 	NULL);
+WORDING(CAUSE_MEMORY_GROWTH, "growing memory", NULL, "Memory keeps growing.",
+	"Run `loopscope heap PID`: it names what grows and who holds it, with no pause.", NULL);
+WORDING(CAUSE_OUT_OF_MEMORY, "a lack of memory", NULL, "Memory ran out.",
+	"Run `loopscope heap PID` on the next process while it grows, or leave `loopscope agent` "
+	"running: each names what grows and who holds it, with no pause.",
+	NULL);
 WORDING(CAUSE_TIMER_STORM, "a storm of timers", NULL,
 	"This timer runs constantly, and uses the CPU whether or not there is work.",
 	"Check its delay: one that is missing, 0, NaN or over 2147483647 ms (24.8 days) becomes "
