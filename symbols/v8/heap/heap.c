@@ -88,11 +88,44 @@ static bool is_collecting(const struct v8_heap *heap)
 	return read_live(heap, heap->layout.gc_state) != 0;
 }
 
+static uint64_t read_survived(struct v8_heap *heap, uint64_t used_bytes)
+{
+	const struct heap_layout *layout = &heap->layout;
+	uint64_t bytes = heap_eval_word(heap->eval, layout->counters.old_size_at_full_gc);
+	struct heap_eval_result promoted;
+
+	if (!bytes &&
+	    heap_eval_call(heap->eval, layout->promoted_accessor, layout->heap, &promoted))
+		bytes = used_bytes - promoted.value;
+	return bytes && bytes < used_bytes ? bytes : used_bytes;
+}
+
+static void read_footprint(struct v8_heap *heap, uint32_t full_gc_cnt,
+			   struct v8_heap_figures *figures)
+{
+	const struct heap_layout *layout = &heap->layout;
+	uint64_t bytes;
+
+	if (heap_space_size(heap->eval, layout->heap, layout->large_space, &bytes))
+		figures->large_bytes = bytes;
+	if (heap_space_size(heap->eval, layout->heap, layout->new_space, &bytes) &&
+	    bytes <= layout->semi_space_max_bytes)
+		figures->young_peak_bytes = MAX(figures->young_peak_bytes, bytes);
+	bytes = layout->external_bytes ? heap_eval_word(heap->eval, layout->external_bytes) : 0;
+	if (bytes < HEAP_BYTES_MAX)
+		figures->external_bytes = bytes;
+	if (full_gc_cnt > figures->full_gc_cnt) {
+		figures->full_gc_cnt = full_gc_cnt;
+		figures->survived_bytes = read_survived(heap, figures->used_bytes);
+	}
+}
+
 bool v8_heap_read(struct v8_heap *heap, struct v8_heap_figures *out)
 {
 	const struct heap_layout *layout = &heap->layout;
 	struct v8_heap_figures figures = heap->figures;
 	struct heap_reading reading = { .gc_cnt = read_live(heap, layout->counters.gc_count) };
+	uint32_t full_gc_cnt = read_live(heap, layout->full_gc_count);
 	bool disturbed = is_collecting(heap), counted;
 
 	heap_eval_refresh(heap->eval);
@@ -101,6 +134,8 @@ bool v8_heap_read(struct v8_heap *heap, struct v8_heap_figures *out)
 	figures.limit_bytes = heap_eval_word(heap->eval, layout->limit);
 	figures.allocated_bytes =
 		MAX(figures.allocated_bytes, heap_eval_word(heap->eval, layout->total_allocated));
+	/* A collection that runs may be in the count already. */
+	read_footprint(heap, full_gc_cnt - (disturbed && full_gc_cnt), &figures);
 	counted = layout->counters.tracer && !disturbed &&
 		  read_counters(heap, figures.used_bytes, &reading);
 	disturbed |=
@@ -119,4 +154,12 @@ bool v8_heap_read(struct v8_heap *heap, struct v8_heap_figures *out)
 	}
 	*out = heap->figures = figures;
 	return true;
+}
+
+struct v8_collector v8_heap_collector(const struct v8_heap *heap)
+{
+	const struct heap_layout *layout = &heap->layout;
+
+	return (struct v8_collector){ layout->gc_state, layout->full_gc_count, layout->young_area,
+				      layout->old_area };
 }

@@ -44,6 +44,19 @@ enum space_slot {
 #define NEW_SPACE_COUNTER "_ZN2v88internal4Heap25NewSpaceAllocationCounterEv"
 #define NEW_SPACE_COUNTER_CONST "_ZNK2v88internal4Heap25NewSpaceAllocationCounterEv"
 
+#define PROMOTED "_ZN2v88internal4Heap19PromotedSinceLastGCEv"
+#define EXTERNAL_SINCE_GC "_ZN2v88internal4Heap39AllocatedExternalMemorySinceMarkCompactEv"
+#define EXTERNAL_SINCE_GC_CONST "_ZNK2v88internal4Heap39AllocatedExternalMemorySinceMarkCompactEv"
+#define TOP_ADDRESS(space)                                                                 \
+	"_ZN2v88internal17ExternalReference32" space "_space_allocation_top_addressEPNS0_" \
+						     "7IsolateE"
+
+/* From Node 22 the two allocation areas lie side by side, near the start of the Isolate. */
+#define AREA_SZ (3 * WORD_SZ)
+#define AREAS_SEARCH_SZ 512
+#define ALLOCATOR_SLOT_CNT 8
+#define ALLOCATOR_SEARCH_SZ 1024
+
 struct heap_derivation {
 	const struct module *module;
 	const struct process *process;
@@ -57,6 +70,17 @@ static uint64_t function_address(const struct heap_derivation *d, const char *na
 	struct elf_symbol symbol;
 
 	return elf_file_find(d->module->elf, name, &symbol) ? symbol.address + d->module->bias : 0;
+}
+
+/* A method that is const in some versions. A miss in the full table takes milliseconds. */
+static uint64_t method_address(const struct heap_derivation *d, const char *const_name,
+			       const char *name)
+{
+	struct elf_symbol symbol;
+
+	if (elf_file_find_exported(d->module->elf, name, &symbol))
+		return symbol.address + d->module->bias;
+	return function_address(d, const_name) ?: function_address(d, name);
 }
 
 /* At its run-time address; empty if the build has no such symbol. */
@@ -150,6 +174,7 @@ static bool find_spaces(struct heap_derivation *d)
 		return false;
 	layout->new_space = slots[NEW_SPACE];
 	layout->new_large_space = slots[NEW_LARGE_SPACE];
+	layout->large_space = slots[LARGE_SPACE];
 	for (size_t i = OLD_SPACE; i < SPACE_SLOT_CNT; i++)
 		if (i != NEW_LARGE_SPACE && is_space(d, slots[i]) && !is_repeated(slots, i))
 			layout->old_spaces[layout->old_space_cnt++] = slots[i];
@@ -231,7 +256,7 @@ static uint64_t find_gc_state(const struct heap_derivation *d)
 }
 
 /* MarkCompact() adds 1 to its own count, and the count of all collections follows that. */
-static uint64_t find_gc_count(const struct heap_derivation *d)
+static uint64_t find_full_gc_count(const struct heap_derivation *d)
 {
 	uint8_t bytes[CODE_SZ_MAX];
 	uint32_t offset =
@@ -240,29 +265,74 @@ static uint64_t find_gc_count(const struct heap_derivation *d)
 
 	if (!offset || (uint32_t)counts > counts >> 32)
 		return 0;
-	return d->layout->heap + offset + sizeof(uint32_t);
+	return d->layout->heap + offset;
 }
 
 static void find_counters(const struct heap_derivation *d)
 {
 	struct heap_counters found = {
-		.new_space_accessor = function_address(d, NEW_SPACE_COUNTER),
-		.gc_count = find_gc_count(d),
+		.new_space_accessor = method_address(d, NEW_SPACE_COUNTER_CONST, NEW_SPACE_COUNTER),
+		.gc_count = d->layout->full_gc_count + sizeof(uint32_t),
 		.tracer = find_tracer(d),
 	};
 	struct heap_eval_result counter;
 	uint64_t field;
 
-	if (!found.new_space_accessor)
-		found.new_space_accessor = function_address(d, NEW_SPACE_COUNTER_CONST);
 	/* This may fail in the middle of a collection, but only after it has read its field. */
 	heap_eval_call(d->eval, found.new_space_accessor, d->layout->heap, &counter);
 	field = first_field(d, &counter);
 	found.new_space_allocated_at_gc = field;
 	found.old_allocated_at_full_gc = field + WORD_SZ;
 	found.old_size_at_full_gc = field + 2 * WORD_SZ;
-	if (field && found.gc_count && found.tracer)
+	if (field && d->layout->full_gc_count && found.tracer)
 		d->layout->counters = found;
+}
+
+/* That function reads the total first, and takes from it what the last collection left. */
+static uint64_t find_external_bytes(const struct heap_derivation *d)
+{
+	uint64_t function = method_address(d, EXTERNAL_SINCE_GC_CONST, EXTERNAL_SINCE_GC);
+	struct heap_eval_result since;
+
+	heap_eval_call(d->eval, function, d->layout->heap, &since);
+	return first_field(d, &since);
+}
+
+/* Whether the object points at two areas in a row, as Heap's HeapAllocator does. */
+static bool find_areas_in(const struct heap_derivation *d, uint64_t isolate, uint64_t object)
+{
+	uint64_t words[ALLOCATOR_SEARCH_SZ / WORD_SZ], young = 0;
+	size_t cnt = process_read_some(d->process, object, words, sizeof(words)) / WORD_SZ;
+
+	for (size_t i = 0; i < cnt; i++) {
+		if (words[i] <= isolate || words[i] >= isolate + AREAS_SEARCH_SZ)
+			continue;
+		if (young && words[i] == young + AREA_SZ) {
+			d->layout->young_area = young;
+			d->layout->old_area = words[i];
+			return true;
+		}
+		young = words[i];
+	}
+	return false;
+}
+
+static void find_areas(const struct heap_derivation *d, uint64_t isolate)
+{
+	struct heap_eval_result young, old;
+
+	for (size_t i = 0; i < ALLOCATOR_SLOT_CNT; i++) {
+		uint64_t object = heap_eval_word(d->eval, d->layout->heap + i * WORD_SZ);
+
+		if (object != isolate && find_areas_in(d, isolate, object))
+			return;
+	}
+	if (heap_eval_call(d->eval, function_address(d, TOP_ADDRESS("new")), isolate, &young) &&
+	    heap_eval_call(d->eval, function_address(d, TOP_ADDRESS("old")), isolate, &old) &&
+	    young.value && old.value) {
+		d->layout->young_area = young.value - WORD_SZ;
+		d->layout->old_area = old.value - WORD_SZ;
+	}
 }
 
 bool heap_layout_derive(const struct module *v8_module, const struct process *process,
@@ -281,7 +351,12 @@ bool heap_layout_derive(const struct module *v8_module, const struct process *pr
 	find_limit(&d);
 	out->total_allocated = find_total_allocated(&d);
 	out->gc_state = find_gc_state(&d);
+	out->full_gc_count = find_full_gc_count(&d);
 	if (!out->total_allocated && out->gc_state && out->limit)
 		find_counters(&d);
+	if (!out->counters.tracer)
+		out->promoted_accessor = function_address(&d, PROMOTED);
+	out->external_bytes = find_external_bytes(&d);
+	find_areas(&d, isolate);
 	return true;
 }

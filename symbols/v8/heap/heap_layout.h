@@ -19,7 +19,7 @@ struct heap_counters {
 
 struct heap_layout {
 	uint64_t heap;
-	uint64_t new_space, new_large_space;
+	uint64_t new_space, new_large_space, large_space;
 	uint64_t old_spaces[HEAP_OLD_SPACES_MAX];
 	size_t old_space_cnt;
 	uint64_t limit;
@@ -27,6 +27,10 @@ struct heap_layout {
 	uint64_t gc_state; /* 32 bits, 0 outside collections */
 	uint64_t total_allocated; /* V8 14 and later */
 	struct heap_counters counters;
+	uint64_t full_gc_count; /* 32 bits; it rises as the pause begins */
+	uint64_t promoted_accessor; /* Heap::PromotedSinceLastGC() */
+	uint64_t external_bytes;
+	uint64_t young_area, old_area; /* each is a start, a top and a limit */
 };
 
 /* False if not even the spaces can be found. */
