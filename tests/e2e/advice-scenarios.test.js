@@ -1,0 +1,38 @@
+// Each fault of tests/advice/scenarios gets its row of advice, at the application's line.
+// The files are spread over the Node majors. NODE_MAJOR runs all on one, and SCENARIOS chooses some.
+'use strict';
+
+const assert = require('node:assert/strict');
+const { before, describe, test } = require('node:test');
+
+const { groupScenarios, listScenarios } = require('../advice/catalog');
+const { watchGroup } = require('../advice/session');
+const { majorOf, versions } = require('../support');
+
+const majors = versions.latest.map(majorOf);
+const majorFor = ({ fileIndex }) => Number(process.env.NODE_MAJOR ?? majors[fileIndex % majors.length]);
+
+function assertAdvice(scenario, { error, answer, ordinary }) {
+  assert.ifError(error);
+  assert.ok(answer, 'the fault made no stall and no finding');
+  const { evidence, culprit } = answer;
+  const seen = JSON.stringify({ cause: answer.type ?? answer.cause, evidence, culprit });
+  assert.equal(evidence.advice, scenario.id, seen);
+  if (scenario.culprit !== false) {
+    assert.ok(culprit?.url === scenario.file && scenario.guiltyLines.includes(culprit.lineNumber), seen);
+  }
+  if (ordinary) {
+    assert.ok(ordinary.stall, 'the ordinary work made no stall');
+    assert.notEqual(ordinary.stall.evidence.advice, scenario.id, 'ordinary work was taken for the fault');
+  }
+}
+
+for (const group of groupScenarios(listScenarios(), majorFor)) {
+  describe(`Node ${group.major}`, () => {
+    let results;
+    before(async () => (results = await watchGroup(group)));
+    for (const scenario of group.scenarios) {
+      test(scenario.name, () => assertAdvice(scenario, results.get(scenario)));
+    }
+  });
+}
