@@ -24,6 +24,7 @@ struct v8_offsets {
 	__u16 bytecode_data;
 	__u16 regexp_source;
 	__u16 regexp_data_source;
+	__u16 view_byte_length;
 
 	/* Instance types; 0 where this build has no such type. */
 	__u16 first_function_type;
@@ -33,11 +34,13 @@ struct v8_offsets {
 	__u16 bytecode_array_type;
 	__u16 regexp_type;
 	__u16 regexp_data_type;
+	__u16 js_array_type, js_map_type, js_set_type, typed_array_type;
 
 	/* Frame types, as v8dbg_frametype_* gives them. */
 	__u16 entry_frame;
 	__u16 construct_entry_frame;
 	__u16 builtin_exit_frame;
+	__u16 exit_padding_sz; /* in a builtin's exit frame, before the receiver */
 };
 
 #define V8_STATE_GC 1
@@ -58,4 +61,33 @@ struct js_frame_ids {
 struct v8_string_copy {
 	__u64 tagged; /* 0: none */
 	__u8 bytes[V8_STRING_COPY_SZ]; /* from its map word on; zeroes where unreadable */
+};
+
+enum raw_unit {
+	RAW_NO_SIZE,
+	RAW_CHARACTERS,
+	RAW_ELEMENTS,
+	RAW_BYTES,
+	RAW_ENTRIES,
+	RAW_REGEX, /* it has no length, but the string beside it is a subject */
+};
+
+/* The longest string fits. A larger array or buffer has no size. */
+#define RAW_LENGTH_BITS 29
+
+struct raw_size {
+	__u32 length : RAW_LENGTH_BITS;
+	__u32 unit : 32 - RAW_LENGTH_BITS;
+};
+
+#define SIZED_FRAME_MAX 24
+
+/* The sizes of what the innermost frames were called with. */
+struct raw_sizes {
+	__u32 frame_cnt; /* 0 outside long turns */
+	struct raw_size subject; /* if compiled regex code runs */
+	struct {
+		struct raw_size receiver; /* only of a builtin */
+		struct raw_size argument; /* a builtin's first; another function's largest */
+	} frames[SIZED_FRAME_MAX];
 };

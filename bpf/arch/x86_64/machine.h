@@ -48,7 +48,9 @@ struct frame_words {
 /* Distances above a frame pointer. A frame record is the caller's fp and the return address. */
 #define FRAME_RECORD_SZ 16
 #define JS_FRAME_FIRST_ARGUMENT 24
-#define EXIT_FRAME_ARGUMENT_CNT 32
+#define EXIT_FRAME_ARGUMENT_CNT 32 /* a Smi that counts all words above the frame record */
+#define EXIT_FRAME_RECEIVER 40 /* or its padding */
+#define REGEX_FRAME_REGEX 32 /* in compiled regex code */
 
 #define RED_ZONE_SZ 128 /* below the stack pointer: unwind rules may read it */
 #define USER_ADDRESS_END (UINT64_C(1) << 47)
