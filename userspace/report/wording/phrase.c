@@ -52,6 +52,8 @@ static char *phrase_value(const struct evidence *evidence, const char *key)
 	for (enum evidence_number i = 0; i < EVIDENCE_NUMBER_CNT; i++)
 		if (text_equals(key, evidence_number_keys[i]) && evidence->numbers[i])
 			return must_strdup(format_number(i, evidence->numbers[i]).text);
+	if (text_equals(key, "calledPackage"))
+		return phrase_value(evidence, "package");
 	if (text_equals(key, "lines"))
 		return list_lines(evidence);
 	if (text_equals(key, "callbacks"))
