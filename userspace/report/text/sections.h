@@ -37,6 +37,8 @@ void text_culprit_rows(struct page *page, const struct blame *blame);
 void text_shares_row(struct page *page, const struct blame *blame);
 void text_breakdown_row(struct page *page, const uint64_t breakdown_ns[PART_CNT]);
 void text_path_row(struct page *page, const struct blame *blame);
+/* Who awaits the work, and who began it. */
+void text_async_rows(struct page *page, const struct blame *blame);
 
 /* A section with nothing to say writes nothing. */
 

@@ -4,7 +4,7 @@
 
 /**
  * @typedef {{ functionName: string, url: string, lineNumber: number }} Place
- * @typedef {Place & { kind: string, package?: string, source?: string }} Frame
+ * @typedef {Place & { kind: string, package?: string, source?: string, beganWork?: boolean }} Frame
  * @typedef {{ pid: number, tid: number, role: string }} LoopId
  * @typedef {{ startMs: number, durationMs: number }} Span
  * @typedef {{ from: number, to: number }} Range In milliseconds on the common clock.
@@ -12,7 +12,7 @@
 
 /**
  * @typedef {LoopId & Span & {
- *   id: number, cause: string, culprit: Frame | null, stack: Frame[], ongoing: boolean,
+ *   id: number, cause: string, culprit: Frame | null, stack: Frame[], asyncStack: Frame[], ongoing: boolean,
  *   startedBeforeAttach: boolean, endedByExit: boolean, uncertaintyMs: number, wakeDelayMs: number, lostEvents: number,
  *   breakdown: Record<string, number>, evidence: Record<string, unknown>,
  *   request?: (RouteName & { inferred: boolean }) | null, heldUp?: { count: number },
@@ -20,6 +20,7 @@
  * @typedef {LoopId & {
  *   type: string, message: string, suggestion: string, culprit?: Frame | null,
  *   severity?: string, ongoing?: boolean, totalMs?: number, count?: number,
+ *   worstStallId?: number | null, asyncStack?: Frame[],
  *   routes?: (RouteName & { stalls: number, inferredStalls: number })[],
  * } & Partial<RouteName>} Finding That of a route is of no loop.
  * @typedef {LoopId & {
