@@ -60,6 +60,7 @@ static const struct sign_rule native_rules[] = {
 	{ V8 "FutexEmulation::Wait*", SIGN(SIGN_ATOMICS_WAIT, TERM_NONE) },
 	{ V8 "Builtin_AtomicsWait", SIGN(SIGN_ATOMICS_WAIT, TERM_NONE) },
 	{ "Builtins_*RunMicrotasks*", SIGN(SIGN_JOB_QUEUE, TERM_NONE) },
+	{ "node::Environment::RunTimers", SIGN(SIGN_TIMERS, TERM_NONE) },
 
 	{ "node::SyncProcessRunner::*", SIGN(SIGN_CHILD, TERM_CHILD_WAIT) },
 	{ "uv_spawn", SIGN(SIGN_CHILD, TERM_FORK) },
@@ -175,6 +176,10 @@ static const struct module_sign_rule module_rules[] = {
 	{ "node:internal/errors", "*repareStackTrace*", SIGN(SIGN_ERROR, TERM_NONE) },
 	{ "node:internal/process/task_queues", "processTicksAndRejections",
 	  SIGN(SIGN_JOB_QUEUE, TERM_NONE) },
+	{ "node:internal/timers", "processTimers", SIGN(SIGN_TIMERS, TERM_NONE) },
+	{ "node:internal/timers", "listOnTimeout", SIGN(SIGN_TIMERS, TERM_NONE) },
+	{ "node:internal/timers", "Timeout", SIGN(SIGN_NEW_TIMER, TERM_NONE) },
+	{ "node:internal/process/warning", "*", SIGN(SIGN_WARNING, TERM_NONE) },
 
 	{ "node:v8", "*HeapSnapshot", OPERATION(CAUSE_CPU_HOG, TERM_HEAP_SNAPSHOT) },
 	{ "node:vm", "createContext", OPERATION(CAUSE_CPU_HOG, TERM_VM_CONTEXT) },

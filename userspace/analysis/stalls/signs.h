@@ -29,6 +29,9 @@ enum sign {
 	SIGN_ATOMICS_WAIT,
 	SIGN_LIBRARY,
 	SIGN_JOB_QUEUE, /* runs promise jobs or nextTick callbacks */
+	SIGN_TIMERS, /* runs the timers that are due */
+	SIGN_NEW_TIMER,
+	SIGN_WARNING,
 	SIGN_PAGING,
 	SIGN_CNT,
 };
