@@ -20,12 +20,6 @@ static const struct advice_row rows[] = {
 	  .fix = "A diagnostic report visits every handle, CPU and worker. Take one at start-up "
 		 "and keep "
 		 "what you need of it." },
-	{ .id = "bcryptjs",
-	  .cause = CAUSE_CPU_HOG,
-	  .text = { EVIDENCE_PACKAGE, .name = "bcryptjs" },
-	  .fix = "bcryptjs computes on the loop, in its asynchronous calls too. Use those of the "
-		 "native "
-		 "bcrypt package, which run in the thread pool." },
 	{ .id = "sqlite-query",
 	  .cause = CAUSE_CPU_HOG,
 	  .text = { EVIDENCE_LIBRARY, TERM_SQLITE },
