@@ -23,9 +23,10 @@ void v8_values_free(struct v8_values *values); /* accepts NULL */
 void v8_values_begin(struct v8_values *values, size_t read_cnt);
 /* Whether those reads have run out, so that an absent value proves nothing. */
 bool v8_values_are_spent(const struct v8_values *values);
-/* Maps and names are cached by address. Call after a mark-compact, or a read that a GC disturbed.
- */
+/* Maps and names are cached by address, so call this after each mark-compact. */
 void v8_values_forget(struct v8_values *values);
+/* Forgets only what was read since v8_values_begin(), for when a scavenge disturbed that. */
+void v8_values_undo(struct v8_values *values);
 struct v8_memory *v8_values_memory(struct v8_values *values);
 
 /* As v8_object_read(), within the allowed reads. */
@@ -66,7 +67,6 @@ struct v8_shape {
 	uint16_t type;
 	bool is_dictionary; /* it then has no fields */
 	uint8_t first_word, word_cnt; /* of the fields that lie in the object itself */
-	uint64_t prototype;
 	size_t field_cnt;
 	const struct v8_field {
 		const char *name;
@@ -92,6 +92,8 @@ struct v8_closure {
 
 /* False for anything but a plain function. */
 bool v8_closure_read(struct v8_values *values, uint64_t function, struct v8_closure *out);
+/* Where a function starts and ends in its script. */
+bool v8_closure_range(struct v8_values *values, uint64_t function, int32_t *start, int32_t *end);
 /* "" if it is anonymous; NULL if it is no function. */
 const char *v8_function_name(struct v8_values *values, uint64_t function);
 /* False for anything but the result of bind(). */
@@ -116,6 +118,9 @@ size_t v8_context_slots(struct v8_values *values, const struct v8_context *conte
 /* NULL if that slot is no variable. */
 const char *v8_variable_name(struct v8_values *values, const struct v8_context *context,
 			     size_t slot);
+/* False only if it is known that nothing assigns to that variable after its declaration. */
+bool v8_variable_may_change(struct v8_values *values, const struct v8_context *context,
+			    size_t slot);
 /* Of this context only, not of those around it. */
 uint64_t v8_variable(struct v8_values *values, const struct v8_context *context, const char *name);
 
