@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "core/clock.h"
+#include "userspace/analysis/advice/advice.h"
 #include "userspace/report/view.h"
 #include "userspace/report/wording/format.h"
 
@@ -172,6 +173,7 @@ static void add_evidence_lists(cJSON *object, const struct evidence *evidence)
 cJSON *json_evidence(const struct blame *blame)
 {
 	const struct evidence *evidence = &blame->evidence;
+	const struct advice_row *advice = advice_for(blame);
 	cJSON *object = json_object();
 
 	for (enum evidence_text i = 0; i < EVIDENCE_TEXT_CNT; i++)
@@ -187,6 +189,8 @@ cJSON *json_evidence(const struct blame *blame)
 								   : json_count(value));
 	}
 	add_evidence_lists(object, evidence);
+	if (advice)
+		json_add(object, "advice", json_text(advice->id));
 	if (evidence->machine_cause)
 		json_add(object, "machineCause", json_text(cause_names[evidence->machine_cause]));
 	if (evidence->near_heap_limit)
