@@ -43,6 +43,8 @@ struct frame {
 	const char *generated_url; /* set where a source map gave the fields above */
 	struct position generated_at;
 	bool is_constructor; /* of a class */
+	bool began_work; /* among async callers: no promise leads to it, but a callback in the heap
+			  */
 };
 
 /* Innermost first. */

@@ -289,7 +289,8 @@ struct layout frame_layout(void)
 		      OF_FRAME(package, FIELD_TEXT_OR_NULL, 0), POSITION(at), POSITION(defined_at),
 		      OF_FRAME(source_text, FIELD_TEXT_OR_NULL, 0),
 		      OF_FRAME(generated_url, FIELD_TEXT_OR_NULL, 0), POSITION(generated_at),
-		      OF_FRAME(is_constructor, FIELD_CHOICE, true));
+		      OF_FRAME(is_constructor, FIELD_CHOICE, true),
+		      OF_FRAME(began_work, FIELD_CHOICE, true));
 }
 
 struct byte_range {

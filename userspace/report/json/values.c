@@ -130,6 +130,8 @@ cJSON *json_frame(const struct frame *frame)
 	add_place(object, frame->url, view_position(frame));
 	if (frame->package)
 		json_add(object, "package", json_text(frame->package));
+	if (frame->began_work)
+		json_add(object, "beganWork", cJSON_CreateBool(true));
 	if (frame->generated_url)
 		json_add(object, "generated",
 			 add_place(json_object(), frame->generated_url, frame->generated_at));
