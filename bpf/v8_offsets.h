@@ -7,6 +7,16 @@
 
 #include <linux/types.h>
 
+/* For promises, and the microtasks that they cause. */
+struct v8_job_offsets {
+	__u32 current_microtask; /* in the Isolate; 0: jobs are not read */
+	__u16 task_handler, reaction_next, function_context;
+	__u16 oddball_type, await_context_type;
+	__u16 promise_type, reaction_type, capability_type;
+	__u16 fulfil_task_type, reject_task_type, thenable_task_type;
+	__u16 async_function_type, async_generator_type, generator_request_type;
+};
+
 struct v8_offsets {
 	/* In the Isolate. */
 	__u32 c_entry_fp;
@@ -41,6 +51,8 @@ struct v8_offsets {
 	__u16 construct_entry_frame;
 	__u16 builtin_exit_frame;
 	__u16 exit_padding_sz; /* in a builtin's exit frame, before the receiver */
+
+	struct v8_job_offsets job;
 };
 
 #define V8_STATE_GC 1
@@ -55,6 +67,9 @@ struct js_frame_ids {
 	__s32 bytecode_offset; /* from the first bytecode; -1 unless the frame is interpreted */
 	__u32 padding;
 };
+
+/* As a bytecode offset: the function does not run, and is shown where it starts. */
+#define V8_AT_START (-2)
 
 /* The first bytes of a string object, copied while it could not move. */
 #define V8_STRING_COPY_SZ 256

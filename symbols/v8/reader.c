@@ -178,6 +178,8 @@ static size_t name_uncompiled(struct v8_reader *reader, const struct js_frame_id
 	if (function && ids->bytecode_offset >= 0)
 		in_script =
 			v8_functions_position(reader->functions, function, ids->bytecode_offset);
+	else if (function && ids->bytecode_offset == V8_AT_START)
+		in_script = function->start;
 	return function && fill_site(reader, function, in_script, out);
 }
 

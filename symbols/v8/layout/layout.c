@@ -128,6 +128,7 @@ static void take_symbol(void *context, const struct elf_symbol *symbol)
 
 	if (text_equals(name, "TaggedSizeLog2"))
 		return;
+	v8_value_layout_take(&draft->layout.values, draft->elf, name, symbol->address);
 	for (size_t i = 0; i < ARRAY_SIZE(symbols); i++) {
 		bool is_offset = symbols[i].prefix[0] == 'c';
 		int32_t value;

@@ -7,6 +7,7 @@
 #include "symbols/arch/decoder.h"
 #include "symbols/v8/code/translations.h"
 #include "symbols/v8/layout/bytecode_sizes.h"
+#include "symbols/v8/layout/value_layout.h"
 #include "symbols/v8/v8.h"
 
 #define V8_VERSION(major, minor) ((major)*100 + (minor))
@@ -68,6 +69,7 @@ struct v8_layout {
 	uint16_t fast_call_fp, fast_call_pc;
 	/* The machine code of Isolate::SetIdle, which names the VM state's offset. */
 	uint8_t set_idle[V8_SET_IDLE_SZ];
+	struct v8_value_layout values;
 	struct v8_bytecode_sizes bytecode_sizes;
 	struct v8_translation_opcodes translation_opcodes;
 };

@@ -75,7 +75,7 @@ bool v8_shared_of_script(struct v8_isolate *isolate, const struct v8_object *scr
 /* Tagged words; a name that the function lacks is 0. */
 struct identity {
 	uint64_t name, inferred_name;
-	int32_t start;
+	int32_t start, end;
 };
 
 static bool identity_in_scope(const struct v8_memory *memory, const struct v8_object *scope,
@@ -87,7 +87,7 @@ static bool identity_in_scope(const struct v8_memory *memory, const struct v8_ob
 	size_t first_variable = (1 + (size_t)memory->layout->scope_first_variable) * V8_WORD_SZ;
 	size_t skipped_cnt = (local_cnt < SCOPE_INLINE_NAMES_MAX ? local_cnt : 1) + local_cnt +
 			     !!(flags & SCOPE_HAS_SAVED_CLASS);
-	uint64_t words[4] = { 0 };
+	uint64_t words[5] = { 0 };
 	size_t at = 0;
 
 	size_t got = process_read_some(memory->process,
@@ -101,10 +101,12 @@ static bool identity_in_scope(const struct v8_memory *memory, const struct v8_ob
 	if (flags & SCOPE_HAS_INFERRED_NAME)
 		out->inferred_name = words[at++];
 
-	uint64_t start = first_variable > SCOPE_EARLY_START ? v8_word(scope, SCOPE_EARLY_START)
-							    : words[at++];
+	bool is_early = first_variable > SCOPE_EARLY_START;
+	uint64_t start = is_early ? v8_word(scope, SCOPE_EARLY_START) : words[at++];
 
 	out->start = v8_smi_value(start);
+	out->end =
+		is_early ? v8_smi(scope, SCOPE_EARLY_START + V8_WORD_SZ) : v8_smi_value(words[at]);
 	return got >= at * V8_WORD_SZ && v8_is_smi(start);
 }
 
@@ -121,8 +123,20 @@ static bool read_identity(struct v8_memory *memory, const struct v8_object *shar
 	    !v8_is_one_of(&object, layout->types.uncompiled_data) || !layout->uncompiled.start)
 		return false;
 	*out = (struct identity){ name_or_scope, v8_word(&object, layout->uncompiled.inferred_name),
-				  v8_int32(&object, layout->uncompiled.start) };
+				  v8_int32(&object, layout->uncompiled.start),
+				  v8_int32(&object, layout->uncompiled.start + sizeof(int32_t)) };
 	return true;
+}
+
+bool v8_shared_range(struct v8_isolate *isolate, const struct v8_shared *shared, int32_t *start,
+		     int32_t *end)
+{
+	struct identity identity = { 0 };
+	bool is_known = read_identity(&isolate->memory, &shared->object, &identity);
+
+	*start = identity.start;
+	*end = identity.end;
+	return is_known && *start >= 0 && *start <= *end;
 }
 
 static int kind_of(const struct v8_layout *layout, const struct v8_shared *shared)

@@ -35,6 +35,9 @@ static inline bool v8_same_function(const struct js_frame_ids *a, const struct j
 char *v8_shared_name(struct v8_isolate *isolate, const struct v8_shared *shared, int32_t *start);
 /* The same for a function that has no source. */
 char *v8_shared_builtin_name(struct v8_isolate *isolate, const struct v8_shared *shared);
+/* Where it starts and ends in its script. */
+bool v8_shared_range(struct v8_isolate *isolate, const struct v8_shared *shared, int32_t *start,
+		     int32_t *end);
 bool v8_shared_is_class_constructor(const struct v8_layout *layout, const struct v8_shared *shared);
 bool v8_shared_bytecode(struct v8_isolate *isolate, const struct v8_shared *shared,
 			struct v8_object *out);
