@@ -23,21 +23,22 @@ static const struct version_rule {
 	uint16_t code_stream, code_start, code_flags, code_size;
 	uint16_t safepoint_count_index;
 	uint16_t static_initializer_kind;
+	uint16_t exit_padding_sz;
 } version_rules[] = {
-	{ V8_VERSION(10, 1), 256, 16, 0, 0, 0, 0, 0, 25 }, /* Node 18 */
-	{ V8_VERSION(10, 7), 216, 16, 0, 0, 0, 0, 0, 25 }, /* Node 19 */
-	{ V8_VERSION(11, 3), 232, 16, 32, 40, 48, 56, 0, 25 }, /* Node 20 */
-	{ V8_VERSION(11, 8), 240, 8, 24, 32, 40, 44, 0, 25 }, /* Node 21 */
-	{ V8_VERSION(12, 4), 240, 8, 0, 0, 0, 0, 0, 25 }, /* Node 22, 23 */
-	{ V8_VERSION(13, 6), 0, 8, 0, 0, 0, 0, 1, 25 }, /* Node 24, 25 */
-	{ V8_VERSION(14, 6), 0, 8, 0, 0, 0, 0, 1, 26 }, /* Node 26 */
+	{ V8_VERSION(10, 1), 256, 16, 0, 0, 0, 0, 0, 25, 8 }, /* Node 18 */
+	{ V8_VERSION(10, 7), 216, 16, 0, 0, 0, 0, 0, 25, 8 }, /* Node 19 */
+	{ V8_VERSION(11, 3), 232, 16, 32, 40, 48, 56, 0, 25, 8 }, /* Node 20 */
+	{ V8_VERSION(11, 8), 240, 8, 24, 32, 40, 44, 0, 25, 8 }, /* Node 21 */
+	{ V8_VERSION(12, 4), 240, 8, 0, 0, 0, 0, 0, 25, 8 }, /* Node 22, 23 */
+	{ V8_VERSION(13, 6), 0, 8, 0, 0, 0, 0, 1, 25, 8 }, /* Node 24, 25 */
+	{ V8_VERSION(14, 6), 0, 8, 0, 0, 0, 0, 1, 26, 0 }, /* Node 26 */
 };
 
 /* The layout, and the symbols that only serve to work out other fields. */
 struct layout_draft {
 	struct v8_layout layout;
 	uint16_t tagged_sz, function_type;
-	uint16_t script_line_ends, script_eval_position, script_lazy_positions;
+	uint16_t script_line_ends, script_lazy_positions;
 	const struct elf_file *elf;
 };
 
@@ -70,6 +71,10 @@ static const struct {
 	{ "type_InstructionStream__", AT(layout.types.instruction_stream), OPTIONAL },
 	{ "type_JSRegExp__", AT(layout.types.regexp), OPTIONAL },
 	{ "type_IrRegExpData__", AT(layout.types.regexp_data), OPTIONAL },
+	{ "type_JSArray__", AT(layout.types.js_array), OPTIONAL },
+	{ "type_JSMap__", AT(layout.types.js_map), OPTIONAL },
+	{ "type_JSSet__", AT(layout.types.js_set), OPTIONAL },
+	{ "type_JSTypedArray__", AT(layout.types.typed_array), OPTIONAL },
 	{ "type_WeakArrayList__", AT(layout.types.weak_array_list), REQUIRED },
 	{ "type_FixedArray__", AT(layout.types.arrays[0]), REQUIRED },
 	{ "type_WeakFixedArray__", AT(layout.types.arrays[1]), REQUIRED },
@@ -92,6 +97,7 @@ static const struct {
 	{ "class_BytecodeArray__data__", AT(layout.bytecode_data), REQUIRED },
 	{ "class_JSRegExp__source__", AT(layout.regexp_source), OPTIONAL },
 	{ "class_RegExpData__source__", AT(layout.regexp_data_source), OPTIONAL },
+	{ "class_JSArrayBufferView__byte_length__", AT(layout.view_byte_length), OPTIONAL },
 	{ "class_SharedFunctionInfo__name_or_scope", AT(layout.shared.name_or_scope), REQUIRED },
 	{ "class_SharedFunctionInfo__script_", AT(layout.shared.script), REQUIRED },
 	{ "class_SharedFunctionInfo__length__", AT(layout.shared.length), REQUIRED },
@@ -101,7 +107,7 @@ static const struct {
 	{ "class_Script__source__", AT(layout.script.source), REQUIRED },
 	{ "class_Script__name__", AT(layout.script.name), REQUIRED },
 	{ "class_Script__line_ends__", AT(script_line_ends), REQUIRED },
-	{ "class_Script__eval_from_position__", AT(script_eval_position), REQUIRED },
+	{ "class_Script__eval_from_position__", AT(layout.script.eval_position), REQUIRED },
 	{ "class_Script__compiled_lazy_function_positions__", AT(script_lazy_positions), OPTIONAL },
 	{ "class_Code__deoptimization_data__", AT(layout.code.data), OPTIONAL },
 	{ "class_Code__instruction_stream__", AT(layout.code.stream), OPTIONAL },
@@ -167,6 +173,7 @@ static void apply_version_rule(struct v8_layout *layout)
 	layout->code.size = rule->code_size;
 	layout->code.safepoint_count_index = rule->safepoint_count_index;
 	layout->static_initializer_kind = rule->static_initializer_kind;
+	layout->frames.exit_padding_sz = rule->exit_padding_sz;
 	/* Only Node 18 has no symbols for these. */
 	layout->deopt.literals = 2;
 	layout->deopt.shared = 6;
@@ -186,7 +193,8 @@ static void place_neighbours(struct layout_draft *draft)
 	layout->script.line_offset = layout->script.name + WORD_SZ;
 	layout->script.column_offset = layout->script.line_offset + WORD_SZ;
 	layout->script.id = draft->script_line_ends + WORD_SZ;
-	layout->script.functions = draft->script_eval_position + WORD_SZ;
+	layout->script.eval_caller = layout->script.eval_position - WORD_SZ;
+	layout->script.functions = layout->script.eval_position + WORD_SZ;
 	/* The flags lie between. */
 	layout->script.source_url =
 		MAX(layout->script.functions, draft->script_lazy_positions) + 2 * WORD_SZ;

@@ -27,6 +27,7 @@ struct v8_types {
 	uint16_t bytecode_array, interpreter_data;
 	uint16_t code, instruction_stream;
 	uint16_t regexp, regexp_data;
+	uint16_t js_array, js_map, js_set, typed_array;
 	uint16_t weak_array_list;
 	uint16_t arrays[5]; /* of tagged words: plain, weak, trusted and so on */
 	uint16_t byte_arrays[2];
@@ -38,10 +39,12 @@ struct v8_layout {
 	struct v8_types types;
 	struct {
 		uint16_t entry, construct_entry, builtin_exit;
+		uint16_t exit_padding_sz;
 	} frames;
 	uint16_t function_shared;
 	uint16_t bytecode_data;
 	uint16_t regexp_source, regexp_data_source;
+	uint16_t view_byte_length;
 	uint16_t scope_first_variable; /* an index of words */
 	uint16_t static_initializer_kind; /* the first kind of function that is one */
 	struct {
@@ -53,6 +56,8 @@ struct v8_layout {
 	struct {
 		uint16_t source, name, line_offset, column_offset, id, functions;
 		uint16_t source_url, map_url;
+		uint16_t eval_caller;
+		uint16_t eval_position; /* a Wasm module's script has its compiled code here */
 	} script;
 	struct {
 		uint16_t data; /* deoptimization data, or the bytecode of baseline code */
