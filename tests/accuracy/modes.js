@@ -12,6 +12,7 @@
 //   blindSpots      [{ incidents, aspects, why }]: what the mode cannot see by its stated limits.
 //                   `incidents` lists names or causes; left out, it stands for all. A miss in those
 //                   aspects is excused, but a wrong cause never is: only `unknown`, or no finding
+//   besideHogs      set by --hogs: no priority, no second attempt, and other checks
 //   skips           { incident: why }: those that the mode cannot even attach to
 //   unavailable     why this machine cannot run it
 'use strict';

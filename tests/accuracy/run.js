@@ -3,18 +3,22 @@
 
 const { parseArgs } = require('node:util');
 
-const { describeMiss, judge } = require('../incidents/judge');
+const { describeMiss, isStallOfCode, judge } = require('../incidents/judge');
 const { runIncident, whyNot } = require('../incidents/run');
 const { incidents } = require('../incidents/table');
 const { resolveVersion, versions } = require('../support');
+const { besideHogs } = require('./hogs');
 const { loadMode, modeNames } = require('./modes');
 
-const SCORED = ['cause', 'function', 'line', 'timing', 'evidence', 'report'];
+const SCORED = ['cause', 'function', 'line', 'timing', 'evidence', 'report', 'one finding'];
+const BESIDE_HOGS = { besideHogs: true, passPercent: { 'one finding': 90 } };
 const USAGE = `usage: node tests/accuracy/run.js [OPTIONS] [-- LOOPSCOPE_ARGUMENTS]
   -m, --mode NAMES        of ${modeNames}, with commas (default: all)
   -i, --incident PATTERN  only incidents whose name or cause matches; may be repeated
   -n, --node VERSIONS     majors or full versions, with commas; or "early" (default: latest)
   -w, --wrapper COMMAND   run loopscope under this command, split at spaces
+      --hogs              only the stalls that are the code's fault, at an ordinary priority beside a
+                          CPU hog on every core. Each must be exactly one finding, with the code's cause
   -v, --verbose           also print the runs that are right, and the report of those that miss
   -l, --list              print the names of the incidents
   -h, --help`;
@@ -27,6 +31,7 @@ function parseOptions() {
       incident: { type: 'string', short: 'i', multiple: true, default: [''] },
       node: { type: 'string', short: 'n', default: 'latest' },
       wrapper: { type: 'string', short: 'w', default: '' },
+      hogs: { type: 'boolean' },
       verbose: { type: 'boolean', short: 'v' },
       list: { type: 'boolean', short: 'l' },
       help: { type: 'boolean', short: 'h' },
@@ -35,15 +40,16 @@ function parseOptions() {
   const pattern = new RegExp(values.incident.join('|'));
   return {
     ...values,
-    chosen: incidents.filter(({ name, cause }) =>
-      [name, cause ?? []].flat().some((word) => pattern.test(word)),
-    ),
+    chosen: incidents
+      .filter(({ name, cause }) => [name, cause ?? []].flat().some((word) => pattern.test(word)))
+      .filter((incident) => !values.hogs || isStallOfCode(incident)),
     nodes: versions[values.node] ?? values.node.split(',').map(resolveVersion),
     modes: values.mode
       .split(',')
       .map(loadMode)
       .map((mode) => ({
         ...mode,
+        ...(values.hogs && BESIDE_HOGS),
         args: [...mode.args, ...positionals],
         wrapper: [...mode.wrapper, ...values.wrapper.split(' ').filter(Boolean)],
       })),
@@ -94,7 +100,7 @@ function printScores(mode, runs) {
     const percent = of === 0 ? 100 : (100 * right) / of;
     const mark = mode.passPercent[aspect];
     const columns = [
-      aspect.padEnd(9),
+      aspect.padEnd(11),
       `${of === 0 ? '-' : percent.toFixed(1)}%`.padStart(6),
       `${right} of ${of}`.padEnd(10),
       (mark ? `needs ${mark}%` : '').padEnd(9),
@@ -104,9 +110,9 @@ function printScores(mode, runs) {
     passed &&= percent >= (mark ?? 0);
   }
   const controls = score(runs, 'false stall');
-  console.log(
-    `false stalls in ${controls.of - controls.right} of ${controls.of} runs of the controls`,
-  );
+  if (controls.of > 0) {
+    console.log(`false stalls in ${controls.of - controls.right} of ${controls.of} runs of the controls`);
+  }
   for (const { why } of mode.blindSpots) console.log(`blind spot: ${why}`);
   return passed && controls.right === controls.of;
 }
@@ -121,9 +127,9 @@ async function playAll(mode, { chosen, nodes, verbose }) {
         console.log(`skip ${title}: ${reason}`);
         continue;
       }
-      const run = await runIncident(incident, version, mode).catch((error) =>
-        brokenRun(incident, mode, error),
-      );
+      const play = () => runIncident(incident, version, mode);
+      const playing = mode.besideHogs ? besideHogs(play) : play();
+      const run = await playing.catch((error) => brokenRun(incident, mode, error));
       printRun(title, run, verbose);
       runs.push(run);
     }

@@ -128,7 +128,7 @@ test('follows a cgroup as its processes come and go', async (t) => {
   await t.test('and can be compared with another', async () => {
     const { status, stdout } = await runLoopscope(['compare', thirdDir, firstDir]);
     assert.equal(status, 0);
-    assert.match(stdout, /parseOrders|cpu-starved/);
+    assert.match(stdout, /parseOrders/);
   });
 
   await t.test('leaves a process running', async () => {

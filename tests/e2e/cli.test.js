@@ -25,7 +25,6 @@ const {
   favoured,
   nextStall,
   orders,
-  ownCause,
   owned,
   scratchDir,
   summaryOf,
@@ -225,7 +224,7 @@ describe('perf maps', () => {
       const target = await startMapped(t, { version, flags }, require.resolve('./programs/plugin'));
       const { report, measured } = await observe(target, { args });
       const stall = stallDuring(report, measured.spans[0]);
-      assert.equal(ownCause(stall), 'cpu-hog');
+      assert.equal(stall.cause, 'cpu-hog');
       assertCulprit(stall, { functionName: 'rankResults', url: '/plugins/rank.js', lineNumber: 1 });
       assert.deepEqual(report.warnings, []);
     });
@@ -240,9 +239,9 @@ describe('perf maps', () => {
     const { report, measured } = await observe(target);
     const [hog, json] = ['cpu-hog', 'json-heavy'].map((one) => stallDuring(report, measured[one]));
 
-    assert.deepEqual([hog, json].map(ownCause), ['cpu-hog', 'json-heavy']);
+    assert.deepEqual([hog.cause, json.cause], ['cpu-hog', 'json-heavy']);
     assertCulprit(hog, { functionName: 'scoreOrders' });
-    if (json.cause === 'json-heavy') assert.match(JSON.stringify(json.stack), /JsonParse/);
+    assert.match(JSON.stringify(json.stack), /JsonParse/);
     assert.equal(report.warnings.length, 1);
     assert.match(report.warnings[0], /does not describe V8's objects.*named from its perf map/);
     await assertRefused([target.pid, '--js-names', 'v8'], /leave out --js-names v8/);
@@ -259,7 +258,7 @@ describe('perf maps', () => {
     for (const [problem, spoil] of Object.entries(spoilers)) {
       spoil(target.map);
       const { report, measured, stderr } = await observe(target, { args });
-      assert.equal(ownCause(stallDuring(report, measured['json-heavy'])), 'json-heavy');
+      assert.equal(stallDuring(report, measured['json-heavy']).cause, 'json-heavy');
       assert.equal(report.warnings.length, 1, stderr);
       assert.ok(report.warnings[0].includes(problem), stderr);
       fs.writeFileSync(target.map, '1000 10 LazyCompile:~old /old.js:1\n');

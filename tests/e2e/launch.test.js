@@ -11,7 +11,7 @@ const deployed = require('../support/deployed');
 const { eventually } = require('../support/inspected');
 const { asNobody } = require('../support/rights');
 
-const { after, assertCulprit, favoured, ownCause, owned, scratchDir } = deployed;
+const { after, assertCulprit, favoured, owned, scratchDir } = deployed;
 const { Child, markedLines, nodePath, runLoopscope, startLoopscope } = support;
 
 const firstLine = require.resolve('./programs/first-line');
@@ -27,7 +27,7 @@ const reportOn = (args, { status = 0, ...options } = {}) =>
 function assertFirstLine(report, url = firstLine) {
   const target = report.targets.find(({ title }) => /^\S*node \S*first-line/.test(title));
   const stall = report.stalls.find(({ pid }) => pid === target.pid);
-  assert.equal(ownCause(stall), 'cpu-hog');
+  assert.equal(stall.cause, 'cpu-hog');
   assertCulprit(stall, { functionName: 'warmCaches', url, lineNumber: markedLines(firstLine)[0] });
   assert.equal(stall.startedBeforeAttach, false);
   assert.ok(stall.durationMs + stall.uncertaintyMs >= BLOCK_MS - 2, `only ${stall.durationMs} ms were seen`);

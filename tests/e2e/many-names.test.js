@@ -30,9 +30,7 @@ test('a recording names the cause, function and line of stalls once the table is
     const report = await startLoopscope(['report', `${dir}/${recording}`, '--json']).report();
     for (const [i, [cause, name, source]] of STALLS.entries()) {
       const stall = stallDuring(report, spans[i]);
-      // On a busy machine, that is where the code's own cause is.
-      const ownCause = stall.evidence.ownCause ?? stall.cause;
-      assert.deepEqual([ownCause, stall.culprit?.functionName], [cause, name]);
+      assert.deepEqual([stall.cause, stall.culprit?.functionName], [cause, name]);
       assert.match(stall.culprit.source, source);
     }
   }));

@@ -8,7 +8,7 @@ const { setTimeout: sleep } = require('node:timers/promises');
 
 const { withoutPerf } = require('../accuracy/without-perf');
 const { Child, observe, stallDuring, startTarget } = require('../support');
-const { assertCulprit, favoured, ownCause, owned } = require('../support/deployed');
+const { assertCulprit, favoured, owned } = require('../support/deployed');
 const { seededRandom, startService, statusOf } = require('../support/faults');
 const { eventually, finish } = require('../support/inspected');
 const { compiled } = require('../support/c-program');
@@ -42,7 +42,7 @@ for (const [name, wrapper] of [['timer interrupts', []], ['stops alone', without
     const target = owned(t, await startTarget(tokens, { args: [64], wrapper: favoured }));
     const { report, measured } = await observe(target, { args: ['--engine', 'ptrace'], wrapper });
     const stall = stallDuring(report, measured.spans[0]);
-    assert.equal(ownCause(stall), 'sync-io');
+    assert.equal(stall.cause, 'sync-io');
     assertCulprit(stall, { functionName: 'refillTokens' });
   });
 }

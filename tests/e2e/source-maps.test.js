@@ -104,7 +104,7 @@ function fromWindows(at) {
 /** The stall of one run, and the warnings about maps. `onceRunning` comes before the attach. */
 function diagnose(at, args, { onceRunning, ...options } = {}) {
   return withTarget(at('main.js'), { args, cwd: at('.'), ...options }, async (target) => {
-    // A target that other load holds back is cpu-starved, and may then have no culprit.
+    // Its work ends at a deadline, so other load could leave it too little CPU to be at fault.
     os.setPriority(target.pid, os.constants.priority.PRIORITY_HIGH);
     onceRunning?.();
     const { report, measured } = await observe(target);

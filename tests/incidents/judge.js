@@ -1,5 +1,6 @@
 // Compares a report with an incident's right answer. Each check is { aspect, ok, expected, got },
-// and its aspect is one of: cause, function, line, timing, evidence, report, false stall.
+// and its aspect is one of: cause, function, line, timing, evidence, report, false stall,
+// one finding.
 // A miss that lies in a blind spot of the mode is `ok`, and `excused`.
 'use strict';
 
@@ -9,6 +10,7 @@ const { assertNear, markedLines, overlapMs, overlapping } = require('../support'
 const { programPath } = require('./stages');
 
 const THRESHOLD_MS = 50;
+const MACHINE_CAUSES = ['cpu-throttled', 'cpu-starved', 'paging', 'stopped'];
 // Each of the breakdown's figures is rounded.
 const ROUNDING_MS = 0.6;
 
@@ -79,6 +81,16 @@ function checkFalseStalls({ control }, found, { report, queuedMs }) {
   return [check('false stall', invented.length === 0, 'none', got)];
 }
 
+const isStallOfCode = ({ finding, cause }) => !finding && !MACHINE_CAUSES.includes(cause);
+
+/** However busy the host, the code's fault is the only finding. */
+function checkOneFinding({ cause }, { blockingPatterns }) {
+  const causes = [cause].flat();
+  const ok = blockingPatterns.length === 1 && causes.includes(blockingPatterns[0].type);
+  const got = blockingPatterns.map(({ type, culprit }) => `${type} in ${asText(culprit?.functionName)}`);
+  return [check('one finding', ok, `only ${causes.join(' or ')}`, got.join(', '))];
+}
+
 function assertBreakdownAddsUp({ breakdown, durationMs }) {
   const parts = Object.values(breakdown);
   assert.ok(Math.min(...parts) >= 0, `a part of ${asText(breakdown)} is negative`);
@@ -131,10 +143,14 @@ function judge(incident, outcome, mode) {
   const checks = [
     ...checkCause(incident, found, outcome.report),
     ...checkCulprit(incident, found),
-    ...checkTiming(toleranceMs, found, outcome.measured),
-    ...checkEvidence(incident, found),
-    ...checkFalseStalls(incident, found, outcome),
-    ...checkReport(incident, found, outcome),
+    ...(mode.besideHogs
+      ? checkOneFinding(incident, outcome.report)
+      : [
+          ...checkTiming(toleranceMs, found, outcome.measured),
+          ...checkEvidence(incident, found),
+          ...checkFalseStalls(incident, found, outcome),
+          ...checkReport(incident, found, outcome),
+        ]),
   ];
   return checks.map((one) =>
     !one.ok && isExcused(incident, found, one.aspect, mode)
@@ -145,4 +161,4 @@ function judge(incident, outcome, mode) {
 
 const describeMiss = ({ aspect, expected, got }) => `${aspect}: expected ${expected}, got ${got}`;
 
-module.exports = { assertBreakdownAddsUp, describeMiss, judge, longest };
+module.exports = { assertBreakdownAddsUp, describeMiss, isStallOfCode, judge, longest };

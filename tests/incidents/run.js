@@ -17,9 +17,10 @@ const { programPath } = require('./stages');
 
 // On a disk, where /tmp may be in memory: some incidents need real I/O.
 const SCRATCH_PREFIX = '/var/tmp/loopscope-incident-';
-// The priority keeps other load from making each incident cpu-starved. The death signal ends a
-// program that is stuck for good even if the tests are killed.
-const TARGET_WRAPPER = ['setpriv', '--pdeathsig', 'KILL', 'nice', '-n', '-10'];
+// The death signal ends a program that is stuck for good even if the tests are killed.
+const TARGET_WRAPPER = ['setpriv', '--pdeathsig', 'KILL'];
+// Other load would spoil the timing.
+const FAVOURED = ['nice', '-n', '-10'];
 const ATTEMPTS = 3;
 const DISTURBED_SHARE = 0.15;
 const DISTURBED_MS = 40;
@@ -65,7 +66,7 @@ async function play(incident, version, mode) {
       flags: [...flags, ...mode.targetFlags],
       args,
       cwd: dir,
-      wrapper: [...TARGET_WRAPPER, ...targetWrapper(mode)],
+      wrapper: [...TARGET_WRAPPER, ...(mode.besideHogs ? [] : FAVOURED), ...targetWrapper(mode)],
     },
     defer: (cleanup) => cleanups.unshift(cleanup),
   };
@@ -82,7 +83,7 @@ async function play(incident, version, mode) {
 }
 
 function wasDisturbed(incident, { measured, queuedMs }) {
-  if (DISTURBED_BY_DESIGN.includes(incident.cause)) return false;
+  if (DISTURBED_BY_DESIGN.includes(incident.evidence?.machineCause ?? incident.cause)) return false;
   const span = longest(measured.spans);
   return queuedMs > (span ? DISTURBED_SHARE * span.durationMs : DISTURBED_MS);
 }
@@ -97,7 +98,8 @@ async function runIncident(incident, version, mode = loadMode('ebpf')) {
   for (let attempts = 1; ; attempts++) {
     const outcome = await play(incident, version, mode);
     const checks = judge(incident, outcome, mode);
-    if (checks.every(({ ok }) => ok) || attempts === ATTEMPTS || !wasDisturbed(incident, outcome)) {
+    const isLast = attempts === ATTEMPTS || mode.besideHogs;
+    if (checks.every(({ ok }) => ok) || isLast || !wasDisturbed(incident, outcome)) {
       return { checks, attempts, ...outcome };
     }
   }

@@ -23,12 +23,8 @@ const favoured = [
   ...after('[ ! -e /proc/self/autogroup ] || echo -15 >/proc/self/autogroup'),
 ];
 
-/** The cause of a stall, leaving aside the time that a busy machine took from it. */
-const ownCause = (stall) => stall.shares.find(({ cause }) => cause !== 'cpu-starved')?.cause;
-
-/** Checks some fields of the culprit. A stall that was mostly starved is not the code's fault. */
+/** Checks some fields of the culprit. */
 function assertCulprit(stall, expected) {
-  if (stall.cause === 'cpu-starved') return;
   const found = Object.keys(expected).map((key) => [key, stall.culprit?.[key]]);
   assert.deepEqual(Object.fromEntries(found), expected);
 }
@@ -36,7 +32,7 @@ function assertCulprit(stall, expected) {
 /** `url` is where the target has the program. */
 function assertFault(stall, cause, url = orders) {
   const [lineNumber] = markedLines(orders, cause);
-  assert.equal(ownCause(stall), cause);
+  assert.equal(stall.cause, cause);
   assertCulprit(stall, { functionName: guiltyFunctions[cause], url, lineNumber });
 }
 
@@ -94,7 +90,6 @@ module.exports = {
   favoured,
   nextStall,
   orders,
-  ownCause,
   owned,
   scratchDir,
   summaryOf,

@@ -77,8 +77,9 @@ static bool watched_a_loop(const struct report *report)
 
 enum report_state report_loop_state(const struct report *report)
 {
-	if (report->findings.cnt)
-		return state_of_findings(report);
+	array_for_each(finding, &report->findings)
+		if (finding_blocks(finding))
+			return state_of_findings(report);
 	if (report->quality.blind_ns)
 		return STATE_UNSURE;
 	return watched_a_loop(report) ? STATE_HEALTHY : STATE_NO_DATA;
@@ -90,7 +91,8 @@ enum report_state report_state(const struct report *report)
 
 	if (report_find_fate(report, FATE_CRASHED))
 		return STATE_CRASHED;
-	if (report->requests.findings.cnt || report_find_fate(report, FATE_FAILED))
+	if (report->findings.cnt || report->requests.findings.cnt ||
+	    report_find_fate(report, FATE_FAILED))
 		return MIN(state, STATE_DEGRADED);
 	if (state == STATE_HEALTHY &&
 	    (report_find_fate(report, FATE_UNKNOWN) || requests_were_missed(&report->requests)))

@@ -17,10 +17,11 @@ _Static_assert(sizeof(union key) > sizeof(struct vote) + TEXT_MAX_SZ, "a text mu
 
 static void add_vote(struct account *account, union key *key, size_t payload_sz, uint64_t ns)
 {
-	bool is_stack = key->vote.topic == TOPIC_STACK;
+	struct weight_tally *tally = key->vote.topic == TOPIC_STACK   ? &account->stacks
+				     : key->vote.topic == TOPIC_CHAIN ? &account->chains
+								      : &account->votes;
 
-	tally_add(is_stack ? &account->stacks : &account->votes, key,
-		  sizeof(key->vote) + payload_sz, ns, TALLY_BUDGET_SZ);
+	tally_add(tally, key, sizeof(key->vote) + payload_sz, ns, TALLY_BUDGET_SZ);
 }
 
 /* V8's trampolines between JavaScript frames tell an engineer nothing. */
@@ -75,6 +76,18 @@ static size_t shorten_stack(const struct time_piece *piece, const struct frame *
 	return cnt;
 }
 
+static void add_chain(struct account *account, union key *key, const struct time_piece *piece,
+		      uint64_t ns)
+{
+	size_t cnt = MIN(piece->async_stack.cnt, ACCOUNT_STACK_MAX - 1);
+
+	key->vote.topic = TOPIC_CHAIN;
+	key->vote.frames[0] = piece->culprit ?: piece->awaiter;
+	key->vote.frames[1] = piece->callback;
+	memcpy(key->vote.frames + 2, piece->async_stack.frames, cnt * sizeof(void *));
+	add_vote(account, key, (2 + cnt) * sizeof(void *), ns);
+}
+
 void account_add(struct account *account, const struct time_piece *piece, uint64_t ns)
 {
 	const struct frame *frames[] = {
@@ -82,12 +95,20 @@ void account_add(struct account *account, const struct time_piece *piece, uint64
 		[TOPIC_PACKAGE_FRAME] = piece->package_frame,
 		[TOPIC_RUNNING] = piece->running,
 		[TOPIC_CALLBACK] = piece->callback,
+		[TOPIC_AWAITER] = piece->awaiter,
+		[TOPIC_TIMER] = piece->task == TASK_TIMER ? piece->callback : NULL,
+		[TOPIC_BAD_DELAY] = piece->task == TASK_DELAY_WARNING
+					    ? piece->culprit ?: piece->package_frame
+					    : NULL,
 	};
-	union key key = { .vote = { (uint16_t)piece->cause, piece->in_gc ? IN_GC : 0, 0, 0 } };
+	bool is_for_memory = piece->in_gc || piece->gets_memory;
+	union key key = { .vote = { (uint16_t)piece->cause, is_for_memory ? FOR_MEMORY : 0, 0,
+				    0 } };
 
 	account->ns[piece->cause][key.vote.circumstances] += ns;
 	account->piece_cnts[piece->cause]++;
 	account->part_ns[piece->part] += ns;
+	account->task_ns[piece->task] += ns;
 	account->total_ns += ns;
 	for (uint32_t topic = 0; topic < ARRAY_SIZE(frames); topic++) {
 		key.vote.topic = topic;
@@ -95,6 +116,13 @@ void account_add(struct account *account, const struct time_piece *piece, uint64
 		if (frames[topic])
 			add_vote(account, &key, sizeof(void *), ns);
 	}
+	if (piece->is_appless) {
+		key.vote.topic = TOPIC_APPLESS;
+		key.vote.frames[0] = piece->callback;
+		add_vote(account, &key, sizeof(void *), ns);
+	}
+	if (piece->async_stack.cnt)
+		add_chain(account, &key, piece, ns);
 	if (piece->stack.cnt) {
 		key.vote.topic = TOPIC_STACK;
 		key.vote.frames[0] = piece->culprit ?: piece->package_frame;
@@ -137,9 +165,12 @@ void account_move(struct account *into, struct account *from, unsigned int circu
 	}
 	for (size_t part = 0; part < PART_CNT; part++)
 		into->part_ns[part] += from->part_ns[part];
+	for (size_t task = 0; task < TASK_KIND_CNT; task++)
+		into->task_ns[task] += from->task_ns[task];
 	into->total_ns += from->total_ns;
 	move_votes(into, &from->votes, circumstances);
 	move_votes(into, &from->stacks, circumstances);
+	move_votes(into, &from->chains, circumstances);
 	account_clear(from);
 }
 
@@ -147,5 +178,6 @@ void account_clear(struct account *account)
 {
 	tally_clear(&account->votes);
 	tally_clear(&account->stacks);
+	tally_clear(&account->chains);
 	*account = (struct account){ 0 };
 }

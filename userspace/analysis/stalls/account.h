@@ -6,7 +6,7 @@
 
 /* What may yet change a piece's cause, once the whole stall is known. */
 enum circumstance {
-	IN_GC = 1,
+	FOR_MEMORY = 1, /* a collection, or the kernel's work on pages */
 	IN_SHORT_JOB = 2,
 	CIRCUMSTANCE_SET_CNT = 4,
 };
@@ -16,7 +16,12 @@ enum topic {
 	TOPIC_PACKAGE_FRAME,
 	TOPIC_RUNNING,
 	TOPIC_CALLBACK,
+	TOPIC_AWAITER,
+	TOPIC_TIMER, /* the callback of one */
+	TOPIC_BAD_DELAY, /* the frame that set it */
+	TOPIC_APPLESS, /* the callback, which may be NULL */
 	TOPIC_STACK, /* the culprit, and then the frames */
+	TOPIC_CHAIN, /* the culprit or awaiter, the callback, and then the async callers */
 	TOPIC_TEXT, /* and upwards: one for each evidence_text */
 };
 
@@ -33,8 +38,9 @@ struct account {
 	uint64_t ns[CAUSE_CNT][CIRCUMSTANCE_SET_CNT];
 	uint64_t piece_cnts[CAUSE_CNT];
 	uint64_t part_ns[PART_CNT];
+	uint64_t task_ns[TASK_KIND_CNT];
 	uint64_t total_ns;
-	struct weight_tally votes, stacks;
+	struct weight_tally votes, stacks, chains;
 };
 
 #define ACCOUNT_STACK_MAX 80

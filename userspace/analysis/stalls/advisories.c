@@ -31,6 +31,10 @@ void advisories_add(struct report *report, const struct loop_summary *loop,
 		     advisory.busy_percentage <= limits->advisory_busy_percent))
 			continue;
 		pieces_blame(&pieces, &advisory.blame);
+		if (timers_explain(report, &advisory, ordinary)) {
+			blame_release(&advisory.blame);
+			continue;
+		}
 		pieces_evidence(&pieces, &advisory.blame);
 		add_surrounding_evidence(&advisory.blame, surroundings);
 		*array_push(&report->advisories) = advisory;

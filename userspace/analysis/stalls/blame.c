@@ -1,16 +1,19 @@
 #include "userspace/analysis/stalls/blame.h"
 
 #include "core/clock.h"
+#include "userspace/analysis/stalls/culprit.h"
 
 /* A package, library, builtin or operation needs this share of the cause's time to be named. */
 #define NOTABLE_PERCENT 25
+/* The time was not "mostly" in a function that had less of it. */
+#define BUSIEST_PERCENT 20
 /* A line belongs to an endless loop if it had this much of its function's time. */
 #define LOOPING_LINE_PERCENT 2
 
 static enum cause final_cause(const struct stall_traits *traits, enum cause cause,
 			      unsigned int circumstances)
 {
-	if (traits->near_heap_limit && (circumstances & IN_GC) && !cause_is_environment(cause))
+	if (traits->near_heap_limit && (circumstances & FOR_MEMORY) && !cause_is_environment(cause))
 		return CAUSE_GC;
 	/* Between short callbacks lies the native code that dispatches them. */
 	if ((circumstances & IN_SHORT_JOB) && traits->short_jobs != CAUSE_CPU_HOG &&
@@ -28,9 +31,8 @@ void pieces_shares(const struct piece_set *pieces, uint64_t share_ns[CAUSE_CNT])
 				pieces->account->ns[cause][set];
 }
 
-/* The entry's vote, if it belongs to `pieces`. */
-static const struct vote *vote_of(const struct piece_set *pieces, const struct tally_entry *entry,
-				  uint32_t topic)
+const struct vote *pieces_vote(const struct piece_set *pieces, const struct tally_entry *entry,
+			       uint32_t topic)
 {
 	const struct vote *vote = (const void *)entry->key;
 
@@ -39,6 +41,16 @@ static const struct vote *vote_of(const struct piece_set *pieces, const struct t
 	     final_cause(&pieces->traits, vote->cause, vote->circumstances) != pieces->cause))
 		return NULL;
 	return vote;
+}
+
+uint64_t pieces_topic_ns(const struct piece_set *pieces, enum topic topic)
+{
+	uint64_t ns = 0;
+
+	tally_for_each(entry, &pieces->account->votes)
+		if (pieces_vote(pieces, entry, topic))
+			ns += entry->weight;
+	return ns;
 }
 
 enum grain {
@@ -73,7 +85,7 @@ static void count_places(const struct piece_set *pieces, enum topic topic, enum 
 			 const struct code_place *within, struct weight_tally *out)
 {
 	tally_for_each(entry, &pieces->account->votes) {
-		const struct vote *vote = vote_of(pieces, entry, topic);
+		const struct vote *vote = pieces_vote(pieces, entry, topic);
 
 		if (!vote || (within && !is_at(vote->frames[0], grain - 1, within)))
 			continue;
@@ -101,7 +113,7 @@ static const struct frame *frame_in(const struct piece_set *pieces, enum topic t
 		tally_clear(&places);
 	}
 	tally_for_each(entry, &pieces->account->votes) {
-		const struct vote *vote = vote_of(pieces, entry, topic);
+		const struct vote *vote = pieces_vote(pieces, entry, topic);
 
 		if (vote && is_at(vote->frames[0], BY_COLUMN, &place))
 			return vote->frames[0];
@@ -123,31 +135,6 @@ const struct frame *pieces_top_frame(const struct piece_set *pieces, enum topic 
 		*function_ns = function ? function->weight : 0;
 	tally_clear(&functions);
 	return frame;
-}
-
-static struct stack commonest_stack(const struct piece_set *pieces, const struct frame *culprit)
-{
-	struct stack stack = { &culprit, culprit ? 1 : 0 };
-	uint64_t most_ns = 0;
-
-	tally_for_each(entry, &pieces->account->stacks) {
-		const struct vote *vote = vote_of(pieces, entry, TOPIC_STACK);
-
-		if (!vote || (culprit && vote->frames[0] != culprit) || entry->weight <= most_ns)
-			continue;
-		most_ns = entry->weight;
-		stack = (struct stack){ vote->frames + 1,
-					(entry->key_sz - sizeof(*vote)) / sizeof(void *) - 1 };
-	}
-	return stack_copy(stack);
-}
-
-void pieces_blame(const struct piece_set *pieces, struct blame *blame)
-{
-	blame->culprit = pieces_top_frame(pieces, TOPIC_CULPRIT, NULL);
-	if (!blame->culprit)
-		blame->culprit = pieces_top_frame(pieces, TOPIC_PACKAGE_FRAME, NULL);
-	blame->stack = commonest_stack(pieces, blame->culprit);
 }
 
 /* Whether the culprit was called back by a builtin of this name, as a comparator is by sort. */
@@ -189,7 +176,7 @@ static void pick_text(const struct piece_set *pieces, enum evidence_text key, st
 	uint64_t voted_ns = 0;
 
 	tally_for_each(entry, &pieces->account->votes) {
-		const struct vote *vote = vote_of(pieces, entry, TOPIC_TEXT + key);
+		const struct vote *vote = pieces_vote(pieces, entry, TOPIC_TEXT + key);
 
 		if (!vote)
 			continue;
@@ -248,28 +235,46 @@ static void list_busiest_callbacks(const struct piece_set *pieces, struct blame 
 	tally_clear(&callbacks);
 }
 
-/* A function that is named beside a package must be one of that package; NULL if none ran. */
+/* A function that is named beside a package must be one of that package; NULL if none is. */
 static const struct frame *busiest_function(const struct piece_set *pieces, const char *package)
 {
-	const struct frame *found = pieces_top_frame(pieces, TOPIC_RUNNING, NULL);
+	uint64_t least_ns = pieces_topic_ns(pieces, TOPIC_RUNNING) / 100 * BUSIEST_PERCENT, ns;
+	const struct frame *found = pieces_top_frame(pieces, TOPIC_RUNNING, &ns);
 	struct weight_tally functions = { 0 };
 
 	/* Evaluated code, such as a compiled schema, belongs to the package that calls it. */
 	if (!package || !found || text_equals(found->package, package) ||
 	    (found->origin == ORIGIN_PACKAGE && !found->url))
-		return found;
+		return ns >= least_ns ? found : NULL;
 	found = NULL;
 	count_places(pieces, TOPIC_PACKAGE_FRAME, BY_FUNCTION, NULL, &functions);
 	tally_sort(&functions);
 	tally_for_each(function, &functions) {
-		const struct frame *frame =
-			found ?: frame_in(pieces, TOPIC_PACKAGE_FRAME, function);
+		if (found || function->weight < least_ns)
+			break;
+
+		const struct frame *frame = frame_in(pieces, TOPIC_PACKAGE_FRAME, function);
 
 		if (frame && text_equals(frame->package, package))
 			found = frame;
 	}
 	tally_clear(&functions);
 	return found;
+}
+
+/* How many functions ran, if none of them stands out; else 0. */
+static uint64_t count_flat_functions(const struct piece_set *pieces)
+{
+	struct weight_tally functions = { 0 };
+	uint64_t cnt = 0;
+
+	count_places(pieces, TOPIC_RUNNING, BY_FUNCTION, NULL, &functions);
+	if (functions.entries &&
+	    percent_of(tally_heaviest(&functions)->weight, pieces_topic_ns(pieces, TOPIC_RUNNING)) <
+		    STANDS_OUT_PERCENT)
+		cnt = HASH_COUNT(functions.entries);
+	tally_clear(&functions);
+	return cnt;
 }
 
 static const struct frame *function_in_evidence(const struct piece_set *pieces,
@@ -282,7 +287,8 @@ static const struct frame *function_in_evidence(const struct piece_set *pieces,
 	case CAUSE_MICROTASKS:
 		return pieces_top_frame(pieces, TOPIC_CALLBACK, NULL);
 	case CAUSE_EXCEPTIONS:
-		return blame->culprit;
+		return blame_is_async(blame) ? pieces_top_frame(pieces, TOPIC_PACKAGE_FRAME, NULL)
+					     : blame->culprit;
 	default:
 		return NULL;
 	}
@@ -299,6 +305,8 @@ void pieces_evidence(const struct piece_set *pieces, struct blame *blame)
 
 	if (function && function->origin != ORIGIN_UNKNOWN)
 		blame_set_text(blame, EVIDENCE_FUNCTION, function->name);
+	if (!function && (pieces->cause == CAUSE_CPU_HOG || pieces->cause == CAUSE_INFINITE_LOOP))
+		blame->evidence.numbers[EVIDENCE_FLAT_FUNCTIONS] = count_flat_functions(pieces);
 	if (pieces->cause == CAUSE_INFINITE_LOOP && blame->culprit)
 		list_looping_lines(pieces, blame);
 	if (pieces->cause == CAUSE_OVERLOAD)

@@ -104,11 +104,43 @@ static void note_frame(struct stack_scan *scan, struct time_piece *piece, const 
 		scan->builtin = frame;
 }
 
+static const struct frame *innermost_app_frame(struct stack stack)
+{
+	for (size_t i = 0; i < stack.cnt && stack.frames[i]->origin != ORIGIN_UNKNOWN; i++)
+		if (stack.frames[i]->origin == ORIGIN_APP)
+			return stack.frames[i];
+	return NULL;
+}
+
+static bool writes_to_stdout(const struct system_call *call)
+{
+	/* libuv opens a terminal anew, and writes to that descriptor. */
+	return call->purpose == CALL_WRITE &&
+	       (call->fd == STDOUT_FILENO || call->fd == STDERR_FILENO ||
+		call->descriptor == DESCRIPTOR_TERMINAL);
+}
+
+static enum task_kind task_of(const struct stack_scan *scan)
+{
+	const struct system_call *call = &scan->activity->call;
+
+	if (call->descriptor == DESCRIPTOR_SOCKET && !writes_to_stdout(call))
+		return TASK_OTHER;
+	if (scan->all.seen[SIGN_TIMERS])
+		return scan->callee.seen[SIGN_NEW_TIMER] && scan->callee.seen[SIGN_WARNING]
+			       ? TASK_DELAY_WARNING
+			       : TASK_TIMER;
+	if (scan->all.seen[SIGN_JOB_QUEUE])
+		return TASK_QUEUED;
+	return scan->has_js ? TASK_OTHER : TASK_UNKNOWN;
+}
+
 static void scan_stack(struct sign_cache *signs, const struct activity *activity,
 		       struct stack_scan *scan, struct time_piece *piece)
 {
 	*scan = (struct stack_scan){ .activity = activity };
-	*piece = (struct time_piece){ .stack = activity->stack };
+	*piece = (struct time_piece){ .stack = activity->stack,
+				      .async_stack = activity->async_stack };
 	for (size_t i = 0; i < activity->stack.cnt; i++) {
 		const struct frame *frame = activity->stack.frames[i];
 
@@ -122,6 +154,10 @@ static void scan_stack(struct sign_cache *signs, const struct activity *activity
 	/* A frame that could not be named may be the application's, so its caller is not blamed. */
 	if (scan->app_is_hidden)
 		piece->culprit = piece->package_frame = NULL;
+	piece->is_appless = !piece->culprit && !scan->app_is_hidden;
+	if (piece->is_appless)
+		piece->awaiter = innermost_app_frame(activity->async_stack);
+	piece->task = task_of(scan);
 	piece->in_gc = activity->in_gc || scan->leaf.seen[SIGN_GC];
 	memcpy(piece->leaf_signs, scan->leaf.seen, sizeof(piece->leaf_signs));
 	piece->in_job_queue = scan->all.seen[SIGN_JOB_QUEUE];
@@ -153,14 +189,6 @@ static const char *module_being_loaded(const struct stack_scan *scan, struct tim
 	if (call->path && text_package_of(call->path, piece->package_name))
 		return piece->package_name;
 	return call->purpose == CALL_READ ? call->path : NULL;
-}
-
-static bool writes_to_stdout(const struct system_call *call)
-{
-	/* libuv opens a terminal anew, and writes to that descriptor. */
-	return call->purpose == CALL_WRITE &&
-	       (call->fd == STDOUT_FILENO || call->fd == STDERR_FILENO ||
-		call->descriptor == DESCRIPTOR_TERMINAL);
 }
 
 static enum cause with_call(struct time_piece *piece, const struct system_call *call,
@@ -274,6 +302,18 @@ static enum cause running_cause(const struct stack_scan *scan, struct time_piece
 			 CAUSE_CPU_HOG);
 }
 
+/* Outside a system call, the kernel runs for a page fault. Interrupts take next to no time. */
+static bool gets_memory(const struct activity *activity)
+{
+	static const char *const calls[] = { "mmap", "munmap", "mprotect", "madvise" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
+		if (text_equals(activity->call.name, calls[i]))
+			return true;
+	return activity->call.purpose == CALL_NONE && activity->stack.cnt &&
+	       activity->stack.frames[0]->kind == FRAME_KERNEL;
+}
+
 void classify_sample(struct sign_cache *signs, const struct sample_event *sample,
 		     struct time_piece *out)
 {
@@ -284,6 +324,7 @@ void classify_sample(struct sign_cache *signs, const struct sample_event *sample
 	out->cause = scan.leaf.seen[SIGN_PAGING] ? CAUSE_PAGING : enclosing_cause(&scan, out);
 	if (out->cause == CAUSE_UNKNOWN)
 		out->cause = running_cause(&scan, out);
+	out->gets_memory = gets_memory(activity);
 	if (out->in_gc)
 		out->part = PART_GC;
 	else if (activity->call.purpose != CALL_NONE ||

@@ -67,6 +67,15 @@ static bool outweighs(const struct blame *b, const struct blame *a)
 	       a->share_ns[a->cause] + b->share_ns[a->cause];
 }
 
+/* A package's flat profile has no culprit, but in some stalls one function may just stand out. */
+static bool is_flat_in_package_of(const struct blame *flat, const struct blame *other)
+{
+	const char *package = flat->evidence.texts[EVIDENCE_PACKAGE];
+
+	return !flat->culprit && package && other->culprit && moves_between_lines(flat->cause) &&
+	       moves_between_lines(other->cause) && text_equals(package, other->culprit->package);
+}
+
 /* `a` is of the code, unless both are of the machine. */
 static bool same_fault(const struct blame *a, const struct blame *b)
 {
@@ -83,7 +92,8 @@ static bool same_fault(const struct blame *a, const struct blame *b)
 		if (a->evidence.near_heap_limit ? !outweighs(a, b) : !outweighs(b, a))
 			return false;
 	}
-	return is_at(a, site_of(b)) || (b->held_up.cause && is_at(a, b->held_up));
+	return is_at(a, site_of(b)) || (b->held_up.cause && is_at(a, b->held_up)) ||
+	       is_flat_in_package_of(a, b) || is_flat_in_package_of(b, a);
 }
 
 static struct finding *find_sum(const struct report *report, const struct loop_id *loop,

@@ -3,8 +3,8 @@
 #include "core/catalog.h"
 #include "core/clock.h"
 
-/* Keeps a forged counter's rate within an integer. */
 #define UNNAMED_RATIO_MAX 3
+/* Keeps a forged counter's rate within an integer. */
 #define ALLOCATION_BYTES_PER_S_MAX 1e18
 
 #define LOOPS_KEPT_MAX 256
@@ -88,7 +88,7 @@ static void add_piece(struct loop_analysis *loop, const struct time_piece *piece
 		      const struct activity *activity, uint64_t ns)
 {
 	turn_add(&loop->turn, piece, activity, ns);
-	if (piece->culprit || piece->package_frame) {
+	if (piece->culprit || piece->awaiter || piece->package_frame) {
 		loop->named_ns += ns;
 		return;
 	}
@@ -407,6 +407,9 @@ void loop_analysis_accept(struct loop_analysis *loop, const struct event *event)
 	case EVENT_HEAP:
 		accept_heap(loop, event);
 		break;
+	case EVENT_COUNTER:
+		timers_accept(loop, event);
+		break;
 	case EVENT_LAG:
 		accept_lag(loop, event);
 		break;
@@ -442,6 +445,7 @@ static void summarise(struct loop_analysis *loop, uint64_t end_ns)
 	summary->turn_p90_ns = turn_quantile_ns(loop, 0.9);
 	summary->turn_p99_ns = turn_quantile_ns(loop, 0.99);
 	sort_ascending(&summary->gc_pauses, start_ns);
+	timers_finish(loop, report);
 	advisories_add(report, summary, &loop->ordinary, &loop->surroundings);
 	profile_finish(&loop->profile, summary, report);
 	/* Workers that come and go must not crowd out the main loops, which end last. */

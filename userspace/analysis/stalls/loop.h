@@ -5,6 +5,7 @@
 #include "userspace/analysis/requests/requests.h"
 #include "userspace/analysis/resonance/resonance.h"
 #include "userspace/analysis/stalls/lag_join.h"
+#include "userspace/analysis/stalls/timers.h"
 #include "userspace/analysis/stalls/turn.h"
 
 #define STALLS_KEPT_MAX 1000
@@ -34,6 +35,7 @@ struct loop_analysis {
 	uint64_t named_ns, unnamed_ns; /* of that turn, with a culprit and with one of no name */
 	struct account ordinary; /* the turns that were no stalls */
 	struct profile profile;
+	struct timer_watch timers;
 	struct histogram turn_lengths;
 	uint64_t period_start_ns; /* of the report that is being made */
 	struct lag_join lags;

@@ -1,7 +1,7 @@
 /* The turn that a loop is in: its pieces so far, and what they amount to if it is a stall. */
 #pragma once
 
-#include "userspace/analysis/stalls/blame.h"
+#include "userspace/analysis/stalls/culprit.h"
 
 #define PROGRAM_NAME_SZ 64
 

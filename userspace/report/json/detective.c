@@ -89,14 +89,26 @@ cJSON *json_finding(const struct finding *finding)
 	json_add(object, "count", json_count(finding_cnt(finding)));
 	json_add(object, "totalMs", json_ms(finding->total_ns));
 	json_add(object, "worstMs", json_ms(finding->worst_ns));
+	json_add(object, "worstStallId",
+		 json_count_if(finding->worst_stall_id, finding->worst_stall_id));
 	json_add_loop(object, &finding->loop);
 	json_add(object, "ongoing", cJSON_CreateBool(finding->ongoing));
 	json_add(object, "startedBeforeAttach", cJSON_CreateBool(finding->started_before_attach));
 	json_add(object, "culprit", json_culprit(blame));
+	json_add(object, "asyncStack", json_stack(&blame->async_stack));
 	json_add(object, "routes", json_guilty_routes(finding));
 	json_add(object, "shares", json_shares(blame));
 	json_add(object, "evidence", json_evidence(blame));
 	return object;
+}
+
+void json_finding_line(FILE *out, const struct wall_anchor *anchor, const struct finding *finding,
+		       uint64_t time_ns)
+{
+	cJSON *object = json_watch_object("finding", anchor, time_ns);
+
+	json_add(object, "finding", json_finding(finding));
+	json_line(out, object);
 }
 
 static cJSON *healthy_pattern(const struct report *report)

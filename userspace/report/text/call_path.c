@@ -201,11 +201,12 @@ static void put_step(struct page *page, const struct blame *blame, const struct 
 		put_place(page, step->frame);
 }
 
-static void put_steps(struct page *page, const struct blame *blame, const step_list *steps)
+static void put_steps(struct page *page, const char *label, const struct blame *blame,
+		      const step_list *steps)
 {
 	bool shorten = steps->cnt > OUTER_STEPS + 1 + INNER_STEPS;
 
-	text_begin_row(page, "Path");
+	text_begin_row(page, label);
 	for (size_t i = 0; i < steps->cnt; i++) {
 		bool left_out = shorten && i >= OUTER_STEPS && i < steps->cnt - INNER_STEPS;
 
@@ -222,7 +223,7 @@ static void put_steps(struct page *page, const struct blame *blame, const step_l
 }
 
 /* Leaves out a path that would only repeat the culprit's name. */
-void text_path_row(struct page *page, const struct blame *blame)
+static void put_path(struct page *page, const char *label, const struct blame *blame)
 {
 	step_list steps = find_steps(blame);
 	bool says_more = false;
@@ -231,6 +232,25 @@ void text_path_row(struct page *page, const struct blame *blame)
 		says_more |=
 			!step->frame || step->repeat_cnt > 1 || !is_culprit(blame, step->frame);
 	if (says_more)
-		put_steps(page, blame, &steps);
+		put_steps(page, label, blame, &steps);
 	array_free(&steps);
+}
+
+void text_path_row(struct page *page, const struct blame *blame)
+{
+	put_path(page, "Path", blame);
+}
+
+void text_async_rows(struct page *page, const struct blame *blame)
+{
+	struct stack chain = blame->async_stack;
+	struct blame part = { .culprit = blame->culprit, .stack = { chain.frames, 0 } };
+
+	while (part.stack.cnt < chain.cnt && !chain.frames[part.stack.cnt]->began_work)
+		part.stack.cnt++;
+	put_path(page, "Await", &part);
+	if (part.stack.cnt == chain.cnt)
+		return;
+	part.stack = (struct stack){ chain.frames + part.stack.cnt, chain.cnt - part.stack.cnt };
+	put_path(page, "Begun", &part);
 }

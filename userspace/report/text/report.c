@@ -4,6 +4,7 @@
  * several loops, as in a cluster, is shown once, with the figures of the loop where it is worst.
  */
 #include "core/text.h"
+#include "userspace/analysis/stalls/culprit.h"
 #include "userspace/report/text/sections.h"
 #include "userspace/report/view.h"
 #include "userspace/report/wording/wording.h"
@@ -50,9 +51,11 @@ static bool same_place(const struct frame *a, const struct frame *b)
 
 static bool is_same_fault(const struct entry *a, const struct entry *b)
 {
+	struct site first = blame_fault(a->blame), second = blame_fault(b->blame);
+
 	return a->loop->tid != b->loop->tid && a->loop->role == b->loop->role &&
-	       a->stuck == b->stuck && a->blame->cause == b->blame->cause &&
-	       same_place(a->blame->culprit, b->blame->culprit);
+	       a->stuck == b->stuck && first.cause == second.cause &&
+	       same_place(first.frame, second.frame);
 }
 
 static void add_entry(struct entries *entries, const struct entry *entry)
@@ -150,6 +153,7 @@ static void put_full_entry(struct page *page, const struct entries *entries, siz
 		text_breakdown_row(page, entry->finding->breakdown_ns);
 	}
 	text_path_row(page, entry->blame);
+	text_async_rows(page, entry->blame);
 	text_row(page, "Fix",
 		 entry->finding ? wording_advise(entry->blame, entry->loop->role)
 				: wording_advise_advisory(entry->advisory));
@@ -171,7 +175,9 @@ static void put_short_entry(struct page *page, const struct entries *entries, si
 	const struct entry *entry = &entries->items[index];
 
 	begin_entry(page, entries, index);
-	if (entry->finding)
+	if (entry->finding && !finding_blocks(entry->finding))
+		page_own_words(page, INK_PLAIN, wording_finding_size(entry->finding));
+	else if (entry->finding)
 		put_short_size(page, entry->finding);
 	else
 		page_words(page, INK_PLAIN, "%s of the time",

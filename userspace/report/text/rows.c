@@ -1,6 +1,7 @@
 /* Writes the rows that several sections of the text report share. */
 #include "userspace/report/text/sections.h"
 
+#include "userspace/analysis/stalls/culprit.h"
 #include "userspace/report/view.h"
 #include "userspace/report/wording/format.h"
 
@@ -101,6 +102,9 @@ void text_culprit_rows(struct page *page, const struct blame *blame)
 	text_put_frame(page, culprit);
 	if (!culprit->at.line && culprit->defined_at.line)
 		page_words(page, INK_FAINT, " (where the function starts)");
+	if (blame_is_async(blame))
+		page_words(page, INK_FAINT,
+			   culprit->began_work ? " (began the work)" : " (awaits the work)");
 	page_end(page);
 	if (!culprit->source_text || !culprit->source_text[0])
 		return;

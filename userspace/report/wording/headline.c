@@ -107,22 +107,12 @@ static void put_stuck(char **out, const struct report *report, const struct stal
 	}
 }
 
-/* The worst finding about a full thread pool; NULL if there is none. */
-static const struct finding *find_full_pool(const struct report *report)
-{
-	array_for_each(finding, &report->findings)
-		if (finding->blame.cause == CAUSE_FULL_POOL)
-			return finding;
-	return NULL;
-}
-
 static void put_findings(char **out, const struct report *report, enum report_state state)
 {
 	struct stall_totals mains = add_up(report, LOOP_MAIN),
 			    workers = add_up(report, LOOP_WORKER);
 	uint64_t wake_delay_cnt = mains.wake_delay_cnt + workers.wake_delay_cnt;
 	const struct stall *ongoing = find_ongoing(report);
-	const struct finding *pool = find_full_pool(report);
 
 	if (state == STATE_STUCK && ongoing) {
 		put_stuck(out, report, ongoing, &mains);
@@ -144,9 +134,6 @@ static void put_findings(char **out, const struct report *report, enum report_st
 		format_append(out, " But %s waited %s or more for a CPU.",
 			      format_counted(wake_delay_cnt, "wake-up").text,
 			      format_duration(report->threshold_ns).text);
-	if (pool)
-		format_append(out, " libuv's thread pool was full for %s.",
-			      format_duration(pool->total_ns).text);
 }
 
 static void put_no_stall(char **out, const struct report *report)
@@ -202,19 +189,43 @@ static void put_exit(char **out, const struct report *report)
 	format_append(out, ". ");
 }
 
+/* One sentence for each kind of finding that is no stall, about the worst of that kind. */
+static void put_no_stall_findings(char **out, const struct report *report, bool before_loops)
+{
+	bool is_told[CAUSE_CNT] = { false };
+
+	array_for_each(finding, &report->findings) {
+		enum cause cause = finding->blame.cause;
+		bool leads = cause_has(cause, LEADS_REPORT) ||
+			     report_loop_state(report) > STATE_DEGRADED;
+
+		if (!cause_has(cause, NO_STALL) || is_told[cause] || leads != before_loops)
+			continue;
+
+		char *sentence = wording_finding_headline(finding);
+
+		format_append(out, before_loops ? "%s " : " %s", sentence);
+		free(sentence);
+		is_told[cause] = true;
+	}
+}
+
 /* The sentence that explains the report's state comes first. */
 static char *word_sentences(const struct report *report)
 {
 	const struct request_report *requests = &report->requests;
 	char *route =
 		requests->findings.cnt ? wording_route_finding(requests->findings.items) : NULL;
+	bool loops_lead = report_loop_state(report) < STATE_DEGRADED;
 	char *text = NULL;
 
 	put_exit(&text, report);
-	if (route && !report->findings.cnt)
+	if (route && !loops_lead)
 		format_append(&text, "%s. ", route);
+	put_no_stall_findings(&text, report, true);
 	put_loops(&text, report);
-	if (route && report->findings.cnt)
+	put_no_stall_findings(&text, report, false);
+	if (route && loops_lead)
 		format_append(&text, " %s.", route);
 	free(route);
 	return text;

@@ -4,6 +4,7 @@
 
 #include "core/fingerprint.h"
 #include "core/text.h"
+#include "userspace/analysis/stalls/culprit.h"
 #include "userspace/report/json/sections.h"
 #include "userspace/report/wording/wording.h"
 #include "userspace/server/site/listing.h"
@@ -51,9 +52,9 @@ static uint64_t add_text(uint64_t hash, const char *text)
  */
 static uint64_t key_of(const struct finding *finding, const char *service)
 {
-	const struct blame *blame = &finding->blame;
-	const struct frame *culprit = blame_clears_code(blame) ? NULL : blame->culprit;
-	uint64_t hash = fingerprint_word(add_text(1, service), blame->cause);
+	struct site fault = blame_fault(&finding->blame);
+	const struct frame *culprit = fault.frame;
+	uint64_t hash = fingerprint_word(add_text(1, service), fault.cause);
 
 	hash = fingerprint_word(hash, finding->loop.role);
 	if (culprit) {
@@ -77,6 +78,7 @@ static void put_finding(struct json_writer *writer, cJSON *object, const char *s
 {
 	cJSON_DeleteItemFromObject(object, "shares");
 	cJSON_DeleteItemFromObject(object, "evidence");
+	cJSON_DeleteItemFromObject(object, "asyncStack");
 	json_add(object, "service", json_text(service));
 	json_add(object, "key", json_own_text(must_format("%016" PRIx64, key)));
 	json_item(writer, object);

@@ -12,11 +12,12 @@ import { link, table } from './widgets.js';
 
 const SHOWN_AT_FIRST = 6;
 
-/** A route's finding is no stall, and has no length. @param {KeyedFinding} finding */
+/** A finding that is no stall has no length. @param {KeyedFinding} finding */
 const sizeOf = ({ worstMs, count }) => worstMs || count;
 
 /**
- * Those of routes first, and those of workers last. Among equals, by the time lost.
+ * Those of routes and other severe ones that are no stall first, and those of workers last.
+ * Among equals, by the time lost.
  * @param {Recording[]} recordings
  */
 function groupFindings(recordings) {
@@ -44,7 +45,8 @@ function groupFindings(recordings) {
     }
   }
   /** @param {Group} group */
-  const rank = ({ worst }) => (worst.route ? -1 : Number(worst.role === 'worker'));
+  const rank = ({ worst }) =>
+    worst.route || (!worst.worstMs && worst.severity === 'high') ? -1 : Number(worst.role === 'worker');
   return [...groups.values()].sort(
     (a, b) => rank(a) - rank(b) || b.totalMs - a.totalMs || b.count - a.count,
   );

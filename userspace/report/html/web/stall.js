@@ -5,9 +5,10 @@ import * as format from './format.js';
 import { PARTS, causeColour, legend } from './theme.js';
 
 /** @import { Child } from './dom.js' */
-/** @import { Frame, Report, Stall } from './types.js' */
+/** @import { Finding, Frame, Report, Stall } from './types.js' */
 
 const LISTED_STALLS = 14;
+const LISTED_CALLERS = 4;
 // As html.c cuts a stall's stack.
 const STACK_FRAMES_MAX = 10;
 const NOTABLE_PART = 0.005;
@@ -76,14 +77,38 @@ function facts({ evidence, wakeDelayMs, lostEvents }) {
   return rows.length > 0 && h('div', h('h3', 'Evidence'), h('dl', ...rows));
 }
 
-/** @param {Frame[]} stack */
-function callers(stack) {
-  const frames = stack.filter(({ kind }) => kind === 'js');
+/**
+ * @param {string} title
+ * @param {Frame[]} frames
+ * @param {Child} [note]
+ */
+function frameList(title, frames, note) {
   const items = frames.map((frame) =>
     h('li', frame.functionName, ' ', h('span.faint', format.shortLocation(frame))),
   );
-  const note = items.length >= STACK_FRAMES_MAX && h('p.hint', 'Further callers are in the flame graph.');
-  return items.length > 0 && h('div', h('h3', 'Stack, innermost first'), h('ol.frames', ...items), note);
+  return items.length > 0 && h('div', h('h3', title), h('ol.frames', ...items), note);
+}
+
+/** @param {Stall} stall */
+function callers({ stack, asyncStack }) {
+  const frames = stack.filter(({ kind }) => kind === 'js');
+  const note = frames.length >= STACK_FRAMES_MAX && h('p.hint', 'Further callers are in the flame graph.');
+  return [
+    frameList('Stack, innermost first', frames, note),
+    frameList('Awaited by, innermost first', asyncStack.filter(({ beganWork }) => !beganWork)),
+    frameList('Begun by', asyncStack.filter(({ beganWork }) => beganWork)),
+  ];
+}
+
+/**
+ * Those of the application, innermost first.
+ * @param {Finding} finding
+ */
+export function asyncCallersLine({ asyncStack = [] }) {
+  const own = asyncStack.filter((frame) => frame.kind === 'js' && !frame.package && !frame.url.startsWith('node:'));
+  const names = own.slice(0, LISTED_CALLERS).map((frame) => `${frame.functionName} (${format.shortLocation(frame)})`);
+  if (own.length > LISTED_CALLERS) names.push('…');
+  return own.length > 0 && h('p.awaited', h('b', own[0].beganWork ? 'Begun by ' : 'Awaited by '), names.join(', '));
 }
 
 /**
@@ -102,7 +127,7 @@ export function stallDetails(stall, timeOfDay, requests) {
     breakdown(stall),
     ...requests,
     facts(stall),
-    callers(stall.stack),
+    ...callers(stall),
   ];
 }
 

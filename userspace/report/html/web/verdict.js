@@ -2,7 +2,7 @@
 
 import { button, caveats, figureList, h } from './dom.js';
 import * as format from './format.js';
-import { causeLabel, culpritBlock } from './stall.js';
+import { asyncCallersLine, causeLabel, culpritBlock } from './stall.js';
 
 /** @import { Finding, Report, Stall, Timeline } from './types.js' */
 
@@ -56,18 +56,6 @@ function keyFigures({ loops, blockingPatterns }) {
   });
 }
 
-/**
- * @param {Report} report
- * @param {Finding} finding
- */
-function worstStallOf({ stalls }, { type, tid, culprit }) {
-  return stalls
-    .filter((stall) => stall.cause === type && stall.tid === tid)
-    .filter((stall) => stall.culprit?.functionName === culprit?.functionName)
-    .filter((stall) => stall.culprit?.url === culprit?.url)
-    .sort((a, b) => b.durationMs - a.durationMs)[0];
-}
-
 /** @param {Finding} finding */
 function guiltyRoutes({ routes = [], count = 0 }) {
   const names = routes.map(({ method, route, stalls, inferredStalls }) => {
@@ -85,7 +73,7 @@ function guiltyRoutes({ routes = [], count = 0 }) {
  * @param {((stall: Stall) => void) | undefined} onStall
  */
 function findingCard(report, finding, onStall) {
-  const stall = finding.severity && worstStallOf(report, finding);
+  const stall = report.stalls.find(({ id }) => id === finding.worstStallId);
   return h(
     'article.panel.finding',
     h(
@@ -96,6 +84,7 @@ function findingCard(report, finding, onStall) {
       stall && onStall && button(() => onStall(stall), 'Show the worst'),
     ),
     culpritBlock(finding.culprit),
+    asyncCallersLine(finding),
     guiltyRoutes(finding),
     h('p', finding.message),
     h('p.advice', h('b', 'Fix '), finding.suggestion),
