@@ -1,6 +1,7 @@
 #include "userspace/analysis/stalls/blame.h"
 
 #include "core/clock.h"
+#include "userspace/analysis/advice/advice.h"
 #include "userspace/analysis/stalls/culprit.h"
 
 /* A package, library, builtin or operation needs this share of the cause's time to be named. */
@@ -311,4 +312,24 @@ void pieces_evidence(const struct piece_set *pieces, struct blame *blame)
 		list_looping_lines(pieces, blame);
 	if (pieces->cause == CAUSE_OVERLOAD)
 		list_busiest_callbacks(pieces, blame);
+}
+
+void pieces_clues(const struct piece_set *pieces, struct blame *blame)
+{
+	ARRAY_OF(struct weighed_stack) stacks = { 0 };
+	uint64_t total_ns = 0;
+
+	for (enum cause cause = 0; !cause_is_environment(cause); cause++)
+		if (pieces->cause == CAUSE_CNT || pieces->cause == cause)
+			total_ns += blame->share_ns[cause];
+	tally_for_each(entry, &pieces->account->stacks) {
+		const struct vote *vote = pieces_vote(pieces, entry, TOPIC_STACK);
+		size_t cnt = (entry->key_sz - sizeof(*vote)) / sizeof(void *) - 1;
+
+		if (vote && !cause_is_environment(vote->cause))
+			*array_push(&stacks) =
+				(struct weighed_stack){ { vote->frames + 1, cnt }, entry->weight };
+	}
+	advice_weigh(stacks.items, stacks.cnt, total_ns, blame);
+	array_free(&stacks);
 }

@@ -32,3 +32,5 @@ const struct vote *pieces_vote(const struct piece_set *pieces, const struct tall
 uint64_t pieces_topic_ns(const struct piece_set *pieces, enum topic topic);
 /* Fills in the evidence that the pieces hold. The blame needs its shares and culprit first. */
 void pieces_evidence(const struct piece_set *pieces, struct blame *blame);
+/* Fills in what advice goes by. The blame needs its shares and its async callers first. */
+void pieces_clues(const struct piece_set *pieces, struct blame *blame);

@@ -9,6 +9,7 @@
 
 #include "core/clock.h"
 #include "core/text.h"
+#include "userspace/analysis/advice/advice.h"
 #include "userspace/analysis/requests/requests.h"
 
 #define HIGH_WORST_NS (250 * NS_PER_MS)
@@ -136,6 +137,7 @@ static void add_blame(struct blame *into, const struct blame *from)
 		into->share_ns[cause] += from->share_ns[cause];
 	into->evidence.machine_cause = notable_machine_cause(into);
 	keep_machine_evidence(into, from);
+	clues_add(&into->evidence.clues, &from->evidence.clues);
 }
 
 /* Adds `from` to `into`. The finding then has the words of `from` if that `leads`. */

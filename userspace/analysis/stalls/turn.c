@@ -371,6 +371,9 @@ void turn_judge(struct turn *turn, const struct stall_event *event, uint64_t end
 	if (cause_is_environment(pieces.cause))
 		blame->culprit = NULL;
 	give_evidence(turn, event, surroundings, &pieces, out);
+	if (!cause_is_environment(pieces.cause))
+		pieces_clues(&(struct piece_set){ pieces.account, pieces.traits, CAUSE_CNT },
+			     blame);
 	tell_machine_share(turn, event, surroundings, pieces, blame);
 	blame->held_up = held_up_site(pieces, blame, surroundings->threshold_ns);
 }
