@@ -53,6 +53,18 @@ void metrics_add_wake_delay(void *context, const struct wake_delay *delay)
 	pthread_mutex_unlock(&metrics->lock);
 }
 
+void metrics_note_finding(void *context, const struct finding *finding, uint64_t time_ns)
+{
+	struct metrics *metrics = context;
+
+	(void)time_ns;
+	if (!metrics)
+		return;
+	pthread_mutex_lock(&metrics->lock);
+	metrics_tally_note_finding(metrics->tally, finding);
+	pthread_mutex_unlock(&metrics->lock);
+}
+
 void metrics_set_agent_status(struct metrics *metrics, struct agent_status status)
 {
 	if (!metrics)

@@ -21,4 +21,5 @@ const struct listen_address *metrics_address(const struct metrics *metrics);
 /* Each accepts NULL for the metrics. The first two fit a struct stall_listener. */
 void metrics_add_stall(void *metrics, const struct stall *stall);
 void metrics_add_wake_delay(void *metrics, const struct wake_delay *delay);
+void metrics_note_finding(void *context, const struct finding *finding, uint64_t time_ns);
 void metrics_set_agent_status(struct metrics *metrics, struct agent_status status);

@@ -33,6 +33,7 @@ struct tallied_loop {
 	uint64_t interval_ns; /* the end of the latest */
 	uint64_t window_ns, window_busy_ns;
 	bool has_full_window;
+	bool has_finding[CAUSE_CNT];
 	uint64_t ongoing_ns;
 	double utilisation, heap_ratio;
 };
@@ -335,6 +336,14 @@ void metrics_tally_add_wake_delay(struct metrics_tally *tally, const struct wake
 		add_time(&loop->figures->wake_delays[delay->blame.cause], delay->duration_ns);
 }
 
+void metrics_tally_note_finding(struct metrics_tally *tally, const struct finding *finding)
+{
+	struct tallied_loop *loop = find_loop(tally, finding->loop.tid);
+
+	if (loop)
+		loop->has_finding[finding->blame.cause] = finding->ongoing;
+}
+
 static void find_worst_loops(const struct metrics_tally *tally)
 {
 	array_for_each(service, &tally->services) {
@@ -343,12 +352,15 @@ static void find_worst_loops(const struct metrics_tally *tally)
 
 			figures->loop_cnt = figures->ongoing_ns = 0;
 			figures->utilisation = figures->heap_ratio = 0;
+			memset(figures->finding_cnts, 0, sizeof(figures->finding_cnts));
 		}
 	}
 	for (const struct tallied_loop *loop = tally->loops; loop; loop = loop->hh.next) {
 		struct loop_figures *figures = loop->figures;
 
 		figures->loop_cnt++;
+		for (enum cause cause = 0; cause < CAUSE_CNT; cause++)
+			figures->finding_cnts[cause] += loop->has_finding[cause];
 		figures->ongoing_ns = MAX(figures->ongoing_ns, loop->ongoing_ns);
 		figures->utilisation = MAX(figures->utilisation, loop->utilisation);
 		figures->heap_ratio = MAX(figures->heap_ratio, loop->heap_ratio);

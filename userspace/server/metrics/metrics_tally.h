@@ -37,6 +37,7 @@ struct loop_figures {
 
 	uint64_t loop_cnt; /* this group tells of now, and of the worst loop */
 	uint64_t ongoing_ns;
+	uint64_t finding_cnts[CAUSE_CNT]; /* the loops that have a finding which is no stall */
 	double utilisation, heap_ratio;
 };
 
@@ -60,6 +61,7 @@ void metrics_tally_accept(struct metrics_tally *tally, const struct event *event
 /* One that goes on is left for its end. */
 void metrics_tally_add_stall(struct metrics_tally *tally, const struct stall *stall);
 void metrics_tally_add_wake_delay(struct metrics_tally *tally, const struct wake_delay *delay);
+void metrics_tally_note_finding(struct metrics_tally *tally, const struct finding *finding);
 
 /* A copy, which the caller frees. */
 service_figures_list metrics_tally_read(struct metrics_tally *tally, uint64_t now_ns);

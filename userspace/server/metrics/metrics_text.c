@@ -111,12 +111,27 @@ static void put_stalls(const struct metric_series *series)
 		struct label label = { "cause", cause_names[cause] };
 		struct time_total total = { .ns = histogram->total_ns };
 
+		if (cause_has(cause, NO_STALL))
+			continue;
 		for (size_t i = 0; i < ARRAY_SIZE(bounds); i++) {
 			total.cnt += histogram->bucket_cnts[i];
 			put_head(series, "_bucket", label, (struct label){ "le", bounds[i] });
 			put_count(series->out, total.cnt);
 		}
 		put_total(series, label, total);
+	}
+}
+
+/* A full pool is only judged for a report, and a process that ran out of memory has gone. */
+static void put_findings(const struct metric_series *series)
+{
+	for (enum cause cause = 0; cause < CAUSE_CNT; cause++) {
+		if (!cause_has(cause, NO_STALL) || cause_has(cause, LEADS_REPORT) ||
+		    cause == CAUSE_FULL_POOL)
+			continue;
+		put_head(series, "", (struct label){ "type", cause_names[cause] },
+			 (struct label){ 0 });
+		put_count(series->out, series->loops->finding_cnts[cause]);
 	}
 }
 
@@ -169,6 +184,8 @@ static const struct metric metrics[] = {
 	  .put = put_stalls },
 	{ "ongoing_stall_seconds", "gauge", "The age of the oldest stall that has not ended.",
 	  LOOPS(UNIT_NS, ongoing_ns) },
+	{ "ongoing_findings", "gauge", "The loops that now have a finding which is no stall.",
+	  OF_LOOPS, .put = put_findings },
 	{ "wake_delay_seconds", "summary",
 	  "Waits of a woken loop for a CPU, of the threshold or longer.", OF_LOOPS,
 	  .put = put_wake_delays },
