@@ -13,6 +13,7 @@
 #define LOOP_LAST_FINISHED 128 /* the last of its finished work */
 #define LOOP_WORK_HANDLE 176 /* the handle by which the pool wakes it */
 #define LOOP_CHECK_HANDLES 400
+#define LOOP_TIMER_COUNTER 536 /* how often a timer has been started */
 #define LOOP_TIME 544
 
 /* In a uv_handle_t, and in a uv_stream_t. */

@@ -1,5 +1,6 @@
 #include "userspace/capture/counters.h"
 
+#include "bpf/libuv/abi.h"
 #include "core/clock.h"
 #include "core/hash.h"
 #include "userspace/target/node_loop.h"
@@ -136,8 +137,9 @@ static void send_reading(const struct watched_process *process, struct counted_t
 	thread->reading_sent = true;
 }
 
-static void read_thread(const struct watched_process *process, struct counted_thread *thread,
-			bool even_if_idle)
+/* `loop` is NULL if the thread has none. */
+static void read_thread(const struct watched_process *process, const struct watched_loop *loop,
+			struct counted_thread *thread, bool even_if_idle)
 {
 	struct counter_event reading;
 
@@ -146,6 +148,9 @@ static void read_thread(const struct watched_process *process, struct counted_th
 
 	bool has_run = thread->read_ns && reading.cpu_ns != thread->reading.cpu_ns;
 
+	if (loop)
+		reading.timer_start_cnt = process_read_word(
+			loop_process(loop), loop->node_loop.address + LOOP_TIMER_COUNTER);
 	if (has_run && !thread->reading_sent)
 		send_reading(process, thread);
 	thread->reading = reading;
@@ -212,7 +217,7 @@ static void read_main(struct counted_process *process, struct counter_round roun
 	if (!thread)
 		return;
 	thread->role = THREAD_MAIN;
-	read_thread(watched, thread, round.slow);
+	read_thread(watched, loop, thread, round.slow);
 	read_heap(loop, thread);
 }
 
@@ -227,14 +232,14 @@ static void read_other_threads(struct counted_process *process, struct counter_r
 			continue;
 		thread->role = THREAD_WORKER;
 		thread->round = round.number;
-		read_thread(watched, thread, round.slow || !thread->read_ns);
+		read_thread(watched, *loop, thread, round.slow || !thread->read_ns);
 	}
 	array_for_each(other, &watched->threads) {
 		thread = thread_of(process, other->tid);
 		if (!thread || thread->role == THREAD_MAIN || thread->round == round.number)
 			continue;
 		thread->round = round.number;
-		read_thread(watched, thread, round.last && thread->has_ever_run);
+		read_thread(watched, NULL, thread, round.last && thread->has_ever_run);
 	}
 	forget_ended_threads(process, round.number);
 }
