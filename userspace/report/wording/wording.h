@@ -43,6 +43,9 @@ extern const char *const request_part_names[REQUEST_PART_KIND_CNT];
 
 /* "POST /import", with a route or a path. */
 char *wording_request(const struct route_name *name, const char *path);
+/* The same with its unit of work, or that alone. */
+char *wording_work(const struct route_name *name, const char *path, const struct unit_label *unit);
+extern const char *const unit_kind_names[];
 /* "a JSON.parse of POST /import" */
 char *wording_known_stall(const struct known_stall *stall);
 /* The same, for a request that may have had a share in it. */

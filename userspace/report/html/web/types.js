@@ -15,13 +15,13 @@
  *   id: number, cause: string, culprit: Frame | null, stack: Frame[], asyncStack: Frame[], ongoing: boolean,
  *   startedBeforeAttach: boolean, endedByExit: boolean, uncertaintyMs: number, wakeDelayMs: number, lostEvents: number,
  *   breakdown: Record<string, number>, evidence: Record<string, unknown>,
- *   request?: (RouteName & { inferred: boolean }) | null, heldUp?: { count: number },
+ *   request?: (Work & { path: string, inferred: boolean }) | null, heldUp?: { count: number },
  * }} Stall
  * @typedef {LoopId & {
  *   type: string, message: string, suggestion: string, culprit?: Frame | null,
  *   severity?: string, ongoing?: boolean, totalMs?: number, count?: number,
  *   worstStallId?: number | null, asyncStack?: Frame[],
- *   routes?: (RouteName & { stalls: number, inferredStalls: number })[],
+ *   routes?: (Work & { stalls: number, inferredStalls: number })[],
  * } & Partial<RouteName>} Finding That of a route is of no loop.
  * @typedef {LoopId & {
  *   watchedMs: number, utilization: number, stallCount: number, stalledMs: number,
@@ -36,6 +36,9 @@
 
 /**
  * @typedef {{ method: string | null, route: string }} RouteName
+ * @typedef {RouteName & {
+ *   unit: { kind: 'graphql' | 'grpc' | 'socket.io' | 'bullmq', name: string, field: string | null } | null,
+ * }} Work
  * @typedef {Record<'p50Ms' | 'p95Ms' | 'p99Ms', number | null>} Percentiles Null with no answer.
  * @typedef {RouteName & Record<
  *   'count' | 'failed' | 'unanswered' | 'maxMs' | 'causedStalls', number
