@@ -37,10 +37,22 @@ void text_stall(FILE *out, const struct text_style *style, const struct wall_anc
 	end_line(&page, &stall->blame, &stall->loop, name_loop);
 	text_guilty_request_row(&page, &stall->request);
 	text_shares_row(&page, &stall->blame);
-	if (stall->ongoing) {
+	if (stall->ongoing)
 		text_path_row(&page, &stall->blame);
+	text_async_rows(&page, &stall->blame);
+	if (stall->ongoing)
 		text_row(&page, "Fix", wording_advise(&stall->blame, stall->loop.role));
-	}
+}
+
+void text_finding(FILE *out, const struct text_style *style, const struct wall_anchor *anchor,
+		  const struct finding *finding, uint64_t time_ns, bool name_loop)
+{
+	struct page page = page_open(out, style);
+
+	text_begin_timed_line(&page, anchor, time_ns);
+	page_own_words(&page, INK_WARNING, wording_finding_size(finding));
+	end_line(&page, &finding->blame, &finding->loop, name_loop);
+	text_row(&page, "Fix", wording_advise(&finding->blame, finding->loop.role));
 }
 
 void text_wake_delay(FILE *out, const struct text_style *style, const struct wall_anchor *anchor,
