@@ -108,6 +108,7 @@ struct thread_slot {
 	__u64 lost_since_ns; /* the start of the turn in which a loss began; user space clears it */
 	__u64 lost_until_ns;
 
+	__u32 heap_is_full, memory_was_refused; /* user space clears them */
 	__u32 group_exits, wait_status; /* of its process, once its phase is PHASE_GONE */
 	__u32 turn_lengths[TURN_BUCKET_CNT];
 };

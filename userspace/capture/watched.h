@@ -5,6 +5,7 @@
 #include "symbols/named_stack.h"
 #include "symbols/v8/heap/heap.h"
 #include "userspace/target/cgroup.h"
+#include "userspace/target/cgroup_memory.h"
 #include "userspace/target/node_loop.h"
 
 /* Sees each event of a loop before it is sent, and may give it its context. */
@@ -22,7 +23,8 @@ struct watched_loop {
 	struct v8_heap *heap; /* likewise */
 	uint64_t found_ns;
 	bool v8_settled; /* nothing more will be learned of its Isolate */
-	bool exact_gc; /* set by the engine */
+	bool exact_gc, exhaustion_is_probed; /* set by the engine */
+	uint64_t closer_look_until_ns; /* see tracker_look_closer() */
 	uint64_t ended_ns; /* set by the engine when the thread has gone */
 	struct exit_event exit; /* with that, how its process is ending, if the engine can tell */
 	uint64_t requests_unwatched_since_ns; /* set by the engine; the tracker tells of it */
@@ -52,6 +54,7 @@ struct watched_process {
 	uint64_t asked_since_ns; /* what its workers did before is no part of the run */
 	uint64_t ended_ns; /* of its main loop */
 	struct exit_event exit;
+	enum recent_kill recent_kill; /* when it ended */
 	bool is_traced_at_startup; /* loopscope itself traces it, so no stop is a debugger's */
 	void *engine_state;
 };

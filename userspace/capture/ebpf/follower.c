@@ -509,6 +509,20 @@ static void send_losses(struct follower *follower, uint64_t seen_until_ns)
 	loop_send(follower->loop, &event);
 }
 
+static void send_exhaustion(const struct follower *follower, uint64_t time_ns)
+{
+	volatile struct thread_slot *slot = follower->slot;
+
+	if (!slot->heap_is_full && !slot->memory_was_refused)
+		return;
+
+	struct event event = loop_event_at(follower->loop, EVENT_EXHAUSTION, time_ns);
+
+	event.exhaustion = slot->heap_is_full ? EXHAUSTION_HEAP : EXHAUSTION_REFUSED;
+	slot->heap_is_full = slot->memory_was_refused = 0;
+	loop_send(follower->loop, &event);
+}
+
 void follower_send_state(struct follower *follower, bool last)
 {
 	const struct thread_view *view = &follower->view;
@@ -521,6 +535,7 @@ void follower_send_state(struct follower *follower, bool last)
 	}
 	send_interval(follower, ended_ns ? MIN(ended_ns, view->time_ns) : view->time_ns);
 	send_losses(follower, previous_drain_ns);
+	send_exhaustion(follower, follower->interval_ns);
 	if (ended_ns && follower->slot->group_exits)
 		follower->loop->exit = exit_of_wait_status((int)follower->slot->wait_status);
 	if (follower->requests)
