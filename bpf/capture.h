@@ -50,6 +50,7 @@ struct capture {
 	struct raw_window base; /* just below js_entry_fp: the frames that dispatch callbacks */
 	struct raw_call call;
 	struct v8_string_copy regex;
+	struct raw_sizes sizes;
 	__u64 kernel_pcs[CAPTURE_KERNEL_MAX];
 	union {
 		struct raw_frame frames[CAPTURE_FRAME_MAX]; /* innermost first; windows follow */
