@@ -220,6 +220,7 @@ static struct v8_offsets offsets_of(const struct v8_layout *layout)
 		.bytecode_data = layout->bytecode_data,
 		.regexp_source = layout->regexp_source,
 		.regexp_data_source = layout->regexp_data_source,
+		.view_byte_length = layout->view_byte_length,
 		.first_function_type = layout->types.first_function,
 		.last_function_type = layout->types.last_function,
 		.script_type = layout->types.script,
@@ -227,9 +228,14 @@ static struct v8_offsets offsets_of(const struct v8_layout *layout)
 		.bytecode_array_type = layout->types.bytecode_array,
 		.regexp_type = layout->regexp_source ? layout->types.regexp : 0,
 		.regexp_data_type = layout->regexp_data_source ? layout->types.regexp_data : 0,
+		.js_array_type = layout->types.js_array,
+		.js_map_type = layout->types.js_map,
+		.js_set_type = layout->types.js_set,
+		.typed_array_type = layout->view_byte_length ? layout->types.typed_array : 0,
 		.entry_frame = layout->frames.entry,
 		.construct_entry_frame = layout->frames.construct_entry,
 		.builtin_exit_frame = layout->frames.builtin_exit,
+		.exit_padding_sz = layout->frames.exit_padding_sz,
 	};
 }
 
