@@ -36,6 +36,12 @@ struct {
 	__uint(max_entries, 16 * 1024);
 } pace_requests SEC(".maps");
 
+/* Jobs whose values user space should read at once, while they still run. */
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 256 * 1024);
+} job_records SEC(".maps");
+
 static __always_inline struct thread_slot *slot_at(__u32 index)
 {
 	return bpf_map_lookup_elem(&slots, &index);

@@ -149,6 +149,7 @@ static const struct frame *intern_frame(struct catalog *catalog, size_t *left_sz
 	key.defined_at = draft->defined_at;
 	key.generated_at = draft->generated_at;
 	key.is_constructor = draft->is_constructor;
+	key.began_work = draft->began_work;
 	if (!intern(catalog, left_sz, draft->name, &key.name) ||
 	    !intern(catalog, left_sz, draft->url, &key.url) ||
 	    !intern(catalog, left_sz, draft->package, &key.package) ||
