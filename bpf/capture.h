@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/arch/machine.h"
+#include "bpf/job.h"
 #include "bpf/v8_offsets.h"
 
 #define CAPTURE_FRAME_MAX 224
@@ -48,6 +49,8 @@ struct capture {
 	__u32 payload_sz;
 	struct raw_window inner, outer; /* the two ends of the native frames at the top */
 	struct raw_window base; /* just below js_entry_fp: the frames that dispatch callbacks */
+	struct raw_window awaiting; /* a struct js_frame_ids for each async caller; no address */
+	struct job_stamp job;
 	struct raw_call call;
 	struct v8_string_copy regex;
 	struct raw_sizes sizes;
@@ -63,6 +66,8 @@ struct capture_subject {
 	__u64 stack_top;
 	__u64 isolate; /* 0: V8's memory is not read */
 	__u64 async_id_address; /* 0: unknown */
+	__u64 loop_time_address;
+	__u64 gc_state_address, gc_counts_address; /* 0: unknown */
 	struct v8_offsets v8;
 };
 
@@ -72,6 +77,7 @@ struct stack_walk {
 	__u64 fp, pc; /* of the next frame */
 	__u64 first_fp;
 	__u64 resume_fp; /* while crossing the C++ between two stretches of JavaScript */
+	__u32 is_long; /* the turn is, so more is worth reading */
 	__u32 crossed_cnt;
 	__u32 seeking; /* for a frame in the outer end of a deep stack */
 	__u64 function, function_map, script; /* the last ones checked, which saves reads */

@@ -22,6 +22,15 @@
 #define DEBUG_INFO_SCRIPT 24
 #define STATE_IDLE 8
 
+/* A reaction has the same size as the task that it turns into. */
+#define REACTION_WORD_CNT 6
+#define MAP_WORD_CNT 8
+/* From here on, a microtask starts with the embedder's data, which used to end it. */
+#define FIRST_WITH_LEADING_DATA V8_VERSION(12, 1)
+#define WEAK_LISTS_AFTER_SCRIPTS_MAX 4
+#define MICROTASK_AFTER_WEAK_LISTS 4
+#define MICROTASK_ATTEMPTS 3
+
 /*
  * The stack limit of the Isolate at `address`, if that lies in the given range; else 0. Interrupts
  * replace some of the limits for a moment, and their order differs between versions.
@@ -87,6 +96,7 @@ struct isolate_words {
 	uint64_t words[SURVEY_SZ / V8_WORD_SZ];
 	size_t cnt;
 	size_t builtins_start, builtins_end; /* of their entry addresses; their Code follows */
+	size_t reaction_word_cnt, task_word_cnt; /* by their maps among the roots */
 };
 
 static size_t builtin_run_end(const struct isolate_words *survey, size_t start)
@@ -164,10 +174,23 @@ static bool holds_scripts(struct v8_memory *memory, uint64_t tagged)
 	return false;
 }
 
-static void search_roots(struct v8_isolate *isolate, const struct isolate_words *survey)
+static void note_root_map(struct v8_isolate *isolate, struct isolate_words *survey,
+			  const struct v8_object *map)
+{
+	const struct v8_layout *layout = isolate->memory.layout;
+	uint16_t type = v8_uint16(map, V8_MAP_INSTANCE_TYPE);
+
+	if (type == (layout->types.instruction_stream ?: layout->types.code))
+		isolate->code_header_map = map->address + 1;
+	else if (type == layout->values.reaction)
+		survey->reaction_word_cnt = map->bytes[MAP_WORD_CNT];
+	else if (type == layout->values.fulfil_task)
+		survey->task_word_cnt = map->bytes[MAP_WORD_CNT];
+}
+
+static void search_roots(struct v8_isolate *isolate, struct isolate_words *survey)
 {
 	const struct v8_types *types = &isolate->memory.layout->types;
-	uint16_t header_type = types->instruction_stream ? types->instruction_stream : types->code;
 
 	for (size_t i = 0; i < survey->builtins_start && !isolate->script_list; i++) {
 		uint64_t word = survey->words[i];
@@ -175,9 +198,8 @@ static void search_roots(struct v8_isolate *isolate, const struct isolate_words 
 
 		if (!v8_object_read(&isolate->memory, word, &root))
 			continue;
-		if (root.type == types->map &&
-		    v8_uint16(&root, V8_MAP_INSTANCE_TYPE) == header_type)
-			isolate->code_header_map = word;
+		if (root.type == types->map)
+			note_root_map(isolate, survey, &root);
 		else if (root.type == types->weak_array_list &&
 			 holds_scripts(&isolate->memory, word))
 			isolate->script_list = (uint32_t)(i * V8_WORD_SZ);
@@ -205,6 +227,76 @@ static bool check_code(struct v8_isolate *isolate, const struct isolate_words *s
 	       (start % BUILTIN_ALIGNMENT == 0 &&
 		process_read_word(isolate->memory.process, start) &&
 		(uint32_t)v8_int32(&code, layout->code.size) - 1 < BUILTINS_MAX_SZ);
+}
+
+static uint64_t read_field(const struct v8_isolate *isolate, uint32_t offset)
+{
+	return process_read_word(isolate->memory.process, isolate->address + offset);
+}
+
+static uint16_t root_type(struct v8_isolate *isolate, uint32_t offset)
+{
+	struct v8_object root;
+
+	v8_object_read(&isolate->memory, read_field(isolate, offset), &root);
+	return root.type;
+}
+
+/*
+ * After the scripts come one array, one or two weak lists, a root that is `undefined` and three
+ * arrays; then the running microtask, or `undefined`. Returns its offset, or 0.
+ */
+static uint32_t find_current_microtask(struct v8_isolate *isolate)
+{
+	const struct v8_layout *layout = isolate->memory.layout;
+	uint32_t offset = isolate->script_list + 2 * V8_WORD_SZ;
+
+	for (int i = 0; i < WEAK_LISTS_AFTER_SCRIPTS_MAX &&
+			root_type(isolate, offset) == layout->types.weak_array_list;
+	     i++)
+		offset += V8_WORD_SZ;
+	offset += MICROTASK_AFTER_WEAK_LISTS * V8_WORD_SZ;
+	if (root_type(isolate, offset - V8_WORD_SZ) == layout->types.oddball)
+		return 0;
+	/* A task may be moved or changed while it is read. */
+	for (int attempt = 0; attempt < MICROTASK_ATTEMPTS; attempt++) {
+		uint16_t type = root_type(isolate, offset);
+
+		if (type == layout->types.oddball ||
+		    (type >= layout->values.fulfil_task && type <= layout->values.thenable_task))
+			return offset;
+	}
+	return 0;
+}
+
+/* Without V8's state, a collection could not be noticed. */
+static void find_job_offsets(struct v8_isolate *isolate, const struct isolate_words *survey)
+{
+	const struct v8_layout *layout = isolate->memory.layout;
+	const struct v8_value_layout *values = &layout->values;
+	uint16_t lead_sz = layout->version >= FIRST_WITH_LEADING_DATA ? V8_WORD_SZ : 0;
+
+	if (!v8_value_layout_is_whole(values) || !isolate->offsets.vm_state ||
+	    survey->reaction_word_cnt != REACTION_WORD_CNT ||
+	    survey->task_word_cnt != REACTION_WORD_CNT)
+		return;
+	isolate->offsets.job = (struct v8_job_offsets){
+		.current_microtask = find_current_microtask(isolate),
+		.task_handler = lead_sz + 3 * V8_WORD_SZ,
+		.reaction_next = lead_sz + V8_WORD_SZ,
+		.function_context = values->function_context,
+		.oddball_type = layout->types.oddball,
+		.await_context_type = values->first_context + V8_CONTEXT_AWAIT,
+		.promise_type = values->promise,
+		.reaction_type = values->reaction,
+		.capability_type = values->capability,
+		.fulfil_task_type = values->fulfil_task,
+		.reject_task_type = values->reject_task,
+		.thenable_task_type = values->thenable_task,
+		.async_function_type = values->async_function,
+		.async_generator_type = values->async_generator,
+		.generator_request_type = values->generator_request,
+	};
 }
 
 static struct v8_offsets offsets_of(const struct v8_layout *layout)
@@ -260,6 +352,7 @@ static const char *take_survey(struct v8_isolate *isolate, struct isolate_words 
 		return "list of scripts";
 	if (!check_code(isolate, survey))
 		isolate->code_header_map = 0;
+	find_job_offsets(isolate, survey);
 	return NULL;
 }
 
@@ -278,11 +371,6 @@ int v8_isolate_survey(struct v8_isolate *isolate, struct diag *d)
 		return diag_fail(d, -EAGAIN, "the Isolate of V8 %d.%d has no %s", V8_MAJOR(version),
 				 V8_MINOR(version), missing);
 	return 0;
-}
-
-static uint64_t read_field(const struct v8_isolate *isolate, uint32_t offset)
-{
-	return process_read_word(isolate->memory.process, isolate->address + offset);
 }
 
 bool v8_isolate_exists(const struct v8_isolate *isolate)

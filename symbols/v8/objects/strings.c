@@ -190,8 +190,11 @@ char *v8_units_text(const uint16_t *units, size_t cnt)
 	return must_realloc(text, encode(units, cnt, text) + 1, 1);
 }
 
-static char *string_text(struct v8_memory *memory, const struct v8_object *string, size_t max_cnt)
+char *v8_string_text(struct v8_memory *memory, const struct v8_object *string, size_t max_cnt)
 {
+	if (!is_string(string))
+		return NULL;
+
 	size_t length = v8_string_length(string), wanted = MIN(length, max_cnt), used = 0;
 	char *text = must_calloc(wanted + 1, UTF8_PER_UNIT_MAX);
 
@@ -217,7 +220,7 @@ char *v8_optional_text(struct v8_memory *memory, uint64_t tagged, size_t max_cnt
 	struct v8_object object;
 
 	if (v8_string_open(memory, tagged, &object))
-		return string_text(memory, &object, max_cnt);
+		return v8_string_text(memory, &object, max_cnt);
 	if (v8_is_smi(tagged) || object.type == memory->layout->types.oddball)
 		return must_strdup("");
 	return NULL;
@@ -235,7 +238,7 @@ static char *sequential_copy_text(struct v8_memory *memory, const struct v8_stri
 	if (cnt < v8_string_length(string) &&
 	    process_read(memory->process, string->address + LENGTH, live, sizeof(live)) &&
 	    !memcmp(live, copy->bytes + LENGTH, sizeof(live)))
-		return string_text(memory, string, max_cnt);
+		return v8_string_text(memory, string, max_cnt);
 	memcpy(units, copy->bytes + SEQUENTIAL_CHARACTERS, cnt * unit_size(string));
 	if (unit_size(string) == 1)
 		widen(units, cnt);
@@ -254,7 +257,7 @@ bool v8_string_decode_copy(struct v8_memory *memory, const struct v8_string_copy
 
 	char *text = (string.type & SHAPE_MASK) == SEQUENTIAL
 			     ? sequential_copy_text(memory, copy, &string, out_sz)
-			     : string_text(memory, &string, out_sz);
+			     : v8_string_text(memory, &string, out_sz);
 
 	if (!text)
 		return false;

@@ -21,6 +21,8 @@ struct v8_values *v8_values_new(const struct v8_layout *layout, const struct pro
 void v8_values_free(struct v8_values *values); /* accepts NULL */
 /* Allows about `read_cnt` reads, after which all fail. Invalidates the names returned earlier. */
 void v8_values_begin(struct v8_values *values, size_t read_cnt);
+/* Only sets the number of reads that are left. */
+void v8_values_allow(struct v8_values *values, size_t read_cnt);
 /* Whether those reads have run out, so that an absent value proves nothing. */
 bool v8_values_are_spent(const struct v8_values *values);
 /* Maps and names are cached by address, so call this after each mark-compact. */
@@ -80,6 +82,7 @@ struct v8_shape {
 const struct v8_shape *v8_shape_of(struct v8_values *values, uint64_t map);
 /* By the prototype's `constructor`, so a subclass has its own name. NULL if there is none. */
 const char *v8_class_of_map(struct v8_values *values, uint64_t map);
+uint64_t v8_constructor_of_map(struct v8_values *values, uint64_t map);
 const char *v8_class_name(struct v8_values *values, uint64_t object);
 /* Whether its class, or one that it extends, has this name. */
 bool v8_is_a(struct v8_values *values, uint64_t object, const char *class_name);

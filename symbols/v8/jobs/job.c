@@ -1,0 +1,158 @@
+/* The steps of bpf/job_walk.h for user space, and the guard around a read that comes late. */
+#include "symbols/v8/jobs/guard.h"
+
+#include "symbols/v8/objects/value_cache.h"
+
+/* The walk has either a process, or a reader of values that counts its reads. */
+struct walk_source {
+	const struct process *process;
+	struct v8_values *values;
+};
+
+static int target_read(const struct stack_walk *walk, void *out, __u32 sz, __u64 address)
+{
+	const struct walk_source *source = walk->reader;
+
+	if (address > UINT16_MAX && (!source->values || v8_values_spend(source->values, 1)) &&
+	    process_read(source->process, address, out, sz))
+		return 0;
+	memset(out, 0, sz);
+	return -1;
+}
+
+#include "bpf/job_walk.h"
+
+/* Lasts until the end of the block. */
+#define WALK_OF(values)                                                                      \
+	((struct stack_walk){                                                                \
+		.subject.v8 = (values)->isolate.offsets,                                     \
+		.script_id = -1,                                                             \
+		.reader = &(struct walk_source){ (values)->isolate.memory.process, values }, \
+	})
+
+size_t v8_promise_reactions(struct v8_values *values, uint64_t promise, struct v8_reaction *out,
+			    size_t max_cnt)
+{
+	struct stack_walk walk = WALK_OF(values);
+	__u64 reaction = latest_reaction(&walk, promise);
+	size_t cnt = 0;
+
+	for (; reaction && cnt < max_cnt; cnt++)
+		if (!read_reaction(&walk, reaction, &out[cnt], &reaction))
+			return 0;
+	return cnt + (reaction != 0);
+}
+
+uint64_t v8_resolver_promise(struct v8_values *values, uint64_t function)
+{
+	struct stack_walk walk = WALK_OF(values);
+	uint64_t promise = resolved_promise(&walk, builtin_context(&walk, function));
+
+	return is_pending(&walk, promise) ? promise : 0;
+}
+
+bool v8_generator_read(struct v8_values *values, uint64_t tagged, struct v8_generator *out)
+{
+	struct stack_walk walk = WALK_OF(values);
+	struct v8_object generator;
+
+	if (!v8_value_read(values, tagged, &generator) ||
+	    (generator.type != values->layout->async_function &&
+	     generator.type != values->layout->async_generator))
+		return false;
+	out->function = v8_word(&generator, GENERATOR_FUNCTION);
+	out->context = v8_word(&generator, GENERATOR_CONTEXT);
+	out->receiver = v8_word(&generator, GENERATOR_RECEIVER);
+	out->promise = generator_promise(&walk, tagged);
+	return identify_generator(&walk, tagged, &out->ids) &&
+	       v8_array_open(&values->isolate.memory, v8_word(&generator, GENERATOR_REGISTERS),
+			     &out->registers);
+}
+
+enum v8_job_state v8_job_check(const struct process *process, const struct capture_subject *subject,
+			       const struct job_token *token)
+{
+	struct stack_walk walk = { *subject, .reader = &(struct walk_source){ process, NULL } };
+	struct job_token now;
+
+	job_read_token(&walk, &now);
+	if (!subject->gc_counts_address || now.is_collecting ||
+	    now.collections != token->collections)
+		return V8_JOB_COLLECTED;
+	/* Until a collection, no other task can have the address of this one. */
+	if (token->microtask ? now.microtask == token->microtask
+			     : token->callback && now.callback == token->callback)
+		return V8_JOB_RUNS;
+	return V8_JOB_MOVED_ON;
+}
+
+bool v8_link_holds(const struct process *process, const struct capture_subject *subject,
+		   const struct job_link *link)
+{
+	struct stack_walk walk = { *subject, .reader = &(struct walk_source){ process, NULL } };
+
+	return latest_reaction(&walk, link->promise) == link->reaction;
+}
+
+/* Puts the ring of outer frames in order. */
+static size_t copy_frames(const struct job_copy *copy, struct job_frame out[JOB_FRAME_MAX])
+{
+	size_t cnt = MIN(copy->frame_cnt, JOB_FRAME_MAX), ring = JOB_FRAME_MAX - JOB_OUTER_FRAMES;
+
+	for (size_t i = 0; i < cnt; i++)
+		out[i] = copy->frames[i < ring ? i
+					       : ring + (i - ring + copy->frame_cnt - cnt) %
+								 JOB_OUTER_FRAMES];
+	return cnt;
+}
+
+/* Those who waited at the sample, and still do, have not run since. */
+static bool search_what_is_left(const struct v8_job_search *search, const struct job_copy *copy,
+				struct v8_job *job)
+{
+	const struct process *process = search->values->isolate.memory.process;
+	const struct job_link *link = copy->links, *end = link + MIN(copy->link_cnt, JOB_LINK_MAX);
+
+	while (link < end && !v8_link_holds(process, search->subject, link))
+		link++;
+	job->has_moved_on = true;
+	job->generator = job->handler = 0;
+	job->promise = link < end ? link->promise : 0;
+	search->search(search->context, job);
+	return link == end || v8_link_holds(process, search->subject, link);
+}
+
+bool v8_job_search(const struct v8_job_search *search, const struct job_copy *copy)
+{
+	struct v8_values *values = search->values;
+	const struct process *process = values->isolate.memory.process;
+	enum v8_job_state state = v8_job_check(process, search->subject, &copy->token);
+	struct job_frame frames[JOB_FRAME_MAX];
+	struct v8_job job = {
+		.is_microtask = !copy->token.callback,
+		.frames = frames,
+		.frame_cnt = copy_frames(copy, frames),
+		.generator = copy->generator,
+		.handler = copy->handler,
+		.promise = copy->promise,
+	};
+	bool holds = true;
+
+	if (values->mark_compact_cnt != (uint32_t)copy->token.collections)
+		v8_values_forget(values);
+	values->mark_compact_cnt = (uint32_t)copy->token.collections;
+	v8_values_begin(values, 0);
+	if (state == V8_JOB_RUNS) {
+		search->search(search->context, &job);
+		state = v8_job_check(process, search->subject, &copy->token);
+	}
+	if (state == V8_JOB_MOVED_ON) {
+		for (size_t i = 0; i < job.frame_cnt; i++)
+			frames[i].context = 0;
+		holds = search_what_is_left(search, copy, &job);
+		state = v8_job_check(process, search->subject, &copy->token);
+	}
+	if (state == V8_JOB_COLLECTED)
+		v8_values_undo(values);
+	return holds && state != V8_JOB_COLLECTED;
+}

@@ -1,0 +1,40 @@
+/* Finds the application's code that began a job's work, where no frame or promise leads to it. */
+#pragma once
+
+#include "symbols/v8/jobs/job.h"
+
+#define V8_STARTER_CALLER_MAX 16
+
+/* Either a callback, or those who await a promise that the job will resolve. Zeroes if unknown. */
+struct v8_starter {
+	struct js_frame_ids callers[V8_STARTER_CALLER_MAX]; /* innermost first */
+	size_t caller_cnt;
+	/* For an anonymous callback: the function that it is written in, and that handed it over.
+	 */
+	bool has_enclosing;
+	struct js_frame_ids enclosing;
+};
+
+#define V8_SCRIPT_OWNER_CNT 256
+
+enum v8_script_owner {
+	V8_SCRIPT_UNKNOWN,
+	V8_SCRIPT_OF_NODE, /* or of V8 */
+	V8_SCRIPT_OF_PACKAGE,
+	V8_SCRIPT_OF_APPLICATION,
+};
+
+/* A cache, by script id. All zeroes is an empty one. */
+struct v8_script_owners {
+	struct {
+		int32_t id;
+		enum v8_script_owner owner;
+	} scripts[V8_SCRIPT_OWNER_CNT];
+};
+
+/*
+ * Returns whether a search was needed: it is not where the application is among the job's frames or
+ * async callers. Call it within the guard, and empty `owners` if that refuses.
+ */
+bool v8_starter_find(struct v8_values *values, struct v8_script_owners *owners,
+		     const struct v8_job *job, struct v8_starter *out);
