@@ -172,6 +172,11 @@ int program_pace_requests_fd(const struct program *program)
 	return bpf_map__fd(program->skeleton->maps.pace_requests);
 }
 
+int program_jobs_fd(const struct program *program)
+{
+	return bpf_map__fd(program->skeleton->maps.job_records);
+}
+
 struct thread_slot *program_slot(const struct program *program, uint32_t index)
 {
 	return &program->slots[index];

@@ -37,6 +37,7 @@ void program_free(struct program *program); /* accepts NULL */
 
 int program_records_fd(const struct program *program);
 int program_pace_requests_fd(const struct program *program);
+int program_jobs_fd(const struct program *program);
 
 /* Mapped from the kernel, which changes a followed thread's slot at any moment. */
 struct thread_slot *program_slot(const struct program *program, uint32_t index);
