@@ -110,6 +110,21 @@ static void a_stall_counts_once_and_outlives_its_process(void **state)
 	assert_series("attaches_total", SHOP "} 2");
 }
 
+static void a_finding_that_is_no_stall_counts_while_it_lasts(void **state)
+{
+	struct finding storm = { { 10, 10, LOOP_MAIN },
+				 .ongoing = true,
+				 .blame.cause = CAUSE_TIMER_STORM };
+
+	(void)state;
+	start_process(10, "shop");
+	metrics_tally_note_finding(tally, &storm);
+	assert_series("ongoing_findings", SHOP_MAIN ",type=\"timer-storm\"} 1");
+	storm.ongoing = false;
+	metrics_tally_note_finding(tally, &storm);
+	assert_series("ongoing_findings", SHOP_MAIN ",type=\"timer-storm\"} 0");
+}
+
 static void gauges_tell_of_the_worst_loop(void **state)
 {
 	struct event stall = { .kind = EVENT_STALL, .stall.start_ns = START_NS };
@@ -234,6 +249,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(a_stall_counts_once_and_outlives_its_process),
 		TEST(gauges_tell_of_the_worst_loop),
+		TEST(a_finding_that_is_no_stall_counts_while_it_lasts),
 		TEST(a_shared_cgroup_counts_once_and_only_while_watched),
 		TEST(services_are_bounded_and_give_up_their_places),
 		TEST(blind_time_counts_once_and_for_whom_it_may_concern),

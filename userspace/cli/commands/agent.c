@@ -145,6 +145,7 @@ static int run_agent(struct agent_command *command)
 	if (command->metrics)
 		live->listener = (struct stall_listener){ .on_stall = metrics_add_stall,
 							  .on_wake_delay = metrics_add_wake_delay,
+							  .on_finding = metrics_note_finding,
 							  .context = command->metrics };
 	if (agent_start(&options, &command->agent, &d))
 		return print_failure(&d);

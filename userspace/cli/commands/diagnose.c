@@ -79,6 +79,21 @@ static void print_wake_delay(void *context, const struct wake_delay *delay)
 	fflush(stdout);
 }
 
+static void print_finding(void *context, const struct finding *finding, uint64_t time_ns)
+{
+	struct diagnose_run *run = context;
+
+	metrics_note_finding(run->metrics, finding, time_ns);
+	if (!finding->ongoing || !may_print(run))
+		return;
+	if (run->options.json)
+		json_finding_line(stdout, &run->anchor, finding, time_ns);
+	else
+		text_finding(stdout, &run->style, &run->anchor, finding, time_ns,
+			     watches_several(run));
+	fflush(stdout);
+}
+
 static void print_lag(void *context, const struct lag *lag)
 {
 	struct diagnose_run *run = context;
@@ -211,8 +226,9 @@ static int diagnose(struct diagnose_run *run)
 	options->warner = (struct warner){ print_warning, run };
 	if (run->options.watch)
 		options->listener =
-			(struct stall_listener){ print_stall, print_wake_delay, print_lag,
-						 print_slow_io, .context = run };
+			(struct stall_listener){ print_stall, print_wake_delay,
+						 print_lag,   print_slow_io,
+						 run,	      .on_finding = print_finding };
 	if (outputs_open(run->options.outputs, &options->tap, &d) ||
 	    (snapshot->path && output_file_open(snapshot, "heap-snapshot", &d)) ||
 	    metrics_request_open(&run->options.metrics, options, &run->metrics, &d) ||
