@@ -159,11 +159,18 @@ static bool blames_machine(const struct digest_pattern *pattern)
 	return false;
 }
 
-/* On a busy machine the same code is called cpu-starved, or the like. */
+/* How much of some code's stalls the collector takes differs from run to run. */
+static bool blames_collector(const struct digest_pattern *pattern)
+{
+	return pattern->worst_ms && text_equals(pattern->type, cause_names[CAUSE_GC]);
+}
+
+/* Stored reports may call slow code on a busy machine cpu-starved, or the like. */
 static bool stalls_in(const struct digest *run, const struct digest_frame *culprit, bool any_cause)
 {
 	array_for_each(pattern, &run->patterns)
-		if (pattern->worst_ms && (any_cause || blames_machine(pattern)) &&
+		if (pattern->worst_ms &&
+		    (any_cause || blames_machine(pattern) || blames_collector(pattern)) &&
 		    digest_same_function(&pattern->culprit, culprit))
 			return true;
 	return false;
@@ -189,7 +196,8 @@ static enum change judge_lack(const struct comparison *comparison, const struct 
 			       ? change
 			       : CHANGE_UNKNOWN;
 	/* Code that still stalls is never resolved, but it may have gained a new fault. */
-	if (has_culprit && stalls_in(other, &pattern->culprit, change == CHANGE_GONE))
+	if (has_culprit &&
+	    stalls_in(other, &pattern->culprit, change == CHANGE_GONE || blames_collector(pattern)))
 		return CHANGE_NONE;
 	/* Advisories are of the time outside stalls, so they too depend on the threshold. */
 	if (!thresholds_match(comparison->before, comparison->after) ||
