@@ -88,6 +88,7 @@ struct census_link_event {
 	const char *url; /* of that scope or function; else NULL */
 	uint32_t line;
 	uint64_t cnt; /* such objects */
-	uint64_t entry_cnt; /* in all of them, if they are collections */
-	bool is_list; /* they also hold one another, as in a linked list */
+	uint64_t entry_cnt; /* in all of them, if they are collections; else in the list */
+	bool is_list; /* what they hold is the start of a linked list */
+	bool is_container; /* here things pile up: further out, the objects do not multiply */
 };

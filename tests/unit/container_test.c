@@ -1,6 +1,6 @@
 #include "tests/unit/support/unit.h"
 
-#include "userspace/target/census.h"
+#include "userspace/target/process_list.h"
 
 #define ID "3f2a9c1be4d05a6b7c8d9e0f1a2b3c4d5e6f708192a3b4c5d6e7f8091a2b3c4d"
 #define OUTER_ID "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa"

@@ -1,5 +1,5 @@
 /* The container that a process runs in, as far as /proc tells. No runtime is asked. */
-#include "userspace/target/census.h"
+#include "userspace/target/process_list.h"
 
 #include <stdio.h>
 #include <unistd.h>

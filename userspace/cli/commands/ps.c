@@ -3,13 +3,13 @@
 #include "userspace/cli/commands.h"
 #include "userspace/cli/console.h"
 #include "userspace/cli/options/common_options.h"
-#include "userspace/target/census.h"
+#include "userspace/target/process_list.h"
 
 static int list(const struct one_process_command *command, struct diag *d)
 {
 	struct text_style style = style_for(stdout);
 	struct process_listing listing;
-	int err = census_take(command->pid, &listing, d);
+	int err = process_list_take(command->pid, &listing, d);
 
 	if (err)
 		return err;
@@ -23,7 +23,7 @@ static int list(const struct one_process_command *command, struct diag *d)
 			   "no permission to look into %zu process%s; run loopscope as root (sudo) "
 			   "to see all",
 			   listing.denied_cnt, listing.denied_cnt == 1 ? "" : "es");
-	census_release(&listing);
+	process_list_release(&listing);
 	return 0;
 }
 

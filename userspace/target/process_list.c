@@ -1,4 +1,4 @@
-#include "userspace/target/census.h"
+#include "userspace/target/process_list.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -117,7 +117,7 @@ static int candidates(pid_t root, pid_list *out, struct diag *d)
 	return 0;
 }
 
-int census_take(pid_t root, struct process_listing *out, struct diag *d)
+int process_list_take(pid_t root, struct process_listing *out, struct diag *d)
 {
 	pid_list pids = { 0 };
 	int err = candidates(root, &pids, d);
@@ -145,7 +145,7 @@ int census_take(pid_t root, struct process_listing *out, struct diag *d)
 	return 0;
 }
 
-void census_release(struct process_listing *listing)
+void process_list_release(struct process_listing *listing)
 {
 	array_for_each(listed, &listing->processes) {
 		free(listed->version);

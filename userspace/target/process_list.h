@@ -7,8 +7,8 @@
  * Those at or under `root`, or with 0 all that /proc shows. Takes half a second if there are any,
  * to measure their CPU. Fails only for a `root` that is no running process.
  */
-int census_take(pid_t root, struct process_listing *out, struct diag *d);
-void census_release(struct process_listing *listing);
+int process_list_take(pid_t root, struct process_listing *out, struct diag *d);
+void process_list_release(struct process_listing *listing);
 
 void container_identify(const struct process *process, struct container *out);
 /* The innermost container id in the text of /proc/PID/cgroup. False if there is none. */
