@@ -126,7 +126,7 @@ struct layout event_layout(enum event_kind kind)
 			      TEXT_OR_NULL(census_link.name), TEXT_OR_NULL(census_link.class_name),
 			      TEXT_OR_NULL(census_link.url), NUMBER(census_link.line),
 			      NUMBER(census_link.cnt), NUMBER(census_link.entry_cnt),
-			      FLAG(census_link.is_list));
+			      FLAG(census_link.is_list), FLAG(census_link.is_container));
 	case EVENT_FOOTPRINT:
 		RETURN_LAYOUT(
 			COMMON, RUNNING(footprint.heap_bytes), NUMBER(footprint.heap_limit_bytes),
