@@ -8,7 +8,9 @@
 #define CONTEXT_PREVIOUS 24
 #define CONTEXT_HEAD_CNT 2
 #define CELL_VALUE 8
-#define NAME_TABLE_PLACES_MAX 2048
+/* A bundle may have tens of thousands of variables in one scope. */
+#define NAME_TABLE_PLACES_MAX 65536
+#define NAME_TABLE_STEP_CNT 2048
 #define VARIABLES_MAX 1024
 #define VARIABLE_MAYBE_ASSIGNED (1 << 5)
 
@@ -106,7 +108,7 @@ static void read_keys(struct v8_values *values, const struct scope *scope, size_
 {
 	struct {
 		uint64_t key, local;
-	} places[NAME_TABLE_PLACES_MAX];
+	} places[NAME_TABLE_STEP_CNT];
 	struct v8_object table;
 	uint64_t tagged;
 
@@ -119,16 +121,21 @@ static void read_keys(struct v8_values *values, const struct scope *scope, size_
 	    !v8_value_read(values, tagged, &table))
 		return;
 
-	size_t place_cnt = MIN((uint32_t)v8_smi(&table, V8_TABLE_CAPACITY), ARRAY_SIZE(places));
+	size_t capacity = MIN((uint32_t)v8_smi(&table, V8_TABLE_CAPACITY), NAME_TABLE_PLACES_MAX);
 
-	if (!v8_values_copy(values, table.address + V8_TABLE_PREFIX, places,
-			    place_cnt * sizeof(places[0])))
-		return;
-	for (size_t i = 0; i < place_cnt; i++) {
-		size_t index = (uint32_t)v8_smi_value(places[i].local) - first;
+	for (size_t at = 0; at < capacity; at += ARRAY_SIZE(places)) {
+		size_t place_cnt = MIN(capacity - at, ARRAY_SIZE(places));
 
-		if (v8_is_smi(places[i].local) && index < cnt)
-			out[index] = places[i].key;
+		if (!v8_values_copy(values,
+				    table.address + V8_TABLE_PREFIX + at * sizeof(places[0]),
+				    places, place_cnt * sizeof(places[0])))
+			return;
+		for (size_t i = 0; i < place_cnt; i++) {
+			size_t index = (uint32_t)v8_smi_value(places[i].local) - first;
+
+			if (v8_is_smi(places[i].local) && index < cnt)
+				out[index] = places[i].key;
+		}
 	}
 }
 
@@ -149,6 +156,23 @@ const char *v8_variable_name(struct v8_values *values, const struct v8_context *
 		return NULL;
 	read_keys(values, &scope, slot - scope.first_slot, 1, &key);
 	return text_of_key(values, key);
+}
+
+void v8_variable_names(struct v8_values *values, const struct v8_context *context, const char **out,
+		       size_t slot_cnt)
+{
+	struct scope scope;
+
+	if (!read_scope(values, context, &scope) || slot_cnt <= scope.first_slot)
+		return;
+
+	size_t cnt = MIN(scope.local_cnt, slot_cnt - scope.first_slot);
+	uint64_t *keys = must_calloc(cnt + 1, sizeof(*keys));
+
+	read_keys(values, &scope, 0, cnt, keys);
+	for (size_t i = 0; i < cnt; i++)
+		out[scope.first_slot + i] = text_of_key(values, keys[i]);
+	free(keys);
 }
 
 bool v8_variable_may_change(struct v8_values *values, const struct v8_context *context, size_t slot)

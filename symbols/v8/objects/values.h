@@ -124,6 +124,9 @@ const char *v8_variable_name(struct v8_values *values, const struct v8_context *
 /* False only if it is known that nothing assigns to that variable after its declaration. */
 bool v8_variable_may_change(struct v8_values *values, const struct v8_context *context,
 			    size_t slot);
+/* Those of its first slots, at once. `out` starts as NULLs, which stay for the other slots. */
+void v8_variable_names(struct v8_values *values, const struct v8_context *context, const char **out,
+		       size_t slot_cnt);
 /* Of this context only, not of those around it. */
 uint64_t v8_variable(struct v8_values *values, const struct v8_context *context, const char *name);
 
