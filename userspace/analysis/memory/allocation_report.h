@@ -22,7 +22,7 @@ struct allocation_site {
 
 struct allocation_report {
 	ARRAY_OF(struct allocation_site)
-	sites; /* each loop's heaviest; by kept bytes, then bytes */
+	sites; /* by loop, kept bytes, then bytes */
 	ARRAY_OF(struct allocation_stack) stacks;
 };
 
