@@ -234,6 +234,7 @@ static void code_that_stalls_under_another_cause_is_not_resolved(void **state)
 	} cases[] = {
 		{ NO_STALL(50), CHANGE_GONE, CHANGE_NEW },
 		{ ONE_STALL("cpu-starved", SLOW, 300), CHANGE_NONE, CHANGE_NONE },
+		{ ONE_STALL("gc-pressure", SLOW, 300), CHANGE_NONE, CHANGE_NONE },
 		{ ONE_STALL("sync-io", SLOW, 300), CHANGE_NONE, CHANGE_NEW },
 		{ ONE_STALL("cpu-starved", "null", 300), CHANGE_UNKNOWN, CHANGE_UNKNOWN },
 		{ ONE_STALL("cpu-starved", "null", 60), CHANGE_GONE, CHANGE_NEW },
