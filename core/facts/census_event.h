@@ -29,7 +29,7 @@ struct census_event {
 	struct census_figures stored; /* in the old generation's pages, garbage included */
 	uint32_t full_gc_cnt; /* within the window */
 	uint64_t limit_bytes; /* of the old generation; 0 if unknown */
-	uint64_t swapped_bytes; /* of the heap, and so left unread */
+	uint64_t swapped_bytes; /* of the process; what is in swap is left unread */
 	uint64_t walk_ns,
 		trace_ns; /* the last pass through the pages, and the last from the roots */
 };

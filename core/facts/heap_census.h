@@ -18,7 +18,7 @@ struct heap_census {
 	uint64_t time_ns; /* of the last reading */
 	struct census_event summary;
 	ARRAY_OF(struct census_class_event) classes; /* by growth, then size */
-	ARRAY_OF(struct census_holder) holders; /* likewise */
+	ARRAY_OF(struct census_holder) holders; /* those that grow first, then the largest */
 };
 
 /* The heaps of one process. */
@@ -49,6 +49,10 @@ static inline int64_t census_growth_bytes(const struct census_figures *figures)
 	return (int64_t)(figures->bytes - figures->earlier_bytes);
 }
 
+/* 0 after a single reading. */
+double census_bytes_per_s(const struct heap_census *census, const struct census_figures *figures);
+/* The link of its chain at which things pile up; the first if there is none. */
+size_t census_container_index(const struct census_holder *holder);
 /* Did it grow, by an amount that matters, and from one reading to the next? */
 bool census_holder_grows(const struct heap_census *census, const struct census_holder *holder);
 /* The holder that grows most; NULL if none grows. */

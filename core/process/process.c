@@ -21,10 +21,13 @@ struct process {
 	pid_t pid, own_pid;
 	uint64_t start_ticks;
 	int proc_fd, pid_fd;
+	int pagemap_fd; /* -1 unless reads must avoid swapped pages */
 };
 
 #define PF_EXITING 0x4
 #define PF_SIGNALED 0x400
+#define PAGEMAP_SWAPPED (UINT64_C(1) << 62)
+#define PAGEMAP_STEP_CNT ((size_t)64)
 
 /* Field numbers of proc(5). */
 enum stat_field {
@@ -195,7 +198,7 @@ int process_open(pid_t pid, struct process **out, struct diag *d)
 
 	snprintf(path, sizeof(path), "/proc/%d", pid);
 	process->pid = pid;
-	process->pid_fd = -1;
+	process->pid_fd = process->pagemap_fd = -1;
 	process->proc_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
 	int err = process->proc_fd < 0 ? no_such_process(pid, d) : identify(process, d);
@@ -211,6 +214,7 @@ void process_free(struct process *process)
 {
 	if (!process)
 		return;
+	file_close(process->pagemap_fd);
 	file_close(process->pid_fd);
 	file_close(process->proc_fd);
 	free(process);
@@ -267,9 +271,52 @@ bool process_has_own(const struct process *process, const char *link)
 	       theirs.st_dev != ours.st_dev || theirs.st_ino != ours.st_ino;
 }
 
+int process_avoid_swap(struct process *process, uint64_t *swapped_bytes, struct diag *d)
+{
+	char *status = file_read_at(process->proc_fd, "status", MIB, NULL);
+
+	*swapped_bytes = file_number(status, "VmSwap:") * KIB;
+	free(status);
+	if (!*swapped_bytes || process->pagemap_fd >= 0)
+		return 0;
+	process->pagemap_fd = openat(process->proc_fd, "pagemap", O_RDONLY | O_CLOEXEC);
+	if (process->pagemap_fd >= 0)
+		return 0;
+	return diag_fail(d, -errno,
+			 "a part of process %d is in swap, and reading it would bring that back: "
+			 "/proc/%d/pagemap, which tells what to leave out, cannot be opened (%s); "
+			 "run loopscope as the process's owner, or add CAP_DAC_READ_SEARCH",
+			 process->pid, process->pid, strerror(errno));
+}
+
+/* How many of these bytes may be read: those before the first page that must stay in swap. */
+static size_t readable_sz(const struct process *process, uint64_t address, size_t sz)
+{
+	if (process->pagemap_fd < 0 || !sz)
+		return sz;
+
+	size_t page_sz = (size_t)getpagesize();
+	uint64_t entries[PAGEMAP_STEP_CNT], page = address / page_sz;
+	size_t left_cnt = (address % page_sz + sz - 1) / page_sz + 1;
+
+	while (left_cnt) {
+		size_t cnt = MIN(left_cnt, PAGEMAP_STEP_CNT);
+		bool is_known = pread(process->pagemap_fd, entries, cnt * sizeof(*entries),
+				      (off_t)(page * sizeof(*entries))) ==
+				(ssize_t)(cnt * sizeof(*entries));
+
+		for (size_t i = 0; i < cnt; i++, page++, left_cnt--)
+			if (!is_known || (entries[i] & PAGEMAP_SWAPPED))
+				return saturating_sub(page * page_sz, address);
+	}
+	return sz;
+}
+
 /* Unlike /proc/PID/mem, this respects protections and never touches a device's mapping. */
 size_t process_read_some(const struct process *process, uint64_t address, void *out, size_t sz)
 {
+	sz = readable_sz(process, address, sz);
+
 	struct iovec local = { out, sz }, remote = { (void *)(uintptr_t)address, sz };
 	ssize_t got = process_vm_readv(process->pid, &local, 1, &remote, 1, 0);
 
@@ -280,6 +327,19 @@ bool process_read(const struct process *process, uint64_t address, void *out, si
 {
 	errno = EFAULT;
 	return process_read_some(process, address, out, sz) == sz;
+}
+
+bool process_read_pair(const struct process *process, struct memory_range first,
+		       struct memory_range second)
+{
+	struct iovec local[] = { { first.out, first.sz }, { second.out, second.sz } };
+	struct iovec remote[] = { { (void *)(uintptr_t)first.address, first.sz },
+				  { (void *)(uintptr_t)second.address, second.sz } };
+
+	return readable_sz(process, first.address, first.sz) == first.sz &&
+	       readable_sz(process, second.address, second.sz) == second.sz &&
+	       process_vm_readv(process->pid, local, 2, remote, 2, 0) ==
+		       (ssize_t)(first.sz + second.sz);
 }
 
 uint64_t process_read_word(const struct process *process, uint64_t address)

@@ -42,6 +42,21 @@ size_t process_read_some(const struct process *process, uint64_t address, void *
 /* 0 where it cannot be read. */
 uint64_t process_read_word(const struct process *process, uint64_t address);
 
+struct memory_range {
+	uint64_t address;
+	void *out;
+	size_t sz;
+};
+
+/* All of both, in this order and in one system call. */
+bool process_read_pair(const struct process *process, struct memory_range first,
+		       struct memory_range second);
+/*
+ * From now on, if any of its memory is in swap, reads treat those pages as unmapped, so that none
+ * is brought back. Call it again from time to time. Fails if they cannot be told from the others.
+ */
+int process_avoid_swap(struct process *process, uint64_t *swapped_bytes, struct diag *d);
+
 /* The fields of /proc/PID/stat or /proc/PID/task/TID/stat that loopscope uses. */
 struct task_stat {
 	char name[64];

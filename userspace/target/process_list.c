@@ -23,23 +23,23 @@ struct found {
 	uint64_t cpu_ns, read_ns;
 };
 
-struct census {
+struct process_search {
 	struct elf_cache *cache;
 	ARRAY_OF(struct found) found;
 	ARRAY_OF(struct executable) other_programs;
 	size_t denied_cnt;
 };
 
-static bool is_other_program(const struct census *census, const struct stat *executable)
+static bool is_other_program(const struct process_search *search, const struct stat *executable)
 {
-	array_for_each(other, &census->other_programs)
+	array_for_each(other, &search->other_programs)
 		if (other->device == executable->st_dev && other->inode == executable->st_ino)
 			return true;
 	return false;
 }
 
 /* Reading a process's mappings is the costly part, so it is done once for each other program. */
-static void consider(struct census *census, pid_t pid)
+static void consider(struct process_search *search, pid_t pid)
 {
 	struct found found = { .read_ns = clock_now_ns() };
 	struct stat executable;
@@ -51,20 +51,20 @@ static void consider(struct census *census, pid_t pid)
 		return;
 	snprintf(path, sizeof(path), "/proc/%d/exe", pid);
 	if (stat(path, &executable)) {
-		census->denied_cnt += errno == EACCES || errno == EPERM;
+		search->denied_cnt += errno == EACCES || errno == EPERM;
 		return;
 	}
-	if (is_other_program(census, &executable))
+	if (is_other_program(search, &executable))
 		return;
 
-	int err = node_process_open(pid, census->cache, &found.node, &why);
+	int err = node_process_open(pid, search->cache, &found.node, &why);
 
 	found.cpu_ns = task.user_ns + task.system_ns;
-	census->denied_cnt += err == -EACCES;
+	search->denied_cnt += err == -EACCES;
 	if (!err)
-		*array_push(&census->found) = found;
+		*array_push(&search->found) = found;
 	else if (err == -ENOEXEC)
-		*array_push(&census->other_programs) =
+		*array_push(&search->other_programs) =
 			(struct executable){ executable.st_dev, executable.st_ino };
 }
 
@@ -125,22 +125,22 @@ int process_list_take(pid_t root, struct process_listing *out, struct diag *d)
 	if (err)
 		return err;
 
-	struct census census = { .cache = elf_cache_new() };
+	struct process_search search = { .cache = elf_cache_new() };
 
 	array_for_each(pid, &pids)
-		consider(&census, *pid);
-	if (census.found.cnt)
+		consider(&search, *pid);
+	if (search.found.cnt)
 		usleep(INTERVAL_NS / NS_PER_US);
 	*out = (struct process_listing){ .interval_ns = INTERVAL_NS,
-					 .denied_cnt = census.denied_cnt };
-	array_for_each(found, &census.found) {
+					 .denied_cnt = search.denied_cnt };
+	array_for_each(found, &search.found) {
 		list(found, out);
 		node_process_free(found->node);
 	}
 	array_sort(&out->processes, busiest_first);
-	array_free(&census.other_programs);
-	array_free(&census.found);
-	elf_cache_free(census.cache);
+	array_free(&search.other_programs);
+	array_free(&search.found);
+	elf_cache_free(search.cache);
 	array_free(&pids);
 	return 0;
 }

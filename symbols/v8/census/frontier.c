@@ -1,0 +1,133 @@
+#include "symbols/v8/census/frontier.h"
+
+/* No two objects start within the same 16 bytes. That makes 8 MB of marks for a gigabyte. */
+#define MARKED_SZ 16
+#define QUEUE_FIRST_CAPACITY ((size_t)1024)
+#define QUEUE_LONG_CNT ((size_t)1 << 17)
+#define QUEUE_MAX_CNT ((size_t)1 << 19)
+/* In the table of pages, for an address that is none. */
+#define NO_PAGE 1
+
+struct v8_page_marks {
+	bool is_young;
+	uint32_t young_round;
+	uint64_t bits[V8_PAGE_SZ / MARKED_SZ / 64];
+};
+
+static struct v8_page_marks *find_marks(struct v8_frontier *frontier, uint64_t page)
+{
+	uint64_t known = word_table_get(&frontier->pages, page);
+
+	if (!known && page && frontier->pages.cnt < V8_PAGES_MAX) {
+		enum v8_generation generation = v8_page_generation(frontier->view, page);
+
+		known = generation == GENERATION_NONE
+				? NO_PAGE
+				: (uintptr_t)must_new(struct v8_page_marks,
+						      .is_young = generation == GENERATION_YOUNG);
+		word_table_put(&frontier->pages, page, known);
+	}
+	return known > NO_PAGE ? (struct v8_page_marks *)(uintptr_t)known : NULL;
+}
+
+static struct v8_page_marks *marks_of(struct v8_frontier *frontier, uint64_t word)
+{
+	uint64_t page = word - word % V8_PAGE_SZ;
+
+	if ((word & 7) != 1 || word >> 47)
+		return NULL;
+	if (page != frontier->last_page) {
+		frontier->last_page = page;
+		frontier->last_marks = find_marks(frontier, page);
+	}
+
+	struct v8_page_marks *marks = frontier->last_marks;
+
+	if (marks && marks->is_young && marks->young_round != frontier->young_round) {
+		memset(marks->bits, 0, sizeof(marks->bits));
+		marks->young_round = frontier->young_round;
+	}
+	return marks;
+}
+
+static uint64_t *word_of_mark(struct v8_page_marks *marks, uint64_t word, uint64_t *bit)
+{
+	size_t index = word % V8_PAGE_SZ / MARKED_SZ;
+
+	*bit = UINT64_C(1) << index % 64;
+	return &marks->bits[index / 64];
+}
+
+enum v8_claim v8_frontier_claim(struct v8_frontier *frontier, uint64_t word)
+{
+	struct v8_page_marks *marks = marks_of(frontier, word);
+	uint64_t bit, *bits = marks ? word_of_mark(marks, word, &bit) : NULL;
+
+	if (!bits)
+		return CLAIM_NONE;
+	if (*bits & bit)
+		return CLAIM_TAKEN;
+	*bits |= bit;
+	return marks->is_young ? CLAIM_YOUNG : CLAIM_OLD;
+}
+
+bool v8_frontier_is_marked(struct v8_frontier *frontier, uint64_t word, bool or_young)
+{
+	struct v8_page_marks *marks = marks_of(frontier, word);
+	uint64_t bit, *bits = marks ? word_of_mark(marks, word, &bit) : NULL;
+
+	return bits && ((*bits & bit) || (or_young && marks->is_young));
+}
+
+void v8_frontier_forget_young(struct v8_frontier *frontier)
+{
+	frontier->young_round++;
+	frontier->young.cnt = 0;
+}
+
+void v8_frontier_release(struct v8_frontier *frontier)
+{
+	for (size_t i = 0; i < frontier->pages.capacity; i++)
+		if (frontier->pages.slots[i].value > NO_PAGE)
+			free((void *)(uintptr_t)frontier->pages.slots[i].value);
+	word_table_release(&frontier->pages);
+	free(frontier->old.items);
+	free(frontier->young.items);
+	*frontier = (struct v8_frontier){ .view = frontier->view };
+}
+
+/* It is full, so the items before the first are its last ones. */
+static void grow(struct v8_step_queue *queue)
+{
+	size_t capacity = MAX(2 * queue->capacity, QUEUE_FIRST_CAPACITY);
+
+	queue->items = must_realloc(queue->items, capacity, sizeof(*queue->items));
+	memcpy(queue->items + queue->capacity, queue->items, queue->first * sizeof(*queue->items));
+	queue->capacity = capacity;
+}
+
+void v8_frontier_push(struct v8_frontier *frontier, enum v8_claim claim, struct v8_step step)
+{
+	struct v8_step_queue *queue = claim == CLAIM_YOUNG ? &frontier->young : &frontier->old;
+
+	if (queue->cnt == QUEUE_MAX_CNT) {
+		frontier->has_overflowed = true;
+		return;
+	}
+	if (queue->cnt == queue->capacity)
+		grow(queue);
+	queue->items[(queue->first + queue->cnt++) & (queue->capacity - 1)] = step;
+}
+
+bool v8_step_pop(struct v8_step_queue *queue, struct v8_step *out)
+{
+	if (!queue->cnt)
+		return false;
+	if (--queue->cnt >= QUEUE_LONG_CNT) {
+		*out = queue->items[(queue->first + queue->cnt) & (queue->capacity - 1)];
+	} else {
+		*out = queue->items[queue->first];
+		queue->first = (queue->first + 1) & (queue->capacity - 1);
+	}
+	return true;
+}
