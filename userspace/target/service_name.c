@@ -17,6 +17,7 @@
 #define STRINGS_MAX_SZ (256 * KIB)
 #define LEVELS_MAX 12
 #define PATH_FOLDERS_MAX 32
+#define SHOWN_PATH_MAX_SZ 48
 
 /* Where a link in /proc leads, as the process sees it, with no final slash. */
 static bool read_link(const struct process *process, const char *link, char out[PATH_MAX])
@@ -181,5 +182,29 @@ void service_name_find(const struct process *process, char out[SERVICE_NAME_SZ])
 	if (!found)
 		mask_copy(MASK_NAME, out, SERVICE_NAME_SZ,
 			  script ? text_basename(script) : program);
+	free(script);
+}
+
+void command_name_find(const struct process *process, char out[SERVICE_NAME_SZ])
+{
+	char directory[PATH_MAX] = "", title[NODE_TITLE_SZ];
+
+	read_link(process, "cwd", directory);
+	process_title(process, title);
+	title[strcspn(title, " ")] = '\0';
+
+	char *script = find_script(process, directory);
+	const char *shown = script ?: "";
+
+	if (text_starts_with(shown, directory) && shown[strlen(directory)] == '/')
+		shown += strlen(directory) + 1;
+	if (strlen(shown) > SHOWN_PATH_MAX_SZ)
+		shown = text_basename(shown);
+
+	char *name = must_format("%s%s%s", text_basename(title), script ? " " : "", shown);
+
+	if (title[0])
+		mask_copy(MASK_NAME, out, SERVICE_NAME_SZ, name);
+	free(name);
 	free(script);
 }

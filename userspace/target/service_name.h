@@ -11,3 +11,5 @@
  * A tool that runs from its own installation, such as npm, bears its own package's name.
  */
 void service_name_find(const struct process *process, char out[SERVICE_NAME_SZ]);
+/* Its program and its script, such as "node report.js". Leaves `out` alone if it has exited. */
+void command_name_find(const struct process *process, char out[SERVICE_NAME_SZ]);
