@@ -3,11 +3,15 @@
 
 #define SORT "builtin#sort,toSorted|native#Builtins_ArrayTimSort,Builtins_SortCompare*"
 #define ONE_CHARACTER "(\\\\.|\\[[^]]*\\]|[^])\\\\])"
-/* In a stall, a sort this short or a pattern on this little text has run many times over. */
+/* In a stall, a sort or a parse of no more than this has run many times over. */
 #define FEW_ELEMENTS 20000
+#define SMALL_DOCUMENT 100000
 #define LONG_SUBJECT 1000000
 /* Many quick matches spend much of their time between them. */
-#define FEW_LONG_MATCHES { .percent = 85, .self = "regex|native#" V8 "IrregexpInterpreter::*" }
+#define FEW_LONG_MATCHES                                                           \
+	{                                                                          \
+		.percent = 85, .self = "regex|native#" V8 "IrregexpInterpreter::*" \
+	}
 
 static const struct advice_row rows[] = {
 	{ .id = "json-deep-copy",
@@ -40,6 +44,13 @@ static const struct advice_row rows[] = {
 	  .why = "JSON.parse has a reviver, which it calls for every value.",
 	  .fix = "Parse without it, and then convert only the fields that need it.",
 	  .changes_hot_line = true },
+	{ .id = "json-many-small",
+	  .cause = CAUSE_JSON,
+	  .text = { EVIDENCE_INPUT_OF, TERM_JSON_PARSE },
+	  .number = { EVIDENCE_INPUT_LENGTH, .at_most = SMALL_DOCUMENT },
+	  .why = "So short a text parses quickly, so there are very many calls.",
+	  .fix = "If the same text comes again, parse it once and keep the value. Else take fewer "
+		 "records at a time." },
 	{ .id = "deep-equality",
 	  .clues = { { .percent = 50, .in = "node:internal/util/comparisons" } },
 	  .why = "isDeepStrictEqual and assert.deepEqual walk both values on each call.",
@@ -146,6 +157,12 @@ static const struct advice_row rows[] = {
 	  .fix = "Limit the text's length, or match only the part that matters. If many patterns "
 		 "each scan it, join them into one." },
 
+	{ .id = "superlinear",
+	  .cause = CAUSE_CPU_HOG,
+	  .text = { EVIDENCE_TIME_GROWTH, TERM_SUPERLINEAR },
+	  .fix = "Look for a search, a copy or a second loop over the input within the loop, and "
+		 "replace it with a Map or a running result. Until then, limit the input's size.",
+	  .changes_hot_line = true },
 	{ .id = "deep-recursion",
 	  .cause = CAUSE_CPU_HOG,
 	  .clues = { { .percent = 70, .recursion = 10 } },

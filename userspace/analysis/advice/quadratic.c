@@ -15,6 +15,10 @@
 #define FLATTENING \
 	"native#" V8 "String::*Flatten," V8 "String::WriteToFlat*," V8 "Runtime_FlattenString"
 
+#define STRING_SEARCH                                                                          \
+	"native#*memchr*,Builtins_StringIndexOf," V8 "SearchString*," V8 "StringSearch::*," V8 \
+	"String::IndexOf"
+
 #define NAME "[[:alpha:]_$][[:alnum:]_$]*"
 #define FIND "\\.(find|findIndex|findLast|findLastIndex|some|every|filter)\\("
 /* Of two variables or properties: neither a literal, nor the result of arithmetic. */
@@ -46,12 +50,29 @@ static const struct advice_row rows[] = {
 	  .why = "Marks and measures have piled up, and each look-up walks them all.",
 	  .fix = "Call performance.clearMarks() and clearMeasures() after each use, or time with "
 		 "performance.now()." },
+	{ .id = "search-params",
+	  .clues = { { .percent = 50,
+		       .in = "node:internal/url#append,set,delete",
+		       .calling = "node:internal/url#serializeParams,*search" } },
+	  .why = "Before Node 20.12, each change to url.searchParams writes the whole URL again.",
+	  .fix = "Fill a URLSearchParams of its own and assign it once, or upgrade Node.",
+	  .code = "url.search = params.toString();",
+	  .changes_hot_line = true },
 	{ .id = "buffer-concat",
 	  .clues = { { .percent = 40, .in = "node:buffer#*concat" } },
 	  .why = "Buffer.concat copies all that it is given, so adding each chunk to what came "
 		 "before is quadratic.",
 	  .fix = "Collect the chunks in an array, and join them once, when the message is whole.",
 	  .code = "chunks.push(chunk); // and at the end: Buffer.concat(chunks)",
+	  .changes_hot_line = true },
+	{ .id = "replace-each",
+	  .clues = { { .percent = 50,
+		       .self = FLATTENING "|" STRING_SEARCH,
+		       .line = "\\.replace(All)?\\(" } },
+	  .why = "Each replace scans and copies the whole string, so one for each key is "
+		 "quadratic.",
+	  .fix = "Replace them all in one pass, with one pattern and a function.",
+	  .code = "text.replace(/\\{(\\w+)\\}/g, (_, key) => values[key])",
 	  .changes_hot_line = true },
 	{ .id = "string-rescan",
 	  .clues = { { .percent = 15, .self = FLATTENING },
@@ -166,6 +187,18 @@ static const struct advice_row rows[] = {
 	  .why = "A whole string is split, only to count the pieces or to take one.",
 	  .fix = "Use indexOf() or lastIndexOf(). For line numbers, find the starts of the lines "
 		 "once, and keep them.",
+	  .changes_hot_line = true },
+	{ .id = "string-search",
+	  .clues = { { .percent = 60, .self = STRING_SEARCH, .not_in = "node:buffer" } },
+	  .why = "The time goes to searching long strings for a piece of text.",
+	  .fix = "If one text is searched for many words, split it once into a Set. If it is "
+		 "searched for one match after another, go on from the last position.",
+	  .changes_hot_line = true },
+	{ .id = "growing-input",
+	  .text = { EVIDENCE_INPUT_TREND, TERM_GROWING },
+	  .why = "All that has been gathered so far is handled again after each addition, which is "
+		 "quadratic.",
+	  .fix = "Handle only what is new, or do this once, when all of it is there.",
 	  .changes_hot_line = true },
 	{ .id = "nested-search",
 	  .clues = { { .percent = 80, .line = "^(for|if|while) ?\\(" },

@@ -8,7 +8,7 @@
 	"*AsyncContext|node:internal/promise_hooks|native#node::AsyncWrap::*Destroy*"
 #define STACK_CAPTURE                                                                              \
 	"builtin#*Error,captureStackTrace|native#" V8 "Isolate::Capture*Stack*," V8 "ErrorUtils::" \
-										    "*"
+	"*"
 #define VICTIM " The line that is shown may only be a victim."
 
 static const struct advice_row settings[] = {
