@@ -12,38 +12,32 @@ static const struct advice_row rows[] = {
 	  .cause = CAUSE_CPU_HOG,
 	  .text = { EVIDENCE_OPERATION, TERM_HEAP_SNAPSHOT },
 	  .fix = "A heap snapshot stops the thread until it is done. Take it from an instance that "
-		 "is out "
-		 "of traffic, or use the sampling heap profiler (--heap-prof)." },
+		 "is out of traffic, or use the sampling heap profiler (--heap-prof)." },
 	{ .id = "diagnostic-report",
 	  .cause = CAUSE_CPU_HOG,
 	  .text = { EVIDENCE_OPERATION, TERM_DIAGNOSTIC_REPORT },
 	  .fix = "A diagnostic report visits every handle, CPU and worker. Take one at start-up "
-		 "and keep "
-		 "what you need of it." },
+		 "and keep what you need of it." },
 	{ .id = "sqlite-query",
 	  .cause = CAUSE_CPU_HOG,
 	  .text = { EVIDENCE_LIBRARY, TERM_SQLITE },
 	  .fix = "The query runs on the loop. Check it with EXPLAIN QUERY PLAN and add an index, "
-		 "or move "
-		 "the database to a worker thread." },
+		 "or move the database to a worker thread." },
 	{ .id = "json-parse",
 	  .cause = CAUSE_JSON,
 	  .text = { EVIDENCE_OPERATION, TERM_JSON_PARSE },
 	  .fix = "Parse less at once: limit the input's size, keep the parsed result, or stream it "
-		 "(one "
-		 "record a line, or a streaming parser)." },
+		 "(one record a line, or a streaming parser)." },
 	{ .id = "json-stringify",
 	  .cause = CAUSE_JSON,
 	  .text = { EVIDENCE_OPERATION, TERM_JSON_STRINGIFY },
 	  .fix = "Serialise less at once: paginate, keep the finished string, or write it out "
-		 "record by "
-		 "record." },
+		 "record by record." },
 	{ .id = "heap-full",
 	  .cause = CAUSE_GC,
 	  .near_heap_limit = true,
 	  .fix = "Find what is retained by comparing two heap snapshots. If it is all needed, "
-		 "raise "
-		 "--max-old-space-size." },
+		 "raise --max-old-space-size." },
 	{ .id = "scavenges",
 	  .cause = CAUSE_GC,
 	  .text = { EVIDENCE_GC_KIND, TERM_SCAVENGE },
@@ -53,8 +47,7 @@ static const struct advice_row rows[] = {
 	  .cause = CAUSE_SYNC_IO,
 	  .text = { EVIDENCE_OPERATION, TERM_DNS_LOOKUP },
 	  .fix = "Check the resolver, and look names up with dns.promises. process.report looks up "
-		 "every "
-		 "open socket: set process.report.excludeNetwork, or take one report at "
+		 "every open socket: set process.report.excludeNetwork, or take one report at "
 		 "start-up." },
 	{ .id = "sync-user-lookup",
 	  .cause = CAUSE_SYNC_IO,
@@ -73,8 +66,7 @@ static const struct advice_row rows[] = {
 	  .cause = CAUSE_SYNC_IO,
 	  .text = { EVIDENCE_LIBRARY, TERM_SQLITE },
 	  .fix = "Group writes into one transaction and use WAL mode, or move the database to a "
-		 "worker "
-		 "thread." },
+		 "worker thread." },
 	{ .id = "sync-flush",
 	  .cause = CAUSE_SYNC_IO,
 	  .text = { EVIDENCE_CALL, .name = "*fsync*" },
@@ -92,16 +84,13 @@ static const struct advice_row rows[] = {
 	  .cause = CAUSE_CRYPTO,
 	  .text = { EVIDENCE_OPERATION, TERM_TLS_CONTEXT },
 	  .fix = "Certificates and keys given as ca, cert, key or pfx are parsed for each "
-		 "connection. "
-		 "Call tls.createSecureContext() once, pass it as secureContext, and keep "
-		 "connections "
-		 "alive." },
+		 "connection. Call tls.createSecureContext() once, pass it as secureContext, and "
+		 "keep connections alive." },
 	{ .id = "tls-handshake",
 	  .cause = CAUSE_CRYPTO,
 	  .text = { EVIDENCE_OPERATION, TERM_TLS_HANDSHAKE },
 	  .fix = "Keep connections alive and resume sessions, or end TLS in a proxy. ECDSA keys "
-		 "cost a "
-		 "server less than RSA keys." },
+		 "cost a server less than RSA keys." },
 	{ .id = "sync-bcrypt",
 	  .cause = CAUSE_CRYPTO,
 	  .text = { EVIDENCE_OPERATION, TERM_BCRYPT },
@@ -113,8 +102,8 @@ static const struct advice_row rows[] = {
 	  .why = "{calledPackage} calls Node's blocking functions. A callback or a promise from it "
 		 "need not mean that it leaves the loop free.",
 	  .fix = "Keep the results that repeat, such as verified tokens and derived keys. Else use "
-		 "a "
-		 "package that is built on crypto.subtle, or call this one from a worker thread." },
+		 "a package that is built on crypto.subtle, or call this one from a worker "
+		 "thread." },
 	{ .id = "sync-pbkdf2",
 	  .cause = CAUSE_CRYPTO,
 	  .text = { EVIDENCE_OPERATION, TERM_PBKDF2 },
@@ -134,32 +123,27 @@ static const struct advice_row rows[] = {
 	  .cause = CAUSE_CRYPTO,
 	  .text = { EVIDENCE_OPERATION, TERM_SIGNATURE },
 	  .fix = "Give crypto.sign() or crypto.verify() a callback, so that it runs in the thread "
-		 "pool, "
-		 "and parse the key once into a KeyObject." },
+		 "pool, and parse the key once into a KeyObject." },
 	{ .id = "sync-hash",
 	  .cause = CAUSE_CRYPTO,
 	  .text = { EVIDENCE_OPERATION, TERM_HASH },
 	  .fix = "Hash large data as a stream, or with crypto.subtle.digest(), which runs in the "
-		 "thread "
-		 "pool." },
+		 "thread pool." },
 	{ .id = "sync-brotli",
 	  .cause = CAUSE_COMPRESSION,
 	  .text = { EVIDENCE_CODEC, TERM_BROTLI },
 	  .fix = "Use the asynchronous call or a stream. When compressing, lower "
-		 "BROTLI_PARAM_QUALITY: "
-		 "the default of 11 is far too slow for responses." },
+		 "BROTLI_PARAM_QUALITY: the default of 11 is far too slow for responses." },
 	{ .id = "fork",
 	  .cause = CAUSE_CHILD_PROCESS,
 	  .text = { EVIDENCE_OPERATION, TERM_FORK },
 	  .fix = "Even an asynchronous spawn forks on the loop. Spawn from a small helper process "
-		 "started "
-		 "early, or keep one child running." },
+		 "started early, or keep one child running." },
 	{ .id = "sqlite-locked",
 	  .cause = CAUSE_LOCK_WAIT,
 	  .text = { EVIDENCE_LIBRARY, TERM_SQLITE },
 	  .fix = "Another connection holds the database. Keep its transactions short and use WAL "
-		 "mode, or "
-		 "move the database to a worker thread." },
+		 "mode, or move the database to a worker thread." },
 	{ .id = "logger-sleeps",
 	  .cause = CAUSE_LOCK_WAIT,
 	  .text = { EVIDENCE_PACKAGE, .name = "sonic-boom,pino*,atomic-sleep" },
@@ -183,27 +167,23 @@ static const struct advice_row rows[] = {
 	  .cause = CAUSE_STDOUT,
 	  .text = { EVIDENCE_DESCRIPTOR, TERM_TERMINAL },
 	  .fix = "The terminal is slow or paused (Ctrl-S, a stalled SSH session). Send the output "
-		 "to a "
-		 "file or a log collector, and log less." },
+		 "to a file or a log collector, and log less." },
 	{ .id = "output-to-file",
 	  .cause = CAUSE_STDOUT,
 	  .text = { EVIDENCE_DESCRIPTOR, TERM_FILE },
 	  .fix = "Output to a file is written synchronously. Log less, or through a logger that "
-		 "buffers "
-		 "and writes asynchronously." },
+		 "buffers and writes asynchronously." },
 	{ .id = "pool-lookups",
 	  .cause = CAUSE_FULL_POOL,
 	  .text = { EVIDENCE_WORK_CLASS, TERM_DNS },
 	  .fix = "Check the resolver and the search domains. Keep connections alive, cache "
-		 "lookups, or "
-		 "use dns.resolve(), which needs no thread. A larger UV_THREADPOOL_SIZE also "
-		 "helps." },
+		 "lookups, or use dns.resolve(), which needs no thread. A larger "
+		 "UV_THREADPOOL_SIZE also helps." },
 	{ .id = "pool-files",
 	  .cause = CAUSE_FULL_POOL,
 	  .text = { EVIDENCE_WORK_CLASS, TERM_FILE },
 	  .fix = "Find what makes these files slow, such as a network mount or a pipe. Run fewer "
-		 "such "
-		 "calls at once, or start Node with a larger UV_THREADPOOL_SIZE." },
+		 "such calls at once, or start Node with a larger UV_THREADPOOL_SIZE." },
 	{ .id = "timer-overflow",
 	  .cause = CAUSE_TIMER_STORM,
 	  .text = { EVIDENCE_DELAY, TERM_OUT_OF_RANGE },
@@ -217,8 +197,7 @@ static const struct advice_row rows[] = {
 	  .cause = CAUSE_STOPPED,
 	  .text = { EVIDENCE_STOPPED_BY, TERM_FREEZER },
 	  .fix = "Find what freezes its cgroup: docker pause, a checkpoint, or a platform that "
-		 "suspends "
-		 "idle instances." },
+		 "suspends idle instances." },
 	{ .id = "stopped-by-signal",
 	  .cause = CAUSE_STOPPED,
 	  .text = { EVIDENCE_STOPPED_BY, TERM_SIGNAL },

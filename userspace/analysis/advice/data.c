@@ -55,15 +55,13 @@ static const struct advice_row rows[] = {
 	  .clues = { { .percent = 50, .in = "node:internal/util/comparisons" } },
 	  .why = "isDeepStrictEqual and assert.deepEqual walk both values on each call.",
 	  .fix = "Compare an id or a version. To find duplicates, make a key of each value once, "
-		 "and "
-		 "keep the keys in a Set.",
+		 "and keep the keys in a Set.",
 	  .changes_hot_line = true },
 	{ .id = "object-inspection",
 	  .clues = { { .percent = 40, .in = "node:internal/util/inspect#inspect,formatValue" } },
 	  .why = "util.inspect, which console.log also uses, formats whole objects.",
 	  .fix = "Log a few fields, not the object. Format only after checking that the log level "
-		 "is "
-		 "on.",
+		 "is on.",
 	  .code = "if (log.enabled) log(inspect(order));",
 	  .changes_hot_line = true },
 	{ .id = "structured-clone",
@@ -105,11 +103,9 @@ static const struct advice_row rows[] = {
 	  .text = { EVIDENCE_INPUT_OF, TERM_SORT },
 	  .number = { EVIDENCE_INPUT_LENGTH, .at_most = FEW_ELEMENTS },
 	  .why = "So few elements sort quickly, unless that is done over and over or the "
-		 "comparator "
-		 "is slow.",
+		 "comparator is slow.",
 	  .fix = "Sort once, after the loop. To keep an order while adding, insert by binary "
-		 "search, "
-		 "or use a heap. Compute costly keys once.",
+		 "search, or use a heap. Compute costly keys once.",
 	  .changes_hot_line = true },
 	{ .id = "sort",
 	  .clues = { { .percent = 60, .in = SORT, .with_callbacks = true } },
@@ -124,8 +120,7 @@ static const struct advice_row rows[] = {
 	  .why = "It repeats a group that holds a repeat. On text that almost matches, the ways to "
 		 "divide it can grow exponentially.",
 	  .fix = "Rewrite it so that each character can match in only one way, and limit the "
-		 "text's "
-		 "length. For untrusted text use a linear engine, such as re2.",
+		 "text's length. For untrusted text use a linear engine, such as re2.",
 	  .code = "/^\\w+(?:\\s\\w+)*$/ // in place of /^(\\w+\\s?)*$/",
 	  .changes_hot_line = true },
 	{ .id = "regex-trailing-repeat",
@@ -133,8 +128,7 @@ static const struct advice_row rows[] = {
 	  .clues = { FEW_LONG_MATCHES },
 	  .text = { EVIDENCE_REGEX, .shape = "(^|\\|)\\(?" ONE_CHARACTER "[+*]\\)?\\$" },
 	  .why = "A repeat before $ is tried again from every character of a run that is not at "
-		 "the "
-		 "end, which is quadratic.",
+		 "the end, which is quadratic.",
 	  .fix = "Use trim() or trimEnd(), or a loop from the end; or let it start only where the "
 		 "run does.",
 	  .code = "/(?<!\\s)\\s+$/ // in place of /\\s+$/",

@@ -78,19 +78,16 @@ static const struct advice_row rows[] = {
 	  .clues = { { .percent = 15, .self = FLATTENING },
 		     { .percent = 30, .in = "builtin#JSON.*,parse,stringify", .is_limit = true } },
 	  .why = "A string that keeps growing is flattened, which copies it, and scanned again "
-		 "after "
-		 "each addition. That is quadratic, whatever is searched for.",
+		 "after each addition. That is quadratic, whatever is searched for.",
 	  .fix = "Search only the new chunk, keep the pieces in an array, and join them once. "
-		 "Limit "
-		 "the length of a line or message.",
+		 "Limit the length of a line or message.",
 	  .code = "if (chunk.includes('\\n')) handle(pieces.splice(0).join('') + chunk); else "
 		  "pieces.push(chunk);",
 	  .changes_hot_line = true },
 	{ .id = "object-copy",
 	  .clues = { { .percent = 50, .self = OBJECT_COPY, .not_line = "\\.(map|push)\\(" } },
 	  .why = "Spread and Object.assign copy every property. Copying what has been gathered so "
-		 "far "
-		 "for each item, as in a reduce, is quadratic.",
+		 "far for each item, as in a reduce, is quadratic.",
 	  .fix = "Add to one object or Map in place. If the object does not change, share it in "
 		 "place of a copy.",
 	  .code = "result[item.id] = item; // in place of result = { ...result, [item.id]: item }",
@@ -113,8 +110,7 @@ static const struct advice_row rows[] = {
 	{ .id = "oldest-entry",
 	  .clues = { { .percent = 50, .line = "\\.(keys|values|entries)\\(\\)\\.next\\(\\)" } },
 	  .why = "A new iterator of a Map or Set walks over every deleted entry before it finds "
-		 "the "
-		 "first live one.",
+		 "the first live one.",
 	  .fix = "Keep one iterator and call next() on it for each eviction, or use a real LRU "
 		 "cache, such as lru-cache.",
 	  .code = "const oldest = cache.keys(); // once; then cache.delete(oldest.next().value)",
@@ -141,8 +137,8 @@ static const struct advice_row rows[] = {
 	  .changes_hot_line = true },
 	{ .id = "array-includes",
 	  .clues = { { .percent = 50,
-		       .self = "native#Builtins_ArrayIncludes*,Builtins_ArrayIndexOf*,"
-			       "Builtins_ArrayPrototypeLastIndexOf,Builtins_StringEqual," V8
+		       .self = "native#Builtins_ArrayIncludes*,Builtins_ArrayIndexOf*,Builtins_"
+			       "ArrayPrototypeLastIndexOf,Builtins_StringEqual," V8
 			       "ArrayIndexOfIncludes*," V8 "Runtime_ArrayIn*," V8
 			       "Runtime_StringEqual",
 		       .line = "(includes|[iI]ndexOf)(\\.call)?\\(" } },

@@ -14,8 +14,8 @@
 static const struct advice_row settings[] = {
 	{ .id = "development-build",
 	  .clues = { { .percent = 25,
-		       .self = "*/*.development.js,*/*.development.mjs,next/*.runtime.dev.js,"
-			       "@vue/*.cjs.js" } },
+		       .self = "*/*.development.js,*/*.development.mjs,next/*.runtime.dev.js,@vue/"
+			       "*.cjs.js" } },
 	  .why = "A package's development build is running, with all of its checks.",
 	  .fix = "Set NODE_ENV=production in the service's environment, before Node starts." },
 	{ .id = "source-mapped-stacks",

@@ -24,8 +24,7 @@ static const struct advice_row rows[] = {
 	{ .id = "key-parsing",
 	  .clues = { { .percent = 30,
 		       .in = "native#OSSL_DECODER_*,PEM_read_bio*,d2i_*,*TryParseP*Key,*ParseP*Key*"
-			     "|"
-			     "node:internal/crypto/keys#createP*Key",
+			     "|node:internal/crypto/keys#createP*Key",
 		       .not_in = TLS } },
 	  .why = "A key or certificate is parsed from its text on each call.",
 	  .fix = "Parse it once, with crypto.createPrivateKey(), createPublicKey() or "
@@ -88,8 +87,8 @@ static const struct advice_row rows[] = {
 	  .changes_hot_line = true },
 	{ .id = "process-env",
 	  .clues = { { .percent = 40,
-		       .self = "native#node::EnvGetter,node::EnvQuery,node::EnvEnumerator,"
-			       "node::RealEnvStore::*",
+		       .self = "native#node::EnvGetter,node::EnvQuery,node::EnvEnumerator,node::"
+			       "RealEnvStore::*",
 		       .not_in = "node:*child_process" } },
 	  .why = "Each read of process.env calls into C and searches the whole environment.",
 	  .fix = "Read each variable once, at start-up, or copy process.env once.",
@@ -122,8 +121,7 @@ static const struct advice_row rows[] = {
 		       .in = "node:internal/crypto/random#randomBytes,randomFillSync" } },
 	  .why = "Each call for a few random bytes goes into OpenSSL.",
 	  .fix = "Use crypto.randomUUID(), which draws in batches, or fill one large buffer and "
-		 "take "
-		 "slices of it.",
+		 "take slices of it.",
 	  .changes_hot_line = true },
 	{ .id = "file-lookups",
 	  .cause = CAUSE_SYNC_IO,

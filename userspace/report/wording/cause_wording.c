@@ -71,14 +71,14 @@ WORDING(CAUSE_CRYPTO, "cryptography", "in cryptography",
 	MAY_BE_BY_DESIGN);
 WORDING(CAUSE_COMPRESSION, "compression", "compressing or decompressing",
 	"Synchronous compression[ ({codec})]" IN_PACKAGE ".",
-	"Use the asynchronous call or a stream, which run in the thread pool, or compress "
-	"ahead of time.",
+	"Use the asynchronous call or a stream, which run in the thread pool, or compress ahead of "
+	"time.",
 	MAY_BE_BY_DESIGN);
 WORDING(CAUSE_CHILD_PROCESS, "a child process", "starting child processes",
 	"Starting or waiting for a child process[: {command}].[ The parent has {rssBytes} "
 	"resident.]",
-	"Replace execSync, execFileSync or spawnSync with the asynchronous form. If it already "
-	"is, the fork is the cost: spawn from a small helper process.",
+	"Replace execSync, execFileSync or spawnSync with the asynchronous form. If it already is, "
+	"the fork is the cost: spawn from a small helper process.",
 	NULL);
 WORDING(CAUSE_MODULE_LOAD, "module loading", "loading modules", "Loading and compiling modules.",
 	"Load it at start-up, before taking traffic, and leave it in the module cache.", NULL);
@@ -89,8 +89,8 @@ WORDING(CAUSE_LOCK_WAIT, "a blocking wait", "going to sleep and waking",
 WORDING(CAUSE_STDOUT, "blocked output", "writing to standard output or error",
 	"Writing to standard output or error[ ({descriptor})]" IN_PACKAGE
 	", which blocks until the data is taken.",
-	"Check that whatever reads the output keeps up. Log less, or through a logger that "
-	"writes asynchronously.",
+	"Check that whatever reads the output keeps up. Log less, or through a logger that writes "
+	"asynchronously.",
 	NULL);
 WORDING(CAUSE_MICROTASKS, "a flood of microtasks", NULL,
 	"Promise or nextTick jobs kept queueing more[ from {function}], so timers and I/O never "
@@ -105,10 +105,8 @@ WORDING(CAUSE_EXCEPTIONS, "a storm of exceptions", "throwing errors",
 	"needed (--enable-source-maps makes it far slower), or lower Error.stackTraceLimit.",
 	NULL);
 WORDING(CAUSE_INFINITE_LOOP, "an endless loop", NULL,
-	"JavaScript has run without yielding[ for {ageMs}][, over {lines}]."
-	"[ Busy in the package {calledPackage}.][ Busy with: {operation}.][ Busy in {library}.] It "
-	"may "
-	"never end.",
+	"JavaScript has run without yielding[ for {ageMs}][, over {lines}].[ Busy in the package "
+	"{calledPackage}.][ Busy with: {operation}.][ Busy in {library}.] It may never end.",
 	"Check the loop's exit condition: nothing that a timer, promise or I/O would change can "
 	"change while it runs. If it never ends, only a restart frees it.",
 	"Long work here may be by design; if not, check the loop's exit condition.");
@@ -120,8 +118,8 @@ WORDING(CAUSE_OVERLOAD, "an overloaded turn", NULL,
 WORDING(CAUSE_FULL_POOL, "a full thread pool", NULL,
 	"Every thread of libuv's pool[ ({poolThreads})] was busy[, with {filledBy}]. Files, name "
 	"lookups, crypto and zlib all wait for it[; up to {queueLength} were queued].",
-	"Run fewer of these at once than the pool has threads, or move them to worker threads. "
-	"A larger UV_THREADPOOL_SIZE lets other work pass, but adds no CPU.",
+	"Run fewer of these at once than the pool has threads, or move them to worker threads. A "
+	"larger UV_THREADPOOL_SIZE lets other work pass, but adds no CPU.",
 	NULL);
 WORDING(CAUSE_MEMORY_GROWTH, "growing memory", NULL, "Memory keeps growing.",
 	"Run `loopscope heap PID`: it names what grows and who holds it, with no pause.", NULL);
@@ -131,23 +129,22 @@ WORDING(CAUSE_OUT_OF_MEMORY, "a lack of memory", NULL, "Memory ran out.",
 	NULL);
 WORDING(CAUSE_TIMER_STORM, "a storm of timers", NULL,
 	"This timer runs constantly, and uses the CPU whether or not there is work.",
-	"Check its delay: one that is missing, 0, NaN or over 2147483647 ms (24.8 days) becomes "
-	"1 ms. If it polls, wait for the event, or poll less often.",
+	"Check its delay: one that is missing, 0, NaN or over 2147483647 ms (24.8 days) becomes 1 "
+	"ms. If it polls, wait for the event, or poll less often.",
 	NULL);
 WORDING(CAUSE_THROTTLED, "CPU throttling", NULL,
-	"the cgroup[ {cgroup}] used up its CPU quota[ of {quotaMs} in every {periodMs}], and "
-	"the kernel held the loop back.",
-	"Raise or remove the CPU limit. A burst can use up a period's quota at a low average "
-	"load, and every thread in the cgroup draws on it.",
+	"the cgroup[ {cgroup}] used up its CPU quota[ of {quotaMs} in every {periodMs}], and the "
+	"kernel held the loop back.",
+	"Raise or remove the CPU limit. A burst can use up a period's quota at a low average load, "
+	"and every thread in the cgroup draws on it.",
 	NULL);
 WORDING(CAUSE_STARVED, "a CPU shortage", NULL,
 	"the loop was ready to run, but other tasks had the CPU.",
-	"Move or limit what competes for the CPU, raise this service's CPU weight, or add "
-	"CPUs.",
+	"Move or limit what competes for the CPU, raise this service's CPU weight, or add CPUs.",
 	NULL);
 WORDING(CAUSE_PAGING, "paging", NULL,
-	"the loop waited for the kernel to reclaim memory or bring it back from "
-	"disk.[ Major faults: {majorFaults}.][ Resident: {rssBytes}.]",
+	"the loop waited for the kernel to reclaim memory or bring it back from disk.[ Major "
+	"faults: {majorFaults}.][ Resident: {rssBytes}.]",
 	"Give the host or container more memory, or keep the process smaller than what it has.",
 	NULL);
 WORDING(CAUSE_STOPPED, "a stop of the process", NULL, "the process was stopped[ ({stoppedBy})].",
@@ -156,26 +153,20 @@ WORDING(CAUSE_STOPPED, "a stop of the process", NULL, "the process was stopped[ 
 #define AS_WORDING(cause, ...) [cause] = &cause##_WORDING,
 const struct cause_wording *const cause_wordings[CAUSE_CNT] = { CAUSES(AS_WORDING) };
 
-static const struct special_case special_explanations
-	[] = { { CAUSE_CPU_HOG, IF_FILLED,
-		 "Computing in Node itself ({operation})[, called through the package "
-		 "{calledPackage}]." },
-	       { CAUSE_CPU_HOG, IF_FILLED,
-		 "Native code computing in {library}[, called through the package "
-		 "{calledPackage}]." },
-	       { CAUSE_CPU_HOG, IF_FILLED,
-		 "Computing in the built-in {builtin}[, {input}][, called through the package "
-		 "{calledPackage}]." },
-	       { CAUSE_CPU_HOG, IF_FILLED,
-		 "Computing" IN_PACKAGE
-		 ", with a flat profile: the time is spread over {flatFunctions} "
-		 "functions or more, and none stands out." },
-	       { CAUSE_TIMER_STORM, IF_TERM(EVIDENCE_DELAY, TERM_OUT_OF_RANGE),
-		 "This timer runs constantly. Its delay is over 2147483647 ms (24.8 days), so Node "
-		 "makes "
-		 "it 1 ms, with a TimeoutOverflowWarning each time." },
-	       "Computing in the built-in {builtin}[, {input}][, called through the package "
-	       "{calledPackage}]." },
+static const struct special_case special_explanations[] = {
+	{ CAUSE_CPU_HOG, IF_FILLED,
+	  "Computing in Node itself ({operation})[, called through the package {calledPackage}]." },
+	{ CAUSE_CPU_HOG, IF_FILLED,
+	  "Native code computing in {library}[, called through the package {calledPackage}]." },
+	{ CAUSE_CPU_HOG, IF_FILLED,
+	  "Computing in the built-in {builtin}[, {input}][, called through the package "
+	  "{calledPackage}]." },
+	{ CAUSE_CPU_HOG, IF_FILLED,
+	  "Computing" IN_PACKAGE ", with a flat profile: the time is spread over {flatFunctions} "
+				 "functions or more, and none stands out." },
+	{ CAUSE_TIMER_STORM, IF_TERM(EVIDENCE_DELAY, TERM_OUT_OF_RANGE),
+	  "This timer runs constantly. Its delay is over 2147483647 ms (24.8 days), so Node makes "
+	  "it 1 ms, with a TimeoutOverflowWarning each time." },
 	{ CAUSE_CPU_HOG, IF_FILLED,
 	  "Computing in the package {calledPackage}[, under its {calledFunction}][, {input}]." },
 	{ CAUSE_CPU_HOG, IF_FILLED, "Computing in Node's {calledFunction}[, {input}]." },
@@ -186,23 +177,22 @@ static const struct special_case special_explanations
 	  "keeps running. The line that it interrupted only happened to allocate." GC_FIGURES },
 	{ CAUSE_SYNC_IO, IF_FILLED, "Waiting for a synchronous {operation}" IN_PACKAGE "." },
 	{ CAUSE_CHILD_PROCESS, IF_TERM(EVIDENCE_OPERATION, TERM_FORK),
-	  "Forking[ to start {command}], which copies the page tables of the whole process"
-	  "[ ({rssBytes} resident)]." },
+	  "Forking[ to start {command}], which copies the page tables of the whole process[ "
+	  "({rssBytes} resident)]." },
 	{ CAUSE_MODULE_LOAD, IF_FILLED, "Loading and compiling the module {module}." },
 	{ CAUSE_FULL_POOL, IF_FILLED,
 	  "Name lookups may take {lookupThreads} of the {poolThreads} threads of libuv's pool, and "
 	  "those were all busy. More lookups[, up to {queueLength},] had to wait, and so did the "
 	  "connections that needed them." },
 	{ CAUSE_STARVED, IF_FILLED, "the loop was ready to run, but {heldBy} had the CPU." },
-}
-;
+};
 
 /* Where no row of advice fits. */
 static const struct special_case special_advice[] = {
 	{ CAUSE_CPU_HOG, IF_FILLED,
 	  "No one of its {flatFunctions} functions is worth tuning. Do less of this work, by "
-	  "keeping "
-	  "results or redoing only what changed, or move it whole to a worker or a build step." },
+	  "keeping results or redoing only what changed, or move it whole to a worker or a build "
+	  "step." },
 	{ CAUSE_CPU_HOG, IF_FILLED,
 	  NO_KNOWN_FAULT "Look at how much this call gives {calledPackage}, and whether its result "
 			 "could be kept. " IF_ALL_NEEDED },
