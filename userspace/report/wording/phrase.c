@@ -2,6 +2,7 @@
 #include "core/text.h"
 #include "userspace/report/terminal.h"
 #include "userspace/report/view.h"
+#include "userspace/report/wording/input_wording.h"
 #include "userspace/report/wording/wording.h"
 
 /* A longer path or pattern would push the advice off the screen; JSON's evidence has it whole. */
@@ -54,6 +55,10 @@ static char *phrase_value(const struct evidence *evidence, const char *key)
 			return must_strdup(format_number(i, evidence->numbers[i]).text);
 	if (text_equals(key, "calledPackage"))
 		return phrase_value(evidence, "package");
+	if (text_equals(key, "input"))
+		return input_phrase(evidence);
+	if (text_equals(key, "growth"))
+		return growth_sentence(evidence);
 	if (text_equals(key, "lines"))
 		return list_lines(evidence);
 	if (text_equals(key, "callbacks"))
