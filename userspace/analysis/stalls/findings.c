@@ -11,6 +11,7 @@
 #include "core/text.h"
 #include "userspace/analysis/advice/advice.h"
 #include "userspace/analysis/requests/requests.h"
+#include "userspace/analysis/stalls/inputs.h"
 
 #define HIGH_WORST_NS (250 * NS_PER_MS)
 #define HIGH_PERCENT 10
@@ -167,6 +168,7 @@ static void merge(struct finding *into, const struct finding *from, bool leads)
 	into->stuck |= from->stuck;
 	for (size_t part = 0; part < PART_CNT; part++)
 		into->breakdown_ns[part] += from->breakdown_ns[part];
+	growth_add(&into->growth, &from->growth);
 	finding_merge_routes(into, from);
 }
 
@@ -195,6 +197,7 @@ void findings_add_stall(struct report *report, struct stall *stall)
 			       .stuck = stall_is_stuck(stall),
 			       .started_before_attach = stall->started_before_attach,
 			       .may_be_longer = stall_may_be_longer(stall),
+			       .growth = growth_of_stall(stall),
 			       .blame = stall->blame };
 
 	memcpy(one.breakdown_ns, stall->breakdown_ns, sizeof(one.breakdown_ns));
@@ -299,9 +302,11 @@ static int worst_first(const void *left, const void *right)
 void findings_finish(struct report *report)
 {
 	join_faults(report);
-	array_for_each(finding, &report->findings)
+	array_for_each(finding, &report->findings) {
 		finding->severity =
 			MAX(finding->severity, severity_of(finding, report->duration_ns));
+		growth_judge(finding);
+	}
 	array_sort(&report->findings, worst_first);
 	sort_ascending(&report->stalls, start_ns);
 	sort_ascending(&report->wake_delays, start_ns);

@@ -1,6 +1,7 @@
 #include "userspace/analysis/stalls/turn.h"
 
 #include "core/clock.h"
+#include "userspace/analysis/stalls/inputs.h"
 
 #define SHORT_JOB_NS (10 * NS_PER_MS)
 /* Fewer changes of job could be the collector moving what the fingerprint is made of. */
@@ -35,6 +36,7 @@ static void end_job(struct turn *turn)
 void turn_add(struct turn *turn, const struct time_piece *piece, const struct activity *activity,
 	      uint64_t ns)
 {
+	inputs_add(&turn->inputs, piece, activity, ns);
 	if (activity->job == JOB_UNKNOWN || piece->in_gc) {
 		account_add(&turn->account, piece, ns);
 		return;
@@ -371,11 +373,12 @@ void turn_judge(struct turn *turn, const struct stall_event *event, uint64_t end
 	if (cause_is_environment(pieces.cause))
 		blame->culprit = NULL;
 	give_evidence(turn, event, surroundings, &pieces, out);
+	blame->held_up = held_up_site(pieces, blame, surroundings->threshold_ns);
+	inputs_evidence(&turn->inputs, blame);
 	if (!cause_is_environment(pieces.cause))
 		pieces_clues(&(struct piece_set){ pieces.account, pieces.traits, CAUSE_CNT },
 			     blame);
 	tell_machine_share(turn, event, surroundings, pieces, blame);
-	blame->held_up = held_up_site(pieces, blame, surroundings->threshold_ns);
 }
 
 void turn_reset(struct turn *turn, struct account *into)
@@ -385,6 +388,7 @@ void turn_reset(struct turn *turn, struct account *into)
 		account_move(into, &turn->job_account, 0);
 		account_move(into, &turn->earlier, 0);
 	}
+	tally_clear(&turn->inputs);
 	account_clear(&turn->earlier);
 	account_clear(&turn->account);
 	account_clear(&turn->job_account);

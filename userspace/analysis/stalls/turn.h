@@ -11,6 +11,7 @@ struct turn {
 	struct account account;
 	struct account earlier; /* the part of its first sample that lies before it */
 	uint64_t sample_cnt;
+	struct weight_tally inputs;
 
 	/* The job that is running: its pieces wait here until it is known to be short or long. */
 	struct account job_account;
