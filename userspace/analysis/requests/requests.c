@@ -179,8 +179,8 @@ static void count_route(struct guilty_route routes[FINDING_ROUTES_MAX], struct g
 void finding_add_route(struct finding *finding, const struct guilty_request *guilty)
 {
 	if (guilty->own_ns)
-		count_route(finding->routes,
-			    (struct guilty_route){ 1, guilty->inferred, guilty->label.name });
+		count_route(finding->routes, (struct guilty_route){ 1, guilty->inferred,
+								    .name = guilty->label.name });
 }
 
 void finding_merge_routes(struct finding *into, const struct finding *from)
