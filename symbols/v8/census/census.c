@@ -84,7 +84,7 @@ static bool count_stored(void *context, const struct v8_heap_object *object, con
 		v8_view_refresh(census->view);
 
 	uint32_t class = v8_classes_sort(census->classes, object, words, word_cnt).class;
-	struct tally *tally = &v8_classes_all(census->classes)[class].tally;
+	struct v8_tally *tally = &v8_classes_all(census->classes)[class].tally;
 
 	tally->cnt++;
 	tally->bytes += object->sz;
@@ -94,7 +94,7 @@ static bool count_stored(void *context, const struct v8_heap_object *object, con
 static int walk(struct v8_census *census)
 {
 	for (size_t i = 0; i < v8_classes_cnt(census->classes); i++)
-		v8_classes_all(census->classes)[i].tally = (struct tally){ 0 };
+		v8_classes_all(census->classes)[i].tally = (struct v8_tally){ 0 };
 	return v8_walk(census->view, &(struct v8_visitor){ count_stored, census });
 }
 
@@ -108,8 +108,8 @@ bool v8_census_walk(struct v8_census *census)
 		census->first_full_gc_cnt = census->view->full_gc_cnt;
 	census->stored_bytes = 0;
 	for (size_t i = 0; i < v8_classes_cnt(census->classes); i++) {
-		series_add(&all[i].stored, census->walks.cnt == 1, all[i].tally.cnt,
-			   all[i].tally.bytes);
+		v8_series_add(&all[i].stored, census->walks.cnt == 1, all[i].tally.cnt,
+			      all[i].tally.bytes);
 		census->stored_bytes += all[i].tally.bytes;
 	}
 	return true;
@@ -132,8 +132,8 @@ bool v8_census_trace(struct v8_census *census)
 	if (!make_pass(census, trace, &census->traces))
 		return false;
 	for (size_t i = 0; i < v8_classes_cnt(census->classes); i++) {
-		series_add(&all[i].reached, census->traces.cnt == 1, all[i].tally.cnt,
-			   all[i].tally.bytes);
+		v8_series_add(&all[i].reached, census->traces.cnt == 1, all[i].tally.cnt,
+			      all[i].tally.bytes);
 		all[i].external_bytes = all[i].tally.extra;
 	}
 	v8_paths_finish_trace(&census->paths, census->traces.cnt == 1);
@@ -145,7 +145,7 @@ uint64_t v8_census_stored_bytes(const struct v8_census *census)
 	return census->stored_bytes;
 }
 
-static void add_series(struct census_figures *sum, const struct series *series)
+static void add_series(struct census_figures *sum, const struct v8_series *series)
 {
 	sum->cnt += series->cnt;
 	sum->earlier_cnt += series->first_cnt;

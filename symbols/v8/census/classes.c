@@ -95,7 +95,7 @@ struct v8_classes {
 	uint32_t full_gc_cnt;
 };
 
-void series_add(struct series *series, bool is_first, uint32_t cnt, uint64_t bytes)
+void v8_series_add(struct v8_series *series, bool is_first, uint32_t cnt, uint64_t bytes)
 {
 	if (is_first) {
 		series->first_cnt = cnt;

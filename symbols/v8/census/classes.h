@@ -10,7 +10,7 @@
 #define NO_FUNCTION 0
 
 /* What one pass has counted so far. */
-struct tally {
+struct v8_tally {
 	uint64_t bytes;
 	uint64_t extra; /* of a class, its bytes outside the heap; of a path, its entries */
 	uint32_t cnt;
@@ -18,14 +18,14 @@ struct tally {
 };
 
 /* What the finished passes have counted. */
-struct series {
+struct v8_series {
 	uint64_t bytes, first_bytes;
 	uint64_t fall_bytes; /* the largest from one to the next */
 	uint32_t cnt, first_cnt;
 	uint32_t rise_cnt, extra;
 };
 
-void series_add(struct series *series, bool is_first, uint32_t cnt, uint64_t bytes);
+void v8_series_add(struct v8_series *series, bool is_first, uint32_t cnt, uint64_t bytes);
 
 enum class_role {
 	CLASS_OF_V8, /* no value of the program */
@@ -39,8 +39,8 @@ struct v8_class {
 	uint32_t name;
 	uint32_t function; /* of a closure or a suspended call, whose name follows the class's */
 	enum class_role role;
-	struct tally tally;
-	struct series reached, stored; /* by the tracer, and by the walker */
+	struct v8_tally tally;
+	struct v8_series reached, stored; /* by the tracer, and by the walker */
 	uint64_t external_bytes;
 };
 

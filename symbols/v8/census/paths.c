@@ -94,7 +94,7 @@ void v8_paths_finish_trace(struct v8_paths *paths, bool is_first)
 
 		if (i != ROOT_PATH)
 			paths->all[path->parent].tally.bytes += path->tally.bytes;
-		series_add(&path->series, is_first, path->tally.cnt, path->tally.bytes);
+		v8_series_add(&path->series, is_first, path->tally.cnt, path->tally.bytes);
 		path->series.extra = (uint32_t)MIN(path->tally.extra, UINT32_MAX);
 	}
 }

@@ -40,8 +40,9 @@ struct v8_path {
 	uint32_t function; /* of its latest object */
 	uint8_t depth;
 	bool is_list; /* its objects hold more of their own sort, which it stands for too */
-	struct tally tally; /* the bytes are the objects' own */
-	struct series series; /* the bytes include those of the paths below; `extra` is entries */
+	struct v8_tally tally; /* the bytes are the objects' own */
+	struct v8_series
+		series; /* the bytes include those of the paths below; `extra` is entries */
 };
 
 struct v8_paths {

@@ -47,7 +47,7 @@ static struct label label_of(const struct v8_census_parts *parts, const struct v
 	return label;
 }
 
-static struct census_figures figures_of(const struct series *series)
+static struct census_figures figures_of(const struct v8_series *series)
 {
 	return (struct census_figures){ series->cnt, series->first_cnt, series->bytes,
 					series->first_bytes };
@@ -73,8 +73,8 @@ static int by_second(const void *left, const void *right)
 		       ((const struct ranked *)left)->second);
 }
 
-static const struct series *series_of(const struct v8_class *class,
-				      const struct heap_census *census)
+static const struct v8_series *series_of(const struct v8_class *class,
+					 const struct heap_census *census)
 {
 	return census->summary.basis == CENSUS_UPPER_BOUND ? &class->stored : &class->reached;
 }
@@ -147,7 +147,7 @@ static enum class_role role_of(const struct holder_search *search, uint32_t path
 /* Is it the number of its objects that makes its weight, and not what each of them holds? */
 static bool multiplies(const struct holder_search *search, uint32_t path)
 {
-	const struct series *series = &search->paths[path].series;
+	const struct v8_series *series = &search->paths[path].series;
 	double added_cnt = (double)series->cnt - series->first_cnt;
 
 	if (!search->by_growth)
@@ -181,7 +181,7 @@ static void weigh(struct holder_search *search, bool by_growth)
 
 	search->by_growth = by_growth;
 	for (uint32_t i = 0; i < cnt; i++) {
-		const struct series *series = &search->paths[i].series;
+		const struct v8_series *series = &search->paths[i].series;
 		int64_t total = (int64_t)(series->bytes - (by_growth ? series->first_bytes : 0));
 		struct path_weight *parent = &weights[search->paths[i].parent];
 
@@ -276,7 +276,7 @@ static void add_link(struct holder_search *search, uint32_t held, bool is_contai
 	free(url);
 }
 
-static struct census_holder_event held_as(const struct series *series, uint32_t part_of)
+static struct census_holder_event held_as(const struct v8_series *series, uint32_t part_of)
 {
 	return (struct census_holder_event){ .figures = figures_of(series),
 					     .rise_cnt = series->rise_cnt,
@@ -379,7 +379,7 @@ static struct descent descend(const struct holder_search *search, uint32_t from)
 /* Objects that were there before may have got a nearer holder. Then their class has not grown. */
 static bool has_only_moved(const struct holder_search *search, struct descent descent)
 {
-	const struct series *path = &search->paths[descent.top].series;
+	const struct v8_series *path = &search->paths[descent.top].series;
 	struct census_figures class =
 		figures_of(&search->classes[search->paths[descent.heaviest].class].reached);
 

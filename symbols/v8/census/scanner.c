@@ -57,7 +57,7 @@ struct visit {
 	const uint64_t *words;
 };
 
-static void count(struct trace *trace, struct tally *tally, uint32_t cnt, uint64_t bytes,
+static void count(struct trace *trace, struct v8_tally *tally, uint32_t cnt, uint64_t bytes,
 		  uint64_t extra)
 {
 	if (tally->saved_in != trace->attempt) {

@@ -25,7 +25,7 @@ struct top_level {
 };
 
 struct saved_tally {
-	struct tally *tally, before;
+	struct v8_tally *tally, before;
 };
 
 struct trace {

@@ -279,9 +279,9 @@ static void start_pass(struct tracer *tracer, bool is_scouting)
 	for (size_t i = 0; i < SIZE_CLASS_CNT; i++)
 		array_free(&tracer->stores[i]);
 	for (size_t i = 0; i < v8_classes_cnt(trace->classes); i++)
-		classes[i].tally = (struct tally){ 0 };
+		classes[i].tally = (struct v8_tally){ 0 };
 	for (size_t i = 0; i < trace->paths->cnt; i++)
-		trace->paths->all[i].tally = (struct tally){ 0 };
+		trace->paths->all[i].tally = (struct v8_tally){ 0 };
 	trace->is_scouting = is_scouting;
 	trace->done_bytes = trace->done_cnt = tracer->next_pace_cnt = tracer->store_cnt = 0;
 	tracer->is_rough = false;
