@@ -1,7 +1,8 @@
-/* How routes are written. */
+/* How paths and routes are written. */
 #pragma once
 
 #include <ctype.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 /* Stands for a segment that differs from request to request. */
@@ -28,3 +29,18 @@ static inline enum segment_shape segment_shape_of(const char *segment, size_t sz
 		sz--;
 	return sz ? SEGMENT_SLUG : SEGMENT_WORD;
 }
+
+bool segment_looks_like_id(const char *segment, size_t sz);
+/* As ":name", or Next.js's "[name]". */
+bool segment_is_parameter(const char *segment);
+
+/* Percent-encodes all but visible ASCII, and cuts the text to fit. */
+void copy_printable(char *out, size_t out_sz, const char *text, size_t sz);
+/* "/a/b" for "/a/b?c" or "http://host/a/b", as copy_printable() writes it. */
+void path_of_target(char *out, size_t out_sz, const char *target);
+/* "/users/:id" for "/users/42", by the looks of each segment. */
+void route_guess(char *out, size_t out_sz, const char *path);
+/* False if the path is surely none of the route's. What follows a wildcard is not compared. */
+bool route_fits(const char *route, const char *path);
+/* Whether they differ only in the names of parameters. */
+bool routes_are_alike(const char *a, const char *b);

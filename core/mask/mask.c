@@ -95,6 +95,25 @@ void mask_copy(enum mask_kind kind, char *out, size_t out_sz, const char *text)
 	text_copy_valid(out, out_sz, mask_text(kind, text, room));
 }
 
+void mask_copy_path(char *out, size_t out_sz, const char *path, const char *route)
+{
+	char kept[MASK_TEXT_SZ];
+	size_t used = 0;
+
+	while (*path == '/' && *route == '/' && used + strlen(path) + sizeof(MARK) < sizeof(kept)) {
+		struct mask_slice name = { route + 1, .sz = strcspn(route + 1, "/") };
+		size_t sz = 1 + strcspn(path + 1, "/");
+		bool is_secret = segment_is_parameter(name.text) && name_is_of_secret(name);
+
+		used += (size_t)sprintf(kept + used, "%.*s", (int)(is_secret ? sizeof(MARK) : sz),
+					is_secret ? "/" MARK : path);
+		path += sz;
+		route = name.text + name.sz;
+	}
+	snprintf(kept + used, sizeof(kept) - used, "%s", path);
+	mask_copy(MASK_DATA, out, out_sz, kept);
+}
+
 /* For the functions below, each of which has a `room`. */
 #define MASK(index, kind, text) ((text) = mask_text(kind, text, room->texts[index]))
 
@@ -102,6 +121,10 @@ static void mask_activity(struct activity *activity, struct mask_room *room)
 {
 	MASK(0, MASK_DATA, activity->call.path);
 	MASK(1, MASK_REGEX, activity->regex);
+	MASK(3, MASK_DATA, activity->work.path);
+	MASK(4, MASK_ROUTE, activity->work.route);
+	MASK(5, mask_kind_of_unit(activity->work.unit), activity->work.unit_name);
+	MASK(6, MASK_NAME, activity->work.unit_field);
 }
 
 static void mask_request_name(struct request_name *name, struct mask_room *room)

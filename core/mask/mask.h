@@ -20,10 +20,18 @@ enum mask_kind {
 	MASK_ID, /* of a request: a secret becomes a digest, by which the request can be found */
 };
 
+/* A gRPC method is one that the code declares. Other units may be named by a client. */
+static inline enum mask_kind mask_kind_of_unit(enum unit_kind unit)
+{
+	return unit == UNIT_GRPC ? MASK_NAME : MASK_DATA;
+}
+
 /* Returns `text` itself, which may be NULL, if it holds no secret; else `room`. */
 const char *mask_text(enum mask_kind kind, const char *text, char room[MASK_TEXT_SZ]);
 /* As text_copy_valid(). It masks first, since a secret that has been cut is harder to tell. */
 void mask_copy(enum mask_kind kind, char *out, size_t out_sz, const char *text);
+/* As mask_copy() for a path. It also hides what the route calls a secret, as in "/files/:token". */
+void mask_copy_path(char *out, size_t out_sz, const char *path, const char *route);
 /* Whether MASK_ID has made this. */
 bool mask_is_digest(const char *id);
 

@@ -1,8 +1,10 @@
-/* The input is a text, which is masked as each kind. */
+/* The input is a text, which is masked as each kind, and taken for a request's target and a route.
+ */
 #include "core/mask/mask.h"
 
 #include <unistr.h>
 
+#include "core/route.h"
 #include "tests/fuzz/fuzz.h"
 
 static void prepare(void)
@@ -17,11 +19,24 @@ static void prepare(void)
 		fuzz_seed(seeds[i], strlen(seeds[i]));
 }
 
+static void run_as_route(const char *text)
+{
+	char path[64], route[4 * sizeof(path)], masked[sizeof(path)];
+
+	path_of_target(path, sizeof(path), text);
+	route_guess(route, sizeof(route), path);
+	fuzz_require(route_fits(route, path) && routes_are_alike(text, text));
+	route_fits(text, path);
+	mask_copy_path(masked, sizeof(masked), path, text);
+	mask_copy_path(masked, sizeof(masked), text, text);
+}
+
 static void run(const char *data, size_t sz)
 {
 	char once[MASK_TEXT_SZ], twice[MASK_TEXT_SZ];
 
 	(void)sz;
+	run_as_route(data);
 	for (enum mask_kind kind = 0; kind <= MASK_ID; kind++) {
 		const char *masked = mask_text(kind, data, once);
 

@@ -56,6 +56,9 @@ struct attribution {
 	size_t latest_run;
 	struct request_run *guess; /* the last run that was attributed only by who got a response */
 	uint32_t guess_mark;
+	struct {
+		uint64_t request_id, turn, end_ns;
+	} shown; /* by the last sample that was read */
 };
 
 struct attribution *attribution_new(struct request_book *book, struct spans *spans)
@@ -342,6 +345,29 @@ void attribution_see_wait(struct attribution *attribution, const struct event *w
 	if ((wait->wait.activity.stack.cnt || wait->wait.reason != WAIT_SLEEP) &&
 	    wait->time_ns - wait->wait.duration_ns <= callback->seen_ns + UNSEEN_MAX_NS)
 		callback->seen_ns = MAX(callback->seen_ns, wait->time_ns);
+}
+
+void attribution_see_work(struct attribution *attribution, struct request *request, uint64_t turn,
+			  uint64_t start_ns, uint64_t end_ns)
+{
+	struct poll_callback *callback = &attribution->callback;
+	bool is_callbacks = callback->request && request_principal(callback->request) == request;
+
+	/* Between two samples of one request, the thread only waited for a CPU. */
+	if (request && attribution->shown.request_id == request->id &&
+	    attribution->shown.turn == turn)
+		start_ns = attribution->shown.end_ns;
+	attribution->shown =
+		(__typeof__(attribution->shown)){ request ? request->id : 0, turn, end_ns };
+	if (!request || attribution->traced || (is_callbacks && callback->certainty == CERTAIN))
+		return;
+	start_ns = MAX(start_ns, MAX(attribution->accounted_ns, attribution->run_since_ns));
+	end_run(attribution, start_ns);
+	add_run(attribution, (struct request_run){ request, start_ns, end_ns, CERTAIN });
+	attribution->run_since_ns = MAX(attribution->run_since_ns, end_ns);
+	/* The callback has resumed another request, so the rest of it may be anybody's. */
+	if (!is_callbacks)
+		callback->certainty = DOUBTFUL;
 }
 
 /* One trace may make several requests, so only one that has no partner counts. */

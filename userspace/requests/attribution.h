@@ -1,7 +1,7 @@
 /*
- * Whose work the loop is doing. The SDK's switches tell for certain, and so does the callback of a
- * request's own read. The rest is inferred: from the I/O that a callback follows, and from the
- * answer that it writes.
+ * Whose work the loop is doing. The SDK's switches tell for certain, and so do a sample that shows
+ * the request and the callback of a request's own read. The rest is inferred: from the I/O that a
+ * callback follows, and from the answer that it writes.
  *
  * The callback of one request's I/O may begin another's, as when a pool hands its connection on.
  * So while others are in progress, such a wait counts only if it leads to its owner's answer.
@@ -51,6 +51,9 @@ void attribution_see_sample(struct attribution *attribution, const struct callba
 void attribution_see_dispatch(struct attribution *attribution,
 			      const struct dispatch_record *record);
 void attribution_see_wait(struct attribution *attribution, const struct event *wait);
+/* A sample or a wait between those times shows whose work it is; NULL: not a followed request's. */
+void attribution_see_work(struct attribution *attribution, struct request *request, uint64_t turn,
+			  uint64_t start_ns, uint64_t end_ns);
 
 /* A trace of the SDK's has begun, or runs from now on; NULL: none does. */
 void attribution_begin_trace(struct attribution *attribution, struct request *traced);

@@ -4,6 +4,8 @@
 #include <errno.h>
 
 #include "core/clock.h"
+#include "core/route.h"
+#include "core/text.h"
 #include "userspace/requests/protocols/table.h"
 
 #define CONNECTIONS_MAX 100000
@@ -526,6 +528,23 @@ void connections_take(struct connections *connections, const struct transfer_rec
 	}
 	note_awaited(connection, record->header.time_ns,
 		     record->call != TRANSFER_WRITE && record->plain_sz);
+}
+
+struct request *connections_find_request(const struct connections *connections,
+					 const struct work *work)
+{
+	const struct client_link *connection;
+	int fd = (int)work->socket_fd;
+
+	HASH_FIND_INT(connections->by_fd, &fd, connection);
+	if (!fd || !connection || !work->path)
+		return NULL;
+	/* The path serves as a route here, since what was masked in it fits anything. */
+	array_for_each(open, &connection->unanswered)
+		if (text_equals(open->request->method, work->method) &&
+		    route_fits(work->path, open->request->path))
+			return open->request;
+	return NULL;
 }
 
 void connections_settle(struct connections *connections, uint64_t now_ns, bool last)

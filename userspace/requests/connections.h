@@ -12,5 +12,8 @@ void connections_free(struct connections *connections);
 
 /* Any transfer: those of other sockets may show that a descriptor has been reused. */
 void connections_take(struct connections *connections, const struct transfer_record *record);
+/* The unanswered request that a sample shows; NULL if it is not followed. */
+struct request *connections_find_request(const struct connections *connections,
+					 const struct work *work);
 /* After each drain: ends the answers of which only silence shows the end. */
 void connections_settle(struct connections *connections, uint64_t now_ns, bool last);

@@ -4,7 +4,6 @@
  */
 #include "userspace/requests/routes.h"
 
-#include <ctype.h>
 #include <stdio.h>
 
 #include "core/fingerprint.h"
@@ -22,8 +21,6 @@
 #define CANDIDATE_CNT 1024
 #define BUSY_MIN_CNT 8
 #define KEY_SZ (METHOD_SZ + ROUTE_SZ)
-#define HEX_ID_MIN_SZ 8
-#define TOKEN_MIN_SZ 16
 
 /* The start of a route, up to the end of a segment. */
 struct route_prefix {
@@ -73,23 +70,6 @@ void routes_free(struct routes *routes)
 	hash_free_all(routes->tallies, free);
 	hash_free_all(routes->waits_by_route, free);
 	free(routes);
-}
-
-static bool looks_like_id(const char *segment, size_t sz)
-{
-	size_t digit_cnt = 0, hex_cnt = 0, letter_cnt = 0;
-
-	for (size_t i = 0; i < sz; i++) {
-		unsigned char byte = (unsigned char)segment[i];
-
-		digit_cnt += !!isdigit(byte);
-		hex_cnt += isxdigit(byte) || byte == '-';
-		letter_cnt += !!isalpha(byte);
-	}
-	if (memmem(segment, sz, "%40", 3) || (sz && memchr(segment + 1, '@', sz - 1)))
-		return true;
-	return digit_cnt && (!letter_cnt || (hex_cnt == sz && sz >= HEX_ID_MIN_SZ) ||
-			     digit_cnt >= 5 || (sz >= TOKEN_MIN_SZ && digit_cnt >= 3));
 }
 
 /* NULL if it is new, and there is no room for it beside `*sibling_cnt` others. */
@@ -155,7 +135,7 @@ void routes_name(struct routes *routes, const char *path, enum path_status stand
 		if (used + sz + sizeof(ROUTE_ID) >= ROUTE_SZ)
 			break;
 		memcpy(out + used, path, sz);
-		if (!looks_like_id(path + 1, sz - 1)) {
+		if (!segment_looks_like_id(path + 1, sz - 1)) {
 			prefix = prefix_for(routes, out, used + sz, exists ? sibling_cnt : full);
 			if (!prefix && *sibling_cnt < ROUTE_SIBLINGS_MAX && !exists) {
 				snprintf(out, ROUTE_SZ, ROUTE_NOT_FOUND);

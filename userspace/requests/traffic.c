@@ -55,18 +55,34 @@ static bool is_in_time_order(enum event_kind kind)
 	       kind == EVENT_STALL;
 }
 
+static void see_work(struct traffic *traffic, const struct event *event)
+{
+	bool is_sample = event->kind == EVENT_SAMPLE;
+	const struct work *work =
+		is_sample ? &event->sample.activity.work : &event->wait.activity.work;
+	uint64_t ns = is_sample ? event->sample.turn_cpu_ns : event->wait.duration_ns;
+
+	if (work->was_read)
+		attribution_see_work(traffic->attribution,
+				     connections_find_request(traffic->connections, work),
+				     is_sample ? event->sample.turn : event->wait.turn,
+				     saturating_sub(event->time_ns, ns), event->time_ns);
+}
+
 void traffic_observe(void *context, struct event *event)
 {
 	struct traffic *traffic = context;
 
 	if (is_in_time_order(event->kind))
 		spans_advance(traffic->spans, event->time_ns);
-	if (event->kind == EVENT_SAMPLE || event->kind == EVENT_WAIT)
-		event->context_id = spans_current_id(traffic->spans);
 	if (event->kind == EVENT_HEAP)
 		spans_correct_heap(traffic->spans, &event->heap);
 	if (event->kind == EVENT_WAIT)
 		attribution_see_wait(traffic->attribution, event);
+	if (event->kind == EVENT_SAMPLE || event->kind == EVENT_WAIT) {
+		event->context_id = spans_current_id(traffic->spans);
+		see_work(traffic, event);
+	}
 	if (is_in_time_order(event->kind) || event->kind == EVENT_HEAP)
 		spans_observe(traffic->spans, event);
 	ledger_observe(traffic->ledger, event);

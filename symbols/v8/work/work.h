@@ -12,6 +12,7 @@
 
 /* As struct work, with "" for a text that is unknown. */
 struct v8_work {
+	bool is_unsure; /* it is empty, but the search came too late or was cut short */
 	char method[16], route[V8_WORK_PATH_SZ], path[V8_WORK_PATH_SZ];
 	uint32_t socket_fd;
 	enum unit_kind unit;
@@ -24,7 +25,7 @@ void v8_work_find(struct v8_values *values, const struct v8_job *job, struct v8_
 /* The result points into `found`. */
 static inline struct work v8_work_describe(const struct v8_work *found)
 {
-	return (struct work){ true,
+	return (struct work){ !found->is_unsure,
 			      found->method[0] ? found->method : NULL,
 			      found->route[0] ? found->route : NULL,
 			      found->path[0] ? found->path : NULL,

@@ -164,6 +164,15 @@ void script_stall(int from_ms, int to_ms)
 					 .stall = { script.turn, .start_ns = time_at(from_ms) } });
 }
 
+void script_show(int from_ms, int to_ms, struct work work)
+{
+	uint64_t ns = time_at(to_ms) - time_at(from_ms);
+
+	traffic_observe(script.traffic, &(struct event){ EVENT_SAMPLE, time_at(to_ms),
+							 .sample = { script.turn, ns, ns,
+								     .activity.work = work } });
+}
+
 void script_sdk(int ms, enum ring_kind kind, uint32_t number, const char *name)
 {
 	assert_true(script.sdk_cnt < ARRAY_SIZE(script.sdk));

@@ -22,6 +22,8 @@ void script_call(int ms, int fd, enum transfer_call call, const char *text,
 void script_record(int ms, enum record_kind kind, struct record_header *record);
 /* The loop runs JavaScript between those times, is sampled meanwhile, and that is a stall. */
 void script_stall(int from_ms, int to_ms);
+/* A sample stands for that time, and shows this work. */
+void script_show(int from_ms, int to_ms, struct work work);
 /* What the SDK writes. It must not be earlier than the script so far. */
 void script_sdk(int ms, enum ring_kind kind, uint32_t number, const char *name);
 /* Ends the watching, and asserts on all that was written down. */

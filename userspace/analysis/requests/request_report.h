@@ -1,6 +1,8 @@
 /* What a report holds of requests. Without --requests, that is only whose work a stall was. */
 #pragma once
 
+#include <string.h>
+
 #include "userspace/analysis/cause.h"
 #include "userspace/analysis/requests/span_tree.h"
 
@@ -27,10 +29,17 @@ struct unit_label {
 	char name[UNIT_NAME_SZ], field[UNIT_NAME_SZ];
 };
 
+/* Whatever their fields. */
+static inline bool unit_labels_match(const struct unit_label *a, const struct unit_label *b)
+{
+	return a->kind == b->kind && strcmp(a->name, b->name) == 0;
+}
+
 /* The request whose work a stall mostly was. */
 struct guilty_request {
 	uint64_t own_ns; /* 0: none is known */
 	bool inferred;
+	bool has_own_route; /* its framework's, and not a guess from its path */
 	struct request_label label;
 	struct unit_label unit;
 };

@@ -1,5 +1,6 @@
 #include "userspace/analysis/requests/requests.h"
 
+#include "core/route.h"
 #include "core/text.h"
 #include "userspace/analysis/requests/route_table.h"
 
@@ -127,9 +128,30 @@ static void accept_blame(struct known_stall *known, const struct event *event)
 	}
 	if (blame->own_ns <= known->most_blamed.own_ns)
 		return;
-	known->most_blamed.own_ns = blame->own_ns;
-	known->most_blamed.inferred = blame->inferred;
+	known->most_blamed = (struct guilty_request){ blame->own_ns, .inferred = blame->inferred };
 	fill_label(&known->most_blamed.label, &blame->name);
+}
+
+/* What the samples show replaces what --requests has inferred, which adds only the trace id. */
+static void prefer_shown(struct known_stall *known, struct guilty_request shown)
+{
+	struct guilty_request *blamed = &known->most_blamed;
+	const struct request_label *label = &shown.label;
+
+	/* The SDK's own name for a job says more. */
+	if (known->has_guilty && !blamed->label.name.method[0] && !label->name.method[0]) {
+		blamed->unit = shown.unit;
+		return;
+	}
+	if (blamed->own_ns && text_equals(blamed->label.name.method, label->name.method) &&
+	    route_fits(label->path, blamed->label.path)) {
+		memcpy(shown.label.trace_id, blamed->label.trace_id, sizeof(label->trace_id));
+		shown.own_ns = MAX(shown.own_ns, blamed->own_ns);
+	} else if (blamed->inferred) {
+		known->blame_cnt = 0;
+	}
+	*blamed = shown;
+	known->has_guilty = true;
 }
 
 /* A request that only happened to run while the machine or the heap was at fault is not blamed. */
@@ -137,8 +159,10 @@ void request_analysis_blame(struct request_analysis *analysis, uint64_t turn, st
 {
 	struct known_stall *known = find_stall(analysis, stall->loop.tid, turn);
 	const struct blame *blame = &stall->blame;
+	struct guilty_request shown = stall->request;
 	uint64_t blamed_ns = 0;
 
+	stall->request = (struct guilty_request){ 0 };
 	if (!known)
 		return;
 	for (size_t i = 0; i < known->blame_cnt; i++)
@@ -151,22 +175,32 @@ void request_analysis_blame(struct request_analysis *analysis, uint64_t turn, st
 			blame->evidence.texts[EVIDENCE_OPERATION] ?: "");
 	known->is_of_code = !blame_clears_code(blame) && !blame->evidence.near_heap_limit;
 	known->has_guilty = blamed_ns && blamed_ns >= stall->duration_ns / 2 && known->is_of_code;
+	if (shown.own_ns && known->is_of_code)
+		prefer_shown(known, shown);
 	if (known->has_guilty)
 		stall->request = known->most_blamed;
 }
 
 void request_analysis_count(struct request_analysis *analysis, const struct stall *stall)
 {
-	if (stall->request.own_ns)
-		route_table_add_stall(&analysis->routes, &stall->request.label.name,
-				      stall->duration_ns);
+	const struct guilty_request *guilty = &stall->request;
+	bool has_no_route = text_equals(guilty->label.name.route, guilty->unit.name);
+
+	if (!guilty->own_ns || has_no_route)
+		return;
+	route_table_add_stall(&analysis->routes, &guilty->label.name, stall->duration_ns);
+	if (guilty->has_own_route)
+		route_table_learn(&analysis->routes, &guilty->label);
 }
 
 static void count_route(struct guilty_route routes[FINDING_ROUTES_MAX], struct guilty_route more)
 {
 	for (size_t i = 0; i < FINDING_ROUTES_MAX && more.stall_cnt; i++) {
-		if (routes[i].stall_cnt && !route_names_equal(&routes[i].name, &more.name))
+		if (routes[i].stall_cnt && !(route_names_equal(&routes[i].name, &more.name) &&
+					     unit_labels_match(&routes[i].unit, &more.unit)))
 			continue;
+		if (routes[i].stall_cnt && !text_equals(routes[i].unit.field, more.unit.field))
+			more.unit.field[0] = '\0';
 		more.stall_cnt += routes[i].stall_cnt;
 		more.inferred_cnt += routes[i].inferred_cnt;
 		for (; i && routes[i - 1].stall_cnt < more.stall_cnt; i--)
@@ -179,8 +213,9 @@ static void count_route(struct guilty_route routes[FINDING_ROUTES_MAX], struct g
 void finding_add_route(struct finding *finding, const struct guilty_request *guilty)
 {
 	if (guilty->own_ns)
-		count_route(finding->routes, (struct guilty_route){ 1, guilty->inferred,
-								    .name = guilty->label.name });
+		count_route(finding->routes,
+			    (struct guilty_route){ 1, guilty->inferred, guilty->label.name,
+						   guilty->unit });
 }
 
 void finding_merge_routes(struct finding *into, const struct finding *from)

@@ -16,7 +16,7 @@ void request_analysis_keep_only(struct request_analysis *analysis, const char *t
 /* Takes the events of core/request_event.h, and those of spans. */
 void request_analysis_accept(struct request_analysis *analysis, struct report *report,
 			     const struct event *event);
-/* Names the request that caused a stall, once the cause is known. */
+/* Settles the stall's `request`, which is what its samples show, once the cause is known. */
 void request_analysis_blame(struct request_analysis *analysis, uint64_t turn, struct stall *stall);
 /* Counts a stall against its route, once in each report. */
 void request_analysis_count(struct request_analysis *analysis, const struct stall *stall);

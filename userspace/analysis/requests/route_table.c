@@ -12,6 +12,7 @@
 #define SIBLINGS_MIN 20
 #define RARE_CNT 2
 #define RARE_AGAINST_ID 10
+#define LEARNT_MAX 256
 
 struct route_row {
 	UT_hash_handle hh;
@@ -19,6 +20,7 @@ struct route_row {
 	struct histogram lengths;
 	struct route_health health;
 	struct route_row *joined_to;
+	bool is_own_route; /* of the framework, so it is joined to no other */
 };
 
 struct siblings {
@@ -134,12 +136,47 @@ void route_table_add_stall(struct route_table *table, const struct route_name *n
 	       &(struct route_summary){ .stall_cnt = 1, .stalled_ns = ns }, NULL);
 }
 
+void route_table_learn(struct route_table *table, const struct request_label *label)
+{
+	struct route_row *row = find(table, &label->name);
+
+	if (!row)
+		return;
+	/* Half of the room is kept for routes that are new. */
+	if (table->learnt.cnt < (row->is_own_route ? LEARNT_MAX / 2 : LEARNT_MAX))
+		*array_push(&table->learnt) = *label;
+	row->is_own_route = true;
+}
+
+static void join(struct route_row *row, struct route_row *into)
+{
+	row->joined_to = into;
+	add_to(into, &row->summary, &row->lengths);
+	route_health_merge(&into->health, &row->health);
+}
+
+/* Only a guess that a learnt path has had: "/users/me" may be no path of "/users/:name". */
+static void join_to_learnt(struct route_table *table, struct route_row *row)
+{
+	const struct route_name *guess = &row->summary.name;
+
+	array_for_each(label, &table->learnt) {
+		if (text_equals(label->name.method, guess->method) &&
+		    route_fits(label->name.route, guess->route) &&
+		    route_fits(guess->route, label->path)) {
+			join(row, find(table, &label->name));
+			return;
+		}
+	}
+}
+
 /* With an id in the place of that segment. False if the route has none there. */
 static bool generalise(const struct route_row *row, int depth, struct route_name *out,
 		       enum segment_shape *shape)
 {
 	const struct route_name *name = &row->summary.name;
-	const char *segment = *name->route == '/' && !row->joined_to ? name->route : NULL;
+	const char *segment =
+		*name->route == '/' && !row->joined_to && !row->is_own_route ? name->route : NULL;
 	char route[REQUEST_PATH_SZ + sizeof(ROUTE_ID)];
 
 	while (segment && depth--)
@@ -212,11 +249,8 @@ static void join_at(struct route_table *table, int depth)
 		    route_names_equal(&general, &row->summary.name))
 			continue;
 		siblings = siblings_for(&all, &general);
-		if (!is_id_among(row, depth, &siblings->shapes[shape], siblings->id_request_cnt))
-			continue;
-		row->joined_to = find_or_add(table, &general);
-		add_to(row->joined_to, &row->summary, &row->lengths);
-		route_health_merge(&row->joined_to->health, &row->health);
+		if (is_id_among(row, depth, &siblings->shapes[shape], siblings->id_request_cnt))
+			join(row, find_or_add(table, &general));
 	}
 	hash_free_all(all, free);
 }
@@ -271,6 +305,9 @@ void route_table_finish(struct route_table *table, struct request_report *report
 	for (int depth = 0; HASH_COUNT(table->rows) >= SIBLINGS_MIN && depth < JOINED_DEPTH_MAX;
 	     depth++)
 		join_at(table, depth);
+	for (struct route_row *row = table->rows; row; row = row->hh.next)
+		if (!row->joined_to && !row->is_own_route)
+			join_to_learnt(table, row);
 	for (const struct route_row *row = table->rows; row; row = row->hh.next) {
 		if (row->joined_to)
 			continue;
@@ -282,7 +319,7 @@ void route_table_finish(struct route_table *table, struct request_report *report
 		summary.has_finding = is_failing || summary.unanswered_cnt;
 		if (!is_failing)
 			route_health_merge(&not_failing.health, &row->health);
-		if (summary.cnt || summary.stall_cnt || summary.has_finding)
+		if (report->followed && (summary.cnt || summary.stall_cnt || summary.has_finding))
 			*array_push(&report->routes) = summary;
 		add_to(&whole, &row->summary, &row->lengths);
 	}
@@ -315,4 +352,5 @@ static void free_row(struct route_row *row)
 void route_table_clear(struct route_table *table)
 {
 	hash_free_all(table->rows, free_row);
+	array_free(&table->learnt);
 }

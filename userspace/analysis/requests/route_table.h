@@ -10,6 +10,7 @@
 /* All zeroes is an empty one. */
 struct route_table {
 	struct route_row *rows;
+	ARRAY_OF(struct request_label) learnt;
 };
 
 struct route_name route_name_of(const char *method, const char *route);
@@ -23,6 +24,8 @@ void route_table_add_request(struct route_table *table, uint64_t time_ns,
 void route_table_add_waiting(struct route_table *table, const struct route_name *name,
 			     struct waiting_requests waiting);
 void route_table_add_stall(struct route_table *table, const struct route_name *name, uint64_t ns);
+/* The framework has this route for this path. It replaces the route that was guessed for it. */
+void route_table_learn(struct route_table *table, const struct request_label *label);
 /* Fills in the report's routes, their findings and its totals. */
 void route_table_finish(struct route_table *table, struct request_report *report);
 /* After that: gives a name the route that it was joined to, if any. */

@@ -28,14 +28,29 @@ static cJSON *label_value(const struct request_label *label)
 	return object;
 }
 
+static cJSON *unit_value(const struct unit_label *unit)
+{
+	if (!unit->kind)
+		return json_text(NULL);
+
+	cJSON *object = json_object();
+
+	json_add(object, "kind", json_text(unit_kind_names[unit->kind]));
+	json_add(object, "name", json_text(unit->name));
+	json_add(object, "field", json_text(unit->field[0] ? unit->field : NULL));
+	return object;
+}
+
 cJSON *json_guilty_request(const struct guilty_request *guilty)
 {
-	if (!guilty->own_ns)
+	if (!guilty->label.name.route[0])
 		return json_text(NULL);
 
 	cJSON *object = label_value(&guilty->label);
 
-	json_add(object, "ownMs", json_ms(guilty->own_ns));
+	json_add(object, "unit", unit_value(&guilty->unit));
+	if (guilty->own_ns)
+		json_add(object, "ownMs", json_ms(guilty->own_ns));
 	json_add(object, "inferred", cJSON_CreateBool(guilty->inferred));
 	return object;
 }
@@ -70,6 +85,7 @@ cJSON *json_guilty_routes(const struct finding *finding)
 		cJSON *object = json_append(routes, json_object());
 
 		json_add_route_name(object, &finding->routes[i].name);
+		json_add(object, "unit", unit_value(&finding->routes[i].unit));
 		json_add(object, "stalls", json_count(finding->routes[i].stall_cnt));
 		json_add(object, "inferredStalls", json_count(finding->routes[i].inferred_cnt));
 	}

@@ -1,4 +1,5 @@
 /* Requests, routes and their findings as text. */
+#include "core/text.h"
 #include "userspace/report/text/sections.h"
 #include "userspace/report/view.h"
 #include "userspace/report/wording/wording.h"
@@ -19,6 +20,16 @@ static void put_name(struct page *page, const struct route_name *name, const cha
 	free(text);
 }
 
+/* A unit of work is too long to be clipped with its route. */
+static void put_work(struct page *page, const struct route_name *name, const char *path,
+		     const struct unit_label *unit)
+{
+	if (unit->kind)
+		page_own_words(page, INK_STRONG, wording_work(name, path, unit));
+	else
+		put_name(page, name, path);
+}
+
 void text_guilty_routes_row(struct page *page, const struct finding *finding)
 {
 	if (!finding->routes[0].stall_cnt)
@@ -28,7 +39,7 @@ void text_guilty_routes_row(struct page *page, const struct finding *finding)
 		const struct guilty_route *route = &finding->routes[i];
 
 		page_words(page, INK_PLAIN, "%s", i ? ", " : "");
-		put_name(page, &route->name, route->name.route);
+		put_work(page, &route->name, route->name.route, &route->unit);
 		if (finding->stall_cnt > 1)
 			page_words(page, INK_PLAIN, " in %s of %s",
 				   format_count(route->stall_cnt).text,
@@ -41,12 +52,20 @@ void text_guilty_routes_row(struct page *page, const struct finding *finding)
 
 void text_guilty_request_row(struct page *page, const struct guilty_request *guilty)
 {
-	if (!guilty->own_ns)
+	const struct request_label *label = &guilty->label;
+
+	if (!label->name.route[0])
 		return;
 	text_begin_row(page, "For");
-	put_name(page, &guilty->label.name, guilty->label.path);
-	page_words(page, INK_PLAIN, "%s  ", guilty->inferred ? " (inferred)" : "");
-	page_unit(page, INK_FAINT, "%s", guilty->label.trace_id);
+	put_work(page, &label->name, label->path, &guilty->unit);
+	if (guilty->has_own_route && !text_equals(label->name.route, label->path))
+		page_words(page, INK_PLAIN, ", route %s", label->name.route);
+	if (guilty->inferred)
+		page_words(page, INK_PLAIN, " (inferred)");
+	if (label->trace_id[0]) {
+		page_words(page, INK_PLAIN, "  ");
+		page_unit(page, INK_FAINT, "%s", label->trace_id);
+	}
 	page_end(page);
 }
 

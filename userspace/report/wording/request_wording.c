@@ -21,6 +21,20 @@ const char *const request_part_names[REQUEST_PART_KIND_CNT] = {
 	[REQUEST_BEHIND] = "behind", [REQUEST_IO] = "ioWait", [REQUEST_OTHER_WAIT] = "otherWait",
 };
 
+const char *const unit_kind_names[] = {
+	[UNIT_GRAPHQL] = "graphql",
+	[UNIT_GRPC] = "grpc",
+	[UNIT_SOCKET_IO] = "socket.io",
+	[UNIT_BULLMQ] = "bullmq",
+};
+
+static const char *const unit_nouns[] = {
+	[UNIT_GRAPHQL] = "GraphQL",
+	[UNIT_GRPC] = "gRPC method",
+	[UNIT_SOCKET_IO] = "socket.io event",
+	[UNIT_BULLMQ] = "BullMQ job",
+};
+
 /* The total time that a request waited for one thing. */
 struct worded_time {
 	char *what;
@@ -36,6 +50,25 @@ char *wording_request(const struct route_name *name, const char *path)
 	return must_format("%s%s%s", name->method, name->method[0] ? " " : "", path);
 }
 
+char *wording_work(const struct route_name *name, const char *path, const struct unit_label *unit)
+{
+	char *text = wording_request(name, path);
+
+	if (!unit->kind)
+		return text;
+
+	char *words = must_format("%s %s%s%s", unit_nouns[unit->kind], unit->name,
+				  unit->field[0] ? ", field " : "", unit->field);
+
+	if (text_equals(text, unit->name)) {
+		free(text);
+		return words;
+	}
+	format_append(&text, " (%s)", words);
+	free(words);
+	return text;
+}
+
 static char *noun_of(const struct known_stall *stall)
 {
 	return stall->cause == CAUSE_JSON && stall->operation[0]
@@ -46,7 +79,8 @@ static char *noun_of(const struct known_stall *stall)
 char *wording_known_stall(const struct known_stall *stall)
 {
 	const struct route_name *name = &stall->most_blamed.label.name;
-	char *text = noun_of(stall), *route = wording_request(name, name->route);
+	char *text = noun_of(stall),
+	     *route = wording_work(name, name->route, &stall->most_blamed.unit);
 	uint64_t own_ns = stall->most_blamed.own_ns;
 	const char *share = own_ns >= stall->duration_ns / 5 * 4 ? ""
 			    : own_ns >= stall->duration_ns / 2	 ? ", mostly"

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "core/memory.h"
+#include "core/route.h"
 #include "core/text.h"
 
 #define METHOD_MIN_SZ 3
@@ -21,35 +22,6 @@ static void append(char *text, size_t room_sz, size_t *sz, const char *more, siz
 	memcpy(text + used_sz, more, taken_sz);
 	text[used_sz + taken_sz] = '\0';
 	*sz += more_sz;
-}
-
-static void copy_printable(char *out, size_t out_sz, const char *text, size_t sz)
-{
-	size_t used = 0;
-
-	for (size_t i = 0; i < sz && used + sizeof("%00") <= out_sz; i++) {
-		unsigned char byte = (unsigned char)text[i];
-
-		if (byte > ' ' && byte < 0x7f)
-			out[used++] = (char)byte;
-		else
-			used += (size_t)sprintf(out + used, "%%%02X", byte);
-	}
-	out[used] = '\0';
-}
-
-static void take_path(struct http_stream *stream)
-{
-	const char *path = stream->url;
-
-	/* A proxy's request starts with a scheme and a host, and perhaps with a password. */
-	if (*path != '/' && *path != '*') {
-		const char *authority = strstr(path, "://");
-
-		path = authority ? authority + 3 + strcspn(authority + 3, "/?#") : "";
-		path = *path == '/' ? path : "/";
-	}
-	copy_printable(stream->head.path, REQUEST_PATH_SZ, path, strcspn(path, "?#;"));
 }
 
 /* version-traceid-parentid-flags */
@@ -127,7 +99,7 @@ static void end_head(struct http_stream *stream)
 {
 	stream->head.status = stream->parser.status_code;
 	if (!stream->of_responses)
-		take_path(stream);
+		path_of_target(stream->head.path, REQUEST_PATH_SZ, stream->url);
 }
 
 static int pause_at(struct http_stream *stream, enum message_step step, enum http_phase next)

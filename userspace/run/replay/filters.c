@@ -3,19 +3,18 @@
 #include <stdio.h>
 
 #include "core/hash.h"
-#include "core/route.h"
 #include "core/text.h"
 #include "userspace/analysis/analysis.h"
 
 #define NAME_SZ (METHOD_SZ + REQUEST_PATH_SZ)
 
-/* A segment may yet become an id when routes are joined, so only the text around ids counts. */
+/* A segment may yet become a parameter when routes are joined, so only the text around counts. */
 static bool may_match(const char *text, const struct request_name *request)
 {
 	char name[NAME_SZ];
 
 	snprintf(name, sizeof(name), "%s %s", request->method ?: "", request->route);
-	for (const char *id; (id = strstr(text, ROUTE_ID)); text = id + strlen(ROUTE_ID))
+	for (const char *id; (id = strpbrk(text, ":[*")); text = strchrnul(id, '/'))
 		if (!memmem(name, strlen(name), text, (size_t)(id - text)))
 			return false;
 	return strstr(name, text);

@@ -3,6 +3,7 @@
 import { button, choice, fill, h } from './dom.js';
 import * as format from './format.js';
 import { slicesOf, slicesWithin } from './profile.js';
+import { causedBy } from './requests.js';
 import { Stacks } from './stacks.js';
 import { stallDetails, stallList } from './stall.js';
 import { TimelineView } from './timeline.js';
@@ -107,7 +108,7 @@ export class Explorer {
       ? `, thinned to ${format.counted(slices.length, 'stack')}`
       : '';
     fill(this.#panelTitle, `Stall ${stall.id}`);
-    const requests = this.#requests?.describeStall(stall) ?? [];
+    const requests = [...causedBy(stall), ...(this.#requests?.describeStall(stall) ?? [])];
     fill(this.#panel, ...stallDetails(stall, this.#view.timeOfDay(stall.startMs), requests));
     this.#stacks.show(stall.tid === this.#tid ? slices : [], `of stall ${stall.id}${thinned}`);
   }

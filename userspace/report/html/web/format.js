@@ -102,3 +102,16 @@ export function loopName({ pid, tid, role }) {
 export function requestName(method, path) {
   return method ? `${method} ${path}` : path;
 }
+
+const UNIT_NOUNS = { graphql: 'GraphQL', grpc: 'gRPC method', 'socket.io': 'socket.io event', bullmq: 'BullMQ job' };
+
+/**
+ * A route with its unit of work, or either alone.
+ * @param {import('./types.js').Work} work
+ */
+export function workName({ method, route, unit }) {
+  const request = requestName(method, route);
+  if (!unit) return request;
+  const words = `${UNIT_NOUNS[unit.kind]} ${unit.name}${unit.field ? `, field ${unit.field}` : ''}`;
+  return request === unit.name ? words : `${request} (${words})`;
+}

@@ -22,6 +22,18 @@ function stallTag({ causedStalls, mayHaveCaused }) {
   return mayHaveCaused.length > 0 && h('span.tag.medium', 'may have stalled it');
 }
 
+/**
+ * For a stall's panel: whose work it was. This is known without --requests too.
+ * @param {Stall} stall
+ */
+export function causedBy({ request }) {
+  if (!request) return [];
+  return [
+    h('h3', `Caused by ${format.workName(request)}${request.inferred ? ' (inferred)' : ''}`),
+    request.path !== request.route && h('p', h('code', request.path)),
+  ];
+}
+
 /** @param {RequestTotals} totals */
 function unfollowedNote(totals) {
   const { spans } = totals;
@@ -208,7 +220,7 @@ export class RequestsView {
    * For a stall's panel: the request that caused it, and those that it held up.
    * @param {Stall} stall
    */
-  describeStall({ id, request: guilty, heldUp }) {
+  describeStall({ id, heldUp }) {
     const cause = this.#requests.find(({ causedStalls }) => causedStalls.includes(id));
     const suspects = this.#requests.filter(({ mayHaveCaused }) => mayHaveCaused.includes(id));
     const waiters = this.#requests.filter(
@@ -216,9 +228,7 @@ export class RequestsView {
     );
     /** @param {Request[]} some */
     const jumps = (some) => h('div.buttons', ...firstOf(some, HELD_UP_SHOWN, (one) => this.#jumpTo(one)));
-    const inferred = guilty?.inferred ? ' (inferred)' : '';
     return [
-      guilty && h('h3', `Caused by ${named(guilty.method, guilty.route)}${inferred}`),
       cause && h('div.buttons', this.#jumpTo(cause)),
       suspects.length > 0 && h('h3', 'May have been caused by'),
       suspects.length > 0 && jumps(suspects),
