@@ -25,7 +25,8 @@ MAIN := userspace/cli/main.c
 SOURCES := $(filter-out $(MAIN),$(sort $(shell find core cdp symbols userspace -name '*.c')))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 ARCHIVE := $(BUILD)/libloopscope.a
-SKELETON := $(BUILD)/gen/loopscope.skel.h
+BPF_OBJECTS := $(patsubst bpf/%.c,$(BUILD)/gen/%.o,$(wildcard bpf/*.bpf.c))
+SKELETON := $(BPF_OBJECTS:.bpf.o=.skel.h)
 
 C_FILES = $(sort $(shell find $(wildcard bpf cdp core packaging symbols userspace tests) -name '*.[ch]'))
 SHELL_FILES = .ci/run $(wildcard scripts/*) packaging/list-licences packaging/completion.bash \
@@ -58,14 +59,14 @@ $(BUILD)/obj/llhttp/%.o: $(LLHTTP_SOURCE)/%.c $(LLHTTP_INCLUDE)/llhttp.h
 	@mkdir -p $(@D)
 	$(CC) -I$(LLHTTP_INCLUDE) $(HARDENING) $(CFLAGS) -c -o $@ $<
 
-$(BUILD)/gen/loopscope.bpf.o: bpf/loopscope.bpf.c
+$(BPF_OBJECTS): $(BUILD)/gen/%.o: bpf/%.c
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -Wall -Wextra -Werror -MD -MP -MT $@ -MF $@.d -c -o $@.full $<
 	$(BPFTOOL) gen object $@ $@.full
 
 # clang-tidy does not know that libbpf frees a skeleton.
-$(SKELETON): $(BUILD)/gen/loopscope.bpf.o
-	{ echo '// NOLINTBEGIN' && $(BPFTOOL) gen skeleton $< name loopscope_bpf && echo '// NOLINTEND'; } > $@
+$(SKELETON): %.skel.h: %.bpf.o
+	{ echo '// NOLINTBEGIN' && $(BPFTOOL) gen skeleton $< name $(*F)_bpf && echo '// NOLINTEND'; } > $@
 
 include userspace/pages.mk packaging/packaging.mk tests/tests.mk
 
@@ -96,4 +97,4 @@ lint-types:
 lint-shell:
 	shellcheck --external-sources --source-path=SCRIPTDIR $(SHELL_FILES)
 
--include $(BUILD)/gen/loopscope.bpf.o.d $(patsubst %.c,$(BUILD)/obj/%.d,$(MAIN) $(SOURCES))
+-include $(BPF_OBJECTS:=.d) $(patsubst %.c,$(BUILD)/obj/%.d,$(MAIN) $(SOURCES))

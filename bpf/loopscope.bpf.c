@@ -3,6 +3,7 @@
  * one look at thread_filter or port_filter. Nothing here writes to the target or signals it. Those
  * marked "?" are loaded only under --requests.
  */
+#include "bpf/exhaustion.bpf.h"
 #include "bpf/pool.bpf.h"
 #include "bpf/resolver.bpf.h"
 #include "bpf/sockets.bpf.h"

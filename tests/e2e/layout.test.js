@@ -89,7 +89,7 @@ const partOf = (file) =>
 const reachOf = (part) => [part, ...BUILT_ON[part].flatMap(reachOf)];
 
 function mayInclude(file, header) {
-  if (header === 'loopscope.skel.h') return partOf(file) === `${CAPTURE}/ebpf`;
+  if (header.endsWith('.skel.h')) return partOf(file) === `${CAPTURE}/ebpf`;
   if (partOf(file) === 'bpf' && SHARED_WITH_BPF.includes(header)) return true;
   if (header.endsWith('.bpf.h') && partOf(file) !== 'bpf') return false;
   if (/\/arch\/.*\//.test(header) && !IN_ARCH.test(file)) return false;

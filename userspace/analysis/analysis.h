@@ -23,6 +23,7 @@ void analysis_forgo_resonance(struct analysis *analysis);
 /* Keeps no other requests. The id must outlive the analysis. */
 void analysis_keep_only_trace(struct analysis *analysis, const char *trace_id);
 void analysis_accept(struct analysis *analysis, const struct event *event);
+const struct memory_analysis *analysis_memory(const struct analysis *analysis);
 /* So far, with those still going on. */
 uint64_t analysis_stall_cnt(const struct analysis *analysis);
 /*

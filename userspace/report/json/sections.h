@@ -25,5 +25,7 @@ cJSON *json_add_route_name(cJSON *object, const struct route_name *name);
 cJSON *json_span(const struct span_node *node);
 cJSON *json_span_counts(const struct span_counts_event *counts);
 
+/* An item of the `functions` of a page's tree. */
+cJSON *json_tree_function(const struct frame *frame);
 /* A settled timeline as the page's script reads it; web/types.js describes the fields. */
 void json_timeline(FILE *out, const struct timeline *timeline);
