@@ -1,0 +1,24 @@
+/* Sums one loop's allocation samples by stack. */
+#pragma once
+
+#include "userspace/analysis/memory/allocation_report.h"
+
+/* All zeroes is empty. */
+struct allocation_tally {
+	struct tallied_stack *stacks;
+	uint64_t sample_cnt, bytes;
+	uint64_t sampled_ns, latest_ns;
+	/* Large objects and Buffers cannot be followed. This is how their sums rose meanwhile. */
+	int64_t large_growth_bytes, buffer_growth_bytes;
+};
+
+void allocation_tally_add(struct allocation_tally *tally, const struct event *allocation);
+/* Call with each two footprints in a row, and the time of the earlier one. */
+void allocation_tally_note(struct allocation_tally *tally, const struct footprint_event *before,
+			   uint64_t before_ns, const struct footprint_event *now);
+void allocation_tally_release(struct allocation_tally *tally);
+
+/* Adds copies to the report. Too few samples add nothing. */
+void allocation_tally_report(const struct allocation_tally *tally, const struct loop_id *loop,
+			     struct allocation_report *report);
+void allocation_report_release(struct allocation_report *report);

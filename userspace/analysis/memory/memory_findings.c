@@ -1,0 +1,222 @@
+/* Makes findings of growth, and gives gc-pressure the line that allocates. */
+#include "userspace/analysis/memory/memory_analysis.h"
+
+#include <math.h>
+#include <string.h>
+
+#define HIGH_LEFT_NS (3600 * NS_PER_S)
+#define MEDIUM_LEFT_NS (24 * HIGH_LEFT_NS)
+/* Each queued chunk also takes objects, and a string may be copied as it is handed to libuv. */
+#define GROWTH_PER_QUEUED_BYTE 4
+#define RATE_MAX 1e18
+
+static const enum term area_terms[AREA_CNT] = {
+	[AREA_HEAP] = TERM_HEAP,
+	[AREA_BUFFERS] = TERM_BUFFERS,
+	[AREA_NATIVE] = TERM_NATIVE,
+};
+
+static void blame_site(struct blame *blame, const struct allocation_site *site)
+{
+	stack_release(&blame->stack);
+	stack_release(&blame->async_stack);
+	blame->culprit = site->frame;
+	blame->stack = stack_copy(site->stack);
+}
+
+static void blame_keeper(struct blame *blame, const struct allocation_site *keeper)
+{
+	blame_site(blame, keeper);
+	blame->evidence.numbers[EVIDENCE_KEPT_PERCENT] =
+		(uint64_t)ceil(MIN(keeper->kept_percentage, 100));
+}
+
+/* The queue was read at one time of the growth, and must hold much of what had come by then. */
+static void add_write_queue(const struct memory_case *known, const struct memory_trend *trend,
+			    struct blame *blame)
+{
+	const struct loop_memory *loop = known->loop;
+	const struct write_queue_event *queue = &loop->write_queue;
+	uint64_t then_bytes = trend_bytes_at(loop_memory_trend(known->process, loop, trend->area),
+					     loop->write_queue_ns);
+	uint64_t grown_bytes = saturating_sub(then_bytes, trend->growth.from_bytes);
+	bool explains = queue->all_queued_bytes >= MAX(grown_bytes / GROWTH_PER_QUEUED_BYTE, MIB);
+
+	if (!queue->stream_cnt || loop->write_queue_ns < trend->growth.start_ns ||
+	    (!explains && !queue->is_partial))
+		return;
+	blame_set_text(blame, EVIDENCE_PEER, queue->peer);
+	if (!explains)
+		return;
+	blame_set_term(blame, EVIDENCE_AREA, TERM_WRITE_QUEUE);
+	blame->evidence.numbers[EVIDENCE_QUEUED_BYTES] = queue->queued_bytes;
+}
+
+static void add_census(const struct heap_census *census, struct blame *blame)
+{
+	const struct census_holder *leak = census_leak(census);
+
+	if (!leak)
+		return;
+	blame->evidence.census = census;
+	blame_set_text(blame, EVIDENCE_CLASS, leak->held.class_name);
+	array_for_each(link, &leak->chain)
+		if (link->name)
+			blame_set_text(blame, EVIDENCE_HOLDER, link->name);
+}
+
+static enum severity severity_of(const struct memory_case *known, const struct memory_trend *trend)
+{
+	if (known->loop->ended_ns || trend->left_ns > MEDIUM_LEFT_NS)
+		return SEVERITY_LOW;
+	return trend->left_ns && trend->left_ns <= HIGH_LEFT_NS ? SEVERITY_HIGH : SEVERITY_MEDIUM;
+}
+
+struct finding memory_growth_finding(const struct memory_case *known,
+				     const struct memory_trend *trend)
+{
+	const struct growth *growth = &trend->growth;
+	struct finding finding = { .loop = known->loop->id,
+				   .severity = severity_of(known, trend),
+				   .case_cnt = 1,
+				   .ongoing = !known->loop->ended_ns,
+				   .blame.cause = CAUSE_MEMORY_GROWTH };
+	struct blame *blame = &finding.blame;
+	uint64_t *numbers = blame->evidence.numbers;
+
+	blame_set_term(blame, EVIDENCE_AREA, area_terms[trend->area]);
+	if (trend->limit_bytes)
+		blame_set_term(blame, EVIDENCE_LIMIT,
+			       trend->limit_is_cgroups ? TERM_CGROUP : TERM_HEAP);
+	numbers[EVIDENCE_GROWTH_RATE] = (uint64_t)MIN(MAX(growth->bytes_per_s, 0), RATE_MAX);
+	numbers[EVIDENCE_FROM_BYTES] = growth->from_bytes;
+	numbers[EVIDENCE_TO_BYTES] = growth->to_bytes;
+	numbers[EVIDENCE_SURVIVED_BYTES] =
+		growth->verdict == GROWTH_SHOWN ? growth->survived_bytes : 0;
+	numbers[EVIDENCE_SPAN_NS] = growth->span_ns;
+	numbers[EVIDENCE_LIMIT_BYTES] = trend->limit_bytes;
+	numbers[EVIDENCE_LEFT_NS] = trend->left_ns;
+	add_write_queue(known, trend, blame);
+	if (trend->area == AREA_NATIVE)
+		return finding;
+	if (known->keeper)
+		blame_keeper(blame, known->keeper);
+	if (known->census)
+		add_census(known->census, blame);
+	return finding;
+}
+
+/* Sampling begins once the pressure is noticed. If that was over by then, it saw other work. */
+static bool sampled_the_pressure(const struct loop_memory *loop, const struct report *report)
+{
+	const struct allocation_tally *tally = &loop->allocations;
+
+	array_for_each(summary, &report->loops)
+		if (summary->id.tid == loop->id.tid)
+			return 2 * (double)tally->bytes * (double)NS_PER_S >=
+			       summary->allocation_bytes_per_s * (double)tally->sampled_ns;
+	return false;
+}
+
+static void blame_allocator(const struct memory_case *known, const struct allocation_site *busiest,
+			    struct blame *blame)
+{
+	bool is_full = blame->evidence.near_heap_limit;
+
+	if (blame->cause != CAUSE_GC || !(is_full ? known->keeper : busiest))
+		return;
+	/* The stalls of the line that was running are still the same fault. */
+	if (!blame->held_up.cause)
+		blame->held_up = (struct site){ CAUSE_GC, blame->culprit };
+	if (is_full) {
+		blame_keeper(blame, known->keeper);
+		return;
+	}
+	blame_site(blame, busiest);
+	blame->evidence.numbers[EVIDENCE_ALLOCATED_PERCENT] =
+		(uint64_t)ceil(MIN(busiest->percentage, 100));
+}
+
+static void blame_allocators(const struct memory_case *known, struct report *report)
+{
+	pid_t tid = known->loop->id.tid;
+	const struct allocation_site *busiest =
+		sampled_the_pressure(known->loop, report)
+			? allocations_busiest(&report->memory.allocations, tid)
+			: NULL;
+
+	array_for_each(finding, &report->findings)
+		if (finding->loop.tid == tid)
+			blame_allocator(known, busiest, &finding->blame);
+	array_for_each(advisory, &report->advisories)
+		if (advisory->loop.tid == tid)
+			blame_allocator(known, busiest, &advisory->blame);
+}
+
+/* Where time was too short for a verdict, the area that has grown most. */
+static const struct memory_trend *fatal_trend(const struct memory_case *known)
+{
+	const struct memory_trend *trends = known->trends.of, *most = &trends[AREA_HEAP];
+
+	if (known->loop->exhaustion == EXHAUSTION_HEAP)
+		return most;
+	for (const struct memory_trend *trend = trends; trend < trends + AREA_RSS; trend++)
+		if (saturating_sub(trend->growth.to_bytes, trend->growth.from_bytes) >
+		    saturating_sub(most->growth.to_bytes, most->growth.from_bytes))
+			most = trend;
+	return loop_trends_worst(&known->trends) ?: most;
+}
+
+/* Collections that have ever more to keep are a symptom, which a larger young generation won't
+ * mend. */
+static void note_growth_in_pressure(const struct finding *growth, struct report *report)
+{
+	uint64_t bytes_per_s = growth->blame.evidence.numbers[EVIDENCE_GROWTH_RATE];
+
+	array_for_each(finding, &report->findings)
+		if (finding->loop.tid == growth->loop.tid && finding->blame.cause == CAUSE_GC)
+			finding->blame.evidence.numbers[EVIDENCE_GROWTH_RATE] = bytes_per_s;
+	array_for_each(advisory, &report->advisories)
+		if (advisory->loop.tid == growth->loop.tid && advisory->blame.cause == CAUSE_GC)
+			advisory->blame.evidence.numbers[EVIDENCE_GROWTH_RATE] = bytes_per_s;
+}
+
+void memory_findings_add(const struct memory_case *known, struct report *report)
+{
+	const struct memory_trend *worst = loop_trends_worst(&known->trends);
+
+	blame_allocators(known, report);
+	if (loop_ran_out_of_memory(known->process, known->loop)) {
+		out_of_memory_add(known, memory_growth_finding(known, fatal_trend(known)), report);
+	} else if (worst && worst->growth.verdict == GROWTH_SHOWN) {
+		struct finding growth = memory_growth_finding(known, worst);
+
+		if (worst->area == AREA_HEAP && growth.severity == SEVERITY_HIGH)
+			note_growth_in_pressure(&growth, report);
+		*array_push(&report->findings) = growth;
+	} else if (worst) {
+		/* It takes no time, yet matters more than those that do. */
+		array_push(&report->advisories);
+		memmove(report->advisories.items + 1, report->advisories.items,
+			(report->advisories.cnt - 1) * sizeof(struct advisory));
+		report->advisories.items[0] =
+			(struct advisory){ .loop = known->loop->id,
+					   .blame = memory_growth_finding(known, worst).blame };
+	}
+}
+
+void memory_findings_order(struct report *report)
+{
+	array_for_each(growth, &report->findings) {
+		struct finding moved = *growth, *symptom = report->findings.items;
+
+		if (moved.blame.cause != CAUSE_MEMORY_GROWTH)
+			continue;
+		while (symptom < growth &&
+		       (symptom->loop.tid != moved.loop.tid || symptom->blame.cause != CAUSE_GC ||
+			!symptom->blame.evidence.numbers[EVIDENCE_GROWTH_RATE]))
+			symptom++;
+		memmove(symptom + 1, symptom, (size_t)(growth - symptom) * sizeof(moved));
+		*symptom = moved;
+	}
+}
