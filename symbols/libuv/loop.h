@@ -4,15 +4,31 @@
 #include "bpf/libuv/abi.h"
 #include "core/process/process.h"
 
-/* A uv_handle_t. The last two members are those of a uv_signal_t. */
+/* A uv_handle_t, and what follows it in a uv_signal_t or a uv_stream_t. */
 struct uv_handle_image {
 	uint64_t data, loop;
 	uint32_t type, padding;
 	uint64_t close_callback, next, previous;
 	uint64_t reserved[6];
-	uint64_t callback;
-	int32_t signal_number;
+	union {
+		struct {
+			uint64_t callback;
+			int32_t signal_number;
+		};
+		struct {
+			uint64_t write_queue_sz, reserved[10];
+			int32_t fd;
+		} stream;
+	};
 };
+
+_Static_assert(offsetof(struct uv_handle_image, stream.fd) == STREAM_FD,
+	       "as the kernel side has it");
+
+static inline bool handle_is_stream(const struct uv_handle_image *handle)
+{
+	return handle->type == UV_TCP_HANDLE || handle->type == UV_PIPE_HANDLE;
+}
 
 /* Oldest first. Returns 1 once a handle matches, 0 if none does, -1 if the list kept moving. */
 int loop_handles_find(const struct process *process, uint64_t loop_address,

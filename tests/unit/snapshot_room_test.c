@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "tests/unit/support/unit.h"
-#include "userspace/capture/inspector/inspector.h"
+#include "userspace/target/cgroup_memory.h"
 
 /* `files` holds names and contents in turn. */
 static uint64_t room_with(const char *const *files)
@@ -19,7 +19,7 @@ static uint64_t room_with(const char *const *files)
 		close(fd);
 	}
 
-	uint64_t room = snapshot_room_in_cgroup(dir_fd);
+	uint64_t room = cgroup_memory_room(cgroup_memory_at(dir_fd));
 
 	for (const char *const *file = files; *file; file += 2)
 		unlinkat(dir_fd, *file, 0);

@@ -3,6 +3,8 @@
 #include "bpf/libuv/abi.h"
 #include "core/clock.h"
 #include "core/hash.h"
+#include "userspace/capture/memory/footprints.h"
+#include "userspace/capture/memory/write_queues.h"
 #include "userspace/target/node_loop.h"
 #include "userspace/target/resources.h"
 
@@ -36,6 +38,9 @@ struct counted_thread {
 	uint64_t heap_cpu_ns; /* its CPU time when its heap was last read */
 	uint64_t heap_ns; /* when that was */
 	uint64_t round; /* the latest that found it */
+	struct v8_heap_figures heap; /* the latest */
+	struct footprint_meter footprints;
+	struct write_queue_meter write_queues;
 };
 
 struct counted_process {
@@ -44,6 +49,7 @@ struct counted_process {
 	struct counted_thread *threads; /* by id */
 	bool has_quota;
 	uint64_t active_until_ns;
+	struct process_meter memory;
 };
 
 struct counter_round {
@@ -71,6 +77,7 @@ struct counters {
 	ARRAY_OF(struct counted_process) processes;
 	uint64_t round_cnt;
 	struct pass_schedule schedules[PASS_CNT];
+	struct kill_counter host_kills;
 };
 
 static void free_thread(struct counted_thread *thread)
@@ -82,6 +89,7 @@ static void free_thread(struct counted_thread *thread)
 static void release_process(struct counted_process *process)
 {
 	hash_free_all(process->threads, free_thread);
+	process_meter_release(&process->memory);
 	task_meter_free(process->meter);
 }
 
@@ -95,18 +103,21 @@ void counters_free(struct counters *counters)
 	free(counters);
 }
 
-void counters_send_heap(const struct watched_loop *loop)
+static void send_heap(const struct watched_loop *loop, struct v8_heap_figures *figures)
 {
-	struct v8_heap_figures figures;
-
-	if (!loop->heap || !v8_heap_read(loop->heap, &figures))
+	if (!loop->heap || !v8_heap_read(loop->heap, figures))
 		return;
 
 	struct event event = loop_event_at(loop, EVENT_HEAP, clock_now_ns());
 
-	event.heap = (struct heap_event){ figures.used_bytes, figures.limit_bytes,
-					  figures.allocated_bytes };
+	event.heap = (struct heap_event){ figures->used_bytes, figures->limit_bytes,
+					  figures->allocated_bytes };
 	loop_send(loop, &event);
+}
+
+void counters_send_heap(const struct watched_loop *loop)
+{
+	send_heap(loop, &(struct v8_heap_figures){ 0 });
 }
 
 /* NULL if there are too many. */
@@ -174,11 +185,14 @@ static void forget_ended_threads(struct counted_process *process, uint64_t round
 	}
 }
 
-static void read_heap(const struct watched_loop *loop, struct counted_thread *thread)
+static void read_heap(const struct counted_process *process, const struct watched_loop *loop,
+		      struct counted_thread *thread, bool last)
 {
 	thread->heap_ns = clock_now_ns();
 	thread->heap_cpu_ns = thread->reading.cpu_ns;
-	counters_send_heap(loop);
+	send_heap(loop, &thread->heap);
+	footprint_send_if_due(&thread->footprints, loop, &thread->heap,
+			      thread->role == THREAD_MAIN ? &process->memory : NULL, last);
 }
 
 static void read_cgroup(struct counted_process *process, struct counter_round round)
@@ -211,14 +225,17 @@ static void read_main(struct counted_process *process, struct counter_round roun
 	struct counted_thread *thread = thread_of(process, loop->tid);
 	struct event event = process_event_at(watched, EVENT_COUNTER, clock_now_ns());
 
-	if (task_meter_read(process->meter, &event.counter))
+	if (task_meter_read(process->meter, &event.counter)) {
 		event_send(watched->sink, &event);
+		process->memory.rss_bytes = event.counter.rss_bytes;
+	}
+	process_meter_update(&process->memory, watched->node->process);
 	read_cgroup(process, round);
 	if (!thread)
 		return;
 	thread->role = THREAD_MAIN;
 	read_thread(watched, loop, thread, round.slow);
-	read_heap(loop, thread);
+	read_heap(process, loop, thread, round.last);
 }
 
 static void read_other_threads(struct counted_process *process, struct counter_round round)
@@ -256,14 +273,14 @@ static void read_worker_heaps(struct counted_process *process, struct counter_ro
 		if (!thread || thread->role != THREAD_WORKER)
 			continue;
 		if (round.last) {
-			read_heap(*loop, thread);
+			read_heap(process, *loop, thread, true);
 		} else if (thread->reading.cpu_ns >= thread->heap_cpu_ns + most_ns) {
 			most_ns = thread->reading.cpu_ns - thread->heap_cpu_ns;
 			stalest = *loop;
 		}
 	}
 	if (stalest)
-		read_heap(stalest, thread_of(process, stalest->tid));
+		read_heap(process, stalest, thread_of(process, stalest->tid), false);
 }
 
 static const struct {
@@ -275,12 +292,13 @@ static const struct {
 	[PASS_WORKER_HEAPS] = { read_worker_heaps, 3300 },
 };
 
-static void read_host(const struct counters *counters)
+static void read_host(struct counters *counters)
 {
 	struct event event = { .kind = EVENT_COUNTER, .time_ns = clock_now_ns() };
 
 	if (resources_read_host(&event.counter))
 		event_send(counters->sink, &event);
+	host_kills_update(&counters->host_kills);
 }
 
 static void charge(struct counters *counters, enum pass pass, uint64_t start_cpu_ns)
@@ -300,13 +318,13 @@ static void refresh_heap(struct counters *counters, struct counted_process *proc
 	if (!thread || now_ns < thread->heap_ns + ROUND_INTERVAL_MIN_NS)
 		return;
 	if (thread->role == THREAD_MAIN) {
-		read_heap(process->watched->loops.items[0], thread);
+		read_heap(process, process->watched->loops.items[0], thread, false);
 	} else if (counters->schedules[PASS_WORKER_HEAPS].paid_ns < now_ns + OVER_BUDGET_NS) {
 		uint64_t start_cpu_ns = clock_cpu_ns();
 
 		array_for_each(loop, &process->watched->loops)
 			if ((*loop)->tid == tid)
-				read_heap(*loop, thread);
+				read_heap(process, *loop, thread, false);
 		charge(counters, PASS_WORKER_HEAPS, start_cpu_ns);
 	}
 }
@@ -370,6 +388,15 @@ void counters_remove(struct counters *counters, const struct watched_process *pr
 	}
 }
 
+enum recent_kill counters_recent_kill(const struct counters *counters,
+				      const struct watched_process *process)
+{
+	array_for_each(counted, &counters->processes)
+		if (counted->watched == process)
+			return process_meter_recent_kill(&counted->memory, &counters->host_kills);
+	return KILL_NONE;
+}
+
 static void run_if_due(struct counters *counters, enum pass pass, bool last)
 {
 	struct pass_schedule *schedule = &counters->schedules[pass];
@@ -401,8 +428,24 @@ static void run_if_due(struct counters *counters, enum pass pass, bool last)
 	charge(counters, pass, start_cpu_ns);
 }
 
+static void look_at_write_queues(struct counted_process *process, uint64_t now_ns)
+{
+	array_for_each(loop, &process->watched->loops) {
+		struct counted_thread *thread = now_ns < (*loop)->closer_look_until_ns
+							? thread_of(process, (*loop)->tid)
+							: NULL;
+
+		if (thread)
+			write_queues_look(&thread->write_queues, *loop);
+	}
+}
+
 void counters_update(struct counters *counters, bool last)
 {
+	uint64_t now_ns = clock_now_ns();
+
 	for (enum pass pass = 0; pass < PASS_CNT; pass++)
 		run_if_due(counters, pass, last);
+	array_for_each(process, &counters->processes)
+		look_at_write_queues(process, now_ns);
 }

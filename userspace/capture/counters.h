@@ -7,6 +7,7 @@
 #pragma once
 
 #include "userspace/capture/watched.h"
+#include "userspace/target/cgroup_memory.h"
 
 struct counters;
 
@@ -21,6 +22,10 @@ const struct event_sink *counters_inlet(const struct counters *counters);
 void counters_add(struct counters *counters, const struct watched_process *process);
 /* Accepts one that was never added. */
 void counters_remove(struct counters *counters, const struct watched_process *process);
+
+/* For a process whose main loop has just ended, before it is removed. */
+enum recent_kill counters_recent_kill(const struct counters *counters,
+				      const struct watched_process *process);
 
 /* The first reading of a new loop's heap. */
 void counters_send_heap(const struct watched_loop *loop);

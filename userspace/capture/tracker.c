@@ -1,6 +1,7 @@
 #include "userspace/capture/tracker.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
 
 #include "core/clock.h"
@@ -281,6 +282,16 @@ void tracker_note_late(struct tracker *tracker, pid_t pid)
 		send_late_loop_time(tracker, *loop);
 }
 
+void tracker_look_closer(struct tracker *tracker, pid_t pid, pid_t tid, uint64_t until_ns)
+{
+	struct watched_process *process =
+		process_among(tracker->processes.items, tracker->processes.cnt, pid);
+
+	for (size_t i = 0; process && i < process->loops.cnt; i++)
+		if (process->loops.items[i]->tid == tid)
+			process->loops.items[i]->closer_look_until_ns = until_ns;
+}
+
 void tracker_note_startup_tracer_gone(struct tracker *tracker)
 {
 	array_for_each(process, &tracker->processes)
@@ -328,6 +339,21 @@ static bool learn_exit(struct watched_process *process, bool last)
 	return true;
 }
 
+/* A parent that reaps quickly can hide the signal. The host's count alone then proves too little.
+ */
+static void send_oom_kill(const struct watched_process *process)
+{
+	struct event event = process_event_at(process, EVENT_EXHAUSTION, process->ended_ns);
+	struct exit_event exit = process->exit;
+
+	event.tid = event.pid;
+	event.exhaustion = EXHAUSTION_KILLED;
+	if (exit.reason == EXIT_REASON_SIGNAL
+		    ? exit.number == SIGKILL && process->recent_kill
+		    : !exit.reason && process->recent_kill == KILL_IN_CGROUP)
+		event_send(process->sink, &event);
+}
+
 static void drop_ended_processes(struct tracker *tracker, bool last)
 {
 	size_t kept = 0;
@@ -341,6 +367,7 @@ static void drop_ended_processes(struct tracker *tracker, bool last)
 			tracker->ending.items[kept++] = process;
 			continue;
 		}
+		send_oom_kill(process);
 		event.exit = process->exit;
 		event_send(tracker->sink, &event);
 		remove_process(tracker, process);
@@ -368,6 +395,7 @@ static bool drop_ended_loops(struct tracker *tracker, struct watched_process *pr
 	}
 	process->loops.cnt = kept;
 	if (process->ended_ns) {
+		process->recent_kill = counters_recent_kill(tracker->counters, process);
 		counters_remove(tracker->counters, process);
 		*array_push(&tracker->ending) = process;
 	}

@@ -20,6 +20,8 @@ bool tracker_follows(const struct tracker *tracker, pid_t pid);
 size_t tracker_process_cnt(const struct tracker *tracker);
 /* The process just added was part of the run from its start: report its unwatched time. */
 void tracker_note_late(struct tracker *tracker, pid_t pid);
+/* Until then, has the loop's allocations sampled and its write queues read. A sink may call it. */
+void tracker_look_closer(struct tracker *tracker, pid_t pid, pid_t tid, uint64_t until_ns);
 /* From now on, a process that was held at its first line can only be stopped by a debugger. */
 void tracker_note_startup_tracer_gone(struct tracker *tracker);
 const struct event_sink *tracker_sink(const struct tracker *tracker);

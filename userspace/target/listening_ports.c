@@ -4,12 +4,18 @@
 #include <fcntl.h>
 #include <stdio.h>
 
+#include "core/clock.h"
 #include "core/file.h"
 #include "core/text.h"
 
 #define TCP_STATE_LISTEN "0A"
 #define HEX_DIGITS_PER_WORD 8
 #define LINE_SZ 256
+/* The table of a busy host takes seconds to read. */
+#define PEER_SEARCH_MAX_NS (50 * NS_PER_MS)
+#define MAPPED_V4_PREFIX "::ffff:"
+
+static const char *const tables[] = { "net/tcp", "net/tcp6" };
 
 /* The kernel prints an address as 32-bit words, each in the host's byte order. */
 static bool parse_address(const char *hex, struct listening_port *out)
@@ -61,7 +67,6 @@ static FILE *open_proc_file(const struct node_process *node, const char *path)
 /* They head each table, so a busy host's rest is not read. */
 listening_ports listening_ports_list(const struct node_process *node, uint16_t port)
 {
-	static const char *const tables[] = { "net/tcp", "net/tcp6" };
 	listening_ports ports = { 0 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
@@ -100,4 +105,41 @@ listening_ports listening_ports_polled(const struct node_process *node, int epol
 	if (watches)
 		fclose(watches);
 	return polled;
+}
+
+static bool parse_peer(const char *line, uint64_t wanted_inode, char *out, size_t out_sz)
+{
+	char address[33], port[5], inode[21];
+	struct listening_port peer;
+
+	if (sscanf(line, " %*s %*s %32[0-9A-F]:%4[0-9A-F] %*s %*s %*s %*s %*s %*s %20[0-9]",
+		   address, port, inode) != 3 ||
+	    strtoull(inode, NULL, 10) != wanted_inode || !parse_address(address, &peer))
+		return false;
+
+	const char *host = peer.host;
+
+	if (text_starts_with(host, MAPPED_V4_PREFIX) && strchr(host, '.'))
+		host += strlen(MAPPED_V4_PREFIX);
+	snprintf(out, out_sz, strchr(host, ':') ? "[%s]:%lu" : "%s:%lu", host,
+		 strtoul(port, NULL, 16));
+	return true;
+}
+
+bool tcp_peer_find(const struct node_process *node, uint64_t inode, char *out, size_t out_sz)
+{
+	uint64_t deadline_ns = clock_cpu_ns() + PEER_SEARCH_MAX_NS;
+	bool found = false;
+
+	for (size_t i = 0; i < ARRAY_SIZE(tables) && !found; i++) {
+		FILE *table = open_proc_file(node, tables[i]);
+		char line[LINE_SZ];
+
+		if (!table)
+			continue;
+		while (!found && clock_cpu_ns() < deadline_ns && fgets(line, sizeof(line), table))
+			found = parse_peer(line, inode, out, out_sz);
+		fclose(table);
+	}
+	return found;
 }

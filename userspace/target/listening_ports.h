@@ -1,4 +1,4 @@
-/* The TCP sockets that listen in a process's network namespace, from /proc alone. */
+/* The TCP sockets of a process's network namespace, from /proc alone. */
 #pragma once
 
 #include <netinet/in.h>
@@ -19,3 +19,6 @@ listening_ports listening_ports_list(const struct node_process *node, uint16_t p
 /* Those among `ports` that this epoll descriptor of the process watches. */
 listening_ports listening_ports_polled(const struct node_process *node, int epoll_fd,
 				       const listening_ports *ports);
+
+/* The other end of a connected socket, as "10.0.0.7:5432". False if it is not found in time. */
+bool tcp_peer_find(const struct node_process *node, uint64_t inode, char *out, size_t out_sz);

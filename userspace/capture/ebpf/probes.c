@@ -138,3 +138,35 @@ void probes_detach_plaintext(struct probes *probes, struct program *program)
 	program_detach(program, &probes->parse);
 	program_detach(program, &probes->encrypt);
 }
+
+static bool attach_exported(struct program *program, enum probe_handler handler,
+			    const struct node_process *node, const char *name, struct hook *hook)
+{
+	struct elf_symbol function;
+
+	return hook->link || hook->fd ||
+	       (elf_file_find_exported(node->node->elf, name, &function) &&
+		probe_attach(program, handler, node, node->node, function.address, hook));
+}
+
+bool probes_attach_exhaustion(struct probes *probes, struct program *program,
+			      const struct watched_loop *loop)
+{
+	const struct node_process *node = loop->owner->node;
+
+	return (attach_exported(program, PROBE_OUT_OF_MEMORY, node,
+				"_ZN4node15OOMErrorHandlerEPKcRKN2v810OOMDetailsE",
+				&probes->out_of_memory) ||
+		attach_exported(program, PROBE_OUT_OF_MEMORY, node,
+				"_ZN4node15OOMErrorHandlerEPKcb", &probes->out_of_memory)) &&
+	       (loop->tid == process_pid(node->process) ||
+		attach_exported(program, PROBE_WORKER_FULL, node,
+				"_ZN4node6worker6Worker13NearHeapLimitEPvmm",
+				&probes->worker_full));
+}
+
+void probes_detach_exhaustion(struct probes *probes, struct program *program)
+{
+	program_detach(program, &probes->out_of_memory);
+	program_detach(program, &probes->worker_full);
+}

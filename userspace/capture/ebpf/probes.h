@@ -13,6 +13,7 @@ struct probes {
 	struct hook polls[POLL_FUNCTION_CNT];
 	struct hook gc[GC_PROBE_CNT];
 	struct hook parse, encrypt;
+	struct hook out_of_memory, worker_full;
 };
 
 /* On functions at link-time addresses; see program_groups_probes(). False with errno set. */
@@ -34,6 +35,10 @@ bool probes_attach_plaintext(struct probes *probes, struct program *program,
 bool probes_attach_parser(struct probes *probes, struct program *program,
 			  const struct node_process *node);
 void probes_detach_plaintext(struct probes *probes, struct program *program);
+/* Places those that this loop needs, once. Returns whether they are there. */
+bool probes_attach_exhaustion(struct probes *probes, struct program *program,
+			      const struct watched_loop *loop);
+void probes_detach_exhaustion(struct probes *probes, struct program *program);
 
 /* The probes that follow its asynchronous operations. All zeroes is none. */
 typedef ARRAY_OF(struct hook) io_probes;

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "allocations.skel.h"
 #include "bpf/socket_records.h"
 #include "core/file.h"
 #include "core/histogram.h"
@@ -21,6 +22,7 @@ _Static_assert(HISTOGRAM_BUCKET_CNT <= TURN_BUCKET_CNT, "the kernel side must ha
 
 struct program {
 	struct loopscope_bpf *skeleton;
+	struct allocations_bpf *allocations; /* NULL until it is needed */
 	struct thread_slot *slots;
 	struct bpf_program *handlers[PROBE_HANDLER_CNT];
 	bool links_uprobes;
@@ -50,6 +52,14 @@ static int word_failure(int err, const char *step, struct diag *d)
 			 step, strerror(-err));
 }
 
+static void set_attach_types(struct program *program, enum probe_handler from,
+			     enum probe_handler until)
+{
+	for (enum probe_handler i = from; program->links_uprobes && i < until; i++)
+		bpf_program__set_expected_attach_type(program->handlers[i],
+						      UPROBE_LINK_ATTACH_TYPE);
+}
+
 static void prepare_handlers(struct program *program)
 {
 	const struct loopscope_bpf *skeleton = program->skeleton;
@@ -71,10 +81,10 @@ static void prepare_handlers(struct program *program)
 	program->handlers[PROBE_HANDLE_REUSE] = skeleton->progs.on_handle_reuse;
 	program->handlers[PROBE_URL_PARSE] = skeleton->progs.on_url_parse;
 	program->handlers[PROBE_DELIVER] = skeleton->progs.on_deliver;
+	program->handlers[PROBE_OUT_OF_MEMORY] = skeleton->progs.on_out_of_memory;
+	program->handlers[PROBE_WORKER_FULL] = skeleton->progs.on_worker_full;
 	program->links_uprobes = uprobe_links_work();
-	for (size_t i = 0; program->links_uprobes && i < PROBE_HANDLER_CNT; i++)
-		bpf_program__set_expected_attach_type(program->handlers[i],
-						      UPROBE_LINK_ATTACH_TYPE);
+	set_attach_types(program, PROBE_POLL, PROBE_YOUNG_AREA);
 }
 
 static void prepare_requests(struct loopscope_bpf *skeleton, bool wanted)
@@ -145,6 +155,30 @@ int program_load(const struct engine_options *options, struct program **out, str
 	return err;
 }
 
+int program_load_allocations(struct program *program, struct allocation_maps *out, struct diag *d)
+{
+	struct allocations_bpf *skeleton = allocations_bpf__open();
+
+	program->allocations = skeleton;
+	if (!skeleton)
+		return word_failure(-errno, "open", d);
+	program->handlers[PROBE_YOUNG_AREA] = skeleton->progs.on_young_area;
+	program->handlers[PROBE_OLD_AREA] = skeleton->progs.on_old_area;
+	program->handlers[PROBE_LARGE_OBJECT] = skeleton->progs.on_large_object;
+	program->handlers[PROBE_BUFFER] = skeleton->progs.on_buffer;
+	program->handlers[PROBE_COLLECTED] = skeleton->progs.on_collected;
+	set_attach_types(program, PROBE_YOUNG_AREA, PROBE_HANDLER_CNT);
+
+	int err = allocations_bpf__load(skeleton);
+
+	if (err)
+		return word_failure(err, "load", d);
+	*out = (struct allocation_maps){ bpf_map__fd(skeleton->maps.state_indexes),
+					 bpf_map__fd(skeleton->maps.states),
+					 bpf_map__fd(skeleton->maps.samples) };
+	return 0;
+}
+
 void program_free(struct program *program)
 {
 	if (!program)
@@ -158,6 +192,7 @@ void program_free(struct program *program)
 		*link = NULL;
 	}
 	disposal_wait(&program->disposal);
+	allocations_bpf__destroy(program->allocations);
 	loopscope_bpf__destroy(program->skeleton);
 	free(program);
 }

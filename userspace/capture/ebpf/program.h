@@ -26,6 +26,13 @@ enum probe_handler {
 	PROBE_HANDLE_REUSE,
 	PROBE_URL_PARSE,
 	PROBE_DELIVER,
+	PROBE_OUT_OF_MEMORY,
+	PROBE_WORKER_FULL,
+	PROBE_YOUNG_AREA, /* this and those after it need program_load_allocations() */
+	PROBE_OLD_AREA,
+	PROBE_LARGE_OBJECT,
+	PROBE_BUFFER,
+	PROBE_COLLECTED,
 	PROBE_HANDLER_CNT
 };
 
@@ -34,6 +41,14 @@ int hook_trial(bool links_uprobes, struct diag *d);
 /* Fails with -EPERM for missing rights, and -ENOTSUP for a kernel that lacks something. */
 int program_load(const struct engine_options *options, struct program **out, struct diag *d);
 void program_free(struct program *program); /* accepts NULL */
+
+/* Of bpf/allocations.bpf.c. The descriptors are borrowed. */
+struct allocation_maps {
+	int indexes_fd, states_fd, samples_fd;
+};
+
+/* Call it at most once. */
+int program_load_allocations(struct program *program, struct allocation_maps *out, struct diag *d);
 
 int program_records_fd(const struct program *program);
 int program_pace_requests_fd(const struct program *program);

@@ -46,5 +46,3 @@ void inspector_free(struct inspector *inspector);
 
 /* Fails with -ENOMEM if a heap snapshot may not fit. `process` is NULL for a bare port. */
 int snapshot_room_check(struct cdp_session *session, const struct process *process, struct diag *d);
-/* What the group of this folder, v1 or v2, can still be charged; UINT64_MAX if it has no limit. */
-uint64_t snapshot_room_in_cgroup(int dir_fd);

@@ -5,14 +5,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/openat2.h>
 
 #include "cdp/fields.h"
 #include "cdp/runtime.h"
 #include "core/file.h"
-#include "core/process/files.h"
 #include "userspace/capture/inspector/inspector.h"
 #include "userspace/target/cgroup.h"
+#include "userspace/target/cgroup_memory.h"
 
 /*
  * V8 needs memory for each object, so a heap of small ones needs the most, and nothing tells
@@ -31,54 +30,10 @@ struct free_memory {
 	const char *holder;
 };
 
-/* The mount may be the target's, who could have covered a file with a FIFO: cross no mount. */
-static char *read_in(int dir_fd, const char *name)
-{
-	int fd = open_confined(dir_fd, name, O_RDONLY, RESOLVE_BENEATH | RESOLVE_NO_XDEV);
-	char *text = fd < 0 ? NULL : file_read(fd, MIB, NULL);
-
-	file_close(fd);
-	return text;
-}
-
-/* UINT64_MAX for "max", and for a file that is not there. */
-static uint64_t read_bytes(int dir_fd, const char *name)
-{
-	char *text = read_in(dir_fd, name), *end = text;
-	uint64_t bytes = text ? strtoull(text, &end, 10) : 0;
-
-	if (end == text)
-		bytes = UINT64_MAX;
-	free(text);
-	return bytes;
-}
-
-uint64_t snapshot_room_in_cgroup(int dir_fd)
-{
-	char *stat = read_in(dir_fd, "memory.stat");
-	/* This limit also covers the ancestors that cannot be seen. */
-	bool is_v1 = file_field(stat, "hierarchical_memory_limit");
-	uint64_t limit = is_v1 ? file_number(stat, "hierarchical_memory_limit")
-			       : read_bytes(dir_fd, "memory.max");
-	uint64_t high = read_bytes(dir_fd, "memory.high");
-	uint64_t used = read_bytes(dir_fd, is_v1 ? "memory.usage_in_bytes" : "memory.current");
-	/* The kernel drops cached files sooner than it kills. */
-	uint64_t cached = file_number(stat, is_v1 ? "total_inactive_file" : "inactive_file") +
-			  file_number(stat, is_v1 ? "total_active_file" : "active_file");
-	uint64_t mapped = file_number(stat, is_v1 ? "total_mapped_file" : "file_mapped");
-
-	free(stat);
-	limit = MIN(limit, high);
-	return limit == UINT64_MAX
-		       ? limit
-		       : saturating_sub(limit,
-					saturating_sub(used, saturating_sub(cached, mapped)));
-}
-
 static void narrow_to_cgroup(void *context, int dir_fd)
 {
 	struct free_memory *room = context;
-	uint64_t bytes = snapshot_room_in_cgroup(dir_fd);
+	uint64_t bytes = cgroup_memory_room(cgroup_memory_at(dir_fd));
 
 	if (bytes < room->bytes)
 		*room = (struct free_memory){ bytes, "its cgroup" };
