@@ -105,6 +105,15 @@ uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, const struct f
 	return *slot;
 }
 
+uint32_t call_tree_add(struct call_tree *tree, struct stack stack)
+{
+	uint32_t node = CALL_TREE_ROOT;
+
+	for (size_t i = stack.cnt; i-- > 0;)
+		node = call_tree_child(tree, node, stack.frames[i]);
+	return node;
+}
+
 uint32_t *call_tree_prune(const struct call_tree *tree, bool *wanted, struct call_tree *out)
 {
 	const struct call_node *nodes = tree->nodes.items;

@@ -33,6 +33,9 @@ void call_tree_release(struct call_tree *tree);
 /* The node for `frame` called from `parent`, which is added if it is new. */
 uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, const struct frame *frame);
 
+/* The node for a whole stack; the root for an empty one. */
+uint32_t call_tree_add(struct call_tree *tree, struct stack stack);
+
 static inline const struct frame *call_tree_frame(const struct call_tree *tree, uint32_t node)
 {
 	return tree->frames.items[tree->nodes.items[node].frame].frame;

@@ -208,19 +208,10 @@ static void add_slice(struct timeline *timeline, struct timeline_slice slice)
 		*array_push(&timeline->slices) = slice;
 }
 
-static uint32_t node_of(struct timeline *timeline, struct stack stack)
-{
-	uint32_t node = CALL_TREE_ROOT;
-
-	for (size_t i = stack.cnt; i-- > 0;)
-		node = call_tree_child(&timeline->tree, node, stack.frames[i]);
-	return node;
-}
-
 static void accept_sample(struct timeline *timeline, uint16_t loop, const struct event *event)
 {
 	const struct sample_event *sample = &event->sample;
-	uint32_t node = node_of(timeline, sample->activity.stack);
+	uint32_t node = call_tree_add(&timeline->tree, sample->activity.stack);
 	struct time_piece piece;
 
 	if (node == CALL_TREE_ROOT)
@@ -248,7 +239,7 @@ static void accept_wait(struct timeline *timeline, uint16_t loop, const struct e
 
 	const struct frame *note =
 		&wait_notes[wait_notes[piece.part].name ? piece.part : PART_OTHER_WAIT];
-	uint32_t caller = node_of(timeline, wait->activity.stack);
+	uint32_t caller = call_tree_add(&timeline->tree, wait->activity.stack);
 
 	timeline->loops.items[loop].turn = wait->turn;
 	add_slice(timeline,

@@ -37,11 +37,15 @@ enum fixed_string {
 	STRING_WALL,
 	STRING_PID,
 	STRING_TID,
+	STRING_BYTES,
+	STRING_ALLOCATED,
+	STRING_KEPT,
 	FIXED_STRING_CNT,
 };
 
 static const char *const fixed_strings[FIXED_STRING_CNT] = {
-	"", "nanoseconds", "cpu", "off_cpu", "wall", "pid", "tid",
+	"",    "nanoseconds", "cpu",   "off_cpu",     "wall",
+	"pid", "tid",	      "bytes", "alloc_space", "kept_space",
 };
 
 struct message {
@@ -53,6 +57,8 @@ struct pprof {
 	FILE *out;
 	struct message pending; /* fields of the profile that are not yet written */
 	uint64_t string_cnt;
+	size_t value_cnt; /* of each sample: the bytes are left out where none were sampled */
+	uint64_t frame_cnt; /* of the trees before the one that is being written */
 };
 
 static void put_varint(struct message *message, uint64_t value)
@@ -115,9 +121,10 @@ static uint64_t put_string(struct pprof *pprof, const char *text)
 static void put_frame(struct pprof *pprof, const struct call_frame *entry, uint64_t id)
 {
 	const struct frame *frame = entry->frame;
+	uint64_t function = pprof->frame_cnt + entry->function + 1;
 	struct message location = { 0 };
 
-	if (entry->function + 1 == id) {
+	if (function == id) {
 		uint64_t name = put_string(pprof, view_function_name(frame));
 		uint64_t file = frame->url ? put_string(pprof, frame->url) : STRING_EMPTY;
 
@@ -126,26 +133,41 @@ static void put_frame(struct pprof *pprof, const struct call_frame *entry, uint6
 			    frame->defined_at.line);
 	}
 	put_number(&location, LOCATION_ID, id);
-	put_numbers(&location, LOCATION_LINE, entry->function + 1, view_position(frame).line);
+	put_numbers(&location, LOCATION_LINE, function, view_position(frame).line);
 	put_message(&pprof->pending, PROFILE_LOCATION, &location);
 	flush(pprof);
 }
+
+static void put_frames(struct pprof *pprof, const struct call_tree *tree)
+{
+	for (size_t i = 0; i < tree->frames.cnt; i++)
+		put_frame(pprof, &tree->frames.items[i], pprof->frame_cnt + i + 1);
+}
+
+/* In the order of the sample types. */
+enum value {
+	VALUE_CPU,
+	VALUE_OFF_CPU,
+	VALUE_WALL,
+	VALUE_ALLOCATED,
+	VALUE_KEPT,
+	VALUE_CNT
+};
 
 struct node_time {
 	uint64_t cpu_ns, off_cpu_ns;
 };
 
 static void put_sample(struct pprof *pprof, const struct call_tree *tree, uint32_t node,
-		       struct node_time time, const struct loop_id *loop)
+		       const uint64_t values[VALUE_CNT], const struct loop_id *loop)
 {
 	struct message sample = { 0 }, packed = { 0 };
 
 	for (; node != CALL_TREE_ROOT; node = tree->nodes.items[node].parent)
-		put_varint(&packed, tree->nodes.items[node].frame + 1);
+		put_varint(&packed, pprof->frame_cnt + tree->nodes.items[node].frame + 1);
 	put_message(&sample, SAMPLE_LOCATION_ID, &packed);
-	put_varint(&packed, time.cpu_ns);
-	put_varint(&packed, time.off_cpu_ns);
-	put_varint(&packed, time.cpu_ns + time.off_cpu_ns);
+	for (size_t i = 0; i < pprof->value_cnt; i++)
+		put_varint(&packed, values[i]);
 	put_message(&sample, SAMPLE_VALUE, &packed);
 	put_numbers(&sample, SAMPLE_LABEL, STRING_PID, STRING_EMPTY, (uint64_t)loop->pid);
 	put_numbers(&sample, SAMPLE_LABEL, STRING_TID, STRING_EMPTY, (uint64_t)loop->tid);
@@ -164,28 +186,56 @@ static void put_loop(struct pprof *pprof, const struct timeline *timeline, size_
 		if (slice->loop == loop)
 			*(slice->off_cpu ? &time->off_cpu_ns : &time->cpu_ns) += slice->duration_ns;
 	}
-	for (uint32_t node = 1; node < tree->nodes.cnt; node++)
-		if (times[node].cpu_ns || times[node].off_cpu_ns)
-			put_sample(pprof, tree, node, times[node], &timeline->loops.items[loop].id);
+	for (uint32_t node = 1; node < tree->nodes.cnt; node++) {
+		struct node_time time = times[node];
+		const uint64_t values[VALUE_CNT] = { time.cpu_ns, time.off_cpu_ns,
+						     time.cpu_ns + time.off_cpu_ns };
+
+		if (values[VALUE_WALL])
+			put_sample(pprof, tree, node, values, &timeline->loops.items[loop].id);
+	}
 	free(times);
+}
+
+static void put_allocations(struct pprof *pprof, const struct allocation_report *allocations)
+{
+	static const struct frame no_script = { .kind = FRAME_NATIVE, .name = "(no JavaScript)" };
+	struct call_tree tree = call_tree_make();
+
+	array_for_each(stack, &allocations->stacks) {
+		const uint64_t values[VALUE_CNT] = { [VALUE_ALLOCATED] = stack->bytes,
+						     stack->kept_bytes };
+		uint32_t node = call_tree_add(&tree, stack->stack)
+					?: call_tree_child(&tree, CALL_TREE_ROOT, &no_script);
+
+		put_sample(pprof, &tree, node, values, &stack->loop);
+	}
+	put_frames(pprof, &tree);
+	call_tree_release(&tree);
 }
 
 void pprof_export(FILE *out, const struct report *report, const struct timeline *timeline)
 {
-	struct pprof pprof = { .out = gzip_stream_open(out, false) };
+	const struct allocation_report *allocations = &report->memory.allocations;
+	struct pprof pprof = { .out = gzip_stream_open(out, false),
+			       .value_cnt = allocations->stacks.cnt ? VALUE_CNT : VALUE_ALLOCATED };
 
 	for (enum fixed_string i = 0; i < FIXED_STRING_CNT; i++)
 		put_string(&pprof, fixed_strings[i]);
 	for (enum fixed_string type = STRING_CPU; type <= STRING_WALL; type++)
 		put_numbers(&pprof.pending, PROFILE_SAMPLE_TYPE, type, STRING_NANOSECONDS);
+	for (enum fixed_string type = STRING_ALLOCATED;
+	     allocations->stacks.cnt && type <= STRING_KEPT; type++)
+		put_numbers(&pprof.pending, PROFILE_SAMPLE_TYPE, type, STRING_BYTES);
 	put_number(&pprof.pending, PROFILE_DEFAULT_SAMPLE_TYPE, STRING_WALL);
 	put_number(&pprof.pending, PROFILE_TIME_NANOS, report->wall_start_ns);
 	put_number(&pprof.pending, PROFILE_DURATION_NANOS, report->duration_ns);
 	flush(&pprof);
-	for (size_t i = 0; i < timeline->tree.frames.cnt; i++)
-		put_frame(&pprof, &timeline->tree.frames.items[i], i + 1);
+	put_frames(&pprof, &timeline->tree);
 	for (size_t loop = 0; loop < timeline->loops.cnt; loop++)
 		put_loop(&pprof, timeline, loop);
+	pprof.frame_cnt = timeline->tree.frames.cnt;
+	put_allocations(&pprof, allocations);
 	array_free(&pprof.pending);
 	fclose(pprof.out);
 }

@@ -49,19 +49,20 @@ static const char *origin_of(const struct frame *frame)
 						 : "runtime";
 }
 
+cJSON *json_tree_function(const struct frame *frame)
+{
+	cJSON *object = json_object();
+
+	json_add(object, "functionName", json_text(view_function_name(frame)));
+	json_add(object, "url", json_text(frame->url ?: ""));
+	json_add(object, "lineNumber", json_count(frame->defined_at.line));
+	json_add(object, "origin", json_text(origin_of(frame)));
+	return object;
+}
+
 static void put_tree(struct json_writer *writer, const struct call_tree *tree)
 {
-	json_begin_list(writer, "functions");
-	array_for_each(entry, &tree->frames) {
-		cJSON *object = json_object();
-
-		json_add(object, "functionName", json_text(view_function_name(entry->frame)));
-		json_add(object, "url", json_text(entry->frame->url ?: ""));
-		json_add(object, "lineNumber", json_count(entry->frame->defined_at.line));
-		json_add(object, "origin", json_text(origin_of(entry->frame)));
-		json_item(writer, object);
-	}
-	json_end_list(writer);
+	json_put_list(writer, "functions", entry, &tree->frames, json_tree_function(entry->frame));
 	json_begin_list(writer, "nodes");
 	array_for_each(node, &tree->nodes) {
 		json_item(writer, json_count(node->parent));

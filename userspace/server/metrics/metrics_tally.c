@@ -3,9 +3,10 @@
 #include "core/hash.h"
 #include "core/text.h"
 #include "core/throttling.h"
-#include "userspace/analysis/analysis.h"
+#include "userspace/analysis/memory/memory_analysis.h"
 
 #define UTILISATION_WINDOW_NS (10 * NS_PER_S)
+#define GROWTH_RATE_MAX 1e18
 
 const uint64_t stall_bounds_ns[STALL_BOUND_CNT] = {
 	100 * NS_PER_MS, 250 * NS_PER_MS,  500 * NS_PER_MS,
@@ -24,6 +25,8 @@ struct tallied_process {
 	struct service *service;
 	char *cgroup; /* NULL before the first reading */
 	uint64_t throttled_ns, throttled_periods; /* of that, as far as the service has counted */
+	struct process_memory memory;
+	uint64_t out_of_memory_cnt; /* of its loops, likewise */
 };
 
 struct tallied_loop {
@@ -52,6 +55,7 @@ struct metrics_tally *metrics_tally_new(void)
 
 static void free_process(struct tallied_process *process)
 {
+	process_memory_release(&process->memory);
 	free(process->cgroup);
 	free(process);
 }
@@ -116,7 +120,7 @@ static void add_process(struct metrics_tally *tally, const struct event *event)
 	struct tallied_process *process = must_calloc(1, sizeof(*process));
 
 	forget_old_services(tally, event->time_ns);
-	process->pid = event->pid;
+	process->pid = process->memory.pid = event->pid;
 	process->service = service_for(tally, event->process.service);
 	process->service->figures.process_cnt++;
 	process->service->figures.attach_cnt++;
@@ -130,6 +134,17 @@ static void remove_loop(struct metrics_tally *tally, struct tallied_loop *loop)
 	free(loop);
 }
 
+static void count_out_of_memory(struct tallied_process *process)
+{
+	uint64_t cnt = 0;
+
+	array_for_each(loop, &process->memory.loops)
+		cnt += loop_ran_out_of_memory(&process->memory, *loop);
+	process->service->figures.out_of_memory_cnt +=
+		saturating_sub(cnt, process->out_of_memory_cnt);
+	process->out_of_memory_cnt = cnt;
+}
+
 static void remove_process(struct metrics_tally *tally, struct tallied_process *process,
 			   const struct event *event)
 {
@@ -140,6 +155,7 @@ static void remove_process(struct metrics_tally *tally, struct tallied_process *
 	HASH_ITER(hh, tally->loops, loop, next)
 		if (loop->pid == process->pid)
 			remove_loop(tally, loop);
+	count_out_of_memory(process);
 	process->service->figures.process_cnt--;
 	process->service->figures.crash_cnt += fate == FATE_CRASHED;
 	process->service->figures.failed_exit_cnt += fate == FATE_FAILED;
@@ -288,6 +304,8 @@ void metrics_tally_accept(struct metrics_tally *tally, const struct event *event
 	struct tallied_process *process;
 
 	HASH_FIND_INT(tally->processes, &event->pid, process);
+	if (process && event->kind != EVENT_ALLOCATION)
+		process_memory_accept(&process->memory, event);
 	if (event->kind == EVENT_RUN) {
 		tally->threshold_ns = event->run.threshold_ns;
 	} else if (event->kind == EVENT_WATERMARK) {
@@ -367,12 +385,47 @@ static void find_worst_loops(const struct metrics_tally *tally)
 	}
 }
 
+static void add_loop_memory(struct memory_figures *figures, const struct process_memory *memory,
+			    const struct loop_memory *loop)
+{
+	struct loop_trends trends = loop_memory_judge(memory, loop);
+
+	figures->survived_bytes = MAX(figures->survived_bytes, loop->footprint.survived_bytes);
+	for (enum memory_area area = 0; area < AREA_CNT; area++) {
+		const struct memory_trend *trend = &trends.of[area];
+
+		figures->bytes[area] = MAX(figures->bytes[area], trend->growth.to_bytes);
+		if (!trend->growth.verdict)
+			continue;
+		figures->growth_bytes_per_s[area] =
+			MAX(figures->growth_bytes_per_s[area],
+			    (uint64_t)MIN(trend->growth.bytes_per_s, GROWTH_RATE_MAX));
+		if (trend->left_ns && (!figures->left_ns || trend->left_ns < figures->left_ns))
+			figures->left_ns = trend->left_ns;
+	}
+}
+
+static void find_worst_memory(const struct metrics_tally *tally)
+{
+	array_for_each(service, &tally->services)
+		(*service)->figures.memory = (struct memory_figures){ 0 };
+	for (struct tallied_process *process = tally->processes; process;
+	     process = process->hh.next) {
+		count_out_of_memory(process);
+		array_for_each(loop, &process->memory.loops)
+			if (!(*loop)->ended_ns)
+				add_loop_memory(&process->service->figures.memory, &process->memory,
+						*loop);
+	}
+}
+
 service_figures_list metrics_tally_read(struct metrics_tally *tally, uint64_t now_ns)
 {
 	service_figures_list list = { 0 };
 
 	forget_old_services(tally, now_ns);
 	find_worst_loops(tally);
+	find_worst_memory(tally);
 	array_for_each(service, &tally->services) {
 		(*service)->figures.blind_ns = blind_time_total_ns(&(*service)->blind);
 		*array_push(&list) = (*service)->figures;

@@ -41,9 +41,18 @@ struct loop_figures {
 	double utilisation, heap_ratio;
 };
 
+/* Of a service's processes now: each figure is that of the worst. */
+struct memory_figures {
+	uint64_t bytes[AREA_CNT], survived_bytes;
+	uint64_t growth_bytes_per_s[AREA_CNT]; /* 0 unless it is shown or suspected */
+	uint64_t left_ns; /* 0: nothing grows towards a limit */
+};
+
 struct service_figures {
 	char name[SERVICE_NAME_SZ];
 	uint64_t process_cnt, attach_cnt, crash_cnt, failed_exit_cnt;
+	uint64_t out_of_memory_cnt;
+	struct memory_figures memory;
 	uint64_t throttled_ns, throttled_periods;
 	uint64_t blind_ns;
 	uint64_t lost_cnt, js_frame_cnt, unnamed_js_frame_cnt;

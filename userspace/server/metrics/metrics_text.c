@@ -165,6 +165,44 @@ static void put_heap_ratio(const struct metric_series *series)
 	put_ratio(series->out, series->loops->heap_ratio);
 }
 
+/* A size that cannot be read is left out. */
+static void put_size(const struct metric_series *series, struct label label, uint64_t bytes)
+{
+	if (!bytes)
+		return;
+	put_head(series, "", label, (struct label){ 0 });
+	put_count(series->out, bytes);
+}
+
+static void put_memory(const struct metric_series *series)
+{
+	for (enum memory_area area = 0; area < AREA_CNT; area++)
+		put_size(series, (struct label){ "area", memory_area_names[area] },
+			 series->service->memory.bytes[area]);
+}
+
+static void put_survived(const struct metric_series *series)
+{
+	put_size(series, (struct label){ 0 }, series->service->memory.survived_bytes);
+}
+
+static void put_growth(const struct metric_series *series)
+{
+	for (enum memory_area area = 0; area < AREA_RSS; area++) {
+		put_head(series, "", (struct label){ "area", memory_area_names[area] },
+			 (struct label){ 0 });
+		put_count(series->out, series->service->memory.growth_bytes_per_s[area]);
+	}
+}
+
+static void put_time_left(const struct metric_series *series)
+{
+	if (!series->service->memory.left_ns)
+		return;
+	put_head(series, "", (struct label){ 0 }, (struct label){ 0 });
+	put_seconds(series->out, series->service->memory.left_ns);
+}
+
 static void put_info(const struct metric_series *series)
 {
 	const char *engine = series->reading->engine;
@@ -201,6 +239,18 @@ static const struct metric metrics[] = {
 	  .put = put_gc_pauses },
 	{ "heap_used_max_ratio", "gauge", "The share of its limit that the fullest heap uses.",
 	  OF_LOOPS, .put = put_heap_ratio },
+	{ "memory_max_bytes", "gauge", "The most that one process or loop uses.", OF_SERVICE,
+	  .put = put_memory },
+	{ "heap_survived_max_bytes", "gauge",
+	  "The most that a heap's last full collection has left.", OF_SERVICE,
+	  .put = put_survived },
+	{ "memory_growth_bytes_per_second", "gauge",
+	  "The fastest steady growth, shown or suspected.", OF_SERVICE, .put = put_growth },
+	{ "memory_time_left_seconds", "gauge",
+	  "The least time until growth reaches the heap's or the cgroup's limit.", OF_SERVICE,
+	  .put = put_time_left },
+	{ "out_of_memory_total", "counter", "The processes and workers that ran out of memory.",
+	  SERVICE(UNIT_COUNT, out_of_memory_cnt) },
 	{ "throttled_seconds_total", "counter",
 	  "The time for which a quota has held back the service's cgroups.",
 	  SERVICE(UNIT_NS, throttled_ns) },

@@ -92,7 +92,7 @@ export function childOf(parent, key, place) {
 
 /**
  * Gives the function that finds, or adds, the call under `root` for a node of the timeline.
- * @param {Timeline} timeline
+ * @param {Pick<Timeline, 'nodes' | 'functions'>} timeline
  * @param {Call} root
  * @param {{ detail: Detail, keyOf?: (place: Place) => unknown }} options
  */
