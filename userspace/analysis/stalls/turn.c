@@ -37,6 +37,7 @@ void turn_add(struct turn *turn, const struct time_piece *piece, const struct ac
 	      uint64_t ns)
 {
 	inputs_add(&turn->inputs, piece, activity, ns);
+	work_tally_add(&turn->work, piece->culprit ?: piece->package_frame, activity, ns);
 	if (activity->job == JOB_UNKNOWN || piece->in_gc) {
 		account_add(&turn->account, piece, ns);
 		return;
@@ -375,6 +376,7 @@ void turn_judge(struct turn *turn, const struct stall_event *event, uint64_t end
 	give_evidence(turn, event, surroundings, &pieces, out);
 	blame->held_up = held_up_site(pieces, blame, surroundings->threshold_ns);
 	inputs_evidence(&turn->inputs, blame);
+	out->request = work_tally_judge(&turn->work, blame->culprit);
 	if (!cause_is_environment(pieces.cause))
 		pieces_clues(&(struct piece_set){ pieces.account, pieces.traits, CAUSE_CNT },
 			     blame);
@@ -389,6 +391,7 @@ void turn_reset(struct turn *turn, struct account *into)
 		account_move(into, &turn->earlier, 0);
 	}
 	tally_clear(&turn->inputs);
+	work_tally_clear(&turn->work);
 	account_clear(&turn->earlier);
 	account_clear(&turn->account);
 	account_clear(&turn->job_account);

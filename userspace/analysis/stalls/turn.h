@@ -1,6 +1,7 @@
 /* The turn that a loop is in: its pieces so far, and what they amount to if it is a stall. */
 #pragma once
 
+#include "userspace/analysis/requests/work_tally.h"
 #include "userspace/analysis/stalls/culprit.h"
 
 #define PROGRAM_NAME_SZ 64
@@ -12,6 +13,7 @@ struct turn {
 	struct account earlier; /* the part of its first sample that lies before it */
 	uint64_t sample_cnt;
 	struct weight_tally inputs;
+	struct work_tally work;
 
 	/* The job that is running: its pieces wait here until it is known to be short or long. */
 	struct account job_account;

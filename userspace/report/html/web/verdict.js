@@ -58,9 +58,10 @@ function keyFigures({ loops, blockingPatterns }) {
 
 /** @param {Finding} finding */
 function guiltyRoutes({ routes = [], count = 0 }) {
-  const names = routes.map(({ method, route, stalls, inferredStalls }) => {
+  const names = routes.map((route) => {
+    const { stalls, inferredStalls } = route;
     const share = count > 1 ? ` in ${format.count(stalls)} of ${format.count(count)}` : '';
-    return format.requestName(method, route) + share + (2 * inferredStalls > stalls ? ' (inferred)' : '');
+    return format.workName(route) + share + (2 * inferredStalls > stalls ? ' (inferred)' : '');
   });
   const named = routes.reduce((total, { stalls }) => total + stalls, 0);
   if (routes.length === KEPT_ROUTES && named < count) names.push('and maybe others');
