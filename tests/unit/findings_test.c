@@ -66,8 +66,8 @@ static void one_site_is_one_finding_whatever_else_ran(void **state)
 	assert_int_equal(finding->stall_cnt, 4);
 	assert_int_equal(finding->total_ns, 940 * NS_PER_MS);
 	assert_int_equal(finding->worst_stall_id, 1);
-	assert_output_has(as_text, "64% of the time was lost because the loop was ready to run, "
-				   "but backup had the CPU");
+	assert_output_has(as_text, "64% of the time was lost because the loop was ready to run");
+	assert_string_equal(finding->blame.evidence.texts[EVIDENCE_HELD_BY], "backup");
 }
 
 static void code_that_never_stalls_alone_is_not_at_fault(void **state)

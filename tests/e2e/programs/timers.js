@@ -17,14 +17,14 @@ function renewLease(lease) {
 }
 
 function pollQueue() {
-  for (let job = 0; job < 10_000; job++) checksum = (checksum * 31 + job) % 65_521; // missing
+  for (let job = 0; job < 40_000; job++) checksum = (checksum * 31 + job) % 65_521; // missing
 }
 
 const programs = {
   overflow() {
     // Nobody reads the warnings.
     process.removeAllListeners('warning');
-    Array.from({ length: 10 }, () => ({ renewals: 0 })).forEach(renewLease);
+    Array.from({ length: 40 }, () => ({ renewals: 0 })).forEach(renewLease);
   },
   missing: () => setInterval(pollQueue, config.pollMs),
   animation() {

@@ -143,13 +143,15 @@ static void scan_stack(struct sign_cache *signs, const struct activity *activity
 				      .async_stack = activity->async_stack };
 	for (size_t i = 0; i < activity->stack.cnt; i++) {
 		const struct frame *frame = activity->stack.frames[i];
+		struct frame_sign sign = sign_of(signs, frame);
 
 		/* Nobody wants to open an Error class: the fault is where it is thrown. */
-		if (frame->is_constructor && scan->all.seen[SIGN_ERROR] && !piece->callback)
+		if (frame->is_constructor && sign.sign != SIGN_NEW_TIMER &&
+		    scan->all.seen[SIGN_ERROR] && !piece->callback)
 			continue;
 		if (i == 0)
 			scan->leaf_is_js = runs_js(frame, activity);
-		note_frame(scan, piece, frame, sign_of(signs, frame));
+		note_frame(scan, piece, frame, sign);
 	}
 	/* A frame that could not be named may be the application's, so its caller is not blamed. */
 	if (scan->app_is_hidden)

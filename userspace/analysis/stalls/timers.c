@@ -7,10 +7,12 @@
 
 #include "userspace/analysis/stalls/loop.h"
 
-/* A timer of 1 ms fires about 900 times a second, and one of 2 ms under 500. */
-#define STORM_STARTS_PER_S 550
-/* A timer may be started twice for one firing. The ptrace engine misses turns on Node 18. */
-#define STORM_TURNS_PER_S 350
+/* In a second of the loop's idle time: about 900 for a delay of 1 ms, and under 500 for 2 ms. */
+#define STORM_STARTS_PER_IDLE_S 650
+/* A timer may be started twice for one firing, and a busy loop has next to no idle time. */
+#define STORM_FIRINGS_PER_S 300
+/* A loop that is this idle serves few requests, and the ptrace engine gets few stacks of it. */
+#define IDLE_BUSY_PERCENT 3
 /* Of the time watched. A server that sets a timer for that many requests takes more. */
 #define OTHER_WORK_PERCENT_MAX 2
 #define DOMINANCE 4
@@ -19,12 +21,14 @@
 #define WARNING_MIN_NS (10 * NS_PER_MS)
 /* A turn this many times as long as most is not the storm's. */
 #define LONG_TURN_RATIO 4
+/* Samples may show a callback this many times as long as it ran. */
+#define SAMPLING_MARGIN 2
 #define WATCHED_MIN_NS (500 * NS_PER_MS)
 #define WINDOW_NS (5 * NS_PER_S)
 
 /* Of some stretch of time. */
 struct timer_figures {
-	uint64_t watched_ns;
+	uint64_t watched_ns, busy_ns;
 	double starts_per_s, turns_per_s;
 	uint64_t task_ns[TASK_KIND_CNT];
 };
@@ -40,6 +44,7 @@ static struct timer_figures figures_between(const struct timer_totals *from,
 	uint64_t ns = saturating_sub(to->time_ns, from->time_ns);
 	struct timer_figures figures = {
 		ns,
+		saturating_sub(to->busy_ns, from->busy_ns),
 		per_second(saturating_sub(to->start_cnt, from->start_cnt), ns),
 		.turns_per_s = per_second(saturating_sub(to->turn_cnt, from->turn_cnt), ns),
 	};
@@ -86,7 +91,7 @@ static const struct frame *storming_callback(const struct loop_analysis *loop, b
 	const struct frame *frame =
 		pieces_top_frame(&pieces, warns ? TOPIC_BAD_DELAY : TOPIC_TIMER, &ns);
 
-	return warns || ns > long_turns_ns(loop) ? frame : NULL;
+	return warns || ns > SAMPLING_MARGIN * long_turns_ns(loop) ? frame : NULL;
 }
 
 static bool judge(const struct loop_analysis *loop, struct timer_figures figures,
@@ -100,13 +105,18 @@ static bool judge(const struct loop_analysis *loop, struct timer_figures figures
 	bool warns =
 		task_ns[TASK_DELAY_WARNING] >= WARNING_MIN_NS &&
 		percent_of(task_ns[TASK_DELAY_WARNING], figures.watched_ns) >= WARNING_PERCENT_MIN;
-	bool is_fast = starts_per_s >= STORM_STARTS_PER_S && turns_per_s >= STORM_TURNS_PER_S;
+	double busy_percent = percent_of(figures.busy_ns, figures.watched_ns);
+	bool is_fast = MIN(starts_per_s, turns_per_s) >= STORM_FIRINGS_PER_S &&
+		       starts_per_s >= STORM_STARTS_PER_IDLE_S * (1 - busy_percent / 100);
 	bool is_alone =
-		timers_dominate(task_ns) &&
-		percent_of(task_ns[TASK_OTHER], figures.watched_ns) <= OTHER_WORK_PERCENT_MAX;
+		busy_percent <= IDLE_BUSY_PERCENT ||
+		(timers_dominate(task_ns) &&
+		 percent_of(task_ns[TASK_OTHER], figures.watched_ns) <= OTHER_WORK_PERCENT_MAX);
 
 	if (figures.watched_ns < WATCHED_MIN_NS || !(warns || (is_fast && is_alone)))
 		return false;
+	/* In a storm that is certain, a few samples are enough to tell its reason. */
+	warns |= task_ns[TASK_DELAY_WARNING] * DOMINANCE > task_ns[TASK_TIMER];
 	*out = (struct finding){
 		.loop = loop->summary.id,
 		.severity = loop->summary.id.role == LOOP_MAIN ? SEVERITY_MEDIUM : SEVERITY_LOW,
@@ -141,6 +151,7 @@ static void announce_change(struct loop_analysis *loop)
 static void add_loops_totals(struct timer_totals *totals, const struct loop_analysis *loop)
 {
 	totals->turn_cnt += loop->summary.turn_cnt;
+	totals->busy_ns += loop->summary.busy_ns;
 	for (size_t kind = 0; kind < TASK_KIND_CNT; kind++)
 		totals->task_ns[kind] += loop->ordinary.task_ns[kind];
 }
@@ -168,6 +179,7 @@ void timers_finish(struct loop_analysis *loop, struct report *report)
 
 	/* In a shard's summary, only the totals of turns and samples are as they were. */
 	figures.watched_ns = loop->summary.watched_ns;
+	figures.busy_ns = loop->summary.busy_ns;
 	figures.turns_per_s = per_second(loop->summary.turn_cnt, figures.watched_ns);
 	memcpy(figures.task_ns, loop->ordinary.task_ns, sizeof(figures.task_ns));
 	if (report->findings.cnt < 2 * FINDINGS_KEPT_MAX && judge(loop, figures, &finding))

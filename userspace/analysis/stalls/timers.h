@@ -7,7 +7,7 @@
 struct timer_totals {
 	uint64_t time_ns; /* 0: none so far */
 	uint64_t start_cnt; /* of libuv's timers */
-	uint64_t turn_cnt;
+	uint64_t turn_cnt, busy_ns;
 	uint64_t task_ns[TASK_KIND_CNT];
 };
 
