@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "core/route.h"
 #include "core/text.h"
 #include "userspace/analysis/cause.h"
 
@@ -144,7 +145,7 @@ static bool has_pattern(const struct digest *run, const struct digest_pattern *w
 	array_for_each(pattern, &run->patterns)
 		if (text_equals(pattern->type, wanted->type) &&
 		    text_equals(pattern->method, wanted->method) &&
-		    text_equals(pattern->route, wanted->route) &&
+		    routes_are_alike(pattern->route, wanted->route) &&
 		    (!pattern->culprit.name[0] || !wanted->culprit.name[0] ||
 		     digest_same_function(&pattern->culprit, &wanted->culprit)))
 			return true;
@@ -226,7 +227,7 @@ static void compare_patterns(struct comparison *comparison)
 static bool has_finding(const struct digest *run, const struct digest_route *route)
 {
 	array_for_each(pattern, &run->patterns)
-		if (text_equals(pattern->route, route->route) &&
+		if (routes_are_alike(pattern->route, route->route) &&
 		    text_equals(pattern->method, route->method))
 			return true;
 	return false;

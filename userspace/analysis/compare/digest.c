@@ -1,5 +1,6 @@
 #include "userspace/analysis/compare/digest.h"
 
+#include "core/route.h"
 #include "core/text.h"
 
 void digest_frame_release(struct digest_frame *frame)
@@ -37,7 +38,7 @@ struct digest_route *digest_find_route(const struct digest *digest, const char *
 				       const char *route)
 {
 	array_for_each(known, &digest->routes)
-		if (text_equals(known->route, route) && text_equals(known->method, method))
+		if (routes_are_alike(known->route, route) && text_equals(known->method, method))
 			return known;
 	return NULL;
 }
