@@ -1,6 +1,7 @@
 #include "userspace/analysis/analysis.h"
 
 #include "core/clock.h"
+#include "userspace/analysis/memory/memory_analysis.h"
 #include "userspace/analysis/requests/requests.h"
 #include "userspace/analysis/stalls/loop.h"
 
@@ -13,6 +14,7 @@ struct analysis {
 	struct cpu_meters meters;
 	full_pools pools;
 	struct blind_time blind;
+	struct memory_analysis memory;
 	uint64_t end_ns;
 	uint64_t watermark_ns; /* the latest; 0 before the first */
 	bool without_resonance;
@@ -190,6 +192,7 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
 		return;
 	}
 	analysis->end_ns = MAX(analysis->end_ns, event->time_ns);
+	memory_analysis_accept(&analysis->memory, event, &analysis->common.listener);
 	/* A resonator that gets no event reports nothing. */
 	if (!analysis->without_resonance)
 		resonator_accept(analysis->common.resonator, event);
@@ -250,6 +253,11 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
 	}
 }
 
+const struct memory_analysis *analysis_memory(const struct analysis *analysis)
+{
+	return &analysis->memory;
+}
+
 uint64_t analysis_stall_cnt(const struct analysis *analysis)
 {
 	return analysis->common.stall_cnt;
@@ -274,7 +282,9 @@ static void finish_report(struct analysis *analysis)
 	array_sort(&report->loops, by_process_then_thread);
 	blind_time_finish(&analysis->blind, report);
 	full_pools_finish(&analysis->pools, report);
+	memory_analysis_report(&analysis->memory, report);
 	findings_finish(report);
+	memory_findings_order(report);
 	request_analysis_finish(analysis->common.requests, report);
 	inspection_finish(&report->inspection);
 	cpu_meters_finish(&analysis->meters, report);
@@ -331,6 +341,7 @@ struct report *analysis_finish(struct analysis *analysis)
 #define finish_loop(loop) loop_analysis_finish(loop, analysis->end_ns)
 	hash_free_all(analysis->loops, finish_loop);
 	finish_report(analysis);
+	memory_analysis_release(&analysis->memory);
 	resonator_free(analysis->common.resonator);
 	request_analysis_free(analysis->common.requests);
 	free(analysis);

@@ -74,6 +74,7 @@ void report_free(struct report *report)
 	array_for_each(warning, &report->warnings)
 		free((char *)warning->text);
 	inspection_release(&report->inspection);
+	memory_report_release(&report->memory);
 	request_report_release(&report->requests);
 	array_free(&report->loops);
 	array_free(&report->hot_functions);

@@ -85,11 +85,20 @@ enum report_state report_loop_state(const struct report *report)
 	return watched_a_loop(report) ? STATE_HEALTHY : STATE_NO_DATA;
 }
 
+/* Its parent may have reaped it before the signal could be read. */
+static bool ran_out_of_memory(const struct report *report)
+{
+	array_for_each(finding, &report->findings)
+		if (finding->blame.cause == CAUSE_OUT_OF_MEMORY && finding->loop.role == LOOP_MAIN)
+			return true;
+	return false;
+}
+
 enum report_state report_state(const struct report *report)
 {
 	enum report_state state = report_loop_state(report);
 
-	if (report_find_fate(report, FATE_CRASHED))
+	if (report_find_fate(report, FATE_CRASHED) || ran_out_of_memory(report))
 		return STATE_CRASHED;
 	if (report->findings.cnt || report->requests.findings.cnt ||
 	    report_find_fate(report, FATE_FAILED))

@@ -36,8 +36,14 @@ static const struct advice_row rows[] = {
 	{ .id = "heap-full",
 	  .cause = CAUSE_GC,
 	  .near_heap_limit = true,
-	  .fix = "Find what is retained by comparing two heap snapshots. If it is all needed, "
-		 "raise --max-old-space-size." },
+	  .fix = "Find what is retained with `loopscope heap PID`, which needs no pause. If it is "
+		 "all needed, raise --max-old-space-size." },
+	{ .id = "heap-grows",
+	  .cause = CAUSE_GC,
+	  .number = { EVIDENCE_GROWTH_RATE, .at_least = 1 },
+	  .why = "The heap grows by {growthBytesPerSecond}/s, and collections must move all that "
+		 "is kept.",
+	  .fix = "Stop that growth first; see memory-growth." },
 	{ .id = "scavenges",
 	  .cause = CAUSE_GC,
 	  .text = { EVIDENCE_GC_KIND, TERM_SCAVENGE },

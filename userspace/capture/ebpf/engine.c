@@ -9,6 +9,7 @@
 #include "bpf/socket_records.h"
 #include "core/clock.h"
 #include "core/shortage.h"
+#include "userspace/capture/ebpf/allocations.h"
 #include "userspace/capture/ebpf/follower.h"
 #include "userspace/capture/ebpf/pacer.h"
 #include "userspace/capture/ebpf/probes.h"
@@ -43,6 +44,7 @@ struct ebpf_engine {
 	struct engine_options options;
 	struct program *program;
 	struct pacer *pacer;
+	struct allocation_sampler *allocations;
 	struct ring_buffer *records;
 	struct followed_loop *loops[THREAD_SLOT_CNT];
 	uint32_t next_index;
@@ -73,6 +75,7 @@ static void ebpf_free(struct engine *engine)
 
 	ring_buffer__free(ebpf->records);
 	pacer_stop(ebpf->pacer);
+	allocation_sampler_free(ebpf->allocations);
 	program_free(ebpf->program);
 	array_free(&ebpf->processes);
 	free(ebpf);
@@ -84,6 +87,7 @@ static int ebpf_open(const struct engine_options *options, struct engine **out, 
 	int err = program_load(options, &ebpf->program, d);
 
 	ebpf->options = *options;
+	ebpf->allocations = allocation_sampler_new(ebpf->program);
 	if (!err)
 		err = pacer_start(ebpf->program, options, &ebpf->pacer, d);
 	if (!err) {
@@ -158,6 +162,7 @@ static void ebpf_remove_process(struct engine *engine, struct watched_process *w
 
 	probes_detach_polls(&process->probes, ebpf->program);
 	probes_detach_gc(&process->probes, ebpf->program);
+	probes_detach_exhaustion(&process->probes, ebpf->program);
 	probes_detach_plaintext(&process->probes, ebpf->program);
 	io_probes_detach(&process->io_probes, ebpf->program);
 	process_io_free(process->io);
@@ -175,6 +180,7 @@ static void ebpf_remove_loop(struct engine *engine, struct watched_loop *watched
 	program_unfollow(ebpf->program, loop->kernel_tid);
 	program_unfollow_sockets(ebpf->program, loop->index);
 	pacer_remove(ebpf->pacer, loop->index);
+	allocation_sampler_remove(ebpf->allocations, watched);
 	ebpf->loops[loop->index] = NULL;
 	follower_free(loop->follower);
 	free(loop);
@@ -225,7 +231,7 @@ static void follow_sockets(struct ebpf_engine *ebpf, struct watched_loop *watche
 static int ebpf_add_loop(struct engine *engine, struct watched_loop *watched, struct diag *d)
 {
 	struct ebpf_engine *ebpf = ebpf_of(engine);
-	const struct followed_process *process = watched->owner->engine_state;
+	struct followed_process *process = watched->owner->engine_state;
 	struct task_facts facts;
 	uint32_t index;
 
@@ -269,6 +275,9 @@ static int ebpf_add_loop(struct engine *engine, struct watched_loop *watched, st
 	loop.follower = follower_new(ebpf->program, watched, slot, &ebpf->options, process->io);
 	watched->engine_state = ebpf->loops[index] = must_copy(&loop, sizeof(loop));
 	watched->exact_gc = process->exact_gc;
+	watched->exhaustion_is_probed =
+		probes_attach_exhaustion(&process->probes, ebpf->program, watched);
+	allocation_sampler_add(ebpf->allocations, watched, facts.kernel_tid);
 	if (!err)
 		return 0;
 	ebpf_remove_loop(engine, watched);
@@ -390,6 +399,7 @@ static void ebpf_drain(struct engine *engine, bool last)
 	for (size_t i = 0; i < THREAD_SLOT_CNT; i++)
 		if (ebpf->loops[i])
 			follower_send_state(ebpf->loops[i]->follower, last);
+	allocation_sampler_drain(ebpf->allocations, last);
 	if (last)
 		return;
 	array_for_each(process, &ebpf->processes) {

@@ -10,6 +10,7 @@
 #include <nettle/sha2.h>
 
 #include "core/file.h"
+#include "userspace/report/json/memory.h"
 #include "userspace/report/json/sections.h"
 
 #define PLAIN_TEXT_WIDTH 100
@@ -81,6 +82,8 @@ void html_data(FILE *out, const struct html_content *content)
 	if (content->report) {
 		fputs(",\"report\":", out);
 		put_report(out, content->report);
+		fputs(",\"allocations\":", out);
+		json_line(out, json_allocation_stacks(&content->report->memory.allocations));
 	}
 	if (content->timeline) {
 		fputs(",\"timeline\":", out);

@@ -1,4 +1,5 @@
 /* The JSON document and the lines of --watch, as docs/reference/json.md describes them. */
+#include "userspace/report/json/memory.h"
 #include "userspace/report/json/sections.h"
 #include "userspace/report/view.h"
 #include "userspace/report/wording/wording.h"
@@ -313,6 +314,7 @@ static void put_members(struct json_writer *writer, const struct report *report)
 		      advisory_value(advisory));
 	json_put_list(writer, "loops", loop, &report->loops, loop_value(loop));
 	json_put_list(writer, "cpu", usage, &report->cpu, cpu_value(usage));
+	json_member(writer, "memory", json_memory(&report->memory));
 	json_put_list(writer, "resonances", resonance, &report->resonances,
 		      json_resonance(resonance));
 	json_request_members(writer, report);

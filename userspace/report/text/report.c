@@ -179,6 +179,8 @@ static void put_short_entry(struct page *page, const struct entries *entries, si
 		page_own_words(page, INK_PLAIN, wording_finding_size(entry->finding));
 	else if (entry->finding)
 		put_short_size(page, entry->finding);
+	else if (cause_has(entry->blame->cause, NO_STALL))
+		page_own_words(page, INK_PLAIN, wording_advisory_size(entry->advisory));
 	else
 		page_words(page, INK_PLAIN, "%s of the time",
 			   format_percent(entry->advisory->percentage).text);
@@ -248,6 +250,7 @@ static void put_report(FILE *out, const struct text_style *style, const struct r
 	text_resonances(&page, report);
 	text_inspection(&page, report);
 	text_loops(&page, report);
+	text_memory(&page, report);
 	text_cpu(&page, report);
 	text_hot_functions(&page, report);
 	text_caveats(&page, report);

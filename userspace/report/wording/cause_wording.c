@@ -8,6 +8,7 @@
 
 #include "core/text.h"
 #include "userspace/analysis/advice/advice.h"
+#include "userspace/report/wording/memory_wording.h"
 
 struct special_case {
 	enum cause cause;
@@ -57,7 +58,8 @@ WORDING(CAUSE_REGEX, "a regular expression", "matching a regular expression",
 	"match the same text. For untrusted input use a linear engine such as re2.",
 	NULL);
 WORDING(CAUSE_GC, "garbage collection", "collecting garbage",
-	"Garbage collection." GC_FIGURES HEAP_FIGURES,
+	"Garbage collection.[ This line makes {allocatedPercent}% of what is allocated.]" GC_FIGURES
+		HEAP_FIGURES,
 	"Allocate and keep fewer objects: work in batches, and bound caches. A full collection "
 	"takes longer the more is alive.",
 	NULL);
@@ -163,7 +165,7 @@ static const struct special_case special_explanations[] = {
 	  "{calledPackage}]." },
 	{ CAUSE_CPU_HOG, IF_FILLED,
 	  "Computing" IN_PACKAGE ", with a flat profile: the time is spread over {flatFunctions} "
-				 "functions or more, and none stands out." },
+	  "functions or more, and none stands out." },
 	{ CAUSE_TIMER_STORM, IF_TERM(EVIDENCE_DELAY, TERM_OUT_OF_RANGE),
 	  "This timer runs constantly. Its delay is over 2147483647 ms (24.8 days), so Node makes "
 	  "it 1 ms, with a TimeoutOverflowWarning each time." },
@@ -172,6 +174,9 @@ static const struct special_case special_explanations[] = {
 	{ CAUSE_CPU_HOG, IF_FILLED, "Computing in Node's {calledFunction}[, {input}]." },
 	{ CAUSE_REGEX, IF_FILLED,
 	  "Matching the regular expression /{regex}/[ {input}]" IN_PACKAGE "." },
+	{ CAUSE_GC, IF_HEAP_FULL,
+	  "The heap is nearly full[ ({heapUsedBytes} of {heapLimitBytes})], so garbage collection "
+	  "keeps running. This line allocated {keptPercent}% of what was kept." GC_FIGURES },
 	{ CAUSE_GC, IF_HEAP_FULL,
 	  "The heap is nearly full[ ({heapUsedBytes} of {heapLimitBytes})], so garbage collection "
 	  "keeps running. The line that it interrupted only happened to allocate." GC_FIGURES },
@@ -279,6 +284,9 @@ static struct blame read_as(const struct blame *blame, enum cause cause)
 
 char *wording_explain(const struct blame *blame)
 {
+	if (cause_has(blame->cause, OF_MEMORY))
+		return memory_wording_explain(blame);
+
 	struct blame machine = read_as(blame, blame->evidence.machine_cause);
 	char *text = explain(blame, advice_for(blame));
 
@@ -309,6 +317,8 @@ char *wording_advise(const struct blame *blame, enum loop_role role)
 	const char *for_worker = cause_wordings[blame->cause]->worker_advice;
 	const struct advice_row *row = advice_for(blame);
 
+	if (cause_has(blame->cause, OF_MEMORY))
+		return memory_wording_advice(blame, role);
 	if (role == LOOP_MAIN || cause_is_environment(blame->cause))
 		return advise(blame);
 	/* Wasted work is worth mending on any thread; a call that blocks may be meant to. */
@@ -330,6 +340,8 @@ char *wording_advise_advisory(const struct advisory *advisory)
 
 char *wording_advisory_size(const struct advisory *advisory)
 {
+	if (cause_has(advisory->blame.cause, OF_MEMORY))
+		return memory_wording_size(&advisory->blame, advisory->loop.role);
 	return must_format("%s of the time (%s), %s of the ordinary work",
 			   format_percent(advisory->percentage).text,
 			   format_duration(advisory->total_ns).text,

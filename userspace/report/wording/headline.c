@@ -2,6 +2,7 @@
 #include "userspace/report/wording/wording.h"
 
 #include "userspace/report/view.h"
+#include "userspace/report/wording/memory_wording.h"
 
 static const char *const blind_reasons[BLIND_REASON_CNT] = {
 	[BLIND_LOST_EVENTS] = "events were lost",
@@ -282,6 +283,10 @@ struct headline headline_of(const struct report *report)
 	const struct lag_total *unexplained = &inspection->lag_totals[LAG_UNEXPLAINED];
 	struct headline headline = { .text = word_sentences(report) };
 
+	/* The first advisory, if there is one of that kind. */
+	if (report->advisories.cnt && cause_has(report->advisories.items->blame.cause, OF_MEMORY))
+		*array_push(&headline.remarks) = memory_wording_headline(
+			&report->advisories.items->blame, report->advisories.items->loop.role);
 	if (unexplained->cnt)
 		add_remark(&headline, "No stall explains %s of up to %s.",
 			   format_counted(unexplained->cnt, "lag event").text,

@@ -79,6 +79,7 @@
  * @property {Finding[]} advisories
  * @property {Resonance[]} resonances
  * @property {Loop[]} loops
+ * @property {import('./growth.js').Memory} memory
  * @property {RequestTotals} [requestTotals]
  * @property {Route[]} [routes]
  * @property {Request[]} [requests]
@@ -140,7 +141,7 @@
 /**
  * @typedef {{
  *   legend: Legend, version: string, report?: Report, timeline?: Timeline, comparison?: Comparison,
- *   baseline?: Timeline,
+ *   baseline?: Timeline, allocations?: import('./allocations.js').AllocationStacks,
  * }} PageData
  */
 /** @typedef {{ colours: Record<string, string>, units: Record<string, string> }} Legend */
