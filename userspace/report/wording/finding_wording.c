@@ -1,4 +1,5 @@
 /* How large a finding is, and how the headline tells of one that is no stall. */
+#include "userspace/report/wording/memory_wording.h"
 #include "userspace/report/wording/wording.h"
 
 /* Patterns for phrase_fill(). The first row that can be filled is used. */
@@ -15,6 +16,9 @@ static char *fill_row(const struct finding *finding, bool is_headline)
 {
 	char *text = NULL;
 
+	if (cause_has(finding->blame.cause, OF_MEMORY))
+		return (is_headline ? memory_wording_headline
+				    : memory_wording_size)(&finding->blame, finding->loop.role);
 	for (size_t i = 0; i < ARRAY_SIZE(no_stall_rows) && !text; i++)
 		if (no_stall_rows[i].cause == finding->blame.cause)
 			text = phrase_fill(is_headline ? no_stall_rows[i].headline
