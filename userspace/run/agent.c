@@ -7,6 +7,7 @@
 #include "core/host.h"
 #include "userspace/recording/agent_folder.h"
 #include "userspace/recording/interval_merger.h"
+#include "userspace/run/auto_census.h"
 #include "userspace/run/intake.h"
 
 /* An attach takes tens of milliseconds, in which nothing is drained. */
@@ -39,6 +40,7 @@ struct agent {
 	struct elf_cache *elf_cache;
 	struct run_loop loop;
 	struct recorded_process *members; /* by pid */
+	struct auto_census *census;
 	bool is_stopping;
 };
 
@@ -106,6 +108,8 @@ static struct recorded_process *add_member(struct agent *agent, pid_t pid)
 	member->run = intake_run_event(agent->loop.engine, agent->host);
 	member->cut_ns = member->run.time_ns;
 	intake_init(&member->intake, &member->options, agent->kernel_symbols);
+	member->intake.memory_watch.tracker = agent->loop.tracker;
+	member->intake.memory_watch.census = agent->census;
 	member->merger = interval_merger_new(&member->intake.sink);
 	analysis_forgo_resonance(member->intake.analysis);
 	HASH_ADD_INT(agent->members, pid, member);
@@ -156,6 +160,7 @@ static bool update_recordings(void *context)
 	uint64_t now_ns = clock_now_ns(), wall_ns = clock_wall_ns();
 	struct recorded_process *member, *next;
 
+	auto_census_collect(agent->census, &agent->sink);
 	HASH_ITER(hh, agent->members, member, next) {
 		if (member->has_gone) {
 			remove_member(agent, member);
@@ -196,6 +201,7 @@ int agent_start(const struct agent_options *options, struct agent **out, struct 
 	agent->retention.log = options->log;
 	host_name(agent->host);
 	agent->sink = (struct event_sink){ route_event, agent };
+	agent->census = auto_census_new(&agent->options.log);
 	agent->kernel_symbols = kernel_symbols_new();
 	agent->elf_cache = elf_cache_new();
 	agent->loop.tracker = tracker_new(agent->loop.engine, &agent->sink);
@@ -233,6 +239,7 @@ void agent_stop(struct agent *agent)
 	struct recorded_process *member, *next;
 
 	agent->is_stopping = true;
+	auto_census_stop(agent->census, &agent->sink);
 	run_loop_stop(&agent->loop, clock_now_ns());
 	HASH_ITER(hh, agent->members, member, next)
 		remove_member(agent, member);
@@ -242,6 +249,7 @@ int agent_finish(struct agent *agent, struct diag *d)
 {
 	int err = agent_folder_close(&agent->retention, d);
 
+	free(agent->census);
 	elf_cache_free(agent->elf_cache);
 	kernel_symbols_free(agent->kernel_symbols);
 	free(agent);

@@ -13,6 +13,7 @@ static void accept_event(void *context, const struct event *event)
 		masked.process.service = intake->options->service;
 	mask_event(&masked, &room);
 	analysis_accept(intake->analysis, &masked);
+	memory_watch_accept(&intake->memory_watch, intake->analysis, &masked);
 	if (intake->options->tap.accept)
 		event_send(&intake->options->tap, &masked);
 	if (event->kind == EVENT_WATERMARK)
@@ -58,12 +59,14 @@ void intake_init(struct intake *intake, const struct live_options *options,
 		.naming = { catalog_new_with_reserves(options->threshold_ns), kernel_symbols,
 			    &intake->warner, options->js_names },
 		.analysis = analysis_new(options->listener),
+		.memory_watch.looks_always = options->samples_allocations,
 	};
 }
 
 void intake_release(struct intake *intake)
 {
 	warning_list_free(&intake->early_warnings);
+	memory_watch_release(&intake->memory_watch);
 	if (intake->analysis)
 		report_free(analysis_finish(intake->analysis));
 	catalog_free(intake->naming.catalog);

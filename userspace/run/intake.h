@@ -2,6 +2,7 @@
 #pragma once
 
 #include "userspace/run/live.h"
+#include "userspace/run/memory_watch.h"
 
 /* It points into itself, so it must not move. */
 struct intake {
@@ -10,6 +11,7 @@ struct intake {
 	struct warner warner; /* what it hears becomes an event too */
 	struct naming naming;
 	struct analysis *analysis; /* NULL once it has been finished */
+	struct memory_watch memory_watch; /* the owner gives it the tracker, if there is one */
 	warning_list early_warnings; /* from before the run began */
 	struct event run; /* time 0 before the beginning */
 	bool told_of_full_catalog;

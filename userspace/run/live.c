@@ -87,6 +87,7 @@ static int attach_processes(struct live *live, struct diag *d)
 	int err = 0;
 
 	live->loop.tracker = tracker_new(live->loop.engine, &live->intake.sink);
+	live->intake.memory_watch.tracker = live->loop.tracker;
 	for (size_t i = 0; i < options->pids.cnt && !err; i++)
 		err = attach(live, options->pids.items[i], d);
 	if (err || !options->children)
@@ -257,6 +258,7 @@ void live_stop(struct live *live)
 		family_finish(live->loop.family);
 	live->intake.end_ns = clock_now_ns();
 	run_loop_stop(&live->loop, live->intake.end_ns);
+	live->intake.memory_watch.tracker = NULL;
 }
 
 int live_take_snapshot(struct live *live, int fd, struct snapshot_listener listener, struct diag *d)

@@ -19,6 +19,7 @@ struct live_options {
 	uint64_t slow_ns; /* with has_slow: requests this long are kept in full */
 	uint64_t io_threshold_ns; /* 0: the default */
 	bool no_io;
+	bool samples_allocations; /* all the time; else only while something calls for it */
 	struct inspection_options inspection;
 	struct stall_listener listener;
 	struct event_sink tap; /* also hears every event, if it is set */

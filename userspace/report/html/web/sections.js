@@ -1,14 +1,16 @@
 // The parts of a page, in their order. `loopscope serve` shows them too.
 
+import { allocationsView } from './allocations.js';
 import { comparisonView } from './comparison.js';
 import { Explorer } from './explorer.js';
 import * as format from './format.js';
+import { growthViews } from './growth.js';
 import { RequestsView } from './requests.js';
 import { slowIOView } from './slow_io.js';
 import { legend } from './theme.js';
 import { verdict } from './verdict.js';
 
-/** @import { PageData, Report, Stall, Timeline } from './types.js' */
+/** @import { PageData, Report, Stall } from './types.js' */
 
 /** @param {Report} report */
 export function describeRun({ targets, engine, window }) {
@@ -26,10 +28,10 @@ export function describeRun({ targets, engine, window }) {
 
 /**
  * @param {Report} report
- * @param {Timeline | undefined} timeline
+ * @param {PageData} data
  * @param {number} [stallId] one to show at first
  */
-function reportViews(report, timeline, stallId) {
+function reportViews(report, { timeline, allocations }, stallId) {
   const { requestTotals: totals } = report;
   const explored = timeline?.loops.length ? timeline : undefined;
   /** @param {Stall} stall */
@@ -42,7 +44,14 @@ function reportViews(report, timeline, stallId) {
   const chosen = report.stalls.find(({ id }) => id === stallId);
   if (chosen) explorer?.showStall(chosen);
   const first = verdict(report, { timeline, onStall: explorer && onStall });
-  return [first, requests?.element, slowIOView(report), explorer?.element];
+  return [
+    first,
+    ...growthViews(report.memory),
+    requests?.element,
+    slowIOView(report),
+    explorer?.element,
+    allocationsView(report.memory.allocationSites, allocations),
+  ];
 }
 
 /**
@@ -52,7 +61,7 @@ function reportViews(report, timeline, stallId) {
 export function sectionsOf(data, stallId) {
   const { report, timeline, comparison, baseline } = data;
   Object.assign(legend, data.legend);
-  const [first, ...rest] = report ? reportViews(report, timeline, stallId) : [];
+  const [first, ...rest] = report ? reportViews(report, data, stallId) : [];
   const changes = comparison && comparisonView(comparison, { before: baseline, after: timeline });
   return [first, changes, ...rest];
 }
