@@ -507,6 +507,9 @@ void request_analysis_finish(struct request_analysis *analysis, struct report *r
 		if (route->waiting.cnt)
 			route_table_add_waiting(&analysis->routes, &route->name, route->waiting);
 	route_table_finish(&analysis->routes, requests);
+	/* The table has then served only to join the routes of stalls. */
+	if (!requests->followed)
+		array_free(&requests->routes);
 	requests->span_counts = analysis->spans.counts;
 	analysis->spans.counts = (struct span_counts_event){ 0 };
 	requests->kept = analysis->slow.list;

@@ -319,7 +319,7 @@ void route_table_finish(struct route_table *table, struct request_report *report
 		summary.has_finding = is_failing || summary.unanswered_cnt;
 		if (!is_failing)
 			route_health_merge(&not_failing.health, &row->health);
-		if (report->followed && (summary.cnt || summary.stall_cnt || summary.has_finding))
+		if (summary.cnt || summary.stall_cnt || summary.has_finding)
 			*array_push(&report->routes) = summary;
 		add_to(&whole, &row->summary, &row->lengths);
 	}
