@@ -44,7 +44,8 @@ static void every_key_in_a_wording_exists(void **state)
 		if (sscanf(at, "{%31[a-zA-Z]%c", key, &end) != 2 || end != '}')
 			continue;
 
-		bool exists = text_equals(key, "lines") || text_equals(key, "callbacks");
+		bool exists = text_equals(key, "lines") || text_equals(key, "callbacks") ||
+			      text_equals(key, "input") || text_equals(key, "growth");
 
 		for (size_t i = 0; i < EVIDENCE_TEXT_CNT; i++)
 			exists |= text_equals(key, evidence_text_keys[i]);

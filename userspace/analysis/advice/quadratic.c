@@ -5,7 +5,8 @@
  */
 #include "userspace/analysis/advice/row.h"
 
-#define MEMORY_COPY "*memcpy*,*memmove*"
+/* The C library's copying routines often have no symbol. */
+#define MEMORY_COPY "*memcpy*,*memmove*,(unnamed)"
 #define OBJECT_COPY                                                                   \
 	"builtin#assign|native#Builtins_CloneObjectIC*,Builtins_*DataProperties*," V8 \
 	"Runtime_CloneObjectIC*," V8 "Runtime_*DataProperties*," V8 "JSReceiver::SetOrCopy*"
@@ -13,8 +14,11 @@
 	"builtin#keys,values,entries,getOwnPropertyNames|native#" V8 "*KeyAccumulator::*," V8 \
 	"Runtime_ForInEnumerate"
 #define FLATTENING \
-	"native#" V8 "String::*Flatten," V8 "String::WriteToFlat*," V8 "Runtime_FlattenString"
-
+	"native#Builtins_StringSlowFlatten," V8 "String::*Flatten," V8 "String::WriteToFlat*"
+/* These copy pieces into a new string once. */
+#define JOINING                                                                                  \
+	"builtin#join,repeat,padStart,padEnd,JSON.*|native#*StringBuilder*,*ArrayJoin*,*RegExp*" \
+	"Replace*,*ReplaceGlobal*"
 #define STRING_SEARCH                                                                          \
 	"native#*memchr*,Builtins_StringIndexOf," V8 "SearchString*," V8 "StringSearch::*," V8 \
 	"String::IndexOf"
@@ -67,16 +71,22 @@ static const struct advice_row rows[] = {
 	  .changes_hot_line = true },
 	{ .id = "replace-each",
 	  .clues = { { .percent = 50,
-		       .self = FLATTENING "|" STRING_SEARCH,
-		       .line = "\\.replace(All)?\\(" } },
+		       .self = "builtin#replace,replaceAll|" FLATTENING "|" STRING_SEARCH,
+		       .not_in = "regex|native#*RegExp*",
+		       .line = "\\.replace(All)?\\(" },
+		     { .percent = 15, .self = FLATTENING, .not_in = JOINING } },
 	  .why = "Each replace scans and copies the whole string, so one for each key is "
 		 "quadratic.",
 	  .fix = "Replace them all in one pass, with one pattern and a function.",
 	  .code = "text.replace(/\\{(\\w+)\\}/g, (_, key) => values[key])",
 	  .changes_hot_line = true },
+	/* A string that is built and then used once is flattened too, but takes as long to build.
+	 */
 	{ .id = "string-rescan",
-	  .clues = { { .percent = 15, .self = FLATTENING },
-		     { .percent = 30, .in = "builtin#JSON.*,parse,stringify", .is_limit = true } },
+	  .clues = { { .percent = 20, .self = FLATTENING, .not_in = JOINING },
+		     { .percent = 10,
+		       .self = "native#Builtins_StringAdd*|" JOINING,
+		       .is_limit = true } },
 	  .why = "A string that keeps growing is flattened, which copies it, and scanned again "
 		 "after each addition. That is quadratic, whatever is searched for.",
 	  .fix = "Search only the new chunk, keep the pieces in an array, and join them once. "
@@ -168,7 +178,8 @@ static const struct advice_row rows[] = {
 			       "Elements," V8 "Runtime_GrowArrayElements," V8 "Runtime_AllocateIn*",
 		       .line = "\\[ *\\.\\.\\.|, "
 			       "*\\.\\.\\.[^)]*\\]|\\.concat\\(|\\.slice\\(|Array\\.from\\(",
-		       .not_in = "node:buffer" } },
+		       .not_line = "Array\\.from\\( *\\{",
+		       .not_in = "node:buffer|" FLATTENING } },
 	  .why = "Spread, concat, slice and Array.from copy every element. Copying what has been "
 		 "gathered so far, or what is left, for each item is quadratic.",
 	  .fix = "Push onto one array, and pass an index in place of a slice. Read a Set or a Map "
@@ -198,7 +209,7 @@ static const struct advice_row rows[] = {
 	  .changes_hot_line = true },
 	{ .id = "nested-search",
 	  .clues = { { .percent = 80, .line = "^(for|if|while) ?\\(" },
-		     { .percent = 20,
+		     { .percent = 5,
 		       .line = "if ?\\(.*[]_$[:alnum:]]\\." NAME " *[!=]==? *" NAME,
 		       .not_line = NOT_A_KEY } },
 	  .why = "The time goes to a loop that compares a key of each element.",

@@ -78,10 +78,15 @@ static const struct advice_row rows[] = {
 	  .fix = "Compile each template, schema or script once, keep the function, and pass it the "
 		 "data as arguments." },
 	{ .id = "module-resolution",
-	  .clues = { { .percent = 50, .in = MODULES "#*_resolveFilename" },
-		     { .percent = 10, .in = MODULES "#*_compile", .is_limit = true } },
-	  .why = "require() keeps searching for a module. Node does not remember one that is "
-		 "missing.",
+	  .cause = CAUSE_MODULE_LOAD,
+	  .clues = { { .percent = 70, .self = MODULES },
+		     { .percent = 5,
+		       .in = MODULES,
+		       .calling = "builtin#JSON.parse|native#node::contextify::*,node::loader::"
+				  "ModuleWrap::New,node::binding::DLOpen",
+		       .is_limit = true } },
+	  .why = "require() keeps looking for a module, and loads none. Node does not remember "
+		 "that one is missing.",
 	  .fix = "Call require() once, at the top of the module, and keep the result, or that it "
 		 "failed.",
 	  .changes_hot_line = true },
@@ -102,12 +107,6 @@ static const struct advice_row rows[] = {
 		 "kernel on each call.",
 	  .fix = "Call it once, or from a slow timer, and keep the answer.",
 	  .changes_hot_line = true },
-	{ .id = "worker-per-task",
-	  .clues = { { .percent = 40, .in = "node:internal/worker#Worker" },
-		     { .percent = 20, .in = "native#" V8 "ValueSerializer::*", .is_limit = true } },
-	  .why = "Starting a worker thread is itself work for the loop.",
-	  .fix = "Start a few workers once, and send them the tasks, as a pool such as piscina "
-		 "does." },
 	{ .id = "hash-per-item",
 	  .clues = { { .percent = 15, .in = "node:internal/crypto/hash#Hash,Hmac" },
 		     { .percent = 50, .in = "node:internal/crypto/hash" } },
