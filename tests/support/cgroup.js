@@ -21,12 +21,12 @@ function cgroupMount(controller) {
 }
 
 class Cgroup {
-  /** A group for 'cpu' or 'freezer': in v1 where that has the controller, unless `v2` is asked. */
+  /** A group for 'cpu', 'memory' or 'freezer': in v1 where that has the controller, unless `v2` is asked. */
   constructor(controller, { v2 = !cgroupMount(controller), parent } = {}) {
     const mount = v2 ? cgroupMount() : cgroupMount(controller);
     if (!mount) throw new Error(`no cgroup hierarchy has the ${controller} controller`);
-    if (v2 && controller === 'cpu') {
-      fs.writeFileSync(path.join(mount, 'cgroup.subtree_control'), '+cpu');
+    if (v2 && controller !== 'freezer') {
+      fs.writeFileSync(path.join(mount, 'cgroup.subtree_control'), `+${controller}`);
     }
     this.controller = controller;
     this.v2 = v2;
@@ -60,6 +60,12 @@ class Cgroup {
   setWeight(times) {
     if (this.v2) this.#write('cpu.weight', 100 * times);
     else this.#write('cpu.shares', 1024 * times);
+  }
+
+  /** With no swap, so that the kernel has to kill. */
+  setMemoryLimit(bytes) {
+    this.#write(this.v2 ? 'memory.max' : 'memory.limit_in_bytes', bytes);
+    unlessGone(() => this.#write(this.v2 ? 'memory.swap.max' : 'memory.swappiness', 0));
   }
 
   setFrozen(frozen) {

@@ -3,8 +3,9 @@
 
 #include <signal.h>
 
-/* V8 gives up on a heap that stays this full through collection after collection. */
-#define HOPELESS_PERCENT 80
+/* From V8's last collection to the abort, and to the end of a worker, which first cleans up. */
+#define ABORT_MAX_NS (300 * NS_PER_MS)
+#define WORKER_STOP_MAX_NS NS_PER_S
 /* The last collections, the backtrace and the freeing of the process's memory take no longer. */
 #define LAST_PHASE_NS (3 * NS_PER_S)
 #define SAME_END_NS (200 * NS_PER_MS)
@@ -23,17 +24,29 @@ static bool ends_as_if_full(const struct process_memory *process, const struct l
 	       (exit.reason == EXIT_REASON_CODE && exit.number == 1);
 }
 
+/* A worker's heap is read seldom, so the last reading is carried forward at the mean rate. */
+static bool was_full_at(const struct loop_memory *loop, uint64_t time_ns)
+{
+	const struct footprint_event *last = &loop->footprint;
+	double later_s = (double)MIN(saturating_sub(time_ns, loop->footprint_ns), LAST_PHASE_NS) /
+			 (double)NS_PER_S;
+	double bytes =
+		(double)last->heap_bytes + MAX(trend_overall(&loop->heap).bytes_per_s, 0) * later_s;
+
+	return last->heap_limit_bytes &&
+	       bytes * 100 >= (double)last->heap_limit_bytes * NEAR_HEAP_LIMIT_PERCENT;
+}
+
 /* For an engine that cannot probe, and whose samples missed the few milliseconds of the abort. */
 static bool died_of_full_heap(const struct process_memory *process, const struct loop_memory *loop)
 {
-	const struct footprint_event *last = &loop->footprint;
+	uint64_t dying_ns = loop->id.role == LOOP_MAIN ? ABORT_MAX_NS : WORKER_STOP_MAX_NS;
 
-	return loop->ended_ns && !last->exhaustion_is_probed && !loop->was_aborting &&
-	       last->heap_limit_bytes &&
-	       (last->survived_bytes ?: last->heap_bytes) >=
-		       last->heap_limit_bytes / 100 * HOPELESS_PERCENT &&
-	       loop->full_gc_ns && loop->full_gc_ns + LAST_PHASE_NS >= loop->ended_ns &&
-	       ends_as_if_full(process, loop);
+	if (!loop->ended_ns || loop->footprint.exhaustion_is_probed || loop->was_aborting)
+		return false;
+	return loop->limit_was_raised ||
+	       (loop->in_gc_ns && loop->in_gc_ns + dying_ns >= loop->ended_ns &&
+		was_full_at(loop, loop->in_gc_ns) && ends_as_if_full(process, loop));
 }
 
 bool loop_ran_out_of_memory(const struct process_memory *process, const struct loop_memory *loop)
@@ -67,7 +80,8 @@ static void add_limit(const struct memory_case *known, struct blame *blame)
 	}
 	blame_set_term(blame, EVIDENCE_LIMIT, limit);
 	if (!known->loop->is_exhausted)
-		blame_set_text(blame, EVIDENCE_SEEN, "a heap that collections left full");
+		blame_set_text(blame, EVIDENCE_SEEN,
+			       "an end while a full heap was being collected");
 }
 
 /* The stall in which it died, if most of its memory came within that; else NULL. */

@@ -134,10 +134,8 @@ static void add_footprint(struct process_memory *memory, struct loop_memory *loo
 {
 	bool was_collected = follows_full_gc(loop, now, time_ns), was_swept = loop->awaits_sweep;
 
-	if (was_collected) {
+	if (was_collected)
 		trend_add(&loop->heap, time_ns, now->survived_bytes ?: now->heap_bytes, true);
-		loop->full_gc_ns = time_ns;
-	}
 	if (now->heap_bytes && (!was_collected || now->survived_bytes))
 		trend_add(&loop->heap, time_ns, now->heap_bytes, false);
 	if (now->external_bytes)
@@ -145,7 +143,14 @@ static void add_footprint(struct process_memory *memory, struct loop_memory *loo
 	if (loop->footprint_ns)
 		allocation_tally_note(&loop->allocations, &loop->footprint, loop->footprint_ns,
 				      now);
+
+	uint64_t limit_bytes = loop->footprint.heap_limit_bytes;
+
 	loop->footprint = *now;
+	if (loop->id.role == LOOP_WORKER && limit_bytes && now->heap_limit_bytes > limit_bytes) {
+		loop->limit_was_raised = true;
+		loop->footprint.heap_limit_bytes = limit_bytes;
+	}
 	loop->footprint_ns = MAX(time_ns, 1);
 	loop->awaits_sweep = was_collected;
 	loop->unread_full_gc_ns = 0;
@@ -159,7 +164,7 @@ static void begin_footprints(struct process_memory *memory)
 	array_for_each(loop, &memory->loops) {
 		trend_release(&(*loop)->heap);
 		(*loop)->footprint = (struct footprint_event){ 0 };
-		(*loop)->footprint_ns = (*loop)->full_gc_ns = (*loop)->unread_full_gc_ns = 0;
+		(*loop)->footprint_ns = (*loop)->unread_full_gc_ns = 0;
 		(*loop)->awaits_sweep = false;
 	}
 	trend_release(&memory->native);
@@ -185,8 +190,13 @@ static bool add_old_reading(struct process_memory *memory, struct loop_memory *l
 	return is_due;
 }
 
-static void look_for_last_words(struct loop_memory *loop, struct stack stack)
+static void look_for_last_words(struct loop_memory *loop, const struct activity *activity,
+				uint64_t time_ns)
 {
+	struct stack stack = activity->stack;
+
+	if (activity->in_gc)
+		loop->in_gc_ns = MAX(loop->in_gc_ns, time_ns);
 	for (size_t i = 0; i < stack.cnt && stack.frames[i]->kind != FRAME_JS; i++) {
 		const struct frame *frame = stack.frames[i];
 
@@ -217,10 +227,10 @@ static bool accept_of_loop(struct process_memory *memory, struct loop_memory *lo
 			loop->unread_full_gc_ns = event->time_ns;
 		break;
 	case EVENT_SAMPLE:
-		look_for_last_words(loop, event->sample.activity.stack);
+		look_for_last_words(loop, &event->sample.activity, event->time_ns);
 		break;
 	case EVENT_WAIT:
-		look_for_last_words(loop, event->wait.activity.stack);
+		look_for_last_words(loop, &event->wait.activity, event->time_ns);
 		break;
 	case EVENT_ALLOCATION:
 		allocation_tally_add(&loop->allocations, event);

@@ -11,7 +11,7 @@ struct loop_memory {
 	struct loop_id id;
 	uint64_t ended_ns; /* 0 while it runs */
 	struct footprint_event footprint; /* the latest */
-	uint64_t footprint_ns, full_gc_ns;
+	uint64_t footprint_ns;
 	uint64_t unread_full_gc_ns; /* by a GC event, where the footprints have no count */
 	bool awaits_sweep; /* the latest footprint was the first after a full collection */
 	struct trend heap, buffers;
@@ -25,6 +25,8 @@ struct loop_memory {
 
 	bool is_exhausted;
 	enum exhaustion exhaustion;
+	uint64_t in_gc_ns; /* when a sample last showed the collector */
+	bool limit_was_raised; /* as Node does to let a full worker stop */
 	bool was_aborting; /* a sample showed process.abort() or a failed check */
 	enum growth_verdict announced;
 };

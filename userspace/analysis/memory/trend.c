@@ -21,12 +21,15 @@
 #define HARMLESS_AFTER_S (7 * 24 * 3600.0)
 /* With this many times the needed gain, it does not matter how long ago the last floor was. */
 #define AMPLE_GAINS 4
+#define GAIN_PER_FALL 4
 /* V8 lets a heap grow to at most this many times what a collection left. */
 #define TOOTH_GROWTH_MAX 4
 
 /* Parts of the mean pace. Growth may speed up more readily than it may slow down. */
 #define EARLY_PACE_MIN 0.25
 #define LATE_PACE_MIN 0.5
+/* From the first third of the time to the last. */
+#define SLOWING_MAX 2.5
 
 /* The longer the time, the less of a gain can be warming up. */
 static const struct {
@@ -128,21 +131,22 @@ static double inflow_at(const struct course *course, uint64_t time_ns)
 static bool keeps_flowing(const struct course *course, const struct trend_point *start, double pace)
 {
 	uint64_t third_ns = (course->end->time_ns - start->time_ns) / 3;
-	bool is_full = heap_is_near_limit(course->end->bytes, course->scale.limit_bytes);
-	const double least[] = { EARLY_PACE_MIN, EARLY_PACE_MIN,
-				 is_full ? EARLY_PACE_MIN : LATE_PACE_MIN };
+	double paces[3];
 
-	for (size_t i = 0; i < ARRAY_SIZE(least); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(paces); i++) {
 		uint64_t from_ns = start->time_ns + i * third_ns;
-		double bytes = inflow_at(course, from_ns + third_ns) - inflow_at(course, from_ns);
 
-		if (per_second(bytes, third_ns) < least[i] * pace)
+		paces[i] = per_second(inflow_at(course, from_ns + third_ns) -
+					      inflow_at(course, from_ns),
+				      third_ns);
+		if (paces[i] < EARLY_PACE_MIN * pace)
 			return false;
 	}
-	return true;
+	return heap_is_near_limit(course->end->bytes, course->scale.limit_bytes) ||
+	       (paces[2] >= LATE_PACE_MIN * pace && paces[2] >= paces[0] / SLOWING_MAX);
 }
 
-/* The floor nearest to that part of the way from `start` to the latest, and well clear of both. */
+/* The floor nearest to that part of the way from `start` to the latest, and well before that. */
 static const struct trend_point *floor_between(const struct course *course,
 					       const struct trend_point *start, double part)
 {
@@ -152,7 +156,7 @@ static const struct trend_point *floor_between(const struct course *course,
 	for (const struct trend_point *point = start + 1; point < course->floor; point++) {
 		double at = (double)(point->time_ns - start->time_ns) / span_ns;
 
-		if (point->is_floor && at >= 0.1 && at <= 0.9 && fabs(at - part) < least_distance) {
+		if (point->is_floor && at <= 0.9 && fabs(at - part) < least_distance) {
 			least_distance = fabs(at - part);
 			nearest = point;
 		}
@@ -178,14 +182,34 @@ static bool floors_keep_rising(const struct course *course, const struct trend_p
 			   pace_between(course, late, course->floor) >= LATE_PACE_MIN * pace);
 }
 
+/* Floors wander by what is in flight. Growth must stand well clear of that. */
+static bool exceeds_noise(const struct course *course, const struct trend_point *start,
+			  uint64_t gain)
+{
+	for (const struct trend_point *point = start; point < course->floor; point++)
+		if (point->is_floor &&
+		    point->bytes - lasting_bytes(course, point) > gain / GAIN_PER_FALL)
+			return false;
+	return true;
+}
+
+/* Among much garbage, two points cannot tell a slope from a step. */
+static bool is_slope(const struct course *course, const struct trend_point *start, uint64_t gain)
+{
+	for (const struct trend_point *point = start; point < course->floor; point++)
+		if (lasting_bytes(course, point + 1) - lasting_bytes(course, point) > gain / 4 * 3)
+			return false;
+	return floor_between(course, start, 0.5) ||
+	       gain >= (course->floor->inflow_bytes - start->inflow_bytes) / 2;
+}
+
 /* A job that runs again and again fills the heap each time, but no fuller than before. */
 static bool sets_record(const struct course *course, const struct trend_point *start, uint64_t gain)
 {
 	uint64_t bytes = lasting_bytes(course, course->floor);
 
-	for (const struct trend_point *point = course->points; point < course->floor; point++)
-		if (point->is_floor && (point < start ? point->bytes + gain / 2 > bytes
-						      : point->bytes > bytes + gain / 4))
+	for (const struct trend_point *point = course->points; point < start; point++)
+		if (point->is_floor && point->bytes + gain / 2 > bytes)
 			return false;
 	return true;
 }
@@ -245,17 +269,16 @@ static enum growth_verdict judge_collected(const struct course *course,
 
 	*pace = per_second((double)gain, collected_ns);
 	if (gain < needed / 2 || !collected_ns || !sets_record(course, start, gain) ||
-	    !keeps_flowing(course, start, *pace) || !floors_keep_rising(course, start, *pace))
+	    !exceeds_noise(course, start, gain) || !keeps_flowing(course, start, *pace) ||
+	    !floors_keep_rising(course, start, *pace))
 		return GROWTH_NONE;
 
-	/* Among much garbage, two points cannot tell a slope from a step. */
-	bool has_shape = floor_between(course, start, 0.5) ||
-			 gain >= (floor->inflow_bytes - start->inflow_bytes) / 2;
 	bool is_recent = collected_ns >= span_ns / 2 || gain >= AMPLE_GAINS * needed;
 	bool has_lasted = span_ns >= MAX(SHOWN_SPAN_MIN_NS, MIN(run_ns / 2, LASTING_SPAN_NS));
 
-	return gain >= needed && has_shape && is_recent && has_lasted ? GROWTH_SHOWN
-								      : GROWTH_SUSPECTED;
+	return gain >= needed && is_slope(course, start, gain) && is_recent && has_lasted
+		       ? GROWTH_SHOWN
+		       : GROWTH_SUSPECTED;
 }
 
 static struct growth growth_from(const struct trend *trend, const struct trend_point *start)

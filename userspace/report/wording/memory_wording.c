@@ -110,7 +110,7 @@ char *memory_wording_size(const struct blame *blame, enum loop_role role)
 	char *text;
 
 	if (is_fatal(blame)) {
-		text = must_strdup(role == LOOP_WORKER ? "a worker" : "it");
+		text = must_strdup(role == LOOP_WORKER ? "a worker" : "the process");
 		add_phrase(&text, " ", limit_of(blame)->size, blame);
 		return text;
 	}
@@ -166,9 +166,9 @@ char *memory_wording_explain(const struct blame *blame)
 
 	if (is_fatal(blame))
 		add_phrase(&text, "",
-			   evidence->texts[EVIDENCE_SEEN] ? "It ended while full collections could "
-							    "not free its heap[ ({heapUsedBytes})]."
-							  : limit_of(blame)->death,
+			   evidence->texts[EVIDENCE_SEEN]
+				   ? "It ended while it was collecting a full heap."
+				   : limit_of(blame)->death,
 			   blame);
 	if (area)
 		text = text ? format_join(text, " ", word_course(blame, area))

@@ -1,0 +1,96 @@
+// Leaks in the way that its first argument names, from "go" on.
+'use strict';
+
+const net = require('node:net');
+const { setTimeout: sleep } = require('node:timers/promises');
+const { Worker, isMainThread, workerData } = require('node:worker_threads');
+
+const { onGo, send } = require('../../support/program');
+
+const MB = 2 ** 20;
+const sessions = new Map();
+const uploads = [];
+let lastPage;
+
+class Session {
+  constructor(id) {
+    this.id = id;
+    this.history = new Array(240).fill(id);
+  }
+}
+
+function remember(count) {
+  for (let i = 0; i < count; i++) sessions.set(sessions.size, new Session(i));
+}
+
+function renderPage() {
+  for (let row = 0; row < 8000; row++) lastPage = new Array(100).fill(row);
+  return lastPage;
+}
+
+function keepUpload() {
+  uploads.push(Buffer.alloc(MB, 1));
+}
+
+async function nextBatch() {
+  await sleep(50);
+  return Array.from({ length: 12000 }, (_, i) => ({ id: i, at: Date.now(), tags: [i] }));
+}
+
+async function pump() {
+  const shutdown = new Promise((resolve) => process.once('SIGHUP', resolve));
+  while (Array.isArray(await Promise.race([nextBatch(), shutdown])));
+}
+
+/** Takes most of the time, and allocates nothing. */
+function checksum() {
+  let sum = 0;
+  for (let i = 0; i < 3e6; i++) sum = (sum + i * i) | 0;
+  return sum;
+}
+
+const recent = new Array(40);
+let served = 0;
+
+function buildRows() {
+  let rows = null;
+  for (let id = 0; id < 40_000; id++) rows = { id, previous: rows };
+  recent[served++ % recent.length] = rows;
+}
+
+function slowPeer() {
+  const peer = net.createServer({ pauseOnConnect: true }, (socket) => uploads.push(socket));
+  peer.listen(0, '127.0.0.1', () => {
+    const socket = net.connect(peer.address().port, '127.0.0.1');
+    setInterval(() => socket.write(Buffer.alloc(MB, 1)), 40);
+    send('peer', { port: peer.address().port });
+  });
+}
+
+function inWorker() {
+  const resourceLimits = { maxOldGenerationSizeMb: 48, maxYoungGenerationSizeMb: 4 };
+  const worker = new Worker(__filename, { workerData: 'quickly', resourceLimits });
+  worker.on('error', ({ code }) => send('stopped', { code }));
+}
+
+/** Leaves the heap over 80% full and just collected, as one that V8 gives up on is. */
+function fillThen(action) {
+  remember(27_000);
+  global.gc();
+  setTimeout(action, 600);
+}
+
+const scenarios = {
+  race: pump,
+  sessions: () => setInterval(() => (remember(500), renderPage()), 50),
+  quickly: () => setInterval(remember, 20, 400),
+  buffers: () => setInterval(keepUpload, 40),
+  churn: () => setInterval(() => (buildRows(), checksum()), 20),
+  'slow-peer': slowPeer,
+  worker: inWorker,
+  abort: () => fillThen(process.abort),
+  kill: () => fillThen(() => process.kill(process.pid, 'SIGKILL')),
+};
+
+if (isMainThread) onGo(() => void scenarios[process.argv[2]]());
+else scenarios[workerData]();

@@ -1,0 +1,441 @@
+/* Growth, its place, its line, and running out of memory, on scripted events. */
+#include <signal.h>
+#include <string.h>
+
+#include "tests/unit/support/unit.h"
+#include "userspace/analysis/analysis.h"
+#include "userspace/report/wording/wording.h"
+
+#define PID 4242
+#define WORKER 4250
+#define AT(ms) (1000 * NS_PER_S + (ms)*NS_PER_MS)
+#define END_MS 10000
+#define MB(cnt) ((uint64_t)(cnt)*MIB)
+#define SEND(analysis, ...) analysis_accept(analysis, &(struct event){ __VA_ARGS__ })
+
+#define APP(function, number)                                                                     \
+	{                                                                                         \
+		FRAME_JS, ORIGIN_APP, function, "/app/a.js", .at = { number, 1 }, .defined_at = { \
+			(number)-1,                                                               \
+			1                                                                         \
+		}                                                                                 \
+	}
+
+static const struct frame render = APP("render", 10), remember = APP("remember", 20),
+			  bystander = APP("bystander", 30);
+
+/* In MiB; a figure grows by its second number each second. */
+struct script {
+	int heap[2], buffers[2], native[2];
+	int heap_limit, cgroup_limit;
+	bool never_collects, is_probed, ends_in_gc;
+	pid_t tid;
+};
+
+static unsigned int announced_cnt;
+
+static void count_announcement(void *context, const struct finding *finding, uint64_t time_ns)
+{
+	(void)context, (void)time_ns;
+	announced_cnt += finding->ongoing && finding->blame.cause == CAUSE_MEMORY_GROWTH;
+}
+
+static struct analysis *begin_run(void)
+{
+	struct analysis *analysis =
+		analysis_new((struct stall_listener){ .on_finding = count_announcement });
+
+	announced_cnt = 0;
+	SEND(analysis, EVENT_RUN, AT(0),
+	     .run = { .engine = "ebpf", .threshold_ns = 50 * NS_PER_MS });
+	SEND(analysis, EVENT_PROCESS, AT(0), PID, .process = { .title = "node app.js" });
+	SEND(analysis, EVENT_LOOP, AT(0), PID, PID, .loop = { LOOP_MAIN });
+	SEND(analysis, EVENT_LOOP, AT(0), PID, WORKER, .loop = { LOOP_WORKER });
+	return analysis;
+}
+
+static uint64_t size_at(const int figure[2], uint64_t ms)
+{
+	return MB(figure[0]) + MB(figure[1]) * ms / 1000;
+}
+
+static void send_footprints(struct analysis *analysis, struct script script, uint64_t from_ms,
+			    uint64_t to_ms)
+{
+	for (uint64_t ms = from_ms; ms <= to_ms; ms += 500) {
+		uint64_t collected_ms = script.never_collects ? 0 : ms / 2000 * 2000;
+		uint64_t rss = MB(40) + size_at(script.heap, ms) + size_at(script.buffers, ms) +
+			       size_at(script.native, ms);
+
+		SEND(analysis, EVENT_FOOTPRINT, AT(ms), PID, script.tid ?: PID,
+		     .footprint = { .heap_bytes = size_at(script.heap, ms),
+				    .heap_limit_bytes = MB(script.heap_limit ?: 4096),
+				    .external_bytes = MIB + size_at(script.buffers, ms),
+				    .full_gc_cnt = 1 + collected_ms / 2000,
+				    .survived_bytes = size_at(script.heap, collected_ms),
+				    .exhaustion_is_probed = script.is_probed,
+				    .rss_bytes = script.tid ? 0 : rss,
+				    .cgroup_used_bytes = rss,
+				    .cgroup_limit_bytes = MB(script.cgroup_limit) });
+	}
+}
+
+static struct analysis *begin_with(struct script script)
+{
+	struct analysis *analysis = begin_run();
+
+	send_footprints(analysis, script, 0, END_MS);
+	SEND(analysis, EVENT_SAMPLE, AT(script.ends_in_gc ? END_MS : END_MS - 2000), PID,
+	     script.tid ?: PID, .sample = { 1, NS_PER_MS, NS_PER_MS, { .in_gc = true } });
+	return analysis;
+}
+
+#define BEGIN_WITH(...) begin_with((struct script){ __VA_ARGS__ })
+
+static void end_process(struct analysis *analysis, enum exit_reason reason, uint32_t number)
+{
+	SEND(analysis, EVENT_LOOP_END, AT(END_MS + 100), PID, .tid = PID);
+	SEND(analysis, EVENT_LOOP_END, AT(END_MS + 100), PID, .tid = WORKER);
+	SEND(analysis, EVENT_PROCESS_EXIT, AT(END_MS + 100), PID, .exit = { reason, number });
+}
+
+static void assert_has(char *text, const char *part)
+{
+	if (!strstr(text, part))
+		fail_msg("\"%s\" lacks \"%s\"", text, part);
+	free(text);
+}
+
+static const struct blame *only_finding(const struct report *report, enum cause cause,
+					enum term area)
+{
+	assert_int_equal(report->findings.cnt, 1);
+	assert_int_equal(report->findings.items[0].blame.cause, cause);
+	assert_int_equal(report->findings.items[0].blame.evidence.terms[EVIDENCE_AREA], area);
+	return &report->findings.items[0].blame;
+}
+
+static void assert_no_finding(struct analysis *analysis)
+{
+	struct report *report = analysis_finish(analysis);
+
+	array_for_each(finding, &report->findings)
+		fail_msg("found %s", cause_names[finding->blame.cause]);
+	report_free(report);
+}
+
+static void a_growing_heap_is_degraded_with_the_time_to_its_limit(void **state)
+{
+	struct report *report = analysis_finish(BEGIN_WITH(.heap = { 20, 20 }, .heap_limit = 1420));
+	const struct blame *blame = only_finding(report, CAUSE_MEMORY_GROWTH, TERM_HEAP);
+
+	(void)state;
+	assert_int_equal(report_state(report), STATE_DEGRADED);
+	assert_int_equal(announced_cnt, 1);
+	assert_int_equal(blame->evidence.numbers[EVIDENCE_LEFT_NS], 60 * NS_PER_S);
+	assert_null(blame->culprit);
+	assert_has(wording_finding_headline(report->findings.items),
+		   "The heap grows by 20 MiB/s, and reaches its limit in 60");
+	assert_has(wording_advise(blame, LOOP_MAIN), "loopscope heap");
+	report_free(report);
+}
+
+static void the_nearer_of_the_two_limits_counts(void **state)
+{
+	struct report *report =
+		analysis_finish(BEGIN_WITH(.heap = { 20, 20 }, .cgroup_limit = 460));
+	const struct blame *blame = only_finding(report, CAUSE_MEMORY_GROWTH, TERM_HEAP);
+
+	(void)state;
+	assert_int_equal(blame->evidence.terms[EVIDENCE_LIMIT], TERM_CGROUP);
+	assert_int_equal(blame->evidence.numbers[EVIDENCE_LEFT_NS], 10 * NS_PER_S);
+	report_free(report);
+}
+
+static void without_a_collection_it_is_an_advisory_that_the_headline_tells_of(void **state)
+{
+	struct report *report =
+		analysis_finish(BEGIN_WITH(.heap = { 20, 20 }, .never_collects = true));
+	struct headline headline = headline_of(report);
+
+	(void)state;
+	assert_int_equal(report->findings.cnt + announced_cnt, 0);
+	assert_int_equal(report->advisories.cnt, 1);
+	assert_has(wording_advise_advisory(report->advisories.items), "watch for longer");
+	assert_has(must_strdup(headline.remarks.items[0]), "The heap is rising by 20 MiB/s");
+	headline_release(&headline);
+	report_free(report);
+}
+
+static void growth_outside_the_heap_is_placed(void **state)
+{
+	struct report *buffers = analysis_finish(BEGIN_WITH(.heap = { 20 }, .buffers = { 0, 30 }));
+	struct report *native = analysis_finish(BEGIN_WITH(.heap = { 20 }, .native = { 0, 40 }));
+
+	(void)state;
+	only_finding(buffers, CAUSE_MEMORY_GROWTH, TERM_BUFFERS);
+	only_finding(native, CAUSE_MEMORY_GROWTH, TERM_NATIVE);
+	report_free(buffers);
+	report_free(native);
+}
+
+static struct report *report_with_queue(uint64_t queued_bytes)
+{
+	struct analysis *analysis = BEGIN_WITH(.heap = { 20 }, .buffers = { 0, 30 });
+
+	SEND(analysis, EVENT_WRITE_QUEUE, AT(9000), PID, PID,
+	     .write_queue = { "10.0.0.7:443", queued_bytes, queued_bytes, 1, false });
+	return analysis_finish(analysis);
+}
+
+static void a_peer_is_blamed_only_if_its_queue_explains_the_growth(void **state)
+{
+	struct report *large = report_with_queue(MB(260)), *small = report_with_queue(MB(2));
+
+	(void)state;
+	assert_has(wording_explain(only_finding(large, CAUSE_MEMORY_GROWTH, TERM_WRITE_QUEUE)),
+		   "260 MiB for 10.0.0.7:443");
+	assert_null(only_finding(small, CAUSE_MEMORY_GROWTH, TERM_BUFFERS)
+			    ->evidence.texts[EVIDENCE_PEER]);
+	report_free(large);
+	report_free(small);
+}
+
+static void send_samples(struct analysis *analysis, enum allocation_kind kind,
+			 const struct frame *frame, uint64_t mb, uint64_t ms)
+{
+	for (int i = 0; i < 10; i++)
+		SEND(analysis, EVENT_ALLOCATION, AT(ms), PID, PID,
+		     .allocation = { kind, MB(mb) / 10, { &frame, 1 } });
+}
+
+static void the_culprit_of_growth_keeps_most_though_another_allocates_more(void **state)
+{
+	struct analysis *analysis = BEGIN_WITH(.heap = { 20, 20 });
+
+	(void)state;
+	send_samples(analysis, ALLOCATION_YOUNG, &render, 2000, END_MS);
+	send_samples(analysis, ALLOCATION_SURVIVOR, &render, 5, END_MS);
+	send_samples(analysis, ALLOCATION_YOUNG, &remember, 100, END_MS);
+	send_samples(analysis, ALLOCATION_SURVIVOR, &remember, 100, END_MS);
+
+	struct report *report = analysis_finish(analysis);
+
+	assert_ptr_equal(only_finding(report, CAUSE_MEMORY_GROWTH, TERM_HEAP)->culprit, &remember);
+	assert_ptr_equal(allocations_busiest(&report->memory.allocations, PID)->frame, &render);
+	report_free(report);
+}
+
+static const struct frame *keeper_of_buffers(uint64_t churn_mb)
+{
+	struct script script = { .heap = { 20 }, .buffers = { 0, 30 } };
+	struct analysis *analysis = begin_run();
+
+	for (uint64_t ms = 0; ms <= END_MS; ms += 500) {
+		send_samples(analysis, ALLOCATION_BUFFER, &remember, 15, ms);
+		send_samples(analysis, ALLOCATION_BUFFER, &render, churn_mb, ms);
+		send_footprints(analysis, script, ms, ms);
+	}
+
+	struct report *report = analysis_finish(analysis);
+	const struct frame *culprit =
+		only_finding(report, CAUSE_MEMORY_GROWTH, TERM_BUFFERS)->culprit;
+
+	report_free(report);
+	return culprit;
+}
+
+static void a_line_is_blamed_for_buffers_only_if_the_others_cannot_explain_them(void **state)
+{
+	(void)state;
+	assert_ptr_equal(keeper_of_buffers(2), &remember);
+	assert_null(keeper_of_buffers(15));
+}
+
+static void an_old_recording_shows_growth_by_its_counters(void **state)
+{
+	struct analysis *analysis = begin_run();
+
+	(void)state;
+	for (uint64_t ms = 0; ms <= END_MS; ms += 100) {
+		SEND(analysis, EVENT_HEAP, AT(ms), PID, PID,
+		     .heap = { size_at((int[]){ 20, 20 }, ms), MB(4096), 0 });
+		if (ms % 3000 == 2900)
+			SEND(analysis, EVENT_GC, AT(ms), PID, PID,
+			     .gc = { 0, NS_PER_MS, GC_MARK_COMPACT });
+	}
+
+	struct report *report = analysis_finish(analysis);
+
+	assert_int_equal(only_finding(report, CAUSE_MEMORY_GROWTH, TERM_HEAP)
+				 ->evidence.numbers[EVIDENCE_GROWTH_RATE],
+			 MB(20));
+	report_free(report);
+}
+
+static void a_trend_goes_on_across_the_reports_of_a_watch(void **state)
+{
+	struct script script = { .heap = { 20, 20 } };
+	struct analysis *analysis = begin_run();
+
+	(void)state;
+	send_footprints(analysis, script, 0, 8000);
+	report_free(analysis_cut(analysis));
+	send_footprints(analysis, script, 8500, END_MS);
+
+	struct report *report = analysis_finish(analysis);
+
+	only_finding(report, CAUSE_MEMORY_GROWTH, TERM_HEAP);
+	report_free(report);
+}
+
+static void a_worker_that_has_finished_its_job_is_no_leak(void **state)
+{
+	struct analysis *analysis = BEGIN_WITH(.heap = { 20, 20 }, .tid = WORKER);
+
+	(void)state;
+	SEND(analysis, EVENT_LOOP_END, AT(END_MS), PID, .tid = WORKER);
+	assert_no_finding(analysis);
+}
+
+/* A collection that `bystander` ran into, and then a wait for a CPU, as the process dies. */
+static void send_last_stalls(struct analysis *analysis)
+{
+	const struct frame *frame = &bystander;
+
+	SEND(analysis, EVENT_HEAP, AT(END_MS - 400), PID, PID, .heap = { MB(215), MB(220), 0 });
+	SEND(analysis, EVENT_WAKE_DELAY, AT(END_MS - 300), PID, PID,
+	     .wake_delay = { 80 * NS_PER_MS, 0, "a neighbour" });
+	SEND(analysis, EVENT_SAMPLE, AT(END_MS), PID, PID,
+	     .sample = { 7,
+			 200 * NS_PER_MS,
+			 200 * NS_PER_MS,
+			 { .stack = { &frame, 1 }, .in_gc = true } });
+	SEND(analysis, EVENT_STALL, AT(END_MS), PID, PID,
+	     .stall = { .turn = 7, .start_ns = AT(END_MS - 200), .state = STALL_ENDED_BY_EXIT });
+}
+
+static void the_heap_limit_comes_first_and_blames_no_bystander(void **state)
+{
+	struct analysis *analysis =
+		BEGIN_WITH(.heap = { 20, 20 }, .heap_limit = 220, .is_probed = true);
+
+	(void)state;
+	send_last_stalls(analysis);
+	SEND(analysis, EVENT_EXHAUSTION, AT(END_MS), PID, PID, .exhaustion = EXHAUSTION_HEAP);
+	end_process(analysis, EXIT_REASON_SIGNAL, SIGABRT);
+
+	struct report *report = analysis_finish(analysis);
+	const struct blame *first = &report->findings.items[0].blame;
+
+	assert_int_equal(report_state(report), STATE_CRASHED);
+	assert_int_equal(first->cause, CAUSE_OUT_OF_MEMORY);
+	assert_has(wording_explain(first),
+		   "had grown from 20 MiB to 220 MiB in 10.0 s, by 20 MiB/s");
+	array_for_each(finding, &report->findings) {
+		assert_null(finding->blame.culprit);
+		assert_false(blame_clears_code(&finding->blame));
+	}
+	report_free(report);
+}
+
+static bool ran_out(struct script script, enum exit_reason reason, uint32_t number)
+{
+	struct analysis *analysis = begin_with(script);
+
+	end_process(analysis, reason, number);
+
+	struct report *report = analysis_finish(analysis);
+	bool found = report->findings.cnt &&
+		     report->findings.items[0].blame.cause == CAUSE_OUT_OF_MEMORY;
+
+	assert_true(!found || report_state(report) == STATE_CRASHED);
+	report_free(report);
+	return found;
+}
+
+static void other_deaths_are_told_apart(void **state)
+{
+	struct script full = { .heap = { 20, 20 }, .heap_limit = 220, .ends_in_gc = true };
+	struct script probed = full, roomy = full, resting = full;
+
+	(void)state;
+	probed.is_probed = true;
+	roomy.heap_limit = 4096;
+	resting.ends_in_gc = false;
+	assert_true(ran_out(full, EXIT_REASON_SIGNAL, SIGABRT));
+	assert_true(ran_out(full, EXIT_REASON_UNKNOWN, 0));
+	assert_false(ran_out(full, EXIT_REASON_SIGNAL, SIGKILL));
+	assert_false(ran_out(full, EXIT_REASON_SIGNAL, SIGSEGV));
+	assert_false(ran_out(full, EXIT_REASON_CODE, 1));
+	assert_false(ran_out(probed, EXIT_REASON_SIGNAL, SIGABRT));
+	assert_false(ran_out(roomy, EXIT_REASON_SIGNAL, SIGABRT));
+	assert_false(ran_out(resting, EXIT_REASON_SIGNAL, SIGABRT));
+}
+
+static struct report *killed(struct script script)
+{
+	struct analysis *analysis = begin_with(script);
+
+	SEND(analysis, EVENT_LOOP_END, AT(END_MS + 100), PID, .tid = PID);
+	SEND(analysis, EVENT_EXHAUSTION, AT(END_MS + 100), PID, PID,
+	     .exhaustion = EXHAUSTION_KILLED);
+	end_process(analysis, EXIT_REASON_SIGNAL, SIGKILL);
+	return analysis_finish(analysis);
+}
+
+static void the_oom_killer_names_what_grew_or_says_that_nothing_did(void **state)
+{
+	struct report *grown = killed(
+		(struct script){ .heap = { 20 }, .buffers = { 0, 30 }, .cgroup_limit = 365 });
+	struct report *level = killed((struct script){ .heap = { 200 } });
+
+	(void)state;
+	assert_int_equal(only_finding(grown, CAUSE_OUT_OF_MEMORY, TERM_BUFFERS)
+				 ->evidence.terms[EVIDENCE_LIMIT],
+			 TERM_CGROUP);
+	assert_has(wording_explain(only_finding(level, CAUSE_OUT_OF_MEMORY, TERM_NONE)),
+		   "No growth was seen");
+	report_free(grown);
+	report_free(level);
+}
+
+static void a_full_worker_degrades_a_process_that_lives_on(void **state)
+{
+	struct analysis *analysis = BEGIN_WITH(.heap = { 20, 20 }, .heap_limit = 220,
+					       .ends_in_gc = true, .tid = WORKER);
+
+	(void)state;
+	SEND(analysis, EVENT_LOOP_END, AT(END_MS + 100), PID, .tid = WORKER);
+
+	struct report *report = analysis_finish(analysis);
+
+	assert_has(
+		wording_advise(only_finding(report, CAUSE_OUT_OF_MEMORY, TERM_HEAP), LOOP_WORKER),
+		"resourceLimits");
+	assert_int_equal(report_state(report), STATE_DEGRADED);
+	report_free(report);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_growing_heap_is_degraded_with_the_time_to_its_limit),
+		cmocka_unit_test(the_nearer_of_the_two_limits_counts),
+		cmocka_unit_test(without_a_collection_it_is_an_advisory_that_the_headline_tells_of),
+		cmocka_unit_test(growth_outside_the_heap_is_placed),
+		cmocka_unit_test(a_peer_is_blamed_only_if_its_queue_explains_the_growth),
+		cmocka_unit_test(the_culprit_of_growth_keeps_most_though_another_allocates_more),
+		cmocka_unit_test(
+			a_line_is_blamed_for_buffers_only_if_the_others_cannot_explain_them),
+		cmocka_unit_test(an_old_recording_shows_growth_by_its_counters),
+		cmocka_unit_test(a_trend_goes_on_across_the_reports_of_a_watch),
+		cmocka_unit_test(a_worker_that_has_finished_its_job_is_no_leak),
+		cmocka_unit_test(the_heap_limit_comes_first_and_blames_no_bystander),
+		cmocka_unit_test(other_deaths_are_told_apart),
+		cmocka_unit_test(the_oom_killer_names_what_grew_or_says_that_nothing_did),
+		cmocka_unit_test(a_full_worker_degrades_a_process_that_lives_on),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
