@@ -73,7 +73,7 @@ static char *source_name(struct parser *parser, const char *root, const cJSON *i
 
 	if (!name)
 		return must_strdup("");
-	if (!root || !*root || !*name || *name == '/' || strstr(name, "://") ||
+	if (!root || !*root || !*name || *name == '/' || name[1] == ':' || strstr(name, "://") ||
 	    !reserve(parser, strlen(root)))
 		return name;
 	joined = must_format("%s%s%s", root, root[strlen(root) - 1] == '/' ? "" : "/", name);

@@ -9,7 +9,7 @@
 #include "core/process/files.h"
 #include "core/text.h"
 
-/* How many folders above a map webpack's own is looked for. */
+/* How many folders above a map the bundler's own is looked for. */
 #define CONTEXT_DEPTH_MAX 8
 
 static const char PACKAGES[] = "/node_modules/";
@@ -193,12 +193,44 @@ static char *webpack_path(const char *source)
 	return must_format("%s%.*s", is_bare ? "./" : "", (int)strcspn(path, "?"), path);
 }
 
+/* From turbopack:///[project]/PATH [LAYER] (KIND) to ./PATH. NULL for Turbopack's own modules. */
+static char *turbopack_path(const char *source)
+{
+	static const char project[] = "[project]/";
+	char *decoded = percent_decode(source + strlen("turbopack:"), "?"), *path = NULL;
+	const char *start = decoded + strspn(decoded, "/");
+
+	if (text_starts_with(start, project)) {
+		const char *layer = strstr(start, " [");
+
+		start += strlen(project);
+		path = must_format("./%.*s", (int)(layer ? (size_t)(layer - start) : strlen(start)),
+				   start);
+	}
+	free(decoded);
+	return path;
+}
+
+/* A build on Windows has left "C:/..." or "file:///C:/...". NULL for anything else. */
+static char *drive_path(const char *source)
+{
+	bool is_url = has_prefix(source, "file:");
+	const char *path = is_url ? source + strlen("file:") : source;
+	char *decoded = percent_decode(path + strspn(path, "./"), is_url ? "?#" : "");
+
+	if (isalpha((unsigned char)decoded[0]) && text_starts_with(decoded + 1, ":/")) {
+		normalize(decoded + strlen("C:"));
+		return decoded;
+	}
+	free(decoded);
+	return NULL;
+}
+
 /*
- * Takes `path`, which is relative to the folder that webpack ran in. No map names that folder, but
- * the output is nearly always below it. If the file is not there, the path stays relative.
+ * Takes `path`, which is relative to the folder that the bundler ran in. No map names that folder,
+ * but the output is nearly always below it. If the file is not there, the path stays relative.
  */
-static char *find_in_webpack_context(const struct process *process, const char *map_path,
-				     char *path)
+static char *find_in_build_folder(const struct process *process, const char *map_path, char *path)
 {
 	size_t floor_sz = package_folder_sz(map_path);
 	const char *end = map_path + folder_sz(map_path);
@@ -238,21 +270,40 @@ static char *keep_in_package(const char *script_path, char *url)
 	return path;
 }
 
+static char *plain_source(const struct process *process, const char *map_path, const char *source)
+{
+	char *path;
+
+	if (has_prefix(source, "webpack://") || has_prefix(source, "webpack-internal://"))
+		path = webpack_path(source);
+	else if (has_prefix(source, "turbopack://"))
+		path = turbopack_path(source);
+	else
+		return drive_path(source) ?: resolve(process, map_path, source) ?: must_strdup(source);
+
+	char *on_drive = path ? drive_path(path) : NULL;
+
+	if (on_drive) {
+		free(path);
+		return on_drive;
+	}
+	return path && *path != '/' && map_path ? find_in_build_folder(process, map_path, path)
+						: path;
+}
+
 char *url_source(const struct process *process, const char *script_path, const char *map_path,
 		 const char *source)
 {
-	char *url;
-
 	if (!*source || strlen(source) >= PATH_MAX)
 		return NULL;
-	if (has_prefix(source, "webpack://") || has_prefix(source, "webpack-internal://")) {
-		url = webpack_path(source);
-		if (url && *url != '/' && map_path)
-			url = find_in_webpack_context(process, map_path, url);
-	} else {
-		url = resolve(process, map_path, source);
-		if (!url)
-			url = must_strdup(source);
-	}
+
+	char *slashed = must_strdup(source);
+
+	for (char *at = slashed; (at = strchr(at, '\\'));)
+		*at = '/';
+
+	char *url = plain_source(process, map_path, slashed);
+
+	free(slashed);
 	return url ? keep_in_package(script_path, url) : NULL;
 }
