@@ -4,6 +4,11 @@
 #include "core/catalog.h"
 #include "core/frame.h"
 
+/* The generated_url of evaluated code. Its url and line are where it was evaluated. */
+#define EVALUATED_URL "(evaluated code)"
+/* The generated_url of a WebAssembly function, which has no url. */
+#define WASM_URL "(WebAssembly)"
+
 /* The longest source_text, in characters. */
 #define JS_SITE_TEXT_MAX 160
 
@@ -11,6 +16,7 @@ enum js_site_kind {
 	JS_SITE_SCRIPT,
 	JS_SITE_BUILTIN, /* a function with no script: only the name is set */
 	JS_SITE_REGEX, /* compiled regex code: the name is its pattern, where that is known */
+	JS_SITE_WASM, /* only the name is set */
 };
 
 /* Strings are borrowed from the source that filled them in, until its next call. */
@@ -28,6 +34,9 @@ struct js_site {
 /* `original` is what a source map makes of `generated`; NULL if none does. */
 const struct frame *script_frame(struct catalog *catalog, const struct js_site *generated,
 				 const struct js_site *original);
+/* The frame of a WebAssembly function, which belongs to whoever called into its module. */
+const struct frame *script_wasm_frame(struct catalog *catalog, const char *name,
+				      const struct frame *caller);
 /* `pattern` is NULL or empty if it is unknown. */
 const struct frame *script_regex_frame(struct catalog *catalog, const char *pattern);
 /* An ES module's url becomes the path that an editor opens. The caller frees it. */

@@ -54,7 +54,7 @@ static bool append_generated(struct builder *builder, const struct v8_frame *fra
 static void append_address(struct builder *builder, uint64_t pc, bool is_return_address)
 {
 	const struct frame *native = namer_native(builder->tools->namer, pc, is_return_address);
-	/* Where V8's frames were read, what remains is WebAssembly or a stub. */
+	/* Where V8's frames were read, what remains is a stub or a wrapper. */
 	enum frame_kind unnamed = builder->capture->js_entry_fp ? FRAME_NATIVE : FRAME_JS;
 
 	if (native)
@@ -188,6 +188,22 @@ static size_t append_unwound(struct builder *builder)
 	return next;
 }
 
+/* A module does not know its file, but the script that calls into it nearly always ships it. */
+static void adopt_wasm_frames(struct builder *builder)
+{
+	struct named_stack *out = builder->out;
+	const struct frame *caller = NULL;
+
+	for (size_t i = out->cnt; i--;) {
+		const struct frame *frame = out->frames[i];
+
+		if (frame->kind == FRAME_JS && frame->url)
+			caller = frame;
+		else if (caller && text_equals(frame->generated_url, WASM_URL))
+			out->frames[i] = namer_called_wasm(builder->tools->namer, frame, caller);
+	}
+}
+
 void named_stack_build(const struct stack_tools *tools, const struct capture *capture,
 		       struct named_stack *out)
 {
@@ -204,4 +220,5 @@ void named_stack_build(const struct stack_tools *tools, const struct capture *ca
 		append_raw(&builder, next);
 	if (capture->js_entry_fp && !capture->reached_entry)
 		append(&builder, frame_gap(), RAW_INDEX_NONE);
+	adopt_wasm_frames(&builder);
 }

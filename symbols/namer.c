@@ -8,6 +8,7 @@
 #include "symbols/js_site.h"
 #include "symbols/perf_map/perf_map.h"
 #include "symbols/source_map/source_maps.h"
+#include "symbols/source_map/stripped.h"
 
 #define CACHE_BITS 13
 #define CACHED_FRAME_MAX 6
@@ -37,6 +38,7 @@ struct namer {
 	const struct process *process;
 	struct modules *modules;
 	struct source_maps *source_maps;
+	struct stripped_line *stripped_lines;
 	struct perf_map *perf_map;
 	bool perf_map_usable;
 	uint32_t batch, perf_map_batch;
@@ -64,6 +66,7 @@ void namer_free(struct namer *namer)
 	if (!namer)
 		return;
 	perf_map_free(namer->perf_map);
+	stripped_lines_free(&namer->stripped_lines);
 	source_maps_free(namer->source_maps);
 	free(namer);
 }
@@ -166,26 +169,60 @@ const struct frame *namer_native(struct namer *namer, uint64_t pc, bool is_retur
 	return keep_frame(namer, entry, &draft);
 }
 
+/* Returns whether a source map gave it. Else it is the site itself, as it was written. */
+static bool find_original(struct namer *namer, struct v8_reader *reader, const struct js_site *site,
+			  struct js_site *out)
+{
+	struct script_source source = { map_url_from_heap, reader };
+
+	if (source_maps_translate(namer->source_maps, reader ? &source : NULL, site, out))
+		return true;
+	*out = *site;
+	out->source_text = stripped_text(&namer->stripped_lines, namer->process, site);
+	return false;
+}
+
+static const struct frame *script_site_frame(struct namer *namer, struct v8_reader *reader,
+					     const struct js_site *site)
+{
+	struct catalog *catalog = namer->naming->catalog;
+	struct js_site original, evaluator, evaluated = *site;
+
+	if (find_original(namer, reader, site, &original))
+		return script_frame(catalog, site, &original);
+	if (site->url[0] || !reader || !v8_reader_evaluator(reader, site->script_id, &evaluator))
+		return script_frame(catalog, &original, NULL);
+	find_original(namer, reader, &evaluator, &original);
+	original.name = site->name;
+	original.defined_at = original.at.line ? original.at : original.defined_at;
+	evaluated.url = EVALUATED_URL;
+	return script_frame(catalog, &evaluated, &original);
+}
+
 static const struct frame *site_frame(struct namer *namer, struct v8_reader *reader,
 				      const struct js_site *site)
 {
 	struct catalog *catalog = namer->naming->catalog;
-	struct script_source source = { map_url_from_heap, reader };
-	struct js_site original;
 
 	if (site->kind == JS_SITE_REGEX)
 		return script_regex_frame(catalog, site->name);
+	if (site->kind == JS_SITE_WASM)
+		return script_wasm_frame(catalog, site->name, NULL);
 	if (site->kind == JS_SITE_BUILTIN)
 		return catalog_frame(
 			catalog,
 			&(struct frame){ .kind = FRAME_JS,
 					 .origin = ORIGIN_BUILTIN,
 					 .name = site->name[0] ? site->name : "(anonymous)" });
+	return script_site_frame(namer, reader, site);
+}
 
-	bool mapped =
-		source_maps_translate(namer->source_maps, reader ? &source : NULL, site, &original);
-
-	return script_frame(catalog, site, mapped ? &original : NULL);
+const struct frame *namer_called_wasm(struct namer *namer, const struct frame *wasm,
+				      const struct frame *caller)
+{
+	if (!caller->package && caller->origin != ORIGIN_RUNTIME)
+		return wasm;
+	return script_wasm_frame(namer->naming->catalog, wasm->name, caller);
 }
 
 bool namer_has_perf_map(struct namer *namer)

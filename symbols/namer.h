@@ -43,3 +43,6 @@ const struct frame *namer_native(struct namer *namer, uint64_t pc, bool is_retur
  */
 size_t namer_generated(struct namer *namer, struct v8_reader *reader, const struct v8_frame *frame,
 		       const struct frame *out[V8_INLINE_MAX]);
+/* The frame of a WebAssembly function, as a part of the package that called it. */
+const struct frame *namer_called_wasm(struct namer *namer, const struct frame *wasm,
+				      const struct frame *caller);

@@ -33,7 +33,7 @@ const struct frame *script_frame(struct catalog *catalog, const struct js_site *
 
 	if (text_package_of(url, package) || (original && text_package_of(generated_url, package)))
 		draft.package = package;
-	/* Evaluated code has no file to open, so its caller takes the blame, as for a package. */
+	/* Without a file to open, its caller takes the blame, as for a package. */
 	if (draft.package || !draft.url)
 		draft.origin = ORIGIN_PACKAGE;
 	else if (text_starts_with(generated->url, "node:"))
@@ -44,6 +44,20 @@ const struct frame *script_frame(struct catalog *catalog, const struct js_site *
 	free(generated_url);
 	free(url);
 	return frame;
+}
+
+const struct frame *script_wasm_frame(struct catalog *catalog, const char *name,
+				      const struct frame *caller)
+{
+	/* As for evaluated code with no place, the application's call takes the blame. */
+	bool is_nodes = caller && caller->origin == ORIGIN_RUNTIME;
+
+	return catalog_frame(catalog,
+			     &(struct frame){ .kind = FRAME_JS,
+					      .origin = is_nodes ? ORIGIN_RUNTIME : ORIGIN_PACKAGE,
+					      .name = name,
+					      .package = caller ? caller->package : NULL,
+					      .generated_url = WASM_URL });
 }
 
 const struct frame *script_regex_frame(struct catalog *catalog, const char *pattern)

@@ -10,14 +10,17 @@
 #include "symbols/v8/code/code_cache.h"
 #include "symbols/v8/layout/isolate.h"
 #include "symbols/v8/objects/strings.h"
+#include "symbols/v8/wasm/modules.h"
 
 #define OPEN_ATTEMPTS 3
+#define NESTED_EVALS_MAX 4
 
 struct v8_reader {
 	struct v8_isolate isolate;
 	struct v8_scripts *scripts;
 	struct v8_functions *functions;
 	struct v8_code_cache *code;
+	struct wasm_modules *wasm;
 };
 
 /* -EAGAIN if names cannot be read, and -ENODATA if only lines cannot. */
@@ -95,6 +98,7 @@ int v8_reader_open(const struct v8_layout *layout, const struct process *process
 	reader->scripts = v8_scripts_new(&reader->isolate);
 	reader->functions = v8_functions_new(&reader->isolate, reader->scripts);
 	reader->code = v8_code_cache_new(&reader->isolate, reader->functions);
+	reader->wasm = wasm_modules_new(&reader->isolate);
 	*out = reader;
 	return 0;
 }
@@ -103,6 +107,7 @@ void v8_reader_free(struct v8_reader *reader)
 {
 	if (!reader)
 		return;
+	wasm_modules_free(reader->wasm);
 	v8_code_cache_free(reader->code);
 	v8_functions_free(reader->functions);
 	v8_scripts_free(reader->scripts);
@@ -258,8 +263,14 @@ static size_t name_compiled(struct v8_reader *reader, const struct v8_code *code
 static size_t name_by_pc(struct v8_reader *reader, const struct v8_frame *frame,
 			 struct js_site out[V8_INLINE_MAX])
 {
-	const struct v8_code *code = v8_code_at(reader->code, executing_pc(frame));
+	uint64_t pc = executing_pc(frame);
+	const char *in_wasm = wasm_modules_name(reader->wasm, pc);
+	const struct v8_code *code = in_wasm ? NULL : v8_code_at(reader->code, pc);
 
+	if (!in_wasm && !code && wasm_modules_discover(reader->wasm))
+		in_wasm = wasm_modules_name(reader->wasm, pc);
+	if (in_wasm)
+		return name_scriptless(JS_SITE_WASM, in_wasm, out);
 	if (code && code->kind == V8_CODE_REGEX)
 		return name_scriptless(JS_SITE_REGEX, "", out);
 	return code && code->has_owner ? name_compiled(reader, code, frame, out) : 0;
@@ -280,6 +291,36 @@ size_t v8_reader_name(struct v8_reader *reader, const struct v8_frame *frame,
 		frame->pc ? v8_code_of_function(reader->code, executing_pc(frame), ids) : NULL;
 
 	return code ? name_compiled(reader, code, frame, out) : name_uncompiled(reader, ids, out);
+}
+
+/* The call of eval or Function that made this script. It may lie in evaluated code itself. */
+static bool name_evaluator(struct v8_reader *reader, int32_t script_id, struct js_site *out)
+{
+	struct v8_script *script = v8_scripts_get(reader->scripts, script_id, 0);
+	struct v8_function *caller =
+		script && script->is_evaluated
+			? v8_functions_get(reader->functions, &script->evaluator)
+			: NULL;
+
+	if (!caller)
+		return false;
+	/* Only a direct eval knows its position. The others have a bytecode's offset, negated. */
+	if (script->eval_position > 0)
+		return fill_site(reader, caller, script->eval_position, out);
+	return fill_site(reader, caller,
+			 v8_functions_position(reader->functions, caller, -script->eval_position),
+			 out);
+}
+
+bool v8_reader_evaluator(struct v8_reader *reader, int32_t script_id, struct js_site *out)
+{
+	for (int depth = 0; depth < NESTED_EVALS_MAX && name_evaluator(reader, script_id, out);
+	     depth++) {
+		if (out->url[0])
+			return true;
+		script_id = out->script_id;
+	}
+	return false;
 }
 
 bool v8_reader_code_belongs_to(struct v8_reader *reader, uint64_t pc,

@@ -60,6 +60,8 @@ struct v8_frame {
  */
 size_t v8_reader_name(struct v8_reader *reader, const struct v8_frame *frame,
 		      struct js_site out[V8_INLINE_MAX]);
+/* Where eval or Function was called to make this script. The last sites named stay valid. */
+bool v8_reader_evaluator(struct v8_reader *reader, int32_t script_id, struct js_site *out);
 /* Is `pc` in compiled code of this very function? */
 bool v8_reader_code_belongs_to(struct v8_reader *reader, uint64_t pc,
 			       const struct js_frame_ids *ids);

@@ -1,5 +1,7 @@
 #include "symbols/v8/objects/functions.h"
 
+#include "symbols/v8/objects/inferred_name.h"
+
 #define FUNCTIONS_BUDGET_SZ (3 * MIB)
 #define BUILTINS_BUDGET_SZ (256 * KIB)
 
@@ -79,13 +81,32 @@ bool v8_functions_locate(struct v8_functions *functions, const struct js_frame_i
 	       locate_by_script(functions, ids, out);
 }
 
+static void mend_name(struct v8_functions *functions, struct v8_script *script,
+		      struct v8_function *function)
+{
+	char *inferred = function->name;
+	char *lead = v8_scripts_text_before(functions->scripts, script, function->start,
+					    INFERRED_LEAD_CNT);
+
+	if (!lead)
+		return;
+	function->name = inferred_name_mend(inferred, lead);
+	free(inferred);
+	free(lead);
+}
+
 static struct v8_function *describe(struct v8_functions *functions, const struct v8_shared *shared)
 {
 	struct v8_function function = { .ids = shared->ids };
+	struct v8_script *script =
+		v8_scripts_get(functions->scripts, shared->ids.script_id, shared->script);
 
-	if (!v8_scripts_get(functions->scripts, shared->ids.script_id, shared->script))
+	if (!script)
 		return NULL;
 	function.name = v8_shared_name(functions->isolate, shared, &function.start);
+	if (function.name && function.name[0] &&
+	    v8_shared_name_is_inferred(functions->isolate, shared))
+		mend_name(functions, script, &function);
 	function.is_constructor =
 		v8_shared_is_class_constructor(functions->isolate->memory.layout, shared);
 	return function.name ? must_copy(&function, sizeof(function)) : NULL;

@@ -1,5 +1,7 @@
 #include "symbols/v8/objects/scripts.h"
 
+#include "symbols/v8/objects/shared_info.h"
+
 #define SCRIPTS_BUDGET_SZ (1 * MIB)
 #define INDEXES_BUDGET_SZ (6 * MIB)
 #define PLACES_BUDGET_SZ (2 * MIB)
@@ -132,6 +134,21 @@ static bool read_origin(struct v8_memory *memory, const struct v8_object *object
 	return out->url != NULL;
 }
 
+static void read_evaluator(struct v8_isolate *isolate, const struct v8_object *object,
+			   struct v8_script *out)
+{
+	const struct v8_layout *layout = isolate->memory.layout;
+	struct v8_shared caller;
+
+	if (out->url[0] ||
+	    !v8_shared_read(isolate, v8_word(object, layout->script.eval_caller), &caller) ||
+	    !v8_has_source(&caller.ids))
+		return;
+	out->is_evaluated = true;
+	out->evaluator = caller.ids;
+	out->eval_position = MAX(v8_smi(object, layout->script.eval_position), -INT32_MAX);
+}
+
 struct v8_script *v8_scripts_get(struct v8_scripts *scripts, int32_t id, uint64_t hint)
 {
 	struct v8_script *script = v8_cache_find(&scripts->scripts, (uint32_t)id);
@@ -147,6 +164,7 @@ struct v8_script *v8_scripts_get(struct v8_scripts *scripts, int32_t id, uint64_
 	if (!find_object(scripts, id, hint, &object) ||
 	    !read_origin(&scripts->isolate->memory, &object, &fresh))
 		return NULL;
+	read_evaluator(scripts->isolate, &object, &fresh);
 	fresh.last_seen = object.address + 1;
 	script = must_copy(&fresh, sizeof(fresh));
 	v8_cache_add(&scripts->scripts, &script->entry, (uint32_t)id,
@@ -293,6 +311,24 @@ const struct v8_place *v8_scripts_place(struct v8_scripts *scripts, struct v8_sc
 	}
 	read_text(scripts, script, in_script, place);
 	return place;
+}
+
+char *v8_scripts_text_before(struct v8_scripts *scripts, struct v8_script *script,
+			     int32_t in_script, size_t cnt)
+{
+	struct v8_memory *memory = &scripts->isolate->memory;
+	size_t from = MAX((size_t)in_script, cnt) - cnt;
+	uint16_t *units = must_calloc(cnt, sizeof(*units));
+	struct live_source source;
+	char *text = NULL;
+
+	cnt = (size_t)in_script - from;
+	if (open_source(scripts, script, &source) &&
+	    v8_string_units(memory, &source.string, from, cnt, units) &&
+	    source_has_stayed(memory, &source))
+		text = v8_units_text(units, cnt);
+	free(units);
+	return text;
 }
 
 char *v8_scripts_map_url(struct v8_scripts *scripts, int32_t id)

@@ -15,6 +15,9 @@ struct v8_script {
 		int32_t line, column;
 	} offset;
 	uint32_t index_from_batch; /* a failed attempt to index its lines delays the next */
+	bool is_evaluated; /* by eval or Function, called in this function: */
+	struct js_frame_ids evaluator;
+	int32_t eval_position;
 };
 
 /* A position in a script, as an editor shows it. */
@@ -43,6 +46,9 @@ struct position v8_scripts_position(struct v8_scripts *scripts, struct v8_script
 /* The same, with its source text; NULL if unknown. */
 const struct v8_place *v8_scripts_place(struct v8_scripts *scripts, struct v8_script *script,
 					int32_t in_script);
+/* Up to `cnt` units that end at a position, which the caller frees; NULL if they cannot be read. */
+char *v8_scripts_text_before(struct v8_scripts *scripts, struct v8_script *script,
+			     int32_t in_script, size_t cnt);
 /* As v8_reader_map_url(). */
 char *v8_scripts_map_url(struct v8_scripts *scripts, int32_t id);
 

@@ -167,6 +167,18 @@ char *v8_shared_name(struct v8_isolate *isolate, const struct v8_shared *shared,
 	return v8_optional_text(memory, identity.inferred_name, NAME_MAX_CNT);
 }
 
+bool v8_shared_name_is_inferred(struct v8_isolate *isolate, const struct v8_shared *shared)
+{
+	struct v8_memory *memory = &isolate->memory;
+	struct identity identity = { 0 };
+	struct v8_object name;
+
+	return kind_of(memory->layout, shared) < FIRST_CLASS_INITIALIZER_KIND &&
+	       read_identity(memory, &shared->object, &identity) &&
+	       (v8_is_smi(identity.name) ||
+		(v8_string_open(memory, identity.name, &name) && !v8_string_length(&name)));
+}
+
 static const char *qualified_name(const struct v8_layout *layout, const struct v8_object *shared,
 				  const char *name)
 {

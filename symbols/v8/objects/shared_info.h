@@ -33,7 +33,8 @@ static inline bool v8_same_function(const struct js_frame_ids *a, const struct j
  * NULL if they cannot be read.
  */
 char *v8_shared_name(struct v8_isolate *isolate, const struct v8_shared *shared, int32_t *start);
-/* The same for a function that has no source. */
+bool v8_shared_name_is_inferred(struct v8_isolate *isolate, const struct v8_shared *shared);
+/* The name of a function that has no source. */
 char *v8_shared_builtin_name(struct v8_isolate *isolate, const struct v8_shared *shared);
 /* Where it starts and ends in its script. */
 bool v8_shared_range(struct v8_isolate *isolate, const struct v8_shared *shared, int32_t *start,
