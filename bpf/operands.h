@@ -1,0 +1,197 @@
+/*
+ * What the frames of a finished walk work on: the running regex, and the sizes of receivers and
+ * arguments. These are read at the sample, since a moment later the same slots may hold those of
+ * the next call. Like the walk, this runs in the kernel and in user space.
+ */
+#pragma once
+
+#include "bpf/stack_walk.h"
+
+#define MEASURED_ARGUMENT_MAX 4
+#define REGEX_SLOT_CNT 8
+#define REGEX_FRAME_CNT 6
+#define REGEX_STEP_CNT (1 + REGEX_SLOT_CNT + REGEX_FRAME_CNT)
+
+#define V8_FIRST_NON_STRING_TYPE 128
+#define V8_STRING_LENGTH 12
+#define V8_JS_ARRAY_LENGTH 24
+#define V8_COLLECTION_TABLE 24
+#define V8_TABLE_ENTRY_CNT 16
+
+#define IN_FRAME(fp, member)                                     \
+	((fp) + __builtin_offsetof(struct frame_words, member) - \
+	 __builtin_offsetof(struct frame_words, caller_fp))
+
+/* Beyond every length if it is no Smi. */
+WALK_FUNCTION __u64 smi_length(__u64 word)
+{
+	return (__u32)word ? ~0ULL : word >> 32;
+}
+
+/* Every failed read gives 0, so an empty value has no size either. */
+WALK_FUNCTION struct raw_size size_of(const struct stack_walk *walk, __u64 object)
+{
+	const struct v8_offsets *v8 = &walk->subject.v8;
+	__u16 type = type_of(walk, object);
+	__u32 unit = RAW_NO_SIZE;
+	__u64 length = 0;
+
+	if (type < V8_FIRST_NON_STRING_TYPE) {
+		unit = RAW_CHARACTERS;
+		length = (__u32)read_field(walk, object, V8_STRING_LENGTH);
+	} else if (type == v8->js_array_type) {
+		unit = RAW_ELEMENTS;
+		length = smi_length(read_field(walk, object, V8_JS_ARRAY_LENGTH));
+	} else if (type == v8->typed_array_type) {
+		unit = RAW_BYTES;
+		length = read_field(walk, object, v8->view_byte_length);
+	} else if (type == v8->js_map_type || type == v8->js_set_type) {
+		unit = RAW_ENTRIES;
+		length = smi_length(read_field(walk, read_field(walk, object, V8_COLLECTION_TABLE),
+					       V8_TABLE_ENTRY_CNT));
+	} else if (type == v8->regexp_type) {
+		return (struct raw_size){ 0, RAW_REGEX };
+	}
+	if (!length || length >> RAW_LENGTH_BITS)
+		return (struct raw_size){ 0, RAW_NO_SIZE };
+	return (struct raw_size){ (__u32)length, unit };
+}
+
+/* A call's receiver, and then its arguments. */
+struct operands {
+	__u64 address, cnt;
+};
+
+WALK_FUNCTION struct operands operands_of(const struct stack_walk *walk, __u64 fp)
+{
+	__u64 receiver = EXIT_FRAME_RECEIVER + walk->subject.v8.exit_padding_sz;
+
+	if (is_heap_object(read_word(walk, IN_FRAME(fp, context_or_marker))))
+		return (struct operands){ fp + FRAME_RECORD_SZ,
+					  (__u16)read_word(walk, IN_FRAME(fp, argument_cnt)) };
+	return (struct operands){ fp + receiver,
+				  (read_word(walk, fp + EXIT_FRAME_ARGUMENT_CNT) >> 32) -
+					  (receiver - FRAME_RECORD_SZ) / sizeof(__u64) };
+}
+
+/* 0 if the call has no such operand. */
+WALK_FUNCTION __u64 read_operand(const struct stack_walk *walk, struct operands operands,
+				 __u64 index)
+{
+	return index < operands.cnt ? read_word(walk, operands.address + index * sizeof(__u64)) : 0;
+}
+
+/* In long turns, call this after the walk until it returns 0. It measures the next frame. */
+WALK_FUNCTION int measure_frame(const struct stack_walk *walk, struct capture *capture)
+{
+	__u64 index = capture->sizes.frame_cnt;
+
+	PIN(index);
+	/* During a collection, a slot may point to where its object no longer is. */
+	if (index >= SIZED_FRAME_MAX || index >= capture->frame_cnt ||
+	    capture->vm_state == V8_STATE_GC)
+		return 0;
+
+	const struct raw_frame *frame = &capture->frames[index];
+	__auto_type sizes = &capture->sizes.frames[index];
+
+	capture->sizes.frame_cnt++;
+	sizes->receiver = sizes->argument = (struct raw_size){ 0, RAW_NO_SIZE };
+	if (frame->kind != RAW_JS)
+		return 1;
+
+	struct operands operands = operands_of(walk, frame->fp);
+
+	if (frame->ids.script_id < 0) {
+		sizes->receiver = size_of(walk, read_operand(walk, operands, 0));
+		sizes->argument = size_of(walk, read_operand(walk, operands, 1));
+		return 1;
+	}
+	for (__u64 i = 1; i <= MEASURED_ARGUMENT_MAX && i < operands.cnt; i++) {
+		struct raw_size size = size_of(walk, read_operand(walk, operands, i));
+
+		if (size.length > sizes->argument.length)
+			sizes->argument = size;
+	}
+	return 1;
+}
+
+/* Returns whether `object` is a regex. */
+WALK_FUNCTION int copy_pattern(const struct stack_walk *walk, struct capture *capture, __u64 object)
+{
+	const struct v8_offsets *v8 = &walk->subject.v8;
+	__u16 type = type_of(walk, object);
+	__u32 offset = type == v8->regexp_type ? v8->regexp_source : v8->regexp_data_source;
+
+	if (!type || (type != v8->regexp_type && type != v8->regexp_data_type))
+		return 0;
+
+	__u64 source = read_field(walk, object, offset);
+	__u64 sz = WALK_PAGE_SZ - (source - 1) % WALK_PAGE_SZ;
+
+	capture->regex.tagged = source;
+	if (!target_read(walk, capture->regex.bytes, V8_STRING_COPY_SZ, source - 1))
+		return 1;
+	PIN(sz);
+	if (sz <= V8_STRING_COPY_SZ)
+		target_read(walk, capture->regex.bytes, (__u32)sz, source - 1);
+	return 1;
+}
+
+/* Compiled regex code keeps its subject in its first slot, or in the next if that has a marker. */
+WALK_FUNCTION int read_regex_frame(const struct stack_walk *walk, struct capture *capture)
+{
+	__u64 fp = capture->registers.fp;
+
+	if (fp < capture->registers.sp || fp >= capture->js_entry_fp)
+		return 0;
+
+	__u64 subject = read_word(walk, IN_FRAME(fp, context_or_marker));
+
+	if (!is_heap_object(subject))
+		subject = read_word(walk, IN_FRAME(fp, function));
+
+	struct raw_size size = size_of(walk, subject);
+
+	if (size.unit != RAW_CHARACTERS ||
+	    !copy_pattern(walk, capture, read_word(walk, fp + REGEX_FRAME_REGEX)))
+		return 0;
+	capture->sizes.subject = size;
+	return 1;
+}
+
+WALK_FUNCTION int has_script(const struct raw_frame *frame)
+{
+	return frame->kind == RAW_JS && frame->ids.script_id >= 0;
+}
+
+/*
+ * Looks for the running regex: in the frame of its compiled code; among the arguments of the call
+ * into V8's runtime; then as an operand of a builtin such as replace. Returns whether to go on.
+ */
+WALK_FUNCTION int find_regex(const struct stack_walk *walk, struct capture *capture, __u32 step)
+{
+	if (!capture->js_entry_fp ||
+	    (!capture->anchor_fp && capture->frame_cnt && has_script(&capture->frames[0])))
+		return 0;
+	if (!step)
+		return !read_regex_frame(walk, capture);
+	if (step <= REGEX_SLOT_CNT)
+		return !copy_pattern(walk, capture,
+				     read_word(walk, walk->first_fp + FRAME_RECORD_SZ +
+							     (step - 1) * sizeof(__u64)));
+
+	__u64 index = step - 1 - REGEX_SLOT_CNT;
+
+	PIN(index);
+	if (index >= REGEX_FRAME_CNT || index >= capture->frame_cnt ||
+	    has_script(&capture->frames[index]))
+		return 0;
+	if (capture->frames[index].kind != RAW_JS)
+		return 1;
+
+	struct operands operands = operands_of(walk, capture->frames[index].fp);
+
+	return !copy_pattern(walk, capture, read_operand(walk, operands, 0)) &&
+	       !copy_pattern(walk, capture, read_operand(walk, operands, 1));
+}
