@@ -24,7 +24,8 @@ static const struct advice_row settings[] = {
 	  .fix = "Drop the flag and translate the logs later, or read error.stack less often." },
 	{ .id = "source-map-support",
 	  .clues = { { .percent = 30,
-		       .in = "source-map-support/*,@cspotcode/source-map-support/*" } },
+		       .in = "source-map-support/*,@cspotcode/source-map-support/*",
+		       .not_in = "bunyan/*" } },
 	  .why = "source-map-support, which ts-node also installs, translates every frame at each "
 		 "read of error.stack.",
 	  .fix = "Run compiled code without it and translate the logs later, or read error.stack "
