@@ -133,6 +133,8 @@ void sample_pool_add(struct sample_pool *pool, const struct stored_event *stored
 		entry->stored = stored_event_copy(&bare);
 		insert(pool, entry);
 	}
+	/* Analysis asks when the collector was last seen. */
+	entry->stored->event.time_ns = stored->event.time_ns;
 	entry->weight_ns += weight_ns_of(&stored->event);
 	entry->cnt += MAX(stored->merged_cnt, 1);
 }
