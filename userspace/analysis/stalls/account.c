@@ -1,6 +1,7 @@
 #include "userspace/analysis/stalls/account.h"
 
 #include "core/catalog.h"
+#include "userspace/analysis/advice/pattern.h"
 
 #define TALLY_BUDGET_SZ (256 * KIB)
 #define KEPT_INNER_FRAMES 32
@@ -24,7 +25,11 @@ static void add_vote(struct account *account, union key *key, size_t payload_sz,
 	tally_add(tally, key, sizeof(key->vote) + payload_sz, ns, TALLY_BUDGET_SZ);
 }
 
-/* V8's trampolines between JavaScript frames tell an engineer nothing. */
+/* V8's trampolines tell an engineer nothing, but these do the work of a spread or a search. */
+#define TELLING_STUBS                                                                         \
+	"Builtins_CloneObjectIC*,Builtins_*DataProperties*,Builtins_ArrayIncludes*,Builtins_" \
+	"ArrayIndexOf*,Builtins_StringAdd*,Builtins_StringSlowFlatten"
+
 static bool is_worth_showing(struct stack stack, size_t index)
 {
 	const struct frame *frame = stack.frames[index];
@@ -32,7 +37,8 @@ static bool is_worth_showing(struct stack stack, size_t index)
 	if (frame->kind == FRAME_KERNEL)
 		return index < KEPT_KERNEL_FRAMES;
 	return frame->kind == FRAME_JS || !index || stack.frames[index - 1]->kind == FRAME_KERNEL ||
-	       !text_starts_with(frame->name, "Builtins_");
+	       !text_starts_with(frame->name, "Builtins_") ||
+	       pattern_fits_name(TELLING_STUBS, frame->name);
 }
 
 /* 0 if there is none. */
