@@ -80,6 +80,10 @@ enum report_state report_loop_state(const struct report *report)
 	array_for_each(finding, &report->findings)
 		if (finding_blocks(finding))
 			return state_of_findings(report);
+	/* The stalls of a process that ran out of memory may have no finding but that. */
+	array_for_each(loop, &report->loops)
+		if (loop->stall_cnt)
+			return state_of_findings(report);
 	if (report->quality.blind_ns)
 		return STATE_UNSURE;
 	return watched_a_loop(report) ? STATE_HEALTHY : STATE_NO_DATA;
