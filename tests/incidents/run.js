@@ -66,6 +66,7 @@ async function play(incident, version, mode) {
       flags: [...flags, ...mode.targetFlags],
       args,
       cwd: dir,
+      env: { TARGET_MAKES_UP_FOR_LOAD: mode.besideHogs ? '1' : undefined },
       wrapper: [...TARGET_WRAPPER, ...(mode.besideHogs ? [] : FAVOURED), ...targetWrapper(mode)],
     },
     defer: (cleanup) => cleanups.unshift(cleanup),

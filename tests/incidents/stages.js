@@ -150,7 +150,7 @@ const pausedTerminal = {
     const outer = options.wrapper;
     const command = (argv) => `exec ${argv.map(shellQuote).join(' ')}`;
     options.wrapper = (argv) => [...outer, 'script', '--quiet', '-c', command(argv), '/dev/null'];
-    Object.assign(options, { sideChannel: true, env: { SHELL: '/bin/sh' } });
+    Object.assign(options, { sideChannel: true, env: { ...options.env, SHELL: '/bin/sh' } });
   },
   beforeAttach: ({ target }) => target.process.stdin.write(CTRL_S),
   during: ({ target }) => holdUp(target, { release: () => target.process.stdin.write(CTRL_Q) }),

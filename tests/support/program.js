@@ -10,6 +10,8 @@ const SETTLE_MS = 10;
 const CALIBRATION_MS = 25;
 // An emulated machine needs longer ones.
 const STALL_MS = Number(process.env.TARGET_STALL_MS ?? 250);
+// A real fault has as much work to do on a busy machine, and takes longer there.
+const MAKES_UP_FOR_LOAD = Boolean(process.env.TARGET_MAKES_UP_FOR_LOAD);
 
 let spans = [];
 
@@ -83,11 +85,21 @@ function sayBlocking() {
   send('blocking', { startMs: nowMs() });
 }
 
+/** How long this thread has waited for a CPU. */
+function queuedMs() {
+  return fs.readFileSync('/proc/thread-self/schedstat', 'latin1').split(' ')[1] / 1e6;
+}
+
 /** Repeats `work` until a deadline. One round should cost far more than a look at the clock. */
 function repeat(work, durationMs = STALL_MS) {
-  const deadlineMs = nowMs() + durationMs;
-  do work();
-  while (nowMs() < deadlineMs);
+  const queuedBeforeMs = MAKES_UP_FOR_LOAD && queuedMs();
+  const endMs = nowMs() + durationMs;
+  let deadlineMs = endMs;
+  do {
+    do work();
+    while (nowMs() < deadlineMs);
+    if (MAKES_UP_FOR_LOAD) deadlineMs = endMs + queuedMs() - queuedBeforeMs;
+  } while (nowMs() < deadlineMs);
 }
 
 /** Spends `durationMs` in turns of `turnMs` that repeat `work`, with a short sleep between. */
