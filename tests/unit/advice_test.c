@@ -243,6 +243,7 @@ static void assert_fills(const struct advice_row *row, const char *pattern)
 
 	if (row->called || row->text.key == EVIDENCE_PACKAGE)
 		evidence.texts[EVIDENCE_CALLED_PACKAGE] = "x";
+	evidence.numbers[row->number.key] = row->number.at_least;
 
 	char *text = phrase_fill(pattern, &evidence);
 

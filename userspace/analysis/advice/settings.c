@@ -40,7 +40,9 @@ static const struct advice_row settings[] = {
 	  .fix = "Do not load that tool in production. V8 already shows awaiting callers in "
 		 "error.stack." },
 	{ .id = "async-local-storages",
-	  .clues = { { .percent = 60, .running = "node:async_hooks#*_propagate,init" } },
+	  .clues = { { .percent = 60,
+		       .running = "node:async_hooks,node:internal/async_local_storage/"
+				  "*#*_propagate,init" } },
 	  .why = "Each new promise copies the store of every live AsyncLocalStorage, and there are "
 		 "too many of them." VICTIM,
 	  .fix = "Find where `new AsyncLocalStorage()` runs for each request or object. Share one "

@@ -97,7 +97,7 @@ static const struct advice_row rows[] = {
 		       .not_in = "node:*child_process" } },
 	  .why = "Each read of process.env calls into C and searches the whole environment.",
 	  .fix = "Read each variable once, at start-up, or copy process.env once.",
-	  .code = "const env = { ...process.env }; // once; then env.NAME",
+	  .code = "const env = { ...process.env };",
 	  .changes_hot_line = true },
 	{ .id = "system-query",
 	  .clues = { { .percent = 40,

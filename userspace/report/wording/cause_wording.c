@@ -269,7 +269,7 @@ static char *row_advice(const struct advice_row *row, const struct blame *blame)
 			      text_basename(line->url), line->at.line, called ?: line->package);
 	}
 	if (text && row->code)
-		format_append(&text, " For example: %s", row->code);
+		format_append(&text, " For example: `%s`.", row->code);
 	return text;
 }
 

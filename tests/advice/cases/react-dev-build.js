@@ -1,0 +1,20 @@
+// Run with NODE_ENV unset.
+// Expected: cpu-hog in React's DEVELOPMENT build, called from renderPage, at the marked line.
+// Advice must say: the development build is running; set NODE_ENV=production.
+'use strict';
+
+const { stallOnGo } = require('../../support/program');
+const { load } = require('../load');
+
+const { createElement: h } = load('react');
+const { renderToString } = load('react-dom/server');
+const items = Array.from({ length: 6000 }, (_, id) => ({ id, name: `item ${id}` }));
+const Price = ({ value }) => h('span', { className: 'price' }, value);
+const Row = ({ item }) => h('li', null, h('a', { href: `/i/${item.id}` }, item.name), h(Price, { value: item.id }));
+const Page = () => h('ul', null, items.map((item) => h(Row, { key: item.id, item })));
+
+function renderPage() {
+  return renderToString(h(Page)); // guilty
+}
+
+stallOnGo(renderPage);
