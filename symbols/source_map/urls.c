@@ -253,16 +253,26 @@ static char *find_in_build_folder(const struct process *process, const char *map
 	return path;
 }
 
-/* Takes `url`. A package's map may name the folder it was built in; its code is still its own. */
-static char *keep_in_package(const char *script_path, char *url)
+/*
+ * Takes `url`. A package's map may name the folder it was built in, or climb out of the package to
+ * where its sources were then. Its code is still its own.
+ */
+static char *keep_in_package(const struct process *process, const char *script_path,
+			     const char *source, char *url)
 {
 	char package[PACKAGE_NAME_SZ];
 
-	if (!script_path || !text_package_of(script_path, package) ||
-	    (*url == '/' && text_package_of(url, package)))
+	if (!script_path || !text_package_of(script_path, package))
 		return url;
 
-	char *inside = join("", 0, url);
+	bool climbs_out = text_starts_with(source, "../") && !text_package_of(source, package) &&
+			  strncmp(url, script_path, package_folder_sz(script_path)) != 0 &&
+			  !exists(process, url);
+
+	if (!climbs_out && *url == '/' && text_package_of(url, package))
+		return url;
+
+	char *inside = join("", 0, climbs_out ? source : url);
 	char *path = join(script_path, package_folder_sz(script_path), inside);
 
 	free(inside);
@@ -304,6 +314,8 @@ char *url_source(const struct process *process, const char *script_path, const c
 
 	char *url = plain_source(process, map_path, slashed);
 
+	if (url)
+		url = keep_in_package(process, script_path, slashed, url);
 	free(slashed);
-	return url ? keep_in_package(script_path, url) : NULL;
+	return url;
 }

@@ -292,6 +292,9 @@ static void sources_become_paths(void **state)
 		{ "/dist/a.js", "file:///c%3A/my%20ci/b.ts", "c:/my ci/b.ts" },
 		{ "/dist/a.js", "webpack://shop/D:/ci/b.ts", "D:/ci/b.ts" },
 		{ "/node_modules/p/lib/a.js", "webpack://p/./app.ts", "/node_modules/p/app.ts" },
+		{ "/srv/node_modules/p/a.js", "../../src/a.ts", "/srv/node_modules/p/src/a.ts" },
+		{ "/srv/node_modules/p/a.js", "../src/a.ts", "/srv/node_modules/p/src/a.ts" },
+		{ "/node_modules/p/a.js", "../../node_modules/q/i.js", "/node_modules/q/i.js" },
 		{ "/node_modules/@s/p/a.js", "/ci/b.ts", "/node_modules/@s/p/ci/b.ts" },
 	};
 	struct sandbox *sandbox = *state;
