@@ -2,11 +2,13 @@
 'use strict';
 
 const { observe, overlapMs } = require('../support');
+const { favoured } = require('../support/deployed');
 const { newNetwork } = require('../support/inspected');
 const { startPostgres } = require('../support/postgres');
 
 const STALL_CPU_MS = 110;
-const SHORT_TURNS_CPU_MS = 900;
+const ORDINARY_CPU_MS = 60;
+const SHORT_TURNS_CPU_MS = 700;
 const THRESHOLD_MS = 30;
 
 /** Gives `use` what stands for a test's context, and then runs what was given to its after(). */
@@ -63,7 +65,7 @@ function answerTo(report, scenario, span) {
  */
 function watchGroup(group, args = []) {
   return withCleanup(async (t) => {
-    const target = await (await startServers(t, group))();
+    const target = await (await startServers(t, group))({ wrapper: favoured });
     const results = new Map();
     const ready = new Map();
     for (const scenario of group.scenarios) {
@@ -75,12 +77,12 @@ function watchGroup(group, args = []) {
     const spans = new Map();
     const during = async () => {
       for (const [scenario, parts] of ready) {
-        const cpuMs = scenario.shortTurns ? SHORT_TURNS_CPU_MS : STALL_CPU_MS;
+        const cpuMs = { fault: scenario.cpuMs ?? (scenario.shortTurns ? SHORT_TURNS_CPU_MS : STALL_CPU_MS), ordinary: ORDINARY_CPU_MS };
         spans.set(scenario, {});
-        for (const part of parts) spans.get(scenario)[part] = (await runPart(target, scenario, part, cpuMs)).span;
+        for (const part of parts) spans.get(scenario)[part] = (await runPart(target, scenario, part, cpuMs[part])).span;
       }
     };
-    const { report } = await observe(target, { args: ['--threshold', THRESHOLD_MS, ...args], during });
+    const { report } = await observe(target, { args: ['-d', 600, '--threshold', THRESHOLD_MS, ...args], during });
     for (const [scenario, { fault, ordinary }] of spans) {
       results.set(scenario, {
         answer: answerTo(report, scenario, fault),

@@ -22,11 +22,12 @@ function heaviestFrames({ nodes, samples, timeDeltas, startTime }, { startMs, du
     atUs += timeDeltas[index];
     const weight = timeDeltas[index + 1] ?? 0;
     const outside = atUs < startMs * 1000 || atUs > (startMs + durationMs) * 1000;
-    if (outside || byId.get(id).callFrame.functionName === '(idle)') return;
+    if (outside || /^\((idle|waiting)/.test(byId.get(id).callFrame.functionName)) return;
     const names = new Set();
     for (let node = byId.get(id); node.parent; node = node.parent) {
       const { url, functionName } = node.callFrame;
       if (url.includes(__dirname)) break;
+      if (functionName.startsWith('Builtins_')) continue;
       names.add(`${url.replace(/.*\/node_modules\/|.*\/bin\/node$/, '')}#${functionName.slice(0, 60)}`);
     }
     total += weight;

@@ -1,6 +1,8 @@
 /* ORMs, database drivers and cloud clients. */
 #include "userspace/analysis/advice/row.h"
 
+#define AWS_CLIENT "@aws-sdk/client-*#*Client"
+
 static const struct advice_row rows[] = {
 	{ .id = "sequelize-join",
 	  .clues = { { 25, .in = "sequelize/*,@sequelize/*#*groupJoinData" } },
@@ -66,11 +68,12 @@ static const struct advice_row rows[] = {
 		 "and validation. Otherwise insert a few hundred at a time.",
 	  .code = "await Model.insertMany(objects, { lean: true })" },
 	{ .id = "mongoose-save",
-	  .clues = { { 30,
-		       .in = "mongoose/*#*getAllSubdocs,*__dirty,*__reset,*getPathsToValidate" } },
-	  .why = "save() visits every subdocument, to validate it and to find what changed.",
-	  .fix = "Change a large document with updateOne and $set or $push, or move its long array "
-		 "to a collection of its own.",
+	  .clues = { { 30, .in = "mongoose/lib/plugins/*|mongoose/"
+				 "*#*getAllSubdocs,*__dirty,*__reset,*__validate" } },
+	  .why = "Saving visits every field and subdocument, to validate it and to find what "
+		 "changed.",
+	  .fix = "Change a large document with updateOne and $set or $push, not save(). Write many "
+		 "new ones with insertMany and lean: true.",
 	  .code = "await Model.updateOne({ _id }, { $push: { items: item } })" },
 	{ .id = "mongoose-hydration",
 	  .clues = { { 45,
@@ -103,7 +106,9 @@ static const struct advice_row rows[] = {
 	  .code = "await redis.pipeline(keys.map((key) => ['get', key])).exec()" },
 
 	{ .id = "aws-client-per-call",
-	  .clues = { { 15, .in = "@aws-sdk/client-*#*Client" } },
+	  .clues = { { 1, .in = AWS_CLIENT },
+		     { 20, .in = AWS_CLIENT "|@smithy/core/*/config/*,@smithy/*-provider/*,@smithy/"
+					    "shared-ini-file-loader/*" } },
 	  .why = "An AWS client is made for each call. Each resolves its configuration and "
 		 "credentials anew, and has its own connections.",
 	  .fix = "Make each client once, and share it.",

@@ -46,7 +46,7 @@ static const struct advice_row rows[] = {
 	  .fix = ONE_FORMATTER,
 	  .code = "new Intl.DateTimeFormat('en-US', { timeZone, timeZoneName: 'short' })" },
 	{ .id = "luxon-zone-offset",
-	  .clues = { { 45, .in = "luxon/*#*partsOffset,*hackyOffset" } },
+	  .clues = { { 35, .in = "luxon/*IANAZone.js#*offset|luxon/*#*partsOffset,*hackyOffset" } },
 	  .why = "For each step on a date in a named zone, Luxon asks Intl for the zone's offset.",
 	  .fix = "Step and compare in UTC or in milliseconds, and set the zone only on the "
 		 "results. "

@@ -3,7 +3,8 @@
 
 static const struct advice_row rows[] = {
 	{ .id = "split2-long-line",
-	  .clues = { { 70, .self = "split2/*#transform" } },
+	  .clues = { { 50, .self = "split2/*#transform" } },
+	  .number = { EVIDENCE_INPUT_LENGTH, .at_least = 200000 },
 	  .why = "A line is far longer than the chunks. For each chunk, split2 flattens the "
 		 "growing "
 		 "string and scans all of it again, which is quadratic. The pattern is harmless.",
@@ -54,9 +55,8 @@ static const struct advice_row rows[] = {
 	  .why = "sheet_to_json visits every cell of the range that the sheet declares. Editors "
 		 "often "
 		 "declare a million rows, nearly all empty.",
-	  .fix = "Check sheet's !ref, and pass the range that is in use, or read with sheetRows. "
-		 "If "
-		 "the rows are real, convert them in a worker thread.",
+	  .fix = "Check the sheet's !ref, and pass the range that is in use, or read with "
+		 "sheetRows. If the rows are real, convert them in a worker thread.",
 	  .code = "utils.sheet_to_json(sheet, { range: 'A1:J100' })" },
 	{ .id = "exceljs-styles",
 	  .clues = { { 35, .in = "exceljs/*#*addStyleModel" } },

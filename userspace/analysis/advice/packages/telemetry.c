@@ -11,7 +11,8 @@ static const struct advice_row rows[] = {
 		 "objects.",
 	  .code = "if (logger.isDebugEnabled()) logger.debug('cart', { id: cart.id });" },
 	{ .id = "pino-redact",
-	  .clues = { { 50, .in = "@pinojs/redact/*,slow-redact/*,fast-redact/"
+	  .clues = { { 50, .in = "@pinojs/redact/*,slow-redact/*,fast-redact/*" },
+		     { 10, .in = "@pinojs/redact/*,slow-redact/*,fast-redact/"
 				 "*#*ildcard*,*nestedRedact,*groupRedact" } },
 	  .why = "Each wildcard in pino's redact paths makes it walk the logged object again.",
 	  .fix = "Name the paths in full, or log smaller objects.",

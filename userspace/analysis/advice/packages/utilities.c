@@ -6,7 +6,7 @@
 
 static const struct advice_row rows[] = {
 	{ .id = "lodash-omit",
-	  .clues = { { 50, .in = LODASH "#*omit*", .calling = LODASH "#*baseClone" } },
+	  .clues = { { 50, .in = LODASH "#*baseClone" }, { 3, .in = LODASH "#*customOmitClone" } },
 	  .called = UTILITIES,
 	  .why = "Given a nested path, omit makes a deep copy of the whole object.",
 	  .fix = "Copy only the objects along that path, with rest syntax, or pick what is wanted.",

@@ -14,7 +14,7 @@ static const struct advice_row rows[] = {
 	  .fix = "Make one Ajv, compile each schema once, and keep the function.",
 	  .code = "const validate = ajv.compile(schema); // at the top of the module" },
 	{ .id = "ajv-unique-items",
-	  .clues = { { 50, .in = "eval#validate*", .calling = "fast-deep-equal/*" } },
+	  .clues = { { 50, .in = "eval,ajv/*#validate*", .calling = "fast-deep-equal/*" } },
 	  .why = "Ajv is comparing values deeply. uniqueItems compares every pair of a list's "
 		 "items, "
 		 "unless the schema gives them a scalar type; an enum is searched one by one.",
@@ -37,7 +37,12 @@ static const struct advice_row rows[] = {
 	  .fix = BUILD_ONCE,
 	  .code = "const schema = z.object({ ... }); // not in the handler" },
 	{ .id = "zod-union",
-	  .clues = { { 45, .in = "zod/*#*#*option._parseSync*|zod/*#*#*option._zod.run*" } },
+	  .clues = { { 45, .in = "zod/*#*#*result = option._parseSync*|zod/*#*#*result = "
+				 "option._zod.run*" },
+		     /* Options do fail. */
+		     { 3,
+		       .in = "zod/*#addIssueToContext,*prefixIssues|zod/*,eval#*#*issues.push*|zod/"
+			     "*,eval#*#*iss.path*|zod/*,eval#*#*issues.concat*" } },
 	  .why = "A Zod union tries its options one by one, and builds an error for each that "
 		 "fails.",
 	  .fix = "Where a field tells the options apart, use a discriminated union. Otherwise put "

@@ -3,11 +3,11 @@
 
 static const struct advice_row rows[] = {
 	{ .id = "express-routes",
-	  .clues = { { 45, .in = "express/lib/router/index.js,router/index.js#*matchLayer" } },
-	  .why = "Express tries its routes one by one for each request. Either there are "
-		 "thousands, "
-		 "often because some are added again and again, or one pattern is slow on this "
-		 "URL.",
+	  .clues = { { 45, .in = "express/lib/router/layer.js,router/lib/layer.js#*match" },
+		     /* More than this is one pattern that backtracks. */
+		     { 80, .in = "regex", .is_limit = true } },
+	  .why = "Express tries its routes one by one for each request, and there are very many. "
+		 "Often some are added again and again.",
 	  .fix = "Add routes and middleware only at start-up. Replace lists of similar routes by "
 		 "one "
 		 "with a parameter, and group the rest in Routers by prefix.",
@@ -20,7 +20,7 @@ static const struct advice_row rows[] = {
 		 "send less.",
 	  .code = "io.to(room).emit(event, data)" },
 	{ .id = "intl-message-format",
-	  .clues = { { 35, .in = "intl-messageformat/*#IntlMessageFormat" } },
+	  .clues = { { 25, .in = "intl-messageformat/*#IntlMessageFormat" } },
 	  .why = "Each new IntlMessageFormat parses its message and resolves its locale again.",
 	  .fix = "Keep one for each message and locale.",
 	  .code = "const message = cache.get(key) ?? createAndCache(key); "
