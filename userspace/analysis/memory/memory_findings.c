@@ -1,6 +1,7 @@
 /* Makes findings of growth, and gives gc-pressure the line that allocates. */
 #include "userspace/analysis/memory/memory_analysis.h"
 
+#include "userspace/analysis/advice/advice.h"
 #include <math.h>
 #include <string.h>
 
@@ -124,6 +125,13 @@ static void blame_allocator(const struct memory_case *known, const struct alloca
 	bool is_full = blame->evidence.near_heap_limit;
 
 	if (blame->cause != CAUSE_GC || !(is_full ? known->keeper : busiest))
+		return;
+
+	const struct advice_row *row = advice_for(blame);
+
+	/* Its own stacks show a known fault, and the busiest site of the whole run may be another.
+	 */
+	if (row && row->clues[0].percent)
 		return;
 	/* The stalls of the line that was running are still the same fault. */
 	if (!blame->held_up.cause)
