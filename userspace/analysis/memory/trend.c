@@ -244,17 +244,30 @@ static bool is_next_tooth(const struct course *course)
 	return saturating_sub(peak, floor->bytes) * TOOTH_GROWTH_MAX >= rise;
 }
 
+/* The end of warming up is nearly straight, if it is seen without what came just before. */
+static bool has_slowed(const struct course *course, const struct trend_point *start, double pace)
+{
+	uint64_t ns = MIN(course->end->time_ns - start->time_ns,
+			  start->time_ns - course->points->time_ns);
+
+	return per_second(inflow_at(course, start->time_ns) -
+				  inflow_at(course, start->time_ns - ns),
+			  ns) > SLOWING_MAX * pace;
+}
+
 /* For a stretch with no floor after its start: all of it may be garbage. */
 static enum growth_verdict judge_uncollected(const struct course *course,
 					     const struct trend_point *start, double *pace)
 {
-	*pace = per_second((double)(course->end->bytes - start->bytes),
-			   course->end->time_ns - start->time_ns);
-	return !is_next_tooth(course) && keeps_flowing(course, start, *pace) &&
-			       (course->end->inflow_bytes - start->inflow_bytes) / 4 <=
-				       course->end->bytes - start->bytes
-		       ? GROWTH_SUSPECTED
-		       : GROWTH_NONE;
+	uint64_t rise = course->end->bytes - start->bytes;
+	/* Buffers are also freed by scavenges. */
+	bool is_mostly_freed =
+		(course->end->inflow_bytes - start->inflow_bytes) / GAIN_PER_FALL > rise;
+
+	*pace = per_second((double)rise, course->end->time_ns - start->time_ns);
+	if (is_mostly_freed || is_next_tooth(course) || has_slowed(course, start, *pace))
+		return GROWTH_NONE;
+	return keeps_flowing(course, start, *pace) ? GROWTH_SUSPECTED : GROWTH_NONE;
 }
 
 static enum growth_verdict judge_collected(const struct course *course,
