@@ -73,6 +73,7 @@ static const struct {
 	{ "type_ClosureFeedbackCellArray__", { KIND_INTERNAL, WORDS_AFTER(16) } },
 	{ "type_EmbedderDataArray__", { KIND_INTERNAL, WORDS_AFTER(16) } },
 	{ "type_FixedDoubleArray__", { KIND_RAW_STORE, WORDS_AFTER(16) } },
+	{ "type_FreeSpace__", { KIND_FREE, LENGTH_USUAL, 0, 1 } },
 	{ "type_HeapNumber__", { .kind = KIND_NUMBER } },
 	{ "type_JSArray__", { .kind = KIND_ARRAY } },
 	{ "type_JSArrayBuffer__", { .kind = KIND_BUFFER } },
@@ -179,7 +180,9 @@ static void set_neighbours(struct v8_kinds *kinds, const struct v8_layout *layou
 	SET(feedback, KIND_INTERNAL, LENGTH_OF_FEEDBACK, major == 11 || major == 12 ? 56 : 48,
 	    V8_WORD_SZ);
 	SET(feedback + 1, KIND_FREE);
-	SET(feedback + 2, KIND_FREE, LENGTH_USUAL, 0, major >= 13 ? V8_WORD_SZ : 1);
+	/* The change that made this length one of words also took away its symbol, within Node 24.
+	 */
+	SET(feedback + 2, KIND_FREE, WORDS_AFTER(0));
 }
 
 int v8_kinds_derive(const struct module *v8_module, const struct v8_layout *layout,

@@ -7,7 +7,8 @@
 #define RESUME_RUN_CNT 3
 #define LIST_ATTEMPTS 3
 #define CHECKED_PAGE_CNT 4
-#define CHECKED_MIN_PERCENT 70
+/* Among some 20,000 objects. Pages that are being swept or filled have a few. */
+#define CHECKED_BREAKS_MAX 200
 
 struct page_copy {
 	struct v8_page page;
@@ -21,8 +22,7 @@ static bool parse_at(struct v8_heap_view *view, const struct page_copy *copy, si
 	uint64_t head[] = { copy->words[at], at + 1 < copy->cnt ? copy->words[at + 1] : 0 };
 	uint64_t address = copy->page.start + at * V8_WORD_SZ;
 
-	return v8_view_describe(view, address, head, out) && out->sz &&
-	       out->sz <= copy->page.end - address;
+	return v8_view_describe(view, address, head, out) && out->sz <= copy->page.end - address;
 }
 
 /* Only a map that has been met counts, since looking up any other word takes a system call. */
@@ -34,36 +34,45 @@ static bool can_resume_at(struct v8_heap_view *view, const struct page_copy *cop
 		return false;
 	for (int i = 0; i < RESUME_RUN_CNT && at < copy->cnt; i++, at += object.sz / V8_WORD_SZ)
 		if (!parse_at(view, copy, at, &object))
-			return i && v8_view_knows_map(view, copy->words[at]);
+			return false;
 	return true;
+}
+
+static size_t next_start(struct v8_heap_view *view, const struct page_copy *copy, size_t at)
+{
+	if (copy->page.is_large)
+		return copy->cnt;
+	do
+		at++;
+	while (at < copy->cnt && !can_resume_at(view, copy, at));
+	return at;
 }
 
 size_t v8_walk_page(struct v8_heap_view *view, struct v8_page page, const uint64_t *words,
 		    size_t word_cnt, const struct v8_visitor *visitor, bool *is_stopped)
 {
 	const struct page_copy copy = { page, words, word_cnt };
-	size_t parsed_sz = 0;
+	size_t break_cnt = 0;
 
 	for (size_t at = 0; at < word_cnt && !*is_stopped;) {
 		struct v8_heap_object object;
 
 		if (!parse_at(view, &copy, at, &object)) {
-			if (page.is_large)
-				break;
-			do
-				at++;
-			while (at < word_cnt && !can_resume_at(view, &copy, at));
+			at = next_start(view, &copy, at);
+			break_cnt++;
 			continue;
 		}
+		/* The size of a ScopeInfo depends on a dozen flags. */
+		if (!object.sz)
+			object.sz = (next_start(view, &copy, at) - at) * V8_WORD_SZ;
 
 		size_t cnt = MIN(object.sz / V8_WORD_SZ, word_cnt - at);
 
 		if (object.kind != KIND_FREE && visitor)
 			*is_stopped = !visitor->visit(visitor->context, &object, words + at, cnt);
-		parsed_sz += object.sz;
 		at = page.is_large ? word_cnt : at + cnt;
 	}
-	return parsed_sz;
+	return break_cnt;
 }
 
 /* Returns the words copied: fewer if the rest is in swap, or the page has been freed. */
@@ -77,7 +86,7 @@ static size_t copy_page(struct v8_heap_view *view, struct v8_page page, uint64_t
 bool v8_walk_check(struct v8_heap_view *view)
 {
 	uint64_t *words = must_calloc(V8_PAGE_SZ, 1);
-	size_t read_sz = 0, parsed_sz = 0;
+	size_t read_sz = 0, break_cnt = 0;
 	v8_page_list pages = { 0 };
 
 	v8_pages_of_space(view, view->layout.old_spaces[0], CHECKED_PAGE_CNT, &pages);
@@ -85,11 +94,11 @@ bool v8_walk_check(struct v8_heap_view *view)
 		size_t cnt = copy_page(view, *page, words);
 
 		read_sz += cnt * V8_WORD_SZ;
-		parsed_sz += v8_walk_page(view, *page, words, cnt, NULL, &(bool){ false });
+		break_cnt += v8_walk_page(view, *page, words, cnt, NULL, &(bool){ false });
 	}
 	array_free(&pages);
 	free(words);
-	return read_sz && parsed_sz * 100 >= read_sz * CHECKED_MIN_PERCENT;
+	return read_sz && break_cnt <= CHECKED_BREAKS_MAX;
 }
 
 /* A table that has just grown is in the young large space. */
@@ -135,8 +144,8 @@ int v8_walk(struct v8_heap_view *view, const struct v8_visitor *visitor)
 
 		err = check_collections(view, full_gc_cnt);
 		if (!err)
-			done_bytes += v8_walk_page(view, pages.items[i], words, cnt, visitor,
-						   &is_stopped);
+			v8_walk_page(view, pages.items[i], words, cnt, visitor, &is_stopped);
+		done_bytes += pages.items[i].end - pages.items[i].start;
 		if (!err && !v8_view_go_on(view, done_bytes))
 			err = -ECANCELED;
 	}
