@@ -238,7 +238,9 @@ static void put_path(struct page *page, const char *label, const struct blame *b
 
 void text_path_row(struct page *page, const struct blame *blame)
 {
-	put_path(page, "Path", blame);
+	/* No one path is typical of a flat profile, unless it leads to the culprit. */
+	if (blame->culprit || !blame->evidence.numbers[EVIDENCE_FLAT_FUNCTIONS])
+		put_path(page, "Path", blame);
 }
 
 void text_async_rows(struct page *page, const struct blame *blame)
