@@ -194,6 +194,9 @@ static void advice_speaks_of_the_called_package(void **state)
 	advice_at(90, STACK(BUILTIN("shift"), inner, api, app));
 	assert_says(wording_advise(&blame, LOOP_MAIN), "(queue.js:7) runs within @acme/orm", true);
 
+	advice_at(90, STACK(BUILTIN("assign"), PACKAGE("tslib", "tslib.js", "__assign"), app));
+	assert_says(wording_advise(&blame, LOOP_MAIN), "tslib", false);
+
 	advice_at(90, STACK(app, api, app));
 	assert_null(blame.evidence.texts[EVIDENCE_CALLED_PACKAGE]);
 

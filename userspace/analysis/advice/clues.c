@@ -23,7 +23,8 @@
 #define STATEMENT_SZ 512
 
 /* The application calls through these without meaning to. */
-#define WRAPPERS APM_AGENTS("") ",shimmer,tslib,@babel/runtime,@swc/helpers,regenerator-runtime"
+#define COMPILER_HELPERS "tslib,@babel/runtime,@swc/helpers,regenerator-runtime"
+#define WRAPPERS APM_AGENTS("") ",shimmer"
 
 enum clue_part {
 	FITS_IN = 1,
@@ -231,19 +232,31 @@ void clues_add(struct clues *sum, const struct clues *more)
 		keep_clue(sum, more->seen[i].number, more->seen[i].ns);
 }
 
+static bool is_helper(const struct frame *frame)
+{
+	return pattern_fits_name(COMPILER_HELPERS, frame->package);
+}
+
+/* Whether `frame` is nearer to what the application meant to call than `inner`, which may be NULL.
+ */
+static bool is_better_called(const struct frame *frame, const struct frame *inner)
+{
+	if (!frame->package)
+		return is_script(frame) && frame->origin == ORIGIN_RUNTIME &&
+		       !(inner && inner->package);
+	if (inner && frame->package == inner->package)
+		return true;
+	return !is_helper(frame) && !(inner && pattern_fits_name(WRAPPERS, frame->package));
+}
+
 /* Goes outwards up to the application's frame, and returns whether it met one. */
 static bool find_called(struct stack stack, const struct frame **called)
 {
 	for (size_t i = 0; i < stack.cnt; i++) {
-		const struct frame *frame = stack.frames[i];
-		const char *inner = *called ? (*called)->package : NULL;
-
-		if (frame->origin == ORIGIN_APP)
+		if (stack.frames[i]->origin == ORIGIN_APP)
 			return true;
-		if (frame->package ? !*called || frame->package == inner ||
-					     !pattern_fits_name(WRAPPERS, frame->package)
-				   : !inner && is_script(frame) && frame->origin == ORIGIN_RUNTIME)
-			*called = frame;
+		if (is_better_called(stack.frames[i], *called))
+			*called = stack.frames[i];
 	}
 	return false;
 }
@@ -299,6 +312,8 @@ void advice_weigh(const struct weighed_stack *stacks, size_t cnt, uint64_t total
 
 		count_stack(&counts, one->stack, ns);
 		vote_for_called(&packages, &functions, one->stack, blame->async_stack, ns);
+		while (users < one->stack.cnt && is_helper(one->stack.frames[users]))
+			users = next_users_frame(one->stack, users + 1);
 		if (users < one->stack.cnt)
 			tally_add(&lines, &one->stack.frames[users], sizeof(void *), ns, SIZE_MAX);
 	}

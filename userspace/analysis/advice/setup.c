@@ -79,7 +79,7 @@ static const struct advice_row rows[] = {
 		 "data as arguments." },
 	{ .id = "module-resolution",
 	  .cause = CAUSE_MODULE_LOAD,
-	  .clues = { { .percent = 70, .self = MODULES },
+	  .clues = { { .percent = 70, .self = MODULES "helpers#require,resolve" },
 		     { .percent = 5,
 		       .in = MODULES,
 		       .calling = "builtin#JSON.parse|native#node::contextify::*,node::loader::"

@@ -330,10 +330,9 @@ char *wording_advise(const struct blame *blame, enum loop_role role)
 char *wording_advise_advisory(const struct advisory *advisory)
 {
 	const struct blame *blame = &advisory->blame;
-	const struct advice_row *row = advice_for(blame);
 	char *text = NULL;
 
-	if (!row || !row->why)
+	if (!advice_for(blame))
 		text = choose(advisory_advice, ARRAY_SIZE(advisory_advice), NULL, blame);
 	return text ?: wording_advise(blame, advisory->loop.role);
 }
