@@ -58,7 +58,8 @@ static const struct advice_row rows[] = {
 				 "*#*parseRow|mysql2/*commands/query.js#*row" } },
 	  .why = "The driver is decoding a great many rows and columns.",
 	  .fix = "Fetch less: filter, page and aggregate in SQL, and name the columns in place of "
-		 "*.",
+		 "*. A join of two to-many relations multiplies the rows: load those by separate "
+		 "queries.",
 	  .code = "SELECT id, name FROM ... WHERE ... LIMIT 100" },
 
 	{ .id = "mongoose-insert-many",
