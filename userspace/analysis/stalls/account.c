@@ -26,8 +26,10 @@ static void add_vote(struct account *account, union key *key, size_t payload_sz,
 }
 
 /* V8's trampolines tell an engineer nothing, but these do the work of a spread or a search. */
-#define TELLING_STUBS                                                                         \
-	"Builtins_CloneObjectIC*,Builtins_*DataProperties*,Builtins_ArrayIncludes*,Builtins_" \
+#define TELLING_STUBS                                                                     \
+	"Builtins_*ToList*,Builtins_*FastJSArray*,Builtins_Grow*Elements,Builtins_"       \
+	"ArrayPrototypeSlice,Builtins_CloneObjectIC*,Builtins_*DataProperties*,Builtins_" \
+	"ArrayIncludes*,Builtins_"                                                        \
 	"ArrayIndexOf*,Builtins_StringAdd*,Builtins_StringSlowFlatten"
 
 static bool is_worth_showing(struct stack stack, size_t index)
