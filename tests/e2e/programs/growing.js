@@ -1,4 +1,4 @@
-// Leaks in the way that its first argument names, from "go" on.
+// Leaks in the way that its first argument names, from "go" on. A second "go" fills the heap.
 'use strict';
 
 const net = require('node:net');
@@ -42,10 +42,10 @@ async function pump() {
   while (Array.isArray(await Promise.race([nextBatch(), shutdown])));
 }
 
-/** Takes most of the time, and allocates nothing. */
+/** Takes time, and allocates nothing. */
 function checksum() {
   let sum = 0;
-  for (let i = 0; i < 3e6; i++) sum = (sum + i * i) | 0;
+  for (let i = 0; i < 1e6; i++) sum = (sum + i * i) | 0;
   return sum;
 }
 
@@ -85,12 +85,19 @@ const scenarios = {
   sessions: () => setInterval(() => (remember(500), renderPage()), 50),
   quickly: () => setInterval(remember, 20, 400),
   buffers: () => setInterval(keepUpload, 40),
-  churn: () => setInterval(() => (buildRows(), checksum()), 20),
+  churn: () => setInterval(() => (buildRows(), checksum()), 25),
   'slow-peer': slowPeer,
   worker: inWorker,
   abort: () => fillThen(process.abort),
   kill: () => fillThen(() => process.kill(process.pid, 'SIGKILL')),
 };
 
-if (isMainThread) onGo(() => void scenarios[process.argv[2]]());
-else scenarios[workerData]();
+let start = scenarios[isMainThread ? process.argv[2] : workerData];
+
+function startThenFill() {
+  start();
+  start = () => setInterval(remember, 1, 4000);
+}
+
+if (isMainThread) onGo(startThenFill);
+else start();

@@ -1,9 +1,10 @@
 /* Makes findings of growth, and gives gc-pressure the line that allocates. */
 #include "userspace/analysis/memory/memory_analysis.h"
 
-#include "userspace/analysis/advice/advice.h"
 #include <math.h>
 #include <string.h>
+
+#include "userspace/analysis/advice/advice.h"
 
 #define HIGH_LEFT_NS (3600 * NS_PER_S)
 #define MEDIUM_LEFT_NS (24 * HIGH_LEFT_NS)
@@ -129,8 +130,7 @@ static void blame_allocator(const struct memory_case *known, const struct alloca
 
 	const struct advice_row *row = advice_for(blame);
 
-	/* Its own stacks show a known fault, and the busiest site of the whole run may be another.
-	 */
+	/* Its own stacks show a known fault, and the run's busiest site may be another. */
 	if (row && row->clues[0].percent)
 		return;
 	/* The stalls of the line that was running are still the same fault. */
