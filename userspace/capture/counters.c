@@ -22,6 +22,9 @@
 #define FEW_PROCESSES_MAX 8
 #define ACTIVE_BUSY_NS (2 * NS_PER_MS)
 #define ACTIVE_FOR_NS (2 * NS_PER_S)
+/* For so long after a new high, a heap is read this often, whatever the budget. */
+#define GROWING_FOR_NS (3 * NS_PER_S)
+#define GROWING_INTERVAL_NS (450 * NS_PER_MS)
 #define THREADS_MAX 1024
 /* A thread that has just started does not show its role yet. */
 #define ROLE_TRIES_MAX 3
@@ -428,15 +431,22 @@ static void run_if_due(struct counters *counters, enum pass pass, bool last)
 	charge(counters, pass, start_cpu_ns);
 }
 
-static void look_at_write_queues(struct counted_process *process, uint64_t now_ns)
+static void follow_growth(struct counted_process *process, uint64_t now_ns)
 {
 	array_for_each(loop, &process->watched->loops) {
-		struct counted_thread *thread = now_ns < (*loop)->closer_look_until_ns
-							? thread_of(process, (*loop)->tid)
-							: NULL;
+		struct counted_thread *thread = hash_find(process->threads, tid, (*loop)->tid);
 
-		if (thread)
+		if (!thread)
+			continue;
+		if (now_ns < (*loop)->closer_look_until_ns)
 			write_queues_look(&thread->write_queues, *loop);
+		if (now_ns >= thread->footprints.record_ns + GROWING_FOR_NS ||
+		    now_ns < thread->heap_ns + GROWING_INTERVAL_NS)
+			continue;
+		if (thread->role == THREAD_MAIN)
+			read_main(process, (struct counter_round){ 0 });
+		else
+			read_heap(process, *loop, thread, false);
 	}
 }
 
@@ -447,5 +457,5 @@ void counters_update(struct counters *counters, bool last)
 	for (enum pass pass = 0; pass < PASS_CNT; pass++)
 		run_if_due(counters, pass, last);
 	array_for_each(process, &counters->processes)
-		look_at_write_queues(process, now_ns);
+		follow_growth(process, now_ns);
 }

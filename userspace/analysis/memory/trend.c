@@ -12,7 +12,7 @@
 #define BYTES_MAX (UINT64_C(1) << 46)
 
 /* Fewer could not show that it is steady. */
-#define STEPS_MIN 5
+#define STEPS_MIN 4
 #define SUSPECTED_SPAN_MIN_NS (3 * NS_PER_S)
 #define SHOWN_SPAN_MIN_NS (5 * NS_PER_S)
 /* Growth that began during a run must have lasted half of the run, or this long. */

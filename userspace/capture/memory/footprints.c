@@ -109,6 +109,24 @@ static uint64_t read_anonymous_bytes(const struct process *process)
 	return saturating_sub(page_cnts[1], page_cnts[2]) * (uint64_t)sysconf(_SC_PAGESIZE);
 }
 
+static void note_sent(struct footprint_meter *meter, const struct footprint_event *now,
+		      uint64_t now_ns)
+{
+	uint64_t bytes = now->heap_bytes + now->external_bytes;
+
+	if (!meter->sent_ns || bytes >= meter->record_bytes + RECORD_STEP_BYTES) {
+		meter->record_bytes = bytes;
+		meter->record_ns = meter->sent_ns ? now_ns : 0;
+	}
+	meter->follows_full_gc = now->full_gc_cnt != meter->sent.full_gc_cnt;
+	meter->sent = *now;
+	meter->first_ns = meter->first_ns ?: now_ns;
+	meter->sent_ns = now_ns;
+	meter->peak_heap_bytes = MAX(meter->peak_heap_bytes, now->heap_bytes);
+	meter->peak_external_bytes = MAX(meter->peak_external_bytes, now->external_bytes);
+	meter->peak_rss_bytes = MAX(meter->peak_rss_bytes, now->rss_bytes);
+}
+
 void footprint_send_if_due(struct footprint_meter *meter, const struct watched_loop *loop,
 			   const struct v8_heap_figures *heap, const struct process_meter *process,
 			   bool last)
@@ -139,14 +157,6 @@ void footprint_send_if_due(struct footprint_meter *meter, const struct watched_l
 		if (!now->anonymous_bytes)
 			return;
 	}
-	*meter = (struct footprint_meter){
-		*now,
-		meter->first_ns ?: event.time_ns,
-		event.time_ns,
-		now->full_gc_cnt != meter->sent.full_gc_cnt,
-		MAX(meter->peak_heap_bytes, now->heap_bytes),
-		MAX(meter->peak_external_bytes, now->external_bytes),
-		MAX(meter->peak_rss_bytes, now->rss_bytes),
-	};
+	note_sent(meter, now, event.time_ns);
 	loop_send(loop, &event);
 }

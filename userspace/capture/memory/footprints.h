@@ -17,6 +17,8 @@ struct footprint_meter {
 	uint64_t first_ns, sent_ns;
 	bool follows_full_gc; /* the latest one did */
 	uint64_t peak_heap_bytes, peak_external_bytes, peak_rss_bytes; /* of those that were sent */
+	uint64_t record_bytes,
+		record_ns; /* when heap and Buffers last rose a step above all before */
 };
 
 /* Likewise. */
