@@ -301,6 +301,26 @@ module.exports = {
       ordinary: () => isPrime(1e9 + 7),
     };
   }),
+  'collection-walk': scenario('Sweeping a cache for expired entries on each insert', 'Sweep now and then', () => {
+    const cache = new Map(users(5000).map((user) => [user.id, user]));
+    function sweep() {
+      for (const [key, entry] of cache) { // guilty
+        if (entry.score < 0) cache.delete(key);
+      }
+    }
+    let inserts = 0;
+    return { fault: sweep, fix: () => inserts++ % 100 || sweep() };
+  }),
+  'array-includes/map': scenario('`map(…).includes` for each item', 'A Set', () => {
+    const all = users(1000);
+    return {
+      fault: () => all.filter((user) => all.map(({ key }) => key).includes(user.key)), // guilty
+      fix() {
+        const keys = new Set(all.map(({ key }) => key));
+        return all.filter((user) => keys.has(user.key));
+      },
+    };
+  }),
   'collection-copy': scenario('A Set built again for each item', 'Build it once', () => {
     const ids = times(500, (id) => id);
     return {

@@ -162,7 +162,8 @@ static const struct advice_row rows[] = {
 	  .clues = { { .percent = 70, .recursion = 10 } },
 	  .why = "The time goes to a recursion that is ten or more calls deep.",
 	  .fix = "If it can reach the same node or arguments by several paths, its time is "
-		 "exponential: keep a Set of what was visited, or a Map of the results.",
+		 "exponential: keep a Set of what was visited, or a Map of the results. If it "
+		 "cannot, the change is not certain.",
 	  .changes_hot_line = true },
 };
 

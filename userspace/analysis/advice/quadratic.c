@@ -5,14 +5,11 @@
  */
 #include "userspace/analysis/advice/row.h"
 
-/* The C library's copying routines often have no symbol. */
-#define MEMORY_COPY "*memcpy*,*memmove*,(unnamed)"
 #define OBJECT_COPY                                                                   \
 	"builtin#assign|native#Builtins_CloneObjectIC*,Builtins_*DataProperties*," V8 \
 	"Runtime_CloneObjectIC*," V8 "Runtime_*DataProperties*," V8 "JSReceiver::SetOrCopy*"
-#define KEY_LISTING                                                                           \
-	"builtin#keys,values,entries,getOwnPropertyNames|native#" V8 "*KeyAccumulator::*," V8 \
-	"Runtime_ForInEnumerate"
+/* V8 lists the keys of a small object in other ways. */
+#define KEY_LISTING "native#" V8 "*KeyAccumulator::*"
 #define FLATTENING \
 	"native#Builtins_StringSlowFlatten," V8 "String::*Flatten," V8 "String::WriteToFlat*"
 /* These copy pieces into a new string once. */
@@ -30,6 +27,22 @@
 #define NOT_A_KEY "[%*/] *[[:alnum:]_$.()]+ *[!=]=|[!=]==? *(null|undefined|true|false)\\b"
 #define INDEX_BY_KEY \
 	"const byId = new Map(users.map((user) => [user.id, user])); // then byId.get(id)"
+
+/* The words of rows that have two kinds of evidence. */
+#define ARRAY_INCLUDES                                                                        \
+	.id = "array-includes",                                                               \
+	.why = "includes and indexOf walk the whole array, so calling them for each item is " \
+	       "quadratic.",                                                                  \
+	.fix = "Build a Set or a Map once, outside the loop, and ask that.",                  \
+	.code = "const seen = new Set(ids); // then seen.has(id)", .changes_hot_line = true
+#define ARRAY_COPY                                                                                 \
+	.id = "array-copy",                                                                        \
+	.why = "The time goes to copying arrays, by spread, concat, slice or Array.from. That is " \
+	       "quadratic if what has been gathered, or what is left, is copied for each item.",   \
+	.fix = "Push onto one array, and pass an index in place of a slice. Read a Set or a Map "  \
+	       "without making an array of it.",                                                   \
+	.code = "all.push(item); // in place of all = [...all, item] or all.concat(item)",         \
+	.changes_hot_line = true
 
 static const struct advice_row rows[] = {
 	{ .id = "event-target-listeners",
@@ -96,15 +109,15 @@ static const struct advice_row rows[] = {
 	  .changes_hot_line = true },
 	{ .id = "object-copy",
 	  .clues = { { .percent = 50, .self = OBJECT_COPY, .not_line = "\\.(map|push)\\(" } },
-	  .why = "Spread and Object.assign copy every property. Copying what has been gathered so "
-		 "far for each item, as in a reduce, is quadratic.",
+	  .why = "The time goes to copying objects, by spread or Object.assign. That is quadratic "
+		 "if what has been gathered is copied for each item, as in a reduce.",
 	  .fix = "Add to one object or Map in place. If the object does not change, share it in "
 		 "place of a copy.",
 	  .code = "result[item.id] = item; // in place of result = { ...result, [item.id]: item }",
 	  .changes_hot_line = true },
 	{ .id = "keys-to-count",
 	  .clues = { { .percent = 50,
-		       .self = KEY_LISTING,
+		       .self = "builtin#keys,values,entries|" KEY_LISTING,
 		       .line = "Object\\.(keys|values|entries)\\([^()]*\\)(\\.length|\\[0\\]|\\."
 			       "includes)" } },
 	  .why = "All of an object's keys are listed, only to count them or to look at one.",
@@ -145,21 +158,18 @@ static const struct advice_row rows[] = {
 	  .fix = "Remove them all in one filter(), or keep the items in a Set, a Map or a heap.",
 	  .code = "items = items.filter((item) => !gone.has(item));",
 	  .changes_hot_line = true },
-	{ .id = "array-includes",
+	{ ARRAY_INCLUDES,
 	  .clues = { { .percent = 50,
 		       .self = "native#Builtins_ArrayIncludes*,Builtins_ArrayIndexOf*,Builtins_"
 			       "ArrayPrototypeLastIndexOf,Builtins_StringEqual," V8
 			       "ArrayIndexOfIncludes*," V8 "Runtime_ArrayIn*," V8
 			       "Runtime_StringEqual",
-		       .line = "(includes|[iI]ndexOf)(\\.call)?\\(" } },
-	  .why = "includes and indexOf walk the whole array, so calling them for each item is "
-		 "quadratic.",
-	  .fix = "Build a Set or a Map once, outside the loop, and ask that.",
-	  .code = "const seen = new Set(ids); // then seen.has(id)",
-	  .changes_hot_line = true },
+		       .line = "(includes|[iI]ndexOf)(\\.call)?\\(" } } },
+	{ ARRAY_INCLUDES,
+	  .clues = { { .percent = 50, .line = "\\.map\\([^;]*\\)\\.(includes|indexOf)\\(" } } },
 	{ .id = "array-find",
 	  .clues = { { .percent = 55, .line = FIND, .not_line = NOT_A_KEY },
-		     { .percent = 15, .line = FIND ".*" EQUALS, .not_line = NOT_A_KEY } },
+		     { .percent = 5, .line = FIND ".*" EQUALS, .not_line = NOT_A_KEY } },
 	  .why = "find, some and filter walk the array to look for a key, so calling them for each "
 		 "item is quadratic.",
 	  .fix = "Index or group the array by that key once, outside the loop.",
@@ -171,21 +181,22 @@ static const struct advice_row rows[] = {
 		 "quadratic.",
 	  .fix = "Build it once, outside the loop, and add to it in place.",
 	  .changes_hot_line = true },
-	{ .id = "array-copy",
+	{ ARRAY_COPY,
 	  .clues = { { .percent = 50,
-		       .self = "builtin#concat,slice,from|native#" MEMORY_COPY
-			       ",Builtins_*FastJSArray*,Builtins_*ToList*,Builtins_Grow*"
-			       "Elements," V8 "Runtime_GrowArrayElements," V8 "Runtime_AllocateIn*",
-		       .line = "\\[ *\\.\\.\\.|, "
+		       .self = "builtin#concat|native#Builtins_ArrayPrototypeSlice,Builtins_*"
+			       "FastJSArray*,Builtins_*ToList*,Builtins_Grow*Elements",
+		       .not_line = "\\.(filter|map|flatMap|push)\\(",
+		       .not_in = "node:buffer|" FLATTENING } } },
+	/* In optimized code, a copy may show only as the C library's work, which has no symbols. */
+	{ ARRAY_COPY,
+	  .clues = { { .percent = 50,
+		       .self = "builtin#concat,slice,from|native#*memcpy*,*memmove*,(unnamed),"
+			       "Builtins_*FastJSArray*,Builtins_*ToList*,Builtins_Grow*Elements," V8
+			       "Runtime_GrowArrayElements",
+		       .line = "(^|\\[) *\\.\\.\\.|, "
 			       "*\\.\\.\\.[^)]*\\]|\\.concat\\(|\\.slice\\(|Array\\.from\\(",
 		       .not_line = "Array\\.from\\( *\\{",
-		       .not_in = "node:buffer|" FLATTENING } },
-	  .why = "Spread, concat, slice and Array.from copy every element. Copying what has been "
-		 "gathered so far, or what is left, for each item is quadratic.",
-	  .fix = "Push onto one array, and pass an index in place of a slice. Read a Set or a Map "
-		 "without making an array of it.",
-	  .code = "all.push(item); // in place of all = [...all, item] or all.concat(item)",
-	  .changes_hot_line = true },
+		       .not_in = "node:buffer|" FLATTENING } } },
 	{ .id = "split-for-one-piece",
 	  .clues = { { .percent = 50,
 		       .self = "builtin#split|native#" V8 "Runtime_StringSplit",
@@ -208,13 +219,21 @@ static const struct advice_row rows[] = {
 	  .fix = "Handle only what is new, or do this once, when all of it is there.",
 	  .changes_hot_line = true },
 	{ .id = "nested-search",
-	  .clues = { { .percent = 80, .line = "^(for|if|while) ?\\(" },
+	  .clues = { { .percent = 80, .line = "^(for|if|while) ?\\(|\\.forEach\\(|^\\}" },
 		     { .percent = 5,
 		       .line = "if ?\\(.*[]_$[:alnum:]]\\." NAME " *[!=]==? *" NAME,
 		       .not_line = NOT_A_KEY } },
 	  .why = "The time goes to a loop that compares a key of each element.",
 	  .fix = "If it searches a list for each item of another, index that list by the key once.",
 	  .code = INDEX_BY_KEY,
+	  .changes_hot_line = true },
+	{ .id = "collection-walk",
+	  .clues = { { .percent = 75,
+		       .line = "^for ?\\((const|let|var) [^;]* of [^;]*\\) *\\{?( *//.*)?$" } },
+	  .why = "The time goes to stepping through a collection, and hardly any to the loop's "
+		 "body. A Map or a Set also steps over its deleted entries.",
+	  .fix = "If this runs on each call, to expire, evict or count, do it from a timer, keep a "
+		 "running figure, or use an LRU cache such as lru-cache.",
 	  .changes_hot_line = true },
 };
 
