@@ -50,12 +50,14 @@ async function prepare(target, scenario) {
 const longestStall = (report, span) =>
   report.stalls.filter((stall) => overlapMs(stall, span) > 0).sort((a, b) => b.durationMs - a.durationMs)[0];
 
-/** The finding at the scenario's line. One with no such line has its longest stall. */
+/** The finding at the scenario's line. One with no such line has its longest stall, or an advisory. */
 function answerTo(report, scenario, span) {
   const { file, guiltyLines, shortTurns, id } = scenario;
-  const findings = report.blockingPatterns;
-  if (shortTurns) return findings.find(({ evidence }) => evidence?.advice === id) ?? findings[0];
-  const atLine = findings.find(({ culprit }) => culprit?.url === file && guiltyLines.includes(culprit.lineNumber));
+  if (shortTurns) {
+    const all = [...report.advisories, ...report.stalls];
+    return all.find(({ evidence }) => evidence.advice === id) ?? all[0];
+  }
+  const atLine = report.blockingPatterns.find(({ culprit }) => culprit?.url === file && guiltyLines.includes(culprit.lineNumber));
   return atLine ?? longestStall(report, span);
 }
 

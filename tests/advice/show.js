@@ -47,6 +47,7 @@ withCleanup(async (t) => {
       const place = culprit && `${path.basename(culprit.url)}:${culprit.lineNumber}`;
       const control = ordinary ? `; ordinary work: ${ordinary.stall?.evidence.advice}` : '';
       console.log(`${scenario.name}: ${error?.message ?? `${evidence?.advice} at ${place}, ${Math.round(span.durationMs)} ms${control}`}`);
+      if (evidence) console.log(`  ${JSON.stringify(evidence)}`);
       for (const line of span ? heaviestFrames(profile, span) : []) console.log(`  ${line}`);
     }
   }

@@ -3,8 +3,11 @@
 
 static const struct advice_row rows[] = {
 	{ .id = "split2-long-line",
-	  .clues = { { 50, .self = "split2/*#transform" } },
-	  .number = { EVIDENCE_INPUT_LENGTH, .at_least = 200000 },
+	  .clues = { { 70, .self = "split2/*#transform" },
+		     /* With lines of an ordinary length, decoding and passing them on have a share.
+		      */
+		     { 4, .in = "node:string_decoder|split2/*#push", .with_callbacks = true,
+		       .is_limit = true } },
 	  .why = "A line is far longer than the chunks. For each chunk, split2 flattens the "
 		 "growing "
 		 "string and scans all of it again, which is quadratic. The pattern is harmless.",

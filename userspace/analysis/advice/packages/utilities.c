@@ -18,7 +18,9 @@ static const struct advice_row rows[] = {
 	  .fix = "Copy only the parts that will change, and share the rest.",
 	  .code = "const changed = { ...order, customer: { ...order.customer, name } };" },
 	{ .id = "pairwise-comparison",
-	  .clues = { { 50, .in = LODASH "#*arrayIncludesWith|ramda/*#*_includes,*_includesWith",
+	  .clues = { { 50,
+		       .in = LODASH
+		       "#*uniqWith,*arrayIncludesWith|ramda/*#*_includes,*_includesWith",
 		       .with_callbacks = true } },
 	  .called = UTILITIES,
 	  .why = "Each item is compared with every other, which is quadratic. uniqWith, unionWith, "
