@@ -82,7 +82,7 @@ enum report_state report_loop_state(const struct report *report)
 			return state_of_findings(report);
 	/* The stalls of a process that ran out of memory may have no finding but that. */
 	array_for_each(loop, &report->loops)
-		if (loop->stall_cnt)
+		if (loop->stall_cnt && report->findings.cnt)
 			return state_of_findings(report);
 	if (report->quality.blind_ns)
 		return STATE_UNSURE;
