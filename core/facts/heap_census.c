@@ -141,7 +141,7 @@ bool census_holder_grows(const struct heap_census *census, const struct census_h
 		return false;
 	if (interval_cnt >= ENOUGH_INTERVAL_CNT)
 		return growth >= STEADY_MIN_BYTES;
-	return growth >= SURE_BYTES ||
+	return growth >= SURE_BYTES / (interval_cnt * interval_cnt) ||
 	       (growth >= FEW_READINGS_MIN_BYTES && held->figures.earlier_bytes >= growth);
 }
 

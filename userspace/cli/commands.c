@@ -9,6 +9,8 @@ const struct command commands[] = {
 	{ "dump", "print the JavaScript stacks, now", dump_command, LOOKING },
 	{ "threads", "show every thread, and why CPU is high", threads_command,
 	  LOOKING | NEEDS_OUTPUT },
+	{ "heap", "show what fills the heap, what grows and who holds it", heap_command,
+	  LOOKING | NEED_BPF | NEEDS_OUTPUT },
 	{ "doctor", "tell which engines will work here, and what is missing", doctor_command,
 	  NEEDS_ANY_ENGINE },
 	{ "record", "write all that happens to a folder, for later", record_command,

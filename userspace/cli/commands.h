@@ -23,6 +23,7 @@ extern const struct command commands[];
 int diagnose_command(int argc, char **argv);
 int dump_command(int argc, char **argv);
 int threads_command(int argc, char **argv);
+int heap_command(int argc, char **argv);
 int doctor_command(int argc, char **argv);
 int record_command(int argc, char **argv);
 int agent_command(int argc, char **argv);

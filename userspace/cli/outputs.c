@@ -245,3 +245,16 @@ int gate_status(double limit_ms, struct longest_turn longest, int status)
 		      stderr);
 	return longest.cut_by_crash ? EXIT_TARGET_GONE : status;
 }
+
+int outputs_write_page(struct output_file *file, const struct html_content *content, struct diag *d)
+{
+	if (!file->path)
+		return 0;
+	fflush(stdout);
+
+	int err = output_file_begin(file, d);
+
+	if (!err)
+		html_page(file->stream, content);
+	return err ?: output_file_finish(file, d);
+}

@@ -6,6 +6,7 @@
 
 #include "core/file.h"
 #include "userspace/cli/console.h"
+#include "userspace/report/json/census.h"
 #include "userspace/run/replay.h"
 
 static void print_warning(void *path, struct warning warning)
@@ -33,8 +34,10 @@ static int load_report(const char *path, struct saved_run *out, struct diag *d)
 {
 	size_t sz = 0;
 	char *text = file_read_at(AT_FDCWD, path, JSON_DIGEST_MAX_SZ, &sz);
-	int err = text ? json_digest_read(text, sz, path, &out->digest, d) : -errno;
+	int err = text ? json_heap_survey_read(text, sz, path, &out->heaps, d) : -errno;
 
+	if (text && err == -ENOMSG)
+		err = json_digest_read(text, sz, path, &out->digest, d);
 	if (!text && err == -EFBIG)
 		diag_fail(d, err, "'%.200s' is over %zu MiB; keep only its summary lines", path,
 			  JSON_DIGEST_MAX_SZ / MIB);
@@ -47,7 +50,7 @@ static int load_report(const char *path, struct saved_run *out, struct diag *d)
 	return err;
 }
 
-int saved_run_load(const char *path, struct saved_run *out, struct diag *d)
+int saved_run_load_any(const char *path, struct saved_run *out, struct diag *d)
 {
 	struct stat status;
 
@@ -56,8 +59,22 @@ int saved_run_load(const char *path, struct saved_run *out, struct diag *d)
 	return load_report(path, out, d);
 }
 
+int saved_run_load(const char *path, struct saved_run *out, struct diag *d)
+{
+	int err = saved_run_load_any(path, out, d);
+
+	if (!err && out->heaps.heaps.cnt)
+		return diag_fail(
+			d, -EINVAL,
+			"'%.200s' is a report of `loopscope heap`; `loopscope compare` takes it "
+			"together with another such report",
+			path);
+	return err;
+}
+
 void saved_run_release(struct saved_run *run)
 {
+	heap_survey_release(&run->heaps);
 	digest_release(&run->digest);
 	timeline_free(run->timeline);
 	replay_free(run->replay);

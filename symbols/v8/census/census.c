@@ -10,7 +10,7 @@
 
 struct pass_times {
 	uint32_t cnt;
-	uint64_t first_ns, last_ns; /* when they began */
+	uint64_t first_ns, last_ns; /* their middles */
 	uint64_t duration_ns; /* of the last */
 };
 
@@ -18,6 +18,7 @@ struct v8_census {
 	struct v8_heap_view *view;
 	struct v8_classes *classes;
 	struct v8_paths paths;
+	struct v8_top_levels top_levels;
 	struct pass_times walks, traces;
 	uint32_t first_full_gc_cnt;
 	uint64_t stored_bytes;
@@ -49,6 +50,8 @@ void v8_census_free(struct v8_census *census)
 {
 	if (!census)
 		return;
+	array_free(&census->top_levels.found);
+	word_table_release(&census->top_levels.repeated);
 	v8_paths_release(&census->paths);
 	v8_classes_free(census->classes);
 	v8_view_free(census->view);
@@ -69,9 +72,9 @@ static bool make_pass(struct v8_census *census, int (*pass)(struct v8_census *),
 	v8_view_rest(census->view);
 	if (err)
 		return false;
-	times->first_ns = times->cnt++ ? times->first_ns : start_ns;
-	times->last_ns = start_ns;
 	times->duration_ns = clock_now_ns() - start_ns;
+	times->last_ns = start_ns + times->duration_ns / 2;
+	times->first_ns = times->cnt++ ? times->first_ns : times->last_ns;
 	return true;
 }
 
@@ -118,7 +121,8 @@ bool v8_census_walk(struct v8_census *census)
 static int trace(struct v8_census *census)
 {
 	bool is_rough = false;
-	int err = v8_trace(census->view, census->classes, &census->paths, &is_rough);
+	int err = v8_trace(census->view, census->classes, &census->paths, &census->top_levels,
+			   &is_rough);
 
 	if (!err)
 		*(census->traces.cnt ? &census->is_last_rough : &census->is_first_rough) = is_rough;

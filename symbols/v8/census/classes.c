@@ -18,6 +18,7 @@
 #define FIELDS_MAX ((size_t)1 << 20)
 
 #define SLOTS_MAX ((size_t)1 << 15)
+#define FIELDS_OF_OBJECT_MAX 1024
 #define SHOWN_KEY_CNT 4
 #define TITLE_SZ 512
 #define URL_MAX_CNT 1024
@@ -236,6 +237,20 @@ static bool put_title(const struct v8_classes *classes, const char *prefix, cons
 	return shown_cnt > 0;
 }
 
+/* For a prototype that has no `constructor` of its own to go by, as Node's Module has none. */
+static const char *creator_name(struct v8_classes *classes, uint64_t map)
+{
+	const struct v8_layout *layout = classes->view->isolate.memory.layout;
+	struct v8_object object;
+
+	/* A map's constructor field leads back through the maps that it was made from. */
+	for (int i = 0; i < FIELDS_OF_OBJECT_MAX && v8_value_read(classes->values, map, &object) &&
+			object.type == layout->types.map;
+	     i++)
+		map = v8_word(&object, layout->values.map_prototype + V8_WORD_SZ);
+	return v8_function_name(classes->values, map);
+}
+
 /* Express on Node 18 to 22 gives each request a map of its own, but they share a prototype. */
 static uint32_t constructor_name(struct v8_classes *classes, uint64_t map)
 {
@@ -248,7 +263,12 @@ static uint32_t constructor_name(struct v8_classes *classes, uint64_t map)
 	uint64_t known = word_table_get(&classes->by_address, key);
 
 	if (!known) {
-		known = name_of(classes, v8_class_of_map(classes->values, map)) + 1;
+		const char *name = v8_class_of_map(classes->values, map);
+
+		known = name_of(classes, name && !text_equals(name, "Object")
+						 ? name
+						 : creator_name(classes, map)) +
+			1;
 		if (v8_view_is_current(view))
 			word_table_put(&classes->by_address, key, known);
 	}

@@ -5,31 +5,38 @@
 #define QUEUE_FIRST_CAPACITY ((size_t)1024)
 #define QUEUE_LONG_CNT ((size_t)1 << 17)
 #define QUEUE_MAX_CNT ((size_t)1 << 19)
-/* In the table of pages, for an address that is none. */
-#define NO_PAGE 1
 
 struct v8_page_marks {
-	bool is_young;
-	uint32_t young_round;
-	uint64_t bits[V8_PAGE_SZ / MARKED_SZ / 64];
+	enum v8_generation generation;
+	uint32_t young_round; /* in which that was found */
+	uint64_t highest; /* of the young objects that are marked */
+	uint64_t bits[];
 };
 
+#define MARK_BITS_SZ (V8_PAGE_SZ / MARKED_SZ / 8)
+
+/* A scavenge may free a young page, or take a new one, so only an old one is known for good. */
 static struct v8_page_marks *find_marks(struct v8_frontier *frontier, uint64_t page)
 {
-	uint64_t known = word_table_get(&frontier->pages, page);
+	struct v8_page_marks *marks = (void *)(uintptr_t)word_table_get(&frontier->pages, page);
 
-	if (!known && page && frontier->pages.cnt < V8_PAGES_MAX) {
-		enum v8_generation generation = v8_page_generation(frontier->view, page);
+	if (marks &&
+	    (marks->generation == GENERATION_OLD || marks->young_round == frontier->young_round))
+		return marks;
+	if (!page || (!marks && frontier->pages.cnt >= V8_PAGES_MAX))
+		return NULL;
 
-		known = generation == GENERATION_NONE
-				? NO_PAGE
-				: (uintptr_t)must_new(struct v8_page_marks,
-						      .is_young = generation == GENERATION_YOUNG);
-		word_table_put(&frontier->pages, page, known);
-	}
-	return known > NO_PAGE ? (struct v8_page_marks *)(uintptr_t)known : NULL;
+	enum v8_generation generation = v8_page_generation(frontier->view, page);
+
+	free(marks);
+	marks = must_calloc(1, sizeof(*marks) + (generation == GENERATION_NONE ? 0 : MARK_BITS_SZ));
+	marks->generation = generation;
+	marks->young_round = frontier->young_round;
+	word_table_put(&frontier->pages, page, (uintptr_t)marks);
+	return marks;
 }
 
+/* NULL unless it is a strong pointer into this heap. */
 static struct v8_page_marks *marks_of(struct v8_frontier *frontier, uint64_t word)
 {
 	uint64_t page = word - word % V8_PAGE_SZ;
@@ -37,17 +44,12 @@ static struct v8_page_marks *marks_of(struct v8_frontier *frontier, uint64_t wor
 	if ((word & 7) != 1 || word >> 47)
 		return NULL;
 	if (page != frontier->last_page) {
+		struct v8_page_marks *marks = find_marks(frontier, page);
+
 		frontier->last_page = page;
-		frontier->last_marks = find_marks(frontier, page);
+		frontier->last_marks = marks && marks->generation != GENERATION_NONE ? marks : NULL;
 	}
-
-	struct v8_page_marks *marks = frontier->last_marks;
-
-	if (marks && marks->is_young && marks->young_round != frontier->young_round) {
-		memset(marks->bits, 0, sizeof(marks->bits));
-		marks->young_round = frontier->young_round;
-	}
-	return marks;
+	return frontier->last_marks;
 }
 
 static uint64_t *word_of_mark(struct v8_page_marks *marks, uint64_t word, uint64_t *bit)
@@ -68,7 +70,23 @@ enum v8_claim v8_frontier_claim(struct v8_frontier *frontier, uint64_t word)
 	if (*bits & bit)
 		return CLAIM_TAKEN;
 	*bits |= bit;
-	return marks->is_young ? CLAIM_YOUNG : CLAIM_OLD;
+	if (marks->generation == GENERATION_OLD)
+		return CLAIM_OLD;
+	/* It may be newer than the cached block, where a dead object would then pass for it. */
+	if (word > marks->highest) {
+		marks->highest = word;
+		v8_view_drop_block(frontier->view, word);
+	}
+	return CLAIM_YOUNG;
+}
+
+void v8_frontier_unmark(struct v8_frontier *frontier, uint64_t word)
+{
+	struct v8_page_marks *marks = marks_of(frontier, word);
+	uint64_t bit, *bits = marks ? word_of_mark(marks, word, &bit) : NULL;
+
+	if (bits)
+		*bits &= ~bit;
 }
 
 bool v8_frontier_is_marked(struct v8_frontier *frontier, uint64_t word, bool or_young)
@@ -76,24 +94,25 @@ bool v8_frontier_is_marked(struct v8_frontier *frontier, uint64_t word, bool or_
 	struct v8_page_marks *marks = marks_of(frontier, word);
 	uint64_t bit, *bits = marks ? word_of_mark(marks, word, &bit) : NULL;
 
-	return bits && ((*bits & bit) || (or_young && marks->is_young));
+	return bits && ((*bits & bit) || (or_young && marks->generation == GENERATION_YOUNG));
 }
 
 void v8_frontier_forget_young(struct v8_frontier *frontier)
 {
 	frontier->young_round++;
-	frontier->young.cnt = 0;
+	frontier->young.cnt = frontier->last_page = 0;
+	frontier->last_marks = NULL;
 }
 
 void v8_frontier_release(struct v8_frontier *frontier)
 {
 	for (size_t i = 0; i < frontier->pages.capacity; i++)
-		if (frontier->pages.slots[i].value > NO_PAGE)
-			free((void *)(uintptr_t)frontier->pages.slots[i].value);
+		free((void *)(uintptr_t)frontier->pages.slots[i].value);
 	word_table_release(&frontier->pages);
 	free(frontier->old.items);
 	free(frontier->young.items);
-	*frontier = (struct v8_frontier){ .view = frontier->view };
+	*frontier = (struct v8_frontier){ .view = frontier->view,
+					  .young_round = frontier->young_round };
 }
 
 /* It is full, so the items before the first are its last ones. */

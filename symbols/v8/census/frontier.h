@@ -35,11 +35,12 @@ enum v8_claim {
 
 /* Marks the object that `word` points to. */
 enum v8_claim v8_frontier_claim(struct v8_frontier *frontier, uint64_t word);
+void v8_frontier_unmark(struct v8_frontier *frontier, uint64_t word);
 /* Whether it is marked, or else young if `or_young`. */
 bool v8_frontier_is_marked(struct v8_frontier *frontier, uint64_t word, bool or_young);
 /* After a scavenge, which has moved them all. */
 void v8_frontier_forget_young(struct v8_frontier *frontier);
-/* Leaves it as it was at first. */
+/* Leaves it empty. */
 void v8_frontier_release(struct v8_frontier *frontier);
 
 void v8_frontier_push(struct v8_frontier *frontier, enum v8_claim claim, struct v8_step step);

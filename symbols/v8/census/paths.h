@@ -40,6 +40,7 @@ struct v8_path {
 	uint32_t function; /* of its latest object */
 	uint8_t depth;
 	bool is_list; /* its objects hold more of their own sort, which it stands for too */
+	uint64_t address; /* likewise */
 	struct v8_tally tally; /* the bytes are the objects' own */
 	struct v8_series
 		series; /* the bytes include those of the paths below; `extra` is entries */
@@ -49,6 +50,7 @@ struct v8_paths {
 	struct v8_path *all; /* never moves */
 	size_t cnt;
 	struct word_table children;
+	struct word_table settled; /* by address: lone objects that held much in the last trace */
 	const struct v8_class *classes;
 };
 
@@ -56,5 +58,10 @@ void v8_paths_init(struct v8_paths *paths, const struct v8_classes *classes);
 void v8_paths_release(struct v8_paths *paths);
 /* The path of an object of `class` that `parent` holds. NO_PATH if there is no room for it. */
 uint32_t v8_paths_child(struct v8_paths *paths, uint32_t parent, v8_edge edge, uint32_t class);
+/*
+ * The path that this very object had in the last trace; else NO_PATH. An object may have several
+ * holders, and what it holds would seem to shrink and grow if they took turns.
+ */
+uint32_t v8_paths_settled(const struct v8_paths *paths, uint64_t address, uint32_t class);
 /* Adds the tallies of a finished trace to the series. */
 void v8_paths_finish_trace(struct v8_paths *paths, bool is_first);

@@ -447,9 +447,18 @@ static void add_class_holder(struct holder_search *search, const struct ranked *
 		return;
 	if (holder_around(search, best))
 		add_part(search, best);
-	else if (!census_leak(search->census) && search->weights[best].first_multiplying)
-		add_holder(search, best, top_of(search, search->weights[best].first_multiplying),
-			   held);
+	if (census_leak(search->census) || !search->weights[best].first_multiplying)
+		return;
+
+	struct descent descent = descend(search, search->weights[best].first_multiplying);
+	const struct v8_series *subjects =
+		&search->classes[search->paths[descent.subject].class].reached;
+
+	held.figures.cnt = search->paths[descent.subject].series.cnt;
+	held.figures.earlier_cnt = saturating_sub(
+		held.figures.cnt, saturating_sub(subjects->cnt, subjects->first_cnt));
+	add_holder(search, descent.subject, descent.top, held);
+	add_part(search, best);
 }
 
 void v8_list_holders(const struct v8_census_parts *parts, struct heap_census *out)

@@ -9,6 +9,8 @@
 
 #define HEAD_WORD_CNT 256
 #define PIECE_WORD_CNT ((size_t)512)
+/* Few enough that the blocks of all that they lead to stay in the cache. */
+#define CHUNK_WORD_CNT ((size_t)512)
 #define TOP_LEVELS_MAX 65536
 #define PUT_OFF_MIN_SZ (8 * KIB)
 #define SMALL_SPACE_MAX_SZ (128 * KIB)
@@ -202,9 +204,9 @@ static void visit_store(struct visit *visit, size_t index, enum link_kind kind)
 	enum v8_claim claim = v8_frontier_claim(&trace->frontier, word);
 	struct v8_heap_object store;
 
-	/* An attempt that was undone has left its marks. */
-	if (claim == CLAIM_NONE || (claim == CLAIM_TAKEN && !trace->is_retry) ||
-	    !read_store(trace->view, slot, &word, &store))
+	if (claim == CLAIM_OLD)
+		*array_push(&trace->marked_stores) = word;
+	if (claim < CLAIM_OLD || !read_store(trace->view, slot, &word, &store))
 		return;
 	count_store(visit, &store, index);
 	if (store.kind != KIND_STORE)
@@ -244,7 +246,8 @@ size_t trace_visit_chunk(struct trace *trace, struct put_off_store *store)
 	store->word = word;
 
 	size_t cnt = object.sz / V8_WORD_SZ, first = MAX(store->done_cnt, STORE_FIRST);
-	size_t end = MIN(cnt, first + CHUNK_WORD_CNT);
+	/* shift() may move a smaller one at any moment, so that is read at once. */
+	size_t end = object.sz > SMALL_SPACE_MAX_SZ ? MIN(cnt, first + CHUNK_WORD_CNT) : cnt;
 
 	if (EDGE_KIND(store->edge) == LINK_WEAK_ENTRY)
 		follow_weak_entries(&visit, object.address, first, end, false);
@@ -253,16 +256,33 @@ size_t trace_visit_chunk(struct trace *trace, struct put_off_store *store)
 	return end < cnt ? end : 0;
 }
 
-static void note_top_level(struct visit *visit, uint32_t function)
+static void note_top_level(struct visit *visit, uint32_t url)
 {
 	struct trace *trace = visit->trace;
-	uint32_t url = trace->is_scouting ? v8_classes_url(trace->classes, function) : NO_NAME;
 
 	if (trace->is_scouting && (url || visit->object.kind == KIND_GLOBAL) &&
-	    trace->top_levels.cnt < TOP_LEVELS_MAX)
-		*array_push(&trace->top_levels) =
-			(struct top_level){ visit->object.address + 1, visit->sort.class, url,
-					    trace->frontier.young_round, visit->is_young };
+	    trace->top_levels->found.cnt < TOP_LEVELS_MAX)
+		*array_push(&trace->top_levels->found) =
+			(struct v8_top_level){ visit->object.address + 1, visit->sort.class, url,
+					       visit->is_young ? trace->frontier.young_round : 0 };
+}
+
+/* A file's scope must have the same path in every trace, also if the scout has missed it. */
+static void start_path_at_scope(struct visit *visit, uint32_t url)
+{
+	struct trace *trace = visit->trace;
+
+	if (trace->is_scouting || !url ||
+	    word_table_get(&trace->top_levels->repeated, top_level_key(url, visit->sort.class)))
+		return;
+
+	uint32_t path =
+		v8_paths_child(trace->paths, ROOT_PATH, EDGE_TO_TOP_LEVEL(url), visit->sort.class);
+
+	if (path != NO_PATH && !trace->paths->all[path].tally.cnt) {
+		visit->path = path;
+		visit->has_own_path = true;
+	}
 }
 
 static void visit_function(struct visit *visit)
@@ -338,7 +358,7 @@ static void visit_js_object(struct visit *visit)
 	visit_store(visit, ELEMENTS, visit->object.kind == KIND_ARRAY ? LINK_ELEMENT : LINK_ENTRY);
 	visit_internal_fields(visit);
 	if (is_global)
-		note_top_level(visit, NO_FUNCTION);
+		note_top_level(visit, NO_NAME);
 }
 
 static void visit_scope(struct visit *visit)
@@ -346,13 +366,15 @@ static void visit_scope(struct visit *visit)
 	/* A scope does not say which script it is of, but the function that led here does. */
 	uint32_t function =
 		edge_leads_to_scope(visit->step.edge) ? EDGE_DETAIL(visit->step.edge) : NO_FUNCTION;
+	uint32_t url = visit->sort.is_top_level ? v8_classes_url(visit->trace->classes, function)
+						: NO_NAME;
 
 	visit->sort.function = function;
+	note_top_level(visit, url);
+	start_path_at_scope(visit, url);
 	follow_words(visit, visit->object.address, SCOPE_FIRST, visit->object.sz / V8_WORD_SZ,
 		     EDGE(LINK_VARIABLE, 0), &(size_t){ 0 });
 	follow_range(visit, SCOPE_PREVIOUS, SCOPE_FIRST, EDGE(LINK_OUTER_SCOPE, function));
-	if (visit->sort.is_top_level)
-		note_top_level(visit, function);
 }
 
 /* A module's code is a generator, whose function has the script. */
@@ -383,7 +405,7 @@ static void visit_module(struct visit *visit)
 	if (!trace->is_scouting && read_store(trace->view, 0, &word, &table) &&
 	    table.kind == KIND_STORE)
 		for (size_t at = HASH_TABLE_FIRST;
-		     at + 1 < MIN(table.sz / V8_WORD_SZ, CHUNK_WORD_CNT); at += 2)
+		     at + 1 < MIN(table.sz, SMALL_SPACE_MAX_SZ) / V8_WORD_SZ; at += 2)
 			if (v8_view_read(trace->view, table.address + at * V8_WORD_SZ, entry, 2) &&
 			    entry[0] != entry[1] &&
 			    !v8_frontier_is_marked(&trace->frontier, entry[1], false))
@@ -392,7 +414,7 @@ static void visit_module(struct visit *visit)
 					    v8_classes_variable(trace->classes, entry[0])));
 	follow_range(visit, MODULE_EXPORTS, visit->word_cnt, EDGE(LINK_INTERNAL, 0));
 	if (trace->is_scouting)
-		note_top_level(visit, function_of_module(visit));
+		note_top_level(visit, v8_classes_url(trace->classes, function_of_module(visit)));
 }
 
 /* What it holds is held by its holder, in the same way. */
@@ -477,7 +499,7 @@ static bool deserves_path(const struct visit *visit)
 	const struct v8_step *step = &visit->step;
 
 	if (visit->bytes + visit->external_bytes >= OWN_PATH_MIN_SZ ||
-	    edge_is_of_collection(step->edge) || EDGE_KIND(step->edge) == LINK_HANDLE)
+	    edge_is_of_collection(step->edge) || step->parent == ROOT_PATH)
 		return true;
 	/* The attempt before may have found what it holds. */
 	if (visit->trace->is_retry && !visit->is_young)
@@ -496,6 +518,8 @@ static void finish(struct visit *visit)
 
 	struct v8_path *path = &trace->paths->all[path_of(visit)];
 
+	if (visit->has_own_path)
+		path->address = visit->object.address;
 	if (visit->has_own_path && visit->sort.function)
 		path->function = visit->sort.function;
 	count(trace, &path->tally, visit->has_own_path, bytes,
@@ -532,6 +556,10 @@ void trace_visit(struct trace *trace, const struct v8_step *step, bool is_young)
 	visit.sort = v8_classes_sort(trace->classes, object, words, visit.word_cnt);
 	if (trace->view->is_stale)
 		return;
+	if (visit.path == NO_PATH && object->kind >= KIND_CONCATENATION) {
+		visit.path = v8_paths_settled(trace->paths, step->address, visit.sort.class);
+		visit.has_own_path = visit.path != NO_PATH;
+	}
 	visit_fields(&visit);
 	finish(&visit);
 }

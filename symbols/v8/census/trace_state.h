@@ -2,9 +2,7 @@
 #pragma once
 
 #include "symbols/v8/census/frontier.h"
-
-/* More than any object outside the large spaces has. */
-#define CHUNK_WORD_CNT (16 * KIB + 8)
+#include "symbols/v8/census/tracer.h"
 
 /* A large or weak table, which is put off until all that is nearer has been visited. */
 struct put_off_store {
@@ -14,14 +12,6 @@ struct put_off_store {
 	uint32_t path;
 	v8_edge edge;
 	int restart_cnt;
-};
-
-/* A file's scope, an ES module or the global object. */
-struct top_level {
-	uint64_t word;
-	uint32_t class, url;
-	uint32_t young_round; /* in which it was found */
-	bool is_young;
 };
 
 struct saved_tally {
@@ -40,10 +30,17 @@ struct trace {
 	bool is_retry;
 	ARRAY_OF(struct saved_tally) saved;
 	ARRAY_OF(struct put_off_store) put_off;
+	ARRAY_OF(uint64_t) marked_stores;
 
-	ARRAY_OF(struct top_level) top_levels;
+	struct v8_top_levels *top_levels;
+
 	uint64_t done_bytes, done_cnt;
 };
+
+static inline uint64_t top_level_key(uint32_t url, uint32_t class)
+{
+	return (uint64_t)url << 32 | class;
+}
 
 /* Counts the object, and puts what it holds on the frontier. */
 void trace_visit(struct trace *trace, const struct v8_step *step, bool is_young);

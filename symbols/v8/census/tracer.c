@@ -17,8 +17,8 @@
 
 #define ATTEMPTS_MAX 8
 #define SCOUTED_MAX 300000
-#define SCOUTINGS_MAX 3
-#define PACE_STEP_CNT 16384
+#define PACE_STEP_CNT 32768
+#define STEPS_PER_CHUNK 32
 #define SIZE_CLASS_CNT 34
 #define PUT_OFF_MAX ((size_t)1 << 19)
 #define HANDLE_BLOCKS_MAX 65536
@@ -32,8 +32,8 @@ struct tracer {
 	ARRAY_OF(struct put_off_store) stores[SIZE_CLASS_CNT];
 	size_t store_cnt;
 	uint32_t full_gc_cnt;
-	uint64_t next_pace_cnt;
-	bool is_rough, has_lost_top_levels;
+	uint64_t step_cnt; /* since the pace was last asked */
+	bool is_rough;
 	int err;
 };
 
@@ -80,7 +80,7 @@ static bool attempt(struct tracer *tracer, trace_work *work, void *context)
 	for (int i = 1; !tracer->err; i++) {
 		trace->attempt++;
 		trace->is_retry = i > 1;
-		trace->saved.cnt = trace->put_off.cnt = 0;
+		trace->saved.cnt = trace->put_off.cnt = trace->marked_stores.cnt = 0;
 		work(trace, context);
 		while (!trace->view->is_stale && !is_over(tracer) &&
 		       v8_step_pop(&trace->frontier.young, &step))
@@ -97,19 +97,25 @@ static bool attempt(struct tracer *tracer, trace_work *work, void *context)
 		}
 		array_for_each(saved, &trace->saved)
 			*saved->tally = saved->before;
+		array_for_each(word, &trace->marked_stores)
+			v8_frontier_unmark(&trace->frontier, *word);
 	}
 	return false;
 }
 
-static void keep_pace(struct tracer *tracer, bool is_due)
+/* A chunk of numbers leads to no object, but takes time too. */
+static void keep_pace(struct tracer *tracer, uint64_t step_cnt)
 {
 	struct trace *trace = &tracer->trace;
 
-	if (!is_due && trace->done_cnt < tracer->next_pace_cnt)
+	tracer->step_cnt += step_cnt;
+	if (tracer->step_cnt < PACE_STEP_CNT)
 		return;
-	tracer->next_pace_cnt = trace->done_cnt + PACE_STEP_CNT;
+	tracer->step_cnt = 0;
 	if (!v8_view_go_on(trace->view, trace->is_scouting ? 0 : trace->done_bytes))
 		tracer->err = -ECANCELED;
+	/* The older a block, the more it lacks. */
+	v8_view_drop_blocks(trace->view);
 }
 
 static void visit_old(struct trace *trace, void *step)
@@ -123,7 +129,7 @@ static void drain_queue(struct tracer *tracer)
 
 	while (!is_over(tracer) && v8_step_pop(&tracer->trace.frontier.old, &step)) {
 		attempt(tracer, visit_old, &step);
-		keep_pace(tracer, false);
+		keep_pace(tracer, 1);
 	}
 }
 
@@ -156,7 +162,7 @@ static void drain(struct tracer *tracer, bool with_weak)
 			attempt(tracer, visit_chunk, &work);
 			work.store.done_cnt = work.end;
 			drain_queue(tracer);
-			keep_pace(tracer, work.end);
+			keep_pace(tracer, STEPS_PER_CHUNK);
 		} while (work.end && !is_over(tracer));
 		size = 0;
 	}
@@ -219,7 +225,7 @@ static void follow_stack(struct trace *trace, void *unused)
 }
 
 /* The application's come first, then those of packages, then Node's. */
-static int rank_of(const struct v8_classes *classes, const struct top_level *level)
+static int rank_of(const struct v8_classes *classes, const struct v8_top_level *level)
 {
 	const char *url = v8_classes_text(classes, level->url);
 	char package[PACKAGE_NAME_SZ];
@@ -231,51 +237,60 @@ static int rank_of(const struct v8_classes *classes, const struct top_level *lev
 
 static int by_identity(const void *left, const void *right)
 {
-	const struct top_level *a = left, *b = right;
+	const struct v8_top_level *a = left, *b = right;
 
 	return COMPARE(a->url, b->url) ?: COMPARE(a->class, b->class) ?: COMPARE(a->word, b->word);
 }
 
-/* Several alike are those of a function's calls, or of a file that is loaded again and again. */
-static bool is_alone(const struct trace *trace, const struct top_level *level)
-{
-	const struct top_level *all = trace->top_levels.items, *end = all + trace->top_levels.cnt;
-
-	for (const struct top_level *other = MAX(level, all + 1) - 1; other < MIN(level + 2, end);
-	     other++)
-		if (other->url == level->url && other->class == level->class &&
-		    other->word != level->word)
-			return false;
-	return true;
-}
-
 #define RANK_CNT 4
 
-static void follow_top_levels(struct trace *trace, void *context)
+static bool has_moved(const struct trace *trace, const struct v8_top_level *level)
 {
-	struct tracer *tracer = context;
+	return level->young_round && level->young_round != trace->frontier.young_round;
+}
 
-	for (int rank = 0; rank < RANK_CNT; rank++) {
-		array_for_each(level, &trace->top_levels) {
-			if (rank_of(trace->classes, level) != rank || !is_alone(trace, level))
-				continue;
-			if (level->is_young && level->young_round != trace->frontier.young_round)
-				tracer->has_lost_top_levels = true;
-			else
+/* Several alike are those of a function's calls, or of a file that is loaded again and again. */
+static void settle_top_levels(struct trace *trace)
+{
+	__auto_type found = &trace->top_levels->found;
+	size_t cnt = 0;
+
+	array_sort(found, by_identity);
+	array_for_each(level, found) {
+		const struct v8_top_level *last = cnt ? &found->items[cnt - 1] : NULL;
+
+		if (has_moved(trace, level) || (last && last->word == level->word))
+			continue;
+		if (last && last->url == level->url && last->class == level->class)
+			word_table_put(&trace->top_levels->repeated,
+				       top_level_key(level->url, level->class), true);
+		else
+			found->items[cnt++] = *level;
+	}
+	found->cnt = 0;
+	for (const struct v8_top_level *level = found->items; cnt--; level++)
+		if (!word_table_get(&trace->top_levels->repeated,
+				    top_level_key(level->url, level->class)))
+			found->items[found->cnt++] = *level;
+}
+
+static void follow_top_levels(struct trace *trace, void *unused)
+{
+	(void)unused;
+	for (int rank = 0; rank < RANK_CNT; rank++)
+		array_for_each(level, &trace->top_levels->found)
+			if (rank_of(trace->classes, level) == rank && !has_moved(trace, level))
 				trace_follow_root(trace, level->word,
 						  EDGE_TO_TOP_LEVEL(level->url));
-		}
-	}
 }
 
 static void start_pass(struct tracer *tracer, bool is_scouting)
 {
 	struct trace *trace = &tracer->trace;
 	struct v8_class *classes = v8_classes_all(trace->classes);
-	uint32_t young_round = trace->frontier.young_round;
 
 	v8_frontier_release(&trace->frontier);
-	trace->frontier.young_round = young_round;
+	v8_view_drop_blocks(trace->view);
 	for (size_t i = 0; i < SIZE_CLASS_CNT; i++)
 		array_free(&tracer->stores[i]);
 	for (size_t i = 0; i < v8_classes_cnt(trace->classes); i++)
@@ -283,30 +298,41 @@ static void start_pass(struct tracer *tracer, bool is_scouting)
 	for (size_t i = 0; i < trace->paths->cnt; i++)
 		trace->paths->all[i].tally = (struct v8_tally){ 0 };
 	trace->is_scouting = is_scouting;
-	trace->done_bytes = trace->done_cnt = tracer->next_pace_cnt = tracer->store_cnt = 0;
+	trace->done_bytes = trace->done_cnt = tracer->store_cnt = 0;
 	tracer->is_rough = false;
 }
 
 /* Only a trace shows which of the files' scopes are alive, so a short one comes first. */
-static void start_from_top_levels(struct tracer *tracer)
+static void scout(struct tracer *tracer)
 {
-	struct trace *trace = &tracer->trace;
+	start_pass(tracer, true);
+	follow_handles(tracer);
+	drain_queue(tracer);
+	attempt(tracer, follow_stack, NULL);
+	drain(tracer, false);
+}
 
-	for (int i = 0; i < SCOUTINGS_MAX && !tracer->err && (!i || tracer->has_lost_top_levels);
-	     i++) {
-		start_pass(tracer, true);
-		trace->top_levels.cnt = 0;
-		follow_handles(tracer);
-		drain(tracer, false);
-		array_sort(&trace->top_levels, by_identity);
-		start_pass(tracer, false);
-		tracer->has_lost_top_levels = false;
-		attempt(tracer, follow_top_levels, tracer);
-	}
+/* Those of an earlier trace serve until they move. With none, one scout may not be enough. */
+static void find_top_levels(struct tracer *tracer)
+{
+	struct v8_top_levels *levels = tracer->trace.top_levels;
+	size_t cnt = 0;
+
+	array_for_each(level, &levels->found)
+		if (!level->young_round && levels->full_gc_cnt == tracer->full_gc_cnt)
+			levels->found.items[cnt++] = *level;
+
+	int scout_cnt = !cnt ? 2 : cnt < levels->found.cnt;
+
+	levels->found.cnt = cnt;
+	levels->full_gc_cnt = tracer->full_gc_cnt;
+	while (scout_cnt--)
+		scout(tracer);
+	settle_top_levels(&tracer->trace);
 }
 
 int v8_trace(struct v8_heap_view *view, struct v8_classes *classes, struct v8_paths *paths,
-	     bool *is_rough)
+	     struct v8_top_levels *top_levels, bool *is_rough)
 {
 	if (!v8_view_refresh(view))
 		return -ECANCELED;
@@ -315,12 +341,15 @@ int v8_trace(struct v8_heap_view *view, struct v8_classes *classes, struct v8_pa
 		.trace = { .view = view,
 			   .classes = classes,
 			   .paths = paths,
-			   .frontier.view = view },
+			   .top_levels = top_levels,
+			   .frontier = { .view = view, .young_round = 1 } },
 		.full_gc_cnt = view->full_gc_cnt,
 	};
 	struct trace *trace = &tracer.trace;
 
-	start_from_top_levels(&tracer);
+	find_top_levels(&tracer);
+	start_pass(&tracer, false);
+	attempt(&tracer, follow_top_levels, NULL);
 	drain(&tracer, false);
 	follow_handles(&tracer);
 	drain(&tracer, false);
@@ -333,7 +362,7 @@ int v8_trace(struct v8_heap_view *view, struct v8_classes *classes, struct v8_pa
 
 	for (size_t i = 0; i < SIZE_CLASS_CNT; i++)
 		array_free(&tracer.stores[i]);
-	array_free(&trace->top_levels);
+	array_free(&trace->marked_stores);
 	array_free(&trace->put_off);
 	array_free(&trace->saved);
 	v8_frontier_release(&trace->frontier);

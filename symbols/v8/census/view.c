@@ -94,8 +94,7 @@ bool v8_view_refresh(struct v8_heap_view *view)
 	}
 	if (clock.full_cnt != view->full_gc_cnt)
 		word_table_release(&view->maps);
-	if (view->blocks)
-		memset(view->blocks->addresses, 0, sizeof(view->blocks->addresses));
+	v8_view_drop_blocks(view);
 	view->gc_cnt = clock.cnt;
 	view->full_gc_cnt = clock.full_cnt;
 	view->is_stale = false;
@@ -152,8 +151,16 @@ bool v8_view_read(struct v8_heap_view *view, uint64_t address, uint64_t *out, si
 
 void v8_view_drop_block(struct v8_heap_view *view, uint64_t address)
 {
+	uint64_t *cached = view->blocks ? &view->blocks->addresses[block_index(address)] : NULL;
+
+	if (cached && *cached == address - address % V8_BLOCK_SZ)
+		*cached = 0;
+}
+
+void v8_view_drop_blocks(struct v8_heap_view *view)
+{
 	if (view->blocks)
-		view->blocks->addresses[block_index(address)] = 0;
+		memset(view->blocks->addresses, 0, sizeof(view->blocks->addresses));
 }
 
 static bool read_map_head(const struct v8_heap_view *view, uint64_t word, struct map_head *out)

@@ -96,10 +96,11 @@ static inline bool v8_view_knows_map(const struct v8_heap_view *view, uint64_t w
 	return (word & 7) == 1 && word_table_get(&view->maps, word);
 }
 
-/* These go through a cache, which may show a word as it was at any time since the refresh. */
+/* These go through a cache, which may show a word as it was at any time since its last drop. */
 bool v8_view_read(struct v8_heap_view *view, uint64_t address, uint64_t *out, size_t word_cnt);
 bool v8_view_object(struct v8_heap_view *view, uint64_t address, struct v8_heap_object *out);
 void v8_view_drop_block(struct v8_heap_view *view, uint64_t address);
+void v8_view_drop_blocks(struct v8_heap_view *view);
 
 /* 0 where it cannot be read. */
 static inline uint64_t v8_view_word(struct v8_heap_view *view, uint64_t address)

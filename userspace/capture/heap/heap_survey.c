@@ -8,8 +8,8 @@
 #include "userspace/target/rights.h"
 
 #define READINGS_DEFAULT 9
-/* Readings between the first and the last take no more than one part in this many of the time. */
-#define WINDOW_PER_WORK 3
+/* The traces may take as much CPU time as the window is long, or else this. */
+#define WORK_MIN_NS (2 * NS_PER_S)
 #define WAIT_STEP_MS 50
 #define CALL_INTERVAL_NS (2 * NS_PER_MS)
 #define SWAP_CHECK_INTERVAL_NS (100 * NS_PER_MS)
@@ -215,10 +215,10 @@ static uint64_t used_bytes_of(const struct surveyed_heap *heap)
 		       : v8_census_stored_bytes(heap->census);
 }
 
-/* Returns how long it took. */
+/* Returns the CPU time that it took. */
 static uint64_t pass_over_heaps(struct surveyor *surveyor, enum survey_stage stage)
 {
-	uint64_t start_ns = clock_now_ns();
+	uint64_t start_ns = clock_cpu_ns();
 
 	array_for_each(heap, &surveyor->heaps) {
 		if (heap->has_ended || surveyor->is_cancelled)
@@ -233,7 +233,7 @@ static uint64_t pass_over_heaps(struct surveyor *surveyor, enum survey_stage sta
 				   "was read for the last time",
 				   heap->loop->tid);
 	}
-	return clock_now_ns() - start_ns;
+	return clock_cpu_ns() - start_ns;
 }
 
 static void take_readings(struct surveyor *surveyor)
@@ -244,24 +244,22 @@ static void take_readings(struct surveyor *surveyor)
 	surveyor->progress.reading = 1;
 	pass_over_heaps(surveyor, SURVEY_COUNTING);
 
-	uint64_t start_ns = clock_now_ns(), end_ns = start_ns + options->window_ns;
-	uint64_t trace_ns = pass_over_heaps(surveyor, SURVEY_TRACING);
+	uint64_t start_ns = clock_now_ns();
+	uint64_t trace_cpu_ns = pass_over_heaps(surveyor, SURVEY_TRACING);
 
-	for (bool is_last = !options->window_ns; !is_last;) {
-		uint64_t gap_ns =
-			MAX(options->window_ns / interval_cnt, trace_ns * WINDOW_PER_WORK / 2);
-
-		is_last = start_ns + gap_ns + gap_ns / 2 >= end_ns ||
-			  surveyor->progress.reading >= interval_cnt;
+	if (!options->window_ns)
+		return;
+	/* By CPU time: on a crowded host a trace takes longer, but as many are needed. */
+	interval_cnt = MAX(
+		MIN(interval_cnt, MAX(options->window_ns, WORK_MIN_NS) / MAX(trace_cpu_ns, 1)), 1);
+	for (uint64_t i = 1; i <= interval_cnt; i++) {
 		begin_stage(surveyor, SURVEY_WAITING, 0, 0);
-		if (!wait_until(surveyor, is_last ? end_ns : start_ns + gap_ns))
+		if (!wait_until(surveyor, start_ns + options->window_ns / interval_cnt * i))
 			return;
 		surveyor->progress.reading++;
-		start_ns = clock_now_ns();
-		trace_ns = pass_over_heaps(surveyor, SURVEY_TRACING);
+		pass_over_heaps(surveyor, SURVEY_TRACING);
 	}
-	if (options->window_ns)
-		pass_over_heaps(surveyor, SURVEY_COUNTING);
+	pass_over_heaps(surveyor, SURVEY_COUNTING);
 }
 
 static const struct frame *name_function(void *context, const struct js_frame_ids *ids)

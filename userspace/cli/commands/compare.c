@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "userspace/analysis/compare/heap_comparison.h"
 #include "userspace/cli/commands.h"
 #include "userspace/cli/console.h"
 #include "userspace/cli/options/common_options.h"
@@ -10,7 +11,9 @@
 #include "userspace/cli/privileges.h"
 #include "userspace/cli/saved_run.h"
 #include "userspace/report/html/html.h"
+#include "userspace/report/json/census.h"
 #include "userspace/report/json/writer.h"
+#include "userspace/report/text/census.h"
 
 struct compare_options {
 	struct output_file html;
@@ -48,7 +51,8 @@ static const struct option_group own_options = {
 static const char usage[] =
 	"Usage: loopscope compare [OPTIONS] BEFORE AFTER\n\n"
 	"Shows what changed between two runs, per unit of time. Each is a recording's\n"
-	"folder, or a JSON report of loopscope or node-loop-detective.\n";
+	"folder, or a JSON report of loopscope or node-loop-detective. Two reports of\n"
+	"`loopscope heap --json` are compared by class and by holder.\n";
 
 static int parse_options(int argc, char **argv, struct compare_options *out, struct diag *d)
 {
@@ -81,23 +85,47 @@ static int show(struct compare_options *options, const struct saved_run *before,
 {
 	struct comparison comparison = comparison_make(&before->digest, &after->digest);
 	const struct text_style style = style_for(stdout);
-	int err = 0;
 
 	if (options->json)
 		json_line(stdout, json_comparison(&comparison));
 	else
 		text_comparison(stdout, &style, &comparison);
-	fflush(stdout);
-	if (options->html.path) {
-		const struct html_content content = { NULL, after->timeline, &comparison,
-						      before->timeline };
 
-		err = output_file_begin(&options->html, d);
-		if (!err)
-			html_page(options->html.stream, &content);
-		err = err ?: output_file_finish(&options->html, d);
-	}
+	int err = outputs_write_page(&options->html,
+				     &(struct html_content){ .timeline = after->timeline,
+							     .comparison = &comparison,
+							     .baseline = before->timeline },
+				     d);
+
 	comparison_release(&comparison);
+	return err;
+}
+
+static int show_heaps(struct compare_options *options, const struct saved_run *before,
+		      const struct saved_run *after, struct diag *d)
+{
+	if (!before->heaps.heaps.cnt || !after->heaps.heaps.cnt)
+		return diag_fail(d, -EINVAL,
+				 "only %s is a report of `loopscope heap`; give two such reports, "
+				 "or two runs",
+				 before->heaps.heaps.cnt ? "BEFORE" : "AFTER");
+	if (options->stall_limit_ms)
+		return diag_fail(
+			d, -EINVAL,
+			"reports of `loopscope heap` time no turns; leave out --fail-on-stall");
+
+	struct heap_comparison comparison = heap_comparison_make(&before->heaps, &after->heaps);
+	const struct text_style style = style_for(stdout);
+
+	if (options->json)
+		json_line(stdout, json_heap_comparison(&comparison));
+	else
+		text_heap_comparison(stdout, &style, &comparison);
+
+	int err = outputs_write_page(&options->html,
+				     &(struct html_content){ .heap_comparison = &comparison }, d);
+
+	heap_comparison_release(&comparison);
 	return err;
 }
 
@@ -112,10 +140,13 @@ static int compare(struct compare_options *options, char *const *paths, struct d
 		privileges_keep(NEED_READ_FILES);
 	err = err ?: output_file_protect(&options->html, "html", paths[0], d);
 	err = err ?: output_file_protect(&options->html, "html", paths[1], d);
-	err = err ?: saved_run_load(paths[0], &before, d);
-	err = err ?: saved_run_load(paths[1], &after, d);
-	err = err ?: check_stall_limit(options->stall_limit_ms, &after.digest, d);
-	err = err ?: show(options, &before, &after, d);
+	err = err ?: saved_run_load_any(paths[0], &before, d);
+	err = err ?: saved_run_load_any(paths[1], &after, d);
+	if (!err && (before.heaps.heaps.cnt || after.heaps.heaps.cnt))
+		err = show_heaps(options, &before, &after, d);
+	else if (!err)
+		err = check_stall_limit(options->stall_limit_ms, &after.digest, d)
+			      ?: show(options, &before, &after, d);
 	status = err ? print_failure(d)
 		     : gate_status(options->stall_limit_ms, after.digest.longest_turn, EXIT_DONE);
 	saved_run_release(&after);

@@ -10,8 +10,10 @@
 #include <nettle/sha2.h>
 
 #include "core/file.h"
+#include "userspace/report/json/census.h"
 #include "userspace/report/json/memory.h"
 #include "userspace/report/json/sections.h"
+#include "userspace/report/text/census.h"
 
 #define PLAIN_TEXT_WIDTH 100
 /* How many JavaScript frames the page lists for a stall. Its flame graph has the rest. */
@@ -97,6 +99,18 @@ void html_data(FILE *out, const struct html_content *content)
 		fputs(",\"baseline\":", out);
 		json_timeline(out, content->baseline);
 	}
+	if (content->heaps) {
+		fputs(",\"heaps\":", out);
+		json_heap_survey(out, content->heaps, content->allocations);
+	}
+	if (content->allocations) {
+		fputs(",\"allocations\":", out);
+		json_line(out, json_allocation_stacks(content->allocations));
+	}
+	if (content->heap_comparison) {
+		fputs(",\"heapComparison\":", out);
+		json_line(out, json_heap_comparison(content->heap_comparison));
+	}
 	fputc('}', out);
 }
 
@@ -122,6 +136,10 @@ static void put_plain_text(FILE *page, const struct html_content *content)
 		text_report(out, &style, content->report);
 	if (content->comparison)
 		text_comparison(out, &style, content->comparison);
+	if (content->heaps)
+		text_heap_survey(out, &style, content->heaps, content->allocations);
+	if (content->heap_comparison)
+		text_heap_comparison(out, &style, content->heap_comparison);
 	fclose(out);
 }
 

@@ -8,12 +8,19 @@
 #include "userspace/analysis/timeline/timeline.h"
 #include "userspace/report/render.h"
 
+struct allocation_report;
+struct heap_comparison;
+struct heap_survey;
+
 /* The page shows the parts that are not NULL. */
 struct html_content {
 	const struct report *report;
 	const struct timeline *timeline; /* of the report, or of the comparison's later run */
 	const struct comparison *comparison;
 	const struct timeline *baseline; /* of its earlier run */
+	const struct heap_survey *heaps;
+	const struct allocation_report *allocations; /* of those heaps */
+	const struct heap_comparison *heap_comparison;
 };
 
 /* Fails if this binary was built without the page's libraries. */

@@ -1,5 +1,6 @@
 #include "userspace/report/json/census.h"
 
+#include "userspace/analysis/memory/leak_site.h"
 #include "userspace/report/json/memory.h"
 #include "userspace/report/json/writer.h"
 #include "userspace/report/wording/census_wording.h"
@@ -110,7 +111,7 @@ cJSON *json_census(const struct heap_census *census, const struct frame *site)
 static cJSON *heap_value(const struct heap_census *census,
 			 const struct allocation_report *allocations)
 {
-	cJSON *object = json_census(census, heap_site_of(allocations, census));
+	cJSON *object = json_census(census, leak_site_of(allocations, census));
 	cJSON *sites = json_add(object, "allocationSites", json_array());
 
 	if (allocations)

@@ -1,7 +1,7 @@
 #include "userspace/report/text/census.h"
 
 #include "userspace/analysis/compare/heap_comparison.h"
-#include "userspace/analysis/memory/allocation_report.h"
+#include "userspace/analysis/memory/leak_site.h"
 #include "userspace/report/text/sections.h"
 #include "userspace/report/wording/census_wording.h"
 
@@ -220,7 +220,7 @@ void text_heap_survey(FILE *out, const struct text_style *style, const struct he
 		text_paragraph(&page, 0, 0, INK_ALARM,
 			       "The process exited before the last reading.");
 	array_for_each(census, &survey->heaps) {
-		const struct frame *site = heap_site_of(allocations, census);
+		const struct frame *site = leak_site_of(allocations, census);
 
 		if (survey->heaps.cnt > 1 || census->summary.is_worker)
 			text_heading(&page, census->summary.is_worker ? "Worker" : "Main thread",

@@ -393,12 +393,3 @@ char *census_wording_comparison(const struct heap_comparison *comparison)
 				      .text);
 	return text;
 }
-
-const struct frame *heap_site_of(const struct allocation_report *allocations,
-				 const struct heap_census *census)
-{
-	const struct allocation_site *site =
-		allocations ? allocations_keeper(allocations, census->tid) : NULL;
-
-	return site ? site->frame : NULL;
-}

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "userspace/analysis/compare/heap_comparison.h"
-#include "userspace/analysis/memory/allocation_report.h"
 #include "userspace/report/wording/format.h"
 
 /* What grows, who holds it and, unless `site` is NULL, where it is allocated. Whole sentences. */
@@ -22,8 +21,5 @@ char *census_wording_caveat(const struct heap_census *census);
 /* The totals, and which leaks are new, go on or have stopped. */
 char *census_wording_comparison(const struct heap_comparison *comparison);
 
-/* The `site` for a headline; NULL if none stands out, or `allocations` is NULL. Borrowed. */
-const struct frame *heap_site_of(const struct allocation_report *allocations,
-				 const struct heap_census *census);
 /* "+4.1 MiB", "-12 KiB", "0 B" */
 struct figure census_wording_change(int64_t bytes);

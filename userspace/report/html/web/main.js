@@ -2,10 +2,12 @@
 
 import { h } from './dom.js';
 import * as format from './format.js';
+import { describeSurvey, heapComparisonView, surveyViews } from './heap.js';
 import { describeRun, sectionsOf } from './sections.js';
 import { themeButton } from './theme.js';
 
-/** @import { PageData } from './types.js' */
+/** @import { HeapData } from './heap.js' */
+/** @typedef {import('./types.js').PageData & HeapData} PageData */
 
 /** @returns {Promise<PageData>} */
 function unpack() {
@@ -18,13 +20,13 @@ function unpack() {
 
 /** @param {PageData} data */
 function show(data) {
-  const { version, report } = data;
-  const run = report ? describeRun(report) : ['comparison'];
+  const { version, report, heaps, heapComparison } = data;
+  const run = (report && describeRun(report)) ?? (heaps && describeSurvey(heaps)) ?? ['comparison'];
   const banner = h('header.banner', h('b', 'loopscope'), h('span', run.join(' · ')), themeButton());
   document.title = format.visible(`loopscope: ${run.slice(0, 2).join(', ')}`);
   document.body.replaceChildren(
     banner,
-    h('main', ...sectionsOf(data)),
+    h('main', ...sectionsOf(data), ...surveyViews(data), heapComparison && heapComparisonView(heapComparison)),
     h(
       'footer',
       `loopscope ${version}. Drawn with uPlot and d3-flame-graph; their licences are in this file.`,

@@ -1,0 +1,9 @@
+/* Which line makes what a census has seen grow, by the allocations that were sampled meanwhile. */
+#pragma once
+
+#include "core/facts/heap_census.h"
+#include "userspace/analysis/memory/allocation_report.h"
+
+/* NULL if nothing grows, if no line stands out, or if `allocations` is NULL. */
+const struct frame *leak_site_of(const struct allocation_report *allocations,
+				 const struct heap_census *census);
