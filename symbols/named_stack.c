@@ -129,6 +129,13 @@ static uint64_t find_return_into_top_frame(const struct builder *builder)
 	return 0;
 }
 
+/* Its function has been pushed, and it is neither interpreted nor a builtin's. */
+static bool is_whole_compiled_frame(const struct capture *capture, const struct raw_frame *top)
+{
+	return top->fp + FRAME_SLOT(function) >= capture->registers.sp && top->ids.script_id >= 0 &&
+	       top->ids.bytecode_offset < 0;
+}
+
 /* For a thread that was running generated code or a builtin. */
 static void append_top_frame(struct builder *builder)
 {
@@ -149,6 +156,10 @@ static void append_top_frame(struct builder *builder)
 
 	if (!generated) {
 		append_address(builder, top->pc, false);
+	} else if (!return_address && is_whole_compiled_frame(builder->capture, top)) {
+		/* It has called nothing, so its code has gone, and another's may lie there now. */
+		append_js(builder, 0, 0, false);
+		return;
 	} else if (!append_generated(builder, &(struct v8_frame){ NULL, top->pc, false }, 0)) {
 		append_js(builder, 0, top->pc, false);
 		return;
