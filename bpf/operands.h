@@ -18,10 +18,6 @@
 #define V8_COLLECTION_TABLE 24
 #define V8_TABLE_ENTRY_CNT 16
 
-#define IN_FRAME(fp, member)                                     \
-	((fp) + __builtin_offsetof(struct frame_words, member) - \
-	 __builtin_offsetof(struct frame_words, caller_fp))
-
 /* Beyond every length if it is no Smi. */
 WALK_FUNCTION __u64 smi_length(__u64 word)
 {
@@ -66,9 +62,9 @@ WALK_FUNCTION struct operands operands_of(const struct stack_walk *walk, __u64 f
 {
 	__u64 receiver = EXIT_FRAME_RECEIVER + walk->subject.v8.exit_padding_sz;
 
-	if (is_heap_object(read_word(walk, IN_FRAME(fp, context_or_marker))))
+	if (is_heap_object(read_word(walk, fp + FRAME_SLOT(context_or_marker))))
 		return (struct operands){ fp + FRAME_RECORD_SZ,
-					  (__u16)read_word(walk, IN_FRAME(fp, argument_cnt)) };
+					  (__u16)read_word(walk, fp + FRAME_SLOT(argument_cnt)) };
 	return (struct operands){ fp + receiver,
 				  (read_word(walk, fp + EXIT_FRAME_ARGUMENT_CNT) >> 32) -
 					  (receiver - FRAME_RECORD_SZ) / sizeof(__u64) };
@@ -146,10 +142,10 @@ WALK_FUNCTION int read_regex_frame(const struct stack_walk *walk, struct capture
 	if (fp < capture->registers.sp || fp >= capture->js_entry_fp)
 		return 0;
 
-	__u64 subject = read_word(walk, IN_FRAME(fp, context_or_marker));
+	__u64 subject = read_word(walk, fp + FRAME_SLOT(context_or_marker));
 
 	if (!is_heap_object(subject))
-		subject = read_word(walk, IN_FRAME(fp, function));
+		subject = read_word(walk, fp + FRAME_SLOT(function));
 
 	struct raw_size size = size_of(walk, subject);
 
