@@ -162,6 +162,8 @@ __noinline int capture_user_stack(__u32 index)
 	if (!scratch || !slot)
 		return 0;
 	scratch->walk.subject = slot->settings.subject;
+	scratch->walk.is_long = slot->wants_burst;
+	scratch->record.capture.job.time_ns = scratch->record.capture.awaiting.sz = 0;
 	walk_begin(&scratch->walk, &scratch->record.capture);
 	for (int step = 0; step < WALK_STEP_MAX && capture_frame(); step++)
 		;

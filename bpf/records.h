@@ -40,7 +40,6 @@ struct thread_settings {
 	struct capture_subject subject;
 	__u64 attached_ns;
 	__u64 burst_after_ns; /* the age of a turn at which to ask for faster ticks */
-	__u64 loop_time_address;
 	__u64 loop_count_address;
 	__s64 clock_offset_ns; /* the target's clock minus the host's */
 	struct address_range file_job_vtables[FILE_JOB_CNT]; /* see bpf/pool.bpf.h */
@@ -78,6 +77,7 @@ struct thread_slot {
 	__u64 faults_before_turn, io_bytes_before_turn;
 	__u64 loop_count, loop_count_seen_ns;
 	__u64 news_since_ns; /* what this turn's poll found was not yet there at that time */
+	__u64 next_search_ns; /* when this turn's job is next sent to user space */
 
 	__u64 cpu_mark_ns;
 	__u64 unsampled_ns, turn_unsampled_ns;
@@ -118,6 +118,13 @@ struct capture_record {
 	struct record_header header;
 	__u64 cpu_ns, turn_cpu_ns;
 	struct capture capture;
+};
+
+/* In a ring of its own; cut after the job's last frame. */
+struct job_record {
+	__u32 slot;
+	__u32 is_tentative; /* a sleep in a young turn, which matters only if it lasts */
+	struct job_copy job;
 };
 
 /* RECORD_WAIT_END and RECORD_WAKE_DELAY. */

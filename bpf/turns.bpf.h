@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "bpf/capture.bpf.h"
+#include "bpf/job.bpf.h"
 
 #define NS_PER_MS 1000000ULL
 
@@ -62,6 +62,7 @@ static __always_inline void begin_turn(struct thread_slot *slot, struct task_str
 	*(volatile __u64 *)&slot->turn = 0;
 	slot->news_since_ns = slot->totals.start_ns;
 	slot->totals = (struct turn_totals){ .start_ns = start_ns };
+	slot->next_search_ns = start_ns + 2 * slot->settings.burst_after_ns;
 	slot->faults_before_turn = BPF_CORE_READ(task, maj_flt);
 	slot->io_bytes_before_turn = io_bytes_of(task);
 	slot->turn_unsampled_ns = slot->cpu_mark_ns > start_ns ? slot->cpu_mark_ns - start_ns : 0;
@@ -123,8 +124,8 @@ static __always_inline bool is_own_poll(const struct thread_slot *slot, int fd)
 static __always_inline __u64 estimate_turn_start(const struct thread_slot *slot, __u64 earliest_ns,
 						 __u64 now_ns)
 {
-	__u64 start_ns = user_word(slot->settings.loop_time_address) * NS_PER_MS + NS_PER_MS / 2 -
-			 slot->settings.clock_offset_ns;
+	__u64 start_ns = user_word(slot->settings.subject.loop_time_address) * NS_PER_MS +
+			 NS_PER_MS / 2 - slot->settings.clock_offset_ns;
 
 	if (start_ns > now_ns)
 		return now_ns;

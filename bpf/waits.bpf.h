@@ -80,6 +80,7 @@ static __always_inline void capture_wait(void *context, struct thread_slot *slot
 
 	if (!record)
 		return;
+	capture_job(slot->index, now_ns, true);
 	record->header = header_for(slot, RECORD_WAIT_START, now_ns);
 	slot->off_captured = send_capture(slot, record);
 	slot->wait_pc = slot->off_captured ? pc : 0;

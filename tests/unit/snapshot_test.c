@@ -146,7 +146,7 @@ static void a_read_begins_again_only_once(void **state)
 
 	(void)state;
 	while (restart_cnt < 20) {
-		if (snapshot_thread(child, pid, &no_subject, &repeated, &capture, &stopped_ns,
+		if (snapshot_thread(child, pid, &no_subject, &repeated, &capture, NULL, &stopped_ns,
 				    &why))
 			continue;
 		restart_cnt += stopped_ns && repeated.cnt;
@@ -182,7 +182,8 @@ static void a_sleeper_is_left_asleep(void **state)
 	(void)state;
 	do
 		await_state('S');
-	while (snapshot_thread(child, pid, &no_subject, &repeated, &capture, &stopped_ns, &why) ||
+	while (snapshot_thread(child, pid, &no_subject, &repeated, &capture, NULL, &stopped_ns,
+			       &why) ||
 	       capture.call.number != SYS_pause);
 	assert_int_equal(stopped_ns, 0);
 }
@@ -212,7 +213,7 @@ static void a_debugger_is_named(void **state)
 
 	(void)state;
 	assert_int_equal(ptrace(PTRACE_SEIZE, pid, NULL, NULL), 0);
-	assert_int_equal(snapshot_thread(child, pid, &no_subject, &repeated, &capture,
+	assert_int_equal(snapshot_thread(child, pid, &no_subject, &repeated, &capture, NULL,
 					 &(uint64_t){ 0 }, &why),
 			 -EBUSY);
 	snprintf(expected, sizeof(expected), "pid %d;", getpid());

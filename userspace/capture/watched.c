@@ -5,6 +5,7 @@
 
 #include "core/clock.h"
 #include "symbols/perf_map/perf_map.h"
+#include "userspace/capture/stacks/job_reader.h"
 
 /* An Isolate that cannot be read after this long is not merely starting up. */
 #define V8_PATIENCE_NS (2 * NS_PER_S)
@@ -77,6 +78,34 @@ static bool still_runs(const struct watched_loop *loop)
 	       found.address == loop->node_loop.address;
 }
 
+static void open_jobs(struct watched_loop *loop)
+{
+	const struct watched_process *process = loop->owner;
+	struct capture_subject *subject = &loop->subject;
+	struct v8_collector collector =
+		loop->heap ? v8_heap_collector(loop->heap) : (struct v8_collector){ 0 };
+	pid_t pid = process_pid(loop_process(loop));
+
+	if (!subject->v8.job.current_microtask) {
+		warner_say(
+			process->naming->warner, WARNING_NAMES,
+			"process %d: its V8 keeps promises in a way that this loopscope does not "
+			"know, so stalls have no async callers and no request; update loopscope",
+			pid);
+	} else if (!collector.state || !collector.full_count) {
+		warner_say(
+			process->naming->warner, WARNING_NAMES,
+			"process %d: its Node.js lacks the symbols of V8's collector, so requests "
+			"are not read from its heap, and only the eBPF engine finds async callers; "
+			"use a build that is not stripped",
+			pid);
+	} else {
+		subject->gc_state_address = collector.state;
+		subject->gc_counts_address = collector.full_count;
+		loop->jobs = job_reader_new(process->layout, loop_process(loop), subject);
+	}
+}
+
 bool watched_loop_settle(struct watched_loop *loop)
 {
 	struct watched_process *process = loop->owner;
@@ -103,6 +132,7 @@ bool watched_loop_settle(struct watched_loop *loop)
 	loop->subject.v8 = *v8_reader_offsets(loop->reader);
 	loop->subject.isolate = loop->node_loop.isolate;
 	loop->subject.async_id_address = node_loop_find_async_id(process->node, &loop->node_loop);
+	open_jobs(loop);
 	return true;
 }
 
@@ -114,6 +144,7 @@ struct watched_loop *watched_loop_find(struct watched_process *process, pid_t ti
 		return NULL;
 	loop.found_ns = clock_now_ns();
 	loop.subject.stack_top = loop.node_loop.stack.top;
+	loop.subject.loop_time_address = loop.node_loop.time_address;
 	watched_loop_settle(&loop);
 	return must_copy(&loop, sizeof(loop));
 }
@@ -122,6 +153,7 @@ void watched_loop_free(struct watched_loop *loop)
 {
 	if (loop->reader)
 		namer_forget_reader(loop->owner->namer, loop->reader);
+	job_reader_free(loop->jobs);
 	v8_heap_free(loop->heap);
 	v8_reader_free(loop->reader);
 	free(loop);

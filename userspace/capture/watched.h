@@ -21,6 +21,7 @@ struct watched_loop {
 	struct capture_subject subject;
 	struct v8_reader *reader; /* NULL if its frames cannot be read, or not yet */
 	struct v8_heap *heap; /* likewise */
+	struct job_reader *jobs; /* likewise */
 	uint64_t found_ns;
 	bool v8_settled; /* nothing more will be learned of its Isolate */
 	bool exact_gc, exhaustion_is_probed; /* set by the engine */

@@ -34,6 +34,7 @@ struct thread_survey {
 	struct naming naming;
 	struct thread_stacks *stacks; /* NULL without the right to look */
 	bool refused; /* by the kernel or by a debugger's hold, so no more is tried */
+	bool reads_jobs; /* for a dump */
 	bool saw_hidden_sleeper;
 	struct sign_cache signs;
 	record_list records; /* hottest first */
@@ -177,7 +178,8 @@ static void scan(struct thread_survey *survey)
 static int look(struct thread_survey *survey, struct thread_record *record, struct diag *d)
 {
 	struct thread_look seen;
-	int err = thread_stacks_look(survey->stacks, record->last.tid, &seen, d);
+	int err =
+		thread_stacks_look(survey->stacks, record->last.tid, survey->reads_jobs, &seen, d);
 
 	if (err)
 		return err;
@@ -393,6 +395,7 @@ int survey_loops(pid_t pid, struct thread_report *out, struct diag *d)
 	struct thread_survey *survey = survey_new(out);
 	int err = process_open(pid, &survey->process, d);
 
+	survey->reads_jobs = true;
 	if (!err)
 		err = thread_stacks_open(pid, &survey->naming, &survey->stacks, d);
 	if (!err) {

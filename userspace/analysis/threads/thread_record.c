@@ -2,6 +2,7 @@
 
 #include "core/catalog.h"
 #include "core/clock.h"
+#include "userspace/analysis/requests/work_tally.h"
 #include "userspace/analysis/stalls/classify.h"
 
 /* A fifth of the samples. */
@@ -95,6 +96,8 @@ void thread_record_add(struct thread_record *record, struct sign_cache *signs,
 		.call = look->activity.call.name,
 		.awaited = look->awaited,
 		.stack = stack_copy(look->activity.stack),
+		.async_stack = stack_copy(look->activity.async_stack),
+		.request = work_label(&look->activity.work),
 	};
 	if (look->has_loop)
 		follow_turn(record, look);
@@ -104,8 +107,10 @@ void thread_record_add(struct thread_record *record, struct sign_cache *signs,
 
 void thread_record_release(struct thread_record *record)
 {
-	array_for_each(sample, &record->samples)
+	array_for_each(sample, &record->samples) {
 		stack_release(&sample->stack);
+		stack_release(&sample->async_stack);
+	}
 	array_free(&record->samples);
 }
 
@@ -213,6 +218,8 @@ struct thread_summary thread_record_summary(const struct thread_record *record)
 
 	if (typical) {
 		summary.stack = stack_copy(typical->stack);
+		summary.async_stack = stack_copy(typical->async_stack);
+		summary.request = typical->request;
 		summary.call = typical->call;
 		summary.asleep = typical->marks & MARK_ASLEEP;
 		summary.in_atomics_wait = typical->marks & MARK_ATOMICS_WAIT;

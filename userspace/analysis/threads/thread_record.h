@@ -26,7 +26,8 @@ struct thread_sample {
 	const struct frame *callback; /* the application's outermost; may be NULL */
 	const char *call;
 	struct awaited_word awaited;
-	struct stack stack;
+	struct stack stack, async_stack;
+	struct guilty_request request;
 };
 
 /* Starts zeroed, but for `first`, `last` and `role`. */
@@ -52,7 +53,7 @@ const struct thread_sample *thread_record_typical(const struct thread_record *re
 						  enum sample_mark mark);
 /* What it most often gave Atomics.wait, and in how many samples. */
 struct awaited_word thread_record_awaited(const struct thread_record *record, size_t *cnt);
-/* The caller releases its stack. */
+/* The caller releases its stacks. */
 struct thread_summary thread_record_summary(const struct thread_record *record);
 
 /*

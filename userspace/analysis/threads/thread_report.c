@@ -28,8 +28,10 @@ void thread_report_warn(struct thread_report *report, const char *message)
 
 void thread_report_release(struct thread_report *report)
 {
-	array_for_each(thread, &report->threads)
+	array_for_each(thread, &report->threads) {
 		stack_release(&thread->stack);
+		stack_release(&thread->async_stack);
+	}
 	array_for_each(finding, &report->findings) {
 		blame_release(&finding->blame);
 		array_free(&finding->tids);

@@ -31,6 +31,8 @@ struct thread_summary {
 	struct thread_usage used; /* within the window, less the switches of our own stops */
 	size_t sample_cnt;
 	struct stack stack; /* its commonest; empty if none was taken */
+	struct stack async_stack; /* of that, in a dump */
+	struct guilty_request request; /* likewise */
 	const char *call; /* the system call at the top of that; NULL if none, or unknown */
 	bool asleep, idle; /* at that stack; idle is in its event loop's poll */
 	bool in_atomics_wait;

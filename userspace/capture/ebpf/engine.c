@@ -11,6 +11,7 @@
 #include "core/shortage.h"
 #include "userspace/capture/ebpf/allocations.h"
 #include "userspace/capture/ebpf/follower.h"
+#include "userspace/capture/ebpf/job_thread.h"
 #include "userspace/capture/ebpf/pacer.h"
 #include "userspace/capture/ebpf/probes.h"
 #include "userspace/target/listening_ports.h"
@@ -45,11 +46,13 @@ struct ebpf_engine {
 	struct program *program;
 	struct pacer *pacer;
 	struct allocation_sampler *allocations;
+	struct job_thread *jobs;
 	struct ring_buffer *records;
 	struct followed_loop *loops[THREAD_SLOT_CNT];
 	uint32_t next_index;
 	ARRAY_OF(struct followed_process *) processes;
 	uint64_t drain_until_ns;
+	uint64_t searched_until_ns; /* the jobs sent by then have their answers */
 };
 
 static struct ebpf_engine *ebpf_of(struct engine *engine)
@@ -64,6 +67,11 @@ static int on_record(void *context, void *bytes, size_t sz)
 
 	if (sz < sizeof(*record) || record->slot >= THREAD_SLOT_CNT || !ebpf->loops[record->slot])
 		return 0;
+	if ((record->kind == RECORD_SAMPLE || record->kind == RECORD_WAIT_START) &&
+	    ((const struct capture_record *)bytes)->capture.job.time_ns > ebpf->searched_until_ns) {
+		ebpf->searched_until_ns = clock_now_ns();
+		job_thread_catch_up(ebpf->jobs);
+	}
 	follower_take_record(ebpf->loops[record->slot]->follower, record);
 	/* Records that come faster than they are named must not keep a drain going for ever. */
 	return record->time_ns > ebpf->drain_until_ns ? -ECANCELED : 0;
@@ -74,6 +82,7 @@ static void ebpf_free(struct engine *engine)
 	struct ebpf_engine *ebpf = ebpf_of(engine);
 
 	ring_buffer__free(ebpf->records);
+	job_thread_stop(ebpf->jobs);
 	pacer_stop(ebpf->pacer);
 	allocation_sampler_free(ebpf->allocations);
 	program_free(ebpf->program);
@@ -90,6 +99,8 @@ static int ebpf_open(const struct engine_options *options, struct engine **out, 
 	ebpf->allocations = allocation_sampler_new(ebpf->program);
 	if (!err)
 		err = pacer_start(ebpf->program, options, &ebpf->pacer, d);
+	if (!err)
+		err = job_thread_start(ebpf->program, &ebpf->jobs, d);
 	if (!err) {
 		ebpf->records =
 			ring_buffer__new(program_records_fd(ebpf->program), on_record, ebpf, NULL);
@@ -181,6 +192,7 @@ static void ebpf_remove_loop(struct engine *engine, struct watched_loop *watched
 	program_unfollow_sockets(ebpf->program, loop->index);
 	pacer_remove(ebpf->pacer, loop->index);
 	allocation_sampler_remove(ebpf->allocations, watched);
+	job_thread_assign(ebpf->jobs, loop->index, NULL);
 	ebpf->loops[loop->index] = NULL;
 	follower_free(loop->follower);
 	free(loop);
@@ -251,8 +263,8 @@ static int ebpf_add_loop(struct engine *engine, struct watched_loop *watched, st
 	if (err)
 		return is_shortage(-err) ? shortage_fail(d, -err, "sample thread %d", watched->tid)
 					 : err;
+	job_thread_assign(ebpf->jobs, index, watched->jobs);
 	slot->settings.subject = watched->subject;
-	slot->settings.loop_time_address = watched->node_loop.time_address;
 	slot->settings.loop_count_address = watched->node_loop.count_address;
 	slot->settings.clock_offset_ns = watched->owner->node->clock_offset_ns;
 	memcpy(slot->settings.file_job_vtables, process->landmarks.pool.file_job_vtables,
@@ -293,11 +305,15 @@ static struct thread_slot *slot_of(const struct ebpf_engine *ebpf,
 
 static void ebpf_update_loop(struct engine *engine, struct watched_loop *watched)
 {
-	struct capture_subject *subject = &slot_of(ebpf_of(engine), watched)->settings.subject;
+	struct thread_slot *slot = slot_of(ebpf_of(engine), watched);
+	struct capture_subject subject = watched->subject;
 
-	subject->v8 = watched->subject.v8;
-	subject->async_id_address = watched->subject.async_id_address;
-	__atomic_store_n(&subject->isolate, watched->subject.isolate, __ATOMIC_RELEASE);
+	job_thread_assign(ebpf_of(engine)->jobs, slot->index, watched->jobs);
+	/* The kernel side reads the rest only once it has the Isolate. */
+	subject.isolate = 0;
+	slot->settings.subject = subject;
+	__atomic_store_n(&slot->settings.subject.isolate, watched->subject.isolate,
+			 __ATOMIC_RELEASE);
 }
 
 static void set_unprobed(const struct ebpf_engine *ebpf, struct followed_process *process,

@@ -404,6 +404,7 @@ static void capture_sleeper(struct follower *follower, uint64_t wait_start_ns)
 	const struct watched_loop *loop = follower->loop;
 	const volatile struct thread_slot *slot = follower->slot;
 	struct task_facts facts;
+	struct job_copy job;
 
 	if (!program_describe(follower->program, loop->tid, &facts))
 		return;
@@ -413,7 +414,8 @@ static void capture_sleeper(struct follower *follower, uint64_t wait_start_ns)
 	capture->registers = facts.registers;
 	capture->call.number = facts.syscall_number;
 	memcpy(capture->call.arguments, facts.syscall_arguments, sizeof(capture->call.arguments));
-	still_thread_capture(loop_process(loop), &loop->subject, capture);
+	still_thread_capture(loop_process(loop), &loop->subject, capture, &job);
+	job_reader_search(loop->jobs, &job);
 	if (slot->phase == PHASE_UNSEEN ||
 	    (slot->phase == PHASE_OFF_CPU && slot->off_since_ns == wait_start_ns)) {
 		activity_name(loop, capture, &follower->wait_activity);

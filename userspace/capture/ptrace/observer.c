@@ -12,6 +12,7 @@
 #include "userspace/capture/ptrace/sampler.h"
 #include "userspace/capture/ptrace/throttle.h"
 #include "userspace/capture/ptrace/turn_edges.h"
+#include "userspace/capture/stacks/job_reader.h"
 #include "userspace/capture/stacks/snapshot.h"
 
 /* Neither is a round number, so that looks do not keep step with an application's timers. */
@@ -35,6 +36,7 @@ struct open_turn {
 	uint64_t running_ns; /* not yet charged to a stack or to a wait for a CPU */
 	uint64_t major_faults, io_bytes; /* the thread's totals near its start */
 	uint64_t announced_ns;
+	uint64_t next_search_ns; /* of its job's values */
 	uint64_t unseen_ns; /* work just before its start that may have been a part of it */
 	bool held_in_poll; /* it stands for a stop that came while the loop slept */
 };
@@ -57,10 +59,12 @@ struct observer {
 	struct {
 		uint64_t run_cnt, length_ns;
 		enum wait_reason reason;
+		bool has_job;
 	} sleep; /* the last one whose stack was posted */
 	bool is_held_for_attach;
 	bool has_warned_of_stacks, has_warned_of_gap, has_warned_of_guesses;
 	struct capture capture;
+	struct job_copy job;
 };
 
 static void open_turn(struct observer *observer, struct turn_edge start, const struct look *look)
@@ -378,6 +382,32 @@ static void post_sample(struct observer *observer)
 	turn->running_ns = observer->earlier_running_ns = 0;
 }
 
+/* NULL while the turn is short. */
+static struct job_copy *job_if_long(struct observer *observer)
+{
+	return sampler_is_bursting(observer->sampler, turn_age_ns(&observer->turn)) ? &observer->job
+										    : NULL;
+}
+
+/* The subject shows whether the loop has its reader yet, which another thread sets. */
+static void search_job(struct observer *observer, const struct capture_subject *subject)
+{
+	struct open_turn *turn = &observer->turn;
+
+	if (!subject->gc_counts_address || !observer->job.stamp.time_ns)
+		return;
+	job_reader_search(observer->loop->jobs, &observer->job);
+	turn->next_search_ns = turn->accounted_ns + job_search_gap_ns(turn_age_ns(turn));
+}
+
+static bool is_search_due(const struct observer *observer)
+{
+	const struct open_turn *turn = &observer->turn;
+
+	return turn->accounted_ns >= turn->next_search_ns &&
+	       sampler_is_bursting(observer->sampler, turn_age_ns(turn) * 2 / 3);
+}
+
 static uint64_t active_ns(const struct scheduler_totals *schedule)
 {
 	return schedule->cpu_ns + schedule->queued_ns;
@@ -401,7 +431,7 @@ static void account_running(struct observer *observer, const struct capture_subj
 		return;
 
 	int err = sampler_take(observer->sampler, subject, turn_age_ns(turn), &observer->capture,
-			       &stopped_ns, &why);
+			       job_if_long(observer), &stopped_ns, &why);
 
 	if (err) {
 		warn_once(observer, err, &why);
@@ -413,6 +443,8 @@ static void account_running(struct observer *observer, const struct capture_subj
 	uint64_t held_ns =
 		saturating_sub(stopped_ns, active_ns(&now) - active_ns(&observer->look.schedule));
 
+	if (is_search_due(observer))
+		search_job(observer, subject);
 	settle_cpu_waits(observer, now.queued_ns, 0);
 	post_sample(observer);
 	sampler_note_hold(observer->sampler, held_ns);
@@ -428,9 +460,12 @@ static bool account_sleep(struct observer *observer, const struct capture_subjec
 {
 	const struct look *look = &observer->look;
 	struct capture *capture = &observer->capture;
+	struct job_copy *job = job_if_long(observer);
+	bool goes_on = look->schedule.run_cnt && look->schedule.run_cnt == observer->sleep.run_cnt;
 	struct diag why;
 
-	if (look->schedule.run_cnt && look->schedule.run_cnt == observer->sleep.run_cnt) {
+	/* A sleep that began in a short turn is read again once that is long. */
+	if (goes_on && (observer->sleep.has_job || !job)) {
 		post_wait(observer, observer->sleep.reason, passed_ns, NULL);
 		if (observer->sleep.length_ns < LONG_SLEEP_NS &&
 		    observer->sleep.length_ns + passed_ns >= LONG_SLEEP_NS)
@@ -440,7 +475,7 @@ static bool account_sleep(struct observer *observer, const struct capture_subjec
 	}
 
 	int err = snapshot_sleeper(loop_process(observer->loop), observer->loop->tid, subject,
-				   capture, &why);
+				   capture, job, &why);
 
 	if (err) {
 		warn_once(observer, err, &why);
@@ -450,8 +485,12 @@ static bool account_sleep(struct observer *observer, const struct capture_subjec
 	bool in_fault = look->state == RUN_UNINTERRUPTIBLE && capture->call.number < 0 &&
 			capture->registers.pc && look->major_faults > observer->turn.major_faults;
 
+	if (job)
+		search_job(observer, subject);
+	observer->sleep.has_job = job != NULL;
 	observer->sleep.run_cnt = look->schedule.run_cnt;
-	observer->sleep.length_ns = 0;
+	if (!goes_on)
+		observer->sleep.length_ns = 0;
 	observer->sleep.reason = in_fault ? WAIT_PAGE_FAULT : WAIT_SLEEP;
 	post_wait(observer, observer->sleep.reason, MIN(passed_ns, STACK_WEIGHT_MAX_NS), capture);
 	return true;

@@ -70,7 +70,7 @@ void sampler_note_turn_end(struct sampler *sampler, bool was_stall)
 	sampler->burst_stack_cnt = 0;
 }
 
-static bool is_bursting(const struct sampler *sampler, uint64_t age_ns)
+bool sampler_is_bursting(const struct sampler *sampler, uint64_t age_ns)
 {
 	return age_ns >=
 	       sampler->threshold_ns / (sampler->futile_debt_ns > FUTILE_DEBT_MAX_NS ? 2 : 8);
@@ -78,7 +78,7 @@ static bool is_bursting(const struct sampler *sampler, uint64_t age_ns)
 
 uint64_t sampler_period_ns(const struct sampler *sampler, uint64_t age_ns)
 {
-	uint64_t period_ns = is_bursting(sampler, age_ns)
+	uint64_t period_ns = sampler_is_bursting(sampler, age_ns)
 				     ? MIN(age_ns / BURST_PERIODS_IN_AGE, BURST_PERIOD_MAX_NS)
 				     : (uint64_t)(sampler->utilization * BUSY_PERIOD_NS);
 
@@ -86,16 +86,17 @@ uint64_t sampler_period_ns(const struct sampler *sampler, uint64_t age_ns)
 }
 
 int sampler_take(struct sampler *sampler, const struct capture_subject *subject, uint64_t age_ns,
-		 struct capture *out, uint64_t *stopped_ns, struct diag *d)
+		 struct capture *out, struct job_copy *job, uint64_t *stopped_ns, struct diag *d)
 {
 	bool may_stop = clock_now_ns() >= sampler->spared_until_ns;
 
 	*stopped_ns = 0;
-	sampler->burst_stack_cnt += is_bursting(sampler, age_ns);
+	sampler->burst_stack_cnt += sampler_is_bursting(sampler, age_ns);
 	if (sampler->stops_owed && may_stop) {
 		sampler->stops_owed--;
 	} else if (sampler->ticker) {
-		struct thread_image image = { sampler->process, subject, .capture = out };
+		struct thread_image image = { sampler->process, subject, .capture = out,
+					      .job = job };
 
 		switch (ticker_copy(sampler->ticker, &image)) {
 		case TICK_TAKEN:
@@ -114,7 +115,7 @@ int sampler_take(struct sampler *sampler, const struct capture_subject *subject,
 		}
 	}
 	return may_stop ? snapshot_thread(sampler->process, sampler->tid, subject,
-					  &sampler->repeated, out, stopped_ns, d)
+					  &sampler->repeated, out, job, stopped_ns, d)
 			: -EAGAIN;
 }
 

@@ -160,6 +160,19 @@ static bool is_entry_frame(const struct thread_image *image, uint64_t fp)
 	       marker == (uint64_t)v8->construct_entry_frame << 1;
 }
 
+/* What differs between the two readings was either at the sample, so it counts as unknown. */
+static void fit_job_words(uint64_t words[WORD_CNT], const uint64_t before[WORD_CNT])
+{
+	if (before[WORD_GC_COUNTS] != words[WORD_GC_COUNTS] || (uint32_t)before[WORD_GC_STATE] ||
+	    (uint16_t)before[WORD_VM_STATE] == V8_STATE_GC)
+		words[WORD_GC_STATE] = 1;
+	if (before[WORD_MICROTASK] != words[WORD_MICROTASK])
+		words[WORD_MICROTASK] = 0;
+	if (before[WORD_ASYNC_ID] != words[WORD_ASYNC_ID] ||
+	    before[WORD_LOOP_TIME] != words[WORD_LOOP_TIME])
+		words[WORD_LOOP_TIME] = 0;
+}
+
 /* Corrects the Isolate's words to the moment of the sample, if possible. */
 static bool fit_words(struct thread_image *image, const uint64_t before[WORD_CNT])
 {
@@ -169,6 +182,7 @@ static bool fit_words(struct thread_image *image, const uint64_t before[WORD_CNT
 		return true;
 	if (before[WORD_ENTRY_FP] != words[WORD_ENTRY_FP])
 		return false;
+	fit_job_words(words, before);
 	if (before[WORD_VM_STATE] != words[WORD_VM_STATE])
 		words[WORD_VM_STATE] = V8_STATE_UNKNOWN;
 	if (before[WORD_FAST_CALL_FP] != words[WORD_FAST_CALL_FP] ||

@@ -149,6 +149,19 @@ static size_t used_sz(const struct capture *capture)
 	return offsetof(struct capture, payload) + MIN(sz, sizeof(capture->payload));
 }
 
+static void name_job(const struct watched_loop *loop, const struct stack_tools *tools,
+		     const struct capture *capture, struct named_activity *out)
+{
+	struct activity *activity = &out->activity;
+	bool is_answered = job_reader_answer(loop->jobs, capture->job, &out->answer);
+
+	activity->async_stack =
+		async_stack_name(tools, loop->owner->naming->catalog, capture, activity->stack,
+				 is_answered ? &out->answer.starter : NULL, &out->async_frames);
+	if (is_answered)
+		activity->work = v8_work_describe(&out->answer.work);
+}
+
 void activity_name(const struct watched_loop *loop, const struct capture *capture,
 		   struct named_activity *out)
 {
@@ -161,10 +174,11 @@ void activity_name(const struct watched_loop *loop, const struct capture *captur
 
 	*activity = activity_unknown();
 	named_stack_build(&tools, capture, &out->stack);
+	activity->stack = (struct stack){ out->stack.frames, out->stack.cnt };
+	name_job(loop, &tools, capture, out);
 	out->has_refused = namer_refused_cnt(process->namer) != refused_cnt;
 	if (out->has_refused)
 		memmove(&out->capture, capture, used_sz(capture));
-	activity->stack = (struct stack){ out->stack.frames, out->stack.cnt };
 	activity->in_native_call = capture->anchor_fp || !capture->js_entry_fp;
 	activity->in_gc = capture->vm_state == V8_STATE_GC;
 	activity->in_atomics_wait = capture->vm_state == V8_STATE_ATOMICS_WAIT;

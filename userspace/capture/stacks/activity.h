@@ -3,12 +3,16 @@
 
 #include "core/event.h"
 #include "symbols/named_stack.h"
+#include "userspace/capture/stacks/async_stack.h"
+#include "userspace/capture/stacks/job_reader.h"
 #include "userspace/capture/watched.h"
 
 /* An activity, and the storage that it points into. */
 struct named_activity {
 	struct activity activity;
 	struct named_stack stack;
+	struct async_frames async_frames;
+	struct job_answer answer;
 	char path[CAPTURE_PATH_SZ + 8];
 	char regex[V8_STRING_COPY_SZ];
 	bool has_refused; /* the catalog had no room for some frames; only then is `capture` set */

@@ -9,20 +9,37 @@
 
 #include "bpf/arch/syscalls.h"
 #include "core/clock.h"
+#include "symbols/v8/jobs/guard.h"
 
-/* 0 if the subject has no such word. */
-static uint64_t word_address(const struct capture_subject *subject, enum image_word word)
+static bool reads_job(const struct thread_image *image)
 {
+	return image->job && image->subject->gc_counts_address;
+}
+
+/* 0 if the subject has no such word, or it is not needed. */
+static uint64_t word_address(const struct thread_image *image, enum image_word word)
+{
+	const struct capture_subject *subject = image->subject;
 	const struct v8_offsets *v8 = &subject->v8;
 	const uint64_t offsets[WORD_CNT] = {
-		[WORD_EXIT_FP] = v8->c_entry_fp,	[WORD_ENTRY_FP] = v8->js_entry_sp,
-		[WORD_FAST_CALL_FP] = v8->fast_call_fp, [WORD_FAST_CALL_PC] = v8->fast_call_pc,
+		[WORD_MICROTASK] = v8->job.current_microtask,
+		[WORD_EXIT_FP] = v8->c_entry_fp,
+		[WORD_ENTRY_FP] = v8->js_entry_sp,
+		[WORD_FAST_CALL_FP] = v8->fast_call_fp,
+		[WORD_FAST_CALL_PC] = v8->fast_call_pc,
 		[WORD_VM_STATE] = v8->vm_state,
 	};
+	const uint64_t addresses[WORD_CNT] = {
+		[WORD_GC_COUNTS] = subject->gc_counts_address,
+		[WORD_GC_STATE] = subject->gc_state_address,
+		[WORD_LOOP_TIME] = subject->loop_time_address,
+		[WORD_ASYNC_ID] = subject->async_id_address,
+	};
 
-	if (word == WORD_ASYNC_ID)
-		return subject->async_id_address;
-	return subject->isolate && offsets[word] ? subject->isolate + offsets[word] : 0;
+	if (word < WORD_EXIT_FP && !reads_job(image))
+		return 0;
+	return subject->isolate && offsets[word] ? subject->isolate + offsets[word]
+						 : addresses[word];
 }
 
 /* Bytes `from` to `to` of a read at `address`, as they are now. */
@@ -38,7 +55,7 @@ static int target_read(const struct stack_walk *walk, void *out, __u32 sz, __u64
 	const struct thread_image *image = walk->reader;
 
 	for (enum image_word word = 0; address && sz == sizeof(uint64_t) && word < WORD_CNT; word++)
-		if (address == word_address(image->subject, word)) {
+		if (address == word_address(image, word)) {
 			memcpy(out, &image->words[word], sz);
 			return 0;
 		}
@@ -56,7 +73,7 @@ static int target_read(const struct stack_walk *walk, void *out, __u32 sz, __u64
 	return -1;
 }
 
-#include "bpf/stack_walk.h"
+#include "bpf/job_walk.h"
 
 /* Uses one system call, as the thread may be stopped. Returns the bytes of stack copied. */
 static size_t copy_words_and_stack(struct thread_image *image, size_t stack_sz)
@@ -65,7 +82,7 @@ static size_t copy_words_and_stack(struct thread_image *image, size_t stack_sz)
 	size_t cnt = 0;
 
 	for (enum image_word word = 0; word < WORD_CNT; word++) {
-		uint64_t address = word_address(image->subject, word);
+		uint64_t address = word_address(image, word);
 
 		image->words[word] = 0;
 		if (!address)
@@ -128,11 +145,69 @@ void image_copy(struct thread_image *image)
 	capture_call(image->process, &image->capture->call);
 }
 
+/* Where it is not known which microtask ran, the builtin that resumed a function still shows it. */
+static void start_at_resumed(const struct stack_walk *walk, struct job_copy *job)
+{
+	if (!job->frame_cnt || job->frame_cnt > JOB_FRAME_MAX)
+		return;
+	job->generator = awaiting_generator(walk, job->frames[job->frame_cnt - 1].context);
+	job->promise = job->next_promise = generator_promise(walk, job->generator);
+}
+
+/* Once the job has ended, the chain is that of the sample only as long as all its links hold. */
+static bool chain_holds(const struct stack_walk *walk, const struct thread_image *image)
+{
+	const struct job_copy *job = image->job;
+
+	/* It may have gone on to another consumer's request. */
+	if (type_of(walk, job->generator) == image->subject->v8.job.async_generator_type)
+		return false;
+	for (size_t i = 0; i < job->link_cnt; i++)
+		if (!v8_link_holds(image->process, image->subject, &job->links[i]))
+			return false;
+	return true;
+}
+
+/* The frames' words are in the image, but the promises are read while the thread runs on. */
+static void walk_job(struct stack_walk *walk, const struct thread_image *image)
+{
+	struct capture *capture = image->capture;
+	struct job_copy *job = image->job;
+
+	if (!reads_job(image) || !job_begin(walk, capture, job, clock_now_ns()))
+		return;
+	for (size_t raw = 0; job_frame_step(walk, capture, job, raw); raw++)
+		;
+	if (!image->words[WORD_MICROTASK])
+		start_at_resumed(walk, job);
+	while (job_link_step(walk, capture, job))
+		;
+
+	enum v8_job_state state = v8_job_check(image->process, image->subject, &job->token);
+
+	if (state == V8_JOB_MOVED_ON) {
+		/* The count of microtasks was read too late. */
+		if (job->token.microtask)
+			job->stamp.id = 0;
+		if (!chain_holds(walk, image))
+			capture->awaiting.sz = job->link_cnt = 0;
+		state = v8_job_check(image->process, image->subject, &job->token);
+	}
+	if (state == V8_JOB_COLLECTED)
+		capture->awaiting.sz = job->stamp.time_ns = 0;
+	capture->job = job->stamp;
+}
+
 void image_walk(const struct thread_image *image)
 {
-	struct stack_walk walk = { .subject = *image->subject, .reader = image };
+	struct stack_walk walk = { .subject = *image->subject,
+				   .is_long = image->job != NULL,
+				   .reader = image };
 	struct capture *capture = image->capture;
 
+	capture->job.time_ns = capture->awaiting.sz = 0;
+	if (image->job)
+		image->job->stamp.time_ns = 0;
 	walk_begin(&walk, capture);
 	for (int step = 0; step < WALK_STEP_MAX && walk_step(&walk, capture); step++)
 		;
@@ -141,4 +216,5 @@ void image_walk(const struct thread_image *image)
 		copy_stack(&walk, capture, name, image->stack_address);
 	for (int slot = 0; slot < WALK_REGEX_SLOTS && find_regex(&walk, capture, slot); slot++)
 		;
+	walk_job(&walk, image);
 }

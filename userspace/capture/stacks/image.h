@@ -11,6 +11,10 @@
 #define IMAGE_STACK_SZ (32 * KIB)
 
 enum image_word {
+	WORD_GC_COUNTS, /* before the states, as job_read_token() needs */
+	WORD_GC_STATE,
+	WORD_MICROTASK, /* 0: unknown */
+	WORD_LOOP_TIME,
 	WORD_EXIT_FP,
 	WORD_ENTRY_FP,
 	WORD_FAST_CALL_FP,
@@ -24,6 +28,8 @@ struct thread_image {
 	const struct process *process;
 	const struct capture_subject *subject;
 	struct capture *capture; /* holds the registers and the system call, and gets the rest */
+	struct job_copy
+		*job; /* gets the running job; NULL in a short turn, where that is not read */
 	uint64_t words[WORD_CNT];
 	uint64_t repeated_at_bytes; /* the thread's I/O total, if its stop had a read begin again */
 	uint64_t stack_address;

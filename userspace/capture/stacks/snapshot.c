@@ -113,9 +113,10 @@ int snapshot_refuse_traced(const struct process *process, pid_t tid, struct diag
 }
 
 int snapshot_sleeper(const struct process *process, pid_t tid,
-		     const struct capture_subject *subject, struct capture *out, struct diag *d)
+		     const struct capture_subject *subject, struct capture *out,
+		     struct job_copy *job, struct diag *d)
 {
-	struct thread_image image = { process, subject, .capture = out };
+	struct thread_image image = { process, subject, .capture = out, .job = job };
 	struct thread_status status;
 	int err = read_status(process, tid, &status) ? -EAGAIN : -ESRCH;
 
@@ -143,17 +144,19 @@ static const struct capture *unfinished_read(const struct process *process, pid_
 }
 
 int snapshot_thread(const struct process *process, pid_t tid, const struct capture_subject *subject,
-		    repeated_reads *repeated, struct capture *out, uint64_t *stopped_ns,
-		    struct diag *d)
+		    repeated_reads *repeated, struct capture *out, struct job_copy *job,
+		    uint64_t *stopped_ns, struct diag *d)
 {
 	const struct capture *reading = unfinished_read(process, tid, repeated);
-	struct thread_image image = { process, subject, .capture = out };
+	struct thread_image image = { process, subject, .capture = out, .job = job };
 	struct thread_status status;
 	int err = -EAGAIN;
 
 	*stopped_ns = 0;
 	if (reading) {
 		*out = *reading;
+		if (job)
+			job->stamp.time_ns = 0;
 		return 0;
 	}
 	for (int attempt = 0; attempt < ATTEMPT_CNT && err && err != -ESRCH && err != -ETIMEDOUT;

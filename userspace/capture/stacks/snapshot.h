@@ -21,13 +21,15 @@ typedef ARRAY_OF(struct repeated_read) repeated_reads;
  * that reading takes, and is no longer traced on return. Fails with -ESRCH if the thread has gone,
  * -EBUSY if a debugger holds it, -EPERM without the right, and -EAGAIN if it would not hold still.
  * `*stopped_ns` is 0 if it was left alone. The caller keeps `repeated` from call to call.
+ * With `job`, the capture gets its async callers, and `job` is filled in for a search.
  */
 int snapshot_thread(const struct process *process, pid_t tid, const struct capture_subject *subject,
-		    repeated_reads *repeated, struct capture *out, uint64_t *stopped_ns,
-		    struct diag *d);
+		    repeated_reads *repeated, struct capture *out, struct job_copy *job,
+		    uint64_t *stopped_ns, struct diag *d);
 /* The same for a thread that is asleep. It never stops one, and fails with -EAGAIN instead. */
 int snapshot_sleeper(const struct process *process, pid_t tid,
-		     const struct capture_subject *subject, struct capture *out, struct diag *d);
+		     const struct capture_subject *subject, struct capture *out,
+		     struct job_copy *job, struct diag *d);
 
 /* Fails with -EBUSY, naming the tracer, if a debugger holds the thread. */
 int snapshot_refuse_traced(const struct process *process, pid_t tid, struct diag *d);
@@ -37,7 +39,7 @@ int snapshot_refuse_traced(const struct process *process, pid_t tid, struct diag
  * call's number and arguments, and must check afterwards that the thread has not run meanwhile.
  */
 void still_thread_capture(const struct process *process, const struct capture_subject *subject,
-			  struct capture *capture);
+			  struct capture *capture, struct job_copy *job);
 
 /* Sends the programs that the thread's youngest child, and its descendants, are running. */
 void still_thread_send_children(const struct watched_loop *loop, uint64_t turn, uint64_t time_ns);

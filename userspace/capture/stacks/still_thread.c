@@ -8,9 +8,9 @@
 #define CHILD_DEPTH_MAX 3
 
 void still_thread_capture(const struct process *process, const struct capture_subject *subject,
-			  struct capture *capture)
+			  struct capture *capture, struct job_copy *job)
 {
-	struct thread_image image = { process, subject, .capture = capture };
+	struct thread_image image = { process, subject, .capture = capture, .job = job };
 
 	image_copy(&image);
 	image_walk(&image);

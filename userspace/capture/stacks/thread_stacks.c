@@ -1,6 +1,7 @@
 #include "userspace/capture/stacks/thread_stacks.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #include "bpf/arch/syscalls.h"
 #include "core/clock.h"
@@ -8,6 +9,9 @@
 #include "userspace/capture/stacks/activity.h"
 #include "userspace/capture/stacks/snapshot.h"
 #include "userspace/target/thread.h"
+
+#define JOB_ATTEMPT_CNT 6
+#define JOB_ATTEMPT_PAUSE_US 3000
 
 struct thread_stacks {
 	struct elf_cache *elf_cache;
@@ -166,8 +170,27 @@ static struct awaited_word awaited_word_at(const struct process *process, uint64
 	return (struct awaited_word){ v8_smi_value(call[2]), v8_smi_value(call[3]) };
 }
 
-int thread_stacks_look(struct thread_stacks *stacks, pid_t tid, struct thread_look *out,
-		       struct diag *d)
+/* Looks again if a collection, or the end of a short job, came before its values were read. */
+static int snapshot_with_job(struct thread_stacks *stacks, const struct watched_loop *loop,
+			     uint64_t *stopped_ns, struct diag *d)
+{
+	struct job_copy job;
+
+	for (int attempt = 1;; attempt++) {
+		int err = snapshot_thread(loop_process(loop), loop->tid, &loop->subject,
+					  &stacks->repeated, &stacks->capture, &job, stopped_ns, d);
+
+		if (err || !loop->jobs || !stacks->capture.js_entry_fp ||
+		    (job_reader_search(loop->jobs, &job) &&
+		     (job.link_cnt || !job.promise || job.stamp.id)) ||
+		    attempt == JOB_ATTEMPT_CNT)
+			return err;
+		usleep(JOB_ATTEMPT_PAUSE_US);
+	}
+}
+
+int thread_stacks_look(struct thread_stacks *stacks, pid_t tid, bool with_job,
+		       struct thread_look *out, struct diag *d)
 {
 	const struct watched_loop *loop = thread_stacks_loop(stacks, tid);
 	/* With no loop to say where a stack ends, it is read for as far as it is mapped. */
@@ -176,8 +199,10 @@ int thread_stacks_look(struct thread_stacks *stacks, pid_t tid, struct thread_lo
 					    .subject.stack_top = USER_ADDRESS_END };
 	const struct watched_loop *thread = loop ? loop : &plain;
 	uint64_t stopped_ns;
-	int err = snapshot_thread(loop_process(thread), tid, &thread->subject, &stacks->repeated,
-				  &stacks->capture, &stopped_ns, d);
+	int err = with_job ? snapshot_with_job(stacks, thread, &stopped_ns, d)
+			   : snapshot_thread(loop_process(thread), tid, &thread->subject,
+					     &stacks->repeated, &stacks->capture, NULL, &stopped_ns,
+					     d);
 
 	if (err)
 		return err;

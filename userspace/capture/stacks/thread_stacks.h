@@ -21,6 +21,9 @@ const struct watched_loop *thread_stacks_loop(struct thread_stacks *stacks, pid_
 /* Releases what is kept for a thread that has gone. */
 void thread_stacks_forget(struct thread_stacks *stacks, pid_t tid);
 
-/* Fails as snapshot_thread() does. `out` is valid until the next look. */
-int thread_stacks_look(struct thread_stacks *stacks, pid_t tid, struct thread_look *out,
-		       struct diag *d);
+/*
+ * Fails as snapshot_thread() does. `out` is valid until the next look. `with_job` adds the async
+ * callers and the request.
+ */
+int thread_stacks_look(struct thread_stacks *stacks, pid_t tid, bool with_job,
+		       struct thread_look *out, struct diag *d);

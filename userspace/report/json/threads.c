@@ -128,6 +128,8 @@ void json_dump(FILE *out, const struct thread_report *report)
 		cJSON *object = thread_value(thread);
 
 		json_add(object, "stack", json_stack(&stack));
+		json_add(object, "asyncStack", json_stack(&thread->async_stack));
+		json_add(object, "request", json_guilty_request(&thread->request));
 		json_item(&writer, object);
 		stack_release(&stack);
 	}

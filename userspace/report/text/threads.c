@@ -164,6 +164,18 @@ void text_threads(FILE *out, const struct text_style *style, const struct thread
 	put_stacks(&page, report);
 }
 
+static void put_async_stack(struct page *page, struct stack stack)
+{
+	for (size_t i = 0; i < stack.cnt; i++) {
+		bool began_work = stack.frames[i]->began_work;
+
+		if (!i || (began_work && !stack.frames[i - 1]->began_work))
+			text_paragraph(page, TEXT_INDENT, TEXT_INDENT, INK_FAINT, "%s",
+				       began_work ? "-- on behalf of --" : "-- awaited by --");
+		put_frame(page, stack.frames[i]);
+	}
+}
+
 static void put_js_stack(struct page *page, const struct thread_summary *thread)
 {
 	struct stack stack = thread_js_stack(thread);
@@ -171,6 +183,8 @@ static void put_js_stack(struct page *page, const struct thread_summary *thread)
 	put_stack_heading(page, thread, 0);
 	for (size_t i = 0; i < stack.cnt; i++)
 		put_frame(page, stack.frames[i]);
+	put_async_stack(page, thread->async_stack);
+	text_guilty_request_row(page, &thread->request);
 	if (!stack.cnt && !thread->idle)
 		text_paragraph(page, TEXT_INDENT, TEXT_INDENT, INK_FAINT,
 			       "(no JavaScript; `loopscope threads` shows native frames)");

@@ -1,0 +1,90 @@
+/*
+ * The job of a capture. Its async callers are read here, while the thread stands still, so even the
+ * shortest microtask has them. Searching its values takes too long for that: now and then user
+ * space is handed the words to start from.
+ */
+#pragma once
+
+#include "bpf/capture.bpf.h"
+#include "bpf/job_walk.h"
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct job_record);
+} job_scratches SEC(".maps");
+
+static __always_inline struct job_record *own_job_record(void)
+{
+	__u32 only = 0;
+
+	return bpf_map_lookup_elem(&job_scratches, &only);
+}
+
+__noinline int capture_job_start(__u64 now_ns)
+{
+	struct scratch *scratch = own_scratch();
+	struct job_record *record = own_job_record();
+
+	return scratch && record &&
+	       job_begin(&scratch->walk, &scratch->record.capture, &record->job, now_ns);
+}
+
+__noinline int capture_job_link(void)
+{
+	struct scratch *scratch = own_scratch();
+	struct job_record *record = own_job_record();
+
+	return scratch && record &&
+	       job_link_step(&scratch->walk, &scratch->record.capture, &record->job);
+}
+
+__noinline int capture_job_frame(__u32 raw_index)
+{
+	struct scratch *scratch = own_scratch();
+	struct job_record *record = own_job_record();
+
+	return scratch && record &&
+	       job_frame_step(&scratch->walk, &scratch->record.capture, &record->job, raw_index);
+}
+
+__noinline int send_job(__u32 index, int is_tentative)
+{
+	struct job_record *record = own_job_record();
+
+	if (!record)
+		return 0;
+	record->slot = index;
+	record->is_tentative = is_tentative;
+
+	__u64 sz = __builtin_offsetof(struct job_record, job.frames) +
+		   record->job.frame_cnt * sizeof(struct job_frame);
+
+	if (!record->job.frame_cnt)
+		return 0;
+	PIN(sz);
+	if (sz > sizeof(*record))
+		sz = sizeof(*record);
+	/* One that is lost leaves a sample without an answer, as a collection does. */
+	return !bpf_ringbuf_output(&job_records, record, sz, BPF_RB_FORCE_WAKEUP);
+}
+
+/* Call after capture_current(). Nobody knows yet how long a sleep will last. */
+__noinline int capture_job(__u32 index, __u64 now_ns, int is_sleep)
+{
+	struct thread_slot *slot = slot_at(index);
+
+	if (!slot || !capture_job_start(now_ns))
+		return 0;
+	for (int link = 0; link <= JOB_LINK_MAX && capture_job_link(); link++)
+		;
+	if (!slot->settings.subject.gc_counts_address ||
+	    (!is_sleep && now_ns < slot->next_search_ns))
+		return 0;
+	for (__u32 raw = 0; raw < CAPTURE_FRAME_MAX && capture_job_frame(raw); raw++)
+		;
+	if (send_job(index, now_ns < slot->next_search_ns) && now_ns >= slot->next_search_ns)
+		slot->next_search_ns = now_ns + job_search_gap_ns(now_ns - slot->totals.start_ns);
+	return 0;
+}

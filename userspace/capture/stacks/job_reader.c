@@ -1,0 +1,134 @@
+#include "userspace/capture/stacks/job_reader.h"
+
+#include <pthread.h>
+
+#include "core/clock.h"
+#include "symbols/v8/jobs/guard.h"
+
+/* Two drains' worth, at the shortest gap between searches. */
+#define ANSWER_CNT 64
+/* A read takes a microsecond or two. Most go to the first search, which fills the caches. */
+#define WORK_READ_CNT 6000
+#define STARTER_READ_CNT 2500
+/* A search for the starter that finds nothing is the longest kind, and likely to be repeated. */
+#define STARTER_PAUSE_NS (12 * NS_PER_MS)
+
+struct job_reader {
+	const struct v8_layout *layout;
+	const struct process *process;
+	struct capture_subject subject;
+	pthread_mutex_t lock; /* guards the rest */
+	struct v8_values *values; /* made at the first search, as are the answers */
+	struct v8_script_owners owners;
+	uint64_t starter_paused_until_ns;
+	struct job_answer draft;
+	struct job_answer *answers; /* a ring */
+	size_t answer_cnt;
+};
+
+struct job_reader *job_reader_new(const struct v8_layout *layout, const struct process *process,
+				  const struct capture_subject *subject)
+{
+	struct job_reader *reader = must_calloc(1, sizeof(*reader));
+
+	reader->layout = layout;
+	reader->process = process;
+	reader->subject = *subject;
+	pthread_mutex_init(&reader->lock, NULL);
+	return reader;
+}
+
+void job_reader_free(struct job_reader *reader)
+{
+	if (!reader)
+		return;
+	free(reader->answers);
+	v8_values_free(reader->values);
+	pthread_mutex_destroy(&reader->lock);
+	free(reader);
+}
+
+static void search_job(void *context, const struct v8_job *job)
+{
+	struct job_reader *reader = context;
+	struct job_answer *draft = &reader->draft;
+
+	*draft = (struct job_answer){ .stamp = draft->stamp };
+	v8_values_allow(reader->values, WORK_READ_CNT);
+	v8_work_find(reader->values, job, &draft->work);
+	if (draft->stamp.time_ns < reader->starter_paused_until_ns)
+		return;
+	v8_values_allow(reader->values, STARTER_READ_CNT);
+	if (v8_starter_find(reader->values, &reader->owners, job, &draft->starter) &&
+	    !draft->starter.caller_cnt && !job->has_moved_on)
+		reader->starter_paused_until_ns = draft->stamp.time_ns + STARTER_PAUSE_NS;
+}
+
+static bool search_locked(struct job_reader *reader, const struct job_copy *job)
+{
+	if (!reader->values) {
+		reader->values =
+			v8_values_new(reader->layout, reader->process, &reader->subject.v8);
+		reader->answers = must_calloc(ANSWER_CNT, sizeof(*reader->answers));
+	}
+	reader->draft.stamp = job->stamp;
+	if (!v8_job_search(
+		    &(struct v8_job_search){ reader->values, &reader->subject, search_job, reader },
+		    job)) {
+		memset(&reader->owners, 0, sizeof(reader->owners));
+		return false;
+	}
+	reader->answers[reader->answer_cnt++ % ANSWER_CNT] = reader->draft;
+	return true;
+}
+
+bool job_reader_search(struct job_reader *reader, const struct job_copy *job)
+{
+	if (!reader || !job->stamp.time_ns)
+		return false;
+	pthread_mutex_lock(&reader->lock);
+
+	bool is_answered = search_locked(reader, job);
+
+	pthread_mutex_unlock(&reader->lock);
+	return is_answered;
+}
+
+/* NULL if no answer is of that job. */
+static const struct job_answer *nearest(const struct job_reader *reader, struct job_stamp stamp,
+					bool needs_starter)
+{
+	const struct job_answer *best = NULL;
+	uint64_t best_ns = UINT64_MAX;
+
+	for (size_t i = 0; i < MIN(reader->answer_cnt, ANSWER_CNT); i++) {
+		const struct job_answer *answer = &reader->answers[i];
+		uint64_t apart_ns = MAX(answer->stamp.time_ns, stamp.time_ns) -
+				    MIN(answer->stamp.time_ns, stamp.time_ns);
+
+		if (answer->stamp.id == stamp.id && (stamp.id || !apart_ns) && apart_ns < best_ns &&
+		    (!needs_starter || answer->starter.caller_cnt)) {
+			best = answer;
+			best_ns = apart_ns;
+		}
+	}
+	return best;
+}
+
+bool job_reader_answer(struct job_reader *reader, struct job_stamp stamp, struct job_answer *out)
+{
+	if (!reader || !stamp.time_ns)
+		return false;
+	pthread_mutex_lock(&reader->lock);
+
+	const struct job_answer *answer = nearest(reader, stamp, false);
+	const struct job_answer *with_starter = nearest(reader, stamp, true);
+
+	if (answer)
+		*out = *answer;
+	/* Not every search looks for it, nor has every frame of the job a way to it. */
+	if (with_starter)
+		out->starter = with_starter->starter;
+	pthread_mutex_unlock(&reader->lock);
+	return answer != NULL;
+}
