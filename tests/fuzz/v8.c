@@ -1,35 +1,20 @@
-/*
- * Made-up bytes would never pass the reader's checks of an Isolate. So the memory is that of a real
- * Node, blocked at a known stack, and the input says how reads of it are falsified: one byte to
- * choose the Node, then any number of `struct lie`.
- */
-#include <sys/uio.h>
+/* Frames and heap figures, from a real Node at a known stack: one byte to choose it, then lies. */
 #include <unistd.h>
 
 #include "core/file.h"
 #include "symbols/v8/heap/heap.h"
 #include "symbols/v8/objects/shared_info.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/lies.h"
 #include "tests/unit/support/official_node.h"
 
 #define PROGRAM "tests/unit/programs/frames.js"
 #define FRAMES_MAX 24
-#define LIES_MAX 16
-#define WORD_SZ sizeof(uint64_t)
 
 enum phase {
 	PHASE_OPEN,
 	PHASE_HEAP,
 	PHASE_NAMES,
-	PHASE_CNT
-};
-
-/* From the given read on, a word of it has another value whenever it is read. */
-struct lie {
-	uint8_t phase, kind;
-	uint16_t read, word;
-	uint16_t unused;
-	uint64_t value;
 };
 
 /* The latest release of each major, and how many of the program's stops it has passed. */
@@ -42,7 +27,8 @@ static struct subject {
 	struct v8_isolate isolate;
 	struct js_frame_ids ids[FRAMES_MAX];
 	uint64_t pcs[FRAMES_MAX];
-	size_t frame_cnt, read_cnts[PHASE_CNT];
+	size_t frame_cnt;
+	struct read_counts usual;
 } subjects[] = {
 	{ .stop_cnt = 9 }, /* Turbofan */
 	{ .stop_cnt = 0 }, /* builtins, eval and classes */
@@ -50,69 +36,6 @@ static struct subject {
 	{ .stop_cnt = 5 }, /* baseline */
 	{ .stop_cnt = 13 }, /* Turbofan */
 };
-
-static struct {
-	struct subject *subject; /* NULL: all reads are true */
-	struct lie lies[LIES_MAX];
-	struct {
-		uint64_t address, value;
-	} told[LIES_MAX];
-	size_t lie_cnt, told_cnt, read_cnts[PHASE_CNT];
-	enum phase phase;
-} world;
-
-ssize_t __real_process_vm_readv(pid_t pid, const struct iovec *local, unsigned long local_cnt,
-				const struct iovec *remote, unsigned long remote_cnt,
-				unsigned long flags);
-__typeof__(__real_process_vm_readv) __wrap_process_vm_readv;
-
-static uint64_t falsified(const struct lie *lie, uint64_t truth, uint64_t read_address)
-{
-	const uint64_t choices[] = {
-		truth ^ lie->value,
-		lie->value,
-		lie->value << 32, /* a small integer */
-		truth + ((uint64_t)(int8_t)lie->value << 32),
-		truth + (uint64_t)(int16_t)lie->value * WORD_SZ, /* a neighbouring object */
-		read_address + 1, /* the object itself */
-	};
-
-	return choices[lie->kind % ARRAY_SIZE(choices)];
-}
-
-static void falsify(uint8_t *bytes, uint64_t address, size_t sz)
-{
-	size_t read = world.read_cnts[world.phase]++;
-	size_t read_cnt = MAX(world.subject->read_cnts[world.phase], 1);
-
-	for (const struct lie *lie = world.lies; lie < world.lies + world.lie_cnt; lie++) {
-		uint64_t offset = lie->word % MAX(sz / WORD_SZ, 1) * WORD_SZ, truth = 0;
-
-		if (lie->phase % PHASE_CNT != world.phase || lie->read % read_cnt != read)
-			continue;
-		memcpy(&truth, bytes + offset, MIN(sz, WORD_SZ));
-		world.told[world.told_cnt].address = address + offset;
-		world.told[world.told_cnt++].value = falsified(lie, truth, address);
-	}
-	for (size_t i = 0; i < world.told_cnt; i++) {
-		uint64_t offset = world.told[i].address - address;
-
-		if (offset < sz)
-			memcpy(bytes + offset, &world.told[i].value, MIN(sz - offset, WORD_SZ));
-	}
-}
-
-ssize_t __wrap_process_vm_readv(pid_t pid, const struct iovec *local, unsigned long local_cnt,
-				const struct iovec *remote, unsigned long remote_cnt,
-				unsigned long flags)
-{
-	ssize_t got = __real_process_vm_readv(pid, local, local_cnt, remote, remote_cnt, flags);
-
-	if (got > 0 && world.subject)
-		falsify(local->iov_base, (uintptr_t)remote->iov_base,
-			MIN((size_t)got, local->iov_len));
-	return got;
-}
 
 /* It ends with this process. */
 static void start_blocked(struct subject *subject)
@@ -197,24 +120,27 @@ static void read_heap(const struct subject *subject)
 }
 
 /* Returns the number of sites that were named. */
-static size_t read_all(struct subject *subject, bool with_heap)
+static size_t read_all(struct subject *subject, const void *lies, size_t sz)
 {
 	struct v8_reader *reader = NULL;
 	size_t named_cnt = 0;
 	struct diag d;
 
-	world.subject = subject;
-	world.phase = PHASE_HEAP;
-	if (with_heap)
+	lies_begin(lies, sz, subject->usual);
+	if (lies_enter(PHASE_HEAP) || !sz)
 		read_heap(subject);
-	world.phase = PHASE_OPEN;
+	lies_enter(PHASE_OPEN);
 	if (!v8_reader_open(subject->layout, subject->process, subject->isolate.address,
 			    &fuzz_warner, &reader, &d)) {
-		world.phase = PHASE_NAMES;
+		lies_enter(PHASE_NAMES);
 		named_cnt = name_frames(subject, reader);
 	}
 	v8_reader_free(reader);
-	world.subject = NULL;
+
+	struct read_counts reads = lies_end();
+
+	if (!sz)
+		subject->usual = reads;
 	return named_cnt;
 }
 
@@ -240,9 +166,7 @@ static void examine(struct subject *subject, struct modules *modules)
 	walk_stack(subject, v8_reader_offsets(reader));
 	v8_reader_free(reader);
 
-	memset(&world, 0, sizeof(world));
-	fuzz_require(subject->frame_cnt && read_all(subject, true) >= subject->frame_cnt);
-	memcpy(subject->read_cnts, world.read_cnts, sizeof(world.read_cnts));
+	fuzz_require(subject->frame_cnt && read_all(subject, "", 0) >= subject->frame_cnt);
 }
 
 static int add_subject(char *version)
@@ -259,7 +183,7 @@ static int add_subject(char *version)
 	start_blocked(subject);
 	fuzz_require(!modules_open(subject->process, elf_cache_new(), &modules[cnt]));
 	examine(subject, modules[cnt]);
-	for (enum phase phase = 0; phase < PHASE_CNT; phase++) {
+	for (enum phase phase = 0; phase < LIE_PHASE_CNT; phase++) {
 		uint8_t seed[1 + sizeof(struct lie)] = { cnt, phase, 0, 40, 0, 1 };
 
 		fuzz_seed(seed, sizeof(seed));
@@ -275,16 +199,8 @@ static void prepare(void)
 
 static void run(const char *data, size_t sz)
 {
-	bool with_heap = false;
-
-	if (!sz)
-		return;
-	memset(&world, 0, sizeof(world));
-	world.lie_cnt = MIN((sz - 1) / sizeof(struct lie), LIES_MAX);
-	memcpy(world.lies, data + 1, world.lie_cnt * sizeof(struct lie));
-	for (size_t i = 0; i < world.lie_cnt; i++)
-		with_heap |= world.lies[i].phase % PHASE_CNT == PHASE_HEAP;
-	read_all(&subjects[(uint8_t)data[0] % ARRAY_SIZE(subjects)], with_heap);
+	if (sz)
+		read_all(&subjects[(uint8_t)data[0] % ARRAY_SIZE(subjects)], data + 1, sz - 1);
 }
 
 const struct harness v8_harness = { "v8", prepare, run, NULL };
