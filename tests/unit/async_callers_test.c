@@ -8,7 +8,7 @@
 
 #define TEXT_SZ 1024
 #define SHAPE_STOP_MIN 80
-#define STARTER_CASE_CNT 10
+#define STARTER_CASE_CNT 11
 
 static struct blocked_node node;
 

@@ -23,6 +23,8 @@
 #define SCOPES_MAX 4
 #define LISTENERS_MAX 8
 #define LINKS_MAX 64
+#define BRANCHES_MAX 4
+#define FORKS_MAX 3
 #define URL_SZ 512
 #define EARLIER_FUNCTIONS_MAX 48
 
@@ -174,36 +176,49 @@ static void take_answer(struct search *search, const struct v8_starter *answer,
 				place->bytecode_offset != search->found_place.bytecode_offset;
 }
 
-/* Those who await a promise, as far as there is one at each link. */
+/* Those who wait for a promise, as far as there is one at each link. */
 struct chain {
 	struct v8_starter callers;
-	bool has_application;
+	bool has_application; /* among the callers; `place` is then the first of them */
 	struct js_frame_ids place;
+	uint64_t handler; /* the first of the application's that `then` was given; else 0 */
 	uint64_t last_generator, last_handler;
+	struct v8_reaction waiters[BRANCHES_MAX]; /* at its end */
+	size_t waiter_cnt;
 };
 
-static void follow_chain(struct search *search, uint64_t promise, struct chain *out)
+static void add_link(struct search *search, struct chain *chain, const struct v8_reaction *waiter)
 {
-	struct v8_starter *callers = &out->callers;
+	struct v8_starter *callers = &chain->callers;
 	struct v8_generator generator;
-	struct v8_reaction waiter;
 
-	for (int link = 0;
-	     link < LINKS_MAX && v8_promise_reactions(search->values, promise, &waiter, 1) == 1;
-	     link++, promise = waiter.promise) {
-		if (waiter.kind == REACTION_THEN)
-			out->last_handler = waiter.on_fulfil;
-		if (!v8_generator_read(search->values, waiter.generator, &generator))
-			continue;
-		out->last_generator = waiter.generator;
-		if (!out->has_application && is_applications(search, generator.function)) {
-			out->has_application = true;
-			out->place = generator.ids;
-			callers->caller_cnt = MIN(callers->caller_cnt, V8_STARTER_CALLER_MAX / 2);
-		}
-		if (callers->caller_cnt < V8_STARTER_CALLER_MAX)
-			callers->callers[callers->caller_cnt++] = generator.ids;
+	if (waiter->kind == REACTION_THEN) {
+		chain->last_handler = waiter->on_fulfil;
+		if (!chain->handler && is_applications(search, waiter->on_fulfil))
+			chain->handler = waiter->on_fulfil;
 	}
+	if (!v8_generator_read(search->values, waiter->generator, &generator))
+		return;
+	chain->last_generator = waiter->generator;
+	if (!chain->has_application && is_applications(search, generator.function)) {
+		chain->has_application = true;
+		chain->place = generator.ids;
+		callers->caller_cnt = MIN(callers->caller_cnt, V8_STARTER_CALLER_MAX / 2);
+	}
+	if (callers->caller_cnt < V8_STARTER_CALLER_MAX)
+		callers->callers[callers->caller_cnt++] = generator.ids;
+}
+
+static void follow_chain(struct search *search, uint64_t promise, struct chain *chain)
+{
+	for (int link = 0; link < LINKS_MAX; link++, promise = chain->waiters[0].promise) {
+		chain->waiter_cnt =
+			v8_promise_reactions(search->values, promise, chain->waiters, BRANCHES_MAX);
+		if (chain->waiter_cnt != 1)
+			return;
+		add_link(search, chain, chain->waiters);
+	}
+	chain->waiter_cnt = 0;
 }
 
 /* Functions are numbered in the order of the source, so the one around it comes earlier. */
@@ -228,29 +243,50 @@ static bool find_enclosing(struct search *search, uint64_t function,
 	return false;
 }
 
-static void take_callback(struct search *search, uint64_t function,
-			  const struct v8_closure *closure)
+static void take_callback(struct search *search, uint64_t function)
 {
-	struct v8_starter answer = { .callers = { closure->ids }, .caller_cnt = 1 };
+	struct v8_starter answer = { .caller_cnt = 1 };
+	struct v8_closure closure;
 
+	if (!v8_closure_read(search->values, function, &closure))
+		return;
+	answer.callers[0] = closure.ids;
 	answer.callers[0].bytecode_offset = V8_AT_START;
 	answer.has_enclosing = !search->found->caller_cnt &&
 			       text_equals(v8_function_name(search->values, function), "") &&
-			       find_enclosing(search, function, closure, &answer.enclosing);
+			       find_enclosing(search, function, &closure, &answer.enclosing);
 	take_answer(search, &answer, &answer.callers[0]);
+}
+
+/* Where several wait, as a concurrency limiter and its caller do, each branch may give an answer.
+ */
+// NOLINTNEXTLINE(misc-no-recursion): `fork_cnt` bounds it
+static void take_chain(struct search *search, const struct chain *chain, int fork_cnt)
+{
+	if (chain->has_application) {
+		take_answer(search, &chain->callers, &chain->place);
+	} else if (chain->handler) {
+		take_callback(search, chain->handler);
+	} else if (chain->waiter_cnt > BRANCHES_MAX ||
+		   (chain->waiter_cnt && fork_cnt == FORKS_MAX)) {
+		search->is_ambiguous = true;
+	} else {
+		for (size_t i = 0; i < chain->waiter_cnt; i++) {
+			struct chain branch = { .callers = chain->callers };
+
+			add_link(search, &branch, &chain->waiters[i]);
+			follow_chain(search, chain->waiters[i].promise, &branch);
+			take_chain(search, &branch, fork_cnt + 1);
+		}
+	}
 }
 
 static void follow_resolver(struct search *search, uint64_t function)
 {
 	struct chain chain = { 0 };
-	struct v8_closure handler;
 
 	follow_chain(search, v8_resolver_promise(search->values, function), &chain);
-	if (chain.has_application)
-		take_answer(search, &chain.callers, &chain.place);
-	else if (v8_closure_read(search->values, chain.last_handler, &handler) &&
-		 owner_of(search, &handler) == V8_SCRIPT_OF_APPLICATION)
-		take_callback(search, chain.last_handler, &handler);
+	take_chain(search, &chain, 0);
 }
 
 static enum role role_of_name(const char *name)
@@ -279,7 +315,7 @@ static void follow_function(struct search *search, const struct lead *lead)
 		return;
 	if (owner_of(search, &closure) == V8_SCRIPT_OF_APPLICATION) {
 		if (is_held_as_callback(search, lead))
-			take_callback(search, lead->value, &closure);
+			take_callback(search, lead->value);
 	} else if (search->has_moved_on) {
 		return;
 	} else if (v8_has_source(&closure.ids)) {
@@ -431,8 +467,6 @@ static void follow_leads(struct search *search)
 		distance = search->leads[i].distance;
 		follow(search, search->leads[i]);
 	}
-	if (search->is_ambiguous || v8_values_are_spent(search->values))
-		*search->found = (struct v8_starter){ 0 };
 }
 
 bool v8_starter_find(struct v8_values *values, struct v8_script_owners *owners,
@@ -448,7 +482,14 @@ bool v8_starter_find(struct v8_values *values, struct v8_script_owners *owners,
 	follow_chain(&search, job->promise, &chain);
 	if (chain.has_application)
 		return false;
-	add_roots(&search, job, &chain);
-	follow_leads(&search);
+	/* The job's own callers are in the capture already. */
+	chain.callers.caller_cnt = 0;
+	take_chain(&search, &chain, 0);
+	if (!out->caller_cnt && !search.is_ambiguous) {
+		add_roots(&search, job, &chain);
+		follow_leads(&search);
+	}
+	if (search.is_ambiguous || v8_values_are_spent(values))
+		*out = (struct v8_starter){ 0 };
 	return true;
 }

@@ -65,13 +65,18 @@ function driver({ EventEmitter }, { Transform }, { readSync, writeSync }) {
     const flush = (first, second) => first(second(work(expected)));
     return () => new Promise((resolve) => pair.push(resolve) === 2 && setTimeout(flush, 1, ...pair));
   };
+  const shared = (expected) => {
+    const result = limited(expected);
+    result.catch(() => {});
+    return result;
+  };
   const lazyQuery = (expected) => ({ then: (resolve) => resolve(work(expected)) });
 
-  return { Client, batch, lazyQuery, limited, lineSplitter };
+  return { Client, batch, lazyQuery, limited, lineSplitter, shared };
 }
 
 const { PassThrough, Readable } = require('node:stream');
-const { Client, batch, lazyQuery, limited, lineSplitter } = asPackage(driver, require('node:events'), require('node:stream'), fs);
+const { Client, batch, lazyQuery, limited, lineSplitter, shared } = asPackage(driver, require('node:events'), require('node:stream'), fs);
 
 const marked = (name) => `${name}:${lines.findIndex((line) => line.endsWith(`// ${name}`)) + 1}`;
 const began = (name) => `${name} began ${marked(name)}`;
@@ -100,6 +105,9 @@ const cases = {
   },
   async awaitsQueue() {
     await limited(began('awaitsQueue')); // awaitsQueue
+  },
+  async sharesPromise() {
+    await shared(began('sharesPromise')); // sharesPromise
   },
   listens(done) {
     Readable.from(['a']).pipe(lineSplitter(began('listens'))).once('data', () => done()); // listens
