@@ -1,4 +1,5 @@
 /* The JSON of `threads` and `dump`. */
+#include "userspace/report/json/sections.h"
 #include "userspace/report/json/values.h"
 #include "userspace/report/json/writer.h"
 #include "userspace/report/wording/thread_wording.h"
