@@ -94,9 +94,20 @@ bool job_reader_search(struct job_reader *reader, const struct job_copy *job)
 	return is_answered;
 }
 
-/* NULL if no answer is of that job. */
+static bool has_work(const struct job_answer *answer)
+{
+	return !answer->work.is_unsure;
+}
+
+/* Not every search looks for it, nor has every frame of a job a way to it. */
+static bool has_starter(const struct job_answer *answer)
+{
+	return answer->starter.caller_cnt;
+}
+
+/* NULL if no such answer is of that job. */
 static const struct job_answer *nearest(const struct job_reader *reader, struct job_stamp stamp,
-					bool needs_starter)
+					bool (*fits)(const struct job_answer *))
 {
 	const struct job_answer *best = NULL;
 	uint64_t best_ns = UINT64_MAX;
@@ -107,7 +118,7 @@ static const struct job_answer *nearest(const struct job_reader *reader, struct 
 				    MIN(answer->stamp.time_ns, stamp.time_ns);
 
 		if (answer->stamp.id == stamp.id && (stamp.id || !apart_ns) && apart_ns < best_ns &&
-		    (!needs_starter || answer->starter.caller_cnt)) {
+		    fits(answer)) {
 			best = answer;
 			best_ns = apart_ns;
 		}
@@ -121,14 +132,11 @@ bool job_reader_answer(struct job_reader *reader, struct job_stamp stamp, struct
 		return false;
 	pthread_mutex_lock(&reader->lock);
 
-	const struct job_answer *answer = nearest(reader, stamp, false);
-	const struct job_answer *with_starter = nearest(reader, stamp, true);
+	const struct job_answer *with_work = nearest(reader, stamp, has_work);
+	const struct job_answer *with_starter = nearest(reader, stamp, has_starter);
 
-	if (answer)
-		*out = *answer;
-	/* Not every search looks for it, nor has every frame of the job a way to it. */
-	if (with_starter)
-		out->starter = with_starter->starter;
+	out->work = with_work ? with_work->work : (struct v8_work){ .is_unsure = true };
+	out->starter = with_starter ? with_starter->starter : (struct v8_starter){ 0 };
 	pthread_mutex_unlock(&reader->lock);
-	return answer != NULL;
+	return with_work || with_starter;
 }
