@@ -1,4 +1,5 @@
 #include "userspace/report/json/memory.h"
+#include "userspace/analysis/memory/leak_site.h"
 
 #include "userspace/report/json/census.h"
 #include "userspace/report/json/sections.h"
@@ -52,7 +53,7 @@ cJSON *json_memory(const struct memory_report *memory)
 		 json_array_of(site, &memory->allocations.sites, json_allocation_site(site)));
 	json_add(object, "censuses",
 		 json_array_of(census, &memory->censuses,
-			       json_census(*census, heap_site_of(&memory->allocations, *census))));
+			       json_census(*census, leak_site_of(&memory->allocations, *census))));
 	return object;
 }
 

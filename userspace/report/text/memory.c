@@ -1,4 +1,5 @@
 /* The sections on memory: its trends, the lines that allocate, and the agent's censuses. */
+#include "userspace/analysis/memory/leak_site.h"
 #include "userspace/report/text/census.h"
 #include "userspace/report/text/sections.h"
 #include "userspace/report/view.h"
@@ -115,7 +116,7 @@ static void put_census(struct page *page, const struct report *report,
 		     format_figure("of thread %d, at %s", census->tid,
 				   format_time_of_day(view_wall_ns(&anchor, census->time_ns)).text)
 			     .text);
-	text_census(page, census, heap_site_of(&report->memory.allocations, census));
+	text_census(page, census, leak_site_of(&report->memory.allocations, census));
 }
 
 void text_memory(struct page *page, const struct report *report)
