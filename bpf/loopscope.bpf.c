@@ -43,6 +43,8 @@ int on_tick(struct bpf_perf_event_data *tick)
 
 	if (!record)
 		return 0;
+	if (slot->wants_burst)
+		capture_job(slot->index, now_ns, false);
 	record->header = header_for(slot, RECORD_SAMPLE, now_ns);
 	record->cpu_ns = capped_weight(slot->unsampled_ns);
 	record->turn_cpu_ns = capped_weight(slot->turn_unsampled_ns);
