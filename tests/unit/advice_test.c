@@ -230,6 +230,15 @@ static void the_machines_fault_and_a_full_heap_get_no_row_of_the_codes(void **st
 	assert_string_equal(row_id(), "heap-full");
 }
 
+static void time_that_outgrows_its_input_gives_way_to_a_known_fault(void **state)
+{
+	(void)state;
+	blame_set_term(&blame, EVIDENCE_TIME_GROWTH, TERM_SUPERLINEAR);
+	assert_string_equal(advice_at(90, STACK(APP("f", "g();"))), "superlinear");
+	assert_string_equal(advice_at(90, STACK(BUILTIN("shift"), APP("f", "g();"))),
+			    "array-shift");
+}
+
 static void assert_compiles(const char *pattern)
 {
 	regex_t regex;
@@ -300,6 +309,7 @@ int main(void)
 		TEST(advice_speaks_of_the_called_package),
 		TEST(light_stacks_stand_for_those_that_were_dropped),
 		TEST(the_machines_fault_and_a_full_heap_get_no_row_of_the_codes),
+		TEST(time_that_outgrows_its_input_gives_way_to_a_known_fault),
 		TEST(every_row_is_sound_and_documented),
 	};
 

@@ -3,17 +3,42 @@
 
 const crypto = require('node:crypto');
 const fs = require('node:fs');
+const https = require('node:https');
 const os = require('node:os');
 const tls = require('node:tls');
 const vm = require('node:vm');
 
 const { times } = require('../data');
+const { load } = require('../load');
 const { scenario } = require('../shorthand');
 
 const ZONED = { timeZone: 'Europe/Paris', dateStyle: 'medium', timeStyle: 'short' };
 const pem = { privateKeyEncoding: { type: 'pkcs8', format: 'pem' }, publicKeyEncoding: { type: 'spki', format: 'pem' } };
 
 module.exports = {
+  'tls-connection-per-call': scenario('A new `https.Agent` for each call', 'Share one', () => {
+    const options = { keepAlive: true, rejectUnauthorized: false, ca: tls.rootCertificates.slice(0, 10) };
+    const shared = new https.Agent(options);
+    const call = (agent) =>
+      new Promise((resolve) => {
+        https.get({ host: '127.0.0.1', port: 8443, agent }, (response) => response.resume().on('end', resolve)); // guilty
+      }).then(() => agent === shared || agent.destroy());
+    return {
+      fault: () => Promise.all(times(80, () => call(new https.Agent(options)))),
+      fix: () => Promise.all(times(80, () => call(shared))),
+      close: () => shared.destroy(),
+    };
+  }, { server: 'https' }),
+  'package-crypto': scenario("jsonwebtoken's `sign` with a callback, for each outgoing call", 'Keep the token', () => {
+    const jwt = load('jsonwebtoken');
+    const { privateKey } = crypto.generateKeyPairSync('rsa', { modulusLength: 2048 });
+    const sign = () =>
+      new Promise((resolve) => {
+        jwt.sign({ service: 'shop' }, privateKey, { algorithm: 'RS256' }, (_, token) => resolve(token)); // guilty
+      });
+    let token;
+    return { fault: sign, fix: () => (token ??= sign()) };
+  }, { culprit: false }),
   'tls-context': scenario('A TLS context with a long `ca` list for each use', 'Create it once', () => {
     const ca = tls.rootCertificates.slice(0, 20);
     const contexts = new Map([['shop.test', tls.createSecureContext({ ca })]]);

@@ -71,7 +71,7 @@ static const struct advice_row rows[] = {
 	  .clues = { { .percent = 50,
 		       .in = "node:internal/url#append,set,delete",
 		       .calling = "node:internal/url#serializeParams,*search" } },
-	  .why = "Before Node 20.12, each change to url.searchParams writes the whole URL again.",
+	  .why = "In this Node, each change to url.searchParams writes the whole URL again.",
 	  .fix = "Fill a URLSearchParams of its own and assign it once, or upgrade Node.",
 	  .code = "url.search = params.toString();",
 	  .changes_hot_line = true },
