@@ -40,6 +40,7 @@ const UNTIMED = [
   'doctor',
   'memory-reads',
   'service-names',
+  'advice-replays',
   'layout',
   'docs-links',
 ];
