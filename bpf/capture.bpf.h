@@ -15,7 +15,7 @@ static __always_inline int target_read(const struct stack_walk *walk, void *out,
 	return (int)bpf_probe_read_user(out, sz, (const void *)address);
 }
 
-#include "bpf/stack_walk.h"
+#include "bpf/operands.h"
 
 #define PATH_DEPTH_MAX 24
 #define PATH_PART_SZ 128
@@ -56,11 +56,18 @@ __noinline int capture_window(int name)
 	return 0;
 }
 
-__noinline int capture_regex(int slot)
+__noinline int capture_regex(__u32 step)
 {
 	struct scratch *scratch = own_scratch();
 
-	return scratch && find_regex(&scratch->walk, &scratch->record.capture, slot);
+	return scratch && find_regex(&scratch->walk, &scratch->record.capture, step);
+}
+
+__noinline int capture_sizes(void)
+{
+	struct scratch *scratch = own_scratch();
+
+	return scratch && measure_frame(&scratch->walk, &scratch->record.capture);
 }
 
 /* Goes up one directory, or out of one mount. Returns whether there is more. */
@@ -169,7 +176,9 @@ __noinline int capture_user_stack(__u32 index)
 		;
 	for (int name = 0; name < WINDOW_CNT; name++)
 		capture_window(name);
-	for (int word = 0; word < WALK_REGEX_SLOTS && capture_regex(word); word++)
+	for (__u32 step = 0; step < REGEX_STEP_CNT && capture_regex(step); step++)
+		;
+	for (int cnt = 0; cnt < SIZED_FRAME_MAX && scratch->walk.is_long && capture_sizes(); cnt++)
 		;
 	return 0;
 }

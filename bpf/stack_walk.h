@@ -30,7 +30,6 @@
 #define WALK_OUTER_SZ (4 * 1024UL)
 #define WALK_LEAF_SZ 1024
 #define WALK_BASE_SZ 1536
-#define WALK_REGEX_SLOTS 8
 
 #define V8_MAP_TYPE_OFFSET 12
 
@@ -151,7 +150,8 @@ WALK_FUNCTION void walk_begin(struct stack_walk *walk, struct capture *capture)
 	capture->frame_cnt = capture->reached_entry = 0;
 	capture->anchor_fp = capture->js_entry_fp = capture->async_id = 0;
 	capture->vm_state = V8_STATE_UNKNOWN;
-	capture->regex.tagged = 0;
+	capture->regex.tagged = capture->sizes.frame_cnt = 0;
+	capture->sizes.subject = (struct raw_size){ 0, RAW_NO_SIZE };
 	if (walk->subject.async_id_address)
 		capture->async_id = read_word(walk, walk->subject.async_id_address);
 	if (isolate) {
@@ -323,31 +323,4 @@ WALK_FUNCTION void copy_stack(const struct stack_walk *walk, struct capture *cap
 		to = lowest + WALK_INNER_SZ;
 	}
 	copy_window(walk, capture, window, from, to);
-}
-
-/* A running regex is the first one above the innermost frame. Returns whether to look further. */
-WALK_FUNCTION int find_regex(const struct stack_walk *walk, struct capture *capture, int slot)
-{
-	const struct v8_offsets *v8 = &walk->subject.v8;
-
-	if (!capture->js_entry_fp)
-		return 0;
-
-	__u64 object = read_word(walk, walk->first_fp + FRAME_RECORD_SZ + slot * sizeof(__u64));
-	__u16 type = type_of(walk, object);
-	__u32 offset = type == v8->regexp_type ? v8->regexp_source : v8->regexp_data_source;
-
-	if (!type || (type != v8->regexp_type && type != v8->regexp_data_type))
-		return 1;
-
-	__u64 source = read_field(walk, object, offset);
-	__u64 sz = WALK_PAGE_SZ - (source - 1) % WALK_PAGE_SZ;
-
-	capture->regex.tagged = source;
-	if (!target_read(walk, capture->regex.bytes, V8_STRING_COPY_SZ, source - 1))
-		return 0;
-	PIN(sz);
-	if (sz <= V8_STRING_COPY_SZ)
-		target_read(walk, capture->regex.bytes, (__u32)sz, source - 1);
-	return 0;
 }

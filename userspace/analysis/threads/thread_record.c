@@ -4,6 +4,7 @@
 #include "core/clock.h"
 #include "userspace/analysis/requests/work_tally.h"
 #include "userspace/analysis/stalls/classify.h"
+#include "userspace/analysis/stalls/inputs.h"
 
 /* A fifth of the samples. */
 #define SCRIPT_SHARE_DIVISOR 5
@@ -95,6 +96,7 @@ void thread_record_add(struct thread_record *record, struct sign_cache *signs,
 		.callback = piece.callback,
 		.call = look->activity.call.name,
 		.awaited = look->awaited,
+		.input = look->activity.input,
 		.stack = stack_copy(look->activity.stack),
 		.async_stack = stack_copy(look->activity.async_stack),
 		.request = work_label(&look->activity.work),
@@ -221,6 +223,7 @@ struct thread_summary thread_record_summary(const struct thread_record *record)
 		summary.async_stack = stack_copy(typical->async_stack);
 		summary.request = typical->request;
 		summary.call = typical->call;
+		summary.input = input_evidence(&typical->input);
 		summary.asleep = typical->marks & MARK_ASLEEP;
 		summary.in_atomics_wait = typical->marks & MARK_ATOMICS_WAIT;
 		summary.idle = typical->marks & MARK_IDLE;

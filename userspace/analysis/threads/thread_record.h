@@ -26,6 +26,7 @@ struct thread_sample {
 	const struct frame *callback; /* the application's outermost; may be NULL */
 	const char *call;
 	struct awaited_word awaited;
+	struct input input;
 	struct stack stack, async_stack;
 	struct guilty_request request;
 };

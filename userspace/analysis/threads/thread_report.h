@@ -36,6 +36,7 @@ struct thread_summary {
 	const char *call; /* the system call at the top of that; NULL if none, or unknown */
 	bool asleep, idle; /* at that stack; idle is in its event loop's poll */
 	bool in_atomics_wait;
+	struct evidence input; /* only the terms and the length of an input, at that stack */
 	uint64_t turn_age_ns; /* it has been away from that poll for at least this long; or 0 */
 };
 

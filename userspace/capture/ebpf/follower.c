@@ -1,11 +1,10 @@
 #include "userspace/capture/ebpf/follower.h"
 
-#include <stdio.h>
-
 #include "bpf/arch/syscalls.h"
 #include "core/clock.h"
 #include "core/process/process.h"
 #include "core/text.h"
+#include "userspace/capture/ebpf/cpu_holder.h"
 #include "userspace/capture/stacks/activity.h"
 #include "userspace/capture/stacks/snapshot.h"
 
@@ -48,6 +47,8 @@ struct follower {
 	uint64_t checked_wait_start_ns; /* of the wait that was last seen to be uninterruptible */
 	bool is_frozen; /* in that wait */
 
+	struct holder_names holders;
+
 	struct stall_event ongoing; /* turn 0: none */
 	uint64_t ended_turn;
 
@@ -76,24 +77,6 @@ void follower_free(struct follower *follower)
 	if (follower)
 		loop_requests_free(follower->requests);
 	free(follower);
-}
-
-static const char *describe_holder(const struct cpu_holder *holder, char *out, size_t out_sz)
-{
-	char text[TASK_NAME_SZ + 40];
-
-	if (!holder->name[0])
-		return NULL;
-	if (holder->is_sibling)
-		snprintf(text, sizeof(text), "its own thread %.*s (tid %u)", TASK_NAME_SZ,
-			 holder->name, holder->pid);
-	else if (holder->pid)
-		snprintf(text, sizeof(text), "%.*s (pid %u)", TASK_NAME_SZ, holder->name,
-			 holder->pid);
-	else
-		snprintf(text, sizeof(text), "%.*s", TASK_NAME_SZ, holder->name);
-	text_copy_valid(out, out_sz, text);
-	return out;
 }
 
 /* Sends what has not been sent of the wait up to the event's time. */
@@ -138,7 +121,6 @@ static void send_wait(struct follower *follower, const struct wait_record *wait)
 	uint64_t unsent_ns =
 		saturating_sub(woken_ns, MAX(wait->start_ns, follower->waits_sent_until_ns));
 	struct name_claim claim = turn_age_claim(&follower->turn_age, wait->header.turn, unsent_ns);
-	char holder[64];
 
 	if (captured)
 		activity_claim_names(follower->loop, &follower->wait_activity, claim);
@@ -157,19 +139,18 @@ static void send_wait(struct follower *follower, const struct wait_record *wait)
 
 	event.wait.reason = WAIT_RUN_QUEUE;
 	event.wait.activity = activity_while_queued(follower, wait);
-	event.wait.held_by = describe_holder(&wait->holder, holder, sizeof(holder));
+	event.wait.held_by = holder_name(&follower->holders, &wait->holder);
 	event.time_ns = wait->header.time_ns;
 	send_wait_part(follower, &event, woken_ns + wait->throttled_ns);
 }
 
-static void send_wake_delay(const struct follower *follower, const struct wait_record *delay)
+static void send_wake_delay(struct follower *follower, const struct wait_record *delay)
 {
 	struct event event = loop_event_at(follower->loop, EVENT_WAKE_DELAY, delay->header.time_ns);
-	char holder[64];
 
-	event.wake_delay = (struct wake_delay_event){ delay->runnable_ns, delay->throttled_ns,
-						      describe_holder(&delay->holder, holder,
-								      sizeof(holder)) };
+	event.wake_delay =
+		(struct wake_delay_event){ delay->runnable_ns, delay->throttled_ns,
+					   holder_name(&follower->holders, &delay->holder) };
 	loop_send(follower->loop, &event);
 }
 

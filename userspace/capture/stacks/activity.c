@@ -10,6 +10,7 @@
 #include "core/fingerprint.h"
 #include "core/mask/mask.h"
 #include "core/text.h"
+#include "userspace/capture/stacks/input.h"
 
 static const struct {
 	const char *name;
@@ -186,6 +187,7 @@ void activity_name(const struct watched_loop *loop, const struct capture *captur
 	if (!loop->reader)
 		return;
 	job_fingerprint(capture, &out->stack, activity);
+	activity->input = input_of_capture(capture, &out->stack);
 	if (capture->regex.tagged &&
 	    v8_reader_string(loop->reader, &capture->regex, regex, sizeof(regex))) {
 		mask_copy(MASK_REGEX, out->regex, sizeof(out->regex), regex);

@@ -74,6 +74,7 @@ static int target_read(const struct stack_walk *walk, void *out, __u32 sz, __u64
 }
 
 #include "bpf/job_walk.h"
+#include "bpf/operands.h"
 
 /* Uses one system call, as the thread may be stopped. Returns the bytes of stack copied. */
 static size_t copy_words_and_stack(struct thread_image *image, size_t stack_sz)
@@ -194,7 +195,7 @@ static void walk_job(struct stack_walk *walk, const struct thread_image *image)
 		state = v8_job_check(image->process, image->subject, &job->token);
 	}
 	if (state == V8_JOB_COLLECTED)
-		capture->awaiting.sz = job->stamp.time_ns = 0;
+		capture->awaiting.sz = capture->sizes.frame_cnt = job->stamp.time_ns = 0;
 	capture->job = job->stamp;
 }
 
@@ -214,7 +215,9 @@ void image_walk(const struct thread_image *image)
 	/* A tick does not copy the red zone, and what lies there now is of a later moment. */
 	for (int name = 0; name < WINDOW_CNT; name++)
 		copy_stack(&walk, capture, name, image->stack_address);
-	for (int slot = 0; slot < WALK_REGEX_SLOTS && find_regex(&walk, capture, slot); slot++)
+	for (uint32_t step = 0; find_regex(&walk, capture, step); step++)
+		;
+	while (walk.is_long && measure_frame(&walk, capture))
 		;
 	walk_job(&walk, image);
 }

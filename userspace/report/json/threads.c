@@ -21,6 +21,19 @@ static struct json_writer begin_document(FILE *out, const struct thread_report *
 	return writer;
 }
 
+static cJSON *input_value(const struct evidence *input)
+{
+	if (!input->terms[EVIDENCE_INPUT_OF])
+		return json_text(NULL);
+
+	cJSON *object = json_object();
+
+	json_add(object, "of", json_text(term_names[input->terms[EVIDENCE_INPUT_OF]]));
+	json_add(object, "length", json_count(input->numbers[EVIDENCE_INPUT_LENGTH]));
+	json_add(object, "unit", json_text(term_names[input->terms[EVIDENCE_INPUT_UNIT]]));
+	return object;
+}
+
 static cJSON *thread_value(const struct thread_summary *thread)
 {
 	cJSON *object = json_object();
@@ -32,6 +45,7 @@ static cJSON *thread_value(const struct thread_summary *thread)
 	json_add(object, "syscall", json_text(thread->call));
 	json_add(object, "idle", cJSON_CreateBool(thread->idle));
 	json_add(object, "turnAgeMs", json_ms(thread->turn_age_ns));
+	json_add(object, "input", input_value(&thread->input));
 	return object;
 }
 

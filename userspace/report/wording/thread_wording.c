@@ -1,6 +1,7 @@
 #include "userspace/report/wording/thread_wording.h"
 
 #include "core/clock.h"
+#include "userspace/report/wording/input_wording.h"
 #include "userspace/report/wording/wording.h"
 
 /* The default stall threshold. A turn that has run for less is ordinary work. */
@@ -130,6 +131,7 @@ char *thread_wording_doing(const struct thread_summary *thread)
 		text = must_format("%s in %s", doing, thread->call);
 	else
 		text = must_strdup(doing);
+	text = format_join(text, ", ", input_clause(&thread->input));
 	if (thread->turn_age_ns < NOTABLE_AGE_NS)
 		return text;
 	return format_append(&text, "; away from its event loop for %s or more",
