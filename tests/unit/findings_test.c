@@ -219,6 +219,16 @@ static void a_few_chains_name_the_await(void **state)
 	assert_output_has(as_json, "\"asyncStack\":[{\"kind\":\"js\",\"functionName\":\"findAll\"");
 }
 
+static void a_stall_whose_callers_were_missed_joins_the_only_await(void **state)
+{
+	(void)state;
+	build_rows(500, (struct stack){ 0 });
+	end_turn(STALL_ENDED);
+	build_rows(60, STACK(app("listOrders", 7)));
+	end_turn(STALL_ENDED);
+	assert_ptr_equal(findings(1)->blame.culprit, app("listOrders", 7));
+}
+
 static void two_awaits_of_one_package_are_two_faults(void **state)
 {
 	(void)state;
@@ -226,7 +236,9 @@ static void two_awaits_of_one_package_are_two_faults(void **state)
 		build_rows(60, STACK(i % 2 ? app("listOrders", 7) : app("listUsers", 20)));
 		end_turn(STALL_ENDED);
 	}
-	assert_int_equal(findings(2)->stall_cnt, 2);
+	build_rows(60, (struct stack){ 0 });
+	end_turn(STALL_ENDED);
+	assert_int_equal(findings(3)->stall_cnt, 2);
 }
 
 static void an_await_is_not_blamed_for_another_packages_time(void **state)
@@ -419,6 +431,7 @@ int main(void)
 		with_run(a_flat_package_has_no_culprit),
 		with_run(flat_code_is_blamed_on_the_call_that_holds_it),
 		with_run(a_few_chains_name_the_await),
+		with_run(a_stall_whose_callers_were_missed_joins_the_only_await),
 		with_run(two_awaits_of_one_package_are_two_faults),
 		with_run(an_await_is_not_blamed_for_another_packages_time),
 		with_run(a_wait_takes_the_callers_that_a_sample_had),

@@ -229,6 +229,13 @@ void findings_announce(const struct stall_listener *listener, const struct findi
 		listener->on_finding(listener->context, finding, time_ns);
 }
 
+static bool names_app(const struct blame *blame)
+{
+	const struct frame *frame = site_of(blame).frame;
+
+	return frame && frame->origin == ORIGIN_APP;
+}
+
 static bool should_lead(const struct finding *a, const struct finding *other)
 {
 	if (blame_clears_code(&a->blame))
@@ -241,12 +248,51 @@ static bool should_lead(const struct finding *a, const struct finding *other)
 	return outweighs(&a->blame, &other->blame);
 }
 
-static int code_first(const void *left, const void *right)
+static int best_known_first(const void *left, const void *right)
 {
 	const struct finding *a = left, *b = right;
 
 	return COMPARE(blame_clears_code(&a->blame), blame_clears_code(&b->blame))
+		       ?: COMPARE(names_app(&b->blame), names_app(&a->blame))
 		       ?: COMPARE(b->total_ns, a->total_ns);
+}
+
+/* Whether `bare` may be the work that `awaited` is, in stalls whose async callers were missed. */
+static bool lacks_only_callers(const struct blame *bare, const struct blame *awaited)
+{
+	struct site site = site_of(bare);
+	const char *own = site.frame ? site.frame->package : bare->evidence.texts[EVIDENCE_PACKAGE];
+	const char *other = awaited->evidence.texts[EVIDENCE_PACKAGE];
+
+	if (!site.cause || names_app(bare) || cause_has(site.cause, NO_STALL) ||
+	    bare->evidence.near_heap_limit || !blame_is_async(awaited))
+		return false;
+	if (site.cause != awaited->cause && site.cause != CAUSE_GC && awaited->cause != CAUSE_GC)
+		return false;
+	return text_equals(own, other) || (!own && !other);
+}
+
+/* The one of these findings that a sum belongs to; NULL if none, or if it is not known which. */
+static struct finding *find_fault(struct finding *findings, size_t cnt, const struct finding *sum,
+				  bool *leads)
+{
+	struct finding *awaited = NULL;
+	size_t awaited_cnt = 0;
+
+	for (struct finding *known = findings; known < findings + cnt; known++) {
+		if (known->loop.tid != sum->loop.tid)
+			continue;
+		if (same_fault(&known->blame, &sum->blame)) {
+			*leads = should_lead(sum, known);
+			return known;
+		}
+		if (lacks_only_callers(&sum->blame, &known->blame)) {
+			awaited = known;
+			awaited_cnt++;
+		}
+	}
+	*leads = false;
+	return awaited_cnt == 1 ? awaited : NULL;
 }
 
 static void join_faults(struct report *report)
@@ -254,18 +300,16 @@ static void join_faults(struct report *report)
 	struct finding *kept = report->findings.items;
 	size_t kept_cnt = 0;
 
-	array_sort(&report->findings, code_first);
+	array_sort(&report->findings, best_known_first);
 	array_for_each(sum, &report->findings) {
-		size_t i = 0;
+		bool leads;
+		struct finding *fault = find_fault(kept, kept_cnt, sum, &leads);
 
-		while (i < kept_cnt && (kept[i].loop.tid != sum->loop.tid ||
-					!same_fault(&kept[i].blame, &sum->blame)))
-			i++;
-		if (i == kept_cnt) {
-			kept[kept_cnt++] = *sum;
-		} else {
-			merge(&kept[i], sum, should_lead(sum, &kept[i]));
+		if (fault) {
+			merge(fault, sum, leads);
 			blame_release(&sum->blame);
+		} else {
+			kept[kept_cnt++] = *sum;
 		}
 	}
 	report->findings.cnt = kept_cnt;
