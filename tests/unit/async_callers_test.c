@@ -7,7 +7,7 @@
 #include "tests/unit/support/unit.h"
 
 #define TEXT_SZ 1024
-#define SHAPE_STOP_MIN 80
+#define SHAPE_STOP_MIN 76
 #define STARTER_CASE_CNT 11
 
 static struct blocked_node node;

@@ -325,22 +325,14 @@ static void follow_function(struct search *search, const struct lead *lead)
 	}
 }
 
-/* once() binds its wrapper to an object that holds the listener. */
 static void follow_bound_function(struct search *search, const struct lead *lead)
 {
 	uint64_t target, receiver;
 
 	if (!v8_bound_function_read(search->values, lead->value, &target, &receiver))
 		return;
-
-	uint64_t listener = v8_property(search->values, receiver, "listener");
-
-	if (listener != V8_NO_VALUE) {
-		add(search, listener, lead->role);
-	} else {
-		add(search, target, lead->role);
-		add(search, receiver, ROLE_VALUE);
-	}
+	add(search, target, lead->role);
+	add(search, receiver, ROLE_VALUE);
 }
 
 static enum role role_of_event(const char *name)
@@ -401,7 +393,15 @@ static void follow(struct search *search, struct lead lead)
 	if (lead.role == ROLE_DATA_LISTENERS)
 		lead.role = ROLE_CALLBACK;
 	search->from = lead;
-	if (v8_is_function(search->layout, object.type)) {
+
+	/* The wrapper that once() makes has it as a property. */
+	uint64_t listener = lead.role == ROLE_CALLBACK
+				    ? v8_property_of(search->values, &object, "listener")
+				    : V8_NO_VALUE;
+
+	if (listener != V8_NO_VALUE) {
+		add(search, listener, ROLE_CALLBACK);
+	} else if (v8_is_function(search->layout, object.type)) {
 		follow_function(search, &lead);
 	} else if (object.type == types->bound_function) {
 		follow_bound_function(search, &lead);

@@ -21,7 +21,6 @@ static const struct {
 	{ "type_JSSet__", AT(js_set), TYPE_MAX, false },
 	{ "type_JSBoundFunction__", AT(bound_function), TYPE_MAX, false },
 	{ "type_Symbol__", AT(symbol), TYPE_MAX, false },
-	{ "type_Hole__", AT(hole), TYPE_MAX, true },
 	{ "type_PropertyArray__", AT(property_array), TYPE_MAX, false },
 	{ "FirstContextType", AT(first_context), TYPE_MAX, false },
 	{ "LastContextType", AT(last_context), TYPE_MAX, false },

@@ -8,7 +8,7 @@ struct v8_value_layout {
 	/* Instance types. */
 	uint32_t js_proxy; /* the types of objects follow it */
 	uint32_t js_array, js_map, js_set, bound_function;
-	uint32_t symbol, hole, property_array;
+	uint32_t symbol, property_array;
 	uint32_t first_context, last_context, context_cell;
 	uint32_t promise, reaction, capability;
 	uint32_t fulfil_task, reject_task, thenable_task;

@@ -313,14 +313,15 @@ size_t v8_array_elements(struct v8_values *values, uint64_t array, uint64_t *out
 	return v8_values_copy(values, elements.address, out, cnt * V8_WORD_SZ) ? cnt : 0;
 }
 
-/* It stands for a deleted key. The newest versions may leave it unmapped. */
+/* It stands for a deleted key. In newer versions it is no primitive, nor any other value. */
 static bool is_hole(struct v8_values *values, uint64_t key)
 {
 	struct v8_object object;
 
-	return !v8_is_smi(key) && (!v8_value_read(values, key, &object) ||
-				   (values->layout->hole && object.type == values->layout->hole) ||
-				   is_oddball(values, &object, ODDBALL_HOLE));
+	return !v8_is_smi(key) &&
+	       (!v8_value_read(values, key, &object) || is_oddball(values, &object, ODDBALL_HOLE) ||
+		(object.type > values->isolate.memory.layout->types.oddball &&
+		 object.type < values->layout->js_proxy));
 }
 
 size_t v8_map_entries(struct v8_values *values, uint64_t map, struct v8_map_entry *out,

@@ -143,6 +143,9 @@ const shapes = {
   },
 };
 
+// The stack traces of Node 18.0 end at Promise.allSettled, so there is nothing to compare with.
+if (process.versions.v8.startsWith('10.1.')) delete shapes.allSettled;
+
 const helpers = [leaf, middle, handOn, beforeFirstAwait, resumedCaller, recover, produce, compute, recurse];
 
 module.exports = { asyncCallers, functions: [...helpers, Repository.prototype.find, ...Object.values(shapes)], shapes };
