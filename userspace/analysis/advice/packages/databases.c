@@ -28,14 +28,15 @@ static const struct advice_row rows[] = {
 	  .clues = { { 35, .in = "typeorm/*RawSqlResultsToEntityTransformer.*" } },
 	  .why = "TypeORM turns very many rows into entities. A join of several to-many relations "
 		 "returns every combination of their rows.",
-	  .fix = "Load such relations by their own queries. If there is no join, fetch fewer rows "
-		 "with take, or use getRawMany().",
-	  .code = "find({ relations, relationLoadStrategy: 'query' })" },
+	  .fix = "Join one to-many relation in each query, and merge the results by id. "
+		 "relationLoadStrategy: 'query' splits them too, but is itself slow on a thousand "
+		 "children. If there is no join, fetch fewer rows with take.",
+	  .code = "await Promise.all([repo.find({ relations: { tags: true } }), repo.find({ "
+		  "relations: { posts: true } })])" },
 	{ .id = "typeorm-save",
 	  .clues = { { 45, .in = "typeorm/*persistence/*" } },
-	  .why = "save() tracks each entity and compares it with the others, which grows faster "
-		 "than "
-		 "their number.",
+	  .why = "save() loads each entity again and matches it against the others, which grows "
+		 "faster than their number.",
 	  .fix = "Write many rows with insert() or upsert(), a thousand at a time. They run no "
 		 "cascades.",
 	  .code = "for (const part of chunk(rows, 1000)) await repository.insert(part)" },
