@@ -84,6 +84,9 @@ static const struct sign_rule native_rules[] = {
 
 	{ "SSL_do_handshake", SIGN(SIGN_TLS, TERM_TLS_HANDSHAKE) },
 	{ "ossl_statem_*", SIGN(SIGN_TLS, TERM_TLS_HANDSHAKE) },
+	/* Those may end in a tail call, and so leave no frame. */
+	{ "tls_construct_*", SIGN(SIGN_TLS, TERM_TLS_HANDSHAKE) },
+	{ "tls_process_*", SIGN(SIGN_TLS, TERM_TLS_HANDSHAKE) },
 	{ "node::crypto::TLSWrap::*", SIGN(SIGN_NONE, TERM_NONE) },
 	{ "node::crypto::SecureContext::*", SIGN(SIGN_CRYPTO, TERM_TLS_CONTEXT) },
 	{ "*PBKDF2*", SIGN(SIGN_CRYPTO, TERM_PBKDF2) },
