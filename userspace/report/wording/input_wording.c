@@ -2,7 +2,7 @@
 
 #include "userspace/report/wording/format.h"
 
-#define MEGA 1000000
+#define MEGA UINT64_C(1000000)
 
 /* What comes before "of 10 elements" or "that grew"; `plain` comes before the bare amount. */
 static const struct {
