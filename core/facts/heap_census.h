@@ -6,6 +6,8 @@
 #define CENSUS_CLASSES_MAX 200
 #define CENSUS_HOLDERS_MAX 12
 #define CENSUS_LINKS_MAX 64
+/* The class of what `a + b` makes. */
+#define CENSUS_CONCATENATION "concatenated string"
 
 struct census_holder {
 	struct census_holder_event held;

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "core/facts/heap_census.h"
 #include "core/fingerprint.h"
 #include "core/text.h"
 #include "symbols/v8/objects/shared_info.h"
@@ -40,7 +41,7 @@ static const struct {
 	[KIND_STRING] = { "string", CLASS_PRIMITIVE },
 	[KIND_EXTERNAL_STRING] = { "string", CLASS_PRIMITIVE },
 	[KIND_THIN_STRING] = { "(code and V8's own objects)", CLASS_OF_V8 },
-	[KIND_CONCATENATION] = { "concatenated string", CLASS_PRIMITIVE },
+	[KIND_CONCATENATION] = { CENSUS_CONCATENATION, CLASS_PRIMITIVE },
 	[KIND_SLICE] = { "sliced string", CLASS_PRIMITIVE },
 	[KIND_SCOPE] = { "scope", CLASS_PLUMBING },
 	[KIND_REALM] = { "global context", CLASS_PLUMBING },

@@ -2,6 +2,7 @@
 
 /* No two objects start within the same 16 bytes. That makes 8 MB of marks for a gigabyte. */
 #define MARKED_SZ 16
+#define AREA_TOP 8
 #define QUEUE_FIRST_CAPACITY ((size_t)1024)
 #define QUEUE_LONG_CNT ((size_t)1 << 17)
 #define QUEUE_MAX_CNT ((size_t)1 << 19)
@@ -9,7 +10,7 @@
 struct v8_page_marks {
 	enum v8_generation generation;
 	uint32_t young_round; /* in which that was found */
-	uint64_t highest; /* of the young objects that are marked */
+	uint64_t highest; /* up to where a young page was filled before its blocks were cached */
 	uint64_t bits[];
 };
 
@@ -60,6 +61,15 @@ static uint64_t *word_of_mark(struct v8_page_marks *marks, uint64_t word, uint64
 	return &marks->bits[index / 64];
 }
 
+/* The new space is filled in order, so its other pages that hold objects are full. */
+static uint64_t filled_up_to(const struct v8_heap_view *view, uint64_t word)
+{
+	uint64_t area = view->layout.young_area;
+	uint64_t top = area ? process_read_word(view->process, area + AREA_TOP) : word;
+
+	return top / V8_PAGE_SZ == word / V8_PAGE_SZ ? MAX(top, word) : word | (V8_PAGE_SZ - 1);
+}
+
 enum v8_claim v8_frontier_claim(struct v8_frontier *frontier, uint64_t word)
 {
 	struct v8_page_marks *marks = marks_of(frontier, word);
@@ -74,8 +84,8 @@ enum v8_claim v8_frontier_claim(struct v8_frontier *frontier, uint64_t word)
 		return CLAIM_OLD;
 	/* It may be newer than the cached block, where a dead object would then pass for it. */
 	if (word > marks->highest) {
-		marks->highest = word;
-		v8_view_drop_block(frontier->view, word);
+		v8_view_drop_block(frontier->view, marks->highest);
+		marks->highest = filled_up_to(frontier->view, word);
 	}
 	return CLAIM_YOUNG;
 }

@@ -40,9 +40,15 @@ static uint32_t list_of(struct v8_paths *paths, uint32_t member, v8_edge edge)
 
 	if (EDGE_KIND(path->edge) != LINK_PROPERTY)
 		return member;
-	if (!first)
+	if (!first) {
 		word_table_put(&paths->children, key, (uint64_t)edge << 32 | member);
-	return first && first >> 32 != edge ? (uint32_t)first : member;
+		return member;
+	}
+	if (first >> 32 == edge)
+		return member;
+	/* From now on, no step is that of the first. */
+	word_table_put(&paths->children, key, (uint32_t)first);
+	return (uint32_t)first;
 }
 
 /* The earlier path that this step leads back to, in a list or a tree; else ROOT_PATH. */

@@ -10,6 +10,8 @@
 #define READINGS_DEFAULT 9
 /* The traces may take as much CPU time as the window is long, or else this. */
 #define WORK_MIN_NS (2 * NS_PER_S)
+/* After this many windows' time, the next reading is the last. */
+#define LATE_WINDOW_CNT 3
 #define WAIT_STEP_MS 50
 #define CALL_INTERVAL_NS (2 * NS_PER_MS)
 #define SWAP_CHECK_INTERVAL_NS (100 * NS_PER_MS)
@@ -253,6 +255,8 @@ static void take_readings(struct surveyor *surveyor)
 	interval_cnt = MAX(
 		MIN(interval_cnt, MAX(options->window_ns, WORK_MIN_NS) / MAX(trace_cpu_ns, 1)), 1);
 	for (uint64_t i = 1; i <= interval_cnt; i++) {
+		if (clock_now_ns() - start_ns > options->window_ns * LATE_WINDOW_CNT)
+			i = interval_cnt;
 		begin_stage(surveyor, SURVEY_WAITING, 0, 0);
 		if (!wait_until(surveyor, start_ns + options->window_ns / interval_cnt * i))
 			return;

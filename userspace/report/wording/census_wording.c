@@ -219,13 +219,13 @@ static const struct advice_row {
 	const char *advice;
 } advice_rows[] = {
 	{ LINK_REACTION, .at_container = true, .needs_list = true,
-	  .advice = "A promise that does not settle keeps all that has ever waited for it, and "
-		    "through "
-		    "Promise.race() each race's result too. Do not race or await one long-lived "
-		    "promise "
-		    "again and again: make a new one each time, from a listener or an AbortSignal "
-		    "that you "
-		    "remove afterwards." },
+	  .advice = "A promise that does not settle keeps all that has ever waited for it. With "
+		    "Promise.race() or await on one long-lived promise, make a new one each time, "
+		    "from a listener that you remove afterwards. If each step of a loop returns "
+		    "the promise of the next, make it a while loop with await." },
+	{ LINK_VARIABLE, .url = "node:internal/perf/observe",
+	  .advice = "Node keeps every performance mark and measure. Call performance.clearMarks() "
+		    "and clearMeasures() once they have been read." },
 	{ LINK_VARIABLE, .url = "node:internal/timers",
 	  .advice = "A timer keeps its callback, and all that the callback can see, until it has "
 		    "fired or is "
@@ -290,6 +290,9 @@ static const char *advice_for_chain(const struct census_holder *holder)
 		for (size_t i = first; i < end; i++)
 			if (row_fits(&advice_rows[row], &holder->chain.items[i]))
 				return advice_rows[row].advice;
+	if (text_equals(holder->held.class_name, CENSUS_CONCATENATION))
+		return "Text is appended to one string without end. Keep only its tail, or pass it "
+		       "on as it comes.";
 	return "Each new one is linked to those before it. Drop the reference to those that are "
 	       "done with.";
 }
