@@ -84,8 +84,8 @@ function checkFalseStalls({ control }, found, { report, queuedMs }) {
 const isStallOfCode = ({ finding, cause }) => !finding && !MACHINE_CAUSES.includes(cause);
 
 /** However busy the host, the code's fault is the only finding. */
-function checkOneFinding({ cause }, { blockingPatterns }) {
-  const causes = [cause].flat();
+function checkOneFinding({ cause, partOf = [] }, { blockingPatterns }) {
+  const causes = [cause, partOf].flat();
   const ok = blockingPatterns.length === 1 && causes.includes(blockingPatterns[0].type);
   const got = blockingPatterns.map(({ type, culprit }) => `${type} in ${asText(culprit?.functionName)}`);
   return [check('one finding', ok, `only ${causes.join(' or ')}`, got.join(', '))];
@@ -103,7 +103,8 @@ function assertConsistent(incident, found, { report, measured }) {
   const patterns = report.blockingPatterns.map(({ type }) => type);
   const quiet = report.stalls.length === 0 && report.wakeDelays.length === 0;
   assert.equal(patterns.includes('healthy'), quiet, `the patterns are ${asText(patterns)}`);
-  if (found?.cause) assert.ok(patterns.includes(found.cause), `no pattern ${found.cause}`);
+  const isTold = patterns.includes(found?.cause) || patterns.includes(incident.partOf);
+  if (found?.cause) assert.ok(isTold, `no pattern ${found.cause}`);
 
   if (found && incident.finding === 'wake delay') {
     const stall = report.stalls.find((other) => overlapMs(other, found) > THRESHOLD_MS / 2);

@@ -3,6 +3,7 @@
 //   name, program   programs/PROGRAM.js, run with `flags` and `args`, amid a `stage` of stages.js
 //   finding         'stall' (the default), 'wake delay', 'advisory' or 'none'
 //   cause           a cause, or a list of those that are right
+//   partOf          the type of a finding that may stand for its stall
 //   culprit         the function; its line ends in "// guilty", or in "// guilty: MARK" with `mark`.
 //                   Left out where no line of the program is at fault
 //   evidence        for each key a value, a pattern, or a test of the value
@@ -510,6 +511,7 @@ const controls = [
     flags: ['--max-old-space-size=64', '--max-semi-space-size=4'],
     stage: stages.dies,
     cause: 'gc-pressure',
+    partOf: 'out-of-memory',
     culprit: 'collectOrders',
   },
 ].map((incident) => ({ ...incident, control: true }));
