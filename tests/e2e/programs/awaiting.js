@@ -6,13 +6,20 @@ const { execFileSync } = require('node:child_process');
 const { once } = require('node:events');
 const { Worker, isMainThread, parentPort, workerData } = require('node:worker_threads');
 
-const { nowMs, onGo, repeat } = require('../../support/program');
+const { cpuMs, nowMs, onGo } = require('../../support/program');
 const { asyncCallers, shapes } = require('../../unit/programs/await-shapes');
 
 const STALL_MS = 70;
 
 let kept;
-const compute = () => repeat(() => (kept = Array.from({ length: 500 }, (_, i) => ({ i, was: !kept }))), STALL_MS);
+
+/** By its time on a CPU, so that the stall is the code's on a busy machine too. */
+function compute() {
+  for (const endMs = cpuMs() + STALL_MS; cpuMs() < endMs; ) {
+    for (let i = 0; i < 100_000; i++) kept = { i, was: !kept };
+  }
+}
+
 const wait = () => execFileSync('sleep', [String(STALL_MS / 1000)]);
 
 async function stallIn(names) {
