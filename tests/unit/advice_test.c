@@ -218,7 +218,7 @@ static void light_stacks_stand_for_those_that_were_dropped(void **state)
 	assert_string_equal(row_id(), "development-build");
 }
 
-static void the_machines_fault_and_a_full_heap_get_no_row_of_the_codes(void **state)
+static void stacks_that_are_only_victims_give_no_advice(void **state)
 {
 	(void)state;
 	advice_at(90, STACK(BUILTIN("shift"), APP("drain", "queue.shift();")));
@@ -226,6 +226,8 @@ static void the_machines_fault_and_a_full_heap_get_no_row_of_the_codes(void **st
 	assert_string_equal(row_id(), "none");
 	blame.cause = CAUSE_GC;
 	assert_string_equal(row_id(), "array-shift");
+	blame.evidence.numbers[EVIDENCE_GC_COUNT] = 1;
+	assert_string_equal(row_id(), "none");
 	blame.evidence.near_heap_limit = true;
 	assert_string_equal(row_id(), "heap-full");
 }
@@ -308,7 +310,7 @@ int main(void)
 		TEST(patterns_are_told_by_their_shape),
 		TEST(advice_speaks_of_the_called_package),
 		TEST(light_stacks_stand_for_those_that_were_dropped),
-		TEST(the_machines_fault_and_a_full_heap_get_no_row_of_the_codes),
+		TEST(stacks_that_are_only_victims_give_no_advice),
 		TEST(time_that_outgrows_its_input_gives_way_to_a_known_fault),
 		TEST(every_row_is_sound_and_documented),
 	};

@@ -44,13 +44,6 @@ static const struct advice_row rows[] = {
 	  .why = "JSON.parse has a reviver, which it calls for every value.",
 	  .fix = "Parse without it, and then convert only the fields that need it.",
 	  .changes_hot_line = true },
-	{ .id = "json-many-small",
-	  .cause = CAUSE_JSON,
-	  .text = { EVIDENCE_INPUT_OF, TERM_JSON_PARSE },
-	  .number = { EVIDENCE_INPUT_LENGTH, .at_most = SMALL_DOCUMENT },
-	  .why = "So short a text parses quickly, so there are very many calls.",
-	  .fix = "If the same text comes again, parse it once and keep the value. Else take fewer "
-		 "records at a time." },
 	{ .id = "deep-equality",
 	  .clues = { { .percent = 50, .in = "node:internal/util/comparisons" } },
 	  .why = "isDeepStrictEqual and assert.deepEqual walk both values on each call.",
@@ -112,6 +105,20 @@ static const struct advice_row rows[] = {
 	  .fix = "If it is sorted again after each addition, sort once or use a heap. If only the "
 		 "first few are needed, find them in one pass. Else let the database sort.",
 	  .changes_hot_line = true },
+
+	{ .id = "growing-input",
+	  .text = { EVIDENCE_INPUT_TREND, TERM_GROWING },
+	  .why = "All that has been gathered so far is handled again after each addition, which is "
+		 "quadratic.",
+	  .fix = "Handle only what is new, or do this once, when all of it is there.",
+	  .changes_hot_line = true },
+	{ .id = "json-many-small",
+	  .cause = CAUSE_JSON,
+	  .text = { EVIDENCE_INPUT_OF, TERM_JSON_PARSE },
+	  .number = { EVIDENCE_INPUT_LENGTH, .at_most = SMALL_DOCUMENT },
+	  .why = "So short a text parses quickly, so there are very many calls.",
+	  .fix = "If the same text comes again, parse it once and keep the value. Else take fewer "
+		 "records at a time." },
 
 	{ .id = "regex-nested-repeat",
 	  .cause = CAUSE_REGEX,

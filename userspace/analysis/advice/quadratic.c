@@ -212,12 +212,6 @@ static const struct advice_row rows[] = {
 	  .fix = "If one text is searched for many words, split it once into a Set. If it is "
 		 "searched for one match after another, go on from the last position.",
 	  .changes_hot_line = true },
-	{ .id = "growing-input",
-	  .text = { EVIDENCE_INPUT_TREND, TERM_GROWING },
-	  .why = "All that has been gathered so far is handled again after each addition, which is "
-		 "quadratic.",
-	  .fix = "Handle only what is new, or do this once, when all of it is there.",
-	  .changes_hot_line = true },
 	{ .id = "nested-search",
 	  .clues = { { .percent = 80, .line = "^(for|if|while) ?\\(|\\.forEach\\(|^\\}" },
 		     { .percent = 5,

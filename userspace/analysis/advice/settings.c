@@ -56,6 +56,7 @@ static const struct advice_row settings[] = {
 	  .fix = "Detach it, and turn off agents that open an inspector session, such as for local "
 		 "variables in error reports." },
 	{ .id = "forced-gc",
+	  .cause = CAUSE_GC,
 	  .clues = { { .percent = 40, .in = "builtin#gc|native#" V8 "GCExtension::GC" } },
 	  .why = "The code calls gc(), which collects the whole heap in one pause.",
 	  .fix = "Remove the call and --expose-gc. To bound the heap, set --max-old-space-size." },

@@ -3,7 +3,7 @@
 
 #define TLS_CLIENT                                                                    \
 	"node:_tls_wrap,node:internal/tls/wrap#*connect|native#ossl_statem_client_*," \
-	"tls_process_server_*,ssl_verify_cert_chain"
+	"tls_process_server_*,ssl_verify_cert_chain,node::crypto::TLSWrap::Start"
 #define TLS "node:*tls*|native#node::crypto::SecureContext::*,node::crypto::TLSWrap::*"
 #define INTL_SETUP                                                                            \
 	"native#" V8 "JSDateTimeFormat::New," V8 "JSDateTimeFormat::CreateDateTimeFormat," V8 \

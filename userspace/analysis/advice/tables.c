@@ -12,6 +12,9 @@
 	PACKAGE_TABLES(X) \
 	X(overhead_advice) X(setup_advice) X(quadratic_advice) X(data_advice) X(call_advice)
 
+/* Where a collection starts is chance, so the stacks of fewer tell nothing. */
+#define COLLECTIONS_MIN 4
+
 #define AS_DECLARATION(table) extern const struct advice_table table;
 #define AS_ADDRESS(table) &(table),
 TABLES(AS_DECLARATION)
@@ -63,8 +66,11 @@ static bool has_number(const struct advice_row *row, const struct evidence *evid
 static bool has_cause(const struct advice_row *row, const struct blame *blame)
 {
 	enum cause cause = blame->cause;
+	uint64_t gc_cnt = blame->evidence.numbers[EVIDENCE_GC_COUNT];
 
 	if (row->near_heap_limit != blame->evidence.near_heap_limit)
+		return false;
+	if (!row->cause && cause == CAUSE_GC && gc_cnt && gc_cnt < COLLECTIONS_MIN)
 		return false;
 	if (!row->cause)
 		return cause != CAUSE_UNKNOWN && !cause_is_environment(cause);
