@@ -7,7 +7,7 @@ const { setImmediate: nextTurn, setTimeout: sleep } = require('node:timers/promi
 const { onGo } = require('../../support/program');
 
 const MONTH_MS = 30 * 24 * 60 * 60 * 1000;
-const WATCHED_MS = 1500;
+const WATCHED_MS = 2500;
 const config = {};
 let checksum = 1;
 

@@ -15,6 +15,8 @@
 #define IDLE_BUSY_PERCENT 3
 /* Of the time watched. A server that sets a timer for that many requests takes more. */
 #define OTHER_WORK_PERCENT_MAX 2
+/* One stack of the ptrace engine may stand for this much, and is no proof of other work. */
+#define STRAY_SAMPLE_NS (30 * NS_PER_MS)
 #define DOMINANCE 4
 /* Node only warns again and again of a delay that is too long, which is sure evidence. */
 #define WARNING_PERCENT_MIN 0.5
@@ -59,11 +61,16 @@ static uint64_t timers_ns(const uint64_t task_ns[TASK_KIND_CNT])
 	return task_ns[TASK_TIMER] + task_ns[TASK_DELAY_WARNING];
 }
 
+static uint64_t other_work_ns(const uint64_t task_ns[TASK_KIND_CNT])
+{
+	return saturating_sub(task_ns[TASK_OTHER], STRAY_SAMPLE_NS);
+}
+
 /* Promise jobs and ticks follow from whatever else runs. */
 static bool timers_dominate(const uint64_t task_ns[TASK_KIND_CNT])
 {
 	return timers_ns(task_ns) &&
-	       timers_ns(task_ns) + task_ns[TASK_QUEUED] > DOMINANCE * task_ns[TASK_OTHER];
+	       timers_ns(task_ns) + task_ns[TASK_QUEUED] > DOMINANCE * other_work_ns(task_ns);
 }
 
 /* The time in turns that are far longer than most, and not because of load or a collection. */
@@ -111,7 +118,7 @@ static bool judge(const struct loop_analysis *loop, struct timer_figures figures
 	bool is_alone =
 		busy_percent <= IDLE_BUSY_PERCENT ||
 		(timers_dominate(task_ns) &&
-		 percent_of(task_ns[TASK_OTHER], figures.watched_ns) <= OTHER_WORK_PERCENT_MAX);
+		 percent_of(other_work_ns(task_ns), figures.watched_ns) <= OTHER_WORK_PERCENT_MAX);
 
 	if (figures.watched_ns < WATCHED_MIN_NS || !(warns || (is_fast && is_alone)))
 		return false;
