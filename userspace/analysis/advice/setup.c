@@ -10,6 +10,8 @@
 	"JSNumberFormat::New," V8 "JSCollator::New," V8 "JSPluralRules::New," V8              \
 	"JSRelativeTimeFormat::New," V8 "JSListFormat::New," V8 "JSDisplayNames::New," V8     \
 	"JSSegmenter::New|builtin#DateTimeFormat,NumberFormat,Collator"
+#define ENVIRONMENT \
+	"native#node::EnvGetter,node::EnvQuery,node::EnvEnumerator,node::RealEnvStore::*"
 #define MODULES "node:internal/modules/*"
 
 static const struct advice_row rows[] = {
@@ -91,10 +93,8 @@ static const struct advice_row rows[] = {
 		 "failed.",
 	  .changes_hot_line = true },
 	{ .id = "process-env",
-	  .clues = { { .percent = 40,
-		       .self = "native#node::EnvGetter,node::EnvQuery,node::EnvEnumerator,node::"
-			       "RealEnvStore::*",
-		       .not_in = "node:*child_process" } },
+	  .clues = { { .percent = 40, .self = ENVIRONMENT "," V8 "*Interceptor*" },
+		     { .percent = 10, .self = ENVIRONMENT, .not_in = "node:*child_process" } },
 	  .why = "Each read of process.env calls into C and searches the whole environment.",
 	  .fix = "Read each variable once, at start-up, or copy process.env once.",
 	  .code = "const env = { ...process.env };",
