@@ -284,6 +284,33 @@ static void a_frame_that_began_the_work_awaits_nothing(void **state)
 	assert_output_has(as_text, "(began the work)");
 }
 
+static void begun_by(unsigned int ms, const struct frame *frame)
+{
+	struct frame draft = *frame,
+		     driver = { FRAME_JS, ORIGIN_PACKAGE, "parse", .package = "driver" };
+
+	draft.began_work = true;
+	compute(ms, (struct activity){ STACK(catalog_frame(run.catalog, &driver)),
+				       .async_stack = STACK(catalog_frame(run.catalog, &draft)) });
+}
+
+static void the_stack_and_its_callers_tell_of_the_same_work(void **state)
+{
+	(void)state;
+	begun_by(30, app("listOrders", 7));
+	build_rows(90, (struct stack){ 0 });
+	build_rows(2, STACK(in_package("findAll"), app("listOrders", 7)));
+	assert_int_equal(expect(CAUSE_CPU_HOG, app("listOrders", 7))->async_stack.cnt, 2);
+}
+
+static void a_running_function_is_not_its_own_async_caller(void **state)
+{
+	(void)state;
+	begun_by(10, app("charge", 7));
+	compute_in(90, STACK(app("charge", 7)));
+	assert_int_equal(expect(CAUSE_CPU_HOG, app("charge", 7))->async_stack.cnt, 0);
+}
+
 static uint64_t timer_start_cnt;
 
 static void read_counters(void)
@@ -437,6 +464,8 @@ int main(void)
 		with_run(a_wait_takes_the_callers_that_a_sample_had),
 		with_run(the_real_stack_comes_before_its_async_callers),
 		with_run(a_frame_that_began_the_work_awaits_nothing),
+		with_run(the_stack_and_its_callers_tell_of_the_same_work),
+		with_run(a_running_function_is_not_its_own_async_caller),
 		with_run(a_timer_without_pause_degrades_the_run),
 		with_run(a_slow_timer_is_not_named_for_a_storm),
 		with_run(a_busy_servers_timers_are_no_storm),

@@ -56,33 +56,73 @@ static struct piece_set of_any_cause(const struct piece_set *pieces)
 	return (struct piece_set){ pieces->account, pieces->traits, CAUSE_CNT };
 }
 
-/* The heaviest vote for the async callers of this frame, or else of its function. */
+static const struct vote *chain_vote(const struct piece_set *pieces,
+				     const struct tally_entry *entry, bool is_appless)
+{
+	const struct vote *vote = pieces_vote(pieces, entry, TOPIC_CHAIN);
+
+	return vote && is_app(vote->frames[1]) != is_appless ? vote : NULL;
+}
+
+static bool same_function_or_none(const struct frame *a, const struct frame *b)
+{
+	return a && b ? frame_same_function(a, b) : a == b;
+}
+
+static bool runs_package_of(struct stack stack, const struct frame *callback)
+{
+	for (size_t i = 0; callback && i < stack.cnt; i++)
+		if (text_equals(stack.frames[i]->package, callback->package))
+			return true;
+	return false;
+}
+
+/*
+ * The heaviest vote for async callers that names this frame's function. One that ran the stack's
+ * package comes first, so that both tell of the same work, and then one at the frame itself.
+ */
 static const struct tally_entry *commonest_chain(const struct piece_set *pieces,
-						 const struct frame *frame)
+						 const struct frame *frame, bool is_appless,
+						 struct stack stack)
 {
 	const struct tally_entry *best = NULL;
-	bool best_is_exact = false;
+	int best_rank = -1;
 
 	tally_for_each(entry, &pieces->account->chains) {
-		const struct vote *vote = pieces_vote(pieces, entry, TOPIC_CHAIN);
-		const struct frame *blamed = vote ? vote->frames[0] : NULL;
-		bool is_exact = blamed == frame;
+		const struct vote *vote = chain_vote(pieces, entry, is_appless);
 
-		if (!vote || !(is_exact || (blamed && frame && frame_same_function(blamed, frame))))
+		if (!vote || !same_function_or_none(vote->frames[0], frame))
 			continue;
-		if (!best || is_exact > best_is_exact ||
-		    (is_exact == best_is_exact && entry->weight > best->weight)) {
+
+		int rank = 2 * runs_package_of(stack, vote->frames[1]) + (vote->frames[0] == frame);
+
+		if (!best || rank > best_rank ||
+		    (rank == best_rank && entry->weight > best->weight)) {
 			best = entry;
-			best_is_exact = is_exact;
+			best_rank = rank;
 		}
 	}
 	return best;
 }
 
-/* Node's own code and native code may be working for any package. */
-static bool may_be_same_work(const struct frame *callback, const struct frame *other)
+/* The percentage of the chains under this callback's package that lead to the awaiter. */
+static double awaiters_percent(const struct piece_set *pieces, const struct frame *awaiter,
+			       const struct frame *callback)
 {
-	return !callback || (other && text_equals(callback->package, other->package));
+	uint64_t own_ns = 0, all_ns = 0;
+
+	tally_for_each(entry, &pieces->account->chains) {
+		const struct vote *vote = chain_vote(pieces, entry, true);
+
+		/* Node's own code and native code may be working for any package. */
+		if (!vote ||
+		    (callback && (!vote->frames[1] ||
+				  !text_equals(callback->package, vote->frames[1]->package))))
+			continue;
+		all_ns += entry->weight;
+		own_ns += same_function_or_none(vote->frames[0], awaiter) ? entry->weight : 0;
+	}
+	return percent_of(own_ns, all_ns);
 }
 
 /*
@@ -91,35 +131,20 @@ static bool may_be_same_work(const struct frame *callback, const struct frame *o
  */
 static const struct frame *find_awaiter(const struct piece_set *pieces, uint64_t *claimed_ns)
 {
-	struct piece_set chained = *pieces;
-	uint64_t voted_ns, chained_ns = 0, appless_ns = 0;
+	struct piece_set chained =
+		pieces_topic_ns(pieces, TOPIC_AWAITER) ? *pieces : of_any_cause(pieces);
+	const struct frame *awaiter = pieces_top_frame(&chained, TOPIC_AWAITER, NULL);
+	double ns = 0;
 
-	if (!pieces_topic_ns(pieces, TOPIC_AWAITER))
-		chained = of_any_cause(pieces);
-
-	const struct frame *awaiter = pieces_top_frame(&chained, TOPIC_AWAITER, &voted_ns);
-	const struct tally_entry *chain = awaiter ? commonest_chain(&chained, awaiter) : NULL;
-
-	*claimed_ns = 0;
-	if (!chain)
-		return NULL;
-
-	const struct frame *callback = ((const struct vote *)chain->key)->frames[1];
-
-	tally_for_each(entry, &pieces->account->chains) {
-		const struct vote *vote = pieces_vote(&chained, entry, TOPIC_CHAIN);
-
-		if (vote && !is_app(vote->frames[1]) && may_be_same_work(vote->frames[1], callback))
-			chained_ns += entry->weight;
-	}
 	tally_for_each(entry, &pieces->account->votes) {
-		const struct vote *vote = pieces_vote(pieces, entry, TOPIC_APPLESS);
+		const struct vote *vote =
+			awaiter ? pieces_vote(pieces, entry, TOPIC_APPLESS) : NULL;
 
-		if (vote && may_be_same_work(vote->frames[0], callback))
-			appless_ns += entry->weight;
+		if (vote)
+			ns += (double)entry->weight / 100 *
+			      awaiters_percent(&chained, awaiter, vote->frames[0]);
 	}
-	*claimed_ns = (uint64_t)((double)appless_ns *
-				 percent_of(voted_ns, MAX(chained_ns, voted_ns)) / 100);
+	*claimed_ns = ns < (double)INT64_MAX ? (uint64_t)ns : INT64_MAX;
 	return awaiter;
 }
 
@@ -217,12 +242,18 @@ void pieces_blame(const struct piece_set *pieces, struct blame *blame)
 
 	/* A chain's vote names a frame of the application, or none. */
 	const struct frame *inner = is_app(blame->culprit) ? blame->culprit : NULL;
-	const struct tally_entry *chain = commonest_chain(pieces, inner);
+	bool is_appless = choice == WITHOUT_APP || !inner;
+
+	if (choice == THROUGH_FRAME)
+		inner = pieces_top_frame(pieces, TOPIC_CULPRIT, NULL);
+
+	const struct tally_entry *chain = commonest_chain(pieces, inner, is_appless, blame->stack);
 
 	if (!chain && inner)
-		chain = commonest_chain(&everything, inner);
-	if (!chain && choice == THROUGH_FRAME)
-		chain = commonest_chain(pieces, pieces_top_frame(pieces, TOPIC_CULPRIT, NULL));
-	if (chain)
-		blame->async_stack = stack_copy(frames_of(chain, CHAIN_HEAD_CNT));
+		chain = commonest_chain(&everything, inner, is_appless, blame->stack);
+	if (!chain)
+		return;
+	blame->async_stack = stack_copy(frames_of(chain, CHAIN_HEAD_CNT));
+	if (choice == WITHOUT_APP)
+		blame->culprit = ((const struct vote *)chain->key)->frames[0];
 }
