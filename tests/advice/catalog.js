@@ -7,14 +7,15 @@ const path = require('node:path');
 
 const folder = path.join(__dirname, 'scenarios');
 
-/** The lines marked "// guilty" within a scenario; if it has none, those of its whole file. */
+/** The lines marked "// guilty" within a scenario; if it has none, those of the file's helpers. */
 function guiltyLines(file, name) {
   const lines = fs.readFileSync(file, 'utf8').split('\n');
   const marked = lines.flatMap((line, index) => (line.endsWith('// guilty') ? [index + 1] : []));
   const start = lines.findIndex((line) => line.startsWith(`  '${name}':`) || line.startsWith(`  ${name}:`));
   const length = lines.slice(start + 1).findIndex((line) => /^( {2}['\w]|\})/.test(line));
   const own = marked.filter((number) => number > start && number <= start + 1 + length);
-  return own.length > 0 ? own : marked;
+  const exportsAt = lines.findIndex((line) => line.startsWith('module.exports'));
+  return own.length > 0 ? own : marked.filter((number) => number <= exportsAt);
 }
 
 /** Those whose name or file fits a regular expression; by default that of $SCENARIOS, or all. */

@@ -84,7 +84,7 @@ function watchGroup(group, args = []) {
         for (const part of parts) spans.get(scenario)[part] = (await runPart(target, scenario, part, cpuMs[part])).span;
       }
     };
-    const { report } = await observe(target, { args: ['-d', 600, '--threshold', THRESHOLD_MS, ...args], during });
+    const { report } = await observe(target, { args: ['-d', 600, '--threshold', THRESHOLD_MS, ...args], wrapper: favoured, during });
     for (const [scenario, { fault, ordinary }] of spans) {
       results.set(scenario, {
         answer: answerTo(report, scenario, fault),

@@ -28,7 +28,7 @@ static const struct advice_row rows[] = {
 		 "Derive a key once, not for each value.",
 	  .code = "crypto.createCipheriv('aes-256-cbc', key, iv)" },
 	{ .id = "rsa-in-javascript",
-	  .clues = { { 50, .in = "node-forge/lib/jsbn.js,node-rsa/*jsbn.js" } },
+	  .clues = { { 50, .in = "node-forge/lib/jsbn.js,node-rsa/*jsbn.js|node-rsa/*#*modPow" } },
 	  .why = "RSA is being computed with big numbers written in JavaScript.",
 	  .fix = "Use node:crypto with a KeyObject: sign, verify, privateDecrypt, or the "
 		 "asynchronous "

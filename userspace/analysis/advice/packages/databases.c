@@ -1,31 +1,36 @@
 /* ORMs, database drivers and cloud clients. */
 #include "userspace/analysis/advice/row.h"
 
+#define SEQUELIZE "sequelize/*,@sequelize/*"
 #define AWS_CLIENT "@aws-sdk/client-*#*Client"
 
+/* An ORM's shares are low because its finding also holds the driver's time. */
 static const struct advice_row rows[] = {
 	{ .id = "sequelize-join",
-	  .clues = { { 25, .in = "sequelize/*,@sequelize/*#*groupJoinData" } },
+	  .clues = { { 15, .in = SEQUELIZE "#*groupJoinData" },
+		     /* Many rows become few instances. */
+		     { 25, .in = SEQUELIZE "#*bulkBuild", .is_limit = true } },
 	  .why = "A query with include returns far too many rows, which Sequelize folds into "
 		 "nested "
 		 "objects. A join of two hasMany returns every combination of their rows.",
 	  .fix = "Load each hasMany by its own query with separate: true, or fetch fewer rows.",
 	  .code = "findAll({ include: [{ model: Child, separate: true }] })" },
 	{ .id = "sequelize-bulk-create",
-	  .clues = { { 50, .in = "sequelize/*,@sequelize/*#*ulkCreate" } },
+	  .clues = { { 35, .in = SEQUELIZE "#*ulkCreate" } },
 	  .why = "bulkCreate builds a model instance for each row, and then one large statement.",
 	  .fix = "Where hooks, defaults and timestamps are not needed, insert through the query "
 		 "interface. Send a thousand rows at a time.",
 	  .code = "await sequelize.getQueryInterface().bulkInsert(Model.getTableName(), rows)" },
 	{ .id = "sequelize-instances",
-	  .clues = { { 45, .in = "sequelize/*,@sequelize/*#*bulkBuild,*toJSON" } },
+	  .clues = { { 25, .in = SEQUELIZE "#*bulkBuild,*toJSON" } },
 	  .why = "Sequelize builds a model instance for each row, and copies it again for JSON.",
 	  .fix = "Pass raw: true for rows that are only read, and fetch fewer with limit and "
 		 "attributes.",
 	  .code = "findAll({ where, raw: true, nest: true })" },
 
 	{ .id = "typeorm-join",
-	  .clues = { { 35, .in = "typeorm/*RawSqlResultsToEntityTransformer.*" } },
+	  .clues = { { 12, .in = "typeorm/*RawSqlResultsToEntityTransformer.*" },
+		     { 30, .in = "typeorm/*persistence/*", .is_limit = true } },
 	  .why = "TypeORM turns very many rows into entities. A join of several to-many relations "
 		 "returns every combination of their rows.",
 	  .fix = "Join one to-many relation in each query, and merge the results by id. "
@@ -34,7 +39,7 @@ static const struct advice_row rows[] = {
 	  .code = "await Promise.all([repo.find({ relations: { tags: true } }), repo.find({ "
 		  "relations: { posts: true } })])" },
 	{ .id = "typeorm-save",
-	  .clues = { { 45, .in = "typeorm/*persistence/*" } },
+	  .clues = { { 30, .in = "typeorm/*persistence/*" } },
 	  .why = "save() loads each entity again and matches it against the others, which grows "
 		 "faster than their number.",
 	  .fix = "Write many rows with insert() or upsert(), a thousand at a time. They run no "
@@ -55,8 +60,8 @@ static const struct advice_row rows[] = {
 		 "text.",
 	  .code = "SELECT body::text FROM ..." },
 	{ .id = "sql-driver-rows",
-	  .clues = { { 50, .in = "pg-protocol/*#*handlePacket,*parseDataRowMessage|pg/"
-				 "*#*parseRow|mysql2/*commands/query.js#*row" } },
+	  .clues = { { 40, .in = "pg-protocol/*#*parseDataRowMessage|pg/"
+				 "*#*handleDataRow,*parseRow|mysql2/*commands/query.js#*row" } },
 	  .why = "The driver is decoding a great many rows and columns.",
 	  .fix = "Fetch less: filter, page and aggregate in SQL, and name the columns in place of "
 		 "*. A join of two to-many relations multiplies the rows: load those by separate "
@@ -71,14 +76,15 @@ static const struct advice_row rows[] = {
 	  .code = "await Model.insertMany(objects, { lean: true })" },
 	{ .id = "mongoose-save",
 	  .clues = { { 30, .in = "mongoose/lib/plugins/*|mongoose/"
-				 "*#*getAllSubdocs,*__dirty,*__reset,*__validate" } },
+				 "*#*getAllSubdocs,*__dirty,*__reset,*__validate,*"
+				 "getPathsToValidate" } },
 	  .why = "Saving visits every field and subdocument, to validate it and to find what "
 		 "changed.",
 	  .fix = "Change a large document with updateOne and $set or $push, not save(). Write many "
 		 "new ones with insertMany and lean: true.",
 	  .code = "await Model.updateOne({ _id }, { $push: { items: item } })" },
 	{ .id = "mongoose-hydration",
-	  .clues = { { 45,
+	  .clues = { { 35,
 		       .in = "mongoose/*#*completeMany,*completeOne,*hydrate,*toJSON,*toObject" } },
 	  .why = "Mongoose wraps each result in a document that tracks changes, and copies it "
 		 "again "
@@ -95,14 +101,14 @@ static const struct advice_row rows[] = {
 	  .code = "collection.find(filter, { projection: { name: 1 } })" },
 
 	{ .id = "ioredis-error-stacks",
-	  .clues = { { 25, .in = "ioredis/*ommander.*",
+	  .clues = { { 15, .in = "ioredis/*ommander.*",
 		       .calling =
 			       "builtin#Error|native#" V8 "Builtin_Error*," V8 "ErrorUtils::*" } },
 	  .why = "With showFriendlyErrorStack, ioredis captures a stack trace for every command.",
 	  .fix = "Turn that option off in production.",
 	  .code = "new Redis({ showFriendlyErrorStack: false })" },
 	{ .id = "ioredis-commands",
-	  .clues = { { 35, .in = "ioredis/*#*sendCommand", .calling = "node:net#*write*" } },
+	  .clues = { { 20, .in = "ioredis/*ommander.*", .calling = "node:net#*write*" } },
 	  .why = "ioredis makes a system call for each of very many commands.",
 	  .fix = "Send them together: in a pipeline, or as one command such as MGET.",
 	  .code = "await redis.pipeline(keys.map((key) => ['get', key])).exec()" },

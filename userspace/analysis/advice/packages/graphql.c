@@ -53,7 +53,7 @@ static const struct advice_row rows[] = {
 	  .code = "scalar JSON  type Query { points: JSON }" },
 
 	{ .id = "apollo-client-cache",
-	  .clues = { { 45, .in = "@apollo/client/*#*writeToStore,*diffQueryAgainstStore" } },
+	  .clues = { { 45, .in = "@apollo/client/*cache/*" } },
 	  .why = "Apollo Client normalises a large result into its cache, and reads it back.",
 	  .fix = "Bypass the cache for results that will not be asked for again.",
 	  .code = "client.query({ query, fetchPolicy: 'no-cache' })" },
