@@ -9,12 +9,24 @@ struct walk_source {
 	struct v8_values *values;
 };
 
+static bool read_counted(struct v8_values *values, uint64_t address, void *out, size_t sz)
+{
+	size_t miss_cnt = values->promises.miss_cnt;
+	bool is_read =
+		!v8_values_are_spent(values) &&
+		read_cached(&values->promises, values->isolate.memory.process, address, out, sz);
+
+	v8_values_spend(values, values->promises.miss_cnt - miss_cnt);
+	return is_read;
+}
+
 static int target_read(const struct stack_walk *walk, void *out, __u32 sz, __u64 address)
 {
 	const struct walk_source *source = walk->reader;
 
-	if (address > UINT16_MAX && (!source->values || v8_values_spend(source->values, 1)) &&
-	    process_read(source->process, address, out, sz))
+	if (source->values
+		    ? read_counted(source->values, address, out, sz)
+		    : address > UINT16_MAX && process_read(source->process, address, out, sz))
 		return 0;
 	memset(out, 0, sz);
 	return -1;
@@ -23,11 +35,11 @@ static int target_read(const struct stack_walk *walk, void *out, __u32 sz, __u64
 #include "bpf/job_walk.h"
 
 /* Lasts until the end of the block. */
-#define WALK_OF(values)                                                                      \
-	((struct stack_walk){                                                                \
-		.subject.v8 = (values)->isolate.offsets,                                     \
-		.script_id = -1,                                                             \
-		.reader = &(struct walk_source){ (values)->isolate.memory.process, values }, \
+#define WALK_OF(values)                                          \
+	((struct stack_walk){                                    \
+		.subject.v8 = (values)->isolate.offsets,         \
+		.script_id = -1,                                 \
+		.reader = &(struct walk_source){ NULL, values }, \
 	})
 
 size_t v8_promise_reactions(struct v8_values *values, uint64_t promise, struct v8_reaction *out,

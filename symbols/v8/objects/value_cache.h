@@ -3,6 +3,7 @@
 
 #include "symbols/v8/cache.h"
 #include "symbols/v8/layout/isolate.h"
+#include "symbols/v8/objects/read_cache.h"
 #include "symbols/v8/objects/values.h"
 
 /* A name or a shape. Both lie in the old generation, so only a mark-compact moves them. */
@@ -18,6 +19,7 @@ struct v8_values {
 	uint32_t round; /* counts v8_values_begin() */
 	uint32_t mark_compact_cnt; /* at the last search of a job */
 	size_t reads_left;
+	struct read_cache promises; /* since v8_values_allow() */
 };
 
 struct v8_name {

@@ -87,6 +87,7 @@ void v8_values_begin(struct v8_values *values, size_t read_cnt)
 void v8_values_allow(struct v8_values *values, size_t read_cnt)
 {
 	values->reads_left = read_cnt;
+	read_cache_clear(&values->promises);
 }
 
 bool v8_values_are_spent(const struct v8_values *values)

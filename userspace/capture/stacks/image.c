@@ -10,6 +10,7 @@
 #include "bpf/arch/syscalls.h"
 #include "core/clock.h"
 #include "symbols/v8/jobs/guard.h"
+#include "symbols/v8/objects/read_cache.h"
 
 static bool reads_job(const struct thread_image *image)
 {
@@ -46,7 +47,11 @@ static uint64_t word_address(const struct thread_image *image, enum image_word w
 static bool read_part(const struct thread_image *image, uint64_t address, uint8_t *out, size_t from,
 		      size_t to)
 {
-	return from == to || process_read(image->process, address + from, out + from, to - from);
+	if (from == to)
+		return true;
+	return image->cache ? read_cached(image->cache, image->process, address + from, out + from,
+					  to - from)
+			    : process_read(image->process, address + from, out + from, to - from);
 }
 
 /* What the image holds comes from there, since the thread has run on. */
@@ -152,7 +157,7 @@ static void start_at_resumed(const struct stack_walk *walk, struct job_copy *job
 	if (!job->frame_cnt || job->frame_cnt > JOB_FRAME_MAX)
 		return;
 	job->generator = awaiting_generator(walk, job->frames[job->frame_cnt - 1].context);
-	job->promise = job->next_promise = generator_promise(walk, job->generator);
+	job->promise = generator_promise(walk, job->generator);
 }
 
 /* Once the job has ended, the chain is that of the sample only as long as all its links hold. */
@@ -169,11 +174,21 @@ static bool chain_holds(const struct stack_walk *walk, const struct thread_image
 	return true;
 }
 
+static void walk_chain(struct stack_walk *walk, struct capture *capture, struct job_copy *job)
+{
+	capture->payload_sz = capture->awaiting.offset;
+	capture->awaiting.sz = job->link_cnt = 0;
+	job->next_promise = job->promise;
+	while (job_link_step(walk, capture, job))
+		;
+}
+
 /* The frames' words are in the image, but the promises are read while the thread runs on. */
-static void walk_job(struct stack_walk *walk, const struct thread_image *image)
+static void walk_job(struct stack_walk *walk, struct thread_image *image)
 {
 	struct capture *capture = image->capture;
 	struct job_copy *job = image->job;
+	struct read_cache cache;
 
 	if (!reads_job(image) || !job_begin(walk, capture, job, clock_now_ns()))
 		return;
@@ -181,8 +196,11 @@ static void walk_job(struct stack_walk *walk, const struct thread_image *image)
 		;
 	if (!image->words[WORD_MICROTASK])
 		start_at_resumed(walk, job);
-	while (job_link_step(walk, capture, job))
-		;
+	read_cache_clear(&cache);
+	cache.miss_cnt = 0;
+	image->cache = &cache;
+	walk_chain(walk, capture, job);
+	image->cache = NULL;
 
 	enum v8_job_state state = v8_job_check(image->process, image->subject, &job->token);
 
@@ -190,6 +208,9 @@ static void walk_job(struct stack_walk *walk, const struct thread_image *image)
 		/* The count of microtasks was read too late. */
 		if (job->token.microtask)
 			job->stamp.id = 0;
+		/* Now the order of the reads matters: a function's place must follow its promise.
+		 */
+		walk_chain(walk, capture, job);
 		if (!chain_holds(walk, image))
 			capture->awaiting.sz = job->link_cnt = 0;
 		state = v8_job_check(image->process, image->subject, &job->token);
@@ -199,7 +220,7 @@ static void walk_job(struct stack_walk *walk, const struct thread_image *image)
 	capture->job = job->stamp;
 }
 
-void image_walk(const struct thread_image *image)
+void image_walk(struct thread_image *image)
 {
 	struct stack_walk walk = { .subject = *image->subject,
 				   .is_long = image->job != NULL,

@@ -30,6 +30,7 @@ struct thread_image {
 	struct capture *capture; /* holds the registers and the system call, and gets the rest */
 	struct job_copy
 		*job; /* gets the running job; NULL in a short turn, where that is not read */
+	struct read_cache *cache; /* of the heap; NULL but for a part of the walk */
 	uint64_t words[WORD_CNT];
 	uint64_t repeated_at_bytes; /* the thread's I/O total, if its stop had a read begin again */
 	uint64_t stack_address;
@@ -41,7 +42,7 @@ void image_copy_words(struct thread_image *image);
 /* The words, the stack, and what the system call acts on. The thread must hold still. */
 void image_copy(struct thread_image *image);
 /* Completes the capture. What the image lacks, such as the heap, is read from the process. */
-void image_walk(const struct thread_image *image);
+void image_walk(struct thread_image *image);
 
 /*
  * Returns 0, or -ESRCH if the thread has gone, -ETIMEDOUT if it did not get a CPU to stop on within
