@@ -15,7 +15,7 @@
 #define APP(function, text) \
 	FRAME(.origin = ORIGIN_APP, .name = (function), .url = "/app/a.js", .source_text = (text))
 #define PACKAGE(which, path, function)                                               \
-	FRAME(.origin = ORIGIN_PACKAGE, .package = which, .name = (function),        \
+	FRAME(.origin = ORIGIN_PACKAGE, .package = (which), .name = (function),      \
 	      .url = "/app/node_modules/.pnpm/x@1.0.0/node_modules/" which "/" path, \
 	      .at = { 7, 1 })
 #define NODE(module, function) FRAME(.origin = ORIGIN_RUNTIME, .url = (module), .name = (function))

@@ -20,19 +20,21 @@ module.exports = {
       setMaxListeners(0, signal);
       return signal;
     };
+    function tidy() {
+      const signal = signalForJobs();
+      for (let job = 0; job < 3000; job++) {
+        const onAbort = () => job;
+        signal.addEventListener('abort', onAbort);
+        signal.removeEventListener('abort', onAbort);
+      }
+    }
     return {
       fault() {
         const signal = signalForJobs();
         for (let job = 0; job < 3000; job++) signal.addEventListener('abort', () => job); // guilty
       },
-      fix() {
-        const signal = signalForJobs();
-        for (let job = 0; job < 3000; job++) {
-          const onAbort = () => job;
-          signal.addEventListener('abort', onAbort);
-          signal.removeEventListener('abort', onAbort);
-        }
-      },
+      fix: tidy,
+      ordinary: tidy,
     };
   }),
   'emitter-listeners': scenario('Thousands of `once` listeners on one emitter', 'One listener and a Set', () => {

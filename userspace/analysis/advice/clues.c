@@ -293,18 +293,32 @@ static double scale_of_light_stacks(const struct weighed_stack *stacks, size_t c
 	return light_ns ? (double)saturating_sub(total_ns, heavy_ns) / (double)light_ns : 1;
 }
 
+static clue_counts list_clues(void)
+{
+	size_t cnt = 0;
+
+	while (advice_row_at(cnt / ROW_CLUES_MAX))
+		cnt += ROW_CLUES_MAX;
+
+	clue_counts counts = { must_calloc(cnt, sizeof(struct clue_count)), cnt, cnt };
+
+	for (size_t number = 0; number < cnt; number++) {
+		const struct clue *clue =
+			&advice_row_at(number / ROW_CLUES_MAX)->clues[number % ROW_CLUES_MAX];
+
+		counts.items[number].clue = clue->percent ? clue : NULL;
+	}
+	return counts;
+}
+
 void advice_weigh(const struct weighed_stack *stacks, size_t cnt, uint64_t total_ns,
 		  struct blame *blame)
 {
 	double scale = cnt < MANY_STACKS ? 1 : scale_of_light_stacks(stacks, cnt, total_ns);
 	struct weight_tally packages = { 0 }, functions = { 0 }, lines = { 0 };
 	struct clues *clues = &blame->evidence.clues;
-	const struct advice_row *row;
-	clue_counts counts = { 0 };
+	clue_counts counts = list_clues();
 
-	for (size_t index = 0; (row = advice_row_at(index)); index++)
-		for (size_t i = 0; i < ROW_CLUES_MAX; i++)
-			array_push(&counts)->clue = row->clues[i].percent ? &row->clues[i] : NULL;
 	for (const struct weighed_stack *one = stacks; one < stacks + cnt; one++) {
 		bool is_light = percent_of(one->ns, total_ns) < LIGHT_PERCENT;
 		uint64_t ns = is_light ? (uint64_t)((double)one->ns * scale) : one->ns;

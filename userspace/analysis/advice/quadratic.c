@@ -46,9 +46,8 @@
 
 static const struct advice_row rows[] = {
 	{ .id = "event-target-listeners",
-	  .clues = { { .percent = 50,
-		       .in = "node:internal/"
-			     "event_target#*addEventListener,*removeEventListener" } },
+	  .clues = { { .percent = 50, .in = "node:internal/event_target#*EventListener" },
+		     { .percent = 10, .in = "node:internal/event_target#*same" } },
 	  .why = "Each addEventListener walks all the listeners that the target or signal has, so "
 		 "they are probably leaking on a long-lived one.",
 	  .fix = "Remove each listener when its job ends, or give each job a signal of its own.",

@@ -46,6 +46,8 @@ static struct figure format_number(enum evidence_number which, uint64_t value)
 /* The evidence under `key` in words; NULL if it is not known. */
 static char *phrase_value(const struct evidence *evidence, const char *key)
 {
+	if (text_equals(key, "calledPackage") && !evidence->texts[EVIDENCE_CALLED_PACKAGE])
+		key = "package";
 	for (enum evidence_text i = 0; i < EVIDENCE_TEXT_CNT; i++)
 		if (text_equals(key, evidence_text_keys[i]) && evidence->texts[i] &&
 		    evidence->texts[i][0])
@@ -53,8 +55,6 @@ static char *phrase_value(const struct evidence *evidence, const char *key)
 	for (enum evidence_number i = 0; i < EVIDENCE_NUMBER_CNT; i++)
 		if (text_equals(key, evidence_number_keys[i]) && evidence->numbers[i])
 			return must_strdup(format_number(i, evidence->numbers[i]).text);
-	if (text_equals(key, "calledPackage"))
-		return phrase_value(evidence, "package");
 	if (text_equals(key, "input"))
 		return input_phrase(evidence);
 	if (text_equals(key, "growth"))
