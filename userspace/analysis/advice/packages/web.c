@@ -20,7 +20,8 @@ static const struct advice_row rows[] = {
 		 "send less.",
 	  .code = "io.to(room).emit(event, data)" },
 	{ .id = "intl-message-format",
-	  .clues = { { 25, .in = "intl-messageformat/*#IntlMessageFormat" } },
+	  .clues = { { 12, .in = "intl-messageformat/*#IntlMessageFormat" },
+		     { 50, .in = "intl-messageformat/*" } },
 	  .why = "Each new IntlMessageFormat parses its message and resolves its locale again.",
 	  .fix = "Keep one for each message and locale.",
 	  .code = "const message = cache.get(key) ?? createAndCache(key); "
