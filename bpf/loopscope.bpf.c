@@ -4,9 +4,9 @@
  * marked "?" are loaded only under --requests.
  */
 #include "bpf/exhaustion.bpf.h"
-#include "bpf/pool.bpf.h"
-#include "bpf/resolver.bpf.h"
-#include "bpf/sockets.bpf.h"
+#include "bpf/requests/pool.bpf.h"
+#include "bpf/requests/resolver.bpf.h"
+#include "bpf/requests/sockets.bpf.h"
 #include "bpf/uprobe.bpf.h"
 #include "bpf/waits.bpf.h"
 

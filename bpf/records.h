@@ -42,7 +42,7 @@ struct thread_settings {
 	__u64 burst_after_ns; /* the age of a turn at which to ask for faster ticks */
 	__u64 loop_count_address;
 	__s64 clock_offset_ns; /* the target's clock minus the host's */
-	struct address_range file_job_vtables[FILE_JOB_CNT]; /* see bpf/pool.bpf.h */
+	struct address_range file_job_vtables[FILE_JOB_CNT]; /* see bpf/requests/pool.bpf.h */
 	__s32 poll_fd;
 	__u32 polls_unprobed; /* turns are found by libuv's iteration count instead */
 };

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "bpf/socket_records.h"
+#include "bpf/requests/socket_records.h"
 #include "core/clock.h"
 #include "core/shortage.h"
 #include "userspace/capture/ebpf/allocations.h"

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "allocations.skel.h"
-#include "bpf/socket_records.h"
+#include "bpf/requests/socket_records.h"
 #include "core/file.h"
 #include "core/histogram.h"
 #include "core/shortage.h"

@@ -1,7 +1,8 @@
-/* The stacks of one loop's call sites (see bpf/callers.bpf.h), named only when asked for. */
+/* The stacks of one loop's call sites (see bpf/requests/callers.bpf.h), named only when asked for.
+ */
 #pragma once
 
-#include "bpf/socket_records.h"
+#include "bpf/requests/socket_records.h"
 #include "userspace/capture/watched.h"
 #include "userspace/requests/calls/operation.h"
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "bpf/socket_types.bpf.h"
+#include "bpf/requests/socket_types.bpf.h"
 
 #define SOCKET_STATE_CNT 32768
 #define LISTENING_PORT_CNT 1024

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "bpf/callers.bpf.h"
-#include "bpf/socket_types.bpf.h"
+#include "bpf/requests/callers.bpf.h"
+#include "bpf/requests/socket_types.bpf.h"
 #include "bpf/uprobe.bpf.h"
 
 #define SOL_SOCKET 1

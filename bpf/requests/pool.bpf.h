@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "bpf/sockets.bpf.h"
+#include "bpf/requests/sockets.bpf.h"
 #include "bpf/uprobe.bpf.h"
 
 #define PATH_MAX_SZ 4096

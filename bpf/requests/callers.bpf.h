@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "bpf/socket_records.h"
+#include "bpf/requests/socket_records.h"
 #include "bpf/waits.bpf.h"
 
 /* fetch() is some thirty frames deep by the time that it opens a socket. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bpf/kernel.bpf.h"
-#include "bpf/socket_records.h"
+#include "bpf/requests/socket_records.h"
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 

@@ -1,7 +1,7 @@
 /* Probes on c-ares queries (dns.resolve() and the like), and on Node's callbacks for them. */
 #pragma once
 
-#include "bpf/sockets.bpf.h"
+#include "bpf/requests/sockets.bpf.h"
 #include "bpf/uprobe.bpf.h"
 
 #define IPV4_ADDRESS_SZ 4

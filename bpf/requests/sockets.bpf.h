@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "bpf/arrivals.bpf.h"
-#include "bpf/outbound.bpf.h"
+#include "bpf/requests/arrivals.bpf.h"
+#include "bpf/requests/outbound.bpf.h"
 #include "userspace/requests/protocols/table.h"
 
 #define WRITE_PIECES_MAX 1024 /* IOV_MAX */
