@@ -238,18 +238,27 @@ static bool put_title(const struct v8_classes *classes, const char *prefix, cons
 	return shown_cnt > 0;
 }
 
-/* For a prototype that has no `constructor` of its own to go by, as Node's Module has none. */
-static const char *creator_name(struct v8_classes *classes, uint64_t map)
+/* For a prototype that has no `constructor` of its own to go by, as that of Node's Module. */
+static const char *creator_name(struct v8_classes *classes, uint64_t map, uint64_t prototype)
 {
+	struct v8_values *values = classes->values;
 	const struct v8_layout *layout = classes->view->isolate.memory.layout;
-	struct v8_object object;
+	size_t map_prototype = layout->values.map_prototype;
+	struct v8_object object = { 0 };
+	uint64_t creator = map;
 
-	/* A map's constructor field leads back through the maps that it was made from. */
-	for (int i = 0; i < FIELDS_OF_OBJECT_MAX && v8_value_read(classes->values, map, &object) &&
+	/* The next field leads back through the maps that this one was made from, to a function. */
+	for (int i = 0; i < FIELDS_OF_OBJECT_MAX && v8_value_read(values, creator, &object) &&
 			object.type == layout->types.map;
 	     i++)
-		map = v8_word(&object, layout->values.map_prototype + V8_WORD_SZ);
-	return v8_function_name(classes->values, map);
+		creator = v8_word(&object, map_prototype + V8_WORD_SZ);
+	/* The map of a class's prototype leads to that class too. */
+	if (!v8_value_read(values,
+			   v8_word(&object, classes->view->kinds.function_prototype * V8_WORD_SZ),
+			   &object) ||
+	    object.type != layout->types.map || v8_word(&object, map_prototype) != prototype)
+		return NULL;
+	return v8_function_name(values, creator);
 }
 
 /* Express on Node 18 to 22 gives each request a map of its own, but they share a prototype. */
@@ -268,7 +277,7 @@ static uint32_t constructor_name(struct v8_classes *classes, uint64_t map)
 
 		known = name_of(classes, name && !text_equals(name, "Object")
 						 ? name
-						 : creator_name(classes, map)) +
+						 : creator_name(classes, map, prototype)) +
 			1;
 		if (v8_view_is_current(view))
 			word_table_put(&classes->by_address, key, known);

@@ -17,6 +17,8 @@
 
 #define ATTEMPTS_MAX 8
 #define SCOUTED_MAX 300000
+#define RARE_SCAVENGES_MAX 2
+#define BYTES_PER_TOLERATED_BYTE 50
 #define PACE_STEP_CNT 32768
 #define STEPS_PER_CHUNK 32
 #define SIZE_CLASS_CNT 34
@@ -33,6 +35,9 @@ struct tracer {
 	size_t store_cnt;
 	uint32_t full_gc_cnt;
 	uint64_t step_cnt; /* since the pace was last asked */
+	uint64_t young_bytes; /* counted so far */
+	uint64_t moved_bytes; /* the part of those that has moved since */
+	uint32_t scavenge_cnt;
 	bool is_rough;
 	int err;
 };
@@ -65,6 +70,8 @@ static void recover(struct tracer *tracer)
 	struct v8_heap_view *view = tracer->trace.view;
 
 	v8_frontier_forget_young(&tracer->trace.frontier);
+	tracer->moved_bytes = tracer->young_bytes;
+	tracer->scavenge_cnt++;
 	if (!v8_view_refresh(view))
 		tracer->err = -ECANCELED;
 	else if (view->full_gc_cnt != tracer->full_gc_cnt && !view->reads_through_full_gcs)
@@ -82,6 +89,9 @@ static bool attempt(struct tracer *tracer, trace_work *work, void *context)
 		trace->is_retry = i > 1;
 		trace->saved.cnt = trace->put_off.cnt = trace->marked_stores.cnt = 0;
 		work(trace, context);
+
+		uint64_t old_done_bytes = trace->done_bytes;
+
 		while (!trace->view->is_stale && !is_over(tracer) &&
 		       v8_step_pop(&trace->frontier.young, &step))
 			trace_visit(trace, &step, true);
@@ -91,6 +101,7 @@ static bool attempt(struct tracer *tracer, trace_work *work, void *context)
 		if (is_stale)
 			recover(tracer);
 		if (!is_stale || i == ATTEMPTS_MAX) {
+			tracer->young_bytes += trace->done_bytes - old_done_bytes;
 			tracer->is_rough |= is_stale;
 			keep_attempt(tracer);
 			return !is_stale;
@@ -299,6 +310,7 @@ static void start_pass(struct tracer *tracer, bool is_scouting)
 		trace->paths->all[i].tally = (struct v8_tally){ 0 };
 	trace->is_scouting = is_scouting;
 	trace->done_bytes = trace->done_cnt = tracer->store_cnt = 0;
+	tracer->young_bytes = tracer->moved_bytes = tracer->scavenge_cnt = 0;
 	tracer->is_rough = false;
 }
 
@@ -331,6 +343,17 @@ static void find_top_levels(struct tracer *tracer)
 	settle_top_levels(&tracer->trace);
 }
 
+/*
+ * A young object that has moved since it was counted is counted again if a second pointer leads to
+ * it. That matters where they are many, which is where scavenges are rare enough to be avoided.
+ */
+static bool is_worth_repeating(const struct tracer *tracer)
+{
+	return !tracer->trace.view->reads_through_full_gcs &&
+	       tracer->scavenge_cnt <= RARE_SCAVENGES_MAX &&
+	       tracer->moved_bytes > tracer->trace.done_bytes / BYTES_PER_TOLERATED_BYTE;
+}
+
 int v8_trace(struct v8_heap_view *view, struct v8_classes *classes, struct v8_paths *paths,
 	     struct v8_top_levels *top_levels, bool *is_rough)
 {
@@ -357,6 +380,8 @@ int v8_trace(struct v8_heap_view *view, struct v8_classes *classes, struct v8_pa
 	drain(&tracer, false);
 	attempt(&tracer, follow_stack, NULL);
 	drain(&tracer, true);
+	if (!tracer.err && is_worth_repeating(&tracer))
+		tracer.err = -EAGAIN;
 	*is_rough = tracer.is_rough || trace->frontier.has_overflowed ||
 		    view->full_gc_cnt != tracer.full_gc_cnt;
 

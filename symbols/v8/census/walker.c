@@ -7,8 +7,8 @@
 #define RESUME_RUN_CNT 3
 #define LIST_ATTEMPTS 3
 #define CHECKED_PAGE_CNT 4
-/* Among some 20,000 objects. Pages that are being swept or filled have a few. */
-#define CHECKED_BREAKS_MAX 200
+/* A page that is being swept or filled has a few gaps. */
+#define LOST_MAX_PERCENT 3
 
 struct page_copy {
 	struct v8_page page;
@@ -52,14 +52,17 @@ size_t v8_walk_page(struct v8_heap_view *view, struct v8_page page, const uint64
 		    size_t word_cnt, const struct v8_visitor *visitor, bool *is_stopped)
 {
 	const struct page_copy copy = { page, words, word_cnt };
-	size_t break_cnt = 0;
+	size_t lost_cnt = 0, longest_cnt = 0;
 
 	for (size_t at = 0; at < word_cnt && !*is_stopped;) {
 		struct v8_heap_object object;
 
 		if (!parse_at(view, &copy, at, &object)) {
-			at = next_start(view, &copy, at);
-			break_cnt++;
+			size_t gap_cnt = next_start(view, &copy, at) - at;
+
+			lost_cnt += gap_cnt;
+			longest_cnt = MAX(longest_cnt, gap_cnt);
+			at += gap_cnt;
 			continue;
 		}
 		/* The size of a ScopeInfo depends on a dozen flags. */
@@ -72,7 +75,8 @@ size_t v8_walk_page(struct v8_heap_view *view, struct v8_page page, const uint64
 			*is_stopped = !visitor->visit(visitor->context, &object, words + at, cnt);
 		at = page.is_large ? word_cnt : at + cnt;
 	}
-	return break_cnt;
+	/* The longest gap may be where V8 is allocating. */
+	return (lost_cnt - longest_cnt) * V8_WORD_SZ;
 }
 
 /* Returns the words copied: fewer if the rest is in swap, or the page has been freed. */
@@ -86,7 +90,7 @@ static size_t copy_page(struct v8_heap_view *view, struct v8_page page, uint64_t
 bool v8_walk_check(struct v8_heap_view *view)
 {
 	uint64_t *words = must_calloc(V8_PAGE_SZ, 1);
-	size_t read_sz = 0, break_cnt = 0;
+	size_t read_sz = 0, lost_sz = 0;
 	v8_page_list pages = { 0 };
 
 	v8_pages_of_space(view, view->layout.old_spaces[0], CHECKED_PAGE_CNT, &pages);
@@ -94,11 +98,11 @@ bool v8_walk_check(struct v8_heap_view *view)
 		size_t cnt = copy_page(view, *page, words);
 
 		read_sz += cnt * V8_WORD_SZ;
-		break_cnt += v8_walk_page(view, *page, words, cnt, NULL, &(bool){ false });
+		lost_sz += v8_walk_page(view, *page, words, cnt, NULL, &(bool){ false });
 	}
 	array_free(&pages);
 	free(words);
-	return read_sz && break_cnt <= CHECKED_BREAKS_MAX;
+	return read_sz && lost_sz * 100 <= read_sz * LOST_MAX_PERCENT;
 }
 
 /* A table that has just grown is in the young large space. */

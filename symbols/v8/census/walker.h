@@ -22,7 +22,8 @@ struct v8_visitor {
  */
 int v8_walk(struct v8_heap_view *view, const struct v8_visitor *visitor);
 
-/* The same for one page, of which `words` is a copy. Returns how often it lost its place. */
+/* The same for one page, of which `words` is a copy. Returns the bytes lost in gaps, but for the
+ * longest. */
 size_t v8_walk_page(struct v8_heap_view *view, struct v8_page page, const uint64_t *words,
 		    size_t word_cnt, const struct v8_visitor *visitor, bool *is_stopped);
 /* Do the sizes that this build gives its objects fill the first pages? */
