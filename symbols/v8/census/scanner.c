@@ -538,16 +538,20 @@ static void finish(struct visit *visit)
 void trace_visit(struct trace *trace, const struct v8_step *step, bool is_young)
 {
 	uint64_t words[HEAD_WORD_CNT];
-	struct visit visit = { .trace = trace,
-			       .step = *step,
-			       .is_young = is_young,
-			       .path = trace->is_scouting ? ROOT_PATH : NO_PATH,
-			       .words = words };
+	struct visit visit;
 	const struct v8_heap_object *object = &visit.object;
 
 	if (!v8_view_object(trace->view, step->address, &visit.object))
 		return;
+	/* An initializer would first clear it all, which takes a tenth of a trace's time. */
+	visit.trace = trace;
+	visit.step = *step;
+	visit.is_young = is_young;
+	visit.path = trace->is_scouting ? ROOT_PATH : NO_PATH;
+	visit.has_own_path = false;
 	visit.bytes = object->sz;
+	visit.external_bytes = visit.entry_cnt = visit.word_cnt = 0;
+	visit.words = words;
 	if (object->kind != KIND_STRING && object->kind != KIND_NUMBER &&
 	    object->kind != KIND_RAW_STORE)
 		visit.word_cnt = MIN(object->sz / V8_WORD_SZ, HEAD_WORD_CNT);

@@ -141,8 +141,9 @@ bool v8_view_read(struct v8_heap_view *view, uint64_t address, uint64_t *out, si
 
 		if (view->blocks->addresses[index] != start && !fetch_block(view, start, index))
 			return false;
-		memcpy(out, &view->blocks->words[index][at], cnt * V8_WORD_SZ);
-		out += cnt;
+		/* Most objects are a few words, for which the inlined memcpy() is slow to start. */
+		for (size_t i = 0; i < cnt; i++)
+			*out++ = view->blocks->words[index][at + i];
 		address += cnt * V8_WORD_SZ;
 		word_cnt -= cnt;
 	}
