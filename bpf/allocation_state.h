@@ -49,6 +49,7 @@ struct allocation_state {
 	__u64 hit_cnts[ALLOCATOR_CNT], bytes[ALLOCATOR_CNT];
 
 	__u32 full_gc_cnt;
+	__u32 has_followed; /* within the present collection */
 	__u32 sample_cnt;
 	__u32 awaits_address; /* the latest sample's object is the first of the present area */
 	struct followed_object objects[FOLLOWED_OBJECT_CNT];

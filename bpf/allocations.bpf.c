@@ -216,11 +216,18 @@ __noinline int follow_object(__u32 index, __u32 place, __u32 was_full)
 	return 0;
 }
 
+/* It is hit after each collection, and in newer V8s also within it. The first hit counts. */
 UPROBE("uprobe", on_collected)
 {
 	struct allocation_state *state = current_state();
 
 	if (!state)
+		return 0;
+
+	__u32 had_followed = state->has_followed;
+
+	state->has_followed = (__u32)read_word(&state->walk, state->gc_state_address);
+	if (had_followed && !state->has_followed)
 		return 0;
 
 	__u32 full_gc_cnt = (__u32)read_word(&state->walk, state->full_gc_count_address);

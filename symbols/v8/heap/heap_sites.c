@@ -19,6 +19,8 @@ static const struct {
 	{ "25PagedSpaceAllocatorPolicy9RefillLabE", SITE(old_area) },
 	{ LARGE_OBJECT, SITE(large_object) },
 	{ "4Heap28AllocateExternalBackingStoreE", SITE(buffer) },
+	{ "8GCTracer16AddSurvivalRatioE", SITE(collected[0]) },
+	{ "17SemiSpaceNewSpace25GarbageCollectionEpilogueE", SITE(collected[1]) },
 };
 
 static void visit(void *context, const struct elf_symbol *symbol)
@@ -40,7 +42,7 @@ bool v8_allocation_sites_find(const struct module *v8_module, struct v8_allocati
 	*out = (struct v8_allocation_sites){ 0 };
 	if (v8_module->elf)
 		elf_file_each(v8_module->elf, ELF_DYNSYM_ONLY, INTERNAL, visit, out);
-	if (v8_module->elf && !out->young_area)
+	if (v8_module->elf && !(out->young_area && out->collected[0]))
 		elf_file_each(v8_module->elf, ELF_ALL_TABLES, INTERNAL, visit, out);
-	return out->young_area;
+	return out->young_area && out->collected[0];
 }

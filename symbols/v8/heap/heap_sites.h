@@ -6,6 +6,12 @@
 /* Link-time addresses of function entries; 0 for one that the build lacks. */
 struct v8_allocation_sites {
 	uint64_t young_area, old_area, large_object, buffer;
+	/*
+	 * Forwarding addresses must be read before V8 overwrites the start of each page that it
+	 * has emptied. The first site comes just after each collection. Newer V8s have done it by
+	 * then, but pass the second site before, within the collection.
+	 */
+	uint64_t collected[2];
 	bool large_size_is_third_argument;
 };
 

@@ -259,6 +259,12 @@ static struct allocation_site kept_by_function(const struct allocation_report *r
 	return sum;
 }
 
+/* A function of Node's may only have had the application's inlined into it. */
+static const struct allocation_site *if_blamable(const struct allocation_site *site)
+{
+	return site && site->frame->origin != ORIGIN_RUNTIME ? site : NULL;
+}
+
 const struct allocation_site *allocations_keeper(const struct allocation_report *report, pid_t tid)
 {
 	const struct allocation_site *keeper = NULL;
@@ -273,7 +279,7 @@ const struct allocation_site *allocations_keeper(const struct allocation_report 
 			most_bytes = sum.kept_bytes;
 		}
 	}
-	return keeper;
+	return if_blamable(keeper);
 }
 
 const struct allocation_site *allocations_busiest(const struct allocation_report *report, pid_t tid)
@@ -283,5 +289,5 @@ const struct allocation_site *allocations_busiest(const struct allocation_report
 	array_for_each(site, &report->sites)
 		if (site->loop.tid == tid && (!busiest || site->bytes > busiest->bytes))
 			busiest = site;
-	return busiest;
+	return if_blamable(busiest);
 }

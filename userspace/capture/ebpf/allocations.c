@@ -166,9 +166,8 @@ static void remove_probes(struct program *program, struct probed_process *proces
 static struct probed_process *place_probes(struct program *program, const struct node_process *node)
 {
 	struct v8_allocation_sites sites;
-	struct v8_gc_sites gc;
 
-	if (!v8_allocation_sites_find(node->node, &sites) || !v8_gc_sites_find(node->node, &gc))
+	if (!v8_allocation_sites_find(node->node, &sites))
 		return NULL;
 
 	const uint64_t functions[ALLOCATOR_CNT] = { sites.young_area, sites.old_area,
@@ -176,8 +175,9 @@ static struct probed_process *place_probes(struct program *program, const struct
 	struct probed_process *process =
 		must_new(struct probed_process,
 			 .large_size_is_third_argument = sites.large_size_is_third_argument);
-	bool is_placed = probe_attach_all(program, PROBE_COLLECTED, node, node->node, &gc.pause_end,
-					  1, &process->collected);
+	bool is_placed =
+		probe_attach_all(program, PROBE_COLLECTED, node, node->node, sites.collected,
+				 sites.collected[1] ? 2 : 1, &process->collected);
 
 	for (size_t i = 0; i < ALLOCATOR_CNT && is_placed; i++)
 		if (functions[i])
