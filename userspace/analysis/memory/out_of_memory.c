@@ -3,6 +3,8 @@
 
 #include <signal.h>
 
+#include "userspace/analysis/requests/requests.h"
+
 /* From V8's last collection to the abort, and to the end of a worker, which first cleans up. */
 #define ABORT_MAX_NS (300 * NS_PER_MS)
 #define WORKER_STOP_MAX_NS NS_PER_S
@@ -157,17 +159,27 @@ static void clear_if_bystander(struct blame *blame)
 		clear_line(blame);
 }
 
+/* Whether the finding of the stall that filled the heap would only repeat `fatal`. */
+static bool repeats(const struct finding *finding, const struct finding *fatal)
+{
+	return finding_cnt(finding) == 1 && finding->blame.culprit && fatal->blame.culprit &&
+	       frame_same_function(finding->blame.culprit, fatal->blame.culprit);
+}
+
 static void remove_symptoms(const struct loop_memory *loop, const struct stall *filling,
-			    struct report *report)
+			    struct finding *fatal, struct report *report)
 {
 	uint64_t from_ns = saturating_sub(loop->ended_ns ?: loop->footprint_ns, LAST_PHASE_NS);
 	size_t kept = 0;
 
 	array_for_each(finding, &report->findings) {
-		bool is_judged = finding->loop.tid == loop->id.tid &&
-				 !(filling && is_part_of(finding, &filling->loop, &filling->blame));
+		bool has_filled = filling && is_part_of(finding, &filling->loop, &filling->blame);
+		bool is_judged = finding->loop.tid == loop->id.tid && !has_filled;
+		bool is_repeated = has_filled && repeats(finding, fatal);
 
-		if (is_judged && is_only_symptom(finding, report, from_ns)) {
+		if (is_repeated)
+			finding_merge_routes(fatal, finding);
+		if (is_repeated || (is_judged && is_only_symptom(finding, report, from_ns))) {
 			blame_release(&finding->blame);
 			continue;
 		}
@@ -213,6 +225,6 @@ void out_of_memory_add(const struct memory_case *known, struct finding finding,
 		blame->stack = stack_copy(filling->blame.stack);
 		blame->async_stack = stack_copy(filling->blame.async_stack);
 	}
-	remove_symptoms(known->loop, filling, report);
+	remove_symptoms(known->loop, filling, &finding, report);
 	*array_push(&report->findings) = finding;
 }
