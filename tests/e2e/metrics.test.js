@@ -108,6 +108,12 @@ test('Prometheus scrapes three instances, and the queries of the manual find the
     await answer('Services that were not fully seen', (all) => all.some(isOdd));
   });
 
+  await t.test('no service will run out of memory, and each has its sizes', async () => {
+    const sizes = await prometheus.query('loopscope_memory_max_bytes{area="rss"} > 0');
+    assert.equal(sizes.length, 3);
+    assert.deepEqual(await answer('Services that will run out of memory', () => true), []);
+  });
+
   await t.test('every query of the manual has been asked', () => {
     assert.deepEqual([...unasked], []);
     assert.equal(queries.size, manual.split('```promql').length - 1);
@@ -124,7 +130,7 @@ test('Prometheus scrapes three instances, and the queries of the manual find the
   });
 
   await t.test('a process that dies ends its stall, and leaves its series', async () => {
-    const seriesIn = (text) => text.replace(/^loopscope_heap_used.*\n| \S+$/gm, '');
+    const seriesIn = (text) => text.replace(/^loopscope_(heap_used|heap_survived|memory_max).*\n| \S+$/gm, '');
     const before = await scrape(urls[1]);
     await stuck.kill();
     const text = await until(async () => {
