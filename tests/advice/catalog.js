@@ -37,13 +37,16 @@ function listScenarios(pattern = process.env.SCENARIOS ?? '') {
   return chosen;
 }
 
-/** Sorts scenarios into groups that can share a process: [{ major, env, flags, scenarios }]. */
+/**
+ * Sorts scenarios into groups that can share a process: [{ major, env, flags, scenarios }]. Files
+ * share none, so that one topic's garbage is not collected at the cost of another.
+ */
 function groupScenarios(scenarios, majorFor) {
   const groups = new Map();
   for (const scenario of scenarios) {
-    const { env = {}, flags = [], minNode = 0, maxNode = Infinity, alone, shortTurns, name } = scenario;
+    const { env = {}, flags = [], minNode = 0, maxNode = Infinity, alone, shortTurns, name, file } = scenario;
     const shared = { major: Math.min(Math.max(majorFor(scenario), minNode), maxNode), env, flags };
-    const key = JSON.stringify([shared, (alone || shortTurns) && name]);
+    const key = JSON.stringify([shared, file, (alone || shortTurns) && name]);
     if (!groups.has(key)) groups.set(key, { ...shared, scenarios: [] });
     groups.get(key).scenarios.push(scenario);
   }

@@ -10,8 +10,8 @@ const STALL_CPU_MS = 110;
 const ORDINARY_CPU_MS = 60;
 const SHORT_TURNS_CPU_MS = 700;
 const THRESHOLD_MS = 30;
-// Else one collection that waits for a starved helper thread can outweigh the rest of a short stall.
-const SERIAL_GC = '--single-threaded-gc';
+// Many short collections: one long one, or one that waits for a helper thread, can outweigh a short stall.
+const EVEN_GC = ['--max-semi-space-size=4', '--no-parallel-scavenge'];
 
 /** Gives `use` what stands for a test's context, and then runs what was given to its after(). */
 async function withCleanup(use) {
@@ -69,7 +69,7 @@ function answerTo(report, scenario, span) {
  */
 function watchGroup(group, args = []) {
   return withCleanup(async (t) => {
-    const target = await (await startServers(t, group))({ wrapper: favoured, flags: [...group.flags, SERIAL_GC] });
+    const target = await (await startServers(t, group))({ wrapper: favoured, flags: [...EVEN_GC, ...group.flags] });
     const results = new Map();
     const ready = new Map();
     for (const scenario of group.scenarios) {

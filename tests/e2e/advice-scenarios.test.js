@@ -3,6 +3,7 @@
 'use strict';
 
 const assert = require('node:assert/strict');
+const path = require('node:path');
 const { before, describe, test } = require('node:test');
 
 const { groupScenarios, listScenarios } = require('../advice/catalog');
@@ -28,7 +29,7 @@ function assertAdvice(scenario, { error, answer, ordinary }) {
 }
 
 for (const group of groupScenarios(listScenarios(), majorFor)) {
-  describe(`Node ${group.major}`, () => {
+  describe(`${path.basename(group.scenarios[0].file)} on Node ${group.major}`, () => {
     let results;
     before(async () => (results = await watchGroup(group)));
     for (const scenario of group.scenarios) {

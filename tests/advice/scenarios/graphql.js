@@ -28,13 +28,13 @@ function validation(source) {
 
 module.exports = {
   'graphql-overlapping-fields': {
-    title: 'graphql: a query of 100 fragments on one field',
+    title: 'graphql: a query of 200 fragments on one field',
     change: 'Cache the validated document',
     report: 'https://github.com/graphql/graphql-js/issues/2185',
     alone: true, // The next scenario has the same line, and one line is one finding.
     setup() {
-      const spreads = times(100, (index) => `...Part${index}`).join(' ');
-      const fragments = times(100, (index) => `fragment Part${index} on Order { id status }`).join('\n');
+      const spreads = times(200, (index) => `...Part${index}`).join(' ');
+      const fragments = times(200, (index) => `fragment Part${index} on Order { id status }`).join('\n');
       return validation(`{ order { ${spreads} } } ${fragments}`);
     },
   },

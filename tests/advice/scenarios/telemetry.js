@@ -69,6 +69,7 @@ module.exports = {
     title: 'bunyan: `src: true`',
     change: 'Turn it off',
     report: 'https://github.com/trentm/node-bunyan/issues/312',
+    minNode: 22, // On Node 20 the option costs nothing.
     setup() {
       const [withSource, plain] = [true, false].map((src) => load('bunyan').createLogger({ name: 'shop', src, stream: nowhere }));
       return {

@@ -40,21 +40,17 @@ async function measure(scenario, sides, pairCount) {
 async function advice({ version, pairs: pairCount = PAIR_COUNT }) {
   const scenarios = listScenarios();
   const rows = new Map();
-  // A process for each file, so that one topic's garbage is not collected at the cost of another.
-  for (const file of new Set(scenarios.map(({ file }) => file))) {
-    const ofFile = scenarios.filter((scenario) => scenario.file === file);
-    for (const group of groupScenarios(ofFile, () => majorOf(version))) {
-      await withCleanup(async (t) => {
-        const start = await startServers(t, group);
-        const target = await start({ wrapper: onTargetCore });
-        for (const scenario of group.scenarios) {
-          const { fixEnv, fixFlags } = scenario;
-          const settings = { env: { ...group.env, ...fixEnv }, flags: fixFlags ?? group.flags };
-          const fixed = fixEnv || fixFlags ? await start({ wrapper: onTargetCore, ...settings }) : target;
-          rows.set(scenario, await measure(scenario, [target, fixed], pairCount));
-        }
-      });
-    }
+  for (const group of groupScenarios(scenarios, () => majorOf(version))) {
+    await withCleanup(async (t) => {
+      const start = await startServers(t, group);
+      const target = await start({ wrapper: onTargetCore });
+      for (const scenario of group.scenarios) {
+        const { fixEnv, fixFlags } = scenario;
+        const settings = { env: { ...group.env, ...fixEnv }, flags: fixFlags ?? group.flags };
+        const fixed = fixEnv || fixFlags ? await start({ wrapper: onTargetCore, ...settings }) : target;
+        rows.set(scenario, await measure(scenario, [target, fixed], pairCount));
+      }
+    });
   }
   return {
     heading: 'What the advice gains',

@@ -53,7 +53,7 @@ static const struct advice_row rows[] = {
 		 "Only steps by days or more depend on the zone.",
 	  .code = "start.toUTC().plus({ minutes: 30 })" },
 	{ .id = "luxon-from-format",
-	  .clues = { { 40, .in = "luxon/*#*explainFromTokens",
+	  .clues = { { 25, .in = "luxon/*#*explainFromTokens",
 		       .calling = "luxon/*#TokenParser,*unitForToken,*buildRegex" } },
 	  .why = "fromFormat builds a parser for the format on every call.",
 	  .fix = "Build the parser once with DateTime.buildFormatParser (Luxon 3.5), and keep it.",

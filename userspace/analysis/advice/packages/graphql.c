@@ -27,7 +27,7 @@ static const struct advice_row rows[] = {
 	  .code = "const schema = makeExecutableSchema({ typeDefs, resolvers }); // not in the "
 		  "handler" },
 	{ .id = "graphql-overlapping-fields",
-	  .clues = { { 35, .in = "graphql/validation/rules/OverlappingFieldsCanBeMerged*" } },
+	  .clues = { { 30, .in = "graphql/validation/rules/OverlappingFieldsCanBeMerged*" } },
 	  .why = "The time goes to validation of the query, not to the resolvers: "
 		 "OverlappingFieldsCanBeMergedRule compares every pair of its fragments and "
 		 "repeated "

@@ -32,7 +32,7 @@ static const struct advice_row rows[] = {
 	  .code = "const schema = Joi.object({ ... }); // not in the handler" },
 
 	{ .id = "zod-schema-building",
-	  .clues = { { 45, .in = "zod/*#ZodType,init,*generateFastpass" } },
+	  .clues = { { 35, .in = "zod/*#ZodType,init,*generateFastpass" } },
 	  .why = "The time goes to building a Zod schema, not to parsing.",
 	  .fix = BUILD_ONCE,
 	  .code = "const schema = z.object({ ... }); // not in the handler" },
