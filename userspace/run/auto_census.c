@@ -145,9 +145,6 @@ static void finish(struct auto_census *census, const struct event_sink *sink)
 			   "process %d grows, but its heap's census failed: %s", of->pid,
 			   census->why.message);
 	array_for_each(heap, &census->survey.heaps) {
-		/* One reading shows no growth, and would replace a census that does. */
-		if (heap->summary.reading_cnt < 2)
-			continue;
 		census_send(heap, header, sink);
 		warner_say(census->log, WARNING_OTHER,
 			   "process %d grows; the census of its heap is in its recording", of->pid);

@@ -54,9 +54,23 @@ static void add_write_queue(const struct memory_case *known, const struct memory
 	blame->evidence.numbers[EVIDENCE_QUEUED_BYTES] = queue->queued_bytes;
 }
 
-static void add_census(const struct heap_census *census, struct blame *blame)
+/* For a census cut short: a holder has grown if it has far more than the whole heap had before. */
+static const struct census_holder *outgrowing_holder(const struct heap_census *census,
+						     const struct memory_trend *trend)
 {
-	const struct census_holder *leak = census_leak(census);
+	uint64_t before_bytes = trend->growth.from_bytes;
+	uint64_t gain = saturating_sub(census->summary.total.bytes, before_bytes);
+
+	if (trend->area != AREA_HEAP || census->summary.reading_cnt != 1 || !census->holders.cnt ||
+	    census->holders.items[0].held.figures.bytes <= before_bytes + gain / 2)
+		return NULL;
+	return census->holders.items;
+}
+
+static void add_census(const struct heap_census *census, const struct memory_trend *trend,
+		       struct blame *blame)
+{
+	const struct census_holder *leak = census_leak(census) ?: outgrowing_holder(census, trend);
 
 	if (!leak)
 		return;
@@ -104,7 +118,7 @@ struct finding memory_growth_finding(const struct memory_case *known,
 	if (known->keeper)
 		blame_keeper(blame, known->keeper);
 	if (known->census)
-		add_census(known->census, blame);
+		add_census(known->census, trend, blame);
 	return finding;
 }
 

@@ -195,7 +195,7 @@ static char *advice_for_growth(const struct blame *blame)
 	if (area && area->fix)
 		return must_strdup(area->fix);
 	if (census)
-		return census_wording_advice(census, census_leak(census));
+		return census_wording_advice(census, census_leak(census) ?: census->holders.items);
 	if (is_fatal(blame))
 		return must_strdup(cause_wordings[blame->cause]->advice);
 	return must_strdup(is_only_suspected(blame)
