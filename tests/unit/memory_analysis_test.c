@@ -417,6 +417,29 @@ static void a_full_worker_degrades_a_process_that_lives_on(void **state)
 	report_free(report);
 }
 
+static void one_reading_names_a_holder_only_if_it_must_have_grown(void **state)
+{
+	(void)state;
+	for (int held = 100; held <= 200; held += 100) {
+		struct analysis *analysis = BEGIN_WITH(.heap = { 100, 15 });
+
+		SEND(analysis, EVENT_CENSUS, AT(END_MS), PID, PID,
+		     .census = { .reading_cnt = 1, .total = { 1, 1, MB(250), MB(250) } });
+		SEND(analysis, EVENT_CENSUS_HOLDER, AT(END_MS), PID, PID,
+		     .census_holder = { "Session", .figures = { 1, 1, MB(held), MB(held) } });
+		SEND(analysis, EVENT_CENSUS_LINK, AT(END_MS), PID, PID,
+		     .census_link = { LINK_VARIABLE, "sessions" });
+
+		struct report *report = analysis_finish(analysis);
+		const struct blame *blame = only_finding(report, CAUSE_MEMORY_GROWTH, TERM_HEAP);
+
+		assert_has(wording_explain(blame), held == 200 ? "sessions" : "grew");
+		assert_int_equal(blame->evidence.census != NULL, held == 200);
+		free(wording_advise(blame, LOOP_MAIN));
+		report_free(report);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -435,6 +458,7 @@ int main(void)
 		cmocka_unit_test(other_deaths_are_told_apart),
 		cmocka_unit_test(the_oom_killer_names_what_grew_or_says_that_nothing_did),
 		cmocka_unit_test(a_full_worker_degrades_a_process_that_lives_on),
+		cmocka_unit_test(one_reading_names_a_holder_only_if_it_must_have_grown),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -55,10 +55,12 @@ static void add_write_queue(const struct memory_case *known, const struct memory
 }
 
 /* For a census cut short: a holder has grown if it has far more than the whole heap had before. */
-static const struct census_holder *outgrowing_holder(const struct heap_census *census,
+static const struct census_holder *outgrowing_holder(const struct memory_case *known,
 						     const struct memory_trend *trend)
 {
-	uint64_t before_bytes = trend->growth.from_bytes;
+	const struct heap_census *census = known->census;
+	/* A holder's bytes include its Buffers. */
+	uint64_t before_bytes = trend->growth.from_bytes + known->loop->footprint.external_bytes;
 	uint64_t gain = saturating_sub(census->summary.total.bytes, before_bytes);
 
 	if (trend->area != AREA_HEAP || census->summary.reading_cnt != 1 || !census->holders.cnt ||
@@ -67,14 +69,15 @@ static const struct census_holder *outgrowing_holder(const struct heap_census *c
 	return census->holders.items;
 }
 
-static void add_census(const struct heap_census *census, const struct memory_trend *trend,
+static void add_census(const struct memory_case *known, const struct memory_trend *trend,
 		       struct blame *blame)
 {
-	const struct census_holder *leak = census_leak(census) ?: outgrowing_holder(census, trend);
+	const struct census_holder *leak =
+		census_leak(known->census) ?: outgrowing_holder(known, trend);
 
 	if (!leak)
 		return;
-	blame->evidence.census = census;
+	blame->evidence.census = known->census;
 	blame_set_text(blame, EVIDENCE_CLASS, leak->held.class_name);
 	array_for_each(link, &leak->chain)
 		if (link->name)
@@ -118,7 +121,7 @@ struct finding memory_growth_finding(const struct memory_case *known,
 	if (known->keeper)
 		blame_keeper(blame, known->keeper);
 	if (known->census)
-		add_census(known->census, trend, blame);
+		add_census(known, trend, blame);
 	return finding;
 }
 
