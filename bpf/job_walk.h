@@ -190,8 +190,8 @@ WALK_FUNCTION int read_reaction(const struct stack_walk *walk, __u64 reaction,
 	return 1;
 }
 
-/* A microtask's address changes with each collection; the count of those before it does not. */
-WALK_FUNCTION __u64 microtask_id(const struct stack_walk *walk, __u64 context)
+/* 0 if it is not found. */
+WALK_FUNCTION __u64 microtask_queue(const struct stack_walk *walk, __u64 context)
 {
 	__u64 native = read_field(walk, map_of(walk, context), MAP_NATIVE_CONTEXT);
 	__u64 slot_cnt = read_field(walk, native, CONTEXT_LENGTH) >> 32;
@@ -200,7 +200,15 @@ WALK_FUNCTION __u64 microtask_id(const struct stack_walk *walk, __u64 context)
 	if (!queue ||
 	    read_word(walk, read_word(walk, queue + QUEUE_NEXT) + QUEUE_PREVIOUS) != queue)
 		return 0;
-	return (read_word(walk, queue + QUEUE_FINISHED_CNT) + 1) << 1;
+	return queue;
+}
+
+/* A microtask's address changes with each collection; the count of those before it does not. */
+WALK_FUNCTION __u64 microtask_id(const struct stack_walk *walk, __u64 context)
+{
+	__u64 queue = microtask_queue(walk, context);
+
+	return queue ? (read_word(walk, queue + QUEUE_FINISHED_CNT) + 1) << 1 : 0;
 }
 
 WALK_FUNCTION void job_start_at_task(const struct stack_walk *walk, struct job_copy *job)

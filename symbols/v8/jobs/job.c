@@ -3,6 +3,8 @@
 
 #include "symbols/v8/objects/value_cache.h"
 
+#define ADOPTION_OUTER 16
+
 /* The walk has either a process, or a reader of values that counts its reads. */
 struct walk_source {
 	const struct process *process;
@@ -61,6 +63,45 @@ uint64_t v8_resolver_promise(struct v8_values *values, uint64_t function)
 	uint64_t promise = resolved_promise(&walk, builtin_context(&walk, function));
 
 	return is_pending(&walk, promise) ? promise : 0;
+}
+
+/* In a PromiseResolveThenableJobTask the two are neighbours, as they are in no other microtask. */
+static bool read_adoption(struct v8_values *values, uint64_t task, struct v8_adoption *out)
+{
+	struct stack_walk walk = WALK_OF(values);
+	struct v8_object object;
+
+	if (!v8_value_read(values, task, &object))
+		return false;
+	/* Newer versions have one more word before them. */
+	for (size_t at = ADOPTION_OUTER; at <= ADOPTION_OUTER + V8_WORD_SZ; at += V8_WORD_SZ) {
+		*out = (struct v8_adoption){ v8_word(&object, at + V8_WORD_SZ),
+					     v8_word(&object, at) };
+		if (is_pending(&walk, out->outer) && is_pending(&walk, out->inner))
+			return true;
+	}
+	return false;
+}
+
+size_t v8_queued_adoptions(struct v8_values *values, uint64_t context, struct v8_adoption *out,
+			   size_t max_cnt)
+{
+	struct stack_walk walk = WALK_OF(values);
+	uint64_t queue = microtask_queue(&walk, context);
+	struct {
+		uint64_t vtable, cnt, capacity, start, tasks;
+	} ring;
+	size_t cnt = 0;
+
+	if (!queue || !v8_values_copy(values, queue, &ring, sizeof(ring)))
+		return 0;
+	for (size_t i = 0; i < MIN(MIN(ring.cnt, ring.capacity), max_cnt); i++)
+		cnt += read_adoption(
+			values,
+			read_word(&walk,
+				  ring.tasks + (ring.start + i) % ring.capacity * V8_WORD_SZ),
+			&out[cnt]);
+	return cnt;
 }
 
 bool v8_generator_read(struct v8_values *values, uint64_t tagged, struct v8_generator *out)

@@ -29,6 +29,15 @@ size_t v8_promise_reactions(struct v8_values *values, uint64_t promise, struct v
 /* The pending promise that a `resolve` or `reject` function settles; else 0. */
 uint64_t v8_resolver_promise(struct v8_values *values, uint64_t function);
 
+/* A promise that has been resolved with another. It waits for that only from a later microtask. */
+struct v8_adoption {
+	uint64_t inner, outer;
+};
+
+/* Those among the next `max_cnt` microtasks of that context's queue. Returns how many. */
+size_t v8_queued_adoptions(struct v8_values *values, uint64_t context, struct v8_adoption *out,
+			   size_t max_cnt);
+
 /* An async function or async generator. */
 struct v8_generator {
 	uint64_t function, context, receiver;
