@@ -28,12 +28,14 @@ function assertAdvice(scenario, { error, answer, ordinary }) {
   }
 }
 
-for (const group of groupScenarios(listScenarios(), majorFor)) {
-  describe(`${path.basename(group.scenarios[0].file)} on Node ${group.major}`, () => {
-    let results;
-    before(async () => (results = await watchGroup(group)));
-    for (const scenario of group.scenarios) {
-      test(scenario.name, () => assertAdvice(scenario, results.get(scenario)));
-    }
-  });
-}
+describe('scenarios', { concurrency: 2 }, () => {
+  for (const group of groupScenarios(listScenarios(), majorFor)) {
+    describe(`${path.basename(group.scenarios[0].file)} on Node ${group.major}`, () => {
+      let results;
+      before(async () => (results = await watchGroup(group)));
+      for (const scenario of group.scenarios) {
+        test(scenario.name, () => assertAdvice(scenario, results.get(scenario)));
+      }
+    });
+  }
+});
