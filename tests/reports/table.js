@@ -1,5 +1,7 @@
 // Public reports of real faults, each rebuilt as programs/NAME.js, whose line marked "guilty" is in the function `guilty`.
 // `fix` is what the report's thread settled on. The answers were written before loopscope saw the programs.
+// `firstTry` is the model-labelled verdict on the first screen of the first run, and is never revised: right (its Why and Fix
+// lead to that fix, or one as good), shallow (the right line, but no such fix), wrong, or silent.
 'use strict';
 
 module.exports = [
@@ -8,119 +10,139 @@ module.exports = [
     report: 'https://github.com/Budibase/budibase/pull/14994',
     guilty: 'authenticate',
     fix: 'Make a KeyObject of the secret once, and give that to jsonwebtoken in place of the string.',
+    firstTry: 'right',
   },
   {
     name: 'zoned-dates',
     report: 'https://github.com/data-fair/data-fair/pull/464',
     guilty: 'localTime',
     fix: 'Format with one kept Intl.DateTimeFormat for each zone in place of dayjs.tz() for each row.',
+    firstTry: 'right',
   },
   {
     name: 'glob-owners',
     report: 'https://github.com/constructive-io/constructive/pull/1667',
     guilty: 'packageOf',
     fix: 'Keep one Minimatch for each pattern, and call its match().',
+    firstTry: 'right',
   },
   {
     name: 'record-schema',
     report: 'https://github.com/NangoHQ/nango/pull/2502',
     guilty: 'checkRecord',
     fix: 'Compile the schema once for each model, and keep the validator.',
+    firstTry: 'right',
   },
   {
     name: 'code-blocks',
     report: 'https://github.com/markedjs/marked/pull/668',
     guilty: 'colour',
     fix: 'Give highlight.js the language of the block, so that it does not try them all.',
+    firstTry: 'right',
   },
   {
     name: 'allowed-ids',
     report: 'https://github.com/medic/cht-core/issues/5942',
     guilty: 'allowedIds',
     fix: 'Remove duplicates with a Set (or lodash), not with the quadratic uniq() of underscore.',
+    firstTry: 'shallow',
   },
   {
     name: 'edit-patch',
     report: 'https://github.com/MiniMax-AI/minimax-code/pull/284',
     guilty: 'describeEdit',
     fix: 'Bound the diff with maxEditLength or timeout, and leave the patch out beyond that.',
+    firstTry: 'right',
   },
   {
     name: 'prompt-tokens',
     report: 'https://github.com/codergautam/openai-gpt-token-counter/pull/5',
     guilty: 'countTokens',
     fix: 'Build the encoder once for each model, and keep it.',
+    firstTry: 'right',
   },
   {
     name: 'pretty-log',
     report: 'https://github.com/winstonjs/winston/issues/1458',
     guilty: 'recordPoll',
     fix: 'Drop the prettyPrint format, which runs util.inspect on each entry, and log JSON.',
+    firstTry: 'shallow',
   },
   {
     name: 'merged-cells',
     report: 'https://github.com/exceljs/exceljs/issues/637',
     guilty: 'addLine',
     fix: 'Bypass or patch the check in mergeCells() that compares each merge with all earlier ones.',
+    firstTry: 'shallow',
   },
   {
     name: 'model-prices',
     report: 'https://github.com/diegosouzapw/OmniRoute/issues/9685',
     guilty: 'loadPrices',
     fix: 'Read and parse the price table once, not once for each model.',
+    firstTry: 'right',
   },
   {
     name: 'upload-chunks',
     report: 'https://github.com/teambit/bit/pull/3854',
     guilty: 'onChunk',
     fix: 'Collect the chunks in an array, and concatenate them once at the end.',
+    firstTry: 'right',
   },
   {
     name: 'sync-queue',
     report: 'https://github.com/garden-co/classic-jazz/pull/1214',
     guilty: 'pull',
     fix: 'Use a linked list (or any queue with a constant-time pull) in place of Array.shift().',
+    firstTry: 'right',
   },
   {
     name: 'agent-ca',
     report: 'https://github.com/nodejs/node/issues/52549',
     guilty: 'callService',
     fix: 'Load the certificates once (NODE_EXTRA_CA_CERTS, or one secureContext), not through `ca` on each connection.',
+    firstTry: 'right',
   },
   {
     name: 'search-rows',
     report: 'https://github.com/backstage/backstage/issues/32764',
     guilty: 'addRow',
     fix: 'Keep the keys seen in a Set in place of scanning the rows with some().',
+    firstTry: 'right',
   },
   {
     name: 'libc-probe',
     report: 'https://github.com/microsoft/vscode/pull/322260',
     guilty: 'libcFamily',
     fix: 'Find the libc without process.report.getReport(), or set process.report.excludeNetwork.',
+    firstTry: 'right',
   },
   {
     name: 'trailing-blanks',
     report: 'https://github.com/openpgpjs/openpgpjs/pull/848',
     guilty: 'trimLines',
     fix: 'Trim each line with a loop from its end in place of the backtracking regular expression.',
+    firstTry: 'right',
   },
   {
     name: 'ping-monitor',
     report: 'https://github.com/louislam/uptime-kuma/pull/4123',
     guilty: 'probe',
     fix: 'Run the command with the asynchronous spawn or execFile.',
+    firstTry: 'right',
   },
   {
     name: 'debug-event',
     report: 'https://github.com/CodeGenieApp/serverless-express/issues/613',
     guilty: 'proxy',
     fix: 'Call util.inspect only when the debug level is on.',
+    firstTry: 'right',
   },
   {
     name: 'cache-expiry',
     report: 'https://github.com/hpcloud/npm-lazy-mirror/issues/11',
     guilty: 'remember',
     fix: 'Keep the delay of setInterval under 2^31 ms (it was scaled twice): a longer one fires every millisecond.',
+    firstTry: 'silent',
   },
 ];
