@@ -3,8 +3,6 @@
 
 #include "symbols/v8/objects/value_cache.h"
 
-#define ADOPTION_OUTER 16
-
 /* The walk has either a process, or a reader of values that counts its reads. */
 struct walk_source {
 	const struct process *process;
@@ -65,22 +63,18 @@ uint64_t v8_resolver_promise(struct v8_values *values, uint64_t function)
 	return is_pending(&walk, promise) ? promise : 0;
 }
 
-/* In a PromiseResolveThenableJobTask the two are neighbours, as they are in no other microtask. */
+/* Such a task has the thenable where a reaction's has its handler, and the promise before it. */
 static bool read_adoption(struct v8_values *values, uint64_t task, struct v8_adoption *out)
 {
 	struct stack_walk walk = WALK_OF(values);
+	size_t thenable = walk.subject.v8.job.task_handler;
 	struct v8_object object;
 
-	if (!v8_value_read(values, task, &object))
+	if (!v8_value_read(values, task, &object) || object.type != values->layout->thenable_task)
 		return false;
-	/* Newer versions have one more word before them. */
-	for (size_t at = ADOPTION_OUTER; at <= ADOPTION_OUTER + V8_WORD_SZ; at += V8_WORD_SZ) {
-		*out = (struct v8_adoption){ v8_word(&object, at + V8_WORD_SZ),
-					     v8_word(&object, at) };
-		if (is_pending(&walk, out->outer) && is_pending(&walk, out->inner))
-			return true;
-	}
-	return false;
+	*out = (struct v8_adoption){ v8_word(&object, thenable),
+				     v8_word(&object, thenable - V8_WORD_SZ) };
+	return is_pending(&walk, out->outer) && is_pending(&walk, out->inner);
 }
 
 size_t v8_queued_adoptions(struct v8_values *values, uint64_t context, struct v8_adoption *out,
