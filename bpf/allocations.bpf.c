@@ -21,7 +21,7 @@ static __always_inline int target_read(const struct stack_walk *walk, void *out,
 
 #define RING_SZ (1024 * 1024)
 #define FRAME_MAX 64
-#define AREA_MAX_SZ (512 * 1024)
+#define AREA_MAX_SZ (512ULL * 1024)
 #define ALIGNMENT_MAX_SZ 8
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

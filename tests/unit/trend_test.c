@@ -31,7 +31,8 @@ static struct growth play(struct scripted_heap heap, void (*visit)(double s, str
 	double used = heap.live_mb(0), live = used, collect_at = MAX(used * heap.factor, used + 8);
 	double step_s = heap.duration_s > 120 ? 5 : 0.5;
 
-	for (double s = 0; s <= heap.duration_s; s += step_s) {
+	for (int step = 0; step * step_s <= heap.duration_s; step++) {
+		double s = step * step_s;
 		uint64_t time_ns = NS_PER_S + (uint64_t)(s * NS_PER_S);
 		double noise = heap.seed ? (double)seeded_below(&random, 1000) / 1000 : 0.5;
 

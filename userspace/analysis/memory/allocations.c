@@ -117,6 +117,7 @@ static struct tallied_line *find_line(struct tallied_line **lines,
 
 	struct line_key key = { frame->name, frame->url, frame->at.line ?: frame->defined_at.line };
 
+	/* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): no byte is unset */
 	HASH_FIND(hh, *lines, &key, sizeof(key), line);
 	if (!line) {
 		line = must_new(struct tallied_line, .key = key);
