@@ -1,6 +1,7 @@
 #include "symbols/v8/objects/shared_info.h"
 
 #include "core/text.h"
+#include "symbols/v8/objects/scope_info.h"
 #include "symbols/v8/objects/strings.h"
 
 #define NAME_MAX_CNT 256
@@ -14,12 +15,8 @@
 #define LAST_CLASS_CONSTRUCTOR_KIND 6
 #define FIRST_CLASS_INITIALIZER_KIND 24
 
-#define SCOPE_FLAGS 8
-#define SCOPE_LOCAL_CNT 24
 /* In newer versions the start and end follow the count; in older ones, the inferred name. */
 #define SCOPE_EARLY_START 32
-/* From this many locals on, their names are in one hash table. */
-#define SCOPE_INLINE_NAMES_MAX 75
 #define SCOPE_HAS_SAVED_CLASS (1U << 10)
 #define SCOPE_HAS_NAME (3U << 12)
 #define SCOPE_HAS_INFERRED_NAME (1U << 14)
@@ -81,10 +78,9 @@ struct identity {
 static bool identity_in_scope(const struct v8_memory *memory, const struct v8_object *scope,
 			      struct identity *out)
 {
-	uint64_t flags_word = v8_word(scope, SCOPE_FLAGS);
-	uint32_t flags = (uint32_t)(v8_is_smi(flags_word) ? flags_word >> 32 : flags_word);
-	size_t local_cnt = (uint32_t)v8_smi(scope, SCOPE_LOCAL_CNT);
-	size_t first_variable = (1 + (size_t)memory->layout->scope_first_variable) * V8_WORD_SZ;
+	uint32_t flags = scope_flags(scope);
+	size_t local_cnt = scope_local_cnt(scope);
+	size_t first_variable = scope_variables_offset(memory->layout);
 	size_t skipped_cnt = (local_cnt < SCOPE_INLINE_NAMES_MAX ? local_cnt : 1) + local_cnt +
 			     !!(flags & SCOPE_HAS_SAVED_CLASS);
 	uint64_t words[5] = { 0 };
