@@ -163,6 +163,7 @@ static bool search_what_is_left(const struct v8_job_search *search, const struct
 	while (link < end && !v8_link_holds(process, search->subject, link))
 		link++;
 	job->has_moved_on = true;
+	job->has_lost_links = link != copy->links;
 	job->generator = job->handler = 0;
 	job->promise = link < end ? link->promise : 0;
 	search->search(search->context, job);

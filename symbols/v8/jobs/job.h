@@ -11,6 +11,7 @@
  */
 struct v8_job {
 	bool has_moved_on;
+	bool has_lost_links; /* some of those before `promise` have been settled since */
 	bool is_microtask;
 	/* Innermost first, down to where native code called. A deep stack lacks its middle. */
 	const struct job_frame *frames;
