@@ -52,17 +52,6 @@ static bool has_name(const char *text, const char *name)
 	return false;
 }
 
-static void add_value(struct captured_values *out, uint64_t value, bool is_used)
-{
-	if (out->cnt == CAPTURED_MAX)
-		return;
-	out->items[out->cnt++] = value;
-	if (!is_used)
-		return;
-	out->items[out->cnt - 1] = out->items[out->used_cnt];
-	out->items[out->used_cnt++] = value;
-}
-
 void captured_read(struct v8_values *values, uint64_t function, uint64_t context,
 		   struct captured_values *out)
 {
@@ -71,7 +60,7 @@ void captured_read(struct v8_values *values, uint64_t function, uint64_t context
 	struct v8_context scope;
 	bool has_text = false;
 
-	out->used_cnt = out->cnt = 0;
+	out->cnt = 0;
 	if (!v8_closure_read(values, function, &closure) || !closure.script)
 		return;
 	context = context ?: closure.context;
@@ -83,15 +72,18 @@ void captured_read(struct v8_values *values, uint64_t function, uint64_t context
 
 		if (!has_text && !(has_text = read_text(values, function, closure.script, text)))
 			return;
-		for (size_t slot = 0; slot < cnt; slot++) {
+		for (size_t slot = 0; slot < cnt && out->cnt < CAPTURED_MAX; slot++) {
 			const char *name = v8_is_pointer(slots[slot])
 						   ? v8_variable_name(values, &scope, slot)
 						   : NULL;
 
-			if (name)
-				add_value(out, slots[slot],
-					  has_name(text, name) &&
-						  !v8_variable_may_change(values, &scope, slot));
+			if (!name)
+				continue;
+			out->items[out->cnt] = slots[slot];
+			out->uses[out->cnt++] = !has_name(text, name) ? VARIABLE_UNUSED
+						: v8_variable_may_change(values, &scope, slot)
+							? VARIABLE_CHANGING
+							: VARIABLE_FIXED;
 		}
 	}
 }

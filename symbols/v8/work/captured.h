@@ -5,15 +5,20 @@
 
 #define CAPTURED_MAX 96
 
-struct captured_values {
-	size_t used_cnt, cnt; /* those that the function uses come first */
-	uint64_t items[CAPTURED_MAX];
+/* A scope is shared by all its closures, and may outlive the call that made it. */
+enum variable_use {
+	VARIABLE_UNUSED, /* the function's text does not have its name */
+	VARIABLE_CHANGING, /* it is assigned somewhere, so it may hold whichever request came last
+			    */
+	VARIABLE_FIXED,
 };
 
-/*
- * A scope is shared by all its closures, and may outlive the call that made it. So a variable
- * counts as used only if it is never assigned again, and the function's text has its name. Those of
- * a file's top level are left out. `context` is the innermost scope, or 0 for the function's own.
- */
+struct captured_values {
+	size_t cnt;
+	uint64_t items[CAPTURED_MAX];
+	enum variable_use uses[CAPTURED_MAX];
+};
+
+/* Leaves out a file's top level. `context` is the innermost scope, or 0 for the function's own. */
 void captured_read(struct v8_values *values, uint64_t function, uint64_t context,
 		   struct captured_values *out);

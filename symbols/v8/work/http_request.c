@@ -61,7 +61,7 @@ static void read_connection(struct v8_values *values, const struct object_fields
 			    struct work_owner *out)
 {
 	uint64_t socket = field_get(request, "socket");
-	uint64_t handle = v8_property(values, socket, "_handle");
+	uint64_t handle = v8_symbol_property(values, socket, "kHandle");
 	uint64_t response = v8_property(values, socket, "_httpMessage");
 	bool is_current = v8_property(values, response, "req") == request->object;
 	bool is_connected = is_object(values, handle);
@@ -157,11 +157,11 @@ bool read_fastify_request(const struct found_object *found, struct work_owner *o
 	return true;
 }
 
-/* While one of a router's middleware runs, its "route" is a pattern that fits every path. */
+/* While a router's middleware runs, its "route" has one of these, by the router's version. */
 static bool is_middleware_pattern(const char *route)
 {
-	return *route != '/' || strstr(route, "(.*)") || strstr(route, "([^/]*)") ||
-	       strstr(route, "{/*rest}");
+	return *route != '/' || strstr(route, "{/*rest}") || strstr(route, "(?:") ||
+	       strstr(route, "(.*)") || strstr(route, "([^/]*)");
 }
 
 bool read_koa_context(const struct found_object *found, struct work_owner *out)

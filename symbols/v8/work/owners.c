@@ -160,7 +160,9 @@ static const struct owner_row rows[] = {
 	/* Next.js: its wrappers, and React's state of one rendering. */
 	{ { "_req", "method", "url" }, .leads = { "_req" } },
 	{ { "_res", "destination" }, .leads = { "_res" } },
-	{ { "pingedTasks", "onError" }, .leads = { "onError", "onAllReady", "onShellReady" } },
+	{ { "pingedTasks", "onError" },
+	  .leads = { "onError", "onAllReady", "onShellReady" },
+	  true },
 	/* RxJS, through which NestJS's interceptors wait for a controller. */
 	{ { "isStopped", "destination" }, .leads = { "destination" } },
 	{ { "partialObserver" }, .leads = { "partialObserver" } },

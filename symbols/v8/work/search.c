@@ -11,16 +11,20 @@
  *   further out is one either.
  * AsyncLocalStorage is not consulted: behind a queue or a pool, its store is another request's.
  */
+#include "core/fingerprint.h"
 #include "core/mask/mask.h"
 #include "core/route.h"
 #include "core/text.h"
 #include "symbols/v8/work/captured.h"
 #include "symbols/v8/work/owners.h"
 
-#define SEEN_CNT 2048 /* a power of two */
+#define SEEN_CNT 2048
 #define PENDING_MAX 384
 #define OWNERS_MAX 8
-#define STEPS_MAX 4
+#define STEPS_MAX 5
+#define CONTAINER_STEPS_MAX 3
+#define RIVAL_STEPS_MAX 2
+#define ADOPTIONS_MAX 48
 #define LEAD_DEPTH_MAX 24
 #define LINKS_MAX 128
 #define REACTIONS_MAX 4
@@ -42,8 +46,9 @@ struct trail {
 /* A function, an array or a small object that has yet to be looked into. */
 struct pending_value {
 	uint64_t value, context;
-	bool is_function;
 	struct trail trail;
+	bool is_function;
+	bool is_called; /* it runs or waits, and is not just a value */
 };
 
 struct met_owner {
@@ -59,6 +64,8 @@ struct work_search {
 	size_t seen_cnt;
 	struct pending_value pending[PENDING_MAX];
 	size_t pending_cnt;
+	struct v8_adoption adoptions[ADOPTIONS_MAX];
+	size_t adoption_cnt;
 	struct met_owner owners[OWNERS_MAX], graphql;
 	size_t owner_cnt;
 	struct trail nearest; /* to an open owner */
@@ -66,11 +73,20 @@ struct work_search {
 	bool has_other_graphql;
 };
 
-/* What was met as a rival may be met again as evidence, so `salt` tells the ways apart. */
-static bool is_new(struct work_search *search, uint64_t value, uint64_t salt)
+enum visit {
+	VISIT_VALUE,
+	VISIT_CHANGING_VALUE,
+	VISIT_CALL,
+	VISIT_WAITERS,
+};
+
+/* A value may say more when it is met in another way, or together with another `partner`. */
+static bool is_new(struct work_search *search, enum visit visit, uint64_t value, uint64_t partner,
+		   struct trail trail)
 {
-	uint64_t key = value ^ salt << 17;
-	size_t at = (key * UINT64_C(0x9e3779b97f4a7c15)) >> 40;
+	const uint64_t way[] = { visit, value, partner, trail.is_rival, !trail.step_cnt };
+	uint64_t key = fingerprint_bytes(1, way, sizeof(way)) | 1;
+	size_t at = key >> 40;
 
 	if (!v8_is_pointer(value) || search->seen_cnt == SEEN_CNT * 3 / 4)
 		return false;
@@ -123,7 +139,8 @@ static void meet_owner(struct work_search *search, struct work_owner *owner, str
 
 static void put_off(struct work_search *search, struct pending_value pending)
 {
-	if (pending.trail.step_cnt < STEPS_MAX && search->pending_cnt < PENDING_MAX)
+	if (pending.trail.step_cnt < (pending.is_function ? STEPS_MAX : CONTAINER_STEPS_MAX) &&
+	    search->pending_cnt < PENDING_MAX)
 		search->pending[search->pending_cnt++] = pending;
 }
 
@@ -132,6 +149,7 @@ struct value_group {
 	const uint64_t *items;
 	size_t cnt;
 	uint64_t method; /* if set, the first is its `this` */
+	const enum variable_use *uses; /* NULL unless they are variables */
 };
 
 // NOLINTNEXTLINE(misc-no-recursion): LEAD_DEPTH_MAX bounds it
@@ -140,15 +158,20 @@ static void look_at(struct work_search *search, struct value_group group, size_t
 {
 	const struct v8_layout *layout = v8_values_memory(search->values)->layout;
 	uint64_t value = group.items[index], method = index ? 0 : group.method;
+	enum variable_use use = group.uses ? group.uses[index] : VARIABLE_FIXED;
 	struct found_object found;
 	struct v8_object object;
 	struct work_owner owner;
 
-	if (!is_new(search, value, method ^ trail.is_rival) ||
+	if (use == VARIABLE_UNUSED ||
+	    !is_new(search, use == VARIABLE_FIXED ? VISIT_VALUE : VISIT_CHANGING_VALUE, value,
+		    method, trail) ||
 	    !v8_value_read(search->values, value, &object) || !v8_is_js_object(layout, object.type))
 		return;
 	if (v8_is_function(layout, object.type)) {
-		put_off(search, (struct pending_value){ value, 0, true, trail });
+		if (use == VARIABLE_FIXED)
+			put_off(search,
+				(struct pending_value){ value, 0, trail, .is_function = true });
 		return;
 	}
 	found.values = search->values;
@@ -158,9 +181,11 @@ static void look_at(struct work_search *search, struct value_group group, size_t
 
 	const struct owner_row *row = owner_row_of(search->values, &object, &found.fields);
 
+	if (use == VARIABLE_CHANGING && !(row && row->is_minified))
+		return;
 	if (!row) {
 		if (!method && found.fields.cnt <= SMALL_OBJECT_FIELDS_MAX)
-			put_off(search, (struct pending_value){ value, 0, false, trail });
+			put_off(search, (struct pending_value){ value, .trail = trail });
 		return;
 	}
 	if (row->read && row->read(&found, &owner)) {
@@ -177,11 +202,10 @@ static void look_at(struct work_search *search, struct value_group group, size_t
 	}
 }
 
-static void look_at_first(struct work_search *search, struct value_group group, size_t cnt,
-			  struct trail trail)
+static void look_at_all(struct work_search *search, struct value_group group, struct trail trail)
 {
 	trail.lead_cnt = 0;
-	for (size_t i = 0; i < cnt; i++)
+	for (size_t i = 0; i < group.cnt; i++)
 		look_at(search, group, i, trail);
 }
 
@@ -189,9 +213,9 @@ static void look_at_first(struct work_search *search, struct value_group group, 
 static void look_at_call(struct work_search *search, struct value_group group, uint64_t context,
 			 struct trail trail)
 {
-	look_at_first(search, group, group.cnt, trail);
-	if (is_new(search, group.method, context ^ trail.is_rival))
-		put_off(search, (struct pending_value){ group.method, context, true, trail });
+	look_at_all(search, group, trail);
+	if (is_new(search, VISIT_CALL, group.method, context, trail))
+		put_off(search, (struct pending_value){ group.method, context, trail, true, true });
 }
 
 static void look_at_generator(struct work_search *search, uint64_t tagged, struct trail trail)
@@ -207,8 +231,10 @@ static void look_at_generator(struct work_search *search, uint64_t tagged, struc
 				      MIN(generator.registers.cnt, REGISTERS_MAX) * V8_WORD_SZ);
 
 	items[0] = generator.receiver;
-	look_at_call(search, (struct value_group){ items, 1 + sz / V8_WORD_SZ, generator.function },
-		     generator.context, trail);
+	look_at_call(
+		search,
+		(struct value_group){ items, 1 + sz / V8_WORD_SZ, .method = generator.function },
+		generator.context, trail);
 }
 
 /* Unlike a stack trace it takes every branch, to learn whether requests share the promise. */
@@ -219,7 +245,7 @@ static void look_at_waiters(struct work_search *search, uint64_t promise, struct
 
 	for (size_t next = 0; next < cnt; next++) {
 		struct v8_reaction reactions[REACTIONS_MAX];
-		size_t reaction_cnt = is_new(search, promises[next], 2 | trail.is_rival)
+		size_t reaction_cnt = is_new(search, VISIT_WAITERS, promises[next], 0, trail)
 					      ? v8_promise_reactions(search->values, promises[next],
 								     reactions, REACTIONS_MAX)
 					      : 0;
@@ -233,12 +259,26 @@ static void look_at_waiters(struct work_search *search, uint64_t promise, struct
 			if (reaction->generator)
 				look_at_generator(search, reaction->generator, trail);
 			else if (reaction->kind == REACTION_THEN)
-				look_at_first(search, (struct value_group){ handlers, .cnt = 2 }, 2,
-					      trail);
+				look_at_all(search, (struct value_group){ handlers, .cnt = 2 },
+					    trail);
 			if (reaction->promise && cnt < LINKS_MAX)
 				promises[cnt++] = reaction->promise;
 		}
+		for (size_t i = 0; i < search->adoption_cnt && cnt < LINKS_MAX; i++)
+			if (search->adoptions[i].inner == promises[next])
+				promises[cnt++] = search->adoptions[i].outer;
 	}
+}
+
+static bool is_builtin_closure(struct v8_values *values, uint64_t function)
+{
+	struct v8_closure closure;
+	struct v8_object context;
+
+	return v8_closure_read(values, function, &closure) && !closure.script &&
+	       v8_value_read(values, closure.context, &context) &&
+	       context.type !=
+		       v8_values_memory(values)->layout->values.first_context + V8_CONTEXT_NATIVE;
 }
 
 static void look_into_function(struct work_search *search, const struct pending_value *function)
@@ -249,15 +289,20 @@ static void look_into_function(struct work_search *search, const struct pending_
 	struct trail trail = function->trail;
 
 	trail.step_cnt++;
-	if (promise) {
-		if (!search->job->has_moved_on)
-			look_at_waiters(search, promise, trail);
+	if (search->job->has_moved_on && trail.place < search->job->frame_cnt * FRAME_SPACING &&
+	    !function->is_called && is_builtin_closure(values, function->value)) {
+		/* It may be the `resolve` of another request, which has been called since. */
+		search->is_doubtful = true;
+	} else if (promise) {
+		look_at_waiters(search, promise, trail);
 	} else if (v8_bound_function_read(values, function->value, &bound[0], &bound[1])) {
-		look_at_first(search, (struct value_group){ bound, .cnt = 2 }, 2, trail);
+		look_at_all(search, (struct value_group){ bound, .cnt = 2 }, trail);
 	} else {
 		captured_read(values, function->value, function->context, &captured);
-		look_at_first(search, (struct value_group){ captured.items, .cnt = captured.cnt },
-			      captured.used_cnt, trail);
+		look_at_all(
+			search,
+			(struct value_group){ captured.items, captured.cnt, .uses = captured.uses },
+			trail);
 	}
 }
 
@@ -273,7 +318,7 @@ static void look_into_container(struct work_search *search, const struct pending
 			items[cnt] = fields.items[cnt].value;
 	trail.step_cnt++;
 	trail.is_rival = true;
-	look_at_first(search, (struct value_group){ items, .cnt = cnt }, cnt, trail);
+	look_at_all(search, (struct value_group){ items, .cnt = cnt }, trail);
 }
 
 static void look_at_job(struct work_search *search)
@@ -285,26 +330,37 @@ static void look_at_job(struct work_search *search)
 		job->frame_cnt &&
 		v8_property(search->values, job->frames[job->frame_cnt - 1].receiver,
 			    "maxHeaderPairs") != V8_NO_VALUE;
+	if (job->frame_cnt && !job->has_moved_on)
+		search->adoption_cnt = v8_queued_adoptions(search->values, job->frames[0].context,
+							   search->adoptions, ADOPTIONS_MAX);
 	for (const struct job_frame *frame = job->frames; frame < job->frames + job->frame_cnt;
 	     frame++, trail.place += FRAME_SPACING) {
 		uint64_t items[1 + JOB_ARGUMENT_MAX] = { frame->receiver };
 		size_t cnt = MIN(frame->argument_cnt, JOB_ARGUMENT_MAX);
 
 		memcpy(items + 1, frame->arguments, cnt * sizeof(items[0]));
-		look_at_call(search, (struct value_group){ items, 1 + cnt, frame->function },
+		look_at_call(search,
+			     (struct value_group){ items, 1 + cnt, .method = frame->function },
 			     frame->context, trail);
 	}
 	look_at_generator(search, job->generator, trail);
-	look_at_first(search, (struct value_group){ &job->handler, .cnt = 1 }, 1, trail);
+	look_at_all(search, (struct value_group){ &job->handler, .cnt = 1 }, trail);
 	look_at_waiters(search, job->promise, trail);
 }
 
-/* Beside a request that is an argument, the functions are its framework's, such as `next`. */
+/* Once there is an owner, only a rival is still sought, and only close to the running code. */
 static bool is_near(const struct work_search *search, const struct pending_value *pending)
 {
-	return pending->trail.place < search->nearest.place ||
-	       (pending->trail.place == search->nearest.place &&
-		(!pending->is_function || pending->trail.step_cnt || search->nearest.step_cnt));
+	struct trail trail = pending->trail, nearest = search->nearest;
+
+	if (nearest.place == NO_PLACE)
+		return true;
+	if (trail.step_cnt >= MAX(nearest.step_cnt, RIVAL_STEPS_MAX + trail.is_rival))
+		return false;
+	/* Beside a request that is an argument, the functions are its framework's, as `next` is. */
+	return trail.place < nearest.place ||
+	       (trail.place == nearest.place &&
+		(!pending->is_function || trail.step_cnt || nearest.step_cnt));
 }
 
 /* Breadth first, so that what the limits cut off is the most remote. */
