@@ -43,7 +43,7 @@ for (const [version, args] of [[18, []], [26, []], [22, ['sdk']]]) {
 
     assert.deepEqual(
       report.stalls.map(({ request }) => request?.route ?? null),
-      [...(args.length ? ['/heavy', '/framed-heavy', '/framed-late'] : [null, null, null]), null, '/own', '/small'],
+      ['/heavy', '/framed-heavy', '/framed-late', null, '/own', '/small'],
     );
     assert.equal(report.stalls.at(-1).request.traceId, null);
     const verdictOf = (path) => report.requests.find((one) => one.path === path).verdict;

@@ -104,10 +104,11 @@ class WebClient {
 }
 
 /**
- * Calls each of `lines` under load, `rounds` times. Gives the report, and for each block of the
- * service { route, named, inferred }, where `named` is the route that loopscope blamed, or null.
+ * Calls each of `lines` under load, `rounds` times. `args` are the service's, and `flags` loopscope's.
+ * Gives the report, and for each block of the service
+ * { route, named, inferred }, where `named` is the route that loopscope blamed, or null.
  */
-function blameUnderLoad({ version, args, lines, rounds }) {
+function blameUnderLoad({ version, args, flags, lines, rounds }) {
   return withTarget(webService, { version, args, wrapper: favoured }, async (target) => {
     const client = new WebClient(target.ready.port);
     const during = () =>
@@ -121,7 +122,7 @@ function blameUnderLoad({ version, args, lines, rounds }) {
           }
         }
       });
-    const { report } = await observe(target, { args: ['--requests'], during });
+    const { report } = await observe(target, { args: flags, during });
     const blames = (await target.run()).blocks.map((block) => {
       const request = overlapping(report.stalls, block)?.request;
       return { route: block.route, named: request?.route ?? null, inferred: request?.inferred };

@@ -5,21 +5,30 @@ const fs = require('node:fs');
 const os = require('node:os');
 const path = require('node:path');
 
+const { play, runsOn, serviceNames } = require('../../frameworks/play');
 const { runLoopscope, startLoopscope, versions } = require('../../support');
 const { WebClient, blameUnderLoad, blockingCalls } = require('../../support/web-client');
 const { median } = require('../statistics');
 const { ask, withBusyTarget, workloads } = require('../workloads');
 
 const ROUNDS = 4;
+const PTRACE = ['--engine', 'ptrace'];
+// The arguments of the service, and those of loopscope.
+const WAYS = {
+  Default: [[], []],
+  '`--requests`': [[], ['--requests']],
+  ptrace: [[], PTRACE],
+  '`--requests` and the SDK': [['sdk'], ['--requests']],
+};
 const TRACE_COUNT = 1_000_000;
 const LOOKUP_COUNT = 20;
 
-async function collectBlames(more) {
+async function collectBlames(more, flags) {
   const all = [];
   for (const version of versions.latest) {
     for (const framework of ['express', 'fastify']) {
       const args = [framework, ...more];
-      all.push(...(await blameUnderLoad({ version, args, lines: blockingCalls, rounds: ROUNDS })).blames);
+      all.push(...(await blameUnderLoad({ version, args, flags, lines: blockingCalls, rounds: ROUNDS })).blames);
     }
   }
   return all;
@@ -32,18 +41,44 @@ function score(blames) {
 }
 
 async function blame() {
-  const ways = [await collectBlames(['sdk']), await collectBlames([])];
+  const ways = [];
+  for (const way of Object.values(WAYS)) ways.push(await collectBlames(...way));
   const row = (title, wanted) => [title, ...ways.map((blames) => score(blames.filter(wanted)))];
   const routes = [...new Set(ways[0].map(({ route }) => route))].filter(Boolean);
   return {
     heading: 'Stalls whose route is named',
     note: 'Express and Fastify on each Node major, with six other requests in flight.',
-    columns: ['The route that blocks', 'With the SDK', 'Without'],
+    columns: ['The route that blocks', ...Object.keys(WAYS)],
     rows: [
       ...routes.map((name) => row(`\`${name}\``, ({ route }) => route === name)),
       row('All of these', ({ route }) => route !== null),
       row("A job that is no request's", ({ route }) => route === null),
     ],
+  };
+}
+
+async function playEverywhere(args) {
+  const all = [];
+  for (const version of versions.latest) {
+    const names = serviceNames.filter((name) => runsOn(name, version));
+    all.push(...(await play(names, { version, args })).map((one) => ({ ...one, version })));
+  }
+  return all;
+}
+
+async function frameworks() {
+  const ways = [await playEverywhere([]), await playEverywhere(PTRACE)];
+  const misses = ways.flat().filter(({ allowed, named }) => !allowed.includes(named));
+  const scoreOf = (played) => {
+    const missed = played.filter((one) => misses.includes(one));
+    return `${played.length - missed.length} of ${played.length} right, ${missed.filter(({ named }) => named).length} wrong`;
+  };
+  const listed = misses.map(({ service, line, version, named }) => `${service}, ${line}, ${version}: ${named}`);
+  return {
+    heading: 'Stalls whose request or unit of work is named',
+    note: `The cases of tests/frameworks/services on each Node major. Missed: ${listed.join('; ') || 'none'}.`,
+    columns: ['Service', 'Default', 'ptrace'],
+    rows: serviceNames.map((name) => [name, ...ways.map((all) => scoreOf(all.filter(({ service }) => service === name)))]),
   };
 }
 
@@ -100,4 +135,4 @@ async function trace({ version }) {
   }
 }
 
-module.exports = { sections: { blame, trace } };
+module.exports = { sections: { blame, frameworks, trace } };

@@ -1,0 +1,3 @@
+export async function POST() {
+  return new Response(await globalThis.work.blockBetweenAwaits());
+}

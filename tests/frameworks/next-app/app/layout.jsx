@@ -1,0 +1,9 @@
+export const dynamic = 'force-dynamic';
+
+export default function Layout({ children }) {
+  return (
+    <html>
+      <body>{children}</body>
+    </html>
+  );
+}

@@ -1,0 +1,3 @@
+export default async function handler(_request, response) {
+  response.send(await globalThis.work.blockBetweenAwaits());
+}
