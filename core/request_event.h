@@ -31,6 +31,7 @@ struct work {
 	enum unit_kind unit;
 	const char *unit_name; /* "query Orders", "/shop.Orders/List", an event, "queue/job" */
 	const char *unit_field; /* of GraphQL: "Query.orders" */
+	bool is_shared; /* by requests of several routes, so that none is named */
 };
 
 struct request_name {

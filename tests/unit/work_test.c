@@ -225,6 +225,17 @@ static void a_callback_that_resumes_another_request_is_not_blamed(void **state)
 		"blame /a 100ms; /a 200 109ms; /a 0 120ms unfinished; /b 0 110ms unfinished; ");
 }
 
+static void nor_is_one_that_does_shared_work(void **state)
+{
+	(void)state;
+	script_begin(all_protocols);
+	script_read(0, 5, GET("/a"));
+	script_show(5, 100, (struct work){ true, .is_shared = true });
+	script_stall(0, 100);
+	script_write(100, 5, REPLY(200));
+	script_expect(120, "/a 200 100ms; ");
+}
+
 static void routes_fit_their_paths(void **state)
 {
 	(void)state;
@@ -276,6 +287,7 @@ int main(void)
 		with_run(the_framework_s_route_replaces_only_its_own_guess),
 		with_run(a_literal_route_takes_no_ids),
 		cmocka_unit_test(a_callback_that_resumes_another_request_is_not_blamed),
+		cmocka_unit_test(nor_is_one_that_does_shared_work),
 		cmocka_unit_test(routes_fit_their_paths),
 		cmocka_unit_test(any_target_fits_its_own_guess_and_mask),
 	};

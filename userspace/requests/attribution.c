@@ -347,6 +347,18 @@ void attribution_see_wait(struct attribution *attribution, const struct event *w
 		callback->seen_ns = MAX(callback->seen_ns, wait->time_ns);
 }
 
+void attribution_see_shared_work(struct attribution *attribution, uint64_t start_ns,
+				 uint64_t end_ns)
+{
+	attribution->shown.request_id = 0;
+	if (attribution->traced)
+		return;
+	end_run(attribution, start_ns);
+	attribution->callback.certainty = DOUBTFUL;
+	attribution->run_since_ns = MAX(attribution->run_since_ns, end_ns);
+	attribution->accounted_ns = MAX(attribution->accounted_ns, end_ns);
+}
+
 void attribution_see_work(struct attribution *attribution, struct request *request, uint64_t turn,
 			  uint64_t start_ns, uint64_t end_ns)
 {

@@ -51,7 +51,10 @@ void attribution_see_sample(struct attribution *attribution, const struct callba
 void attribution_see_dispatch(struct attribution *attribution,
 			      const struct dispatch_record *record);
 void attribution_see_wait(struct attribution *attribution, const struct event *wait);
-/* A sample or a wait between those times shows whose work it is; NULL: not a followed request's. */
+/* A sample or a wait up to that time shows that the work is of no one request. */
+void attribution_see_shared_work(struct attribution *attribution, uint64_t start_ns,
+				 uint64_t end_ns);
+/* Or it shows whose work it is; NULL: not a followed request's. */
 void attribution_see_work(struct attribution *attribution, struct request *request, uint64_t turn,
 			  uint64_t start_ns, uint64_t end_ns);
 

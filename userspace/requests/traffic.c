@@ -62,7 +62,10 @@ static void see_work(struct traffic *traffic, const struct event *event)
 		is_sample ? &event->sample.activity.work : &event->wait.activity.work;
 	uint64_t ns = is_sample ? event->sample.turn_cpu_ns : event->wait.duration_ns;
 
-	if (work->was_read)
+	if (work->is_shared)
+		attribution_see_shared_work(traffic->attribution,
+					    saturating_sub(event->time_ns, ns), event->time_ns);
+	else if (work->was_read)
 		attribution_see_work(traffic->attribution,
 				     connections_find_request(traffic->connections, work),
 				     is_sample ? event->sample.turn : event->wait.turn,

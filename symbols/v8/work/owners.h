@@ -39,8 +39,8 @@ struct owner_row {
 	/* False if this one is no owner after all, as a client's IncomingMessage is none. */
 	bool (*read)(const struct found_object *found, struct work_owner *out);
 	const char *leads[LEADS_MAX]; /* properties that belong to the same owner */
-	bool is_minified; /* so it counts also in a variable that is assigned after it is declared
-			   */
+	/* It counts also in a variable that a minifier assigns, and behind any then(). */
+	bool is_never_shared;
 };
 
 /* NULL for an object of no known kind. `fields` may then have only their names. */

@@ -9,13 +9,14 @@
  * - An owner in an array or a small object, as in a batch, is such a rival, but never the answer.
  * - One that has finished is no answer, as for an interval that an old request made. Then no owner
  *   further out is one either.
+ * - A job that only waits its turn behind this one is not followed.
  * AsyncLocalStorage is not consulted: behind a queue or a pool, its store is another request's.
  */
 #include "core/fingerprint.h"
 #include "core/mask/mask.h"
 #include "core/route.h"
 #include "core/text.h"
-#include "symbols/v8/work/captured.h"
+#include "symbols/v8/work/closures.h"
 #include "symbols/v8/work/owners.h"
 
 #define SEEN_CNT 2048
@@ -41,6 +42,8 @@ struct trail {
 	uint8_t step_cnt; /* through closures, arrays and small objects */
 	uint8_t lead_cnt;
 	bool is_rival;
+	bool is_this; /* of a function that runs or waits */
+	bool may_be_queued; /* through a callback that only waits its turn */
 };
 
 /* A function, an array or a small object that has yet to be looked into. */
@@ -116,8 +119,9 @@ static void meet_owner(struct work_search *search, struct work_owner *owner, str
 {
 	struct met_owner *met = search->owners;
 
-	/* A short handler has answered by the time that it is read. */
-	owner->is_open |= search->is_dispatching && search->job->has_moved_on && !trail.step_cnt;
+	/* A "finish" listener runs after the answer, and a short handler is read only after it. */
+	owner->is_open |= trail.is_this ||
+			  (search->is_dispatching && search->job->has_moved_on && !trail.step_cnt);
 	while (met < search->owners + search->owner_cnt && met->owner.identity != owner->identity)
 		met++;
 	if (met == search->owners + OWNERS_MAX) {
@@ -130,11 +134,14 @@ static void meet_owner(struct work_search *search, struct work_owner *owner, str
 	} else if (owner->is_wrapped) {
 		met->owner.work = owner->work;
 	}
+	met->owner.is_open |= owner->is_open;
 	if (trail.is_rival)
 		return;
 	met->place = MIN(met->place, trail.place);
-	if (met->owner.is_open && trail.place < search->nearest.place)
+	if (met->owner.is_open && met->place < search->nearest.place) {
 		search->nearest = trail;
+		search->nearest.place = met->place;
+	}
 }
 
 static void put_off(struct work_search *search, struct pending_value pending)
@@ -163,6 +170,8 @@ static void look_at(struct work_search *search, struct value_group group, size_t
 	struct v8_object object;
 	struct work_owner owner;
 
+	if (use == VARIABLE_FIXED && trail.may_be_queued && group.uses)
+		use = VARIABLE_CHANGING;
 	if (use == VARIABLE_UNUSED ||
 	    !is_new(search, use == VARIABLE_FIXED ? VISIT_VALUE : VISIT_CHANGING_VALUE, value,
 		    method, trail) ||
@@ -181,13 +190,15 @@ static void look_at(struct work_search *search, struct value_group group, size_t
 
 	const struct owner_row *row = owner_row_of(search->values, &object, &found.fields);
 
-	if (use == VARIABLE_CHANGING && !(row && row->is_minified))
+	if (use == VARIABLE_CHANGING && !(row && row->is_never_shared))
 		return;
 	if (!row) {
 		if (!method && found.fields.cnt <= SMALL_OBJECT_FIELDS_MAX)
 			put_off(search, (struct pending_value){ value, .trail = trail });
 		return;
 	}
+	trail.may_be_queued = false;
+	trail.is_this |= method != 0;
 	if (row->read && row->read(&found, &owner)) {
 		if (owner.work.unit == UNIT_GRAPHQL)
 			meet_graphql(search, &owner, trail);
@@ -205,6 +216,7 @@ static void look_at(struct work_search *search, struct value_group group, size_t
 static void look_at_all(struct work_search *search, struct value_group group, struct trail trail)
 {
 	trail.lead_cnt = 0;
+	trail.is_this = false;
 	for (size_t i = 0; i < group.cnt; i++)
 		look_at(search, group, i, trail);
 }
@@ -237,36 +249,67 @@ static void look_at_generator(struct work_search *search, uint64_t tagged, struc
 		generator.context, trail);
 }
 
+struct promise_link {
+	uint64_t promise;
+	bool follows_catch;
+};
+
+/*
+ * In a queue made of promises, `tail = tail.then(job)` or `tail.catch(ignore).then(() => job())`,
+ * the next job and its request wait for this one without having asked for it. Such a callback takes
+ * no result. Gives the next link, with no promise where the chain ends.
+ */
+static struct promise_link look_at_reaction(struct work_search *search,
+					    const struct v8_reaction *reaction, bool follows_catch,
+					    struct trail trail)
+{
+	const uint64_t handlers[] = { reaction->on_fulfil, reaction->on_reject };
+	struct promise_link next = { .promise = reaction->promise };
+
+	if (reaction->generator) {
+		look_at_generator(search, reaction->generator, trail);
+	} else if (reaction->kind == REACTION_THEN) {
+		enum then_kind kind = then_kind_of(search->values, reaction->on_fulfil);
+
+		/* One that handles this job's error belongs to it, as after a hook of Fastify's. */
+		if (kind == THEN_FOLLOWS_ANY &&
+		    then_kind_of(search->values, reaction->on_reject) == THEN_TAKES_RESULT)
+			kind = THEN_TAKES_RESULT;
+		next.follows_catch = kind == THEN_NO_FUNCTION;
+		trail.may_be_queued =
+			kind == THEN_FOLLOWS_ANY || (kind == THEN_FOLLOWS_CALL && follows_catch);
+		if (trail.may_be_queued)
+			next.promise = 0;
+		look_at_all(search, (struct value_group){ handlers, .cnt = 2 }, trail);
+	}
+	return next;
+}
+
 /* Unlike a stack trace it takes every branch, to learn whether requests share the promise. */
 static void look_at_waiters(struct work_search *search, uint64_t promise, struct trail trail)
 {
-	uint64_t promises[LINKS_MAX] = { promise };
+	struct promise_link links[LINKS_MAX] = { { .promise = promise } };
 	size_t cnt = 1;
 
-	for (size_t next = 0; next < cnt; next++) {
+	for (const struct promise_link *link = links; link < links + cnt; link++) {
 		struct v8_reaction reactions[REACTIONS_MAX];
-		size_t reaction_cnt = is_new(search, VISIT_WAITERS, promises[next], 0, trail)
-					      ? v8_promise_reactions(search->values, promises[next],
-								     reactions, REACTIONS_MAX)
-					      : 0;
+
+		if (!is_new(search, VISIT_WAITERS, link->promise, 0, trail))
+			continue;
+
+		size_t reaction_cnt = v8_promise_reactions(search->values, link->promise, reactions,
+							   REACTIONS_MAX);
 
 		search->is_doubtful |= reaction_cnt > REACTIONS_MAX;
 		trail.place++;
-		for (size_t i = 0; i < MIN(reaction_cnt, REACTIONS_MAX); i++) {
-			const struct v8_reaction *reaction = &reactions[i];
-			const uint64_t handlers[] = { reaction->on_fulfil, reaction->on_reject };
-
-			if (reaction->generator)
-				look_at_generator(search, reaction->generator, trail);
-			else if (reaction->kind == REACTION_THEN)
-				look_at_all(search, (struct value_group){ handlers, .cnt = 2 },
-					    trail);
-			if (reaction->promise && cnt < LINKS_MAX)
-				promises[cnt++] = reaction->promise;
-		}
+		for (size_t i = 0; i < MIN(reaction_cnt, REACTIONS_MAX) && cnt < LINKS_MAX; i++)
+			links[cnt++] =
+				look_at_reaction(search, &reactions[i], link->follows_catch, trail);
 		for (size_t i = 0; i < search->adoption_cnt && cnt < LINKS_MAX; i++)
-			if (search->adoptions[i].inner == promises[next])
-				promises[cnt++] = search->adoptions[i].outer;
+			if (search->adoptions[i].inner == link->promise)
+				links[cnt++] =
+					(struct promise_link){ .promise =
+								       search->adoptions[i].outer };
 	}
 }
 
@@ -345,7 +388,9 @@ static void look_at_job(struct work_search *search)
 	}
 	look_at_generator(search, job->generator, trail);
 	look_at_all(search, (struct value_group){ &job->handler, .cnt = 1 }, trail);
-	look_at_waiters(search, job->promise, trail);
+	/* A link that is gone may have been the step to the next job of a queue. */
+	if (!job->has_lost_links)
+		look_at_waiters(search, job->promise, trail);
 }
 
 /* Once there is an owner, only a rival is still sought, and only close to the running code. */
@@ -444,7 +489,7 @@ void v8_work_find(struct v8_values *values, const struct v8_job *job, struct v8_
 	search->is_doubtful |= v8_values_are_spent(values);
 	look_further(search);
 	if (search->is_doubtful || !choose_owner(search, &found)) {
-		found = (struct v8_work){ 0 };
+		found = (struct v8_work){ .is_shared = found.method[0] || found.unit };
 	} else if (!found.unit && !search->has_other_graphql) {
 		found.unit = graphql->unit;
 		memcpy(found.unit_name, graphql->unit_name, sizeof(found.unit_name));

@@ -13,6 +13,7 @@
 /* As struct work, with "" for a text that is unknown. */
 struct v8_work {
 	bool is_unsure; /* it is empty, but the search came too late or was cut short */
+	bool is_shared;
 	char method[16], route[V8_WORK_PATH_SZ], path[V8_WORK_PATH_SZ];
 	uint32_t socket_fd;
 	enum unit_kind unit;
@@ -32,5 +33,6 @@ static inline struct work v8_work_describe(const struct v8_work *found)
 			      found->socket_fd,
 			      found->unit,
 			      found->unit_name[0] ? found->unit_name : NULL,
-			      found->unit_field[0] ? found->unit_field : NULL };
+			      found->unit_field[0] ? found->unit_field : NULL,
+			      found->is_shared };
 }

@@ -31,6 +31,8 @@ function start() {
   const load = (callback) => fs.stat(__filename, () => callback(block()));
   app.get('/callback', (_request, response) => load(() => response.end()));
 
+  route('/finish/:name', (_request, response) => response.on('finish', () => block()));
+
   // A job that is nobody's runs while a request waits for it by polling.
   let wantedJob;
   const waitFor = async (job) => {
@@ -67,6 +69,21 @@ function start() {
     await delay(10);
   });
 
+  // A queue made of promises. The request that only waits its turn is a victim.
+  let tail = Promise.resolve();
+  const slowJob = () => meet().then(() => blockBetweenAwaits());
+  const chain = (job) => (tail = tail.then(job));
+  const chainAfterCatch = (job) => (tail = tail.catch(() => {}).then(() => job()));
+  const waitBehind = async (enqueueJob, response) => {
+    while (!meeting.listenerCount('arrival')) await delay(1);
+    meet();
+    await enqueueJob(() => response.flushHeaders());
+  };
+  route('/chain-and-leave', () => void chain(slowJob));
+  route('/chain-and-wait', () => chain(slowJob));
+  route('/behind', (_request, response) => waitBehind(chain, response));
+  route('/behind-catch', (_request, response) => waitBehind(chainAfterCatch, response));
+
   const batch = [];
   app.get('/batched/:name', (_request, response) => {
     if (batch.push(() => response.end()) < 2) return;
@@ -97,11 +114,15 @@ const own = (path) => `GET ${path} ${path}`;
 
 const cases = [
   ...['/all', '/timer', '/then', '/callback'].map((path) => [`GET ${path}`, own(path)]),
+  ['GET /finish/ann', 'GET /finish/:name /finish/ann'],
   ['GET /last-request', null],
   ['GET /old-interval', null],
   [['GET /listen', 'GET /notify'], null],
   [['GET /queued-late', 'GET /holder'], own('/queued-late')],
   [['GET /queued-early', 'GET /holder'], null],
+  [['GET /chain-and-leave', 'GET /behind'], null],
+  [['GET /chain-and-leave', 'GET /behind-catch'], null],
+  [['GET /chain-and-wait', 'GET /behind'], own('/chain-and-wait')],
   [['GET /batched/a', 'GET /batched/b'], null],
   [['GET /leader', 'GET /follower'], null],
   [['GET /flight/a', 'GET /other-flight'], null],

@@ -1,4 +1,4 @@
-/* The variables that a function takes from the scopes around it. */
+/* What a function's scopes and its text say of whose work it is. */
 #pragma once
 
 #include "symbols/v8/objects/values.h"
@@ -22,3 +22,13 @@ struct captured_values {
 /* Leaves out a file's top level. `context` is the innermost scope, or 0 for the function's own. */
 void captured_read(struct v8_values *values, uint64_t function, uint64_t context,
 		   struct captured_values *out);
+
+enum then_kind {
+	THEN_NO_FUNCTION, /* as for catch(); also a bound one */
+	THEN_TAKES_RESULT,
+	THEN_FOLLOWS_CALL, /* it has no parameter, and is written as in call().then(() => ...) */
+	THEN_FOLLOWS_ANY, /* it has none, and follows a promise from elsewhere */
+};
+
+/* Of an argument of then(). */
+enum then_kind then_kind_of(struct v8_values *values, uint64_t handler);
