@@ -440,6 +440,37 @@ static void one_reading_names_a_holder_only_if_it_must_have_grown(void **state)
 	}
 }
 
+static const struct frame *culprit_of_collections(uint64_t cnt)
+{
+	struct analysis *analysis = begin_run();
+	const struct frame *frame = &bystander;
+
+	send_samples(analysis, ALLOCATION_YOUNG, &render, 2000, 100);
+	for (uint64_t i = 0; i < cnt; i++)
+		SEND(analysis, EVENT_GC, AT(1000), PID, PID,
+		     .gc = { 7, 200 * NS_PER_MS / cnt, GC_SCAVENGE });
+	SEND(analysis, EVENT_SAMPLE, AT(1000), PID, PID,
+	     .sample = { 7,
+			 200 * NS_PER_MS,
+			 200 * NS_PER_MS,
+			 { .stack = { &frame, 1 }, .in_gc = true } });
+	SEND(analysis, EVENT_STALL, AT(1000), PID, PID,
+	     .stall = { .turn = 7, .start_ns = AT(800) });
+
+	struct report *report = analysis_finish(analysis);
+
+	frame = only_finding(report, CAUSE_GC, TERM_NONE)->culprit;
+	report_free(report);
+	return frame;
+}
+
+static void a_line_that_meets_many_collections_is_no_bystander(void **state)
+{
+	(void)state;
+	assert_ptr_equal(culprit_of_collections(1), &render);
+	assert_ptr_equal(culprit_of_collections(5), &bystander);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -459,6 +490,7 @@ int main(void)
 		cmocka_unit_test(the_oom_killer_names_what_grew_or_says_that_nothing_did),
 		cmocka_unit_test(a_full_worker_degrades_a_process_that_lives_on),
 		cmocka_unit_test(one_reading_names_a_holder_only_if_it_must_have_grown),
+		cmocka_unit_test(a_line_that_meets_many_collections_is_no_bystander),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

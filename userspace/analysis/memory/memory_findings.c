@@ -6,6 +6,7 @@
 
 #include "userspace/analysis/advice/advice.h"
 
+#define OWN_COLLECTIONS_MIN 3
 #define HIGH_LEFT_NS (3600 * NS_PER_S)
 #define MEDIUM_LEFT_NS (24 * HIGH_LEFT_NS)
 /* Each queued chunk also takes objects, and a string may be copied as it is handed to libuv. */
@@ -162,6 +163,19 @@ static void blame_allocator(const struct memory_case *known, const struct alloca
 		(uint64_t)ceil(MIN(busiest->percentage, 100));
 }
 
+/*
+ * A line sets off collections as often as it allocates, so one that met several in a stall is no
+ * bystander. Nor is one whose own work made much of the stall. The run's busiest may be another.
+ */
+static bool has_own_allocator(const struct blame *blame, const struct allocation_site *busiest)
+{
+	if (!blame->culprit || blame->evidence.near_heap_limit ||
+	    (busiest && frame_same_function(blame->culprit, busiest->frame)))
+		return false;
+	return blame->evidence.numbers[EVIDENCE_GC_COUNT] >= OWN_COLLECTIONS_MIN ||
+	       (blame->held_up.frame && frame_same_function(blame->held_up.frame, blame->culprit));
+}
+
 static void blame_allocators(const struct memory_case *known, struct report *report)
 {
 	pid_t tid = known->loop->id.tid;
@@ -171,7 +185,7 @@ static void blame_allocators(const struct memory_case *known, struct report *rep
 			: NULL;
 
 	array_for_each(finding, &report->findings)
-		if (finding->loop.tid == tid)
+		if (finding->loop.tid == tid && !has_own_allocator(&finding->blame, busiest))
 			blame_allocator(known, busiest, &finding->blame);
 	array_for_each(advisory, &report->advisories)
 		if (advisory->loop.tid == tid)
