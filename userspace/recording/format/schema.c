@@ -82,7 +82,7 @@ STORED_ENUMS(AS_LAST_VALUE)
 		TEXT_OR_NULL(of.activity.work.path), NUMBER(of.activity.work.socket_fd),     \
 		CHOICE(of.activity.work.unit, unit_kind),                                    \
 		TEXT_OR_NULL(of.activity.work.unit_name),                                    \
-		TEXT_OR_NULL(of.activity.work.unit_field)
+		TEXT_OR_NULL(of.activity.work.unit_field), FLAG(of.activity.work.is_shared)
 #define REQUEST_NAME(of)                                                          \
 	TEXT(of.name.trace_id), TEXT_OR_NULL(of.name.method), TEXT(of.name.path), \
 		TEXT(of.name.route)
