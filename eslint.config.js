@@ -5,7 +5,7 @@ const globals = require('globals');
 
 /** @type {import('eslint').Linter.Config[]} */
 module.exports = [
-  { ignores: ['build/'] },
+  { ignores: ['build/', '**/.next-*/'] },
   js.configs.recommended,
   {
     // Node 18 runs every file.
