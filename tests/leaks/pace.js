@@ -1,6 +1,8 @@
 // Drives a leaking program: a few megabytes a second, for next to no CPU.
 'use strict';
 
+const { EventEmitter } = require('node:events');
+
 const { announce } = require('../support/program');
 
 const STEP_MS = 20;
@@ -12,11 +14,12 @@ function start() {
   setTimeout(announce, WARM_UP_MS);
 }
 
-/** Calls `handle` with a new id, `count` times in each step. */
+/** Calls `handle` with a new id, `count` times in each step, as a server calls its handler. */
 function keepCalling(handle, count) {
+  const server = new EventEmitter().on('request', handle);
   let id = 0;
   setInterval(() => {
-    for (let i = 0; i < count; i++) handle(id++);
+    for (let i = 0; i < count; i++) server.emit('request', id++);
   }, STEP_MS);
   start();
 }

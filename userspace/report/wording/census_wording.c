@@ -58,8 +58,8 @@ static char *path_to(const struct census_holder *holder, size_t last)
 				      : path[0] ? " → "
 						: "",
 				      link->name);
-		else if (is_entry && path[0])
-			format_append(&path, "%s[…]", has_gap ? " → " : "");
+		else if (is_entry && (path[0] || i > last))
+			format_append(&path, "%s[…]", has_gap && path[0] ? " → " : "");
 		has_gap = !link->name && !is_entry;
 	}
 	return path;
