@@ -1,8 +1,6 @@
 // Drives a leaking program: a few megabytes a second, for next to no CPU.
 'use strict';
 
-const { EventEmitter } = require('node:events');
-
 const { announce } = require('../support/program');
 
 const STEP_MS = 20;
@@ -14,12 +12,11 @@ function start() {
   setTimeout(announce, WARM_UP_MS);
 }
 
-/** Calls `handle` with a new id, `count` times in each step, as a server calls its handler. */
+/** Calls `handle` with a new id, `count` times in each step, each time as a job of its own. */
 function keepCalling(handle, count) {
-  const server = new EventEmitter().on('request', handle);
   let id = 0;
   setInterval(() => {
-    for (let i = 0; i < count; i++) server.emit('request', id++);
+    for (let i = 0; i < count; i++) Promise.resolve(id++).then(handle);
   }, STEP_MS);
   start();
 }

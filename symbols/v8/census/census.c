@@ -7,6 +7,10 @@
 
 /* A pass that starts again as a full collection ends has the most time that it can get. */
 #define EXACT_ATTEMPTS 2
+#define FALL_ATTEMPTS 4
+/* A change of one part in this many of the heap may be a miss. */
+#define MISSED_DIVISOR 10
+#define LEAP_FACTOR 4
 
 struct pass_times {
 	uint32_t cnt;
@@ -22,6 +26,7 @@ struct v8_census {
 	struct pass_times walks, traces;
 	uint32_t first_full_gc_cnt;
 	uint64_t stored_bytes;
+	bool is_rough; /* the trace under way */
 	bool is_first_rough, is_last_rough;
 };
 
@@ -58,24 +63,25 @@ void v8_census_free(struct v8_census *census)
 	free(census);
 }
 
-static bool make_pass(struct v8_census *census, int (*pass)(struct v8_census *),
-		      struct pass_times *times)
+/* `start_ns` is when the attempt that got through began. */
+static bool make_pass(struct v8_census *census, int (*pass)(struct v8_census *), uint64_t *start_ns)
 {
-	uint64_t start_ns = 0;
 	int err = -EAGAIN;
 
 	for (int attempt = 0; err == -EAGAIN && attempt <= EXACT_ATTEMPTS; attempt++) {
 		census->view->reads_through_full_gcs = attempt == EXACT_ATTEMPTS;
-		start_ns = clock_now_ns();
+		*start_ns = clock_now_ns();
 		err = pass(census);
 	}
 	v8_view_rest(census->view);
-	if (err)
-		return false;
+	return !err;
+}
+
+static void note_pass(struct pass_times *times, uint64_t start_ns)
+{
 	times->duration_ns = clock_now_ns() - start_ns;
 	times->last_ns = start_ns + times->duration_ns / 2;
 	times->first_ns = times->cnt++ ? times->first_ns : times->last_ns;
-	return true;
 }
 
 static bool count_stored(void *context, const struct v8_heap_object *object, const uint64_t *words,
@@ -104,9 +110,11 @@ static int walk(struct v8_census *census)
 bool v8_census_walk(struct v8_census *census)
 {
 	struct v8_class *all = v8_classes_all(census->classes);
+	uint64_t start_ns;
 
-	if (!make_pass(census, walk, &census->walks))
+	if (!make_pass(census, walk, &start_ns))
 		return false;
+	note_pass(&census->walks, start_ns);
 	if (census->walks.cnt == 1)
 		census->first_full_gc_cnt = census->view->full_gc_cnt;
 	census->stored_bytes = 0;
@@ -120,21 +128,60 @@ bool v8_census_walk(struct v8_census *census)
 
 static int trace(struct v8_census *census)
 {
-	bool is_rough = false;
-	int err = v8_trace(census->view, census->classes, &census->paths, &census->top_levels,
-			   &is_rough);
-
-	if (!err)
-		*(census->traces.cnt ? &census->is_last_rough : &census->is_first_rough) = is_rough;
-	return err;
+	return v8_trace(census->view, census->classes, &census->paths, &census->top_levels,
+			&census->is_rough);
 }
 
+static uint64_t tallied_bytes(const struct v8_census *census)
+{
+	uint64_t bytes = 0;
+
+	for (size_t i = 0; i < v8_classes_cnt(census->classes); i++)
+		bytes += v8_classes_all(census->classes)[i].tally.bytes;
+	return bytes;
+}
+
+/* By a leap from the first reading to the second, which the third does not continue. */
+static bool first_trace_missed_much(const struct v8_census *census, uint64_t bytes)
+{
+	const struct v8_series *whole = &census->paths.all[ROOT_PATH].series;
+	uint64_t leap_bytes = saturating_sub(whole->bytes, whole->first_bytes);
+
+	return census->traces.cnt == 2 && leap_bytes > whole->bytes / MISSED_DIVISOR &&
+	       leap_bytes > LEAP_FACTOR * saturating_sub(bytes, whole->bytes);
+}
+
+static void forget_first_trace(struct v8_census *census)
+{
+	for (size_t i = 0; i < v8_classes_cnt(census->classes); i++)
+		v8_series_restart(&v8_classes_all(census->classes)[i].reached);
+	for (size_t i = 0; i < census->paths.cnt; i++)
+		v8_series_restart(&census->paths.all[i].series);
+	census->traces.cnt = 1;
+	census->traces.first_ns = census->traces.last_ns;
+}
+
+/*
+ * What only a promise or a timer holds is missed if it changes hands just as the trace comes by. So
+ * a steep fall is believed only if it is seen again and again.
+ */
 bool v8_census_trace(struct v8_census *census)
 {
 	struct v8_class *all = v8_classes_all(census->classes);
+	uint64_t last_bytes = census->paths.all[ROOT_PATH].series.bytes, start_ns;
 
-	if (!make_pass(census, trace, &census->traces))
-		return false;
+	for (int attempt = 1;; attempt++) {
+		if (!make_pass(census, trace, &start_ns))
+			return false;
+		if (attempt == FALL_ATTEMPTS ||
+		    tallied_bytes(census) >= last_bytes - last_bytes / MISSED_DIVISOR)
+			break;
+	}
+	if (first_trace_missed_much(census, tallied_bytes(census)))
+		forget_first_trace(census);
+	note_pass(&census->traces, start_ns);
+	*(census->traces.cnt == 1 ? &census->is_first_rough : &census->is_last_rough) =
+		census->is_rough;
 	for (size_t i = 0; i < v8_classes_cnt(census->classes); i++) {
 		v8_series_add(&all[i].reached, census->traces.cnt == 1, all[i].tally.cnt,
 			      all[i].tally.bytes);

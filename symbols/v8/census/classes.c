@@ -111,6 +111,12 @@ void v8_series_add(struct v8_series *series, bool is_first, uint32_t cnt, uint64
 	series->bytes = bytes;
 }
 
+void v8_series_restart(struct v8_series *series)
+{
+	series->rise_cnt = series->fall_bytes = 0;
+	v8_series_add(series, true, series->cnt, series->bytes);
+}
+
 /* Accepts NULL. */
 static uint32_t name_of(struct v8_classes *classes, const char *text)
 {

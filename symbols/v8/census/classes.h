@@ -27,6 +27,9 @@ struct v8_series {
 
 void v8_series_add(struct v8_series *series, bool is_first, uint32_t cnt, uint64_t bytes);
 
+/* Makes its last figures its first. */
+void v8_series_restart(struct v8_series *series);
+
 enum class_role {
 	CLASS_OF_V8, /* no value of the program */
 	CLASS_PLUMBING, /* a scope, a promise or the like, which matters for what it holds */

@@ -3,6 +3,8 @@
 #include "core/text.h"
 #include "userspace/report/view.h"
 
+/* From a promise through its reaction to the next promise. */
+#define PROMISE_STEP_LINK_CNT 3
 /* Below this, the pages' growth is not worth a remark. */
 #define STORED_GROWTH_MIN_BYTES (32 * MIB)
 
@@ -129,8 +131,26 @@ static void append_place(char **text, const struct census_link_event *link)
 		format_append(text, " of %s", package);
 }
 
+/* Whatever is in flight holds such a chain, so its first holder says nothing. */
+static bool is_promise_chain(const struct census_holder *holder)
+{
+	size_t at = census_container_index(holder);
+	bool has_reaction = false;
+
+	for (size_t i = 0; i < MIN(at + PROMISE_STEP_LINK_CNT, holder->chain.cnt); i++)
+		has_reaction |= holder->chain.items[i].kind == LINK_REACTION;
+	if (!has_reaction || !holder->chain.items[at].is_list)
+		return false;
+
+	enum link_kind kind = holder->chain.items[at].kind;
+
+	return kind == LINK_INTERNAL || kind == LINK_CLOSURE;
+}
+
 char *census_wording_held_by(const struct census_holder *holder)
 {
+	if (is_promise_chain(holder))
+		return must_strdup("Held by a chain of promises, each of which waits for the next");
 	if (!holder->chain.cnt)
 		return must_strdup("Its holder is unknown");
 
@@ -286,6 +306,8 @@ static const char *advice_for_chain(const struct census_holder *holder)
 	size_t first = census_container_index(holder),
 	       end = MIN(anchor_index(holder) + 1, holder->chain.cnt);
 
+	if (is_promise_chain(holder))
+		return advice_rows[0].advice;
 	for (size_t row = 0; row < ARRAY_SIZE(advice_rows); row++)
 		for (size_t i = first; i < end; i++)
 			if (row_fits(&advice_rows[row], &holder->chain.items[i]))
