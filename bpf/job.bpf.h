@@ -49,25 +49,32 @@ __noinline int capture_job_frame(__u32 raw_index)
 	       job_frame_step(&scratch->walk, &scratch->record.capture, &record->job, raw_index);
 }
 
-__noinline int send_job(__u32 index, int is_tentative)
+__noinline int send_job(__u32 index, __u64 now_ns)
 {
 	struct job_record *record = own_job_record();
+	struct thread_slot *slot = slot_at(index);
 
-	if (!record)
+	if (!record || !slot || !record->job.frame_cnt)
 		return 0;
 	record->slot = index;
-	record->is_tentative = is_tentative;
+	record->is_tentative = now_ns < slot->next_search_ns;
 
 	__u64 sz = __builtin_offsetof(struct job_record, job.frames) +
 		   record->job.frame_cnt * sizeof(struct job_frame);
+	__u64 flags = record->is_tentative && now_ns < slot->next_wakeup_ns ? BPF_RB_NO_WAKEUP
+									    : BPF_RB_FORCE_WAKEUP;
 
-	if (!record->job.frame_cnt)
-		return 0;
 	PIN(sz);
 	if (sz > sizeof(*record))
 		sz = sizeof(*record);
 	/* One that is lost leaves a sample without an answer, as a collection does. */
-	return !bpf_ringbuf_output(&job_records, record, sz, BPF_RB_FORCE_WAKEUP);
+	if (bpf_ringbuf_output(&job_records, record, sz, flags))
+		return 0;
+	if (!record->is_tentative)
+		slot->next_search_ns = now_ns + job_search_gap_ns(now_ns - slot->totals.start_ns);
+	else if (now_ns >= slot->next_wakeup_ns)
+		slot->next_wakeup_ns = now_ns + TENTATIVE_GAP_NS(threshold_ns);
+	return 0;
 }
 
 /* Call after capture_current(). Nobody knows yet how long a sleep will last. */
@@ -84,7 +91,5 @@ __noinline int capture_job(__u32 index, __u64 now_ns, int is_sleep)
 		return 0;
 	for (__u32 raw = 0; raw < CAPTURE_FRAME_MAX && capture_job_frame(raw); raw++)
 		;
-	if (send_job(index, now_ns < slot->next_search_ns) && now_ns >= slot->next_search_ns)
-		slot->next_search_ns = now_ns + job_search_gap_ns(now_ns - slot->totals.start_ns);
-	return 0;
+	return send_job(index, now_ns);
 }

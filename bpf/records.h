@@ -77,6 +77,7 @@ struct thread_slot {
 	__u64 faults_before_turn, io_bytes_before_turn;
 	__u64 loop_count, loop_count_seen_ns;
 	__u64 news_since_ns; /* what this turn's poll found was not yet there at that time */
+	__u64 next_wakeup_ns; /* for a tentative job; until then user space looks by itself */
 	__u64 next_search_ns; /* when this turn's job is next sent to user space */
 
 	__u64 cpu_mark_ns;
@@ -119,6 +120,9 @@ struct capture_record {
 	__u64 cpu_ns, turn_cpu_ns;
 	struct capture capture;
 };
+
+/* A tentative job is searched within two of these, so before its sleep is a stall. */
+#define TENTATIVE_GAP_NS(threshold_ns) ((threshold_ns) / 3)
 
 /* In a ring of its own; cut after the job's last frame. */
 struct job_record {

@@ -10,7 +10,7 @@ const { test } = require('node:test');
 const { cacheDir, nodePath, observe, stallDuring, versions, withTarget } = require('../support');
 const { assertFaults, favoured, orders, scratchDir } = require('../support/deployed');
 
-async function assertDiagnosed(node, beforeAttach = () => {}) {
+async function assertDiagnosed(node, beforeAttach = () => {}, warning = /^$/) {
   const version = execFileSync(node, ['--version'], { encoding: 'utf8' }).trim().slice(1);
   const run = await withTarget(orders, { node, wrapper: favoured }, (target) => {
     beforeAttach();
@@ -18,7 +18,7 @@ async function assertDiagnosed(node, beforeAttach = () => {}) {
   });
   assertFaults(run);
   assert.equal(run.report.targets[0].nodeVersion, version);
-  assert.deepEqual(run.report.warnings, []);
+  assert.match(run.report.warnings.join('\n'), warning);
 }
 
 for (const version of versions.early) {
@@ -42,7 +42,7 @@ test("conda-forge's build", { skip: noConda }, () => assertDiagnosed(nodePath('c
 test('a stripped binary, under another name', (t) => {
   const node = path.join(scratchDir(t), 'api-server');
   execFileSync('strip', ['-o', node, nodePath(24)]);
-  return assertDiagnosed(node);
+  return assertDiagnosed(node, undefined, /^[^\n]* lacks the symbols of V8's collector[^\n]*$/);
 });
 
 test('a binary that a deploy has deleted, and replaced by another version', (t) => {

@@ -100,7 +100,7 @@ static int ebpf_open(const struct engine_options *options, struct engine **out, 
 	if (!err)
 		err = pacer_start(ebpf->program, options, &ebpf->pacer, d);
 	if (!err)
-		err = job_thread_start(ebpf->program, &ebpf->jobs, d);
+		err = job_thread_start(ebpf->program, options->threshold_ns, &ebpf->jobs, d);
 	if (!err) {
 		ebpf->records =
 			ring_buffer__new(program_records_fd(ebpf->program), on_record, ebpf, NULL);

@@ -13,11 +13,13 @@
 struct job_thread {
 	struct program *program;
 	struct ring_buffer *records;
+	uint64_t tentative_gap_ns;
 	int stop_fd;
 	pthread_t thread;
 	bool running;
 	pthread_mutex_t lock; /* guards the ring and the rest */
 	uint64_t consume_until_ns;
+	uint64_t look_until_ns; /* tentative jobs may come without a wake-up until then */
 	struct job_reader *readers[THREAD_SLOT_CNT];
 	ARRAY_OF(struct job_record) sleeps; /* tentative ones; at most one for each slot */
 };
@@ -38,10 +40,12 @@ static int on_record(void *context, void *bytes, size_t sz)
 	if (record.slot >= THREAD_SLOT_CNT)
 		return 0;
 	drop_sleep(thread, record.slot);
-	if (record.is_tentative)
+	if (record.is_tentative) {
 		*array_push(&thread->sleeps) = record;
-	else
+		thread->look_until_ns = clock_now_ns() + thread->tentative_gap_ns;
+	} else {
 		job_reader_search(thread->readers[record.slot], &record.job);
+	}
 	/* Jobs that come faster than they are searched must not hold up a drain for ever. */
 	return record.job.stamp.time_ns > thread->consume_until_ns ? -ECANCELED : 0;
 }
@@ -73,18 +77,25 @@ static void *serve(void *context)
 
 	while (poll(inputs, ARRAY_SIZE(inputs), pause_ms) < 0 || !inputs[0].revents) {
 		pthread_mutex_lock(&thread->lock);
-		consume(thread, clock_now_ns() - JOB_SEARCH_GAP_MIN_NS);
-		pause_ms = thread->sleeps.cnt ? (int)(JOB_SEARCH_GAP_MIN_NS / NS_PER_MS) : -1;
+
+		uint64_t now_ns = clock_now_ns();
+
+		consume(thread, now_ns - JOB_SEARCH_GAP_MIN_NS);
+		pause_ms = thread->sleeps.cnt || now_ns < thread->look_until_ns
+				   ? (int)(thread->tentative_gap_ns / NS_PER_MS + 1)
+				   : -1;
 		pthread_mutex_unlock(&thread->lock);
 	}
 	return NULL;
 }
 
-int job_thread_start(struct program *program, struct job_thread **out, struct diag *d)
+int job_thread_start(struct program *program, uint64_t threshold_ns, struct job_thread **out,
+		     struct diag *d)
 {
 	struct job_thread *thread = must_calloc(1, sizeof(*thread));
 
 	thread->program = program;
+	thread->tentative_gap_ns = TENTATIVE_GAP_NS(threshold_ns);
 	pthread_mutex_init(&thread->lock, NULL);
 	thread->stop_fd = eventfd(0, EFD_CLOEXEC);
 	thread->records = ring_buffer__new(program_jobs_fd(program), on_record, thread, NULL);

@@ -9,7 +9,8 @@
 struct job_thread;
 
 /* `program` must outlive the result. */
-int job_thread_start(struct program *program, struct job_thread **out, struct diag *d);
+int job_thread_start(struct program *program, uint64_t threshold_ns, struct job_thread **out,
+		     struct diag *d);
 void job_thread_stop(struct job_thread *thread); /* accepts NULL */
 
 /* Sets the reader of a slot's jobs. With NULL, the earlier one is not used after the return. */

@@ -1,6 +1,7 @@
 #include "userspace/report/wording/thread_wording.h"
 
 #include "core/clock.h"
+#include "core/text.h"
 #include "userspace/report/wording/input_wording.h"
 #include "userspace/report/wording/wording.h"
 
@@ -66,6 +67,9 @@ struct stack thread_js_stack(const struct thread_summary *thread)
 	for (size_t i = 0; i < thread->stack.cnt; i++) {
 		const struct frame *frame = thread->stack.frames[i];
 
+		/* V8's own closures, such as the one that resumes a function, tell nothing. */
+		if (frame->origin == ORIGIN_BUILTIN && text_equals(frame->name, "(anonymous)"))
+			continue;
 		if (frame->kind == FRAME_JS || (cnt && frame->origin == ORIGIN_GAP))
 			frames[cnt++] = frame;
 	}
