@@ -471,6 +471,31 @@ static void a_line_that_meets_many_collections_is_no_bystander(void **state)
 	assert_ptr_equal(culprit_of_collections(5), &bystander);
 }
 
+static void a_rise_that_no_collection_has_tested_needs_more_to_be_told(void **state)
+{
+	struct script script = { .heap = { 20, 30 }, .never_collects = true };
+	struct analysis *brief = begin_run(), *stalling = begin_with(script);
+	const struct frame *frame = &render;
+
+	(void)state;
+	send_footprints(brief, script, 0, 4000);
+	SEND(stalling, EVENT_SAMPLE, AT(END_MS), PID, PID,
+	     .sample = { 7, 2 * NS_PER_S, 2 * NS_PER_S, { .stack = { &frame, 1 } } });
+	SEND(stalling, EVENT_STALL, AT(END_MS), PID, PID,
+	     .stall = { .turn = 7, .start_ns = AT(END_MS - 2000) });
+
+	struct analysis *all[] = { brief, stalling,
+				   BEGIN_WITH(.heap = { 20, 5 }, .never_collects = true) };
+
+	for (size_t i = 0; i < ARRAY_SIZE(all); i++) {
+		struct report *report = analysis_finish(all[i]);
+
+		array_for_each(advisory, &report->advisories)
+			assert_int_not_equal(advisory->blame.cause, CAUSE_MEMORY_GROWTH);
+		report_free(report);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -491,6 +516,7 @@ int main(void)
 		cmocka_unit_test(a_full_worker_degrades_a_process_that_lives_on),
 		cmocka_unit_test(one_reading_names_a_holder_only_if_it_must_have_grown),
 		cmocka_unit_test(a_line_that_meets_many_collections_is_no_bystander),
+		cmocka_unit_test(a_rise_that_no_collection_has_tested_needs_more_to_be_told),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

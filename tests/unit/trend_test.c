@@ -15,6 +15,7 @@ struct scripted_heap {
 	double factor; /* by which the heap grows before the next one; 0: none ever runs */
 	double duration_s;
 	uint64_t seed; /* 0: no noise */
+	bool is_eager;
 };
 
 static uint64_t bytes_of(double mb)
@@ -25,7 +26,7 @@ static uint64_t bytes_of(double mb)
 /* Calls `visit` after each reading, if it is given. Returns the last verdict. */
 static struct growth play(struct scripted_heap heap, void (*visit)(double s, struct growth growth))
 {
-	struct trend_scale scale = { bytes_of(LIMIT_MB), 1 };
+	struct trend_scale scale = { bytes_of(LIMIT_MB), 1, heap.is_eager };
 	struct seeded random = { heap.seed };
 	struct trend trend = { 0 };
 	double used = heap.live_mb(0), live = used, collect_at = MAX(used * heap.factor, used + 8);
@@ -147,8 +148,11 @@ static void without_a_collection_or_the_time_it_is_only_suspected(void **state)
 {
 	(void)state;
 	assert_int_equal(VERDICT(fast_leak, 0, 0, .duration_s = 10), GROWTH_SUSPECTED);
-	assert_int_equal(VERDICT(fast_leak, 0, 1.5, .duration_s = 4), GROWTH_SUSPECTED);
-	assert_int_equal(VERDICT(fast_leak, 0, 1.5, .duration_s = 2), GROWTH_NONE);
+	assert_int_equal(VERDICT(fast_leak, 0, 1.5, .duration_s = 4), GROWTH_NONE);
+	assert_int_equal(VERDICT(fast_leak, 0, 1.5, .duration_s = 4, .is_eager = true),
+			 GROWTH_SUSPECTED);
+	assert_int_equal(VERDICT(fast_leak, 0, 1.5, .duration_s = 2, .is_eager = true),
+			 GROWTH_NONE);
 }
 
 static void growth_that_would_take_weeks_is_none(void **state)
@@ -219,9 +223,9 @@ static void any_readings_give_figures_that_make_sense(void **state)
 				  seeded_below(&random, 2));
 
 			struct growth growth = trend_judge(
-				&trend,
-				(struct trend_scale){
-					seeded_next(&random) >> seeded_below(&random, 64), 1 });
+				&trend, (struct trend_scale){ seeded_next(&random) >>
+								      seeded_below(&random, 64),
+							      1, false });
 
 			assert_true(isfinite(growth.bytes_per_s));
 			assert_true(!growth.verdict || (growth.bytes_per_s > 0 &&

@@ -69,7 +69,7 @@ static void weigh_growth(const struct memory_watch *watch, struct loop_watch *lo
 	if (!memory)
 		return;
 
-	struct loop_trends trends = loop_memory_judge(process, memory);
+	struct loop_trends trends = loop_memory_first_signs(process, memory);
 	const struct memory_trend *worst = loop_trends_worst(&trends);
 
 	if (!worst)

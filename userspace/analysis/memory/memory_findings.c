@@ -6,6 +6,7 @@
 
 #include "userspace/analysis/advice/advice.h"
 
+#define LITTERING_STALLS_PERCENT 10
 #define OWN_COLLECTIONS_MIN 3
 #define HIGH_LEFT_NS (3600 * NS_PER_S)
 #define MEDIUM_LEFT_NS (24 * HIGH_LEFT_NS)
@@ -220,6 +221,19 @@ static void note_growth_in_pressure(const struct finding *growth, struct report 
 			advisory->blame.evidence.numbers[EVIDENCE_GROWTH_RATE] = bytes_per_s;
 }
 
+/* What a long turn works on outlives two scavenges, and waits for a full collection. */
+static bool stalls_explain(const struct memory_trend *trend, const struct report *report)
+{
+	uint64_t own_ns = 0;
+
+	if (trend->growth.survived_bytes)
+		return false;
+	array_for_each(finding, &report->findings)
+		if (finding->loop.tid == trend->loop.tid && !blame_clears_code(&finding->blame))
+			own_ns += finding->total_ns;
+	return percent_of(own_ns, report->duration_ns) >= LITTERING_STALLS_PERCENT;
+}
+
 void memory_findings_add(const struct memory_case *known, struct report *report)
 {
 	const struct memory_trend *worst = loop_trends_worst(&known->trends);
@@ -233,7 +247,7 @@ void memory_findings_add(const struct memory_case *known, struct report *report)
 		if (worst->area == AREA_HEAP && growth.severity == SEVERITY_HIGH)
 			note_growth_in_pressure(&growth, report);
 		*array_push(&report->findings) = growth;
-	} else if (worst) {
+	} else if (worst && !stalls_explain(worst, report)) {
 		/* It takes no time, yet matters more than those that do. */
 		array_push(&report->advisories);
 		memmove(report->advisories.items + 1, report->advisories.items,

@@ -323,8 +323,8 @@ static double pace_of(const struct memory_trend *trend)
 	return trend->growth.verdict ? trend->growth.bytes_per_s : 0;
 }
 
-struct loop_trends loop_memory_judge(const struct process_memory *memory,
-				     const struct loop_memory *loop)
+static struct loop_trends judge(const struct process_memory *memory, const struct loop_memory *loop,
+				bool is_eager)
 {
 	const struct footprint_event *own = &loop->footprint;
 	const struct footprint_event *group = &memory->loops.items[0]->footprint;
@@ -339,7 +339,7 @@ struct loop_trends loop_memory_judge(const struct process_memory *memory,
 		const struct trend *trend = loop_memory_trend(memory, loop, area);
 		struct trend_scale scale = { area == AREA_HEAP ? heap_limit_bytes
 							       : group->cgroup_limit_bytes,
-					     area == AREA_NATIVE ? NATIVE_NOISE : 1 };
+					     area == AREA_NATIVE ? NATIVE_NOISE : 1, is_eager };
 
 		trends.of[area] =
 			(struct memory_trend){ loop->id, area,
@@ -354,6 +354,18 @@ struct loop_trends loop_memory_judge(const struct process_memory *memory,
 			limit_by(&trends.of[area], group->cgroup_limit_bytes,
 				 group->cgroup_used_bytes, all_pace, true);
 	return trends;
+}
+
+struct loop_trends loop_memory_judge(const struct process_memory *memory,
+				     const struct loop_memory *loop)
+{
+	return judge(memory, loop, false);
+}
+
+struct loop_trends loop_memory_first_signs(const struct process_memory *memory,
+					   const struct loop_memory *loop)
+{
+	return judge(memory, loop, true);
 }
 
 const struct memory_trend *loop_trends_worst(const struct loop_trends *trends)

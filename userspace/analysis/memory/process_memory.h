@@ -60,6 +60,9 @@ struct loop_trends {
 
 struct loop_trends loop_memory_judge(const struct process_memory *memory,
 				     const struct loop_memory *loop);
+/* The same, but it suspects growth early enough for a closer look to see it. */
+struct loop_trends loop_memory_first_signs(const struct process_memory *memory,
+					   const struct loop_memory *loop);
 /* The area that grows fastest among those with the gravest verdict; NULL if none grows. */
 const struct memory_trend *loop_trends_worst(const struct loop_trends *trends);
 const struct trend *loop_memory_trend(const struct process_memory *memory,

@@ -13,8 +13,8 @@
 
 /* Fewer could not show that it is steady. */
 #define STEPS_MIN 4
-#define SUSPECTED_SPAN_MIN_NS (3 * NS_PER_S)
-#define SHOWN_SPAN_MIN_NS (5 * NS_PER_S)
+#define EAGER_SPAN_MIN_NS (3 * NS_PER_S)
+#define SPAN_MIN_NS (5 * NS_PER_S)
 /* Growth that began during a run must have lasted half of the run, or this long. */
 #define LASTING_SPAN_NS (60 * NS_PER_S)
 /* Growth that would take longer than this to reach the limit is no fault. */
@@ -265,7 +265,8 @@ static enum growth_verdict judge_uncollected(const struct course *course,
 		(course->end->inflow_bytes - start->inflow_bytes) / GAIN_PER_FALL > rise;
 
 	*pace = per_second((double)rise, course->end->time_ns - start->time_ns);
-	if (is_mostly_freed || is_next_tooth(course) || has_slowed(course, start, *pace))
+	if ((!course->scale.is_eager && rise < needed_gain(course, start)) || is_mostly_freed ||
+	    is_next_tooth(course) || has_slowed(course, start, *pace))
 		return GROWTH_NONE;
 	return keeps_flowing(course, start, *pace) ? GROWTH_SUSPECTED : GROWTH_NONE;
 }
@@ -287,7 +288,7 @@ static enum growth_verdict judge_collected(const struct course *course,
 		return GROWTH_NONE;
 
 	bool is_recent = collected_ns >= span_ns / 2 || gain >= AMPLE_GAINS * needed;
-	bool has_lasted = span_ns >= MAX(SHOWN_SPAN_MIN_NS, MIN(run_ns / 2, LASTING_SPAN_NS));
+	bool has_lasted = span_ns >= MAX(SPAN_MIN_NS, MIN(run_ns / 2, LASTING_SPAN_NS));
 
 	return gain >= needed && is_slope(course, start, gain) && is_recent && has_lasted
 		       ? GROWTH_SHOWN
@@ -358,7 +359,8 @@ struct growth trend_judge(const struct trend *trend, struct trend_scale scale)
 	}
 	for (const struct trend_point *start = course.points;
 	     course.end - start >= STEPS_MIN &&
-	     course.end->time_ns - start->time_ns >= SUSPECTED_SPAN_MIN_NS &&
+	     course.end->time_ns - start->time_ns >=
+		     (scale.is_eager ? EAGER_SPAN_MIN_NS : SPAN_MIN_NS) &&
 	     found.verdict != GROWTH_SHOWN;
 	     start++) {
 		double pace;

@@ -25,6 +25,7 @@ struct trend {
 struct trend_scale {
 	uint64_t limit_bytes; /* 0: unknown */
 	unsigned int noise; /* 1 for V8's own counters; more for a figure that wanders more */
+	bool is_eager; /* suspects sooner: enough for a closer look, but not to tell anyone */
 };
 
 void trend_add(struct trend *trend, uint64_t time_ns, uint64_t bytes, bool is_floor);

@@ -118,7 +118,9 @@ char *memory_wording_size(const struct blame *blame, enum loop_role role)
 			   role == LOOP_WORKER ? " of a worker" : "",
 			   is_only_suspected(blame) ? "is rising" : "grows");
 	add_phrase(&text, " ", "by {growthBytesPerSecond}/s", blame);
-	add_phrase(&text, is_only_suspected(blame) ? ", and may reach " : ", and reaches ",
+	if (is_only_suspected(blame))
+		return format_append(&text, ", which may be a leak or only garbage");
+	add_phrase(&text, ", and reaches ",
 		   blame->evidence.terms[EVIDENCE_LIMIT] == TERM_CGROUP
 			   ? "the cgroup's limit in {timeLeftMs}"
 			   : "its limit in {timeLeftMs}",
@@ -178,9 +180,11 @@ char *memory_wording_explain(const struct blame *blame)
 	if (!text)
 		return must_strdup(cause_wordings[blame->cause]->explanation);
 	if (is_only_suspected(blame))
-		format_append(
-			&text,
-			" That is too short a time to tell a leak from garbage or warming up.");
+		add_phrase(&text, " ",
+			   "That is too short a time to tell a leak from garbage or warming up.[ A "
+			   "leak "
+			   "would reach the limit in {timeLeftMs}.]",
+			   blame);
 	if (evidence->census)
 		text = format_join(text, " ", census_wording_headline(evidence->census, NULL));
 	add_phrase(&text, " ", "This line allocated {keptPercent}% of what was kept.", blame);
