@@ -15,7 +15,6 @@ struct scripted_heap {
 	double factor; /* by which the heap grows before the next one; 0: none ever runs */
 	double duration_s;
 	uint64_t seed; /* 0: no noise */
-	bool is_eager;
 };
 
 static uint64_t bytes_of(double mb)
@@ -26,7 +25,7 @@ static uint64_t bytes_of(double mb)
 /* Calls `visit` after each reading, if it is given. Returns the last verdict. */
 static struct growth play(struct scripted_heap heap, void (*visit)(double s, struct growth growth))
 {
-	struct trend_scale scale = { bytes_of(LIMIT_MB), 1, heap.is_eager };
+	struct trend_scale scale = { bytes_of(LIMIT_MB), 1, false };
 	struct seeded random = { heap.seed };
 	struct trend trend = { 0 };
 	double used = heap.live_mb(0), live = used, collect_at = MAX(used * heap.factor, used + 8);
@@ -149,10 +148,20 @@ static void without_a_collection_or_the_time_it_is_only_suspected(void **state)
 	(void)state;
 	assert_int_equal(VERDICT(fast_leak, 0, 0, .duration_s = 10), GROWTH_SUSPECTED);
 	assert_int_equal(VERDICT(fast_leak, 0, 1.5, .duration_s = 4), GROWTH_NONE);
-	assert_int_equal(VERDICT(fast_leak, 0, 1.5, .duration_s = 4, .is_eager = true),
-			 GROWTH_SUSPECTED);
-	assert_int_equal(VERDICT(fast_leak, 0, 1.5, .duration_s = 2, .is_eager = true),
+}
+
+static void the_first_sign_comes_sooner(void **state)
+{
+	struct trend trend = { 0 };
+
+	(void)state;
+	for (uint64_t step = 0; step <= 6; step++)
+		trend_add(&trend, (step + 2) * NS_PER_S / 2, (20 + 6 * step) * MIB, false);
+	assert_int_equal(trend_judge(&trend, (struct trend_scale){ 0, 1, false }).verdict,
 			 GROWTH_NONE);
+	assert_int_equal(trend_judge(&trend, (struct trend_scale){ 0, 1, true }).verdict,
+			 GROWTH_SUSPECTED);
+	trend_release(&trend);
 }
 
 static void growth_that_would_take_weeks_is_none(void **state)
@@ -241,6 +250,7 @@ int main(void)
 		cmocka_unit_test(a_leak_is_shown_with_its_own_rate_whatever_the_garbage),
 		cmocka_unit_test(a_leak_that_begins_after_hours_is_shown_within_minutes),
 		cmocka_unit_test(without_a_collection_or_the_time_it_is_only_suspected),
+		cmocka_unit_test(the_first_sign_comes_sooner),
 		cmocka_unit_test(growth_that_would_take_weeks_is_none),
 		cmocka_unit_test(a_sawtooth_is_neither_at_any_moment),
 		cmocka_unit_test(warming_up_a_full_cache_and_one_load_are_neither),
