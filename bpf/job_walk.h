@@ -267,7 +267,7 @@ WALK_FUNCTION int append_caller(struct capture *capture, const struct js_frame_i
 	__u64 offset = capture->payload_sz;
 
 	PIN(offset);
-	if (offset > CAPTURE_PAYLOAD_SZ - sizeof(*ids))
+	if (offset > sizeof(capture->payload) - sizeof(*ids))
 		return 0;
 	__builtin_memcpy(capture->payload + offset, ids, sizeof(*ids));
 	capture->payload_sz += sizeof(*ids);

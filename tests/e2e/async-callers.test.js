@@ -41,7 +41,10 @@ describe('a stall of 70 ms has the async callers of Error().stack', { concurrenc
         const { report, measured } = await observe(target, { args: ['--engine', engine] });
         assert.equal(measured.stalls.length, SHAPES_IN_A_RUN);
         for (const span of measured.stalls) {
-          assert.deepEqual(stallDuring(report, span).asyncStack.map(placeOf), span.callers, span.name);
+          const { asyncStack, cause, culprit, durationMs, samples } = stallDuring(report, span);
+          const callers = asyncStack.map(placeOf);
+          const seen = JSON.stringify({ span, callers, cause, culprit, durationMs, samples });
+          assert.deepEqual(callers, span.callers, seen);
         }
       }),
     );

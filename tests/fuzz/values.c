@@ -35,6 +35,7 @@ struct tour {
 	int depth;
 };
 
+// NOLINTBEGIN(misc-no-recursion): values nest, to a small depth
 static void visit(struct tour tour, uint64_t value);
 
 static bool visit_property(void *context, const struct v8_property *property)
@@ -87,6 +88,7 @@ static void visit(struct tour tour, uint64_t value)
 	if (v8_closure_read(values, value, &closure))
 		visit_context(tour, closure.context);
 }
+// NOLINTEND(misc-no-recursion)
 
 static void visit_frames(const struct watched_loop *loop, const struct job_copy *job)
 {

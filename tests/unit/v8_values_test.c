@@ -15,6 +15,7 @@ typedef ARRAY_OF(char *) text_list;
 static struct blocked_node node;
 static struct v8_values *values;
 
+// NOLINTBEGIN(misc-no-recursion): values nest, to a small depth
 static char *describe(uint64_t value);
 
 static int by_text(const void *a, const void *b)
@@ -142,6 +143,7 @@ static char *describe(uint64_t value)
 			value, object.type == node.loop->owner->layout->values.js_array, cnt);
 	return describe_object(value, &object);
 }
+// NOLINTEND(misc-no-recursion)
 
 static uint64_t held_value(void)
 {

@@ -16,7 +16,9 @@ let kept;
 /** By its time on a CPU, so that the stall is the code's on a busy machine too. */
 function compute() {
   for (const endMs = cpuMs() + STALL_MS; cpuMs() < endMs; ) {
-    for (let i = 0; i < 100_000; i++) kept = { i, was: !kept };
+    let sum = 0;
+    for (let i = 0; i < 200_000; i++) sum = (sum + i) % 7;
+    kept = Array.from({ length: 1000 }, () => ({ sum, was: !kept }));
   }
 }
 

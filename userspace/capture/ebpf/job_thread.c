@@ -8,6 +8,7 @@
 
 #include "core/clock.h"
 #include "core/file.h"
+#include "userspace/capture/short_slice.h"
 #include "userspace/capture/stacks/job_reader.h"
 
 struct job_thread {
@@ -75,6 +76,7 @@ static void *serve(void *context)
 				   { ring_buffer__epoll_fd(thread->records), POLLIN, 0 } };
 	int pause_ms = -1;
 
+	ask_for_short_slice();
 	while (poll(inputs, ARRAY_SIZE(inputs), pause_ms) < 0 || !inputs[0].revents) {
 		pthread_mutex_lock(&thread->lock);
 

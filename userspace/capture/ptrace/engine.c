@@ -5,21 +5,19 @@
 #include "userspace/capture/engine.h"
 
 #include <errno.h>
-#include <linux/sched.h>
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/eventfd.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "core/clock.h"
 #include "core/file.h"
 #include "userspace/capture/ptrace/observer.h"
+#include "userspace/capture/short_slice.h"
 #include "userspace/capture/stacks/snapshot.h"
 
 #define RESOLUTION_NS (2 * NS_PER_MS)
-#define WATCHER_SLICE_NS (300 * NS_PER_US)
 #define WATCHER_STACK_SZ (512 * KIB)
 #define PAUSE_MIN_NS (200 * NS_PER_US)
 
@@ -43,27 +41,6 @@ struct ptrace_engine {
 static struct ptrace_engine *engine_of(struct engine *base)
 {
 	return (struct ptrace_engine *)base;
-}
-
-/*
- * From Linux 6.12, a short slice gets a busy CPU sooner, for the watcher and for its tracers. A
- * higher priority would too, but within the target's cgroup it would take from the target's share.
- */
-static void ask_for_short_slice(void)
-{
-	struct {
-		uint32_t size, policy;
-		uint64_t flags;
-		int32_t nice;
-		uint32_t priority;
-		uint64_t runtime_ns, deadline_ns, period_ns;
-	} attributes;
-
-	if (syscall(SYS_sched_getattr, 0, &attributes, sizeof(attributes), 0) ||
-	    attributes.policy != SCHED_NORMAL)
-		return;
-	attributes.runtime_ns = WATCHER_SLICE_NS;
-	syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 static void *watch(void *argument)

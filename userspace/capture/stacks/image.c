@@ -188,7 +188,6 @@ static void walk_job(struct stack_walk *walk, struct thread_image *image)
 {
 	struct capture *capture = image->capture;
 	struct job_copy *job = image->job;
-	struct read_cache cache;
 
 	if (!reads_job(image) || !job_begin(walk, capture, job, clock_now_ns()))
 		return;
@@ -196,11 +195,7 @@ static void walk_job(struct stack_walk *walk, struct thread_image *image)
 		;
 	if (!image->words[WORD_MICROTASK])
 		start_at_resumed(walk, job);
-	read_cache_clear(&cache);
-	cache.miss_cnt = 0;
-	image->cache = &cache;
 	walk_chain(walk, capture, job);
-	image->cache = NULL;
 
 	enum v8_job_state state = v8_job_check(image->process, image->subject, &job->token);
 
@@ -208,8 +203,8 @@ static void walk_job(struct stack_walk *walk, struct thread_image *image)
 		/* The count of microtasks was read too late. */
 		if (job->token.microtask)
 			job->stamp.id = 0;
-		/* Now the order of the reads matters: a function's place must follow its promise.
-		 */
+		/* Now the order matters: a function's place is read after its promise. */
+		image->cache = NULL;
 		walk_chain(walk, capture, job);
 		if (!chain_holds(walk, image))
 			capture->awaiting.sz = job->link_cnt = 0;
@@ -226,7 +221,11 @@ void image_walk(struct thread_image *image)
 				   .is_long = image->job != NULL,
 				   .reader = image };
 	struct capture *capture = image->capture;
+	struct read_cache cache;
 
+	read_cache_clear(&cache);
+	cache.miss_cnt = 0;
+	image->cache = &cache;
 	capture->job.time_ns = capture->awaiting.sz = 0;
 	if (image->job)
 		image->job->stamp.time_ns = 0;
@@ -241,4 +240,5 @@ void image_walk(struct thread_image *image)
 	while (walk.is_long && measure_frame(&walk, capture))
 		;
 	walk_job(&walk, image);
+	image->cache = NULL;
 }

@@ -30,7 +30,7 @@ struct thread_image {
 	struct capture *capture; /* holds the registers and the system call, and gets the rest */
 	struct job_copy
 		*job; /* gets the running job; NULL in a short turn, where that is not read */
-	struct read_cache *cache; /* of the heap; NULL but for a part of the walk */
+	struct read_cache *cache; /* of what the image lacks; only during the walk */
 	uint64_t words[WORD_CNT];
 	uint64_t repeated_at_bytes; /* the thread's I/O total, if its stop had a read begin again */
 	uint64_t stack_address;
