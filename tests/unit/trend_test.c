@@ -164,6 +164,18 @@ static void the_first_sign_comes_sooner(void **state)
 	trend_release(&trend);
 }
 
+static void an_early_collection_that_frees_nothing_hides_nothing(void **state)
+{
+	struct trend trend = { 0 };
+
+	(void)state;
+	for (uint64_t step = 0; step <= 20; step++)
+		trend_add(&trend, (step + 2) * NS_PER_S / 2, (6 + 4 * step) * MIB, step == 7);
+	assert_int_equal(trend_judge(&trend, (struct trend_scale){ 0, 1, false }).verdict,
+			 GROWTH_SUSPECTED);
+	trend_release(&trend);
+}
+
 static void growth_that_would_take_weeks_is_none(void **state)
 {
 	(void)state;
@@ -251,6 +263,7 @@ int main(void)
 		cmocka_unit_test(a_leak_that_begins_after_hours_is_shown_within_minutes),
 		cmocka_unit_test(without_a_collection_or_the_time_it_is_only_suspected),
 		cmocka_unit_test(the_first_sign_comes_sooner),
+		cmocka_unit_test(an_early_collection_that_frees_nothing_hides_nothing),
 		cmocka_unit_test(growth_that_would_take_weeks_is_none),
 		cmocka_unit_test(a_sawtooth_is_neither_at_any_moment),
 		cmocka_unit_test(warming_up_a_full_cache_and_one_load_are_neither),

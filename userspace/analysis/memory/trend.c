@@ -281,6 +281,9 @@ static enum growth_verdict judge_collected(const struct course *course,
 	uint64_t run_ns = course->end->time_ns - course->points->time_ns;
 	uint64_t collected_ns = floor->time_ns - start->time_ns;
 
+	/* An early collection that freed little neither shows growth nor speaks against it. */
+	if (gain < needed / 2 && gain > (floor->inflow_bytes - start->inflow_bytes) / 2)
+		return judge_uncollected(course, start, pace);
 	*pace = per_second((double)gain, collected_ns);
 	if (gain < needed / 2 || !collected_ns || !sets_record(course, start, gain) ||
 	    !exceeds_noise(course, start, gain) || !keeps_flowing(course, start, *pace) ||
