@@ -1,9 +1,12 @@
 /* The input is a JSON report, which is compared with a sound one, each way round. */
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/support/sample_report.h"
+#include "userspace/analysis/compare/heap_comparison.h"
+#include "userspace/report/json/census.h"
 #include "userspace/report/json/digest.h"
 #include "userspace/report/json/writer.h"
 #include "userspace/report/render.h"
+#include "userspace/report/text/census.h"
 
 static struct digest sound;
 
@@ -22,8 +25,16 @@ static void seed_with(void (*render)(FILE *out, const struct report *report),
 
 static void prepare(void)
 {
+	static const char of_heap[] =
+		"{\"type\":\"heap\",\"readings\":9,\"windowMs\":6000,\"basis\":\"reachable\","
+		"\"classes\":[{\"name\":\"A\",\"bytes\":5}],"
+		"\"holders\":[{\"class\":\"A\",\"bytes\":900000,\"growthBytes\":800000,\"rises\":8,"
+		"\"chain\":[{\"kind\":\"entry\",\"class\":\"Map\","
+		"\"container\":true},{\"kind\":\"variable\",\"name\":\"a\",\"url\":\"a.js\"}]}],"
+		"\"otherHeaps\":[{}]}";
 	struct diag d;
 
+	fuzz_seed(of_heap, strlen(of_heap));
 	seed_with(json_report, sample_healthy_report());
 	seed_with(json_summary_line, sample_blocked_report());
 	fuzz_require(!json_digest_of_report(sample_blocked_report(), "sound", &sound, &d));
@@ -38,6 +49,22 @@ static void compare(const struct digest *before, const struct digest *after)
 	comparison_release(&comparison);
 }
 
+/* A report of `loopscope heap` is compared with itself. */
+static void compare_heaps(const char *data, size_t sz)
+{
+	struct heap_survey survey = { 0 };
+	struct diag d;
+
+	if (!json_heap_survey_read(data, sz, "input", &survey, &d)) {
+		struct heap_comparison comparison = heap_comparison_make(&survey, &survey);
+
+		text_heap_comparison(fuzz_nowhere, &(struct text_style){ true, 100 }, &comparison);
+		json_line(fuzz_nowhere, json_heap_comparison(&comparison));
+		heap_comparison_release(&comparison);
+	}
+	heap_survey_release(&survey);
+}
+
 static void run(const char *data, size_t sz)
 {
 	struct digest digest = { 0 };
@@ -48,6 +75,7 @@ static void run(const char *data, size_t sz)
 		compare(&digest, &sound);
 	}
 	digest_release(&digest);
+	compare_heaps(data, sz);
 }
 
 const struct harness report_harness = { "report", prepare, run, fuzz_exaggerate_text };

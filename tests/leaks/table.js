@@ -233,7 +233,7 @@ const leaks = {
   'process-listeners.js': {
     report: 'nodejs/readable-stream#43, on the process',
     class: /^Client$/,
-    chain: ['Array'],
+    chain: ['Array', '_events'],
     file: null,
     allocator: ['connect', 'Client'],
     advice: /off\(\)/,
@@ -263,7 +263,7 @@ const leaks = {
     report: 'QuentinGruber/h1z1-server#2111, with numbers',
     class: /^Array$/,
     chain: ['values', 'latency'],
-    allocator: ['record'],
+    allocator: ['record', 'onResponse'],
     advice: /array/,
   },
   'subscribers.mjs': {

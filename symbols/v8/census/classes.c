@@ -90,7 +90,7 @@ struct v8_classes {
 	size_t cnt;
 	ARRAY_OF(struct known_function) functions;
 
-	/* By the address of a map, a ScopeInfo, a SharedFunctionInfo or a prototype. */
+	/* By the address of a map, a ScopeInfo, a SharedFunctionInfo, a prototype or a key. */
 	struct word_table by_address;
 	ARRAY_OF(struct known_shape) shapes;
 	ARRAY_OF(uint32_t) field_names;
@@ -531,15 +531,26 @@ const char *v8_classes_text(const struct v8_classes *classes, uint32_t name)
 	return name && name <= classes->names.cnt ? classes->names.items[name - 1] : NULL;
 }
 
-uint32_t v8_classes_variable(struct v8_classes *classes, uint64_t key)
+/* Keys are few and old, so they are cached. That must not drop the names of the object at hand. */
+uint32_t v8_classes_key(struct v8_classes *classes, uint64_t key)
 {
+	uint64_t known = word_table_get(&classes->by_address, key);
 	char text[V8_NAME_MAX_CNT + 1];
 
+	if (known)
+		return (uint32_t)known - 1;
 	v8_values_begin(classes->values, SIZE_MAX);
 
 	bool is_read = v8_value_text(classes->values, key, text, sizeof(text));
 
-	return end_reading(classes) && is_read ? key_name_of(classes, text) : NO_NAME;
+	if (!end_reading(classes))
+		return NO_NAME;
+
+	uint32_t name = is_read ? key_name_of(classes, text) : NO_NAME;
+
+	if (classes->by_address.cnt < ADDRESSES_MAX)
+		word_table_put(&classes->by_address, key, name + 1);
+	return name;
 }
 
 const struct js_frame_ids *v8_classes_function(const struct v8_classes *classes, uint32_t function)

@@ -74,8 +74,8 @@ size_t v8_classes_cnt(const struct v8_classes *classes);
 struct v8_class *v8_classes_all(const struct v8_classes *classes);
 /* NULL for NO_NAME. */
 const char *v8_classes_text(const struct v8_classes *classes, uint32_t name);
-/* Of a string that is a global or an exported variable's name; NO_NAME if it may be data. */
-uint32_t v8_classes_variable(struct v8_classes *classes, uint64_t key);
+/* Of a field, a global or an export that is kept in a table; NO_NAME if it may be data. */
+uint32_t v8_classes_key(struct v8_classes *classes, uint64_t key);
 /* NULL for NO_FUNCTION. */
 const struct js_frame_ids *v8_classes_function(const struct v8_classes *classes, uint32_t function);
 /* Of the script of a function that has been met since the last full collection, as a name. */

@@ -343,6 +343,15 @@ static bool overlaps_holder(const struct holder_search *search, uint32_t top)
 	return holder_around(search, top);
 }
 
+/* In a list that runs through closures, they say less than the objects between them. */
+static bool only_links(const struct holder_search *search, uint32_t closure, uint32_t below)
+{
+	const struct v8_path *path = &search->paths[closure];
+
+	return path->is_list && search->classes[path->class].function &&
+	       !search->classes[search->paths[below].class].function;
+}
+
 /* The heaviest way down from a candidate. */
 struct descent {
 	uint32_t top, subject, heaviest;
@@ -360,7 +369,8 @@ static struct descent descend(const struct holder_search *search, uint32_t from)
 
 		if (weights[at].own > weights[heaviest].own)
 			heaviest = at;
-		if (!named && weights[at].first_multiplying && role_of(search, at) == CLASS_NAMED)
+		if (weights[at].first_multiplying && role_of(search, at) == CLASS_NAMED &&
+		    (!named || only_links(search, named, at)))
 			named = at;
 		if (!child || weights[child].total * (is_entry ? MINOR_DIVISOR : MAJOR_DIVISOR) <
 				      weights[at].total)

@@ -195,6 +195,39 @@ static void count_store(struct visit *visit, const struct v8_heap_object *store,
 		      store->sz - used_sz, 0);
 }
 
+/* An instance of a class whose fields V8 has moved into a table, as it does after a `delete`. */
+static bool has_fields_in_table(const struct visit *visit, const struct v8_heap_object *store,
+				size_t index)
+{
+	const struct trace *trace = visit->trace;
+
+	return index == PROPERTIES && store->sz < PUT_OFF_MIN_SZ && !trace->is_scouting &&
+	       (visit->object.kind == KIND_FUNCTION ||
+		(visit->object.kind == KIND_OBJECT &&
+		 v8_classes_all(trace->classes)[visit->sort.class].role == CLASS_NAMED));
+}
+
+static void follow_fields_in_table(struct visit *visit, const struct v8_heap_object *store)
+{
+	struct trace *trace = visit->trace;
+	size_t at =
+		HASH_TABLE_FIRST + trace->view->isolate.memory.layout->values.dictionary_prefix_cnt;
+	uint64_t entry[3]; /* key, value, details */
+
+	for (;
+	     at + ARRAY_SIZE(entry) <= store->sz / V8_WORD_SZ &&
+	     v8_view_read(trace->view, store->address + at * V8_WORD_SZ, entry, ARRAY_SIZE(entry));
+	     at += ARRAY_SIZE(entry)) {
+		if (!v8_is_smi(entry[2]))
+			continue;
+
+		uint32_t name = entry[1] & 1 ? v8_classes_key(trace->classes, entry[0]) : NO_NAME;
+
+		follow(visit, entry[1], name ? EDGE(LINK_PROPERTY, name) : EDGE(LINK_ENTRY, 0));
+		follow(visit, entry[0], EDGE(LINK_INTERNAL, 0));
+	}
+}
+
 static void visit_store(struct visit *visit, size_t index, enum link_kind kind)
 {
 	struct trace *trace = visit->trace;
@@ -219,6 +252,8 @@ static void visit_store(struct visit *visit, size_t index, enum link_kind kind)
 	if (store.type == kinds->property_array_type)
 		follow_words(visit, store.address, STORE_FIRST, end, EDGE(LINK_PROPERTY, 0),
 			     &first_spilled);
+	else if (has_fields_in_table(visit, &store, index))
+		follow_fields_in_table(visit, &store);
 	else if (can_wait && (store.sz >= PUT_OFF_MIN_SZ || kind == LINK_WEAK_ENTRY))
 		*array_push(&trace->put_off) =
 			(struct put_off_store){ .slot = visit->is_young ? 0 : slot,
@@ -411,7 +446,7 @@ static void visit_module(struct visit *visit)
 			    !v8_frontier_is_marked(&trace->frontier, entry[1], false))
 				follow(visit, entry[1],
 				       EDGE(LINK_VARIABLE,
-					    v8_classes_variable(trace->classes, entry[0])));
+					    v8_classes_key(trace->classes, entry[0])));
 	follow_range(visit, MODULE_EXPORTS, visit->word_cnt, EDGE(LINK_INTERNAL, 0));
 	if (trace->is_scouting)
 		note_top_level(visit, v8_classes_url(trace->classes, function_of_module(visit)));
@@ -430,7 +465,7 @@ static void visit_v8s_own(struct visit *visit)
 	if (object->kind == KIND_PROPERTY_CELL && visit->word_cnt > CELL_VALUE) {
 		if (edge == EDGE(LINK_GLOBAL, 0) && !trace->is_scouting)
 			edge = EDGE(LINK_GLOBAL,
-				    v8_classes_variable(trace->classes, visit->words[CELL_NAME]));
+				    v8_classes_key(trace->classes, visit->words[CELL_NAME]));
 		follow(visit, visit->words[CELL_VALUE], edge);
 		edge = EDGE(LINK_INTERNAL, 0);
 	}

@@ -53,13 +53,20 @@ async function takeSnapshot(pid, file, loopscopeArgs) {
   return { peakMb, pause: stderr.match(/paused the process for up to (\S+ s)/)[1] };
 }
 
-async function snapshot({ version, loopscopeArgs }) {
+async function withSnapshotFile(use) {
+  const dir = fs.mkdtempSync(SCRATCH_PREFIX);
+  try {
+    return await use(`${dir}/heap.heapsnapshot`);
+  } finally {
+    fs.rmSync(dir, { recursive: true });
+  }
+}
+
+function snapshot({ version, loopscopeArgs }) {
   const recordCount = Math.round(SIZE_MB * RECORDS_PER_MB);
   const flags = ['--max-old-space-size=4096'];
   const options = { version, flags, args: [recordCount, MARK], wrapper: onTargetCore };
-  const dir = fs.mkdtempSync(SCRATCH_PREFIX);
-  const file = `${dir}/heap.heapsnapshot`;
-  try {
+  return withSnapshotFile(async (file) => {
     const { peakMb, pause } = await withTarget(hoard, options, ({ pid }) =>
       takeSnapshot(pid, file, loopscopeArgs),
     );
@@ -71,9 +78,7 @@ async function snapshot({ version, loopscopeArgs }) {
       columns: ['Records', 'File', 'Target paused for', "loopscope's peak RSS"],
       rows: [[recordCount.toLocaleString('en-US'), size, pause, `${peakMb.toFixed(1)} MB`]],
     };
-  } finally {
-    fs.rmSync(dir, { recursive: true });
-  }
+  });
 }
 
-module.exports = { sections: { snapshot } };
+module.exports = { peakRssMb, sections: { snapshot }, takeSnapshot, withSnapshotFile };

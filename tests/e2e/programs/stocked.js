@@ -55,6 +55,9 @@ for (const callback of stock.callbacks) {
   stock.tickets.set(callback, new Ticket());
   stock.registry.register(callback, new Holding());
 }
+// A deletion turns an instance into a table.
+stock.ticket = Object.assign(new Ticket(), { spent: true, [secret]: new Array(600_000).fill(0) });
+delete stock.ticket.spent;
 globalThis[`${secret}Global`] = new Array(300_000).fill(0);
 
 // Only weak references lead to these.

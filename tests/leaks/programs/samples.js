@@ -13,4 +13,6 @@ class Histogram {
 
 const latency = new Histogram();
 
-keepCalling(latency.record.bind(latency), 40);
+keepCalling(function onResponse(id) {
+  latency.record(id);
+}, 40);

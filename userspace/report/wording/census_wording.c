@@ -122,7 +122,9 @@ static void append_place(char **text, const struct census_link_event *link)
 {
 	char package[PACKAGE_NAME_SZ];
 
-	if (!link->url)
+	/* Nearly every file of Node's has a variable for the one `process`. */
+	if (!link->url ||
+	    (text_equals(link->name, "process") && text_starts_with(link->url, "node:")))
 		return;
 	format_append(text, " in %s", short_url(link->url));
 	if (link->line)
@@ -300,21 +302,44 @@ static bool row_fits(const struct advice_row *row, const struct census_link_even
 	       (!row->url || text_equals(link->url, row->url));
 }
 
+static const char *advice_for_links(const struct census_link_event *links, size_t cnt)
+{
+	for (size_t row = 0; row < ARRAY_SIZE(advice_rows); row++)
+		for (size_t i = 0; i < cnt; i++)
+			if (row_fits(&advice_rows[row], &links[i]))
+				return advice_rows[row].advice;
+	return NULL;
+}
+
+/* For a collection that grows by itself, as one of numbers does. */
+static const char *advice_for_lone(const char *class_name)
+{
+	const struct census_link_event link = { .kind = text_equals(class_name, "Array")
+								? LINK_ELEMENT
+								: LINK_ENTRY,
+						.is_container = true };
+
+	if (text_equals(class_name, "string") || text_equals(class_name, CENSUS_CONCATENATION))
+		return "Text is appended to one string without end. Keep only its tail, or pass it "
+		       "on as it comes.";
+	return advice_for_links(&link, 1);
+}
+
 static const char *advice_for_chain(const struct census_holder *holder)
 {
 	/* A timer or an emitter further out only keeps the variable's scope alive. */
-	size_t first = census_container_index(holder),
-	       end = MIN(anchor_index(holder) + 1, holder->chain.cnt);
+	size_t first = census_container_index(holder);
+	size_t end = MIN(anchor_index(holder) + 1, holder->chain.cnt);
+	const char *advice =
+		is_promise_chain(holder)
+			? advice_rows[0].advice
+			: advice_for_links(holder->chain.items + first, saturating_sub(end, first));
 
-	if (is_promise_chain(holder))
-		return advice_rows[0].advice;
-	for (size_t row = 0; row < ARRAY_SIZE(advice_rows); row++)
-		for (size_t i = first; i < end; i++)
-			if (row_fits(&advice_rows[row], &holder->chain.items[i]))
-				return advice_rows[row].advice;
-	if (text_equals(holder->held.class_name, CENSUS_CONCATENATION))
-		return "Text is appended to one string without end. Keep only its tail, or pass it "
-		       "on as it comes.";
+	if (advice)
+		return advice;
+	if (holder->held.figures.cnt <= holder->held.figures.earlier_cnt ||
+	    text_equals(holder->held.class_name, CENSUS_CONCATENATION))
+		return advice_for_lone(holder->held.class_name);
 	return "Each new one is linked to those before it. Drop the reference to those that are "
 	       "done with.";
 }
