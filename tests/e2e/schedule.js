@@ -12,6 +12,7 @@ const path = require('node:path');
 const UNTIMED = [
   'packages',
   'faults',
+  'heap',
   'serve-page',
   'source-maps',
   'serve-verdict',
