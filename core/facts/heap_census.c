@@ -9,6 +9,7 @@
  * few, by being no larger than its own change.
  */
 #define ENOUGH_INTERVAL_CNT 4
+#define MANY_INTERVAL_CNT 8
 #define UNBROKEN_MIN_BYTES (12 * KIB)
 #define STEADY_MIN_BYTES (32 * KIB)
 #define FEW_READINGS_MIN_BYTES (256 * KIB)
@@ -140,7 +141,7 @@ bool census_holder_grows(const struct heap_census *census, const struct census_h
 	if (census->summary.basis != CENSUS_REACHABLE &&
 	    growth < held->figures.bytes / ROUGH_BYTES_PER_GROWTH)
 		return false;
-	if (held->rise_cnt == interval_cnt && interval_cnt >= 2 * ENOUGH_INTERVAL_CNT)
+	if (held->rise_cnt == interval_cnt && interval_cnt >= MANY_INTERVAL_CNT)
 		return growth >= UNBROKEN_MIN_BYTES;
 	if (interval_cnt >= ENOUGH_INTERVAL_CNT)
 		return growth >= STEADY_MIN_BYTES;

@@ -143,15 +143,21 @@ static void events_and_json_bring_it_back(void **state)
 	heap_survey_release(&read);
 }
 
-static void assert_documented(const cJSON *value, const char *manual)
+static void assert_documented(const cJSON *document, const char *manual)
 {
-	char *quoted = must_format("`%s`", value->string ?: "schema");
+	ARRAY_OF(const cJSON *) values = { 0 };
 
-	if (!strstr(manual, quoted))
-		fail_msg("docs/reference/json-commands.md does not describe %s", quoted);
-	free(quoted);
-	for (const cJSON *child = value->child; child; child = child->next)
-		assert_documented(child, manual);
+	*array_push(&values) = document;
+	for (size_t i = 0; i < values.cnt; i++) {
+		char *quoted = must_format("`%s`", values.items[i]->string ?: "schema");
+
+		if (!strstr(manual, quoted))
+			fail_msg("docs/reference/json-commands.md does not describe %s", quoted);
+		free(quoted);
+		for (const cJSON *child = values.items[i]->child; child; child = child->next)
+			*array_push(&values) = child;
+	}
+	array_free(&values);
 }
 
 static void a_comparison_tells_a_fix_and_every_field_is_documented(void **state)

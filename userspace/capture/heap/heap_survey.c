@@ -180,6 +180,7 @@ static int open_process(struct surveyor *surveyor, struct diag *d)
 {
 	const struct heap_survey_options *options = surveyor->options;
 	struct heap_survey *out = surveyor->out;
+	struct watched_process *watched;
 	struct node_process *node;
 	struct diag why;
 	int err = node_process_open(options->pid, surveyor->elf_cache, &node, d);
@@ -190,9 +191,10 @@ static int open_process(struct surveyor *surveyor, struct diag *d)
 	out->title = must_strdup(node->title);
 	out->node_version = node->version[0] ? must_strdup(node->version) : NULL;
 	out->start_wall_ns = clock_wall_ns();
-	err = watched_process_new(node, &surveyor->naming, NULL, &surveyor->process, d);
+	err = watched_process_new(node, &surveyor->naming, NULL, &watched, d);
 	if (err)
 		return err;
+	surveyor->process = watched;
 	if (options->start_ticks && options->start_ticks != process_start_ticks(node->process))
 		return diag_fail(d, -ESRCH, "process %d has exited, and another has its pid",
 				 options->pid);
