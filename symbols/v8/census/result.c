@@ -268,6 +268,9 @@ static void add_link(struct holder_search *search, uint32_t held, bool is_contai
 		link = (struct census_link_event){ .kind = LINK_RUNTIME,
 						   .is_container = is_container };
 	}
+	/* Nearly every file of Node's has a variable for the one `process`. */
+	if (text_equals(link.name, "process") && link.url && text_starts_with(link.url, "node:"))
+		link.url = NULL;
 	if (edge_is_of_collection(path->edge))
 		link.entry_cnt = holder->series.extra;
 	else if (path->is_list)
@@ -409,6 +412,10 @@ static bool try_candidate(struct holder_search *search, uint32_t candidate, int6
 	struct descent descent = descend(search, candidate);
 	struct census_holder_event held = held_as(&search->paths[descent.top].series, 0);
 
+	/* Such as the source of a large script. */
+	if (!search->by_growth && role_of(search, descent.subject) == CLASS_PRIMITIVE &&
+	    EDGE_KIND(search->paths[descent.subject].edge) == LINK_INTERNAL)
+		return false;
 	held.figures.cnt = search->paths[descent.subject].series.cnt;
 	held.figures.earlier_cnt = search->paths[descent.subject].series.first_cnt;
 	if (search->weights[descent.top].total < min_weight ||

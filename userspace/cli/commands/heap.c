@@ -15,6 +15,7 @@
 
 #define WINDOW_DEFAULT_NS (6 * NS_PER_S)
 #define PROGRESS_INTERVAL_NS (100 * NS_PER_MS)
+#define LOGGED_INTERVAL_NS (10 * NS_PER_S)
 #define ERASE_LINE "\r\033[K"
 
 struct heap_options {
@@ -66,6 +67,11 @@ struct heap_run {
 	struct diag why_no_sites;
 };
 
+static const char *line_start(const struct heap_run *run)
+{
+	return run->is_on_terminal ? ERASE_LINE : "";
+}
+
 static void show_progress(struct heap_run *run, const struct survey_progress *progress)
 {
 	static const char *const stages[] = {
@@ -75,11 +81,12 @@ static void show_progress(struct heap_run *run, const struct survey_progress *pr
 		[SURVEY_WAITING] = "waiting for the next",
 	};
 
-	if (!run->is_on_terminal || clock_now_ns() < run->next_shown_ns)
+	if (clock_now_ns() < run->next_shown_ns)
 		return;
-	run->next_shown_ns = clock_now_ns() + PROGRESS_INTERVAL_NS;
-	print_progress(ERASE_LINE "Reading %u: %s, %u%%", progress->reading,
-		       stages[progress->stage], progress->percent);
+	run->next_shown_ns =
+		clock_now_ns() + (run->is_on_terminal ? PROGRESS_INTERVAL_NS : LOGGED_INTERVAL_NS);
+	print_progress("%sReading %u: %s, %u%%%s", line_start(run), progress->reading,
+		       stages[progress->stage], progress->percent, run->is_on_terminal ? "" : "\n");
 }
 
 static void announce_stage(struct heap_run *run, enum survey_stage stage)
@@ -87,12 +94,14 @@ static void announce_stage(struct heap_run *run, enum survey_stage stage)
 	/* Only once the heap has proved readable, so that a refusal is the only message. */
 	if (run->stage == SURVEY_PREPARING) {
 		fprintf(stderr, "Reading the heap of process %d, which is not paused\n", run->pid);
+		run->next_shown_ns =
+			clock_now_ns() + (run->is_on_terminal ? 0 : LOGGED_INTERVAL_NS);
 		if (run->wants_sites)
 			allocation_watch_start(run->pid, &run->watch, &run->why_no_sites);
 	}
 	if (stage == SURVEY_WAITING && !run->has_waited)
 		fprintf(stderr, "%sWaiting for growth, over %g s (Ctrl-C ends early)\n",
-			run->next_shown_ns ? ERASE_LINE : "", ns_to_ms(run->window_ns) / 1000);
+			line_start(run), ns_to_ms(run->window_ns) / 1000);
 	run->has_waited |= stage == SURVEY_WAITING;
 	run->stage = stage;
 }
@@ -141,8 +150,7 @@ static int survey(const struct one_process_command *command, struct heap_options
 	err = err ?: heap_survey_take(&wanted, &result, &d);
 	content.allocations = run.watch ? allocation_watch_stop(run.watch) : NULL;
 	stops_release(run.stop_fd);
-	if (run.next_shown_ns)
-		print_progress(ERASE_LINE);
+	fputs(line_start(&run), stderr);
 	if (!run.watch && run.why_no_sites.message[0]) {
 		char *text = must_format("no allocation sites: %s", run.why_no_sites.message);
 

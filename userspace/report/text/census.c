@@ -10,6 +10,7 @@
 #define CHANGES_SHOWN_MAX 15
 #define LINKS_SHOWN_MAX 12
 #define SITES_SHOWN_MAX 5
+#define SLOW_TRACE_NS (250 * NS_PER_MS)
 /* Of further heaps in which nothing grows, only the headline is shown. */
 #define HEAPS_SHOWN_MAX 2
 /* A smaller change, as a share of the whole heap, does not earn a class its row. */
@@ -159,6 +160,11 @@ static void put_totals(struct page *page, const struct census_event *summary)
 	if (summary->limit_bytes)
 		page_words(page, INK_FAINT, " of %s", format_bytes(summary->limit_bytes).text);
 	page_words(page, INK_FAINT, ". %s.", format_counted(summary->reading_cnt, "reading").text);
+	if (summary->trace_ns >= SLOW_TRACE_NS)
+		page_words(page, INK_FAINT,
+			   " The last took %s; where objects were replaced meanwhile, both may be "
+			   "counted.",
+			   format_duration(summary->trace_ns).text);
 	page_end(page);
 }
 
@@ -195,7 +201,9 @@ static void put_sites(struct page *page, const struct allocation_report *allocat
 		if (site->loop.tid != tid || cnt >= SITES_SHOWN_MAX)
 			continue;
 		if (!cnt++) {
-			text_heading(page, "Allocation sites", "(estimates, from samples)");
+			text_heading(page, "Allocation sites",
+				     "(estimates; what is kept has outlived scavenges, but may "
+				     "have died since)");
 			PUT_CELLS(page, INK_FAINT, "Kept", "Allocated");
 			page_end(page);
 		}
@@ -232,7 +240,7 @@ void text_heap_survey(FILE *out, const struct text_style *style, const struct he
 			continue;
 		}
 		text_census(&page, census, site);
-		if (allocations)
+		if (allocations && census_leak(census))
 			put_sites(&page, allocations, census->tid);
 	}
 	if (survey->warnings.cnt)

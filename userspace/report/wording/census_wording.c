@@ -122,9 +122,7 @@ static void append_place(char **text, const struct census_link_event *link)
 {
 	char package[PACKAGE_NAME_SZ];
 
-	/* Nearly every file of Node's has a variable for the one `process`. */
-	if (!link->url ||
-	    (text_equals(link->name, "process") && text_starts_with(link->url, "node:")))
+	if (!link->url)
 		return;
 	format_append(text, " in %s", short_url(link->url));
 	if (link->line)
@@ -389,12 +387,9 @@ char *census_wording_caveat(const struct heap_census *census)
 			"These figures are rough: collections came too often for a reading to fit "
 			"between two, so some objects were missed or counted twice.");
 	if (!census_leak(census) && stored_growth >= (int64_t)STORED_GROWTH_MIN_BYTES)
-		return must_format(
-			"The old generation grew by %s, an upper bound that includes garbage. If "
-			"it "
-			"does not fall at a full collection, V8 itself holds the rest, as in its "
-			"cache of compiled scripts.",
-			format_bytes((uint64_t)stored_growth).text);
+		return must_format("The old generation grew by %s, which is probably garbage that "
+				   "waits for a full collection.",
+				   format_bytes((uint64_t)stored_growth).text);
 	return NULL;
 }
 

@@ -36,7 +36,7 @@ const amount = (holder) => `${format.count(holder.count)} × ${holder.class}, ${
  * @param {number} index
  */
 function holderCard({ holders, readings, windowMs }, holder, index) {
-  const links = holder.chain.map((link) => h('li', '← ', h(link.container ? 'b' : 'span', link.description), placeOf(link)));
+  const links = holder.chain.map((link) => h('li', h(link.container ? 'b' : 'span', link.description), placeOf(link)));
   const parts = holders.filter(({ partOf }) => partOf === index);
   return h(
     'article.panel.finding.holder',
@@ -48,7 +48,7 @@ function holderCard({ holders, readings, windowMs }, holder, index) {
       placeOf(holder),
     ),
     h('ul', ...links),
-    ...parts.map((part) => h('p', `With ${amount(part)}`, part.path && ', at ', part.path && h('code', part.path))),
+    ...parts.map((part) => h('p', `With ${amount(part)}`, placeOf(part), part.path && ', at ', part.path && h('code', part.path))),
     holder.suggestion && h('p.advice', h('b', 'Fix '), holder.suggestion),
   );
 }
