@@ -19,6 +19,16 @@ class Session {
   }
 }
 
+let pacedAt;
+
+/** How many are due since the last call, so that a busy machine does not slow the leak. */
+function due(perSecond) {
+  const now = performance.now();
+  const count = Math.ceil(((now - (pacedAt ?? now)) / 1000) * perSecond);
+  pacedAt = now;
+  return count;
+}
+
 function remember(count) {
   for (let i = 0; i < count; i++) sessions.set(sessions.size, new Session(i));
 }
@@ -29,12 +39,12 @@ function renderPage() {
 }
 
 function keepUpload() {
-  uploads.push(Buffer.alloc(MB, 1));
+  uploads.push(Buffer.alloc(due(25 * MB), 1));
 }
 
 async function nextBatch() {
   await sleep(50);
-  return Array.from({ length: 12000 }, (_, i) => ({ id: i, at: Date.now(), tags: [i] }));
+  return Array.from({ length: due(200_000) }, (_, i) => ({ id: i, at: Date.now(), tags: [i] }));
 }
 
 async function pump() {
@@ -62,7 +72,7 @@ function slowPeer() {
   const peer = net.createServer({ pauseOnConnect: true }, (socket) => uploads.push(socket));
   peer.listen(0, '127.0.0.1', () => {
     const socket = net.connect(peer.address().port, '127.0.0.1');
-    setInterval(() => socket.write(Buffer.alloc(MB, 1)), 40);
+    setInterval(() => socket.write(Buffer.alloc(due(25 * MB), 1)), 40);
     send('peer', { port: peer.address().port });
   });
 }
@@ -82,7 +92,7 @@ function fillThen(action) {
 
 const scenarios = {
   race: pump,
-  sessions: () => setInterval(() => (remember(500), renderPage()), 50),
+  sessions: () => setInterval(() => (remember(due(8000)), renderPage()), 50),
   quickly: () => setInterval(remember, 20, 400),
   buffers: () => setInterval(keepUpload, 40),
   churn: () => setInterval(() => (buildRows(), checksum()), 25),
