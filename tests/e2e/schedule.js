@@ -13,6 +13,7 @@ const UNTIMED = [
   'packages',
   'faults',
   'heap',
+  'out-of-memory',
   'serve-page',
   'source-maps',
   'serve-verdict',
