@@ -177,7 +177,7 @@ static void look_at(struct work_search *search, struct value_group group, size_t
 		    method, trail) ||
 	    !v8_value_read(search->values, value, &object) || !v8_is_js_object(layout, object.type))
 		return;
-	if (v8_is_function(layout, object.type)) {
+	if (v8_is_function(layout, object.type) || object.type == layout->values.bound_function) {
 		if (use == VARIABLE_FIXED)
 			put_off(search,
 				(struct pending_value){ value, 0, trail, .is_function = true });
