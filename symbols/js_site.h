@@ -39,5 +39,7 @@ const struct frame *script_wasm_frame(struct catalog *catalog, const char *name,
 				      const struct frame *caller);
 /* `pattern` is NULL or empty if it is unknown. */
 const struct frame *script_regex_frame(struct catalog *catalog, const char *pattern);
+/* For a pattern that may have been built at run time: it has only the shape. */
+const struct frame *script_regex_shape_frame(struct catalog *catalog, const char *pattern);
 /* An ES module's url becomes the path that an editor opens. The caller frees it. */
 char *script_shown_url(const char *url);

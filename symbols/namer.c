@@ -205,7 +205,7 @@ static const struct frame *site_frame(struct namer *namer, struct v8_reader *rea
 	struct catalog *catalog = namer->naming->catalog;
 
 	if (site->kind == JS_SITE_REGEX)
-		return script_regex_frame(catalog, site->name);
+		return script_regex_shape_frame(catalog, site->name);
 	if (site->kind == JS_SITE_WASM)
 		return script_wasm_frame(catalog, site->name, NULL);
 	if (site->kind == JS_SITE_BUILTIN)

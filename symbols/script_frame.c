@@ -3,6 +3,7 @@
 
 #include "core/memory.h"
 #include "core/text.h"
+#include "symbols/regex_shape.h"
 #include "symbols/source_map/urls.h"
 
 char *script_shown_url(const char *url)
@@ -67,4 +68,12 @@ const struct frame *script_regex_frame(struct catalog *catalog, const char *patt
 					  .origin = ORIGIN_REGEX,
 					  .name = "(regular expression)",
 					  .source_text = pattern && pattern[0] ? pattern : NULL });
+}
+
+const struct frame *script_regex_shape_frame(struct catalog *catalog, const char *pattern)
+{
+	char shape[JS_SITE_TEXT_MAX + 1];
+
+	regex_shape(pattern, shape, sizeof(shape));
+	return script_regex_frame(catalog, shape);
 }

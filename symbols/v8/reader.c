@@ -335,6 +335,11 @@ bool v8_reader_string(struct v8_reader *reader, const struct v8_string_copy *cop
 	return v8_string_decode_copy(&reader->isolate.memory, copy, out, out_sz);
 }
 
+bool v8_reader_has_text(struct v8_reader *reader, const char *path, const char *text)
+{
+	return v8_scripts_have_text(reader->scripts, path, text);
+}
+
 char *v8_reader_map_url(struct v8_reader *reader, int32_t script_id)
 {
 	return v8_scripts_map_url(reader->scripts, script_id);

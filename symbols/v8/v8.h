@@ -69,6 +69,8 @@ bool v8_reader_code_belongs_to(struct v8_reader *reader, uint64_t pc,
 /* Decodes a string to UTF-8, cut to fit. False if it is no string. */
 bool v8_reader_string(struct v8_reader *reader, const struct v8_string_copy *copy, char *out,
 		      size_t out_sz);
+/* Whether the source of a script that has been named holds this text. False also if unknown. */
+bool v8_reader_has_text(struct v8_reader *reader, const char *path, const char *text);
 /* A script's sourceMappingURL, which the caller frees; NULL if it has none. */
 char *v8_reader_map_url(struct v8_reader *reader, int32_t script_id);
 

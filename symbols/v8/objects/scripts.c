@@ -1,5 +1,6 @@
 #include "symbols/v8/objects/scripts.h"
 
+#include "core/fingerprint.h"
 #include "symbols/v8/objects/shared_info.h"
 
 #define SCRIPTS_BUDGET_SZ (1 * MIB)
@@ -12,6 +13,8 @@
 #define INDEX_STEP_CNT (32 * KIB)
 /* After failing to index a source, wait one more batch for each this many units read. */
 #define WASTED_CNT_PER_BATCH (256 * KIB)
+#define SEARCHES_KEPT 128
+#define SEARCH_BURST_CNT (4 * MIB)
 
 struct indexed_source {
 	struct v8_cache_entry entry;
@@ -22,6 +25,12 @@ struct v8_scripts {
 	struct v8_isolate *isolate;
 	struct v8_cache scripts, indexes, places;
 	struct v8_misses misses, index_misses;
+	struct text_search {
+		uint64_t key; /* of the path and the text */
+		bool is_found;
+	} searches[SEARCHES_KEPT];
+	size_t searched_cnt; /* units, in searches that have not yet been waited for */
+	uint32_t search_batch;
 };
 
 static void release_script(void *entry)
@@ -329,6 +338,72 @@ char *v8_scripts_text_before(struct v8_scripts *scripts, struct v8_script *scrip
 		text = v8_units_text(units, cnt);
 	free(units);
 	return text;
+}
+
+/* Sets `*is_found` if it is. False if the source could not be read. */
+static bool search_source(struct v8_scripts *scripts, struct v8_script *script, const char *text,
+			  bool *is_found)
+{
+	struct v8_memory *memory = &scripts->isolate->memory;
+	size_t step_cnt = INDEX_STEP_CNT + strlen(text);
+	uint16_t *units = must_calloc(step_cnt, sizeof(*units));
+	struct live_source source;
+	bool is_readable = open_source(scripts, script, &source);
+	size_t length = is_readable ? MIN(v8_string_length(&source.string), SOURCE_MAX_CNT) : 0;
+
+	for (size_t from = 0; from < length && is_readable && !*is_found; from += INDEX_STEP_CNT) {
+		size_t cnt = MIN(length - from, step_cnt);
+
+		is_readable = v8_string_units(memory, &source.string, from, cnt, units);
+
+		char *part = v8_units_text(units, is_readable ? cnt : 0);
+
+		*is_found = strstr(part, text) != NULL;
+		scripts->searched_cnt += cnt;
+		free(part);
+	}
+	free(units);
+	return is_readable && source_has_stayed(memory, &source);
+}
+
+/* A program may build new patterns all the time, so searches get a share of each batch. */
+static bool may_search(struct v8_scripts *scripts)
+{
+	uint32_t batch = scripts->isolate->batch;
+	size_t paid_cnt = (size_t)(batch - scripts->search_batch) * WASTED_CNT_PER_BATCH;
+
+	scripts->searched_cnt -= MIN(scripts->searched_cnt, paid_cnt);
+	scripts->search_batch = batch;
+	return scripts->searched_cnt < SEARCH_BURST_CNT;
+}
+
+/* An ES module's url has a scheme before its path. */
+static bool is_at_path(const struct v8_script *script, const char *path)
+{
+	size_t url_sz = strlen(script->url), sz = strlen(path);
+
+	return url_sz >= sz && strcmp(script->url + url_sz - sz, path) == 0;
+}
+
+bool v8_scripts_have_text(struct v8_scripts *scripts, const char *path, const char *text)
+{
+	uint64_t key =
+		fingerprint_bytes(fingerprint_bytes(1, path, strlen(path)), text, strlen(text));
+	struct text_search *known = &scripts->searches[key % SEARCHES_KEPT];
+	bool is_found = false, is_sure = true;
+	struct v8_cache_entry *entry, *next;
+
+	if (known->key == key)
+		return known->is_found;
+	if (!may_search(scripts))
+		return false;
+	HASH_ITER(hh, scripts->scripts.entries, entry, next)
+		if (!is_found && is_at_path((struct v8_script *)entry, path))
+			is_sure &=
+				search_source(scripts, (struct v8_script *)entry, text, &is_found);
+	if (is_found || is_sure)
+		*known = (struct text_search){ key, is_found };
+	return is_found;
 }
 
 char *v8_scripts_map_url(struct v8_scripts *scripts, int32_t id)

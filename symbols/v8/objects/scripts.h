@@ -49,6 +49,8 @@ const struct v8_place *v8_scripts_place(struct v8_scripts *scripts, struct v8_sc
 /* Up to `cnt` units that end at a position, which the caller frees; NULL if they cannot be read. */
 char *v8_scripts_text_before(struct v8_scripts *scripts, struct v8_script *script,
 			     int32_t in_script, size_t cnt);
+/* As v8_reader_has_text(). */
+bool v8_scripts_have_text(struct v8_scripts *scripts, const char *path, const char *text);
 /* As v8_reader_map_url(). */
 char *v8_scripts_map_url(struct v8_scripts *scripts, int32_t id);
 

@@ -344,6 +344,20 @@ struct hidden_loop sources_hidden_loop(const struct sources *sources,
 		     : (struct hidden_loop){ 0 };
 }
 
+/* A pattern that is not written on the calling line may have been built from data. */
+static const struct frame *regex_frame(struct sources *sources, const struct v8_profile_node *node,
+				       uint32_t line)
+{
+	const struct source_line *call =
+		node->parent ? find_line(sources, &(struct wanted_line){ .node = node->parent,
+									 .line = line })
+			     : NULL;
+
+	if (call && text_equals(call->reading.regex, node->name))
+		return script_regex_frame(sources->catalog, node->name);
+	return script_regex_shape_frame(sources->catalog, node->name);
+}
+
 const struct frame *sources_frame(struct sources *sources, const struct v8_profile_node *node,
 				  uint32_t line)
 {
@@ -352,7 +366,7 @@ const struct frame *sources_frame(struct sources *sources, const struct v8_profi
 			sources, node, line,
 			find_line(sources, &(struct wanted_line){ .node = node, .line = line }));
 	if (node->kind == NODE_REGEX)
-		return script_regex_frame(sources->catalog, node->name);
+		return regex_frame(sources, node, line);
 	/* The getter that formats an Error's stack. */
 	if (text_equals(node->name, "get stack"))
 		return sources_builtin(sources, &(struct line_reading){ .work = WORK_ERROR });
