@@ -111,6 +111,24 @@ static struct input input_of_frame(const struct raw_sizes *sizes, const struct n
 									     : (struct input){ 0 };
 }
 
+/* map and its kin pass the whole array too, which says nothing of one call's work. */
+static bool is_called_back(const struct named_stack *stack, size_t index)
+{
+	static const char *const iterators[] = { "map",	      "flatMap",  "filter",
+						 "forEach",   "reduce",	  "reduceRight",
+						 "some",      "every",	  "find",
+						 "findIndex", "findLast", "findLastIndex" };
+
+	while (++index < stack->cnt && stack->frames[index]->kind != FRAME_JS)
+		;
+	if (index == stack->cnt || stack->frames[index]->origin != ORIGIN_BUILTIN)
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(iterators); i++)
+		if (text_equals(stack->frames[index]->name, iterators[i]))
+			return true;
+	return false;
+}
+
 struct input input_of_capture(const struct capture *capture, const struct named_stack *stack)
 {
 	const struct raw_sizes *sizes = &capture->sizes;
@@ -134,7 +152,7 @@ struct input input_of_capture(const struct capture *capture, const struct named_
 		is_past_caller |= frame == caller;
 		if (stack->raw_indexes[i] >= sized_cnt || !owns_its_frame(stack, i))
 			continue;
-		if (frame == caller)
+		if (frame == caller && !is_called_back(stack, i))
 			argument = sizes->frames[stack->raw_indexes[i]].argument;
 		else if (frame->origin == ORIGIN_BUILTIN && !input.use)
 			input = input_of_frame(sizes, stack, i);
