@@ -181,9 +181,26 @@ static void patterns_are_told_by_their_shape(void **state)
 	}
 }
 
+static void only_an_empty_loop_is_a_busy_wait(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "while (Date.now() < end);", "busy-wait" },
+		{ "while (new Date().getTime() < end) { /* *** */ }", "busy-wait" },
+		{ "while (Date.now() < end) x = Math.sqrt(x + 1);", "deadline-loop" },
+		{ "while (performance.now() < end) {", "deadline-loop" },
+		{ "} while (Date.now() < end);", "deadline-loop" },
+		{ "do step(); while (Date.now() < end);", "deadline-loop" },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		assert_string_equal(advice_at(95, STACK(APP("f", cases[i][0]))), cases[i][1]);
+}
+
 static void advice_speaks_of_the_called_package(void **state)
 {
-	const struct frame *inner = PACKAGE("inner", "queue.js", "same"), *app = APP("f", "g();");
+	const struct frame *inner = PACKAGE("inner", "queue.js", "same"),
+			   *app = APP("f", "User.findAll();");
 	const struct frame *api = PACKAGE("@acme/orm", "model.js", "findAll");
 
 	(void)state;
@@ -192,7 +209,11 @@ static void advice_speaks_of_the_called_package(void **state)
 	assert_says(wording_advise(&blame, LOOP_MAIN), "inner", false);
 
 	advice_at(90, STACK(BUILTIN("shift"), inner, api, app));
-	assert_says(wording_advise(&blame, LOOP_MAIN), "(queue.js:7) runs within @acme/orm", true);
+	assert_says(wording_advise(&blame, LOOP_MAIN),
+		    "(queue.js:7) runs within @acme/orm. Call findAll less", true);
+
+	advice_at(90, STACK(inner, PACKAGE("@acme/orm", "model.js", "find"), app));
+	assert_null(blame.evidence.texts[EVIDENCE_CALLED_FUNCTION]);
 
 	advice_at(90, STACK(BUILTIN("assign"), PACKAGE("tslib", "tslib.js", "__assign"), app));
 	assert_says(wording_advise(&blame, LOOP_MAIN), "tslib", false);
@@ -308,6 +329,7 @@ int main(void)
 		TEST(callbacks_and_wrapped_calls_are_not_the_callers_time),
 		TEST(source_lines_are_read_with_care),
 		TEST(patterns_are_told_by_their_shape),
+		TEST(only_an_empty_loop_is_a_busy_wait),
 		TEST(advice_speaks_of_the_called_package),
 		TEST(light_stacks_stand_for_those_that_were_dropped),
 		TEST(stacks_that_are_only_victims_give_no_advice),

@@ -3,6 +3,7 @@
  * here runs for a sample. What a frame or a line fits is remembered by its contents, so a stall
  * like an earlier one costs no matching, and the answers hold for any catalog.
  */
+#include <ctype.h>
 #include <stdio.h>
 
 #include "core/fingerprint.h"
@@ -249,28 +250,48 @@ static bool is_better_called(const struct frame *frame, const struct frame *inne
 	return !is_helper(frame) && !(inner && pattern_fits_name(WRAPPERS, frame->package));
 }
 
-/* Goes outwards up to the application's frame, and returns whether it met one. */
-static bool find_called(struct stack stack, const struct frame **called)
+/* Goes outwards up to the application's frame, and returns that; NULL if there is none. */
+static const struct frame *find_called(struct stack stack, const struct frame **called)
 {
 	for (size_t i = 0; i < stack.cnt; i++) {
 		if (stack.frames[i]->origin == ORIGIN_APP)
-			return true;
+			return stack.frames[i];
 		if (is_better_called(stack.frames[i], *called))
 			*called = stack.frames[i];
 	}
-	return false;
+	return NULL;
+}
+
+/*
+ * Within its package a function may have any name, such as `ret` for a template. That is the public
+ * one only if the caller's line has it too. NULL if it does not.
+ */
+static const char *public_name(const struct frame *called, const struct frame *caller)
+{
+	const char *dot = strrchr(called->name, '.'), *name = dot ? dot + 1 : called->name;
+	const char *line = caller->source_text;
+
+	if (!called->package || !line)
+		return called->name[0] == '(' ? NULL : called->name;
+	for (const char *at = line; *name && (at = strstr(at, name)); at++)
+		if ((at == line || !isalnum((unsigned char)at[-1])) &&
+		    !isalnum((unsigned char)at[strlen(name)]))
+			return name;
+	return NULL;
 }
 
 static void vote_for_called(struct weight_tally *packages, struct weight_tally *functions,
 			    struct stack stack, struct stack async_stack, uint64_t ns)
 {
 	const struct frame *called = NULL;
-	bool is_by_app = find_called(stack, &called) || find_called(async_stack, &called);
+	const struct frame *caller =
+		find_called(stack, &called) ?: find_called(async_stack, &called);
+	const char *name = called && caller ? public_name(called, caller) : NULL;
 
 	if (called && called->package)
 		tally_add(packages, called->package, strlen(called->package) + 1, ns, SIZE_MAX);
-	if (called && is_by_app && called->name[0] != '(')
-		tally_add(functions, called->name, strlen(called->name) + 1, ns, SIZE_MAX);
+	if (name)
+		tally_add(functions, name, strlen(name) + 1, ns, SIZE_MAX);
 }
 
 /* NULL unless it has that much of the time. */

@@ -3,6 +3,8 @@
 
 #define SORT "builtin#sort,toSorted|native#Builtins_ArrayTimSort,Builtins_SortCompare*"
 #define ONE_CHARACTER "(\\\\.|\\[[^]]*\\]|[^])\\\\])"
+#define CLOCK_LOOP "while ?\\(.*(Date\\.now\\(|performance\\.now\\(|new Date\\b|hrtime)"
+#define EMPTY_LOOP "while ?\\([^()]*(\\([^()]*\\)[^()]*)*\\) *(;|\\{ *(/\\*[^/]*/ *)?\\})"
 /* In a stall, a sort or a parse of no more than this has run many times over. */
 #define FEW_ELEMENTS 20000
 #define SMALL_DOCUMENT 100000
@@ -72,12 +74,17 @@ static const struct advice_row rows[] = {
 	  .code = "Buffer.from(bytes).toString('base64') // or 'latin1', 'hex', 'utf8'",
 	  .changes_hot_line = true },
 	{ .id = "busy-wait",
-	  .clues = { { .percent = 70,
-		       .line = "while ?\\(.*(Date\\.now\\(|performance\\.now\\(|new "
-			       "Date\\b|hrtime)" } },
+	  .clues = { { .percent = 70, .line = CLOCK_LOOP },
+		     { .percent = 70, .line = EMPTY_LOOP, .not_line = "\\} *while|\\bdo\\b" } },
 	  .why = "A loop does nothing but read the clock until some time has passed.",
 	  .fix = "Await a timer.",
 	  .code = "await require('node:timers/promises').setTimeout(ms);",
+	  .changes_hot_line = true },
+	{ .id = "deadline-loop",
+	  .clues = { { .percent = 70, .line = CLOCK_LOOP } },
+	  .why = "A loop runs until some time has passed, so the stall is as long as that time.",
+	  .fix = "If it only waits, await a timer. If it works to a budget, give each turn a few "
+		 "milliseconds of that, and await setImmediate() between them.",
 	  .changes_hot_line = true },
 
 	{ .id = "sort-keys",

@@ -2,6 +2,7 @@
 #include "userspace/report/text/sections.h"
 
 #include "core/text.h"
+#include "symbols/js_site.h"
 #include "userspace/report/terminal.h"
 #include "userspace/report/view.h"
 
@@ -62,8 +63,11 @@ static const struct frame *find_native_call(const struct stack *stack)
 
 static const char *owner_of(const struct frame *frame)
 {
+	if (frame->origin == ORIGIN_PACKAGE && !frame->package)
+		return text_equals(frame->generated_url, WASM_URL) ? "WebAssembly"
+								   : "evaluated code";
 	if (frame->origin == ORIGIN_PACKAGE)
-		return frame->package ?: "node_modules";
+		return frame->package;
 	return frame->origin == ORIGIN_UNKNOWN ? "unnamed" : "node";
 }
 

@@ -130,7 +130,8 @@ WORDING(CAUSE_OUT_OF_MEMORY, "a lack of memory", NULL, "Memory ran out.",
 	"running: each names what grows and who holds it, with no pause.",
 	NULL);
 WORDING(CAUSE_TIMER_STORM, "a storm of timers", NULL,
-	"This timer runs constantly, and uses the CPU whether or not there is work.",
+	"A timer with a delay of 1 ms runs constantly, and uses the CPU whether or not there is "
+	"work.",
 	"Check its delay: one that is missing, 0, NaN or over 2147483647 ms (24.8 days) becomes 1 "
 	"ms. If it polls, wait for the event, or poll less often.",
 	NULL);
@@ -161,6 +162,9 @@ static const struct special_case special_explanations[] = {
 	{ CAUSE_CPU_HOG, IF_FILLED,
 	  "Native code computing in {library}[, called through the package {calledPackage}]." },
 	{ CAUSE_CPU_HOG, IF_FILLED,
+	  "Computing in the package {calledPackage}, under its {calledFunction}, mostly in the "
+	  "built-in {builtin}[, {input}]." },
+	{ CAUSE_CPU_HOG, IF_FILLED,
 	  "Computing in the built-in {builtin}[, {input}][, called through the package "
 	  "{calledPackage}]." },
 	{ CAUSE_CPU_HOG, IF_FILLED,
@@ -189,7 +193,8 @@ static const struct special_case special_explanations[] = {
 	  "Name lookups may take {lookupThreads} of the {poolThreads} threads of libuv's pool, and "
 	  "those were all busy. More lookups[, up to {queueLength},] had to wait, and so did the "
 	  "connections that needed them." },
-	{ CAUSE_STARVED, IF_FILLED, "the loop was ready to run, but {heldBy} had the CPU." },
+	{ CAUSE_STARVED, IF_FILLED,
+	  "the loop was ready to run, but other tasks had the CPU, among them {heldBy}." },
 };
 
 /* Where no row of advice fits. */
@@ -243,6 +248,10 @@ static char *explain(const struct blame *blame, const struct advice_row *row)
 	char *text = choose(special_explanations, ARRAY_SIZE(special_explanations),
 			    cause_wordings[blame->cause]->explanation, blame);
 
+	if (blame->cause == CAUSE_TIMER_STORM && !blame->culprit)
+		format_append(&text,
+			      " The samples do not show which: watch for longer, or look at each "
+			      "setInterval and setTimeout whose delay is computed.");
 	text = format_join(text, " ", phrase_fill("{growth}", &blame->evidence));
 	return format_join(text, " ",
 			   row && row->why ? phrase_fill(row->why, &blame->evidence) : NULL);
@@ -260,13 +269,18 @@ static char *row_advice(const struct advice_row *row, const struct blame *blame)
 	const struct frame *line = blame->evidence.clues.hot_line;
 	char *text = row ? phrase_fill(row->fix, &blame->evidence) : NULL;
 
+	/* What the application can do comes first. */
 	if (text && row->changes_hot_line && line && line->package && line->url) {
 		const char *called = blame->evidence.texts[EVIDENCE_CALLED_PACKAGE];
+		const char *function = blame->evidence.texts[EVIDENCE_CALLED_FUNCTION];
 
-		format_append(&text,
-			      " That code (%s:%u) runs within %s: look for a release or an option "
-			      "that avoids it, or patch it. Until then, give it less.",
-			      text_basename(line->url), line->at.line, called ?: line->package);
+		text = format_join(
+			must_format("That code (%s:%u) runs within %s. Call %s less often or with "
+				    "less data, or look for a release or an option that avoids it. "
+				    "To patch it:",
+				    text_basename(line->url), line->at.line,
+				    called ?: line->package, function ?: "it"),
+			" ", text);
 	}
 	if (text && row->code)
 		format_append(&text, " For example: `%s`.", row->code);
@@ -308,7 +322,7 @@ static char *advise(const struct blame *blame)
 		text = usual_advice(blame);
 	/* The machine's remedy is worth its room where it would save more than the code's. */
 	if (machine.cause && blame->share_ns[machine.cause] > blame->share_ns[blame->cause])
-		return format_join(text, " ", usual_advice(&machine));
+		return format_join(text, " As for the machine: ", usual_advice(&machine));
 	return text;
 }
 
