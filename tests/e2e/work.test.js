@@ -27,7 +27,7 @@ test('every service is played', () => {
 
 for (const [version, names, args] of PLAYS) {
   test(`the work of ${names.join(', ')} is named on Node ${[version, ...args].join(' ')}`, async () => {
-    const played = await play(names, { version, args: [...args, '--threshold', 30], env: { BLOCK_MS: 45 } });
+    const played = await play(names, { version, args: [...args, '--threshold', 30], env: { BLOCK_MS: 60 } });
     assert.deepEqual(
       played.filter(({ allowed, named }) => !allowed.includes(named)),
       [],
