@@ -62,7 +62,8 @@ static const struct census_holder *outgrowing_holder(const struct memory_case *k
 {
 	const struct heap_census *census = known->census;
 	/* A holder's bytes include its Buffers. */
-	uint64_t before_bytes = trend->growth.from_bytes + known->loop->footprint.external_bytes;
+	uint64_t before_bytes =
+		trend_bytes_at(&known->loop->heap, 0) + known->loop->footprint.external_bytes;
 	uint64_t gain = saturating_sub(census->summary.total.bytes, before_bytes);
 
 	if (trend->area != AREA_HEAP || census->summary.reading_cnt != 1 || !census->holders.cnt ||
