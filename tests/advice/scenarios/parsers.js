@@ -113,6 +113,22 @@ module.exports = {
       };
     },
   },
+  'exceljs-merges': {
+    title: 'ExcelJS: a merge in each of 600 rows',
+    change: 'Align in place of merging',
+    report: 'https://github.com/exceljs/exceljs/issues/637',
+    setup() {
+      const { Workbook } = load('exceljs');
+      const eachRow = (span) => {
+        const sheet = new Workbook().addWorksheet('Items');
+        for (let row = 1; row <= 600; row++) span(sheet, sheet.addRow([`Item ${row}`, '', row]));
+      };
+      return {
+        fault: () => eachRow((sheet, { number }) => sheet.mergeCells(number, 1, number, 2)), // guilty
+        fix: () => eachRow((_, row) => (row.alignment = { horizontal: 'centerContinuous' })),
+      };
+    },
+  },
   'exceljs-styles': {
     title: 'ExcelJS: a style object for each of 6,000 cells',
     change: 'Share one style object',

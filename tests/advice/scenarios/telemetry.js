@@ -35,6 +35,21 @@ module.exports = {
       };
     },
   },
+  'winston-pretty-print': {
+    title: 'winston: `prettyPrint` of a large object',
+    change: '`format.json()`',
+    report: 'https://github.com/winstonjs/winston/issues/1458',
+    setup() {
+      const { createLogger, format, transports } = load('winston');
+      const loggerOf = (chosen) => createLogger({ format: chosen, transports: [new transports.Stream({ stream: discard() })] });
+      const [pretty, plain] = [format.prettyPrint(), format.json()].map(loggerOf);
+      const cart = orders(50);
+      return {
+        fault: () => pretty.info('cart', { cart }), // guilty
+        fix: () => plain.info('cart', { cart }),
+      };
+    },
+  },
   'pino-redact': {
     title: 'pino: `redact` with wildcards',
     change: 'Name the paths',

@@ -96,6 +96,37 @@ module.exports = {
       };
     },
   },
+  'underscore-sets': {
+    title: 'Underscore: `uniq` on 2,000 ids',
+    change: 'A Set',
+    report: 'https://github.com/medic/cht-core/issues/5942',
+    setup() {
+      const _ = load('underscore');
+      const ids = points(2000).map(({ name }) => name);
+      return {
+        fault: () => _.uniq(ids), // guilty
+        fix: () => [...new Set(ids)],
+        ordinary: () => _.groupBy(ids, 'length'),
+      };
+    },
+  },
+  'utility-search': {
+    title: 'lodash: `find` for each of 500 rows',
+    change: 'A Map',
+    report: 'https://lodash.com/docs/#find',
+    setup() {
+      const _ = load('lodash');
+      const many = points(500);
+      return {
+        fault: () => many.map(({ id }) => _.find(many, { id })), // guilty
+        fix() {
+          const byId = new Map(many.map((point) => [point.id, point]));
+          return many.map(({ id }) => byId.get(id));
+        },
+        ordinary: () => _.find(many, ({ id }) => JSON.stringify(orders(5)).length < id - 1000),
+      };
+    },
+  },
   'node-cache-clones': {
     title: 'node-cache: `get` of 500 objects',
     change: '`useClones: false`',

@@ -66,6 +66,13 @@ static const struct advice_row rows[] = {
 	  .why = "ExcelJS turns each distinct style object into XML, even those that are equal.",
 	  .fix = "Make each style once, and assign that same object to all its cells.",
 	  .code = "cell.style = sharedStyle;" },
+	{ .id = "exceljs-merges",
+	  .clues = { { 50, .in = "exceljs/*#*mergeCells*", .calling = "exceljs/*under-dash.js" } },
+	  .why = "ExcelJS checks each merge against all earlier ones of the sheet, which is "
+		 "quadratic.",
+	  .fix = "Merge fewer ranges, or split the sheet. To centre text across cells, align it in "
+		 "place of merging.",
+	  .code = "cell.alignment = { horizontal: 'centerContinuous' };" },
 	{ .id = "zlib-in-javascript",
 	  .clues = { { 50, .in = "pako/*" } },
 	  .called = "pako",

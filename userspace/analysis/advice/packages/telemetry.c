@@ -2,13 +2,18 @@
 #include "userspace/analysis/advice/row.h"
 
 static const struct advice_row rows[] = {
+	{ .id = "winston-pretty-print",
+	  .clues = { { 50, .in = "logform/*pretty-print.js" } },
+	  .why = "winston's prettyPrint format runs util.inspect on each entry.",
+	  .fix = "Log JSON, and make it pretty when it is read. Log a few fields in place of whole "
+		 "objects.",
+	  .code = "createLogger({ format: format.json() })" },
 	{ .id = "winston-format",
 	  .clues = { { 50, .in = "winston/*logger.js#*_transform", .calling = "logform/*",
 		       .not_in = "winston-transport/*", .with_callbacks = true } },
-	  .why = "winston is formatting log entries. It runs the logger's format before it checks "
-		 "the level, so disabled levels cost as much as the others.",
-	  .fix = "Check the level before a costly entry, and log a few fields in place of whole "
-		 "objects.",
+	  .why = "winston is formatting log entries. It does so even for a level that is off.",
+	  .fix = "Log a few fields in place of whole objects, and drop costly formats. If this "
+		 "level is off, check that before the call.",
 	  .code = "if (logger.isDebugEnabled()) logger.debug('cart', { id: cart.id });" },
 	{ .id = "pino-redact",
 	  .clues = { { 50, .in = "@pinojs/redact/*,slow-redact/*,fast-redact/*" },

@@ -28,6 +28,24 @@ static const struct advice_row rows[] = {
 	  .fix = "Compare by a key, with uniqBy, unionBy, differenceBy or intersectionBy, or a "
 		 "Set.",
 	  .code = "_.uniqBy(items, (item) => item.id)" },
+	{ .id = "underscore-sets",
+	  .clues = { { 50, .in = "underscore/*#*uniq,*unique,*union,*intersection,*difference,"
+				 "*without,*contains,*includes,*include" } },
+	  .called = "underscore",
+	  .why = "Underscore's contains walks the whole list. Its uniq, union, intersection, "
+		 "difference "
+		 "and without call that for each item, which is quadratic.",
+	  .fix = "Use a Set, built once.",
+	  .code = "const unique = [...new Set(ids)];" },
+	{ .id = "utility-search",
+	  .clues = { { 50, .in = LODASH
+			   "#*baseFindIndex,*baseIndexOf,*strictIndexOf|underscore/*#*find,"
+			   "*findWhere,*detect|ramda/*/find.js,ramda/*/findIndex.js" } },
+	  .called = UTILITIES ",underscore",
+	  .why = "find and includes walk the list, so calling them for each item is quadratic.",
+	  .fix = "Index the list by that key once, outside the loop.",
+	  .code = "const byId = new Map(users.map((user) => [user.id, user])); // then "
+		  "byId.get(id)" },
 
 	{ .id = "node-cache-clones",
 	  .clues = { { 50, .in = "node-cache/*", .calling = "clone/*" } },
