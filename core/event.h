@@ -216,6 +216,8 @@ struct counter_event {
 	uint64_t run_queue_ns, io_wait_ns;
 	enum thread_role role; /* of a thread */
 	uint64_t timer_start_cnt; /* of a thread's loop: how often libuv has set a timer */
+	/* Of looks at its timers, and of those that found one with a delay of 1 ms. */
+	uint64_t timer_look_cnt, brief_timer_cnt;
 };
 
 /* The inspector's probe has started in this loop: from now on, no lag event means no lag. */

@@ -25,6 +25,9 @@ const EXPECTED = {
   match: matching('[d-z]+\\d'),
   matchAll: matching('[e-z]+\\d'),
   split: matching('[f-z]+\\d'),
+  literal: { regex: 'lorem|o.e' },
+  built: { regex: '…|…|….…' },
+  callback: { inputLength: undefined },
   sort: sized('sort', 150000, 'elements'),
   shift: sized('shift', 150000, 'elements'),
   search: sized('search', 150000, 'elements'),
@@ -46,6 +49,8 @@ async function checkSizes(version, engine) {
 
   const { inputLengthMin, inputLengthMax } = evidenceOf('records');
   assert.ok(inputLengthMin >= 83 && inputLengthMax <= 399, `${inputLengthMin} to ${inputLengthMax}`);
+
+  assert.equal(JSON.stringify(report).match(/.{0,80}(ub4dor|41{15}).{0,80}/)?.[0], undefined);
 
   const messages = report.blockingPatterns.map(({ message }) => message).join('\n');
   assert.match(messages, /JSON\.parse of 4\.2 MB/);

@@ -1,10 +1,11 @@
-/* The input is a text, which is masked as each kind, and taken for a request's target and a route.
+/* The input is a text, which is masked as each kind, and taken for a target, a route and a regex.
  */
 #include "core/mask/mask.h"
 
 #include <unistr.h>
 
 #include "core/route.h"
+#include "symbols/regex_shape.h"
 #include "tests/fuzz/fuzz.h"
 
 static void prepare(void)
@@ -37,6 +38,8 @@ static void run(const char *data, size_t sz)
 
 	(void)sz;
 	run_as_route(data);
+	regex_shape(data, once, sizeof(once));
+	fuzz_require(!strchr(once, 'q'));
 	for (enum mask_kind kind = 0; kind <= MASK_ID; kind++) {
 		const char *masked = mask_text(kind, data, once);
 

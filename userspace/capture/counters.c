@@ -165,6 +165,10 @@ static void read_thread(const struct watched_process *process, const struct watc
 	if (loop)
 		reading.timer_start_cnt = process_read_word(
 			loop_process(loop), loop->node_loop.address + LOOP_TIMER_COUNTER);
+	if (loop && loop->timer_looks) {
+		reading.timer_look_cnt = loop->timer_looks->cnt;
+		reading.brief_timer_cnt = loop->timer_looks->brief_cnt;
+	}
 	if (has_run && !thread->reading_sent)
 		send_reading(process, thread);
 	thread->reading = reading;

@@ -132,6 +132,7 @@ bool watched_loop_settle(struct watched_loop *loop)
 	loop->subject.v8 = *v8_reader_offsets(loop->reader);
 	loop->subject.isolate = loop->node_loop.isolate;
 	loop->subject.async_id_address = node_loop_find_async_id(process->node, &loop->node_loop);
+	loop->timer_looks = must_calloc(1, sizeof(*loop->timer_looks));
 	open_jobs(loop);
 	return true;
 }
@@ -153,6 +154,7 @@ void watched_loop_free(struct watched_loop *loop)
 {
 	if (loop->reader)
 		namer_forget_reader(loop->owner->namer, loop->reader);
+	free(loop->timer_looks);
 	job_reader_free(loop->jobs);
 	v8_heap_free(loop->heap);
 	v8_reader_free(loop->reader);

@@ -4,6 +4,7 @@
 #include "core/event.h"
 #include "symbols/named_stack.h"
 #include "symbols/v8/heap/heap.h"
+#include "userspace/capture/stacks/timer_lists.h"
 #include "userspace/target/cgroup.h"
 #include "userspace/target/cgroup_memory.h"
 #include "userspace/target/node_loop.h"
@@ -22,6 +23,7 @@ struct watched_loop {
 	struct v8_reader *reader; /* NULL if its frames cannot be read, or not yet */
 	struct v8_heap *heap; /* likewise */
 	struct job_reader *jobs; /* likewise */
+	struct timer_looks *timer_looks; /* set with the reader */
 	uint64_t found_ns;
 	bool v8_settled; /* nothing more will be learned of its Isolate */
 	bool exact_gc, exhaustion_is_probed; /* set by the engine */

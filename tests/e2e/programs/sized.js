@@ -12,6 +12,8 @@ const spaces = flat(`${' '.repeat(6000)}x`);
 const prose = flat('lorem ipsum dolor sit amet, consectetur adipiscing elit 1234567; '.padEnd(100).repeat(9000));
 const list = numbers(150000);
 const index = new Map(numbers(4000).map((key) => [key, key]));
+const secrets = new RegExp(['Tr0ub4dor&3', 4111111111111000 + 111, 'o.e'].join('|'), 'g');
+const rows = numbers(5000);
 
 function countPairs(label, entries) {
   let count = label.length;
@@ -50,6 +52,9 @@ const steps = {
   match: () => compute(() => prose.match(/[d-z]+\d/g)),
   matchAll: () => compute(() => [...prose.matchAll(/[e-z]+\d/g)]),
   split: () => compute(() => prose.split(/[f-z]+\d/g)),
+  literal: () => compute(() => prose.replace(/lorem|o.e/g, '-')),
+  built: () => compute(() => prose.replace(secrets, '-')),
+  callback: () => compute(() => rows.map((row) => Math.sin(row) ** Math.cos(row) + Math.tan(row))),
   sort: () => compute(() => list.slice().sort((a, b) => a - b)),
   shift: () =>
     compute(() => {

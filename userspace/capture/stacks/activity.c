@@ -10,6 +10,7 @@
 #include "core/fingerprint.h"
 #include "core/mask/mask.h"
 #include "core/text.h"
+#include "symbols/regex_shape.h"
 #include "userspace/capture/stacks/input.h"
 
 static const struct {
@@ -171,7 +172,7 @@ void activity_name(const struct watched_loop *loop, const struct capture *captur
 				     loop->reader };
 	struct activity *activity = &out->activity;
 	uint64_t refused_cnt = namer_refused_cnt(process->namer);
-	char regex[sizeof(out->regex)];
+	char regex[sizeof(out->regex)], shown[sizeof(out->regex)];
 
 	*activity = activity_unknown();
 	named_stack_build(&tools, capture, &out->stack);
@@ -187,10 +188,12 @@ void activity_name(const struct watched_loop *loop, const struct capture *captur
 	if (!loop->reader)
 		return;
 	job_fingerprint(capture, &out->stack, activity);
+	timer_lists_look(loop, capture, &out->stack);
 	activity->input = input_of_capture(capture, &out->stack);
 	if (capture->regex.tagged &&
 	    v8_reader_string(loop->reader, &capture->regex, regex, sizeof(regex))) {
-		mask_copy(MASK_REGEX, out->regex, sizeof(out->regex), regex);
+		regex_shown(loop->reader, activity->stack, regex, shown, sizeof(shown));
+		mask_copy(MASK_REGEX, out->regex, sizeof(out->regex), shown);
 		activity->regex = out->regex;
 	}
 }

@@ -199,7 +199,8 @@ struct layout event_layout(enum event_kind kind)
 			      RUNNING(counter.major_faults), RUNNING(counter.read_bytes),
 			      RUNNING(counter.written_bytes), RUNNING(counter.run_queue_ns),
 			      RUNNING(counter.io_wait_ns), CHOICE(counter.role, thread_role),
-			      RUNNING(counter.timer_start_cnt));
+			      RUNNING(counter.timer_start_cnt), RUNNING(counter.timer_look_cnt),
+			      RUNNING(counter.brief_timer_cnt));
 	case EVENT_LOSS:
 		RETURN_LAYOUT(COMMON, NUMBER(lost_cnt));
 	case EVENT_WARNING:

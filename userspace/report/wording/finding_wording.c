@@ -7,8 +7,8 @@ static const struct {
 	enum cause cause;
 	const char *size, *headline;
 } no_stall_rows[] = {
-	{ CAUSE_TIMER_STORM, "timers fire about {firesPerSecond} times a second",
-	  "Timers fire about {firesPerSecond} times a second." },
+	{ CAUSE_TIMER_STORM, "timers wake the loop {firesPerSecond} times a second",
+	  "Timers wake the loop {firesPerSecond} times a second." },
 	{ CAUSE_TIMER_STORM, "a timer fires without pause", "A timer fires without pause." },
 };
 
