@@ -76,12 +76,15 @@ STORED_ENUMS(AS_LAST_VALUE)
 		CHOICE(of.activity.call.descriptor, descriptor_kind),                   \
 		TEXT_OR_NULL(of.activity.call.path), FLAG(of.activity.in_atomics_wait), \
 		TEXT_OR_NULL(of.activity.regex), TEXT_OR_NULL(of.activity.doubt)
-#define FROM_HEAP(of)                                                                        \
-	STACK(of.activity.async_stack), FLAG(of.activity.work.was_read),                     \
-		TEXT_OR_NULL(of.activity.work.method), TEXT_OR_NULL(of.activity.work.route), \
-		TEXT_OR_NULL(of.activity.work.path), NUMBER(of.activity.work.socket_fd),     \
-		CHOICE(of.activity.work.unit, unit_kind),                                    \
-		TEXT_OR_NULL(of.activity.work.unit_name),                                    \
+#define FROM_HEAP(of)                                                                             \
+	CHOICE(of.activity.input.use, input_use), CHOICE(of.activity.input.size.unit, size_unit), \
+		NUMBER(of.activity.input.size.length),                                            \
+		CHOICE(of.activity.input.argument.unit, size_unit),                               \
+		NUMBER(of.activity.input.argument.length), STACK(of.activity.async_stack),        \
+		FLAG(of.activity.work.was_read), TEXT_OR_NULL(of.activity.work.method),           \
+		TEXT_OR_NULL(of.activity.work.route), TEXT_OR_NULL(of.activity.work.path),        \
+		NUMBER(of.activity.work.socket_fd), CHOICE(of.activity.work.unit, unit_kind),     \
+		TEXT_OR_NULL(of.activity.work.unit_name),                                         \
 		TEXT_OR_NULL(of.activity.work.unit_field), FLAG(of.activity.work.is_shared)
 #define REQUEST_NAME(of)                                                          \
 	TEXT(of.name.trace_id), TEXT_OR_NULL(of.name.method), TEXT(of.name.path), \
@@ -158,12 +161,7 @@ struct layout event_layout(enum event_kind kind)
 		RETURN_LAYOUT(COMMON, CHOICE(loop.role, loop_role), FLAG(loop.exact_gc));
 	case EVENT_SAMPLE:
 		RETURN_LAYOUT(COMMON, RUNNING(sample.turn), RUNNING(sample.cpu_ns),
-			      NUMBER(sample.turn_cpu_ns), ACTIVITY(sample),
-			      CHOICE(sample.activity.input.use, input_use),
-			      CHOICE(sample.activity.input.size.unit, size_unit),
-			      NUMBER(sample.activity.input.size.length),
-			      CHOICE(sample.activity.input.argument.unit, size_unit),
-			      NUMBER(sample.activity.input.argument.length), FROM_HEAP(sample));
+			      NUMBER(sample.turn_cpu_ns), ACTIVITY(sample), FROM_HEAP(sample));
 	case EVENT_WAIT:
 		RETURN_LAYOUT(COMMON, RUNNING(wait.turn), NUMBER(wait.duration_ns),
 			      CHOICE(wait.reason, wait_reason), TEXT_OR_NULL(wait.held_by),
