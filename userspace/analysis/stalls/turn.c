@@ -20,6 +20,9 @@
 /* Work that took less of the threshold than this only happened to run in a stall. */
 #define HELD_UP_PERCENT_MIN 20
 #define NOTABLE_MACHINE_PERCENT 15
+/* Of a collection's time. Even on one CPU, the loop gets more than this beside its helpers. */
+#define GC_WORK_PERCENT_MIN 15
+#define GC_QUEUED_PERCENT 25
 /* A program that starts this soon after another is its interpreter or helper. */
 #define HANDOVER_NS (10 * NS_PER_MS)
 
@@ -38,6 +41,8 @@ void turn_add(struct turn *turn, const struct time_piece *piece, const struct ac
 {
 	inputs_add(&turn->inputs, piece, activity, ns);
 	work_tally_add(&turn->work, piece->culprit ?: piece->package_frame, activity, ns);
+	if (piece->part == PART_GC && activity->call.purpose != CALL_FUTEX)
+		turn->gc_work_ns += ns;
 	if (activity->job == JOB_UNKNOWN || piece->in_gc) {
 		account_add(&turn->account, piece, ns);
 		return;
@@ -330,6 +335,18 @@ static struct site held_up_site(struct piece_set pieces, const struct blame *bla
 	return site;
 }
 
+/* A collection in which the loop did next to nothing only waited for helpers that had no CPU. */
+static void excuse_starved_collection(const struct turn *turn, struct stall *stall)
+{
+	uint64_t *share_ns = stall->blame.share_ns, gc_ns = share_ns[CAUSE_GC];
+
+	if (turn->gc_work_ns * 100 >= gc_ns * GC_WORK_PERCENT_MIN ||
+	    stall->breakdown_ns[PART_RUN_QUEUE] * 100 < gc_ns * GC_QUEUED_PERCENT)
+		return;
+	share_ns[CAUSE_STARVED] += gc_ns - turn->gc_work_ns;
+	share_ns[CAUSE_GC] = turn->gc_work_ns;
+}
+
 void turn_judge(struct turn *turn, const struct stall_event *event, uint64_t end_ns,
 		const struct surroundings *surroundings, struct stall *out)
 {
@@ -361,6 +378,7 @@ void turn_judge(struct turn *turn, const struct stall_event *event, uint64_t end
 	pieces_shares(&pieces, blame->share_ns);
 	pieces.traits.endless = may_be_endless(out);
 	pieces_shares(&pieces, blame->share_ns);
+	excuse_starved_collection(turn, out);
 
 	enum cause leading = leading_cause(out, surroundings->threshold_ns);
 

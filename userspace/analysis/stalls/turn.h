@@ -22,6 +22,7 @@ struct turn {
 	uint64_t short_job_cnt, queued_job_cnt, drain_cnt;
 
 	uint64_t gc_cnt, gc_ns[GC_MARK_COMPACT + 1];
+	uint64_t gc_work_ns; /* in collections, less the waits for helpers or a CPU */
 
 	struct {
 		char name[PROGRAM_NAME_SZ];
