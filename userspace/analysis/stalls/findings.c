@@ -17,6 +17,8 @@
 #define HIGH_PERCENT 10
 #define MEDIUM_WORST_NS (100 * NS_PER_MS)
 #define MEDIUM_PERCENT 2
+/* A minified line holds many calls. */
+#define CALLBACK_COLUMNS_MAX 40
 
 /* However young, a loop that is stuck now is what the report must tell of. */
 #define ONGOING_WEIGHT UINT64_MAX
@@ -25,6 +27,15 @@
 static bool moves_between_lines(enum cause cause)
 {
 	return cause_has(cause, MOVES_BETWEEN_LINES) || cause == CAUSE_INFINITE_LOOP;
+}
+
+/* As a comparator is in its sort. Which of the two takes more of a stall is chance. */
+static bool is_written_in(const struct frame *callback, const struct frame *call)
+{
+	return callback->url == call->url && call->at.line &&
+	       callback->defined_at.line == call->at.line &&
+	       text_equals(callback->name, "(anonymous)") &&
+	       callback->defined_at.column - call->at.column <= CALLBACK_COLUMNS_MAX;
 }
 
 /* Computing moves between the lines of a function; a blocking call stays on its own. */
@@ -39,6 +50,8 @@ static bool same_site(struct site a, struct site b)
 	/* Which of a package's functions was the busiest is chance. */
 	if (move && a.frame->origin == ORIGIN_PACKAGE && a.frame->package &&
 	    text_equals(a.frame->package, b.frame->package))
+		return true;
+	if (move && (is_written_in(a.frame, b.frame) || is_written_in(b.frame, a.frame)))
 		return true;
 	return frame_same_function(a.frame, b.frame) &&
 	       (move || a.frame->at.line == b.frame->at.line);
@@ -138,6 +151,7 @@ static void add_blame(struct blame *into, const struct blame *from)
 		into->share_ns[cause] += from->share_ns[cause];
 	into->evidence.machine_cause = notable_machine_cause(into);
 	keep_machine_evidence(into, from);
+	inputs_widen(into, from);
 	clues_add(&into->evidence.clues, &from->evidence.clues);
 }
 

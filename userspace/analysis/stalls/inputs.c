@@ -174,6 +174,15 @@ static bool is_notable(enum term of, uint32_t length)
 	return length >= (of == TERM_JSON_PARSE || of == TERM_MATCH ? 1 : NOTABLE_LENGTH);
 }
 
+static void put_range(struct blame *blame, uint64_t least, uint64_t most, enum term trend)
+{
+	if ((most - least) * 100 <= most * SAME_LENGTH_PERCENT)
+		return;
+	blame->evidence.numbers[EVIDENCE_INPUT_LEAST] = least;
+	blame->evidence.numbers[EVIDENCE_INPUT_MOST] = most;
+	blame_set_term(blame, EVIDENCE_INPUT_TREND, trend);
+}
+
 static bool put_series(struct blame *blame, struct series *series)
 {
 	enum term trend = trend_of(series);
@@ -188,11 +197,7 @@ static bool put_series(struct blame *blame, struct series *series)
 	blame_set_term(blame, EVIDENCE_INPUT_OF, series->of);
 	blame_set_term(blame, EVIDENCE_INPUT_UNIT, series->unit);
 	blame->evidence.numbers[EVIDENCE_INPUT_LENGTH] = length_at(series, 50);
-	if ((most - least) * 100 > most * SAME_LENGTH_PERCENT) {
-		blame->evidence.numbers[EVIDENCE_INPUT_LEAST] = least;
-		blame->evidence.numbers[EVIDENCE_INPUT_MOST] = most;
-		blame_set_term(blame, EVIDENCE_INPUT_TREND, trend);
-	}
+	put_range(blame, least, most, trend);
 	return true;
 }
 
@@ -234,6 +239,29 @@ void inputs_evidence(const struct weight_tally *inputs, struct blame *blame)
 	}
 	blame->evidence.input_ns = is_done ? all.ns : 0;
 	array_free(&all.lengths);
+}
+
+void inputs_widen(struct blame *into, const struct blame *from)
+{
+	const struct evidence *more = &from->evidence;
+	const uint8_t *terms = into->evidence.terms;
+	uint64_t *numbers = into->evidence.numbers;
+	enum term trend = terms[EVIDENCE_INPUT_TREND];
+
+	if (!terms[EVIDENCE_INPUT_OF] ||
+	    terms[EVIDENCE_INPUT_OF] != more->terms[EVIDENCE_INPUT_OF] ||
+	    terms[EVIDENCE_INPUT_UNIT] != more->terms[EVIDENCE_INPUT_UNIT] ||
+	    (trend && trend != TERM_VARYING))
+		return;
+
+	uint64_t length = numbers[EVIDENCE_INPUT_LENGTH],
+		 other = more->numbers[EVIDENCE_INPUT_LENGTH];
+	uint64_t least = MIN(numbers[EVIDENCE_INPUT_LEAST] ?: length,
+			     more->numbers[EVIDENCE_INPUT_LEAST] ?: other);
+	uint64_t most = MAX(numbers[EVIDENCE_INPUT_MOST] ?: length,
+			    more->numbers[EVIDENCE_INPUT_MOST] ?: other);
+
+	put_range(into, least, most, TERM_VARYING);
 }
 
 struct evidence input_evidence(const struct input *input)

@@ -16,3 +16,5 @@ struct growth_fit growth_of_stall(const struct stall *stall);
 void growth_add(struct growth_fit *into, const struct growth_fit *from);
 /* Adds EVIDENCE_TIME_GROWTH, if the finding's stalls leave little doubt. */
 void growth_judge(struct finding *finding);
+/* For a finding: its range of lengths takes in those of another of its stalls. */
+void inputs_widen(struct blame *into, const struct blame *from);
