@@ -43,6 +43,9 @@ describe('a storm', { concurrency: 2 }, () => {
   }
 });
 
+test('thousands of overflowed intervals are a storm, though their turns are few', async () =>
+  assert.equal(stormsOf(await watch('crowd', 18, 'ebpf')).length, 1));
+
 test('a recording has the storm too', (t) =>
   withTimers('missing', 22, async (target) => {
     const dir = `${scratchDir(t)}/run`;
@@ -57,6 +60,7 @@ describe('no storm', { concurrency: 2 }, () => {
     ['server', 22, 'ebpf'],
     ['animation', 18, 'ptrace'],
     ['batch', 26, 'ebpf'],
+    ['staggered', 24, 'ebpf'],
   ]) {
     test(`is seen in the ${kind}, on Node ${version} with ${engine}`, async () => {
       const report = await watch(kind, version, engine);

@@ -67,6 +67,7 @@ static void one_site_is_one_finding_whatever_else_ran(void **state)
 	assert_int_equal(finding->total_ns, 940 * NS_PER_MS);
 	assert_int_equal(finding->worst_stall_id, 1);
 	assert_output_has(as_text, "64% of the time was lost because the loop was ready to run");
+	assert_output_has(as_text, "among them backup");
 	assert_string_equal(finding->blame.evidence.texts[EVIDENCE_HELD_BY], "backup");
 }
 
@@ -311,12 +312,11 @@ static void a_running_function_is_not_its_own_async_caller(void **state)
 	assert_int_equal(expect(CAUSE_CPU_HOG, app("charge", 7))->async_stack.cnt, 0);
 }
 
-static uint64_t timer_start_cnt;
+static struct counter_event counters = { SOURCE_THREAD };
 
 static void read_counters(void)
 {
-	emit((struct event){ EVENT_COUNTER,
-			     .counter = { SOURCE_THREAD, .timer_start_cnt = timer_start_cnt } });
+	emit((struct event){ EVENT_COUNTER, .counter = counters });
 }
 
 static const struct frame *in_timers(const char *name)
@@ -330,16 +330,24 @@ static void short_turns(uint64_t cnt, uint64_t us, struct stack stack)
 	struct histogram lengths = { 0 };
 	uint64_t ns = us * NS_PER_US;
 
+	counters.cpu_ns += cnt * ns;
 	histogram_add(&lengths, ns, cnt);
 	emit((struct event){ EVENT_SAMPLE,
 			     .sample = { run.turn++, cnt * ns, ns, { .stack = stack } } });
 	emit((struct event){ EVENT_INTERVAL, .interval = { cnt * ns, cnt, ns, &lengths } });
 }
 
-static void fire(uint64_t cnt, uint64_t us, const char *callback)
+static void fire_slow_timers(uint64_t cnt, uint64_t us, const char *callback)
 {
 	short_turns(cnt, us, STACK(app(callback, 5), in_timers("listOnTimeout")));
-	timer_start_cnt += cnt;
+	counters.timer_start_cnt += cnt;
+	counters.timer_look_cnt++;
+}
+
+static void fire(uint64_t cnt, uint64_t us, const char *callback)
+{
+	fire_slow_timers(cnt, us, callback);
+	counters.brief_timer_cnt++;
 }
 
 #define for_seconds(cnt)                                        \
@@ -353,7 +361,8 @@ static void a_timer_without_pause_degrades_the_run(void **state)
 	assert_ptr_equal(findings(1)->blame.culprit, app("poll", 5));
 	assert_int_equal(report_state(run.report), STATE_DEGRADED);
 	assert_int_equal(run.report->advisories.cnt, 0);
-	assert_output_has(as_text, "DEGRADED  Timers fire about 900 times a second. No stall of");
+	assert_output_has(as_text,
+			  "DEGRADED  Timers wake the loop 900 times a second. No stall of");
 	assert_output_has(as_json, "\"type\":\"timer-storm\"");
 }
 
@@ -366,6 +375,81 @@ static void a_slow_timer_is_not_named_for_a_storm(void **state)
 		fire(1, 20000, "flushMetrics");
 	}
 	assert_null(findings(1)->blame.culprit);
+	assert_output_has(as_text, "The samples do not");
+}
+
+static void many_slow_timers_are_no_storm(void **state)
+{
+	(void)state;
+	for_seconds(3) fire_slow_timers(900, 20, "heartbeat");
+	findings(0);
+}
+
+static void waiting_for_a_cpu_does_not_hide_a_storm(void **state)
+{
+	(void)state;
+	for_seconds(3)
+	{
+		fire(200, 20, "poll");
+		counters.run_queue_ns += 750 * NS_PER_MS;
+	}
+	assert_int_equal(findings(1)->blame.cause, CAUSE_TIMER_STORM);
+}
+
+static void a_crowd_of_brief_timers_is_a_storm_in_few_turns(void **state)
+{
+	(void)state;
+	for_seconds(3)
+	{
+		fire(50, 5000, "expire");
+		short_turns(50, 5000, STACK(in_timers("listOnTimeout")));
+	}
+	assert_ptr_equal(findings(1)->blame.culprit, app("expire", 5));
+}
+
+static void work_that_yields_by_a_timer_is_no_storm(void **state)
+{
+	(void)state;
+	for_seconds(3) fire(160, 5000, "nextChunk");
+	findings(0);
+}
+
+static void a_collection_that_only_waited_is_not_at_fault(void **state)
+{
+	struct activity joining = { STACK(app("list", 5)), .call.purpose = CALL_FUTEX,
+				    .in_gc = true };
+
+	(void)state;
+	wait_for(180, WAIT_SLEEP, joining);
+	wait_for(120, WAIT_RUN_QUEUE, joining);
+	end_turn(STALL_ENDED);
+	assert_int_equal(findings(1)->blame.cause, CAUSE_STARVED);
+}
+
+static void a_call_and_its_callback_are_one_fault(void **state)
+{
+	struct frame call = *app("rank", 5), callback = *app("(anonymous)", 6);
+
+	(void)state;
+	call.at.column = 20;
+	callback.defined_at = (struct position){ 5, 25 };
+	stall_of(STACK(catalog_frame(run.catalog, &call)), 100, 0, 0);
+	stall_of(STACK(catalog_frame(run.catalog, &callback), catalog_frame(run.catalog, &call)),
+		 100, 0, 0);
+	assert_int_equal(findings(1)->stall_cnt, 2);
+}
+
+static void a_finding_has_the_sizes_of_all_its_stalls(void **state)
+{
+	(void)state;
+	for (uint32_t length = 9000; length <= 13000; length += 4000) {
+		compute(100,
+			(struct activity){ STACK(app("rank", 5)),
+					   .input = { INPUT_SORT, { SIZE_ELEMENTS, length } } });
+		end_turn(STALL_ENDED);
+	}
+	findings(1);
+	assert_output_has(as_text, "9,000 to 13,000 elements");
 }
 
 static void a_busy_servers_timers_are_no_storm(void **state)
@@ -468,6 +552,13 @@ int main(void)
 		with_run(a_running_function_is_not_its_own_async_caller),
 		with_run(a_timer_without_pause_degrades_the_run),
 		with_run(a_slow_timer_is_not_named_for_a_storm),
+		with_run(many_slow_timers_are_no_storm),
+		with_run(waiting_for_a_cpu_does_not_hide_a_storm),
+		with_run(a_crowd_of_brief_timers_is_a_storm_in_few_turns),
+		with_run(work_that_yields_by_a_timer_is_no_storm),
+		with_run(a_collection_that_only_waited_is_not_at_fault),
+		with_run(a_call_and_its_callback_are_one_fault),
+		with_run(a_finding_has_the_sizes_of_all_its_stalls),
 		with_run(a_busy_servers_timers_are_no_storm),
 		with_run(an_animation_beside_quick_turns_is_no_storm),
 		with_run(the_probe_is_no_storm),

@@ -27,6 +27,13 @@ const programs = {
     Array.from({ length: 40 }, () => ({ renewals: 0 })).forEach(renewLease);
   },
   missing: () => setInterval(pollQueue, config.pollMs),
+  crowd() {
+    process.removeAllListeners('warning');
+    for (let item = 0; item < 20_000; item++) setInterval(() => checksum++, MONTH_MS);
+  },
+  staggered() {
+    for (let client = 0; client < 500; client++) setTimeout(() => setInterval(() => process.memoryUsage(), 500), client);
+  },
   animation() {
     setInterval(pollQueue, 1000 / 120);
     setInterval(() => process.memoryUsage(), 100);

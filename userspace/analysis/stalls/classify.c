@@ -120,12 +120,14 @@ static bool writes_to_stdout(const struct system_call *call)
 		call->descriptor == DESCRIPTOR_TERMINAL);
 }
 
-static enum task_kind task_of(const struct stack_scan *scan)
+static enum task_kind task_of(const struct stack_scan *scan, const struct time_piece *piece)
 {
 	const struct system_call *call = &scan->activity->call;
 
 	if (call->descriptor == DESCRIPTOR_SOCKET && !writes_to_stdout(call))
 		return TASK_OTHER;
+	if (scan->all.seen[SIGN_TIMERS] && !piece->callback)
+		return TASK_TIMER_UPKEEP;
 	if (scan->all.seen[SIGN_TIMERS])
 		return scan->callee.seen[SIGN_NEW_TIMER] && scan->callee.seen[SIGN_WARNING]
 			       ? TASK_DELAY_WARNING
@@ -159,7 +161,7 @@ static void scan_stack(struct sign_cache *signs, const struct activity *activity
 	piece->is_appless = !piece->culprit && !scan->app_is_hidden;
 	if (piece->is_appless)
 		piece->awaiter = innermost_app_frame(activity->async_stack);
-	piece->task = task_of(scan);
+	piece->task = task_of(scan, piece);
 	piece->in_gc = activity->in_gc || scan->leaf.seen[SIGN_GC];
 	memcpy(piece->leaf_signs, scan->leaf.seen, sizeof(piece->leaf_signs));
 	piece->in_job_queue = scan->all.seen[SIGN_JOB_QUEUE];

@@ -9,6 +9,7 @@
 enum task_kind {
 	TASK_UNKNOWN, /* no JavaScript ran */
 	TASK_TIMER,
+	TASK_TIMER_UPKEEP, /* Node's own work for timers, between their callbacks */
 	TASK_DELAY_WARNING, /* a timer set a timer, and Node warned of its delay */
 	TASK_QUEUED, /* promise jobs and ticks */
 	TASK_OTHER, /* any other callback, and all traffic on sockets */

@@ -1,16 +1,20 @@
 /*
  * Node runs all of a loop's timers from one timer of libuv's, which it sets again each time they
- * have run. So libuv's count of those starts gives the rate. A server under load may reach the same
- * rate with a timer for each request; the samples then show its I/O too.
+ * have run. So libuv's count of those starts gives the rate. Many slow timers reach the same rate,
+ * so a timer of 1 ms must have been seen too. A server under load may have one of those for each
+ * request; the samples then show its I/O.
  */
 #include "userspace/analysis/stalls/timers.h"
 
 #include "userspace/analysis/stalls/loop.h"
 
-/* In a second of the loop's idle time: about 900 for a delay of 1 ms, and under 500 for 2 ms. */
-#define STORM_STARTS_PER_IDLE_S 650
-/* A timer may be started twice for one firing, and a busy loop has next to no idle time. */
+/* Of the looks at a loop's timers, this many must have found one of 1 ms. */
+#define BRIEF_PERCENT_MIN 70
+/* In a second of not waiting for a CPU. Work that is split by setTimeout(0) takes longer turns. */
 #define STORM_FIRINGS_PER_S 300
+/* Of that time too. Node's own work takes this much only where thousands fire in each turn. */
+#define CROWD_UPKEEP_PERCENT 10
+#define RUN_QUEUE_PERCENT_MAX 90.0
 /* A loop that is this idle serves few requests, and the ptrace engine gets few stacks of it. */
 #define IDLE_BUSY_PERCENT 3
 /* Of the time watched. A server that sets a timer for that many requests takes more. */
@@ -32,6 +36,7 @@
 struct timer_figures {
 	uint64_t watched_ns, busy_ns;
 	double starts_per_s, turns_per_s;
+	double brief_percent, cpu_percent, run_queue_percent;
 	uint64_t task_ns[TASK_KIND_CNT];
 };
 
@@ -49,6 +54,11 @@ static struct timer_figures figures_between(const struct timer_totals *from,
 		saturating_sub(to->busy_ns, from->busy_ns),
 		per_second(saturating_sub(to->start_cnt, from->start_cnt), ns),
 		.turns_per_s = per_second(saturating_sub(to->turn_cnt, from->turn_cnt), ns),
+		.brief_percent = percent_of(saturating_sub(to->brief_cnt, from->brief_cnt),
+					    saturating_sub(to->look_cnt, from->look_cnt)),
+		.cpu_percent = percent_of(saturating_sub(to->cpu_ns, from->cpu_ns), ns),
+		.run_queue_percent =
+			percent_of(saturating_sub(to->run_queue_ns, from->run_queue_ns), ns),
 	};
 
 	for (size_t kind = 0; kind < TASK_KIND_CNT; kind++)
@@ -58,7 +68,7 @@ static struct timer_figures figures_between(const struct timer_totals *from,
 
 static uint64_t timers_ns(const uint64_t task_ns[TASK_KIND_CNT])
 {
-	return task_ns[TASK_TIMER] + task_ns[TASK_DELAY_WARNING];
+	return task_ns[TASK_TIMER] + task_ns[TASK_TIMER_UPKEEP] + task_ns[TASK_DELAY_WARNING];
 }
 
 static uint64_t other_work_ns(const uint64_t task_ns[TASK_KIND_CNT])
@@ -112,9 +122,16 @@ static bool judge(const struct loop_analysis *loop, struct timer_figures figures
 	bool warns =
 		task_ns[TASK_DELAY_WARNING] >= WARNING_MIN_NS &&
 		percent_of(task_ns[TASK_DELAY_WARNING], figures.watched_ns) >= WARNING_PERCENT_MIN;
-	double busy_percent = percent_of(figures.busy_ns, figures.watched_ns);
-	bool is_fast = MIN(starts_per_s, turns_per_s) >= STORM_FIRINGS_PER_S &&
-		       starts_per_s >= STORM_STARTS_PER_IDLE_S * (1 - busy_percent / 100);
+	/* On a busy host, turns include waits for a CPU. */
+	double busy_percent =
+		MIN(percent_of(figures.busy_ns, figures.watched_ns), figures.cpu_percent);
+	double free_share = 1 - MIN(figures.run_queue_percent, RUN_QUEUE_PERCENT_MAX) / 100;
+	bool is_crowded = percent_of(task_ns[TASK_TIMER_UPKEEP], figures.watched_ns) >=
+			  CROWD_UPKEEP_PERCENT * free_share;
+	/* A timer may be started twice for one firing. */
+	bool is_fast =
+		figures.brief_percent >= BRIEF_PERCENT_MIN &&
+		(MIN(starts_per_s, turns_per_s) >= STORM_FIRINGS_PER_S * free_share || is_crowded);
 	bool is_alone =
 		busy_percent <= IDLE_BUSY_PERCENT ||
 		(timers_dominate(task_ns) &&
@@ -123,7 +140,8 @@ static bool judge(const struct loop_analysis *loop, struct timer_figures figures
 	if (figures.watched_ns < WATCHED_MIN_NS || !(warns || (is_fast && is_alone)))
 		return false;
 	/* In a storm that is certain, a few samples are enough to tell its reason. */
-	warns |= task_ns[TASK_DELAY_WARNING] * DOMINANCE > task_ns[TASK_TIMER];
+	warns |= task_ns[TASK_DELAY_WARNING] * DOMINANCE >
+		 task_ns[TASK_TIMER] + task_ns[TASK_TIMER_UPKEEP];
 	*out = (struct finding){
 		.loop = loop->summary.id,
 		.severity = loop->summary.id.role == LOOP_MAIN ? SEVERITY_MEDIUM : SEVERITY_LOW,
@@ -170,6 +188,10 @@ void timers_accept(struct loop_analysis *loop, const struct event *counter)
 	watch->latest = watch->earlier;
 	watch->latest.time_ns = counter->time_ns;
 	watch->latest.start_cnt = counter->counter.timer_start_cnt;
+	watch->latest.look_cnt = counter->counter.timer_look_cnt;
+	watch->latest.brief_cnt = counter->counter.brief_timer_cnt;
+	watch->latest.cpu_ns = counter->counter.cpu_ns;
+	watch->latest.run_queue_ns = counter->counter.run_queue_ns;
 	add_loops_totals(&watch->latest, loop);
 	if (!watch->first.time_ns)
 		watch->first = watch->window = watch->latest;

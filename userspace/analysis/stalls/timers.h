@@ -7,6 +7,8 @@
 struct timer_totals {
 	uint64_t time_ns; /* 0: none so far */
 	uint64_t start_cnt; /* of libuv's timers */
+	uint64_t look_cnt, brief_cnt; /* as in struct counter_event */
+	uint64_t cpu_ns, run_queue_ns;
 	uint64_t turn_cnt, busy_ns;
 	uint64_t task_ns[TASK_KIND_CNT];
 };
