@@ -7,7 +7,7 @@ const { test } = require('node:test');
 const { gunzipSync } = require('node:zlib');
 
 const { connectHttp, describe, play, serviceNames, withServices } = require('../frameworks/play');
-const { runLoopscope, startLoopscope } = require('../support');
+const { runLoopscope, stallDuring, startLoopscope } = require('../support');
 const { launchBrowser, openPage } = require('../support/browser');
 const { owned, scratchDir } = require('../support/deployed');
 const { unpack } = require('../support/unpack');
@@ -27,7 +27,7 @@ test('every service is played', () => {
 
 for (const [version, names, args] of PLAYS) {
   test(`the work of ${names.join(', ')} is named on Node ${[version, ...args].join(' ')}`, async () => {
-    const played = await play(names, { version, args: [...args, '--threshold', 30], env: { BLOCK_MS: 60 } });
+    const played = await play(names, { version, args: [...args, '--threshold', 30], env: { BLOCK_MS: 60, BLOCK_ROWS: 2 } });
     assert.deepEqual(
       played.filter(({ allowed, named }) => !allowed.includes(named)),
       [],
@@ -36,7 +36,7 @@ for (const [version, names, args] of PLAYS) {
 }
 
 test('the request is in every output, and its secrets are in none', (t) =>
-  withServices(['express', 'graphql'], { version: 22 }, async (target) => {
+  withServices(['express', 'graphql'], { version: 22, env: { BLOCK_ROWS: 2 } }, async (target) => {
     const dir = scratchDir(t);
     const start = (...args) => owned(t, startLoopscope(args));
     const runs = [
@@ -50,7 +50,7 @@ test('the request is in every output, and its secrets are in none', (t) =>
     await shop.call('GET /shops/planted%40example.com/orders/7?key=planted');
     await shop.call('GET /users/sk_live_planted0123456789');
     await api.call(`GET /graphql?q=${encodeURIComponent('query Monthly { report } # planted')}`);
-    await target.run();
+    const { blocks } = await target.run();
     [shop, api].forEach((client) => client.close());
     const [text, watch, recorded, followed] = (await Promise.all(runs.map((run) => run.interrupt()))).map(({ stdout }) => stdout);
 
@@ -59,7 +59,8 @@ test('the request is in every output, and its secrets are in none', (t) =>
       'GET /users/:name /users/***',
       'GET /graphql /graphql graphql query Monthly Query.report',
     ];
-    const namesIn = (json) => JSON.parse(json).stalls.map(({ request }) => describe(request));
+    const stallsIn = (json) => blocks.map((block) => stallDuring(JSON.parse(json), block));
+    const namesIn = (json) => stallsIn(json).map(({ request }) => describe(request));
     const replayed = (await runLoopscope(['report', `${dir}/recording`, '--json'])).stdout;
     for (const json of [recorded, replayed, followed]) assert.deepEqual(namesIn(json), expected);
     assert.match(text, /For +GET \/shops\/:shop\/orders\/:orderId/);
@@ -67,12 +68,12 @@ test('the request is in every output, and its secrets are in none', (t) =>
     assert.match(watch, /For +GET \/graphql \(GraphQL query Monthly, field Query\.report\)\n/);
 
     // Under --requests the framework's route replaces the guess, and the very request is known.
-    const { routes, requests, stalls } = JSON.parse(followed);
+    const { routes, requests } = JSON.parse(followed);
     assert.deepEqual(
       routes.map(({ route, count, causedStalls }) => `${route} ${count} ${causedStalls}`).sort(),
       ['/graphql 1 1', '/shops/:shop/orders/:orderId 1 1', '/users/:name 1 1'],
     );
-    for (const { id, request } of stalls) {
+    for (const { id, request } of stallsIn(followed)) {
       assert.deepEqual(requests.find(({ traceId }) => traceId === request.traceId).causedStalls, [id]);
       assert.equal(request.inferred, false);
     }

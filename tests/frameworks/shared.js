@@ -15,12 +15,14 @@ const { nowMs } = require('../support/program');
 const BLOCK_MS = Number(process.env.BLOCK_MS ?? 70);
 const blocks = [];
 
-const rows = Array.from({ length: 200 }, (_, id) => ({ id, name: 'item' }));
+// The more a stall allocates, the sooner a collection spoils a reading of the heap.
+const rows = Array.from({ length: Number(process.env.BLOCK_ROWS ?? 200) }, (_, id) => ({ id, name: 'item' }));
 
 /** By its time on a CPU, so that other load does not make the stall the machine's fault. */
 function compute() {
   for (const start = process.cpuUsage(); process.cpuUsage(start).user < BLOCK_MS * 1000; ) {
     JSON.parse(JSON.stringify(rows));
+    for (let step = 0; step < 100_000; step++);
   }
 }
 
