@@ -214,7 +214,8 @@ static void the_culprit_of_growth_keeps_most_though_another_allocates_more(void 
 	struct analysis *analysis = BEGIN_WITH(.heap = { 20, 20 });
 
 	(void)state;
-	send_samples(analysis, ALLOCATION_YOUNG, &render, 2000, END_MS);
+	for (uint64_t ms = END_MS - 5000; ms <= END_MS; ms += 1000)
+		send_samples(analysis, ALLOCATION_YOUNG, &render, 400, ms);
 	send_samples(analysis, ALLOCATION_SURVIVOR, &render, 5, END_MS);
 	send_samples(analysis, ALLOCATION_YOUNG, &remember, 100, END_MS);
 	send_samples(analysis, ALLOCATION_SURVIVOR, &remember, 100, END_MS);
@@ -496,6 +497,22 @@ static void a_rise_that_no_collection_has_tested_needs_more_to_be_told(void **st
 	}
 }
 
+static void a_cache_that_turns_over_is_not_blamed_for_a_smaller_leak(void **state)
+{
+	struct analysis *analysis = BEGIN_WITH(.heap = { 20, 20 });
+
+	(void)state;
+	for (uint64_t ms = END_MS - 5000; ms <= END_MS; ms += 1000) {
+		send_samples(analysis, ALLOCATION_OLD, &render, 50, ms);
+		send_samples(analysis, ALLOCATION_YOUNG, &remember, 20, ms);
+	}
+
+	struct report *report = analysis_finish(analysis);
+
+	assert_null(only_finding(report, CAUSE_MEMORY_GROWTH, TERM_HEAP)->culprit);
+	report_free(report);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -517,6 +534,7 @@ int main(void)
 		cmocka_unit_test(one_reading_names_a_holder_only_if_it_must_have_grown),
 		cmocka_unit_test(a_line_that_meets_many_collections_is_no_bystander),
 		cmocka_unit_test(a_rise_that_no_collection_has_tested_needs_more_to_be_told),
+		cmocka_unit_test(a_cache_that_turns_over_is_not_blamed_for_a_smaller_leak),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -92,6 +92,9 @@ static void route_event(void *context, const struct event *event)
 			deliver(member, event);
 		return;
 	}
+	if (event->kind == EVENT_LOOP_END || event->kind == EVENT_PROCESS_EXIT)
+		auto_census_salvage(agent->census, event->pid,
+				    event->kind == EVENT_LOOP_END ? event->tid : 0, &agent->sink);
 	HASH_FIND_INT(agent->members, &event->pid, member);
 	if (member)
 		deliver(member, event);

@@ -159,6 +159,19 @@ void auto_census_collect(struct auto_census *census, const struct event_sink *si
 		finish(census, sink);
 }
 
+void auto_census_salvage(struct auto_census *census, pid_t pid, pid_t tid,
+			 const struct event_sink *sink)
+{
+	if (!census->is_running || census->options.pid != pid ||
+	    (tid && tid != census->options.tid))
+		return;
+
+	bool was_stopping = atomic_exchange(&census->is_stopping, true);
+
+	finish(census, sink);
+	census->is_stopping = was_stopping;
+}
+
 void auto_census_stop(struct auto_census *census, const struct event_sink *sink)
 {
 	census->is_stopping = true;

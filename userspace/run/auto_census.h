@@ -20,5 +20,9 @@ bool auto_census_consider(struct auto_census *census, struct census_history *his
 			  const struct memory_trend *trend, const struct event *footprint);
 /* Sends the one that has finished, if any. It never waits. */
 void auto_census_collect(struct auto_census *census, const struct event_sink *sink);
+/* Call before the end of a loop, or with no `tid` of a process, is passed on.
+ * Sends what has been read of it, if anything. */
+void auto_census_salvage(struct auto_census *census, pid_t pid, pid_t tid,
+			 const struct event_sink *sink);
 /* Cuts short the one that runs, sends what it has read, and starts no more. */
 void auto_census_stop(struct auto_census *census, const struct event_sink *sink);

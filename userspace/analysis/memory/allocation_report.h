@@ -18,6 +18,7 @@ struct allocation_site {
 	struct stack stack; /* the heaviest through it; borrowed from the report's stacks */
 	uint64_t bytes, kept_bytes;
 	double percentage, kept_percentage; /* of its loop's */
+	uint64_t sampled_ns; /* of its loop */
 };
 
 struct allocation_report {
@@ -28,6 +29,9 @@ struct allocation_report {
 
 /* The site from which much of what this loop keeps comes; NULL if none stands out. */
 const struct allocation_site *allocations_keeper(const struct allocation_report *report, pid_t tid);
+/* The same, if growth at this pace must come from it: a full cache also keeps, for a while. */
+const struct allocation_site *allocations_grower(const struct allocation_report *report, pid_t tid,
+						 double bytes_per_s);
 /* The site that allocates most; NULL if there is none. */
 const struct allocation_site *allocations_busiest(const struct allocation_report *report,
 						  pid_t tid);

@@ -14,6 +14,9 @@
 /* One survivor may be chance. */
 #define KEEPER_BYTES_MIN (768 * KIB)
 
+/* A line that keeps more than this many times the growth also lets go. */
+#define KEPT_PER_GROWTH_MAX 1.6
+
 #define KIND_CNT (ALLOCATION_SURVIVOR + 1)
 
 struct tallied_stack {
@@ -229,8 +232,10 @@ void allocation_tally_report(const struct allocation_tally *tally, const struct 
 		*weighed = weigh_stack(tally, stack, line, all);
 		weighed->loop = *loop;
 		kept_bytes += weighed->kept_bytes;
-		if (line)
-			add_to_line(line, weighed);
+		if (!line)
+			continue;
+		add_to_line(line, weighed);
+		line->site.sampled_ns = tally->sampled_ns;
 	}
 	add_sites(&lines, tally->bytes, kept_bytes, report);
 	hash_free_all(lines, free);
@@ -254,6 +259,8 @@ static struct allocation_site kept_by_function(const struct allocation_report *r
 		if (other->loop.tid != site->loop.tid ||
 		    !frame_same_function(other->frame, site->frame))
 			continue;
+		sum.bytes += other->bytes;
+		sum.percentage += other->percentage;
 		sum.kept_bytes += other->kept_bytes;
 		sum.kept_percentage += other->kept_percentage;
 	}
@@ -281,6 +288,24 @@ const struct allocation_site *allocations_keeper(const struct allocation_report 
 		}
 	}
 	return if_blamable(keeper);
+}
+
+const struct allocation_site *allocations_grower(const struct allocation_report *report, pid_t tid,
+						 double bytes_per_s)
+{
+	const struct allocation_site *keeper = allocations_keeper(report, tid);
+
+	if (!keeper)
+		return NULL;
+
+	struct allocation_site sum = kept_by_function(report, keeper);
+	double growth_bytes = bytes_per_s * (double)keeper->sampled_ns / (double)NS_PER_S;
+	double others_bytes = (double)sum.bytes * (100 / MAX(sum.percentage, 1) - 1);
+
+	return (double)sum.kept_bytes <= KEPT_PER_GROWTH_MAX * growth_bytes ||
+			       others_bytes < growth_bytes / 2
+		       ? keeper
+		       : NULL;
 }
 
 const struct allocation_site *allocations_busiest(const struct allocation_report *report, pid_t tid)

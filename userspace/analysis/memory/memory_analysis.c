@@ -140,9 +140,13 @@ static void report_loop(const struct process_memory *memory, const struct loop_m
 	struct memory_case known = { memory, loop, .census = add_census(loop, report) };
 
 	allocation_tally_report(&loop->allocations, &loop->id, &report->memory.allocations);
-	known.keeper = allocations_keeper(&report->memory.allocations, loop->id.tid);
 	if (!is_finished_worker(memory, loop))
 		known.trends = loop_memory_judge(memory, loop);
+	known.keeper = allocations_grower(
+		&report->memory.allocations, loop->id.tid,
+		MAX(known.trends.of[AREA_HEAP].growth.bytes_per_s, 0) +
+			MAX(known.trends.of[AREA_BUFFERS].growth.bytes_per_s, 0));
+	known.allocations = &report->memory.allocations;
 	for (enum memory_area area = 0; area < AREA_CNT; area++) {
 		struct memory_trend *trend = &known.trends.of[area];
 

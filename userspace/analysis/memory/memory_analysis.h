@@ -27,6 +27,7 @@ struct memory_case {
 	const struct process_memory *process;
 	const struct loop_memory *loop;
 	struct loop_trends trends;
+	const struct allocation_report *allocations;
 	const struct allocation_site *keeper; /* may be NULL */
 	const struct heap_census *census; /* likewise */
 };

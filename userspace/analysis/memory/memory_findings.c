@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "core/text.h"
 #include "userspace/analysis/advice/advice.h"
 
 #define LITTERING_STALLS_PERCENT 10
@@ -72,6 +73,23 @@ static const struct census_holder *outgrowing_holder(const struct memory_case *k
 	return census->holders.items;
 }
 
+/* The constructor of the class that grows is surer than any share of samples. */
+static void blame_constructor(const struct memory_case *known, const char *class_name,
+			      struct blame *blame)
+{
+	array_for_each(site, &known->allocations->sites) {
+		if (site->loop.tid != known->loop->id.tid ||
+		    site->frame->origin == ORIGIN_RUNTIME ||
+		    !text_equals(site->frame->name, class_name))
+			continue;
+		if (!known->keeper || !frame_same_function(site->frame, known->keeper->frame)) {
+			blame_site(blame, site);
+			blame->evidence.numbers[EVIDENCE_KEPT_PERCENT] = 0;
+		}
+		return;
+	}
+}
+
 static void add_census(const struct memory_case *known, const struct memory_trend *trend,
 		       struct blame *blame)
 {
@@ -81,6 +99,7 @@ static void add_census(const struct memory_case *known, const struct memory_tren
 	if (!leak)
 		return;
 	blame->evidence.census = known->census;
+	blame_constructor(known, leak->held.class_name, blame);
 	blame_set_text(blame, EVIDENCE_CLASS, leak->held.class_name);
 	array_for_each(link, &leak->chain)
 		if (link->name)

@@ -36,8 +36,9 @@ static void put_trend(struct page *page, const struct report *report,
 	text_begin_figure_row(page, area_labels[trend->area]);
 	page_words(page, INK_PLAIN, "%s to %s in %s, ", format_bytes(growth->from_bytes).text,
 		   format_bytes(growth->to_bytes).text, format_duration(growth->span_ns).text);
-	page_words(page, growth->verdict ? INK_WARNING : INK_PLAIN, "%s",
-		   format_growth_rate(growth->bytes_per_s).text);
+	page_words(page, growth->verdict ? INK_WARNING : INK_PLAIN, "%s%s",
+		   format_growth_rate(growth->bytes_per_s).text,
+		   growth->survived_bytes ? " net of garbage" : "");
 	if (trend->area == AREA_HEAP && growth->survived_bytes)
 		page_words(page, INK_PLAIN, "; %s survived",
 			   format_bytes(growth->survived_bytes).text);
@@ -90,7 +91,7 @@ static void put_sites(struct page *page, const struct report *report)
 	array_sort(&sites, heaviest_first);
 	if (sites.cnt)
 		text_heading(page, "Allocation",
-			     "shares of all that was allocated, and of what was kept");
+			     "(each line's share of all bytes, then of those that were kept)");
 	for (size_t i = 0; i < MIN(sites.cnt, SITES_SHOWN_MAX); i++) {
 		const struct allocation_site *site = &sites.items[i];
 
