@@ -28,9 +28,10 @@ ARCHIVE := $(BUILD)/libloopscope.a
 BPF_OBJECTS := $(patsubst bpf/%.c,$(BUILD)/gen/%.o,$(wildcard bpf/*.bpf.c))
 SKELETON := $(BPF_OBJECTS:.bpf.o=.skel.h)
 
-C_FILES = $(sort $(shell find $(wildcard bpf cdp core packaging symbols userspace tests) -name '*.[ch]'))
+in_tests = $(shell find tests -name node_modules -prune -o -name '$(1)' -print)
+C_FILES = $(sort $(shell find $(wildcard bpf cdp core packaging symbols userspace) -name '*.[ch]') $(call in_tests,*.[ch]))
 SHELL_FILES = .ci/run $(wildcard scripts/*) packaging/list-licences packaging/completion.bash \
-	$(shell find tests -name '*.sh')
+	$(call in_tests,*.sh)
 NPM_BIN := node_modules/.bin
 
 .PHONY: all clean
