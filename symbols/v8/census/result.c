@@ -424,6 +424,12 @@ static bool try_candidate(struct holder_search *search, uint32_t candidate, int6
 		return false;
 	add_holder(search, descent.subject, descent.top, held);
 	add_part(search, descent.heaviest);
+	/* A collection may hold other classes beside the subject's. */
+	for (uint32_t i = descent.top + 1; i < search->parts->paths->cnt; i++)
+		if (search->paths[i].parent == descent.top &&
+		    !is_within(search, descent.subject, i) &&
+		    search->weights[i].total * MAJOR_DIVISOR >= search->weights[descent.top].total)
+			add_part(search, i);
 	return true;
 }
 
@@ -489,9 +495,13 @@ void v8_list_holders(const struct v8_census_parts *parts, struct heap_census *ou
 	ranking classes = rank_classes(parts, out);
 
 	weigh(&search, true);
-	add_heaviest(&search, LEAKS_MAX, 1);
+	/* A small leak must not take the first place from a large one whose path was unsteady. */
+	add_heaviest(&search, LEAKS_MAX,
+		     MAX(classes.cnt ? classes.items->first / MINOR_DIVISOR : 0, 1));
 	for (size_t i = 0; i < MIN(classes.cnt, HELD_CLASSES_MAX); i++)
 		add_class_holder(&search, &classes.items[i]);
+	if (!census_leak(out))
+		add_heaviest(&search, LEAKS_MAX, 1);
 	weigh(&search, false);
 	add_heaviest(&search, LARGEST_MAX, LARGE_MIN_BYTES);
 	array_free(&classes);

@@ -156,7 +156,7 @@ static void visit_chunk(struct trace *trace, void *context)
 	work->end = trace_visit_chunk(trace, &work->store);
 }
 
-/* Visits all that has been found. Weak tables are left for when all roots have been followed. */
+/* Visits all that has been found. Weak tables must wait until their keys have been. */
 static void drain(struct tracer *tracer, bool with_weak)
 {
 	drain_queue(tracer);
@@ -377,7 +377,9 @@ int v8_trace(struct v8_heap_view *view, struct v8_classes *classes, struct v8_pa
 	follow_handles(&tracer);
 	drain(&tracer, false);
 	attempt(&tracer, follow_isolate, NULL);
-	drain(&tracer, false);
+	/* A stale word of the stack may lead to a WeakMap's former table, which must claim nothing.
+	 */
+	drain(&tracer, true);
 	attempt(&tracer, follow_stack, NULL);
 	drain(&tracer, true);
 	if (!tracer.err && is_worth_repeating(&tracer))

@@ -160,8 +160,12 @@ char *census_wording_held_by(const struct census_holder *holder)
 	char *text = must_strdup("Held by "), *path = path_to(holder, at + !container->name);
 
 	if (container != anchor) {
-		format_append(&text, "the %s",
-			      container->name ? "property" : container->class_name);
+		if (container->cnt > 1 && !container->name)
+			format_append(&text, "%s × %s", format_count(container->cnt).text,
+				      container->class_name);
+		else
+			format_append(&text, "the %s",
+				      container->name ? "property" : container->class_name);
 		if (path[0])
 			format_append(&text, " `%s`", path);
 		format_append(&text, "%s", entries_of(container).text);
