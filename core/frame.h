@@ -8,6 +8,11 @@
 /* Of the URL of each script that loopscope runs in a target. */
 #define OWN_SCRIPT_PREFIX "node:loopscope/"
 
+/* The generated_url of evaluated code. Its url and line are where it was evaluated. */
+#define EVALUATED_URL "(evaluated code)"
+/* The generated_url of a WebAssembly function, which has no url. */
+#define WASM_URL "(WebAssembly)"
+
 enum frame_kind {
 	FRAME_JS,
 	FRAME_NATIVE,

@@ -4,11 +4,6 @@
 #include "core/catalog.h"
 #include "core/frame.h"
 
-/* The generated_url of evaluated code. Its url and line are where it was evaluated. */
-#define EVALUATED_URL "(evaluated code)"
-/* The generated_url of a WebAssembly function, which has no url. */
-#define WASM_URL "(WebAssembly)"
-
 /* The longest source_text, in characters. */
 #define JS_SITE_TEXT_MAX 160
 

@@ -49,7 +49,7 @@ enum space_slot {
 #define EXTERNAL_SINCE_GC_CONST "_ZNK2v88internal4Heap39AllocatedExternalMemorySinceMarkCompactEv"
 #define TOP_ADDRESS(space)                                                                 \
 	"_ZN2v88internal17ExternalReference32" space "_space_allocation_top_addressEPNS0_" \
-						     "7IsolateE"
+	"7IsolateE"
 
 /* From Node 22 the two allocation areas lie side by side, near the start of the Isolate. */
 #define AREA_SZ (3 * WORD_SZ)

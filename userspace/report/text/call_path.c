@@ -2,7 +2,6 @@
 #include "userspace/report/text/sections.h"
 
 #include "core/text.h"
-#include "symbols/js_site.h"
 #include "userspace/report/terminal.h"
 #include "userspace/report/view.h"
 
