@@ -5,8 +5,8 @@
 #include "core/clock.h"
 #include "symbols/v8/jobs/guard.h"
 
-/* Two drains' worth, at the shortest gap between searches. */
-#define ANSWER_CNT 64
+/* A drain may come seconds late, while it names the first frames of a large bundle. */
+#define ANSWER_CNT 512
 /* A read takes a microsecond or two. Most go to the first search, which fills the caches. */
 #define WORK_READ_CNT 6000
 #define STARTER_READ_CNT 2500
