@@ -9,6 +9,7 @@
 
 #define LITTERING_STALLS_PERCENT 10
 #define OWN_COLLECTIONS_MIN 3
+#define IMMINENT_NS (60 * NS_PER_S)
 #define HIGH_LEFT_NS (3600 * NS_PER_S)
 #define MEDIUM_LEFT_NS (24 * HIGH_LEFT_NS)
 /* Each queued chunk also takes objects, and a string may be copied as it is handed to libuv. */
@@ -278,6 +279,17 @@ void memory_findings_add(const struct memory_case *known, struct report *report)
 	}
 }
 
+static bool goes_before(const struct finding *growth, const struct finding *other)
+{
+	uint64_t left_ns = growth->blame.evidence.numbers[EVIDENCE_LEFT_NS];
+
+	if (left_ns && left_ns <= IMMINENT_NS && !cause_has(other->blame.cause, OF_MEMORY) &&
+	    !other->stuck)
+		return true;
+	return other->loop.tid == growth->loop.tid && other->blame.cause == CAUSE_GC &&
+	       other->blame.evidence.numbers[EVIDENCE_GROWTH_RATE];
+}
+
 void memory_findings_order(struct report *report)
 {
 	array_for_each(growth, &report->findings) {
@@ -285,9 +297,7 @@ void memory_findings_order(struct report *report)
 
 		if (moved.blame.cause != CAUSE_MEMORY_GROWTH)
 			continue;
-		while (symptom < growth &&
-		       (symptom->loop.tid != moved.loop.tid || symptom->blame.cause != CAUSE_GC ||
-			!symptom->blame.evidence.numbers[EVIDENCE_GROWTH_RATE]))
+		while (symptom < growth && !goes_before(&moved, symptom))
 			symptom++;
 		memmove(symptom + 1, symptom, (size_t)(growth - symptom) * sizeof(moved));
 		*symptom = moved;

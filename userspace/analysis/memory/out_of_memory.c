@@ -66,7 +66,9 @@ static void add_limit(const struct memory_case *known, struct blame *blame)
 	numbers[EVIDENCE_RSS_BYTES] = last->rss_bytes;
 	if (known->loop->exhaustion == EXHAUSTION_HEAP) {
 		numbers[EVIDENCE_LIMIT_BYTES] = last->heap_limit_bytes;
-		numbers[EVIDENCE_HEAP_USED] = last->heap_bytes;
+		/* Node lends a full worker more, so that it can be stopped. */
+		numbers[EVIDENCE_HEAP_USED] =
+			last->heap_bytes <= last->heap_limit_bytes ? last->heap_bytes : 0;
 	} else if (known->loop->exhaustion == EXHAUSTION_REFUSED) {
 		limit = TERM_ALLOCATOR;
 	} else {

@@ -23,6 +23,10 @@ static const char *const area_labels[AREA_CNT] = {
  */
 static bool is_worth_showing(const struct report *report, const struct memory_trend *trend)
 {
+	array_for_each(finding, &report->findings)
+		if (finding->blame.cause == CAUSE_OUT_OF_MEMORY &&
+		    finding->loop.tid == trend->loop.tid && trend->area == AREA_HEAP)
+			return true;
 	return trend->growth.verdict ||
 	       (report->targets.cnt == 1 && trend->loop.role == LOOP_MAIN &&
 		trend->area != AREA_NATIVE);
