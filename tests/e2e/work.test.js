@@ -36,7 +36,7 @@ for (const [version, names, args] of PLAYS) {
 }
 
 test('the request is in every output, and its secrets are in none', (t) =>
-  withServices(['express', 'graphql'], { version: 22, env: { BLOCK_ROWS: 2 } }, async (target) => {
+  withServices(['express', 'graphql'], { version: 22, env: { BLOCK_MS: 250, BLOCK_ROWS: 2 } }, async (target) => {
     const dir = scratchDir(t);
     const start = (...args) => owned(t, startLoopscope(args));
     const runs = [
