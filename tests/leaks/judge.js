@@ -22,11 +22,12 @@ function faultsOf(name, report, { withSites = true } = {}) {
   if (!holder?.grows) return [`no leak: ${report.message}`];
 
   const site = /Allocated in (\S+), /.exec(report.message)?.[1];
-  const lastUrl = holder.chain.at(-1).url;
+  const outwards = holder.chain.slice(holder.chain.findIndex((link) => link.container));
+  const url = outwards.find((link) => link.kind === 'variable')?.url;
   return [
     !subject.test(holder.class) && `class ${holder.class}`,
     !passesInOrder(holder.chain, chain) && `chain ${holder.chain.map((link) => link.name).join(' ← ')}`,
-    file && !lastUrl?.endsWith(file) && `file ${lastUrl}`,
+    file && !url?.endsWith(file) && `file ${url}`,
     !advice.test(holder.suggestion) && `advice ${holder.suggestion}`,
     withSites && !allocator.includes(site) && `allocator ${site}`,
     ].filter(Boolean);

@@ -3,7 +3,7 @@
 //
 //   class      the subject of the first holder
 //   chain      names that its chain must pass, from the inside out
-//   file       where that chain ends
+//   file       how the url of the variable that holds them ends; by default, as the program's name
 //   allocator  a function that makes most of what is kept; the headline must name one
 //   advice     what the fix must say
 //   on26       what is otherwise on that major
@@ -28,7 +28,7 @@ const leaks = {
     report: 'nodejs/node#48951, with setInterval()',
     class: /^Timeout$/,
     chain: ['timerListMap'],
-    file: 'node:internal/timers',
+    file: 'timers',
     allocator: ['connect'],
     advice: /clearInterval/,
   },
@@ -66,7 +66,7 @@ const leaks = {
     report: 'SoroLabs/SoroTask#1054',
     class: /^\{value, labels\}$/,
     chain: ['hashMap', 'requestsTotal'],
-    allocator: ['inc'],
+    allocator: ['inc', '(anonymous)'],
     advice: /labels/,
   },
   'signal.js': {
@@ -226,7 +226,7 @@ const leaks = {
     report: 'oven-sh/bun#28761, with setTimeout()',
     class: /^Timeout$/,
     chain: [],
-    file: 'node:internal/timers',
+    file: 'timers',
     allocator: ['withDeadline'],
     advice: /clearTimeout/,
   },

@@ -250,7 +250,7 @@ static const struct advice_row {
 	{ LINK_VARIABLE, .url = "node:internal/perf/observe",
 	  .advice = "Node keeps every performance mark and measure. Call performance.clearMarks() "
 		    "and clearMeasures() once they have been read." },
-	{ LINK_VARIABLE, .url = "node:internal/timers",
+	{ LINK_VARIABLE, .name = "timerListMap",
 	  .advice = "A timer keeps its callback, and all that the callback can see, until it has "
 		    "fired or is "
 		    "cleared. Call clearInterval() or clearTimeout() when the work that set it "
