@@ -7,7 +7,7 @@ const os = require('node:os');
 const path = require('node:path');
 
 const { Child, majorOf, observe, overlapping, withTarget } = require('../support');
-const { WebClient, favoured, makeCertificate } = require('../support/web-client');
+const { WebClient, makeCertificate } = require('../support/web-client');
 const { buildNextApp } = require('./next-build');
 
 const BYSTANDERS = 3;
@@ -48,7 +48,7 @@ async function withServices(names, { version, env }, use) {
       REDIS_SOCKET: `${dir}/redis`,
       NEXT_APP: names.includes('next') ? await buildNextApp() : undefined,
     };
-    const options = { version, args: names, env: { ...settings, ...env }, wrapper: favoured };
+    const options = { version, args: names, env: { ...settings, ...env } };
     return await withTarget(`${__dirname}/target.js`, options, use);
   } finally {
     await redis?.kill();
