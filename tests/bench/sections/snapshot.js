@@ -50,7 +50,7 @@ async function takeSnapshot(pid, file, loopscopeArgs) {
     loopscope.wait({ timeoutMs: PATIENCE_MS }),
   ]);
   if (status !== 0) throw loopscope.failure(`ended with status ${status}`);
-  return { peakMb, pause: stderr.match(/paused the process for up to (.+? s)\b/)[1] };
+  return { peakMb, pause: stderr.match(/paused the process for up to (\S+ s)/)[1] };
 }
 
 async function withSnapshotFile(use) {
