@@ -181,6 +181,15 @@ static void patterns_are_told_by_their_shape(void **state)
 	}
 }
 
+static void piled_up_listeners_need_no_inlined_frame(void **state)
+{
+	const struct frame *add = NODE("node:internal/event_target", "addEventListener");
+
+	(void)state;
+	assert_string_equal(advice_at(90, STACK(add, APP("f", ""))), "event-target-listeners");
+	assert_string_equal(advice_at(55, STACK(add, APP("f", ""))), "none");
+}
+
 static void only_an_empty_loop_is_a_busy_wait(void **state)
 {
 	static const char *const cases[][2] = {
@@ -329,6 +338,7 @@ int main(void)
 		TEST(callbacks_and_wrapped_calls_are_not_the_callers_time),
 		TEST(source_lines_are_read_with_care),
 		TEST(patterns_are_told_by_their_shape),
+		TEST(piled_up_listeners_need_no_inlined_frame),
 		TEST(only_an_empty_loop_is_a_busy_wait),
 		TEST(advice_speaks_of_the_called_package),
 		TEST(light_stacks_stand_for_those_that_were_dropped),

@@ -29,6 +29,12 @@
 	"const byId = new Map(users.map((user) => [user.id, user])); // then byId.get(id)"
 
 /* The words of rows that have two kinds of evidence. */
+#define TARGET_LISTENERS                                                                          \
+	.id = "event-target-listeners",                                                           \
+	.why = "Each addEventListener walks all the listeners that the target or signal has, so " \
+	       "they are probably leaking on a long-lived one.",                                  \
+	.fix = "Remove each listener when its job ends, or give each job a signal of its own.",   \
+	.code = "try { await job(); } finally { signal.removeEventListener('abort', onAbort); }"
 #define ARRAY_INCLUDES                                                                        \
 	.id = "array-includes",                                                               \
 	.why = "includes and indexOf walk the whole array, so calling them for each item is " \
@@ -45,14 +51,13 @@
 	.changes_hot_line = true
 
 static const struct advice_row rows[] = {
-	{ .id = "event-target-listeners",
+	{ TARGET_LISTENERS,
 	  .clues = { { .percent = 50, .in = "node:internal/event_target#*EventListener" },
-		     { .percent = 10, .in = "node:internal/event_target#*same" } },
-	  .why = "Each addEventListener walks all the listeners that the target or signal has, so "
-		 "they are probably leaking on a long-lived one.",
-	  .fix = "Remove each listener when its job ends, or give each job a signal of its own.",
-	  .code = "try { await job(); } finally { signal.removeEventListener('abort', onAbort); "
-		  "}" },
+		     { .percent = 10, .in = "node:internal/event_target#*same" } } },
+	/* Once `same` is inlined, the samples may all fall on the loop around it. */
+	{ TARGET_LISTENERS,
+	  .clues = { { .percent = 75,
+		       .running = "node:internal/event_target#*addEventListener" } } },
 	{ .id = "emitter-listeners",
 	  .clues = { { .percent = 50,
 		       .in = "node:events#*removeListener,*prependListener,*listeners,"
