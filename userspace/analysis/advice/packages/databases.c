@@ -5,6 +5,17 @@
 #define AWS_CLIENT "@aws-sdk/client-*#*Client"
 
 /* An ORM's shares are low because its finding also holds the driver's time. */
+#define INSERTING "mongoose/lib/model.js#*insertMany"
+#define VALIDATING                                                                        \
+	"mongoose/lib/plugins/*|mongoose/*#*getAllSubdocs,*__dirty,*__reset,*__validate," \
+	"*getPathsToValidate"
+#define INSERT_MANY                                                                                \
+	.id = "mongoose-insert-many",                                                              \
+	.why = "insertMany builds and validates a Mongoose document for each object.",             \
+	.fix = "For data that is already checked, pass lean: true, which skips casting, defaults " \
+	       "and validation. Otherwise insert a few hundred at a time.",                        \
+	.code = "await Model.insertMany(objects, { lean: true })"
+
 static const struct advice_row rows[] = {
 	{ .id = "sequelize-join",
 	  .clues = { { 15, .in = SEQUELIZE "#*groupJoinData" },
@@ -68,16 +79,11 @@ static const struct advice_row rows[] = {
 		 "queries.",
 	  .code = "SELECT id, name FROM ... WHERE ... LIMIT 100" },
 
-	{ .id = "mongoose-insert-many",
-	  .clues = { { 20, .in = "mongoose/lib/model.js#*insertMany" } },
-	  .why = "insertMany builds and validates a Mongoose document for each object.",
-	  .fix = "For data that is already checked, pass lean: true, which skips casting, defaults "
-		 "and validation. Otherwise insert a few hundred at a time.",
-	  .code = "await Model.insertMany(objects, { lean: true })" },
+	{ INSERT_MANY, .clues = { { 20, .in = INSERTING } } },
+	/* It validates in later ticks, whose stacks look like those of save(). */
+	{ INSERT_MANY, .clues = { { 2, .in = INSERTING }, { 30, .in = VALIDATING } } },
 	{ .id = "mongoose-save",
-	  .clues = { { 30, .in = "mongoose/lib/plugins/*|mongoose/"
-				 "*#*getAllSubdocs,*__dirty,*__reset,*__validate,*"
-				 "getPathsToValidate" } },
+	  .clues = { { 30, .in = VALIDATING } },
 	  .why = "Saving visits every field and subdocument, to validate it and to find what "
 		 "changed.",
 	  .fix = "Change a large document with updateOne and $set or $push, not save(). Write many "
