@@ -22,8 +22,8 @@ for (const [index, version] of versions.latest.entries()) {
       const { blames } = await blameUnderLoad({ version, args, flags, lines: blockingCalls, rounds: 1 });
       assert.equal(blames.length, blockingCalls.length);
       assert.deepEqual(
-        blames.map(({ named, inferred }) => [named, Boolean(inferred)]),
-        blames.map(({ route }) => [route, false]),
+        blames.filter(({ route, named, inferred }) => named !== route || inferred),
+        [],
       );
     });
   }

@@ -39,7 +39,7 @@ for (const [version, args] of [[18, []], [26, []], [22, ['sdk']]]) {
         await step();
       }
     };
-    const { report } = await observe(target, { args: ['--requests'], during });
+    const { report } = await observe(target, { args: ['--requests'], during, wrapper: favoured });
 
     assert.deepEqual(
       report.stalls.map(({ request }) => request?.route ?? null),

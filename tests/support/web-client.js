@@ -106,7 +106,7 @@ class WebClient {
 /**
  * Calls each of `lines` under load, `rounds` times. `args` are the service's, and `flags` loopscope's.
  * Gives the report, and for each block of the service
- * { route, named, inferred }, where `named` is the route that loopscope blamed, or null.
+ * { route, cause, named, inferred }, where `named` is the route that loopscope blamed, or null.
  */
 function blameUnderLoad({ version, args, flags, lines, rounds }) {
   return withTarget(webService, { version, args, wrapper: favoured }, async (target) => {
@@ -122,10 +122,11 @@ function blameUnderLoad({ version, args, flags, lines, rounds }) {
           }
         }
       });
-    const { report } = await observe(target, { args: flags, during });
+    // A favoured target would else keep loopscope from reading its heap in time.
+    const { report } = await observe(target, { args: flags, during, wrapper: favoured });
     const blames = (await target.run()).blocks.map((block) => {
-      const request = overlapping(report.stalls, block)?.request;
-      return { route: block.route, named: request?.route ?? null, inferred: request?.inferred };
+      const { cause, request } = overlapping(report.stalls, block) ?? {};
+      return { route: block.route, cause, named: request?.route ?? null, inferred: request?.inferred };
     });
     return { report, blames };
   });
