@@ -86,23 +86,28 @@ static void open_jobs(struct watched_loop *loop)
 		loop->heap ? v8_heap_collector(loop->heap) : (struct v8_collector){ 0 };
 	pid_t pid = process_pid(loop_process(loop));
 
+	if (subject->v8.job.current_microtask && collector.state && collector.full_count) {
+		subject->gc_state_address = collector.state;
+		subject->gc_counts_address = collector.full_count;
+		loop->jobs = job_reader_new(process->layout, loop_process(loop), subject);
+		return;
+	}
+	/* The main loop speaks for the binary. A worker's heap may only be on its way out. */
+	if (loop->tid != pid || !still_runs(loop))
+		return;
 	if (!subject->v8.job.current_microtask) {
 		warner_say(
 			process->naming->warner, WARNING_NAMES,
 			"process %d: its V8 keeps promises in a way that this loopscope does not "
 			"know, so stalls have no async callers and no request; update loopscope",
 			pid);
-	} else if (!collector.state || !collector.full_count) {
+	} else {
 		warner_say(
 			process->naming->warner, WARNING_NAMES,
 			"process %d: its Node.js lacks the symbols of V8's collector, so requests "
 			"are not read from its heap, and only the eBPF engine finds async callers; "
 			"use a build that is not stripped",
 			pid);
-	} else {
-		subject->gc_state_address = collector.state;
-		subject->gc_counts_address = collector.full_count;
-		loop->jobs = job_reader_new(process->layout, loop_process(loop), subject);
 	}
 }
 
