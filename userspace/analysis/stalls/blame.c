@@ -314,6 +314,29 @@ void pieces_evidence(const struct piece_set *pieces, struct blame *blame)
 		list_busiest_callbacks(pieces, blame);
 }
 
+/* The package that calls the application's busiest function back is not what is slow. */
+static void spare_calling_package(const struct piece_set *pieces, struct blame *blame)
+{
+	struct piece_set own = { pieces->account, pieces->traits, blame->cause };
+	const char *named = blame->evidence.texts[EVIDENCE_FUNCTION];
+
+	if (!named || blame->evidence.texts[EVIDENCE_PACKAGE] ||
+	    !blame->evidence.texts[EVIDENCE_CALLED_PACKAGE])
+		return;
+
+	const struct frame *busiest = pieces_top_frame(&own, TOPIC_RUNNING, NULL);
+
+	if (!busiest || busiest->origin != ORIGIN_APP || !text_equals(busiest->name, named))
+		return;
+
+	const struct advice_row *row = advice_for(blame);
+
+	if (row && row->called)
+		return;
+	blame_set_text(blame, EVIDENCE_CALLED_PACKAGE, NULL);
+	blame_set_text(blame, EVIDENCE_CALLED_FUNCTION, NULL);
+}
+
 void pieces_clues(const struct piece_set *pieces, struct blame *blame)
 {
 	ARRAY_OF(struct weighed_stack) stacks = { 0 };
@@ -331,5 +354,6 @@ void pieces_clues(const struct piece_set *pieces, struct blame *blame)
 				(struct weighed_stack){ { vote->frames + 1, cnt }, entry->weight };
 	}
 	advice_weigh(stacks.items, stacks.cnt, total_ns, blame);
+	spare_calling_package(pieces, blame);
 	array_free(&stacks);
 }
