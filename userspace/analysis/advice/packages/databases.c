@@ -4,7 +4,6 @@
 #define SEQUELIZE "sequelize/*,@sequelize/*"
 #define AWS_CLIENT "@aws-sdk/client-*#*Client"
 
-/* An ORM's shares are low because its finding also holds the driver's time. */
 #define INSERTING "mongoose/lib/model.js#*insertMany"
 #define VALIDATING                                                                        \
 	"mongoose/lib/plugins/*|mongoose/*#*getAllSubdocs,*__dirty,*__reset,*__validate," \
@@ -16,6 +15,7 @@
 	       "and validation. Otherwise insert a few hundred at a time.",                        \
 	.code = "await Model.insertMany(objects, { lean: true })"
 
+/* An ORM's shares are low because its finding also holds the driver's time. */
 static const struct advice_row rows[] = {
 	{ .id = "sequelize-join",
 	  .clues = { { 15, .in = SEQUELIZE "#*groupJoinData" },
