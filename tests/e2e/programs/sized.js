@@ -12,7 +12,7 @@ const spaces = flat(`${' '.repeat(6000)}x`);
 const prose = flat('lorem ipsum dolor sit amet, consectetur adipiscing elit 1234567; '.padEnd(100).repeat(9000));
 const list = numbers(150000);
 const index = new Map(numbers(4000).map((key) => [key, key]));
-const secrets = new RegExp(['Tr0ub4dor&3', 4111111111111000 + 111, 'o.e'].join('|'), 'g');
+const secrets = new RegExp(['Tr0ub4dor&3', 4111111111111000 + 111, '[a-z]+\\d'].join('|'), 'g');
 const rows = numbers(5000);
 
 function countPairs(label, entries) {
@@ -52,7 +52,7 @@ const steps = {
   match: () => compute(() => prose.match(/[d-z]+\d/g)),
   matchAll: () => compute(() => [...prose.matchAll(/[e-z]+\d/g)]),
   split: () => compute(() => prose.split(/[f-z]+\d/g)),
-  literal: () => compute(() => prose.replace(/lorem|o.e/g, '-')),
+  literal: () => compute(() => prose.replace(/total|[g-z]+\d/g, '-')),
   built: () => compute(() => prose.replace(secrets, '-')),
   callback: () => compute(() => rows.map((row) => Math.sin(row) ** Math.cos(row) + Math.tan(row))),
   sort: () => compute(() => list.slice().sort((a, b) => a - b)),
@@ -73,7 +73,8 @@ if (process.argv[2] === 'stuck') {
     work();
   });
 } else if (process.argv[2] === 'growing') {
-  const lengths = [9000, 12000, 15000, 18000, 21000, 24000];
+  // Far apart, so that a neighbour on the same core cannot hide the slope.
+  const lengths = [9000, 28000, 10000, 30000, 11000, 32000, 12000];
   quadratic(2000)();
   stepsOnGo(Object.fromEntries(lengths.map((length) => [length, quadratic(length)])));
 } else {
