@@ -24,7 +24,7 @@ const SLOW_CLIENTS = 150;
 
 /** The manual's queries, by their headings. */
 const queries = new Map(
-  [...manual.matchAll(/^### (.+)\n[^#]*?```promql\n([^`]+)```/gm)].map((found) => found.slice(1)),
+  [...manual.matchAll(/^### (.+)\n(?:(?!^#)[^])*?```promql\n([^`]+)```/gm)].map((found) => found.slice(1)),
 );
 
 async function startServing(t, args) {
