@@ -43,7 +43,8 @@ for (const engine of ['ebpf', 'ptrace']) {
     });
     const name = `/${path.basename(pod.dir)}`;
     const { cause, evidence } = stallDuring(report, measured.spans[0]);
-    assert.deepEqual([cause, evidence.quotaMs, evidence.cgroup], ['cpu-throttled', 30, name]);
+    // The code's own part may reach the threshold too.
+    assert.deepEqual([evidence.machineCause ?? cause, evidence.quotaMs, evidence.cgroup], ['cpu-throttled', 30, name]);
 
     const { throttledMs, throttledPeriods } = report.cpu.find((row) => row.name === name);
     assert.ok(throttledMs > 500, `${throttledMs} ms`);
@@ -69,5 +70,5 @@ test('ebpf: a cgroup v1 freeze of a sleeping turn is a stop', { skip: noFreezer 
     return observe(target, { args: ['--engine', 'ebpf'], during });
   });
   const { cause, evidence } = stallDuring(report, measured.spans[0]);
-  assert.deepEqual([cause, evidence.stoppedBy], ['stopped', 'freezer']);
+  assert.deepEqual([evidence.machineCause ?? cause, evidence.stoppedBy], ['stopped', 'freezer']);
 });

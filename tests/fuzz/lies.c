@@ -77,7 +77,8 @@ void lies_begin(const void *lies, size_t sz, struct read_counts usual)
 	world.is_lying = true;
 	world.usual = usual;
 	world.lie_cnt = MIN(sz / sizeof(struct lie), LIES_MAX);
-	memcpy(world.lies, lies, world.lie_cnt * sizeof(struct lie));
+	if (world.lie_cnt)
+		memcpy(world.lies, lies, world.lie_cnt * sizeof(struct lie));
 }
 
 bool lies_enter(unsigned int phase)

@@ -8,7 +8,7 @@ if [ ! -d "$link/.git" ] || [ "$(git -C "$link" rev-parse HEAD)" != "$(git rev-p
 	[ ! -L "$link" ] || rm -rf "$(readlink "$link")" "$link"
 	mkdir -p "$(dirname "$link")"
 	ln -s "$(mktemp -d)" "$link"
-	git clone --quiet --depth=1 "file://$PWD" "$link/"
+	git -c advice.detachedHead=false clone --quiet --depth=1 "file://$PWD" "$link/"
 fi
 cd -P "$link"
 npm_config_prefer_offline=true scripts/setup build

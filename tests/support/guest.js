@@ -61,7 +61,7 @@ function packInitramfs(archive, stage, { script, files, programs }) {
   }
   fs.writeFileSync(path.join(stage, 'init'), INIT, { mode: 0o755 });
   fs.writeFileSync(path.join(stage, 'script'), script);
-  const pack = 'find -L . | cpio --create --quiet --dereference --format=newc --file="$0"';
+  const pack = `find -L . -name node_modules -prune -o -name '.next-*' -prune -o -print | cpio --create --quiet --dereference --format=newc --file="$0"`;
   execFileSync('sh', ['-c', pack, archive], { cwd: stage });
 }
 
