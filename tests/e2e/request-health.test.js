@@ -189,10 +189,10 @@ test('routes keep their names among thousands of slugs', async (t) => {
   assert.equal(routeOf(report, '/:id').count, 3000);
 });
 
-test('a request that blocks between two awaits is not cleared', async (t) => {
+test('a request that blocks in a timer which it does not await is not cleared', async (t) => {
   const { target, call } = await startServer(t);
   const during = async () => {
-    for (const ms of [1, 60]) await call(`/between?${ms}`);
+    for (const ms of [1, 60]) await call(`/unawaited?${ms}`);
   };
   const { report } = await observe(target, { args: ['--requests'], during });
 

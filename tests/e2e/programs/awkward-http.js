@@ -48,9 +48,10 @@ const routes = {
     compute(120);
     response.end();
   },
-  async between(response, ms) {
-    await sleep(5);
-    compute(170);
+  // Nothing in the heap leads from the timer to the request.
+  async unawaited(response, ms) {
+    setTimeout(() => compute(170), 5);
+    await sleep(6);
     await sleep(ms);
     response.end();
   },
