@@ -7,6 +7,7 @@ const { test } = require('node:test');
 
 const { stallDuring, startLoopscope, withTarget } = require('../support');
 const { scratchDir } = require('../support/deployed');
+const { eventually } = require('../support/inspected');
 
 const program = `${__dirname}/programs/many-functions.js`;
 const STALLS = [
@@ -22,6 +23,9 @@ test('a recording names the cause, function and line of stalls once the table is
     const recorder = startLoopscope(['agent', target.pid, '-o', dir, '--sample-rate', 1000]);
     t.after(() => recorder.kill());
     await recorder.waitForLine(/more frames were seen than can be kept/, { fd: 2 });
+    // The first "go" only ends the flood of names. Until the recorder has caught up, it is blind.
+    await target.run();
+    await eventually(() => assert.match(fs.readFileSync(`/proc/${recorder.process.pid}/wchan`, 'utf8'), /poll/));
     const spans = [];
     while (spans.length < STALLS.length) spans.push(...(await target.run()).spans);
     await recorder.interrupt();

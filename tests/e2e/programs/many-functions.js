@@ -1,4 +1,5 @@
-// Runs far more functions than loopscope can keep names for, in short turns; on "go", four stalls.
+// Runs far more functions than loopscope can keep names for, in short turns. The first "go" ends
+// that, and each of the next four stalls.
 'use strict';
 
 const { execSync } = require('node:child_process');
@@ -53,6 +54,6 @@ function convert() {
 
 const works = [parseFeed, hashPassword, pack, convert];
 stallOnGo(() => {
-  churning = false;
-  works.shift()?.();
+  if (churning) churning = false;
+  else works.shift()?.();
 });
