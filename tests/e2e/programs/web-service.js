@@ -7,7 +7,7 @@ const fs = require('node:fs');
 const readline = require('node:readline');
 const { setTimeout: delay } = require('node:timers/promises');
 
-const { announce, nowMs, send } = require('../../support/program');
+const { announce, cpuMs, nowMs, send } = require('../../support/program');
 
 const [framework, ...options] = process.argv.slice(2);
 const sdk = options.includes('sdk') ? require('../../../sdk') : undefined;
@@ -19,9 +19,12 @@ const document = JSON.stringify(Array.from({ length: 20_000 }, (_, id) => ({ id,
 const blocks = [];
 let jobIsWanted = false;
 
+/** For `ms` on a CPU, so that other load does not make the stall the machine's fault. */
 function block(route, step = () => Math.sqrt(nowMs()), ms = BLOCK_MS) {
   const startMs = nowMs();
-  while (nowMs() < startMs + ms) step();
+  for (let leftMs = ms, endCpuMs = cpuMs() + ms; leftMs > 1; leftMs = endCpuMs - cpuMs()) {
+    for (const endMs = nowMs() + leftMs; nowMs() < endMs; ) step();
+  }
   blocks.push({ route, startMs, durationMs: nowMs() - startMs });
 }
 
