@@ -2,6 +2,7 @@
 
 #include "core/catalog.h"
 #include "core/clock.h"
+#include "core/text.h"
 #include "userspace/analysis/requests/work_tally.h"
 #include "userspace/analysis/stalls/classify.h"
 #include "userspace/analysis/stalls/inputs.h"
@@ -89,7 +90,10 @@ void thread_record_add(struct thread_record *record, struct sign_cache *signs,
 	struct time_piece piece;
 
 	classify_sample(signs, &event, &piece);
-	*array_push(&record->samples) = (struct thread_sample){
+
+	struct thread_sample *sample = array_push(&record->samples);
+
+	*sample = (struct thread_sample){
 		.marks = marks_of(look, &piece),
 		.cause = piece.cause,
 		.place = place_of(signs, &piece),
@@ -101,6 +105,7 @@ void thread_record_add(struct thread_record *record, struct sign_cache *signs,
 		.async_stack = stack_copy(look->activity.async_stack),
 		.request = work_label(&look->activity.work),
 	};
+	text_copy_valid(sample->regex, sizeof(sample->regex), piece.texts[EVIDENCE_REGEX] ?: "");
 	if (look->has_loop)
 		follow_turn(record, look);
 	if (look->heap.used_bytes)
@@ -224,6 +229,7 @@ struct thread_summary thread_record_summary(const struct thread_record *record)
 		summary.request = typical->request;
 		summary.call = typical->call;
 		summary.input = input_evidence(&typical->input);
+		memcpy(summary.regex, typical->regex, sizeof(summary.regex));
 		summary.asleep = typical->marks & MARK_ASLEEP;
 		summary.in_atomics_wait = typical->marks & MARK_ATOMICS_WAIT;
 		summary.idle = typical->marks & MARK_IDLE;

@@ -27,6 +27,7 @@ struct thread_sample {
 	const char *call;
 	struct awaited_word awaited;
 	struct input input;
+	char regex[THREAD_REGEX_SZ];
 	struct stack stack, async_stack;
 	struct guilty_request request;
 };

@@ -25,6 +25,8 @@ enum crowding {
 	CROWDING_CHURN, /* they come and go */
 };
 
+#define THREAD_REGEX_SZ 256
+
 struct thread_summary {
 	struct thread_facts facts; /* as last read */
 	enum thread_role role;
@@ -37,6 +39,7 @@ struct thread_summary {
 	bool asleep, idle; /* at that stack; idle is in its event loop's poll */
 	bool in_atomics_wait;
 	struct evidence input; /* only the terms and the length of an input, at that stack */
+	char regex[THREAD_REGEX_SZ]; /* the pattern that ran at that stack; else empty */
 	uint64_t turn_age_ns; /* it has been away from that poll for at least this long; or 0 */
 };
 

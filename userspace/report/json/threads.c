@@ -46,6 +46,7 @@ static cJSON *thread_value(const struct thread_summary *thread)
 	json_add(object, "idle", cJSON_CreateBool(thread->idle));
 	json_add(object, "turnAgeMs", json_ms(thread->turn_age_ns));
 	json_add(object, "input", input_value(&thread->input));
+	json_add(object, "regex", json_text(thread->regex[0] ? thread->regex : NULL));
 	return object;
 }
 

@@ -184,6 +184,8 @@ static void put_js_stack(struct page *page, const struct thread_summary *thread)
 	for (size_t i = 0; i < stack.cnt; i++)
 		put_frame(page, stack.frames[i]);
 	put_async_stack(page, thread->async_stack);
+	if (thread->regex[0])
+		text_row(page, "Pattern", must_format("/%s/", thread->regex));
 	text_guilty_request_row(page, &thread->request);
 	if (!stack.cnt && !thread->idle)
 		text_paragraph(page, TEXT_INDENT, TEXT_INDENT, INK_FAINT,
