@@ -70,12 +70,13 @@ test('a finding with several sizes says that its time grows faster', async () =>
   assert.match(finding.message, /grows faster than its input/);
 });
 
-test('dump has the size of the input', () =>
+test('dump has the pattern, and the size of its input', () =>
   withTarget(PROGRAM, { args: ['stuck'] }, async (target) => {
     target.go();
     await target.message('blocking');
     const { threads } = JSON.parse((await runLoopscope(['dump', target.pid, '--json'])).stdout);
-    const { input } = threads.find(({ role }) => role === 'main');
+    const { input, regex } = threads.find(({ role }) => role === 'main');
     assert.deepEqual(input, { of: 'regex', length: 900001, unit: 'characters' });
-    assert.match((await runLoopscope(['dump', target.pid])).stdout, /subject\s+of\s+900,001\s+characters/);
+    assert.equal(regex, '-+$');
+    assert.match((await runLoopscope(['dump', target.pid])).stdout, /subject\s+of\s+900,001\s+characters[^]*Pattern\s+\/-\+\$\//);
   }));
