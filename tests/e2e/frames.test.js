@@ -100,8 +100,10 @@ for (const version of versions.latest) {
     const meanGap = gaps.reduce((sum, gap) => sum + gap) / gaps.length;
     assert.ok(meanGap <= 0.1, `the shares of ${heavy.join(' ')} are off by ${gaps.join(' ')}`);
 
-    const known = shareIn(ours.calls, new Set(v8.calls));
-    assert.ok(known >= 0.9, `V8 saw only ${known} of the calls`);
+    const seen = new Set(v8.calls);
+    const known = shareIn(ours.calls, seen);
+    const unseen = [...new Set(ours.calls)].filter((call) => !seen.has(call)).slice(0, 40);
+    assert.ok(known >= 0.9, `V8 saw only ${known} of the calls, and not ${unseen.join(', ')}`);
   });
 }
 
