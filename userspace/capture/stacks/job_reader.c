@@ -12,6 +12,8 @@
 #define STARTER_READ_CNT 2500
 /* A search for the starter that finds nothing is the longest kind, and likely to be repeated. */
 #define STARTER_PAUSE_NS (12 * NS_PER_MS)
+/* While searches find nothing, one job is searched again ever more rarely. */
+#define EMPTY_PAUSE_MAX_NS (128 * NS_PER_MS)
 
 struct job_reader {
 	const struct v8_layout *layout;
@@ -21,6 +23,8 @@ struct job_reader {
 	struct v8_values *values; /* made at the first search, as are the answers */
 	struct v8_script_owners owners;
 	uint64_t starter_paused_until_ns;
+	struct job_stamp searched; /* of the latest answer */
+	uint64_t empty_pause_ns;
 	struct job_answer draft;
 	struct job_answer *answers; /* a ring */
 	size_t answer_cnt;
@@ -64,8 +68,19 @@ static void search_job(void *context, const struct v8_job *job)
 		reader->starter_paused_until_ns = draft->stamp.time_ns + STARTER_PAUSE_NS;
 }
 
+static bool found_nothing(const struct job_answer *answer)
+{
+	const struct v8_work *work = &answer->work;
+
+	return !work->is_unsure && !work->is_shared && !work->method[0] && !work->unit &&
+	       !answer->starter.caller_cnt;
+}
+
 static bool search_locked(struct job_reader *reader, const struct job_copy *job)
 {
+	if (job->stamp.id && job->stamp.id == reader->searched.id &&
+	    job->stamp.time_ns < reader->searched.time_ns + reader->empty_pause_ns)
+		return true;
 	if (!reader->values) {
 		reader->values =
 			v8_values_new(reader->layout, reader->process, &reader->subject.v8);
@@ -79,6 +94,11 @@ static bool search_locked(struct job_reader *reader, const struct job_copy *job)
 		return false;
 	}
 	reader->answers[reader->answer_cnt++ % ANSWER_CNT] = reader->draft;
+	reader->searched = job->stamp;
+	reader->empty_pause_ns = found_nothing(&reader->draft)
+					 ? MIN(2 * reader->empty_pause_ns + JOB_SEARCH_GAP_MIN_NS,
+					       EMPTY_PAUSE_MAX_NS)
+					 : 0;
 	return true;
 }
 
