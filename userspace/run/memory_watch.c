@@ -9,6 +9,8 @@
 #define FIRST_REST_NS (50 * NS_PER_S)
 #define REST_MAX_NS (600 * NS_PER_S)
 #define GC_WINDOW_NS NS_PER_S
+/* The probes cost a saturated service a few percent. A healthy one may well collect for a tenth. */
+#define PROBED_GC_PERCENT 25
 
 struct look_schedule {
 	uint64_t next_ns, rest_ns;
@@ -40,7 +42,7 @@ static void look_if_rested(const struct memory_watch *watch, struct look_schedul
 	tracker_look_closer(watch->tracker, event->pid, event->tid, now_ns + LOOK_NS);
 }
 
-/* Whether the pauses lately amount to what gc-pressure takes, as an advisory or in a stall. */
+/* Whether the pauses lately amount to a stall, or to much of the loop's time. */
 static bool adds_up_to_pressure(const struct memory_watch *watch, struct loop_watch *loop,
 				const struct event *event)
 {
@@ -54,8 +56,7 @@ static bool adds_up_to_pressure(const struct memory_watch *watch, struct loop_wa
 	loop->turn_gc_ns += event->gc.duration_ns;
 	loop->window_gc_ns += event->gc.duration_ns;
 	return loop->turn_gc_ns >= watch->threshold_ns ||
-	       percent_of(loop->window_gc_ns, GC_WINDOW_NS) >
-		       cause_descriptors[CAUSE_GC].advisory_percent;
+	       percent_of(loop->window_gc_ns, GC_WINDOW_NS) > PROBED_GC_PERCENT;
 }
 
 static void weigh_growth(const struct memory_watch *watch, struct loop_watch *loop,
