@@ -17,4 +17,6 @@ function renderPage() {
   return renderToString(h(Page)); // guilty
 }
 
-stallOnGo(renderPage);
+// A service renders again and again. In one cold render, Page may take the most time by chance.
+renderPage();
+stallOnGo(() => [1, 2, 3].forEach(renderPage));
