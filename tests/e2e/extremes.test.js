@@ -150,7 +150,9 @@ describe('standard output', () => {
 });
 
 test('a stack of 10,000 frames keeps both ends, and is counted as cut', async (t) => {
-  const service = await startService(t, { flags: ['--stack-size=4000'], wrapper: favoured });
+  // V8's profiler may name the caller of a function that it inlined.
+  const flags = ['--stack-size=4000', '--no-turbo-inlining'];
+  const service = await startService(t, { flags, wrapper: favoured });
   const loopscopes = await watchAll(service, ['ebpf', 'ptrace', 'cdp']);
   const span = await service.request('/deep/10000/400');
   await service.request();

@@ -34,7 +34,10 @@ function checkCause({ cause, finding }, found, report) {
   const causes = [cause].flat();
   const seen = finding === 'advisory' ? report.advisories.map(({ type }) => type) : found?.shares;
   const got = `${asText(found?.cause ?? found?.type)}${seen ? ` of ${asText(seen)}` : ''}`;
-  return [check('cause', causes.includes(found?.cause ?? found?.type), causes.join(' or '), got)];
+  // A stop that the stage makes late leaves the code time to stall by itself, and to be the cause.
+  const wasStoppedLate = cause === 'stopped' && found?.evidence.ownMs >= THRESHOLD_MS;
+  const named = wasStoppedLate ? found.evidence.machineCause : (found?.cause ?? found?.type);
+  return [check('cause', causes.includes(named), causes.join(' or '), got)];
 }
 
 function checkCulprit({ program, culprit, mark }, found) {
