@@ -34,9 +34,10 @@ function checkCause({ cause, finding }, found, report) {
   const causes = [cause].flat();
   const seen = finding === 'advisory' ? report.advisories.map(({ type }) => type) : found?.shares;
   const got = `${asText(found?.cause ?? found?.type)}${seen ? ` of ${asText(seen)}` : ''}`;
-  // A stop that the stage makes late leaves the code time to stall by itself, and to be the cause.
-  const wasStoppedLate = cause === 'stopped' && found?.evidence.ownMs >= THRESHOLD_MS;
-  const named = wasStoppedLate ? found.evidence.machineCause : (found?.cause ?? found?.type);
+  // After a late stop, or on an emulated CPU, the code stalls by itself too, and so is the cause.
+  const { machineCause, ownMs } = found?.evidence ?? {};
+  const isAlsoCode = causes.includes(machineCause) && ownMs >= report.thresholdMs;
+  const named = isAlsoCode ? machineCause : (found?.cause ?? found?.type);
   return [check('cause', causes.includes(named), causes.join(' or '), got)];
 }
 
