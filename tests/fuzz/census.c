@@ -105,12 +105,7 @@ static int add_subject(char *version)
 	subject->heap.source.pace.go_on = go_on;
 	fuzz_require(!v8_view_open(&subject->heap.source, &subject->view, &d));
 	fuzz_require(read_all(subject, NULL, 0));
-	for (enum phase phase = 0; phase < LIE_PHASE_CNT; phase++) {
-		uint8_t seed[1 + sizeof(struct lie)] = { subject_cnt, phase, 0, 40, 0, 1 };
-
-		fuzz_seed(seed, sizeof(seed));
-	}
-	subject_cnt++;
+	lies_seed(subject_cnt++);
 	return 0;
 }
 

@@ -5,6 +5,8 @@
 
 #include "core/memory.h"
 
+#include "tests/fuzz/fuzz.h"
+
 #define WORD_SZ sizeof(uint64_t)
 
 static struct {
@@ -69,6 +71,15 @@ ssize_t __wrap_process_vm_readv(pid_t pid, const struct iovec *local, unsigned l
 		falsify(local->iov_base, (uintptr_t)remote->iov_base,
 			MIN((size_t)got, local->iov_len));
 	return got;
+}
+
+void lies_seed(uint8_t subject)
+{
+	for (uint8_t phase = 0; phase < LIE_PHASE_CNT; phase++) {
+		uint8_t seed[1 + sizeof(struct lie)] = { subject, phase, 0, 40, 0, 1 };
+
+		fuzz_seed(seed, sizeof(seed));
+	}
 }
 
 void lies_begin(const void *lies, size_t sz, struct read_counts usual)

@@ -28,3 +28,5 @@ void lies_begin(const void *lies, size_t sz, struct read_counts usual);
 /* Returns whether any lie is meant for that phase. */
 bool lies_enter(unsigned int phase);
 struct read_counts lies_end(void);
+/* Adds one seed for each phase: the subject's number, and then one lie. */
+void lies_seed(uint8_t subject);

@@ -183,12 +183,7 @@ static int add_subject(char *version)
 	start_blocked(subject);
 	fuzz_require(!modules_open(subject->process, elf_cache_new(), &modules[cnt]));
 	examine(subject, modules[cnt]);
-	for (enum phase phase = 0; phase < LIE_PHASE_CNT; phase++) {
-		uint8_t seed[1 + sizeof(struct lie)] = { cnt, phase, 0, 40, 0, 1 };
-
-		fuzz_seed(seed, sizeof(seed));
-	}
-	cnt++;
+	lies_seed(cnt++);
 	return 0;
 }
 

@@ -137,12 +137,7 @@ static int add_subject(char *version)
 	for (int stop = 0; stop < subject->stop_cnt; stop++)
 		fuzz_require(blocked_node_next(&subject->node));
 	subject->usual = read_all(subject, "", 0);
-	for (uint8_t phase = 0; phase < LIE_PHASE_CNT; phase++) {
-		uint8_t seed[1 + sizeof(struct lie)] = { cnt, phase, 0, 40, 0, 1 };
-
-		fuzz_seed(seed, sizeof(seed));
-	}
-	cnt++;
+	lies_seed(cnt++);
 	return 0;
 }
 
