@@ -1,53 +1,15 @@
 /* From the requests that samples show to that of a stall, a finding and the table of routes. */
-#include "core/catalog.h"
 #include "core/mask/mask.h"
 #include "core/route.h"
+#include "tests/unit/support/scripted_loop.h"
 #include "tests/unit/support/seeded.h"
 #include "tests/unit/support/traffic_stage.h"
-#include "tests/unit/support/unit.h"
-#include "userspace/analysis/analysis.h"
 
-#define PID 100
 #define WORK(route, path) ((struct work){ true, "GET", route, path, .socket_fd = 5 })
 #define NOBODY ((struct work){ .was_read = true })
 #define UNREAD ((struct work){ 0 })
 
-static struct {
-	struct catalog *catalog;
-	struct analysis *analysis;
-	struct report *report;
-	uint64_t now_ns, turn, turn_start_ns;
-} run;
-
-static void emit(struct event event)
-{
-	event.time_ns = run.now_ns;
-	event.pid = event.tid = PID;
-	analysis_accept(run.analysis, &event);
-}
-
-static int begin(void **state)
-{
-	(void)state;
-	run.catalog = catalog_new();
-	run.analysis = analysis_new((struct stall_listener){ 0 });
-	run.now_ns = run.turn_start_ns = NS_PER_S;
-	run.turn = 2;
-	emit((struct event){ EVENT_RUN, .run = { "ebpf", .threshold_ns = 50 * NS_PER_MS } });
-	emit((struct event){ EVENT_PROCESS, .process.title = "node" });
-	emit((struct event){ EVENT_LOOP, .loop.exact_gc = true });
-	return 0;
-}
-
-static int end(void **state)
-{
-	(void)state;
-	report_free(run.report);
-	catalog_free(run.catalog);
-	return 0;
-}
-
-static void compute(unsigned int ms, const char *function, struct work work)
+static void work_for(unsigned int ms, const char *function, struct work work)
 {
 	const struct frame *frame =
 		catalog_frame(run.catalog, &(struct frame){ FRAME_JS, ORIGIN_APP, function,
@@ -75,7 +37,7 @@ static void end_stall(void)
 	run.turn_start_ns = run.now_ns;
 }
 
-static const struct guilty_request *expect(const char *route, const char *path)
+static const struct guilty_request *expect_request(const char *route, const char *path)
 {
 	end_stall();
 	run.report = analysis_finish(run.analysis);
@@ -90,8 +52,8 @@ static const struct guilty_request *expect(const char *route, const char *path)
 static void a_route_is_guessed_where_there_is_no_framework(void **state)
 {
 	(void)state;
-	compute(60, "list", WORK(NULL, "/users/42/files/***"));
-	assert_false(expect("/users/:id/files/:id", "/users/42/files/***")->inferred);
+	work_for(60, "list", WORK(NULL, "/users/42/files/***"));
+	assert_false(expect_request("/users/:id/files/:id", "/users/42/files/***")->inferred);
 	assert_string_equal(run.report->findings.items[0].routes[0].name.route,
 			    "/users/:id/files/:id");
 	assert_int_equal(run.report->requests.routes.cnt, 0);
@@ -100,52 +62,52 @@ static void a_route_is_guessed_where_there_is_no_framework(void **state)
 static void several_requests_of_a_route_leave_only_the_route(void **state)
 {
 	(void)state;
-	compute(30, "list", WORK("/users/:name", "/users/ann"));
-	compute(30, "list", WORK("/users/:name", "/users/bob"));
-	compute(30, "list", WORK("/users/:name", "/users/eve"));
-	assert_int_equal(expect("/users/:name", "/users/:name")->own_ns, 90 * NS_PER_MS);
+	work_for(30, "list", WORK("/users/:name", "/users/ann"));
+	work_for(30, "list", WORK("/users/:name", "/users/bob"));
+	work_for(30, "list", WORK("/users/:name", "/users/eve"));
+	assert_int_equal(expect_request("/users/:name", "/users/:name")->own_ns, 90 * NS_PER_MS);
 }
 
 static void routes_that_share_a_stall_evenly_are_not_named(void **state)
 {
 	(void)state;
-	compute(40, "list", WORK("/a", "/a"));
-	compute(30, "list", WORK("/b", "/b"));
-	compute(30, "list", WORK("/c", "/c"));
-	expect("", "");
+	work_for(40, "list", WORK("/a", "/a"));
+	work_for(30, "list", WORK("/b", "/b"));
+	work_for(30, "list", WORK("/c", "/c"));
+	expect_request("", "");
 }
 
 static void the_request_is_that_of_the_culprit(void **state)
 {
 	(void)state;
-	compute(50, "parse", WORK("/a", "/a"));
-	compute(40, "sort", WORK("/a", "/a"));
-	compute(70, "hash", WORK("/b", "/b"));
-	assert_int_equal(expect("/b", "/b")->own_ns, 70 * NS_PER_MS);
+	work_for(50, "parse", WORK("/a", "/a"));
+	work_for(40, "sort", WORK("/a", "/a"));
+	work_for(70, "hash", WORK("/b", "/b"));
+	assert_int_equal(expect_request("/b", "/b")->own_ns, 70 * NS_PER_MS);
 	assert_string_equal(run.report->stalls.items[0].blame.culprit->name, "hash");
 }
 
 static void a_request_beside_a_longer_job_is_not_named(void **state)
 {
 	(void)state;
-	compute(40, "list", WORK("/a", "/a"));
-	compute(60, "job", UNREAD);
-	expect("", "");
+	work_for(40, "list", WORK("/a", "/a"));
+	work_for(60, "job", UNREAD);
+	expect_request("", "");
 }
 
 static void nor_one_that_shares_a_function_with_it(void **state)
 {
 	(void)state;
-	compute(40, "list", WORK("/a", "/a"));
-	compute(60, "list", NOBODY);
-	expect("", "");
+	work_for(40, "list", WORK("/a", "/a"));
+	work_for(60, "list", NOBODY);
+	expect_request("", "");
 }
 
 static void a_unit_of_work_stands_in_for_a_route(void **state)
 {
 	(void)state;
-	compute(60, "send", (struct work){ true, .unit = UNIT_BULLMQ, .unit_name = "mail:hello" });
-	assert_int_equal(expect("mail:hello", "mail:hello")->unit.kind, UNIT_BULLMQ);
+	work_for(60, "send", (struct work){ true, .unit = UNIT_BULLMQ, .unit_name = "mail:hello" });
+	assert_int_equal(expect_request("mail:hello", "mail:hello")->unit.kind, UNIT_BULLMQ);
 }
 
 static void each_operation_of_a_route_is_counted_apart(void **state)
@@ -157,11 +119,11 @@ static void each_operation_of_a_route_is_counted_apart(void **state)
 	for (int i = 0; i < 3; i++) {
 		work.unit_name = i ? "query B" : "query A";
 		work.unit_field = i == 2 ? "Query.c" : "Query.b";
-		compute(60, "resolve", work);
+		work_for(60, "resolve", work);
 		if (i < 2)
 			end_stall();
 	}
-	assert_string_equal(expect("/graphql", "/graphql")->unit.field, "Query.b");
+	assert_string_equal(expect_request("/graphql", "/graphql")->unit.field, "Query.b");
 
 	const struct guilty_route *routes = run.report->findings.items[0].routes;
 
@@ -174,9 +136,9 @@ static void each_operation_of_a_route_is_counted_apart(void **state)
 static void what_is_shown_replaces_a_wrong_inference(void **state)
 {
 	(void)state;
-	compute(60, "list", WORK("/a", "/a"));
+	work_for(60, "list", WORK("/a", "/a"));
 	infer("/b", "/b");
-	assert_string_equal(expect("/a", "/a")->label.trace_id, "");
+	assert_string_equal(expect_request("/a", "/a")->label.trace_id, "");
 }
 
 static void count_route(const char *route)
@@ -189,9 +151,9 @@ static void the_framework_s_route_replaces_only_its_own_guess(void **state)
 	(void)state;
 	count_route("/users/:id");
 	count_route("/users/me");
-	compute(60, "list", WORK("/users/:userId", "/users/42"));
+	work_for(60, "list", WORK("/users/:userId", "/users/42"));
 	infer("/users/:id", "/users/42");
-	assert_string_equal(expect("/users/:userId", "/users/42")->label.trace_id, "trace");
+	assert_string_equal(expect_request("/users/:userId", "/users/42")->label.trace_id, "trace");
 
 	const struct route_summary *routes = run.report->requests.routes.items;
 
@@ -205,8 +167,8 @@ static void a_literal_route_takes_no_ids(void **state)
 {
 	(void)state;
 	count_route("/users/:id");
-	compute(60, "list", WORK("/users/me", "/users/me"));
-	expect("/users/me", "/users/me");
+	work_for(60, "list", WORK("/users/me", "/users/me"));
+	expect_request("/users/me", "/users/me");
 	assert_int_equal(run.report->requests.routes.cnt, 2);
 }
 
@@ -269,8 +231,6 @@ static void any_target_fits_its_own_guess_and_mask(void **state)
 		assert_true(routes_are_alike(route, route));
 	}
 }
-
-#define with_run(test) cmocka_unit_test_setup_teardown(test, begin, end)
 
 int main(void)
 {
