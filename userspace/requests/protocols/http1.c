@@ -54,7 +54,7 @@ static struct wire_message next_request(void *state, struct wire_bytes *input)
 	}
 	server->awaits_unseen |= step == MESSAGE_UNSEEN;
 	return (struct wire_message){ step, server->receiving_id, head,
-				      server->requests.phase == HTTP_BLIND };
+				      .may_be_whole = server->requests.phase == HTTP_BLIND };
 }
 
 /* 0 if all are answered. */

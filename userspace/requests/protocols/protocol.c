@@ -35,10 +35,30 @@ void protocol_choose(struct protocol_session *session, const struct protocol_row
 		row++;
 	if (row->protocol == session->protocol)
 		return;
-	free(session->state);
+	protocol_end(session);
 	*session = (struct protocol_session){ row->protocol, reader_of(row, side),
 					      must_calloc(1, reader_of(row, side)->state_sz),
 					      .is_settled = row[1].starts };
+}
+
+static void release_state(const struct protocol_session *session)
+{
+	if (session->protocol && session->protocol->release)
+		session->protocol->release(session->state);
+}
+
+void protocol_end(struct protocol_session *session)
+{
+	release_state(session);
+	free(session->state);
+	*session = (struct protocol_session){ 0 };
+}
+
+void protocol_restart(struct protocol_session *session)
+{
+	release_state(session);
+	if (session->state)
+		memset(session->state, 0, session->reader->state_sz);
 }
 
 struct wire_bytes wire_bytes_of(const struct transfer_record *record)

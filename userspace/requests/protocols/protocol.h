@@ -5,6 +5,7 @@
 #pragma once
 
 #include "core/event.h"
+#include "core/facts/database.h"
 #include "userspace/requests/records.h"
 
 #define METHOD_SZ 16
@@ -46,11 +47,35 @@ enum message_step {
 	MESSAGE_LOST_TRACK, /* responses can no longer be matched with requests */
 };
 
+/* With a request's MESSAGE_HEAD, in a database's protocol. */
+struct database_call {
+	const char *statement; /* its shape; never NULL or empty */
+	enum call_role role;
+	bool is_vague; /* other statements may have this shape too, as "prepared statement" */
+	bool has_no_reply; /* so it ends with its write, and no other step follows */
+};
+
+enum reply_outcome {
+	REPLY_OK,
+	REPLY_ERROR,
+	REPLY_UNSEEN, /* it was in bytes that could not be followed, or is yet to come */
+};
+
+/* With a response's MESSAGE_END, in a database's protocol. */
+struct database_reply {
+	enum reply_outcome outcome;
+	char error[ERROR_CODE_SZ]; /* may be empty */
+	uint64_t sz; /* on the wire, without TLS's framing */
+	enum session_state session; /* after it */
+};
+
 struct wire_message {
 	enum message_step step;
 	uint64_t id; /* 0: it belongs to no request that was seen */
 	const struct message_head *head; /* borrowed until the next step */
 	bool may_be_whole; /* a request whose end will not be seen */
+	const struct database_call *call; /* these two in place of `head`, and borrowed likewise */
+	const struct database_reply *reply;
 };
 
 /* What may end a response that has no end mark of its own. */
@@ -60,7 +85,7 @@ enum response_cutoff {
 	CUTOFF_CLIENT_LEFT,
 };
 
-/* Reads both directions of one connection. Its state starts as all zeroes, and owns nothing. */
+/* Reads both directions of one connection. Its state starts as all zeroes. */
 struct protocol_reader {
 	size_t state_sz; /* 0: the protocol is not read on this side */
 	/* Each is called until it gives MESSAGE_NONE. */
@@ -74,6 +99,8 @@ struct protocol {
 	struct protocol_reader inbound, outbound;
 	bool answers_in_order; /* so a request is not overdue while it waits for an earlier one */
 	enum slow_io_kind slow_kind; /* of an outbound call */
+	const char *database; /* its name in reports, such as "postgresql"; NULL if it is none */
+	void (*release)(void *state); /* frees what a state owns; may be NULL */
 };
 
 /* A row of table.h. A list of them ends with the one that is assumed until another matches. */
@@ -84,7 +111,7 @@ struct protocol_row {
 
 extern const struct protocol_row all_protocols[];
 
-/* The protocol of one connection. All zeroes: none yet. Free `state` at the end. */
+/* The protocol of one connection. All zeroes: none yet. */
 struct protocol_session {
 	const struct protocol *protocol;
 	const struct protocol_reader *reader;
@@ -95,6 +122,10 @@ struct protocol_session {
 /* Call before the client's bytes are read. `input` is NULL where they cannot tell. */
 void protocol_choose(struct protocol_session *session, const struct protocol_row *rows,
 		     enum socket_side side, const struct wire_bytes *input);
+/* Frees the state, and leaves all zeroes. */
+void protocol_end(struct protocol_session *session);
+/* After bytes were lost: the same protocol goes on as on a connection that was just found. */
+void protocol_restart(struct protocol_session *session);
 struct wire_bytes wire_bytes_of(const struct transfer_record *record);
 /* Moves on by that many bytes, whether they were seen or not. */
 void wire_skip(struct wire_bytes *input, size_t sz);
