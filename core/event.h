@@ -12,6 +12,7 @@
 #include "core/diag.h"
 #include "core/facts/census_event.h"
 #include "core/facts/memory_event.h"
+#include "core/facts/pending_event.h"
 #include "core/frame.h"
 #include "core/histogram.h"
 #include "core/input.h"
@@ -389,6 +390,8 @@ enum event_kind {
 	EVENT_WRITE_QUEUE,
 	EVENT_ALLOCATION,
 	EVENT_EXHAUSTION,
+	EVENT_POOL,
+	EVENT_SUSPENDED,
 };
 
 struct event {
@@ -431,6 +434,8 @@ struct event {
 		struct footprint_event footprint;
 		struct write_queue_event write_queue;
 		struct allocation_event allocation;
+		struct pool_event pool;
+		struct suspended_event suspended;
 		enum exhaustion exhaustion;
 		struct exit_event exit;
 		uint64_t lost_cnt;

@@ -322,6 +322,8 @@ static void no_field_is_forgotten(void **state)
 			CASE_OF(EVENT_WRITE_QUEUE, write_queue);
 			CASE_OF(EVENT_ALLOCATION, allocation);
 			CASE_OF(EVENT_EXHAUSTION, exhaustion);
+			CASE_OF(EVENT_POOL, pool);
+			CASE_OF(EVENT_SUSPENDED, suspended);
 			CASE_OF(EVENT_CENSUS, census);
 			CASE_OF(EVENT_CENSUS_CLASS, census_class);
 			CASE_OF(EVENT_CENSUS_HOLDER, census_holder);

@@ -32,6 +32,7 @@
 	X(link_kind, LINK_RUNTIME)               \
 	X(allocation_kind, ALLOCATION_SURVIVOR)  \
 	X(exhaustion, EXHAUSTION_KILLED)         \
+	X(pool_kind, POOL_UNDICI)                \
 	X(frame_origin, ORIGIN_GAP)
 
 /* The switch draws a warning once the enum has a later value. */
@@ -147,6 +148,16 @@ struct layout event_layout(enum event_kind kind)
 			      NUMBER(allocation.bytes), STACK(allocation.stack));
 	case EVENT_EXHAUSTION:
 		RETURN_LAYOUT(COMMON, CHOICE(exhaustion, exhaustion));
+	case EVENT_POOL:
+		RETURN_LAYOUT(COMMON, CHOICE(pool.kind, pool_kind), TEXT_OR_NULL(pool.target),
+			      NUMBER(pool.limit), NUMBER(pool.in_use_cnt), NUMBER(pool.free_cnt),
+			      NUMBER(pool.waiting_cnt), NUMBER(pool.busy_cnt),
+			      NUMBER(pool.unused_cnt), NUMBER(pool.opening_cnt),
+			      NUMBER(pool.duration_ns));
+	case EVENT_SUSPENDED:
+		RETURN_LAYOUT(COMMON, CHOICE(suspended.pool, pool_kind), NUMBER(suspended.cnt),
+			      STACK(suspended.stack), TEXT_OR_NULL(suspended.awaits),
+			      TEXT_OR_NULL(suspended.method), TEXT_OR_NULL(suspended.route));
 	case EVENT_LOOP_END:
 	case EVENT_WATERMARK:
 		RETURN_LAYOUT(COMMON);
