@@ -3,6 +3,7 @@
 
 #include "core/text.h"
 #include "symbols/v8/jobs/guard.h"
+#include "symbols/v8/objects/value_cache.h"
 #include "tests/unit/support/blocked_node.h"
 #include "tests/unit/support/unit.h"
 
@@ -81,11 +82,13 @@ static struct {
 	struct v8_job last;
 	bool has_contexts;
 	size_t stops_to_pass; /* during the first search */
+	size_t kept_shape_cnt;
 } searches;
 
 static void note_search(void *context, const struct v8_job *job)
 {
-	(void)context;
+	v8_values_allow(context, SIZE_MAX);
+	v8_property(context, job->frames[0].function, "absent");
 	searches.cnt++;
 	searches.last = *job;
 	searches.has_contexts = job->frames[0].context != 0;
@@ -103,8 +106,9 @@ static bool search(const struct job_copy *copy, size_t stops_to_pass)
 	searches.stops_to_pass = stops_to_pass;
 
 	bool is_accepted = v8_job_search(
-		&(struct v8_job_search){ values, &loop->subject, note_search, NULL }, copy);
+		&(struct v8_job_search){ values, &loop->subject, note_search, values }, copy);
 
+	searches.kept_shape_cnt = HASH_COUNT(values->shapes.entries);
 	v8_values_free(values);
 	return is_accepted;
 }
@@ -137,6 +141,7 @@ static void the_guard_sees_another_job_and_a_collection(void **state)
 	assert_true(blocked_node_next(&node));
 	blocked_node_copy_job(&node, &before);
 	assert_false(search(&before, 1));
+	assert_true(searches.kept_shape_cnt > 0); /* it was read before the collection */
 	assert_false(search(&before, 0));
 	assert_int_equal(searches.cnt, 0);
 	blocked_node_copy_job(&node, &after);

@@ -170,6 +170,20 @@ static bool search_what_is_left(const struct v8_job_search *search, const struct
 	return link == end || v8_link_holds(process, search->subject, link);
 }
 
+struct running_search {
+	const struct v8_job_search *search;
+	const struct job_token *token;
+};
+
+static bool has_collected(const void *context)
+{
+	const struct running_search *running = context;
+	const struct v8_job_search *search = running->search;
+
+	return v8_job_check(search->values->isolate.memory.process, search->subject,
+			    running->token) == V8_JOB_COLLECTED;
+}
+
 bool v8_job_search(const struct v8_job_search *search, const struct job_copy *copy)
 {
 	struct v8_values *values = search->values;
@@ -184,8 +198,10 @@ bool v8_job_search(const struct v8_job_search *search, const struct job_copy *co
 		.handler = copy->handler,
 		.promise = copy->promise,
 	};
+	struct running_search running = { search, &copy->token };
 	bool holds = true;
 
+	values->check = (struct v8_collection_check){ has_collected, &running };
 	if (values->mark_compact_cnt != (uint32_t)copy->token.collections)
 		v8_values_forget(values);
 	values->mark_compact_cnt = (uint32_t)copy->token.collections;
@@ -202,5 +218,6 @@ bool v8_job_search(const struct v8_job_search *search, const struct job_copy *co
 	}
 	if (state == V8_JOB_COLLECTED)
 		v8_values_undo(values);
+	values->check = (struct v8_collection_check){ 0 };
 	return holds && state != V8_JOB_COLLECTED;
 }

@@ -110,14 +110,15 @@ const struct v8_shape *v8_shape_of(struct v8_values *values, uint64_t map)
 	    shape.first_word > object.bytes[MAP_WORD_CNT] || cnt > DESCRIPTORS_MAX)
 		return NULL;
 	known = must_calloc(1, sz);
-	known->cached.round = values->round;
 	known->shape = shape;
 	known->shape.fields = known->fields;
 	if (!read_fields(values, &object, cnt, known)) {
 		free(known);
 		return NULL;
 	}
+	known->cached.round = values->round;
 	v8_cache_add(&values->shapes, &known->cached.entry, map, sz);
+	v8_values_confirm(values);
 	return &known->shape;
 }
 

@@ -76,6 +76,16 @@ void v8_values_undo(struct v8_values *values)
 	memset(values->isolate.memory.maps, 0, sizeof(values->isolate.memory.maps));
 }
 
+void v8_values_confirm(struct v8_values *values)
+{
+	if (!values->check.has_collected)
+		return;
+	if (values->check.has_collected(values->check.context))
+		values->reads_left = 0;
+	else
+		values->round++;
+}
+
 void v8_values_begin(struct v8_values *values, size_t read_cnt)
 {
 	if (values->names.sz + values->shapes.sz > CACHES_BUDGET_SZ)
