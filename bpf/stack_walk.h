@@ -46,27 +46,46 @@ WALK_FUNCTION __u64 read_word(const struct stack_walk *walk, __u64 address)
 	return word;
 }
 
-WALK_FUNCTION __u64 read_field(const struct stack_walk *walk, __u64 object, __u32 offset)
-{
-	return read_word(walk, object - 1 + offset);
-}
-
 /* While the collector moves an object, its first word is the untagged address of the copy. */
 WALK_FUNCTION __u64 map_of(const struct stack_walk *walk, __u64 object)
 {
-	__u64 word = read_field(walk, object, 0);
+	__u64 word = read_word(walk, object - 1);
 
 	return word && !(word & 7) ? read_word(walk, word) : word;
 }
 
 WALK_FUNCTION __u16 type_in_map(const struct stack_walk *walk, __u64 map)
 {
-	return is_heap_object(map) ? (__u16)read_field(walk, map, V8_MAP_TYPE_OFFSET) : 0xffff;
+	return is_heap_object(map) ? (__u16)read_word(walk, map - 1 + V8_MAP_TYPE_OFFSET) : 0xffff;
 }
 
 WALK_FUNCTION __u16 type_of(const struct stack_walk *walk, __u64 object)
 {
 	return is_heap_object(object) ? type_in_map(walk, map_of(walk, object)) : 0xffff;
+}
+
+#ifdef __bpf__
+/*
+ * The verifier's time grows with a program's length, and is most of loopscope's start. So these
+ * two, which are used a hundred times, are not inlined. The kernel's target_read() needs no walk.
+ */
+__noinline __u64 word_at(__u64 address)
+{
+	return read_word(NULL, address);
+}
+
+__noinline int type_at(__u64 object)
+{
+	return type_of(NULL, object);
+}
+
+#define read_word(walk, address) ((void)(walk), word_at(address))
+#define type_of(walk, object) ((void)(walk), type_at(object))
+#endif
+
+WALK_FUNCTION __u64 read_field(const struct stack_walk *walk, __u64 object, __u32 offset)
+{
+	return read_word(walk, object - 1 + offset);
 }
 
 WALK_FUNCTION __s32 script_id_of(struct stack_walk *walk, __u64 script)
