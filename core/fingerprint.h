@@ -25,3 +25,9 @@ static inline uint64_t fingerprint_bytes(uint64_t hash, const void *bytes, size_
 		memcpy(&word, at, sz);
 	return fingerprint_word(hash, word);
 }
+
+/* NULL is as an empty text. */
+static inline uint64_t fingerprint_text(uint64_t hash, const char *text)
+{
+	return fingerprint_bytes(hash + 1, text, text ? strlen(text) : 0);
+}

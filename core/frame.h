@@ -72,6 +72,13 @@ static inline const struct frame *stack_caller(struct stack stack)
 	return in_package;
 }
 
+static inline bool stack_has_application(struct stack stack)
+{
+	const struct frame *caller = stack_caller(stack);
+
+	return caller && caller->origin == ORIGIN_APP;
+}
+
 /* Do both belong to one function, whatever line they are at? */
 static inline bool frame_same_function(const struct frame *a, const struct frame *b)
 {
