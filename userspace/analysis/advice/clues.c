@@ -21,7 +21,7 @@
 #define CALLED_PERCENT 50
 /* A callback that starts this few lines below a call is written within that call. */
 #define CALLBACK_LINES_MAX 2
-#define STATEMENT_SZ 512
+#define SOURCE_LINE_SZ 512
 
 /* The application calls through these without meaning to. */
 #define COMPILER_HELPERS "tslib,@babel/runtime,@swc/helpers,regenerator-runtime"
@@ -167,7 +167,7 @@ static void note_line(clue_counts *counts, struct stack stack, size_t users)
 	const struct frame *frame = stack.frames[users];
 	size_t caller = next_users_frame(stack, users + 1);
 	bool is_callback = caller < stack.cnt && is_written_in_call(frame, stack.frames[caller]);
-	char line[STATEMENT_SZ];
+	char line[SOURCE_LINE_SZ];
 
 	if (!frame->source_text)
 		return;
