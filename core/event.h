@@ -10,6 +10,7 @@
 
 #include "core/clock.h"
 #include "core/diag.h"
+#include "core/facts/call_event.h"
 #include "core/facts/census_event.h"
 #include "core/facts/memory_event.h"
 #include "core/facts/pending_event.h"
@@ -392,6 +393,10 @@ enum event_kind {
 	EVENT_EXHAUSTION,
 	EVENT_POOL,
 	EVENT_SUSPENDED,
+	EVENT_CALLS,
+	EVENT_REQUEST_CALLS,
+	EVENT_ROUTE_CALLS,
+	EVENT_IDLE_LINKS,
 };
 
 struct event {
@@ -436,6 +441,9 @@ struct event {
 		struct allocation_event allocation;
 		struct pool_event pool;
 		struct suspended_event suspended;
+		struct calls_event calls;
+		struct call_use_event call_use;
+		struct idle_links_event idle_links;
 		enum exhaustion exhaustion;
 		struct exit_event exit;
 		uint64_t lost_cnt;

@@ -324,6 +324,10 @@ static void no_field_is_forgotten(void **state)
 			CASE_OF(EVENT_EXHAUSTION, exhaustion);
 			CASE_OF(EVENT_POOL, pool);
 			CASE_OF(EVENT_SUSPENDED, suspended);
+			CASE_OF(EVENT_CALLS, calls);
+			CASE_OF(EVENT_REQUEST_CALLS, call_use);
+			CASE_OF(EVENT_ROUTE_CALLS, call_use);
+			CASE_OF(EVENT_IDLE_LINKS, idle_links);
 			CASE_OF(EVENT_CENSUS, census);
 			CASE_OF(EVENT_CENSUS_CLASS, census_class);
 			CASE_OF(EVENT_CENSUS_HOLDER, census_holder);

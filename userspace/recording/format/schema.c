@@ -33,6 +33,7 @@
 	X(allocation_kind, ALLOCATION_SURVIVOR)  \
 	X(exhaustion, EXHAUSTION_KILLED)         \
 	X(pool_kind, POOL_UNDICI)                \
+	X(call_role, ROLE_UPKEEP)                \
 	X(frame_origin, ORIGIN_GAP)
 
 /* The switch draws a warning once the enum has a later value. */
@@ -90,6 +91,9 @@ STORED_ENUMS(AS_LAST_VALUE)
 #define REQUEST_NAME(of)                                                          \
 	TEXT(of.name.trace_id), TEXT_OR_NULL(of.name.method), TEXT(of.name.path), \
 		TEXT(of.name.route)
+#define CALL_NAME(of)                                                                       \
+	TEXT(of.protocol), TEXT(of.target), TEXT(of.statement), CHOICE(of.role, call_role), \
+		FLAG(of.is_database), FLAG(of.is_vague), STACK(of.caller)
 #define CENSUS_FIGURES(of) \
 	NUMBER(of.cnt), NUMBER(of.earlier_cnt), NUMBER(of.bytes), NUMBER(of.earlier_bytes)
 // NOLINTEND(bugprone-macro-parentheses)
@@ -158,6 +162,28 @@ struct layout event_layout(enum event_kind kind)
 		RETURN_LAYOUT(COMMON, CHOICE(suspended.pool, pool_kind), NUMBER(suspended.cnt),
 			      STACK(suspended.stack), TEXT_OR_NULL(suspended.awaits),
 			      TEXT_OR_NULL(suspended.method), TEXT_OR_NULL(suspended.route));
+	case EVENT_CALLS:
+		RETURN_LAYOUT(COMMON, CALL_NAME(calls.name), NUMBER(calls.cnt),
+			      NUMBER(calls.failed_cnt), NUMBER(calls.total_ns),
+			      NUMBER(calls.longest_ns), NUMBER(calls.reply_bytes),
+			      HISTOGRAM(calls.lengths), NUMBER(calls.open_cnt),
+			      NUMBER(calls.oldest_ns), NUMBER(calls.slow_ns));
+	case EVENT_REQUEST_CALLS:
+	case EVENT_ROUTE_CALLS:
+		RETURN_LAYOUT(COMMON, CALL_NAME(call_use.name), TEXT_OR_NULL(call_use.method),
+			      TEXT_OR_NULL(call_use.route), NUMBER(call_use.request_cnt),
+			      NUMBER(call_use.request_ns), NUMBER(call_use.cnt),
+			      NUMBER(call_use.failed_cnt), NUMBER(call_use.unanswered_cnt),
+			      NUMBER(call_use.total_ns), NUMBER(call_use.trip_cnt),
+			      NUMBER(call_use.most_trip_cnt), NUMBER(call_use.sent_bytes),
+			      NUMBER(call_use.reply_bytes), TIME(call_use.start_ns),
+			      NUMBER(call_use.span_ns), NUMBER(call_use.longest_span_ns),
+			      NUMBER(call_use.pool_wait_cnt), NUMBER(call_use.pool_wait_ns));
+	case EVENT_IDLE_LINKS:
+		RETURN_LAYOUT(COMMON, CALL_NAME(idle_links.last), NUMBER(idle_links.cnt),
+			      NUMBER(idle_links.new_cnt), NUMBER(idle_links.silent_cnt),
+			      NUMBER(idle_links.in_transaction_cnt),
+			      NUMBER(idle_links.least_idle_ns));
 	case EVENT_LOOP_END:
 	case EVENT_WATERMARK:
 		RETURN_LAYOUT(COMMON);
