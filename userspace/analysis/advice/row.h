@@ -60,6 +60,7 @@ struct advice_row {
 	/* Whole sentences; patterns for phrase_fill(). `why` may be NULL, and follows the cause's.
 	 */
 	const char *why, *fix;
+	const char *worker_fix; /* in place of `fix`, where a worker needs another; may be NULL */
 	const char *code; /* one line that shows the fix, as it is; may be NULL */
 	bool changes_hot_line; /* so where that line is a package's, the fix is for its authors */
 };
