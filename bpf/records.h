@@ -100,7 +100,7 @@ struct thread_slot {
 
 	/* Sums since the attach. */
 	__u64 poll_cnt, turn_cnt;
-	__u64 parse_cnt, url_cnt; /* user space clears them */
+	__u64 parse_cnt, url_cnt, futile_job_run_cnt; /* user space clears them */
 	__u64 accepted_tls_read_cnt;
 	__u64 idle_ns;
 	__u64 futile_burst_ns; /* in turns that did not become stalls */
