@@ -12,12 +12,15 @@ struct footprint_event {
 	uint64_t large_bytes; /* the part of that which large objects take */
 	uint64_t young_peak_bytes;
 	uint64_t external_bytes; /* outside the heap, but known to V8: mostly Buffers' contents */
+	uint64_t external_low_bytes; /* the least that this has been since the last full collection
+				      */
 	uint64_t full_gc_cnt; /* since the Isolate started */
 	uint64_t survived_bytes; /* `heap_bytes` after the last of those */
 	bool exhaustion_is_probed; /* so a heap that fills up will send its own event */
 
 	/* Of the process, from its main loop only. */
 	uint64_t rss_bytes;
+	uint64_t earlier_peak_bytes; /* the most that was resident before it was watched */
 	uint64_t anonymous_bytes; /* the part of that which no file backs */
 	uint64_t cgroup_used_bytes,
 		cgroup_limit_bytes; /* without the cache that could be dropped */
@@ -38,6 +41,8 @@ enum allocation_kind {
 	ALLOCATION_LARGE,
 	ALLOCATION_BUFFER, /* the contents of an ArrayBuffer */
 	ALLOCATION_SURVIVOR, /* an earlier young one, which scavenges did not free */
+	ALLOCATION_UNTESTED, /* earlier young ones that had met no scavenge when the sampling ended
+			      */
 };
 
 /* One sample. */

@@ -17,7 +17,7 @@
 /* A line that keeps more than this many times the growth also lets go. */
 #define KEPT_PER_GROWTH_MAX 1.6
 
-#define KIND_CNT (ALLOCATION_SURVIVOR + 1)
+#define KIND_CNT (ALLOCATION_UNTESTED + 1)
 
 struct tallied_stack {
 	UT_hash_handle hh;

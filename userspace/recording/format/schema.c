@@ -30,7 +30,7 @@
 	X(unit_kind, UNIT_BULLMQ)                \
 	X(census_basis, CENSUS_UPPER_BOUND)      \
 	X(link_kind, LINK_RUNTIME)               \
-	X(allocation_kind, ALLOCATION_SURVIVOR)  \
+	X(allocation_kind, ALLOCATION_UNTESTED)  \
 	X(exhaustion, EXHAUSTION_KILLED)         \
 	X(pool_kind, POOL_UNDICI)                \
 	X(call_role, ROLE_UPKEEP)                \
@@ -142,7 +142,9 @@ struct layout event_layout(enum event_kind kind)
 			RUNNING(footprint.external_bytes), RUNNING(footprint.full_gc_cnt),
 			RUNNING(footprint.survived_bytes), FLAG(footprint.exhaustion_is_probed),
 			RUNNING(footprint.rss_bytes), RUNNING(footprint.anonymous_bytes),
-			RUNNING(footprint.cgroup_used_bytes), NUMBER(footprint.cgroup_limit_bytes));
+			RUNNING(footprint.cgroup_used_bytes), NUMBER(footprint.cgroup_limit_bytes),
+			RUNNING(footprint.external_low_bytes),
+			RUNNING(footprint.earlier_peak_bytes));
 	case EVENT_WRITE_QUEUE:
 		RETURN_LAYOUT(COMMON, TEXT(write_queue.peer), NUMBER(write_queue.queued_bytes),
 			      NUMBER(write_queue.all_queued_bytes), NUMBER(write_queue.stream_cnt),
