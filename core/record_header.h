@@ -21,6 +21,7 @@ enum record_kind {
 	RECORD_WORK_DONE,
 	RECORD_QUERY_SENT,
 	RECORD_QUERY_ANSWERED,
+	RECORD_JOBS,
 };
 
 struct record_header {
