@@ -22,6 +22,8 @@ enum record_kind {
 	RECORD_QUERY_SENT,
 	RECORD_QUERY_ANSWERED,
 	RECORD_JOBS,
+	RECORD_HTTP2,
+	RECORD_LATER_ARRIVAL,
 };
 
 struct record_header {

@@ -10,7 +10,23 @@
 
 #include "core/histogram.h"
 
+#define FIRST_ERROR_STATUS 400
 #define FIRST_FAILED_STATUS 500
+/* Stands in the place of a gRPC call's POST. */
+#define GRPC_METHOD "gRPC"
+/* A status from this on is HTTP's 200 with a grpc-status other than 0, which has been added. */
+#define GRPC_STATUS_BASE 1000
+
+static inline uint32_t http_status_of(uint32_t status)
+{
+	return status >= GRPC_STATUS_BASE ? 200 : status;
+}
+
+/* 0 unless it is an error of gRPC. */
+static inline uint32_t grpc_status_of(uint32_t status)
+{
+	return status >= GRPC_STATUS_BASE ? status - GRPC_STATUS_BASE : 0;
+}
 
 /* A unit of work that is no route. */
 enum unit_kind {
@@ -43,7 +59,7 @@ struct request_name {
 
 enum request_outcome {
 	REQUEST_ANSWERED,
-	REQUEST_ABORTED, /* its connection closed first */
+	REQUEST_ABORTED, /* its connection closed first, or its stream was reset */
 	REQUEST_THREW, /* of a trace */
 	REQUEST_UNFINISHED, /* when the watching ended */
 };

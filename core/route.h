@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <string.h>
 
 /* Stands for a segment that differs from request to request. */
 #define ROUTE_ID ":id"
@@ -15,6 +16,15 @@
 #define ROUTE_OTHERS "(other routes)"
 /* Stands for the paths that got a 404 and lie on no known route. */
 #define ROUTE_NOT_FOUND "(not found)"
+
+/* Stands for the GraphQL operations beyond a bound. */
+#define OPERATION_OTHERS "other operations"
+
+/* Where " (Monthly)" starts in "/graphql (Monthly)"; NULL for the route of no GraphQL operation. */
+static inline const char *route_operation(const char *route)
+{
+	return *route == '/' ? strstr(route, " (") : NULL;
+}
 
 /* "checkout" is no id only because a thousand like "red-wool-scarf" share its place. */
 enum segment_shape {
