@@ -35,6 +35,13 @@ struct address_range {
 
 #define FILE_JOB_CNT 2
 
+/* See bpf/requests/http2.bpf.h. */
+struct http2_layout {
+	__u64 stream_vtable,
+		header_vtable; /* the first word of an Http2Stream, and of an NgHeader */
+	__u32 user_data_at, next_stream_id_at; /* in an nghttp2_session */
+};
+
 /* Written by user space. */
 struct thread_settings {
 	struct capture_subject subject;
@@ -43,6 +50,7 @@ struct thread_settings {
 	__u64 loop_count_address;
 	__s64 clock_offset_ns; /* the target's clock minus the host's */
 	struct address_range file_job_vtables[FILE_JOB_CNT]; /* see bpf/requests/pool.bpf.h */
+	struct http2_layout http2;
 	__s32 poll_fd;
 	__u32 polls_unprobed; /* turns are found by libuv's iteration count instead */
 };
