@@ -10,7 +10,7 @@
 #define MEASURED_ARGUMENT_MAX 4
 #define REGEX_SLOT_CNT 8
 #define REGEX_FRAME_CNT 6
-#define REGEX_STEP_CNT (1 + REGEX_SLOT_CNT + REGEX_FRAME_CNT)
+#define REGEX_STEP_CNT (1 + REGEX_SLOT_CNT + 2 * REGEX_FRAME_CNT)
 
 #define V8_FIRST_NON_STRING_TYPE 128
 #define V8_STRING_LENGTH 12
@@ -97,16 +97,16 @@ WALK_FUNCTION int measure_frame(const struct stack_walk *walk, struct capture *c
 		return 1;
 
 	struct operands operands = operands_of(walk, frame->fp);
+	int is_builtin = frame->ids.script_id < 0;
+	__u64 last = is_builtin ? 1 : MEASURED_ARGUMENT_MAX;
 
-	if (frame->ids.script_id < 0) {
-		sizes->receiver = size_of(walk, read_operand(walk, operands, 0));
-		sizes->argument = size_of(walk, read_operand(walk, operands, 1));
-		return 1;
-	}
-	for (__u64 i = 1; i <= MEASURED_ARGUMENT_MAX && i < operands.cnt; i++) {
+	NOT_UNROLLED
+	for (__u64 i = !is_builtin; i <= last && i < operands.cnt; i++) {
 		struct raw_size size = size_of(walk, read_operand(walk, operands, i));
 
-		if (size.length > sizes->argument.length)
+		if (!i)
+			sizes->receiver = size;
+		else if (is_builtin || size.length > sizes->argument.length)
 			sizes->argument = size;
 	}
 	return 1;
@@ -134,8 +134,12 @@ WALK_FUNCTION int copy_pattern(const struct stack_walk *walk, struct capture *ca
 	return 1;
 }
 
-/* Compiled regex code keeps its subject in its first slot, or in the next if that has a marker. */
-WALK_FUNCTION int read_regex_frame(const struct stack_walk *walk, struct capture *capture)
+/*
+ * Compiled regex code keeps its subject in its first slot, or in the next if that has a marker.
+ * Gives the word where such a frame has its regex, or 0.
+ */
+WALK_FUNCTION __u64 read_regex_frame(const struct stack_walk *walk, const struct capture *capture,
+				     struct raw_size *subject_size)
 {
 	__u64 fp = capture->registers.fp;
 
@@ -146,14 +150,8 @@ WALK_FUNCTION int read_regex_frame(const struct stack_walk *walk, struct capture
 
 	if (!is_heap_object(subject))
 		subject = read_word(walk, fp + FRAME_SLOT(function));
-
-	struct raw_size size = size_of(walk, subject);
-
-	if (size.unit != RAW_CHARACTERS ||
-	    !copy_pattern(walk, capture, read_word(walk, fp + REGEX_FRAME_REGEX)))
-		return 0;
-	capture->sizes.subject = size;
-	return 1;
+	*subject_size = size_of(walk, subject);
+	return subject_size->unit == RAW_CHARACTERS ? read_word(walk, fp + REGEX_FRAME_REGEX) : 0;
 }
 
 WALK_FUNCTION int has_script(const struct raw_frame *frame)
@@ -170,24 +168,29 @@ WALK_FUNCTION int find_regex(const struct stack_walk *walk, struct capture *capt
 	if (!capture->js_entry_fp ||
 	    (!capture->anchor_fp && capture->frame_cnt && has_script(&capture->frames[0])))
 		return 0;
-	if (!step)
-		return !read_regex_frame(walk, capture);
-	if (step <= REGEX_SLOT_CNT)
-		return !copy_pattern(walk, capture,
-				     read_word(walk, walk->first_fp + FRAME_RECORD_SZ +
-							     (step - 1) * sizeof(__u64)));
 
-	__u64 index = step - 1 - REGEX_SLOT_CNT;
+	struct raw_size subject_size = { 0, RAW_NO_SIZE };
+	__u64 object;
 
-	PIN(index);
-	if (index >= REGEX_FRAME_CNT || index >= capture->frame_cnt ||
-	    has_script(&capture->frames[index]))
-		return 0;
-	if (capture->frames[index].kind != RAW_JS)
+	if (!step) {
+		object = read_regex_frame(walk, capture, &subject_size);
+	} else if (step <= REGEX_SLOT_CNT) {
+		object = read_word(walk,
+				   walk->first_fp + FRAME_RECORD_SZ + (step - 1) * sizeof(__u64));
+	} else {
+		__u64 operand = step - 1 - REGEX_SLOT_CNT, index = operand / 2;
+
+		PIN(index);
+		if (index >= REGEX_FRAME_CNT || index >= capture->frame_cnt ||
+		    has_script(&capture->frames[index]))
+			return 0;
+		if (capture->frames[index].kind != RAW_JS)
+			return 1;
+		object = read_operand(walk, operands_of(walk, capture->frames[index].fp),
+				      operand % 2);
+	}
+	if (!copy_pattern(walk, capture, object))
 		return 1;
-
-	struct operands operands = operands_of(walk, capture->frames[index].fp);
-
-	return !copy_pattern(walk, capture, read_operand(walk, operands, 0)) &&
-	       !copy_pattern(walk, capture, read_operand(walk, operands, 1));
+	capture->sizes.subject = subject_size;
+	return 0;
 }

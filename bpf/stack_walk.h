@@ -19,6 +19,12 @@
 #define WALK_FUNCTION static inline __attribute__((always_inline))
 /* Keeps a bounds check next to its use, where the verifier needs it. */
 #define PIN(value) __asm__ volatile("" : "+r"(value))
+/* The verifier's time grows with a program's length, and is most of loopscope's start. */
+#ifdef __bpf__
+#define NOT_UNROLLED _Pragma("nounroll")
+#else
+#define NOT_UNROLLED
+#endif
 
 #define WALK_STEP_MAX 320
 #define WALK_INNER_FRAMES 80 /* a deeper stack keeps these, and about as many as ... */
@@ -65,10 +71,7 @@ WALK_FUNCTION __u16 type_of(const struct stack_walk *walk, __u64 object)
 }
 
 #ifdef __bpf__
-/*
- * The verifier's time grows with a program's length, and is most of loopscope's start. So these
- * two, which are used a hundred times, are not inlined. The kernel's target_read() needs no walk.
- */
+/* These two are used a hundred times, so are not inlined. Here target_read() needs no walk. */
 __noinline __u64 word_at(__u64 address)
 {
 	return read_word(NULL, address);

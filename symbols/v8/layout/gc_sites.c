@@ -12,6 +12,7 @@
 #define TRACER "_ZN2v88internal8GCTracer"
 #define PAUSE_START TRACER "20StartObservablePauseE"
 #define PAUSE_END TRACER "19StopObservablePauseE"
+#define TICKS "NS_4base9TimeTicksE"
 #define FULL_COLLECTION "_ZN2v88internal20MarkCompactCollector14CollectGarbageEv"
 
 static void take_if_named(const struct elf_symbol *symbol, const char *prefix, uint64_t *site)
@@ -29,6 +30,17 @@ static void visit_tracer_function(void *context, const struct elf_symbol *symbol
 	take_if_named(symbol, PAUSE_END, &sites->pause_end);
 }
 
+/* 0 if neither is exported. */
+static uint64_t find_either(struct elf_file *elf, const char *name, const char *other)
+{
+	struct elf_symbol symbol;
+
+	return elf_file_find_exported(elf, name, &symbol) ||
+			       elf_file_find_exported(elf, other, &symbol)
+		       ? symbol.address
+		       : 0;
+}
+
 bool v8_gc_sites_find(const struct module *v8_module, struct v8_gc_sites *out)
 {
 	struct elf_symbol full_collection;
@@ -37,8 +49,10 @@ bool v8_gc_sites_find(const struct module *v8_module, struct v8_gc_sites *out)
 	if (!v8_module->elf || !elf_file_find(v8_module->elf, FULL_COLLECTION, &full_collection))
 		return false;
 	out->full_collection = full_collection.address;
-	/* The full table takes as long again to search. */
-	elf_file_each(v8_module->elf, ELF_DYNSYM_ONLY, TRACER, visit_tracer_function, out);
+	/* A search by prefix takes milliseconds, so the known parameters are tried first. */
+	out->pause_start = find_either(v8_module->elf, PAUSE_START "v", PAUSE_START TICKS);
+	out->pause_end = find_either(v8_module->elf, PAUSE_END "v",
+				     PAUSE_END "NS0_16GarbageCollectorE" TICKS);
 	if (!out->pause_start || !out->pause_end)
 		elf_file_each(v8_module->elf, ELF_ALL_TABLES, TRACER, visit_tracer_function, out);
 	return out->pause_start && out->pause_end;

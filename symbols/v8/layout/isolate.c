@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "core/clock.h"
+#include "symbols/v8/objects/read_cache.h"
 
 /* The stack guard: the Isolate's own address, then its stack limits. */
 #define STACK_GUARD 8
@@ -192,6 +193,8 @@ static void search_roots(struct v8_isolate *isolate, struct isolate_words *surve
 {
 	const struct v8_types *types = &isolate->memory.layout->types;
 
+	/* There are over a thousand, and most lie side by side. */
+	isolate->memory.recent = must_calloc(1, sizeof(struct read_cache));
 	for (size_t i = 0; i < survey->builtins_start && !isolate->script_list; i++) {
 		uint64_t word = survey->words[i];
 		struct v8_object root;
@@ -204,6 +207,8 @@ static void search_roots(struct v8_isolate *isolate, struct isolate_words *surve
 			 holds_scripts(&isolate->memory, word))
 			isolate->script_list = (uint32_t)(i * V8_WORD_SZ);
 	}
+	free(isolate->memory.recent);
+	isolate->memory.recent = NULL;
 }
 
 /* Checks the layout of Code on a builtin. The kind of regex code follows a builtin's. */

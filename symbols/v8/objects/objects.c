@@ -1,5 +1,7 @@
 #include "symbols/v8/objects/objects.h"
 
+#include "symbols/v8/objects/read_cache.h"
+
 #define TAG_MASK UINT64_C(3)
 #define ARRAY_LENGTH 8
 #define ARRAY_ELEMENTS 16
@@ -46,6 +48,10 @@ static bool copy_object(const struct v8_memory *memory, uint64_t tagged, struct 
 	size_t got = 0;
 
 	out->address = tagged & ~TAG_MASK;
+	if (v8_is_pointer(tagged) && memory->recent &&
+	    read_cached(memory->recent, memory->process, out->address, out->bytes,
+			sizeof(out->bytes)))
+		return true;
 	if (v8_is_pointer(tagged))
 		got = process_read_some(memory->process, out->address, out->bytes,
 					sizeof(out->bytes));
@@ -53,7 +59,7 @@ static bool copy_object(const struct v8_memory *memory, uint64_t tagged, struct 
 	return got != 0;
 }
 
-bool v8_object_read(struct v8_memory *memory, uint64_t tagged, struct v8_object *out)
+static bool read_afresh(struct v8_memory *memory, uint64_t tagged, struct v8_object *out)
 {
 	out->type = V8_NO_TYPE;
 	if (!copy_object(memory, tagged, out))
@@ -66,6 +72,24 @@ bool v8_object_read(struct v8_memory *memory, uint64_t tagged, struct v8_object 
 		return false;
 	out->type = v8_map_type(memory, v8_word(out, 0));
 	return out->type != V8_NO_TYPE;
+}
+
+bool v8_object_read(struct v8_memory *memory, uint64_t tagged, struct v8_object *out)
+{
+	struct v8_object_memo *memo = memory->memo;
+	size_t place = tagged / V8_WORD_SZ % V8_MEMO_CNT;
+
+	if (memo && tagged && memo->tagged[place] == tagged) {
+		*out = memo->objects[place];
+		return true;
+	}
+	if (!read_afresh(memory, tagged, out))
+		return false;
+	if (memo) {
+		memo->tagged[place] = tagged;
+		memo->objects[place] = *out;
+	}
+	return true;
 }
 
 bool v8_object_read_as(struct v8_memory *memory, uint64_t tagged, uint16_t type,

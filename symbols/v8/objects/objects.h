@@ -11,6 +11,7 @@
 #define V8_WORD_SZ ((size_t)8)
 #define V8_NO_TYPE 0xffff
 #define V8_MAP_CACHE_CNT 512
+#define V8_MEMO_CNT 251
 /* Of a Map: the type of the objects that have it. */
 #define V8_MAP_INSTANCE_TYPE 12
 
@@ -18,6 +19,8 @@
 struct v8_memory {
 	const struct process *process;
 	const struct v8_layout *layout;
+	struct v8_object_memo *memo; /* may be NULL */
+	struct read_cache *recent; /* may be NULL; only for objects that are older than it */
 	/* The maps of the types that matter here never move or die. */
 	struct {
 		uint64_t tagged;
@@ -30,6 +33,12 @@ struct v8_object {
 	uint64_t address; /* untagged; where it has moved to, if the GC has just moved it */
 	uint16_t type;
 	uint8_t bytes[V8_FIELDS_SZ];
+};
+
+/* The objects that one short search has read: it meets most of them several times. */
+struct v8_object_memo {
+	uint64_t tagged[V8_MEMO_CNT]; /* all zeroes is an empty one */
+	struct v8_object objects[V8_MEMO_CNT];
 };
 
 /* Strong or weak. */
