@@ -76,3 +76,18 @@ static inline __attribute__((always_inline)) __u64 job_search_gap_ns(__u64 age_n
 		return JOB_SEARCH_GAP_MIN_NS;
 	return gap_ns < JOB_SEARCH_GAP_MAX_NS ? gap_ns : JOB_SEARCH_GAP_MAX_NS;
 }
+
+/* What the latest search says of the next one of the same job. */
+struct search_plan {
+	__u64 job_id; /* 0: it says nothing */
+	__u64 earliest_ns; /* 0: at once, since a collection spoiled it */
+};
+
+static inline __attribute__((always_inline)) int
+job_search_is_due(const struct search_plan *plan, struct job_stamp job, __u64 usual_ns)
+{
+	if (job.id && job.id == plan->job_id)
+		return !plan->earliest_ns ||
+		       (job.time_ns >= plan->earliest_ns && job.time_ns >= usual_ns);
+	return job.time_ns >= usual_ns;
+}

@@ -327,13 +327,14 @@ static bool is_builtin_closure(struct v8_values *values, uint64_t function)
 static void look_into_function(struct work_search *search, const struct pending_value *function)
 {
 	struct v8_values *values = search->values;
-	uint64_t promise = v8_resolver_promise(values, function->value), bound[2];
+	bool is_builtin = is_builtin_closure(values, function->value);
+	uint64_t promise = is_builtin ? v8_resolver_promise(values, function->value) : 0, bound[2];
 	struct captured_values captured;
 	struct trail trail = function->trail;
 
 	trail.step_cnt++;
 	if (search->job->has_moved_on && trail.place < search->job->frame_cnt * FRAME_SPACING &&
-	    !function->is_called && is_builtin_closure(values, function->value)) {
+	    !function->is_called && is_builtin) {
 		/* It may be the `resolve` of another request, which has been called since. */
 		search->is_doubtful = true;
 	} else if (promise) {

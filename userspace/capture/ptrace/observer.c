@@ -64,6 +64,7 @@ struct observer {
 	bool is_held_for_attach;
 	bool has_warned_of_stacks, has_warned_of_gap, has_warned_of_guesses;
 	struct capture capture;
+	struct search_plan search_plan;
 	struct job_copy job;
 };
 
@@ -397,6 +398,7 @@ static void search_job(struct observer *observer, const struct capture_subject *
 	if (!subject->gc_counts_address || !observer->job.stamp.time_ns)
 		return;
 	job_reader_search(observer->loop->jobs, &observer->job);
+	observer->search_plan = job_reader_plan(observer->loop->jobs);
 	turn->next_search_ns = turn->accounted_ns + job_search_gap_ns(turn_age_ns(turn));
 }
 
@@ -404,7 +406,9 @@ static bool is_search_due(const struct observer *observer)
 {
 	const struct open_turn *turn = &observer->turn;
 
-	return turn->accounted_ns >= turn->next_search_ns &&
+	return job_search_is_due(&observer->search_plan,
+				 (struct job_stamp){ turn->accounted_ns, observer->job.stamp.id },
+				 turn->next_search_ns) &&
 	       sampler_is_bursting(observer->sampler, turn_age_ns(turn) * 2 / 3);
 }
 

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "core/clock.h"
+#include "core/text.h"
 #include "symbols/v8/jobs/guard.h"
 
 /* A drain may come seconds late, while it names the first frames of a large bundle. */
@@ -12,19 +13,22 @@
 #define STARTER_READ_CNT 2500
 /* A search for the starter that finds nothing is the longest kind, and likely to be repeated. */
 #define STARTER_PAUSE_NS (12 * NS_PER_MS)
-/* While searches find nothing, one job is searched again ever more rarely. */
-#define EMPTY_PAUSE_MAX_NS (128 * NS_PER_MS)
+#define PAUSE_MAX_NS (128 * NS_PER_MS)
+#define RETRY_MAX 32
 
 struct job_reader {
 	const struct v8_layout *layout;
 	const struct process *process;
 	struct capture_subject subject;
 	pthread_mutex_t lock; /* guards the rest */
-	struct v8_values *values; /* made at the first search, as are the answers */
+	struct v8_values *values; /* made at the first search, as are the next and the answers */
+	struct v8_object_memo *memo;
 	struct v8_script_owners owners;
 	uint64_t starter_paused_until_ns;
-	struct job_stamp searched; /* of the latest answer */
-	uint64_t empty_pause_ns;
+	struct search_plan plan;
+	uint64_t pause_ns; /* it doubles while searches tell nothing new */
+	uint64_t retried_id;
+	unsigned int retry_cnt;
 	struct job_answer draft;
 	struct job_answer *answers; /* a ring */
 	size_t answer_cnt;
@@ -47,6 +51,7 @@ void job_reader_free(struct job_reader *reader)
 	if (!reader)
 		return;
 	free(reader->answers);
+	free(reader->memo);
 	v8_values_free(reader->values);
 	pthread_mutex_destroy(&reader->lock);
 	free(reader);
@@ -58,6 +63,7 @@ static void search_job(void *context, const struct v8_job *job)
 	struct job_answer *draft = &reader->draft;
 
 	*draft = (struct job_answer){ .stamp = draft->stamp };
+	memset(reader->memo->tagged, 0, sizeof(reader->memo->tagged));
 	v8_values_allow(reader->values, WORK_READ_CNT);
 	v8_work_find(reader->values, job, &draft->work);
 	if (draft->stamp.time_ns < reader->starter_paused_until_ns)
@@ -68,37 +74,83 @@ static void search_job(void *context, const struct v8_job *job)
 		reader->starter_paused_until_ns = draft->stamp.time_ns + STARTER_PAUSE_NS;
 }
 
+static bool has_work(const struct job_answer *answer)
+{
+	return !answer->work.is_unsure;
+}
+
 static bool found_nothing(const struct job_answer *answer)
 {
 	const struct v8_work *work = &answer->work;
 
-	return !work->is_unsure && !work->is_shared && !work->method[0] && !work->unit &&
+	return has_work(answer) && !work->is_shared && !work->method[0] && !work->unit &&
 	       !answer->starter.caller_cnt;
+}
+
+static bool is_same_work(const struct v8_work *a, const struct v8_work *b)
+{
+	return a->is_unsure == b->is_unsure && a->socket_fd == b->socket_fd &&
+	       text_equals(a->path, b->path) && text_equals(a->route, b->route) &&
+	       text_equals(a->unit_name, b->unit_name) && text_equals(a->unit_field, b->unit_field);
+}
+
+/* NULL unless the latest answer is for this job. */
+static const struct job_answer *latest_of(const struct job_reader *reader, struct job_stamp stamp)
+{
+	const struct job_answer *latest =
+		reader->answer_cnt ? &reader->answers[(reader->answer_cnt - 1) % ANSWER_CNT] : NULL;
+
+	return latest && stamp.id && latest->stamp.id == stamp.id ? latest : NULL;
+}
+
+/* Code that collects every millisecond spoils most searches, so it takes many to get one answer. */
+static void plan_retry(struct job_reader *reader, struct job_stamp stamp)
+{
+	reader->retry_cnt = reader->retried_id == stamp.id ? reader->retry_cnt + 1 : 1;
+	reader->retried_id = stamp.id;
+	reader->plan = (struct search_plan){
+		.job_id = reader->retry_cnt <= RETRY_MAX && !latest_of(reader, stamp) ? stamp.id : 0
+	};
+}
+
+static void keep_answer(struct job_reader *reader, const struct job_answer *answer)
+{
+	const struct job_answer *latest = latest_of(reader, answer->stamp);
+	bool is_repeated = latest && has_work(answer) && is_same_work(&latest->work, &answer->work);
+	/* In a loop whose jobs have no request, even a new job is searched only once. */
+	bool stays_empty = reader->answer_cnt && found_nothing(answer) &&
+			   found_nothing(&reader->answers[(reader->answer_cnt - 1) % ANSWER_CNT]);
+
+	reader->pause_ns = is_repeated || stays_empty ? MIN(2 * reader->pause_ns, PAUSE_MAX_NS)
+						      : JOB_SEARCH_GAP_MIN_NS;
+	reader->plan =
+		(struct search_plan){ answer->stamp.id, answer->stamp.time_ns + reader->pause_ns };
+	reader->answers[reader->answer_cnt++ % ANSWER_CNT] = *answer;
 }
 
 static bool search_locked(struct job_reader *reader, const struct job_copy *job)
 {
-	if (job->stamp.id && job->stamp.id == reader->searched.id &&
-	    job->stamp.time_ns < reader->searched.time_ns + reader->empty_pause_ns)
+	const struct job_answer *latest = latest_of(reader, job->stamp);
+
+	/* A sleep comes whatever the plan says: it may be long, and it has no second sample. */
+	if (latest && found_nothing(latest) && !job_search_is_due(&reader->plan, job->stamp, 0))
 		return true;
 	if (!reader->values) {
 		reader->values =
 			v8_values_new(reader->layout, reader->process, &reader->subject.v8);
 		reader->answers = must_calloc(ANSWER_CNT, sizeof(*reader->answers));
+		reader->memo = must_calloc(1, sizeof(*reader->memo));
+		v8_values_memory(reader->values)->memo = reader->memo;
 	}
 	reader->draft.stamp = job->stamp;
 	if (!v8_job_search(
 		    &(struct v8_job_search){ reader->values, &reader->subject, search_job, reader },
 		    job)) {
 		memset(&reader->owners, 0, sizeof(reader->owners));
+		plan_retry(reader, job->stamp);
 		return false;
 	}
-	reader->answers[reader->answer_cnt++ % ANSWER_CNT] = reader->draft;
-	reader->searched = job->stamp;
-	reader->empty_pause_ns = found_nothing(&reader->draft)
-					 ? MIN(2 * reader->empty_pause_ns + JOB_SEARCH_GAP_MIN_NS,
-					       EMPTY_PAUSE_MAX_NS)
-					 : 0;
+	keep_answer(reader, &reader->draft);
 	return true;
 }
 
@@ -114,9 +166,16 @@ bool job_reader_search(struct job_reader *reader, const struct job_copy *job)
 	return is_answered;
 }
 
-static bool has_work(const struct job_answer *answer)
+struct search_plan job_reader_plan(struct job_reader *reader)
 {
-	return !answer->work.is_unsure;
+	if (!reader)
+		return (struct search_plan){ 0 };
+	pthread_mutex_lock(&reader->lock);
+
+	struct search_plan plan = reader->plan;
+
+	pthread_mutex_unlock(&reader->lock);
+	return plan;
 }
 
 /* Not every search looks for it, nor has every frame of a job a way to it. */

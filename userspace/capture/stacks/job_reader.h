@@ -23,5 +23,7 @@ void job_reader_free(struct job_reader *reader); /* accepts NULL */
 
 /* False if a collection, or the end of the job, spoiled the search. Accepts NULL. */
 bool job_reader_search(struct job_reader *reader, const struct job_copy *job);
+/* For job_search_is_due(). Accepts NULL. */
+struct search_plan job_reader_plan(struct job_reader *reader);
 /* The answer for this moment, or else the nearest one for the same job. Accepts NULL. */
 bool job_reader_answer(struct job_reader *reader, struct job_stamp stamp, struct job_answer *out);
