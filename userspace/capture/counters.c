@@ -12,7 +12,7 @@
 #define ROUND_INTERVAL_MIN_NS (80 * NS_PER_MS)
 /* Unspent CPU budget is saved up for this long. */
 #define UNUSED_BUDGET_NS NS_PER_S
-/* How far ahead of its budget a worker's heap is read for a stall. */
+/* How far ahead of its budget a heap is read because it grows, or a worker's for a stall. */
 #define OVER_BUDGET_NS (5 * NS_PER_S)
 /* For counters that cost more and matter less: the host, a quota, an idle loop. */
 #define SLOW_INTERVAL_NS NS_PER_S
@@ -22,7 +22,7 @@
 #define FEW_PROCESSES_MAX 8
 #define ACTIVE_BUSY_NS (2 * NS_PER_MS)
 #define ACTIVE_FOR_NS (2 * NS_PER_S)
-/* For so long after a new high, a heap is read this often, whatever the budget. */
+/* For so long after a new high, a heap is read this often, and the rounds give way to it. */
 #define GROWING_FOR_NS (3 * NS_PER_S)
 #define GROWING_INTERVAL_NS (450 * NS_PER_MS)
 #define THREADS_MAX 1024
@@ -71,7 +71,8 @@ enum pass {
 struct pass_schedule {
 	uint64_t round_ns, slow_round_ns; /* when the latest began */
 	uint64_t slow_round_cnt;
-	uint64_t paid_ns; /* when the rounds so far will have been paid for */
+	uint64_t paid_ns; /* when the readings so far will have been paid for */
+	uint64_t overdue_ns; /* the readings between rounds put the next off no further */
 };
 
 struct counters {
@@ -316,24 +317,42 @@ static void charge(struct counters *counters, enum pass pass, uint64_t start_cpu
 		   (clock_cpu_ns() - start_cpu_ns) * passes[pass].cost_divisor;
 }
 
+static enum pass heap_pass_of(const struct counted_thread *thread)
+{
+	return thread->role == THREAD_MAIN ? PASS_MAIN : PASS_WORKER_HEAPS;
+}
+
+static bool may_read_ahead(const struct counters *counters, const struct counted_thread *thread)
+{
+	return counters->schedules[heap_pass_of(thread)].paid_ns < clock_now_ns() + OVER_BUDGET_NS;
+}
+
+/* The next round waits until this has been paid for. */
+static void read_ahead(struct counters *counters, struct counted_process *process,
+		       struct counted_thread *thread)
+{
+	uint64_t start_cpu_ns = clock_cpu_ns();
+
+	if (thread->role == THREAD_MAIN)
+		read_main(process, (struct counter_round){ 0 });
+	else
+		array_for_each(loop, &process->watched->loops)
+			if ((*loop)->tid == thread->tid)
+				read_heap(process, *loop, thread, false);
+	charge(counters, heap_pass_of(thread), start_cpu_ns);
+}
+
 /* A stall's cause depends on how full the heap is. Starved workers stall together: charge them. */
 static void refresh_heap(struct counters *counters, struct counted_process *process, pid_t tid)
 {
 	struct counted_thread *thread = thread_of(process, tid);
-	uint64_t now_ns = clock_now_ns();
 
-	if (!thread || now_ns < thread->heap_ns + ROUND_INTERVAL_MIN_NS)
+	if (!thread || clock_now_ns() < thread->heap_ns + ROUND_INTERVAL_MIN_NS)
 		return;
-	if (thread->role == THREAD_MAIN) {
+	if (thread->role == THREAD_MAIN)
 		read_heap(process, process->watched->loops.items[0], thread, false);
-	} else if (counters->schedules[PASS_WORKER_HEAPS].paid_ns < now_ns + OVER_BUDGET_NS) {
-		uint64_t start_cpu_ns = clock_cpu_ns();
-
-		array_for_each(loop, &process->watched->loops)
-			if ((*loop)->tid == tid)
-				read_heap(process, *loop, thread, false);
-		charge(counters, PASS_WORKER_HEAPS, start_cpu_ns);
-	}
+	else if (may_read_ahead(counters, thread))
+		read_ahead(counters, process, thread);
 }
 
 static bool shows_activity(const struct event *event)
@@ -409,7 +428,8 @@ static void run_if_due(struct counters *counters, enum pass pass, bool last)
 	struct pass_schedule *schedule = &counters->schedules[pass];
 	uint64_t now_ns = clock_now_ns();
 
-	if (!last && now_ns < MAX(schedule->paid_ns, schedule->round_ns + ROUND_INTERVAL_MIN_NS))
+	if (!last && now_ns < MAX(MIN(schedule->paid_ns, schedule->overdue_ns),
+				  schedule->round_ns + ROUND_INTERVAL_MIN_NS))
 		return;
 
 	bool slow = last || now_ns >= schedule->slow_round_ns + SLOW_INTERVAL_NS;
@@ -433,24 +453,43 @@ static void run_if_due(struct counters *counters, enum pass pass, bool last)
 		schedule->slow_round_ns = now_ns;
 	schedule->round_ns = now_ns;
 	charge(counters, pass, start_cpu_ns);
+	schedule->overdue_ns = schedule->paid_ns + OVER_BUDGET_NS;
 }
 
-static void follow_growth(struct counted_process *process, uint64_t now_ns)
+/* Reads the growing heap that has waited longest. False if none is due, or can be paid for. */
+static bool read_growing_heap(struct counters *counters, uint64_t now_ns)
+{
+	struct counted_thread *stalest = NULL;
+	struct counted_process *owner = NULL;
+
+	array_for_each(process, &counters->processes) {
+		array_for_each(loop, &process->watched->loops) {
+			struct counted_thread *thread =
+				hash_find(process->threads, tid, (*loop)->tid);
+
+			if (thread && now_ns < thread->footprints.record_ns + GROWING_FOR_NS &&
+			    now_ns >= thread->heap_ns + GROWING_INTERVAL_NS &&
+			    (!stalest || thread->heap_ns < stalest->heap_ns) &&
+			    may_read_ahead(counters, thread)) {
+				stalest = thread;
+				owner = process;
+			}
+		}
+	}
+	if (stalest)
+		read_ahead(counters, owner, stalest);
+	return stalest;
+}
+
+static void look_closer(struct counted_process *process, uint64_t now_ns)
 {
 	array_for_each(loop, &process->watched->loops) {
-		struct counted_thread *thread = hash_find(process->threads, tid, (*loop)->tid);
+		struct counted_thread *thread = now_ns < (*loop)->closer_look_until_ns
+							? thread_of(process, (*loop)->tid)
+							: NULL;
 
-		if (!thread)
-			continue;
-		if (now_ns < (*loop)->closer_look_until_ns)
+		if (thread)
 			write_queues_look(&thread->write_queues, *loop);
-		if (now_ns >= thread->footprints.record_ns + GROWING_FOR_NS ||
-		    now_ns < thread->heap_ns + GROWING_INTERVAL_NS)
-			continue;
-		if (thread->role == THREAD_MAIN)
-			read_main(process, (struct counter_round){ 0 });
-		else
-			read_heap(process, *loop, thread, false);
 	}
 }
 
@@ -460,6 +499,8 @@ void counters_update(struct counters *counters, bool last)
 
 	for (enum pass pass = 0; pass < PASS_CNT; pass++)
 		run_if_due(counters, pass, last);
+	while (read_growing_heap(counters, now_ns))
+		;
 	array_for_each(process, &counters->processes)
-		follow_growth(process, now_ns);
+		look_closer(process, now_ns);
 }
