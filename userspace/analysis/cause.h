@@ -225,6 +225,7 @@ enum evidence_unit {
 	X(EVIDENCE_FROM_BYTES, "fromBytes", NUMBER_OF_BYTES)               \
 	X(EVIDENCE_TO_BYTES, "toBytes", NUMBER_OF_BYTES)                   \
 	X(EVIDENCE_SURVIVED_BYTES, "survivedBytes", NUMBER_OF_BYTES)       \
+	X(EVIDENCE_EARLIER_PEAK, "earlierPeakBytes", NUMBER_OF_BYTES)      \
 	X(EVIDENCE_LIMIT_BYTES, "limitBytes", NUMBER_OF_BYTES)             \
 	X(EVIDENCE_QUEUED_BYTES, "queuedBytes", NUMBER_OF_BYTES)           \
 	X(EVIDENCE_ALLOCATED_PERCENT, "allocatedPercent", NUMBER_OF_ITEMS) \

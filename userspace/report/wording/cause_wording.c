@@ -264,10 +264,15 @@ static char *usual_advice(const struct blame *blame)
 }
 
 /* NULL without a row. */
-static char *row_advice(const struct advice_row *row, const struct blame *blame)
+static char *row_advice(const struct advice_row *row, const struct blame *blame,
+			enum loop_role role)
 {
+	if (!row)
+		return NULL;
+
 	const struct frame *line = blame->evidence.clues.hot_line;
-	char *text = row ? phrase_fill(row->fix, &blame->evidence) : NULL;
+	const char *fix = role == LOOP_WORKER && row->worker_fix ? row->worker_fix : row->fix;
+	char *text = phrase_fill(fix, &blame->evidence);
 
 	/* What the application can do comes first. */
 	if (text && row->changes_hot_line && line && line->package && line->url) {
@@ -311,10 +316,10 @@ char *wording_explain(const struct blame *blame)
 					 : NULL);
 }
 
-static char *advise(const struct blame *blame)
+static char *advise(const struct blame *blame, enum loop_role role)
 {
 	struct blame machine = read_as(blame, blame->evidence.machine_cause);
-	char *text = row_advice(advice_for(blame), blame);
+	char *text = row_advice(advice_for(blame), blame, role);
 
 	if (blame->cause == CAUSE_INFINITE_LOOP)
 		return format_join(usual_advice(blame), " It may only be slow. ", text);
@@ -334,11 +339,11 @@ char *wording_advise(const struct blame *blame, enum loop_role role)
 	if (cause_has(blame->cause, OF_MEMORY))
 		return memory_wording_advice(blame, role);
 	if (role == LOOP_MAIN || cause_is_environment(blame->cause))
-		return advise(blame);
+		return advise(blame, role);
 	/* Wasted work is worth mending on any thread; a call that blocks may be meant to. */
 	return format_join(must_strdup("A worker does not block the main loop."), " ",
 			   for_worker && !(row && row->why) ? must_strdup(for_worker)
-							    : advise(blame));
+							    : advise(blame, role));
 }
 
 char *wording_advise_advisory(const struct advisory *advisory)

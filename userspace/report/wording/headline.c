@@ -283,8 +283,9 @@ struct headline headline_of(const struct report *report)
 	const struct lag_total *unexplained = &inspection->lag_totals[LAG_UNEXPLAINED];
 	struct headline headline = { .text = word_sentences(report) };
 
-	/* The first advisory, if there is one of that kind. */
-	if (report->advisories.cnt && cause_has(report->advisories.items->blame.cause, OF_MEMORY))
+	/* The first advisory, if it is of a rise to a size that the process has never had. */
+	if (report->advisories.cnt && cause_has(report->advisories.items->blame.cause, OF_MEMORY) &&
+	    !report->advisories.items->blame.evidence.numbers[EVIDENCE_EARLIER_PEAK])
 		*array_push(&headline.remarks) = memory_wording_headline(
 			&report->advisories.items->blame, report->advisories.items->loop.role);
 	if (unexplained->cnt)
