@@ -4,7 +4,7 @@
 const { observe, overlapMs } = require('../support');
 const { favoured } = require('../support/deployed');
 const { newNetwork } = require('../support/inspected');
-const { startPostgres } = require('../support/postgres');
+const { startPostgres } = require('../support/databases');
 
 const STALL_CPU_MS = 110;
 const ORDINARY_CPU_MS = 60;

@@ -8,7 +8,7 @@ const { test } = require('node:test');
 const { markedLines, runLoopscope } = require('../support');
 const { scratchDir } = require('../support/deployed');
 const { finish, newNetwork } = require('../support/inspected');
-const { startPostgres } = require('../support/postgres');
+const { startPostgres } = require('../support/databases');
 const { askShop, chargesOf, queriesMs, shop, sum } = require('../support/shop');
 const { unpack } = require('../support/unpack');
 

@@ -6,7 +6,8 @@ const fs = require('node:fs');
 const os = require('node:os');
 const path = require('node:path');
 
-const { Child, majorOf, observe, overlapping, withTarget } = require('../support');
+const { majorOf, observe, overlapping, withTarget } = require('../support');
+const { startDatabase } = require('../support/databases');
 const { WebClient, makeCertificate } = require('../support/web-client');
 const { buildNextApp } = require('./next-build');
 
@@ -29,29 +30,22 @@ function describe(request) {
   return words.filter(Boolean).join(' ');
 }
 
-/** Debian's Redis, on a socket in `dir`. */
-async function startRedis(dir) {
-  const redis = new Child(['redis-server', '--port', '0', '--unixsocket', `${dir}/redis`, '--save', '', '--dir', dir]);
-  await redis.waitForLine(/ready to accept connections/i);
-  return redis;
-}
-
 /** Gives a target that runs these services to `use`. */
 async function withServices(names, { version, env }, use) {
   assert.ok(fs.existsSync(`${__dirname}/node_modules`), 'the frameworks are missing; scripts/setup test installs them');
   const dir = fs.mkdtempSync(path.join(os.tmpdir(), 'loopscope-frameworks-'));
-  const redis = names.includes('bullmq') ? await startRedis(dir) : undefined;
+  const redis = names.includes('bullmq') ? await startDatabase('redis') : undefined;
   try {
     const settings = {
       NODE_ENV: 'production',
       CERTIFICATE: makeCertificate(dir),
-      REDIS_SOCKET: `${dir}/redis`,
+      REDIS_SOCKET: redis?.socket ?? '',
       NEXT_APP: names.includes('next') ? await buildNextApp() : undefined,
     };
     const options = { version, args: names, env: { ...settings, ...env } };
     return await withTarget(`${__dirname}/target.js`, options, use);
   } finally {
-    await redis?.kill();
+    await redis?.stop();
     fs.rmSync(dir, { recursive: true });
   }
 }

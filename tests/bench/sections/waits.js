@@ -2,7 +2,7 @@
 'use strict';
 
 const { finish, newNetwork } = require('../../support/inspected');
-const { startPostgres } = require('../../support/postgres');
+const { startPostgres } = require('../../support/databases');
 const { askShop, chargesOf, queriesMs, shop, sum } = require('../../support/shop');
 
 // A report keeps a hundred in full.
