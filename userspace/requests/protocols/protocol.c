@@ -24,12 +24,10 @@ void protocol_choose(struct protocol_session *session, const struct protocol_row
 {
 	const struct protocol_row *row = rows;
 	bool has_bytes = input && input->copied_sz;
-	uint64_t word = 0;
+	uint64_t word = has_bytes ? wire_first_word(input) : 0;
 
 	if (session->is_settled)
 		return;
-	if (has_bytes)
-		memcpy(&word, input->bytes, MIN(input->copied_sz, sizeof(word)));
 	while (row[1].starts &&
 	       !(has_bytes && reader_of(row, side)->state_sz && row->starts(word, input->sz)))
 		row++;
@@ -66,6 +64,15 @@ struct wire_bytes wire_bytes_of(const struct transfer_record *record)
 	return (struct wire_bytes){ (const char *)record->bytes,
 				    MIN(record->copied_sz, record->plain_sz), record->plain_sz,
 				    record->tail_sz, false };
+}
+
+uint64_t wire_first_word(const struct wire_bytes *input)
+{
+	uint64_t word = 0;
+
+	if (input->copied_sz)
+		memcpy(&word, input->bytes, MIN(input->copied_sz, sizeof(word)));
+	return word;
 }
 
 void wire_skip(struct wire_bytes *input, size_t sz)

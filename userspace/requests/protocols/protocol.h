@@ -11,6 +11,8 @@
 #define METHOD_SZ 16
 #define REQUEST_PATH_SZ 256
 #define HEAD_VALUE_SZ 129
+/* With more open calls, a database's connection is no longer read. */
+#define DATABASE_CALLS_MAX 16384
 
 /* Each text is printable ASCII, and empty where there was none. */
 struct message_head {
@@ -67,6 +69,7 @@ struct database_reply {
 	char error[ERROR_CODE_SZ]; /* may be empty */
 	uint64_t sz; /* on the wire, without TLS's framing */
 	enum session_state session; /* after it */
+	bool was_fetch; /* the call, which began as a ROLE_WAIT, has proved to be a ROLE_FETCH */
 };
 
 struct wire_message {
@@ -127,5 +130,7 @@ void protocol_end(struct protocol_session *session);
 /* After bytes were lost: the same protocol goes on as on a connection that was just found. */
 void protocol_restart(struct protocol_session *session);
 struct wire_bytes wire_bytes_of(const struct transfer_record *record);
+/* The first eight bytes that were seen, as the functions of table.h take them. */
+uint64_t wire_first_word(const struct wire_bytes *input);
 /* Moves on by that many bytes, whether they were seen or not. */
 void wire_skip(struct wire_bytes *input, size_t sz);
