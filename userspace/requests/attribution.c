@@ -214,6 +214,13 @@ void attribution_read_for(struct attribution *attribution, struct request *reque
 		callback->request = request_hold(request);
 }
 
+void attribution_begin_callback(struct attribution *attribution, struct request *request,
+				uint64_t now_ns)
+{
+	begin_callback(attribution, now_ns);
+	attribution_read_for(attribution, request);
+}
+
 /* An answer is written within its own trace, unless a background job writes it. */
 static void learn_partner(struct request *http, struct request *traced)
 {

@@ -42,6 +42,9 @@ void attribution_see_transfer(struct attribution *attribution,
 			      const struct transfer_record *record);
 /* The callback of the last read goes on for this request. */
 void attribution_read_for(struct attribution *attribution, struct request *request);
+/* Node hands JavaScript a frame of HTTP/2, which is this request's. NULL: nobody's. */
+void attribution_begin_callback(struct attribution *attribution, struct request *request,
+				uint64_t now_ns);
 /* Who makes the write that comes next. */
 void attribution_see_writer(struct attribution *attribution, struct stack stack);
 /* JavaScript has written a part of this request's answer. */
