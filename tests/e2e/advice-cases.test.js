@@ -27,7 +27,7 @@ const CASES = {
   'env-lookups': { at: 'formatRow', advice: 'process-env', says: [/searches the whole environment/, /once/] },
   'graphql-overlap': { at: 'answer', called: 'graphql', says: [/validat/, /resolvers/, /cache/i, /limit/i] },
   'map-evict': { at: 'remember', advice: 'oldest-entry', says: [/every deleted entry/, /Keep one iterator/, /LRU/] },
-  'react-dev-build': { at: 'renderPage', advice: 'development-build', says: [/development build/, /NODE_ENV=production/] },
+  'react-dev-build': { at: ['renderPage', 'Page', 'Row'], advice: 'development-build', says: [/development build/, /NODE_ENV=production/] },
   'sequelize-join': { at: 'loadTeams', called: 'sequelize', says: [/rows/, /hasMany/, /separate: true/] },
   'split2-long-line': { called: 'split2', says: [/quadratic/], never: /backtrack|re2/i },
 };
@@ -43,11 +43,11 @@ describe('reported faults', { concurrency: 2 }, () => {
           observe(target, { args: ['--threshold', 20] }),
         );
         const findings = report.blockingPatterns.filter(({ evidence }) => evidence.advice);
-        const finding = findings.find(({ culprit }) => !at || culprit?.functionName === at);
+        const finding = findings.find(({ culprit }) => !at || [at].flat().includes(culprit?.functionName));
         assert.ok(finding, JSON.stringify(report.blockingPatterns.map(({ location, message }) => [location, message])));
 
         const words = `${finding.message} ${finding.suggestion}`;
-        if (at) assert.deepEqual([finding.culprit.lineNumber], markedLines(script));
+        if (at) assert.ok(markedLines(script).includes(finding.culprit.lineNumber), finding.location);
         if (type) assert.equal(finding.type, type);
         if (advice) assert.equal(finding.evidence.advice, advice, words);
         if (called) assert.equal(finding.evidence.calledPackage, called);

@@ -13,6 +13,13 @@ const { majorOf, versions } = require('../support');
 const majors = versions.latest.map(majorOf);
 const majorFor = ({ fileIndex }) => Number(process.env.NODE_MAJOR ?? majors[fileIndex % majors.length]);
 
+// A row goes by shares of the samples, and these stalls are short. More samples, and code that is
+// compiled alike in each run, keep chance out of the answer. advice/show.js runs without either.
+function watchSteadily(group) {
+  const noInlining = ['--no-turbo-inlining', ...(group.major > 18 ? ['--no-maglev-inlining'] : [])];
+  return watchGroup({ ...group, flags: [...noInlining, ...group.flags] }, ['--sample-rate', 3000]);
+}
+
 function assertAdvice(scenario, { error, answer, ordinary }) {
   assert.ifError(error);
   assert.ok(answer, 'the fault made no stall and no finding');
@@ -32,7 +39,7 @@ describe('scenarios', { concurrency: 2 }, () => {
   for (const group of groupScenarios(listScenarios(), majorFor)) {
     describe(`${path.basename(group.scenarios[0].file)} on Node ${group.major}`, () => {
       let results;
-      before(async () => (results = await watchGroup(group)));
+      before(async () => (results = await watchSteadily(group)));
       for (const scenario of group.scenarios) {
         test(scenario.name, () => assertAdvice(scenario, results.get(scenario)));
       }

@@ -56,7 +56,7 @@ static const struct advice_row rows[] = {
 		     { .percent = 10, .in = "node:internal/event_target#*same" } } },
 	/* Once `same` is inlined, the samples may all fall on the loop around it. */
 	{ TARGET_LISTENERS,
-	  .clues = { { .percent = 75,
+	  .clues = { { .percent = 65,
 		       .running = "node:internal/event_target#*addEventListener" } } },
 	{ .id = "emitter-listeners",
 	  .clues = { { .percent = 50,

@@ -49,7 +49,7 @@ static const struct advice_row settings[] = {
 		 "instance, or disable() each when it is done. Node 24 has no such cost.",
 	  .code = "const context = new AsyncLocalStorage(); // once, at the top of a module" },
 	{ .id = "debugger-attached",
-	  .clues = { { .percent = 30,
+	  .clues = { { .percent = 20,
 		       .in = "native#v8_inspector::V8Debugger*,v8_inspector::AsyncStackTrace*," V8
 			     "Debug::On*" } },
 	  .why = "A debugger is enabled in the process, and records each promise or exception.",
@@ -79,11 +79,11 @@ static const struct advice_row overheads[] = {
 		 "on Node 24. Else make fewer promises: do not await for each item." },
 	{ .id = "stack-formatting",
 	  .cause = CAUSE_EXCEPTIONS,
-	  .clues = { { .percent = 45,
+	  .clues = { { .percent = 25,
 		       .in = "node:internal/errors#*repareStackTrace*|native#" V8
 			     "ErrorUtils::FormatStackTrace," V8 "ErrorUtils::GetFormattedStack",
 		       .with_callbacks = true } },
-	  .why = "Most of it is reading error.stack, which formats every frame.",
+	  .why = "Much of it is reading error.stack, which formats every frame.",
 	  .fix = "Do not take a stack for each call or log line: read it only on a real failure. "
 		 "If Error.stackTraceLimit was raised, put it back to 10.",
 	  .changes_hot_line = true },

@@ -24,7 +24,7 @@ static const struct advice_row rows[] = {
 		 "tls.createSecureContext().",
 	  .code = "const agent = new https.Agent({ keepAlive: true, maxSockets: 50 }); // once" },
 	{ .id = "key-parsing",
-	  .clues = { { .percent = 30,
+	  .clues = { { .percent = 25,
 		       .in = "native#OSSL_DECODER_*,PEM_read_bio*,d2i_*,*TryParseP*Key,*ParseP*Key*"
 			     "|node:internal/crypto/keys#createP*Key",
 		       .not_in = TLS } },
@@ -108,7 +108,7 @@ static const struct advice_row rows[] = {
 	  .fix = "Call it once, or from a slow timer, and keep the answer.",
 	  .changes_hot_line = true },
 	{ .id = "hash-per-item",
-	  .clues = { { .percent = 15, .in = "node:internal/crypto/hash#Hash,Hmac" },
+	  .clues = { { .percent = 10, .in = "node:internal/crypto/hash#Hash,Hmac" },
 		     { .percent = 50, .in = "node:internal/crypto/hash" } },
 	  .why = "Many small inputs are hashed, and setting up each hash costs more than hashing.",
 	  .fix = "Keep the hashes that repeat, hash a whole batch at once, or use crypto.hash() "

@@ -27,11 +27,6 @@ static size_t index_in(struct stack stack, const struct frame *frame)
 	return index;
 }
 
-static bool is_app(const struct frame *frame)
-{
-	return frame && frame->kind == FRAME_JS && frame->origin == ORIGIN_APP;
-}
-
 bool blame_is_async(const struct blame *blame)
 {
 	return index_in(blame->stack, blame->culprit) == blame->stack.cnt &&
@@ -61,7 +56,7 @@ static const struct vote *chain_vote(const struct piece_set *pieces,
 {
 	const struct vote *vote = pieces_vote(pieces, entry, TOPIC_CHAIN);
 
-	return vote && is_app(vote->frames[1]) != is_appless ? vote : NULL;
+	return vote && frame_is_app(vote->frames[1]) != is_appless ? vote : NULL;
 }
 
 static bool same_function_or_none(const struct frame *a, const struct frame *b)
@@ -162,7 +157,7 @@ static const struct frame *find_enclosing(const struct piece_set *pieces)
 			continue;
 		total_ns += entry->weight;
 		for (size_t i = 0; i < stack.cnt; i++)
-			if (is_app(stack.frames[i]) && index_in(stack, stack.frames[i]) == i)
+			if (frame_is_app(stack.frames[i]) && index_in(stack, stack.frames[i]) == i)
 				tally_add(&callers, &stack.frames[i], sizeof(void *), entry->weight,
 					  SIZE_MAX);
 	}
@@ -197,7 +192,7 @@ static struct stack commonest_stack(const struct piece_set *pieces, enum stack_c
 
 		if (!vote || entry->weight <= most_ns ||
 		    (choice == BLAMING_FRAME && vote->frames[0] != frame) ||
-		    (choice == WITHOUT_APP && is_app(vote->frames[0])))
+		    (choice == WITHOUT_APP && frame_is_app(vote->frames[0])))
 			continue;
 
 		size_t first = choice == THROUGH_FRAME ? index_in(stack, frame) : 0;
@@ -241,7 +236,7 @@ void pieces_blame(const struct piece_set *pieces, struct blame *blame)
 		commonest_stack(pieces, choice, choice == WITHOUT_APP ? NULL : blame->culprit);
 
 	/* A chain's vote names a frame of the application, or none. */
-	const struct frame *inner = is_app(blame->culprit) ? blame->culprit : NULL;
+	const struct frame *inner = frame_is_app(blame->culprit) ? blame->culprit : NULL;
 	bool is_appless = choice == WITHOUT_APP || !inner;
 
 	if (choice == THROUGH_FRAME)

@@ -329,7 +329,9 @@ static struct site held_up_site(struct piece_set pieces, const struct blame *bla
 		return (struct site){ 0 };
 	pieces_blame(&pieces, &work);
 
-	struct site site = { pieces.cause, work.culprit };
+	/* Different lines of the application may be held up in one function of a package. */
+	bool is_vaguer = frame_is_app(blame->culprit) && !frame_is_app(work.culprit);
+	struct site site = { pieces.cause, is_vaguer ? blame->culprit : work.culprit };
 
 	blame_release(&work);
 	return site;

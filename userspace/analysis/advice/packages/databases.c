@@ -114,7 +114,7 @@ static const struct advice_row rows[] = {
 	  .fix = "Turn that option off in production.",
 	  .code = "new Redis({ showFriendlyErrorStack: false })" },
 	{ .id = "ioredis-commands",
-	  .clues = { { 20, .in = "ioredis/*ommander.*", .calling = "node:net#*write*" } },
+	  .clues = { { 10, .in = "ioredis/*ommander.*", .calling = "node:net#*write*" } },
 	  .why = "ioredis makes a system call for each of very many commands.",
 	  .fix = "Send them together: in a pipeline, or as one command such as MGET.",
 	  .code = "await redis.pipeline(keys.map((key) => ['get', key])).exec()" },

@@ -40,7 +40,7 @@ static const struct advice_row rows[] = {
 	  .code = FORMATTER_CODE },
 
 	{ .id = "luxon-zone-name",
-	  .clues = { { 45, .in = "luxon/*#*parseZoneInfo" } },
+	  .clues = { { 35, .in = "luxon/*#*parseZoneInfo" } },
 	  .why = "For a zone's name (ZZZZ, offsetNameShort), Luxon builds a new formatter each "
 		 "time.",
 	  .fix = ONE_FORMATTER,

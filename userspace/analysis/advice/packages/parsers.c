@@ -6,7 +6,7 @@ static const struct advice_row rows[] = {
 	  .clues = { { 70, .self = "split2/*#transform" },
 		     /* With lines of an ordinary length, decoding and passing them on have a share.
 		      */
-		     { 4, .in = "node:string_decoder|split2/*#push", .with_callbacks = true,
+		     { 7, .in = "node:string_decoder|split2/*#push", .with_callbacks = true,
 		       .is_limit = true } },
 	  .why = "A line is far longer than the chunks. For each chunk, split2 flattens the "
 		 "growing "

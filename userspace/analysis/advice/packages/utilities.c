@@ -38,7 +38,7 @@ static const struct advice_row rows[] = {
 	  .fix = "Use a Set, built once.",
 	  .code = "const unique = [...new Set(ids)];" },
 	{ .id = "utility-search",
-	  .clues = { { 50, .in = LODASH
+	  .clues = { { 35, .in = LODASH
 			   "#*baseFindIndex,*baseIndexOf,*strictIndexOf|underscore/*#*find,"
 			   "*findWhere,*detect|ramda/*/find.js,ramda/*/findIndex.js" } },
 	  .called = UTILITIES ",underscore",

@@ -5,7 +5,7 @@ static const struct advice_row rows[] = {
 	{ .id = "express-routes",
 	  .clues = { { 45, .in = "express/lib/router/layer.js,router/lib/layer.js#*match" },
 		     /* More than this is one pattern that backtracks. */
-		     { 80, .in = "regex", .is_limit = true } },
+		     { 88, .in = "regex", .is_limit = true } },
 	  .why = "Express tries its routes one by one for each request, and there are very many. "
 		 "Often some are added again and again.",
 	  .fix = "Add routes and middleware only at start-up. Replace lists of similar routes by "
