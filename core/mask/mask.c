@@ -178,6 +178,13 @@ void mask_event(struct event *event, struct mask_room *room)
 	case EVENT_ROUTE:
 		MASK(0, MASK_ROUTE, event->route.route);
 		break;
+	case EVENT_POOL:
+		MASK(0, MASK_DATA, event->pool.target);
+		break;
+	case EVENT_SUSPENDED:
+		MASK(0, MASK_NAME, event->suspended.awaits);
+		MASK(1, MASK_ROUTE, event->suspended.route);
+		break;
 	default:
 		break;
 	}

@@ -3,6 +3,23 @@
 #define TIMES_POLLS_FLAG 1
 #define HANDLE_MAX 1000000
 #define WALK_TRIES 5
+#define LOOP_REQUEST_CNT 32
+#define HANDLE_IS_ACTIVE 4
+#define HANDLE_HAS_REFERENCE 8
+
+/* By uv_handle_type. Node's idle handle is active while an immediate is queued. */
+static const enum pending_kind handle_kinds[] = {
+	[UV_ASYNC_HANDLE] = PENDING_PORT,
+	[3] = PENDING_WATCHER,
+	[4] = PENDING_WATCHER,
+	[6] = PENDING_IMMEDIATE,
+	[UV_PIPE_HANDLE] = PENDING_PIPE,
+	[10] = PENDING_CHILD,
+	[UV_TCP_HANDLE] = PENDING_SOCKET,
+	[13] = PENDING_TIMER,
+	[14] = PENDING_TERMINAL,
+	[15] = PENDING_UDP,
+};
 
 /* uv__loop_internal_fields_t. Before libuv 1.45 the times follow the flags. */
 struct internal_fields {
@@ -34,6 +51,25 @@ int loop_handles_find(const struct process *process, uint64_t loop_address,
 			return 0;
 	}
 	return -1;
+}
+
+enum pending_kind handle_pending_kind(const struct uv_handle_image *handle)
+{
+	bool is_stream = handle_is_stream(handle);
+
+	if ((~handle->flags & (HANDLE_IS_ACTIVE | HANDLE_HAS_REFERENCE)) &&
+	    !(is_stream && (handle->stream.write_queue_sz || handle->stream.connect_request)))
+		return PENDING_NONE;
+	if (is_stream && handle->stream.connection_callback)
+		return PENDING_SERVER;
+	if (handle->type < ARRAY_SIZE(handle_kinds) && handle_kinds[handle->type])
+		return handle_kinds[handle->type];
+	return PENDING_HANDLE;
+}
+
+uint32_t loop_request_cnt(const struct process *process, uint64_t loop_address)
+{
+	return (uint32_t)process_read_word(process, loop_address + LOOP_REQUEST_CNT);
 }
 
 bool loop_times_its_polls(const struct process *process, uint64_t fields)

@@ -2,22 +2,29 @@
 #pragma once
 
 #include "bpf/libuv/abi.h"
+#include "core/facts/pending.h"
 #include "core/process/process.h"
 
-/* A uv_handle_t, and what follows it in a uv_signal_t or a uv_stream_t. */
+/* A uv_handle_t, and what follows it in a uv_signal_t, a uv_process_t or a uv_stream_t. */
 struct uv_handle_image {
 	uint64_t data, loop;
 	uint32_t type, padding;
 	uint64_t close_callback, next, previous;
-	uint64_t reserved[6];
+	uint64_t reserved[5];
+	uint32_t flags, more_padding;
 	union {
 		struct {
 			uint64_t callback;
 			int32_t signal_number;
 		};
 		struct {
-			uint64_t write_queue_sz, reserved[10];
+			uint64_t exit_callback;
+			int32_t pid;
+		} child;
+		struct {
+			uint64_t write_queue_sz, callbacks[2], connect_request, reserved[7];
 			int32_t fd;
+			uint64_t queues[4], connection_callback;
 		} stream;
 	};
 };
@@ -29,6 +36,11 @@ static inline bool handle_is_stream(const struct uv_handle_image *handle)
 {
 	return handle->type == UV_TCP_HANDLE || handle->type == UV_PIPE_HANDLE;
 }
+
+/* What a handle that keeps its loop alive stands for; PENDING_NONE for any other. */
+enum pending_kind handle_pending_kind(const struct uv_handle_image *handle);
+/* Writes, connects and work in the thread pool. Each keeps the loop alive. */
+uint32_t loop_request_cnt(const struct process *process, uint64_t loop_address);
 
 /* Oldest first. Returns 1 once a handle matches, 0 if none does, -1 if the list kept moving. */
 int loop_handles_find(const struct process *process, uint64_t loop_address,

@@ -54,8 +54,14 @@ void json_summary_line(FILE *out, const struct report *report);
 void text_threads(FILE *out, const struct text_style *style, const struct thread_report *report);
 void json_threads(FILE *out, const struct thread_report *report);
 void html_threads(FILE *out, const struct thread_report *report);
-void text_dump(FILE *out, const struct text_style *style, const struct thread_report *report);
-void json_dump(FILE *out, const struct thread_report *report);
+/* A dump comes in two parts, since the second takes long to find out. */
+struct json_writer;
+void text_dump_stacks(FILE *out, const struct text_style *style,
+		      const struct thread_report *report);
+void text_dump_pending(FILE *out, const struct text_style *style,
+		       const struct thread_report *report, size_t first_warning);
+void json_dump_stacks(FILE *out, const struct thread_report *report, struct json_writer *writer);
+void json_dump_pending(struct json_writer *writer, const struct thread_report *report);
 
 /* For `doctor`, `ps` and `compare`. */
 void text_checkup(FILE *out, const struct text_style *style, const struct checkup *checkup);

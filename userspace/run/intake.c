@@ -12,6 +12,8 @@ static void accept_event(void *context, const struct event *event)
 	if (event->kind == EVENT_PROCESS && intake->options->service)
 		masked.process.service = intake->options->service;
 	mask_event(&masked, &room);
+	if (intake->wait_watch)
+		wait_watch_accept(intake->wait_watch, &masked);
 	analysis_accept(intake->analysis, &masked);
 	memory_watch_accept(&intake->memory_watch, intake->analysis, &masked);
 	if (intake->options->tap.accept)
@@ -61,11 +63,14 @@ void intake_init(struct intake *intake, const struct live_options *options,
 		.analysis = analysis_new(options->listener),
 		.memory_watch.looks_always = options->samples_allocations,
 	};
+	if (options->requests)
+		intake->wait_watch = wait_watch_new(intake->naming.catalog, &intake->sink);
 }
 
 void intake_release(struct intake *intake)
 {
 	warning_list_free(&intake->early_warnings);
+	wait_watch_free(intake->wait_watch);
 	memory_watch_release(&intake->memory_watch);
 	if (intake->analysis)
 		report_free(analysis_finish(intake->analysis));

@@ -3,6 +3,7 @@
 
 #include "userspace/run/live.h"
 #include "userspace/run/memory_watch.h"
+#include "userspace/run/wait_watch.h"
 
 /* It points into itself, so it must not move. */
 struct intake {
@@ -12,6 +13,7 @@ struct intake {
 	struct naming naming;
 	struct analysis *analysis; /* NULL once it has been finished */
 	struct memory_watch memory_watch; /* the owner gives it the tracker, if there is one */
+	struct wait_watch *wait_watch; /* NULL unless requests are followed */
 	warning_list early_warnings; /* from before the run began */
 	struct event run; /* time 0 before the beginning */
 	bool told_of_full_catalog;

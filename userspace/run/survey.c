@@ -6,6 +6,7 @@
 #include "core/clock.h"
 #include "userspace/analysis/threads/thread_record.h"
 #include "userspace/capture/stacks/thread_stacks.h"
+#include "userspace/run/pending_survey.h"
 #include "userspace/target/node_loop.h"
 #include "userspace/target/resources.h"
 #include "userspace/target/thread.h"
@@ -390,7 +391,20 @@ static int look_at_loops(struct thread_survey *survey, struct diag *d)
 	return survey->records.cnt ? 0 : err;
 }
 
-int survey_loops(pid_t pid, struct thread_report *out, struct diag *d)
+static void look_at_waits(struct thread_survey *survey)
+{
+	array_for_each(record, &survey->records) {
+		const struct watched_loop *loop =
+			thread_stacks_loop(survey->stacks, record->last.tid);
+
+		if (loop)
+			*array_push(&survey->report->pending) =
+				pending_survey_take(loop, &survey->warner);
+	}
+}
+
+int survey_loops(pid_t pid, void (*on_stacks)(void *context, const struct thread_report *report),
+		 void *context, struct thread_report *out, struct diag *d)
 {
 	struct thread_survey *survey = survey_new(out);
 	int err = process_open(pid, &survey->process, d);
@@ -406,8 +420,11 @@ int survey_loops(pid_t pid, struct thread_report *out, struct diag *d)
 						  "threads %d` shows its native stacks",
 						  pid, out->title, pid);
 	}
-	if (!err)
+	if (!err) {
 		summarize(survey);
+		on_stacks(context, out);
+		look_at_waits(survey);
+	}
 	survey_free(survey);
 	return err;
 }

@@ -12,5 +12,10 @@
  */
 int survey_threads(pid_t pid, uint64_t duration_ns, int stop_fd, struct thread_report *out,
 		   struct diag *d);
-/* One look at the main thread and at each worker. Fails if it gets no stack at all. */
-int survey_loops(pid_t pid, struct thread_report *out, struct diag *d);
+/*
+ * One look at the main thread and at each worker, and then at what each waits for. That takes a
+ * walk of the heaps, so `on_stacks` is called before it. Fails, without that call, if it gets no
+ * stack.
+ */
+int survey_loops(pid_t pid, void (*on_stacks)(void *context, const struct thread_report *report),
+		 void *context, struct thread_report *out, struct diag *d);

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "core/clock.h"
 #include "core/file.h"
@@ -13,6 +14,7 @@
 #define LINE_SZ 256
 /* The table of a busy host takes seconds to read. */
 #define PEER_SEARCH_MAX_NS (50 * NS_PER_MS)
+#define SOCKET_PREFIX "socket:["
 #define MAPPED_V4_PREFIX "::ffff:"
 
 static const char *const tables[] = { "net/tcp", "net/tcp6" };
@@ -107,39 +109,101 @@ listening_ports listening_ports_polled(const struct node_process *node, int epol
 	return polled;
 }
 
-static bool parse_peer(const char *line, uint64_t wanted_inode, char *out, size_t out_sz)
+static bool parse_end(const char *address, const char *port, char out[TCP_END_SZ])
 {
-	char address[33], port[5], inode[21];
-	struct listening_port peer;
+	struct listening_port end;
 
-	if (sscanf(line, " %*s %*s %32[0-9A-F]:%4[0-9A-F] %*s %*s %*s %*s %*s %*s %20[0-9]",
-		   address, port, inode) != 3 ||
-	    strtoull(inode, NULL, 10) != wanted_inode || !parse_address(address, &peer))
+	if (!parse_address(address, &end))
 		return false;
 
-	const char *host = peer.host;
+	const char *host = end.on_every_address ? "*" : end.host;
 
 	if (text_starts_with(host, MAPPED_V4_PREFIX) && strchr(host, '.'))
 		host += strlen(MAPPED_V4_PREFIX);
-	snprintf(out, out_sz, strchr(host, ':') ? "[%s]:%lu" : "%s:%lu", host,
+	snprintf(out, TCP_END_SZ, strchr(host, ':') ? "[%s]:%lu" : "%s:%lu", host,
 		 strtoul(port, NULL, 16));
 	return true;
 }
 
-bool tcp_peer_find(const struct node_process *node, uint64_t inode, char *out, size_t out_sz)
+static int by_inode(const void *a, const void *b)
 {
-	uint64_t deadline_ns = clock_cpu_ns() + PEER_SEARCH_MAX_NS;
-	bool found = false;
+	return COMPARE(((const struct tcp_ends *)a)->inode, ((const struct tcp_ends *)b)->inode);
+}
 
-	for (size_t i = 0; i < ARRAY_SIZE(tables) && !found; i++) {
+struct tcp_ends *tcp_ends_of(struct tcp_ends *sockets, size_t cnt, uint64_t inode)
+{
+	return cnt ? bsearch(&(struct tcp_ends){ .inode = inode }, sockets, cnt, sizeof(*sockets),
+			     by_inode)
+		   : NULL;
+}
+
+/* Returns whether the line is of one of the sockets. */
+static bool take_ends(const char *line, struct tcp_ends *sockets, size_t cnt)
+{
+	char addresses[2][33], ports[2][5], inode[21];
+
+	if (sscanf(line,
+		   " %*s %32[0-9A-F]:%4[0-9A-F] %32[0-9A-F]:%4[0-9A-F] %*s %*s %*s %*s %*s %*s "
+		   "%20[0-9]",
+		   addresses[0], ports[0], addresses[1], ports[1], inode) != 5)
+		return false;
+
+	struct tcp_ends *socket = tcp_ends_of(sockets, cnt, strtoull(inode, NULL, 10));
+
+	return socket && socket->inode && !socket->local[0] &&
+	       parse_end(addresses[0], ports[0], socket->local) &&
+	       parse_end(addresses[1], ports[1], socket->peer);
+}
+
+void tcp_ends_find(const struct node_process *node, struct tcp_ends *sockets, size_t cnt,
+		   uint64_t cpu_max_ns)
+{
+	uint64_t deadline_ns = clock_cpu_ns() + cpu_max_ns;
+	size_t left_cnt = cnt;
+
+	if (cnt)
+		qsort(sockets, cnt, sizeof(*sockets), by_inode);
+	for (size_t i = 0; i < ARRAY_SIZE(tables) && left_cnt; i++) {
 		FILE *table = open_proc_file(node, tables[i]);
 		char line[LINE_SZ];
 
 		if (!table)
 			continue;
-		while (!found && clock_cpu_ns() < deadline_ns && fgets(line, sizeof(line), table))
-			found = parse_peer(line, inode, out, out_sz);
+		while (left_cnt && clock_cpu_ns() < deadline_ns && fgets(line, sizeof(line), table))
+			left_cnt -= take_ends(line, sockets, cnt);
 		fclose(table);
 	}
-	return found;
+}
+
+/* The links in fd/ need the owner's rights; from Linux 5.14, fdinfo/ needs only those of a tracer.
+ */
+uint64_t socket_inode(const struct node_process *node, int fd)
+{
+	char text[LINE_SZ], link[32] = "";
+	uint64_t inode = 0;
+
+	snprintf(text, sizeof(text), "fd/%d", fd);
+	if (readlinkat(process_proc_fd(node->process), text, link, sizeof(link) - 1) > 0)
+		return text_starts_with(link, SOCKET_PREFIX)
+			       ? strtoull(link + strlen(SOCKET_PREFIX), NULL, 10)
+			       : 0;
+	snprintf(text, sizeof(text), "fdinfo/%d", fd);
+
+	FILE *info = open_proc_file(node, text);
+
+	while (info && !inode && fgets(text, sizeof(text), info))
+		if (text_starts_with(text, "ino:"))
+			inode = strtoull(text + strlen("ino:"), NULL, 10);
+	if (info)
+		fclose(info);
+	return inode;
+}
+
+bool tcp_peer_find(const struct node_process *node, int fd, char *out, size_t out_sz)
+{
+	struct tcp_ends socket = { .inode = socket_inode(node, fd) };
+
+	tcp_ends_find(node, &socket, socket.inode != 0, PEER_SEARCH_MAX_NS);
+	snprintf(out, out_sz, "%s", socket.peer);
+	return socket.peer[0];
 }

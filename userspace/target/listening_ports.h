@@ -20,5 +20,20 @@ listening_ports listening_ports_list(const struct node_process *node, uint16_t p
 listening_ports listening_ports_polled(const struct node_process *node, int epoll_fd,
 				       const listening_ports *ports);
 
-/* The other end of a connected socket, as "10.0.0.7:5432". False if it is not found in time. */
-bool tcp_peer_find(const struct node_process *node, uint64_t inode, char *out, size_t out_sz);
+#define TCP_END_SZ 56
+
+/* Each as "10.0.0.7:5432", or "*:3000" for every address; empty if it was not found. */
+struct tcp_ends {
+	uint64_t inode;
+	char local[TCP_END_SZ], peer[TCP_END_SZ];
+};
+
+/* 0 if it is unknown. */
+uint64_t socket_inode(const struct node_process *node, int fd);
+/* Sorts the sockets, which have their inodes, and fills in those that it finds in time. */
+void tcp_ends_find(const struct node_process *node, struct tcp_ends *sockets, size_t cnt,
+		   uint64_t cpu_max_ns);
+/* Among sorted ones; NULL if there is none. */
+struct tcp_ends *tcp_ends_of(struct tcp_ends *sockets, size_t cnt, uint64_t inode);
+/* The other end of one connected socket. False if it is not found in time. */
+bool tcp_peer_find(const struct node_process *node, int fd, char *out, size_t out_sz);

@@ -30,6 +30,7 @@
 
 struct tracer {
 	struct trace trace;
+	struct v8_mark_watcher watcher; /* may be unset */
 	/* By size, so that the largest table gets only what no other holds. Weak ones come last. */
 	ARRAY_OF(struct put_off_store) stores[SIZE_CLASS_CNT];
 	size_t store_cnt;
@@ -114,6 +115,12 @@ static bool attempt(struct tracer *tracer, trace_work *work, void *context)
 	return false;
 }
 
+static bool show_marks(struct tracer *tracer)
+{
+	return !tracer->watcher.look ||
+	       tracer->watcher.look(tracer->watcher.context, &tracer->trace.frontier);
+}
+
 /* A chunk of numbers leads to no object, but takes time too. */
 static void keep_pace(struct tracer *tracer, uint64_t step_cnt)
 {
@@ -123,7 +130,8 @@ static void keep_pace(struct tracer *tracer, uint64_t step_cnt)
 	if (tracer->step_cnt < PACE_STEP_CNT)
 		return;
 	tracer->step_cnt = 0;
-	if (!v8_view_go_on(trace->view, trace->is_scouting ? 0 : trace->done_bytes))
+	if (!v8_view_go_on(trace->view, trace->is_scouting ? 0 : trace->done_bytes) ||
+	    !show_marks(tracer))
 		tracer->err = -ECANCELED;
 	/* The older a block, the more it lacks. */
 	v8_view_drop_blocks(trace->view);
@@ -354,8 +362,9 @@ static bool is_worth_repeating(const struct tracer *tracer)
 	       tracer->moved_bytes > tracer->trace.done_bytes / BYTES_PER_TOLERATED_BYTE;
 }
 
-int v8_trace(struct v8_heap_view *view, struct v8_classes *classes, struct v8_paths *paths,
-	     struct v8_top_levels *top_levels, bool *is_rough)
+static int trace_heap(struct v8_heap_view *view, struct v8_classes *classes, struct v8_paths *paths,
+		      struct v8_top_levels *top_levels, struct v8_mark_watcher watcher,
+		      bool *is_rough)
 {
 	if (!v8_view_refresh(view))
 		return -ECANCELED;
@@ -366,6 +375,7 @@ int v8_trace(struct v8_heap_view *view, struct v8_classes *classes, struct v8_pa
 			   .paths = paths,
 			   .top_levels = top_levels,
 			   .frontier = { .view = view, .young_round = 1 } },
+		.watcher = watcher,
 		.full_gc_cnt = view->full_gc_cnt,
 	};
 	struct trace *trace = &tracer.trace;
@@ -382,6 +392,7 @@ int v8_trace(struct v8_heap_view *view, struct v8_classes *classes, struct v8_pa
 	drain(&tracer, true);
 	attempt(&tracer, follow_stack, NULL);
 	drain(&tracer, true);
+	show_marks(&tracer);
 	if (!tracer.err && is_worth_repeating(&tracer))
 		tracer.err = -EAGAIN;
 	*is_rough = tracer.is_rough || trace->frontier.has_overflowed ||
@@ -394,4 +405,33 @@ int v8_trace(struct v8_heap_view *view, struct v8_classes *classes, struct v8_pa
 	array_free(&trace->saved);
 	v8_frontier_release(&trace->frontier);
 	return tracer.err;
+}
+
+int v8_trace(struct v8_heap_view *view, struct v8_classes *classes, struct v8_paths *paths,
+	     struct v8_top_levels *top_levels, bool *is_rough)
+{
+	return trace_heap(view, classes, paths, top_levels, (struct v8_mark_watcher){ 0 },
+			  is_rough);
+}
+
+bool v8_trace_marks(struct v8_heap_view *view, const struct v8_offsets *offsets,
+		    struct v8_mark_watcher watcher)
+{
+	struct v8_classes *classes = v8_classes_new(view, offsets);
+	struct v8_top_levels top_levels = { 0 };
+	struct v8_paths paths = { 0 };
+	bool is_rough = true;
+
+	if (!classes)
+		return false;
+	v8_paths_init(&paths, classes);
+
+	int err = trace_heap(view, classes, &paths, &top_levels, watcher, &is_rough);
+
+	array_free(&top_levels.found);
+	word_table_release(&top_levels.repeated);
+	v8_paths_release(&paths);
+	v8_classes_free(classes);
+	v8_view_rest(view);
+	return !err && !is_rough;
 }

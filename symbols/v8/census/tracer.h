@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "symbols/v8/census/paths.h"
+#include "symbols/v8/census/frontier.h"
 
 /* A file's scope, an ES module or the global object. */
 struct v8_top_level {
@@ -23,9 +23,19 @@ struct v8_top_levels {
 	uint32_t full_gc_cnt;
 };
 
+/* Is shown what has been reached, every few milliseconds and at the end. Returns whether to go on.
+ */
+struct v8_mark_watcher {
+	bool (*look)(void *context, struct v8_frontier *frontier);
+	void *context;
+};
+
 /*
  * Leaves its counts in the tallies of the classes and the paths. Returns as v8_walk() does.
  * `is_rough` says whether objects may have been missed or counted twice.
  */
 int v8_trace(struct v8_heap_view *view, struct v8_classes *classes, struct v8_paths *paths,
 	     struct v8_top_levels *top_levels, bool *is_rough);
+/* Only to learn what is reachable. Returns whether it has seen all that is. */
+bool v8_trace_marks(struct v8_heap_view *view, const struct v8_offsets *offsets,
+		    struct v8_mark_watcher watcher);

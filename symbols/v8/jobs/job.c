@@ -55,6 +55,13 @@ size_t v8_promise_reactions(struct v8_values *values, uint64_t promise, struct v
 	return cnt + (reaction != 0);
 }
 
+bool v8_promise_copy_is_awaited(const uint64_t *words, size_t word_cnt)
+{
+	return word_cnt > PROMISE_FLAGS / V8_WORD_SZ &&
+	       !(v8_smi_value(words[PROMISE_FLAGS / V8_WORD_SZ]) & PROMISE_STATE_MASK) &&
+	       v8_is_pointer(words[PROMISE_REACTIONS / V8_WORD_SZ]);
+}
+
 uint64_t v8_resolver_promise(struct v8_values *values, uint64_t function)
 {
 	struct stack_walk walk = WALK_OF(values);
@@ -103,8 +110,10 @@ bool v8_generator_read(struct v8_values *values, uint64_t tagged, struct v8_gene
 	struct stack_walk walk = WALK_OF(values);
 	struct v8_object generator;
 
+	/* The type of plain generators has no symbol, but comes just before the other two. */
 	if (!v8_value_read(values, tagged, &generator) ||
-	    (generator.type != values->layout->async_function &&
+	    (generator.type != values->layout->async_function - 1 &&
+	     generator.type != values->layout->async_function &&
 	     generator.type != values->layout->async_generator))
 		return false;
 	out->function = v8_word(&generator, GENERATOR_FUNCTION);

@@ -27,6 +27,8 @@ struct v8_job {
  */
 size_t v8_promise_reactions(struct v8_values *values, uint64_t promise, struct v8_reaction *out,
 			    size_t max_cnt);
+/* From a copy of a promise: whether it is pending, and has reactions. */
+bool v8_promise_copy_is_awaited(const uint64_t *words, size_t word_cnt);
 /* The pending promise that a `resolve` or `reject` function settles; else 0. */
 uint64_t v8_resolver_promise(struct v8_values *values, uint64_t function);
 
@@ -39,7 +41,7 @@ struct v8_adoption {
 size_t v8_queued_adoptions(struct v8_values *values, uint64_t context, struct v8_adoption *out,
 			   size_t max_cnt);
 
-/* An async function or async generator. */
+/* An async function, or a generator of either kind. */
 struct v8_generator {
 	uint64_t function, context, receiver;
 	struct v8_array registers; /* its parameters, then its locals; read with v8_array_get() */

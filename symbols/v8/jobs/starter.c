@@ -72,6 +72,7 @@ struct search {
 	const struct v8_layout *layout;
 	struct v8_script_owners *owners;
 	bool has_moved_on;
+	bool takes_any_promise; /* also one that no function of the application waits for */
 	struct lead leads[LEAD_MAX];
 	size_t lead_cnt;
 	struct lead from; /* the one that is being followed */
@@ -81,16 +82,16 @@ struct search {
 	bool is_ambiguous;
 };
 
-static enum v8_script_owner owner_of_script(struct search *search, uint64_t script)
+static enum v8_script_owner owner_of_script(struct v8_values *values, uint64_t script)
 {
 	char url[URL_SZ], package[PACKAGE_NAME_SZ];
 	struct v8_object object;
 
-	if (!v8_value_read(search->values, script, &object))
+	if (!v8_value_read(values, script, &object))
 		return V8_SCRIPT_UNKNOWN;
-	v8_value_text(search->values, v8_word(&object, search->layout->script.name), url,
+	v8_value_text(values, v8_word(&object, values->isolate.memory.layout->script.name), url,
 		      sizeof(url));
-	if (v8_values_are_spent(search->values))
+	if (v8_values_are_spent(values))
 		return V8_SCRIPT_UNKNOWN;
 	if (text_starts_with(url, "node:"))
 		return V8_SCRIPT_OF_NODE;
@@ -98,18 +99,24 @@ static enum v8_script_owner owner_of_script(struct search *search, uint64_t scri
 							: V8_SCRIPT_OF_APPLICATION;
 }
 
-static enum v8_script_owner owner_of(struct search *search, const struct v8_closure *closure)
+enum v8_script_owner v8_closure_owner(struct v8_values *values, struct v8_script_owners *owners,
+				      const struct v8_closure *closure)
 {
 	int32_t id = closure->ids.script_id;
-	__auto_type cached = &search->owners->scripts[(uint32_t)id % V8_SCRIPT_OWNER_CNT];
+	__auto_type cached = &owners->scripts[(uint32_t)id % V8_SCRIPT_OWNER_CNT];
 
 	if (!v8_has_source(&closure->ids))
 		return V8_SCRIPT_OF_NODE;
 	if (cached->id != id || !cached->owner) {
 		cached->id = id;
-		cached->owner = owner_of_script(search, closure->script);
+		cached->owner = owner_of_script(values, closure->script);
 	}
 	return cached->owner;
+}
+
+static enum v8_script_owner owner_of(struct search *search, const struct v8_closure *closure)
+{
+	return v8_closure_owner(search->values, search->owners, closure);
 }
 
 static bool is_applications(struct search *search, uint64_t function)
@@ -245,14 +252,14 @@ static bool find_enclosing(struct search *search, uint64_t function,
 
 static void take_callback(struct search *search, uint64_t function)
 {
-	struct v8_starter answer = { .caller_cnt = 1 };
+	struct v8_starter answer = { .caller_cnt = 1, .callback = function };
 	struct v8_closure closure;
 
 	if (!v8_closure_read(search->values, function, &closure))
 		return;
 	answer.callers[0] = closure.ids;
 	answer.callers[0].bytecode_offset = V8_AT_START;
-	answer.has_enclosing = !search->found->caller_cnt &&
+	answer.has_enclosing = !search->found->caller_cnt && !search->takes_any_promise &&
 			       text_equals(v8_function_name(search->values, function), "") &&
 			       find_enclosing(search, function, &closure, &answer.enclosing);
 	take_answer(search, &answer, &answer.callers[0]);
@@ -283,10 +290,16 @@ static void take_chain(struct search *search, const struct chain *chain, int for
 
 static void follow_resolver(struct search *search, uint64_t function)
 {
-	struct chain chain = { 0 };
+	uint64_t promise = v8_resolver_promise(search->values, function);
+	struct chain chain = { .callers.promise = promise };
 
-	follow_chain(search, v8_resolver_promise(search->values, function), &chain);
-	take_chain(search, &chain, 0);
+	if (!search->takes_any_promise) {
+		follow_chain(search, promise, &chain);
+		take_chain(search, &chain, 0);
+	} else if (!search->found->promise &&
+		   v8_promise_reactions(search->values, promise, chain.waiters, 1)) {
+		search->found->promise = promise;
+	}
 }
 
 static enum role role_of_name(const char *name)
@@ -462,7 +475,8 @@ static void follow_leads(struct search *search)
 	uint8_t distance = 0;
 
 	for (size_t i = 0; i < search->lead_cnt; i++) {
-		if (search->leads[i].distance > distance && search->found->caller_cnt)
+		if (search->leads[i].distance > distance &&
+		    (search->found->caller_cnt || search->found->promise))
 			break;
 		distance = search->leads[i].distance;
 		follow(search, search->leads[i]);
@@ -492,4 +506,17 @@ bool v8_starter_find(struct v8_values *values, struct v8_script_owners *owners,
 	if (search.is_ambiguous || v8_values_are_spent(values))
 		*out = (struct v8_starter){ 0 };
 	return true;
+}
+
+void v8_starter_behind(struct v8_values *values, struct v8_script_owners *owners, uint64_t value,
+		       struct v8_starter *out)
+{
+	struct search search = { values, values->isolate.memory.layout, owners,
+				 .takes_any_promise = true, .found = out };
+
+	*out = (struct v8_starter){ 0 };
+	add(&search, value, ROLE_CALLBACK);
+	follow_leads(&search);
+	if (search.is_ambiguous)
+		*out = (struct v8_starter){ 0 };
 }

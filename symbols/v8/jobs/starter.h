@@ -13,6 +13,7 @@ struct v8_starter {
 	 */
 	bool has_enclosing;
 	struct js_frame_ids enclosing;
+	uint64_t promise, callback; /* whichever gave the answer; good until the next collection */
 };
 
 #define V8_SCRIPT_OWNER_CNT 256
@@ -38,3 +39,11 @@ struct v8_script_owners {
  */
 bool v8_starter_find(struct v8_values *values, struct v8_script_owners *owners,
 		     const struct v8_job *job, struct v8_starter *out);
+/*
+ * The same search from one value, such as an entry of a queue, for the nearest promise that anyone
+ * waits for, or callback of the application. Only `promise` or `callback` is of use in the result.
+ */
+void v8_starter_behind(struct v8_values *values, struct v8_script_owners *owners, uint64_t value,
+		       struct v8_starter *out);
+enum v8_script_owner v8_closure_owner(struct v8_values *values, struct v8_script_owners *owners,
+				      const struct v8_closure *closure);

@@ -39,7 +39,7 @@ static void read_route(struct v8_values *values, uint64_t route, struct v8_work 
 }
 
 /* TLS has a handle of its own, above that of the connection. */
-static uint32_t read_socket_fd(struct v8_values *values, uint64_t handle)
+uint32_t read_socket_fd(struct v8_values *values, uint64_t handle)
 {
 	uint64_t parent = v8_property(values, handle, "_parent");
 	struct v8_object object;

@@ -47,6 +47,9 @@ struct owner_row {
 const struct owner_row *owner_row_of(struct v8_values *values, const struct v8_object *object,
 				     struct object_fields *fields);
 
+/* Of a socket's native handle; 0 if it is unknown. */
+uint32_t read_socket_fd(struct v8_values *values, uint64_t handle);
+
 /* The readers of http_request.c. */
 bool read_http1_request(const struct found_object *found, struct work_owner *out);
 bool read_http2_request(const struct found_object *found, struct work_owner *out);

@@ -36,6 +36,9 @@ void thread_report_release(struct thread_report *report)
 		blame_release(&finding->blame);
 		array_free(&finding->tids);
 	}
+	array_for_each(loop, &report->pending)
+		pending_release(loop);
+	array_free(&report->pending);
 	array_for_each(warning, &report->warnings)
 		free(*warning);
 	array_free(&report->threads);

@@ -1,6 +1,7 @@
 /* The result of `threads`. Renderers read it and decide nothing. */
 #pragma once
 
+#include "core/facts/pending.h"
 #include "core/facts/threads.h"
 #include "userspace/analysis/report.h"
 
@@ -67,6 +68,7 @@ struct thread_report {
 	bool cpu_is_high, exited;
 	ARRAY_OF(struct thread_summary) threads; /* hottest first */
 	ARRAY_OF(struct load_finding) findings;
+	ARRAY_OF(struct loop_pending) pending; /* of a dump */
 	ARRAY_OF(char *) warnings;
 	struct catalog *catalog; /* owns the frames */
 };

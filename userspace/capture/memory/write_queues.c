@@ -3,9 +3,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "core/text.h"
 #include "symbols/libuv/loop.h"
-#include "symbols/v8/objects/values.h"
+#include "symbols/v8/objects/wraps.h"
 #include "userspace/target/listening_ports.h"
 
 #define LOOK_INTERVAL_NS NS_PER_S
@@ -13,8 +12,6 @@
 #define LOOK_MAX_NS (30 * NS_PER_MS)
 #define LOOK_COST_DIVISOR 200
 #define READS_PER_STREAM 300
-/* Node's BaseObject has its vtable, and then the handle on its JavaScript object. */
-#define WRAP_HANDLE 8
 
 struct queue_search {
 	const struct watched_loop *loop;
@@ -27,20 +24,10 @@ struct queue_search {
 /* 0 if it cannot be read: under TLS, the handle's owner is not the socket that is written to. */
 static uint64_t writable_length(const struct queue_search *search, uint64_t wrap)
 {
-	const struct process *process = loop_process(search->loop);
-	struct v8_values *values = search->values;
-
-	if (!values)
+	if (!search->values)
 		return 0;
-	v8_values_begin(values, READS_PER_STREAM);
-
-	uint64_t handle =
-		process_read_word(process, process_read_word(process, wrap + WRAP_HANDLE));
-	uint64_t socket = v8_symbol_property(values, handle, "owner_symbol");
-	uint64_t length =
-		v8_property(values, v8_property(values, socket, "_writableState"), "length");
-
-	return v8_is_smi(length) && v8_smi_value(length) > 0 ? (uint64_t)v8_smi_value(length) : 0;
+	v8_values_begin(search->values, READS_PER_STREAM);
+	return v8_stream_queued_length(search->values, v8_wrap_owner(search->values, wrap));
 }
 
 static bool visit_handle(void *context, const struct uv_handle_image *handle)
@@ -65,12 +52,7 @@ static bool visit_handle(void *context, const struct uv_handle_image *handle)
 
 static void name_peer(const struct node_process *node, int fd, char *out, size_t out_sz)
 {
-	char path[32], link[32] = "";
-
-	snprintf(path, sizeof(path), "fd/%d", fd);
-	if (readlinkat(process_proc_fd(node->process), path, link, sizeof(link) - 1) > 0 &&
-	    text_starts_with(link, "socket:[") &&
-	    tcp_peer_find(node, strtoull(strchr(link, '[') + 1, NULL, 10), out, out_sz))
+	if (tcp_peer_find(node, fd, out, out_sz))
 		return;
 	if (fd == STDOUT_FILENO || fd == STDERR_FILENO)
 		snprintf(out, out_sz, "the reader of %s",

@@ -134,11 +134,10 @@ void json_threads(FILE *out, const struct thread_report *report)
 	json_end(&writer);
 }
 
-void json_dump(FILE *out, const struct thread_report *report)
+void json_dump_stacks(FILE *out, const struct thread_report *report, struct json_writer *writer)
 {
-	struct json_writer writer = begin_document(out, report);
-
-	json_begin_list(&writer, "threads");
+	*writer = begin_document(out, report);
+	json_begin_list(writer, "threads");
 	array_for_each(thread, &report->threads) {
 		struct stack stack = thread_js_stack(thread);
 		cJSON *object = thread_value(thread);
@@ -146,10 +145,8 @@ void json_dump(FILE *out, const struct thread_report *report)
 		json_add(object, "stack", json_stack(&stack));
 		json_add(object, "asyncStack", json_stack(&thread->async_stack));
 		json_add(object, "request", json_guilty_request(&thread->request));
-		json_item(&writer, object);
+		json_item(writer, object);
 		stack_release(&stack);
 	}
-	json_end_list(&writer);
-	json_put_list(&writer, "warnings", warning, &report->warnings, json_text(*warning));
-	json_end(&writer);
+	json_end_list(writer);
 }

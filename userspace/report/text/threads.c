@@ -3,6 +3,7 @@
 
 #include "core/clock.h"
 #include "core/text.h"
+#include "userspace/report/text/pending.h"
 #include "userspace/report/text/sections.h"
 #include "userspace/report/wording/thread_wording.h"
 
@@ -23,12 +24,12 @@ static void put_title(struct page *page, const struct thread_report *report)
 	page_end(page);
 }
 
-static void put_warnings(struct page *page, const struct thread_report *report)
+static void put_warnings(struct page *page, const struct thread_report *report, size_t first)
 {
-	array_for_each(warning, &report->warnings) {
+	for (size_t i = first; i < report->warnings.cnt; i++) {
 		page_begin(page, 0, TEXT_INDENT);
 		page_words(page, INK_WARNING, "Warning: ");
-		page_words(page, INK_PLAIN, "%s", *warning);
+		page_words(page, INK_PLAIN, "%s", report->warnings.items[i]);
 		page_end(page);
 	}
 }
@@ -152,7 +153,7 @@ void text_threads(FILE *out, const struct text_style *style, const struct thread
 	page_begin(&page, 0, TEXT_INDENT);
 	page_own_words(&page, INK_PLAIN, thread_wording_totals(report));
 	page_end(&page);
-	put_warnings(&page, report);
+	put_warnings(&page, report, 0);
 	array_for_each(finding, &report->findings)
 		put_finding(&page, report, finding);
 	if (!report->findings.cnt) {
@@ -193,12 +194,24 @@ static void put_js_stack(struct page *page, const struct thread_summary *thread)
 	stack_release(&stack);
 }
 
-void text_dump(FILE *out, const struct text_style *style, const struct thread_report *report)
+void text_dump_stacks(FILE *out, const struct text_style *style, const struct thread_report *report)
 {
 	struct page page = page_open(out, style);
 
 	put_title(&page, report);
-	put_warnings(&page, report);
+	put_warnings(&page, report, 0);
 	array_for_each(thread, &report->threads)
 		put_js_stack(&page, thread);
+}
+
+void text_dump_pending(FILE *out, const struct text_style *style,
+		       const struct thread_report *report, size_t first_warning)
+{
+	struct page page = page_open(out, style);
+
+	array_for_each(loop, &report->pending)
+		text_pending(&page, loop, loop->tid == report->pid ? THREAD_MAIN : THREAD_WORKER);
+	if (first_warning < report->warnings.cnt)
+		page_end(&page);
+	put_warnings(&page, report, first_warning);
 }
