@@ -134,6 +134,13 @@ static void mask_request_name(struct request_name *name, struct mask_room *room)
 	MASK(2, MASK_ROUTE, name->route);
 }
 
+/* A database's statement has lost its values already, but the path of an HTTP call has not. */
+static void mask_call_name(struct call_name *name, struct mask_room *room)
+{
+	MASK(0, MASK_DATA, name->target);
+	MASK(1, name->is_database ? MASK_NAME : MASK_ROUTE, name->statement);
+}
+
 void mask_event(struct event *event, struct mask_room *room)
 {
 	switch (event->kind) {
@@ -174,6 +181,17 @@ void mask_event(struct event *event, struct mask_room *room)
 		break;
 	case EVENT_BLAME:
 		mask_request_name(&event->blame.name, room);
+		break;
+	case EVENT_CALLS:
+		mask_call_name(&event->calls.name, room);
+		break;
+	case EVENT_REQUEST_CALLS:
+	case EVENT_ROUTE_CALLS:
+		mask_call_name(&event->call_use.name, room);
+		MASK(2, MASK_ROUTE, event->call_use.route);
+		break;
+	case EVENT_IDLE_LINKS:
+		mask_call_name(&event->idle_links.last, room);
 		break;
 	case EVENT_ROUTE:
 		MASK(0, MASK_ROUTE, event->route.route);
