@@ -10,6 +10,8 @@
 #define LOOP_HANDLE_QUEUE 16
 #define LOOP_INTERNAL_FIELDS 40
 #define LOOP_BACKEND_FD 64
+#define LOOP_WATCHERS 104 /* by descriptor, NULL for one that it does not poll */
+#define LOOP_WATCHER_CNT 112
 #define LOOP_LAST_FINISHED 128 /* the last of its finished work */
 #define LOOP_WORK_HANDLE 176 /* the handle by which the pool wakes it */
 #define LOOP_CHECK_HANDLES 400
