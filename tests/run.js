@@ -16,15 +16,23 @@ const { parseArgs } = require('node:util');
 
 const { timedFiles, untimedFiles } = require('./e2e/schedule');
 
+const FAILURE_LENGTH = 400;
+
 const counts = { tests: 0, suites: 0, pass: 0, fail: 0, cancelled: 0, skipped: 0, todo: 0 };
 const failures = [];
+
+/** With the start of its error, since the end of a long log may be all that is read. */
+function describeFailure({ name, details: { error } }) {
+  const message = String(error.cause?.message ?? error.message);
+  return `${name}: ${message.replace(/\s+/g, ' ').slice(0, FAILURE_LENGTH)}`;
+}
 
 /** Passes a run's events on, but for its counts, which are added to `counts`. */
 async function* takeCounts(events) {
   for await (const event of events) {
     const { type, data } = event;
     const [name, count] = type === 'test:diagnostic' && data.nesting === 0 ? data.message.split(' ') : [];
-    if (type === 'test:fail') failures.push(data.name);
+    if (type === 'test:fail') failures.push(describeFailure(data));
     if (Object.hasOwn(counts, name)) counts[name] += Number(count);
     else yield event;
   }
@@ -56,7 +64,7 @@ async function main({ meanwhile, then }) {
   await runFiles(untimedFiles, os.availableParallelism());
   process.stdout.write(await otherWork);
 
-  for (const name of failures) console.log(`✖ ${name}`);
+  for (const failure of failures) console.log(`✖ ${failure}`);
   for (const [name, count] of Object.entries(counts)) console.log(`ℹ ${name} ${count}`);
   console.log(`ℹ duration_ms ${Math.round(performance.now())}`);
   process.exitCode = failures.length > 0 || counts.pass === 0 ? 1 : 0;
