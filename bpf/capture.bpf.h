@@ -130,6 +130,7 @@ __noinline int capture_descriptor(__u32 fd)
 	scratch->walk.path_dentry = (__u64)BPF_CORE_READ(file, f_path.dentry);
 	scratch->walk.path_mount =
 		(__u64)BPF_CORE_READ(file, f_path.mnt) - bpf_core_field_offset(struct mount, mnt);
+	NOT_UNROLLED
 	for (int depth = 0; depth < PATH_DEPTH_MAX && capture_path_part(); depth++)
 		;
 	return 0;
@@ -176,8 +177,10 @@ __noinline int capture_user_stack(__u32 index)
 		;
 	for (int name = 0; name < WINDOW_CNT; name++)
 		capture_window(name);
+	NOT_UNROLLED
 	for (__u32 step = 0; step < REGEX_STEP_CNT && capture_regex(step); step++)
 		;
+	NOT_UNROLLED
 	for (int cnt = 0; cnt < SIZED_FRAME_MAX && scratch->walk.is_long && capture_sizes(); cnt++)
 		;
 	return 0;

@@ -57,7 +57,6 @@ __noinline int send_job(__u32 index, __u64 now_ns)
 	if (!record || !slot || !record->job.frame_cnt)
 		return 0;
 	record->slot = index;
-	record->is_tentative = now_ns < slot->next_search_ns;
 
 	__u64 sz = __builtin_offsetof(struct job_record, job.frames) +
 		   record->job.frame_cnt * sizeof(struct job_frame);
@@ -80,15 +79,19 @@ __noinline int send_job(__u32 index, __u64 now_ns)
 /* Call after capture_current(). Nobody knows yet how long a sleep will last. */
 __noinline int capture_job(__u32 index, __u64 now_ns, int is_sleep)
 {
+	struct job_record *record = own_job_record();
 	struct thread_slot *slot = slot_at(index);
 
-	if (!slot || !capture_job_start(now_ns))
+	if (!record || !slot || !capture_job_start(now_ns))
 		return 0;
 	for (int link = 0; link <= JOB_LINK_MAX && capture_job_link(); link++)
 		;
-	if (!slot->settings.subject.gc_counts_address ||
-	    (!is_sleep && now_ns < slot->next_search_ns))
+	record->is_tentative =
+		!job_search_is_due(&slot->search_plan, record->job.stamp, slot->next_search_ns);
+	if (!slot->settings.subject.gc_counts_address || (record->is_tentative && !is_sleep))
 		return 0;
+	if (!record->is_tentative)
+		slot->search_plan.job_id = 0;
 	for (__u32 raw = 0; raw < CAPTURE_FRAME_MAX && capture_job_frame(raw); raw++)
 		;
 	return send_job(index, now_ns);

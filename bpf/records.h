@@ -87,6 +87,7 @@ struct thread_slot {
 	__u64 news_since_ns; /* what this turn's poll found was not yet there at that time */
 	__u64 next_wakeup_ns; /* for a tentative job; until then user space looks by itself */
 	__u64 next_search_ns; /* when this turn's job is next sent to user space */
+	struct search_plan search_plan; /* user space sets it */
 
 	__u64 cpu_mark_ns;
 	__u64 unsampled_ns, turn_unsampled_ns;

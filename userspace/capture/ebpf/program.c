@@ -13,9 +13,10 @@
 #include "core/histogram.h"
 #include "core/shortage.h"
 #include "loopscope.skel.h"
+#include "userspace/capture/ebpf/hook_trial.h"
+#include "userspace/capture/ebpf/kernel_types.h"
 #include "userspace/capture/ebpf/uprobe_link.h"
 
-#define KERNEL_BTF_PATH "/sys/kernel/btf/vmlinux"
 #define SLOTS_SZ (THREAD_SLOT_CNT * sizeof(struct thread_slot))
 
 _Static_assert(HISTOGRAM_BUCKET_CNT <= TURN_BUCKET_CNT, "the kernel side must have every bucket");
@@ -103,9 +104,24 @@ static void prepare_requests(struct loopscope_bpf *skeleton, bool wanted)
 			bpf_program__set_autoload(code, true);
 }
 
-static int load(struct program *program, const struct engine_options *options, struct diag *d)
+static int load_beside_trial(struct program *program, const struct kernel_types *types,
+			     struct diag *d)
 {
-	struct loopscope_bpf *skeleton = loopscope_bpf__open();
+	struct hook_trial trial;
+
+	hook_trial_begin(&trial, program->links_uprobes);
+	kernel_types_narrow(types, bpf_object__btf(program->skeleton->obj));
+
+	int err = loopscope_bpf__load(program->skeleton), trial_err = hook_trial_end(&trial, d);
+
+	return err ? word_failure(err, "load", d) : trial_err;
+}
+
+static int load(struct program *program, const struct engine_options *options,
+		const struct kernel_types *types, struct diag *d)
+{
+	LIBBPF_OPTS(bpf_object_open_opts, opening, .btf_custom_path = types->path);
+	struct loopscope_bpf *skeleton = loopscope_bpf__open_opts(&opening);
 
 	program->skeleton = skeleton;
 	if (!skeleton)
@@ -122,10 +138,10 @@ static int load(struct program *program, const struct engine_options *options, s
 			i < HISTOGRAM_BUCKET_CNT ? (int64_t)histogram_bucket_floor_ns(i)
 						 : INT64_MAX;
 
-	int err = loopscope_bpf__load(skeleton);
+	int err = load_beside_trial(program, types, d);
 
 	if (err)
-		return word_failure(err, "load", d);
+		return err;
 
 	void *slots = mmap(NULL, SLOTS_SZ, PROT_READ | PROT_WRITE, MAP_SHARED,
 			   bpf_map__fd(skeleton->maps.slots), 0);
@@ -145,9 +161,15 @@ int program_load(const struct engine_options *options, struct program **out, str
 				 "/sys, or boot a kernel built with CONFIG_DEBUG_INFO_BTF");
 	libbpf_set_print(print_if_debugging);
 
-	struct program *program = must_new(struct program, .disposal = DISPOSAL_EMPTY);
-	int err = load(program, options, d) ?: hook_trial(program->links_uprobes, d);
+	struct kernel_types types;
 
+	if (!kernel_types_open(&types))
+		return word_failure(-errno, "open", d);
+
+	struct program *program = must_new(struct program, .disposal = DISPOSAL_EMPTY);
+	int err = load(program, options, &types, d);
+
+	kernel_types_close(&types);
 	if (err)
 		program_free(program);
 	else

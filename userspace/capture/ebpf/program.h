@@ -36,8 +36,6 @@ enum probe_handler {
 	PROBE_HANDLER_CNT
 };
 
-/* Checks that the kernel would accept the hooks, placing none. Fails as program_load(). */
-int hook_trial(bool links_uprobes, struct diag *d);
 /* Fails with -EPERM for missing rights, and -ENOTSUP for a kernel that lacks something. */
 int program_load(const struct engine_options *options, struct program **out, struct diag *d);
 void program_free(struct program *program); /* accepts NULL */
