@@ -41,6 +41,10 @@ uint64_t code_locals_sz(struct machine_code prologue);
 int32_t code_added_to_first_argument(struct machine_code code);
 /* The offset in the first argument at which it stores the second, of 32 bits. */
 int32_t code_field_set_to_second_argument(struct machine_code code);
+/* Likewise of a word. */
+int32_t code_word_set_to_second_argument(struct machine_code code);
+/* The offset in the first argument of the 32 bits that it returns. */
+int32_t code_field_returned(struct machine_code code);
 /* The first offset below `limit` of a 32-bit field that it adds 1 to. */
 uint32_t code_incremented_field(struct machine_code code, uint32_t limit);
 /* The function whose result it stores at offset `field`, or the GOT entry that points at that. */

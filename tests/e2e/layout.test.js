@@ -35,7 +35,12 @@ const BUILT_ON = {
 };
 
 // Plain definitions that the kernel side shares with a part that may not include bpf/.
-const SHARED_WITH_BPF = ['core/record_header.h', 'userspace/requests/records.h', 'userspace/requests/protocols/table.h'];
+const SHARED_WITH_BPF = [
+  'core/record_header.h',
+  'userspace/requests/records.h',
+  'userspace/requests/http2/records.h',
+  'userspace/requests/protocols/table.h',
+];
 
 // Not bpf/, where libbpf's headers are too.
 const OWN_HEADER = /^(cdp|core|symbols|userspace)\//;

@@ -163,6 +163,18 @@ int32_t code_field_set_to_second_argument(struct machine_code code)
 	return operand_after(code, "\x89\xb7", 4);
 }
 
+/* "mov [rdi + N], rsi" */
+int32_t code_word_set_to_second_argument(struct machine_code code)
+{
+	return operand_after(code, "\x48\x89\xb7", 4);
+}
+
+/* "mov eax, [rdi + N]" */
+int32_t code_field_returned(struct machine_code code)
+{
+	return operand_after(code, "\x8b\x87", 4);
+}
+
 /* "inc dword [REGISTER + offset]", or such an "add" of 1; either has at most eight bytes. */
 uint32_t code_incremented_field(struct machine_code code, uint32_t limit)
 {

@@ -127,7 +127,7 @@ static void put_outcome(struct page *page, const struct slow_io *operation)
 	if (operation->ongoing)
 		page_words(page, INK_WARNING, " → still waiting");
 	if (operation->status)
-		page_words(page, INK_PLAIN, " → %u", operation->status);
+		page_words(page, INK_PLAIN, " → %s", format_status(operation->status).text);
 	if (operation->error) {
 		page_words(page, INK_PLAIN, " → ");
 		page_clipped(page, INK_ALARM, operation->error,

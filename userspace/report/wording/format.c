@@ -97,6 +97,35 @@ struct figure format_counted(uint64_t cnt, const char *noun)
 	return format_figure("%s %s%s", format_count(cnt).text, noun, cnt == 1 ? "" : "s");
 }
 
+struct figure format_status(uint32_t status)
+{
+	static const char *const grpc_names[] = {
+		"OK",
+		"CANCELLED",
+		"UNKNOWN",
+		"INVALID_ARGUMENT",
+		"DEADLINE_EXCEEDED",
+		"NOT_FOUND",
+		"ALREADY_EXISTS",
+		"PERMISSION_DENIED",
+		"RESOURCE_EXHAUSTED",
+		"FAILED_PRECONDITION",
+		"ABORTED",
+		"OUT_OF_RANGE",
+		"UNIMPLEMENTED",
+		"INTERNAL",
+		"UNAVAILABLE",
+		"DATA_LOSS",
+		"UNAUTHENTICATED",
+	};
+	uint32_t code = grpc_status_of(status);
+
+	if (!code)
+		return format_figure("%u", status);
+	return format_figure("%u %s", code,
+			     code < ARRAY_SIZE(grpc_names) ? grpc_names[code] : "of gRPC");
+}
+
 struct figure format_time_of_day(uint64_t wall_ns)
 {
 	time_t seconds = (time_t)(wall_ns / NS_PER_S);

@@ -20,6 +20,8 @@ struct figure format_count(uint64_t cnt);
 struct figure format_counted(uint64_t cnt, const char *noun);
 /* "SIGABRT" */
 struct figure format_signal(uint32_t signal);
+/* "503", "14 UNAVAILABLE" */
+struct figure format_status(uint32_t status);
 /* "16:00:01.502", in the local zone */
 struct figure format_time_of_day(uint64_t wall_ns);
 /* "2026-12-25T16:00:01.502Z" */
