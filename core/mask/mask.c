@@ -127,18 +127,26 @@ static void mask_activity(struct activity *activity, struct mask_room *room)
 	MASK(6, MASK_NAME, activity->work.unit_field);
 }
 
+/* The path of a gRPC call is names that the code declares. */
+static enum mask_kind kind_for(const char *method, enum mask_kind usual)
+{
+	return text_equals(method, GRPC_METHOD) ? mask_kind_of_unit(UNIT_GRPC) : usual;
+}
+
 static void mask_request_name(struct request_name *name, struct mask_room *room)
 {
 	MASK(0, MASK_ID, name->trace_id);
-	MASK(1, MASK_DATA, name->path);
-	MASK(2, MASK_ROUTE, name->route);
+	MASK(1, kind_for(name->method, MASK_DATA), name->path);
+	MASK(2, kind_for(name->method, MASK_ROUTE), name->route);
 }
 
 /* A database's statement has lost its values already, but the path of an HTTP call has not. */
 static void mask_call_name(struct call_name *name, struct mask_room *room)
 {
+	bool is_of_code = name->is_database || text_equals(name->protocol, "grpc");
+
 	MASK(0, MASK_DATA, name->target);
-	MASK(1, name->is_database ? MASK_NAME : MASK_ROUTE, name->statement);
+	MASK(1, is_of_code ? MASK_NAME : MASK_ROUTE, name->statement);
 }
 
 void mask_event(struct event *event, struct mask_room *room)
@@ -165,7 +173,7 @@ void mask_event(struct event *event, struct mask_room *room)
 		MASK(0, MASK_NAME, event->warning.text);
 		break;
 	case EVENT_SLOW_IO:
-		MASK(0, MASK_DATA, event->slow_io.target);
+		MASK(0, kind_for(event->slow_io.method, MASK_DATA), event->slow_io.target);
 		MASK(1, MASK_DATA, event->slow_io.error);
 		break;
 	case EVENT_SPAN:
@@ -188,13 +196,13 @@ void mask_event(struct event *event, struct mask_room *room)
 	case EVENT_REQUEST_CALLS:
 	case EVENT_ROUTE_CALLS:
 		mask_call_name(&event->call_use.name, room);
-		MASK(2, MASK_ROUTE, event->call_use.route);
+		MASK(2, kind_for(event->call_use.method, MASK_ROUTE), event->call_use.route);
 		break;
 	case EVENT_IDLE_LINKS:
 		mask_call_name(&event->idle_links.last, room);
 		break;
 	case EVENT_ROUTE:
-		MASK(0, MASK_ROUTE, event->route.route);
+		MASK(0, kind_for(event->route.method, MASK_ROUTE), event->route.route);
 		break;
 	case EVENT_POOL:
 		MASK(0, MASK_DATA, event->pool.target);

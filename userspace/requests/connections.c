@@ -12,7 +12,6 @@
 /* A client that took longer to follow its handshake with a request had connected in advance. */
 #define AFTER_HANDSHAKE_MAX_NS (250 * NS_PER_MS)
 #define HANDSHAKE_READS_MAX 4
-#define FIRST_ERROR_STATUS 400
 /* An answer whose framing was not seen is whole once nothing was added to it for this long. */
 #define SILENCE_NS NS_PER_S
 /* A long poll's client asks again within this time, and was held for longer than it. */
@@ -68,6 +67,8 @@ struct connections {
 	uint64_t start_ns, settled_ns;
 	uint64_t early_answer_ns; /* of the latest */
 	uint64_t early_answer_cnt; /* those that no request has followed yet */
+	enum http2_news http2_news;
+	uint64_t new_http2_cnt, older_http2_cnt; /* connections that are yet to be counted */
 };
 
 struct connections *connections_new(struct request_book *book, struct attribution *attribution,
@@ -268,12 +269,7 @@ static void take_head(struct connections *connections, struct client_link *conne
 
 	struct request *request = open->request;
 
-	memcpy(request->method, head->method, sizeof(request->method));
-	request->path = must_strdup(head->path);
-	request->trace_id = head->trace_id[0] ? must_strdup(head->trace_id) : NULL;
-	if (head->request_id[0] && strcmp(head->request_id, head->trace_id) != 0)
-		request->request_id = must_strdup(head->request_id);
-	request->asks_for_events = head->asks_for_events;
+	request_take_head(request, head);
 	request->renews_poll = renews_poll(connections, connection);
 	connection->had_request = connection->session.is_settled = true;
 	*array_push(&connection->unanswered) =
@@ -283,7 +279,7 @@ static void take_head(struct connections *connections, struct client_link *conne
 
 static void see_version_2(struct connections *connections, struct client_link *connection)
 {
-	connections->book->counts.http2_cnt++;
+	connections->new_http2_cnt++;
 	connection->is_foreign = true;
 }
 
@@ -316,6 +312,9 @@ static void take_request_bytes(struct connections *connections, struct client_li
 		connection->may_have_whole_request = message.may_be_whole;
 		if (open && open->request->path)
 			attribution_read_for(connections->attribution, open->request);
+		/* A body may name a GraphQL operation. */
+		if (open && open->request->path && message.head && message.head->operation[0])
+			memcpy(open->request->operation, message.head->operation, GRAPHQL_NAME_SZ);
 		if (step == MESSAGE_BEGIN || step == MESSAGE_END || step == MESSAGE_ENDED_BEFORE)
 			stop_receiving(connections, connection, open);
 		else if (step == MESSAGE_HEAD || step == MESSAGE_LOST_TRACK)
@@ -419,6 +418,14 @@ static void count_if_undecrypted(struct connections *connections, struct client_
 	connection->handshake_cnt = 1; /* the next needs another read */
 }
 
+/* In mid-connection: it has got no HTTP/1, and Node answers it by itself, outside JavaScript. */
+static bool may_be_old_http2(const struct client_link *connection,
+			     const struct transfer_record *record)
+{
+	return !connection->had_request && !connection->parser && connection->read.read_ns &&
+	       !connection->is_malformed && !record->js_entry_sp && record->plain_sz;
+}
+
 static void take_write(struct connections *connections, struct client_link *connection,
 		       const struct transfer_record *record)
 {
@@ -439,7 +446,8 @@ static void take_write(struct connections *connections, struct client_link *conn
 	}
 	if (record->copied_sz == sizeof(first_word))
 		memcpy(&first_word, record->bytes, sizeof(first_word));
-	if (record->is_tls && !connection->parser && starts_http2_settings(first_word))
+	if ((record->is_tls && !connection->parser && starts_http2_settings(first_word)) ||
+	    (connections->http2_news == HTTP2_UNPROBED && may_be_old_http2(connection, record)))
 		see_version_2(connections, connection);
 	count_if_undecrypted(connections, connection, record);
 	take_response_bytes(connections, connection, record);
@@ -547,12 +555,28 @@ struct request *connections_find_request(const struct connections *connections,
 	return NULL;
 }
 
+void connections_tell_of_http2(struct connections *connections, enum http2_news news)
+{
+	connections->http2_news = news;
+}
+
+/* Each gets some time for its first frame to show that the probes follow it. */
+static void count_unfollowed_http2(struct connections *connections, bool last)
+{
+	if (connections->http2_news != HTTP2_FOLLOWED)
+		connections->book->counts.http2_cnt +=
+			connections->older_http2_cnt + (last ? connections->new_http2_cnt : 0);
+	connections->older_http2_cnt = connections->new_http2_cnt;
+	connections->new_http2_cnt = 0;
+}
+
 void connections_settle(struct connections *connections, uint64_t now_ns, bool last)
 {
 	connections->start_ns = connections->start_ns ?: now_ns;
 	if (!last && now_ns < connections->settled_ns + SILENCE_NS / 2)
 		return;
 	connections->settled_ns = now_ns;
+	count_unfollowed_http2(connections, last);
 	for (struct client_link *connection = connections->by_fd; connection;
 	     connection = connection->hh.next)
 		if (connection->unanswered.cnt && !connection->has_unwritten &&

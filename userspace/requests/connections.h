@@ -15,5 +15,14 @@ void connections_take(struct connections *connections, const struct transfer_rec
 /* The unanswered request that a sample shows; NULL if it is not followed. */
 struct request *connections_find_request(const struct connections *connections,
 					 const struct work *work);
+
+enum http2_news {
+	HTTP2_UNSEEN,
+	HTTP2_FOLLOWED, /* the probes on nghttp2 have been hit */
+	HTTP2_UNPROBED, /* this build has none */
+};
+
+/* Unless it is followed, the connections that speak it are counted. */
+void connections_tell_of_http2(struct connections *connections, enum http2_news news);
 /* After each drain: ends the answers of which only silence shows the end. */
 void connections_settle(struct connections *connections, uint64_t now_ns, bool last);

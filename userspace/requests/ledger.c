@@ -88,7 +88,7 @@ static enum path_status path_status_of(const struct request *request, uint64_t w
 static struct request_name name_of(struct ledger *ledger, const struct request *request,
 				   uint64_t wait_ns, char route[ROUTE_SZ])
 {
-	routes_name(ledger->routes, request->path, path_status_of(request, wait_ns), route);
+	routes_name_request(ledger->routes, request, path_status_of(request, wait_ns), route);
 	return (struct request_name){ .method = request->method[0] ? request->method : NULL,
 				      .path = request->path,
 				      .route = route };

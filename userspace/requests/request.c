@@ -33,6 +33,17 @@ struct request *request_open(struct request_book *book, uint64_t start_ns)
 	return request;
 }
 
+void request_take_head(struct request *request, const struct message_head *head)
+{
+	memcpy(request->method, head->method, sizeof(request->method));
+	memcpy(request->operation, head->operation, sizeof(request->operation));
+	request->path = must_strdup(head->path);
+	request->trace_id = head->trace_id[0] ? must_strdup(head->trace_id) : NULL;
+	if (head->request_id[0] && strcmp(head->request_id, head->trace_id) != 0)
+		request->request_id = must_strdup(head->request_id);
+	request->asks_for_events = head->asks_for_events;
+}
+
 struct request *request_find(const struct request_book *book, uint64_t id)
 {
 	return hash_find(book->open, id, id);

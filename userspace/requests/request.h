@@ -36,6 +36,7 @@ struct request {
 	char method[METHOD_SZ]; /* empty for a trace */
 	char *path, *trace_id; /* NULL until known */
 	char *request_id; /* its x-request-id; NULL if that is the trace id */
+	char operation[GRAPHQL_NAME_SZ]; /* of GraphQL; empty for none */
 	unsigned int status;
 	bool is_tls, arrival_unknown;
 	uint64_t start_ns, end_ns;
@@ -64,6 +65,7 @@ struct request_book {
 
 /* The book holds it until request_drop(). NULL, and counted as lost, if the book is full. */
 struct request *request_open(struct request_book *book, uint64_t start_ns);
+void request_take_head(struct request *request, const struct message_head *head);
 struct request *request_find(const struct request_book *book, uint64_t id);
 void request_end(struct request_book *book, struct request *request, enum request_outcome outcome,
 		 uint64_t end_ns);

@@ -8,6 +8,7 @@
 
 #include "core/fingerprint.h"
 #include "core/route.h"
+#include "core/text.h"
 
 #define PREFIXES_MAX 20000
 #define TALLIES_MAX 256
@@ -20,6 +21,7 @@
 #define EXCEPTIONS_MAX 256
 #define CANDIDATE_CNT 1024
 #define BUSY_MIN_CNT 8
+#define OPERATIONS_MAX 500
 #define KEY_SZ (METHOD_SZ + ROUTE_SZ)
 
 /* The start of a route, up to the end of a segment. */
@@ -55,6 +57,7 @@ struct routes {
 	unsigned int busy_cnt, at_fault_cnt; /* the exceptions that were made */
 	struct rare_segment candidates[CANDIDATE_CNT];
 	uint64_t candidate_cnt, sighting_cnt;
+	unsigned int operation_cnt; /* GraphQL's, which are among the prefixes */
 	struct route_tally *tallies;
 	struct route_waits *waits_by_route;
 };
@@ -153,6 +156,37 @@ void routes_name(struct routes *routes, const char *path, enum path_status stand
 		out[used] = '\0';
 		sibling_cnts = prefix ? prefix->child_cnts : full;
 	}
+}
+
+/* A client makes up these names. One that the server refuses takes no room. */
+static void add_operation(struct routes *routes, const struct request *request,
+			  char route[ROUTE_SZ])
+{
+	bool is_refused =
+		request->status >= FIRST_ERROR_STATUS && request->status < FIRST_FAILED_STATUS;
+	const char *name = request->operation;
+	unsigned int sibling_cnt =
+		is_refused || routes->operation_cnt == OPERATIONS_MAX ? ROUTE_SIBLINGS_MAX : 0;
+	size_t used = strlen(route);
+
+	if (prefix_for(routes, name, strlen(name), &sibling_cnt))
+		routes->operation_cnt += sibling_cnt == 1;
+	else if (is_refused)
+		return;
+	else
+		name = OPERATION_OTHERS;
+	snprintf(route + used, ROUTE_SZ - used, " (%s)", name);
+}
+
+void routes_name_request(struct routes *routes, const struct request *request,
+			 enum path_status standing, char out[ROUTE_SZ])
+{
+	if (text_equals(request->method, GRPC_METHOD) && standing != PATH_MISSING)
+		snprintf(out, ROUTE_SZ, "%s", request->path);
+	else
+		routes_name(routes, request->path, standing, out);
+	if (request->operation[0] && *out == '/')
+		add_operation(routes, request, out);
 }
 
 /* Returns its size. */

@@ -22,6 +22,9 @@ enum path_status {
 /* "/users/:id" for "/users/42". */
 void routes_name(struct routes *routes, const char *path, enum path_status standing,
 		 char out[ROUTE_SZ]);
+/* The same for a request, of which a gRPC method or a GraphQL operation says more. */
+void routes_name_request(struct routes *routes, const struct request *request,
+			 enum path_status standing, char out[ROUTE_SZ]);
 /* One that has ended. A wait is for the start of the response, while the loop was free. */
 void routes_count(struct routes *routes, const struct request *request, const char *route,
 		  enum path_status standing, uint64_t wait_ns);

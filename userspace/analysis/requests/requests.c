@@ -143,8 +143,14 @@ static void prefer_shown(struct known_stall *known, struct guilty_request shown)
 		blamed->unit = shown.unit;
 		return;
 	}
-	if (blamed->own_ns && text_equals(blamed->label.name.method, label->name.method) &&
-	    route_fits(label->path, blamed->label.path)) {
+	if (blamed->own_ns && route_fits(label->path, blamed->label.path) &&
+	    text_equals(blamed->label.name.method,
+			shown.unit.kind == UNIT_GRPC ? GRPC_METHOD : label->name.method)) {
+		/* These have a row of their own in the table of routes. */
+		if (shown.unit.kind == UNIT_GRPC || route_operation(blamed->label.name.route)) {
+			shown.label.name = blamed->label.name;
+			shown.has_own_route = false;
+		}
 		memcpy(shown.label.trace_id, blamed->label.trace_id, sizeof(label->trace_id));
 		shown.own_ns = MAX(shown.own_ns, blamed->own_ns);
 	} else if (blamed->inferred) {
@@ -184,7 +190,8 @@ void request_analysis_blame(struct request_analysis *analysis, uint64_t turn, st
 void request_analysis_count(struct request_analysis *analysis, const struct stall *stall)
 {
 	const struct guilty_request *guilty = &stall->request;
-	bool has_no_route = text_equals(guilty->label.name.route, guilty->unit.name);
+	bool has_no_route = !guilty->label.name.method[0] &&
+			    text_equals(guilty->label.name.route, guilty->unit.name);
 
 	if (!guilty->own_ns || has_no_route)
 		return;

@@ -148,6 +148,15 @@ void route_table_learn(struct route_table *table, const struct request_label *la
 	row->is_own_route = true;
 }
 
+/* A gRPC method or a GraphQL operation is no guess from a path. */
+static bool is_guess(const struct route_row *row)
+{
+	const struct route_name *name = &row->summary.name;
+
+	return !row->joined_to && !row->is_own_route && !route_operation(name->route) &&
+	       !text_equals(name->method, GRPC_METHOD);
+}
+
 static void join(struct route_row *row, struct route_row *into)
 {
 	row->joined_to = into;
@@ -175,8 +184,7 @@ static bool generalise(const struct route_row *row, int depth, struct route_name
 		       enum segment_shape *shape)
 {
 	const struct route_name *name = &row->summary.name;
-	const char *segment =
-		*name->route == '/' && !row->joined_to && !row->is_own_route ? name->route : NULL;
+	const char *segment = *name->route == '/' && is_guess(row) ? name->route : NULL;
 	char route[REQUEST_PATH_SZ + sizeof(ROUTE_ID)];
 
 	while (segment && depth--)
@@ -306,7 +314,7 @@ void route_table_finish(struct route_table *table, struct request_report *report
 	     depth++)
 		join_at(table, depth);
 	for (struct route_row *row = table->rows; row; row = row->hh.next)
-		if (!row->joined_to && !row->is_own_route)
+		if (is_guess(row))
 			join_to_learnt(table, row);
 	for (const struct route_row *row = table->rows; row; row = row->hh.next) {
 		if (row->joined_to)

@@ -121,7 +121,7 @@ static cJSON *add_slow_io(cJSON *object, const char *kind_key, const struct wall
 {
 	add_target(object, kind_key, operation);
 	if (operation->status)
-		json_add(object, "statusCode", json_count(operation->status));
+		json_add_status(object, "statusCode", operation->status);
 	if (operation->error)
 		json_add(object, "error", json_text(operation->error));
 	json_add(object, "duration", json_whole_ms(operation->duration_ns));

@@ -136,7 +136,7 @@ static cJSON *request_value(const struct kept_request *request)
 		json_add(object, "sdkTraceId", json_text(request->sdk_trace_id));
 	if (request->request_id)
 		json_add(object, "requestId", json_text(request->request_id));
-	json_add(object, "status", json_count_if(request->status, request->status));
+	json_add_status(object, "status", request->status);
 	json_add(object, "outcome", json_text(request_outcome_names[request->outcome]));
 	json_add(object, "failed", cJSON_CreateBool(request->failed));
 	json_add(object, "pid", json_count((uint64_t)request->pid));
@@ -219,7 +219,7 @@ static cJSON *route_evidence_value(const struct route_finding *finding)
 
 	json_add(object, "requests", json_count(finding->all_cnt));
 	if (finding->kind == ROUTE_FAILING) {
-		json_add(object, "status", json_count_if(finding->status, finding->status));
+		json_add_status(object, "status", finding->status);
 	} else {
 		json_add(object, "oldestMs", json_ms(finding->oldest_ns));
 		json_add(object, "abandoned", json_count(finding->abandoned_cnt));

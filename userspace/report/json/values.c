@@ -241,3 +241,10 @@ cJSON *json_legend(void)
 		json_add(evidence, evidence_number_keys[i], json_text(units[evidence_units[i]]));
 	return legend;
 }
+
+void json_add_status(cJSON *object, const char *key, uint32_t status)
+{
+	json_add(object, key, json_count_if(status, http_status_of(status)));
+	if (grpc_status_of(status))
+		json_add(object, "grpcStatus", json_count(grpc_status_of(status)));
+}

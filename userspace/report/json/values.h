@@ -51,3 +51,5 @@ cJSON *json_shares(const struct blame *blame);
 cJSON *json_breakdown(const uint64_t breakdown_ns[PART_CNT]);
 /* For the pages: the colour of each type of finding, and the unit of each number in evidence. */
 cJSON *json_legend(void);
+/* HTTP's status under `key`, null for 0; and `grpcStatus`, if that is an error. */
+void json_add_status(cJSON *object, const char *key, uint32_t status);

@@ -129,7 +129,7 @@ static void put_routes(struct page *page, const struct request_report *requests,
 
 	text_heading(page, "Requests",
 		     requests->of_one_stall ? "(that ran in this stall, or waited behind it)"
-					    : "(from their arrival; HTTP/2 is not followed)");
+					    : "(from their arrival)");
 	put_totals(page, requests);
 	if (!requests->routes.cnt)
 		return;
@@ -159,7 +159,7 @@ void text_begin_request(struct page *page, size_t indent, const struct kept_requ
 	page_begin(page, indent, indent + TEXT_INDENT);
 	put_name(page, &request->label.name, request->label.path);
 	if (request->status)
-		page_words(page, ink, " → %u", request->status);
+		page_words(page, ink, " → %s", format_status(request->status).text);
 	if (request->outcome != REQUEST_ANSWERED)
 		page_words(page, ink, "%s %s", request->status ? "," : " →",
 			   request_outcome_names[request->outcome]);

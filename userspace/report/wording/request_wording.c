@@ -60,10 +60,13 @@ char *wording_work(const struct route_name *name, const char *path, const struct
 	char *words = must_format("%s %s%s%s", unit_nouns[unit->kind], unit->name,
 				  unit->field[0] ? ", field " : "", unit->field);
 
-	if (text_equals(text, unit->name)) {
+	if (text_equals(path, unit->name)) {
 		free(text);
 		return words;
 	}
+	/* The unit names the operation too. */
+	if (unit->kind == UNIT_GRAPHQL && route_operation(path))
+		text[strlen(text) - strlen(route_operation(path))] = '\0';
 	format_append(&text, " (%s)", words);
 	free(words);
 	return text;
@@ -241,7 +244,7 @@ static char *word_failing(const struct route_finding *finding, const char *route
 				 finding->statuses_differ ? "some " : "");
 
 	if (finding->status)
-		return format_append(&text, "with status %u", finding->status);
+		return format_append(&text, "with status %s", format_status(finding->status).text);
 	return format_append(&text, finding->name.method[0] ? "as the server closed the connection"
 							    : "by throwing");
 }

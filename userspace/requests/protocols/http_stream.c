@@ -25,18 +25,18 @@ static void append(char *text, size_t room_sz, size_t *sz, const char *more, siz
 }
 
 /* version-traceid-parentid-flags */
-static void take_traceparent(struct http_stream *stream, size_t sz)
+bool trace_id_of(const char *traceparent, char out[HEAD_VALUE_SZ])
 {
-	const char *value = stream->value, *id = value + 3;
+	const char *id = traceparent + 3;
 
-	if (sz < TRACEPARENT_SZ || strspn(value, HEX) != 2 || value[2] != '-' ||
-	    strspn(id, HEX) != TRACE_ID_SZ || id[TRACE_ID_SZ] != '-' ||
+	if (strlen(traceparent) < TRACEPARENT_SZ || strspn(traceparent, HEX) != 2 ||
+	    traceparent[2] != '-' || strspn(id, HEX) != TRACE_ID_SZ || id[TRACE_ID_SZ] != '-' ||
 	    strspn(id, "0") == TRACE_ID_SZ)
-		return;
+		return false;
 	for (size_t i = 0; i < TRACE_ID_SZ; i++)
-		stream->head.trace_id[i] = (char)tolower((unsigned char)id[i]);
-	stream->head.trace_id[TRACE_ID_SZ] = '\0';
-	stream->has_traceparent = true;
+		out[i] = (char)tolower((unsigned char)id[i]);
+	out[TRACE_ID_SZ] = '\0';
+	return true;
 }
 
 static void take_request_id(struct http_stream *stream, size_t sz)
@@ -58,8 +58,9 @@ static int on_header(llhttp_t *parser)
 
 	while (sz && isblank((unsigned char)stream->value[sz - 1]))
 		sz--;
+	stream->value[sz] = '\0';
 	if (is_name(stream, "traceparent"))
-		take_traceparent(stream, sz);
+		stream->has_traceparent |= trace_id_of(stream->value, stream->head.trace_id);
 	else if (is_name(stream, "x-request-id"))
 		take_request_id(stream, sz);
 	else if (is_name(stream, "accept"))
@@ -98,8 +99,11 @@ static int on_value(llhttp_t *parser, const char *bytes, size_t sz)
 static void end_head(struct http_stream *stream)
 {
 	stream->head.status = stream->parser.status_code;
-	if (!stream->of_responses)
-		path_of_target(stream->head.path, REQUEST_PATH_SZ, stream->url);
+	if (stream->of_responses)
+		return;
+	path_of_target(stream->head.path, REQUEST_PATH_SZ, stream->url);
+	graphql_name_of_target(stream->url, stream->head.operation);
+	stream->body = (struct graphql_scan){ 0 };
 }
 
 static int pause_at(struct http_stream *stream, enum message_step step, enum http_phase next)
@@ -121,6 +125,17 @@ static int on_head(llhttp_t *parser)
 	return pause_at(stream, MESSAGE_HEAD, HTTP_AFTER_HEAD);
 }
 
+static int on_body(llhttp_t *parser, const char *bytes, size_t sz)
+{
+	struct http_stream *stream = parser->data;
+
+	if (!stream->of_responses) {
+		graphql_scan_body(&stream->body, bytes, sz);
+		graphql_copy_name(&stream->body, stream->head.operation);
+	}
+	return 0;
+}
+
 static int on_end(llhttp_t *parser)
 {
 	return pause_at(parser->data, MESSAGE_END, HTTP_BETWEEN);
@@ -132,7 +147,7 @@ static const llhttp_settings_t head_callbacks = { .on_url = on_url,
 						  .on_header_value_complete = on_header,
 						  .on_headers_complete = on_head };
 /* Trailers are not read. */
-static llhttp_settings_t body_callbacks = { .on_message_complete = on_end };
+static llhttp_settings_t body_callbacks = { .on_body = on_body, .on_message_complete = on_end };
 
 /* Returns how many of the bytes were used. */
 static size_t parse(struct http_stream *stream, const char *bytes, size_t sz)
@@ -190,7 +205,7 @@ static enum message_step begin(struct http_stream *stream, struct wire_bytes *in
 	struct message_head *head = &stream->head;
 
 	head->method[0] = head->path[0] = head->host[0] = head->trace_id[0] = stream->url[0] = '\0';
-	head->request_id[0] = '\0';
+	head->request_id[0] = head->operation[0] = '\0';
 	head->asks_for_events = false;
 	stream->method_sz = stream->name_sz = stream->value_sz = stream->url_sz = 0;
 	stream->has_traceparent = false;

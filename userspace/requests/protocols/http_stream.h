@@ -1,7 +1,7 @@
 /*
  * Finds the HTTP/1.x messages in one direction of a connection, of which only the first and last
- * bytes of each are at hand. Of a head it keeps what struct message_head names, and nothing of a
- * body.
+ * bytes of each are at hand. Of a head it keeps what struct message_head names, and of a body only
+ * the name of a GraphQL operation.
  */
 #pragma once
 
@@ -30,7 +30,11 @@ struct http_stream {
 	char name[16], value[HEAD_VALUE_SZ], url[2 * REQUEST_PATH_SZ];
 	size_t method_sz, name_sz, value_sz, url_sz;
 	bool has_traceparent;
+	struct graphql_scan body;
 };
+
+/* Leaves `out` as it is, and returns false, unless that header's value is valid. */
+bool trace_id_of(const char *traceparent, char out[HEAD_VALUE_SZ]);
 
 /* Call until it gives MESSAGE_NONE. */
 enum message_step http_stream_next(struct http_stream *stream, struct wire_bytes *input);

@@ -6,6 +6,7 @@
 
 #include "core/event.h"
 #include "core/facts/database.h"
+#include "userspace/requests/protocols/graphql.h"
 #include "userspace/requests/records.h"
 
 #define METHOD_SZ 16
@@ -21,6 +22,7 @@ struct message_head {
 	char host[HEAD_VALUE_SZ];
 	char trace_id[HEAD_VALUE_SZ]; /* from traceparent, or else x-request-id */
 	char request_id[HEAD_VALUE_SZ]; /* from x-request-id */
+	char operation[GRAPHQL_NAME_SZ]; /* of GraphQL; the body may give it after the head */
 	unsigned int status;
 	bool asks_for_events; /* it accepts only a stream of server-sent events */
 };
@@ -45,7 +47,7 @@ enum message_step {
 	MESSAGE_MALFORMED,
 	MESSAGE_OTHER, /* this input starts no message */
 	MESSAGE_UNSEEN, /* this input holds the start of a message that was not copied */
-	MESSAGE_HTTP2, /* the connection speaks HTTP/2, which is only counted */
+	MESSAGE_HTTP2, /* the connection speaks HTTP/2, which is not read from its bytes */
 	MESSAGE_LOST_TRACK, /* responses can no longer be matched with requests */
 };
 

@@ -11,8 +11,9 @@ const LISTED_REQUESTS = 100;
 const HELD_UP_SHOWN = 3;
 
 /** @param {Request} request */
-function outcomeOf({ status, outcome, failed }) {
-  const text = outcome === 'answered' ? String(status ?? '') : outcome;
+function outcomeOf({ status, grpcStatus, outcome, failed }) {
+  const answer = grpcStatus ? `gRPC ${grpcStatus}` : String(status ?? '');
+  const text = outcome === 'answered' ? answer : outcome;
   return h(failed ? 'span.bad' : 'span.faint', text);
 }
 

@@ -55,6 +55,7 @@
  * }} RequestPart
  * @typedef {Span & RouteName & {
  *   traceId: string, sdkTraceId?: string, requestId?: string, path: string, status: number | null,
+ *   grpcStatus?: number,
  *   outcome: string, failed: boolean, verdict: string, causedStalls: number[], waitedBehind: number[],
  *   mayHaveCaused: number[], parts: RequestPart[], spans: TraceSpan[],
  * }} Request
