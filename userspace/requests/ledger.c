@@ -8,7 +8,6 @@
 #include "userspace/requests/spans/spans.h"
 
 #define STATUS_NOT_FOUND 404
-#define SUMS_INTERVAL_NS NS_PER_S
 /* For a root span that outlasts its answer, and for a turn that may yet become a stall. */
 #define PATIENCE_NS NS_PER_S
 /* A replay looks no further than this for events that are out of order. */
@@ -22,6 +21,7 @@ struct ledger {
 	const struct attribution *attribution;
 	uint64_t slow_ns, sums_sent_ns;
 	struct routes *routes;
+	struct call_book *calls;
 	struct breakdown breakdown;
 	struct loop_history history;
 };
@@ -37,6 +37,7 @@ struct ledger *ledger_new(const struct loop_outlet *outlet, struct request_book 
 	ledger->attribution = attribution;
 	ledger->slow_ns = slow_ns;
 	ledger->routes = routes_new();
+	ledger->calls = call_book_new(outlet, book);
 	ledger->history.threshold_ns = threshold_ns;
 	return ledger;
 }
@@ -54,8 +55,14 @@ void ledger_free(struct ledger *ledger)
 	while (ledger->book->open)
 		drop(ledger, ledger->book->open);
 	routes_free(ledger->routes);
+	call_book_free(ledger->calls);
 	array_free(&ledger->breakdown.parts);
 	free(ledger);
+}
+
+struct call_book *ledger_calls(const struct ledger *ledger)
+{
+	return ledger->calls;
 }
 
 /* How long it has waited for a free loop to begin its response. */
@@ -240,6 +247,8 @@ static void send_request(struct ledger *ledger, struct request *request, uint64_
 		breakdown_make(&ledger->history, request, &ledger->breakdown);
 		send_parts(ledger, event, is_kept);
 	}
+	call_book_end_request(ledger->calls, request, sent, is_kept ? &event : NULL);
+	call_book_end_request(ledger->calls, request->partner, sent, is_kept ? &event : NULL);
 	if (is_kept)
 		send_in_full(ledger, request, &event);
 }
@@ -302,11 +311,16 @@ void ledger_stop(struct ledger *ledger, uint64_t now_ns)
 			request_end(ledger->book, request, REQUEST_UNFINISHED, now_ns);
 }
 
+bool ledger_sums_are_due(const struct ledger *ledger, uint64_t now_ns, bool last)
+{
+	return last || now_ns >= ledger->sums_sent_ns + SUMS_INTERVAL_NS;
+}
+
 void ledger_settle(struct ledger *ledger, uint64_t now_ns, bool last)
 {
 	struct request_book *book = ledger->book;
 	struct event counts = outlet_event_at(ledger->outlet, EVENT_TRAFFIC, now_ns);
-	bool sums_are_due = last || now_ns >= ledger->sums_sent_ns + SUMS_INTERVAL_NS;
+	bool sums_are_due = ledger_sums_are_due(ledger, now_ns, last);
 
 	if (sums_are_due && !last)
 		count_waiting(ledger, now_ns);
@@ -315,6 +329,7 @@ void ledger_settle(struct ledger *ledger, uint64_t now_ns, bool last)
 		return;
 	ledger->sums_sent_ns = now_ns;
 	routes_send(ledger->routes, ledger->outlet, now_ns, last);
+	call_book_send(ledger->calls, now_ns);
 	counts.traffic = book->counts;
 	counts.traffic.slow_ns = ledger->slow_ns;
 	book->counts = (struct traffic_event){ 0 };

@@ -7,6 +7,7 @@
 
 #include "core/clock.h"
 #include "core/text.h"
+#include "userspace/requests/calls/call_book.h"
 
 #define MARKS_MAX 512
 #define NOTABLE_NS (10 * NS_PER_MS)
@@ -93,6 +94,7 @@ void request_release(struct request *request)
 	array_for_each(mark, &request->marks)
 		free(mark->target);
 	array_free(&request->marks);
+	request_calls_free(request->calls);
 	free(request->path);
 	free(request->trace_id);
 	free(request->request_id);

@@ -52,6 +52,7 @@ struct request {
 	ARRAY_OF(struct time_mark) marks;
 	uint64_t unmarked_run_ns; /* beyond the bound on marks */
 	uint64_t bridged_ns; /* between the waits that were joined there */
+	struct request_calls *calls; /* NULL: none; see calls/call_book.h */
 };
 
 /* All zeroes is an empty one. */
