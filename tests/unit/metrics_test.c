@@ -62,7 +62,7 @@ static char *scrape(uint64_t now_ns)
 
 	metrics_text(out, &reading);
 	assert_int_equal(fclose(out), 0);
-	array_free(&reading.services);
+	service_figures_release(&reading.services);
 	return text;
 }
 
@@ -83,7 +83,7 @@ static size_t service_cnt(uint64_t now_ns)
 	service_figures_list services = metrics_tally_read(tally, now_ns);
 	size_t cnt = services.cnt;
 
-	array_free(&services);
+	service_figures_release(&services);
 	return cnt;
 }
 

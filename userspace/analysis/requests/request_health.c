@@ -199,7 +199,7 @@ static bool judge_failing(const struct route_health *health, struct route_findin
 	return true;
 }
 
-static bool have_waited_too_long(struct waiting_requests waiting, uint64_t overdue_ns)
+bool have_waited_too_long(struct waiting_requests waiting, uint64_t overdue_ns)
 {
 	return waiting.cnt && waiting.oldest_ns > overdue_ns &&
 	       waiting.oldest_ns >= (waiting.cnt >= SEVERAL_CNT ? HANG_OF_SEVERAL_NS : HANG_NS);

@@ -34,6 +34,8 @@ struct route_health {
 bool request_shows_trouble(const struct request_event *request);
 /* Whether its client left before any response. */
 bool request_was_abandoned(const struct request_event *request);
+/* Whether they hang, on a route where a wait is overdue from that length on. */
+bool have_waited_too_long(struct waiting_requests waiting, uint64_t overdue_ns);
 
 void route_health_add_sums(struct route_health *health, uint64_t time_ns,
 			   const struct route_event *sums);

@@ -104,7 +104,7 @@ static int answer(void *context, struct exchange *exchange)
 	read_own_cost(&reading);
 	exchange_add_header(exchange, "Content-Type", "text/plain; version=0.0.4; charset=utf-8");
 	metrics_text(exchange_body(exchange), &reading);
-	array_free(&reading.services);
+	service_figures_release(&reading.services);
 	return STATUS_OK;
 }
 

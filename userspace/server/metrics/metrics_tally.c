@@ -16,6 +16,7 @@ const uint64_t stall_bounds_ns[STALL_BOUND_CNT] = {
 struct service {
 	struct service_figures figures;
 	struct blind_time blind;
+	struct traffic_tally traffic;
 	uint64_t left_ns; /* when its latest process went */
 };
 
@@ -63,6 +64,7 @@ static void free_process(struct tallied_process *process)
 static void free_service(struct service *service)
 {
 	array_free(&service->blind.recent);
+	traffic_tally_release(&service->traffic);
 	free(service);
 }
 
@@ -306,6 +308,8 @@ void metrics_tally_accept(struct metrics_tally *tally, const struct event *event
 	HASH_FIND_INT(tally->processes, &event->pid, process);
 	if (process && event->kind != EVENT_ALLOCATION)
 		process_memory_accept(&process->memory, event);
+	if (process)
+		traffic_tally_accept(&process->service->traffic, event);
 	if (event->kind == EVENT_RUN) {
 		tally->threshold_ns = event->run.threshold_ns;
 	} else if (event->kind == EVENT_WATERMARK) {
@@ -427,8 +431,18 @@ service_figures_list metrics_tally_read(struct metrics_tally *tally, uint64_t no
 	find_worst_loops(tally);
 	find_worst_memory(tally);
 	array_for_each(service, &tally->services) {
-		(*service)->figures.blind_ns = blind_time_total_ns(&(*service)->blind);
-		*array_push(&list) = (*service)->figures;
+		struct service_figures *copy = array_push(&list);
+
+		*copy = (*service)->figures;
+		copy->blind_ns = blind_time_total_ns(&(*service)->blind);
+		copy->traffic = traffic_tally_read(&(*service)->traffic, now_ns);
 	}
 	return list;
+}
+
+void service_figures_release(service_figures_list *list)
+{
+	array_for_each(service, list)
+		array_free(&service->traffic);
+	array_free(list);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "userspace/analysis/report.h"
+#include "userspace/server/metrics/traffic_tally.h"
 #include "userspace/target/service_name.h"
 
 /* Further ones share one more. A service gives up its place when it has long had no process. */
@@ -57,6 +58,7 @@ struct service_figures {
 	uint64_t blind_ns;
 	uint64_t lost_cnt, js_frame_cnt, unnamed_js_frame_cnt;
 	struct loop_figures loops[LOOP_ROLE_CNT];
+	traffic_figures_list traffic; /* only in a copy that was read */
 };
 
 typedef ARRAY_OF(struct service_figures) service_figures_list;
@@ -72,5 +74,6 @@ void metrics_tally_add_stall(struct metrics_tally *tally, const struct stall *st
 void metrics_tally_add_wake_delay(struct metrics_tally *tally, const struct wake_delay *delay);
 void metrics_tally_note_finding(struct metrics_tally *tally, const struct finding *finding);
 
-/* A copy, which the caller frees. */
+/* A copy, which the caller releases. */
 service_figures_list metrics_tally_read(struct metrics_tally *tally, uint64_t now_ns);
+void service_figures_release(service_figures_list *list);

@@ -17,6 +17,7 @@ struct metric_series {
 	const struct metrics_reading *reading;
 	const struct service_figures *service; /* NULL: the whole of loopscope */
 	const struct loop_figures *loops; /* NULL: the whole service */
+	const struct traffic_figures *traffic; /* likewise */
 };
 
 enum subject {
@@ -24,6 +25,18 @@ enum subject {
 	OF_AGENT,
 	OF_SERVICE,
 	OF_LOOPS,
+	OF_ROUTE,
+	OF_TARGET,
+	OF_POOL,
+};
+
+static const struct {
+	enum subject subject;
+	const char *class_label, *name_label;
+} traffic_kinds[] = {
+	[TRAFFIC_ROUTE] = { OF_ROUTE, "method", "route" },
+	[TRAFFIC_TARGET] = { OF_TARGET, "protocol", "target" },
+	[TRAFFIC_POOL] = { OF_POOL, "pool", "target" },
 };
 
 enum unit {
@@ -71,6 +84,13 @@ static void put_head(const struct metric_series *series, const char *suffix, str
 
 		put_label(out, ',', (struct label){ "loop", is_main ? "main" : "worker" });
 	}
+	if (series->traffic) {
+		const struct traffic_figures *of = series->traffic;
+
+		put_label(out, ',',
+			  (struct label){ traffic_kinds[of->kind].class_label, of->class });
+		put_label(out, ',', (struct label){ traffic_kinds[of->kind].name_label, of->name });
+	}
 	put_label(out, ',', first);
 	put_label(out, ',', second);
 	fputs("} ", out);
@@ -100,26 +120,41 @@ static void put_total(const struct metric_series *series, struct label label,
 	put_count(series->out, total.cnt);
 }
 
+/* There is one more bucket than there are bounds. */
+static void put_histogram(const struct metric_series *series, struct label label,
+			  const uint64_t *bounds_ns, size_t bound_cnt, const uint64_t *bucket_cnts,
+			  uint64_t total_ns)
+{
+	struct time_total total = { .ns = total_ns };
+
+	for (size_t i = 0; i <= bound_cnt; i++) {
+		char bound[16] = "+Inf";
+
+		if (i < bound_cnt)
+			snprintf(bound, sizeof(bound), "%g", ns_to_ms(bounds_ns[i]) / 1000);
+		total.cnt += bucket_cnts[i];
+		put_head(series, "_bucket", label, (struct label){ "le", bound });
+		put_count(series->out, total.cnt);
+	}
+	put_total(series, label, total);
+}
+
 static void put_stalls(const struct metric_series *series)
 {
-	char bounds[STALL_BOUND_CNT + 1][16] = { [STALL_BOUND_CNT] = "+Inf" };
-
-	for (size_t i = 0; i < STALL_BOUND_CNT; i++)
-		snprintf(bounds[i], sizeof(bounds[i]), "%g", ns_to_ms(stall_bounds_ns[i]) / 1000);
 	for (enum cause cause = 0; cause < CAUSE_CNT; cause++) {
 		const struct stall_histogram *histogram = &series->loops->stalls[cause];
-		struct label label = { "cause", cause_names[cause] };
-		struct time_total total = { .ns = histogram->total_ns };
 
-		if (cause_has(cause, NO_STALL))
-			continue;
-		for (size_t i = 0; i < ARRAY_SIZE(bounds); i++) {
-			total.cnt += histogram->bucket_cnts[i];
-			put_head(series, "_bucket", label, (struct label){ "le", bounds[i] });
-			put_count(series->out, total.cnt);
-		}
-		put_total(series, label, total);
+		if (!cause_has(cause, NO_STALL))
+			put_histogram(series, (struct label){ "cause", cause_names[cause] },
+				      stall_bounds_ns, STALL_BOUND_CNT, histogram->bucket_cnts,
+				      histogram->total_ns);
 	}
+}
+
+static void put_latencies(const struct metric_series *series)
+{
+	put_histogram(series, (struct label){ 0 }, latency_bounds_ns, LATENCY_BOUND_CNT,
+		      series->traffic->bucket_cnts, series->traffic->total_ns);
 }
 
 /* A full pool is only judged for a report, and a process that ran out of memory has gone. */
@@ -214,6 +249,7 @@ static void put_info(const struct metric_series *series)
 
 #define LOOPS(unit, field) OF_LOOPS, unit, offsetof(struct loop_figures, field), NULL
 #define SERVICE(unit, field) OF_SERVICE, unit, offsetof(struct service_figures, field), NULL
+#define TRAFFIC(subject, unit, field) subject, unit, offsetof(struct traffic_figures, field), NULL
 #define OWN(unit, field) OF_LOOPSCOPE, unit, offsetof(struct metrics_reading, field), NULL
 #define AGENT(field) OF_AGENT, UNIT_COUNT, offsetof(struct metrics_reading, agent.field), NULL
 
@@ -239,6 +275,20 @@ static const struct metric metrics[] = {
 	  .put = put_gc_pauses },
 	{ "heap_used_max_ratio", "gauge", "The share of its limit that the fullest heap uses.",
 	  OF_LOOPS, .put = put_heap_ratio },
+	{ "request_seconds", "histogram", "The lengths of the requests that have ended.", OF_ROUTE,
+	  .put = put_latencies },
+	{ "requests_failed_total", "counter", "The requests that have failed or were aborted.",
+	  TRAFFIC(OF_ROUTE, UNIT_COUNT, failed_cnt) },
+	{ "requests_hanging", "gauge", "The requests that have waited far too long for a response.",
+	  TRAFFIC(OF_ROUTE, UNIT_COUNT, waiting_cnt) },
+	{ "call_seconds", "histogram", "The lengths of the outgoing calls that have ended.",
+	  OF_TARGET, .put = put_latencies },
+	{ "calls_failed_total", "counter", "The outgoing calls that have failed.",
+	  TRAFFIC(OF_TARGET, UNIT_COUNT, failed_cnt) },
+	{ "pool_wait_seconds_total", "counter", "The time that calls have waited for a connection.",
+	  TRAFFIC(OF_POOL, UNIT_NS, total_ns) },
+	{ "pool_waiting", "gauge", "The calls that are waiting for a connection.",
+	  TRAFFIC(OF_POOL, UNIT_COUNT, waiting_cnt) },
 	{ "memory_max_bytes", "gauge", "The most that one process or loop uses.", OF_SERVICE,
 	  .put = put_memory },
 	{ "heap_survived_max_bytes", "gauge",
@@ -323,6 +373,13 @@ static void put_metric(FILE *out, const struct metrics_reading *reading,
 		series.service = service;
 		if (metric->subject == OF_SERVICE)
 			put_subject(&series, metric, service);
+		array_for_each(figures, &service->traffic) {
+			struct metric_series of_traffic = series;
+
+			of_traffic.traffic = figures;
+			if (metric->subject == traffic_kinds[figures->kind].subject)
+				put_subject(&of_traffic, metric, figures);
+		}
 		for (size_t role = 0; metric->subject == OF_LOOPS && role < LOOP_ROLE_CNT; role++) {
 			series.loops = &service->loops[role];
 			if (series.loops->seen)
