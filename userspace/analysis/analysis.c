@@ -1,6 +1,7 @@
 #include "userspace/analysis/analysis.h"
 
 #include "core/clock.h"
+#include "userspace/analysis/calls/call_analysis.h"
 #include "userspace/analysis/memory/memory_analysis.h"
 #include "userspace/analysis/requests/requests.h"
 #include "userspace/analysis/stalls/loop.h"
@@ -13,6 +14,7 @@ struct analysis {
 	struct loop_analysis *loops; /* by thread id */
 	struct cpu_meters meters;
 	full_pools pools;
+	struct call_analysis calls;
 	struct blind_time blind;
 	struct memory_analysis memory;
 	uint64_t end_ns;
@@ -193,6 +195,7 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
 	}
 	analysis->end_ns = MAX(analysis->end_ns, event->time_ns);
 	memory_analysis_accept(&analysis->memory, event, &analysis->common.listener);
+	call_analysis_accept(&analysis->calls, event, report, &analysis->common.listener);
 	/* A resonator that gets no event reports nothing. */
 	if (!analysis->without_resonance)
 		resonator_accept(analysis->common.resonator, event);
@@ -235,6 +238,8 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
 		accept_of_loop(analysis, event);
 		break;
 	case EVENT_REQUEST_PART:
+	case EVENT_REQUEST_CALLS:
+	case EVENT_SUSPENDED:
 	case EVENT_REQUEST:
 	case EVENT_BLAME:
 	case EVENT_ROUTE:
@@ -283,9 +288,11 @@ static void finish_report(struct analysis *analysis)
 	blind_time_finish(&analysis->blind, report);
 	full_pools_finish(&analysis->pools, report);
 	memory_analysis_report(&analysis->memory, report);
+	call_analysis_report(&analysis->calls, report);
 	findings_finish(report);
 	memory_findings_order(report);
 	request_analysis_finish(analysis->common.requests, report);
+	call_analysis_finish(&analysis->calls, report);
 	inspection_finish(&report->inspection);
 	cpu_meters_finish(&analysis->meters, report);
 	resonator_report(analysis->common.resonator, analysis->end_ns, report);
@@ -342,6 +349,7 @@ struct report *analysis_finish(struct analysis *analysis)
 	hash_free_all(analysis->loops, finish_loop);
 	finish_report(analysis);
 	memory_analysis_release(&analysis->memory);
+	call_analysis_release(&analysis->calls);
 	resonator_free(analysis->common.resonator);
 	request_analysis_free(analysis->common.requests);
 	free(analysis);

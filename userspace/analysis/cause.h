@@ -12,6 +12,8 @@ enum cause_trait {
 	NO_STALL = 8, /* a finding of its own, never the cause of a stall */
 	LEADS_REPORT = 16, /* it comes before every other finding */
 	OF_MEMORY = 32, /* its words are in memory_wording.c */
+	OF_CALLS = 64, /* of outgoing calls: a fault on any loop, and its advice is in
+			  call_wording.c */
 };
 
 /*
@@ -40,7 +42,10 @@ enum cause_trait {
 	X(CAUSE_OUT_OF_MEMORY, "out-of-memory", RED, NO_STALL | OF_MEMORY | LEADS_REPORT, 100, \
 	  100)                                                                                 \
 	X(CAUSE_FULL_POOL, "threadpool-saturated", YELLOW, NO_STALL, 100, 100)                 \
-	X(CAUSE_TIMER_STORM, "timer-storm", ORANGE, NO_STALL, 100, 100)
+	X(CAUSE_TIMER_STORM, "timer-storm", ORANGE, NO_STALL, 100, 100)                        \
+	X(CAUSE_N_PLUS_ONE, "n-plus-one", ORANGE, NO_STALL | OF_CALLS, 100, 100)               \
+	X(CAUSE_SLOW_QUERY, "slow-query", ORANGE, NO_STALL | OF_CALLS, 100, 100)               \
+	X(CAUSE_POOL_EXHAUSTED, "pool-exhausted", YELLOW, NO_STALL | OF_CALLS, 100, 100)
 
 /* The machine held the loop back. */
 #define MACHINE_CAUSES(X)                                    \
@@ -158,6 +163,12 @@ static inline bool cause_has(enum cause cause, enum cause_trait trait)
 	X(TERM_CGROUP, "cgroup")                       \
 	X(TERM_HOST, "host")                           \
 	X(TERM_ALLOCATOR, "allocator")                 \
+	X(TERM_BUSY, "busy")                           \
+	X(TERM_HELD, "held")                           \
+	X(TERM_LEAKED, "leaked")                       \
+	X(TERM_SILENT, "silent")                       \
+	X(TERM_LISTENING, "listening")                 \
+	X(TERM_OPENING, "opening")                     \
 	X(TERM_OTHER, "other")
 
 enum term {
@@ -197,6 +208,12 @@ enum term {
 	X(EVIDENCE_PEER, "peer")                                                             \
 	X(EVIDENCE_CLASS, "class")                                                           \
 	X(EVIDENCE_HOLDER, "holder")                                                         \
+	X(EVIDENCE_PROTOCOL, "protocol")                                                     \
+	X(EVIDENCE_TARGET, "target")                                                         \
+	X(EVIDENCE_STATEMENT, "statement")                                                   \
+	X(EVIDENCE_POOL, "pool")                                                             \
+	X(EVIDENCE_POOL_STATE, "poolState")                                                  \
+	X(EVIDENCE_AWAITS, "awaits")                                                         \
 	X(EVIDENCE_SEEN, "seen")
 
 enum evidence_unit {
@@ -230,6 +247,22 @@ enum evidence_unit {
 	X(EVIDENCE_QUEUED_BYTES, "queuedBytes", NUMBER_OF_BYTES)           \
 	X(EVIDENCE_ALLOCATED_PERCENT, "allocatedPercent", NUMBER_OF_ITEMS) \
 	X(EVIDENCE_KEPT_PERCENT, "keptPercent", NUMBER_OF_ITEMS)           \
+	X(EVIDENCE_CALLS, "calls", NUMBER_OF_ITEMS)                        \
+	X(EVIDENCE_SLOW_CALLS, "slowCalls", NUMBER_OF_ITEMS)               \
+	X(EVIDENCE_CALLS_PER_REQUEST, "callsPerRequest", NUMBER_OF_ITEMS)  \
+	X(EVIDENCE_REQUESTS, "requests", NUMBER_OF_ITEMS)                  \
+	X(EVIDENCE_HUNG_REQUESTS, "hungRequests", NUMBER_OF_ITEMS)         \
+	X(EVIDENCE_FAILED_REQUESTS, "failedRequests", NUMBER_OF_ITEMS)     \
+	X(EVIDENCE_OTHER_STATEMENTS, "otherStatements", NUMBER_OF_ITEMS)   \
+	X(EVIDENCE_POOL_SIZE, "poolSize", NUMBER_OF_ITEMS)                 \
+	X(EVIDENCE_IDLE_CONNECTIONS, "idleConnections", NUMBER_OF_ITEMS)   \
+	X(EVIDENCE_IN_TRANSACTION, "idleInTransaction", NUMBER_OF_ITEMS)   \
+	X(EVIDENCE_REPLY_BYTES, "replyBytes", NUMBER_OF_BYTES)             \
+	X(EVIDENCE_EACH_NS, "eachMs", NUMBER_OF_NS)                        \
+	X(EVIDENCE_LONGEST_NS, "longestMs", NUMBER_OF_NS)                  \
+	X(EVIDENCE_PER_REQUEST_NS, "perRequestMs", NUMBER_OF_NS)           \
+	X(EVIDENCE_FULL_NS, "fullMs", NUMBER_OF_NS)                        \
+	X(EVIDENCE_IDLE_NS, "idleMs", NUMBER_OF_NS)                        \
 	X(EVIDENCE_SPAN_NS, "overMs", NUMBER_OF_NS)                        \
 	X(EVIDENCE_LEFT_NS, "timeLeftMs", NUMBER_OF_NS)                    \
 	X(EVIDENCE_QUEUED_NS, "queuedMs", NUMBER_OF_NS)                    \
@@ -270,6 +303,7 @@ struct evidence {
 	uint64_t numbers[EVIDENCE_NUMBER_CNT];
 	uint32_t lines[EVIDENCE_LIST_MAX]; /* that an endless loop runs, in the culprit's file */
 	const struct frame *callbacks[EVIDENCE_LIST_MAX]; /* the busiest, in an overload */
+	const struct frame *caller; /* the line that sends `statement` */
 	uint64_t input_ns; /* the culprit's own time on that input, without collections */
 	struct clues clues;
 	const struct heap_census *census; /* that names what grows; borrowed from the report */

@@ -1,6 +1,6 @@
 #include "userspace/analysis/requests/request_report.h"
 
-#include "userspace/analysis/lists.h"
+#include "userspace/analysis/report.h"
 
 const char *const route_finding_names[ROUTE_FINDING_KIND_CNT] = {
 	[ROUTE_HANGING] = "requests-hanging",
@@ -17,6 +17,25 @@ const struct met_stall *request_stall_of(const struct kept_request *request,
 	return NULL;
 }
 
+struct call_name call_name_copy(const struct call_name *name)
+{
+	struct call_name copy = *name;
+
+	copy.protocol = must_strdup(name->protocol);
+	copy.target = must_strdup(name->target);
+	copy.statement = must_strdup(name->statement);
+	copy.caller = stack_copy(name->caller);
+	return copy;
+}
+
+void call_name_release(struct call_name *name)
+{
+	free((char *)name->protocol);
+	free((char *)name->target);
+	free((char *)name->statement);
+	stack_release(&name->caller);
+}
+
 void known_stall_release(struct known_stall *stall)
 {
 	if (!--stall->holder_cnt)
@@ -29,6 +48,9 @@ void kept_request_release(struct kept_request *request)
 		free((char *)part->target);
 	array_for_each(met, &request->stalls)
 		known_stall_release(met->stall);
+	array_for_each(calls, &request->calls)
+		call_name_release(&calls->name);
+	array_free(&request->calls);
 	array_free(&request->parts);
 	array_free(&request->stalls);
 	span_tree_release(&request->spans);
@@ -39,6 +61,9 @@ void kept_request_release(struct kept_request *request)
 void request_report_release(struct request_report *report)
 {
 	release_all(&report->kept, kept_request_release);
+	array_for_each(calls, &report->calls)
+		call_name_release(&calls->name);
+	array_free(&report->calls);
 	array_free(&report->routes);
 	array_free(&report->findings);
 }

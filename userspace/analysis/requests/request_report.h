@@ -93,6 +93,15 @@ struct kept_request {
 	ARRAY_OF(struct request_part_event) parts; /* in order; it owns their targets */
 	ARRAY_OF(struct met_stall) stalls;
 	struct span_tree spans;
+	ARRAY_OF(struct call_use_event) calls; /* in order; it owns their names */
+	bool gave_up_on_pool; /* it ended while it waited for a connection */
+};
+
+/* All calls of one statement in one loop. */
+struct call_summary {
+	pid_t pid, tid;
+	struct call_name name; /* with its commonest caller */
+	uint64_t cnt, failed_cnt, total_ns, longest_ns, reply_bytes;
 };
 
 struct route_summary {
@@ -135,6 +144,9 @@ struct route_finding {
 	uint64_t abandoned_cnt; /* of those: their clients left */
 	uint64_t answered_cnt; /* well, beside the hanging ones */
 	struct route_example example;
+	/* Where most of the hanging ones are suspended, and on what. NULL and empty if unknown. */
+	const struct frame *culprit;
+	char awaits[UNIT_NAME_SZ];
 };
 
 static inline bool route_finding_is_severe(const struct route_finding *finding)
@@ -157,6 +169,8 @@ struct request_report {
 	ARRAY_OF(struct route_summary) routes; /* by total time, largest first */
 	ARRAY_OF(struct route_finding) findings; /* worst first */
 	uint64_t omitted_cnt;
+	ARRAY_OF(struct call_summary) calls; /* by total time, largest first */
+	uint64_t call_cnt, omitted_call_cnt; /* all calls; the statements that are not listed */
 };
 
 /* Whether there was traffic of which nobody knows if it failed or hung. */
@@ -176,6 +190,8 @@ static inline bool request_part_may_be_own(const struct met_stall *met,
 	return met->may_have_caused && (part->inferred || part->kind != REQUEST_BEHIND);
 }
 
+struct call_name call_name_copy(const struct call_name *name);
+void call_name_release(struct call_name *name);
 void known_stall_release(struct known_stall *stall);
 void kept_request_release(struct kept_request *request);
 void request_report_release(struct request_report *report);

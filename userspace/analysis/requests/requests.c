@@ -6,6 +6,8 @@
 
 #define KNOWN_STALLS_MAX 1024
 #define PARTS_MAX 1024
+#define CALL_GROUPS_MAX 128
+#define SUSPENDED_MAX 64
 #define TARGET_SZ 256
 /* The stalls of several loops come this far out of order at most. */
 #define DISORDER_NS (2 * NS_PER_S)
@@ -24,6 +26,15 @@ struct overdue_route {
 	bool is_settled; /* the EVENT_TRAFFIC that it came with has been seen */
 };
 
+/* Where the heap last showed requests of a route to wait, outside any pool. */
+struct suspended_route {
+	pid_t tid;
+	uint64_t time_ns, cnt;
+	struct route_name name;
+	const struct frame *line;
+	char awaits[UNIT_NAME_SZ];
+};
+
 struct request_analysis {
 	const char *only_trace_id;
 	struct known_stall *stalls[KNOWN_STALLS_MAX]; /* the latest, as a ring */
@@ -33,6 +44,7 @@ struct request_analysis {
 	struct bounded_requests slow, failed;
 	struct route_table routes;
 	ARRAY_OF(struct overdue_route) overdue; /* it lasts from one report to the next */
+	ARRAY_OF(struct suspended_route) suspended; /* likewise */
 	uint64_t last_held_up;
 };
 
@@ -48,6 +60,7 @@ void request_analysis_free(struct request_analysis *analysis)
 	kept_request_release(&analysis->next);
 	span_tree_release(&analysis->spans.pending);
 	array_free(&analysis->overdue);
+	array_free(&analysis->suspended);
 	free(analysis);
 }
 
@@ -283,6 +296,37 @@ static void accept_part(struct request_analysis *analysis, struct report *report
 	*array_push(&request->parts) = part;
 }
 
+static void accept_calls(struct request_analysis *analysis, const struct event *event)
+{
+	struct kept_request *request = next_request(analysis, event);
+	struct call_use_event calls = event->call_use;
+
+	if (request->calls.cnt == CALL_GROUPS_MAX)
+		return;
+	calls.name = call_name_copy(&calls.name);
+	calls.method = calls.route = NULL;
+	*array_push(&request->calls) = calls;
+}
+
+static void accept_suspended(struct request_analysis *analysis, const struct event *event)
+{
+	const struct suspended_event *seen = &event->suspended;
+	struct suspended_route route = { event->tid, event->time_ns, seen->cnt,
+					 .line = stack_caller(seen->stack) };
+	size_t cnt = 0;
+
+	if (seen->pool || !seen->route || !stack_has_application(seen->stack))
+		return;
+	array_for_each(known, &analysis->suspended)
+		if (known->tid != event->tid || known->time_ns == event->time_ns)
+			analysis->suspended.items[cnt++] = *known;
+	analysis->suspended.cnt = cnt;
+	route.name = route_name_of(seen->method, seen->route);
+	text_copy_valid(route.awaits, sizeof(route.awaits), seen->awaits ?: "");
+	if (cnt < SUSPENDED_MAX)
+		*array_push(&analysis->suspended) = route;
+}
+
 static void meet_blaming_stalls(const struct request_analysis *analysis,
 				struct kept_request *request)
 {
@@ -385,6 +429,7 @@ static void accept_request(struct request_analysis *analysis, struct report *rep
 	request->arrival_unknown = seen->arrival_unknown;
 	memcpy(request->breakdown_ns, seen->breakdown_ns, sizeof(request->breakdown_ns));
 	request->spans = span_collector_take(&analysis->spans, event);
+	sort_ascending(&request->calls, start_ns);
 	meet_blaming_stalls(analysis, request);
 	keep(kept, failed ? FAILED_REQUESTS_KEPT_MAX : REQUESTS_KEPT_MAX, request,
 	     &report->requests);
@@ -417,6 +462,12 @@ void request_analysis_accept(struct request_analysis *analysis, struct report *r
 		break;
 	case EVENT_REQUEST_PART:
 		accept_part(analysis, report, event);
+		break;
+	case EVENT_REQUEST_CALLS:
+		accept_calls(analysis, event);
+		break;
+	case EVENT_SUSPENDED:
+		accept_suspended(analysis, event);
 		break;
 	case EVENT_REQUEST:
 		accept_request(analysis, report, event);
@@ -505,6 +556,26 @@ static void find_example(struct route_finding *finding, const kept_requests *slo
 	}
 }
 
+/* A route's requests that are served pass through its lines too, so the line must stand out. */
+static void find_suspension(const struct request_analysis *analysis, struct route_finding *finding)
+{
+	const struct suspended_route *most = NULL;
+	uint64_t all_cnt = 0;
+
+	array_for_each(route, &analysis->suspended) {
+		if (finding->kind != ROUTE_HANGING ||
+		    !route_names_fit(&route->name, &finding->name))
+			continue;
+		all_cnt += route->cnt;
+		if (!most || route->cnt > most->cnt)
+			most = route;
+	}
+	if (!most || most->cnt * 2 <= all_cnt || (finding->answered_cnt && most->cnt < 2))
+		return;
+	finding->culprit = most->line;
+	memcpy(finding->awaits, most->awaits, sizeof(finding->awaits));
+}
+
 void request_analysis_finish(struct request_analysis *analysis, struct report *report)
 {
 	struct request_report *requests = &report->requests;
@@ -529,8 +600,10 @@ void request_analysis_finish(struct request_analysis *analysis, struct report *r
 		route_table_rename(&analysis->routes, &request->label.name);
 		settle_stalls(request, &analysis->routes, report->threshold_ns);
 	}
-	array_for_each(finding, &requests->findings)
+	array_for_each(finding, &requests->findings) {
 		find_example(finding, &requests->kept);
+		find_suspension(analysis, finding);
+	}
 	for (uint64_t n = 0; (known = nth_latest(analysis, n)); n++)
 		copy_held_up_count(report, known);
 	array_for_each(stall, &report->stalls)

@@ -49,6 +49,12 @@ bool route_names_equal(const struct route_name *a, const struct route_name *b)
 	return text_equals(a->method, b->method) && text_equals(a->route, b->route);
 }
 
+bool route_names_fit(const struct route_name *a, const struct route_name *b)
+{
+	return text_equals(a->method, b->method) &&
+	       (route_fits(a->route, b->route) || route_fits(b->route, a->route));
+}
+
 static struct route_row *find(const struct route_table *table, const struct route_name *name)
 {
 	struct route_row *row;

@@ -15,6 +15,8 @@ struct route_table {
 
 struct route_name route_name_of(const char *method, const char *route);
 bool route_names_equal(const struct route_name *a, const struct route_name *b);
+/* Likewise, where one is the framework's route and the other may be a guess from a path. */
+bool route_names_fit(const struct route_name *a, const struct route_name *b);
 
 /* Makes room for a route that may turn out to have caused a stall, before its sums come. */
 void route_table_reserve(struct route_table *table, struct route_name name);

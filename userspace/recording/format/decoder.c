@@ -255,7 +255,8 @@ static bool is_measurement(enum event_kind kind)
 {
 	return kind == EVENT_SAMPLE || kind == EVENT_WAIT || kind == EVENT_GC ||
 	       kind == EVENT_INTERVAL || kind == EVENT_HEAP || kind == EVENT_COUNTER ||
-	       kind == EVENT_REQUEST || kind == EVENT_REQUEST_PART || kind == EVENT_SPAN;
+	       kind == EVENT_REQUEST || kind == EVENT_REQUEST_PART || kind == EVENT_SPAN ||
+	       kind == EVENT_REQUEST_CALLS;
 }
 
 /* Returns whether it is one that is wanted, and that this version knows. */

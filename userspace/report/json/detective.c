@@ -67,7 +67,7 @@ static void put_profile(struct json_writer *writer, const struct report *report)
 	json_end_list(writer);
 }
 
-static cJSON *location(const struct frame *culprit)
+cJSON *json_location(const struct frame *culprit)
 {
 	if (!culprit || !culprit->url || !culprit->url[0])
 		return json_text(NULL);
@@ -84,7 +84,7 @@ cJSON *json_finding(const struct finding *finding)
 	json_add(object, "message",
 		 json_own_text(
 			 format_join(wording_finding_size(finding), ". ", wording_explain(blame))));
-	json_add(object, "location", location(blame->culprit));
+	json_add(object, "location", json_location(blame->culprit));
 	json_add(object, "suggestion", json_own_text(wording_advise(blame, finding->loop.role)));
 	json_add(object, "count", json_count(finding_cnt(finding)));
 	json_add(object, "totalMs", json_ms(finding->total_ns));

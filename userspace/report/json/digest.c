@@ -135,10 +135,20 @@ static void raise_to(double *worst, double value)
 	*worst = fmax(*worst, value);
 }
 
+/* Else its `worstMs` is no stall's length. */
+static bool may_be_of_stalls(const cJSON *pattern)
+{
+	for (enum cause cause = 0; cause < CAUSE_CNT; cause++)
+		if (cause_has(cause, OF_CALLS) &&
+		    text_equals(text_at(pattern, "type"), cause_names[cause]))
+			return false;
+	return !text_at(pattern, "route");
+}
+
 static void read_pattern(struct digest *out, const cJSON *item)
 {
 	struct digest_frame culprit = read_frame(member(item, "culprit"));
-	double worst_ms = text_at(item, "route") ? 0 : number_or_0(item, "worstMs");
+	double worst_ms = may_be_of_stalls(item) ? number_or_0(item, "worstMs") : 0;
 	struct digest_pattern *known = NULL;
 
 	array_for_each(pattern, &out->patterns)
@@ -321,7 +331,7 @@ static void read_own_figures(struct digest *out, struct digest_totals *totals, c
 		return;
 	for (const cJSON *item = first(report, "blockingPatterns"); item; item = item->next) {
 		if (text_equals(text_at(item, "type"), cause_names[CAUSE_FULL_POOL]) ||
-		    text_at(item, "route"))
+		    !may_be_of_stalls(item))
 			continue;
 		if (!cJSON_IsObject(member(item, "culprit")))
 			raise_to(&out->unblamed_ms, number(item, "worstMs"));

@@ -86,7 +86,8 @@ cJSON *json_guilty_routes(const struct finding *finding)
 
 		json_add_route_name(object, &finding->routes[i].name);
 		json_add(object, "unit", unit_value(&finding->routes[i].unit));
-		json_add(object, "stalls", json_count(finding->routes[i].stall_cnt));
+		json_add(object, "stalls",
+			 json_count(finding->stall_cnt ? finding->routes[i].stall_cnt : 0));
 		json_add(object, "inferredStalls", json_count(finding->routes[i].inferred_cnt));
 	}
 	return routes;
@@ -128,6 +129,46 @@ static void add_stall_ids(cJSON *object, const struct kept_request *request)
 	}
 }
 
+static cJSON *call_name_value(const struct call_name *name, uint64_t cnt, uint64_t failed_cnt,
+			      uint64_t total_ns)
+{
+	cJSON *object = json_object();
+
+	json_add(object, "target", json_text(name->target));
+	json_add(object, "protocol", json_text(name->protocol));
+	json_add(object, "statement", json_text(name->statement));
+	json_add(object, "caller", json_frame(stack_caller(name->caller)));
+	json_add(object, "count", json_count(cnt));
+	json_add(object, "failed", json_count(failed_cnt));
+	json_add(object, "totalMs", json_ms(total_ns));
+	return object;
+}
+
+static cJSON *request_calls_value(const struct call_use_event *calls)
+{
+	cJSON *object =
+		call_name_value(&calls->name, calls->cnt, calls->failed_cnt, calls->total_ns);
+
+	json_add(object, "replyBytes", json_count(calls->reply_bytes));
+	json_add(object, "unanswered", json_count(calls->unanswered_cnt));
+	json_add(object, "startMs", json_ms(calls->start_ns));
+	json_add(object, "durationMs", json_ms(calls->span_ns));
+	json_add(object, "poolWaitMs", json_ms(calls->pool_wait_ns));
+	return object;
+}
+
+static cJSON *call_summary_value(const struct call_summary *calls)
+{
+	cJSON *object =
+		call_name_value(&calls->name, calls->cnt, calls->failed_cnt, calls->total_ns);
+
+	json_add(object, "replyBytes", json_count(calls->reply_bytes));
+	json_add(object, "maxMs", json_ms(calls->longest_ns));
+	json_add(object, "pid", json_count((uint64_t)calls->pid));
+	json_add(object, "tid", json_count((uint64_t)calls->tid));
+	return object;
+}
+
 static cJSON *request_value(const struct kept_request *request)
 {
 	cJSON *object = label_value(&request->label), *breakdown;
@@ -152,6 +193,8 @@ static cJSON *request_value(const struct kept_request *request)
 	add_stall_ids(object, request);
 	json_add(object, "verdict", json_own_text(wording_request_time(request)));
 	json_add(object, "parts", json_array_of(part, &request->parts, part_value(request, part)));
+	json_add(object, "calls",
+		 json_array_of(calls, &request->calls, request_calls_value(calls)));
 	json_add(object, "spans", json_array_of(node, &request->spans.nodes, json_span(node)));
 	return object;
 }
@@ -197,6 +240,7 @@ static cJSON *totals_value(const struct request_report *requests)
 	json_add(object, "malformed", json_count(counts->malformed_cnt));
 	json_add(object, "upgrades", json_count(counts->upgrade_cnt));
 	json_add(object, "http2Connections", json_count(counts->http2_cnt));
+	json_add(object, "calls", json_count(requests->call_cnt));
 	json_add(object, "spans", json_span_counts(&requests->span_counts));
 	return object;
 }
@@ -209,6 +253,7 @@ void json_request_members(struct json_writer *writer, const struct report *repor
 		return;
 	json_member(writer, "requestTotals", totals_value(requests));
 	json_put_list(writer, "routes", route, &requests->routes, route_value(route));
+	json_put_list(writer, "calls", calls, &requests->calls, call_summary_value(calls));
 	json_put_list(writer, "requests", request, &requests->kept, request_value(request));
 }
 
@@ -225,6 +270,8 @@ static cJSON *route_evidence_value(const struct route_finding *finding)
 		json_add(object, "abandoned", json_count(finding->abandoned_cnt));
 		json_add(object, "answered", json_count(finding->answered_cnt));
 	}
+	if (finding->awaits[0])
+		json_add(object, "awaits", json_text(finding->awaits));
 	if (example->trace_id[0])
 		json_add(object, "traceId", json_text(example->trace_id));
 	if (example->waited_for[0])
@@ -241,13 +288,13 @@ cJSON *json_route_finding(const struct route_finding *finding)
 	json_add(object, "type", json_text(route_finding_names[finding->kind]));
 	json_add(object, "severity", json_text(severity_names[severity]));
 	json_add(object, "message", json_own_text(format_append(&sentence, ".")));
-	json_add(object, "location", json_text(NULL));
+	json_add(object, "location", json_location(finding->culprit));
 	json_add(object, "suggestion", json_own_text(wording_advise_route(finding)));
 	json_add(object, "count", json_count(finding->cnt));
 	json_add(object, "totalMs", json_ms(0));
 	json_add(object, "worstMs", json_ms(0));
 	json_add_route_name(object, &finding->name);
-	json_add(object, "culprit", json_text(NULL));
+	json_add(object, "culprit", json_culprit(&(struct blame){ .culprit = finding->culprit }));
 	json_add(object, "evidence", route_evidence_value(finding));
 	return object;
 }

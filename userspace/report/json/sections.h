@@ -9,6 +9,8 @@
 /* The members of node-loop-detective 2.2.1's JSON, with its shapes, lengths and meanings. */
 void json_detective_members(struct json_writer *writer, const struct report *report);
 /* Each is an item of `blockingPatterns`. */
+/* "url:line"; null if there is none. */
+cJSON *json_location(const struct frame *culprit);
 cJSON *json_finding(const struct finding *finding);
 cJSON *json_route_finding(const struct route_finding *finding);
 /* lagEvents and slowIOEvents, and the members that sum them up. */

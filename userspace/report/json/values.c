@@ -164,6 +164,8 @@ static void add_evidence_lists(cJSON *object, const struct evidence *evidence)
 		for (size_t i = 0; i < EVIDENCE_LIST_MAX && evidence->lines[i]; i++)
 			json_append(lines, json_count(evidence->lines[i]));
 	}
+	if (evidence->caller)
+		json_add(object, "caller", json_frame(evidence->caller));
 	if (evidence->callbacks[0]) {
 		cJSON *callbacks = json_add(object, "callbacks", json_array());
 

@@ -76,15 +76,16 @@ static void add_entry(struct entries *entries, const struct entry *entry)
 		entries->left_out_cnt++;
 }
 
-static struct entries list_findings(const struct report *report)
+static struct entries list_findings(const struct report *report, bool only_calls)
 {
 	struct entries entries = { .name_loops = has_several_loops(report) };
 
 	array_for_each(finding, &report->findings)
-		add_entry(&entries, &(struct entry){ .finding = finding,
-						     .loop = &finding->loop,
-						     .blame = &finding->blame,
-						     .stuck = finding->stuck });
+		if (!only_calls || cause_has(finding->blame.cause, OF_CALLS))
+			add_entry(&entries, &(struct entry){ .finding = finding,
+							     .loop = &finding->loop,
+							     .blame = &finding->blame,
+							     .stuck = finding->stuck });
 	return entries;
 }
 
@@ -210,6 +211,14 @@ static void put_entries(struct page *page, const struct entries *entries, size_t
 	text_more_row(page, 0, entries->left_out_cnt);
 }
 
+size_t text_call_findings(struct page *page, const struct report *report)
+{
+	struct entries findings = list_findings(report, true);
+
+	put_entries(page, &findings, 1);
+	return findings.cnt;
+}
+
 /* The worst finding is always shown in full. */
 static size_t count_findings_that_fit(const struct text_style *style, const struct report *report,
 				      const struct entries *findings)
@@ -231,7 +240,8 @@ static size_t count_findings_that_fit(const struct text_style *style, const stru
 static void put_report(FILE *out, const struct text_style *style, const struct report *report,
 		       bool lists_stalls)
 {
-	struct entries findings = list_findings(report), advisories = list_advisories(report);
+	struct entries findings = list_findings(report, false),
+		       advisories = list_advisories(report);
 	size_t fitting_cnt = count_findings_that_fit(style, report, &findings);
 	size_t full_cnt = MIN(findings.cnt, FULL_FINDINGS_MAX);
 	struct page page = page_open(out, style);

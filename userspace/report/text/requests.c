@@ -9,6 +9,7 @@
 #define REPORT_ROUTES_MAX 5
 #define REPORT_REQUESTS_MAX 3
 #define LISTED_ROUTES_MAX 20
+#define REPORT_CALLS_MAX 5
 #define FIGURE_COLUMNS 8
 #define NAME_COLUMNS_MAX 70
 
@@ -122,6 +123,15 @@ static void put_totals(struct page *page, const struct request_report *requests)
 	free(unfollowed);
 }
 
+static void put_titles(struct page *page, const char *const *titles, size_t cnt, const char *last)
+{
+	page_begin(page, TEXT_INDENT, TEXT_INDENT);
+	for (size_t i = 0; i < cnt; i++)
+		page_cell(page, INK_FAINT, FIGURE_COLUMNS, titles[i]);
+	page_words(page, INK_FAINT, "  %s", last);
+	page_end(page);
+}
+
 static void put_routes(struct page *page, const struct request_report *requests, size_t max_cnt)
 {
 	static const char *const titles[] = { "Count", "P50", "P95", "P99" };
@@ -133,11 +143,7 @@ static void put_routes(struct page *page, const struct request_report *requests,
 	put_totals(page, requests);
 	if (!requests->routes.cnt)
 		return;
-	page_begin(page, TEXT_INDENT, TEXT_INDENT);
-	for (size_t i = 0; i < ARRAY_SIZE(titles); i++)
-		page_cell(page, INK_FAINT, FIGURE_COLUMNS, titles[i]);
-	page_words(page, INK_FAINT, "  Route");
-	page_end(page);
+	put_titles(page, titles, ARRAY_SIZE(titles), "Route");
 	array_for_each(route, &requests->routes)
 		guilty_cnt += route->stall_cnt || route->has_finding;
 	array_for_each(route, &requests->routes) {
@@ -150,6 +156,50 @@ static void put_routes(struct page *page, const struct request_report *requests,
 		shown_cnt++;
 	}
 	text_more_row(page, TEXT_INDENT, requests->routes.cnt - shown_cnt);
+}
+
+void text_put_calls(struct page *page, uint64_t cnt, const struct call_name *name)
+{
+	const struct frame *caller = stack_caller(name->caller);
+
+	page_own_words(page, INK_PLAIN, wording_calls(cnt, name));
+	if (caller) {
+		page_words(page, INK_FAINT, "  from ");
+		page_own_words(page, INK_FAINT, wording_line(caller));
+	}
+}
+
+static void put_calls(struct page *page, const struct request_report *requests, size_t max_cnt)
+{
+	static const char *const titles[] = { "Count", "Total", "Mean", "Max" };
+	size_t shown_cnt = 0, cnt = requests->omitted_call_cnt;
+
+	array_for_each(calls, &requests->calls) {
+		const uint64_t figures_ns[] = { calls->total_ns, calls->total_ns / calls->cnt,
+						calls->longest_ns };
+
+		if (calls->name.role == ROLE_WAIT || calls->name.role == ROLE_UPKEEP)
+			continue;
+		cnt++;
+		if (shown_cnt == max_cnt)
+			continue;
+		if (!shown_cnt++) {
+			text_heading(page, "Outgoing calls", "(by their total time)");
+			put_titles(page, titles, ARRAY_SIZE(titles), "Statement");
+		}
+		page_begin(page, TEXT_INDENT, TEXT_INDENT + 4 * FIGURE_COLUMNS + 2);
+		page_cell(page, INK_PLAIN, FIGURE_COLUMNS, format_count(calls->cnt).text);
+		for (size_t i = 0; i < ARRAY_SIZE(figures_ns); i++)
+			page_cell(page, INK_PLAIN, FIGURE_COLUMNS,
+				  format_duration(figures_ns[i]).text);
+		page_words(page, INK_PLAIN, "  ");
+		text_put_calls(page, 1, &calls->name);
+		if (calls->failed_cnt)
+			page_words(page, INK_ALARM, ", %s failed",
+				   format_count(calls->failed_cnt).text);
+		page_end(page);
+	}
+	text_more_row(page, TEXT_INDENT, cnt - shown_cnt);
 }
 
 void text_begin_request(struct page *page, size_t indent, const struct kept_request *request)
@@ -165,6 +215,22 @@ void text_begin_request(struct page *page, size_t indent, const struct kept_requ
 			   request_outcome_names[request->outcome]);
 }
 
+/* If it explains a notable part of the request's time. */
+static void put_costliest_call(struct page *page, const struct kept_request *request)
+{
+	const struct call_use_event *most = NULL;
+
+	array_for_each(calls, &request->calls)
+		if (calls->name.is_database && (!most || calls->span_ns > most->span_ns))
+			most = calls;
+	if (!most || most->span_ns < request->duration_ns / 4)
+		return;
+	page_begin(page, TEXT_DEEP_INDENT, TEXT_DEEP_INDENT);
+	page_words(page, INK_PLAIN, "%s in ", format_duration(most->total_ns).text);
+	text_put_calls(page, most->cnt, &most->name);
+	page_end(page);
+}
+
 static void put_request(struct page *page, const struct report *report,
 			const struct kept_request *request)
 {
@@ -178,6 +244,7 @@ static void put_request(struct page *page, const struct report *report,
 	page_end(page);
 	text_paragraph(page, TEXT_DEEP_INDENT, TEXT_DEEP_INDENT, INK_PLAIN, "%s", sentence);
 	free(sentence);
+	put_costliest_call(page, request);
 }
 
 static void put_list(struct page *page, const struct report *report, bool failed, size_t max_cnt)
@@ -200,6 +267,7 @@ void text_requests(struct page *page, const struct report *report)
 	if (!report->requests.followed)
 		return;
 	put_routes(page, &report->requests, REPORT_ROUTES_MAX);
+	put_calls(page, &report->requests, REPORT_CALLS_MAX);
 	put_list(page, report, false, REPORT_REQUESTS_MAX);
 	put_list(page, report, true, REPORT_REQUESTS_MAX);
 }
@@ -210,8 +278,9 @@ void text_request_list(FILE *out, const struct text_style *style, const struct r
 	struct page page = page_open(out, style);
 
 	text_summary(&page, report);
-	text_route_findings(&page, report, 1);
+	text_route_findings(&page, report, text_call_findings(&page, report) + 1);
 	put_routes(&page, &report->requests, LISTED_ROUTES_MAX);
+	put_calls(&page, &report->requests, LISTED_ROUTES_MAX);
 	put_list(&page, report, false, listed_max);
 	put_list(&page, report, true, listed_max);
 	if (!report->requests.kept.cnt && !report->requests.of_one_stall)
@@ -263,6 +332,7 @@ void text_route_findings(struct page *page, const struct report *report, size_t 
 		put_finding_title(page, finding, first_number + i);
 		if (i >= full_cnt)
 			continue;
+		text_culprit_rows(page, &(struct blame){ .culprit = finding->culprit });
 		put_example_row(page, &finding->example);
 		text_row(page, "Fix", wording_advise_route(finding));
 	}

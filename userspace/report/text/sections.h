@@ -67,6 +67,10 @@ char *describe_span_losses(const struct span_counts_event *counts);
 void text_guilty_routes_row(struct page *page, const struct finding *finding);
 void text_guilty_request_row(struct page *page, const struct guilty_request *guilty);
 
+/* Only the findings about outgoing calls. Returns how many there are. */
+size_t text_call_findings(struct page *page, const struct report *report);
+/* A statement with its count, and its caller. */
+void text_put_calls(struct page *page, uint64_t cnt, const struct call_name *name);
 /* Begins a paragraph with a request's method, path and fate. */
 void text_begin_request(struct page *page, size_t indent, const struct kept_request *request);
 

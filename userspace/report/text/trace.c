@@ -16,15 +16,21 @@ static const char *const part_phrases[REQUEST_PART_KIND_CNT] = {
 	[REQUEST_IO] = "waiting for",	     [REQUEST_OTHER_WAIT] = "waiting for something unseen",
 };
 
+static void begin_timed_row(struct page *page, const struct kept_request *request,
+			    uint64_t start_ns, uint64_t ns)
+{
+	page_begin(page, TEXT_INDENT, TEXT_INDENT + 2 * FIGURE_COLUMNS + 2);
+	page_cell(page, INK_FAINT, FIGURE_COLUMNS,
+		  format_duration(saturating_sub(start_ns, request->start_ns)).text);
+	page_cell(page, INK_PLAIN, FIGURE_COLUMNS, format_duration(ns).text);
+}
+
 static void put_part(struct page *page, const struct kept_request *request,
 		     const struct request_part_event *part)
 {
 	const struct met_stall *met = request_stall_of(request, part);
 
-	page_begin(page, TEXT_INDENT, TEXT_INDENT + 2 * FIGURE_COLUMNS + 2);
-	page_cell(page, INK_FAINT, FIGURE_COLUMNS,
-		  format_duration(saturating_sub(part->start_ns, request->start_ns)).text);
-	page_cell(page, INK_PLAIN, FIGURE_COLUMNS, format_duration(part->duration_ns).text);
+	begin_timed_row(page, request, part->start_ns, part->duration_ns);
 	if (met && request_part_may_be_own(met, part))
 		page_words(page, INK_WARNING, "  stall %" PRIu64 ", its own or another's", met->id);
 	else if (met)
@@ -35,6 +41,27 @@ static void put_part(struct page *page, const struct kept_request *request,
 	if (part->inferred)
 		page_words(page, INK_FAINT, " (inferred)");
 	page_end(page);
+}
+
+static void put_calls(struct page *page, const struct kept_request *request)
+{
+	if (request->calls.cnt)
+		text_heading(page, "Calls", "(the first one's start, and their total time)");
+	array_for_each(calls, &request->calls) {
+		begin_timed_row(page, request, calls->start_ns, calls->total_ns);
+		page_words(page, INK_PLAIN, "  ");
+		text_put_calls(page, calls->cnt, &calls->name);
+		if (calls->pool_wait_ns)
+			page_words(page, INK_WARNING, "; waited %s for a connection",
+				   format_duration(calls->pool_wait_ns).text);
+		if (calls->failed_cnt)
+			page_words(page, INK_ALARM, "; %s failed",
+				   format_count(calls->failed_cnt).text);
+		if (calls->unanswered_cnt)
+			page_words(page, INK_ALARM, "; %s unanswered",
+				   format_count(calls->unanswered_cnt).text);
+		page_end(page);
+	}
 }
 
 static void put_stall(struct page *page, const struct met_stall *met)
@@ -83,6 +110,7 @@ static void put_request(struct page *page, const struct report *report,
 	array_for_each(part, &request->parts)
 		if (part->duration_ns >= request->duration_ns / PART_DIVISOR)
 			put_part(page, request, part);
+	put_calls(page, request);
 	text_span_tree(page, &request->spans, request->start_ns);
 	array_for_each(met, &request->stalls) {
 		if (!met->id || !(met->caused || met->may_have_caused || met->behind_ns))

@@ -135,6 +135,29 @@ WORDING(CAUSE_TIMER_STORM, "a storm of timers", NULL,
 	"Check its delay: one that is missing, 0, NaN or over 2147483647 ms (24.8 days) becomes 1 "
 	"ms. If it polls, wait for the event, or poll less often.",
 	NULL);
+WORDING(CAUSE_N_PLUS_ONE, "a call for each row", NULL,
+	"One request sends the same statement again and again[, to {target}], so its time grows "
+	"with "
+	"the number of rows.[ These calls take {perRequestMs} of each request.]",
+	"Send one statement for all rows in place of one for each: collect the keys and use IN, a "
+	"JOIN or a multi-row INSERT. Promise.all only overlaps the calls, and fills the pool. "
+	"Across "
+	"resolvers or helpers, batch with DataLoader.",
+	NULL);
+WORDING(CAUSE_SLOW_QUERY, "a slow query", NULL,
+	"The wait is for the server[ at {target}], not for Node.",
+	"Run the statement with EXPLAIN ANALYZE: look for a scan of a whole table, and add an "
+	"index on "
+	"what it filters, joins or sorts by. If it is quick by itself, look for a lock that it "
+	"waits "
+	"for.",
+	NULL);
+WORDING(CAUSE_POOL_EXHAUSTED, "a full pool of connections", NULL,
+	"The pool's connections[ to {target}] are all in use, and calls have to wait for one.",
+	"Raise the pool's size, as far as the server's limit on connections allows for all "
+	"instances "
+	"together, or make the calls fewer or quicker.",
+	NULL);
 WORDING(CAUSE_THROTTLED, "CPU throttling", NULL,
 	"the cgroup[ {cgroup}] used up its CPU quota[ of {quotaMs} in every {periodMs}], and the "
 	"kernel held the loop back.",
@@ -305,6 +328,8 @@ char *wording_explain(const struct blame *blame)
 {
 	if (cause_has(blame->cause, OF_MEMORY))
 		return memory_wording_explain(blame);
+	if (cause_has(blame->cause, OF_CALLS))
+		return wording_explain_calls(blame);
 
 	struct blame machine = read_as(blame, blame->evidence.machine_cause);
 	char *text = explain(blame, advice_for(blame));
@@ -338,6 +363,8 @@ char *wording_advise(const struct blame *blame, enum loop_role role)
 
 	if (cause_has(blame->cause, OF_MEMORY))
 		return memory_wording_advice(blame, role);
+	if (cause_has(blame->cause, OF_CALLS))
+		return wording_advise_calls(blame);
 	if (role == LOOP_MAIN || cause_is_environment(blame->cause))
 		return advise(blame, role);
 	/* Wasted work is worth mending on any thread; a call that blocks may be meant to. */

@@ -10,6 +10,24 @@ static const struct {
 	{ CAUSE_TIMER_STORM, "timers wake the loop {firesPerSecond} times a second",
 	  "Timers wake the loop {firesPerSecond} times a second." },
 	{ CAUSE_TIMER_STORM, "a timer fires without pause", "A timer fires without pause." },
+	{ CAUSE_N_PLUS_ONE, "{callsPerRequest} × {statement}[, {eachMs} each]",
+	  "One request sends the same call {callsPerRequest} times[, from {caller}]." },
+	{ CAUSE_SLOW_QUERY, "{statement}, no reply after {ageMs}",
+	  "A query[ from {caller}] has had no reply for {ageMs}." },
+	{ CAUSE_SLOW_QUERY, "{statement}, {eachMs} each in {slowCalls} of {calls} calls",
+	  "A query[ from {caller}] takes {eachMs}." },
+	{ CAUSE_POOL_EXHAUSTED,
+	  "{idleConnections} of {poolSize} connections[ to {target}] taken but idle[; up to "
+	  "{queueLength} waiting]",
+	  "Calls wait for a pool whose connections[ to {target}] are taken but idle." },
+	{ CAUSE_POOL_EXHAUSTED,
+	  "calls wait {queuedMs} for a connection[ to {target}][; {poolSize} in use][, up to "
+	  "{queueLength} waiting]",
+	  "Calls wait {queuedMs} for a free connection[ to {target}]." },
+	{ CAUSE_POOL_EXHAUSTED,
+	  "no free connection[ to {target}] for {fullMs}[; {poolSize} in use][, up to "
+	  "{queueLength} waiting]",
+	  "Calls have waited for a free connection[ to {target}] for {fullMs}." },
 };
 
 static char *fill_row(const struct finding *finding, bool is_headline)

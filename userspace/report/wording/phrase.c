@@ -19,20 +19,23 @@ static char *list_lines(const struct evidence *evidence)
 	return list;
 }
 
+char *wording_line(const struct frame *frame)
+{
+	char *text = terminal_clip(view_function_name(frame), CALLBACK_COLUMNS_MAX);
+	uint32_t line = view_position(frame).line;
+
+	return frame->url && line
+		       ? format_append(&text, " (%s:%u)", text_basename(frame->url), line)
+		       : text;
+}
+
 static char *list_callbacks(const struct evidence *evidence)
 {
 	char *list = NULL;
 
-	for (size_t i = 0; i < EVIDENCE_LIST_MAX && evidence->callbacks[i]; i++) {
-		const struct frame *frame = evidence->callbacks[i];
-		char *name = terminal_clip(view_function_name(frame), CALLBACK_COLUMNS_MAX);
-		uint32_t line = view_position(frame).line;
-
-		format_append(&list, "%s%s", i ? ", " : "", name);
-		if (frame->url && line)
-			format_append(&list, " (%s:%u)", text_basename(frame->url), line);
-		free(name);
-	}
+	for (size_t i = 0; i < EVIDENCE_LIST_MAX && evidence->callbacks[i]; i++)
+		list = list ? format_join(list, ", ", wording_line(evidence->callbacks[i]))
+			    : wording_line(evidence->callbacks[i]);
 	return list;
 }
 
@@ -63,6 +66,8 @@ static char *phrase_value(const struct evidence *evidence, const char *key)
 		return list_lines(evidence);
 	if (text_equals(key, "callbacks"))
 		return list_callbacks(evidence);
+	if (text_equals(key, "caller") && evidence->caller)
+		return wording_line(evidence->caller);
 	return NULL;
 }
 

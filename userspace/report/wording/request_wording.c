@@ -285,6 +285,10 @@ char *wording_advise_route(const struct route_finding *finding)
 						  : " If this route is a long poll, watch for "
 						    "longer than it holds a request.";
 
+	if (finding->culprit && !finding->example.waited_for[0])
+		return must_format("They are suspended at this line%s%s. Find why that never "
+				   "settles, and give it a timeout.%s",
+				   finding->awaits[0] ? ", awaiting " : "", finding->awaits, doubt);
 	if (finding->example.waited_for[0])
 		return must_format("The wait is for %s. Check that, and give the call a timeout.%s",
 				   finding->example.waited_for, doubt);

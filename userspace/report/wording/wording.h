@@ -58,6 +58,14 @@ char *wording_unfollowed(const struct request_report *requests);
 char *wording_route_finding(const struct route_finding *finding);
 char *wording_advise_route(const struct route_finding *finding);
 
+/* For the findings about outgoing calls. */
+char *wording_explain_calls(const struct blame *blame);
+char *wording_advise_calls(const struct blame *blame);
+/* "301 × SELECT … FROM items WHERE order_id = ?" */
+char *wording_calls(uint64_t cnt, const struct call_name *name);
+/* "itemsOf (orders.js:15)" */
+char *wording_line(const struct frame *frame);
+
 /* What follows what; how strongly; and both, with a caution. */
 char *resonance_link(const struct resonance *resonance);
 char *resonance_effect(const struct resonance *resonance);

@@ -231,7 +231,8 @@ static bool send_later_request(struct feed *feed, const struct event *event)
 {
 	if (!feed->window->turn || event->time_ns <= feed->window->from_ns ||
 	    (event->kind != EVENT_REQUEST && event->kind != EVENT_REQUEST_PART &&
-	     event->kind != EVENT_SPAN && event->kind != EVENT_TRAFFIC))
+	     event->kind != EVENT_REQUEST_CALLS && event->kind != EVENT_SPAN &&
+	     event->kind != EVENT_TRAFFIC))
 		return false;
 
 	struct event moved = *event;

@@ -59,8 +59,13 @@ static bool passes_for_stall(struct request_filter *filter, const struct event *
 		filter->failed_cnt +=
 			request_has_failed(event->request.outcome, event->request.status);
 		return true;
+	case EVENT_ROUTE:
+	case EVENT_CALLS:
+	case EVENT_ROUTE_CALLS:
+	case EVENT_POOL:
+		return false;
 	default:
-		return event->kind != EVENT_ROUTE;
+		return true;
 	}
 }
 

@@ -3,12 +3,13 @@
 import { button, fill, firstOf, h, headingRow, input, withAttributes } from './dom.js';
 import * as format from './format.js';
 import { requestName as named } from './format.js';
-import { waterfall } from './waterfall.js';
+import { callName, waterfall } from './waterfall.js';
 
-/** @import { Report, Request, RequestTotals, Route, Stall } from './types.js' */
+/** @import { CallSummary, Report, Request, RequestTotals, Route, Stall } from './types.js' */
 
 const LISTED_REQUESTS = 100;
 const HELD_UP_SHOWN = 3;
+const LISTED_CALLS = 20;
 
 /** @param {Request} request */
 function outcomeOf({ status, grpcStatus, outcome, failed }) {
@@ -49,6 +50,21 @@ function unfollowedNote(totals) {
     'lost span records': spans.lostRecords,
   }).flatMap(([what, count]) => (count ? [`${what} (${format.count(count)})`] : []));
   return counts.length > 0 && h('p.hint', `Not followed to the end: ${counts.join(', ')}.`);
+}
+
+/** @param {CallSummary[]} statements by total time */
+function callTable(statements) {
+  const rows = statements.slice(0, LISTED_CALLS).map((calls) =>
+    h(
+      'tr',
+      h('td', ...callName(calls)),
+      h('td.number', format.count(calls.count)),
+      h(calls.failed ? 'td.number.bad' : 'td.number.faint', format.count(calls.failed)),
+      ...[calls.totalMs, calls.totalMs / calls.count, calls.maxMs].map((ms) => h('td.number', format.duration(ms))),
+    ),
+  );
+  const head = headingRow(['Outgoing calls', '#count', '#failed', '#in total', '#mean', '#max']);
+  return rows.length > 0 && h('div.outgoing', h('table', head, ...rows));
 }
 
 export class RequestsView {
@@ -95,6 +111,7 @@ export class RequestsView {
       omittedCount > 0 && h('p.hint', `${format.counted(omittedCount, 'more such request')} did not fit in the report.`),
       unfollowedNote(totals),
       this.#details,
+      callTable(report.calls ?? []),
     );
     this.#listRequests();
     this.#details.hidden = !this.#requests.length;

@@ -53,11 +53,16 @@
  * @typedef {Span & {
  *   kind: string, inferred: boolean, stallId?: number, what?: string, mayBeOwn?: boolean,
  * }} RequestPart
+ * @typedef {Record<'count' | 'failed' | 'totalMs', number> & {
+ *   protocol: string, target: string, statement: string, caller: Frame | null,
+ * }} Calls
+ * @typedef {Calls & Span & Record<'poolWaitMs' | 'unanswered', number>} RequestCalls
+ * @typedef {Calls & { maxMs: number }} CallSummary
  * @typedef {Span & RouteName & {
  *   traceId: string, sdkTraceId?: string, requestId?: string, path: string, status: number | null,
  *   grpcStatus?: number,
  *   outcome: string, failed: boolean, verdict: string, causedStalls: number[], waitedBehind: number[],
- *   mayHaveCaused: number[], parts: RequestPart[], spans: TraceSpan[],
+ *   mayHaveCaused: number[], parts: RequestPart[], spans: TraceSpan[], calls: RequestCalls[],
  * }} Request
  * @typedef {Record<
  *   'count' | 'failed' | 'heldUp' | 'slowMs' | 'lost' | 'malformed' | 'upgrades' | 'http2Connections',
@@ -84,6 +89,7 @@
  * @property {RequestTotals} [requestTotals]
  * @property {Route[]} [routes]
  * @property {Request[]} [requests]
+ * @property {CallSummary[]} [calls]
  * @property {SlowIOTarget[]} [slowIOTargets]
  * @property {Record<string, number>} omitted
  * @property {Record<'blindMs' | 'lostEvents' | 'jsFrames' | 'unnamedJsFrames', number> & {

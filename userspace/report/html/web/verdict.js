@@ -60,11 +60,11 @@ function keyFigures({ loops, blockingPatterns }) {
 function guiltyRoutes({ routes = [], count = 0 }) {
   const names = routes.map((route) => {
     const { stalls, inferredStalls } = route;
-    const share = count > 1 ? ` in ${format.count(stalls)} of ${format.count(count)}` : '';
+    const share = stalls > 0 && count > 1 ? ` in ${format.count(stalls)} of ${format.count(count)}` : '';
     return format.workName(route) + share + (2 * inferredStalls > stalls ? ' (inferred)' : '');
   });
   const named = routes.reduce((total, { stalls }) => total + stalls, 0);
-  if (routes.length === KEPT_ROUTES && named < count) names.push('and maybe others');
+  if (routes.length === KEPT_ROUTES && (!named || named < count)) names.push('and maybe others');
   return names.length > 0 && h('p.guilty', h('b', 'For '), names.join(', '));
 }
 

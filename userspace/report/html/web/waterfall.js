@@ -1,9 +1,9 @@
-// One request on a time axis: what it did or waited for, and below that its spans.
+// One request on a time axis: what it did or waited for, and below that its calls and its spans.
 
 import { button, h, swatch, withAttributes } from './dom.js';
 import * as format from './format.js';
 
-/** @import { Cost, Range, Request, RequestPart, Span, TraceSpan } from './types.js' */
+/** @import { Calls, Cost, Range, Request, RequestCalls, RequestPart, Span, TraceSpan } from './types.js' */
 /** @typedef {(stallId: number) => (() => void) | undefined} StallLink What shows that stall. */
 
 const TICKS_MAX = 7;
@@ -38,7 +38,7 @@ const COSTS = [
  * @returns {Range}
  */
 function rangeOf(request) {
-  const all = [request, ...request.spans];
+  const all = [request, ...request.spans, ...request.calls];
   const ends = all.map((one) => one.startMs + ('unfinished' in one && one.unfinished ? 0 : one.durationMs));
   const from = Math.min(...all.map(({ startMs }) => startMs));
   return { from, to: Math.max(...ends, from + 0.001) };
@@ -115,6 +115,40 @@ function partRows({ parts }, range, linkTo) {
 }
 
 /**
+ * A statement, where it goes, and who sends it.
+ * @param {Calls} calls
+ */
+export function callName({ statement, protocol, target, caller }) {
+  return [
+    withAttributes(h('code', statement), { title: `${protocol} at ${target}` }),
+    caller && h('span.faint', ` from ${caller.functionName} `),
+    caller && h('code.place', format.location(caller)),
+  ];
+}
+
+/**
+ * One row for all the calls of a statement. Its bar runs from the first to the last.
+ * @param {RequestCalls} calls
+ * @param {Range} range
+ */
+function callsRow(calls, range) {
+  const { count, failed, unanswered, poolWaitMs } = calls;
+  return h(
+    'tr.calls',
+    h(
+      'td',
+      count > 1 && h('b', `${format.count(count)} × `),
+      ...callName(calls),
+      poolWaitMs > 0 && h('span.warn', ` waited ${format.duration(poolWaitMs)} for a connection`),
+      failed > 0 && h('span.tag.high', `${format.count(failed)} failed`),
+      unanswered > 0 && h('span.tag.medium', `${format.count(unanswered)} unanswered`),
+    ),
+    h('td.track', bar(range, calls, '--orange', false)),
+    h('td.number', format.duration(calls.totalMs)),
+  );
+}
+
+/**
  * @param {TraceSpan} span
  * @param {Range} range
  * @param {typeof COSTS} costs
@@ -158,7 +192,7 @@ function notes({ parts, spans }) {
  * @param {StallLink} [linkTo]
  */
 export function waterfall(request, linkTo) {
-  const { spans } = request;
+  const { spans, calls } = request;
   const range = rangeOf(request);
   const costs = COSTS.filter(([key]) => spans.some(({ total }) => total[key] > 0));
   const titles = costs.map(([, title]) => h('th.number', title));
@@ -166,6 +200,8 @@ export function waterfall(request, linkTo) {
     'table',
     h('tr', h('th', 'Where the time went'), ruler(range), h('th.number', 'time')),
     ...partRows(request, range, linkTo),
+    calls.length > 0 && h('tr.heading', h('th', 'Calls'), h('th'), h('th.number', 'in total')),
+    ...calls.map((group) => callsRow(group, range)),
     spans.length > 0 &&
       h('tr.heading', h('th', 'Spans'), h('th'), h('th.number', 'length'), ...titles),
     ...spans.map((span) => spanRow(span, range, costs)),

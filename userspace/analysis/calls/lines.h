@@ -1,0 +1,19 @@
+/* Weighs the call paths that something came from, to name the commonest. */
+#pragma once
+
+#include "userspace/analysis/report.h"
+
+struct weighed_line {
+	struct stack stack;
+	char *text; /* what was done there; may be NULL */
+	uint64_t weight;
+};
+
+/* All zeroes is an empty one. It keeps only the heaviest. */
+typedef ARRAY_OF(struct weighed_line) line_tally;
+
+/* Copies the stack and the text. */
+void lines_add(line_tally *lines, struct stack stack, const char *text, uint64_t weight);
+/* The heaviest with a line of the application, or else the heaviest. All zeroes if it is empty. */
+struct weighed_line lines_best(const line_tally *lines);
+void lines_release(line_tally *lines);
