@@ -1,11 +1,11 @@
-/* Finds out whether a kernel that loads the program would refuse its hooks, or hang in them. */
+#include "userspace/capture/ebpf/hook_trial.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 
 #include "core/file.h"
 #include "core/memory.h"
-#include "userspace/capture/ebpf/program.h"
 #include "userspace/capture/ebpf/usercopy_bug.h"
 #include "userspace/target/rights.h"
 
@@ -41,7 +41,7 @@ static int try_uprobe(struct diag *d)
 	return !error || error == EINVAL ? 0 : word_refusal(error, "place uprobes", d);
 }
 
-int hook_trial(bool links_uprobes, struct diag *d)
+static int try_hooks(bool links_uprobes, struct diag *d)
 {
 	int error = rights_try_sampling();
 
@@ -51,4 +51,29 @@ int hook_trial(bool links_uprobes, struct diag *d)
 	int err = links_uprobes ? 0 : try_uprobe(d);
 
 	return err ?: usercopy_bug_check(d);
+}
+
+static void *run_trial(void *context)
+{
+	struct hook_trial *trial = context;
+
+	trial->err = try_hooks(trial->links_uprobes, &trial->failure);
+	return NULL;
+}
+
+void hook_trial_begin(struct hook_trial *trial, bool links_uprobes)
+{
+	*trial = (struct hook_trial){ .links_uprobes = links_uprobes };
+	trial->has_thread = !pthread_create(&trial->thread, NULL, run_trial, trial);
+}
+
+int hook_trial_end(struct hook_trial *trial, struct diag *d)
+{
+	if (trial->has_thread)
+		pthread_join(trial->thread, NULL);
+	else
+		run_trial(trial);
+	if (trial->err)
+		*d = trial->failure;
+	return trial->err;
 }

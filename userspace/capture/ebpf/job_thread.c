@@ -32,6 +32,14 @@ static void drop_sleep(struct job_thread *thread, uint32_t index)
 			*sleep = thread->sleeps.items[--thread->sleeps.cnt];
 }
 
+static void search(struct job_thread *thread, const struct job_record *record)
+{
+	struct job_reader *reader = thread->readers[record->slot];
+
+	job_reader_search(reader, &record->job);
+	program_slot(thread->program, record->slot)->search_plan = job_reader_plan(reader);
+}
+
 static int on_record(void *context, void *bytes, size_t sz)
 {
 	struct job_thread *thread = context;
@@ -45,7 +53,7 @@ static int on_record(void *context, void *bytes, size_t sz)
 		*array_push(&thread->sleeps) = record;
 		thread->look_until_ns = clock_now_ns() + thread->tentative_gap_ns;
 	} else {
-		job_reader_search(thread->readers[record.slot], &record.job);
+		search(thread, &record);
 	}
 	/* Jobs that come faster than they are searched must not hold up a drain for ever. */
 	return record.job.stamp.time_ns > thread->consume_until_ns ? -ECANCELED : 0;
@@ -64,7 +72,7 @@ static void consume(struct job_thread *thread, uint64_t began_by_ns)
 		if (sleep->job.stamp.time_ns > began_by_ns)
 			continue;
 		if (slot->phase == PHASE_OFF_CPU && slot->off_since_ns == sleep->job.stamp.time_ns)
-			job_reader_search(thread->readers[sleep->slot], &sleep->job);
+			search(thread, sleep);
 		drop_sleep(thread, sleep->slot);
 	}
 }
