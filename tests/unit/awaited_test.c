@@ -21,7 +21,7 @@ static void it_keeps_the_callee_and_no_argument(void **state)
 		{ "const order = yield findOrder(id); // await it", "findOrder()" },
 		{ "log('await this'); await ready", "ready" },
 		{ "await (await fetch(url)).json();", "" },
-		{ "for await (const chunk of stream) {", "" },
+		{ "for await (const chunk of stream) {", "stream" },
 		{ "await 12345;", "" },
 		{ "await 'secret';", "" },
 		{ "awaited = job.await(1);", "" },

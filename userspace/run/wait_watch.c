@@ -73,6 +73,15 @@ static void send_waiters(const struct wait_watch *watch, struct event event, enu
 	free(frames);
 }
 
+/* Only a part of a long queue is read, and a walk meets the rest as if they were in none. */
+static bool is_line_of_pool(const struct loop_pending *found, const struct frame *frame)
+{
+	array_for_each(item, &found->items)
+		if (item->pool_number && item->frame == frame)
+			return true;
+	return false;
+}
+
 /* Those of one pool, or with NULL of none. */
 static void send_all_waiters(const struct wait_watch *watch, struct event event,
 			     const struct loop_pending *found, const struct pending_item *pool)
@@ -80,7 +89,7 @@ static void send_all_waiters(const struct wait_watch *watch, struct event event,
 	array_for_each(item, &found->items)
 		if (item->kind <= PENDING_CALLBACK &&
 		    (pool ? item->pool_number == pool->pool_number
-			  : !item->pool_number && item->requests.cnt))
+			  : item->requests.cnt && !is_line_of_pool(found, item->frame)))
 			send_waiters(watch, event, pool ? pool->pool.kind : POOL_NONE, item);
 }
 

@@ -191,7 +191,7 @@ void chain_from_waiter(struct v8_pending *reader, uint64_t waiter, struct chain_
 {
 	struct v8_starter starter = { .promise = waiter };
 
-	if (!v8_promise_reactions(reader->values, waiter, &(struct v8_reaction){ 0 }, 1))
+	if (!promise_is_awaited(reader, waiter))
 		v8_starter_behind(reader->values, &reader->owners, waiter, &starter);
 	follow_starter(reader, &starter, walk);
 	/* A package's chain may end in a function that settles its caller's promise by hand. */

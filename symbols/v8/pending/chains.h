@@ -19,6 +19,11 @@ struct chain_walk {
 	struct js_frame_ids then_callback; /* the application's first; `shared` is 0 if none */
 };
 
+static inline bool promise_is_awaited(struct v8_pending *reader, uint64_t promise)
+{
+	return v8_promise_reactions(reader->values, promise, &(struct v8_reaction){ 0 }, 1);
+}
+
 /* Each ends before a promise that several wait for, since each of those is a chain of its own. */
 void chain_from_reaction(struct v8_pending *reader, const struct v8_reaction *reaction,
 			 struct chain_walk *walk);

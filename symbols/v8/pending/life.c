@@ -17,7 +17,7 @@ struct life_search {
 
 static bool is_in_question(const struct scan *scan, const struct scanned_wait *wait)
 {
-	return wait->wait.life == LIFE_UNSURE && scan_goes_on(scan) &&
+	return wait->wait.cnt && wait->wait.life == LIFE_UNSURE && scan_goes_on(scan) &&
 	       sighting_holds(scan->reader, wait->promise);
 }
 
@@ -37,18 +37,20 @@ static bool look_at_marks(void *context, struct v8_frontier *frontier)
 	return any_is_left && clock_cpu_ns() < search->deadline_ns;
 }
 
-/* One that was settled during the trace was alive when it was seen. */
 static void judge_unreached(struct scan *scan, struct scanned_wait *wait)
 {
 	struct v8_pending *reader = scan->reader;
 
 	pending_begin(reader, READ_CNT);
 
-	bool is_awaited = v8_promise_reactions(reader->values, wait->promise.word,
-					       &(struct v8_reaction){ 0 }, 1);
+	bool still_waits = promise_is_awaited(reader, wait->promise.word);
 
-	if (pending_end(reader))
-		wait->wait.life = is_awaited ? LIFE_UNREACHABLE : LIFE_SURE;
+	if (!pending_end(reader))
+		return;
+	if (still_waits)
+		wait->wait.life = LIFE_UNREACHABLE;
+	else
+		wait->wait.cnt = 0;
 }
 
 void scan_life(struct scan *scan)

@@ -261,12 +261,13 @@ static void read_young(struct scan *scan, enum v8_pending_depth depth)
 	scan->out->is_partial |= !is_whole;
 }
 
-static void drop_links(struct scan *scan)
+/* Drops what has been resumed during the reading, and the chains that are parts of longer ones. */
+static void drop_needless(struct scan *scan)
 {
 	size_t cnt = 0;
 
 	array_for_each(wait, &scan->waits)
-		if (!wait->promise.word || !is_link(scan, wait->promise))
+		if (wait->wait.cnt && (!wait->promise.word || !is_link(scan, wait->promise)))
 			scan->waits.items[cnt++] = *wait;
 	scan->waits.cnt = cnt;
 }
@@ -280,10 +281,17 @@ static bool find_request(struct scan *scan, struct scanned_wait *wait)
 	if (wait->start_gc_cnt != reader->view->gc_cnt)
 		wait->start = (struct job_start){ .promise = wait->promise.word };
 	pending_begin(reader, CHAIN_READ_CNT);
-	chain_find_request(reader, wait->start, 0, &request);
+
+	bool still_waits = promise_is_awaited(reader, wait->promise.word);
+
+	if (still_waits)
+		chain_find_request(reader, wait->start, 0, &request);
 	if (!pending_end(reader))
 		return false;
-	wait->wait.request = scan_add_request(scan, &request);
+	if (still_waits)
+		wait->wait.request = scan_add_request(scan, &request);
+	else
+		wait->wait.cnt = 0;
 	return true;
 }
 
@@ -360,7 +368,7 @@ static int read_heap(struct scan *scan, enum v8_pending_depth depth)
 		return err;
 	add_chains(scan, 0);
 	read_young(scan, depth);
-	drop_links(scan);
+	drop_needless(scan);
 	if (depth == DEPTH_WHOLE)
 		scan_timers(scan);
 	find_requests(scan);
@@ -368,6 +376,7 @@ static int read_heap(struct scan *scan, enum v8_pending_depth depth)
 		return scan->reader->has_gone ? -ECANCELED : -EAGAIN;
 	if (depth == DEPTH_WHOLE)
 		scan_life(scan);
+	drop_needless(scan);
 	return 0;
 }
 

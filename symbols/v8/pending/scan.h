@@ -5,11 +5,11 @@
 
 /* One suspended call, waiter of a pool or timer. */
 struct scanned_wait {
-	struct v8_wait wait;
+	struct v8_wait wait; /* its count is 0 once it is seen to have ended */
 	struct sighting promise; /* at the start of its chain; 0 unless a walk found that */
 	uint64_t call; /* as in struct chain_walk */
 	struct job_start start;
-	uint32_t start_gc_cnt; /* `start` is good until this changes, unless it is old */
+	uint32_t start_gc_cnt; /* `start` is good until this changes */
 };
 
 struct scan {

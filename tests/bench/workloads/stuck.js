@@ -2,13 +2,9 @@
 'use strict';
 
 const { announce } = require('../../support/program');
+const { fillHeap } = require('./ballast');
 
-const CHUNK_LENGTH = 100_000;
-
-const chunks = [];
-while (process.memoryUsage().heapUsed < Number(process.argv[2]) * 2 ** 20) {
-  chunks.push(Array.from({ length: CHUNK_LENGTH }, (_, id) => ({ id, tags: [id] })));
-}
+const chunks = fillHeap(Number(process.argv[2]));
 
 setImmediate(function spin() {
   announce();

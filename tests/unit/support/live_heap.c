@@ -4,8 +4,13 @@
 
 struct live_heap live_heap_start(const char *version)
 {
+	return live_heap_of(version, "tests/unit/programs/shelves.js");
+}
+
+struct live_heap live_heap_of(const char *version, const char *program)
+{
 	static const struct warner silent;
-	const char *args[] = { "--expose-gc", "tests/unit/programs/shelves.js", NULL };
+	const char *args[] = { "--expose-gc", program, NULL };
 	struct live_heap heap = { .child = official_node_start(version, args),
 				  .elf_cache = elf_cache_new() };
 	struct v8_heap_source *source = &heap.source;

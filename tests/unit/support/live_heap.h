@@ -18,4 +18,6 @@ struct live_heap {
 
 /* Fails the test if it cannot. */
 struct live_heap live_heap_start(const char *version);
+/* The same for another program that prints a line, and then blocks in a read. */
+struct live_heap live_heap_of(const char *version, const char *program);
 void live_heap_end(struct live_heap *heap);

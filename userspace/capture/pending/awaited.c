@@ -34,6 +34,14 @@ static const char *skip_brackets(const char *at)
 	return at;
 }
 
+/* Gives the stream in "(const chunk of stream)". */
+static const char *skip_loop_variable(const char *at)
+{
+	for (at += *at == '('; *at && !text_starts_with(at, " of ");)
+		at = strchr("([{" QUOTES, *at) ? skip_brackets(at) : at + 1;
+	return *at ? at + strlen(" of ") : at;
+}
+
 /* What follows the line's only `await`; else NULL. Compiled to a generator, it is a `yield`. */
 static const char *find_operand(const char *line)
 {
@@ -52,6 +60,9 @@ static const char *find_operand(const char *line)
 			if (found)
 				return NULL;
 			found = at + strspn(at, " \t");
+			if (word >= line + strlen("for ") &&
+			    text_starts_with(word - strlen("for "), "for "))
+				found = skip_loop_variable(found);
 		}
 	}
 	return found;
