@@ -18,7 +18,7 @@ struct socket_state {
 	__u32 inode; /* the kernel reuses a socket's memory; the rest holds only for this one */
 	__u32 copy_left_sz[2]; /* by TRANSFER_READ and TRANSFER_WRITE */
 	__u32 is_tls;
-	__u32 protocol; /* an enum protocol_number; none under TLS */
+	__u32 protocol; /* an enum protocol_number; under TLS, only of an outgoing connection */
 };
 
 struct {

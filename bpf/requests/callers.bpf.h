@@ -1,12 +1,12 @@
 /*
  * Records which code began an operation. Any operation may turn out slow, but a stack for each
  * would cost too much. So each gets a fingerprint of its call path (its "site"), at one read per
- * frame, and the stack is captured only when the site is new.
+ * frame, and the stack is captured only when the site is new. The site of a database call also
+ * covers its async callers.
  */
 #pragma once
 
-#include "bpf/requests/socket_records.h"
-#include "bpf/waits.bpf.h"
+#include "bpf/requests/transfers.bpf.h"
 
 /* fetch() is some thirty frames deep by the time that it opens a socket. */
 #define CALLER_FRAME_MAX 48
@@ -83,19 +83,83 @@ __noinline int capture_caller_frame(void)
 	       !scratch->walk.resume_fp;
 }
 
+static __always_inline void fingerprint_async_caller(struct caller_scratch *scratch)
+{
+	const struct capture *capture = &scratch->record.capture;
+	__u64 at = capture->payload_sz - sizeof(struct js_frame_ids);
+
+	PIN(at);
+	if (!capture->awaiting.sz || at > sizeof(capture->payload) - sizeof(struct js_frame_ids))
+		return;
+
+	const struct js_frame_ids *last = (const void *)(capture->payload + at);
+
+	scratch->site =
+		mixed(scratch->site, (__u64)last->script_id << 32 | (__u32)last->literal_id);
+	scratch->site = mixed(scratch->site, last->bytecode_offset);
+}
+
+/* The function that a queued job will resume is its first caller. A running one is on the stack. */
+__noinline int begin_chain(__u32 index, __u64 task, int is_queued)
+{
+	struct caller_scratch *scratch = own_caller_scratch();
+	struct loop_traffic *traffic = traffic_at(index);
+	struct js_frame_ids ids;
+
+	if (!scratch || !traffic)
+		return 0;
+
+	struct job_copy *job = &traffic->job;
+
+	job->token.microtask = task;
+	job->generator = job->promise = job->link_cnt = 0;
+	job_start_at_task(&scratch->walk, job);
+	job->next_promise = job->promise;
+	if (is_queued && job->generator && identify_generator(&scratch->walk, job->generator, &ids))
+		append_caller(&scratch->record.capture, &ids);
+	fingerprint_async_caller(scratch);
+	return job->promise != 0;
+}
+
+/* Returns whether the chain goes on. If not, the job's `promise` is its last. */
+__noinline int follow_chain(__u32 index)
+{
+	struct caller_scratch *scratch = own_caller_scratch();
+	struct loop_traffic *traffic = traffic_at(index);
+
+	if (!scratch || !traffic)
+		return 0;
+
+	int goes_on = job_link_step(&scratch->walk, &scratch->record.capture, &traffic->job);
+
+	if (traffic->job.next_promise)
+		traffic->job.promise = traffic->job.next_promise;
+	fingerprint_async_caller(scratch);
+	return goes_on;
+}
+
+/* What a site covers. */
+enum site_part {
+	SITE_STACK = 1,
+	SITE_QUEUED = 2, /* its job has not begun */
+};
+
 static __always_inline void send_caller(struct thread_slot *slot, struct caller_scratch *scratch,
-					__u64 now_ns)
+					int parts, __u64 now_ns)
 {
 	struct caller_record *record = &scratch->record;
+	struct capture *capture = &record->capture;
 
-	walk_begin(&scratch->walk, &record->capture);
-	for (int step = 0; step < CALLER_FRAME_MAX && capture_caller_frame(); step++)
+	walk_begin(&scratch->walk, capture);
+	for (int step = 0;
+	     (parts & SITE_STACK) && step < CALLER_FRAME_MAX && capture_caller_frame(); step++)
 		;
 	record->header = header_for(slot, RECORD_CALLER, now_ns);
 	record->site = scratch->site;
 
 	__u64 sz = __builtin_offsetof(struct caller_record, capture.payload) +
-		   record->capture.frame_cnt * sizeof(struct raw_frame);
+		   (capture->awaiting.sz ? capture->payload_sz
+					 : capture->frame_cnt * sizeof(struct raw_frame));
 
 	PIN(sz);
 	if (sz <= sizeof(*record) && send(slot, record, sz, false))
@@ -103,28 +167,41 @@ static __always_inline void send_caller(struct thread_slot *slot, struct caller_
 }
 
 static __always_inline __u64 find_site(struct thread_slot *slot, struct caller_scratch *scratch,
-				       __u64 now_ns)
+				       int parts, __u64 task, __u64 now_ns)
 {
 	struct capture *capture = &scratch->record.capture;
 
 	scratch->walk.subject = slot->settings.subject;
-	capture->registers.sp = kernel_word(&user_registers_of(current_task())->SAVED_SP);
-	walk_begin(&scratch->walk, capture);
-	if (!capture->anchor_fp)
+	scratch->walk.function = scratch->walk.function_map = scratch->walk.script = 0;
+	scratch->site = slot->settings.attached_ns;
+	capture->payload_sz = capture->awaiting.offset =
+		CALLER_FRAME_MAX * sizeof(struct raw_frame);
+	capture->awaiting.sz = 0;
+	if (parts & SITE_STACK) {
+		capture->registers.sp = kernel_word(&user_registers_of(current_task())->SAVED_SP);
+		walk_begin(&scratch->walk, capture);
+		if (!capture->anchor_fp)
+			return 0;
+		scratch->site = mixed(scratch->site, scratch->walk.pc);
+		for (int step = 0; step < CALLER_FRAME_MAX && fingerprint_frame(); step++)
+			;
+	}
+	if (task && begin_chain(slot->index, task, parts & SITE_QUEUED))
+		for (int link = 0; link <= JOB_LINK_MAX && follow_chain(slot->index); link++)
+			;
+	if (!parts)
 		return 0;
-	scratch->site = mixed(slot->settings.attached_ns, scratch->walk.pc);
-	for (int step = 0; step < CALLER_FRAME_MAX && fingerprint_frame(); step++)
-		;
 
 	const __u64 *sent_ns = bpf_map_lookup_elem(&known_sites, &scratch->site);
 
 	if ((!sent_ns || now_ns > *sent_ns + SITE_LIFE_NS) &&
 	    may_capture(&slot->caller_budget_ns, now_ns))
-		send_caller(slot, scratch, now_ns);
+		send_caller(slot, scratch, parts, now_ns);
 	return scratch->site;
 }
 
-__noinline __u64 current_site(__u32 index, __u64 now_ns)
+/* With a microtask, it also follows that one's chain, in the loop's `job`. */
+__noinline __u64 site_of(__u32 index, int parts, __u64 task, __u64 now_ns)
 {
 	struct caller_scratch *scratch = own_caller_scratch();
 	struct thread_slot *slot = slot_at(index);
@@ -134,9 +211,14 @@ __noinline __u64 current_site(__u32 index, __u64 now_ns)
 		return 0;
 	__sync_fetch_and_add(&scratch->user_cnt, 1);
 	if (*(volatile __u64 *)&scratch->user_cnt == 1)
-		site = find_site(slot, scratch, now_ns);
+		site = find_site(slot, scratch, parts, task, now_ns);
 	__sync_fetch_and_add(&scratch->user_cnt, -1);
 	return site;
+}
+
+static __always_inline __u64 current_site(__u32 index, __u64 now_ns)
+{
+	return site_of(index, SITE_STACK, 0, now_ns);
 }
 
 static __always_inline struct beginning begin_operation(const struct thread_slot *slot,

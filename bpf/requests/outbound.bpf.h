@@ -120,7 +120,6 @@ __noinline int send_peer_path(__u32 index, __s32 fd, __u64 sock)
 static __always_inline void describe_outgoing(struct thread_slot *slot, struct sock *sock,
 					      struct transfer_record *record)
 {
-	record->site = record->js_entry_sp ? current_site(slot->index, bpf_ktime_get_ns()) : 0;
 	record->peer_has_spoken =
 		record->family != AF_UNIX && BPF_CORE_READ((struct tcp_sock *)sock, bytes_received);
 	if (record->family == AF_UNIX)
@@ -128,7 +127,8 @@ static __always_inline void describe_outgoing(struct thread_slot *slot, struct s
 }
 
 /* Only this tells a reply from a session ticket, since fetch() has a parser of its own. */
-static __always_inline void see_delivery(struct thread_slot *slot, __s32 fd, __s64 sz, __u64 bytes)
+static __always_inline void send_status_line(struct thread_slot *slot, __s32 fd, __s64 sz,
+					     __u64 bytes)
 {
 	struct socket_news_record record = news_of(slot, NEWS_DELIVERED, fd);
 

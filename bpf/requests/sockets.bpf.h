@@ -6,18 +6,20 @@
 #pragma once
 
 #include "bpf/requests/arrivals.bpf.h"
+#include "bpf/requests/database.bpf.h"
 #include "bpf/requests/outbound.bpf.h"
 #include "userspace/requests/protocols/table.h"
 
-#define WRITE_PIECES_MAX 1024 /* IOV_MAX */
 /* A later piece of a write that is longer than this is a body, of which only the length counts. */
 #define FRAMING_MAX_SZ 256
 #define WRITES_AFTER_CAPTURE 4
+#define FDS_LISTED_AT_ONCE 256
 #define LAST_ASYNC_ID_OFFSET 16
 #define EMPTY_LINE 0x0a0d0a0d /* "\r\n\r\n" */
 #define EMPTY_LINE_SZ 4
 #define HTTP_SLASH 0x2f50545448 /* "HTTP/" */
 #define HTTP_SLASH_SZ 5
+#define HTTP_SLASH_MASK 0xffffffffff
 #define TLS_FIRST_TYPE 0x14
 #define TLS_HANDSHAKE 0x16
 #define TLS_LAST_TYPE 0x17
@@ -25,22 +27,6 @@
 
 /* Set under --requests. */
 const volatile bool follows_sockets;
-
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, TRAFFIC_LOOP_CNT);
-	__type(key, __u32); /* the slot */
-	__type(value, struct loop_traffic);
-} loop_traffics SEC(".maps");
-
-struct piece {
-	__u64 address, sz;
-};
-
-static __always_inline struct loop_traffic *traffic_at(__u32 index)
-{
-	return bpf_map_lookup_elem(&loop_traffics, &index);
-}
 
 /* Sent after each wait's capture and each sample of a long turn, and before that turn's answers. */
 __noinline int send_dispatch(__u32 index, __u64 now_ns)
@@ -73,30 +59,6 @@ static __always_inline void dispatch_with_capture(struct thread_slot *slot, __u6
 	send_dispatch(slot->index, now_ns);
 }
 
-static __always_inline void forget_bytes(struct transfer_record *record)
-{
-	record->plain_sz = record->copied_sz = record->tail_sz = 0;
-	record->has_more = 0;
-}
-
-static __always_inline void send_transfer(struct thread_slot *slot, struct loop_traffic *traffic,
-					  enum transfer_call call, __u64 time_ns)
-{
-	struct transfer_record *record = &traffic->record;
-	__u64 sz = __builtin_offsetof(struct transfer_record, bytes) + record->copied_sz +
-		   record->tail_sz;
-
-	record->header = header_for(slot, RECORD_TRANSFER, time_ns);
-	record->call = call;
-	record->turn_start_ns = slot->totals.start_ns;
-	record->lost_cnt = slot->lost_cnt;
-	record->unready_ns = slot->news_since_ns;
-	traffic->holds_plaintext = 0;
-	PIN(sz);
-	if (sz <= sizeof(*record))
-		send(slot, record, sz, false);
-}
-
 /* A callback of the poll starts with a system call of its own, outside JavaScript. */
 static __always_inline void end_callback(struct thread_slot *slot, struct loop_traffic *traffic)
 {
@@ -106,7 +68,7 @@ static __always_inline void end_callback(struct thread_slot *slot, struct loop_t
 	traffic->holds_plaintext = 0;
 	if (!traffic->callback_since_ns || js_entry_sp_of(slot))
 		return;
-	traffic->callback_since_ns = traffic->tls_socket = 0;
+	traffic->callback_since_ns = traffic->tls_socket = traffic->job_runs_left = 0;
 	forget_bytes(&traffic->record);
 	send_transfer(slot, traffic, TRANSFER_NONE,
 		      slept ? slot->off_since_ns : bpf_ktime_get_ns());
@@ -128,11 +90,18 @@ static __always_inline void begin_callback(const struct thread_slot *slot, __u64
 
 enum protocol_number {
 	NO_PROTOCOL,
+	DATABASE_PROTOCOL, /* any of them */
 	PROTOCOLS(AS_NUMBER)
 };
 
-static __always_inline enum protocol_number recognise_protocol(__u64 word, __u64 sz)
+/* Only a client's bytes can tell, or the start of a response to a request that was not seen. */
+__noinline int recognise_protocol(__u64 word, __u64 sz, int is_outgoing, int is_write)
 {
+	if (is_outgoing != is_write)
+		return (word & HTTP_SLASH_MASK) == HTTP_SLASH ? NUMBER_OF_http1_protocol
+							      : NO_PROTOCOL;
+	if (starts_database(word, sz))
+		return is_outgoing ? DATABASE_PROTOCOL : NO_PROTOCOL;
 	PROTOCOLS(AS_TEST)
 	return NO_PROTOCOL;
 }
@@ -147,43 +116,7 @@ static __always_inline bool starts_tls_record(__u64 word)
 {
 	return (__u8)word >= TLS_FIRST_TYPE && (__u8)word <= TLS_LAST_TYPE &&
 	       (__u8)(word >> 8) == TLS_MAJOR_VERSION &&
-	       (__u8)(word >> 16) <= TLS_MAJOR_VERSION + 1;
-}
-
-static __always_inline __u64 first_word(__u64 address, __u64 sz)
-{
-	__u64 word = 0;
-
-	if (sz > sizeof(word))
-		sz = sizeof(word);
-	PIN(sz);
-	if (sz <= sizeof(word))
-		bpf_probe_read_user(&word, sz, (const void *)address);
-	return word;
-}
-
-/* Adds as much of a piece as `copy_left_sz` allows. */
-__noinline int copy_piece(__u32 index, __u64 address, __u64 sz)
-{
-	struct loop_traffic *traffic = traffic_at(index);
-
-	if (!traffic)
-		return 0;
-
-	struct transfer_record *record = &traffic->record;
-	__u64 at = record->copied_sz;
-	__u64 wanted_sz = sz < traffic->copy_left_sz ? sz : traffic->copy_left_sz;
-
-	PIN(at);
-	PIN(wanted_sz);
-	if (at > READ_COPY_MAX_SZ || wanted_sz > READ_COPY_MAX_SZ ||
-	    bpf_probe_read_user(record->bytes + at, wanted_sz, (const void *)address)) {
-		traffic->copy_left_sz = 0;
-		return 0;
-	}
-	record->copied_sz += wanted_sz;
-	traffic->copy_left_sz -= wanted_sz;
-	return 0;
+	       (__u8)((word >> 16) - 1) <= TLS_MAJOR_VERSION;
 }
 
 /* Whether the first WRITE_COPY_MAX_SZ bytes of the record have no empty line. */
@@ -219,29 +152,6 @@ static __always_inline void copy_head(__u32 index, struct loop_traffic *traffic,
 	copy_piece(index, piece.address + done_sz, piece.sz - done_sz);
 }
 
-/* `end` is the address after the last byte, and `sz` how many before it may be copied. */
-__noinline int copy_tail(__u32 index, __u64 end, __u64 sz)
-{
-	struct loop_traffic *traffic = traffic_at(index);
-
-	if (!traffic)
-		return 0;
-
-	struct transfer_record *record = &traffic->record;
-	__u64 at = record->copied_sz;
-
-	if (sz > record->plain_sz - at)
-		sz = record->plain_sz - at;
-	if (sz > TAIL_COPY_MAX_SZ)
-		sz = TAIL_COPY_MAX_SZ;
-	PIN(at);
-	PIN(sz);
-	if (at <= READ_COPY_MAX_SZ && sz <= TAIL_COPY_MAX_SZ &&
-	    !bpf_probe_read_user(record->bytes + at, sz, (const void *)(end - sz)))
-		record->tail_sz = sz;
-	return 0;
-}
-
 /* A head and a chunked body end with an empty line. A read that filled the copy may hold more
  * messages. */
 static __always_inline void copy_tail_if_framing(__u32 index, const struct transfer_record *record,
@@ -262,14 +172,6 @@ static __always_inline void copy_whole(struct thread_slot *slot, struct loop_tra
 	if (traffic->copy_left_sz)
 		copy_head(slot->index, traffic, plain);
 	copy_tail_if_framing(slot->index, &traffic->record, plain);
-}
-
-static __always_inline struct piece piece_at(__u64 vector, __u64 number)
-{
-	struct piece piece;
-
-	bpf_probe_read_user(&piece, sizeof(piece), (struct piece *)vector + number);
-	return piece;
 }
 
 __noinline int gather_piece(__u32 index, __u64 vector, __u64 number)
@@ -297,8 +199,8 @@ __noinline int gather_pieces(__u32 index, __u64 vector, __u64 cnt)
 }
 
 /*
- * How much of these bytes to copy: none under TLS, the heads of HTTP/1, and all that fits of any
- * other protocol in the table.
+ * How much of these bytes to copy: the heads of HTTP/1, and all that fits of any other protocol in
+ * the table. None under TLS, nor of a database, whose bytes have a way of their own.
  */
 static __always_inline __u32 copy_limit(struct loop_traffic *traffic, struct socket_state *state,
 					enum transfer_call call, __u64 word, __u64 sz)
@@ -309,7 +211,10 @@ static __always_inline __u32 copy_limit(struct loop_traffic *traffic, struct soc
 	if (state->is_tls)
 		return 0;
 	if (!state->protocol)
-		state->protocol = recognise_protocol(word, sz);
+		state->protocol = recognise_protocol(
+			word, sz, traffic->record.side == SIDE_CONNECTED, is_write);
+	if (state->protocol == DATABASE_PROTOCOL)
+		return 0;
 	traffic->is_framed = state->protocol != NUMBER_OF_http1_protocol;
 	if (traffic->is_framed)
 		return state->protocol ? READ_COPY_MAX_SZ : 0;
@@ -335,7 +240,7 @@ static __always_inline void see_read(struct thread_slot *slot, struct loop_traff
 	if (got.sz) {
 		traffic->copy_left_sz = copy_limit(traffic, state, TRANSFER_READ,
 						   first_word(buffer, got.sz), got.sz);
-		if (!state->is_tls)
+		if (!state->is_tls && state->protocol != DATABASE_PROTOCOL)
 			copy_whole(slot, traffic, got);
 		if (record->family != AF_UNIX)
 			record->arrival_ns = arrival_of_read(sock, state, got.sz);
@@ -346,7 +251,14 @@ static __always_inline void see_read(struct thread_slot *slot, struct loop_traff
 	traffic->tls_fd = record->fd;
 	slot->accepted_tls_read_cnt += state->is_tls && record->side == SIDE_ACCEPTED;
 	traffic->callback_since_ns = bpf_ktime_get_ns();
-	send_transfer(slot, traffic, TRANSFER_READ, traffic->callback_since_ns);
+	traffic->job_runs_left = 0;
+	traffic->reply_sp = record->sp;
+	if (traffic->roots.last_id)
+		follow_moved_roots(slot->index);
+	if (got.sz && state->protocol == DATABASE_PROTOCOL && !state->is_tls)
+		send_reply(slot, traffic, TRANSFER_READ, got, traffic->callback_since_ns);
+	else
+		send_transfer(slot, traffic, TRANSFER_READ, traffic->callback_since_ns);
 }
 
 /* The peer may have been woken, and have run, before the call returned. */
@@ -357,6 +269,25 @@ static __always_inline __u64 time_of_write(const struct thread_slot *slot)
 		slot->off_reason == OFF_PREEMPTED && now_ns < slot->cpu_mark_ns + 20000;
 
 	return was_preempted ? slot->off_since_ns : now_ns;
+}
+
+/*
+ * What SSL_write was given for this write, where JavaScript made it. Node encrypts and writes in
+ * one call, so the plaintext is still in its place.
+ */
+static __always_inline struct piece plaintext_of_write(const struct loop_traffic *traffic,
+						       __u64 word)
+{
+	return traffic->holds_plaintext && traffic->record.js_entry_sp &&
+			       (__u8)word != TLS_HANDSHAKE
+		       ? traffic->plaintext
+		       : (struct piece){ 0 };
+}
+
+static __always_inline bool starts_response(const struct transfer_record *record)
+{
+	return record->copied_sz >= HTTP_SLASH_SZ &&
+	       (*(const __u64 *)record->bytes & HTTP_SLASH_MASK) == HTTP_SLASH;
 }
 
 /* `piece_cnt` is 0 for a plain write. */
@@ -371,6 +302,20 @@ static __always_inline void see_write(struct thread_slot *slot, struct loop_traf
 
 	traffic->copy_left_sz = sz ? copy_limit(traffic, state, TRANSFER_WRITE, word, sz) : 0;
 	record->is_tls = state->is_tls;
+	if (state->is_tls && record->side == SIDE_CONNECTED) {
+		struct piece plain = plaintext_of_write(traffic, word);
+
+		if (!state->protocol && plain.sz)
+			state->protocol = recognise_protocol(first_word(plain.address, plain.sz),
+							     plain.sz, true, true);
+		traffic->cursor = (struct byte_cursor){ plain, .left_sz = plain.sz };
+	} else if (state->protocol == DATABASE_PROTOCOL) {
+		traffic->cursor = (struct byte_cursor){ first, given.address, 1, piece_cnt, sz };
+	}
+	if (state->protocol == DATABASE_PROTOCOL) {
+		send_calls(slot, traffic, time_of_write(slot));
+		return;
+	}
 	if (!state->is_tls || !traffic->holds_plaintext || (__u8)word == TLS_HANDSHAKE)
 		forget_bytes(record);
 	traffic->total_sz = piece_cnt ? 0 : given.sz;
@@ -388,6 +333,10 @@ static __always_inline void see_write(struct thread_slot *slot, struct loop_traf
 
 	__u64 time_ns = time_of_write(slot);
 
+	if (record->side == SIDE_CONNECTED && record->js_entry_sp)
+		record->site = current_site(slot->index, time_ns);
+	else if (traffic->roots.last_id && record->js_entry_sp && starts_response(record))
+		record->root = root_of_answer(slot, traffic, time_ns);
 	/* The writer's stack is worth its cost only after long work, which may be a stall. */
 	if (record->side == SIDE_ACCEPTED && slot->turn && traffic->sampled_turn == slot->turn &&
 	    traffic->writes_left && time_ns >= slot->totals.start_ns + threshold_ns / 2) {
@@ -414,19 +363,61 @@ static __always_inline void see_socket_call(struct thread_slot *slot, struct loo
 	record->result = (__s32)call->result;
 	record->sp = call->sp;
 	record->js_entry_sp = js_entry_sp_of(slot);
-	record->arrival_ns = record->site = 0;
+	record->arrival_ns = record->site = record->root = 0;
 	if (record->side == SIDE_CONNECTED && call->number != __NR_read)
 		describe_outgoing(slot, sock, record);
 	if (call->number == __NR_read) {
 		see_read(slot, traffic, sock, state, call->arguments[1]);
 	} else if (call->number == __NR_connect) {
+		__u64 now_ns = bpf_ktime_get_ns();
+
 		forget_bytes(record);
-		send_transfer(slot, traffic, TRANSFER_CONNECT, bpf_ktime_get_ns());
+		record->site = begin_operation(slot, now_ns).site;
+		send_transfer(slot, traffic, TRANSFER_CONNECT, now_ns);
 	} else {
 		see_write(slot, traffic, state,
 			  (struct piece){ call->arguments[1], call->arguments[2] },
 			  call->number == __NR_writev ? call->arguments[2] : 0);
 	}
+}
+
+__noinline int send_if_connected(__u32 index, __u64 watchers, __u32 fd)
+{
+	struct loop_traffic *traffic = traffic_at(index);
+	struct thread_slot *slot = slot_at(index);
+
+	if (!traffic || !slot || !user_word(watchers + fd * sizeof(__u64)))
+		return 0;
+
+	struct transfer_record *record = &traffic->record;
+	struct sock *sock = stream_at(fd, &record->inode);
+
+	if (!sock || !describe_socket(sock, record) || record->side != SIDE_CONNECTED)
+		return 0;
+	record->fd = (__s32)fd;
+	forget_bytes(record);
+	describe_outgoing(slot, sock, record);
+	send_transfer(slot, traffic, TRANSFER_FOUND, bpf_ktime_get_ns());
+	return 0;
+}
+
+/* A connection that was never given back to its pool makes no call by which it would be seen. */
+__noinline int list_some_sockets(__u32 index)
+{
+	struct loop_traffic *traffic = traffic_at(index);
+	const struct thread_slot *slot = slot_at(index);
+
+	if (!traffic || !slot)
+		return 0;
+
+	__u64 loop = slot->settings.subject.loop_time_address - LOOP_TIME;
+	__u64 watchers = user_word(loop + LOOP_WATCHERS);
+	__u32 cnt = (__u32)user_word(loop + LOOP_WATCHER_CNT);
+
+	for (int i = 0; i < FDS_LISTED_AT_ONCE && traffic->listed_fd_cnt < cnt; i++)
+		send_if_connected(index, watchers, traffic->listed_fd_cnt++);
+	traffic->has_listed_sockets = traffic->listed_fd_cnt >= cnt;
+	return 0;
 }
 
 static __always_inline void see_call(struct thread_slot *slot, const struct returning_call *call)
@@ -459,12 +450,43 @@ static __always_inline void see_call(struct thread_slot *slot, const struct retu
 	case __NR_recvmsg:
 	case __NR_recvmmsg:
 	case __NR_recvfrom:
+		end_callback(slot, traffic);
+		break;
 	CASE_EPOLL:
 		end_callback(slot, traffic);
+		if (!traffic->has_listed_sockets)
+			list_some_sockets(slot->index);
 		break;
 	default:
 		break;
 	}
+}
+
+/* Makes the record describe the socket of the last read, if that was ciphertext. Else NULL. */
+static __always_inline struct socket_state *describe_tls_socket(struct loop_traffic *traffic)
+{
+	struct transfer_record *record = &traffic->record;
+	struct sock *sock = stream_at(traffic->tls_fd, &record->inode);
+	struct socket_state *state = bpf_map_lookup_elem(&socket_states, &traffic->tls_socket);
+
+	if (!state || (__u64)sock != traffic->tls_socket || !describe_socket(sock, record))
+		return NULL;
+	record->fd = (__s32)traffic->tls_fd;
+	record->is_tls = 1;
+	return state;
+}
+
+/* Node hands JavaScript some plaintext of the last read. */
+static __always_inline void see_delivery(struct thread_slot *slot, __s32 fd, __s64 sz, __u64 bytes)
+{
+	struct loop_traffic *traffic = traffic_at(slot->index);
+	const struct socket_state *state = traffic ? describe_tls_socket(traffic) : NULL;
+
+	if (state && state->protocol == DATABASE_PROTOCOL)
+		send_reply(slot, traffic, TRANSFER_MORE_READ, (struct piece){ bytes, sz },
+			   bpf_ktime_get_ns());
+	else
+		send_status_line(slot, fd, sz, bytes);
 }
 
 static __always_inline void see_parser_input(struct thread_slot *slot, __u64 parser,
@@ -476,10 +498,9 @@ static __always_inline void see_parser_input(struct thread_slot *slot, __u64 par
 		return;
 
 	struct transfer_record *record = &traffic->record;
-	struct sock *sock = stream_at(traffic->tls_fd, &record->inode);
-	struct socket_state *state = bpf_map_lookup_elem(&socket_states, &traffic->tls_socket);
+	struct socket_state *state = describe_tls_socket(traffic);
 
-	if (!state || (__u64)sock != traffic->tls_socket || !describe_socket(sock, record))
+	if (!state)
 		return;
 	forget_bytes(record);
 	if (starts_http1(first_word(plain.address, plain.sz), plain.sz))
@@ -487,8 +508,6 @@ static __always_inline void see_parser_input(struct thread_slot *slot, __u64 par
 	traffic->copy_left_sz = state->copy_left_sz[TRANSFER_READ];
 	copy_whole(slot, traffic, plain);
 	state->copy_left_sz[TRANSFER_READ] = traffic->copy_left_sz;
-	record->fd = (__s32)traffic->tls_fd;
-	record->is_tls = 1;
 	record->parser = parser;
 	send_transfer(slot, traffic, TRANSFER_DECRYPTED, bpf_ktime_get_ns());
 }
@@ -509,4 +528,5 @@ static __always_inline void see_plaintext(struct thread_slot *slot, struct piece
 										    : 0;
 	copy_whole(slot, traffic, plain);
 	traffic->holds_plaintext = 1;
+	traffic->plaintext = plain;
 }

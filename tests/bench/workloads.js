@@ -38,8 +38,8 @@ function startLoad(port, connections) {
 }
 
 /** Gives `use` a warm target that is saturated, but only within its `working(action)`. */
-function withPausedTarget({ file, connections }, version, use) {
-  return withProgram(file, { version }, async (target) => {
+function withPausedTarget({ file, connections, args, flags, env }, version, use) {
+  return withProgram(file, { version, args, flags, env }, async (target) => {
     const load = connections && startLoad(target.ready.port, connections);
     const setWorking = (on) =>
       load ? load.process.kill(on ? 'SIGCONT' : 'SIGSTOP') : ask(target, on ? 'resume' : 'pause');

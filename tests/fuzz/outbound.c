@@ -18,6 +18,7 @@ enum step {
 	STEP_QUERY,
 	STEP_ANSWER,
 	STEP_RESPOND,
+	STEP_JOBS,
 	STEP_CNT
 };
 
@@ -37,6 +38,7 @@ struct scene {
 	struct request_book book;
 	struct request *requests[2];
 	struct attribution *attribution;
+	struct databases *databases;
 	struct outbound *outbound;
 	struct resolver_watch resolver;
 	struct record_header header;
@@ -68,6 +70,10 @@ static void prepare(void)
 	put_step(&seed, STEP_ANSWER, 0, "four");
 	put_step(&seed, STEP_RESPOND, IN_JAVASCRIPT, "");
 	put_step(&seed, STEP_CLOSE, 0, "");
+	put_step(&seed, STEP_WRITE, IN_JAVASCRIPT, "*2\r\n$3\r\nGET\r\n$1\r\nk\r\n");
+	put_step(&seed, STEP_READ, 0, "$1\r\nv\r\n");
+	put_step(&seed, STEP_JOBS, 0, "\x01");
+	put_step(&seed, STEP_RESPOND, IN_JAVASCRIPT | 1 << NEWS_SHIFT, "");
 	fuzz_seed(seed.items, seed.cnt);
 	array_free(&seed);
 }
@@ -75,9 +81,14 @@ static void prepare(void)
 static void check(void *context, const struct event *event)
 {
 	const struct slow_io_event *slow = &event->slow_io;
-	const char *path = slow->method ? strchr(slow->target, '/') : NULL;
 
 	(void)context;
+	if (event->kind != EVENT_SLOW_IO)
+		return;
+
+	const char *path =
+		slow->method && slow->kind != SLOW_IO_REPLY ? strchr(slow->target, '/') : NULL;
+
 	fuzz_read_text(slow->target);
 	fuzz_read_text(slow->method);
 	fuzz_read_text(slow->error);
@@ -113,6 +124,7 @@ static void transfer(struct scene *scene, enum transfer_call call, uint8_t flags
 	record->is_tls = !!(flags & UNDER_TLS);
 	record->js_entry_sp = flags & IN_JAVASCRIPT;
 	record->unready_ns = scene->header.time_ns - sz;
+	record->root = flags >> NEWS_SHIFT;
 	record->result = sz;
 	record->plain_sz = record->copied_sz = sz;
 	memcpy(record->bytes, bytes, sz);
@@ -142,7 +154,14 @@ static void play(struct scene *scene, enum step step, uint8_t flags, const char 
 		take(scene, RECORD_QUERY_SENT, &query.header);
 	} else if (step == STEP_ANSWER) {
 		take(scene, RECORD_QUERY_ANSWERED, &answer.header);
+	} else if (step == STEP_JOBS) {
+		struct jobs_record jobs = { scene->header, .cnt = sz };
+
+		for (size_t i = 0; i < MIN(sz, QUEUED_JOBS_MAX); i++)
+			jobs.jobs[i].root = (uint8_t)bytes[i];
+		databases_take_jobs(scene->databases, &jobs);
 	} else if (flags & IN_JAVASCRIPT) {
+		scene->transfer.root = flags >> NEWS_SHIFT;
 		scene->transfer.header = scene->header;
 		attribution_answer(scene->attribution, request, &scene->transfer);
 	} else {
@@ -167,7 +186,10 @@ static void run(const char *data, size_t sz)
 		scene->requests[i] = request_open(&scene->book, 0);
 	scene->attribution = attribution_new(&scene->book, NULL);
 	origin.attribution = scene->attribution;
-	scene->outbound = outbound_new(&origin, all_protocols, true);
+	origin.calls = call_book_new(&outlet, &scene->book);
+	scene->databases = databases_new(&origin, &scene->book);
+	scene->outbound = outbound_new((struct outbound_options){
+		&origin, scene->databases, all_protocols, .has_deliveries = true });
 	scene->resolver.origin = &origin;
 	for (size_t at = 0, step_sz; at + STEP_HEAD_SZ <= sz; at += STEP_HEAD_SZ + step_sz) {
 		uint8_t flags = (uint8_t)data[at + 1];
@@ -178,14 +200,20 @@ static void run(const char *data, size_t sz)
 		play(scene, (uint8_t)data[at] % STEP_CNT, flags, data + at + STEP_HEAD_SZ,
 		     (uint8_t)step_sz);
 	}
-	outbound_look(scene->outbound, scene->header.time_ns);
+
+	struct call_look look = { scene->header.time_ns, scene->header.time_ns, true, true };
+
+	outbound_look(scene->outbound, look);
+	databases_look(scene->databases, look);
 	outbound_report_open(scene->outbound, scene->header.time_ns);
 	resolver_watch_report_open(&scene->resolver, scene->header.time_ns);
 	outbound_free(scene->outbound);
+	databases_free(scene->databases);
 	resolver_watch_release(&scene->resolver);
 	attribution_free(scene->attribution);
 	while (scene->book.open)
 		request_drop(&scene->book, scene->book.open);
+	call_book_free(origin.calls);
 	free(scene);
 }
 

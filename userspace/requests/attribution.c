@@ -45,6 +45,7 @@ struct poll_callback {
 struct attribution {
 	struct request_book *book;
 	struct spans *spans;
+	struct answer_listener listener;
 	struct request *traced; /* held */
 	struct poll_callback callback;
 	char io_target[TARGET_SZ];
@@ -73,6 +74,11 @@ void attribution_free(struct attribution *attribution)
 	for (size_t i = 0; i < LONG_RUN_CNT; i++)
 		request_release(attribution->long_runs[i].request);
 	free(attribution);
+}
+
+void attribution_set_listener(struct attribution *attribution, struct answer_listener listener)
+{
+	attribution->listener = listener;
 }
 
 static void replace_held(struct request **place, struct request *request)
@@ -294,6 +300,8 @@ void attribution_answer(struct attribution *attribution, struct request *request
 	struct poll_callback *callback = &attribution->callback;
 	uint64_t now_ns = record->header.time_ns;
 
+	if (record->root && attribution->listener.see)
+		attribution->listener.see(attribution->listener.context, record->root, request->id);
 	if (attribution->traced)
 		learn_partner(request, attribution->traced);
 
@@ -486,6 +494,11 @@ bool attribution_see_unanswered(struct attribution *attribution, struct finished
 	io.ready_ns = request_principal(owner)->end_ns;
 	charge_io(attribution, &io, MARK_UNANSWERED, owner, io.owner);
 	return true;
+}
+
+bool attribution_in_callback(const struct attribution *attribution)
+{
+	return attribution->callback.is_open;
 }
 
 bool attribution_is_running(const struct attribution *attribution, const struct request *request)

@@ -22,6 +22,12 @@ struct io_owner {
 	bool shares_callback; /* its connection carries the calls of several requests at once */
 };
 
+/* An inference is as good where there was no other request. */
+static inline bool io_owner_is_sure(const struct io_owner *owner)
+{
+	return owner->request_id && (!owner->inferred || !owner->has_rivals);
+}
+
 struct finished_io {
 	struct io_owner owner;
 	const char *target;
@@ -36,6 +42,14 @@ struct attribution;
 /* Both must outlive the result. `spans` may be NULL if no trace will run. */
 struct attribution *attribution_new(struct request_book *book, struct spans *spans);
 void attribution_free(struct attribution *attribution);
+
+/* Hears of each answer whose job has a root; see struct awaited_job. */
+struct answer_listener {
+	void (*see)(void *context, uint64_t root, uint64_t request_id);
+	void *context;
+};
+
+void attribution_set_listener(struct attribution *attribution, struct answer_listener listener);
 
 /* Each call on a socket, before anything else hears of it. */
 void attribution_see_transfer(struct attribution *attribution,
@@ -74,6 +88,8 @@ void attribution_give_up(struct attribution *attribution, const struct finished_
 /* For one that is open. If its request has ended, that is charged with it, and true is returned. */
 bool attribution_see_unanswered(struct attribution *attribution, struct finished_io io);
 
+/* Whether the callback of the last read still runs, as far as is known. */
+bool attribution_in_callback(const struct attribution *attribution);
 /* Whether the loop may still be working for it. */
 bool attribution_is_running(const struct attribution *attribution, const struct request *request);
 /* Ends whatever runs. */

@@ -23,6 +23,10 @@ enum transfer_call {
 	TRANSFER_CONNECT,
 	TRANSFER_CLOSE, /* only `fd` is known, and it may have been no socket */
 	TRANSFER_NONE, /* the callback of the last read has ended */
+	/* Of a database: more bytes of the last call, or under TLS the plaintext of a read. */
+	TRANSFER_MORE_READ,
+	TRANSFER_MORE_WRITTEN,
+	TRANSFER_FOUND, /* no call: the loop had this connected socket soon after the attach */
 };
 
 enum socket_side {
@@ -42,6 +46,7 @@ struct transfer_record {
 	__u64 sp;
 	__u64 js_entry_sp; /* 0: no JavaScript is on the stack */
 	__u64 parser; /* of TRANSFER_DECRYPTED */
+	__u64 root; /* of a write to a database, or of a response's head; see struct awaited_job */
 	__u32 inode; /* tells apart sockets that had the same descriptor */
 	__s32 fd;
 	__s32 result; /* of the call */
@@ -68,6 +73,25 @@ struct dispatch_record {
 struct beginning {
 	__u64 site; /* tells call paths apart; 0: no JavaScript was running */
 	__u64 js_entry_sp;
+};
+
+/* A promise job, by those who await it. */
+struct awaited_job {
+	__u64 site;
+	/*
+	 * Stands for the last promise of its chain, which all the steps of one request share. Each
+	 * new one has a higher number. 0: unknown.
+	 */
+	__u64 root;
+};
+
+#define QUEUED_JOBS_MAX 64
+
+/* RECORD_JOBS: those that a database's reply has queued, in order. It is cut after the last. */
+struct jobs_record {
+	struct record_header header;
+	__u64 cnt; /* if there are too many, none follows */
+	struct awaited_job jobs[QUEUED_JOBS_MAX];
 };
 
 /* What a request of the pool is for. Only the fields of its own kind mean anything. */

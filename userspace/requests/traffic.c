@@ -14,6 +14,7 @@ struct traffic {
 	struct ledger *ledger;
 	struct spans *spans;
 	struct io_origin origin;
+	struct databases *databases;
 	struct outbound *outbound;
 	struct resolver_watch resolver;
 };
@@ -104,10 +105,15 @@ struct traffic *traffic_new(struct traffic_options options)
 		connections_new(&traffic->book, traffic->attribution, options.protocols);
 	traffic->ledger = ledger_new(outlet, &traffic->book, traffic->attribution,
 				     options.threshold_ns, options.slow_ns);
-	traffic->origin = (struct io_origin){ outlet, traffic->attribution, options.callers,
-					      options.limits, options.loop_address };
-	traffic->outbound =
-		outbound_new(&traffic->origin, options.protocols, options.has_deliveries);
+	traffic->origin = (struct io_origin){
+		outlet,		traffic->attribution, options.callers,
+		options.limits, options.loop_address, ledger_calls(traffic->ledger)
+	};
+	call_book_set_slow(traffic->origin.calls, options.limits->slow_ns);
+	traffic->databases = databases_new(&traffic->origin, &traffic->book);
+	traffic->outbound = outbound_new(
+		(struct outbound_options){ &traffic->origin, traffic->databases, options.protocols,
+					   options.start_ns, options.has_deliveries });
 	traffic->resolver.origin = &traffic->origin;
 	if (options.pool)
 		pool_watch_add_origin(options.pool, &traffic->origin);
@@ -120,6 +126,7 @@ void traffic_free(struct traffic *traffic)
 		pool_watch_remove_origin(traffic->options.pool, &traffic->origin);
 	resolver_watch_release(&traffic->resolver);
 	outbound_free(traffic->outbound);
+	databases_free(traffic->databases);
 	ledger_free(traffic->ledger);
 	spans_free(traffic->spans);
 	connections_free(traffic->connections);
@@ -146,6 +153,8 @@ void traffic_take_record(struct traffic *traffic, const struct record_header *re
 		take_transfer(traffic, (const void *)record);
 	else if (record->kind == RECORD_DISPATCH)
 		attribution_see_dispatch(traffic->attribution, (const void *)record);
+	else if (record->kind == RECORD_JOBS)
+		databases_take_jobs(traffic->databases, (const void *)record);
 	else if (record->kind == RECORD_SOCKET_NEWS)
 		outbound_take_news(traffic->outbound, (const void *)record);
 	else if (record->kind == RECORD_QUERY_SENT)
@@ -164,6 +173,9 @@ void traffic_see_sample(struct traffic *traffic, const struct callback_sample *s
 void traffic_end_drain(struct traffic *traffic, struct drain_end end)
 {
 	struct pool_watch *pool = traffic->options.pool;
+	struct call_look look = { end.now_ns, end.unready_ns,
+				  ledger_sums_are_due(traffic->ledger, end.now_ns, end.is_last),
+				  end.is_last };
 
 	spans_advance(traffic->spans, end.now_ns);
 	connections_settle(traffic->connections, end.now_ns, end.is_last);
@@ -173,9 +185,10 @@ void traffic_end_drain(struct traffic *traffic, struct drain_end end)
 	if (!end.loop_ended_ns) {
 		if (pool)
 			pool_watch_look(pool, end.now_ns, end.is_last);
-		outbound_look(traffic->outbound, end.now_ns);
+		outbound_look(traffic->outbound, look);
 		resolver_watch_look(&traffic->resolver, end.now_ns);
 	}
+	databases_look(traffic->databases, look);
 	if (end.is_last) {
 		outbound_report_open(traffic->outbound, end.unready_ns);
 		resolver_watch_report_open(&traffic->resolver, end.unready_ns);
@@ -185,4 +198,9 @@ void traffic_end_drain(struct traffic *traffic, struct drain_end end)
 		attribution_stop(traffic->attribution, end.now_ns);
 	}
 	ledger_settle(traffic->ledger, end.now_ns, end.is_last);
+}
+
+uint64_t traffic_jobs_wanted_ns(const struct traffic *traffic)
+{
+	return databases_jobs_wanted_ns(traffic->databases);
 }

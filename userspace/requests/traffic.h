@@ -38,3 +38,5 @@ void traffic_see_sample(struct traffic *traffic, const struct callback_sample *s
 /* Every event of the loop, before it is sent. It may be given a context. */
 void traffic_observe(void *traffic, struct event *event);
 void traffic_end_drain(struct traffic *traffic, struct drain_end end);
+/* When RECORD_JOBS was last needed to tell who waits for a call; 0: never. */
+uint64_t traffic_jobs_wanted_ns(const struct traffic *traffic);

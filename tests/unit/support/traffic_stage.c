@@ -63,6 +63,11 @@ static void log_event(void *context, const struct event *event)
 	} else if (event->kind == EVENT_BLAME) {
 		fprintf(script.log, "%s %s %.0fms; ", event->blame.inferred ? "suspect" : "blame",
 			event->blame.name.path, ns_to_ms(event->blame.own_ns));
+	} else if (event->kind == EVENT_REQUEST_CALLS && event->call_use.name.is_database) {
+		const struct frame *caller = stack_caller(event->call_use.name.caller);
+
+		fprintf(script.log, "{%d x %s, line %d} ", (int)event->call_use.cnt,
+			event->call_use.name.statement, caller ? (int)caller->at.line : 0);
 	} else if (event->kind == EVENT_SLOW_IO) {
 		log_slow_io(&event->slow_io);
 	} else if (event->kind == EVENT_TRAFFIC) {
@@ -73,10 +78,19 @@ static void log_event(void *context, const struct event *event)
 	}
 }
 
-static struct caller name_nobody(void *context, uint64_t site)
+static struct caller name_site(void *context, uint64_t site)
 {
-	(void)context, (void)site;
-	return (struct caller){ 0 };
+	static struct frame frames[8];
+	static const struct frame *stacks[ARRAY_SIZE(frames)];
+	uint64_t i = site - FIRST_OWN_SITE;
+
+	(void)context;
+	if (i >= ARRAY_SIZE(frames))
+		return (struct caller){ 0 };
+	frames[i] =
+		(struct frame){ .origin = ORIGIN_APP, .name = "own", .at.line = (uint32_t)site };
+	stacks[i] = &frames[i];
+	return (struct caller){ .stack = { &stacks[i], 1 } };
 }
 
 static bool take_sdk_record(void *context, uint64_t until_ns, struct ring_record *out)
@@ -100,7 +114,7 @@ void script_begin(const struct protocol_row *protocols)
 		.start_ns = time_at(0),
 		.threshold_ns = THRESHOLD_NS,
 		.protocols = protocols,
-		.callers.name = name_nobody,
+		.callers.name = name_site,
 		.spans.take = take_sdk_record,
 		.limits = &limits,
 		.has_deliveries = true,

@@ -12,6 +12,9 @@
 /* Descriptors below this are accepted. The others are connected, to 10.0.0.1 on the port `fd`. */
 #define FIRST_OUTBOUND_FD 100
 
+/* A site from here on is the application's, on the line of that number. */
+#define FIRST_OWN_SITE 1000
+
 void script_begin(const struct protocol_row *protocols);
 /* An empty text is the end of the stream. Each read starts a turn. */
 void script_read(int ms, int fd, const char *text);

@@ -4,6 +4,7 @@
 #include "core/text.h"
 
 #define NAMING_AGE_NS (50 * NS_PER_MS)
+#define LONG_OPEN_NS (100 * NS_PER_MS)
 #define TARGET_SZ 512
 
 bool caller_is_of_application(struct caller caller)
@@ -115,6 +116,15 @@ void operation_report(const struct io_origin *origin, const struct operation *op
 	event.slow_io.loop_delay_ns = saturating_sub(ending.resumed_ns, ending.ready_ns);
 	event.slow_io.caller = operation_caller(origin, operation).stack;
 	event_send(&origin->outlet->sink, &event);
+}
+
+void operation_show_if_open(const struct io_origin *origin, struct ended_call call,
+			    struct call_look look)
+{
+	call.end_ns = look.now_ns;
+	if (look.sums_are_due && look.unready_ns >= call.start_ns + LONG_OPEN_NS &&
+	    call.start_ns >= origin->limits->trusted_since_ns)
+		call_book_see_open(origin->calls, &call);
 }
 
 const char *operation_errno_name(int error)

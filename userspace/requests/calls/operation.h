@@ -3,6 +3,7 @@
 #pragma once
 
 #include "userspace/requests/attribution.h"
+#include "userspace/requests/calls/call_book.h"
 
 struct caller {
 	struct stack stack; /* frames of the application and its packages; may be empty */
@@ -31,6 +32,14 @@ struct io_origin {
 	struct caller_source callers;
 	const struct io_limits *limits;
 	uint64_t loop_address; /* of its uv_loop_t */
+	struct call_book *calls;
+};
+
+/* A look at what is open, after a drain. */
+struct call_look {
+	uint64_t now_ns;
+	uint64_t unready_ns; /* the loop has read whatever had come by then */
+	bool sums_are_due, is_last;
 };
 
 struct operation {
@@ -78,6 +87,9 @@ bool operation_is_slow(const struct io_origin *origin, const struct operation *o
 /* Sends `draft` with its times and its caller. Its texts may be any bytes. */
 void operation_report(const struct io_origin *origin, const struct operation *operation,
 		      struct ending ending, struct slow_io_event draft);
+/* Shows a call that is out in the sums, if it is old and those are due. */
+void operation_show_if_open(const struct io_origin *origin, struct ended_call call,
+			    struct call_look look);
 
 /* Such as "ECONNREFUSED", for a positive errno. */
 const char *operation_errno_name(int error);

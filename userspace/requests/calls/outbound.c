@@ -1,7 +1,8 @@
 /*
  * A wait runs from a connect to its outcome, from a call in a known protocol to the head of its
  * response, and on any other connection from the last write to the next read. Not every write has a
- * reply, so the last kind is reported only where the peer behaves as one that answers.
+ * reply, so the last kind is reported only where the peer behaves as one that answers. The calls
+ * on a connection to a database are left to database.c.
  */
 #include "userspace/requests/calls/outbound.h"
 
@@ -13,6 +14,7 @@
 #include "core/clock.h"
 #include "core/fingerprint.h"
 #include "core/hash.h"
+#include "core/route.h"
 #include "core/text.h"
 #include "userspace/requests/calls/fetch_calls.h"
 
@@ -24,6 +26,7 @@
 /* So many connections to one peer are a pool, and no subscription. */
 #define POOL_CONNECTIONS_MIN 3
 #define OPEN_CALLS_MAX 1024
+#define HOST_SHOWN_SZ 100
 
 /* What kind of conversation a connection is. It starts as PEER_UNKNOWN. */
 enum peer_kind {
@@ -60,6 +63,7 @@ struct outbound_wait {
 	uint64_t id; /* this and the rest only for AWAITS_RESPONSE */
 	char method[METHOD_SZ];
 	char *resource; /* host and path */
+	uint64_t sent_bytes;
 };
 
 struct peer_link {
@@ -70,6 +74,8 @@ struct peer_link {
 	enum peer_kind peer_kind;
 	enum peer_evidence evidence;
 	struct protocol_session session;
+	struct database_link *database; /* NULL unless its calls are a database's */
+	bool is_unreadable; /* it only seemed to be such a one */
 	bool is_tls;
 	bool is_shared; /* several requests have waited on it at once */
 
@@ -77,6 +83,7 @@ struct peer_link {
 	struct operation reuse; /* who last took it from a pool, until the next write */
 	uint64_t reused_turn;
 	uint64_t opener_request_id; /* the SDK runs the connection's callbacks in that trace */
+	uint64_t used_ns; /* 0: it has been silent since the attach */
 	uint64_t read_ns, read_turn;
 	uint64_t replied_ns; /* when the first part of the last answer was read */
 	struct ending latest_read;
@@ -100,7 +107,9 @@ struct opened_handle {
 
 struct outbound {
 	const struct io_origin *origin;
+	struct databases *databases;
 	const struct protocol_row *protocols;
+	uint64_t start_ns;
 	bool has_deliveries;
 	struct peer_link *connections;
 	struct opened_handle opened[OPENED_HANDLE_CNT]; /* by a hash; a later one takes the place */
@@ -110,14 +119,15 @@ struct outbound {
 	char peer_path[PEER_SZ]; /* of the next transfer */
 };
 
-struct outbound *outbound_new(const struct io_origin *origin, const struct protocol_row *protocols,
-			      bool has_deliveries)
+struct outbound *outbound_new(struct outbound_options options)
 {
 	struct outbound *outbound = must_calloc(1, sizeof(*outbound));
 
-	outbound->origin = origin;
-	outbound->protocols = protocols;
-	outbound->has_deliveries = has_deliveries;
+	outbound->origin = options.origin;
+	outbound->databases = options.databases;
+	outbound->protocols = options.protocols;
+	outbound->start_ns = options.start_ns;
+	outbound->has_deliveries = options.has_deliveries;
 	return outbound;
 }
 
@@ -126,7 +136,8 @@ static void connection_free(struct peer_link *connection)
 	array_for_each(call, &connection->calls)
 		free(call->resource);
 	array_free(&connection->calls);
-	free(connection->session.state);
+	database_link_free(connection->database);
+	protocol_end(&connection->session);
 	free(connection);
 }
 
@@ -161,7 +172,7 @@ static void name_peer(const struct outbound *outbound, const struct transfer_rec
 	char address[INET6_ADDRSTRLEN] = "";
 
 	if (record->family == AF_UNIX) {
-		memcpy(out, outbound->peer_path, PEER_SZ);
+		text_copy_valid(out, PEER_SZ, outbound->peer_path);
 		return;
 	}
 	inet_ntop(record->family, record->peer_address, address, sizeof(address));
@@ -181,8 +192,12 @@ static struct peer_link *connection_of(struct outbound *outbound,
 	if (!connection)
 		connection = add_connection(outbound, record->fd);
 	connection->inode = record->inode;
-	connection->is_tls = record->is_tls;
-	if (!connection->peer[0] && record->call != TRANSFER_READ)
+	if (record->call != TRANSFER_FOUND) {
+		connection->is_tls = record->is_tls;
+		connection->used_ns = record->header.time_ns;
+	}
+	if (!connection->peer[0] && record->call != TRANSFER_READ &&
+	    record->call != TRANSFER_MORE_READ)
 		name_peer(outbound, record, connection->peer);
 	return connection;
 }
@@ -205,6 +220,39 @@ static bool expects_reply(const struct outbound *outbound, const struct peer_lin
 	/* A stream of logs or metrics is written to again and again, and never answers. */
 	return got_reply || connection->evidence == EVIDENCE_HAS_REPLIED ||
 	       (connection->unanswered_turn_cnt == 1 && connection->evidence != EVIDENCE_NONE);
+}
+
+/* Its statement is written to `text`. */
+static struct ended_call summary_of(const struct outbound *outbound,
+				    const struct peer_link *connection,
+				    const struct outbound_wait *call, char text[STATEMENT_SZ])
+{
+	const char *path = strchrnul(call->resource, '/');
+	char route[STATEMENT_SZ / 2];
+
+	route_guess(route, sizeof(route), path);
+	snprintf(text, STATEMENT_SZ, "%s %.*s%s", call->method,
+		 (int)MIN(path - call->resource, HOST_SHOWN_SZ), call->resource, route);
+	return (struct ended_call){
+		.name = { "http", connection->peer, text,
+			  .caller = operation_caller(outbound->origin, &call->operation).stack },
+		.start_ns = call->operation.start_ns,
+		.sent_bytes = call->sent_bytes,
+		.request_id = call->operation.owner.request_id,
+	};
+}
+
+static void count_call(const struct outbound *outbound, const struct peer_link *connection,
+		       const struct outbound_wait *call, uint64_t end_ns, bool failed)
+{
+	char text[STATEMENT_SZ];
+	struct ended_call summary = summary_of(outbound, connection, call, text);
+
+	summary.end_ns = MAX(end_ns, summary.start_ns);
+	summary.failed = failed;
+	call_book_add(outbound->origin->calls, &summary);
+	if (io_owner_is_sure(&call->operation.owner))
+		call_book_charge(outbound->origin->calls, &summary);
 }
 
 /* `draft` says how it ended. */
@@ -248,6 +296,8 @@ static void end_call(struct outbound *outbound, struct peer_link *connection,
 		     struct outbound_wait *call, struct slow_io_event draft)
 {
 	call->operation.owner.shares_callback = connection->is_shared;
+	count_call(outbound, connection, call, connection->latest_read.ready_ns,
+		   draft.error || draft.status >= FIRST_FAILED_STATUS);
 	end_wait(outbound, connection, call, connection->latest_read, draft);
 	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the next line replaces this call */
 	free(call->resource);
@@ -261,7 +311,7 @@ static void end_all_calls(struct outbound *outbound, struct peer_link *connectio
 	while (connection->calls.cnt)
 		end_call(outbound, connection, connection->calls.items,
 			 (struct slow_io_event){ .error = error });
-	memset(connection->session.state, 0, connection->session.reader->state_sz);
+	protocol_restart(&connection->session);
 }
 
 static struct outbound_wait *find_call(const struct peer_link *connection, uint64_t id)
@@ -357,6 +407,7 @@ static void begin_call(struct outbound *outbound, struct peer_link *connection,
 		connection->is_shared |=
 			other->operation.owner.request_id != call.operation.owner.request_id;
 	call.id = message.id;
+	call.sent_bytes = record->plain_sz;
 	memcpy(call.method, head->method, sizeof(call.method));
 	call.resource =
 		must_format("%s%s", head->host[0] ? head->host : connection->peer, head->path);
@@ -398,9 +449,6 @@ static void take_call_bytes(struct outbound *outbound, struct peer_link *connect
 	struct wire_bytes input = wire_bytes_of(record);
 	struct wire_message message;
 
-	/* Of what is read under TLS, the probes show only an HTTP/1 status line. */
-	protocol_choose(session, outbound->protocols, SIDE_CONNECTED,
-			record->is_tls ? NULL : &input);
 	while (connection->peer_kind != PEER_PUSHES &&
 	       (message = session->reader->next_request(session->state, &input)).step) {
 		struct outbound_wait *call = find_call(connection, message.id);
@@ -414,6 +462,31 @@ static void take_call_bytes(struct outbound *outbound, struct peer_link *connect
 	}
 }
 
+/* From here on it is timed as a connection of no known protocol. */
+static void give_up_database(struct peer_link *connection)
+{
+	database_link_free(connection->database);
+	connection->database = NULL;
+	connection->is_unreadable = true;
+	connection->peer_kind = PEER_UNKNOWN;
+	connection->evidence = EVIDENCE_HAS_SENT;
+}
+
+/* Under TLS, what is neither HTTP nor a database's comes with its first word at most. */
+static void choose_protocol(struct outbound *outbound, struct peer_link *connection,
+			    const struct transfer_record *record)
+{
+	struct protocol_session *session = &connection->session;
+	struct wire_bytes input = wire_bytes_of(record);
+
+	protocol_choose(session, outbound->protocols, SIDE_CONNECTED,
+			record->is_tls && input.copied_sz <= sizeof(uint64_t) ? NULL : &input);
+	if (!session->protocol->database || connection->database || connection->is_unreadable)
+		return;
+	stop_timing(connection);
+	connection->database = database_link_new(outbound->databases, session, connection->peer);
+}
+
 /* The peer cannot answer before it has the whole request, so a further part restarts the wait. */
 static void take_write(struct outbound *outbound, const struct transfer_record *record)
 {
@@ -421,12 +494,19 @@ static void take_write(struct outbound *outbound, const struct transfer_record *
 
 	if (record->result <= 0)
 		return;
+	if (record->call == TRANSFER_WRITE)
+		choose_protocol(outbound, connection, record);
+	if (connection->database && !database_link_write(connection->database, record))
+		give_up_database(connection);
+	if (connection->database || record->call != TRANSFER_WRITE)
+		return;
 	if (!record->plain_sz)
 		array_for_each(call, &connection->calls)
 			call->operation.start_ns = record->header.time_ns;
 	if (connection->wait.kind == AWAITS_REPLY && !record->js_entry_sp && !record->copied_sz)
 		connection->wait.operation.start_ns = record->header.time_ns;
-	take_call_bytes(outbound, connection, record);
+	if (!connection->is_unreadable)
+		take_call_bytes(outbound, connection, record);
 	if (connection->peer_kind < PEER_TAKES_CALLS && record->js_entry_sp)
 		await_reply(outbound, connection, record);
 }
@@ -498,8 +578,8 @@ static void take_data(struct outbound *outbound, struct peer_link *connection,
 		      const struct transfer_record *record)
 {
 	bool had_calls = connection->calls.cnt;
-	bool is_response =
-		!record->is_tls && take_response_bytes(outbound, connection, wire_bytes_of(record));
+	bool is_response = !record->is_tls && !connection->is_unreadable &&
+			   take_response_bytes(outbound, connection, wire_bytes_of(record));
 
 	if (had_calls && record->is_tls && !outbound->has_deliveries)
 		end_all_calls(outbound, connection, NULL);
@@ -511,6 +591,23 @@ static void take_data(struct outbound *outbound, struct peer_link *connection,
 	connection->read_turn = record->header.turn;
 }
 
+/* Without its plaintext, a reply under TLS cannot be matched with a call. */
+static void take_database_bytes(const struct outbound *outbound, struct peer_link *connection,
+				const struct transfer_record *record)
+{
+	if ((record->is_tls && !outbound->has_deliveries) ||
+	    !database_link_read(connection->database, record, connection->latest_read))
+		give_up_database(connection);
+}
+
+static void take_more_read(struct outbound *outbound, const struct transfer_record *record)
+{
+	struct peer_link *connection = connection_of(outbound, record);
+
+	if (connection->database)
+		take_database_bytes(outbound, connection, record);
+}
+
 static void take_read(struct outbound *outbound, const struct transfer_record *record)
 {
 	struct peer_link *connection = connection_of(outbound, record);
@@ -520,13 +617,18 @@ static void take_read(struct outbound *outbound, const struct transfer_record *r
 	connection->latest_read = (struct ending){ record->arrival_ns ?: record->unready_ns,
 						   .resumed_ns = record->header.time_ns };
 	if (record->result > 0) {
-		take_data(outbound, connection, record);
+		if (connection->database)
+			take_database_bytes(outbound, connection, record);
+		if (!connection->database)
+			take_data(outbound, connection, record);
 		return;
 	}
 
 	const char *error =
 		record->result ? operation_errno_name(-record->result) : "closed by the peer";
 
+	if (connection->database)
+		database_link_close(connection->database, connection->latest_read, error);
 	if (connection->wait.kind)
 		end_wait(outbound, connection, &connection->wait, connection->latest_read,
 			 (struct slow_io_event){ .error = error });
@@ -550,6 +652,11 @@ static void take_close(struct outbound *outbound, const struct transfer_record *
 		return;
 	if (connection->wait.kind == AWAITS_CONNECTION)
 		note_failed_connect(outbound, connection, record->header.turn);
+	if (connection->database)
+		database_link_close(connection->database,
+				    (struct ending){ .ready_ns = record->unready_ns }, "given up");
+	array_for_each(call, &connection->calls)
+		count_call(outbound, connection, call, record->unready_ns, true);
 	for_each_wait(wait, connection)
 	{
 		report_if_slow(outbound, connection, wait,
@@ -564,18 +671,24 @@ static void take_close(struct outbound *outbound, const struct transfer_record *
 
 void outbound_take_transfer(struct outbound *outbound, const struct transfer_record *record)
 {
-	if (record->call == TRANSFER_READ || record->call == TRANSFER_NONE)
+	if (record->call == TRANSFER_READ || record->call == TRANSFER_NONE) {
 		outbound->fetches.cnt = 0;
+		databases_end_callback(outbound->databases, record->header.time_ns);
+	}
 	if (record->call == TRANSFER_CLOSE)
 		take_close(outbound, record);
 	else if (record->side != SIDE_CONNECTED || record->fd <= STDERR_FILENO)
 		return;
 	else if (record->call == TRANSFER_CONNECT)
 		take_connect(outbound, record);
-	else if (record->call == TRANSFER_WRITE)
+	else if (record->call == TRANSFER_WRITE || record->call == TRANSFER_MORE_WRITTEN)
 		take_write(outbound, record);
 	else if (record->call == TRANSFER_READ)
 		take_read(outbound, record);
+	else if (record->call == TRANSFER_MORE_READ)
+		take_more_read(outbound, record);
+	else if (record->call == TRANSFER_FOUND)
+		connection_of(outbound, record);
 }
 
 static struct opened_handle *place_of(struct outbound *outbound, uint64_t handle)
@@ -663,19 +776,43 @@ void outbound_take_news(struct outbound *outbound, const struct socket_news_reco
 	}
 }
 
-void outbound_look(struct outbound *outbound, uint64_t known_ns)
+static void show_state(const struct outbound *outbound, const struct peer_link *connection,
+		       struct call_look look)
+{
+	struct link_state state = {
+		.last.target = connection->peer,
+		.idle_ns = saturating_sub(look.now_ns, connection->used_ns ?: outbound->start_ns),
+		.is_silent = !connection->used_ns,
+	};
+	char text[STATEMENT_SZ];
+
+	array_for_each(call, &connection->calls)
+		operation_show_if_open(outbound->origin,
+				       summary_of(outbound, connection, call, text), look);
+	if (connection->peer[0] && !connection->wait.kind && !connection->calls.cnt &&
+	    connection->peer_kind != PEER_PUSHES)
+		call_book_see_link(outbound->origin->calls, &state);
+}
+
+void outbound_look(struct outbound *outbound, struct call_look look)
 {
 	struct outbound_wait *wait;
 
-	for (struct peer_link *each = outbound->connections; each; each = each->hh.next)
+	for (struct peer_link *each = outbound->connections; each; each = each->hh.next) {
+		if (each->database)
+			database_link_look(each->database, look);
+		else if (look.sums_are_due)
+			show_state(outbound, each, look);
 		for_each_wait(wait, each)
 		{
 			if (wait->kind)
-				operation_name_if_old(outbound->origin, &wait->operation, known_ns);
+				operation_name_if_old(outbound->origin, &wait->operation,
+						      look.now_ns);
 			if (!wait->is_charged && expects_end(outbound, each, wait))
 				wait->is_charged = operation_outlives_request(
 					outbound->origin, &wait->operation, each->peer);
 		}
+	}
 }
 
 void outbound_report_open(struct outbound *outbound, uint64_t unready_ns)

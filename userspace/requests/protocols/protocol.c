@@ -9,9 +9,10 @@
 #define AS_DECLARATION(name, starts) extern const struct protocol name;
 #define AS_ROW(name, starts) { &(name), starts },
 
+DATABASES(AS_DECLARATION)
 PROTOCOLS(AS_DECLARATION)
 
-const struct protocol_row all_protocols[] = { PROTOCOLS(AS_ROW){ 0 } };
+const struct protocol_row all_protocols[] = { DATABASES(AS_ROW) PROTOCOLS(AS_ROW){ 0 } };
 
 static const struct protocol_reader *reader_of(const struct protocol_row *row,
 					       enum socket_side side)

@@ -13,6 +13,7 @@
  */
 #define PROTOCOLS(X) X(http1_protocol, starts_http1)
 
+/* These rows are tried first, and only on outgoing connections. Keep starts_database() in step. */
 #define DATABASES(X)                          \
 	X(postgres_protocol, starts_postgres) \
 	X(mysql_protocol, starts_mysql)       \

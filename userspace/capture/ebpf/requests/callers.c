@@ -6,6 +6,8 @@
 
 #define SITES_MAX 2048
 #define NAMED_FRAMES_MAX 16
+/* The rest is room for the application, whose innermost function may only wrap the driver. */
+#define PACKAGE_FRAMES_MAX 12
 
 struct call_site {
 	UT_hash_handle hh;
@@ -15,7 +17,8 @@ struct call_site {
 	size_t named_cnt;
 	uint64_t anchor_fp;
 	uint16_t raw_cnt;
-	struct raw_frame raw[];
+	uint32_t awaiting_sz;
+	struct raw_frame raw[]; /* and then the ids of the async callers */
 };
 
 struct callers {
@@ -36,7 +39,9 @@ void callers_free(struct callers *callers)
 
 void callers_take(struct callers *callers, const struct caller_record *record)
 {
+	const struct raw_window *awaiting = &record->capture.awaiting;
 	uint16_t cnt = MIN(record->capture.frame_cnt, CAPTURE_FRAME_MAX);
+	uint32_t awaiting_sz = MIN(awaiting->sz, JOB_LINK_MAX * sizeof(struct js_frame_ids));
 	struct call_site *site = hash_find(callers->sites, fingerprint, record->site);
 
 	if (!site && HASH_COUNT(callers->sites) == SITES_MAX)
@@ -45,11 +50,13 @@ void callers_take(struct callers *callers, const struct caller_record *record)
 		HASH_DEL(callers->sites, site);
 		free(site);
 	}
-	site = must_calloc(1, sizeof(*site) + cnt * sizeof(site->raw[0]));
+	site = must_calloc(1, sizeof(*site) + cnt * sizeof(site->raw[0]) + awaiting_sz);
 	site->fingerprint = record->site;
 	site->anchor_fp = record->capture.anchor_fp;
 	site->raw_cnt = cnt;
 	memcpy(site->raw, record->capture.frames, cnt * sizeof(site->raw[0]));
+	site->awaiting_sz = awaiting_sz;
+	memcpy(site->raw + cnt, record->capture.payload + awaiting->offset, awaiting_sz);
 	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's links */
 	HASH_ADD(hh, callers->sites, fingerprint, sizeof(site->fingerprint), site);
 }
@@ -74,12 +81,13 @@ static void keep_frame(struct call_site *site, const struct frame *frame)
 	if (frame->kind != FRAME_JS ||
 	    (frame->origin != ORIGIN_APP && frame->origin != ORIGIN_PACKAGE))
 		return;
-	if (!kept.cnt || stack_caller(kept)->origin != ORIGIN_APP)
+	if (!stack_has_application(kept)) {
 		site->hands_on = takes_connection_back(frame);
-	if (kept.cnt < NAMED_FRAMES_MAX)
+		/* The last of a package's frames is the one that the application called. */
+		site->named_cnt -= kept.cnt == PACKAGE_FRAMES_MAX && frame->origin != ORIGIN_APP;
+	}
+	if (site->named_cnt < NAMED_FRAMES_MAX)
 		site->named[site->named_cnt++] = frame;
-	else if (frame->origin == ORIGIN_APP && stack_caller(kept)->origin != ORIGIN_APP)
-		site->named[NAMED_FRAMES_MAX - 1] = frame;
 }
 
 static void name_site(const struct watched_loop *loop, struct call_site *site)
@@ -90,11 +98,16 @@ static void name_site(const struct watched_loop *loop, struct call_site *site)
 	capture->call.number = -1;
 	capture->anchor_fp = site->anchor_fp;
 	capture->frame_cnt = site->raw_cnt;
-	memcpy(capture->frames, site->raw, site->raw_cnt * sizeof(site->raw[0]));
+	capture->awaiting.offset = site->raw_cnt * sizeof(site->raw[0]);
+	capture->awaiting.sz = site->awaiting_sz;
+	capture->payload_sz = capture->awaiting.offset + capture->awaiting.sz;
+	memcpy(capture->payload, site->raw, capture->payload_sz);
 	activity_name(loop, capture, &named);
 	activity_claim_names(loop, &named, NAME_CLAIM_OF_IO);
 	for (size_t i = 0; i < named.stack.cnt && !site->hands_on; i++)
 		keep_frame(site, named.stack.frames[i]);
+	for (size_t i = 0; i < named.async_frames.cnt && !site->hands_on; i++)
+		keep_frame(site, named.async_frames.frames[i]);
 	site->is_named = true;
 	free(capture);
 }

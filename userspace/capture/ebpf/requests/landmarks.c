@@ -6,6 +6,10 @@
 #define DELIVER_FUNCTION "_ZN4node22EmitToJSStreamListener12OnStreamReadElRK8uv_buf_t"
 #define PARSE_URL_FUNCTION \
 	"_ZN4node3url11BindingData5ParseERKN2v820FunctionCallbackInfoINS2_5ValueEEE"
+/* Up to Node 18 it takes a third argument. */
+#define RUN_JOBS_FUNCTION \
+	"_ZN2v88internal9Execution16TryRunMicrotasksEPNS0_7IsolateEPNS0_14MicrotaskQueueE"
+#define OLD_RUN_JOBS_FUNCTION RUN_JOBS_FUNCTION "PNS0_11MaybeHandleINS0_6ObjectEEE"
 
 struct callback_search {
 	struct resolver_landmarks *out;
@@ -97,6 +101,8 @@ struct landmarks landmarks_find(const struct node_process *node)
 	found.has_pool = find_pool(node->libuv, &found.pool);
 	found.pool.file_job_vtables[0] = exported_range(node->node, "_ZTVN4node2fs11ReadFileJobE");
 	found.pool.file_job_vtables[1] = exported_range(node->node, "_ZTVN4node2fs12WriteFileJobE");
+	found.run_jobs = exported_range(node->node, OLD_RUN_JOBS_FUNCTION).start
+				 ?: address_in(node->node, RUN_JOBS_FUNCTION);
 	find_resolver(node, &found.resolver);
 	return found;
 }
