@@ -140,7 +140,8 @@ static int attach_request_probes(struct ebpf_engine *ebpf, struct followed_proce
 		io_probes_attach(&process->io_probes, ebpf->program, watched, &process->landmarks);
 
 	if (!err)
-		process->io = process_io_new(watched, &process->landmarks, &ebpf->options);
+		process->io =
+			process_io_new(ebpf->program, watched, &process->landmarks, &ebpf->options);
 	return err;
 }
 

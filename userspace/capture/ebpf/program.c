@@ -82,6 +82,7 @@ static void prepare_handlers(struct program *program)
 	program->handlers[PROBE_HANDLE_REUSE] = skeleton->progs.on_handle_reuse;
 	program->handlers[PROBE_URL_PARSE] = skeleton->progs.on_url_parse;
 	program->handlers[PROBE_DELIVER] = skeleton->progs.on_deliver;
+	program->handlers[PROBE_RUN_JOBS] = skeleton->progs.on_run_jobs;
 	program->handlers[PROBE_OUT_OF_MEMORY] = skeleton->progs.on_out_of_memory;
 	program->handlers[PROBE_WORKER_FULL] = skeleton->progs.on_worker_full;
 	program->links_uprobes = uprobe_links_work();

@@ -26,6 +26,7 @@ enum probe_handler {
 	PROBE_HANDLE_REUSE,
 	PROBE_URL_PARSE,
 	PROBE_DELIVER,
+	PROBE_RUN_JOBS,
 	PROBE_OUT_OF_MEMORY,
 	PROBE_WORKER_FULL,
 	PROBE_YOUNG_AREA, /* this and those after it need program_load_allocations() */

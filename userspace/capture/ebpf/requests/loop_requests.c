@@ -4,6 +4,7 @@
 #include "core/clock.h"
 #include "userspace/capture/ebpf/requests/callers.h"
 #include "userspace/capture/ebpf/requests/feed.h"
+#include "userspace/capture/ebpf/requests/job_probe.h"
 #include "userspace/capture/ebpf/requests/pool_memory.h"
 #include "userspace/requests/traffic.h"
 
@@ -12,6 +13,7 @@
 struct process_io {
 	const struct landmarks *landmarks;
 	struct io_limits limits;
+	struct job_probe job_probe;
 	struct pool_memory memory;
 	struct work_names *names;
 	struct pool_watch *pool; /* NULL if it cannot be followed */
@@ -24,7 +26,7 @@ struct loop_requests {
 	struct callers *callers;
 	struct span_feed *feed;
 	struct traffic *traffic;
-	uint64_t lost_cnt, unready_ns;
+	uint64_t lost_cnt, futile_job_run_cnt, unready_ns;
 };
 
 static struct loop_outlet outlet_of(const struct process *process, pid_t tid,
@@ -34,7 +36,7 @@ static struct loop_outlet outlet_of(const struct process *process, pid_t tid,
 				     sink };
 }
 
-struct process_io *process_io_new(const struct watched_process *process,
+struct process_io *process_io_new(struct program *program, const struct watched_process *process,
 				  const struct landmarks *landmarks,
 				  const struct engine_options *options)
 {
@@ -42,6 +44,9 @@ struct process_io *process_io_new(const struct watched_process *process,
 
 	io->landmarks = landmarks;
 	io->limits.slow_ns = options->requests.slow_io_ns;
+	io->job_probe =
+		(struct job_probe){ program, process->node, .function = landmarks->run_jobs };
+	job_probe_start(&io->job_probe);
 	if (!landmarks->has_pool)
 		return io;
 	io->memory = (struct pool_memory){ .node = process->node, .landmarks = &landmarks->pool };
@@ -64,6 +69,7 @@ void process_io_free(struct process_io *io)
 {
 	if (!io)
 		return;
+	job_probe_stop(&io->job_probe);
 	pool_watch_free(io->pool);
 	work_names_free(io->names);
 	pool_memory_release(&io->memory);
@@ -190,6 +196,12 @@ void loop_requests_see_capture(struct loop_requests *requests, const struct capt
 
 void loop_requests_end_drain(struct loop_requests *requests, uint64_t now_ns, bool last)
 {
+	uint64_t futile_cnt = requests->slot->futile_job_run_cnt - requests->futile_job_run_cnt;
+
+	requests->futile_job_run_cnt += futile_cnt;
+	if (!last)
+		job_probe_weigh(&requests->io->job_probe, futile_cnt,
+				traffic_jobs_wanted_ns(requests->traffic));
 	notice_losses(requests);
 	traffic_end_drain(requests->traffic, (struct drain_end){ now_ns, requests->unready_ns,
 								 requests->loop->ended_ns, last });

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/records.h"
+#include "userspace/capture/ebpf/program.h"
 #include "userspace/capture/ebpf/requests/landmarks.h"
 #include "userspace/capture/engine.h"
 #include "userspace/capture/watched.h"
@@ -10,8 +11,8 @@
 struct process_io;
 struct loop_requests;
 
-/* Follows only what `landmarks` has. It and the process must outlive the result. */
-struct process_io *process_io_new(const struct watched_process *process,
+/* Follows only what `landmarks` has. All but the options must outlive the result. */
+struct process_io *process_io_new(struct program *program, const struct watched_process *process,
 				  const struct landmarks *landmarks,
 				  const struct engine_options *options);
 void process_io_free(struct process_io *io); /* accepts NULL; after its loops */
