@@ -35,6 +35,7 @@ struct http2_record {
 	struct beginning
 		beginning; /* the site only of a request given, or an answer in a long turn */
 	__u64 turn_start_ns, lost_cnt; /* as in a transfer_record */
+	__u64 root; /* of the job that gives a response; see struct awaited_job */
 	__u64 session; /* the address of Node's Http2Session */
 	__u64 stream_object; /* and of its Http2Stream, for HTTP2_GOT_REQUEST */
 	__u32 stream_id;
