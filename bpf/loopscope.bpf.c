@@ -4,6 +4,7 @@
  * marked "?" are loaded only under --requests.
  */
 #include "bpf/exhaustion.bpf.h"
+#include "bpf/requests/http2.bpf.h"
 #include "bpf/requests/pool.bpf.h"
 #include "bpf/requests/resolver.bpf.h"
 #include "bpf/requests/sockets.bpf.h"

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "bpf/maps.bpf.h"
 #include "bpf/requests/socket_types.bpf.h"
 
 #define SOCKET_STATE_CNT 32768
@@ -18,6 +19,7 @@ struct socket_state {
 	__u32 inode; /* the kernel reuses a socket's memory; the rest holds only for this one */
 	__u32 copy_left_sz[2]; /* by TRANSFER_READ and TRANSFER_WRITE */
 	__u32 is_tls;
+	__u32 http2_slot, http2_fd; /* of the loop that reads HTTP/2 on it, plus 1; 0: none does */
 	__u32 protocol; /* an enum protocol_number; under TLS, only of an outgoing connection */
 };
 
@@ -67,10 +69,25 @@ static __always_inline struct socket_state *own_socket_state(struct sock *sock,
 		return state;
 	state->inode = record->inode;
 	state->copy_left_sz[TRANSFER_READ] = state->copy_left_sz[TRANSFER_WRITE] = 0;
-	state->is_tls = state->protocol = 0;
+	state->is_tls = state->protocol = state->http2_slot = 0;
 	if (record->family != AF_UNIX)
 		watch_port(sock, record->side == SIDE_ACCEPTED);
 	return state;
+}
+
+static __always_inline void send_later_arrival(const struct socket_state *state, __u32 unread_sz)
+{
+	struct thread_slot *slot =
+		state && state->http2_slot ? slot_at(state->http2_slot - 1) : NULL;
+
+	if (!slot || slot->phase == PHASE_GONE)
+		return;
+
+	struct later_arrival_record record = { header_for(slot, RECORD_LATER_ARRIVAL,
+							  bpf_ktime_get_ns()),
+					       (__s32)state->http2_fd, unread_sz };
+
+	send(slot, &record, sizeof(record), false);
 }
 
 /* Also for a connection that is still in the accept queue. */
@@ -83,13 +100,17 @@ static __always_inline void note_arrival(struct sock *sock, struct sk_buff *pack
 	struct tcp_skb_cb *segment = (void *)packet + bpf_core_field_offset(packet->cb);
 	__u32 next_seq = BPF_CORE_READ(tcp, rcv_nxt);
 
-	if (BPF_CORE_READ(segment, seq) == BPF_CORE_READ(segment, end_seq) ||
-	    next_seq != BPF_CORE_READ(tcp, copied_seq))
+	if (BPF_CORE_READ(segment, seq) == BPF_CORE_READ(segment, end_seq))
 		return;
 
 	__u64 key = (__u64)sock;
 	struct socket_state *state = bpf_map_lookup_elem(&socket_states, &key);
+	__u32 unread_sz = next_seq - BPF_CORE_READ(tcp, copied_seq);
 
+	if (unread_sz) {
+		send_later_arrival(state, unread_sz);
+		return;
+	}
 	if (!state) {
 		__u64 port = listening_key_of(sock);
 

@@ -3,6 +3,7 @@
 
 #include "bpf/libuv/abi.h"
 #include "bpf/records.h"
+#include "bpf/requests/http2_state.h"
 #include "userspace/requests/records.h"
 
 #define TRAFFIC_LOOP_CNT 256
@@ -59,6 +60,7 @@ struct loop_traffic {
 		struct query_sent_record query;
 		struct jobs_record jobs;
 	};
+	struct http2_state http2;
 	struct transfer_record record;
 };
 

@@ -290,6 +290,18 @@ static __always_inline bool starts_response(const struct transfer_record *record
 	       (*(const __u64 *)record->bytes & HTTP_SLASH_MASK) == HTTP_SLASH;
 }
 
+/* The writer's stack is worth its cost only after long work, which may be a stall. Else 0. */
+static __always_inline __u64 site_of_answer(const struct thread_slot *slot,
+					    struct loop_traffic *traffic, __u64 time_ns)
+{
+	if (!slot->turn || traffic->sampled_turn != slot->turn || !traffic->writes_left ||
+	    time_ns < slot->totals.start_ns + threshold_ns / 2)
+		return 0;
+	traffic->writes_left--;
+	send_dispatch(slot->index, time_ns);
+	return begin_operation(slot, time_ns).site;
+}
+
 /* `piece_cnt` is 0 for a plain write. */
 static __always_inline void see_write(struct thread_slot *slot, struct loop_traffic *traffic,
 				      struct socket_state *state, struct piece given,
@@ -337,13 +349,8 @@ static __always_inline void see_write(struct thread_slot *slot, struct loop_traf
 		record->site = current_site(slot->index, time_ns);
 	else if (traffic->roots.last_id && record->js_entry_sp && starts_response(record))
 		record->root = root_of_answer(slot, traffic, time_ns);
-	/* The writer's stack is worth its cost only after long work, which may be a stall. */
-	if (record->side == SIDE_ACCEPTED && slot->turn && traffic->sampled_turn == slot->turn &&
-	    traffic->writes_left && time_ns >= slot->totals.start_ns + threshold_ns / 2) {
-		traffic->writes_left--;
-		send_dispatch(slot->index, time_ns);
-		record->site = begin_operation(slot, time_ns).site;
-	}
+	if (record->side == SIDE_ACCEPTED)
+		record->site = site_of_answer(slot, traffic, time_ns);
 	send_transfer(slot, traffic, TRANSFER_WRITE, time_ns);
 }
 

@@ -16,6 +16,7 @@ struct traffic {
 	struct io_origin origin;
 	struct databases *databases;
 	struct outbound *outbound;
+	struct http2 *http2;
 	struct resolver_watch resolver;
 };
 
@@ -62,13 +63,17 @@ static void see_work(struct traffic *traffic, const struct event *event)
 	const struct work *work =
 		is_sample ? &event->sample.activity.work : &event->wait.activity.work;
 	uint64_t ns = is_sample ? event->sample.turn_cpu_ns : event->wait.duration_ns;
+	bool is_of_several = false;
+	struct request *request = NULL;
 
-	if (work->is_shared)
+	if (work->was_read && !work->is_shared)
+		request = connections_find_request(traffic->connections, work)
+				  ?: http2_find_request(traffic->http2, work, &is_of_several);
+	if (work->is_shared || is_of_several)
 		attribution_see_shared_work(traffic->attribution,
 					    saturating_sub(event->time_ns, ns), event->time_ns);
 	else if (work->was_read)
-		attribution_see_work(traffic->attribution,
-				     connections_find_request(traffic->connections, work),
+		attribution_see_work(traffic->attribution, request,
 				     is_sample ? event->sample.turn : event->wait.turn,
 				     saturating_sub(event->time_ns, ns), event->time_ns);
 }
@@ -114,6 +119,10 @@ struct traffic *traffic_new(struct traffic_options options)
 	traffic->outbound = outbound_new(
 		(struct outbound_options){ &traffic->origin, traffic->databases, options.protocols,
 					   options.start_ns, options.has_deliveries });
+	traffic->http2 =
+		http2_new(&traffic->book, &traffic->origin, options.handlers, options.start_ns);
+	if (options.lacks_http2)
+		connections_tell_of_http2(traffic->connections, HTTP2_UNPROBED);
 	traffic->resolver.origin = &traffic->origin;
 	if (options.pool)
 		pool_watch_add_origin(options.pool, &traffic->origin);
@@ -125,6 +134,7 @@ void traffic_free(struct traffic *traffic)
 	if (traffic->options.pool)
 		pool_watch_remove_origin(traffic->options.pool, &traffic->origin);
 	resolver_watch_release(&traffic->resolver);
+	http2_free(traffic->http2);
 	outbound_free(traffic->outbound);
 	databases_free(traffic->databases);
 	ledger_free(traffic->ledger);
@@ -143,7 +153,16 @@ static void take_transfer(struct traffic *traffic, const struct transfer_record 
 					       : (struct stack){ 0 });
 	attribution_see_transfer(traffic->attribution, record);
 	connections_take(traffic->connections, record);
-	outbound_take_transfer(traffic->outbound, record);
+	if (!http2_take_transfer(traffic->http2, record))
+		outbound_take_transfer(traffic->outbound, record);
+}
+
+static void take_http2(struct traffic *traffic, const struct http2_record *record)
+{
+	if (traffic->options.lacks_http2)
+		return;
+	connections_tell_of_http2(traffic->connections, HTTP2_FOLLOWED);
+	http2_take(traffic->http2, record);
 }
 
 void traffic_take_record(struct traffic *traffic, const struct record_header *record)
@@ -151,6 +170,10 @@ void traffic_take_record(struct traffic *traffic, const struct record_header *re
 	spans_advance(traffic->spans, record->time_ns);
 	if (record->kind == RECORD_TRANSFER)
 		take_transfer(traffic, (const void *)record);
+	else if (record->kind == RECORD_HTTP2)
+		take_http2(traffic, (const void *)record);
+	else if (record->kind == RECORD_LATER_ARRIVAL)
+		http2_take_arrival(traffic->http2, (const void *)record);
 	else if (record->kind == RECORD_DISPATCH)
 		attribution_see_dispatch(traffic->attribution, (const void *)record);
 	else if (record->kind == RECORD_JOBS)
@@ -179,6 +202,7 @@ void traffic_end_drain(struct traffic *traffic, struct drain_end end)
 
 	spans_advance(traffic->spans, end.now_ns);
 	connections_settle(traffic->connections, end.now_ns, end.is_last);
+	http2_look_at_requests(traffic->http2, end.now_ns, end.is_last);
 	/* Only a request that has ended is charged with the calls that are still out. */
 	if (end.is_last)
 		ledger_stop(traffic->ledger, end.now_ns);
@@ -186,11 +210,13 @@ void traffic_end_drain(struct traffic *traffic, struct drain_end end)
 		if (pool)
 			pool_watch_look(pool, end.now_ns, end.is_last);
 		outbound_look(traffic->outbound, look);
+		http2_look_at_calls(traffic->http2, end.now_ns);
 		resolver_watch_look(&traffic->resolver, end.now_ns);
 	}
 	databases_look(traffic->databases, look);
 	if (end.is_last) {
 		outbound_report_open(traffic->outbound, end.unready_ns);
+		http2_report_open(traffic->http2, end.unready_ns);
 		resolver_watch_report_open(&traffic->resolver, end.unready_ns);
 		if (pool)
 			pool_watch_report_open(pool, &traffic->origin,

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "userspace/requests/calls/pool.h"
+#include "userspace/requests/http2/http2.h"
 
 /* What the pointers lead to must outlive the result. */
 struct traffic_options {
@@ -14,6 +15,8 @@ struct traffic_options {
 	const struct protocol_row *protocols;
 	struct caller_source callers;
 	struct span_source spans;
+	struct handler_source handlers;
+	bool lacks_http2; /* RECORD_HTTP2 cannot come */
 	const struct io_limits *limits;
 	struct pool_watch *pool; /* NULL if it is not followed */
 	bool has_deliveries; /* NEWS_DELIVERED will come */

@@ -70,6 +70,22 @@ static bool attach_handles(struct attacher *attacher, const struct handle_landma
 	       attach_at(attacher, PROBE_HANDLE_REUSE, handles->reuse);
 }
 
+static bool attach_alike(struct attacher *attacher, enum probe_handler handler,
+			 const struct alike_functions *functions)
+{
+	return attach_all(attacher, handler, functions->addresses, functions->cnt);
+}
+
+static bool attach_http2(struct attacher *attacher, const struct http2_landmarks *http2)
+{
+	return attach_alike(attacher, PROBE_HTTP2_SESSION_CLOSE, &http2->session_close) &&
+	       attach_alike(attacher, PROBE_HTTP2_STREAM_CLOSE, &http2->stream_close) &&
+	       attach_alike(attacher, PROBE_HTTP2_ANSWER, &http2->answer) &&
+	       attach_alike(attacher, PROBE_HTTP2_DATA, &http2->data) &&
+	       attach_alike(attacher, PROBE_HTTP2_FRAME, &http2->frame) &&
+	       attach_alike(attacher, PROBE_HTTP2_REQUEST, &http2->request);
+}
+
 static void warn_unless(bool works, const struct attacher *attacher, const char *missing)
 {
 	if (!works && !attacher->shortage)
@@ -93,6 +109,8 @@ int io_probes_attach(io_probes *probes, struct program *program,
 		    "the callers of most outgoing connections are");
 	found.has_deliveries = attach_at(&attacher, PROBE_DELIVER, found.handles.deliver);
 	warn_unless(found.has_deliveries, &attacher, "the status of outgoing HTTPS is");
+	found.has_http2 = found.has_http2 && attach_http2(&attacher, &found.http2);
+	warn_unless(found.has_http2, &attacher, "HTTP/2 and gRPC are");
 	/* Last, for io_probes_detach_url(). The first releases of Node 18 lack it. */
 	if (found.handles.parse_url)
 		attach_at(&attacher, PROBE_URL_PARSE, found.handles.parse_url);

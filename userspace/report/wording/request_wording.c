@@ -7,6 +7,7 @@
 #include "core/text.h"
 
 #define NAMED_MAX 3
+#define GRPC_DEADLINE_EXCEEDED 4
 #define NOTABLE_NS (NS_PER_MS / 2)
 
 const char *const request_outcome_names[] = {
@@ -245,8 +246,9 @@ static char *word_failing(const struct route_finding *finding, const char *route
 
 	if (finding->status)
 		return format_append(&text, "with status %s", format_status(finding->status).text);
-	return format_append(&text, finding->name.method[0] ? "as the server closed the connection"
-							    : "by throwing");
+	return format_append(&text, finding->name.method[0]
+					    ? "as the server closed the connection or stream"
+					    : "by throwing");
 }
 
 static char *word_hanging(const struct route_finding *finding, const char *route)
@@ -276,6 +278,11 @@ char *wording_route_finding(const struct route_finding *finding)
 
 char *wording_advise_route(const struct route_finding *finding)
 {
+	if (finding->kind == ROUTE_FAILING &&
+	    grpc_status_of(finding->status) == GRPC_DEADLINE_EXCEEDED)
+		return must_strdup("A deadline passed before the handler answered. See what the "
+				   "slowest of these "
+				   "requests waited for, under Requests.");
 	if (finding->kind == ROUTE_FAILING)
 		return must_strdup(
 			"The error itself is in the application's log: look there for "

@@ -103,6 +103,7 @@ struct landmarks landmarks_find(const struct node_process *node)
 	found.pool.file_job_vtables[1] = exported_range(node->node, "_ZTVN4node2fs12WriteFileJobE");
 	found.run_jobs = exported_range(node->node, OLD_RUN_JOBS_FUNCTION).start
 				 ?: address_in(node->node, RUN_JOBS_FUNCTION);
+	found.has_http2 = http2_landmarks_find(node, &found.http2);
 	find_resolver(node, &found.resolver);
 	return found;
 }

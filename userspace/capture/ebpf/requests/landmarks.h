@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/records.h"
+#include "userspace/capture/ebpf/requests/http2_landmarks.h"
 #include "userspace/requests/calls/pool.h"
 #include "userspace/target/node_process.h"
 
@@ -30,7 +31,9 @@ struct landmarks {
 	bool has_pool; /* all of it; a stripped build has no names for it */
 	bool has_deliveries; /* `handles.deliver` is probed */
 	uint64_t run_jobs; /* V8 runs its queue of microtasks, which is not empty */
+	bool has_http2;
 	struct pool_landmarks pool;
+	struct http2_landmarks http2;
 	struct resolver_landmarks resolver;
 	struct handle_landmarks handles;
 };

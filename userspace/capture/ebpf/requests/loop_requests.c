@@ -99,6 +99,8 @@ struct loop_requests *loop_requests_new(struct process_io *io, struct watched_lo
 		.protocols = all_protocols,
 		.callers = { callers_name, requests.callers },
 		.spans = { span_feed_take, requests.feed },
+		.handlers = { http2_read_handler, loop },
+		.lacks_http2 = !io->landmarks->has_http2,
 		.limits = &io->limits,
 		.pool = io->pool,
 		.has_deliveries = io->landmarks->has_deliveries,
