@@ -82,16 +82,13 @@ static void prepare_handlers(struct program *program)
 	program->handlers[PROBE_HANDLE_REUSE] = skeleton->progs.on_handle_reuse;
 	program->handlers[PROBE_URL_PARSE] = skeleton->progs.on_url_parse;
 	program->handlers[PROBE_DELIVER] = skeleton->progs.on_deliver;
-<<<<<<< Updated upstream
 	program->handlers[PROBE_RUN_JOBS] = skeleton->progs.on_run_jobs;
-=======
 	program->handlers[PROBE_HTTP2_FRAME] = skeleton->progs.on_http2_frame;
 	program->handlers[PROBE_HTTP2_DATA] = skeleton->progs.on_http2_data;
 	program->handlers[PROBE_HTTP2_REQUEST] = skeleton->progs.on_http2_request;
 	program->handlers[PROBE_HTTP2_ANSWER] = skeleton->progs.on_http2_answer;
 	program->handlers[PROBE_HTTP2_STREAM_CLOSE] = skeleton->progs.on_http2_stream_close;
 	program->handlers[PROBE_HTTP2_SESSION_CLOSE] = skeleton->progs.on_http2_session_close;
->>>>>>> Stashed changes
 	program->handlers[PROBE_OUT_OF_MEMORY] = skeleton->progs.on_out_of_memory;
 	program->handlers[PROBE_WORKER_FULL] = skeleton->progs.on_worker_full;
 	program->links_uprobes = uprobe_links_work();

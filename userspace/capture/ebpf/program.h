@@ -26,16 +26,13 @@ enum probe_handler {
 	PROBE_HANDLE_REUSE,
 	PROBE_URL_PARSE,
 	PROBE_DELIVER,
-<<<<<<< Updated upstream
 	PROBE_RUN_JOBS,
-=======
 	PROBE_HTTP2_FRAME,
 	PROBE_HTTP2_DATA,
 	PROBE_HTTP2_REQUEST,
 	PROBE_HTTP2_ANSWER,
 	PROBE_HTTP2_STREAM_CLOSE,
 	PROBE_HTTP2_SESSION_CLOSE,
->>>>>>> Stashed changes
 	PROBE_OUT_OF_MEMORY,
 	PROBE_WORKER_FULL,
 	PROBE_YOUNG_AREA, /* this and those after it need program_load_allocations() */
