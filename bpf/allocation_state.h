@@ -5,6 +5,9 @@
 
 /* Loops whose allocations are sampled at one time. */
 #define ALLOCATING_LOOP_CNT 32
+/* The state after theirs only counts the hits of all other threads. */
+#define OTHER_THREADS ALLOCATING_LOOP_CNT
+#define ALLOCATION_STATE_CNT (OTHER_THREADS + 1)
 /* More than the samples of two scavenges. */
 #define FOLLOWED_OBJECT_CNT 512
 /* An object that has survived this many scavenges is in the old generation. */

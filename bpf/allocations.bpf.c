@@ -41,7 +41,7 @@ struct {
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(max_entries, ALLOCATING_LOOP_CNT);
+	__uint(max_entries, ALLOCATION_STATE_CNT);
 	__type(key, __u32);
 	__type(value, struct allocation_state);
 } states SEC(".maps");
@@ -67,12 +67,12 @@ static __always_inline struct allocation_state *current_state(void)
 /* NULL also within a collection, which allocates room for the survivors. */
 static __always_inline struct allocation_state *count_hit(enum allocator allocator)
 {
-	struct allocation_state *state = current_state();
+	struct allocation_state *state = current_state(),
+				*counted = state ?: state_at(OTHER_THREADS);
 
-	if (!state)
-		return NULL;
-	state->hit_cnts[allocator]++;
-	return (__u32)read_word(&state->walk, state->gc_state_address) ? NULL : state;
+	if (counted)
+		counted->hit_cnts[allocator]++;
+	return !state || (__u32)read_word(&state->walk, state->gc_state_address) ? NULL : state;
 }
 
 __noinline int allocation_frame(__u32 index)

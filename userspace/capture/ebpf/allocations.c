@@ -9,14 +9,26 @@
 #include "symbols/v8/heap/heap_sites.h"
 #include "userspace/capture/ebpf/probes.h"
 
-#define STATES_SZ (ALLOCATING_LOOP_CNT * sizeof(struct allocation_state))
+#define STATES_SZ (ALLOCATION_STATE_CNT * sizeof(struct allocation_state))
 #define STACK_FRAMES_MAX 48
 #define FIRST_BYTES_PER_SAMPLE (256 * KIB)
 #define BYTES_PER_SAMPLE_MIN (64 * KIB)
 #define SAMPLES_PER_DRAIN_MAX 100
 #define RATE_WINDOW_NS (90 * NS_PER_MS)
-/* A hit costs about 2 µs, so a probe that is hit more often than this is taken away. */
+
+/*
+ * A hit costs the target about 2.3 µs. A loop may spend this many at once, and earns them back at
+ * this rate. Once they are spent, its process goes without probes until all are earned back.
+ */
+#define HIT_BUDGET 8000
+#define HITS_EARNED_PER_S 1000
+#define REST_NS (HIT_BUDGET / HITS_EARNED_PER_S * NS_PER_S)
+/* Sampling that the budget cuts short takes up to this many times the samples a second. */
+#define HASTE_MAX 4
+/* Beyond these rates, any probe but the first is taken away. A minor one sees few of the bytes. */
+#define MINOR_HITS_PER_S_MAX 2000
 #define HITS_PER_S_MAX 15000
+#define MINOR_DIVISOR 10
 
 static const struct {
 	enum probe_handler handler;
@@ -48,10 +60,12 @@ struct sampled_loop {
 	const struct watched_loop *watched;
 	uint32_t kernel_tid;
 	bool is_refused; /* its build cannot be probed */
+	uint64_t rests_until_ns;
 
 	struct probed_process *process; /* NULL while it is not sampled, and the rest unset */
 	uint32_t index;
-	uint64_t window_start_ns;
+	uint64_t window_start_ns, hits_left;
+	uint64_t others_hit_cnts[ALLOCATOR_CNT]; /* as the window started */
 	struct young_sample *young; /* by the places of the followed objects */
 };
 
@@ -243,6 +257,9 @@ static void begin_sampling(struct allocation_sampler *sampler, struct sampled_lo
 	loop->process->loop_cnt++;
 	loop->index = index;
 	loop->window_start_ns = clock_now_ns();
+	loop->hits_left = HIT_BUDGET;
+	memcpy(loop->others_hit_cnts, sampler->states[OTHER_THREADS].hit_cnts,
+	       sizeof(loop->others_hit_cnts));
 	loop->young = must_calloc(FOLLOWED_OBJECT_CNT, sizeof(*loop->young));
 	sampler->by_index[index] = loop;
 	prepare_state(&sampler->states[index], loop, collector);
@@ -264,35 +281,79 @@ static void send_survivors(const volatile struct allocation_state *state, struct
 			   bool is_ending)
 {
 	uint64_t time_ns = loop->watched->ended_ns ?: clock_now_ns();
+	struct young_sample untested = { 0 };
 
 	for (size_t i = 0; i < FOLLOWED_OBJECT_CNT; i++) {
+		const volatile struct followed_object *object = &state->objects[i];
 		struct young_sample *sample = &loop->young[i];
 
-		if (!sample->number || state->objects[i].age < (is_ending ? 1 : PROMOTED_AGE) ||
-		    state->objects[i].sample != sample->number)
+		if (!sample->number || object->sample != sample->number)
 			continue;
-		send_sample(loop, ALLOCATION_SURVIVOR, sample, time_ns);
-		sample->number = 0;
+		if (object->age >= (is_ending ? 1 : PROMOTED_AGE)) {
+			send_sample(loop, ALLOCATION_SURVIVOR, sample, time_ns);
+			sample->number = 0;
+		} else if (object->address) {
+			untested.bytes += sample->bytes;
+		}
 	}
+	if (is_ending && untested.bytes)
+		send_sample(loop, ALLOCATION_UNTESTED, &untested, time_ns);
+}
+
+/* A process's loops share its probes, so they rest together. */
+static void spend_hits(struct allocation_sampler *sampler, struct sampled_loop *loop,
+		       uint64_t hit_cnt, uint64_t elapsed_ms)
+{
+	uint64_t earned_cnt = elapsed_ms * HITS_EARNED_PER_S / 1000;
+
+	loop->hits_left = MIN(saturating_sub(loop->hits_left + earned_cnt, hit_cnt), HIT_BUDGET);
+	array_for_each(other, &sampler->loops)
+		if (!loop->hits_left && (*other)->watched->owner == loop->watched->owner)
+			(*other)->rests_until_ns = clock_now_ns() + REST_NS;
+}
+
+/* Threads that are not sampled pay for the probes too. */
+static uint64_t take_hit_cnt(struct allocation_sampler *sampler, struct sampled_loop *loop,
+			     enum allocator allocator)
+{
+	uint64_t others_before = loop->others_hit_cnts[allocator];
+
+	loop->others_hit_cnts[allocator] = sampler->states[OTHER_THREADS].hit_cnts[allocator];
+	return saturating_sub(loop->others_hit_cnts[allocator], others_before) +
+	       __atomic_exchange_n(&sampler->states[loop->index].hit_cnts[allocator], 0,
+				   __ATOMIC_RELAXED);
 }
 
 static void adapt(struct allocation_sampler *sampler, struct sampled_loop *loop)
 {
 	struct allocation_state *state = &sampler->states[loop->index];
 	uint64_t elapsed_ms = (clock_now_ns() - loop->window_start_ns) / NS_PER_MS;
+	uint64_t hit_cnts[ALLOCATOR_CNT], bytes[ALLOCATOR_CNT], all_hit_cnt = 0, all_bytes = 0;
 
 	state->samples_allowed = SAMPLES_PER_DRAIN_MAX;
 	if (elapsed_ms < RATE_WINDOW_NS / NS_PER_MS)
 		return;
 	loop->window_start_ns = clock_now_ns();
-	for (size_t i = 0; i < ALLOCATOR_CNT; i++) {
-		uint64_t hit_cnt = __atomic_exchange_n(&state->hit_cnts[i], 0, __ATOMIC_RELAXED);
-		uint64_t bytes = __atomic_exchange_n(&state->bytes[i], 0, __ATOMIC_RELAXED);
-		uint64_t wanted = bytes / elapsed_ms * 1000 / allocators[i].samples_per_s;
+	for (enum allocator i = 0; i < ALLOCATOR_CNT; i++) {
+		all_hit_cnt += hit_cnts[i] = take_hit_cnt(sampler, loop, i);
+		all_bytes += bytes[i] = __atomic_exchange_n(&state->bytes[i], 0, __ATOMIC_RELAXED);
+	}
+	spend_hits(sampler, loop, all_hit_cnt, elapsed_ms);
+
+	uint64_t haste =
+		MIN(1 + all_hit_cnt * 1000 / elapsed_ms / 2 / HITS_EARNED_PER_S, HASTE_MAX);
+
+	for (enum allocator i = 0; i < ALLOCATOR_CNT; i++) {
+		uint64_t wanted =
+			bytes[i] / elapsed_ms * 1000 / allocators[i].samples_per_s / haste;
+		bool is_minor = bytes[i] < all_bytes / MINOR_DIVISOR &&
+				loop->hits_left < HIT_BUDGET / 4 * 3;
 
 		state->bytes_per_sample[i] =
 			MAX((state->bytes_per_sample[i] + wanted) / 2, BYTES_PER_SAMPLE_MIN);
-		if (hit_cnt * 1000 / elapsed_ms > HITS_PER_S_MAX && i != ALLOCATOR_YOUNG)
+		if (i != ALLOCATOR_YOUNG &&
+		    hit_cnts[i] * 1000 / elapsed_ms >
+			    (is_minor ? MINOR_HITS_PER_S_MAX : HITS_PER_S_MAX))
 			program_detach(sampler->program, &loop->process->allocators[i]);
 	}
 }
@@ -303,17 +364,18 @@ void allocation_sampler_drain(struct allocation_sampler *sampler, bool last)
 
 	if (sampler->samples)
 		ring_buffer__consume(sampler->samples);
+	array_for_each(entry, &sampler->loops)
+		if ((*entry)->process)
+			adapt(sampler, *entry);
 	array_for_each(entry, &sampler->loops) {
 		struct sampled_loop *loop = *entry;
 		const struct watched_loop *watched = loop->watched;
-		bool is_wanted =
-			!last && !watched->ended_ns && now_ns < watched->closer_look_until_ns;
+		bool is_wanted = !last && !watched->ended_ns && now_ns >= loop->rests_until_ns &&
+				 now_ns < watched->closer_look_until_ns;
 
 		if (loop->process) {
 			send_survivors(&sampler->states[loop->index], loop, !is_wanted);
-			if (is_wanted)
-				adapt(sampler, loop);
-			else
+			if (!is_wanted)
 				end_sampling(sampler, loop);
 		} else if (is_wanted && watched->heap && !loop->is_refused) {
 			begin_sampling(sampler, loop);
