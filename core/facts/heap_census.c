@@ -3,6 +3,8 @@
 #include "core/mask/mask.h"
 
 #define TEXT_SZ 512
+/* From a promise through its reaction to the next promise. */
+#define PROMISE_STEP_LINK_CNT 3
 
 /*
  * What is in flight rises and falls by chance. With enough readings it is told by its falls; with
@@ -163,4 +165,34 @@ size_t census_container_index(const struct census_holder *holder)
 		if (holder->chain.items[i].is_container)
 			return i;
 	return 0;
+}
+
+static bool is_anchor(const struct census_link_event *link)
+{
+	return link->kind == LINK_VARIABLE || link->kind == LINK_GLOBAL ||
+	       link->kind == LINK_LOCAL || !link->class_name;
+}
+
+size_t census_anchor_index(const struct census_holder *holder)
+{
+	size_t at = census_container_index(holder);
+
+	while (at + 1 < holder->chain.cnt && !is_anchor(&holder->chain.items[at]))
+		at++;
+	return at;
+}
+
+bool census_is_promise_chain(const struct census_holder *holder)
+{
+	size_t at = census_container_index(holder);
+	bool has_reaction = false;
+
+	for (size_t i = 0; i < MIN(at + PROMISE_STEP_LINK_CNT, holder->chain.cnt); i++)
+		has_reaction |= holder->chain.items[i].kind == LINK_REACTION;
+	if (!has_reaction || !holder->chain.items[at].is_list)
+		return false;
+
+	enum link_kind kind = holder->chain.items[at].kind;
+
+	return kind == LINK_INTERNAL || kind == LINK_CLOSURE;
 }

@@ -55,6 +55,11 @@ static inline int64_t census_growth_bytes(const struct census_figures *figures)
 double census_bytes_per_s(const struct heap_census *census, const struct census_figures *figures);
 /* The link of its chain at which things pile up; the first if there is none. */
 size_t census_container_index(const struct census_holder *holder);
+/* The link from there outwards, mostly a variable, beyond which none helps to find it in the
+ * source. */
+size_t census_anchor_index(const struct census_holder *holder);
+/* Whatever is in flight holds such a chain, so its first holder says nothing. */
+bool census_is_promise_chain(const struct census_holder *holder);
 /* Did it grow, by an amount that matters, and from one reading to the next? */
 bool census_holder_grows(const struct heap_census *census, const struct census_holder *holder);
 /* The holder that grows most; NULL if none grows. */

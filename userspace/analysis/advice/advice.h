@@ -1,6 +1,7 @@
 /* Finds the row of advice that fits what some stretch of time is blamed on. */
 #pragma once
 
+#include "core/facts/heap_census.h"
 #include "userspace/analysis/advice/row.h"
 #include "userspace/analysis/report.h"
 
@@ -20,6 +21,10 @@ void clues_add(struct clues *sum, const struct clues *more);
 
 /* NULL if no row fits. */
 const struct advice_row *advice_for(const struct blame *blame);
+/* For a holder that grows. The second comes on top of the first, and is NULL unless it fits. */
+const struct advice_row *advice_for_holder(const struct census_holder *holder);
+const struct advice_row *advice_for_slices(const struct heap_census *census,
+					   const struct census_holder *holder);
 
 /* All rows, in the order in which they are tried; NULL past the last. */
 const struct advice_row *advice_row_at(size_t index);

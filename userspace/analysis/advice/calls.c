@@ -37,7 +37,9 @@ static const struct advice_row rows[] = {
 	  .cause = CAUSE_GC,
 	  .near_heap_limit = true,
 	  .fix = "Find what is retained with `loopscope heap PID`, which needs no pause. If it is "
-		 "all needed, raise --max-old-space-size." },
+		 "all needed, raise --max-old-space-size.",
+	  .worker_fix = "Find what is retained with `loopscope heap PID`, which needs no pause. If "
+			"it is all needed, raise " WORKER_HEAP_LIMIT "." },
 	{ .id = "heap-grows",
 	  .cause = CAUSE_GC,
 	  .number = { EVIDENCE_GROWTH_RATE, .at_least = 1 },
@@ -48,7 +50,10 @@ static const struct advice_row rows[] = {
 	  .cause = CAUSE_GC,
 	  .text = { EVIDENCE_GC_KIND, TERM_SCAVENGE },
 	  .fix = "Allocate fewer objects here, or give them more room with "
-		 "--max-semi-space-size." },
+		 "--max-semi-space-size.",
+	  .worker_fix =
+		  "Allocate fewer objects here, or give them more room with " WORKER_YOUNG_LIMIT
+		  "." },
 	{ .id = "sync-dns-lookup",
 	  .cause = CAUSE_SYNC_IO,
 	  .text = { EVIDENCE_OPERATION, TERM_DNS_LOOKUP },

@@ -1,6 +1,7 @@
 /* One row of advice: the evidence, what is happening, and the change. See adding-advice.md. */
 #pragma once
 
+#include "core/facts/census_event.h"
 #include "userspace/analysis/cause.h"
 
 /*
@@ -36,6 +37,14 @@ struct clue {
 	bool is_limit; /* `percent` is the most that they may have taken */
 };
 
+/* A link of the chain that holds a leak. Names and files are those of Node's own code. */
+struct link_clue {
+	enum link_kind kind; /* 0 for no clue */
+	bool at_container; /* else anywhere from there to the variable */
+	bool needs_list;
+	const char *name, *class_name, *url;
+};
+
 #define ROW_CLUES_MAX 3
 
 /* Every condition that is set must hold. */
@@ -55,6 +64,7 @@ struct advice_row {
 		enum evidence_number key;
 		uint64_t at_least, at_most; /* a figure that is not known meets neither */
 	} number;
+	struct link_clue link; /* only in holders.c */
 	bool near_heap_limit; /* other rows never fit a heap that is nearly full */
 
 	/* Whole sentences; patterns for phrase_fill(). `why` may be NULL, and follows the cause's.
@@ -70,6 +80,10 @@ struct advice_table {
 	const struct advice_row *rows;
 	size_t cnt;
 };
+
+/* A worker has limits of its own, unless the process was given the flags. */
+#define WORKER_HEAP_LIMIT "the worker's resourceLimits.maxOldGenerationSizeMb"
+#define WORKER_YOUNG_LIMIT "the worker's resourceLimits.maxYoungGenerationSizeMb"
 
 /* Starts the name of a native function of V8's. */
 #define V8 "v8::internal::"

@@ -59,7 +59,9 @@ static const struct advice_row settings[] = {
 	  .cause = CAUSE_GC,
 	  .clues = { { .percent = 40, .in = "builtin#gc|native#" V8 "GCExtension::GC" } },
 	  .why = "The code calls gc(), which collects the whole heap in one pause.",
-	  .fix = "Remove the call and --expose-gc. To bound the heap, set --max-old-space-size." },
+	  .fix = "Remove the call and --expose-gc. To bound the heap, set --max-old-space-size.",
+	  .worker_fix = "Remove the call and --expose-gc. To bound the heap, set " WORKER_HEAP_LIMIT
+			"." },
 };
 
 ADVICE_TABLE(setting_advice, settings);

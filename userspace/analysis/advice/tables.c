@@ -5,12 +5,13 @@
 
 /*
  * A wrong setting slows every package, and a package's row knows more than a general one. The rows
- * of the last table have no clues, and fit whatever the cause's own evidence shows.
+ * for calls have no clues, and fit whatever the cause's own evidence shows.
  */
-#define TABLES(X)         \
-	X(setting_advice) \
-	PACKAGE_TABLES(X) \
-	X(overhead_advice) X(setup_advice) X(quadratic_advice) X(data_advice) X(call_advice)
+#define TABLES(X)          \
+	X(setting_advice)  \
+	PACKAGE_TABLES(X)  \
+	X(overhead_advice) \
+	X(setup_advice) X(quadratic_advice) X(data_advice) X(call_advice) X(holder_advice)
 
 /* Where a collection starts is chance, so the stacks of fewer tell nothing. */
 #define COLLECTIONS_MIN 4
@@ -94,8 +95,12 @@ static bool fits(const struct advice_row *row, size_t row_index, const struct bl
 
 const struct advice_row *advice_for(const struct blame *blame)
 {
+	const struct heap_census *census = blame->evidence.census;
 	const struct advice_row *row;
 
+	if (cause_has(blame->cause, OF_MEMORY))
+		return census ? advice_for_holder(census_leak(census) ?: census->holders.items)
+			      : NULL;
 	for (size_t i = 0; (row = advice_row_at(i)); i++)
 		if (fits(row, i, blame))
 			return row;

@@ -1,10 +1,9 @@
 #include "userspace/report/wording/census_wording.h"
 
 #include "core/text.h"
+#include "userspace/analysis/advice/advice.h"
 #include "userspace/report/view.h"
 
-/* From a promise through its reaction to the next promise. */
-#define PROMISE_STEP_LINK_CNT 3
 /* Below this, the pages' growth is not worth a remark. */
 #define STORED_GROWTH_MIN_BYTES (32 * MIB)
 
@@ -26,29 +25,13 @@ char *census_wording_class(const char *name, const char *url, uint32_t line)
 			   : must_strdup(name);
 }
 
-/* Where a path starts: nothing further out helps to find it in the source. */
-static bool is_anchor(const struct census_link_event *link)
-{
-	return link->kind == LINK_VARIABLE || link->kind == LINK_GLOBAL ||
-	       link->kind == LINK_LOCAL || !link->class_name;
-}
-
-static size_t anchor_index(const struct census_holder *holder)
-{
-	size_t at = census_container_index(holder);
-
-	while (at + 1 < holder->chain.cnt && !is_anchor(&holder->chain.items[at]))
-		at++;
-	return at;
-}
-
 /* From the anchor down to what the link `last` holds. An arrow stands for steps with no syntax. */
 static char *path_to(const struct census_holder *holder, size_t last)
 {
 	char *path = must_strdup("");
 	bool has_gap = false;
 
-	for (size_t i = MIN(anchor_index(holder) + 1, holder->chain.cnt); i-- > last;) {
+	for (size_t i = MIN(census_anchor_index(holder) + 1, holder->chain.cnt); i-- > last;) {
 		const struct census_link_event *link = &holder->chain.items[i];
 		bool is_entry = link->kind == LINK_ELEMENT || link->kind == LINK_ENTRY ||
 				link->kind == LINK_WEAK_ENTRY;
@@ -131,32 +114,16 @@ static void append_place(char **text, const struct census_link_event *link)
 		format_append(text, " of %s", package);
 }
 
-/* Whatever is in flight holds such a chain, so its first holder says nothing. */
-static bool is_promise_chain(const struct census_holder *holder)
-{
-	size_t at = census_container_index(holder);
-	bool has_reaction = false;
-
-	for (size_t i = 0; i < MIN(at + PROMISE_STEP_LINK_CNT, holder->chain.cnt); i++)
-		has_reaction |= holder->chain.items[i].kind == LINK_REACTION;
-	if (!has_reaction || !holder->chain.items[at].is_list)
-		return false;
-
-	enum link_kind kind = holder->chain.items[at].kind;
-
-	return kind == LINK_INTERNAL || kind == LINK_CLOSURE;
-}
-
 char *census_wording_held_by(const struct census_holder *holder)
 {
-	if (is_promise_chain(holder))
+	if (census_is_promise_chain(holder))
 		return must_strdup("Held by a chain of promises, each of which waits for the next");
 	if (!holder->chain.cnt)
 		return must_strdup("Its holder is unknown");
 
 	size_t at = census_container_index(holder);
 	const struct census_link_event *container = &holder->chain.items[at];
-	const struct census_link_event *anchor = &holder->chain.items[anchor_index(holder)];
+	const struct census_link_event *anchor = &holder->chain.items[census_anchor_index(holder)];
 	char *text = must_strdup("Held by "), *path = path_to(holder, at + !container->name);
 
 	if (container != anchor) {
@@ -234,142 +201,12 @@ char *census_wording_headline(const struct heap_census *census, const struct fra
 	return text;
 }
 
-/* The first row that fits a link wins. Names and files here are those of Node's own code. */
-static const struct advice_row {
-	enum link_kind kind;
-	bool at_container; /* else anywhere on the chain */
-	bool needs_list;
-	const char *name, *class_name, *url;
-	const char *advice;
-} advice_rows[] = {
-	{ LINK_REACTION, .at_container = true, .needs_list = true,
-	  .advice = "A promise that does not settle keeps all that has ever waited for it. With "
-		    "Promise.race() or await on one long-lived promise, make a new one each time, "
-		    "from a listener that you remove afterwards. If each step of a loop returns "
-		    "the promise of the next, make it a while loop with await." },
-	{ LINK_VARIABLE, .url = "node:internal/perf/observe",
-	  .advice = "Node keeps every performance mark and measure. Call performance.clearMarks() "
-		    "and clearMeasures() once they have been read." },
-	{ LINK_VARIABLE, .name = "timerListMap",
-	  .advice = "A timer keeps its callback, and all that the callback can see, until it has "
-		    "fired or is "
-		    "cleared. Call clearInterval() or clearTimeout() when the work that set it "
-		    "ends." },
-	{ LINK_PROPERTY, .name = "_events",
-	  .advice = "Listeners are added to a long-lived emitter and never removed. Call off() "
-		    "when the work "
-		    "that added one ends, or add it once." },
-	{ LINK_PROPERTY, .name = "kEvents",
-	  .advice = "Listeners are added to a long-lived EventTarget or AbortSignal and never "
-		    "removed. Call "
-		    "removeEventListener() when the work that added one ends." },
-	{ LINK_PROPERTY, .class_name = "WritableState",
-	  .advice = "A stream is written to faster than it drains. Stop when write() returns false "
-		    "and wait "
-		    "for 'drain', or use pipeline()." },
-	{ LINK_PROPERTY, .class_name = "ReadableState",
-	  .advice = "A stream is fed faster than it is read. Stop when push() returns false, or "
-		    "consume or "
-		    "destroy the stream." },
-	{ LINK_PROPERTY, .name = "children", .class_name = "Module",
-	  .advice = "A module that is deleted from require.cache and loaded again stays in its "
-		    "parent's "
-		    "`children`. Remove it there too, or load it once." },
-	{ LINK_HANDLE, .at_container = true,
-	  .advice = "Node or an addon keeps these until they are closed or finished. Close or "
-		    "destroy each "
-		    "when you are done with it, also after an error." },
-	{ LINK_WEAK_ENTRY, .at_container = true,
-	  .advice = "A WeakMap keeps a value for as long as its key lives. Find what holds the "
-		    "keys, or "
-		    "delete the entries." },
-	{ LINK_ENTRY, .at_container = true,
-	  .advice = "Entries are added faster than they are removed. Delete each when it is done "
-		    "with, also "
-		    "after an error. If this is a cache or a set of labels, bound its size, and "
-		    "keep ids and "
-		    "raw URLs out of its keys." },
-	{ LINK_ELEMENT, .at_container = true,
-	  .advice = "The array is added to faster than it is emptied. If it is a queue, bound it "
-		    "and make the "
-		    "producer wait; if it is a history, keep only its end." },
-};
-
-static bool row_fits(const struct advice_row *row, const struct census_link_event *link)
-{
-	return link->kind == row->kind && (!row->at_container || link->is_container) &&
-	       (!row->needs_list || link->is_list) &&
-	       (!row->name || text_equals(link->name, row->name)) &&
-	       (!row->class_name || text_equals(link->class_name, row->class_name)) &&
-	       (!row->url || text_equals(link->url, row->url));
-}
-
-static const char *advice_for_links(const struct census_link_event *links, size_t cnt)
-{
-	for (size_t row = 0; row < ARRAY_SIZE(advice_rows); row++)
-		for (size_t i = 0; i < cnt; i++)
-			if (row_fits(&advice_rows[row], &links[i]))
-				return advice_rows[row].advice;
-	return NULL;
-}
-
-/* For a collection that grows by itself, as one of numbers does. */
-static const char *advice_for_lone(const char *class_name)
-{
-	const struct census_link_event link = { .kind = text_equals(class_name, "Array")
-								? LINK_ELEMENT
-								: LINK_ENTRY,
-						.is_container = true };
-
-	if (text_equals(class_name, "string") || text_equals(class_name, CENSUS_CONCATENATION))
-		return "Text is appended to one string without end. Keep only its tail, or pass it "
-		       "on as it comes.";
-	return advice_for_links(&link, 1);
-}
-
-static const char *advice_for_chain(const struct census_holder *holder)
-{
-	/* A timer or an emitter further out only keeps the variable's scope alive. */
-	size_t first = census_container_index(holder);
-	size_t end = MIN(anchor_index(holder) + 1, holder->chain.cnt);
-	const char *advice =
-		is_promise_chain(holder)
-			? advice_rows[0].advice
-			: advice_for_links(holder->chain.items + first, saturating_sub(end, first));
-
-	if (advice)
-		return advice;
-	if (holder->held.figures.cnt <= holder->held.figures.earlier_cnt ||
-	    text_equals(holder->held.class_name, CENSUS_CONCATENATION))
-		return advice_for_lone(holder->held.class_name);
-	return "Each new one is linked to those before it. Drop the reference to those that are "
-	       "done with.";
-}
-
-static bool passes_slice(const struct census_holder *holder)
-{
-	array_for_each(link, &holder->chain)
-		if (link->kind == LINK_SLICE)
-			return true;
-	return false;
-}
-
 char *census_wording_advice(const struct heap_census *census, const struct census_holder *holder)
 {
-	size_t number = (size_t)(holder - census->holders.items) + 1;
-	char *advice = must_strdup(advice_for_chain(holder));
+	const struct advice_row *row = advice_for_holder(holder);
+	const struct advice_row *slices = advice_for_slices(census, holder);
 
-	array_for_each(part, &census->holders)
-		if ((part == holder || part->held.part_of == number) && passes_slice(part) &&
-		    part->held.figures.bytes >= holder->held.figures.bytes / 2)
-			return format_join(
-				must_strdup("Most of it is long strings of which only a part is "
-					    "used: the "
-					    "result of slice(), split() or a match keeps the "
-					    "whole. Copy "
-					    "the part, as with Buffer.from(part).toString()."),
-				" ", advice);
-	return advice;
+	return slices ? must_format("%s %s", slices->fix, row->fix) : must_strdup(row->fix);
 }
 
 char *census_wording_caveat(const struct heap_census *census)

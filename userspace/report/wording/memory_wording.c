@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <math.h>
 
+#include "userspace/analysis/advice/advice.h"
 #include "userspace/report/wording/census_wording.h"
 #include "userspace/report/wording/wording.h"
 
@@ -180,11 +181,13 @@ char *memory_wording_explain(const struct blame *blame)
 	if (!text)
 		return must_strdup(cause_wordings[blame->cause]->explanation);
 	if (is_only_suspected(blame))
-		add_phrase(&text, " ",
-			   "That is too short a time to tell a leak from garbage or warming up.[ A "
-			   "leak "
-			   "would reach the limit in {timeLeftMs}.]",
-			   blame);
+		add_phrase(
+			&text, " ",
+			"That is too short a time to tell a leak from garbage or warming up.[ The "
+			"process has had {earlierPeakBytes} resident before, which is more.][ A "
+			"leak "
+			"would reach the limit in {timeLeftMs}.]",
+			blame);
 	if (evidence->census)
 		text = format_join(text, " ", census_wording_headline(evidence->census, NULL));
 	add_phrase(&text, " ", "This line allocated {keptPercent}% of what was kept.", blame);
@@ -226,8 +229,7 @@ char *memory_wording_advice(const struct blame *blame, enum loop_role role)
 {
 	bool has_own_limit =
 		role == LOOP_WORKER && blame->evidence.terms[EVIDENCE_LIMIT] == TERM_HEAP;
-	const char *remedy = has_own_limit ? "If it is all needed, raise the worker's "
-					     "resourceLimits.maxOldGenerationSizeMb."
+	const char *remedy = has_own_limit ? "If it is all needed, raise " WORKER_HEAP_LIMIT "."
 					   : limit_of(blame)->remedy;
 
 	if (is_only_suspected(blame))
