@@ -155,8 +155,11 @@ static void forget_first_trace(struct v8_census *census)
 {
 	for (size_t i = 0; i < v8_classes_cnt(census->classes); i++)
 		v8_series_restart(&v8_classes_all(census->classes)[i].reached);
-	for (size_t i = 0; i < census->paths.cnt; i++)
-		v8_series_restart(&census->paths.all[i].series);
+	for (struct v8_path *path = census->paths.all; path < census->paths.all + census->paths.cnt;
+	     path++) {
+		v8_series_restart(&path->series);
+		path->first_entry_cnt = path->series.extra;
+	}
 	census->traces.cnt = 1;
 	census->traces.first_ns = census->traces.last_ns;
 }

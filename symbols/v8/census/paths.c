@@ -114,6 +114,8 @@ void v8_paths_finish_trace(struct v8_paths *paths, bool is_first)
 			paths->all[path->parent].tally.bytes += path->tally.bytes;
 		v8_series_add(&path->series, is_first, path->tally.cnt, path->tally.bytes);
 		path->series.extra = (uint32_t)MIN(path->tally.extra, UINT32_MAX);
+		if (is_first)
+			path->first_entry_cnt = path->series.extra;
 		if (path->tally.cnt == 1 && path->tally.bytes >= SETTLED_MIN_BYTES &&
 		    paths->settled.cnt < SETTLED_MAX)
 			word_table_put(&paths->settled, path->address, i);

@@ -40,6 +40,7 @@ struct v8_path {
 	uint32_t function; /* of its latest object */
 	uint8_t depth;
 	bool is_list; /* its objects hold more of their own sort, which it stands for too */
+	uint32_t first_entry_cnt; /* the series' `extra` in the first trace */
 	uint64_t address; /* likewise */
 	struct v8_tally tally; /* the bytes are the objects' own */
 	struct v8_series

@@ -18,6 +18,8 @@
 #define MINOR_DIVISOR 20
 #define MAJOR_DIVISOR 4
 #define MANY_MIN_CNT 8
+/* Its key, its value, and those that replaced them. */
+#define FOUND_PER_ENTRY_MAX 4
 #define LABEL_SZ 384
 
 struct label {
@@ -400,6 +402,26 @@ static bool has_only_moved(const struct holder_search *search, struct descent de
 	       2 * census_growth_bytes(&class) < search->weights[descent.heaviest].own;
 }
 
+/*
+ * A trace that reads a full cache also finds the entries that come in meanwhile, and more of them
+ * the longer it takes. The collection's own count of entries is read at one instant.
+ */
+static bool has_only_turned_over(const struct holder_search *search, uint32_t multiplying)
+{
+	const struct v8_path *path = &search->paths[multiplying],
+			     *table = &search->paths[path->parent];
+	uint64_t entry_cnt = table->series.extra;
+	uint64_t added_cnt = saturating_sub(path->series.cnt, path->series.first_cnt);
+
+	/* A weak table counts its dead keys too, and one entry may be a whole list. */
+	if (!edge_is_of_collection(path->edge) || EDGE_KIND(path->edge) == LINK_WEAK_ENTRY ||
+	    path->is_list)
+		return false;
+	return path->series.first_cnt >= entry_cnt / 2 &&
+	       path->series.cnt <= entry_cnt * FOUND_PER_ENTRY_MAX &&
+	       saturating_sub(entry_cnt, table->first_entry_cnt) < added_cnt / MAJOR_DIVISOR;
+}
+
 static void add_part(struct holder_search *search, uint32_t path)
 {
 	add_holder(search, path, path,
@@ -420,7 +442,9 @@ static bool try_candidate(struct holder_search *search, uint32_t candidate, int6
 	held.figures.earlier_cnt = search->paths[descent.subject].series.first_cnt;
 	if (search->weights[descent.top].total < min_weight ||
 	    overlaps_holder(search, descent.top) || grows(search, held) != search->by_growth ||
-	    (search->by_growth && has_only_moved(search, descent)))
+	    (search->by_growth &&
+	     (has_only_moved(search, descent) ||
+	      has_only_turned_over(search, search->weights[descent.subject].first_multiplying))))
 		return false;
 	add_holder(search, descent.subject, descent.top, held);
 	add_part(search, descent.heaviest);
@@ -470,10 +494,14 @@ static void add_class_holder(struct holder_search *search, const struct ranked *
 		return;
 	if (holder_around(search, best))
 		add_part(search, best);
-	if (census_leak(search->census) || !search->weights[best].first_multiplying)
+
+	uint32_t multiplying = search->weights[best].first_multiplying;
+
+	if (census_leak(search->census) || !multiplying ||
+	    has_only_turned_over(search, multiplying))
 		return;
 
-	struct descent descent = descend(search, search->weights[best].first_multiplying);
+	struct descent descent = descend(search, multiplying);
 	const struct v8_series *subjects =
 		&search->classes[search->paths[descent.subject].class].reached;
 
