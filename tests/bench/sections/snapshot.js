@@ -81,4 +81,4 @@ function snapshot({ version, loopscopeArgs }) {
   });
 }
 
-module.exports = { peakRssMb, sections: { snapshot }, takeSnapshot, withSnapshotFile };
+module.exports = { peakRssMb, sections: { snapshot }, withSnapshotFile };

@@ -1,14 +1,16 @@
 // Holds as many megabytes of small objects as its argument, leaks more, and computes without pause.
-// It notes the longest time for which it did not run.
+// It notes the times for which it did not run, and tells its own collections from the rest.
 'use strict';
 
-const { nowMs } = require('../../support/program');
+const { PerformanceObserver } = require('node:perf_hooks');
+
 const { acceptCommands, counter } = require('./counter');
 
 const BYTES_PER_SESSION = 200;
 const SHARD_SIZE = 1_000_000;
 const LEAKED_PER_MS = 10;
 const TURN_MS = 5;
+const GAP_MIN_MS = 2;
 
 class Session {
   constructor(id) {
@@ -25,8 +27,12 @@ for (let id = 0; id < (Number(process.argv[2]) * 2 ** 20) / BYTES_PER_SESSION; i
   shards.at(-1).set(id, new Session(id));
 }
 
+const nowMs = () => performance.now();
+const gaps = [];
+const pauses = [];
+new PerformanceObserver((list) => pauses.push(...list.getEntries())).observe({ type: 'gc' });
+
 let lastMs = nowMs();
-let longestGapMs = 0;
 let state = 1;
 
 function turn() {
@@ -36,11 +42,16 @@ function turn() {
       state += shards[0].get(state % shards[0].size).cart[1] & 1;
     }
     const timeMs = nowMs();
-    longestGapMs = Math.max(longestGapMs, timeMs - lastMs);
+    if (timeMs - lastMs >= GAP_MIN_MS) gaps.push({ from: lastMs, to: timeMs });
     lastMs = timeMs;
   }
   for (let i = 0; i < LEAKED_PER_MS * TURN_MS; i++) leaked.push(new Session(i));
   setImmediate(turn);
+}
+
+function withoutPauses({ from, to }) {
+  const overlap = ({ startTime, duration }) => Math.max(0, Math.min(to, startTime + duration) - Math.max(from, startTime));
+  return pauses.reduce((ms, pause) => ms - overlap(pause), to - from);
 }
 
 setImmediate(turn);
@@ -48,8 +59,13 @@ acceptCommands(
   {},
   {
     gap() {
-      const result = { longestGapMs };
-      longestGapMs = 0;
+      // A pause is reported a turn or two after it has ended.
+      const settled = gaps.splice(0, gaps.findLastIndex(({ to }) => to < lastMs - 3 * TURN_MS) + 1);
+      const result = {
+        longestGapMs: Math.max(0, ...settled.map(withoutPauses)),
+        longestPauseMs: Math.max(0, ...pauses.map(({ duration }) => duration)),
+      };
+      pauses.splice(0, pauses.findLastIndex(({ startTime }) => startTime < (gaps[0]?.from ?? lastMs)) + 1);
       return result;
     },
   },
