@@ -145,6 +145,10 @@ static void figures_match_the_program(void **state)
 	expect_used_after_collection();
 	ask("release");
 	expect_used_after_collection();
+
+	uint64_t held_bytes = ask("buffers 20000000 10000000");
+
+	assert_in_range(read_figures().external_low_bytes, held_bytes, held_bytes + 5 * MIB);
 	assert_null(v8_heap_open(node.v8, node.process, node.isolate + 8));
 	assert_null(v8_heap_open(node.v8, node.process, 0));
 	official_node_kill(&node.child);

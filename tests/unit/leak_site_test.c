@@ -1,4 +1,5 @@
 /* The line that a headline names must have to do with its leak. */
+#include "core/clock.h"
 #include "tests/unit/support/unit.h"
 #include "userspace/analysis/memory/leak_site.h"
 
@@ -6,45 +7,64 @@ static const struct frame cache_page = { .origin = ORIGIN_APP, .name = "cachePag
 static const struct frame session = { .origin = ORIGIN_APP, .name = "Session" };
 static const struct frame *const frames[] = { &cache_page, &session };
 
-static void add_leak(struct heap_census *census, const char *class_name)
-{
-	census_add_holder(census, (struct census_holder_event){ .class_name = class_name,
-								.figures.bytes = 4 * MIB,
-								.rise_cnt = 8 });
-}
+/* In MiB, over one second in which the leak grew by 4. */
+struct line {
+	uint64_t bytes, kept, untested;
+};
 
-static const struct frame *site_of(const char *class_name, uint64_t kept_bytes,
-				   bool has_second_leak)
+static struct allocation_site site_at(size_t index, struct line own, struct line other)
 {
-	struct allocation_site sites[] = {
-		{ .frame = &cache_page,
-		  .stack = { frames, 1 },
-		  .bytes = 60 * MIB,
-		  .kept_bytes = kept_bytes,
-		  .percentage = 60,
-		  .kept_percentage = 100 },
-		{ .frame = &session, .stack = { frames + 1, 1 }, .bytes = MIB, .percentage = 1 },
+	return (struct allocation_site){
+		.frame = frames[index],
+		.stack = { frames + index, 1 },
+		.bytes = own.bytes * MIB,
+		.kept_bytes = own.kept * MIB,
+		.untested_bytes = own.untested * MIB,
+		.percentage = 100.0 * (double)own.bytes / (double)(own.bytes + other.bytes),
+		.kept_percentage = 100.0 * (double)own.kept / (double)MAX(own.kept + other.kept, 1),
+		.sampled_ns = NS_PER_S,
+		.bytes_per_sample = 256 * KIB,
 	};
-	struct allocation_report allocations = { .sites = { sites, ARRAY_SIZE(sites), 0 } };
-	struct heap_census census = { .summary.reading_cnt = 9 };
-
-	add_leak(&census, class_name);
-	if (has_second_leak)
-		add_leak(&census, "Other");
-
-	const struct frame *site = leak_site_of(&allocations, &census);
-
-	census_release(&census);
-	return site;
 }
 
 static void a_line_needs_a_tie_to_the_leak(void **state)
 {
+	static const struct {
+		const char *why, *class_name;
+		struct line first, second;
+		const struct frame *site;
+	} cases[] = {
+		{ "it alone keeps", "{id}", { 60, 4, 0 }, { 40, 0, 0 }, &cache_page },
+		{ "it keeps far more", "{id}", { 60, 57, 0 }, { 40, 0, 0 }, NULL },
+		{ "it keeps nothing", "{id}", { 60, 0, 0 }, { 40, 0, 0 }, NULL },
+		{ "the other keeps enough too", "{id}", { 60, 5, 0 }, { 40, 4, 0 }, NULL },
+		{ "the other met no scavenge", "{id}", { 5, 5, 0 }, { 4, 0, 4 }, NULL },
+		{ "both leak", "{id}", { 60, 3, 0 }, { 40, 2, 0 }, &cache_page },
+		{ "the other allocates too little",
+		  "{id}",
+		  { 60, 0, 60 },
+		  { 1, 0, 1 },
+		  &cache_page },
+		{ "the constructor", "Session", { 60, 57, 0 }, { 4, 0, 0 }, &session },
+	};
+
 	(void)state;
-	assert_ptr_equal(site_of("{id}", 4 * MIB, false), &cache_page);
-	assert_null(site_of("{id}", 57 * MIB, false));
-	assert_null(site_of("{id}", 4 * MIB, true));
-	assert_ptr_equal(site_of("Session", 57 * MIB, false), &session);
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct allocation_site sites[] = { site_at(0, cases[i].first, cases[i].second),
+						   site_at(1, cases[i].second, cases[i].first) };
+		struct allocation_report allocations = { .sites = { sites, ARRAY_SIZE(sites), 0 } };
+		/* The sampling may be much shorter than the census. */
+		struct heap_census census = { .summary = { .reading_cnt = 9,
+							   .window_ns = 6 * NS_PER_S } };
+
+		census_add_holder(&census,
+				  (struct census_holder_event){ .class_name = cases[i].class_name,
+								.figures.bytes = 24 * MIB,
+								.rise_cnt = 8 });
+		if (leak_site_of(&allocations, &census) != cases[i].site)
+			fail_msg("%s", cases[i].why);
+		census_release(&census);
+	}
 }
 
 int main(void)

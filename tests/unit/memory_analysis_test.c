@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "tests/unit/support/unit.h"
+#include "userspace/analysis/advice/advice.h"
 #include "userspace/analysis/analysis.h"
 #include "userspace/report/wording/wording.h"
 
@@ -27,7 +28,7 @@ static const struct frame render = APP("render", 10), remember = APP("remember",
 /* In MiB; a figure grows by its second number each second. */
 struct script {
 	int heap[2], buffers[2], native[2];
-	int heap_limit, cgroup_limit;
+	int heap_limit, cgroup_limit, earlier_peak;
 	bool never_collects, is_probed, ends_in_gc;
 	pid_t tid;
 };
@@ -49,7 +50,7 @@ static struct analysis *begin_run(void)
 	SEND(analysis, EVENT_RUN, AT(0),
 	     .run = { .engine = "ebpf", .threshold_ns = 50 * NS_PER_MS });
 	SEND(analysis, EVENT_PROCESS, AT(0), PID, .process = { .title = "node app.js" });
-	SEND(analysis, EVENT_LOOP, AT(0), PID, PID, .loop = { LOOP_MAIN });
+	SEND(analysis, EVENT_LOOP, AT(0), PID, PID, .loop = { LOOP_MAIN, .exact_gc = true });
 	SEND(analysis, EVENT_LOOP, AT(0), PID, WORKER, .loop = { LOOP_WORKER });
 	return analysis;
 }
@@ -75,6 +76,7 @@ static void send_footprints(struct analysis *analysis, struct script script, uin
 				    .survived_bytes = size_at(script.heap, collected_ms),
 				    .exhaustion_is_probed = script.is_probed,
 				    .rss_bytes = script.tid ? 0 : rss,
+				    .earlier_peak_bytes = MB(script.earlier_peak),
 				    .cgroup_used_bytes = rss,
 				    .cgroup_limit_bytes = MB(script.cgroup_limit) });
 	}
@@ -441,26 +443,33 @@ static void one_reading_names_a_holder_only_if_it_must_have_grown(void **state)
 	}
 }
 
-static const struct frame *culprit_of_collections(uint64_t cnt)
+static void send_collecting_stall(struct analysis *analysis, pid_t tid, uint64_t turn,
+				  uint64_t gc_cnt)
 {
-	struct analysis *analysis = begin_run();
 	const struct frame *frame = &bystander;
 
-	send_samples(analysis, ALLOCATION_YOUNG, &render, 2000, 100);
-	for (uint64_t i = 0; i < cnt; i++)
-		SEND(analysis, EVENT_GC, AT(1000), PID, PID,
-		     .gc = { 7, 200 * NS_PER_MS / cnt, GC_SCAVENGE });
-	SEND(analysis, EVENT_SAMPLE, AT(1000), PID, PID,
-	     .sample = { 7,
+	for (uint64_t i = 0; i < gc_cnt; i++)
+		SEND(analysis, EVENT_GC, AT(turn * 1000), PID, tid,
+		     .gc = { turn, 200 * NS_PER_MS / gc_cnt, GC_SCAVENGE });
+	SEND(analysis, EVENT_SAMPLE, AT(turn * 1000), PID, tid,
+	     .sample = { turn,
 			 200 * NS_PER_MS,
 			 200 * NS_PER_MS,
 			 { .stack = { &frame, 1 }, .in_gc = true } });
-	SEND(analysis, EVENT_STALL, AT(1000), PID, PID,
-	     .stall = { .turn = 7, .start_ns = AT(800) });
+	SEND(analysis, EVENT_STALL, AT(turn * 1000), PID, tid,
+	     .stall = { .turn = turn, .start_ns = AT(turn * 1000 - 200), .state = STALL_ENDED });
+}
+
+static const struct frame *culprit_of_collections(uint64_t cnt)
+{
+	struct analysis *analysis = begin_run();
+
+	send_samples(analysis, ALLOCATION_YOUNG, &render, 2000, 100);
+	send_collecting_stall(analysis, PID, 1, cnt);
 
 	struct report *report = analysis_finish(analysis);
+	const struct frame *frame = only_finding(report, CAUSE_GC, TERM_NONE)->culprit;
 
-	frame = only_finding(report, CAUSE_GC, TERM_NONE)->culprit;
 	report_free(report);
 	return frame;
 }
@@ -513,6 +522,159 @@ static void a_cache_that_turns_over_is_not_blamed_for_a_smaller_leak(void **stat
 	report_free(report);
 }
 
+static void a_cache_as_fast_as_the_leak_is_not_blamed_for_it(void **state)
+{
+	static const enum allocation_kind fates[] = { ALLOCATION_SURVIVOR, ALLOCATION_UNTESTED };
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(fates); i++) {
+		struct analysis *analysis = BEGIN_WITH(.heap = { 20, 20 });
+
+		for (uint64_t ms = END_MS - 5000; ms <= END_MS; ms += 1000) {
+			send_samples(analysis, ALLOCATION_OLD, &render, 22, ms);
+			send_samples(analysis, ALLOCATION_YOUNG, &remember, 17, ms);
+			send_samples(analysis, fates[i], &remember, 17, ms);
+		}
+
+		struct report *report = analysis_finish(analysis);
+
+		assert_null(only_finding(report, CAUSE_MEMORY_GROWTH, TERM_HEAP)->culprit);
+		report_free(report);
+	}
+}
+
+static void a_finding_counts_the_collections_of_all_its_stalls(void **state)
+{
+	struct analysis *analysis = begin_run();
+
+	(void)state;
+	for (uint64_t turn = 1; turn <= 3; turn++)
+		send_collecting_stall(analysis, PID, turn, turn);
+
+	struct report *report = analysis_finish(analysis);
+
+	assert_has(wording_explain(only_finding(report, CAUSE_GC, TERM_NONE)), "Collections: 6.");
+	report_free(report);
+}
+
+static void a_worker_is_advised_by_its_own_limits(void **state)
+{
+	struct blame full = { .cause = CAUSE_GC, .evidence.near_heap_limit = true };
+	struct blame young = { .cause = CAUSE_GC,
+			       .evidence.terms[EVIDENCE_GC_KIND] = TERM_SCAVENGE };
+	const struct advice_row *row;
+
+	(void)state;
+	assert_has(wording_advise(&full, LOOP_MAIN), "--max-old-space-size");
+	assert_has(wording_advise(&full, LOOP_WORKER), "maxOldGenerationSizeMb");
+	assert_has(wording_advise(&young, LOOP_WORKER), "maxYoungGenerationSizeMb");
+	for (size_t i = 0; (row = advice_row_at(i)); i++)
+		if (strstr(row->worker_fix ?: row->fix, "-space-size"))
+			fail_msg("%s tells a worker of the process's flag", row->id);
+}
+
+static void a_workers_death_comes_before_its_stalls_and_any_delay(void **state)
+{
+	(void)state;
+	for (int is_delayed = 0; is_delayed <= 1; is_delayed++) {
+		struct analysis *analysis = BEGIN_WITH(.heap = { 20, 20 }, .heap_limit = 220,
+						       .is_probed = true, .tid = WORKER);
+
+		send_collecting_stall(analysis, WORKER, 10, 1);
+		if (is_delayed)
+			SEND(analysis, EVENT_WAKE_DELAY, AT(END_MS), PID, PID,
+			     .wake_delay = { 80 * NS_PER_MS, 0, "a neighbour" });
+		SEND(analysis, EVENT_EXHAUSTION, AT(END_MS), PID, WORKER,
+		     .exhaustion = EXHAUSTION_HEAP);
+		SEND(analysis, EVENT_LOOP_END, AT(END_MS + 100), PID, .tid = WORKER);
+
+		struct report *report = analysis_finish(analysis);
+
+		assert_int_equal(report_loop_state(report),
+				 is_delayed ? STATE_DELAYED : STATE_WORKERS_ONLY);
+		assert_int_equal(report_state(report), STATE_DEGRADED);
+		report_free(report);
+	}
+}
+
+static void a_rise_below_an_earlier_peak_stays_out_of_the_headline(void **state)
+{
+	struct report *report = analysis_finish(
+		BEGIN_WITH(.heap = { 20, 20 }, .never_collects = true, .earlier_peak = 400));
+	struct headline headline = headline_of(report);
+
+	(void)state;
+	assert_has(wording_explain(&report->advisories.items->blame), "400 MiB resident before");
+	array_for_each(remark, &headline.remarks)
+		assert_null(strstr(*remark, "rising"));
+	headline_release(&headline);
+	report_free(report);
+}
+
+static void a_census_that_finds_no_growth_ends_a_suspicion(void **state)
+{
+	(void)state;
+	for (int grown = 0; grown <= 40; grown += 40) {
+		struct analysis *analysis = BEGIN_WITH(.heap = { 20, 20 }, .never_collects = true);
+
+		SEND(analysis, EVENT_CENSUS, AT(END_MS), PID, PID,
+		     .census = { .reading_cnt = 2,
+				 .window_ns = 2 * NS_PER_S,
+				 .total = { 1, 1, MB(20 + grown), MB(20) } });
+
+		struct report *report = analysis_finish(analysis);
+
+		assert_int_equal(report->advisories.cnt, grown > 0);
+		report_free(report);
+	}
+}
+
+/* Each takes in 40 MiB a second. Its collections, in milliseconds, leave so many MiB. */
+static void collections_that_find_a_cache_filling_or_a_batch_show_no_leak(void **state)
+{
+	static const struct {
+		uint64_t ms, left;
+	} programs[][2] = { { { 1500, 50 }, { 6000, 85 } }, { { 2000, 27 }, { 5000, 59 } } };
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(programs); i++) {
+		struct analysis *analysis = begin_run();
+		uint64_t gc_cnt = 0, left = 4, since_ms = 0;
+
+		for (uint64_t ms = 0; ms <= END_MS; ms += 500) {
+			if (gc_cnt < 2 && ms == programs[i][gc_cnt].ms) {
+				left = programs[i][gc_cnt++].left;
+				since_ms = ms;
+			}
+			SEND(analysis, EVENT_FOOTPRINT, AT(ms), PID, PID,
+			     .footprint = { .heap_bytes = MB(left + (ms - since_ms) / 25),
+					    .heap_limit_bytes = MB(4096),
+					    .full_gc_cnt = 1 + gc_cnt,
+					    .survived_bytes = MB(left) });
+		}
+
+		struct report *report = analysis_finish(analysis);
+
+		assert_int_equal(report->findings.cnt + report->advisories.cnt, 0);
+		report_free(report);
+	}
+}
+
+/* It holds 30 MiB, and each reading comes later after its collection than the last. */
+static void late_readings_of_buffers_are_no_growth(void **state)
+{
+	struct analysis *analysis = begin_run();
+
+	(void)state;
+	for (uint64_t ms = 0; ms <= END_MS; ms += 500)
+		SEND(analysis, EVENT_FOOTPRINT, AT(ms), PID, PID,
+		     .footprint = { .heap_bytes = MB(4),
+				    .full_gc_cnt = 1 + ms / 2000,
+				    .external_bytes = MB(1 + ms / 2000 * 18 + ms % 2000 / 25),
+				    .external_low_bytes = MB(MIN(1 + ms / 2000 * 18, 30)) });
+	assert_no_finding(analysis);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -535,6 +697,14 @@ int main(void)
 		cmocka_unit_test(a_line_that_meets_many_collections_is_no_bystander),
 		cmocka_unit_test(a_rise_that_no_collection_has_tested_needs_more_to_be_told),
 		cmocka_unit_test(a_cache_that_turns_over_is_not_blamed_for_a_smaller_leak),
+		cmocka_unit_test(a_cache_as_fast_as_the_leak_is_not_blamed_for_it),
+		cmocka_unit_test(a_finding_counts_the_collections_of_all_its_stalls),
+		cmocka_unit_test(a_worker_is_advised_by_its_own_limits),
+		cmocka_unit_test(a_workers_death_comes_before_its_stalls_and_any_delay),
+		cmocka_unit_test(a_rise_below_an_earlier_peak_stays_out_of_the_headline),
+		cmocka_unit_test(a_census_that_finds_no_growth_ends_a_suspicion),
+		cmocka_unit_test(collections_that_find_a_cache_filling_or_a_batch_show_no_leak),
+		cmocka_unit_test(late_readings_of_buffers_are_no_growth),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -89,11 +89,10 @@ enum report_state report_loop_state(const struct report *report)
 	return watched_a_loop(report) ? STATE_HEALTHY : STATE_NO_DATA;
 }
 
-/* Its parent may have reaped it before the signal could be read. */
-static bool ran_out_of_memory(const struct report *report)
+static bool ran_out_of_memory(const struct report *report, enum loop_role role)
 {
 	array_for_each(finding, &report->findings)
-		if (finding->blame.cause == CAUSE_OUT_OF_MEMORY && finding->loop.role == LOOP_MAIN)
+		if (finding->blame.cause == CAUSE_OUT_OF_MEMORY && finding->loop.role == role)
 			return true;
 	return false;
 }
@@ -102,8 +101,12 @@ enum report_state report_state(const struct report *report)
 {
 	enum report_state state = report_loop_state(report);
 
-	if (report_find_fate(report, FATE_CRASHED) || ran_out_of_memory(report))
+	/* Its parent may have reaped it before the signal could be read. */
+	if (report_find_fate(report, FATE_CRASHED) || ran_out_of_memory(report, LOOP_MAIN))
 		return STATE_CRASHED;
+	/* A worker's death is worse than the waits and stalls that come with it. */
+	if (state >= STATE_DELAYED && ran_out_of_memory(report, LOOP_WORKER))
+		return STATE_DEGRADED;
 	if (report->findings.cnt || report->requests.findings.cnt ||
 	    report_find_fate(report, FATE_FAILED))
 		return MIN(state, STATE_DEGRADED);

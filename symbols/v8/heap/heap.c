@@ -114,6 +114,10 @@ static void read_footprint(struct v8_heap *heap, uint32_t full_gc_cnt,
 	bytes = layout->external_bytes ? heap_eval_word(heap->eval, layout->external_bytes) : 0;
 	if (bytes < HEAP_BYTES_MAX)
 		figures->external_bytes = bytes;
+	if (layout->external_low_bytes)
+		figures->external_low_bytes =
+			MIN(heap_eval_word(heap->eval, layout->external_low_bytes),
+			    figures->external_bytes);
 	if (full_gc_cnt > figures->full_gc_cnt) {
 		figures->full_gc_cnt = full_gc_cnt;
 		figures->survived_bytes = read_survived(heap, figures->used_bytes);

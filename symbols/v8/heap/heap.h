@@ -11,6 +11,7 @@ struct v8_heap_figures {
 	uint64_t large_bytes; /* the part of `used_bytes` that large objects take */
 	uint64_t young_peak_bytes; /* the most that any reading found in the new space */
 	uint64_t external_bytes; /* outside the heap, but known to V8: mostly Buffers' contents */
+	uint64_t external_low_bytes; /* the least of that since the last full collection */
 	uint32_t full_gc_cnt; /* that have ended */
 	uint64_t survived_bytes; /* `used_bytes` after the last of those */
 };

@@ -288,14 +288,19 @@ static void find_counters(const struct heap_derivation *d)
 		d->layout->counters = found;
 }
 
-/* That function reads the total first, and takes from it what the last collection left. */
-static uint64_t find_external_bytes(const struct heap_derivation *d)
+/* That function reads the total first, and then the least that it has been since the collection. */
+static void find_external_bytes(const struct heap_derivation *d)
 {
 	uint64_t function = method_address(d, EXTERNAL_SINCE_GC_CONST, EXTERNAL_SINCE_GC);
+	struct heap_layout *layout = d->layout;
 	struct heap_eval_result since;
 
-	heap_eval_call(d->eval, function, d->layout->heap, &since);
-	return first_field(d, &since);
+	heap_eval_call(d->eval, function, layout->heap, &since);
+	layout->external_bytes = first_field(d, &since);
+	/* From Node 26 a pointer leads to it. */
+	if ((since.load_cnt == 2 || since.load_cnt == 3) &&
+	    since.loads[0] == layout->external_bytes)
+		layout->external_low_bytes = since.loads[since.load_cnt - 1];
 }
 
 /* Whether the object points at two areas in a row, as Heap's HeapAllocator does. */
@@ -356,7 +361,7 @@ bool heap_layout_derive(const struct module *v8_module, const struct process *pr
 		find_counters(&d);
 	if (!out->counters.tracer)
 		out->promoted_accessor = function_address(&d, PROMOTED);
-	out->external_bytes = find_external_bytes(&d);
+	find_external_bytes(&d);
 	find_areas(&d, isolate);
 	return true;
 }

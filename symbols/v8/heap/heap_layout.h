@@ -29,7 +29,7 @@ struct heap_layout {
 	struct heap_counters counters;
 	uint64_t full_gc_count; /* 32 bits; it rises as the pause begins */
 	uint64_t promoted_accessor; /* Heap::PromotedSinceLastGC() */
-	uint64_t external_bytes;
+	uint64_t external_bytes, external_low_bytes;
 	uint64_t young_area, old_area; /* each is a start, a top and a limit */
 };
 

@@ -29,6 +29,13 @@ const commands = {
     }
     return count * arrayBytes(length);
   },
+  // Leaves the first number of bytes in a Buffer after a collection, and then adds the second.
+  buffers(heldBytes, addedBytes) {
+    kept.list = Buffer.alloc(heldBytes);
+    globalThis.gc();
+    kept.last = Buffer.alloc(addedBytes);
+    return heldBytes;
+  },
   release() {
     kept.last = kept.list = null;
     return 0;

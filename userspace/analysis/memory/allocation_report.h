@@ -17,8 +17,9 @@ struct allocation_site {
 	const struct frame *frame;
 	struct stack stack; /* the heaviest through it; borrowed from the report's stacks */
 	uint64_t bytes, kept_bytes;
+	uint64_t untested_bytes; /* that it may keep as well: no scavenge had come to show it */
 	double percentage, kept_percentage; /* of its loop's */
-	uint64_t sampled_ns; /* of its loop */
+	uint64_t sampled_ns, bytes_per_sample; /* of its loop */
 };
 
 struct allocation_report {
@@ -27,9 +28,7 @@ struct allocation_report {
 	ARRAY_OF(struct allocation_stack) stacks;
 };
 
-/* The site from which much of what this loop keeps comes; NULL if none stands out. */
-const struct allocation_site *allocations_keeper(const struct allocation_report *report, pid_t tid);
-/* The same, if growth at this pace must come from it: a full cache also keeps, for a while. */
+/* The site that growth at this pace must come from; NULL if the samples do not show which. */
 const struct allocation_site *allocations_grower(const struct allocation_report *report, pid_t tid,
 						 double bytes_per_s);
 /* The site that allocates most; NULL if there is none. */

@@ -8,14 +8,21 @@
 #define SITES_KEPT 20
 #define SAMPLES_MIN 8
 /* A longer gap between two samples lies between two times of sampling. */
-#define GAP_MAX_NS NS_PER_S
+#define GAP_MAX_NS (7 * NS_PER_S)
 #define SAMPLE_BYTES_MAX (UINT64_C(1) << 36)
+/* With less of the young bytes tested by a scavenge, any line may keep all of its own. */
+#define TESTED_PERCENT_MIN 25
+
 #define KEEPER_PERCENT_MIN 30
 /* One survivor may be chance. */
 #define KEEPER_BYTES_MIN (768 * KIB)
-
-/* A line that keeps more than this many times the growth also lets go. */
-#define KEPT_PER_GROWTH_MAX 1.6
+/* The rest are parts of the growth. A function that keeps more than the second also lets go. */
+#define KEPT_MIN 0.1
+#define KEPT_MAX 2
+/* Other functions cannot explain it if they keep or allocate less; nor if all keep less. */
+#define OTHERS_KEPT_MAX 0.5
+#define OTHERS_ALLOCATED_MAX 0.7
+#define ALL_KEPT_MAX 1.3
 
 #define KIND_CNT (ALLOCATION_UNTESTED + 1)
 
@@ -71,6 +78,13 @@ void allocation_tally_add(struct allocation_tally *tally, const struct event *ev
 	const struct allocation_event *sample = &event->allocation;
 	const struct frame *line = line_of(sample->stack);
 	uint64_t bytes = MIN(sample->bytes, SAMPLE_BYTES_MAX);
+	uint64_t gap_ns = saturating_sub(event->time_ns, tally->latest_ns);
+
+	if (sample->kind == ALLOCATION_UNTESTED) {
+		tally->untested_bytes += bytes;
+		return;
+	}
+
 	struct tallied_stack *entry = find_stack(tally, sample->stack, STACKS_MAX);
 
 	if (!entry && line)
@@ -82,24 +96,25 @@ void allocation_tally_add(struct allocation_tally *tally, const struct event *ev
 		return;
 	tally->sample_cnt++;
 	tally->bytes += bytes;
-	if (tally->latest_ns)
-		tally->sampled_ns +=
-			MIN(saturating_sub(event->time_ns, tally->latest_ns), GAP_MAX_NS);
+	if (tally->latest_ns && gap_ns <= GAP_MAX_NS)
+		tally->sampled_ns += gap_ns;
 	tally->latest_ns = MAX(tally->latest_ns, event->time_ns);
 }
 
-static void add_change(int64_t *sum, uint64_t before, uint64_t now)
-{
-	*sum = (int64_t)((uint64_t)*sum + now - before);
-}
-
 void allocation_tally_note(struct allocation_tally *tally, const struct footprint_event *before,
-			   uint64_t before_ns, const struct footprint_event *now)
+			   uint64_t before_ns, const struct footprint_event *now, uint64_t now_ns)
 {
+	double part = percent_of(tally->sampled_ns - tally->noted_ns, now_ns - before_ns) / 100;
+
+	tally->noted_ns = tally->sampled_ns;
 	if (tally->latest_ns <= before_ns)
 		return;
-	add_change(&tally->large_growth_bytes, before->large_bytes, now->large_bytes);
-	add_change(&tally->buffer_growth_bytes, before->external_bytes, now->external_bytes);
+	/* Only what came while it was sampled can be set against the samples. */
+	part = part < 0.5 ? part : 1;
+	tally->large_growth_bytes +=
+		((double)now->large_bytes - (double)before->large_bytes) * part;
+	tally->buffer_growth_bytes +=
+		((double)now->external_bytes - (double)before->external_bytes) * part;
 }
 
 void allocation_tally_release(struct allocation_tally *tally)
@@ -130,9 +145,9 @@ static struct tallied_line *find_line(struct tallied_line **lines,
 }
 
 /* What remains of the growth if all other lines had kept everything must be this line's. */
-static double kept_part(int64_t growth_bytes, uint64_t line_bytes, uint64_t all_bytes)
+static double kept_part(double growth_bytes, uint64_t line_bytes, uint64_t all_bytes)
 {
-	double kept = (double)growth_bytes - (double)(all_bytes - line_bytes);
+	double kept = growth_bytes - (double)(all_bytes - line_bytes);
 
 	return line_bytes && kept > 0 ? MIN(kept / (double)line_bytes, 1) : 0;
 }
@@ -159,6 +174,19 @@ static struct allocation_stack weigh_stack(const struct allocation_tally *tally,
 			 bytes[ALLOCATION_BUFFER],
 		.kept_bytes = (uint64_t)kept,
 	};
+}
+
+/* Of a line's young objects that met no scavenge, as many may survive as of those that did. */
+static uint64_t untested_bytes_of(const struct allocation_tally *tally,
+				  const struct tallied_line *line, uint64_t young_bytes)
+{
+	uint64_t tested_bytes = saturating_sub(young_bytes, tally->untested_bytes);
+	uint64_t survived_bytes = line->bytes[ALLOCATION_SURVIVOR];
+
+	if (percent_of(tested_bytes, young_bytes) < TESTED_PERCENT_MIN)
+		return saturating_sub(line->bytes[ALLOCATION_YOUNG], survived_bytes);
+	return (uint64_t)((double)survived_bytes * (double)tally->untested_bytes /
+			  (double)tested_bytes);
 }
 
 static void add_to_line(struct tallied_line *line, const struct allocation_stack *stack)
@@ -235,7 +263,9 @@ void allocation_tally_report(const struct allocation_tally *tally, const struct 
 		if (!line)
 			continue;
 		add_to_line(line, weighed);
+		line->site.untested_bytes = untested_bytes_of(tally, line, all[ALLOCATION_YOUNG]);
 		line->site.sampled_ns = tally->sampled_ns;
+		line->site.bytes_per_sample = tally->bytes / tally->sample_cnt;
 	}
 	add_sites(&lines, tally->bytes, kept_bytes, report);
 	hash_free_all(lines, free);
@@ -250,8 +280,8 @@ void allocation_report_release(struct allocation_report *report)
 }
 
 /* Its lines count together: optimised code may allocate for several of them at once. */
-static struct allocation_site kept_by_function(const struct allocation_report *report,
-					       const struct allocation_site *site)
+static struct allocation_site sum_of_function(const struct allocation_report *report,
+					      const struct allocation_site *site)
 {
 	struct allocation_site sum = { 0 };
 
@@ -262,6 +292,7 @@ static struct allocation_site kept_by_function(const struct allocation_report *r
 		sum.bytes += other->bytes;
 		sum.percentage += other->percentage;
 		sum.kept_bytes += other->kept_bytes;
+		sum.untested_bytes += other->untested_bytes;
 		sum.kept_percentage += other->kept_percentage;
 	}
 	return sum;
@@ -273,39 +304,61 @@ static const struct allocation_site *if_blamable(const struct allocation_site *s
 	return site && site->frame->origin != ORIGIN_RUNTIME ? site : NULL;
 }
 
-const struct allocation_site *allocations_keeper(const struct allocation_report *report, pid_t tid)
+/* A full cache keeps too, for a while. So the other functions must keep too little for the growth.
+ */
+static bool alone_keeps(const struct allocation_report *report, const struct allocation_site *site,
+			double growth_bytes)
 {
-	const struct allocation_site *keeper = NULL;
-	uint64_t most_bytes = KEEPER_BYTES_MIN;
+	struct allocation_site sum = sum_of_function(report, site);
+	double own_bytes = (double)(sum.kept_bytes + sum.untested_bytes), all_bytes = 0;
 
-	array_for_each(site, &report->sites) {
-		struct allocation_site sum = kept_by_function(report, site);
+	array_for_each(other, &report->sites)
+		if (other->loop.tid == site->loop.tid)
+			all_bytes += (double)(other->kept_bytes + other->untested_bytes);
+	return sum.kept_bytes > KEEPER_BYTES_MIN && sum.kept_percentage >= KEEPER_PERCENT_MIN &&
+	       own_bytes >= KEPT_MIN * growth_bytes && own_bytes <= KEPT_MAX * growth_bytes &&
+	       (all_bytes - own_bytes <= OTHERS_KEPT_MAX * growth_bytes ||
+		all_bytes <= ALL_KEPT_MAX * growth_bytes);
+}
 
-		if (site->loop.tid == tid && sum.kept_bytes > most_bytes &&
-		    sum.kept_percentage >= KEEPER_PERCENT_MIN) {
-			keeper = site;
-			most_bytes = sum.kept_bytes;
-		}
-	}
-	return if_blamable(keeper);
+/* This needs no scavenge. The others may have allocated a sample's worth without being drawn. */
+static bool alone_allocates(const struct allocation_report *report,
+			    const struct allocation_site *site, double growth_bytes)
+{
+	struct allocation_site sum = sum_of_function(report, site);
+	double others_bytes = (double)sum.bytes * (100 / MAX(sum.percentage, 1) - 1) +
+			      (double)site->bytes_per_sample;
+
+	return others_bytes <= OTHERS_ALLOCATED_MAX * growth_bytes &&
+	       (double)sum.bytes >= (1 - OTHERS_ALLOCATED_MAX) * growth_bytes;
 }
 
 const struct allocation_site *allocations_grower(const struct allocation_report *report, pid_t tid,
 						 double bytes_per_s)
 {
-	const struct allocation_site *keeper = allocations_keeper(report, tid);
+	const struct allocation_site *keeper = NULL, *busiest = allocations_busiest(report, tid);
+	uint64_t most_bytes = 0;
 
-	if (!keeper)
+	array_for_each(site, &report->sites) {
+		uint64_t bytes =
+			site->loop.tid == tid ? sum_of_function(report, site).kept_bytes : 0;
+
+		if (bytes > most_bytes) {
+			keeper = site;
+			most_bytes = bytes;
+		}
+	}
+	if (!keeper && !busiest)
 		return NULL;
 
-	struct allocation_site sum = kept_by_function(report, keeper);
-	double growth_bytes = bytes_per_s * (double)keeper->sampled_ns / (double)NS_PER_S;
-	double others_bytes = (double)sum.bytes * (100 / MAX(sum.percentage, 1) - 1);
+	double growth_bytes =
+		bytes_per_s * (double)(keeper ?: busiest)->sampled_ns / (double)NS_PER_S;
 
-	return (double)sum.kept_bytes <= KEPT_PER_GROWTH_MAX * growth_bytes ||
-			       others_bytes < growth_bytes / 2
-		       ? keeper
-		       : NULL;
+	if (keeper &&
+	    (alone_keeps(report, keeper, growth_bytes) ||
+	     (most_bytes > KEEPER_BYTES_MIN && alone_allocates(report, keeper, growth_bytes))))
+		return if_blamable(keeper);
+	return busiest && alone_allocates(report, busiest, growth_bytes) ? busiest : NULL;
 }
 
 const struct allocation_site *allocations_busiest(const struct allocation_report *report, pid_t tid)

@@ -4,6 +4,10 @@
 #include "core/facts/heap_census.h"
 #include "userspace/analysis/memory/allocation_report.h"
 
-/* NULL if nothing grows, if no line stands out, or if `allocations` is NULL. */
+/* NULL if no line stands out. */
+const struct allocation_site *holder_site_of(const struct allocation_report *allocations,
+					     const struct heap_census *census,
+					     const struct census_holder *holder);
+/* That of the census's leak. NULL also if nothing grows, or if `allocations` is NULL. */
 const struct frame *leak_site_of(const struct allocation_report *allocations,
 				 const struct heap_census *census);

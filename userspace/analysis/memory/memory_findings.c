@@ -4,11 +4,12 @@
 #include <math.h>
 #include <string.h>
 
-#include "core/text.h"
 #include "userspace/analysis/advice/advice.h"
+#include "userspace/analysis/memory/leak_site.h"
 
 #define LITTERING_STALLS_PERCENT 10
 #define OWN_COLLECTIONS_MIN 3
+#define TOLD_KEPT_PERCENT_MIN 10
 #define IMMINENT_NS (60 * NS_PER_S)
 #define HIGH_LEFT_NS (3600 * NS_PER_S)
 #define MEDIUM_LEFT_NS (24 * HIGH_LEFT_NS)
@@ -33,8 +34,11 @@ static void blame_site(struct blame *blame, const struct allocation_site *site)
 static void blame_keeper(struct blame *blame, const struct allocation_site *keeper)
 {
 	blame_site(blame, keeper);
+	/* A line may be known for another reason, and a small share would then only confuse. */
 	blame->evidence.numbers[EVIDENCE_KEPT_PERCENT] =
-		(uint64_t)ceil(MIN(keeper->kept_percentage, 100));
+		keeper->kept_percentage < TOLD_KEPT_PERCENT_MIN
+			? 0
+			: (uint64_t)ceil(MIN(keeper->kept_percentage, 100));
 }
 
 /* The queue was read at one time of the growth, and must hold much of what had come by then. */
@@ -74,23 +78,6 @@ static const struct census_holder *outgrowing_holder(const struct memory_case *k
 	return census->holders.items;
 }
 
-/* The constructor of the class that grows is surer than any share of samples. */
-static void blame_constructor(const struct memory_case *known, const char *class_name,
-			      struct blame *blame)
-{
-	array_for_each(site, &known->allocations->sites) {
-		if (site->loop.tid != known->loop->id.tid ||
-		    site->frame->origin == ORIGIN_RUNTIME ||
-		    !text_equals(site->frame->name, class_name))
-			continue;
-		if (!known->keeper || !frame_same_function(site->frame, known->keeper->frame)) {
-			blame_site(blame, site);
-			blame->evidence.numbers[EVIDENCE_KEPT_PERCENT] = 0;
-		}
-		return;
-	}
-}
-
 static void add_census(const struct memory_case *known, const struct memory_trend *trend,
 		       struct blame *blame)
 {
@@ -99,8 +86,13 @@ static void add_census(const struct memory_case *known, const struct memory_tren
 
 	if (!leak)
 		return;
+
+	const struct allocation_site *site =
+		holder_site_of(known->allocations, known->census, leak);
+
+	if (site)
+		blame_keeper(blame, site);
 	blame->evidence.census = known->census;
-	blame_constructor(known, leak->held.class_name, blame);
 	blame_set_text(blame, EVIDENCE_CLASS, leak->held.class_name);
 	array_for_each(link, &leak->chain)
 		if (link->name)
@@ -189,12 +181,15 @@ static void blame_allocator(const struct memory_case *known, const struct alloca
  * A line sets off collections as often as it allocates, so one that met several in a stall is no
  * bystander. Nor is one whose own work made much of the stall. The run's busiest may be another.
  */
-static bool has_own_allocator(const struct blame *blame, const struct allocation_site *busiest)
+static bool has_own_allocator(const struct finding *finding, const struct allocation_site *busiest)
 {
+	const struct blame *blame = &finding->blame;
+
 	if (!blame->culprit || blame->evidence.near_heap_limit ||
 	    (busiest && frame_same_function(blame->culprit, busiest->frame)))
 		return false;
-	return blame->evidence.numbers[EVIDENCE_GC_COUNT] >= OWN_COLLECTIONS_MIN ||
+	return blame->evidence.numbers[EVIDENCE_GC_COUNT] >=
+		       MAX(OWN_COLLECTIONS_MIN, 2 * finding->stall_cnt) ||
 	       (blame->held_up.frame && frame_same_function(blame->held_up.frame, blame->culprit));
 }
 
@@ -207,7 +202,7 @@ static void blame_allocators(const struct memory_case *known, struct report *rep
 			: NULL;
 
 	array_for_each(finding, &report->findings)
-		if (finding->loop.tid == tid && !has_own_allocator(&finding->blame, busiest))
+		if (finding->loop.tid == tid && !has_own_allocator(finding, busiest))
 			blame_allocator(known, busiest, &finding->blame);
 	array_for_each(advisory, &report->advisories)
 		if (advisory->loop.tid == tid)
@@ -255,6 +250,36 @@ static bool stalls_explain(const struct memory_trend *trend, const struct report
 	return percent_of(own_ns, report->duration_ns) >= LITTERING_STALLS_PERCENT;
 }
 
+/* It counts only what is reachable, so it needs no collection to tell garbage. */
+static bool census_finds_garbage(const struct heap_census *census, const struct memory_trend *trend)
+{
+	return census && trend->area != AREA_NATIVE && census->time_ns > trend->growth.start_ns &&
+	       census->summary.basis == CENSUS_REACHABLE && census->summary.reading_cnt > 1 &&
+	       !census_leak(census) &&
+	       census_bytes_per_s(census, &census->summary.total) < trend->growth.bytes_per_s / 4;
+}
+
+/* It takes no time, yet matters more than the advisories that do. */
+static void add_suspicion(const struct memory_case *known, const struct memory_trend *trend,
+			  struct report *report)
+{
+	const struct footprint_event *process = &known->process->loops.items[0]->footprint;
+	struct advisory advisory = { .loop = known->loop->id,
+				     .blame = memory_growth_finding(known, trend).blame };
+	bool is_known_size = !trend->growth.survived_bytes && !advisory.blame.evidence.census &&
+			     process->rss_bytes < process->earlier_peak_bytes;
+	size_t at = is_known_size ? report->advisories.cnt : 0;
+
+	/* A run may see just one tooth of a long sawtooth, which stays below the earlier ones. */
+	if (is_known_size)
+		advisory.blame.evidence.numbers[EVIDENCE_EARLIER_PEAK] =
+			process->earlier_peak_bytes;
+	array_push(&report->advisories);
+	memmove(report->advisories.items + at + 1, report->advisories.items + at,
+		(report->advisories.cnt - at - 1) * sizeof(advisory));
+	report->advisories.items[at] = advisory;
+}
+
 void memory_findings_add(const struct memory_case *known, struct report *report)
 {
 	const struct memory_trend *worst = loop_trends_worst(&known->trends);
@@ -268,14 +293,9 @@ void memory_findings_add(const struct memory_case *known, struct report *report)
 		if (worst->area == AREA_HEAP && growth.severity == SEVERITY_HIGH)
 			note_growth_in_pressure(&growth, report);
 		*array_push(&report->findings) = growth;
-	} else if (worst && !stalls_explain(worst, report)) {
-		/* It takes no time, yet matters more than those that do. */
-		array_push(&report->advisories);
-		memmove(report->advisories.items + 1, report->advisories.items,
-			(report->advisories.cnt - 1) * sizeof(struct advisory));
-		report->advisories.items[0] =
-			(struct advisory){ .loop = known->loop->id,
-					   .blame = memory_growth_finding(known, worst).blame };
+	} else if (worst && !stalls_explain(worst, report) &&
+		   !census_finds_garbage(known->census, worst)) {
+		add_suspicion(known, worst, report);
 	}
 }
 

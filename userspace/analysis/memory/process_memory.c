@@ -76,7 +76,7 @@ static void add_loop(struct process_memory *memory, const struct event *event)
 			struct loop_memory, .id = { event->pid, event->tid, event->loop.role });
 }
 
-/* Buffers are freed by another thread after the pause, so their floor is the next reading. */
+/* Memory is freed by another thread after the pause, so its floor is the next reading. */
 static void add_lagging(struct trend *trend, uint64_t time_ns, uint64_t bytes, bool is_floor)
 {
 	uint64_t before = trend_bytes_at(trend, UINT64_MAX);
@@ -86,6 +86,20 @@ static void add_lagging(struct trend *trend, uint64_t time_ns, uint64_t bytes, b
 		is_floor = false;
 	}
 	trend_add(trend, time_ns, bytes, is_floor);
+}
+
+/* V8 keeps the lowest figure since its last full collection, which no late reading can spoil. */
+static void add_buffers(struct loop_memory *loop, const struct footprint_event *now,
+			uint64_t time_ns, bool was_collected)
+{
+	if (!now->external_low_bytes)
+		return add_lagging(&loop->buffers, time_ns, now->external_bytes,
+				   loop->awaits_sweep);
+	if (was_collected)
+		trend_add(&loop->buffers, time_ns, now->external_low_bytes, true);
+	else
+		trend_lower_floor(&loop->buffers, now->external_low_bytes);
+	trend_add(&loop->buffers, time_ns, now->external_bytes, false);
 }
 
 /* RSS does not fall when a heap does, so only what exceeds the heaps' peak is unexplained. */
@@ -139,10 +153,10 @@ static void add_footprint(struct process_memory *memory, struct loop_memory *loo
 	if (now->heap_bytes && (!was_collected || now->survived_bytes))
 		trend_add(&loop->heap, time_ns, now->heap_bytes, false);
 	if (now->external_bytes)
-		add_lagging(&loop->buffers, time_ns, now->external_bytes, was_swept);
+		add_buffers(loop, now, time_ns, was_collected);
 	if (loop->footprint_ns)
-		allocation_tally_note(&loop->allocations, &loop->footprint, loop->footprint_ns,
-				      now);
+		allocation_tally_note(&loop->allocations, &loop->footprint, loop->footprint_ns, now,
+				      time_ns);
 
 	uint64_t limit_bytes = loop->footprint.heap_limit_bytes;
 

@@ -77,6 +77,18 @@ void trend_add(struct trend *trend, uint64_t time_ns, uint64_t bytes, bool is_fl
 		thin(trend);
 }
 
+void trend_lower_floor(struct trend *trend, uint64_t bytes)
+{
+	for (size_t i = trend->points.cnt; i-- > 0;) {
+		struct trend_point *point = &trend->points.items[i];
+
+		if (point->is_floor) {
+			point->bytes = MIN(point->bytes, bytes);
+			return;
+		}
+	}
+}
+
 void trend_release(struct trend *trend)
 {
 	array_free(&trend->points);
@@ -177,9 +189,15 @@ static bool floors_keep_rising(const struct course *course, const struct trend_p
 	const struct trend_point *middle = floor_between(course, start, 0.5);
 	const struct trend_point *late = floor_between(course, start, 0.75);
 
-	return !middle || (pace_between(course, start, middle) >= EARLY_PACE_MIN * pace &&
-			   pace_between(course, middle, course->floor) >= LATE_PACE_MIN * pace &&
-			   pace_between(course, late, course->floor) >= LATE_PACE_MIN * pace);
+	if (!middle)
+		return true;
+
+	double early_pace = pace_between(course, start, middle);
+
+	return early_pace >= EARLY_PACE_MIN * pace &&
+	       pace_between(course, middle, course->floor) >=
+		       MAX(LATE_PACE_MIN * pace, early_pace / SLOWING_MAX) &&
+	       pace_between(course, late, course->floor) >= LATE_PACE_MIN * pace;
 }
 
 /* Floors wander by what is in flight. Growth must stand well clear of that. */
@@ -280,12 +298,15 @@ static enum growth_verdict judge_collected(const struct course *course,
 	uint64_t span_ns = course->end->time_ns - start->time_ns;
 	uint64_t run_ns = course->end->time_ns - course->points->time_ns;
 	uint64_t collected_ns = floor->time_ns - start->time_ns;
+	bool was_mostly_kept = gain > (floor->inflow_bytes - start->inflow_bytes) / 2;
+	/* Among much garbage, half the gain may be what a collection found in flight. */
+	uint64_t suspect_gain = was_mostly_kept || course->scale.is_eager ? needed / 2 : needed;
 
 	/* An early collection that freed little neither shows growth nor speaks against it. */
-	if (gain < needed / 2 && gain > (floor->inflow_bytes - start->inflow_bytes) / 2)
+	if (gain < needed / 2 && was_mostly_kept)
 		return judge_uncollected(course, start, pace);
 	*pace = per_second((double)gain, collected_ns);
-	if (gain < needed / 2 || !collected_ns || !sets_record(course, start, gain) ||
+	if (gain < suspect_gain || !collected_ns || !sets_record(course, start, gain) ||
 	    !exceeds_noise(course, start, gain) || !keeps_flowing(course, start, *pace) ||
 	    !floors_keep_rising(course, start, *pace))
 		return GROWTH_NONE;

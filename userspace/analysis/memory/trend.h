@@ -29,6 +29,8 @@ struct trend_scale {
 };
 
 void trend_add(struct trend *trend, uint64_t time_ns, uint64_t bytes, bool is_floor);
+/* For a floor that is still falling when it is first read. A higher figure changes nothing. */
+void trend_lower_floor(struct trend *trend, uint64_t bytes);
 void trend_release(struct trend *trend);
 
 /* The longest stretch of growth up to the latest reading; if there is none, the whole trend. */

@@ -147,8 +147,14 @@ static struct finding *finding_for(struct report *report, const struct loop_id *
 /* All of a blame that is summed over a finding's stalls. */
 static void add_blame(struct blame *into, const struct blame *from)
 {
+	uint64_t *numbers = into->evidence.numbers;
+
 	for (size_t cause = 0; cause < CAUSE_CNT; cause++)
 		into->share_ns[cause] += from->share_ns[cause];
+	if (into->cause == from->cause) {
+		numbers[EVIDENCE_GC_COUNT] += from->evidence.numbers[EVIDENCE_GC_COUNT];
+		numbers[EVIDENCE_MAJOR_FAULTS] += from->evidence.numbers[EVIDENCE_MAJOR_FAULTS];
+	}
 	into->evidence.machine_cause = notable_machine_cause(into);
 	keep_machine_evidence(into, from);
 	inputs_widen(into, from);

@@ -109,6 +109,15 @@ static uint64_t read_anonymous_bytes(const struct process *process)
 	return saturating_sub(page_cnts[1], page_cnts[2]) * (uint64_t)sysconf(_SC_PAGESIZE);
 }
 
+static uint64_t read_peak_bytes(const struct process *process)
+{
+	char *status = file_read_at(process_proc_fd(process), "status", MIB, NULL);
+	uint64_t bytes = file_number(status, "VmHWM:") * KIB;
+
+	free(status);
+	return bytes;
+}
+
 static void note_sent(struct footprint_meter *meter, const struct footprint_event *now,
 		      uint64_t now_ns)
 {
@@ -140,6 +149,7 @@ void footprint_send_if_due(struct footprint_meter *meter, const struct watched_l
 		.large_bytes = heap->large_bytes,
 		.young_peak_bytes = heap->young_peak_bytes,
 		.external_bytes = heap->external_bytes,
+		.external_low_bytes = heap->external_low_bytes,
 		.full_gc_cnt = heap->full_gc_cnt,
 		.survived_bytes = heap->survived_bytes,
 		.exhaustion_is_probed = loop->exhaustion_is_probed,
@@ -151,6 +161,8 @@ void footprint_send_if_due(struct footprint_meter *meter, const struct watched_l
 		struct cgroup_memory group = memory_cgroup_read(process->cgroup);
 
 		now->anonymous_bytes = read_anonymous_bytes(loop_process(loop));
+		now->earlier_peak_bytes = meter->sent_ns ? meter->sent.earlier_peak_bytes
+							 : read_peak_bytes(loop_process(loop));
 		now->cgroup_used_bytes = group.used_bytes;
 		now->cgroup_limit_bytes = group.limit_bytes;
 		/* It is dying, and has let go of its memory. */
