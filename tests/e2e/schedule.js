@@ -14,6 +14,7 @@ const UNTIMED = [
   'faults',
   'heap',
   'out-of-memory',
+  'pending',
   'serve-page',
   'source-maps',
   'serve-verdict',

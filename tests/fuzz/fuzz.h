@@ -28,8 +28,9 @@ void fuzz_exaggerate_text(struct seeded *random, const uint8_t *data, size_t sz,
 
 extern const struct harness cdp_harness, census_harness, decoder_harness, elf_harness,
 	function_names_harness, graphql_harness, http_harness, http2_harness, inspector_harness,
-	mask_harness, outbound_harness, perf_map_harness, pool_harness, recording_harness,
-	report_harness, source_map_harness, spans_harness, v8_harness, values_harness;
+	mask_harness, outbound_harness, pending_harness, perf_map_harness, pool_harness,
+	recording_harness, report_harness, source_map_harness, spans_harness, v8_harness,
+	values_harness;
 
 /* Stops the fuzzer as a sanitizer would. */
 #define fuzz_require(condition) ((condition) ? (void)0 : fuzz_fail(#condition))
