@@ -31,9 +31,11 @@ struct call_name {
 static inline uint64_t call_shape_key(const struct call_name *name)
 {
 	uint64_t key = fingerprint_text(fingerprint_text(name->role, name->protocol), name->target);
+	const struct frame *caller = name->is_vague ? stack_caller(name->caller) : NULL;
 
-	return fingerprint_word(fingerprint_text(key, name->statement),
-				name->is_vague ? (uintptr_t)stack_caller(name->caller) : 0);
+	key = fingerprint_text(key, name->statement);
+	/* One line has two frames: that of the call, and that of its `await`. */
+	return caller ? fingerprint_word(fingerprint_text(key, caller->url), caller->at.line) : key;
 }
 
 /* The calls that have ended since the last such event, whoever they were for. */
