@@ -7,7 +7,10 @@
 #include "symbols/v8/census/tracer.h"
 #include "symbols/v8/pending/scan.h"
 
-#define TRACE_CPU_MAX_NS (700 * NS_PER_MS)
+#define TRACE_CPU_MAX_NS NS_PER_S
+/* A whole trace takes this many times as long as a walk. One that cannot end is kept short. */
+#define WALKS_PER_TRACE 3
+#define SHORT_TRACE_CPU_NS (250 * NS_PER_MS)
 #define READ_CNT 200
 
 struct life_search {
@@ -53,9 +56,11 @@ static void judge_unreached(struct scan *scan, struct scanned_wait *wait)
 		wait->wait.cnt = 0;
 }
 
-void scan_life(struct scan *scan)
+void scan_life(struct scan *scan, uint64_t walk_cpu_ns)
 {
-	struct life_search search = { scan, clock_cpu_ns() + TRACE_CPU_MAX_NS };
+	bool can_end = walk_cpu_ns * WALKS_PER_TRACE < TRACE_CPU_MAX_NS;
+	struct life_search search = { scan, clock_cpu_ns() + (can_end ? TRACE_CPU_MAX_NS
+								      : SHORT_TRACE_CPU_NS) };
 	bool any_is_in_question = false;
 
 	array_for_each(wait, &scan->waits)

@@ -362,7 +362,9 @@ static void sum_up(struct scan *scan)
 
 static int read_heap(struct scan *scan, enum v8_pending_depth depth)
 {
+	uint64_t start_cpu_ns = clock_cpu_ns();
 	int err = walk_old(scan);
+	uint64_t walk_cpu_ns = clock_cpu_ns() - start_cpu_ns;
 
 	if (err)
 		return err;
@@ -375,7 +377,7 @@ static int read_heap(struct scan *scan, enum v8_pending_depth depth)
 	if (!scan_goes_on(scan))
 		return scan->reader->has_gone ? -ECANCELED : -EAGAIN;
 	if (depth == DEPTH_WHOLE)
-		scan_life(scan);
+		scan_life(scan, walk_cpu_ns);
 	drop_needless(scan);
 	return 0;
 }

@@ -41,4 +41,4 @@ uint32_t scan_add_request(struct scan *scan, const struct request_tally *request
 bool scan_pools(struct scan *scan, size_t waiters_max);
 void scan_timers(struct scan *scan);
 /* life.c. Sets the life of each wait that has a promise. */
-void scan_life(struct scan *scan);
+void scan_life(struct scan *scan, uint64_t walk_cpu_ns);
