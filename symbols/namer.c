@@ -83,6 +83,7 @@ static char *map_url_from_heap(void *reader, int32_t script_id)
 
 void namer_forget_reader(struct namer *namer, struct v8_reader *reader)
 {
+	modules_doubt(namer->modules);
 	source_maps_forget(namer->source_maps,
 			   &(struct script_source){ map_url_from_heap, reader });
 	for (size_t i = 0; i < namer->generated.used_cnt; i++)
@@ -144,6 +145,10 @@ const struct frame *namer_native(struct namer *namer, uint64_t pc, bool is_retur
 
 	if (!module)
 		return NULL;
+
+	/* The running code is at a new address in nearly every sample. */
+	if (!is_return_address)
+		address = module_function_key(module, address);
 
 	struct cache_key key = { .pc = address, .function = (uintptr_t)module };
 	struct cache_entry *entry = cache_entry_for(namer, &namer->addresses, &key);

@@ -226,11 +226,31 @@ static void add_function(void *context, const Elf64_Sym *symbol)
 					       symbol->st_name };
 }
 
-static int compare_functions(const void *left, const void *right)
+static uint64_t sort_key(const struct elf_function *function)
 {
-	const struct elf_function *a = left, *b = right;
+	return (uint64_t)function->start << 32 | (uint32_t)~function->sz;
+}
 
-	return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(b->sz, a->sz);
+/* By start, and then the longest first. A radix sort: qsort() takes five times as long on Node. */
+static void sort_functions(struct elf_file *file)
+{
+	size_t cnt = file->functions.cnt;
+	struct elf_function *from = file->functions.items, *to = must_calloc(cnt + 1, sizeof(*to));
+
+	for (unsigned int shift = 0; shift < 64; shift += 8) {
+		size_t places[UINT8_MAX + 2] = { 0 };
+		struct elf_function *sorted = to;
+
+		for (size_t i = 0; i < cnt; i++)
+			places[(uint8_t)(sort_key(&from[i]) >> shift) + 1]++;
+		for (size_t digit = 1; digit <= UINT8_MAX; digit++)
+			places[digit] += places[digit - 1];
+		for (size_t i = 0; i < cnt; i++)
+			sorted[places[(uint8_t)(sort_key(&from[i]) >> shift)]++] = from[i];
+		to = from;
+		from = sorted;
+	}
+	free(to);
 }
 
 /* A symbol without a size inside a function is a label, which would hide the rest of it. */
@@ -268,18 +288,39 @@ static bool is_plainer(const char *name, const char *other)
 						: strlen(name) < strlen(other);
 }
 
-bool elf_file_function_at(struct elf_file *file, uint64_t address, struct elf_symbol *out)
+/* How many functions start at or before `address`. */
+static size_t count_functions_until(struct elf_file *file, uint64_t address)
 {
+	uint64_t wanted = address - file->segments.items[0].address;
+
 	if (!file->indexed) {
 		elf_table_each(function_table(file), "", 0, add_function, file);
-		array_sort(&file->functions, compare_functions);
+		sort_functions(file);
 		drop_labels(file);
 		file->indexed = true;
 	}
+	return count_leading(i, file->functions.cnt, file->functions.items[i].start <= wanted);
+}
 
+uint64_t elf_file_function_start(struct elf_file *file, uint64_t address)
+{
+	size_t next = count_functions_until(file, address);
+
+	if (!next)
+		return 0;
+
+	/* The last alias is the shortest. */
+	const struct elf_function *function = &file->functions.items[next - 1];
+	uint64_t start = file->segments.items[0].address + function->start;
+
+	return address - start < extent_of(file, function, next) ? start : 0;
+}
+
+bool elf_file_function_at(struct elf_file *file, uint64_t address, struct elf_symbol *out)
+{
+	size_t next = count_functions_until(file, address);
 	uint64_t base = file->segments.items[0].address, wanted = address - base;
 	const struct elf_function *functions = file->functions.items;
-	size_t next = count_leading(i, file->functions.cnt, functions[i].start <= wanted);
 	char name[ELF_NAME_SZ];
 	bool found = false;
 

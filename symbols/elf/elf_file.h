@@ -33,6 +33,8 @@ void elf_file_each(struct elf_file *file, enum elf_tables tables, const char *pr
 		   void (*visit)(void *context, const struct elf_symbol *symbol), void *context);
 /* The function that covers `address`; never merely the nearest one before it. */
 bool elf_file_function_at(struct elf_file *file, uint64_t address, struct elf_symbol *out);
+/* Where that function starts, without a read of its name. 0 unless all its aliases cover it. */
+uint64_t elf_file_function_start(struct elf_file *file, uint64_t address);
 
 /* Reads the file's own bytes: uprobes and relocations are not in them. */
 bool elf_file_read(const struct elf_file *file, uint64_t address, void *out, size_t sz);

@@ -12,6 +12,7 @@
 /* No sizes are given, and the last function of a module is followed by a hole. */
 #define FUNCTION_MAX_SZ (64 * KIB)
 #define LINE_SZ 1024
+#define NAME_ENDS ". \t\r\n"
 
 struct kernel_function {
 	uint32_t start; /* from KERNEL_TEXT_BASE */
@@ -20,6 +21,8 @@ struct kernel_function {
 
 struct kernel_symbols {
 	const char *path;
+	const struct kernel_namer *namer; /* NULL if there is none, or it did not open */
+	void *opened;
 	bool loaded;
 	ARRAY_OF(struct kernel_function) functions;
 	char *names;
@@ -36,10 +39,20 @@ struct kernel_symbols *kernel_symbols_new(void)
 	return kernel_symbols_from("/proc/kallsyms");
 }
 
+struct kernel_symbols *kernel_symbols_through(const struct kernel_namer *namer)
+{
+	struct kernel_symbols *symbols = kernel_symbols_new();
+
+	symbols->namer = namer;
+	return symbols;
+}
+
 void kernel_symbols_free(struct kernel_symbols *symbols)
 {
 	if (!symbols)
 		return;
+	if (symbols->opened)
+		symbols->namer->close(symbols->opened);
 	array_free(&symbols->functions);
 	free(symbols->names);
 	free(symbols);
@@ -56,7 +69,7 @@ static void add_line(struct kernel_symbols *symbols, const char *line)
 		return;
 
 	const char *name = rest + 3;
-	size_t name_sz = strcspn(name, ". \t\r\n");
+	size_t name_sz = strcspn(name, NAME_ENDS);
 
 	/* Half of a recent kernel's symbols name the padding before a function. */
 	if (!name_sz || text_starts_with(name, "__pfx_") || text_starts_with(name, "__cfi_") ||
@@ -95,10 +108,27 @@ static void load(struct kernel_symbols *symbols)
 	array_sort(&symbols->functions, compare_functions);
 }
 
+static char *ask_namer(struct kernel_symbols *symbols, uint64_t address)
+{
+	if (symbols->namer && !symbols->opened)
+		symbols->opened = symbols->namer->open();
+	if (symbols->opened)
+		return symbols->namer->name(symbols->opened, address);
+	symbols->namer = NULL;
+	return NULL;
+}
+
 const char *kernel_symbols_name(struct kernel_symbols *symbols, uint64_t address)
 {
 	if (address < KERNEL_TEXT_BASE)
 		return NULL;
+
+	char *name = ask_namer(symbols, address);
+
+	if (name) {
+		name[strcspn(name, NAME_ENDS)] = '\0';
+		return text_starts_with(name, "0x") ? NULL : name;
+	}
 	if (!symbols->loaded)
 		load(symbols);
 

@@ -20,8 +20,10 @@
 #define READ_PAUSE_MIN_NS (100 * NS_PER_MS)
 #define READ_PAUSE_FACTOR 500
 #define READ_SAVINGS_NS NS_PER_S
-/* Catches a library that was loaded where other code used to be. */
-#define MAPPINGS_MAX_AGE_NS (5 * NS_PER_S)
+#define READ_PAUSE_MAX_NS (5 * NS_PER_S)
+/* Catches a library that was loaded where other code used to be; see also modules_doubt(). */
+#define MAPPINGS_MAX_AGE_NS (60 * NS_PER_S)
+#define LOOKUPS_PER_AGE_CHECK 64
 
 struct cached_elf {
 	struct stat status;
@@ -49,7 +51,8 @@ struct modules {
 	ARRAY_OF(struct loaded_module *) loaded;
 	ARRAY_OF(struct code_range) ranges; /* sorted */
 	uint64_t stack_low;
-	uint64_t read_ns, next_read_ns;
+	uint64_t stale_ns, next_read_ns;
+	unsigned int lookup_cnt;
 };
 
 struct elf_cache *elf_cache_new(void)
@@ -227,10 +230,10 @@ static int read_mappings(struct modules *modules)
 	uint64_t pause_ns = (clock_now_ns() - start_ns) * READ_PAUSE_FACTOR;
 	const struct mapping *stack = mappings_main_stack(&mappings);
 
-	modules->read_ns = start_ns;
+	modules->stale_ns = start_ns + MAPPINGS_MAX_AGE_NS;
 	modules->next_read_ns =
 		MAX(modules->next_read_ns, saturating_sub(start_ns, READ_SAVINGS_NS)) +
-		MIN(MAX(pause_ns, READ_PAUSE_MIN_NS), MAPPINGS_MAX_AGE_NS);
+		MIN(MAX(pause_ns, READ_PAUSE_MIN_NS), READ_PAUSE_MAX_NS);
 	/* If the process exits during the read, the list ends before the stack's mapping. */
 	if (!err && (!modules->ranges.cnt || stack))
 		take_mappings(modules, &mappings);
@@ -329,12 +332,21 @@ const struct module *modules_at(struct modules *modules, uint64_t pc, uint64_t *
 {
 	const struct module *module;
 	bool known = modules_known_code(modules, pc, &module, address);
+
+	if (known && ++modules->lookup_cnt % LOOKUPS_PER_AGE_CHECK)
+		return module;
+
 	uint64_t now_ns = clock_now_ns();
 
-	if (now_ns >= modules->next_read_ns &&
-	    (!known || now_ns - modules->read_ns > MAPPINGS_MAX_AGE_NS) && !read_mappings(modules))
+	if (now_ns >= modules->next_read_ns && (!known || now_ns >= modules->stale_ns) &&
+	    !read_mappings(modules))
 		modules_known_code(modules, pc, &module, address);
 	return module;
+}
+
+void modules_doubt(struct modules *modules)
+{
+	modules->stale_ns = MIN(modules->stale_ns, clock_now_ns() + READ_PAUSE_MAX_NS);
 }
 
 uint64_t modules_stack_low(const struct modules *modules)
@@ -349,6 +361,13 @@ void modules_teach(struct modules *modules, uint64_t pc, uint64_t sz, const char
 
 	if (module)
 		module->taught = (struct elf_symbol){ name, address, sz };
+}
+
+uint64_t module_function_key(const struct module *module, uint64_t address)
+{
+	if (address - module->taught.address < module->taught.sz)
+		return module->taught.address;
+	return (module->elf ? elf_file_function_start(module->elf, address) : 0) ?: address;
 }
 
 bool module_function_name(const struct module *module, uint64_t address, char *out, size_t out_sz)

@@ -35,6 +35,9 @@ const struct module *modules_defining(struct modules *modules, const char *symbo
  */
 const struct module *modules_at(struct modules *modules, uint64_t pc, uint64_t *address);
 
+/* Code has been unmapped, as at a worker's end, so a library may soon take its place. */
+void modules_doubt(struct modules *modules);
+
 /*
  * Might code be mapped at `pc`, generated or not? Goes by the mappings as last read, so it suits
  * words that may be no addresses at all. For a module's code, also gives what modules_at() would.
@@ -51,6 +54,8 @@ uint64_t modules_stack_low(const struct modules *modules);
 /* Names one function, found at run time, of a module that may be stripped. `name` is borrowed. */
 void modules_teach(struct modules *modules, uint64_t pc, uint64_t sz, const char *name);
 
+/* An address that has the same name, and is the same for most of one function. Reads no name. */
+uint64_t module_function_key(const struct module *module, uint64_t address);
 /*
  * The demangled name of the function at a link-time address, without parameters, template
  * arguments or a compiler's suffix (".cold", ".isra.0"). False if no symbol covers it.

@@ -241,15 +241,15 @@ static struct script *find_script(struct source_maps *maps, const struct script_
 {
 	const void *context = has_id(source, site) ? source->context : maps;
 	char key[PATH_MAX + sizeof("url ")];
+	/* It starts with a NUL, as no other key does. */
+	const uint64_t by_id[] = { 0, (uintptr_t)context, (uint64_t)site->script_id };
+	size_t key_sz = sizeof(by_id);
 	struct script *script;
 
 	if (has_id(source, site))
-		snprintf(key, sizeof(key), "id %p %d", context, site->script_id);
+		memcpy(key, by_id, sizeof(by_id));
 	else
-		snprintf(key, sizeof(key), "url %s", site->url);
-
-	size_t key_sz = strlen(key);
-
+		key_sz = (size_t)snprintf(key, sizeof(key), "url %s", site->url);
 	HASH_FIND(hh, maps->scripts, key, key_sz, script);
 	*is_new = !script;
 	if (script)

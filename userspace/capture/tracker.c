@@ -15,6 +15,9 @@
 #define THREAD_PATIENCE_NS (5 * NS_PER_S)
 #define THREAD_SCAN_INTERVAL_NS (50 * NS_PER_MS)
 #define THREAD_COUNTS_PER_SCAN 12
+#define THREAD_LISTING_INTERVAL_NS NS_PER_S
+#define STEADY_LISTINGS 10
+#define OLD_THREAD_PAUSE_FACTOR 3
 /* With this long between two updates, loopscope was suspended or starved. */
 #define HELD_UP_NS (500 * NS_PER_MS)
 /* Every worker takes this much CPU time to boot, also one that then only sleeps. */
@@ -140,7 +143,17 @@ static uint64_t time_of_next_look(const struct tracker *tracker,
 {
 	uint64_t patience_ns = THREAD_PATIENCE_NS / scans_per_count(tracker);
 
+	if (thread->was_old)
+		return now_ns + (now_ns - thread->first_seen_ns) * OLD_THREAD_PAUSE_FACTOR;
 	return now_ns + saturating_sub(now_ns, thread->first_seen_ns + patience_ns) / 2;
+}
+
+static bool is_old(const struct watched_process *process, pid_t tid)
+{
+	struct task_stat stat;
+
+	return process_thread_stat(process->node->process, tid, &stat) &&
+	       clock_wall_of_ticks(stat.start_ticks) + THREAD_PATIENCE_NS < clock_wall_ns();
 }
 
 static void find_workers(struct tracker *tracker, struct watched_process *process)
@@ -148,24 +161,36 @@ static void find_workers(struct tracker *tracker, struct watched_process *proces
 	__typeof__(process->threads) known = process->threads;
 	uint64_t now_ns = clock_now_ns();
 	pid_list tids = { 0 };
+	size_t kept_cnt = 0;
 
 	process_threads(process->node->process, &tids);
 	memset(&process->threads, 0, sizeof(process->threads));
 	array_for_each(tid, &tids) {
-		struct candidate_thread thread = { *tid, now_ns, now_ns, 0 };
+		struct candidate_thread thread = { *tid, now_ns, now_ns, 0, false };
 		const struct candidate_thread *before =
 			known.cnt ? bsearch(&thread, known.items, known.cnt, sizeof(thread),
 					    compare_threads)
 				  : NULL;
 
+		kept_cnt += before != NULL;
 		if (before)
 			thread = *before;
+		else
+			thread.was_old = is_old(process, *tid);
 		if (*tid != process_pid(process->node->process) && now_ns >= thread.next_look_ns)
 			thread.next_look_ns = try_worker(tracker, process, &thread)
 						      ? UINT64_MAX
 						      : time_of_next_look(tracker, &thread, now_ns);
 		*array_push(&process->threads) = thread;
 	}
+	/* Where threads come and go, or workers may, one can take another's place at any time. */
+	if (process->threads.cnt == known.cnt && kept_cnt == known.cnt && process->loops.cnt == 1)
+		process->steady_listing_cnt++;
+	else
+		process->steady_listing_cnt = 0;
+	process->listing_due_ns = process->steady_listing_cnt < STEADY_LISTINGS
+					  ? 0
+					  : now_ns + THREAD_LISTING_INTERVAL_NS;
 	array_sort(&process->threads, compare_threads);
 	array_free(&known);
 	array_free(&tids);
@@ -180,7 +205,7 @@ static bool is_worth_listing(const struct tracker *tracker, const struct watched
 {
 	size_t cnt = tracker->processes.cnt;
 
-	if ((tracker->scan_cnt + place) % cnt == 0)
+	if ((tracker->scan_cnt + place) % cnt == 0 && now_ns >= process->listing_due_ns)
 		return true;
 	array_for_each(thread, &process->threads)
 		if (now_ns >= thread->next_look_ns && thread->tid != process->loops.items[0]->tid)

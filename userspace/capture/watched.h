@@ -41,6 +41,7 @@ struct candidate_thread {
 	uint64_t first_seen_ns;
 	uint64_t next_look_ns; /* UINT64_MAX: never */
 	uint64_t unwatched_since_ns; /* if it has one that the engine refused */
+	bool was_old; /* when it was first seen, so it is no worker that still boots */
 };
 
 struct watched_process {
@@ -53,6 +54,8 @@ struct watched_process {
 	struct cpu_cgroup *cgroup;
 	ARRAY_OF(struct watched_loop *) loops; /* the main one first */
 	ARRAY_OF(struct candidate_thread) threads;
+	uint64_t listing_due_ns; /* of those, even if their number has not changed */
+	uint64_t steady_listing_cnt; /* in a row that found no change, and no worker */
 	uint64_t ended_threads_cpu_ns; /* when loopscope was last held up, or at the attach */
 	uint64_t asked_since_ns; /* what its workers did before is no part of the run */
 	uint64_t ended_ns; /* of its main loop */

@@ -5,6 +5,7 @@
 #include "core/clock.h"
 #include "core/hash.h"
 #include "core/host.h"
+#include "userspace/capture/ebpf/kernel_names.h"
 #include "userspace/recording/agent_folder.h"
 #include "userspace/recording/interval_merger.h"
 #include "userspace/run/auto_census.h"
@@ -205,7 +206,7 @@ int agent_start(const struct agent_options *options, struct agent **out, struct 
 	host_name(agent->host);
 	agent->sink = (struct event_sink){ route_event, agent };
 	agent->census = auto_census_new(&agent->options.log);
-	agent->kernel_symbols = kernel_symbols_new();
+	agent->kernel_symbols = kernel_symbols_through_bpf();
 	agent->elf_cache = elf_cache_new();
 	agent->loop.tracker = tracker_new(agent->loop.engine, &agent->sink);
 	agent->loop.family =

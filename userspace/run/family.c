@@ -13,6 +13,8 @@
 /* Looking takes longer on a host with many processes; it gets at most this share of a core. */
 #define SCAN_INTERVAL_MIN_NS (200 * NS_PER_MS)
 #define SCAN_COST_FACTOR 400
+/* While no task starts: Node starts threads, so only a move between cgroups waits this long. */
+#define STILL_SCAN_INTERVAL_NS NS_PER_S
 /* A launcher usually execs Node within this time. A scan checks only so many older ones. */
 #define STARTING_NS (5 * NS_PER_S)
 #define OLD_LOOKS_PER_SCAN 16
@@ -38,6 +40,8 @@ struct family {
 	uint64_t scan_cnt;
 	uint64_t adoptions_cpu_ns; /* of this scan */
 	uint64_t last_cost_ns, next_scan_ns;
+	pid_t newest_id; /* before the latest scan */
+	uint64_t scanned_ns;
 };
 
 struct family *family_new(struct family_scope scope, struct family_setting setting)
@@ -193,12 +197,32 @@ static bool look_at_those_due(struct family *family, uint64_t now_ns, uint64_t d
 	return true;
 }
 
+static bool may_have_news(const struct family *family, pid_t newest_id, uint64_t now_ns)
+{
+	if (!newest_id || newest_id != family->newest_id ||
+	    now_ns >= family->scanned_ns + STILL_SCAN_INTERVAL_NS)
+		return true;
+	for (const struct candidate_process *candidate = family->candidates; candidate;
+	     candidate = candidate->hh.next)
+		if (!candidate->looked_at || now_ns < candidate->starting_until_ns ||
+		    candidate->refused)
+			return true;
+	return false;
+}
+
 bool family_adopt(struct family *family, uint64_t deadline_ns)
 {
 	uint64_t start_ns = clock_now_ns();
 
 	if (start_ns < family->next_scan_ns)
 		return true;
+
+	pid_t newest_id = tree_newest_id();
+
+	if (!may_have_news(family, newest_id, start_ns)) {
+		family->next_scan_ns = start_ns + SCAN_INTERVAL_MIN_NS;
+		return true;
+	}
 
 	uint64_t start_cpu_ns = clock_cpu_ns();
 
@@ -211,6 +235,8 @@ bool family_adopt(struct family *family, uint64_t deadline_ns)
 	/* One costly scan, such as the first, must not leave restarts unseen for long. */
 	uint64_t pause_ns = MIN(cost_ns, family->last_cost_ns) * SCAN_COST_FACTOR;
 
+	family->newest_id = newest_id;
+	family->scanned_ns = start_ns;
 	family->last_cost_ns = cost_ns;
 	family->next_scan_ns = start_ns + MAX(SCAN_INTERVAL_MIN_NS, pause_ns);
 	return true;

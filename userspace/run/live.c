@@ -6,6 +6,7 @@
 #include "core/clock.h"
 #include "core/host.h"
 #include "core/text.h"
+#include "userspace/capture/ebpf/kernel_names.h"
 #include "userspace/run/intake.h"
 
 #define STARTUP_PATIENCE_NS (2 * NS_PER_S)
@@ -196,7 +197,7 @@ int live_start(const struct live_options *options, struct live **out, struct dia
 
 	live->options = options;
 	live->alarm = (struct warner){ accept_alarm, live };
-	intake_init(&live->intake, options, kernel_symbols_new());
+	intake_init(&live->intake, options, kernel_symbols_through_bpf());
 	live->elf_cache = elf_cache_new();
 
 	int err = attach_all(live, d);

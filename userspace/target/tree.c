@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "core/file.h"
 
@@ -12,6 +13,16 @@
 void tree_all(pid_list *out)
 {
 	pid_list_add_folder(out, AT_FDCWD, "/proc");
+}
+
+pid_t tree_newest_id(void)
+{
+	char *text = file_read_at(AT_FDCWD, "/proc/loadavg", KIB, NULL);
+	const char *last_field = text ? strrchr(text, ' ') : NULL;
+	pid_t id = last_field ? (pid_t)strtol(last_field, NULL, 10) : 0;
+
+	free(text);
+	return id;
 }
 
 bool tree_read_stat(pid_t pid, struct task_stat *out)

@@ -5,6 +5,8 @@
 
 /* Appends every process that /proc shows. */
 void tree_all(pid_list *out);
+/* The id that the newest process or thread got; 0 if unknown. */
+pid_t tree_newest_id(void);
 /* False if there is no such process. */
 bool tree_read_stat(pid_t pid, struct task_stat *out);
 /*

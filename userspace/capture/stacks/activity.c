@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "bpf/arch/syscalls.h"
+#include "core/clock.h"
 #include "core/fingerprint.h"
 #include "core/mask/mask.h"
 #include "core/text.h"
@@ -102,9 +103,11 @@ static uint32_t hash_callers(const struct capture *capture, size_t raw_index, ui
 		(uint16_t)capture_word(capture, base, fp + FRAME_SLOT(argument_cnt));
 	uint64_t from = fp + JS_FRAME_FIRST_ARGUMENT + argument_cnt * WORD_SZ;
 
-	for (uint64_t at = MAX(from, base->address); at < base->address + base->sz; at += WORD_SZ) {
-		uint64_t word = capture_word(capture, base, at);
+	for (uint64_t at = saturating_sub(from, base->address); at + WORD_SZ <= base->sz;
+	     at += WORD_SZ) {
+		uint64_t word;
 
+		memcpy(&word, capture->payload + base->offset + at, sizeof(word));
 		if (word & 1)
 			hash = fingerprint_word(hash, word);
 	}

@@ -15,6 +15,7 @@
 #define STARTER_PAUSE_NS (12 * NS_PER_MS)
 #define PAUSE_MAX_NS (128 * NS_PER_MS)
 #define RETRY_MAX 32
+#define NESTED_ANSWERS_MAX 16
 
 struct job_reader {
 	const struct v8_layout *layout;
@@ -190,12 +191,18 @@ static const struct job_answer *nearest(const struct job_reader *reader, struct 
 {
 	const struct job_answer *best = NULL;
 	uint64_t best_ns = UINT64_MAX;
+	size_t passed_cnt = 0;
 
-	for (size_t i = 0; i < MIN(reader->answer_cnt, ANSWER_CNT); i++) {
-		const struct job_answer *answer = &reader->answers[i];
+	for (size_t back = 1; back <= MIN(reader->answer_cnt, ANSWER_CNT); back++) {
+		const struct job_answer *answer =
+			&reader->answers[(reader->answer_cnt - back) % ANSWER_CNT];
 		uint64_t apart_ns = MAX(answer->stamp.time_ns, stamp.time_ns) -
 				    MIN(answer->stamp.time_ns, stamp.time_ns);
 
+		/* Before that many answers for other jobs, this one had hardly begun. */
+		if (answer->stamp.time_ns < stamp.time_ns && answer->stamp.id != stamp.id &&
+		    ++passed_cnt > NESTED_ANSWERS_MAX)
+			break;
 		if (answer->stamp.id == stamp.id && (stamp.id || !apart_ns) && apart_ns < best_ns &&
 		    fits(answer)) {
 			best = answer;
