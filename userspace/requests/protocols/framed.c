@@ -148,9 +148,11 @@ static struct wire_message read_request(const struct framing *framing, struct fr
 	case FRAME_IN_HOLE:
 		return skip_requests(framing, state, input);
 	case FRAME_INVALID:
-		fall_out_of_step(stream);
-		wire_skip(input, input->sz);
-		return UNREADABLE;
+		/* The start of a write may only have looked like a frame's. */
+		if (!stream->follows_gap)
+			return UNREADABLE;
+		state->calls.strike_cnt++;
+		return skip_requests(framing, state, input);
 	default:
 		return (struct wire_message){ 0 };
 	}

@@ -314,7 +314,7 @@ static struct wire_message take_first_packet(struct mysql *mysql, const struct f
 	} else if (has_mark(frame, MARK_EOF) || (has_mark(frame, MARK_OK) && form != FORM_ROWS)) {
 		return end_result(mysql, frame);
 	} else if (has_mark(frame, MARK_SEND_FILE)) {
-		mysql->is_sending_file = true;
+		mysql->is_sending_file = call;
 	} else {
 		mysql->phase = form == FORM_ROWS ? PHASE_ROWS : PHASE_COLUMNS;
 	}
@@ -337,14 +337,18 @@ static struct wire_message take_reply(void *state, const struct frame_view *fram
 	bool goes_on = mysql->reply_goes_on && !frame->follows_gap;
 	bool is_in_order = frame->header[SEQUENCE_AT] == mysql->next_sequence;
 
+	mysql->is_sending_file = false;
 	mysql->reply_goes_on = frame->body_sz == FULL_PACKET_SZ;
 	mysql->next_sequence = frame->header[SEQUENCE_AT] + 1;
-	if (frame->follows_gap) {
+	/* Without its first byte, a packet may have been the last. */
+	bool is_lost = !frame->seen_sz && frame->body_sz && !goes_on;
+
+	if (frame->follows_gap || (!is_in_order && calls->cnt <= 1 && mysql->phase != PHASE_START))
 		mysql->phase = phase_after_gap(mysql, frame);
-	} else if ((mysql->phase != PHASE_START && !is_in_order) ||
-		   (!frame->seen_sz && frame->body_sz && !goes_on)) {
-		/* Without its first byte, a packet may have been the last. */
-		if (frame->seen_sz || calls->cnt > 1)
+	else
+		is_lost |= !is_in_order && mysql->phase != PHASE_START;
+	if (is_lost) {
+		if (calls->cnt > 1)
 			call_queue_abandon(calls, frame->seen_sz);
 		mysql->framed.replies.follows_gap = true;
 		return (struct wire_message){ 0 };
