@@ -24,7 +24,8 @@ static const struct harness *const harnesses[] = {
 	&pool_harness,		 &recording_harness, &report_harness,
 	&source_map_harness,	 &spans_harness,     &v8_harness,
 	&values_harness,	 &mask_harness,	     &decoder_harness,
-	&function_names_harness, &pending_harness,
+	&function_names_harness, &pending_harness,   &postgres_harness,
+	&mysql_harness,		 &redis_harness,     &mongodb_harness,
 };
 static const struct harness *chosen;
 
