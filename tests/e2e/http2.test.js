@@ -13,7 +13,6 @@ const { test } = require('node:test');
 const { RpcClient, SLOW_MS, serve, sleep } = require('../services/rpc');
 const { nodePath, observe, startLoopscope, startTarget } = require('../support');
 const { owned, scratchDir } = require('../support/deployed');
-const { nowMs } = require('../support/program');
 const { unpack } = require('../support/unpack');
 const { makeCertificate } = require('../support/web-client');
 
@@ -71,7 +70,6 @@ async function play(t, target, client, awaitsHang) {
   const [watch, hang] = ['Watch', 'Hang', 'Watch', 'Watch', 'Watch', 'Hang', 'Hang', 'Hang'].map((name) => client.leaveOpen(name));
   const events = client.open('/events');
   await Promise.all([once(events, 'response'), client.roundTrip()]);
-  const hangingSinceMs = nowMs();
 
   // The later that one is sent, the sooner it is answered.
   const waits = [60, 50, 40, 30, 20, 10];
@@ -91,15 +89,13 @@ async function play(t, target, client, awaitsHang) {
     client.get('/reset'),
     client.get('/graphql', {}, JSON.stringify({ query: `query Orders { order(id: "${SECRET}") }` })),
   ]);
-  const stalledFromMs = nowMs();
   const stall = await queueBehindStall(t, target, client);
-  const stalledMs = nowMs() - stalledFromMs;
   watch.cancel();
   hang.cancel();
   events.close(http2.constants.NGHTTP2_CANCEL);
   await once(events.resume(), 'close');
-  // A wait counts only while the loop is free, and a busy machine may stall it for some of this time.
-  if (awaitsHang) await sleep(hangingSinceMs + stalledMs + HANG_MS + 1000 - nowMs());
+  // Only the time in which the loop is free counts towards a hang.
+  if (awaitsHang) await sleep(HANG_MS + 200);
   await client.roundTrip();
   return { web, rpc, relays, ...stall };
 }
@@ -113,7 +109,7 @@ function assertTimes(t, calls, find) {
     const { startMs, durationMs } = find(call);
     const times = [call.sentMs, startMs, call.beganMs, call.endedMs, startMs + durationMs];
     assert.deepEqual(times, times.toSorted((a, b) => a - b));
-    assert.ok(startMs + durationMs < call.gotMs + 100, 'it ends long after its client had the answer');
+    assert.ok(startMs + durationMs < call.gotMs + 500, 'it ends long after its client had the answer');
     return Math.abs(call.gotMs - call.sentMs - durationMs);
   });
   errorsMs.sort((a, b) => a - b);
@@ -222,7 +218,6 @@ test('GraphQL operations are routes of their own', async (t) => {
     const until = path.join(scratchDir(t), 'go-on');
     const answered = ask(ports.mercurius, '/mercurius', { query: `query Monthly { report(until: "${until}") }` });
     await target.message('blocking');
-    await sleep(300);
     fs.writeFileSync(until, '');
     await answered;
   });

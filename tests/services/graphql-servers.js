@@ -2,7 +2,6 @@
 'use strict';
 
 const { once } = require('node:events');
-const fs = require('node:fs');
 const http = require('node:http');
 
 const { ApolloServer } = require('@apollo/server');
@@ -12,15 +11,15 @@ const { createHandler } = require('graphql-http/lib/use/http');
 const { createSchema, createYoga } = require('graphql-yoga');
 const mercurius = require('mercurius');
 
-const { onGo, send } = require('../support/program');
+const { onGo } = require('../support/program');
+const { blockUntilExists } = require('./rpc');
 
 const typeDefs = 'type Query { order(id: String): String, report(until: String): String } type Mutation { reset(to: String): String }';
 const resolvers = {
   Query: {
     order: () => 'one',
     report(parent, { until }) {
-      send('blocking');
-      while (!fs.existsSync(until));
+      blockUntilExists(until);
       return 'long';
     },
   },

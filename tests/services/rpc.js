@@ -8,9 +8,10 @@ const { promisify } = require('node:util');
 
 const grpc = require('@grpc/grpc-js');
 
-const { nowMs, onGo, send } = require('../support/program');
+const { cpuMs, nowMs, onGo, send } = require('../support/program');
 
 const SLOW_MS = 120;
+const BLOCK_CPU_MS = 150;
 const STREAMS = ['Watch'];
 
 const encode = (value) => Buffer.from(JSON.stringify(value));
@@ -31,9 +32,11 @@ const definition = Object.fromEntries(
 
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
+/** It computes for long enough that the stall is the code's, however little CPU it gets. */
 function blockUntilExists(file) {
+  const untilCpuMs = cpuMs() + BLOCK_CPU_MS;
   send('blocking');
-  while (!fs.existsSync(file));
+  while (!fs.existsSync(file) || cpuMs() < untilCpuMs);
 }
 
 /** Each answer has the times at which its handler began and ended. */
@@ -143,4 +146,4 @@ async function main({ pem, ports }) {
 
 if (require.main === module) main(JSON.parse(process.argv[2]));
 
-module.exports = { RpcClient, SLOW_MS, serve, sleep };
+module.exports = { RpcClient, SLOW_MS, blockUntilExists, serve, sleep };

@@ -171,6 +171,23 @@ static void each_frame_gets_the_time_of_its_segment(void **state)
 	}
 }
 
+static void only_a_full_read_hands_on_its_last_arrival(void **state)
+{
+	struct arrivals arrivals = { 0 };
+
+	(void)state;
+	arrivals_add_later(&arrivals, 60000, 2);
+	arrivals_add_later(&arrivals, 70000, 3);
+	arrivals_see_read(&arrivals, 65536, 1, false);
+	assert_int_equal(arrivals_time_of(&arrivals, 65000), 2);
+	arrivals_see_read(&arrivals, 10000, 0, false);
+	assert_int_equal(arrivals_time_of(&arrivals, 10), 2);
+	assert_int_equal(arrivals_time_of(&arrivals, 9000), 3);
+	arrivals_see_read(&arrivals, 100, 0, false);
+	assert_int_equal(arrivals_time_of(&arrivals, 10), 0);
+	array_free(&arrivals.later);
+}
+
 static void any_bytes_make_a_printable_head(void **state)
 {
 	struct seeded random = { 2 };
@@ -202,6 +219,7 @@ int main(void)
 		cmocka_unit_test(calls_are_charged_to_their_own_requests),
 		cmocka_unit_test(an_outgoing_stream_is_not_slow),
 		cmocka_unit_test(each_frame_gets_the_time_of_its_segment),
+		cmocka_unit_test(only_a_full_read_hands_on_its_last_arrival),
 		cmocka_unit_test(any_bytes_make_a_printable_head),
 	};
 

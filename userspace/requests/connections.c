@@ -16,8 +16,6 @@
 #define SILENCE_NS NS_PER_S
 /* A long poll's client asks again within this time, and was held for longer than it. */
 #define RENEWAL_NS (250 * NS_PER_MS)
-/* libuv's buffer. After a read that fills it, the client has most likely sent more. */
-#define FULL_READ_SZ 65536
 #define TLS_ALERT_MAX_SZ 64
 
 struct read_times {

@@ -3,6 +3,9 @@
 
 #include "userspace/requests/attribution.h"
 
+/* libuv's buffer. After a read that fills it, the client has most likely sent more. */
+#define FULL_READ_SZ 65536
+
 struct connections;
 
 /* All must outlive the result. */

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "userspace/requests/connections.h"
+
 #define LATER_MAX 16384
 /* A record's head and tag: under TLS 1.3, and at least and at most with the AEADs of 1.2. */
 #define USUAL_OVERHEAD_SZ 22
@@ -24,9 +26,11 @@ void arrivals_see_read(struct arrivals *arrivals, uint32_t sz, uint64_t first_ns
 	struct later_arrival *later = arrivals->later.items;
 	size_t old_cnt =
 		count_leading(i, arrivals->later.cnt, later[i].offset <= arrivals->read_end);
-
 	/* After a read that filled libuv's buffer, the next begins within a known segment. */
-	arrivals->first_ns = first_ns || !old_cnt ? first_ns : later[old_cnt - 1].time_ns;
+	bool goes_on =
+		!first_ns && old_cnt && arrivals->read_end - arrivals->read_start >= FULL_READ_SZ;
+
+	arrivals->first_ns = goes_on ? later[old_cnt - 1].time_ns : first_ns;
 	arrivals->later.cnt -= old_cnt;
 	if (old_cnt)
 		memmove(later, later + old_cnt, arrivals->later.cnt * sizeof(*later));

@@ -310,8 +310,8 @@ void served_look(struct served *served, struct http2_session *session, uint64_t 
 	for (struct served_stream *stream = session->served; stream; stream = stream->hh.next) {
 		const struct request *request = stream->request;
 
-		if (request->status || request->asks_for_events || !is_grpc(stream) ||
-		    now_ns < stream->heard_ns + LOOK_AFTER_NS)
+		if (request->asks_for_events || !is_grpc(stream) ||
+		    now_ns < request->start_ns + LOOK_AFTER_NS)
 			continue;
 		if (!method_of(served, stream))
 			read_handler(served, stream);

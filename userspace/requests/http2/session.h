@@ -76,7 +76,7 @@ void served_free(struct served *served);
 bool served_take(struct served *served, struct http2_session *session,
 		 const struct http2_record *record, uint64_t arrival_ns);
 void served_see_write(struct http2_session *session, const struct record_header *write);
-/* Finds out which of the waiting gRPC calls are streams. */
+/* Finds out which of the long gRPC calls are streams. */
 void served_look(struct served *served, struct http2_session *session, uint64_t now_ns);
 /* The session has closed at that time. 0: it can no longer be followed. */
 void served_end_all(struct served *served, struct http2_session *session, uint64_t time_ns);
