@@ -70,7 +70,7 @@ for (const [index, version] of versions.latest.entries()) {
   test(`dump tells what a hung service waits for, from ${age} objects, on Node ${majorOf(version)}`, async (t) => {
     const fifo = path.join(scratchDir(t), 'fifo');
     execFileSync('mkfifo', [fifo]);
-    const flags = ['--expose-gc', '--no-memory-reducer', '--min-semi-space-size=16'];
+    const flags = ['--expose-gc', '--no-memory-reducer', '--no-incremental-marking', '--min-semi-space-size=16'];
     const { pid, ready } = owned(t, await startTarget(hung, { version, flags, args: [age, fifo] }));
     const { pending, unreachableFunctions, warnings } = await dump(pid);
 

@@ -1,6 +1,7 @@
 /* What a line of source is said to await. */
 #include "userspace/capture/pending/awaited.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "core/memory.h"
@@ -49,7 +50,8 @@ static void no_literal_comes_out_of_any_line(void **state)
 		char line[160] = "await a", found[16];
 
 		for (uint64_t cnt = seeded_below(&random, 16); cnt--;)
-			strcat(line, pieces[seeded_below(&random, ARRAY_SIZE(pieces))]);
+			snprintf(line + strlen(line), sizeof(line) - strlen(line), "%s",
+				 pieces[seeded_below(&random, ARRAY_SIZE(pieces))]);
 		awaited_expression(line, found, sizeof(found));
 		assert_null(strchr(found, 'S'));
 		assert_in_range(strlen(found), 0, sizeof(found) - 1);

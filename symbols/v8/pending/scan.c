@@ -66,29 +66,29 @@ static enum role role_of_map(struct scan *scan, uint64_t map)
 	return role;
 }
 
+static void add_sighting(const struct scan_pass *pass, sighting_list *list, size_t max_cnt,
+			 const struct v8_heap_object *object)
+{
+	if (list->cnt < max_cnt)
+		*array_push(list) =
+			(struct sighting){ object->address + 1, pass->gc_cnt, pass->is_young };
+	else
+		pass->scan->out->is_partial = true;
+}
+
 static bool visit(void *context, const struct v8_heap_object *object, const uint64_t *words,
 		  size_t word_cnt)
 {
 	const struct scan_pass *pass = context;
 	struct scan *scan = pass->scan;
-	size_t max_cnt = OTHER_SIGHTINGS_MAX;
-	sighting_list *list = NULL;
+	enum role role = object->kind == KIND_OBJECT ? role_of_map(scan, object->map) : ROLE_NONE;
 
-	if (object->kind == KIND_PROMISE && v8_promise_copy_is_awaited(words, word_cnt)) {
-		list = &scan->promises;
-		max_cnt = PROMISES_MAX;
-	} else if (object->kind == KIND_OBJECT) {
-		enum role role = role_of_map(scan, object->map);
-
-		list = role == ROLE_POOL	 ? &scan->reader->pools
-		       : role == ROLE_TIMER_LIST ? &scan->timer_lists
-						 : NULL;
-	}
-	if (list && list->cnt < max_cnt)
-		*array_push(list) =
-			(struct sighting){ object->address + 1, pass->gc_cnt, pass->is_young };
-	else if (list)
-		scan->out->is_partial = true;
+	if (role == ROLE_POOL)
+		add_sighting(pass, &scan->reader->pools, OTHER_SIGHTINGS_MAX, object);
+	else if (role == ROLE_TIMER_LIST)
+		add_sighting(pass, &scan->timer_lists, OTHER_SIGHTINGS_MAX, object);
+	else if (object->kind == KIND_PROMISE && v8_promise_copy_is_awaited(words, word_cnt))
+		add_sighting(pass, &scan->promises, PROMISES_MAX, object);
 	return !scan->reader->has_gone;
 }
 

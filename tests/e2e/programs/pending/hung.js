@@ -69,6 +69,7 @@ async function main() {
   setInterval(refresh, HOUR_MS);
   setInterval(() => {}, HOUR_MS + 1).unref();
   fs.open(fifo, 'r', () => {});
+  globalThis.gc();
   backOff();
 
   const paths = Array.from({ length: ORDER_COUNT }, (_, id) => `/orders/${id + 1}`);
@@ -78,8 +79,9 @@ async function main() {
   paths.forEach(ask);
   await allCame;
   if (age === 'old') for (let i = 0; i < 2; i++) globalThis.gc();
-  // Any collection may free these, so they come last.
   else globalThis.gc({ type: 'minor' });
+
+  // Any collection may free these, so they come last.
   ask('/lost');
   await once(server, 'request');
   for (let i = 0; i < 9; i++) await Promise.race([abandoned(), finished()]);
