@@ -18,7 +18,7 @@ static __always_inline struct loop_traffic *traffic_at(__u32 index)
 
 static __always_inline void forget_bytes(struct transfer_record *record)
 {
-	record->plain_sz = record->copied_sz = record->tail_sz = 0;
+	record->plain_sz = record->copied_sz = record->tail_sz = record->later_sz = 0;
 	record->has_more = 0;
 }
 

@@ -53,6 +53,7 @@ struct transfer_record {
 	__u32 plain_sz; /* the size of the plaintext, as far as known; `bytes` is its start */
 	__u32 copied_sz;
 	__u32 tail_sz; /* the last bytes of the plaintext, which follow those in `bytes` */
+	__u32 later_sz; /* of a database's bytes: those of this call that later records have */
 	__u8 call, side, family;
 	__u8 is_tls;
 	__u8 peer_has_spoken; /* at such a write: it has sent a byte, now or before the attach */

@@ -24,13 +24,11 @@ void protocol_choose(struct protocol_session *session, const struct protocol_row
 		     enum socket_side side, const struct wire_bytes *input)
 {
 	const struct protocol_row *row = rows;
-	bool has_bytes = input && input->copied_sz;
-	uint64_t word = has_bytes ? wire_first_word(input) : 0;
 
 	if (session->is_settled)
 		return;
 	while (row[1].starts &&
-	       !(has_bytes && reader_of(row, side)->state_sz && row->starts(word, input->sz)))
+	       !(input && reader_of(row, side)->state_sz && wire_starts(input, row->starts)))
 		row++;
 	if (row->protocol == session->protocol)
 		return;
@@ -64,16 +62,17 @@ struct wire_bytes wire_bytes_of(const struct transfer_record *record)
 {
 	return (struct wire_bytes){ (const char *)record->bytes,
 				    MIN(record->copied_sz, record->plain_sz), record->plain_sz,
-				    record->tail_sz, false };
+				    record->tail_sz, .later_sz = record->later_sz };
 }
 
-uint64_t wire_first_word(const struct wire_bytes *input)
+bool wire_starts(const struct wire_bytes *input, int (*starts)(__u64 word, __u64 sz))
 {
 	uint64_t word = 0;
 
-	if (input->copied_sz)
-		memcpy(&word, input->bytes, MIN(input->copied_sz, sizeof(word)));
-	return word;
+	if (!input->copied_sz)
+		return false;
+	memcpy(&word, input->bytes, MIN(input->copied_sz, sizeof(word)));
+	return starts(word, input->sz + input->later_sz);
 }
 
 void wire_skip(struct wire_bytes *input, size_t sz)
