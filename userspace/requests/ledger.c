@@ -233,7 +233,9 @@ static void send_request(struct ledger *ledger, struct request *request, uint64_
 	sent->excused_ns = MAX(saturating_sub(sent->duration_ns, wait_ns), 1);
 
 	bool failed = request_has_failed(sent->outcome, sent->status);
-	bool is_kept = failed || sent->duration_ns >= ledger->slow_ns ||
+	/* A streaming call is long by design, and would crowd out the slow ones. */
+	bool is_stream = request->asks_for_events && text_equals(request->method, GRPC_METHOD);
+	bool is_kept = failed || (is_stream ? 0 : sent->duration_ns) >= ledger->slow_ns ||
 		       may_hang(request, wait_ns) || request->blamed ||
 		       (request->partner && request->partner->blamed);
 
