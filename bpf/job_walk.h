@@ -211,7 +211,8 @@ WALK_FUNCTION __u64 microtask_id(const struct stack_walk *walk, __u64 context)
 	return queue ? (read_word(walk, queue + QUEUE_FINISHED_CNT) + 1) << 1 : 0;
 }
 
-WALK_FUNCTION void job_start_at_task(const struct stack_walk *walk, struct job_copy *job)
+/* Returns the task's context, or 0. */
+WALK_FUNCTION __u64 job_start_at_task(const struct stack_walk *walk, struct job_copy *job)
 {
 	const struct v8_job_offsets *v8 = &walk->subject.v8.job;
 	__u64 task = job->token.microtask;
@@ -222,16 +223,14 @@ WALK_FUNCTION void job_start_at_task(const struct stack_walk *walk, struct job_c
 
 	if (target_read(walk, &fields, sizeof(fields),
 			task - 1 + v8->task_handler - __builtin_offsetof(typeof(fields), handler)))
-		return;
+		return 0;
 	if (type == v8->thenable_task_type) {
 		/* It calls a `then` method, and starts with its context and its promise. */
-		job->stamp.id = microtask_id(walk, fields.argument);
 		job->promise = fields.context;
-		return;
+		return fields.argument;
 	}
-	job->stamp.id = microtask_id(walk, fields.context);
 	if (type != v8->fulfil_task_type && type != v8->reject_task_type)
-		return;
+		return fields.context;
 	job->generator = awaiting_generator(walk, builtin_context(walk, fields.handler));
 	if (job->generator) {
 		job->promise = generator_promise(walk, job->generator);
@@ -239,6 +238,7 @@ WALK_FUNCTION void job_start_at_task(const struct stack_walk *walk, struct job_c
 		job->handler = fields.handler;
 		job->promise = promise_or_capability(walk, fields.promise);
 	}
+	return fields.context;
 }
 
 /* Call after the stack's windows are copied. Returns whether the job can be read. */
@@ -255,7 +255,7 @@ WALK_FUNCTION int job_begin(const struct stack_walk *walk, struct capture *captu
 	job->generator = job->handler = job->promise = 0;
 	job->link_cnt = job->frame_cnt = 0;
 	if (job->token.microtask)
-		job_start_at_task(walk, job);
+		job->stamp.id = microtask_id(walk, job_start_at_task(walk, job));
 	job->next_promise = job->promise;
 	capture->job = job->stamp;
 	capture->awaiting.offset = capture->payload_sz;
