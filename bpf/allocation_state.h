@@ -12,6 +12,8 @@
 #define FOLLOWED_OBJECT_CNT 512
 /* An object that has survived this many scavenges is in the old generation. */
 #define PROMOTED_AGE 2
+/* A full collection may promote a page whole, and then shows nothing of the objects on it. */
+#define UNKNOWN_AGE (2 * PROMOTED_AGE)
 
 /* Where a probe sees memory taken from. */
 enum allocator {
@@ -24,7 +26,7 @@ enum allocator {
 
 /* The young object of a sample. Its place in the table is the sample's number, modulo the size. */
 struct followed_object {
-	__u64 address; /* 0 once it is dead or promoted */
+	__u64 address; /* 0 once it is no longer followed */
 	__u32 sample;
 	__u32 age; /* 0 once it is dead */
 };

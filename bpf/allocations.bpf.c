@@ -209,7 +209,7 @@ __noinline int follow_object(__u32 index, __u32 place, __u32 was_full)
 	__u64 word = read_word(&state->walk, object->address);
 
 	if (!word || word % ALIGNMENT_MAX_SZ)
-		object->age = 0;
+		object->age = was_full ? UNKNOWN_AGE : 0;
 	else
 		object->age = was_full ? PROMOTED_AGE : object->age + 1;
 	object->address = object->age % PROMOTED_AGE ? word : 0;

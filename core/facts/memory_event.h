@@ -41,8 +41,7 @@ enum allocation_kind {
 	ALLOCATION_LARGE,
 	ALLOCATION_BUFFER, /* the contents of an ArrayBuffer */
 	ALLOCATION_SURVIVOR, /* an earlier young one, which scavenges did not free */
-	ALLOCATION_UNTESTED, /* earlier young ones that had met no scavenge when the sampling ended
-			      */
+	ALLOCATION_UNTESTED, /* earlier young ones, whose fate no scavenge showed */
 };
 
 /* One sample. */

@@ -302,7 +302,7 @@ static void add_holder(struct holder_search *search, uint32_t subject, uint32_t 
 	char *url;
 
 	for (size_t i = 0; i < cnt; i++)
-		if (search->subjects[i] == subject)
+		if (search->subjects[i] == subject || search->tops[i] == subject)
 			return;
 	if (cnt == CENSUS_HOLDERS_MAX)
 		return;

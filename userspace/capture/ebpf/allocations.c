@@ -289,14 +289,18 @@ static void send_survivors(const volatile struct allocation_state *state, struct
 
 		if (!sample->number || object->sample != sample->number)
 			continue;
-		if (object->age >= (is_ending ? 1 : PROMOTED_AGE)) {
-			send_sample(loop, ALLOCATION_SURVIVOR, sample, time_ns);
-			sample->number = 0;
-		} else if (object->address) {
+
+		uint32_t age = object->age;
+
+		if (age == UNKNOWN_AGE || (is_ending && !age && object->address))
 			untested.bytes += sample->bytes;
-		}
+		else if (age >= (is_ending ? 1 : PROMOTED_AGE))
+			send_sample(loop, ALLOCATION_SURVIVOR, sample, time_ns);
+		else
+			continue;
+		sample->number = 0;
 	}
-	if (is_ending && untested.bytes)
+	if (untested.bytes)
 		send_sample(loop, ALLOCATION_UNTESTED, &untested, time_ns);
 }
 
