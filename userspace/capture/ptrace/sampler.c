@@ -11,7 +11,7 @@
 /* In a long turn, the period grows with its age. */
 #define BURST_PERIOD_MIN_NS NS_PER_MS
 #define BURST_PERIOD_MAX_NS (5 * NS_PER_MS)
-#define BURST_PERIODS_IN_AGE 64
+#define BURST_PERIODS_IN_AGE 32
 /* Bursts of samples in turns that are not stalls get one stack in this time ... */
 #define FUTILE_STACK_COST_NS (50 * NS_PER_MS)
 /* ... and are delayed once they are this far over that budget. */

@@ -21,8 +21,11 @@
 #include "core/file.h"
 #include "symbols/arch/abi.h"
 
-#define PERIOD_NS (100 * NS_PER_US)
-#define PATIENCE_NS (300 * NS_PER_US)
+/* Long enough to disable the event after one tick, before the next interrupts the thread. */
+#define PERIOD_NS (200 * NS_PER_US)
+/* A sample is dated this much after its timer fired, at most. */
+#define TICK_LAG_NS (40 * NS_PER_US)
+#define PATIENCE_NS (PERIOD_NS + 200 * NS_PER_US)
 /* Too small for two samples, so ticks that come before the event is disabled copy nothing. */
 #define RING_SZ (2 * IMAGE_STACK_SZ)
 #define FRAME_MARKER_MAX 128
@@ -42,7 +45,8 @@ struct ticker {
 	struct tick_guard *guard;
 	struct perf_event_mmap_page *page;
 	size_t mapped_sz;
-	bool tick_is_owed; /* the last arming ended without one; the next goes on from there */
+	/* The kernel goes on with the period that a disabling cut short. */
+	uint64_t due_ns; /* how long the thread must run for the next tick; 0: unknown */
 };
 
 struct ticker *ticker_open(pid_t tid)
@@ -121,7 +125,6 @@ static uint64_t take_sample(struct ticker *ticker, struct thread_image *image)
 		read_ring(ticker, at, &sample, sizeof(sample));
 		if (sample.header.type != PERF_RECORD_SAMPLE)
 			continue;
-		ticker->tick_is_owed = false;
 		if (sample.abi == PERF_SAMPLE_REGS_ABI_64 && sample.stack_sz) {
 			unpack(ticker, at + sizeof(sample), &sample, image);
 			ran_ns = sample.ran_ns;
@@ -202,28 +205,42 @@ static bool fit_words(struct thread_image *image, const uint64_t before[WORD_CNT
 					 is_exit_frame(image, words[WORD_EXIT_FP]));
 }
 
+/* `sample_ns` is 0 if there was none. */
+static uint64_t next_due_ns(uint64_t due_ns, uint64_t sample_ns, uint64_t ran_ns)
+{
+	if (!sample_ns)
+		return saturating_sub(due_ns, ran_ns);
+
+	uint64_t left_ns = PERIOD_NS - saturating_sub(ran_ns, sample_ns) % PERIOD_NS;
+
+	return left_ns > TICK_LAG_NS ? left_ns : 0;
+}
+
 enum tick_outcome ticker_copy(struct ticker *ticker, struct thread_image *image)
 {
 	struct pollfd ready = { ticker->fd, POLLIN, 0 };
-	uint64_t before[WORD_CNT], ran_ns;
+	uint64_t before[WORD_CNT], ran_ns, due_ns = ticker->due_ns ?: PERIOD_NS;
 
 	ioctl(ticker->fd, PERF_EVENT_IOC_RESET, 0);
-	/* The timer ran on after the last tick. This starts a whole period. */
-	if (!ticker->tick_is_owed)
-		ioctl(ticker->fd, PERF_EVENT_IOC_PERIOD, &(uint64_t){ PERIOD_NS });
+	/* This starts a whole period. Like enabling and disabling, it interrupts the thread. */
+	if (!ticker->due_ns)
+		ioctl(ticker->fd, PERF_EVENT_IOC_PERIOD, &due_ns);
+	ticker->due_ns = 0;
 	image_copy_words(image);
 	memcpy(before, image->words, sizeof(before));
 	if (!tick_guard_enable(ticker->guard))
 		return TICK_UNCLEAR;
-	ticker->tick_is_owed = true;
 	ppoll(&ready, 1, &(struct timespec){ .tv_nsec = PATIENCE_NS }, NULL);
 	image_copy_words(image);
 	tick_guard_disable(ticker->guard);
-	ran_ns = take_sample(ticker, image);
-	/* A tick that finds the thread in the kernel is dropped, and the next one tries again. */
-	if (ran_ns && ran_ns < 2 * PERIOD_NS)
-		return fit_words(image, before) ? TICK_TAKEN : TICK_UNCLEAR;
-	if (!ran_ns && read(ticker->fd, &ran_ns, sizeof(ran_ns)) < 0)
+
+	uint64_t sample_ns = take_sample(ticker, image);
+
+	if (read(ticker->fd, &ran_ns, sizeof(ran_ns)) < 0)
 		return TICK_UNCLEAR;
-	return ran_ns < PERIOD_NS ? TICK_OFF_CPU : TICK_IN_KERNEL;
+	ticker->due_ns = next_due_ns(due_ns, sample_ns, ran_ns);
+	/* A tick that finds the thread in the kernel is dropped, and the next one tries again. */
+	if (sample_ns && sample_ns < due_ns + PERIOD_NS / 2)
+		return fit_words(image, before) ? TICK_TAKEN : TICK_UNCLEAR;
+	return !sample_ns && ran_ns < due_ns ? TICK_OFF_CPU : TICK_IN_KERNEL;
 }
