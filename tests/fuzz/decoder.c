@@ -38,6 +38,8 @@ static void ask_of_any_size(struct machine_code code)
 	code_locals_sz(code);
 	code_added_to_first_argument(code);
 	code_field_set_to_second_argument(code);
+	code_word_set_to_second_argument(code);
+	code_field_returned(code);
 	code_callee_stored_at(code, code.bytes[0], &is_got_entry);
 	fuzz_require(code_incremented_field(code, FIELD_LIMIT) < FIELD_LIMIT);
 

@@ -19,12 +19,14 @@
 		      &(struct http2_record){                                                   \
 			      .session = (fd), .stream_id = (id), .step = (what), __VA_ARGS__ } \
 			       .header)
+/* NOLINTBEGIN(bugprone-macro-parentheses): only a bare literal fills an array */
 #define ASK(ms, id, path)                                         \
 	PLAY(ms, SERVER, id, HTTP2_GOT_REQUEST, .ends_stream = 1, \
 	     .fields = { "GET", .target = path })
 #define CALL(ms, id, path)                                                    \
 	PLAY(ms, CLIENT, id, HTTP2_GAVE_REQUEST, IN_JAVASCRIPT, .is_grpc = 1, \
 	     .fields = { "POST", .authority = "db", .target = path })
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static void read_from(int ms, int fd)
 {

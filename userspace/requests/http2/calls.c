@@ -22,6 +22,7 @@ static bool is_grpc(const struct call_stream *call)
 
 static void remove_call(struct http2_session *session, struct call_stream *call)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-*): it cannot follow uthash's links */
 	HASH_DEL(session->calls, call);
 	free(call->target);
 	free(call);
@@ -184,10 +185,8 @@ void calls_report_open(const struct io_origin *origin, const struct http2_sessio
 
 void calls_end_all(const struct io_origin *origin, struct http2_session *session, uint64_t time_ns)
 {
-	while (session->calls) {
-		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's links */
-		struct call_stream *call = session->calls;
-
+	for (struct call_stream *call = session->calls, *next; call; call = next) {
+		next = call->hh.next;
 		if (time_ns)
 			take_close(origin, session, call, time_ns);
 		else

@@ -72,6 +72,7 @@ static void note_if_streaming(const struct served *served, const struct served_s
 
 static void remove_stream(struct http2_session *session, struct served_stream *stream)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-*): it cannot follow uthash's links */
 	HASH_DEL(session->served, stream);
 	request_release(stream->request);
 	free(stream);
@@ -321,10 +322,8 @@ void served_look(struct served *served, struct http2_session *session, uint64_t 
 
 void served_end_all(struct served *served, struct http2_session *session, uint64_t time_ns)
 {
-	while (session->served) {
-		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's links */
-		struct served_stream *stream = session->served;
-
+	for (struct served_stream *stream = session->served, *next; stream; stream = next) {
+		next = stream->hh.next;
 		if (time_ns) {
 			cut_short(served, stream, session->peer_has_left, true, time_ns);
 		} else {
