@@ -77,6 +77,7 @@ static void what_is_not_certain_is_left_out(void **state)
 		  "SELECT … FROM t WHERE b = ? …" },
 		{ "SELECT a FROM t WHERE b = 'O'Brien secret'", "SELECT … FROM t WHERE b = ? …" },
 		{ "SELECT a FROM t WHERE b = 'the cats' secret'", "SELECT …" },
+		{ "SELECT 1 -- a\r, '\n secret ' -- '", "SELECT ?, ?" },
 		{ "CREATE USER secret PASSWORD 'secret'", "CREATE" },
 		{ "ROLLBACK TO SAVEPOINT secret", "ROLLBACK TO SAVEPOINT" },
 		{ "SET search_path TO secret", "SET" },

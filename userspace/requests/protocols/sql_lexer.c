@@ -55,6 +55,13 @@ static bool starts_line_comment(const struct sql_lexer *lexer)
 	       (is_at(lexer, "--") && (unsigned char)peek(lexer, 2) <= ' ');
 }
 
+static void skip_line_comment(struct sql_lexer *lexer)
+{
+	while (lexer->at < lexer->end && *lexer->at != '\n' &&
+	       (*lexer->at != '\r' || lexer->dialect == SQL_MYSQL))
+		lexer->at++;
+}
+
 /* PostgreSQL's nest. MySQL runs some, and a string in one of those may hold the closing mark. */
 static void skip_block_comment(struct sql_lexer *lexer)
 {
@@ -83,8 +90,7 @@ static void skip_blanks(struct sql_lexer *lexer)
 		else if (is_at(lexer, "/*"))
 			skip_block_comment(lexer);
 		else if (starts_line_comment(lexer))
-			lexer->at = memchr(lexer->at, '\n', (size_t)(lexer->end - lexer->at))
-					    ?: lexer->end;
+			skip_line_comment(lexer);
 		else
 			return;
 	}
