@@ -38,12 +38,13 @@ static const char *feed(enum stage_side side)
 static const char *recognise(void)
 {
 	static char initials[8];
-	uint64_t word = wire_first_word(
-		&(struct wire_bytes){ (const char *)out.items, out.cnt, .sz = out.cnt });
+	const struct wire_bytes input = { (const char *)out.items, out.cnt, .sz = out.cnt };
 
-	snprintf(initials, sizeof(initials), "%s%s%s%s", starts_postgres(word, out.cnt) ? "p" : "",
-		 starts_mysql(word, out.cnt) ? "y" : "", starts_redis(word, out.cnt) ? "r" : "",
-		 starts_mongodb(word, out.cnt) ? "o" : "");
+	snprintf(initials, sizeof(initials), "%s%s%s%s",
+		 wire_starts(&input, starts_postgres) ? "p" : "",
+		 wire_starts(&input, starts_mysql) ? "y" : "",
+		 wire_starts(&input, starts_redis) ? "r" : "",
+		 wire_starts(&input, starts_mongodb) ? "o" : "");
 	out.cnt = 0;
 	return initials;
 }
@@ -124,7 +125,7 @@ static void postgres_knows_only_the_statements_that_it_saw_prepared(void **state
 	POSTGRES(&out, 'P', "new\0CALL p($1)\0\0\0");
 	POSTGRES(&out, 'D', "Snew\0");
 	POSTGRES(&out, 'H', "");
-	writes("CALL p(?) (prepare); ");
+	writes("PREPARE CALL p(?) (prepare); ");
 	POSTGRES(&out, '1', "");
 	POSTGRES(&out, 't', "\0\0");
 	POSTGRES(&out, 'n', "");
@@ -198,7 +199,7 @@ static void mysql_knows_only_the_statements_that_it_saw_prepared(void **state)
 	MYSQL(&out, 0,
 	      "\x16"
 	      "CALL p(?)");
-	writes("CALL p(?) (prepare); ");
+	writes("PREPARE CALL p(?) (prepare); ");
 	MYSQL(&out, 1, "\0\7\0\0\0\0\0\1\0\0\0\0");
 	MYSQL(&out, 2, MYSQL_COLUMN);
 	MYSQL(&out, 3, MYSQL_EOF);

@@ -42,7 +42,7 @@ static void feed_input(struct reader *reader, struct wire_bytes input)
 static void feed(struct reader *reader, const char *text, size_t unseen_sz)
 {
 	feed_input(reader,
-		   (struct wire_bytes){ text, strlen(text), strlen(text) + unseen_sz, 0, 0 });
+		   (struct wire_bytes){ text, strlen(text), .sz = strlen(text) + unseen_sz });
 }
 
 static void assert_at_any_cuts(bool of_responses, const char *text, const char *expected)
@@ -54,7 +54,7 @@ static void assert_at_any_cuts(bool of_responses, const char *text, const char *
 
 		for (size_t at = 0, sz; text[at]; at += sz) {
 			sz = 1 + seeded_below(&random, MIN(strlen(text + at), 1U << round % 10));
-			feed_input(&reader, (struct wire_bytes){ text + at, sz, sz, 0, 0 });
+			feed_input(&reader, (struct wire_bytes){ text + at, sz, .sz = sz });
 		}
 		assert_string_equal(reader.log, expected);
 	}

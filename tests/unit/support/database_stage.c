@@ -84,7 +84,7 @@ void stage_feed(struct database_stage *stage, enum stage_side side, const void *
 
 	/* Of the exact size, so that the sanitizer sees a read beyond it. */
 	char *copy = must_calloc(1, head_sz + tail_sz);
-	struct wire_bytes input = { copy, head_sz, sz, tail_sz, false };
+	struct wire_bytes input = { copy, head_sz, sz, .tail_sz = tail_sz };
 
 	memcpy(copy, bytes, head_sz);
 	memcpy(copy + head_sz, (const char *)bytes + sz - tail_sz, tail_sz);

@@ -134,7 +134,7 @@ static struct wire_message read_request(const struct framing *framing, struct fr
 	struct frame_view frame;
 
 	if (!stream->is_in_step) {
-		if (!framing->starts(wire_first_word(input), input->sz))
+		if (!wire_starts(input, framing->starts))
 			return skip_requests(framing, state, input);
 		stream->is_in_step = stream->follows_gap = true;
 	}

@@ -128,7 +128,7 @@ static struct wire_message take_prepare(struct mysql *mysql, const struct frame_
 	read_statement(&calls->shape, frame, 1);
 	prepared_add(&mysql->statements, LAST_PREPARED, &calls->shape);
 	prepared_add(&mysql->statements, BEING_PREPARED | tag, &calls->shape);
-	calls->shape.role = ROLE_PREPARE;
+	prepared_mark(&calls->shape);
 	return call_queue_begin(calls, FORM_PREPARED, tag);
 }
 

@@ -150,7 +150,7 @@ static struct wire_message take_execute(struct postgres *postgres, struct fields
 
 static struct wire_message begin_preparing(struct postgres *postgres, enum call_end end)
 {
-	postgres->framed.calls.shape.role = ROLE_PREPARE;
+	prepared_mark(&postgres->framed.calls.shape);
 	return begin(postgres, end);
 }
 

@@ -33,6 +33,20 @@ void prepared_find(struct prepared *table, uint64_t key, struct shape *out)
 		shape_set(out, "prepared statement", ROLE_QUERY, true);
 }
 
+void prepared_mark(struct shape *shape)
+{
+	struct shape statement = *shape;
+
+	shape_set(shape, "PREPARE", ROLE_PREPARE, statement.is_vague);
+	for (const char *word = statement.text; *word; word += *word == ' ') {
+		size_t sz = strcspn(word, " ");
+
+		shape_put(shape, " ");
+		shape_put_part(shape, word, sz);
+		word += sz;
+	}
+}
+
 void prepared_remove(struct prepared **table, uint64_t key)
 {
 	struct prepared *statement = hash_find(*table, key, key);

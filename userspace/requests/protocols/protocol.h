@@ -33,6 +33,7 @@ struct wire_bytes {
 	size_t copied_sz, sz; /* what lies beyond `copied_sz` was not seen */
 	size_t tail_sz; /* but for this many last bytes, which follow the others in `bytes` */
 	bool begun; /* false at first */
+	size_t later_sz; /* of the same write, which the next inputs hold */
 };
 
 enum message_step {
@@ -132,7 +133,7 @@ void protocol_end(struct protocol_session *session);
 /* After bytes were lost: the same protocol goes on as on a connection that was just found. */
 void protocol_restart(struct protocol_session *session);
 struct wire_bytes wire_bytes_of(const struct transfer_record *record);
-/* The first eight bytes that were seen, as the functions of table.h take them. */
-uint64_t wire_first_word(const struct wire_bytes *input);
+/* Applies a test of table.h to the rest of the write. */
+bool wire_starts(const struct wire_bytes *input, int (*starts)(__u64 word, __u64 sz));
 /* Moves on by that many bytes, whether they were seen or not. */
 void wire_skip(struct wire_bytes *input, size_t sz);

@@ -225,7 +225,7 @@ static struct wire_message lose_requests(struct redis *redis, struct wire_bytes 
 
 static struct wire_message read_request(struct redis *redis, struct wire_bytes *input)
 {
-	redis->is_in_step = redis->is_in_step || starts_redis(wire_first_word(input), input->sz);
+	redis->is_in_step = redis->is_in_step || wire_starts(input, starts_redis);
 	switch (redis->is_in_step ? resp_next(&redis->requests, input) : RESP_IN_HOLE) {
 	case RESP_VALUE:
 		return take_request_value(redis, &redis->requests.value);
