@@ -142,10 +142,9 @@ static void the_verb_gives_the_role(void **state)
 static char *put_hidden_secret(char *end, struct seeded *random, enum sql_dialect dialect,
 			       bool has_escapes)
 {
-	static const char *const noise[] = {
-		" " SECRET " ", " " SECRET " ", "'",  "\"", "\\", "`", "--", "/*",
-		"*/",		"$$",		"$1", "#",  ";",  ")", "\n", "é"
-	};
+	static const char secret[] = " " SECRET " ";
+	static const char *const noise[] = { secret, secret, "'",  "\"", "\\", "`", "--", "/*",
+					     "*/",   "$$",   "$1", "#",	 ";",  ")", "\n", "é" };
 	static const char *const brackets[][2][2] = {
 		{ { "'", "'" }, { "'", "'" } },		{ { "E'", "'" }, { "\"", "\"" } },
 		{ { "$x$", "$x$" }, { "N'", "'" } },	{ { "1 /* ", " */" }, { "1 /* ", " */" } },
@@ -163,7 +162,7 @@ static char *put_hidden_secret(char *end, struct seeded *random, enum sql_dialec
 		if ((closer == '\n' && *piece == '\n') || (closer == ' ' && strchr(piece, '*')))
 			continue;
 		if (is_quoted && *piece == closer)
-			*end++ = has_escapes && seeded_below(random, 2) ? '\\' : closer;
+			*end++ = (char)(has_escapes && seeded_below(random, 2) ? '\\' : closer);
 		if (is_quoted && *piece == '\\' && has_escapes)
 			*end++ = '\\';
 		end = stpcpy(end, piece);

@@ -168,7 +168,8 @@ static void make_mysql(struct exchange *out, struct seeded *random, size_t row_c
 
 static void make_redis(struct exchange *out, struct seeded *random, size_t row_cnt, bool fails)
 {
-	static const char *const rows[] = { "$9\r\n" SECRET "\r\n",
+	static const char secret[] = "$9\r\n" SECRET "\r\n";
+	static const char *const rows[] = { secret,
 					    "$-1\r\n",
 					    ":-12\r\n",
 					    "*0\r\n",

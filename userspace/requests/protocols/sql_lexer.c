@@ -26,7 +26,7 @@ static bool is_one_of(char byte, const char *bytes)
 /* 0 beyond the end. */
 static char peek(const struct sql_lexer *lexer, size_t ahead)
 {
-	return ahead < (size_t)(lexer->end - lexer->at) ? lexer->at[ahead] : '\0';
+	return (char)(ahead < (size_t)(lexer->end - lexer->at) ? lexer->at[ahead] : 0);
 }
 
 static bool is_at(const struct sql_lexer *lexer, const char pair[2])
