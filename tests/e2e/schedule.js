@@ -26,6 +26,7 @@ const UNTIMED = [
   'recordings',
   'inspector-refusals',
   'agent',
+  'call-counts',
   'processes',
   'outputs',
   'builds',
