@@ -162,6 +162,9 @@ static void each_frame_gets_the_time_of_its_segment(void **state)
 		arrivals_see_parsed(&arrivals, 50);
 		for (size_t i = 0; i < ARRAY_SIZE(sizes); wire_sz += sizes[i++] + overhead_sz) {
 			sizes[i] = 9 + (uint32_t)seeded_below(&random, 300);
+			/* A sender that misses the acknowledgement repeats the segment before. */
+			if (i && !seeded_below(&random, 4))
+				arrivals_add_later(&arrivals, wire_sz, 1);
 			if (i)
 				arrivals_add_later(&arrivals, wire_sz, 100 + i);
 		}

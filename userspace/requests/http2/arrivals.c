@@ -16,8 +16,10 @@ void arrivals_add_later(struct arrivals *arrivals, uint32_t unread_sz, uint64_t 
 	uint64_t offset = arrivals->read_end + unread_sz;
 	size_t cnt = arrivals->later.cnt;
 
-	/* A segment that came twice, or out of order, has added nothing to what can be read. */
-	if (cnt < LATER_MAX && (!cnt || offset > arrivals->later.items[cnt - 1].offset))
+	/* The last one added nothing to what can be read: it came twice, or out of order. */
+	if (cnt && offset == arrivals->later.items[cnt - 1].offset)
+		arrivals->later.items[cnt - 1].time_ns = time_ns;
+	else if (cnt < LATER_MAX && (!cnt || offset > arrivals->later.items[cnt - 1].offset))
 		*array_push(&arrivals->later) = (struct later_arrival){ offset, time_ns };
 }
 
