@@ -166,6 +166,55 @@ static void a_shared_cgroup_counts_once_and_only_while_watched(void **state)
 	assert_series("throttled_seconds_total", SHOP "} 7.000000");
 }
 
+static void requests_calls_and_pools_have_bounded_series(void **state)
+{
+	struct histogram lengths = { 0 };
+	struct event sums = { EVENT_ROUTE, .route = { "GET", "/orders", 3, 1, 150 * NS_PER_MS,
+						      .lengths = &lengths, .overdue_cnt = 4,
+						      .oldest_wait_ns = 4 * NS_PER_S } };
+	struct event calls = { EVENT_CALLS, .calls = { { "redis", "10.0.0.1:6379", "GET ?" },
+						       3,
+						       .lengths = &lengths } };
+	char route[32];
+
+	(void)state;
+	histogram_add(&lengths, 50 * NS_PER_MS, 3);
+	start_process(1, "shop");
+	start_process(2, "shop");
+	send_at(1, 1, sums);
+	send_at(2, 1, sums);
+	send_at(2, 2, sums);
+	sums.route.route = route;
+	for (int i = 0; i < METRICS_ROUTES_MAX + 9; i++) {
+		snprintf(route, sizeof(route), "/r%d", i);
+		send_at(3, 1, sums);
+	}
+	send_at(3, 1, calls);
+	calls.calls.name.role = ROLE_WAIT;
+	send_at(3, 1, calls);
+	send_at(3, 1,
+		(struct event){ EVENT_POOL, .pool = { POOL_PG, "db", .waiting_cnt = 8,
+						      .duration_ns = 250 * NS_PER_MS } });
+
+#define ORDERS "service=\"shop\",method=\"GET\",route=\"/orders\""
+	assert_series("request_seconds_bucket", ORDERS ",le=\"0.025\"} 0");
+	assert_series("request_seconds_bucket", ORDERS ",le=\"0.1\"} 9");
+	assert_series("requests_failed_total", ORDERS "} 3");
+	assert_series("requests_hanging", ORDERS "} 8");
+	assert_series("request_seconds_count",
+		      "service=\"shop\",method=\"\",route=\"(other)\"} 30");
+	assert_series("call_seconds_count",
+		      "service=\"shop\",protocol=\"redis\",target=\"10.0.0.1:6379\"} 3");
+	assert_series("pool_wait_seconds_total",
+		      "service=\"shop\",pool=\"pg\",target=\"db\"} 2.000000");
+
+	char *later = scrape(START_NS + 10 * NS_PER_S);
+
+	assert_non_null(strstr(
+		later, "pool_waiting{host=\"web\",service=\"shop\",pool=\"pg\",target=\"db\"} 0"));
+	free(later);
+}
+
 static void services_are_bounded_and_give_up_their_places(void **state)
 {
 	(void)state;
@@ -251,6 +300,7 @@ int main(void)
 		TEST(gauges_tell_of_the_worst_loop),
 		TEST(a_finding_that_is_no_stall_counts_while_it_lasts),
 		TEST(a_shared_cgroup_counts_once_and_only_while_watched),
+		TEST(requests_calls_and_pools_have_bounded_series),
 		TEST(services_are_bounded_and_give_up_their_places),
 		TEST(blind_time_counts_once_and_for_whom_it_may_concern),
 		TEST(exits_are_judged_as_in_a_report),

@@ -33,19 +33,19 @@ static void assert_sentence(char *text)
 }
 
 /* A part in brackets with a mistyped key would only ever be left out. */
-static void every_key_in_a_wording_exists(void **state)
+static void assert_keys_exist(const char *path)
 {
 	size_t sz, cnt = 0;
-	char *source = file_read_at(AT_FDCWD, "userspace/report/wording/cause_wording.c", MIB, &sz);
+	char *source = file_read_at(AT_FDCWD, path, MIB, &sz);
 
-	(void)state;
 	assert_non_null(source);
 	for (char *at = source, key[32], end; at && (at = strchr(at, '{')); at++) {
 		if (sscanf(at, "{%31[a-zA-Z]%c", key, &end) != 2 || end != '}')
 			continue;
 
 		bool exists = text_equals(key, "lines") || text_equals(key, "callbacks") ||
-			      text_equals(key, "input") || text_equals(key, "growth");
+			      text_equals(key, "input") || text_equals(key, "growth") ||
+			      text_equals(key, "caller");
 
 		for (size_t i = 0; i < EVIDENCE_TEXT_CNT; i++)
 			exists |= text_equals(key, evidence_text_keys[i]);
@@ -57,6 +57,14 @@ static void every_key_in_a_wording_exists(void **state)
 	}
 	assert_true(cnt > 20);
 	free(source);
+}
+
+static void every_key_in_a_wording_exists(void **state)
+{
+	(void)state;
+	assert_keys_exist("userspace/report/wording/cause_wording.c");
+	assert_keys_exist("userspace/report/wording/call_wording.c");
+	assert_keys_exist("userspace/report/wording/finding_wording.c");
 }
 
 static void rounding_moves_to_the_next_unit(void **state)

@@ -169,6 +169,7 @@ static inline bool cause_has(enum cause cause, enum cause_trait trait)
 	X(TERM_SILENT, "silent")                       \
 	X(TERM_LISTENING, "listening")                 \
 	X(TERM_OPENING, "opening")                     \
+	X(TERM_UNKNOWN, "unknown")                     \
 	X(TERM_OTHER, "other")
 
 enum term {

@@ -8,6 +8,7 @@
 #include "userspace/requests/spans/spans.h"
 
 #define STATUS_NOT_FOUND 404
+#define SUMS_INTERVAL_NS NS_PER_S
 /* For a root span that outlasts its answer, and for a turn that may yet become a stall. */
 #define PATIENCE_NS NS_PER_S
 /* A replay looks no further than this for events that are out of order. */

@@ -8,6 +8,7 @@
 #define FINDINGS_MAX 20
 /* If this many statements to one server are slow, the server is. */
 #define SLOW_SERVER_CNT 4
+#define CROWDED_FACTOR 4
 #define ONGOING_WITHIN_NS (2500 * NS_PER_MS)
 #define LARGE_REPLY_BYTES MIB
 
@@ -42,16 +43,18 @@ static bool is_recent(const struct judgement *judgement, uint64_t time_ns)
 	       judgement->report->start_ns + judgement->report->duration_ns;
 }
 
-static uint64_t open_ns_of(const struct call_row *row)
+/* No more of it than the looks at the pool cover. */
+static uint64_t open_ns_of(const struct connection_pool *pool, const struct call_row *row)
 {
-	return row->open_cnt * row->oldest_ns;
+	return row->open_cnt *
+	       (pool && pool->look_cnt ? MIN(row->oldest_ns, pool->full_ns) : row->oldest_ns);
 }
 
 /* For how long its calls kept the pool's connections from others. */
 static uint64_t weight_in(const struct connection_pool *pool, const struct call_row *row)
 {
 	return (pool && pool->looked_ns ? row->while_full_ns : row->summary.total_ns) +
-	       open_ns_of(row);
+	       open_ns_of(pool, row);
 }
 
 static struct finding finding_of(enum cause cause, pid_t pid, pid_t tid, struct stack stack)
@@ -174,7 +177,13 @@ static bool are_to_one_target(const struct call_finding *a, const struct call_fi
 	       is_to(a->row, b->row->summary.tid, b->row->summary.name.target);
 }
 
-/* The statements of one loop over rows, such as BEGIN's and an ORM's two, are mended together. */
+/* As the two that an ORM sends for one call. They are mended together. */
+static bool are_of_one_line(const struct call_finding *a, const struct call_finding *b)
+{
+	return stack_has_application(a->finding.blame.stack) &&
+	       on_one_line(a->finding.blame.culprit, b->finding.blame.culprit);
+}
+
 static bool is_same_fault(const struct judgement *judgement, const struct call_finding *a,
 			  const struct call_finding *b)
 {
@@ -182,13 +191,24 @@ static bool is_same_fault(const struct judgement *judgement, const struct call_f
 
 	if (!are_to_one_target(a, b))
 		return false;
-	if (a->finding.blame.culprit == b->finding.blame.culprit &&
-	    stack_has_application(a->finding.blame.stack))
+	if (are_of_one_line(a, b))
 		return true;
 	array_for_each(other, &judgement->found)
 		slow_cnt += other->finding.blame.cause == CAUSE_SLOW_QUERY &&
 			    are_to_one_target(a, other);
 	return slow_cnt >= SLOW_SERVER_CNT;
+}
+
+/* An N+1 that floods the server slows the other statements down about as much as its own. */
+static bool is_crowded_out(const struct call_finding *slow, const struct call_finding *flood)
+{
+	const struct call_summary *summary = &slow->row->summary;
+
+	return slow->finding.blame.cause == CAUSE_SLOW_QUERY &&
+	       flood->finding.blame.cause == CAUSE_N_PLUS_ONE &&
+	       is_to(flood->row, summary->tid, summary->name.target) && summary->cnt &&
+	       summary->total_ns / summary->cnt / CROWDED_FACTOR <=
+		       flood->finding.blame.evidence.numbers[EVIDENCE_EACH_NS];
 }
 
 static int costliest_first(const void *left, const void *right)
@@ -206,7 +226,8 @@ static void join_faults(struct judgement *judgement)
 		struct call_finding *first = judgement->found.items;
 
 		while (first < later &&
-		       !(first->finding.case_cnt && is_same_fault(judgement, first, later)))
+		       !(first->finding.case_cnt &&
+			 (is_same_fault(judgement, first, later) || is_crowded_out(later, first))))
 			first++;
 		if (first == later)
 			continue;
@@ -214,8 +235,7 @@ static void join_faults(struct judgement *judgement)
 		uint64_t *numbers = first->finding.blame.evidence.numbers;
 
 		numbers[EVIDENCE_OTHER_STATEMENTS] +=
-			first->finding.blame.culprit != later->finding.blame.culprit ||
-			!stack_has_application(first->finding.blame.stack);
+			are_to_one_target(first, later) && !are_of_one_line(first, later);
 		first->weight_ns += later->weight_ns;
 		first->finding.total_ns += later->finding.total_ns;
 		finding_merge_routes(&first->finding, &later->finding);
@@ -241,11 +261,11 @@ static void describe_idle(struct blame *blame, const struct connection_pool *poo
 	struct weighed_line last = lines_best(&idle->last_calls);
 	uint64_t *numbers = blame->evidence.numbers;
 
-	numbers[EVIDENCE_QUEUED_NS] = 0;
 	numbers[EVIDENCE_IDLE_CONNECTIONS] = pool_idle_cnt(pool);
 	numbers[EVIDENCE_IDLE_NS] = idle->least_idle_ns;
 	numbers[EVIDENCE_IN_TRANSACTION] = MIN(idle->in_transaction_cnt, pool_idle_cnt(pool));
-	if (last.weight * 2 <= saturating_sub(idle->cnt, idle->silent_cnt))
+	if (lines_weight_like(&idle->last_calls, last) * 2 <=
+	    saturating_sub(idle->cnt, idle->silent_cnt))
 		return;
 	blame_set_text(blame, EVIDENCE_STATEMENT, last.text);
 	if (stack_has_application(last.stack))
@@ -281,7 +301,7 @@ static void add_for_pool(struct judgement *judgement, const struct connection_po
 		add_route(&finding, &route->name, route->cnt);
 	finding.case_cnt = MAX(pool->spells.cnt, 1);
 	finding.total_ns = MAX(pool->waiting_ns, pool->handed_ns);
-	finding.worst_ns = pool_mean_wait_ns(pool) ?: pool->full_ns;
+
 	finding.ongoing = is_recent(judgement, pool->look_cnt || !busiest ? pool->full_at_ns
 									  : busiest->seen_ns);
 	describe_queue(blame, pool);
@@ -289,6 +309,10 @@ static void add_for_pool(struct judgement *judgement, const struct connection_po
 	blame_set_text(blame, EVIDENCE_AWAITS, waiter.text);
 	blame_set_term(blame, EVIDENCE_POOL_STATE, state);
 	blame->evidence.numbers[EVIDENCE_FULL_NS] = pool->full_ns;
+	/* The waits that have ended say nothing of those that never will. */
+	if (state != TERM_BUSY && state != TERM_HELD)
+		blame->evidence.numbers[EVIDENCE_QUEUED_NS] = 0;
+	finding.worst_ns = blame->evidence.numbers[EVIDENCE_QUEUED_NS] ?: pool->full_ns;
 	if (state == TERM_LEAKED || state == TERM_SILENT)
 		describe_idle(blame, pool);
 	else if (busiest && state != TERM_OPENING)
@@ -322,7 +346,8 @@ static void judge_pool(struct judgement *judgement, const struct connection_pool
 	const struct call_row *busiest[2] = {
 		NULL
 	}; /* of those that work, and of those that wait */
-	uint64_t all_ns = 0, open_ns = 0;
+	struct open_calls open = { 0 };
+	uint64_t all_ns = 0;
 
 	if (!pool->look_cnt && !pool->handed_cnt)
 		return;
@@ -332,12 +357,12 @@ static void judge_pool(struct judgement *judgement, const struct connection_pool
 		if (!is_to(row, pool->tid, pool->target) || row->summary.name.role == ROLE_UPKEEP)
 			continue;
 		all_ns += waits ? 0 : weight_in(pool, row);
-		open_ns += waits ? 0 : open_ns_of(row);
+		*(waits ? &open.waits_ns : &open.served_ns) += open_ns_of(pool, row);
 		if (weight_in(pool, row) > (busiest[waits] ? weight_in(pool, busiest[waits]) : 0))
 			busiest[waits] = row;
 	}
 
-	enum term state = pool_judge(pool, open_ns, judgement->report->threshold_ns);
+	enum term state = pool_judge(pool, open, judgement->report->threshold_ns);
 	struct finding *filler = find_filler(judgement, pool, state, all_ns);
 
 	if (filler) {

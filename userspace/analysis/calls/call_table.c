@@ -180,21 +180,22 @@ bool call_row_is_n_plus_one(const struct call_row *row, const struct route_calls
 	    !sums->trip_cnt ||
 	    (name->is_vague && !stack_has_application(lines_best(&route->callers).stack)))
 		return false;
-	return (sums->trip_cnt / sums->request_cnt >= MANY_TRIPS ||
-		sums->span_ns / sums->request_cnt >= COSTLY_SPAN_NS) &&
+
+	bool is_costly = sums->span_ns / sums->request_cnt >= COSTLY_SPAN_NS &&
+			 percent_of(sums->span_ns, sums->request_ns) >= SPAN_PERCENT_MIN;
+	bool is_batched = (sums->sent_bytes + sums->reply_bytes) / sums->trip_cnt >= BULK_BYTES ||
+			  sums->cnt / sums->trip_cnt >= REPEATED_TRIPS_MIN;
+
+	return (is_costly || sums->trip_cnt / sums->request_cnt >= MANY_TRIPS) &&
 	       (sums->span_ns >= ALL_SPANS_MIN_NS || sums->trip_cnt >= ALL_TRIPS_MIN) &&
-	       percent_of(sums->span_ns, sums->request_ns) >= SPAN_PERCENT_MIN &&
-	       (sums->sent_bytes + sums->reply_bytes) / sums->trip_cnt < BULK_BYTES &&
-	       /* Pipelines are batches already. */
-	       sums->cnt / sums->trip_cnt < REPEATED_TRIPS_MIN &&
-	       (pool_was_full || !is_polling(sums));
+	       !is_batched && (pool_was_full || !is_polling(sums));
 }
 
 static bool lines_have(const line_tally *lines, const struct frame *frame)
 {
 	array_for_each(line, lines)
 		for (size_t i = 0; i < line->stack.cnt; i++)
-			if (line->stack.frames[i] == frame)
+			if (on_one_line(line->stack.frames[i], frame))
 				return true;
 	return false;
 }

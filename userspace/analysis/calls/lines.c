@@ -51,6 +51,18 @@ struct weighed_line lines_best(const line_tally *lines)
 	return best ? *best : (struct weighed_line){ 0 };
 }
 
+uint64_t lines_weight_like(const line_tally *lines, struct weighed_line like)
+{
+	uint64_t weight = 0;
+
+	array_for_each(line, lines)
+		if (text_equals(line->text, like.text) &&
+		    (stacks_equal(line->stack, like.stack) ||
+		     on_one_line(stack_caller(line->stack), stack_caller(like.stack))))
+			weight += line->weight;
+	return weight;
+}
+
 void lines_release(line_tally *lines)
 {
 	release_all(lines, line_release);

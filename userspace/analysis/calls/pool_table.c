@@ -17,6 +17,7 @@
 
 #define LOOKS_MIN 3
 #define FULL_MIN_NS (600 * NS_PER_MS)
+#define HANG_NS NS_PER_S
 #define HANDED_MIN_CNT 10
 #define HANDED_PERCENT_MIN 25
 /* Connections that carry a call for less of their time are not what limits the work. */
@@ -218,14 +219,15 @@ static void settle_idle(struct connection_pool *pool, uint64_t time_ns)
 {
 	bool is_full = pool_is_full_at(pool, time_ns) && pool->full_at_ns == pool->looked_ns;
 
-	if (is_full && pool->was_full)
+	/* Connections that are closed, as at the process's end, have not come back. */
+	if (is_full && pool->was_full && pool->called_ns + RECENT_NS > time_ns)
 		pool->returned_cnt += saturating_sub(pool->idle.cnt + pool->next_idle.new_cnt,
 						     pool->next_idle.cnt);
 	pool->was_full = is_full;
 	clear_idle(&pool->idle);
 	pool->idle = pool->next_idle;
 	pool->next_idle = (struct idle_links){ 0 };
-	if (!is_full)
+	if (!is_full || (!pool->idle.cnt && pool->called_ns != time_ns))
 		return;
 	clear_idle(&pool->idle_while_full);
 	add_idle(&pool->idle_while_full, &pool->idle);
@@ -241,6 +243,8 @@ static void accept_of_loop(struct connection_pool *pool, const struct event *eve
 		return;
 	else if (event->kind == EVENT_STALL && event->stall.state != STALL_ONGOING)
 		pool->stalled_ns += saturating_sub(event->time_ns, event->stall.start_ns);
+	else if (event->kind == EVENT_ROUTE)
+		pool->requests_hang |= event->route.oldest_wait_ns >= HANG_NS;
 	else if (event->kind == EVENT_REQUEST)
 		pool->requests_were_slow |=
 			request->breakdown_ns[REQUEST_OTHER_WAIT] > request->duration_ns / 2;
@@ -289,17 +293,32 @@ static bool has_calls_lately(const struct connection_pool *pool)
 	return pool->called_ns && pool->called_ns + RECENT_NS > pool->full_at_ns;
 }
 
+/* Calls to its target go on, so the idle connections may be those of another client. */
+static bool are_idle_its_own(const struct connection_pool *pool, uint64_t cnt)
+{
+	const struct idle_links *idle = &pool->idle_while_full;
+	uint64_t other_cnt = lent_cnt_of(pool) - cnt;
+
+	if (other_cnt && cnt < 2)
+		return false;
+	if (saturating_sub(idle->cnt, idle->silent_cnt) * 2 >= lent_cnt_of(pool))
+		return true;
+	return other_cnt ? percent_of(pool->served_ns, other_cnt * pool->full_ns) >=
+				   SERVED_PERCENT_MIN
+			 : pool->requests_hang;
+}
+
 uint64_t pool_idle_cnt(const struct connection_pool *pool)
 {
 	const struct pool_event *look = &pool->look;
 	const struct idle_links *idle = &pool->idle_while_full;
 	uint64_t cnt = MIN(idle->cnt, saturating_sub(lent_cnt_of(pool), look->busy_cnt));
 
-	if (has_calls_lately(pool))
-		return cnt;
 	/* An HTTP client counts a connection as busy for as long as its response is left unread. */
 	if (look->kind == POOL_HTTP_AGENT || look->kind == POOL_UNDICI)
 		cnt = MAX(cnt, MIN(saturating_sub(idle->cnt, idle->silent_cnt), lent_cnt_of(pool)));
+	if (has_calls_lately(pool))
+		return are_idle_its_own(pool, cnt) ? cnt : 0;
 	return percent_of(pool->unused_ns, pool->in_use_ns) >= ALWAYS_PERCENT
 		       ? MAX(cnt, look->unused_cnt)
 		       : cnt;
@@ -323,10 +342,11 @@ static enum term judge_turnover(const struct connection_pool *pool, uint64_t ope
 	bool is_stalled = percent_of(pool->stalled_ns, pool->full_ns) > STALLED_PERCENT_MAX;
 
 	/* Its calls are older than the attach, still out, or in a protocol that is not known. */
-	if (!pool->call_cnt)
-		return is_silent || open_ns || (pool->requests_were_slow && !is_stalled)
-			       ? TERM_BUSY
-			       : TERM_NONE;
+	if (!pool->call_cnt) {
+		if (!is_silent && !open_ns && (!pool->requests_were_slow || is_stalled))
+			return TERM_NONE;
+		return open_ns || pool->busy_ns > pool->in_use_ns / 2 ? TERM_BUSY : TERM_UNKNOWN;
+	}
 	/* A batch job may use a pool as its queue. */
 	if (pool_mean_wait_ns(pool) < threshold_ns ||
 	    (!pool->routes.cnt && !pool->requests_were_slow))
@@ -337,9 +357,10 @@ static enum term judge_turnover(const struct connection_pool *pool, uint64_t ope
 	return is_served ? TERM_BUSY : TERM_NONE;
 }
 
-enum term pool_judge(const struct connection_pool *pool, uint64_t open_ns, uint64_t threshold_ns)
+enum term pool_judge(const struct connection_pool *pool, struct open_calls open,
+		     uint64_t threshold_ns)
 {
-	uint64_t idle_cnt = pool_idle_cnt(pool);
+	uint64_t idle_cnt = pool_idle_cnt(pool), waits_ns = pool->waits_ns + open.waits_ns;
 
 	if (!pool->looked_ns)
 		return judge_handing(pool, threshold_ns);
@@ -352,7 +373,7 @@ enum term pool_judge(const struct connection_pool *pool, uint64_t open_ns, uint6
 		return pool->look.unused_cnt || pool->idle_while_full.silent_cnt < idle_cnt
 			       ? TERM_LEAKED
 			       : TERM_SILENT;
-	if (pool->waits_ns > pool->in_use_ns / 2 && pool->waits_ns > pool->served_ns)
+	if (waits_ns > pool->in_use_ns / 2 && waits_ns > pool->served_ns + open.served_ns)
 		return TERM_LISTENING;
-	return judge_turnover(pool, open_ns, threshold_ns);
+	return judge_turnover(pool, open.served_ns, threshold_ns);
 }

@@ -36,7 +36,7 @@ struct connection_pool {
 	uint64_t call_cnt, served_ns, waits_ns; /* the last: in calls that wait by design */
 	uint64_t called_ns; /* when calls last ended */
 	uint64_t stalled_ns;
-	bool requests_were_slow;
+	bool requests_were_slow, requests_hang;
 	struct idle_links next_idle, idle, idle_while_full;
 	bool was_full; /* when `idle` was taken */
 	uint64_t returned_cnt; /* connections that were used again after they had been idle */
@@ -65,8 +65,12 @@ bool pool_was_full_within(const struct connection_pool *pool, uint64_t start_ns,
 uint64_t pool_mean_wait_ns(const struct connection_pool *pool);
 /* Its lent connections that have long had no call. */
 uint64_t pool_idle_cnt(const struct connection_pool *pool);
-/*
- * What its connections were doing, as the evidence's poolState. TERM_NONE if its waits are no
- * fault. `open_ns` is the time of the calls that are still out.
- */
-enum term pool_judge(const struct connection_pool *pool, uint64_t open_ns, uint64_t threshold_ns);
+
+/* The time so far of a pool's calls that are still out. */
+struct open_calls {
+	uint64_t served_ns, waits_ns;
+};
+
+/* What its connections were doing, as a poolState. TERM_NONE if its waits are no fault. */
+enum term pool_judge(const struct connection_pool *pool, struct open_calls open,
+		     uint64_t threshold_ns);

@@ -57,6 +57,9 @@ static const struct call_case explanations[] = {
 	{ CAUSE_POOL_EXHAUSTED, IF_STATE(TERM_OPENING),
 	  "The pool is still opening its connections: the server[ at {target}] does not accept "
 	  "them." WAITS },
+	{ CAUSE_POOL_EXHAUSTED, IF_STATE(TERM_UNKNOWN),
+	  "All connections of " THE_POOL
+	  " are taken. What they are doing could not be seen." WAITS },
 	{ CAUSE_POOL_EXHAUSTED, IF_STATE(TERM_BUSY),
 	  "All connections of " THE_POOL " are busy[, mostly with {statement}][ ({eachMs} each)][, "
 	  "from {caller}]." WAITS },
@@ -145,7 +148,8 @@ static const struct call_case advice[] = {
 	{ CAUSE_POOL_EXHAUSTED, IF_STATE(TERM_HELD),
 	  "Keep a connection or a transaction only for its queries: move other awaits, such as "
 	  "HTTP "
-	  "calls, before taking it or after giving it back." },
+	  "calls, before taking it or after giving it back. Check too that every path does give it "
+	  "back." },
 	{ CAUSE_POOL_EXHAUSTED, IF_STATE(TERM_LISTENING),
 	  "Close each change stream, cursor or blocking call when its request ends, or share one. "
 	  "Give "
@@ -154,6 +158,9 @@ static const struct call_case advice[] = {
 	  "Check that the server is up and reachable, and is not at its limit on connections. Give "
 	  "the "
 	  "pool a timeout for connecting, so that requests fail in place of hanging." },
+	{ CAUSE_POOL_EXHAUSTED, IF_STATE(TERM_UNKNOWN),
+	  "Check that each connection is released in a `finally`. If so, raise the pool's size, or "
+	  "keep connections for less long." },
 	{ CAUSE_POOL_EXHAUSTED, IF_POOL("pg", TERM_BUSY), RAISE("the pool's `max`") },
 	{ CAUSE_POOL_EXHAUSTED, IF_POOL("mysql2", TERM_BUSY), RAISE("`connectionLimit`") },
 	{ CAUSE_POOL_EXHAUSTED, IF_POOL("mongodb", TERM_BUSY), RAISE("`maxPoolSize`") },

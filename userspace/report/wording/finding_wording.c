@@ -19,7 +19,8 @@ static const struct {
 	{ CAUSE_POOL_EXHAUSTED,
 	  "{idleConnections} of {poolSize} connections[ to {target}] taken but idle[; up to "
 	  "{queueLength} waiting]",
-	  "Calls wait for a pool whose connections[ to {target}] are taken but idle." },
+	  "Calls wait for a pool whose connections[ to {target}] are all taken, though "
+	  "{idleConnections} are idle." },
 	{ CAUSE_POOL_EXHAUSTED,
 	  "calls wait {queuedMs} for a connection[ to {target}][; {poolSize} in use][, up to "
 	  "{queueLength} waiting]",

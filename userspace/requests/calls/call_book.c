@@ -31,6 +31,7 @@ struct statement_site {
 	struct histogram *lengths; /* NULL until a call ends */
 	ARRAY_OF(struct route_use) routes;
 	struct idle_links_event idle;
+	ARRAY_OF(uint64_t) idle_lengths_ns;
 };
 
 /* A request's calls of one shape. Not every call has its caller, so the callers are voted on. */
@@ -62,24 +63,28 @@ void call_book_set_slow(struct call_book *book, uint64_t slow_ns)
 	book->slow_ns = slow_ns;
 }
 
-static void forget_routes(struct statement_site *site)
+static void forget_sums(struct statement_site *site)
 {
 	array_for_each(use, &site->routes) {
 		free((char *)use->sums.method);
 		free((char *)use->sums.route);
 	}
 	array_free(&site->routes);
+	array_free(&site->idle_lengths_ns);
+	free(site->lengths);
+	site->lengths = NULL;
+	site->sums = (struct calls_event){ 0 };
+	site->idle = (struct idle_links_event){ 0 };
 }
 
 static void site_release(struct statement_site *site)
 {
 	if (--site->holder_cnt)
 		return;
-	forget_routes(site);
+	forget_sums(site);
 	free((char *)site->name.protocol);
 	free((char *)site->name.target);
 	free((char *)site->name.statement);
-	free(site->lengths);
 	free(site);
 }
 
@@ -183,11 +188,12 @@ void call_book_see_link(struct call_book *book, const struct link_state *link)
 	name.protocol = name.protocol ?: "";
 	name.statement = name.statement ?: "";
 
-	struct idle_links_event *idle = &site_of(book, name)->idle;
+	struct statement_site *site = site_of(book, name);
+	struct idle_links_event *idle = &site->idle;
 
 	idle->least_idle_ns = idle->cnt ? MIN(idle->least_idle_ns, link->idle_ns) : link->idle_ns;
 	idle->cnt++;
-	idle->new_cnt += link->idle_ns < IDLE_MIN_NS + SUMS_INTERVAL_NS;
+	*array_push(&site->idle_lengths_ns) = link->idle_ns;
 	idle->silent_cnt += link->is_silent;
 	idle->in_transaction_cnt += link->session == SESSION_IN_TRANSACTION;
 }
@@ -339,13 +345,11 @@ static void send_site(const struct call_book *book, struct statement_site *site,
 		event = outlet_event_at(book->outlet, EVENT_IDLE_LINKS, now_ns);
 		event.idle_links = site->idle;
 		event.idle_links.last = site->name;
+		array_for_each(idle_ns, &site->idle_lengths_ns)
+			event.idle_links.new_cnt += *idle_ns < IDLE_MIN_NS + now_ns - book->sent_ns;
 		event_send(sink, &event);
 	}
-	forget_routes(site);
-	free(site->lengths);
-	site->lengths = NULL;
-	site->sums = (struct calls_event){ 0 };
-	site->idle = (struct idle_links_event){ 0 };
+	forget_sums(site);
 }
 
 void call_book_send(struct call_book *book, uint64_t now_ns)

@@ -4,8 +4,6 @@
 #include "core/facts/call_event.h"
 #include "userspace/requests/request.h"
 
-#define SUMS_INTERVAL_NS NS_PER_S
-
 /* All of it is borrowed. Its texts are valid UTF-8. */
 struct ended_call {
 	struct call_name name;
