@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "core/clock.h"
+#include "core/fingerprint.h"
 #include "core/text.h"
 #include "symbols/v8/jobs/guard.h"
 
@@ -14,6 +15,8 @@
 /* A search for the starter that finds nothing is the longest kind, and likely to be repeated. */
 #define STARTER_PAUSE_NS (12 * NS_PER_MS)
 #define PAUSE_MAX_NS (128 * NS_PER_MS)
+/* In a storm of stalls: how long an empty answer also serves callbacks with the same closures. */
+#define EMPTY_REUSE_NS (500 * NS_PER_MS)
 #define RETRY_MAX 32
 #define NESTED_ANSWERS_MAX 16
 
@@ -28,6 +31,7 @@ struct job_reader {
 	uint64_t starter_paused_until_ns;
 	struct search_plan plan;
 	uint64_t pause_ns; /* it doubles while searches tell nothing new */
+	uint64_t empty_closures, empty_ns; /* of the latest search; 0 if that found something */
 	uint64_t retried_id;
 	unsigned int retry_cnt;
 	struct job_answer draft;
@@ -129,13 +133,32 @@ static void keep_answer(struct job_reader *reader, const struct job_answer *answ
 	reader->answers[reader->answer_cnt++ % ANSWER_CNT] = *answer;
 }
 
+/* 0 for a microtask, whose request lies with those who await it. */
+static uint64_t closures_of(const struct job_copy *job)
+{
+	uint64_t hash = 0;
+
+	if (!job->token.callback || job->frame_cnt > JOB_FRAME_MAX)
+		return 0;
+	for (size_t i = 0; i < job->frame_cnt; i++)
+		hash = fingerprint_word(hash, job->frames[i].function);
+	return hash;
+}
+
 static bool search_locked(struct job_reader *reader, const struct job_copy *job)
 {
 	const struct job_answer *latest = latest_of(reader, job->stamp);
+	uint64_t closures = closures_of(job);
 
 	/* A sleep comes whatever the plan says: it may be long, and it has no second sample. */
 	if (latest && found_nothing(latest) && !job_search_is_due(&reader->plan, job->stamp, 0))
 		return true;
+	if (closures && closures == reader->empty_closures &&
+	    job->stamp.time_ns < reader->empty_ns + EMPTY_REUSE_NS &&
+	    reader->pause_ns == PAUSE_MAX_NS) {
+		keep_answer(reader, &(struct job_answer){ .stamp = job->stamp });
+		return true;
+	}
 	if (!reader->values) {
 		reader->values =
 			v8_values_new(reader->layout, reader->process, &reader->subject.v8);
@@ -151,6 +174,8 @@ static bool search_locked(struct job_reader *reader, const struct job_copy *job)
 		plan_retry(reader, job->stamp);
 		return false;
 	}
+	reader->empty_closures = found_nothing(&reader->draft) ? closures : 0;
+	reader->empty_ns = job->stamp.time_ns;
 	keep_answer(reader, &reader->draft);
 	return true;
 }
