@@ -12,7 +12,8 @@
 #define FOLLOWED_OBJECT_CNT 512
 /* An object that has survived this many scavenges is in the old generation. */
 #define PROMOTED_AGE 2
-/* A full collection may promote a page whole, and then shows nothing of the objects on it. */
+/* A collection came before its address was known, or was a full one that may have moved its page.
+ */
 #define UNKNOWN_AGE (2 * PROMOTED_AGE)
 
 /* Where a probe sees memory taken from. */

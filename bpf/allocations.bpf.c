@@ -234,6 +234,8 @@ UPROBE("uprobe", on_collected)
 	__u32 was_full = full_gc_cnt != state->full_gc_cnt;
 
 	state->full_gc_cnt = full_gc_cnt;
+	if (state->awaits_address)
+		latest_object(state)->age = UNKNOWN_AGE;
 	state->awaits_address = 0;
 	for (__u32 place = 0; place < FOLLOWED_OBJECT_CNT; place++)
 		follow_object(state->record.loop, place, was_full);

@@ -19,9 +19,12 @@
 /* The rest are parts of the growth. A function that keeps more than the second also lets go. */
 #define KEPT_MIN 0.1
 #define KEPT_MAX 2
-/* Other functions cannot explain it if they keep or allocate less; nor if all keep less. */
-#define OTHERS_KEPT_MAX 0.5
-#define OTHERS_ALLOCATED_MAX 0.7
+#define ALLOCATED_MIN 0.3
+/*
+ * Other functions cannot explain it if they keep or allocate less; nor if all keep less. A program
+ * near its limit slows down, so the growth while it was sampled may be well below the run's.
+ */
+#define OTHERS_MAX 0.5
 #define ALL_KEPT_MAX 1.3
 
 #define KIND_CNT (ALLOCATION_UNTESTED + 1)
@@ -317,7 +320,7 @@ static bool alone_keeps(const struct allocation_report *report, const struct all
 			all_bytes += (double)(other->kept_bytes + other->untested_bytes);
 	return sum.kept_bytes > KEEPER_BYTES_MIN && sum.kept_percentage >= KEEPER_PERCENT_MIN &&
 	       own_bytes >= KEPT_MIN * growth_bytes && own_bytes <= KEPT_MAX * growth_bytes &&
-	       (all_bytes - own_bytes <= OTHERS_KEPT_MAX * growth_bytes ||
+	       (all_bytes - own_bytes <= OTHERS_MAX * growth_bytes ||
 		all_bytes <= ALL_KEPT_MAX * growth_bytes);
 }
 
@@ -329,8 +332,8 @@ static bool alone_allocates(const struct allocation_report *report,
 	double others_bytes = (double)sum.bytes * (100 / MAX(sum.percentage, 1) - 1) +
 			      (double)site->bytes_per_sample;
 
-	return others_bytes <= OTHERS_ALLOCATED_MAX * growth_bytes &&
-	       (double)sum.bytes >= (1 - OTHERS_ALLOCATED_MAX) * growth_bytes;
+	return others_bytes <= OTHERS_MAX * growth_bytes &&
+	       (double)sum.bytes >= ALLOCATED_MIN * growth_bytes;
 }
 
 const struct allocation_site *allocations_grower(const struct allocation_report *report, pid_t tid,
