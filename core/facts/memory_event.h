@@ -41,7 +41,7 @@ enum allocation_kind {
 	ALLOCATION_LARGE,
 	ALLOCATION_BUFFER, /* the contents of an ArrayBuffer */
 	ALLOCATION_SURVIVOR, /* an earlier young one, which scavenges did not free */
-	ALLOCATION_UNTESTED, /* earlier young ones, whose fate no scavenge showed */
+	ALLOCATION_UNTESTED, /* ends the sampling: the young ones of unknown fate */
 };
 
 /* One sample. */

@@ -7,18 +7,18 @@
 #define STACKS_MAX 4096
 #define SITES_KEPT 20
 #define SAMPLES_MIN 8
-/* A longer gap between two samples lies between two times of sampling. */
+/* A longer gap lies between two times of sampling, of which the first has lost its end. */
 #define GAP_MAX_NS (7 * NS_PER_S)
 #define SAMPLE_BYTES_MAX (UINT64_C(1) << 36)
 /* With less of the young bytes tested by a scavenge, any line may keep all of its own. */
-#define TESTED_PERCENT_MIN 25
+#define TESTED_PERCENT_MIN 50
 
 #define KEEPER_PERCENT_MIN 30
 /* One survivor may be chance. */
 #define KEEPER_BYTES_MIN (768 * KIB)
 /* The rest are parts of the growth. A function that keeps more than the second also lets go. */
 #define KEPT_MIN 0.1
-#define KEPT_MAX 2
+#define KEPT_MAX 1.6
 #define ALLOCATED_MIN 0.3
 /*
  * Other functions cannot explain it if they keep or allocate less; nor if all keep less. A program
@@ -85,6 +85,7 @@ void allocation_tally_add(struct allocation_tally *tally, const struct event *ev
 
 	if (sample->kind == ALLOCATION_UNTESTED) {
 		tally->untested_bytes += bytes;
+		tally->is_sampling = false;
 		return;
 	}
 
@@ -99,8 +100,9 @@ void allocation_tally_add(struct allocation_tally *tally, const struct event *ev
 		return;
 	tally->sample_cnt++;
 	tally->bytes += bytes;
-	if (tally->latest_ns && gap_ns <= GAP_MAX_NS)
+	if (tally->is_sampling && gap_ns <= GAP_MAX_NS)
 		tally->sampled_ns += gap_ns;
+	tally->is_sampling = true;
 	tally->latest_ns = MAX(tally->latest_ns, event->time_ns);
 }
 

@@ -8,6 +8,7 @@ struct allocation_tally {
 	struct tallied_stack *stacks;
 	uint64_t sample_cnt, bytes, untested_bytes;
 	uint64_t sampled_ns, latest_ns;
+	bool is_sampling;
 	uint64_t noted_ns; /* `sampled_ns` at the latest footprint */
 	/* Large objects and Buffers cannot be followed. This is how their sums rose meanwhile. */
 	double large_growth_bytes, buffer_growth_bytes;

@@ -64,7 +64,7 @@ struct sampled_loop {
 
 	struct probed_process *process; /* NULL while it is not sampled, and the rest unset */
 	uint32_t index;
-	uint64_t window_start_ns, hits_left;
+	uint64_t window_start_ns, hits_left, untested_bytes;
 	uint64_t others_hit_cnts[ALLOCATOR_CNT]; /* as the window started */
 	struct young_sample *young; /* by the places of the followed objects */
 };
@@ -258,6 +258,7 @@ static void begin_sampling(struct allocation_sampler *sampler, struct sampled_lo
 	loop->index = index;
 	loop->window_start_ns = clock_now_ns();
 	loop->hits_left = HIT_BUDGET;
+	loop->untested_bytes = 0;
 	memcpy(loop->others_hit_cnts, sampler->states[OTHER_THREADS].hit_cnts,
 	       sizeof(loop->others_hit_cnts));
 	loop->young = must_calloc(FOLLOWED_OBJECT_CNT, sizeof(*loop->young));
@@ -281,7 +282,6 @@ static void send_survivors(const volatile struct allocation_state *state, struct
 			   bool is_ending)
 {
 	uint64_t time_ns = loop->watched->ended_ns ?: clock_now_ns();
-	struct young_sample untested = { 0 };
 
 	for (size_t i = 0; i < FOLLOWED_OBJECT_CNT; i++) {
 		const volatile struct followed_object *object = &state->objects[i];
@@ -293,15 +293,16 @@ static void send_survivors(const volatile struct allocation_state *state, struct
 		uint32_t age = object->age;
 
 		if (age == UNKNOWN_AGE || (is_ending && !age && object->address))
-			untested.bytes += sample->bytes;
+			loop->untested_bytes += sample->bytes;
 		else if (age >= (is_ending ? 1 : PROMOTED_AGE))
 			send_sample(loop, ALLOCATION_SURVIVOR, sample, time_ns);
 		else
 			continue;
 		sample->number = 0;
 	}
-	if (untested.bytes)
-		send_sample(loop, ALLOCATION_UNTESTED, &untested, time_ns);
+	if (is_ending)
+		send_sample(loop, ALLOCATION_UNTESTED,
+			    &(struct young_sample){ .bytes = loop->untested_bytes }, time_ns);
 }
 
 /* A process's loops share its probes, so they rest together. */
