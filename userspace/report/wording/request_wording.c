@@ -223,7 +223,7 @@ char *wording_unfollowed(const struct request_report *requests)
 	} rows[] = {
 		{ counts->http2_cnt, "HTTP/2 connection", "" },
 		{ counts->upgrade_cnt, "upgrade", " (WebSocket or tunnel)" },
-		{ counts->malformed_cnt, "connection", " with malformed HTTP" },
+		{ counts->malformed_cnt, "connection", " that could not be parsed" },
 		{ counts->aborted_cnt, "request", " aborted" },
 		{ counts->unfinished_cnt, "request", " still open at the end" },
 		{ counts->lost_cnt, "request", " lost track of" },
