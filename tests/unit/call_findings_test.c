@@ -498,6 +498,12 @@ static void a_pool_that_the_heap_does_not_show_is_found_by_its_waits(void **stat
 	expect("pool-exhausted");
 	assert_says("calls wait 150 ms for a connection to " DB);
 	assert_ptr_equal(blame()->culprit, searcher[0]);
+
+	/* Such quick calls cannot have kept it waiting. */
+	start_afresh();
+	for (int i = 0; i < 20; i++)
+		serve(call, 1, 0.5, 150);
+	expect("");
 }
 
 static void a_hanging_route_names_the_line_where_it_is_suspended(void **state)

@@ -119,7 +119,7 @@ static bool judge_repeats(struct judgement *judgement, const struct call_row *ro
 		if (!worst || route->sums.cnt > worst->sums.cnt)
 			worst = route;
 	}
-	if (!worst)
+	if (!worst || !sums.request_cnt)
 		return false;
 
 	struct stack caller = lines_best(&worst->callers).stack;

@@ -19,7 +19,9 @@
 #define FULL_MIN_NS (600 * NS_PER_MS)
 #define HANG_NS NS_PER_S
 #define HANDED_MIN_CNT 10
+#define HANDED_MIN_NS (2 * NS_PER_S)
 #define HANDED_PERCENT_MIN 25
+#define QUEUE_FACTOR_MAX 50
 /* Connections that carry a call for less of their time are not what limits the work. */
 #define SERVED_PERCENT_MIN 25
 #define STALLED_PERCENT_MAX 25
@@ -172,6 +174,7 @@ static void accept_route_calls(struct pool_table *table, const struct event *eve
 	if (!pool)
 		return;
 	pool->charged_cnt += use->name.role == ROLE_QUERY ? use->trip_cnt : 0;
+	pool->charged_ns += use->total_ns;
 	if (!use->pool_wait_cnt)
 		return;
 	pool->handed_cnt += use->pool_wait_cnt;
@@ -324,10 +327,14 @@ uint64_t pool_idle_cnt(const struct connection_pool *pool)
 		       : cnt;
 }
 
+/* Where the heap shows too little of it. A wait far longer than any queue explains was a stall. */
 static enum term judge_handing(const struct connection_pool *pool, uint64_t threshold_ns)
 {
-	return pool->handed_cnt >= HANDED_MIN_CNT && pool_mean_wait_ns(pool) >= threshold_ns &&
-			       percent_of(pool->handed_cnt, pool->charged_cnt) >= HANDED_PERCENT_MIN
+	bool is_usual = pool->handed_cnt >= HANDED_MIN_CNT && pool->handed_ns >= HANDED_MIN_NS &&
+			percent_of(pool->handed_cnt, pool->charged_cnt) >= HANDED_PERCENT_MIN;
+
+	return is_usual && pool_mean_wait_ns(pool) >= threshold_ns &&
+			       pool->handed_ns / QUEUE_FACTOR_MAX <= pool->charged_ns
 		       ? TERM_BUSY
 		       : TERM_NONE;
 }
@@ -362,10 +369,9 @@ enum term pool_judge(const struct connection_pool *pool, struct open_calls open,
 {
 	uint64_t idle_cnt = pool_idle_cnt(pool), waits_ns = pool->waits_ns + open.waits_ns;
 
-	if (!pool->looked_ns)
-		return judge_handing(pool, threshold_ns);
 	if (pool->look_cnt < LOOKS_MIN || pool->full_ns < FULL_MIN_NS)
-		return TERM_NONE;
+		return pool->looked_ns && !pool->look_cnt ? TERM_NONE
+							  : judge_handing(pool, threshold_ns);
 	if (pool->opening_ns * 2 >= pool->in_use_ns && !pool->call_cnt)
 		return TERM_OPENING;
 	if (idle_cnt * 2 >= MAX(lent_cnt_of(pool), 1) && pool->returned_cnt * 2 < idle_cnt &&

@@ -42,7 +42,7 @@ struct connection_pool {
 	uint64_t returned_cnt; /* connections that were used again after they had been idle */
 
 	/* Requests that were handed a connection by another. This needs no look at the heap. */
-	uint64_t charged_cnt, handed_cnt, handed_ns;
+	uint64_t charged_cnt, charged_ns, handed_cnt, handed_ns;
 	line_tally handed_to;
 };
 
