@@ -116,6 +116,8 @@ static const struct connection_row {
 	/* mysql2, and its wrapper for promises */
 	{ "_commands", "stream", .opened = "authorized", .busy = "_command" },
 	{ "connection._commands", "connection.stream", .busy = "connection._command" },
+	/* ioredis. Only the wire shows whether it is busy. */
+	{ "commandQueue", .socket = "stream" },
 	/* mongodb */
 	{ "lastUseTime|@lastUseTime", "socket|@stream", .busy = "dataEvents" },
 	/* undici's Client */
