@@ -12,7 +12,7 @@ E2E_TESTS := $(if $(filter %.js,$(ARGS)),,$(sort $(wildcard tests/e2e/*.test.js)
 ROOTLESS_TESTS := tests/e2e/layout.test.js tests/e2e/docs-links.test.js tests/incidents/replay.test.js
 
 .PHONY: check test test-programs fresh-clone unit unit-gcc unit-programs run-unit fuzzer fuzz fuzz-short
-.PHONY: e2e-sanitized e2e record-incidents accuracy accuracy-heap bench
+.PHONY: e2e-sanitized e2e record-incidents accuracy accuracy-heap accuracy-calls bench
 
 # Needs no root, no BPF and no idle machine.
 check: all
@@ -74,7 +74,7 @@ $(BENCH_PROGRAMS) $(ANONYMIZE): $(BUILD)/%: $(BUILD)/obj/tests/%.o $(UNIT_SUPPOR
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) -lcmocka
 
-check test e2e record-incidents accuracy accuracy-heap bench: export LOOPSCOPE := $(abspath $(BUILD)/loopscope)
+check test e2e record-incidents accuracy accuracy-heap accuracy-calls bench: export LOOPSCOPE := $(abspath $(BUILD)/loopscope)
 
 e2e: all
 	$(NODE) $(if $(ARGS),--test --test-concurrency=1 --test-reporter=spec $(ARGS) $(E2E_TESTS),tests/run.js)
@@ -87,6 +87,9 @@ accuracy: all
 
 accuracy-heap: all
 	$(NODE) tests/leaks/run.js $(ARGS)
+
+accuracy-calls: all
+	$(NODE) tests/services/store/run.js $(ARGS)
 
 bench: all $(BENCH_PROGRAMS)
 	@$(NODE) tests/bench/run.js $(ARGS)
