@@ -2,8 +2,12 @@
 
 #include <stdio.h>
 
+#include "core/clock.h"
 #include "core/text.h"
 #include "userspace/target/service_name.h"
+
+/* Another Node process may get the same pid. */
+#define NAME_LIFE_NS (60 * NS_PER_S)
 
 /* What the kernel calls every Node process that has set no title. */
 static bool is_any_node(const char *name)
@@ -37,10 +41,14 @@ const char *holder_name(struct holder_names *names, const struct cpu_holder *hol
 
 	if (!holder->name[0])
 		return NULL;
-	if (memcmp(&known->holder, holder, sizeof(*holder)) != 0) {
+
+	uint64_t now_ns = clock_now_ns();
+
+	if (now_ns >= known->stale_ns || memcmp(&known->holder, holder, sizeof(*holder)) != 0) {
 		char *text = describe(holder);
 
 		known->holder = *holder;
+		known->stale_ns = now_ns + NAME_LIFE_NS;
 		text_copy_valid(known->text, sizeof(known->text), text);
 		free(text);
 	}
