@@ -10,8 +10,12 @@
 /* A longer gap lies between two times of sampling, of which the first has lost its end. */
 #define GAP_MAX_NS (7 * NS_PER_S)
 #define SAMPLE_BYTES_MAX (UINT64_C(1) << 36)
-/* With less of the young bytes tested by a scavenge, any line may keep all of its own. */
+/*
+ * With less of the young bytes tested by a scavenge, a line may keep all of its own. Less is asked
+ * for a line of which nothing was seen to survive.
+ */
 #define TESTED_PERCENT_MIN 50
+#define CLEARING_PERCENT_MIN 10
 
 #define KEEPER_PERCENT_MIN 30
 /* One survivor may be chance. */
@@ -188,7 +192,8 @@ static uint64_t untested_bytes_of(const struct allocation_tally *tally,
 	uint64_t tested_bytes = saturating_sub(young_bytes, tally->untested_bytes);
 	uint64_t survived_bytes = line->bytes[ALLOCATION_SURVIVOR];
 
-	if (percent_of(tested_bytes, young_bytes) < TESTED_PERCENT_MIN)
+	if (percent_of(tested_bytes, young_bytes) <
+	    (survived_bytes ? TESTED_PERCENT_MIN : CLEARING_PERCENT_MIN))
 		return saturating_sub(line->bytes[ALLOCATION_YOUNG], survived_bytes);
 	return (uint64_t)((double)survived_bytes * (double)tally->untested_bytes /
 			  (double)tested_bytes);
