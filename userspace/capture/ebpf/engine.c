@@ -50,6 +50,7 @@ struct ebpf_engine {
 	struct ring_buffer *records;
 	struct followed_loop *loops[THREAD_SLOT_CNT];
 	uint32_t next_index;
+	struct holder_names holders;
 	ARRAY_OF(struct followed_process *) processes;
 	uint64_t drain_until_ns;
 	uint64_t searched_until_ns; /* the jobs sent by then have their answers */
@@ -286,7 +287,8 @@ static int ebpf_add_loop(struct engine *engine, struct watched_loop *watched, st
 	struct followed_loop loop = { index, facts.kernel_tid, NULL, 0 };
 
 	err = program_follow(ebpf->program, facts.kernel_tid, index);
-	loop.follower = follower_new(ebpf->program, watched, slot, &ebpf->options, process->io);
+	loop.follower = follower_new(ebpf->program, watched, slot, &ebpf->options, process->io,
+				     &ebpf->holders);
 	watched->engine_state = ebpf->loops[index] = must_copy(&loop, sizeof(loop));
 	watched->exact_gc = process->exact_gc;
 	watched->exhaustion_is_probed =

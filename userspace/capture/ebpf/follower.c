@@ -4,7 +4,6 @@
 #include "core/clock.h"
 #include "core/process/process.h"
 #include "core/text.h"
-#include "userspace/capture/ebpf/cpu_holder.h"
 #include "userspace/capture/stacks/activity.h"
 #include "userspace/capture/stacks/snapshot.h"
 
@@ -47,7 +46,7 @@ struct follower {
 	uint64_t checked_wait_start_ns; /* of the wait that was last seen to be uninterruptible */
 	bool is_frozen; /* in that wait */
 
-	struct holder_names holders;
+	struct holder_names *holders;
 
 	struct stall_event ongoing; /* turn 0: none */
 	uint64_t ended_turn;
@@ -58,13 +57,14 @@ struct follower {
 
 struct follower *follower_new(struct program *program, struct watched_loop *loop,
 			      struct thread_slot *slot, const struct engine_options *options,
-			      struct process_io *io)
+			      struct process_io *io, struct holder_names *holders)
 {
 	struct follower *follower = must_calloc(1, sizeof(*follower));
 
 	follower->program = program;
 	follower->loop = loop;
 	follower->slot = slot;
+	follower->holders = holders;
 	follower->threshold_ns = options->threshold_ns;
 	if (options->requests.wanted)
 		follower->requests = loop_requests_new(io, loop, slot, options);
@@ -139,7 +139,7 @@ static void send_wait(struct follower *follower, const struct wait_record *wait)
 
 	event.wait.reason = WAIT_RUN_QUEUE;
 	event.wait.activity = activity_while_queued(follower, wait);
-	event.wait.held_by = holder_name(&follower->holders, &wait->holder);
+	event.wait.held_by = holder_name(follower->holders, &wait->holder);
 	event.time_ns = wait->header.time_ns;
 	send_wait_part(follower, &event, woken_ns + wait->throttled_ns);
 }
@@ -150,7 +150,7 @@ static void send_wake_delay(struct follower *follower, const struct wait_record 
 
 	event.wake_delay =
 		(struct wake_delay_event){ delay->runnable_ns, delay->throttled_ns,
-					   holder_name(&follower->holders, &delay->holder) };
+					   holder_name(follower->holders, &delay->holder) };
 	loop_send(follower->loop, &event);
 }
 

@@ -1,6 +1,7 @@
 /* Turns one thread's records, and the state in its slot, into events. */
 #pragma once
 
+#include "userspace/capture/ebpf/cpu_holder.h"
 #include "userspace/capture/ebpf/program.h"
 #include "userspace/capture/ebpf/requests/loop_requests.h"
 
@@ -10,7 +11,7 @@ struct follower;
  * the result. */
 struct follower *follower_new(struct program *program, struct watched_loop *loop,
 			      struct thread_slot *slot, const struct engine_options *options,
-			      struct process_io *io);
+			      struct process_io *io, struct holder_names *holders);
 void follower_free(struct follower *follower); /* accepts NULL */
 
 /*
