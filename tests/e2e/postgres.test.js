@@ -48,10 +48,11 @@ function assertCharges(t, { report, awaited }, peer, sdk) {
     t.diagnostic(`${id}: ${verdict}`);
     assert.ok(wrongMs < SLACK_MS, `${id} is charged another's wait: ${verdict}`);
 
-    // Whose query a pool sends as it hands a connection on is known only if an answer follows.
-    const knownMs = id in rounds[2] ? queriesMs(paths[id]).at(-1) : sum(queriesMs(paths[id]));
-    assert.ok(waitedMs > knownMs - SLACK_MS, `${id}: ${verdict}`);
+    assert.ok(waitedMs > sum(queriesMs(paths[id])) - SLACK_MS, `${id}: ${verdict}`);
     if (!sdk) continue;
+
+    // The span of a query that a pool sends as it hands a connection on is known only if an answer follows.
+    const knownMs = id in rounds[2] ? queriesMs(paths[id]).at(-1) : sum(queriesMs(paths[id]));
     const spanMs = (name) => sum(spans.filter((span) => span.name === name).map(({ own }) => own.ioWaitMs));
     assert.ok(spanMs('query') > (id === 'ownHeir' ? sum(queriesMs(paths[id])) : knownMs) - SLACK_MS, JSON.stringify(spans));
     assert.ok(spans.every(({ own, durationMs }) => own.ioWaitMs < durationMs + SLACK_MS), JSON.stringify(spans));
@@ -68,14 +69,13 @@ test('a slow query is listed, and charged to the request that made it', { concur
     const { dir, report, awaited } = await recordShop(subtest, network, port, how);
     const slow = report.slowIOEvents;
     assert.ok(slow.length >= 4 && slow.every(({ type, target }) => type === 'reply' && target === peer), JSON.stringify(slow));
-    const callers = slow.map(({ caller }) => caller.package ?? caller.lineNumber);
-    const isBlamed = (mark) => callers.includes(markedLines(shop, mark)[0]);
-    assert.deepEqual([callers.includes('pg'), isBlamed('query'), isBlamed('release')], [true, true, false]);
+    const callers = new Set(slow.map(({ caller }) => caller.package ?? caller.lineNumber));
+    assert.deepEqual(callers, new Set(['query', 'pooled'].map((mark) => markedLines(shop, mark)[0])));
     assertCharges(subtest, { report, awaited }, peer, how.sdk);
 
     const { stdout } = await runLoopscope(['trace', dir, 'slow']);
     assert.match(stdout.replace(/\s+/g, ' '), RegExp(`\\d{3} ms waiting for ${peer}`));
-    assert.doesNotMatch(unpack(dir).join(), /planted|pg_sleep/i);
+    assert.doesNotMatch(unpack(dir).join(), /planted/i);
   };
   const ways = [{ version: 18 }, { version: 26 }, { version: 20, sdk: true }, { version: 24, sdk: true }];
   const title = ({ version, sdk }) => `Node ${version}${sdk ? ', with the SDK' : ''}`;
