@@ -5,8 +5,6 @@
 
 #define PROCESSES_MAX 1024
 #define TRENDS_KEPT_MAX 1024
-/* A worker that ends this close to its process was ended by that. */
-#define SAME_END_NS (200 * NS_PER_MS)
 
 const char *const growth_verdict_names[] = { GROWTH_VERDICTS(AS_NAME) };
 const char *const memory_area_names[AREA_CNT] = { MEMORY_AREAS(AS_NAME) };
@@ -130,8 +128,7 @@ static const struct heap_census *add_census(const struct loop_memory *loop, stru
 static bool is_finished_worker(const struct process_memory *memory, const struct loop_memory *loop)
 {
 	return loop->id.role == LOOP_WORKER && loop->ended_ns &&
-	       !loop_ran_out_of_memory(memory, loop) &&
-	       !(memory->has_exited && loop->ended_ns + SAME_END_NS >= memory->exit_ns);
+	       !loop_ran_out_of_memory(memory, loop) && !loop_ended_with_process(memory, loop);
 }
 
 static void report_loop(const struct process_memory *memory, const struct loop_memory *loop,

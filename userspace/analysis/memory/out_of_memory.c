@@ -10,7 +10,6 @@
 #define WORKER_STOP_MAX_NS NS_PER_S
 /* The last collections, the backtrace and the freeing of the process's memory take no longer. */
 #define LAST_PHASE_NS (3 * NS_PER_S)
-#define SAME_END_NS (200 * NS_PER_MS)
 /* Growth of less than this part of the final size is not what led there. */
 #define FATAL_GROWTH_DIVISOR 20
 
@@ -22,7 +21,7 @@ static bool ends_as_if_full(const struct process_memory *process, const struct l
 	if (loop->id.role == LOOP_MAIN)
 		return process->has_exited && (aborted || exit.reason == EXIT_REASON_UNKNOWN);
 	/* Node stops a worker that is full. If the error is not caught, the process exits too. */
-	return !process->has_exited || loop->ended_ns + SAME_END_NS < process->exit_ns ||
+	return !loop_ended_with_process(process, loop) ||
 	       (exit.reason == EXIT_REASON_CODE && exit.number == 1);
 }
 

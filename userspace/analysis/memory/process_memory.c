@@ -14,6 +14,7 @@
 #define NATIVE_NOISE 3
 #define SEMI_SPACE_CNT 2
 #define LEFT_MAX_S 1e9
+#define SAME_END_NS (200 * NS_PER_MS)
 
 static void free_loop(struct loop_memory *loop)
 {
@@ -63,6 +64,11 @@ struct loop_memory *process_memory_loop(const struct process_memory *memory, pid
 		if ((*loop)->id.tid == tid && !(*loop)->ended_ns)
 			return *loop;
 	return NULL;
+}
+
+bool loop_ended_with_process(const struct process_memory *memory, const struct loop_memory *loop)
+{
+	return memory->has_exited && loop->ended_ns + SAME_END_NS >= memory->exit_ns;
 }
 
 static void add_loop(struct process_memory *memory, const struct event *event)

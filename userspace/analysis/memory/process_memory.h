@@ -52,6 +52,8 @@ void process_memory_release(struct process_memory *memory);
 void process_memory_drop_loops(struct process_memory *memory);
 /* Of those that run. NULL if there is none. */
 struct loop_memory *process_memory_loop(const struct process_memory *memory, pid_t tid);
+/* A worker that ends this close to its process was ended by that. */
+bool loop_ended_with_process(const struct process_memory *memory, const struct loop_memory *loop);
 
 /* An area that was never read has a growth with no start. */
 struct loop_trends {
