@@ -18,7 +18,7 @@ const ROWS = {
   postgres: [
     ['pg', 'leak', 18],
     ['sequelize', 'slow query', 26],
-    ['sequelize', 'N+1, mended', 20],
+    ['knex', 'old leak', 20],
   ],
   mariadb: [
     ['mysql2', 'small pool', 22],

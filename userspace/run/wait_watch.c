@@ -7,12 +7,15 @@
 /* Requests that hung before the attach send no event. They are looked for in a loop this quiet. */
 #define QUIET_SPAN_NS (500 * NS_PER_MS)
 #define QUIET_REQUESTS_MAX 20
+/* And in a busy one, if this many connections to one target have been silent since the attach. */
+#define SILENT_LINKS_MIN 2
 
 struct known_loop {
 	UT_hash_handle hh;
 	pid_t tid;
 	uint64_t judged_at_ns; /* UINT64_MAX once it has been */
 	uint64_t request_cnt;
+	bool was_glanced_at;
 };
 
 struct wait_watch {
@@ -134,6 +137,14 @@ static bool has_waited(const struct request_event *request)
 	       waited_ns >= MAX(UNSEEN_WAIT_MIN_NS, request->duration_ns / 2);
 }
 
+static void glance_once(struct wait_watch *watch, struct known_loop *loop,
+			const struct event *event)
+{
+	if (!loop->was_glanced_at)
+		lookout_wish(watch->lookout, event, WISH_IF_REQUESTS_ARE_OPEN);
+	loop->was_glanced_at = true;
+}
+
 static void accept_of_loop(struct wait_watch *watch, struct known_loop *loop,
 			   const struct event *event)
 {
@@ -149,10 +160,13 @@ static void accept_of_loop(struct wait_watch *watch, struct known_loop *loop,
 		loop->request_cnt += event->route.cnt;
 		if (event->route.overdue_cnt)
 			lookout_wish(watch->lookout, event, WISH_LOOK);
+	} else if (event->kind == EVENT_IDLE_LINKS) {
+		if (event->idle_links.silent_cnt >= SILENT_LINKS_MIN)
+			glance_once(watch, loop, event);
 	} else if (event->time_ns >= loop->judged_at_ns) {
 		loop->judged_at_ns = UINT64_MAX;
 		if (loop->request_cnt <= QUIET_REQUESTS_MAX)
-			lookout_wish(watch->lookout, event, WISH_IF_REQUESTS_ARE_OPEN);
+			glance_once(watch, loop, event);
 	}
 }
 
@@ -173,6 +187,7 @@ void wait_watch_accept(struct wait_watch *watch, const struct event *event)
 	case EVENT_LOOP_END:
 	case EVENT_REQUEST:
 	case EVENT_ROUTE:
+	case EVENT_IDLE_LINKS:
 	case EVENT_TRAFFIC:
 		loop = hash_find(watch->loops, tid, event->tid);
 		if (loop)

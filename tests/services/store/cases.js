@@ -13,6 +13,7 @@ const { WebClient, favoured } = require('../../support/web-client');
 
 const ORDER_IDS = Array.from({ length: 30 }, (_, index) => index + 1);
 const CLIENTS = 12;
+const HEALTH_PAUSE_MS = 100;
 // Summed over the waiting clients: a second and a half or more, by when idle connections show.
 const POOL_WAIT_SECONDS = 1.5 * CLIENTS;
 // Whatever else runs on the machine causes these.
@@ -101,7 +102,8 @@ const DRIVERS = {
 
 /**
  * `mark` ends the line that must be the culprit. Without a `type`, there must be no finding. Without
- * `rounds`, the load goes on until the pool has been full for long.
+ * `rounds`, the load goes on until the pool has been full for long. An old fault's requests all hang
+ * since before the attach, and only health checks go on.
  */
 const FAULTS = {
   'N+1': { path: '/orders', rounds: 2, poolSize: 4, type: 'n-plus-one', mark: 'repeats', isCounted: true },
@@ -139,10 +141,10 @@ async function callInRounds(client, path, roundCount, count = CLIENTS) {
 }
 
 /** Keeps clients calling until loopscope has seen the pool full for long. Some may hang for good. */
-async function fillPool(client, path, metricsUrl) {
+async function fillPool(client, path, metricsUrl, pauseMs = 0) {
   let isBusy = true;
   const callOn = async () => {
-    while (isBusy) await client.call(`GET ${path}`);
+    while (isBusy) await client.call(`GET ${path}`).then(() => sleep(pauseMs));
   };
   for (let number = 0; number < CLIENTS; number++) callOn().catch(() => {});
   try {
@@ -170,12 +172,17 @@ async function plant(db, driver, faultName, { version, recordTo } = {}) {
     // So that the connections are older than the attach, and the code has been loaded.
     await callInRounds(client, '/home', 1);
     await callInRounds(client, isOld ? path : '/reserve-mended', 1, poolSize);
+    if (isOld) for (let number = 0; number < CLIENTS; number++) client.call(`GET ${path}`).catch(() => {});
+    // Whatever hangs has arrived by the time that this has its response.
+    await client.call('GET /health');
     const before = await served();
     const loopscope = startLoopscope([...mode, target.pid, '--requests', '--json'], { wrapper: favoured });
     try {
       const metricsUrl = !recordTo && (await metricsUrlOf(loopscope));
       await loopscope.watching();
-      await (rounds ? callInRounds(client, path, rounds) : fillPool(client, path, metricsUrl));
+      if (rounds) await callInRounds(client, path, rounds);
+      else if (isOld) await fillPool(client, '/health', metricsUrl, HEALTH_PAUSE_MS);
+      else await fillPool(client, path, metricsUrl);
       const { status, stdout, stderr } = await loopscope.interrupt();
       assert.equal(status, 0, stderr);
       const report = JSON.parse(recordTo ? stdout : stdout.trim().split('\n').at(-1));

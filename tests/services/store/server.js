@@ -10,6 +10,7 @@ const [driver, url, poolSize, framework] = process.argv.slice(2);
 
 function routesOf(store) {
   return {
+    '/health': () => true,
     '/home': () => store.orderIds(),
     '/orders': async () => {
       const orders = [];

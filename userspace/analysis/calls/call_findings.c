@@ -98,7 +98,7 @@ static struct call_finding *add_for_row(struct judgement *judgement, enum cause 
 						   caller),
 					row, weight_in(pool_of(judgement, row), row) };
 	blame->culprit = blame->evidence.caller =
-		call_table_line(&judgement->period->calls, row, caller);
+		call_table_line(&judgement->period->calls, row->summary.tid, caller);
 	describe_statement(blame, &row->summary.name);
 	blame_set_text(blame, EVIDENCE_TARGET, row->summary.name.target);
 	return found;
@@ -255,7 +255,8 @@ static void describe_queue(struct blame *blame, const struct connection_pool *po
 }
 
 /* Only a call that most of them had last says anything about who took them. */
-static void describe_idle(struct blame *blame, const struct connection_pool *pool)
+static void describe_idle(const struct call_table *calls, struct blame *blame,
+			  const struct connection_pool *pool)
 {
 	const struct idle_links *idle = &pool->idle_while_full;
 	struct weighed_line last = lines_best(&idle->last_calls);
@@ -269,7 +270,7 @@ static void describe_idle(struct blame *blame, const struct connection_pool *poo
 		return;
 	blame_set_text(blame, EVIDENCE_STATEMENT, last.text);
 	if (stack_has_application(last.stack))
-		blame->evidence.caller = stack_caller(last.stack);
+		blame->evidence.caller = call_table_line(calls, pool->tid, last.stack);
 }
 
 static void describe_user(const struct judgement *judgement, struct blame *blame,
@@ -281,18 +282,30 @@ static void describe_user(const struct judgement *judgement, struct blame *blame
 	blame->evidence.numbers[EVIDENCE_EACH_NS] =
 		row->summary.total_ns / MAX(row->summary.cnt, 1);
 	if (stack_has_application(caller))
-		blame->evidence.caller = call_table_line(&judgement->period->calls, row, caller);
+		blame->evidence.caller =
+			call_table_line(&judgement->period->calls, row->summary.tid, caller);
+}
+
+/* Of a leak, a line that waits in the function that used the connections last also took them. */
+static struct weighed_line choose_waiter(const struct connection_pool *pool, enum term state)
+{
+	struct weighed_line waiter = lines_best(&pool->waiters),
+			    handed = lines_best(&pool->handed_to);
+	struct stack last = lines_best(&pool->idle_while_full.last_calls).stack;
+
+	array_for_each(line, &pool->waiters)
+		if (state == TERM_LEAKED && stack_has_application(last) &&
+		    stack_has_application(line->stack) &&
+		    frame_same_function(stack_caller(last), stack_caller(line->stack)))
+			return *line;
+	return !stack_has_application(waiter.stack) && stack_has_application(handed.stack) ? handed
+											   : waiter;
 }
 
 static void add_for_pool(struct judgement *judgement, const struct connection_pool *pool,
 			 enum term state, const struct call_row *busiest)
 {
-	struct weighed_line waiter = lines_best(&pool->waiters),
-			    handed = lines_best(&pool->handed_to);
-
-	if (!stack_has_application(waiter.stack) && stack_has_application(handed.stack))
-		waiter = handed;
-
+	struct weighed_line waiter = choose_waiter(pool, state);
 	struct finding finding =
 		finding_of(CAUSE_POOL_EXHAUSTED, pool->pid, pool->tid, waiter.stack);
 	struct blame *blame = &finding.blame;
@@ -306,7 +319,9 @@ static void add_for_pool(struct judgement *judgement, const struct connection_po
 									  : busiest->seen_ns);
 	describe_queue(blame, pool);
 	blame_set_text(blame, EVIDENCE_TARGET, *pool->target ? pool->target : NULL);
-	blame_set_text(blame, EVIDENCE_AWAITS, waiter.text);
+	blame->culprit = call_table_line(&judgement->period->calls, pool->tid, waiter.stack);
+	if (blame->culprit == stack_caller(waiter.stack))
+		blame_set_text(blame, EVIDENCE_AWAITS, waiter.text);
 	blame_set_term(blame, EVIDENCE_POOL_STATE, state);
 	blame->evidence.numbers[EVIDENCE_FULL_NS] = pool->full_ns;
 	/* The waits that have ended say nothing of those that never will. */
@@ -314,7 +329,7 @@ static void add_for_pool(struct judgement *judgement, const struct connection_po
 		blame->evidence.numbers[EVIDENCE_QUEUED_NS] = 0;
 	finding.worst_ns = blame->evidence.numbers[EVIDENCE_QUEUED_NS] ?: pool->full_ns;
 	if (state == TERM_LEAKED || state == TERM_SILENT)
-		describe_idle(blame, pool);
+		describe_idle(&judgement->period->calls, blame, pool);
 	else if (busiest && state != TERM_OPENING)
 		describe_user(judgement, blame, busiest);
 	array_push(&judgement->found)->finding = finding;
@@ -358,7 +373,8 @@ static void judge_pool(struct judgement *judgement, const struct connection_pool
 			continue;
 		all_ns += waits ? 0 : weight_in(pool, row);
 		*(waits ? &open.waits_ns : &open.served_ns) += open_ns_of(pool, row);
-		if (weight_in(pool, row) > (busiest[waits] ? weight_in(pool, busiest[waits]) : 0))
+		if (row->summary.name.role != ROLE_TRANSACTION &&
+		    weight_in(pool, row) > (busiest[waits] ? weight_in(pool, busiest[waits]) : 0))
 			busiest[waits] = row;
 	}
 

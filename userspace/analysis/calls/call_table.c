@@ -200,22 +200,21 @@ static bool lines_have(const line_tally *lines, const struct frame *frame)
 	return false;
 }
 
-static bool sends_others(const struct call_table *table, const struct call_row *row,
-			 const struct frame *frame)
+static bool is_helper(const struct call_table *table, pid_t tid, const struct frame *frame)
 {
-	for (const struct call_row *other = table->rows; other; other = other->hh.next)
-		if (other != row && other->summary.tid == row->summary.tid &&
-		    other->summary.name.role == ROLE_QUERY && lines_have(&other->callers, frame))
-			return true;
-	return false;
+	size_t statement_cnt = 0;
+
+	for (const struct call_row *row = table->rows; row && statement_cnt < 2; row = row->hh.next)
+		statement_cnt += row->summary.tid == tid && row->summary.name.role == ROLE_QUERY &&
+				 lines_have(&row->callers, frame);
+	return statement_cnt == 2;
 }
 
-const struct frame *call_table_line(const struct call_table *table, const struct call_row *row,
-				    struct stack caller)
+const struct frame *call_table_line(const struct call_table *table, pid_t tid, struct stack caller)
 {
 	for (size_t i = 0; i < caller.cnt; i++)
 		if (caller.frames[i]->origin == ORIGIN_APP &&
-		    !sends_others(table, row, caller.frames[i]))
+		    !is_helper(table, tid, caller.frames[i]))
 			return caller.frames[i];
 	return stack_caller(caller);
 }

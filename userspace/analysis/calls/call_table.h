@@ -43,6 +43,5 @@ uint64_t call_row_slow_cnt(const struct call_row *row);
 /* Whether that is a query for each row of a list. While a pool is full, long gaps are its. */
 bool call_row_is_n_plus_one(const struct call_row *row, const struct route_calls *route,
 			    bool pool_was_full);
-/* The application's line in a statement's caller, above any helper that others go through too. */
-const struct frame *call_table_line(const struct call_table *table, const struct call_row *row,
-				    struct stack caller);
+/* The application's line in a caller, above any helper that several statements go through. */
+const struct frame *call_table_line(const struct call_table *table, pid_t tid, struct stack caller);
