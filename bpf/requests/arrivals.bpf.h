@@ -96,16 +96,21 @@ static __always_inline void note_arrival(struct sock *sock, struct sk_buff *pack
 	if (!port_filter[sock->__sk_common.skc_num])
 		return;
 
-	struct tcp_sock *tcp = (struct tcp_sock *)sock;
+	/* This makes its fields plain loads. */
+	const struct tcp_sock *tcp = bpf_skc_to_tcp_sock(sock);
+
+	if (!tcp)
+		return;
+
 	struct tcp_skb_cb *segment = (void *)packet + bpf_core_field_offset(packet->cb);
-	__u32 next_seq = BPF_CORE_READ(tcp, rcv_nxt);
+	__u32 next_seq = tcp->rcv_nxt;
 
 	if (BPF_CORE_READ(segment, seq) == BPF_CORE_READ(segment, end_seq))
 		return;
 
 	__u64 key = (__u64)sock;
 	struct socket_state *state = bpf_map_lookup_elem(&socket_states, &key);
-	__u32 unread_sz = next_seq - BPF_CORE_READ(tcp, copied_seq);
+	__u32 unread_sz = next_seq - tcp->copied_seq;
 
 	if (unread_sz) {
 		send_later_arrival(state, unread_sz);

@@ -124,6 +124,8 @@ static __always_inline void describe_outgoing(struct thread_slot *slot, struct s
 		record->family != AF_UNIX && BPF_CORE_READ((struct tcp_sock *)sock, bytes_received);
 	if (record->family == AF_UNIX)
 		send_peer_path(slot->index, record->fd, (__u64)sock);
+	else
+		describe_peer(sock, record);
 }
 
 /* Only this tells a reply from a session ticket, since fetch() has a parser of its own. */

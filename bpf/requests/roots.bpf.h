@@ -104,14 +104,17 @@ __noinline __u64 root_of_chain(__u32 index, int may_add)
 		       : 0;
 }
 
-/* It may be `undefined`, which has no chain. */
+/* 0 outside a microtask. */
 static __always_inline __u64 running_task(const struct thread_slot *slot)
 {
 	const struct capture_subject *subject = &slot->settings.subject;
 
-	return subject->isolate && subject->v8.job.current_microtask
-		       ? user_word(subject->isolate + subject->v8.job.current_microtask)
-		       : 0;
+	if (!subject->isolate || !subject->v8.job.current_microtask)
+		return 0;
+
+	__u64 task = word_at(subject->isolate + subject->v8.job.current_microtask);
+
+	return type_at(task) == subject->v8.job.oddball_type ? 0 : task;
 }
 
 static __always_inline struct awaited_job follow_job(const struct thread_slot *slot,

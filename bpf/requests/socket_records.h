@@ -38,6 +38,17 @@ struct byte_cursor {
 	__u64 left_sz;
 };
 
+#define KNOWN_FD_CNT 256
+
+/* What a descriptor was found to be, which saves a dozen reads of the kernel's memory a call. */
+struct known_fd {
+	__u64 sock; /* 0: the place is empty */
+	__u64 until_ns;
+	__s32 fd;
+	__u32 inode;
+	__u8 side, family;
+};
+
 /* The kernel side's own state of one loop. User space makes it, all zeroes. */
 struct loop_traffic {
 	__u64 callback_since_ns; /* of the last read; 0 once its callback has ended */
@@ -55,6 +66,7 @@ struct loop_traffic {
 	struct byte_cursor cursor;
 	struct job_copy job; /* while its chain is followed */
 	struct root_table roots;
+	struct known_fd fds[KNOWN_FD_CNT];
 	union { /* too large for the stack of older kernels */
 		struct work_queued_record work;
 		struct query_sent_record query;

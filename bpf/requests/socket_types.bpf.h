@@ -122,13 +122,16 @@ static __always_inline bool describe_socket(struct sock *sock, struct transfer_r
 		return false;
 	/* An accepted socket is a copy of its listener, backlog and all. */
 	out->side = BPF_CORE_READ(sock, sk_max_ack_backlog) ? SIDE_ACCEPTED : SIDE_CONNECTED;
-	if (out->side == SIDE_ACCEPTED)
-		return true;
+	return true;
+}
+
+/* Of a TCP socket. */
+static __always_inline void describe_peer(struct sock *sock, struct transfer_record *out)
+{
 	out->peer_port = __builtin_bswap16(BPF_CORE_READ(sock, __sk_common.skc_dport));
 	if (out->family == AF_INET)
 		bpf_core_read(out->peer_address, sizeof(__be32), &sock->__sk_common.skc_daddr);
 	else if (bpf_core_field_exists(sock->__sk_common.skc_v6_daddr))
 		bpf_core_read(out->peer_address, sizeof(out->peer_address),
 			      &sock->__sk_common.skc_v6_daddr);
-	return true;
 }

@@ -13,6 +13,8 @@
 /* A later piece of a write that is longer than this is a body, of which only the length counts. */
 #define FRAMING_MAX_SZ 256
 #define WRITES_AFTER_CAPTURE 4
+/* The loop closes its own sockets. This bounds the harm if something else does. */
+#define KNOWN_FD_LIFE_NS (100 * NS_PER_MS)
 #define FDS_LISTED_AT_ONCE 256
 #define LAST_ASYNC_ID_OFFSET 16
 #define EMPTY_LINE 0x0a0d0a0d /* "\r\n\r\n" */
@@ -230,7 +232,8 @@ static __always_inline __u32 copy_limit(struct loop_traffic *traffic, struct soc
 }
 
 static __always_inline void see_read(struct thread_slot *slot, struct loop_traffic *traffic,
-				     struct sock *sock, struct socket_state *state, __u64 buffer)
+				     struct sock *sock, struct socket_state *state, __u64 buffer,
+				     __u64 now_ns)
 {
 	struct transfer_record *record = &traffic->record;
 	struct piece got = { buffer, record->result > 0 ? record->result : 0 };
@@ -250,7 +253,7 @@ static __always_inline void see_read(struct thread_slot *slot, struct loop_traff
 	traffic->tls_socket = state->is_tls ? (__u64)sock : 0;
 	traffic->tls_fd = record->fd;
 	slot->accepted_tls_read_cnt += state->is_tls && record->side == SIDE_ACCEPTED;
-	traffic->callback_since_ns = bpf_ktime_get_ns();
+	traffic->callback_since_ns = now_ns;
 	traffic->job_runs_left = 0;
 	traffic->reply_sp = record->sp;
 	if (traffic->roots.last_id)
@@ -262,9 +265,8 @@ static __always_inline void see_read(struct thread_slot *slot, struct loop_traff
 }
 
 /* The peer may have been woken, and have run, before the call returned. */
-static __always_inline __u64 time_of_write(const struct thread_slot *slot)
+static __always_inline __u64 time_of_write(const struct thread_slot *slot, __u64 now_ns)
 {
-	__u64 now_ns = bpf_ktime_get_ns();
 	bool was_preempted =
 		slot->off_reason == OFF_PREEMPTED && now_ns < slot->cpu_mark_ns + 20000;
 
@@ -305,7 +307,7 @@ static __always_inline __u64 site_of_answer(const struct thread_slot *slot,
 /* `piece_cnt` is 0 for a plain write. */
 static __always_inline void see_write(struct thread_slot *slot, struct loop_traffic *traffic,
 				      struct socket_state *state, struct piece given,
-				      __u64 piece_cnt)
+				      __u64 piece_cnt, __u64 time_ns)
 {
 	struct transfer_record *record = &traffic->record;
 	struct piece first = piece_cnt ? piece_at(given.address, 0) : given;
@@ -325,7 +327,7 @@ static __always_inline void see_write(struct thread_slot *slot, struct loop_traf
 		traffic->cursor = (struct byte_cursor){ first, given.address, 1, piece_cnt, sz };
 	}
 	if (state->protocol == DATABASE_PROTOCOL) {
-		send_calls(slot, traffic, time_of_write(slot));
+		send_calls(slot, traffic, time_ns);
 		return;
 	}
 	if (!state->is_tls || !traffic->holds_plaintext || (__u8)word == TLS_HANDSHAKE)
@@ -342,9 +344,6 @@ static __always_inline void see_write(struct thread_slot *slot, struct loop_traf
 					     piece_at(given.address, piece_cnt - 1));
 	}
 	record->has_more = sz < traffic->total_sz;
-
-	__u64 time_ns = time_of_write(slot);
-
 	if (record->side == SIDE_CONNECTED && record->js_entry_sp)
 		record->site = current_site(slot->index, time_ns);
 	else if (traffic->roots.last_id && record->js_entry_sp && starts_response(record))
@@ -354,13 +353,47 @@ static __always_inline void see_write(struct thread_slot *slot, struct loop_traf
 	send_transfer(slot, traffic, TRANSFER_WRITE, time_ns);
 }
 
+static __always_inline struct known_fd *known_fd_at(struct loop_traffic *traffic, __u64 fd)
+{
+	PIN(fd);
+	return &traffic->fds[fd % KNOWN_FD_CNT];
+}
+
+/* Makes the record describe a followed socket, but perhaps not its peer. Else NULL. */
+static __always_inline struct sock *find_socket(struct loop_traffic *traffic, __s32 fd,
+						__u64 now_ns)
+{
+	struct transfer_record *record = &traffic->record;
+	struct known_fd *known = known_fd_at(traffic, (__u32)fd);
+
+	if (known->sock && known->fd == fd && now_ns < known->until_ns) {
+		record->inode = known->inode;
+		record->side = known->side;
+		record->family = known->family;
+		return (struct sock *)known->sock;
+	}
+
+	struct sock *sock = stream_at((__u32)fd, &record->inode);
+
+	if (!sock || !describe_socket(sock, record))
+		return NULL;
+	*known = (struct known_fd){ (__u64)sock,  now_ns + KNOWN_FD_LIFE_NS,
+				    fd,		  record->inode,
+				    record->side, record->family };
+	return sock;
+}
+
 static __always_inline void see_socket_call(struct thread_slot *slot, struct loop_traffic *traffic,
 					    const struct returning_call *call)
 {
 	struct transfer_record *record = &traffic->record;
-	struct sock *sock = stream_at((__u32)call->arguments[0], &record->inode);
-	struct socket_state *state =
-		sock && describe_socket(sock, record) ? own_socket_state(sock, record) : NULL;
+	__u64 now_ns = bpf_ktime_get_ns();
+
+	if (call->number == __NR_connect || call->number == __NR_listen)
+		known_fd_at(traffic, call->arguments[0])->sock = 0;
+
+	struct sock *sock = find_socket(traffic, (__s32)call->arguments[0], now_ns);
+	struct socket_state *state = sock ? own_socket_state(sock, record) : NULL;
 
 	if (!state || call->number == __NR_listen) {
 		end_callback(slot, traffic);
@@ -374,17 +407,16 @@ static __always_inline void see_socket_call(struct thread_slot *slot, struct loo
 	if (record->side == SIDE_CONNECTED && call->number != __NR_read)
 		describe_outgoing(slot, sock, record);
 	if (call->number == __NR_read) {
-		see_read(slot, traffic, sock, state, call->arguments[1]);
+		see_read(slot, traffic, sock, state, call->arguments[1], now_ns);
 	} else if (call->number == __NR_connect) {
-		__u64 now_ns = bpf_ktime_get_ns();
-
 		forget_bytes(record);
 		record->site = begin_operation(slot, now_ns).site;
 		send_transfer(slot, traffic, TRANSFER_CONNECT, now_ns);
 	} else {
 		see_write(slot, traffic, state,
 			  (struct piece){ call->arguments[1], call->arguments[2] },
-			  call->number == __NR_writev ? call->arguments[2] : 0);
+			  call->number == __NR_writev ? call->arguments[2] : 0,
+			  time_of_write(slot, now_ns));
 	}
 }
 
@@ -442,6 +474,7 @@ static __always_inline void see_call(struct thread_slot *slot, const struct retu
 		see_socket_call(slot, traffic, call);
 		break;
 	case __NR_close:
+		known_fd_at(traffic, call->arguments[0])->sock = 0;
 		forget_bytes(&traffic->record);
 		traffic->record.fd = (__s32)call->arguments[0];
 		send_transfer(slot, traffic, TRANSFER_CLOSE, bpf_ktime_get_ns());
@@ -454,6 +487,9 @@ static __always_inline void see_call(struct thread_slot *slot, const struct retu
 		}
 		break;
 	case __NR_accept4:
+		known_fd_at(traffic, call->result)->sock = 0;
+		end_callback(slot, traffic);
+		break;
 	case __NR_recvmsg:
 	case __NR_recvmmsg:
 	case __NR_recvfrom:
@@ -473,10 +509,11 @@ static __always_inline void see_call(struct thread_slot *slot, const struct retu
 static __always_inline struct socket_state *describe_tls_socket(struct loop_traffic *traffic)
 {
 	struct transfer_record *record = &traffic->record;
-	struct sock *sock = stream_at(traffic->tls_fd, &record->inode);
+	struct sock *sock =
+		find_socket(traffic, (__s32)traffic->tls_fd, traffic->callback_since_ns);
 	struct socket_state *state = bpf_map_lookup_elem(&socket_states, &traffic->tls_socket);
 
-	if (!state || (__u64)sock != traffic->tls_socket || !describe_socket(sock, record))
+	if (!state || (__u64)sock != traffic->tls_socket)
 		return NULL;
 	record->fd = (__s32)traffic->tls_fd;
 	record->is_tls = 1;

@@ -188,8 +188,8 @@ static void run(const char *data, size_t sz)
 	origin.attribution = scene->attribution;
 	origin.calls = call_book_new(&outlet, &scene->book);
 	scene->databases = databases_new(&origin, &scene->book);
-	scene->outbound = outbound_new((struct outbound_options){
-		&origin, scene->databases, all_protocols, .has_deliveries = true });
+	scene->outbound = outbound_new((struct outbound_options){ &origin, scene->databases,
+								  all_protocols, .start_ns = 0 });
 	scene->resolver.origin = &origin;
 	for (size_t at = 0, step_sz; at + STEP_HEAD_SZ <= sz; at += STEP_HEAD_SZ + step_sz) {
 		uint8_t flags = (uint8_t)data[at + 1];

@@ -116,9 +116,8 @@ struct traffic *traffic_new(struct traffic_options options)
 	};
 	call_book_set_slow(traffic->origin.calls, options.limits->slow_ns);
 	traffic->databases = databases_new(&traffic->origin, &traffic->book);
-	traffic->outbound = outbound_new(
-		(struct outbound_options){ &traffic->origin, traffic->databases, options.protocols,
-					   options.start_ns, options.has_deliveries });
+	traffic->outbound = outbound_new((struct outbound_options){
+		&traffic->origin, traffic->databases, options.protocols, options.start_ns });
 	traffic->http2 =
 		http2_new(&traffic->book, &traffic->origin, options.handlers, options.start_ns);
 	if (options.lacks_http2)
@@ -226,7 +225,8 @@ void traffic_end_drain(struct traffic *traffic, struct drain_end end)
 	ledger_settle(traffic->ledger, end.now_ns, end.is_last);
 }
 
-uint64_t traffic_jobs_wanted_ns(const struct traffic *traffic)
+void traffic_add_needs(struct traffic *traffic, struct probe_needs *needs)
 {
-	return databases_jobs_wanted_ns(traffic->databases);
+	needs->jobs_ns = MAX(needs->jobs_ns, databases_jobs_wanted_ns(traffic->databases));
+	outbound_add_needs(traffic->outbound, needs);
 }

@@ -19,7 +19,6 @@ struct traffic_options {
 	bool lacks_http2; /* RECORD_HTTP2 cannot come */
 	const struct io_limits *limits;
 	struct pool_watch *pool; /* NULL if it is not followed */
-	bool has_deliveries; /* NEWS_DELIVERED will come */
 };
 
 /* Every record up to `now_ns` has been taken, and the stall that goes on then has been observed. */
@@ -41,5 +40,5 @@ void traffic_see_sample(struct traffic *traffic, const struct callback_sample *s
 /* Every event of the loop, before it is sent. It may be given a context. */
 void traffic_observe(void *traffic, struct event *event);
 void traffic_end_drain(struct traffic *traffic, struct drain_end end);
-/* When RECORD_JOBS was last needed to tell who waits for a call; 0: never. */
-uint64_t traffic_jobs_wanted_ns(const struct traffic *traffic);
+/* Adds what has come since the last such call. */
+void traffic_add_needs(struct traffic *traffic, struct probe_needs *needs);

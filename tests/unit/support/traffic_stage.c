@@ -117,7 +117,6 @@ void script_begin(const struct protocol_row *protocols)
 		.callers.name = name_site,
 		.spans.take = take_sdk_record,
 		.limits = &limits,
-		.has_deliveries = true,
 	});
 }
 

@@ -66,8 +66,7 @@ static bool attach_resolver(struct attacher *attacher, const struct resolver_lan
 static bool attach_handles(struct attacher *attacher, const struct handle_landmarks *handles)
 {
 	return attach_at(attacher, PROBE_HANDLE_CONNECT, handles->connect) &&
-	       attach_at(attacher, PROBE_HANDLE_OPEN, handles->open) &&
-	       attach_at(attacher, PROBE_HANDLE_REUSE, handles->reuse);
+	       attach_at(attacher, PROBE_HANDLE_OPEN, handles->open) && handles->reuse;
 }
 
 static bool attach_alike(struct attacher *attacher, enum probe_handler handler,
@@ -107,8 +106,9 @@ int io_probes_attach(io_probes *probes, struct program *program,
 	warn_unless(attach_resolver(&attacher, &found.resolver), &attacher, "dns.resolve() is");
 	warn_unless(attach_handles(&attacher, &found.handles), &attacher,
 		    "the callers of most outgoing connections are");
-	found.has_deliveries = attach_at(&attacher, PROBE_DELIVER, found.handles.deliver);
-	warn_unless(found.has_deliveries, &attacher, "the status of outgoing HTTPS is");
+	/* This one, and that on reuse, come and go: see requests/spare_probe.h. */
+	warn_unless(found.handles.deliver, &attacher,
+		    "the status of outgoing HTTPS, and database calls under TLS, are");
 	found.has_http2 = found.has_http2 && attach_http2(&attacher, &found.http2);
 	warn_unless(found.has_http2, &attacher, "HTTP/2 and gRPC are");
 	/* Last, for io_probes_detach_url(). The first releases of Node 18 lack it. */

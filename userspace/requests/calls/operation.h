@@ -23,6 +23,15 @@ struct io_limits {
 	uint64_t slow_ns; /* 0: nothing is reported as slow */
 	/* Records were lost before this time, so older operations may have ended unseen. */
 	uint64_t trusted_since_ns;
+	/* The plaintext of reads under TLS is seen from this time on, which may be UINT64_MAX. */
+	uint64_t deliveries_since_ns;
+};
+
+/* What outgoing calls have shown of the probes that they need. */
+struct probe_needs {
+	uint64_t jobs_ns; /* when one was last written whose caller only RECORD_JOBS can tell */
+	uint64_t database_read_cnt;
+	bool has_tls, has_other_calls; /* than to a database */
 };
 
 /* A loop, as the origin of operations. */

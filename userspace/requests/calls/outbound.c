@@ -110,7 +110,7 @@ struct outbound {
 	struct databases *databases;
 	const struct protocol_row *protocols;
 	uint64_t start_ns;
-	bool has_deliveries;
+	struct probe_needs needs;
 	struct peer_link *connections;
 	struct opened_handle opened[OPENED_HANDLE_CNT]; /* by a hash; a later one takes the place */
 	uint64_t connecting_site; /* of the next connect */
@@ -127,7 +127,6 @@ struct outbound *outbound_new(struct outbound_options options)
 	outbound->databases = options.databases;
 	outbound->protocols = options.protocols;
 	outbound->start_ns = options.start_ns;
-	outbound->has_deliveries = options.has_deliveries;
 	return outbound;
 }
 
@@ -413,7 +412,7 @@ static void begin_call(struct outbound *outbound, struct peer_link *connection,
 		must_format("%s%s", head->host[0] ? head->host : connection->peer, head->path);
 	*array_push(&connection->calls) = call;
 	connection->peer_kind = PEER_TAKES_CALLS;
-	connection->session.is_settled = true;
+	connection->session.is_settled = outbound->needs.has_other_calls = true;
 	connection->opener_site = 0;
 }
 
@@ -472,15 +471,24 @@ static void give_up_database(struct peer_link *connection)
 	connection->evidence = EVIDENCE_HAS_SENT;
 }
 
+/* Of what is read on the record's connection. */
+static bool lacks_plaintext(const struct outbound *outbound, const struct transfer_record *record)
+{
+	return record->is_tls &&
+	       record->header.time_ns < outbound->origin->limits->deliveries_since_ns;
+}
+
 /* Under TLS, what is neither HTTP nor a database's comes with its first word at most. */
 static void choose_protocol(struct outbound *outbound, struct peer_link *connection,
 			    const struct transfer_record *record)
 {
 	struct protocol_session *session = &connection->session;
 	struct wire_bytes input = wire_bytes_of(record);
+	bool can_tell = !lacks_plaintext(outbound, record) &&
+			(!record->is_tls || input.copied_sz > sizeof(uint64_t));
 
-	protocol_choose(session, outbound->protocols, SIDE_CONNECTED,
-			record->is_tls && input.copied_sz <= sizeof(uint64_t) ? NULL : &input);
+	protocol_choose(session, outbound->protocols, SIDE_CONNECTED, can_tell ? &input : NULL);
+	outbound->needs.has_tls |= record->is_tls;
 	if (!session->protocol->database || connection->database || connection->is_unreadable)
 		return;
 	stop_timing(connection);
@@ -581,7 +589,7 @@ static void take_data(struct outbound *outbound, struct peer_link *connection,
 	bool is_response = !record->is_tls && !connection->is_unreadable &&
 			   take_response_bytes(outbound, connection, wire_bytes_of(record));
 
-	if (had_calls && record->is_tls && !outbound->has_deliveries)
+	if (had_calls && lacks_plaintext(outbound, record))
 		end_all_calls(outbound, connection, NULL);
 	else if (connection->wait.kind == AWAITS_REPLY)
 		take_reply(outbound, connection);
@@ -591,12 +599,11 @@ static void take_data(struct outbound *outbound, struct peer_link *connection,
 	connection->read_turn = record->header.turn;
 }
 
-/* Without its plaintext, a reply under TLS cannot be matched with a call. */
-static void take_database_bytes(const struct outbound *outbound, struct peer_link *connection,
+static void take_database_bytes(struct outbound *outbound, struct peer_link *connection,
 				const struct transfer_record *record)
 {
-	if ((record->is_tls && !outbound->has_deliveries) ||
-	    !database_link_read(connection->database, record, connection->latest_read))
+	outbound->needs.database_read_cnt += record->call == TRANSFER_READ;
+	if (!database_link_read(connection->database, record, connection->latest_read))
 		give_up_database(connection);
 }
 
@@ -813,6 +820,14 @@ void outbound_look(struct outbound *outbound, struct call_look look)
 					outbound->origin, &wait->operation, each->peer);
 		}
 	}
+}
+
+void outbound_add_needs(struct outbound *outbound, struct probe_needs *needs)
+{
+	needs->has_tls |= outbound->needs.has_tls;
+	needs->has_other_calls |= outbound->needs.has_other_calls;
+	needs->database_read_cnt += outbound->needs.database_read_cnt;
+	outbound->needs.database_read_cnt = 0;
 }
 
 void outbound_report_open(struct outbound *outbound, uint64_t unready_ns)

@@ -29,7 +29,6 @@ struct handle_landmarks {
 
 struct landmarks {
 	bool has_pool; /* all of it; a stripped build has no names for it */
-	bool has_deliveries; /* `handles.deliver` is probed */
 	uint64_t run_jobs; /* V8 runs its queue of microtasks, which is not empty */
 	bool has_http2;
 	struct pool_landmarks pool;

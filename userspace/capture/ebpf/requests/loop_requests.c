@@ -4,16 +4,18 @@
 #include "core/clock.h"
 #include "userspace/capture/ebpf/requests/callers.h"
 #include "userspace/capture/ebpf/requests/feed.h"
-#include "userspace/capture/ebpf/requests/job_probe.h"
 #include "userspace/capture/ebpf/requests/pool_memory.h"
+#include "userspace/capture/ebpf/requests/spare_probe.h"
 #include "userspace/requests/traffic.h"
 
 #define TIMERS_URL "node:internal/timers"
+#define JOBS_NEEDED_FOR_NS (30 * NS_PER_S)
 
 struct process_io {
 	const struct landmarks *landmarks;
 	struct io_limits limits;
-	struct job_probe job_probe;
+	struct spare_probe job_probe, reuse_probe, delivery_probe;
+	struct probe_needs needs; /* of all its loops */
 	struct pool_memory memory;
 	struct work_names *names;
 	struct pool_watch *pool; /* NULL if it cannot be followed */
@@ -44,9 +46,16 @@ struct process_io *process_io_new(struct program *program, const struct watched_
 
 	io->landmarks = landmarks;
 	io->limits.slow_ns = options->requests.slow_io_ns;
-	io->job_probe =
-		(struct job_probe){ program, process->node, .function = landmarks->run_jobs };
-	job_probe_start(&io->job_probe);
+	io->job_probe = (struct spare_probe){ program, process->node, PROBE_RUN_JOBS,
+					      .function = landmarks->run_jobs };
+	io->reuse_probe = (struct spare_probe){ program, process->node, PROBE_HANDLE_REUSE,
+						.function = landmarks->handles.reuse };
+	io->delivery_probe = (struct spare_probe){ program, process->node, PROBE_DELIVER,
+						   .function = landmarks->handles.deliver };
+	spare_probe_place(&io->job_probe);
+	spare_probe_place(&io->reuse_probe);
+	spare_probe_place(&io->delivery_probe);
+	io->limits.deliveries_since_ns = io->delivery_probe.placed_ns;
 	if (!landmarks->has_pool)
 		return io;
 	io->memory = (struct pool_memory){ .node = process->node, .landmarks = &landmarks->pool };
@@ -69,7 +78,9 @@ void process_io_free(struct process_io *io)
 {
 	if (!io)
 		return;
-	job_probe_stop(&io->job_probe);
+	spare_probe_remove(&io->job_probe);
+	spare_probe_remove(&io->reuse_probe);
+	spare_probe_remove(&io->delivery_probe);
 	pool_watch_free(io->pool);
 	work_names_free(io->names);
 	pool_memory_release(&io->memory);
@@ -103,7 +114,6 @@ struct loop_requests *loop_requests_new(struct process_io *io, struct watched_lo
 		.lacks_http2 = !io->landmarks->has_http2,
 		.limits = &io->limits,
 		.pool = io->pool,
-		.has_deliveries = io->landmarks->has_deliveries,
 	});
 	loop->observer = (struct loop_observer){ traffic_observe, requests.traffic };
 	return must_copy(&requests, sizeof(requests));
@@ -196,14 +206,29 @@ void loop_requests_see_capture(struct loop_requests *requests, const struct capt
 	traffic_see_sample(requests->traffic, &sample);
 }
 
-void loop_requests_end_drain(struct loop_requests *requests, uint64_t now_ns, bool last)
+/* A plain call to a database hits the probes on deliveries and on reuse, and needs neither. */
+static void weigh_probes(struct loop_requests *requests, uint64_t now_ns)
 {
+	struct process_io *io = requests->io;
+	struct probe_needs *needs = &io->needs;
 	uint64_t futile_cnt = requests->slot->futile_job_run_cnt - requests->futile_job_run_cnt;
 
 	requests->futile_job_run_cnt += futile_cnt;
+	needs->database_read_cnt = 0;
+	traffic_add_needs(requests->traffic, needs);
+	spare_probe_weigh(&io->job_probe, futile_cnt,
+			  needs->jobs_ns && now_ns < needs->jobs_ns + JOBS_NEEDED_FOR_NS);
+	spare_probe_weigh(&io->reuse_probe, needs->has_other_calls ? 0 : needs->database_read_cnt,
+			  needs->has_other_calls);
+	spare_probe_weigh(&io->delivery_probe, needs->has_tls ? 0 : needs->database_read_cnt,
+			  needs->has_tls);
+	io->limits.deliveries_since_ns = io->delivery_probe.placed_ns;
+}
+
+void loop_requests_end_drain(struct loop_requests *requests, uint64_t now_ns, bool last)
+{
 	if (!last)
-		job_probe_weigh(&requests->io->job_probe, futile_cnt,
-				traffic_jobs_wanted_ns(requests->traffic));
+		weigh_probes(requests, now_ns);
 	notice_losses(requests);
 	traffic_end_drain(requests->traffic, (struct drain_end){ now_ns, requests->unready_ns,
 								 requests->loop->ended_ns, last });
