@@ -118,7 +118,7 @@ static void a_connection_that_does_not_parse_is_still_timed(void **state)
 	script_read(1, DATABASE_FD, "\x01 no reply of Redis\r\n");
 	script_write(100, DATABASE_FD, "again");
 	script_read(300, DATABASE_FD, "late");
-	script_expect(400, "slow reply 10.0.0.1:100 200ms done; ");
+	script_expect(400, "slow reply 10.0.0.1:100 200ms done; malformed 1; ");
 }
 
 int main(void)

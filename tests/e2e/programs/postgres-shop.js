@@ -31,7 +31,7 @@ async function play(style, steps) {
     if (step[0] === 't') {
       await span('pause', () => sleep(ms));
     } else {
-      await span('query', () => (style === 'pooled' ? pool.query(SQL, [ms / 1000]) : findOrders(ms / 1000)));
+      await span('query', () => (style === 'pooled' ? pool.query(SQL, [ms / 1000]) : findOrders(ms / 1000))); // pooled
       awaited.push({ startMs, durationMs: nowMs() - startMs });
     }
   }

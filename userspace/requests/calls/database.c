@@ -34,7 +34,7 @@ struct reply_callback {
 
 struct databases {
 	const struct io_origin *origin;
-	const struct request_book *requests;
+	struct request_book *requests;
 	struct chains *chains;
 	struct reply_callback callback;
 	uint64_t jobs_wanted_ns;
@@ -55,11 +55,12 @@ struct database_link {
 	char last_statement[STATEMENT_SZ];
 	enum call_role last_role;
 	bool is_shared; /* it has had several calls out at once, so nobody waits to be lent it */
+	bool is_flawed; /* some of its calls could not be read */
 	bool has_worked; /* on a call that was neither upkeep nor a wait */
 	enum session_state state;
 };
 
-struct databases *databases_new(const struct io_origin *origin, const struct request_book *requests)
+struct databases *databases_new(const struct io_origin *origin, struct request_book *requests)
 {
 	return must_new(struct databases, origin, requests, .chains = chains_new(origin, requests));
 }
@@ -252,6 +253,23 @@ static void see_transfer(struct database_link *link, const struct transfer_recor
 	link->used_ns = record->header.time_ns;
 }
 
+/*
+ * The callback, or the SDK's trace, may be that of whoever had the connection before. Where roots
+ * are seen, they tell better than an inference.
+ */
+static bool may_be_for_another(const struct database_link *link, struct caller caller)
+{
+	const struct sent_call *written = &link->written;
+	const struct io_owner *owner = &written->operation.owner;
+
+	if (!owner->has_rivals)
+		return false;
+	if (owner->inferred)
+		return caller.hands_on || link->last_root || written->root;
+	return owner->span_id && !written->has_own_caller &&
+	       (caller.hands_on || link->databases->callback.link == link || link->open);
+}
+
 /* Notes whose write this is. */
 static void begin_write(struct database_link *link, const struct transfer_record *record)
 {
@@ -276,16 +294,8 @@ static void begin_write(struct database_link *link, const struct transfer_record
 		callback->runs[callback->run_cnt - 1].taker_root = written->root;
 	if (callback->link != link && (!written->root || written->root != link->last_root))
 		*link->unqueued_ns = now_ns;
-
-	struct io_owner *owner = &written->operation.owner;
-
-	/* The callback, or the SDK's trace, may be that of whoever had the connection before. */
-	if (owner->has_rivals &&
-	    (owner->inferred ? caller.hands_on || link->last_root || written->root
-			     : !written->has_own_caller &&
-				       (callback->link == link || link->open || caller.hands_on) &&
-				       owner->span_id))
-		*owner = (struct io_owner){ 0 };
+	if (may_be_for_another(link, caller))
+		written->operation.owner = (struct io_owner){ 0 };
 }
 
 static void begin_call(struct database_link *link, struct wire_message message, uint64_t now_ns)
@@ -322,6 +332,16 @@ static void begin_call(struct database_link *link, struct wire_message message, 
 		DL_APPEND(link->open, call);
 }
 
+/* Returns whether the connection can be read on. */
+static bool check_step(struct database_link *link, enum message_step step)
+{
+	if (step != MESSAGE_MALFORMED && step != MESSAGE_UNSEEN)
+		return true;
+	link->databases->requests->counts.malformed_cnt += !link->is_flawed;
+	link->is_flawed = true;
+	return step != MESSAGE_MALFORMED;
+}
+
 bool database_link_write(struct database_link *link, const struct transfer_record *record)
 {
 	const struct protocol_session *session = link->session;
@@ -335,7 +355,7 @@ bool database_link_write(struct database_link *link, const struct transfer_recor
 	while ((message = session->reader->next_request(session->state, &input)).step) {
 		struct sent_call *last = link->open ? link->open->prev : NULL;
 
-		if (message.step == MESSAGE_MALFORMED)
+		if (!check_step(link, message.step))
 			return false;
 		if (message.step == MESSAGE_HEAD) {
 			begin_call(link, message, now_ns);
@@ -405,7 +425,7 @@ bool database_link_read(struct database_link *link, const struct transfer_record
 	callback->link = link;
 	callback->read_ns = read.resumed_ns;
 	while ((message = session->reader->next_response(session->state, &input)).step) {
-		if (message.step == MESSAGE_MALFORMED)
+		if (!check_step(link, message.step))
 			return false;
 		if (message.step == MESSAGE_END)
 			take_reply(link, message, read);

@@ -7,8 +7,7 @@ struct databases;
 struct database_link;
 
 /* Both must outlive the result. */
-struct databases *databases_new(const struct io_origin *origin,
-				const struct request_book *requests);
+struct databases *databases_new(const struct io_origin *origin, struct request_book *requests);
 /* After its links. */
 void databases_free(struct databases *databases);
 

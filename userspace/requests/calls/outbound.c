@@ -92,6 +92,7 @@ struct peer_link {
 
 	struct outbound_wait wait; /* for the connect or a reply; or else the last that ended */
 	ARRAY_OF(struct outbound_wait) calls; /* the open ones */
+	struct outbound_wait last_call; /* that has ended; no resource: none has */
 };
 
 /* Over `wait`, and then over the calls. */
@@ -135,6 +136,7 @@ static void connection_free(struct peer_link *connection)
 	array_for_each(call, &connection->calls)
 		free(call->resource);
 	array_free(&connection->calls);
+	free(connection->last_call.resource);
 	database_link_free(connection->database);
 	protocol_end(&connection->session);
 	free(connection);
@@ -298,8 +300,8 @@ static void end_call(struct outbound *outbound, struct peer_link *connection,
 	count_call(outbound, connection, call, connection->latest_read.ready_ns,
 		   draft.error || draft.status >= FIRST_FAILED_STATUS);
 	end_wait(outbound, connection, call, connection->latest_read, draft);
-	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the next line replaces this call */
-	free(call->resource);
+	free(connection->last_call.resource);
+	connection->last_call = *call;
 	*call = connection->calls.items[--connection->calls.cnt];
 }
 
@@ -796,6 +798,8 @@ static void show_state(const struct outbound *outbound, const struct peer_link *
 	array_for_each(call, &connection->calls)
 		operation_show_if_open(outbound->origin,
 				       summary_of(outbound, connection, call, text), look);
+	if (connection->last_call.resource)
+		state.last = summary_of(outbound, connection, &connection->last_call, text).name;
 	if (connection->peer[0] && !connection->wait.kind && !connection->calls.cnt &&
 	    connection->peer_kind != PEER_PUSHES)
 		call_book_see_link(outbound->origin->calls, &state);
