@@ -44,6 +44,7 @@ struct socket {
 struct tcp_sock {
 	__u32 rcv_nxt, copied_seq;
 	__u64 bytes_received;
+	__u64 tcp_wstamp_ns; /* when it last sent a segment */
 };
 
 struct sockaddr_un {

@@ -264,13 +264,20 @@ static __always_inline void see_read(struct thread_slot *slot, struct loop_traff
 		send_transfer(slot, traffic, TRANSFER_READ, traffic->callback_since_ns);
 }
 
-/* The peer may have been woken, and have run, before the call returned. */
-static __always_inline __u64 time_of_write(const struct thread_slot *slot, __u64 now_ns)
+/* The peer may have been woken, and have run, before the call returned. `tcp` may be NULL. */
+static __always_inline __u64 time_of_write(const struct thread_slot *slot, struct tcp_sock *tcp,
+					   __u64 now_ns)
 {
-	bool was_preempted =
-		slot->off_reason == OFF_PREEMPTED && now_ns < slot->cpu_mark_ns + 20000;
+	if (slot->off_reason != OFF_PREEMPTED)
+		return now_ns;
+	if (now_ns < slot->cpu_mark_ns + 20000)
+		return slot->off_since_ns;
+	if (!tcp || slot->off_since_ns < slot->totals.start_ns)
+		return now_ns;
 
-	return was_preempted ? slot->off_since_ns : now_ns;
+	__u64 sent_ns = BPF_CORE_READ(tcp, tcp_wstamp_ns);
+
+	return sent_ns > slot->totals.start_ns && sent_ns < slot->off_since_ns ? sent_ns : now_ns;
 }
 
 /*
@@ -416,7 +423,11 @@ static __always_inline void see_socket_call(struct thread_slot *slot, struct loo
 		see_write(slot, traffic, state,
 			  (struct piece){ call->arguments[1], call->arguments[2] },
 			  call->number == __NR_writev ? call->arguments[2] : 0,
-			  time_of_write(slot, now_ns));
+			  time_of_write(slot,
+					record->family != AF_UNIX && record->side == SIDE_CONNECTED
+						? (void *)sock
+						: NULL,
+					now_ns));
 	}
 }
 

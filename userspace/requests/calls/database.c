@@ -45,6 +45,7 @@ struct database_link {
 	struct databases *databases;
 	struct protocol_session *session;
 	const char *peer;
+	uint64_t opener_id;
 	uint64_t *unqueued_ns;
 	uint64_t lost_cnt;
 	struct sent_call *open; /* oldest first */
@@ -215,9 +216,10 @@ uint64_t databases_jobs_wanted_ns(const struct databases *databases)
 }
 
 struct database_link *database_link_new(struct databases *databases,
-					struct protocol_session *session, const char *peer)
+					struct protocol_session *session, const char *peer,
+					uint64_t opener_id)
 {
-	return must_new(struct database_link, databases, session, peer,
+	return must_new(struct database_link, databases, session, peer, opener_id,
 			.unqueued_ns =
 				&databases->unqueued_ns[fingerprint_text(0, peer) % TARGET_CNT]);
 }
@@ -317,6 +319,10 @@ static void begin_call(struct database_link *link, struct wire_message message, 
 	};
 	call->summary.start_ns = call->summary.end_ns = call->operation.start_ns = now_ns;
 	call->summary.is_untimed = asked->has_no_reply;
+	/* Nobody else is served before the handshake is over. */
+	if (asked->role == ROLE_UPKEEP && !link->has_worked &&
+	    call->operation.owner.request_id == link->opener_id)
+		call->operation.owner.has_rivals = false;
 	link->written.summary.is_batched = true;
 	link->written.follows_reply = false;
 	/* A driver that writes later does so in the trace of the first who asked. */

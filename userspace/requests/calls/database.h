@@ -19,9 +19,11 @@ void databases_look(struct databases *databases, struct call_look look);
 /* When a call was last written whose caller only its reply can tell; 0: never. */
 uint64_t databases_jobs_wanted_ns(const struct databases *databases);
 
-/* `session` has a database's protocol. It and `peer` must outlive the result. */
+/* `session` has a database's protocol. It and `peer` must outlive the result. `opener_id` is the
+ * request that surely asked for the connection, or 0. */
 struct database_link *database_link_new(struct databases *databases,
-					struct protocol_session *session, const char *peer);
+					struct protocol_session *session, const char *peer,
+					uint64_t opener_id);
 /* Its open calls are counted, without a length. Accepts NULL. */
 void database_link_free(struct database_link *link);
 

@@ -76,7 +76,7 @@ struct peer_link {
 	struct protocol_session session;
 	struct database_link *database; /* NULL unless its calls are a database's */
 	bool is_unreadable; /* it only seemed to be such a one */
-	bool is_tls;
+	bool is_tls, is_opener_sure;
 	bool is_shared; /* several requests have waited on it at once */
 
 	uint64_t opener_site; /* of the handle, for the first waits */
@@ -390,6 +390,7 @@ static void take_connect(struct outbound *outbound, const struct transfer_record
 	}
 	connection->wait = begin_wait(outbound, connection, AWAITS_CONNECTION, record);
 	connection->opener_request_id = connection->wait.operation.owner.request_id;
+	connection->is_opener_sure = io_owner_is_sure(&connection->wait.operation.owner);
 }
 
 static void begin_call(struct outbound *outbound, struct peer_link *connection,
@@ -494,7 +495,9 @@ static void choose_protocol(struct outbound *outbound, struct peer_link *connect
 	if (!session->protocol->database || connection->database || connection->is_unreadable)
 		return;
 	stop_timing(connection);
-	connection->database = database_link_new(outbound->databases, session, connection->peer);
+	connection->database =
+		database_link_new(outbound->databases, session, connection->peer,
+				  connection->is_opener_sure ? connection->opener_request_id : 0);
 }
 
 /* The peer cannot answer before it has the whole request, so a further part restarts the wait. */
