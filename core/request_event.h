@@ -28,6 +28,20 @@ static inline uint32_t grpc_status_of(uint32_t status)
 	return status >= GRPC_STATUS_BASE ? status - GRPC_STATUS_BASE : 0;
 }
 
+/*
+ * Some codes of gRPC are the server's answer to a wrong request, as HTTP's 4xx are: CANCELLED,
+ * INVALID_ARGUMENT, NOT_FOUND, ALREADY_EXISTS, PERMISSION_DENIED, FAILED_PRECONDITION, ABORTED,
+ * OUT_OF_RANGE and UNAUTHENTICATED.
+ */
+static inline bool status_is_failure(uint32_t status)
+{
+	uint32_t code = grpc_status_of(status);
+	bool is_refusal = code == 1 || code == 3 || (code >= 5 && code <= 7) ||
+			  (code >= 9 && code <= 11) || code == 16;
+
+	return status >= FIRST_FAILED_STATUS && !is_refusal;
+}
+
 /* A unit of work that is no route. */
 enum unit_kind {
 	UNIT_NONE,
@@ -66,8 +80,7 @@ enum request_outcome {
 
 static inline bool request_has_failed(enum request_outcome outcome, uint32_t status)
 {
-	return outcome == REQUEST_ABORTED || outcome == REQUEST_THREW ||
-	       status >= FIRST_FAILED_STATUS;
+	return outcome == REQUEST_ABORTED || outcome == REQUEST_THREW || status_is_failure(status);
 }
 
 enum request_part_kind {

@@ -109,6 +109,7 @@ static void play_frame(struct traffic *traffic, struct http2_record record, cons
 		FILL(fields->traceparent);
 	} else if (record.is_grpc) {
 		FILL(fields->grpc_status);
+		FILL(fields->request_id);
 	} else {
 		FILL(fields->status);
 	}

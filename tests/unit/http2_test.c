@@ -193,6 +193,48 @@ static void only_a_full_read_hands_on_its_last_arrival(void **state)
 	array_free(&arrivals.later);
 }
 
+static void a_refusal_of_grpc_is_no_failure(void **state)
+{
+	static const struct {
+		struct http2_fields fields;
+		bool has_failed;
+	} cases[] = {
+		{ { .grpc_status = "0" }, false },
+		{ { .grpc_status = "2" }, true },
+		{ { .grpc_status = "3" }, false },
+		{ { .grpc_status = "4" }, true },
+		{ { .grpc_status = "5" }, false },
+		{ { .grpc_status = "8" }, true },
+		{ { .grpc_status = "14" }, true },
+		{ { .grpc_status = "16" }, false },
+		{ { .grpc_status = "99" }, true },
+		{ { .status = "503", .grpc_status = "5" }, true },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		unsigned int status =
+			http2_read_status(&(struct http2_record){ .fields = cases[i].fields }, 200);
+
+		assert_int_equal(request_has_failed(REQUEST_ANSWERED, status), cases[i].has_failed);
+	}
+}
+
+static void a_request_id_stands_in_for_a_trace_id(void **state)
+{
+	struct http2_record record = { .fields = { "GET", .request_id = "req-7", .target = "/" } };
+	struct message_head head;
+
+	(void)state;
+	http2_read_request(&record, &head);
+	assert_string_equal(head.trace_id, "req-7");
+	snprintf(record.fields.traceparent, sizeof(record.fields.traceparent), "00-%032d-%016d-01",
+		 1, 2);
+	http2_read_request(&record, &head);
+	assert_string_equal(head.trace_id, "00000000000000000000000000000001");
+	assert_string_equal(head.request_id, "req-7");
+}
+
 static void any_bytes_make_a_printable_head(void **state)
 {
 	struct seeded random = { 2 };
@@ -225,6 +267,8 @@ int main(void)
 		cmocka_unit_test(an_outgoing_stream_is_not_slow),
 		cmocka_unit_test(each_frame_gets_the_time_of_its_segment),
 		cmocka_unit_test(only_a_full_read_hands_on_its_last_arrival),
+		cmocka_unit_test(a_refusal_of_grpc_is_no_failure),
+		cmocka_unit_test(a_request_id_stands_in_for_a_trace_id),
 		cmocka_unit_test(any_bytes_make_a_printable_head),
 	};
 

@@ -92,7 +92,7 @@ static void end_call(const struct io_origin *origin, const struct http2_session 
 		(struct slow_io_event){ .status = error ? 0 : call->status, .error = error });
 	count_call(origin, call, ROLE_QUERY,
 		   (struct ended_call){ .end_ns = ending.ready_ns,
-					.failed = error || call->status >= FIRST_FAILED_STATUS });
+					.failed = error || status_is_failure(call->status) });
 }
 
 static void end_if_stream(const struct io_origin *origin, struct call_stream *call, uint64_t now_ns)

@@ -27,13 +27,16 @@ bool http2_read_request(const struct http2_record *record, struct message_head *
 	const struct http2_fields *fields = &record->fields;
 	const char *method = TEXT_OF(fields->method), *target = TEXT_OF(fields->target);
 	const char *authority = TEXT_OF(fields->authority), *user_end = strrchr(authority, '@');
+	const char *request_id = TEXT_OF(fields->request_id);
 
 	*out = (struct message_head){ .asks_for_events = record->asks_for_events };
 	authority = user_end ? user_end + 1 : authority;
 	copy_printable(out->method, sizeof(out->method), method, strlen(method));
 	copy_printable(out->host, sizeof(out->host), authority, strcspn(authority, "/?#"));
 	path_of_target(out->path, sizeof(out->path), target);
-	trace_id_of(TEXT_OF(fields->traceparent), out->trace_id);
+	copy_printable(out->request_id, sizeof(out->request_id), request_id, strlen(request_id));
+	if (!trace_id_of(TEXT_OF(fields->traceparent), out->trace_id))
+		memcpy(out->trace_id, out->request_id, sizeof(out->trace_id));
 	graphql_name_of_target(target, out->operation);
 	if (record->is_grpc && names_grpc_method(out->path))
 		snprintf(out->method, sizeof(out->method), GRPC_METHOD);

@@ -25,7 +25,7 @@ enum http2_step {
 /* The only headers whose values are copied. Each is empty, or cut to fit. */
 struct http2_fields {
 	char method[16], status[4], grpc_status[4];
-	char authority[128], traceparent[56];
+	char authority[128], traceparent[56], request_id[136];
 	char target[HTTP2_TARGET_SZ];
 };
 
