@@ -6,6 +6,9 @@
 #define LOOP_REQUEST_CNT 32
 #define HANDLE_IS_ACTIVE 4
 #define HANDLE_HAS_REFERENCE 8
+#define UV_TIMER_HANDLE 13
+#define TIMER_HANDLE_SZ 152
+#define TIMER_BASE_SEARCH_SZ 1536
 
 /* By uv_handle_type. Node's idle handle is active while an immediate is queued. */
 static const enum pending_kind handle_kinds[] = {
@@ -16,7 +19,7 @@ static const enum pending_kind handle_kinds[] = {
 	[UV_PIPE_HANDLE] = PENDING_PIPE,
 	[10] = PENDING_CHILD,
 	[UV_TCP_HANDLE] = PENDING_SOCKET,
-	[13] = PENDING_TIMER,
+	[UV_TIMER_HANDLE] = PENDING_TIMER,
 	[14] = PENDING_TERMINAL,
 	[15] = PENDING_UDP,
 };
@@ -70,6 +73,36 @@ enum pending_kind handle_pending_kind(const struct uv_handle_image *handle)
 uint32_t loop_request_cnt(const struct process *process, uint64_t loop_address)
 {
 	return (uint32_t)process_read_word(process, loop_address + LOOP_REQUEST_CNT);
+}
+
+static bool note_timer(void *next, const struct uv_handle_image *handle)
+{
+	*(uint64_t *)next = handle->next;
+	return handle->type == UV_TIMER_HANDLE;
+}
+
+/* Node's Environment embeds the loop's first timer, and has the base some members later. */
+uint64_t loop_timer_base_ms(const struct process *process, uint64_t loop_address, uint64_t from_ms,
+			    uint64_t until_ms)
+{
+	uint64_t next = 0, base_ms = 0, words[TIMER_BASE_SEARCH_SZ / sizeof(uint64_t)];
+
+	if (loop_handles_find(process, loop_address, note_timer, &next) != 1)
+		return 0;
+
+	uint64_t timer = process_read_word(process, next + sizeof(next)) -
+			 offsetof(struct uv_handle_image, next);
+
+	if (!process_read(process, timer + TIMER_HANDLE_SZ, words, sizeof(words)))
+		return 0;
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+		if (words[i] < from_ms || words[i] > until_ms)
+			continue;
+		if (base_ms)
+			return 0;
+		base_ms = words[i];
+	}
+	return base_ms;
 }
 
 bool loop_times_its_polls(const struct process *process, uint64_t fields)

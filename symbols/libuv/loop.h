@@ -42,6 +42,13 @@ enum pending_kind handle_pending_kind(const struct uv_handle_image *handle);
 /* Writes, connects and work in the thread pool. Each keeps the loop alive. */
 uint32_t loop_request_cnt(const struct process *process, uint64_t loop_address);
 
+/*
+ * The time of the loop from which JavaScript's timers count. It is known by lying within these
+ * bounds, since its offset differs by release. 0 unless there is just one such.
+ */
+uint64_t loop_timer_base_ms(const struct process *process, uint64_t loop_address, uint64_t from_ms,
+			    uint64_t until_ms);
+
 /* Oldest first. Returns 1 once a handle matches, 0 if none does, -1 if the list kept moving. */
 int loop_handles_find(const struct process *process, uint64_t loop_address,
 		      bool (*matches)(void *context, const struct uv_handle_image *handle),

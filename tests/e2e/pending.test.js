@@ -20,6 +20,7 @@ const pools = require.resolve('./programs/pending/pools');
 const orders = path.join(__dirname, 'programs/pending/orders.ts');
 
 const HOUR_MS = 3_600_000;
+const CLOCK_ERROR_MS = 20;
 const MIB = 2 ** 20;
 
 const dump = (pid) => startLoopscope(['dump', pid, '--json'], { wrapper: withPtraceOnly }).report();
@@ -50,19 +51,33 @@ function assertSuspended(pending, pid) {
   assert.equal(pending.filter(({ kind }) => kind === 'async-function').length, 6);
 }
 
-function assertHandles(pending, { port, deafPort, childPid }) {
-  const ofKind = (wanted) => pending.filter(({ kind }) => kind === wanted);
+const isOfUnixSocket = ({ name }) => Boolean(name?.endsWith('/fifo.sock'));
+
+function assertUnixSocket(pending) {
+  const items = pending.filter(isOfUnixSocket);
+  assert.deepEqual(items.map(({ kind }) => kind), ['pool', 'server', 'incoming-socket', 'socket']);
+  assert.match(items[2].message, /whose response has begun/);
+  assert.deepEqual(routesOf(items[2]), ['1 GET /events']);
+}
+
+function assertHandles(pending, { port, deafPort, childPid, timerStartMs }) {
+  const ofKind = (wanted) => pending.filter((item) => item.kind === wanted && !isOfUnixSocket(item));
   const timers = ofKind('timer').map(({ frame, delayMs, repeats }) => [frame.functionName, frame.lineNumber, delayMs, repeats]);
   assert.deepEqual(timers.sort(), [
     ['backOff', markedLines(hung, 'backOff')[0], HOUR_MS, false],
     ['refresh', markedLines(hung, 'refresh')[0], HOUR_MS, true],
   ]);
-  assert.ok(ofKind('timer').every(({ ageMs }) => ageMs > 0 && ageMs < 60_000));
+  const { ageMs } = only(pending, ({ repeats }) => repeats);
+  assert.ok(ageMs > 0 && ageMs <= Date.now() - timerStartMs + CLOCK_ERROR_MS, `${ageMs}`);
   assert.deepEqual(ofKind('server').map(({ name }) => name), [`127.0.0.1:${port}`]);
   assert.deepEqual(ofKind('incoming-socket').map((item) => [item.count, routesOf(item)[0]]), [[61, '55 GET /orders/:id']]);
   assert.deepEqual(ofKind('socket').map(({ name, queuedBytes }) => [name, queuedBytes > 16 * MIB]), [[`127.0.0.1:${deafPort}`, true]]);
   assert.deepEqual(ofKind('child').map((item) => [item.name, item.childPid]), [['cat', childPid]]);
-  assert.match(only(pending, ({ kind }) => kind === 'thread-pool').name, /^file open .*\/fifo$/);
+  const work = ofKind('thread-pool').map(({ count, message }) => [count, message.replace(/\S+\/fifo/, 'FIFO')]);
+  assert.deepEqual(work, [
+    [4, 'work in the thread pool: file open FIFO'],
+    [2, 'work in the thread pool: file open FIFO, waiting for a free thread'],
+  ]);
 }
 
 for (const [index, version] of versions.latest.entries()) {
@@ -77,6 +92,7 @@ for (const [index, version] of versions.latest.entries()) {
     assert.deepEqual(warnings, []);
     assertSuspended(pending, pid);
     assertHandles(pending, ready);
+    assertUnixSocket(pending);
     assert.equal(unreachableFunctions, 9);
     assert.doesNotMatch(JSON.stringify(pending.map(({ awaits, message }) => [awaits, message])), /hunter2/);
     if (index) return;

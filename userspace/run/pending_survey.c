@@ -36,9 +36,14 @@ static void add_work(struct pool_memory *memory, const struct watched_loop *loop
 	address_list addresses = { 0 };
 
 	pool_memory_list_running(memory, pool_memory_load(memory).thread_cnt, &addresses);
+
+	size_t running_cnt = addresses.cnt;
+
 	pool_memory_list_queued(memory, &addresses);
 	array_for_each(address, &addresses) {
-		struct pending_item item = { PENDING_WORK, .cnt = 1 };
+		struct pending_item item = { PENDING_WORK, .cnt = 1,
+					     .is_queued =
+						     address >= addresses.items + running_cnt };
 		struct work_facts work;
 
 		if (pool_memory_describe(memory, *address, &work) != loop->node_loop.address)

@@ -16,6 +16,8 @@ static void read_owner(struct v8_pending *reader, uint64_t wrap, bool with_reque
 	char path[PATH_SZ];
 
 	out->was_accepted = value_is_truthy(reader, value_at(reader, owner, "server"));
+	out->is_responding = out->was_accepted &&
+			     value_is_truthy(reader, value_at(reader, response, "_headerSent"));
 	out->queued_bytes = v8_stream_queued_length(reader->values, owner);
 	out->may_have_request =
 		out->was_accepted && (value_is_truthy(reader, response) ||

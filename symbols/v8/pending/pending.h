@@ -66,8 +66,9 @@ int v8_pending_read(struct v8_pending *reader, enum v8_pending_depth depth, stru
 struct v8_handle_owner {
 	bool was_accepted; /* by a server */
 	bool may_have_request; /* it has one, or speaks TLS or HTTP/2, where that does not show */
+	bool is_responding; /* the head of the response has been sent */
 	uint64_t queued_bytes;
-	struct request_tally request; /* that it has yet to answer */
+	struct request_tally request; /* whose response has not ended */
 	char program[PENDING_TEXT_SZ]; /* of a child process */
 };
 

@@ -8,6 +8,7 @@
 #include "symbols/libuv/loop.h"
 #include "symbols/v8/census/word_table.h"
 #include "userspace/target/listening_ports.h"
+#include "userspace/target/unix_sockets.h"
 
 #define LISTED_MAX 50000
 #define REQUESTS_CPU_MAX_NS (200 * NS_PER_MS)
@@ -16,7 +17,7 @@
 
 struct listed_handle {
 	enum pending_kind kind;
-	bool is_connecting;
+	bool is_connecting, is_pipe;
 	int32_t fd, child_pid;
 	uint64_t wrap, inode, queued_bytes;
 };
@@ -44,6 +45,7 @@ static bool note_handle(void *context, const struct uv_handle_image *handle)
 		listed.child_pid = handle->child.pid;
 	if (handle_is_stream(handle)) {
 		listed.fd = handle->stream.fd;
+		listed.is_pipe = handle->type == UV_PIPE_HANDLE;
 		listed.is_connecting = handle->stream.connect_request != 0;
 		listed.queued_bytes = handle->stream.write_queue_sz;
 	}
@@ -81,10 +83,16 @@ static void add_handle(struct handle_search *search, const struct listed_handle 
 					clock_cpu_ns() < search->deadline_ns, &owner);
 	item.queued_bytes =
 		handle->queued_bytes ? MAX(handle->queued_bytes, owner.queued_bytes) : 0;
+	item.is_responding = owner.is_responding;
 	if (owner.was_accepted)
 		item.kind = PENDING_ACCEPTED;
 	text_copy_valid(item.name, sizeof(item.name),
 			owner.program[0] ? owner.program : name_of(search, handle, &item));
+	if (!item.name[0] && handle->is_pipe && clock_cpu_ns() < search->deadline_ns)
+		unix_socket_path(search->loop->owner->node, handle->fd, item.name,
+				 sizeof(item.name));
+	if (item.kind == PENDING_PIPE && item.name[0] && handle->fd > STDERR_FILENO)
+		item.kind = PENDING_SOCKET;
 	pending_add_requests(pending_add(out, item), &owner.request, 1);
 }
 

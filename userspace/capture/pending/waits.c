@@ -4,27 +4,46 @@
 
 #include "core/clock.h"
 #include "core/text.h"
+#include "symbols/libuv/loop.h"
 #include "userspace/capture/pending/awaited.h"
 #include "userspace/target/listening_ports.h"
 #include "userspace/target/thread.h"
+#include "userspace/target/unix_sockets.h"
 
 #define OPEN_ATTEMPT_CNT 3
 /* Each takes a search of the kernel's table of sockets. */
 #define TARGETS_MAX 32
+/* A thread's start is known only in ticks of the kernel. */
+#define START_ERROR_NS (20 * NS_PER_MS)
 #define TARGET_LIFE_NS (30 * NS_PER_S)
 
 struct pool_target {
 	uint64_t pool; /* its identity */
-	char peer[TCP_END_SZ];
+	char peer[PENDING_TEXT_SZ];
 };
 
 struct wait_reader {
 	const struct watched_loop *loop;
 	struct v8_pending *heap;
-	uint64_t start_wall_ns; /* of the thread; its timers count from a little later */
+	uint64_t timer_base_ms; /* 0: unknown */
 	ARRAY_OF(struct pool_target) targets;
 	uint64_t targets_expire_ns;
 };
+
+static uint64_t find_timer_base_ms(const struct watched_loop *loop)
+{
+	struct thread_facts thread = { 0 };
+
+	thread_facts_read(loop_process(loop), loop->tid, &thread);
+
+	uint64_t age_ns = clock_wall_ns() - thread.start_wall_ns + START_ERROR_NS;
+	uint64_t now_ns = clock_now_ns();
+
+	if (!thread.start_wall_ns)
+		return 0;
+	return loop_timer_base_ms(loop_process(loop), loop->node_loop.address,
+				  saturating_sub(now_ns, age_ns) / NS_PER_MS, now_ns / NS_PER_MS);
+}
 
 int wait_reader_open(const struct watched_loop *loop, struct v8_pace pace, struct wait_reader **out,
 		     struct diag *d)
@@ -33,7 +52,6 @@ int wait_reader_open(const struct watched_loop *loop, struct v8_pace pace, struc
 					       loop_process(loop),	loop->node_loop.isolate,
 					       loop->node_loop.stack,	pace };
 	struct v8_pending *heap = NULL;
-	struct thread_facts thread = { 0 };
 	int err = -EAGAIN;
 
 	if (!loop->reader)
@@ -42,8 +60,7 @@ int wait_reader_open(const struct watched_loop *loop, struct v8_pace pace, struc
 		err = v8_pending_open(&source, v8_reader_offsets(loop->reader), &heap, d);
 	if (err)
 		return err;
-	thread_facts_read(loop_process(loop), loop->tid, &thread);
-	*out = must_new(struct wait_reader, loop, heap, .start_wall_ns = thread.start_wall_ns);
+	*out = must_new(struct wait_reader, loop, heap, .timer_base_ms = find_timer_base_ms(loop));
 	return 0;
 }
 
@@ -69,11 +86,12 @@ static const char *target_of(struct wait_reader *reader, const struct v8_pool *p
 	if (!pool->socket_fd || reader->targets.cnt == TARGETS_MAX)
 		return "";
 
+	const struct node_process *node = reader->loop->owner->node;
 	struct pool_target *target = array_push(&reader->targets);
 
 	*target = (struct pool_target){ .pool = pool->identity };
-	tcp_peer_find(reader->loop->owner->node, (int)pool->socket_fd, target->peer,
-		      sizeof(target->peer));
+	if (!tcp_peer_find(node, (int)pool->socket_fd, target->peer, sizeof(target->peer)))
+		unix_socket_path(node, (int)pool->socket_fd, target->peer, sizeof(target->peer));
 	return target->peer;
 }
 
@@ -139,9 +157,10 @@ static void add_wait(const struct wait_reader *reader, const struct v8_waits *wa
 	if (wait->is_timer) {
 		item.repeats = wait->repeats;
 		item.delay_ms = item.shortest_delay_ms = wait->delay_ms;
-		if (reader->start_wall_ns)
-			item.age_ns = saturating_sub(clock_wall_ns() - reader->start_wall_ns,
-						     wait->started_ms * NS_PER_MS);
+		if (reader->timer_base_ms)
+			item.age_ns = saturating_sub(clock_now_ns(),
+						     (reader->timer_base_ms + wait->started_ms) *
+							     NS_PER_MS);
 	}
 	pending_add_requests(pending_add(out, item),
 			     wait->request ? &waits->requests.items[wait->request - 1] : NULL,

@@ -1,5 +1,6 @@
 #include "userspace/report/text/pending.h"
 
+#include "core/text.h"
 #include "userspace/report/text/sections.h"
 #include "userspace/report/wording/format.h"
 #include "userspace/report/wording/pending_wording.h"
@@ -80,8 +81,13 @@ static void put_item(struct page *page, const struct loop_pending *loop,
 	page_end(page);
 	put_detail(page, "", what);
 	put_caller(page, item);
-	put_detail(page, item->kind == PENDING_ACCEPTED ? "unanswered: " : "for ",
+	put_detail(page,
+		   item->kind == PENDING_ACCEPTED && !item->is_responding ? "unanswered: " : "for ",
 		   pending_wording_requests(item));
+	if (item->kind == PENDING_CHILD && text_starts_with(item->name, "node"))
+		put_detail(
+			page, "",
+			must_strdup("A child has a dump of its own; `loopscope ps` lists them."));
 	put_detail(page, "Fix: ", pending_wording_fix(item));
 }
 

@@ -94,7 +94,8 @@ char *pending_wording_what(const struct loop_pending *loop, const struct pending
 		return describe_timer(item);
 
 	char *text = must_strdup(handle_words[item->kind].noun);
-	bool names_client = item->kind == PENDING_ACCEPTED && item->queued_bytes;
+	bool names_client =
+		item->kind == PENDING_ACCEPTED && item->queued_bytes && strchr(item->name, ':');
 
 	if (item->name[0])
 		format_append(&text, "%s%s",
@@ -105,6 +106,10 @@ char *pending_wording_what(const struct loop_pending *loop, const struct pending
 			      item->child_pid);
 	if (item->is_connecting)
 		format_append(&text, ", still connecting");
+	if (item->is_responding)
+		format_append(&text, ", whose response has begun");
+	if (item->is_queued)
+		format_append(&text, ", waiting for a free thread");
 	if (item->queued_bytes)
 		format_append(&text, ", with %s waiting to be sent",
 			      format_bytes(item->queued_bytes).text);

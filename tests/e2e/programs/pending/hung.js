@@ -14,6 +14,7 @@ const { announce } = require('../../../support/program');
 
 const HOUR_MS = 3_600_000;
 const ORDER_COUNT = 55;
+const POOL_THREAD_COUNT = 4;
 const [age, fifo] = process.argv.slice(2);
 
 const waiters = [];
@@ -57,6 +58,13 @@ async function handle(request, response) {
 const refresh = () => {}; // refresh
 const listen = async (server) => (await once(server.listen(0, '127.0.0.1'), 'listening')) && server;
 
+/** On a Unix socket, through a pool of one. */
+async function openEventStream() {
+  const socketPath = `${fifo}.sock`;
+  await once(http.createServer((_request, response) => response.write(':')).listen(socketPath), 'listening');
+  await once(http.get({ socketPath, path: '/events', agent: new http.Agent({ maxSockets: 1 }) }), 'response');
+}
+
 async function main() {
   const server = await listen(http.createServer(handle));
   const deaf = await listen(net.createServer({ pauseOnConnect: true }).unref());
@@ -66,9 +74,11 @@ async function main() {
   const worker = new Worker(__filename);
   await Promise.all([once(writer, 'connect'), once(worker, 'message')]);
   for (let i = 0; i < 32; i++) writer.write(Buffer.alloc(2 ** 20));
+  await openEventStream();
+  const timerStartMs = Date.now();
   setInterval(refresh, HOUR_MS);
   setInterval(() => {}, HOUR_MS + 1).unref();
-  fs.open(fifo, 'r', () => {});
+  for (let i = 0; i < POOL_THREAD_COUNT + 2; i++) fs.open(fifo, 'r', () => {});
   globalThis.gc();
   backOff();
 
@@ -85,7 +95,7 @@ async function main() {
   ask('/lost');
   await once(server, 'request');
   for (let i = 0; i < 9; i++) await Promise.race([abandoned(), finished()]);
-  setImmediate(announce, { port, deafPort: deaf.address().port, childPid: child.pid });
+  setImmediate(announce, { port, deafPort: deaf.address().port, childPid: child.pid, timerStartMs });
 }
 
 async function takeJob() {
