@@ -110,7 +110,9 @@ static void load(struct kernel_symbols *symbols)
 
 static char *ask_namer(struct kernel_symbols *symbols, uint64_t address)
 {
-	if (symbols->namer && !symbols->opened)
+	if (!symbols->namer)
+		return NULL;
+	if (!symbols->opened)
 		symbols->opened = symbols->namer->open();
 	if (symbols->opened)
 		return symbols->namer->name(symbols->opened, address);
