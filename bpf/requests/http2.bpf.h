@@ -131,6 +131,8 @@ __noinline int take_header(__u32 index, __u64 name_address, __u64 name_sz, __u64
 		COPY_VALUE(record->fields.grpc_status);
 	} else if (TEXT_IS(&name, "traceparent")) {
 		COPY_VALUE(record->fields.traceparent);
+	} else if (TEXT_IS(&name, "x-request-id")) {
+		COPY_VALUE(record->fields.request_id);
 	} else if (TEXT_IS(&name, "content-type")) {
 		read_short_text(&start, value, value_sz);
 		/* gRPC-Web, "application/grpc-web", has its status in the body. */
@@ -256,6 +258,7 @@ static __always_inline struct http2_record *begin_http2(const struct thread_slot
 	__builtin_memset(record, 0, __builtin_offsetof(struct http2_record, fields));
 	fields->method[0] = fields->status[0] = fields->grpc_status[0] = '\0';
 	fields->authority[0] = fields->traceparent[0] = fields->target[0] = '\0';
+	fields->request_id[0] = '\0';
 	record->header = header_for(slot, RECORD_HTTP2, bpf_ktime_get_ns());
 	record->beginning.js_entry_sp = js_entry_sp_of(slot);
 	record->turn_start_ns = slot->totals.start_ns;
@@ -360,6 +363,9 @@ static __always_inline bool starts_graphql_request(__u64 address, __u64 sz)
 	union short_text start;
 
 	read_short_text(&start, address, sz < sizeof("{\"query") ? 0 : sizeof("{\"query") - 1);
+	/* Indented JSON is rare, so user space looks at all of it. */
+	if (start.text[0] == '{' && (unsigned char)start.text[1] <= ' ')
+		return true;
 	return TEXT_IS(&start, "{\"query") || TEXT_IS(&start, "{\"opera") ||
 	       TEXT_IS(&start, "{\"varia") || TEXT_IS(&start, "{\"exten");
 }
