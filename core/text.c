@@ -9,9 +9,12 @@
 void text_copy_valid(char *out, size_t out_sz, const char *text)
 {
 	const uint8_t *in = (const uint8_t *)text;
-	size_t left = strlen(text), used = 0;
+	size_t used = 0;
 
-	while (left) {
+	/* Nearly all text is ASCII. */
+	while (*in && *in < 0x80 && used + 1 < out_sz)
+		out[used++] = (char)*in++;
+	for (size_t left = strlen((const char *)in); left;) {
 		ucs4_t character;
 		int taken = u8_mbtouc(&character, in, left);
 		int put = u8_uctomb((uint8_t *)out + used, character, (int)(out_sz - 1 - used));

@@ -4,6 +4,7 @@
 #include <nettle/sha2.h>
 #include <stdio.h>
 
+#include "core/fingerprint.h"
 #include "core/mask/rules.h"
 #include "core/route.h"
 #include "core/text.h"
@@ -13,6 +14,8 @@
 #define DIGEST_SZ 6
 /* A mark may complete another rule's pattern. What still changes after these is hidden whole. */
 #define PASSES_MAX 4
+#define HARMLESS_CNT 64
+#define HARMLESS_TEXT_SZ 60
 
 static void (*const rules[])(struct mask_slice) = {
 	[MASK_DATA] = hide_in_data,	[MASK_ROUTE] = hide_in_data,
@@ -74,11 +77,34 @@ static bool mask_once(enum mask_kind kind, const char *text, char out[MASK_TEXT_
 	return strcmp(out, text) != 0;
 }
 
+/* As mask_once(). Sample after sample has the same path and route, so harmless ones are noted. */
+static bool mask_unless_known(enum mask_kind kind, const char *text, char out[MASK_TEXT_SZ])
+{
+	static _Thread_local struct harmless_text {
+		enum mask_kind kind;
+		char text[HARMLESS_TEXT_SZ];
+	} harmless[HARMLESS_CNT];
+	size_t sz = strnlen(text, HARMLESS_TEXT_SZ);
+
+	if (sz == HARMLESS_TEXT_SZ)
+		return mask_once(kind, text, out);
+
+	struct harmless_text *known = &harmless[fingerprint_bytes(kind, text, sz) % HARMLESS_CNT];
+
+	if (known->kind == kind && !memcmp(known->text, text, sz + 1))
+		return false;
+	if (mask_once(kind, text, out))
+		return true;
+	known->kind = kind;
+	memcpy(known->text, text, sz + 1);
+	return false;
+}
+
 const char *mask_text(enum mask_kind kind, const char *text, char room[MASK_TEXT_SZ])
 {
 	char again[MASK_TEXT_SZ];
 
-	if (!text || is_off || !mask_once(kind, text, room))
+	if (!text || is_off || !mask_unless_known(kind, text, room))
 		return text;
 	for (int pass = 1; pass < PASSES_MAX; pass++) {
 		if (!mask_once(kind, room, again))

@@ -1,7 +1,6 @@
 #include "userspace/analysis/stalls/account.h"
 
 #include "core/catalog.h"
-#include "userspace/analysis/advice/pattern.h"
 
 #define TALLY_BUDGET_SZ (256 * KIB)
 #define KEPT_INNER_FRAMES 32
@@ -25,22 +24,15 @@ static void add_vote(struct account *account, union key *key, size_t payload_sz,
 	tally_add(tally, key, sizeof(key->vote) + payload_sz, ns, TALLY_BUDGET_SZ);
 }
 
-/* V8's trampolines tell an engineer nothing, but these do the work of a spread or a search. */
-#define TELLING_STUBS                                                                     \
-	"Builtins_*ToList*,Builtins_*FastJSArray*,Builtins_Grow*Elements,Builtins_"       \
-	"ArrayPrototypeSlice,Builtins_CloneObjectIC*,Builtins_*DataProperties*,Builtins_" \
-	"ArrayIncludes*,Builtins_"                                                        \
-	"ArrayIndexOf*,Builtins_StringAdd*,Builtins_StringSlowFlatten"
-
-static bool is_worth_showing(struct stack stack, size_t index)
+static bool is_worth_showing(const struct time_piece *piece, size_t index)
 {
+	struct stack stack = piece->stack;
 	const struct frame *frame = stack.frames[index];
 
 	if (frame->kind == FRAME_KERNEL)
 		return index < KEPT_KERNEL_FRAMES;
 	return frame->kind == FRAME_JS || !index || stack.frames[index - 1]->kind == FRAME_KERNEL ||
-	       !text_starts_with(frame->name, "Builtins_") ||
-	       pattern_fits_name(TELLING_STUBS, frame->name);
+	       !sign_of(piece->signs, frame).is_trampoline;
 }
 
 /* 0 if there is none. */
@@ -64,7 +56,7 @@ static size_t shorten_stack(const struct time_piece *piece, const struct frame *
 	if (resume == stack.cnt)
 		resume = 0;
 	for (size_t i = 0; i < stack.cnt; i++) {
-		if (!is_worth_showing(stack, i))
+		if (!is_worth_showing(piece, i))
 			continue;
 		if (cnt == ACCOUNT_STACK_MAX - KEPT_OUTER_FRAMES &&
 		    i + KEPT_OUTER_FRAMES < outermost_app_index(stack)) {
@@ -118,6 +110,7 @@ void account_add(struct account *account, const struct time_piece *piece, uint64
 	account->part_ns[piece->part] += ns;
 	account->task_ns[piece->task] += ns;
 	account->total_ns += ns;
+	account->has_pieces = true;
 	for (uint32_t topic = 0; topic < ARRAY_SIZE(frames); topic++) {
 		key.vote.topic = topic;
 		key.vote.frames[0] = frames[topic];
@@ -152,21 +145,26 @@ void account_add(struct account *account, const struct time_piece *piece, uint64
 	}
 }
 
-static void move_votes(struct account *into, const struct weight_tally *from,
+static void add_circumstances(void *vote, const void *circumstances)
+{
+	((struct vote *)vote)->circumstances |= *(const unsigned int *)circumstances;
+}
+
+static void move_votes(struct weight_tally *into, struct weight_tally *from,
 		       unsigned int circumstances)
 {
-	union key key;
-
-	tally_for_each(entry, from) {
-		memcpy(&key, entry->key, entry->key_sz);
-		key.vote.circumstances |= circumstances;
-		add_vote(into, &key, entry->key_sz - sizeof(key.vote), entry->weight);
-	}
+	tally_move(into, from, TALLY_BUDGET_SZ, circumstances ? add_circumstances : NULL,
+		   &circumstances);
 }
 
 void account_move(struct account *into, struct account *from, unsigned int circumstances)
 {
+	if (!from->has_pieces)
+		return;
+	into->has_pieces = true;
 	for (size_t cause = 0; cause < CAUSE_CNT; cause++) {
+		if (!from->piece_cnts[cause])
+			continue;
 		for (unsigned int set = 0; set < CIRCUMSTANCE_SET_CNT; set++)
 			into->ns[cause][set | circumstances] += from->ns[cause][set];
 		into->piece_cnts[cause] += from->piece_cnts[cause];
@@ -176,14 +174,16 @@ void account_move(struct account *into, struct account *from, unsigned int circu
 	for (size_t task = 0; task < TASK_KIND_CNT; task++)
 		into->task_ns[task] += from->task_ns[task];
 	into->total_ns += from->total_ns;
-	move_votes(into, &from->votes, circumstances);
-	move_votes(into, &from->stacks, circumstances);
-	move_votes(into, &from->chains, circumstances);
+	move_votes(&into->votes, &from->votes, circumstances);
+	move_votes(&into->stacks, &from->stacks, circumstances);
+	move_votes(&into->chains, &from->chains, circumstances);
 	account_clear(from);
 }
 
 void account_clear(struct account *account)
 {
+	if (!account->has_pieces)
+		return;
 	tally_clear(&account->votes);
 	tally_clear(&account->stacks);
 	tally_clear(&account->chains);

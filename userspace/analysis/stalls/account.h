@@ -40,6 +40,7 @@ struct account {
 	uint64_t part_ns[PART_CNT];
 	uint64_t task_ns[TASK_KIND_CNT];
 	uint64_t total_ns;
+	bool has_pieces;
 	struct weight_tally votes, stacks, chains;
 };
 

@@ -273,7 +273,7 @@ static uint64_t count_flat_functions(const struct piece_set *pieces)
 	if (functions.entries &&
 	    percent_of(tally_heaviest(&functions)->weight, pieces_topic_ns(pieces, TOPIC_RUNNING)) <
 		    STANDS_OUT_PERCENT)
-		cnt = HASH_COUNT(functions.entries);
+		cnt = functions.cnt;
 	tally_clear(&functions);
 	return cnt;
 }

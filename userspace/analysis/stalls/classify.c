@@ -142,7 +142,8 @@ static void scan_stack(struct sign_cache *signs, const struct activity *activity
 {
 	*scan = (struct stack_scan){ .activity = activity };
 	*piece = (struct time_piece){ .stack = activity->stack,
-				      .async_stack = activity->async_stack };
+				      .async_stack = activity->async_stack,
+				      .signs = signs };
 	for (size_t i = 0; i < activity->stack.cnt; i++) {
 		const struct frame *frame = activity->stack.frames[i];
 		struct frame_sign sign = sign_of(signs, frame);
@@ -427,7 +428,8 @@ void classify_wait(struct sign_cache *signs, const struct wait_event *wait, stru
 	}
 	*out = (struct time_piece){ .cause = held_back[wait->reason].cause,
 				    .part = held_back[wait->reason].part,
-				    .stack = wait->activity.stack };
+				    .stack = wait->activity.stack,
+				    .signs = signs };
 	out->terms[EVIDENCE_STOPPED_BY] = held_back[wait->reason].stopped_by;
 	out->texts[EVIDENCE_HELD_BY] = wait->held_by;
 }

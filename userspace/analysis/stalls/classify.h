@@ -33,6 +33,7 @@ struct time_piece {
 	const char *texts[EVIDENCE_TEXT_CNT];
 	uint8_t terms[EVIDENCE_TEXT_CNT]; /* an enum term, where there is no text */
 	struct stack stack, async_stack;
+	struct sign_cache *signs; /* for the frames of `stack` */
 	char package_name[PACKAGE_NAME_SZ];
 };
 

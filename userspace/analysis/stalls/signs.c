@@ -5,6 +5,8 @@
 #include <string.h>
 
 #include "core/memory.h"
+#include "core/text.h"
+#include "userspace/analysis/advice/pattern.h"
 
 /* Patterns are the shell's, and the first that fits decides. */
 struct sign_rule {
@@ -18,8 +20,8 @@ struct module_sign_rule {
 };
 
 /* clang-format off */
-#define SIGN(sign, term) { (sign), (term), CAUSE_UNKNOWN }
-#define OPERATION(cause, term) { SIGN_OPERATION, (term), (cause) }
+#define SIGN(sign, term) { (sign), (term), CAUSE_UNKNOWN, false }
+#define OPERATION(cause, term) { SIGN_OPERATION, (term), (cause), false }
 /* clang-format on */
 
 #define V8 "v8::internal::"
@@ -252,13 +254,22 @@ static struct frame_sign look_up(const struct frame *frame)
 	return (struct frame_sign){ 0 };
 }
 
-struct frame_sign sign_of(struct sign_cache *cache, const struct frame *frame)
-{
-	size_t index = (uintptr_t)frame / sizeof(*frame) % SIGN_CACHE_CNT;
+/* V8's trampolines tell an engineer nothing, but these do the work of a spread or a search. */
+#define TELLING_STUBS                                                                     \
+	"Builtins_*ToList*,Builtins_*FastJSArray*,Builtins_Grow*Elements,Builtins_"       \
+	"ArrayPrototypeSlice,Builtins_CloneObjectIC*,Builtins_*DataProperties*,Builtins_" \
+	"ArrayIncludes*,Builtins_"                                                        \
+	"ArrayIndexOf*,Builtins_StringAdd*,Builtins_StringSlowFlatten"
 
-	if (cache->entries[index].frame != frame) {
-		cache->entries[index].frame = frame;
-		cache->entries[index].sign = look_up(frame);
+void sign_cache_fill(struct cached_sign pair[2], const struct frame *frame)
+{
+	struct cached_sign wanted = pair[1];
+
+	if (wanted.frame != frame) {
+		wanted = (struct cached_sign){ frame, look_up(frame) };
+		wanted.sign.is_trampoline = text_starts_with(frame->name, "Builtins_") &&
+					    !pattern_fits_name(TELLING_STUBS, frame->name);
 	}
-	return cache->entries[index].sign;
+	pair[1] = pair[0];
+	pair[0] = wanted;
 }

@@ -40,16 +40,28 @@ struct frame_sign {
 	enum sign sign;
 	enum term term; /* the operation, codec, library or kind */
 	enum cause cause; /* of a SIGN_OPERATION */
+	bool is_trampoline; /* a stub of V8 that tells an engineer nothing */
 };
 
 #define SIGN_CACHE_CNT 4096
 
 /* Remembers answers by the frame's address. All zeroes is empty. */
 struct sign_cache {
-	struct {
+	struct cached_sign {
 		const struct frame *frame;
 		struct frame_sign sign;
 	} entries[SIGN_CACHE_CNT];
 };
 
-struct frame_sign sign_of(struct sign_cache *cache, const struct frame *frame);
+/* Brings the frame's answer to the front of a pair of entries. */
+void sign_cache_fill(struct cached_sign pair[2], const struct frame *frame);
+
+static inline struct frame_sign sign_of(struct sign_cache *cache, const struct frame *frame)
+{
+	struct cached_sign *pair =
+		&cache->entries[(uintptr_t)frame / sizeof(*frame) * 2 % SIGN_CACHE_CNT];
+
+	if (pair->frame != frame)
+		sign_cache_fill(pair, frame);
+	return pair->sign;
+}

@@ -48,6 +48,7 @@ void call_tree_release(struct call_tree *tree)
 	hash_free_all(tree->frames_by_function, free);
 	array_free(&tree->nodes);
 	array_free(&tree->frames);
+	array_free(&tree->last_path);
 }
 
 static uint32_t intern_frame(struct call_tree *tree, const struct frame *frame)
@@ -108,9 +109,17 @@ uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, const struct f
 uint32_t call_tree_add(struct call_tree *tree, struct stack stack)
 {
 	uint32_t node = CALL_TREE_ROOT;
+	size_t shared_cnt = 0;
 
-	for (size_t i = stack.cnt; i-- > 0;)
+	while (shared_cnt < MIN(stack.cnt, tree->last_path.cnt) &&
+	       tree->last_path.items[shared_cnt].frame == stack.frames[stack.cnt - 1 - shared_cnt])
+		node = tree->last_path.items[shared_cnt++].node;
+	if (shared_cnt < stack.cnt)
+		tree->last_path.cnt = shared_cnt;
+	for (size_t i = stack.cnt - shared_cnt; i-- > 0;) {
 		node = call_tree_child(tree, node, stack.frames[i]);
+		*array_push(&tree->last_path) = (struct call_step){ stack.frames[i], node };
+	}
 	return node;
 }
 

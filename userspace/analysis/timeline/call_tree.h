@@ -17,7 +17,13 @@ struct call_frame {
 	uint32_t function; /* the index of the first frame of the same function */
 };
 
+struct call_step {
+	const struct frame *frame;
+	uint32_t node;
+};
+
 struct call_tree {
+	ARRAY_OF(struct call_step) last_path; /* of the last stack, which the next mostly shares */
 	ARRAY_OF(struct call_node) nodes;
 	ARRAY_OF(struct call_frame) frames;
 	size_t text_sz; /* of the names and urls of its functions */

@@ -12,7 +12,7 @@
 #define FIRST_GRAINS_PER_STALL 256
 /* The heavier half of these outnumbers the stalls that a report lists. */
 #define STALLS_MAX 2200
-#define STALLS_BUDGET_SZ (STALLS_MAX * (sizeof(struct tally_entry) + sizeof(struct stall_key)))
+#define STALLS_BUDGET_SZ (STALLS_MAX * (TALLY_ENTRY_SZ + sizeof(struct stall_key)))
 #define GRAIN_MAX_NS (UINT64_C(1) << 62)
 /* A shorter gap between two slices is the jitter of the sampling clock. */
 #define GAP_MIN_NS NS_PER_MS
@@ -85,11 +85,39 @@ static int compare_kinds(const struct timeline_slice *a, const struct timeline_s
 	return COMPARE(a->stall_ns ? a->turn : 0, b->stall_ns ? b->turn : 0);
 }
 
-static int by_kind_then_time(const void *left, const void *right)
+static inline bool comes_before(const struct timeline_slice *a, const struct timeline_slice *b)
 {
-	const struct timeline_slice *a = left, *b = right;
+	return (compare_kinds(a, b) ?: COMPARE(a->end_ns, b->end_ns)) < 0;
+}
 
-	return compare_kinds(a, b) ?: COMPARE(a->end_ns, b->end_ns);
+/* Of two sorted runs that follow each other, only the part that overlaps is moved. */
+static void merge_runs(struct timeline_slice *first, struct timeline_slice *middle,
+		       const struct timeline_slice *end, struct timeline_slice *room)
+{
+	if (!comes_before(middle, middle - 1))
+		return;
+
+	struct timeline_slice *out = first + count_leading(i, (size_t)(middle - first),
+							   !comes_before(middle, first + i));
+	const struct timeline_slice *room_end =
+		mempcpy(room, out, (size_t)(middle - out) * sizeof(*out));
+
+	while (room < room_end)
+		*out++ = middle < end && comes_before(middle, room) ? *middle++ : *room++;
+}
+
+/* By kind, then time. Most are in order from the last time, of which qsort() would make no use. */
+static void sort_by_kind(struct timeline *timeline)
+{
+	struct timeline_slice *slices = timeline->slices.items;
+	size_t cnt = timeline->slices.cnt;
+	struct timeline_slice *room = must_realloc(NULL, cnt + 1, sizeof(*room));
+
+	for (size_t width = 1; width < cnt; width *= 2)
+		for (size_t at = 0; at + width < cnt; at += 2 * width)
+			merge_runs(slices + at, slices + at + width,
+				   slices + MIN(at + 2 * width, cnt), room);
+	free(room);
 }
 
 static int by_loop_then_time(const void *left, const void *right)
@@ -174,7 +202,7 @@ static bool tree_fits(const struct call_tree *tree, size_t divisor)
 static void sort_for_merging(struct timeline *timeline, bool settling)
 {
 	mark_stalls(timeline, settling);
-	array_sort(&timeline->slices, by_kind_then_time);
+	sort_by_kind(timeline);
 }
 
 static void thin(struct timeline *timeline, size_t slices_max, bool settling)
