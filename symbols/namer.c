@@ -33,11 +33,20 @@ struct cache_entry {
 
 typedef DENSE_TABLE(struct cache_entry, 1 << CACHE_BITS) frame_cache;
 
+/* A site that was named while its map was loading. It owns its strings. */
+struct early_site {
+	UT_hash_handle hh;
+	const struct frame *frame;
+	struct v8_reader *reader;
+	struct js_site site;
+};
+
 struct namer {
 	const struct naming *naming;
 	const struct process *process;
 	struct modules *modules;
 	struct source_maps *source_maps;
+	struct early_site *early_sites;
 	struct stripped_line *stripped_lines;
 	struct perf_map *perf_map;
 	bool perf_map_usable;
@@ -46,6 +55,8 @@ struct namer {
 	/* Direct-mapped, so their size is fixed and an idle process touches none of it. */
 	frame_cache addresses, generated;
 };
+
+static void map_early_sites(struct namer *namer, bool waits);
 
 struct namer *namer_new(const struct naming *naming, const struct process *process,
 			struct modules *modules)
@@ -58,6 +69,8 @@ struct namer *namer_new(const struct naming *naming, const struct process *proce
 	namer->source_maps = source_maps_new(process, naming->warner);
 	namer->perf_map = perf_map_new(process, naming->warner);
 	namer->batch = 1;
+	if (naming->late)
+		source_maps_load_in_background(namer->source_maps);
 	return namer;
 }
 
@@ -65,6 +78,7 @@ void namer_free(struct namer *namer)
 {
 	if (!namer)
 		return;
+	map_early_sites(namer, true);
 	perf_map_free(namer->perf_map);
 	stripped_lines_free(&namer->stripped_lines);
 	source_maps_free(namer->source_maps);
@@ -74,6 +88,7 @@ void namer_free(struct namer *namer)
 void namer_begin_batch(struct namer *namer)
 {
 	namer->batch++;
+	map_early_sites(namer, false);
 }
 
 static char *map_url_from_heap(void *reader, int32_t script_id)
@@ -81,11 +96,21 @@ static char *map_url_from_heap(void *reader, int32_t script_id)
 	return v8_reader_map_url(reader, script_id);
 }
 
+static bool long_map_url_from_heap(void *reader, int32_t script_id, uint64_t *address, size_t *sz)
+{
+	return v8_reader_long_map_url(reader, script_id, address, sz);
+}
+
 void namer_forget_reader(struct namer *namer, struct v8_reader *reader)
 {
+	for (struct early_site *early = namer->early_sites; early; early = early->hh.next) {
+		if (early->reader == reader) {
+			map_early_sites(namer, true);
+			break;
+		}
+	}
 	modules_doubt(namer->modules);
-	source_maps_forget(namer->source_maps,
-			   &(struct script_source){ map_url_from_heap, reader });
+	source_maps_forget(namer->source_maps, &(struct script_source){ .context = reader });
 	for (size_t i = 0; i < namer->generated.used_cnt; i++)
 		if (namer->generated.entries[i].key.reader == reader)
 			namer->generated.entries[i] = (struct cache_entry){ 0 };
@@ -178,7 +203,7 @@ const struct frame *namer_native(struct namer *namer, uint64_t pc, bool is_retur
 static bool find_original(struct namer *namer, struct v8_reader *reader, const struct js_site *site,
 			  struct js_site *out)
 {
-	struct script_source source = { map_url_from_heap, reader };
+	struct script_source source = { map_url_from_heap, reader, long_map_url_from_heap };
 
 	if (source_maps_translate(namer->source_maps, reader ? &source : NULL, site, out))
 		return true;
@@ -204,6 +229,50 @@ static const struct frame *script_site_frame(struct namer *namer, struct v8_read
 	return script_frame(catalog, &evaluated, &original);
 }
 
+/* Notes the site if it has to be named again. */
+static const struct frame *name_script_site(struct namer *namer, struct v8_reader *reader,
+					    const struct js_site *site)
+{
+	uint64_t early_cnt = source_maps_early_cnt(namer->source_maps);
+	const struct frame *frame = script_site_frame(namer, reader, site);
+
+	if (source_maps_early_cnt(namer->source_maps) == early_cnt ||
+	    frame == frame_unnamed(FRAME_JS) || hash_find(namer->early_sites, frame, frame))
+		return frame;
+
+	struct early_site *early =
+		must_new(struct early_site, .frame = frame, .reader = reader, .site = *site);
+
+	early->site.name = must_strdup(site->name);
+	early->site.url = must_strdup(site->url);
+	early->site.source_text = site->source_text ? must_strdup(site->source_text) : NULL;
+	HASH_ADD_PTR(namer->early_sites, frame, early);
+	namer->naming->late->awaited_cnt++;
+	return frame;
+}
+
+/* With `waits`, none is left: a site whose map takes too long stays as it was named. */
+static void map_early_sites(struct namer *namer, bool waits)
+{
+	struct early_site *early = namer->early_sites, *next;
+
+	if (!early || (!source_maps_finish_loads(namer->source_maps, waits) && !waits))
+		return;
+	HASH_CLEAR(hh, namer->early_sites);
+	for (; early; early = next) {
+		const struct frame *mapped = script_site_frame(namer, early->reader, &early->site);
+
+		if (mapped != frame_unnamed(FRAME_JS))
+			late_frames_add(namer->naming->late, early->frame, mapped);
+		namer->naming->late->awaited_cnt--;
+		next = early->hh.next;
+		free((char *)early->site.name);
+		free((char *)early->site.url);
+		free((char *)early->site.source_text);
+		free(early);
+	}
+}
+
 static const struct frame *site_frame(struct namer *namer, struct v8_reader *reader,
 				      const struct js_site *site)
 {
@@ -219,7 +288,7 @@ static const struct frame *site_frame(struct namer *namer, struct v8_reader *rea
 			&(struct frame){ .kind = FRAME_JS,
 					 .origin = ORIGIN_BUILTIN,
 					 .name = site->name[0] ? site->name : "(anonymous)" });
-	return script_site_frame(namer, reader, site);
+	return name_script_site(namer, reader, site);
 }
 
 const struct frame *namer_called_wasm(struct namer *namer, const struct frame *wasm,

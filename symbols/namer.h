@@ -3,6 +3,7 @@
 
 #include "core/catalog.h"
 #include "symbols/elf/kernel_symbols.h"
+#include "symbols/late_frames.h"
 #include "symbols/v8/v8.h"
 
 enum js_names {
@@ -17,6 +18,7 @@ struct naming {
 	struct kernel_symbols *kernel_symbols;
 	const struct warner *warner;
 	enum js_names js_names;
+	struct late_frames *late; /* NULL: naming waits for each source map to load */
 };
 
 struct namer;

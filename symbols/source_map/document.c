@@ -1,23 +1,39 @@
 #include "symbols/source_map/document.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <string.h>
 
 #define SECTION_DEPTH_MAX 4
 #define SAMPLED_RUNS 24
+#define SOURCES_MAX 250000
+#define NAME_MAX_SZ (6 * PATH_MAX) /* with every byte escaped */
 #define ALLOCATION_OVERHEAD_SZ 24
 
 /* A plain map is one section that starts at the top. */
 struct section {
 	struct map_point start;
 	struct map_mappings *mappings;
-	size_t first_source, first_name;
+	uint32_t first_source, first_name;
+	char *source_root;
+};
+
+struct listed_run {
+	uint32_t first; /* the index of its first string */
+	struct map_run run;
+	char *copy; /* of its bytes; NULL if they are read from the input */
+};
+
+/* The entries of one field, in all sections. Those that are no strings are in no run. */
+struct string_list {
+	ARRAY_OF(struct listed_run) runs;
+	uint32_t cnt;
 };
 
 struct map_document {
+	const struct map_input *input;
 	ARRAY_OF(struct section) sections; /* in order */
-	ARRAY_OF(struct map_source) sources;
-	ARRAY_OF(char *) names;
+	struct string_list sources, contents, names;
 	size_t kept_sz;
 	int32_t line_shift;
 };
@@ -29,7 +45,7 @@ struct open_index {
 };
 
 struct parser {
-	const struct map_input *input;
+	struct map_outline outline;
 	struct map_document *document;
 	struct open_index indexes[SECTION_DEPTH_MAX]; /* the outermost comes first */
 	size_t depth;
@@ -49,79 +65,98 @@ static const cJSON *first_item(const cJSON *array)
 static bool reserve(struct parser *parser, size_t sz)
 {
 	parser->document->kept_sz += sz + ALLOCATION_OVERHEAD_SZ;
-	parser->too_large = parser->document->kept_sz > MAP_DOCUMENT_MAX_SZ;
+	parser->too_large |= parser->document->kept_sz > MAP_DOCUMENT_MAX_SZ;
 	return !parser->too_large;
 }
 
 /* NULL if `item` is no string, or there is no room for it. */
 static char *copy_string(struct parser *parser, const cJSON *item)
 {
+	const struct map_run *run = map_outline_run(&parser->outline, item);
 	const char *text = cJSON_GetStringValue(item);
-	struct map_span span;
 
 	if (text)
 		return reserve(parser, strlen(text)) ? must_strdup(text) : NULL;
-	if (map_outline_span(item, &span) && span.sz <= parser->input->sz &&
-	    reserve(parser, span.sz))
-		return map_outline_fetch(parser->input, span);
+	if (run && reserve(parser, run->span.sz))
+		return map_outline_fetch(parser->document->input, run->span, 0);
 	return NULL;
 }
 
-static char *source_name(struct parser *parser, const char *root, const cJSON *item)
+/* A small map's names are copied, so that they outlast its file. */
+static bool add_run(struct parser *parser, struct string_list *list, struct map_run run)
 {
-	char *name = copy_string(parser, item), *joined;
+	const struct map_input *input = parser->document->input;
+	bool is_copied =
+		list != &parser->document->contents && !input->bytes && !map_input_is_large(input);
 
-	if (!name)
-		return must_strdup("");
-	if (!root || !*root || !*name || *name == '/' || name[1] == ':' || strstr(name, "://") ||
-	    !reserve(parser, strlen(root)))
-		return name;
-	joined = must_format("%s%s%s", root, root[strlen(root) - 1] == '/' ? "" : "/", name);
-	free(name);
-	return joined;
+	if (!reserve(parser, is_copied ? sizeof(struct listed_run) + run.span.sz : 0))
+		return false;
+
+	char *copy = is_copied ? must_realloc(NULL, run.span.sz, 1) : NULL;
+
+	*array_push(&list->runs) = (struct listed_run){ list->cnt, run, copy };
+	return !copy || map_input_read(input, run.span.offset, copy, run.span.sz);
 }
 
-static void add_sources(struct parser *parser, const cJSON *map)
+/* Appends the entries of `array`, until the list has `max_cnt`. */
+static bool add_strings(struct parser *parser, struct string_list *list, const cJSON *array,
+			uint32_t max_cnt)
 {
-	const cJSON *content = first_item(field(map, "sourcesContent"));
-	char *root = copy_string(parser, field(map, "sourceRoot"));
+	for (const cJSON *item = first_item(array); item && list->cnt < max_cnt;
+	     item = item->next) {
+		const struct map_run *run = map_outline_run(&parser->outline, item);
+		uint32_t cnt = run ? MIN(run->cnt, max_cnt - list->cnt) : 1;
 
-	for (const cJSON *item = first_item(field(map, "sources"));
-	     item && reserve(parser, sizeof(struct map_source)); item = item->next) {
-		struct map_source *source = array_push(&parser->document->sources);
-
-		source->name = source_name(parser, root, item);
-		if (!map_outline_span(content, &source->content_span))
-			source->content = copy_string(parser, content);
-		content = content ? content->next : NULL;
+		if (run && !add_run(parser, list, (struct map_run){ run->span, cnt }))
+			return false;
+		list->cnt += cnt;
 	}
-	free(root);
+	return true;
+}
+
+static struct map_mappings *read_mappings(struct parser *parser, const cJSON *item,
+					  const struct section *section)
+{
+	struct map_document *document = parser->document;
+	const struct map_run *run = map_outline_run(&parser->outline, item);
+	size_t source_cnt = document->sources.cnt - section->first_source;
+	size_t name_cnt = document->names.cnt - section->first_name;
+
+	if (run && map_input_is_large(document->input)) {
+		struct map_span unquoted = { run->span.offset + 1, run->span.sz - 2 };
+
+		return map_mappings_index(document->input, unquoted, source_cnt, name_cnt);
+	}
+
+	size_t kept_sz = document->kept_sz;
+	char *text = copy_string(parser, item);
+
+	/* The mappings count their text themselves. */
+	document->kept_sz = kept_sz;
+	return text ? map_mappings_parse(text, source_cnt, name_cnt) : NULL;
 }
 
 static bool add_plain_map(struct parser *parser, const cJSON *map, struct map_point start)
 {
 	struct map_document *document = parser->document;
-	struct section section = { start, NULL, document->sources.cnt, document->names.cnt };
+	struct section section = { start, NULL, document->sources.cnt, document->names.cnt, NULL };
 
-	if (!cJSON_IsArray(field(map, "sources")))
+	document->contents.cnt = document->sources.cnt;
+	if (!cJSON_IsArray(field(map, "sources")) ||
+	    !add_strings(parser, &document->sources, field(map, "sources"), SOURCES_MAX + 1))
 		return false;
-	add_sources(parser, map);
-	for (const cJSON *item = first_item(field(map, "names")); item; item = item->next)
-		*array_push(&document->names) = copy_string(parser, item);
-
-	char *text = copy_string(parser, field(map, "mappings"));
-
-	if (!text)
+	parser->too_large |= document->sources.cnt > SOURCES_MAX;
+	if (parser->too_large ||
+	    !add_strings(parser, &document->contents, field(map, "sourcesContent"),
+			 document->sources.cnt) ||
+	    !add_strings(parser, &document->names, field(map, "names"), INT32_MAX))
 		return false;
-
-	size_t text_sz = strlen(text);
-
-	section.mappings = map_mappings_parse(text, document->sources.cnt - section.first_source,
-					      document->names.cnt - section.first_name);
+	section.mappings = read_mappings(parser, field(map, "mappings"), &section);
 	if (!section.mappings)
 		return false;
+	section.source_root = copy_string(parser, field(map, "sourceRoot"));
 	*array_push(&document->sections) = section;
-	return reserve(parser, map_mappings_kept_sz(section.mappings) - text_sz);
+	return reserve(parser, sizeof(section) + map_mappings_kept_sz(section.mappings));
 }
 
 static bool add_offset(const cJSON *number, uint32_t *to)
@@ -148,7 +183,7 @@ static bool enter_section(const struct map_document *document, const cJSON *sect
 	       (!cnt || map_point_compare(document->sections.items[cnt - 1].start, *start) <= 0);
 }
 
-/* A plain map is added at once; the sections of an indexed one are left for add_maps(). */
+/* A plain map is added at once; the sections of an indexed one are left for add_sections(). */
 static bool open_map(struct parser *parser, const cJSON *map, struct map_point start)
 {
 	const cJSON *version = field(map, "version"), *sections = field(map, "sections");
@@ -163,10 +198,8 @@ static bool open_map(struct parser *parser, const cJSON *map, struct map_point s
 	return true;
 }
 
-static bool add_maps(struct parser *parser, const cJSON *outermost)
+static bool add_sections(struct parser *parser)
 {
-	if (!open_map(parser, outermost, (struct map_point){ 0, 0 }))
-		return false;
 	while (parser->depth) {
 		struct open_index *index = &parser->indexes[parser->depth - 1];
 		const cJSON *section = index->next_section;
@@ -177,6 +210,8 @@ static bool add_maps(struct parser *parser, const cJSON *outermost)
 			continue;
 		}
 		index->next_section = section->next;
+		if (cJSON_IsTrue(section)) /* take_section() has had it */
+			continue;
 		if (!enter_section(parser->document, section, &start) ||
 		    !open_map(parser, field(section, "map"), start))
 			return false;
@@ -184,51 +219,66 @@ static bool add_maps(struct parser *parser, const cJSON *outermost)
 	return true;
 }
 
+static int take_section(void *context, const cJSON *section)
+{
+	struct parser *parser = context;
+
+	parser->indexes[parser->depth++] = (struct open_index){ section, { 0, 0 } };
+	return add_sections(parser) ? 0 : -EINVAL;
+}
+
 int map_document_parse(const struct map_input *input, struct map_document **out)
 {
-	struct parser parser = { .input = input };
-	cJSON *map;
-	int err = map_outline_parse(input, &map);
+	struct parser parser = { .outline = { take_section, &parser, NULL, { 0 } },
+				 .document = must_new(struct map_document, .input = input) };
+	int err = map_outline_parse(input, &parser.outline);
 
-	if (err)
-		return err;
-	parser.document = must_calloc(1, sizeof(*parser.document));
-	if (add_maps(&parser, map)) {
+	if (!err && !(open_map(&parser, parser.outline.root, (struct map_point){ 0, 0 }) &&
+		      add_sections(&parser)))
+		err = -EINVAL;
+	map_outline_release(&parser.outline);
+	if (!err) {
 		*out = parser.document;
-	} else {
-		map_document_free(parser.document);
-		err = parser.too_large ? -EFBIG : -EINVAL;
+		return 0;
 	}
-	cJSON_Delete(map);
-	return err;
+	map_document_free(parser.document);
+	return parser.too_large ? -EFBIG : err;
+}
+
+static void free_list(struct string_list *list)
+{
+	array_for_each(run, &list->runs)
+		free(run->copy);
+	array_free(&list->runs);
 }
 
 void map_document_free(struct map_document *document)
 {
 	if (!document)
 		return;
-	array_for_each(section, &document->sections)
+	array_for_each(section, &document->sections) {
 		map_mappings_free(section->mappings);
-	array_for_each(source, &document->sources) {
-		free(source->name);
-		free(source->content);
+		free(section->source_root);
 	}
-	array_for_each(name, &document->names)
-		free(*name);
 	array_free(&document->sections);
-	array_free(&document->sources);
-	array_free(&document->names);
+	free_list(&document->sources);
+	free_list(&document->contents);
+	free_list(&document->names);
 	free(document);
 }
 
-static const struct section *find_section(const struct map_document *document,
-					  struct map_point point)
+static size_t sections_up_to(const struct map_document *document, struct map_point point)
 {
-	const struct section *sections = document->sections.items;
-	size_t next = count_leading(i, document->sections.cnt,
-				    map_point_compare(sections[i].start, point) <= 0);
+	return count_leading(i, document->sections.cnt,
+			     map_point_compare(document->sections.items[i].start, point) <= 0);
+}
 
-	return next ? &sections[next - 1] : NULL;
+static struct map_point point_within(const struct section *section, struct map_point point)
+{
+	if (point.line == section->start.line)
+		point.column -= section->start.column;
+	point.line -= section->start.line;
+	return point;
 }
 
 bool map_document_find(const struct map_document *document, struct map_point generated,
@@ -236,34 +286,35 @@ bool map_document_find(const struct map_document *document, struct map_point gen
 {
 	generated.line -= (uint32_t)document->line_shift;
 
-	const struct section *section = find_section(document, generated);
+	size_t next = sections_up_to(document, generated);
+
+	if (!next || generated.line > INT32_MAX)
+		return false;
+
+	const struct section *section = &document->sections.items[next - 1];
 	struct map_segment segment;
 
-	if (!section || generated.line > INT32_MAX)
-		return false;
-	if (generated.line == section->start.line)
-		generated.column -= section->start.column;
-	generated.line -= section->start.line;
+	generated = point_within(section, generated);
 	if (!map_mappings_find(section->mappings, generated, &segment) || !segment.has_source)
 		return false;
 	*out = (struct map_match){ .source = section->first_source + segment.source,
 				   .original = segment.original,
 				   .distance = generated.column - segment.generated.column };
-	if (segment.has_name)
-		out->name = document->names.items[section->first_name + segment.name];
+	out->name = segment.has_name ? section->first_name + segment.name : SIZE_MAX;
 	return true;
 }
 
-map_points map_document_sample(const struct map_document *document)
+map_points map_document_sample(const struct map_document *document, struct map_point end)
 {
-	size_t cnt = document->sections.cnt;
+	size_t cnt = sections_up_to(document, end);
 	map_points points = { 0 };
 
 	for (size_t i = 0; i < cnt; i += howmany(cnt, SAMPLED_RUNS)) {
 		const struct section *section = &document->sections.items[i];
 		size_t first = points.cnt;
 
-		map_mappings_sample(section->mappings, howmany(SAMPLED_RUNS, cnt), &points);
+		map_mappings_sample(section->mappings, howmany(SAMPLED_RUNS, cnt),
+				    point_within(section, end), &points);
 		for (size_t added = first; added < points.cnt; added++) {
 			struct map_point *point = &points.items[added];
 
@@ -295,12 +346,60 @@ size_t map_document_source_cnt(const struct map_document *document)
 	return document->sources.cnt;
 }
 
-const struct map_source *map_document_source(const struct map_document *document, size_t index)
-{
-	return &document->sources.items[index];
-}
-
 size_t map_document_kept_sz(const struct map_document *document)
 {
 	return document->kept_sz;
+}
+
+static const struct listed_run *find_run(const struct string_list *list, size_t index)
+{
+	const struct listed_run *runs = list->runs.items;
+	size_t next = count_leading(i, list->runs.cnt, runs[i].first <= index);
+
+	return next && index - runs[next - 1].first < runs[next - 1].run.cnt ? &runs[next - 1]
+									     : NULL;
+}
+
+static char *fetch(const struct map_document *document, const struct string_list *list,
+		   size_t index, size_t max_sz)
+{
+	const struct listed_run *found = find_run(list, index);
+
+	if (!found || found->run.span.sz > max_sz)
+		return NULL;
+	if (!found->copy)
+		return map_outline_fetch(document->input, found->run.span, index - found->first);
+	return map_outline_fetch(&(struct map_input){ found->copy, .sz = found->run.span.sz },
+				 (struct map_span){ 0, found->run.span.sz }, index - found->first);
+}
+
+char *map_document_name(const struct map_document *document, size_t index)
+{
+	return fetch(document, &document->names, index, NAME_MAX_SZ);
+}
+
+char *map_document_source_name(const struct map_document *document, size_t index)
+{
+	const struct section *sections = document->sections.items;
+	size_t next = count_leading(i, document->sections.cnt, sections[i].first_source <= index);
+	const char *root = sections[next - 1].source_root;
+	char *name = fetch(document, &document->sources, index, NAME_MAX_SZ), *joined;
+
+	if (!name)
+		return must_strdup("");
+	if (!root || !*root || !*name || *name == '/' || name[1] == ':' || strstr(name, "://"))
+		return name;
+	joined = must_format("%s%s%s", root, root[strlen(root) - 1] == '/' ? "" : "/", name);
+	free(name);
+	return joined;
+}
+
+char *map_document_source_text(const struct map_document *document, size_t index, size_t max_sz)
+{
+	return fetch(document, &document->contents, index, max_sz);
+}
+
+bool map_document_has_source_text(const struct map_document *document, size_t index)
+{
+	return find_run(&document->contents, index);
 }

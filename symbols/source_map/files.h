@@ -18,5 +18,11 @@ int stamped_open(const struct process *process, const char *path, struct file_st
 int stamped_reopen(const struct process *process, const char *path, const struct file_stamp *stamp);
 /* Takes `fd`, which may be negative. NULL if it is, or if the file is too large. */
 struct listing *stamped_read(int fd, const struct file_stamp *stamp);
-/* The sourceMappingURL comment that ends a script on disk, which the caller frees; or NULL. */
-char *script_file_map_url(const struct process *process, const char *path);
+/* The first few megabytes of a script that is too large to be read whole; or NULL. */
+struct listing *stamped_read_start(int fd, const struct file_stamp *stamp);
+/* Is `text` in the last few kilobytes? */
+bool stamped_ends_with(int fd, const struct file_stamp *stamp, const char *text);
+/* Whether an open file has been written to since. Its being renamed or removed does not count. */
+bool stamped_was_rewritten(int fd, const struct file_stamp *stamp);
+/* The sourceMappingURL comment that ends a script on disk. Its text is NULL if there is none. */
+struct map_url script_file_map_url(const struct process *process, const char *path);

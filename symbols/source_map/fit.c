@@ -102,7 +102,7 @@ static bool find_only_shift(const map_points *points, const struct listing *scri
 bool map_fit_find_shift(const struct map_document *document, const struct listing *script,
 			int32_t *line_shift)
 {
-	map_points points = map_document_sample(document);
+	map_points points = map_document_sample(document, listing_sure_end(script));
 	struct score score = score_shift(&points, script, 0, SIZE_MAX);
 
 	*line_shift = 0;

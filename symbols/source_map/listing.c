@@ -16,6 +16,7 @@ struct listing_position {
 struct listing {
 	char *text;
 	size_t text_sz;
+	bool is_cut;
 	ARRAY_OF(struct listing_position) marks;
 };
 
@@ -71,6 +72,20 @@ struct listing *listing_new(char *text)
 			advance(text, &mark);
 	} while (mark.offset < listing->text_sz);
 	return listing;
+}
+
+struct listing *listing_new_cut(char *text)
+{
+	struct listing *listing = listing_new(text);
+
+	listing->is_cut = true;
+	return listing;
+}
+
+struct map_point listing_sure_end(const struct listing *listing)
+{
+	return listing->is_cut ? listing->marks.items[listing->marks.cnt / 2].point
+			       : MAP_POINT_LAST;
 }
 
 void listing_free(struct listing *listing)

@@ -12,6 +12,8 @@ struct listing;
 
 /* Takes `text`, which is at most LISTING_MAX_SZ long. */
 struct listing *listing_new(char *text);
+/* The same, for only the start of a file. */
+struct listing *listing_new_cut(char *text);
 void listing_free(struct listing *listing); /* accepts NULL */
 
 /* A place in a listing. The text around it ends with a NUL. */
@@ -25,4 +27,6 @@ struct listing_place {
 bool listing_find(const struct listing *listing, struct map_point point, struct listing_place *out);
 /* The place's line, trimmed, and cut around the place if it is long. */
 void listing_excerpt(struct listing_place place, char out[LISTING_EXCERPT_SZ]);
+/* The middle of a cut listing, so that what lies before has text after it. Else the last point. */
+struct map_point listing_sure_end(const struct listing *listing);
 size_t listing_kept_sz(const struct listing *listing);

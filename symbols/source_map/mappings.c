@@ -1,8 +1,14 @@
 #include "symbols/source_map/mappings.h"
 
 #include <string.h>
+#include <strings.h>
 
-#define CHECKPOINT_INTERVAL_SZ 256
+#define BLOCK_MIN_SZ 256
+#define BLOCKS_MAX (64 * KIB)
+#define SEGMENT_MAX_SZ 256 /* with every digit escaped */
+#define WINDOW_SZ (MAP_MAX_SZ / BLOCKS_MAX + 2 * SEGMENT_MAX_SZ)
+/* Only a long line in no order at all needs more for one look-up. */
+#define SEARCH_MAX_SZ MIB
 #define VLQ_DIGIT_BITS 5
 #define VLQ_MORE (1 << VLQ_DIGIT_BITS)
 #define VLQ_DIGITS_MAX 7
@@ -14,12 +20,27 @@ struct mappings_decoder {
 	struct map_segment segment;
 };
 
+/* The text from one note to the next. */
+struct mappings_block {
+	struct mappings_decoder start;
+	struct map_point least, greatest; /* of its segments */
+};
+
 struct map_mappings {
-	char *text;
-	size_t text_sz;
-	ARRAY_OF(struct mappings_decoder) checkpoints;
+	char *text; /* NULL if it is in the input */
+	const struct map_input *input;
+	struct map_span span;
+	ARRAY_OF(struct mappings_block) blocks;
 	uint32_t last_line;
 	bool has_unsorted_line;
+};
+
+/* Decodes a part of the text. Offsets count from the start of that part. */
+struct mappings_window {
+	const char *text;
+	struct mappings_decoder decoder;
+	uint32_t sz;
+	char room[WINDOW_SZ + 1];
 };
 
 static int digit_value(char c)
@@ -35,6 +56,20 @@ static int digit_value(char c)
 	return c == '/' ? 63 : -1;
 }
 
+/* Text that stays in the input is still JSON, and some encoders escape these two digits. */
+static int take_escaped_digit(const char *text, struct mappings_decoder *decoder)
+{
+	static const char *const escapes[] = { "\\u002b", "\\/" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(escapes); i++) {
+		if (!strncasecmp(text + decoder->offset, escapes[i], strlen(escapes[i]))) {
+			decoder->offset += (uint32_t)strlen(escapes[i]) - 1;
+			return digit_value('+') + (int)i;
+		}
+	}
+	return -1;
+}
+
 /* Adds the number at the decoder's offset to `field`. Its lowest bit is the sign. */
 static bool add_step(const char *text, struct mappings_decoder *decoder, uint32_t *field)
 {
@@ -43,6 +78,8 @@ static bool add_step(const char *text, struct mappings_decoder *decoder, uint32_
 	for (int i = 0; i < VLQ_DIGITS_MAX; i++) {
 		int digit = digit_value(text[decoder->offset]);
 
+		if (digit < 0)
+			digit = take_escaped_digit(text, decoder);
 		if (digit < 0)
 			return false;
 		decoder->offset++;
@@ -90,40 +127,100 @@ static bool advance(const char *text, struct mappings_decoder *decoder)
 	return true;
 }
 
-static bool check_and_index(struct map_mappings *mappings, size_t source_cnt, size_t name_cnt)
+/* Over `sz` bytes from `start`, or to the end of the text. */
+static bool open_window(const struct map_mappings *mappings, struct mappings_decoder start,
+			size_t sz, struct mappings_window *out)
 {
-	struct mappings_decoder decoder = { 0 };
-	const struct map_segment *segment = &decoder.segment;
-	size_t next_checkpoint = CHECKPOINT_INTERVAL_SZ;
+	out->sz = (uint32_t)MIN(sz, mappings->span.sz - start.offset);
+	out->decoder = start;
+	out->decoder.offset = 0;
+	if (mappings->text) {
+		out->text = mappings->text + start.offset;
+		return true;
+	}
 
-	*array_push(&mappings->checkpoints) = decoder;
-	while (decoder.offset < mappings->text_sz) {
+	/* The last segment may reach past the window. */
+	size_t read_sz = MIN(out->sz + SEGMENT_MAX_SZ, mappings->span.sz - start.offset);
+
+	out->text = out->room;
+	out->room[read_sz] = '\0';
+	return map_input_read(mappings->input, (size_t)mappings->span.offset + start.offset,
+			      out->room, read_sz);
+}
+
+static bool next_in_window(struct mappings_window *window)
+{
+	return window->decoder.offset < window->sz && advance(window->text, &window->decoder);
+}
+
+static size_t block_sz(const struct map_mappings *mappings)
+{
+	return MAX(BLOCK_MIN_SZ, mappings->text ? 0 : mappings->input->sz / BLOCKS_MAX);
+}
+
+/* Moves `decoder` over one more block. */
+static bool add_block(struct map_mappings *mappings, struct mappings_decoder *decoder,
+		      size_t source_cnt, size_t name_cnt)
+{
+	struct mappings_block block = { *decoder, .least = MAP_POINT_LAST };
+	struct mappings_window window;
+	const struct map_segment *segment = &window.decoder.segment;
+
+	if (!open_window(mappings, *decoder, block_sz(mappings), &window))
+		return false;
+	while (window.decoder.offset < window.sz) {
 		struct map_point before = segment->generated;
 
-		if (!advance(mappings->text, &decoder) ||
+		if (!advance(window.text, &window.decoder) ||
 		    (segment->has_source && segment->source >= source_cnt) ||
 		    (segment->has_name && segment->name >= name_cnt))
 			return false;
-		if (map_point_compare(segment->generated, before) < 0)
-			mappings->has_unsorted_line = true;
-		if (decoder.offset >= next_checkpoint) {
-			*array_push(&mappings->checkpoints) = decoder;
-			next_checkpoint = (size_t)decoder.offset + CHECKPOINT_INTERVAL_SZ;
+		if (!window.decoder.on_segment)
+			continue;
+		mappings->has_unsorted_line |= segment->generated.column < before.column;
+		if (map_point_compare(segment->generated, block.least) < 0)
+			block.least = segment->generated;
+		if (map_point_compare(segment->generated, block.greatest) > 0)
+			block.greatest = segment->generated;
+	}
+	*array_push(&mappings->blocks) = block;
+	*decoder = window.decoder;
+	decoder->offset += block.start.offset;
+	return true;
+}
+
+/* Takes `mappings`. */
+static struct map_mappings *check_and_index(struct map_mappings *mappings, size_t source_cnt,
+					    size_t name_cnt)
+{
+	struct mappings_decoder decoder = { 0 };
+
+	/* An index map has thousands of these, so none has room to spare. */
+	mappings->blocks.capacity = mappings->span.sz / block_sz(mappings) + 1;
+	mappings->blocks.items =
+		must_calloc(mappings->blocks.capacity, sizeof(struct mappings_block));
+	while (decoder.offset < mappings->span.sz) {
+		if (!add_block(mappings, &decoder, source_cnt, name_cnt)) {
+			map_mappings_free(mappings);
+			return NULL;
 		}
 	}
-	mappings->last_line = segment->generated.line;
-	return true;
+	mappings->last_line = decoder.segment.generated.line;
+	return mappings;
 }
 
 struct map_mappings *map_mappings_parse(char *text, size_t source_cnt, size_t name_cnt)
 {
-	struct map_mappings *mappings =
-		must_new(struct map_mappings, .text = text, .text_sz = strlen(text));
+	return check_and_index(
+		must_new(struct map_mappings, .text = text, .span.sz = (uint32_t)strlen(text)),
+		source_cnt, name_cnt);
+}
 
-	if (mappings->text_sz < INT32_MAX && check_and_index(mappings, source_cnt, name_cnt))
-		return mappings;
-	map_mappings_free(mappings);
-	return NULL;
+struct map_mappings *map_mappings_index(const struct map_input *input, struct map_span text,
+					size_t source_cnt, size_t name_cnt)
+{
+	return check_and_index(must_new(struct map_mappings, .input = input, .span = text),
+			       source_cnt, name_cnt);
 }
 
 void map_mappings_free(struct map_mappings *mappings)
@@ -131,59 +228,78 @@ void map_mappings_free(struct map_mappings *mappings)
 	if (!mappings)
 		return;
 	free(mappings->text);
-	array_free(&mappings->checkpoints);
+	array_free(&mappings->blocks);
 	free(mappings);
 }
 
-/* Where segments may be out of order, the search has to start before their line. */
-static bool is_passed(const struct map_mappings *mappings, struct map_point at,
-		      struct map_point point)
+/* How many blocks may have a segment at or before the point. */
+static size_t blocks_up_to(const struct map_mappings *mappings, struct map_point point)
 {
-	return mappings->has_unsorted_line ? at.line < point.line
-					   : map_point_compare(at, point) <= 0;
+	if (mappings->has_unsorted_line)
+		point.column = UINT32_MAX;
+	return count_leading(
+		i, mappings->blocks.cnt,
+		map_point_compare(mappings->blocks.items[i].start.segment.generated, point) <= 0);
 }
 
-static struct mappings_decoder checkpoint_before(const struct map_mappings *mappings,
-						 struct map_point point)
+/* Looks from the column of `first` to that of `last`. Of equal segments, the later one counts. */
+static bool search_window(struct mappings_window *window, struct map_point first,
+			  struct map_point last, struct map_segment *out)
 {
-	const struct mappings_decoder *checkpoints = mappings->checkpoints.items;
+	const struct map_point *at = &window->decoder.segment.generated;
+	bool found = false;
 
-	return checkpoints[count_leading(
-		i, mappings->checkpoints.cnt - 1,
-		is_passed(mappings, checkpoints[i + 1].segment.generated, point))];
+	while (next_in_window(window) && at->line <= last.line) {
+		if (window->decoder.on_segment && at->line == last.line &&
+		    at->column >= first.column && at->column <= last.column) {
+			*out = window->decoder.segment;
+			first = *at;
+			found = true;
+		}
+	}
+	return found;
 }
 
 bool map_mappings_find(const struct map_mappings *mappings, struct map_point point,
 		       struct map_segment *out)
 {
-	struct mappings_decoder decoder = checkpoint_before(mappings, point);
-	const struct map_point *at = &decoder.segment.generated;
-	bool found = false;
+	struct map_point first = { point.line, 0 }; /* where a better segment would start */
+	struct mappings_window window;
+	size_t searched_sz = 0;
 
-	do {
-		if (at->line != point.line || !decoder.on_segment)
-			continue;
-		if (at->column > point.column && !mappings->has_unsorted_line)
-			break;
-		if (at->column <= point.column && (!found || at->column >= out->generated.column)) {
-			*out = decoder.segment;
-			found = true;
+	for (size_t i = blocks_up_to(mappings, point); i-- > 0;) {
+		const struct mappings_block *block = &mappings->blocks.items[i];
+
+		if (map_point_compare(block->least, point) <= 0 &&
+		    map_point_compare(block->greatest, first) >= 0) {
+			searched_sz += block_sz(mappings);
+			if (searched_sz > SEARCH_MAX_SZ ||
+			    !open_window(mappings, block->start, block_sz(mappings), &window))
+				return false;
+			if (search_window(&window, first, point, out))
+				first.column = out->generated.column + 1;
 		}
-	} while (at->line <= point.line && advance(mappings->text, &decoder));
-	return found;
+		if (block->start.segment.generated.line < point.line ||
+		    (first.column && !mappings->has_unsorted_line))
+			break;
+	}
+	return first.column;
 }
 
-void map_mappings_sample(const struct map_mappings *mappings, size_t run_cnt, map_points *out)
+void map_mappings_sample(const struct map_mappings *mappings, size_t run_cnt, struct map_point end,
+			 map_points *out)
 {
-	size_t cnt = mappings->checkpoints.cnt;
+	size_t cnt = blocks_up_to(mappings, end);
+	struct mappings_window window;
+	const struct map_segment *segment = &window.decoder.segment;
 
 	for (size_t i = 0; i < cnt; i += howmany(cnt, run_cnt)) {
-		struct mappings_decoder decoder = mappings->checkpoints.items[i];
-		size_t end = MIN(decoder.offset + CHECKPOINT_INTERVAL_SZ, mappings->text_sz);
-
-		while (decoder.offset < end && advance(mappings->text, &decoder))
-			if (decoder.on_segment && decoder.segment.has_source)
-				*array_push(out) = decoder.segment.generated;
+		if (!open_window(mappings, mappings->blocks.items[i].start, BLOCK_MIN_SZ, &window))
+			return;
+		while (next_in_window(&window))
+			if (window.decoder.on_segment && segment->has_source &&
+			    map_point_compare(segment->generated, end) < 0)
+				*array_push(out) = segment->generated;
 	}
 }
 
@@ -194,6 +310,6 @@ uint32_t map_mappings_last_line(const struct map_mappings *mappings)
 
 size_t map_mappings_kept_sz(const struct map_mappings *mappings)
 {
-	return sizeof(*mappings) + mappings->text_sz +
-	       mappings->checkpoints.capacity * sizeof(struct mappings_decoder);
+	return sizeof(*mappings) + (mappings->text ? mappings->span.sz : 0) +
+	       mappings->blocks.capacity * sizeof(struct mappings_block);
 }

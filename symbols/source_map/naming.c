@@ -332,7 +332,7 @@ bool function_name_from_names(const struct map_document *document, struct map_po
 	if (!word_sz(name) || *name.end || !defined_at.column)
 		return false;
 	defined_at.column--;
-	if (!map_document_find(document, defined_at, &token) || !token.name)
+	if (!map_document_find(document, defined_at, &token))
 		return false;
 
 	size_t head_sz = (size_t)token.distance + 1;
@@ -340,6 +340,13 @@ bool function_name_from_names(const struct map_document *document, struct map_po
 	if (head_sz != word_sz(name) && head_sz != word_sz(name) + strlen("=") &&
 	    head_sz != word_sz(name) + strlen(" = "))
 		return false;
-	name = word_after(token.name);
-	return !*name.end && !word_in(name, " constructor ") && put_name("", name, out);
+
+	char *listed = map_document_name(document, token.name);
+
+	name = word_after(listed ?: "");
+
+	bool is_named = !*name.end && !word_in(name, " constructor ") && put_name("", name, out);
+
+	free(listed);
+	return is_named;
 }

@@ -7,7 +7,12 @@
 #include "core/hash.h"
 #include "core/text.h"
 #include "symbols/source_map/freshness.h"
+#include "symbols/source_map/loader.h"
 #include "symbols/source_map/urls.h"
+
+#define COUNTED_LOAD_MAX_SZ (64 * MIB)
+/* What a large map's descriptor counts as, so that only so many are kept. */
+#define DESCRIPTOR_WEIGHT_SZ (256 * KIB)
 
 /* What has been found out about one entry of the map's `sources`. */
 struct original {
@@ -27,28 +32,37 @@ struct script_map {
 	bool script_seen_running, script_is_unreadable, is_fitted;
 	int32_t line_shift;
 	size_t parsed_sz;
+	struct map_input input;
+	char *url_end; /* of a long inline map */
 
-	/* While it is loaded: */
+	/* While it is loading or loaded: */
+	struct map_loader *loader;
 	struct map_document *document;
 	struct original *originals;
 	char *inline_json;
-	size_t inline_sz;
 	struct listing *script;
 	const struct listing *last_listing;
 	size_t listings_sz;
 };
 
-static void locate_inline(struct script_map *map, const char *script_url, const char *map_url)
+static void locate_inline(struct script_map *map, const char *script_url, const struct map_url *url)
 {
-	size_t url_sz = strlen(map_url);
+	const struct map_input *data = &url->long_data;
+	size_t url_sz = strlen(url->text);
 	unsigned int hash = 0;
 
 	if (url_sz > MAP_DATA_URL_MAX_SZ)
 		map->locate_err = -EFBIG;
 	else
-		HASH_VALUE(map_url, url_sz, hash);
+		HASH_VALUE(url->text, url_sz, hash);
+	if (data->sz) {
+		map->input = *data;
+		map->url_end = must_strdup(url->text);
+	}
 	map->label = must_format("in %s", *script_url ? script_url : "evaluated code");
-	map->key = must_format("%s %zu %x", script_url, url_sz, hash);
+	/* A long one is read from its script, so another script cannot share it. */
+	map->key =
+		must_format("%s %zu %x %" PRIx64, script_url, url_sz + data->sz, hash, data->start);
 }
 
 static int stamp_files(struct script_map *map)
@@ -58,7 +72,8 @@ static int stamp_files(struct script_map *map)
 	if (fd < 0)
 		return fd;
 	file_close(fd);
-	if (map->stamp.sz > MAP_FILE_MAX_SZ)
+	map->input.sz = map->stamp.sz;
+	if (map->stamp.sz > MAP_MAX_SZ)
 		return -EFBIG;
 	return freshness_replaced_alone(&map->stamp, &map->script_stamp, map->start_ns) ? -ESTALE
 											: 0;
@@ -74,18 +89,18 @@ static void locate_file(struct script_map *map, const char *script_url, const ch
 }
 
 struct script_map *script_map_locate(const struct process *process, const char *script_url,
-				     const char *map_url)
+				     const struct map_url *map_url)
 {
-	struct script_map *map = must_new(struct script_map, .process = process,
+	struct script_map *map = must_new(struct script_map, .process = process, .input.fd = -1,
 					  .start_ns = freshness_start_ns(process),
 					  .script_path = url_script_path(script_url));
 
 	if (map->script_path)
 		file_close(stamped_open(process, map->script_path, &map->script_stamp));
-	if (url_is_data(map_url))
+	if (map_url->long_data.sz || url_is_data(map_url->text))
 		locate_inline(map, script_url, map_url);
 	else
-		locate_file(map, script_url, map_url);
+		locate_file(map, script_url, map_url->text);
 	return map;
 }
 
@@ -96,6 +111,7 @@ void script_map_free(struct script_map *map)
 	free(map->label);
 	free(map->script_path);
 	free(map->path);
+	free(map->url_end);
 	free(map);
 }
 
@@ -114,15 +130,38 @@ bool script_map_is_loaded(const struct script_map *map)
 	return map->document;
 }
 
-/* No descriptor is kept: a large application has thousands of maps. The caller closes `fd`. */
-static bool open_input(const struct script_map *map, struct map_input *out)
+bool script_map_is_loading(const struct script_map *map)
 {
-	*out = (struct map_input){ map->inline_json, -1, map->inline_sz };
-	if (!map->path)
-		return out->bytes;
-	out->fd = stamped_reopen(map->process, map->path, &map->stamp);
-	out->sz = map->stamp.sz;
-	return out->fd >= 0;
+	return map->loader;
+}
+
+/* Of the file that holds the map. */
+static const struct file_stamp *input_stamp(const struct script_map *map)
+{
+	return map->path ? &map->stamp : &map->script_stamp;
+}
+
+static bool open_input(struct script_map *map)
+{
+	struct map_input *input = &map->input;
+
+	if (input->bytes || input->process || input->fd >= 0)
+		return true;
+	input->fd = stamped_reopen(map->process, map->path ?: map->script_path, input_stamp(map));
+	return input->fd >= 0;
+}
+
+static void close_input(struct script_map *map)
+{
+	file_close(map->input.fd);
+	map->input.fd = -1;
+}
+
+/* An application has thousands of small maps, so only a large one keeps its descriptor. */
+static void rest_input(struct script_map *map)
+{
+	if (!map_input_is_large(&map->input))
+		close_input(map);
 }
 
 static struct listing *count_listing(struct script_map *map, struct listing *listing)
@@ -151,39 +190,75 @@ static bool holds_map(const struct listing *script, const char *map_url)
 	return listing_find(script, (struct map_point){ 0 }, &start) && strstr(start.text, map_url);
 }
 
-/* It is judged once, since the script may be gone when the map is loaded again. */
-static int fit_to_script(struct script_map *map, const char *map_url)
+/* For a script that is too large to be read whole: a banner moves its start like the rest. */
+static bool fits_start_of_script(struct script_map *map)
 {
-	const struct listing *script = map->is_fitted ? NULL : script_listing(map);
+	const struct file_stamp *stamp = &map->script_stamp;
+	int fd = stamped_reopen(map->process, map->script_path, stamp);
+	bool is_its_map = fd >= 0 && (map->path ||
+				      (map->url_end && stamped_ends_with(fd, stamp, map->url_end)));
+	struct listing *start = is_its_map ? stamped_read_start(fd, stamp) : NULL;
+	bool fits = !start || map_fit_find_shift(map->document, start, &map->line_shift);
 
-	map->is_fitted = true;
-	if (script && (map->path || holds_map(script, map_url)) &&
-	    !map_fit_find_shift(map->document, script, &map->line_shift))
-		return -EILSEQ;
-	map_document_shift(map->document, map->line_shift);
-	return 0;
+	listing_free(start);
+	file_close(fd);
+	return fits;
 }
 
-int script_map_load(struct script_map *map, const char *map_url)
+static bool fits_script(struct script_map *map, const char *map_url)
 {
-	struct map_input input;
+	if (map->script_stamp.sz > LISTING_MAX_SZ)
+		return fits_start_of_script(map);
 
-	if (map->locate_err)
-		return map->locate_err;
-	if (!map->path)
-		map->inline_json = url_data(map_url, &map->inline_sz);
-	if (!open_input(map, &input))
-		return map->path ? -ESTALE : -EBADMSG;
+	const struct listing *script = script_listing(map);
 
-	int err = map_document_parse(&input, &map->document);
+	return !script || !(map->path || holds_map(script, map_url)) ||
+	       map_fit_find_shift(map->document, script, &map->line_shift);
+}
 
-	file_close(input.fd);
-	map->parsed_sz += input.sz;
+/* `err` is that of parsing. */
+static int end_load(struct script_map *map, int err, const char *map_url)
+{
+	rest_input(map);
+	map->parsed_sz += MIN(map->input.sz, COUNTED_LOAD_MAX_SZ);
 	if (err)
 		return err == -EINVAL ? -EBADMSG : err;
 	map->originals =
 		must_calloc(map_document_source_cnt(map->document) + 1, sizeof(struct original));
-	return fit_to_script(map, map_url);
+	/* It is judged once, since the script may be gone when the map is loaded again. */
+	if (!map->is_fitted && !fits_script(map, map_url))
+		return -EILSEQ;
+	map->is_fitted = true;
+	map_document_shift(map->document, map->line_shift);
+	return 0;
+}
+
+int script_map_load(struct script_map *map, const struct map_url *map_url, bool in_background)
+{
+	if (map->locate_err)
+		return map->locate_err;
+	if (!map->path && !map->url_end) {
+		map->input.bytes = map->inline_json = url_data(map_url->text, &map->input.sz);
+		if (!map->inline_json)
+			return -EBADMSG;
+	}
+	if (!open_input(map))
+		return -ESTALE;
+	if (in_background && map_input_is_large(&map->input))
+		map->loader = map_loader_start(&map->input);
+	if (map->loader)
+		return -EINPROGRESS;
+	return end_load(map, map_document_parse(&map->input, &map->document), map_url->text);
+}
+
+int script_map_finish_load(struct script_map *map, bool waits)
+{
+	int err = map_loader_finish(map->loader, waits, &map->document);
+
+	if (err == -EINPROGRESS)
+		return err;
+	map->loader = NULL;
+	return end_load(map, err, map->url_end);
 }
 
 static void drop_listing(struct script_map *map, struct listing **listing)
@@ -206,6 +281,9 @@ void script_map_drop_listings(struct script_map *map, bool keep_last)
 
 void script_map_unload(struct script_map *map)
 {
+	map_loader_cancel(map->loader);
+	map->loader = NULL;
+	close_input(map);
 	script_map_drop_listings(map, false);
 	for (size_t i = 0; map->document && i < map_document_source_cnt(map->document); i++)
 		free(map->originals[i].url);
@@ -214,15 +292,15 @@ void script_map_unload(struct script_map *map)
 	free(map->inline_json);
 	map->originals = NULL;
 	map->document = NULL;
-	map->inline_json = NULL;
-	map->inline_sz = 0;
+	map->input.bytes = map->inline_json = NULL;
 }
 
 size_t script_map_kept_sz(const struct script_map *map)
 {
 	if (!map->document)
 		return 0;
-	return map_document_kept_sz(map->document) + map->inline_sz + map->listings_sz +
+	return map_document_kept_sz(map->document) + (map->inline_json ? map->input.sz : 0) +
+	       (map->input.fd >= 0 ? DESCRIPTOR_WEIGHT_SZ : 0) + map->listings_sz +
 	       map_document_source_cnt(map->document) * sizeof(struct original);
 }
 
@@ -241,6 +319,8 @@ static int check_freshness(struct script_map *map, const struct js_site *site)
 	bool has_text = site->at.line && site->source_text;
 	const struct listing *script = NULL;
 
+	if (map->input.fd >= 0 && stamped_was_rewritten(map->input.fd, input_stamp(map)))
+		return -ESTALE;
 	if (map->path && has_text && (is_newer || !map->script_seen_running))
 		script = script_listing(map);
 	if (script && !freshness_script_runs(script, site))
@@ -257,19 +337,6 @@ static int check_freshness(struct script_map *map, const struct js_site *site)
 	return has_text || site->script_id < 0 ? -ESTALE : 0;
 }
 
-static struct listing *read_embedded(const struct script_map *map, struct map_span span)
-{
-	struct map_input input;
-
-	if (span.sz > LISTING_MAX_SZ || !open_input(map, &input))
-		return NULL;
-
-	char *text = map_outline_fetch(&input, span);
-
-	file_close(input.fd);
-	return text ? listing_new(text) : NULL;
-}
-
 /* A file newer than both the map and the process no longer has the lines that were mapped. */
 static struct listing *read_original_file(const struct script_map *map, const char *path)
 {
@@ -282,15 +349,20 @@ static struct listing *read_original_file(const struct script_map *map, const ch
 	return NULL;
 }
 
-static struct listing *read_original(const struct script_map *map, size_t index)
+static struct listing *read_original(struct script_map *map, size_t index)
 {
-	const struct map_source *source = map_document_source(map->document, index);
 	const char *url = map->originals[index].url;
 
-	if (source->content && *source->content)
-		return listing_new(must_strdup(source->content));
-	if (source->content_span.sz)
-		return read_embedded(map, source->content_span);
+	if (map_document_has_source_text(map->document, index)) {
+		char *text = open_input(map) ? map_document_source_text(map->document, index,
+									LISTING_MAX_SZ)
+					     : NULL;
+
+		rest_input(map);
+		if (!text || *text)
+			return text ? listing_new(text) : NULL;
+		free(text);
+	}
 	return *url == '/' ? read_original_file(map, url) : NULL;
 }
 
@@ -298,11 +370,14 @@ static const struct original *get_original(struct script_map *map, size_t index)
 {
 	struct original *original = &map->originals[index];
 
-	if (!original->is_resolved)
+	if (!original->is_resolved) {
+		char *name = map_document_source_name(map->document, index);
+
 		original->url = url_source(map->process, map->script_path,
-					   map->path ? map->path : map->script_path,
-					   map_document_source(map->document, index)->name);
-	original->is_resolved = true;
+					   map->path ?: map->script_path, name);
+		original->is_resolved = true;
+		free(name);
+	}
 	if (original->url && !original->listing && !original->has_no_text) {
 		original->listing = count_listing(map, read_original(map, index));
 		original->has_no_text = !original->listing;

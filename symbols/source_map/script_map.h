@@ -7,7 +7,7 @@
 
 #define FUNCTION_NAME_SZ 256
 
-#define MAP_FILE_MAX_SZ (64 * MIB)
+/* For one that is not in base64, and so has to be held whole. */
 #define MAP_DATA_URL_MAX_SZ (16 * MIB)
 
 /* Holds the strings of a translated site, apart from its url. */
@@ -24,7 +24,7 @@ struct script_map;
  * all the same, and fails to load.
  */
 struct script_map *script_map_locate(const struct process *process, const char *script_url,
-				     const char *map_url);
+				     const struct map_url *map_url);
 void script_map_free(struct script_map *map);
 
 /* Equal for two scripts that can share one map, such as the same file in two workers. */
@@ -33,14 +33,20 @@ const char *script_map_key(const struct script_map *map);
 const char *script_map_label(const struct script_map *map);
 
 bool script_map_is_loaded(const struct script_map *map);
-/* `map_url` is the one that it was located with. */
-int script_map_load(struct script_map *map, const char *map_url);
+bool script_map_is_loading(const struct script_map *map);
+/*
+ * `map_url` is the one that it was located with. With `in_background`, a large map gives
+ * -EINPROGRESS, and script_map_finish_load() is to be called until that gives something else.
+ */
+int script_map_load(struct script_map *map, const struct map_url *map_url, bool in_background);
+/* With `waits`, it gives -EINPROGRESS only if the load has been going on for too long. */
+int script_map_finish_load(struct script_map *map, bool waits);
 /* It must be loaded. Returns 1, 0 if the site has no original, or -ESTALE. */
 int script_map_translate(struct script_map *map, const struct js_site *generated,
 			 struct js_site *original, struct site_strings *strings);
 
 size_t script_map_kept_sz(const struct script_map *map);
-/* The size of the map, for each time that it has been loaded. */
+/* The size of the map, up to 64 MiB, for each time that it has been loaded. */
 size_t script_map_parsed_sz(const struct script_map *map);
 /* Frees the texts of files, but for the last used if `keep_last`. They are read again on demand. */
 void script_map_drop_listings(struct script_map *map, bool keep_last);

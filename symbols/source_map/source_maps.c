@@ -13,7 +13,7 @@
 
 #define KEPT_MAX_SZ (24 * MIB)
 /* Maps that keep evicting each other are dropped, since each load takes time from sampling. */
-#define PARSED_MAX_SZ (4 * MAP_FILE_MAX_SZ)
+#define PARSED_MAX_SZ (256 * MIB)
 #define SCRIPTS_MAX 16384
 #define WARNINGS_MAX 10
 
@@ -38,7 +38,8 @@ struct source_maps {
 	const struct warner *warner;
 	struct script *scripts;
 	struct cached_map *maps;
-	uint64_t use_cnt;
+	bool loads_in_background;
+	uint64_t use_cnt, early_cnt;
 	size_t kept_sz;
 	char *warned_labels[WARNINGS_MAX];
 	size_t warning_cnt;
@@ -190,37 +191,86 @@ static bool has_id(const struct script_source *source, const struct js_site *sit
 	return source && site->script_id >= 0;
 }
 
-static char *read_map_url(const struct source_maps *maps, const struct script_source *source,
-			  const struct js_site *site)
+static struct map_url read_map_url(const struct source_maps *maps,
+				   const struct script_source *source, const struct js_site *site)
 {
-	if (has_id(source, site))
-		return source->map_url(source->context, site->script_id);
+	struct map_input place = { .process = maps->process };
+	struct map_url url = { 0 };
 
-	char *path = url_script_path(site->url);
-	char *map_url = path ? script_file_map_url(maps->process, path) : NULL;
+	if (!has_id(source, site)) {
+		char *path = url_script_path(site->url);
 
-	free(path);
-	return map_url;
+		if (path)
+			url = script_file_map_url(maps->process, path);
+		free(path);
+	} else if (!source->long_map_url ||
+		   !source->long_map_url(source->context, site->script_id, &place.start,
+					 &place.sz) ||
+		   !map_url_of_long_data(&place, &url)) {
+		url.text = source->map_url(source->context, site->script_id);
+	}
+	return url;
+}
+
+static bool needs_load(const struct cached_map *cached)
+{
+	return !cached->has_failed && !script_map_is_loaded(cached->map) &&
+	       !script_map_is_loading(cached->map);
 }
 
 static void load(struct source_maps *maps, struct cached_map *cached, const char *script_url,
-		 const char *map_url)
+		 const struct map_url *map_url)
 {
-	if (cached->has_failed || script_map_is_loaded(cached->map))
+	if (!needs_load(cached))
 		return;
 
 	size_t parsed_sz = script_map_parsed_sz(cached->map);
-	int err = parsed_sz >= PARSED_MAX_SZ ? -ENOBUFS : script_map_load(cached->map, map_url);
+	int err = parsed_sz >= PARSED_MAX_SZ
+			  ? -ENOBUFS
+			  : script_map_load(cached->map, map_url, maps->loads_in_background);
 
-	if (err)
+	if (err && err != -EINPROGRESS)
 		give_up(maps, cached, script_url, err);
 	/* The many small blocks of a large JSON tree would otherwise stay resident. */
 	if (script_map_parsed_sz(cached->map) - parsed_sz > MIB)
 		malloc_trim(0);
 }
 
+void source_maps_load_in_background(struct source_maps *maps)
+{
+	maps->loads_in_background = true;
+}
+
+uint64_t source_maps_early_cnt(const struct source_maps *maps)
+{
+	return maps->early_cnt;
+}
+
+bool source_maps_finish_loads(struct source_maps *maps, bool waits)
+{
+	bool all_have_ended = true;
+
+	for (struct cached_map *cached = maps->maps; cached; cached = cached->hh.next) {
+		if (!script_map_is_loading(cached->map))
+			continue;
+
+		int err = script_map_finish_load(cached->map, waits);
+
+		if (err == -EINPROGRESS) {
+			all_have_ended = false;
+			continue;
+		}
+		if (err)
+			give_up(maps, cached, "", err);
+		cached->last_use = ++maps->use_cnt;
+		recount(maps, cached);
+		malloc_trim(0);
+	}
+	return all_have_ended;
+}
+
 static struct cached_map *find_map(struct source_maps *maps, const char *script_url,
-				   const char *map_url)
+				   const struct map_url *map_url)
 {
 	struct script_map *map = script_map_locate(maps->process, script_url, map_url);
 	const char *key = script_map_key(map);
@@ -271,16 +321,17 @@ static struct cached_map *loaded_map(struct source_maps *maps, const struct scri
 	struct script *script = find_script(maps, source, site, &is_new);
 	struct cached_map *cached = script->cached;
 
-	if (is_new || (cached && !cached->has_failed && !script_map_is_loaded(cached->map))) {
-		char *map_url = read_map_url(maps, source, site);
+	if (is_new || (cached && needs_load(cached))) {
+		struct map_url url = read_map_url(maps, source, site);
 
-		if (map_url && *map_url) {
+		if (url.text && *url.text) {
 			if (!cached)
-				cached = script->cached = find_map(maps, site->url, map_url);
-			load(maps, cached, site->url, map_url);
+				cached = script->cached = find_map(maps, site->url, &url);
+			load(maps, cached, site->url, &url);
 		}
-		free(map_url);
+		free(url.text);
 	}
+	maps->early_cnt += cached && script_map_is_loading(cached->map);
 	return cached && script_map_is_loaded(cached->map) ? cached : NULL;
 }
 

@@ -9,6 +9,8 @@ struct script_source {
 	/* Its sourceMappingURL, which the caller frees; NULL if it has none. */
 	char *(*map_url)(void *context, int32_t script_id);
 	void *context; /* one for each isolate, within which script ids are unique */
+	/* Optional. Where a very long sourceMappingURL lies in the target, a byte a character. */
+	bool (*long_map_url)(void *context, int32_t script_id, uint64_t *address, size_t *sz);
 };
 
 struct source_maps;
@@ -25,5 +27,11 @@ void source_maps_free(struct source_maps *maps); /* accepts NULL */
  */
 bool source_maps_translate(struct source_maps *maps, const struct script_source *source,
 			   const struct js_site *generated, struct js_site *original);
+/* From now on a large map is loaded by another thread, and translates nothing until it is there. */
+void source_maps_load_in_background(struct source_maps *maps);
+/* How many sites have gone untranslated because their map was still loading. */
+uint64_t source_maps_early_cnt(const struct source_maps *maps);
+/* Takes in the maps that have been loaded. Returns whether none is still loading. */
+bool source_maps_finish_loads(struct source_maps *maps, bool waits);
 /* Call before `source->context` is freed. */
 void source_maps_forget(struct source_maps *maps, const struct script_source *source);

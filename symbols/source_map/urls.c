@@ -48,9 +48,17 @@ static char *percent_decode(const char *text, const char *stops)
 	return decoded;
 }
 
-char *url_data(const char *url, size_t *sz)
+bool url_is_base64(const char *url)
 {
 	static const char base64[] = ";base64";
+	const char *comma = strchr(url, ',');
+
+	return comma && (size_t)(comma - url) >= strlen(base64) &&
+	       has_prefix(comma - strlen(base64), base64);
+}
+
+char *url_data(const char *url, size_t *sz)
+{
 	const char *comma = strchr(url, ',');
 
 	if (!comma)
@@ -60,7 +68,7 @@ char *url_data(const char *url, size_t *sz)
 	struct base64_decode_ctx decoder;
 
 	*sz = strlen(bytes);
-	if ((size_t)(comma - url) < strlen(base64) || !has_prefix(comma - strlen(base64), base64))
+	if (!url_is_base64(url))
 		return bytes;
 	/* In place: the output never catches up with the input. */
 	base64_decode_init(&decoder);

@@ -17,3 +17,5 @@ char *url_source(const struct process *process, const char *script_path, const c
 		 const char *source);
 
 bool url_is_data(const char *url);
+/* For a data: URL, of which the start will do. */
+bool url_is_base64(const char *url);

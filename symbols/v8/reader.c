@@ -344,3 +344,9 @@ char *v8_reader_map_url(struct v8_reader *reader, int32_t script_id)
 {
 	return v8_scripts_map_url(reader->scripts, script_id);
 }
+
+bool v8_reader_long_map_url(struct v8_reader *reader, int32_t script_id, uint64_t *address,
+			    size_t *sz)
+{
+	return v8_scripts_long_map_url(reader->scripts, script_id, address, sz);
+}

@@ -73,6 +73,9 @@ bool v8_reader_string(struct v8_reader *reader, const struct v8_string_copy *cop
 bool v8_reader_has_text(struct v8_reader *reader, const char *path, const char *text);
 /* A script's sourceMappingURL, which the caller frees; NULL if it has none. */
 char *v8_reader_map_url(struct v8_reader *reader, int32_t script_id);
+/* Where one of a megabyte or more has its bytes. The GC never moves an object of that size. */
+bool v8_reader_long_map_url(struct v8_reader *reader, int32_t script_id, uint64_t *address,
+			    size_t *sz);
 
 /* Link-time addresses of function entries, each run by the Isolate's own thread. */
 struct v8_gc_sites {

@@ -20,7 +20,7 @@ const fixture = path.join(fixtures, 'orders.ts');
 const [guiltyLine] = markedLines(fixture);
 const guiltyText = fs.readFileSync(fixture, 'utf8').split('\n')[guiltyLine - 1].trim();
 const NOBODY = 65534;
-const MAP_MAX_BYTES = 64 * 2 ** 20;
+const MAP_MAX_BYTES = 2 ** 30;
 const UNDER_TSX = {
   flags: ['--import', pathToFileURL(require.resolve('tsx')).href],
   env: { TSX_DISABLE_CACHE: '1' },

@@ -2,6 +2,7 @@
  * The input has four parts, between form feeds: a script's sourceMappingURL, and the files app.js,
  * app.js.map and app.ts.
  */
+#include "symbols/source_map/mappings.h"
 #include "symbols/source_map/source_maps.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -32,6 +33,23 @@ static void translate(struct source_maps *maps, const struct script_source *sour
 	}
 }
 
+/* No input is as large as a map that stays in its file, so these are tried by themselves. */
+static void read_in_place(const char *data, size_t sz)
+{
+	struct map_input input = { data, .sz = sz };
+	struct map_mappings *mappings = map_mappings_index(
+		&input, (struct map_span){ 0, (uint32_t)sz }, SIZE_MAX, SIZE_MAX);
+	struct map_input encoded = { data, .sz = sz * 3 / 4, .is_base64 = true };
+	char *decoded = must_calloc(encoded.sz + 1, 1);
+	struct map_segment segment;
+
+	for (uint32_t line = 0; mappings && line < LINE_CNT; line++)
+		map_mappings_find(mappings, (struct map_point){ line, COLUMN_CNT }, &segment);
+	map_mappings_free(mappings);
+	map_input_read(&encoded, encoded.sz / 2, decoded, encoded.sz - encoded.sz / 2);
+	free(decoded);
+}
+
 static void run(const char *data, size_t sz)
 {
 	static const char *const files[] = { "app.js", "app.js.map", "app.ts" };
@@ -53,11 +71,12 @@ static void run(const char *data, size_t sz)
 				.url = fuzz_path("app.js"),
 				.source_text = first_line };
 
-	translate(maps, &(struct script_source){ give_map_url, map_url }, site);
+	translate(maps, &(struct script_source){ give_map_url, map_url, NULL }, site);
 	site.script_id = -1;
 	site.source_text = NULL;
 	translate(maps, NULL, site);
 	source_maps_free(maps);
+	read_in_place(map_url, strlen(map_url));
 	free(first_line);
 	free(map_url);
 }

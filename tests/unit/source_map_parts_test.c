@@ -1,5 +1,6 @@
 /* The parts of the source map reader that need no process: mappings, JSON, text and names. */
 #include <errno.h>
+#include <nettle/base64.h>
 #include <stdio.h>
 #include <unistr.h>
 
@@ -98,6 +99,17 @@ static void assert_finds(const struct map_mappings *mappings, const segment_list
 		assert_int_equal(found.name, best->name);
 }
 
+/* As some encoders write it in JSON. Takes `text`. */
+static char *escape_digits(char *text)
+{
+	char *escaped = must_calloc(strlen(text) + 1, strlen("\\u002B")), *out = escaped;
+
+	for (const char *at = text; *at; at++)
+		out = stpcpy(out, *at == '/' ? "\\/" : *at == '+' ? "\\u002B" : (char[]){ *at, 0 });
+	free(text);
+	return escaped;
+}
+
 static void mappings_agree_with_a_linear_search(void **state)
 {
 	struct seeded random = { 1 };
@@ -109,8 +121,12 @@ static void mappings_agree_with_a_linear_search(void **state)
 		for (uint32_t line = 0; line < LINE_CNT; line++)
 			add_random_line(&random, line, round % 4, &segments);
 
+		char *json = escape_digits(encode(&segments));
+		struct map_input input = { json, .sz = strlen(json) };
+		struct map_span span = { 0, (uint32_t)input.sz };
 		struct map_mappings *mappings =
-			map_mappings_parse(encode(&segments), INDEX_CNT, INDEX_CNT);
+			round % 3 ? map_mappings_parse(encode(&segments), INDEX_CNT, INDEX_CNT)
+				  : map_mappings_index(&input, span, INDEX_CNT, INDEX_CNT);
 
 		assert_non_null(mappings);
 		for (int i = 0; i < 500; i++)
@@ -119,6 +135,7 @@ static void mappings_agree_with_a_linear_search(void **state)
 							 seeded_below(&random, COLUMN_CNT) });
 		map_mappings_free(mappings);
 		array_free(&segments);
+		free(json);
 	}
 }
 
@@ -137,8 +154,11 @@ static void malformed_mappings_are_refused(void **state)
 
 static int parse(const char *json, struct map_document **out)
 {
+	static struct map_input input;
+
+	input = (struct map_input){ json, .sz = strlen(json) };
 	*out = NULL;
-	return map_document_parse(&(struct map_input){ json, -1, strlen(json) }, out);
+	return map_document_parse(&input, out);
 }
 
 static void assert_source_at(const struct map_document *document, uint32_t line, uint32_t column,
@@ -146,9 +166,10 @@ static void assert_source_at(const struct map_document *document, uint32_t line,
 {
 	struct map_match match;
 	bool found = map_document_find(document, (struct map_point){ line, column }, &match);
+	char *name = found ? map_document_source_name(document, match.source) : NULL;
 
-	assert_string_equal(found ? map_document_source(document, match.source)->name : "none",
-			    expected);
+	assert_string_equal(name ?: "none", expected);
+	free(name);
 }
 
 static const char INDEXED[] =
@@ -256,30 +277,89 @@ static char *random_text(struct seeded *random, const char *const *pieces, size_
 	return text;
 }
 
-static void strings_of_any_length_come_back_from_the_outline(void **state)
+static cJSON *random_strings(struct seeded *random, size_t cnt, size_t longest_cnt)
 {
-	static const char *const pieces[] = { "a", "\"", "\\", "\n", "é", "[1,2]" };
+	static const char *const pieces[] = { "a", "\"", "\\", "\n", "é", "[1,2]", "\",\"", "}" };
+	cJSON *list = cJSON_CreateArray();
+
+	while (cnt--) {
+		char *text = random_text(
+			random, pieces, ARRAY_SIZE(pieces),
+			seeded_below(random, seeded_below(random, 9) ? 9 : longest_cnt));
+
+		cJSON_AddItemToArray(list, seeded_below(random, 20) ? cJSON_CreateString(text)
+								    : cJSON_CreateNull());
+		free(text);
+	}
+	return list;
+}
+
+static cJSON *random_section(struct seeded *random, int line)
+{
+	char *json = must_format("{\"offset\":{\"line\":%d,\"column\":0},"
+				 "\"map\":{\"version\":3,\"mappings\":\"\"}}",
+				 line);
+	cJSON *section = cJSON_Parse(json), *map = cJSON_GetObjectItem(section, "map");
+	size_t source_cnt = seeded_below(random, 200);
+
+	cJSON_AddItemToObject(map, "sourcesContent", random_strings(random, source_cnt, 9000));
+	cJSON_AddItemToObject(map, "sources", random_strings(random, source_cnt, 200));
+	cJSON_AddItemToObject(map, "names", random_strings(random, seeded_below(random, 500), 50));
+	free(json);
+	return section;
+}
+
+static char *source_text(const struct map_document *document, size_t index)
+{
+	return map_document_source_text(document, index, SIZE_MAX);
+}
+
+static void assert_strings(const struct map_document *document, const cJSON *sections,
+			   const char *key, char *(*get)(const struct map_document *, size_t))
+{
+	const cJSON *section, *item;
+	size_t index = 0;
+
+	cJSON_ArrayForEach(section, sections)
+	{
+		cJSON_ArrayForEach(item,
+				   cJSON_GetObjectItem(cJSON_GetObjectItem(section, "map"), key))
+		{
+			char *text = get(document, index++);
+
+			assert_string_equal(text ?: "", item->valuestring ?: "");
+			free(text);
+		}
+	}
+}
+
+static void every_string_comes_back_as_a_whole_parse_gives_it(void **state)
+{
 	struct seeded random = { 3 };
 
 	(void)state;
-	for (size_t cnt = 0; cnt < 400; cnt++) {
-		char *text = random_text(&random, pieces, cnt % 5 ? ARRAY_SIZE(pieces) : 1, cnt);
-		cJSON *item = cJSON_CreateString(text), *outline;
-		char *json = cJSON_Print(item);
-		struct map_input input = { json, -1, strlen(json) };
-		struct map_span span;
+	for (int round = 0; round < 12; round++) {
+		cJSON *map = cJSON_Parse("{\"version\":3}");
+		cJSON *sections = cJSON_AddArrayToObject(map, "sections");
 
-		assert_int_equal(map_outline_parse(&input, &outline), 0);
+		for (int line = 0; line < 4; line++)
+			cJSON_AddItemToArray(sections, random_section(&random, line));
 
-		char *back = map_outline_span(outline, &span) ? map_outline_fetch(&input, span)
-							      : must_strdup(outline->valuestring);
+		char *json = round % 2 ? cJSON_Print(map) : cJSON_PrintUnformatted(map);
+		char *encoded = must_calloc(BASE64_ENCODE_RAW_LENGTH(strlen(json)), 1);
+		struct map_input input = { round % 3 ? json : encoded, .sz = strlen(json),
+					   .is_base64 = !(round % 3) };
+		struct map_document *document;
 
-		assert_string_equal(back, text);
-		free(back);
-		cJSON_Delete(outline);
-		cJSON_Delete(item);
+		base64_encode_raw(encoded, input.sz, (uint8_t *)json);
+		assert_int_equal(map_document_parse(&input, &document), 0);
+		assert_strings(document, sections, "sources", map_document_source_name);
+		assert_strings(document, sections, "sourcesContent", source_text);
+		assert_strings(document, sections, "names", map_document_name);
+		map_document_free(document);
+		cJSON_Delete(map);
+		free(encoded);
 		free(json);
-		free(text);
 	}
 }
 
@@ -445,7 +525,7 @@ int main(void)
 		cmocka_unit_test(malformed_documents_are_refused),
 		cmocka_unit_test(too_many_values_are_refused),
 		cmocka_unit_test(damaged_documents_are_refused_or_stay_in_bounds),
-		cmocka_unit_test(strings_of_any_length_come_back_from_the_outline),
+		cmocka_unit_test(every_string_comes_back_as_a_whole_parse_gives_it),
 		cmocka_unit_test(data_urls_are_decoded),
 		cmocka_unit_test(listings_count_as_javascript_does),
 		cmocka_unit_test(a_long_line_is_cut_around_the_column),

@@ -1,6 +1,7 @@
 /* Finding, checking and caching maps, for a child process that stands for the target. */
 #include "symbols/source_map/source_maps.h"
 
+#include <nettle/base64.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -46,7 +47,7 @@ static char *give_map_url(void *context, int32_t script_id)
 }
 
 static const struct warner WARNER = { note_warning, NULL };
-static const struct script_source SOURCE = { give_map_url, &run };
+static const struct script_source SOURCE = { give_map_url, &run, NULL };
 
 static int setup(void **state)
 {
@@ -196,8 +197,75 @@ static void warnings_are_bounded_and_spare_packages(void **state)
 
 static void a_huge_map_is_refused(void **state)
 {
-	assert_int_equal(truncate(sandbox_path(*state, "app.js.map"), MAP_FILE_MAX_SZ + 1), 0);
+	assert_int_equal(truncate(sandbox_path(*state, "app.js.map"), MAP_MAX_SZ + 1), 0);
 	assert_refused(*state, "too large");
+}
+
+/* Its mappings, too, are long enough to stay in the file. */
+static char *large_map(void)
+{
+	char *lines = memset(must_calloc(64 * KIB + 1, 1), ';', 64 * KIB);
+	char *map = must_format("{\"padding\":\"%0*d\",%.*s%s\"}", (int)MAP_SMALL_MAX_SZ, 0,
+				(int)strlen(MAP_FIELDS) - 1, MAP_FIELDS, lines);
+
+	free(lines);
+	return map;
+}
+
+static void write_large_map(struct sandbox *sandbox)
+{
+	char *map = large_map();
+
+	sandbox_write(sandbox, "app.js.map", "w", map);
+	free(map);
+}
+
+static void a_large_map_loads_in_the_background(void **state)
+{
+	struct sandbox *sandbox = *state;
+
+	write_large_map(sandbox);
+	sandbox_start(sandbox, NULL);
+	run.maps = source_maps_new(sandbox->process, &WARNER);
+	source_maps_load_in_background(run.maps);
+	assert_false(translate(sandbox));
+	assert_false(translate(sandbox));
+	assert_int_equal(source_maps_early_cnt(run.maps), 2);
+	assert_true(source_maps_finish_loads(run.maps, true));
+	assert_translated(sandbox);
+	assert_int_equal(source_maps_early_cnt(run.maps), 2);
+	assert_int_equal(run.map_url_cnt, 1);
+}
+
+static void a_large_map_outlasts_its_name_but_not_its_bytes(void **state)
+{
+	write_large_map(*state);
+	assert_translated(*state);
+
+	char *moved = must_strdup(sandbox_path(*state, "old.map"));
+
+	assert_int_equal(rename(sandbox_path(*state, "app.js.map"), moved), 0);
+	assert_translated(*state);
+	assert_int_equal(truncate(moved, MIB), 0);
+	assert_false(translate(*state));
+	assert_non_null(strstr(run.warning, "stale"));
+	free(moved);
+}
+
+static void a_large_inline_map_is_read_from_the_script_on_disk(void **state)
+{
+	char *map = large_map();
+	char *encoded = must_calloc(BASE64_ENCODE_RAW_LENGTH(strlen(map)) + 2, 1);
+
+	base64_encode_raw(encoded, strlen(map), (uint8_t *)map);
+	encoded[strlen(encoded)] = '\n';
+	sandbox_write(*state, "app.js", "w",
+		      SCRIPT "\n//# sourceMappingURL=data:application/json;base64,");
+	sandbox_write(*state, "app.js", "a", encoded);
+	run.generated.script_id = -1;
+	assert_translated(*state);
+	free(encoded);
+	free(map);
 }
 
 static void a_map_replaced_alone_is_stale(void **state)
@@ -322,6 +390,9 @@ int main(void)
 		map_test(a_remote_map_is_not_fetched),
 		map_test(warnings_are_bounded_and_spare_packages),
 		map_test(a_huge_map_is_refused),
+		map_test(a_large_map_loads_in_the_background),
+		map_test(a_large_map_outlasts_its_name_but_not_its_bytes),
+		map_test(a_large_inline_map_is_read_from_the_script_on_disk),
 		map_test(a_map_replaced_alone_is_stale),
 		map_test(a_deploy_is_stale_even_if_the_text_has_only_moved),
 		map_test(a_script_built_after_the_start_is_fresh),

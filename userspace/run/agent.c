@@ -125,6 +125,8 @@ static void remove_member(struct agent *agent, struct recorded_process *member)
 {
 	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's links */
 	HASH_DEL(agent->members, member);
+	/* Events that waited for a source map come only now. */
+	member->intake.memory_watch.tracker = NULL;
 	interval_merger_finish(member->merger);
 	if (member->recorder) {
 		report_free(intake_finish(&member->intake));

@@ -109,7 +109,8 @@ static int examine_target(pid_t pid, struct target_facts *target, struct diag *d
 	process_free(process);
 
 	struct warner warner = { keep_first_warning, &target->naming_trouble };
-	struct naming naming = { catalog_new(), kernel_symbols_new(), &warner, JS_NAMES_AUTO };
+	struct naming naming = { catalog_new(), kernel_symbols_new(), &warner, JS_NAMES_AUTO,
+				 NULL };
 	struct thread_stacks *stacks = NULL;
 
 	err = thread_stacks_open(pid, &naming, &stacks, d);

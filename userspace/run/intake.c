@@ -22,6 +22,11 @@ static void accept_event(void *context, const struct event *event)
 		intake_check_catalog(intake);
 }
 
+static void accept_captured(void *context, const struct event *event)
+{
+	map_wait_accept(context, event);
+}
+
 static void send_warning(const struct intake *intake, struct warning warning)
 {
 	event_send(&intake->sink,
@@ -56,10 +61,11 @@ void intake_init(struct intake *intake, const struct live_options *options,
 {
 	*intake = (struct intake){
 		.options = options,
-		.sink = { accept_event, intake },
+		.sink = { accept_captured, &intake->map_wait },
 		.warner = { accept_warning, intake },
 		.naming = { catalog_new_with_reserves(options->threshold_ns), kernel_symbols,
-			    &intake->warner, options->js_names },
+			    &intake->warner, options->js_names, &intake->map_wait.late },
+		.map_wait = { .next = { accept_event, intake }, .warner = &intake->warner },
 		.analysis = analysis_new(options->listener),
 		.memory_watch.looks_always = options->samples_allocations,
 	};
@@ -69,6 +75,7 @@ void intake_init(struct intake *intake, const struct live_options *options,
 
 void intake_release(struct intake *intake)
 {
+	map_wait_release(&intake->map_wait);
 	warning_list_free(&intake->early_warnings);
 	wait_watch_free(intake->wait_watch);
 	memory_watch_release(&intake->memory_watch);
@@ -109,6 +116,7 @@ void intake_check_catalog(struct intake *intake)
 
 struct report *intake_finish(struct intake *intake)
 {
+	map_wait_flush(&intake->map_wait);
 	intake_check_catalog(intake);
 
 	struct report *report = analysis_finish(intake->analysis);

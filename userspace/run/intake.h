@@ -2,6 +2,7 @@
 #pragma once
 
 #include "userspace/run/live.h"
+#include "userspace/run/map_wait.h"
 #include "userspace/run/memory_watch.h"
 #include "userspace/run/wait_watch.h"
 
@@ -11,6 +12,7 @@ struct intake {
 	struct event_sink sink;
 	struct warner warner; /* what it hears becomes an event too */
 	struct naming naming;
+	struct map_wait map_wait; /* where `sink` leads */
 	struct analysis *analysis; /* NULL once it has been finished */
 	struct memory_watch memory_watch; /* the owner gives it the tracker, if there is one */
 	struct wait_watch *wait_watch; /* NULL unless requests are followed */

@@ -56,7 +56,7 @@ static struct thread_survey *survey_new(struct thread_report *report)
 	survey->report = report;
 	survey->warner = (struct warner){ accept_warning, report };
 	survey->naming = (struct naming){ report->catalog, kernel_symbols_new(), &survey->warner,
-					  JS_NAMES_AUTO };
+					  JS_NAMES_AUTO, NULL };
 	return survey;
 }
 

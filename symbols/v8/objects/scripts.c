@@ -9,6 +9,8 @@
 
 #define URL_MAX_CNT 4096
 #define MAP_URL_MAX_CNT (32 * MIB) /* it may hold the whole map */
+#define LONG_MAP_URL_CNT MIB
+#define MAP_COMMENT_CNT 256
 #define SOURCE_MAX_CNT (256 * MIB)
 #define INDEX_STEP_CNT (32 * KIB)
 /* After failing to index a source, wait one more batch for each this many units read. */
@@ -200,10 +202,38 @@ static bool source_has_stayed(const struct v8_memory *memory, const struct live_
 	return field_is_unchanged(memory, &source->script, memory->layout->script.source);
 }
 
+static bool open_long_map_url(struct v8_memory *memory, const struct v8_object *script,
+			      struct v8_object *out)
+{
+	return v8_string_open(memory, v8_word(script, memory->layout->script.map_url), out) &&
+	       v8_string_length(out) >= LONG_MAP_URL_CNT;
+}
+
+/* How much of a source is worth reading: a long inline map at its end is most of it. */
+static size_t code_length(struct v8_memory *memory, const struct live_source *source)
+{
+	size_t length = v8_string_length(&source->string);
+	uint16_t units[MAP_COMMENT_CNT];
+	struct v8_object url;
+
+	if (length > LONG_MAP_URL_CNT && open_long_map_url(memory, &source->script, &url) &&
+	    v8_string_length(&url) + MAP_COMMENT_CNT <= length &&
+	    v8_string_units(memory, &source->string,
+			    length - v8_string_length(&url) - MAP_COMMENT_CNT, MAP_COMMENT_CNT,
+			    units)) {
+		char *before = v8_units_text(units, MAP_COMMENT_CNT);
+
+		if (strstr(before, "sourceMappingURL="))
+			length -= v8_string_length(&url);
+		free(before);
+	}
+	return MIN(length, SOURCE_MAX_CNT);
+}
+
 static bool index_source(struct v8_memory *memory, const struct live_source *source,
 			 struct v8_line_index *lines)
 {
-	size_t length = MIN(v8_string_length(&source->string), SOURCE_MAX_CNT);
+	size_t length = code_length(memory, source);
 	uint16_t *units = must_calloc(MIN(length, INDEX_STEP_CNT) + 1, sizeof(*units));
 	bool is_readable = true;
 
@@ -349,7 +379,7 @@ static bool search_source(struct v8_scripts *scripts, struct v8_script *script, 
 	uint16_t *units = must_calloc(step_cnt, sizeof(*units));
 	struct live_source source;
 	bool is_readable = open_source(scripts, script, &source);
-	size_t length = is_readable ? MIN(v8_string_length(&source.string), SOURCE_MAX_CNT) : 0;
+	size_t length = is_readable ? code_length(memory, &source) : 0;
 
 	for (size_t from = 0; from < length && is_readable && !*is_found; from += INDEX_STEP_CNT) {
 		size_t cnt = MIN(length - from, step_cnt);
@@ -406,13 +436,31 @@ bool v8_scripts_have_text(struct v8_scripts *scripts, const char *path, const ch
 	return is_found;
 }
 
+static bool find_by_id(struct v8_scripts *scripts, int32_t id, struct v8_object *out)
+{
+	const struct v8_script *known = v8_cache_find(&scripts->scripts, (uint32_t)id);
+
+	return find_object(scripts, id, known ? known->last_seen : 0, out);
+}
+
+bool v8_scripts_long_map_url(struct v8_scripts *scripts, int32_t id, uint64_t *address, size_t *sz)
+{
+	struct v8_object script, url;
+
+	if (!find_by_id(scripts, id, &script) ||
+	    !open_long_map_url(&scripts->isolate->memory, &script, &url))
+		return false;
+	*address = v8_string_bytes(&url);
+	*sz = v8_string_length(&url);
+	return *address;
+}
+
 char *v8_scripts_map_url(struct v8_scripts *scripts, int32_t id)
 {
 	struct v8_memory *memory = &scripts->isolate->memory;
-	const struct v8_script *known = v8_cache_find(&scripts->scripts, (uint32_t)id);
 	struct v8_object object;
 
-	if (!find_object(scripts, id, known ? known->last_seen : 0, &object))
+	if (!find_by_id(scripts, id, &object))
 		return NULL;
 
 	char *url = field_text(memory, &object, memory->layout->script.map_url, MAP_URL_MAX_CNT);

@@ -53,6 +53,8 @@ char *v8_scripts_text_before(struct v8_scripts *scripts, struct v8_script *scrip
 bool v8_scripts_have_text(struct v8_scripts *scripts, const char *path, const char *text);
 /* As v8_reader_map_url(). */
 char *v8_scripts_map_url(struct v8_scripts *scripts, int32_t id);
+/* As v8_reader_long_map_url(). */
+bool v8_scripts_long_map_url(struct v8_scripts *scripts, int32_t id, uint64_t *address, size_t *sz);
 
 /*
  * The line, trimmed; of a longer one, JS_SITE_TEXT_MAX units around the position. The caller frees

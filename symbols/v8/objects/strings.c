@@ -52,6 +52,13 @@ static size_t unit_size(const struct v8_object *string)
 	return string->type & ONE_BYTE_BIT ? 1 : 2;
 }
 
+uint64_t v8_string_bytes(const struct v8_object *string)
+{
+	return (string->type & SHAPE_MASK) == SEQUENTIAL && unit_size(string) == 1
+		       ? string->address + SEQUENTIAL_CHARACTERS
+		       : 0;
+}
+
 /* `units` starts with `cnt` Latin-1 bytes. Whole blocks let the compiler use vectors. */
 static void widen(uint16_t *units, size_t cnt)
 {

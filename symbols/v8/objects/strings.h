@@ -10,6 +10,8 @@ size_t v8_string_length(const struct v8_object *string);
 /* All `cnt` units from position `from`, or false. */
 bool v8_string_units(struct v8_memory *memory, const struct v8_object *string, size_t from,
 		     size_t cnt, uint16_t *out);
+/* Where the characters are, if they are a byte each and follow the string's header; else 0. */
+uint64_t v8_string_bytes(const struct v8_object *string);
 /* At most `max_cnt` units as UTF-8, which the caller frees. NULL for anything but a string. */
 char *v8_string_text(struct v8_memory *memory, const struct v8_object *string, size_t max_cnt);
 /*
