@@ -106,7 +106,7 @@ static void vote_for_status(struct route_health *health, uint32_t status, uint64
 
 static bool is_error(const struct request_event *request)
 {
-	return request->status >= FIRST_FAILED_STATUS || request->outcome == REQUEST_THREW ||
+	return status_is_failure(request->status) || request->outcome == REQUEST_THREW ||
 	       request->dropped_by_server;
 }
 
@@ -156,8 +156,8 @@ void route_health_add_request(struct route_health *health, uint64_t time_ns,
 	if (is_error(request)) {
 		health->error_cnt++;
 		health->period.error_cnt++;
-		vote_for_status(health,
-				request->status >= FIRST_FAILED_STATUS ? request->status : 0, 1);
+		vote_for_status(health, status_is_failure(request->status) ? request->status : 0,
+				1);
 	} else if (request_was_abandoned(request)) {
 		add_wait(&health->abandoned, wait_ns);
 		/* By what is usual now: the answers that end an outage have waited long too. */

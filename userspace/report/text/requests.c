@@ -205,9 +205,13 @@ static void put_calls(struct page *page, const struct request_report *requests, 
 void text_begin_request(struct page *page, size_t indent, const struct kept_request *request)
 {
 	enum ink ink = request->failed ? INK_ALARM : INK_PLAIN;
+	/* Of GraphQL. It ends the route, and no path has a space. */
+	const char *operation = strstr(request->label.name.route, " (");
 
 	page_begin(page, indent, indent + TEXT_INDENT);
 	put_name(page, &request->label.name, request->label.path);
+	if (operation && !strchr(request->label.path, ' '))
+		page_words(page, INK_STRONG, "%s", operation);
 	if (request->status)
 		page_words(page, ink, " → %s", format_status(request->status).text);
 	if (request->outcome != REQUEST_ANSWERED)
