@@ -157,9 +157,11 @@ async function heap({ version, pairs = PAIRS }) {
       rows.push([`${sizeMb} MB: skipped, for want of memory`, ...Array(7).fill('')]);
       continue;
     }
-    const flags = [`--max-old-space-size=${sizeMb * 4}`];
+    // The second saves the full collections on the way there.
+    const flags = [`--max-old-space-size=${sizeMb * 4}`, `--initial-old-space-size=${sizeMb * 2}`];
     const options = { version, args: [sizeMb], flags, wrapper: onTargetCore };
     await withTarget(sessions, options, async (target) => {
+      while (!(await ask(target, 'fill')).isFull);
       rows.push(await (index ? censusRow(target, 1, 0) : censusRow(target, RUN_COUNT, Math.max(pairs, 4 * BLOCK_PAIRS))));
       if (!index && process.env.BENCH_HEAP_SNAPSHOT !== '0') rows.push(await snapshotRow(target));
     });

@@ -22,10 +22,7 @@ class Session {
 
 const shards = [];
 const leaked = [];
-for (let id = 0; id < (Number(process.argv[2]) * 2 ** 20) / BYTES_PER_SESSION; id++) {
-  if (id % SHARD_SIZE === 0) shards.push(new Map());
-  shards.at(-1).set(id, new Session(id));
-}
+const sessionCount = (Number(process.argv[2]) * 2 ** 20) / BYTES_PER_SESSION;
 
 const nowMs = () => performance.now();
 const gaps = [];
@@ -54,10 +51,19 @@ function withoutPauses({ from, to }) {
   return pauses.reduce((ms, pause) => ms - overlap(pause), to - from);
 }
 
-setImmediate(turn);
 acceptCommands(
   {},
   {
+    // One shard at a time, so that no answer takes long. After the last, the work begins.
+    fill() {
+      const first = shards.length * SHARD_SIZE;
+      const shard = new Map();
+      for (let id = first; id < Math.min(first + SHARD_SIZE, sessionCount); id++) shard.set(id, new Session(id));
+      const isFull = shards.push(shard) * SHARD_SIZE >= sessionCount;
+      lastMs = nowMs();
+      if (isFull) setImmediate(turn);
+      return { isFull };
+    },
     gap() {
       // A pause is reported a turn or two after it has ended.
       const settled = gaps.splice(0, gaps.findLastIndex(({ to }) => to < lastMs - 3 * TURN_MS) + 1);
