@@ -148,12 +148,16 @@ void scan_timers(struct scan *scan)
 
 	array_for_each(list, &scan->timer_lists) {
 		size_t cnt = scan->waits.cnt;
+		bool is_read = false;
 
-		for (int attempt = 0; attempt < ATTEMPT_CNT && scan_goes_on(scan) &&
-				      sighting_holds(scan->reader, *list) &&
-				      !add_timer_list(scan, list->word, deadline_ns);
-		     attempt++)
-			scan->waits.cnt = cnt;
+		for (int attempt = 0; attempt < ATTEMPT_CNT && !is_read && scan_goes_on(scan) &&
+				      sighting_holds(scan->reader, *list);
+		     attempt++) {
+			is_read = add_timer_list(scan, list->word, deadline_ns);
+			if (!is_read)
+				scan->waits.cnt = cnt;
+		}
+		scan->out->is_partial |= !is_read && !sighting_holds(scan->reader, *list);
 		if (clock_cpu_ns() >= deadline_ns) {
 			scan->out->is_partial = true;
 			return;
