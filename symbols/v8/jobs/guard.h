@@ -14,6 +14,7 @@ enum v8_job_state {
 	V8_JOB_COLLECTED, /* none of its words can be trusted */
 };
 
+struct job_token v8_job_token(const struct process *process, const struct capture_subject *subject);
 enum v8_job_state v8_job_check(const struct process *process, const struct capture_subject *subject,
 			       const struct job_token *token);
 /* It means something only if no collection has run. */

@@ -125,13 +125,20 @@ bool v8_generator_read(struct v8_values *values, uint64_t tagged, struct v8_gene
 			     &out->registers);
 }
 
-enum v8_job_state v8_job_check(const struct process *process, const struct capture_subject *subject,
-			       const struct job_token *token)
+struct job_token v8_job_token(const struct process *process, const struct capture_subject *subject)
 {
 	struct stack_walk walk = { *subject, .reader = &(struct walk_source){ process, NULL } };
 	struct job_token now;
 
 	job_read_token(&walk, &now);
+	return now;
+}
+
+enum v8_job_state v8_job_check(const struct process *process, const struct capture_subject *subject,
+			       const struct job_token *token)
+{
+	struct job_token now = v8_job_token(process, subject);
+
 	if (!subject->gc_counts_address || now.is_collecting ||
 	    now.collections != token->collections)
 		return V8_JOB_COLLECTED;

@@ -11,6 +11,10 @@
 #include "userspace/requests/http2/session.h"
 
 #define OPEN_CALLS_MAX 16384
+#define SEARCH_AFTER_NS (20 * NS_PER_MS)
+#define SEARCH_PERIOD_NS (200 * NS_PER_MS)
+#define SEARCHES_AT_ONCE_MAX 8
+#define SEARCHES_OF_CALL_MAX 3 /* a collection may spoil one */
 #define STREAM_AFTER_NS NS_PER_S
 /* What comes after such a silence is no further part of one reply. */
 #define SILENCE_NS (100 * NS_PER_MS)
@@ -159,6 +163,32 @@ bool calls_take(const struct io_origin *origin, struct http2_session *session,
 	else if (record->step < HTTP2_GAVE_REQUEST)
 		take_frame(origin, session, call, record, got);
 	return true;
+}
+
+/* Each search moves the budget's time on, and none is made while that lies in the future. */
+void calls_find_callers(const struct io_origin *origin, const struct handler_source *heap,
+			struct http2_session *session, uint64_t now_ns, uint64_t *budget_ns)
+{
+	*budget_ns =
+		MAX(*budget_ns, saturating_sub(now_ns, SEARCHES_AT_ONCE_MAX * SEARCH_PERIOD_NS));
+	for (struct call_stream *call = session->calls;
+	     call && heap->find_caller && *budget_ns < now_ns; call = call->hh.next) {
+		uint64_t age_ns = saturating_sub(now_ns, call->operation.start_ns);
+		/* Ordinary calls leave half of the budget to the slow ones. */
+		uint64_t kept_ns = age_ns < origin->limits->slow_ns / 2
+					   ? SEARCHES_AT_ONCE_MAX / 2 * SEARCH_PERIOD_NS
+					   : 0;
+
+		if (call->has_ended || call->operation.opener_site ||
+		    call->search_cnt == SEARCHES_OF_CALL_MAX || !is_grpc(call) ||
+		    age_ns < SEARCH_AFTER_NS || *budget_ns + kept_ns >= now_ns)
+			continue;
+		call->search_cnt++;
+		*budget_ns += SEARCH_PERIOD_NS;
+		call->operation.opener_site =
+			heap->find_caller(heap->context, origin->callers.context, session->address,
+					  call->id, call->target + call->host_sz);
+	}
 }
 
 void calls_look(const struct io_origin *origin, struct http2_session *session, uint64_t now_ns)

@@ -32,14 +32,15 @@ struct http2 {
 	struct served *served;
 	struct http2_session *sessions, *by_fd;
 	struct socket_read read;
-	uint64_t lost_record_cnt, looked_ns;
+	struct handler_source handlers;
+	uint64_t lost_record_cnt, looked_ns, search_budget_ns;
 };
 
 struct http2 *http2_new(struct request_book *book, const struct io_origin *origin,
 			struct handler_source handlers, uint64_t start_ns)
 {
 	return must_new(
-		struct http2, book, origin,
+		struct http2, book, origin, .handlers = handlers,
 		.served = served_new((struct served_options){ book, origin, handlers, start_ns }));
 }
 
@@ -256,8 +257,11 @@ void http2_look_at_requests(struct http2 *http2, uint64_t now_ns, bool last)
 
 void http2_look_at_calls(struct http2 *http2, uint64_t now_ns)
 {
-	for (struct http2_session *session = http2->sessions; session; session = session->hh.next)
+	for (struct http2_session *session = http2->sessions; session; session = session->hh.next) {
+		calls_find_callers(http2->origin, &http2->handlers, session, now_ns,
+				   &http2->search_budget_ns);
 		calls_look(http2->origin, session, now_ns);
+	}
 }
 
 void http2_report_open(const struct http2 *http2, uint64_t unready_ns)

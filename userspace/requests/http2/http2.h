@@ -4,11 +4,14 @@
 #include "userspace/requests/calls/operation.h"
 #include "userspace/requests/http2/records.h"
 
-/* Tells a gRPC stream that has nothing to say from a call that hangs, which the wire cannot. */
+/* What only the heap tells of gRPC. Either function may be NULL. */
 struct handler_source {
-	/* False if that Http2Stream has no known handler of `path`. May be NULL. */
+	/* Tells a quiet stream from a call that hangs. False if `path` has no known handler. */
 	bool (*read)(void *context, uint64_t stream_object, const char *path, bool *is_streaming);
 	void *context;
+	/* The site of whoever waits for an outgoing call; 0 if it is unknown. */
+	uint64_t (*find_caller)(void *context, void *callers, uint64_t session, uint32_t stream_id,
+				const char *path);
 };
 
 struct http2;

@@ -29,6 +29,7 @@ struct call_stream {
 	struct ending first_data, latest; /* of the frames that have come */
 	bool has_ended; /* as a call: it has been reported, though more may come on it */
 	bool is_stream;
+	unsigned int search_cnt; /* for its caller */
 	bool is_charged; /* its request has ended, and has been charged with it */
 };
 
@@ -84,6 +85,9 @@ void served_end_all(struct served *served, struct http2_session *session, uint64
 /* calls.c; like those above. */
 bool calls_take(const struct io_origin *origin, struct http2_session *session,
 		const struct http2_record *record, struct ending got);
+/* `budget_ns` is the loop's own, and starts as 0. */
+void calls_find_callers(const struct io_origin *origin, const struct handler_source *heap,
+			struct http2_session *session, uint64_t now_ns, uint64_t *budget_ns);
 void calls_look(const struct io_origin *origin, struct http2_session *session, uint64_t now_ns);
 void calls_report_open(const struct io_origin *origin, const struct http2_session *session,
 		       uint64_t unready_ns);

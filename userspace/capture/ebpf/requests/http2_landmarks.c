@@ -1,14 +1,13 @@
 #include "userspace/capture/ebpf/requests/http2_landmarks.h"
 
 #include "symbols/arch/decoder.h"
+#include "symbols/v8/objects/wraps.h"
 #include "symbols/v8/work/grpc_handler.h"
 
 #define SESSION_METHOD(name) "_ZN4node5http212Http2Session" name
 #define ACCESSOR_MAX_SZ 32
 /* An object points past its vtable's offset and type information. */
 #define VTABLE_HEAD_SZ 16
-/* In a node::BaseObject, after its vtable: the address of a word that holds its object. */
-#define PERSISTENT_HANDLE_AT 8
 #define HANDLER_READ_CNT 1000
 
 /* Node exports them all, and so does a shared nghttp2. */
@@ -108,9 +107,8 @@ bool http2_read_handler(void *loop, uint64_t stream_object, const char *path, bo
 		return false;
 	v8_values_begin(values, HANDLER_READ_CNT);
 
-	uint64_t place = process_read_word(process, stream_object + PERSISTENT_HANDLE_AT);
-	bool is_known =
-		v8_grpc_handler_read(values, process_read_word(process, place), path, is_streaming);
+	bool is_known = v8_grpc_handler_read(values, v8_wrap_object(process, stream_object), path,
+					     is_streaming);
 
 	v8_values_free(values);
 	return is_known;
