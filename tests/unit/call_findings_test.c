@@ -3,6 +3,7 @@
 
 #include "tests/unit/support/unit.h"
 #include "userspace/analysis/analysis.h"
+#include "userspace/analysis/calls/call_findings.h"
 #include "userspace/report/wording/wording.h"
 #include "userspace/requests/ledger.h"
 
@@ -235,6 +236,29 @@ static void it_is_found_in_quick_requests_in_slow_calls_and_in_concurrent_ones(v
 		end_call(query(ITEMS, STACK_OF(items_of)), request, 30);
 	answer(request, 200);
 	expect("n-plus-one");
+}
+
+static void it_comes_before_the_stalls_at_its_own_line(void **state)
+{
+	struct finding findings[] = {
+		{ .severity = SEVERITY_HIGH,
+		  .stall_cnt = 1,
+		  .blame = { CAUSE_REGEX, .culprit = searcher[0] } },
+		{ .severity = SEVERITY_HIGH,
+		  .stall_cnt = 1,
+		  .blame = { CAUSE_CPU_HOG, .culprit = items_of[0] } },
+		{ .severity = SEVERITY_MEDIUM,
+		  .blame = { CAUSE_N_PLUS_ONE, .culprit = items_of[0] } },
+	};
+
+	(void)state;
+	call_findings_explain_requests(
+		&(struct call_period){ 0 },
+		&(struct report){ .findings = { findings, .cnt = ARRAY_SIZE(findings) } });
+	assert_int_equal(findings[0].blame.cause, CAUSE_REGEX);
+	assert_int_equal(findings[1].blame.cause, CAUSE_N_PLUS_ONE);
+	assert_int_equal(findings[1].severity, SEVERITY_HIGH);
+	assert_int_equal(findings[2].blame.cause, CAUSE_CPU_HOG);
 }
 
 static void repeats_by_design_are_no_finding(void **state)
@@ -553,6 +577,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(a_query_for_each_row_is_one_finding),
 		TEST(it_is_found_in_quick_requests_in_slow_calls_and_in_concurrent_ones),
+		cmocka_unit_test(it_comes_before_the_stalls_at_its_own_line),
 		TEST(repeats_by_design_are_no_finding),
 		TEST(the_line_is_above_a_helper_that_all_statements_go_through),
 		TEST(a_slow_query_is_told_from_strays_and_from_waits),

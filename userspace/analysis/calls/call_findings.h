@@ -14,6 +14,6 @@ struct call_period {
 void call_findings_add(const struct call_period *period, struct report *report);
 /*
  * For a report that has its requests. Names their waits for a pool, and drops the findings about
- * routes that only hang or fail because of a call's finding.
+ * routes that only hang or fail because of a call's finding. An N+1 goes before its own stalls.
  */
 void call_findings_explain_requests(const struct call_period *period, struct report *report);

@@ -359,7 +359,7 @@ static enum term judge_turnover(const struct connection_pool *pool, uint64_t ope
 	    (!pool->routes.cnt && !pool->requests_were_slow))
 		return TERM_NONE;
 	if (pool->unused_ns > pool->in_use_ns / 2 ||
-	    (!is_served && pool->busy_ns < pool->in_use_ns / 2))
+	    MAX(pool->served_ns + open_ns, pool->busy_ns) < pool->in_use_ns / 2)
 		return is_stalled ? TERM_NONE : TERM_HELD;
 	return is_served ? TERM_BUSY : TERM_NONE;
 }

@@ -106,6 +106,30 @@ static bool absorb(const struct call_period *period, struct report *report,
 	return false;
 }
 
+/* Making so many calls at once may stall the loop, at the line that makes them or in their replies.
+ */
+static bool is_stalled_by(const struct finding *stalls, const struct finding *calls)
+{
+	return stalls->loop.tid == calls->loop.tid && stalls->stall_cnt && !stalls->stuck &&
+	       (stalls->blame.cause == CAUSE_OVERLOAD ||
+		on_one_line(stalls->blame.culprit, calls->blame.culprit));
+}
+
+static void put_repeats_before_their_stalls(struct report *report)
+{
+	array_for_each(calls, &report->findings) {
+		struct finding moved = *calls, *first = report->findings.items;
+
+		if (moved.blame.cause != CAUSE_N_PLUS_ONE)
+			continue;
+		while (first < calls && !is_stalled_by(first, &moved))
+			first++;
+		moved.severity = MAX(moved.severity, first->severity);
+		memmove(first + 1, first, (size_t)(calls - first) * sizeof(moved));
+		*first = moved;
+	}
+}
+
 void call_findings_explain_requests(const struct call_period *period, struct report *report)
 {
 	struct request_report *requests = &report->requests;
@@ -118,4 +142,5 @@ void call_findings_explain_requests(const struct call_period *period, struct rep
 		if (!absorb(period, report, symptom))
 			requests->findings.items[kept_cnt++] = *symptom;
 	requests->findings.cnt = kept_cnt;
+	put_repeats_before_their_stalls(report);
 }
