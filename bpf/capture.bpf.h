@@ -20,6 +20,8 @@ static __always_inline int target_read(const struct stack_walk *walk, void *out,
 #define PATH_DEPTH_MAX 24
 #define PATH_PART_SZ 128
 
+__u64 interrupt_depth, interrupt_pc; /* see mark_interrupt_frames() */
+
 struct scratch {
 	struct stack_walk walk;
 	struct capture_record record;
@@ -146,7 +148,8 @@ __noinline int capture_call(void)
 	struct capture *capture = &scratch->record.capture;
 	struct raw_call *call = &capture->call;
 
-	read_user_state(current_task(), &capture->registers, &call->number, call->arguments);
+	read_user_state(user_registers_of(current_task()), &capture->registers, &call->number,
+			call->arguments);
 	call->file_mode = call->device_major = call->path_sz = call->path_in_parts = 0;
 
 	enum call_subject subject = call->number < 0 ? SUBJECT_NONE : syscall_subject(call->number);
@@ -187,8 +190,8 @@ __noinline int capture_user_stack(__u32 index)
 }
 
 /* Fills in the scratch record, all but its header and weights. */
-static __always_inline struct capture_record *
-capture_current(void *context, const struct thread_slot *slot, bool in_kernel)
+static __always_inline struct capture_record *capture_current(void *context,
+							      const struct thread_slot *slot)
 {
 	struct scratch *scratch = own_scratch();
 
@@ -196,22 +199,38 @@ capture_current(void *context, const struct thread_slot *slot, bool in_kernel)
 		return NULL;
 
 	struct capture *capture = &scratch->record.capture;
-	long kernel_sz = 0;
+	long kernel_sz =
+		bpf_get_stack(context, capture->kernel_pcs, sizeof(capture->kernel_pcs), 0);
 
-	if (in_kernel)
-		kernel_sz =
-			bpf_get_stack(context, capture->kernel_pcs, sizeof(capture->kernel_pcs), 0);
+	capture->interrupt_pc = 0;
 	capture->kernel_cnt = kernel_sz > 0 ? (__u16)(kernel_sz >> 3) : 0;
 	capture_call();
 	capture_user_stack(slot->index);
 	return &scratch->record;
 }
 
-static __always_inline bool send_capture(struct thread_slot *slot, struct capture_record *record)
+/*
+ * A tick's kernel stack starts with the frames of the timer's interrupt. Where it interrupted user
+ * space there are no others, so the shallowest stack so far shows which frame is their last.
+ */
+static __always_inline void mark_interrupt_frames(struct capture *capture)
+{
+	__u64 last = capture->kernel_cnt - 1;
+
+	PIN(last);
+	if (last < CAPTURE_KERNEL_MAX && (!interrupt_pc || last < interrupt_depth)) {
+		interrupt_depth = last;
+		interrupt_pc = capture->kernel_pcs[last];
+	}
+	capture->interrupt_pc = interrupt_pc;
+}
+
+static __always_inline bool send_capture(struct thread_slot *slot, struct capture_record *record,
+					 bool urgent)
 {
 	__u64 sz = __builtin_offsetof(struct capture_record, capture.payload) +
 		   record->capture.payload_sz;
 
 	PIN(sz);
-	return sz <= sizeof(*record) && send(slot, record, sz, false);
+	return sz <= sizeof(*record) && send(slot, record, sz, urgent);
 }

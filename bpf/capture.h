@@ -6,7 +6,7 @@
 #include "bpf/v8_offsets.h"
 
 #define CAPTURE_FRAME_MAX 224
-#define CAPTURE_KERNEL_MAX 24
+#define CAPTURE_KERNEL_MAX 32
 #define CAPTURE_PATH_SZ 384
 #define CAPTURE_PAYLOAD_SZ (30 * 1024)
 
@@ -54,6 +54,7 @@ struct capture {
 	struct raw_call call;
 	struct v8_string_copy regex;
 	struct raw_sizes sizes;
+	__u64 interrupt_pc; /* kernel_pcs up to this one are the timer's own; 0: none are */
 	__u64 kernel_pcs[CAPTURE_KERNEL_MAX];
 	union {
 		struct raw_frame frames[CAPTURE_FRAME_MAX]; /* innermost first; windows follow */

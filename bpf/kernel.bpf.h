@@ -3,7 +3,6 @@
 
 #include <asm/ptrace.h>
 #include <linux/bpf.h>
-#include <linux/bpf_perf_event.h>
 #include <stdbool.h>
 
 #include <bpf/bpf_core_read.h>
@@ -37,7 +36,7 @@ struct task_struct;
 
 struct rq {
 	struct task_struct *curr;
-	__u64 clock;
+	__u64 clock, clock_task;
 };
 
 struct cfs_rq {
@@ -46,12 +45,17 @@ struct cfs_rq {
 };
 
 struct sched_entity {
-	__u64 sum_exec_runtime, prev_sum_exec_runtime;
+	__u64 exec_start, sum_exec_runtime, prev_sum_exec_runtime;
 	struct cfs_rq *cfs_rq;
 };
 
 struct sched_info {
-	__u64 last_arrival;
+	unsigned long pcount;
+	__u64 run_delay, last_arrival, last_queued;
+};
+
+struct hrtimer {
+	__u8 is_soft;
 };
 
 struct inode {
@@ -126,7 +130,7 @@ struct task_struct {
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	__u64 start_time;
-	unsigned long maj_flt;
+	unsigned long nvcsw, maj_flt;
 	char comm[TASK_NAME_SZ];
 	struct fs_struct *fs;
 	struct files_struct *files;
@@ -197,6 +201,12 @@ static __always_inline __u64 kernel_word(const void *address)
 	return word;
 }
 
+/* As a number, on which the verifier allows arithmetic. */
+static __always_inline __u64 kernel_address(const void *pointer)
+{
+	return kernel_word(&pointer);
+}
+
 static __always_inline __s64 syscall_number_of(struct task_struct *task)
 {
 	return (__s64)kernel_word(&user_registers_of(task)->SYSCALL_NUMBER);
@@ -212,22 +222,27 @@ static __always_inline __u64 fourth_argument_of(struct task_struct *task)
 	return kernel_word(&user_registers_of(task)->SYSCALL_ARGUMENT_3);
 }
 
-static __always_inline void read_user_state(struct task_struct *task, struct cpu_registers *out,
-					    __s64 *syscall_number, __u64 arguments[3])
+/* For a task that is known only by its address. They lie at the same place in each stack. */
+static __always_inline const struct pt_regs *user_registers_at(struct task_struct *task)
+{
+	struct task_struct *own = current_task();
+
+	return BPF_CORE_READ(task, stack) +
+	       (kernel_address(user_registers_of(own)) - (__u64)BPF_CORE_READ(own, stack));
+}
+
+static __always_inline void read_user_state(const struct pt_regs *registers,
+					    struct cpu_registers *out, __s64 *syscall_number,
+					    __u64 arguments[3])
 {
 	struct pt_regs saved;
 
-	bpf_probe_read_kernel(&saved, sizeof(saved), user_registers_of(task));
+	bpf_probe_read_kernel(&saved, sizeof(saved), registers);
 	*out = CPU_REGISTERS_OF(saved);
 	*syscall_number = (__s64)saved.SYSCALL_NUMBER;
 	arguments[0] = saved.SYSCALL_ARGUMENT_0;
 	arguments[1] = saved.SYSCALL_ARGUMENT_1;
 	arguments[2] = saved.SYSCALL_ARGUMENT_2;
-}
-
-static __always_inline bool interrupted_kernel(const struct bpf_perf_event_data *tick)
-{
-	return (__s64)tick->regs.SAVED_PC < 0;
 }
 
 /* An argument of a probed function. `number` is a digit, and counts from 0. */
@@ -346,7 +361,8 @@ static __always_inline __u64 last_arrival_of(struct task_struct *task)
 }
 
 /* Of a task that is not running, or is about to stop. */
-static __always_inline enum off_reason off_reason_of(struct task_struct *task, bool preempted)
+static __always_inline enum off_reason off_reason_of(struct task_struct *task, bool preempted,
+						     __s64 syscall_number)
 {
 	unsigned int state = state_of(task);
 	struct cfs_rq *queue = NULL;
@@ -364,5 +380,5 @@ static __always_inline enum off_reason off_reason_of(struct task_struct *task, b
 	if ((state & TASK_FROZEN_BIT) ||
 	    (bpf_core_field_exists(task->frozen) && BPF_CORE_READ_BITFIELD_PROBED(task, frozen)))
 		return OFF_FROZEN;
-	return syscall_number_of(task) < 0 ? OFF_PAGE_FAULT : OFF_ASLEEP;
+	return syscall_number < 0 ? OFF_PAGE_FAULT : OFF_ASLEEP;
 }

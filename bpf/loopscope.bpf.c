@@ -1,18 +1,19 @@
 /*
  * The kernel side's entry points. Only the tracepoints run for other tasks, and they leave after
  * one look at thread_filter or port_filter. Nothing here writes to the target or signals it. Those
- * marked "?" are loaded only under --requests.
+ * marked "?" are loaded only under --requests. User space attaches the two scheduler hooks only
+ * while they are needed.
  */
 #include "bpf/exhaustion.bpf.h"
+#include "bpf/looks.bpf.h"
 #include "bpf/requests/http2.bpf.h"
 #include "bpf/requests/pool.bpf.h"
 #include "bpf/requests/resolver.bpf.h"
 #include "bpf/requests/sockets.bpf.h"
 #include "bpf/uprobe.bpf.h"
-#include "bpf/waits.bpf.h"
 
-/* Two ticks at the slowest rate. A longer gap means that a hypervisor or the like took the CPU. */
-#define SAMPLE_WEIGHT_MAX_NS (20 * NS_PER_MS)
+/* Two of the slowest ticks. A longer gap means that a hypervisor or the like took the CPU. */
+#define SAMPLE_DELAY_MAX_NS (20 * NS_PER_MS)
 /* libuv polls without waiting, and then at once again; no callback runs in between. */
 #define EMPTY_TURN_NS 10000
 #define CHILD_DEPTH_MAX 4
@@ -22,36 +23,76 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 /* The thread that describe_task looks for, as loopscope's namespace sees it. */
 __u32 described_tid;
 
-static __always_inline __u64 capped_weight(__u64 cpu_ns)
+static __always_inline __u64 sample_period_of(const struct thread_slot *slot)
 {
-	return cpu_ns < SAMPLE_WEIGHT_MAX_NS ? cpu_ns : SAMPLE_WEIGHT_MAX_NS;
+	return slot->wants_burst ? slot->settings.burst_period_ns : slot->settings.period_ns;
 }
 
-SEC("perf_event")
-int on_tick(struct bpf_perf_event_data *tick)
+/* Ticks come from more than one timer, so they are thinned to one a period. */
+static __always_inline bool is_sample_due(const struct thread_slot *slot, __u64 now_ns)
 {
-	struct thread_slot *slot = current_slot();
-	struct task_struct *task = current_task();
-	__u64 now_ns = bpf_ktime_get_ns();
+	return now_ns >= slot->sample_due_ns + sample_period_of(slot) * 3 / 4;
+}
 
-	if (!slot || slot->in_probe || !see_running(slot, task, now_ns))
-		return 0;
-	follow_loop_count(slot->index, now_ns, false);
-	burst_if_long(slot, now_ns);
-	note_counters(slot, task);
+/* While the probes show that the turn is young, a tick has nothing to find out. */
+static __always_inline bool is_young_turn(const struct thread_slot *slot, __u64 now_ns)
+{
+	__u64 since_ns = slot->turn ? slot->totals.start_ns : slot->off_since_ns;
 
-	struct capture_record *record = capture_current(tick, slot, interrupted_kernel(tick));
+	return !slot->settings.polls_unprobed && !slot->wants_burst &&
+	       now_ns < since_ns + slot->settings.burst_after_ns;
+}
+
+static __always_inline bool needs_poll_probes(const struct thread_slot *slot, __u64 now_ns)
+{
+	return slot->settings.polls_unprobed && !slot->settings.loop_count_address && slot->turn &&
+	       now_ns >= slot->totals.start_ns + DOUBTFUL_TURN_NS(threshold_ns);
+}
+
+static __always_inline void take_sample(void *context, struct thread_slot *slot, __u64 now_ns)
+{
+	struct capture_record *record = capture_current(context, slot);
+	__u64 period_ns = sample_period_of(slot);
+	__u64 weight_max_ns = slot->settings.period_ns + SAMPLE_DELAY_MAX_NS;
 
 	if (!record)
-		return 0;
+		return;
+	slot->sample_due_ns = most_of(slot->sample_due_ns + period_ns, now_ns - period_ns / 4);
+	mark_interrupt_frames(&record->capture);
+	note_counters(slot);
 	if (slot->wants_burst)
 		capture_job(slot->index, now_ns, false);
 	record->header = header_for(slot, RECORD_SAMPLE, now_ns);
-	record->cpu_ns = capped_weight(slot->unsampled_ns);
-	record->turn_cpu_ns = capped_weight(slot->turn_unsampled_ns);
+	record->cpu_ns = least_of(slot->unsampled_ns, weight_max_ns);
+	record->turn_cpu_ns = least_of(slot->turn_unsampled_ns, weight_max_ns);
 	slot->unsampled_ns = slot->turn_unsampled_ns = 0;
-	if (send_capture(slot, record) && slot->wants_burst)
+	if (send_capture(slot, record, needs_poll_probes(slot, now_ns)) && slot->wants_burst)
 		dispatch_with_capture(slot, now_ns);
+}
+
+/*
+ * Runs when any timer interrupts the thread. Mostly that is the kernel's own tick, which comes
+ * anyway, and only to CPUs that work. A soft timer runs with interrupts on.
+ */
+SEC("tp_btf/hrtimer_expire_entry")
+int on_tick(__u64 *arguments)
+{
+	struct thread_slot *slot = current_slot();
+
+	if (!slot || slot->in_probe || slot->in_look ||
+	    BPF_CORE_READ((struct hrtimer *)arguments[0], is_soft))
+		return 0;
+
+	__u64 now_ns = bpf_ktime_get_ns();
+
+	if ((is_young_turn(slot, now_ns) && !is_sample_due(slot, now_ns)) ||
+	    !see_running(slot, now_ns, is_hooked(slot)))
+		return 0;
+	follow_loop_count(slot->index, now_ns, 0, false);
+	burst_if_long(slot, now_ns);
+	if (is_sample_due(slot, now_ns))
+		take_sample(arguments, slot, now_ns);
+	rest_if_polling(slot, now_ns);
 	return 0;
 }
 
@@ -59,22 +100,25 @@ UPROBE("uprobe", on_poll)
 {
 	struct thread_slot *slot = current_slot();
 
-	if (!slot || slot->settings.polls_unprobed ||
-	    !is_own_poll(slot, (int)probed_argument(registers, 0)))
+	if (!slot || slot->settings.polls_unprobed)
 		return 0;
 	slot->in_probe = 1;
 	barrier();
 
-	struct task_struct *task = current_task();
 	__u64 now_ns = bpf_ktime_get_ns();
 
-	if (!see_running(slot, task, now_ns))
+	if (!see_running(slot, now_ns, is_hooked(slot)))
 		return 0;
-	slot->poll_cnt++;
-	slot->loop_count = 0;
-	if (!(int)probed_argument(registers, 3) || now_ns > slot->totals.start_ns + EMPTY_TURN_NS)
-		end_turn(slot->index, now_ns);
-	begin_turn(slot, task, now_ns);
+	if (is_own_poll(slot, (int)probed_argument(registers, 0))) {
+		slot->poll_cnt++;
+		slot->loop_count = MAY_UNHOOK ? slot->sight.loop.count : 0;
+		slot->loop_count_seen_ns = now_ns;
+		if (!(int)probed_argument(registers, 3) ||
+		    now_ns > slot->totals.start_ns + EMPTY_TURN_NS)
+			end_turn(slot->index, now_ns);
+		begin_turn(slot, now_ns);
+		rest_if_polling(slot, now_ns);
+	}
 	barrier();
 	slot->in_probe = 0;
 	return 0;
@@ -86,8 +130,6 @@ UPROBE("uprobe", on_gc_start)
 
 	if (slot) {
 		slot->gc_start_ns = bpf_ktime_get_ns();
-		if (slot->phase == PHASE_OFF_CPU)
-			take_cpu_unseen(slot->index, slot->gc_start_ns);
 		slot->gc_is_full = 0;
 	}
 	return 0;
@@ -112,6 +154,7 @@ UPROBE("uprobe", on_gc_end)
 	struct gc_record record = { header_for(slot, RECORD_GC, bpf_ktime_get_ns()),
 				    slot->gc_start_ns, slot->gc_is_full };
 
+	slot->has_collected = !is_hooked(slot);
 	slot->gc_start_ns = 0;
 	send(slot, &record, sizeof(record), false);
 	return 0;
@@ -123,14 +166,29 @@ int on_switch(__u64 *arguments)
 	struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
 	struct thread_slot *slot = slot_of(previous->pid);
 
-	if (slot) {
-		leave_cpu(arguments, slot, previous, (bool)arguments[0], next);
+	if (slot && is_hooked(slot)) {
+		__u64 now_ns = bpf_ktime_get_ns();
+
+		if (see_running(slot, now_ns, true))
+			leave_cpu(arguments, slot, previous, (bool)arguments[0], next, now_ns);
 		if (slot->off_captured)
 			dispatch_with_capture(slot, slot->off_since_ns);
 	}
 	slot = slot_of(next->pid);
-	if (slot)
-		take_cpu(slot, next, previous, bpf_ktime_get_ns());
+	if (!slot || !is_hooked(slot))
+		return 0;
+	if (slot->phase == PHASE_UNSEEN) {
+		see_first_time(slot, PHASE_OFF_CPU);
+		if (syscall_is_epoll(syscall_number_of(next)) &&
+		    first_argument_of(next) == slot->settings.poll_fd)
+			slot->off_reason = OFF_IDLE;
+	}
+
+	__u64 now_ns = bpf_ktime_get_ns();
+
+	note_last_holder(slot, next, previous, now_ns);
+	take_cpu(slot->index, now_ns);
+	burst_if_long(slot, now_ns);
 	return 0;
 }
 
@@ -140,7 +198,7 @@ int on_wakeup(__u64 *arguments)
 	struct task_struct *task = (void *)arguments[0];
 	struct thread_slot *slot = slot_of(task->pid);
 
-	if (slot && slot->phase != PHASE_ON_CPU && !slot->runnable_since_ns) {
+	if (slot && is_hooked(slot) && slot->phase != PHASE_ON_CPU && !slot->runnable_since_ns) {
 		become_runnable(slot, task, bpf_ktime_get_ns());
 		note_first_holder(slot, task, running_ahead_of(task));
 	}
@@ -173,14 +231,13 @@ int on_exec(__u64 *arguments)
 		slot = slot_of(task->real_parent->pid);
 		if (!slot)
 			continue;
-		if (slot->turn && task->start_time >= slot->totals.start_ns) {
-			struct child_record record = { .header = header_for(slot, RECORD_CHILD,
-									    bpf_ktime_get_ns()) };
-
-			bpf_probe_read_kernel_str(record.program, sizeof(record.program),
-						  program->filename);
-			send(slot, &record, sizeof(record), false);
-		}
+		slot->child.header = header_for(slot, RECORD_CHILD, bpf_ktime_get_ns());
+		bpf_probe_read_kernel_str(slot->child.program, sizeof(slot->child.program),
+					  program->filename);
+		slot->child_start_ns = task->start_time;
+		/* Otherwise the next sighting shows which turn is open. */
+		if (is_hooked(slot) || (slot->turn && slot->phase == PHASE_OFF_CPU))
+			send_child(slot);
 		break;
 	}
 	return 0;
@@ -263,13 +320,9 @@ int describe_task(struct bpf_iter__task *iterator)
 	if (!task || id_in_own_namespace(task) != described_tid)
 		return 0;
 
-	struct task_facts facts = {
-		.kernel_tid = task->pid,
-		.on_cpu = (__u8)BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu),
-		.off_reason = off_reason_of(task, false),
-	};
+	struct task_facts facts;
 
-	read_user_state(task, &facts.registers, &facts.syscall_number, facts.syscall_arguments);
+	describe((void *)kernel_address(task), &facts);
 	bpf_seq_write(iterator->meta->seq, &facts, sizeof(facts));
 	return 0;
 }

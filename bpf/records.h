@@ -8,6 +8,13 @@
 #define THREAD_FILTER_SZ 65536
 #define TURN_BUCKET_CNT 256
 #define TASK_NAME_SZ 16
+#define LOOK_BATCH_CNT 32
+#define NO_CPU (-1)
+
+/* A turn that has waited this long, or a loop that wakes this late, needs the scheduler hooks. */
+#define NOTABLE_WAIT_NS(threshold_ns) ((threshold_ns)*2 / 5)
+/* Where libuv counts no iterations, a turn this old needs the poll probes to vouch for it. */
+#define DOUBTFUL_TURN_NS(threshold_ns) ((threshold_ns) / 3)
 
 /* Why a thread is off CPU. */
 enum off_reason {
@@ -47,12 +54,33 @@ struct thread_settings {
 	struct capture_subject subject;
 	__u64 attached_ns;
 	__u64 burst_after_ns; /* the age of a turn at which to ask for faster ticks */
-	__u64 loop_count_address;
+	__u64 period_ns, burst_period_ns; /* between samples */
+	__u64 task; /* the address of its task_struct */
+	__u64 loop_address, poll_times_address;
+	__u64 loop_count_address; /* 0 before libuv 1.45 */
 	__s64 clock_offset_ns; /* the target's clock minus the host's */
 	struct address_range file_job_vtables[FILE_JOB_CNT]; /* see bpf/requests/pool.bpf.h */
 	struct http2_layout http2;
 	__s32 poll_fd;
 	__u32 polls_unprobed; /* turns are found by libuv's iteration count instead */
+	__u32 is_saturated;
+};
+
+/* What libuv keeps of a loop. Times are on the host's clock. */
+struct loop_reading {
+	__u64 count; /* of iterations; before libuv 1.45, of the readings that showed a poll */
+	__u64 poll_entry_ns; /* 0 outside a poll that may sleep */
+	__u64 idle_ns; /* in the polls that have returned */
+	__u64 clock_ns;
+};
+
+/* A thread's counters at one moment. Two of them tell what it did while no hook saw it. */
+struct sighting {
+	__u64 time_ns;
+	__u64 cpu_ns, queued_ns, throttled_ns, idle_ns;
+	__u64 arrival_cnt; /* on a CPU; 0 in no sighting */
+	__u64 sleep_cnt;
+	struct loop_reading loop;
 };
 
 /* What is known of the turn that is open. */
@@ -63,6 +91,7 @@ struct turn_totals {
 	__u64 short_run_queue_ns, short_sleep_ns;
 	__u64 major_faults, io_bytes;
 	__u64 lost_cnt;
+	__u64 waited_ns;
 };
 
 struct cpu_holder {
@@ -71,13 +100,24 @@ struct cpu_holder {
 	char name[TASK_NAME_SZ]; /* empty: nobody */
 };
 
+struct child_record {
+	struct record_header header;
+	char program[128];
+};
+
 /* One followed thread. User space maps these, and reads the sums without a system call. */
 struct thread_slot {
 	struct thread_settings settings;
 	__u32 index;
 	__u32 phase;
 	__u32 in_probe; /* a tick must not see a turn half ended */
+	__u32 in_look; /* nor one that the watcher's program is changing */
 	__u32 wants_burst;
+	__s32 timer_cpu; /* where it wants the burst's timer; user space sets NO_CPU if it rests */
+	__u32 hook_epoch; /* the scheduler hooks follow it while this is the current one */
+	__u32 had_notable_wait; /* user space clears it */
+	__u64 still_arrival_cnt; /* it has not run since the watcher's look, if this is its count */
+	struct sighting seen, sight; /* the last, and the one being taken */
 
 	__u64 turn; /* the open one; 0 while in the poll */
 	__u64 last_turn; /* the first, 1, is the one that was open at the attach */
@@ -91,6 +131,7 @@ struct thread_slot {
 
 	__u64 cpu_mark_ns;
 	__u64 unsampled_ns, turn_unsampled_ns;
+	__u64 sample_due_ns; /* of the last */
 
 	__u64 off_since_ns;
 	__u64 left_by_scheduler_ns; /* the same moment on the scheduler's clock */
@@ -104,7 +145,10 @@ struct thread_slot {
 	__u64 wait_pc, wait_sp; /* of the last wait whose stack was captured */
 	__u32 wait_same_place;
 
-	__u32 gc_is_full;
+	struct child_record child;
+	__u64 child_start_ns; /* 0 once that has been sent */
+
+	__u32 gc_is_full, has_collected;
 	__u64 gc_start_ns;
 
 	/* Sums since the attach. */
@@ -112,6 +156,7 @@ struct thread_slot {
 	__u64 parse_cnt, url_cnt, futile_job_run_cnt; /* user space clears them */
 	__u64 accepted_tls_read_cnt;
 	__u64 idle_ns;
+	__u64 slept_ns; /* within turns, but not in collections */
 	__u64 futile_burst_ns; /* in turns that did not become stalls */
 	__u64 longest_turn_ns; /* user space clears it */
 	__u64 lost_cnt;
@@ -164,17 +209,24 @@ struct gc_record {
 	__u64 is_full;
 };
 
-struct child_record {
-	struct record_header header;
-	char program[128];
-};
-
-/* What the task iterator tells of one thread. */
+/* What the task iterator, or the watcher's look, tells of one thread. */
 struct task_facts {
+	__u64 task;
 	__u32 kernel_tid;
 	__u32 on_cpu;
 	__u32 off_reason;
 	struct cpu_registers registers; /* at its last entry into the kernel */
 	__s64 syscall_number;
 	__u64 syscall_arguments[3];
+};
+
+/* The arguments and results of the programs that the watcher runs; see bpf/looks.bpf.h. */
+struct look {
+	__u32 indexes[LOOK_BATCH_CNT];
+	__u32 cnt;
+	__u32 index;
+	__u64 arrival_cnts[LOOK_BATCH_CNT], arrival_cnt;
+	struct loop_reading loop;
+	struct task_facts facts;
+	struct capture_record stack;
 };

@@ -2,15 +2,16 @@
  * The turns of a loop. A turn ends at the probe on epoll_pwait. The next starts there too, unless
  * the thread goes on to sleep in that poll: then it starts when the thread runs again.
  *
- * A loop that polls thousands of times a second would pay too much for the probe, so user space
- * takes it away. Polls that sleep are still seen exactly, by the scheduler hooks; the others are
- * noticed at the next tick, by libuv's iteration count.
+ * A loop that polls often would pay too much for the probe, so user space takes it away. Its polls
+ * are then noticed at the next sighting, by what libuv keeps; see sightings.bpf.h.
  */
 #pragma once
 
 #include "bpf/job.bpf.h"
 
 #define NS_PER_MS 1000000ULL
+/* Starting and stopping a burst's timer costs as much as this long a burst. */
+#define BURST_SETUP_NS (3 * NS_PER_MS)
 
 /* The least length of each bucket, ascending; user space's histogram defines them. */
 const volatile __s64 turn_bucket_floors[TURN_BUCKET_CNT];
@@ -55,9 +56,10 @@ static __always_inline void account_cpu(struct thread_slot *slot, __u64 now_ns)
 	slot->cpu_mark_ns = now_ns;
 }
 
-static __always_inline void begin_turn(struct thread_slot *slot, struct task_struct *task,
-				       __u64 start_ns)
+static __always_inline void begin_turn(struct thread_slot *slot, __u64 start_ns)
 {
+	struct task_struct *task = task_of(slot);
+
 	/* User space reads these without a lock, and trusts them if `turn` did not change. */
 	*(volatile __u64 *)&slot->turn = 0;
 	slot->news_since_ns = slot->totals.start_ns;
@@ -70,8 +72,10 @@ static __always_inline void begin_turn(struct thread_slot *slot, struct task_str
 	*(volatile __u64 *)&slot->turn = ++slot->last_turn;
 }
 
-static __always_inline void note_counters(struct thread_slot *slot, struct task_struct *task)
+static __always_inline void note_counters(struct thread_slot *slot)
 {
+	struct task_struct *task = task_of(slot);
+
 	slot->totals.major_faults = BPF_CORE_READ(task, maj_flt) - slot->faults_before_turn;
 	slot->totals.io_bytes = io_bytes_of(task) - slot->io_bytes_before_turn;
 }
@@ -83,7 +87,6 @@ static __always_inline void send_turn(struct thread_slot *slot, enum record_kind
 	send(slot, &record, sizeof(record), true);
 }
 
-/* Ends the current thread's turn. */
 __noinline int end_turn(__u32 index, __u64 end_ns)
 {
 	struct thread_slot *slot = slot_at(index);
@@ -96,10 +99,10 @@ __noinline int end_turn(__u32 index, __u64 end_ns)
 	count_turns(slot, length_ns, 1);
 	/* The first turn may be far older than it seems here; user space knows. */
 	if (length_ns >= threshold_ns || slot->turn == 1) {
-		note_counters(slot, current_task());
+		note_counters(slot);
 		send_turn(slot, RECORD_STALL_END, end_ns);
 	} else if (slot->wants_burst && length_ns > slot->settings.burst_after_ns) {
-		slot->futile_burst_ns += length_ns - slot->settings.burst_after_ns;
+		slot->futile_burst_ns += length_ns - slot->settings.burst_after_ns + BURST_SETUP_NS;
 	}
 	slot->turn = 0;
 	slot->pending_wake_delay_ns = slot->pending_throttled_ns = 0;
@@ -120,69 +123,66 @@ static __always_inline bool is_own_poll(const struct thread_slot *slot, int fd)
 	return fd == slot->settings.poll_fd && !js_entry_sp_of(slot);
 }
 
-/* libuv's own time is whole milliseconds, and moves on whenever a timer is set. */
-static __always_inline __u64 estimate_turn_start(const struct thread_slot *slot, __u64 earliest_ns,
-						 __u64 now_ns)
-{
-	__u64 start_ns = user_word(slot->settings.subject.loop_time_address) * NS_PER_MS +
-			 NS_PER_MS / 2 - slot->settings.clock_offset_ns;
-
-	if (start_ns > now_ns)
-		return now_ns;
-	return start_ns < earliest_ns ? earliest_ns : start_ns;
-}
-
-/* Finds the polls of the current thread that no probe saw. */
-__noinline int follow_loop_count(__u32 index, __u64 now_ns, int in_poll)
+/*
+ * Finds the polls that no probe saw, up to the sighting. The loop has spent `idle_ns` in those that
+ * have returned, and `in_poll` says that it entered another at `until_ns`.
+ */
+__noinline int follow_loop_count(__u32 index, __u64 until_ns, __u64 idle_ns, int in_poll)
 {
 	struct thread_slot *slot = slot_at(index);
 
 	if (!slot || !slot->settings.polls_unprobed)
 		return 0;
 
-	__u64 count = user_word(slot->settings.loop_count_address);
+	__u64 count = slot->sight.loop.count;
 	__u64 seen_ns = slot->loop_count_seen_ns, poll_cnt = count - slot->loop_count;
 	bool first_look = !slot->loop_count;
 
 	slot->loop_count = count;
-	slot->loop_count_seen_ns = now_ns;
+	slot->loop_count_seen_ns = until_ns;
 	if (!count || first_look || !poll_cnt)
 		return 0;
 	slot->poll_cnt += poll_cnt;
-	if (in_poll && poll_cnt == 1)
-		return end_turn(index, now_ns);
+	if (in_poll && poll_cnt == 1 && idle_ns < NS_PER_MS)
+		return end_turn(index, until_ns);
 
 	/* A long turn may have ended at any time since it was seen; a short one counts as usual. */
-	__u64 unseen_ns = now_ns - seen_ns;
+	__u64 unseen_ns = excess_of(until_ns, seen_ns + idle_ns);
 	bool was_long = seen_ns > slot->totals.start_ns + NS_PER_MS;
-	__u64 end_ns = seen_ns + unseen_ns / (was_long ? 2 : poll_cnt + 1);
+	__u64 end_ns =
+		seen_ns + least_of(unseen_ns / (was_long ? 2 : poll_cnt + 1), threshold_ns / 4);
 
+	/* Without a count, nothing is known of a short turn's length. */
+	if (!slot->settings.loop_count_address && !slot->wants_burst)
+		slot->turn = 0;
 	slot->totals.uncertainty_ns += unseen_ns / 2;
 	end_turn(index, end_ns);
 
-	__u64 start_ns = in_poll ? now_ns : estimate_turn_start(slot, end_ns, now_ns);
+	/* libuv's clock moves on whenever a timer is set, so the turn may be older. */
+	__u64 start_ns = least_of(most_of(slot->sight.loop.clock_ns, end_ns + idle_ns), until_ns);
 
 	if (poll_cnt > 1)
-		count_turns(slot, (now_ns - end_ns) / poll_cnt, poll_cnt - 1);
-	begin_turn(slot, current_task(), start_ns);
-	slot->totals.uncertainty_ns = start_ns - seen_ns;
+		count_turns(slot, excess_of(until_ns, end_ns + idle_ns) / poll_cnt, poll_cnt - 1);
+	begin_turn(slot, in_poll ? until_ns : start_ns);
+	slot->totals.uncertainty_ns = excess_of(start_ns, seen_ns + idle_ns);
 	return 0;
 }
 
 static __always_inline void burst_if_long(struct thread_slot *slot, __u64 now_ns)
 {
-	if (slot->turn && now_ns >= slot->totals.start_ns + slot->settings.burst_after_ns)
+	if (slot->turn &&
+	    (slot->wants_burst || now_ns >= slot->totals.start_ns + slot->settings.burst_after_ns))
 		want_burst(slot, true);
 }
 
 /* Until a hook says otherwise, the thread has been in its first turn since the attach. */
-static __always_inline void see_first_time(struct thread_slot *slot, struct task_struct *task,
-					   enum thread_phase phase)
+static __always_inline void see_first_time(struct thread_slot *slot, enum thread_phase phase)
 {
 	if (slot->phase != PHASE_UNSEEN)
 		return;
 	slot->cpu_mark_ns = slot->off_since_ns = slot->settings.attached_ns;
-	begin_turn(slot, task, slot->settings.attached_ns);
+	begin_turn(slot, slot->settings.attached_ns);
+	slot->hook_epoch = hook_epoch;
 	slot->phase = phase;
 }
 

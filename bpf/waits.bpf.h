@@ -45,10 +45,13 @@ static __always_inline void note_first_holder(struct thread_slot *slot, struct t
 }
 
 static __always_inline void note_last_holder(struct thread_slot *slot, struct task_struct *task,
-					     struct task_struct *holder, __u64 waited_ns)
+					     struct task_struct *holder, __u64 now_ns)
 {
+	__u64 waited_ns = excess_of(now_ns, slot->runnable_since_ns ?: now_ns);
 	bool is_kernel = holder->flags & PF_KTHREAD;
 
+	if (waited_ns < SHORT_WAIT_NS)
+		return;
 	if (is_kernel ? !slot->holder.name[0] && last_run_ns(holder) * 2 >= waited_ns
 		      : !slot->holder.name[0] || last_run_ns(holder) >= HOLDER_RUN_MIN_NS)
 		note_holder(slot, task, holder);
@@ -76,13 +79,13 @@ static __always_inline void capture_wait(void *context, struct thread_slot *slot
 		return;
 	}
 
-	struct capture_record *record = capture_current(context, slot, true);
+	struct capture_record *record = capture_current(context, slot);
 
 	if (!record)
 		return;
 	capture_job(slot->index, now_ns, true);
 	record->header = header_for(slot, RECORD_WAIT_START, now_ns);
-	slot->off_captured = send_capture(slot, record);
+	slot->off_captured = send_capture(slot, record, false);
 	slot->wait_pc = slot->off_captured ? pc : 0;
 	slot->wait_sp = sp;
 }
@@ -91,8 +94,7 @@ static __always_inline void capture_wait(void *context, struct thread_slot *slot
  * Newer kernels throttle a woken task only as it returns from the poll, so one delay may span two
  * times off CPU.
  */
-static __always_inline void end_idle(struct thread_slot *slot, struct task_struct *task,
-				     struct wait_record *record)
+static __always_inline void end_idle(struct thread_slot *slot, struct wait_record *record)
 {
 	__u64 now_ns = record->header.time_ns, news_since_ns = slot->news_since_ns;
 	bool slept = record->runnable_ns < now_ns - slot->off_since_ns;
@@ -100,10 +102,12 @@ static __always_inline void end_idle(struct thread_slot *slot, struct task_struc
 	slot->idle_ns += now_ns - slot->off_since_ns;
 	slot->pending_wake_delay_ns += record->runnable_ns;
 	slot->pending_throttled_ns += record->throttled_ns;
-	begin_turn(slot, task, now_ns);
+	begin_turn(slot, now_ns);
 	slot->totals.wake_delay_ns = slot->pending_wake_delay_ns;
 	/* A poll that was only preempted may have found something old. */
 	slot->news_since_ns = slept ? now_ns - record->runnable_ns : news_since_ns;
+	if (slot->pending_wake_delay_ns >= NOTABLE_WAIT_NS(threshold_ns))
+		slot->had_notable_wait = 1;
 	if (slot->pending_wake_delay_ns < threshold_ns)
 		return;
 	record->header.kind = RECORD_WAKE_DELAY;
@@ -111,6 +115,22 @@ static __always_inline void end_idle(struct thread_slot *slot, struct task_struc
 	record->throttled_ns = slot->pending_throttled_ns;
 	send(slot, record, sizeof(*record), true);
 	slot->pending_wake_delay_ns = slot->pending_throttled_ns = 0;
+}
+
+/* Since it was last sighted. */
+static __always_inline bool has_collected(const struct thread_slot *slot)
+{
+	return slot->gc_start_ns || slot->has_collected;
+}
+
+/* By these sums user space decides whether the scheduler hooks are needed. */
+static __always_inline void count_wait(struct thread_slot *slot, __u64 slept_ns, __u64 queued_ns)
+{
+	if (!has_collected(slot))
+		slot->slept_ns += slept_ns;
+	slot->totals.waited_ns += slept_ns + queued_ns;
+	if (slot->totals.waited_ns >= NOTABLE_WAIT_NS(threshold_ns))
+		slot->had_notable_wait = 1;
 }
 
 static __always_inline void end_wait(struct thread_slot *slot, struct wait_record *record)
@@ -123,18 +143,16 @@ static __always_inline void end_wait(struct thread_slot *slot, struct wait_recor
 		slot->totals.short_run_queue_ns += record->runnable_ns;
 		slot->totals.short_sleep_ns += off_ns - record->runnable_ns;
 	}
-	burst_if_long(slot, record->header.time_ns);
+	count_wait(slot, off_ns - record->runnable_ns, record->runnable_ns);
 }
 
-static __always_inline void take_cpu(struct thread_slot *slot, struct task_struct *task,
-				     struct task_struct *predecessor, __u64 now_ns)
+/* The thread has a CPU again. */
+__noinline int take_cpu(__u32 index, __u64 now_ns)
 {
-	if (slot->phase == PHASE_UNSEEN) {
-		see_first_time(slot, task, PHASE_OFF_CPU);
-		if (syscall_is_epoll(syscall_number_of(task)) &&
-		    first_argument_of(task) == slot->settings.poll_fd)
-			slot->off_reason = OFF_IDLE;
-	}
+	struct thread_slot *slot = slot_at(index);
+
+	if (!slot)
+		return 0;
 
 	struct wait_record record = { .header = header_for(slot, RECORD_WAIT_END, now_ns),
 				      .start_ns = slot->off_since_ns,
@@ -145,20 +163,24 @@ static __always_inline void take_cpu(struct thread_slot *slot, struct task_struc
 	if (slot->runnable_since_ns && now_ns > slot->runnable_since_ns)
 		record.runnable_ns = now_ns - slot->runnable_since_ns;
 	if (record.runnable_ns >= SHORT_WAIT_NS) {
-		__u64 throttled_ns = throttled_time_of(task) - slot->throttled_before_ns;
+		__u64 throttled_ns = throttled_time_of(task_of(slot)) - slot->throttled_before_ns;
 
 		record.throttled_ns =
 			throttled_ns < record.runnable_ns ? throttled_ns : record.runnable_ns;
-		if (predecessor)
-			note_last_holder(slot, task, predecessor, record.runnable_ns);
 		record.holder = slot->holder;
 	}
 	slot->phase = PHASE_ON_CPU;
 	slot->cpu_mark_ns = slot->loop_count_seen_ns = now_ns;
+	/* What has been told here must not be inferred again from the counters. */
 	if (slot->off_reason == OFF_IDLE)
-		end_idle(slot, task, &record);
+		slot->seen.idle_ns += excess_of(now_ns, slot->seen.time_ns);
+	slot->seen.queued_ns += record.runnable_ns;
+	slot->seen.time_ns = now_ns;
+	if (slot->off_reason == OFF_IDLE)
+		end_idle(slot, &record);
 	else
 		end_wait(slot, &record);
+	return 0;
 }
 
 /*
@@ -181,63 +203,55 @@ __noinline int take_cpu_unseen(__u32 index, __u64 now_ns)
 
 	if (arrival_ns < slot->off_since_ns)
 		arrival_ns = slot->off_since_ns;
-	take_cpu(slot, task, NULL, arrival_ns < now_ns ? arrival_ns : now_ns);
-	return 0;
+	return take_cpu(index, least_of(arrival_ns, now_ns));
 }
 
-/* Call first in each hook that runs in the thread itself. Returns whether it is still followed. */
-static __always_inline bool see_running(struct thread_slot *slot, struct task_struct *task,
-					__u64 now_ns)
+static __always_inline void begin_wait(struct thread_slot *slot, enum off_reason reason,
+				       __u64 since_ns)
 {
-	see_first_time(slot, task, PHASE_ON_CPU);
-	if (slot->phase == PHASE_OFF_CPU)
-		take_cpu_unseen(slot->index, now_ns);
-	if (is_dying(task)) {
-		end_thread(slot, now_ns);
-		return false;
-	}
-	account_cpu(slot, now_ns);
-	return true;
-}
-
-static __always_inline void leave_cpu(void *context, struct thread_slot *slot,
-				      struct task_struct *task, bool preempted,
-				      struct task_struct *successor)
-{
-	__u64 now_ns = bpf_ktime_get_ns();
-
-	if (!see_running(slot, task, now_ns))
-		return;
-
-	enum off_reason reason = off_reason_of(task, preempted);
-	bool in_poll = (reason == OFF_ASLEEP || is_runnable(reason)) &&
-		       syscall_is_epoll(syscall_number_of(task)) &&
-		       is_own_poll(slot, first_argument_of(task));
-
-	if (!slot->in_probe)
-		follow_loop_count(slot->index, now_ns, in_poll);
 	slot->runnable_since_ns = 0;
 	slot->off_captured = slot->wait_same_place = 0;
 	slot->holder.name[0] = '\0';
+	slot->off_reason = reason;
+	slot->off_since_ns = since_ns;
+	barrier();
+	slot->phase = PHASE_OFF_CPU;
+}
+
+/* The probe has ended the last turn, unless it has only just been attached. */
+static __always_inline void enter_poll(struct thread_slot *slot, __u64 entry_ns)
+{
+	if (entry_ns >= slot->totals.start_ns + threshold_ns)
+		end_turn(slot->index, entry_ns);
+	slot->turn = 0;
+	want_burst(slot, false);
+}
+
+/* After see_running(). */
+static __always_inline void leave_cpu(void *context, struct thread_slot *slot,
+				      struct task_struct *task, bool preempted,
+				      struct task_struct *successor, __u64 now_ns)
+{
+	__s64 syscall_number = syscall_number_of(task);
+	enum off_reason reason = off_reason_of(task, preempted, syscall_number);
+	bool in_poll = (reason == OFF_ASLEEP || is_runnable(reason)) &&
+		       syscall_is_epoll(syscall_number) &&
+		       is_own_poll(slot, first_argument_of(task));
+
+	if (!slot->in_probe)
+		follow_loop_count(slot->index, now_ns, 0, in_poll);
+	if (in_poll) {
+		enter_poll(slot, now_ns);
+		if (reason == OFF_ASLEEP)
+			slot->pending_wake_delay_ns = slot->pending_throttled_ns = 0;
+	}
+	slot->left_by_scheduler_ns = scheduler_clock_of(task);
+	begin_wait(slot, in_poll ? OFF_IDLE : reason, now_ns);
 	if (is_runnable(reason)) {
 		become_runnable(slot, task, now_ns);
 		note_first_holder(slot, task, successor);
-	}
-	if (in_poll) {
-		/* The probe has ended the last turn, unless it has only just been attached. */
-		if (now_ns >= slot->totals.start_ns + threshold_ns)
-			end_turn(slot->index, now_ns);
-		slot->turn = 0;
-		if (reason == OFF_ASLEEP)
-			slot->pending_wake_delay_ns = slot->pending_throttled_ns = 0;
-		reason = OFF_IDLE;
-	} else if (!is_runnable(reason)) {
-		note_counters(slot, task);
+	} else if (!in_poll) {
+		note_counters(slot);
 		capture_wait(context, slot, task, now_ns);
 	}
-	slot->off_reason = reason;
-	slot->off_since_ns = now_ns;
-	slot->left_by_scheduler_ns = scheduler_clock_of(task);
-	barrier();
-	slot->phase = PHASE_OFF_CPU;
 }

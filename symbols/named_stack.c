@@ -64,11 +64,21 @@ static void append_address(struct builder *builder, uint64_t pc, bool is_return_
 		append(builder, frame_unnamed(unnamed), RAW_INDEX_NONE);
 }
 
+static size_t first_interrupted_frame(const struct capture *capture)
+{
+	for (size_t i = 0; i < capture->kernel_cnt; i++)
+		if (capture->kernel_pcs[i] == capture->interrupt_pc)
+			return i + 1;
+	return capture->interrupt_pc ? capture->kernel_cnt : 0;
+}
+
 static void append_kernel(struct builder *builder)
 {
-	for (size_t i = 0; i < builder->capture->kernel_cnt; i++) {
-		const struct frame *frame = namer_kernel(builder->tools->namer,
-							 builder->capture->kernel_pcs[i] - (i > 0));
+	size_t first = first_interrupted_frame(builder->capture);
+
+	for (size_t i = first; i < builder->capture->kernel_cnt; i++) {
+		const struct frame *frame = namer_kernel(
+			builder->tools->namer, builder->capture->kernel_pcs[i] - (i > first));
 
 		/* What lies within the scheduler is our own hook. */
 		if (text_equals(frame->name, "__schedule"))

@@ -11,12 +11,15 @@
 #define LOOP_INTERNAL_FIELDS 40
 #define LOOP_BACKEND_FD 64
 #define LOOP_WATCHERS 104 /* by descriptor, NULL for one that it does not poll */
-#define LOOP_WATCHER_CNT 112
+#define LOOP_WATCHER_CNT 112 /* the item after them is set while I/O callbacks run */
 #define LOOP_LAST_FINISHED 128 /* the last of its finished work */
 #define LOOP_WORK_HANDLE 176 /* the handle by which the pool wakes it */
 #define LOOP_CHECK_HANDLES 400
 #define LOOP_TIMER_COUNTER 536 /* how often a timer has been started */
 #define LOOP_TIME 544
+
+/* In its uv__loop_internal_fields_t. Before libuv 1.45 the poll's times replace the count. */
+#define FIELDS_POLL_TIMES(counts_iterations) ((counts_iterations) ? 136 : 8)
 
 /* In a uv_handle_t, and in a uv_stream_t. */
 #define HANDLE_LOOP 8

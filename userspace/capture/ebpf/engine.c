@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "bpf/libuv/abi.h"
 #include "bpf/requests/socket_records.h"
 #include "core/clock.h"
 #include "core/shortage.h"
@@ -14,15 +15,22 @@
 #include "userspace/capture/ebpf/job_thread.h"
 #include "userspace/capture/ebpf/pacer.h"
 #include "userspace/capture/ebpf/probes.h"
+#include "userspace/capture/ebpf/watcher.h"
 #include "userspace/target/listening_ports.h"
 
-/* A probed poll costs about 2 µs, so the probes are removed while polls are frequent. */
-#define POLLS_PER_S_TO_UNPROBE 4000
-#define POLLS_PER_S_TO_PROBE 500
 #define PARSES_PER_DRAIN_TO_UNPROBE 100
 #define URLS_PER_DRAIN_TO_UNPROBE 1000
 #define UNPROBE_WINDOW_NS (50 * NS_PER_MS)
 #define PROBE_WINDOW_NS (2 * NS_PER_S)
+
+/* A probed poll costs about 2 µs, so the probes are removed while polls are frequent. */
+struct poll_rates {
+	uint64_t to_unprobe, to_probe; /* a second */
+};
+
+static const struct poll_rates ordinary_rates = { 4000, 500 }, saturated_rates = { 500, 100 };
+/* Where libuv counts no iterations, only the polls that a sighting shows are counted after that. */
+static const struct poll_rates uncounted_rates = { 20000, 50 };
 
 struct followed_process {
 	struct watched_process *watched;
@@ -47,6 +55,7 @@ struct ebpf_engine {
 	struct pacer *pacer;
 	struct allocation_sampler *allocations;
 	struct job_thread *jobs;
+	struct watcher *watcher;
 	struct ring_buffer *records;
 	struct followed_loop *loops[THREAD_SLOT_CNT];
 	uint32_t next_index;
@@ -83,6 +92,7 @@ static void ebpf_free(struct engine *engine)
 	struct ebpf_engine *ebpf = ebpf_of(engine);
 
 	ring_buffer__free(ebpf->records);
+	watcher_stop(ebpf->watcher);
 	job_thread_stop(ebpf->jobs);
 	pacer_stop(ebpf->pacer);
 	allocation_sampler_free(ebpf->allocations);
@@ -102,6 +112,9 @@ static int ebpf_open(const struct engine_options *options, struct engine **out, 
 		err = pacer_start(ebpf->program, options, &ebpf->pacer, d);
 	if (!err)
 		err = job_thread_start(ebpf->program, options->threshold_ns, &ebpf->jobs, d);
+	if (!err)
+		err = watcher_start(ebpf->program, ebpf->jobs, options->threshold_ns,
+				    &ebpf->watcher, d);
 	if (!err) {
 		ebpf->records =
 			ring_buffer__new(program_records_fd(ebpf->program), on_record, ebpf, NULL);
@@ -190,6 +203,7 @@ static void ebpf_remove_loop(struct engine *engine, struct watched_loop *watched
 	struct ebpf_engine *ebpf = ebpf_of(engine);
 	struct followed_loop *loop = watched->engine_state;
 
+	watcher_remove(ebpf->watcher, loop->index);
 	program_unfollow(ebpf->program, loop->kernel_tid);
 	program_unfollow_sockets(ebpf->program, loop->index);
 	pacer_remove(ebpf->pacer, loop->index);
@@ -267,6 +281,10 @@ static int ebpf_add_loop(struct engine *engine, struct watched_loop *watched, st
 					 : err;
 	job_thread_assign(ebpf->jobs, index, watched->jobs);
 	slot->settings.subject = watched->subject;
+	slot->settings.task = facts.task;
+	slot->settings.loop_address = watched->node_loop.address;
+	slot->settings.poll_times_address = watched->node_loop.fields_address +
+					    FIELDS_POLL_TIMES(watched->node_loop.count_address);
 	slot->settings.loop_count_address = watched->node_loop.count_address;
 	slot->settings.clock_offset_ns = watched->owner->node->clock_offset_ns;
 	memcpy(slot->settings.file_job_vtables, process->landmarks.pool.file_job_vtables,
@@ -286,7 +304,8 @@ static int ebpf_add_loop(struct engine *engine, struct watched_loop *watched, st
 
 	struct followed_loop loop = { index, facts.kernel_tid, NULL, 0 };
 
-	err = program_follow(ebpf->program, facts.kernel_tid, index);
+	err = watcher_add(ebpf->watcher, watched, index)
+		      ?: program_follow(ebpf->program, facts.kernel_tid, index);
 	loop.follower = follower_new(ebpf->program, watched, slot, &ebpf->options, process->io,
 				     &ebpf->holders);
 	watched->engine_state = ebpf->loops[index] = must_copy(&loop, sizeof(loop));
@@ -328,29 +347,57 @@ static void set_unprobed(const struct ebpf_engine *ebpf, struct followed_process
 		slot_of(ebpf, *loop)->settings.polls_unprobed = unprobed;
 }
 
+/* Without a count of iterations, a long turn may really be many short ones. */
+static bool has_doubtful_turn(const struct ebpf_engine *ebpf,
+			      const volatile struct thread_slot *slot)
+{
+	return !slot->settings.loop_count_address && slot->turn &&
+	       clock_now_ns() >=
+		       slot->totals.start_ns + DOUBTFUL_TURN_NS(ebpf->options.threshold_ns);
+}
+
+static const struct poll_rates *poll_rates_of(const struct ebpf_engine *ebpf,
+					      const struct followed_process *process)
+{
+	const struct poll_rates *rates = &ordinary_rates;
+
+	array_for_each(watched, &process->watched->loops) {
+		const struct thread_settings *settings = &slot_of(ebpf, *watched)->settings;
+
+		if (!settings->loop_count_address)
+			return &uncounted_rates;
+		if (settings->is_saturated)
+			rates = &saturated_rates;
+	}
+	return rates;
+}
+
 static void weigh_poll_probes(struct ebpf_engine *ebpf, struct followed_process *process)
 {
 	uint64_t elapsed_ns = clock_now_ns() - process->window_start_ns;
+	bool doubts = false;
 	struct diag stays_unprobed;
 
 	array_for_each(watched, &process->watched->loops) {
 		struct followed_loop *loop = (*watched)->engine_state;
-		uint64_t poll_cnt = slot_of(ebpf, *watched)->poll_cnt;
+		const struct thread_slot *slot = slot_of(ebpf, *watched);
+		uint64_t poll_cnt = slot->poll_cnt;
 
-		if (!(*watched)->node_loop.count_address)
-			return;
+		doubts |= has_doubtful_turn(ebpf, slot);
 		process->window_poll_cnt += poll_cnt - loop->poll_cnt;
 		loop->poll_cnt = poll_cnt;
 	}
-	if (elapsed_ns < (process->polls_unprobed ? PROBE_WINDOW_NS : UNPROBE_WINDOW_NS))
+	if (process->polls_unprobed ? elapsed_ns < PROBE_WINDOW_NS && !doubts
+				    : elapsed_ns < UNPROBE_WINDOW_NS)
 		return;
 
-	uint64_t polls_per_s = process->window_poll_cnt * 1000 / (elapsed_ns / NS_PER_MS);
+	const struct poll_rates *rates = poll_rates_of(ebpf, process);
+	uint64_t polls_per_s = process->window_poll_cnt * 1000 / (elapsed_ns / NS_PER_MS + 1);
 
-	if (!process->polls_unprobed && polls_per_s > POLLS_PER_S_TO_UNPROBE) {
+	if (!process->polls_unprobed && polls_per_s > rates->to_unprobe && !doubts) {
 		set_unprobed(ebpf, process, true);
 		probes_detach_polls(&process->probes, ebpf->program);
-	} else if (process->polls_unprobed && polls_per_s < POLLS_PER_S_TO_PROBE &&
+	} else if (process->polls_unprobed && (polls_per_s < rates->to_probe || doubts) &&
 		   !probes_attach_polls(&process->probes, ebpf->program, process->watched->node,
 					&stays_unprobed)) {
 		set_unprobed(ebpf, process, false);
@@ -411,6 +458,7 @@ static void ebpf_drain(struct engine *engine, bool last)
 {
 	struct ebpf_engine *ebpf = ebpf_of(engine);
 
+	watcher_catch_up(ebpf->watcher);
 	for (size_t i = 0; i < THREAD_SLOT_CNT; i++)
 		if (ebpf->loops[i])
 			follower_note_state(ebpf->loops[i]->follower);

@@ -18,6 +18,7 @@ struct thread_view {
 	uint64_t time_ns;
 	uint64_t turn;
 	struct turn_totals totals;
+	uint64_t turn_seen_ns; /* when that was last known to be open */
 	bool off_cpu;
 	struct wait_record wait; /* as if it ended now */
 	uint64_t idle_ns;
@@ -366,6 +367,11 @@ void follower_note_state(struct follower *follower)
 	view->wait.header = (struct record_header){ .time_ns = view->time_ns, .turn = view->turn };
 	if (view->off_cpu && view->wait.reason == OFF_IDLE)
 		view->idle_ns += saturating_sub(view->time_ns, view->wait.start_ns);
+	view->turn_seen_ns = view->time_ns;
+	/* No hook would tell of its end. */
+	if (follower->slot->settings.polls_unprobed && !view->off_cpu &&
+	    !program_has_hooked(follower->program, follower->slot))
+		view->turn_seen_ns = MIN(follower->slot->seen.time_ns, view->time_ns);
 	date_first_turn(follower);
 	if (follower->requests)
 		loop_requests_begin_drain(follower->requests);
@@ -449,8 +455,11 @@ static void send_interval(struct follower *follower, uint64_t time_ns)
 {
 	volatile struct thread_slot *slot = follower->slot;
 	struct event event = loop_event_at(follower->loop, EVENT_INTERVAL, time_ns);
-	uint64_t idle_ns = MAX(follower->view.idle_ns, follower->idle_ns),
-		 turn_cnt = slot->turn_cnt;
+	uint64_t elapsed_ns = saturating_sub(time_ns, follower->interval_ns);
+	/* Idle time that is learned late goes into the next intervals. */
+	uint64_t idle_ns =
+		MIN(saturating_sub(follower->view.idle_ns, follower->idle_ns), elapsed_ns);
+	uint64_t turn_cnt = slot->turn_cnt;
 	struct histogram lengths = { 0 };
 
 	for (size_t i = 0; turn_cnt != follower->turn_cnt && i < HISTOGRAM_BUCKET_CNT; i++) {
@@ -460,14 +469,13 @@ static void send_interval(struct follower *follower, uint64_t time_ns)
 		follower->turn_lengths[i] = cnt;
 	}
 	event.interval = (struct interval_event){
-		.busy_ns = saturating_sub(saturating_sub(time_ns, follower->interval_ns),
-					  idle_ns - follower->idle_ns),
+		.busy_ns = elapsed_ns - idle_ns,
 		.turn_cnt = turn_cnt - follower->turn_cnt,
 		.longest_ns = __atomic_exchange_n(&slot->longest_turn_ns, 0, __ATOMIC_RELAXED),
 		.lengths = &lengths,
 	};
 	follower->interval_ns = time_ns;
-	follower->idle_ns = idle_ns;
+	follower->idle_ns += idle_ns;
 	follower->turn_cnt = turn_cnt;
 	loop_send(follower->loop, &event);
 }
@@ -514,7 +522,10 @@ void follower_send_state(struct follower *follower, bool last)
 	end_vanished_stall(follower, view->turn, view->time_ns);
 	if (view->turn > follower->ended_turn && !ended_ns) {
 		send_open_wait(follower, last);
-		send_if_stall(follower, view->turn, &view->totals, STALL_ONGOING, view->time_ns);
+		if (view->turn_seen_ns >= view->totals.start_ns + follower->threshold_ns ||
+		    view->turn_seen_ns == view->time_ns)
+			send_if_stall(follower, view->turn, &view->totals, STALL_ONGOING,
+				      view->time_ns);
 	}
 	send_interval(follower, ended_ns ? MIN(ended_ns, view->time_ns) : view->time_ns);
 	send_losses(follower, previous_drain_ns);

@@ -6,6 +6,7 @@
 
 #include "core/file.h"
 #include "core/memory.h"
+#include "userspace/capture/ebpf/pacer.h"
 #include "userspace/capture/ebpf/usercopy_bug.h"
 #include "userspace/target/rights.h"
 
@@ -43,7 +44,7 @@ static int try_uprobe(struct diag *d)
 
 static int try_hooks(bool links_uprobes, struct diag *d)
 {
-	int error = rights_try_sampling();
+	int error = pacer_try_timer();
 
 	if (error)
 		return word_refusal(error, "sample stacks", d);

@@ -1,6 +1,6 @@
 /*
  * Finds out whether a kernel that loads the program would refuse its hooks, or hang in them. It
- * places none. It runs beside the load, since the host's first perf event sleeps for 10 ms or more.
+ * places none. It runs beside the load, since it may have to read the kernel's symbols.
  */
 #pragma once
 

@@ -156,3 +156,10 @@ void job_thread_catch_up(struct job_thread *thread)
 	consume(thread, UINT64_MAX);
 	pthread_mutex_unlock(&thread->lock);
 }
+
+void job_thread_search(struct job_thread *thread, uint32_t index, const struct job_copy *job)
+{
+	pthread_mutex_lock(&thread->lock);
+	job_reader_search(thread->readers[index], job);
+	pthread_mutex_unlock(&thread->lock);
+}

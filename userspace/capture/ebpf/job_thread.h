@@ -17,3 +17,5 @@ void job_thread_stop(struct job_thread *thread); /* accepts NULL */
 void job_thread_assign(struct job_thread *thread, uint32_t index, struct job_reader *reader);
 /* Finishes the searches of all that has been sent, so that their answers can be had. */
 void job_thread_catch_up(struct job_thread *thread);
+/* Searches at once, in the calling thread. */
+void job_thread_search(struct job_thread *thread, uint32_t index, const struct job_copy *job);

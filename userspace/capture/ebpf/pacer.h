@@ -1,6 +1,7 @@
 /*
- * Sets each thread's sampling rate. A BPF program cannot change a perf event's period, so it asks
- * user space. A separate thread answers, because naming stacks can outlast a stall.
+ * Sets each thread's sampling rate. The kernel's own tick is enough for ordinary turns. A long one
+ * gets a faster timer on its CPU, which a BPF program cannot start, so it asks user space. A
+ * separate thread answers, because naming stacks can outlast a stall.
  */
 #pragma once
 
@@ -14,6 +15,9 @@ int pacer_start(struct program *program, const struct engine_options *options, s
 		struct diag *d);
 void pacer_stop(struct pacer *pacer); /* accepts NULL; after its threads have been removed */
 
-/* Starts the ticks of the thread that has this slot. They come only while it is on a CPU. */
+/* For the thread that has this slot. */
 int pacer_add(struct pacer *pacer, uint32_t index, pid_t tid, struct diag *d);
 void pacer_remove(struct pacer *pacer, uint32_t index);
+
+/* Returns 0, or the errno with which the kernel refuses a timer. */
+int pacer_try_timer(void);

@@ -9,6 +9,7 @@
 
 #include "allocations.skel.h"
 #include "bpf/requests/socket_records.h"
+#include "core/clock.h"
 #include "core/file.h"
 #include "core/histogram.h"
 #include "core/shortage.h"
@@ -17,6 +18,8 @@
 #include "userspace/capture/ebpf/kernel_types.h"
 #include "userspace/capture/ebpf/uprobe_link.h"
 
+/* Below this, the watcher's looks would cost more than the scheduler hooks. */
+#define UNHOOKED_THRESHOLD_MIN_NS (15 * NS_PER_MS)
 #define SLOTS_SZ (THREAD_SLOT_CNT * sizeof(struct thread_slot))
 
 _Static_assert(HISTOGRAM_BUCKET_CNT <= TURN_BUCKET_CNT, "the kernel side must have every bucket");
@@ -27,6 +30,8 @@ struct program {
 	struct thread_slot *slots;
 	struct bpf_program *handlers[PROBE_HANDLER_CNT];
 	bool links_uprobes;
+	bool may_unhook;
+	uint32_t last_hook_epoch;
 	struct disposal disposal;
 };
 
@@ -111,6 +116,25 @@ static void prepare_requests(struct loopscope_bpf *skeleton, bool wanted)
 			bpf_program__set_autoload(code, true);
 }
 
+static struct bpf_program *look_program(const struct program *program, enum look_step step)
+{
+	const struct loopscope_bpf *skeleton = program->skeleton;
+
+	return (struct bpf_program *[]){ skeleton->progs.find_waiting,
+					 skeleton->progs.sight_waiting,
+					 skeleton->progs.send_sleeper }[step];
+}
+
+/* A request's breakdown needs each wait, however short. */
+static void prepare_looks(struct program *program, const struct engine_options *options)
+{
+	program->skeleton->rodata->unhooking_is_wanted =
+		!options->requests.wanted && options->threshold_ns >= UNHOOKED_THRESHOLD_MIN_NS;
+	for (enum look_step step = 0; step <= LOOK_SEND_SLEEPER; step++)
+		bpf_program__set_autoload(look_program(program, step),
+					  program->skeleton->rodata->unhooking_is_wanted);
+}
+
 static int load_beside_trial(struct program *program, const struct kernel_types *types,
 			     struct diag *d)
 {
@@ -139,6 +163,7 @@ static int load(struct program *program, const struct engine_options *options,
 		return word_failure(-errno, "load", d);
 	prepare_handlers(program);
 	prepare_requests(skeleton, options->requests.wanted);
+	prepare_looks(program, options);
 	skeleton->rodata->threshold_ns = options->threshold_ns;
 	for (unsigned int i = 0; i < TURN_BUCKET_CNT; i++)
 		skeleton->rodata->turn_bucket_floors[i] =
@@ -156,7 +181,14 @@ static int load(struct program *program, const struct engine_options *options,
 	if (slots == MAP_FAILED)
 		return word_failure(-errno, "share memory with", d);
 	program->slots = slots;
+	/* Linux 5.10 is the first to run such a program, and not every kernel has the counters. */
+	program_run(program, LOOK_FIND_WAITING);
+	program->may_unhook = skeleton->bss->scheduler_clock_lag_ns != 0;
+	bpf_program__set_autoattach(skeleton->progs.on_switch, false);
+	bpf_program__set_autoattach(skeleton->progs.on_wakeup, false);
 	err = loopscope_bpf__attach(skeleton);
+	if (!err && !program->may_unhook)
+		err = program_hook_scheduler(program);
 	return err ? word_failure(err, "attach", d) : 0;
 }
 
@@ -246,6 +278,13 @@ struct thread_slot *program_slot(const struct program *program, uint32_t index)
 	return &program->slots[index];
 }
 
+uint64_t slot_idle_ns(const volatile struct thread_slot *slot, uint64_t now_ns)
+{
+	bool is_idle = slot->phase == PHASE_OFF_CPU && slot->off_reason == OFF_IDLE;
+
+	return slot->idle_ns + (is_idle ? saturating_sub(now_ns, slot->off_since_ns) : 0);
+}
+
 int program_follow(struct program *program, uint32_t kernel_tid, uint32_t index)
 {
 	int err = bpf_map_update_elem(bpf_map__fd(program->skeleton->maps.slot_indexes),
@@ -300,11 +339,65 @@ bool program_describe(struct program *program, pid_t tid, struct task_facts *out
 	return sz == sizeof(*out);
 }
 
-bool program_attach_tick(struct program *program, int perf_fd, struct hook *out)
+bool program_may_unhook(const struct program *program)
 {
-	*out = (struct hook){ .link = bpf_program__attach_perf_event(
-				      program->skeleton->progs.on_tick, perf_fd) };
-	return out->link != NULL;
+	return program->may_unhook;
+}
+
+uint32_t program_hook_epoch(const struct program *program)
+{
+	return __atomic_load_n(&program->skeleton->bss->hook_epoch, __ATOMIC_RELAXED);
+}
+
+bool program_has_hooked(const struct program *program, const volatile struct thread_slot *slot)
+{
+	uint32_t epoch = program_hook_epoch(program);
+
+	return epoch && (slot->hook_epoch == epoch || slot->phase == PHASE_UNSEEN);
+}
+
+int program_hook_scheduler(struct program *program)
+{
+	struct loopscope_bpf *skeleton = program->skeleton;
+
+	if (program_hook_epoch(program))
+		return 0;
+	skeleton->links.on_switch = bpf_program__attach(skeleton->progs.on_switch);
+	if (skeleton->links.on_switch)
+		skeleton->links.on_wakeup = bpf_program__attach(skeleton->progs.on_wakeup);
+	if (!skeleton->links.on_wakeup) {
+		program_unhook_scheduler(program);
+		return -errno;
+	}
+	__atomic_store_n(&skeleton->bss->hook_epoch, ++program->last_hook_epoch, __ATOMIC_SEQ_CST);
+	return 0;
+}
+
+/* At once, since a program cannot be attached twice. The kernel does the waiting by itself. */
+void program_unhook_scheduler(struct program *program)
+{
+	struct loopscope_bpf *skeleton = program->skeleton;
+	int error = errno;
+
+	__atomic_store_n(&skeleton->bss->hook_epoch, 0, __ATOMIC_SEQ_CST);
+	bpf_link__destroy(skeleton->links.on_switch);
+	bpf_link__destroy(skeleton->links.on_wakeup);
+	skeleton->links.on_switch = skeleton->links.on_wakeup = NULL;
+	errno = error;
+}
+
+struct look *program_look(const struct program *program)
+{
+	return &program->skeleton->bss->look;
+}
+
+uint32_t program_run(const struct program *program, enum look_step step)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run);
+
+	return bpf_prog_test_run_opts(bpf_program__fd(look_program(program, step)), &run)
+		       ? 0
+		       : run.retval;
 }
 
 bool program_attach_probe(struct program *program, enum probe_handler handler, pid_t pid,

@@ -61,6 +61,8 @@ int program_jobs_fd(const struct program *program);
 
 /* Mapped from the kernel, which changes a followed thread's slot at any moment. */
 struct thread_slot *program_slot(const struct program *program, uint32_t index);
+/* Since the attach, and with the poll that it is in. */
+uint64_t slot_idle_ns(const volatile struct thread_slot *slot, uint64_t now_ns);
 int program_follow(struct program *program, uint32_t kernel_tid, uint32_t index);
 void program_unfollow(struct program *program, uint32_t kernel_tid);
 
@@ -73,8 +75,25 @@ void program_watch_port(struct program *program, uint32_t namespace_inode, uint1
 /* False if the thread has gone. */
 bool program_describe(struct program *program, pid_t tid, struct task_facts *out);
 
-/* Each returns false with errno set. The tick's hook owns `perf_fd`, if there is a hook. */
-bool program_attach_tick(struct program *program, int perf_fd, struct hook *out);
+/* Whether the scheduler hooks may be removed. The looks are loaded only then. */
+bool program_may_unhook(const struct program *program);
+/* 0 while they are not attached. Only one thread may attach and remove them at a time. */
+uint32_t program_hook_epoch(const struct program *program);
+bool program_has_hooked(const struct program *program, const volatile struct thread_slot *slot);
+int program_hook_scheduler(struct program *program); /* 0 or -errno */
+void program_unhook_scheduler(struct program *program);
+
+/* See bpf/looks.bpf.h. */
+enum look_step {
+	LOOK_FIND_WAITING,
+	LOOK_SIGHT_WAITING,
+	LOOK_SEND_SLEEPER,
+};
+
+struct look *program_look(const struct program *program);
+uint32_t program_run(const struct program *program, enum look_step step); /* 0 on failure */
+
+/* Returns false with errno set. */
 bool program_attach_probe(struct program *program, enum probe_handler handler, pid_t pid,
 			  int binary_fd, const uint64_t *file_offsets, size_t cnt,
 			  struct hook *out);
