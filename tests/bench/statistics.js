@@ -37,8 +37,14 @@ function meanRatio(ratios) {
   return { value: Math.exp(centre), low: Math.exp(centre - margin), high: Math.exp(centre + margin) };
 }
 
-const percent = (share) => (share * 100).toFixed(1).replace('-0.0', '0.0');
-const interval = (value, low, high) => `${percent(value)}% (${percent(low)} to ${percent(high)})`;
+const percent = (share, digits = 1) => (share * 100).toFixed(digits).replace(/^-(?=[0.]*$)/, '');
+
+/** With a second decimal where the interval is narrow enough to bear it. */
+function interval(value, low, high) {
+  const [shown, from, to] = [value, low, high].map((share) => percent(share, high - low < 0.01 ? 2 : 1));
+  return `${shown}% (${from} to ${to})`;
+}
+
 const asLoss = ({ value, low, high }) => interval(1 - value, 1 - high, 1 - low);
 const asGain = ({ value, low, high }) => interval(value - 1, low - 1, high - 1);
 

@@ -30,10 +30,14 @@ function loopscopeWith(loopscopeArgs, makeWrapper = () => []) {
     underLoopscope(target, { loopscopeArgs, wrapper: makeWrapper() }, action);
 }
 
-async function underPerf(target, _settings, action) {
-  const record = ['perf', 'record', '-g', '-F', 999, '--pid', target.pid, '--output', '/dev/null'];
+/** perf at this rate, on the target or on the whole host. It keeps nothing of what it samples. */
+const perfAt = (hz, { wholeHost = false } = {}) => (target, _settings, action) =>
+  underPerf(['-F', hz, ...(wholeHost ? ['--all-cpus'] : ['--pid', target.pid])], action);
+
+async function underPerf(args, action) {
+  const record = ['perf', 'record', '-g', ...args, '--output', '/dev/null'];
   // These shorten only the start and the end. The answer to "enable" says that it is sampling.
-  const quickly = ['--no-buildid', '--no-bpf-event', '--delay', -1, '--control', 'fd:3,4'];
+  const quickly = ['--no-buildid', '--no-bpf-event', '--synth', 'no', '--delay', -1, '--control', 'fd:3,4'];
   const perf = new Child([...record, ...quickly], { stdio: Array(5).fill('pipe') });
   try {
     perf.process.stdio[3].write('enable\n');
@@ -57,7 +61,7 @@ function ownProfiler(name) {
   };
 }
 
-// A tool that is `inside` signals even an idle target, so it cannot be measured on twins.
+// A tool that is `inside` costs even an idle target, so it cannot be measured on twins that take turns.
 const tools = {
   none: {
     title: 'Nothing',
@@ -84,7 +88,15 @@ const tools = {
     pairs: 160,
     during: loopscopeWith(['--engine', 'ptrace'], withoutPerf),
   },
-  perf: { title: '`perf record -g -F 999`', pairs: 160, neverStops: true, during: underPerf },
+  perf99: { title: '`perf record -g -F 99`', pairs: 160, neverStops: true, during: perfAt(99) },
+  perf: { title: '`perf record -g -F 999`', pairs: 160, neverStops: true, during: perfAt(999) },
+  'perf-host': {
+    title: '`perf record -a -g -F 19`',
+    pairs: 16,
+    inside: true,
+    wholeHost: true,
+    during: perfAt(19, { wholeHost: true }),
+  },
   // Last, since these work within the target and could leave it changed for the others.
   inspect: {
     title: '`--inspect`',
