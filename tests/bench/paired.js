@@ -88,4 +88,4 @@ function compare(twins, tool, settings, measure) {
   return twins[0].working(() => compareByAttaching(twins[0], tool, settings, measure));
 }
 
-module.exports = { compare, compareByAttaching };
+module.exports = { compare };

@@ -4,40 +4,35 @@
 const { Child } = require('../../support');
 const { cProgram } = require('../../support/c-program');
 const { onTargetCore } = require('../cores');
-const { compareByAttaching } = require('../paired');
-const { asLoss, mean } = require('../statistics');
+const { compareByWallClock } = require('./peers');
+const { asLoss } = require('../statistics');
 const { tools } = require('../tools');
 const { withIdleTarget } = require('../workloads');
 
 const KINDS = { syscalls: 'A loop of system calls', 'ping-pong': 'A pipe ping-pong on one core' };
-const TOOLS = ['none', 'loopscope', 'perf'];
-const PAIRS = 80;
-const WINDOW_MS = 60;
+const TOOLS = ['none', 'loopscope', 'perf99', 'perf-host'];
+const PAIRS = 10;
+const WINDOW_MS = 300;
 
 async function measure(kind) {
   const binary = cProgram(require.resolve('../workloads/bystander.c'));
   const { stdout } = await new Child([...onTargetCore, binary, kind, WINDOW_MS]).wait();
-  return { value: Number(stdout) };
+  return Math.log(Number(stdout));
 }
 
 async function bystanders({ pairs = PAIRS, ...settings }) {
-  const chosen = TOOLS.filter((name) => settings.tools.includes(name)).map((name) => tools[name]);
+  const chosen = TOOLS.filter((name) => settings.tools.includes(name));
   const rows = [];
   await withIdleTarget(0, settings.version, async (target) => {
     for (const [kind, title] of Object.entries(KINDS)) {
-      const results = [];
-      for (const tool of chosen) {
-        results.push(await compareByAttaching(target, tool, { ...settings, pairs }, () => measure(kind)));
-      }
-      const rate = mean(results.flatMap(({ off }) => off.map(({ value }) => value)));
-      const losses = results.map(({ ratio }) => asLoss(ratio));
-      rows.push([title, Math.round(rate).toLocaleString('en-US'), ...losses]);
+      const ratios = await compareByWallClock(chosen, { ...settings, pairs, target }, () => measure(kind));
+      rows.push([title, ...ratios.map(asLoss)]);
     }
   });
   return {
     heading: 'Throughput lost by other processes',
     note: `While the tool watches an idle target. With 95% confidence intervals, from ${pairs} pairs.`,
-    columns: ['Process', 'Rounds a second', ...chosen.map(({ title }) => title)],
+    columns: ['Process', ...chosen.map((name) => tools[name].title)],
     rows,
   };
 }

@@ -1,6 +1,7 @@
 /*
  * Work that has nothing to do with the target: `bystander syscalls|ping-pong MILLISECONDS`.
- * Prints its rounds a second, by the median of short batches, which a stolen moment does not move.
+ * Prints its speed by the median of short batches, which a stolen moment does not move. That of the
+ * ping-pong is against the same calls without a context switch, which cancels the host's swings.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,7 +13,7 @@
 #define BATCH_ROUNDS 200
 #define BATCHES_MAX 100000
 
-static int there[2], back[2];
+static int there[2], back[2], own[2];
 
 static double now_s(void)
 {
@@ -35,11 +36,28 @@ static void exchange(void)
 		exit(EXIT_FAILURE);
 }
 
+static void exchange_alone(void)
+{
+	char ball = 0;
+
+	if (write(own[1], &ball, 1) != 1 || read(own[0], &ball, 1) != 1)
+		exit(EXIT_FAILURE);
+}
+
+static double time_batch(void (*round)(void))
+{
+	double start_s = now_s();
+
+	for (int i = 0; i < BATCH_ROUNDS; i++)
+		round();
+	return now_s() - start_s;
+}
+
 static void start_partner(void)
 {
 	char ball;
 
-	if (pipe(there) || pipe(back))
+	if (pipe(there) || pipe(back) || pipe(own))
 		exit(EXIT_FAILURE);
 	if (fork())
 		return;
@@ -49,7 +67,7 @@ static void start_partner(void)
 	_exit(EXIT_SUCCESS);
 }
 
-static int compare_times(const void *left, const void *right)
+static int compare_speeds(const void *left, const void *right)
 {
 	double a = *(const double *)left, b = *(const double *)right;
 
@@ -58,7 +76,7 @@ static int compare_times(const void *left, const void *right)
 
 int main(int argc, char **argv)
 {
-	static double batches_s[BATCHES_MAX];
+	static double speeds[BATCHES_MAX];
 	size_t cnt = 0;
 
 	if (argc != 3)
@@ -71,14 +89,11 @@ int main(int argc, char **argv)
 
 	double end_s = now_s() + strtod(argv[2], NULL) / 1000;
 
-	do {
-		double start_s = now_s();
-
-		for (int i = 0; i < BATCH_ROUNDS; i++)
-			round();
-		batches_s[cnt++] = now_s() - start_s;
-	} while (cnt < BATCHES_MAX && now_s() < end_s);
-	qsort(batches_s, cnt, sizeof(*batches_s), compare_times);
-	printf("%.0f\n", BATCH_ROUNDS / batches_s[cnt / 2]);
+	do
+		speeds[cnt++] =
+			(round == exchange ? time_batch(exchange_alone) : 1) / time_batch(round);
+	while (cnt < BATCHES_MAX && now_s() < end_s);
+	qsort(speeds, cnt, sizeof(*speeds), compare_speeds);
+	printf("%f\n", speeds[cnt / 2]);
 	return EXIT_SUCCESS;
 }
