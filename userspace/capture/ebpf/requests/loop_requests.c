@@ -4,6 +4,7 @@
 #include "core/clock.h"
 #include "userspace/capture/ebpf/requests/callers.h"
 #include "userspace/capture/ebpf/requests/feed.h"
+#include "userspace/capture/ebpf/requests/grpc_callers.h"
 #include "userspace/capture/ebpf/requests/pool_memory.h"
 #include "userspace/capture/ebpf/requests/spare_probe.h"
 #include "userspace/requests/traffic.h"
@@ -110,7 +111,7 @@ struct loop_requests *loop_requests_new(struct process_io *io, struct watched_lo
 		.protocols = all_protocols,
 		.callers = { callers_name, requests.callers },
 		.spans = { span_feed_take, requests.feed },
-		.handlers = { http2_read_handler, loop },
+		.handlers = { http2_read_handler, loop, grpc_callers_find },
 		.lacks_http2 = !io->landmarks->has_http2,
 		.limits = &io->limits,
 		.pool = io->pool,
