@@ -534,7 +534,7 @@ static void a_cache_as_fast_as_the_leak_is_not_blamed_for_it(void **state)
 			send_samples(analysis, ALLOCATION_OLD, &render, 22, ms);
 			send_samples(analysis, ALLOCATION_YOUNG, &remember, 17, ms);
 		}
-		send_samples(analysis, fates[i], &remember, 6 * 17, END_MS);
+		send_samples(analysis, fates[i], &remember, 102, END_MS);
 
 		struct report *report = analysis_finish(analysis);
 

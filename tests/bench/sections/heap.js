@@ -121,7 +121,6 @@ function snapshotRow(target) {
   });
 }
 
-/** Nothing is cut here, since the probes cost more at first. */
 async function twinLogs(watched, other) {
   const window = (twin) => twin.working(() => measureThroughput(twin, WINDOW_MS, { neverStops: true }));
   const loopscope = startLoopscope(['heap', watched.pid, '-d', TWIN_RUN_S, '--json']);
@@ -136,13 +135,13 @@ async function twinLogs(watched, other) {
   }
 }
 
-/** The twins change roles, which cancels what sets them apart. */
+/** The twins change roles, which cancels what sets them apart. Short blocks keep the probes' first seconds from being cut. */
 async function serviceRow([first, second]) {
   const blocks = [];
   for (let run = 0; run < TWIN_RUN_COUNT; run += 2) {
     const rounds = [await twinLogs(first, second), await twinLogs(second, first)];
     while (rounds.every((logs) => logs.length >= BLOCK_PAIRS / 2)) {
-      blocks.push(Math.exp(mean(rounds.flatMap((logs) => logs.splice(0, BLOCK_PAIRS / 2)))));
+      blocks.push(Math.exp(mean(rounds.map((logs) => trimmedMean(logs.splice(0, BLOCK_PAIRS / 2))))));
     }
   }
   return [`\`heap\`: ${workloads.express.title}`, ...Array(5).fill(''), asLoss(meanRatio(blocks)), ''];

@@ -20,7 +20,7 @@
  * A hit costs the target about 2.3 µs. A loop may spend this many at once, and earns them back at
  * this rate. Once they are spent, its process goes without probes until all are earned back.
  */
-#define HIT_BUDGET 8000
+#define HIT_BUDGET UINT64_C(8000)
 #define HITS_EARNED_PER_S 1000
 #define REST_NS (HIT_BUDGET / HITS_EARNED_PER_S * NS_PER_S)
 /* Sampling that the budget cuts short takes up to this many times the samples a second. */
@@ -148,7 +148,7 @@ static bool load(struct allocation_sampler *sampler, const struct watched_proces
 {
 	struct diag why;
 
-	if (sampler->samples || sampler->has_failed)
+	if (sampler->states || sampler->has_failed)
 		return !sampler->has_failed;
 	if (!program_load_allocations(sampler->program, &sampler->maps, &why)) {
 		void *states = mmap(NULL, STATES_SZ, PROT_READ | PROT_WRITE, MAP_SHARED,
