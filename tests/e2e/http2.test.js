@@ -177,7 +177,10 @@ for (const [version, tls] of [[18, true], [20, false], [22, true], [24, false], 
     const about = (type) => report.blockingPatterns.filter((one) => one.type === type).map(({ message }) => message);
     assert.match(about('requests-failing').join(), /^3 of 3 requests to gRPC \S+\/Fail failed, with status 14 UNAVAILABLE\.$/);
     assert.ok(about('requests-hanging').every((message) => message.includes('/Hang ')));
-    if (awaitsHang) assert.equal(about('requests-hanging').length, 1);
+    if (!awaitsHang) return;
+    assert.equal(about('requests-hanging').length, 1);
+    const callers = report.slowIOEvents.filter((one) => one.target.endsWith('/Hang')).map(({ stack }) => stack[0]);
+    assert.match(callers.join(), /services\/rpc\.js/);
   });
 }
 

@@ -10,10 +10,12 @@ const { test } = require('node:test');
 
 const esbuild = require('esbuild');
 
+const { RpcClient, serve } = require('../services/rpc');
 const { markedLines, majorOf, root, runLoopscope, startLoopscope, startTarget, versions } = require('../support');
 const { missingDatabase, startDatabase } = require('../support/databases');
 const { owned, scratchDir } = require('../support/deployed');
 const { withPtraceOnly } = require('../support/rights');
+const { makeCertificate } = require('../support/web-client');
 
 const hung = require.resolve('./programs/pending/hung');
 const pools = require.resolve('./programs/pending/pools');
@@ -100,6 +102,24 @@ for (const [index, version] of versions.latest.entries()) {
     const firstScreen = stdout.split('\n').slice(0, 24).join('\n');
     assert.match(firstScreen, /idle in its event loop[^]*^ +55 × findOrder\s+\S+hung\.js:\d+:\d+\n +awaiting lock\.take\(\)\n/m);
     assert.match(firstScreen, /for 55 × GET \/orders\/:id/);
+  });
+}
+
+for (const [version, tls] of [[18, true], [26, false]]) {
+  test(`dump lists the gRPC calls that no handler answers${tls ? ' under TLS' : ''}, and no stream, on Node ${version}`, async (t) => {
+    const pem = tls ? makeCertificate(scratchDir(t)) : undefined;
+    const upstream = await serve(pem);
+    t.after(upstream.stop);
+    const args = [JSON.stringify({ pem, ports: upstream.ports })];
+    const { pid, ready } = owned(t, await startTarget(require.resolve('../services/rpc'), { version, args }));
+    const client = new RpcClient(ready.ports, pem);
+    t.after(() => client.close());
+    await client.roundTrip();
+    for (const name of ['Hang', 'Watch', 'Hang']) client.leaveOpen(name);
+    await client.roundTrip();
+
+    const { requests } = only((await dump(pid)).pending, (item) => item.kind === 'incoming-socket' && item.requests.length);
+    assert.deepEqual(requests.map(({ count, route }) => [count, path.basename(route)]), [[2, 'Hang']]);
   });
 }
 

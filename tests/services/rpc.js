@@ -74,7 +74,7 @@ async function serve(pem, upstream) {
       if (call.request.late) call.sendMetadata(new grpc.Metadata());
       answer({ code: grpc.status.UNAVAILABLE, details: call.request.secret });
     },
-    Hang: () => {},
+    Hang: () => upstream?.leaveOpen('Hang'),
     Block: unary(({ file }) => blockUntilExists(file)),
     Slow: (call, answer) => setTimeout(answer, SLOW_MS, { code: grpc.status.NOT_FOUND }),
     Relay: unary(() => upstream.call('Slow')),

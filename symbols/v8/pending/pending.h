@@ -68,10 +68,13 @@ struct v8_handle_owner {
 	bool may_have_request; /* it has one, or speaks TLS or HTTP/2, where that does not show */
 	bool is_responding; /* the head of the response has been sent */
 	uint64_t queued_bytes;
-	struct request_tally request; /* whose response has not ended */
+	ARRAY_OF(struct request_tally) requests; /* that are open, without counts */
 	char program[PENDING_TEXT_SZ]; /* of a child process */
 };
 
-/* `wrap` is the handle's data. All zeroes where it cannot be read. */
-void v8_pending_handle_owner(struct v8_pending *reader, uint64_t wrap, bool with_request,
-			     struct v8_handle_owner *out);
+/*
+ * `wrap` is the handle's data. All zeroes where it cannot be read. The requests are read until that
+ * CPU time, or not at all for 0; the caller frees them.
+ */
+void v8_pending_handle_owner(struct v8_pending *reader, uint64_t wrap,
+			     uint64_t requests_deadline_ns, struct v8_handle_owner *out);

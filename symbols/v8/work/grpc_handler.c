@@ -3,26 +3,24 @@
 
 #include "core/memory.h"
 #include "core/text.h"
-#include "symbols/v8/work/work.h"
 
 #define LISTENERS_MAX 4
 #define VARIABLES_MAX 8
 
-static bool read_call(struct v8_values *values, uint64_t call, const char *path, bool *is_streaming)
+static bool read_call(struct v8_values *values, uint64_t call, struct grpc_handler *out)
 {
 	uint64_t handler = v8_property(values, call, "handler");
-	char text[V8_WORK_PATH_SZ];
+	char text[V8_WORK_NAME_SZ];
 
-	if (!v8_value_text(values, v8_property(values, handler, "path"), text, sizeof(text)) ||
-	    !text_equals(text, path) ||
+	if (!v8_value_text(values, v8_property(values, handler, "path"), out->path,
+			   sizeof(out->path)) ||
 	    !v8_value_text(values, v8_property(values, handler, "type"), text, sizeof(text)))
 		return false;
-	*is_streaming = text_equals(text, "serverStream") || text_equals(text, "bidi");
-	return *is_streaming || text_equals(text, "unary") || text_equals(text, "clientStream");
+	out->is_streaming = text_equals(text, "serverStream") || text_equals(text, "bidi");
+	return out->is_streaming || text_equals(text, "unary") || text_equals(text, "clientStream");
 }
 
-static bool read_listener(struct v8_values *values, uint64_t listener, const char *path,
-			  bool *is_streaming)
+static bool read_listener(struct v8_values *values, uint64_t listener, struct grpc_handler *out)
 {
 	uint64_t variables[VARIABLES_MAX];
 	struct v8_closure closure;
@@ -32,18 +30,16 @@ static bool read_listener(struct v8_values *values, uint64_t listener, const cha
 	    !v8_context_read(values, closure.context, &scope))
 		return false;
 	for (size_t i = v8_context_slots(values, &scope, variables, VARIABLES_MAX); i-- > 0;)
-		if (read_call(values, variables[i], path, is_streaming))
+		if (read_call(values, variables[i], out))
 			return true;
 	return false;
 }
 
-bool v8_grpc_handler_read(struct v8_values *values, uint64_t handle, const char *path,
-			  bool *is_streaming)
+bool v8_grpc_handler_of(struct v8_values *values, uint64_t stream, struct grpc_handler *out)
 {
 	/* From grpc-js 1.10 on, and before. */
 	static const char *const events[] = { "data", "drain" };
-	uint64_t by_event =
-		v8_property(values, v8_symbol_property(values, handle, "owner_symbol"), "_events");
+	uint64_t by_event = v8_property(values, stream, "_events");
 
 	for (size_t i = 0; i < ARRAY_SIZE(events); i++) {
 		uint64_t listeners[LISTENERS_MAX] = { v8_property(values, by_event, events[i]) };
@@ -51,7 +47,7 @@ bool v8_grpc_handler_read(struct v8_values *values, uint64_t handle, const char 
 		for (size_t n = v8_array_elements(values, listeners[0], listeners, LISTENERS_MAX)
 					?: 1;
 		     n-- > 0;)
-			if (read_listener(values, listeners[n], path, is_streaming))
+			if (read_listener(values, listeners[n], out))
 				return true;
 	}
 	return false;

@@ -1,11 +1,13 @@
 /* Reads what kind of method @grpc/grpc-js serves on an HTTP/2 stream. */
 #pragma once
 
-#include "symbols/v8/objects/values.h"
+#include "symbols/v8/work/work.h"
 
-/*
- * `handle` is the JavaScript object of Node's native stream. False unless it leads to a handler of
- * `path`; any such handler gives the same answer, so a collection meanwhile cannot mislead.
- */
-bool v8_grpc_handler_read(struct v8_values *values, uint64_t handle, const char *path,
-			  bool *is_streaming);
+struct grpc_handler {
+	char path[V8_WORK_PATH_SZ];
+	bool is_streaming; /* its response is a stream */
+};
+
+/* `stream` is a server's Http2Stream. False unless @grpc/grpc-js serves it. All handlers of one
+ * path give the same answer, so whoever checks the path need not check for a collection. */
+bool v8_grpc_handler_of(struct v8_values *values, uint64_t stream, struct grpc_handler *out);

@@ -79,8 +79,7 @@ static void add_handle(struct handle_search *search, const struct listed_handle 
 	struct v8_handle_owner owner = { 0 };
 
 	if (search->heap && (handle->fd >= 0 || handle->kind == PENDING_CHILD))
-		v8_pending_handle_owner(search->heap, handle->wrap,
-					clock_cpu_ns() < search->deadline_ns, &owner);
+		v8_pending_handle_owner(search->heap, handle->wrap, search->deadline_ns, &owner);
 	item.queued_bytes =
 		handle->queued_bytes ? MAX(handle->queued_bytes, owner.queued_bytes) : 0;
 	item.is_responding = owner.is_responding;
@@ -93,7 +92,12 @@ static void add_handle(struct handle_search *search, const struct listed_handle 
 				 sizeof(item.name));
 	if (item.kind == PENDING_PIPE && item.name[0] && handle->fd > STDERR_FILENO)
 		item.kind = PENDING_SOCKET;
-	pending_add_requests(pending_add(out, item), &owner.request, 1);
+
+	struct pending_item *added = pending_add(out, item);
+
+	array_for_each(request, &owner.requests)
+		pending_add_requests(added, request, 1);
+	array_free(&owner.requests);
 }
 
 bool handles_list(const struct watched_loop *loop, struct v8_pending *heap,
@@ -127,7 +131,7 @@ static bool glance_at_handle(void *context, const struct uv_handle_image *handle
 	struct v8_handle_owner owner = { 0 };
 
 	if (handle_is_stream(handle))
-		v8_pending_handle_owner(search->heap, handle->data, false, &owner);
+		v8_pending_handle_owner(search->heap, handle->data, 0, &owner);
 	search->has_request = owner.may_have_request;
 	return search->has_request || clock_cpu_ns() > search->deadline_ns;
 }

@@ -1,5 +1,6 @@
 #include "userspace/capture/ebpf/requests/http2_landmarks.h"
 
+#include "core/text.h"
 #include "symbols/arch/decoder.h"
 #include "symbols/v8/objects/wraps.h"
 #include "symbols/v8/work/grpc_handler.h"
@@ -107,9 +108,12 @@ bool http2_read_handler(void *loop, uint64_t stream_object, const char *path, bo
 		return false;
 	v8_values_begin(values, HANDLER_READ_CNT);
 
-	bool is_known = v8_grpc_handler_read(values, v8_wrap_object(process, stream_object), path,
-					     is_streaming);
+	struct grpc_handler handler;
+	bool is_known =
+		v8_grpc_handler_of(values, v8_wrap_owner(values, stream_object), &handler) &&
+		text_equals(handler.path, path);
 
+	*is_streaming = is_known && handler.is_streaming;
 	v8_values_free(values);
 	return is_known;
 }
