@@ -76,7 +76,7 @@ static void mark_stalls(struct timeline *timeline, bool settling)
 }
 
 /* Only slices of one kind are merged. */
-static int compare_kinds(const struct timeline_slice *a, const struct timeline_slice *b)
+static inline int compare_kinds(const struct timeline_slice *a, const struct timeline_slice *b)
 {
 	if (a->loop != b->loop)
 		return COMPARE(a->loop, b->loop);

@@ -356,26 +356,35 @@ static struct byte_range pointee(const struct field *field, const void *object)
 	}
 }
 
-struct stored_event *stored_event_copy(const struct stored_event *stored)
+size_t stored_event_copy_to(const struct stored_event *stored, void *room, size_t room_sz)
 {
 	struct layout layout = event_layout(stored->event.kind);
-	size_t sz = sizeof(*stored), used_sz = sz;
+	size_t sz = sizeof(*stored);
+	uint8_t *copy = room;
 
-	for (size_t i = 0; i < layout.cnt; i++)
-		sz += roundup(pointee(&layout.fields[i], stored).sz, sizeof(uint64_t));
-
-	uint8_t *copy = memcpy(must_realloc(NULL, sz, 1), stored, sizeof(*stored));
-
-	for (size_t i = 0; i < layout.cnt; i++) {
-		struct byte_range span = pointee(&layout.fields[i], stored);
-
-		if (!span.sz)
+	if (sz <= room_sz)
+		memcpy(copy, stored, sz);
+	for (const struct field *field = layout.fields; field < layout.fields + layout.cnt;
+	     field++) {
+		if (field->type < FIELD_TEXT)
 			continue;
-		*(void **)(copy + layout.fields[i].offset) =
-			memcpy(copy + used_sz, span.start, span.sz);
-		used_sz += roundup(span.sz, sizeof(uint64_t));
+
+		struct byte_range span = pointee(field, stored);
+
+		if (span.sz && sz + span.sz <= room_sz)
+			*(void **)(copy + field->offset) = memcpy(copy + sz, span.start, span.sz);
+		sz += roundup(span.sz, sizeof(uint64_t));
 	}
-	return (struct stored_event *)copy;
+	return sz;
+}
+
+struct stored_event *stored_event_copy(const struct stored_event *stored)
+{
+	size_t sz = stored_event_copy_to(stored, NULL, 0);
+	struct stored_event *copy = must_realloc(NULL, sz, 1);
+
+	stored_event_copy_to(stored, copy, sz);
+	return copy;
 }
 
 uint64_t stored_event_fingerprint(const struct stored_event *stored)

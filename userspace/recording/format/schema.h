@@ -89,5 +89,7 @@ static inline uint64_t field_number(const struct field *field, const void *objec
 
 /* One allocation, which owns all that the event points to but its frames. free() frees it. */
 struct stored_event *stored_event_copy(const struct stored_event *stored);
+/* The same into `room`. Returns the size that it needs; if that is more, the copy is not whole. */
+size_t stored_event_copy_to(const struct stored_event *stored, void *room, size_t room_sz);
 /* Of all but its time. Events that differ have different ones, as far as chance goes. */
 uint64_t stored_event_fingerprint(const struct stored_event *stored);

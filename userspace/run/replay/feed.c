@@ -5,6 +5,7 @@
 #include "userspace/analysis/analysis.h"
 #include "userspace/recording/roster.h"
 #include "userspace/run/replay/filters.h"
+#include "userspace/run/replay/relay.h"
 
 /* A week of stall after stall. Later ones are numbered on from the last. */
 #define NUMBERED_STALLS_MAX ((size_t)4 << 20)
@@ -31,6 +32,7 @@ struct feed {
 	const struct replay_window *window;
 	const struct replay_options *options;
 	struct analysis *analysis;
+	struct relay *relay; /* to analyse(); NULL for summaries, which are mostly its work */
 
 	struct roster current, repeated; /* now, and as the head of this shard has it */
 	bool in_head;
@@ -48,6 +50,8 @@ struct feed {
 	struct service_filter service_filter;
 };
 
+static void analyse(void *context, const struct stored_event *stored);
+
 struct feed *feed_new(const struct recording *recording, const struct replay_window *window,
 		      const struct replay_options *options, bool by_summaries)
 {
@@ -62,18 +66,32 @@ struct feed *feed_new(const struct recording *recording, const struct replay_win
 		analysis_forgo_resonance(feed.analysis);
 	if (window->last_sequence)
 		analysis_keep_only_trace(feed.analysis, window->trace_id);
-	return must_copy(&feed, sizeof(feed));
+
+	struct feed *kept = must_copy(&feed, sizeof(feed));
+
+	if (!by_summaries)
+		kept->relay = relay_new((struct stored_sink){ analyse, kept });
+	return kept;
 }
 
-static void send_event(struct feed *feed, const struct event *event)
+static void send_stored(struct feed *feed, const struct stored_event *stored)
 {
 	const struct replay_options *options = feed->options;
+	const struct event *event = &stored->event;
 
-	analysis_accept(feed->analysis, event);
+	if (feed->relay)
+		relay_send(feed->relay, stored);
+	else
+		analyse(feed, stored);
 	if (options->tap.accept)
 		event_send(&options->tap, event);
 	if (event->kind == EVENT_WARNING && options->warner.warn)
 		options->warner.warn(options->warner.context, event->warning);
+}
+
+static void send_event(struct feed *feed, const struct event *event)
+{
+	send_stored(feed, &(struct stored_event){ .event = *event });
 }
 
 void feed_warn(void *context, struct warning warning)
@@ -146,23 +164,20 @@ static void count_stall(struct feed *feed, struct loop_count *loop, uint64_t id)
 	}
 }
 
-static void send_of_turn(struct feed *feed, const struct stored_event *stored, uint64_t turn)
+/* It may run on the relay's thread, and has the counts of stalls and samples to itself. */
+static void analyse(void *context, const struct stored_event *stored)
 {
+	struct feed *feed = context;
 	const struct event *event = &stored->event;
-	struct loop_count *loop;
+	const uint64_t *turn = turn_of(event);
+	struct loop_count *loop = turn ? hash_find(feed->loops, tid, event->tid) : NULL;
 
-	HASH_FIND_INT(feed->loops, &event->tid, loop);
+	analysis_accept(feed->analysis, event);
 	if (!loop)
 		return;
-	if (event->kind == EVENT_GC && stored->merged_cnt) {
-		loop->pause_cnt += stored->merged_cnt;
-		loop->pause_ns += event->gc.duration_ns;
-		return;
-	}
-	if (turn != loop->turn)
+	if (*turn != loop->turn)
 		loop->merged_sample_cnt = loop->stall_number = 0;
-	loop->turn = turn;
-	send_event(feed, event);
+	loop->turn = *turn;
 	if (event->kind == EVENT_STALL)
 		count_stall(feed, loop, stored->stall_id);
 	if (event->kind == EVENT_SAMPLE && stored->merged_cnt) {
@@ -174,10 +189,28 @@ static void send_of_turn(struct feed *feed, const struct stored_event *stored, u
 			(uint32_t)loop->merged_sample_cnt;
 }
 
+static void send_of_turn(struct feed *feed, const struct stored_event *stored)
+{
+	const struct event *event = &stored->event;
+	struct loop_count *loop = hash_find(feed->loops, tid, event->tid);
+
+	if (!loop)
+		return;
+	if (event->kind == EVENT_GC && stored->merged_cnt) {
+		loop->pause_cnt += stored->merged_cnt;
+		loop->pause_ns += event->gc.duration_ns;
+		return;
+	}
+	send_stored(feed, stored);
+}
+
 static void count_loop(struct feed *feed, const struct event *event)
 {
 	struct loop_count *loop;
 
+	/* analyse() reads the table. */
+	if (feed->relay)
+		relay_drain(feed->relay);
 	HASH_FIND_INT(feed->loops, &event->tid, loop);
 	if (!loop && event->kind == EVENT_LOOP) {
 		loop = must_copy(&(struct loop_count){ .tid = event->tid }, sizeof(*loop));
@@ -271,9 +304,9 @@ static void send_if_wanted(void *context, const struct stored_event *stored)
 		return;
 	} else if (!turn) {
 		if (!window->turn || event->kind != EVENT_INTERVAL)
-			send_event(feed, event);
+			send_stored(feed, stored);
 	} else if (!window->turn || *turn == window->turn) {
-		send_of_turn(feed, stored, *turn);
+		send_of_turn(feed, stored);
 		if (window->turn && event->kind == EVENT_STALL)
 			count_only_turn(feed, event);
 	}
@@ -403,6 +436,8 @@ struct report *feed_finish(struct feed *feed)
 	if (feed->start_ns && feed->window->to_ns != UINT64_MAX)
 		send_event(feed, &(struct event){ .kind = EVENT_WATERMARK,
 						  .time_ns = feed->window->to_ns });
+	if (feed->relay)
+		relay_free(feed->relay);
 
 	struct report *report = analysis_finish(feed->analysis);
 
