@@ -112,7 +112,9 @@ void call_table_add(struct call_table *table, const struct event *event, bool po
 	lines_add(&row->callers, calls->name.caller, NULL, calls->total_ns + calls->oldest_ns);
 }
 
-static struct route_calls *route_of(struct call_row *row, struct route_name name, bool is_repeated)
+/* NULL if it is new, and `max_cnt` others are alike in whether they repeat the statement. */
+static struct route_calls *route_within(struct call_row *row, struct route_name name,
+					bool is_repeated, size_t max_cnt)
 {
 	size_t alike_cnt = 0;
 
@@ -121,10 +123,17 @@ static struct route_calls *route_of(struct call_row *row, struct route_name name
 			return route;
 		alike_cnt += route->is_repeated == is_repeated;
 	}
-	if (alike_cnt >= ROUTES_OF_ROW_MAX && strcmp(name.route, ROUTE_OTHERS) != 0)
-		return route_of(row, route_name_of(NULL, ROUTE_OTHERS), is_repeated);
+	if (alike_cnt >= max_cnt)
+		return NULL;
 	*array_push(&row->routes) = (struct route_calls){ name, .is_repeated = is_repeated };
 	return &row->routes.items[row->routes.cnt - 1];
+}
+
+static struct route_calls *route_of(struct call_row *row, struct route_name name, bool is_repeated)
+{
+	return route_within(row, name, is_repeated, ROUTES_OF_ROW_MAX)
+		       ?: route_within(row, route_name_of(NULL, ROUTE_OTHERS), is_repeated,
+				       SIZE_MAX);
 }
 
 void call_table_add_route(struct call_table *table, const struct event *event)

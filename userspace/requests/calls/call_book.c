@@ -268,28 +268,35 @@ void call_book_charge(struct call_book *book, const struct ended_call *call)
 	sums->pool_wait_ns += call->pool_wait_ns;
 }
 
-static void add_to_route(struct statement_site *site, const struct call_use_event *more,
-			 struct request_name name)
+/* NULL if it is new, and the site has `max_cnt` routes. */
+static struct route_use *route_within(struct statement_site *site, struct request_name name,
+				      bool is_repeated, size_t max_cnt)
 {
-	bool is_repeated = more->trip_cnt >= REPEATED_TRIPS_MIN;
 	uint64_t key = fingerprint_text(fingerprint_text(is_repeated, name.method), name.route);
 
-	array_for_each(use, &site->routes) {
-		if (use->key == key) {
-			call_use_add(&use->sums, more);
-			return;
-		}
-	}
-	if (site->routes.cnt >= ROUTES_OF_SITE_MAX && !text_equals(name.route, ROUTE_OTHERS)) {
-		add_to_route(site, more, (struct request_name){ .route = ROUTE_OTHERS });
-		return;
-	}
+	array_for_each(use, &site->routes)
+		if (use->key == key)
+			return use;
+	if (site->routes.cnt >= max_cnt)
+		return NULL;
 
 	struct route_use *use = array_push(&site->routes);
 
 	use->key = key;
 	use->sums.method = name.method ? must_strdup(name.method) : NULL;
 	use->sums.route = must_strdup(name.route);
+	return use;
+}
+
+static void add_to_route(struct statement_site *site, const struct call_use_event *more,
+			 struct request_name name)
+{
+	bool is_repeated = more->trip_cnt >= REPEATED_TRIPS_MIN;
+	struct route_use *use =
+		route_within(site, name, is_repeated, ROUTES_OF_SITE_MAX)
+			?: route_within(site, (struct request_name){ .route = ROUTE_OTHERS },
+					is_repeated, SIZE_MAX);
+
 	call_use_add(&use->sums, more);
 }
 

@@ -12,8 +12,9 @@ const uint64_t latency_bounds_ns[LATENCY_BOUND_CNT] = {
 	500 * NS_PER_MS, NS_PER_S,	2500 * NS_PER_MS, 10 * NS_PER_S,
 };
 
-static struct traffic_figures *figures_for(struct traffic_tally *tally, enum traffic_kind kind,
-					   const char *class, const char *name)
+/* NULL if they are new, and there are `max_cnt` of their kind. */
+static struct traffic_figures *figures_within(struct traffic_tally *tally, enum traffic_kind kind,
+					      const char *class, const char *name, size_t max_cnt)
 {
 	struct traffic_figures wanted = { .kind = kind };
 	size_t cnt = 0;
@@ -28,11 +29,19 @@ static struct traffic_figures *figures_for(struct traffic_tally *tally, enum tra
 			return figures;
 		cnt++;
 	}
-	if (cnt >= (kind == TRAFFIC_ROUTE ? METRICS_ROUTES_MAX : METRICS_TARGETS_MAX) &&
-	    (class || !text_equals(name, METRICS_OTHER_LABEL)))
-		return figures_for(tally, kind, NULL, METRICS_OTHER_LABEL);
+	if (cnt >= max_cnt)
+		return NULL;
 	*array_push(&tally->figures) = wanted;
 	return &tally->figures.items[tally->figures.cnt - 1];
+}
+
+static struct traffic_figures *figures_for(struct traffic_tally *tally, enum traffic_kind kind,
+					   const char *class, const char *name)
+{
+	size_t max_cnt = kind == TRAFFIC_ROUTE ? METRICS_ROUTES_MAX : METRICS_TARGETS_MAX;
+
+	return figures_within(tally, kind, class, name, max_cnt)
+		       ?: figures_within(tally, kind, NULL, METRICS_OTHER_LABEL, SIZE_MAX);
 }
 
 /* One of our buckets that straddles a bound goes where its middle is. Untimed calls go first. */
