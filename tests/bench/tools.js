@@ -114,4 +114,4 @@ const tools = {
   v8: { title: "V8's profiler, 100 µs", pairs: 16, inside: true, during: ownProfiler('profiler') },
 };
 
-module.exports = { tools, underLoopscope };
+module.exports = { perfAt, tools, underLoopscope };

@@ -11,7 +11,7 @@ const { withIdleTarget } = require('../workloads');
 
 const KINDS = { syscalls: 'A loop of system calls', 'ping-pong': 'A pipe ping-pong on one core' };
 const TOOLS = ['none', 'loopscope', 'perf99', 'perf-host'];
-const PAIRS = 10;
+const PAIRS = 8;
 const WINDOW_MS = 300;
 
 async function measure(kind) {

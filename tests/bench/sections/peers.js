@@ -18,10 +18,10 @@ const WINDOW_MS = 125;
 const TWIN_WINDOWS = 10;
 const TWIN_BLOCKS = 5;
 const WALL_WINDOWS = 4;
-const WALL_BLOCKS = 7;
+const WALL_BLOCKS = 6;
 
 const peersOf = (settings) => PEERS.filter((name) => settings.tools.includes(name));
-const settle = (name) => sleep(name === 'none' ? 0 : SETTLE_MS);
+const settle = (tool) => sleep(tool === tools.none ? 0 : SETTLE_MS);
 
 async function repeat(cnt, action) {
   const results = [];
@@ -32,9 +32,9 @@ async function repeat(cnt, action) {
 const logRate = async (target, neverStops) =>
   Math.log((await measureThroughput(target, WINDOW_MS, { neverStops })).value);
 
-function twinRound(name, settings, watched, other) {
-  return tools[name].during(watched, settings, async () => {
-    await settle(name);
+function twinRound(tool, settings, watched, other) {
+  return tool.during(watched, settings, async () => {
+    await settle(tool);
     const logs = await repeat(TWIN_WINDOWS, async () => {
       const [on, off] = await Promise.all([logRate(watched, true), logRate(other, true)]);
       return on - off;
@@ -44,10 +44,10 @@ function twinRound(name, settings, watched, other) {
 }
 
 /** A round on each twin cancels what sets them apart. */
-async function compareSideBySide(name, settings, [first, second]) {
+async function compareSideBySide(tool, settings, [first, second]) {
   const ratios = await repeat(Math.max(4, settings.pairs ?? TWIN_BLOCKS), async () => {
-    const one = await twinRound(name, settings, first, second);
-    return Math.exp((one + (await twinRound(name, settings, second, first))) / 2);
+    const one = await twinRound(tool, settings, first, second);
+    return Math.exp((one + (await twinRound(tool, settings, second, first))) / 2);
   });
   return meanRatio(ratios);
 }
@@ -58,7 +58,7 @@ async function compareByWallClock(names, settings, measureLog) {
   let before = await measureLog();
   await repeat(Math.max(4, settings.pairs ?? WALL_BLOCKS), async () => {
     for (const [index, name] of names.entries()) {
-      const on = await tools[name].during(settings.target, settings, () => settle(name).then(measureLog));
+      const on = await tools[name].during(settings.target, settings, () => settle(tools[name]).then(measureLog));
       if (name === 'perf99') await sleep(COOL_MS);
       const after = await measureLog();
       ratios[index].push(Math.exp(on - (before + after) / 2));
@@ -84,7 +84,7 @@ async function twins(settings) {
       (use) => withBusyTarget(workload, settings.version, use),
       async (pair) => {
         const results = [];
-        for (const name of names) results.push(await compareSideBySide(name, settings, pair));
+        for (const name of names) results.push(await compareSideBySide(tools[name], settings, pair));
         return results;
       },
     );
@@ -112,4 +112,4 @@ async function wall(settings) {
   };
 }
 
-module.exports = { compareByWallClock, sections: { twins, wall } };
+module.exports = { compareByWallClock, compareSideBySide, sections: { twins, wall } };

@@ -1,4 +1,5 @@
-// A check on the throughput figures: how often each hook runs, and for how long, by the kernel's count.
+// Costs too small for a throughput figure: the kernel times loopscope's hooks, and perf's samples are
+// made so frequent that their loss is plain.
 'use strict';
 
 const { execFileSync } = require('node:child_process');
@@ -7,10 +8,13 @@ const { setTimeout: sleep } = require('node:timers/promises');
 
 const { Child, unlessGone } = require('../../support');
 const { cProgram } = require('../../support/c-program');
-const { percent } = require('../statistics');
-const { underLoopscope } = require('../tools');
-const { withBusyTarget, workloads } = require('../workloads');
+const { asLoss, percent } = require('../statistics');
+const { perfAt, underLoopscope } = require('../tools');
+const { withBusyTarget, withTwins, workloads } = require('../workloads');
+const { compareSideBySide } = require('./peers');
 
+const PERF_HZ = 99;
+const AMPLIFICATION = 40;
 const WARM_UP_MS = 1500;
 const WINDOW_MS = 4000;
 
@@ -50,6 +54,16 @@ async function countRuns({ process: { pid } }) {
   );
 }
 
+/** What perf costs for each sleep is divided away too, so this is a lower bound. */
+async function perfSamplesRatio(workload, settings) {
+  const amplified = { during: perfAt(PERF_HZ * AMPLIFICATION) };
+  const ratio = await withTwins(
+    (use) => withBusyTarget(workload, settings.version, use),
+    (twins) => compareSideBySide(amplified, { ...settings, pairs: 4 }, twins),
+  );
+  return Object.fromEntries(Object.entries(ratio).map(([key, value]) => [key, 1 - (1 - value) / AMPLIFICATION]));
+}
+
 async function probes(settings) {
   const rows = [];
   for (const workload of settings.workloads.map((name) => workloads[name])) {
@@ -57,12 +71,13 @@ async function probes(settings) {
       underLoopscope(target, settings, countRuns),
     );
     const describe = ({ runs, seconds }) => `${Math.round(runs).toLocaleString('en-US')}; ${percent(seconds, 3)}%`;
-    rows.push([workload.title, ...Object.values(hooks).map(describe)]);
+    const perfLoss = asLoss(await perfSamplesRatio(workload, settings));
+    rows.push([workload.title, ...Object.values(hooks).map(describe), perfLoss]);
   }
   return {
     heading: 'Time in hooks',
     note: "Runs a second, and their share of a core, on all cores. A uprobe's trap and a burst's interrupts are not included.",
-    columns: ['Workload', 'Timers', 'Uprobes', 'Scheduler hooks'],
+    columns: ['Workload', 'Timers', 'Uprobes', 'Scheduler hooks', `perf's samples at ${PERF_HZ} Hz`],
     rows,
   };
 }
