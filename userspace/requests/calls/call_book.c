@@ -268,16 +268,16 @@ void call_book_charge(struct call_book *book, const struct ended_call *call)
 	sums->pool_wait_ns += call->pool_wait_ns;
 }
 
-/* NULL if it is new, and the site has `max_cnt` routes. */
+/* NULL if it is new, and a bounded site is full. */
 static struct route_use *route_within(struct statement_site *site, struct request_name name,
-				      bool is_repeated, size_t max_cnt)
+				      bool is_repeated, bool is_bounded)
 {
 	uint64_t key = fingerprint_text(fingerprint_text(is_repeated, name.method), name.route);
 
 	array_for_each(use, &site->routes)
 		if (use->key == key)
 			return use;
-	if (site->routes.cnt >= max_cnt)
+	if (is_bounded && site->routes.cnt >= ROUTES_OF_SITE_MAX)
 		return NULL;
 
 	struct route_use *use = array_push(&site->routes);
@@ -293,9 +293,9 @@ static void add_to_route(struct statement_site *site, const struct call_use_even
 {
 	bool is_repeated = more->trip_cnt >= REPEATED_TRIPS_MIN;
 	struct route_use *use =
-		route_within(site, name, is_repeated, ROUTES_OF_SITE_MAX)
+		route_within(site, name, is_repeated, true)
 			?: route_within(site, (struct request_name){ .route = ROUTE_OTHERS },
-					is_repeated, SIZE_MAX);
+					is_repeated, false);
 
 	call_use_add(&use->sums, more);
 }
