@@ -13,8 +13,8 @@
 #define LISTENERS_MAX 4
 #define STREAMS_MAX 4096
 /* Flags of an Http2Stream. */
-#define STREAM_CLOSED 2
-#define STREAM_SENT_HEADERS 4
+#define HTTP2_FLAG_CLOSED 2
+#define HTTP2_FLAG_HEADERS_SENT 4
 
 /* A TLSSocket is `this` of its listener for the errors of the socket below. Gives `raw` if none. */
 static uint64_t socket_in_use(struct v8_pending *reader, uint64_t raw)
@@ -50,7 +50,7 @@ static void add_if_unanswered(struct v8_pending *reader, uint64_t stream,
 	struct grpc_handler handler;
 
 	if (value_number(reader, value_at(reader, stream, "@state.flags")) &
-	    (STREAM_CLOSED | STREAM_SENT_HEADERS))
+	    (HTTP2_FLAG_CLOSED | HTTP2_FLAG_HEADERS_SENT))
 		return;
 	if (!v8_grpc_handler_of(reader->values, stream, &handler)) {
 		add_request(reader, stream, out);
@@ -108,11 +108,14 @@ void v8_pending_handle_owner(struct v8_pending *reader, uint64_t wrap,
 {
 	*out = (struct v8_handle_owner){ 0 };
 	for (int attempt = 0; attempt < ATTEMPT_CNT; attempt++) {
+		struct v8_handle_owner owner = { 0 };
+
 		pending_begin(reader, READ_CNT);
-		read_owner(reader, wrap, requests_deadline_ns, out);
-		if (pending_end(reader))
+		read_owner(reader, wrap, requests_deadline_ns, &owner);
+		if (pending_end(reader)) {
+			*out = owner;
 			return;
-		array_free(&out->requests);
-		*out = (struct v8_handle_owner){ 0 };
+		}
+		array_free(&owner.requests);
 	}
 }
