@@ -42,8 +42,23 @@ struct address_range {
 
 #define FILE_JOB_CNT 2
 
+/* Node's own come first. The second forms are those of nghttp2 1.60 and later. */
+enum http2_function {
+	HTTP2_ON_FRAME,
+	HTTP2_ON_DATA,
+	HTTP2_ON_STREAM_CLOSE,
+	HTTP2_CLOSE_SESSION,
+	HTTP2_SUBMIT_REQUEST,
+	HTTP2_SUBMIT_REQUEST_2,
+	HTTP2_SUBMIT_RESPONSE,
+	HTTP2_SUBMIT_RESPONSE_2,
+	HTTP2_SUBMIT_TRAILER,
+	HTTP2_FUNCTION_CNT
+};
+
 /* See bpf/requests/http2.bpf.h. */
 struct http2_layout {
+	__u64 functions[HTTP2_FUNCTION_CNT]; /* 0: the build has none */
 	__u64 stream_vtable,
 		header_vtable; /* the first word of an Http2Stream, and of an NgHeader */
 	__u32 user_data_at, next_stream_id_at; /* in an nghttp2_session */

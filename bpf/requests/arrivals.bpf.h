@@ -131,7 +131,8 @@ static __always_inline void note_arrival(struct sock *sock, struct sk_buff *pack
 static __always_inline __u64 arrival_of_read(struct sock *sock, const struct socket_state *state,
 					     __u32 read_sz)
 {
-	return BPF_CORE_READ((struct tcp_sock *)sock, copied_seq) - read_sz == state->arrival_seq
-		       ? state->arrival_ns
-		       : 0;
+	__u32 first_seq = BPF_CORE_READ((struct tcp_sock *)sock, copied_seq) - read_sz;
+
+	/* A read that reaches the end of the stream also takes the FIN's number. */
+	return first_seq - state->arrival_seq <= 1 ? state->arrival_ns : 0;
 }

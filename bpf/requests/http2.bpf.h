@@ -19,6 +19,7 @@
 #define HEADER_NAME_MAX_SZ 16
 #define OBJECT_SEARCH_SZ 1024
 #define BUCKET_SEARCH_MAX 16
+#define PROBE_DISTANCE_MAX 64
 
 enum frame_type {
 	FRAME_DATA = 0,
@@ -326,14 +327,13 @@ static __always_inline int step_of_frame(const struct nghttp2_frame *frame)
 }
 
 /* Http2Session::OnFrameReceive(handle, frame, session) */
-UPROBE("?uprobe", on_http2_frame)
+static __always_inline void see_http2_frame(struct thread_slot *slot, struct loop_traffic *traffic,
+					    const struct pt_regs *registers)
 {
-	struct thread_slot *slot = current_slot();
-	struct loop_traffic *traffic = slot ? traffic_at(slot->index) : NULL;
 	struct nghttp2_frame frame;
 
-	if (!traffic || !READ_USER(frame, probed_argument(registers, 1)))
-		return 0;
+	if (!READ_USER(frame, probed_argument(registers, 1)))
+		return;
 
 	/* The payload of a DATA frame has been counted in its parts. */
 	__u32 position = count_parsed(
@@ -341,7 +341,7 @@ UPROBE("?uprobe", on_http2_frame)
 	int step = step_of_frame(&frame);
 
 	if (step < 0)
-		return 0;
+		return;
 
 	struct http2_record *record =
 		begin_http2(slot, traffic, step, probed_argument(registers, 2), frame.stream_id);
@@ -355,7 +355,6 @@ UPROBE("?uprobe", on_http2_frame)
 	    !record->beginning.js_entry_sp)
 		watch_later_arrivals(slot, traffic);
 	send_http2(slot, record, frame.type == FRAME_HEADERS ? sizeof(record->fields) : 0);
-	return 0;
 }
 
 static __always_inline bool starts_graphql_request(__u64 address, __u64 sz)
@@ -371,15 +370,10 @@ static __always_inline bool starts_graphql_request(__u64 address, __u64 sz)
 }
 
 /* Http2Session::OnDataChunkReceived(handle, flags, stream_id, bytes, sz, session) */
-UPROBE("?uprobe", on_http2_data)
+static __always_inline void see_http2_data(struct thread_slot *slot, struct loop_traffic *traffic,
+					   const struct pt_regs *registers)
 {
-	struct thread_slot *slot = current_slot();
-	struct loop_traffic *traffic = slot ? traffic_at(slot->index) : NULL;
 	__u64 bytes = probed_argument(registers, 3), sz = probed_argument(registers, 4);
-
-	if (!traffic)
-		return 0;
-
 	struct http2_record *record =
 		begin_http2(slot, traffic, HTTP2_GOT_DATA, probed_argument(registers, 5),
 			    (__u32)probed_argument(registers, 2));
@@ -394,19 +388,14 @@ UPROBE("?uprobe", on_http2_data)
 			record->body_sz = sz;
 	}
 	send_http2(slot, record, record->body_sz);
-	return 0;
 }
 
 /* nghttp2_submit_request(handle, priority, headers, header_cnt, ...) */
-UPROBE("?uprobe", on_http2_request)
+static __always_inline void see_http2_request(struct thread_slot *slot,
+					      struct loop_traffic *traffic,
+					      const struct pt_regs *registers)
 {
-	struct thread_slot *slot = current_slot();
-	struct loop_traffic *traffic = slot ? traffic_at(slot->index) : NULL;
 	__u64 handle = probed_argument(registers, 0);
-
-	if (!traffic)
-		return 0;
-
 	const struct http2_layout *layout = &slot->settings.http2;
 	struct http2_record *record = begin_http2(
 		slot, traffic, HTTP2_GAVE_REQUEST, user_word(handle + layout->user_data_at),
@@ -416,19 +405,13 @@ UPROBE("?uprobe", on_http2_request)
 	take_given_headers(slot->index, probed_argument(registers, 2),
 			   probed_argument(registers, 3));
 	send_http2(slot, record, sizeof(record->fields));
-	return 0;
 }
 
 /* nghttp2_submit_response(handle, stream_id, headers, header_cnt, body), and _trailer() with none.
  */
-UPROBE("?uprobe", on_http2_answer)
+static __always_inline void see_http2_answer(struct thread_slot *slot, struct loop_traffic *traffic,
+					     const struct pt_regs *registers)
 {
-	struct thread_slot *slot = current_slot();
-	struct loop_traffic *traffic = slot ? traffic_at(slot->index) : NULL;
-
-	if (!traffic)
-		return 0;
-
 	struct http2_record *record = begin_http2(
 		slot, traffic, HTTP2_GAVE_HEADERS,
 		user_word(probed_argument(registers, 0) + slot->settings.http2.user_data_at),
@@ -441,35 +424,66 @@ UPROBE("?uprobe", on_http2_answer)
 		record->root = root_of_answer(slot, traffic, record->header.time_ns);
 	record->beginning.site = site_of_answer(slot, traffic, record->header.time_ns);
 	send_http2(slot, record, __builtin_offsetof(struct http2_fields, authority));
-	return 0;
 }
 
-static __always_inline void send_closing(enum http2_step step, __u64 session, __u32 stream_id,
+static __always_inline void send_closing(struct thread_slot *slot, struct loop_traffic *traffic,
+					 enum http2_step step, __u64 session, __u32 stream_id,
 					 __u32 error_code)
 {
-	struct thread_slot *slot = current_slot();
-	struct loop_traffic *traffic = slot ? traffic_at(slot->index) : NULL;
-
-	if (!traffic)
-		return;
-
 	struct http2_record *record = begin_http2(slot, traffic, step, session, stream_id);
 
 	record->error_code = error_code;
 	send_http2(slot, record, 0);
 }
 
-/* Http2Session::OnStreamClose(handle, stream_id, error_code, session) */
-UPROBE("?uprobe", on_http2_stream_close)
+/* A probe lies at the start of its function, or a few instructions later. */
+__noinline int http2_function_at(__u32 index, __u64 pc)
 {
-	send_closing(HTTP2_STREAM_CLOSED, probed_argument(registers, 3),
-		     (__u32)probed_argument(registers, 1), (__u32)probed_argument(registers, 2));
-	return 0;
+	const struct thread_slot *slot = slot_at(index);
+	__u64 nearest = PROBE_DISTANCE_MAX;
+	int found = HTTP2_FUNCTION_CNT;
+
+	for (int i = 0; slot && i < HTTP2_FUNCTION_CNT; i++) {
+		if (pc - slot->settings.http2.functions[i] < nearest) {
+			nearest = pc - slot->settings.http2.functions[i];
+			found = i;
+		}
+	}
+	return found;
 }
 
-/* Http2Session::Close(this, ...) */
-UPROBE("?uprobe", on_http2_session_close)
+/* One program serves them all, since each would take a descriptor for each process. */
+UPROBE("?uprobe", on_http2)
 {
-	send_closing(HTTP2_SESSION_CLOSED, probed_argument(registers, 0), 0, 0);
+	struct thread_slot *slot = current_slot();
+	struct loop_traffic *traffic = slot ? traffic_at(slot->index) : NULL;
+
+	if (!traffic)
+		return 0;
+	switch (http2_function_at(slot->index, registers->SAVED_PC)) {
+	case HTTP2_ON_FRAME:
+		see_http2_frame(slot, traffic, registers);
+		break;
+	case HTTP2_ON_DATA:
+		see_http2_data(slot, traffic, registers);
+		break;
+	case HTTP2_ON_STREAM_CLOSE: /* (handle, stream_id, error_code, session) */
+		send_closing(slot, traffic, HTTP2_STREAM_CLOSED, probed_argument(registers, 3),
+			     (__u32)probed_argument(registers, 1),
+			     (__u32)probed_argument(registers, 2));
+		break;
+	case HTTP2_CLOSE_SESSION: /* (this, ...) */
+		send_closing(slot, traffic, HTTP2_SESSION_CLOSED, probed_argument(registers, 0), 0,
+			     0);
+		break;
+	case HTTP2_SUBMIT_REQUEST ... HTTP2_SUBMIT_REQUEST_2:
+		see_http2_request(slot, traffic, registers);
+		break;
+	case HTTP2_SUBMIT_RESPONSE ... HTTP2_SUBMIT_TRAILER:
+		see_http2_answer(slot, traffic, registers);
+		break;
+	default:
+		break;
+	}
 	return 0;
 }

@@ -13,6 +13,11 @@
 #define STATUS_LINE_MARK 0x2e312f50545448ULL /* "HTTP/1." */
 #define STATUS_LINE_MARK_MASK 0xffffffffffffffULL
 
+static __always_inline __u64 loop_address_of(const struct thread_slot *slot)
+{
+	return slot->settings.subject.loop_time_address - LOOP_TIME;
+}
+
 static __always_inline struct socket_news_record news_of(const struct thread_slot *slot,
 							 enum socket_news news, __s32 fd)
 {
@@ -41,17 +46,16 @@ static __always_inline void send_handle_use(enum socket_news news, __u64 handle,
 		send(slot, &record, sizeof(record), false);
 }
 
-/* uv_tcp_init(loop, handle) */
+/* uv_tcp_init(loop, handle), and uv_tcp_connect(request, handle, ...) */
 UPROBE("?uprobe", on_handle_open)
 {
-	send_handle_use(NEWS_OPENED, probed_argument(registers, 1), -1);
-	return 0;
-}
+	const struct thread_slot *slot = current_slot();
 
-/* uv_tcp_connect(request, handle, ...) */
-UPROBE("?uprobe", on_handle_connect)
-{
-	send_handle_use(NEWS_CONNECTING, probed_argument(registers, 1), -1);
+	if (slot)
+		send_handle_use(probed_argument(registers, 0) == loop_address_of(slot)
+					? NEWS_OPENED
+					: NEWS_CONNECTING,
+				probed_argument(registers, 1), -1);
 	return 0;
 }
 

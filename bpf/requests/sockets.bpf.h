@@ -460,7 +460,7 @@ __noinline int list_some_sockets(__u32 index)
 	if (!traffic || !slot)
 		return 0;
 
-	__u64 loop = slot->settings.subject.loop_time_address - LOOP_TIME;
+	__u64 loop = loop_address_of(slot);
 	__u64 watchers = user_word(loop + LOOP_WATCHERS);
 	__u32 cnt = (__u32)user_word(loop + LOOP_WATCHER_CNT);
 

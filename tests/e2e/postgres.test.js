@@ -48,7 +48,9 @@ function assertCharges(t, { report, awaited }, peer, sdk) {
     t.diagnostic(`${id}: ${verdict}`);
     assert.ok(wrongMs < SLACK_MS, `${id} is charged another's wait: ${verdict}`);
 
-    assert.ok(waitedMs > sum(queriesMs(paths[id])) - SLACK_MS, `${id}: ${verdict}`);
+    // A loop that loses its CPU as it writes is said to be queued, though its query is out.
+    const queuedMs = sum(request.parts.filter(({ kind }) => kind === 'queue').map(({ durationMs }) => durationMs));
+    assert.ok(waitedMs + queuedMs > sum(queriesMs(paths[id])) - SLACK_MS, `${id}: ${verdict}`);
     if (!sdk) continue;
 
     // The span of a query that a pool sends as it hands a connection on is known only if an answer follows.

@@ -289,7 +289,7 @@ static int ebpf_add_loop(struct engine *engine, struct watched_loop *watched, st
 	slot->settings.clock_offset_ns = watched->owner->node->clock_offset_ns;
 	memcpy(slot->settings.file_job_vtables, process->landmarks.pool.file_job_vtables,
 	       sizeof(slot->settings.file_job_vtables));
-	slot->settings.http2 = process->landmarks.http2.layout;
+	slot->settings.http2 = process->landmarks.http2;
 	slot->settings.poll_fd = watched->node_loop.poll_fd;
 	slot->settings.polls_unprobed = process->polls_unprobed;
 	if (ebpf->options.requests.wanted)

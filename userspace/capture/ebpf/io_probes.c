@@ -65,24 +65,26 @@ static bool attach_resolver(struct attacher *attacher, const struct resolver_lan
 
 static bool attach_handles(struct attacher *attacher, const struct handle_landmarks *handles)
 {
-	return attach_at(attacher, PROBE_HANDLE_CONNECT, handles->connect) &&
-	       attach_at(attacher, PROBE_HANDLE_OPEN, handles->open) && handles->reuse;
+	const uint64_t steps[] = { handles->connect, handles->open };
+
+	return attach_all(attacher, PROBE_HANDLE_OPEN, steps, ARRAY_SIZE(steps)) && handles->reuse;
 }
 
-static bool attach_alike(struct attacher *attacher, enum probe_handler handler,
-			 const struct alike_functions *functions)
+/* As one group, unless nghttp2 is a library of its own. */
+static bool attach_http2(struct attacher *attacher, const struct http2_layout *http2)
 {
-	return attach_all(attacher, handler, functions->addresses, functions->cnt);
-}
+	struct modules *modules = attacher->process->node->modules;
+	uint64_t functions[HTTP2_FUNCTION_CNT], address;
+	size_t cnt = 0, first_cnt = HTTP2_SUBMIT_REQUEST;
 
-static bool attach_http2(struct attacher *attacher, const struct http2_landmarks *http2)
-{
-	return attach_alike(attacher, PROBE_HTTP2_SESSION_CLOSE, &http2->session_close) &&
-	       attach_alike(attacher, PROBE_HTTP2_STREAM_CLOSE, &http2->stream_close) &&
-	       attach_alike(attacher, PROBE_HTTP2_ANSWER, &http2->answer) &&
-	       attach_alike(attacher, PROBE_HTTP2_DATA, &http2->data) &&
-	       attach_alike(attacher, PROBE_HTTP2_FRAME, &http2->frame) &&
-	       attach_alike(attacher, PROBE_HTTP2_REQUEST, &http2->request);
+	for (size_t i = 0; i < HTTP2_FUNCTION_CNT; i++)
+		if (http2->functions[i])
+			functions[cnt++] = http2->functions[i];
+	if (modules_at(modules, functions[0], &address) ==
+	    modules_at(modules, functions[first_cnt], &address))
+		return attach_all(attacher, PROBE_HTTP2, functions, cnt);
+	return attach_all(attacher, PROBE_HTTP2, functions, first_cnt) &&
+	       attach_all(attacher, PROBE_HTTP2, functions + first_cnt, cnt - first_cnt);
 }
 
 static void warn_unless(bool works, const struct attacher *attacher, const char *missing)

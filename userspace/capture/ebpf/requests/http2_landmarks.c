@@ -21,13 +21,10 @@ static uint64_t exported(const struct module *module, const char *name)
 }
 
 /* Returns whether the build has it. */
-static bool add(struct alike_functions *functions, const struct module *module, const char *name)
+static bool add(__u64 *function, const struct module *module, const char *name)
 {
-	uint64_t address = exported(module, name);
-
-	if (address)
-		functions->addresses[functions->cnt++] = address;
-	return address;
+	*function = exported(module, name);
+	return *function;
 }
 
 /* 0 if the function is missing, or does more than that. */
@@ -50,41 +47,41 @@ static uint64_t vtable_of(const struct module *module, const char *name)
 	return address ? address + VTABLE_HEAD_SZ : 0;
 }
 
-static bool find_in_nghttp2(const struct module *nghttp2, struct http2_landmarks *out)
+static bool find_in_nghttp2(const struct module *nghttp2, struct http2_layout *out)
 {
-	out->layout.user_data_at = field_of_accessor(nghttp2, "nghttp2_session_set_user_data",
-						     code_word_set_to_second_argument);
-	out->layout.next_stream_id_at = field_of_accessor(
-		nghttp2, "nghttp2_session_get_next_stream_id", code_field_returned);
+	out->user_data_at = field_of_accessor(nghttp2, "nghttp2_session_set_user_data",
+					      code_word_set_to_second_argument);
+	out->next_stream_id_at = field_of_accessor(nghttp2, "nghttp2_session_get_next_stream_id",
+						   code_field_returned);
 	/* From 1.60 on. Neither form calls the other. */
-	add(&out->request, nghttp2, "nghttp2_submit_request2");
-	add(&out->answer, nghttp2, "nghttp2_submit_response2");
-	return out->layout.user_data_at && out->layout.next_stream_id_at &&
-	       add(&out->request, nghttp2, "nghttp2_submit_request") &&
-	       add(&out->answer, nghttp2, "nghttp2_submit_response") &&
-	       add(&out->answer, nghttp2, "nghttp2_submit_trailer");
+	add(&out->functions[HTTP2_SUBMIT_REQUEST_2], nghttp2, "nghttp2_submit_request2");
+	add(&out->functions[HTTP2_SUBMIT_RESPONSE_2], nghttp2, "nghttp2_submit_response2");
+	return out->user_data_at && out->next_stream_id_at &&
+	       add(&out->functions[HTTP2_SUBMIT_REQUEST], nghttp2, "nghttp2_submit_request") &&
+	       add(&out->functions[HTTP2_SUBMIT_RESPONSE], nghttp2, "nghttp2_submit_response") &&
+	       add(&out->functions[HTTP2_SUBMIT_TRAILER], nghttp2, "nghttp2_submit_trailer");
 }
 
-static bool find_in_node(const struct module *node, struct http2_landmarks *out)
+static bool find_in_node(const struct module *node, struct http2_layout *out)
 {
-	out->layout.stream_vtable = vtable_of(node, "_ZTVN4node5http211Http2StreamE");
-	out->layout.header_vtable =
-		vtable_of(node, "_ZTVN4node8NgHeaderINS_5http217Http2HeaderTraitsEEE");
-	return out->layout.stream_vtable && out->layout.header_vtable &&
-	       add(&out->frame, node,
+	out->stream_vtable = vtable_of(node, "_ZTVN4node5http211Http2StreamE");
+	out->header_vtable = vtable_of(node, "_ZTVN4node8NgHeaderINS_5http217Http2HeaderTraitsEEE");
+	return out->stream_vtable && out->header_vtable &&
+	       add(&out->functions[HTTP2_ON_FRAME], node,
 		   SESSION_METHOD("14OnFrameReceiveEP15nghttp2_sessionPK13nghttp2_framePv")) &&
-	       add(&out->data, node,
+	       add(&out->functions[HTTP2_ON_DATA], node,
 		   SESSION_METHOD("19OnDataChunkReceivedEP15nghttp2_sessionhiPKhmPv")) &&
-	       add(&out->stream_close, node,
+	       add(&out->functions[HTTP2_ON_STREAM_CLOSE], node,
 		   SESSION_METHOD("13OnStreamCloseEP15nghttp2_sessionijPv")) &&
 	       /* Where there is the first, the second is inlined. */
-	       (add(&out->session_close, node, SESSION_METHOD("11FinishCloseEjb")) ||
-		add(&out->session_close, node, SESSION_METHOD("5CloseEjb")));
+	       (add(&out->functions[HTTP2_CLOSE_SESSION], node,
+		    SESSION_METHOD("11FinishCloseEjb")) ||
+		add(&out->functions[HTTP2_CLOSE_SESSION], node, SESSION_METHOD("5CloseEjb")));
 }
 
-bool http2_landmarks_find(const struct node_process *node, struct http2_landmarks *out)
+bool http2_landmarks_find(const struct node_process *node, struct http2_layout *out)
 {
-	*out = (struct http2_landmarks){ 0 };
+	*out = (struct http2_layout){ 0 };
 	if (!find_in_node(node->node, out))
 		return false;
 

@@ -32,7 +32,7 @@ struct landmarks {
 	uint64_t run_jobs; /* V8 runs its queue of microtasks, which is not empty */
 	bool has_http2;
 	struct pool_landmarks pool;
-	struct http2_landmarks http2;
+	struct http2_layout http2;
 	struct resolver_landmarks resolver;
 	struct handle_landmarks handles;
 };
