@@ -158,7 +158,7 @@ static bool load(struct allocation_sampler *sampler, const struct watched_proces
 		if (sampler->states)
 			sampler->samples = ring_buffer__new(sampler->maps.samples_fd, on_sample,
 							    sampler, NULL);
-		if (sampler->samples)
+		if (sampler->states && sampler->samples)
 			return true;
 		diag_fail(&why, -errno, "%s", strerror(errno));
 	}

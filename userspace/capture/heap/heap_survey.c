@@ -146,7 +146,7 @@ static int refuse(const struct surveyor *surveyor, int err, const char *why, str
 
 static int open_heaps(struct surveyor *surveyor, struct diag *d)
 {
-	struct diag why = { "it runs no event loop" };
+	struct diag why = { "no event loop was found in it" };
 	pid_list tids = { 0 };
 	int err = -ENOTSUP;
 
