@@ -10,6 +10,7 @@
 
 /* fetch() is some thirty frames deep by the time that it opens a socket. */
 #define CALLER_FRAME_MAX 48
+#define FORK_REACTIONS_MAX 4
 #define KNOWN_SITES_MAX 8192
 /* The GC reuses code addresses, so a fingerprint expires. */
 #define SITE_LIFE_NS (5000 * NS_PER_MS)
@@ -138,6 +139,41 @@ __noinline int follow_chain(__u32 index)
 	return goes_on;
 }
 
+/*
+ * Where several react to a promise, all but one may be callbacks on the side, such as one that
+ * caches the result. Returns whether the chain goes on, through that one.
+ */
+__noinline int pass_fork(__u32 index)
+{
+	struct caller_scratch *scratch = own_caller_scratch();
+	struct loop_traffic *traffic = traffic_at(index);
+	struct v8_reaction each;
+	struct js_frame_ids ids;
+	__u64 generator = 0, promise = 0, waiter_cnt = 0;
+
+	if (!scratch || !traffic)
+		return 0;
+
+	__u64 reaction = latest_reaction(&scratch->walk, traffic->job.next_promise);
+
+	for (int i = 0; reaction && i < FORK_REACTIONS_MAX; i++) {
+		if (!read_reaction(&scratch->walk, reaction, &each, &reaction))
+			return 0;
+		if (each.kind == REACTION_THEN)
+			continue;
+		waiter_cnt++;
+		generator = each.generator;
+		promise = each.promise;
+	}
+	if (reaction || waiter_cnt != 1 || !promise)
+		return 0;
+	traffic->job.promise = traffic->job.next_promise = promise;
+	if (generator && identify_generator(&scratch->walk, generator, &ids))
+		append_caller(&scratch->record.capture, &ids);
+	fingerprint_async_caller(scratch);
+	return 1;
+}
+
 /* What a site covers. */
 enum site_part {
 	SITE_STACK = 1,
@@ -187,7 +223,9 @@ static __always_inline __u64 find_site(struct thread_slot *slot, struct caller_s
 			;
 	}
 	if (task && begin_chain(slot->index, task, parts & SITE_QUEUED))
-		for (int link = 0; link <= JOB_LINK_MAX && follow_chain(slot->index); link++)
+		for (int link = 0;
+		     link < JOB_LINK_MAX && (follow_chain(slot->index) || pass_fork(slot->index));
+		     link++)
 			;
 	if (!parts)
 		return 0;

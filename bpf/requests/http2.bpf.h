@@ -73,6 +73,7 @@ struct cxx_hash_node {
 
 #define READ_USER(out, address) (!bpf_probe_read_user(&(out), sizeof(out), (const void *)(address)))
 /* Both are compared as words: `bytes` is padded with zeroes. */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): an array takes only a bare literal */
 #define TEXT_IS(bytes, literal) same_words(bytes, &(union short_text){ .text = literal })
 
 union short_text {

@@ -19,7 +19,7 @@ const local = ({ socket }) => ({ path: socket });
 
 // By server: each Node major that is used, with its ways and how they connect.
 const plans = {
-  postgres: { 18: { pg: plain, knex: secure }, 26: { pg: secure, mixed: plain, sequelize: plain, typeorm: plain } },
+  postgres: { 18: { pg: plain, forked: plain, knex: secure }, 26: { pg: secure, mixed: plain, sequelize: plain, typeorm: plain } },
   mariadb: { 20: { mysql2: secure }, 24: { mysql2: local } },
   redis: { 22: { ioredis: secure, pipelined: plain, redis: local } },
   mongodb: { 24: { mongodb: secure, mongoose: plain } },

@@ -31,6 +31,18 @@ const ways = {
       if (client) client.release();
     };
   },
+  // As a lazy relation of TypeORM's, whose promise also has a callback that keeps the result.
+  forked(server) {
+    const pool = new (require('pg').Pool)({ ...postgres(server), max: POOL_SIZE });
+    const load = () => {
+      const loading = pool.query('SELECT 1 AS forked').then(({ rows }) => rows);
+      loading.then((rows) => Object.assign(load, { rows }));
+      return loading;
+    };
+    return async () => {
+      await load(); // forked
+    };
+  },
   mysql2({ host, port, path, tls }) {
     const options = { host, port, socketPath: path, user: 'shop', ssl: tls && UNCHECKED, connectionLimit: POOL_SIZE };
     const pool = require('mysql2/promise').createPool(options);

@@ -73,7 +73,7 @@ static struct chain *use_chain(struct chains *chains, uint64_t root, uint64_t ti
 	else
 		chain = must_new(struct chain, .root = root,
 				 .born_ns = root > chains->newest_root ? time_ns : 0);
-	if (HASH_COUNT(chains->by_root) == CHAINS_MAX)
+	if (chains->by_root && HASH_COUNT(chains->by_root) == CHAINS_MAX)
 		forget(chains, chains->by_root);
 	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's links */
 	HASH_ADD(hh, chains->by_root, root, sizeof(root), chain);
@@ -210,7 +210,7 @@ struct chains *chains_new(const struct io_origin *origin, const struct request_b
 /* The chains that have been quiet for longest make room. */
 static void hold(struct chains *chains, struct chain *chain, struct sent_call *call)
 {
-	while (chains->held_cnt == HELD_CALLS_MAX && chains->by_root != chain)
+	while (chains->held_cnt == HELD_CALLS_MAX && chains->by_root && chains->by_root != chain)
 		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's links */
 		forget(chains, chains->by_root);
 	if (chains->held_cnt == HELD_CALLS_MAX)

@@ -300,6 +300,7 @@ static void end_call(struct outbound *outbound, struct peer_link *connection,
 	count_call(outbound, connection, call, connection->latest_read.ready_ns,
 		   draft.error || draft.status >= FIRST_FAILED_STATUS);
 	end_wait(outbound, connection, call, connection->latest_read, draft);
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): each call ends once */
 	free(connection->last_call.resource);
 	connection->last_call = *call;
 	*call = connection->calls.items[--connection->calls.cnt];
