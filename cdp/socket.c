@@ -4,13 +4,14 @@
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "cdp/session.h"
 #include "core/file.h"
 #include "core/memory.h"
-#include "core/process/netns.h"
 
 #define FIRST_PAUSE_MS 20
 
@@ -25,10 +26,43 @@ const char *cdp_address_label(const struct cdp_address *address, char out[CDP_LA
 	return out;
 }
 
+struct socket_request {
+	const struct addrinfo *peer;
+	int netns_fd;
+	int result; /* the descriptor, or -errno */
+};
+
+static void *make_socket(void *context)
+{
+	struct socket_request *request = context;
+
+	request->result = -1;
+	if (request->netns_fd < 0 || !setns(request->netns_fd, CLONE_NEWNET))
+		request->result =
+			socket(request->peer->ai_family,
+			       request->peer->ai_socktype | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (request->result < 0)
+		request->result = -errno;
+	return NULL;
+}
+
+/* A socket stays in the namespace where it was made, so only a short-lived thread goes there. */
+static int socket_in_namespace(const struct addrinfo *peer, int netns_fd)
+{
+	struct socket_request request = { peer, netns_fd, -EAGAIN };
+	pthread_t visitor;
+
+	if (netns_fd < 0)
+		make_socket(&request);
+	else if (!pthread_create(&visitor, NULL, make_socket, &request))
+		pthread_join(visitor, NULL);
+	return request.result;
+}
+
 /* Returns the descriptor, or -errno. */
 static int connect_to(const struct addrinfo *peer, int netns_fd)
 {
-	int fd = netns_socket(netns_fd, peer->ai_family, peer->ai_socktype, 0), failure;
+	int fd = socket_in_namespace(peer, netns_fd), failure;
 	socklen_t sz = sizeof(failure);
 
 	if (fd < 0)

@@ -1,17 +1,15 @@
 #include "userspace/target/unix_sockets.h"
 
-#include <fcntl.h>
 #include <linux/inet_diag.h>
 #include <linux/rtnetlink.h>
 #include <linux/sock_diag.h>
 #include <linux/unix_diag.h>
+#include <sys/socket.h>
 #include <sys/un.h>
 
 #include "core/file.h"
 #include "core/mask/mask.h"
-#include "core/process/netns.h"
 #include "userspace/target/listening_ports.h"
-#include "userspace/target/rights.h"
 
 #define REPLY_SZ 512
 
@@ -60,23 +58,12 @@ static struct unix_socket look_up(int diag_fd, uint32_t inode)
 	return found;
 }
 
-static int open_diag(const struct process *process)
-{
-	if (!process_has_own(process, "ns/net"))
-		return netns_socket(-1, AF_NETLINK, SOCK_DGRAM, NETLINK_SOCK_DIAG);
-
-	int netns_fd = openat(process_proc_fd(process), "ns/net", O_RDONLY | O_CLOEXEC);
-	int fd = netns_fd < 0 ? -1
-			      : netns_socket(netns_fd, AF_NETLINK, SOCK_DGRAM, NETLINK_SOCK_DIAG);
-
-	file_close(netns_fd);
-	return fd;
-}
-
 void unix_socket_path(const struct node_process *node, int fd, char *out, size_t out_sz)
 {
 	uint32_t inode = (uint32_t)socket_inode(node, fd);
-	int diag_fd = inode ? open_diag(node->process) : -1;
+	int diag_fd = inode ? socket(AF_NETLINK, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC,
+				     NETLINK_SOCK_DIAG)
+			    : -1;
 
 	out[0] = '\0';
 	if (diag_fd < 0)
