@@ -73,6 +73,7 @@ struct paced_cpu {
 struct pacer {
 	struct program *program;
 	uint64_t threshold_ns, fixed_period_ns;
+	bool follows_requests; /* their breakdowns come from samples, also at saturation */
 	uint64_t shortest_period_ns;
 	uint64_t kernel_tick_ns; /* 0 if it cannot be relied on */
 	uint64_t burst_end_ns; /* the earliest; 0 if none is going on */
@@ -222,7 +223,8 @@ static uint64_t earliest_burst_ns(const struct pacer *pacer)
 }
 
 /* Samples are spent where the loop has slack. */
-static uint64_t ordinary_period(struct paced_thread *thread, uint64_t elapsed_ns)
+static uint64_t ordinary_period(const struct pacer *pacer, struct paced_thread *thread,
+				uint64_t elapsed_ns)
 {
 	uint64_t idle_ns =
 		saturating_sub(slot_idle_ns(thread->slot, clock_now_ns()), thread->idle_ns);
@@ -230,7 +232,7 @@ static uint64_t ordinary_period(struct paced_thread *thread, uint64_t elapsed_ns
 
 	thread->idle_ns += idle_ns;
 	thread->slot->settings.is_saturated = busy_percent >= SATURATED_PERCENT;
-	if (busy_percent < SATURATED_PERCENT)
+	if (busy_percent < SATURATED_PERCENT || pacer->follows_requests)
 		return busy_percent < QUIET_PERCENT ? QUIET_PERIOD_NS : BUSY_PERIOD_NS;
 	thread->saturated_ns += elapsed_ns;
 	return thread->saturated_ns < LONG_WATCHED_NS ? SATURATED_PERIOD_NS
@@ -249,7 +251,8 @@ static void adapt(struct pacer *pacer, struct paced_thread *thread, uint64_t ela
 		after_ns -= after_ns / 8;
 	thread->futile_burst_ns = futile_ns;
 	slot->settings.burst_after_ns = MAX(after_ns, earliest_burst_ns(pacer));
-	slot->settings.period_ns = allowed_period(pacer, ordinary_period(thread, elapsed_ns));
+	slot->settings.period_ns =
+		allowed_period(pacer, ordinary_period(pacer, thread, elapsed_ns));
 }
 
 static int pause_ms(const struct pacer *pacer)
@@ -307,6 +310,7 @@ int pacer_start(struct program *program, const struct engine_options *options, s
 	pacer->threshold_ns = options->threshold_ns;
 	pacer->fixed_period_ns = options->fixed_period_ns;
 	pacer->shortest_period_ns = read_shortest_period();
+	pacer->follows_requests = options->requests.wanted;
 	pacer->kernel_tick_ns = read_kernel_tick();
 	pacer->cpu_cnt = get_nprocs_conf();
 	pacer->cpus = must_calloc((size_t)pacer->cpu_cnt, sizeof(*pacer->cpus));
