@@ -79,6 +79,7 @@ struct counters {
 	const struct event_sink *sink;
 	struct event_sink inlet;
 	ARRAY_OF(struct counted_process) processes;
+	size_t found_index;
 	uint64_t round_cnt;
 	struct pass_schedule schedules[PASS_CNT];
 	struct kill_counter host_kills;
@@ -361,18 +362,31 @@ static bool shows_activity(const struct event *event)
 	       (event->kind == EVENT_INTERVAL && event->interval.busy_ns >= ACTIVE_BUSY_NS);
 }
 
+/* Each drain goes through the processes in much the same order, so the search resumes. */
+static struct counted_process *find_process(struct counters *counters, pid_t pid)
+{
+	size_t cnt = counters->processes.cnt;
+
+	for (size_t tried = 0; tried < cnt; tried++, counters->found_index++) {
+		struct counted_process *process =
+			&counters->processes.items[counters->found_index % cnt];
+
+		if (process_pid(process->watched->node->process) == pid)
+			return process;
+	}
+	return NULL;
+}
+
 static void forward_event(void *context, const struct event *event)
 {
 	struct counters *counters = context;
+	struct counted_process *process =
+		shows_activity(event) ? find_process(counters, event->pid) : NULL;
 
-	if (shows_activity(event)) {
-		array_for_each(process, &counters->processes) {
-			if (process_pid(process->watched->node->process) != event->pid)
-				continue;
-			process->active_until_ns = event->time_ns + ACTIVE_FOR_NS;
-			if (event->kind == EVENT_STALL)
-				refresh_heap(counters, process, event->tid);
-		}
+	if (process) {
+		process->active_until_ns = event->time_ns + ACTIVE_FOR_NS;
+		if (event->kind == EVENT_STALL)
+			refresh_heap(counters, process, event->tid);
 	}
 	event_send(counters->sink, event);
 }
@@ -400,7 +414,10 @@ void counters_add(struct counters *counters, const struct watched_process *proce
 	counted->meter = task_meter_new(process->node->process, 0);
 	read_main(counted, round);
 	read_other_threads(counted, round);
-	read_host(counters);
+	/* The agent writes it to every recording. Of many processes, each waits for a slow round.
+	 */
+	if (counters->processes.cnt <= FEW_PROCESSES_MAX)
+		read_host(counters);
 }
 
 void counters_remove(struct counters *counters, const struct watched_process *process)
