@@ -9,6 +9,7 @@ const path = require('node:path');
 const { setTimeout: sleep } = require('node:timers/promises');
 
 const { loopscopePath, startLoopscope, unlessGone } = require('../../support');
+const { onBothCores } = require('../cores');
 const { median } = require('../statistics');
 const { ask, withBusyTarget, withIdleTarget, workloads } = require('../workloads');
 
@@ -85,9 +86,9 @@ function wholeRow(title, dir, result) {
 }
 
 async function hourRow(dir, file) {
-  const result = await timeReport([dir, '--from', '-1h', '--html', file]);
+  const result = await onBothCores(() => measure(dir, '--from', '-1h', '--html', file));
   const pageMb = (fs.statSync(file).size / 1e6).toFixed(1);
-  return ['Every event of an hour, with `--html`', `${cost(result)}; the page has ${pageMb} MB`];
+  return ['Every event of an hour, with `--html`, on two cores', `${cost(result)}; the page has ${pageMb} MB`];
 }
 
 async function measureAll(scratch, settings) {
