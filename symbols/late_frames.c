@@ -1,9 +1,17 @@
 #include "symbols/late_frames.h"
 
+static const struct late_frame *find(const struct late_frames *late, const struct frame *early)
+{
+	const struct late_frame *entry;
+
+	HASH_FIND_PTR(late->table, &early, entry);
+	return entry;
+}
+
 void late_frames_add(struct late_frames *late, const struct frame *early,
 		     const struct frame *mapped)
 {
-	if (early == mapped || hash_find(late->table, early, early))
+	if (early == mapped || find(late, early))
 		return;
 
 	struct late_frame *entry = must_new(struct late_frame, .early = early, .mapped = mapped);
@@ -13,7 +21,7 @@ void late_frames_add(struct late_frames *late, const struct frame *early,
 
 const struct frame *late_frames_find(const struct late_frames *late, const struct frame *frame)
 {
-	const struct late_frame *entry = hash_find(late->table, early, frame);
+	const struct late_frame *entry = find(late, frame);
 
 	return entry ? entry->mapped : frame;
 }

@@ -235,14 +235,13 @@ static const struct frame *name_script_site(struct namer *namer, struct v8_reade
 {
 	uint64_t early_cnt = source_maps_early_cnt(namer->source_maps);
 	const struct frame *frame = script_site_frame(namer, reader, site);
+	struct early_site *early;
 
-	if (source_maps_early_cnt(namer->source_maps) == early_cnt ||
-	    frame == frame_unnamed(FRAME_JS) || hash_find(namer->early_sites, frame, frame))
+	HASH_FIND_PTR(namer->early_sites, &frame, early);
+	if (early || source_maps_early_cnt(namer->source_maps) == early_cnt ||
+	    frame == frame_unnamed(FRAME_JS))
 		return frame;
-
-	struct early_site *early =
-		must_new(struct early_site, .frame = frame, .reader = reader, .site = *site);
-
+	early = must_new(struct early_site, .frame = frame, .reader = reader, .site = *site);
 	early->site.name = must_strdup(site->name);
 	early->site.url = must_strdup(site->url);
 	early->site.source_text = site->source_text ? must_strdup(site->source_text) : NULL;

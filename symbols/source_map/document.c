@@ -7,7 +7,7 @@
 #define SECTION_DEPTH_MAX 4
 #define SAMPLED_RUNS 24
 #define SOURCES_MAX 250000
-#define NAME_MAX_SZ (6 * PATH_MAX) /* with every byte escaped */
+#define NAME_MAX_SZ ((size_t)6 * PATH_MAX) /* with every byte escaped */
 #define ALLOCATION_OVERHEAD_SZ 24
 
 /* A plain map is one section that starts at the top. */

@@ -5,7 +5,7 @@
 
 #define BLOCK_MIN_SZ 256
 #define BLOCKS_MAX (64 * KIB)
-#define SEGMENT_MAX_SZ 256 /* with every digit escaped */
+#define SEGMENT_MAX_SZ ((size_t)256) /* with every digit escaped */
 #define WINDOW_SZ (MAP_MAX_SZ / BLOCKS_MAX + 2 * SEGMENT_MAX_SZ)
 /* Only a long line in no order at all needs more for one look-up. */
 #define SEARCH_MAX_SZ MIB

@@ -27,6 +27,7 @@ static void insert(struct weight_tally *tally, struct tally_entry *entry)
 	if (++tally->cnt <= UNINDEXED_MAX)
 		return;
 	for (entry = tally->index ? entry : tally->entries; entry; entry = entry->next)
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's links */
 		HASH_ADD_KEYPTR_BYHASHVALUE(hh, tally->index, entry->key, entry->key_sz,
 					    entry->hash, entry);
 }
