@@ -231,12 +231,18 @@ WALK_FUNCTION __u64 job_start_at_task(const struct stack_walk *walk, struct job_
 	}
 	if (type != v8->fulfil_task_type && type != v8->reject_task_type)
 		return fields.context;
-	job->generator = awaiting_generator(walk, builtin_context(walk, fields.handler));
+
+	__u64 context = builtin_context(walk, fields.handler);
+
+	job->generator = awaiting_generator(walk, context);
 	if (job->generator) {
 		job->promise = generator_promise(walk, job->generator);
 	} else {
 		job->handler = fields.handler;
-		job->promise = promise_or_capability(walk, fields.promise);
+		/* It may only settle another promise, as for an awaited subclass of Promise. */
+		job->promise = combined_promise(walk, context) ?: resolved_promise(walk, context);
+		if (!job->promise)
+			job->promise = promise_or_capability(walk, fields.promise);
 	}
 	return fields.context;
 }

@@ -10,7 +10,8 @@ static bool are_alike(const struct pending_item *a, const struct pending_item *b
 	return a->kind == b->kind && a->frame == b->frame && a->life == b->life &&
 	       a->pool_number == b->pool_number && a->repeats == b->repeats &&
 	       a->is_connecting == b->is_connecting && a->is_responding == b->is_responding &&
-	       a->is_queued == b->is_queued && text_equals(a->name, b->name);
+	       a->is_queued == b->is_queued && a->is_holder == b->is_holder &&
+	       text_equals(a->name, b->name);
 }
 
 struct pending_item *pending_add(struct loop_pending *loop, struct pending_item item)

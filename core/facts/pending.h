@@ -58,6 +58,7 @@ struct pending_item {
 	struct pool_event pool; /* of a pool; its target is in `name` */
 	uint64_t shortest_delay_ms, delay_ms;
 	bool repeats, is_connecting;
+	bool is_holder; /* as in struct suspended_event */
 	bool is_responding; /* its requests have had the start of a response */
 	bool is_queued; /* work that no thread of the pool has taken */
 	uint64_t queued_bytes;

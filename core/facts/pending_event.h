@@ -58,4 +58,6 @@ struct suspended_event {
 	struct stack stack;
 	const char *awaits; /* as in the source, without arguments: "pool.connect()"; or NULL */
 	const char *method, *route; /* NULL if unknown */
+	/* Each holds another of that pool's connections. Some looks list these a second time. */
+	bool is_holder;
 };

@@ -24,6 +24,7 @@ const ROWS = {
     ['mysql2', 'small pool', 22],
     ['typeorm', 'concurrent N+1', 24],
     ['mysql2', 'leak, mended', 26],
+    ['typeorm', 'deadlock', 20],
   ],
   redis: [
     ['ioredis', 'concurrent N+1', 20],

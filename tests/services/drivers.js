@@ -43,6 +43,15 @@ const ways = {
       await load(); // forked
     };
   },
+  // As postgres.js, whose queries are of a subclass of Promise.
+  subclass(server) {
+    const pool = new (require('pg').Pool)({ ...postgres(server), max: POOL_SIZE });
+    class Query extends Promise {}
+    const send = (resolve) => pool.query('SELECT 1 AS subclass', resolve);
+    return async () => {
+      await new Query(send); // subclass
+    };
+  },
   mysql2({ host, port, path, tls }) {
     const options = { host, port, socketPath: path, user: 'shop', ssl: tls && UNCHECKED, connectionLimit: POOL_SIZE };
     const pool = require('mysql2/promise').createPool(options);

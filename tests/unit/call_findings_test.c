@@ -365,9 +365,74 @@ static void a_query_with_no_reply_explains_the_requests_that_hang(void **state)
 	assert_string_equal(stage.report->requests.findings.items->name.route, "/other");
 }
 
+static void a_query_with_no_line_gets_that_of_its_like_or_of_its_requests(void **state)
+{
+	struct ended_call ended = query("prepared statement", STACK_OF(searcher)),
+			  stuck = query("prepared statement", (struct stack){ 0 });
+
+	(void)state;
+	ended.name.is_vague = stuck.name.is_vague = true;
+	for (int has_ended_ones = 1; has_ended_ones >= 0; has_ended_ones--) {
+		call_in_a_row(ended, NULL, 3 * has_ended_ones, 700, 0);
+		stuck.start_ns = stage.now_ns;
+		stuck.request_id = ask("/search")->id;
+		pass_ms(6000);
+		stuck.end_ns = stage.now_ns;
+		call_book_see_open(stage.calls, &stuck);
+		call_book_charge(stage.calls, &stuck);
+		emit((struct event){ EVENT_SUSPENDED, .suspended = { POOL_NONE, 1, STACK_OF(waiter),
+								     NULL, "GET", "/search" } });
+		expect("slow-query");
+		assert_ptr_equal(blame()->culprit, has_ended_ones ? searcher[0] : waiter[0]);
+		start_afresh();
+	}
+}
+
+static void commands_behind_a_slow_one_of_redis_are_its_finding(void **state)
+{
+	struct ended_call keys = query("KEYS ?", STACK_OF(searcher)),
+			  get = query("GET ?", STACK_OF(items_of));
+
+	(void)state;
+	keys.name.protocol = get.name.protocol = "redis";
+	call_in_a_row(get, NULL, 30, 1, 0);
+	call_in_a_row(get, NULL, 8, 600, 0);
+	call_in_a_row(keys, NULL, 2, 600, 0);
+	expect("slow-query");
+	assert_says("KEYS ?, 600 ms each");
+	assert_says("slow too: 1.");
+	assert_ptr_equal(blame()->culprit, searcher[0]);
+}
+
+static void a_slow_write_names_the_transaction_that_was_left_open(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "DELETE FROM stock WHERE id = ?",
+		  "end the transaction that ran UPDATE stock SET …" },
+		{ "SELECT … FROM stock FOR UPDATE", "Look for a lock first" },
+		{ SEARCH, "add an index" },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		stage.idle =
+			(struct link_state){ query("UPDATE stock SET …", STACK_OF(reserver)).name,
+					     .idle_ns = MS(1500),
+					     .session = SESSION_IN_TRANSACTION };
+		stage.idle_cnt = 1;
+		call_in_a_row(query(cases[i][0], STACK_OF(searcher)), NULL, 3, 1500, 0);
+		stage.idle_cnt = 0;
+		pass_ms(1000);
+		pass_ms(5000);
+		expect("slow-query");
+		assert_says(cases[i][1]);
+		start_afresh();
+	}
+}
+
 /* A pool of four, with 20 calls waiting. */
 struct pool_script {
-	uint32_t busy_cnt, unused_cnt, opening_cnt;
+	uint32_t busy_cnt, unused_cnt, opening_cnt, holder_cnt;
 	int call_cnt; /* between two looks */
 	double call_ms;
 	enum call_role role;
@@ -393,6 +458,11 @@ static void watch_pool(struct pool_script script, int ms)
 			EVENT_SUSPENDED,
 			.suspended = { POOL_PG, 16, STACK_OF(waiter), "pool.connect()", "GET",
 				       script.is_for_no_request ? NULL : "/orders/:orderId" } });
+		if (script.holder_cnt && passed_ms % 1000 == 0)
+			emit((struct event){ EVENT_SUSPENDED,
+					     .suspended = { POOL_PG, script.holder_cnt,
+							    STACK_OF(items_of), "pool.query()",
+							    .is_holder = true } });
 		for (int i = 0; i < script.call_cnt; i++)
 			end_call(call, NULL, script.call_ms);
 		idle.idle_ns = script.idle_come_back ? MS(1500) : MS(passed_ms);
@@ -432,7 +502,19 @@ static void each_state_of_a_full_pool_is_told(void **state)
 		{ { .idle_cnt = 4, .idle_are_silent = true },
 		  "silent",
 		  "Either they were never given back" },
-		{ { .busy_cnt = 4, .idle_cnt = 4, .idle_are_silent = true }, "busy", "are busy." },
+		{ { .busy_cnt = 4, .idle_cnt = 4, .idle_are_silent = true },
+		  "unanswered",
+		  "most often a lock" },
+		{ { .unused_cnt = 4, .call_cnt = 10, .call_ms = 1, .role = ROLE_TRANSACTION },
+		  "held",
+		  "calls wait 1.00 s" },
+		/* A variable may still name a connection that was given back. */
+		{ { .unused_cnt = 4, .holder_cnt = 2, .idle_cnt = 4 },
+		  "leaked",
+		  "client.release()" },
+		{ { .unused_cnt = 4, .holder_cnt = 4, .call_cnt = 10, .call_ms = 1 },
+		  "held",
+		  "are given back" },
 		{ { .busy_cnt = 4, .call_cnt = 1, .call_ms = 1000, .role = ROLE_WAIT },
 		  "listening",
 		  "wait by design" },
@@ -458,6 +540,40 @@ static void each_state_of_a_full_pool_is_told(void **state)
 		assert_says("This line waits in pool.connect().");
 		assert_ptr_equal(blame()->culprit, waiter[0]);
 	}
+}
+
+static void holders_that_wait_for_another_connection_are_a_deadlock(void **state)
+{
+	(void)state;
+	watch_pool(
+		(struct pool_script){
+			.unused_cnt = 4, .holder_cnt = 4, .idle_cnt = 4, .idle_are_silent = true },
+		4000);
+	expect("pool-exhausted");
+	assert_string_equal(blame()->evidence.texts[EVIDENCE_POOL_STATE], "deadlocked");
+	assert_says("This line waits in pool.query() while it holds one.");
+	assert_says("pass the client down");
+	assert_ptr_equal(blame()->culprit, items_of[0]);
+}
+
+static void an_answered_request_shows_its_wait_for_a_pool_that_hands_nothing_on(void **state)
+{
+	struct request *sleeper = ask("/orders/7");
+
+	(void)state;
+	watch_pool((struct pool_script){ .busy_cnt = 4, .call_cnt = 10, .call_ms = 100 }, 3500);
+
+	struct request *waiting = ask("/orders/8");
+
+	watch_pool((struct pool_script){ .busy_cnt = 4, .call_cnt = 10, .call_ms = 100 }, 500);
+	answer(sleeper, 200);
+	answer(waiting, 200);
+	expect("pool-exhausted");
+
+	const struct kept_request *kept = stage.report->requests.kept.items;
+
+	assert_int_equal(kept[0].breakdown_ns[REQUEST_OTHER_WAIT], MS(4000));
+	assert_string_equal(kept[1].parts.items->target, "a free connection to " DB);
 }
 
 static void a_queue_alone_is_no_finding(void **state)
@@ -583,7 +699,12 @@ int main(void)
 		TEST(a_slow_query_is_told_from_strays_and_from_waits),
 		TEST(many_slow_statements_are_a_slow_server),
 		TEST(a_query_with_no_reply_explains_the_requests_that_hang),
+		TEST(a_query_with_no_line_gets_that_of_its_like_or_of_its_requests),
+		TEST(commands_behind_a_slow_one_of_redis_are_its_finding),
+		TEST(a_slow_write_names_the_transaction_that_was_left_open),
 		TEST(each_state_of_a_full_pool_is_told),
+		TEST(holders_that_wait_for_another_connection_are_a_deadlock),
+		TEST(an_answered_request_shows_its_wait_for_a_pool_that_hands_nothing_on),
 		TEST(a_queue_alone_is_no_finding),
 		TEST(a_slow_query_that_fills_the_pool_is_the_slow_query),
 		TEST(requests_that_hang_or_fail_behind_a_leak_are_the_leak),

@@ -166,6 +166,8 @@ static inline bool cause_has(enum cause cause, enum cause_trait trait)
 	X(TERM_BUSY, "busy")                           \
 	X(TERM_HELD, "held")                           \
 	X(TERM_LEAKED, "leaked")                       \
+	X(TERM_DEADLOCKED, "deadlocked")               \
+	X(TERM_UNANSWERED, "unanswered")               \
 	X(TERM_SILENT, "silent")                       \
 	X(TERM_LISTENING, "listening")                 \
 	X(TERM_OPENING, "opening")                     \
@@ -212,6 +214,7 @@ enum term {
 	X(EVIDENCE_PROTOCOL, "protocol")                                                     \
 	X(EVIDENCE_TARGET, "target")                                                         \
 	X(EVIDENCE_STATEMENT, "statement")                                                   \
+	X(EVIDENCE_OPEN_TRANSACTION, "openTransaction")                                      \
 	X(EVIDENCE_POOL, "pool")                                                             \
 	X(EVIDENCE_POOL_STATE, "poolState")                                                  \
 	X(EVIDENCE_AWAITS, "awaits")                                                         \

@@ -58,7 +58,8 @@ static void send_waiters(const struct wait_watch *watch, struct event event, enu
 	catalog_claim(watch->catalog, (struct name_claim){ 0 });
 
 	const struct suspended_event common = { pool, .stack = { frames, item->stack.cnt },
-						.awaits = text_or_null(item->awaits) };
+						.awaits = text_or_null(item->awaits),
+						.is_holder = item->is_holder };
 
 	event.kind = EVENT_SUSPENDED;
 	array_for_each(request, &item->requests) {

@@ -113,6 +113,8 @@ static void add_reaction(struct v8_pending *reader, struct v8_reaction *reaction
 		add_call(walk, generator.ids,
 			 v8_closure_owner(reader->values, &reader->owners, &closure),
 			 reaction->generator);
+		if (walk->generator_cnt < V8_CHAIN_MAX)
+			walk->generators[walk->generator_cnt++] = reaction->generator;
 		/* The search for a request sees no compiled function but the one it starts from. */
 		if (!generator.promise)
 			walk->start.generator = reaction->generator;

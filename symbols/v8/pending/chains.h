@@ -16,6 +16,8 @@ struct chain_walk {
 	} start;
 	uint64_t links[CHAIN_LINKS_MAX]; /* the promises whose waiters it has gone through */
 	size_t link_cnt;
+	uint64_t generators[V8_CHAIN_MAX]; /* of its innermost suspended functions */
+	size_t generator_cnt;
 	struct js_frame_ids then_callback; /* the application's first; `shared` is 0 if none */
 };
 

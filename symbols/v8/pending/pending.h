@@ -28,6 +28,7 @@ struct v8_wait {
 	uint32_t request, pool; /* indexes plus 1; 0 for none, or unknown */
 	enum pending_life life;
 	bool is_timer, repeats;
+	bool is_holder; /* as in struct suspended_event; never at DEPTH_WHOLE */
 	uint64_t delay_ms;
 	uint64_t started_ms; /* the earliest, counted from the start of Node's environment */
 };

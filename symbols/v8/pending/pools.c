@@ -245,6 +245,7 @@ static void add_pool(const struct pool_source *source, struct pool_readings *out
 			  .identity = fingerprint_bytes(source->object, origin, strlen(origin)) },
 		.row = source->row,
 		.queue = list_at(source, source->row->queue),
+		.lent = list_at(source, source->row->lent ?: source->row->all),
 	};
 	const struct pool_event *state = &reading.pool.state;
 
@@ -293,4 +294,12 @@ void pool_read_waiters(struct v8_pending *reader, const struct pool_reading *poo
 	list_read(reader, pool->queue, max_cnt, out);
 	for (size_t i = 0; i < out->cnt; i++)
 		out->items[i] = value_at(reader, out->items[i], pool->row->waiter);
+}
+
+void pool_read_connections(struct v8_pending *reader, const struct pool_reading *pool,
+			   struct list_copy *out)
+{
+	list_read(reader, pool->lent, CONNECTIONS_MAX, out);
+	for (size_t i = 0; i < out->cnt; i++)
+		out->items[i] = value_at(reader, out->items[i], pool->row->connection);
 }

@@ -13,7 +13,7 @@ struct pool_row;
 struct pool_reading {
 	struct v8_pool pool;
 	const struct pool_row *row;
-	uint64_t queue;
+	uint64_t queue, lent;
 };
 
 struct pool_readings {
@@ -27,3 +27,6 @@ bool pools_read(struct v8_pending *reader, uint64_t object, struct pool_readings
 /* For each of the first waiters: a promise, or else a function or an object that leads to them. */
 void pool_read_waiters(struct v8_pending *reader, const struct pool_reading *pool, size_t max_cnt,
 		       struct list_copy *out);
+/* The connections that it has lent out, if it has no free one. */
+void pool_read_connections(struct v8_pending *reader, const struct pool_reading *pool,
+			   struct list_copy *out);

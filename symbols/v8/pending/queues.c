@@ -1,5 +1,6 @@
 /* Reads those who wait in a queue: the waiters of each pool, and Node's timers. */
 #include "core/clock.h"
+#include "symbols/v8/pending/holders.h"
 #include "symbols/v8/pending/pools.h"
 #include "symbols/v8/pending/scan.h"
 
@@ -10,6 +11,9 @@
 #define QUEUES_CPU_MAX_NS (500 * NS_PER_MS)
 /* Those at the head of a busy queue are served before they have been read. */
 #define COPIED_PER_READ 4
+#define HOLDERS_CPU_MAX_NS (20 * NS_PER_MS)
+#define SEARCHED_WAITERS_MAX 256
+#define READINGS_PER_HOLDER_SEARCH 4
 #define TIMER_READ_CNT 400
 #define TIMERS_CPU_MAX_NS (300 * NS_PER_MS)
 
@@ -75,10 +79,73 @@ static void add_waiters(struct scan *scan, uint64_t object, size_t max_cnt, uint
 	}
 }
 
+/* Only where nobody is served, and not at each reading: a queue may be long. */
+static bool is_time_to_find_holders(struct v8_pending *reader, const struct pool_reading *pool,
+				    const struct list_copy *queue)
+{
+	struct queue_head *head = &reader->queue_heads[pool->pool.identity % QUEUE_HEAD_CNT];
+
+	if (!queue->cnt)
+		return false;
+	*head = (struct queue_head){ queue->items[0],
+				     head->waiter == queue->items[0] ? head->still_cnt + 1 : 0 };
+	return head->still_cnt % READINGS_PER_HOLDER_SEARCH == 1;
+}
+
+/* Adds the waiters that hold one of its connections. Those are mostly among the oldest. */
+static void add_holders(struct scan *scan, const struct pool_reading *pool, uint32_t number)
+{
+	struct v8_pending *reader = scan->reader;
+	uint64_t deadline_ns = clock_cpu_ns() + HOLDERS_CPU_MAX_NS;
+	struct list_copy queue, connections;
+
+	pool_read_waiters(reader, pool, 1, &queue);
+	if (!is_time_to_find_holders(reader, pool, &queue))
+		return;
+	pool_read_connections(reader, pool, &connections);
+	pool_read_waiters(reader, pool, SEARCHED_WAITERS_MAX, &queue);
+	for (size_t i = 0; i < queue.cnt && connections.cnt && clock_cpu_ns() < deadline_ns; i++) {
+		struct chain_walk walk = { 0 };
+
+		v8_values_allow(reader->values, WAITER_READ_CNT);
+		chain_from_waiter(reader, queue.items[i], &walk);
+
+		struct scanned_wait *added = chain_holds_one_of(reader, &walk, &connections)
+						     ? scan_add_wait(scan, &walk)
+						     : NULL;
+
+		if (added) {
+			added->wait.pool = number;
+			added->wait.is_holder = true;
+		}
+	}
+}
+
+/* For those of the object's pools that were added from `first` on, and are full but idle. */
+static void look_for_deadlocks(struct scan *scan, uint64_t object, size_t first)
+{
+	for (size_t at = first; at < scan->out->pools.cnt; at++) {
+		const struct v8_pool *known = &scan->out->pools.items[at];
+		size_t wait_cnt = scan->waits.cnt;
+		struct pool_readings pools;
+
+		if (!known->state.waiting_cnt || known->state.unused_cnt < known->state.in_use_cnt)
+			continue;
+		pending_begin(scan->reader, POOL_READ_CNT);
+		pools_read(scan->reader, object, &pools);
+		for (size_t i = 0; i < pools.cnt; i++)
+			if (pools.items[i].pool.identity == known->identity)
+				add_holders(scan, &pools.items[i], (uint32_t)at + 1);
+		if (!pending_end(scan->reader))
+			scan->waits.cnt = wait_cnt;
+	}
+}
+
 /* False if no pool lies there any more. */
 static bool add_pools(struct scan *scan, uint64_t object, size_t waiters_max, uint64_t deadline_ns)
 {
 	struct pool_readings pools;
+	size_t first = scan->out->pools.cnt;
 	bool is_read = false, is_pool = true;
 
 	for (int attempt = 0; attempt < ATTEMPT_CNT && !is_read && scan_goes_on(scan); attempt++) {
@@ -91,6 +158,9 @@ static bool add_pools(struct scan *scan, uint64_t object, size_t waiters_max, ui
 		if (pools.items[i].pool.state.waiting_cnt)
 			add_waiters(scan, object, waiters_max, deadline_ns);
 	}
+	/* A reading of every waiter would list the holders twice. */
+	if (waiters_max < LIST_ITEMS_MAX)
+		look_for_deadlocks(scan, object, first);
 	return is_pool || !is_read;
 }
 

@@ -4,6 +4,8 @@
 #include "symbols/v8/census/view.h"
 #include "symbols/v8/jobs/starter.h"
 
+#define QUEUE_HEAD_CNT 31
+
 /* An object that a walk has found. */
 struct sighting {
 	uint64_t word;
@@ -21,6 +23,10 @@ struct v8_pending {
 	uint32_t full_gc_cnt; /* since which `values` has cached */
 	bool has_gone; /* or was cancelled */
 	sighting_list pools; /* kept from one reading to the next */
+	struct queue_head {
+		uint64_t waiter;
+		unsigned int still_cnt; /* the readings in a row that have found it there again */
+	} queue_heads[QUEUE_HEAD_CNT]; /* likewise, by a hash of the pool */
 };
 
 /* Reads go between these two. The end returns false if a collection has spoiled them. */

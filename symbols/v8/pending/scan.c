@@ -327,7 +327,7 @@ static int by_likeness(const void *left, const void *right)
 	const uint64_t keys[][2] = { { a->chain, b->chain },	   { a->request, b->request },
 				     { a->pool, b->pool },	   { a->life, b->life },
 				     { a->is_timer, b->is_timer }, { a->repeats, b->repeats },
-				     { a->delay_ms, b->delay_ms } };
+				     { a->delay_ms, b->delay_ms }, { a->is_holder, b->is_holder } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
 		if (keys[i][0] != keys[i][1])

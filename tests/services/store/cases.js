@@ -85,7 +85,7 @@ const SERVERS = {
 };
 
 // An HTTP call's request is known only while that is alone, and a slow one is no query.
-const NOT_OF_HTTP = ['N+1', 'concurrent N+1', 'N+1, mended', 'slow query', 'slow query, mended', 'old leak'];
+const NOT_OF_HTTP = ['N+1', 'concurrent N+1', 'N+1, mended', 'slow query', 'slow query, mended', 'old leak', 'deadlock'];
 
 /** `states` has the poolState of a fault, where that is not the usual one. */
 const DRIVERS = {
@@ -94,8 +94,8 @@ const DRIVERS = {
   knex: { server: 'postgres' },
   mysql2: { server: 'mariadb', framework: 'fastify' },
   typeorm: { server: 'mariadb' },
-  ioredis: { server: 'redis', states: { 'small pool': 'held', 'old leak': 'silent' } },
-  mongodb: { server: 'mongodb', framework: 'fastify', states: { leak: 'listening' }, without: ['old leak'] },
+  ioredis: { server: 'redis', states: { 'small pool': 'held', 'old leak': 'silent' }, without: ['deadlock'] },
+  mongodb: { server: 'mongodb', framework: 'fastify', states: { leak: 'listening' }, without: ['old leak', 'deadlock'] },
   agent: { server: 'http', without: NOT_OF_HTTP },
   undici: { server: 'http', without: NOT_OF_HTTP },
 };
@@ -115,6 +115,7 @@ const FAULTS = {
   'small pool, mended': { path: '/report', rounds: 30, poolSize: CLIENTS },
   leak: { path: '/reserve', poolSize: 5, type: 'pool-exhausted', state: 'leaked', mark: 'takes' },
   'old leak': { path: '/reserve', poolSize: 5, type: 'pool-exhausted', state: 'leaked', mark: 'takes', isOld: true },
+  deadlock: { path: '/transfer', poolSize: 3, type: 'pool-exhausted', state: 'deadlocked', mark: 'takes another' },
   'leak, mended': { path: '/reserve-mended', rounds: 10, poolSize: 5 },
 };
 

@@ -25,6 +25,12 @@ module.exports = (connection, max) => {
       const { rows } = await knex.raw('SELECT pg_sleep(0.04), count(*) FROM orders'); // waits
       return rows;
     },
+    async transfer() {
+      await knex.transaction(async (trx) => {
+        await trx.raw('SELECT pg_sleep(0.04)');
+        await knex('orders').first(); // takes another
+      });
+    },
     async reserve({ givesBack }) {
       const trx = await knex.transaction(); // takes
       const orders = await trx('orders').where('id', 0); // uses last

@@ -25,6 +25,12 @@ module.exports = (uri, connectionLimit) => {
       const [rows] = await pool.execute('SELECT SLEEP(0.04), count(*) FROM orders'); // waits
       return rows;
     },
+    async transfer() {
+      const connection = await pool.getConnection();
+      await connection.query('SELECT SLEEP(0.04)');
+      await pool.query('SELECT 1'); // takes another
+      connection.release();
+    },
     async reserve({ givesBack }) {
       const connection = await pool.getConnection(); // takes
       const [rows] = await connection.query('SELECT id FROM orders WHERE id = ?', [0]); // uses last

@@ -25,6 +25,12 @@ module.exports = (connectionString, max) => {
       const { rows } = await pool.query('SELECT pg_sleep(0.04), count(*) FROM orders'); // waits
       return rows;
     },
+    async transfer() {
+      const client = await pool.connect();
+      await client.query('SELECT pg_sleep(0.04)');
+      await pool.query('SELECT 1'); // takes another
+      client.release();
+    },
     async reserve({ givesBack }) {
       const client = await pool.connect(); // takes
       const { rows } = await client.query('SELECT id FROM orders WHERE id = $1', [0]); // uses last

@@ -27,6 +27,12 @@ module.exports = (url, max) => {
       const [rows] = await sequelize.query('SELECT pg_sleep(0.04), count(*) FROM orders'); // waits
       return rows;
     },
+    async transfer() {
+      await sequelize.transaction(async (transaction) => {
+        await sequelize.query('SELECT pg_sleep(0.04)', { transaction });
+        await Order.findByPk(1); // takes another
+      });
+    },
     async reserve({ givesBack }) {
       const transaction = await sequelize.transaction(); // takes
       const order = await Order.findByPk(0, { transaction }); // uses last

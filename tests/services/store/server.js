@@ -25,6 +25,7 @@ function routesOf(store) {
     '/search': () => store.search(0.4),
     '/search-mended': () => store.search(0),
     '/report': () => store.report(),
+    '/transfer': () => store.transfer(),
     '/reserve': () => store.reserve({ givesBack: false }),
     '/reserve-mended': () => store.reserve({ givesBack: true }),
   };

@@ -31,6 +31,12 @@ module.exports = async (url, poolSize) => {
       const rows = await source.query('SELECT SLEEP(0.04), count(*) FROM orders'); // waits
       return rows;
     },
+    async transfer() {
+      await source.transaction(async (manager) => {
+        await manager.query('SELECT SLEEP(0.04)');
+        await orders.findBy({ id: 1 }); // takes another
+      });
+    },
     async reserve({ givesBack }) {
       const runner = source.createQueryRunner();
       await runner.connect(); // takes

@@ -141,11 +141,32 @@ static bool judge_repeats(struct judgement *judgement, const struct call_row *ro
 	return true;
 }
 
+/* A plain read waits for no lock on rows. */
+static bool takes_row_locks(const char *statement)
+{
+	return !text_starts_with(statement, "SELECT") || strstr(statement, " FOR ");
+}
+
+/* Only those that were open while the statement was slow can have held its lock. */
+static void describe_open_transactions(struct blame *blame, const struct connection_pool *pool,
+				       uint64_t slow_at_ns, uint64_t worst_ns)
+{
+	if (!pool || pool->in_transaction_ns + worst_ns + ONGOING_WITHIN_NS < slow_at_ns)
+		return;
+
+	struct weighed_line last = lines_best(&pool->in_transaction.last_calls);
+
+	blame->evidence.numbers[EVIDENCE_IN_TRANSACTION] = pool->in_transaction.cnt;
+	if (takes_row_locks(blame->evidence.texts[EVIDENCE_STATEMENT]))
+		blame_set_text(blame, EVIDENCE_OPEN_TRANSACTION, last.text);
+}
+
 static void judge_slowness(struct judgement *judgement, const struct call_row *row)
 {
 	const struct connection_pool *pool = pool_of(judgement, row);
 	const struct call_summary *summary = &row->summary;
 	uint64_t slow_cnt = call_row_slow_cnt(row);
+	uint64_t slow_at_ns = row->open_cnt ? row->seen_ns : row->latest_slow_ns;
 
 	if (!slow_cnt)
 		return;
@@ -160,15 +181,14 @@ static void judge_slowness(struct judgement *judgement, const struct call_row *r
 	finding->case_cnt = numbers[EVIDENCE_SLOW_CALLS] = slow_cnt;
 	finding->total_ns = row->slow_ns + row->oldest_ns;
 	finding->worst_ns = numbers[EVIDENCE_LONGEST_NS] = MAX(summary->longest_ns, row->oldest_ns);
-	finding->ongoing = is_recent(judgement, row->open_cnt ? row->seen_ns : row->latest_slow_ns);
+	finding->ongoing = is_recent(judgement, slow_at_ns);
 	numbers[EVIDENCE_CALLS] = summary->cnt + row->open_cnt;
 	numbers[EVIDENCE_EACH_NS] = row->slow_cnt ? row->slow_ns / row->slow_cnt : 0;
 	if (row->oldest_ns > summary->longest_ns)
 		numbers[EVIDENCE_AGE_NS] = row->oldest_ns;
 	if (summary->reply_bytes / MAX(summary->cnt, 1) >= LARGE_REPLY_BYTES)
 		numbers[EVIDENCE_REPLY_BYTES] = summary->reply_bytes / MAX(summary->cnt, 1);
-	if (pool)
-		numbers[EVIDENCE_IN_TRANSACTION] = pool->idle.in_transaction_cnt;
+	describe_open_transactions(&finding->blame, pool, slow_at_ns, finding->worst_ns);
 }
 
 static bool are_to_one_target(const struct call_finding *a, const struct call_finding *b)
@@ -177,11 +197,44 @@ static bool are_to_one_target(const struct call_finding *a, const struct call_fi
 	       is_to(a->row, b->row->summary.tid, b->row->summary.name.target);
 }
 
-/* As the two that an ORM sends for one call. They are mended together. */
+static bool has_line(const struct call_finding *found)
+{
+	return stack_has_application(found->finding.blame.stack);
+}
+
+/*
+ * As the two that an ORM sends for one call, which are mended together. A vague statement is also
+ * summed apart where its line is not known, as before its reply.
+ */
 static bool are_of_one_line(const struct call_finding *a, const struct call_finding *b)
 {
-	return stack_has_application(a->finding.blame.stack) &&
-	       on_one_line(a->finding.blame.culprit, b->finding.blame.culprit);
+	if (has_line(a) && has_line(b))
+		return on_one_line(a->finding.blame.culprit, b->finding.blame.culprit);
+	return text_equals(a->row->summary.name.statement, b->row->summary.name.statement);
+}
+
+/* Redis runs one command at a time, so one that is slow delays all others. */
+static bool holds_its_server(const struct call_finding *found)
+{
+	return found->finding.blame.cause == CAUSE_SLOW_QUERY &&
+	       text_equals(found->row->summary.name.protocol, "redis");
+}
+
+static uint64_t mean_ns_of(const struct call_finding *found)
+{
+	const struct call_row *row = found->row;
+
+	return (row->summary.total_ns + row->oldest_ns) / MAX(row->summary.cnt + row->open_cnt, 1);
+}
+
+/* Of two that are one fault. A command that was only delayed is quick at other times. */
+static bool tells_more(const struct call_finding *a, const struct call_finding *b)
+{
+	if (!are_to_one_target(a, b))
+		return false;
+	if (are_of_one_line(a, b))
+		return has_line(a) && !has_line(b);
+	return holds_its_server(a) && mean_ns_of(a) > mean_ns_of(b);
 }
 
 static bool is_same_fault(const struct judgement *judgement, const struct call_finding *a,
@@ -191,7 +244,7 @@ static bool is_same_fault(const struct judgement *judgement, const struct call_f
 
 	if (!are_to_one_target(a, b))
 		return false;
-	if (are_of_one_line(a, b))
+	if (are_of_one_line(a, b) || holds_its_server(a))
 		return true;
 	array_for_each(other, &judgement->found)
 		slow_cnt += other->finding.blame.cause == CAUSE_SLOW_QUERY &&
@@ -231,13 +284,22 @@ static void join_faults(struct judgement *judgement)
 			first++;
 		if (first == later)
 			continue;
+		if (tells_more(later, first)) {
+			struct call_finding costlier = *first;
+
+			*first = *later;
+			*later = costlier;
+		}
 
 		uint64_t *numbers = first->finding.blame.evidence.numbers;
 
 		numbers[EVIDENCE_OTHER_STATEMENTS] +=
-			are_to_one_target(first, later) && !are_of_one_line(first, later);
+			later->finding.blame.evidence.numbers[EVIDENCE_OTHER_STATEMENTS] +
+			(are_to_one_target(first, later) && !are_of_one_line(first, later));
 		first->weight_ns += later->weight_ns;
 		first->finding.total_ns += later->finding.total_ns;
+		first->finding.worst_ns = MAX(first->finding.worst_ns, later->finding.worst_ns);
+		first->finding.ongoing |= later->finding.ongoing;
 		finding_merge_routes(&first->finding, &later->finding);
 		later->finding.case_cnt = 0;
 	}
@@ -293,6 +355,8 @@ static struct weighed_line choose_waiter(const struct connection_pool *pool, enu
 			    handed = lines_best(&pool->handed_to);
 	struct stack last = lines_best(&pool->idle_while_full.last_calls).stack;
 
+	if (state == TERM_DEADLOCKED)
+		return lines_best(&pool->holders);
 	array_for_each(line, &pool->waiters)
 		if (state == TERM_LEAKED && stack_has_application(last) &&
 		    stack_has_application(line->stack) &&
@@ -328,7 +392,7 @@ static void add_for_pool(struct judgement *judgement, const struct connection_po
 	if (state != TERM_BUSY && state != TERM_HELD)
 		blame->evidence.numbers[EVIDENCE_QUEUED_NS] = 0;
 	finding.worst_ns = blame->evidence.numbers[EVIDENCE_QUEUED_NS] ?: pool->full_ns;
-	if (state == TERM_LEAKED || state == TERM_SILENT)
+	if (state == TERM_LEAKED || state == TERM_SILENT || state == TERM_DEADLOCKED)
 		describe_idle(&judgement->period->calls, blame, pool);
 	else if (busiest && state != TERM_OPENING)
 		describe_user(judgement, blame, busiest);
@@ -346,7 +410,7 @@ static struct finding *find_filler(const struct judgement *judgement,
 	array_for_each(found, &judgement->found) {
 		if (!found->row || !found->finding.case_cnt ||
 		    !is_to(found->row, pool->tid, pool->target) ||
-		    !(state == TERM_BUSY ||
+		    !(state == TERM_BUSY || state == TERM_UNANSWERED ||
 		      (state == TERM_HELD && found->finding.blame.cause == CAUSE_N_PLUS_ONE)))
 			continue;
 		explained_ns += found->weight_ns;

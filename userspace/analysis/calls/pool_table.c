@@ -33,7 +33,9 @@ static void pool_free(struct connection_pool *pool)
 	array_free(&pool->spells);
 	array_free(&pool->routes);
 	lines_release(&pool->waiters);
+	lines_release(&pool->holders);
 	lines_release(&pool->handed_to);
+	lines_release(&pool->in_transaction.last_calls);
 	lines_release(&pool->next_idle.last_calls);
 	lines_release(&pool->idle.last_calls);
 	lines_release(&pool->idle_while_full.last_calls);
@@ -139,10 +141,25 @@ static void note_route(struct connection_pool *pool, const char *method, const c
 		*array_push(&pool->routes) = (struct waiting_route){ name, MAX(cnt, 1) };
 }
 
+static void accept_holders(struct connection_pool *pool, const struct suspended_event *holders)
+{
+	if (pool->holders_ns != pool->full_at_ns) {
+		lines_release(&pool->holders);
+		pool->holder_cnt = 0;
+		pool->holders_ns = pool->full_at_ns;
+	}
+	lines_add(&pool->holders, holders->stack, holders->awaits, holders->cnt);
+	pool->holder_cnt += holders->cnt;
+}
+
 static void accept_waiters(struct connection_pool *pool, const struct suspended_event *waiters)
 {
 	if (!pool || !waiters->pool)
 		return;
+	if (waiters->is_holder) {
+		accept_holders(pool, waiters);
+		return;
+	}
 	lines_add(&pool->waiters, waiters->stack, waiters->awaits, waiters->cnt);
 	note_route(pool, waiters->method, waiters->route, waiters->cnt);
 }
@@ -159,6 +176,7 @@ static void accept_calls(struct pool_table *table, const struct event *event)
 		return;
 	}
 	pool->call_cnt += calls->name.role == ROLE_QUERY ? calls->cnt : 0;
+	pool->transaction_call_cnt += calls->name.role == ROLE_TRANSACTION ? calls->cnt : 0;
 	pool->served_ns += calls->total_ns;
 	if (calls->cnt)
 		pool->called_ns = event->time_ns;
@@ -201,6 +219,19 @@ static void clear_idle(struct idle_links *idle)
 	*idle = (struct idle_links){ 0 };
 }
 
+static void note_open_transactions(struct connection_pool *pool, const struct event *event)
+{
+	const struct idle_links_event *links = &event->idle_links;
+
+	if (pool->in_transaction_ns != event->time_ns)
+		clear_idle(&pool->in_transaction);
+	pool->in_transaction_ns = event->time_ns;
+	pool->in_transaction.cnt += links->in_transaction_cnt;
+	if (*links->last.statement)
+		lines_add(&pool->in_transaction.last_calls, links->last.caller,
+			  links->last.statement, links->in_transaction_cnt);
+}
+
 static void accept_idle(struct pool_table *table, const struct event *event)
 {
 	const struct idle_links_event *links = &event->idle_links;
@@ -208,6 +239,8 @@ static void accept_idle(struct pool_table *table, const struct event *event)
 
 	if (!pool)
 		return;
+	if (links->in_transaction_cnt)
+		note_open_transactions(pool, event);
 	add_idle(&pool->next_idle,
 		 &(struct idle_links){ links->cnt, links->new_cnt, links->silent_cnt,
 				       links->in_transaction_cnt,
@@ -278,12 +311,18 @@ void pool_table_accept(struct pool_table *table, const struct event *event)
 	}
 }
 
+/* How often a connection was used. A transaction with no query has two calls. */
+static uint64_t use_cnt_of(const struct connection_pool *pool)
+{
+	return MAX(pool->call_cnt, pool->transaction_call_cnt / 2);
+}
+
 /* Little's law gives too little where a connection carries several calls for one wait. */
 uint64_t pool_mean_wait_ns(const struct connection_pool *pool)
 {
 	if (pool->handed_cnt >= HANDED_MIN_CNT)
 		return pool->handed_ns / pool->handed_cnt;
-	return pool->call_cnt ? MIN(pool->waiting_ns / pool->call_cnt, pool->full_ns) : 0;
+	return use_cnt_of(pool) ? MIN(pool->waiting_ns / use_cnt_of(pool), pool->full_ns) : 0;
 }
 
 static uint64_t lent_cnt_of(const struct connection_pool *pool)
@@ -346,13 +385,18 @@ static enum term judge_turnover(const struct connection_pool *pool, uint64_t ope
 	bool is_silent = pool->idle_while_full.silent_cnt * 2 >= MAX(lent_cnt_of(pool), 1);
 	bool is_served =
 		percent_of(pool->served_ns + open_ns, pool->in_use_ns) >= SERVED_PERCENT_MIN;
+	bool is_busy = pool->busy_ns > pool->in_use_ns / 2;
 	bool is_stalled = percent_of(pool->stalled_ns, pool->full_ns) > STALLED_PERCENT_MAX;
 
-	/* Its calls are older than the attach, still out, or in a protocol that is not known. */
-	if (!pool->call_cnt) {
+	/* Its calls are still out, and may be older than the attach. More connections would hang.
+	 */
+	if (!has_calls_lately(pool) && (open_ns > pool->served_ns || (is_silent && is_busy)))
+		return TERM_UNANSWERED;
+	/* They are in a protocol that is not known. */
+	if (!use_cnt_of(pool)) {
 		if (!is_silent && !open_ns && (!pool->requests_were_slow || is_stalled))
 			return TERM_NONE;
-		return open_ns || pool->busy_ns > pool->in_use_ns / 2 ? TERM_BUSY : TERM_UNKNOWN;
+		return open_ns || is_busy ? TERM_BUSY : TERM_UNKNOWN;
 	}
 	/* A batch job may use a pool as its queue. */
 	if (pool_mean_wait_ns(pool) < threshold_ns ||
@@ -362,6 +406,16 @@ static enum term judge_turnover(const struct connection_pool *pool, uint64_t ope
 	    MAX(pool->served_ns + open_ns, pool->busy_ns) < pool->in_use_ns / 2)
 		return is_stalled ? TERM_NONE : TERM_HELD;
 	return is_served ? TERM_BUSY : TERM_NONE;
+}
+
+/* Its connections are idle, and do not come back. */
+static enum term judge_idle(const struct connection_pool *pool, uint64_t idle_cnt)
+{
+	if (pool->holder_cnt * 2 > lent_cnt_of(pool) &&
+	    pool->holders_ns >= pool->spells.items[pool->spells.cnt - 1].start_ns)
+		return TERM_DEADLOCKED;
+	return pool->look.unused_cnt || pool->idle_while_full.silent_cnt < idle_cnt ? TERM_LEAKED
+										    : TERM_SILENT;
 }
 
 enum term pool_judge(const struct connection_pool *pool, struct open_calls open,
@@ -376,9 +430,7 @@ enum term pool_judge(const struct connection_pool *pool, struct open_calls open,
 		return TERM_OPENING;
 	if (idle_cnt * 2 >= MAX(lent_cnt_of(pool), 1) && pool->returned_cnt * 2 < idle_cnt &&
 	    pool->stalled_ns < pool->full_ns / 2)
-		return pool->look.unused_cnt || pool->idle_while_full.silent_cnt < idle_cnt
-			       ? TERM_LEAKED
-			       : TERM_SILENT;
+		return judge_idle(pool, idle_cnt);
 	if (waits_ns > pool->in_use_ns / 2 && waits_ns > pool->served_ns + open.served_ns)
 		return TERM_LISTENING;
 	return judge_turnover(pool, open.served_ns, threshold_ns);

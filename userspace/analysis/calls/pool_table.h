@@ -31,13 +31,19 @@ struct connection_pool {
 	ARRAY_OF(struct full_spell) spells;
 	line_tally waiters; /* each text is what is awaited */
 	ARRAY_OF(struct waiting_route) routes;
+	/* The waiters that hold one of its connections, at the last look that found any. */
+	line_tally holders;
+	uint64_t holder_cnt, holders_ns;
 
 	/* From the sockets, while it was full. */
 	uint64_t call_cnt, served_ns, waits_ns; /* the last: in calls that wait by design */
+	uint64_t transaction_call_cnt;
 	uint64_t called_ns; /* when calls last ended */
 	uint64_t stalled_ns;
 	bool requests_were_slow, requests_hang;
 	struct idle_links next_idle, idle, idle_while_full;
+	struct idle_links in_transaction; /* the last that were idle in one, full or not */
+	uint64_t in_transaction_ns;
 	bool was_full; /* when `idle` was taken */
 	uint64_t returned_cnt; /* connections that were used again after they had been idle */
 

@@ -7,6 +7,8 @@
 
 /* A wait this many times shorter than a request's does not explain why that hangs. */
 #define HANG_FACTOR 4
+/* A wait this many times longer than a pool's mean is for something else. */
+#define LIKE_WAIT_FACTOR 2
 
 /* With no route known among its waiters, any request may be one. */
 static bool may_wait_for(const struct connection_pool *pool, const struct route_name *name)
@@ -17,13 +19,26 @@ static bool may_wait_for(const struct connection_pool *pool, const struct route_
 	return !pool->routes.cnt;
 }
 
-/* A request that is handed a connection is seen to have waited. One that gives up first is not. */
+static bool gave_up(const struct kept_request *request)
+{
+	return request->failed || request->outcome == REQUEST_UNFINISHED;
+}
+
+/*
+ * A request that is handed a database's connection is seen to have waited. One that gives up first
+ * is not, nor one that waits for an HTTP client's.
+ */
+static bool may_be_unseen(const struct connection_pool *pool, const struct kept_request *request,
+			  uint64_t wait_ns)
+{
+	return gave_up(request) || (!pool->handed_cnt && pool->routes.cnt &&
+				    wait_ns / LIKE_WAIT_FACTOR <= pool_mean_wait_ns(pool));
+}
+
 static struct request_part_event *find_last_wait(const struct kept_request *request)
 {
 	struct request_part_event *last = NULL;
 
-	if (!request->failed && request->outcome != REQUEST_UNFINISHED)
-		return NULL;
 	array_for_each(part, &request->parts)
 		if (part->duration_ns > request->duration_ns / 2 &&
 		    part->kind == REQUEST_OTHER_WAIT && !part->turn)
@@ -36,13 +51,15 @@ static void name_wait(const struct connection_pool *pool, struct kept_request *r
 	struct request_part_event *wait = find_last_wait(request);
 
 	if (!wait || request->tid != pool->tid || !may_wait_for(pool, &request->label.name) ||
+	    !may_be_unseen(pool, request, wait->duration_ns) ||
 	    !pool_was_full_within(pool, wait->start_ns, wait->start_ns + wait->duration_ns))
 		return;
 	free((char *)wait->target);
 	wait->kind = REQUEST_IO;
 	wait->target =
 		must_format("a free connection to %s", *pool->target ? pool->target : "a server");
-	wait->inferred = request->inferred = request->gave_up_on_pool = true;
+	wait->inferred = request->inferred = true;
+	request->gave_up_on_pool = gave_up(request);
 
 	uint64_t moved_ns = MIN(wait->duration_ns, request->breakdown_ns[REQUEST_OTHER_WAIT]);
 
@@ -90,6 +107,19 @@ static bool explains(const struct call_period *period, const struct report *repo
 			     wait_ns >= symptom->oldest_ns / HANG_FACTOR);
 }
 
+/* Where a driver writes later, a call has no line until its reply. Its requests hang at it. */
+static void take_line(struct blame *blame, const struct route_finding *symptom)
+{
+	const struct frame *const *line = &symptom->culprit;
+
+	if (blame->cause != CAUSE_SLOW_QUERY || stack_has_application(blame->stack) || !*line ||
+	    (*line)->origin != ORIGIN_APP)
+		return;
+	stack_release(&blame->stack);
+	blame->stack = stack_copy((struct stack){ line, 1 });
+	blame->culprit = blame->evidence.caller = *line;
+}
+
 static bool absorb(const struct call_period *period, struct report *report,
 		   const struct route_finding *symptom)
 {
@@ -101,6 +131,7 @@ static bool absorb(const struct call_period *period, struct report *report,
 			.numbers[symptom->kind == ROUTE_FAILING ? EVIDENCE_FAILED_REQUESTS
 								: EVIDENCE_HUNG_REQUESTS] +=
 			symptom->cnt;
+		take_line(&finding->blame, symptom);
 		return true;
 	}
 	return false;

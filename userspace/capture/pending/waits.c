@@ -141,7 +141,8 @@ static void add_wait(const struct wait_reader *reader, const struct v8_waits *wa
 {
 	struct pending_item item = { .cnt = wait->cnt,
 				     .life = wait->life,
-				     .pool_number = wait->pool };
+				     .pool_number = wait->pool,
+				     .is_holder = wait->is_holder };
 
 	/* One that a request still waits for is why that request hangs. */
 	if (wait->life == LIFE_UNREACHABLE && !wait->request) {

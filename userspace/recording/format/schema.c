@@ -163,7 +163,8 @@ struct layout event_layout(enum event_kind kind)
 	case EVENT_SUSPENDED:
 		RETURN_LAYOUT(COMMON, CHOICE(suspended.pool, pool_kind), NUMBER(suspended.cnt),
 			      STACK(suspended.stack), TEXT_OR_NULL(suspended.awaits),
-			      TEXT_OR_NULL(suspended.method), TEXT_OR_NULL(suspended.route));
+			      TEXT_OR_NULL(suspended.method), TEXT_OR_NULL(suspended.route),
+			      FLAG(suspended.is_holder));
 	case EVENT_CALLS:
 		RETURN_LAYOUT(COMMON, CALL_NAME(calls.name), NUMBER(calls.cnt),
 			      NUMBER(calls.failed_cnt), NUMBER(calls.total_ns),

@@ -25,13 +25,18 @@ struct call_case {
 #define IF_PACKAGE(package) { EVIDENCE_CALLED_PACKAGE, .name = (package) }
 #define IF_STATE(state) { .pool_state = (state) }
 #define IF_POOL(pool, state) { EVIDENCE_POOL, (pool), (state) }
+#define IF_THROUGH(package, state) { EVIDENCE_CALLED_PACKAGE, (package), (state) }
 /* clang-format on */
 
 #define THE_POOL "the[ {pool}] pool"
 #define WAITS "[ This line waits in {awaits}.]"
+#define BUSY_WITH "[, mostly with {statement}][ ({eachMs} each)][, from {caller}]." WAITS
 #define IN_TRANSACTION "[ In an open transaction: {idleInTransaction}.]"
 
 static const struct call_case explanations[] = {
+	{ CAUSE_SLOW_QUERY, IF_PROTOCOL("redis"),
+	  "The wait is for the server[ at {target}], not for Node. Other commands that are slow "
+	  "too: {otherStatements}. This one takes longest on average." },
 	{ CAUSE_SLOW_QUERY, IF_FILLED,
 	  "The server[ at {target}] is slow as a whole: {otherStatements} other statements are "
 	  "slow too." },
@@ -39,8 +44,16 @@ static const struct call_case explanations[] = {
 	  "Each call brings back {replyBytes}[ from {target}].[ The longest took {longestMs}.]" },
 	{ CAUSE_SLOW_QUERY, IF_FILLED,
 	  "The wait is for the server[ at {target}], not for Node.[ The longest took "
-	  "{longestMs}.][ Connections of this process that are idle in a transaction, and may hold "
-	  "its lock: {idleInTransaction}.]" },
+	  "{longestMs}.][ Connections of this process that were idle in a transaction, and may "
+	  "hold its lock: {idleInTransaction}.][ Their last call was {openTransaction}.]" },
+	{ CAUSE_POOL_EXHAUSTED, IF_STATE(TERM_DEADLOCKED),
+	  "This is a deadlock: the code that holds the connections of " THE_POOL " waits for "
+	  "another one, so none is given back." IN_TRANSACTION
+	  "[ This line waits in {awaits} while "
+	  "it holds one.]" },
+	{ CAUSE_POOL_EXHAUSTED, IF_STATE(TERM_UNANSWERED),
+	  "The connections of " THE_POOL " carry calls that get no reply[, mostly {statement}][, "
+	  "from {caller}]." WAITS },
 	{ CAUSE_POOL_EXHAUSTED, IF_STATE(TERM_LEAKED),
 	  "The connections of " THE_POOL " are not busy: they were taken, and have not been given "
 	  "back[ for {idleMs} or more]." IN_TRANSACTION "[ Their last call was {statement}.][ It "
@@ -61,8 +74,9 @@ static const struct call_case explanations[] = {
 	  "All connections of " THE_POOL
 	  " are taken. What they are doing could not be seen." WAITS },
 	{ CAUSE_POOL_EXHAUSTED, IF_STATE(TERM_BUSY),
-	  "All connections of " THE_POOL " are busy[, mostly with {statement}][ ({eachMs} each)][, "
-	  "from {caller}]." WAITS },
+	  "All connections of the {pool} pool are busy" BUSY_WITH },
+	{ CAUSE_POOL_EXHAUSTED, IF_STATE(TERM_BUSY),
+	  "Calls take turns on a client or a pool that is busy" BUSY_WITH },
 };
 
 #define BATCH_ACROSS " Across resolvers or helpers, batch with DataLoader."
@@ -73,6 +87,11 @@ static const struct call_case explanations[] = {
 	"Give the connection back on every path, errors and early returns too: " how "." FIND_TAKER
 #define READ_RESPONSE(how) \
 	"Read or discard every response, also one with an error status: " how "." FIND_TAKER
+#define USE_HELD(how)                                                              \
+	"While a connection or a transaction is held, run every query on it: " how \
+	". Or move this call before or after. A larger pool only needs more load to deadlock."
+#define GIVE_TIMEOUT " Give calls a timeout; a larger pool would fill up too."
+#define CHECK_SERVICE "Find out why the service[ at {target}] does not answer." GIVE_TIMEOUT
 #define RAISE(option)                                                                             \
 	"Raise " option ", as far as the server's limit on connections allows for all instances " \
 	"together, or make these calls fewer or quicker."
@@ -109,6 +128,9 @@ static const struct call_case advice[] = {
 	{ CAUSE_N_PLUS_ONE, IF_PROTOCOL("grpc"),
 	  "Ask for all items in one call or one stream, or cache the answers." BATCH_ACROSS },
 
+	{ CAUSE_SLOW_QUERY, IF_PROTOCOL("redis"),
+	  "Redis runs one command at a time, so see SLOWLOG GET for the one that holds it. Replace "
+	  "KEYS with SCAN, read large collections in parts, and keep scripts short." },
 	{ CAUSE_SLOW_QUERY, IF_FILLED,
 	  "With {otherStatements} more that are slow, look at the server first: its CPU and disk, "
 	  "its "
@@ -117,14 +139,33 @@ static const struct call_case advice[] = {
 	  "Ask for less than {replyBytes} at a time: limit or page the rows, select only the "
 	  "fields "
 	  "that are used, or aggregate in the server." },
-	{ CAUSE_SLOW_QUERY, IF_PROTOCOL("redis"),
-	  "Redis runs one command at a time, so see SLOWLOG GET for the one that holds it. Replace "
-	  "KEYS with SCAN, read large collections in parts, and keep scripts short." },
+	{ CAUSE_SLOW_QUERY, IF_FILLED,
+	  "Look for a lock first: end the transaction that ran {openTransaction} sooner, and await "
+	  "nothing else within it. If the statement is slow by itself too, run it with EXPLAIN." },
 	{ CAUSE_SLOW_QUERY, IF_PROTOCOL("mongodb"),
 	  "Run it with explain('executionStats'): for a COLLSCAN or a SORT stage, add an index on "
 	  "what "
 	  "it filters and sorts by. Avoid $where and unanchored $regex." },
 
+	{ CAUSE_POOL_EXHAUSTED, IF_THROUGH("typeorm", TERM_DEADLOCKED),
+	  USE_HELD("use the transaction's own EntityManager, and no shared repository") },
+	{ CAUSE_POOL_EXHAUSTED, IF_THROUGH("typeorm", TERM_LEAKED),
+	  RELEASE("call queryRunner.release() in a `finally`, or use dataSource.transaction()") },
+	{ CAUSE_POOL_EXHAUSTED, IF_POOL("pg", TERM_DEADLOCKED),
+	  USE_HELD("pass the client down, and call its query()") },
+	{ CAUSE_POOL_EXHAUSTED, IF_POOL("mysql2", TERM_DEADLOCKED),
+	  USE_HELD("pass the connection down, and call its query()") },
+	{ CAUSE_POOL_EXHAUSTED, IF_POOL("sequelize", TERM_DEADLOCKED),
+	  USE_HELD("pass `transaction` to each, also in hooks and helpers") },
+	{ CAUSE_POOL_EXHAUSTED, IF_POOL("tarn", TERM_DEADLOCKED),
+	  USE_HELD("use `trx`, or add .transacting(trx)") },
+	{ CAUSE_POOL_EXHAUSTED, IF_STATE(TERM_DEADLOCKED), USE_HELD("pass it down") },
+	{ CAUSE_POOL_EXHAUSTED, IF_POOL("http.Agent", TERM_UNANSWERED), CHECK_SERVICE },
+	{ CAUSE_POOL_EXHAUSTED, IF_POOL("undici", TERM_UNANSWERED), CHECK_SERVICE },
+	{ CAUSE_POOL_EXHAUSTED, IF_STATE(TERM_UNANSWERED),
+	  "Ask the server what they wait for, most often a lock: see pg_stat_activity, SHOW "
+	  "PROCESSLIST or db.currentOp(). If it does not list them, the network has dropped "
+	  "them." GIVE_TIMEOUT },
 	{ CAUSE_POOL_EXHAUSTED, IF_POOL("pg", TERM_LEAKED),
 	  RELEASE("call client.release() in a `finally`, or use pool.query()") },
 	{ CAUSE_POOL_EXHAUSTED, IF_POOL("mysql2", TERM_LEAKED),
@@ -170,6 +211,8 @@ static const struct call_case advice[] = {
 	{ CAUSE_POOL_EXHAUSTED, IF_POOL("http.Agent", TERM_BUSY),
 	  RAISE("the Agent's `maxSockets`") },
 	{ CAUSE_POOL_EXHAUSTED, IF_POOL("undici", TERM_BUSY), RAISE("`connections`") },
+	{ CAUSE_POOL_EXHAUSTED, IF_STATE(TERM_BUSY),
+	  "If they share one client, use a pool. " RAISE("the pool's size") },
 };
 
 static char *choose(const struct call_case *rows, size_t cnt, const char *usual,
