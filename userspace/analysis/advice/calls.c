@@ -150,6 +150,15 @@ static const struct advice_row rows[] = {
 	  .text = { EVIDENCE_OPERATION, TERM_FORK },
 	  .fix = "Even an asynchronous spawn forks on the loop. Spawn from a small helper process "
 		 "started early, or keep one child running." },
+	{ .id = "v8-lock",
+	  .cause = CAUSE_LOCK_WAIT,
+	  .text = { EVIDENCE_WAITED_ON, TERM_FUTEX },
+	  .clues = { { .percent = 50,
+		       .self = "native#" V8 "Runtime_StackGuard*," V8
+			       "Runtime_CompileOptimized*" } },
+	  .why = "The lock is V8's own, which its background threads take too. The code only "
+		 "happened to be running.",
+	  .fix = "Check whether those threads are short of CPU, with `loopscope threads PID`." },
 	{ .id = "sqlite-locked",
 	  .cause = CAUSE_LOCK_WAIT,
 	  .text = { EVIDENCE_LIBRARY, TERM_SQLITE },

@@ -388,8 +388,10 @@ static enum term judge_turnover(const struct connection_pool *pool, uint64_t ope
 	bool is_busy = pool->busy_ns > pool->in_use_ns / 2;
 	bool is_stalled = percent_of(pool->stalled_ns, pool->full_ns) > STALLED_PERCENT_MAX;
 
-	/* Its calls are still out, and may be older than the attach. More connections would hang.
-	 */
+	/* A batch job may use a pool as its queue. */
+	if (use_cnt_of(pool) && !pool->routes.cnt && !pool->requests_were_slow)
+		return TERM_NONE;
+	/* Its calls are still out, and may be older than the attach. */
 	if (!has_calls_lately(pool) && (open_ns > pool->served_ns || (is_silent && is_busy)))
 		return TERM_UNANSWERED;
 	/* They are in a protocol that is not known. */
@@ -398,9 +400,7 @@ static enum term judge_turnover(const struct connection_pool *pool, uint64_t ope
 			return TERM_NONE;
 		return open_ns || is_busy ? TERM_BUSY : TERM_UNKNOWN;
 	}
-	/* A batch job may use a pool as its queue. */
-	if (pool_mean_wait_ns(pool) < threshold_ns ||
-	    (!pool->routes.cnt && !pool->requests_were_slow))
+	if (pool_mean_wait_ns(pool) < threshold_ns)
 		return TERM_NONE;
 	if (pool->unused_ns > pool->in_use_ns / 2 ||
 	    MAX(pool->served_ns + open_ns, pool->busy_ns) < pool->in_use_ns / 2)
