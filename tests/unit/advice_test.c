@@ -132,6 +132,25 @@ static void callbacks_and_wrapped_calls_are_not_the_callers_time(void **state)
 	assert_string_equal(advice_at(90, STACK(NODE("node:path", "join"), agent, app)), "none");
 }
 
+static void a_wait_within_v8_is_not_the_running_package(void **state)
+{
+	const struct frame *query = PACKAGE("pg", "lib/client.js", "query");
+
+	(void)state;
+	blame_set_text(&blame, EVIDENCE_PACKAGE, "pg");
+	blame_set_text(&blame, EVIDENCE_CALLED_PACKAGE, "pg");
+	blame_set_term(&blame, EVIDENCE_WAITED_ON, TERM_FUTEX);
+	blame.cause = CAUSE_LOCK_WAIT;
+	advice_weigh(
+		&(struct weighed_stack){
+			STACK(NATIVE("v8::internal::Runtime_StackGuardWithGap"), query), 100 },
+		1, 100, &blame);
+	assert_string_equal(row_id(), "v8-lock");
+	advice_weigh(&(struct weighed_stack){ STACK(NATIVE("pthread_cond_wait"), query), 100 }, 1,
+		     100, &blame);
+	assert_string_equal(row_id(), "package-sleeps");
+}
+
 static void source_lines_are_read_with_care(void **state)
 {
 	static const char *const cases[][2] = {
@@ -336,6 +355,7 @@ int main(void)
 		TEST(a_row_needs_its_share),
 		TEST(a_finding_is_judged_by_all_of_its_stalls),
 		TEST(callbacks_and_wrapped_calls_are_not_the_callers_time),
+		TEST(a_wait_within_v8_is_not_the_running_package),
 		TEST(source_lines_are_read_with_care),
 		TEST(patterns_are_told_by_their_shape),
 		TEST(piled_up_listeners_need_no_inlined_frame),
