@@ -17,9 +17,10 @@ const plain = ({ port }) => ({ host: '127.0.0.1', port });
 const secure = ({ tlsPort }) => ({ host: '127.0.0.1', port: tlsPort, tls: true });
 const local = ({ socket }) => ({ path: socket });
 
-// By server: each Node major that is used, with its ways and how they connect.
+// By server: each Node major that is used, with its ways and how they connect. TLS comes first:
+// after a burst of plain calls, its probe takes a moment to return.
 const plans = {
-  postgres: { 18: { pg: plain, forked: plain, subclass: plain, knex: secure }, 26: { pg: secure, mixed: plain, sequelize: plain, typeorm: plain } },
+  postgres: { 18: { knex: secure, pg: plain, forked: plain, subclass: plain }, 26: { pg: secure, mixed: plain, sequelize: plain, typeorm: plain } },
   mariadb: { 20: { mysql2: secure }, 24: { mysql2: local } },
   redis: { 22: { ioredis: secure, pipelined: plain, redis: local } },
   mongodb: { 24: { mongodb: secure, mongoose: plain } },
@@ -51,9 +52,8 @@ function assertCalls(t, report, way) {
   });
   t.diagnostic(`${way}: ${shares.map((share) => share.toFixed(2))}`);
   assert.equal(shares.length, CALL_CNTS.length);
-  // Where the evidence is not clear, a call gets no request. If the requests' promises are moved
-  // unseen once, that is every call before it: up to 59% of them.
-  assert.ok(shares.reduce((sum, share) => sum + share) >= 0.3 * shares.length, `${way}: ${shares}`);
+  // Where the evidence is not clear, a call gets no request.
+  assert.ok(shares.reduce((sum, share) => sum + share) >= 0.7 * shares.length, `${way}: ${shares}`);
 }
 
 test('calls on connections older than the attach', { concurrency: 2 }, async (t) => {
