@@ -174,6 +174,12 @@ __noinline int pass_fork(__u32 index)
 	return 1;
 }
 
+/* With both calls in a loop's condition, Linux 6.1 refuses the jump between them as a back edge. */
+__noinline int next_link(__u32 index)
+{
+	return follow_chain(index) || pass_fork(index);
+}
+
 /* What a site covers. */
 enum site_part {
 	SITE_STACK = 1,
@@ -223,9 +229,7 @@ static __always_inline __u64 find_site(struct thread_slot *slot, struct caller_s
 			;
 	}
 	if (task && begin_chain(slot->index, task, parts & SITE_QUEUED))
-		for (int link = 0;
-		     link < JOB_LINK_MAX && (follow_chain(slot->index) || pass_fork(slot->index));
-		     link++)
+		for (int link = 0; link < JOB_LINK_MAX && next_link(slot->index); link++)
 			;
 	if (!parts)
 		return 0;

@@ -38,7 +38,7 @@ function joinedRows(sql) {
   if (!sql.includes('JOIN')) return { columns: ['x'], rows: [] };
   const columns = ['id', 'name', 'Players.id', 'Players.name', 'Players.TeamId', 'Games.id', 'Games.name', 'Games.TeamId'];
   const rows = [];
-  for (let t = 1; t <= 5; t++) for (let p = 0; p < 50; p++) for (let g = 0; g < 80; g++) {
+  for (let t = 1; t <= 20; t++) for (let p = 0; p < 50; p++) for (let g = 0; g < 80; g++) {
     rows.push([t, `team ${t}`, t * 1000 + p, `player ${p}`, t, t * 1000 + g, `game ${g}`, t]);
   }
   return { columns, rows };
@@ -53,7 +53,7 @@ async function main(port) {
   Team.hasMany(Game);
   async function loadTeams() {
     const teams = await Team.findAll({ include: [Player, Game] }); // guilty
-    if (teams.length !== 5) throw new Error('unexpected result');
+    if (teams.length !== 20) throw new Error('unexpected result');
   }
   await loadTeams();
   stallOnGo(loadTeams);
