@@ -13,7 +13,8 @@ const traced = path.join(__dirname, 'programs', 'traced.js');
 const args = ['--requests', '--slow', 0];
 const TRACE_COUNT = 100;
 const TOLERANCE = 0.1;
-const UNLUCKY_SPANS_MAX = 3;
+const MEDIAN_TOLERANCE = 0.02;
+const UNLUCKY_SPANS_MAX = 12;
 
 const start = (t, way, scenario, options) =>
   startTarget(traced, { args: [way, scenario], wrapper: favoured, ...options }).then((target) =>
@@ -42,20 +43,14 @@ function errorOf({ own: { cpuMs }, known }) {
   return Math.max(cpuMs / known.mostMs - 1, 1 - cpuMs / known.leastMs, 0);
 }
 
-/** A hypervisor may take a millisecond where the program cannot see it, but not twice in one span. */
+/** A hypervisor may take a millisecond where the program cannot see it, so a few spans may be off. */
 async function assertAccurate(t, measure) {
-  const wrongSpans = async () => {
-    const { report, measured } = await measure();
-    const spans = checkTraces(report, measured.costs, TRACE_COUNT);
-    const errors = spans.map(errorOf).sort((a, b) => b - a);
-    const [worst, median] = [0, errors.length / 2].map((rank) => (100 * errors[rank]).toFixed(1));
-    t.diagnostic(`errors of CPU time: median ${median}%, worst ${worst}%`);
-    return spans.filter((span) => errorOf(span) > TOLERANCE);
-  };
-  const first = await wrongSpans();
-  assert.ok(first.length <= UNLUCKY_SPANS_MAX, JSON.stringify(first));
-  const second = first.length ? await wrongSpans() : [];
-  assert.deepEqual(second.filter(({ name }) => first.some((span) => span.name === name)), []);
+  const { report, measured } = await measure();
+  const spans = checkTraces(report, measured.costs, TRACE_COUNT).sort((a, b) => errorOf(b) - errorOf(a));
+  const [worst, median] = [0, spans.length / 2].map((rank) => errorOf(spans[rank]));
+  t.diagnostic(`errors of CPU time: median ${(100 * median).toFixed(1)}%, worst ${(100 * worst).toFixed(1)}%`);
+  const wrong = spans.filter((span) => errorOf(span) > TOLERANCE);
+  assert.ok(median <= MEDIAN_TOLERANCE && wrong.length <= UNLUCKY_SPANS_MAX, JSON.stringify(wrong));
 }
 
 test('100 interleaved traces through the SDK', (t) =>

@@ -91,7 +91,7 @@ static bool read_handler(void *context, uint64_t stream_object, const char *path
 	return stream_object % 3;
 }
 
-#define FILL(field) memcpy(field, text, MIN(sz, sizeof(field)))
+#define FILL(field) memcpy(field, text, MIN((size_t)sz, sizeof(field)))
 
 static void play_frame(struct traffic *traffic, struct http2_record record, const char *text,
 		       uint8_t sz)

@@ -363,7 +363,7 @@ size_t stored_event_copy_to(const struct stored_event *stored, void *room, size_
 	size_t sz = sizeof(*stored);
 	uint8_t *copy = room;
 
-	if (sz <= room_sz)
+	if (copy && sz <= room_sz)
 		memcpy(copy, stored, sz);
 	for (const struct field *field = layout.fields; field < layout.fields + layout.cnt;
 	     field++) {
@@ -372,7 +372,7 @@ size_t stored_event_copy_to(const struct stored_event *stored, void *room, size_
 
 		struct byte_range span = pointee(field, stored);
 
-		if (span.sz && sz + span.sz <= room_sz)
+		if (copy && span.sz && sz + span.sz <= room_sz)
 			*(void **)(copy + field->offset) = memcpy(copy + sz, span.start, span.sz);
 		sz += roundup(span.sz, sizeof(uint64_t));
 	}

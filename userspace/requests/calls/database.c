@@ -49,7 +49,6 @@ struct database_link {
 	uint64_t *unqueued_ns;
 	uint64_t lost_cnt;
 	struct sent_call *open; /* oldest first */
-	struct sent_call written; /* what the calls of the last write have in common */
 	uint64_t replied_ns, used_ns;
 	uint64_t last_root;
 	uint64_t last_site; /* this and the next two of its last call that was no upkeep */
@@ -59,6 +58,7 @@ struct database_link {
 	bool is_flawed; /* some of its calls could not be read */
 	bool has_worked; /* on a call that was neither upkeep nor a wait */
 	enum session_state state;
+	struct sent_call written; /* what the calls of the last write have in common */
 };
 
 struct databases *databases_new(const struct io_origin *origin, struct request_book *requests)
