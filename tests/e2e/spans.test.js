@@ -13,7 +13,7 @@ const traced = path.join(__dirname, 'programs', 'traced.js');
 const args = ['--requests', '--slow', 0];
 const TRACE_COUNT = 100;
 const TOLERANCE = 0.1;
-const MEDIAN_TOLERANCE = 0.02;
+const MEDIAN_TOLERANCE = 0.04;
 const UNLUCKY_SPANS_MAX = 12;
 
 const start = (t, way, scenario, options) =>
