@@ -83,7 +83,7 @@ static int tear_down(void **state)
 	(void)state;
 	ledger_free(stage.ledger);
 	attribution_free(stage.attribution);
-	report_free(stage.report);
+	report_free(stage.report ?: analysis_finish(stage.analysis));
 	return 0;
 }
 
