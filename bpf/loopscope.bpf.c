@@ -1,7 +1,7 @@
 /*
  * The kernel side's entry points. Only the tracepoints run for other tasks, and they leave after
  * one look at thread_filter or port_filter. Nothing here writes to the target or signals it. Those
- * marked "?" are loaded only under --requests. User space attaches the two scheduler hooks only
+ * marked "?" are loaded only under --requests. User space attaches the scheduler hooks only
  * while they are needed.
  */
 #include "bpf/exhaustion.bpf.h"
@@ -71,28 +71,53 @@ static __always_inline void take_sample(void *context, struct thread_slot *slot,
 }
 
 /*
- * Runs when any timer interrupts the thread. Mostly that is the kernel's own tick, which comes
- * anyway, and only to CPUs that work. A soft timer runs with interrupts on.
+ * Any timer has interrupted the thread. Mostly that is the kernel's own tick, which comes anyway,
+ * and only to CPUs that work. A soft timer runs with interrupts on.
  */
-SEC("tp_btf/hrtimer_expire_entry")
-int on_tick(__u64 *arguments)
+static __always_inline void see_tick(void *context, struct thread_slot *slot, struct hrtimer *timer)
 {
-	struct thread_slot *slot = current_slot();
-
-	if (!slot || slot->in_probe || slot->in_look ||
-	    BPF_CORE_READ((struct hrtimer *)arguments[0], is_soft))
-		return 0;
+	if (slot->in_probe || slot->in_look || BPF_CORE_READ(timer, is_soft))
+		return;
 
 	__u64 now_ns = bpf_ktime_get_ns();
 
 	if ((is_young_turn(slot, now_ns) && !is_sample_due(slot, now_ns)) ||
 	    !see_running(slot, now_ns, is_hooked(slot)))
-		return 0;
+		return;
 	follow_loop_count(slot->index, now_ns, 0, false);
 	burst_if_long(slot, now_ns);
 	if (is_sample_due(slot, now_ns))
-		take_sample(arguments, slot, now_ns);
+		take_sample(context, slot, now_ns);
 	rest_if_polling(slot, now_ns);
+}
+
+static __always_inline void see_leaving(void *context, struct thread_slot *slot, bool preempted)
+{
+	if (!is_hooked(slot))
+		return;
+
+	__u64 now_ns = bpf_ktime_get_ns();
+
+	if (see_running(slot, now_ns, true))
+		leave_cpu(context, slot, current_task(), preempted, now_ns);
+	if (slot->off_captured)
+		dispatch_with_capture(slot, slot->off_since_ns);
+}
+
+/*
+ * Also attached to sched_switch, whose first argument is a flag and no address. Both take the
+ * current thread's stack, and as one program that long code is verified only once.
+ */
+SEC("raw_tp/hrtimer_expire_entry")
+int on_tick(__u64 *arguments)
+{
+	struct thread_slot *slot = current_slot();
+	__u64 first = arguments[0];
+
+	if (slot && first > 1)
+		see_tick(arguments, slot, (void *)first);
+	else if (slot)
+		see_leaving(arguments, slot, first);
 	return 0;
 }
 
@@ -160,20 +185,15 @@ UPROBE("uprobe", on_gc_end)
 	return 0;
 }
 
+/* Runs after on_tick(), which has seen the previous task leave. */
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *arguments)
 {
 	struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
 	struct thread_slot *slot = slot_of(previous->pid);
 
-	if (slot && is_hooked(slot)) {
-		__u64 now_ns = bpf_ktime_get_ns();
-
-		if (see_running(slot, now_ns, true))
-			leave_cpu(arguments, slot, previous, (bool)arguments[0], next, now_ns);
-		if (slot->off_captured)
-			dispatch_with_capture(slot, slot->off_since_ns);
-	}
+	if (slot && is_hooked(slot) && slot->runnable_since_ns)
+		note_first_holder(slot, previous, next);
 	slot = slot_of(next->pid);
 	if (!slot || !is_hooked(slot))
 		return 0;

@@ -229,8 +229,7 @@ static __always_inline void enter_poll(struct thread_slot *slot, __u64 entry_ns)
 
 /* After see_running(). */
 static __always_inline void leave_cpu(void *context, struct thread_slot *slot,
-				      struct task_struct *task, bool preempted,
-				      struct task_struct *successor, __u64 now_ns)
+				      struct task_struct *task, bool preempted, __u64 now_ns)
 {
 	__s64 syscall_number = syscall_number_of(task);
 	enum off_reason reason = off_reason_of(task, preempted, syscall_number);
@@ -249,7 +248,6 @@ static __always_inline void leave_cpu(void *context, struct thread_slot *slot,
 	begin_wait(slot, in_poll ? OFF_IDLE : reason, now_ns);
 	if (is_runnable(reason)) {
 		become_runnable(slot, task, now_ns);
-		note_first_holder(slot, task, successor);
 	} else if (!in_poll) {
 		note_counters(slot);
 		capture_wait(context, slot, task, now_ns);

@@ -76,7 +76,7 @@ async function probes(settings) {
   }
   return {
     heading: 'Time in hooks',
-    note: "Runs a second, and their share of a core, on all cores. A uprobe's trap and a burst's interrupts are not included.",
+    note: "Runs a second, and their share of a core, on all cores. A uprobe's trap and a burst's interrupts are not included. While the scheduler hooks are attached, the timers' program also runs at each switch.",
     columns: ['Workload', 'Timers', 'Uprobes', 'Scheduler hooks', `perf's samples at ${PERF_HZ} Hz`],
     rows,
   };

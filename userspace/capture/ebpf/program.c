@@ -32,6 +32,7 @@ struct program {
 	bool links_uprobes;
 	bool may_unhook;
 	uint32_t last_hook_epoch;
+	struct bpf_link *leaving; /* of on_tick, to sched_switch */
 	struct disposal disposal;
 };
 
@@ -238,6 +239,8 @@ void program_free(struct program *program)
 {
 	if (!program)
 		return;
+	if (program->leaving)
+		program_unhook_scheduler(program);
 	if (program->slots)
 		munmap(program->slots, SLOTS_SZ);
 	for (int i = 0; program->skeleton && i < program->skeleton->skeleton->prog_cnt; i++) {
@@ -356,7 +359,11 @@ int program_hook_scheduler(struct program *program)
 
 	if (program_hook_epoch(program))
 		return 0;
-	skeleton->links.on_switch = bpf_program__attach(skeleton->progs.on_switch);
+	/* A tracepoint runs its programs in the order in which they were attached. */
+	program->leaving =
+		bpf_program__attach_raw_tracepoint(skeleton->progs.on_tick, "sched_switch");
+	if (program->leaving)
+		skeleton->links.on_switch = bpf_program__attach(skeleton->progs.on_switch);
 	if (skeleton->links.on_switch)
 		skeleton->links.on_wakeup = bpf_program__attach(skeleton->progs.on_wakeup);
 	if (!skeleton->links.on_wakeup) {
@@ -374,9 +381,11 @@ void program_unhook_scheduler(struct program *program)
 	int error = errno;
 
 	__atomic_store_n(&skeleton->bss->hook_epoch, 0, __ATOMIC_SEQ_CST);
+	/* To remove the first of a tracepoint's two programs would wait for a grace period. */
 	bpf_link__destroy(skeleton->links.on_switch);
+	bpf_link__destroy(program->leaving);
 	bpf_link__destroy(skeleton->links.on_wakeup);
-	skeleton->links.on_switch = skeleton->links.on_wakeup = NULL;
+	program->leaving = skeleton->links.on_switch = skeleton->links.on_wakeup = NULL;
 	errno = error;
 }
 
