@@ -329,17 +329,29 @@ bool process_read(const struct process *process, uint64_t address, void *out, si
 	return process_read_some(process, address, out, sz) == sz;
 }
 
-bool process_read_pair(const struct process *process, struct memory_range first,
-		       struct memory_range second)
+bool process_read_all(const struct process *process, const struct memory_range *ranges, size_t cnt)
 {
-	struct iovec local[] = { { first.out, first.sz }, { second.out, second.sz } };
-	struct iovec remote[] = { { (void *)(uintptr_t)first.address, first.sz },
-				  { (void *)(uintptr_t)second.address, second.sz } };
+	struct iovec local[MEMORY_RANGES_MAX], remote[MEMORY_RANGES_MAX];
+	size_t sz = 0;
 
-	return readable_sz(process, first.address, first.sz) == first.sz &&
-	       readable_sz(process, second.address, second.sz) == second.sz &&
-	       process_vm_readv(process->pid, local, 2, remote, 2, 0) ==
-		       (ssize_t)(first.sz + second.sz);
+	for (size_t i = 0; i < cnt; i++) {
+		if (readable_sz(process, ranges[i].address, ranges[i].sz) != ranges[i].sz)
+			return false;
+		local[i] = (struct iovec){ ranges[i].out, ranges[i].sz };
+		remote[i] = (struct iovec){ (void *)(uintptr_t)ranges[i].address, ranges[i].sz };
+		sz += ranges[i].sz;
+	}
+	return !cnt || process_vm_readv(process->pid, local, cnt, remote, cnt, 0) == (ssize_t)sz;
+}
+
+uint64_t process_cpu_ns(const struct process *process)
+{
+	struct timespec total = { 0 };
+	clockid_t clock;
+
+	if (!clock_getcpuclockid(process->pid, &clock))
+		clock_gettime(clock, &total);
+	return timespec_to_ns(total);
 }
 
 uint64_t process_read_word(const struct process *process, uint64_t address)

@@ -42,15 +42,16 @@ size_t process_read_some(const struct process *process, uint64_t address, void *
 /* 0 where it cannot be read. */
 uint64_t process_read_word(const struct process *process, uint64_t address);
 
+#define MEMORY_RANGES_MAX 64
+
 struct memory_range {
 	uint64_t address;
 	void *out;
 	size_t sz;
 };
 
-/* All of both, in this order and in one system call. */
-bool process_read_pair(const struct process *process, struct memory_range first,
-		       struct memory_range second);
+/* All of each, in this order and in one system call. */
+bool process_read_all(const struct process *process, const struct memory_range *ranges, size_t cnt);
 /*
  * From now on, if any of its memory is in swap, reads treat those pages as unmapped, so that none
  * is brought back. Call it again from time to time. Fails if they cannot be told from the others.
@@ -126,6 +127,8 @@ static inline bool pid_list_remove(pid_list *list, pid_t pid)
 /* Appends the ids that name the entries of a folder of /proc. `path` is relative to `dir_fd`. */
 void pid_list_add_folder(pid_list *list, int dir_fd, const char *path);
 
+/* Of all its threads, also those that have ended. 0 once the process has gone. */
+uint64_t process_cpu_ns(const struct process *process);
 /* Far cheaper than listing the threads. 0 once the process has gone. */
 size_t process_thread_cnt(const struct process *process);
 /* Appends the ids of its threads. */

@@ -21,7 +21,8 @@ struct heap_eval;
 struct heap_eval *heap_eval_new(const struct process *process);
 void heap_eval_free(struct heap_eval *eval); /* accepts NULL */
 
-/* Data is cached from its first use until this call. Code stays cached. */
+/* Data is cached. This reads again what was used since the last call, at once, and drops the rest.
+ */
 void heap_eval_refresh(struct heap_eval *eval);
 /* Reads a word through that cache; 0 where it cannot be read. */
 uint64_t heap_eval_word(struct heap_eval *eval, uint64_t address);

@@ -56,8 +56,11 @@ static void a_read_ends_before_a_swapped_page(void **state)
 			 swapped - start - 8);
 	assert_false(process_read(sandbox->process, swapped + 8, &word, sizeof(word)));
 	assert_true(process_read(sandbox->process, swapped + page_sz, &word, sizeof(word)));
-	assert_false(process_read_pair(sandbox->process, (struct memory_range){ start, copy, 8 },
-				       (struct memory_range){ swapped - 4, &word, 8 }));
+
+	struct memory_range ranges[] = { { start, copy, 8 }, { swapped - 4, &word, 8 } };
+
+	assert_true(process_read_all(sandbox->process, ranges, 1));
+	assert_false(process_read_all(sandbox->process, ranges, 2));
 	free(copy);
 	munmap(pages, sz);
 }

@@ -47,14 +47,10 @@ void blind_send_before_attach(const struct watched_loop *loop, uint64_t run_star
 
 uint64_t blind_ended_threads_cpu_ns(const struct process *process)
 {
-	struct timespec total = { 0 };
-	uint64_t living_ns = 0;
-	pid_list tids = { 0 };
-	clockid_t clock;
-
 	/* Read first, so that later CPU time of live threads is not charged to ended ones. */
-	if (!clock_getcpuclockid(process_pid(process), &clock))
-		clock_gettime(clock, &total);
+	uint64_t total_ns = process_cpu_ns(process), living_ns = 0;
+	pid_list tids = { 0 };
+
 	process_threads(process, &tids);
 	array_for_each(tid, &tids) {
 		char *schedule = process_thread_file(process, *tid, "schedstat");
@@ -63,5 +59,5 @@ uint64_t blind_ended_threads_cpu_ns(const struct process *process)
 		free(schedule);
 	}
 	array_free(&tids);
-	return saturating_sub(timespec_to_ns(total), living_ns);
+	return saturating_sub(total_ns, living_ns);
 }

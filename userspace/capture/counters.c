@@ -52,6 +52,7 @@ struct counted_process {
 	struct counted_thread *threads; /* by id */
 	bool has_quota;
 	uint64_t active_until_ns;
+	uint64_t others_cpu_ns; /* beside the main thread's, at their last round */
 	struct process_meter memory;
 };
 
@@ -247,9 +248,22 @@ static void read_main(struct counted_process *process, struct counter_round roun
 	read_heap(process, loop, thread, round.last);
 }
 
+/* Also true if the main thread's reading is out of date. */
+static bool others_may_have_run(struct counted_process *process)
+{
+	const struct watched_loop *loop = process->watched->loops.items[0];
+	const struct counted_thread *main_thread = thread_of(process, loop->tid);
+	uint64_t before_ns = process->others_cpu_ns;
+
+	process->others_cpu_ns = process_cpu_ns(loop_process(loop)) -
+				 (main_thread ? main_thread->reading.cpu_ns : 0);
+	return process->others_cpu_ns != before_ns;
+}
+
 static void read_other_threads(struct counted_process *process, struct counter_round round)
 {
 	const struct watched_process *watched = process->watched;
+	bool may_have_run = others_may_have_run(process) || round.last;
 	struct counted_thread *thread;
 
 	array_for_each(loop, &watched->loops) {
@@ -265,7 +279,12 @@ static void read_other_threads(struct counted_process *process, struct counter_r
 		if (!thread || thread->role == THREAD_MAIN || thread->round == round.number)
 			continue;
 		thread->round = round.number;
-		read_thread(watched, NULL, thread, round.last && thread->has_ever_run);
+		if (may_have_run || !thread->read_ns) {
+			read_thread(watched, NULL, thread, round.last && thread->has_ever_run);
+		} else {
+			thread->read_ns = clock_now_ns();
+			thread->reading_sent = false;
+		}
 	}
 	forget_ended_threads(process, round.number);
 }

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #define LINE_SZ 512
-#define LINE_CNT 31 /* odd, so that V8's aligned pages do not all share a line */
+#define LINE_CNT 61 /* odd, so that V8's aligned pages do not all share a line */
 #define STACK_SZ 512
 /* Not canonical, so the private stack hides none of the target's memory. */
 #define STACK_LOW 0x8000000000000000ULL
@@ -42,8 +42,11 @@ enum arithmetic {
 
 struct line {
 	uint64_t address; /* 0: empty */
+	bool is_used; /* since the last refresh */
 	uint8_t bytes[LINE_SZ];
 };
+
+_Static_assert(LINE_CNT <= MEMORY_RANGES_MAX, "a refresh may read every line");
 
 struct heap_eval {
 	const struct process *process;
@@ -85,6 +88,19 @@ void heap_eval_free(struct heap_eval *eval)
 
 void heap_eval_refresh(struct heap_eval *eval)
 {
+	struct memory_range ranges[LINE_CNT];
+	size_t cnt = 0;
+
+	for (struct line *line = eval->data; line < eval->data + LINE_CNT; line++) {
+		if (line->address && line->is_used)
+			ranges[cnt++] =
+				(struct memory_range){ line->address, line->bytes, LINE_SZ };
+		else
+			line->address = 0;
+		line->is_used = false;
+	}
+	if (process_read_all(eval->process, ranges, cnt))
+		return;
 	for (size_t i = 0; i < LINE_CNT; i++)
 		eval->data[i].address = 0;
 }
@@ -105,6 +121,7 @@ static bool read_cached(const struct process *process, struct line *lines, uint6
 				return false;
 			line->address = start;
 		}
+		line->is_used = true;
 		*out |= (uint64_t)line->bytes[address - start] << (8 * i);
 	}
 	return true;

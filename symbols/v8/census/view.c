@@ -119,7 +119,7 @@ static bool fetch_block(struct v8_heap_view *view, uint64_t start, size_t index)
 	struct memory_range clock = clock_range(view, room);
 
 	view->blocks->addresses[index] = 0;
-	if (!process_read_pair(view->process, block, clock)) {
+	if (!process_read_all(view->process, (struct memory_range[]){ block, clock }, 2)) {
 		/* A collection may have freed the page. */
 		v8_view_is_current(view);
 		return false;
