@@ -6,6 +6,7 @@
 #include "userspace/capture/stacks/timer_lists.h"
 
 #include "bpf/arch/machine.h"
+#include "bpf/libuv/abi.h"
 #include "core/clock.h"
 #include "core/text.h"
 #include "symbols/v8/objects/values.h"
@@ -15,6 +16,8 @@
 /* Most loops have no such timer, and are left alone for longer after a few looks. */
 #define MISSES_BEFORE_REST 3
 #define REST_NS (3 * NS_PER_S)
+/* With a timer of 1 ms, libuv's is started in every turn. */
+#define START_GAP_MAX_NS (250 * NS_PER_MS)
 #define READ_CNT 600
 #define SCOPE_DEPTH_MAX 4
 /* A list of 1 ms is always about to expire, so it is near the head of the queue. */
@@ -82,6 +85,21 @@ static void look(struct timer_looks *looks, struct v8_values *values, uint64_t s
 	looks->miss_cnt = has_brief ? 0 : looks->miss_cnt + 1;
 }
 
+/* Since the last call; true at the first. */
+static bool starts_often(const struct watched_loop *loop, uint64_t now_ns)
+{
+	struct timer_looks *looks = loop->timer_looks;
+	uint64_t cnt =
+		process_read_word(loop_process(loop), loop->node_loop.address + LOOP_TIMER_COUNTER);
+	bool is_often =
+		!looks->counted_ns ||
+		cnt - looks->start_cnt > (now_ns - looks->counted_ns) / START_GAP_MAX_NS + 1;
+
+	looks->start_cnt = cnt;
+	looks->counted_ns = now_ns;
+	return is_often;
+}
+
 void timer_lists_look(const struct watched_loop *loop, const struct capture *capture,
 		      const struct named_stack *stack)
 {
@@ -90,6 +108,10 @@ void timer_lists_look(const struct watched_loop *loop, const struct capture *cap
 
 	if (!scope || now_ns < looks->next_ns)
 		return;
+	if (!starts_often(loop, now_ns)) {
+		looks->next_ns = now_ns + LOOK_INTERVAL_NS;
+		return;
+	}
 
 	struct v8_values *values = v8_values_new(loop->owner->layout, loop_process(loop),
 						 v8_reader_offsets(loop->reader));

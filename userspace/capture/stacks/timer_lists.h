@@ -12,6 +12,7 @@ struct watched_loop;
 struct timer_looks {
 	uint64_t cnt, brief_cnt; /* of all looks, and of those that found such a timer */
 	uint64_t next_ns;
+	uint64_t start_cnt, counted_ns; /* libuv's count of timer starts, and when it was read */
 	unsigned int miss_cnt; /* in a row */
 };
 
