@@ -134,6 +134,8 @@ static __always_inline void want_burst(struct thread_slot *slot, bool wanted)
 	if (slot->timer_cpu == cpu)
 		return;
 	slot->timer_cpu = cpu;
+	if (!slot->settings.bursts_need_timer)
+		return;
 	/* If this is lost, the pacer's next round finds the fields. */
 	bpf_ringbuf_output(&pace_requests, &slot->index, sizeof(slot->index), BPF_RB_FORCE_WAKEUP);
 }

@@ -79,6 +79,7 @@ struct thread_settings {
 	__s32 poll_fd;
 	__u32 polls_unprobed; /* turns are found by libuv's iteration count instead */
 	__u32 is_saturated;
+	__u32 bursts_need_timer; /* else the kernel's tick is fast enough */
 };
 
 /* What libuv keeps of a loop. Times are on the host's clock. */

@@ -153,13 +153,18 @@ static uint64_t allowed_period(const struct pacer *pacer, uint64_t period_ns)
 	return MAX(pacer->fixed_period_ns ?: period_ns, pacer->shortest_period_ns);
 }
 
+static bool has_burst_left(const struct paced_thread *thread, uint64_t now_ns)
+{
+	return thread->burst_budget_ns <= now_ns + BURST_CREDIT_NS;
+}
+
 static uint64_t long_turn_period(struct pacer *pacer, struct paced_thread *thread, uint64_t now_ns)
 {
 	const volatile struct thread_slot *slot = thread->slot;
 	uint64_t start_ns = slot->totals.start_ns ?: now_ns;
 	uint64_t burst_end_ns = start_ns + slot->settings.burst_after_ns + BURST_NS;
 
-	if (thread->burst_budget_ns > now_ns + BURST_CREDIT_NS)
+	if (!has_burst_left(thread, now_ns))
 		return STUCK_PERIOD_NS;
 	if (!slot->wants_burst)
 		return BURST_PERIOD_NS;
@@ -179,10 +184,13 @@ static bool pace_thread(struct pacer *pacer, struct paced_thread *thread, uint64
 {
 	volatile struct thread_slot *slot = thread->slot;
 	uint64_t period_ns = allowed_period(pacer, long_turn_period(pacer, thread, now_ns));
+	bool has_own_timer = pacer->fixed_period_ns || !pacer->kernel_tick_ns;
 	int cpu = slot->timer_cpu;
 
 	slot->settings.burst_period_ns = period_ns;
-	if (pacer->fixed_period_ns || !pacer->kernel_tick_ns)
+	slot->settings.bursts_need_timer = has_own_timer || period_ns < pacer->kernel_tick_ns ||
+					   has_burst_left(thread, now_ns);
+	if (has_own_timer)
 		return set_timer(&thread->timer, thread->tid, -1,
 				 slot->wants_burst ? period_ns
 						   : MIN(slot->settings.period_ns, BUSY_PERIOD_NS));
