@@ -462,12 +462,17 @@ static void add_roots(struct search *search, const struct v8_job *job, const str
 	add(search, chain->last_handler, ROLE_VALUE);
 }
 
+/* The function that a job calls or resumes has no frame at the job's very start and end. */
 static bool runs_application(struct search *search, const struct v8_job *job)
 {
+	struct v8_generator resumed;
+
 	for (size_t i = job->frame_cnt; i--;)
 		if (is_applications(search, job->frames[i].function))
 			return true;
-	return false;
+	return is_applications(search, v8_generator_read(search->values, job->generator, &resumed)
+					       ? resumed.function
+					       : job->handler);
 }
 
 static void follow_leads(struct search *search)
