@@ -18,12 +18,17 @@
 #define SLEEP_SHARE_OF_TIME 400
 #define SLEEP_SHARE_OF_TURNS 40
 #define SLEEP_MIN_NS (100 * NS_PER_US)
+/* A loop that has stalled in this many rounds running is no healthy one, and hooks spare the looks.
+ */
+#define STALLED_ROUNDS_MIN 8
 
 struct watched_slot {
 	const struct watched_loop *loop;
 	volatile struct thread_slot *slot;
 	bool times_its_polls;
 	uint64_t slept_ns, idle_ns; /* at the last round */
+	bool has_stalled; /* since then */
+	unsigned int stalled_round_cnt;
 };
 
 struct watcher {
@@ -140,6 +145,26 @@ static bool sleeps_often(struct watched_slot *watched, uint64_t elapsed_ns, uint
 		slept_ns * SLEEP_SHARE_OF_TURNS >= saturating_sub(elapsed_ns, idle_ns));
 }
 
+static bool is_stalled(const struct watcher *watcher, volatile struct thread_slot *slot,
+		       uint64_t now_ns)
+{
+	return slot->turn && slot->phase != PHASE_GONE &&
+	       now_ns >= slot->totals.start_ns + watcher->threshold_ns;
+}
+
+/* While the hooks are on there is one look a round, which misses some stalls. */
+static bool keeps_stalling(const struct watcher *watcher, struct watched_slot *watched)
+{
+	bool has_stalled = watched->has_stalled;
+
+	watched->has_stalled = false;
+	if (has_stalled)
+		watched->stalled_round_cnt++;
+	else if (!program_hook_epoch(watcher->program))
+		watched->stalled_round_cnt = 0;
+	return has_stalled && watched->stalled_round_cnt >= STALLED_ROUNDS_MIN;
+}
+
 /* Counters tell nothing without a first reading. */
 static bool can_go_unhooked(const struct watched_slot *watched)
 {
@@ -154,8 +179,10 @@ static void look_once(struct watcher *watcher)
 
 	array_for_each(watched, &watcher->slots) {
 		needs_hooks |= waits_notably(watcher, watched->slot, now_ns);
+		watched->has_stalled |= is_stalled(watcher, watched->slot, now_ns);
 		if (elapsed_ns < ROUND_NS)
 			continue;
+		needs_hooks |= keeps_stalling(watcher, watched);
 		needs_hooks |= sleeps_often(watched, elapsed_ns, now_ns);
 		may_unhook &= can_go_unhooked(watched);
 	}
