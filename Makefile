@@ -1,6 +1,8 @@
 VERSION := 0.1.0
 BUILD ?= build
 
+include packaging/machine.mk
+
 CLANG ?= clang
 BPFTOOL ?= $(firstword $(wildcard /usr/sbin/bpftool) bpftool)
 NODE ?= node
@@ -15,14 +17,15 @@ LLHTTP_INCLUDE ?= /usr/share/include/llhttp
 
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wmissing-prototypes
 PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -DLOOPSCOPE_VERSION='"$(VERSION)"' -I. -isystem $(BUILD)/gen \
-	-isystem $(LLHTTP_INCLUDE)
+	-isystem $(LLHTTP_INCLUDE) $(C_FLAGS_$(ARCH))
 HARDENING := -fstack-protector-strong -D_FORTIFY_SOURCE=2
-BPF_FLAGS := -target bpf -mcpu=v2 -O2 -g -I. -idirafter /usr/include/$(shell $(CC) -print-multiarch)
-LIBS := -lbpf -lelf -lunwind-x86_64 -lunwind -lcjson -liberty -lunistring -lnettle \
+BPF_FLAGS := -target bpf -mcpu=v2 -O2 -g -I. $(BPF_FLAGS_$(ARCH)) $(SYSROOT:%=--sysroot=%) \
+	-idirafter $(SYSROOT)/usr/include/$(CPU)-linux-gnu
+LIBS := -lbpf -lelf -lunwind-$(CPU) -lunwind -lcjson -liberty -lunistring -lnettle \
 	-lcap -lwslay -levent_extra -levent_core -lzstd -lz -lm -pthread
 
 MAIN := userspace/cli/main.c
-SOURCES := $(filter-out $(MAIN),$(sort $(shell find core cdp symbols userspace -name '*.c')))
+SOURCES := $(filter-out $(MAIN) $(OTHER_MACHINES_SOURCES),$(sort $(shell find core cdp symbols userspace -name '*.c')))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 ARCHIVE := $(BUILD)/libloopscope.a
 BPF_OBJECTS := $(patsubst bpf/%.c,$(BUILD)/gen/%.o,$(wildcard bpf/*.bpf.c))
@@ -58,7 +61,7 @@ $(BUILD)/obj/%.o: %.c
 
 $(BUILD)/obj/llhttp/%.o: $(LLHTTP_SOURCE)/%.c $(LLHTTP_INCLUDE)/llhttp.h
 	@mkdir -p $(@D)
-	$(CC) -I$(LLHTTP_INCLUDE) $(HARDENING) $(CFLAGS) -c -o $@ $<
+	$(CC) -I$(LLHTTP_INCLUDE) $(C_FLAGS_$(ARCH)) $(HARDENING) $(CFLAGS) -c -o $@ $<
 
 $(BPF_OBJECTS): $(BUILD)/gen/%.o: bpf/%.c
 	@mkdir -p $(@D)
