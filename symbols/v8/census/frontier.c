@@ -1,5 +1,7 @@
 #include "symbols/v8/census/frontier.h"
 
+#include "bpf/arch/machine.h"
+
 /* No two objects start within the same 16 bytes. That makes 8 MB of marks for a gigabyte. */
 #define MARKED_SZ 16
 #define AREA_TOP 8
@@ -42,7 +44,7 @@ static struct v8_page_marks *marks_of(struct v8_frontier *frontier, uint64_t wor
 {
 	uint64_t page = word - word % V8_PAGE_SZ;
 
-	if ((word & 7) != 1 || word >> 47)
+	if ((word & 7) != 1 || word >= USER_ADDRESS_END)
 		return NULL;
 	if (page != frontier->last_page) {
 		struct v8_page_marks *marks = find_marks(frontier, page);

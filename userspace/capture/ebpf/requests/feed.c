@@ -21,7 +21,7 @@
 #define NOTICE_NS (500 * NS_PER_MS)
 #define RENEWAL_NS (100 * NS_PER_MS)
 /* V8 reserves gigabytes of addresses around the buffer, unless it is told not to. */
-#define RESERVATION_MIN_PAGES (1024 * MIB / (4 * KIB))
+#define RESERVATION_MIN_SZ (1024 * MIB)
 #define FIRST_PAUSE_NS (50 * NS_PER_MS)
 #define LONGEST_PAUSE_NS (10 * NS_PER_S)
 
@@ -117,7 +117,8 @@ static void search(struct span_feed *feed, bool from_now)
 	const struct process *process = feed->node->process;
 	char *statm = file_read_at(process_proc_fd(process), "statm", KIB, NULL);
 	uint64_t page_cnt = statm ? strtoull(statm, NULL, 10) : 0, now_ns = clock_now_ns();
-	bool has_reserved = page_cnt >= feed->mapped_page_cnt + RESERVATION_MIN_PAGES;
+	bool has_reserved =
+		page_cnt >= feed->mapped_page_cnt + RESERVATION_MIN_SZ / (uint64_t)getpagesize();
 
 	free(statm);
 	feed->mapped_page_cnt = page_cnt;
