@@ -8,6 +8,7 @@ const { setTimeout: sleep } = require('node:timers/promises');
 const BROWSER_COUNT = 8;
 const BROWSE_PAUSE_MS = 2;
 const COSTLY_PAUSE_MS = 600;
+const SEARCH_PAUSE_MS = 1500;
 const COSTLY_REQUESTS = [
   { path: '/catalog/reload', body: {} },
   { path: '/signup', body: { name: 'Maximiliane Featherstoneh!' } },
@@ -64,7 +65,8 @@ async function main() {
   await request('/signup', { name: 'Ada' });
   console.log(`Sending requests for ${seconds} s`);
   const browsers = Array.from({ length: BROWSER_COUNT }, () => repeat(BROWSE_PAUSE_MS, browse));
-  await Promise.all([...browsers, repeat(COSTLY_PAUSE_MS, costlyRequest)]);
+  const searcher = repeat(SEARCH_PAUSE_MS, () => request('/orders?note=gift'));
+  await Promise.all([...browsers, searcher, repeat(COSTLY_PAUSE_MS, costlyRequest)]);
 }
 
 main().catch((error) => {

@@ -1,11 +1,13 @@
-// A small shop with four faults that are common in production. scripts/demo diagnoses it.
-// Usage: node server.js [PORT]
+// A small shop with six faults that are common in production. scripts/demo diagnoses it.
+// Usage: PGHOST=FOLDER node server.js [PORT]
 'use strict';
 
 const express = require('express');
 
 const { hashPassword, isValidName } = require('./accounts');
 const { findProduct, reloadCatalog } = require('./catalog');
+const { createOrders, searchOrders } = require('./orders');
+const { startSession } = require('./sessions');
 const { readSettings } = require('./settings');
 
 const app = express();
@@ -18,8 +20,13 @@ app.use(function applySettings(_request, response, next) {
 
 app.get('/products/:id', function showProduct(request, response) {
   const product = findProduct(Number(request.params.id));
+  response.cookie('session', startSession());
   if (product) response.json({ ...product, currency: response.locals.settings.currency });
   else response.sendStatus(404);
+});
+
+app.get('/orders', async function listOrders(request, response) {
+  response.json(await searchOrders(String(request.query.note)));
 });
 
 app.post('/catalog/reload', function reload(_request, response) {
@@ -35,8 +42,9 @@ app.post('/login', function logIn(request, response) {
   response.json({ session: hash.slice(0, 16) });
 });
 
-const server = app.listen(Number(process.argv[2] ?? 0), '127.0.0.1', (error) => {
+const server = app.listen(Number(process.argv[2] ?? 0), '127.0.0.1', async (error) => {
   if (error) throw error;
+  await createOrders();
   const { port } = /** @type {import('node:net').AddressInfo} */ (server.address());
   console.log(`Listening on http://127.0.0.1:${port}`);
 });
