@@ -40,6 +40,7 @@ struct engine {
 	const struct engine_kind *kind;
 	uint64_t threshold_ns;
 	uint64_t resolution_ns; /* of a stall's start and end; 0: exact */
+	uint64_t early_drain_ns; /* when the last drain wants the next; 0: at the usual time */
 };
 
 struct engine_kind {

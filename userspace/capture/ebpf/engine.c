@@ -22,6 +22,7 @@
 #define URLS_PER_DRAIN_TO_UNPROBE 1000
 #define UNPROBE_WINDOW_NS (50 * NS_PER_MS)
 #define PROBE_WINDOW_NS (2 * NS_PER_S)
+#define RECHECK_WINDOW_NS (10 * NS_PER_MS)
 
 /* A probed poll costs about 2 µs, so the probes are removed while polls are frequent. */
 struct poll_rates {
@@ -40,6 +41,7 @@ struct followed_process {
 	struct process_io *io; /* NULL without --requests */
 	bool exact_gc, polls_unprobed, parser_unprobed, urls_unprobed, lacks_plaintext;
 	uint64_t window_start_ns, window_poll_cnt;
+	bool rechecks; /* its poll probes may have come back for nothing */
 };
 
 struct followed_loop {
@@ -129,7 +131,8 @@ static int ebpf_open(const struct engine_options *options, struct engine **out, 
 		ebpf_free(&ebpf->engine);
 		return err;
 	}
-	ebpf->engine = (struct engine){ &ebpf_engine, options->threshold_ns, 0 };
+	ebpf->engine =
+		(struct engine){ .kind = &ebpf_engine, .threshold_ns = options->threshold_ns };
 	*out = &ebpf->engine;
 	return 0;
 }
@@ -388,8 +391,10 @@ static void weigh_poll_probes(struct ebpf_engine *ebpf, struct followed_process 
 		loop->poll_cnt = poll_cnt;
 	}
 	if (process->polls_unprobed ? elapsed_ns < PROBE_WINDOW_NS && !doubts
+	    : process->rechecks	    ? elapsed_ns < RECHECK_WINDOW_NS
 				    : elapsed_ns < UNPROBE_WINDOW_NS)
 		return;
+	process->rechecks = false;
 
 	const struct poll_rates *rates = poll_rates_of(ebpf, process);
 	uint64_t polls_per_s = process->window_poll_cnt * 1000 / (elapsed_ns / NS_PER_MS + 1);
@@ -401,8 +406,9 @@ static void weigh_poll_probes(struct ebpf_engine *ebpf, struct followed_process 
 		   !probes_attach_polls(&process->probes, ebpf->program, process->watched->node,
 					&stays_unprobed)) {
 		set_unprobed(ebpf, process, false);
+		process->rechecks = rates == &uncounted_rates;
 	}
-	process->window_start_ns += elapsed_ns;
+	process->window_start_ns = clock_now_ns();
 	process->window_poll_cnt = 0;
 }
 
@@ -470,8 +476,11 @@ static void ebpf_drain(struct engine *engine, bool last)
 	allocation_sampler_drain(ebpf->allocations, last);
 	if (last)
 		return;
+	engine->early_drain_ns = 0;
 	array_for_each(process, &ebpf->processes) {
 		weigh_poll_probes(ebpf, *process);
+		if ((*process)->rechecks)
+			engine->early_drain_ns = (*process)->window_start_ns + RECHECK_WINDOW_NS;
 		if (!ebpf->options.requests.wanted)
 			continue;
 		weigh_parser_probe(ebpf, *process);

@@ -77,8 +77,10 @@ static int open_engine(const struct engine_options *options, struct engine **out
 	const pid_list *pids = options->inspector->pids;
 	int err = 0;
 
-	engine->base = (struct engine){ &inspector_engine, options->threshold_ns,
-					profiler_resolution_ns(options->threshold_ns) };
+	engine->base =
+		(struct engine){ .kind = &inspector_engine,
+				 .threshold_ns = options->threshold_ns,
+				 .resolution_ns = profiler_resolution_ns(options->threshold_ns) };
 	engine->setting = *options->inspector;
 	engine->setting.probe = (struct probe_settings){
 		.interval_ns = engine->setting.access.asked->interval_ns ?: LAG_INTERVAL_DEFAULT_NS,
