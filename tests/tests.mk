@@ -12,7 +12,7 @@ E2E_TESTS := $(if $(filter %.js,$(ARGS)),,$(sort $(wildcard tests/e2e/*.test.js)
 ROOTLESS_TESTS := tests/e2e/layout.test.js tests/e2e/docs-links.test.js tests/incidents/replay.test.js
 
 .PHONY: check test test-programs fresh-clone unit unit-gcc unit-programs run-unit fuzzer fuzz fuzz-short
-.PHONY: e2e-sanitized e2e record-incidents accuracy accuracy-heap accuracy-calls bench
+.PHONY: e2e-sanitized e2e record-incidents accuracy accuracy-heap accuracy-calls bench guest-programs
 
 # Needs no root, no BPF and no idle machine.
 check: all
@@ -84,6 +84,10 @@ record-incidents: all $(ANONYMIZE)
 
 accuracy: all
 	$(NODE) tests/accuracy/run.js $(ARGS)
+
+# For a guest of the machine ARCH, which has no compiler.
+guest-programs: static
+	$(CC) $(CFLAGS) -o $(STATIC)/without-perf tests/accuracy/without-perf.c
 
 accuracy-heap: all
 	$(NODE) tests/leaks/run.js $(ARGS)

@@ -7,6 +7,7 @@ const { describeMiss, isStallOfCode, judge } = require('../incidents/judge');
 const { runIncident, whyNot } = require('../incidents/run');
 const { incidents } = require('../incidents/table');
 const { resolveVersion, versions } = require('../support');
+const { isInGuest, runEmulated, whyNotInGuest } = require('./emulated');
 const { besideHogs } = require('./hogs');
 const { loadMode, modeNames } = require('./modes');
 
@@ -17,6 +18,7 @@ const USAGE = `usage: node tests/accuracy/run.js [OPTIONS] [-- LOOPSCOPE_ARGUMEN
   -i, --incident PATTERN  only incidents whose name or cause matches; may be repeated
   -n, --node VERSIONS     majors or full versions, with commas; or "early" (default: latest)
   -w, --wrapper COMMAND   run loopscope under this command, split at spaces
+      --arch ARCH         in an emulated guest of that machine: amd64 or arm64
       --hogs              only the stalls that are the code's fault, at an ordinary priority beside a
                           CPU hog on every core. Each must be exactly one finding, with the code's cause
   -v, --verbose           also print the runs that are right, and the report of those that miss
@@ -31,6 +33,7 @@ function parseOptions() {
       incident: { type: 'string', short: 'i', multiple: true, default: [''] },
       node: { type: 'string', short: 'n', default: 'latest' },
       wrapper: { type: 'string', short: 'w', default: '' },
+      arch: { type: 'string' },
       hogs: { type: 'boolean' },
       verbose: { type: 'boolean', short: 'v' },
       list: { type: 'boolean', short: 'l' },
@@ -122,7 +125,7 @@ async function playAll(mode, { chosen, nodes, verbose }) {
   for (const incident of chosen) {
     for (const version of nodes) {
       const title = `${incident.name} on Node ${version} (${mode.name})`;
-      const reason = whyNot(incident, version, mode);
+      const reason = whyNot(incident, version, mode) || whyNotInGuest(incident);
       if (reason) {
         console.log(`skip ${title}: ${reason}`);
         continue;
@@ -141,6 +144,7 @@ async function main() {
   const options = parseOptions();
   if (options.help) return console.log(USAGE);
   if (options.list) return console.log(options.chosen.map(({ name }) => name).join('\n'));
+  if (options.arch && !isInGuest) return runEmulated(options.arch, options.nodes, process.argv.slice(2));
 
   const results = [];
   for (const mode of options.modes) {

@@ -13,7 +13,8 @@ const built = new Set();
 /** The binary of this source file, built beside loopscope on first use. */
 function cProgram(source) {
   const binary = path.join(path.dirname(loopscopePath), path.basename(source, '.c'));
-  if (built.has(binary)) return binary;
+  // A guest is given its programs.
+  if (built.has(binary) || process.env.LOOPSCOPE_IN_GUEST) return binary;
   // Another test file may be running it, so it is replaced in one step.
   const draft = `${binary}.${process.pid}`;
   execFileSync('cc', ['-O2', '-o', draft, source]);

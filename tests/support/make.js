@@ -18,7 +18,8 @@ async function succeed(argv, options) {
 
 function make(args, cwd = root) {
   const env = Object.fromEntries(OUTER_SETTINGS.map((name) => [name, undefined]));
-  return succeed(['make', '--silent', ...args], { cwd, env });
+  // Test files run side by side, and may want the same target.
+  return succeed(['flock', 'Makefile', 'make', '--silent', ...args], { cwd, env });
 }
 
 module.exports = { make, succeed };

@@ -1,0 +1,58 @@
+// `make accuracy ARGS='--arch ARCH'`: run.js runs itself in one guest of that machine.
+'use strict';
+
+const fs = require('node:fs');
+const os = require('node:os');
+const path = require('node:path');
+
+const stages = require('../incidents/stages');
+const { root } = require('../support');
+const { runScriptInGuest } = require('../support/guest');
+const { make } = require('../support/make');
+
+const KERNEL_SERIES = '6.1';
+const LIMIT_MS = 24 * 3_600_000;
+const TOOLS = 'bash chrt mount nsenter prlimit renice script sleep stat taskset true unshare'.split(' ');
+const PACKAGES = ['dayjs', 'express', 'lodash', 'pino', 'typescript'];
+
+const isInGuest = Boolean(process.env.LOOPSCOPE_IN_GUEST);
+
+/** Why an incident cannot run here, if this is a guest. */
+function whyNotInGuest({ name, stage }) {
+  if (!isInGuest) return false;
+  if ([stages.addon, stages.bundled].includes(stage)) return 'the guest has no compiler or bundler';
+  return name === 'flushed-writes' && 'the guest has no disk';
+}
+
+/** Adds the folders of these npm packages, and of those that they need. */
+function withDependencies(names, folders = new Set()) {
+  for (const folder of names.map((name) => path.join(root, 'node_modules', name))) {
+    if (folders.has(folder) || !fs.existsSync(folder)) continue;
+    const { dependencies = {} } = JSON.parse(fs.readFileSync(path.join(folder, 'package.json'), 'utf8'));
+    withDependencies(Object.keys(dependencies), folders.add(folder));
+  }
+  return folders;
+}
+
+/** Runs run.js with these arguments, and these versions of Node. Rejects unless it passes. */
+async function runEmulated(arch, nodes, args) {
+  await make([`-j${os.availableParallelism()}`, 'guest-programs', `ARCH=${arch}`]);
+  const withoutPerf = path.join(root, 'build', `static-${arch}`, 'without-perf');
+  const folders = [...withDependencies(PACKAGES)];
+  await runScriptInGuest(require.resolve('./run'), {
+    arch,
+    args,
+    series: KERNEL_SERIES,
+    version: nodes[0],
+    otherVersions: nodes,
+    tools: TOOLS,
+    programs: { 'without-perf': withoutPerf },
+    files: Object.fromEntries(folders.map((folder) => [folder, folder])),
+    memory: '6G',
+    hasOwnClock: true,
+    echoes: true,
+    limitMs: LIMIT_MS,
+  });
+}
+
+module.exports = { isInGuest, runEmulated, whyNotInGuest };
