@@ -92,7 +92,7 @@ describe('bad input', () => {
       [[pid, '-d'], /-d needs a value/],
       [[pid, '--json=yes'], /takes no value/],
       ...['0', '-1', 'ten', 'nan', '5x', '0s', '400d', ''].map((bad) => [[pid, '-d', bad], /--duration cannot/]),
-      ...['0', 'inf', '50ms'].map((bad) => [[pid, '-t', bad], /--threshold cannot/]),
+      ...['0', 'inf', '50mb'].map((bad) => [[pid, '-t', bad], /--threshold cannot/]),
       [[pid, '--engine', `${ESCAPE}[2J\n`], /--engine cannot be '\\x1b\[2J\\n'/],
       [[pid, '--js-names', 'dwarf'], /give auto, v8 or perf-map/],
       [[pid, '--sample-rate', '50000'], /--sample-rate .*100 to 5000/],

@@ -26,6 +26,7 @@ static const struct harness *const harnesses[] = {
 	&values_harness,	 &mask_harness,	     &decoder_harness,
 	&function_names_harness, &pending_harness,   &postgres_harness,
 	&mysql_harness,		 &redis_harness,     &mongodb_harness,
+	&typed_harness,
 };
 static const struct harness *chosen;
 

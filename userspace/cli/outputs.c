@@ -13,7 +13,7 @@
 #include "userspace/report/json/writer.h"
 #include "userspace/report/render.h"
 
-#define STALL_LIMIT_MAX_MS (24 * 3600 * 1000)
+#define STALL_LIMIT_MAX_NS (NS_PER_S * 24 * 3600)
 
 #define AS_OUTPUT(name, option, slices_max, help) OUTPUT_##name,
 #define AS_OPTION(name, option, slices_max, help) \
@@ -218,8 +218,12 @@ int outputs_write(struct outputs *outputs, const struct report *report, bool jso
 
 int parse_stall_limit(const char *text, double *out_ms, struct diag *d)
 {
-	return parse_number("--fail-on-stall", text, 1, STALL_LIMIT_MAX_MS, "milliseconds", out_ms,
-			    d);
+	struct time_limits limits = { NS_PER_MS, NS_PER_MS, STALL_LIMIT_MAX_NS };
+	uint64_t ns = 0;
+	int err = parse_time_length("--fail-on-stall", text, limits, &ns, d);
+
+	*out_ms = ns_to_ms(ns);
+	return err;
 }
 
 int gate_status(double limit_ms, struct longest_turn longest, int status)

@@ -1,13 +1,10 @@
-/* Lengths of time and moments in a recording, as people write them. */
+/* Moments in a recording, as people write them. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
 #include "core/diag.h"
-
-/* "90", "250ms", "1.5h", "1h30m", "2d". A bare number is seconds. At most ten years. */
-bool span_parse(const char *text, uint64_t *out_ns);
 
 /* What a time is relative to, all on the common clock but for `wall_ns`. */
 struct time_frame {
@@ -22,9 +19,15 @@ struct parsed_time {
 	uint64_t ns;
 };
 
-/* An offset from the origin, one from the end ("-5m"), a time of day, or a date and a time. */
+/*
+ * An offset from the origin, one from the end ("-5m") or from now ("5m ago"), a time of day, a date
+ * and a time, an epoch, or the name of an agent's folder. See docs/reference/values.md.
+ */
 int moment_parse(const char *flag, const char *text, const struct time_frame *frame,
 		 struct parsed_time *out, struct diag *d);
+
+/* Whether a word, such as "03:15" or "UTC", looks like the rest of a moment. */
+bool moment_may_go_on_with(const char *word);
 
 struct wall_text {
 	char text[32];

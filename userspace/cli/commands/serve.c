@@ -6,6 +6,7 @@
 
 #include "core/host.h"
 #include "core/text.h"
+#include "core/typed/typed.h"
 #include "userspace/cli/commands.h"
 #include "userspace/cli/console.h"
 #include "userspace/cli/options/common_options.h"
@@ -153,7 +154,7 @@ static int serve(struct serve_settings *settings, struct diag *d)
 {
 	struct listen_address address;
 	struct web_site *site;
-	int err = listen_address_parse("--listen", settings->address, &address, d)
+	int err = listen_address_parse("--listen", typed_lower(settings->address).text, &address, d)
 			  ?: set_up_admission(settings, &address, d);
 
 	if (err)

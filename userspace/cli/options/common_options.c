@@ -6,12 +6,11 @@
 #include "core/text.h"
 #include "userspace/cli/console.h"
 #include "userspace/cli/options/arguments.h"
-#include "userspace/recording/time_text.h"
 #include "userspace/target/service_name.h"
 
 #define DURATION_MAX_S (UINT64_C(366) * 24 * 3600)
 #define THRESHOLD_DEFAULT_MS 50
-#define THRESHOLD_MAX_MS (3600 * 1000)
+#define THRESHOLD_MAX_NS (3600 * NS_PER_S)
 #define SAMPLE_RATE_MIN_HZ 100
 #define SAMPLE_RATE_MAX_HZ 5000
 
@@ -23,16 +22,9 @@ const struct option_group json_option = {
 
 int parse_duration(const char *text, uint64_t *out_ns, struct diag *d)
 {
-	double seconds = 0;
+	struct time_limits limits = { NS_PER_S, NS_PER_MS, DURATION_MAX_S * NS_PER_S };
 
-	if (span_parse(text, out_ns) && *out_ns >= NS_PER_MS &&
-	    *out_ns <= DURATION_MAX_S * NS_PER_S)
-		return 0;
-
-	int err = parse_number("--duration", text, 0.001, DURATION_MAX_S, "seconds", &seconds, d);
-
-	*out_ns = (uint64_t)(seconds * (double)NS_PER_S);
-	return err;
+	return parse_time_length("--duration", text, limits, out_ns, d);
 }
 
 static int parse_service(const char *text, const char **out, struct diag *d)
@@ -52,19 +44,18 @@ static int parse_js_names(const char *text, enum js_names *out, struct diag *d)
 	static const char *const names[] = {
 		[JS_NAMES_AUTO] = "auto", [JS_NAMES_V8] = "v8", [JS_NAMES_PERF_MAP] = "perf-map"
 	};
+	size_t index = 0;
+	int err = parse_choice("--js-names", text, names, ARRAY_SIZE(names), &index, d);
 
-	for (*out = 0; *out < ARRAY_SIZE(names); (*out)++)
-		if (text_equals(text, names[*out]))
-			return 0;
-	return diag_fail(d, -EINVAL, "--js-names cannot be '%.60s'; give auto, v8 or perf-map",
-			 text);
+	*out = (enum js_names)index;
+	return err;
 }
 
 static int parse_sample_rate(const char *text, struct live_options *out, struct diag *d)
 {
-	unsigned long rate = 0;
-	int err = parse_whole_number("--sample-rate", text, SAMPLE_RATE_MIN_HZ, SAMPLE_RATE_MAX_HZ,
-				     &rate, d);
+	uint64_t rate = 0;
+	int err =
+		parse_rate("--sample-rate", text, SAMPLE_RATE_MIN_HZ, SAMPLE_RATE_MAX_HZ, &rate, d);
 
 	if (err)
 		return err;
@@ -89,19 +80,15 @@ enum {
 static int take_target_option(void *settings, int option, const char *value, struct diag *d)
 {
 	struct live_options *out = settings;
-	double ms = 0;
-	int err;
+	struct time_limits limits = { NS_PER_MS, NS_PER_MS, THRESHOLD_MAX_NS };
 
 	switch (option) {
 	case 'p':
-		return parse_pid(value, array_push(&out->pids), d);
+		return parse_pids(value, &out->pids, d);
 	case 't':
-		err = parse_number("--threshold", value, 1, THRESHOLD_MAX_MS, "milliseconds", &ms,
-				   d);
-		out->threshold_ns = (uint64_t)(ms * (double)NS_PER_MS);
-		return err;
+		return parse_time_length("--threshold", value, limits, &out->threshold_ns, d);
 	case OPTION_ENGINE:
-		out->engine = engine_named(value);
+		out->engine = engine_named(typed_lower(value).text);
 		return out->engine ? 0
 				   : diag_fail(d, -EINVAL,
 					       "--engine cannot be '%.60s'; give auto, ebpf, "
@@ -115,10 +102,9 @@ static int take_target_option(void *settings, int option, const char *value, str
 		out->requests = true;
 		return 0;
 	case OPTION_SLOW:
-		err = parse_number("--slow", value, 0, THRESHOLD_MAX_MS, "milliseconds", &ms, d);
-		out->slow_ns = (uint64_t)(ms * (double)NS_PER_MS);
+		limits.least_ns = 0;
 		out->has_slow = true;
-		return err;
+		return parse_time_length("--slow", value, limits, &out->slow_ns, d);
 	case OPTION_IO_THRESHOLD:
 		return parse_milliseconds("--io-threshold", value, &out->io_threshold_ns, d);
 	case OPTION_NO_IO:
@@ -189,6 +175,6 @@ int target_options_take_pids(int argc, char **argv, struct live_options *out, st
 	int err = 0;
 
 	for (; !err && optind < argc; optind++)
-		err = parse_pid(argv[optind], array_push(&out->pids), d);
+		err = parse_pids(argv[optind], &out->pids, d);
 	return err;
 }

@@ -41,7 +41,7 @@ static int take_option(void *settings, int option, const char *value, struct dia
 			out->on_inspector_opened = inspector_announcer(known->name);
 	switch (option) {
 	case 'H':
-		return parse_host(value, request->host, d);
+		return parse_host(typed_clean(value).text, request->host, d);
 	case 'P':
 		err = parse_whole_number("--port", value, 1, UINT16_MAX, &number, d);
 		out->port = (uint16_t)number;

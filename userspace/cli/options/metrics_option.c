@@ -1,4 +1,5 @@
 /* --metrics, of `agent` and `--watch`. */
+#include "core/typed/typed.h"
 #include "userspace/cli/options/common_options.h"
 
 static int take_address(void *settings, int option, const char *value, struct diag *d)
@@ -7,7 +8,7 @@ static int take_address(void *settings, int option, const char *value, struct di
 
 	(void)option;
 	out->wanted = true;
-	return listen_address_parse("--metrics", value, &out->address, d);
+	return listen_address_parse("--metrics", typed_lower(value).text, &out->address, d);
 }
 
 const struct option_group metrics_option = {

@@ -1,9 +1,13 @@
 #include "userspace/cli/options/options.h"
 
+#include <ctype.h>
 #include <errno.h>
+#include <unistd.h>
 
 #include "core/memory.h"
 #include "core/text.h"
+#include "core/typed/quantity.h"
+#include "userspace/recording/time_text.h"
 
 /* A long option's `val` is moved to a range of its group's own. */
 #define GROUP_RANGE 1024
@@ -60,6 +64,29 @@ static int refuse(int result, char *const *argv, struct diag *d)
 			 (int)MIN(strcspn(word, "="), 60), word, fault);
 }
 
+/* `-d 5 min` would otherwise be five seconds, and a pid or a folder that does not exist. */
+static int refuse_split_value(const char *value, const char *next, struct diag *d)
+{
+	if (!value || !next || !isdigit((unsigned char)value[*value == '-']) ||
+	    !(quantity_is_unit(next) || moment_may_go_on_with(next)) || !access(next, F_OK))
+		return 0;
+	return diag_fail(d, -EINVAL,
+			 "'%.60s' stands apart from '%.60s'; put the whole value in quotes, as in "
+			 "'%.60s %.60s'",
+			 next, value, value, next);
+}
+
+static int take(const struct option_use *use, int option, bool by_letter, char *const *argv,
+		const char *next, struct diag *d)
+{
+	/* getopt takes the = of -t=100 for a part of the value. */
+	bool has_sign = by_letter && optarg && *optarg == '=' && optarg != argv[optind - 1];
+	const char *value = has_sign ? optarg + 1 : optarg;
+
+	return refuse_split_value(value, next, d)
+		       ?: use->group->take(use->settings, option, value, d);
+}
+
 int options_parse(int argc, char **argv, const char *usage, const struct option_use *uses,
 		  size_t cnt, struct diag *d)
 {
@@ -81,7 +108,8 @@ int options_parse(int argc, char **argv, const char *usage, const struct option_
 		const struct option_use *use =
 			option ? &merged.uses.items[option / GROUP_RANGE - 1] : NULL;
 
-		err = use ? use->group->take(use->settings, option % GROUP_RANGE, optarg, d)
+		err = use ? take(use, option % GROUP_RANGE, found < OPTION_LONG_ONLY, argv,
+				 optind < argc ? argv[optind] : NULL, d)
 			  : refuse(found, argv, d);
 	}
 	if (!err && help) {

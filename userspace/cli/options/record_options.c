@@ -3,38 +3,15 @@
 #include <errno.h>
 
 #include "core/clock.h"
-#include "core/text.h"
 #include "userspace/cli/console.h"
+#include "userspace/cli/options/arguments.h"
 #include "userspace/cli/program.h"
-#include "userspace/recording/time_text.h"
 
 #define MAX_SIZE_DEFAULT (1024 * MIB)
 #define MAX_SIZE_MOST (MIB * MIB)
-#define RETAIN_MIN_NS NS_PER_S
 
-static int parse_size(const char *text, uint64_t *out_sz, struct diag *d)
-{
-	static const char *const units[][3] = {
-		{ "", "B" },	      { "K", "KB", "KiB" }, { "M", "MB", "MiB" },
-		{ "G", "GB", "GiB" }, { "T", "TB", "TiB" },
-	};
-	char *unit;
-	double sz = strtod(text, &unit);
-
-	for (size_t power = 0; power < ARRAY_SIZE(units); power++) {
-		for (size_t i = 0; i < ARRAY_SIZE(units[0]) && units[power][i]; i++) {
-			if (strcasecmp(unit, units[power][i]) == 0 && sz >= RETENTION_SIZE_MIN &&
-			    sz <= MAX_SIZE_MOST) {
-				*out_sz = (uint64_t)sz;
-				return 0;
-			}
-		}
-		sz *= KIB;
-	}
-	return diag_fail(d, -EINVAL,
-			 "--max-size cannot be '%.60s'; give a size from 64K to 1T, such as 500M",
-			 text);
-}
+/* It takes no bare number: a 7 that is meant as days would wipe all but seven seconds. */
+static const struct time_limits retain_limits = { 0, NS_PER_S, NS_PER_S * 3600 * 24 * 3660 };
 
 enum {
 	OPTION_MAX_SIZE = OPTION_LONG_ONLY,
@@ -52,21 +29,11 @@ static int take_option(void *settings, int option, const char *value, struct dia
 	case 'd':
 		return parse_duration(value, &out->duration_ns, d);
 	case OPTION_MAX_SIZE:
-		return parse_size(value, &out->record.max_sz, d);
+		return parse_size("--max-size", value, RETENTION_SIZE_MIN, MAX_SIZE_MOST,
+				  &out->record.max_sz, d);
 	default:
-		/* A 7 that is meant as days would wipe all but seven seconds. */
-		if (*value && strchr("0123456789.", value[strlen(value) - 1]))
-			return diag_fail(
-				d, -EINVAL,
-				"--retain cannot be '%.60s'; add a unit, as in 7d, 12h or 30m",
-				value);
-		if (span_parse(value, &out->record.retain_ns) &&
-		    out->record.retain_ns >= RETAIN_MIN_NS)
-			return 0;
-		return diag_fail(d, -EINVAL,
-				 "--retain cannot be '%.60s'; give a time from 1s to 3660d, such "
-				 "as 30m or 12h",
-				 value);
+		return parse_time_length("--retain", value, retain_limits, &out->record.retain_ns,
+					 d);
 	}
 }
 

@@ -1,15 +1,12 @@
 /* Finds the requests with a trace id in a recording, through the index of each shard. */
-#include <ctype.h>
 #include <errno.h>
-#include <stdio.h>
 
 #include "core/mask/mask.h"
+#include "core/typed/trace_id.h"
 #include "userspace/recording/format/trace_index.h"
 #include "userspace/run/replay/window.h"
 
-#define TRACEPARENT_SZ 55
 #define HEX_ID_SZ 32
-#define SPACES " \t\r\n"
 
 struct trace_search {
 	struct replay_window *window;
@@ -17,24 +14,6 @@ struct trace_search {
 	bool has_requests, has_traffic, is_damaged;
 	uint64_t slow_ns; /* known with the traffic */
 };
-
-static const char *take_id(const char *text, char out[TRACE_ID_SZ])
-{
-	static const char *const header_names[] = { "traceparent:", "x-request-id:" };
-	char trailing;
-
-	text += strspn(text, SPACES);
-	for (size_t i = 0; i < ARRAY_SIZE(header_names); i++)
-		if (strncasecmp(text, header_names[i], strlen(header_names[i])) == 0)
-			text += strlen(header_names[i]);
-	text += strspn(text, SPACES);
-	if (strlen(text) < TRACEPARENT_SZ ||
-	    sscanf(text, "%*2[0-9a-fA-F]-%32[0-9a-fA-F]-%*16[0-9a-fA-F]-%1c", out, &trailing) != 2)
-		snprintf(out, TRACE_ID_SZ, "%s", text);
-	for (size_t sz = strlen(out); sz && isspace((unsigned char)out[sz - 1]); sz--)
-		out[sz - 1] = '\0';
-	return out;
-}
 
 static bool look_at(void *context, const struct stored_event *stored)
 {
@@ -104,10 +83,12 @@ int trace_lookup(const struct recording *recording, const char *id, struct repla
 		 struct diag *d)
 {
 	struct trace_search search = { .window = out, .is_damaged = recording->unreadable.cnt };
-	char given[TRACE_ID_SZ];
+	struct typed_text given = typed_trace_id(id);
 
+	/* A longer id was cut there when it was recorded. */
+	given.text[TRACE_ID_SZ - 1] = '\0';
 	*out = (struct replay_window){ .from_ns = UINT64_MAX };
-	mask_copy(MASK_ID, out->trace_id, sizeof(out->trace_id), take_id(id, given));
+	mask_copy(MASK_ID, out->trace_id, sizeof(out->trace_id), given.text);
 
 	uint64_t hash = trace_hash(out->trace_id);
 	/* An index that an older loopscope wrote knows a secret id only as it was. */
