@@ -232,9 +232,6 @@ test('one budget holds the recordings of this run and of earlier ones', async (t
   assert.equal((await again.interrupt()).status, 0);
   assert.deepEqual(listed(), [kept, firstName, secondName, thirdName].sort());
   assert.match(again.stderr, new RegExp(`dropping ${old}, which is older than --retain`));
-  const hint = /is a folder of 4 recordings; give one, such as \S+_\d+, .*loopscope serve/;
-  await assertRefused(['report', dir], hint);
-  await assertRefused(['compare', dir, dir], hint);
 });
 
 test('a recording that is moved or deleted goes on in a new shard', async (t) => {

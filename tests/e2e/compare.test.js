@@ -144,7 +144,7 @@ test('comparing a faulty program and its fix', async (t) => {
     const cases = [
       [[saved], /two runs, not 1/],
       [[saved, path.join(dir, 'none')], /cannot read .*No such file/],
-      [[saved, dir], /recording/],
+      [[saved, scratchDir(t)], /is no recording/],
       [[__filename, saved], /is not JSON/],
       [['/dev/zero', saved], /over 64 MiB/],
       [[saved, untimed, '--fail-on-stall', 10], /counts stalls from 150 ms/],

@@ -44,6 +44,7 @@ const UNTIMED = [
   'doctor',
   'memory-reads',
   'service-names',
+  'service-report',
   'advice-replays',
   'layout',
   'docs-links',

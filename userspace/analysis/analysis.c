@@ -38,6 +38,11 @@ void analysis_forgo_resonance(struct analysis *analysis)
 	analysis->without_resonance = true;
 }
 
+void analysis_join_recordings(struct analysis *analysis, size_t recording_cnt)
+{
+	analysis->common.report->service.recording_cnt = recording_cnt;
+}
+
 void analysis_keep_only_trace(struct analysis *analysis, const char *trace_id)
 {
 	request_analysis_keep_only(analysis->common.requests, trace_id);
@@ -46,6 +51,23 @@ void analysis_keep_only_trace(struct analysis *analysis, const char *trace_id)
 static char *copy_or_null(const char *text)
 {
 	return text ? must_strdup(text) : NULL;
+}
+
+/* A service's report claims no more than the least exact of its recordings does. */
+static void accept_later_run(struct report *report, const struct run_event *run)
+{
+	report->threshold_ns = MAX(report->threshold_ns, run->threshold_ns);
+	if (run->resolution_ns > report->resolution_ns) {
+		free(report->engine);
+		free(report->engine_limits);
+		report->engine = must_strdup(run->engine);
+		report->engine_limits = copy_or_null(run->limits);
+		report->resolution_ns = run->resolution_ns;
+	}
+	if (!text_equals(report->host, run->host)) {
+		free(report->host);
+		report->host = NULL;
+	}
 }
 
 static void accept_run(struct report *report, const struct event *event)
@@ -201,7 +223,11 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
 		resonator_accept(analysis->common.resonator, event);
 	switch (event->kind) {
 	case EVENT_RUN:
-		accept_run(report, event);
+		analysis->common.threshold_ns = event->run.threshold_ns;
+		if (report->engine)
+			accept_later_run(report, &event->run);
+		else
+			accept_run(report, event);
 		break;
 	case EVENT_PROCESS:
 		accept_process(report, event);
@@ -293,6 +319,10 @@ static void finish_report(struct analysis *analysis)
 	memory_findings_order(report);
 	request_analysis_finish(analysis->common.requests, report);
 	call_analysis_finish(&analysis->calls, report);
+	if (report->service.recording_cnt) {
+		findings_join_processes(report);
+		profile_finish_service(report);
+	}
 	inspection_finish(&report->inspection);
 	cpu_meters_finish(&analysis->meters, report);
 	resonator_report(analysis->common.resonator, analysis->end_ns, report);

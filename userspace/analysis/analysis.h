@@ -20,6 +20,11 @@ struct analysis;
 struct analysis *analysis_new(struct stall_listener listener);
 /* Turns resonance off, for events with inexact times. Call it before the first event. */
 void analysis_forgo_resonance(struct analysis *analysis);
+/*
+ * For the events of a service: this many recordings follow one another, each with its EVENT_RUN,
+ * on one clock and with ids that differ. Call it before the first event; 0 changes nothing.
+ */
+void analysis_join_recordings(struct analysis *analysis, size_t recording_cnt);
 /* Keeps no other requests. The id must outlive the analysis. */
 void analysis_keep_only_trace(struct analysis *analysis, const char *trace_id);
 void analysis_accept(struct analysis *analysis, const struct event *event);

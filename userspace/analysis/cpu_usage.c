@@ -11,11 +11,12 @@ struct cpu_meter {
 	char *name;
 	uint64_t first_ns, last_ns;
 	struct counter_event first, last;
+	bool has_ended; /* its source has begun anew */
 };
 
 static bool measures(const struct cpu_meter *meter, const struct event *event)
 {
-	if (meter->first.source != event->counter.source)
+	if (meter->has_ended || meter->first.source != event->counter.source)
 		return false;
 	/* Processes that share a cgroup share its figures. */
 	if (meter->first.source == SOURCE_CGROUP)
@@ -40,11 +41,19 @@ void cpu_meters_add(struct cpu_meters *meters, const struct event *counter)
 
 		struct cpu_meter *meter = &meters->list.items[meters->latest];
 
-		if (measures(meter, counter)) {
-			meter->last_ns = counter->time_ns;
-			meter->last = counter->counter;
+		if (!measures(meter, counter))
+			continue;
+		/* Each recording of a service has the readings of the cgroup that they share. */
+		if (counter->time_ns < meter->last_ns)
 			return;
-		}
+		/* A restart makes a cgroup anew, and a boot the host. */
+		meter->has_ended = counter->counter.cpu_ns < meter->first.cpu_ns ||
+				   counter->counter.cpu_ns < meter->last.cpu_ns / 2;
+		if (meter->has_ended)
+			break;
+		meter->last_ns = counter->time_ns;
+		meter->last = counter->counter;
+		return;
 	}
 	if (meters->list.cnt < METERS_MAX)
 		*array_push(&meters->list) = (struct cpu_meter){

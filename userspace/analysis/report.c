@@ -49,6 +49,15 @@ void blame_release(struct blame *blame)
 		blame_set_text(blame, key, NULL);
 }
 
+uint64_t report_window_ns(const struct report *report, const struct loop_id *loop)
+{
+	if (report->service.recording_cnt)
+		array_for_each(summary, &report->loops)
+			if (summary->id.tid == loop->pid)
+				return summary->watched_ns;
+	return report->duration_ns;
+}
+
 void target_summary_release(struct target_summary *target)
 {
 	free(target->node_version);
@@ -73,6 +82,12 @@ void report_free(struct report *report)
 		free(usage->name);
 	array_for_each(warning, &report->warnings)
 		free((char *)warning->text);
+	array_for_each(recording, &report->service.recordings) {
+		free(recording->folder);
+		free(recording->host);
+	}
+	array_free(&report->service.recordings);
+	free(report->service.name);
 	inspection_release(&report->inspection);
 	memory_report_release(&report->memory);
 	request_report_release(&report->requests);

@@ -183,6 +183,7 @@ struct finding {
 	enum severity severity;
 	uint64_t stall_cnt, wake_delay_cnt;
 	uint64_t case_cnt; /* how often it happened, if it is no stall */
+	uint64_t process_cnt; /* that have it, in a service's report; else 0 */
 	uint64_t worst_stall_id; /* 0: none */
 	uint64_t total_ns, worst_ns;
 	bool ongoing, stuck; /* one of them is */
@@ -264,6 +265,21 @@ struct target_summary {
 	char *service;
 };
 
+/* One of the recordings that a service's report was made of. */
+struct recording_summary {
+	char *folder, *host;
+	pid_t pid; /* of its first process */
+	uint64_t start_ns, end_ns; /* of the part that was read */
+};
+
+/* All zeroes unless the report is of a folder of recordings. */
+struct service_summary {
+	char *name;
+	size_t recording_cnt; /* known from the start */
+	ARRAY_OF(struct recording_summary) recordings; /* by their start */
+	uint64_t covered_ns; /* by at least one of them */
+};
+
 /* Why a stretch of the report's time is not known. A later one says more than an earlier. */
 enum recording_gap {
 	GAP_NONE,
@@ -279,6 +295,7 @@ struct report {
 	uint64_t threshold_ns;
 	uint64_t start_ns, duration_ns, wall_start_ns;
 	uint64_t dropped_before_ns; /* by the recording's budget; 0 if nothing was */
+	struct service_summary service;
 	ARRAY_OF(struct target_summary) targets;
 	ARRAY_OF(struct loop_summary) loops;
 	ARRAY_OF(struct stall) stalls; /* the worst, in time order */
@@ -302,6 +319,21 @@ struct report {
 		bool is_blind[BLIND_REASON_CNT];
 	} quality;
 };
+
+/* Its duration, but for any time between the recordings of a service. */
+static inline uint64_t report_covered_ns(const struct report *report)
+{
+	return report->service.covered_ns ?: report->duration_ns;
+}
+
+/* A limit on findings. Those of a service's processes are joined only at the end. */
+static inline size_t report_room(const struct report *report, size_t cnt)
+{
+	return cnt + 16 * report->service.recording_cnt;
+}
+
+/* The time of which a loop's findings take a share. A service outlasts its processes. */
+uint64_t report_window_ns(const struct report *report, const struct loop_id *loop);
 
 static inline enum recording_gap report_gap(const struct report *report)
 {

@@ -16,16 +16,21 @@ static void print_warning(void *path, struct warning warning)
 
 static int load_recording(const char *path, struct saved_run *out, struct diag *d)
 {
+	char *label = out->from ? must_format("%s from %s", path, out->from)
+		      : out->to ? must_format("%s to %s", path, out->to)
+				: must_strdup(path);
 	struct report *report = NULL;
 
 	out->timeline = timeline_new();
 
-	const struct replay_options options = { .tap = timeline_sink(out->timeline),
+	const struct replay_options options = { out->from, out->to, .service = out->service,
+						.tap = timeline_sink(out->timeline),
 						.warner = { print_warning, (void *)path } };
 	int err = replay_open(path, &out->replay, d);
 
 	err = err ?: replay_run(out->replay, &options, &report, d);
-	err = err ?: digest_of_run(report, out->timeline, path, &out->digest, d);
+	err = err ?: digest_of_run(report, out->timeline, label, &out->digest, d);
+	free(label);
 	report_free(report);
 	return err;
 }
@@ -56,6 +61,9 @@ int saved_run_load_any(const char *path, struct saved_run *out, struct diag *d)
 
 	if (!stat(path, &status) && S_ISDIR(status.st_mode))
 		return load_recording(path, out, d);
+	if (out->from || out->to)
+		return diag_fail(d, -ENOTDIR,
+				 "'%.200s' is no folder, and only recordings can be split", path);
 	return load_report(path, out, d);
 }
 

@@ -7,13 +7,14 @@
 #include "userspace/report/json/digest.h"
 
 struct saved_run {
+	const char *service, *from, *to; /* the part of a folder to read, as in replay_options */
 	struct digest digest;
 	struct heap_survey heaps; /* of a report of `loopscope heap`, which has no digest */
 	struct timeline *timeline; /* NULL for a JSON report */
 	struct replay *replay; /* which owns the timeline's frames */
 };
 
-/* `out` is all zeroes. The caller releases it, also after a failure. */
+/* `out` is all zeroes, but for the part to read. The caller releases it, also after a failure. */
 int saved_run_load(const char *path, struct saved_run *out, struct diag *d);
 /* The same, but it also takes a report of `loopscope heap`. */
 int saved_run_load_any(const char *path, struct saved_run *out, struct diag *d);

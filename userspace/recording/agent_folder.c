@@ -57,6 +57,21 @@ struct recording_name agent_folder_name(const char *service, const struct event 
 	return name;
 }
 
+struct recording_name agent_folder_prefix(const char *service)
+{
+	char part[NAME_PART_SZ];
+	struct recording_name prefix;
+
+	make_name_part(service, part);
+	snprintf(prefix.text, sizeof(prefix.text), "%s_", part);
+	return prefix;
+}
+
+bool agent_folder_is_named(const char *name)
+{
+	return fnmatch(NAME_PATTERN, name, FNM_EXTMATCH) == 0;
+}
+
 /* When the file was last written, on the common clock. */
 static int64_t end_of(const struct stat *status)
 {
@@ -118,7 +133,7 @@ static int oldest_first(const void *left, const void *right)
 
 static int is_recording_name(const struct dirent *entry)
 {
-	return fnmatch(NAME_PATTERN, entry->d_name, FNM_EXTMATCH) == 0;
+	return agent_folder_is_named(entry->d_name);
 }
 
 static void inherit_all(struct retention *retention)

@@ -8,7 +8,6 @@
 
 #include "core/clock.h"
 #include "core/file.h"
-#include "core/text.h"
 #include "userspace/recording/marks.h"
 
 /* Years of a busy service. */
@@ -156,36 +155,6 @@ static int describe_all(struct recording *recording, const sequence_list *sequen
 	return recording->shards.cnt ? 0 : why_none;
 }
 
-/* Replaces the error message if the folder has recordings in subfolders, as the agent's does. */
-static void point_to_inner(const char *path, struct diag *d)
-{
-	struct dirent **entries = NULL;
-	int entry_cnt = scandir(path, &entries, NULL, alphasort);
-	char *example = NULL;
-	size_t cnt = 0;
-
-	for (int i = 0; i < entry_cnt; i++) {
-		const char *name = entries[i]->d_name;
-		char *inner = must_format("%s%s%s", path, *text_basename(path) ? "/" : "", name);
-		int fd = *name == '.' ? -1 : open(inner, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-		sequence_list sequences = { 0 };
-
-		if (fd >= 0 && !recording_list(fd, &sequences) && sequences.cnt && !cnt++)
-			example = must_strdup(inner);
-		array_free(&sequences);
-		file_close(fd);
-		free(inner);
-		free(entries[i]);
-	}
-	if (cnt)
-		diag_fail(d, -ENODATA,
-			  "%.80s is a folder of %zu recording%s; give one, such as %.240s, or see "
-			  "them all with `loopscope serve %.80s`",
-			  path, cnt, cnt == 1 ? "" : "s", example, path);
-	free(example);
-	free(entries);
-}
-
 static off_t shard_file_sz(int dir_fd, uint64_t sequence)
 {
 	struct stat status;
@@ -213,8 +182,6 @@ int recording_open(const char *path, struct recording *out, struct diag *d)
 	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	int err = recording_adopt(fd < 0 ? -errno : fd, path, out, d);
 
-	if (err == -ENODATA)
-		point_to_inner(path, d);
 	if (!err && out->is_growing && mark_recorder(out->dir_fd) == RECORDER_OWN)
 		out->is_growing = is_seen_to_grow(out);
 	return err;

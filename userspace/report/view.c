@@ -94,7 +94,7 @@ char *lane_owner_name(const struct resource_lane *lane)
 	};
 
 	if (lane->owner.tid)
-		return must_format("%s %d", lane_source_name(lane), lane->owner.tid);
+		return must_format("%s %d", lane_source_name(lane), real_id(lane->owner.tid));
 	return must_strdup(lane->owner.source == SOURCE_THREAD ? groups[lane->owner.role]
 							       : lane_source_name(lane));
 }

@@ -1,45 +1,27 @@
 #include "userspace/run/replay.h"
 
 #include <errno.h>
-#include <inttypes.h>
 
-#include "core/clock.h"
-#include "userspace/recording/marks.h"
-#include "userspace/recording/time_text.h"
-#include "userspace/run/replay/feed.h"
-
-/* About an hour of a busy service. Up to here, reading every event takes seconds. */
-#define LONG_RANGE_SZ (32 * MIB)
-
-/* The state of one replay_run(). */
-struct replay_pass {
-	const struct recording *recording;
-	struct replay_window window;
-	struct feed *feed;
-	struct warner warner;
-	struct shard_visit visit;
-	bool by_summaries;
-	bool checks_events; /* of the shards whose summaries are read */
-	bool has_begun; /* a shard has been read */
-	bool is_damaged;
-	uint64_t dropped_before_ns;
-	hole_list *holes;
-};
+#include "userspace/run/replay/pass.h"
+#include "userspace/run/replay/report_builder.h"
+#include "userspace/run/service/service_replay.h"
 
 struct replay *replay_new(struct recording recording)
 {
-	return must_copy(&(struct replay){ recording, .catalog = catalog_new() },
-			 sizeof(struct replay));
+	return must_new(struct replay, recording, .catalog = catalog_new());
 }
 
 int replay_open(const char *path, struct replay **out, struct diag *d)
 {
 	struct recording recording;
 	int err = recording_open(path, &recording, d);
+	struct collection *collection = err == -ENODATA ? collection_open(path) : NULL;
 
-	if (!err)
-		*out = replay_new(recording);
-	return err;
+	if (err && !collection)
+		return err;
+	*out = replay_new(recording);
+	(*out)->collection = collection;
+	return 0;
 }
 
 void replay_free(struct replay *replay)
@@ -47,236 +29,10 @@ void replay_free(struct replay *replay)
 	if (!replay)
 		return;
 	recording_release(&replay->recording);
+	collection_free(replay->collection);
 	catalog_free(replay->catalog);
 	array_free(&replay->holes);
 	free(replay);
-}
-
-static struct wall_text wall_text_at(const struct replay_pass *pass, uint64_t time_ns)
-{
-	return wall_text(recording_wall_ns(pass->recording, time_ns));
-}
-
-static bool overlaps_window(const struct replay_pass *pass, uint64_t start_ns, uint64_t end_ns)
-{
-	return end_ns >= pass->window.from_ns && start_ns <= pass->window.to_ns;
-}
-
-/* Events are stored a little late, so a stretch may also have held some of the time before it. */
-static bool was_asked_for(const struct replay_pass *pass, struct hole stretch)
-{
-	return stretch.end_ns > pass->window.asked_from_ns &&
-	       saturating_sub(stretch.start_ns, DISORDER_MAX_NS) <= pass->window.asked_to_ns;
-}
-
-static void add_hole(struct replay_pass *pass, enum blind_reason reason, struct hole hole)
-{
-	if (hole.end_ns > hole.start_ns)
-		*array_push(pass->holes) = hole;
-	pass->is_damaged |= reason == BLIND_SHARD_DAMAGED;
-	feed_blind(pass->feed, reason, hole);
-}
-
-/* Not cached, since a running recorder may drop more shards meanwhile. */
-static bool budget_dropped(const struct recording *recording, uint64_t sequence)
-{
-	return sequence <=
-	       mark_dropped_through(recording->dir_fd,
-				    recording->shards.items[0].shard.header.recording_id);
-}
-
-/* The last unreadable shard from `first` to before `end`; 0 if there is none. */
-static uint64_t unreadable_within(const struct recording *recording, uint64_t first, uint64_t end)
-{
-	uint64_t found = 0;
-
-	array_for_each(unreadable, &recording->unreadable)
-		if (*unreadable >= first && *unreadable < end)
-			found = *unreadable;
-	return found;
-}
-
-/* Warns if time is missing between the previous shard, or the recording's start, and this one. */
-static void report_gap_before(struct replay_pass *pass, const struct indexed_shard *entry)
-{
-	const struct recording *recording = pass->recording;
-	const struct shard_header *header = &entry->shard.header;
-	bool is_first = entry == recording->shards.items;
-	uint64_t expected = is_first ? 1 : entry[-1].shard.sequence + 1;
-	struct hole gap = { is_first ? header->origin_ns : entry[-1].end_ns, header->start_ns };
-
-	if (!was_asked_for(pass, gap) ||
-	    (header->sequence == expected && gap.end_ns <= gap.start_ns))
-		return;
-
-	struct wall_text start = wall_text_at(pass, gap.start_ns), end = wall_text(header->wall_ns);
-	uint64_t unreadable = unreadable_within(recording, expected, header->sequence);
-	struct shard_name before = shard_name(unreadable ?: header->sequence - 1);
-
-	if (header->sequence == expected) {
-		add_hole(pass, BLIND_NOT_RECORDED, gap);
-		warner_say(&pass->warner, WARNING_RECORDING_GAP,
-			   "nothing was kept from %s to %s, for the disk was full or too slow",
-			   start.text, end.text);
-	} else if (!unreadable && !pass->has_begun &&
-		   budget_dropped(recording, header->sequence - 1)) {
-		pass->dropped_before_ns = gap.end_ns;
-		warner_say(&pass->warner, WARNING_RECORDING_PARTIAL,
-			   "the oldest shards, from %s to %s, were dropped (--max-size, --retain)",
-			   start.text, end.text);
-	} else if (!unreadable && is_first) {
-		add_hole(pass, BLIND_SHARD_DAMAGED, gap);
-		warner_say(&pass->warner, WARNING_RECORDING_GAP,
-			   "%s is missing, with no mark that --max-size or --retain dropped it, so "
-			   "nothing is known from %s to %s; for the rest give --from %" PRIu64 "ms",
-			   before.text, start.text, end.text,
-			   (gap.end_ns - gap.start_ns) / NS_PER_MS + 1);
-	} else {
-		add_hole(pass, BLIND_SHARD_DAMAGED, gap);
-		warner_say(&pass->warner, WARNING_RECORDING_GAP,
-			   "%s %s, so nothing is known from %s to %s", before.text,
-			   unreadable ? "is damaged or cannot be read" : "is missing", start.text,
-			   end.text);
-	}
-}
-
-static void report_unknown_end(struct replay_pass *pass, const struct indexed_shard *last)
-{
-	const struct recording *recording = pass->recording;
-	const struct shard *shard = &last->shard;
-	uint64_t unreadable = unreadable_within(recording, shard->sequence, UINT64_MAX);
-	struct wall_text end = wall_text_at(pass, last->end_ns);
-
-	if ((shard->trailer.is_last && !unreadable) ||
-	    !was_asked_for(pass, (struct hole){ last->end_ns, UINT64_MAX }))
-		return;
-	if (recording->is_growing && !unreadable) {
-		if (pass->window.to_ns == UINT64_MAX)
-			warner_say(&pass->warner, WARNING_RECORDING_PARTIAL,
-				   "the recording is still going on; it reaches %s", end.text);
-		return;
-	}
-	add_hole(pass, BLIND_SHARD_DAMAGED, (struct hole){ last->end_ns, last->end_ns });
-	warner_say(&pass->warner, WARNING_RECORDING_GAP, "%s %s, so nothing is known after %s",
-		   shard_name(unreadable ?: shard->sequence + shard->finished).text,
-		   unreadable ? "is damaged or cannot be read"
-		   : shard->finished
-			   ? "is missing"
-			   : "was cut short, as when its recorder is killed or its disk is full",
-		   end.text);
-}
-
-static void warn_of_thinning(const struct replay_pass *pass)
-{
-	uint64_t start_ns = UINT64_MAX, end_ns = 0, most_ns = 0;
-
-	array_for_each(entry, &pass->recording->shards) {
-		const struct shard_header *header = &entry->shard.header;
-
-		if (!header->thinned_to_ns ||
-		    !overlaps_window(pass, header->start_ns, entry->end_ns))
-			continue;
-		start_ns = MIN(start_ns, header->start_ns);
-		end_ns = entry->end_ns;
-		most_ns = MAX(most_ns, header->thinned_to_ns);
-	}
-	if (most_ns)
-		warner_say(&pass->warner, WARNING_RECORDING_PARTIAL,
-			   "from %s to %s the recording was near its --max-size, so away from "
-			   "stalls the sampling rate was lowered, to as little as one in %.0f ms",
-			   wall_text_at(pass, start_ns).text, wall_text_at(pass, end_ns).text,
-			   ns_to_ms(most_ns));
-}
-
-static uint64_t window_sz(const struct replay_pass *pass)
-{
-	uint64_t sz = 0;
-
-	array_for_each(entry, &pass->recording->shards)
-		if (window_touches(&pass->window, entry))
-			sz += entry->shard.file_sz;
-	return sz;
-}
-
-static void report_unread_rest(struct replay_pass *pass, const struct indexed_shard *entry,
-			       bool has_gone)
-{
-	struct hole rest = { MIN(feed_latest_ns(pass->feed), entry->end_ns), entry->end_ns };
-	bool was_dropped = has_gone && budget_dropped(pass->recording, entry->shard.sequence);
-
-	if (!was_asked_for(pass, rest))
-		return;
-	/* Until one has been read, the report merely starts later. */
-	if (was_dropped && !pass->has_begun)
-		pass->dropped_before_ns = entry->end_ns;
-	else
-		add_hole(pass, was_dropped ? BLIND_SHARD_DROPPED : BLIND_SHARD_DAMAGED, rest);
-	warner_say(&pass->warner, WARNING_RECORDING_GAP,
-		   "%s %s, so some or all of %s to %s is not known",
-		   shard_name(entry->shard.sequence).text,
-		   was_dropped ? "was dropped meanwhile"
-		   : has_gone  ? "was removed meanwhile"
-			       : "is damaged",
-		   wall_text(entry->shard.header.wall_ns).text,
-		   wall_text_at(pass, entry->end_ns).text);
-}
-
-static void read_shard(struct replay_pass *pass, const struct indexed_shard *entry, bool is_last)
-{
-	const struct shard *shard = &entry->shard;
-	const struct replay_window *window = &pass->window;
-	bool is_within = entry->end_ns <= window->to_ns &&
-			 saturating_sub(shard->header.start_ns, DISORDER_MAX_NS) >= window->from_ns;
-	int dir_fd = pass->recording->dir_fd, err;
-	uint64_t unknown_cnt = pass->visit.unknown_cnt;
-
-	feed_begin_shard(pass->feed, shard);
-	if (pass->by_summaries && is_within &&
-	    (!pass->checks_events || shard_events_are_sound(dir_fd, shard)))
-		err = shard_read_summary(dir_fd, shard, &pass->visit);
-	else
-		err = shard_read(dir_fd, shard, SECTION_EVENTS, &pass->visit);
-	if (err || (!shard->finished && !is_last))
-		report_unread_rest(pass, entry, err == -ENOENT);
-	/* Any of those may have been a stall. */
-	if (pass->visit.unknown_cnt > unknown_cnt)
-		feed_blind(pass->feed, BLIND_LOST_EVENTS,
-			   (struct hole){ entry->end_ns, entry->end_ns });
-	pass->has_begun |= err != -ENOENT;
-}
-
-static void read_window(struct replay_pass *pass)
-{
-	const struct recording *recording = pass->recording;
-	const struct indexed_shard *last = last_shard(recording);
-
-	warn_of_thinning(pass);
-	array_for_each(entry, &recording->shards) {
-		report_gap_before(pass, entry);
-		if (window_touches(&pass->window, entry) || feed_awaits(pass->feed, &entry->shard))
-			read_shard(pass, entry, entry == last);
-	}
-	report_unknown_end(pass, last);
-	if (recording->is_mixed) {
-		add_hole(pass, BLIND_SHARD_DAMAGED, (struct hole){ last->end_ns, last->end_ns });
-		warner_say(&pass->warner, WARNING_RECORDING_GAP,
-			   "the folder mixes the shards of several recordings, "
-			   "and only one was read; give each its own folder");
-	}
-	if (pass->by_summaries)
-		warner_say(&pass->warner, WARNING_RECORDING_PARTIAL,
-			   "this long range was read from summaries: stalls are exact, but rare "
-			   "stacks between them are sampled, and resonance is not looked for; "
-			   "give --from and --to, or --full");
-	if (pass->visit.unknown_cnt)
-		warner_say(&pass->warner, WARNING_RECORDING_GAP,
-			   "%" PRIu64 " events were passed over, which only a newer loopscope "
-			   "understands",
-			   pass->visit.unknown_cnt);
-	if (catalog_is_full(pass->visit.catalog))
-		warner_say(&pass->warner, WARNING_NAMES,
-			   "the range has more frames than can be kept, so later "
-			   "ones have no names; give --from and --to");
 }
 
 static int refuse_empty(const struct replay_options *options, bool is_damaged, struct diag *d)
@@ -286,39 +42,65 @@ static int refuse_empty(const struct replay_options *options, bool is_damaged, s
 				 "thread %d has no event loop in this part of the recording; "
 				 "without --thread, the report lists the loops",
 				 options->tid);
+	if (options->service && !is_damaged)
+		return diag_fail(d, -ENODATA,
+				 "no process of the service '%.100s' is in this part of the "
+				 "recording; try another range, or leave out --service",
+				 options->service);
 	return diag_fail(d, is_damaged ? -EBADMSG : -ENODATA,
 			 "no event loop can be read from this part of the recording: it is "
 			 "damaged, or no process was being watched; try another range, or a copy");
 }
 
-int replay_run(struct replay *replay, const struct replay_options *options, struct report **out,
-	       struct diag *d)
+static int replay_recording(struct replay *replay, const struct replay_options *options,
+			    struct replay_result *out, struct diag *d)
 {
-	struct replay_pass pass = { .recording = &replay->recording, .holes = &replay->holes };
-	int err = window_choose(&replay->recording, options, &pass.window, d);
+	struct replay_window window;
+	int err = window_choose(&replay->recording, options, &window, d);
 
 	if (err)
 		return err;
 
+	const struct replay_extent extent = { window_sz(&replay->recording, &window),
+					      .trace_id =
+						      options->trace_id ? window.trace_id : NULL };
+	struct report_builder *builder = report_builder_new(options, &extent);
+	struct request_filter filter = { options->route, .turn = window.turn };
+	struct replay_pass pass = { &replay->recording,
+				    &window,
+				    replay->catalog,
+				    &filter,
+				    options->service,
+				    report_builder_sink(builder),
+				    extent_is_long(&extent, options),
+				    extent.sz <= options->checked_sz,
+				    .holes = &replay->holes };
+
+	window_await_requests(&replay->recording, &window);
 	replay->holes.cnt = 0;
-	pass.by_summaries = !options->every_event && !options->trace_id &&
-			    window_sz(&pass) > (options->long_sz ?: LONG_RANGE_SZ);
-	pass.checks_events = window_sz(&pass) <= options->checked_sz;
-	window_await_requests(&replay->recording, &pass.window);
-	pass.feed = feed_new(&replay->recording, &pass.window, options, pass.by_summaries);
-	pass.warner = (struct warner){ feed_warn, pass.feed };
-	pass.visit = (struct shard_visit){ replay->catalog, feed_accept, .context = pass.feed };
-	pass.visit.skim_until_ns = saturating_sub(window_lead_ns(&pass.window), DISORDER_MAX_NS);
-	read_window(&pass);
-
-	struct report *report = feed_finish(pass.feed);
-
-	if (!report->loops.cnt || !report->targets.cnt) {
-		report_free(report);
-		return refuse_empty(options, pass.is_damaged, d);
-	}
-	report->dropped_before_ns = pass.dropped_before_ns;
+	replay_pass_run(&pass);
 	replay->used_summaries = pass.by_summaries;
-	*out = report;
+	*out = (struct replay_result){ report_builder_finish(builder, replay->catalog),
+				       pass.is_damaged };
+	out->report->dropped_before_ns = pass.dropped_before_ns;
+	request_filter_finish(&filter, &out->report->requests);
+	return 0;
+}
+
+int replay_run(struct replay *replay, const struct replay_options *options, struct report **out,
+	       struct diag *d)
+{
+	struct replay_result result;
+	int err = replay->collection
+			  ? service_replay(replay->collection, replay->catalog, options, &result, d)
+			  : replay_recording(replay, options, &result, d);
+
+	if (err)
+		return err;
+	if (!result.report->loops.cnt || !result.report->targets.cnt) {
+		report_free(result.report);
+		return refuse_empty(options, result.is_damaged, d);
+	}
+	*out = result.report;
 	return 0;
 }

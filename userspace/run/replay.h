@@ -1,8 +1,11 @@
-/* The report on a recording, or on a part of it. Needs no rights but to read its folder. */
+/*
+ * The report on a recording, on a service in a folder of recordings, or on a part of either. Needs
+ * no rights but to read the folder.
+ */
 #pragma once
 
 #include "core/diag.h"
-#include "userspace/analysis/report.h"
+#include "userspace/analysis/analysis.h"
 #include "userspace/recording/recording.h"
 
 /* All zeroes is the whole recording. */
@@ -12,7 +15,7 @@ struct replay_options {
 	uint64_t stall_id; /* only this stall */
 	const char *trace_id; /* only its requests, and their time; fails with -ENOENT for none */
 	const char *route; /* only the routes that contain this; the report borrows it */
-	const char *service; /* only the processes of this service */
+	const char *service; /* only its processes; needed where a folder has several services */
 	/*
 	 * A long range is read from its shards' summaries, which give the same stalls and totals
 	 * but merge what lies between stalls. This reads every event instead.
@@ -21,6 +24,7 @@ struct replay_options {
 	uint64_t long_sz; /* a range is long from this many bytes of shards on; 0: 32 MiB */
 	uint64_t checked_sz; /* a long range up to this size has its events' checksums checked */
 	struct event_sink tap; /* also gets every event, if it is set */
+	struct stall_listener listener; /* may be called on another thread */
 	struct warner warner; /* gets each warning, if it is set; the report has them too */
 };
 
@@ -33,13 +37,15 @@ typedef ARRAY_OF(struct hole) hole_list;
 
 /* An open recording. Callers only read the members. */
 struct replay {
-	struct recording recording;
+	struct recording recording; /* it has no shards where there is a `collection` */
+	struct collection *collection; /* of a folder of recordings; else NULL */
 	struct catalog *catalog;
 	bool used_summaries; /* the latest report was of a long range */
 	hole_list holes; /* in the latest report, in order */
 };
 
-/* Reads the index only. Fails for a folder that is no recording, and for a newer format. */
+/* Reads the index only. Fails for a folder with no recording in or below it, and for a newer
+ * format. */
 int replay_open(const char *path, struct replay **out, struct diag *d);
 /* Takes `recording`. */
 struct replay *replay_new(struct recording recording);

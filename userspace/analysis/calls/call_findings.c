@@ -460,7 +460,8 @@ void call_findings_add(const struct call_period *period, struct report *report)
 	size_t added_cnt = 0;
 
 	for (const struct call_row *row = period->calls.rows; row; row = row->hh.next)
-		if (judgement.found.cnt < JUDGED_MAX && !judge_repeats(&judgement, row))
+		if (judgement.found.cnt < report_room(report, JUDGED_MAX) &&
+		    !judge_repeats(&judgement, row))
 			judge_slowness(&judgement, row);
 	join_faults(&judgement);
 	array_for_each(pool, &period->pools.pools)
@@ -470,11 +471,11 @@ void call_findings_add(const struct call_period *period, struct report *report)
 		struct finding *finding = &found->finding;
 
 		finding->blame.share_ns[finding->blame.cause] = finding->total_ns;
-		if (finding->case_cnt && added_cnt++ < FINDINGS_MAX)
+		if (finding->case_cnt && added_cnt++ < report_room(report, FINDINGS_MAX))
 			*array_push(&report->findings) = *finding;
 		else
 			blame_release(&finding->blame);
 	}
-	report->omitted.findings += saturating_sub(added_cnt, FINDINGS_MAX);
+	report->omitted.findings += saturating_sub(added_cnt, report_room(report, FINDINGS_MAX));
 	array_free(&judgement.found);
 }

@@ -247,7 +247,8 @@ static bool stalls_explain(const struct memory_trend *trend, const struct report
 	array_for_each(finding, &report->findings)
 		if (finding->loop.tid == trend->loop.tid && !blame_clears_code(&finding->blame))
 			own_ns += finding->total_ns;
-	return percent_of(own_ns, report->duration_ns) >= LITTERING_STALLS_PERCENT;
+	return percent_of(own_ns, report_window_ns(report, &trend->loop)) >=
+	       LITTERING_STALLS_PERCENT;
 }
 
 /* It counts only what is reachable, so it needs no collection to tell garbage. */

@@ -54,7 +54,9 @@ static uint64_t overdue_in_outages(const struct route_health *health)
 
 static void enter_period(struct route_health *health, uint64_t time_ns)
 {
-	if (time_ns < health->period.start_ns + PERIOD_NS)
+	/* Time goes back where a service's next recording begins. */
+	if (time_ns < health->period.start_ns + PERIOD_NS &&
+	    time_ns + PERIOD_NS > health->period.start_ns)
 		return;
 	health->outage_error_cnt = errors_in_outages(health);
 	health->outage_overdue_cnt = overdue_in_outages(health);

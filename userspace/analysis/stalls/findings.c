@@ -132,7 +132,8 @@ static struct finding *finding_for(struct report *report, const struct loop_id *
 		if (!finding->ongoing && (!least || finding->total_ns < least->total_ns))
 			least = finding;
 	/* A loop has one ongoing stall at most, so those are bounded by the loops. */
-	if (report->findings.cnt < FINDINGS_KEPT_MAX || (!least && ns == ONGOING_WEIGHT)) {
+	if (report->findings.cnt < report_room(report, FINDINGS_KEPT_MAX) ||
+	    (!least && ns == ONGOING_WEIGHT)) {
 		least = array_push(&report->findings);
 	} else {
 		report->omitted.findings++;
@@ -196,7 +197,8 @@ static void merge(struct finding *into, const struct finding *from, bool leads)
 static void add_to_sum(struct report *report, struct finding *one, uint64_t weight)
 {
 	/* The many sites that a busy machine held up must leave room for the code's faults. */
-	if (blame_clears_code(&one->blame) && report->findings.cnt >= FINDINGS_KEPT_MAX / 2 &&
+	if (blame_clears_code(&one->blame) &&
+	    report->findings.cnt >= report_room(report, FINDINGS_KEPT_MAX) / 2 &&
 	    !find_sum(report, &one->loop, &one->blame))
 		one->blame.held_up = (struct site){ 0 };
 
@@ -368,10 +370,115 @@ void findings_finish(struct report *report)
 	join_faults(report);
 	array_for_each(finding, &report->findings) {
 		finding->severity =
-			MAX(finding->severity, severity_of(finding, report->duration_ns));
+			MAX(finding->severity,
+			    severity_of(finding, report_window_ns(report, &finding->loop)));
 		growth_judge(finding);
 	}
 	array_sort(&report->findings, worst_first);
 	sort_ascending(&report->stalls, start_ns);
 	sort_ascending(&report->wake_delays, start_ns);
+}
+
+/* A deploy may move a function's line and its folder, but leaves the code that is at fault. */
+static bool is_same_code(const struct frame *a, const struct frame *b)
+{
+	return a && b && a->url && b->url && text_equals(a->name, b->name) &&
+	       text_equals(a->source_text, b->source_text) && a->source_text[0] &&
+	       text_equals(text_basename(a->url), text_basename(b->url));
+}
+
+static bool have_same_subject(const struct blame *a, const struct blame *b)
+{
+	static const enum evidence_text subjects[] = { EVIDENCE_OPERATION, EVIDENCE_AREA,
+						       EVIDENCE_HOLDER,	   EVIDENCE_TARGET,
+						       EVIDENCE_STATEMENT, EVIDENCE_POOL_STATE };
+
+	for (size_t i = 0; i < ARRAY_SIZE(subjects); i++)
+		if (!text_equals(a->evidence.texts[subjects[i]] ?: "",
+				 b->evidence.texts[subjects[i]] ?: ""))
+			return false;
+	return true;
+}
+
+static bool same_fault_elsewhere(const struct finding *first, const struct finding *other)
+{
+	const struct blame *a = &first->blame, *b = &other->blame;
+	bool is_at_same_code = a->cause == b->cause && is_same_code(a->culprit, b->culprit);
+
+	if (first->loop.tid == other->loop.tid || first->loop.role != other->loop.role)
+		return false;
+	if (cause_has(a->cause, NO_STALL) || cause_has(b->cause, NO_STALL))
+		return a->cause == b->cause && have_same_subject(a, b) &&
+		       (a->culprit == b->culprit || is_at_same_code);
+	/* What the machine did to one process says nothing of the code in another. */
+	return blame_clears_code(a) == blame_clears_code(b) &&
+	       (is_at_same_code || same_fault(a, b));
+}
+
+/* A finding that is no stall keeps the evidence of its worst process, which cannot be summed. */
+static void merge_process(struct finding *into, const struct finding *from)
+{
+	into->severity = MAX(into->severity, from->severity);
+	if (cause_has(into->blame.cause, NO_STALL)) {
+		into->case_cnt += from->case_cnt;
+		into->total_ns += from->total_ns;
+		into->worst_ns = MAX(into->worst_ns, from->worst_ns);
+		into->ongoing |= from->ongoing;
+		finding_merge_routes(into, from);
+		return;
+	}
+	if (from->stuck == into->stuck ? from->worst_ns >= into->worst_ns : from->stuck)
+		into->loop = from->loop;
+	merge(into, from, should_lead(from, into));
+	growth_judge(into);
+}
+
+/* Moves the later findings of its fault into `first`, and closes up the list behind it. */
+static void gather_fault(struct report *report, struct finding *first)
+{
+	struct finding *kept = first + 1, *end = report->findings.items + report->findings.cnt;
+	ARRAY_OF(pid_t) pids = { 0 };
+
+	*array_push(&pids) = first->loop.pid;
+	for (struct finding *other = first + 1; other < end; other++) {
+		bool is_new = true;
+
+		if (!same_fault_elsewhere(first, other)) {
+			if (kept++ != other)
+				kept[-1] = *other;
+			continue;
+		}
+		array_for_each(pid, &pids)
+			is_new &= *pid != other->loop.pid;
+		if (is_new)
+			*array_push(&pids) = other->loop.pid;
+		merge_process(first, other);
+		blame_release(&other->blame);
+	}
+	first->process_cnt = pids.cnt;
+	report->findings.cnt = (size_t)(kept - report->findings.items);
+	array_free(&pids);
+}
+
+void findings_join_processes(struct report *report)
+{
+	struct finding *findings = report->findings.items;
+
+	for (size_t i = 0; i < report->findings.cnt; i++) {
+		gather_fault(report, &findings[i]);
+
+		/* It may now outweigh others, but stays behind a cause that was put before it. */
+		struct finding joined = findings[i];
+		size_t at = i;
+
+		for (; at && !cause_has(findings[at - 1].blame.cause, NO_STALL) &&
+		       worst_first(&joined, &findings[at - 1]) < 0;
+		     at--)
+			findings[at] = findings[at - 1];
+		findings[at] = joined;
+	}
+	while (report->findings.cnt > FINDINGS_KEPT_MAX) {
+		blame_release(&findings[--report->findings.cnt].blame);
+		report->omitted.findings++;
+	}
 }

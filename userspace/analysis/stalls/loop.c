@@ -29,7 +29,7 @@ struct loop_analysis *loop_analysis_new(struct analysis_common *common, const st
 	loop->common = common;
 	loop->summary.id = (struct loop_id){ event->pid, event->tid, event->loop.role };
 	loop->summary.gc_exact = event->loop.exact_gc;
-	loop->surroundings.threshold_ns = common->report->threshold_ns;
+	loop->surroundings.threshold_ns = common->threshold_ns;
 	loop->surroundings.watched_since_ns = loop->period_start_ns = event->time_ns;
 	loop->lags = (struct lag_join){ .on_joined = keep_lag, .context = common };
 	return loop;
@@ -449,7 +449,10 @@ static void summarise(struct loop_analysis *loop, uint64_t end_ns)
 	advisories_add(report, summary, &loop->ordinary, &loop->surroundings);
 	profile_finish(&loop->profile, summary, report);
 	/* Workers that come and go must not crowd out the main loops, which end last. */
-	if (report->loops.cnt < (summary->id.role == LOOP_MAIN ? 2UL : 1UL) * LOOPS_KEPT_MAX) {
+	if (report->loops.cnt <
+	    LOOPS_KEPT_MAX + (summary->id.role == LOOP_MAIN
+				      ? LOOPS_KEPT_MAX + report->service.recording_cnt
+				      : 0)) {
 		*array_push(&report->loops) = *summary;
 	} else {
 		report->omitted.loops++;

@@ -24,6 +24,7 @@ struct analysis_common {
 	struct resonator *resonator;
 	struct request_analysis *requests;
 	uint64_t stall_cnt;
+	uint64_t threshold_ns; /* of the latest run */
 };
 
 struct loop_analysis {
@@ -67,6 +68,8 @@ void profile_add(struct profile *profile, const struct time_piece *piece, uint64
 /* Adds the hottest functions to the report's, and empties the profile. */
 void profile_finish(struct profile *profile, const struct loop_summary *loop,
 		    struct report *report);
+/* For a service, once all its loops are in the report. */
+void profile_finish_service(struct report *report);
 
 /* Each keeps the worst, groups all into findings, and takes ownership of the blame. */
 void findings_add_stall(struct report *report, struct stall *stall);
@@ -76,6 +79,8 @@ void findings_announce(const struct stall_listener *listener, const struct findi
 		       uint64_t time_ns);
 /* Joins, grades and orders the findings, once the report has its duration. */
 void findings_finish(struct report *report);
+/* For a service, last of all: makes one finding of a fault that several loops have. */
+void findings_join_processes(struct report *report);
 /* `ordinary` holds the pieces of the loop's turns that were no stalls. */
 void advisories_add(struct report *report, const struct loop_summary *loop,
 		    const struct account *ordinary, const struct surroundings *surroundings);

@@ -5,6 +5,8 @@
 
 #define FUNCTIONS_MAX 8192
 #define HOT_FUNCTIONS_MAX 20
+/* Until all loops of a service have been added up. */
+#define SERVICE_FUNCTIONS_MAX 200
 #define TYPICAL_STACK_MAX 24
 
 struct function_key {
@@ -112,11 +114,49 @@ void profile_add(struct profile *profile, const struct time_piece *piece, uint64
 	}
 }
 
+/* In a service's report a function has one row, whose share is of all its loops' time. */
+static bool add_to_known(struct report *report, const struct loop_summary *loop,
+			 const struct profiled_function *function)
+{
+	array_for_each(known, &report->hot_functions) {
+		if (known->loop.role == loop->id.role &&
+		    frame_same_function(known->frame, function->frame)) {
+			known->self_ns += function->self_ns;
+			return true;
+		}
+	}
+	return false;
+}
+
+static void keep_hottest_of_report(struct report *report, size_t cnt)
+{
+	sort_descending(&report->hot_functions, self_ns);
+	while (report->hot_functions.cnt > cnt)
+		stack_release(&report->hot_functions.items[--report->hot_functions.cnt].stack);
+}
+
+void profile_finish_service(struct report *report)
+{
+	uint64_t watched_ns[LOOP_WORKER + 1] = { 0 };
+
+	keep_hottest_of_report(report, HOT_FUNCTIONS_MAX);
+	array_for_each(loop, &report->loops)
+		watched_ns[loop->id.role] += loop->watched_ns;
+	array_for_each(function, &report->hot_functions)
+		function->percentage = percent_of(
+			function->self_ns, MAX(watched_ns[function->loop.role], function->self_ns));
+}
+
 void profile_finish(struct profile *profile, const struct loop_summary *loop, struct report *report)
 {
-	keep_hottest(profile, HOT_FUNCTIONS_MAX);
+	bool is_of_service = report->service.recording_cnt;
+	size_t kept_cnt = is_of_service ? SERVICE_FUNCTIONS_MAX : HOT_FUNCTIONS_MAX;
+
+	keep_hottest(profile, kept_cnt);
 	for (struct profiled_function *function = profile->functions; function;
-	     function = function->hh.next)
+	     function = function->hh.next) {
+		if (is_of_service && add_to_known(report, loop, function))
+			continue;
 		*array_push(&report->hot_functions) = (struct hot_function){
 			.loop = loop->id,
 			.frame = function->frame,
@@ -125,8 +165,7 @@ void profile_finish(struct profile *profile, const struct loop_summary *loop, st
 				      (double)MAX(MAX(loop->watched_ns, function->self_ns), 1),
 			.stack = stack_copy(function->stack),
 		};
+	}
 	hash_free_all(profile->functions, free_function);
-	sort_descending(&report->hot_functions, self_ns);
-	while (report->hot_functions.cnt > HOT_FUNCTIONS_MAX)
-		stack_release(&report->hot_functions.items[--report->hot_functions.cnt].stack);
+	keep_hottest_of_report(report, kept_cnt);
 }

@@ -211,7 +211,8 @@ void timers_finish(struct loop_analysis *loop, struct report *report)
 	figures.busy_ns = loop->summary.busy_ns;
 	figures.turns_per_s = per_second(loop->summary.turn_cnt, figures.watched_ns);
 	memcpy(figures.task_ns, loop->ordinary.task_ns, sizeof(figures.task_ns));
-	if (report->findings.cnt < 2UL * FINDINGS_KEPT_MAX && judge(loop, figures, &finding))
+	if (report->findings.cnt < 2 * report_room(report, FINDINGS_KEPT_MAX) &&
+	    judge(loop, figures, &finding))
 		*array_push(&report->findings) = finding;
 	add_loops_totals(&watch->earlier, loop);
 	watch->first = watch->latest;

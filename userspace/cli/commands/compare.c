@@ -19,11 +19,14 @@ struct compare_options {
 	struct output_file html;
 	double stall_limit_ms;
 	bool json;
+	const char *service, *split;
 };
 
 enum {
 	OPTION_HTML = OPTION_LONG_ONLY,
 	OPTION_FAIL_ON_STALL,
+	OPTION_SERVICE,
+	OPTION_SPLIT,
 };
 
 static int take_option(void *settings, int option, const char *value, struct diag *d)
@@ -32,7 +35,12 @@ static int take_option(void *settings, int option, const char *value, struct dia
 
 	if (option == OPTION_FAIL_ON_STALL)
 		return parse_stall_limit(value, &out->stall_limit_ms, d);
-	out->html.path = value;
+	if (option == OPTION_SERVICE)
+		out->service = value;
+	else if (option == OPTION_SPLIT)
+		out->split = value;
+	else
+		out->html.path = value;
 	return 0;
 }
 
@@ -40,8 +48,13 @@ static const struct option_group own_options = {
 	(const struct option[]){
 		{ "html", required_argument, NULL, OPTION_HTML },
 		{ "fail-on-stall", required_argument, NULL, OPTION_FAIL_ON_STALL },
+		{ "service", required_argument, NULL, OPTION_SERVICE },
+		{ "split", required_argument, NULL, OPTION_SPLIT },
 		{ 0 },
 	},
+	"      --service NAME      which one, of folders with the recordings of several\n"
+	"      --split TIME        read BEFORE up to this time and AFTER from it, so that\n"
+	"                          both can be one agent's folder\n"
 	"      --html FILE         also write a page with a differential flame graph\n"
 	"      --fail-on-stall MS  exit with status 3 if a turn of AFTER took this long,\n"
 	"                          and with 4 if one may have been missed\n",
@@ -131,7 +144,8 @@ static int show_heaps(struct compare_options *options, const struct saved_run *b
 
 static int compare(struct compare_options *options, char *const *paths, struct diag *d)
 {
-	struct saved_run before = { 0 }, after = { 0 };
+	struct saved_run before = { options->service, .to = options->split };
+	struct saved_run after = { options->service, .from = options->split };
 	int err = 0, status;
 
 	if (options->html.path)

@@ -15,9 +15,11 @@ struct report_request {
 	bool json;
 };
 
-static const char usage[] = "Usage: loopscope report [OPTIONS] DIR\n\n"
-			    "Reports on what `loopscope record` wrote, also while it still does.\n"
-			    "It needs neither root nor the process.\n";
+static const char usage[] =
+	"Usage: loopscope report [OPTIONS] DIR\n\n"
+	"Reports on what `loopscope record` wrote, also while it still does.\n"
+	"It needs neither root nor the process. Of an agent's folder it makes one report\n"
+	"for a service, across its processes and restarts.\n";
 
 static int parse(int argc, char **argv, struct report_request *out, struct diag *d)
 {
@@ -42,9 +44,11 @@ static void print_report(const struct report_request *request, const struct repl
 {
 	struct text_style style = style_for(stdout);
 
-	fputs("Recorded on ", stderr);
-	terminal_put(stderr, replay->recording.shards.items[0].shard.header.host);
-	fputc('\n', stderr);
+	if (!replay->collection) {
+		fputs("Recorded on ", stderr);
+		terminal_put(stderr, replay->recording.shards.items[0].shard.header.host);
+		fputc('\n', stderr);
+	}
 	if (request->json)
 		json_report(stdout, report);
 	else

@@ -94,7 +94,9 @@ static int answer(const char *path, struct requests_query *query)
 	err = err ?: check_requests(report, &query->replay, &d);
 	if (err && replay && !report && query->replay.trace_id)
 		replay_run(replay,
-			   &(struct replay_options){ .long_sz = 1, .checked_sz = CHECKED_SZ },
+			   &(struct replay_options){ .service = query->replay.service,
+						     .long_sz = 1,
+						     .checked_sz = CHECKED_SZ },
 			   &report, &(struct diag){ 0 });
 	if (err && report)
 		qualify_not_found(report, &d);
@@ -112,7 +114,7 @@ static int answer(const char *path, struct requests_query *query)
 static const char requests_usage[] =
 	"Usage: loopscope requests [OPTIONS] DIR\n\n"
 	"Lists the routes of a recording made with --requests, and its slowest and\n"
-	"failed requests, each with where its time went.\n";
+	"failed requests, each with where its time went. DIR may be an agent's folder.\n";
 
 int requests_command(int argc, char **argv)
 {
@@ -135,12 +137,13 @@ int requests_command(int argc, char **argv)
 static const char trace_usage[] =
 	"Usage: loopscope trace [OPTIONS] DIR ID\n\n"
 	"Tells why one request of a recording was slow. ID is its trace id, its\n"
-	"x-request-id, or a whole traceparent header.\n";
+	"x-request-id, or a whole traceparent header. DIR may be an agent's folder.\n";
 
 int trace_command(int argc, char **argv)
 {
 	struct requests_query query = { 0 };
-	const struct option_use uses[] = { { &unmasked_option, NULL },
+	const struct option_use uses[] = { { &recorded_service_option, &query.replay },
+					   { &unmasked_option, NULL },
 					   { &json_option, &query.json } };
 	struct diag d;
 	int result = options_parse(argc, argv, trace_usage, uses, ARRAY_SIZE(uses), &d);

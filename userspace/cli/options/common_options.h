@@ -10,6 +10,8 @@ extern const struct option_group json_option;
 
 /* The part of a recording to read. Its settings are a struct replay_options. */
 extern const struct option_group range_options;
+/* Only the --service of those. */
+extern const struct option_group recorded_service_option;
 /* For the commands that read recordings. It has no settings. */
 extern const struct option_group unmasked_option;
 

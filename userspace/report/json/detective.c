@@ -87,6 +87,8 @@ cJSON *json_finding(const struct finding *finding)
 	json_add(object, "location", json_location(blame->culprit));
 	json_add(object, "suggestion", json_own_text(wording_advise(blame, finding->loop.role)));
 	json_add(object, "count", json_count(finding_cnt(finding)));
+	if (finding->process_cnt)
+		json_add(object, "processCount", json_count(finding->process_cnt));
 	json_add(object, "totalMs", json_ms(finding->total_ns));
 	json_add(object, "worstMs", json_ms(finding->worst_ns));
 	json_add(object, "worstStallId",

@@ -252,9 +252,30 @@ static void read_loop(struct digest *out, struct digest_totals *totals, struct s
 
 static double duration_of(const cJSON *document)
 {
-	double ms = number(member(document, "window"), "durationMs");
+	double ms = number(member(document, "service"), "coveredMs");
 
+	if (isnan(ms))
+		ms = number(member(document, "window"), "durationMs");
 	return isnan(ms) ? number(member(document, "summary"), "totalDurationMs") : ms;
+}
+
+/* A service's loops live for different times, and the worst may be one that has only just begun. */
+static struct shares mean_shares(const cJSON *report, bool has_main)
+{
+	struct shares ms = { 0 };
+	double watched_ms = 0;
+
+	for (const cJSON *loop = first(report, "loops"); loop; loop = loop->next) {
+		if (has_main && is_of_worker(loop))
+			continue;
+		watched_ms += number(loop, "watchedMs");
+		ms.stalled += number(loop, "stalledMs");
+		ms.busy += number(loop, "utilization") * number(loop, "watchedMs");
+		ms.gc += number(member(loop, "gc"), "totalMs");
+	}
+	if (!(watched_ms > 0))
+		return (struct shares){ NAN, NAN, NAN };
+	return (struct shares){ ms.stalled / watched_ms, ms.busy / watched_ms, ms.gc / watched_ms };
 }
 
 /* As in the report's headline, workers count only where there is no main loop. */
@@ -274,6 +295,8 @@ static void read_loops(struct digest *out, struct digest_totals *totals, const c
 		else
 			read_loop(out, totals, &shares, item);
 	}
+	if (member(report, "service"))
+		shares = mean_shares(report, has_main);
 	totals->stalled_ms += shares.stalled * duration_of(report);
 	totals->busy_ms += shares.busy * duration_of(report);
 	totals->gc_ms += shares.gc * duration_of(report);

@@ -43,13 +43,36 @@ static cJSON *target_value(const struct target_summary *target)
 {
 	cJSON *object = json_object();
 
-	json_add(object, "pid", json_count((uint64_t)target->pid));
+	json_add_pid(object, target->pid);
 	json_add(object, "nodeVersion", json_text(target->node_version));
 	json_add(object, "title", json_text(target->title));
 	json_add(object, "service", json_text(target->service));
 	json_add(object, "exited", cJSON_CreateBool(target->exited));
 	json_add(object, "exit", exit_value(target));
 	json_add(object, "rssBytes", json_count_if(target->rss_bytes, target->rss_bytes));
+	return object;
+}
+
+static cJSON *recording_value(const struct recording_summary *recording)
+{
+	cJSON *object = json_object();
+
+	json_add(object, "folder", json_text(recording->folder));
+	json_add(object, "host", json_text(recording->host));
+	json_add_pid(object, recording->pid);
+	json_add(object, "startMs", json_ms(recording->start_ns));
+	json_add(object, "durationMs", json_ms(recording->end_ns - recording->start_ns));
+	return object;
+}
+
+static cJSON *service_value(const struct service_summary *service)
+{
+	cJSON *object = json_object();
+
+	json_add(object, "name", json_text(service->name));
+	json_add(object, "coveredMs", json_ms(service->covered_ns));
+	json_add(object, "recordings",
+		 json_array_of(recording, &service->recordings, recording_value(recording)));
 	return object;
 }
 
@@ -186,9 +209,9 @@ static cJSON *cpu_value(const struct cpu_usage *usage)
 
 	json_add(object, "source", json_text(source_names[usage->source]));
 	if (usage->pid)
-		json_add(object, "pid", json_count((uint64_t)usage->pid));
+		json_add_pid(object, usage->pid);
 	if (usage->tid)
-		json_add(object, "tid", json_count((uint64_t)usage->tid));
+		json_add_tid(object, usage->tid);
 	if (usage->name)
 		json_add(object, "name", json_text(usage->name));
 	if (usage->usage_known) {
@@ -278,7 +301,7 @@ static cJSON *json_resonance(const struct resonance *resonance)
 	const struct follower_kind *follower = &follower_kinds[resonance->follower];
 	cJSON *object = json_object();
 
-	json_add(object, "pid", json_count((uint64_t)resonance->pid));
+	json_add_pid(object, resonance->pid);
 	json_add(object, "leader", json_text(leader_kinds[resonance->leader].name));
 	json_add(object, "follower", json_text(follower->name));
 	json_add(object, "followerSource", json_text(source_names[follower->source]));
@@ -305,6 +328,8 @@ static void put_members(struct json_writer *writer, const struct report *report)
 	json_member(writer, "thresholdMs", json_ms(report->threshold_ns));
 	json_member(writer, "resolutionMs", json_ms(report->resolution_ns));
 	json_member(writer, "host", json_text(report->host));
+	if (report->service.name)
+		json_member(writer, "service", service_value(&report->service));
 	json_put_list(writer, "targets", target, &report->targets, target_value(target));
 	json_member(writer, "window", window_value(report));
 	json_put_list(writer, "stalls", stall, &report->stalls, stall_value(report, stall));

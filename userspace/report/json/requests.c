@@ -164,8 +164,8 @@ static cJSON *call_summary_value(const struct call_summary *calls)
 
 	json_add(object, "replyBytes", json_count(calls->reply_bytes));
 	json_add(object, "maxMs", json_ms(calls->longest_ns));
-	json_add(object, "pid", json_count((uint64_t)calls->pid));
-	json_add(object, "tid", json_count((uint64_t)calls->tid));
+	json_add_pid(object, calls->pid);
+	json_add_tid(object, calls->tid);
 	return object;
 }
 
@@ -180,8 +180,8 @@ static cJSON *request_value(const struct kept_request *request)
 	json_add_status(object, "status", request->status);
 	json_add(object, "outcome", json_text(request_outcome_names[request->outcome]));
 	json_add(object, "failed", cJSON_CreateBool(request->failed));
-	json_add(object, "pid", json_count((uint64_t)request->pid));
-	json_add(object, "tid", json_count((uint64_t)request->tid));
+	json_add_pid(object, request->pid);
+	json_add_tid(object, request->tid);
 	json_add(object, "tls", cJSON_CreateBool(request->is_tls));
 	json_add(object, "startMs", json_ms(request->start_ns));
 	json_add(object, "durationMs", json_ms(request->duration_ns));

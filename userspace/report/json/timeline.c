@@ -16,8 +16,8 @@ static cJSON *lane_value(const struct lanes *lanes, const struct resource_lane *
 	json_add(object, "unit", json_text(lane_kinds[lane->metric].unit));
 	json_add(object, "source", json_text(lane_source_name(lane)));
 	json_add(object, "owner", json_own_text(lane_owner_name(lane)));
-	json_add(object, "pid", json_count((uint64_t)lane->owner.pid));
-	json_add(object, "tid", json_count((uint64_t)lane->owner.tid));
+	json_add_pid(object, lane->owner.pid);
+	json_add_tid(object, lane->owner.tid);
 	values = json_add(object, "values", json_array());
 	for (size_t i = 0; i < lane->steps.cnt; i++) {
 		double value = lanes_value(lanes, lane, i);

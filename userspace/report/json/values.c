@@ -87,10 +87,22 @@ cJSON *json_own_text(char *text)
 	return value;
 }
 
+void json_add_pid(cJSON *object, pid_t pid)
+{
+	json_add(object, "pid", json_count((uint64_t)real_id(pid)));
+	if (id_reuse_cnt(pid))
+		json_add(object, "pidReuse", json_count(id_reuse_cnt(pid)));
+}
+
+void json_add_tid(cJSON *object, pid_t tid)
+{
+	json_add(object, "tid", json_count((uint64_t)real_id(tid)));
+}
+
 void json_add_loop(cJSON *object, const struct loop_id *loop)
 {
-	json_add(object, "pid", json_count((uint64_t)loop->pid));
-	json_add(object, "tid", json_count((uint64_t)loop->tid));
+	json_add_pid(object, loop->pid);
+	json_add_tid(object, loop->tid);
 	json_add(object, "role", json_text(loop->role == LOOP_WORKER ? "worker" : "main"));
 }
 

@@ -39,6 +39,9 @@ cJSON *json_text(const char *text);
 /* Frees `text`. */
 cJSON *json_own_text(char *text);
 
+/* `pid`, and `pidReuse` if it is not the report's first process with that pid. */
+void json_add_pid(cJSON *object, pid_t pid);
+void json_add_tid(cJSON *object, pid_t tid);
 void json_add_loop(cJSON *object, const struct loop_id *loop);
 /* What every line of --watch starts with. */
 cJSON *json_watch_object(const char *type, const struct wall_anchor *anchor, uint64_t start_ns);

@@ -116,8 +116,9 @@ static void put_loop_row(struct page *page, const struct loop_summary *loop)
 			      format_bytes((uint64_t)loop->allocation_bytes_per_s)),
 	};
 	struct figure name = loop->id.role == LOOP_WORKER
-				     ? format_figure("%d/%d", loop->id.pid, loop->id.tid)
-				     : format_figure("%d", loop->id.pid);
+				     ? format_figure("%s/%d", format_pid(loop->id.pid).text,
+						     real_id(loop->id.tid))
+				     : format_pid(loop->id.pid);
 
 	page_begin(page, TEXT_INDENT, TEXT_INDENT);
 	page_words(page, INK_PLAIN, "%-*s", LOOP_NAME_COLUMNS, name.text);
@@ -201,9 +202,10 @@ static void put_cpu_row(struct page *page, const struct report *report,
 	if (usage->source == SOURCE_CGROUP)
 		put_cgroup(page, usage);
 	else if (usage->source == SOURCE_THREAD && has_several_loops(report))
-		page_words(page, INK_FAINT, "  thread %d of pid %d", usage->tid, usage->pid);
+		page_words(page, INK_FAINT, "  thread %d of pid %s", real_id(usage->tid),
+			   format_pid(usage->pid).text);
 	else if (usage->source == SOURCE_PROCESS && report->targets.cnt > 1)
-		page_words(page, INK_FAINT, "  pid %d", usage->pid);
+		page_words(page, INK_FAINT, "  pid %s", format_pid(usage->pid).text);
 	page_end(page);
 }
 

@@ -118,7 +118,7 @@ static void put_census(struct page *page, const struct report *report,
 	struct wall_anchor anchor = view_anchor(report);
 
 	text_heading(page, "Heap census",
-		     format_figure("of thread %d, at %s", census->tid,
+		     format_figure("of thread %d, at %s", real_id(census->tid),
 				   format_time_of_day(view_wall_ns(&anchor, census->time_ns)).text)
 			     .text);
 	text_census(page, census, leak_site_of(&report->memory.allocations, census));

@@ -256,6 +256,7 @@ static void put_report(FILE *out, const struct text_style *style, const struct r
 	put_entries(&page, &advisories, FULL_ADVISORIES_MAX);
 	if (lists_stalls)
 		text_worst_stalls(&page, report);
+	text_recordings(&page, report);
 	text_requests(&page, report);
 	text_resonances(&page, report);
 	text_inspection(&page, report);

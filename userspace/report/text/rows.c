@@ -29,9 +29,10 @@ void text_put_loop(struct page *page, const struct loop_id *loop)
 {
 	page_words(page, INK_PLAIN, " ");
 	if (loop->role == LOOP_WORKER)
-		page_unit(page, INK_PLAIN, "[pid %d, worker %d]", loop->pid, loop->tid);
+		page_unit(page, INK_PLAIN, "[pid %s, worker %d]", format_pid(loop->pid).text,
+			  real_id(loop->tid));
 	else
-		page_unit(page, INK_PLAIN, "[pid %d]", loop->pid);
+		page_unit(page, INK_PLAIN, "[pid %s]", format_pid(loop->pid).text);
 }
 
 void text_put_location(struct page *page, const struct frame *frame)

@@ -48,6 +48,7 @@ void text_summary(struct page *page, const struct report *report);
 void text_inspection(struct page *page, const struct report *report);
 void text_own_pauses(struct page *page, const struct report *report);
 void text_worst_stalls(struct page *page, const struct report *report);
+void text_recordings(struct page *page, const struct report *report);
 void text_loops(struct page *page, const struct report *report);
 void text_memory(struct page *page, const struct report *report);
 void text_cpu(struct page *page, const struct report *report);

@@ -67,11 +67,13 @@ static void put_header(struct page *page, const struct report *report)
 {
 	page_begin(page, 0, TEXT_INDENT);
 	page_words(page, INK_STRONG, "loopscope  ");
+	if (report->service.name)
+		page_words(page, INK_PLAIN, "%s, ", report->service.name);
 	put_targets(page, report);
 	if (has_several_loops(report))
 		page_words(page, INK_PLAIN, ", %s",
 			   format_counted(report->loops.cnt + report->omitted.loops, "loop").text);
-	page_words(page, INK_PLAIN, ", %s with %s", format_duration(report->duration_ns).text,
+	page_words(page, INK_PLAIN, ", %s with %s", format_duration(report_covered_ns(report)).text,
 		   report->engine);
 	page_end(page);
 }

@@ -99,8 +99,9 @@ static void put_request(struct page *page, const struct report *report,
 	size_t stall_cnt = 0;
 
 	text_begin_request(page, 0, request);
-	page_words(page, INK_FAINT, "  %s  pid %d  ",
-		   format_iso_time(view_wall_ns(&anchor, request->start_ns)).text, request->pid);
+	page_words(page, INK_FAINT, "  %s  pid %s  ",
+		   format_iso_time(view_wall_ns(&anchor, request->start_ns)).text,
+		   format_pid(request->pid).text);
 	page_unit(page, INK_CODE, "%s", request->label.trace_id);
 	page_end(page);
 	page_unit(page, INK_STRONG, "%s", sentence);
@@ -134,4 +135,5 @@ void text_trace(FILE *out, const struct text_style *style, const struct report *
 		put_request(&page, report, &requests->items[i]);
 	}
 	text_more_row(&page, 0, requests->cnt - cnt);
+	text_recordings(&page, report);
 }

@@ -397,5 +397,5 @@ char *wording_no_stall(const struct report *report)
 {
 	return must_format("No stall of %s or more in %s",
 			   format_duration(report->threshold_ns).text,
-			   format_duration(report->duration_ns).text);
+			   format_duration(report_covered_ns(report)).text);
 }

@@ -48,7 +48,7 @@ static char *fill_row(const struct finding *finding, bool is_headline)
 				      cause_wordings[finding->blame.cause]->noun);
 }
 
-char *wording_finding_size(const struct finding *finding)
+static char *word_size(const struct finding *finding)
 {
 	struct figure stalls = format_counted(finding->stall_cnt, "stall");
 	struct figure delays = format_counted(finding->wake_delay_cnt, "wake delay");
@@ -70,6 +70,15 @@ char *wording_finding_size(const struct finding *finding)
 	return must_format("%s%s%s, %s%s in total, worst %s%s", first, both ? " and " : "",
 			   both ? delays.text : "", bound, format_duration(finding->total_ns).text,
 			   bound, format_duration(finding->worst_ns).text);
+}
+
+char *wording_finding_size(const struct finding *finding)
+{
+	char *text = word_size(finding);
+
+	if (finding->process_cnt > 1)
+		format_append(&text, ", in %s processes", format_count(finding->process_cnt).text);
+	return text;
 }
 
 char *wording_finding_headline(const struct finding *finding)

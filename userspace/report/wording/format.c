@@ -147,6 +147,12 @@ struct figure format_iso_time(uint64_t wall_ns)
 	return format_figure("%s.%03" PRIu64 "Z", date, wall_ns % NS_PER_S / NS_PER_MS);
 }
 
+struct figure format_pid(pid_t pid)
+{
+	return id_reuse_cnt(pid) ? format_figure("%d#%u", real_id(pid), id_reuse_cnt(pid) + 1)
+				 : format_figure("%d", pid);
+}
+
 struct figure format_signal(uint32_t signal)
 {
 	const char *name = signal < NSIG ? sigabbrev_np((int)signal) : NULL;

@@ -18,6 +18,8 @@ struct figure format_percent(double percent);
 struct figure format_count(uint64_t cnt);
 /* "1 stall", "1,200 stalls" */
 struct figure format_counted(uint64_t cnt, const char *noun);
+/* "4242", or "4242#2" for the second process of a report that had this pid */
+struct figure format_pid(pid_t pid);
 /* "SIGABRT" */
 struct figure format_signal(uint32_t signal);
 /* "503", "14 UNAVAILABLE" */

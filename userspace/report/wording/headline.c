@@ -96,7 +96,7 @@ static void put_stuck(char **out, const struct report *report, const struct stal
 		      const struct stall_totals *totals)
 {
 	if (has_several_loops(report))
-		format_append(out, "The main loop of pid %d", stuck->loop.pid);
+		format_append(out, "The main loop of pid %s", format_pid(stuck->loop.pid).text);
 	else
 		format_append(out, "The loop");
 	format_append(out, " has been blocked for %s%s.",
@@ -175,7 +175,7 @@ static void put_exit(char **out, const struct report *report)
 		return;
 	array_for_each(target, &report->targets)
 		cnt += target_fate(target) == target_fate(first);
-	format_append(out, "Process %d ", first->pid);
+	format_append(out, "Process %s ", format_pid(first->pid).text);
 	if (target_fate(first) == FATE_CRASHED)
 		format_append(out, "was killed by %s", format_signal(first->exit.number).text);
 	else if (target_fate(first) == FATE_FAILED)

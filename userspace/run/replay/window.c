@@ -224,18 +224,43 @@ static int choose(const struct recording *recording, const struct replay_options
 				 : choose_range(recording, options, out, d);
 }
 
+static void open_outer_edges(const struct recording *recording, struct replay_window *out)
+{
+	out->asked_from_ns = out->from_ns;
+	out->asked_to_ns = out->to_ns;
+	if (out->trace_id[0])
+		return;
+	if (out->from_ns <= recording->shards.items[0].shard.header.start_ns)
+		out->from_ns = 0;
+	if (out->to_ns >= last_shard(recording)->end_ns)
+		out->to_ns = UINT64_MAX;
+}
+
 int window_choose(const struct recording *recording, const struct replay_options *options,
 		  struct replay_window *out, struct diag *d)
 {
 	int err = choose(recording, options, out, d);
 
-	out->asked_from_ns = out->from_ns;
-	out->asked_to_ns = out->to_ns;
-	if (options->trace_id)
-		return err;
-	if (out->from_ns <= recording->shards.items[0].shard.header.start_ns)
-		out->from_ns = 0;
-	if (out->to_ns >= last_shard(recording)->end_ns)
-		out->to_ns = UINT64_MAX;
+	open_outer_edges(recording, out);
 	return err;
+}
+
+struct replay_window window_between(const struct recording *recording, uint64_t from_ns,
+				    uint64_t to_ns, pid_t tid)
+{
+	struct replay_window window = { from_ns, to_ns, .tid = tid };
+
+	take_in_whole_stalls(recording, &window);
+	open_outer_edges(recording, &window);
+	return window;
+}
+
+uint64_t window_sz(const struct recording *recording, const struct replay_window *window)
+{
+	uint64_t sz = 0;
+
+	array_for_each(entry, &recording->shards)
+		if (window_touches(window, entry))
+			sz += entry->shard.file_sz;
+	return sz;
 }

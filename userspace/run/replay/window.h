@@ -22,6 +22,11 @@ struct replay_window {
 
 int window_choose(const struct recording *recording, const struct replay_options *options,
 		  struct replay_window *out, struct diag *d);
+/* The same for edges that are known, on the recording's clock. */
+struct replay_window window_between(const struct recording *recording, uint64_t from_ns,
+				    uint64_t to_ns, pid_t tid);
+/* The bytes of the shards that it touches. */
+uint64_t window_sz(const struct recording *recording, const struct replay_window *window);
 /* The part of window_choose() for a trace id, in any letter case or as a traceparent header. */
 int trace_lookup(const struct recording *recording, const char *id, struct replay_window *out,
 		 struct diag *d);

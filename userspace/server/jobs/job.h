@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
+#include "userspace/run/folders/folder.h"
 #include "userspace/run/replay.h"
-#include "userspace/server/library/folder.h"
 #include "userspace/server/listener.h"
 
 #define JOB_TRACE_ID_SZ 256

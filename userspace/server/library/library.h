@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "userspace/server/library/folder.h"
+#include "userspace/run/folders/folder.h"
 
 struct library_entry {
 	char path[FOLDER_PATH_SZ];

@@ -1,4 +1,4 @@
-#include "userspace/server/library/folder.h"
+#include "userspace/run/folders/folder.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,5 +1,5 @@
 /* Whose a recording is and when it was made, from a few small reads, however long it is. */
-#include "userspace/server/library/folder.h"
+#include "userspace/run/folders/folder.h"
 
 #include "core/text.h"
 #include "userspace/analysis/analysis.h"
@@ -37,6 +37,7 @@ static bool read_name(void *context, const struct stored_event *stored)
 		text_copy_valid(reader->label->host, LABEL_TEXT_SZ, event->run.host);
 	if (event->kind == EVENT_PROCESS && !reader->label->pid) {
 		reader->label->pid = event->pid;
+		reader->label->start_ticks = event->process_start_ticks;
 		text_copy_valid(reader->label->title, LABEL_TEXT_SZ, event->process.title);
 	}
 	if (event->kind == EVENT_PROCESS)

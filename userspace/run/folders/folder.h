@@ -1,4 +1,4 @@
-/* The served folder. Nothing here follows a symlink or "..", so nothing leads out of it. */
+/* A folder of recordings. Nothing here follows a symlink or "..", so nothing leads out of it. */
 #pragma once
 
 #include "userspace/recording/recording.h"
@@ -49,6 +49,7 @@ struct recording_label {
 	char services[LABEL_SERVICES_MAX][LABEL_TEXT_SZ]; /* of the processes at its start */
 	size_t service_cnt;
 	pid_t pid; /* of the first of them */
+	uint64_t start_ticks; /* of that process */
 	char title[LABEL_TEXT_SZ];
 	uint64_t id, first_sequence, last_sequence; /* which tell a copy */
 	uint64_t start_wall_ns, end_wall_ns;
