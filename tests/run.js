@@ -8,6 +8,7 @@
 const { spawn } = require('node:child_process');
 const { once } = require('node:events');
 const os = require('node:os');
+const path = require('node:path');
 const { text } = require('node:stream/consumers');
 const { pipeline } = require('node:stream/promises');
 const { run } = require('node:test');
@@ -20,6 +21,7 @@ const FAILURE_LENGTH = 400;
 
 const counts = { tests: 0, suites: 0, pass: 0, fail: 0, cancelled: 0, skipped: 0, todo: 0 };
 const failures = [];
+const msByFile = new Map();
 
 /** With the start of its error, since the end of a long log may be all that is read. */
 function describeFailure({ name, details: { error } }) {
@@ -33,13 +35,17 @@ async function* takeCounts(events) {
     const { type, data } = event;
     const [name, count] = type === 'test:diagnostic' && data.nesting === 0 ? data.message.split(' ') : [];
     if (type === 'test:fail') failures.push(describeFailure(data));
+    if (data.details && data.nesting === 0) msByFile.set(data.file, (msByFile.get(data.file) ?? 0) + data.details.duration_ms);
     if (Object.hasOwn(counts, name)) counts[name] += Number(count);
     else yield event;
   }
 }
 
-function runFiles(files, concurrency) {
-  return pipeline(run({ files, concurrency }), takeCounts, new spec(), process.stdout, { end: false });
+async function runFiles(files, concurrency) {
+  await pipeline(run({ files, concurrency }), takeCounts, new spec(), process.stdout, { end: false });
+  const times = [...msByFile].sort(([, a], [, b]) => b - a).map(([file, ms]) => `${path.basename(file ?? '', '.test.js')} ${Math.round(ms / 1000)}`);
+  console.log(`These files ended at ${Math.round(process.uptime())} s. Their seconds: ${times.join(', ')}`);
+  msByFile.clear();
 }
 
 /** Gives the output. A make that fails counts as a failed test. */
