@@ -36,6 +36,9 @@ struct position {
 };
 
 /* Strings are valid UTF-8, and NULL where unknown; `name` is never NULL. */
+/* V8's name for the function that gives a class's fields their first values. */
+#define FIELD_INITIALIZER_NAME "<instance_members_initializer>"
+
 struct frame {
 	enum frame_kind kind;
 	enum frame_origin origin;

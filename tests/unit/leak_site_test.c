@@ -1,7 +1,9 @@
 /* The line that a headline names must have to do with its leak. */
 #include "core/clock.h"
 #include "tests/unit/support/unit.h"
+#include "userspace/analysis/memory/allocations.h"
 #include "userspace/analysis/memory/leak_site.h"
+#include "userspace/analysis/report.h"
 
 static const struct frame cache_page = { .origin = ORIGIN_APP, .name = "cachePage" };
 static const struct frame session = { .origin = ORIGIN_APP, .name = "Session" };
@@ -67,10 +69,35 @@ static void a_line_needs_a_tie_to_the_leak(void **state)
 	}
 }
 
+static void fields_are_allocated_by_the_new(void **state)
+{
+	static const struct frame initializer = { FRAME_JS, ORIGIN_APP,
+						  .name = FIELD_INITIALIZER_NAME };
+	static const struct frame constructor = { FRAME_JS, ORIGIN_APP, "Session",
+						  .is_constructor = true };
+	static const struct frame log_in = { FRAME_JS, ORIGIN_APP, .name = "logIn" };
+	const struct frame *const stack[] = { &initializer, &constructor, &log_in };
+	struct event sample = { .allocation = { .kind = ALLOCATION_OLD,
+						.bytes = MIB,
+						.stack = { stack, ARRAY_SIZE(stack) } } };
+	struct allocation_tally tally = { 0 };
+	struct allocation_report report = { 0 };
+
+	(void)state;
+	for (int i = 0; i < 10; i++)
+		allocation_tally_add(&tally, &sample);
+	allocation_tally_report(&tally, &(struct loop_id){ 0 }, &report);
+	assert_int_equal(report.sites.cnt, 1);
+	assert_ptr_equal(report.sites.items[0].frame, &log_in);
+	allocation_report_release(&report);
+	allocation_tally_release(&tally);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_line_needs_a_tie_to_the_leak),
+		cmocka_unit_test(fields_are_allocated_by_the_new),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -153,7 +153,7 @@ char *v8_shared_name(struct v8_isolate *isolate, const struct v8_shared *shared,
 	if (kind_of(memory->layout, shared) >= memory->layout->static_initializer_kind)
 		return must_strdup("<static_initializer>");
 	if (kind_of(memory->layout, shared) >= FIRST_CLASS_INITIALIZER_KIND)
-		return must_strdup("<instance_members_initializer>");
+		return must_strdup(FIELD_INITIALIZER_NAME);
 
 	char *name = v8_optional_text(memory, identity.name, NAME_MAX_CNT);
 

@@ -1,6 +1,7 @@
 #include "userspace/analysis/memory/allocations.h"
 
 #include "core/hash.h"
+#include "core/text.h"
 #include "userspace/analysis/report.h"
 
 /* Beyond this many stacks, a new one counts only for its line; beyond twice as many, for none. */
@@ -52,10 +53,25 @@ struct tallied_line {
 	struct allocation_site site;
 };
 
+/* The first values of an object's fields are allocated by the line with its `new`. */
+static const struct frame *creator_of(struct stack stack, const struct frame *initializer)
+{
+	size_t at = 0;
+
+	while (stack.frames[at++] != initializer)
+		;
+	while (at < stack.cnt &&
+	       (stack.frames[at]->is_constructor || stack.frames[at]->kind != FRAME_JS))
+		at++;
+	return stack_caller((struct stack){ stack.frames + at, stack.cnt - at }) ?: initializer;
+}
+
 static const struct frame *line_of(struct stack stack)
 {
 	const struct frame *caller = stack_caller(stack);
 
+	if (caller && text_equals(caller->name, FIELD_INITIALIZER_NAME))
+		return creator_of(stack, caller);
 	for (size_t i = 0; !caller && i < stack.cnt; i++)
 		if (stack.frames[i]->origin == ORIGIN_RUNTIME)
 			caller = stack.frames[i];

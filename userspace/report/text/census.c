@@ -93,7 +93,7 @@ static void put_holder(struct page *page, const struct heap_census *census, size
 /* Ends with NULL. */
 static void put_cells(struct page *page, enum ink ink, const char *const *cells)
 {
-	page_begin(page, 0, 0);
+	page_begin(page, 0, 2 * CELL_COLUMNS + 2);
 	for (; *cells; cells++)
 		page_cell(page, ink, CELL_COLUMNS, *cells);
 	page_words(page, INK_PLAIN, "  ");
