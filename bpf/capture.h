@@ -68,6 +68,7 @@ struct capture_subject {
 	__u64 isolate; /* 0: V8's memory is not read */
 	__u64 async_id_address; /* 0: unknown */
 	__u64 loop_time_address;
+	__u64 mutex_extra_sz; /* see bpf/libuv/abi.h */
 	__u64 gc_state_address, gc_counts_address; /* 0: unknown */
 	struct v8_offsets v8;
 };

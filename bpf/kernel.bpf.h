@@ -1,7 +1,6 @@
 /* The kernel's types, only the fields that are read, and what they say about a task. */
 #pragma once
 
-#include <asm/ptrace.h>
 #include <linux/bpf.h>
 #include <stdbool.h>
 
@@ -9,6 +8,7 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_tracing.h>
 
+#include "bpf/arch/registers.bpf.h"
 #include "bpf/records.h"
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -190,7 +190,7 @@ static __always_inline const struct pt_regs *user_registers_of(struct task_struc
 {
 	if (HAS_TASK_PT_REGS)
 		return (const struct pt_regs *)bpf_task_pt_regs(task);
-	return (const struct pt_regs *)(BPF_CORE_READ(task, stack) + KERNEL_STACK_SZ) - 1;
+	return BPF_CORE_READ(task, stack) + user_registers_offset(task);
 }
 
 static __always_inline __u64 kernel_word(const void *address)
@@ -209,7 +209,8 @@ static __always_inline __u64 kernel_address(const void *pointer)
 
 static __always_inline __s64 syscall_number_of(struct task_struct *task)
 {
-	return (__s64)kernel_word(&user_registers_of(task)->SYSCALL_NUMBER);
+	/* It has 32 bits on some machines. */
+	return (int)kernel_word(&user_registers_of(task)->SYSCALL_NUMBER);
 }
 
 static __always_inline int first_argument_of(struct task_struct *task)
@@ -229,20 +230,6 @@ static __always_inline const struct pt_regs *user_registers_at(struct task_struc
 
 	return BPF_CORE_READ(task, stack) +
 	       (kernel_address(user_registers_of(own)) - (__u64)BPF_CORE_READ(own, stack));
-}
-
-static __always_inline void read_user_state(const struct pt_regs *registers,
-					    struct cpu_registers *out, __s64 *syscall_number,
-					    __u64 arguments[3])
-{
-	struct pt_regs saved;
-
-	bpf_probe_read_kernel(&saved, sizeof(saved), registers);
-	*out = CPU_REGISTERS_OF(saved);
-	*syscall_number = (__s64)saved.SYSCALL_NUMBER;
-	arguments[0] = saved.SYSCALL_ARGUMENT_0;
-	arguments[1] = saved.SYSCALL_ARGUMENT_1;
-	arguments[2] = saved.SYSCALL_ARGUMENT_2;
 }
 
 /* An argument of a probed function. `number` is a digit, and counts from 0. */

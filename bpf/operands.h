@@ -135,8 +135,8 @@ WALK_FUNCTION int copy_pattern(const struct stack_walk *walk, struct capture *ca
 }
 
 /*
- * Compiled regex code keeps its subject in its first slot, or in the next if that has a marker.
- * Gives the word where such a frame has its regex, or 0.
+ * The frame of compiled regex code holds its subject, in one of two slots. Gives the word where
+ * such a frame has its regex, or 0.
  */
 WALK_FUNCTION __u64 read_regex_frame(const struct stack_walk *walk, const struct capture *capture,
 				     struct raw_size *subject_size)
@@ -146,10 +146,10 @@ WALK_FUNCTION __u64 read_regex_frame(const struct stack_walk *walk, const struct
 	if (fp < capture->registers.sp || fp >= capture->js_entry_fp)
 		return 0;
 
-	__u64 subject = read_word(walk, fp + FRAME_SLOT(context_or_marker));
+	__u64 subject = read_word(walk, fp + REGEX_FRAME_SUBJECT);
 
-	if (!is_heap_object(subject))
-		subject = read_word(walk, fp + FRAME_SLOT(function));
+	if (type_of(walk, subject) >= V8_FIRST_NON_STRING_TYPE)
+		subject = read_word(walk, fp + REGEX_FRAME_MARKED_SUBJECT);
 	*subject_size = size_of(walk, subject);
 	return subject_size->unit == RAW_CHARACTERS ? read_word(walk, fp + REGEX_FRAME_REGEX) : 0;
 }

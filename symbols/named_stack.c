@@ -1,6 +1,7 @@
 #include "symbols/named_stack.h"
 
 #include "core/text.h"
+#include "symbols/arch/abi.h"
 
 #define UNWOUND_MAX 48
 /* How far above the stack pointer a frameless builtin may have its return address. */
@@ -64,17 +65,29 @@ static void append_address(struct builder *builder, uint64_t pc, bool is_return_
 		append(builder, frame_unnamed(unnamed), RAW_INDEX_NONE);
 }
 
-static size_t first_interrupted_frame(const struct capture *capture)
+static size_t first_interrupted_frame(const struct builder *builder)
 {
+	static const char *const entries[] = { KERNEL_INTERRUPT_ENTRIES NULL };
+	const struct capture *capture = builder->capture;
+
 	for (size_t i = 0; i < capture->kernel_cnt; i++)
 		if (capture->kernel_pcs[i] == capture->interrupt_pc)
 			return i + 1;
-	return capture->interrupt_pc ? capture->kernel_cnt : 0;
+	if (!capture->interrupt_pc)
+		return 0;
+	for (const char *const *entry = entries; *entry; entry++)
+		for (size_t i = 0; i < capture->kernel_cnt; i++)
+			if (text_equals(
+				    namer_kernel(builder->tools->namer, capture->kernel_pcs[i] - 1)
+					    ->name,
+				    *entry))
+				return i + 1;
+	return capture->kernel_cnt;
 }
 
 static void append_kernel(struct builder *builder)
 {
-	size_t first = first_interrupted_frame(builder->capture);
+	size_t first = first_interrupted_frame(builder);
 
 	for (size_t i = first; i < builder->capture->kernel_cnt; i++) {
 		const struct frame *frame = namer_kernel(
@@ -107,33 +120,42 @@ static void append_js(struct builder *builder, size_t index, uint64_t pc, bool i
 static void append_raw(struct builder *builder, size_t index)
 {
 	const struct raw_frame *raw = &builder->capture->frames[index];
+	uint64_t pc = without_signature(raw->pc);
 
 	if (raw->kind == RAW_GAP) {
 		append(builder, frame_gap(), RAW_INDEX_NONE);
 		return;
 	}
 	/* A builtin's own symbol says more than its name in JavaScript. */
-	if (raw->pc && (raw->kind == RAW_NATIVE || raw->ids.script_id < 0))
-		append_address(builder, raw->pc, true);
+	if (pc && (raw->kind == RAW_NATIVE || raw->ids.script_id < 0))
+		append_address(builder, pc, true);
 	if (raw->kind == RAW_JS)
-		append_js(builder, index, raw->pc, true);
+		append_js(builder, index, pc, true);
+}
+
+static bool returns_into_top_frame(const struct builder *builder, uint64_t word)
+{
+	const struct module *module = NULL;
+	uint64_t address;
+
+	return modules_known_code(builder->tools->modules, word, &module, &address) && !module &&
+	       v8_reader_code_belongs_to(builder->tools->reader, word,
+					 &builder->capture->frames[0].ids);
 }
 
 /* The top frame's return address, where the code that runs has no frame of its own (yet). */
 static uint64_t find_return_into_top_frame(const struct builder *builder)
 {
 	const struct capture *capture = builder->capture;
+	uint64_t link = without_signature(LINK_REGISTER_OF(&capture->registers));
 
+	if (HAS_LINK_REGISTER)
+		return returns_into_top_frame(builder, link) ? link : 0;
 	for (uint64_t slot = 0; slot < RETURN_SLOT_MAX; slot++) {
 		uint64_t word = capture_word(capture, &capture->inner,
 					     capture->registers.sp + slot * sizeof(word));
-		const struct module *module = NULL;
-		uint64_t address;
 
-		if (modules_known_code(builder->tools->modules, word, &module, &address) &&
-		    !module &&
-		    v8_reader_code_belongs_to(builder->tools->reader, word,
-					      &capture->frames[0].ids))
+		if (returns_into_top_frame(builder, word))
 			return word;
 	}
 	return 0;

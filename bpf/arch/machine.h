@@ -5,7 +5,12 @@
  */
 #pragma once
 
+#if defined(__aarch64__) || defined(__TARGET_ARCH_arm64)
+#define MACHINE_IS_ARM64
+#include "bpf/arch/arm64/machine.h"
+#else
 #include "bpf/arch/x86_64/machine.h"
+#endif
 
 #define WORD_SZ sizeof(uint64_t)
 /* The distance from a frame pointer to a member of struct frame_words. */

@@ -13,6 +13,7 @@
 #define LOOP_WATCHERS 104 /* by descriptor, NULL for one that it does not poll */
 #define LOOP_WATCHER_CNT 112 /* the item after them is set while I/O callbacks run */
 #define LOOP_LAST_FINISHED 128 /* the last of its finished work */
+/* A mutex comes before these. Add the loop's `mutex_extra_sz`, by which that exceeds 40 bytes. */
 #define LOOP_WORK_HANDLE 176 /* the handle by which the pool wakes it */
 #define LOOP_CHECK_HANDLES 400
 #define LOOP_TIMER_COUNTER 536 /* how often a timer has been started */

@@ -15,7 +15,8 @@
 
 static __always_inline __u64 loop_address_of(const struct thread_slot *slot)
 {
-	return slot->settings.subject.loop_time_address - LOOP_TIME;
+	return slot->settings.subject.loop_time_address - LOOP_TIME -
+	       slot->settings.subject.mutex_extra_sz;
 }
 
 static __always_inline struct socket_news_record news_of(const struct thread_slot *slot,

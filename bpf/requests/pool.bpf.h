@@ -112,11 +112,16 @@ UPROBE("?uprobe", on_job_queued)
 /* On uv_async_send(), which the pool calls while it holds the list of finished work. */
 UPROBE("?uprobe", on_work_ran)
 {
-	__u64 handle = probed_argument(registers, 0), loop = handle - LOOP_WORK_HANDLE;
+	__u64 handle = probed_argument(registers, 0);
 	__u64 ids = bpf_get_current_pid_tgid();
 	struct thread_slot *slot = slot_of(ids >> 32);
 
-	if (!slot || user_word(handle + HANDLE_LOOP) != loop)
+	if (!slot)
+		return 0;
+
+	__u64 loop = handle - LOOP_WORK_HANDLE - slot->settings.subject.mutex_extra_sz;
+
+	if (user_word(handle + HANDLE_LOOP) != loop)
 		return 0;
 
 	struct work_ran_record record = { header_for(slot, RECORD_WORK_RAN, bpf_ktime_get_ns()),

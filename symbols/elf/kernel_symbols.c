@@ -15,7 +15,7 @@
 #define NAME_ENDS ". \t\r\n"
 
 struct kernel_function {
-	uint32_t start; /* from KERNEL_TEXT_BASE */
+	kernel_text_offset start; /* from KERNEL_TEXT_BASE */
 	uint32_t name_offset;
 };
 
@@ -76,7 +76,7 @@ static void add_line(struct kernel_symbols *symbols, const char *line)
 	    name_sz >= NAMES_MAX_SZ - symbols->names_sz)
 		return;
 	*array_push(&symbols->functions) =
-		(struct kernel_function){ (uint32_t)(address - KERNEL_TEXT_BASE),
+		(struct kernel_function){ (kernel_text_offset)(address - KERNEL_TEXT_BASE),
 					  (uint32_t)symbols->names_sz };
 	memcpy(symbols->names + symbols->names_sz, name, name_sz);
 	symbols->names_sz += name_sz;

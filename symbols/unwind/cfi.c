@@ -17,11 +17,13 @@
 #include "symbols/unwind/stack_copy.h"
 
 #define TABLE_ADDRESS (UINT64_C(1) << 48)
+#define SHOWN_SZ (UINT64_C(1) << 32) /* the table, and then zeroes where the function is shown */
 #define SITE_CNT 16381
 
 /* Far apart, so that a result shows what it was derived from. */
 #define PROBE_SP (UINT64_C(1) << 32)
 #define PROBE_FP (UINT64_C(2) << 32)
+#define PROBE_LINK (UINT64_C(4) << 32)
 #define PROBE_CONTENT (UINT64_C(8) << 32) /* a word of the stack holds this plus its address */
 
 /* Exported for remote unwinders such as perf, but declared in no installed header. */
@@ -53,9 +55,11 @@ static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t 
 	(void)space;
 	if (write)
 		return -UNW_EINVAL;
-	if (offset < function->table_sz) {
+	if (offset < SHOWN_SZ) {
 		*value = 0;
-		memcpy(value, function->table + offset, MIN(WORD_SZ, function->table_sz - offset));
+		if (offset < function->table_sz)
+			memcpy(value, function->table + offset,
+			       MIN(WORD_SZ, function->table_sz - offset));
 	} else if (!evaluation->input) {
 		*value = PROBE_CONTENT + address;
 	} else if (!stack_copy_word(evaluation->input, address, value)) {
@@ -153,22 +157,33 @@ static enum cfi_rule probe_rule(struct cfi *cfi, struct cfi_site *site)
 {
 	struct evaluation probe = { .cfi = cfi, .registers = { .sp = PROBE_SP, .fp = PROBE_FP } };
 	struct cpu_registers caller = { 0 };
+
+	SET_LINK_REGISTER(&probe.registers, PROBE_LINK);
+
 	int result = evaluate(&probe, site, &caller);
 
-	if (!result)
-		return CFI_OUTERMOST;
-	if (result < 0 || caller.pc != PROBE_CONTENT + caller.sp - RETURN_ADDRESS_DEPTH)
-		return CFI_COMPLEX;
-	if (caller.sp == PROBE_FP + FRAME_RECORD_SZ && caller.fp == PROBE_CONTENT + PROBE_FP)
-		return CFI_FRAME_POINTER;
+	if (result <= 0)
+		return result ? CFI_COMPLEX : CFI_OUTERMOST;
 
 	uint64_t frame_sz = caller.sp - PROBE_SP;
-	uint64_t depth = caller.fp == PROBE_FP ? 0 : PROBE_CONTENT + caller.sp - caller.fp;
+	uint64_t fp_depth = caller.fp == PROBE_FP ? 0 : PROBE_CONTENT + caller.sp - caller.fp;
+	uint64_t return_depth = caller.pc == PROBE_LINK ? 0 : PROBE_CONTENT + caller.sp - caller.pc;
+	bool saves_record = return_depth && fp_depth == return_depth + FRAME_SLOT(return_address);
 
-	if (frame_sz > FRAME_MAX_SZ || depth > FRAME_MAX_SZ)
+	if (fp_depth > FRAME_MAX_SZ || return_depth > FRAME_MAX_SZ ||
+	    (!return_depth && caller.pc != PROBE_LINK))
+		return CFI_COMPLEX;
+	if (saves_record && caller.sp == PROBE_FP + fp_depth) {
+		site->record_depth = (uint32_t)fp_depth;
+		return CFI_FRAME_POINTER;
+	}
+	if (frame_sz > FRAME_MAX_SZ)
 		return CFI_COMPLEX;
 	site->frame_sz = (uint32_t)frame_sz;
-	site->saved_fp_depth = (uint32_t)depth;
+	site->saved_fp_depth = (uint32_t)fp_depth;
+	site->return_depth = (uint32_t)return_depth;
+	if (saves_record && !RECORD_IS_TOP_OF_FRAME)
+		site->record_depth = (uint32_t)fp_depth;
 	return CFI_FIXED_SIZE;
 }
 

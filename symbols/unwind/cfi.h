@@ -6,7 +6,7 @@
 enum cfi_rule {
 	CFI_NONE, /* generated code, V8's builtins, musl */
 	CFI_FRAME_POINTER,
-	CFI_FIXED_SIZE, /* the return address is a fixed distance above the stack pointer */
+	CFI_FIXED_SIZE, /* the caller's stack pointer is a fixed distance above this one */
 	CFI_COMPLEX, /* needs cfi_step() */
 	CFI_OUTERMOST,
 };
@@ -19,6 +19,9 @@ struct cfi_site {
 	enum cfi_rule rule;
 	uint32_t frame_sz; /* CFI_FIXED_SIZE: from the stack pointer to the caller's */
 	uint32_t saved_fp_depth; /* likewise: how far below the caller's; 0 if fp is untouched */
+	uint32_t return_depth; /* the same of the return address; 0: it is in the link register */
+	uint32_t record_depth; /* the same of the frame record that fp points at; 0 if there is none
+				*/
 	bool ends_call; /* it is the last byte of a call instruction */
 	uint64_t call_target; /* of that call; 0 if it is indirect */
 };
@@ -49,6 +52,7 @@ struct chain_search {
 struct chain_start {
 	uint64_t fp;
 	bool is_owners; /* else frames lie between the owner and it */
+	uint64_t callee_pc; /* within the function whose record it is; 0 if that is not known */
 };
 
 /* False if nothing there is a live chain beyond reasonable doubt. */

@@ -8,8 +8,10 @@
 
 #include <string.h>
 
-#define REGISTER_CNT 17
-#define RETURN_COLUMN 16
+#include "symbols/arch/abi.h"
+
+/* An operation of an expression can name only so many. */
+#define OPERATION_REGISTER_CNT (DWARF_REGISTER_CNT < 32 ? DWARF_REGISTER_CNT : 32)
 #define REMEMBERED_MAX 32
 #define COMMON_MAX_SZ 128
 #define SEARCH_CHUNK_CNT 1024
@@ -21,6 +23,7 @@
 #define ENCODING_FROM_HEADER_INT32 0x3b
 
 enum {
+	CFA_NOP = 0,
 	CFA_REMEMBER_STATE = 0x0a,
 	CFA_RESTORE_STATE = 0x0b,
 	CFA_DEF_CFA = 0x0c,
@@ -32,30 +35,30 @@ enum {
 	OP_BREG0 = 0x70,
 };
 
-/* Operands: a count of bytes, an LEB128 Number, a Register, or an Expression. */
-static const char *const rule_operands[CFA_ADVANCE_LOC] = {
-	[0x00] = "", /* nop */
-	[0x02] = "1", /* advance_loc1 */
-	[0x03] = "2", /* advance_loc2 */
-	[0x04] = "4", /* advance_loc4 */
-	[0x05] = "RN", /* offset_extended */
-	[0x06] = "R", /* restore_extended */
-	[0x07] = "R", /* undefined */
-	[0x08] = "R", /* same_value */
-	[0x09] = "RR", /* register */
-	[0x0a] = "", /* remember_state */
-	[0x0b] = "", /* restore_state */
-	[0x0c] = "RN", /* def_cfa */
-	[0x0d] = "R", /* def_cfa_register */
-	[0x0e] = "N", /* def_cfa_offset */
-	[0x0f] = "E", /* def_cfa_expression */
-	[0x10] = "RE", /* expression */
-	[0x11] = "RN", /* offset_extended_sf */
-	[0x12] = "RN", /* def_cfa_sf */
-	[0x13] = "N", /* def_cfa_offset_sf */
-	[0x16] = "RE", /* val_expression */
-	[0x2e] = "N", /* GNU_args_size */
-};
+/* Operands: a count of bytes, an LEB128 Number, a Register, or an Expression. S: see check_rules().
+ */
+static const char *const rule_operands[CFA_ADVANCE_LOC] = { [0x00] = "", /* nop */
+							    [0x02] = "1", /* advance_loc1 */
+							    [0x03] = "2", /* advance_loc2 */
+							    [0x04] = "4", /* advance_loc4 */
+							    [0x05] = "RN", /* offset_extended */
+							    [0x06] = "R", /* restore_extended */
+							    [0x07] = "R", /* undefined */
+							    [0x08] = "R", /* same_value */
+							    [0x09] = "RR", /* register */
+							    [0x0a] = "", /* remember_state */
+							    [0x0b] = "", /* restore_state */
+							    [0x0c] = "RN", /* def_cfa */
+							    [0x0d] = "R", /* def_cfa_register */
+							    [0x0e] = "N", /* def_cfa_offset */
+							    [0x0f] = "E", /* def_cfa_expression */
+							    [0x10] = "RE", /* expression */
+							    [0x11] = "RN", /* offset_extended_sf */
+							    [0x12] = "RN", /* def_cfa_sf */
+							    [0x13] = "N", /* def_cfa_offset_sf */
+							    [0x16] = "RE", /* val_expression */
+							    [0x2e] = "N", /* GNU_args_size */
+							    DWARF_SIGNING_RULE };
 
 static const struct {
 	uint8_t first, last;
@@ -74,19 +77,19 @@ static const struct {
 	{ 0x23, 0x23, "N" }, /* plus_uconst */
 	{ 0x24, 0x27, "" }, /* shifts, xor */
 	{ 0x29, 0x2e, "" }, /* comparisons */
-	{ OP_LIT0, OP_REG0 + REGISTER_CNT - 1, "" },
-	{ OP_BREG0, OP_BREG0 + REGISTER_CNT - 1, "N" },
+	{ OP_LIT0, OP_REG0 + OPERATION_REGISTER_CNT - 1, "" },
+	{ OP_BREG0, OP_BREG0 + OPERATION_REGISTER_CNT - 1, "N" },
 };
 
 /* Reading past the end sets `failed`, and gives zeroes. */
 struct eh_scan {
-	const uint8_t *at, *end;
+	uint8_t *at, *end;
 	bool failed;
 };
 
 static struct eh_scan take(struct eh_scan *scan, uint64_t sz)
 {
-	const uint8_t *start = scan->at;
+	uint8_t *start = scan->at;
 
 	scan->failed |= sz > (uint64_t)(scan->end - scan->at);
 	scan->at = scan->failed ? scan->end : scan->at + sz;
@@ -130,7 +133,7 @@ static void check_plain_operand(struct eh_scan *scan, char kind)
 {
 	if (kind != 'R' && kind != 'N')
 		take(scan, (uint64_t)(kind - '0'));
-	else if (take_number(scan) >= REGISTER_CNT && kind == 'R')
+	else if (take_number(scan) >= DWARF_REGISTER_CNT && kind == 'R')
 		scan->failed = true;
 }
 
@@ -158,7 +161,8 @@ static const char *operands_of(uint64_t code)
 	return code >= CFA_OFFSET && code < CFA_RESTORE ? "N" : "";
 }
 
-static bool are_safe_rules(struct eh_scan scan)
+/* Also blanks the rules on Signing, which libunwind 1.6 refuses. Signatures are removed anyway. */
+static bool check_rules(struct eh_scan scan)
 {
 	int remembered_cnt = 0;
 
@@ -170,7 +174,9 @@ static bool are_safe_rules(struct eh_scan scan)
 		if (!operand || remembered_cnt < 0 || remembered_cnt > REMEMBERED_MAX)
 			return false;
 		for (; *operand; operand++) {
-			if (*operand != 'E')
+			if (*operand == 'S')
+				scan.at[-1] = CFA_NOP;
+			else if (*operand != 'E')
 				check_plain_operand(&scan, *operand);
 			else if (!is_safe_expression(take(&scan, take_number(&scan))))
 				return false;
@@ -260,7 +266,7 @@ static bool parse_common(struct eh_scan scan, struct common *out)
 	take_number(&scan);
 	take_number(&scan);
 	out->alignments.end = scan.at;
-	if (take_fixed(&scan, 1) != RETURN_COLUMN || id || (version != 1 && version != 3))
+	if (take_fixed(&scan, 1) != DWARF_RETURN_COLUMN || id || (version != 1 && version != 3))
 		return false;
 	out->is_augmented = *letters == 'z';
 
@@ -273,7 +279,7 @@ static bool parse_common(struct eh_scan scan, struct common *out)
 			take_encoded(&data, take_fixed(&data, 1));
 		else if (*letters == 'L')
 			take(&data, 1);
-		else if (*letters != 'S')
+		else if (!strchr("SBG", *letters)) /* these have no data */
 			return false;
 	}
 	out->rules = scan;
@@ -296,7 +302,8 @@ static void write_table(const struct common *common, struct eh_scan rules, uint6
 			struct eh_function *out)
 {
 	static const uint8_t id_and_version[] = { 0, 0, 0, 0, 1, '\0' };
-	static const uint8_t column_and_cfa[] = { RETURN_COLUMN, CFA_DEF_CFA, 7, 8 };
+	static const uint8_t column_and_cfa[] = { DWARF_RETURN_COLUMN, CFA_DEF_CFA, DWARF_SP_COLUMN,
+						  RETURN_ADDRESS_DEPTH };
 	uint32_t common_sz = (uint32_t)(sizeof(id_and_version) + scan_sz(common->alignments) +
 					sizeof(column_and_cfa) + scan_sz(common->rules));
 	struct search_entry entry = { 0, (int32_t)(sizeof(entry) + sizeof(common_sz) + common_sz) };
@@ -342,7 +349,7 @@ bool eh_frame_find(const struct elf_file *elf, uint64_t address, uint64_t shown_
 	if (own.failed || sz > FUNCTION_MAX_SZ || address - out->start >= sz)
 		return false;
 	out->end = out->start + sz;
-	if (are_safe_rules(common.rules) && are_safe_rules(own))
+	if (check_rules(common.rules) && check_rules(own))
 		write_table(&common, own, shown_base, out);
 	return true;
 }

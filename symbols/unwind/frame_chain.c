@@ -16,7 +16,6 @@
 #define FORWARDER_MAX_SZ 256
 #define PROLOGUE_MAX_SZ 64
 #define KNOWN_JUMP_CNT 61
-#define PLT_JUMP_WITHIN_SZ 8
 /* Without a stop_fp or a direct call to confirm it, a shorter chain may be chance. */
 #define UNANCHORED_MIN_LENGTH 3
 
@@ -97,7 +96,7 @@ static bool read_call(const struct chain_search *search, uint64_t fp, struct cfi
 	const struct module *module;
 	uint64_t pc, address = 0;
 
-	if (!stack_copy_word(search->input, fp + FRAME_SLOT(return_address), &pc) ||
+	if (!stack_copy_return_address(search->input, fp + FRAME_SLOT(return_address), &pc) ||
 	    !modules_known_code(search->modules, pc - 1, &module, &address))
 		return false;
 	*call = cfi_site_at(search->cfi, module, address);
@@ -134,8 +133,7 @@ static struct chain measure_chain(struct chain_scan *scan, uint64_t fp, const st
 	if (!rest || !rest->length || !read_call(search, next_fp, &next_call))
 		return last;
 	/* A function that keeps no frame pointer passes on its caller's record. */
-	if (call->rule == CFI_FRAME_POINTER &&
-	    link_between(scan, &next_call, call) == LINK_IMPOSSIBLE)
+	if (call->record_depth && link_between(scan, &next_call, call) == LINK_IMPOSSIBLE)
 		return last;
 	return (struct chain){ (uint16_t)(rest->length + 1), rest->anchored };
 }
@@ -193,6 +191,21 @@ static void plan_part(struct chain_scan *scan, size_t index, const struct stack_
 	scan->parts[index].chains = must_calloc(scan->parts[index].cnt, sizeof(struct chain));
 }
 
+/* A direct call shows which function made the record that returns to it. */
+static uint64_t callee_pc_of(const struct chain_search *search, uint64_t fp)
+{
+	struct cfi_site call;
+	uint64_t pc;
+
+	if (!read_call(search, fp, &call) || !call.call_target ||
+	    cfi_site_at(search->cfi, call.module, call.call_target).function_start !=
+		    call.call_target ||
+	    !stack_copy_return_address(search->input, fp + FRAME_SLOT(return_address), &pc))
+		return 0;
+	/* Like a return address, it is one past the byte that stands for it. */
+	return pc - call.address + call.call_target;
+}
+
 bool frame_chain_find(const struct chain_search *search, struct chain_start *out)
 {
 	const struct unwind_input *input = search->input;
@@ -211,6 +224,7 @@ bool frame_chain_find(const struct chain_search *search, struct chain_start *out
 	bool saw_all_below = stack_window_holds(&input->inner, best.fp, WORD_SZ);
 
 	out->fp = best.fp;
+	out->callee_pc = callee_pc_of(search, best.fp);
 	out->is_owners = best.link == LINK_CERTAIN || (best.link == LINK_POSSIBLE && saw_all_below);
 	return best.length != 0;
 }

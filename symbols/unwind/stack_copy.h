@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "symbols/arch/abi.h"
 #include "symbols/unwind/unwind.h"
 
 /* No real frame is larger than a whole default stack. */
@@ -23,6 +24,15 @@ static inline bool stack_copy_word(const struct unwind_input *input, uint64_t ad
 	if (!stack_window_holds(window, address, WORD_SZ))
 		return false;
 	memcpy(out, window->bytes + (address - window->address), WORD_SZ);
+	return true;
+}
+
+static inline bool stack_copy_return_address(const struct unwind_input *input, uint64_t address,
+					     uint64_t *out)
+{
+	if (!stack_copy_word(input, address, out))
+		return false;
+	*out = without_signature(*out);
 	return true;
 }
 

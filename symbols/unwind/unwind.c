@@ -7,6 +7,8 @@
 #define FRAMES_MAX 16384
 /* Each of these scans both stack windows. */
 #define SEARCHES_MAX 8
+/* Of a function that has no unwind rules. */
+#define ASSEMBLY_MAX_SZ (64 * KIB)
 
 struct unwinder {
 	struct modules *modules;
@@ -18,6 +20,7 @@ struct native_walk {
 	struct unwinder *unwinder;
 	const struct unwind_input *input;
 	struct cpu_registers registers;
+	bool is_sp_exact; /* else the frame may start higher up */
 	int search_cnt;
 };
 
@@ -43,7 +46,8 @@ static struct cfi_site site_at(struct unwinder *unwinder, uint64_t pc)
 	return cfi_site_at(unwinder->cfi, module, address);
 }
 
-static bool step_by_record(const struct native_walk *walk, uint64_t fp,
+/* `depth` is how far below the caller's stack pointer the record lies; 0 if that is not known. */
+static bool step_by_record(const struct native_walk *walk, uint64_t fp, uint64_t depth,
 			   struct cpu_registers *caller, uint64_t *missing)
 {
 	uint64_t caller_fp, pc;
@@ -51,20 +55,30 @@ static bool step_by_record(const struct native_walk *walk, uint64_t fp,
 	if (!stack_copy_may_be_fp(walk->input, walk->registers.sp, fp))
 		return false;
 	if (!stack_copy_word(walk->input, fp, &caller_fp) ||
-	    !stack_copy_word(walk->input, fp + FRAME_SLOT(return_address), &pc)) {
+	    !stack_copy_return_address(walk->input, fp + FRAME_SLOT(return_address), &pc)) {
 		*missing = fp;
 		return false;
 	}
-	*caller = (struct cpu_registers){ .pc = pc, .sp = fp + FRAME_RECORD_SZ, .fp = caller_fp };
+	*caller = (struct cpu_registers){ .pc = pc,
+					  .sp = fp + (depth ?: FRAME_RECORD_SZ),
+					  .fp = caller_fp };
 	return true;
+}
+
+/* 0 in all but the innermost frame, and where /proc gave the registers. */
+static uint64_t link_of(const struct native_walk *walk)
+{
+	return without_signature(LINK_REGISTER_OF(&walk->registers));
 }
 
 static bool step_by_size(const struct native_walk *walk, const struct cfi_site *site,
 			 struct cpu_registers *caller, uint64_t *missing)
 {
-	uint64_t sp = walk->registers.sp + site->frame_sz, fp = walk->registers.fp, pc;
+	uint64_t sp = walk->registers.sp + site->frame_sz, fp = walk->registers.fp;
+	uint64_t pc = link_of(walk);
 
-	if (!stack_copy_word(walk->input, sp - RETURN_ADDRESS_DEPTH, &pc)) {
+	if (site->return_depth &&
+	    !stack_copy_return_address(walk->input, sp - site->return_depth, &pc)) {
 		*missing = sp;
 		return false;
 	}
@@ -82,7 +96,8 @@ static bool is_believable(const struct native_walk *walk, const struct cpu_regis
 	const struct module *module;
 	uint64_t address;
 
-	if (caller->sp <= walk->registers.sp || !caller->pc ||
+	/* Only a function that still has its return address in a register may use no stack. */
+	if (caller->sp < walk->registers.sp + !link_of(walk) || !caller->pc ||
 	    stack_window_holds(&walk->input->inner, caller->pc, 1))
 		return false;
 	return modules_at(walk->unwinder->modules, caller->pc - 1, &address) ||
@@ -90,21 +105,49 @@ static bool is_believable(const struct native_walk *walk, const struct cpu_regis
 	       stack_copy_may_be_fp(walk->input, caller->sp, caller->fp);
 }
 
+/*
+ * For code without unwind rules, as in OpenSSL and musl. If such a function has made a frame
+ * record, the link register repeats that, or points into the function itself.
+ */
+static bool is_frameless(const struct native_walk *walk, const struct cfi_site *site)
+{
+	uint64_t link = link_of(walk), saved = 0;
+
+	if (site->rule != CFI_NONE || !site->module || !link)
+		return false;
+
+	struct cfi_site call = site_at(walk->unwinder, link - 1);
+
+	stack_copy_return_address(walk->input, walk->registers.fp + FRAME_SLOT(return_address),
+				  &saved);
+	return link != saved && call.ends_call &&
+	       (call.module != site->module || call.rule != CFI_NONE ||
+		site->address - call.call_target < ASSEMBLY_MAX_SZ);
+}
+
 /* On failure `*missing` may be set to a stack address that was needed but not copied. */
 static bool step(struct native_walk *walk, const struct cfi_site *site, uint64_t *missing)
 {
 	struct cpu_registers caller = walk->registers;
-	bool done;
+	bool done, is_sp_exact = walk->is_sp_exact;
 
-	if (site->rule == CFI_FIXED_SIZE)
+	if (site->rule == CFI_FIXED_SIZE && is_sp_exact) {
 		done = step_by_size(walk, site, &caller, missing);
-	else if (site->rule == CFI_COMPLEX)
+	} else if (site->rule == CFI_COMPLEX && is_sp_exact) {
 		done = cfi_step(walk->unwinder->cfi, site, walk->input, &caller, missing);
-	else
-		done = step_by_record(walk, walk->registers.fp, &caller, missing);
+		caller.pc = without_signature(caller.pc);
+	} else if (is_frameless(walk, site)) {
+		done = step_by_size(walk, site, &caller, missing);
+		is_sp_exact = false;
+	} else {
+		done = step_by_record(walk, walk->registers.fp, site->record_depth, &caller,
+				      missing);
+		is_sp_exact = RECORD_IS_TOP_OF_FRAME || site->record_depth;
+	}
 	if (!done || !is_believable(walk, &caller))
 		return false;
 	walk->registers = caller;
+	walk->is_sp_exact = is_sp_exact;
 	return true;
 }
 
@@ -125,14 +168,22 @@ static bool resume_at_chain(struct native_walk *walk, const struct cfi_site *sit
 	struct chain_start start;
 	struct cpu_registers caller;
 
-	if (walk->search_cnt++ == SEARCHES_MAX || !frame_chain_find(&search, &start) ||
-	    !step_by_record(walk, start.fp, &caller, &missing))
+	if (walk->search_cnt++ == SEARCHES_MAX || !frame_chain_find(&search, &start))
+		return false;
+
+	uint64_t depth = start.is_owners ? site->record_depth : 0;
+
+	if (!step_by_record(walk, start.fp, depth, &caller, &missing))
 		return false;
 	if (!start.is_owners) {
+		/* /proc does not show the link register. A leaf's caller made the next record. */
+		bool is_leaf = site->rule == CFI_FIXED_SIZE && !site->return_depth;
+
 		walk->registers.sp = start.fp;
-		add_frame(walk, 0);
+		add_frame(walk, is_leaf ? start.callee_pc : 0);
 	}
 	walk->registers = caller;
+	walk->is_sp_exact = RECORD_IS_TOP_OF_FRAME || depth;
 	return true;
 }
 
@@ -176,7 +227,8 @@ size_t unwinder_run(struct unwinder *unwinder, const struct unwind_input *input,
 {
 	struct native_walk walk = { .unwinder = unwinder,
 				    .input = input,
-				    .registers = input->registers };
+				    .registers = input->registers,
+				    .is_sp_exact = true };
 
 	if (!max)
 		return 0;

@@ -6,6 +6,12 @@
 #define CODE_ADDRESS 0x400000
 #define FIELD_LIMIT 4096
 
+/* arm64_decoder.c includes this file, with a name and seeds of its own. */
+#ifdef DECODER_NAME
+static void prepare(void);
+#else
+#define DECODER_NAME "decoder"
+
 static void prepare(void)
 {
 	/* The start of a JS entry builtin, which chance would not find. */
@@ -21,6 +27,7 @@ static void prepare(void)
 	fuzz_seed(js_entry, sizeof(js_entry) - 1);
 	fuzz_seed(function, sizeof(function) - 1);
 }
+#endif
 
 /* A block of exactly `sz` bytes, so that the sanitizer sees a read past either end. */
 static uint8_t *exact_copy(const char *data, size_t data_sz, size_t sz)
@@ -81,4 +88,4 @@ static void run(const char *data, size_t sz)
 	free(whole);
 }
 
-const struct harness decoder_harness = { "decoder", prepare, run, NULL };
+const struct harness decoder_harness = { DECODER_NAME, prepare, run, NULL };

@@ -32,6 +32,7 @@ extern const struct harness cdp_harness, census_harness, decoder_harness, elf_ha
 	recording_harness, report_harness, source_map_harness, spans_harness, v8_harness,
 	values_harness, postgres_harness, mysql_harness, redis_harness, mongodb_harness;
 extern const struct harness typed_harness;
+extern const struct harness arm64_decoder_harness;
 
 /* Stops the fuzzer as a sanitizer would. */
 #define fuzz_require(condition) ((condition) ? (void)0 : fuzz_fail(#condition))

@@ -1,7 +1,7 @@
 /* What is read from x86-64 code, and that no bytes lead a search out of its buffer. */
 #include <stdlib.h>
 
-#include "symbols/arch/decoder.h"
+#include "symbols/arch/x86_64/decoder.c" /* NOLINT(bugprone-suspicious-include): on any machine */
 #include "tests/unit/support/unit.h"
 
 #define BASE 0x1000

@@ -1,9 +1,11 @@
-/* The evaluator, on code and data in this very process. */
+/* The evaluator of x86-64 code, on code and data in this very process. */
 #include <unistd.h>
 
 #include "symbols/arch/evaluator.h"
 #include "tests/unit/support/seeded.h"
 #include "tests/unit/support/unit.h"
+
+#ifdef __x86_64__
 
 /* Every kind of instruction that is known, on the two words at rdi, for the CPU to run as well. */
 uint64_t mix_words(const uint64_t *words);
@@ -116,3 +118,13 @@ int main(void)
 
 	return cmocka_run_group_tests(tests, open_self, close_self);
 }
+
+#else
+
+int main(void)
+{
+	print_message("Skipped: the CPU must run x86-64 code too\n");
+	return 0;
+}
+
+#endif

@@ -1,4 +1,4 @@
-#include "symbols/arch/decoder.h"
+#include "symbols/arch/x86_64/probe_site.c" /* NOLINT(bugprone-suspicious-include): on any machine */
 #include "tests/unit/support/unit.h"
 
 #define OFFSET_IN(...) probe_site_offset((const uint8_t[PROBE_SITE_SCAN_SZ]){ __VA_ARGS__ })

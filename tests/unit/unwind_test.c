@@ -30,12 +30,17 @@ static struct native_frame frames[FRAMES_MAX];
 static FRAMED void capture(void)
 {
 	static ucontext_t context;
-	const greg_t *registers = context.uc_mcontext.gregs;
 
 	getcontext(&context);
+#ifdef MACHINE_IS_ARM64
+	whole.registers = CPU_REGISTERS_OF(context.uc_mcontext);
+#else
+	const greg_t *registers = context.uc_mcontext.gregs;
+
 	whole.registers = (struct cpu_registers){ .pc = registers[REG_RIP],
 						  .sp = registers[REG_RSP],
 						  .fp = registers[REG_RBP] };
+#endif
 	whole.inner.address = whole.registers.sp;
 	whole.inner.bytes = stack;
 	whole.inner.sz = process_read_some(self, whole.inner.address, stack, sizeof(stack));

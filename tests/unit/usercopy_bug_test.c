@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "core/text.h"
+#include "symbols/arch/abi.h"
 #include "tests/unit/support/sandbox.h"
 #include "tests/unit/support/seeded.h"
 #include "tests/unit/support/unit.h"
@@ -45,10 +46,14 @@ static bool read_nothing(uint64_t address, void *out, uint32_t sz)
 
 static void add_call(int caller, int callee)
 {
-	int32_t distance = callee - (caller + 12);
+#ifdef MACHINE_IS_ARM64
+	uint32_t call = 0x94000000 | (uint32_t)(callee - (caller + 8)) / 4;
+#else
+	int32_t call = callee - (caller + 12);
 
 	text[caller + 7] = 0xe8;
-	memcpy(text + caller + 8, &distance, sizeof(distance));
+#endif
+	memcpy(text + caller + 8, &call, sizeof(call));
 }
 
 static enum usercopy_bug find(struct sandbox *sandbox, const char *release, const char *build,
@@ -72,7 +77,10 @@ static void the_code_outranks_the_version(void **state)
 	memset(text, 0, sizeof(text));
 	assert_int_equal(find(*state, "6.0.0", "", read_text), USERCOPY_BUG_ABSENT);
 	add_call(COLD_CHECKER, LOCKER);
-	assert_int_equal(find(*state, "5.14.0-284.el9", "", read_text), USERCOPY_BUG_IN_CODE);
+	assert_int_equal(find(*state, "5.14.0-284.el9", "", read_text),
+			 USERCOPY_FIX_ADDS_CALL ? USERCOPY_BUG_IN_CODE : USERCOPY_BUG_ABSENT);
+	assert_int_equal(find(*state, "6.1.35", "", read_text),
+			 USERCOPY_FIX_ADDS_CALL ? USERCOPY_BUG_IN_CODE : USERCOPY_BUG_BY_VERSION);
 	assert_int_equal(find(*state, "6.4.0", "", read_text), USERCOPY_BUG_ABSENT);
 	add_call(COPIER, OKAY);
 	assert_int_equal(find(*state, "6.2.0-39-generic", "", read_text), USERCOPY_BUG_ABSENT);
@@ -114,7 +122,9 @@ static void stray_bytes_are_no_call(void **state)
 		seeded_damage(&random, text, sizeof(text), 64);
 		assert_int_equal(find(*state, "6.0.0", "", read_text), USERCOPY_BUG_ABSENT);
 		add_call(CHECKER, LOCKER);
-		assert_int_equal(find(*state, "6.0.0", "", read_text), USERCOPY_BUG_IN_CODE);
+		assert_int_equal(find(*state, "6.0.0", "", read_text),
+				 USERCOPY_FIX_ADDS_CALL ? USERCOPY_BUG_IN_CODE
+							: USERCOPY_BUG_BY_VERSION);
 	}
 }
 

@@ -149,7 +149,7 @@ static void walk_stack(void)
 		else if (marker == 2ULL * offsets->builtin_exit_frame)
 			add_frame(fp, word_at(fp + 24), 0);
 		pc = is_entry ? 0 : word_at(fp + 8);
-		fp = word_at(is_entry ? fp - 64 : fp);
+		fp = word_at(is_entry ? fp + FRAME_SLOT(previous_exit_fp) : fp);
 	}
 }
 

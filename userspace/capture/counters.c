@@ -1,6 +1,5 @@
 #include "userspace/capture/counters.h"
 
-#include "bpf/libuv/abi.h"
 #include "core/clock.h"
 #include "core/hash.h"
 #include "userspace/capture/memory/footprints.h"
@@ -166,8 +165,8 @@ static void read_thread(const struct watched_process *process, const struct watc
 	bool has_run = thread->read_ns && reading.cpu_ns != thread->reading.cpu_ns;
 
 	if (loop)
-		reading.timer_start_cnt = process_read_word(
-			loop_process(loop), loop->node_loop.address + LOOP_TIMER_COUNTER);
+		reading.timer_start_cnt =
+			process_read_word(loop_process(loop), loop->node_loop.timer_count_address);
 	if (loop && loop->timer_looks) {
 		reading.timer_look_cnt = loop->timer_looks->cnt;
 		reading.brief_timer_cnt = loop->timer_looks->brief_cnt;

@@ -151,6 +151,7 @@ struct watched_loop *watched_loop_find(struct watched_process *process, pid_t ti
 	loop.found_ns = clock_now_ns();
 	loop.subject.stack_top = loop.node_loop.stack.top;
 	loop.subject.loop_time_address = loop.node_loop.time_address;
+	loop.subject.mutex_extra_sz = loop.node_loop.mutex_extra_sz;
 	watched_loop_settle(&loop);
 	return must_copy(&loop, sizeof(loop));
 }

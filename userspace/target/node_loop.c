@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "bpf/arch/machine.h"
 #include "core/clock.h"
 #include "core/text.h"
 #include "symbols/libuv/loop.h"
@@ -44,9 +45,12 @@ static bool scan_for_loop(const struct process *process, uint64_t low, uint64_t 
 		cnt = process_read_some(process, high, words, cnt * sizeof(words[0])) /
 		      sizeof(words[0]);
 		while (cnt--) {
-			if (words[cnt] + LOOP_WORK_HANDLE + HANDLE_LOOP !=
-			    high + cnt * sizeof(words[0]))
+			uint64_t extra_sz = high + cnt * sizeof(words[0]) -
+					    (words[cnt] + LOOP_WORK_HANDLE + HANDLE_LOOP);
+
+			if (extra_sz && extra_sz != MUTEX_EXTRA_MAX_SZ)
 				continue;
+			loop->mutex_extra_sz = extra_sz;
 			loop->address = words[cnt];
 			loop->poll_fd =
 				(int)process_read_word(process, words[cnt] + LOOP_BACKEND_FD);
@@ -79,7 +83,7 @@ static bool find_main_loop(const struct node_process *node, struct node_loop *lo
 /* setImmediate needs one. The inspector's thread has a loop on its stack too, but none of these. */
 static bool has_check_handle(const struct process *process, const struct node_loop *loop)
 {
-	uint64_t list = loop->address + LOOP_CHECK_HANDLES;
+	uint64_t list = loop->address + loop->mutex_extra_sz + LOOP_CHECK_HANDLES;
 
 	return process_read_word(process, list) != list;
 }
@@ -120,7 +124,8 @@ bool node_loop_find(const struct node_process *node, pid_t tid, struct node_loop
 					      : !find_worker_loop(node, tid, out))
 		return false;
 	out->fields_address = process_read_word(node->process, out->address + LOOP_INTERNAL_FIELDS);
-	out->time_address = out->address + LOOP_TIME;
+	out->time_address = out->address + out->mutex_extra_sz + LOOP_TIME;
+	out->timer_count_address = out->address + out->mutex_extra_sz + LOOP_TIMER_COUNTER;
 	if (elf_file_find(node->libuv->elf, "uv_metrics_info", &counted_since))
 		out->count_address = loop_iteration_count_address(out->fields_address);
 	return true;
@@ -148,7 +153,7 @@ static bool holds_async_ids(const struct process *process, uint64_t address)
  */
 uint64_t node_loop_find_async_id(const struct node_process *node, const struct node_loop *loop)
 {
-	uint64_t list = loop->address + LOOP_CHECK_HANDLES, handle = list;
+	uint64_t list = loop->address + loop->mutex_extra_sz + LOOP_CHECK_HANDLES, handle = list;
 	uint64_t words[2 * ENVIRONMENT_SCAN_SZ / sizeof(uint64_t)];
 
 	for (int tried = 0; tried < CHECK_HANDLE_MAX; tried++) {

@@ -8,9 +8,11 @@
 struct node_loop {
 	struct v8_stack stack;
 	uint64_t address; /* of its uv_loop_t */
+	uint64_t mutex_extra_sz; /* see bpf/libuv/abi.h */
 	int poll_fd;
 	uint64_t fields_address; /* of its uv__loop_internal_fields_t */
 	uint64_t time_address; /* libuv's idea of now, in whole milliseconds */
+	uint64_t timer_count_address; /* how often a timer has been started */
 	uint64_t count_address; /* its count of iterations; 0 before libuv 1.45 */
 	uint64_t isolate; /* 0 until found */
 };

@@ -11,6 +11,10 @@ struct cpu_registers {
 	__u64 r13, r14, r15; /* callee-saved, as rbx is: unwind rules may be based on them */
 };
 
+/* Whether a call leaves its return address in a register, and not on the stack. */
+#define HAS_LINK_REGISTER 0
+#define LINK_REGISTER_OF(registers) ((void)(registers), (__u64)0)
+
 /* `saved` is a struct pt_regs or a struct user_regs_struct. The names below are their members. */
 #define CPU_REGISTERS_OF(saved)                                                                   \
 	((struct cpu_registers){ (saved).rax, (saved).rbx, (saved).rbp, (saved).rsp, (saved).rip, \
@@ -18,7 +22,6 @@ struct cpu_registers {
 #define SAVED_PC rip
 #define SAVED_SP rsp
 #define SYSCALL_NUMBER orig_rax
-#define SYSCALL_RESULT rax
 #define SYSCALL_ARGUMENT_0 rdi
 #define SYSCALL_ARGUMENT_1 rsi
 #define SYSCALL_ARGUMENT_2 rdx
@@ -50,13 +53,20 @@ struct frame_words {
 #define JS_FRAME_FIRST_ARGUMENT 24
 #define EXIT_FRAME_ARGUMENT_CNT 32 /* a Smi that counts all words above the frame record */
 #define EXIT_FRAME_RECEIVER 40 /* or its padding */
-#define REGEX_FRAME_REGEX 32 /* in compiled regex code */
+#define EXIT_FRAME_PADDING_MIN_SZ 0
+/* In compiled regex code. The subject is at the second place if the frame has a marker. */
+#define REGEX_FRAME_REGEX 32
+#define REGEX_FRAME_SUBJECT (-8)
+#define REGEX_FRAME_MARKED_SUBJECT (-16)
 
 #define RED_ZONE_SZ 128 /* below the stack pointer: unwind rules may read it */
 #define USER_ADDRESS_END (UINT64_C(1) << 47)
-#define KERNEL_STACK_SZ (16 * 1024UL)
 /* The kernel, its modules and BPF programs all lie in the top 4 GB. */
 #define KERNEL_TEXT_BASE 0xffffffff00000000ULL
+typedef __u32 kernel_text_offset;
+
+/* How much longer a pthread_mutex_t may be than 40 bytes. */
+#define MUTEX_EXTRA_MAX_SZ 0
 
 /* The rows of SYSCALLS that newer machines lack. */
 #define LEGACY_SYSCALLS(X)                     \

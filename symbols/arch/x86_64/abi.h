@@ -16,23 +16,39 @@
 		[UNW_X86_64_RAX] = (from)->rax, [UNW_X86_64_R9] = (from)->bytecode_offset  \
 	}
 #define DWARF_FP UNW_X86_64_RBP
+/* In the numbers of .eh_frame. */
+#define DWARF_REGISTER_CNT 17
+#define DWARF_SP_COLUMN 7
+#define DWARF_RETURN_COLUMN 16
+#define DWARF_SIGNING_RULE
 /* How far below the caller's stack pointer a call leaves the return address. */
 #define RETURN_ADDRESS_DEPTH 8
+/* Whether the caller's stack pointer is always just above a frame record. */
+#define RECORD_IS_TOP_OF_FRAME 1
 /* The most that a prologue pushes between its frame record and its locals. */
 #define SAVED_REGISTERS_MAX_SZ 40
+/* A stub of the PLT has its jump within this many bytes. */
+#define PLT_JUMP_WITHIN_SZ 8
 /* V8's optimized code ends with one call instruction for each deoptimization point. */
 #define DEOPT_EXIT_SZ 4
+
+#define SET_LINK_REGISTER(registers, value) ((void)(registers), (void)(value))
+
+static inline uint64_t without_signature(uint64_t return_address)
+{
+	return return_address;
+}
+
+/* An interrupt's outermost frame is the same function in the kernel as in user space. */
+#define KERNEL_INTERRUPT_ENTRIES
+/* Whether copy_from_user_nofault() calls nmi_uaccess_okay(), once it no longer can deadlock. */
+#define USERCOPY_FIX_ADDS_CALL 1
 
 /* The mask with which a perf sample holds a struct cpu_registers. */
 #define PERF_BIT(name) (UINT64_C(1) << PERF_REG_X86_##name)
 #define PERF_CPU_REGISTERS                                                                         \
 	(PERF_BIT(AX) | PERF_BIT(BX) | PERF_BIT(BP) | PERF_BIT(SP) | PERF_BIT(IP) | PERF_BIT(R9) | \
 	 PERF_BIT(R12) | PERF_BIT(R13) | PERF_BIT(R14) | PERF_BIT(R15))
-
-/* For a thread in a ptrace stop. `saved` points at a struct user_regs_struct. */
-#define ptrace_get_registers(tid, saved) ptrace(PTRACE_GETREGS, tid, NULL, saved)
-#define ptrace_set_result(tid, result) \
-	ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax), (long)(result))
 
 /* The start of musl's struct pthread, since 1.2.2. */
 struct musl_thread {

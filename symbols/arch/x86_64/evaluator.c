@@ -4,16 +4,7 @@
  */
 #include "symbols/arch/evaluator.h"
 
-#include <string.h>
-
-#define LINE_SZ 512
-#define LINE_CNT 61 /* odd, so that V8's aligned pages do not all share a line */
-#define STACK_SZ 512
-/* Not canonical, so the private stack hides none of the target's memory. */
-#define STACK_LOW 0x8000000000000000ULL
-#define RETURN_TO_US STACK_LOW
-/* Enough to walk the pages of a semi-space of 1 GiB. */
-#define STEPS_MAX 50000
+#include "symbols/arch/evaluator_memory.h"
 
 enum {
 	RAX = 0,
@@ -40,27 +31,11 @@ enum arithmetic {
 	CMP
 };
 
-struct line {
-	uint64_t address; /* 0: empty */
-	bool is_used; /* since the last refresh */
-	uint8_t bytes[LINE_SZ];
-};
-
-_Static_assert(LINE_CNT <= MEMORY_RANGES_MAX, "a refresh may read every line");
-
-struct heap_eval {
-	const struct process *process;
-	struct line code[LINE_CNT], data[LINE_CNT];
-};
-
 struct machine {
-	struct heap_eval *eval;
-	struct heap_eval_result *result;
+	struct eval_memory memory;
 	uint64_t registers[REGISTER_CNT], ip;
 	bool carry, zero, sign, overflow;
-	uint8_t stack[STACK_SZ];
 	uint8_t rex; /* of the current instruction */
-	bool failed;
 };
 
 struct operand {
@@ -72,67 +47,6 @@ struct operand {
 	uint64_t at; /* a register's number, an address, or a distance from the next instruction */
 	unsigned int sz;
 };
-
-struct heap_eval *heap_eval_new(const struct process *process)
-{
-	struct heap_eval *eval = must_calloc(1, sizeof(*eval));
-
-	eval->process = process;
-	return eval;
-}
-
-void heap_eval_free(struct heap_eval *eval)
-{
-	free(eval);
-}
-
-void heap_eval_refresh(struct heap_eval *eval)
-{
-	struct memory_range ranges[LINE_CNT];
-	size_t cnt = 0;
-
-	for (struct line *line = eval->data; line < eval->data + LINE_CNT; line++) {
-		if (line->address && line->is_used)
-			ranges[cnt++] =
-				(struct memory_range){ line->address, line->bytes, LINE_SZ };
-		else
-			line->address = 0;
-		line->is_used = false;
-	}
-	if (process_read_all(eval->process, ranges, cnt))
-		return;
-	for (size_t i = 0; i < LINE_CNT; i++)
-		eval->data[i].address = 0;
-}
-
-static bool read_cached(const struct process *process, struct line *lines, uint64_t address,
-			unsigned int sz, uint64_t *out)
-{
-	*out = 0;
-	for (unsigned int i = 0; i < sz; i++, address++) {
-		struct line *line = &lines[address / LINE_SZ % LINE_CNT];
-		uint64_t start = address - address % LINE_SZ;
-
-		if (!start)
-			return false;
-		if (line->address != start) {
-			line->address = 0;
-			if (!process_read(process, start, line->bytes, LINE_SZ))
-				return false;
-			line->address = start;
-		}
-		line->is_used = true;
-		*out |= (uint64_t)line->bytes[address - start] << (8 * i);
-	}
-	return true;
-}
-
-uint64_t heap_eval_word(struct heap_eval *eval, uint64_t address)
-{
-	uint64_t word;
-
-	return read_cached(eval->process, eval->data, address, sizeof(word), &word) ? word : 0;
-}
 
 static uint64_t low_bytes(uint64_t value, unsigned int sz)
 {
@@ -152,9 +66,8 @@ static uint64_t sign_extend(uint64_t value, unsigned int sz)
 /* The next bytes of the instruction, sign-extended. */
 static uint64_t fetch(struct machine *m, unsigned int sz)
 {
-	uint64_t value;
+	uint64_t value = eval_fetch(&m->memory, m->ip, sz);
 
-	m->failed |= !read_cached(m->eval->process, m->eval->code, m->ip, sz, &value);
 	m->ip += sz;
 	return sign_extend(value, sz);
 }
@@ -205,45 +118,28 @@ static uint64_t address_of(const struct machine *m, struct operand operand)
 	return operand.kind == AFTER_IP ? m->ip + operand.at : operand.at;
 }
 
-static bool is_on_stack(uint64_t address, unsigned int sz)
-{
-	return address - STACK_LOW <= STACK_SZ - sz;
-}
-
 static uint64_t *register_of(struct machine *m, struct operand operand)
 {
 	/* Without a REX prefix these would be ah, ch, dh and bh. */
-	m->failed |= operand.sz == 1 && !m->rex && operand.at >= RSP;
+	m->memory.failed |= operand.sz == 1 && !m->rex && operand.at >= RSP;
 	return &m->registers[operand.at];
 }
 
 static uint64_t get(struct machine *m, struct operand from)
 {
-	uint64_t address = address_of(m, from), value = 0;
-
 	if (from.kind == IN_REGISTER)
 		return low_bytes(*register_of(m, from), from.sz);
-	if (is_on_stack(address, from.sz))
-		memcpy(&value, &m->stack[address - STACK_LOW], from.sz);
-	else if (!read_cached(m->eval->process, m->eval->data, address, from.sz, &value))
-		m->failed = true;
-	else if (from.sz == 8 && m->result->load_cnt < HEAP_EVAL_LOADS_MAX)
-		m->result->loads[m->result->load_cnt++] = address;
-	return value;
+	return eval_load(&m->memory, address_of(m, from), from.sz);
 }
 
 static void set(struct machine *m, struct operand to, uint64_t value)
 {
-	uint64_t address = address_of(m, to);
-
 	if (to.kind == IN_REGISTER) {
 		uint64_t *reg = register_of(m, to);
 
 		*reg = (to.sz == 1 ? *reg & ~0xffULL : 0) | low_bytes(value, to.sz);
-	} else if (is_on_stack(address, to.sz)) {
-		memcpy(&m->stack[address - STACK_LOW], &value, to.sz);
 	} else {
-		m->failed = true;
+		eval_store(&m->memory, address_of(m, to), to.sz, value);
 	}
 }
 
@@ -301,7 +197,7 @@ static void shift(struct machine *m, uint64_t kind, struct operand to, uint64_t 
 	uint64_t value = get(m, to);
 
 	count &= to.sz == 8 ? 63 : 31;
-	m->failed |= kind != SHL && kind != SHR;
+	m->memory.failed |= kind != SHL && kind != SHR;
 	value = low_bytes(kind == SHL ? value << count : value >> count, to.sz);
 	set(m, to, count ? compute(m, OR, value, 0, to.sz) : value);
 }
@@ -317,7 +213,7 @@ static bool condition_holds(struct machine *m, uint8_t opcode)
 			 m->sign,     false,	less,	 less || m->zero };
 	unsigned int test = opcode >> 1 & 7;
 
-	m->failed |= test == PARITY;
+	m->memory.failed |= test == PARITY;
 	return tests[test] != (opcode & 1);
 }
 
@@ -383,7 +279,7 @@ static void call_or_jump(struct machine *m, uint64_t kind, struct operand throug
 
 	through.sz = 8;
 	target = get(m, through);
-	m->failed |= kind != CALL && kind != JMP;
+	m->memory.failed |= kind != CALL && kind != JMP;
 	if (kind == CALL)
 		push(m, m->ip);
 	m->ip = target;
@@ -438,7 +334,7 @@ static void run_with_modrm(struct machine *m, uint8_t opcode, unsigned int sz)
 		call_or_jump(m, reg.at, rm);
 		break;
 	default:
-		m->failed = true;
+		m->memory.failed = true;
 	}
 }
 
@@ -467,7 +363,7 @@ static void run_escaped(struct machine *m, uint8_t opcode, unsigned int sz)
 		set(m, reg, get(m, rm));
 		break;
 	default:
-		m->failed = true;
+		m->memory.failed = true;
 	}
 }
 
@@ -502,7 +398,7 @@ static void step(struct machine *m)
 	sz = m->rex & REX_W ? 8 : 4;
 
 	if (prefix_cnt && !is_padding_or_branch(opcode, escaped))
-		m->failed = true;
+		m->memory.failed = true;
 	else if (opcode == ESCAPE)
 		run_escaped(m, escaped, sz);
 	else if (!run_without_modrm(m, opcode, sz))
@@ -512,15 +408,16 @@ static void step(struct machine *m)
 bool heap_eval_call(struct heap_eval *eval, uint64_t function, uint64_t object,
 		    struct heap_eval_result *out)
 {
-	struct machine m = { .eval = eval, .result = out, .ip = function };
+	struct machine m = { .memory = { .eval = eval, .result = out }, .ip = function };
 
 	*out = (struct heap_eval_result){ 0 };
 	m.registers[RDI] = object;
-	m.registers[RSP] = STACK_LOW + STACK_SZ;
-	push(&m, RETURN_TO_US);
-	for (size_t i = 0; i < STEPS_MAX && !m.failed && m.ip != RETURN_TO_US; i++)
+	m.registers[RSP] = EVAL_STACK_LOW + EVAL_STACK_SZ;
+	push(&m, EVAL_RETURN_ADDRESS);
+	for (size_t i = 0; i < EVAL_STEPS_MAX && !m.memory.failed && m.ip != EVAL_RETURN_ADDRESS;
+	     i++)
 		step(&m);
-	if (m.failed || m.ip != RETURN_TO_US)
+	if (m.memory.failed || m.ip != EVAL_RETURN_ADDRESS)
 		return false;
 	out->value = m.registers[RAX];
 	return true;

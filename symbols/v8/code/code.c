@@ -1,9 +1,11 @@
 #include "symbols/v8/code/code.h"
 
+#include <unistd.h>
+
 #define PAGE_SZ (4 * KIB)
 #define CODE_MAX_SZ (8 * MIB)
 /* A chunk's own header and a guard page may come before its first object. */
-#define CHUNK_START_SZ (3 * PAGE_SZ)
+#define CHUNK_START_SZ (2 * (size_t)getpagesize() + PAGE_SZ)
 #define INSTRUCTION_STREAM_CODE 8
 
 /* Searches the pages of [low, high) from the top. */

@@ -173,7 +173,7 @@ static void apply_version_rule(struct v8_layout *layout)
 	layout->code.size = rule->code_size;
 	layout->code.safepoint_count_index = rule->safepoint_count_index;
 	layout->static_initializer_kind = rule->static_initializer_kind;
-	layout->frames.exit_padding_sz = rule->exit_padding_sz;
+	layout->frames.exit_padding_sz = MAX(rule->exit_padding_sz, EXIT_FRAME_PADDING_MIN_SZ);
 	/* Only Node 18 has no symbols for these. */
 	layout->deopt.literals = 2;
 	layout->deopt.shared = 6;

@@ -6,6 +6,7 @@
 
 #include <string.h>
 
+#include "bpf/arch/machine.h"
 #include "symbols/v8/layout/layout.h"
 
 #define V8_WORD_SZ ((size_t)8)
@@ -44,7 +45,7 @@ struct v8_object_memo {
 /* Strong or weak. */
 static inline bool v8_is_pointer(uint64_t word)
 {
-	return (word & 5) == 1 && word >= UINT16_MAX && word >> 47 == 0;
+	return (word & 5) == 1 && word >= UINT16_MAX && word < USER_ADDRESS_END;
 }
 
 static inline bool v8_is_smi(uint64_t word)

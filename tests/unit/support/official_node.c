@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -65,18 +66,20 @@ struct node_child official_node_start(const char *version, const char *const arg
 bool official_node_await_read(const struct node_child *child)
 {
 	char *path = must_format("/proc/%d/syscall", child->pid);
+	char *reading = must_format("%d 0x0 ", SYS_read);
 	bool is_reading = false, is_alive = true;
 
 	while (is_alive && !is_reading) {
 		char *call = file_read_at(AT_FDCWD, path, KIB, NULL);
 		siginfo_t end = { 0 };
 
-		is_reading = call && text_starts_with(call, "0 0x0 ");
+		is_reading = call && text_starts_with(call, reading);
 		is_alive = call && !waitid(P_PID, child->pid, &end, WEXITED | WNOHANG | WNOWAIT) &&
 			   !end.si_pid;
 		free(call);
 		sched_yield();
 	}
+	free(reading);
 	free(path);
 	return is_reading;
 }

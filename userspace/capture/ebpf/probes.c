@@ -8,6 +8,8 @@
 #include "symbols/arch/decoder.h"
 #include "symbols/v8/v8.h"
 
+#define FORWARDER_MAX_SZ 32
+
 bool probe_attach_all(struct program *program, enum probe_handler handler,
 		      const struct node_process *node, const struct module *module,
 		      const uint64_t *functions, size_t cnt, struct hook *out)
@@ -36,10 +38,23 @@ static bool probe_attach(struct program *program, enum probe_handler handler,
 	return probe_attach_all(program, handler, node, module, &function, 1, out);
 }
 
+/* Without a system call of its own, epoll_wait passes on to epoll_pwait, whose probe sees it. */
+static bool only_passes_on(const struct module *libc, const struct elf_symbol *function,
+			   uint64_t probed)
+{
+	uint8_t bytes[FORWARDER_MAX_SZ];
+	struct machine_code code = { bytes, function->sz, function->address };
+
+	return probed && code.sz <= sizeof(bytes) &&
+	       elf_file_read(libc->elf, code.address, bytes, code.sz) &&
+	       code_calls_or_jumps_to(code, probed);
+}
+
 int probes_attach_polls(struct probes *probes, struct program *program,
 			const struct node_process *node, struct diag *d)
 {
 	static const char *const functions[POLL_FUNCTION_CNT] = { "epoll_pwait", "epoll_wait" };
+	uint64_t probed = 0;
 
 	for (size_t i = 0; i < POLL_FUNCTION_CNT; i++) {
 		const struct module *libc = modules_defining(node->modules, functions[i]);
@@ -47,9 +62,12 @@ int probes_attach_polls(struct probes *probes, struct program *program,
 
 		errno = ENOENT;
 		if (libc && elf_file_find(libc->elf, functions[i], &function) &&
-		    probe_attach(program, PROBE_POLL, node, libc, function.address,
-				 &probes->polls[i]))
+		    (only_passes_on(libc, &function, probed) ||
+		     probe_attach(program, PROBE_POLL, node, libc, function.address,
+				  &probes->polls[i]))) {
+			probed = function.address;
 			continue;
+		}
 
 		int err = errno == EACCES ? EPERM : errno;
 

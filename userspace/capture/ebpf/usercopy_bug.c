@@ -8,6 +8,7 @@
 #include "core/file.h"
 #include "core/memory.h"
 #include "core/text.h"
+#include "symbols/arch/abi.h"
 #include "symbols/arch/decoder.h"
 
 #define CODE_MAX_SZ (4 * KIB)
@@ -86,7 +87,8 @@ static enum answer code_has_bug(struct kernel_symbols *symbols, kernel_reader *r
 	for (size_t i = 0; i < ARRAY_SIZE(checkers); i++)
 		for (size_t j = 0; j < ARRAY_SIZE(lockers) && locks == ANSWER_NO; j++)
 			locks = calls(symbols, read_kernel, checkers[i], lockers[j]);
-	return locks;
+	/* Where the fix leaves no such mark, the call that locks is there with it and without. */
+	return locks == ANSWER_YES && !USERCOPY_FIX_ADDS_CALL ? ANSWER_UNKNOWN : locks;
 }
 
 enum usercopy_bug usercopy_bug_find(const struct utsname *system, struct kernel_symbols *symbols,
@@ -147,5 +149,5 @@ int usercopy_bug_check(struct diag *d)
 			 "d319f344561d); update it to 6.1.36, 6.3.10 or later",
 			 bug == USERCOPY_BUG_IN_CODE
 				 ? "its code lacks"
-				 : "its code cannot be read, and its version is from before");
+				 : "its code does not tell, and its version is from before");
 }

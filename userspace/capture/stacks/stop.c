@@ -11,20 +11,19 @@
 #include <linux/major.h>
 #include <sched.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/stat.h>
-#include <sys/user.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "bpf/arch/syscalls.h"
 #include "core/clock.h"
-#include "symbols/arch/abi.h"
+#include "symbols/arch/stopped_thread.h"
 
 #define TRACER_STACK_SZ (64 * KIB)
 /* A thread on another CPU stops sooner than a sleeping tracer would wake. */
 #define SPIN_NS (80 * NS_PER_US)
-/* The kernel's own code for "call again, unless a signal handler runs first". */
-#define ERESTARTNOHAND 514
 
 struct stop {
 	pid_t tid;
@@ -61,20 +60,18 @@ static int await_stop(struct stop *stop, siginfo_t *info)
 	}
 }
 
-static void take_registers(const struct user_regs_struct *from, struct capture *capture)
+static void take_registers(const struct stopped_thread *thread, struct capture *capture)
 {
-	capture->registers = CPU_REGISTERS_OF(*from);
-	capture->call = (struct raw_call){ .number = (int64_t)from->SYSCALL_NUMBER,
-					   .arguments = { from->SYSCALL_ARGUMENT_0,
-							  from->SYSCALL_ARGUMENT_1,
-							  from->SYSCALL_ARGUMENT_2 } };
+	capture->registers = thread->registers;
+	capture->call = (struct raw_call){ .number = thread->call_number };
+	memcpy(capture->call.arguments, thread->arguments, sizeof(thread->arguments));
 }
 
 static bool is_short_device_read(const struct raw_call *call, int64_t result)
 {
 	return (call->number == __NR_read || call->number == __NR_pread64) &&
 	       S_ISCHR(call->file_mode) && call->device_major == MEM_MAJOR && result > 0 &&
-	       (uint64_t)result < call->arguments[2] && result % PAGE_SIZE == 0;
+	       (uint64_t)result < call->arguments[2] && result % getpagesize() == 0;
 }
 
 /*
@@ -82,7 +79,7 @@ static bool is_short_device_read(const struct raw_call *call, int64_t result)
  * long read of /dev/urandom or /dev/zero. libuv repeats a poll itself, with the time that is left;
  * and an interrupted close has closed.
  */
-static void repeat_if_cut_short(const struct stop *stop, int64_t result)
+static void repeat_if_cut_short(const struct stop *stop, const struct stopped_thread *thread)
 {
 	struct thread_image *image = stop->image;
 	const struct raw_call *call = &image->capture->call;
@@ -90,24 +87,25 @@ static void repeat_if_cut_short(const struct stop *stop, int64_t result)
 	if (call->number < 0 || call->number == __NR_close || syscall_is_epoll(call->number))
 		return;
 	/* Only a read whose end can be seen is repeated, since no stop may come before that. */
-	if (is_short_device_read(call, result))
+	if (is_short_device_read(call, thread->result))
 		image->repeated_at_bytes = process_thread_io_bytes(image->process, stop->tid);
-	if (image->repeated_at_bytes || result == -EINTR)
-		ptrace_set_result(stop->tid, -ERESTARTNOHAND);
+	if (image->repeated_at_bytes || thread->result == -EINTR)
+		stopped_thread_repeat_call(image->process, stop->tid, thread);
 }
 
 static int copy_and_release(struct stop *stop, int status)
 {
 	bool is_signal = status >> 8 != PTRACE_EVENT_STOP;
 	bool is_group_stop = !is_signal && (status & 0xff) != SIGTRAP;
-	struct user_regs_struct registers;
+	struct stopped_thread thread;
+	int err = stopped_thread_read(stop->image->process, stop->tid, &thread);
 
-	if (ptrace_get_registers(stop->tid, &registers))
-		return -errno;
-	take_registers(&registers, stop->image->capture);
+	if (err)
+		return err;
+	take_registers(&thread, stop->image->capture);
 	image_copy(stop->image);
 	if (!is_group_stop)
-		repeat_if_cut_short(stop, (int64_t)registers.SYSCALL_RESULT);
+		repeat_if_cut_short(stop, &thread);
 	stop->released_ns = clock_now_ns();
 	/* The kernel puts a thread of a stopped process back into that stop. */
 	return ptrace(PTRACE_DETACH, stop->tid, NULL, (long)(is_signal ? status : 0)) ? -errno : 0;

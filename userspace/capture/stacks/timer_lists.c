@@ -6,7 +6,6 @@
 #include "userspace/capture/stacks/timer_lists.h"
 
 #include "bpf/arch/machine.h"
-#include "bpf/libuv/abi.h"
 #include "core/clock.h"
 #include "core/text.h"
 #include "symbols/v8/objects/values.h"
@@ -89,8 +88,7 @@ static void look(struct timer_looks *looks, struct v8_values *values, uint64_t s
 static bool starts_often(const struct watched_loop *loop, uint64_t now_ns)
 {
 	struct timer_looks *looks = loop->timer_looks;
-	uint64_t cnt =
-		process_read_word(loop_process(loop), loop->node_loop.address + LOOP_TIMER_COUNTER);
+	uint64_t cnt = process_read_word(loop_process(loop), loop->node_loop.timer_count_address);
 	bool is_often =
 		!looks->counted_ns ||
 		cnt - looks->start_cnt > (now_ns - looks->counted_ns) / START_GAP_MAX_NS + 1;
