@@ -214,7 +214,7 @@ static void section_headers_are_not_needed_and_truncation_is_survived(void **sta
 	assert_false(elf_file_find(elf, "twalk", &symbol));
 	elf_file_free(elf);
 
-	header->e_machine = EM_AARCH64;
+	header->e_machine = EM_RISCV;
 	assert_null(elf_file_open(file_holding(bytes, sz)));
 	assert_null(elf_file_open(file_holding("#!/bin/sh\n", 10)));
 	free(bytes);

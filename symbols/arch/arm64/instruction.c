@@ -244,6 +244,16 @@ static void decode_product(uint32_t word, uint64_t address, struct instruction *
 					.is_signed = !bits(word, 23, 1) };
 }
 
+/* It often comes early in a function that works on doubles only later. */
+static void decode_vector_clearing(uint32_t word, uint64_t address, struct instruction *out)
+{
+	(void)word;
+	(void)address;
+	out->operation = OP_OR;
+	out->first = ZERO_REGISTER;
+	out->result += FIRST_VECTOR_REGISTER;
+}
+
 static void take_access(struct instruction *out, bool is_load, bool is_vector, unsigned int sz)
 {
 	out->operation = is_load ? OP_LOAD : OP_STORE;
@@ -384,6 +394,7 @@ static const struct {
 	{ 0x7fe0f000, 0x1ac02000, .decode = decode_shift },
 	{ 0x7fe00000, 0x1b000000, .decode = decode_product },
 	{ 0xff600000, 0x9b200000, .decode = decode_product },
+	{ 0xbfffffe0, 0x2f00e400, .decode = decode_vector_clearing },
 	{ 0x3b000000, 0x39000000, .decode = decode_scaled_access },
 	{ 0x3b200000, 0x38000000, .decode = decode_near_access },
 	{ 0x3b200c00, 0x38200800, .decode = decode_indexed_access },
