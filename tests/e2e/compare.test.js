@@ -124,7 +124,7 @@ test('comparing a faulty program and its fix', async (t) => {
       const { status, stdout, stderr } = await runLoopscope([...command, '--fail-on-stall', 300]);
       assert.equal(status, 3);
       assert.match(stdout, /awaitPrinter/);
-      assert.match(stderr, /--fail-on-stall is 300/);
+      assert.match(stderr, /--fail-on-stall 300 failed: The loop was held for .*\(invoices\.js/);
       await succeeds([...command, '--fail-on-stall', NEVER_MS]);
     }
   });

@@ -70,10 +70,11 @@ describe('heap', { concurrency: 3 }, () => {
     withTarget(programOf('sessions.js'), { version: 24 }, async ({ pid }) => {
       const [page, changes, before, after] = ['heap.html', 'changes.html', 'a.json', 'b.json'].map((name) => `${scratchDir(t)}/${name}`);
       fs.writeFileSync(before, JSON.stringify(await heapOf(pid, ['-d', 1, '--no-sites'])));
-      const { stdout } = await runLoopscope(['heap', pid, '-d', 3, '--html', page]);
+      const { stdout } = await runLoopscope(['heap', pid, '-d', 3, '--html', page, '--markdown', `${page}.md`]);
       fs.writeFileSync(after, JSON.stringify(await heapOf(pid, ['-d', 1, '--no-sites'])));
       const held = /Held by the Map `sessions` \([\d,]+ entries\) in sessions\.js\./;
       assert.match(stdout.replace(/\s+/g, ' '), held);
+      assert.match(fs.readFileSync(`${page}.md`, 'utf8'), /Held by the Map `sessions` .* in `sessions\.js`[^]*^- \*\*Fix\*\* /m);
 
       const comparison = await startLoopscope(['compare', before, after, '--json', '--html', changes]).report();
       assert.match(comparison.message, /Session still grows by/);

@@ -46,6 +46,7 @@ const UNTIMED = [
   'service-names',
   'service-report',
   'advice-replays',
+  'rules',
   'layout',
   'docs-links',
 ];

@@ -50,7 +50,7 @@ static const struct frame *name_nothing(void *unused, const struct js_frame_ids 
 /* Returns the objects that were reached. */
 static uint64_t take_census(const struct live_heap *heap)
 {
-	struct text_style style = { true, 100 };
+	struct text_style style = { .colour = true, .width = 100 };
 	struct page page = page_open(fuzz_nowhere, &style);
 	struct heap_census result = { 0 };
 	struct v8_census *census;

@@ -99,7 +99,9 @@ struct cdp_socket fuzz_socket(int *peer_fd)
 
 void fuzz_render(const struct report *report, struct timeline *timeline)
 {
-	text_report(fuzz_nowhere, &(struct text_style){ true, 100 }, report);
+	text_report(fuzz_nowhere,
+		    &(struct text_style){ .colour = true, .width = 100, .details = true }, report);
+	markdown_report(fuzz_nowhere, &(struct text_style){ .markdown = true }, report, NULL, NULL);
 	json_report(fuzz_nowhere, report);
 	if (!timeline)
 		return;

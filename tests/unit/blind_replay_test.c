@@ -8,11 +8,10 @@
 #include "core/file.h"
 #include "tests/unit/support/sandbox.h"
 #include "tests/unit/support/seeded.h"
+#include "tests/unit/support/stall_rule.h"
 #include "tests/unit/support/synthetic_run.h"
 #include "tests/unit/support/unit.h"
 #include "userspace/analysis/compare/comparison.h"
-#include "userspace/cli/commands.h"
-#include "userspace/cli/outputs.h"
 #include "userspace/report/json/digest.h"
 #include "userspace/run/replay.h"
 
@@ -165,7 +164,7 @@ static struct verdicts judge(const char *path, struct replay_options options)
 	if (!replay_open(path, &out.replay, &d) &&
 	    !replay_run(out.replay, &options, &out.report, &d)) {
 		stderr = fopen("/dev/null", "w");
-		out.gate = gate_status(LIMIT_MS, report_longest_turn(out.report), EXIT_DONE);
+		out.gate = stall_rule_status(out.report, LIMIT_MS);
 		fclose(stderr);
 		stderr = console;
 		digest_of_run(out.report, timeline, path, &out.digest, &d);

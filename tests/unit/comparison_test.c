@@ -356,7 +356,7 @@ static void every_route_that_changed_is_shown(void **state)
 	size_t cnt = 0;
 
 	(void)state;
-	text_comparison(capture_begin(&capture), &(struct text_style){ false, 80 }, &comparison);
+	text_comparison(capture_begin(&capture), &(struct text_style){ .width = 80 }, &comparison);
 
 	char *text = capture_end(&capture);
 
@@ -373,7 +373,7 @@ static void render(const struct digest *before, const struct digest *after)
 	struct comparison comparison = comparison_make(before, after);
 	struct capture capture;
 
-	text_comparison(capture_begin(&capture), &(struct text_style){ false, 80 }, &comparison);
+	text_comparison(capture_begin(&capture), &(struct text_style){ .width = 80 }, &comparison);
 
 	char *text = capture_end(&capture);
 

@@ -43,7 +43,7 @@ static void assert_output_has(void (*render)(FILE *out), const char *wanted)
 
 static void as_text(FILE *out)
 {
-	text_report(out, &(struct text_style){ false, 1000 }, run.report);
+	text_report(out, &(struct text_style){ .width = 1000 }, run.report);
 }
 
 static void as_json(FILE *out)

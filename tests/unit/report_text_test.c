@@ -32,7 +32,7 @@ static void render_styled(const struct report *report, struct text_style style)
 
 static void render(const struct report *report, unsigned int width)
 {
-	render_styled(report, (struct text_style){ .width = width });
+	render_styled(report, (struct text_style){ .width = width, .details = true });
 }
 
 static void assert_shows(const char *part)
@@ -367,7 +367,8 @@ static void colour_changes_nothing_else(void **state)
 	render(sample_blocked_report(), 80);
 	assert_hides("\033");
 	plain = must_strdup(text);
-	render_styled(sample_blocked_report(), (struct text_style){ .colour = true, .width = 80 });
+	render_styled(sample_blocked_report(),
+		      (struct text_style){ .colour = true, .width = 80, .details = true });
 	assert_shows("\033[0;1;31mBLOCKED\033[0m");
 	kept = text;
 	for (const char *next = text; *next; next++)
@@ -397,6 +398,26 @@ static void figures_say_where_they_come_from(void **state)
 	assert_shows("████▎        43%  4.30 s  loadCatalog");
 	assert_shows("12 of 40,210 JavaScript frames unnamed");
 	assert_shows("Omitted  3 GC pauses");
+}
+
+static void without_details_only_telling_figures_stay(void **state)
+{
+	struct report *report = sample_blocked_report();
+
+	(void)state;
+	render_styled(report, (struct text_style){ .width = WIDE });
+	assert_shows("throttled 12 times for 640 ms");
+	assert_hides("4.30 s  loadCatalog");
+	assert_hides("Turns");
+	assert_hides("Samples");
+
+	report = sample_healthy_report();
+	report->cpu.cnt = 1;
+	report->quality.lost_events = 3;
+	render_styled(report, (struct text_style){ .width = WIDE });
+	assert_shows("4.30 s  loadCatalog");
+	assert_shows("3 events lost");
+	assert_hides("CPU by source");
 }
 
 static void watch_lines_carry_the_time_of_day(void **state)
@@ -459,6 +480,7 @@ int main(void)
 		text_test(no_text_of_the_target_drives_the_terminal),
 		text_test(colour_changes_nothing_else),
 		text_test(figures_say_where_they_come_from),
+		text_test(without_details_only_telling_figures_stay),
 		text_test(watch_lines_carry_the_time_of_day),
 	};
 

@@ -2,10 +2,9 @@
 #include <signal.h>
 #include <string.h>
 
+#include "tests/unit/support/stall_rule.h"
 #include "tests/unit/support/unit.h"
 #include "userspace/analysis/analysis.h"
-#include "userspace/cli/commands.h"
-#include "userspace/cli/outputs.h"
 #include "userspace/report/wording/wording.h"
 
 #define PID 4242
@@ -46,7 +45,7 @@ static struct report *run_of(const struct event *events, size_t cnt)
 
 static int gate(const struct report *report)
 {
-	return gate_status(100, report_longest_turn(report), EXIT_DONE);
+	return stall_rule_status(report, 100);
 }
 
 static void a_run_that_saw_all_is_healthy_and_says_what_was_not_asked(void **state)

@@ -43,6 +43,11 @@ void analysis_join_recordings(struct analysis *analysis, size_t recording_cnt)
 	analysis->common.report->service.recording_cnt = recording_cnt;
 }
 
+void analysis_set_warm_up(struct analysis *analysis, uint64_t warm_up_ns)
+{
+	analysis->common.report->warm_up.asked_ns = warm_up_ns;
+}
+
 void analysis_keep_only_trace(struct analysis *analysis, const char *trace_id)
 {
 	request_analysis_keep_only(analysis->common.requests, trace_id);
@@ -206,7 +211,40 @@ static void accept_of_inspector(struct analysis *analysis, const struct event *e
 						  .clock_error_ns = event->lag.clock_error_ns });
 }
 
-void analysis_accept(struct analysis *analysis, const struct event *event)
+/* `now_ns` is a time that the run is known to have reached. */
+static bool warm_up_ends(const struct analysis *analysis, uint64_t now_ns)
+{
+	const struct report *report = analysis->common.report;
+	uint64_t end_ns = report->start_ns + report->warm_up.asked_ns;
+
+	if (!report->warm_up.asked_ns || report->warm_up.is_over || now_ns < end_ns)
+		return false;
+	for (const struct loop_analysis *loop = analysis->loops; loop; loop = loop->hh.next)
+		if (loop->summary.id.role == LOOP_MAIN && loop->ongoing.turn &&
+		    loop->ongoing.start_ns < end_ns)
+			return false;
+	return analysis->loops;
+}
+
+/* Of the warm-up, the next report keeps only the processes that ended badly. */
+static void leave_warm_up(struct analysis *analysis)
+{
+	struct report *early = analysis_cut(analysis), *report = analysis->common.report;
+
+	report->warm_up.is_over = true;
+	report->warm_up.length_ns = early->duration_ns;
+	array_for_each(loop, &early->loops)
+		report->warm_up.stall_cnt += loop->stall_cnt;
+	array_for_each(target, &early->targets) {
+		if (target_fate(target) == FATE_RUNNING || target_fate(target) == FATE_ENDED)
+			continue;
+		*array_push(&report->targets) = *target;
+		*target = (struct target_summary){ 0 };
+	}
+	report_free(early);
+}
+
+static void accept_event(struct analysis *analysis, const struct event *event)
 {
 	struct report *report = analysis->common.report;
 
@@ -284,6 +322,16 @@ void analysis_accept(struct analysis *analysis, const struct event *event)
 	}
 }
 
+void analysis_accept(struct analysis *analysis, const struct event *event)
+{
+	/* A stall that began after the warm-up may come before the next watermark. */
+	if (event->kind == EVENT_STALL && warm_up_ends(analysis, event->stall.start_ns))
+		leave_warm_up(analysis);
+	accept_event(analysis, event);
+	if (event->kind == EVENT_WATERMARK && warm_up_ends(analysis, event->time_ns))
+		leave_warm_up(analysis);
+}
+
 const struct memory_analysis *analysis_memory(const struct analysis *analysis)
 {
 	return &analysis->memory;
@@ -338,6 +386,7 @@ static struct report *report_after(const struct report *previous)
 	next->host = copy_or_null(previous->host);
 	next->resolution_ns = previous->resolution_ns;
 	next->threshold_ns = previous->threshold_ns;
+	next->warm_up = previous->warm_up;
 	next->start_ns = previous->start_ns + previous->duration_ns;
 	next->wall_start_ns = previous->wall_start_ns + previous->duration_ns;
 	next->requests.followed = previous->requests.followed;

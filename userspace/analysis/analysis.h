@@ -25,6 +25,11 @@ void analysis_forgo_resonance(struct analysis *analysis);
  * on one clock and with ids that differ. Call it before the first event; 0 changes nothing.
  */
 void analysis_join_recordings(struct analysis *analysis, size_t recording_cnt);
+/*
+ * The report starts this long after the run, or once the main loops' stalls that began by then
+ * have ended. Call it before the first event.
+ */
+void analysis_set_warm_up(struct analysis *analysis, uint64_t warm_up_ns);
 /* Keeps no other requests. The id must outlive the analysis. */
 void analysis_keep_only_trace(struct analysis *analysis, const char *trace_id);
 void analysis_accept(struct analysis *analysis, const struct event *event);

@@ -1,6 +1,8 @@
 /* Expands the tables of cause.h. */
 #include "userspace/analysis/cause.h"
 
+#include "core/text.h"
+
 /* The palette of the pages' style sheet. A row with another colour does not compile. */
 static const char BLUE[] = "--blue", BROWN[] = "--brown", GREY[] = "--grey", OLIVE[] = "--olive",
 		  ORANGE[] = "--orange", PINK[] = "--pink", RED[] = "--red", TEAL[] = "--teal",
@@ -20,3 +22,11 @@ const char *const evidence_text_keys[EVIDENCE_TEXT_CNT] = { EVIDENCE_TEXTS(AS_NA
 const char *const evidence_number_keys[EVIDENCE_NUMBER_CNT] = { EVIDENCE_NUMBERS(
 	AS_SECOND_COLUMN) };
 const enum evidence_unit evidence_units[EVIDENCE_NUMBER_CNT] = { EVIDENCE_NUMBERS(AS_UNIT) };
+
+bool cause_name_is_machine(const char *name)
+{
+	for (enum cause cause = CAUSE_FIRST_ENVIRONMENT; cause < CAUSE_CNT; cause++)
+		if (text_equals(name, cause_names[cause]))
+			return true;
+	return false;
+}

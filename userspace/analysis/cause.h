@@ -78,6 +78,9 @@ static inline bool cause_is_environment(enum cause cause)
 	return cause >= CAUSE_FIRST_ENVIRONMENT;
 }
 
+/* For a cause as a saved report names it. */
+bool cause_name_is_machine(const char *name);
+
 static inline bool cause_has(enum cause cause, enum cause_trait trait)
 {
 	return cause_descriptors[cause].traits & trait;

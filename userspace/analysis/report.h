@@ -287,6 +287,15 @@ enum recording_gap {
 	GAP_DAMAGED, /* a shard is damaged or missing */
 };
 
+/* The start of a run, which its report leaves out. */
+struct warm_up {
+	uint64_t asked_ns; /* 0: there is none */
+	bool is_over; /* else the run was all warm-up, and the report is of that */
+	uint64_t length_ns, stall_cnt; /* once it is over */
+};
+
+struct rule_results;
+
 struct report {
 	char *engine;
 	char *engine_limits; /* what it cannot see; NULL if nothing */
@@ -296,6 +305,8 @@ struct report {
 	uint64_t start_ns, duration_ns, wall_start_ns;
 	uint64_t dropped_before_ns; /* by the recording's budget; 0 if nothing was */
 	struct service_summary service;
+	struct warm_up warm_up;
+	const struct rule_results *rules; /* borrowed; NULL unless CI rules were judged */
 	ARRAY_OF(struct target_summary) targets;
 	ARRAY_OF(struct loop_summary) loops;
 	ARRAY_OF(struct stall) stalls; /* the worst, in time order */
@@ -376,15 +387,6 @@ enum target_fate {
 enum target_fate target_fate(const struct target_summary *target);
 /* The first target with that fate; NULL if there is none. */
 const struct target_summary *report_find_fate(const struct report *report, enum target_fate fate);
-
-/* What a gate judges. A turn under the threshold is no stall, but may still be over a limit. */
-struct longest_turn {
-	double ms; /* of any loop; 0 if none was timed */
-	bool may_be_longer; /* not all was seen, or a loop is still stuck */
-	bool cut_by_crash;
-};
-
-struct longest_turn report_longest_turn(const struct report *report);
 
 static inline bool blame_clears_code(const struct blame *blame)
 {

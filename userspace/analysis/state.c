@@ -115,21 +115,3 @@ enum report_state report_state(const struct report *report)
 		return STATE_UNSURE;
 	return state;
 }
-
-struct longest_turn report_longest_turn(const struct report *report)
-{
-	uint64_t longest_ns = 0;
-
-	array_for_each(stall, &report->stalls)
-		longest_ns = MAX(longest_ns, stall->duration_ns);
-	/* A longer one is among the stalls, unless loopscope itself held the loop. */
-	array_for_each(loop, &report->loops)
-		if (loop->turn_max_ns < report->threshold_ns)
-			longest_ns = MAX(longest_ns, loop->turn_max_ns);
-	return (struct longest_turn){
-		.ms = ns_to_ms(longest_ns),
-		.may_be_longer =
-			report->quality.blind_ns || !watched_a_loop(report) || is_stuck(report),
-		.cut_by_crash = report_state(report) == STATE_CRASHED,
-	};
-}

@@ -7,8 +7,8 @@ enum exit_status {
 	EXIT_DONE = 0,
 	EXIT_ERROR = 1,
 	EXIT_TARGET_GONE = 2,
-	EXIT_STALLED = 3, /* by --fail-on-stall */
-	EXIT_UNSURE = 4, /* no stall reached --fail-on-stall, but one may have been missed */
+	EXIT_STALLED = 3, /* a CI rule failed */
+	EXIT_UNSURE = 4, /* none did, but one could not be judged */
 };
 
 struct command {

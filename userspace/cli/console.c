@@ -56,7 +56,7 @@ int finish_output(int status)
 struct text_style style_for(FILE *stream)
 {
 	const char *no_colour = getenv("NO_COLOR");
-	struct text_style style = { false, WIDTH_DEFAULT };
+	struct text_style style = { .width = WIDTH_DEFAULT };
 	struct winsize window;
 
 	if (!isatty(fileno(stream)))

@@ -12,6 +12,7 @@
 #include "core/file.h"
 #include "core/text.h"
 #include "userspace/recording/format/shard.h"
+#include "userspace/report/render.h"
 
 #define PRIVATE_MODE 0600
 
@@ -245,6 +246,13 @@ int output_file_finish(struct output_file *file, struct diag *d)
 	file->is_ours = false;
 	output_file_abandon(file);
 	return 0;
+}
+
+void output_file_announce(const struct output_file *file, const char *remark)
+{
+	fputs("Wrote ", stderr);
+	terminal_put(stderr, file->path);
+	fprintf(stderr, "%s\n", remark);
 }
 
 void output_file_abandon(struct output_file *file)

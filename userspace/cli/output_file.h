@@ -29,5 +29,7 @@ bool output_file_same(const struct output_file *a, const struct output_file *b);
 /* Begin, write to `stream` or its descriptor, which both stay the same, and finish. */
 int output_file_begin(struct output_file *file, struct diag *d);
 int output_file_finish(struct output_file *file, struct diag *d);
+/* Says on standard error that it was written, and then `remark`. */
+void output_file_announce(const struct output_file *file, const char *remark);
 /* Closes one that is still open. */
 void output_file_abandon(struct output_file *file);

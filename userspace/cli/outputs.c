@@ -4,16 +4,15 @@
 
 #include "userspace/cli/commands.h"
 #include "userspace/cli/console.h"
-#include "userspace/cli/options/arguments.h"
-#include "userspace/cli/output_file.h"
+#include "userspace/cli/markdown_file.h"
+#include "userspace/cli/options/rule_options.h"
+#include "userspace/cli/program.h"
 #include "userspace/cli/saved_run.h"
 #include "userspace/report/export/exports.h"
 #include "userspace/report/html/html.h"
 #include "userspace/report/json/values.h"
 #include "userspace/report/json/writer.h"
 #include "userspace/report/render.h"
-
-#define STALL_LIMIT_MAX_NS (NS_PER_S * 24 * 3600)
 
 #define AS_OUTPUT(name, option, slices_max, help) OUTPUT_##name,
 #define AS_OPTION(name, option, slices_max, help) \
@@ -28,14 +27,12 @@ enum output {
 
 enum {
 	OPTION_COMPARE = OPTION_LONG_ONLY + OUTPUT_CNT,
-	OPTION_FAIL_ON_STALL,
 };
 
 static const struct option options[] = {
 	{ "html", required_argument, NULL, OPTION_LONG_ONLY + OUTPUT_HTML },
 	EXPORTS(AS_OPTION) /* each is at the index of its output */
 	{ "compare", required_argument, NULL, OPTION_COMPARE },
-	{ "fail-on-stall", required_argument, NULL, OPTION_FAIL_ON_STALL },
 	{ 0 },
 };
 
@@ -46,9 +43,14 @@ static const struct {
 
 struct outputs {
 	struct output_file files[OUTPUT_CNT];
+	struct output_file markdown;
+	struct rules rules;
 	const char *baseline_path;
-	double stall_limit_ms;
 	struct saved_run baseline;
+	struct digest run; /* once it has been judged */
+	struct digest worst_period; /* of those before it, by the limit on stalls; may be empty */
+	struct comparison comparison; /* has no runs if there is none */
+	struct rule_results results;
 	struct timeline *timeline; /* NULL if nothing needs one */
 };
 
@@ -56,8 +58,7 @@ static int take_option(void *settings, int option, const char *value, struct dia
 {
 	struct outputs *outputs = settings;
 
-	if (option == OPTION_FAIL_ON_STALL)
-		return parse_stall_limit(value, &outputs->stall_limit_ms, d);
+	(void)d;
 	if (option == OPTION_COMPARE)
 		outputs->baseline_path = value;
 	else
@@ -70,9 +71,7 @@ const struct option_group output_options = {
 	options,
 	"      --html FILE         also write a page with a timeline and flame graphs\n"
 	EXPORTS(AS_HELP)
-	"      --compare FILE      show what changed since a JSON report or a recording\n"
-	"      --fail-on-stall MS  exit with status 3 if a turn took this long,\n"
-	"                          and with 4 if one may have been missed\n",
+	"      --compare FILE      show what changed since a JSON report or a recording\n",
 	take_option,
 };
 /* clang-format on */
@@ -88,9 +87,25 @@ void outputs_free(struct outputs *outputs)
 		return;
 	for (enum output i = 0; i < OUTPUT_CNT; i++)
 		output_file_abandon(&outputs->files[i]);
+	output_file_abandon(&outputs->markdown);
+	array_free(&outputs->results.list);
+	comparison_release(&outputs->comparison);
+	digest_release(&outputs->worst_period);
+	digest_release(&outputs->run);
+	rules_release(&outputs->rules);
 	saved_run_release(&outputs->baseline);
 	timeline_free(outputs->timeline);
 	free(outputs);
+}
+
+struct rules *outputs_rules(struct outputs *outputs)
+{
+	return &outputs->rules;
+}
+
+struct output_file *outputs_markdown(struct outputs *outputs)
+{
+	return &outputs->markdown;
 }
 
 bool outputs_name_a_file(const struct outputs *outputs)
@@ -98,7 +113,19 @@ bool outputs_name_a_file(const struct outputs *outputs)
 	for (enum output i = 0; i < OUTPUT_CNT; i++)
 		if (outputs->files[i].path)
 			return true;
-	return false;
+	return outputs->markdown.path && !markdown_is_on_stdout(&outputs->markdown);
+}
+
+/* `file` is open, as are the outputs before `end`. */
+static int check_file(const struct outputs *outputs, const struct output_file *file,
+		      const char *flag, enum output end, struct diag *d)
+{
+	for (enum output other = 0; other < end; other++)
+		if (output_file_same(file, &outputs->files[other]))
+			return diag_fail(d, -EINVAL,
+					 "--%s and --%s both name '%.200s'; give each its own file",
+					 options[other].name, flag, file->path);
+	return output_file_protect(file, flag, outputs->baseline_path, d);
 }
 
 static int open_file(struct outputs *outputs, enum output which, struct diag *d)
@@ -107,26 +134,25 @@ static int open_file(struct outputs *outputs, enum output which, struct diag *d)
 	int err = which == OUTPUT_HTML ? html_check(d) : 0;
 
 	err = err ?: output_file_open(file, options[which].name, d);
-	err = err ?: output_file_protect(file, options[which].name, outputs->baseline_path, d);
-	for (enum output other = 0; !err && other < which; other++)
-		if (output_file_same(file, &outputs->files[other]))
-			return diag_fail(d, -EINVAL,
-					 "--%s and --%s both name '%.200s'; give each its own file",
-					 options[other].name, options[which].name, file->path);
-	return err;
+	return err ?: check_file(outputs, file, options[which].name, which, d);
 }
 
-int outputs_open(struct outputs *outputs, struct event_sink *tap, struct diag *d)
+int outputs_open(struct outputs *outputs, bool json, struct event_sink *tap, struct diag *d)
 {
 	bool needs_events = outputs->baseline_path;
-	int err = needs_events ? saved_run_load(outputs->baseline_path, &outputs->baseline, d) : 0;
+	int err = rules_check(&outputs->rules, outputs->baseline_path, d);
 
+	outputs->baseline.warm_up_ns = outputs->rules.warm_up_ns;
+	if (!err && outputs->baseline_path)
+		err = saved_run_load(outputs->baseline_path, &outputs->baseline, d);
 	for (enum output i = 0; !err && i < OUTPUT_CNT; i++) {
 		if (outputs->files[i].path) {
 			err = open_file(outputs, i, d);
 			needs_events = true;
 		}
 	}
+	err = err ?: markdown_open(&outputs->markdown, json, d);
+	err = err ?: check_file(outputs, &outputs->markdown, "markdown", OUTPUT_CNT, d);
 	if (!err && needs_events) {
 		outputs->timeline = timeline_new();
 		*tap = timeline_sink(outputs->timeline);
@@ -155,6 +181,7 @@ static int write_file(struct outputs *outputs, enum output which,
 {
 	struct output_file *file = &outputs->files[which];
 	int err = output_file_begin(file, d);
+	char remark[80] = "";
 
 	if (err)
 		return err;
@@ -166,12 +193,11 @@ static int write_file(struct outputs *outputs, enum output which,
 	err = output_file_finish(file, d);
 	if (err)
 		return err;
-	fputs("Wrote ", stderr);
-	terminal_put(stderr, file->path);
 	if (which == OUTPUT_cpuprofile && outputs->timeline->loops.cnt > 1)
-		fprintf(stderr, " (thread %d only; --trace and --pprof hold every loop)",
-			cpuprofile_loop(content->report, outputs->timeline)->id.tid);
-	fputc('\n', stderr);
+		snprintf(remark, sizeof(remark),
+			 " (thread %d only; --trace and --pprof hold every loop)",
+			 cpuprofile_loop(content->report, outputs->timeline)->id.tid);
+	output_file_announce(file, remark);
 	return 0;
 }
 
@@ -187,67 +213,69 @@ static enum output next_output(const struct outputs *outputs, const bool tried[O
 	return next;
 }
 
-int outputs_write(struct outputs *outputs, const struct report *report, bool json, int status)
+static enum rule_outcome stall_outcome(const struct outputs *outputs, const struct digest *run)
 {
-	struct html_content content = { .report = report, .timeline = outputs->timeline };
-	struct comparison comparison = { 0 };
-	struct digest current = { 0 };
-	bool tried[OUTPUT_CNT] = { false };
+	struct rule_result result = rules_judge_stalls(&outputs->rules, run);
+
+	return run->label ? rule_result_outcome(&result) : RULE_PASSED;
+}
+
+void outputs_note_period(struct outputs *outputs, const struct report *report)
+{
+	struct digest period = { 0 };
 	struct diag d;
 
-	if (outputs->baseline_path) {
-		if (digest_of_run(report, outputs->timeline, "this run", &current, &d)) {
-			status = print_failure(&d);
-		} else {
-			comparison = comparison_make(&outputs->baseline.digest, &current);
-			content.comparison = &comparison;
-			content.baseline = outputs->baseline.timeline;
-			print_comparison(&comparison, json);
-		}
+	if (outputs->rules.stall_ms && !json_digest_of_report(report, "this run", &period, &d) &&
+	    stall_outcome(outputs, &period) > stall_outcome(outputs, &outputs->worst_period)) {
+		digest_release(&outputs->worst_period);
+		outputs->worst_period = period;
+	} else {
+		digest_release(&period);
 	}
+}
+
+int outputs_judge(struct outputs *outputs, struct report *report, int status)
+{
+	struct digest *run = &outputs->run;
+	struct diag d;
+
+	if (!outputs->baseline_path && !rules_are_given(&outputs->rules))
+		return status;
+	if (outputs->baseline_path ? digest_of_run(report, outputs->timeline, "this run", run, &d)
+				   : json_digest_of_report(report, "this run", run, &d))
+		return print_failure(&d);
+	if (outputs->baseline_path)
+		outputs->comparison = comparison_make(&outputs->baseline.digest, run);
+	if (stall_outcome(outputs, &outputs->worst_period) > stall_outcome(outputs, run))
+		run = &outputs->worst_period;
+	outputs->results = rules_judge(&outputs->rules, run, &outputs->comparison);
+	report->rules = outputs->results.list.cnt ? &outputs->results : NULL;
+	return status;
+}
+
+int outputs_write(struct outputs *outputs, const struct report *report, bool json, int status)
+{
+	const struct comparison *comparison =
+		outputs->comparison.after ? &outputs->comparison : NULL;
+	const struct html_content content = { .report = report,
+					      .timeline = outputs->timeline,
+					      .comparison = comparison,
+					      .baseline = outputs->baseline.timeline };
+	bool tried[OUTPUT_CNT] = { false };
+	struct diag d, lead;
+
+	if (comparison && !markdown_is_on_stdout(&outputs->markdown))
+		print_comparison(comparison, json);
 	/* One file that fails does not cost the others. */
+	if (markdown_write(&outputs->markdown, &d, markdown_report, report,
+			   program_has_failed(&lead) ? lead.message : NULL, comparison))
+		status = print_failure(&d);
 	for (enum output i; (i = next_output(outputs, tried)) != OUTPUT_CNT; tried[i] = true) {
 		fflush(stdout);
 		if (write_file(outputs, i, &content, &d))
 			status = print_failure(&d);
 	}
-	comparison_release(&comparison);
-	digest_release(&current);
-	return gate_status(outputs->stall_limit_ms, report_longest_turn(report), status);
-}
-
-int parse_stall_limit(const char *text, double *out_ms, struct diag *d)
-{
-	struct time_limits limits = { NS_PER_MS, NS_PER_MS, STALL_LIMIT_MAX_NS };
-	uint64_t ns = 0;
-	int err = parse_time_length("--fail-on-stall", text, limits, &ns, d);
-
-	*out_ms = ns_to_ms(ns);
-	return err;
-}
-
-int gate_status(double limit_ms, struct longest_turn longest, int status)
-{
-	if (!limit_ms || status == EXIT_ERROR)
-		return status;
-	fflush(stdout);
-	if (longest.ms >= limit_ms) {
-		fprintf(stderr,
-			"loopscope: the loop was held for %.1f ms, and --fail-on-stall is %g\n",
-			longest.ms, limit_ms);
-		return EXIT_STALLED;
-	}
-	if (longest.may_be_longer) {
-		fprintf(stderr,
-			"loopscope: --fail-on-stall is %g, and a longer stall may have been "
-			"missed; the report says why\n",
-			limit_ms);
-		return EXIT_UNSURE;
-	}
-	if (longest.cut_by_crash)
-		fputs("loopscope: a process crashed, so the run does not pass --fail-on-stall\n",
-		      stderr);
-	return longest.cut_by_crash ? EXIT_TARGET_GONE : status;
+	return rules_status(&outputs->results, status);
 }
 
 int outputs_write_page(struct output_file *file, const struct html_content *content, struct diag *d)

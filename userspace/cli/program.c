@@ -19,9 +19,29 @@
 
 /* A program that is on its way out is not said to run on. */
 #define QUIET_WAIT_MS 500
+/* From the SIGTERM of --stop to its SIGKILL. */
+#define STOP_PATIENCE_MS 10000
+/* What timeout(1) exits with when the time is up. */
+#define TIMED_OUT_STATUS 124
 
 static struct launch *launch; /* NULL if there is no program */
-static bool was_asked_to_stop;
+static bool was_asked_to_stop, stops_at_end;
+
+static int take_stop(void *settings, int option, const char *value, struct diag *d)
+{
+	(void)settings, (void)option, (void)value;
+	stops_at_end = true;
+	return launch ? 0
+		      : diag_fail(d, -EINVAL,
+				  "--stop ends only a program that loopscope has started; give one "
+				  "after --, or leave out --stop");
+}
+
+const struct option_group program_option = {
+	(const struct option[]){ { "stop", no_argument, NULL, OPTION_LONG_ONLY }, { 0 } },
+	"      --stop              end the PROGRAM with SIGTERM when the run ends, as after -d\n",
+	take_stop,
+};
 
 /* Node makes a pipe non-blocking for all who share the open file, and a report would be cut. */
 static void reopen_if_pipe(int fd, const char *path)
@@ -95,7 +115,7 @@ int program_take(int *argc, char **argv, struct diag *d)
 	return err;
 }
 
-int program_aim_at(struct live_options *options, bool json, struct diag *d)
+int program_aim_at(struct live_options *options, bool diverts_output, struct diag *d)
 {
 	if (!launch)
 		return 0;
@@ -104,7 +124,7 @@ int program_aim_at(struct live_options *options, bool json, struct diag *d)
 				 "both a pid and a program to start were given; give one of them");
 	if (process_check_proc(d))
 		return -ENOENT;
-	if (json)
+	if (diverts_output)
 		launch_divert_output(launch);
 	*array_push(&options->pids) = launch_pid(launch);
 	options->children = true;
@@ -134,6 +154,22 @@ int program_check_report(const struct report *report, struct diag *d)
 			 launch_name(launch));
 }
 
+/* One that has ended by itself keeps its own status. */
+static void stop(struct pollfd *end)
+{
+	if (poll(end, 1, 0))
+		return;
+	if (!was_asked_to_stop)
+		kill(launch_pid(launch), SIGTERM);
+	was_asked_to_stop = true;
+	if (poll(end, 1, STOP_PATIENCE_MS))
+		return;
+	fprintf(stderr, "loopscope: process %d has not ended in %d s, so it is killed\n",
+		launch_pid(launch), STOP_PATIENCE_MS / 1000);
+	kill(launch_pid(launch), SIGKILL);
+	poll(end, 1, STOP_PATIENCE_MS);
+}
+
 /* Returns its status, as waitpid() has it. */
 static int await_end(void)
 {
@@ -143,6 +179,8 @@ static int await_end(void)
 
 	/* The reader of the report need not wait for the program. */
 	dup2(STDERR_FILENO, STDOUT_FILENO);
+	if (stops_at_end)
+		stop(&inputs[0]);
 	if (!poll(inputs, ARRAY_SIZE(inputs), QUIET_WAIT_MS))
 		fprintf(stderr, "loopscope: waiting for process %d, which runs on unwatched\n",
 			launch_pid(launch));
@@ -167,27 +205,40 @@ static bool word_end(int end, struct diag *d)
 	return true;
 }
 
-void program_lead_report(void)
+bool program_has_failed(struct diag *lead)
 {
 	siginfo_t end = { 0 };
 	struct diag how;
 
-	if (!launch || waitid(P_PID, (id_t)launch_pid(launch), &end, WEXITED | WNOHANG | WNOWAIT))
-		return;
-	if (word_end(end.si_code == CLD_EXITED ? W_EXITCODE(end.si_status, 0) : end.si_status,
-		     &how))
-		printf("FAILED  The program %s. This is its event loop until then:\n\n",
-		       how.message);
+	if (!launch || waitid(P_PID, (id_t)launch_pid(launch), &end, WEXITED | WNOHANG | WNOWAIT) ||
+	    !word_end(end.si_code == CLD_EXITED ? W_EXITCODE(end.si_status, 0) : end.si_status,
+		      &how))
+		return false;
+	diag_fail(lead, 0, "The program %s. This is its event loop until then:", how.message);
+	return true;
+}
+
+void program_lead_report(void)
+{
+	struct diag lead;
+
+	if (program_has_failed(&lead))
+		printf("FAILED  %s\n\n", lead.message);
 }
 
 int program_finish(int status)
 {
 	if (launch && launch_was_run(launch)) {
 		struct diag how;
-		bool failed = word_end(await_end(), &how);
+		int end = await_end();
+		bool failed = word_end(end, &how);
 
 		if (failed)
 			print_notice("the program ", how.message);
+		if (failed && end == W_EXITCODE(TIMED_OUT_STATUS, 0) &&
+		    text_equals(text_basename(launch_name(launch)), "timeout"))
+			print_notice("", "that is how timeout ends when the time is up; to run a "
+					 "server for a while, use `-d TIME --stop` in its place");
 		if (status == EXIT_DONE || status == EXIT_TARGET_GONE)
 			status = failed ? EXIT_TARGET_GONE : EXIT_DONE;
 	}

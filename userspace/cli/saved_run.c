@@ -23,8 +23,11 @@ static int load_recording(const char *path, struct saved_run *out, struct diag *
 
 	out->timeline = timeline_new();
 
-	const struct replay_options options = { out->from, out->to, .service = out->service,
+	const struct replay_options options = { out->from,
+						out->to,
+						.service = out->service,
 						.tap = timeline_sink(out->timeline),
+						.warm_up_ns = out->warm_up_ns,
 						.warner = { print_warning, (void *)path } };
 	int err = replay_open(path, &out->replay, d);
 

@@ -8,6 +8,7 @@
 
 struct saved_run {
 	const char *service, *from, *to; /* the part of a folder to read, as in replay_options */
+	uint64_t warm_up_ns; /* likewise */
 	struct digest digest;
 	struct heap_survey heaps; /* of a report of `loopscope heap`, which has no digest */
 	struct timeline *timeline; /* NULL for a JSON report */

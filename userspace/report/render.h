@@ -17,6 +17,8 @@ struct thread_report;
 struct text_style {
 	bool colour;
 	unsigned int width; /* in columns */
+	bool details; /* also the figures that seldom lead to a fix */
+	bool markdown; /* then colour and width do not apply */
 };
 
 /* Turns the common clock into wall time. */
@@ -27,6 +29,10 @@ struct wall_anchor {
 void text_report(FILE *out, const struct text_style *style, const struct report *report);
 /* The same, with the ids and times by which a recording's worst stalls can be chosen. */
 void text_recorded_report(FILE *out, const struct text_style *style, const struct report *report);
+/* For a ticket. `lead` is a sentence to come before the verdict, or NULL, as `comparison` may be.
+ */
+void markdown_report(FILE *out, const struct text_style *style, const struct report *report,
+		     const char *lead, const struct comparison *comparison);
 void json_report(FILE *out, const struct report *report);
 
 /* For --watch. `name_loop` says which process and thread it was, also for a main thread. */
@@ -71,7 +77,11 @@ void text_process_table(FILE *out, const struct text_style *style,
 void json_process_table(FILE *out, const struct process_listing *listing);
 void text_comparison(FILE *out, const struct text_style *style,
 		     const struct comparison *comparison);
+/* The same, with the results of CI rules, which may be NULL. */
+void text_judged_comparison(FILE *out, const struct text_style *style,
+			    const struct comparison *comparison, const struct rule_results *rules);
 cJSON *json_comparison(const struct comparison *comparison); /* the caller frees it */
+cJSON *json_rules(const struct rule_results *results); /* likewise */
 
 /* Compresses into `out`. Closing the result leaves `out` open, which is where errors show. */
 FILE *gzip_stream_open(FILE *out, bool as_base64) __attribute__((returns_nonnull));

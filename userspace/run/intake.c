@@ -69,6 +69,7 @@ void intake_init(struct intake *intake, const struct live_options *options,
 		.analysis = analysis_new(options->listener),
 		.memory_watch.looks_always = options->samples_allocations,
 	};
+	analysis_set_warm_up(intake->analysis, options->warm_up_ns);
 	if (options->requests)
 		intake->wait_watch = wait_watch_new(intake->naming.catalog, &intake->sink);
 }

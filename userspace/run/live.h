@@ -14,6 +14,7 @@ struct live_options {
 	const char *service; /* for every process; NULL: each has its own */
 	enum js_names js_names;
 	uint64_t threshold_ns;
+	uint64_t warm_up_ns; /* which the report leaves out */
 	uint64_t fixed_period_ns; /* of the eBPF engine's samples; 0: adaptive */
 	bool requests, has_slow;
 	uint64_t slow_ns; /* with has_slow: requests this long are kept in full */

@@ -90,6 +90,11 @@ static int replay_recording(struct replay *replay, const struct replay_options *
 int replay_run(struct replay *replay, const struct replay_options *options, struct report **out,
 	       struct diag *d)
 {
+	if (replay->collection && options->warm_up_ns)
+		return diag_fail(d, -EINVAL,
+				 "--warm-up is for one recording, not for an agent's folder; give "
+				 "the folder of one process, or use --from");
+
 	struct replay_result result;
 	int err = replay->collection
 			  ? service_replay(replay->collection, replay->catalog, options, &result, d)

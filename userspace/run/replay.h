@@ -21,6 +21,7 @@ struct replay_options {
 	 * but merge what lies between stalls. This reads every event instead.
 	 */
 	bool every_event;
+	uint64_t warm_up_ns; /* which the report leaves out; every event is read then */
 	uint64_t long_sz; /* a range is long from this many bytes of shards on; 0: 32 MiB */
 	uint64_t checked_sz; /* a long range up to this size has its events' checksums checked */
 	struct event_sink tap; /* also gets every event, if it is set */

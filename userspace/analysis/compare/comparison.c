@@ -152,14 +152,6 @@ static bool has_pattern(const struct digest *run, const struct digest_pattern *w
 	return false;
 }
 
-static bool blames_machine(const struct digest_pattern *pattern)
-{
-	for (enum cause cause = CAUSE_FIRST_ENVIRONMENT; cause < CAUSE_CNT; cause++)
-		if (text_equals(pattern->type, cause_names[cause]))
-			return true;
-	return false;
-}
-
 /* How much of some code's stalls the collector takes differs from run to run. */
 static bool blames_collector(const struct digest_pattern *pattern)
 {
@@ -171,7 +163,8 @@ static bool stalls_in(const struct digest *run, const struct digest_frame *culpr
 {
 	array_for_each(pattern, &run->patterns)
 		if (pattern->worst_ms &&
-		    (any_cause || blames_machine(pattern) || blames_collector(pattern)) &&
+		    (any_cause || cause_name_is_machine(pattern->type) ||
+		     blames_collector(pattern)) &&
 		    digest_same_function(&pattern->culprit, culprit))
 			return true;
 	return false;
@@ -224,25 +217,12 @@ static void compare_patterns(struct comparison *comparison)
 			};
 }
 
-static bool has_finding(const struct digest *run, const struct digest_route *route)
-{
-	array_for_each(pattern, &run->patterns)
-		if (routes_are_alike(pattern->route, route->route) &&
-		    text_equals(pattern->method, route->method))
-			return true;
-	return false;
-}
-
-static double failed_share(const struct digest_route *route)
-{
-	return (route->failed_cnt + route->unanswered_cnt) / (route->cnt + route->unanswered_cnt);
-}
-
 /* `other` is the same route in the other run, or NULL. */
 static bool fails_more(const struct digest_route *route, const struct digest_route *other)
 {
 	return other && route->failed_cnt + route->unanswered_cnt >= LEAST_FAILED_CNT &&
-	       failed_share(route) >= LEAST_RATIO * failed_share(other) + LEAST_FAILED_SHARE;
+	       digest_failed_share(route) >=
+		       LEAST_RATIO * digest_failed_share(other) + LEAST_FAILED_SHARE;
 }
 
 /* With few requests, the median must have changed as well. */
@@ -264,8 +244,8 @@ static struct route_change judge_route(const struct comparison *comparison,
 				       const struct digest_route *before,
 				       const struct digest_route *after)
 {
-	bool failed = before && has_finding(comparison->before, before);
-	bool fails = has_finding(comparison->after, after);
+	bool failed = before && digest_route_has_finding(comparison->before, before);
+	bool fails = digest_route_has_finding(comparison->after, after);
 	struct route_change result = { before, after, CHANGE_NEW, false };
 
 	if ((fails && !failed) || fails_more(after, before)) {

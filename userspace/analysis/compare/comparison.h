@@ -57,7 +57,7 @@ struct comparison {
 	/* The runs' metrics, but NAN where a higher threshold hid what the other run counts. */
 	double before_figures[METRIC_CNT], after_figures[METRIC_CNT];
 	ARRAY_OF(struct function_change) functions; /* the largest change first */
-	ARRAY_OF(struct pattern_change) patterns;
+	ARRAY_OF(struct pattern_change) patterns; /* those of `after` first, in their order */
 	ARRAY_OF(struct route_change) routes; /* regressed, improved, and then the others */
 	ARRAY_OF(const char *) caveats;
 	const char *doubt; /* the caveat for which no gain counts; NULL if there is none */

@@ -9,6 +9,12 @@ void digest_frame_release(struct digest_frame *frame)
 	free(frame->url);
 }
 
+void digest_stall_release(struct digest_stall *stall)
+{
+	free(stall->cause);
+	digest_frame_release(&stall->culprit);
+}
+
 void digest_release(struct digest *digest)
 {
 	array_for_each(function, &digest->functions) {
@@ -29,9 +35,25 @@ void digest_release(struct digest *digest)
 	array_free(&digest->routes);
 	array_free(&digest->functions);
 	array_free(&digest->patterns);
+	digest_stall_release(&digest->longest_stall);
+	digest_stall_release(&digest->longest_own_stall);
 	free(digest->label);
 	free(digest->engine);
 	*digest = (struct digest){ 0 };
+}
+
+bool digest_route_has_finding(const struct digest *digest, const struct digest_route *route)
+{
+	array_for_each(pattern, &digest->patterns)
+		if (routes_are_alike(pattern->route, route->route) &&
+		    text_equals(pattern->method, route->method))
+			return true;
+	return false;
+}
+
+double digest_failed_share(const struct digest_route *route)
+{
+	return (route->failed_cnt + route->unanswered_cnt) / (route->cnt + route->unanswered_cnt);
 }
 
 struct digest_route *digest_find_route(const struct digest *digest, const char *method,

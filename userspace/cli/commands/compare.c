@@ -12,19 +12,19 @@
 #include "userspace/cli/saved_run.h"
 #include "userspace/report/html/html.h"
 #include "userspace/report/json/census.h"
+#include "userspace/report/json/values.h"
 #include "userspace/report/json/writer.h"
 #include "userspace/report/text/census.h"
 
 struct compare_options {
-	struct output_file html;
-	double stall_limit_ms;
+	struct output_file html, markdown;
+	struct rules rules;
 	bool json;
 	const char *service, *split;
 };
 
 enum {
 	OPTION_HTML = OPTION_LONG_ONLY,
-	OPTION_FAIL_ON_STALL,
 	OPTION_SERVICE,
 	OPTION_SPLIT,
 };
@@ -33,8 +33,7 @@ static int take_option(void *settings, int option, const char *value, struct dia
 {
 	struct compare_options *out = settings;
 
-	if (option == OPTION_FAIL_ON_STALL)
-		return parse_stall_limit(value, &out->stall_limit_ms, d);
+	(void)d;
 	if (option == OPTION_SERVICE)
 		out->service = value;
 	else if (option == OPTION_SPLIT)
@@ -47,7 +46,6 @@ static int take_option(void *settings, int option, const char *value, struct dia
 static const struct option_group own_options = {
 	(const struct option[]){
 		{ "html", required_argument, NULL, OPTION_HTML },
-		{ "fail-on-stall", required_argument, NULL, OPTION_FAIL_ON_STALL },
 		{ "service", required_argument, NULL, OPTION_SERVICE },
 		{ "split", required_argument, NULL, OPTION_SPLIT },
 		{ 0 },
@@ -55,9 +53,7 @@ static const struct option_group own_options = {
 	"      --service NAME      which one, of folders with the recordings of several\n"
 	"      --split TIME        read BEFORE up to this time and AFTER from it, so that\n"
 	"                          both can be one agent's folder\n"
-	"      --html FILE         also write a page with a differential flame graph\n"
-	"      --fail-on-stall MS  exit with status 3 if a turn of AFTER took this long,\n"
-	"                          and with 4 if one may have been missed\n",
+	"      --html FILE         also write a page with a differential flame graph\n",
 	take_option,
 };
 
@@ -65,12 +61,14 @@ static const char usage[] =
 	"Usage: loopscope compare [OPTIONS] BEFORE AFTER\n\n"
 	"Shows what changed between two runs, per unit of time. Each is a recording's\n"
 	"folder, or a JSON report of loopscope or node-loop-detective. Two reports of\n"
-	"`loopscope heap --json` are compared by class and by holder.\n";
+	"`loopscope heap --json` are compared by class and by holder. Rules judge AFTER.\n";
 
 static int parse_options(int argc, char **argv, struct compare_options *out, struct diag *d)
 {
 	const struct option_use uses[] = { { &json_option, &out->json },
+					   { &markdown_option, &out->markdown },
 					   { &own_options, out },
+					   { &rule_options, &out->rules },
 					   { &unmasked_option, NULL } };
 	int err = options_parse(argc, argv, usage, uses, ARRAY_SIZE(uses), d);
 
@@ -79,13 +77,19 @@ static int parse_options(int argc, char **argv, struct compare_options *out, str
 				 "compare takes two runs, not %d; give BEFORE and AFTER, each a "
 				 "recording's folder or a JSON report",
 				 argc - optind);
-	return err;
+	return err ?: rules_check(&out->rules, true, d);
 }
 
-/* Not every engine times the turns that stay under the threshold. */
-static int check_stall_limit(double limit_ms, const struct digest *after, struct diag *d)
+static int check_rules(const struct rules *rules, const struct digest *after, struct diag *d)
 {
-	if (!limit_ms || after->longest_turn.ms || !(limit_ms < after->threshold_ms))
+	if (rules->warm_up_ns && !after->has_warm_up)
+		return diag_fail(
+			d, -EINVAL,
+			"a warm-up cannot be taken out of the report '%.200s'; make it with "
+			"--warm-up, or give a recording",
+			after->label);
+	/* Not every engine times the turns that stay under the threshold. */
+	if (!rules->stall_ms || after->longest_turn.ms || !(rules->stall_ms < after->threshold_ms))
 		return 0;
 	return diag_fail(d, -EINVAL,
 			 "'%.200s' counts stalls from %g ms, and timed no shorter turn; give "
@@ -93,25 +97,39 @@ static int check_stall_limit(double limit_ms, const struct digest *after, struct
 			 after->label, after->threshold_ms);
 }
 
+static void print_json(const struct comparison *comparison, const struct rule_results *results)
+{
+	cJSON *object = json_comparison(comparison);
+
+	if (results->list.cnt)
+		json_add(object, "rules", json_rules(results));
+	json_line(stdout, object);
+}
+
+/* Returns the exit status, or -errno. */
 static int show(struct compare_options *options, const struct saved_run *before,
 		const struct saved_run *after, struct diag *d)
 {
 	struct comparison comparison = comparison_make(&before->digest, &after->digest);
+	struct rule_results results = rules_judge(&options->rules, &after->digest, &comparison);
+	const struct html_content content = { .timeline = after->timeline,
+					      .comparison = &comparison,
+					      .baseline = before->timeline };
 	const struct text_style style = style_for(stdout);
 
 	if (options->json)
-		json_line(stdout, json_comparison(&comparison));
-	else
-		text_comparison(stdout, &style, &comparison);
+		print_json(&comparison, &results);
+	else if (!markdown_is_on_stdout(&options->markdown))
+		text_judged_comparison(stdout, &style, &comparison, &results);
 
-	int err = outputs_write_page(&options->html,
-				     &(struct html_content){ .timeline = after->timeline,
-							     .comparison = &comparison,
-							     .baseline = before->timeline },
-				     d);
+	int result = markdown_write(&options->markdown, d, text_judged_comparison, &comparison,
+				    &results);
 
+	result = result ?: outputs_write_page(&options->html, &content, d);
+	result = result ?: rules_status(&results, EXIT_DONE);
+	array_free(&results.list);
 	comparison_release(&comparison);
-	return err;
+	return result;
 }
 
 static int show_heaps(struct compare_options *options, const struct saved_run *before,
@@ -122,51 +140,66 @@ static int show_heaps(struct compare_options *options, const struct saved_run *b
 				 "only %s is a report of `loopscope heap`; give two such reports, "
 				 "or two runs",
 				 before->heaps.heaps.cnt ? "BEFORE" : "AFTER");
-	if (options->stall_limit_ms)
-		return diag_fail(
-			d, -EINVAL,
-			"reports of `loopscope heap` time no turns; leave out --fail-on-stall");
+	if (rules_are_given(&options->rules) || options->rules.warm_up_ns)
+		return diag_fail(d, -EINVAL,
+				 "reports of `loopscope heap` time no turns; leave out "
+				 "--fail-on-stall and the other rules");
 
 	struct heap_comparison comparison = heap_comparison_make(&before->heaps, &after->heaps);
 	const struct text_style style = style_for(stdout);
 
 	if (options->json)
 		json_line(stdout, json_heap_comparison(&comparison));
-	else
+	else if (!markdown_is_on_stdout(&options->markdown))
 		text_heap_comparison(stdout, &style, &comparison);
 
-	int err = outputs_write_page(&options->html,
-				     &(struct html_content){ .heap_comparison = &comparison }, d);
+	int err = markdown_write(&options->markdown, d, text_heap_comparison, &comparison);
 
+	err = err
+		      ?: outputs_write_page(
+				 &options->html,
+				 &(struct html_content){ .heap_comparison = &comparison }, d);
 	heap_comparison_release(&comparison);
 	return err;
 }
 
+static int open_files(struct compare_options *options, char *const *paths, struct diag *d)
+{
+	struct output_file *html = &options->html, *markdown = &options->markdown;
+	int err = html->path ? html_check(d) ?: output_file_open(html, "html", d) : 0;
+
+	if (!html->path && (!markdown->path || markdown_is_on_stdout(markdown)))
+		privileges_keep(NEED_READ_FILES);
+	err = err ?: markdown_open_beside(markdown, html, options->json, d);
+	for (size_t i = 0; i < 2; i++) {
+		err = err ?: output_file_protect(html, "html", paths[i], d);
+		err = err ?: output_file_protect(markdown, "markdown", paths[i], d);
+	}
+	return err;
+}
+
+/* Returns as show(). */
 static int compare(struct compare_options *options, char *const *paths, struct diag *d)
 {
-	struct saved_run before = { options->service, .to = options->split };
-	struct saved_run after = { options->service, .from = options->split };
-	int err = 0, status;
+	uint64_t warm_up_ns = options->rules.warm_up_ns;
+	struct saved_run before = { options->service, .to = options->split,
+				    .warm_up_ns = warm_up_ns };
+	struct saved_run after = { options->service, .from = options->split,
+				   .warm_up_ns = warm_up_ns };
+	int result = open_files(options, paths, d);
 
-	if (options->html.path)
-		err = html_check(d) ?: output_file_open(&options->html, "html", d);
-	else
-		privileges_keep(NEED_READ_FILES);
-	err = err ?: output_file_protect(&options->html, "html", paths[0], d);
-	err = err ?: output_file_protect(&options->html, "html", paths[1], d);
-	err = err ?: saved_run_load_any(paths[0], &before, d);
-	err = err ?: saved_run_load_any(paths[1], &after, d);
-	if (!err && (before.heaps.heaps.cnt || after.heaps.heaps.cnt))
-		err = show_heaps(options, &before, &after, d);
-	else if (!err)
-		err = check_stall_limit(options->stall_limit_ms, &after.digest, d)
-			      ?: show(options, &before, &after, d);
-	status = err ? print_failure(d)
-		     : gate_status(options->stall_limit_ms, after.digest.longest_turn, EXIT_DONE);
+	result = result ?: saved_run_load_any(paths[0], &before, d);
+	result = result ?: saved_run_load_any(paths[1], &after, d);
+	if (!result && (before.heaps.heaps.cnt || after.heaps.heaps.cnt))
+		result = show_heaps(options, &before, &after, d);
+	else if (!result)
+		result = check_rules(&options->rules, &after.digest, d)
+				 ?: show(options, &before, &after, d);
 	saved_run_release(&after);
 	saved_run_release(&before);
+	output_file_abandon(&options->markdown);
 	output_file_abandon(&options->html);
-	return status;
+	return result;
 }
 
 int compare_command(int argc, char **argv)
@@ -175,5 +208,10 @@ int compare_command(int argc, char **argv)
 	struct diag d;
 	int result = parse_options(argc, argv, &options, &d);
 
-	return result ? status_after(result, &d) : compare(&options, argv + optind, &d);
+	if (result == OPTIONS_ANSWERED)
+		result = EXIT_DONE;
+	else if (!result)
+		result = compare(&options, argv + optind, &d);
+	rules_release(&options.rules);
+	return result < 0 ? print_failure(&d) : result;
 }

@@ -133,6 +133,8 @@ static void print_warning(void *context, struct warning warning)
 
 static void print_report(const struct diagnose_run *run, const struct report *report)
 {
+	if (markdown_is_on_stdout(outputs_markdown(run->options.outputs)))
+		return;
 	if (!run->options.json) {
 		if (run->options.watch)
 			putchar('\n');
@@ -154,6 +156,7 @@ static void print_summary_so_far(void *context)
 
 	struct report *report = live_cut(run->live);
 
+	outputs_note_period(run->options.outputs, report);
 	print_report(run, report);
 	fflush(stdout);
 	report_free(report);
@@ -204,6 +207,7 @@ static int conclude(struct diagnose_run *run, int stop_fd)
 	if (program_check_report(report, &failure)) {
 		status = EXIT_ERROR;
 	} else {
+		status = outputs_judge(run->options.outputs, report, status);
 		print_report(run, report);
 		status = outputs_write(run->options.outputs, report, run->options.json, status);
 	}
@@ -222,6 +226,7 @@ static int diagnose(struct diagnose_run *run)
 	int stop_fd = stops_hold();
 	struct diag d;
 
+	run->style.details = run->options.details;
 	snapshot->path = run->options.inspector.snapshot_path;
 	options->warner = (struct warner){ print_warning, run };
 	if (run->options.watch)
@@ -229,7 +234,7 @@ static int diagnose(struct diagnose_run *run)
 			(struct stall_listener){ print_stall, print_wake_delay,
 						 print_lag,   print_slow_io,
 						 run,	      .on_finding = print_finding };
-	if (outputs_open(run->options.outputs, &options->tap, &d) ||
+	if (outputs_open(run->options.outputs, run->options.json, &options->tap, &d) ||
 	    (snapshot->path && output_file_open(snapshot, "heap-snapshot", &d)) ||
 	    metrics_request_open(&run->options.metrics, options, &run->metrics, &d) ||
 	    live_start(options, &run->live, &d)) {

@@ -20,7 +20,7 @@
 
 struct heap_options {
 	uint64_t window_ns;
-	struct output_file page;
+	struct output_file page, markdown;
 	bool is_once, without_sites;
 };
 
@@ -117,16 +117,20 @@ static bool go_on(void *context, const struct survey_progress *progress)
 	return poll(&(struct pollfd){ run->stop_fd, POLLIN, 0 }, 1, 0) <= 0;
 }
 
-static int show(const struct one_process_command *command, struct output_file *page,
+static int show(const struct one_process_command *command, struct heap_options *options,
 		const struct html_content *content, struct diag *d)
 {
 	struct text_style style = style_for(stdout);
 
 	if (command->json)
 		json_heap_survey(stdout, content->heaps, content->allocations);
-	else
+	else if (!markdown_is_on_stdout(&options->markdown))
 		text_heap_survey(stdout, &style, content->heaps, content->allocations);
-	return outputs_write_page(page, content, d);
+
+	int err = markdown_write(&options->markdown, d, text_heap_survey, content->heaps,
+				 content->allocations);
+
+	return err ?: outputs_write_page(&options->page, content, d);
 }
 
 static int survey(const struct one_process_command *command, struct heap_options *options)
@@ -147,6 +151,7 @@ static int survey(const struct one_process_command *command, struct heap_options
 			  ? html_check(&d) ?: output_file_open(&options->page, "html", &d)
 			  : 0;
 
+	err = err ?: markdown_open_beside(&options->markdown, &options->page, command->json, &d);
 	err = err ?: heap_survey_take(&wanted, &result, &d);
 	content.allocations = run.watch ? allocation_watch_stop(run.watch) : NULL;
 	stops_release(run.stop_fd);
@@ -157,11 +162,12 @@ static int survey(const struct one_process_command *command, struct heap_options
 		warning_list_add(&result.warnings, (struct warning){ WARNING_ENGINE, text });
 		free(text);
 	}
-	err = err ?: show(command, &options->page, &content, &d);
+	err = err ?: show(command, options, &content, &d);
 
 	int status = result.exited ? EXIT_TARGET_GONE : EXIT_DONE;
 
 	output_file_abandon(&options->page);
+	output_file_abandon(&options->markdown);
 	allocation_watch_free(run.watch);
 	heap_survey_release(&result);
 	return err ? print_failure(&d) : status;
@@ -178,6 +184,7 @@ int heap_command(int argc, char **argv)
 			 "no\n"
 			 "collection is forced. No string's content and no key of data is shown.\n",
 		.own = { &own_options, &options },
+		.more = { &markdown_option, &options.markdown },
 	};
 	struct diag d;
 	int result = one_process_parse(argc, argv, &command, &d);
@@ -190,6 +197,6 @@ int heap_command(int argc, char **argv)
 	}
 	privileges_keep(NEED_READ_FILES | NEED_READ_PROCESSES |
 			(options.without_sites ? 0 : NEED_BPF) |
-			(options.page.path ? NEEDS_OUTPUT : 0));
+			(options.page.path || options.markdown.path ? NEEDS_OUTPUT : 0));
 	return survey(&command, &options);
 }

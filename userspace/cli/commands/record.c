@@ -11,7 +11,7 @@
 
 struct record_run {
 	struct record_request request;
-	bool json;
+	bool json, details;
 	struct recorder *recorder;
 	struct live *live;
 };
@@ -24,7 +24,9 @@ static const char usage[] =
 
 static int parse(int argc, char **argv, struct record_run *out, struct diag *d)
 {
-	const struct option_use own[] = { { &json_option, &out->json } };
+	const struct option_use own[] = { { &json_option, &out->json },
+					  { &details_option, &out->details },
+					  { &program_option, NULL } };
 	int err = record_request_parse(argc, argv, usage, own, ARRAY_SIZE(own), &out->request, d);
 
 	if (err)
@@ -83,6 +85,7 @@ static int record(struct record_run *run)
 	struct report *report = live_finish(run->live);
 	struct text_style style = style_for(stdout);
 
+	style.details = run->details;
 	program_pass_signals(stop_fd);
 	/* The target has been let go, so a further Ctrl-C may end a wait for the disk. */
 	stops_release(stop_fd);

@@ -12,7 +12,7 @@ struct report_request {
 	const char *path;
 	struct replay_options replay;
 	struct outputs *outputs;
-	bool json;
+	bool json, details;
 };
 
 static const char usage[] =
@@ -24,10 +24,9 @@ static const char usage[] =
 static int parse(int argc, char **argv, struct report_request *out, struct diag *d)
 {
 	const struct option_use uses[] = {
-		{ &range_options, &out->replay },
-		{ &unmasked_option, NULL },
-		{ &json_option, &out->json },
-		{ &output_options, out->outputs },
+		{ &range_options, &out->replay }, { &unmasked_option, NULL },
+		{ &json_option, &out->json },	  { &details_option, &out->details },
+		OUTPUT_OPTION_USES(out->outputs),
 	};
 	int err = options_parse(argc, argv, usage, uses, ARRAY_SIZE(uses), d);
 
@@ -49,9 +48,10 @@ static void print_report(const struct report_request *request, const struct repl
 		terminal_put(stderr, replay->recording.shards.items[0].shard.header.host);
 		fputc('\n', stderr);
 	}
+	style.details = request->details;
 	if (request->json)
 		json_report(stdout, report);
-	else
+	else if (!markdown_is_on_stdout(outputs_markdown(request->outputs)))
 		text_recorded_report(stdout, &style, report);
 }
 
@@ -68,7 +68,8 @@ static int report_on(struct report_request *request)
 
 	int err = replay_open(request->path, &replay, &d);
 
-	err = err ?: outputs_open(request->outputs, &options->tap, &d);
+	err = err ?: outputs_open(request->outputs, request->json, &options->tap, &d);
+	options->warm_up_ns = outputs_rules(request->outputs)->warm_up_ns;
 	/* Timelines and traces need each event in its place. */
 	options->every_event |= options->tap.accept != NULL;
 	/* The text report ends with the warnings. */
@@ -77,8 +78,9 @@ static int report_on(struct report_request *request)
 	if (err || replay_run(replay, options, &report, &d)) {
 		status = print_failure(&d);
 	} else {
+		status = outputs_judge(request->outputs, report, EXIT_DONE);
 		print_report(request, replay, report);
-		status = outputs_write(request->outputs, report, request->json, EXIT_DONE);
+		status = outputs_write(request->outputs, report, request->json, status);
 	}
 	report_free(report);
 	replay_free(replay);

@@ -20,6 +20,12 @@ const struct option_group json_option = {
 	take_switch,
 };
 
+const struct option_group details_option = {
+	(const struct option[]){ { "details", no_argument, NULL, OPTION_LONG_ONLY }, { 0 } },
+	"      --details           also print turns, CPU, memory and the ten hottest functions\n",
+	take_switch,
+};
+
 int parse_duration(const char *text, uint64_t *out_ns, struct diag *d)
 {
 	struct time_limits limits = { NS_PER_S, NS_PER_MS, DURATION_MAX_S * NS_PER_S };

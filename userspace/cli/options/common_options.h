@@ -6,7 +6,7 @@
 #include "userspace/server/metrics/metrics.h"
 
 /* Its settings are a bool. */
-extern const struct option_group json_option;
+extern const struct option_group json_option, details_option;
 
 /* The part of a recording to read. Its settings are a struct replay_options. */
 extern const struct option_group range_options;
@@ -29,7 +29,7 @@ int parse_duration(const char *text, uint64_t *out_ns, struct diag *d);
 /* The command line of a command that looks at one process. */
 struct one_process_command {
 	const char *usage; /* whole lines, before the options */
-	struct option_use own; /* zeroed if it has only the common ones */
+	struct option_use own, more; /* zeroed if it has only the common ones */
 	bool pid_is_optional;
 
 	/* What was given. */

@@ -51,7 +51,25 @@ static void print_end_of_help(void)
 		printf("  %-9s %s\n", command->name, command->purpose);
 	puts("\nCtrl-C prints the report so far.\n"
 	     "Exit status: 0 done, 1 error, 2 the target exited or the PROGRAM failed (the\n"
-	     "report is still printed), 3 a turn reached --fail-on-stall.");
+	     "report is still printed), 3 a rule failed, 4 a rule could not be judged.");
+}
+
+/* A summary of --watch covers only the time since the last. */
+static int check_watch(const struct diagnose_options *options, struct diag *d)
+{
+	const struct rules *rules = outputs_rules(options->outputs);
+
+	if (markdown_is_on_stdout(outputs_markdown(options->outputs)))
+		return diag_fail(d, -EINVAL,
+				 "--watch and --markdown - would both go to standard output; give "
+				 "--markdown a file");
+	if (options->duration_ns &&
+	    (rules->budgets.cnt || rules->fails_on_regression || rules->warm_up_ns))
+		return diag_fail(
+			d, -EINVAL,
+			"--budget, --fail-on-regression and --warm-up are for one report of "
+			"the whole run; leave out --watch or -d");
+	return 0;
 }
 
 int diagnose_options_parse(int argc, char **argv, struct diagnose_options *out, struct diag *d)
@@ -61,7 +79,8 @@ int diagnose_options_parse(int argc, char **argv, struct diagnose_options *out, 
 	const struct option_use uses[] = {
 		{ &target_options, &out->live },    { &own_options, out },
 		{ &metrics_option, &out->metrics }, { &json_option, &out->json },
-		{ &output_options, out->outputs },  { &inspector_option_group, &out->inspector },
+		{ &details_option, &out->details }, OUTPUT_OPTION_USES(out->outputs),
+		{ &program_option, NULL },	    { &inspector_option_group, &out->inspector },
 	};
 	/* First, or the program's flags would be taken for ours. */
 	int err = program_refuse_bare("", argc - 1, argv + 1, d)
@@ -81,7 +100,13 @@ int diagnose_options_parse(int argc, char **argv, struct diagnose_options *out, 
 	}
 	err = program_refuse_bare("", argc - optind, argv + optind, d)
 		      ?: target_options_take_pids(argc, argv, &out->live, d);
-	err = err ?: program_aim_at(&out->live, out->json, d);
+	err = err
+		      ?: program_aim_at(
+				 &out->live,
+				 out->json || markdown_is_on_stdout(outputs_markdown(out->outputs)),
+				 d);
+	err = err ?: out->watch ? check_watch(out, d) : 0;
+	out->live.requests |= outputs_rules(out->outputs)->budgets.cnt > 0;
 	err = err ?: inspector_request_apply(&out->inspector, &out->live, d);
 	if (!err && !out->live.pids.cnt && !out->live.inspection.port)
 		return diag_fail(
@@ -98,5 +123,8 @@ int diagnose_options_parse(int argc, char **argv, struct diagnose_options *out, 
 	} else if (!out->duration_ns && !out->live.launch) {
 		out->duration_ns = DURATION_DEFAULT_S * NS_PER_S;
 	}
+	out->live.warm_up_ns = outputs_rules(out->outputs)->warm_up_ns;
+	if (out->duration_ns)
+		out->duration_ns += out->live.warm_up_ns;
 	return err;
 }

@@ -12,7 +12,7 @@ struct diagnose_options {
 	struct metrics_request metrics;
 	uint64_t duration_ns; /* 0: until stopped */
 	uint64_t summary_period_ns; /* 0: one summary, at the end */
-	bool json, watch, version, licences;
+	bool json, details, watch, version, licences;
 };
 
 /* Returns as options_parse(). The caller frees the outputs and the pids, even on failure. */

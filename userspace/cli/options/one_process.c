@@ -27,6 +27,7 @@ static const struct option_group pid_option = {
 int one_process_parse(int argc, char **argv, struct one_process_command *command, struct diag *d)
 {
 	const struct option_use uses[] = { command->own,
+					   command->more,
 					   { &pid_option, &command->pid },
 					   { &json_option, &command->json } };
 	int err = options_parse(argc, argv, command->usage, uses, ARRAY_SIZE(uses), d)

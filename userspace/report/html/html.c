@@ -127,7 +127,7 @@ static ssize_t write_escaped(void *page, const char *bytes, size_t sz)
 
 static void put_plain_text(FILE *page, const struct html_content *content)
 {
-	const struct text_style style = { false, PLAIN_TEXT_WIDTH };
+	const struct text_style style = { .width = PLAIN_TEXT_WIDTH, .details = true };
 	FILE *out = fopencookie(page, "w", (cookie_io_functions_t){ .write = write_escaped });
 
 	if (!out)

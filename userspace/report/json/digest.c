@@ -145,7 +145,7 @@ static bool may_be_of_stalls(const cJSON *pattern)
 	return !text_at(pattern, "route");
 }
 
-static void read_pattern(struct digest *out, const cJSON *item)
+static void read_pattern(struct digest *out, const cJSON *item, bool is_advisory)
 {
 	struct digest_frame culprit = read_frame(member(item, "culprit"));
 	double worst_ms = may_be_of_stalls(item) ? number_or_0(item, "worstMs") : 0;
@@ -166,18 +166,21 @@ static void read_pattern(struct digest *out, const cJSON *item)
 			copy_masked(MASK_ROUTE, item, "route"),
 			culprit,
 			worst_ms,
+			is_advisory,
 		};
 		return;
 	}
+	if (known)
+		known->is_advisory &= is_advisory;
 	raise_to(known ? &known->worst_ms : &out->unblamed_ms, worst_ms);
 	digest_frame_release(&culprit);
 }
 
-static void read_patterns(struct digest *out, const cJSON *item)
+static void read_patterns(struct digest *out, const cJSON *item, bool are_advisories)
 {
 	for (; item; item = item->next)
 		if (text_at(item, "type") && !text_equals(text_at(item, "type"), "healthy"))
-			read_pattern(out, item);
+			read_pattern(out, item, are_advisories);
 }
 
 /* Percentiles cannot be added up: over several windows they are averaged, by their requests. */
@@ -204,6 +207,7 @@ static void read_route(struct digest *out, const cJSON *item)
 	if (!cnt || isnan(number(item, route_percentile_keys[0])))
 		return;
 	known->timed_cnt += cnt;
+	raise_to(&known->longest_ms, number(item, "maxMs"));
 	for (size_t i = 0; i < ROUTE_PERCENTILE_CNT; i++)
 		known->ms[i] += (number_or_0(item, route_percentile_keys[i]) - known->ms[i]) * cnt /
 				known->timed_cnt;
@@ -302,6 +306,55 @@ static void read_loops(struct digest *out, struct digest_totals *totals, const c
 	totals->gc_ms += shares.gc * duration_of(report);
 }
 
+static void keep_if_longer(struct digest_stall *longest, const cJSON *stall, double ms)
+{
+	if (!(ms > longest->ms))
+		return;
+	digest_stall_release(longest);
+	*longest = (struct digest_stall){ ms, copy_text(stall, "cause"),
+					  read_frame(member(stall, "culprit")) };
+}
+
+/* Only the shares know of paging, and only the breakdown of the shortest waits for a CPU. */
+static double machine_part_of(const cJSON *stall)
+{
+	const cJSON *parts = member(stall, "breakdown");
+	double shares_ms = 0;
+
+	for (const cJSON *share = first(stall, "shares"); share; share = share->next)
+		if (cause_name_is_machine(text_at(share, "cause")))
+			shares_ms += number_or_0(share, "ms");
+	return fmax(shares_ms, number_or_0(parts, part_keys[PART_RUN_QUEUE]) +
+				       number_or_0(parts, part_keys[PART_THROTTLED]) +
+				       number_or_0(parts, part_keys[PART_STOPPED]));
+}
+
+/* What the CI rules need. A stall with the machine's cause has too little own time to be one. */
+static void read_stall_parts(struct digest *out, const cJSON *report)
+{
+	double shortest_ms = NAN;
+
+	for (const cJSON *item = first(report, "stalls"); item; item = item->next) {
+		double ms = number_or_0(item, "durationMs");
+		double own_ms = cause_name_is_machine(text_at(item, "cause"))
+					? 0
+					: fmax(ms - machine_part_of(item), 0);
+
+		keep_if_longer(&out->longest_stall, item, ms);
+		keep_if_longer(&out->longest_own_stall, item, own_ms);
+		out->listed_stall_ms += ms;
+		out->listed_own_stall_ms += own_ms;
+		raise_to(&out->machine_hold_ms, ms - own_ms);
+		/* One that goes on is listed however short it is. */
+		if (!cJSON_IsTrue(member(item, "ongoing")))
+			shortest_ms = fmin(shortest_ms, ms);
+	}
+	for (const cJSON *item = first(report, "wakeDelays"); item; item = item->next)
+		raise_to(&out->machine_hold_ms, number(item, "durationMs"));
+	if (number_or_0(member(report, "omitted"), "stalls"))
+		raise_to(&out->omitted_stall_ms, shortest_ms);
+}
+
 static void read_stalls(struct digest *out, struct digest_totals *totals, const cJSON *report)
 {
 	bool has_main = has_main_loop(report);
@@ -328,14 +381,18 @@ static bool has_state(const cJSON *report, enum report_state state)
 
 static void read_blame(struct digest *out, const cJSON *report)
 {
-	const cJSON *quality = member(report, "quality");
+	const cJSON *quality = member(report, "quality"), *warm_up = member(report, "warmUp");
+	const cJSON *requests = member(report, "requestTotals");
 	/* Stored reports may be from before there was a `blindMs`. */
 	bool is_blind = number_or_0(quality, "blindMs") || number_or_0(quality, "lostEvents") ||
 			text_at(quality, "recordingGap") || has_state(report, STATE_NO_DATA);
 
 	out->is_unsure |= is_blind || has_state(report, STATE_UNSURE);
 	out->crashed |= has_state(report, STATE_CRASHED);
-	out->longest_turn.cut_by_crash = out->crashed;
+	out->missed_requests |=
+		number_or_0(requests, "lost") || number_or_0(requests, "http2Connections");
+	out->has_warm_up |= warm_up != NULL;
+	out->is_all_warm_up = cJSON_IsFalse(member(warm_up, "over"));
 	out->longest_turn.may_be_longer |= is_blind || has_state(report, STATE_STUCK);
 }
 
@@ -349,6 +406,7 @@ static void read_own_figures(struct digest *out, struct digest_totals *totals, c
 	read_blame(out, report);
 	read_loops(out, totals, report);
 	read_stalls(out, totals, report);
+	read_stall_parts(out, report);
 	/* The list of stalls may be full of the workers' longer ones. */
 	if (!number_or_0(member(report, "omitted"), "stalls"))
 		return;
@@ -390,8 +448,8 @@ static void read_report(struct digest *out, struct digest_totals *totals, const 
 	out->follows_requests |= member(report, "routes") != NULL;
 	for (const cJSON *item = first(report, "routes"); item; item = item->next)
 		read_route(out, item);
-	read_patterns(out, first(report, "blockingPatterns"));
-	read_patterns(out, first(report, "advisories"));
+	read_patterns(out, first(report, "blockingPatterns"), false);
+	read_patterns(out, first(report, "advisories"), true);
 }
 
 static void normalise(struct digest *out, const struct digest_totals *totals)
@@ -513,7 +571,7 @@ int digest_of_run(const struct report *report, struct timeline *timeline, const 
 		return err;
 	timeline_settle(timeline, HTML_SLICES_MAX);
 	array_for_each(slice, &timeline->slices)
-		if (slice->part == PART_IO_WAIT &&
+		if (slice->part == PART_IO_WAIT && slice->end_ns > report->start_ns &&
 		    (!out->leaves_out_workers ||
 		     timeline->loops.items[slice->loop].id.role == LOOP_MAIN))
 			io_wait_ns += slice->duration_ns;

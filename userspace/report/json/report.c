@@ -286,6 +286,17 @@ static cJSON *stall_value(const struct report *report, const struct stall *stall
 	return object;
 }
 
+static cJSON *warm_up_value(const struct warm_up *warm_up)
+{
+	cJSON *object = json_object();
+
+	json_add(object, "askedMs", json_ms(warm_up->asked_ns));
+	json_add(object, "over", cJSON_CreateBool(warm_up->is_over));
+	json_add(object, "durationMs", json_ms(warm_up->length_ns));
+	json_add(object, "stallCount", json_count(warm_up->stall_cnt));
+	return object;
+}
+
 static void put_verdict(struct json_writer *writer, const struct report *report)
 {
 	struct headline headline = headline_of(report);
@@ -294,6 +305,10 @@ static void put_verdict(struct json_writer *writer, const struct report *report)
 	json_member(writer, "headline", json_text(headline.text));
 	json_put_list(writer, "remarks", remark, &headline.remarks, json_text(*remark));
 	headline_release(&headline);
+	if (report->rules)
+		json_member(writer, "rules", json_rules(report->rules));
+	if (report->warm_up.asked_ns)
+		json_member(writer, "warmUp", warm_up_value(&report->warm_up));
 }
 
 static cJSON *json_resonance(const struct resonance *resonance)

@@ -210,6 +210,7 @@ static void put_steps(struct page *page, const char *label, const struct blame *
 	bool shorten = steps->cnt > OUTER_STEPS + 1 + INNER_STEPS;
 
 	text_begin_row(page, label);
+	page_mark_as(page, MARKDOWN_CODE);
 	for (size_t i = 0; i < steps->cnt; i++) {
 		bool left_out = shorten && i >= OUTER_STEPS && i < steps->cnt - INNER_STEPS;
 

@@ -21,6 +21,7 @@ static void put_own_paragraph(struct page *page, size_t indent, enum ink ink, ch
 	if (!text)
 		return;
 	page_begin(page, indent, indent);
+	page_mark_as(page, MARKDOWN_QUOTING);
 	page_own_words(page, ink, text);
 	page_end(page);
 }
@@ -31,6 +32,7 @@ static void put_chain(struct page *page, const struct census_holder *holder)
 		const struct census_link_event *link = &holder->chain.items[i];
 
 		text_begin_row(page, i ? "" : "Held");
+		page_mark_as(page, MARKDOWN_QUOTING);
 		page_words(page, INK_FAINT, "← ");
 		page_own_words(page, link->is_container ? INK_STRONG : INK_PLAIN,
 			       census_wording_link(link));
@@ -62,6 +64,7 @@ static void put_parts(struct page *page, const struct heap_census *census, size_
 
 		text_begin_row(page, "With");
 		put_amount(page, &part->held);
+		page_mark_as(page, MARKDOWN_QUOTING);
 		if (path[0])
 			page_words(page, INK_PLAIN, ", at `%s`", path);
 		page_end(page);
@@ -87,7 +90,7 @@ static void put_holder(struct page *page, const struct heap_census *census, size
 	put_chain(page, holder);
 	put_parts(page, census, index + 1);
 	if (grows)
-		text_row(page, "Fix", census_wording_advice(census, holder));
+		text_fix_row(page, census_wording_advice(census, holder));
 }
 
 /* Ends with NULL. */
@@ -189,7 +192,9 @@ void text_census(struct page *page, const struct heap_census *census, const stru
 		     holder->held.figures.bytes > leak->held.figures.bytes))
 			put_holder(page, census, i);
 	}
-	put_classes(page, census);
+	/* A ticket about a leak is about its holder. */
+	if (!page->is_markdown || !leak)
+		put_classes(page, census);
 	put_totals(page, &census->summary);
 }
 
@@ -247,6 +252,7 @@ void text_heap_survey(FILE *out, const struct text_style *style, const struct he
 		page_end(&page);
 	array_for_each(warning, &survey->warnings)
 		text_paragraph(&page, 0, TEXT_INDENT, INK_WARNING, "Warning: %s", warning->text);
+	page_close(&page);
 }
 
 static struct figure listed_bytes(const struct heap_side *side)
@@ -290,4 +296,5 @@ void text_heap_comparison(FILE *out, const struct text_style *style,
 	put_own_paragraph(&page, 0, INK_STRONG, census_wording_comparison(comparison));
 	put_changes(&page, "Holders", &comparison->holders);
 	put_changes(&page, "Classes", &comparison->classes);
+	page_close(&page);
 }

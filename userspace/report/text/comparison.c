@@ -21,11 +21,6 @@ static const enum ink change_inks[CHANGE_CNT] = {
 	[CHANGE_NEW] = INK_ALARM,   [CHANGE_MIXED] = INK_WARNING,
 };
 
-static struct figure format_ms(double ms)
-{
-	return format_duration((uint64_t)fmin(ms * NS_PER_MS, FIGURE_MAX));
-}
-
 static struct figure format_metric(enum metric_unit unit, double value)
 {
 	if (isnan(value))
@@ -66,6 +61,7 @@ static void put_outcome(struct page *page, const struct comparison *comparison)
 		[CHANGE_MIXED] = "Mixed: some things improved, and some regressed",
 	};
 
+	page_begin_heading(page, 0);
 	page_words(page, INK_STRONG, "Comparison: ");
 	page_words(page, change_inks[comparison->outcome], "%s", outcomes[comparison->outcome]);
 	page_end(page);
@@ -87,7 +83,8 @@ static void put_metrics(struct page *page, const struct comparison *comparison)
 		double before = comparison->before_figures[i], after = comparison->after_figures[i];
 		enum change change = comparison->metrics[i];
 
-		if (isnan(before) && isnan(after))
+		if ((isnan(before) && isnan(after)) ||
+		    (page->is_markdown && change == CHANGE_NONE && i > METRIC_WORST_STALL))
 			continue;
 		page_begin(page, TEXT_INDENT, TEXT_INDENT);
 		page_unit(page, INK_PLAIN, "%-*s", TITLE_COLUMNS, kind->title);
@@ -228,18 +225,32 @@ static void put_routes(struct page *page, const struct comparison *comparison)
 	text_more_row(page, TEXT_INDENT, comparison->routes.cnt - cnt);
 }
 
-void text_comparison(FILE *out, const struct text_style *style, const struct comparison *comparison)
+void text_changes(struct page *page, const struct comparison *comparison,
+		  const struct rule_results *rules)
+{
+	put_outcome(page, comparison);
+	text_rules(page, rules);
+	put_metrics(page, comparison);
+	put_patterns(page, comparison);
+	put_routes(page, comparison);
+	put_functions(page, comparison);
+	if (comparison->caveats.cnt > (comparison->doubt ? 1 : 0))
+		page_end(page);
+	array_for_each(caveat, &comparison->caveats)
+		if (*caveat != comparison->doubt)
+			put_note(page, *caveat);
+}
+
+void text_judged_comparison(FILE *out, const struct text_style *style,
+			    const struct comparison *comparison, const struct rule_results *rules)
 {
 	struct page page = page_open(out, style);
 
-	put_outcome(&page, comparison);
-	put_metrics(&page, comparison);
-	put_patterns(&page, comparison);
-	put_routes(&page, comparison);
-	put_functions(&page, comparison);
-	if (comparison->caveats.cnt > (comparison->doubt ? 1 : 0))
-		page_end(&page);
-	array_for_each(caveat, &comparison->caveats)
-		if (*caveat != comparison->doubt)
-			put_note(&page, *caveat);
+	text_changes(&page, comparison, rules);
+	page_close(&page);
+}
+
+void text_comparison(FILE *out, const struct text_style *style, const struct comparison *comparison)
+{
+	text_judged_comparison(out, style, comparison, NULL);
 }

@@ -12,6 +12,11 @@
 #define LOOP_ROWS_MAX 12
 #define CPU_ROWS_PER_SOURCE_MAX 3
 #define HOT_FUNCTIONS_MAX 10
+#define OTHER_HOT_FUNCTIONS_MAX 5
+/* Of the loop's time. */
+#define NOTABLE_FUNCTION_PERCENT 2
+/* Of the frames or samples. Every run has a few that are unnamed or cut. */
+#define NOTABLE_LOSS_PERCENT 1
 #define BAR_COLUMNS 10
 #define EIGHTHS 8
 
@@ -162,10 +167,29 @@ static void put_loop_table(struct page *page, const struct report *report)
 
 void text_loops(struct page *page, const struct report *report)
 {
-	if (report->loops.cnt == 1)
-		put_only_loop(page, &report->loops.items[0]);
-	else if (report->loops.cnt)
+	if (report->loops.cnt > 1)
 		put_loop_table(page, report);
+	else if (report->loops.cnt && page->details)
+		put_only_loop(page, &report->loops.items[0]);
+}
+
+void text_loop_row(struct page *page, const struct report *report)
+{
+	const struct loop_summary *loop = report->loops.items;
+
+	if (report->loops.cnt != 1)
+		return;
+	text_begin_figure_row(page, "Loop");
+	page_words(page, INK_PLAIN, "busy %s of the time",
+		   format_percent(100 * view_utilization(loop)).text);
+	if (loop->gc_cnt)
+		page_words(page, INK_PLAIN, "; %s in GC%s", format_duration(loop->gc_total_ns).text,
+			   loop->gc_exact ? "" : " (sampled)");
+	if (loop->heap_used_bytes)
+		page_words(page, INK_PLAIN, "; heap %s", format_bytes(loop->heap_used_bytes).text);
+	if (loop->heap_used_bytes && loop->heap_limit_bytes)
+		page_words(page, INK_PLAIN, " of %s", format_bytes(loop->heap_limit_bytes).text);
+	page_end(page);
 }
 
 static void put_cgroup(struct page *page, const struct cpu_usage *usage)
@@ -218,12 +242,23 @@ static int compare_usages(const void *left, const void *right)
 	return COMPARE(b->throttled_ns, a->throttled_ns) ?: COMPARE(b->percent, a->percent);
 }
 
+static bool machine_had_a_part(const struct report *report)
+{
+	array_for_each(usage, &report->cpu)
+		if (usage->throttled_periods)
+			return true;
+	array_for_each(finding, &report->findings)
+		if (blame_clears_code(&finding->blame) || finding->blame.evidence.machine_cause)
+			return true;
+	return false;
+}
+
 void text_cpu(struct page *page, const struct report *report)
 {
 	size_t cnt = report->cpu.cnt, rank = 0;
 	struct cpu_usage *usages;
 
-	if (!cnt)
+	if (!cnt || !(page->details || machine_had_a_part(report)))
 		return;
 	usages = must_copy(report->cpu.items, cnt * sizeof(*usages));
 	qsort(usages, cnt, sizeof(*usages), compare_usages);
@@ -284,27 +319,77 @@ static void put_hot_frame(struct page *page, const struct frame *frame)
 	free(clipped);
 }
 
-void text_hot_functions(struct page *page, const struct report *report)
+static void put_hot_function(struct page *page, const struct report *report,
+			     const struct hot_function *function)
 {
 	const size_t percent_columns = 6, time_columns = 8, gap_columns = 2;
 
-	if (!report->hot_functions.cnt)
-		return;
-	text_heading(page, "Hottest functions", "(own time, in and outside stalls)");
-	for (size_t i = 0; i < MIN(report->hot_functions.cnt, HOT_FUNCTIONS_MAX); i++) {
-		const struct hot_function *function = &report->hot_functions.items[i];
+	page_begin(page, TEXT_INDENT, TEXT_INDENT + BAR_COLUMNS + gap_columns);
+	put_bar(page, function->percentage);
+	put_cell(page, INK_PLAIN, percent_columns, format_percent(function->percentage).text);
+	put_cell(page, INK_PLAIN, time_columns, format_duration(function->self_ns).text);
+	page_words(page, INK_PLAIN, "%*s", (int)gap_columns, "");
+	put_hot_frame(page, function->frame);
+	if (has_several_loops(report))
+		text_put_loop(page, &function->loop);
+	page_end(page);
+}
 
-		page_begin(page, TEXT_INDENT, TEXT_INDENT + BAR_COLUMNS + gap_columns);
-		put_bar(page, function->percentage);
-		put_cell(page, INK_PLAIN, percent_columns,
-			 format_percent(function->percentage).text);
-		put_cell(page, INK_PLAIN, time_columns, format_duration(function->self_ns).text);
-		page_words(page, INK_PLAIN, "%*s", (int)gap_columns, "");
-		put_hot_frame(page, function->frame);
-		if (has_several_loops(report))
-			text_put_loop(page, &function->loop);
-		page_end(page);
+void text_hot_functions(struct page *page, const struct report *report)
+{
+	if (report->hot_functions.cnt)
+		text_heading(page, "Hottest functions", "(own time, in and outside stalls)");
+	for (size_t i = 0; i < MIN(report->hot_functions.cnt, HOT_FUNCTIONS_MAX); i++)
+		put_hot_function(page, report, &report->hot_functions.items[i]);
+}
+
+/* As the culprit, or as the function that it called. */
+static bool blame_names(const struct blame *blame, const struct frame *frame)
+{
+	if (blame->culprit && frame_same_function(blame->culprit, frame))
+		return true;
+	for (size_t i = 0; blame->culprit && i < blame->stack.cnt; i++)
+		if (blame->stack.frames[i]->kind == FRAME_JS)
+			return frame_same_function(blame->stack.frames[i], frame);
+	return false;
+}
+
+static bool is_named_above(const struct report *report, const struct frame *frame)
+{
+	array_for_each(finding, &report->findings)
+		if (blame_names(&finding->blame, frame))
+			return true;
+	array_for_each(advisory, &report->advisories)
+		if (blame_names(&advisory->blame, frame))
+			return true;
+	return false;
+}
+
+void text_other_hot_functions(struct page *page, const struct report *report)
+{
+	size_t cnt = 0;
+
+	array_for_each(function, &report->hot_functions) {
+		if (cnt == OTHER_HOT_FUNCTIONS_MAX ||
+		    function->percentage < NOTABLE_FUNCTION_PERCENT ||
+		    is_named_above(report, function->frame))
+			continue;
+		if (!cnt++)
+			text_heading(page, "Hottest functions",
+				     report->findings.cnt || report->advisories.cnt
+					     ? "(own time; besides those above)"
+					     : "(own time)");
+		put_hot_function(page, report, function);
 	}
+}
+
+static bool has_notable_losses(const struct report *report)
+{
+	return report->quality.lost_events ||
+	       percent_of(report->quality.unnamed_js_frames, report->quality.js_frames) >=
+		       NOTABLE_LOSS_PERCENT ||
+	       percent_of(report->quality.cut_stacks, report->quality.samples) >=
+		       NOTABLE_LOSS_PERCENT;
 }
 
 static void put_quality(struct page *page, const struct report *report)
@@ -333,7 +418,7 @@ static void put_omissions(struct page *page, const struct report *report)
 		{ report->omitted.findings, "finding" },
 		{ report->omitted.stalls, "stall" },
 		{ report->omitted.wake_delays, "wake delay" },
-		{ report->omitted.gc_pauses, "GC pause" },
+		{ page->details ? report->omitted.gc_pauses : 0, "GC pause" },
 		{ report->omitted.lags, "lag event" },
 		{ report->omitted.slow_ios, "slow call" },
 		{ report->omitted.loops, "loop" },
@@ -351,9 +436,8 @@ static void put_omissions(struct page *page, const struct report *report)
 	free(list);
 }
 
-void text_caveats(struct page *page, const struct report *report)
+void text_caveat_rows(struct page *page, const struct report *report)
 {
-	text_heading(page, "About this report", "");
 	text_begin_figure_row(page, "Stall");
 	page_words(page, INK_PLAIN, "a turn of the loop that takes %s or more",
 		   format_duration(report->threshold_ns).text);
@@ -361,13 +445,20 @@ void text_caveats(struct page *page, const struct report *report)
 		page_words(page, INK_PLAIN, ", timed to within %s",
 			   format_duration(report->resolution_ns).text);
 	page_end(page);
-	put_quality(page, report);
+	if (page->details || has_notable_losses(report))
+		put_quality(page, report);
 	put_omissions(page, report);
 	text_own_pauses(page, report);
 	if (report->engine_limits)
 		text_figure_row(page, "Limits", INK_PLAIN, "%s", report->engine_limits);
 	array_for_each(warning, &report->warnings)
 		text_figure_row(page, "Warning", INK_PLAIN, "%s", warning->text);
+}
+
+void text_caveats(struct page *page, const struct report *report)
+{
+	text_heading(page, "About this report", "");
+	text_caveat_rows(page, report);
 }
 
 static void put_resonance(struct page *page, const struct resonance *resonance, bool with_pid)

@@ -6,6 +6,7 @@
 
 #define LAG_ROWS_MAX 3
 #define TARGET_ROWS_MAX 5
+#define TICKET_TARGET_ROWS_MAX 2
 #define OWN_PAUSE_ROWS_MAX 3
 #define METHOD_COLUMNS_MAX 10
 #define TARGET_COLUMNS_MAX 60
@@ -165,8 +166,12 @@ static void put_group(struct page *page, const struct slow_io_group *group)
 {
 	text_begin_figure_row(page, slow_io_names[group->worst.kind]);
 	put_target(page, &group->worst);
-	page_end(page);
-	text_begin_figure_row(page, "");
+	if (page->is_markdown) {
+		page_words(page, INK_PLAIN, ": ");
+	} else {
+		page_end(page);
+		text_begin_figure_row(page, "");
+	}
 	page_words(page, INK_PLAIN, "%s", format_counted(group->cnt, "call").text);
 	if (group->error_cnt)
 		page_words(page, INK_ALARM, " (%s failed)", format_count(group->error_cnt).text);
@@ -180,7 +185,8 @@ static void put_group(struct page *page, const struct slow_io_group *group)
 
 static void put_slow_io_section(struct page *page, const struct inspection *inspection)
 {
-	size_t cnt = inspection->slow_io_groups.cnt, shown_cnt = MIN(cnt, TARGET_ROWS_MAX);
+	size_t cnt = inspection->slow_io_groups.cnt;
+	size_t shown_cnt = MIN(cnt, page->is_markdown ? TICKET_TARGET_ROWS_MAX : TARGET_ROWS_MAX);
 
 	if (!cnt && !inspection->io_threshold_ns)
 		return;
@@ -223,6 +229,12 @@ static void put_memory_section(struct page *page, const struct inspection *inspe
 	text_figure_row(page, "Change", INK_PLAIN, "RSS %s, heap %s",
 			format_change(before->rss_bytes, after->rss_bytes).text,
 			format_change(before->heap_used_bytes, after->heap_used_bytes).text);
+}
+
+void text_slow_io_groups(struct page *page, const struct report *report)
+{
+	if (report->inspection.slow_io_groups.cnt)
+		put_slow_io_section(page, &report->inspection);
 }
 
 void text_inspection(struct page *page, const struct report *report)

@@ -21,14 +21,15 @@ static const char *const area_labels[AREA_CNT] = {
 
 /* Of several loops, only what grows. Native memory is a remainder, and means little unless it does.
  */
-static bool is_worth_showing(const struct report *report, const struct memory_trend *trend)
+static bool is_worth_showing(const struct report *report, const struct memory_trend *trend,
+			     bool details)
 {
 	array_for_each(finding, &report->findings)
 		if (finding->blame.cause == CAUSE_OUT_OF_MEMORY &&
 		    finding->loop.tid == trend->loop.tid && trend->area == AREA_HEAP)
 			return true;
 	return trend->growth.verdict ||
-	       (report->targets.cnt == 1 && trend->loop.role == LOOP_MAIN &&
+	       (details && report->targets.cnt == 1 && trend->loop.role == LOOP_MAIN &&
 		trend->area != AREA_NATIVE);
 }
 
@@ -64,7 +65,7 @@ static void put_trends(struct page *page, const struct report *report)
 	size_t cnt = 0;
 
 	array_for_each(trend, &report->memory.trends) {
-		if (!is_worth_showing(report, trend))
+		if (!is_worth_showing(report, trend, page->details))
 			continue;
 		if (!cnt)
 			text_heading(page, "Growth", "");
@@ -124,11 +125,16 @@ static void put_census(struct page *page, const struct report *report,
 	text_census(page, census, leak_site_of(&report->memory.allocations, census));
 }
 
+void text_censuses(struct page *page, const struct report *report)
+{
+	for (size_t i = 0; i < MIN(report->memory.censuses.cnt, CENSUSES_SHOWN_MAX); i++)
+		put_census(page, report, report->memory.censuses.items[i]);
+	text_more_row(page, 0, saturating_sub(report->memory.censuses.cnt, CENSUSES_SHOWN_MAX));
+}
+
 void text_memory(struct page *page, const struct report *report)
 {
 	put_trends(page, report);
 	put_sites(page, report);
-	for (size_t i = 0; i < MIN(report->memory.censuses.cnt, CENSUSES_SHOWN_MAX); i++)
-		put_census(page, report, report->memory.censuses.items[i]);
-	text_more_row(page, 0, saturating_sub(report->memory.censuses.cnt, CENSUSES_SHOWN_MAX));
+	text_censuses(page, report);
 }

@@ -20,7 +20,9 @@ struct page page_open(FILE *out, const struct text_style *style)
 	return (struct page){
 		.out = out,
 		.colour = style->colour,
-		.width = MIN(MAX(style->width, WIDTH_MIN), WIDTH_MAX),
+		.details = style->details,
+		.is_markdown = style->markdown,
+		.width = style->markdown ? WIDTH_MAX : MIN(MAX(style->width, WIDTH_MIN), WIDTH_MAX),
 	};
 }
 
@@ -68,6 +70,12 @@ static void add_text(struct page *page, enum ink ink, const char *text, bool bre
 	while (*text) {
 		struct glyph glyph = terminal_next_glyph(&text);
 
+		if (page->is_markdown) {
+			markdown_add(&page->markdown,
+				     ink == INK_CODE ? MARKDOWN_CODE : page->text_style,
+				     glyph.text);
+			continue;
+		}
 		if (breakable && glyph.text[0] == ' ') {
 			flush_word(page);
 			page->pending_spaces++;
@@ -90,6 +98,20 @@ add_formatted(struct page *page, enum ink ink, bool breakable, const char *forma
 		out_of_memory();
 	add_text(page, ink, text, breakable);
 	free(text);
+}
+
+void page_mark_as(struct page *page, enum markdown_style style)
+{
+	page->text_style = style;
+}
+
+void page_label(struct page *page, enum ink ink, const char *label)
+{
+	if (page->is_markdown)
+		markdown_add(&page->markdown, MARKDOWN_LABEL, label);
+	else
+		add_text(page, ink, label, true);
+	add_text(page, INK_PLAIN, "  ", true);
 }
 
 void page_words(struct page *page, enum ink ink, const char *format, ...)
@@ -126,6 +148,7 @@ void page_clipped(struct page *page, enum ink ink, const char *text, size_t max_
 
 void page_cell(struct page *page, enum ink ink, size_t columns, const char *text)
 {
+	page->markdown.block = MARKDOWN_TABLE_ROW;
 	page_unit(page, ink, " %*s%s", (int)saturating_sub(columns, 1 + terminal_columns(text)), "",
 		  text);
 }
@@ -140,11 +163,23 @@ void page_begin(struct page *page, size_t indent, size_t hang)
 {
 	page->pending_spaces = indent;
 	page->hang = hang;
+	page->markdown.block = indent ? MARKDOWN_ITEM : MARKDOWN_PARAGRAPH;
+	page->markdown.indent = indent;
+}
+
+void page_begin_heading(struct page *page, size_t hang)
+{
+	page_begin(page, 0, hang);
+	page->markdown.block = MARKDOWN_HEADING;
 }
 
 void page_begin_labelled(struct page *page, size_t indent, size_t hang, const char *label)
 {
 	page_begin(page, indent, hang);
+	if (page->is_markdown) {
+		page_label(page, INK_FAINT, label);
+		return;
+	}
 	add_text(page, INK_FAINT, label, false);
 	flush_word(page);
 	page->pending_spaces = page->column < hang ? hang - page->column : 1;
@@ -154,6 +189,16 @@ void page_end(struct page *page)
 {
 	flush_word(page);
 	page->hang = 0;
-	break_line(page);
+	if (page->is_markdown)
+		markdown_end_paragraph(&page->markdown, page->out);
+	else
+		break_line(page);
+	page->text_style = MARKDOWN_TEXT;
 	array_free(&page->word);
+}
+
+void page_close(struct page *page)
+{
+	if (page->out)
+		markdown_end_block(&page->markdown, page->out);
 }

@@ -2,6 +2,7 @@
  * The text report. Its first screen names every finding that it can: the worst in full, as many as
  * fit, and the others one line each. A few of those follow in full below it. The same fault in
  * several loops, as in a cluster, is shown once, with the figures of the loop where it is worst.
+ * The report for a ticket has the same rows: every finding in full, and little else.
  */
 #include "core/text.h"
 #include "userspace/analysis/stalls/culprit.h"
@@ -100,11 +101,10 @@ static struct entries list_advisories(const struct report *report)
 	return entries;
 }
 
-static void begin_entry(struct page *page, const struct entries *entries, size_t index)
+static void put_entry_name(struct page *page, const struct entries *entries, size_t index)
 {
 	const struct entry *entry = &entries->items[index];
 
-	page_begin(page, 0, TEXT_INDENT);
 	if (entry->finding) {
 		page_words(page, INK_PLAIN, "%zu. ", index + 1);
 		page_words(page, severities[entry->finding->severity].ink, "%s ",
@@ -139,7 +139,8 @@ static void put_full_entry(struct page *page, const struct entries *entries, siz
 	const struct entry *entry = &entries->items[index];
 
 	page_end(page);
-	begin_entry(page, entries, index);
+	page_begin_heading(page, TEXT_INDENT);
+	put_entry_name(page, entries, index);
 	page_own_words(page, INK_PLAIN,
 		       entry->finding ? wording_finding_size(entry->finding)
 				      : wording_advisory_size(entry->advisory));
@@ -155,9 +156,8 @@ static void put_full_entry(struct page *page, const struct entries *entries, siz
 	}
 	text_path_row(page, entry->blame);
 	text_async_rows(page, entry->blame);
-	text_row(page, "Fix",
-		 entry->finding ? wording_advise(entry->blame, entry->loop->role)
-				: wording_advise_advisory(entry->advisory));
+	text_fix_row(page, entry->finding ? wording_advise(entry->blame, entry->loop->role)
+					  : wording_advise_advisory(entry->advisory));
 }
 
 static void put_short_size(struct page *page, const struct finding *finding)
@@ -175,7 +175,8 @@ static void put_short_entry(struct page *page, const struct entries *entries, si
 {
 	const struct entry *entry = &entries->items[index];
 
-	begin_entry(page, entries, index);
+	page_begin(page, 0, TEXT_INDENT);
+	put_entry_name(page, entries, index);
 	if (entry->finding && !finding_blocks(entry->finding))
 		page_own_words(page, INK_PLAIN, wording_finding_size(entry->finding));
 	else if (entry->finding)
@@ -229,6 +230,7 @@ static size_t count_findings_that_fit(const struct text_style *style, const stru
 		struct page trial = page_open(NULL, style);
 
 		text_summary(&trial, report);
+		text_rules(&trial, report->rules);
 		put_entries(&trial, findings, full_cnt);
 		text_route_findings(&trial, report, findings->cnt + 1);
 		if (trial.line_cnt <= SCREEN_LINES)
@@ -247,6 +249,7 @@ static void put_report(FILE *out, const struct text_style *style, const struct r
 	struct page page = page_open(out, style);
 
 	text_summary(&page, report);
+	text_rules(&page, report->rules);
 	put_entries(&page, &findings, fitting_cnt);
 	text_route_findings(&page, report, findings.cnt + 1);
 	if (fitting_cnt < full_cnt)
@@ -263,8 +266,43 @@ static void put_report(FILE *out, const struct text_style *style, const struct r
 	text_loops(&page, report);
 	text_memory(&page, report);
 	text_cpu(&page, report);
-	text_hot_functions(&page, report);
+	if (style->details) {
+		text_hot_functions(&page, report);
+		text_caveats(&page, report);
+		return;
+	}
+	text_other_hot_functions(&page, report);
+	text_heading(&page, "About this report",
+		     "(--details adds turns, CPU, memory and functions)");
+	text_loop_row(&page, report);
+	text_caveat_rows(&page, report);
+}
+
+void markdown_report(FILE *out, const struct text_style *style, const struct report *report,
+		     const char *lead, const struct comparison *comparison)
+{
+	struct entries findings = list_findings(report, false),
+		       advisories = list_advisories(report);
+	bool has_findings = findings.cnt || report->requests.findings.cnt;
+	struct page page = page_open(out, style);
+
+	if (lead) {
+		page_label(&page, INK_ALARM, "FAILED");
+		page_words(&page, INK_PLAIN, "%s", lead);
+		page_end(&page);
+	}
+	text_summary(&page, report);
+	text_rules(&page, report->rules);
+	put_entries(&page, &findings, findings.cnt);
+	text_route_findings(&page, report, findings.cnt + 1);
+	put_entries(&page, &advisories, has_findings ? 0 : FULL_ADVISORIES_MAX);
+	text_routes(&page, report);
+	text_slow_io_groups(&page, report);
+	text_censuses(&page, report);
+	if (comparison)
+		text_changes(&page, comparison, NULL);
 	text_caveats(&page, report);
+	page_close(&page);
 }
 
 void text_report(FILE *out, const struct text_style *style, const struct report *report)

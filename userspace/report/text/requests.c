@@ -7,6 +7,7 @@
 #define FULL_FINDINGS_MAX 2
 #define LISTED_FINDINGS_MAX 6
 #define REPORT_ROUTES_MAX 5
+#define TICKET_ROUTES_MAX 3
 #define REPORT_REQUESTS_MAX 3
 #define LISTED_ROUTES_MAX 20
 #define REPORT_CALLS_MAX 5
@@ -266,11 +267,18 @@ static void put_list(struct page *page, const struct report *report, bool failed
 	text_more_row(page, TEXT_INDENT, saturating_sub(cnt, max_cnt));
 }
 
+void text_routes(struct page *page, const struct report *report)
+{
+	if (report->requests.followed)
+		put_routes(page, &report->requests,
+			   page->is_markdown ? TICKET_ROUTES_MAX : REPORT_ROUTES_MAX);
+}
+
 void text_requests(struct page *page, const struct report *report)
 {
 	if (!report->requests.followed)
 		return;
-	put_routes(page, &report->requests, REPORT_ROUTES_MAX);
+	text_routes(page, report);
 	put_calls(page, &report->requests, REPORT_CALLS_MAX);
 	put_list(page, report, false, REPORT_REQUESTS_MAX);
 	put_list(page, report, true, REPORT_REQUESTS_MAX);
@@ -302,7 +310,7 @@ static void put_finding_title(struct page *page, const struct route_finding *fin
 {
 	bool is_severe = route_finding_is_severe(finding);
 
-	page_begin(page, 0, TEXT_INDENT);
+	page_begin_heading(page, TEXT_INDENT);
 	page_words(page, INK_PLAIN, "%zu. ", number);
 	page_words(page, is_severe ? INK_ALARM : INK_WARNING, "%s ", is_severe ? "HIGH" : "MEDIUM");
 	page_words(page, INK_STRONG, "%s", route_finding_names[finding->kind]);
@@ -326,7 +334,7 @@ void text_route_findings(struct page *page, const struct report *report, size_t 
 {
 	size_t cnt = report->requests.findings.cnt;
 	/* The first screen has less room after findings about stalls. */
-	size_t full_cnt = first_number > 1 ? 1 : FULL_FINDINGS_MAX;
+	size_t full_cnt = page->is_markdown ? cnt : first_number > 1 ? 1 : FULL_FINDINGS_MAX;
 
 	for (size_t i = 0; i < MIN(cnt, LISTED_FINDINGS_MAX); i++) {
 		const struct route_finding *finding = &report->requests.findings.items[i];
@@ -338,7 +346,7 @@ void text_route_findings(struct page *page, const struct report *report, size_t 
 			continue;
 		text_culprit_rows(page, &(struct blame){ .culprit = finding->culprit });
 		put_example_row(page, &finding->example);
-		text_row(page, "Fix", wording_advise_route(finding));
+		text_fix_row(page, wording_advise_route(finding));
 	}
 	text_more_row(page, 0, saturating_sub(cnt, LISTED_FINDINGS_MAX));
 }

@@ -79,7 +79,7 @@ void text_begin_timed_line(struct page *page, const struct wall_anchor *anchor, 
 void text_heading(struct page *page, const char *title, const char *remark)
 {
 	page_end(page);
-	page_begin(page, 0, TEXT_INDENT);
+	page_begin_heading(page, TEXT_INDENT);
 	page_words(page, INK_STRONG, "%s", title);
 	page_words(page, INK_FAINT, " %s", remark);
 	page_end(page);
@@ -167,6 +167,14 @@ void text_breakdown_row(struct page *page, const uint64_t breakdown_ns[PART_CNT]
 		if (percent >= NOTABLE_PART_PERCENT)
 			put_portion(page, i == 0, percent, part_labels[parts[i].which]);
 	}
+	page_end(page);
+}
+
+void text_fix_row(struct page *page, char *advice)
+{
+	text_begin_row(page, "Fix");
+	page_mark_as(page, MARKDOWN_QUOTING);
+	page_own_words(page, INK_PLAIN, advice);
 	page_end(page);
 }
 

@@ -29,6 +29,7 @@ void text_put_frame(struct page *page, const struct frame *frame);
 	(text_begin_figure_row(page, label), page_words(page, ink, __VA_ARGS__), page_end(page))
 /* A whole row. Frees `text`. */
 void text_row(struct page *page, const char *label, char *text);
+void text_fix_row(struct page *page, char *advice);
 
 /* These write whole rows, or nothing where there is nothing to say. */
 void text_heading(struct page *page, const char *title, const char *remark);
@@ -44,20 +45,33 @@ void text_async_rows(struct page *page, const struct blame *blame);
 
 /* The header, and the line that sums up. */
 void text_summary(struct page *page, const struct report *report);
+/* The results of CI rules, which may be NULL. */
+void text_rules(struct page *page, const struct rule_results *results);
 /* Slow I/O, lag and memory. */
 void text_inspection(struct page *page, const struct report *report);
 void text_own_pauses(struct page *page, const struct report *report);
+void text_slow_io_groups(struct page *page, const struct report *report);
 void text_worst_stalls(struct page *page, const struct report *report);
 void text_recordings(struct page *page, const struct report *report);
 void text_loops(struct page *page, const struct report *report);
 void text_memory(struct page *page, const struct report *report);
+/* The last part of that: who holds the heap. */
+void text_censuses(struct page *page, const struct report *report);
 void text_cpu(struct page *page, const struct report *report);
 void text_hot_functions(struct page *page, const struct report *report);
+/* Only those that take notable time, and that no finding or advisory names. */
+void text_other_hot_functions(struct page *page, const struct report *report);
+/* One row, for a report without its details. */
+void text_loop_row(struct page *page, const struct report *report);
 /* Losses, omissions, the engine's limits and warnings. */
 void text_caveats(struct page *page, const struct report *report);
+/* The same rows, under a heading that the caller has written. */
+void text_caveat_rows(struct page *page, const struct report *report);
 void text_resonances(struct page *page, const struct report *report);
 
 void text_requests(struct page *page, const struct report *report);
+/* The first part of that: the table of routes. */
+void text_routes(struct page *page, const struct report *report);
 /* Numbered from `first_number` on: the worst in full, and the others one line each. */
 void text_route_findings(struct page *page, const struct report *report, size_t first_number);
 /* Starts are shown from `request_start_ns`. */
@@ -74,6 +88,10 @@ size_t text_call_findings(struct page *page, const struct report *report);
 void text_put_calls(struct page *page, uint64_t cnt, const struct call_name *name);
 /* Begins a paragraph with a request's method, path and fate. */
 void text_begin_request(struct page *page, size_t indent, const struct kept_request *request);
+
+/* The sections of a comparison. */
+void text_changes(struct page *page, const struct comparison *comparison,
+		  const struct rule_results *rules);
 
 /* `loopscope requests`, with this many of the slowest and of the failed. */
 void text_request_list(FILE *out, const struct text_style *style, const struct report *report,

@@ -6,7 +6,8 @@
 #include "userspace/report/view.h"
 #include "userspace/report/wording/format.h"
 
-#define LISTED_MAX 10
+#define LISTED_MAX 3
+#define DETAILED_LISTED_MAX 10
 #define LENGTH_COLUMNS 7
 
 /* A worker may block by design, so its stalls come last. */
@@ -56,7 +57,8 @@ static void put_stall(struct page *page, const struct report *report, const stru
 
 void text_worst_stalls(struct page *page, const struct report *report)
 {
-	size_t cnt = report->stalls.cnt, listed_cnt = MIN(cnt, LISTED_MAX);
+	size_t cnt = report->stalls.cnt;
+	size_t listed_cnt = MIN(cnt, page->details ? DETAILED_LISTED_MAX : LISTED_MAX);
 	int id_columns = 0;
 
 	if (!cnt)

@@ -66,7 +66,7 @@ static void put_targets(struct page *page, const struct report *report)
 static void put_header(struct page *page, const struct report *report)
 {
 	page_begin(page, 0, TEXT_INDENT);
-	page_words(page, INK_STRONG, "loopscope  ");
+	page_label(page, INK_STRONG, "loopscope");
 	if (report->service.name)
 		page_words(page, INK_PLAIN, "%s, ", report->service.name);
 	put_targets(page, report);
@@ -75,6 +75,10 @@ static void put_header(struct page *page, const struct report *report)
 			   format_counted(report->loops.cnt + report->omitted.loops, "loop").text);
 	page_words(page, INK_PLAIN, ", %s with %s", format_duration(report_covered_ns(report)).text,
 		   report->engine);
+	/* Whoever reads a ticket was not there. */
+	if (page->is_markdown)
+		page_words(page, INK_PLAIN, "%s%s, from %s", report->host ? " on " : "",
+			   report->host ?: "", format_iso_time(report->wall_start_ns).text);
 	page_end(page);
 }
 
@@ -85,7 +89,7 @@ void text_summary(struct page *page, const struct report *report)
 
 	put_header(page, report);
 	page_begin(page, 0, TEXT_INDENT);
-	page_words(page, states[state].ink, "%s  ", states[state].label);
+	page_label(page, states[state].ink, states[state].label);
 	page_words(page, INK_PLAIN, "%s", headline.text);
 	array_for_each(remark, &headline.remarks)
 		page_words(page, INK_WARNING, " %s", *remark);

@@ -52,6 +52,11 @@ struct figure format_duration(uint64_t ns)
 			     minutes % MIN_PER_H);
 }
 
+struct figure format_ms(double ms)
+{
+	return format_duration((uint64_t)MIN(MAX(ms, 0) * NS_PER_MS, (double)INT64_MAX));
+}
+
 /* Two or three significant digits. */
 static int decimals_for(double value)
 {

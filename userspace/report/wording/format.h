@@ -10,6 +10,8 @@ struct figure {
 struct figure format_figure(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* "420 µs", "4.2 ms", "312 ms", "4.31 s", "3 min 20 s" */
 struct figure format_duration(uint64_t ns);
+/* The same, for a figure that was read from a saved report. */
+struct figure format_ms(double ms);
 /* "512 B", "1.5 KiB", "120 MiB" */
 struct figure format_bytes(uint64_t bytes);
 /* "0%", "<0.1%", "4.2%", "52%" */

@@ -259,6 +259,12 @@ static void add_what_was_left_out(struct headline *headline, const struct report
 			   "This covers the time from %s; the recording's budget dropped "
 			   "what came before.",
 			   format_iso_time(view_wall_ns(&anchor, report->dropped_before_ns)).text);
+	if (report->warm_up.is_over)
+		add_remark(headline, "A warm-up of %s, with %s, is left out.",
+			   format_duration(report->warm_up.length_ns).text,
+			   format_counted(report->warm_up.stall_cnt, "stall").text);
+	else if (report->warm_up.asked_ns)
+		add_remark(headline, "The run was all warm-up, and this is the report of that.");
 	if (has_only_workers(report))
 		add_remark(headline, "No main loop was looked at.");
 	array_for_each(warning, &report->warnings)

@@ -36,7 +36,7 @@ struct report_builder {
 
 bool extent_is_long(const struct replay_extent *extent, const struct replay_options *options)
 {
-	return !options->every_event && !extent->trace_id &&
+	return !options->every_event && !extent->trace_id && !options->warm_up_ns &&
 	       extent->sz > (options->long_sz ?: LONG_RANGE_SZ);
 }
 
@@ -85,6 +85,7 @@ struct report_builder *report_builder_new(const struct replay_options *options,
 	if (extent_is_long(extent, options) || extent->recording_cnt > 1)
 		analysis_forgo_resonance(builder->analysis);
 	analysis_join_recordings(builder->analysis, extent->recording_cnt);
+	analysis_set_warm_up(builder->analysis, options->warm_up_ns);
 	analysis_keep_only_trace(builder->analysis, extent->trace_id);
 	if (!extent_is_long(extent, options))
 		builder->relay = relay_new((struct stored_sink){ analyse, builder });
