@@ -21,7 +21,7 @@ check: all
 
 # MEANWHILE names further targets to make beside the timed tests, such as lint.
 test: all
-	$(NODE) tests/run.js --meanwhile '$(strip test-programs fuzz-short $(MEANWHILE) unit-gcc static fresh-clone)' \
+	$(NODE) tests/run.js --meanwhile '$(strip test-programs fuzz-short $(MEANWHILE) unit-gcc image fresh-clone)' \
 		--then check
 
 test-programs:

@@ -10,7 +10,6 @@ const { root } = require('../support');
 const { runScriptInGuest } = require('../support/guest');
 const { make } = require('../support/make');
 
-const KERNEL_SERIES = '6.1';
 const LIMIT_MS = 24 * 3_600_000;
 const TOOLS = 'bash chrt mount nsenter prlimit renice script sleep stat taskset true unshare'.split(' ');
 const PACKAGES = ['dayjs', 'express', 'lodash', 'pino', 'typescript'];
@@ -34,15 +33,15 @@ function withDependencies(names, folders = new Set()) {
   return folders;
 }
 
-/** Runs run.js with these arguments, and these versions of Node. Rejects unless it passes. */
-async function runEmulated(arch, nodes, args) {
+/** Runs run.js with these arguments, in the guest that its options ask for. Rejects unless it passes. */
+async function runEmulated({ arch, kernel, nodes }, args) {
   await make([`-j${os.availableParallelism()}`, 'guest-programs', `ARCH=${arch}`]);
   const withoutPerf = path.join(root, 'build', `static-${arch}`, 'without-perf');
   const folders = [...withDependencies(PACKAGES)];
   await runScriptInGuest(require.resolve('./run'), {
     arch,
     args,
-    series: KERNEL_SERIES,
+    series: kernel,
     version: nodes[0],
     otherVersions: nodes,
     tools: TOOLS,

@@ -19,6 +19,7 @@ const USAGE = `usage: node tests/accuracy/run.js [OPTIONS] [-- LOOPSCOPE_ARGUMEN
   -n, --node VERSIONS     majors or full versions, with commas; or "early" (default: latest)
   -w, --wrapper COMMAND   run loopscope under this command, split at spaces
       --arch ARCH         in an emulated guest of that machine: amd64 or arm64
+      --kernel SERIES     that guest's (default: 6.1); 16k is one for arm64 with pages of 16 KB
       --hogs              only the stalls that are the code's fault, at an ordinary priority beside a
                           CPU hog on every core. Each must be exactly one finding, with the code's cause
   -v, --verbose           also print the runs that are right, and the report of those that miss
@@ -34,6 +35,7 @@ function parseOptions() {
       node: { type: 'string', short: 'n', default: 'latest' },
       wrapper: { type: 'string', short: 'w', default: '' },
       arch: { type: 'string' },
+      kernel: { type: 'string', default: '6.1' },
       hogs: { type: 'boolean' },
       verbose: { type: 'boolean', short: 'v' },
       list: { type: 'boolean', short: 'l' },
@@ -144,7 +146,7 @@ async function main() {
   const options = parseOptions();
   if (options.help) return console.log(USAGE);
   if (options.list) return console.log(options.chosen.map(({ name }) => name).join('\n'));
-  if (options.arch && !isInGuest) return runEmulated(options.arch, options.nodes, process.argv.slice(2));
+  if (options.arch && !isInGuest) return runEmulated(options, process.argv.slice(2));
 
   const results = [];
   for (const mode of options.modes) {

@@ -23,10 +23,14 @@ async function assertDiagnoses(t, wrapper, args = []) {
 
 const filesUnder = async (dir) => (await succeed(['find', dir, '-type', 'f'])).split('\n').filter(Boolean);
 
+async function debOf(arch) {
+  const version = (await succeed([`${root}/build/loopscope`, '--version'])).trim().split(' ')[1];
+  return `${root}/build/loopscope_${version}_${arch}.deb`;
+}
+
 test('the Debian package passes lintian, installs, works and goes without a trace', async (t) => {
   await make(['deb']);
-  const version = (await succeed([`${root}/build/loopscope`, '--version'])).trim().split(' ')[1];
-  const deb = `${root}/build/loopscope_${version}_amd64.deb`;
+  const deb = await debOf('amd64');
   await succeed(['lintian', '--fail-on', 'error,warning', deb]);
 
   // dpkg writes to overlays that only this namespace has, and finds no service manager in /run.
@@ -51,6 +55,45 @@ test('the Debian package passes lintian, installs, works and goes without a trac
   );
   await succeed([...inside, 'dpkg', '--no-triggers', '--purge', 'loopscope']);
   await succeed([...inside, 'test', '!', '-e', '/usr/bin/loopscope']);
+});
+
+test('the package for arm64 holds its binary, and needs the same libraries', async (t) => {
+  await make(['deb', 'ARCH=arm64']);
+  const dir = scratchDir(t);
+  const librariesOf = async (arch) => {
+    const depends = await succeed(['dpkg-deb', '--field', await debOf(arch), 'Depends']);
+    return depends.trim().split(', ').map((one) => one.split(' ')[0]);
+  };
+  assert.deepEqual(await librariesOf('arm64'), await librariesOf('amd64'));
+  assert.equal(await succeed(['dpkg-deb', '--field', await debOf('arm64'), 'Architecture']), 'arm64\n');
+  await succeed(['dpkg-deb', '--extract', await debOf('arm64'), dir]);
+  assert.match(await succeed(['readelf', '--file-header', `${dir}/usr/bin/loopscope`]), /Machine: +AArch64/);
+  assert.match(await succeed(['zcat', `${dir}/usr/share/man/man1/loopscope.1.gz`]), /requests/);
+  const licences = await succeed(['zcat', `${dir}/usr/share/doc/loopscope/licences.txt.gz`]);
+  assert.doesNotMatch(licences, /no Debian record/);
+  assert.match(licences, /^======== libiberty /m);
+});
+
+test('the image holds the static binary of each machine', async (t) => {
+  await make(['image']);
+  const archive = `${root}/build/loopscope-image.tar`;
+  const sources = [
+    ['amd64', `oci-archive:${archive}`],
+    ['arm64', `oci-archive:${archive}`],
+    ['amd64', `docker-archive:${archive}`],
+  ];
+  for (const [arch, source] of sources) {
+    const dir = scratchDir(t);
+    // This checks every digest.
+    await succeed(['skopeo', '--insecure-policy', '--override-arch', arch, 'copy', source, `dir:${dir}`]);
+    const blobOf = ({ digest }) => path.join(dir, digest.split(':')[1]);
+    const { config, layers } = JSON.parse(fs.readFileSync(`${dir}/manifest.json`, 'utf8'));
+    const settings = JSON.parse(fs.readFileSync(blobOf(config), 'utf8'));
+    assert.deepEqual([settings.architecture, settings.config.Entrypoint], [arch, ['/bin/loopscope']]);
+    await succeed(['tar', '--extract', '--file', blobOf(layers[0]), '--directory', dir]);
+    await succeed(['cmp', `${dir}/bin/loopscope`, `${root}/build/static-${arch}/loopscope`]);
+    assert.deepEqual(['bin/loopscope', 'tmp'].map((name) => fs.statSync(`${dir}/${name}`).mode & 0o7777), [0o755, 0o1777]);
+  }
 });
 
 test('make install works from a fresh clone, and make uninstall undoes it', async (t) => {

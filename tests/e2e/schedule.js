@@ -10,6 +10,7 @@ const path = require('node:path');
 
 // The longest come first, so that none is left to run by itself at the end.
 const UNTIMED = [
+  'arm64',
   'packages',
   'faults',
   'heap',
