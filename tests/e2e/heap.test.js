@@ -85,11 +85,12 @@ describe('heap', { concurrency: 3 }, () => {
       const browser = await launchBrowser();
       t.after(() => browser.close());
       const shown = await openPage(browser, page);
-      assert.match(await shown.locator('h1').textContent(), held);
-      await shown.locator('.holder', { hasText: 'the variable `sessions`' }).first().waitFor();
+      const heldOnPage = new RegExp(held.source.replaceAll('`', ''));
+      assert.match(await shown.locator('h1').textContent(), heldOnPage);
+      await shown.locator('.holder', { hasText: 'the variable sessions' }).first().waitFor();
       await shown.locator('.heap-table td', { hasText: 'Session' }).first().waitFor();
       await shown.locator('.allocations td', { hasText: 'sessions.js' }).first().waitFor();
-      assert.match(await (await openPage(browser, changes)).locator('h1').textContent(), held);
+      assert.match(await (await openPage(browser, changes)).locator('h1').textContent(), heldOnPage);
     }));
 
   test('gives what it has when the target exits', () =>

@@ -7,7 +7,7 @@ const path = require('node:path');
 const { test } = require('node:test');
 
 const { runLoopscope } = require('../support');
-const { editPage, launchBrowser, openPage } = require('../support/browser');
+const { browserFor, editPage, openPage } = require('../support/browser');
 const { scratchDir } = require('../support/deployed');
 const { ESCAPED_NAME, observeInvoices } = require('../support/invoices');
 
@@ -15,9 +15,7 @@ const recording = path.join(__dirname, '..', 'recordings', 'version-1');
 
 test('the page', async (t) => {
   const file = path.join(scratchDir(t), 'report.html');
-  const { report, computing, waiting } = await observeInvoices(['--html', file]);
-  const browser = await launchBrowser();
-  t.after(() => browser.close());
+  const [browser, { report, computing, waiting }] = await Promise.all([browserFor(t), observeInvoices(['--html', file])]);
   const page = await openPage(browser, file, { colorScheme: 'dark' });
 
   const [onCpu, offCpu] = [0, 1].map((index) => page.locator('.flame').nth(index));

@@ -6,7 +6,7 @@ const path = require('node:path');
 const { test } = require('node:test');
 
 const { observe, withTarget } = require('../support');
-const { launchBrowser, openPage } = require('../support/browser');
+const { browserFor, openPage } = require('../support/browser');
 const { favoured, scratchDir } = require('../support/deployed');
 
 const shop = path.join(__dirname, 'programs', 'traced-shop.mjs');
@@ -24,12 +24,11 @@ async function visit(target) {
 
 test('the requests on the page', async (t) => {
   const file = path.join(scratchDir(t), 'report.html');
+  const launch = browserFor(t);
   const { report } = await withTarget(shop, { wrapper: favoured }, (target) =>
     observe(target, { args: ['--requests', '--io-threshold', 20, '--html', file], during: () => visit(target) }),
   );
-  const browser = await launchBrowser();
-  t.after(() => browser.close());
-  const page = await openPage(browser, file);
+  const page = await openPage(await launch, file);
   const guilty = report.requests.find(({ route }) => route === '/import');
   const [stallId] = guilty.causedStalls;
   const one = (selector, hasText) => page.locator(selector, { hasText }).first();

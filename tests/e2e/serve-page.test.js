@@ -7,9 +7,10 @@ const path = require('node:path');
 const { test } = require('node:test');
 
 const { root, startLoopscope, withTarget } = require('../support');
-const { launchBrowser, openSite } = require('../support/browser');
+const { browserFor, openSite } = require('../support/browser');
 const { after, favoured, owned, scratchDir } = require('../support/deployed');
 const { ESCAPED_NAME } = require('../support/invoices');
+const { landedOn } = require('../support/page-checks');
 const { asNobody } = require('../support/rights');
 const { copyRecording, startServer } = require('../support/served');
 
@@ -20,6 +21,7 @@ const MARKUP = '<img src=x onerror=alert(1)>';
 const FIRST_MS = Date.parse('2026-12-25T03:00:00Z');
 const APART_MS = 60_000;
 const COPIES = 40;
+const POLL_MS = 3000;
 const TRACE_ID = '4bf92f3577b34da6a3ce929d0e0e4736';
 const TRACEPARENT = `00-${TRACE_ID}-00f067aa0ba902b7-01`;
 const SEEDS = {
@@ -77,10 +79,8 @@ async function gatherFleet(t) {
 }
 
 test('the pages over 200 recordings', async (t) => {
-  const { dir, reports } = await gatherFleet(t);
+  const [browser, { dir, reports }] = await Promise.all([browserFor(t), gatherFleet(t)]);
   const server = owned(t, await startServer(dir, [], { wrapper: asNobody }));
-  const browser = await launchBrowser();
-  t.after(() => browser.close());
   const page = await openSite(browser, server.url, { timezoneId: 'UTC' });
 
   const rows = page.locator('.recording');
@@ -159,11 +159,14 @@ test('the pages over 200 recordings', async (t) => {
   await t.test('open a stall, and then any range, in the report', async () => {
     await visit({ host: 'web-1', to: FIRST_MS + APART_MS / 2 });
     await page.locator('a.mark[title^="lock-wait"]').click();
+    await landedOn(page.locator('.stall'));
     await shown('.stall .culprit', 'awaitPrinter');
     await shown('.d3-flame-graph-label', 'awaitPrinter');
     await shown('.finding', 'lock-wait');
 
-    const box = await page.locator('.whole a.mark[title^="cpu-hog"]').boundingBox();
+    const mark = page.locator('.whole a.mark[title^="cpu-hog"]');
+    await mark.scrollIntoViewIfNeeded();
+    const box = await mark.boundingBox();
     await page.mouse.move(box.x + box.width / 4, box.y + 5);
     await page.mouse.down();
     await page.mouse.move(box.x + box.width / 2, box.y + 5, { steps: 3 });
@@ -230,12 +233,17 @@ test('the pages over 200 recordings', async (t) => {
   await t.test(
     'show a recording that arrives, and that one with a gap is not healthy',
     async () => {
+      await page.clock.install();
       await visit({ from: FIRST_MS + 2 * COPIES * APART_MS, host: 'late' });
       await shown('h1', 'No recording matches');
       const late = path.join(dir, 'late');
+      // Spares the wait for the page's next look.
+      const pollWhen = (isKnown) => server.listing({ host: 'late' }, isKnown).then(() => page.clock.fastForward(POLL_MS));
       copyRecording(fixture, late, { startMs: FIRST_MS + 3 * COPIES * APART_MS, host: 'late' });
+      await pollWhen(({ late: known }) => known);
       await listed(1);
       fs.truncateSync(path.join(late, '00000001.shard'), 4096);
+      await pollWhen(({ late: known }) => known.summary.holes?.length);
       await page.locator('.hole').waitFor();
 
       const quiet = path.join(dir, 'web-3', 'run-0');

@@ -7,7 +7,7 @@ const path = require('node:path');
 const { test } = require('node:test');
 
 const { root, startLoopscope, startTarget } = require('../support');
-const { DRAGS, dragOver, launchBrowser, openSite } = require('../support/browser');
+const { DRAGS, browserFor, dragOver, openSite } = require('../support/browser');
 const { favoured, owned, scratchDir } = require('../support/deployed');
 const { copyRecording, startServer } = require('../support/served');
 
@@ -45,12 +45,16 @@ async function callBrokenRoutes({ ready: { port } }) {
 
 test("the list gives the reports' verdicts", async (t) => {
   const dir = scratchDir(t);
-  const targets = [];
-  for (const name of SERVICES) targets.push(await startService(t, name, halfStalled));
+  const [browser, broken, ...targets] = await Promise.all([
+    browserFor(t),
+    startService(t, 'broken', outage),
+    ...SERVICES.map((name) => startService(t, name, halfStalled)),
+  ]);
   const busy = targets.at(-1);
-  const report = await record(t, path.join(dir, 'mixed'), targets, () => busy.run());
-  const broken = await startService(t, 'broken', outage);
-  await record(t, path.join(dir, 'outage'), [broken], () => callBrokenRoutes(broken), ['--requests']);
+  const [report] = await Promise.all([
+    record(t, path.join(dir, 'mixed'), targets, () => busy.run()),
+    record(t, path.join(dir, 'outage'), [broken], () => callBrokenRoutes(broken), ['--requests']),
+  ]);
   await record(t, path.join(dir, 'crash'), [targets[1]], () => targets[1].kill());
   for (const name of ['sound', 'damaged']) {
     copyRecording(fixture, path.join(dir, name), { startMs: START_MS, host: name });
@@ -58,8 +62,6 @@ test("the list gives the reports' verdicts", async (t) => {
   fs.writeFileSync(path.join(dir, 'damaged/00000002.shard'), 'not a shard');
 
   const server = owned(t, await startServer(dir));
-  const browser = await launchBrowser();
-  t.after(() => browser.close());
   const page = await openSite(browser, server.url);
   const rowOf = (name) => page.locator('.recording', { has: page.getByText(name, { exact: true }) });
   const visit = async (query) => {

@@ -1,22 +1,53 @@
-// Debian's chromium, driven by playwright-core.
+// Debian's chromium and firefox-esr, driven by playwright-core.
 'use strict';
 
 const fs = require('node:fs');
 const path = require('node:path');
 const { pathToFileURL } = require('node:url');
 const zlib = require('node:zlib');
-const { chromium } = require('playwright-core');
+const { chromium, firefox } = require('playwright-core');
 
 const PATIENCE_MS = 60_000;
 const MS_PER_UNIT = { microseconds: 1e-3, milliseconds: 1, none: 1e-3 };
 
-function launchBrowser() {
-  const executablePath = process.env.PATH.split(path.delimiter)
-    .map((folder) => path.join(folder, 'chromium'))
-    .find((file) => fs.existsSync(file));
-  if (!executablePath) throw new Error('chromium is not on PATH; run scripts/setup test');
+// Beside those that playwright-core sets, which turn off updates, telemetry and safe browsing.
+const QUIET_FIREFOX = {
+  'browser.region.network.url': '',
+  'dom.push.connection.enabled': false,
+  'media.gmp-manager.updateEnabled': false,
+  'network.captive-portal-service.enabled': false,
+  'network.connectivity-service.enabled': false,
+  'network.dns.disablePrefetch': true,
+  'network.trr.mode': 5,
+  // Else it takes a network with only a loopback for none.
+  'network.manage-offline-status': false,
+};
+
+function onPath(command) {
+  const files = process.env.PATH.split(path.delimiter).map((folder) => path.join(folder, command));
+  const found = files.find((file) => fs.existsSync(file));
+  if (!found) throw new Error(`${command} is not on PATH; run scripts/setup test`);
+  return found;
+}
+
+/** `env` adds to the environment. */
+function launchBrowser(env = {}) {
   // speedscope needs WebGL, and there is no GPU.
-  return chromium.launch({ executablePath, args: ['--enable-unsafe-swiftshader'] });
+  const args = ['--enable-unsafe-swiftshader'];
+  return chromium.launch({ executablePath: onPath('chromium'), args, env: { ...process.env, ...env } });
+}
+
+/** Chromium, until the test ends. */
+async function browserFor(t) {
+  const launch = launchBrowser();
+  t.after(async () => (await launch).close());
+  return launch;
+}
+
+/** Over WebDriver BiDi, which listens on a port: call it in a network namespace of the test's own. */
+function launchFirefox(env = {}) {
+  const options = { channel: 'moz-firefox', executablePath: onPath('firefox-esr'), firefoxUserPrefs: QUIET_FIREFOX };
+  return firefox.launch({ ...options, env: { ...process.env, ...env } });
 }
 
 /** A page whose `problems` are its errors, dialogs, refusals by its policy, and foreign requests. */
@@ -108,4 +139,15 @@ async function readInSpeedscope(browser, file) {
   });
 }
 
-module.exports = { DRAGS, dragOver, editPage, launchBrowser, openPage, openSite, readInSpeedscope };
+module.exports = {
+  DRAGS,
+  browserFor,
+  dragOver,
+  editPage,
+  launchBrowser,
+  launchFirefox,
+  openPage,
+  openSite,
+  readInSpeedscope,
+  watchedPage,
+};

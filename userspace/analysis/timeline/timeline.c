@@ -7,6 +7,7 @@
 /* As many main loops as workers, so that workers that come and go crowd out none. */
 #define WORKER_LOOPS_MAX 128
 #define LOOPS_MAX 256
+#define GAPS_MAX 512
 #define TEXT_MAX_SZ (4 * MIB)
 #define FIRST_GRAIN_NS (2 * NS_PER_MS)
 #define FIRST_GRAINS_PER_STALL 256
@@ -52,6 +53,7 @@ void timeline_free(struct timeline *timeline)
 		return;
 	array_free(&timeline->loops);
 	array_free(&timeline->slices);
+	array_free(&timeline->gaps);
 	call_tree_release(&timeline->tree);
 	lanes_release(&timeline->lanes);
 	tally_clear(&timeline->stalls);
@@ -293,6 +295,17 @@ static void accept_stall(struct timeline *timeline, uint16_t loop, const struct 
 		  saturating_sub(length_ns, stall_length_ns(timeline, key)), STALLS_BUDGET_SZ);
 }
 
+static void follow_watched_time(struct timeline_loop *loop, const struct event *event)
+{
+	if (event->kind == EVENT_SAMPLE || event->kind == EVENT_INTERVAL)
+		loop->is_sampled = true;
+	/* V8's profiler samples only after the pause that starts it. */
+	else if (event->kind == EVENT_OWN_PAUSE && !loop->is_sampled)
+		loop->start_ns = event->time_ns;
+	else if (event->kind == EVENT_LOOP || event->kind == EVENT_LOOP_END)
+		loop->end_ns = event->kind == EVENT_LOOP ? 0 : event->time_ns;
+}
+
 static void accept_of_loop(struct timeline *timeline, uint16_t loop, const struct event *event)
 {
 	switch (event->kind) {
@@ -323,18 +336,45 @@ static void accept_of_loop(struct timeline *timeline, uint16_t loop, const struc
 static void accept_loop(struct timeline *timeline, const struct event *event)
 {
 	if (timeline->loops.cnt < (event->loop.role == LOOP_MAIN ? LOOPS_MAX : WORKER_LOOPS_MAX))
-		array_push(&timeline->loops)->id =
-			(struct loop_id){ event->pid, event->tid, event->loop.role };
+		*array_push(&timeline->loops) =
+			(struct timeline_loop){ .id = { event->pid, event->tid, event->loop.role },
+						.start_ns = event->time_ns };
 	else
 		timeline->omitted_loop_cnt++;
+}
+
+/* Another process that is unwatched, or requests that are, hide nothing of the loops that are
+ * drawn. */
+static void accept_blind(struct timeline *timeline, const struct event *event)
+{
+	uint64_t start_ns = saturating_sub(event->time_ns, event->blind.duration_ns);
+
+	if (!event->blind.duration_ns || event->blind.reason == BLIND_UNWATCHED ||
+	    event->blind.reason == BLIND_REQUESTS_UNWATCHED)
+		return;
+	array_for_each(gap, &timeline->gaps) {
+		if (gap->tid == event->tid && gap->start_ns <= start_ns &&
+		    start_ns <= gap->end_ns) {
+			gap->end_ns = MAX(gap->end_ns, event->time_ns);
+			return;
+		}
+	}
+	if (timeline->gaps.cnt < GAPS_MAX)
+		*array_push(&timeline->gaps) =
+			(struct timeline_gap){ start_ns, event->time_ns, event->tid };
 }
 
 static void accept_event(void *context, const struct event *event)
 {
 	struct timeline *timeline = context;
 
+	if (event->kind == EVENT_BLIND) {
+		accept_blind(timeline, event);
+		return;
+	}
 	array_for_each(loop, &timeline->loops) {
 		if (loop->id.tid == event->tid && loop->id.pid == event->pid) {
+			follow_watched_time(loop, event);
 			accept_of_loop(timeline, (uint16_t)(loop - timeline->loops.items), event);
 			return;
 		}

@@ -30,12 +30,21 @@ struct timeline_slice {
 struct timeline_loop {
 	struct loop_id id;
 	uint64_t turn; /* the latest */
+	uint64_t start_ns, end_ns; /* of the time that it was watched; the end is 0 while it is */
+	bool is_sampled; /* a sample or an interval has come */
+};
+
+/* Time in which a loop may have worked unseen. */
+struct timeline_gap {
+	uint64_t start_ns, end_ns;
+	pid_t tid; /* 0: any loop */
 };
 
 struct timeline {
 	ARRAY_OF(struct timeline_loop) loops;
 	uint64_t omitted_loop_cnt;
 	ARRAY_OF(struct timeline_slice) slices; /* once settled: by loop, then in time order */
+	ARRAY_OF(struct timeline_gap) gaps; /* the first few hundred */
 	struct call_tree tree;
 	struct lanes lanes;
 	uint64_t grain_ns; /* 0: nothing was thinned */

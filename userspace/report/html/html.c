@@ -16,8 +16,6 @@
 #include "userspace/report/text/census.h"
 
 #define PLAIN_TEXT_WIDTH 100
-/* How many JavaScript frames the page lists for a stall. Its flame graph has the rest. */
-#define STALL_SCRIPT_FRAMES 10
 
 EMBED_TEXT(page_template, "userspace/report/html/web/page.html");
 /* pages.mk bundles these from web/ and the libraries, into a folder that the assembler searches. */
@@ -56,34 +54,13 @@ static void put_policy(FILE *out)
 	fputs("; require-trusted-types-for 'script'", out);
 }
 
-/* Cuts the stalls' stacks short, since whole ones would be most of a long run's data. */
-static void put_report(FILE *out, const struct report *report)
-{
-	struct report brief = *report;
-
-	brief.stalls.items = NULL;
-	brief.stalls.cnt = brief.stalls.capacity = 0;
-	array_for_each(stall, &report->stalls) {
-		struct stall copy = *stall;
-		struct stack *stack = &copy.blame.stack;
-		size_t cnt = 0;
-
-		for (size_t script_cnt = 0; cnt < stack->cnt && script_cnt < STALL_SCRIPT_FRAMES;)
-			script_cnt += stack->frames[cnt++]->kind == FRAME_JS;
-		stack->cnt = cnt;
-		*array_push(&brief.stalls) = copy;
-	}
-	json_report(out, &brief);
-	array_free(&brief.stalls);
-}
-
 void html_data(FILE *out, const struct html_content *content)
 {
 	fputs("{\"version\":\"" LOOPSCOPE_VERSION "\",\"legend\":", out);
 	json_line(out, json_legend());
 	if (content->report) {
 		fputs(",\"report\":", out);
-		put_report(out, content->report);
+		json_report(out, content->report);
 		fputs(",\"allocations\":", out);
 		json_line(out, json_allocation_stacks(&content->report->memory.allocations));
 	}

@@ -40,6 +40,24 @@ static void put_own(FILE *out, const char *tag, const char *class_name, char *te
 	free(text);
 }
 
+/* Advice, which has its commands between backticks, and none of the target's text. Frees `text`. */
+static void put_advice(FILE *out, char *text)
+{
+	bool is_code = false;
+
+	fputs("<dt>Fix</dt><dd>", out);
+	for (char *rest = text; rest; is_code = !is_code) {
+		const char *piece = strsep(&rest, "`");
+
+		if (is_code)
+			put_element(out, "code", NULL, piece);
+		else
+			put_text(out, piece);
+	}
+	fputs("</dd>", out);
+	free(text);
+}
+
 static void put_frame(FILE *out, const struct frame *frame)
 {
 	struct position at = view_position(frame);
@@ -76,8 +94,7 @@ static void put_finding(FILE *out, const struct thread_report *report,
 	}
 	fputs("<dt>Why</dt>", out);
 	put_own(out, "dd", NULL, load_wording_explain(report, finding));
-	fputs("<dt>Fix</dt>", out);
-	put_own(out, "dd", NULL, load_wording_advise(report, finding));
+	put_advice(out, load_wording_advise(report, finding));
 	fputs("</dl></section>\n", out);
 }
 

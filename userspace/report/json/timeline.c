@@ -96,9 +96,23 @@ static cJSON *loop_value(const struct timeline *timeline, size_t loop, const uin
 	fputc(']', out);
 	must_close_text(out);
 	json_add_loop(object, &timeline->loops.items[loop].id);
+	json_add(object, "startMs", json_ms(timeline->loops.items[loop].start_ns));
+	json_add(object, "endMs",
+		 timeline->loops.items[loop].end_ns ? json_ms(timeline->loops.items[loop].end_ns)
+						    : json_text(NULL));
 	/* As cJSON values, the rows would take twenty times the memory. */
 	json_add(object, "slices", cJSON_CreateRaw(rows));
 	free(rows);
+	return object;
+}
+
+static cJSON *gap_value(const struct timeline_gap *gap)
+{
+	cJSON *object = json_object();
+
+	json_add(object, "tid", json_count((uint64_t)gap->tid));
+	json_add(object, "startMs", json_ms(gap->start_ns));
+	json_add(object, "durationMs", json_ms(gap->end_ns - gap->start_ns));
 	return object;
 }
 
@@ -117,6 +131,7 @@ void json_timeline(FILE *out, const struct timeline *timeline)
 	for (size_t loop = 0; loop < timeline->loops.cnt; loop++)
 		json_item(&writer, loop_value(timeline, loop, moved));
 	json_end_list(&writer);
+	json_put_list(&writer, "blind", gap, &timeline->gaps, gap_value(gap));
 	put_lanes(&writer, &timeline->lanes);
 	json_end(&writer);
 	call_tree_release(&functions);

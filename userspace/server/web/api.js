@@ -3,11 +3,13 @@
 import { legend } from '../../report/html/web/theme.js';
 
 /** @import { Listing } from './served.js' */
-/** @typedef {Record<string, string | number | null | undefined>} Query */
+/** @typedef {Record<string, string | number | false | null | undefined>} Query */
 
 const UNAUTHORIZED = 401;
 const BUSY_POLL_MS = 400;
 const IDLE_POLL_MS = 3000;
+// A proxy may put several servers under one origin.
+const TOKEN_KEY = `token ${new URL('.', location.href).pathname}`;
 
 export class Refusal extends Error {
   /**
@@ -22,7 +24,7 @@ export class Refusal extends Error {
 
 /** @param {string} token */
 export function keepToken(token) {
-  localStorage.setItem('token', token.replace(/[^!-~]/g, ''));
+  localStorage.setItem(TOKEN_KEY, token.replace(/[^!-~]/g, ''));
 }
 
 /** Takes a token out of the address, so that links can be shared without it. */
@@ -43,9 +45,11 @@ export function address(path, query = {}) {
   return pairs.length ? `${path}?${new URLSearchParams(pairs)}` : path;
 }
 
-/** The parameters of this page's address. */
-export function currentQuery() {
-  return Object.fromEntries(new URLSearchParams(location.search));
+/** A proxy words its own errors as a page. @param {Response} response */
+async function complaintOf(response) {
+  if (!response.headers.get('Content-Type')?.includes('html')) return response.text();
+  const status = `${response.status} ${response.statusText}`.trim();
+  return `a proxy answered with ${status}; check that \`loopscope serve\` still runs, and the proxy's log`;
 }
 
 /**
@@ -54,13 +58,13 @@ export function currentQuery() {
  * @returns {Promise<any>}
  */
 export async function ask(what, query) {
-  const token = localStorage.getItem('token');
+  const token = localStorage.getItem(TOKEN_KEY);
   const response = await fetch(address(`api/${what}`, query), {
     headers: token ? { Authorization: `Bearer ${token}` } : {},
   }).catch(() => {
     throw new Error('the server does not answer; check that `loopscope serve` still runs');
   });
-  if (!response.ok) throw new Refusal(response.status, await response.text());
+  if (!response.ok) throw new Refusal(response.status, await complaintOf(response));
   return response.json();
 }
 

@@ -12,16 +12,15 @@ import { PROBLEM_STATES, servicesOf } from './summaries.js';
 const HOUR_MS = 3_600_000;
 
 class Menu {
-  #all;
-  #known = '';
+  #chosen = '';
 
   /**
    * @param {string} label
    * @param {(value: string) => void} onValue
    */
   constructor(label, onValue) {
-    this.#all = `All ${label.toLowerCase()}s`;
-    this.element = choice(label, [this.#all], () => onValue(this.element.value));
+    this.element = choice(label, [], () => onValue(this.element.value));
+    this.element.add(new Option(`All ${label.toLowerCase()}s`, ''));
   }
 
   /**
@@ -30,14 +29,13 @@ class Menu {
    */
   show(values, chosen = '') {
     const all = [...new Set(['', ...values, chosen])];
-    // Replacing the options would close an open menu.
-    if (JSON.stringify(all) !== this.#known) {
-      this.element.replaceChildren(
-        ...all.map((value) => new Option(visible(value) || this.#all, value)),
-      );
+    const { options } = this.element;
+    // Replacing the options would close an open menu, and setting its value would move its cursor.
+    for (const option of [...options]) if (!all.includes(option.value)) option.remove();
+    for (const [i, value] of all.entries()) {
+      if (options[i]?.value !== value) options.add([...options].find((one) => one.value === value) ?? new Option(visible(value), value), i);
     }
-    this.#known = JSON.stringify(all);
-    this.element.value = chosen;
+    if (chosen !== this.#chosen) this.element.value = this.#chosen = chosen;
   }
 }
 

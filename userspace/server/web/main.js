@@ -2,7 +2,8 @@
 
 import { h } from '../../report/html/web/dom.js';
 import { themeButton } from '../../report/html/web/theme.js';
-import { adoptToken, currentQuery } from './api.js';
+import { currentView, keepViewInQuery } from '../../report/html/web/view.js';
+import { adoptToken } from './api.js';
 import { comparisonPage, reportPage } from './report_pages.js';
 import { Overview } from './overview.js';
 import { traceForm, tracePage } from './trace.js';
@@ -26,6 +27,7 @@ function lastingThemeButton() {
 }
 
 adoptToken();
+keepViewInQuery();
 window.addEventListener('hashchange', () => location.reload());
 const zone = new Intl.DateTimeFormat().resolvedOptions().timeZone;
 const banner = h(
@@ -37,7 +39,7 @@ const banner = h(
 );
 document.body.replaceChildren(
   banner,
-  PAGES[location.pathname.replace(/.*\//, '')](currentQuery()),
+  PAGES[location.pathname.replace(/.*\//, '')](currentView()),
   h(
     'footer',
     'Drawn with uPlot and d3-flame-graph; their licences are in ',

@@ -1,12 +1,16 @@
 // The first page: which instances are blocked, and by what. Its address holds all that is chosen.
 
-import { button, caveats, figureList, fill, h } from '../../report/html/web/dom.js';
+import { button, figureList, fill, h, withAttributes } from '../../report/html/web/dom.js';
+import { focusOn } from '../../report/html/web/focus.js';
 import * as format from '../../report/html/web/format.js';
+import { caveats } from '../../report/html/web/prose.js';
 import { stateLabel } from '../../report/html/web/verdict.js';
-import { address, currentQuery, followListing, isSettled } from './api.js';
+import { arrive, currentView, followView, stepToView } from '../../report/html/web/view.js';
+import { address, followListing, isSettled } from './api.js';
 import { Filters } from './filters.js';
 import { RecordingTable } from './recording_table.js';
 import { RecurringFindings } from './recurring.js';
+import { update, whenHandsOff, withKey } from './refresh.js';
 import { scopeOf, scopeOfSide, sideQuery } from './scope.js';
 import { extentOf } from './strip.js';
 import { fitsState, isDamaged, servicesOf } from './summaries.js';
@@ -129,7 +133,7 @@ function listingCaveats({ omitted, nameless, partial, cut, total }, recordings, 
 export class Overview {
   #headline = h('div');
   #notices = h('div.stack');
-  #lists = h('div.stack');
+  #baseline = h('div.stack.pinned');
   #filters = new Filters((change) => this.#change(change));
   #findings = new RecurringFindings(() => this.#draw());
   #table = new RecordingTable(() => this.#draw(), {
@@ -138,6 +142,7 @@ export class Overview {
   });
   /** @type {Listing | undefined} */
   #listing;
+  #hasArrived = false;
   #stopFollowing = () => {};
 
   constructor() {
@@ -146,20 +151,27 @@ export class Overview {
       this.#headline,
       this.#filters.element,
       this.#notices,
-      this.#lists,
+      this.#findings.element,
+      this.#table.element,
+      this.#baseline,
     );
-    window.addEventListener('popstate', () => this.#follow());
-    this.#follow();
+    this.#hideLists();
+    followView(() => this.#follow());
+  }
+
+  #hideLists() {
+    fill(this.#headline);
+    this.#findings.element.hidden = this.#table.element.hidden = true;
   }
 
   /** @param {Query} change */
   #change(change) {
-    history.pushState(null, '', address('.', { ...currentQuery(), ...change }));
+    stepToView(change);
     this.#follow();
   }
 
   #follow() {
-    const query = currentQuery();
+    const query = currentView();
     const { service, host, from, to } = query;
     this.#filters.showQuery(query);
     this.element.ariaBusy = 'true';
@@ -170,11 +182,11 @@ export class Overview {
       (listing) => {
         this.#listing = listing;
         this.#filters.showChoices(listing, query);
-        this.#draw();
+        whenHandsOff(this.#draw);
       },
       (error) => {
-        fill(this.#notices, failure(error));
-        if (!this.#listing) for (const part of [this.#headline, this.#lists]) fill(part);
+        update(this.#notices, failure(error));
+        if (!this.#listing) this.#hideLists();
       },
     );
   }
@@ -184,7 +196,7 @@ export class Overview {
    * @param {string} name
    */
   #compare(name) {
-    const query = currentQuery();
+    const query = currentView();
     const baseline = sideQuery('before', query.before, scopeOfSide('before', query));
     const side = sideQuery(query.before ? 'after' : 'before', name, scopeOf(query));
     if (query.before) location.assign(address('compare', { ...baseline, ...side }));
@@ -193,6 +205,10 @@ export class Overview {
 
   /** @param {string} name */
   #baselineNotice(name) {
+    const cancel = () => {
+      focusOn(withKey(this.element, `compare ${name}`) ?? this.#table.element);
+      this.#change(sideQuery('before', undefined, {}));
+    };
     return h(
       'div.panel.controls.baseline',
       h(
@@ -201,31 +217,25 @@ export class Overview {
         h('b', name),
         ' with… Choose the later one, also under another filter or time.',
       ),
-      button(() => this.#change(sideQuery('before', undefined, {})), 'Cancel'),
+      withAttributes(button(cancel, 'Cancel'), { 'data-key': `cancel ${name}` }),
     );
   }
 
-  #draw() {
+  #draw = () => {
     if (!this.#listing) return;
-    const query = currentQuery();
+    const query = currentView();
     const scope = scopeOf(query);
-    const focus = document.activeElement?.getAttribute('data-focus');
     const present = this.#listing.recordings.filter(({ summary }) => summary?.state !== 'absent');
     const recordings = present.filter((one) => !query.state || fitsState(one, query.state));
     const copies = copiesAmong(recordings);
     const originals = recordings.filter((one) => !copies.has(one));
-    fill(this.#headline, headline(this.#listing, originals));
-    fill(this.#notices, listingCaveats(this.#listing, originals, copies.size));
-    fill(
-      this.#lists,
-      this.#findings.view(originals, scope),
-      recordings.length > 0 && this.#table.view(recordings, scope, copies),
-      query.before && this.#baselineNotice(query.before),
-    );
+    update(this.#headline, headline(this.#listing, originals));
+    update(this.#notices, listingCaveats(this.#listing, originals, copies.size));
+    this.#findings.show(originals, scope);
+    this.#table.show(recordings, scope, copies);
+    update(this.#baseline, query.before && this.#baselineNotice(query.before));
     this.element.ariaBusy = `${!isSettled(this.#listing)}`;
-    for (const element of this.#lists.querySelectorAll('[data-focus]')) {
-      if (element.getAttribute('data-focus') !== focus) continue;
-      /** @type {HTMLElement} */ (element).focus({ preventScroll: true });
-    }
-  }
+    if (!this.#hasArrived) arrive();
+    this.#hasArrived = true;
+  };
 }

@@ -1,10 +1,14 @@
 // The recordings, one a row, each with its stalls on a common axis.
 
-import { button, choice, h, withAttributes } from '../../report/html/web/dom.js';
+import { button, fill, h, withAttributes } from '../../report/html/web/dom.js';
+import { focusOn } from '../../report/html/web/focus.js';
 import * as format from '../../report/html/web/format.js';
+import { table } from '../../report/html/web/table.js';
+import { amendView, currentView, keptChoice } from '../../report/html/web/view.js';
+import { update } from './refresh.js';
 import { Axis, extentOf, extentOfAll } from './strip.js';
 import { servicesOf, stateTag } from './summaries.js';
-import { CLOCKS_NOTE, days, link, moments, sentence, table } from './widgets.js';
+import { CLOCKS_NOTE, link, sentence } from './widgets.js';
 
 /** @import { Recording, Scope, WallRange } from './served.js' */
 /** @typedef {{ onRange: (range: WallRange) => void, onCompare: (name: string) => void }} Events */
@@ -17,13 +21,13 @@ const stalledShare = ({ summary }) => (summary?.stalledMs ?? 0) / (summary?.watc
 /** An outage needs no stall. @param {Recording} recording */
 const isDown = ({ summary }) => Number(summary?.state === 'crashed' || summary?.state === 'degraded');
 
-/** The server lists the latest first. @type {Record<string, (a: Recording, b: Recording) => number>} */
-const ORDERS = {
-  'Failed, then most stalled': (a, b) => isDown(b) - isDown(a) || stalledShare(b) - stalledShare(a),
-  'Worst stall first': (a, b) => (b.summary?.worstMs ?? 0) - (a.summary?.worstMs ?? 0),
-  'Latest first': () => 0,
-  'By host': (a, b) => a.host.localeCompare(b.host, 'en', { numeric: true }),
-};
+/** The server lists the latest first. @type {[key: string, text: string, compare: (a: Recording, b: Recording) => number][]} */
+const ORDERS = [
+  ['stalled', 'Failed, then most stalled', (a, b) => isDown(b) - isDown(a) || stalledShare(b) - stalledShare(a)],
+  ['worst', 'Worst stall first', (a, b) => (b.summary?.worstMs ?? 0) - (a.summary?.worstMs ?? 0)],
+  ['latest', 'Latest first', () => 0],
+  ['host', 'By host', (a, b) => a.host.localeCompare(b.host, 'en', { numeric: true })],
+];
 
 /** @param {Recording} recording */
 function whenCell(recording) {
@@ -31,7 +35,7 @@ function whenCell(recording) {
   if (!from) return h('td');
   const isKnown = recording.ended || recording.summary;
   const length = [isKnown && format.duration(to - from), !recording.ended && 'unfinished'];
-  return h('td.when', moments.format(from), h('small', length.filter(Boolean).join(', ')));
+  return h('td.when', format.moment(from), h('small', length.filter(Boolean).join(', ')));
 }
 
 /** @param {Recording} recording */
@@ -52,8 +56,9 @@ function figureCells(recording) {
 const oneLine = (text, whole = text) => withAttributes(h('small', text), { title: whole });
 
 export class RecordingTable {
-  #rowsMax = ROWS_AT_FIRST;
-  #order = choice('Order', Object.keys(ORDERS), () => this.#redraw());
+  #order = keptChoice('Order', Object.fromEntries(ORDERS), () => this.#redraw());
+  #days = h('span.faint');
+  #body = h('div');
   #redraw;
   #events;
 
@@ -64,7 +69,18 @@ export class RecordingTable {
   constructor(redraw, events) {
     this.#redraw = redraw;
     this.#events = events;
-    this.#order.dataset.focus = 'order';
+    this.element = h(
+      'section.panel.recordings',
+      h('header', h('h2', 'Recordings', this.#days), this.#order),
+      h('p.hint', `${CLOCKS_NOTE} Drag over the marks to narrow the time, or click one to open that stall.`),
+      this.#body,
+    );
+  }
+
+  #showAll() {
+    amendView({ allRecordings: 1 });
+    this.#redraw();
+    focusOn(/** @type {HTMLElement} */ (this.#body.querySelectorAll('.recording .name a')[ROWS_AT_FIRST]));
   }
 
   /**
@@ -80,8 +96,8 @@ export class RecordingTable {
     return h(
       'tr.recording',
       h(
-        'td',
-        withAttributes(opener, { 'data-focus': `open ${name}` }),
+        'td.name',
+        withAttributes(opener, { 'data-key': `open ${name}` }),
         pid > 0 && oneLine(`${pid} ${title.replace(/(^| )\/\S*\//g, '$1')}`, title),
         oneLine(name),
       ),
@@ -89,8 +105,8 @@ export class RecordingTable {
       whenCell(recording),
       h('td', stateTag(recording), isCopy && h('small', 'copy')),
       ...figureCells(recording),
-      h('td', summary?.problem ? h('small', sentence(summary.problem)) : axis.strip(recording, scope.service)),
-      h('td', !summary?.problem && withAttributes(comparer, { 'data-focus': `compare ${name}` })),
+      h('td.along', summary?.problem ? h('small', ...sentence(summary.problem)) : axis.strip(recording, scope.service)),
+      h('td', !summary?.problem && withAttributes(comparer, { 'data-key': `compare ${name}` })),
     );
   }
 
@@ -99,9 +115,10 @@ export class RecordingTable {
    * @param {Scope} scope
    * @param {Set<Recording>} copies
    */
-  view(recordings, scope, copies) {
+  show(recordings, scope, copies) {
     const axis = new Axis(extentOfAll(recordings, scope), this.#events.onRange);
-    const shown = [...recordings].sort(ORDERS[this.#order.value]).slice(0, this.#rowsMax);
+    const [, , compare] = ORDERS[this.#order.selectedIndex];
+    const shown = [...recordings].sort(compare).slice(0, currentView().allRecordings ? Infinity : ROWS_AT_FIRST);
     const titles = ['Service', 'Host', 'Start', 'State', '#Stalls', '#Stalled', '#Worst', '', ''];
     const list = table(
       'table.listing',
@@ -109,24 +126,12 @@ export class RecordingTable {
       shown.map((one) => this.#row(one, axis, scope, copies.has(one))),
     );
     list.querySelector('th:nth-last-child(2)')?.append(axis.ruler());
-    const showAll = () => {
-      this.#rowsMax = Infinity;
-      this.#redraw();
-    };
-    return h(
-      'section.panel.recordings',
-      h(
-        'header',
-        h('h2', 'Recordings', h('span.faint', days.formatRange(axis.from, axis.to))),
-        this.#order,
-      ),
-      h(
-        'p.hint',
-        `${CLOCKS_NOTE} Drag over the marks to narrow the time, or click one to open that stall.`,
-      ),
-      h('div.scroller', list),
-      shown.length < recordings.length &&
-        button(showAll, `Show all ${format.count(recordings.length)}`),
+    this.element.hidden = !recordings.length;
+    fill(this.#days, format.dayRange(axis.from, axis.to));
+    update(
+      this.#body,
+      list,
+      shown.length < recordings.length && button(() => this.#showAll(), `Show all ${format.count(recordings.length)}`),
     );
   }
 }

@@ -1,16 +1,24 @@
 // Each finding once, with all the instances that have it.
 
 import { button, h, withAttributes } from '../../report/html/web/dom.js';
+import { asOneTabStop, focusOn } from '../../report/html/web/focus.js';
 import * as format from '../../report/html/web/format.js';
+import { advice, prose } from '../../report/html/web/prose.js';
 import { causeLabel, culpritBlock } from '../../report/html/web/stall.js';
+import { table } from '../../report/html/web/table.js';
+import { findingKey } from '../../report/html/web/verdict.js';
+import { addDestination, amendView, currentView } from '../../report/html/web/view.js';
+import { update, withKey } from './refresh.js';
 import { servicesOf } from './summaries.js';
-import { link, table } from './widgets.js';
+import { link } from './widgets.js';
 
 /** @import { KeyedFinding, Recording, Scope } from './served.js' */
-/** @typedef {{ recording: Recording, count: number, totalMs: number, worstMs: number }} Instance */
+/** @typedef {{ recording: Recording, finding: KeyedFinding, count: number, totalMs: number, worstMs: number }} Instance */
 /** @typedef {{ worst: KeyedFinding, instances: Instance[], count: number, totalMs: number }} Group */
 
 const SHOWN_AT_FIRST = 6;
+
+const openKeys = () => currentView().open?.split('.') ?? [];
 
 /** A finding that is no stall has no length. @param {KeyedFinding} finding */
 const sizeOf = ({ worstMs, count }) => worstMs || count;
@@ -33,7 +41,7 @@ function groupFindings(recordings) {
       };
       groups.set(finding.key, group);
       if (group.instances[0]?.recording !== recording) {
-        group.instances.unshift({ recording, count: 0, totalMs: 0, worstMs: 0 });
+        group.instances.unshift({ recording, finding, count: 0, totalMs: 0, worstMs: 0 });
       }
       const [instance] = group.instances;
       for (const sum of [group, instance]) {
@@ -67,34 +75,44 @@ function details({ worst, instances }, scope) {
     .sort((a, b) => b.totalMs - a.totalMs)
     .map((instance) => {
       const { name, host } = instance.recording;
-      const opener = link('report', { recording: name, ...scope }, name);
-      return h('tr', h('td', opener), h('td', host), ...sizeCells(instance, instance.worstMs));
+      const opener = link('report', { recording: name, ...scope, finding: findingKey(instance.finding) }, name);
+      opener.dataset.key = `${worst.key} ${name}`;
+      return h('tr', h('td.name', opener), h('td', host), ...sizeCells(instance, instance.worstMs));
     });
   const body = h(
     'div.instances',
     h(
       'div.finding',
       culpritBlock(worst.culprit),
-      h('p', h('b', 'Where it was worst '), worst.message),
-      h('p.advice', h('b', 'Fix '), worst.suggestion),
+      h('p', h('b', 'Where it was worst '), ...prose(worst.message)),
+      advice(worst.suggestion),
     ),
-    h(
-      'div.scroller',
-      table('table.listing', ['Recording', 'Host', '#Times', '#Total', '#Worst'], rows),
-    ),
+    asOneTabStop(table('table.listing', ['Recording', 'Host', '#Times', '#Total', '#Worst'], rows)),
   );
   return h('tr.details', withAttributes(h('td', body), { colspan: '7' }));
 }
 
 export class RecurringFindings {
-  /** @type {Set<string>} */
-  #opened = new Set();
-  #showsAll = false;
+  element = h('section.panel.recurring');
   #redraw;
 
   /** @param {() => void} redraw */
   constructor(redraw) {
     this.#redraw = redraw;
+    addDestination('open', () => withKey(this.element, openKeys().at(-1) ?? '') ?? undefined);
+  }
+
+  /** @param {string} key */
+  #toggle(key) {
+    const keys = openKeys();
+    amendView({ open: (keys.includes(key) ? keys.filter((one) => one !== key) : [...keys, key]).join('.') });
+    this.#redraw();
+  }
+
+  #showAll() {
+    amendView({ allFindings: 1 });
+    this.#redraw();
+    focusOn(/** @type {HTMLElement} */ (this.element.querySelectorAll('.group button')[SHOWN_AT_FIRST]));
   }
 
   /**
@@ -105,19 +123,16 @@ export class RecurringFindings {
     const { key, type, culprit, service, role, worstMs, method = null, route } = group.worst;
     const peerCount = recordings.filter((one) => service && servicesOf(one).includes(service)).length;
     const hostCount = new Set(group.instances.map(({ recording }) => recording.host)).size;
-    const toggle = button(() => {
-      if (!this.#opened.delete(key)) this.#opened.add(key);
-      this.#redraw();
-    }, causeLabel(type));
+    const toggle = button(() => this.#toggle(key), causeLabel(type));
     const ofPeers = format.counted(Math.max(peerCount, group.instances.length), 'recording');
     return h(
       'tr.group',
       h(
         'td',
-        withAttributes(toggle, { 'aria-expanded': `${this.#opened.has(key)}`, 'data-focus': key }),
+        withAttributes(toggle, { 'aria-expanded': `${openKeys().includes(key)}`, 'data-key': key }),
       ),
       h(
-        'td',
+        'td.name',
         route && h('b', `${format.requestName(method, route)} `),
         culprit && h('b', `${culprit.functionName} `),
         culprit?.url && h('code.faint', format.shortLocation(culprit), ' '),
@@ -136,25 +151,23 @@ export class RecurringFindings {
    * @param {Recording[]} recordings
    * @param {Scope} scope
    */
-  view(recordings, scope) {
+  show(recordings, scope) {
     const groups = groupFindings(recordings);
-    if (!groups.length) return null;
-    const shown = this.#showsAll ? groups : groups.slice(0, SHOWN_AT_FIRST);
+    const opened = openKeys();
+    // One that is open stays, also when others overtake it.
+    const shown = groups.filter(({ worst }, i) => i < SHOWN_AT_FIRST || currentView().allFindings || opened.includes(worst.key));
     const rows = shown.flatMap((group) => [
       this.#row(group, recordings),
-      this.#opened.has(group.worst.key) && details(group, scope),
+      opened.includes(group.worst.key) && details(group, scope),
     ]);
-    const showAll = () => {
-      this.#showsAll = true;
-      this.#redraw();
-    };
     const titles = ['Cause', 'Where', 'Service', 'Seen in', '#Times', '#Total', '#Worst'];
-    return h(
-      'section.panel.recurring',
+    this.element.hidden = !groups.length;
+    update(
+      this.element,
       h(
         'header',
         h('h2', 'Findings across instances', h('span.faint', 'failed requests first, then by the time lost')),
-        shown.length < groups.length && button(showAll, `Show all ${format.count(groups.length)}`),
+        shown.length < groups.length && button(() => this.#showAll(), `Show all ${format.count(groups.length)}`),
       ),
       table('table.listing', titles, rows),
     );

@@ -1,85 +1,35 @@
 // A range of one recording, or a comparison of two, shown by the report's own components.
 
-import { button, fill, h } from '../../report/html/web/dom.js';
+import { contents } from '../../report/html/web/contents.js';
+import { button, h } from '../../report/html/web/dom.js';
 import * as format from '../../report/html/web/format.js';
 import { describeRun, sectionsOf } from '../../report/html/web/sections.js';
-import { address, ask, followListing } from './api.js';
+import { address, ask } from './api.js';
+import { RecordingNavigator } from './navigator.js';
 import { scopeOf, scopeOfSide, sideQuery } from './scope.js';
-import { Axis, extentOf, extentOfAll } from './strip.js';
-import { servicesOf, stateTag } from './summaries.js';
-import { RangeFields } from './range_fields.js';
-import { awaited, link, moments } from './widgets.js';
+import { awaited, link } from './widgets.js';
 
 /** @import { PageData } from '../../report/html/web/types.js' */
-/** @import { Recording, Scope, WallRange } from './served.js' */
+/** @import { Scope } from './served.js' */
 
 const LONG_RANGE_NOTE =
   'This range is too long for a timeline and flame graphs. Drag over a shorter one above, or click a stall there.';
 
-/**
- * The whole recording, from which another range can be chosen.
- * @param {string} name
- * @param {Scope} scope
- */
-function wholeRecording(name, { service, ...range }) {
-  /** @param {WallRange} next */
-  const open = (next) => location.assign(address('report', { recording: name, service, ...next }));
-  const fields = new RangeFields(open);
-  const title = h('h2', name);
-  const strips = h('div.whole');
-  const baseline = sideQuery('before', name, { service, ...range });
-  /** @param {Recording} recording */
-  const show = (recording) => {
-    const { host } = recording;
-    const axis = new Axis(extentOfAll([recording], {}), open);
-    const strip = axis.strip(recording, service);
-    const { from, to } = extentOf(recording);
-    const chosen = { from: range.from ?? from, to: range.to ?? to };
-    if (range.from || range.to) strip.append(axis.place(h('div.band'), chosen));
-    if (!fields.element.matches(':focus-within')) fields.show(chosen);
-    const who = [
-      ...servicesOf(recording).flatMap((one) => [link('.', { service: one }, one), ' ']),
-      host && 'on ',
-      host && link('.', { host }, host),
-    ];
-    fill(title, ...who, h('span.faint', name, ' ', stateTag(recording)));
-    fill(strips, strip, axis.ruler());
-  };
-  fields.show(range);
-  followListing(
-    { recording: name, service },
-    ({ recordings: [one] }) => one && show(one),
-    () => {},
-  );
-  return h(
-    'section.panel.navigator',
-    h(
-      'header',
-      title,
-      fields.element,
-      button(() => open({}), 'Whole recording'),
-      service && link('report', { recording: name, ...range }, 'All its services'),
-      button(() => location.assign(address('.', baseline)), 'Compare with…'),
-    ),
-    strips,
-  );
-}
-
 /** @param {Record<string, string>} query */
 export function reportPage(query) {
-  const { recording, from, to, service, stall } = query;
+  const { recording, from, to, service } = query;
+  const navigator = recording ? new RecordingNavigator(recording, scopeOf(query)) : undefined;
   document.title = format.visible(`loopscope: ${recording}`);
   /** @param {PageData} data */
-  const show = (data) => [
-    data.report && h('p.faint.run', describeRun(data.report).join(' · ')),
-    ...sectionsOf(data, Number(stall)),
-    !data.timeline && h('p.panel.faint', LONG_RANGE_NOTE),
-  ];
-  return h(
-    'main',
-    recording && wholeRecording(recording, scopeOf(query)),
-    awaited(ask('report', { recording, from, to, service }).then(show)),
-  );
+  const show = (data) => {
+    if (data.report) navigator?.showReport(data.report);
+    return [
+      data.report && h('p.faint.run', describeRun(data.report).join(' · ')),
+      ...sectionsOf(data),
+      !data.timeline && h('p.panel.faint', LONG_RANGE_NOTE),
+    ];
+  };
+  return h('main', contents, navigator?.element, awaited(ask('report', { recording, from, to, service }).then(show)));
 }
 
 /**
@@ -88,7 +38,7 @@ export function reportPage(query) {
  * @param {Scope} scope
  */
 function side(title, recording, { service, ...range }) {
-  const times = Object.entries(range).map(([end, ms]) => ms && ` ${end} ${moments.format(ms)}`);
+  const times = Object.entries(range).map(([end, ms]) => ms && ` ${end} ${format.moment(ms)}`);
   return h(
     'span',
     h('span.faint', `${title} `),

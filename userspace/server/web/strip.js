@@ -4,7 +4,7 @@ import { h, withAttributes } from '../../report/html/web/dom.js';
 import { onDragOver } from '../../report/html/web/drag.js';
 import * as format from '../../report/html/web/format.js';
 import { causeColour } from '../../report/html/web/theme.js';
-import { link, moments } from './widgets.js';
+import { link } from './widgets.js';
 
 /** @import { Range } from '../../report/html/web/types.js' */
 /** @import { Mark, Recording, WallRange } from './served.js' */
@@ -124,9 +124,9 @@ export class Axis {
    */
   #mark(whose, [startMs, durationMs, cause, stall]) {
     const time = { from: startMs, to: startMs + durationMs };
-    const element = withAttributes(link('report', { ...whose, ...around(time), stall }), {
+    const element = withAttributes(link('report', { ...whose, ...around(time), stall, delay: !stall && startMs }), {
       class: 'mark',
-      title: `${cause}, ${format.duration(durationMs)}, at ${moments.format(startMs)}`,
+      title: `${cause}, ${format.duration(durationMs)}, at ${format.moment(startMs)}`,
       tabindex: '-1',
       draggable: 'false',
     });
@@ -136,6 +136,8 @@ export class Axis {
 
   /** @param {HTMLElement} element */
   #draggable(element) {
+    // So that a refresh does not keep a strip whose drags are measured on an older axis.
+    element.dataset.range = `${this.from}-${this.to}`;
     onDragOver(element, (shares) => {
       const [from, to] = [shares.from, shares.to].map((share) =>
         Math.round(this.from + share * (this.to - this.from)),

@@ -36,7 +36,7 @@ export function stateTag({ summary }) {
   const tag = h(`span.tag.${TAGS[STATES[summary.state]?.[0]] ?? 'medium'}`, summary.state);
   return h(
     'span',
-    withAttributes(tag, { title: summary.headline ?? '' }),
+    withAttributes(tag, { title: summary.headline?.replaceAll('`', '') ?? '' }),
     summary.damaged && ' ',
     summary.damaged && h('span.tag.medium', 'damaged'),
     summary.blindMs ? h('small', ` ≥ ${format.duration(summary.blindMs)} unseen`) : null,

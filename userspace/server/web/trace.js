@@ -1,11 +1,15 @@
 // The requests that bear one trace id, in every recording that kept one.
 
-import { caveats, h, input } from '../../report/html/web/dom.js';
+import { h, input } from '../../report/html/web/dom.js';
 import * as format from '../../report/html/web/format.js';
+import { caveats, prose } from '../../report/html/web/prose.js';
+import { causedStallButtons, requestKey } from '../../report/html/web/requests.js';
+import { table } from '../../report/html/web/table.js';
+import { currentView } from '../../report/html/web/view.js';
 import { waterfall } from '../../report/html/web/waterfall.js';
-import { address, ask, currentQuery } from './api.js';
+import { address, ask } from './api.js';
 import { Axis, around } from './strip.js';
-import { CLOCKS_NOTE, awaited, days, link, oneFieldForm, table } from './widgets.js';
+import { CLOCKS_NOTE, awaited, link, oneFieldForm } from './widgets.js';
 
 /** @import { Range, Request } from '../../report/html/web/types.js' */
 /** @import { Hit, TraceSearch } from './served.js' */
@@ -18,7 +22,7 @@ const NONE_NOTE =
 /** Searches the recordings that the first page's filters have chosen, or else all. */
 export function traceForm() {
   const onTracePage = location.pathname.endsWith('/trace');
-  const value = onTracePage ? (currentQuery().id ?? '') : '';
+  const value = onTracePage ? (currentView().id ?? '') : '';
   const field = input('Trace id', {
     type: 'search',
     placeholder: 'Trace id or traceparent',
@@ -26,7 +30,7 @@ export function traceForm() {
   });
   return oneFieldForm(field, 'Look up', (id) => {
     /** @type {Record<string, string>} */
-    const { service, host, from, to } = location.pathname.endsWith('/') ? currentQuery() : {};
+    const { service, host, from, to } = location.pathname.endsWith('/') ? currentView() : {};
     location.assign(address('trace', { id, service, host, from, to }));
   });
 }
@@ -55,10 +59,10 @@ function lineUp(sightings) {
       'tr',
       h('td', hit.services.join(', ')),
       h('td', hit.host),
-      h('td', titleOf(request)),
+      h('td.name', titleOf(request)),
       h('td.number', `+${format.duration(time.from - first.from)}`),
       h('td.number', format.duration(request.durationMs)),
-      h('td', h('div.strip', axis.place(h('div.extent'), time))),
+      h('td.along', h('div.strip', axis.place(h('div.extent'), time))),
     ),
   );
   return h(
@@ -88,11 +92,12 @@ function requestPanel({ hit, request, time }) {
       ),
       h(
         'span.faint',
-        `${hit.services.join(', ')} on ${hit.host}, ${days.format(time.from)} ${format.timeOfDay(time.from)}`,
+        `${hit.services.join(', ')} on ${hit.host}, ${format.dayRange(time.from)} ${format.timeOfDay(time.from)}`,
       ),
-      link('report', { recording, ...around(time) }, 'Open this time'),
+      ...causedStallButtons(request, openerOf),
+      link('report', { recording, ...around(time), request: requestKey(request) }, 'Open this time'),
     ),
-    h('p.request-verdict', request.verdict),
+    h('p.request-verdict', ...prose(request.verdict)),
     waterfall(request, openerOf),
   );
 }

@@ -1,6 +1,9 @@
 // The small parts that the server's pages share.
 
-import { button, fill, h, headingRow, input, withAttributes } from '../../report/html/web/dom.js';
+import { listContents } from '../../report/html/web/contents.js';
+import { button, fill, h, input, withAttributes } from '../../report/html/web/dom.js';
+import { notice } from '../../report/html/web/prose.js';
+import { arrive } from '../../report/html/web/view.js';
 import { Refusal, address, keepToken } from './api.js';
 
 /** @import { Child } from '../../report/html/web/dom.js' */
@@ -8,10 +11,6 @@ import { Refusal, address, keepToken } from './api.js';
 
 export const CLOCKS_NOTE =
   'Hosts are lined up by their wall-clock anchors, so times of different hosts agree only as well as their clocks do.';
-
-export const [days, moments] = [{}, { timeStyle: /** @type {const} */ ('medium') }].map(
-  (more) => new Intl.DateTimeFormat('en-GB', { dateStyle: 'medium', ...more }),
-);
 
 /**
  * @param {string} path
@@ -41,7 +40,7 @@ export function oneFieldForm(field, action, onSubmit) {
 }
 
 /** @param {string} text one of the server's messages */
-export const sentence = (text) => `${text.trim().replace(/^./, (first) => first.toUpperCase())}.`;
+export const sentence = (text) => notice(`${text.trim().replace(/^./, (first) => first.toUpperCase())}.`);
 
 /** @param {unknown} error */
 export function failure(error) {
@@ -53,7 +52,7 @@ export function failure(error) {
       location.reload();
     });
   const message = error instanceof Error ? error.message : String(error);
-  return withAttributes(h('div.panel.failure', h('p', sentence(message)), asksForToken), {
+  return withAttributes(h('div.panel.failure', h('p', ...sentence(message)), asksForToken), {
     role: 'alert',
   });
 }
@@ -69,16 +68,9 @@ export function awaited(content) {
     .catch((error) => [failure(error)])
     .then((children) => {
       fill(element, ...children);
+      listContents();
       element.ariaBusy = 'false';
+      arrive();
     });
   return element;
-}
-
-/**
- * @param {string} selector
- * @param {string[]} titles as headingRow() takes them
- * @param {Child[]} rows
- */
-export function table(selector, titles, rows) {
-  return h(selector, h('thead', headingRow(titles)), h('tbody', ...rows));
 }

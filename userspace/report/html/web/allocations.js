@@ -1,9 +1,11 @@
 // The lines that allocate, and a flame graph of what is allocated or kept.
 
-import { choice, h, headingRow } from './dom.js';
+import { h } from './dom.js';
 import { FlameGraph, searchBox } from './flame.js';
 import * as format from './format.js';
 import { callFinder, newRoot, sumUp } from './profile.js';
+import { table } from './table.js';
+import { keptChoice } from './view.js';
 
 /** @import { Frame, Timeline } from './types.js' */
 
@@ -22,7 +24,7 @@ const SHOWN_SITES = 8;
 function siteRow({ frame, bytes, percentage, keptBytes, keptPercentage }) {
   return h(
     'tr',
-    h('td', `${frame.functionName} `, h('code.place', format.location(frame))),
+    h('td.name', `${frame.functionName} `, h('code.place', format.location(frame))),
     h('td.number', `${format.bytes(bytes)}, ${format.percent(percentage)}`),
     h('td.number', `${format.bytes(keptBytes)}, ${format.percent(keptPercentage)}`),
   );
@@ -41,26 +43,26 @@ export function allocationsView(sites, stacks) {
     describe: ({ value }, root) =>
       `${format.bytes(value)}, ${format.percent((100 * value) / root.value)}`,
   });
-  /** @param {number} column */
-  const draw = (column) => {
+  const measure = keptChoice('Measure', { all: 'All that was allocated', kept: 'What was kept' }, () => draw());
+  const draw = () => {
     const root = newRoot();
     const find = callFinder(stacks, root, { detail: 'script' });
-    for (const [node, ...weights] of stacks.samples) find(node).value += weights[column];
+    for (const [node, ...weights] of stacks.samples) find(node).value += weights[measure.selectedIndex];
     graph.show(sumUp(root), `about ${format.bytes(root.value)}, while it was sampled`);
   };
   /** @param {AllocationSite} site */
   const weight = (site) => Math.max(site.percentage, site.keptPercentage);
-  const heaviest = [...sites].sort((a, b) => weight(b) - weight(a)).slice(0, SHOWN_SITES);
-  draw(0);
+  const heaviest = [...sites].sort((a, b) => weight(b) - weight(a));
+  draw();
   return h(
     'section.panel.allocations',
     h(
       'header',
       h('h2', 'Allocation sites'),
-      choice('Measure', ['All that was allocated', 'What was kept'], draw),
-      searchBox((term) => graph.search(term)),
+      measure,
+      searchBox('findAllocation', (term) => graph.search(term)),
     ),
-    h('div', h('table', headingRow(['Line', '#Allocated', '#Kept']), ...heaviest.map(siteRow))),
+    table('table', ['Line', '#Allocated', '#Kept'], heaviest.map(siteRow), SHOWN_SITES),
     graph.element,
   );
 }

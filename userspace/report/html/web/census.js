@@ -1,7 +1,9 @@
 // The census of one heap: what grows, who holds it, and the classes. The words are the report's.
 
-import { caveats, figureList, firstOf, h, headingRow } from './dom.js';
+import { figureList, h } from './dom.js';
 import * as format from './format.js';
+import { advice, caveats, prose } from './prose.js';
+import { table } from './table.js';
 
 /** @import { LoopId } from './types.js' */
 
@@ -36,7 +38,7 @@ const amount = (holder) => `${format.count(holder.count)} × ${holder.class}, ${
  * @param {number} index
  */
 function holderCard({ holders, readings, windowMs }, holder, index) {
-  const links = holder.chain.map((link) => h('li', h(link.container ? 'b' : 'span', link.description), placeOf(link)));
+  const links = holder.chain.map((link) => h('li', h(link.container ? 'b' : 'span', ...prose(link.description)), placeOf(link)));
   const parts = holders.filter(({ partOf }) => partOf === index);
   return h(
     'article.panel.finding.holder',
@@ -49,14 +51,14 @@ function holderCard({ holders, readings, windowMs }, holder, index) {
     ),
     h('ul', ...links),
     ...parts.map((part) => h('p', `With ${amount(part)}`, placeOf(part), part.path && ', at ', part.path && h('code', part.path))),
-    holder.suggestion && h('p.advice', h('b', 'Fix '), holder.suggestion),
+    holder.suggestion && advice(holder.suggestion),
   );
 }
 
 /** @param {HeapClass} row */
 function classRow(row) {
   const cells = [change(row.growthBytes), format.bytes(row.bytes), format.count(row.count)];
-  return h('tr', h('td', row.name, placeOf(row)), ...cells.map((text) => h('td.number', text)));
+  return h('tr', h('td.name', row.name, placeOf(row)), ...cells.map((text) => h('td.number', text)));
 }
 
 /** @param {Census} census */
@@ -65,11 +67,10 @@ function classTable({ classes, bytes, basis }) {
   /** @param {HeapClass} row */
   const notable = (row) => Math.max(row.growthBytes, bytes / 1000);
   const sorted = [...classes].sort((a, b) => notable(b) - notable(a) || b.bytes - a.bytes);
-  const rows = firstOf(sorted, SHOWN_CLASSES, classRow, (more) => h('tr', h('td', more)));
   return h(
     'section.panel.heap-table',
     h('header', h('h2', 'Classes'), h('span.faint', basis === 'upper-bound' ? 'upper bounds' : 'their own bytes')),
-    h('div', h('table', headingRow(['Class', '#Growth', '#Size', '#Count']), ...rows)),
+    table('table', ['Class', '#Growth', '#Size', '#Count'], sorted.map(classRow), SHOWN_CLASSES),
   );
 }
 
@@ -78,7 +79,7 @@ export function censusView(census) {
   const cards = census.holders.map((holder, index) => holder.partOf === null && holderCard(census, holder, index));
   return h(
     'section.census',
-    h('h1.headline', census.message),
+    h('h1', ...prose(census.message)),
     figureList({
       heap: format.loopName(census),
       reachable: census.basis !== 'upper-bound' && format.bytes(census.bytes),

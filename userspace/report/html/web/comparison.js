@@ -1,15 +1,18 @@
 // Two runs side by side, and a differential flame graph.
 
-import { caveats, choice, firstOf, h, headingRow, swatch } from './dom.js';
+import { h, swatch } from './dom.js';
 import { FlameGraph, searchBox } from './flame.js';
 import * as format from './format.js';
 import { callFinder, childOf, msUnder, newRoot, slicesOf, sumUp } from './profile.js';
+import { caveats } from './prose.js';
 import { causeLabel } from './stall.js';
+import { table } from './table.js';
+import { keptChoice } from './view.js';
 
 /** @import { Call, Measure } from './profile.js' */
 /** @import { Comparison, Place, RouteSide, Timeline } from './types.js' */
 /** @typedef {'before' | 'after'} Side */
-/** @typedef {{ name: HTMLElement | string, figures: string[], status: string }} Change */
+/** @typedef {{ name: HTMLElement | string, figures: (HTMLElement | string)[], status: string }} Change */
 /** @typedef {Partial<Record<Side, Timeline>>} Timelines */
 
 /** @type {Side[]} */
@@ -28,12 +31,7 @@ const OUTCOMES = {
 const ONE_SIDED = { new: 'only after', removed: 'only before' };
 /** @type {Record<string, string>} */
 const TONES = { improved: 'good', removed: 'good', resolved: 'good', regressed: 'bad', new: 'bad' };
-/** @type {[string, Side[]][]} */
-const WIDTHS = [
-  ['Width: both runs', SIDES],
-  ['Width: before', ['before']],
-  ['Width: after', ['after']],
-];
+const WIDTHS = { both: 'Width: both runs', before: 'Width: before', after: 'Width: after' };
 
 /**
  * @param {string} status
@@ -121,25 +119,21 @@ function differentialGraph(comparison, timelines) {
     timelines.before && timelines.after
       ? 'on and off CPU'
       : 'the hottest functions only; two recordings give whole stacks';
-  /** @param {number} index */
-  const draw = (index) => {
-    const [, sides] = WIDTHS[index];
+  const width = keptChoice('Width', WIDTHS, () => draw());
+  const draw = () => {
+    const sides = width.selectedIndex ? [SIDES[width.selectedIndex - 1]] : SIDES;
     const measure = measureOf(comparison, timelines, sides);
     graph.show(differentialTree(comparison, timelines, sides), source, measure);
   };
-  draw(0);
+  draw();
   return h(
     'section.panel',
     h(
       'header',
       h('h2', 'Differential flame graph'),
       h('div.legend', h('span', swatch('--grew'), 'grew'), h('span', swatch('--shrank'), 'shrank')),
-      choice(
-        'Width',
-        WIDTHS.map(([label]) => label),
-        draw,
-      ),
-      searchBox((term) => graph.search(term)),
+      width,
+      searchBox('findChange', (term) => graph.search(term)),
     ),
     graph.element,
   );
@@ -151,17 +145,15 @@ function differentialGraph(comparison, timelines) {
  * @param {number} shownCount at first
  */
 function changeTable(title, rows, shownCount = rows.length) {
-  const heading = headingRow([title, '#before', '#after', '']);
   /** @param {Change} change */
   const row = ({ name, figures, status }) =>
     h(
       'tr',
-      h('td', name),
+      h('td.name', name),
       ...figures.map((text) => h('td.number', text)),
       h('td', status !== 'unchanged' && toned(status)),
     );
-  const body = firstOf(rows, shownCount, row, (more) => h('tr', h('td', more)));
-  return rows.length > 0 && h('table.changes', heading, ...body);
+  return rows.length > 0 && table('table.changes', [title, '#before', '#after', ''], rows.map(row), shownCount);
 }
 
 /** @param {Comparison} comparison */
@@ -197,13 +189,13 @@ function functionTable({ functions }) {
 function routeFigures(side) {
   if (!side) return '–';
   const { p50Ms, p95Ms, p99Ms, failed, unanswered } = side;
-  return [
+  const figures = [
     ...[p50Ms, p95Ms, p99Ms].map((ms) => ms !== null && format.duration(ms)),
     failed && `${format.count(failed)} failed`,
     unanswered && `${format.count(unanswered)} unanswered`,
-  ]
-    .filter(Boolean)
-    .join(', ');
+  ].filter(Boolean);
+  // A line may break between two figures, but not within one.
+  return h('span.several', ...figures.flatMap((text, i) => [i > 0 && ', ', h('span', `${text}`)]));
 }
 
 /** Only unchanged routes are ever folded away. @param {Comparison} comparison */
@@ -228,12 +220,12 @@ function patternTable({ patterns: { newIssues, resolved, persistent, unknown } }
         h(
           'tr',
           h('td', causeLabel(type)),
-          h('td', route ? format.requestName(method, route) : functionName, ' ', h('span.faint', format.fileName(location))),
+          h('td.name', route ? format.requestName(method, route) : functionName, ' ', h('span.faint', format.fileName(location))),
           h('td', toned(status)),
         ),
       ),
   );
-  return rows.length > 0 && h('table.changes', headingRow(['Finding', '', '']), ...rows);
+  return rows.length > 0 && table('table.changes', ['Finding', '', ''], rows);
 }
 
 /**
@@ -247,7 +239,7 @@ export function comparisonView(comparison, timelines) {
     return `${label} (${format.duration(durationMs)}, ${engine})`;
   });
   const details = [patternTable, routeTable, functionTable]
-    .map((table) => table(comparison))
+    .map((makeTable) => makeTable(comparison))
     .filter(Boolean);
   return h(
     'section.comparison',
@@ -255,7 +247,7 @@ export function comparisonView(comparison, timelines) {
     h('p.faint', `${before} → ${after}`),
     caveats(comparison.caveats),
     h(
-      'div.findings',
+      'div.sides-of-changes',
       h('div.panel', metricTable(comparison)),
       details.length > 0 && h('div.panel', ...details),
     ),

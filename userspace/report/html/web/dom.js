@@ -1,5 +1,6 @@
 // Builds elements. Strings only ever become text nodes and attribute values, never markup.
 
+import { focusOn } from './focus.js';
 import { count, visible } from './format.js';
 
 /** @typedef {Node | string | false | null | undefined} Child */
@@ -106,21 +107,10 @@ export function input(label, attributes) {
   );
 }
 
-/** @param {string[]} titles those that start with "#" are of columns of numbers */
-export function headingRow(titles) {
-  return h('tr', ...titles.map((title) => (title[0] === '#' ? h('th.number', title.slice(1)) : h('th', title))));
-}
-
 /** @param {Record<string, string | false | 0 | null>} figures of which the empty are left out */
 export function figureList(figures) {
   const items = Object.entries(figures).map(([name, text]) => (text ? h('div', h('dt', name), h('dd', text)) : null));
   return h('dl.figures', ...items);
-}
-
-/** @param {(string | false | 0 | null | undefined)[]} notes of which the empty are left out */
-export function caveats(notes) {
-  const items = notes.flatMap((note) => (note ? [h('li', note)] : []));
-  return items.length > 0 && h('ul.caveats', ...items);
 }
 
 /**
@@ -133,8 +123,11 @@ export function caveats(notes) {
  */
 export function firstOf(items, shownCount, view, wrap = (more) => more) {
   const rest = items.slice(shownCount);
-  const more = wrap(
-    button(() => more.replaceWith(...rest.map(view)), `Show ${count(rest.length)} more`),
-  );
+  const showRest = () => {
+    const elements = rest.map(view);
+    more.replaceWith(...elements);
+    focusOn(elements[0]);
+  };
+  const more = wrap(withAttributes(button(showRest, `Show ${count(rest.length)} more`), { class: 'more' }));
   return [...items.slice(0, shownCount).map(view), ...(rest.length ? [more] : [])];
 }

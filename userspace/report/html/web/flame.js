@@ -4,14 +4,20 @@
 import flamegraph from 'd3-flame-graph';
 // @ts-expect-error It has no types.
 import { select } from 'd3-selection';
-import { fill, h, input, onKeys, watchWidth, withAttributes } from './dom.js';
+import { button, fill, h, onKeys, watchWidth, withAttributes } from './dom.js';
+import { focusOn } from './focus.js';
 import * as format from './format.js';
+import { keptSearch } from './view.js';
 
 /** @import { Call, Measure } from './profile.js' */
 /** @import { Place } from './types.js' */
 /** @typedef {{ data: Call, parent: Box | null, children?: Box[], highlight?: boolean }} Box */
 
 const ROW_PX = 19;
+// d3-flame-graph leaves these empty below the deepest box.
+const SPARE_ROWS = 2;
+// As page.css limits the canvas.
+const ROWS_AT_FIRST = 25;
 const NARROWEST_PX = 3;
 // Laying out the rarer calls of a long range would take seconds, and none would show.
 const RAREST_SHARE = 1e-4;
@@ -55,6 +61,8 @@ export class FlameGraph {
   #status = withAttributes(h('p.flame-status'), { 'aria-live': 'polite' });
   #summary = h('span.faint');
   #matched = h('span.matched');
+  #resetButton = button(() => this.#resetZoom(), 'Reset zoom');
+  #unfoldButton = withAttributes(button(() => this.#unfold()), { class: 'more' });
   #term = '';
   #options;
   /** @type {any} */
@@ -80,9 +88,10 @@ export class FlameGraph {
     this.#options = options;
     this.element = h(
       'div.flame',
-      h('h3', options.title, this.#summary, this.#matched),
+      h('header', h('h3', options.title, this.#summary, this.#matched), this.#resetButton),
       this.#status,
       chartElement,
+      this.#unfoldButton,
     );
     watchWidth(this.#canvas, () => this.#draw());
     onKeys(this.#canvas, {
@@ -91,7 +100,7 @@ export class FlameGraph {
       ArrowLeft: () => this.#move((box) => this.#sibling(box, -1)),
       ArrowRight: () => this.#move((box) => this.#sibling(box, 1)),
       Enter: () => this.#cursor && this.#chart?.zoomTo(this.#cursor),
-      Escape: () => this.#chart?.resetZoom(),
+      Escape: () => this.#resetZoom(),
     });
   }
 
@@ -142,7 +151,27 @@ export class FlameGraph {
         .datum(withoutRare(root, RAREST_SHARE * root.value))
         .call(this.#chart);
     }
+    this.#showButtons(false);
     if (this.#term) this.search(this.#term);
+  }
+
+  /** @param {boolean} isZoomed */
+  #showButtons(isZoomed) {
+    const rowCount = Number(this.#canvas.querySelector('svg')?.getAttribute('height') ?? 0) / ROW_PX - SPARE_ROWS;
+    this.#resetButton.hidden = !isZoomed;
+    this.#unfoldButton.hidden = rowCount <= ROWS_AT_FIRST || this.#canvas.classList.contains('unfolded');
+    fill(this.#unfoldButton, `Show all ${format.counted(rowCount, 'row')}`);
+  }
+
+  #resetZoom() {
+    this.#chart?.resetZoom();
+    focusOn(this.#canvas);
+  }
+
+  #unfold() {
+    this.#canvas.classList.add('unfolded');
+    this.#unfoldButton.hidden = true;
+    focusOn(this.#canvas);
   }
 
   /**
@@ -152,7 +181,7 @@ export class FlameGraph {
   #makeChart(root, width) {
     /** @param {Box} box */
     const describe = ({ data }) =>
-      [data.place.functionName, format.location(data.place), this.#options.describe(data, root)]
+      [this.#options.describe(data, root), data.place.functionName, format.location(data.place)]
         .filter(Boolean)
         .join('  ·  ');
     return flamegraph()
@@ -164,6 +193,7 @@ export class FlameGraph {
       .transitionDuration(0)
       .sort((/** @type {Box} */ a, /** @type {Box} */ b) => b.data.value - a.data.value)
       .getName(label)
+      .onClick((/** @type {Box} */ box) => this.#showButtons(Boolean(box.parent)))
       .setLabelHandler((/** @type {Box} */ box) => format.visible(describe(box)))
       .setDetailsHandler((/** @type {string | null} */ text) => fill(this.#status, text ?? HINT))
       .setSearchMatch((/** @type {Box} */ box) => this.#isMatch(box))
@@ -207,12 +237,10 @@ export class FlameGraph {
   }
 }
 
-/** @param {(term: string) => void} onSearch */
-export function searchBox(onSearch) {
-  const box = input('Search the flame graphs', {
-    type: 'search',
-    placeholder: 'Search functions and files',
-  });
-  box.addEventListener('input', () => onSearch(box.value));
-  return box;
+/**
+ * @param {string} key of its text in the address
+ * @param {(term: string) => void} onSearch
+ */
+export function searchBox(key, onSearch) {
+  return keptSearch(key, { label: 'Search the flame graphs', placeholder: 'Search functions and files' }, onSearch);
 }

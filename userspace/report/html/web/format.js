@@ -5,6 +5,10 @@ const [wholes, tenths] = [0, 1].map(
   (maximumFractionDigits) => new Intl.NumberFormat('en-US', { maximumFractionDigits }),
 );
 
+const [days, moments, zonedMoments] = /** @type {const} */ ([undefined, 'medium', 'long']).map(
+  (timeStyle) => new Intl.DateTimeFormat('en-GB', { dateStyle: 'medium', timeStyle }),
+);
+
 /** @import { LoopId, Place } from './types.js' */
 
 /**
@@ -75,6 +79,15 @@ export function timeOfDay(wallMs, withMs = true) {
   const time = date.toTimeString().slice(0, 8);
   return withMs ? `${time}.${String(date.getMilliseconds()).padStart(3, '0')}` : time;
 }
+
+/** @param {number} fromMs @param {number} toMs */
+export const dayRange = (fromMs, toMs = fromMs) => days.formatRange(fromMs, toMs);
+
+/** The date and the time, in the reader's zone. @param {number} wallMs */
+export const moment = (wallMs) => moments.format(wallMs);
+
+/** Likewise, with the zone's name. @param {number} wallMs */
+export const zonedMoment = (wallMs) => zonedMoments.format(wallMs);
 
 /** @param {Place} place */
 export function location({ url, lineNumber }) {

@@ -1,8 +1,9 @@
 // The trends of memory, and the censuses that the agent took.
 
 import { censusView } from './census.js';
-import { h, headingRow } from './dom.js';
+import { h } from './dom.js';
 import * as format from './format.js';
+import { table } from './table.js';
 
 /** @import { AllocationSite } from './allocations.js' */
 /** @import { LoopId } from './types.js' */
@@ -33,7 +34,7 @@ function trendRow(trend) {
   ];
   return h(
     trend.growth === 'none' ? 'tr' : 'tr.warn',
-    h('td', `${trend.area} `, h('span.faint', format.loopName(trend))),
+    h('td.name', `${trend.area} `, h('span.faint', format.loopName(trend))),
     ...cells.map((text) => h('td.number', text)),
   );
 }
@@ -44,10 +45,9 @@ function trendRow(trend) {
  */
 export function growthViews({ trends, censuses }) {
   const growing = new Set(trends.filter(({ growth }) => growth !== 'none').map(({ tid }) => tid));
-  const rows = trends.filter(({ tid }) => growing.has(tid)).slice(0, SHOWN_TRENDS);
-  const table = h('div', h('table', headingRow(COLUMNS), ...rows.map(trendRow)));
+  const rows = trends.filter(({ tid }) => growing.has(tid)).map(trendRow);
   return [
-    rows.length > 0 && h('section.panel.growth', h('header', h('h2', 'Growth')), table),
+    rows.length > 0 && h('section.panel.growth', h('header', h('h2', 'Growth')), table('table', COLUMNS, rows, SHOWN_TRENDS)),
     ...censuses.map((census) => censusView(census)),
   ];
 }

@@ -2,8 +2,10 @@
 
 import { allocationsView } from './allocations.js';
 import { censusView, change, placeOf } from './census.js';
-import { caveats, firstOf, h, headingRow } from './dom.js';
+import { h } from './dom.js';
 import * as format from './format.js';
+import { caveats, prose } from './prose.js';
+import { table } from './table.js';
 
 /** @import { AllocationSite, AllocationStacks } from './allocations.js' */
 /** @import { Census, Origin } from './census.js' */
@@ -22,11 +24,11 @@ import * as format from './format.js';
  */
 
 const SHOWN_CHANGES = 15;
+const CHANGE_COLUMNS = ['Class', '#Before', '#After', '#Change', '#Growth before', '#Growth after'];
 
 /** @param {Survey} survey */
 export function describeSurvey({ title, pid, nodeVersion, timestamp }) {
-  const start = new Date(timestamp).toLocaleString('en-GB', { dateStyle: 'medium', timeStyle: 'long' });
-  return [title, `heap of pid ${pid}`, ...(nodeVersion ? [`Node.js ${nodeVersion}`] : []), start];
+  return [title, `heap of pid ${pid}`, ...(nodeVersion ? [`Node.js ${nodeVersion}`] : []), format.zonedMoment(timestamp)];
 }
 
 /** @param {HeapData} data */
@@ -51,7 +53,7 @@ function changeRow(row) {
   ];
   return h(
     'tr',
-    h('td', row.name ?? row.class, placeOf(row), row.message && h('div.faint', row.message)),
+    h('td.name', row.name ?? row.class, placeOf(row), row.message && h('div.faint', ...prose(row.message))),
     ...cells.map((text) => h('td.number', text ?? 'not listed')),
   );
 }
@@ -61,12 +63,11 @@ function changeRow(row) {
  * @param {HeapChange[]} rows
  */
 function changeTable(title, rows) {
-  const head = headingRow(['Class', '#Before', '#After', '#Change', '#Growth before', '#Growth after']);
-  const body = firstOf(rows, SHOWN_CHANGES, changeRow, (more) => h('tr', h('td', more)));
-  return rows.length > 0 && h('section.panel.heap-table', h('header', h('h2', title)), h('div', h('table', head, ...body)));
+  const body = table('table', CHANGE_COLUMNS, rows.map(changeRow), SHOWN_CHANGES);
+  return rows.length > 0 && h('section.panel.heap-table', h('header', h('h2', title)), body);
 }
 
 /** @param {HeapComparison} comparison */
 export function heapComparisonView({ message, holders, classes }) {
-  return h('section.census', h('h1.headline', message), changeTable('Holders', holders), changeTable('Classes', classes));
+  return h('section.census', h('h1', ...prose(message)), changeTable('Holders', holders), changeTable('Classes', classes));
 }

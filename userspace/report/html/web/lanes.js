@@ -117,6 +117,20 @@ export function rulerRow(axis) {
 }
 
 /**
+ * @param {{ span: Span, element: HTMLElement }[]} marks
+ * @param {Range} range
+ */
+function placeMarks(marks, { from, to }) {
+  /** @param {number} ms */
+  const percentAt = (ms) => Math.min(Math.max((100 * (ms - from)) / (to - from), 0), 100);
+  for (const { span, element } of marks) {
+    const [left, right] = [span.startMs, span.startMs + span.durationMs].map(percentAt);
+    element.hidden = right === 0 || left === 100;
+    Object.assign(element.style, { left: `${left}%`, width: `${right - left}%` });
+  }
+}
+
+/**
  * Spans, each drawn as its own element.
  * @param {Axis} axis
  * @param {{ title: string, note: string, height: number }} heading
@@ -128,15 +142,8 @@ export function marksRow(axis, { title, note, height }, marks) {
   row.plot.over.append(...marks.map(({ element }) => element));
   /** @param {Range} range */
   const show = (range) => {
-    /** @param {number} ms */
-    const percentAt = (ms) =>
-      Math.min(Math.max((100 * (ms - range.from)) / (range.to - range.from), 0), 100);
     showEmpty(axis, row, range);
-    for (const { span, element } of marks) {
-      const [left, right] = [span.startMs, span.startMs + span.durationMs].map(percentAt);
-      element.hidden = right === 0 || left === 100;
-      Object.assign(element.style, { left: `${left}%`, width: `${right - left}%` });
-    }
+    placeMarks(marks, range);
   };
   return { ...row, show };
 }
@@ -146,13 +153,15 @@ export function marksRow(axis, { title, note, height }, marks) {
  * @param {Axis} axis
  * @param {Timeline} timeline
  * @param {Slice[]} slices
+ * @param {Span[]} unseen hatched, where no slice covers them
  * @param {boolean} isBlind some of the run was not seen
  * @returns {Row}
  */
-export function statesRow(axis, timeline, slices, isBlind) {
+export function statesRow(axis, timeline, slices, unseen, isBlind) {
   const seen = [...new Set(slices.map(({ part }) => part))].sort((a, b) => b - a);
   const parts = seen.map((index) => PARTS[timeline.parts[index]]);
   const keys = parts.map(({ label, colour }) => h('span', swatch(colour), label)).reverse();
+  const hatches = unseen.map((span) => ({ span, element: h('div.unseen') }));
   const series = parts.map(({ colour }) => ({
     paths: stepped,
     width: 0,
@@ -161,10 +170,11 @@ export function statesRow(axis, timeline, slices, isBlind) {
   }));
   const row = makeRow(axis, {
     label: h('div.lane-label', 'Thread state', h('small', isBlind ? 'blank: idle or unseen' : 'blank is idle')),
-    legend: h('div.legend', ...keys),
+    legend: h('div.legend', ...keys, hatches.length > 0 && h('span', h('span.swatch.unseen'), 'not seen')),
     height: 46,
     options: { series: [{}, ...series], scales: { y: { range: [0, 100] } } },
   });
+  row.plot.under.append(...hatches.map(({ element }) => element));
   /** @param {Range} range */
   const show = (range) => {
     const lengthMs = range.to - range.from;
@@ -181,6 +191,7 @@ export function statesRow(axis, timeline, slices, isBlind) {
     const times = shares[0].map((_, step) => range.from + axis.wallOffsetMs + step * stepMs);
     row.plot.setData([times, ...tops], false);
     row.show(range);
+    placeMarks(hatches, range);
   };
   return { ...row, show };
 }

@@ -1,10 +1,12 @@
 // Unpacks the page's data, and puts the page in the place of the plain text.
 
+import { contents, listContents } from './contents.js';
 import { h } from './dom.js';
 import * as format from './format.js';
 import { describeSurvey, heapComparisonView, surveyViews } from './heap.js';
 import { describeRun, sectionsOf } from './sections.js';
 import { themeButton } from './theme.js';
+import { arrive } from './view.js';
 
 /** @import { HeapData } from './heap.js' */
 /** @typedef {import('./types.js').PageData & HeapData} PageData */
@@ -26,12 +28,14 @@ function show(data) {
   document.title = format.visible(`loopscope: ${run.slice(0, 2).join(', ')}`);
   document.body.replaceChildren(
     banner,
-    h('main', ...sectionsOf(data), ...surveyViews(data), heapComparison && heapComparisonView(heapComparison)),
+    h('main', contents, ...sectionsOf(data), ...surveyViews(data), heapComparison && heapComparisonView(heapComparison)),
     h(
       'footer',
       `loopscope ${version}. Drawn with uPlot and d3-flame-graph; their licences are in this file.`,
     ),
   );
+  listContents();
+  arrive();
 }
 
 document.body.classList.add('loading');

@@ -1,15 +1,26 @@
 // What --requests saw: the routes, the slow and the failed requests, and one of them in full.
 
-import { button, fill, firstOf, h, headingRow, input, withAttributes } from './dom.js';
+import { button, fill, firstOf, h, input, withAttributes } from './dom.js';
+import { asOneTabStop, jumpTo, reveal } from './focus.js';
 import * as format from './format.js';
 import { requestName as named } from './format.js';
+import { prose } from './prose.js';
+import { table } from './table.js';
+import { addDestination, amendView, followView, stepToView } from './view.js';
 import { callName, waterfall } from './waterfall.js';
 
 /** @import { CallSummary, Report, Request, RequestTotals, Route, Stall } from './types.js' */
+/** @import { View } from './view.js' */
 
 const LISTED_REQUESTS = 100;
 const HELD_UP_SHOWN = 3;
-const LISTED_CALLS = 20;
+const LISTED_CALLS = 8;
+
+/** Names a request in an address. One trace may have several. @param {Request} request */
+export const requestKey = ({ traceId, startMs }) => `${traceId}_${startMs}`;
+
+/** @param {Route | undefined} route */
+const routeKey = (route) => route && named(route.method, route.route);
 
 /** @param {Request} request */
 function outcomeOf({ status, grpcStatus, outcome, failed }) {
@@ -36,6 +47,19 @@ export function causedBy({ request }) {
   ];
 }
 
+/**
+ * @param {Request} request
+ * @param {import('./waterfall.js').StallLink} linkTo
+ */
+export function causedStallButtons({ causedStalls, mayHaveCaused }, linkTo) {
+  return Object.entries({ Caused: causedStalls, 'May have caused': mayHaveCaused }).flatMap(([verb, ids]) =>
+    ids.map((id) => {
+      const show = linkTo(id);
+      return show && button(show, `${verb} stall ${id}`);
+    }),
+  );
+}
+
 /** @param {RequestTotals} totals */
 function unfollowedNote(totals) {
   const { spans } = totals;
@@ -54,21 +78,22 @@ function unfollowedNote(totals) {
 
 /** @param {CallSummary[]} statements by total time */
 function callTable(statements) {
-  const rows = statements.slice(0, LISTED_CALLS).map((calls) =>
+  const rows = statements.map((calls) =>
     h(
       'tr',
-      h('td', ...callName(calls)),
+      h('td.name', ...callName(calls)),
       h('td.number', format.count(calls.count)),
       h(calls.failed ? 'td.number.bad' : 'td.number.faint', format.count(calls.failed)),
       ...[calls.totalMs, calls.totalMs / calls.count, calls.maxMs].map((ms) => h('td.number', format.duration(ms))),
     ),
   );
-  const head = headingRow(['Outgoing calls', '#count', '#failed', '#in total', '#mean', '#max']);
-  return rows.length > 0 && h('div.outgoing', h('table', head, ...rows));
+  const titles = ['Outgoing calls', '#count', '#failed', '#in total', '#mean', '#max'];
+  return rows.length > 0 && h('div.outgoing', table('table', titles, rows, LISTED_CALLS));
 }
 
 export class RequestsView {
-  #list = h('div.request-list');
+  #list = asOneTabStop(h('div.request-list.scroller'));
+  #listedNote = h('p.hint');
   #details = h('div.request');
   #search = input('Path or trace id', { type: 'search', placeholder: 'Path or trace id' });
   #report;
@@ -98,24 +123,40 @@ export class RequestsView {
     this.#report = report;
     this.#requests = report.requests ?? [];
     this.#onStall = onStall;
-    this.#search.addEventListener('input', () => this.#listRequests());
+    this.#search.addEventListener('input', () => this.#filterChanged());
     const kept = `${format.duration(totals.slowMs)} or longer, and the failed`;
     this.element = h(
       'section.panel.requests',
       h('header', h('h2', 'Requests', h('span.faint', summary.join(' · '))), this.#search),
       h(
         'div.choosers',
-        h('div.routes', this.#routeTable(report.routes ?? [])),
-        h('div', h('h3', 'Slowest first', h('span.faint', kept)), this.#list),
+        asOneTabStop(h('div.routes', this.#routeTable(report.routes ?? []))),
+        h('div', h('h3', 'Slowest first', h('span.faint', kept)), this.#list, this.#listedNote),
       ),
       omittedCount > 0 && h('p.hint', `${format.counted(omittedCount, 'more such request')} did not fit in the report.`),
       unfollowedNote(totals),
       this.#details,
       callTable(report.calls ?? []),
     );
-    this.#listRequests();
-    this.#details.hidden = !this.#requests.length;
-    if (this.#requests.length) this.#showRequest(this.#requests[0]);
+    addDestination('request', () => this.#details);
+    followView((view) => this.#showView(view));
+  }
+
+  /** @param {View} view */
+  #showView({ route, search = '', request: key }) {
+    const request = this.#requests.find((one) => requestKey(one) === key || one.traceId === key);
+    this.#route = this.#report.routes?.find((one) => routeKey(one) === route);
+    this.#search.value = search;
+    this.#listRequests(request);
+    if (key && !request) {
+      this.#details.prepend(h('p.warn', 'The request that the link names is not in this report.'));
+      this.#details.hidden = false;
+    }
+  }
+
+  /** @param {Request} [request] */
+  #viewOf(request) {
+    return { route: routeKey(this.#route), search: this.#search.value, request: request && requestKey(request) };
   }
 
   /** @param {Route[]} routes */
@@ -136,7 +177,7 @@ export class RequestsView {
       const times = [route.p50Ms, route.p95Ms, route.p99Ms, route.p50Ms === null ? null : route.maxMs];
       return h(
         'tr',
-        h('td', chooser),
+        h('td.name', chooser),
         h('td.number', format.count(route.count)),
         alarming(route.failed),
         hangs && alarming(route.unanswered),
@@ -144,45 +185,69 @@ export class RequestsView {
         alarming(route.causedStalls),
       );
     });
-    return h('table', headingRow(['Route', ...titles.map((title) => `#${title}`)]), ...rows);
+    return table('table', [format.counted(routes.length, 'route'), ...titles.map((title) => `#${title}`)], rows);
   }
 
   /** @param {Route} route */
   #toggleRoute(route) {
     this.#route = route === this.#route ? undefined : route;
-    for (const [one, chooser] of this.#routeButtons) chooser.ariaPressed = `${one === this.#route}`;
-    const [slowest] = this.#listRequests();
-    if (slowest) this.#showRequest(slowest);
+    this.#filterChanged();
   }
 
-  /** Gives those that are listed. */
-  #listRequests() {
-    const wanted = this.#search.value.trim().toLowerCase();
-    const route = this.#route;
-    const matches = this.#requests
-      .filter((one) => !route || (one.route === route.route && one.method === route.method))
-      .filter((one) => `${named(one.method, one.path)} ${one.traceId} ${one.sdkTraceId ?? ''} ${one.requestId ?? ''}`.toLowerCase().includes(wanted));
+  #filterChanged() {
+    this.#listRequests();
+    amendView(this.#viewOf());
+  }
+
+  /** @param {Request} request */
+  #isWanted({ method, route, path, traceId, sdkTraceId = '', requestId = '' }) {
+    const text = `${named(method, path)} ${traceId} ${sdkTraceId} ${requestId}`.toLowerCase();
+    const isOfRoute = !this.#route || (route === this.#route.route && method === this.#route.method);
+    return isOfRoute && text.includes(this.#search.value.trim().toLowerCase());
+  }
+
+  /** @param {Request} [chosen] is listed and shown; by default the slowest is */
+  #listRequests(chosen) {
+    if (chosen && !this.#isWanted(chosen)) [this.#route, this.#search.value] = [undefined, ''];
+    const matches = this.#requests.filter((one) => this.#isWanted(one));
     const listed = [
-      ...matches.filter(({ failed }) => !failed).slice(0, LISTED_REQUESTS),
-      ...matches.filter(({ failed }) => failed).slice(0, LISTED_REQUESTS),
+      ...new Set([
+        ...matches.filter(({ failed }) => !failed).slice(0, LISTED_REQUESTS),
+        ...matches.filter(({ failed }) => failed).slice(0, LISTED_REQUESTS),
+        ...(chosen ? [chosen] : []),
+      ]),
     ].sort((a, b) => b.durationMs - a.durationMs);
-    const more = matches.length - listed.length;
+    const all = format.counted(matches.length, 'request');
+    for (const [one, chooser] of this.#routeButtons) chooser.ariaPressed = `${one === this.#route}`;
     this.#requestButtons = new Map(listed.map((one) => [one, this.#requestButton(one)]));
+    fill(this.#list, ...this.#requestButtons.values(), !listed.length && h('p.faint', 'None.'));
     fill(
-      this.#list,
-      ...this.#requestButtons.values(),
-      !listed.length && h('p.faint', 'None.'),
-      more > 0 && h('p.hint', `and ${format.count(more)} more; choose a route, or search`),
+      this.#listedNote,
+      listed.length < matches.length ? `${listed.length} of ${all}; for the others choose a route, or search` : listed.length > 1 && all,
     );
-    return listed;
+    this.#showRequest(chosen ?? listed[0]);
+    requestAnimationFrame(() => this.#scrollToChosen());
+  }
+
+  /** Within the list only; scrollIntoView() would move the window too. */
+  #scrollToChosen() {
+    const chooser = this.#request && this.#requestButtons.get(this.#request);
+    if (chooser) this.#list.scrollTop = chooser.offsetTop - this.#list.clientHeight / 2;
+  }
+
+  /** @param {Request} request */
+  #choose(request) {
+    stepToView(this.#viewOf(request));
+    this.#showRequest(request);
+    reveal(this.#details);
   }
 
   /** @param {Request} request */
   #requestButton(request) {
     const chooser = button(
-      () => this.#showRequest(request),
+      () => this.#choose(request),
       h('b.number', format.duration(request.durationMs)),
-      h('span', named(request.method, request.path)),
+      withAttributes(h('span.path', named(request.method, request.path)), { title: request.path }),
       h('span', stallTag(request)),
       outcomeOf(request),
     );
@@ -196,18 +261,13 @@ export class RequestsView {
     return stall && onStall && (() => onStall(stall));
   }
 
-  /** @param {Request} request */
+  /** @param {Request | undefined} request */
   #showRequest(request) {
+    this.#request = request;
+    this.#details.hidden = !request;
+    if (!request) return fill(this.#details);
     const { window } = this.#report;
     const wallMs = Date.parse(window.wallStart) + request.startMs - window.startMs;
-    const stallIds = { Caused: request.causedStalls, 'May have caused': request.mayHaveCaused };
-    const caused = Object.entries(stallIds).flatMap(([verb, ids]) =>
-      ids.map((id) => {
-        const show = this.#linkTo(id);
-        return show && button(show, `${verb} stall ${id}`);
-      }),
-    );
-    this.#request = request;
     for (const [one, chooser] of this.#requestButtons) chooser.ariaPressed = `${one === request}`;
     fill(
       this.#details,
@@ -217,9 +277,9 @@ export class RequestsView {
         outcomeOf(request),
         h('span.faint', format.timeOfDay(wallMs)),
         h('code.place', request.traceId),
-        ...caused,
+        ...causedStallButtons(request, (id) => this.#linkTo(id)),
       ),
-      h('p.request-verdict', request.verdict),
+      h('p.request-verdict', ...prose(request.verdict)),
       waterfall(request, (id) => this.#linkTo(id)),
     );
   }
@@ -228,9 +288,10 @@ export class RequestsView {
   #jumpTo(request) {
     const label = `${named(request.method, request.path)}, ${format.duration(request.durationMs)}`;
     return button(() => {
-      this.#showRequest(request);
-      this.#requestButtons.get(request)?.scrollIntoView({ block: 'nearest' });
-      this.#details.scrollIntoView({ block: 'nearest' });
+      const unfiltered = !this.#isWanted(request) && { route: null, search: null };
+      stepToView({ ...unfiltered, request: requestKey(request) });
+      this.#listRequests(request);
+      jumpTo(this.#details);
     }, label);
   }
 

@@ -15,10 +15,7 @@ import { verdict } from './verdict.js';
 /** @param {Report} report */
 export function describeRun({ targets, engine, window }) {
   const [first] = targets;
-  const start = new Date(window.wallStart).toLocaleString('en-GB', {
-    dateStyle: 'medium',
-    timeStyle: 'long',
-  });
+  const start = format.zonedMoment(Date.parse(window.wallStart));
   const who =
     targets.length === 1
       ? [first.title, `pid ${first.pid}`, first.nodeVersion && `Node.js ${first.nodeVersion}`]
@@ -29,20 +26,14 @@ export function describeRun({ targets, engine, window }) {
 /**
  * @param {Report} report
  * @param {PageData} data
- * @param {number} [stallId] one to show at first
  */
-function reportViews(report, { timeline, allocations }, stallId) {
+function reportViews(report, { timeline, allocations }) {
   const { requestTotals: totals } = report;
   const explored = timeline?.loops.length ? timeline : undefined;
   /** @param {Stall} stall */
-  const onStall = (stall) => {
-    explorer?.showStall(stall);
-    explorer?.element.scrollIntoView();
-  };
+  const onStall = (stall) => explorer?.jumpToStall(stall);
   const requests = totals && new RequestsView(report, totals, explored && onStall);
   const explorer = explored && new Explorer(report, explored, requests);
-  const chosen = report.stalls.find(({ id }) => id === stallId);
-  if (chosen) explorer?.showStall(chosen);
   const first = verdict(report, { timeline, onStall: explorer && onStall });
   return [
     first,
@@ -54,14 +45,11 @@ function reportViews(report, { timeline, allocations }, stallId) {
   ];
 }
 
-/**
- * @param {PageData} data
- * @param {number} [stallId] one to show at first
- */
-export function sectionsOf(data, stallId) {
+/** @param {PageData} data */
+export function sectionsOf(data) {
   const { report, timeline, comparison, baseline } = data;
   Object.assign(legend, data.legend);
-  const [first, ...rest] = report ? reportViews(report, data, stallId) : [];
+  const [first, ...rest] = report ? reportViews(report, data) : [];
   const changes = comparison && comparisonView(comparison, { before: baseline, after: timeline });
   return [first, changes, ...rest];
 }

@@ -1,9 +1,10 @@
 // The on-CPU and off-CPU flame graphs of some slices.
 
-import { choice, fill, h, swatch } from './dom.js';
+import { fill, h, swatch } from './dom.js';
 import { FlameGraph, searchBox } from './flame.js';
 import * as format from './format.js';
 import { callTree, msUnder } from './profile.js';
+import { keptChoice } from './view.js';
 
 /** @import { Detail, Slice } from './profile.js' */
 /** @import { Timeline } from './types.js' */
@@ -16,12 +17,9 @@ const ORIGINS = Object.entries({
   kernel: 'kernel',
 });
 
-/** @type {[Detail, string][]} */
-const CALLERS = [
-  ['app', 'Callers: your code'],
-  ['script', 'Callers: all JavaScript'],
-  ['all', 'Callers: native too'],
-];
+/** @type {Record<Detail, string>} */
+const CALLERS = { app: 'Callers: your code', script: 'Callers: all JavaScript', all: 'Callers: native too' };
+const DETAILS = /** @type {Detail[]} */ (Object.keys(CALLERS));
 
 /**
  * @param {string} title
@@ -41,18 +39,14 @@ export class Stacks {
   #onCpu = timeGraph('On CPU', 'No sample fell here.');
   #offCpu = timeGraph('Off CPU', 'No wait within a turn was seen here.');
   #scope = h('span.faint');
-  #detail = choice(
-    'Callers',
-    CALLERS.map(([, label]) => label),
-    () => this.#draw(),
-  );
+  #detail = keptChoice('Callers', CALLERS, () => this.#draw());
   #timeline;
   /** @type {Slice[]} */
   #slices = [];
 
   /** @param {Timeline} timeline */
   constructor(timeline) {
-    const search = searchBox((term) => [this.#onCpu, this.#offCpu].map((one) => one.search(term)));
+    const search = searchBox('find', (term) => [this.#onCpu, this.#offCpu].map((one) => one.search(term)));
     this.#timeline = timeline;
     this.element = h(
       'section.panel.stacks',
@@ -81,7 +75,7 @@ export class Stacks {
   #draw() {
     for (const graph of [this.#onCpu, this.#offCpu]) {
       const slices = this.#slices.filter(({ offCpu }) => offCpu === (graph === this.#offCpu));
-      const root = callTree(this.#timeline, slices, CALLERS[this.#detail.selectedIndex][0]);
+      const root = callTree(this.#timeline, slices, DETAILS[this.#detail.selectedIndex]);
       graph.show(root, format.duration(root.value), (isWanted) =>
         msUnder(this.#timeline, slices, isWanted),
       );

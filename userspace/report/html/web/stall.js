@@ -1,6 +1,7 @@
 // The panel beside the timeline: one stall in full, or the worst of the range.
 
-import { button, firstOf, h, swatch } from './dom.js';
+import { button, fill, firstOf, h, swatch, withAttributes } from './dom.js';
+import { asOneTabStop, focusOn } from './focus.js';
 import * as format from './format.js';
 import { PARTS, causeColour, legend } from './theme.js';
 
@@ -9,8 +10,7 @@ import { PARTS, causeColour, legend } from './theme.js';
 
 const LISTED_STALLS = 14;
 const LISTED_CALLERS = 4;
-// As html.c cuts a stall's stack.
-const STACK_FRAMES_MAX = 10;
+const LISTED_FRAMES = 10;
 const NOTABLE_PART = 0.005;
 
 /** @param {string} cause */
@@ -59,6 +59,7 @@ function breakdown({ breakdown: parts, durationMs }) {
  */
 function evidenceText(key, value) {
   if (Array.isArray(value)) return value.map((item) => item.functionName ?? item).join(', ');
+  if (typeof value === 'object') return /** @type {Frame} */ (value).functionName;
   if (typeof value !== 'number') return String(value);
   return format.figure(value, key === 'wakeDelayMs' ? 'ms' : (legend.units[key] ?? ''));
 }
@@ -77,24 +78,33 @@ function facts({ evidence, wakeDelayMs, lostEvents }) {
   return rows.length > 0 && h('div', h('h3', 'Evidence'), h('dl', ...rows));
 }
 
+/** @param {Frame} frame */
+function frameItem(frame) {
+  const place = withAttributes(h('span.faint', format.shortLocation(frame)), { title: format.location(frame) });
+  return h(frame.kind === 'js' ? 'li' : 'li.faint', frame.functionName, ' ', place);
+}
+
 /**
  * @param {string} title
  * @param {Frame[]} frames
- * @param {Child} [note]
+ * @param {Frame[]} brief those to list until all are asked for
  */
-function frameList(title, frames, note) {
-  const items = frames.map((frame) =>
-    h('li', frame.functionName, ' ', h('span.faint', format.shortLocation(frame))),
-  );
-  return items.length > 0 && h('div', h('h3', title), h('ol.frames', ...items), note);
+function frameList(title, frames, brief = frames) {
+  const list = h('ol.frames', ...brief.map(frameItem));
+  const showAll = () => {
+    fill(list, ...frames.map(frameItem));
+    more.remove();
+    focusOn(list);
+  };
+  const more = withAttributes(button(showAll, `Show all ${format.counted(frames.length, 'frame')}`), { class: 'more' });
+  return frames.length > 0 && h('div', h('h3', title), list, brief.length < frames.length && more);
 }
 
 /** @param {Stall} stall */
 function callers({ stack, asyncStack }) {
-  const frames = stack.filter(({ kind }) => kind === 'js');
-  const note = frames.length >= STACK_FRAMES_MAX && h('p.hint', 'Further callers are in the flame graph.');
+  const scripts = stack.filter(({ kind }) => kind === 'js');
   return [
-    frameList('Stack, innermost first', frames, note),
+    frameList('Stack, innermost first', stack, (scripts.length ? scripts : stack).slice(0, LISTED_FRAMES)),
     frameList('Awaited by, innermost first', asyncStack.filter(({ beganWork }) => !beganWork)),
     frameList('Begun by', asyncStack.filter(({ beganWork }) => beganWork)),
   ];
@@ -107,7 +117,7 @@ function callers({ stack, asyncStack }) {
 export function asyncCallersLine({ asyncStack = [] }) {
   const own = asyncStack.filter((frame) => frame.kind === 'js' && !frame.package && !frame.url.startsWith('node:'));
   const names = own.slice(0, LISTED_CALLERS).map((frame) => `${frame.functionName} (${format.shortLocation(frame)})`);
-  if (own.length > LISTED_CALLERS) names.push('…');
+  if (own.length > LISTED_CALLERS) names.push(`and ${format.count(own.length - LISTED_CALLERS)} more`);
   return own.length > 0 && h('p.awaited', h('b', own[0].beganWork ? 'Begun by ' : 'Awaited by '), names.join(', '));
 }
 
@@ -143,12 +153,12 @@ export function stallList({ omitted, quality }, stalls, onStall) {
       () => onStall(stall),
       h('b.number', format.duration(stall.durationMs)),
       causeLabel(stall.cause),
-      h('span.faint', stall.culprit?.functionName),
+      withAttributes(h('span.faint', stall.culprit?.functionName), { title: stall.culprit?.functionName ?? '' }),
     ),
   );
   const mayLackSome = omitted.stalls > 0 || quality.blindMs > 0;
   return [
-    items.length > 0 && h('div.stall-list', ...items),
+    items.length > 0 && asOneTabStop(h('div.stall-list', ...items)),
     !items.length && h('p.faint', mayLackSome ? 'None is known in this range.' : 'None in this range.'),
     omitted.stalls > 0 && h('p.hint', "The run's shortest stalls were not kept."),
     quality.blindMs > 0 && h('p.hint', `At least ${format.duration(quality.blindMs)} of the run was not seen.`),

@@ -7,7 +7,7 @@ import { causeColour } from './theme.js';
 
 /** @import { Axis, Row } from './lanes.js' */
 /** @import { Slice } from './profile.js' */
-/** @import { Lane, LoopId, Range, Report, Stall, Timeline } from './types.js' */
+/** @import { Lane, LoopId, Range, Report, Stall, Timeline, TimelineLoop } from './types.js' */
 
 const NARROWEST_MS = 5;
 const LABELLED_STALLS_MAX = 200;
@@ -44,6 +44,7 @@ function asMark(element, colour, text) {
 export class TimelineView {
   #rowsElement = withAttributes(h('div.lanes'), {
     tabindex: '0',
+    'data-entry': '',
     role: 'application',
     'aria-label': `Timeline. ${HINT}`,
   });
@@ -52,7 +53,6 @@ export class TimelineView {
   #report;
   #timeline;
   #events;
-  #whole;
   /** @type {Axis} */
   #axis;
   /** @type {Row[]} */
@@ -65,7 +65,10 @@ export class TimelineView {
   /**
    * @param {Report} report
    * @param {Timeline} timeline
-   * @param {{ onRange: () => void, onStall: (stall: Stall | undefined) => void }} events
+   * @param {object} events
+   * @param {() => void} events.onRange
+   * @param {(stall: Stall) => void} events.onClick
+   * @param {(stall: Stall | undefined) => void} events.onStep to the next or previous stall, or to none
    * @param {HTMLElement | false} loopChoice
    */
   constructor(report, timeline, events, loopChoice) {
@@ -73,13 +76,13 @@ export class TimelineView {
     this.#report = report;
     this.#timeline = timeline;
     this.#events = events;
-    this.range = this.#whole = { from: startMs, to: startMs + Math.max(durationMs, NARROWEST_MS) };
+    this.range = this.whole = { from: startMs, to: startMs + Math.max(durationMs, NARROWEST_MS) };
     this.#axis = {
       wallOffsetMs: Date.parse(wallStart) - startMs,
       onSelect: (shares) => {
         const { from, to } = this.range;
         this.setRange({ from: from + shares.from * (to - from), to: from + shares.to * (to - from) });
-        if (this.#stall) events.onStall(undefined);
+        if (this.#stall) events.onStep(undefined);
       },
     };
     this.element = h(
@@ -88,9 +91,12 @@ export class TimelineView {
         'header',
         h('h2', 'Timeline', this.#rangeLabel),
         loopChoice,
-        button(() => this.#zoom(0.5), 'Zoom in'),
-        button(() => this.#zoom(2), 'Zoom out'),
-        button(() => this.setRange(this.#whole), 'All'),
+        h(
+          'div.buttons',
+          button(() => this.#zoom(0.5), 'Zoom in'),
+          button(() => this.#zoom(2), 'Zoom out'),
+          button(() => this.setRange(this.whole), 'All'),
+        ),
       ),
       h('div.lane.gauge', h('div'), this.#gauge),
       this.#rowsElement,
@@ -106,10 +112,12 @@ export class TimelineView {
       '+': () => this.#zoom(0.5),
       '=': () => this.#zoom(0.5),
       '-': () => this.#zoom(2),
-      0: () => this.setRange(this.#whole),
+      0: () => this.setRange(this.whole),
       n: () => this.stepStall(1),
+      N: () => this.stepStall(1),
       p: () => this.stepStall(-1),
-      Escape: () => this.#events.onStall(undefined),
+      P: () => this.stepStall(-1),
+      Escape: () => this.#events.onStep(undefined),
     });
     this.#rowsElement.addEventListener('wheel', (event) => {
       if (!event.ctrlKey && !event.metaKey) return;
@@ -126,12 +134,17 @@ export class TimelineView {
   }
 
   /** @param {number} ms on the common clock */
+  wallMs(ms) {
+    return ms + this.#axis.wallOffsetMs;
+  }
+
+  /** @param {number} ms on the common clock */
   timeOfDay(ms) {
-    return format.timeOfDay(ms + this.#axis.wallOffsetMs);
+    return format.timeOfDay(this.wallMs(ms));
   }
 
   /**
-   * @param {LoopId} loop
+   * @param {TimelineLoop} loop
    * @param {Slice[]} slices
    */
   showLoop(loop, slices) {
@@ -140,7 +153,7 @@ export class TimelineView {
     this.#rows = [
       rulerRow(axis),
       this.#stallsRow(loop),
-      statesRow(axis, timeline, slices, this.#report.quality.blindMs > 0),
+      statesRow(axis, timeline, slices, this.#unseenSpans(loop), this.#report.quality.blindMs > 0),
       this.#pausesRow(loop),
       ...lanesFor(timeline.lanes, loop).map((lanes) =>
         resourceRow(axis, timeline, lanes, loop.tid),
@@ -148,6 +161,22 @@ export class TimelineView {
     ];
     fill(this.#rowsElement, ...this.#rows.map(({ element }) => element));
     this.#draw();
+  }
+
+  /**
+   * Where a lack of samples does not mean that the loop was idle: before and after it was watched,
+   * in blind time, while loopscope held it, and within its stalls.
+   * @param {TimelineLoop} loop
+   */
+  #unseenSpans({ tid, startMs, endMs }) {
+    const { from, to } = this.whole;
+    const { ownPauses = [], stalls } = this.#report;
+    const spans = [
+      { startMs: from, durationMs: startMs - from },
+      { startMs: endMs ?? to, durationMs: to - (endMs ?? to) },
+      ...[...this.#timeline.blind, ...ownPauses, ...stalls].filter((span) => !span.tid || span.tid === tid),
+    ];
+    return spans.filter(({ durationMs }) => durationMs > 0);
   }
 
   /** @param {LoopId} loop */
@@ -158,7 +187,7 @@ export class TimelineView {
     const label = ({ cause }) => stalls.length <= LABELLED_STALLS_MAX && h('span', h('span.cause', cause));
     this.#stallMarks = new Map(
       stalls.map((stall) => {
-        const element = button(() => this.#events.onStall(stall), label(stall));
+        const element = button(() => this.#events.onClick(stall), label(stall));
         const text = `Stall ${stall.id}: ${stall.cause}, ${format.duration(stall.durationMs)}`;
         element.tabIndex = -1;
         return [stall, asMark(element, causeColour(stall.cause), text)];
@@ -205,12 +234,12 @@ export class TimelineView {
     const next = this.#stall
       ? stalls[stalls.indexOf(this.#stall) + direction]
       : (stalls.find(({ startMs }) => startMs >= this.range.from) ?? stalls.at(-1));
-    if (next) this.#events.onStall(next);
+    if (next) this.#events.onStep(next);
   }
 
   /** @param {Range} range is moved and cut to lie within the run */
   setRange(range) {
-    const whole = this.#whole;
+    const whole = this.whole;
     const length = Math.min(Math.max(range.to - range.from, NARROWEST_MS), whole.to - whole.from);
     const from = Math.max(Math.min(range.from, whole.to - length), whole.from);
     this.range = { from, to: from + length };

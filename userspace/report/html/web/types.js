@@ -20,7 +20,7 @@
  * @typedef {LoopId & {
  *   type: string, message: string, suggestion: string, culprit?: Frame | null,
  *   severity?: string, ongoing?: boolean, totalMs?: number, count?: number,
- *   worstStallId?: number | null, asyncStack?: Frame[],
+ *   worstStallId?: number | null, asyncStack?: Frame[], evidence?: Record<string, unknown>,
  *   routes?: (Work & { stalls: number, inferredStalls: number })[],
  * } & Partial<RouteName>} Finding That of a route is of no loop.
  * @typedef {LoopId & {
@@ -85,6 +85,7 @@
  * @property {Finding[]} advisories
  * @property {Resonance[]} resonances
  * @property {Loop[]} loops
+ * @property {(LoopId & Span)[]} [ownPauses]
  * @property {import('./growth.js').Memory} memory
  * @property {RequestTotals} [requestTotals]
  * @property {Route[]} [routes]
@@ -109,6 +110,8 @@
  * @property {(number | null)[]} values one for each step
  */
 
+/** @typedef {LoopId & { startMs: number, endMs: number | null, slices: number[][] }} TimelineLoop */
+
 /**
  * A slice is [its end in µs after the end of the one before, its length in µs, its node, an index
  * into `parts`, 1 if it is off CPU, 1 if it is in a stall].
@@ -118,7 +121,8 @@
  * @property {string[]} parts the keys of a stall's breakdown
  * @property {(Place & { origin: string })[]} functions
  * @property {number[]} nodes the parent and the function of each in turn; the first is the root
- * @property {(LoopId & { slices: number[][] })[]} loops
+ * @property {TimelineLoop[]} loops
+ * @property {(Span & { tid: number })[]} blind of one loop, or of all if `tid` is 0
  * @property {number} loopsOmitted
  * @property {number} stepMs
  * @property {Lane[]} lanes

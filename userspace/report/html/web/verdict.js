@@ -1,8 +1,10 @@
 // The first screen: what blocked the loop, where, and what to do. The words are the report's.
 
-import { button, caveats, figureList, h } from './dom.js';
+import { button, figureList, h } from './dom.js';
 import * as format from './format.js';
+import { advice, caveats, notice, prose } from './prose.js';
 import { asyncCallersLine, causeLabel, culpritBlock } from './stall.js';
+import { addDestination, amendView, currentView, followView } from './view.js';
 
 /** @import { Finding, Report, Stall, Timeline } from './types.js' */
 
@@ -56,6 +58,14 @@ function keyFigures({ loops, blockingPatterns }) {
   });
 }
 
+/** Names a finding of one report in an address. @param {Finding} finding */
+export function findingKey({ type, tid, culprit, method, route }) {
+  return [type, tid, culprit && format.shortLocation(culprit), method, route].filter(Boolean).join(' ');
+}
+
+/** The target's own texts, which the report's sentences may quote. @param {Finding} finding */
+const quotedBy = ({ evidence = {}, culprit }) => [...Object.values(evidence), culprit?.functionName];
+
 /** @param {Finding} finding */
 function guiltyRoutes({ routes = [], count = 0 }) {
   const names = routes.map((route) => {
@@ -87,8 +97,8 @@ function findingCard(report, finding, onStall) {
     culpritBlock(finding.culprit),
     asyncCallersLine(finding),
     guiltyRoutes(finding),
-    h('p', finding.message),
-    h('p.advice', h('b', 'Fix '), finding.suggestion),
+    h('p', ...prose(finding.message, quotedBy(finding))),
+    advice(finding.suggestion),
   );
 }
 
@@ -99,7 +109,7 @@ function resonanceNotes({ resonances }) {
       'p.panel.resonance',
       h('span.tag.medium', 'correlation'),
       h('b', ` ${leader} → ${follower} `),
-      message,
+      ...prose(message),
     ),
   );
 }
@@ -137,18 +147,23 @@ function weaknesses({ engineLimits, warnings, quality, omitted, targets }, timel
 export function verdict(report, { timeline, onStall }) {
   const findings = report.blockingPatterns.filter(({ type }) => type !== 'healthy');
   const healthy = report.blockingPatterns.find(({ type }) => type === 'healthy');
-  const shown = [...findings, ...report.advisories];
-  const rest = shown.splice(SHOWN_FINDINGS);
-  /** @param {Finding[]} some */
-  const cards = (some) => h('div.findings', ...some.map((one) => findingCard(report, one, onStall)));
-  const more = h('details', h('summary', `${format.count(rest.length)} more`));
-  more.addEventListener('toggle', () => more.append(cards(rest)), { once: true });
+  const all = [...findings, ...report.advisories];
+  const cards = all.map((one) => findingCard(report, one, onStall));
+  const rest = cards.slice(SHOWN_FINDINGS);
+  const linkedCard = () => cards[all.findIndex((one) => findingKey(one) === currentView().finding)];
+  const more = /** @type {HTMLDetailsElement} */ (
+    h('details', h('summary', `${format.count(rest.length)} more`), h('div.findings', ...rest))
+  );
+  more.addEventListener('toggle', () => amendView({ more: more.open && 'findings' }));
+  followView((view) => (more.open = Boolean(view.more) || rest.includes(linkedCard())));
+  addDestination('finding', linkedCard);
+  const headline = h('h1', stateLabel(report.state), ...prose(report.headline, all.flatMap(quotedBy)));
   return h(
     'section.verdict',
-    h('div.headline', h('h1', stateLabel(report.state), report.headline), keyFigures(report)),
-    report.remarks.length > 0 && h('p.warn', report.remarks.join(' ')),
-    healthy && h('p.faint', healthy.suggestion),
-    shown.length > 0 && cards(shown),
+    h('div.headline', headline, keyFigures(report)),
+    report.remarks.length > 0 && h('p.warn', ...notice(report.remarks.join(' '))),
+    healthy && h('p.faint', ...prose(healthy.suggestion)),
+    all.length > 0 && h('div.findings', ...cards.slice(0, SHOWN_FINDINGS)),
     rest.length > 0 && more,
     ...resonanceNotes(report),
     weaknesses(report, timeline),

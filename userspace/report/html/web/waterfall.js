@@ -103,7 +103,7 @@ function partRows({ parts }, range, linkTo) {
     return h(
       'tr.part',
       h(
-        'td',
+        'td.name',
         swatch(colour),
         object ? `${label} ${object} ` : label,
         show && button(show, `Stall ${stallId}`),
@@ -136,7 +136,7 @@ function callsRow(calls, range) {
   return h(
     'tr.calls',
     h(
-      'td',
+      'td.name',
       count > 1 && h('b', `${format.count(count)} × `),
       ...callName(calls),
       poolWaitMs > 0 && h('span.warn', ` waited ${format.duration(poolWaitMs)} for a connection`),
@@ -155,18 +155,19 @@ function callsRow(calls, range) {
  */
 function spanRow(span, range, costs) {
   const name = h(
-    'td',
+    'td.name',
     `${span.name} `,
     span.failed && h('span.tag.high', 'failed'),
     span.unfinished && h('span.tag.medium', 'unfinished'),
   );
   name.style.paddingLeft = `${Math.min(span.depth, INDENTED_DEPTH_MAX) * INDENT_PX}px`;
-  const cells = costs.map(([key, , show]) =>
+  const cells = costs.map(([key, title, show]) =>
     span.total[key]
       ? withAttributes(h('td.number', show(span.total[key])), {
+          'data-title': title,
           title: `Without its children: ${show(span.own[key])}`,
         })
-      : h('td.number.faint', '–'),
+      : h('td.number.faint.none', '–'),
   );
   return h(
     'tr.span',
@@ -198,7 +199,7 @@ export function waterfall(request, linkTo) {
   const titles = costs.map(([, title]) => h('th.number', title));
   const table = h(
     'table',
-    h('tr', h('th', 'Where the time went'), ruler(range), h('th.number', 'time')),
+    h('tr.axis', h('th', 'Where the time went'), ruler(range), h('th.number', 'time')),
     ...partRows(request, range, linkTo),
     calls.length > 0 && h('tr.heading', h('th', 'Calls'), h('th'), h('th.number', 'in total')),
     ...calls.map((group) => callsRow(group, range)),
@@ -206,5 +207,5 @@ export function waterfall(request, linkTo) {
       h('tr.heading', h('th', 'Spans'), h('th'), h('th.number', 'length'), ...titles),
     ...spans.map((span) => spanRow(span, range, costs)),
   );
-  return h('div.waterfall', table, h('p.hint', ...notes(request)));
+  return h('div.waterfall', h('div.scroller', table), h('p.hint', ...notes(request)));
 }
