@@ -23,6 +23,8 @@ BPF_FLAGS := -target bpf -mcpu=v2 -O2 -g -I. $(BPF_FLAGS_$(ARCH)) $(SYSROOT:%=--
 	-idirafter $(SYSROOT)/usr/include/$(CPU)-linux-gnu
 LIBS := -lbpf -lelf -lunwind-$(CPU) -lunwind -lcjson -liberty -lunistring -lnettle \
 	-lcap -lwslay -levent_extra -levent_core -lzstd -lz -lm -pthread
+# For --otlp. They come first, since libevent_openssl needs libevent_core.
+LIBS := -levent_openssl -lssl -lcrypto -lprotobuf-nanopb $(LIBS)
 
 MAIN := userspace/cli/main.c
 SOURCES := $(filter-out $(MAIN) $(OTHER_MACHINES_SOURCES),$(sort $(shell find core cdp symbols userspace -name '*.c')))

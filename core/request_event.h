@@ -71,6 +71,15 @@ struct request_name {
 	const char *route;
 };
 
+/* The flag of W3C Trace Context that says that the caller records its own span. */
+#define TRACE_SAMPLED 1
+
+/* The rest of a request's traceparent. All zeroes if it had none, and in older recordings. */
+struct trace_parent {
+	uint64_t span_id;
+	uint8_t flags;
+};
+
 enum request_outcome {
 	REQUEST_ANSWERED,
 	REQUEST_ABORTED, /* its connection closed first, or its stream was reset */
@@ -121,6 +130,7 @@ struct request_event {
 	 */
 	uint64_t excused_ns;
 	bool dropped_by_server; /* it was aborted, and not by its client */
+	struct trace_parent parent;
 };
 
 static inline bool request_has_id(const struct request_event *request, const char *trace_id)

@@ -8,7 +8,8 @@ UNITDIR ?= $(PREFIX)/lib/systemd/system
 
 # Of libraries, the ordinary binary holds only these; it loads the others.
 BUILT_IN_FILES = $(shell $(CC) -print-file-name=libiberty.a) $(SYSROOT)/usr/include/uthash.h \
-	$(SYSROOT)/usr/include/bpf/bpf_helpers.h $(LLHTTP_INCLUDE)/llhttp.h $(PAGE_LICENCES)
+	$(SYSROOT)/usr/include/bpf/bpf_helpers.h $(SYSROOT)/usr/include/pb.h $(LLHTTP_INCLUDE)/llhttp.h \
+	$(PAGE_LICENCES)
 LICENCES_SOURCE := userspace/cli/licences.c
 
 $(BUILD)/gen/licences.txt: packaging/list-licences packaging/NOTICE $(PAGE_LICENCES)
@@ -47,6 +48,7 @@ MANUAL = $(DESTDIR)$(PREFIX)/share/man/man1/loopscope.1
 COMPLETION = $(DESTDIR)$(PREFIX)/share/bash-completion/completions/loopscope
 UNIT = $(DESTDIR)$(UNITDIR)/loopscope-agent.service
 DOCUMENTS = $(DESTDIR)$(PREFIX)/share/doc/loopscope
+SHARED = $(DESTDIR)$(PREFIX)/share/loopscope
 INSTALLED_GENERATED := $(addprefix $(BUILD)/gen/,loopscope.1 loopscope.bash licences.txt)
 
 install: $(BUILD)/loopscope $(INSTALLED_GENERATED)
@@ -55,12 +57,13 @@ install: $(BUILD)/loopscope $(INSTALLED_GENERATED)
 	install -D -m 644 $(BUILD)/gen/loopscope.bash '$(COMPLETION)'
 	sed 's|@PREFIX@|$(PREFIX)|' packaging/loopscope-agent.service | \
 		install -D -m 644 /dev/stdin '$(UNIT)'
+	install -D -m 644 packaging/alerts.yml '$(SHARED)/alerts.yml'
 	install -D -m 644 -t '$(DOCUMENTS)' README.md $(BUILD)/gen/licences.txt
 	find docs sdk/README.md -type f -exec install -D -m 644 {} '$(DOCUMENTS)/{}' \;
 
 uninstall:
 	rm -f '$(BINARY)' '$(MANUAL)' '$(COMPLETION)' '$(UNIT)'
-	rm -rf '$(DOCUMENTS)'
+	rm -rf '$(DOCUMENTS)' '$(SHARED)'
 
 # The Debian package
 

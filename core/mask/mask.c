@@ -31,6 +31,11 @@ void mask_turn_off(void)
 	is_off = true;
 }
 
+bool mask_is_off(void)
+{
+	return is_off;
+}
+
 /* Ids are compared without regard to case. */
 static void write_digest(const char *id, char *out)
 {

@@ -46,3 +46,4 @@ void mask_frame(struct frame *frame, struct mask_room *room);
 
 /* For the whole program, from now on. Only a command that reads no live process may call it. */
 void mask_turn_off(void);
+bool mask_is_off(void);

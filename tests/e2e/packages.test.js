@@ -109,6 +109,7 @@ test('make install works from a fresh clone, and make uninstall undoes it', asyn
   await assertDiagnoses(t, instead(`${dir}/staged/opt/tools/bin/loopscope`));
   const unit = `${dir}/staged/opt/tools/lib/systemd/system/loopscope-agent.service`;
   assert.match(fs.readFileSync(unit, 'utf8'), /^ExecStart=\/opt\/tools\/bin\/loopscope /m);
+  assert.ok(fs.existsSync(`${dir}/staged/opt/tools/share/loopscope/alerts.yml`));
   await make(['uninstall', ...staged], clone);
   assert.deepEqual(await filesUnder(`${dir}/staged`), []);
 });

@@ -30,6 +30,7 @@ struct analysis *analysis_new(struct stall_listener listener)
 	analysis->common.listener = listener;
 	analysis->common.resonator = resonator_new();
 	analysis->common.requests = request_analysis_new();
+	request_analysis_set_listener(analysis->common.requests, listener);
 	return analysis;
 }
 
@@ -246,8 +247,11 @@ static void leave_warm_up(struct analysis *analysis)
 
 static void accept_event(struct analysis *analysis, const struct event *event)
 {
+	const struct stall_listener *listener = &analysis->common.listener;
 	struct report *report = analysis->common.report;
 
+	if (listener->on_event)
+		listener->on_event(listener->context, event);
 	/* Blind time may lie outside the part of a recording that could be read. */
 	if (event->kind == EVENT_BLIND) {
 		blind_time_add(&analysis->blind, report, event->time_ns, event->blind);
@@ -374,6 +378,8 @@ static void finish_report(struct analysis *analysis)
 	inspection_finish(&report->inspection);
 	cpu_meters_finish(&analysis->meters, report);
 	resonator_report(analysis->common.resonator, analysis->end_ns, report);
+	if (analysis->common.listener.on_report)
+		analysis->common.listener.on_report(analysis->common.listener.context, report);
 }
 
 /* Warnings carry over: what weakened one report weakens the next. */

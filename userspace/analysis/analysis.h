@@ -13,6 +13,12 @@ struct stall_listener {
 	void *context;
 	/* For a finding that is no stall: as it sets in, and, no longer `ongoing`, as it ends. */
 	void (*on_finding)(void *context, const struct finding *finding, uint64_t time_ns);
+	/* Before the analysis reads it. */
+	void (*on_event)(void *context, const struct event *event);
+	/* Each that is kept in full, once the stalls that it met have ended. */
+	void (*on_request)(void *context, const struct kept_request *request);
+	/* At each cut, and at the finish. */
+	void (*on_report)(void *context, const struct report *report);
 };
 
 struct analysis;

@@ -43,6 +43,7 @@ static struct slow_io slow_io_of(const struct loop_id *loop, const struct event 
 	return (struct slow_io){
 		.loop = *loop,
 		.kind = seen->kind,
+		.is_of_request = event->context_id != 0,
 		.end_ns = event->time_ns,
 		.duration_ns = seen->duration_ns,
 		.target = copy_bounded(seen->target ?: "unknown"),

@@ -134,6 +134,7 @@ struct slow_io {
 	uint32_t status; /* of HTTP; 0 for none */
 	struct stack caller;
 	bool ongoing, started_before_attach;
+	bool is_of_request; /* that --requests follows, and that was still open */
 	uint64_t queued_ns, loop_delay_ns;
 };
 

@@ -199,6 +199,7 @@ static void send_in_full(struct ledger *ledger, struct request *request, struct 
 
 	sent->name.trace_id = request_trace_id(request);
 	sent->request_id = request->request_id;
+	sent->parent = request->parent;
 	if (traced && !text_equals(traced->trace_id, sent->name.trace_id))
 		sent->sdk_trace_id = traced->trace_id;
 	memcpy(sent->breakdown_ns, breakdown->ns, sizeof(sent->breakdown_ns));

@@ -42,6 +42,7 @@ void request_take_head(struct request *request, const struct message_head *head)
 	request->trace_id = head->trace_id[0] ? must_strdup(head->trace_id) : NULL;
 	if (head->request_id[0] && strcmp(head->request_id, head->trace_id) != 0)
 		request->request_id = must_strdup(head->request_id);
+	request->parent = head->parent;
 	request->asks_for_events = head->asks_for_events;
 }
 

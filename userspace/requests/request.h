@@ -36,6 +36,7 @@ struct request {
 	char method[METHOD_SZ]; /* empty for a trace */
 	char *path, *trace_id; /* NULL until known */
 	char *request_id; /* its x-request-id; NULL if that is the trace id */
+	struct trace_parent parent;
 	char operation[GRAPHQL_NAME_SZ]; /* of GraphQL; empty for none */
 	unsigned int status;
 	bool is_tls, arrival_unknown;

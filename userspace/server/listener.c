@@ -21,6 +21,7 @@
 #include "core/file.h"
 #include "core/memory.h"
 #include "core/text_stream.h"
+#include "userspace/server/monitor.h"
 
 #define REQUEST_MAX_SZ (16 * KIB)
 #define IDLE_MAX_S 10
@@ -302,14 +303,8 @@ static bool prepare_loop(struct listener *listener, int fd)
 
 static int start_thread(struct listener *listener)
 {
-	sigset_t all, before;
+	int err = start_thread_without_signals(&listener->thread, run_loop, listener);
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-
-	int err = -pthread_create(&listener->thread, NULL, run_loop, listener);
-
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	listener->started = !err;
 	return err;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -47,6 +48,21 @@ static inline bool monitor_wait_until(struct monitor *monitor, uint64_t deadline
 
 	at = (struct timespec){ at.tv_sec + (time_t)(ns / NS_PER_S), (long)(ns % NS_PER_S) };
 	return !pthread_cond_clockwait(&monitor->changed, &monitor->lock, CLOCK_MONOTONIC, &at);
+}
+
+/* Returns 0 or -errno. */
+static inline int start_thread_without_signals(pthread_t *thread, void *(*run)(void *argument),
+					       void *argument)
+{
+	sigset_t all, before;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+
+	int err = -pthread_create(thread, NULL, run, argument);
+
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return err;
 }
 
 static inline pthread_t must_start_thread(void *(*run)(void *argument), void *argument)

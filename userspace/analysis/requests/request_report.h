@@ -55,7 +55,8 @@ struct guilty_route {
 struct known_stall {
 	unsigned int holder_cnt;
 	pid_t tid;
-	uint64_t turn, news_ns;
+	uint64_t turn, news_ns, start_ns;
+	bool has_ended;
 	uint64_t id, duration_ns; /* id 0: it has not been judged */
 	enum cause cause;
 	char operation[32]; /* empty if unknown */
@@ -67,6 +68,7 @@ struct known_stall {
 	} blames[BLAMES_MAX];
 	size_t blame_cnt;
 	struct guilty_request most_blamed;
+	uint64_t most_blamed_number; /* of that request; 0 for a route's requests together */
 	bool is_of_code; /* and not of the machine or a full heap */
 	bool has_guilty; /* else the blames are no more than work done in its turn */
 };
@@ -85,6 +87,7 @@ struct kept_request {
 	uint64_t number; /* within its run */
 	struct request_label label;
 	char *sdk_trace_id, *request_id; /* NULL unless they differ from the trace id */
+	struct trace_parent parent;
 	uint64_t start_ns, duration_ns;
 	uint32_t status;
 	enum request_outcome outcome;

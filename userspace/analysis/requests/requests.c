@@ -8,6 +8,7 @@
 #define PARTS_MAX 1024
 #define CALL_GROUPS_MAX 128
 #define SUSPENDED_MAX 64
+#define UNSETTLED_MAX 1024
 #define TARGET_SZ 256
 /* The stalls of several loops come this far out of order at most. */
 #define DISORDER_NS (2 * NS_PER_S)
@@ -46,6 +47,8 @@ struct request_analysis {
 	ARRAY_OF(struct overdue_route) overdue; /* it lasts from one report to the next */
 	ARRAY_OF(struct suspended_route) suspended; /* likewise */
 	uint64_t last_held_up;
+	struct stall_listener listener;
+	kept_requests unsettled; /* the listener is to hear of them once their stalls have ended */
 };
 
 struct request_analysis *request_analysis_new(void)
@@ -58,10 +61,17 @@ void request_analysis_free(struct request_analysis *analysis)
 	for (size_t i = 0; i < MIN(analysis->stall_cnt, KNOWN_STALLS_MAX); i++)
 		known_stall_release(analysis->stalls[i]);
 	kept_request_release(&analysis->next);
+	release_all(&analysis->unsettled, kept_request_release);
 	span_tree_release(&analysis->spans.pending);
 	array_free(&analysis->overdue);
 	array_free(&analysis->suspended);
 	free(analysis);
+}
+
+void request_analysis_set_listener(struct request_analysis *analysis,
+				   struct stall_listener listener)
+{
+	analysis->listener = listener;
 }
 
 void request_analysis_keep_only(struct request_analysis *analysis, const char *trace_id)
@@ -118,6 +128,7 @@ static struct known_stall *note_stall(struct request_analysis *analysis, struct 
 
 	known->turn = turn;
 	known->news_ns = news->time_ns;
+	known->has_ended = news->kind == EVENT_STALL && news->stall.state != STALL_ONGOING;
 	if (known->blamed_ns != news->time_ns)
 		known->blame_cnt = known->most_blamed.own_ns = 0;
 	return known;
@@ -142,6 +153,7 @@ static void accept_blame(struct known_stall *known, const struct event *event)
 	if (blame->own_ns <= known->most_blamed.own_ns)
 		return;
 	known->most_blamed = (struct guilty_request){ blame->own_ns, .inferred = blame->inferred };
+	known->most_blamed_number = event->context_id;
 	fill_label(&known->most_blamed.label, &blame->name);
 }
 
@@ -187,6 +199,7 @@ void request_analysis_blame(struct request_analysis *analysis, uint64_t turn, st
 	for (size_t i = 0; i < known->blame_cnt; i++)
 		blamed_ns += known->blames[i].own_ns;
 	known->id = stall->id;
+	known->start_ns = stall->start_ns;
 	known->duration_ns = stall->duration_ns;
 	known->cause = blame->cause;
 	known->culprit = blame_clears_code(blame) ? NULL : blame->culprit;
@@ -352,6 +365,72 @@ static void keep(struct bounded_requests *kept, size_t max_cnt, struct kept_requ
 		kept->shortest_ns = MIN(kept->shortest_ns, other->duration_ns);
 }
 
+static int stalls_in_order(const void *a, const void *b)
+{
+	return COMPARE(((const struct met_stall *)a)->stall->turn,
+		       ((const struct met_stall *)b)->stall->turn);
+}
+
+static void settle_stalls(struct kept_request *request, uint64_t threshold_ns)
+{
+	array_sort(&request->stalls, stalls_in_order);
+	array_for_each(met, &request->stalls) {
+		const struct known_stall *known = met->stall;
+
+		met->id = known->id;
+		met->caused = false;
+		for (size_t i = 0; known->has_guilty && i < known->blame_cnt; i++)
+			met->caused |= known->blames[i].request_id == request->number &&
+				       known->blames[i].own_ns >=
+					       MIN(threshold_ns, known->most_blamed.own_ns);
+		/* With spans, all of a request's work is known. */
+		met->may_have_caused = known->is_of_code && !known->has_guilty &&
+				       !request->spans.nodes.cnt &&
+				       met->unseen_ns >= MIN(threshold_ns, known->duration_ns / 2);
+	}
+}
+
+static bool meets_ongoing_stall(const struct kept_request *request)
+{
+	array_for_each(met, &request->stalls)
+		if (!met->stall->has_ended)
+			return true;
+	return false;
+}
+
+/* Takes ownership of the request. */
+static void announce_and_keep(struct request_analysis *analysis, struct report *report,
+			      struct kept_request *request)
+{
+	const struct stall_listener *listener = &analysis->listener;
+	struct bounded_requests *kept = request->failed ? &analysis->failed : &analysis->slow;
+
+	if (listener->on_request) {
+		settle_stalls(request, report->threshold_ns);
+		listener->on_request(listener->context, request);
+	}
+	if (request->duration_ns >= kept->shortest_ns) {
+		keep(kept, request->failed ? FAILED_REQUESTS_KEPT_MAX : REQUESTS_KEPT_MAX, request,
+		     &report->requests);
+		return;
+	}
+	report->requests.omitted_cnt++;
+	kept_request_release(request);
+}
+
+static void release_unsettled(struct request_analysis *analysis, struct report *report, bool all)
+{
+	size_t cnt = 0;
+
+	array_for_each(request, &analysis->unsettled) {
+		if (!all && meets_ongoing_stall(request))
+			analysis->unsettled.items[cnt++] = *request;
+		else
+			announce_and_keep(analysis, report, request);
+	}
+	analysis->unsettled.cnt = cnt;
+}
+
 static char *copy_id(const char *id)
 {
 	char valid[TRACE_ID_SZ];
@@ -405,20 +484,21 @@ static void accept_request(struct request_analysis *analysis, struct report *rep
 	const struct request_event *seen = &event->request;
 	struct kept_request *request = next_request(analysis, event);
 	bool failed = request_has_failed(seen->outcome, seen->status);
-	struct bounded_requests *kept = failed ? &analysis->failed : &analysis->slow;
+	const struct bounded_requests *kept = failed ? &analysis->failed : &analysis->slow;
 
 	if (analysis->only_trace_id && !request_has_id(seen, analysis->only_trace_id))
 		return;
 	route_table_add_request(&analysis->routes, event->time_ns, seen);
 	if (request_was_abandoned(seen))
 		stop_waiting(analysis, event);
-	if (seen->duration_ns < kept->shortest_ns) {
+	if (seen->duration_ns < kept->shortest_ns && !analysis->listener.on_request) {
 		report->requests.omitted_cnt++;
 		return;
 	}
 	fill_label(&request->label, &seen->name);
 	request->sdk_trace_id = copy_id(seen->sdk_trace_id);
 	request->request_id = copy_id(seen->request_id);
+	request->parent = seen->parent;
 	request->start_ns = seen->start_ns;
 	request->duration_ns = seen->duration_ns;
 	request->status = seen->status;
@@ -431,8 +511,11 @@ static void accept_request(struct request_analysis *analysis, struct report *rep
 	request->spans = span_collector_take(&analysis->spans, event);
 	sort_ascending(&request->calls, start_ns);
 	meet_blaming_stalls(analysis, request);
-	keep(kept, failed ? FAILED_REQUESTS_KEPT_MAX : REQUESTS_KEPT_MAX, request,
-	     &report->requests);
+	if (analysis->listener.on_request && analysis->unsettled.cnt < UNSETTLED_MAX &&
+	    meets_ongoing_stall(request))
+		*array_push(&analysis->unsettled) = *request;
+	else
+		announce_and_keep(analysis, report, request);
 	*request = (struct kept_request){ 0 };
 }
 
@@ -478,35 +561,10 @@ void request_analysis_accept(struct request_analysis *analysis, struct report *r
 	case EVENT_TRAFFIC:
 		accept_counts(&report->requests.counts, &event->traffic);
 		forget_earlier_overdue(analysis, event);
+		release_unsettled(analysis, report, false);
 		break;
 	default:
 		span_collector_accept(&analysis->spans, event);
-	}
-}
-
-static int stalls_in_order(const void *a, const void *b)
-{
-	return COMPARE(((const struct met_stall *)a)->stall->turn,
-		       ((const struct met_stall *)b)->stall->turn);
-}
-
-static void settle_stalls(struct kept_request *request, const struct route_table *routes,
-			  uint64_t threshold_ns)
-{
-	array_sort(&request->stalls, stalls_in_order);
-	array_for_each(met, &request->stalls) {
-		struct known_stall *known = met->stall;
-
-		met->id = known->id;
-		route_table_rename(routes, &known->most_blamed.label.name);
-		for (size_t i = 0; known->has_guilty && i < known->blame_cnt; i++)
-			met->caused |= known->blames[i].request_id == request->number &&
-				       known->blames[i].own_ns >=
-					       MIN(threshold_ns, known->most_blamed.own_ns);
-		/* With spans, all of a request's work is known. */
-		met->may_have_caused = known->is_of_code && !known->has_guilty &&
-				       !request->spans.nodes.cnt &&
-				       met->unseen_ns >= MIN(threshold_ns, known->duration_ns / 2);
 	}
 }
 
@@ -581,6 +639,7 @@ void request_analysis_finish(struct request_analysis *analysis, struct report *r
 	struct request_report *requests = &report->requests;
 	const struct known_stall *known;
 
+	release_unsettled(analysis, report, true);
 	array_for_each(route, &analysis->overdue)
 		if (route->waiting.cnt)
 			route_table_add_waiting(&analysis->routes, &route->name, route->waiting);
@@ -598,7 +657,9 @@ void request_analysis_finish(struct request_analysis *analysis, struct report *r
 	array_sort(&requests->kept, slowest_first);
 	array_for_each(request, &requests->kept) {
 		route_table_rename(&analysis->routes, &request->label.name);
-		settle_stalls(request, &analysis->routes, report->threshold_ns);
+		array_for_each(met, &request->stalls)
+			route_table_rename(&analysis->routes, &met->stall->most_blamed.label.name);
+		settle_stalls(request, report->threshold_ns);
 	}
 	array_for_each(finding, &requests->findings) {
 		find_example(finding, &requests->kept);

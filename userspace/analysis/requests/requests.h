@@ -1,7 +1,7 @@
 /* Joins requests to the stalls that they caused or waited behind, and keeps the worst. */
 #pragma once
 
-#include "userspace/analysis/report.h"
+#include "userspace/analysis/analysis.h"
 
 #define REQUESTS_KEPT_MAX 1000
 #define FAILED_REQUESTS_KEPT_MAX 500
@@ -10,6 +10,9 @@ struct request_analysis;
 
 struct request_analysis *request_analysis_new(void);
 void request_analysis_free(struct request_analysis *analysis);
+/* For its on_request(). */
+void request_analysis_set_listener(struct request_analysis *analysis,
+				   struct stall_listener listener);
 /* Keeps only the requests with this trace id, which must outlive the analysis. */
 void request_analysis_keep_only(struct request_analysis *analysis, const char *trace_id);
 

@@ -8,6 +8,7 @@
 #include "userspace/cli/console.h"
 #include "userspace/cli/options/common_options.h"
 #include "userspace/cli/options/record_options.h"
+#include "userspace/cli/otlp_option.h"
 #include "userspace/cli/privileges.h"
 #include "userspace/cli/program.h"
 #include "userspace/target/cgroup.h"
@@ -23,6 +24,7 @@ struct agent_command {
 	struct family_scope scope;
 	struct metrics_request metrics_request;
 	struct metrics *metrics; /* NULL if none are wanted */
+	struct otlp_request otlp;
 	struct agent *agent;
 	bool is_announced;
 };
@@ -94,7 +96,8 @@ static const char usage[] =
 static int parse(int argc, char **argv, struct agent_command *out, struct diag *d)
 {
 	const struct option_use own[] = { { &scope_options, &out->scope },
-					  { &metrics_option, &out->metrics_request } };
+					  { &metrics_option, &out->metrics_request },
+					  { &otlp_option, &out->otlp } };
 
 	if (program_dashes(argc, argv))
 		return diag_fail(d, -EINVAL,
@@ -147,7 +150,8 @@ static int run_agent(struct agent_command *command)
 							  .on_wake_delay = metrics_add_wake_delay,
 							  .on_finding = metrics_note_finding,
 							  .context = command->metrics };
-	if (agent_start(&options, &command->agent, &d))
+	if (otlp_request_open_live(&command->otlp, live, command->metrics, &d) ||
+	    agent_start(&options, &command->agent, &d))
 		return print_failure(&d);
 	backlog_begin();
 
@@ -178,6 +182,7 @@ int agent_command(int argc, char **argv)
 	int result = parse(argc, argv, &command, &d);
 	int status = result ? status_after(result, &d) : run_agent(&command);
 
+	status = otlp_request_close(&command.otlp, status);
 	metrics_free(command.metrics);
 	array_free(&command.request.target.pids);
 	return status;

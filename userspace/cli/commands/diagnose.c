@@ -237,6 +237,7 @@ static int diagnose(struct diagnose_run *run)
 	if (outputs_open(run->options.outputs, run->options.json, &options->tap, &d) ||
 	    (snapshot->path && output_file_open(snapshot, "heap-snapshot", &d)) ||
 	    metrics_request_open(&run->options.metrics, options, &run->metrics, &d) ||
+	    otlp_request_open_live(&run->options.otlp, options, run->metrics, &d) ||
 	    live_start(options, &run->live, &d)) {
 		stops_release(stop_fd);
 		return print_failure(&d);
@@ -288,6 +289,7 @@ int diagnose_command(int argc, char **argv)
 	int result = diagnose_options_parse(argc, argv, &run.options, &d);
 	int status = result ? status_after(result, &d) : carry_out(&run);
 
+	status = otlp_request_close(&run.options.otlp, status);
 	metrics_free(run.metrics);
 	output_file_abandon(&run.snapshot.output);
 	outputs_free(run.options.outputs);

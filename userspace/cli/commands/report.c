@@ -4,6 +4,7 @@
 #include "userspace/cli/commands.h"
 #include "userspace/cli/console.h"
 #include "userspace/cli/options/common_options.h"
+#include "userspace/cli/otlp_option.h"
 #include "userspace/cli/outputs.h"
 #include "userspace/cli/privileges.h"
 #include "userspace/run/replay.h"
@@ -12,6 +13,7 @@ struct report_request {
 	const char *path;
 	struct replay_options replay;
 	struct outputs *outputs;
+	struct otlp_request otlp;
 	bool json, details;
 };
 
@@ -26,7 +28,7 @@ static int parse(int argc, char **argv, struct report_request *out, struct diag 
 	const struct option_use uses[] = {
 		{ &range_options, &out->replay }, { &unmasked_option, NULL },
 		{ &json_option, &out->json },	  { &details_option, &out->details },
-		OUTPUT_OPTION_USES(out->outputs),
+		OUTPUT_OPTION_USES(out->outputs), { &otlp_option, &out->otlp },
 	};
 	int err = options_parse(argc, argv, usage, uses, ARRAY_SIZE(uses), d);
 
@@ -69,6 +71,7 @@ static int report_on(struct report_request *request)
 	int err = replay_open(request->path, &replay, &d);
 
 	err = err ?: outputs_open(request->outputs, request->json, &options->tap, &d);
+	err = err ?: otlp_request_open_replay(&request->otlp, options, &d);
 	options->warm_up_ns = outputs_rules(request->outputs)->warm_up_ns;
 	/* Timelines and traces need each event in its place. */
 	options->every_event |= options->tap.accept != NULL;
@@ -94,6 +97,7 @@ int report_command(int argc, char **argv)
 	int result = parse(argc, argv, &request, &d);
 	int status = result ? status_after(result, &d) : report_on(&request);
 
+	status = otlp_request_close(&request.otlp, status);
 	outputs_free(request.outputs);
 	return status;
 }

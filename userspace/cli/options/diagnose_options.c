@@ -77,10 +77,15 @@ int diagnose_options_parse(int argc, char **argv, struct diagnose_options *out, 
 	*out = (struct diagnose_options){ target_options_default(), .outputs = outputs_new() };
 
 	const struct option_use uses[] = {
-		{ &target_options, &out->live },    { &own_options, out },
-		{ &metrics_option, &out->metrics }, { &json_option, &out->json },
-		{ &details_option, &out->details }, OUTPUT_OPTION_USES(out->outputs),
-		{ &program_option, NULL },	    { &inspector_option_group, &out->inspector },
+		{ &target_options, &out->live },
+		{ &own_options, out },
+		{ &metrics_option, &out->metrics },
+		{ &otlp_option, &out->otlp },
+		{ &json_option, &out->json },
+		{ &details_option, &out->details },
+		OUTPUT_OPTION_USES(out->outputs),
+		{ &program_option, NULL },
+		{ &inspector_option_group, &out->inspector },
 	};
 	/* First, or the program's flags would be taken for ours. */
 	int err = program_refuse_bare("", argc - 1, argv + 1, d)

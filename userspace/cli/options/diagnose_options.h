@@ -3,6 +3,7 @@
 
 #include "userspace/cli/options/common_options.h"
 #include "userspace/cli/options/inspector_options.h"
+#include "userspace/cli/otlp_option.h"
 #include "userspace/cli/outputs.h"
 
 struct diagnose_options {
@@ -10,6 +11,7 @@ struct diagnose_options {
 	struct outputs *outputs;
 	struct inspector_request inspector;
 	struct metrics_request metrics;
+	struct otlp_request otlp;
 	uint64_t duration_ns; /* 0: until stopped */
 	uint64_t summary_period_ns; /* 0: one summary, at the end */
 	bool json, details, watch, version, licences;

@@ -297,7 +297,8 @@ struct layout event_layout(enum event_kind kind)
 			      NUMBER(request.breakdown_ns[REQUEST_IO]),
 			      NUMBER(request.breakdown_ns[REQUEST_OTHER_WAIT]),
 			      TEXT_OR_NULL(request.request_id), NUMBER(request.excused_ns),
-			      FLAG(request.dropped_by_server));
+			      FLAG(request.dropped_by_server), NUMBER(request.parent.span_id),
+			      NUMBER(request.parent.flags));
 	case EVENT_BLAME:
 		RETURN_LAYOUT(COMMON, RUNNING(blame.turn), NUMBER(blame.own_ns),
 			      FLAG(blame.inferred), REQUEST_NAME(blame));

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "userspace/report/export/exports.h"
+#include "userspace/report/protobuf.h"
 #include "userspace/report/view.h"
 
 /* Field numbers. Those of the small messages are the positions in their lists of numbers. */
@@ -22,11 +23,6 @@ enum {
 	SAMPLE_LABEL = 3,
 	LOCATION_ID = 1,
 	LOCATION_LINE = 4,
-};
-
-enum wire_type {
-	WIRE_VARINT = 0,
-	WIRE_BYTES = 2,
 };
 
 enum fixed_string {
@@ -48,56 +44,22 @@ static const char *const fixed_strings[FIXED_STRING_CNT] = {
 	"pid", "tid",	      "bytes", "alloc_space", "kept_space",
 };
 
-struct message {
-	uint8_t *items;
-	size_t cnt, capacity;
-};
-
 struct pprof {
 	FILE *out;
-	struct message pending; /* fields of the profile that are not yet written */
+	byte_list pending; /* fields of the profile that are not yet written */
 	uint64_t string_cnt;
 	size_t value_cnt; /* of each sample: the bytes are left out where none were sampled */
 	uint64_t frame_cnt; /* of the trees before the one that is being written */
 };
 
-static void put_varint(struct message *message, uint64_t value)
+static void put_number_list(byte_list *message, uint32_t field, const uint64_t *numbers, size_t cnt)
 {
-	for (; value >= 0x80; value >>= 7)
-		*array_push(message) = (uint8_t)(value | 0x80);
-	*array_push(message) = (uint8_t)value;
-}
-
-static void put_number(struct message *message, uint64_t field, uint64_t value)
-{
-	put_varint(message, field << 3 | WIRE_VARINT);
-	put_varint(message, value);
-}
-
-static void put_bytes(struct message *message, uint64_t field, const void *bytes, size_t sz)
-{
-	put_varint(message, field << 3 | WIRE_BYTES);
-	put_varint(message, sz);
-	for (size_t i = 0; i < sz; i++)
-		*array_push(message) = ((const uint8_t *)bytes)[i];
-}
-
-/* Frees `inner`. */
-static void put_message(struct message *message, uint64_t field, struct message *inner)
-{
-	put_bytes(message, field, inner->items, inner->cnt);
-	array_free(inner);
-}
-
-static void put_number_list(struct message *message, uint64_t field, const uint64_t *numbers,
-			    size_t cnt)
-{
-	struct message inner = { 0 };
+	byte_list inner = { 0 };
 
 	for (size_t i = 0; i < cnt; i++)
 		if (numbers[i])
-			put_number(&inner, i + 1, numbers[i]);
-	put_message(message, field, &inner);
+			protobuf_put_number(&inner, (uint32_t)i + 1, numbers[i]);
+	protobuf_put_message(message, field, &inner);
 }
 
 /* A message whose fields 1, 2, ... are these numbers. */
@@ -113,7 +75,7 @@ static void flush(struct pprof *pprof)
 
 static uint64_t put_string(struct pprof *pprof, const char *text)
 {
-	put_bytes(&pprof->pending, PROFILE_STRING, text, strlen(text));
+	protobuf_put_bytes(&pprof->pending, PROFILE_STRING, text, strlen(text));
 	return pprof->string_cnt++;
 }
 
@@ -122,7 +84,7 @@ static void put_frame(struct pprof *pprof, const struct call_frame *entry, uint6
 {
 	const struct frame *frame = entry->frame;
 	uint64_t function = pprof->frame_cnt + entry->function + 1;
-	struct message location = { 0 };
+	byte_list location = { 0 };
 
 	if (function == id) {
 		uint64_t name = put_string(pprof, view_function_name(frame));
@@ -132,9 +94,9 @@ static void put_frame(struct pprof *pprof, const struct call_frame *entry, uint6
 		put_numbers(&pprof->pending, PROFILE_FUNCTION, id, name, STRING_EMPTY, file,
 			    frame->defined_at.line);
 	}
-	put_number(&location, LOCATION_ID, id);
+	protobuf_put_number(&location, LOCATION_ID, id);
 	put_numbers(&location, LOCATION_LINE, function, view_position(frame).line);
-	put_message(&pprof->pending, PROFILE_LOCATION, &location);
+	protobuf_put_message(&pprof->pending, PROFILE_LOCATION, &location);
 	flush(pprof);
 }
 
@@ -161,17 +123,17 @@ struct node_time {
 static void put_sample(struct pprof *pprof, const struct call_tree *tree, uint32_t node,
 		       const uint64_t values[VALUE_CNT], const struct loop_id *loop)
 {
-	struct message sample = { 0 }, packed = { 0 };
+	byte_list sample = { 0 }, packed = { 0 };
 
 	for (; node != CALL_TREE_ROOT; node = tree->nodes.items[node].parent)
-		put_varint(&packed, pprof->frame_cnt + tree->nodes.items[node].frame + 1);
-	put_message(&sample, SAMPLE_LOCATION_ID, &packed);
+		protobuf_put_varint(&packed, pprof->frame_cnt + tree->nodes.items[node].frame + 1);
+	protobuf_put_message(&sample, SAMPLE_LOCATION_ID, &packed);
 	for (size_t i = 0; i < pprof->value_cnt; i++)
-		put_varint(&packed, values[i]);
-	put_message(&sample, SAMPLE_VALUE, &packed);
+		protobuf_put_varint(&packed, values[i]);
+	protobuf_put_message(&sample, SAMPLE_VALUE, &packed);
 	put_numbers(&sample, SAMPLE_LABEL, STRING_PID, STRING_EMPTY, (uint64_t)loop->pid);
 	put_numbers(&sample, SAMPLE_LABEL, STRING_TID, STRING_EMPTY, (uint64_t)loop->tid);
-	put_message(&pprof->pending, PROFILE_SAMPLE, &sample);
+	protobuf_put_message(&pprof->pending, PROFILE_SAMPLE, &sample);
 	flush(pprof);
 }
 
@@ -227,9 +189,9 @@ void pprof_export(FILE *out, const struct report *report, const struct timeline 
 	for (enum fixed_string type = STRING_ALLOCATED;
 	     allocations->stacks.cnt && type <= STRING_KEPT; type++)
 		put_numbers(&pprof.pending, PROFILE_SAMPLE_TYPE, type, STRING_BYTES);
-	put_number(&pprof.pending, PROFILE_DEFAULT_SAMPLE_TYPE, STRING_WALL);
-	put_number(&pprof.pending, PROFILE_TIME_NANOS, report->wall_start_ns);
-	put_number(&pprof.pending, PROFILE_DURATION_NANOS, report->duration_ns);
+	protobuf_put_number(&pprof.pending, PROFILE_DEFAULT_SAMPLE_TYPE, STRING_WALL);
+	protobuf_put_number(&pprof.pending, PROFILE_TIME_NANOS, report->wall_start_ns);
+	protobuf_put_number(&pprof.pending, PROFILE_DURATION_NANOS, report->duration_ns);
 	flush(&pprof);
 	put_frames(&pprof, &timeline->tree);
 	for (size_t loop = 0; loop < timeline->loops.cnt; loop++)

@@ -102,27 +102,34 @@ struct figure format_counted(uint64_t cnt, const char *noun)
 	return format_figure("%s %s%s", format_count(cnt).text, noun, cnt == 1 ? "" : "s");
 }
 
+static const char *const grpc_names[] = {
+	"OK",
+	"CANCELLED",
+	"UNKNOWN",
+	"INVALID_ARGUMENT",
+	"DEADLINE_EXCEEDED",
+	"NOT_FOUND",
+	"ALREADY_EXISTS",
+	"PERMISSION_DENIED",
+	"RESOURCE_EXHAUSTED",
+	"FAILED_PRECONDITION",
+	"ABORTED",
+	"OUT_OF_RANGE",
+	"UNIMPLEMENTED",
+	"INTERNAL",
+	"UNAVAILABLE",
+	"DATA_LOSS",
+	"UNAUTHENTICATED",
+};
+
+struct figure format_grpc_status(uint32_t code)
+{
+	return code < ARRAY_SIZE(grpc_names) ? format_figure("%s", grpc_names[code])
+					     : format_figure("%u", code);
+}
+
 struct figure format_status(uint32_t status)
 {
-	static const char *const grpc_names[] = {
-		"OK",
-		"CANCELLED",
-		"UNKNOWN",
-		"INVALID_ARGUMENT",
-		"DEADLINE_EXCEEDED",
-		"NOT_FOUND",
-		"ALREADY_EXISTS",
-		"PERMISSION_DENIED",
-		"RESOURCE_EXHAUSTED",
-		"FAILED_PRECONDITION",
-		"ABORTED",
-		"OUT_OF_RANGE",
-		"UNIMPLEMENTED",
-		"INTERNAL",
-		"UNAVAILABLE",
-		"DATA_LOSS",
-		"UNAUTHENTICATED",
-	};
 	uint32_t code = grpc_status_of(status);
 
 	if (!code)

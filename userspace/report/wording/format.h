@@ -24,6 +24,8 @@ struct figure format_counted(uint64_t cnt, const char *noun);
 struct figure format_pid(pid_t pid);
 /* "SIGABRT" */
 struct figure format_signal(uint32_t signal);
+/* "UNAVAILABLE"; the number, for a code that has no name */
+struct figure format_grpc_status(uint32_t code);
 /* "503", "14 UNAVAILABLE" */
 struct figure format_status(uint32_t status);
 /* "16:00:01.502", in the local zone */

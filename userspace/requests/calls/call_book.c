@@ -236,6 +236,13 @@ static void vote_for_caller(struct call_group *group, struct statement_site *sit
 	group->lead_cnt++;
 }
 
+bool call_book_is_awaited(const struct call_book *book, uint64_t request_id)
+{
+	const struct request *request = request_find(book->requests, request_id);
+
+	return request && !request->has_ended;
+}
+
 void call_book_charge(struct call_book *book, const struct ended_call *call)
 {
 	struct request *request = request_find(book->requests, call->request_id);

@@ -41,6 +41,8 @@ void call_book_set_slow(struct call_book *book, uint64_t slow_ns);
 void call_book_add(struct call_book *book, const struct ended_call *call);
 /* Tells its request of it: at most once, at any time before that request is sent. */
 void call_book_charge(struct call_book *book, const struct ended_call *call);
+/* Whether that request is still waiting for its answer. */
+bool call_book_is_awaited(const struct call_book *book, uint64_t request_id);
 /* For each call that has long been out. `end_ns` is the time of the next ledger_settle(). */
 void call_book_see_open(struct call_book *book, const struct ended_call *call);
 /* For each connection, once between two sendings of the sums; see ledger_sums_are_due(). */

@@ -80,7 +80,8 @@ static bool is_work(enum call_role role)
 static void report_if_slow(const struct io_origin *origin, const struct sent_call *call,
 			   struct ending ending, struct slow_io_event draft)
 {
-	struct operation own = { call->summary.start_ns, .site = call->operation.site };
+	struct operation own = { call->summary.start_ns, .owner = call->operation.owner,
+				 .site = call->operation.site };
 
 	draft.kind = SLOW_IO_REPLY;
 	draft.target = call->summary.name.target;

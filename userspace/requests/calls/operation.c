@@ -110,6 +110,8 @@ void operation_report(const struct io_origin *origin, const struct operation *op
 	char target[TARGET_SZ];
 
 	text_copy_valid(target, sizeof(target), draft.target);
+	if (call_book_is_awaited(origin->calls, operation->owner.request_id))
+		event.context_id = operation->owner.request_id;
 	event.slow_io = draft;
 	event.slow_io.target = target;
 	event.slow_io.duration_ns = ending.ready_ns - operation->start_ns;

@@ -35,7 +35,7 @@ bool http2_read_request(const struct http2_record *record, struct message_head *
 	copy_printable(out->host, sizeof(out->host), authority, strcspn(authority, "/?#"));
 	path_of_target(out->path, sizeof(out->path), target);
 	copy_printable(out->request_id, sizeof(out->request_id), request_id, strlen(request_id));
-	if (!trace_id_of(TEXT_OF(fields->traceparent), out->trace_id))
+	if (!take_traceparent(TEXT_OF(fields->traceparent), out))
 		memcpy(out->trace_id, out->request_id, sizeof(out->trace_id));
 	graphql_name_of_target(target, out->operation);
 	if (record->is_grpc && names_grpc_method(out->path))

@@ -10,6 +10,7 @@
 #define METHOD_MIN_SZ 3
 #define TRACEPARENT_SZ 55
 #define TRACE_ID_SZ 32
+#define SPAN_ID_SZ 16
 #define HEX "0123456789abcdefABCDEF"
 #define FILLER_SZ (64 * KIB)
 #define EVENT_STREAM "text/event-stream"
@@ -24,8 +25,19 @@ static void append(char *text, size_t room_sz, size_t *sz, const char *more, siz
 	*sz += more_sz;
 }
 
+/* From "parentid-flags". */
+static struct trace_parent parent_of(const char *text)
+{
+	const char *flags = text + SPAN_ID_SZ + 1;
+	bool is_valid =
+		strspn(text, HEX) == SPAN_ID_SZ && flags[-1] == '-' && strspn(flags, HEX) == 2;
+	uint64_t span_id = is_valid ? strtoull(text, NULL, 16) : 0;
+
+	return (struct trace_parent){ span_id, span_id ? (uint8_t)strtoul(flags, NULL, 16) : 0 };
+}
+
 /* version-traceid-parentid-flags */
-bool trace_id_of(const char *traceparent, char out[HEAD_VALUE_SZ])
+bool take_traceparent(const char *traceparent, struct message_head *head)
 {
 	const char *id = traceparent + 3;
 
@@ -34,8 +46,9 @@ bool trace_id_of(const char *traceparent, char out[HEAD_VALUE_SZ])
 	    strspn(id, "0") == TRACE_ID_SZ)
 		return false;
 	for (size_t i = 0; i < TRACE_ID_SZ; i++)
-		out[i] = (char)tolower((unsigned char)id[i]);
-	out[TRACE_ID_SZ] = '\0';
+		head->trace_id[i] = (char)tolower((unsigned char)id[i]);
+	head->trace_id[TRACE_ID_SZ] = '\0';
+	head->parent = parent_of(id + TRACE_ID_SZ + 1);
 	return true;
 }
 
@@ -60,7 +73,7 @@ static int on_header(llhttp_t *parser)
 		sz--;
 	stream->value[sz] = '\0';
 	if (is_name(stream, "traceparent"))
-		stream->has_traceparent |= trace_id_of(stream->value, stream->head.trace_id);
+		stream->has_traceparent |= take_traceparent(stream->value, &stream->head);
 	else if (is_name(stream, "x-request-id"))
 		take_request_id(stream, sz);
 	else if (is_name(stream, "accept"))
@@ -207,6 +220,7 @@ static enum message_step begin(struct http_stream *stream, struct wire_bytes *in
 	head->method[0] = head->path[0] = head->host[0] = head->trace_id[0] = stream->url[0] = '\0';
 	head->request_id[0] = head->operation[0] = '\0';
 	head->asks_for_events = false;
+	head->parent = (struct trace_parent){ 0 };
 	stream->method_sz = stream->name_sz = stream->value_sz = stream->url_sz = 0;
 	stream->has_traceparent = false;
 	stream->phase = stream->of_responses ? HTTP_IN_HEAD : HTTP_IN_METHOD;

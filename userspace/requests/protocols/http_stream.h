@@ -33,8 +33,8 @@ struct http_stream {
 	struct graphql_scan body;
 };
 
-/* Leaves `out` as it is, and returns false, unless that header's value is valid. */
-bool trace_id_of(const char *traceparent, char out[HEAD_VALUE_SZ]);
+/* Sets the head's trace id and parent. False, with no change, if the value has no trace id. */
+bool take_traceparent(const char *traceparent, struct message_head *head);
 
 /* Call until it gives MESSAGE_NONE. */
 enum message_step http_stream_next(struct http_stream *stream, struct wire_bytes *input);

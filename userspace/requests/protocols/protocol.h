@@ -22,6 +22,7 @@ struct message_head {
 	char host[HEAD_VALUE_SZ];
 	char trace_id[HEAD_VALUE_SZ]; /* from traceparent, or else x-request-id */
 	char request_id[HEAD_VALUE_SZ]; /* from x-request-id */
+	struct trace_parent parent;
 	char operation[GRAPHQL_NAME_SZ]; /* of GraphQL; the body may give it after the head */
 	unsigned int status;
 	bool asks_for_events; /* it accepts only a stream of server-sent events */

@@ -14,6 +14,7 @@ struct metrics {
 	pthread_mutex_t lock; /* guards this group */
 	struct metrics_tally *tally;
 	struct metrics_reading standing; /* without what a scrape reads afresh */
+	struct otlp_exporter *exporter; /* NULL: none */
 };
 
 static void accept_event(void *context, const struct event *event)
@@ -74,6 +75,15 @@ void metrics_set_agent_status(struct metrics *metrics, struct agent_status statu
 	pthread_mutex_unlock(&metrics->lock);
 }
 
+void metrics_show_otlp(struct metrics *metrics, struct otlp_exporter *exporter)
+{
+	if (!metrics)
+		return;
+	pthread_mutex_lock(&metrics->lock);
+	metrics->exporter = exporter;
+	pthread_mutex_unlock(&metrics->lock);
+}
+
 static void read_own_cost(struct metrics_reading *reading)
 {
 	struct timespec cpu;
@@ -100,6 +110,8 @@ static int answer(void *context, struct exchange *exchange)
 	struct metrics_reading reading = metrics->standing;
 
 	reading.services = metrics_tally_read(metrics->tally, clock_now_ns());
+	for (enum otlp_signal signal = 0; metrics->exporter && signal < OTLP_SIGNAL_CNT; signal++)
+		reading.otlp[signal] = otlp_exporter_counts(metrics->exporter, signal);
 	pthread_mutex_unlock(&metrics->lock);
 	read_own_cost(&reading);
 	exchange_add_header(exchange, "Content-Type", "text/plain; version=0.0.4; charset=utf-8");

@@ -6,6 +6,7 @@
 
 #include "userspace/run/agent.h"
 #include "userspace/server/listener.h"
+#include "userspace/server/otlp/exporter.h"
 
 struct metrics;
 
@@ -23,3 +24,5 @@ void metrics_add_stall(void *metrics, const struct stall *stall);
 void metrics_add_wake_delay(void *metrics, const struct wake_delay *delay);
 void metrics_note_finding(void *context, const struct finding *finding, uint64_t time_ns);
 void metrics_set_agent_status(struct metrics *metrics, struct agent_status status);
+/* Until it is called again with NULL. */
+void metrics_show_otlp(struct metrics *metrics, struct otlp_exporter *exporter);

@@ -18,11 +18,13 @@ struct metric_series {
 	const struct service_figures *service; /* NULL: the whole of loopscope */
 	const struct loop_figures *loops; /* NULL: the whole service */
 	const struct traffic_figures *traffic; /* likewise */
+	enum otlp_signal signal;
 };
 
 enum subject {
 	OF_LOOPSCOPE,
 	OF_AGENT,
+	OF_SIGNAL, /* of --otlp */
 	OF_SERVICE,
 	OF_LOOPS,
 	OF_ROUTE,
@@ -247,6 +249,34 @@ static void put_info(const struct metric_series *series)
 	put_count(series->out, 1);
 }
 
+static void put_of_signal(const struct metric_series *series, struct label label, uint64_t cnt)
+{
+	put_head(series, "",
+		 (struct label){ "signal", series->signal == OTLP_TRACES ? "traces" : "logs" },
+		 label);
+	put_count(series->out, cnt);
+}
+
+static void put_otlp_sent(const struct metric_series *series)
+{
+	put_of_signal(series, (struct label){ 0 }, series->reading->otlp[series->signal].sent_cnt);
+}
+
+static void put_otlp_queued(const struct metric_series *series)
+{
+	put_of_signal(series, (struct label){ 0 },
+		      series->reading->otlp[series->signal].queued_cnt);
+}
+
+static void put_otlp_dropped(const struct metric_series *series)
+{
+	static const char *const reasons[] = { DROP_REASONS(AS_NAME) };
+
+	for (size_t i = 0; i < DROP_REASON_CNT; i++)
+		put_of_signal(series, (struct label){ "reason", reasons[i] },
+			      series->reading->otlp[series->signal].dropped_cnt[i]);
+}
+
 #define LOOPS(unit, field) OF_LOOPS, unit, offsetof(struct loop_figures, field), NULL
 #define SERVICE(unit, field) OF_SERVICE, unit, offsetof(struct service_figures, field), NULL
 #define TRAFFIC(subject, unit, field) subject, unit, offsetof(struct traffic_figures, field), NULL
@@ -337,6 +367,12 @@ static const struct metric metrics[] = {
 	{ "recordings_bytes", "gauge", "What the recordings use of the disk budget.",
 	  AGENT(used_sz) },
 	{ "recordings_limit_bytes", "gauge", "The disk budget.", AGENT(max_sz) },
+	{ "otlp_sent_total", "counter", "The spans and logs that the collector has taken.",
+	  OF_SIGNAL, .put = put_otlp_sent },
+	{ "otlp_dropped_total", "counter", "The spans and logs that were dropped.", OF_SIGNAL,
+	  .put = put_otlp_dropped },
+	{ "otlp_queued", "gauge", "The spans and logs that are waiting to be sent.", OF_SIGNAL,
+	  .put = put_otlp_queued },
 };
 
 static void put_subject(const struct metric_series *series, const struct metric *metric,
@@ -369,6 +405,9 @@ static void put_metric(FILE *out, const struct metrics_reading *reading,
 		put_subject(&series, metric, reading);
 		return;
 	}
+	for (; metric->subject == OF_SIGNAL && series.signal < OTLP_SIGNAL_CNT; series.signal++)
+		if (reading->otlp[series.signal].is_used)
+			put_subject(&series, metric, reading);
 	array_for_each(service, &reading->services) {
 		series.service = service;
 		if (metric->subject == OF_SERVICE)
@@ -388,9 +427,16 @@ static void put_metric(FILE *out, const struct metrics_reading *reading,
 	}
 }
 
+static bool has_subject(const struct metrics_reading *reading, enum subject subject)
+{
+	if (subject == OF_SIGNAL)
+		return reading->otlp[OTLP_TRACES].is_used || reading->otlp[OTLP_LOGS].is_used;
+	return subject != OF_AGENT || reading->agent.max_sz;
+}
+
 void metrics_text(FILE *out, const struct metrics_reading *reading)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(metrics); i++)
-		if (metrics[i].subject != OF_AGENT || reading->agent.max_sz)
+		if (has_subject(reading, metrics[i].subject))
 			put_metric(out, reading, &metrics[i]);
 }

@@ -6,6 +6,7 @@
 #include "core/host.h"
 #include "userspace/run/agent.h"
 #include "userspace/server/metrics/metrics_tally.h"
+#include "userspace/server/otlp/exporter.h"
 
 struct metrics_reading {
 	char host[HOST_NAME_SZ];
@@ -14,6 +15,7 @@ struct metrics_reading {
 	service_figures_list services;
 	uint64_t own_cpu_ns, own_rss_bytes;
 	struct agent_status agent; /* all zeroes unless this is one */
+	struct otlp_counts otlp[OTLP_SIGNAL_CNT];
 };
 
 void metrics_text(FILE *out, const struct metrics_reading *reading);
