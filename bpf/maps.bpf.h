@@ -117,7 +117,8 @@ static __always_inline void note_loss(struct thread_slot *slot, __u64 since_ns, 
 /* User space drains on a timer; it is only woken when that would be too late. */
 static __always_inline bool send(struct thread_slot *slot, void *record, __u64 sz, bool urgent)
 {
-	bool filling = bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) > RECORD_RING_SZ / 4;
+	bool filling = bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) >
+		       bpf_ringbuf_query(&records, BPF_RB_RING_SIZE) / 4;
 
 	if (!bpf_ringbuf_output(&records, record, sz,
 				urgent || filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))

@@ -14,6 +14,7 @@
 #include "core/facts/census_event.h"
 #include "core/facts/memory_event.h"
 #include "core/facts/pending_event.h"
+#include "core/facts/pod.h"
 #include "core/frame.h"
 #include "core/histogram.h"
 #include "core/input.h"
@@ -93,6 +94,7 @@ struct process_event {
 	const char *node_version; /* NULL if unknown */
 	const char *title;
 	const char *service; /* the name that its instances share; NULL if unknown */
+	struct pod_names pod;
 };
 
 struct loop_event {

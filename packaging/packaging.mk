@@ -59,7 +59,7 @@ install: $(BUILD)/loopscope $(INSTALLED_GENERATED)
 		install -D -m 644 /dev/stdin '$(UNIT)'
 	install -D -m 644 packaging/alerts.yml '$(SHARED)/alerts.yml'
 	install -D -m 644 -t '$(DOCUMENTS)' README.md $(BUILD)/gen/licences.txt
-	find docs sdk/README.md -type f -exec install -D -m 644 {} '$(DOCUMENTS)/{}' \;
+	find docs sdk/README.md packaging/kubernetes -type f -exec install -D -m 644 {} '$(DOCUMENTS)/{}' \;
 
 uninstall:
 	rm -f '$(BINARY)' '$(MANUAL)' '$(COMPLETION)' '$(UNIT)'

@@ -62,7 +62,8 @@ __noinline int send_at_cursor(__u32 index, int call, int is_last, __u64 time_ns)
 		;
 
 	bool goes_on = cursor->left_sz && !is_last && record->copied_sz == READ_COPY_MAX_SZ &&
-		       bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) < RECORD_RING_SZ / 4;
+		       bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) <
+			       bpf_ringbuf_query(&records, BPF_RB_RING_SIZE) / 4;
 
 	record->later_sz = goes_on ? cursor->left_sz : 0;
 	record->plain_sz = record->copied_sz + cursor->left_sz - record->later_sz;

@@ -1,14 +1,17 @@
 /* What `loopscope ps` finds, for its renderers. All text is valid UTF-8, and is the target's. */
 #pragma once
 
+#include "core/facts/pod.h"
 #include "core/process/process.h"
 
 #define CONTAINER_ID_SZ 65
+#define CONTAINER_HOSTNAME_SZ 65
 
 struct container {
 	/* The runtime's 64 digits, or else a namespace such as "pid:[4026532201]". Empty: none. */
 	char id[CONTAINER_ID_SZ];
-	char hostname[65]; /* empty unless it has one of its own */
+	char hostname[CONTAINER_HOSTNAME_SZ]; /* empty unless it has one of its own */
+	struct pod pod;
 };
 
 struct listed_process {

@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <linux/capability.h>
 #include <linux/magic.h>
-#include <linux/openat2.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <sys/fsuid.h>
@@ -102,14 +101,6 @@ void mappings_release(struct mappings *mappings)
 	array_free(&mappings->list);
 	free(mappings->text);
 	mappings->text = NULL;
-}
-
-int open_confined(int dir_fd, const char *path, int flags, uint64_t resolve)
-{
-	struct open_how how = { .flags = (uint64_t)flags | O_CLOEXEC,
-				.resolve = resolve | RESOLVE_NO_MAGICLINKS };
-
-	return (int)syscall(SYS_openat2, dir_fd, path, &how, sizeof(how));
 }
 
 /* Takes an O_PATH descriptor. Opening a device or a FIFO has effects, so the type comes first. */
@@ -233,6 +224,15 @@ int process_open_file(const struct process *process, const char *path)
 	free(status);
 	close(root_fd);
 	return request.result;
+}
+
+char *process_read_file(const struct process *process, const char *path, size_t max_sz)
+{
+	int fd = process_open_file(process, path);
+	char *text = fd < 0 ? NULL : file_read(fd, max_sz, NULL);
+
+	file_close(fd);
+	return text;
 }
 
 /* Takes `fd`. The device is not compared: overlayfs and btrfs show another in the mappings. */

@@ -1,6 +1,7 @@
 /* What a process has mapped, and how to open safely a file that it names. */
 #pragma once
 
+#include "core/process/confined.h"
 #include "core/process/process.h"
 
 struct mapping {
@@ -23,13 +24,12 @@ const struct mapping *mappings_find(const struct mappings *mappings, uint64_t ad
 const struct mapping *mappings_main_stack(const struct mappings *mappings); /* NULL if not listed */
 void mappings_release(struct mappings *mappings);
 
-/* openat2(2), with close-on-exec: `resolve` holds RESOLVE_ flags. -1 with errno set on failure. */
-int open_confined(int dir_fd, const char *path, int flags, uint64_t resolve);
-
 /*
  * Opens a regular file for reading as the process would: inside its root, which no symlink or ".."
  * leaves, and with its own user, groups and capabilities. Returns the descriptor or -errno.
  */
 int process_open_file(const struct process *process, const char *path);
+/* The text of such a file, as file_read() gives it. */
+char *process_read_file(const struct process *process, const char *path, size_t max_sz);
 /* Opens the very file behind a mapping, even one deleted or replaced since. Likewise -errno. */
 int process_open_mapped(const struct process *process, const struct mapping *mapping);

@@ -184,7 +184,7 @@ static int identify(struct process *process, struct diag *d)
 		return shortage_fail(d, errno, "look into process %d", pid);
 	return diag_fail(d, -errno,
 			 "cannot get a handle on process %d: pidfd_open: %s; "
-			 "loopscope needs Linux 5.8 or later, and a seccomp profile that allows it",
+			 "loopscope needs Linux 5.3 or later, and a seccomp profile that allows it",
 			 pid, strerror(errno));
 }
 

@@ -7,7 +7,7 @@ const fs = require('node:fs');
 const path = require('node:path');
 const { test } = require('node:test');
 
-const { cacheDir, nodePath, observe, stallDuring, versions, withTarget } = require('../support');
+const { cacheDir, nodePath, observe, runLoopscope, stallDuring, startLoopscope, versions, withTarget } = require('../support');
 const { assertFaults, favoured, orders, scratchDir } = require('../support/deployed');
 
 async function assertDiagnosed(node, beforeAttach = () => {}, warning = /^$/) {
@@ -51,5 +51,27 @@ test('a binary that a deploy has deleted, and replaced by another version', (t) 
   return assertDiagnosed(node, () => {
     fs.rmSync(node);
     fs.symlinkSync(nodePath(18), node);
+  });
+});
+
+// No registry has such a build. This one only says so, in the constant by which they are known.
+test('pointer compression is named as the reason for missing names', (t) => {
+  const node = path.join(scratchDir(t), 'node');
+  fs.copyFileSync(nodePath(24), node);
+  const options = { encoding: 'utf8', maxBuffer: Infinity };
+  const [, address] = execFileSync('nm', ['-D', '--no-sort', node], options).match(/^(\w+) \w v8dbg_TaggedSize$/m);
+  const [, start, offset] = execFileSync('readelf', ['-SW', node], options).match(/ \.data +\w+ +(\w+) (\w+)/);
+  const fd = fs.openSync(node, 'r+');
+  fs.writeSync(fd, Buffer.of(4), 0, 1, parseInt(address, 16) - parseInt(start, 16) + parseInt(offset, 16));
+  fs.closeSync(fd);
+
+  return withTarget(orders, { node, wrapper: favoured }, async (target) => {
+    const { report, measured } = await observe(target);
+    assert.match(report.warnings.join('\n'), /pointer compression.*--perf-basic-prof/);
+    assert.equal(stallDuring(report, measured['json-heavy']).cause, 'json-heavy');
+    const { checks } = await startLoopscope(['doctor', target.pid, '--json']).report();
+    const { found, fix } = checks.find(({ name }) => name === 'jsNames');
+    assert.match(`${found} ${fix}`, /pointer compression.* perf-map$/);
+    assert.match((await runLoopscope(['heap', target.pid])).stderr, /pointer compression/);
   });
 });

@@ -3,10 +3,12 @@
 
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
+const { errno } = require('node:os').constants;
 const path = require('node:path');
 const { test } = require('node:test');
 
 const { observe, runLoopscope, startTarget } = require('../support');
+const { cProgram } = require('../support/c-program');
 const { assertFaults, favoured, orders, owned, scratchDir } = require('../support/deployed');
 
 const CLOCK_OFFSET_S = 86_400;
@@ -79,7 +81,7 @@ test('its perf map is the one in its own /tmp, under its own pid', async (t) => 
 });
 
 /** What two runs say of a target whose source map and perf map are links to files on the host. */
-async function followLinks(t, { copiesInside }) {
+async function followLinks(t, { copiesInside, wrapper }) {
   const outside = scratchDir(t);
   const mappings = `AAAA${';AACA'.repeat(100)}`;
   const sourceMap = { version: 3, sources: ['host-secret.ts'], names: [], mappings };
@@ -94,8 +96,8 @@ async function followLinks(t, { copiesInside }) {
   write(`${copiesInside ? target.root : ''}${outside}/perf.map`, 'no perf map\n');
   fs.symlinkSync(`${'../'.repeat(20)}${outside}/perf.map`, `${target.root}/tmp/perf-1.map`);
 
-  const run = await observe(target);
-  const { stderr } = await runLoopscope([target.pid, '-j', '-d', 0.01, '--js-names', 'perf-map']);
+  const run = await observe(target, { wrapper });
+  const { stderr } = await runLoopscope([target.pid, '-j', '-d', 0.01, '--js-names', 'perf-map'], { wrapper });
   return { urls: run.report.heavyFunctions.map((one) => one.url), stderr };
 }
 
@@ -109,4 +111,13 @@ test('the same symlinks are followed within its root', async (t) => {
   const { urls, stderr } = await followLinks(t, { copiesInside: true });
   assert.match(urls.join(), /host-secret/);
   assert.match(stderr, /malformed/);
+});
+
+test('both hold without openat2, which an old kernel lacks and an old seccomp profile refuses', async (t) => {
+  const oldKernel = cProgram(require.resolve('./programs/linux-5.3.c'));
+  const out = await followLinks(t, { copiesInside: false, wrapper: [oldKernel, errno.ENOSYS] });
+  assert.ok(out.urls.includes(url) && !out.urls.join().includes('host-secret'), out.urls.join());
+  assert.match(out.stderr, /it has no perf map/);
+  const within = await followLinks(t, { copiesInside: true, wrapper: [oldKernel, errno.EPERM] });
+  assert.match(within.urls.join(), /host-secret/);
 });

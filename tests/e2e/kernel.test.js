@@ -14,7 +14,7 @@ const ticksDriver = require.resolve('./programs/guest-ticks');
 
 const assertRight = (verdict, engine) => assert.deepEqual(verdict, { engine, lostEvents: 0, misses: [] });
 
-const cases = {
+const engineCases = {
   'a CPU stall, with its function and line': (seen) => assertRight(seen.computing, 'ebpf'),
   'a wait for a child process': (seen) => assertRight(seen.child, 'ebpf'),
   'throttling under cgroup v2': (seen) => assertRight(seen.throttled, 'ebpf'),
@@ -27,7 +27,9 @@ const cases = {
     const calls = slowIOEvents.map(({ type, caller }) => `${type} ${path.basename(caller?.url ?? '')}`);
     assert.ok(calls.includes('reply slow-request.js') && calls.includes('file slow-request.js'), calls.join());
   },
+};
 
+const rightsCases = {
   'under Yama, CAP_SYS_PTRACE is enough for ptrace'({ tracedComputing, tracedStuck }) {
     assert.equal(tracedComputing.engine, 'ptrace');
     assert.ok(tracedComputing.functions.includes('projectBalance'), tracedComputing.functions.join());
@@ -49,6 +51,31 @@ const cases = {
   },
 };
 
+const lockedMemoryCases = {
+  "heap's probes name the allocator, within 8 MiB of locked memory"({ leak }) {
+    assert.deepEqual(leak, { faults: [], warnings: [] });
+  },
+
+  'with 64 KiB that cannot be raised, auto takes ptrace, and it and doctor say why'({ limited: { run, doctor } }) {
+    assert.equal(run.status, 0, run.stderr);
+    assert.deepEqual([JSON.parse(run.stdout).engine, doctor.auto], ['ptrace', 'ptrace']);
+    for (const text of [run.stderr, doctor.engines[0].remark]) assert.match(text, /locked memory, and the limit of 64 KiB/);
+    assert.equal(doctor.engines[0].fix, 'locked-memory');
+    assert.doesNotMatch(JSON.stringify(doctor), /AppArmor/);
+  },
+};
+
+/** Gives what the guest saw. */
+async function playCases(t, cases, options) {
+  const { release, seen } = await runScriptInGuest(driver, { version: 22, ...options });
+  t.diagnostic(`Linux ${release.trim()}`);
+  assert.ok(release.startsWith(`${options.series}.`), release);
+  for (const [title, check] of Object.entries({ ...engineCases, ...cases })) {
+    await t.test(title, () => check(JSON.parse(seen), options.series));
+  }
+  return JSON.parse(seen);
+}
+
 function assertAvoidsUsercopyDeadlock({ run, doctor }) {
   assert.equal(run.status, 0, run.stderr);
   assert.deepEqual([JSON.parse(run.stdout).engine, doctor.auto], ['ptrace', 'ptrace']);
@@ -60,18 +87,21 @@ function assertAvoidsUsercopyDeadlock({ run, doctor }) {
 describe("on Debian's kernels", { concurrency: true }, () => {
   for (const series of ['6.1', '6.12']) {
     test(series, async (t) => {
-      const { release, seen } = await runScriptInGuest(driver, { series, version: 22 });
-      t.diagnostic(`Linux ${release.trim()}`);
-      assert.ok(release.startsWith(`${series}.`), release);
-      for (const [title, check] of Object.entries(cases)) {
-        await t.test(title, () => check(JSON.parse(seen), series));
-      }
+      const seen = await playCases(t, rightsCases, { series, args: ['rights'] });
       if (series !== '6.1') return;
       await t.test('without the fix for reading user memory, auto takes ptrace and says why', () =>
-        assertAvoidsUsercopyDeadlock(JSON.parse(seen).unfixed),
+        assertAvoidsUsercopyDeadlock(seen.unfixed),
       );
     });
   }
+
+  test('5.10, which counts BPF as locked memory, on two CPUs', async (t) => {
+    const series = '5.10';
+    const gone = whyNoKernel(series);
+    if (gone) return t.skip(gone);
+    const seen = await playCases(t, lockedMemoryCases, { series, cpus: 2, args: ['locked-memory'] });
+    assert.equal(seen.cpuCount, 2);
+  });
 
   test('6.16.12, which hangs when a cpu-clock event stops itself', async (t) => {
     const series = '6.16.12';

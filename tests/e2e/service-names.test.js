@@ -7,7 +7,7 @@ const os = require('node:os');
 const path = require('node:path');
 const { test } = require('node:test');
 
-const { root, runLoopscope, startLoopscope, startTarget } = require('../support');
+const { Child, nodePath, root, runLoopscope, startLoopscope, startTarget } = require('../support');
 const { owned, scratchDir } = require('../support/deployed');
 
 const idle = `require(${JSON.stringify(require.resolve('../incidents/programs/idle'))});`;
@@ -56,6 +56,21 @@ test('a service is named after its package, or else its script', async (t) => {
     assert.deepEqual([targets[0].service, host], [service, os.hostname()], script);
     await target.kill();
   }
+});
+
+test("under pm2 it is the app's name, in fork and cluster mode", async (t) => {
+  const dir = layOut(t);
+  const script = path.join(dir, 'shop/up.js');
+  const apps = [{ name: 'api', script, exec_mode: 'cluster' }, { name: 'mailer', script }, { script }];
+  fs.writeFileSync(script, "console.log('up'); setInterval(() => {}, 60_000);");
+  fs.writeFileSync(`${dir}/apps.json`, JSON.stringify({ apps }));
+  // With no network, pm2 cannot ask its makers for news.
+  const command = ['unshare', '--net', nodePath(24), require.resolve('pm2/bin/pm2-runtime'), '--raw', `${dir}/apps.json`];
+  const pm2 = owned(t, new Child(command, { env: { PM2_HOME: dir } }));
+  for (let left = apps.length; left; left--) await pm2.waitForLine(/^up$/);
+  const { targets } = await startLoopscope([pm2.process.pid, '--children', ...GLANCE]).report();
+  const ofApps = targets.filter(({ pid }) => pid !== pm2.process.pid);
+  assert.deepEqual(ofApps.map(({ service }) => service).sort(), ['api', 'mailer', 'up']);
 });
 
 test('record --service names it in the recording', async (t) => {

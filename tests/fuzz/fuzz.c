@@ -18,15 +18,13 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t sz, size_t max_sz, unsigned
 size_t LLVMFuzzerMutate(uint8_t *data, size_t sz, size_t max_sz);
 
 static const struct harness *const harnesses[] = {
-	&graphql_harness,	 &http2_harness,     &cdp_harness,
-	&census_harness,	 &elf_harness,	     &inspector_harness,
-	&http_harness,		 &outbound_harness,  &perf_map_harness,
-	&pool_harness,		 &recording_harness, &report_harness,
-	&source_map_harness,	 &spans_harness,     &v8_harness,
-	&values_harness,	 &mask_harness,	     &decoder_harness,
-	&function_names_harness, &pending_harness,   &postgres_harness,
-	&mysql_harness,		 &redis_harness,     &mongodb_harness,
-	&otlp_harness,		 &typed_harness,     &arm64_decoder_harness,
+	&graphql_harness,  &http2_harness,	&cdp_harness,	     &census_harness,
+	&elf_harness,	   &inspector_harness,	&kubernetes_harness, &http_harness,
+	&outbound_harness, &perf_map_harness,	&pool_harness,	     &recording_harness,
+	&report_harness,   &source_map_harness, &spans_harness,	     &v8_harness,
+	&values_harness,   &mask_harness,	&decoder_harness,    &function_names_harness,
+	&pending_harness,  &postgres_harness,	&mysql_harness,	     &redis_harness,
+	&mongodb_harness,  &otlp_harness,	&typed_harness,	     &arm64_decoder_harness,
 };
 static const struct harness *chosen;
 

@@ -28,9 +28,9 @@ void fuzz_exaggerate_text(struct seeded *random, const uint8_t *data, size_t sz,
 
 extern const struct harness cdp_harness, census_harness, decoder_harness, elf_harness,
 	function_names_harness, graphql_harness, http_harness, http2_harness, inspector_harness,
-	mask_harness, outbound_harness, pending_harness, perf_map_harness, pool_harness,
-	recording_harness, report_harness, source_map_harness, spans_harness, v8_harness,
-	values_harness, postgres_harness, mysql_harness, redis_harness, mongodb_harness,
+	kubernetes_harness, mask_harness, outbound_harness, pending_harness, perf_map_harness,
+	pool_harness, recording_harness, report_harness, source_map_harness, spans_harness,
+	v8_harness, values_harness, postgres_harness, mysql_harness, redis_harness, mongodb_harness,
 	otlp_harness;
 extern const struct harness typed_harness;
 extern const struct harness arm64_decoder_harness;

@@ -2,11 +2,11 @@
 # Runs harnesses one after the other, from the root of the checkout: run.sh FUZZER [OPTION] [NAME...]
 set -euo pipefail
 
-readonly all=(arm64_decoder cdp census decoder elf function_names graphql http http2 inspector mask mongodb mysql otlp outbound pending perf_map pool postgres recording redis report source_map spans typed v8 values)
+readonly all=(arm64_decoder cdp census decoder elf function_names graphql http http2 inspector kubernetes mask mongodb mysql otlp outbound pending perf_map pool postgres recording redis report source_map spans typed v8 values)
 # The tries of --short, which take a second or two for each.
 declare -Ar short_runs=(
 	[arm64_decoder]=3000
-	[cdp]=300 [elf]=300 [http]=5000 [inspector]=3000 [outbound]=2000 [perf_map]=500 [pool]=1000
+	[cdp]=300 [elf]=300 [http]=5000 [inspector]=3000 [kubernetes]=5000 [outbound]=2000 [perf_map]=500 [pool]=1000
 	[recording]=60 [report]=1000 [source_map]=500 [spans]=300 [v8]=100 [values]=200 [decoder]=20000 [mask]=2000
 	[function_names]=2000 [graphql]=20000 [http2]=2000 [census]=10 [pending]=10
 	[postgres]=1500 [mysql]=1500 [redis]=3000 [mongodb]=3000 [otlp]=5000 [typed]=5000

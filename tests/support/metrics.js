@@ -56,11 +56,11 @@ async function assertPromtoolAccepts(args, input) {
 }
 
 class Prometheus extends Child {
-  /** Scrapes these URLs, and keeps its files in `dir`. */
-  constructor(dir, urls) {
+  /** Scrapes these URLs, and keeps its files in `dir`. `settings` add to those of its job. */
+  constructor(dir, urls, settings = {}) {
     const config = path.join(dir, 'prometheus.yml');
     const targets = urls.map((url) => new URL(url).host);
-    const job = { job_name: 'loopscope', static_configs: [{ targets }] };
+    const job = { job_name: 'loopscope', static_configs: [{ targets }], ...settings };
     const global = { scrape_interval: SCRAPE_INTERVAL };
     fs.writeFileSync(config, JSON.stringify({ global, scrape_configs: [job] }));
     super([

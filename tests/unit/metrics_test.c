@@ -231,6 +231,35 @@ static void services_are_bounded_and_give_up_their_places(void **state)
 	assert_int_equal(service_cnt(START_NS + METRICS_SERVICE_KEPT_NS), 1);
 }
 
+static void start_in_pod(pid_t pid, const char *pod, const char *container)
+{
+	send_at(0, pid,
+		(struct event){
+			.kind = EVENT_PROCESS,
+			.process = { .service = "shop", .pod = { "eu", pod, container } } });
+}
+
+static void each_container_has_series_of_its_own(void **state)
+{
+	(void)state;
+	start_in_pod(1, "shop-0", "app");
+	start_in_pod(2, "shop-0", "app");
+	start_in_pod(3, "shop-0", "mailer");
+	start_in_pod(4, "shop-1", NULL);
+	assert_series("processes", SHOP ",namespace=\"eu\",pod=\"shop-0\",container=\"app\"} 2");
+	assert_series("processes", SHOP ",namespace=\"eu\",pod=\"shop-0\",container=\"mailer\"} 1");
+	assert_series("processes", SHOP ",namespace=\"eu\",pod=\"shop-1\"} 1");
+	for (pid_t pid = 5; pid < 5 + METRICS_CONTAINERS_MAX; pid++) {
+		char *pod = must_format("shop-%d", pid);
+
+		start_in_pod(pid, pod, "app");
+		free(pod);
+	}
+	start_process(1000, "shop");
+	assert_series("processes", "service=\"(other)\"} 3");
+	assert_series("processes", SHOP "} 1");
+}
+
 static void send_blind(uint64_t end_ms, pid_t pid, uint64_t ms)
 {
 	send_at(end_ms, pid,
@@ -302,6 +331,7 @@ int main(void)
 		TEST(a_shared_cgroup_counts_once_and_only_while_watched),
 		TEST(requests_calls_and_pools_have_bounded_series),
 		TEST(services_are_bounded_and_give_up_their_places),
+		TEST(each_container_has_series_of_its_own),
 		TEST(blind_time_counts_once_and_for_whom_it_may_concern),
 		TEST(exits_are_judged_as_in_a_report),
 		TEST(an_unread_heap_is_not_an_empty_one),

@@ -111,6 +111,7 @@ static void accept_process(struct report *report, const struct event *event)
 		.node_version = copy_or_null(event->process.node_version),
 		.title = must_strdup(event->process.title),
 		.service = service_of(&event->process),
+		.pod = pod_of_names(event->process.pod),
 	};
 }
 
@@ -405,6 +406,7 @@ static struct report *report_after(const struct report *previous)
 				.node_version = copy_or_null(target->node_version),
 				.title = must_strdup(target->title),
 				.service = must_strdup(target->service),
+				.pod = target->pod,
 				.rss_bytes = target->rss_bytes,
 			};
 	array_for_each(warning, &previous->warnings)

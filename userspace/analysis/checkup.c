@@ -98,6 +98,8 @@ static struct obstacle obstacle_to_bpf(const struct host_facts *host)
 {
 	if (!host->bpf_error && !host->clock_error)
 		return (struct obstacle){ 0 };
+	if (host->bpf_error == EDQUOT)
+		return blocked(REMEDY_LOCKED_MEMORY, host->bpf_failure.message);
 	if (!host->has_btf)
 		return blocked(REMEDY_BTF, "the kernel shows no BTF");
 	if (!host->has_uprobes)

@@ -264,6 +264,7 @@ struct target_summary {
 	struct exit_event exit;
 	uint64_t rss_bytes;
 	char *service;
+	struct pod pod;
 };
 
 /* One of the recordings that a service's report was made of. */

@@ -219,10 +219,11 @@ static void announce_process(const struct watched_process *process)
 	const struct node_process *node = process->node;
 	struct event event = process_event_at(process, EVENT_PROCESS, clock_now_ns());
 	char service[SERVICE_NAME_SZ];
+	struct pod pod;
 
-	service_name_find(node->process, service);
+	service_name_find(node->process, service, &pod);
 	event.process = (struct process_event){ node->version[0] ? node->version : NULL,
-						node->title, service };
+						node->title, service, pod_names_of(&pod) };
 	event_send(process->sink, &event);
 	announce_loop(process->loops.items[0], event.time_ns);
 }

@@ -10,23 +10,20 @@
 #include "userspace/cli/privileges.h"
 #include "userspace/cli/program.h"
 
+/* Each watched process takes a dozen descriptors, and several dozen under --requests. */
 #define DESCRIPTORS_WANTED 65536
 
-/*
- * Each watched process takes a dozen descriptors, and several dozen under --requests. Raising the
- * hard limit takes a capability.
- */
-static void allow_many_descriptors(void)
+/* Raising the hard limit takes a capability. Without it, the soft limit goes as far as it can. */
+static void raise_limit(int resource, rlim_t wanted)
 {
 	struct rlimit limit;
 
-	if (getrlimit(RLIMIT_NOFILE, &limit))
+	if (getrlimit(resource, &limit))
 		return;
-	if (limit.rlim_max < DESCRIPTORS_WANTED &&
-	    !setrlimit(RLIMIT_NOFILE, &(struct rlimit){ DESCRIPTORS_WANTED, DESCRIPTORS_WANTED }))
+	if (limit.rlim_max < wanted && !setrlimit(resource, &(struct rlimit){ wanted, wanted }))
 		return;
 	limit.rlim_cur = limit.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &limit);
+	setrlimit(resource, &limit);
 }
 
 /*
@@ -64,9 +61,9 @@ int main(int argc, char **argv)
 	if (command->needs & NEED_PROGRAM && program_take(&argc, argv, &d))
 		return print_failure(&d);
 	signal(SIGPIPE, SIG_IGN);
-	allow_many_descriptors();
-	/* Before Linux 5.11 BPF maps count as locked memory. Raising that takes a capability. */
-	setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY });
+	raise_limit(RLIMIT_NOFILE, DESCRIPTORS_WANTED);
+	/* Before Linux 5.11, BPF maps count as locked memory. */
+	raise_limit(RLIMIT_MEMLOCK, RLIM_INFINITY);
 	privileges_keep(command->needs);
 	return program_finish(finish_output(command->run(argc - name_cnt, argv + name_cnt)));
 }

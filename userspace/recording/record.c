@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "core/clock.h"
+#include "core/host.h"
 #include "userspace/recording/format/shard_writer.h"
 #include "userspace/recording/roster.h"
 #include "userspace/recording/writer/summary.h"
@@ -130,6 +131,7 @@ static struct recorder *recorder_new(struct retention *retention, const char *fo
 {
 	struct recorder *recorder = must_calloc(1, sizeof(*recorder));
 	struct shard_header *header = &recorder->header;
+	char host[HOST_NAME_SZ];
 
 	retention->writer_cnt++;
 	recorder->retention = retention;
@@ -141,7 +143,8 @@ static struct recorder *recorder_new(struct retention *retention, const char *fo
 		header->recording_id =
 			header->recording_id << 32 | folder_name_checksum(folder_name);
 	recorder->folder = spool_add_folder(retention->spool, folder_name, header->recording_id);
-	gethostname(header->host, sizeof(header->host) - 1);
+	host_name(host);
+	text_copy_valid(header->host, sizeof(header->host), host);
 	return recorder;
 }
 

@@ -12,7 +12,7 @@ static int open_best(const struct engine_options *options, struct engine **out, 
 {
 	int err = ebpf_engine.open(options, out, d);
 
-	if (options->requests.wanted || (err != -EPERM && err != -ENOTSUP))
+	if (options->requests.wanted || (err != -EPERM && err != -ENOTSUP && err != -EDQUOT))
 		return err;
 
 	struct engine_options fallback = *options;

@@ -7,6 +7,7 @@
 #include "core/file.h"
 #include "core/process/files.h"
 #include "core/text.h"
+#include "userspace/target/kubernetes.h"
 
 #define ID_DIGITS (CONTAINER_ID_SZ - 1)
 
@@ -36,19 +37,16 @@ static const char *isolating_namespace(const struct process *process)
 										      : NULL;
 }
 
-/* Under Kubernetes this is the pod's name. */
-static void read_hostname(const struct process *process, struct container *out)
+void container_read_hostname(const struct process *process, char out[CONTAINER_HOSTNAME_SZ])
 {
-	int fd = process_open_file(process, "/etc/hostname");
-	char *text = fd < 0 ? NULL : file_read(fd, KIB, NULL), *name = text;
+	char *text = process_read_file(process, "/etc/hostname", KIB), *name = text;
 
 	if (text) {
 		name += text_bom_sz(name);
 		name[strcspn(name, "\r\n")] = '\0';
-		text_copy_valid(out->hostname, sizeof(out->hostname), name);
+		text_copy_valid(out, CONTAINER_HOSTNAME_SZ, name);
 	}
 	free(text);
-	file_close(fd);
 }
 
 void container_identify(const struct process *process, struct container *out)
@@ -61,6 +59,8 @@ void container_identify(const struct process *process, struct container *out)
 	    readlinkat(process_proc_fd(process), link, out->id, sizeof(out->id) - 1) < 0)
 		out->id[0] = '\0';
 	if (out->id[0] && process_has_own(process, "ns/uts") && process_has_own(process, "root"))
-		read_hostname(process, out);
+		container_read_hostname(process, out->hostname);
+	if (out->id[0])
+		pod_find(process, &out->pod, NULL);
 	free(cgroups);
 }

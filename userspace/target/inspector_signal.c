@@ -13,6 +13,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/pidfd.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "bpf/arch/syscalls.h"
@@ -70,12 +71,29 @@ static bool is_stopped(const struct main_thread *thread)
 	       thread_is_frozen(thread->node->process, thread->pid, stat.state);
 }
 
+/* Before Linux 5.6 it cannot be copied. A pipe can be opened again, in the same mode. */
+static int borrow_error_output(const struct process *process)
+{
+	int proc_fd = process_proc_fd(process);
+	int fd = pidfd_getfd(process_exit_fd(process), STDERR_FILENO, 0);
+	char *info = fd < 0 ? file_read_at(proc_fd, "fdinfo/2", 4 * KIB, NULL) : NULL;
+	const char *flags = file_field(info, "flags:");
+	struct stat status;
+
+	if (flags && !fstatat(proc_fd, "fd/2", &status, 0) && S_ISFIFO(status.st_mode)) {
+		fd = openat(proc_fd, "fd/2", O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+		fcntl(fd, F_SETFL, (int)strtol(flags, NULL, 8) & O_NONBLOCK);
+	}
+	free(info);
+	return fd;
+}
+
 /* Node announces its inspector on standard error, and the loop stands still until that is done. */
 static bool error_output_would_block(const struct main_thread *thread)
 {
 	struct pollfd output = { .events = POLLOUT };
 
-	output.fd = pidfd_getfd(process_exit_fd(thread->node->process), STDERR_FILENO, 0);
+	output.fd = borrow_error_output(thread->node->process);
 
 	bool blocks =
 		output.fd >= 0 && !(fcntl(output.fd, F_GETFL) & O_NONBLOCK) && !poll(&output, 1, 0);

@@ -11,5 +11,7 @@ int process_list_take(pid_t root, struct process_listing *out, struct diag *d);
 void process_list_release(struct process_listing *listing);
 
 void container_identify(const struct process *process, struct container *out);
+/* Leaves `out` alone unless it has an /etc/hostname. */
+void container_read_hostname(const struct process *process, char out[CONTAINER_HOSTNAME_SZ]);
 /* The innermost container id in the text of /proc/PID/cgroup. False if there is none. */
 bool container_id_in(const char *cgroups, char out[CONTAINER_ID_SZ]);

@@ -11,13 +11,32 @@
 #include "core/process/files.h"
 #include "core/text.h"
 #include "userspace/target/inspector_flags.h"
+#include "userspace/target/kubernetes.h"
 #include "userspace/target/node_process.h"
 
 #define MANIFEST_MAX_SZ (256 * KIB)
 #define STRINGS_MAX_SZ (256 * KIB)
+/* Kubernetes adds several variables for each Service of the namespace. */
+#define ENVIRONMENT_MAX_SZ (2 * MIB)
 #define LEVELS_MAX 12
 #define PATH_FOLDERS_MAX 32
 #define SHOWN_PATH_MAX_SZ 48
+
+/* As the process was started with it. */
+struct environment {
+	char *text;
+	size_t sz;
+};
+
+static const char *variable(const struct environment *environment, const char *name)
+{
+	const char *text = environment->text;
+
+	for (size_t at = 0; text && at < environment->sz; at += strlen(text + at) + 1)
+		if (text_starts_with(text + at, name) && text[at + strlen(name)] == '=')
+			return text + at + strlen(name) + 1;
+	return NULL;
+}
 
 /* Where a link in /proc leads, as the process sees it, with no final slash. */
 static bool read_link(const struct process *process, const char *link, char out[PATH_MAX])
@@ -79,8 +98,7 @@ static bool read_package_name(const struct process *process, const char *directo
 			      char out[SERVICE_NAME_SZ])
 {
 	char *path = must_format("%s/package.json", directory);
-	int fd = process_open_file(process, path);
-	char *text = fd < 0 ? NULL : file_read(fd, MANIFEST_MAX_SZ, NULL);
+	char *text = process_read_file(process, path, MANIFEST_MAX_SZ);
 	cJSON *manifest = cJSON_Parse(text);
 	const char *name = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(manifest, "name"));
 	bool found = name && *name;
@@ -89,7 +107,6 @@ static bool read_package_name(const struct process *process, const char *directo
 		text_copy_valid(out, SERVICE_NAME_SZ, name);
 	cJSON_Delete(manifest);
 	free(text);
-	file_close(fd);
 	free(path);
 	return found;
 }
@@ -139,19 +156,16 @@ static bool find_package_name(const struct process *process, const char *path,
  * A title such as "npm start" has replaced the script's path. It is believed if the process's PATH
  * has such a command, from a package of that very name.
  */
-static bool find_titled_tool(const struct process *process, const char *word,
-			     char out[SERVICE_NAME_SZ])
+static bool find_titled_tool(const struct process *process, const char *search_path,
+			     const char *word, char out[SERVICE_NAME_SZ])
 {
-	size_t sz = 0, tried_cnt = 0;
-	char *environment = file_read_at(process_proc_fd(process), "environ", STRINGS_MAX_SZ, &sz);
-	char *command = must_strdup(word), *folders = NULL;
+	char *command = must_strdup(word), *list = must_strdup(search_path ?: "");
+	char *folders = search_path ? list : NULL;
+	size_t tried_cnt = 0;
 	bool found = false;
 
 	for (char *letter = command; *letter; letter++)
 		*letter = (char)tolower((unsigned char)*letter);
-	for (size_t at = 0; environment && at < sz && !folders; at += strlen(environment + at) + 1)
-		if (text_starts_with(environment + at, "PATH="))
-			folders = environment + at + strlen("PATH=");
 	while (folders && !found && tried_cnt++ < PATH_FOLDERS_MAX) {
 		char *path = must_format("%s/%s", strsep(&folders, ":"), command);
 
@@ -160,11 +174,12 @@ static bool find_titled_tool(const struct process *process, const char *word,
 		free(path);
 	}
 	free(command);
-	free(environment);
+	free(list);
 	return found;
 }
 
-void service_name_find(const struct process *process, char out[SERVICE_NAME_SZ])
+static void name_by_program(const struct process *process, const char *search_path,
+			    char out[SERVICE_NAME_SZ])
 {
 	char directory[PATH_MAX] = "", title[NODE_TITLE_SZ];
 	bool has_directory = read_link(process, "cwd", directory);
@@ -176,13 +191,62 @@ void service_name_find(const struct process *process, char out[SERVICE_NAME_SZ])
 	const char *program = text_basename(title);
 	bool found = script ? find_package_name(process, script, out)
 			    : (!text_equals(program, "node") &&
-			       find_titled_tool(process, program, out)) ||
+			       find_titled_tool(process, search_path, program, out)) ||
 				      (has_directory && find_package_name(process, directory, out));
 
 	if (!found)
 		mask_copy(MASK_NAME, out, SERVICE_NAME_SZ,
 			  script ? text_basename(script) : program);
 	free(script);
+}
+
+/* pm2 calls an app that was given no name after its script, without the ending. */
+static bool is_default_app_name(const char *name, const char *script)
+{
+	const char *file = text_basename(script), *dot = strrchr(file, '.');
+
+	return text_starts_with(file, name) && file + strlen(name) == (dot ?: strchr(file, '\0'));
+}
+
+/* In fork mode each of the app's settings is a variable. In cluster mode they are one, as JSON. */
+static bool find_pm2_app(const struct environment *environment, bool takes_default,
+			 char out[SERVICE_NAME_SZ])
+{
+	cJSON *settings = cJSON_Parse(variable(environment, "pm2_env"));
+	const char *name = variable(environment, "name");
+	const char *script = variable(environment, "pm_exec_path");
+
+	if (settings) {
+		name = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(settings, "name"));
+		script = cJSON_GetStringValue(
+			cJSON_GetObjectItemCaseSensitive(settings, "pm_exec_path"));
+	}
+
+	bool found =
+		name && *name && script && (takes_default || !is_default_app_name(name, script));
+
+	if (found)
+		mask_copy(MASK_NAME, out, SERVICE_NAME_SZ, name);
+	cJSON_Delete(settings);
+	return found;
+}
+
+void service_name_find(const struct process *process, char out[SERVICE_NAME_SZ], struct pod *pod)
+{
+	struct environment environment = { 0 };
+	char workload[POD_NAME_SZ];
+
+	environment.text = file_read_at(process_proc_fd(process), "environ", ENVIRONMENT_MAX_SZ,
+					&environment.sz);
+	pod_find(process, pod, workload);
+	/* The apps of many workloads would all be called "index". */
+	if (!find_pm2_app(&environment, !workload[0], out)) {
+		if (workload[0])
+			text_copy_valid(out, SERVICE_NAME_SZ, workload);
+		else
+			name_by_program(process, variable(&environment, "PATH"), out);
+	}
+	free(environment.text);
 }
 
 void command_name_find(const struct process *process, char out[SERVICE_NAME_SZ])

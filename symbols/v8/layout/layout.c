@@ -221,16 +221,17 @@ static void read_set_idle(struct elf_file *elf, uint8_t code[V8_SET_IDLE_SZ])
 
 static int check_symbols(struct layout_draft *draft, const char *path, struct diag *d)
 {
+	/* First, since such a build may well lack other symbols. */
+	if (draft->tagged_sz && draft->tagged_sz != WORD_SZ)
+		return diag_fail(
+			d, -ENOTSUP,
+			"%s was built with V8's pointer compression, which is not supported", path);
 	for (size_t i = 0; i < ARRAY_SIZE(symbols); i++)
 		if (symbols[i].need == REQUIRED && !*field_at(draft, symbols[i].at))
 			return diag_fail(d, -ENOTSUP,
 					 "%s does not describe V8's objects: it has no usable "
 					 "symbol " SYMBOL_PREFIX "%s",
 					 path, symbols[i].prefix);
-	if (draft->tagged_sz != WORD_SZ)
-		return diag_fail(
-			d, -ENOTSUP,
-			"%s was built with V8's pointer compression, which is not supported", path);
 	return 0;
 }
 

@@ -1,4 +1,5 @@
-// Runs in the guest of kernel.test.js, as root, and leaves what it saw in /out/seen, as JSON.
+// guest-cases.js rights|locked-memory: runs in the guest of kernel.test.js, as root, and leaves what
+// it saw in /out/seen, as JSON.
 // One unprivileged target plays all the incidents, and one run of the eBPF engine watches them.
 'use strict';
 
@@ -9,8 +10,9 @@ const os = require('node:os');
 const { describeMiss, judge } = require('../../incidents/judge');
 const stages = require('../../incidents/stages');
 const { incidents } = require('../../incidents/table');
+const { faultsOf, programOf } = require('../../leaks/judge');
 const support = require('../../support');
-const { nextStall, summaryOf } = require('../../support/deployed');
+const { after, nextStall, summaryOf } = require('../../support/deployed');
 const { asOwner, setKernel } = require('./guest-tools');
 
 const { Cgroup, observe, overlapMs, runLoopscope, stallDuring, startLoopscope, withTarget } = support;
@@ -25,6 +27,7 @@ const HIDE_USERCOPY_FIX = `
   grep -F -A 1 -e copy_from_user_nofault -e check_object_size -e check_heap_object -e find_vmap_area \\
     /proc/kallsyms >/tmp/kallsyms
   mount --bind /tmp/kallsyms /proc/kallsyms`;
+const LEAK = 'sessions.js';
 
 const named = (name) => incidents.find((one) => one.name === name);
 const child = named('exec-sync');
@@ -94,6 +97,8 @@ async function playAll(target) {
 
   const measured = { throttled: await runOnce(target, loopscope) };
   fs.writeFileSync(`${cgroup.dir}/cpu.max`, 'max');
+  // Where there are several, so that loopscope's timers and buffers on another CPU are used too.
+  execFileSync('taskset', ['-p', (1 << (os.cpus().length - 1)).toString(16), String(target.pid)]);
   measured.computing = await runOnce(target, loopscope);
   await nextProgram(target);
   measured.child = await runOnce(target, loopscope);
@@ -111,13 +116,13 @@ async function followRequest(target) {
   return { requests, slowIOEvents, stderr };
 }
 
-async function examine(target) {
+async function examineRights(target) {
   setKernel('yama/ptrace_scope', 1);
   // Debian's own level, 3, would refuse every perf event before a uprobe is asked for.
   setKernel('perf_event_paranoid', 2);
   const followed = await followRequest(target);
   await nextProgram(target);
-  const seen = {
+  return {
     followed,
     owner: await askAs(asOwner(), target),
     noAdmin: await askAs(asOwner('bpf', 'perfmon', 'sys_ptrace'), target),
@@ -126,9 +131,29 @@ async function examine(target) {
     ...(await playAll(target)),
     tracedStuck: await traceStuck(target),
   };
-  fs.writeFileSync('/out/seen', JSON.stringify(seen));
 }
 
+/** Root as in a container: with a soft limit of 64 KiB, and no right to raise the hard one. */
+const withLockedMemory = (hardKib) => [
+  ...after(`ulimit -l ${hardKib}; ulimit -S -l 64`),
+  ...['setpriv', '--bounding-set=-sys_resource'],
+];
+
+async function findLeak({ pid }) {
+  const report = await startLoopscope(['heap', pid, '--json', '-d', 3], { wrapper: withLockedMemory(8192) }).report();
+  return { faults: faultsOf(LEAK, report), warnings: report.warnings };
+}
+
+/** The guest's own hard limit is 64 KiB, which its root may lift. */
+async function examineLockedMemory(target) {
+  const leak = await withTarget(programOf(LEAK), { node: process.execPath }, findLeak);
+  const limited = await askAs(withLockedMemory(64), target);
+  const followed = await followRequest(target);
+  await nextProgram(target);
+  return { leak, limited, followed, ...(await playAll(target)), cpuCount: os.cpus().length };
+}
+
+const examine = { rights: examineRights, 'locked-memory': examineLockedMemory }[process.argv[2]];
 const programs = [computing, child, stuck].map(({ program }) => stages.programPath(program));
 
 fs.chmodSync('/tmp', 0o1777);
@@ -141,5 +166,5 @@ withTarget(
     cwd: '/tmp',
     wrapper: ['nice', '-n', '-10', ...asOwner()],
   },
-  examine,
+  async (target) => fs.writeFileSync('/out/seen', JSON.stringify(await examine(target))),
 );

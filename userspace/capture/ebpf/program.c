@@ -16,10 +16,13 @@
 #include "loopscope.skel.h"
 #include "userspace/capture/ebpf/hook_trial.h"
 #include "userspace/capture/ebpf/kernel_types.h"
+#include "userspace/capture/ebpf/locked_memory.h"
 #include "userspace/capture/ebpf/uprobe_link.h"
 
 /* Below this, the watcher's looks would cost more than the scheduler hooks. */
 #define UNHOOKED_THRESHOLD_MIN_NS (15 * NS_PER_MS)
+/* With this ring, all but --requests fits in the 8 MiB of locked memory that systemd grants. */
+#define SMALL_RING_SZ (2 * MIB)
 #define SLOTS_SZ (THREAD_SLOT_CNT * sizeof(struct thread_slot))
 
 _Static_assert(HISTOGRAM_BUCKET_CNT <= TURN_BUCKET_CNT, "the kernel side must have every bucket");
@@ -31,6 +34,7 @@ struct program {
 	struct bpf_program *handlers[PROBE_HANDLER_CNT];
 	bool links_uprobes;
 	bool may_unhook;
+	bool has_small_ring;
 	uint32_t last_hook_epoch;
 	struct bpf_link *leaving; /* of on_tick, to sched_switch */
 	struct disposal disposal;
@@ -48,6 +52,8 @@ static int word_failure(int err, const char *step, struct diag *d)
 {
 	if (is_shortage(-err))
 		return shortage_fail(d, -err, "%s the BPF program", step);
+	if (err == -EPERM && locked_memory_check(d))
+		return -EDQUOT;
 	if (err == -EPERM)
 		return diag_fail(d, -EPERM,
 				 "no permission to %s the BPF program; run loopscope as root "
@@ -159,6 +165,8 @@ static int load(struct program *program, const struct engine_options *options,
 	prepare_handlers(program);
 	prepare_requests(skeleton, options->requests.wanted);
 	prepare_looks(program, options);
+	if (program->has_small_ring)
+		bpf_map__set_max_entries(skeleton->maps.records, SMALL_RING_SZ);
 	skeleton->rodata->threshold_ns = options->threshold_ns;
 	for (unsigned int i = 0; i < TURN_BUCKET_CNT; i++)
 		skeleton->rodata->turn_bucket_floors[i] =
@@ -203,6 +211,12 @@ int program_load(const struct engine_options *options, struct program **out, str
 	struct program *program = must_new(struct program, .disposal = DISPOSAL_EMPTY);
 	int err = load(program, options, &types, d);
 
+	if (err == -EDQUOT) {
+		program_free(program);
+		program = must_new(struct program, .has_small_ring = true,
+				   .disposal = DISPOSAL_EMPTY);
+		err = load(program, options, &types, d);
+	}
 	kernel_types_close(&types);
 	if (err)
 		program_free(program);

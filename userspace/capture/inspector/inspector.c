@@ -173,9 +173,10 @@ static int start_profiler(struct inspector *inspector, struct diag *d)
 {
 	const struct node_process *node = inspector->access->node;
 	char service[SERVICE_NAME_SZ];
+	struct pod pod = { 0 };
 
 	if (node)
-		service_name_find(node->process, service);
+		service_name_find(node->process, service, &pod);
 
 	struct profiler_options options = {
 		.session = inspector->session,
@@ -187,7 +188,8 @@ static int start_profiler(struct inspector *inspector, struct diag *d)
 		.has_workers =
 			!inspector->asked->names_target && cdp_has_workers(inspector->session),
 		.about = { inspector->identity.version,
-			   node ? node->title : inspector->identity.title, node ? service : NULL },
+			   node ? node->title : inspector->identity.title, node ? service : NULL,
+			   pod_names_of(&pod) },
 		.process = node ? node->process : NULL,
 		.threshold_ns = inspector->setting->probe.lag_threshold_ns,
 		.catalog = inspector->setting->catalog,

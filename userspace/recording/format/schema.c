@@ -196,7 +196,8 @@ struct layout event_layout(enum event_kind kind)
 			      TEXT_OR_NULL(run.limits), TEXT_OR_NULL(run.host));
 	case EVENT_PROCESS:
 		RETURN_LAYOUT(COMMON, TEXT_OR_NULL(process.node_version), TEXT(process.title),
-			      TEXT_OR_NULL(process.service));
+			      TEXT_OR_NULL(process.service), TEXT_OR_NULL(process.pod.namespace),
+			      TEXT_OR_NULL(process.pod.name), TEXT_OR_NULL(process.pod.container));
 	case EVENT_LOOP:
 		RETURN_LAYOUT(COMMON, CHOICE(loop.role, loop_role), FLAG(loop.exact_gc));
 	case EVENT_SAMPLE:

@@ -2,6 +2,20 @@
 #include "core/facts/process_listing.h"
 #include "userspace/report/json/sections.h"
 
+cJSON *json_pod(const struct pod *pod)
+{
+	if (!pod_is_known(pod))
+		return json_text(NULL);
+
+	struct pod_names names = pod_names_of(pod);
+	cJSON *object = json_object();
+
+	json_add(object, "namespace", json_text(names.namespace));
+	json_add(object, "name", json_text(names.name));
+	json_add(object, "container", json_text(names.container));
+	return object;
+}
+
 static cJSON *json_container(const struct listed_process *listed)
 {
 	const struct container *container = &listed->container;
@@ -34,6 +48,7 @@ void json_process_table(FILE *out, const struct process_listing *listing)
 		json_add(object, "cpuPercent", json_rounded(listed->cpu_percent, 1));
 		json_add(object, "rssBytes", json_count(listed->rss_bytes));
 		json_add(object, "container", json_container(listed));
+		json_add(object, "pod", json_pod(&listed->container.pod));
 		json_add(object, "title", json_text(listed->title));
 		json_item(&writer, object);
 	}

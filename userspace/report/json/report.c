@@ -47,6 +47,7 @@ static cJSON *target_value(const struct target_summary *target)
 	json_add(object, "nodeVersion", json_text(target->node_version));
 	json_add(object, "title", json_text(target->title));
 	json_add(object, "service", json_text(target->service));
+	json_add(object, "pod", json_pod(&target->pod));
 	json_add(object, "exited", cJSON_CreateBool(target->exited));
 	json_add(object, "exit", exit_value(target));
 	json_add(object, "rssBytes", json_count_if(target->rss_bytes, target->rss_bytes));

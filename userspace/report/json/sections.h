@@ -31,3 +31,6 @@ cJSON *json_span_counts(const struct span_counts_event *counts);
 cJSON *json_tree_function(const struct frame *frame);
 /* A settled timeline as the page's script reads it; web/types.js describes the fields. */
 void json_timeline(FILE *out, const struct timeline *timeline);
+
+/* Null outside Kubernetes. */
+cJSON *json_pod(const struct pod *pod);

@@ -13,7 +13,11 @@
 static char *container_label(const struct container *container)
 {
 	int id_sz = strchr(container->id, ':') ? CONTAINER_ID_SZ : SHORT_ID_DIGITS;
+	const struct pod *pod = &container->pod;
 
+	if (pod->namespace[0] && pod->name[0])
+		return must_format("%s/%s%s%s", pod->namespace, pod->name,
+				   pod->container[0] ? "/" : "", pod->container);
 	/* Docker names the host after the container. */
 	if (container->hostname[0] && strncmp(container->hostname, container->id, id_sz) != 0)
 		return must_format("%.*s (%s)", id_sz, container->id, container->hostname);

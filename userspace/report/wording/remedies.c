@@ -8,9 +8,11 @@
 #define CDP " --engine cdp"
 #define DOCKER_TRACE "--cap-add SYS_PTRACE"
 #define DOCKER_BPF "--cap-add SYS_ADMIN --cap-add SYS_PTRACE"
-#define KUBECTL(profile, words)                                                      \
-	"kubectl debug -it POD --target=APP --image=IMAGE --profile=" profile " -- " \
-	"loopscope " words
+/* Otherwise the container is the pod's user, and only root gets the capabilities of a profile. */
+#define POD_ROOT "--custom=<(echo '{\"securityContext\":{\"runAsUser\":0,\"runAsNonRoot\":false}}')"
+#define KUBECTL(profile, words)                                                            \
+	"kubectl debug -it POD --target=APP --image=IMAGE --profile=" profile " " POD_ROOT \
+	" -- loopscope " words
 #define ON_NODE(command) \
 	"kubectl debug -it node/NODE --image=busybox --profile=sysadmin -- chroot /host " command
 #define ON_HOST(command)                                                             \
@@ -106,6 +108,12 @@ const struct remedy_wording remedy_wordings[REMEDY_CNT] = {
 				"docker run --rm --pid=container:APP " DOCKER_TRACE
 				" IMAGE loopscope ps",
 				KUBECTL("general", "ps") } },
+	[REMEDY_LOCKED_MEMORY] = { "locked-memory",
+				   "Before Linux 5.11, the ebpf engine needs CAP_SYS_RESOURCE, or "
+				   "no limit on locked memory.",
+				   { "sudo prlimit --memlock=unlimited loopscope $PID",
+				     DOCKER(DOCKER_BPF " --ulimit memlock=-1"),
+				     KUBECTL("sysadmin", "PID") } },
 	[REMEDY_PERF_MAP] = { "perf-map",
 			      "Restart the process so that it writes a perf map.",
 			      { "node " PERF_MAP_FLAGS " SCRIPT",

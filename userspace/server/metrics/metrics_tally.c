@@ -92,27 +92,42 @@ static void forget_old_services(struct metrics_tally *tally, uint64_t now_ns)
 	tally->services.cnt = kept;
 }
 
-static struct service *find_service(const struct metrics_tally *tally, const char *name)
+static struct service *find_service(const struct metrics_tally *tally, const char *name,
+				    const struct pod *pod)
 {
 	array_for_each(service, &tally->services)
-		if (text_equals((*service)->figures.name, name))
+		if (text_equals((*service)->figures.name, name) &&
+		    pod_equals(&(*service)->figures.pod, pod))
 			return *service;
 	return NULL;
 }
 
-static struct service *service_for(struct metrics_tally *tally, const char *given_name)
+static bool has_room(const struct metrics_tally *tally, bool in_pod)
 {
+	size_t cnt = 0;
+
+	array_for_each(service, &tally->services)
+		cnt += pod_is_known(&(*service)->figures.pod) == in_pod;
+	return cnt < (in_pod ? METRICS_CONTAINERS_MAX : METRICS_SERVICES_MAX);
+}
+
+static struct service *service_for(struct metrics_tally *tally, const struct process_event *process)
+{
+	struct pod pod = pod_of_names(process->pod);
 	char name[SERVICE_NAME_SZ];
 
-	text_copy_valid(name, sizeof(name), given_name ?: "");
-	if (!find_service(tally, name) && (!*name || tally->services.cnt >= METRICS_SERVICES_MAX))
+	text_copy_valid(name, sizeof(name), process->service ?: "");
+	if (!find_service(tally, name, &pod) && (!*name || !has_room(tally, pod_is_known(&pod)))) {
 		text_copy_valid(name, sizeof(name), METRICS_OTHER_SERVICE);
+		pod = (struct pod){ 0 };
+	}
 
-	struct service *service = find_service(tally, name);
+	struct service *service = find_service(tally, name, &pod);
 
 	if (!service) {
 		service = *array_push(&tally->services) = must_calloc(1, sizeof(*service));
 		memcpy(service->figures.name, name, sizeof(name));
+		service->figures.pod = pod;
 	}
 	return service;
 }
@@ -123,7 +138,7 @@ static void add_process(struct metrics_tally *tally, const struct event *event)
 
 	forget_old_services(tally, event->time_ns);
 	process->pid = process->memory.pid = event->pid;
-	process->service = service_for(tally, event->process.service);
+	process->service = service_for(tally, &event->process);
 	process->service->figures.process_cnt++;
 	process->service->figures.attach_cnt++;
 	HASH_ADD_INT(tally->processes, pid, process);

@@ -1,6 +1,7 @@
 /*
  * Sums events and judged stalls by service, so that processes that come and go make no new series
- * and reset no counter. Not thread-safe.
+ * and reset no counter. Under Kubernetes each container of a service has its own sums. Not
+ * thread-safe.
  */
 #pragma once
 
@@ -10,6 +11,8 @@
 
 /* Further ones share one more. A service gives up its place when it has long had no process. */
 #define METRICS_SERVICES_MAX 64
+/* Those in pods count apart. A node may run 250. */
+#define METRICS_CONTAINERS_MAX 256
 #define METRICS_OTHER_SERVICE "(other)"
 #define METRICS_SERVICE_KEPT_NS (900 * NS_PER_S)
 
@@ -51,6 +54,7 @@ struct memory_figures {
 
 struct service_figures {
 	char name[SERVICE_NAME_SZ];
+	struct pod pod;
 	uint64_t process_cnt, attach_cnt, crash_cnt, failed_exit_cnt;
 	uint64_t out_of_memory_cnt;
 	struct memory_figures memory;

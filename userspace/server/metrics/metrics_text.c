@@ -7,7 +7,7 @@
 #include <inttypes.h>
 
 struct label {
-	const char *name, *value; /* no name: none */
+	const char *name, *value; /* without either: none */
 };
 
 /* A metric, and the subject whose series are being written. */
@@ -57,7 +57,7 @@ struct metric {
 
 static void put_label(FILE *out, char separator, struct label label)
 {
-	if (!label.name)
+	if (!label.name || !label.value)
 		return;
 	fprintf(out, "%c%s=\"", separator, label.name);
 	for (const char *at = label.value; *at; at++) {
@@ -79,8 +79,14 @@ static void put_head(const struct metric_series *series, const char *suffix, str
 
 	fprintf(out, "%s%s", series->name, suffix);
 	put_label(out, '{', (struct label){ "host", series->reading->host });
-	if (series->service)
+	if (series->service) {
+		struct pod_names pod = pod_names_of(&series->service->pod);
+
 		put_label(out, ',', (struct label){ "service", series->service->name });
+		put_label(out, ',', (struct label){ "namespace", pod.namespace });
+		put_label(out, ',', (struct label){ "pod", pod.name });
+		put_label(out, ',', (struct label){ "container", pod.container });
+	}
 	if (series->loops) {
 		bool is_main = series->loops == &series->service->loops[LOOP_MAIN];
 
@@ -242,10 +248,8 @@ static void put_time_left(const struct metric_series *series)
 
 static void put_info(const struct metric_series *series)
 {
-	const char *engine = series->reading->engine;
-
 	put_head(series, "", (struct label){ "version", LOOPSCOPE_VERSION },
-		 (struct label){ engine ? "engine" : NULL, engine });
+		 (struct label){ "engine", series->reading->engine });
 	put_count(series->out, 1);
 }
 
