@@ -13,6 +13,7 @@ const UNTIMED = [
   'arm64',
   'packages',
   'faults',
+  'page-use',
   'heap',
   'out-of-memory',
   'pending',

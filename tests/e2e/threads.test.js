@@ -270,6 +270,7 @@ test("the page is self-contained, and the target's text stays text", (t) =>
     const page = fs.readFileSync(file, 'utf8');
     assert.ok(page.includes('&#60;img src=x') && page.includes('&#60;script&#62;'));
     assert.ok(page.includes('prefers-color-scheme: dark'));
+    assert.doesNotMatch(page, /`/);
     assert.doesNotMatch(page, /<(script|img|link)\b|url\(|href="[^#]/);
 
     const { stdout } = await runLoopscope(['threads', pid, '-d', 0.1]);

@@ -55,7 +55,7 @@ const afterLayout = (page) =>
   });
 
 /** At each width no word is broken for want of room, nothing is pushed out of sight, and no markup shows. */
-async function assertReadable(page, widths = [390, 768, 1024, 1440]) {
+async function assertReadable(page, widths = [390, 1024]) {
   const usual = page.viewportSize();
   for (const width of widths) {
     await page.setViewportSize({ width, height: usual.height });

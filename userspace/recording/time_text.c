@@ -400,6 +400,6 @@ struct wall_text wall_text(uint64_t wall_ns)
 	struct tm fields;
 
 	if (localtime_r(&seconds, &fields))
-		strftime(out.text, sizeof(out.text), "%Y-%m-%d %H:%M:%S", &fields);
+		strftime(out.text, sizeof(out.text), "%Y-%m-%d %H:%M:%S%z", &fields);
 	return out;
 }

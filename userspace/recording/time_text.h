@@ -33,5 +33,5 @@ struct wall_text {
 	char text[32];
 };
 
-/* "2026-12-25 03:00:01", in the local zone, which moment_parse() reads back. */
+/* "2026-12-25 03:00:01+0100", in the local zone. moment_parse() and the pages read it back. */
 struct wall_text wall_text(uint64_t wall_ns);
