@@ -22,7 +22,7 @@ HARDENING := -fstack-protector-strong -D_FORTIFY_SOURCE=2
 BPF_FLAGS := -target bpf -mcpu=v2 -O2 -g -I. $(BPF_FLAGS_$(ARCH)) $(SYSROOT:%=--sysroot=%) \
 	-idirafter $(SYSROOT)/usr/include/$(CPU)-linux-gnu
 LIBS := -lbpf -lelf -lunwind-$(CPU) -lunwind -lcjson -liberty -lunistring -lnettle \
-	-lcap -lwslay -levent_extra -levent_core -lzstd -lz -lm -pthread
+	-lcap -lwslay -levent_extra -levent_core -lncursesw -ltinfo -lzstd -lz -lm -pthread
 # For --otlp. They come first, since libevent_openssl needs libevent_core.
 LIBS := -levent_openssl -lssl -lcrypto -lprotobuf-nanopb $(LIBS)
 
@@ -74,7 +74,7 @@ $(BPF_OBJECTS): $(BUILD)/gen/%.o: bpf/%.c
 $(SKELETON): %.skel.h: %.bpf.o
 	{ echo '// NOLINTBEGIN' && $(BPFTOOL) gen skeleton $< name $(*F)_bpf && echo '// NOLINTEND'; } > $@
 
-include userspace/pages.mk packaging/packaging.mk tests/tests.mk
+include userspace/pages.mk userspace/cli/top/top.mk packaging/packaging.mk tests/tests.mk
 
 clean:
 	rm -rf $(BUILD)

@@ -88,8 +88,10 @@ static const char *take_number(const char **text, bool is_whole, long double *ou
 			*out = *out * 10 + (*at - '0');
 	if (!is_whole &&
 	    (*at == '.' || (*at == ',' && !group_cnt && isdigit((unsigned char)at[1]))))
-		for (at++; isdigit((unsigned char)*at); at++, divisor *= 10)
+		for (at++; isdigit((unsigned char)*at); at++) {
 			*out = *out * 10 + (*at - '0');
+			divisor *= 10;
+		}
 	if (end == *text && divisor == 1)
 		return NO_VALUE;
 	*out /= divisor;

@@ -38,7 +38,7 @@ static bool make_plain(const char *text, char out[TYPED_TEXT_SZ])
 struct typed_text typed_clean(const char *text)
 {
 	struct typed_text out = { "" };
-	char plain[TYPED_TEXT_SZ];
+	char plain[TYPED_TEXT_SZ] = "";
 
 	if (!make_plain(text, plain))
 		return out;

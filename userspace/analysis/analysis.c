@@ -2,6 +2,7 @@
 
 #include "core/clock.h"
 #include "userspace/analysis/calls/call_analysis.h"
+#include "userspace/analysis/history.h"
 #include "userspace/analysis/memory/memory_analysis.h"
 #include "userspace/analysis/requests/requests.h"
 #include "userspace/analysis/stalls/loop.h"
@@ -17,6 +18,7 @@ struct analysis {
 	struct call_analysis calls;
 	struct blind_time blind;
 	struct memory_analysis memory;
+	struct history *history; /* may be NULL */
 	uint64_t end_ns;
 	uint64_t watermark_ns; /* the latest; 0 before the first */
 	bool without_resonance;
@@ -52,6 +54,11 @@ void analysis_set_warm_up(struct analysis *analysis, uint64_t warm_up_ns)
 void analysis_keep_only_trace(struct analysis *analysis, const char *trace_id)
 {
 	request_analysis_keep_only(analysis->common.requests, trace_id);
+}
+
+void analysis_keep_history(struct analysis *analysis, struct history *history)
+{
+	analysis->history = history;
 }
 
 static char *copy_or_null(const char *text)
@@ -363,8 +370,10 @@ static void finish_report(struct analysis *analysis)
 	struct report *report = analysis->common.report;
 
 	report->duration_ns = saturating_sub(analysis->end_ns, report->start_ns);
-	array_sort(&report->loops, by_process_then_thread);
 	blind_time_finish(&analysis->blind, report);
+	if (analysis->history)
+		history_extend(analysis->history, report);
+	array_sort(&report->loops, by_process_then_thread);
 	full_pools_finish(&analysis->pools, report);
 	memory_analysis_report(&analysis->memory, report);
 	call_analysis_report(&analysis->calls, report);
@@ -379,6 +388,8 @@ static void finish_report(struct analysis *analysis)
 	inspection_finish(&report->inspection);
 	cpu_meters_finish(&analysis->meters, report);
 	resonator_report(analysis->common.resonator, analysis->end_ns, report);
+	if (analysis->history)
+		history_finish(analysis->history, report);
 	if (analysis->common.listener.on_report)
 		analysis->common.listener.on_report(analysis->common.listener.context, report);
 }

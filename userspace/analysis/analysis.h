@@ -22,6 +22,7 @@ struct stall_listener {
 };
 
 struct analysis;
+struct history;
 
 struct analysis *analysis_new(struct stall_listener listener);
 /* Turns resonance off, for events with inexact times. Call it before the first event. */
@@ -38,6 +39,8 @@ void analysis_join_recordings(struct analysis *analysis, size_t recording_cnt);
 void analysis_set_warm_up(struct analysis *analysis, uint64_t warm_up_ns);
 /* Keeps no other requests. The id must outlive the analysis. */
 void analysis_keep_only_trace(struct analysis *analysis, const char *trace_id);
+/* Each report then reaches back as far as the history does, which must outlive the analysis. */
+void analysis_keep_history(struct analysis *analysis, struct history *history);
 void analysis_accept(struct analysis *analysis, const struct event *event);
 const struct memory_analysis *analysis_memory(const struct analysis *analysis);
 /* So far, with those still going on. */

@@ -6,6 +6,7 @@
 
 const struct command commands[] = {
 	{ "ps", "list the Node.js processes", ps_command, LOOKING },
+	{ "top", "watch them all live, with their workers", top_command, LOOKING | NEED_BPF },
 	{ "dump", "print the JavaScript stacks, now", dump_command, LOOKING },
 	{ "threads", "show every thread, and why CPU is high", threads_command,
 	  LOOKING | NEEDS_OUTPUT },

@@ -33,6 +33,7 @@ int trace_command(int argc, char **argv);
 int compare_command(int argc, char **argv);
 int serve_command(int argc, char **argv);
 int ps_command(int argc, char **argv);
+int top_command(int argc, char **argv);
 
 /* The licences of the works that are built into this binary. */
 extern const char licences_text[];

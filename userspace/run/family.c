@@ -27,6 +27,7 @@ struct candidate_process {
 	uint64_t unwatched_since_ns; /* while it is refused: how far that has been told */
 	uint64_t scan; /* the latest that listed it */
 	bool looked_at, judged, refused;
+	char *refusal; /* why, while it is refused */
 	uint64_t start_ticks, stack_start; /* when it was judged */
 	size_t crowded_out_by; /* so many were followed when there was no room for it; else 0 */
 };
@@ -59,6 +60,12 @@ struct family *family_new(struct family_scope scope, struct family_setting setti
 	return must_copy(&family, sizeof(family));
 }
 
+static void free_candidate(struct candidate_process *candidate)
+{
+	free(candidate->refusal);
+	free(candidate);
+}
+
 void family_free(struct family *family)
 {
 	if (!family)
@@ -67,7 +74,7 @@ void family_free(struct family *family)
 		process_free(*root);
 	array_free(&family->roots);
 	tree_watch_release(&family->watch);
-	hash_free_all(family->candidates, free);
+	hash_free_all(family->candidates, free_candidate);
 	free(family);
 }
 
@@ -127,7 +134,7 @@ static void update_candidates(struct family *family, uint64_t now_ns)
 			continue;
 		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's links */
 		HASH_DEL(family->candidates, candidate);
-		free(candidate);
+		free_candidate(candidate);
 	}
 }
 
@@ -148,6 +155,8 @@ static void try_to_adopt(struct family *family, struct candidate_process *candid
 	/* One that never gets a loop is still tried, but no longer counts as starting. */
 	candidate->refused = err == -EAGAIN ? clock_now_ns() >= candidate->starting_until_ns
 					    : err && err != -ENOEXEC && err != -ESRCH;
+	free(candidate->refusal);
+	candidate->refusal = candidate->refused ? must_strdup(why.message) : NULL;
 	if (candidate->refused && !candidate->unwatched_since_ns) {
 		warner_say(setting->warner, WARNING_UNWATCHED, "%s is not watched: %s",
 			   setting->noun, why.message);
@@ -265,6 +274,15 @@ size_t family_refused_cnt(const struct family *family)
 	     candidate = candidate->hh.next)
 		cnt += candidate->refused;
 	return cnt;
+}
+
+void family_list_refused(const struct family *family,
+			 void (*note)(void *context, pid_t pid, const char *why), void *context)
+{
+	for (struct candidate_process *candidate = family->candidates; candidate;
+	     candidate = candidate->hh.next)
+		if (candidate->refused)
+			note(context, candidate->pid, candidate->refusal);
 }
 
 pid_t family_find_unwatched(pid_t pid, const pid_list *watched, struct elf_cache *cache)

@@ -37,6 +37,8 @@ void family_finish(struct family *family);
 bool family_lives(const struct family *family);
 /* The processes that are there, and could not be examined or watched. */
 size_t family_refused_cnt(const struct family *family);
+void family_list_refused(const struct family *family,
+			 void (*note)(void *context, pid_t pid, const char *why), void *context);
 
 /*
  * A Node.js child of `pid`, perhaps behind a shell, that is not among `watched`; 0 if none is found

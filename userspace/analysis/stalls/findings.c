@@ -193,7 +193,7 @@ static void merge(struct finding *into, const struct finding *from, bool leads)
 	finding_merge_routes(into, from);
 }
 
-/* `one` is a single stall or wake delay, and borrows its blame. */
+/* `one` is a stall, a wake delay or a sum of those, and borrows its blame. */
 static void add_to_sum(struct report *report, struct finding *one, uint64_t weight)
 {
 	/* The many sites that a busy machine held up must leave room for the code's faults. */
@@ -206,6 +206,13 @@ static void add_to_sum(struct report *report, struct finding *one, uint64_t weig
 
 	if (sum)
 		merge(sum, one, one->worst_ns >= sum->worst_ns);
+}
+
+void findings_add_sum(struct report *report, const struct finding *sum)
+{
+	struct finding borrowed = *sum;
+
+	add_to_sum(report, &borrowed, sum->total_ns);
 }
 
 void findings_add_stall(struct report *report, struct stall *stall)

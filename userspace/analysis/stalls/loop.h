@@ -74,6 +74,8 @@ void profile_finish_service(struct report *report);
 /* Each keeps the worst, groups all into findings, and takes ownership of the blame. */
 void findings_add_stall(struct report *report, struct stall *stall);
 void findings_add_wake_delay(struct report *report, struct wake_delay *delay);
+/* Adds a copy of a finding of another report, which has not been finished. */
+void findings_add_sum(struct report *report, const struct finding *sum);
 /* Tells the listener that a finding which is no stall has set in, or has ended. */
 void findings_announce(const struct stall_listener *listener, const struct finding *finding,
 		       uint64_t time_ns);

@@ -168,6 +168,19 @@ const struct option_group agent_target_options = {
 	take_target_option,
 };
 
+const struct option_group top_target_options = {
+	(const struct option[]){
+		{ "pid", required_argument, NULL, 'p' },
+		{ "threshold", required_argument, NULL, 't' },
+		{ "engine", required_argument, NULL, OPTION_ENGINE },
+		{ 0 },
+	},
+	"  -p, --pid PID           a process to watch; the same as a bare PID\n"
+	"  -t, --threshold MS      a turn of the loop this long is a stall (50)\n"
+	"      --engine NAME       auto, ebpf or ptrace (auto)\n",
+	take_target_option,
+};
+
 struct live_options target_options_default(void)
 {
 	return (struct live_options){ .engine = engine_named("auto"),

@@ -19,6 +19,8 @@ extern const struct option_group unmasked_option;
 extern const struct option_group target_options;
 /* The same, but its help leaves out what the agent always does, or cannot do. */
 extern const struct option_group agent_target_options;
+/* Only the pids, the threshold and the engine. */
+extern const struct option_group top_target_options;
 struct live_options target_options_default(void);
 /* Adds the operands, from `optind`, to the pids. */
 int target_options_take_pids(int argc, char **argv, struct live_options *out, struct diag *d);

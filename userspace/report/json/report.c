@@ -39,7 +39,7 @@ static cJSON *exit_value(const struct target_summary *target)
 	return object;
 }
 
-static cJSON *target_value(const struct target_summary *target)
+cJSON *json_target(const struct target_summary *target)
 {
 	cJSON *object = json_object();
 
@@ -346,7 +346,7 @@ static void put_members(struct json_writer *writer, const struct report *report)
 	json_member(writer, "host", json_text(report->host));
 	if (report->service.name)
 		json_member(writer, "service", service_value(&report->service));
-	json_put_list(writer, "targets", target, &report->targets, target_value(target));
+	json_put_list(writer, "targets", target, &report->targets, json_target(target));
 	json_member(writer, "window", window_value(report));
 	json_put_list(writer, "stalls", stall, &report->stalls, stall_value(report, stall));
 	json_put_list(writer, "wakeDelays", delay, &report->wake_delays,

@@ -13,6 +13,8 @@ void json_detective_members(struct json_writer *writer, const struct report *rep
 cJSON *json_location(const struct frame *culprit);
 cJSON *json_finding(const struct finding *finding);
 cJSON *json_route_finding(const struct route_finding *finding);
+/* An item of `targets`. */
+cJSON *json_target(const struct target_summary *target);
 /* lagEvents and slowIOEvents, and the members that sum them up. */
 void json_inspection_members(struct json_writer *writer, const struct report *report);
 

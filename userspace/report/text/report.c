@@ -212,6 +212,15 @@ static void put_entries(struct page *page, const struct entries *entries, size_t
 	text_more_row(page, 0, entries->left_out_cnt);
 }
 
+void text_findings(struct page *page, const struct report *report)
+{
+	struct entries findings = list_findings(report, false),
+		       advisories = list_advisories(report);
+
+	put_entries(page, &findings, findings.cnt);
+	put_entries(page, &advisories, advisories.cnt);
+}
+
 size_t text_call_findings(struct page *page, const struct report *report)
 {
 	struct entries findings = list_findings(report, true);

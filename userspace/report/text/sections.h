@@ -10,6 +10,13 @@
 /* Where the text of a row of figures starts. */
 #define TEXT_FIGURE_COLUMN (TEXT_INDENT + 9)
 
+struct state_label {
+	const char *label;
+	enum ink ink;
+};
+
+struct state_label text_state(enum report_state state);
+
 void text_begin_row(struct page *page, const char *label);
 void text_begin_figure_row(struct page *page, const char *label);
 /* A line of --watch. */
@@ -82,6 +89,8 @@ char *describe_span_losses(const struct span_counts_event *counts);
 void text_guilty_routes_row(struct page *page, const struct finding *finding);
 void text_guilty_request_row(struct page *page, const struct guilty_request *guilty);
 
+/* The findings and the advisories, all in full. */
+void text_findings(struct page *page, const struct report *report);
 /* Only the findings about outgoing calls. Returns how many there are. */
 size_t text_call_findings(struct page *page, const struct report *report);
 /* A statement with its count, and its caller. */

@@ -8,10 +8,7 @@
 #define TITLE_COLUMNS_MAX 24
 #define VERSION_COLUMNS_MAX 20
 
-static const struct {
-	const char *label;
-	enum ink ink;
-} states[REPORT_STATE_CNT] = {
+static const struct state_label states[REPORT_STATE_CNT] = {
 	[STATE_CRASHED] = { "CRASHED", INK_ALARM },
 	[STATE_STUCK] = { "STUCK NOW", INK_ALARM },
 	[STATE_BLOCKED] = { "BLOCKED", INK_ALARM },
@@ -23,6 +20,11 @@ static const struct {
 	[STATE_HEALTHY] = { "HEALTHY", INK_GOOD },
 	[STATE_NO_DATA] = { "NO DATA", INK_WARNING },
 };
+
+struct state_label text_state(enum report_state state)
+{
+	return states[state];
+}
 
 /* Where Node is installed would leave no room for the script's name. */
 static const char *without_directory(const char *title)

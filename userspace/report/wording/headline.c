@@ -232,7 +232,7 @@ static char *word_sentences(const struct report *report)
 	return text;
 }
 
-static char *word_blind_time(const struct report *report)
+char *wording_blind_time(const struct report *report)
 {
 	const char *separator = ": ";
 	char *text = must_format("For %s or more, a fault could have been missed",
@@ -253,7 +253,7 @@ static void add_what_was_left_out(struct headline *headline, const struct report
 	struct wall_anchor anchor = view_anchor(report);
 
 	if (report->quality.blind_ns)
-		*array_push(&headline->remarks) = word_blind_time(report);
+		*array_push(&headline->remarks) = wording_blind_time(report);
 	if (report->dropped_before_ns)
 		add_remark(headline,
 			   "This covers the time from %s; the recording's budget dropped "

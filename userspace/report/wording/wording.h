@@ -28,6 +28,8 @@ char *wording_machine_share(const struct blame *blame, char *clause);
 char *wording_advisory_size(const struct advisory *advisory);
 /* "No stall of 50 ms or more in 10.0 s" */
 char *wording_no_stall(const struct report *report);
+/* "For 2 s or more, a fault could have been missed: events were lost." */
+char *wording_blind_time(const struct report *report);
 
 /* The words that go with a report's state. */
 struct headline {
