@@ -6,7 +6,7 @@ const os = require('node:os');
 const path = require('node:path');
 
 const stages = require('../incidents/stages');
-const { root } = require('../support');
+const { root, versions } = require('../support');
 const { runScriptInGuest } = require('../support/guest');
 const { make } = require('../support/make');
 
@@ -33,7 +33,7 @@ function withDependencies(names, folders = new Set()) {
   return folders;
 }
 
-/** Runs run.js with these arguments, in the guest that its options ask for. Rejects unless it passes. */
+/** Runs run.js with these arguments, in the guest that its options ask for. */
 async function runEmulated({ arch, kernel, nodes }, args) {
   await make([`-j${os.availableParallelism()}`, 'guest-programs', `ARCH=${arch}`]);
   const withoutPerf = path.join(root, 'build', `static-${arch}`, 'without-perf');
@@ -43,7 +43,8 @@ async function runEmulated({ arch, kernel, nodes }, args) {
     args,
     series: kernel,
     version: nodes[0],
-    otherVersions: nodes,
+    // An incident's neighbours run on the newest.
+    otherVersions: [...nodes, versions.latest.at(-1)],
     tools: TOOLS,
     programs: { 'without-perf': withoutPerf },
     files: Object.fromEntries(folders.map((folder) => [folder, folder])),
@@ -51,6 +52,10 @@ async function runEmulated({ arch, kernel, nodes }, args) {
     hasOwnClock: true,
     echoes: true,
     limitMs: LIMIT_MS,
+  }).catch((error) => {
+    // The rest is the end of the console, which has been shown.
+    console.error(error.message.split('\n')[0]);
+    process.exitCode = 1;
   });
 }
 

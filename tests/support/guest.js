@@ -41,6 +41,9 @@ const initScript = ({ resultsPort }) => `#!/bin/busybox sh
 export PATH=/usr/local/bin:/bin
 mkdir -p /dev /proc /sys /tmp /var/tmp /out
 mount -t devtmpfs dev /dev
+mkdir -p /dev/pts /etc
+mount -t devpts devpts /dev/pts
+touch /etc/resolv.conf /etc/nsswitch.conf
 mount -t proc proc /proc
 mount -t sysfs sys /sys
 mount -t cgroup2 cgroup2 /sys/fs/cgroup
