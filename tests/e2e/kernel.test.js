@@ -53,7 +53,7 @@ const rightsCases = {
 
 const lockedMemoryCases = {
   "heap's probes name the allocator, within 8 MiB of locked memory"({ leak }) {
-    assert.deepEqual(leak, { faults: [], warnings: [] });
+    assert.deepEqual(leak, { allocator: 'keepPage', warnings: [] });
   },
 
   'with 64 KiB that cannot be raised, auto takes ptrace, and it and doctor say why'({ limited: { run, doctor } }) {

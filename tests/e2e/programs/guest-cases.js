@@ -10,7 +10,6 @@ const os = require('node:os');
 const { describeMiss, judge } = require('../../incidents/judge');
 const stages = require('../../incidents/stages');
 const { incidents } = require('../../incidents/table');
-const { faultsOf, programOf } = require('../../leaks/judge');
 const support = require('../../support');
 const { after, nextStall, summaryOf } = require('../../support/deployed');
 const { asOwner, setKernel } = require('./guest-tools');
@@ -27,7 +26,6 @@ const HIDE_USERCOPY_FIX = `
   grep -F -A 1 -e copy_from_user_nofault -e check_object_size -e check_heap_object -e find_vmap_area \\
     /proc/kallsyms >/tmp/kallsyms
   mount --bind /tmp/kallsyms /proc/kallsyms`;
-const LEAK = 'sessions.js';
 
 const named = (name) => incidents.find((one) => one.name === name);
 const child = named('exec-sync');
@@ -140,20 +138,24 @@ const withLockedMemory = (hardKib) => [
 ];
 
 async function findLeak({ pid }) {
-  const report = await startLoopscope(['heap', pid, '--json', '-d', 3], { wrapper: withLockedMemory(8192) }).report();
-  return { faults: faultsOf(LEAK, report), warnings: report.warnings };
+  const report = await startLoopscope(['heap', pid, '--json', '-d', 2], { wrapper: withLockedMemory(8192) }).report();
+  return { allocator: report.allocationSites[0]?.frame.functionName, warnings: report.warnings };
 }
 
 /** The guest's own hard limit is 64 KiB, which its root may lift. */
 async function examineLockedMemory(target) {
-  const leak = await withTarget(programOf(LEAK), { node: process.execPath }, findLeak);
+  const leak = await findLeak(target);
+  await nextProgram(target);
   const limited = await askAs(withLockedMemory(64), target);
   const followed = await followRequest(target);
   await nextProgram(target);
   return { leak, limited, followed, ...(await playAll(target)), cpuCount: os.cpus().length };
 }
 
-const examine = { rights: examineRights, 'locked-memory': examineLockedMemory }[process.argv[2]];
+const [examine, ...firstPrograms] = {
+  rights: [examineRights, './slow-request'],
+  'locked-memory': [examineLockedMemory, './slow-leak', './slow-request'],
+}[process.argv[2]];
 const programs = [computing, child, stuck].map(({ program }) => stages.programPath(program));
 
 fs.chmodSync('/tmp', 0o1777);
@@ -161,7 +163,7 @@ withTarget(
   require.resolve('./medley'),
   {
     node: process.execPath,
-    args: [require.resolve('./slow-request'), ...programs],
+    args: [...firstPrograms.map((name) => require.resolve(name)), ...programs],
     env: { TARGET_STALL_MS: STALL_MS },
     cwd: '/tmp',
     wrapper: ['nice', '-n', '-10', ...asOwner()],
