@@ -167,6 +167,8 @@ enum bpf_func_id___wanted {
 #define TASK_FROZEN_BIT 0x8000
 #define PF_EXITING 0x4
 #define PF_SIGNALED 0x400
+/* Before 6.1, in place of TASK_FROZEN_BIT. Since then only kernel threads may have this bit. */
+#define PF_FROZEN 0x10000
 #define SIGNAL_GROUP_EXIT 0x4
 #define SIGNAL_GROUP_COREDUMP 0x8 /* before Linux 5.17 */
 #define PF_KTHREAD 0x200000
@@ -364,7 +366,7 @@ static __always_inline enum off_reason off_reason_of(struct task_struct *task, b
 		return OFF_DEBUGGER_STOP;
 	if (state & TASK_STOPPED_BIT)
 		return OFF_SIGNAL_STOP;
-	if ((state & TASK_FROZEN_BIT) ||
+	if ((state & TASK_FROZEN_BIT) || (BPF_CORE_READ(task, flags) & PF_FROZEN) ||
 	    (bpf_core_field_exists(task->frozen) && BPF_CORE_READ_BITFIELD_PROBED(task, frozen)))
 		return OFF_FROZEN;
 	return syscall_number < 0 ? OFF_PAGE_FAULT : OFF_ASLEEP;

@@ -51,9 +51,13 @@ const rightsCases = {
   },
 };
 
-const lockedMemoryCases = {
+const oldKernelCases = {
   "heap's probes name the allocator, within 8 MiB of locked memory"({ leak }) {
     assert.deepEqual(leak, { allocator: 'keepPage', warnings: [] });
+  },
+
+  "a cgroup's freezer, v1 and v2, though /proc names no wait channel"({ frozen }) {
+    assert.deepEqual(frozen, Array(3).fill('stopped freezer'));
   },
 
   'with 64 KiB that cannot be raised, auto takes ptrace, and it and doctor say why'({ limited: { run, doctor } }) {
@@ -99,7 +103,7 @@ describe("on Debian's kernels", { concurrency: true }, () => {
     const series = '5.10';
     const gone = whyNoKernel(series);
     if (gone) return t.skip(gone);
-    const seen = await playCases(t, lockedMemoryCases, { series, cpus: 2, args: ['locked-memory'] });
+    const seen = await playCases(t, oldKernelCases, { series, cpus: 2, args: ['old'] });
     assert.equal(seen.cpuCount, 2);
   });
 

@@ -67,8 +67,13 @@ static bool is_stopped(const struct main_thread *thread)
 	struct task_stat stat = { 0 };
 
 	task_stat_read(process_proc_fd(thread->node->process), "stat", &stat);
-	return stat.state == 'T' || stat.state == 't' ||
-	       thread_is_frozen(thread->node->process, thread->pid, stat.state);
+
+	struct freezer freezer = { 0 };
+	bool stopped = stat.state == 'T' || stat.state == 't' ||
+		       thread_is_frozen(thread->node->process, thread->pid, stat.state, &freezer);
+
+	freezer_release(&freezer);
+	return stopped;
 }
 
 /* Before Linux 5.6 it cannot be copied. A pipe can be opened again, in the same mode. */

@@ -1,5 +1,6 @@
 #include "userspace/target/thread.h"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -9,7 +10,9 @@
 #include "core/file.h"
 #include "core/mask/mask.h"
 #include "core/process/files.h"
+#include "core/text.h"
 #include "symbols/arch/abi.h"
+#include "userspace/target/cgroup.h"
 
 #define SYSCALL_ARGUMENT_CNT 6
 #define SHALLOW_STACK_SZ (32 * KIB)
@@ -35,6 +38,8 @@ bool sleeper_read(const struct process *process, pid_t tid, struct sleeper *out)
 }
 
 #define IN_FREEZER (-2)
+/* Before Linux 5.16, a kernel without frame pointers names no function. */
+#define UNNAMED_CHANNEL (-3)
 
 /* By the kernel function in which a thread sleeps. The first that is a part of its name applies. */
 static const struct {
@@ -58,7 +63,7 @@ static const struct {
 static int64_t read_wait_channel(const struct process *process, pid_t tid)
 {
 	char *name = process_thread_file(process, tid, "wchan");
-	int64_t found = -1;
+	int64_t found = text_equals(name, "0") ? UNNAMED_CHANNEL : -1;
 
 	for (size_t i = 0; name && found == -1 && i < ARRAY_SIZE(wait_channels); i++)
 		if (strstr(name, wait_channels[i].function))
@@ -71,15 +76,48 @@ int64_t sleeper_guess_syscall(const struct process *process, pid_t tid)
 {
 	int64_t channel = read_wait_channel(process, tid);
 
-	return channel == IN_FREEZER ? -1 : channel;
+	return MAX(channel, -1);
+}
+
+/* Only the process's own group, which comes first. On v1 that also tells of its ancestors. */
+static void open_freezer(void *context, int dir_fd)
+{
+	static const char *const names[] = { "freezer.state", "cgroup.freeze" };
+	struct freezer *freezer = context;
+
+	for (size_t i = 0; !freezer->was_sought && freezer->fd < 0 && i < ARRAY_SIZE(names); i++)
+		freezer->fd = open_confined(dir_fd, names[i], O_RDONLY,
+					    RESOLVE_BENEATH | RESOLVE_NO_XDEV);
+	freezer->was_sought = true;
+}
+
+/* The file reads FREEZING or FROZEN on v1, and 1 on v2. */
+static bool cgroup_is_frozen(const struct process *process, struct freezer *freezer)
+{
+	char first;
+
+	if (!freezer->was_sought) {
+		freezer->fd = -1;
+		cgroup_visit_ancestors(process, "freezer", open_freezer, freezer);
+		freezer->was_sought = true;
+	}
+	return pread(freezer->fd, &first, 1, 0) == 1 && (first == 'F' || first == '1');
+}
+
+void freezer_release(struct freezer *freezer)
+{
+	if (freezer->was_sought)
+		file_close(freezer->fd);
 }
 
 /* The freezer of cgroup v1 leaves two kinds of sleep in place, and makes them uninterruptible. */
-bool thread_is_frozen(const struct process *process, pid_t tid, char state)
+bool thread_is_frozen(const struct process *process, pid_t tid, char state, struct freezer *freezer)
 {
 	int64_t channel = read_wait_channel(process, tid);
 	struct task_stat stat;
 
+	if (channel == UNNAMED_CHANNEL)
+		return (state == 'S' || state == 'D') && cgroup_is_frozen(process, freezer);
 	/* The second reading rules out that it went from one sleep to another meanwhile. */
 	if (channel == SYS_futex || channel == SYS_clock_nanosleep)
 		return state == 'D' && process_thread_stat(process, tid, &stat) &&

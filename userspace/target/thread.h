@@ -17,8 +17,18 @@ struct sleeper {
 bool sleeper_read(const struct process *process, pid_t tid, struct sleeper *out);
 /* Where sleeper_read() is denied: a call that sleeps where the thread does; -1 if none is known. */
 int64_t sleeper_guess_syscall(const struct process *process, pid_t tid);
+
+/* The file in which a cgroup says that it is frozen, once it has been needed. Start it zeroed. */
+struct freezer {
+	bool was_sought;
+	int fd;
+};
+
 /* By a cgroup's freezer. `state` is its letter in /proc, which the caller has just read. */
-bool thread_is_frozen(const struct process *process, pid_t tid, char state);
+bool thread_is_frozen(const struct process *process, pid_t tid, char state,
+		      struct freezer *freezer);
+void freezer_release(struct freezer *freezer);
+
 /* Whether it sleeps in futex(), and gave a timeout. */
 bool sleeper_has_futex_timeout(const struct process *process, pid_t tid);
 /* Of a thread other than the main one; 0 if it cannot be found now. */

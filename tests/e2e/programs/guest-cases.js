@@ -1,4 +1,4 @@
-// guest-cases.js rights|locked-memory: runs in the guest of kernel.test.js, as root, and leaves what
+// guest-cases.js rights|old: runs in the guest of kernel.test.js, as root, and leaves what
 // it saw in /out/seen, as JSON.
 // One unprivileged target plays all the incidents, and one run of the eBPF engine watches them.
 'use strict';
@@ -6,6 +6,7 @@
 const { execFileSync } = require('node:child_process');
 const fs = require('node:fs');
 const os = require('node:os');
+const { setTimeout: sleep } = require('node:timers/promises');
 
 const { describeMiss, judge } = require('../../incidents/judge');
 const stages = require('../../incidents/stages');
@@ -19,6 +20,7 @@ const { Cgroup, observe, overlapMs, runLoopscope, stallDuring, startLoopscope, w
 // Under emulation, the few calls around the measured work take up to hundreds of milliseconds.
 const MODE = { toleranceMs: 600, blindSpots: [] };
 const STALL_MS = 2000;
+const FROZEN_MS = 1000;
 // Against 100 for loopscope, with which it shares the one CPU.
 const TARGET_WEIGHT = 1000;
 const QUOTA = { quotaMs: 25, periodMs: 100 };
@@ -142,19 +144,44 @@ async function findLeak({ pid }) {
   return { allocator: report.allocationSites[0]?.frame.functionName, warnings: report.warnings };
 }
 
+/** Freezes the target in a turn, under each engine. Gives what each says of that stall. */
+async function freeze(target, { v2, engines }) {
+  const cgroup = new Cgroup('freezer', { v2 });
+  cgroup.add(target.pid);
+  const runs = engines.map((engine) => startLoopscope([target.pid, '--json', '-d', 600, '--engine', engine]));
+  await Promise.all(runs.map((run) => run.watching()));
+  target.go();
+  await target.message('blocking');
+  cgroup.setFrozen(true);
+  await sleep(FROZEN_MS);
+  cgroup.setFrozen(false);
+  const { spans } = await target.done();
+  await Promise.all(runs.map((run) => run.interrupt()));
+  const stalls = await Promise.all(runs.map(async (run) => stallDuring(await run.report(), spans[0])));
+  return stalls.map(({ cause, evidence }) => `${cause} ${evidence.stoppedBy}`);
+}
+
+async function freezeEachWay(target) {
+  const v2 = await freeze(target, { v2: true, engines: ['ptrace'] });
+  execFileSync('sh', ['-ec', 'mkdir /freezer; mount -t cgroup -o freezer freezer /freezer']);
+  return [...v2, ...(await freeze(target, { v2: false, engines: ['ebpf', 'ptrace'] }))];
+}
+
 /** The guest's own hard limit is 64 KiB, which its root may lift. */
-async function examineLockedMemory(target) {
+async function examineOldKernel(target) {
   const leak = await findLeak(target);
+  await nextProgram(target);
+  const frozen = await freezeEachWay(target);
   await nextProgram(target);
   const limited = await askAs(withLockedMemory(64), target);
   const followed = await followRequest(target);
   await nextProgram(target);
-  return { leak, limited, followed, ...(await playAll(target)), cpuCount: os.cpus().length };
+  return { leak, frozen, limited, followed, ...(await playAll(target)), cpuCount: os.cpus().length };
 }
 
 const [examine, ...firstPrograms] = {
   rights: [examineRights, './slow-request'],
-  'locked-memory': [examineLockedMemory, './slow-leak', './slow-request'],
+  old: [examineOldKernel, './slow-leak', './until-frozen', './slow-request'],
 }[process.argv[2]];
 const programs = [computing, child, stuck].map(({ program }) => stages.programPath(program));
 

@@ -21,6 +21,7 @@ struct loop_reader {
 	pid_t tid;
 	int task_fd, schedule_fd;
 	struct poll_counter counter;
+	struct freezer freezer;
 	struct look last;
 	char last_letter; /* of its state, as /proc has it */
 };
@@ -58,6 +59,7 @@ void loop_reader_free(struct loop_reader *reader)
 {
 	if (!reader)
 		return;
+	freezer_release(&reader->freezer);
 	file_close(reader->schedule_fd);
 	file_close(reader->task_fd);
 	free(reader);
@@ -123,7 +125,8 @@ static bool read_state(struct loop_reader *reader, bool has_run, struct look *lo
 	else if (stat.state == 't')
 		look->state = RUN_STOPPED_BY_DEBUGGER;
 	else if (has_run || stat.state != reader->last_letter
-			 ? thread_is_frozen(reader->node->process, reader->tid, stat.state)
+			 ? thread_is_frozen(reader->node->process, reader->tid, stat.state,
+					    &reader->freezer)
 			 : reader->last.state == RUN_FROZEN)
 		look->state = RUN_FROZEN;
 	else
