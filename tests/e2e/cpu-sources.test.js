@@ -1,4 +1,4 @@
-// CPU by thread, process, cgroup and host: side by side, and never mixed.
+// CPU by thread, process, cgroup and host: side by side, and never mixed. kernel.test.js has cgroup v2.
 'use strict';
 
 const assert = require('node:assert/strict');
@@ -9,7 +9,6 @@ const { describe, test } = require('node:test');
 
 const { Cgroup, assertNear, cgroupMount, observe, withTarget } = require('../support');
 const { after } = require('../support/deployed');
-const { observeInGuest } = require('../support/guest');
 
 const program = require.resolve('./programs/busy-pool');
 // /proc rounds user and system time down to 10 ms each, at both ends of the run.
@@ -78,25 +77,4 @@ describe('cgroup v1', { skip: noV1 }, () => {
     assertSideBySide(run);
     assertThrottled(run.report, { name, quotaMs: 25, periodMs: 50 });
   });
-});
-
-test('cgroup v2: the tightest of three quotas', async () => {
-  const run = await observeInGuest(program, {
-    series: '6.12',
-    version: 18,
-    beforeAttach: `
-      cd /sys/fs/cgroup
-      mkdir -p slice/pod/app
-      for dir in . slice slice/pod; do echo +cpu >$dir/cgroup.subtree_control; done
-      echo 40000 50000 >slice/cpu.max
-      echo 50000 200000 >slice/pod/cpu.max
-      echo 30000 50000 >slice/pod/app/cpu.max
-      echo $target_pid >slice/pod/app/cgroup.procs
-      cd /tmp`,
-  });
-  assertThrottled(run.report, { name: '/slice/pod', quotaMs: 50, periodMs: 200 });
-  // Under emulation, the few calls around the measured work are slow too.
-  const { cgroup, process } = sourcesOf(run.report);
-  assertNear(cgroup.usedMs, process.usedMs, 2 * TOLERANCE_MS, 'cgroup');
-  assert.ok(cgroup.usedMs > run.measured.processMs - TOLERANCE_MS);
 });

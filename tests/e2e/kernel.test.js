@@ -6,6 +6,7 @@ const assert = require('node:assert/strict');
 const path = require('node:path');
 const { describe, test } = require('node:test');
 
+const { assertNear } = require('../support');
 const { compiled } = require('../support/c-program');
 const { runScriptInGuest, whyNoKernel } = require('../support/guest');
 
@@ -57,7 +58,7 @@ const oldKernelCases = {
   },
 
   "a cgroup's freezer, v1 and v2, though /proc names no wait channel"({ frozen }) {
-    assert.deepEqual(frozen, Array(3).fill('stopped freezer'));
+    assert.deepEqual(frozen, Array(3).fill('freezer'));
   },
 
   'with 64 KiB that cannot be raised, auto takes ptrace, and it and doctor say why'({ limited: { run, doctor } }) {
@@ -80,6 +81,15 @@ async function playCases(t, cases, options) {
   return JSON.parse(seen);
 }
 
+function assertTightestQuota({ cgroup, process, measured }) {
+  const { name, quotaMs, periodMs, throttledMs, throttledPeriods } = cgroup;
+  assert.deepEqual({ name, quotaMs, periodMs }, { name: '/slice/pod', quotaMs: 50, periodMs: 200 });
+  assert.ok(throttledMs > 0 && throttledPeriods > 0, `${throttledMs} ms, ${throttledPeriods}`);
+  // /proc rounds each time down to 10 ms, and the few calls around the measured work are slow too.
+  assertNear(cgroup.usedMs, process.usedMs, 120, 'cgroup');
+  assert.ok(cgroup.usedMs > measured.processMs - 60);
+}
+
 function assertAvoidsUsercopyDeadlock({ run, doctor }) {
   assert.equal(run.status, 0, run.stderr);
   assert.deepEqual([JSON.parse(run.stdout).engine, doctor.auto], ['ptrace', 'ptrace']);
@@ -92,7 +102,7 @@ describe("on Debian's kernels", { concurrency: true }, () => {
   for (const series of ['6.1', '6.12']) {
     test(series, async (t) => {
       const seen = await playCases(t, rightsCases, { series, args: ['rights'] });
-      if (series !== '6.1') return;
+      if (series !== '6.1') return t.test('cgroup v2: the tightest of three quotas', () => assertTightestQuota(seen.quotas));
       await t.test('without the fix for reading user memory, auto takes ptrace and says why', () =>
         assertAvoidsUsercopyDeadlock(seen.unfixed),
       );

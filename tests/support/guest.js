@@ -190,58 +190,6 @@ async function runInGuest(script, options) {
   }
 }
 
-/** The guest's side of observeInGuest(). Every line awaited also goes to the console. */
-function observingScript(program, beforeAttach, args) {
-  return `
-await_line() {
-  while IFS= read -r line; do
-    echo "$line"
-    case $line in "$1"*) return 0 ;; esac
-  done
-  return 1
-}
-cd /tmp
-mkfifo to-target from-target from-loopscope
-node ${quote(program)} <to-target >from-target &
-target_pid=$!
-exec 3>to-target 4<from-target
-await_line 'ready ' <&4
-${beforeAttach}
-loopscope $target_pid --json -d 600 ${args.map(quote).join(' ')} >/out/report 2>from-loopscope &
-loopscope_pid=$!
-exec 5<from-loopscope
-await_line 'Watching ' <&5
-echo go >&3
-await_line 'done ' <&4
-echo "\${line#done }" >/out/measured
-kill -INT $loopscope_pid
-cat <&5
-wait $loopscope_pid
-`;
-}
-
-/**
- * observe() in a guest: watches a program of the checkout, built on program.js, do its work once.
- * The program keeps its path there. Gives { report, measured, release }.
- *
- * Options, beside those of runInGuest():
- *   version       of Node; by default the newest
- *   args          added to loopscope's
- *   beforeAttach  shell lines that run once the target, $target_pid, is ready
- */
-async function observeInGuest(program, { version, args = [], beforeAttach = '', ...options }) {
-  const { node, loopscope } = programsFor(options.arch);
-  const { report, measured, release } = await runInGuest(
-    observingScript(program, beforeAttach, args),
-    {
-      ...options,
-      files: { [program]: program, [__dirname]: __dirname, ...options.files },
-      programs: { node: node(version), loopscope, ...options.programs },
-    },
-  );
-  return { report: JSON.parse(report), measured: JSON.parse(measured), release: release.trim() };
-}
-
 /**
  * Runs a Node script of tests/ in a guest that has the whole harness, and that `version` of Node.
  * The result is that of runInGuest(), and so are the options, with these:
@@ -271,4 +219,4 @@ function runScriptInGuest(script, { version = versions.latest.at(-1), args = [],
   });
 }
 
-module.exports = { NATIVE_ARCH, observeInGuest, programsFor, runInGuest, runScriptInGuest, whyNoKernel };
+module.exports = { NATIVE_ARCH, programsFor, runInGuest, runScriptInGuest, whyNoKernel };

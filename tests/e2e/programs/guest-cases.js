@@ -20,7 +20,7 @@ const { Cgroup, observe, overlapMs, runLoopscope, stallDuring, startLoopscope, w
 // Under emulation, the few calls around the measured work take up to hundreds of milliseconds.
 const MODE = { toleranceMs: 600, blindSpots: [] };
 const STALL_MS = 2000;
-const FROZEN_MS = 1000;
+const FROZEN_MS = 700;
 // Against 100 for loopscope, with which it shares the one CPU.
 const TARGET_WEIGHT = 1000;
 const QUOTA = { quotaMs: 25, periodMs: 100 };
@@ -28,6 +28,12 @@ const HIDE_USERCOPY_FIX = `
   grep -F -A 1 -e copy_from_user_nofault -e check_object_size -e check_heap_object -e find_vmap_area \\
     /proc/kallsyms >/tmp/kallsyms
   mount --bind /tmp/kallsyms /proc/kallsyms`;
+const THREE_QUOTAS = `
+  mkdir -p slice/pod/app
+  for dir in . slice slice/pod; do echo +cpu >$dir/cgroup.subtree_control; done
+  echo 40000 50000 >slice/cpu.max
+  echo 50000 200000 >slice/pod/cpu.max
+  echo 30000 50000 >slice/pod/app/cpu.max`;
 
 const named = (name) => incidents.find((one) => one.name === name);
 const child = named('exec-sync');
@@ -116,13 +122,24 @@ async function followRequest(target) {
   return { requests, slowIOEvents, stderr };
 }
 
+async function underThreeQuotas(target) {
+  execFileSync('sh', ['-ec', THREE_QUOTAS], { cwd: '/sys/fs/cgroup' });
+  fs.writeFileSync('/sys/fs/cgroup/slice/pod/app/cgroup.procs', String(target.pid));
+  const { report, measured } = await observe(target);
+  fs.writeFileSync('/sys/fs/cgroup/cgroup.procs', String(target.pid));
+  return { ...Object.fromEntries(report.cpu.map((one) => [one.source, one])), measured };
+}
+
 async function examineRights(target) {
+  const quotas = os.release().startsWith('6.12.') ? await underThreeQuotas(target) : null;
+  await nextProgram(target);
   setKernel('yama/ptrace_scope', 1);
   // Debian's own level, 3, would refuse every perf event before a uprobe is asked for.
   setKernel('perf_event_paranoid', 2);
   const followed = await followRequest(target);
   await nextProgram(target);
   return {
+    quotas,
     followed,
     owner: await askAs(asOwner(), target),
     noAdmin: await askAs(asOwner('bpf', 'perfmon', 'sys_ptrace'), target),
@@ -144,7 +161,7 @@ async function findLeak({ pid }) {
   return { allocator: report.allocationSites[0]?.frame.functionName, warnings: report.warnings };
 }
 
-/** Freezes the target in a turn, under each engine. Gives what each says of that stall. */
+/** Freezes the target in a turn, under each engine. Gives what each says has stopped it. */
 async function freeze(target, { v2, engines }) {
   const cgroup = new Cgroup('freezer', { v2 });
   cgroup.add(target.pid);
@@ -154,11 +171,13 @@ async function freeze(target, { v2, engines }) {
   await target.message('blocking');
   cgroup.setFrozen(true);
   await sleep(FROZEN_MS);
+  fs.writeFileSync('/tmp/end', '');
   cgroup.setFrozen(false);
   const { spans } = await target.done();
+  fs.rmSync('/tmp/end');
   await Promise.all(runs.map((run) => run.interrupt()));
   const stalls = await Promise.all(runs.map(async (run) => stallDuring(await run.report(), spans[0])));
-  return stalls.map(({ cause, evidence }) => `${cause} ${evidence.stoppedBy}`);
+  return stalls.map(({ evidence }) => evidence.stoppedBy);
 }
 
 async function freezeEachWay(target) {
@@ -180,8 +199,8 @@ async function examineOldKernel(target) {
 }
 
 const [examine, ...firstPrograms] = {
-  rights: [examineRights, './slow-request'],
-  old: [examineOldKernel, './slow-leak', './until-frozen', './slow-request'],
+  rights: [examineRights, './busy-pool', './slow-request'],
+  old: [examineOldKernel, './slow-leak', './until-file', './slow-request'],
 }[process.argv[2]];
 const programs = [computing, child, stuck].map(({ program }) => stages.programPath(program));
 
