@@ -13,7 +13,7 @@
 
 /* How many bytes the functions below read. */
 #define CALL_MAX_SZ 7
-#define PROBE_SITE_SCAN_SZ 32
+#define PROBE_SITE_SCAN_SZ 64
 #define V8_JS_ENTRY_SZ 160
 #define V8_SET_IDLE_SZ 96
 

@@ -157,6 +157,11 @@ static void a_probe_goes_where_the_kernel_emulates(void **state)
 					 0xb0000001, /* adrp x1, #4096 */
 					 0xa9025bf5 /* stp x21, x22, [sp, #32] */
 	);
+	const uint8_t *keeps = PADDED(0xa9be7bfd, /* stp x29, x30, [sp, #-32]! */
+				      0x910003fd, /* mov x29, sp */
+				      0xb0000008, /* adrp x8, #4096 */
+				      0xaa0003f3 /* mov x19, x0 */
+	);
 	const uint8_t *leaf = PADDED(0xd503245f, /* bti c */
 				     0xb4000200 /* cbz x0, #64 */
 	);
@@ -167,6 +172,7 @@ static void a_probe_goes_where_the_kernel_emulates(void **state)
 
 	(void)state;
 	assert_int_equal(probe_site_offset(prologue), 12);
+	assert_int_equal(probe_site_offset(keeps), 8);
 	assert_int_equal(probe_site_offset(leaf), 4);
 	assert_int_equal(code_size_to_end_sz(parser), 8);
 	assert_int_equal(code_size_to_end_sz(leaf), 0);

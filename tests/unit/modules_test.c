@@ -13,6 +13,12 @@
 #include "tests/unit/support/seeded.h"
 #include "tests/unit/support/unit.h"
 
+#ifdef __aarch64__
+#define VDSO_FUNCTION "__kernel_clock_gettime"
+#else
+#define VDSO_FUNCTION "__vdso_time"
+#endif
+
 /* Assembly that states no size, then a function with a label in it, then bytes of no function. */
 __asm__(".pushsection .text\n"
 	".type probe_unsized, @function\n"
@@ -89,7 +95,7 @@ static void exported_symbols_agree_with_the_loader(void **state)
 	assert_true(elf_file_read(libc()->elf, symbol.address, code, sizeof(code)));
 	assert_memory_equal(code, loaded, sizeof(code));
 	assert_string_equal(name_at(modules, loaded + 1), "read");
-	assert_string_equal(modules_defining(modules, "__vdso_time")->path, "[vdso]");
+	assert_string_equal(modules_defining(modules, VDSO_FUNCTION)->path, "[vdso]");
 }
 
 static void count_symbol(void *context, const struct elf_symbol *symbol)
@@ -223,7 +229,7 @@ static void section_headers_are_not_needed_and_truncation_is_survived(void **sta
 /* The vDSO is small, so most damage falls on its headers and tables. */
 static void damaged_files_are_read_within_bounds(void **state)
 {
-	int fd = elf_file_fd(modules_defining(modules, "__vdso_time")->elf), opened_cnt = 0;
+	int fd = elf_file_fd(modules_defining(modules, VDSO_FUNCTION)->elf), opened_cnt = 0;
 	struct seeded random = { 1 };
 	uint8_t bytes[8192];
 

@@ -33,13 +33,17 @@ static bool keeps_arguments(const struct instruction *instruction)
 	}
 }
 
-/* It saves a register for the caller, or sets the frame pointer. */
+/* It saves a register for the caller, sets the frame pointer, or puts an argument aside. */
 static bool builds_frame(const struct instruction *instruction)
 {
 	if (instruction->operation == OP_STORE)
 		return instruction->first == SP_REGISTER &&
 		       instruction->result >= FIRST_SAVED_REGISTER &&
 		       instruction->result <= LINK_REGISTER;
+	if (instruction->operation == OP_OR)
+		return instruction->first == ZERO_REGISTER &&
+		       instruction->result >= FIRST_SAVED_REGISTER &&
+		       instruction->second.from <= LAST_ARGUMENT_REGISTER;
 	return instruction->operation == OP_ADD && instruction->result == FP_REGISTER;
 }
 
@@ -51,7 +55,7 @@ static bool runs_once(struct machine_code code, size_t site)
 	for (size_t at = site; instruction_at(code, at, &instruction); at += INSTRUCTION_SZ) {
 		if (instruction.operation == OP_JUMP && instruction.condition == CONDITION_ALWAYS)
 			return at == site;
-		if (instruction.operation == OP_RETURN)
+		if (instruction.operation == OP_RETURN || instruction.operation == OP_CALL)
 			return false;
 		if (builds_frame(&instruction))
 			return true;
