@@ -6,6 +6,8 @@
 #define UNWOUND_MAX 48
 /* How far above the stack pointer a frameless builtin may have its return address. */
 #define RETURN_SLOT_MAX 4
+/* The instructions with which generated code calls a C function directly. */
+#define FAST_CALL_MAX_SZ 64
 
 struct builder {
 	const struct stack_tools *tools;
@@ -207,6 +209,14 @@ static struct stack_window window_of(const struct capture *capture, const struct
 				      window->sz };
 }
 
+/* The walk has that frame too. Older V8 notes a pc in its calling sequence, not the one after. */
+static bool is_fast_caller(const struct capture *capture, uint64_t pc, bool is_outermost)
+{
+	uint64_t noted = capture->anchor_fp ? capture->frames[0].pc : 0;
+
+	return pc == noted || (is_outermost && MAX(pc, noted) - MIN(pc, noted) <= FAST_CALL_MAX_SZ);
+}
+
 /* Returns the index of the first walked frame that lies beyond the unwound ones. */
 static size_t append_unwound(struct builder *builder)
 {
@@ -220,7 +230,7 @@ static size_t append_unwound(struct builder *builder)
 	for (size_t i = 0; i < cnt; i++) {
 		if (!frames[i].pc)
 			append(builder, frame_gap(), RAW_INDEX_NONE);
-		else if (!capture->anchor_fp || frames[i].pc != capture->frames[0].pc)
+		else if (!is_fast_caller(capture, frames[i].pc, i + 1 == cnt))
 			append_address(builder, frames[i].pc, i > 0);
 	}
 	if (capture->anchor_fp)
