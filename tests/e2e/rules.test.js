@@ -5,8 +5,8 @@ const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const { test } = require('node:test');
 
-const { assertRefused, nodePath, root, runLoopscope } = require('../support');
-const { scratchDir } = require('../support/deployed');
+const { assertRefused, nodePath, root, runLoopscope, startLoopscope } = require('../support');
+const { owned, scratchDir } = require('../support/deployed');
 
 const incident = (name) => `${root}/tests/incidents/recordings/${name}`;
 const withRequests = `${root}/tests/recordings/version-1-requests`;
@@ -177,4 +177,14 @@ test('options that would do nothing, or that may mean two things, are refused', 
 test('a server that timeout has ended gets a hint of --stop', async () => {
   const { stderr } = await runLoopscope(['--', 'timeout', 0.3, nodePath(), '-e', 'setInterval(() => {}, 1000)']);
   assert.match(stderr, /exited with status 124\n.*use `-d TIME --stop`/);
+});
+
+test('--stop also ends the server that a shell has started', async (t) => {
+  const server = `${nodePath()} -e 'setInterval(() => console.log("ready"), 200)'; true`;
+  const loopscope = owned(t, startLoopscope(['--stop', '--', 'sh', '-c', `trap : INT; ${server}`]));
+  await loopscope.waitForLine(/^ready/);
+  // The output that they share closes only once the server has gone.
+  const { status, stderr } = await loopscope.interrupt();
+  assert.equal(status, 0, stderr);
+  assert.doesNotMatch(stderr, /was killed|runs on unwatched/);
 });

@@ -5,6 +5,7 @@
 #include "tests/unit/support/seeded.h"
 #include "tests/unit/support/unit.h"
 #include "userspace/report/terminal.h"
+#include "userspace/report/text/page.h"
 
 #define HOSTILE "a\033]0;x\007\r\n\x7f\xc2\x9b\xe2\x80\xae\xe2\x80\xac\x9bz"
 #define HOSTILE_SHOWN "a\\x1b]0;x\\x07\\x0d\\n\\x7f\\x9b\\u202e\\u202c\xef\xbf\xbdz"
@@ -420,6 +421,28 @@ static void without_details_only_telling_figures_stay(void **state)
 	assert_hides("CPU by source");
 }
 
+/* As a class's name starts a heap's headline. tests/e2e/markdown.test.js renders all the rest. */
+static void markdown_makes_no_block_of_a_name_that_starts_a_line(void **state)
+{
+	static const char *const rows[][2] = {
+		{ "- a - b", "`-` a - b\n" }, { "+ a", "`+` a\n" }, { "1. a 2.", "`1.` a 2.\n" },
+		{ "1) a", "`1)` a\n" },	      { "===", "`===`\n" }, { "     a", "a\n" },
+		{ "> # a", "`> #` a\n" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+		struct capture capture;
+		struct page page = page_open(capture_begin(&capture),
+					     &(struct text_style){ .markdown = true });
+
+		page_words(&page, INK_PLAIN, "%s", rows[i][0]);
+		page_end(&page);
+		text = capture_end(&capture);
+		assert_string_equal(text, rows[i][1]);
+		free_text(state);
+	}
+}
+
 static void watch_lines_carry_the_time_of_day(void **state)
 {
 	const struct text_style style = { .width = WIDE };
@@ -481,6 +504,7 @@ int main(void)
 		text_test(colour_changes_nothing_else),
 		text_test(figures_say_where_they_come_from),
 		text_test(without_details_only_telling_figures_stay),
+		text_test(markdown_makes_no_block_of_a_name_that_starts_a_line),
 		text_test(watch_lines_carry_the_time_of_day),
 	};
 

@@ -16,11 +16,12 @@
 #include "core/text.h"
 #include "userspace/cli/commands.h"
 #include "userspace/cli/console.h"
+#include "userspace/target/tree.h"
 
 /* A program that is on its way out is not said to run on. */
 #define QUIET_WAIT_MS 500
 /* From the SIGTERM of --stop to its SIGKILL. */
-#define STOP_PATIENCE_MS 10000
+#define STOP_PATIENCE_S 10
 /* What timeout(1) exits with when the time is up. */
 #define TIMED_OUT_STATUS 124
 
@@ -154,20 +155,49 @@ int program_check_report(const struct report *report, struct diag *d)
 			 launch_name(launch));
 }
 
-/* One that has ended by itself keeps its own status. */
-static void stop(struct pollfd *end)
+/* The program and all under it, since a shell that is stopped leaves its server running. */
+static poll_list open_tree(void)
 {
-	if (poll(end, 1, 0))
-		return;
-	if (!was_asked_to_stop)
-		kill(launch_pid(launch), SIGTERM);
+	pid_list pids = { 0 };
+	poll_list ends = { 0 };
+
+	*array_push(&pids) = launch_pid(launch);
+	tree_descendants(launch_pid(launch), &pids);
+	array_for_each(pid, &pids) {
+		int fd = pidfd_open(*pid, 0);
+		struct task_stat stat;
+
+		/* The pid may have gone to another process since it was listed. */
+		if (fd >= 0 && (pid == pids.items ||
+				(tree_read_stat(*pid, &stat) && pid_list_has(&pids, stat.parent))))
+			poll_list_add(&ends, fd);
+		else
+			file_close(fd);
+	}
+	array_free(&pids);
+	return ends;
+}
+
+static void stop_tree(void)
+{
+	uint64_t deadline_ns = clock_now_ns() + STOP_PATIENCE_S * NS_PER_S;
+	poll_list ends = open_tree();
+	size_t killed_cnt = 0;
+
+	array_for_each(end, &ends)
+		if (!was_asked_to_stop || end != ends.items)
+			pidfd_send_signal(end->fd, SIGTERM, NULL, 0);
 	was_asked_to_stop = true;
-	if (poll(end, 1, STOP_PATIENCE_MS))
-		return;
-	fprintf(stderr, "loopscope: process %d has not ended in %d s, so it is killed\n",
-		launch_pid(launch), STOP_PATIENCE_MS / 1000);
-	kill(launch_pid(launch), SIGKILL);
-	poll(end, 1, STOP_PATIENCE_MS);
+	array_for_each(end, &ends) {
+		if (!poll(end, 1, (int)(saturating_sub(deadline_ns, clock_now_ns()) / NS_PER_MS)))
+			killed_cnt += !pidfd_send_signal(end->fd, SIGKILL, NULL, 0);
+		file_close(end->fd);
+	}
+	if (killed_cnt)
+		fprintf(stderr,
+			"loopscope: the program had not ended %d s after SIGTERM, and was killed\n",
+			STOP_PATIENCE_S);
+	array_free(&ends);
 }
 
 /* Returns its status, as waitpid() has it. */
@@ -179,8 +209,9 @@ static int await_end(void)
 
 	/* The reader of the report need not wait for the program. */
 	dup2(STDERR_FILENO, STDOUT_FILENO);
-	if (stops_at_end)
-		stop(&inputs[0]);
+	/* One that has ended by itself keeps its own status. */
+	if (stops_at_end && !poll(inputs, 1, 0))
+		stop_tree();
 	if (!poll(inputs, ARRAY_SIZE(inputs), QUIET_WAIT_MS))
 		fprintf(stderr, "loopscope: waiting for process %d, which runs on unwatched\n",
 			launch_pid(launch));

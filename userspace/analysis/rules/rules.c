@@ -188,7 +188,7 @@ static void judge_budget(struct rule_results *results, const struct budget *budg
 
 static bool has_risen(const struct rule_result *result, double least_rise)
 {
-	return result->value >= REGRESSION_RATIO * result->limit &&
+	return result->value > 0 && result->value >= REGRESSION_RATIO * result->limit &&
 	       result->value - result->limit >= least_rise;
 }
 
