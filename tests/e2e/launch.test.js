@@ -213,7 +213,7 @@ test('Ctrl-C at a terminal prints the report, and reaches the program once', asy
   terminal.process.stdin.write('\x04');
   const { status, stdout } = await terminal.wait();
   assert.equal(status, 0);
-  assert.match(stdout, /About this report/);
+  assert.match(stdout, /a turn of the loop that takes/);
   assert.equal(stdout.match(/got SIGINT/g).length, 1);
 });
 

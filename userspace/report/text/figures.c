@@ -15,6 +15,7 @@
 #define OTHER_HOT_FUNCTIONS_MAX 5
 /* Of the loop's time. */
 #define NOTABLE_FUNCTION_PERCENT 2
+#define NOTABLE_FUNCTION_NS (10 * NS_PER_MS)
 /* Of the frames or samples. Every run has a few that are unnamed or cut. */
 #define NOTABLE_LOSS_PERCENT 1
 #define BAR_COLUMNS 10
@@ -370,7 +371,7 @@ void text_other_hot_functions(struct page *page, const struct report *report)
 	size_t cnt = 0;
 
 	array_for_each(function, &report->hot_functions) {
-		if (cnt == OTHER_HOT_FUNCTIONS_MAX ||
+		if (cnt == OTHER_HOT_FUNCTIONS_MAX || function->self_ns < NOTABLE_FUNCTION_NS ||
 		    function->percentage < NOTABLE_FUNCTION_PERCENT ||
 		    is_named_above(report, function->frame))
 			continue;
