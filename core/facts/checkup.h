@@ -22,12 +22,31 @@ enum guarded_call {
 	GUARDED_CALLS(AS_GUARDED_CALL) GUARDED_CALL_CNT
 };
 
+static inline const char *guarded_call_name(enum guarded_call call)
+{
+#define AS_GUARDED_NAME(id, name) [id] = #name,
+	static const char *const names[] = { GUARDED_CALLS(AS_GUARDED_NAME) };
+
+	return names[call];
+}
+
+/* Where no capability or setting gives what is missing. */
+enum platform {
+	PLATFORM_LINUX,
+	PLATFORM_FARGATE,
+	PLATFORM_GVISOR,
+};
+
 struct host_facts {
+	enum platform platform;
 	char kernel[160];
 	uid_t uid;
+	gid_t gid;
 	uint64_t capabilities; /* effective; a bit for each CAP_ number */
 	bool in_user_namespace; /* where capabilities do not reach BPF */
+	bool in_pid_namespace; /* as in a container, whose pids are not the host's */
 	bool has_btf, has_uprobes;
+	bool lacks_pidfd; /* the kernel does; a filter may hide that */
 	char lockdown[24];
 	bool has_seccomp_filter;
 	bool forbidden[GUARDED_CALL_CNT];
@@ -41,6 +60,8 @@ struct host_facts {
 struct target_facts {
 	pid_t pid, tracer;
 	uid_t uid;
+	gid_t gid;
+	bool is_loopscope; /* the very one that asks */
 	bool may_trace; /* the kernel asks the same for reading its memory */
 	bool may_signal, in_other_network;
 

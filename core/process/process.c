@@ -184,7 +184,8 @@ static int identify(struct process *process, struct diag *d)
 		return shortage_fail(d, errno, "look into process %d", pid);
 	return diag_fail(d, -errno,
 			 "cannot get a handle on process %d: pidfd_open: %s; "
-			 "loopscope needs Linux 5.3 or later, and a seccomp profile that allows it",
+			 "it is missing in gVisor and before Linux 5.3, and seccomp may forbid it; "
+			 "`loopscope doctor` tells what works",
 			 pid, strerror(errno));
 }
 

@@ -99,7 +99,7 @@ test('auto takes eBPF where it may, and else says what more rights would add', (
     const { report, stderr } = await observe(target, { wrapper: ONLY_PTRACE, during });
     assert.equal(report.engine, 'ptrace');
     assert.match(report.engineLimits, /Node 18/);
-    assert.equal(stderr.match(/^loopscope: warning: .*ptrace.*CAP_SYS_ADMIN.*would add/gm).length, 1);
+    assert.equal(stderr.match(/^loopscope: warning: .*ptrace.*would add.*CAP_SYS_ADMIN/gm).length, 1);
 
     // The program loads, but cannot be attached.
     const filtered = await observe(target, { wrapper: withoutPerf(), during });

@@ -14,6 +14,7 @@ const UNTIMED = [
   'packages',
   'faults',
   'page-use',
+  'runtimes',
   'heap',
   'out-of-memory',
   'pending',

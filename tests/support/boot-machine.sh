@@ -18,8 +18,12 @@ mount -o remount,bind,rw proc/sys/net
 mount -t sysfs -o ro sys sys
 mount -t cgroup2 cgroup2 sys/fs/cgroup
 for dir in dev run tmp var/tmp var/lib var/log etc/systemd usr/local/bin usr/lib/systemd/system-generators; do
-	mount -t tmpfs tmpfs "$dir"
+	mount -t tmpfs -o mode=755 tmpfs "$dir"
 done
+chmod 1777 tmp var/tmp
+# A container with a user namespace gets a /proc only where one with nothing covered is mounted.
+mkdir -p run/host/proc
+mount -t proc proc run/host/proc
 for device in null zero full random urandom tty; do
 	touch "dev/$device"
 	mount --bind "/dev/$device" "dev/$device"

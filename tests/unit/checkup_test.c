@@ -54,6 +54,14 @@ static const struct {
 	  { ROOT, .yama_scope = 3 },
 	  { NODE },
 	  { REMEDY_YAMA_LOCKED, REMEDY_YAMA_LOCKED } },
+	{ "another group's process under Yama",
+	  { USER, .yama_scope = 1 },
+	  { NODE, .gid = 1000 },
+	  { REMEDY_BPF_RIGHTS, REMEDY_TRACE_RIGHTS } },
+	{ "Linux 4.19",
+	  { ROOT, REFUSED, .lacks_pidfd = true },
+	  { READABLE },
+	  { REMEDY_OLD_KERNEL, REMEDY_OLD_KERNEL } },
 	{ "AppArmor", { ROOT }, { NODE }, { REMEDY_SECURITY_MODULE, REMEDY_SECURITY_MODULE } },
 	{ "a debugger", { ROOT }, { READABLE, .tracer = 7 }, { REMEDY_NONE, REMEDY_DEBUGGER } },
 };
@@ -87,7 +95,7 @@ static void each_remedy_has_whole_commands(void **state)
 			char *command =
 				remedy_command(&checkups[i / SETTING_CNT], remedy, i % SETTING_CNT);
 
-			assert_null(strchr(command, '$'));
+			assert_true(command ? !strchr(command, '$') : remedy == REMEDY_FARGATE);
 			free(command);
 		}
 	}

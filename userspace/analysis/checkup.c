@@ -20,11 +20,6 @@ enum yama_scope {
 /* From here on, Debian's and Ubuntu's kernels refuse all but CAP_SYS_ADMIN. */
 #define PARANOID_ADMIN_ONLY 3
 
-static const char *const guarded_names[] = {
-#define AS_GUARDED_NAME(id, name) [id] = #name,
-	GUARDED_CALLS(AS_GUARDED_NAME)
-};
-
 static const struct {
 	int number;
 	const char *name;
@@ -56,12 +51,22 @@ static bool is_refusal(int err)
 	return err == EPERM || err == EACCES;
 }
 
+/* The kernel compares groups too, which `docker run --user 1000` leaves at 0. */
+static bool is_owner(const struct host_facts *host, const struct target_facts *target)
+{
+	return target->uid == host->uid && target->gid == host->gid;
+}
+
 /* Without a target, whether any process at all may be traced. */
 static struct obstacle obstacle_to_reading(const struct host_facts *host,
 					   const struct target_facts *target)
 {
 	bool privileged = has(host, CAP_SYS_PTRACE);
 
+	if (host->platform == PLATFORM_GVISOR)
+		return blocked(REMEDY_GVISOR, "gVisor hides what a thread is doing");
+	if (host->lacks_pidfd)
+		return blocked(REMEDY_OLD_KERNEL, "the kernel has no pidfd_open");
 	if (host->forbidden[GUARDED_READ_MEMORY] || host->forbidden[GUARDED_PIDFD])
 		return blocked(REMEDY_SECCOMP, "seccomp forbids looking into a process");
 	if (target ? target->may_trace && target->is_visible
@@ -74,9 +79,22 @@ static struct obstacle obstacle_to_reading(const struct host_facts *host,
 	if (privileged)
 		return blocked(REMEDY_SECURITY_MODULE,
 			       "the kernel refuses in spite of CAP_SYS_PTRACE");
-	if (host->yama_scope > YAMA_CLASSIC && (!target || target->uid == host->uid))
+	if (host->platform == PLATFORM_FARGATE)
+		return blocked(REMEDY_FARGATE, "the task lacks SYS_PTRACE");
+	if (target && !is_owner(host, target))
+		return blocked(REMEDY_TRACE_RIGHTS,
+			       target->uid == host->uid
+				       ? "a process of another group takes CAP_SYS_PTRACE"
+				       : "another user's process takes CAP_SYS_PTRACE");
+	if (host->yama_scope > YAMA_CLASSIC)
 		return blocked(REMEDY_YAMA, "Yama asks for CAP_SYS_PTRACE");
 	return blocked(REMEDY_TRACE_RIGHTS, "reading this process takes CAP_SYS_PTRACE");
+}
+
+static struct obstacle obstacle_of_other_program(const struct target_facts *target)
+{
+	return target->is_loopscope ? blocked(REMEDY_PID_NAMESPACE, "that pid is loopscope's own")
+				    : blocked(REMEDY_NOT_NODE, "the process is not Node.js");
 }
 
 static struct obstacle obstacle_to_watching(const struct host_facts *host,
@@ -87,7 +105,7 @@ static struct obstacle obstacle_to_watching(const struct host_facts *host,
 	if (obstacle.why || !target)
 		return obstacle;
 	if (!target->is_node)
-		return blocked(REMEDY_NOT_NODE, "the process is not Node.js");
+		return obstacle_of_other_program(target);
 	if (!target->has_loop)
 		return blocked(REMEDY_NONE, "its event loop was not found; if it is "
 					    "still starting, try again");
@@ -98,6 +116,12 @@ static struct obstacle obstacle_to_bpf(const struct host_facts *host)
 {
 	if (!host->bpf_error && !host->clock_error)
 		return (struct obstacle){ 0 };
+	if (host->platform == PLATFORM_GVISOR)
+		return blocked(REMEDY_GVISOR, "gVisor has no eBPF");
+	if (host->platform == PLATFORM_FARGATE)
+		return blocked(REMEDY_FARGATE, "Fargate allows no eBPF");
+	if (host->lacks_pidfd)
+		return blocked(REMEDY_OLD_KERNEL, "the kernel is too old");
 	if (host->bpf_error == EDQUOT)
 		return blocked(REMEDY_LOCKED_MEMORY, host->bpf_failure.message);
 	if (!host->has_btf)
@@ -151,7 +175,7 @@ static struct obstacle obstacle_to_inspector(const struct host_facts *host,
 	if (!target)
 		return (struct obstacle){ 0 };
 	if (target->is_visible && !target->is_node)
-		return blocked(REMEDY_NOT_NODE, "the process is not Node.js");
+		return obstacle_of_other_program(target);
 	if (!target->may_signal && !target->inspector_is_open)
 		return blocked(REMEDY_SIGNAL_RIGHTS,
 			       "opening the inspector takes the right to signal the process");
@@ -185,8 +209,11 @@ static void judge_engines(struct checkup *checkup, const struct host_facts *host
 	engines[CHECKED_EBPF] = engine_behind("ebpf", obstacle_to_bpf(host), to_all, reach);
 	engines[CHECKED_PTRACE] = engine_behind("ptrace", to_all, obstacle_to_ptrace(host, target),
 						reach ? reach : ptrace_blind_spot(host, target));
-	engines[CHECKED_CDP] = engine_behind("cdp", obstacle_to_inspector(host, target), none,
-					     "only when asked for, since it opens the inspector");
+	engines[CHECKED_CDP] =
+		engine_behind("cdp", obstacle_to_inspector(host, target), none,
+			      host->lacks_pidfd || host->forbidden[GUARDED_PIDFD]
+				      ? "only with --port, on an inspector that is open"
+				      : "only when asked for, since it opens the inspector");
 	if (engines[CHECKED_EBPF].works || engines[CHECKED_PTRACE].works)
 		checkup->automatic =
 			engines[engines[CHECKED_EBPF].works ? CHECKED_EBPF : CHECKED_PTRACE].name;
@@ -240,10 +267,11 @@ static void check_seccomp(struct checkup *checkup, const struct host_facts *host
 
 	for (enum guarded_call call = 0; call < GUARDED_CALL_CNT; call++)
 		if (host->forbidden[call])
-			list_name(forbidden, sizeof(forbidden), guarded_names[call]);
+			list_name(forbidden, sizeof(forbidden), guarded_call_name(call));
+	/* A container's default filter gives way to the capability, and should stay on. */
 	if (forbidden[0])
-		add_check(checkup, "seccomp", "Seccomp", REMEDY_SECCOMP, "a filter forbids %s",
-			  forbidden);
+		add_check(checkup, "seccomp", "Seccomp", if_needed(checkup, REMEDY_SECCOMP),
+			  "a filter forbids %s", forbidden);
 	else
 		add_check(checkup, "seccomp", "Seccomp", REMEDY_NONE, "%s",
 			  host->has_seccomp_filter ? "a filter, which allows all that is needed"
@@ -287,9 +315,15 @@ static void check_yama(struct checkup *checkup, int scope)
 
 static void check_host(struct checkup *checkup, const struct host_facts *host)
 {
-	add_check(checkup, "kernel", "Kernel", if_needed(checkup, REMEDY_KERNEL), "%s, %s uprobes",
-		  host->kernel, host->has_uprobes ? "with" : "without");
-	add_check(checkup, "btf", "BTF", host->has_btf ? REMEDY_NONE : REMEDY_BTF,
+	static const char *const platforms[] = {
+		[PLATFORM_LINUX] = "",
+		[PLATFORM_FARGATE] = "Fargate's ",
+		[PLATFORM_GVISOR] = "gVisor, posing as ",
+	};
+
+	add_check(checkup, "kernel", "Kernel", if_needed(checkup, REMEDY_GVISOR) ?: if_needed(checkup, REMEDY_FARGATE) ?: if_needed(checkup, REMEDY_OLD_KERNEL) ?: if_needed(checkup, REMEDY_KERNEL), "%s%s, %s uprobes",
+		  platforms[host->platform], host->kernel, host->has_uprobes ? "with" : "without");
+	add_check(checkup, "btf", "BTF", if_needed(checkup, REMEDY_BTF),
 		  "/sys/kernel/btf/vmlinux is %s", host->has_btf ? "there" : "missing");
 	check_capabilities(checkup, host);
 	add_check(checkup, "lockdown", "Lockdown", if_needed(checkup, REMEDY_LOCKDOWN), "%s",
@@ -302,8 +336,8 @@ static void check_host(struct checkup *checkup, const struct host_facts *host)
 static void check_build(struct checkup *checkup, const struct target_facts *target)
 {
 	if (!target->is_node) {
-		add_check(checkup, "node", "Node build", REMEDY_NOT_NODE, "not Node.js: %s",
-			  target->title);
+		add_check(checkup, "node", "Node build", obstacle_of_other_program(target).remedy,
+			  "not Node.js: %s", target->title);
 		return;
 	}
 	add_check(checkup, "node", "Node build", REMEDY_NONE, "%s, in %s%s",
@@ -325,8 +359,8 @@ static void check_target(struct checkup *checkup, const struct host_facts *host,
 
 	checkup->pid = target->pid;
 	checkup->tracer = target->tracer;
-	add_check(checkup, "access", "Process", obstacle.remedy, "%d, of uid %u; %s", target->pid,
-		  target->uid, obstacle.why ?: "its memory can be read");
+	add_check(checkup, "access", "Process", obstacle.remedy, "%d, of uid %u and gid %u; %s",
+		  target->pid, target->uid, target->gid, obstacle.why ?: "its memory can be read");
 	if (target->tracer)
 		add_check(checkup, "tracer", "Tracer", REMEDY_DEBUGGER, "held by pid %d",
 			  target->tracer);
@@ -336,7 +370,7 @@ static void check_target(struct checkup *checkup, const struct host_facts *host,
 
 struct checkup checkup_judge(const struct host_facts *host, const struct target_facts *target)
 {
-	struct checkup checkup = { 0 };
+	struct checkup checkup = { .in_pid_namespace = host->in_pid_namespace };
 
 	judge_engines(&checkup, host, target);
 	check_host(&checkup, host);

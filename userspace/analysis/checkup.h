@@ -6,6 +6,9 @@
 
 enum remedy {
 	REMEDY_NONE,
+	REMEDY_GVISOR,
+	REMEDY_FARGATE,
+	REMEDY_OLD_KERNEL,
 	REMEDY_KERNEL,
 	REMEDY_BTF,
 	REMEDY_BPF_RIGHTS,
@@ -20,6 +23,7 @@ enum remedy {
 	REMEDY_YAMA_LOCKED,
 	REMEDY_SECURITY_MODULE,
 	REMEDY_DEBUGGER,
+	REMEDY_PID_NAMESPACE,
 	REMEDY_NOT_NODE,
 	REMEDY_PERF_MAP,
 	REMEDY_LOCKED_MEMORY,
@@ -48,6 +52,7 @@ struct engine_check {
 
 struct checkup {
 	pid_t pid, tracer; /* 0 for none */
+	bool in_pid_namespace; /* so these are not the host's pids */
 	ARRAY_OF(struct check) checks;
 	struct engine_check engines[CHECKED_ENGINE_CNT];
 	const char *automatic; /* what --engine auto would take; NULL if nothing */

@@ -3,6 +3,7 @@
 
 #include "core/text.h"
 #include "userspace/run/live.h"
+#include "userspace/target/rights.h"
 
 #define IO_THRESHOLD_DEFAULT_NS (500 * NS_PER_MS)
 #define WHAT_EBPF_ADDS "exact lengths and GC pauses, kernel frames and no stops"
@@ -18,8 +19,9 @@ static int open_best(const struct engine_options *options, struct engine **out, 
 	struct engine_options fallback = *options;
 	char *warning =
 		err == -EPERM
-			? must_strdup("using the ptrace engine; as root (sudo), or with "
-				      "CAP_SYS_ADMIN too, eBPF would add " WHAT_EBPF_ADDS)
+			? must_format("using the ptrace engine; eBPF would add " WHAT_EBPF_ADDS
+				      "; for that, %s",
+				      rights_advice(GUARDED_BPF).message)
 			: must_format("using the ptrace engine; eBPF would add " WHAT_EBPF_ADDS
 				      ", but %s",
 				      d->message);

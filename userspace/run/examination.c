@@ -130,7 +130,8 @@ int examine(pid_t pid, struct checkup *out, struct diag *d)
 	rights_probe_host(&host);
 
 	/* A seccomp filter may kill us for either call; the checkup names the filter. */
-	bool looks = pid && !host.forbidden[GUARDED_PIDFD] && !host.forbidden[GUARDED_READ_MEMORY];
+	bool looks = pid && !host.lacks_pidfd && !host.forbidden[GUARDED_PIDFD] &&
+		     !host.forbidden[GUARDED_READ_MEMORY];
 	int err = looks ? examine_target(pid, &target, d) : 0;
 
 	if (err)

@@ -10,6 +10,7 @@
 #include "core/mask/mask.h"
 #include "core/shortage.h"
 #include "symbols/arch/decoder.h"
+#include "userspace/target/rights.h"
 
 /* node::Start(). Runtimes that imitate Node export its addon interface, but not this. */
 #define NODE_START_SYMBOL "_ZN4node5StartEiPPc"
@@ -76,11 +77,8 @@ static int inspect(struct node_process *node, struct elf_cache *cache, struct di
 
 	process_title(node->process, node->title);
 	if (err == -EACCES || err == -EPERM)
-		return diag_fail(
-			d, -EACCES,
-			"no permission to look into process %d; run loopscope as root (sudo), "
-			"or with CAP_SYS_PTRACE",
-			pid);
+		return diag_fail(d, -EACCES, "no permission to look into process %d; %s", pid,
+				 rights_advice(GUARDED_CALL_CNT).message);
 	if (is_shortage(-err))
 		return shortage_fail(d, -err, "look into process %d", pid);
 	if (!task_stat_read(proc_fd, "stat", &stat) || task_is_dying(&stat))

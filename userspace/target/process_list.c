@@ -101,18 +101,17 @@ static int busiest_first(const void *left, const void *right)
 static int candidates(pid_t root, pid_list *out, struct diag *d)
 {
 	struct process *process = NULL;
-
-	if (!root) {
-		tree_all(out);
-		return 0;
-	}
-
-	int err = process_open(root, &process, d);
+	/* Where not even its own can be opened, an empty list would be untrue. */
+	int err = process_open(root ?: getpid(), &process, d);
 
 	if (err)
 		return err;
-	*array_push(out) = root;
-	tree_descendants(root, out);
+	if (root) {
+		*array_push(out) = root;
+		tree_descendants(root, out);
+	} else {
+		tree_all(out);
+	}
 	process_free(process);
 	return 0;
 }

@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -17,8 +19,11 @@
 
 #define SECCOMP_MODE_FILTER 2
 #define YAMA_SCOPE_PATH "/proc/sys/kernel/yama/ptrace_scope"
-/* The kernel gives the first user namespace this inode. */
+/* The kernel gives the first namespaces these inodes. */
 #define INITIAL_USER_NAMESPACE 0xeffffffdU
+#define INITIAL_PID_NAMESPACE 0xeffffffcU
+/* Every gVisor gives this as its kernel's build, whichever release it claims. */
+#define GVISOR_BUILD "#1 SMP Sun Jan 10 15:06:54 PST 2016"
 
 static const long guarded_numbers[] = {
 #define AS_NUMBER(id, name) [id] = SYS_##name,
@@ -80,30 +85,59 @@ int rights_try_sampling(void)
 							       .sample_period = NS_PER_S });
 }
 
-void rights_probe_host(struct host_facts *out)
+static bool is_in_namespace(const char *path, ino_t initial)
+{
+	struct stat status;
+
+	return !stat(path, &status) && status.st_ino != initial;
+}
+
+static bool lacks_pidfd(void)
+{
+	int fd = pidfd_open(getpid(), 0);
+
+	file_close(fd);
+	return fd < 0 && errno == ENOSYS;
+}
+
+/* The facts that can be read, with nothing tried. */
+static struct host_facts read_standing(void)
 {
 	char *status = file_read_at(AT_FDCWD, "/proc/self/status", MIB, NULL);
-	struct utsname system = { 0 };
-	struct stat users;
-
-	*out = (struct host_facts){
+	struct host_facts host = {
 		.uid = geteuid(),
+		.gid = getegid(),
 		.capabilities = file_mask(status, "CapEff:"),
-		.in_user_namespace = !stat("/proc/self/ns/user", &users) &&
-				     users.st_ino != INITIAL_USER_NAMESPACE,
-		.has_btf = access("/sys/kernel/btf/vmlinux", R_OK) == 0,
-		.has_uprobes = access("/sys/bus/event_source/devices/uprobe", F_OK) == 0,
+		.in_user_namespace = is_in_namespace("/proc/self/ns/user", INITIAL_USER_NAMESPACE),
+		.in_pid_namespace = is_in_namespace("/proc/self/ns/pid", INITIAL_PID_NAMESPACE),
 		.has_seccomp_filter = file_number(status, "Seccomp:") == SECCOMP_MODE_FILTER,
-		.perf_event_paranoid = read_setting("/proc/sys/kernel/perf_event_paranoid"),
-		.yama_scope = read_setting(YAMA_SCOPE_PATH),
 	};
+	struct utsname system = { 0 };
+
 	free(status);
 	uname(&system);
-	snprintf(out->kernel, sizeof(out->kernel), "Linux %s on %s", system.release,
+	snprintf(host.kernel, sizeof(host.kernel), "Linux %s on %s", system.release,
 		 system.machine);
+	if (text_equals(system.version, GVISOR_BUILD))
+		host.platform = PLATFORM_GVISOR;
+	else if (text_equals(getenv("AWS_EXECUTION_ENV"), "AWS_ECS_FARGATE"))
+		host.platform = PLATFORM_FARGATE;
+	/* Its inodes are made up. */
+	host.in_user_namespace &= host.platform != PLATFORM_GVISOR;
+	return host;
+}
+
+void rights_probe_host(struct host_facts *out)
+{
+	*out = read_standing();
+	out->has_btf = access("/sys/kernel/btf/vmlinux", R_OK) == 0;
+	out->has_uprobes = access("/sys/bus/event_source/devices/uprobe", F_OK) == 0;
+	out->perf_event_paranoid = read_setting("/proc/sys/kernel/perf_event_paranoid");
+	out->yama_scope = read_setting(YAMA_SCOPE_PATH);
 	read_lockdown(out->lockdown, sizeof(out->lockdown));
 	for (enum guarded_call call = 0; out->has_seccomp_filter && call < GUARDED_CALL_CNT; call++)
 		out->forbidden[call] = is_forbidden(guarded_numbers[call]);
+	out->lacks_pidfd = !out->forbidden[GUARDED_PIDFD] && lacks_pidfd();
 	out->clock_error = out->forbidden[GUARDED_PERF] ? EPERM : rights_try_sampling();
 }
 
@@ -124,6 +158,8 @@ void rights_probe_target(const struct process *process, struct target_facts *out
 
 	out->pid = process_pid(process);
 	out->uid = (uid_t)file_number(status, "Uid:");
+	out->gid = (gid_t)file_number(status, "Gid:");
+	out->is_loopscope = out->pid == getpid();
 	out->tracer = (pid_t)file_number(status, "TracerPid:");
 
 	free(status);
@@ -131,6 +167,41 @@ void rights_probe_target(const struct process *process, struct target_facts *out
 	out->may_trace = process_read(process, 0, &byte, sizeof(byte)) || errno == EFAULT;
 	out->may_signal = kill(out->pid, 0) == 0;
 	out->in_other_network = is_in_other_network(process);
+}
+
+struct diag rights_advice(enum guarded_call call)
+{
+	const struct host_facts host = read_standing();
+	bool is_for_bpf = call == GUARDED_BPF || call == GUARDED_PERF;
+	bool is_held = host.capabilities >> (is_for_bpf ? CAP_SYS_ADMIN : CAP_SYS_PTRACE) & 1;
+	const char *name = is_for_bpf ? "SYS_ADMIN" : "SYS_PTRACE";
+	struct diag advice;
+
+	if (host.platform == PLATFORM_FARGATE && is_for_bpf)
+		diag_fail(&advice, 0, "run outside Fargate, which allows no eBPF");
+	else if (host.platform == PLATFORM_FARGATE && !is_held)
+		diag_fail(&advice, 0,
+			  "add SYS_PTRACE to the capabilities in the task's definition");
+	else if (host.in_user_namespace && (is_for_bpf || is_held))
+		diag_fail(&advice, 0,
+			  "run loopscope on the host, since capabilities hold only within this "
+			  "user namespace");
+	/* Before the capability, unless the filter may only follow that, as a container's does. */
+	else if (call != GUARDED_CALL_CNT && host.has_seccomp_filter && (is_held || !is_for_bpf) &&
+		 is_forbidden(guarded_numbers[call]))
+		diag_fail(&advice, 0,
+			  "leave the seccomp filter that forbids %s, as `loopscope doctor` shows",
+			  guarded_call_name(call));
+	else if (is_held)
+		diag_fail(&advice, 0,
+			  "ask `loopscope doctor` why the kernel refuses in spite of CAP_%s", name);
+	else if (host.uid)
+		diag_fail(&advice, 0, "run loopscope as root (sudo), or with CAP_%s%s", name,
+			  is_for_bpf ? " and CAP_SYS_PTRACE" : "");
+	else
+		diag_fail(&advice, 0, "add CAP_%s, which this root lacks (in Docker, --cap-add %s)",
+			  name, name);
+	return advice;
 }
 
 int rights_word_unreadable(pid_t pid, struct diag *d)
@@ -142,7 +213,7 @@ int rights_word_unreadable(pid_t pid, struct diag *d)
 		snprintf(yama, sizeof(yama),
 			 ": under Yama (ptrace_scope %d), not even its owner may", scope);
 	return diag_fail(d, -EPERM,
-			 "no permission to read the memory of process %d%s; run loopscope as root "
-			 "(sudo), or with CAP_SYS_PTRACE; `loopscope doctor %d` tells more",
-			 pid, yama, pid);
+			 "no permission to read the memory of process %d%s; %s; `loopscope doctor "
+			 "%d` tells more",
+			 pid, yama, rights_advice(GUARDED_READ_MEMORY).message, pid);
 }

@@ -16,10 +16,8 @@
 static int word_refusal(int error, const char *action, struct diag *d)
 {
 	if (error == EACCES)
-		return diag_fail(d, -EPERM,
-				 "no permission to %s; run loopscope as root (sudo), or with "
-				 "CAP_SYS_ADMIN and CAP_SYS_PTRACE",
-				 action);
+		return diag_fail(d, -EPERM, "no permission to %s; %s", action,
+				 rights_advice(GUARDED_PERF).message);
 	return diag_fail(d, -ENOTSUP,
 			 "loopscope cannot %s (perf_event_open: %s); `loopscope doctor` tells why",
 			 action, strerror(error));

@@ -7,6 +7,7 @@
 #include "core/shortage.h"
 #include "symbols/arch/decoder.h"
 #include "symbols/v8/v8.h"
+#include "userspace/target/rights.h"
 
 #define FORWARDER_MAX_SZ 32
 
@@ -78,7 +79,7 @@ int probes_attach_polls(struct probes *probes, struct program *program,
 		return diag_fail(d, -err, "cannot probe %s in process %d: %s; %s", functions[i],
 				 process_pid(node->process), strerror(err),
 				 err == EPERM
-					 ? "run loopscope as root, or with CAP_SYS_ADMIN"
+					 ? rights_advice(GUARDED_PERF).message
 					 : "it takes a kernel with CONFIG_UPROBE_EVENTS, and a "
 					   "Node.js that uses a shared C library");
 	}

@@ -18,6 +18,7 @@
 #include "userspace/capture/ebpf/kernel_types.h"
 #include "userspace/capture/ebpf/locked_memory.h"
 #include "userspace/capture/ebpf/uprobe_link.h"
+#include "userspace/target/rights.h"
 
 /* Below this, the watcher's looks would cost more than the scheduler hooks. */
 #define UNHOOKED_THRESHOLD_MIN_NS (15 * NS_PER_MS)
@@ -55,10 +56,8 @@ static int word_failure(int err, const char *step, struct diag *d)
 	if (err == -EPERM && locked_memory_check(d))
 		return -EDQUOT;
 	if (err == -EPERM)
-		return diag_fail(d, -EPERM,
-				 "no permission to %s the BPF program; run loopscope as root "
-				 "(sudo), or with CAP_SYS_ADMIN and CAP_SYS_PTRACE",
-				 step);
+		return diag_fail(d, -EPERM, "no permission to %s the BPF program; %s", step,
+				 rights_advice(GUARDED_BPF).message);
 	return diag_fail(d, -ENOTSUP,
 			 "this kernel refused to %s the BPF program (%s); it takes Linux 5.8 or "
 			 "later with BPF tracing, and LOOPSCOPE_DEBUG=1 shows the details",

@@ -7,6 +7,7 @@
 #include "core/clock.h"
 #include "core/file.h"
 #include "userspace/capture/stacks/image.h"
+#include "userspace/target/rights.h"
 #include "userspace/target/thread.h"
 
 #define ATTEMPT_CNT 4
@@ -93,10 +94,8 @@ static int explain(int err, pid_t tid, pid_t tracer, struct diag *d)
 	case -ETIMEDOUT:
 		return diag_fail(d, -EAGAIN, "thread %d would not hold still; try again", tid);
 	default:
-		return diag_fail(d, -EPERM,
-				 "no permission to trace thread %d (%s); run loopscope as root "
-				 "(sudo), or with CAP_SYS_PTRACE; `loopscope doctor` tells more",
-				 tid, strerror(-err));
+		return diag_fail(d, -EPERM, "no permission to trace thread %d (%s); %s", tid,
+				 strerror(-err), rights_advice(GUARDED_PTRACE).message);
 	}
 }
 

@@ -4,6 +4,7 @@
 #include "userspace/cli/console.h"
 #include "userspace/cli/options/common_options.h"
 #include "userspace/target/process_list.h"
+#include "userspace/target/rights.h"
 
 static int list(const struct one_process_command *command, struct diag *d)
 {
@@ -20,9 +21,9 @@ static int list(const struct one_process_command *command, struct diag *d)
 	fflush(stdout);
 	if (listing.denied_cnt)
 		warner_say(&stderr_warner, WARNING_RIGHTS,
-			   "no permission to look into %zu process%s; run loopscope as root (sudo) "
-			   "to see all",
-			   listing.denied_cnt, listing.denied_cnt == 1 ? "" : "es");
+			   "no permission to look into %zu process%s; %s", listing.denied_cnt,
+			   listing.denied_cnt == 1 ? "" : "es",
+			   rights_advice(GUARDED_CALL_CNT).message);
 	process_list_release(&listing);
 	return 0;
 }

@@ -10,6 +10,9 @@ static void put_engines(struct page *page, const struct checkup *checkup)
 	if (checkup->automatic)
 		page_words(page, INK_GOOD, "loopscope works here, with the %s engine.",
 			   checkup->automatic);
+	else if (checkup_needs(checkup, REMEDY_GVISOR) || checkup_needs(checkup, REMEDY_OLD_KERNEL))
+		page_words(page, INK_WARNING,
+			   "loopscope works here only through Node's inspector.");
 	else
 		page_words(page, INK_ALARM, "loopscope cannot watch %s.",
 			   checkup->pid ? "this process" : "a process here");
@@ -47,6 +50,8 @@ static void put_remedy(struct page *page, const struct checkup *checkup, enum re
 	for (enum setting setting = 0; setting < SETTING_CNT; setting++) {
 		char *command = remedy_command(checkup, remedy, setting);
 
+		if (!command)
+			continue;
 		page_begin_labelled(page, TEXT_INDENT, ENGINE_TEXT_COLUMN, setting_names[setting]);
 		page_unit(page, INK_CODE, "%s", command);
 		page_end(page);
@@ -67,9 +72,10 @@ void text_checkup(FILE *out, const struct text_style *style, const struct checku
 		if (shown++)
 			page_end(&page);
 		else
-			text_heading(&page, "Fixes",
-				     "(APP: the target's container; PID: its pid there; IMAGE: one "
-				     "that has loopscope)");
+			text_heading(
+				&page, "Fixes",
+				"(APP: the target's container; PID: its pid there; IMAGE: that "
+				"of `make image`)");
 		put_remedy(&page, checkup, remedy);
 	}
 }

@@ -20,5 +20,5 @@ struct remedy_wording {
 
 extern const struct remedy_wording remedy_wordings[REMEDY_CNT];
 
-/* A command line, with capitals for what only the user knows. The caller frees it. */
+/* A command line, with capitals for what only the user knows, or NULL. The caller frees it. */
 char *remedy_command(const struct checkup *checkup, enum remedy remedy, enum setting setting);
