@@ -180,7 +180,7 @@ test('the unit records a service under systemd, across restarts and with other o
 
   const { engine, targets, service, quality, blockingPatterns } = await json();
   assert.deepEqual([engine, targets.length, service.recordings.length], ['ebpf', 2, 3]);
-  assert.ok(quality.blindReasons.includes('unwatched'), 'the time without an agent');
+  assert.ok(quality.blindReasons.includes('engine-gap'), 'the time without an agent');
   assert.equal(blockingPatterns.find(({ culprit }) => culprit?.functionName === 'importOrders').processCount, 2);
   assert.doesNotMatch(await run('journalctl -u loopscope-agent'), /Failed|cannot|permission/);
 });

@@ -7,6 +7,7 @@ const fs = require('node:fs');
 const { test } = require('node:test');
 
 const { assertRefused, processTree, runLoopscope, startLoopscope, startTarget } = require('../support');
+const { browserFor, openPage } = require('../support/browser');
 const { favoured, owned, scratchDir } = require('../support/deployed');
 const { WebClient } = require('../support/web-client');
 
@@ -73,7 +74,6 @@ test("one report of an agent's folder, across a service's processes and restarts
   assert.ok(report.service.recordings.every(({ folder }) => fs.existsSync(`${dir}/${folder}`)));
   const imports = report.blockingPatterns.filter(({ type }) => type === 'json-heavy');
   assert.deepEqual(imports.map(({ count, processCount }) => [count, processCount]), [[3, 3]]);
-  assert.match(fs.readFileSync(page, 'utf8'), /in 3 processes/);
   const one = await json('report', ...shop, '--stall', imports[0].worstStallId);
   assert.deepEqual(one.stalls.map(({ durationMs }) => durationMs), [imports[0].worstMs]);
 
@@ -82,8 +82,18 @@ test("one report of an agent's folder, across a service's processes and restarts
   const { stdout } = await runLoopscope(['trace', dir, traceIds[2]]);
   assert.match(stdout, /POST \/import[^]*json-heavy[^]*shop_\S+_2000\n/);
 
+  const shown = await openPage(await browserFor(t), page);
+  assert.match(await shown.locator('.finding').first().textContent(), /in 3 processes/);
+  await shown.getByRole('combobox', { name: 'Loop' }).selectOption({ label: 'pid 2000#2' });
+  const marks = await shown.locator('.mark[title^="Stall "]').evaluateAll((all) => all.map(({ title }) => title));
+  assert.deepEqual(
+    marks.map((title) => Number(title.match(/\d+/))),
+    report.stalls.filter(({ pidReuse }) => pidReuse).map(({ id }) => id),
+  );
+
   const latest = await json('report', ...shop, '--from', lastStart);
   assert.deepEqual([latest.state, latest.targets.length], ['blocked', 1]);
+  assert.equal((await runLoopscope(['report', ...shop, '--compare', dir])).status, 0);
   const { before, after } = await json('compare', dir, ...shop, '--split', lastStart);
   assert.ok(Math.abs(before.durationMs + after.durationMs - report.service.coveredMs) < 1);
 });

@@ -137,6 +137,11 @@ static int open_file(struct outputs *outputs, enum output which, struct diag *d)
 	return err ?: check_file(outputs, file, options[which].name, which, d);
 }
 
+void outputs_choose_service(struct outputs *outputs, const char *service)
+{
+	outputs->baseline.service = service;
+}
+
 int outputs_open(struct outputs *outputs, bool json, struct event_sink *tap, struct diag *d)
 {
 	bool needs_events = outputs->baseline_path;

@@ -21,6 +21,8 @@ extern const struct option_group output_options;
 
 struct outputs *outputs_new(void);
 void outputs_free(struct outputs *outputs); /* accepts NULL */
+/* For a --compare that names a folder with several. */
+void outputs_choose_service(struct outputs *outputs, const char *service);
 
 struct rules *outputs_rules(struct outputs *outputs);
 struct output_file *outputs_markdown(struct outputs *outputs);

@@ -67,6 +67,7 @@ static int report_on(struct report_request *request)
 
 	if (!outputs_name_a_file(request->outputs))
 		privileges_keep(NEED_READ_FILES);
+	outputs_choose_service(request->outputs, options->service);
 
 	int err = replay_open(request->path, &replay, &d);
 

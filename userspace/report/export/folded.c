@@ -36,9 +36,9 @@ static void put_stacks(FILE *out, const struct call_tree *tree, const uint64_t *
 		if (self_ns[node] < NS_PER_US)
 			continue;
 		if (loop && loop->role == LOOP_WORKER)
-			fprintf(out, "pid %d worker %d;", loop->pid, loop->tid);
+			fprintf(out, "pid %d worker %d;", real_id(loop->pid), real_id(loop->tid));
 		else if (loop)
-			fprintf(out, "pid %d;", loop->pid);
+			fprintf(out, "pid %d;", real_id(loop->pid));
 		call_tree_chain(tree, node, &chain);
 		array_for_each(step, &chain) {
 			put_frame(out, call_tree_frame(tree, *step));

@@ -131,8 +131,8 @@ static void put_sample(struct pprof *pprof, const struct call_tree *tree, uint32
 	for (size_t i = 0; i < pprof->value_cnt; i++)
 		protobuf_put_varint(&packed, values[i]);
 	protobuf_put_message(&sample, SAMPLE_VALUE, &packed);
-	put_numbers(&sample, SAMPLE_LABEL, STRING_PID, STRING_EMPTY, (uint64_t)loop->pid);
-	put_numbers(&sample, SAMPLE_LABEL, STRING_TID, STRING_EMPTY, (uint64_t)loop->tid);
+	put_numbers(&sample, SAMPLE_LABEL, STRING_PID, STRING_EMPTY, (uint64_t)real_id(loop->pid));
+	put_numbers(&sample, SAMPLE_LABEL, STRING_TID, STRING_EMPTY, (uint64_t)real_id(loop->tid));
 	protobuf_put_message(&pprof->pending, PROFILE_SAMPLE, &sample);
 	flush(pprof);
 }

@@ -331,7 +331,7 @@ static void put_hot_function(struct page *page, const struct report *report,
 	put_cell(page, INK_PLAIN, time_columns, format_duration(function->self_ns).text);
 	page_words(page, INK_PLAIN, "%*s", (int)gap_columns, "");
 	put_hot_frame(page, function->frame);
-	if (has_several_loops(report))
+	if (has_several_loops(report) && !report->service.name)
 		text_put_loop(page, &function->loop);
 	page_end(page);
 }

@@ -43,7 +43,7 @@ static void put_targets(struct page *page, const struct report *report)
 	if (report->targets.cnt == 1) {
 		const struct target_summary *target = &report->targets.items[0];
 
-		page_words(page, INK_PLAIN, "pid %d", target->pid);
+		page_words(page, INK_PLAIN, "pid %s", format_pid(target->pid).text);
 		if (target->title && target->title[0]) {
 			page_words(page, INK_PLAIN, " (");
 			page_clipped(page, INK_PLAIN, without_directory(target->title),

@@ -80,13 +80,18 @@ static void send_blind_time(struct joiner *joiner)
 	joiner->blind.cnt = 0;
 }
 
-void joiner_blind(struct joiner *joiner, enum blind_reason reason, struct hole stretch)
+static void hold_blind_time(struct joiner *joiner, const struct event *event)
 {
-	*array_push(&joiner->blind) =
-		(struct event){ EVENT_BLIND, stretch.end_ns,
-				.blind = { reason, stretch.end_ns - stretch.start_ns } };
+	*array_push(&joiner->blind) = *event;
 	if (joiner->has_begun && joiner->blind.cnt >= BLIND_HELD_MAX)
 		send_blind_time(joiner);
+}
+
+void joiner_blind(struct joiner *joiner, enum blind_reason reason, struct hole stretch)
+{
+	hold_blind_time(joiner,
+			&(struct event){ EVENT_BLIND, stretch.end_ns,
+					 .blind = { reason, stretch.end_ns - stretch.start_ns } });
 }
 
 static pid_t id_with_reuses(pid_t real, unsigned int reuse_cnt)
@@ -181,10 +186,9 @@ static bool prepare(struct joiner *joiner, struct stored_event *stored, struct d
 		joiner->has_begun = true;
 		return true;
 	case EVENT_BLIND:
-		joiner_blind(
-			joiner, event->blind.reason,
-			(struct hole){ saturating_sub(event->time_ns, event->blind.duration_ns),
-				       event->time_ns });
+		/* What one recording lacks hides nothing of the others. */
+		event->tid = event->tid ?: joiner->first_pid;
+		hold_blind_time(joiner, event);
 		return false;
 	case EVENT_LOSS:
 		return event->pid || event->time_ns > joiner->shared_until_ns;

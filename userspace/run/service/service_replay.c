@@ -89,18 +89,19 @@ static void report_unwatched(struct service_pass *pass)
 
 		if (gap.start_ns >= gap.end_ns)
 			continue;
-		joiner_blind(pass->joiner, BLIND_UNWATCHED, gap);
+		joiner_blind(pass->joiner, member->earlier ? BLIND_ENGINE_GAP : BLIND_UNWATCHED,
+			     gap);
 		if (!cnt++ || gap.end_ns - gap.start_ns > longest.end_ns - longest.start_ns)
 			longest = gap;
 	}
 	if (cnt)
-		warner_say(
-			&pass->warner, WARNING_RECORDING_GAP,
-			"from %s to %s%s, a process was not being recorded, as when its agent is "
-			"stopped",
-			wall_text_at(service, longest.start_ns).text,
-			wall_text_at(service, longest.end_ns).text,
-			cnt > 1 ? ", among other times" : "");
+		warner_say(&pass->warner, WARNING_RECORDING_GAP,
+			   "for %.1f s from %s%s, a process was not being recorded, as when its "
+			   "agent is "
+			   "stopped",
+			   ns_to_ms(longest.end_ns - longest.start_ns) / 1000,
+			   wall_text_at(service, longest.start_ns).text,
+			   cnt > 1 ? ", among other times" : "");
 }
 
 /* It is not known when these were made, or what they hold. */

@@ -104,7 +104,15 @@ export const shortLocation = (place) => fileName(location(place));
 
 /** @param {LoopId} loop */
 export function loopName({ pid, tid, role }) {
-  return role === 'worker' ? `pid ${pid}, worker ${tid}` : `pid ${pid}`;
+  return role === 'worker' ? `pid ${pidName(pid)}, worker ${tid % ID_CNT}` : `pid ${pidName(pid)}`;
+}
+
+/** How many ids a kernel can give. Each reuse of one adds this, as in analysis/loop_id.h. */
+export const ID_CNT = 2 ** 22;
+
+/** @param {number} pid */
+export function pidName(pid) {
+  return pid < ID_CNT ? `${pid}` : `${pid % ID_CNT}#${Math.floor(pid / ID_CNT) + 1}`;
 }
 
 /**

@@ -11,13 +11,27 @@ import { arrive } from './view.js';
 /** @import { HeapData } from './heap.js' */
 /** @typedef {import('./types.js').PageData & HeapData} PageData */
 
+/**
+ * The page finds a loop by its ids, which the processes of a service may share.
+ * @param {string} _key
+ * @param {{ pid: number, tid?: number, pidReuse?: number } | null} value
+ */
+function makeIdsUnique(_key, value) {
+  if (value?.pidReuse) {
+    value.pid += value.pidReuse * format.ID_CNT;
+    if (value.tid) value.tid += value.pidReuse * format.ID_CNT;
+  }
+  return value;
+}
+
 /** @returns {Promise<PageData>} */
-function unpack() {
+async function unpack() {
   const text = atob(document.getElementById('data')?.textContent ?? '');
   const bytes = new Uint8Array(text.length).map((_, i) => text.charCodeAt(i));
-  return new Response(
+  const json = await new Response(
     new Blob([bytes]).stream().pipeThrough(new DecompressionStream('gzip')),
-  ).json();
+  ).text();
+  return JSON.parse(json, json.includes('"pidReuse"') ? makeIdsUnique : undefined);
 }
 
 /** @param {PageData} data */

@@ -13,14 +13,14 @@ import { verdict } from './verdict.js';
 /** @import { PageData, Report, Stall } from './types.js' */
 
 /** @param {Report} report */
-export function describeRun({ targets, engine, window }) {
+export function describeRun({ service, targets, engine, window }) {
   const [first] = targets;
   const start = format.zonedMoment(Date.parse(window.wallStart));
   const who =
     targets.length === 1
       ? [first.title, `pid ${first.pid}`, first.nodeVersion && `Node.js ${first.nodeVersion}`]
       : [`${targets.length} processes`];
-  return [...who, `${format.duration(window.durationMs)} from ${start}`, engine].filter(Boolean);
+  return [service?.name, ...who, `${format.duration(window.durationMs)} from ${start}`, engine].filter(Boolean);
 }
 
 /**

@@ -77,6 +77,7 @@
  * @property {string[]} remarks
  * @property {string} engine
  * @property {string | null} engineLimits
+ * @property {{ name: string }} [service]
  * @property {{ pid: number, nodeVersion: string | null, title: string | null, exited: boolean }[]} targets
  * @property {Span & { wallStart: string }} window
  * @property {Stall[]} stalls

@@ -114,14 +114,19 @@ function resonanceNotes({ resonances }) {
   );
 }
 
+const EXITS_NAMED_MAX = 3;
+
 /**
  * What weakens the result.
  * @param {Report} report
  * @param {Timeline | undefined} timeline
  */
 function weaknesses({ engineLimits, warnings, quality, omitted, targets }, timeline) {
+  const gone = targets.filter(({ exited }) => exited);
   return caveats([
-    ...targets.map(({ pid, exited }) => exited && `Process ${pid} exited during the run.`),
+    gone.length > EXITS_NAMED_MAX
+      ? `${gone.length} processes exited during the run.`
+      : gone.map(({ pid }) => `Process ${format.pidName(pid)} exited during the run.`).join(' '),
     engineLimits,
     ...warnings,
     quality.lostEvents && `${format.counted(quality.lostEvents, 'event')} lost.`,
