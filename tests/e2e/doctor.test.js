@@ -62,7 +62,8 @@ test('with only CAP_SYS_PTRACE it offers the ptrace engine, and the fix for eBPF
   assert.equal(report.auto, 'ptrace');
   assert.deepEqual(fixesOf(report), { ebpf: 'bpf-rights', ptrace: null, cdp: null });
   const { shell, docker, kubectl } = named(report.fixes, 'bpf-rights');
-  assert.equal(shell, `sudo loopscope ${target.pid}`);
+  const isOnHost = fs.readlinkSync('/proc/self/ns/pid') === 'pid:[4026531836]';
+  assert.equal(shell, `sudo loopscope ${isOnHost ? target.pid : 'PID  # on the host'}`);
   assert.match(docker, /^docker run .*--cap-add SYS_ADMIN/);
   assert.match(kubectl, /^kubectl debug .*--profile=sysadmin/);
   await assertEnginesAgree(report, withPtraceOnly);

@@ -179,6 +179,6 @@ describe('ps', () => {
     const wrapper = ['setpriv', '--bounding-set=-all', '--inh-caps=-all'];
     const { stdout, stderr } = await runLoopscope(['ps', '-j', pid], { wrapper });
     assert.equal(JSON.parse(stdout).denied, 1);
-    assert.match(stderr, /no permission to look into 1 process; run loopscope as root/);
+    assert.match(stderr, /no permission to look into 1 process; add CAP_SYS_PTRACE, which this root lacks/);
   });
 });

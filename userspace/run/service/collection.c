@@ -2,19 +2,24 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <strings.h>
 
 #include "core/file.h"
 #include "core/text.h"
 #include "userspace/recording/agent_folder.h"
+#include "userspace/recording/marks.h"
 
 /* What a message has room for. */
-#define NAMES_SZ 300
+#define NAMES_SZ 260
 
 static bool add_recording(void *context, const struct found_folder *found)
 {
 	struct collection *collection = context;
+
+	/* Its recorder has only just created the first shard. */
+	if (found->fd >= 0 && !found->sz && mark_recorder(found->fd))
+		return true;
+
 	struct collected_recording *recording = array_push(&collection->recordings);
 
 	recording->path = must_strdup(found->path);
@@ -86,25 +91,24 @@ void collection_free(struct collection *collection)
 }
 
 /* Such as "shop (8 recordings), cart (1)". */
-static void word_services(const struct collection *collection, char out[NAMES_SZ])
+static struct diag word_services(const struct collection *collection)
 {
-	const size_t rest_sz = 80;
-	size_t used = 0, cnt = 0;
+	const struct collected_service *services = collection->services.items;
+	size_t cnt = collection->services.cnt, i = 1;
+	struct diag names, before;
 
-	array_for_each(service, &collection->services) {
-		if (used + strlen(service->name) + rest_sz > NAMES_SZ)
-			break;
-		used += (size_t)snprintf(out + used, NAMES_SZ - used, "%s%s (%zu%s)",
-					 cnt ? ", " : "", service->name, service->recording_cnt,
-					 cnt			       ? ""
-					 : service->recording_cnt == 1 ? " recording"
-								       : " recordings");
-		cnt++;
+	diag_fail(&names, 0, "%s (%zu recording%s)", services[0].name, services[0].recording_cnt,
+		  services[0].recording_cnt == 1 ? "" : "s");
+	for (; i < cnt && strlen(names.message) + strlen(services[i].name) < NAMES_SZ; i++) {
+		before = names;
+		diag_fail(&names, 0, "%s, %s (%zu)", before.message, services[i].name,
+			  services[i].recording_cnt);
 	}
-	if (cnt < collection->services.cnt)
-		snprintf(out + used, NAMES_SZ - used,
-			 ", and %zu more, which `loopscope serve` lists",
-			 collection->services.cnt - cnt);
+	before = names;
+	if (i < cnt)
+		diag_fail(&names, 0, "%s, and %zu more, which `loopscope serve` lists",
+			  before.message, cnt - i);
+	return names;
 }
 
 /* Letter case and spaces around it do not count, nor what a folder's name cannot hold. */
@@ -156,20 +160,18 @@ static int explain_first(const struct collection *collection, struct diag *d)
 int collection_choose(const struct collection *collection, const char *typed, const char **out,
 		      struct diag *d)
 {
-	char names[NAMES_SZ] = "";
-
 	if (!collection->services.cnt)
 		return explain_first(collection, d);
 	*out = find_service(collection, typed);
 	if (*out)
 		return 0;
-	word_services(collection, names);
 	if (typed)
 		return diag_fail(d, -EINVAL,
 				 "%.80s holds no service '%.60s'; give --service one of: %s",
-				 collection->path, typed, names);
+				 collection->path, typed, word_services(collection).message);
 	return diag_fail(d, -EINVAL, "%.120s holds %zu services; give --service one of: %s",
-			 collection->path, collection->services.cnt, names);
+			 collection->path, collection->services.cnt,
+			 word_services(collection).message);
 }
 
 bool collected_may_be_of(const struct collected_recording *recording, const char *service)
