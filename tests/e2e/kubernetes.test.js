@@ -45,6 +45,8 @@ const cases = {
     const { applied, agent, folder, report } = seen;
     assert.deepEqual([applied.status, agent.status], [0, 0], applied.stderr + agent.stderr);
     assert.match(folder, /^shop_node-1_/);
+    assert.ok(agent.stderr.includes(`of pod ${podOf(seen, 'shop').name} to ${folder}`), agent.stderr);
+    assert.match(seen.text.replace(/\s+/g, ' '), /in pod restricted\/shop-/);
     assert.deepEqual([report.engine, report.host, report.warnings], ['ebpf', 'node-1', []]);
     assert.deepEqual([report.targets[0].service, report.targets[0].pod], ['shop', podOf(seen, 'shop')]);
   },

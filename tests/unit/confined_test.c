@@ -69,7 +69,7 @@ static void make_path(struct seeded *random, char out[PATH_SZ])
 static void lay_out(int root_fd, struct seeded *random)
 {
 	static const char *const folders[] = { ".", "a", "b", "a/a", "a/b" };
-	char text[PATH_SZ];
+	char text[PATH_SZ] = "";
 
 	for (size_t i = 0; i < ARRAY_SIZE(folders); i++) {
 		mkdirat(root_fd, folders[i], 0755);
@@ -94,7 +94,7 @@ static void every_path_leads_where_the_kernel_leads(void **state)
 	static const int ways[] = { O_PATH, O_RDONLY, O_PATH | O_DIRECTORY };
 	struct seeded random = { 1 };
 	int root_fd = open_root(*state), next_fd = dup(root_fd), opened_cnt = 0;
-	char path[PATH_SZ];
+	char path[PATH_SZ] = "";
 
 	close(next_fd);
 	for (int round = 0; round < 10000; round++) {

@@ -63,7 +63,8 @@ static void begin_recording(struct recorded_process *member, const struct proces
 
 	member->recorder = recorder_join(&agent->retention, name.text);
 	intake_begin(&member->intake, member->run);
-	warner_say(&agent->options.log, WARNING_OTHER, "recording process %d to %s", member->pid,
+	warner_say(&agent->options.log, WARNING_OTHER, "recording process %d%s%s to %s",
+		   member->pid, process->pod.name ? " of pod " : "", process->pod.name ?: "",
 		   name.text);
 }
 

@@ -159,9 +159,9 @@ void workload_of_pod(const char *name, const char *hostname, char out[POD_NAME_S
 {
 	snprintf(out, POD_NAME_SZ, "%s", name);
 	if (cut_suffix(out, RANDOM_LETTERS, RANDOM_SZ, RANDOM_SZ)) {
-		if (text_equals(out, hostname) && cut_number(out))
-			cut_schedule(out);
-		else if (!cut_suffix(out, HASH_LETTERS, HASH_MIN_SZ, NUMBER_MAX_SZ))
+		bool is_indexed = text_equals(out, hostname) && cut_number(out);
+
+		if (is_indexed || !cut_suffix(out, HASH_LETTERS, HASH_MIN_SZ, NUMBER_MAX_SZ))
 			cut_schedule(out);
 	} else if (strlen(out) == PREFIX_MAX_SZ + RANDOM_SZ &&
 		   strspn(out + PREFIX_MAX_SZ, RANDOM_LETTERS) == RANDOM_SZ) {

@@ -19,6 +19,8 @@ const LEVELS = ['privileged', 'baseline', 'restricted'];
 const LONG_NAME = 'a-name-so-long-that-little-of-the-hash-is-left-by-it';
 // Those of a runtime's that loopscope has a use for.
 const DEFAULT_CAPABILITIES = ['+dac_override', '+kill', '+setuid', '+setgid'];
+// A name that pm2 has made up must give way to the workload's.
+const UNNAMED_PM2_APP = { name: 'index', pm_exec_path: '/srv/index.js' };
 const IDLE = 'console.log(); setInterval(() => {}, 60_000)';
 const guide = fs.readFileSync(path.join(root, 'docs/guide/kubernetes.md'), 'utf8');
 
@@ -97,7 +99,7 @@ async function startPod({ metadata: { name, namespace, uid }, spec: { hostname =
     touch /etc/hosts /etc/termination-log
     mount --bind ${home}/etc-hosts /etc/hosts
     mount --bind ${home}/containers/app/9c1be4d0 /etc/termination-log`;
-  const pod = new Child(['unshare', '--pid', '--fork', '--mount-proc', ...after(files), ...rights, `${dir}/node`, '-e', IDLE], { cwd: '/' });
+  const pod = new Child(['unshare', '--pid', '--fork', '--mount-proc', ...after(files), ...rights, `${dir}/node`, '-e', IDLE], { cwd: '/', env: UNNAMED_PM2_APP });
   await pod.waitForLine(/^$/);
   return pod;
 }
@@ -209,6 +211,7 @@ async function main() {
   seen.agent = await agent.wait();
   seen.folder = fs.readdirSync(`${dir}/recordings`).find((name) => name.startsWith('shop_'));
   seen.report = await loopscopeJson('report', `${dir}/recordings/${seen.folder}`);
+  seen.text = (await new Child([loopscopePath, 'report', `${dir}/recordings/${seen.folder}`]).wait()).stdout;
   fs.writeFileSync(`${dir}/seen`, JSON.stringify(seen));
   process.exit();
 }

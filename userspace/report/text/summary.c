@@ -50,6 +50,9 @@ static void put_targets(struct page *page, const struct report *report)
 				     TITLE_COLUMNS_MAX);
 			page_words(page, INK_PLAIN, ")");
 		}
+		if (target->pod.name[0])
+			page_words(page, INK_PLAIN, " in pod %s%s%s", target->pod.namespace,
+				   target->pod.namespace[0] ? "/" : "", target->pod.name);
 		if (target->node_version) {
 			page_words(page, INK_PLAIN, ", Node ");
 			page_clipped(page, INK_PLAIN, target->node_version, VERSION_COLUMNS_MAX);
