@@ -39,6 +39,7 @@ const cases = {
     const listed = seen.listed.filter(Boolean).sort((a, b) => a.name.localeCompare(b.name));
     assert.deepEqual(listed, WORKLOADS.map((workload) => podOf(seen, workload)));
     assert.equal(seen.listed.length, WORKLOADS.length + 1);
+    assert.match(seen.table, / restricted\/queue-0\/app /);
   },
 
   "the DaemonSet's command records with eBPF, under the names of the workload and the node"(seen) {

@@ -201,6 +201,7 @@ async function main() {
     if (container) seen.inside.push(await runDebug(container, pod, app));
   }
   await asRoot.kill();
+  seen.table = (await new Child([loopscopePath, 'ps']).wait()).stdout;
   seen.listed = (await loopscopeJson('ps')).processes.map(({ pod }) => pod);
 
   const agent = await startAgent(agentPod);
