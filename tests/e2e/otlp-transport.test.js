@@ -27,6 +27,7 @@ const send = (url, variables = {}) => runLoopscope(['report', recording, '--json
 async function sendWhole(url, variables) {
   const result = await send(url, variables);
   assert.equal(result.status, 0, result.stderr);
+  assert.doesNotMatch(result.stderr, /cannot send/);
   return result;
 }
 

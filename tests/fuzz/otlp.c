@@ -8,8 +8,8 @@ static void prepare(void)
 {
 	static const char *const seeds[] = {
 		"\x0a\x0b\x08\x02\x12\x07too old",
-		"{\"partialSuccess\":{\"rejectedSpans\":\"2\",\"errorMessage\":\"a\"},\"message\":"
-		"\"b\"}",
+		"{\"partialSuccess\":{\"rejectedSpans\":\"2\",\"errorMessage\":\"a\"}}",
+		"{\"message\":\"b\"}",
 		"Sun, 06 Nov 2094 08:49:37 GMT",
 		"https://[::1]:4318/a/v1/logs/?b=c",
 		"\"a = b%2Cc, d=\"",

@@ -83,6 +83,7 @@ async function startCollector(t, { tls, answer = () => false } = {}) {
     response.end(headers['content-type'] === 'application/json' ? '{}' : '');
   };
   const server = tls ? https.createServer(tls, serve) : http.createServer(serve);
+  server.keepAliveTimeout = 0;
   await once(server.listen(0, '127.0.0.1'), 'listening');
   t.after(() => server.close().closeAllConnections());
   seen.port = server.address().port;

@@ -1,10 +1,12 @@
-/* The parsers that --otlp depends on. Nothing here connects. */
+/* The parsers that --otlp depends on, and the spans of rarer requests. Nothing here connects. */
 #include <inttypes.h>
 #include <unistr.h>
 
 #include "tests/unit/support/seeded.h"
 #include "tests/unit/support/unit.h"
+#include "userspace/report/otlp/records.h"
 #include "userspace/report/wording/format.h"
+#include "userspace/requests/http2/head.h"
 #include "userspace/requests/protocols/http_stream.h"
 #include "userspace/server/otlp/reply.h"
 
@@ -42,6 +44,97 @@ static void a_bad_parent_is_none(void **state)
 			take_traceparent(format_figure("00-" TRACE "-%s", ends[i]).text, &head));
 		assert_int_equal(head.parent.span_id + head.parent.flags, 0);
 	}
+}
+
+static void http2_has_a_parent_too(void **state)
+{
+	const struct http2_record record = { .fields = { .method = "GET",
+							 .target = "/",
+							 .traceparent = "00-" TRACE
+									"-00f067aa0ba902b7-03" } };
+	struct message_head head;
+
+	(void)state;
+	assert_true(http2_read_request(&record, &head));
+	assert_int_equal(head.parent.span_id, 0x00f067aa0ba902b7);
+	assert_int_equal(head.parent.flags, 3);
+}
+
+static bool has_room(void *context, enum otlp_signal signal, size_t cnt)
+{
+	(void)context, (void)signal, (void)cnt;
+	return true;
+}
+
+/* A line for each span: its name, and the attributes that the conventions define. */
+static void write_down(void *context, enum otlp_signal signal, byte_list record)
+{
+	cJSON *span = cJSON_Parse((const char *)record.items), *attribute;
+
+	assert_int_equal(signal, OTLP_TRACES);
+	format_append(context, "%s:", cJSON_GetObjectItem(span, "name")->valuestring);
+	cJSON_ArrayForEach(attribute, cJSON_GetObjectItem(span, "attributes"))
+	{
+		const char *key = cJSON_GetObjectItem(attribute, "key")->valuestring;
+
+		if (!strstr(key, "loopscope.") && !strstr(key, "thread."))
+			format_append(context, " %s=%s", key,
+				      cJSON_GetObjectItem(attribute, "value")->child->valuestring);
+	}
+	format_append(context, "\n");
+	cJSON_Delete(span);
+	array_free(&record);
+}
+
+static void assert_spans(const struct kept_request *request, const char *expected)
+{
+	char *text = NULL;
+
+	otlp_trace_request(&(struct otlp_outlet){ { OTLP_JSON },
+						  .make_room = has_room,
+						  .take = write_down,
+						  .context = &text },
+			   request);
+	assert_string_equal(text, expected);
+	free(text);
+}
+
+static void grpc_and_databases_follow_their_conventions(void **state)
+{
+	struct call_use_event calls[] = {
+		{ { "grpc", "prices:50051", "gRPC prices:50051/shop.Prices/Get" } },
+		{ { "postgresql", "[::1]:5432", "SELECT ? FROM a", .is_database = true },
+		  .failed_cnt = 1 },
+		{ { "redis", "/run/redis.sock", STATEMENT_OTHERS, .is_database = true } },
+	};
+
+	(void)state;
+	assert_spans(
+		&(struct kept_request){
+			.label = { TRACE, .name = { GRPC_METHOD, "/shop.Orders/List" } },
+			.status = GRPC_STATUS_BASE + 14,
+			.failed = true,
+			.calls = { calls, ARRAY_SIZE(calls) } },
+		"shop.Orders/List: rpc.system.name=grpc rpc.method=shop.Orders/List "
+		"rpc.status_code=UNAVAILABLE error.type=UNAVAILABLE\n"
+		"shop.Prices/Get: server.address=prices server.port=50051 rpc.system.name=grpc "
+		"rpc.method=shop.Prices/Get\n"
+		"SELECT: db.system.name=postgresql db.query.text=SELECT ? FROM a "
+		"db.query.summary=SELECT server.address=::1 server.port=5432 error.type=_OTHER\n"
+		"redis: db.system.name=redis server.address=/run/redis.sock\n");
+}
+
+static void an_odd_method_names_no_span(void **state)
+{
+	(void)state;
+	assert_spans(
+		&(struct kept_request){
+			.label = { TRACE, "/graphql", { "PURGE", "/graphql (Orders)" } },
+			.outcome = REQUEST_ABORTED,
+			.failed = true },
+		"HTTP /graphql (Orders): http.request.method=_OTHER "
+		"http.request.method_original=PURGE http.route=/graphql url.path=/graphql "
+		"url.scheme=http error.type=aborted\n");
 }
 
 static void urls_give_their_parts(void **state)
@@ -146,6 +239,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(any_parent_and_flags_are_read),
 		cmocka_unit_test(a_bad_parent_is_none),
+		cmocka_unit_test(http2_has_a_parent_too),
+		cmocka_unit_test(grpc_and_databases_follow_their_conventions),
+		cmocka_unit_test(an_odd_method_names_no_span),
 		cmocka_unit_test(urls_give_their_parts),
 		cmocka_unit_test(any_encoded_header_comes_back),
 		cmocka_unit_test(damaged_replies_give_valid_text),

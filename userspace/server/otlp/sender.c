@@ -37,6 +37,7 @@ struct otlp_sender {
 	size_t queued_sz;
 	struct otlp_counts counts;
 	struct diag problem;
+	bool is_retrying; /* after that problem, which a success then makes moot */
 	uint64_t paused_until_ns; /* by Retry-After */
 	uint64_t deadline_ns; /* 0 until it is closed */
 	bool has_given_up, has_ended;
@@ -71,6 +72,7 @@ void otlp_sender_add(struct otlp_sender *sender, const byte_list *resource, byte
 
 	if (!last || !last->due_ns) {
 		last = must_new(struct queued_batch, .due_ns = clock_now_ns() + BATCH_DELAY_NS);
+		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a head has a prev */
 		DL_APPEND(sender->queue, last);
 		monitor_notify(&sender->monitor);
 	}
@@ -142,6 +144,9 @@ static void note_problem(struct otlp_sender *sender, const struct post_result *r
 	const struct otlp_reply *reply = &result->reply;
 	const char *url = sender->endpoint.shown;
 
+	if (sender->is_retrying)
+		sender->problem.message[0] = '\0';
+	sender->is_retrying = result->outcome == POST_FAILED;
 	if (result->outcome != POST_ACCEPTED)
 		diag_fail(&sender->problem, 0, "cannot send to %.120s: %s", url,
 			  result->problem.message);
@@ -183,6 +188,7 @@ static struct post_result deliver(struct otlp_sender *sender, const struct otlp_
 		if (MAX(try_ns, sender->paused_until_ns) > first_ns + patience_ns(sender, &result))
 			break;
 	}
+	sender->is_retrying = false;
 	array_free(&body);
 	return result;
 }
