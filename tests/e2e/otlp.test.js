@@ -12,7 +12,7 @@ const { setTimeout: sleep } = require('node:timers/promises');
 
 const { markedLines, root, runLoopscope, startLoopscope, startTarget } = require('../support');
 const { otelEnv, startCollector } = require('../support/collector');
-const { favoured, nextStall, owned, scratchDir, summaryOf } = require('../support/deployed');
+const { after, favoured, nextStall, owned, scratchDir, summaryOf } = require('../support/deployed');
 const { assertPromtoolAccepts, metricsUrlOf, scrapeWith, sumOf, until } = require('../support/metrics');
 
 const program = require.resolve('./programs/gated-shop');
@@ -39,13 +39,26 @@ async function listening(t, server) {
   return server;
 }
 
+/** A wrapper that gives a program the mounts and the names by which a pod is known. */
+function inPod(dir) {
+  const files = `${dir}/0b1c2d3e-1111-2222-3333-444455556666/containers/app`;
+  fs.mkdirSync(files, { recursive: true });
+  fs.writeFileSync(`${files}/5f3a`, 'search sales.svc.cluster.local\n');
+  fs.writeFileSync(`${dir}/hosts`, '# Kubernetes-managed hosts file.\n');
+  fs.writeFileSync(`${dir}/hostname`, 'orders-0\n');
+  const lines = `mount --bind ${files}/5f3a /etc/resolv.conf
+    mount --bind ${dir}/hosts /etc/hosts
+    mount --bind ${dir}/hostname /etc/hostname`;
+  return ['unshare', '--mount', ...after(lines)];
+}
+
 async function startShop(t) {
   const dir = scratchDir(t);
   const peer = await listening(t, http.createServer());
   const answerSlowly = (socket) => socket.on('error', () => {}).on('data', () => setTimeout(() => socket.write('$-1\r\n'), SLOW_MS));
   const redis = await listening(t, net.createServer(answerSlowly));
   const args = [peer.address().port, redis.address().port, `${dir}/gate`];
-  const target = owned(t, await startTarget(program, { args, wrapper: favoured }));
+  const target = owned(t, await startTarget(program, { args, wrapper: [...inPod(dir), ...favoured] }));
   const ask = (path, headers) =>
     new Promise((resolve) => http.get({ host: '127.0.0.1', port: target.ready.port, path, headers, agent: false }, resolve));
   return { dir, peer, redis, target, ask, openGate: () => fs.writeFileSync(`${dir}/gate`, '') };
@@ -54,7 +67,7 @@ async function startShop(t) {
 test('an agent sends each stall within the traces that it delayed', async (t) => {
   const { dir, peer, redis, target, ask, openGate } = await startShop(t);
   const collector = await startCollector(t);
-  const env = otelEnv({ OTEL_SERVICE_NAME: 'shop', OTEL_RESOURCE_ATTRIBUTES: 'deployment.environment.name=eu%2C1,process.pid=1' });
+  const env = otelEnv({ OTEL_SERVICE_NAME: 'shop', OTEL_RESOURCE_ATTRIBUTES: 'deployment.environment.name=eu%2C1,k8s.pod.name=agent' });
   const args = ['agent', target.pid, '-o', `${dir}/out`, '--requests', '--io-threshold', 100, '--metrics', 0, '--otlp', collector.url];
   const agent = owned(t, startLoopscope(args, { env, wrapper: favoured }));
   const metricsUrl = await metricsUrlOf(agent);
@@ -106,6 +119,9 @@ test('an agent sends each stall within the traces that it delayed', async (t) =>
       'process.pid': target.pid,
       'process.runtime.name': 'nodejs',
       'process.runtime.version': request.resource['process.runtime.version'].match(/^\d+\.\d+\.\d+$/)[0],
+      'k8s.namespace.name': 'sales',
+      'k8s.pod.name': 'orders-0',
+      'k8s.container.name': 'app',
       'deployment.environment.name': 'eu,1',
     });
   });
@@ -178,7 +194,7 @@ test('an agent sends each stall within the traces that it delayed', async (t) =>
   await t.test('the reference has every attribute, event and metric', () => {
     const reference = read('docs/reference/otlp.md');
     const all = [...collector.spans, ...collector.logs];
-    const keys = all.flatMap(({ attributes, eventName }) => [...Object.keys(attributes), eventName ?? 'service.name']);
+    const keys = all.flatMap(({ attributes, eventName }) => [...Object.keys(attributes), ...(eventName ? [eventName] : [])]);
     const isListed = (key) => reference.includes(`\`${key.replace(/(?<=\.(evidence|breakdown)\.).*/, '*')}\``);
     assert.deepEqual([...new Set(keys)].filter((key) => !isListed(key)), []);
     for (const [, name] of scraped.matchAll(/^# TYPE loopscope_(\w+)/gm)) assert.ok(read('docs/reference/metrics.md').includes(`\`${name}\``), name);

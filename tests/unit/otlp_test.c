@@ -102,10 +102,11 @@ static void assert_spans(const struct kept_request *request, const char *expecte
 static void grpc_and_databases_follow_their_conventions(void **state)
 {
 	struct call_use_event calls[] = {
-		{ { "grpc", "prices:50051", "gRPC prices:50051/shop.Prices/Get" } },
-		{ { "postgresql", "[::1]:5432", "SELECT ? FROM a", .is_database = true },
+		{ .name = { "grpc", "prices:50051",
+			    .statement = "gRPC prices:50051/shop.Prices/Get" } },
+		{ .name = { "postgresql", "[::1]:5432", "SELECT ? FROM a", .is_database = true },
 		  .failed_cnt = 1 },
-		{ { "redis", "/run/redis.sock", STATEMENT_OTHERS, .is_database = true } },
+		{ .name = { "redis", "/run/redis.sock", STATEMENT_OTHERS, .is_database = true } },
 	};
 
 	(void)state;

@@ -63,6 +63,9 @@ static byte_list resource_of(const struct otlp_exporter *exporter, enum otlp_enc
 		{ "host.name", otlp_pairs_find(given, "host.name") ?: exporter->host },
 		{ "process.runtime.name", "nodejs" },
 		{ "process.runtime.version", version && *version == 'v' ? version + 1 : version },
+		{ "k8s.namespace.name", process->pod.namespace },
+		{ "k8s.pod.name", process->pod.name },
+		{ "k8s.container.name", process->pod.container },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(known); i++)
