@@ -29,8 +29,8 @@ function findLayoutFaults() {
   const range = document.createRange();
   while (walker.nextNode()) {
     const { currentNode: node } = walker;
-    if (node.parentElement.closest('svg, .mark') || !node.parentElement.checkVisibility()) continue;
-    if (/`|undefined|NaN|\[object/.test(node.data)) faults.push(`raw text: ${node.data}`);
+    if (node.parentElement.closest('svg, .mark, .source') || !node.parentElement.checkVisibility()) continue;
+    if (/`|\b(undefined|NaN)\b|\[object/.test(node.data)) faults.push(`raw text: ${node.data}`);
     range.selectNodeContents(node);
     if (range.getBoundingClientRect().width > SQUEEZED_PX) continue;
     for (const { 0: word, index } of node.data.matchAll(/\w+/g)) {

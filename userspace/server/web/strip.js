@@ -9,11 +9,8 @@ import { link } from './widgets.js';
 /** @import { Range } from '../../report/html/web/types.js' */
 /** @import { Mark, Recording, WallRange } from './served.js' */
 
-const [SECOND, MINUTE, HOUR, DAY] = [1000, 60_000, 3_600_000, 86_400_000];
-const STEPS_MS = [
-  ...[SECOND, MINUTE].flatMap((unit) => [1, 2, 5, 10, 15, 30].map((count) => count * unit)),
-  ...[1, 2, 3, 6, 12].map((count) => count * HOUR),
-];
+const [SECOND, MINUTE, DAY] = [1000, 60_000, 86_400_000];
+const STEPS_MS = format.TIME_STEPS_MS.filter((ms) => ms >= SECOND && ms < DAY);
 const TICKS_MAX = 6;
 // A later one would have no room for its label.
 const LAST_TICK_SHARE = 0.87;

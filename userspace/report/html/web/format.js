@@ -11,6 +11,13 @@ const [days, moments, zonedMoments] = /** @type {const} */ ([undefined, 'medium'
 
 /** @import { LoopId, Place } from './types.js' */
 
+/** The distances between the ticks of a time axis that read well. */
+export const TIME_STEPS_MS = [
+  ...[1, 2, 5, 10, 20, 50, 100, 200, 500],
+  ...[1000, 60_000].flatMap((unitMs) => [1, 2, 5, 10, 15, 30].map((count) => count * unitMs)),
+  ...[1, 2, 3, 6, 12, 24, 48, 7 * 24, 28 * 24].map((hours) => hours * 3_600_000),
+];
+
 /**
  * Shows control characters as escapes, so that none hides text or turns a line around.
  * @param {string} text

@@ -100,6 +100,7 @@ export function rulerRow(axis) {
     size: 22,
     gap: 1,
     space: 110,
+    incrs: format.TIME_STEPS_MS,
     font: '11px system-ui, sans-serif',
     stroke: () => resolve('--faint'),
     ticks: { size: 5, width: 1, stroke: () => resolve('--faint') },

@@ -7,6 +7,9 @@ import * as format from './format.js';
 /** @typedef {(stallId: number) => (() => void) | undefined} StallLink What shows that stall. */
 
 const TICKS_MAX = 7;
+// A later one would have no room for its label.
+const LAST_TICK_SHARE = 0.84;
+const BAR_MIN_PX = 2;
 const INDENT_PX = 14;
 const INDENTED_DEPTH_MAX = 10;
 
@@ -50,7 +53,7 @@ function rangeOf(request) {
  * @param {Span} span
  */
 function place(element, { from, to }, { startMs, durationMs }) {
-  element.style.left = `${(100 * (startMs - from)) / (to - from)}%`;
+  element.style.left = `min(${(100 * (startMs - from)) / (to - from)}%, 100% - ${BAR_MIN_PX}px)`;
   element.style.width = `${(100 * Math.min(durationMs, to - startMs)) / (to - from)}%`;
   return element;
 }
@@ -60,7 +63,7 @@ function ruler(range) {
   const least = (range.to - range.from) / TICKS_MAX;
   const decade = 10 ** Math.floor(Math.log10(least));
   const step = decade * ([1, 2, 5].find((factor) => factor * decade >= least) ?? 10);
-  const ticks = Array.from({ length: Math.ceil((range.to - range.from) / step - 0.4) }, (_, i) =>
+  const ticks = Array.from({ length: Math.ceil((LAST_TICK_SHARE * (range.to - range.from)) / step) }, (_, i) =>
     place(h('span.tick', i ? format.duration(i * step) : '0'), range, {
       startMs: range.from + i * step,
       durationMs: step,
