@@ -108,12 +108,31 @@ test('the page is faithful', async (t) => {
     assert.match(await unsure.locator('.stall').innerText(), /May have been caused by\s+GET \/users/i);
   });
 
-  await t.test('says what the report left out', async () => {
-    const cut = await pageOf('cut', ['report', withRequests], ({ report }) => {
-      Object.assign(report.omitted, { requests: 41, findings: 42, wakeDelays: 43 });
-    });
+  const cut = await pageOf('cut', ['report', withRequests], ({ report }) => {
+    const regex = 'a `b` c';
+    Object.assign(report.omitted, { requests: 41, findings: 42, wakeDelays: 43 });
+    Object.assign(report.blockingPatterns[0], { evidence: { regex }, message: `Matching /${regex}/; see \`here\`.` });
+    const calls = { protocol: 'redis', target: 'cache', caller: null, count: 1, failed: 0, totalMs: 1, maxMs: 1 };
+    report.calls = Array.from({ length: 30 }, (_, i) => ({ ...calls, statement: `GET key-${i}` }));
+  });
+
+  await t.test('says what the report left out, and shows what a table folds away', async () => {
     const text = await cut.locator('main').innerText();
     for (const what of [/41 more such requests/, /42 findings/, /43 wake delays/]) assert.match(text, what);
+    await cut.locator('.outgoing').getByRole('button', { name: 'Show 22 more' }).click();
+    assert.equal(await cut.locator('.outgoing tbody tr').count(), 30);
+    assert.match(await cut.locator(':focus').textContent(), /^GET key-8/);
+  });
+
+  await t.test("shows the report's backticks as code, and the target's as they are", async () => {
+    const message = cut.locator('.finding p', { hasText: 'Matching' });
+    assert.equal(await message.textContent(), 'Matching /a `b` c/; see here.');
+    assert.equal(await message.locator('code').textContent(), 'here');
+  });
+
+  await t.test('says that the stall of a link is not there', async () => {
+    await cut.evaluate('location.hash = "stall=999"');
+    await cut.locator('.stall:focus', { hasText: 'Stall 999 is not in this report.' }).waitFor();
   });
 
   assert.deepEqual(page.problems, []);

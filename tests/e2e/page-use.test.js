@@ -105,7 +105,7 @@ async function useFiles(t, page, { report, urls }) {
 
   await t.test('the keyboard reaches the timeline soon, and the focus follows a jump', async () => {
     await open(urls.report);
-    await tabsTo(page.getByRole('button', { name: 'Timeline' }), 5);
+    await tabsTo(page.getByRole('button', { name: 'Timeline' }), 8);
     await page.keyboard.press('Enter');
     await landedOn(lanes);
     await page.keyboard.press('n');

@@ -209,6 +209,30 @@ static void workers_leave_lanes_for_what_a_process_does_later(void **state)
 	lanes_release(&lanes);
 }
 
+static void time_that_was_not_seen_is_known(void **state)
+{
+	struct witness *witness = *state;
+	const struct timeline *timeline = witness->timeline;
+	const struct event events[] = {
+		{ EVENT_LOOP, 100, .pid = PID, .tid = PID },
+		{ EVENT_OWN_PAUSE, 150, PID, PID, .own_pause = { 20, "starting the profiler" } },
+		{ EVENT_SAMPLE, 160, .pid = PID, .tid = PID },
+		{ EVENT_OWN_PAUSE, 200, PID, PID, .own_pause = { 20, "a later pause" } },
+		{ EVENT_BLIND, 400, PID, PID, .blind = { BLIND_ENGINE_GAP, 100 } },
+		{ EVENT_BLIND, 500, PID, PID, .blind = { BLIND_ENGINE_GAP, 100 } },
+		{ EVENT_BLIND, 600, PID + 1, .blind = { BLIND_UNWATCHED, 500 } },
+		{ EVENT_LOOP_END, 700, .pid = PID, .tid = PID },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(events); i++)
+		timeline_sink(witness->timeline).accept(witness->timeline, &events[i]);
+	assert_int_equal(timeline->loops.items[0].start_ns, 150);
+	assert_int_equal(timeline->loops.items[0].end_ns, 700);
+	assert_int_equal(timeline->gaps.cnt, 1);
+	assert_int_equal(timeline->gaps.items[0].start_ns, 300);
+	assert_int_equal(timeline->gaps.items[0].end_ns, 500);
+}
+
 #define timeline_test(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
 
 int main(void)
@@ -220,6 +244,7 @@ int main(void)
 		timeline_test(asking_for_too_few_slices_ends),
 		timeline_test(counters_become_rates_however_long_the_run),
 		timeline_test(workers_do_not_crowd_out_main_loops),
+		timeline_test(time_that_was_not_seen_is_known),
 		cmocka_unit_test(workers_leave_lanes_for_what_a_process_does_later),
 	};
 

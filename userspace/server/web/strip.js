@@ -91,7 +91,7 @@ export class Axis {
       this.#share(ms) < LAST_TICK_SHARE;
       ms += stepMs
     ) {
-      ticks.push(this.place(h('span.wall-tick', tickLabel(ms, stepMs)), { from: ms, to: ms }));
+      ticks.push(this.place(h('span.wall-tick', h('span', tickLabel(ms, stepMs))), { from: ms, to: ms }));
     }
     return this.#draggable(h('div.strip.ticks', ...ticks));
   }

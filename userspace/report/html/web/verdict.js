@@ -97,7 +97,7 @@ function findingCard(report, finding, onStall) {
     culpritBlock(finding.culprit),
     asyncCallersLine(finding),
     guiltyRoutes(finding),
-    h('p', ...prose(finding.message, quotedBy(finding))),
+    h('p', ...prose(finding.message.replace(/^the /, 'The '), quotedBy(finding))),
     advice(finding.suggestion),
   );
 }
