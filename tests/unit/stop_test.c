@@ -17,6 +17,8 @@
 #define PATIENCE_NS (60 * NS_PER_S)
 #define LONG_READ_SZ (32 * MIB)
 #define STOP_CNT 3
+#define SIGNAL_CNT 50
+#define LONG_TIMEOUT_S 600
 
 static struct {
 	pid_t pid;
@@ -78,16 +80,31 @@ static int read_byte(int fd)
 	return read(fd, &byte, 1) == 1 ? byte : errno;
 }
 
+static void open_sockets(int ends[2], time_t timeout_s)
+{
+	struct timeval timeout = { .tv_sec = timeout_s };
+
+	assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+	assert_int_equal(setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)),
+			 0);
+}
+
+static void finish_read(const int ends[2])
+{
+	assert_int_equal(write(ends[1], "x", 1), 1);
+	assert_int_equal(exit_status(), 'x');
+	close(ends[0]);
+	close(ends[1]);
+}
+
 /* The kernel itself restarts the read only if the socket has no timeout. */
 static void a_read_of_a_socket_goes_on(void **state)
 {
 	(void)state;
-	for (time_t timeout_s = 0; timeout_s <= 600; timeout_s += 600) {
+	for (time_t timeout_s = 0; timeout_s <= LONG_TIMEOUT_S; timeout_s += LONG_TIMEOUT_S) {
 		int ends[2];
 
-		assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
-		setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO,
-			   &(struct timeval){ .tv_sec = timeout_s }, sizeof(struct timeval));
+		open_sockets(ends, timeout_s);
 		start(read_byte, ends[0]);
 		for (int i = 0; i < STOP_CNT; i++) {
 			await_sleep_in(SYS_read);
@@ -95,11 +112,40 @@ static void a_read_of_a_socket_goes_on(void **state)
 			assert_int_equal(child.capture.call.number, SYS_read);
 			assert_int_equal(child.capture.call.arguments[0], ends[0]);
 		}
-		assert_int_equal(write(ends[1], "x", 1), 1);
-		assert_int_equal(exit_status(), 'x');
-		close(ends[0]);
-		close(ends[1]);
+		finish_read(ends);
 	}
+}
+
+static void do_nothing(int signal_number)
+{
+	(void)signal_number;
+}
+
+static int read_through_signals(int fd)
+{
+	int result;
+
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = do_nothing }, NULL);
+	do
+		result = read_byte(fd);
+	while (result == EINTR);
+	return result;
+}
+
+/* The stop comes before, within or after the handler, as it happens. */
+static void a_signal_does_not_change_what_is_read(void **state)
+{
+	int ends[2];
+
+	(void)state;
+	open_sockets(ends, LONG_TIMEOUT_S);
+	start(read_through_signals, ends[0]);
+	for (int i = 0; i < SIGNAL_CNT; i++) {
+		await_sleep_in(SYS_read);
+		kill(child.pid, SIGUSR1);
+		stop_once();
+	}
+	finish_read(ends);
 }
 
 static volatile bool *may_end;
@@ -137,6 +183,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_read_of_a_socket_goes_on),
+		cmocka_unit_test(a_signal_does_not_change_what_is_read),
 		cmocka_unit_test(a_long_read_of_a_device_is_whole),
 	};
 
