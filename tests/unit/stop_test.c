@@ -31,14 +31,20 @@ static void start(int (*work)(int fd), int fd)
 {
 	static const struct capture_subject no_isolate;
 	struct diag d;
+	int ready[2];
 
+	assert_int_equal(pipe(ready), 0);
 	child.pid = fork();
 	if (!child.pid) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		/* The tracer is its sibling, which Yama would refuse. */
 		prctl(PR_SET_PTRACER, getppid());
+		close(ready[1]);
 		_exit(work(fd));
 	}
+	close(ready[1]);
+	assert_int_equal(read(ready[0], &(char){ 0 }, 1), 0);
+	close(ready[0]);
 	assert_int_equal(process_open(child.pid, &child.process, &d), 0);
 	child.image.process = child.process;
 	child.image.subject = &no_isolate;

@@ -8,6 +8,7 @@
 #include <elf.h>
 #include <errno.h>
 #include <signal.h>
+#include <stddef.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
@@ -95,17 +96,17 @@ static bool has_unblocked_signal(pid_t tid, uint32_t queue)
 
 /*
  * A thread that returns from a signal's handler stands at the same place, but the argument that the
- * kernel has is then another call's. The handler's frame, below the stack, holds this sp and pc.
+ * kernel has is then another call's. The handler's frame, below the stack, holds these registers.
  */
 static bool may_return_from_handler(const struct process *process,
-				    const struct cpu_registers *registers)
+				    const struct user_regs_struct *registers)
 {
-	const uint64_t place[] = { registers->sp, registers->pc };
-	uint8_t bytes[SEARCH_STEP_SZ + sizeof(place)];
+	const size_t compared_sz = offsetof(struct user_regs_struct, pstate);
+	uint8_t bytes[SEARCH_STEP_SZ + sizeof(*registers)];
 
 	for (size_t depth = SEARCH_STEP_SZ; depth <= SIGNAL_FRAME_MAX_SZ; depth += SEARCH_STEP_SZ)
 		if (process_read(process, registers->sp - depth, bytes, sizeof(bytes)) &&
-		    memmem(bytes, sizeof(bytes), place, sizeof(place)))
+		    memmem(bytes, sizeof(bytes), registers, compared_sz))
 			return true;
 	return false;
 }
@@ -116,8 +117,8 @@ void stopped_thread_repeat_call(const struct process *process, pid_t tid,
 	struct user_regs_struct saved;
 
 	if (has_unblocked_signal(tid, 0) || has_unblocked_signal(tid, PTRACE_PEEKSIGINFO_SHARED) ||
-	    may_return_from_handler(process, &thread->registers) ||
-	    access_registers(PTRACE_GETREGSET, tid, &saved))
+	    access_registers(PTRACE_GETREGSET, tid, &saved) ||
+	    may_return_from_handler(process, &saved))
 		return;
 	saved.regs[0] = thread->arguments[0];
 	saved.pc -= INSTRUCTION_SZ;
