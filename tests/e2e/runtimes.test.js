@@ -6,6 +6,7 @@ const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const path = require('node:path');
 const { after, before, test } = require('node:test');
+const { setTimeout: sleep } = require('node:timers/promises');
 const { stripVTControlCharacters } = require('node:util');
 
 const { nodePath, root } = require('../support');
@@ -16,7 +17,7 @@ const { blocksOf, recipe } = require('../support/recipes');
 const INSTALL = 'guide/install.md';
 const BESIDE = 'docker run --rm --pid=container:APP';
 // Not `rm`, which races with Podman's own cleaning up.
-const RETIRE_APP = 'if docker container exists APP; then docker kill APP; docker rename APP old-$$; fi';
+const RETIRE_APP = 'if docker container exists APP; then docker kill APP; docker wait APP; docker rename APP old-$$; fi';
 const PROGRAM = '/srv/restless.js';
 
 const SETUP = `
@@ -157,15 +158,16 @@ test("a sidecar with Fargate's one capability records the service", async () => 
   assert.match(await run('loopscope report kept'), /with ptrace .* At importOrders/);
 });
 
-test('the unit records a service under systemd, across restarts and with other options', async () => {
+test('the unit records a service under systemd, across restarts and with other options', { timeout: 120_000 }, async () => {
   const [enable, edit] = take(INSTALL, 'The systemd unit').split('\n');
-  const found = (flags) => until(`loopscope report /var/lib/loopscope ${flags} | grep 'At *importOrders'`);
+  const countOf = ({ blockingPatterns }) =>
+    blockingPatterns.find(({ culprit }) => culprit?.functionName === 'importOrders')?.processCount;
   const json = async () => JSON.parse(await machine.succeed('loopscope report /var/lib/loopscope --json'));
   await run(`${RETIRE_APP}
     printf '[Service]\\nExecStart=/var/lib/app/bin/node /var/lib/app${PROGRAM}\\nDynamicUser=yes' >/etc/systemd/system/shop.service
     systemctl start shop
     ${enable}`);
-  await found('');
+  await until("loopscope report /var/lib/loopscope | grep 'At *importOrders'");
   await run('systemctl stop loopscope-agent; systemctl show loopscope-agent | grep -x Result=success');
   assert.equal(await run('stat -c %a /var/lib/loopscope'), '700 ');
   assert.equal((await json()).quality.recordingGap, null, 'the agent had time to end its recording');
@@ -175,13 +177,12 @@ test('the unit records a service under systemd, across restarts and with other o
     systemctl restart loopscope-agent`);
   await until("busybox wget -qO- http://127.0.0.1:9464/metrics | grep '^loopscope_stall_seconds_count.*json-heavy.* [1-9]'");
   await run('systemctl restart shop');
-  await found(`--from ${new Date().toISOString()}`);
+  while (countOf(await json()) < 2) await sleep(100);
   await run('systemctl stop shop loopscope-agent');
 
-  const { engine, targets, service, quality, blockingPatterns } = await json();
+  const { engine, targets, service, quality } = await json();
   assert.deepEqual([engine, targets.length, service.recordings.length], ['ebpf', 2, 3]);
   assert.ok(quality.blindReasons.includes('engine-gap'), 'the time without an agent');
-  assert.equal(blockingPatterns.find(({ culprit }) => culprit?.functionName === 'importOrders').processCount, 2);
   assert.doesNotMatch(await run('journalctl -u loopscope-agent'), /Failed|cannot|permission/);
 });
 

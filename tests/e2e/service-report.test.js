@@ -26,19 +26,21 @@ async function newNamespace(t) {
   return [...favoured, 'nsenter', `--target=${first.pid}`, '--pid', '--mount'];
 }
 
+/** A wrapper. A new thread of the agent may take the pid first, and soon gives it back. */
+function asPid(pid) {
+  const ifRight = `sh -c '[ $$ = ${pid} ] || exit 99; exec "$@"' sh "$@"`;
+  return ['sh', '-c', `while echo ${pid - 1} >/proc/sys/kernel/ns_last_pid; ${ifRight}; [ $? = 99 ]; do :; done`, 'sh'];
+}
+
 /** Records three processes of "shop", each with one slow request. The last two have one pid. */
 async function recordShop(t, dir) {
   const inside = await newNamespace(t);
   const agent = owned(t, startLoopscope(['agent', '--all', '--requests', '-o', dir], { wrapper: inside }));
   const script = packaged(t, 'shop', './programs/web-service');
   const traceIds = [];
-  let lastStart;
   await agent.watching();
   for (const [pid, signal] of [[1000, 'SIGTERM'], [2000, 'SIGABRT'], [2000, 'SIGTERM']]) {
-    // The shell stays its parent, so that the next pid can be chosen.
-    const asPid = ['sh', '-c', `echo ${pid - 1} >/proc/sys/kernel/ns_last_pid; "$@"; :`, 'sh'];
-    lastStart = new Date().toISOString();
-    const options = { args: ['express'], wrapper: [...inside, ...asPid] };
+    const options = { args: ['express'], wrapper: [...inside, ...asPid(pid)] };
     const shop = owned(t, await startTarget(script, options));
     await agent.waitForLine(new RegExp(`recording process ${pid} to `), { fd: 2 });
     const client = new WebClient(shop.ready.port);
@@ -51,12 +53,12 @@ async function recordShop(t, dir) {
   }
   process.kill(processTree(agent.process.pid)[1], 'SIGTERM');
   assert.equal((await agent.wait()).status, 0);
-  return { traceIds, lastStart };
+  return traceIds;
 }
 
 test("one report of an agent's folder, across a service's processes and restarts", async (t) => {
   const dir = scratchDir(t);
-  const { traceIds, lastStart } = await recordShop(t, dir);
+  const traceIds = await recordShop(t, dir);
   const shop = [dir, '--service', 'shop'];
   const json = (...args) => startLoopscope([...args, '--json']).report();
 
@@ -91,6 +93,9 @@ test("one report of an agent's folder, across a service's processes and restarts
     report.stalls.filter(({ pidReuse }) => pidReuse).map(({ id }) => id),
   );
 
+  const [, second, third] = report.service.recordings;
+  const betweenMs = (second.startMs + second.durationMs + third.startMs) / 2 - report.window.startMs;
+  const lastStart = new Date(Date.parse(report.window.wallStart) + betweenMs).toISOString();
   const latest = await json('report', ...shop, '--from', lastStart);
   assert.deepEqual([latest.state, latest.targets.length], ['blocked', 1]);
   assert.equal((await runLoopscope(['report', ...shop, '--compare', dir])).status, 0);
