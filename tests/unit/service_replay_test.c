@@ -33,6 +33,9 @@ struct life {
 	int outage_at; /* the second in which its requests fail */
 	const char *trace_id; /* of the stall's request */
 	int loss_at;
+	const char *slow_query;
+	bool leaks;
+	int retain_s;
 };
 
 struct player {
@@ -115,6 +118,36 @@ static void play_requests(struct player *player)
 						     ns, &lengths } });
 }
 
+static void play_query(struct player *player)
+{
+	struct histogram lengths = { 0 };
+
+	histogram_add(&lengths, S(1), 1);
+	send(player, true,
+	     (struct event){ EVENT_CALLS,
+			     .calls = { { "postgres", "db:5432", player->life->slow_query,
+					  .role = ROLE_QUERY, .is_database = true },
+					.cnt = 1,
+					.total_ns = S(1),
+					.longest_ns = S(1),
+					.lengths = &lengths } });
+}
+
+static void play_leak(struct player *player)
+{
+	uint64_t age_s = (uint64_t)(player->second - player->life->from),
+		 bytes = (50 + 5 * age_s) * MIB;
+
+	send(player, true,
+	     (struct event){ EVENT_FOOTPRINT,
+			     .footprint = { .heap_bytes = bytes,
+					    .heap_limit_bytes = 4096 * MIB,
+					    .full_gc_cnt = age_s,
+					    .survived_bytes = bytes,
+					    .rss_bytes = bytes + 40 * MIB,
+					    .anonymous_bytes = bytes + 10 * MIB } });
+}
+
 static void play_second(struct player *player)
 {
 	const struct life *life = player->life;
@@ -123,6 +156,10 @@ static void play_second(struct player *player)
 		play_stall(player);
 	if (life->request_ms)
 		play_requests(player);
+	if (life->slow_query)
+		play_query(player);
+	if (life->leaks)
+		play_leak(player);
 	if (player->second == life->loss_at)
 		send(player, false, (struct event){ EVENT_LOSS, .lost_cnt = 5 });
 	send(player, false,
@@ -146,7 +183,9 @@ static const char *record(struct sandbox *sandbox, struct life life)
 	struct diag d;
 
 	assert_int_equal(
-		recorder_open(&(struct record_options){ .path = path }, &player.recorder, &d), 0);
+		recorder_open(&(struct record_options){ path, .retain_ns = S(life.retain_s) },
+			      &player.recorder, &d),
+		0);
 	send(&player, false, run);
 	send(&player, true,
 	     (struct event){ EVENT_PROCESS, .process = { .title = "node", .service = service } });
@@ -404,6 +443,41 @@ static void routes_add_up_and_a_short_outage_still_shows(void **state)
 	assert_int_equal(report->threshold_ns, 100 * NS_PER_MS);
 }
 
+static uint64_t processes_with(const struct report *report, enum cause cause, const char *statement)
+{
+	array_for_each(finding, &report->findings)
+		if (finding->blame.cause == cause &&
+		    (!statement ||
+		     text_equals(finding->blame.evidence.texts[EVIDENCE_STATEMENT], statement)))
+			return finding->process_cnt;
+	return 0;
+}
+
+static void leaks_and_slow_queries_are_joined_too(void **state)
+{
+	for (int i = 0; i < 30; i++)
+		RECORD(100 + i, 0, 60, .slow_query = i ? "SELECT a" : "SELECT b", .leaks = i < 3);
+
+	const struct report *report = REPORT(ALL);
+
+	assert_int_equal(report->findings.cnt, 3);
+	assert_int_equal(processes_with(report, CAUSE_SLOW_QUERY, "SELECT a"), 29);
+	assert_int_equal(processes_with(report, CAUSE_SLOW_QUERY, "SELECT b"), 1);
+	assert_int_equal(processes_with(report, CAUSE_MEMORY_GROWTH, NULL), 3);
+}
+
+static void what_the_budget_dropped_only_shortens_the_report(void **state)
+{
+	RECORD(7, 0, 200, .born = -50, .retain_s = 60);
+	RECORD(8, 0, 200, .born = -50, .retain_s = 60);
+
+	const struct report *report = REPORT(ALL);
+
+	assert_int_equal(report_state(report), STATE_HEALTHY);
+	assert_int_equal(report->dropped_before_ns, report->start_ns);
+	assert_in_range(report->duration_ns, S(30), S(150));
+}
+
 static void several_services_are_listed(void **state)
 {
 	RECORD(7, 0, 10, .stall_at = 2, .trace_id = "both");
@@ -471,6 +545,8 @@ int main(void)
 		sandbox_test(what_two_recordings_hold_counts_once),
 		sandbox_test(damage_to_one_recording_makes_only_its_service_unsure),
 		sandbox_test(routes_add_up_and_a_short_outage_still_shows),
+		sandbox_test(leaks_and_slow_queries_are_joined_too),
+		sandbox_test(what_the_budget_dropped_only_shortens_the_report),
 		sandbox_test(several_services_are_listed),
 		sandbox_test(time_between_recordings_does_not_dilute_a_comparison),
 		sandbox_test(of_very_many_recordings_the_latest_are_read),
