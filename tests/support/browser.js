@@ -21,6 +21,10 @@ const QUIET_FIREFOX = {
   'network.trr.mode': 5,
   // Else it takes a network with only a loopback for none.
   'network.manage-offline-status': false,
+  // Else it starts a spare process at each change of site.
+  'dom.ipc.processPrelaunch.enabled': false,
+  'dom.ipc.keepProcessesAlive.file': 1,
+  'dom.ipc.keepProcessesAlive.web': 1,
 };
 
 function onPath(command) {
