@@ -89,6 +89,10 @@ accuracy: all
 guest-programs: static
 	$(CC) $(CFLAGS) -o $(STATIC)/without-perf tests/accuracy/without-perf.c
 
+# A unit test for such a guest. Debian has no archive of cmocka.
+$(STATIC)/%_test: $(BUILD)/obj/tests/unit/%_test.o $(BUILD)/obj/tests/unit/support/seeded.o $(ARCHIVE) $(STATIC_FROM_SOURCE)
+	$(CC) $(CFLAGS) $(LDFLAGS) -no-pie -o $@ $^ -Wl,-Bstatic $(filter-out -lm,$(STATIC_LIBS)) -Wl,-Bdynamic -lm -lcmocka
+
 accuracy-heap: all
 	$(NODE) tests/leaks/run.js $(ARGS)
 

@@ -20,6 +20,8 @@ const VERSIONS = [versions.latest[0], versions.latest.at(-1)];
 // In V8's own code, in generated code, and in a system call.
 const STALLS = ['json-parse', 'hog-after-await', 'exec-sync'].map((name) => incidents.find((one) => one.name === name));
 const ASPECTS = ['cause', 'function', 'line', 'evidence'];
+// Those that need the machine itself.
+const UNIT_TESTS = ['stop_test', 'unwind_test'];
 const LIMIT_MS = 900_000;
 
 const foreignRecording = path.join(root, 'tests/recordings/version-1-requests');
@@ -67,14 +69,16 @@ const cases = {
 };
 
 test('on arm64', async (t) => {
-  await make(['static', 'ARCH=arm64']);
+  const builtAs = (name) => `build/static${process.arch === 'arm64' ? '' : '-arm64'}/${name}`;
+  await make(['static', ...UNIT_TESTS.map(builtAs), 'ARCH=arm64']);
   const stallPrograms = STALLS.map(({ program }) => programPath(program));
   const results = await runScriptInGuest(require.resolve('./programs/guest-arm64'), {
     arch: 'arm64',
     series: '6.1',
     version: VERSIONS[0],
     otherVersions: VERSIONS,
-    args: [JSON.stringify({ foreignRecording, versions: VERSIONS, stallPrograms })],
+    args: [JSON.stringify({ foreignRecording, versions: VERSIONS, stallPrograms, unitTests: UNIT_TESTS })],
+    programs: Object.fromEntries(UNIT_TESTS.map((name) => [name, path.join(root, builtAs(name))])),
     memory: '2G',
     hasOwnClock: true,
     limitMs: LIMIT_MS,
@@ -84,6 +88,9 @@ test('on arm64', async (t) => {
   await t.test('a recording of amd64 gives the same report', async () =>
     assert.deepEqual(seen.foreignReport, await reportOn(foreignRecording)),
   );
+  for (const name of UNIT_TESTS) {
+    await t.test(`${name} passes`, () => assert.equal(seen[name].status, 0, seen[name].stderr));
+  }
   for (const version of VERSIONS) {
     for (const [title, check] of Object.entries(cases)) {
       await t.test(`Node ${version}: ${title}`, (subtest) => check(seen[version], subtest));

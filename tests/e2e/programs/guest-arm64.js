@@ -1,15 +1,16 @@
 // Runs in the guest of arm64.test.js, as root, and leaves what it saw in /out/seen, as JSON.
-// Its argument is JSON: a recording of another machine, versions of Node, and programs that stall.
+// Its argument is JSON: a recording of another machine, versions of Node, programs that stall, and unit tests.
 // Starting a process costs seconds here, so each target plays several programs in turn.
 'use strict';
 
+const { spawnSync } = require('node:child_process');
 const fs = require('node:fs');
 const path = require('node:path');
 
 const { programOf } = require('../../leaks/judge');
 const { observe, startLoopscope, withTarget } = require('../../support');
 
-const { foreignRecording, versions, stallPrograms } = JSON.parse(process.argv[2]);
+const { foreignRecording, versions, stallPrograms, unitTests } = JSON.parse(process.argv[2]);
 const requestPrograms = [require.resolve('./slow-request'), require.resolve('./h2-cache')];
 
 const ask = (...args) => startLoopscope([...args, '--json']).report();
@@ -60,6 +61,7 @@ async function examine(version) {
 
 async function main() {
   const seen = { foreignReport: await ask('report', foreignRecording) };
+  for (const name of unitTests) seen[name] = spawnSync(name, { encoding: 'utf8' });
   for (const version of versions) seen[version] = await examine(version);
   fs.writeFileSync('/out/seen', JSON.stringify(seen));
 }
