@@ -85,7 +85,8 @@ lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
 
 # Headers are checked through the files that include them.
-TIDY_FILES = $(filter %.c,$(or $(ARGS),$(C_FILES)))
+# One file of the other machine needs that machine's system headers.
+TIDY_FILES = $(filter-out $(subst %,stopped_thread.c,$(OTHER_MACHINES_SOURCES)),$(filter %.c,$(or $(ARGS),$(C_FILES))))
 tidy = printf '%s\n' $(1) | xargs -r -P $(JOBS) -I {} clang-tidy --quiet {} -- -fno-caret-diagnostics $(2)
 
 lint-bpf:

@@ -149,10 +149,12 @@ static bool returns_into_top_frame(const struct builder *builder, uint64_t word)
 static uint64_t find_return_into_top_frame(const struct builder *builder)
 {
 	const struct capture *capture = builder->capture;
-	uint64_t link = without_signature(LINK_REGISTER_OF(&capture->registers));
 
-	if (HAS_LINK_REGISTER)
+	if (HAS_LINK_REGISTER) {
+		uint64_t link = without_signature(LINK_REGISTER_OF(&capture->registers));
+
 		return returns_into_top_frame(builder, link) ? link : 0;
+	}
 	for (uint64_t slot = 0; slot < RETURN_SLOT_MAX; slot++) {
 		uint64_t word = capture_word(capture, &capture->inner,
 					     capture->registers.sp + slot * sizeof(word));

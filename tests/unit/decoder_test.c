@@ -9,7 +9,7 @@
 
 static void branches_lead_to_their_targets(void **state)
 {
-	uint64_t target;
+	uint64_t target = 0;
 
 	(void)state;
 	assert_true(code_ends_in_direct_call(CODE("\x90\x90\xe8\xf0\xff\xff\xff"), &target));
@@ -27,7 +27,7 @@ static void branches_lead_to_their_targets(void **state)
 
 static void operands_are_read(void **state)
 {
-	uint64_t address;
+	uint64_t address = 0;
 	bool is_got_entry;
 
 	(void)state;

@@ -5,8 +5,8 @@ static const struct traced_value not_known = { .sum.origin = ORIGIN_NOT_KNOWN };
 void code_trace_begin(struct code_trace *trace, struct machine_code code)
 {
 	*trace = (struct code_trace){ .code = code };
-	for (uint8_t i = 0; i < REGISTER_CNT; i++)
-		trace->registers[i].sum.origin = i;
+	for (int i = 0; i < REGISTER_CNT; i++)
+		trace->registers[i].sum.origin = (uint8_t)i;
 }
 
 static void set(struct code_trace *trace, uint8_t number, struct traced_value value)
@@ -95,8 +95,8 @@ static void trace_call(struct code_trace *trace)
 	struct traced_value callee = second_of(trace, sizeof(uint64_t));
 	bool is_loaded = callee.sum.origin == ORIGIN_OF_LOAD;
 
-	for (uint8_t i = 0; i < FIRST_SAVED_REGISTER; i++)
-		set(trace, i, not_known);
+	for (int i = 0; i < FIRST_SAVED_REGISTER; i++)
+		trace->registers[i] = not_known;
 	trace->registers[0] =
 		(struct traced_value){ .sum.origin = ORIGIN_OF_CALL,
 				       .source = is_loaded ? callee.source : callee.sum,

@@ -5,7 +5,8 @@
 
 static bool last_instruction(struct machine_code code, struct instruction *out)
 {
-	return instruction_at(code, code.sz - INSTRUCTION_SZ, out);
+	return (code.address + code.sz) % INSTRUCTION_SZ == 0 &&
+	       instruction_at(code, code.sz - INSTRUCTION_SZ, out);
 }
 
 static bool is_direct(const struct instruction *instruction, enum operation operation)
