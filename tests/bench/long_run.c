@@ -49,7 +49,7 @@ int main(int argc, char **argv)
 	struct event_sink tap = { 0 };
 	struct diag d = { "usage: long_run SECONDS [OPTIONS]" };
 	bool failed = options_parse(argc, argv, d.message, &use, 1, &d) || optind != argc - 1 ||
-		      outputs_open(outputs, &tap, &d);
+		      outputs_open(outputs, false, &tap, &d);
 	int status = failed ? print_failure(&d) : run(outputs, tap, argv[optind]);
 
 	outputs_free(outputs);
