@@ -1,4 +1,4 @@
-// Writes an OCI image archive that holds only the static binary, for one machine or several.
+// Writes an OCI image archive of the static binary, for one machine or several.
 // The same binaries and SOURCE_DATE_EPOCH give the same bytes.
 //
 //   node make-image.js ARCHIVE VERSION ARCH=BINARY...
@@ -12,6 +12,9 @@ const { gzipSync } = require('node:zlib');
 
 const MEDIA_TYPE = 'application/vnd.oci.image';
 const NAME = 'loopscope:latest';
+// For --otlp. The system's own bundle may also hold this machine's private authorities.
+const PUBLIC_AUTHORITIES = '/usr/share/ca-certificates/mozilla';
+const AUTHORITIES_LICENCE = '/usr/share/doc/ca-certificates/copyright';
 
 const [archive, version, ...machines] = process.argv.slice(2);
 const epoch = Number(process.env.SOURCE_DATE_EPOCH ?? 0);
@@ -62,11 +65,18 @@ const addJson = (kind, value) => addBlob(`${kind}.v1+json`, Buffer.from(JSON.str
 /** @param {string} kind */
 const headOf = (kind) => ({ schemaVersion: 2, mediaType: `${MEDIA_TYPE}.${kind}.v1+json` });
 
+function publicAuthorities() {
+  const files = fs.readdirSync(PUBLIC_AUTHORITIES).sort();
+  return files.map((name) => fs.readFileSync(path.join(PUBLIC_AUTHORITIES, name), 'utf8')).join('');
+}
+
 /** @param {string} machine ARCH=BINARY */
 function addImage(machine) {
   const [architecture, binary] = machine.split(/=(.*)/);
   const root = path.join(scratch, architecture);
   write(path.join(root, 'bin/loopscope'), fs.readFileSync(binary), 0o755);
+  write(path.join(root, 'etc/ssl/certs/ca-certificates.crt'), publicAuthorities());
+  write(path.join(root, AUTHORITIES_LICENCE), fs.readFileSync(AUTHORITIES_LICENCE));
   fs.mkdirSync(path.join(root, 'tmp'));
   fs.chmodSync(path.join(root, 'tmp'), 0o1777);
 

@@ -92,6 +92,8 @@ test('the image holds the static binary of each machine', async (t) => {
     assert.deepEqual([settings.architecture, settings.config.Entrypoint], [arch, ['/bin/loopscope']]);
     await succeed(['tar', '--extract', '--file', blobOf(layers[0]), '--directory', dir]);
     await succeed(['cmp', `${dir}/bin/loopscope`, `${root}/build/static-${arch}/loopscope`]);
+    const authorities = await succeed(['openssl', 'storeutl', '-noout', '-certs', `${dir}/etc/ssl/certs/ca-certificates.crt`]);
+    assert.match(authorities, /Total found: \d{3}\n/);
     assert.deepEqual(['bin/loopscope', 'tmp'].map((name) => fs.statSync(`${dir}/${name}`).mode & 0o7777), [0o755, 0o1777]);
   }
 });

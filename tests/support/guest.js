@@ -63,7 +63,7 @@ const capture = (command, ...args) => execFileSync(command, args, { encoding: 'u
 const nativePrograms = {
   node: nodePath,
   loopscope: loopscopePath,
-  tool: (name) => capture('sh', '-c', `command -v ${name}`),
+  tool: (name) => capture('bash', '-c', `type -P ${name}`),
   /** The loader and libraries of a binary, as [path in the guest, file here]; none for a static one. */
   librariesOf(binary) {
     const files = spawnSync('ldd', [binary], { encoding: 'utf8' }).stdout.match(/\/\S+(?= \(0x)/g) ?? [];
