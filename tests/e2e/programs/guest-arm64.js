@@ -10,6 +10,9 @@ const path = require('node:path');
 const { programOf } = require('../../leaks/judge');
 const { observe, startLoopscope, withTarget } = require('../../support');
 
+// loopscope shares the one slow CPU, and may take 400 ms of it as it meets its first stall.
+const STALL_MS = 800;
+
 const { foreignRecording, versions, stallPrograms, unitTests } = JSON.parse(process.argv[2]);
 const requestPrograms = [require.resolve('./slow-request'), require.resolve('./h2-cache')];
 
@@ -21,7 +24,8 @@ function nextProgram(target) {
 }
 
 function withPrograms(version, args, use) {
-  const options = { version, args, cwd: fs.mkdtempSync('/tmp/target-'), wrapper: ['nice', '-n', '-10'] };
+  const cwd = fs.mkdtempSync('/tmp/target-');
+  const options = { version, args, cwd, env: { TARGET_STALL_MS: STALL_MS }, wrapper: ['nice', '-n', '-10'] };
   return withTarget(require.resolve('./medley'), options, use);
 }
 
