@@ -302,6 +302,14 @@ const struct module *modules_defining(struct modules *modules, const char *symbo
 	return NULL;
 }
 
+bool modules_all_read(const struct modules *modules)
+{
+	array_for_each(loaded, &modules->loaded)
+		if ((*loaded)->inode && !(*loaded)->module.elf)
+			return false;
+	return true;
+}
+
 static int compare_to_range(const void *key, const void *item)
 {
 	uint64_t pc = *(const uint64_t *)key;

@@ -28,6 +28,8 @@ void modules_free(struct modules *modules); /* accepts NULL */
  * valid until modules_free(), also after the process has gone.
  */
 const struct module *modules_defining(struct modules *modules, const char *symbol);
+/* Whether each file that it runs could be opened, so that a symbol not found is not there. */
+bool modules_all_read(const struct modules *modules);
 
 /*
  * The module whose code is mapped at `pc`, and the link-time address there; NULL for generated

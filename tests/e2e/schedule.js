@@ -32,6 +32,7 @@ const UNTIMED = [
   'agent',
   'call-counts',
   'processes',
+  'missing-flags',
   'outputs',
   'builds',
   'compare',

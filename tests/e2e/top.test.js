@@ -166,7 +166,7 @@ describe('top', { concurrency: true }, () => {
       startLoopscope([...args, '--json'], { wrapper }).report(),
       runLoopscope([...args, pid], { wrapper: powerless }),
       startLoopscope([...args, '--json'], { wrapper: powerless }).report(),
-      assertRefused(['top', 1], /neither process 1 nor any under it is Node.js/, {
+      assertRefused(['top', 1], /process 1 is loopscope itself/, {
         wrapper: ['unshare', '--pid', '--fork', '--mount-proc'],
       }),
       assertRefused(['top', '--engine', 'cdp'], /cannot use the cdp engine/, { wrapper }),

@@ -46,6 +46,11 @@ static bool has(const struct host_facts *host, int capability)
 	return host->capabilities >> capability & 1;
 }
 
+static bool may_read_any_file(const struct host_facts *host)
+{
+	return has(host, CAP_DAC_READ_SEARCH) || has(host, CAP_DAC_OVERRIDE);
+}
+
 static bool is_refusal(int err)
 {
 	return err == EPERM || err == EACCES;
@@ -72,6 +77,8 @@ static struct obstacle obstacle_to_reading(const struct host_facts *host,
 	if (target ? target->may_trace && target->is_visible
 		   : host->yama_scope <= (privileged ? YAMA_CAPABILITY : YAMA_CLASSIC))
 		return (struct obstacle){ 0 };
+	if (target && target->may_trace && !may_read_any_file(host))
+		return blocked(REMEDY_NONE, "reading its program takes CAP_DAC_READ_SEARCH");
 	if (host->yama_scope == YAMA_NOBODY)
 		return blocked(REMEDY_YAMA_LOCKED, "Yama lets nobody read a process");
 	if (privileged && host->in_user_namespace)
@@ -162,8 +169,7 @@ static struct obstacle obstacle_to_ptrace(const struct host_facts *host,
 static const char *ptrace_blind_spot(const struct host_facts *host,
 				     const struct target_facts *target)
 {
-	if (!target || target->uid == host->uid || has(host, CAP_DAC_READ_SEARCH) ||
-	    has(host, CAP_DAC_OVERRIDE))
+	if (!target || target->uid == host->uid || may_read_any_file(host))
 		return NULL;
 	return "but another user's waits show no native frames or paths without "
 	       "CAP_DAC_READ_SEARCH";

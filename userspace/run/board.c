@@ -227,10 +227,7 @@ static int check_root(pid_t pid, struct elf_cache *cache, struct diag *d)
 	array_free(&below);
 	if (is_found)
 		return err;
-	return diag_fail(d, -ENOEXEC,
-			 "neither process %d nor any under it is Node.js; `loopscope ps` lists the "
-			 "processes that are",
-			 pid);
+	return node_process_fail_tree(pid, d);
 }
 
 static int open_engine(struct board *board, struct diag *d)

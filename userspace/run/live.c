@@ -82,6 +82,12 @@ static void begin_run(struct live *live)
 	intake_begin(&live->intake, intake_run_event(live->loop.engine, live->host));
 }
 
+/* The context is a struct diag. */
+static void tell_refusal(void *context, pid_t pid, const char *why)
+{
+	diag_fail(context, 0, "child %d cannot be watched: %s", pid, why);
+}
+
 static int attach_processes(struct live *live, struct diag *d)
 {
 	const struct live_options *options = live->options;
@@ -109,10 +115,10 @@ static int attach_processes(struct live *live, struct diag *d)
 	family_adopt(live->loop.family, UINT64_MAX);
 	if (tracker_process_cnt(live->loop.tracker))
 		return 0;
-	return diag_fail(d, -ENOEXEC,
-			 "neither process %d nor any under it is Node.js; `loopscope ps` lists the "
-			 "processes that are",
-			 options->pids.items[0]);
+	if (!family_refused_cnt(live->loop.family))
+		return node_process_fail_tree(options->pids.items[0], d);
+	family_list_refused(live->loop.family, tell_refusal, d);
+	return -ENOEXEC;
 }
 
 static int open_engines(struct live *live, struct diag *d)

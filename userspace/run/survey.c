@@ -414,6 +414,9 @@ int survey_loops(pid_t pid, void (*on_stacks)(void *context, const struct thread
 		err = thread_stacks_open(pid, &survey->naming, &survey->stacks, d);
 	if (!err) {
 		describe_process(survey);
+		err = node_process_fail_if_self(pid, d);
+	}
+	if (!err) {
 		err = node_of(survey) ? look_at_loops(survey, d)
 				      : diag_fail(d, -ENOEXEC,
 						  "process %d (%.60s) is not Node.js; `loopscope "

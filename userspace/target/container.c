@@ -2,6 +2,7 @@
 #include "userspace/target/process_list.h"
 
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/file.h"
@@ -37,6 +38,17 @@ static const char *isolating_namespace(const struct process *process)
 										      : NULL;
 }
 
+/* From a container with the host's pids, the host's own processes have another root too. */
+static bool shares_root_with_init(const struct process *process)
+{
+	struct stat theirs, init;
+
+	return !process_has_own(process, "ns/pid") && process_pid(process) != 1 &&
+	       !fstatat(process_proc_fd(process), "root", &theirs, 0) &&
+	       !stat("/proc/1/root", &init) && theirs.st_dev == init.st_dev &&
+	       theirs.st_ino == init.st_ino;
+}
+
 void container_read_hostname(const struct process *process, char out[CONTAINER_HOSTNAME_SZ])
 {
 	char *text = process_read_file(process, "/etc/hostname", KIB), *name = text;
@@ -56,11 +68,12 @@ void container_identify(const struct process *process, struct container *out)
 
 	*out = (struct container){ 0 };
 	if (!(cgroups && container_id_in(cgroups, out->id)) && link &&
+	    !shares_root_with_init(process) &&
 	    readlinkat(process_proc_fd(process), link, out->id, sizeof(out->id) - 1) < 0)
 		out->id[0] = '\0';
 	if (out->id[0] && process_has_own(process, "ns/uts") && process_has_own(process, "root"))
 		container_read_hostname(process, out->hostname);
-	if (out->id[0])
+	if (out->id[0] || link)
 		pod_find(process, &out->pod, NULL);
 	free(cgroups);
 }

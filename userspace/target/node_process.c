@@ -68,6 +68,63 @@ static void find_version(struct node_process *node)
 			return;
 }
 
+static int fail_unseen(pid_t pid, struct diag *d)
+{
+	return diag_fail(d, -EACCES, "no permission to look into process %d; %s", pid,
+			 rights_advice(GUARDED_CALL_CNT).message);
+}
+
+static bool is_program_refused(const struct node_process *node, int flags)
+{
+	int fd = openat(process_proc_fd(node->process), "exe", flags | O_CLOEXEC);
+	bool is_refused = fd < 0 && (errno == EACCES || errno == EPERM);
+
+	file_close(fd);
+	return is_refused;
+}
+
+/* Node's symbols were not found, which says nothing if its files could not be read. */
+static int fail_unrecognised(const struct node_process *node, struct diag *d)
+{
+	pid_t pid = process_pid(node->process);
+
+	/* CAP_SYS_ADMIN and CAP_PERFMON show the mappings, but not the files behind them. */
+	if (is_program_refused(node, O_PATH))
+		return fail_unseen(pid, d);
+	if (node->modules && !modules_all_read(node->modules) && is_program_refused(node, O_RDONLY))
+		return diag_fail(
+			d, -EACCES,
+			"no permission to read the program of process %d; run loopscope as "
+			"that file's owner, or add CAP_DAC_READ_SEARCH",
+			pid);
+	return node_process_fail_if_self(pid, d)
+		       ?: diag_fail(d, -ENOEXEC,
+				    "process %d (%.60s) is not Node.js; "
+				    "`loopscope ps` lists the processes that are",
+				    pid, node->title);
+}
+
+int node_process_fail_if_self(pid_t pid, struct diag *d)
+{
+	if (pid != getpid())
+		return 0;
+	return diag_fail(
+		d, -ENOEXEC,
+		"process %d is loopscope itself; in a container, share the target's "
+		"processes (in Docker, --pid=container:APP; in kubectl debug, --target=APP)",
+		pid);
+}
+
+int node_process_fail_tree(pid_t root, struct diag *d)
+{
+	return node_process_fail_if_self(root, d)
+		       ?: diag_fail(d, -ENOEXEC,
+				    "neither process %d nor any under it is Node.js; `loopscope "
+				    "ps` lists the "
+				    "processes that are",
+				    root);
+}
+
 static int inspect(struct node_process *node, struct elf_cache *cache, struct diag *d)
 {
 	pid_t pid = process_pid(node->process);
@@ -77,8 +134,7 @@ static int inspect(struct node_process *node, struct elf_cache *cache, struct di
 
 	process_title(node->process, node->title);
 	if (err == -EACCES || err == -EPERM)
-		return diag_fail(d, -EACCES, "no permission to look into process %d; %s", pid,
-				 rights_advice(GUARDED_CALL_CNT).message);
+		return fail_unseen(pid, d);
 	if (is_shortage(-err))
 		return shortage_fail(d, -err, "look into process %d", pid);
 	if (!task_stat_read(proc_fd, "stat", &stat) || task_is_dying(&stat))
@@ -91,10 +147,7 @@ static int inspect(struct node_process *node, struct elf_cache *cache, struct di
 		node->libuv = modules_defining(node->modules, "uv_run");
 	}
 	if (!node->node || !node->libuv)
-		return diag_fail(d, -ENOEXEC,
-				 "process %d (%.60s) is not Node.js; "
-				 "`loopscope ps` lists the processes that are",
-				 pid, node->title);
+		return fail_unrecognised(node, d);
 
 	char *offsets = file_read_at(proc_fd, "timens_offsets", 256, NULL);
 

@@ -34,5 +34,10 @@ int node_process_open(pid_t pid, struct elf_cache *cache, struct node_process **
 		      struct diag *d);
 void node_process_free(struct node_process *node); /* accepts NULL */
 
+/* 0, or -ENOEXEC for loopscope's own pid: pid 1 of a container that shares no processes. */
+int node_process_fail_if_self(pid_t pid, struct diag *d);
+/* Says that no Node is at or under `root`, and returns -ENOEXEC. */
+int node_process_fail_tree(pid_t root, struct diag *d);
+
 /* Its command line, or else its name, as one line of valid UTF-8. */
 void process_title(const struct process *process, char out[NODE_TITLE_SZ]);
