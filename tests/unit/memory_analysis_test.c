@@ -229,6 +229,22 @@ static void the_culprit_of_growth_keeps_most_though_another_allocates_more(void 
 	report_free(report);
 }
 
+/* As when the probe on the old space has missed most of what the leak allocates there. */
+static void a_line_that_keeps_nothing_is_not_blamed_beside_one_that_does(void **state)
+{
+	struct analysis *analysis = BEGIN_WITH(.heap = { 20, 20 });
+
+	(void)state;
+	for (uint64_t ms = END_MS - 5000; ms <= END_MS; ms += 1000)
+		send_samples(analysis, ALLOCATION_YOUNG, &render, 10, ms);
+	send_samples(analysis, ALLOCATION_OLD, &remember, 4, END_MS);
+
+	struct report *report = analysis_finish(analysis);
+
+	assert_null(only_finding(report, CAUSE_MEMORY_GROWTH, TERM_HEAP)->culprit);
+	report_free(report);
+}
+
 static const struct frame *keeper_of_buffers(uint64_t churn_mb)
 {
 	struct script script = { .heap = { 20 }, .buffers = { 0, 30 } };
@@ -684,6 +700,7 @@ int main(void)
 		cmocka_unit_test(growth_outside_the_heap_is_placed),
 		cmocka_unit_test(a_peer_is_blamed_only_if_its_queue_explains_the_growth),
 		cmocka_unit_test(the_culprit_of_growth_keeps_most_though_another_allocates_more),
+		cmocka_unit_test(a_line_that_keeps_nothing_is_not_blamed_beside_one_that_does),
 		cmocka_unit_test(
 			a_line_is_blamed_for_buffers_only_if_the_others_cannot_explain_them),
 		cmocka_unit_test(an_old_recording_shows_growth_by_its_counters),

@@ -359,6 +359,14 @@ static bool alone_allocates(const struct allocation_report *report,
 	       (double)sum.bytes >= ALLOCATED_MIN * growth_bytes;
 }
 
+static bool keeps_nothing(const struct allocation_report *report,
+			  const struct allocation_site *site)
+{
+	struct allocation_site sum = sum_of_function(report, site);
+
+	return !sum.kept_bytes && !sum.untested_bytes;
+}
+
 const struct allocation_site *allocations_grower(const struct allocation_report *report, pid_t tid,
 						 double bytes_per_s)
 {
@@ -384,7 +392,10 @@ const struct allocation_site *allocations_grower(const struct allocation_report 
 	    (alone_keeps(report, keeper, growth_bytes) ||
 	     (most_bytes > KEEPER_BYTES_MIN && alone_allocates(report, keeper, growth_bytes))))
 		return if_blamable(keeper);
-	return busiest && alone_allocates(report, busiest, growth_bytes) ? busiest : NULL;
+	/* The samples may have missed most of what the keeper allocates. */
+	if (!busiest || (most_bytes > KEEPER_BYTES_MIN && keeps_nothing(report, busiest)))
+		return NULL;
+	return alone_allocates(report, busiest, growth_bytes) ? busiest : NULL;
 }
 
 const struct allocation_site *allocations_busiest(const struct allocation_report *report, pid_t tid)
