@@ -49,10 +49,10 @@ async function prepare(t) {
   }
   await call('/workers');
   for (let id = 1; id <= 120; id++) await call(`${LONG_ROUTE}/${id}`);
-  const pageOf = async (name, args) => {
+  const pageOf = async (name, args, expectedStatus = 0) => {
     const file = path.join(files, `${name}.html`);
     const { status, stderr } = await runLoopscope([...args, '--html', file], { env: WRITERS_ZONE });
-    assert.equal(status, 0, stderr);
+    assert.equal(status, expectedStatus, stderr);
     return [name, pathToFileURL(file).href];
   };
   const ofTarget = await Promise.all([pageOf('heap', ['heap', target.pid, '-d', 1, '--no-sites']), pageOf('threads', ['threads', target.pid, '-d', 0.2])]);
@@ -62,9 +62,11 @@ async function prepare(t) {
 
   for (const host of ['alpha', 'beta', 'cut']) copyRecording(fixture, path.join(dir, host), { startMs: START_MS, host });
   fs.writeFileSync(path.join(dir, 'cut', '00000002.shard'), 'not a shard');
+  const rules = ['--fail-on-stall', '1h', '--budget', '/typo p95=1s', '--budget', '/reports/* max=1ms'];
   const ofRecordings = await Promise.all([
     pageOf('report', ['report', desk]),
-    pageOf('comparison', ['compare', desk, desk]),
+    pageOf('judged', ['report', desk, ...rules], 3),
+    pageOf('comparison', ['compare', desk, desk, ...rules], 3),
     pageOf('cut', ['report', path.join(dir, 'cut')]),
   ]);
   const stall = () => call(`/reports/${target.ready.faults[0]}`);
@@ -176,6 +178,15 @@ async function useFiles(t, page, { report, urls }) {
     const unwatchedShare = 1 - worker.watchedMs / report.window.durationMs;
     assert.ok(Math.abs(hatched.width / axis.width - unwatchedShare) < 0.02, `${hatched.width} of ${axis.width} px`);
     await shown('.legend', 'not seen');
+  });
+
+  await t.test('a report and a comparison show their CI rules, the failed first', async () => {
+    for (const url of [urls.judged, urls.comparison]) {
+      await open(url);
+      await inSight(page.locator('.rules'));
+      const lines = (await page.locator('.rules p').allTextContents()).join('\n');
+      assert.match(lines, /^(Failed --budget '\/reports\/\* max=1ms' GET \/reports\/.*\n)+Unsure --budget '\/typo p95=1s' No request/);
+    }
   });
 
   await t.test('every page can be read at any width', async () => {

@@ -114,7 +114,8 @@ static int show(struct compare_options *options, const struct saved_run *before,
 	struct rule_results results = rules_judge(&options->rules, &after->digest, &comparison);
 	const struct html_content content = { .timeline = after->timeline,
 					      .comparison = &comparison,
-					      .baseline = before->timeline };
+					      .baseline = before->timeline,
+					      .rules = &results };
 	const struct text_style style = style_for(stdout);
 
 	if (options->json)

@@ -72,6 +72,10 @@ void html_data(FILE *out, const struct html_content *content)
 		fputs(",\"comparison\":", out);
 		json_line(out, json_comparison(content->comparison));
 	}
+	if (content->rules) {
+		fputs(",\"rules\":", out);
+		json_line(out, json_rules(content->rules));
+	}
 	if (content->baseline) {
 		fputs(",\"baseline\":", out);
 		json_timeline(out, content->baseline);
@@ -112,7 +116,7 @@ static void put_plain_text(FILE *page, const struct html_content *content)
 	if (content->report)
 		text_report(out, &style, content->report);
 	if (content->comparison)
-		text_comparison(out, &style, content->comparison);
+		text_judged_comparison(out, &style, content->comparison, content->rules);
 	if (content->heaps)
 		text_heap_survey(out, &style, content->heaps, content->allocations);
 	if (content->heap_comparison)

@@ -11,6 +11,7 @@
 struct allocation_report;
 struct heap_comparison;
 struct heap_survey;
+struct rule_results;
 
 /* The page shows the parts that are not NULL. */
 struct html_content {
@@ -18,6 +19,7 @@ struct html_content {
 	const struct timeline *timeline; /* of the report, or of the comparison's later run */
 	const struct comparison *comparison;
 	const struct timeline *baseline; /* of its earlier run */
+	const struct rule_results *rules; /* of a comparison alone; a report has its own */
 	const struct heap_survey *heaps;
 	const struct allocation_report *allocations; /* of those heaps */
 	const struct heap_comparison *heap_comparison;

@@ -5,6 +5,7 @@ import { FlameGraph, searchBox } from './flame.js';
 import * as format from './format.js';
 import { callFinder, childOf, msUnder, newRoot, slicesOf, sumUp } from './profile.js';
 import { caveats } from './prose.js';
+import { rulesView } from './rules.js';
 import { causeLabel } from './stall.js';
 import { table } from './table.js';
 import { keptChoice } from './view.js';
@@ -231,8 +232,9 @@ function patternTable({ patterns: { newIssues, resolved, persistent, unknown } }
 /**
  * @param {Comparison} comparison
  * @param {Timelines} timelines
+ * @param {import('./types.js').RuleResult[]} [rules]
  */
-export function comparisonView(comparison, timelines) {
+export function comparisonView(comparison, timelines, rules) {
   const { outcome } = comparison;
   const [before, after] = SIDES.map((side) => {
     const { label, durationMs, engine } = comparison[side];
@@ -246,6 +248,7 @@ export function comparisonView(comparison, timelines) {
     h('h1', 'Comparison: ', toned(outcome, OUTCOMES[outcome])),
     h('p.faint', `${before} → ${after}`),
     caveats(comparison.caveats),
+    rulesView(rules),
     h(
       'div.sides-of-changes',
       h('div.panel', metricTable(comparison)),

@@ -47,9 +47,9 @@ function reportViews(report, { timeline, allocations }) {
 
 /** @param {PageData} data */
 export function sectionsOf(data) {
-  const { report, timeline, comparison, baseline } = data;
+  const { report, timeline, comparison, baseline, rules } = data;
   Object.assign(legend, data.legend);
   const [first, ...rest] = report ? reportViews(report, data) : [];
-  const changes = comparison && comparisonView(comparison, { before: baseline, after: timeline });
+  const changes = comparison && comparisonView(comparison, { before: baseline, after: timeline }, rules);
   return [first, changes, ...rest];
 }

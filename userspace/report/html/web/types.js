@@ -31,6 +31,7 @@
  * @typedef {Record<'count' | 'errors' | 'totalMs' | 'worstMs', number> & {
  *   type: string, protocol?: string, method?: string, target: string, caller: Frame | null,
  * }} SlowIOTarget
+ * @typedef {{ rule: string, outcome: string, message: string }} RuleResult
  * @typedef {{ leader: string, follower: string, message: string }} Resonance
  */
 
@@ -75,6 +76,7 @@
  * @property {string} state
  * @property {string} headline
  * @property {string[]} remarks
+ * @property {RuleResult[]} [rules]
  * @property {string} engine
  * @property {string | null} engineLimits
  * @property {{ name: string }} [service]
@@ -153,7 +155,7 @@
 /**
  * @typedef {{
  *   legend: Legend, version: string, report?: Report, timeline?: Timeline, comparison?: Comparison,
- *   baseline?: Timeline, allocations?: import('./allocations.js').AllocationStacks,
+ *   baseline?: Timeline, allocations?: import('./allocations.js').AllocationStacks, rules?: RuleResult[],
  * }} PageData
  */
 /** @typedef {{ colours: Record<string, string>, units: Record<string, string> }} Legend */

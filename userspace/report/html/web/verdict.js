@@ -3,6 +3,7 @@
 import { button, figureList, h } from './dom.js';
 import * as format from './format.js';
 import { advice, caveats, notice, prose } from './prose.js';
+import { rulesView } from './rules.js';
 import { asyncCallersLine, causeLabel, culpritBlock } from './stall.js';
 import { addDestination, amendView, currentView, followView } from './view.js';
 
@@ -167,6 +168,7 @@ export function verdict(report, { timeline, onStall }) {
     'section.verdict',
     h('div.headline', headline, keyFigures(report)),
     report.remarks.length > 0 && h('p.warn', ...notice(report.remarks.join(' '))),
+    rulesView(report.rules),
     healthy && h('p.faint', ...prose(healthy.suggestion)),
     all.length > 0 && h('div.findings', ...cards.slice(0, SHOWN_FINDINGS)),
     rest.length > 0 && more,
