@@ -6,10 +6,14 @@ const fs = require('node:fs');
 const path = require('node:path');
 const { before, describe, test } = require('node:test');
 
-const { Child, observe, root, startTarget } = require('../support');
+const { Child, observe, root, runLoopscope, startTarget } = require('../support');
+const { otelEnv, startCollector } = require('../support/collector');
 const { after, assertFaults, favoured, orders, owned, scratchDir } = require('../support/deployed');
 const { newNetwork } = require('../support/inspected');
 const { make, succeed } = require('../support/make');
+const { copyRecording } = require('../support/served');
+const { until } = require('../support/terminal');
+const { makeCertificate } = require('../support/web-client');
 
 /** A wrapper that runs `command` in place of the checkout's binary. */
 const instead = (command) => ['sh', '-ec', `shift; cd /; exec ${command} "$@"`, 'sh'];
@@ -19,6 +23,33 @@ async function assertDiagnoses(t, wrapper, args = []) {
   const observed = await observe(target, { wrapper, args });
   assertFaults(observed);
   return observed.report;
+}
+
+/** One run with a service's folder, a CI rule, Markdown and OTLP over TLS. loopscope sees `dir` as `seenDir`. */
+async function assertReportsOnService(t, wrapper, dir, seenDir = dir) {
+  for (const host of ['alpha', 'beta']) {
+    copyRecording(`${root}/tests/recordings/version-1`, `${dir}/fleet/${host}`, { startMs: Date.now(), host });
+  }
+  const pem = fs.readFileSync(makeCertificate(dir));
+  const collector = await startCollector(t, { tls: { key: pem, cert: pem } });
+  const env = otelEnv({ OTEL_EXPORTER_OTLP_CERTIFICATE: `${seenDir}/localhost.pem` });
+  const args = ['--fail-on-stall', 100, '--markdown', '-', '--otlp', `https://localhost:${collector.port}`];
+  const { status, stdout, stderr } = await runLoopscope(['report', `${seenDir}/fleet`, ...args], { wrapper, env });
+  assert.equal(status, 3, stderr);
+  assert.match(stdout, /^#+ .*regex-heavy.* in 2 processes/m);
+  const stalls = collector.logs.filter(({ eventName }) => eventName === 'loopscope.stall');
+  assert.deepEqual(new Set(stalls.map(({ resource }) => resource['host.name'])), new Set(['alpha', 'beta']), stderr);
+}
+
+/** `script` is the terminal. Only the live screen names its keys. */
+async function assertDrawsTop(t, wrapper) {
+  const target = owned(t, await startTarget(orders));
+  const words = [...wrapper, 'loopscope', 'top', target.pid].map((word) => `'${`${word}`.replaceAll("'", "'\\''")}'`);
+  const env = { TERM: 'xterm', SHELL: '/bin/sh' };
+  const terminal = owned(t, new Child(['script', '-qec', `exec ${words.join(' ')}`, '/dev/null'], { env }));
+  await until(() => terminal.stdout, (screen) => screen.includes('Enter') && screen.includes(`${target.pid}`));
+  terminal.process.stdin.write('q');
+  assert.equal((await terminal.wait()).status, 0);
 }
 
 const filesUnder = async (dir) => (await succeed(['find', dir, '-type', 'f'])).split('\n').filter(Boolean);
@@ -47,7 +78,10 @@ test('the Debian package passes lintian, installs, works and goes without a trac
   const inside = ['nsenter', `--mount=/proc/${system.process.pid}/ns/mnt`];
 
   await succeed([...inside, 'dpkg', '--no-triggers', '--install', deb]);
-  await assertDiagnoses(t, [...inside, ...instead('/usr/bin/loopscope')]);
+  const installed = [...inside, ...instead('/usr/bin/loopscope')];
+  await assertDiagnoses(t, installed);
+  await assertReportsOnService(t, installed, scratchDir(t));
+  await assertDrawsTop(t, installed);
   assert.equal(await succeed([...inside, 'find', '/etc/systemd', '-name', 'loopscope*']), '');
   assert.equal(
     await succeed([...inside, 'zcat', '/usr/share/doc/loopscope/licences.txt.gz']),
@@ -138,6 +172,14 @@ describe('the static binary, in a root that holds nothing else', () => {
       assert.match(fs.readFileSync(`${dir}/page.html`, 'utf8'), /uPlot[^]*scoreOrders|scoreOrders[^]*uPlot/);
     });
   }
+
+  test('has top, reports on a service, CI rules, Markdown and OTLP', async (t) => {
+    const { dir, wrapper } = bareRoot(t);
+    fs.mkdirSync(`${dir}/etc`);
+    fs.writeFileSync(`${dir}/etc/hosts`, '127.0.0.1 localhost\n');
+    await assertReportsOnService(t, wrapper, dir, '');
+    await assertDrawsTop(t, wrapper);
+  });
 
   test('finds a stall with cdp, and looks up a host with no module of the system', async (t) => {
     const { dir, wrapper } = bareRoot(t);
