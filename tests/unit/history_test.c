@@ -170,6 +170,39 @@ static void the_table_fits_any_width_and_shows_text_as_text(void **state)
 	overview_release(&overview);
 }
 
+static void the_table_does_not_deny_a_rise_that_has_no_verdict(void **state)
+{
+	static const struct {
+		double mib_per_s;
+		const char *expected;
+	} cases[] = { { 1.5, "up 30 MiB" }, { 0.01, "no rise" }, { -1, "no rise" } };
+	struct overview overview = { "ebpf", "host", 50 * NS_PER_MS, .span_ns = NS_PER_S };
+	struct overview_process *process = array_push(&overview.processes);
+	const struct loop_id loop = { PID, PID, LOOP_MAIN };
+
+	(void)state;
+	*process = (struct overview_process){ 1, PID, "node", .report = idle_for(1) };
+	*array_push(&process->loops) = (struct overview_loop){ loop, false, 5, -1 };
+
+	struct memory_trend *trend = array_push(&run.report->memory.trends);
+
+	*trend = (struct memory_trend){
+		loop, AREA_HEAP, .growth = { .span_ns = 20 * NS_PER_S, .to_bytes = 40 * MIB }
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		size_t sz;
+		char *text;
+		FILE *out = open_memstream(&text, &sz);
+
+		trend->growth.bytes_per_s = cases[i].mib_per_s * MIB;
+		text_top_table(out, &(struct text_style){ .width = 120 }, &overview, NULL);
+		fclose(out);
+		assert_non_null(strstr(text, cases[i].expected));
+		free(text);
+	}
+	overview_release(&overview);
+}
+
 #define with_history(name) \
 	cmocka_unit_test_setup_teardown(name, begin_with_history, end_with_history)
 
@@ -181,6 +214,7 @@ int main(void)
 		with_history(blind_time_is_remembered_as_long),
 		with_history(a_storm_of_timers_counts_until_a_span_after_its_end),
 		with_history(the_table_fits_any_width_and_shows_text_as_text),
+		with_history(the_table_does_not_deny_a_rise_that_has_no_verdict),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -13,6 +13,8 @@
 #define GAP_COLUMNS 2
 /* Before this, a heap without growth has only not been watched for long. */
 #define STEADY_AFTER_NS (10 * NS_PER_S)
+/* Even an idle heap moves by less than this. */
+#define RISE_MIN_BYTES (2 * MIB)
 
 enum column {
 	COLUMN_PID,
@@ -74,12 +76,24 @@ static struct table_cell name_cell(const char *name)
 	return (struct table_cell){ terminal_clip(name, NAME_COLUMNS_MAX), INK_PLAIN };
 }
 
+/* With no verdict a heap may still have risen, as a leak has before it is large enough to tell. */
+static struct table_cell rise_cell(const struct growth *growth)
+{
+	/* The pace leaves out garbage, where collections have shown it. */
+	double bytes = MIN((double)saturating_sub(growth->to_bytes, growth->from_bytes),
+			   growth->bytes_per_s * (double)growth->span_ns / (double)NS_PER_S);
+
+	if (bytes < RISE_MIN_BYTES)
+		return cell(INK_FAINT, "no rise");
+	return cell(INK_PLAIN, format_figure("up %s", format_bytes((uint64_t)bytes).text).text);
+}
+
 static struct table_cell trend_cell(const struct memory_trend *trend)
 {
 	if (!trend || (!trend->growth.verdict && trend->growth.span_ns < STEADY_AFTER_NS))
 		return cell(INK_FAINT, "-");
 	if (!trend->growth.verdict)
-		return cell(INK_FAINT, "no rise");
+		return rise_cell(&trend->growth);
 
 	bool is_shown = trend->growth.verdict == GROWTH_SHOWN;
 
