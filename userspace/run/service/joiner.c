@@ -21,7 +21,7 @@ struct given_id {
 };
 
 /* What lasts from one recording of a process to its next. */
-struct recorded_process {
+struct joined_process {
 	const struct member *latest;
 	struct given_id *ids;
 	struct roster running;
@@ -34,13 +34,13 @@ struct joiner {
 	struct stored_sink sink;
 	bool has_several_hosts;
 	uint16_t *use_cnts; /* of each real id */
-	ARRAY_OF(struct recorded_process) processes;
+	ARRAY_OF(struct joined_process) processes;
 	ARRAY_OF(struct event)
 	blind; /* held back, since overlaps count once only if they are near */
 	bool has_begun;
 
 	const struct member *member;
-	struct recorded_process *process;
+	struct joined_process *process;
 	pid_t first_pid;
 	uint64_t latest_ns;
 	uint64_t shared_until_ns; /* up to here, its host's events came with earlier members */
@@ -102,7 +102,7 @@ static pid_t id_with_reuses(pid_t real, unsigned int reuse_cnt)
 /* A thread counts at least as many reuses as its process. Only loops and processes claim an id. */
 static pid_t id_for(struct joiner *joiner, pid_t real, unsigned int reuse_cnt, bool claims)
 {
-	struct recorded_process *process = joiner->process;
+	struct joined_process *process = joiner->process;
 	struct given_id *given = hash_find(process->ids, real, real);
 	uint16_t *use_cnt = &joiner->use_cnts[real_id(real)];
 

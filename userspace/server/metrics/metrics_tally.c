@@ -13,7 +13,7 @@ const uint64_t stall_bounds_ns[STALL_BOUND_CNT] = {
 	NS_PER_S,	 2500 * NS_PER_MS, 10 * NS_PER_S,
 };
 
-struct service {
+struct tallied_service {
 	struct service_figures figures;
 	struct blind_time blind;
 	struct traffic_tally traffic;
@@ -23,7 +23,7 @@ struct service {
 struct tallied_process {
 	UT_hash_handle hh;
 	pid_t pid;
-	struct service *service;
+	struct tallied_service *service;
 	char *cgroup; /* NULL before the first reading */
 	uint64_t throttled_ns, throttled_periods; /* of that, as far as the service has counted */
 	struct process_memory memory;
@@ -43,7 +43,7 @@ struct tallied_loop {
 };
 
 struct metrics_tally {
-	ARRAY_OF(struct service *) services;
+	ARRAY_OF(struct tallied_service *) services;
 	struct tallied_process *processes; /* by pid */
 	struct tallied_loop *loops; /* by thread id */
 	uint64_t threshold_ns, watermark_ns;
@@ -61,7 +61,7 @@ static void free_process(struct tallied_process *process)
 	free(process);
 }
 
-static void free_service(struct service *service)
+static void free_service(struct tallied_service *service)
 {
 	array_free(&service->blind.recent);
 	traffic_tally_release(&service->traffic);
@@ -92,8 +92,8 @@ static void forget_old_services(struct metrics_tally *tally, uint64_t now_ns)
 	tally->services.cnt = kept;
 }
 
-static struct service *find_service(const struct metrics_tally *tally, const char *name,
-				    const struct pod *pod)
+static struct tallied_service *find_service(const struct metrics_tally *tally, const char *name,
+					    const struct pod *pod)
 {
 	array_for_each(service, &tally->services)
 		if (text_equals((*service)->figures.name, name) &&
@@ -111,7 +111,8 @@ static bool has_room(const struct metrics_tally *tally, bool in_pod)
 	return cnt < (in_pod ? METRICS_CONTAINERS_MAX : METRICS_SERVICES_MAX);
 }
 
-static struct service *service_for(struct metrics_tally *tally, const struct process_event *process)
+static struct tallied_service *service_for(struct metrics_tally *tally,
+					   const struct process_event *process)
 {
 	struct pod pod = pod_of_names(process->pod);
 	char name[SERVICE_NAME_SZ];
@@ -122,7 +123,7 @@ static struct service *service_for(struct metrics_tally *tally, const struct pro
 		pod = (struct pod){ 0 };
 	}
 
-	struct service *service = find_service(tally, name, &pod);
+	struct tallied_service *service = find_service(tally, name, &pod);
 
 	if (!service) {
 		service = *array_push(&tally->services) = must_calloc(1, sizeof(*service));
@@ -181,7 +182,7 @@ static void remove_process(struct metrics_tally *tally, struct tallied_process *
 	free_process(process);
 }
 
-static void add_loop(struct metrics_tally *tally, struct service *service,
+static void add_loop(struct metrics_tally *tally, struct tallied_service *service,
 		     const struct event *event)
 {
 	struct tallied_loop *loop = must_calloc(1, sizeof(*loop));
