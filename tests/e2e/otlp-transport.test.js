@@ -11,6 +11,7 @@ const { describe, test } = require('node:test');
 const { assertNear, assertRefused, root, runLoopscope } = require('../support');
 const { otelEnv, responseTo, startCollector } = require('../support/collector');
 const { scratchDir } = require('../support/deployed');
+const { copyRecording } = require('../support/served');
 
 // From before the parent of a request was recorded.
 const recording = `${root}/tests/recordings/version-1-requests`;
@@ -71,6 +72,19 @@ describe('--otlp', { concurrency: true }, () => {
     assert.equal(requests.length, report.requests.length);
     assert.ok(requests.length && requests.every(({ parentSpanId }) => !parentSpanId));
     assert.deepEqual(report, JSON.parse((await runLoopscope(['report', recording, '--json'])).stdout));
+  });
+
+  test('a finding of several processes and hosts is sent as that of none of them', async (t) => {
+    const [dir, collector] = [scratchDir(t), await startCollector(t)];
+    const withoutHost = `${root}/tests/recordings/version-1`;
+    for (const host of ['alpha', 'beta']) copyRecording(withoutHost, `${dir}/${host}`, { startMs: Date.now(), host });
+    const { status, stderr } = await runLoopscope(['report', dir, '--otlp', collector.url], { env: envOf({}) });
+    assert.equal(status, 0, stderr);
+    const shared = collector.logs.filter(({ body }) => body.includes('in 2 processes'));
+    assert.ok(shared.length > 0);
+    for (const { resource, attributes } of shared) {
+      assert.deepEqual([resource['host.name'], resource['process.pid'], attributes['thread.id']], [undefined, undefined, undefined]);
+    }
   });
 
   test('takes endpoints and headers from the variables, but only if it is given', async (t) => {

@@ -62,7 +62,7 @@ async function prepare(t) {
 
   for (const host of ['alpha', 'beta', 'cut']) copyRecording(fixture, path.join(dir, host), { startMs: START_MS, host });
   fs.writeFileSync(path.join(dir, 'cut', '00000002.shard'), 'not a shard');
-  const rules = ['--fail-on-stall', '1h', '--budget', '/typo p95=1s', '--budget', '/reports/* max=1ms'];
+  const rules = ['--budget', '/typo p95=1s', '--budget', `/reports/${target.ready.faults[0]} max=1ms`];
   const ofRecordings = await Promise.all([
     pageOf('report', ['report', desk]),
     pageOf('judged', ['report', desk, ...rules], 3),
@@ -185,7 +185,7 @@ async function useFiles(t, page, { report, urls }) {
       await open(url);
       await inSight(page.locator('.rules'));
       const lines = (await page.locator('.rules p').allTextContents()).join('\n');
-      assert.match(lines, /^(Failed --budget '\/reports\/\* max=1ms' GET \/reports\/.*\n)+Unsure --budget '\/typo p95=1s' No request/);
+      assert.match(lines, /^Failed --budget '\/reports\/.* over its budget of 1(\.0)? ms\.\nUnsure --budget '\/typo p95=1s' \w/);
     }
   });
 

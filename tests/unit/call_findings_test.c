@@ -670,6 +670,37 @@ static void a_finding_is_announced_as_it_sets_in_and_ends(void **state)
 	expect("n-plus-one");
 }
 
+static void a_finding_is_announced_in_each_recording_of_a_service(void **state)
+{
+	(void)state;
+	for (int i = 0; i < 30; i++)
+		serve(query(ITEMS, STACK_OF(items_of)), 100, 4, 0);
+
+	/* The next recording is of an earlier time. */
+	struct analysis *analysis = stage.analysis;
+
+	stage.analysis = analysis_new((struct stall_listener){ 0 });
+	start_afresh();
+	report_free(analysis_finish(stage.analysis));
+	stage.analysis = analysis;
+	for (int i = 0; i < 30; i++)
+		serve(query(ITEMS, STACK_OF(items_of)), 100, 4, 0);
+	assert_string_equal(stage.announced, "+n-plus-one");
+}
+
+static void the_figures_of_one_process_are_not_given_as_those_of_several(void **state)
+{
+	(void)state;
+	serve(query(ITEMS, STACK_OF(items_of)), 100, 4, 0);
+	expect("n-plus-one");
+	stage.report->findings.items[0].process_cnt = 2;
+
+	char *text = wording_finding_size(stage.report->findings.items);
+
+	assert_non_null(strstr(text, ", in the worst of 2 processes"));
+	free(text);
+}
+
 static void statements_are_bounded_and_still_counted(void **state)
 {
 	char statement[32];
@@ -711,6 +742,8 @@ int main(void)
 		TEST(a_pool_that_the_heap_does_not_show_is_found_by_its_waits),
 		TEST(a_hanging_route_names_the_line_where_it_is_suspended),
 		TEST(a_finding_is_announced_as_it_sets_in_and_ends),
+		TEST(a_finding_is_announced_in_each_recording_of_a_service),
+		TEST(the_figures_of_one_process_are_not_given_as_those_of_several),
 		TEST(statements_are_bounded_and_still_counted),
 	};
 

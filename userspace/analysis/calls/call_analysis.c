@@ -85,6 +85,12 @@ void call_analysis_accept(struct call_analysis *analysis, const struct event *ev
 	period_accept(&analysis->window, event);
 	if (event->kind != EVENT_TRAFFIC)
 		return;
+	/* A service's recordings are read one after the other, so time goes back at the next. */
+	if (event->time_ns + WINDOW_NS < analysis->window_start_ns) {
+		period_clear(&analysis->window);
+		analysis->announced.cnt = 0;
+		analysis->window_start_ns = 0;
+	}
 	if (!analysis->window_start_ns)
 		analysis->window_start_ns = event->time_ns;
 	if (event->time_ns >= analysis->window_start_ns + WINDOW_NS)

@@ -109,7 +109,8 @@ void otlp_log_wake_delay(const struct otlp_outlet *outlet, const struct wake_del
 static void send_finding(const struct otlp_outlet *outlet, struct otlp_message *log,
 			 const struct finding *finding)
 {
-	otlp_add_loop(log, &finding->loop);
+	if (finding->process_cnt <= 1)
+		otlp_add_loop(log, &finding->loop);
 	otlp_add_blame(log, &finding->blame, finding->loop.role);
 	if (finding->routes[0].stall_cnt)
 		otlp_add_route(log, &finding->routes[0].name);

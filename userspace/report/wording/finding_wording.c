@@ -76,8 +76,11 @@ char *wording_finding_size(const struct finding *finding)
 {
 	char *text = word_size(finding);
 
+	/* Only stalls are summed over processes. */
 	if (finding->process_cnt > 1)
-		format_append(&text, ", in %s processes", format_count(finding->process_cnt).text);
+		format_append(&text, ", in %s%s processes",
+			      cause_has(finding->blame.cause, NO_STALL) ? "the worst of " : "",
+			      format_count(finding->process_cnt).text);
 	return text;
 }
 

@@ -41,6 +41,7 @@ struct otlp_exporter {
 	struct exported_signal signals[OTLP_SIGNAL_CNT];
 	char host[HOST_NAME_SZ];
 	struct wall_anchor anchor; /* of the recording */
+	bool has_several_hosts; /* among a service's recordings */
 	struct exported_process *processes; /* by pid, oldest first */
 	size_t ended_cnt;
 };
@@ -58,9 +59,10 @@ static byte_list resource_of(const struct otlp_exporter *exporter, enum otlp_enc
 		exporter->options.has_own_service ? NULL : otlp_pairs_find(given, "service.name");
 	const char *version = process->node_version;
 	char *service = renamed ? must_strdup(renamed) : service_of(process);
+	const char *host = pid || !exporter->has_several_hosts ? exporter->host : NULL;
 	const char *const known[][2] = {
 		{ "service.name", service },
-		{ "host.name", otlp_pairs_find(given, "host.name") ?: exporter->host },
+		{ "host.name", otlp_pairs_find(given, "host.name") ?: host },
 		{ "process.runtime.name", "nodejs" },
 		{ "process.runtime.version", version && *version == 'v' ? version + 1 : version },
 		{ "k8s.namespace.name", process->pod.namespace },
@@ -237,13 +239,22 @@ static void warn_if_due(struct otlp_exporter *exporter, enum otlp_signal which)
 			(exporter)->next.callback((exporter)->next.context, __VA_ARGS__); \
 	} while (0)
 
+static void note_host(struct otlp_exporter *exporter, const char *name)
+{
+	char host[sizeof(exporter->host)];
+
+	text_copy_valid(host, sizeof(host), name);
+	exporter->has_several_hosts |= exporter->host[0] && !text_equals(host, exporter->host);
+	memcpy(exporter->host, host, sizeof(host));
+}
+
 static void on_event(void *context, const struct event *event)
 {
 	struct otlp_exporter *exporter = context;
 
 	if (event->kind == EVENT_RUN) {
 		exporter->anchor = (struct wall_anchor){ event->time_ns, event->run.wall_ns };
-		text_copy_valid(exporter->host, sizeof(exporter->host), event->run.host ?: "");
+		note_host(exporter, event->run.host ?: "");
 	} else if (event->kind == EVENT_PROCESS) {
 		add_process(exporter, event->pid, &event->process);
 	} else if (event->kind == EVENT_PROCESS_EXIT) {
@@ -332,7 +343,8 @@ static void on_report(void *context, const struct report *report)
 		otlp_log_route_finding(&outlet, report, finding);
 	otlp_log_blind_time(&outlet, report);
 	array_for_each(finding, &report->findings) {
-		outlet = outlet_of(exporter, finding->loop.pid);
+		outlet = finding->process_cnt > 1 ? outlet_of_all(exporter, report)
+						  : outlet_of(exporter, finding->loop.pid);
 		otlp_log_finding(&outlet, report, finding);
 	}
 	PASS_ON(exporter, on_report, report);
