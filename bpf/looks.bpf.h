@@ -177,7 +177,7 @@ int send_sleeper(void *context __attribute__((unused)))
 
 	if (MAY_UNHOOK && slot && is_unchanged(task_of(slot))) {
 		look.stack.header = header_for(slot, RECORD_WAIT_START, slot->off_since_ns);
-		slot->off_captured = send_capture(slot, &look.stack, false);
+		slot->off_captured = send_capture(slot, &look.stack, is_urgent_sleep(slot));
 	}
 	return 0;
 }

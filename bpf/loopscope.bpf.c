@@ -45,7 +45,7 @@ static __always_inline bool is_young_turn(const struct thread_slot *slot, __u64 
 
 static __always_inline bool needs_poll_probes(const struct thread_slot *slot, __u64 now_ns)
 {
-	return slot->settings.polls_unprobed && !slot->settings.loop_count_address && slot->turn &&
+	return may_miss_polls(slot) &&
 	       now_ns >= slot->totals.start_ns + DOUBTFUL_TURN_NS(threshold_ns);
 }
 

@@ -110,6 +110,12 @@ __noinline int end_turn(__u32 index, __u64 end_ns)
 	return 0;
 }
 
+/* Its open turn may really be many short ones, and only the probes can tell. */
+static __always_inline bool may_miss_polls(const struct thread_slot *slot)
+{
+	return slot->settings.polls_unprobed && !slot->settings.loop_count_address && slot->turn;
+}
+
 static __always_inline __u64 js_entry_sp_of(const struct thread_slot *slot)
 {
 	const struct capture_subject *subject = &slot->settings.subject;

@@ -67,6 +67,13 @@ static __always_inline bool may_capture(__u64 *budget_ns, __u64 now_ns)
 	return true;
 }
 
+/* No tick reaches a sleeping thread, so user space must be woken to bring the probes back in time.
+ */
+static __always_inline bool is_urgent_sleep(const struct thread_slot *slot)
+{
+	return may_miss_polls(slot) && !slot->gc_start_ns;
+}
+
 /* The thread's memory can be read only now, before the length of the wait is known. */
 static __always_inline void capture_wait(void *context, struct thread_slot *slot,
 					 struct task_struct *task, __u64 now_ns)
@@ -85,7 +92,7 @@ static __always_inline void capture_wait(void *context, struct thread_slot *slot
 		return;
 	capture_job(slot->index, now_ns, true);
 	record->header = header_for(slot, RECORD_WAIT_START, now_ns);
-	slot->off_captured = send_capture(slot, record, false);
+	slot->off_captured = send_capture(slot, record, is_urgent_sleep(slot));
 	slot->wait_pc = slot->off_captured ? pc : 0;
 	slot->wait_sp = sp;
 }

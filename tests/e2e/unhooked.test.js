@@ -70,6 +70,16 @@ test('on Node 18, a stall that moves the clock is told from a spin', async () =>
   assert.ok(hasFrame(stall, 'setTimers'), JSON.stringify(stall));
 });
 
+test('on Node 18, short sleeps in successive turns of a spin are not joined', async () => {
+  const options = { version: 18, args: ['spin', 'dozes'], wrapper: ['nice', '-n', '-15'] };
+  const { report } = await withTarget(program, options, (target) =>
+    observe(target, { args: ['--engine', 'ebpf', '--threshold', 70], during: () => target.run() }),
+  );
+  // Left to the regular drains, most of the eight runs are joined. A busy host can still delay the probes.
+  const joined = report.stalls.filter(({ breakdown }) => breakdown.lockWaitMs > 50);
+  assert.ok(joined.length <= 2, JSON.stringify(joined.map(({ breakdown }) => breakdown)));
+});
+
 test('short sleeps in short turns make an advisory', async () => {
   const { report } = await observeFault(20, ['idle', 'naps']);
   assert.deepEqual(report.stalls, []);

@@ -86,7 +86,7 @@ static enum step_result step(struct run_loop *loop, uint64_t deadline_ns, int st
 	if (loop->lag_probe)
 		drain(loop, loop->lag_probe);
 	drain(loop, loop->engine);
-	loop->next_drain_ns = loop->engine->early_drain_ns ?: loop->next_drain_ns;
+	loop->next_drain_ns = MIN(loop->engine->early_drain_ns ?: UINT64_MAX, loop->next_drain_ns);
 	if (loop->after_drain && !loop->after_drain(loop->context))
 		return STEP_STOP_ASKED;
 	if (loop->startup)

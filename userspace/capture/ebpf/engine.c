@@ -351,12 +351,12 @@ static void set_unprobed(const struct ebpf_engine *ebpf, struct followed_process
 }
 
 /* Without a count of iterations, a long turn may really be many short ones. */
-static bool has_doubtful_turn(const struct ebpf_engine *ebpf,
-			      const volatile struct thread_slot *slot)
+static uint64_t doubtful_from_ns(const struct ebpf_engine *ebpf,
+				 const volatile struct thread_slot *slot)
 {
-	return !slot->settings.loop_count_address && slot->turn &&
-	       clock_now_ns() >=
-		       slot->totals.start_ns + DOUBTFUL_TURN_NS(ebpf->options.threshold_ns);
+	if (slot->settings.loop_count_address || !slot->turn)
+		return UINT64_MAX;
+	return slot->totals.start_ns + DOUBTFUL_TURN_NS(ebpf->options.threshold_ns);
 }
 
 static const struct poll_rates *poll_rates_of(const struct ebpf_engine *ebpf,
@@ -386,7 +386,7 @@ static void weigh_poll_probes(struct ebpf_engine *ebpf, struct followed_process 
 		const struct thread_slot *slot = slot_of(ebpf, *watched);
 		uint64_t poll_cnt = slot->poll_cnt;
 
-		doubts |= has_doubtful_turn(ebpf, slot);
+		doubts |= clock_now_ns() >= doubtful_from_ns(ebpf, slot);
 		process->window_poll_cnt += poll_cnt - loop->poll_cnt;
 		loop->poll_cnt = poll_cnt;
 	}
@@ -410,6 +410,27 @@ static void weigh_poll_probes(struct ebpf_engine *ebpf, struct followed_process 
 	}
 	process->window_start_ns = clock_now_ns();
 	process->window_poll_cnt = 0;
+}
+
+static void drain_by(struct engine *engine, uint64_t time_ns)
+{
+	engine->early_drain_ns = MIN(engine->early_drain_ns ?: time_ns, time_ns);
+}
+
+/* A thread that runs asks for the probes at a tick. For one that is off CPU, a drain must. */
+static void plan_weighing(struct ebpf_engine *ebpf, const struct followed_process *process)
+{
+	if (process->rechecks)
+		drain_by(&ebpf->engine, process->window_start_ns + RECHECK_WINDOW_NS);
+	array_for_each(watched, &process->watched->loops) {
+		const volatile struct thread_slot *slot = slot_of(ebpf, *watched);
+		uint64_t from_ns = doubtful_from_ns(ebpf, slot);
+
+		/* If that time is long past, the probes could not be attached. */
+		if (process->polls_unprobed && slot->phase == PHASE_OFF_CPU &&
+		    from_ns != UINT64_MAX && from_ns > ebpf->drain_until_ns)
+			drain_by(&ebpf->engine, from_ns);
+	}
 }
 
 /* Only TLS needs this probe, so a busy plain-HTTP server goes without it until TLS appears. */
@@ -479,8 +500,7 @@ static void ebpf_drain(struct engine *engine, bool last)
 	engine->early_drain_ns = 0;
 	array_for_each(process, &ebpf->processes) {
 		weigh_poll_probes(ebpf, *process);
-		if ((*process)->rechecks)
-			engine->early_drain_ns = (*process)->window_start_ns + RECHECK_WINDOW_NS;
+		plan_weighing(ebpf, *process);
 		if (!ebpf->options.requests.wanted)
 			continue;
 		weigh_parser_probe(ebpf, *process);
