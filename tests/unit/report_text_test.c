@@ -144,6 +144,24 @@ static void a_young_stall_at_the_end_is_not_called_stuck(void **state)
 	assert_hides("STUCK NOW");
 }
 
+static void a_findings_own_call_is_no_other_hot_function(void **state)
+{
+	static const struct frame binding = { FRAME_JS, ORIGIN_BUILTIN, .name = "spawn" };
+	static const struct frame called = { FRAME_JS, ORIGIN_RUNTIME, .name = "spawnSync",
+					     .url = "node:child_process" };
+	struct report *report = sample_blocked_report();
+	struct blame *blame = &report->findings.items->blame;
+	const struct frame *frames[] = { &binding, &called, blame->culprit };
+
+	(void)state;
+	report->hot_functions.items->frame = &called;
+	render_styled(report, (struct text_style){ .width = WIDE });
+	assert_shows("Hottest functions");
+	blame->stack = (struct stack){ frames, ARRAY_SIZE(frames) };
+	render_styled(report, (struct text_style){ .width = WIDE });
+	assert_hides("Hottest functions");
+}
+
 static void a_hot_functions_long_path_loses_its_start(void **state)
 {
 	static const struct frame deep = {
@@ -489,6 +507,7 @@ int main(void)
 		text_test(healthy_stands_beside_advisories),
 		text_test(seeing_no_loop_is_not_health),
 		text_test(a_young_stall_at_the_end_is_not_called_stuck),
+		text_test(a_findings_own_call_is_no_other_hot_function),
 		text_test(a_hot_functions_long_path_loses_its_start),
 		text_test(a_stall_older_than_the_attach_is_a_lower_bound),
 		text_test(wake_delays_alone_are_not_health),

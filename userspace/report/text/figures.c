@@ -344,13 +344,14 @@ void text_hot_functions(struct page *page, const struct report *report)
 		put_hot_function(page, report, &report->hot_functions.items[i]);
 }
 
-/* As the culprit, or as the function that it called. */
+/* As the culprit, or as the function that it called. A builtin's time counts as its caller's. */
 static bool blame_names(const struct blame *blame, const struct frame *frame)
 {
 	if (blame->culprit && frame_same_function(blame->culprit, frame))
 		return true;
 	for (size_t i = 0; blame->culprit && i < blame->stack.cnt; i++)
-		if (blame->stack.frames[i]->kind == FRAME_JS)
+		if (blame->stack.frames[i]->kind == FRAME_JS &&
+		    blame->stack.frames[i]->origin != ORIGIN_BUILTIN)
 			return frame_same_function(blame->stack.frames[i], frame);
 	return false;
 }
