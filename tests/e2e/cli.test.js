@@ -90,6 +90,7 @@ describe('bad input', () => {
       [[tid], new RegExp(`${tid} is a thread of process ${pid}; give ${pid}`)],
       [[pid, '--bogus'], /--bogus is not an option/],
       [[pid, '-d'], /-d needs a value/],
+      [[pid, '--markdown', '--json'], /--markdown needs a value, but is followed by --json/],
       [[pid, '--json=yes'], /takes no value/],
       ...['0', '-1', 'ten', 'nan', '5x', '0s', '400d', ''].map((bad) => [[pid, '-d', bad], /--duration cannot/]),
       ...['0', 'inf', '50mb'].map((bad) => [[pid, '-t', bad], /--threshold cannot/]),

@@ -76,6 +76,16 @@ static int refuse_split_value(const char *value, const char *next, struct diag *
 			 next, value, value, next);
 }
 
+/* `--markdown --json` would otherwise write a file called --json. */
+static int refuse_option_as_value(const char *value, char *const *argv, struct diag *d)
+{
+	if (!value || value != argv[optind - 1] || strncmp(value, "--", 2) != 0)
+		return 0;
+	return diag_fail(d, -EINVAL,
+			 "%.60s needs a value, but is followed by %.60s; put one between them",
+			 argv[optind - 2], value);
+}
+
 static int take(const struct option_use *use, int option, bool by_letter, char *const *argv,
 		const char *next, struct diag *d)
 {
@@ -83,7 +93,7 @@ static int take(const struct option_use *use, int option, bool by_letter, char *
 	bool has_sign = by_letter && optarg && *optarg == '=' && optarg != argv[optind - 1];
 	const char *value = has_sign ? optarg + 1 : optarg;
 
-	return refuse_split_value(value, next, d)
+	return refuse_option_as_value(value, argv, d) ?: refuse_split_value(value, next, d)
 		       ?: use->group->take(use->settings, option, value, d);
 }
 
