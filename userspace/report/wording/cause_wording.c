@@ -64,7 +64,8 @@ WORDING(CAUSE_GC, "garbage collection", "collecting garbage",
 	"takes longer the more is alive.",
 	NULL);
 WORDING(CAUSE_SYNC_IO, "synchronous I/O", "in synchronous I/O",
-	"Synchronous I/O[ ({call})][ of {bytes}][ on {path}]" IN_PACKAGE ".",
+	"Synchronous I/O[ ({call})][ on {path}]" IN_PACKAGE
+	".[ In all, that turn read and wrote {bytes}.]",
 	"Use the fs.promises form of this call, or keep its result.", MAY_BE_BY_DESIGN);
 WORDING(CAUSE_CRYPTO, "cryptography", "in cryptography",
 	"Synchronous cryptography[ ({operation})]" IN_PACKAGE ".",
