@@ -111,10 +111,13 @@ static size_t builtin_run_end(const struct isolate_words *survey, size_t start)
 	return end;
 }
 
-/* The builtins' entry addresses are the one long run of aligned addresses close together. */
-static bool find_builtins(struct isolate_words *survey)
+/*
+ * The builtins' entry addresses are a long run of aligned addresses close together. So are those of
+ * V8's runtime functions, where the compiler aligns them as much. Each call finds the next run.
+ */
+static bool find_next_run(struct isolate_words *survey)
 {
-	for (size_t start = 0; start < survey->cnt;) {
+	for (size_t start = survey->builtins_end; start < survey->cnt;) {
 		size_t end = builtin_run_end(survey, start);
 
 		if (end - start >= BUILTINS_MIN_CNT) {
@@ -347,9 +350,11 @@ static const char *take_survey(struct v8_isolate *isolate, struct isolate_words 
 		      V8_WORD_SZ;
 	*offsets = offsets_of(layout);
 	isolate->script_list = 0;
-	if (!find_builtins(survey))
+	while (find_next_run(survey) && !find_anchors(isolate, survey))
+		;
+	if (!survey->builtins_end)
 		return "table of builtins";
-	if (!find_anchors(isolate, survey) || !offsets->fast_call_fp)
+	if (!offsets->js_entry_sp || !offsets->fast_call_fp)
 		return "JS entry code of a known form";
 	offsets->vm_state = v8_vm_state_from_set_idle(layout->set_idle, offsets->js_entry_sp);
 	search_roots(isolate, survey);
