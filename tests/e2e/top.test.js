@@ -179,7 +179,7 @@ describe('top', { concurrency: true }, () => {
 
     const [{ loops, ...found }, ...others] = json.processes;
     assert.deepEqual([found.pid, found.state, found.watched, others], [pid, 'workers-only', true, []]);
-    assert.deepEqual(loops.map((loop) => loop.tid).sort(), [pid, blocked, idle].sort());
+    assert.deepEqual(loops.map((loop) => loop.tid), [pid, blocked, idle], 'the blocked worker comes first');
     const { latestStall, utilization, stallCount } = loops.find((loop) => loop.tid === blocked);
     assert.deepEqual([latestStall.ongoing, latestStall.culprit.functionName, stallCount], [true, 'awaitLock', 1]);
     assert.ok(utilization > 0.8, `${utilization}`);

@@ -35,12 +35,19 @@ struct overview {
 };
 
 void overview_release(struct overview *overview);
-/* The worst state first; those that cannot be watched last. */
+/* The worst processes first, and likewise their workers. Of those that ended, it keeps a few. */
 void overview_sort(struct overview *overview);
 
 static inline enum report_state overview_state(const struct overview_process *process)
 {
 	return process->report ? report_state(process->report) : STATE_NO_DATA;
+}
+
+/* Without a crash. Its last state, such as blocked, would read as that of one that still runs. */
+static inline bool overview_has_exited(const struct overview_process *process)
+{
+	return process->report && process->report->targets.items[0].exited &&
+	       overview_state(process) != STATE_CRASHED;
 }
 
 /* What a report has on one of its loops. Each is NULL if there is none. */

@@ -21,11 +21,11 @@ const { '\x1b]2;owned\x07注文': holdLoop } = {
 };
 
 async function main() {
-  const workers = [true, false].map((blocks) => new Worker(__filename, { workerData: blocks }));
-  const [[blocked], [idle]] = await Promise.all(workers.map((worker) => once(worker, 'message')));
+  const workers = [false, true].map((blocks) => new Worker(__filename, { workerData: blocks }));
+  const [[idle], [blocked]] = await Promise.all(workers.map((worker) => once(worker, 'message')));
   onGo(
     () => {
-      workers[0].postMessage('go');
+      workers[1].postMessage('go');
       return timed(holdLoop);
     },
     { blocked, idle },

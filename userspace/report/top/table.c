@@ -118,8 +118,7 @@ static struct table_cell state_cell(const struct overview_process *process)
 {
 	enum report_state state = overview_state(process);
 
-	/* Its last state, such as BLOCKED, would read as that of a process that still runs. */
-	if (process->report->targets.items[0].exited && state != STATE_CRASHED)
+	if (overview_has_exited(process))
 		return cell(state == STATE_HEALTHY ? INK_FAINT : INK_WARNING, "EXITED");
 	return cell(text_state(state).ink, text_state(state).label);
 }
@@ -325,7 +324,7 @@ static char *word_counts(const struct overview *overview)
 
 		if (!process->report)
 			unwatched_cnt++;
-		else if (process->report->targets.items[0].exited && state != STATE_CRASHED)
+		else if (overview_has_exited(process))
 			exited_cnt++;
 		else
 			cnts[state]++;
