@@ -133,6 +133,15 @@ static void deliver(struct board_member *member, const struct event *event)
 		remove_loop(member, event->tid);
 }
 
+static void stop_metering(struct board_member *member)
+{
+	array_for_each(loop, &member->loops)
+		task_meter_free(loop->meter);
+	array_free(&member->loops);
+	process_free(member->process);
+	member->process = NULL;
+}
+
 /* An event of no process, such as a loss, is for all. */
 static void route_event(void *context, const struct event *event)
 {
@@ -149,19 +158,17 @@ static void route_event(void *context, const struct event *event)
 		return;
 	/* After an exec, the same pid may come again at once. */
 	HASH_DEL(board->running, member);
+	stop_metering(member);
 	member->ended_ns = clock_now_ns();
 	member->intake.memory_watch.tracker = NULL;
 }
 
 static void free_member(struct board_member *member)
 {
-	while (member->loops.cnt)
-		remove_loop(member, member->loops.items[0].id.tid);
-	array_free(&member->loops);
+	stop_metering(member);
 	report_free(member->report);
 	intake_release(&member->intake);
 	history_free(member->history);
-	process_free(member->process);
 	free(member);
 }
 

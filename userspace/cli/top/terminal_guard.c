@@ -65,6 +65,7 @@ struct terminal_guard *terminal_guard_start(void)
 	if (!pid)
 		stand_guard(fds[1]);
 	close(fds[1]);
+	terminfo_release();
 	/* Without the process, only the exits that need it are lost. */
 	return must_new(struct terminal_guard, .pid = pid, .fd = fds[0]);
 }

@@ -30,3 +30,8 @@ void terminfo_put_reset(void)
 			putp(sequences[i]);
 	fflush(stdout);
 }
+
+void terminfo_release(void)
+{
+	del_curterm(cur_term);
+}

@@ -10,3 +10,5 @@
 bool terminfo_load(void);
 /* Writes what takes the terminal from a full screen back to the shell's. */
 void terminfo_put_reset(void);
+/* ncurses loads a description of its own when it opens the screen. */
+void terminfo_release(void);
