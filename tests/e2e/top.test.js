@@ -6,7 +6,7 @@ const { execFileSync } = require('node:child_process');
 const fs = require('node:fs');
 const { describe, test } = require('node:test');
 
-const { assertRefused, loopscopePath, runLoopscope, startLoopscope, startTarget } = require('../support');
+const { assertRefused, loopscopePath, runLoopscope, startLoopscope, startTarget, unlessGone } = require('../support');
 const { after, owned } = require('../support/deployed');
 const { openTerminal, until } = require('../support/terminal');
 
@@ -125,16 +125,12 @@ describe('top', { concurrency: true }, () => {
     await terminal.run(`${TOP}; echo $? >status`);
     await terminal.shows(/No Node.js process was found/);
     const [top] = terminal.pidsOf('loopscope');
-    const wchans = () => fs.readdirSync(`/proc/${top}/task`).map((tid) => {
-      try {
-        return fs.readFileSync(`/proc/${top}/task/${tid}/wchan`, 'latin1');
-      } catch {
-        return '';
-      }
-    });
+    const callOf = (tid) => unlessGone(() => fs.readFileSync(`/proc/${top}/task/${tid}/syscall`, 'latin1'));
+    const calls = () => fs.readdirSync(`/proc/${top}/task`).map(callOf);
     const freeze = async () => {
       await terminal.press('C-s');
-      await until(wchans, (names) => names.some((name) => /wait_woken|tty_write/.test(name)));
+      // A thread waits in a call on descriptor 1.
+      await until(calls, (lines) => lines.some((line) => /^\d+ 0x1 /.test(line)));
     };
 
     await freeze();

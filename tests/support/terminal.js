@@ -6,7 +6,7 @@ const fs = require('node:fs');
 const { setTimeout: sleep } = require('node:timers/promises');
 const { promisify } = require('node:util');
 
-const { Child, processTree } = require('./child');
+const { Child, processTree, unlessGone } = require('./child');
 const { owned, scratchDir } = require('./deployed');
 
 const PATIENCE_MS = 60_000;
@@ -61,13 +61,8 @@ class Terminal {
 
   /** The pids, as we see them, of the processes there with this name; parents first. */
   pidsOf(name) {
-    const named = (pid) => {
-      try {
-        return fs.readFileSync(`/proc/${pid}/stat`, 'latin1').match(/\((.*)\) [^Z]/)?.[1] === name;
-      } catch {
-        return false;
-      }
-    };
+    const statOf = (pid) => unlessGone(() => fs.readFileSync(`/proc/${pid}/stat`, 'latin1'));
+    const named = (pid) => statOf(pid)?.match(/\((.*)\) [^Z]/)?.[1] === name;
     return processTree(this.server).filter(named);
   }
 }
