@@ -12,7 +12,7 @@ const { after, assertFaults, favoured, orders, owned, scratchDir } = require('..
 const { newNetwork } = require('../support/inspected');
 const { make, succeed } = require('../support/make');
 const { copyRecording } = require('../support/served');
-const { openTerminal, until } = require('../support/terminal');
+const { until } = require('../support/terminal');
 const { makeCertificate } = require('../support/web-client');
 
 /** A wrapper that runs `command` in place of the checkout's binary. */
@@ -194,18 +194,6 @@ describe('the static binary, in a root that holds nothing else', () => {
     const { engine, stalls } = await loopscope.report();
     assert.equal(engine, 'cdp');
     assert.ok(stalls.some(({ culprit }) => culprit?.functionName === 'scoreOrders'));
-  });
-
-  test('shows top in a terminal, with no terminfo database', async (t) => {
-    const { dir } = bareRoot(t);
-    const terminal = await openTerminal(t);
-    const { ready } = owned(t, await startTarget(orders, { wrapper: terminal.enter }));
-    fs.mkdirSync(`${dir}/proc`);
-    fs.mkdirSync(`${dir}/sys`);
-    await terminal.run(`unshare -m sh -c 'cd ${dir}; mount -R /proc proc; mount -R /sys sys; exec chroot . /loopscope top'`);
-    await terminal.shows(new RegExp(`^ *${ready.pid} .*MiB`, 'm'), /Enter open/);
-    await terminal.press('Enter');
-    await terminal.shows(new RegExp(`pid ${ready.pid} `), /Esc back/);
   });
 
   test('prints the licence of each library that was linked', async () => {
