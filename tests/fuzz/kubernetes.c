@@ -10,7 +10,7 @@ static void prepare(void)
 	static const char *const seeds[] = {
 		"0::/kubepods/pod" UID "/1\n",
 		"51 40 8:1 /pods/" UID "/containers/app/9c1be4d0 /dev/termination-log rw\n",
-		"eu_shop-0_" UID,
+		("eu_shop-0_" UID),
 		"search eu.svc.cluster.local\n",
 		"shop-7d9f8b6c5d-x2kqz",
 	};

@@ -150,7 +150,7 @@ export function marksRow(axis, { title, note, height }, marks) {
 }
 
 /**
- * What the loop's thread was doing, stacked. What is left blank is idle.
+ * What the loop's thread was doing, stacked. What is left blank is idle, or waits too short to be recorded.
  * @param {Axis} axis
  * @param {Timeline} timeline
  * @param {Slice[]} slices
@@ -170,7 +170,7 @@ export function statesRow(axis, timeline, slices, unseen, isBlind) {
     points: { show: false },
   }));
   const row = makeRow(axis, {
-    label: h('div.lane-label', 'Thread state', h('small', isBlind ? 'blank: idle or unseen' : 'blank is idle')),
+    label: h('div.lane-label', 'Thread state', h('small', isBlind ? 'blank: idle or unseen' : 'blank: idle or brief waits')),
     legend: h('div.legend', ...keys, hatches.length > 0 && h('span', h('span.swatch.unseen'), 'not seen')),
     height: 46,
     options: { series: [{}, ...series], scales: { y: { range: [0, 100] } } },
