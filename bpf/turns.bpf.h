@@ -146,6 +146,11 @@ __noinline int follow_loop_count(__u32 index, __u64 until_ns, __u64 idle_ns, int
 
 	slot->loop_count = count;
 	slot->loop_count_seen_ns = until_ns;
+	/* Without a count, the clock may have moved for a poll that nothing else shows. */
+	if (may_miss_polls(slot) && !poll_cnt)
+		slot->totals.uncertainty_ns =
+			most_of(slot->totals.uncertainty_ns,
+				excess_of(slot->sight.loop.clock_ns, slot->totals.start_ns));
 	if (!count || first_look || !poll_cnt)
 		return 0;
 	slot->poll_cnt += poll_cnt;
