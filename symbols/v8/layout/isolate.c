@@ -40,11 +40,12 @@ static uint64_t stack_limit_of(const struct process *process, uint64_t address, 
 			       uint64_t top)
 {
 	struct {
-		uint64_t isolate, limits[STACK_LIMIT_CNT];
+		uint64_t cage_base, isolate, limits[STACK_LIMIT_CNT];
 	} guard;
 
-	if (!process_read(process, address + STACK_GUARD, &guard, sizeof(guard)) ||
-	    guard.isolate != address)
+	/* An empty list points at itself too. But a cage base is 0 or a multiple of 4 GB. */
+	if (!process_read(process, address, &guard, sizeof(guard)) || guard.isolate != address ||
+	    (uint32_t)guard.cage_base)
 		return 0;
 	for (size_t i = 0; i < STACK_LIMIT_CNT; i++)
 		if (guard.limits[i] >= low && guard.limits[i] < top &&
