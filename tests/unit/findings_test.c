@@ -378,6 +378,18 @@ static void a_slow_timer_is_not_named_for_a_storm(void **state)
 	assert_output_has(as_text, "The samples do not");
 }
 
+static void a_storm_needs_no_look_in_each_period(void **state)
+{
+	(void)state;
+	counters.timer_look_cnt = counters.brief_timer_cnt = 1;
+	for_seconds(2)
+	{
+		short_turns(900, 10, STACK(in_timers("listOnTimeout")));
+		counters.timer_start_cnt += 900;
+	}
+	assert_int_equal(findings(1)->blame.cause, CAUSE_TIMER_STORM);
+}
+
 static void many_slow_timers_are_no_storm(void **state)
 {
 	(void)state;
@@ -552,6 +564,7 @@ int main(void)
 		with_run(a_running_function_is_not_its_own_async_caller),
 		with_run(a_timer_without_pause_degrades_the_run),
 		with_run(a_slow_timer_is_not_named_for_a_storm),
+		with_run(a_storm_needs_no_look_in_each_period),
 		with_run(many_slow_timers_are_no_storm),
 		with_run(waiting_for_a_cpu_does_not_hide_a_storm),
 		with_run(a_crowd_of_brief_timers_is_a_storm_in_few_turns),

@@ -45,6 +45,15 @@ static double per_second(uint64_t cnt, uint64_t ns)
 	return percent_of(cnt, ns) / 100 * (double)NS_PER_S;
 }
 
+/* A storm of tiny callbacks is seldom sampled, so a short stretch may have no look of its own. */
+static double brief_percent_between(const struct timer_totals *from, const struct timer_totals *to)
+{
+	if (to->look_cnt <= from->look_cnt)
+		return percent_of(to->brief_cnt, to->look_cnt);
+	return percent_of(saturating_sub(to->brief_cnt, from->brief_cnt),
+			  to->look_cnt - from->look_cnt);
+}
+
 static struct timer_figures figures_between(const struct timer_totals *from,
 					    const struct timer_totals *to)
 {
@@ -54,8 +63,7 @@ static struct timer_figures figures_between(const struct timer_totals *from,
 		saturating_sub(to->busy_ns, from->busy_ns),
 		per_second(saturating_sub(to->start_cnt, from->start_cnt), ns),
 		.turns_per_s = per_second(saturating_sub(to->turn_cnt, from->turn_cnt), ns),
-		.brief_percent = percent_of(saturating_sub(to->brief_cnt, from->brief_cnt),
-					    saturating_sub(to->look_cnt, from->look_cnt)),
+		.brief_percent = brief_percent_between(from, to),
 		.cpu_percent = percent_of(saturating_sub(to->cpu_ns, from->cpu_ns), ns),
 		.run_queue_percent =
 			percent_of(saturating_sub(to->run_queue_ns, from->run_queue_ns), ns),
