@@ -15,6 +15,10 @@
 /* Fewer failures than this, or a smaller rise in their share, are chance. */
 #define LEAST_FAILED_CNT 3
 #define LEAST_FAILED_SHARE 0.1
+/* Among many requests a smaller rise tells, if it is this many failures in the shorter run. */
+#define CLEAR_FAILED_CNT 10
+#define CLEAR_FAILED_SHARE 0.01
+#define CLEAR_RATIO 3
 /* A stall may be another run's fault again, if it is at least this part of its length. */
 #define LIKE_STALL_SHARE 0.5
 
@@ -220,9 +224,15 @@ static void compare_patterns(struct comparison *comparison)
 /* `other` is the same route in the other run, or NULL. */
 static bool fails_more(const struct digest_route *route, const struct digest_route *other)
 {
-	return other && route->failed_cnt + route->unanswered_cnt >= LEAST_FAILED_CNT &&
-	       digest_failed_share(route) >=
-		       LEAST_RATIO * digest_failed_share(other) + LEAST_FAILED_SHARE;
+	if (!other || route->failed_cnt + route->unanswered_cnt < LEAST_FAILED_CNT)
+		return false;
+
+	double share = digest_failed_share(route), other_share = digest_failed_share(other);
+	double excess = share - CLEAR_RATIO * other_share;
+
+	return share >= LEAST_RATIO * other_share + LEAST_FAILED_SHARE ||
+	       (excess >= CLEAR_FAILED_SHARE &&
+		excess * MIN(route->cnt, other->cnt) >= CLEAR_FAILED_CNT);
 }
 
 /* With few requests, the median must have changed as well. */
