@@ -86,14 +86,18 @@ lint-format:
 
 # Headers are checked through the files that include them.
 # One file of the other machine needs that machine's system headers.
-TIDY_FILES = $(filter-out $(subst %,stopped_thread.c,$(OTHER_MACHINES_SOURCES)),$(filter %.c,$(or $(ARGS),$(C_FILES))))
+FOREIGN_FILE = $(subst %,stopped_thread.c,$(OTHER_MACHINES_SOURCES))
+FOREIGN_ARCH = $(filter-out $(ARCH),$(ARCHS))
+TIDY_FILES = $(filter %.c,$(or $(ARGS),$(C_FILES)))
 tidy = printf '%s\n' $(1) | xargs -r -P $(JOBS) -I {} clang-tidy --quiet {} -- -fno-caret-diagnostics $(2)
 
 lint-bpf:
 	@$(call tidy,$(filter bpf/%,$(TIDY_FILES)),$(BPF_FLAGS))
 
 lint-c: $(SKELETON)
-	@$(call tidy,$(filter-out bpf/%,$(TIDY_FILES)),$(PROJECT_FLAGS))
+	@$(call tidy,$(filter-out bpf/% $(FOREIGN_FILE),$(TIDY_FILES)),$(PROJECT_FLAGS))
+	@$(call tidy,$(filter $(FOREIGN_FILE),$(TIDY_FILES)),$(PROJECT_FLAGS) \
+		--target=$(CPU_$(FOREIGN_ARCH))-linux-gnu --sysroot="$$(scripts/fetch sysroot $(FOREIGN_ARCH))")
 
 lint-js:
 	$(NPM_BIN)/eslint --max-warnings 0 .
