@@ -209,20 +209,24 @@ static __always_inline struct capture_record *capture_current(void *context,
 	return &scratch->record;
 }
 
+/* Matches no frame, so user space looks for the interrupt's entry by name. */
+#define INTERRUPT_PC_UNKNOWN 1
+
 /*
  * A tick's kernel stack starts with the frames of the timer's interrupt. Where it interrupted user
- * space there are no others, so the shallowest stack so far shows which frame is their last.
+ * space there are no others, so the shallowest stack outside a system call shows their last.
  */
 static __always_inline void mark_interrupt_frames(struct capture *capture)
 {
 	__u64 last = capture->kernel_cnt - 1;
 
 	PIN(last);
-	if (last < CAPTURE_KERNEL_MAX && (!interrupt_pc || last < interrupt_depth)) {
+	if (last < CAPTURE_KERNEL_MAX && capture->call.number < 0 &&
+	    (!interrupt_pc || last < interrupt_depth)) {
 		interrupt_depth = last;
 		interrupt_pc = capture->kernel_pcs[last];
 	}
-	capture->interrupt_pc = interrupt_pc;
+	capture->interrupt_pc = interrupt_pc ?: INTERRUPT_PC_UNKNOWN;
 }
 
 static __always_inline bool send_capture(struct thread_slot *slot, struct capture_record *record,

@@ -39,8 +39,8 @@ static inline uint64_t without_signature(uint64_t return_address)
 	return return_address;
 }
 
-/* An interrupt's outermost frame is the same function in the kernel as in user space. */
-#define KERNEL_INTERRUPT_ENTRIES
+/* The outermost frame of a timer's interrupt, for as long as none has come in user space. */
+#define KERNEL_INTERRUPT_ENTRIES "asm_sysvec_apic_timer_interrupt", "asm_sysvec_hyperv_stimer0",
 /* Whether copy_from_user_nofault() calls nmi_uaccess_okay(), once it no longer can deadlock. */
 #define USERCOPY_FIX_ADDS_CALL 1
 
