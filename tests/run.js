@@ -15,7 +15,7 @@ const { run } = require('node:test');
 const { spec } = require('node:test/reporters');
 const { parseArgs } = require('node:util');
 
-const { timedFiles, untimedFiles } = require('./e2e/schedule');
+const { idleFiles, timedFiles, untimedFiles } = require('./e2e/schedule');
 
 const FAILURE_LENGTH = 400;
 
@@ -35,7 +35,7 @@ async function* takeCounts(events) {
     const { type, data } = event;
     const [name, count] = type === 'test:diagnostic' && data.nesting === 0 ? data.message.split(' ') : [];
     if (type === 'test:fail') failures.push(describeFailure(data));
-    if (data.details && data.nesting === 0) msByFile.set(data.file, (msByFile.get(data.file) ?? 0) + data.details.duration_ms);
+    if (/^test:(pass|fail)$/.test(type) && data.nesting === 0) msByFile.set(data.file, (msByFile.get(data.file) ?? 0) + data.details.duration_ms);
     if (Object.hasOwn(counts, name)) counts[name] += Number(count);
     else yield event;
   }
@@ -48,22 +48,30 @@ async function runFiles(files, concurrency) {
   msByFile.clear();
 }
 
-/** Gives the output. A make that fails counts as a failed test. */
-async function make(targets, wrapper = []) {
-  if (!targets) return '';
-  const argv = [...wrapper, 'make', '--silent', '--keep-going', ...targets.split(' ')];
+/** Gives the output. A command that fails counts as a failed test. */
+async function runCommand(title, argv) {
   const child = spawn('sh', ['-c', 'exec "$@" 2>&1', 'sh', ...argv], { stdio: ['ignore', 'pipe', 'inherit'] });
   const [output, [status]] = await Promise.all([text(child.stdout), once(child, 'close')]);
   if (status !== 0) {
-    failures.push(`make ${targets}`);
+    failures.push(`${title}: ${output.slice(-FAILURE_LENGTH)}`);
     counts.tests++;
     counts.fail++;
   }
-  return `${output}make ${targets}: ended at ${Math.round(process.uptime())} s\n`;
+  return `${output}${title}: ended at ${Math.round(process.uptime())} s\n`;
+}
+
+async function make(targets, wrapper = []) {
+  return targets ? runCommand(`make ${targets}`, [...wrapper, 'make', '--silent', '--keep-going', ...targets.split(' ')]) : '';
+}
+
+async function runIdleWork(targets) {
+  const wrapper = ['chrt', '--idle', '0'];
+  const made = await make(targets, wrapper);
+  return made + (await runCommand('the idle files', [...wrapper, process.execPath, '--test', '--test-reporter=spec', ...idleFiles]));
 }
 
 async function main({ meanwhile, then }) {
-  const idleWork = make(meanwhile, ['chrt', '--idle', '0']);
+  const idleWork = runIdleWork(meanwhile);
   await runFiles(timedFiles, 1);
   process.stdout.write(await idleWork);
   const otherWork = make(then);

@@ -10,7 +10,6 @@ const path = require('node:path');
 
 // The longest come first, so that none is left to run by itself at the end.
 const UNTIMED = [
-  'arm64',
   'packages',
   'faults',
   'page-use',
@@ -41,7 +40,6 @@ const UNTIMED = [
   'secrets',
   'containers',
   'workers',
-  'ptrace-safety',
   'switching',
   'exits',
   'frozen-signal',
@@ -61,10 +59,13 @@ const UNTIMED = [
   'docs-links',
 ];
 
-const untimedFiles = UNTIMED.map((name) => path.join(__dirname, `${name}.test.js`));
+// These run on the CPU that the timed files leave idle. Their guests have clocks of their own.
+const IDLE = ['arm64'];
+
+const [untimedFiles, idleFiles] = [UNTIMED, IDLE].map((names) => names.map((name) => path.join(__dirname, `${name}.test.js`)));
 const timedFiles = fs
   .readdirSync(__dirname)
   .map((name) => path.join(__dirname, name))
-  .filter((file) => file.endsWith('.test.js') && !untimedFiles.includes(file));
+  .filter((file) => file.endsWith('.test.js') && ![...untimedFiles, ...idleFiles].includes(file));
 
-module.exports = { timedFiles, untimedFiles };
+module.exports = { idleFiles, timedFiles, untimedFiles };
