@@ -53,7 +53,8 @@ for (const version of [18, 26]) {
       if (!culprit || stall.cause === 'unknown' || stall.samples < ENOUGH_SAMPLES) continue;
       assert.equal(stall.culprit.url, script);
       assert.equal(stall.culprit.functionName, culprit);
-      assert.deepEqual([stall.culprit.lineNumber], markedLines(script, name));
+      // V8's profiler may give the ticks to the function's first line, just above.
+      assertNear(stall.culprit.lineNumber, markedLines(script, name)[0] - 0.5, 0.5, `the line of ${name}`);
     }
     const starts = report.ownPauses.filter(({ reason }) => reason === "starting V8's profiler");
     assert.equal(starts.length, 1);

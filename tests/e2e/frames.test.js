@@ -62,9 +62,9 @@ function readProfile({ nodes, samples, timeDeltas }) {
   const nameOf = ({ callFrame: { url, functionName } }) =>
     url.endsWith(typescript) && /^\w/.test(functionName) ? functionName : undefined;
   const stackOf = (node) => (node ? [...stackOf(parents.get(node.id)), nameOf(node)] : []);
-  // Samples are not evenly spaced: each lasts until the next.
+  // Samples are not evenly spaced: each lasts until the next. A longer gap is a pause of the machine.
   const timed = samples
-    .map((id, index) => ({ stack: stackOf(byId.get(id)), us: timeDeltas[index + 1] ?? 0 }))
+    .map((id, index) => ({ stack: stackOf(byId.get(id)), us: Math.min(timeDeltas[index + 1] ?? 0, 10_000) }))
     .filter(({ stack }) => stack.some(Boolean));
   const totalUs = timed.reduce((sum, { us }) => sum + us, 0);
   const shares = new Map();

@@ -79,7 +79,8 @@ test('each export holds the time of both stalls', async (t) => {
         .filter(({ locationId }) => locationId.map(placeOf).some(wanted))
         .reduce((sum, { value }) => sum + Number(value[type]) / 1e6, 0);
     const types = profile.sampleType.map(({ type }) => strings[type]);
-    assert.deepEqual(types, ['cpu', 'off_cpu', 'wall']);
+    // Those of allocations follow, if the collections were slow enough to have them sampled.
+    assert.deepEqual(types.slice(0, 3), ['cpu', 'off_cpu', 'wall']);
     assertTimes((prefix) => msOf(2, ({ name }) => name.startsWith(prefix)));
     assert.ok(msOf(1, ({ name }) => name === 'awaitPrinter') > 150);
     const { lineNumber } = computing.culprit;

@@ -61,7 +61,7 @@ test('the page is faithful', async (t) => {
     const timed = await pageOf('timed', ['report', till]);
     const graph = timed.locator('.flame').first();
     const share = async () => parseFloat(await graph.locator('.matched').textContent());
-    await timed.getByRole('searchbox').fill('node:internal');
+    await timed.getByRole('searchbox').first().fill('node:internal');
     const byDefault = await share();
     await graph.locator('rect[fill="var(--match)"]').first().waitFor();
     await timed.getByLabel('Callers').selectOption('Callers: native too');
@@ -69,7 +69,7 @@ test('the page is faithful', async (t) => {
     assert.equal(byDefault, await share());
 
     const compared = await pageOf('same', ['compare', till, till]);
-    await compared.getByRole('searchbox').fill('node:internal');
+    await compared.getByRole('searchbox').first().fill('node:internal');
     assert.ok(parseFloat(await compared.locator('.matched').textContent()) > 50);
   });
 

@@ -82,10 +82,10 @@ test('the page', async (t) => {
 
   await t.test('searches for plain text', async () => {
     await box(onCpu, ESCAPED_NAME).waitFor();
-    await page.getByRole('searchbox').fill('ALERT(1');
+    await page.getByRole('searchbox').first().fill('ALERT(1');
     await onCpu.locator('rect[fill="var(--match)"]').first().waitFor();
     assert.match(await onCpu.locator('.matched').textContent(), /^[1-9][\d.]*% matches/);
-    await page.getByRole('searchbox').fill('');
+    await page.getByRole('searchbox').first().fill('');
   });
 
   await t.test('can be used by keyboard', async () => {

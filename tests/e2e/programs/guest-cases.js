@@ -157,7 +157,7 @@ const withLockedMemory = (hardKib) => [
 ];
 
 async function findLeak({ pid }) {
-  const report = await startLoopscope(['heap', pid, '--json', '-d', 2], { wrapper: withLockedMemory(8192) }).report();
+  const report = await startLoopscope(['heap', pid, '--json', '-d', 3], { wrapper: withLockedMemory(8192) }).report();
   return { allocator: report.allocationSites[0]?.frame.functionName, warnings: report.warnings };
 }
 

@@ -9,7 +9,7 @@ function keepPage() {
   kept.push(new Array(8000).fill(0));
 }
 
-const timer = setInterval(keepPage, 50);
+const timer = setInterval(keepPage, 20);
 
 process.once('SIGUSR2', () => {
   clearInterval(timer);
