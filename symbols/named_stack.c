@@ -9,6 +9,9 @@
 /* The instructions with which generated code calls a C function directly. */
 #define FAST_CALL_MAX_SZ 64
 
+/* A timer's interrupt with our hook has about seven. */
+#define INTERRUPT_FRAMES_MAX 10
+
 struct builder {
 	const struct stack_tools *tools;
 	const struct capture *capture;
@@ -67,16 +70,12 @@ static void append_address(struct builder *builder, uint64_t pc, bool is_return_
 		append(builder, frame_unnamed(unnamed), RAW_INDEX_NONE);
 }
 
-static size_t first_interrupted_frame(const struct builder *builder)
+/* 0 if no frame has such a name. */
+static size_t frame_after_named_entry(const struct builder *builder)
 {
 	static const char *const entries[] = { KERNEL_INTERRUPT_ENTRIES NULL };
 	const struct capture *capture = builder->capture;
 
-	for (size_t i = 0; i < capture->kernel_cnt; i++)
-		if (capture->kernel_pcs[i] == capture->interrupt_pc)
-			return i + 1;
-	if (!capture->interrupt_pc)
-		return 0;
 	for (const char *const *entry = entries; *entry; entry++)
 		for (size_t i = 0; i < capture->kernel_cnt; i++)
 			if (text_equals(
@@ -84,7 +83,23 @@ static size_t first_interrupted_frame(const struct builder *builder)
 					    ->name,
 				    *entry))
 				return i + 1;
-	return capture->kernel_cnt;
+	return 0;
+}
+
+/* Names are the last resort, since the first costs a BPF program or the kernel's symbols. */
+static size_t first_interrupted_frame(const struct builder *builder)
+{
+	const struct capture *capture = builder->capture;
+	size_t at = 0;
+
+	if (!capture->interrupt_pc)
+		return 0;
+	while (at < capture->kernel_cnt && capture->kernel_pcs[at] != capture->interrupt_pc)
+		at++;
+	/* If every tick so far came in a page fault, that one's entry passes for the timer's. */
+	if (at < MIN(capture->kernel_cnt, INTERRUPT_FRAMES_MAX))
+		return at + 1;
+	return frame_after_named_entry(builder) ?: MIN(at + 1, capture->kernel_cnt);
 }
 
 static void append_kernel(struct builder *builder)
