@@ -11,7 +11,7 @@ const COSTLY_PAUSE_MS = 600;
 const SEARCH_PAUSE_MS = 1500;
 const COSTLY_REQUESTS = [
   { path: '/catalog/reload', body: {} },
-  { path: '/signup', body: { name: 'Maximiliane Featherstoneh!' } },
+  { path: '/signup', body: { name: 'Maximiliane Featherstoneha!' } },
   { path: '/login', body: { name: 'customer', password: 'correct horse' } },
 ];
 

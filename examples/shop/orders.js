@@ -2,7 +2,7 @@
 
 const { Pool } = require('pg');
 
-const ORDER_COUNT = 300_000;
+const ORDER_COUNT = 450_000;
 
 /** The PG… variables of the environment say where the server is. */
 const pool = new Pool();
