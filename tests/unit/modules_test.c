@@ -170,6 +170,10 @@ static void a_second_mapping_is_named_by_its_offset(void **state)
 	char *data = mmap(NULL, offset, PROT_READ, MAP_PRIVATE, fd, 0);
 	char *jit = mmap(NULL, page_sz, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
+	/* After a read of the mappings that was slow, the next one waits for up to 5 s. */
+	for (int i = 0; i < 600 && !strcmp(name_at(modules, code + offset % page_sz), "generated");
+	     i++)
+		usleep(10000);
 	assert_string_equal(name_at(modules, code + offset % page_sz), "probe_unsized");
 	assert_string_equal(name_at(modules, jit), "generated");
 	assert_int_equal(program->bias + address, (uintptr_t)probe_unsized);

@@ -5,7 +5,7 @@ const net = require('node:net');
 const { setTimeout: sleep } = require('node:timers/promises');
 const { Worker, isMainThread, workerData } = require('node:worker_threads');
 
-const { onGo, send } = require('../../support/program');
+const { onGo, repeat, send } = require('../../support/program');
 
 const MB = 2 ** 20;
 const sessions = new Map();
@@ -95,7 +95,8 @@ const scenarios = {
   sessions: () => setInterval(() => (remember(due(8000)), renderPage()), 50),
   quickly: () => setInterval(remember, 20, 400),
   buffers: () => setInterval(keepUpload, 40),
-  churn: () => setInterval(() => (buildRows(), checksum()), 25),
+  // For a share of the time, so that a fast machine collects as much as a slow one.
+  churn: () => setInterval(() => (repeat(buildRows, 14), checksum()), 25),
   'slow-peer': slowPeer,
   worker: inWorker,
   abort: () => fillThen(process.abort),
