@@ -29,9 +29,10 @@ function growthIn({ blockingPatterns, advisories, memory }) {
   return all[0];
 }
 
+/** Without those of tracepoints, since the scheduler hooks come and go too. */
 function linkCount({ process: { pid } }) {
   const read = (fd) => unlessGone(() => fs.readFileSync(`/proc/${pid}/fdinfo/${fd}`, 'utf8'));
-  return fs.readdirSync(`/proc/${pid}/fdinfo`).filter((fd) => read(fd)?.includes('link_id:')).length;
+  return fs.readdirSync(`/proc/${pid}/fdinfo`).filter((fd) => /^link_type:\s(?!raw_tracepoint)/m.test(read(fd) ?? '')).length;
 }
 
 async function watch(t, scenario, options, args = []) {
