@@ -281,11 +281,19 @@ void inspector_end(struct inspector *inspector, uint64_t until_ns)
 		send_event(inspector, EVENT_MEMORY, until_ns, memory);
 }
 
+/*
+ * An exiting process stops its workers as soon as the session ends. Node 18 may then crash, if the
+ * inspected one has only just been sent something.
+ */
+#define WORKER_EXIT_PAUSE_US 100000
+
 static void let_go(struct inspector *inspector)
 {
 	source_maps_free(inspector->reader.source_maps);
 	inspector->reader.source_maps = NULL;
 	cdp_session_free(inspector->worker_session);
+	if (inspector->worker_session && inspector->access && inspector->access->exiting)
+		usleep(WORKER_EXIT_PAUSE_US);
 	inspector->worker_session = inspector->session = NULL;
 	access_close(inspector->access, inspector->silent ? SILENT_PATIENCE_NS : STOP_PATIENCE_NS);
 	inspector->access = NULL;
