@@ -375,6 +375,13 @@ static const struct poll_rates *poll_rates_of(const struct ebpf_engine *ebpf,
 	return rates;
 }
 
+static uint64_t weighing_window_ns(const struct followed_process *process, bool doubts)
+{
+	if (process->polls_unprobed)
+		return doubts ? 0 : PROBE_WINDOW_NS;
+	return process->rechecks ? RECHECK_WINDOW_NS : UNPROBE_WINDOW_NS;
+}
+
 static void weigh_poll_probes(struct ebpf_engine *ebpf, struct followed_process *process)
 {
 	uint64_t elapsed_ns = clock_now_ns() - process->window_start_ns;
@@ -390,9 +397,7 @@ static void weigh_poll_probes(struct ebpf_engine *ebpf, struct followed_process 
 		process->window_poll_cnt += poll_cnt - loop->poll_cnt;
 		loop->poll_cnt = poll_cnt;
 	}
-	if (process->polls_unprobed ? elapsed_ns < PROBE_WINDOW_NS && !doubts
-	    : process->rechecks	    ? elapsed_ns < RECHECK_WINDOW_NS
-				    : elapsed_ns < UNPROBE_WINDOW_NS)
+	if (elapsed_ns < weighing_window_ns(process, doubts))
 		return;
 	process->rechecks = false;
 

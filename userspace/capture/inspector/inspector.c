@@ -291,9 +291,9 @@ static void let_go(struct inspector *inspector)
 {
 	source_maps_free(inspector->reader.source_maps);
 	inspector->reader.source_maps = NULL;
-	cdp_session_free(inspector->worker_session);
 	if (inspector->worker_session && inspector->access && inspector->access->exiting)
 		usleep(WORKER_EXIT_PAUSE_US);
+	cdp_session_free(inspector->worker_session);
 	inspector->worker_session = inspector->session = NULL;
 	access_close(inspector->access, inspector->silent ? SILENT_PATIENCE_NS : STOP_PATIENCE_NS);
 	inspector->access = NULL;
