@@ -1,5 +1,7 @@
 #include "userspace/run/loop.h"
 
+#include <malloc.h>
+
 #include "core/clock.h"
 #include "userspace/capture/blind.h"
 
@@ -8,6 +10,11 @@
 #define QUICK_DRAIN_NS (10 * NS_PER_MS)
 #define CATCH_UP_DRAINS_MAX 5
 #define HELD_UP_NS NS_PER_S
+/*
+ * Each process gets large tables, of which it touches little. Fresh pages cost nothing until then,
+ * and go back with it; left to itself, malloc() would take them from the heap and clear them.
+ */
+#define FRESH_PAGES_FROM_SZ (256 * KIB)
 
 enum step_result {
 	STEP_GOES_ON,
@@ -97,6 +104,11 @@ static enum step_result step(struct run_loop *loop, uint64_t deadline_ns, int st
 	if (run_loop_process_cnt(loop) || (loop->family && family_lives(loop->family)))
 		return STEP_GOES_ON;
 	return STEP_TARGETS_GONE;
+}
+
+void run_loop_expect_many_processes(void)
+{
+	mallopt(M_MMAP_THRESHOLD, FRESH_PAGES_FROM_SZ);
 }
 
 bool run_loop_run(struct run_loop *loop, const struct run_plan *plan)

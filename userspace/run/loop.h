@@ -34,6 +34,8 @@ struct run_loop {
 	uint64_t next_drain_ns;
 };
 
+/* Sets malloc() up for processes that come and go. Call it before the first is adopted. */
+void run_loop_expect_many_processes(void);
 /* Returns whether the run ended because every target did. */
 bool run_loop_run(struct run_loop *loop, const struct run_plan *plan);
 /* Drains until little is left behind, for a report in the middle of a run. */

@@ -2,7 +2,6 @@
 #include "userspace/run/agent.h"
 
 #include <errno.h>
-#include <malloc.h>
 
 #include "userspace/cli/commands.h"
 #include "userspace/cli/console.h"
@@ -12,12 +11,6 @@
 #include "userspace/cli/privileges.h"
 #include "userspace/cli/program.h"
 #include "userspace/target/cgroup.h"
-
-/*
- * Each process gets large tables, of which it touches little. Fresh pages cost nothing until then,
- * and go back with it; left to itself, malloc() would take them from the heap and clear them.
- */
-#define FRESH_PAGES_FROM_SZ (256 * KIB)
 
 struct agent_command {
 	struct record_request request;
@@ -137,7 +130,7 @@ static int run_agent(struct agent_command *command)
 					 .log = { print_labelled, "" } };
 	struct diag d;
 
-	mallopt(M_MMAP_THRESHOLD, FRESH_PAGES_FROM_SZ);
+	run_loop_expect_many_processes();
 	privileges_keep(needs_of_live_run(live) | NEED_WRITE_FILES);
 
 	int stop_fd = stops_hold_with_hangup();

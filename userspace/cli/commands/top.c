@@ -1,7 +1,6 @@
 /* `loopscope top`: a live view of Node processes and their workers. */
 #include "userspace/report/top/top.h"
 
-#include <malloc.h>
 #include <unistd.h>
 
 #include "userspace/cli/commands.h"
@@ -19,9 +18,6 @@
 #define FIRST_REFRESH_NS (300 * NS_PER_MS)
 /* For a file or a pipe: no cause is cut, nor put on a line of its own. */
 #define UNLIMITED_WIDTH 1000
-/* Each process gets large tables, of which it touches little. Fresh pages cost nothing till then.
- */
-#define FRESH_PAGES_FROM_SZ (256 * KIB)
 
 struct top_command {
 	struct live_options live;
@@ -160,7 +156,7 @@ static int run_top(struct top_command *command)
 {
 	struct diag d;
 
-	mallopt(M_MMAP_THRESHOLD, FRESH_PAGES_FROM_SZ);
+	run_loop_expect_many_processes();
 	privileges_keep(needs_of_live_run(&command->live));
 	if (!command->once && !command->json)
 		command->viewer = viewer_new();
