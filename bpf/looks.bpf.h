@@ -103,6 +103,14 @@ static __always_inline bool is_unchanged(struct task_struct *task)
 	       !is_dying(task);
 }
 
+/* A thread that was sighted running in its poll may have left that without losing its CPU. */
+static __always_inline bool is_in_known_wait(const struct thread_slot *slot)
+{
+	return slot->phase == PHASE_OFF_CPU && look.arrival_cnt == slot->seen.arrival_cnt &&
+	       (slot->off_reason != OFF_IDLE ||
+		look.loop.poll_entry_ns == slot->seen.loop.poll_entry_ns);
+}
+
 /* Returns whether it has fallen asleep within a turn since it was last seen. */
 static __always_inline bool see_waiting(struct thread_slot *slot, struct task_struct *task)
 {
@@ -110,7 +118,7 @@ static __always_inline bool see_waiting(struct thread_slot *slot, struct task_st
 	__u64 now_ns = bpf_ktime_get_ns(),
 	      queued_at_ns = BPF_CORE_READ(task, sched_info.last_queued);
 	bool in_poll = look.loop.poll_entry_ns && is_in_poll(slot, &look.facts);
-	bool is_known = slot->phase == PHASE_OFF_CPU && look.arrival_cnt == slot->seen.arrival_cnt;
+	bool is_known = is_in_known_wait(slot);
 
 	if (slot->phase == PHASE_UNSEEN && !in_poll) {
 		slot->had_notable_wait = 1;

@@ -7,6 +7,7 @@ const fs = require('node:fs');
 const { test } = require('node:test');
 
 const { assertNear, markedLines, observe, stallDuring, unlessGone, withTarget } = require('../support');
+const { compiled } = require('../support/c-program');
 const { eventually } = require('../support/inspected');
 
 const program = require.resolve('./programs/sudden');
@@ -27,8 +28,8 @@ function assertUnhooked(loopscope) {
   assert.deepEqual(hooks.filter((hook) => hook !== allowed), []);
 }
 
-function observeFault(version, args, run = (target) => target.run()) {
-  const options = { version, args, wrapper: ['nice', '-n', '-15'], env: { TARGET_MAKES_UP_FOR_LOAD: '1' } };
+function observeFault(version, args, { run = (target) => target.run(), env } = {}) {
+  const options = { version, args, wrapper: ['nice', '-n', '-15'], env: { TARGET_MAKES_UP_FOR_LOAD: '1', ...env } };
   return withTarget(program, options, (target) =>
     observe(target, {
       args: ['--engine', 'ebpf', '--threshold', THRESHOLD_MS],
@@ -59,6 +60,13 @@ for (const [version, manner] of [[22, 'idle'], [24, 'spin']]) {
   });
 }
 
+test('a sleep just after a poll that did not sleep', async (t) => {
+  const env = { LD_PRELOAD: compiled(t, 'eager-poll', ['-shared', '-fPIC']) };
+  const stall = onlyStall(await observeFault(20, ['idle', 'lock'], { env }));
+  assert.equal(stall.cause, 'lock-wait');
+  assert.ok(stall.breakdown.lockWaitMs > 750, JSON.stringify(stall.breakdown));
+});
+
 test('a child that starts before its turn was seen', async () => {
   const stall = onlyStall(await observeFault(26, ['idle', 'child']));
   assert.deepEqual([stall.cause, stall.evidence.command], ['child-process', 'sleep']);
@@ -87,13 +95,14 @@ test('short sleeps in short turns make an advisory', async () => {
 });
 
 test('a sleep is a stall also if loopscope is suspended throughout', async () => {
-  const seen = await observeFault(22, ['idle', 'lock'], async (target, loopscope) => {
+  async function run(target, loopscope) {
     loopscope.process.kill('SIGSTOP');
     try {
       return await target.run();
     } finally {
       loopscope.process.kill('SIGCONT');
     }
-  });
+  }
+  const seen = await observeFault(22, ['idle', 'lock'], { run });
   assert.ok(onlyStall(seen).breakdown.otherWaitMs > 750);
 });

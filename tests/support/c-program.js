@@ -24,9 +24,9 @@ function cProgram(source) {
 }
 
 /** Builds e2e/programs/NAME.c, and gives the path of a binary that goes when the test ends. */
-function compiled(t, name) {
+function compiled(t, name, flags = []) {
   const binary = path.join(scratchDir(t), name);
-  execFileSync('cc', ['-o', binary, path.join(__dirname, '..', 'e2e', 'programs', `${name}.c`)]);
+  execFileSync('cc', [...flags, '-o', binary, path.join(__dirname, '..', 'e2e', 'programs', `${name}.c`)]);
   return binary;
 }
 
