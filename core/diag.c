@@ -13,17 +13,21 @@ int diag_fail(struct diag *d, int err, const char *format, ...)
 	return err;
 }
 
+void warner_pass(const struct warner *warner, struct warning warning)
+{
+	if (warner->warn)
+		warner->warn(warner->context, warning);
+}
+
 void warner_say(const struct warner *warner, enum warning_code code, const char *format, ...)
 {
 	struct diag warning;
 	va_list args;
 
-	if (!warner->warn)
-		return;
 	va_start(args, format);
 	vsnprintf(warning.message, sizeof(warning.message), format, args);
 	va_end(args);
-	warner->warn(warner->context, (struct warning){ code, warning.message });
+	warner_pass(warner, (struct warning){ code, warning.message });
 }
 
 void warning_list_add(warning_list *list, struct warning warning)

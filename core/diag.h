@@ -53,5 +53,6 @@ struct warner {
 	void *context;
 };
 
+void warner_pass(const struct warner *warner, struct warning warning);
 void warner_say(const struct warner *warner, enum warning_code code, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));

@@ -21,11 +21,6 @@ struct allocation_watch {
 	struct report *report;
 };
 
-static void drop_warning(void *context, struct warning warning)
-{
-	(void)context, (void)warning;
-}
-
 static bool goes_on(void *context)
 {
 	(void)context;
@@ -63,8 +58,7 @@ int allocation_watch_start(pid_t pid, struct allocation_watch **out, struct diag
 	struct allocation_watch *watch = must_new(struct allocation_watch,
 						  .options = { .engine = &ebpf_engine,
 							       .threshold_ns = THRESHOLD_NS,
-							       .samples_allocations = true,
-							       .warner.warn = drop_warning },
+							       .samples_allocations = true },
 						  .stop_fd = eventfd(0, EFD_CLOEXEC));
 	int err = watch->stop_fd < 0 ? shortage_fail(d, errno, "sample allocations") : 0;
 

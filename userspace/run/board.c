@@ -54,7 +54,7 @@ struct board {
 	const struct live_options *options;
 	uint64_t span_ns, start_ns, next_serial;
 	struct event_sink sink;
-	struct warner warner, silence;
+	struct warner warner;
 	warning_list warnings;
 	char host[HOST_NAME_SZ];
 	struct kernel_symbols *kernel_symbols;
@@ -66,18 +66,15 @@ struct board {
 	struct overview overview;
 };
 
+/* A process's own warnings are in its report, and a refusal is in its row. */
+static const struct warner silence;
+
 static void keep_warning(void *context, struct warning warning)
 {
 	struct board *board = context;
 
 	if (board->warnings.cnt < OVERVIEW_WARNINGS_MAX)
 		warning_list_add(&board->warnings, warning);
-}
-
-/* A process's own warnings are in its report, and a refusal is in its row. */
-static void ignore_warning(void *context, struct warning warning)
-{
-	(void)context, (void)warning;
 }
 
 static double read_cpu_percent(const struct board_member *member, struct metered_loop *loop)
@@ -190,7 +187,7 @@ static int adopt(void *context, struct node_process *node, struct diag *d)
 	member->process = process;
 	member->history = history_new(board->span_ns);
 	member->options = *board->options;
-	member->options.warner = board->silence;
+	member->options.warner = silence;
 	member->options.listener = (struct stall_listener){ .on_finding = history_note_finding,
 							    .context = member->history };
 	member->run = intake_run_event(board->loop.engine, board->host);
@@ -258,7 +255,6 @@ int board_start(const struct live_options *options, uint64_t span_ns, struct boa
 
 	board->sink = (struct event_sink){ route_event, board };
 	board->warner = (struct warner){ keep_warning, board };
-	board->silence = (struct warner){ ignore_warning, NULL };
 
 	int err = open_engine(board, d);
 
@@ -273,7 +269,7 @@ int board_start(const struct live_options *options, uint64_t span_ns, struct boa
 	board->loop.family = family_new(
 		(struct family_scope){ .roots = options->pids, .whole_host = !options->pids.cnt },
 		(struct family_setting){ board->loop.tracker, board->elf_cache, adopt, board,
-					 &board->silence, "a process" });
+					 &silence, "a process" });
 	board->loop.adoption_limit_ns = ADOPTION_SLICE_NS;
 	board->loop.is_adopting = true;
 	board_refresh(board);

@@ -42,7 +42,7 @@ void intake_warn(struct intake *intake, const struct warner *listener, struct wa
 
 	mask_copy(MASK_NAME, masked.message, sizeof(masked.message), warning.text);
 	warning.text = masked.message;
-	listener->warn(listener->context, warning);
+	warner_pass(listener, warning);
 	if (intake->run.time_ns)
 		send_warning(intake, warning);
 	else

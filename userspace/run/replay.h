@@ -29,12 +29,12 @@ struct replay_options {
 	struct warner warner; /* gets each warning, if it is set; the report has them too */
 };
 
-/* A stretch of which nothing could be read. */
-struct hole {
+struct time_range {
 	uint64_t start_ns, end_ns;
 };
 
-typedef ARRAY_OF(struct hole) hole_list;
+/* The times of which nothing could be read. */
+typedef ARRAY_OF(struct time_range) hole_list;
 
 /* An open recording. Callers only read the members. */
 struct replay {

@@ -49,7 +49,7 @@ void feed_warn(void *context, struct warning warning)
 		warning_list_add(&feed->early_warnings, warning);
 }
 
-void feed_blind(struct feed *feed, enum blind_reason reason, struct hole stretch)
+void feed_blind(struct feed *feed, enum blind_reason reason, struct time_range stretch)
 {
 	uint64_t start_ns = MAX(stretch.start_ns, feed->window->asked_from_ns);
 	uint64_t end_ns = MIN(stretch.end_ns, feed->window->asked_to_ns);

@@ -16,7 +16,7 @@ bool feed_accept(void *context, const struct stored_event *stored);
 /* Adds a warning to the report. */
 void feed_warn(void *context, struct warning warning);
 /* Reports blind time. A stretch that ends where it starts is of unknown length. */
-void feed_blind(struct feed *feed, enum blind_reason reason, struct hole stretch);
+void feed_blind(struct feed *feed, enum blind_reason reason, struct time_range stretch);
 /* Whether this shard, which lies after the window, may report blind time within the window. */
 bool feed_awaits(const struct feed *feed, const struct shard *shard);
 /* Sends what it has held back, and frees the feed. */

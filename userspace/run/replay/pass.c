@@ -30,13 +30,13 @@ static bool overlaps_window(const struct pass_state *pass, uint64_t start_ns, ui
 }
 
 /* Events are stored a little late, so a stretch may also have held some of the time before it. */
-static bool was_asked_for(const struct pass_state *pass, struct hole stretch)
+static bool was_asked_for(const struct pass_state *pass, struct time_range stretch)
 {
 	return stretch.end_ns > pass->window.asked_from_ns &&
 	       saturating_sub(stretch.start_ns, DISORDER_MAX_NS) <= pass->window.asked_to_ns;
 }
 
-static void add_hole(struct pass_state *pass, enum blind_reason reason, struct hole hole)
+static void add_hole(struct pass_state *pass, enum blind_reason reason, struct time_range hole)
 {
 	if (pass->asked->holes && hole.end_ns > hole.start_ns)
 		*array_push(pass->asked->holes) = hole;
@@ -70,7 +70,8 @@ static void report_gap_before(struct pass_state *pass, const struct indexed_shar
 	const struct shard_header *header = &entry->shard.header;
 	bool is_first = entry == recording->shards.items;
 	uint64_t expected = is_first ? 1 : entry[-1].shard.sequence + 1;
-	struct hole gap = { is_first ? header->origin_ns : entry[-1].end_ns, header->start_ns };
+	struct time_range gap = { is_first ? header->origin_ns : entry[-1].end_ns,
+				  header->start_ns };
 
 	if (!was_asked_for(pass, gap) ||
 	    (header->sequence == expected && gap.end_ns <= gap.start_ns))
@@ -115,7 +116,7 @@ static void report_unknown_end(struct pass_state *pass, const struct indexed_sha
 	struct wall_text end = wall_text_at(pass, last->end_ns);
 
 	if ((shard->trailer.is_last && !unreadable) ||
-	    !was_asked_for(pass, (struct hole){ last->end_ns, UINT64_MAX }))
+	    !was_asked_for(pass, (struct time_range){ last->end_ns, UINT64_MAX }))
 		return;
 	if (recording->is_growing && !unreadable) {
 		if (pass->window.to_ns == UINT64_MAX && !pass->asked->is_one_of_many)
@@ -123,7 +124,7 @@ static void report_unknown_end(struct pass_state *pass, const struct indexed_sha
 				   "the recording is still going on; it reaches %s", end.text);
 		return;
 	}
-	add_hole(pass, BLIND_SHARD_DAMAGED, (struct hole){ last->end_ns, last->end_ns });
+	add_hole(pass, BLIND_SHARD_DAMAGED, (struct time_range){ last->end_ns, last->end_ns });
 	warner_say(&pass->warner, WARNING_RECORDING_GAP, "%s %s, so nothing is known after %s",
 		   shard_name(unreadable ?: shard->sequence + shard->finished).text,
 		   unreadable ? "is damaged or cannot be read"
@@ -158,7 +159,7 @@ static void warn_of_thinning(const struct pass_state *pass)
 static void report_unread_rest(struct pass_state *pass, const struct indexed_shard *entry,
 			       bool has_gone)
 {
-	struct hole rest = { MIN(feed_latest_ns(pass->feed), entry->end_ns), entry->end_ns };
+	struct time_range rest = { MIN(feed_latest_ns(pass->feed), entry->end_ns), entry->end_ns };
 	bool was_dropped = has_gone && budget_dropped(pass->recording, entry->shard.sequence);
 
 	if (!was_asked_for(pass, rest))
@@ -198,7 +199,7 @@ static void read_shard(struct pass_state *pass, const struct indexed_shard *entr
 	/* Any of those may have been a stall. */
 	if (pass->visit.unknown_cnt > unknown_cnt)
 		feed_blind(pass->feed, BLIND_LOST_EVENTS,
-			   (struct hole){ entry->end_ns, entry->end_ns });
+			   (struct time_range){ entry->end_ns, entry->end_ns });
 	pass->has_begun |= err != -ENOENT;
 }
 
@@ -215,7 +216,8 @@ static void read_window(struct pass_state *pass)
 	}
 	report_unknown_end(pass, last);
 	if (recording->is_mixed) {
-		add_hole(pass, BLIND_SHARD_DAMAGED, (struct hole){ last->end_ns, last->end_ns });
+		add_hole(pass, BLIND_SHARD_DAMAGED,
+			 (struct time_range){ last->end_ns, last->end_ns });
 		warner_say(&pass->warner, WARNING_RECORDING_GAP,
 			   "the folder mixes the shards of several recordings, "
 			   "and only one was read; give each its own folder");

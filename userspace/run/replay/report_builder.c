@@ -136,8 +136,8 @@ static void accept_stored(void *context, const struct stored_event *stored)
 		analyse(builder, stored);
 	if (options->tap.accept)
 		event_send(&options->tap, event);
-	if (event->kind == EVENT_WARNING && options->warner.warn)
-		options->warner.warn(options->warner.context, event->warning);
+	if (event->kind == EVENT_WARNING)
+		warner_pass(&options->warner, event->warning);
 }
 
 struct stored_sink report_builder_sink(struct report_builder *builder)

@@ -6,14 +6,14 @@
 #include "userspace/recording/time_text.h"
 #include "userspace/run/service/joiner.h"
 
-struct hole member_range(const struct member *member)
+struct time_range member_range(const struct member *member)
 {
 	const struct replay_window *window = &member->window;
 	uint64_t start_ns = member->recording.shards.items[0].shard.header.start_ns;
 
-	return (struct hole){ MAX(MAX(window->from_ns, start_ns), 1) + member->shift_ns,
-			      MIN(window->to_ns, last_shard(&member->recording)->end_ns) +
-				      member->shift_ns };
+	return (struct time_range){ MAX(MAX(window->from_ns, start_ns), 1) + member->shift_ns,
+				    MIN(window->to_ns, last_shard(&member->recording)->end_ns) +
+					    member->shift_ns };
 }
 
 static int choose_in(const struct service *service, struct member *member,
@@ -93,7 +93,7 @@ static int parse_edge(const struct service *service, const char *flag, const cha
 }
 
 static int parse_range(const struct service *service, const struct replay_options *options,
-		       struct hole *out, struct diag *d)
+		       struct time_range *out, struct diag *d)
 {
 	struct time_frame frame = { service->start_ns, service->start_ns,
 				    .end_ns = service->end_ns };
@@ -163,7 +163,7 @@ static void keep_latest(struct service *service, struct service_choice *choice)
 	array_sort(&chosen, latest_end_first);
 	choice->range.start_ns = UINT64_MAX;
 	array_for_each(member, &chosen) {
-		struct hole range = member_range(*member);
+		struct time_range range = member_range(*member);
 
 		if (choice->cnt == JOINED_RECORDINGS_MAX) {
 			(*member)->is_chosen = false;

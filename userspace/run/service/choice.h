@@ -5,8 +5,8 @@
 
 /* On the service's clock. */
 struct service_choice {
-	struct hole asked; /* from 0 and to UINT64_MAX where no edge was given */
-	struct hole range; /* that the chosen members span */
+	struct time_range asked; /* from 0 and to UINT64_MAX where no edge was given */
+	struct time_range range; /* that the chosen members span */
 	bool is_range; /* and neither a stall nor a trace */
 	size_t cnt;
 	size_t left_out_cnt; /* the oldest, where there are more than a report holds */
@@ -17,4 +17,4 @@ struct service_choice {
 int service_choose(struct service *service, const struct replay_options *options,
 		   struct service_choice *out, struct diag *d);
 /* The part of a chosen member that its window holds. */
-struct hole member_range(const struct member *member);
+struct time_range member_range(const struct member *member);

@@ -30,7 +30,7 @@ struct joined_process {
 
 struct joiner {
 	const struct service *service;
-	struct hole range;
+	struct time_range range;
 	struct stored_sink sink;
 	bool has_several_hosts;
 	uint16_t *use_cnts; /* of each real id */
@@ -51,7 +51,8 @@ static bool are_on_one_host(const struct member *a, const struct member *b)
 	return text_equals(a->source->label.host, b->source->label.host);
 }
 
-struct joiner *joiner_new(const struct service *service, struct hole range, struct stored_sink sink)
+struct joiner *joiner_new(const struct service *service, struct time_range range,
+			  struct stored_sink sink)
 {
 	struct joiner *joiner =
 		must_new(struct joiner, service, range, sink,
@@ -87,7 +88,7 @@ static void hold_blind_time(struct joiner *joiner, const struct event *event)
 		send_blind_time(joiner);
 }
 
-void joiner_blind(struct joiner *joiner, enum blind_reason reason, struct hole stretch)
+void joiner_blind(struct joiner *joiner, enum blind_reason reason, struct time_range stretch)
 {
 	hold_blind_time(joiner,
 			&(struct event){ EVENT_BLIND, stretch.end_ns,

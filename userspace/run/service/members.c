@@ -236,10 +236,10 @@ static bool ends_with_exit(const struct service *service, struct member *member)
 	return search.is_found;
 }
 
-struct hole member_unwatched_before(const struct service *service, const struct member *member,
-				    struct hole within)
+struct time_range member_unwatched_before(const struct service *service,
+					  const struct member *member, struct time_range within)
 {
-	struct hole gap = { UINT64_MAX, MIN(member->origin_ns, within.end_ns) };
+	struct time_range gap = { UINT64_MAX, MIN(member->origin_ns, within.end_ns) };
 	struct member *before = member->earlier ?: member->preceding;
 	uint64_t ticks = member->source->label.start_ticks;
 	uint64_t born_ns = MAX(clock_ticks_to_ns(ticks) + member->shift_ns, service->start_ns);

@@ -46,5 +46,5 @@ void member_open(const struct service *service, struct member *member);
 void member_close(struct member *member);
 
 /* Time before a member began in which its process, or the preceding one, ran unwatched. */
-struct hole member_unwatched_before(const struct service *service, const struct member *member,
-				    struct hole within);
+struct time_range member_unwatched_before(const struct service *service,
+					  const struct member *member, struct time_range within);

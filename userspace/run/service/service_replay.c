@@ -47,7 +47,7 @@ static void read_member(struct service_pass *pass, struct member *member)
 {
 	const struct recording_label *label = &member->source->label;
 	struct replay_pass own = pass->each;
-	struct hole range = member_range(member);
+	struct time_range range = member_range(member);
 
 	own.recording = &member->recording;
 	own.window = &member->window;
@@ -78,14 +78,14 @@ static void read_member(struct service_pass *pass, struct member *member)
 static void report_unwatched(struct service_pass *pass)
 {
 	const struct service *service = pass->service;
-	struct hole within = { MAX(pass->choice->asked.start_ns, service->start_ns),
-			       pass->choice->asked.end_ns };
-	struct hole longest = { 0 };
+	struct time_range within = { MAX(pass->choice->asked.start_ns, service->start_ns),
+				     pass->choice->asked.end_ns };
+	struct time_range longest = { 0 };
 	size_t cnt = 0;
 
 	within.start_ns = MAX(within.start_ns, pass->choice->left_out_until_ns);
 	array_for_each(member, &service->members) {
-		struct hole gap = member_unwatched_before(service, member, within);
+		struct time_range gap = member_unwatched_before(service, member, within);
 
 		if (gap.start_ns >= gap.end_ns)
 			continue;
@@ -109,7 +109,7 @@ static void report_unread(struct service_pass *pass)
 {
 	const struct service *service = pass->service;
 	const struct service_choice *choice = pass->choice;
-	struct hole unknown = { choice->range.end_ns, choice->range.end_ns };
+	struct time_range unknown = { choice->range.end_ns, choice->range.end_ns };
 
 	array_for_each(source, &service->unreadable) {
 		joiner_blind(pass->joiner, BLIND_SHARD_DAMAGED, unknown);
