@@ -80,6 +80,17 @@ test("--ignore-machine takes the machine's part out of a stall, or says that it 
   assert.deepEqual(await on({}, 5), [4, 'turn-under-threshold']);
 });
 
+test('no rule passes turns that were not timed, or a worker that is stuck', async (t) => {
+  const save = reportsIn(t);
+  const on = (members, limit) => judge('compare', save(), save(members), '--fail-on-stall', limit);
+  const loops = (busyMs) => [{ role: 'main', turns: { maxMs: 9 } }, { role: 'worker', watchedMs: 1000, utilization: busyMs / 1000, turns: { maxMs: 0 } }];
+  assert.deepEqual(await on({ loops: loops(400) }, 20), [4, 'turns-not-timed']);
+  assert.deepEqual(await on({ loops: loops(400) }, 50), [0, 'within-limit']);
+  assert.deepEqual(await on({ loops: loops(5) }, 20), [0, 'within-limit']);
+  const stalls = [{ cause: 'infinite-loop', role: 'worker', durationMs: 2000, ongoing: true }];
+  assert.deepEqual(await on({ stalls }, '5s'), [4, 'not-all-seen']);
+});
+
 test('budgets', async (t) => {
   const save = reportsIn(t);
   const routes = [
@@ -96,6 +107,10 @@ test('budgets', async (t) => {
     ['GET /users/:userId p95=40ms errors=0', 0, 'within-limit'],
     [' get  /users/:id  P95 <= 0.03 s, max<70 ', 3, 'over-budget', 'over-budget'],
     ['/users/* p99=100', 3, 'over-budget'],
+    ['/admin* p95=100', 4, 'route-not-seen'],
+    ['/*/export p95=100', 3, 'over-budget'],
+    ['/users/*/edit p95=100', 4, 'route-not-seen'],
+    ['POST * p95=100', 3, 'over-budget'],
     ['/graphql p95=100', 3, 'over-budget'],
     ['POST /graphql (Yearly) p95=100', 4, 'route-not-seen'],
     ['POST /users/:id p95=100', 4, 'route-not-seen'],
@@ -131,6 +146,7 @@ test('regressions', async (t) => {
 
   const save = reportsIn(t);
   const routed = (ms, more) => ({ routes: [route('GET /a', ms, more)] });
+  const failing = (ms) => ({ ...routed(ms, { failed: 30 }), blockingPatterns: [{ type: 'requests-failing', method: 'GET', route: '/a' }] });
   const stalled = (durationMs, stalledMs) => ({
     stalls: [{ cause: 'cpu-hog', durationMs }],
     loops: [{ role: 'main', watchedMs: 10_000, stallCount: 1, stalledMs }],
@@ -141,6 +157,10 @@ test('regressions', async (t) => {
     [routed(30), routed(3, { failed: 50 }), 3, 'more-errors'],
     [routed(30), { routes: [route('GET /b', 3)] }, 4, 'route-not-seen'],
     [routed(30), {}, 4, 'settings-differ'],
+    [{}, failing(30), 4, 'settings-differ'],
+    [failing(30), failing(30), 0, 'within-limit'],
+    [failing(30), failing(2000), 3, 'slower-route'],
+    [{ ...routed(30), state: 'crashed' }, failing(30), 4, 'baseline-incomplete'],
     [{}, { thresholdMs: 100 }, 4, 'settings-differ'],
     [stalled(60, 60), stalled(95, 95), 0, 'within-limit'],
     [stalled(60, 60), stalled(200, 200), 3, 'longer-stall'],

@@ -58,6 +58,7 @@ struct digest_route {
 /* A turn under the threshold is no stall, but may still be over a limit. */
 struct longest_turn {
 	double ms; /* of any loop; 0 if none was timed */
+	double untimed_ms; /* the most that a loop was busy of which no turn was timed */
 	bool may_be_longer; /* not all was seen, or a loop is still stuck */
 };
 

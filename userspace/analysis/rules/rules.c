@@ -1,9 +1,11 @@
 #include "userspace/analysis/rules/rules.h"
 
+#include <fnmatch.h>
 #include <math.h>
 #include <strings.h>
 
 #include "core/route.h"
+#include "core/text.h"
 
 /* A comparison calls less than this a change, but two runs on a shared CI machine differ so. */
 #define REGRESSION_RATIO 1.5
@@ -80,6 +82,9 @@ struct rule_result rules_judge_stalls(const struct rules *rules, const struct di
 		result.reason = REASON_TURN_NOT_SPLIT;
 	} else if (run->omitted_stall_ms >= result.limit) {
 		result.reason = REASON_STALLS_OMITTED;
+	} else if (run->longest_turn.untimed_ms >= result.limit &&
+		   result.limit < run->threshold_ms) {
+		result.reason = REASON_TURNS_NOT_TIMED;
 	}
 	return result;
 }
@@ -110,6 +115,16 @@ double budget_figure_of(const struct digest_route *route, enum budget_figure fig
 	return figure == BUDGET_MAX ? route->longest_ms : route->ms[figure];
 }
 
+/* To a router, any star takes all the rest. In a budget, only a last segment of its own does. */
+static bool pattern_fits(const char *pattern, const char *path)
+{
+	const char *star = strchr(pattern, '*');
+
+	if (!star || text_equals(star - 1, "/*"))
+		return route_fits(pattern, path);
+	return !fnmatch(pattern, path, FNM_CASEFOLD);
+}
+
 /* With `loosely`, the budget's route is a pattern. It covers all GraphQL operations of a path. */
 static bool budget_covers(const struct budget *budget, const struct digest_route *route,
 			  bool loosely)
@@ -123,8 +138,8 @@ static bool budget_covers(const struct budget *budget, const struct digest_route
 
 	const char *end = route_operation(route->route) ?: strchr(route->route, '\0');
 	char *path = must_format("%.*s", (int)(end - route->route), route->route);
-	bool covers =
-		loosely ? route_fits(budget->route, path) : routes_are_alike(budget->route, path);
+	bool covers = routes_are_alike(budget->route, path) ||
+		      (loosely && pattern_fits(budget->route, path));
 
 	free(path);
 	return covers;
@@ -248,7 +263,15 @@ static void judge_route_change(struct rule_results *results, const struct route_
 	result.route = change->after ?: change->before;
 	if (!change->after && change->before->cnt >= EXPECTED_ROUTE_MIN_CNT)
 		add(results, result, REASON_ROUTE_NOT_SEEN);
-	if (!change->before || !change->after || change->change != CHANGE_WORSE)
+	if (!change->before || !change->after)
+		return;
+
+	/* A comparison says nothing of the times of a route that fails in both runs. */
+	bool still_fails =
+		digest_route_has_finding(result.run, change->after) &&
+		MIN(change->before->timed_cnt, change->after->timed_cnt) >= EXPECTED_ROUTE_MIN_CNT;
+
+	if (change->change != CHANGE_WORSE && !still_fails)
 		return;
 	result.figure = change->fails_more ? BUDGET_ERRORS : BUDGET_P95;
 	result.value = budget_figure_of(change->after, result.figure);
@@ -264,25 +287,26 @@ static void judge_regression(struct rule_results *results, const struct comparis
 	const struct digest *before = comparison->before, *run = comparison->after;
 	const struct rule_result result = { RULE_REGRESSION, .run = run };
 	enum rule_reason doubt = reason_to_doubt(run);
-	bool stalls_compare = before->threshold_ms == run->threshold_ms;
 	size_t earlier_cnt = results->list.cnt;
 
-	if (run->is_all_warm_up || before->is_all_warm_up) {
+	if (run->is_all_warm_up || before->is_all_warm_up || before->is_unsure || before->crashed) {
 		add(results, result, run->is_all_warm_up ? doubt : REASON_BAD_BASELINE);
 		return;
 	}
-	if (stalls_compare && !judge_findings(results, comparison, result))
+	if (before->threshold_ms != run->threshold_ms ||
+	    before->follows_requests != run->follows_requests) {
+		add(results, result, REASON_OTHER_SETTINGS);
+		return;
+	}
+	if (!judge_findings(results, comparison, result))
 		judge_stall_growth(results, before, result);
 	array_for_each(change, &comparison->routes)
 		judge_route_change(results, change, result);
-	if (!stalls_compare || before->follows_requests != run->follows_requests)
-		add(results, result, REASON_OTHER_SETTINGS);
 	if (results->list.cnt > earlier_cnt)
 		return;
 	if (doubt == REASON_WITHIN_LIMIT)
 		doubt = run->is_unsure || run->missed_requests	 ? REASON_NOT_ALL_SEEN
 			: before->routes.cnt && !run->routes.cnt ? REASON_ROUTE_NOT_SEEN
-			: before->is_unsure || before->crashed	 ? REASON_BAD_BASELINE
 								 : REASON_WITHIN_LIMIT;
 	add(results, result, doubt);
 }

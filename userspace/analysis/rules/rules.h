@@ -65,6 +65,7 @@ enum rule_outcome {
 	X(REASON_ALL_WARM_UP, "all-warm-up", RULE_UNSURE)               \
 	X(REASON_NOT_ALL_SEEN, "not-all-seen", RULE_UNSURE)             \
 	X(REASON_TURN_NOT_SPLIT, "turn-under-threshold", RULE_UNSURE)   \
+	X(REASON_TURNS_NOT_TIMED, "turns-not-timed", RULE_UNSURE)       \
 	X(REASON_STALLS_OMITTED, "stalls-omitted", RULE_UNSURE)         \
 	X(REASON_NO_REQUESTS, "requests-not-followed", RULE_UNSURE)     \
 	X(REASON_ROUTE_NOT_SEEN, "route-not-seen", RULE_UNSURE)         \

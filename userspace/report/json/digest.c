@@ -294,6 +294,9 @@ static void read_loops(struct digest *out, struct digest_totals *totals, const c
 		/* A longer one is among the stalls, unless loopscope itself held the loop. */
 		if (longest_ms < number(report, "thresholdMs"))
 			raise_to(&out->longest_turn.ms, longest_ms);
+		if (!longest_ms)
+			raise_to(&out->longest_turn.untimed_ms,
+				 number(item, "utilization") * number(item, "watchedMs"));
 		if (has_main && is_of_worker(item))
 			out->leaves_out_workers = true;
 		else
@@ -363,6 +366,9 @@ static void read_stalls(struct digest *out, struct digest_totals *totals, const 
 		double ms = number(item, "durationMs");
 
 		raise_to(&out->longest_turn.ms, ms);
+		/* The report's state tells only of main loops. */
+		out->longest_turn.may_be_longer |=
+			cJSON_IsTrue(member(item, "ongoing")) && ms >= ns_to_ms(STUCK_AGE_NS);
 		if (!cJSON_IsObject(member(item, "culprit")))
 			raise_to(&out->unblamed_ms, ms);
 		if (has_main && is_of_worker(item))

@@ -16,6 +16,8 @@ static const char *const sentences[RULE_REASON_CNT] = {
 				"a loop was still stuck at its end. The report says which.",
 	[REASON_TURN_NOT_SPLIT] = "A turn reached the limit, but the machine's part is known only "
 				  "of stalls. Give a --threshold no higher than the limit.",
+	[REASON_TURNS_NOT_TIMED] = "This engine times no turn under the threshold. Give a "
+				   "--threshold no higher than the limit.",
 	[REASON_STALLS_OMITTED] =
 		"More stalls reached the limit than a report lists, and the "
 		"machine's part of the others is not known. Use a quieter machine.",
