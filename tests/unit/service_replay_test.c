@@ -393,6 +393,18 @@ static void time_in_which_a_process_ran_unrecorded_is_blind(void **state)
 	assert_int_equal(report_state(REPORT(.from = "40s", .to = "65s")), STATE_HEALTHY);
 }
 
+static void a_host_whose_agent_never_came_back_is_blind(void **state)
+{
+	RECORD(7, 0, 60, .born = -50);
+	RECORD(7, 0, 20, .born = -50, .host = "web-2");
+	RECORD(7, 0, 10, .born = -50, .host = "web-3", .signal = SIGTERM);
+	RECORD(7, 0, 58, .born = -50, .host = "web-4");
+
+	assert_int_equal(REPORT(ALL)->quality.blind_ns, S(40));
+	assert_int_equal(report_state(REPORT(.from = "30s")), STATE_UNSURE);
+	assert_int_equal(report_state(REPORT(.to = "18s")), STATE_HEALTHY);
+}
+
 static void what_two_recordings_hold_counts_once(void **state)
 {
 	RECORD(7, 0, 20, .born = -50, .stall_at = 12, .trace_id = "twice");
@@ -542,6 +554,7 @@ int main(void)
 		sandbox_test(a_stall_keeps_its_id_as_recordings_come_and_go),
 		sandbox_test(a_restarted_agent_leaves_one_process_and_blind_time),
 		sandbox_test(time_in_which_a_process_ran_unrecorded_is_blind),
+		sandbox_test(a_host_whose_agent_never_came_back_is_blind),
 		sandbox_test(what_two_recordings_hold_counts_once),
 		sandbox_test(damage_to_one_recording_makes_only_its_service_unsure),
 		sandbox_test(routes_add_up_and_a_short_outage_still_shows),

@@ -94,6 +94,8 @@ static void place_all(struct service *service, struct member **members, size_t c
 			member->preceding = latest;
 		if (!latest || member->end_ns > latest->end_ns)
 			latest = member;
+		if (i + 1 == cnt || !text_equals(host_of(members[i + 1]), host_of(member)))
+			latest->is_last_of_host = true;
 	}
 }
 
@@ -252,5 +254,19 @@ struct time_range member_unwatched_before(const struct service *service,
 	    !ends_with_exit(service, before))
 		gap.start_ns = before->end_ns;
 	gap.start_ns = MAX(gap.start_ns, within.start_ns);
+	return gap;
+}
+
+struct time_range member_unwatched_after(const struct service *service, struct member *member,
+					 struct time_range within)
+{
+	struct time_range gap = { MAX(member->end_ns, within.start_ns),
+				  MIN(service->end_ns, within.end_ns) };
+
+	/* A recording that was not closed tells of that itself. */
+	if (!member->is_last_of_host || !last_shard(&member->recording)->shard.trailer.is_last ||
+	    member->end_ns + ADOPTION_MAX_NS >= service->end_ns || gap.start_ns >= gap.end_ns ||
+	    ends_with_exit(service, member))
+		return (struct time_range){ 0 };
 	return gap;
 }

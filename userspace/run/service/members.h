@@ -22,6 +22,7 @@ struct member {
 	uint32_t tag; /* from its id, so that it stays the same while recordings come and go */
 	struct member *earlier; /* of the same process, as when the agent was restarted */
 	struct member *preceding; /* on its host, if no recording there was going on as it began */
+	bool is_last_of_host; /* to end */
 
 	bool is_chosen;
 	struct replay_window window; /* on its own clock */
@@ -48,3 +49,6 @@ void member_close(struct member *member);
 /* Time before a member began in which its process, or the preceding one, ran unwatched. */
 struct time_range member_unwatched_before(const struct service *service,
 					  const struct member *member, struct time_range within);
+/* Time after a host's last member ended in which its process ran on, while other hosts recorded. */
+struct time_range member_unwatched_after(const struct service *service, struct member *member,
+					 struct time_range within);

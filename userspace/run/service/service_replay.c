@@ -75,33 +75,43 @@ static void read_member(struct service_pass *pass, struct member *member)
 	}
 }
 
+struct gaps {
+	size_t cnt;
+	struct time_range longest;
+};
+
+static void add_gap(struct service_pass *pass, struct gaps *gaps, enum blind_reason reason,
+		    struct time_range gap)
+{
+	if (gap.start_ns >= gap.end_ns)
+		return;
+	joiner_blind(pass->joiner, reason, gap);
+	if (!gaps->cnt++ ||
+	    gap.end_ns - gap.start_ns > gaps->longest.end_ns - gaps->longest.start_ns)
+		gaps->longest = gap;
+}
+
 static void report_unwatched(struct service_pass *pass)
 {
 	const struct service *service = pass->service;
 	struct time_range within = { MAX(pass->choice->asked.start_ns, service->start_ns),
 				     pass->choice->asked.end_ns };
-	struct time_range longest = { 0 };
-	size_t cnt = 0;
+	struct gaps gaps = { 0 };
 
 	within.start_ns = MAX(within.start_ns, pass->choice->left_out_until_ns);
 	array_for_each(member, &service->members) {
-		struct time_range gap = member_unwatched_before(service, member, within);
-
-		if (gap.start_ns >= gap.end_ns)
-			continue;
-		joiner_blind(pass->joiner, member->earlier ? BLIND_ENGINE_GAP : BLIND_UNWATCHED,
-			     gap);
-		if (!cnt++ || gap.end_ns - gap.start_ns > longest.end_ns - longest.start_ns)
-			longest = gap;
+		add_gap(pass, &gaps, member->earlier ? BLIND_ENGINE_GAP : BLIND_UNWATCHED,
+			member_unwatched_before(service, member, within));
+		add_gap(pass, &gaps, BLIND_UNWATCHED,
+			member_unwatched_after(service, member, within));
 	}
-	if (cnt)
+	if (gaps.cnt)
 		warner_say(&pass->warner, WARNING_RECORDING_GAP,
 			   "for %.1f s from %s%s, a process was not being recorded, as when its "
-			   "agent is "
-			   "stopped",
-			   ns_to_ms(longest.end_ns - longest.start_ns) / 1000,
-			   wall_text_at(service, longest.start_ns).text,
-			   cnt > 1 ? ", among other times" : "");
+			   "agent is stopped",
+			   ns_to_ms(gaps.longest.end_ns - gaps.longest.start_ns) / 1000,
+			   wall_text_at(service, gaps.longest.start_ns).text,
+			   gaps.cnt > 1 ? ", among other times" : "");
 }
 
 /* It is not known when these were made, or what they hold. */
