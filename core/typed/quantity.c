@@ -14,7 +14,6 @@
 #define NS_PER_H (60 * NS_PER_MIN)
 #define NS_PER_DAY (24 * NS_PER_H)
 
-#define NO_VALUE ""
 #define UNCLEAR_COMMA "its comma may mark thousands or a fraction, so leave it out or use a point"
 #define UNCLEAR_MONTH "M may mean minutes or months, so write min, or count in days"
 

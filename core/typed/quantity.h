@@ -1,11 +1,13 @@
 /*
  * Numbers with units, as people write them. Each parser cleans its text with typed_clean(), and
- * returns NULL, or else why it has failed: "" if the text is nothing like such a value.
+ * returns NULL, or else why it has failed: NO_VALUE if the text is nothing like such a value.
  */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
+
+#define NO_VALUE ""
 
 /* "1.5", "1,5", "1_000", "1,000,000". `suffix`, such as "%", may follow; it may be NULL. */
 const char *number_parse(const char *text, const char *suffix, double *out);

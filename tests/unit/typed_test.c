@@ -220,7 +220,8 @@ static void moments(void **state)
 			{ "17981685205", "10 digits" }, { "20261225031520", "10 digits" },
 			{ "0315", "a unit or a colon" }, { "-5M", "minutes or months" },
 			{ "13:00 pm", "give an offset" }, { "03:15 +99", "give an offset" },
-			{ "noon", "give an offset" }, { "-03:15", "give an offset" });
+			{ "noon", "give an offset" }, { "Mon 03:15", "give an offset" },
+			{ "-03:15", "give an offset" });
 	assert_int_equal(as_moment("5 min ago", &ns, &d), 0);
 	assert_in_range(clock_wall_ns() - ns, 5 * MIN_NS, 6 * MIN_NS);
 	assert_int_equal(as_moment("now-1h", &ns, &d), 0);

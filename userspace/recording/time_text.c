@@ -11,7 +11,6 @@
 #include "core/typed/quantity.h"
 #include "core/typed/typed.h"
 
-#define NO_VALUE ""
 #define DIGITS "0123456789"
 #define LETTERS "abcdefghijklmnopqrstuvwxyz"
 #define S_PER_H 3600L
@@ -74,11 +73,17 @@ static bool take_date(const char **text, struct tm *out)
 
 	if (take_form(&at, "%a", out))
 		at += strspn(at, ", ");
-	*text = at;
-	for (size_t i = 0; i < ARRAY_SIZE(date_forms); i++)
-		if (take_form(text, date_forms[i], out))
-			return true;
-	return strspn(at, DIGITS) == strlen("20261225") && take_form(text, "%Y%m%d", out);
+
+	bool is_taken = false;
+
+	for (size_t i = 0; !is_taken && i < ARRAY_SIZE(date_forms); i++)
+		is_taken = take_form(&at, date_forms[i], out);
+	if (!is_taken && strspn(at, DIGITS) == strlen("20261225"))
+		is_taken = take_form(&at, "%Y%m%d", out);
+	/* A weekday alone is left in the text, so that it is refused and not ignored. */
+	if (is_taken)
+		*text = at;
+	return is_taken;
 }
 
 /* "03:15", "03:15:20.5", "3:15 pm", "3pm"; after a date also "031520". */
