@@ -1,7 +1,7 @@
 /*
  * Searches machine code for calls, jumps and offsets (evaluator.h interprets it). Each architecture
- * implements this in its own folder. Most answers come from a search for one byte pattern, so they
- * can be wrong, and the caller checks them against what else it knows.
+ * implements this in its own folder. Answers come from byte patterns or a short trace of registers,
+ * so they can be wrong, and the caller checks them against what else it knows.
  */
 #pragma once
 
@@ -33,7 +33,8 @@ bool code_jumps_indirectly(struct machine_code code);
 bool code_calls_or_jumps_to(struct machine_code code, uint64_t callee);
 /* The first jump that a trap instruction follows. */
 bool code_find_jump_before_trap(struct machine_code code, uint64_t *target);
-/* The next address that it loads into a register. `*at` starts at 0, and is moved on. */
+/* The next address that it loads into a register, and on arm64 also stores. `*at` starts at 0, and
+ * is moved on. */
 bool code_next_loaded_address(struct machine_code code, size_t *at, uint64_t *address);
 
 /* Each of these returns 0 if it finds nothing. */

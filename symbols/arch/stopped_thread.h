@@ -13,6 +13,7 @@ struct stopped_thread {
 
 /* Returns 0 or -errno. */
 int stopped_thread_read(const struct process *process, pid_t tid, struct stopped_thread *out);
-/* Has the thread make its call again once it runs, unless a signal's handler runs first. */
-void stopped_thread_repeat_call(const struct process *process, pid_t tid,
+/* Has the thread make its call again once it runs, unless a signal's handler runs first. Returns
+ * false if it will not. */
+bool stopped_thread_repeat_call(const struct process *process, pid_t tid,
 				const struct stopped_thread *thread);

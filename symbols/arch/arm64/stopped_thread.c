@@ -105,13 +105,13 @@ static bool may_return_from_handler(const struct process *process,
 	uint8_t bytes[SEARCH_STEP_SZ + sizeof(*registers)];
 
 	for (size_t depth = SEARCH_STEP_SZ; depth <= SIGNAL_FRAME_MAX_SZ; depth += SEARCH_STEP_SZ)
-		if (process_read(process, registers->sp - depth, bytes, sizeof(bytes)) &&
+		if (!process_read(process, registers->sp - depth, bytes, sizeof(bytes)) ||
 		    memmem(bytes, sizeof(bytes), registers, compared_sz))
 			return true;
 	return false;
 }
 
-void stopped_thread_repeat_call(const struct process *process, pid_t tid,
+bool stopped_thread_repeat_call(const struct process *process, pid_t tid,
 				const struct stopped_thread *thread)
 {
 	struct user_regs_struct saved;
@@ -119,8 +119,8 @@ void stopped_thread_repeat_call(const struct process *process, pid_t tid,
 	if (has_unblocked_signal(tid, 0) || has_unblocked_signal(tid, PTRACE_PEEKSIGINFO_SHARED) ||
 	    access_registers(PTRACE_GETREGSET, tid, &saved) ||
 	    may_return_from_handler(process, &saved))
-		return;
+		return false;
 	saved.regs[0] = thread->arguments[0];
 	saved.pc -= INSTRUCTION_SZ;
-	access_registers(PTRACE_SETREGSET, tid, &saved);
+	return !access_registers(PTRACE_SETREGSET, tid, &saved);
 }

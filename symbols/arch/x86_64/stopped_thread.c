@@ -25,10 +25,11 @@ int stopped_thread_read(const struct process *process, pid_t tid, struct stopped
 	return 0;
 }
 
-void stopped_thread_repeat_call(const struct process *process, pid_t tid,
+bool stopped_thread_repeat_call(const struct process *process, pid_t tid,
 				const struct stopped_thread *thread)
 {
 	(void)process;
 	(void)thread;
-	ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax), (long)-ERESTARTNOHAND);
+	return !ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax),
+		       (long)-ERESTARTNOHAND);
 }

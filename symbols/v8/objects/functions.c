@@ -198,6 +198,9 @@ const char *v8_functions_builtin(struct v8_functions *functions, uint64_t shared
 	char *name = builtin && builtin->read_batch == batch ? NULL
 							     : read_builtin_name(functions, shared);
 
+	/* A name that has been given out must last until the batch ends. */
+	if (builtin)
+		builtin->read_batch = batch;
 	if (!name)
 		return builtin ? builtin->name : NULL;
 	if (builtin)

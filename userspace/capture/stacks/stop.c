@@ -89,8 +89,9 @@ static void repeat_if_cut_short(const struct stop *stop, const struct stopped_th
 	/* Only a read whose end can be seen is repeated, since no stop may come before that. */
 	if (is_short_device_read(call, thread->result))
 		image->repeated_at_bytes = process_thread_io_bytes(image->process, stop->tid);
-	if (image->repeated_at_bytes || thread->result == -EINTR)
-		stopped_thread_repeat_call(image->process, stop->tid, thread);
+	if ((image->repeated_at_bytes || thread->result == -EINTR) &&
+	    !stopped_thread_repeat_call(image->process, stop->tid, thread))
+		image->repeated_at_bytes = 0;
 }
 
 static int copy_and_release(struct stop *stop, int status)
