@@ -15,8 +15,11 @@ function unpack(dir) {
   return fs.readdirSync(dir).map((name) => {
     const shard = fs.readFileSync(path.join(dir, name));
     const sections = { 1: [], 2: [] };
-    for (let at = 128; shard.readUInt32LE(at + 4) in sections; at += 12 + shard.readUInt32LE(at + 8)) {
-      sections[shard.readUInt32LE(at + 4)].push(shard.subarray(at + 12, at + 12 + shard.readUInt32LE(at + 8)));
+    const endOf = (at) => at + 12 + shard.readUInt32LE(at + 8);
+    // The bits of the trace index that follows may look like a section's number.
+    const isBlock = (at) => at + 12 <= shard.length && shard.readUInt32LE(at + 4) in sections && endOf(at) <= shard.length;
+    for (let at = 128; isBlock(at); at = endOf(at)) {
+      sections[shard.readUInt32LE(at + 4)].push(shard.subarray(at + 12, endOf(at)));
     }
     const inflate =
       'const z = zlib.createZstdDecompress().on("error", () => {}); process.stdin.pipe(z).pipe(process.stdout)';

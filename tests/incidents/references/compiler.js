@@ -16,7 +16,7 @@ function compileModule() {
 }
 
 // A count, not a time: a slow machine would see too few rounds for the shares to settle.
-const compileMany = () => timed(() => Array.from({ length: 16 }, () => void compileModule()));
+const compileMany = () => timed(() => Array.from({ length: 40 }, () => void compileModule()));
 
 async function profileCompiling() {
   const session = new Session();
