@@ -136,7 +136,7 @@ async function useFiles(t, page, { report, urls }) {
     await press('Show the worst', page.locator('details'));
     await press('Zoom to it');
     await page.getByLabel('Callers').selectOption('Callers: all JavaScript');
-    await page.getByLabel('Search the flame graphs').first().fill('descend');
+    await page.getByLabel('Search the flame graphs').fill('descend');
     await page.waitForFunction(() => globalThis.location.hash.includes('zoom='));
     const view = async () => [
       await page.evaluate('location.href'),

@@ -2,6 +2,7 @@
 
 #include <curses.h>
 
+#include "core/text_stream.h"
 #include "userspace/report/terminal.h"
 
 #define KEY_ESCAPE 27
@@ -43,16 +44,13 @@ void top_view_compose(struct top_view *view, const struct overview *overview,
 	free(view->text);
 	array_free(&view->map.starts);
 
-	FILE *out = open_memstream(&view->text, &sz);
+	FILE *out = must_open_text(&view->text, &sz);
 
-	if (!out)
-		out_of_memory();
 	if (view->is_open && chosen)
 		text_top_process(out, style, chosen);
 	else
 		text_top_table(out, style, overview, &view->map);
-	if (fclose(out))
-		out_of_memory();
+	must_close_text(out);
 }
 
 /* Each gives how many lines are out of sight below. */

@@ -13,6 +13,7 @@
 #include "core/file.h"
 #include "userspace/cli/console.h"
 #include "userspace/cli/top/view.h"
+#include "userspace/server/monitor.h"
 
 #define END_PATIENCE_S 1
 /* No signal tells a running job that it has been brought to the foreground. */
@@ -135,21 +136,16 @@ static void *serve_terminal(void *context)
 
 int viewer_start(struct viewer *viewer, const struct overview *overview, struct diag *d)
 {
-	sigset_t all, before;
-
 	viewer->overview = overview;
+
 	/* With SIGTTOU blocked too, a use of the terminal never stops the capture. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-
 	int err = viewer->signal_fd < 0 || viewer->wake_fd < 0
-			  ? EMFILE
-			  : pthread_create(&viewer->thread, NULL, serve_terminal, viewer);
+			  ? -EMFILE
+			  : start_thread_without_signals(&viewer->thread, serve_terminal, viewer);
 
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	viewer->has_thread = !err;
 	if (err)
-		return diag_fail(d, -err, "cannot start the screen: %s; use --once", strerror(err));
+		return diag_fail(d, err, "cannot start the screen: %s; use --once", strerror(-err));
 	return 0;
 }
 

@@ -51,14 +51,6 @@ static void send_log(const struct otlp_outlet *outlet, struct otlp_message *log,
 	outlet->take(outlet->context, OTLP_LOGS, otlp_message_finish(log));
 }
 
-/* "json-heavy in parse (orders.js:15)" */
-static char *cause_and_line(const struct blame *blame)
-{
-	return format_join(
-		must_strdup(cause_names[blame->cause]), " in ",
-		blame->culprit && !blame_clears_code(blame) ? wording_line(blame->culprit) : NULL);
-}
-
 void otlp_log_stall(const struct otlp_outlet *outlet, const struct stall *stall)
 {
 	const struct guilty_request *guilty = &stall->request;
@@ -79,7 +71,7 @@ void otlp_log_stall(const struct otlp_outlet *outlet, const struct stall *stall)
 				 format_duration(stall->duration_ns).text,
 				 stall->ongoing ? " so far" : "");
 
-	body = format_join(body, ": ", cause_and_line(&stall->blame));
+	body = format_join(body, ": ", wording_cause_and_line(&stall->blame));
 	if (guilty->own_ns)
 		body = format_join(body, guilty->inferred ? ", probably for " : ", for ",
 				   wording_work(&label->name, label->name.route, &guilty->unit));
@@ -115,7 +107,8 @@ static void send_finding(const struct otlp_outlet *outlet, struct otlp_message *
 	if (finding->routes[0].stall_cnt)
 		otlp_add_route(log, &finding->routes[0].name);
 	send_log(outlet, log,
-		 format_join(cause_and_line(&finding->blame), ": ", wording_finding_size(finding)));
+		 format_join(wording_cause_and_line(&finding->blame), ": ",
+			     wording_finding_size(finding)));
 }
 
 void otlp_log_finding_change(const struct otlp_outlet *outlet, const struct finding *finding,

@@ -125,12 +125,9 @@ static struct table_cell state_cell(const struct overview_process *process)
 
 static char *word_blame(const struct blame *blame)
 {
-	const struct frame *culprit = blame->culprit;
-	char *text = must_strdup(cause_names[blame->cause]);
+	char *text = wording_cause_and_line(blame);
 
-	if (blame_clears_code(blame))
-		return format_append(&text, ", not the code's fault");
-	return culprit ? format_join(text, " in ", wording_line(culprit)) : text;
+	return blame_clears_code(blame) ? format_append(&text, ", not the code's fault") : text;
 }
 
 static struct table_cell stall_cell(const struct overview *overview, const struct stall *stall)

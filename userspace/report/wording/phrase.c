@@ -108,3 +108,11 @@ char *phrase_fill(const char *pattern, const struct evidence *evidence)
 	free(copy);
 	return text;
 }
+
+char *wording_cause_and_line(const struct blame *blame)
+{
+	bool has_line = blame->culprit && !blame_clears_code(blame);
+
+	return format_join(must_strdup(cause_names[blame->cause]), " in ",
+			   has_line ? wording_line(blame->culprit) : NULL);
+}

@@ -67,6 +67,8 @@ char *wording_advise_calls(const struct blame *blame);
 char *wording_calls(uint64_t cnt, const struct call_name *name);
 /* "itemsOf (orders.js:15)" */
 char *wording_line(const struct frame *frame);
+/* "json-heavy in parse (orders.js:15)" */
+char *wording_cause_and_line(const struct blame *blame);
 
 /* What follows what; how strongly; and both, with a caution. */
 char *resonance_link(const struct resonance *resonance);

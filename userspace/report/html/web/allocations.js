@@ -60,7 +60,7 @@ export function allocationsView(sites, stacks) {
       'header',
       h('h2', 'Allocation sites'),
       measure,
-      searchBox('findAllocation', (term) => graph.search(term)),
+      searchBox('findAllocation', 'Search the allocations', (term) => graph.search(term)),
     ),
     table('table', ['Line', '#Allocated', '#Kept'], heaviest.map(siteRow), SHOWN_SITES),
     graph.element,

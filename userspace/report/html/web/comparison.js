@@ -134,7 +134,7 @@ function differentialGraph(comparison, timelines) {
       h('h2', 'Differential flame graph'),
       h('div.legend', h('span', swatch('--grew'), 'grew'), h('span', swatch('--shrank'), 'shrank')),
       width,
-      searchBox('findChange', (term) => graph.search(term)),
+      searchBox('findChange', 'Search the changes', (term) => graph.search(term)),
     ),
     graph.element,
   );

@@ -239,8 +239,9 @@ export class FlameGraph {
 
 /**
  * @param {string} key of its text in the address
+ * @param {string} label for screen readers
  * @param {(term: string) => void} onSearch
  */
-export function searchBox(key, onSearch) {
-  return keptSearch(key, { label: 'Search the flame graphs', placeholder: 'Search functions and files' }, onSearch);
+export function searchBox(key, label, onSearch) {
+  return keptSearch(key, { label, placeholder: 'Search functions and files' }, onSearch);
 }

@@ -46,7 +46,7 @@ export class Stacks {
 
   /** @param {Timeline} timeline */
   constructor(timeline) {
-    const search = searchBox('find', (term) => [this.#onCpu, this.#offCpu].map((one) => one.search(term)));
+    const search = searchBox('find', 'Search the flame graphs', (term) => [this.#onCpu, this.#offCpu].map((one) => one.search(term)));
     this.#timeline = timeline;
     this.element = h(
       'section.panel.stacks',
