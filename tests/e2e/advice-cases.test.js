@@ -55,7 +55,8 @@ async function assertAdvice(script, version, { at, type, advice, called, says, n
 // runs once on each major, and may miss on one.
 const MISSES_MAX = majors.length > 1 ? 1 : 0;
 
-describe('reported faults', { concurrency: 2 }, () => {
+// One at a time: a collection that waits for a CPU can outweigh the fault.
+describe('reported faults', () => {
   for (const [name, { maxNode = Infinity, ...expected }] of Object.entries(CASES)) {
     test(name, async (t) => {
       const script = require.resolve(`../advice/cases/${name}`);

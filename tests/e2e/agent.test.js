@@ -37,6 +37,8 @@ async function nextRecording(agent, pid = '\\d+') {
 
 const ended = (agent, pid) => agent.waitForLine(new RegExp(`process ${pid} has ended`), { fd: 2 });
 
+const hasEnded = (stalls, span) => stalls.some((stall) => !stall.ongoing && support.endOf(stall) > span.startMs + span.durationMs / 2);
+
 function newCgroup(t, options) {
   const group = new Cgroup('freezer', options);
   t.after(() => group.remove());
@@ -86,10 +88,9 @@ test('follows a cgroup as its processes come and go', async (t) => {
   await ended(agent, first.pid);
 
   await t.test('a recording can be read while its process runs', async () => {
-    const { startMs } = secondMeasured['json-heavy'];
     const report = await until(async () => {
       const sofar = await reportOn(secondDir);
-      return sofar.stalls.some((stall) => !stall.ongoing && stall.startMs > startMs - 10) && sofar;
+      return hasEnded(sofar.stalls, secondMeasured['json-heavy']) && sofar;
     });
     assertFaults({ report, measured: secondMeasured });
   });
@@ -269,7 +270,7 @@ test('the agent waits out a full disk, and loses nothing of a short wait', async
   const report = await until(async () => {
     const { stdout } = await runLoopscope(['report', path.join(dir, name), '--json'], inside);
     const read = JSON.parse(stdout || '{}');
-    return read.stalls?.filter(({ ongoing }) => !ongoing).length >= 2 && read;
+    return hasEnded(read.stalls ?? [], measured['json-heavy']) && read;
   });
   assertFaults({ report, measured });
   assert.equal(report.quality.blindMs, 0);

@@ -79,13 +79,14 @@ function readProfile({ nodes, samples, timeDeltas }) {
 for (const version of versions.latest) {
   test(`frames in the TypeScript compiler agree with V8's profiler on Node ${version}`, async (t) => {
     const file = path.join(scratchDir(t), 'compiler.cpuprofile');
-    const watch = (args) =>
-      withTarget(compiler, { version, args }, async (target) => ({
+    const watch = (args, flags = []) =>
+      withTarget(compiler, { version, args, flags }, async (target) => ({
         ...(await observe(target, { args: ['--save-profile', file] })),
         ours: readProfile(JSON.parse(fs.readFileSync(file, 'utf8'))),
       }));
     // Shares are compared within one run, since they depend on what V8 happens to optimize first.
-    const profiled = await watch(['profile']);
+    // Nothing is inlined there, so that V8 has no frames to lose.
+    const profiled = await watch(['profile'], flagsFor(version, ['--no-turbo-inlining', '--no-maglev']));
     // Names come from another, since the profiler makes V8 keep positions that it would drop.
     const { report, measured, ours } = await watch([]);
 
@@ -101,9 +102,9 @@ for (const version of versions.latest) {
     assert.ok(meanGap <= 0.15, `the shares of ${heavy.join(' ')} are off by ${gaps.join(' ')}`);
 
     const seen = new Set(v8.calls);
-    // V8's profile sometimes lacks a whole part of the compiler, such as its printer.
-    const comparable = ours.calls.filter((call) => v8.shares.has(call.split(' > ')[0]));
-    assert.ok(comparable.length >= ours.calls.length / 2, `V8 knows the callers of ${comparable.length} of ${ours.calls.length} calls`);
+    // V8's profile sometimes lacks every frame of some functions, though their callees are there.
+    const comparable = ours.calls.filter((call) => call.split(' > ').every((name) => v8.shares.has(name)));
+    assert.ok(comparable.length >= ours.calls.length / 2, `V8 knows both ends of ${comparable.length} of ${ours.calls.length} calls`);
     const known = shareIn(comparable, seen);
     const unseen = [...new Set(comparable)].filter((call) => !seen.has(call)).slice(0, 40);
     assert.ok(known >= 0.9, `V8 saw only ${known} of the calls, and not ${unseen.join(', ')}`);

@@ -97,7 +97,8 @@ test('a Node process that takes the CPU is named by its script', () => {
   const onOneCpu = (nice) => ['taskset', '--cpu-list', '0', 'nice', '-n', nice];
   const script = path.join(__dirname, 'programs', 'sized.js');
   return withTarget(script, { args: ['stuck'], wrapper: onOneCpu('0') }, (target) =>
-    withTarget('reindex.js', { cwd: folder, wrapper: onOneCpu('-20') }, async (hog) => {
+    // At -20 there would be only one or two waits, and any task that ran last in one could outvote it.
+    withTarget('reindex.js', { cwd: folder, wrapper: onOneCpu('-10') }, async (hog) => {
       const during = async () => {
         target.go();
         await target.message('blocking');

@@ -20,7 +20,8 @@ const instead = (command) => ['sh', '-ec', `shift; cd /; exec ${command} "$@"`, 
 
 async function assertDiagnoses(t, wrapper, args = []) {
   const target = owned(t, await startTarget(orders, { wrapper: favoured }));
-  const observed = await observe(target, { wrapper, args });
+  // A favoured target would keep the ptrace engine from taking its stacks.
+  const observed = await observe(target, { wrapper: [...favoured, ...wrapper], args });
   assertFaults(observed);
   return observed.report;
 }

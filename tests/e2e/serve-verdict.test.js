@@ -31,7 +31,7 @@ async function record(t, dir, targets, during, flags = []) {
   const command = ['record', ...targets.map(({ pid }) => pid), '-o', dir, '--json', '-t', 150];
   const recorder = owned(t, startLoopscope([...command, ...flags], { wrapper: favoured }));
   await recorder.watching();
-  await during();
+  await during(recorder);
   return JSON.parse((await recorder.interrupt()).stdout);
 }
 
@@ -55,7 +55,8 @@ test("the list gives the reports' verdicts", async (t) => {
     record(t, path.join(dir, 'mixed'), targets, () => busy.run()),
     record(t, path.join(dir, 'outage'), [broken], () => callBrokenRoutes(broken), ['--requests']),
   ]);
-  await record(t, path.join(dir, 'crash'), [targets[1]], () => targets[1].kill());
+  // The recorder ends with its target, and a Ctrl-C in its last steps would kill it.
+  await record(t, path.join(dir, 'crash'), [targets[1]], (recorder) => targets[1].kill().then(() => recorder.wait()));
   for (const name of ['sound', 'damaged']) {
     copyRecording(fixture, path.join(dir, name), { startMs: START_MS, host: name });
   }

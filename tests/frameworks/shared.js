@@ -20,7 +20,9 @@ const rows = Array.from({ length: Number(process.env.BLOCK_ROWS ?? 200) }, (_, i
 
 /** By its time on a CPU, so that other load does not make the stall the machine's fault. */
 function compute() {
-  for (const start = process.cpuUsage(); process.cpuUsage(start).user < BLOCK_MS * 1000; ) {
+  // That time includes V8's helpers', so the clock is asked too.
+  const endMs = nowMs() + BLOCK_MS;
+  for (const start = process.cpuUsage(); process.cpuUsage(start).user < BLOCK_MS * 1000 || nowMs() < endMs; ) {
     JSON.parse(JSON.stringify(rows));
     for (let step = 0; step < 100_000; step++);
   }

@@ -57,6 +57,7 @@ module.exports = {
     title: 'Sequelize: `include` of two hasMany associations',
     change: '`separate: true`',
     report: `${ISSUES.sequelize}/4868`,
+    alone: true, // Its stalls may be overloads, and all of a loop's overloads are one finding.
     server: 'postgres',
     async setup() {
       const { Team, Player, Game, close } = await openSequelize();
@@ -100,6 +101,7 @@ module.exports = {
     title: 'TypeORM: `relations` with two one-to-many',
     change: 'A `find` for each relation',
     report: `${ISSUES.typeorm}/3857`,
+    alone: true,
     server: 'postgres',
     async setup() {
       const db = await openTypeorm();

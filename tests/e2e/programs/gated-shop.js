@@ -7,17 +7,17 @@ const fs = require('node:fs');
 const http = require('node:http');
 const net = require('node:net');
 
-const { onGo, send } = require('../../support/program');
+const { cpuMs, onGo, send } = require('../../support/program');
 
 const [peerPort, redisPort, gate] = process.argv.slice(2);
 const HOST = '127.0.0.1';
-const WORK_US = 300_000;
+const WORK_MS = 300;
 const text = JSON.stringify(Array.from({ length: 40_000 }, (_, id) => ({ id, name: `item ${id}` })));
 
 function importOrders() {
-  const start = process.cpuUsage();
+  const endMs = cpuMs() + WORK_MS;
   send('blocking');
-  while (process.cpuUsage(start).user < WORK_US || !fs.existsSync(gate)) {
+  while (cpuMs() < endMs || !fs.existsSync(gate)) {
     JSON.parse(text); // json-heavy
   }
 }
