@@ -254,6 +254,19 @@ static void an_await_is_not_blamed_for_another_packages_time(void **state)
 	assert_int_equal(expect(CAUSE_CPU_HOG, parse)->async_stack.cnt, 0);
 }
 
+static void an_await_is_not_blamed_for_the_queue_of_jobs(void **state)
+{
+	struct stack chain = STACK(app("route", 2));
+
+	(void)state;
+	compute(70,
+		(struct activity){ STACK(native("Builtins_RunMicrotasks")), .async_stack = chain });
+	compute(30, (struct activity){ STACK(app("poll", 10), native("Builtins_RunMicrotasks")),
+				       .async_stack = chain });
+	end_turn(STALL_ENDED);
+	assert_ptr_equal(findings(1)->blame.culprit, app("poll", 10));
+}
+
 static void a_wait_takes_the_callers_that_a_sample_had(void **state)
 {
 	(void)state;
@@ -557,6 +570,7 @@ int main(void)
 		with_run(a_stall_whose_callers_were_missed_joins_the_only_await),
 		with_run(two_awaits_of_one_package_are_two_faults),
 		with_run(an_await_is_not_blamed_for_another_packages_time),
+		with_run(an_await_is_not_blamed_for_the_queue_of_jobs),
 		with_run(a_wait_takes_the_callers_that_a_sample_had),
 		with_run(the_real_stack_comes_before_its_async_callers),
 		with_run(a_frame_that_began_the_work_awaits_nothing),

@@ -159,7 +159,13 @@ static void scan_stack(struct sign_cache *signs, const struct activity *activity
 	/* A frame that could not be named may be the application's, so its caller is not blamed. */
 	if (scan->app_is_hidden)
 		piece->culprit = piece->package_frame = NULL;
-	piece->is_appless = !piece->culprit && !scan->app_is_hidden;
+
+	/* The queue's own work between two jobs is no fault of those who await them. */
+	bool is_between_jobs = !piece->culprit && scan->leaf.seen[SIGN_JOB_QUEUE] && !scan->builtin;
+
+	if (is_between_jobs)
+		piece->async_stack = (struct stack){ 0 };
+	piece->is_appless = !piece->culprit && !scan->app_is_hidden && !is_between_jobs;
 	if (piece->is_appless)
 		piece->awaiter = innermost_app_frame(activity->async_stack);
 	piece->task = task_of(scan, piece);
