@@ -178,7 +178,8 @@ const memory = [
   {
     name: 'near-heap-limit',
     program: 'sessions',
-    flags: ['--max-old-space-size=100', '--max-semi-space-size=1'],
+    // The last keeps V8 from giving up, as it may at any time this near the limit.
+    flags: ['--max-old-space-size=100', '--max-semi-space-size=1', '--no-detect-ineffective-gcs-near-heap-limit'],
     cause: 'gc-pressure',
     evidence: {
       gcKind: 'mark-compact',

@@ -5,7 +5,7 @@ const v8 = require('node:v8');
 
 const { repeat, stallOnGo } = require('../../support/program');
 
-// V8 gives up when collections keep leaving more than 80% of the old generation in use.
+// Near the 80% of the old generation at which V8 counts collections as futile.
 const FULL_SHARE = 0.76;
 const oldSpaceBytes = Number(process.execArgv.join().match(/old-space-size=(\d+)/)[1]) * 2 ** 20;
 const sessions = [];
