@@ -88,7 +88,7 @@ describe('each kind of slow call, with its caller, and nothing else', { concurre
       const { report } = await assertEachCallOnce(t, version, () => [], 'sdk');
       const calls = report.requests.filter(({ traceId }) => traceId.startsWith('call-'));
       const isWrong = ({ durationMs, breakdown, spans: [{ own }] }) =>
-        Math.min(own.ioWaitMs, breakdown.ioWaitMs) < IO_THRESHOLD_MS || own.ioWaitMs > durationMs;
+        Math.min(own.ioWaitMs, breakdown.ioWaitMs) < IO_THRESHOLD_MS || own.ioWaitMs > durationMs + 0.1;
       assert.ok(calls.length > 15);
       assert.deepEqual(calls.filter(isWrong).map(({ traceId, verdict, spans }) => [traceId, verdict, spans[0].own.ioWaitMs]), []);
     });

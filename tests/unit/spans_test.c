@@ -131,6 +131,17 @@ static void waits_and_pauses_are_not_cpu(void **state)
 	close_stage();
 }
 
+static void a_span_waits_no_longer_than_it_lasts(void **state)
+{
+	(void)state;
+	open_stage(0);
+	enter(1, 0, 0);
+	sleep_until(5 * MS, 4 * MS, CALL_READ);
+	spans_add_io_wait(stage.spans, 1, 0, 9 * MS);
+	assert_about(tree_of(0, 10 * MS)->span.own.io_wait_ns, 10 * MS);
+	close_stage();
+}
+
 static void overlapping_operations_are_waited_for_once(void **state)
 {
 	(void)state;
@@ -386,6 +397,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(waits_and_pauses_are_not_cpu),
 		cmocka_unit_test(overlapping_operations_are_waited_for_once),
+		cmocka_unit_test(a_span_waits_no_longer_than_it_lasts),
 		cmocka_unit_test(allocation_goes_to_the_span_between_two_readings),
 		cmocka_unit_test(what_readings_add_to_the_total_is_taken_out),
 		cmocka_unit_test(only_ids_and_names_are_kept),

@@ -434,7 +434,11 @@ static struct span_event describe(const struct sdk_span *span, uint64_t time_ns)
 		.incomplete = trace->loss_cnt_before != trace->spans->loss_cnt,
 	};
 
-	event.own.io_wait_ns += span->async_ns;
+	/* A sleep in its own code, such as a page fault, may fall within a wait for a reply. */
+	uint64_t extent_ns = saturating_sub(MAX(end_ns, span->async_until_ns), span->start_ns);
+
+	event.own.io_wait_ns +=
+		MIN(span->async_ns, saturating_sub(extent_ns, span->cost.io_wait_ns));
 	event.own.allocated_bytes = allocated_by(span);
 	return event;
 }
