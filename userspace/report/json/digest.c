@@ -263,6 +263,11 @@ static double duration_of(const cJSON *document)
 	return isnan(ms) ? number(member(document, "summary"), "totalDurationMs") : ms;
 }
 
+static double busy_ms_of(const cJSON *loop)
+{
+	return number(loop, "utilization") * number(loop, "watchedMs");
+}
+
 /* A service's loops live for different times, and the worst may be one that has only just begun. */
 static struct shares mean_shares(const cJSON *report, bool has_main)
 {
@@ -274,7 +279,7 @@ static struct shares mean_shares(const cJSON *report, bool has_main)
 			continue;
 		watched_ms += number(loop, "watchedMs");
 		ms.stalled += number(loop, "stalledMs");
-		ms.busy += number(loop, "utilization") * number(loop, "watchedMs");
+		ms.busy += busy_ms_of(loop);
 		ms.gc += number(member(loop, "gc"), "totalMs");
 	}
 	if (!(watched_ms > 0))
@@ -295,8 +300,7 @@ static void read_loops(struct digest *out, struct digest_totals *totals, const c
 		if (longest_ms < number(report, "thresholdMs"))
 			raise_to(&out->longest_turn.ms, longest_ms);
 		if (!longest_ms)
-			raise_to(&out->longest_turn.untimed_ms,
-				 number(item, "utilization") * number(item, "watchedMs"));
+			raise_to(&out->longest_turn.untimed_ms, busy_ms_of(item));
 		if (has_main && is_of_worker(item))
 			out->leaves_out_workers = true;
 		else
